@@ -1,0 +1,27 @@
+# From the repository's root:
+#   docker build -f deploy/Dockerfile -t cellmesh:dev .
+# Around a Linux binary that is already built:
+#   docker build -f deploy/Dockerfile -t cellmesh:dev --build-arg SOURCE=prebuilt target/release
+
+# The runtime's glibc must be no older than the one that the binary was linked against.
+ARG BUILD_IMAGE=docker.io/library/rust:1.95-bookworm
+ARG RUNTIME_IMAGE=docker.io/library/debian:bookworm-slim
+ARG SOURCE=compiled
+
+FROM ${BUILD_IMAGE} AS compiled
+WORKDIR /src
+COPY . .
+RUN make build && cp target/release/cellmesh /cellmesh
+
+FROM scratch AS prebuilt
+ARG BINARY=cellmesh
+COPY ${BINARY} /cellmesh
+
+FROM ${SOURCE} AS binary
+
+FROM ${RUNTIME_IMAGE}
+COPY --from=binary /cellmesh /usr/local/bin/cellmesh
+# A number, so that Kubernetes can verify runAsNonRoot.
+USER 65532:65532
+EXPOSE 7700 7701 7702 7710
+ENTRYPOINT ["/usr/local/bin/cellmesh"]

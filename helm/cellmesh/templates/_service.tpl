@@ -1,0 +1,105 @@
+{{/*
+One of the five services: its Deployment and its disruption budget.
+Takes a dict of root, name, values, graceSeconds, and optionally env (YAML text), ports and preStopSeconds.
+*/}}
+{{- define "cellmesh.service" -}}
+{{- $ := .root -}}
+{{- $self := list $ .name -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "cellmesh.metadata" $self | nindent 2 }}
+spec:
+  {{- /* No replicas: Helm 3 would reset a `kubectl scale`, and Helm 4 would refuse the upgrade as a conflict. */}}
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels: {{- include "cellmesh.selector" $self | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "cellmesh.selector" $self | nindent 8 }}
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "7702"
+    spec:
+      {{- include "cellmesh.podSettings" (list $ 65532) | nindent 6 }}
+      terminationGracePeriodSeconds: {{ .graceSeconds }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "cellmesh.selector" $self | nindent 14 }}
+      containers:
+        - name: {{ .name }}
+          {{- include "cellmesh.image" $ | nindent 10 }}
+          args: [{{ .name }}]
+          env: {{- include "cellmesh.env" . | nindent 12 }}
+          ports:
+            - {name: grpc, containerPort: 7710}
+            - {name: admin, containerPort: 7702}
+            {{- range $name, $port := .ports }}
+            - {name: {{ $name }}, containerPort: {{ $port }}}
+            {{- end }}
+          readinessProbe:
+            httpGet: {path: /readyz, port: admin}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          {{- /* Patient, because a restart costs state where a busy node only costs time. */}}
+          livenessProbe:
+            httpGet: {path: /healthz, port: admin}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          {{- with .preStopSeconds }}
+          lifecycle:
+            preStop:
+              sleep: {seconds: {{ . }}}
+          {{- end }}
+          {{- include "cellmesh.containerSettings" .values | nindent 10 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "cellmesh.metadata" $self | nindent 2 }}
+spec:
+  {{- /* minAvailable would hold a node drain for ever at one replica. An evicted pod waits for its replacement itself. */}}
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "cellmesh.selector" $self | nindent 6 }}
+{{- end }}
+
+{{/* Server-side apply refuses a name that is listed twice, so the chart's entry gives way to the user's. */}}
+{{- define "cellmesh.env" -}}
+{{- $env := .root.Values.extraEnv | default list -}}
+{{- $taken := dict -}}
+{{- range $env }}{{ $_ := set $taken .name true }}{{ end -}}
+{{- range printf "%s\n%s" (include "cellmesh.sharedEnv" .root) (.env | default "") | fromYamlArray -}}
+{{- if not (hasKey $taken .name) }}{{ $env = append $env . }}{{ end -}}
+{{- end -}}
+{{- toYaml $env -}}
+{{- end }}
+
+{{- define "cellmesh.sharedEnv" -}}
+- name: CELLMESH_NAME
+  valueFrom: {fieldRef: {fieldPath: metadata.name}}
+- name: CELLMESH_ADVERTISE
+  valueFrom: {fieldRef: {fieldPath: status.podIP}}
+- {name: CELLMESH_BIND, value: 0.0.0.0}
+- {name: CELLMESH_ETCD, value: {{ .Values.etcd.url | default (printf "http://%s-etcd:2379" .Release.Name) | quote }}}
+{{- /* Keeps releases apart that share an outside etcd. */}}
+- {name: CELLMESH_CLUSTER, value: "{{ .Release.Name }}.{{ .Release.Namespace }}"}
+- {name: CELLMESH_DRAIN_SECONDS, value: "{{ int .Values.drainSeconds }}"}
+- {name: CELLMESH_LOG_FORMAT, value: json}
+{{- if .Values.jaeger.url }}
+- {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote .Values.jaeger.url }}}
+{{- else if .Values.jaeger.enabled }}
+{{- /* Every Jaeger takes Zipkin, also the one that the cluster test can install, which predates OTLP. */}}
+- {name: OTEL_TRACES_EXPORTER, value: zipkin}
+- {name: OTEL_EXPORTER_ZIPKIN_ENDPOINT, value: "http://{{ .Release.Name }}-jaeger:9411/api/v2/spans"}
+{{- end }}
+{{- end }}
+
+{{- define "cellmesh.gameEnv" -}}
+- {name: CELLMESH_GAME, value: {{ quote .Values.game }}}
+{{- end }}
