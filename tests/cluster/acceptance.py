@@ -1,0 +1,194 @@
+"""Installs the chart, then scales, upgrades and restarts it under 200 players, who must notice nothing."""
+
+import argparse
+import json
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import benchmark
+import bots
+import traces
+from checks import Failure, require, say, wait_for
+from kube import CHART, Json, Namespace, scratch_namespace
+from pods import Pod, Pods
+from world import World
+
+SHARD_COUNTS = {"game-cell": 8, "base": 128}
+FIRST_SHARD_SECONDS_MAX = 15
+SERVICES = ("gate", "base", "game-cell", "pathfinding", "persistence")
+STORES = ("etcd", "postgresql", "redis")
+
+
+def passwords(namespace: Namespace, *stores: str) -> list[str]:
+    return [namespace.kubectl("get", "secret", f"demo-{store}", "-o=jsonpath={.data.password}") for store in stores]
+
+
+def scale_out(namespace: Namespace, world: World, service: str, replicas: int) -> list[float]:
+    """Returns the seconds until each new pod had a shard."""
+    [first] = world.settle(service, 1)
+    namespace.scale(f"demo-{service}", replicas)
+    waits = [world.seconds_to_first_shard(pod) for pod in world.settle(service, replicas) if pod is not first]
+    say(f"{service} 1 -> {replicas}: the new pods had a shard {waits} s after they were ready")
+    require(max(waits) <= FIRST_SHARD_SECONDS_MAX, f"a new {service} pod waited over {FIRST_SHARD_SECONDS_MAX} s")
+    return waits
+
+
+def scale_in(namespace: Namespace, world: World, service: str) -> None:
+    namespace.scale(f"demo-{service}", 1)
+    world.settle(service, 1)
+    say(f"{service} is back to 1")
+
+
+def await_replacement(world: World, old: list[Pod]) -> None:
+    def replaced() -> bool:
+        world.refresh()
+        return all(pod.gone for pod in old)
+
+    wait_for(f"{[pod.name for pod in old]} to be replaced", replaced, seconds=180)
+
+
+def upgrade(namespace: Namespace, pods: Pods, world: World) -> None:
+    before = passwords(namespace, "postgresql", "redis")
+    old = pods.of("demo-game-cell")
+    others = [pod for pod in pods.all() if pod not in old and not pod.stopping]
+    namespace.helm("upgrade", "demo", str(CHART), "--reuse-values", "--set=gameCell.resources.requests.memory=200Mi")
+    replicas = int(namespace.kubectl("get", "deployment/demo-game-cell", "-o=jsonpath={.spec.replicas}"))
+    require(replicas == len(old), f"the upgrade changed {len(old)} replicas to {replicas}")
+    require(passwords(namespace, "postgresql", "redis") == before, "the upgrade changed a password")
+    await_replacement(world, old)
+    world.settle("game-cell", replicas)
+    require(not any(pod.stopping for pod in others), "the upgrade stopped a pod that it did not change")
+    say(f"helm upgrade replaced {replicas} game-cell pods, and kept the scale and the passwords")
+
+
+def restart(namespace: Namespace, pods: Pods, world: World) -> None:
+    deployments = ("demo-game-cell", "demo-base", "demo-persistence")
+    old = [pod for deployment in deployments for pod in pods.of(deployment)]
+    namespace.kubectl("rollout", "restart", "deployment", *deployments)
+    await_replacement(world, old)
+    world.settle("game-cell", 1)
+    world.settle("base", 1)
+    say("game-cell, base and persistence restarted together")
+
+
+def evict(namespace: Namespace, world: World) -> None:
+    """What a node drain does: unlike a rollout, it stops the pod before there is another."""
+    [pod] = world.settle("game-cell", 1)
+    budget = "poddisruptionbudget/demo-game-cell"
+    namespace.kubectl("wait", budget, "--for=jsonpath={.status.disruptionsAllowed}=1", "--timeout=30s")
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name}}
+    url = f"/api/v1/namespaces/{namespace.name}/pods/{pod.name}/eviction"
+    namespace.kubectl("create", f"--raw={url}", "--filename=-", stdin=json.dumps(eviction))
+    await_replacement(world, [pod])
+    world.settle("game-cell", 1)
+    say("the only game-cell pod was evicted")
+
+
+def reinstall(namespace: Namespace, pods: Pods, world: World, image: str) -> None:
+    before = passwords(namespace, "postgresql")
+    old = {name: pods.of(f"demo-{name}")[0] for name in SERVICES + STORES}
+    namespace.helm("uninstall", "demo")
+    wait_for("the release's pods to go", lambda: all(pod.gone for pod in old.values()), seconds=120)
+    last_save = max(old["base"].exited_at, old["game-cell"].exited_at)
+    for name in ("persistence", *STORES):
+        require(old[name].exited_at >= last_save, f"{name} stopped before the last save, at {last_save}: {old[name]}")
+
+    namespace.install("demo", image)
+    require(passwords(namespace, "postgresql") == before, "the reinstall changed the database's password")
+
+    def resumed() -> bool:
+        shards = World(namespace, pods, "demo", SHARD_COUNTS).shards
+        return all(shards[name].epoch > shard.epoch for name, shard in world.shards.items())
+
+    wait_for("every shard to go on from its epoch in the kept database", resumed, seconds=30)
+    say("uninstalled in order, and reinstalled over the kept volume")
+
+
+def require_clean_exits(pods: Pods) -> None:
+    ours = {f"{release}-{service}" for release in ("demo", "bench") for service in SERVICES}
+    for pod in pods.all():
+        require(pod.restarts == 0, f"{pod.name} restarted")
+        if pod.gone and pod.workload in ours:
+            require(pod.exit_code == 0, f"{pod.name} exited with {pod.exit_code}")
+
+
+def accept(namespace: Namespace, pods: Pods, options: argparse.Namespace, browser: str) -> Json:
+    namespace.install("demo", options.image)
+    world = World(namespace, pods, "demo", SHARD_COUNTS)
+    say("installed")
+    namespace.helm("test", "demo", "--logs")
+    say("helm test passed")
+    bots.start(namespace, pods, options.image)
+    say(f"{bots.PLAYERS} bots are playing")
+
+    cell_waits = scale_out(namespace, world, "game-cell", 4)
+    upgrade(namespace, pods, world)
+    scale_in(namespace, world, "game-cell")
+    base_waits = scale_out(namespace, world, "base", 2)
+    scale_in(namespace, world, "base")
+    restart(namespace, pods, world)
+    evict(namespace, world)
+    move_benchmark = benchmark.measure_moves(namespace, pods, options.bench_image)
+
+    played = bots.stop(namespace, pods)
+    world.refresh()
+    say(f"{played['calls_sent']} calls across {world.moves['game-cell']} cell moves: none lost, repeated or reordered")
+    traced_services = traces.check(namespace, browser, options.reports / "jaeger.png")
+    reinstall(namespace, pods, world, options.image)
+    require_clean_exits(pods)
+    return played | {
+        "cells_moved": world.moves["game-cell"],
+        "base_shards_moved": world.moves["base"],
+        "seconds_to_first_cell": cell_waits,
+        "seconds_to_first_base_shard": base_waits,
+        "traced_services": traced_services,
+        "move_benchmark": move_benchmark,
+    }
+
+
+def tagged_image(name: str) -> str:
+    if ":" not in name.rpartition("/")[2]:
+        raise argparse.ArgumentTypeError(f"{name} has no tag")
+    return name
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--context", required=True)
+    parser.add_argument("--image", required=True, type=tagged_image)
+    parser.add_argument("--bench-image", required=True, type=tagged_image)
+    parser.add_argument("--reports", required=True, type=Path)
+    options = parser.parse_args()
+    # An exception, so that the namespace is removed on the way out.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    report, logs = options.reports / "cluster.json", options.reports / "cluster-logs"
+    report.unlink(missing_ok=True)
+    (options.reports / "jaeger.png").unlink(missing_ok=True)
+    shutil.rmtree(logs, ignore_errors=True)
+    logs.mkdir(parents=True)
+
+    for program in ("kubectl", "helm"):
+        require(shutil.which(program), f"{program} is not installed")
+    browser = traces.find_browser()
+    with scratch_namespace(options.context) as namespace:
+        try:
+            result = accept(namespace, Pods(namespace, logs), options, browser)
+        except Exception:
+            say(f"failed; every pod's log is in {logs}")
+            (logs / "pods.txt").write_text(namespace.kubectl("describe", "pods"))
+            (logs / "events.txt").write_text(namespace.kubectl("events"))
+            raise
+    report.write_text(json.dumps(result, indent=2) + "\n")
+    say(f"passed; see {report}")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except Failure as failure:
+        sys.exit(f"cluster test: {failure}")
+    except KeyboardInterrupt:
+        sys.exit("cluster test: interrupted")

@@ -1,0 +1,38 @@
+"""The players, who run in a pod so that they reach the gate as any client of its Service does."""
+
+from checks import require, wait_for
+from kube import Json, Namespace
+from pods import Pods
+
+PLAYERS = 200
+MUST_BE_ZERO = ("calls_lost", "calls_duplicated", "calls_reordered", "disconnects", "resyncs", "replica_errors")
+# Without these, the zeros above could mean that nobody did anything.
+MUST_HAVE_HAPPENED = ("monster_checks", "hits_seen", "gold_looted", "portals_taken", "walks")
+
+
+def start(namespace: Namespace, pods: Pods, image: str) -> None:
+    arguments = ("--gate=ws://demo-gate:7700/ws", "--scenario=realm", f"--players={PLAYERS}", "--seconds=1500")
+    namespace.start_pod("bots", image, "bots", *arguments, "--json")
+    pod = pods.named("bots")
+    wait_for("the bots to start", lambda: pod.started)
+
+    def playing() -> bool:
+        log = namespace.log("bots")
+        require(pod.exit_code is None, f"the bots ended at once:\n{log}")
+        return f"{PLAYERS}/{PLAYERS} playing" in log
+
+    wait_for(f"{PLAYERS} bots to log in", playing, period=1)
+
+
+def stop(namespace: Namespace, pods: Pods) -> Json:
+    require(pods.named("bots").exit_code is None, f"the bots ended early:\n{namespace.log('bots')[-4000:]}")
+    # The pod's end can take the shell with it before that has reported its own exit.
+    namespace.kubectl("exec", "bots", "--", "sh", "-c", "(sleep 1; kill -INT 1) >/dev/null 2>&1 &")
+    report = pods.report_of("bots", seconds=90)
+    require(report["players"] == report["players_connected"] == PLAYERS, f"not all bots stayed: {report}")
+    require(report["calls_sent"] > PLAYERS, f"the bots hardly played: {report}")
+    for key in MUST_BE_ZERO:
+        require(report[key] == 0, f"{key} is not 0: {report}")
+    for key in MUST_HAVE_HAPPENED:
+        require(report["counters"][key] > 0, f"{key} is 0: {report}")
+    return report

@@ -1,0 +1,123 @@
+"""One namespace of a named cluster, through kubectl and helm."""
+
+import json
+import re
+import secrets
+import subprocess
+import tempfile
+import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from http.client import HTTPResponse
+from pathlib import Path
+from typing import Any
+
+from checks import require, wait_for
+
+CHART = Path(__file__).resolve().parents[2] / "helm" / "cellmesh"
+
+Json = Any
+
+# Every URL here is on loopback, which a proxy named in the environment would not reach.
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def open_url(url: str, timeout: float | None = 30) -> HTTPResponse:
+    response: HTTPResponse = _DIRECT.open(url, timeout=timeout)
+    return response
+
+
+def get_json(url: str) -> Json:
+    with open_url(url) as response:
+        return json.load(response)
+
+
+def run(*command: str, stdin: str = "") -> str:
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=420, check=False)
+    require(done.returncode == 0, f"{' '.join(command)} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+@contextmanager
+def _tunnel(*command: str) -> Iterator[str]:
+    """Runs a kubectl command that listens on a free port, and yields its URL."""
+    with tempfile.NamedTemporaryFile() as output, subprocess.Popen(command, stdout=output, stderr=output) as kubectl:
+
+        def address() -> re.Match[str] | None:
+            text = Path(output.name).read_text()
+            require(kubectl.poll() is None, f"{' '.join(command)} failed:\n{text}")
+            return re.search(r"127\.0\.0\.1:\d+", text)
+
+        try:
+            yield f"http://{wait_for('kubectl to listen', address).group()}"
+        finally:
+            kubectl.terminate()
+
+
+@dataclass(frozen=True)
+class Namespace:
+    context: str
+    name: str
+    # The namespace's URL behind `kubectl proxy`. Polling it costs far less than starting kubectl each time.
+    api: str
+
+    def kubectl(self, *arguments: str, stdin: str = "") -> str:
+        return run("kubectl", "--context", self.context, "-n", self.name, *arguments, stdin=stdin)
+
+    def helm(self, *arguments: str, stdin: str = "") -> str:
+        return run("helm", "--kube-context", self.context, "-n", self.name, *arguments, stdin=stdin)
+
+    def install(self, release: str, image: str, **values: Json) -> None:
+        repository, _, tag = image.rpartition(":")
+        values["image"] = {"repository": repository, "tag": tag}
+        self.helm("install", release, str(CHART), "--values=-", "--wait", "--timeout=4m", stdin=json.dumps(values))
+
+    def scale(self, deployment: str, replicas: int) -> None:
+        self.kubectl("scale", f"deployment/{deployment}", f"--replicas={replicas}")
+
+    def await_rollout(self, deployment: str) -> None:
+        self.kubectl("rollout", "status", f"deployment/{deployment}", "--timeout=3m")
+
+    def start_pod(self, name: str, image: str, *arguments: str) -> None:
+        container = {
+            "name": name,
+            "image": image,
+            "imagePullPolicy": "IfNotPresent",
+            "args": arguments,
+            "resources": {"requests": {"cpu": "100m"}},
+            "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+        }
+        spec = {
+            "restartPolicy": "Never",
+            "enableServiceLinks": False,
+            # With no runAsUser, the pod starts only if the image itself is not root.
+            "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
+            "containers": [container],
+        }
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}
+        self.kubectl("create", "--filename=-", stdin=json.dumps(pod))
+
+    def log(self, pod: str) -> str:
+        with open_url(f"{self.api}/pods/{pod}/log") as response:
+            return response.read().decode()
+
+    @contextmanager
+    def forward(self, service: str, port: int) -> Iterator[str]:
+        command = ("kubectl", "--context", self.context, "-n", self.name, "port-forward")
+        with _tunnel(*command, f"service/{service}", f":{port}") as url:
+            yield url
+
+
+@contextmanager
+def scratch_namespace(context: str) -> Iterator[Namespace]:
+    """A new namespace, which admits only pods that meet the restricted security standard."""
+    name = f"cellmesh-test-{secrets.token_hex(3)}"
+    kubectl = ("kubectl", "--context", context)
+    run(*kubectl, "create", "namespace", name)
+    try:
+        run(*kubectl, "label", "namespace", name, "pod-security.kubernetes.io/enforce=restricted")
+        with _tunnel(*kubectl, "proxy", "--port=0") as proxy:
+            yield Namespace(context, name, f"{proxy}/api/v1/namespaces/{name}")
+    finally:
+        run(*kubectl, "delete", "namespace", name, "--wait=false")

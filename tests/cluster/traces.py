@@ -1,0 +1,89 @@
+"""Asks Jaeger for a login, a walk and a move, and looks at the login in its page."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from urllib.parse import urlencode
+
+from checks import Failure, require, say, wait_for
+from kube import Json, Namespace, get_json, run
+
+LOGIN_SERVICES = {"gate", "base", "persistence", "game-cell"}
+WALK_SERVICES = {"gate", "game-cell", "pathfinding"}
+
+
+def find_browser() -> str:
+    for name in (os.environ.get("CHROMIUM"), "chromium", "chromium-browser", "google-chrome"):
+        if name and (path := shutil.which(name)):
+            return path
+    raise Failure("the test looks at Jaeger's page in Chromium: install it, or set CHROMIUM to its path")
+
+
+def check(namespace: Namespace, browser: str, screenshot: Path) -> list[str]:
+    """Returns the services in the three traces."""
+    with namespace.forward("demo-jaeger", 16686) as jaeger:
+        login = _find(jaeger, "gate", "login", lambda trace: _services(trace) >= LOGIN_SERVICES)
+        walk = _find(jaeger, "gate", "call WalkTo", lambda trace: _services(trace) >= WALK_SERVICES)
+        move = _find(jaeger, "game-cell", "move shard", _is_cell_move)
+        _look_at(browser, f"{jaeger}/trace/{login['traceID']}", screenshot)
+    return sorted(_services(login) | _services(walk) | _services(move))
+
+
+def _find(jaeger: str, service: str, root: str, is_complete: Callable[[Json], bool]) -> Json:
+    def search() -> Json:
+        # Zipkin's model lets a collector lowercase span names.
+        for operation in {root, root.lower()}:
+            query = urlencode({"service": service, "operation": operation, "limit": 50})
+            for trace in get_json(f"{jaeger}/api/traces?{query}")["data"] or []:
+                if _is_one_tree(trace, operation) and is_complete(trace):
+                    return trace
+        return None
+
+    trace = wait_for(f"a complete '{root}' trace", search, seconds=30, period=1)
+    say(f"'{root}' has {len(trace['spans'])} spans from {', '.join(sorted(_services(trace)))}")
+    return trace
+
+
+def _is_one_tree(trace: Json, root: str) -> bool:
+    ids = {span["spanID"] for span in trace["spans"]}
+    tops = [span for span in trace["spans"] if not any(link["spanID"] in ids for link in span["references"])]
+    return [span["operationName"] for span in tops] == [root]
+
+
+def _service(trace: Json, span: Json) -> str:
+    return str(trace["processes"][span["processID"]]["serviceName"])
+
+
+def _services(trace: Json) -> set[str]:
+    return {_service(trace, span) for span in trace["spans"]}
+
+
+def _is_cell_move(trace: Json) -> bool:
+    shards = [tag["value"] for span in trace["spans"] for tag in span["tags"] if tag["key"] == "shard"]
+    return any(shard.startswith("cell/") for shard in shards) and _services(trace) >= {"game-cell", "persistence"}
+
+
+def _look_at(browser: str, url: str, screenshot: Path) -> None:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
+        page = run(
+            browser,
+            "--headless",
+            *(["--no-sandbox"] if os.geteuid() == 0 else []),
+            "--disable-gpu",
+            "--no-first-run",
+            "--no-proxy-server",
+            "--disable-background-networking",
+            "--disable-component-update",
+            "--disable-sync",
+            f"--user-data-dir={profile}",
+            "--window-size=1280,640",
+            "--virtual-time-budget=10000",
+            f"--screenshot={screenshot}",
+            "--dump-dom",
+            url,
+        )
+    require(screenshot.exists(), "Chromium wrote no screenshot")
+    for service in LOGIN_SERVICES:
+        require(f">{service} <" in page, f"Jaeger's page shows no span from {service}; see {screenshot}")
