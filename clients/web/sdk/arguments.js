@@ -1,0 +1,109 @@
+import { fromHex } from './bytes.js';
+import { Refusal } from './errors.js';
+import { pack } from './msgpack.js';
+
+/** @import { Shape } from './messages.js' */
+
+/**
+ * Encodes a call's arguments. Only the shape can tell an entity id from a string, or 1.0 from 1.
+ * @param {Shape | undefined} shape
+ * @param {Record<string, unknown>} args
+ * @throws {Refusal} `bad_arguments`, as the server would.
+ */
+export function encodeArguments(shape, args) {
+  return pack(lowerStruct(shape?.members ?? [], args, 'args'));
+}
+
+/**
+ * Turns a value into the form that `pack` takes.
+ * @param {Shape | undefined} shape
+ * @param {unknown} value
+ * @param {string} path
+ * @returns {unknown}
+ */
+function lower(shape, value, path) {
+  const { type, members } = shape ?? { type: 'unit', members: [] };
+  const member = (/** @type {string} */ name) => members.find((candidate) => candidate.name === name)?.shape;
+  if (/^[ui](8|16|32|64)$/.test(type)) return lowerInteger(type, value, path);
+  switch (type) {
+    case 'unit':
+      return null;
+    case 'bool':
+      return typeof value === 'boolean' ? value : refuse(path, 'a boolean');
+    case 'string':
+      return typeof value === 'string' ? value : refuse(path, 'a string');
+    case 'f32':
+    case 'f64': {
+      const float = typeof value === 'number' && type === 'f32' ? Math.fround(value) : value;
+      return Number.isFinite(float) ? float : refuse(path, `a finite ${type}`);
+    }
+    case 'entity':
+      return typeof value === 'string' && /^[0-9a-f]{32}$/i.test(value)
+        ? fromHex(value)
+        : refuse(path, '32 hex digits');
+    case 'enum':
+      return members.some(({ name }) => name === value)
+        ? value
+        : refuse(path, `one of ${members.map(({ name }) => name).join(', ')}`);
+    case 'option':
+      return value === null || value === undefined ? null : lower(member('item'), value, path);
+    case 'list':
+      if (!Array.isArray(value)) return refuse(path, 'an array');
+      return Array.from(value, (item, index) => lower(member('item'), item, `${path}[${index}]`));
+    case 'map':
+      return new Map(
+        entriesOf(value, path).map(([key, item]) => [
+          lower(member('key'), parseKey(member('key'), key), `a key of ${path}`),
+          lower(member('value'), item, `${path}[${String(key)}]`),
+        ]),
+      );
+    case 'struct':
+      return lowerStruct(members, value, path);
+    default:
+      throw new Refusal('bad_arguments', `${path} has the type ${type}, which this client does not know`);
+  }
+}
+
+/** @param {Shape['members']} members @param {unknown} value @param {string} path */
+function lowerStruct(members, value, path) {
+  const given = new Map(entriesOf(value, path));
+  return new Map(
+    members
+      .filter(({ name }) => given.get(name) !== undefined)
+      .map(({ name, shape }) => [name, lower(shape, given.get(name), `${path}.${name}`)]),
+  );
+}
+
+/** @param {string} type @param {unknown} value @param {string} path */
+function lowerInteger(type, value, path) {
+  if (typeof value === 'bigint' || (typeof value === 'number' && Number.isSafeInteger(value))) {
+    const integer = BigInt(value);
+    const truncate = type[0] === 'u' ? BigInt.asUintN : BigInt.asIntN;
+    if (truncate(Number(type.slice(1)), integer) === integer) return integer;
+  }
+  return refuse(path, `an integer that fits ${type}`);
+}
+
+/**
+ * An object's keys are strings whatever they stand for.
+ * @param {Shape | undefined} shape
+ * @param {unknown} key
+ */
+function parseKey(shape, key) {
+  if (typeof key !== 'string' || !shape) return key;
+  if (/^[ui]\d/.test(shape.type) && /^-?\d+$/.test(key)) return BigInt(key);
+  if (shape.type === 'bool' && (key === 'true' || key === 'false')) return key === 'true';
+  return key;
+}
+
+/** @param {unknown} value @param {string} path @returns {[unknown, unknown][]} */
+function entriesOf(value, path) {
+  if (value instanceof Map) return [...value];
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return refuse(path, 'an object');
+  return Object.entries(value);
+}
+
+/** @param {string} path @param {string} expected @returns {never} */
+function refuse(path, expected) {
+  throw new Refusal('bad_arguments', `${path} must be ${expected}`);
+}

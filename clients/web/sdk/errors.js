@@ -1,0 +1,27 @@
+/** A call was refused, by the game or by the engine. */
+export class Refusal extends Error {
+  /**
+   * @param {string} code For programs.
+   * @param {string} reason For people.
+   */
+  constructor(code, reason) {
+    super(`${code}: ${reason}`);
+    this.name = 'Refusal';
+    this.code = code;
+    this.reason = reason;
+  }
+}
+
+/** The connection ended. A call that fails with this may or may not have run. */
+export class Closed extends Error {
+  /**
+   * @param {string} code For programs.
+   * @param {string} reason For people.
+   */
+  constructor(code, reason) {
+    super(`${code}: ${reason}`);
+    this.name = 'Closed';
+    this.code = code;
+    this.reason = reason;
+  }
+}

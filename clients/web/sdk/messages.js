@@ -1,0 +1,123 @@
+// The messages of proto/cellmesh/client/v1/client.proto.
+import { ByteReader } from './bytes.js';
+import { decode, encode, readVarint, readZigzag } from './protobuf.js';
+
+/** @import { Layout } from './protobuf.js' */
+
+/** @typedef {{ type: string, name: string, members: { name: string, shape?: Shape }[] }} Shape */
+/** @typedef {{ name: string, part: number, args?: Shape }} ExposedCall */
+/** @typedef {{ name: string, fields: { component: string, name: string }[], calls: ExposedCall[] }} Kind */
+/** @typedef {{ game: string, kinds: Kind[] }} Schema */
+/** @typedef {{ name: string, tickHz: number, precision: number, viewRadius: number }} Space */
+/** @typedef {{ x: number, y: number, z: number, facing: number }} Pose */
+/** @typedef {{ shortId: number, entity: Uint8Array, kind: number, pose?: Pose, fields: Uint8Array }} Enter */
+/** @typedef {{ code: string, reason: string }} Cause */
+/** @typedef {{ part: number, number: number, value?: Uint8Array, refusal?: Cause }} Reply */
+/**
+ * @typedef {object} Frame
+ * @property {number} part
+ * @property {number} tick
+ * @property {number} lastCall
+ * @property {boolean} reset
+ * @property {Schema} [schema]
+ * @property {Space} [space]
+ * @property {number[]} leaves
+ * @property {Enter[]} enters
+ * @property {Uint8Array} moves
+ * @property {{ shortId: number, fields: Uint8Array }[]} updates
+ * @property {{ reply?: Reply, call?: { name: string, args: Uint8Array } }[]} events
+ */
+/** @typedef {{ version: number, guestToken: string, entity: Uint8Array }} Welcome */
+/** @typedef {{ welcome?: Welcome, frame?: Frame, pong?: { nonce: number }, close?: Cause }} ServerMessage */
+
+export const VERSION = 1;
+export const PART_BASE = 1;
+export const PART_CELL = 2;
+
+/** @type {Layout} */
+const SHAPE = { 1: ['type', 'string'], 2: ['name', 'string'] };
+SHAPE[3] = ['members', { 1: ['name', 'string'], 2: ['shape', SHAPE] }, 'repeated'];
+
+/** @type {Layout} */
+const KIND = {
+  1: ['name', 'string'],
+  2: ['fields', { 1: ['component', 'string'], 2: ['name', 'string'] }, 'repeated'],
+  3: ['calls', { 1: ['name', 'string'], 2: ['part', 'uint'], 3: ['args', SHAPE] }, 'repeated'],
+};
+
+/** @type {Layout} */
+const ENTER = {
+  1: ['shortId', 'uint'],
+  2: ['entity', 'bytes'],
+  3: ['kind', 'uint'],
+  4: ['pose', { 1: ['x', 'sint'], 2: ['y', 'sint'], 3: ['z', 'sint'], 4: ['facing', 'uint'] }],
+  5: ['fields', 'bytes'],
+};
+
+/** @type {Layout} */
+const CAUSE = { 1: ['code', 'string'], 2: ['reason', 'string'] };
+
+/** @type {Layout} */
+const EVENT = {
+  1: [
+    'reply',
+    { 1: ['part', 'uint'], 2: ['number', 'uint'], 3: ['value', 'bytes', 'optional'], 4: ['refusal', CAUSE] },
+  ],
+  2: ['call', { 1: ['name', 'string'], 2: ['args', 'bytes'] }],
+};
+
+/** @type {Layout} */
+const FRAME = {
+  1: ['part', 'uint'],
+  2: ['tick', 'uint'],
+  3: ['lastCall', 'uint'],
+  4: ['reset', 'bool'],
+  5: ['schema', { 1: ['game', 'string'], 2: ['kinds', KIND, 'repeated'] }],
+  6: ['space', { 1: ['name', 'string'], 2: ['tickHz', 'uint'], 3: ['precision', 'float'], 4: ['viewRadius', 'float'] }],
+  7: ['leaves', 'uint', 'repeated'],
+  8: ['enters', ENTER, 'repeated'],
+  9: ['moves', 'bytes'],
+  10: ['updates', { 1: ['shortId', 'uint'], 2: ['fields', 'bytes'] }, 'repeated'],
+  11: ['events', EVENT, 'repeated'],
+};
+
+/** @type {Layout} */
+const SERVER_MESSAGE = {
+  1: ['welcome', { 1: ['version', 'uint'], 3: ['guestToken', 'string'], 4: ['entity', 'bytes'] }],
+  2: ['frame', FRAME],
+  3: ['pong', { 1: ['nonce', 'uint'] }],
+  4: ['close', CAUSE],
+};
+
+/** @param {Uint8Array} bytes */
+export const decodeServerMessage = (bytes) => /** @type {ServerMessage} */ (decode(SERVER_MESSAGE, bytes));
+
+/** @param {string} guestToken @param {string} name */
+export const encodeHello = (guestToken, name) => encode({ 1: encode({ 1: VERSION, 3: guestToken, 4: name }) });
+
+/** @param {{ part: number, number: number, name: string, args: Uint8Array, wantsReply: boolean }} call */
+export const encodeCall = ({ part, number, name, args, wantsReply }) =>
+  encode({ 2: encode({ 1: part, 2: number, 3: name, 4: args, 5: wantsReply }) });
+
+/** @param {number} nonce */
+export const encodePing = (nonce) => encode({ 3: encode({ 1: nonce }) });
+
+/**
+ * Unpacks `Frame.moves`.
+ * @param {Uint8Array} bytes
+ */
+export function* decodeMoves(bytes) {
+  const reader = new ByteReader(bytes);
+  for (let shortId = -1; !reader.done;) {
+    const head = readVarint(reader);
+    const mask = head % 16;
+    shortId += 1 + Math.floor(head / 16);
+    yield {
+      shortId,
+      dx: mask & 1 ? readZigzag(reader) : 0,
+      dy: mask & 2 ? readZigzag(reader) : 0,
+      dz: mask & 4 ? readZigzag(reader) : 0,
+      facing: mask & 8 ? reader.byte() : undefined,
+    };
+  }
+}

@@ -1,0 +1,121 @@
+import { ByteReader, ByteWriter, fromUtf8, toUtf8 } from './bytes.js';
+
+/** @typedef {'uint' | 'sint' | 'bool' | 'float' | 'string' | 'bytes'} Scalar */
+/**
+ * A message's fields by number. An absent `optional` field or message is undefined; any other has its zero value.
+ * @typedef {{ [number: number]: [name: string, type: Scalar | Layout, rule?: 'repeated' | 'optional'] }} Layout
+ */
+
+const VARINT = 0;
+const FIXED64 = 1;
+const DELIMITED = 2;
+const FIXED32 = 5;
+
+const ZERO = { uint: 0, sint: 0, bool: false, float: 0, string: '', bytes: new Uint8Array() };
+
+/**
+ * Exact up to 2^53. It multiplies because JavaScript's shifts stop at 32 bits.
+ * @param {ByteReader} reader
+ */
+export function readVarint(reader) {
+  let value = 0;
+  for (let index = 0, scale = 1; index < 10; index++, scale *= 128) {
+    const byte = reader.byte();
+    value += (byte & 0x7f) * scale;
+    if (byte < 0x80) return value;
+  }
+  throw new RangeError('a varint is longer than 10 bytes');
+}
+
+/** @param {ByteReader} reader */
+export function readZigzag(reader) {
+  const value = readVarint(reader);
+  return (value >>> 1) ^ -(value & 1);
+}
+
+/**
+ * @param {Layout} layout
+ * @param {Uint8Array} bytes
+ * @returns {unknown}
+ */
+export function decode(layout, bytes) {
+  /** @type {Record<string, any>} */
+  const message = {};
+  for (const [name, type, rule] of Object.values(layout)) {
+    if (rule === 'repeated') message[name] = [];
+    else if (typeof type === 'string' && rule !== 'optional') message[name] = ZERO[type];
+  }
+  const reader = new ByteReader(bytes);
+  while (!reader.done) {
+    const tag = readVarint(reader);
+    const wireType = tag % 8;
+    const field = layout[Math.floor(tag / 8)];
+    if (!field) {
+      skip(reader, wireType);
+      continue;
+    }
+    const [name, type, rule] = field;
+    if (wireType === wireTypeOf(type)) {
+      if (rule === 'repeated') message[name].push(read(reader, type));
+      else message[name] = read(reader, type);
+    } else if (rule === 'repeated' && wireType === DELIMITED) {
+      const packed = new ByteReader(reader.take(readVarint(reader)));
+      while (!packed.done) message[name].push(read(packed, type));
+    } else {
+      throw new RangeError(`field ${name} has wire type ${wireType}`);
+    }
+  }
+  return message;
+}
+
+/**
+ * Encodes fields by number: all that a client sends is unsigned integers, booleans, strings, bytes and messages.
+ * @param {Record<number, number | boolean | string | Uint8Array>} fields
+ */
+export function encode(fields) {
+  const writer = new ByteWriter();
+  for (const [number, value] of Object.entries(fields)) {
+    if (typeof value === 'number' || typeof value === 'boolean') {
+      writeVarint(writer, Number(number) * 8 + VARINT);
+      writeVarint(writer, Number(value));
+    } else {
+      const bytes = typeof value === 'string' ? toUtf8(value) : value;
+      writeVarint(writer, Number(number) * 8 + DELIMITED);
+      writeVarint(writer, bytes.length);
+      writer.append(bytes);
+    }
+  }
+  return writer.finish();
+}
+
+/** @param {Scalar | Layout} type */
+function wireTypeOf(type) {
+  if (type === 'uint' || type === 'sint' || type === 'bool') return VARINT;
+  return type === 'float' ? FIXED32 : DELIMITED;
+}
+
+/** @param {ByteReader} reader @param {Scalar | Layout} type */
+function read(reader, type) {
+  if (type === 'uint') return readVarint(reader);
+  if (type === 'sint') return readZigzag(reader);
+  if (type === 'bool') return readVarint(reader) !== 0;
+  if (type === 'float') return reader.view(4).getFloat32(0, true);
+  const bytes = reader.take(readVarint(reader));
+  if (type === 'bytes') return bytes;
+  return type === 'string' ? fromUtf8(bytes) : decode(type, bytes);
+}
+
+/** @param {ByteReader} reader @param {number} wireType */
+function skip(reader, wireType) {
+  if (wireType === VARINT) readVarint(reader);
+  else if (wireType === FIXED64) reader.take(8);
+  else if (wireType === DELIMITED) reader.take(readVarint(reader));
+  else if (wireType === FIXED32) reader.take(4);
+  else throw new RangeError(`unknown wire type ${wireType}`);
+}
+
+/** @param {ByteWriter} writer @param {number} value */
+function writeVarint(writer, value) {
+  for (; value >= 0x80; value = Math.floor(value / 128)) writer.byte((value % 128) | 0x80);
+  writer.byte(value);
+}

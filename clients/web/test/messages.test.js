@@ -1,0 +1,74 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { decodeMoves, decodeServerMessage, encodeCall, encodeHello, encodePing } from '../sdk/messages.js';
+import { CELL, SCHEMA, SPACE, clientMessage, idBytes, serverBytes } from './support/wire.js';
+
+test("the client's messages are those of client.proto", () => {
+  assert.deepEqual(clientMessage(encodeHello('ab', 'Żółw')), { hello: { version: 1, guestToken: 'ab', name: 'Żółw' } });
+  assert.deepEqual(clientMessage(encodePing(300)), { ping: { nonce: 300 } });
+  const call = { part: CELL, number: 2 ** 40 + 1, name: 'Go', args: new Uint8Array(200).fill(7), wantsReply: true };
+  assert.deepEqual(clientMessage(encodeCall(call)), { call });
+});
+
+test('a frame of client.proto decodes whole', () => {
+  const frame = {
+    part: CELL,
+    tick: 2 ** 45 + 3,
+    lastCall: 9,
+    reset: true,
+    space: SPACE,
+    leaves: [1, 300, 2 ** 32 - 1],
+    enters: [
+      {
+        shortId: 0,
+        entity: idBytes(1),
+        kind: 1,
+        pose: { x: -(2 ** 31), y: 0, z: 2 ** 31 - 1, facing: 255 },
+        fields: Uint8Array.of(0x80),
+      },
+    ],
+    moves: Uint8Array.of(8, 1),
+    updates: [{ shortId: 4, fields: Uint8Array.of(0x80) }],
+    events: [
+      { reply: { part: 1, number: 1, value: Uint8Array.of(0xc0) } },
+      { reply: { part: 2, number: 2, refusal: { code: 'no', reason: 'because' } } },
+      { call: { name: 'Fell', args: Uint8Array.of(0x80) } },
+    ],
+  };
+  assert.deepEqual(decodeServerMessage(serverBytes({ frame })), { frame });
+});
+
+test('a schema keeps its nested shapes', () => {
+  const [hero] = decodeServerMessage(serverBytes({ frame: { schema: SCHEMA } })).frame.schema.kinds;
+  assert.deepEqual(hero.fields, SCHEMA.kinds[0].fields);
+  assert.deepEqual(hero.calls[0].args.members, [{ name: 'target', shape: { type: 'entity', name: '', members: [] } }]);
+});
+
+test('fields from a newer protocol are skipped', () => {
+  const unknown = [0x78, 0x81, 0x01, 0x79, ...Array(8).fill(1), 0x7a, 2, 1, 1, 0x7d, 1, 1, 1, 1];
+  const bytes = Uint8Array.from([...unknown, ...serverBytes({ pong: { nonce: 5 } })]);
+  assert.deepEqual(decodeServerMessage(bytes), { pong: { nonce: 5 } });
+});
+
+test('a repeated number may come unpacked', () => {
+  assert.deepEqual(decodeServerMessage(Uint8Array.of(0x12, 4, 0x38, 5, 0x38, 6)).frame.leaves, [5, 6]);
+});
+
+test('bad bytes are refused', () => {
+  const whole = serverBytes({ close: { code: 'timeout', reason: 'too quiet' } });
+  for (let length = 1; length < whole.length; length++) {
+    assert.throws(() => decodeServerMessage(whole.subarray(0, length)), /cut short/);
+  }
+  assert.throws(() => decodeServerMessage(new Uint8Array(11).fill(0x80)), /longer than 10/);
+  assert.throws(() => decodeServerMessage(Uint8Array.of(0x10, 1)), /frame has wire type 0/);
+});
+
+test('the example of movement in docs/protocol.md', () => {
+  assert.deepEqual(
+    [...decodeMoves(Uint8Array.of(0x05, 0x08, 0x03, 0x28, 0x40))],
+    [
+      { shortId: 0, dx: 4, dy: 0, dz: -2, facing: undefined },
+      { shortId: 3, dx: 0, dy: 0, dz: 0, facing: 64 },
+    ],
+  );
+});
