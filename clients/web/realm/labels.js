@@ -1,0 +1,66 @@
+import { INK } from './pen.js';
+import { themeOf } from './themes.js';
+
+/** @import { Actor } from './actor.js' */
+/** @import { Pen } from './pen.js' */
+
+const FONT = 'system-ui, sans-serif';
+const NAME_WIDTH_MAX = 130;
+
+/**
+ * @param {Pen} pen
+ * @param {string} text
+ * @param {number} x
+ * @param {number} y
+ * @param {number} size
+ * @param {string} colour
+ */
+export function drawText({ ctx }, text, x, y, size, colour) {
+  ctx.font = `700 ${Math.round(size * 2) / 2}px ${FONT}`;
+  ctx.textAlign = 'center';
+  ctx.lineJoin = 'round';
+  ctx.lineWidth = size * 0.28;
+  ctx.strokeStyle = INK;
+  ctx.strokeText(text, x, y, NAME_WIDTH_MAX);
+  ctx.fillStyle = colour;
+  ctx.fillText(text, x, y, NAME_WIDTH_MAX);
+}
+
+/**
+ * @param {Pen} pen In art units, with the actor's foot at the origin.
+ * @param {Actor} actor
+ * @param {{ own: boolean, marked: boolean }} status `marked` is under the pointer, or the hero's target.
+ */
+export function drawLabel(pen, actor, { own, marked }) {
+  const top = -actor.size.height - 5;
+  if (actor.kind === 'Portal') {
+    drawSign(pen, actor.text('Gateway', 'title'), top, themeOf(actor.text('Gateway', 'to')).accent);
+  } else if (actor.kind === 'Loot') {
+    if (marked) drawText(pen, `${actor.text('Coins', 'gold')} gold`, 0, top, 10, '#ffd94f');
+  } else if (actor.kind === 'Hero') {
+    const hurt = own || actor.health < 1;
+    if (hurt) drawBar(pen, actor, top, '#6fe06a');
+    drawText(pen, actor.text('Look', 'name'), 0, hurt ? top - 7 : top + 1, own ? 11 : 9.5, own ? '#ffe27a' : '#ffffff');
+  } else {
+    if (marked || actor.health < 1) drawBar(pen, actor, top, '#ff5d52');
+    const title = `${actor.text('Beast', 'species')}, level ${actor.text('Beast', 'level')}`;
+    if (marked) drawText(pen, title, 0, top - 7, 9.5, '#ffc9bd');
+  }
+}
+
+/** @param {Pen} pen @param {Actor} actor @param {number} y @param {string} colour */
+function drawBar(pen, actor, y, colour) {
+  const width = 32;
+  pen.box(-width / 2 - 1.2, y - 3.2, width + 2.4, 6.4, INK, 3.2);
+  pen.box(-width / 2, y - 2, width * actor.healthShown, 4, '#fff3d0', 2);
+  pen.box(-width / 2, y - 2, width * actor.health, 4, colour, 2);
+}
+
+/** @param {Pen} pen @param {string} text @param {number} y @param {string} colour */
+function drawSign(pen, text, y, colour) {
+  pen.ctx.font = `700 10px ${FONT}`;
+  const width = Math.min(pen.ctx.measureText(text).width, NAME_WIDTH_MAX) + 18;
+  pen.box(-width / 2 - 1, y - 19, width + 2, 20, colour, 10);
+  pen.box(-width / 2, y - 18, width, 18, INK, 9);
+  drawText(pen, text, 0, y - 5.5, 10, colour);
+}
