@@ -1,0 +1,47 @@
+# `make run` and `make test` set up all that they need. Rust comes first: https://rustup.rs
+
+PROTOX := .tools/bin/protox
+WEB := npm --prefix clients/web
+WEB_MODULES := clients/web/node_modules/.package-lock.json
+
+.PHONY: build run test lint cluster-test bench-move release-with-bench test-tools
+
+build: $(PROTOX)
+	cargo build --release --locked -p cellmesh-cli --features etcd
+
+run: build
+	target/release/cellmesh dev
+
+# Each system test runs a whole cluster, so more than two at once would starve a small machine.
+test: $(PROTOX) test-tools $(WEB_MODULES)
+	cargo test --workspace --locked -- --test-threads 2
+	CELLMESH_BIN=$(CURDIR)/target/debug/cellmesh $(WEB) test
+
+lint: $(PROTOX) test-tools $(WEB_MODULES)
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	$(WEB) run lint
+	$(WEB) run typecheck
+	deploy/lint
+
+cluster-test: release-with-bench
+	CELLMESH_BIN=$(CURDIR)/target/release/cellmesh CELLMESH_BENCH_BIN=$(CURDIR)/target/release/cellmesh-bench \
+		tests/cluster/run
+
+bench-move: release-with-bench test-tools
+	mkdir -p target/reports
+	target/release/cellmesh-bench moves >target/reports/move.json
+	cat target/reports/move.json
+
+release-with-bench: $(PROTOX)
+	cargo build --release --locked -p cellmesh-cli -p cellmesh-tests --bins
+
+test-tools:
+	scripts/install-test-tools
+
+# It stands in for protoc, which etcd-client's build runs; see .cargo/config.toml.
+$(PROTOX):
+	cargo install protox --version 0.10.0 --features bin --debug --root .tools
+
+$(WEB_MODULES): clients/web/package-lock.json | test-tools
+	$(WEB) ci

@@ -1,0 +1,235 @@
+//! Reading and writing MessagePack a token at a time.
+#![allow(missing_docs, reason = "only generated code names these")]
+
+use std::{any::type_name, fmt};
+
+use bytes::{Buf, Bytes};
+use rmp::{Marker, encode};
+
+pub type Decoded<T> = Result<T, DataError>;
+
+/// Why bytes are not the value that was expected, and where in it.
+#[derive(Debug, thiserror::Error)]
+pub struct DataError {
+    path: String,
+    problem: String,
+}
+
+impl fmt::Display for DataError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.path.is_empty() { f.write_str(&self.problem) } else { write!(f, "`{}`: {}", self.path, self.problem) }
+    }
+}
+
+impl DataError {
+    fn new(problem: impl Into<String>) -> Self {
+        Self { path: String::new(), problem: problem.into() }
+    }
+
+    pub fn no_variant(name: &str, variant: &str) -> Self {
+        Self::new(format!("{name} has no variant `{variant:.64}`"))
+    }
+
+    pub(crate) fn within(self, step: impl fmt::Display) -> Self {
+        let dot = if self.path.is_empty() { "" } else { "." };
+        Self { path: format!("{step:.64}{dot}{}", self.path), ..self }
+    }
+}
+
+impl From<bytes::TryGetError> for DataError {
+    fn from(_: bytes::TryGetError) -> Self {
+        Self::new("the value is cut short")
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Writer(encode::ByteBuf);
+
+macro_rules! writes {
+    ($($method:ident($($value:ident: $type:ty)?) => $function:ident($($argument:expr)?);)*) => {$(
+        pub fn $method(&mut self $(, $value: $type)?) {
+            // Writing to memory cannot fail.
+            let _ = encode::$function(&mut self.0 $(, $argument)?);
+        }
+    )*};
+}
+
+impl Writer {
+    writes! {
+        nil() => write_nil();
+        bool(value: bool) => write_bool(value);
+        uint(value: u64) => write_uint(value);
+        int(value: i64) => write_sint(value);
+        f32(value: f32) => write_f32(value);
+        f64(value: f64) => write_f64(value);
+        str(value: &str) => write_str(value);
+        id(value: [u8; 16]) => write_bin(&value);
+        array(len: usize) => write_array_len(len as u32);
+        map(len: usize) => write_map_len(len as u32);
+    }
+
+    pub(crate) fn finish(self) -> Bytes {
+        self.0.into_vec().into()
+    }
+}
+
+enum Token<'a> {
+    Nil,
+    Bool(bool),
+    Int(i128),
+    Float(f64),
+    Str(&'a [u8]),
+    Bin(&'a [u8]),
+    Array(u32),
+    Map(u32),
+}
+
+impl Token<'_> {
+    fn is_not<T>(&self, expected: &str) -> Decoded<T> {
+        let found = match self {
+            Self::Nil => "nil",
+            Self::Bool(_) => "a bool",
+            Self::Int(_) => "an integer",
+            Self::Float(_) => "a float",
+            Self::Str(_) => "a string",
+            Self::Bin(_) => "bytes",
+            Self::Array(_) => "a list",
+            Self::Map(_) => "a map",
+        };
+        Err(DataError::new(format!("expected {expected}, found {found}")))
+    }
+}
+
+#[derive(Debug)]
+pub struct Reader<'a> {
+    rest: &'a [u8],
+    finite_only: bool,
+}
+
+macro_rules! reads {
+    ($($method:ident -> $type:ty, $token:ident, $expected:literal;)*) => {$(
+        pub fn $method(&mut self) -> Decoded<$type> {
+            match self.token()? {
+                Token::$token(value) => Ok(value),
+                other => other.is_not($expected),
+            }
+        }
+    )*};
+}
+
+impl<'a> Reader<'a> {
+    pub(crate) fn new(bytes: &'a [u8]) -> Self {
+        Self { rest: bytes, finite_only: false }
+    }
+
+    /// For a client's bytes: one NaN would spread through all that is computed from it.
+    pub(crate) fn untrusted(bytes: &'a [u8]) -> Self {
+        Self { rest: bytes, finite_only: true }
+    }
+
+    reads! {
+        bool -> bool, Bool, "a bool";
+        array -> u32, Array, "a list";
+        map -> u32, Map, "a map";
+    }
+
+    pub fn take_nil(&mut self) -> bool {
+        self.rest.strip_prefix(&[Marker::Null.to_u8()]).map(|rest| self.rest = rest).is_some()
+    }
+
+    pub fn int<T: TryFrom<i128>>(&mut self) -> Decoded<T> {
+        match self.token()? {
+            Token::Int(value) => T::try_from(value)
+                .map_err(|_| DataError::new(format!("{value} is out of range for {}", type_name::<T>()))),
+            other => other.is_not("an integer"),
+        }
+    }
+
+    pub fn float(&mut self, max: f64) -> Decoded<f64> {
+        match self.token()? {
+            Token::Int(value) => Ok(value as f64),
+            Token::Float(value) if !self.finite_only || value.abs() <= max => Ok(value),
+            Token::Float(value) => Err(DataError::new(format!("{value:e} is not a finite number in range"))),
+            other => other.is_not("a number"),
+        }
+    }
+
+    pub fn str(&mut self) -> Decoded<&'a str> {
+        match self.token()? {
+            Token::Str(bytes) => str::from_utf8(bytes).map_err(|_| DataError::new("the string is not UTF-8")),
+            other => other.is_not("a string"),
+        }
+    }
+
+    pub fn id(&mut self) -> Decoded<[u8; 16]> {
+        match self.token()? {
+            Token::Bin(bytes) => bytes.try_into().map_err(|_| DataError::new("an entity id has 16 bytes")),
+            other => other.is_not("an entity id"),
+        }
+    }
+
+    /// Reads a map from names to values. `field` must read or skip each value.
+    pub fn fields(&mut self, mut field: impl FnMut(&str, &mut Self) -> Decoded<()>) -> Decoded<()> {
+        (0..self.map()?).try_for_each(|_| {
+            let name = self.str()?;
+            field(name, self).map_err(|error| error.within(name))
+        })
+    }
+
+    /// Passes over one value without recursion, so that no depth of nesting can overflow the stack.
+    pub fn skip(&mut self) -> Decoded<()> {
+        let mut values: u64 = 1;
+        while values > 0 {
+            values = (values - 1).saturating_add(match self.token()? {
+                Token::Array(len) => len.into(),
+                Token::Map(len) => 2 * u64::from(len),
+                _ => 0,
+            });
+        }
+        Ok(())
+    }
+
+    fn token(&mut self) -> Decoded<Token<'a>> {
+        let rest = &mut self.rest;
+        Ok(match Marker::from_u8(rest.try_get_u8()?) {
+            Marker::Null => Token::Nil,
+            Marker::True => Token::Bool(true),
+            Marker::False => Token::Bool(false),
+            Marker::FixPos(value) => Token::Int(value.into()),
+            Marker::FixNeg(value) => Token::Int(value.into()),
+            Marker::U8 => Token::Int(rest.try_get_u8()?.into()),
+            Marker::U16 => Token::Int(rest.try_get_u16()?.into()),
+            Marker::U32 => Token::Int(rest.try_get_u32()?.into()),
+            Marker::U64 => Token::Int(rest.try_get_u64()?.into()),
+            Marker::I8 => Token::Int(rest.try_get_i8()?.into()),
+            Marker::I16 => Token::Int(rest.try_get_i16()?.into()),
+            Marker::I32 => Token::Int(rest.try_get_i32()?.into()),
+            Marker::I64 => Token::Int(rest.try_get_i64()?.into()),
+            Marker::F32 => Token::Float(rest.try_get_f32()?.into()),
+            Marker::F64 => Token::Float(rest.try_get_f64()?),
+            Marker::FixStr(len) => Token::Str(take(rest, len.into())?),
+            Marker::Str8 => Token::Str(take_counted(rest, 1)?),
+            Marker::Str16 => Token::Str(take_counted(rest, 2)?),
+            Marker::Str32 => Token::Str(take_counted(rest, 4)?),
+            Marker::Bin8 => Token::Bin(take_counted(rest, 1)?),
+            Marker::Bin16 => Token::Bin(take_counted(rest, 2)?),
+            Marker::Bin32 => Token::Bin(take_counted(rest, 4)?),
+            Marker::FixArray(len) => Token::Array(len.into()),
+            Marker::Array16 => Token::Array(rest.try_get_u16()?.into()),
+            Marker::Array32 => Token::Array(rest.try_get_u32()?),
+            Marker::FixMap(len) => Token::Map(len.into()),
+            Marker::Map16 => Token::Map(rest.try_get_u16()?.into()),
+            Marker::Map32 => Token::Map(rest.try_get_u32()?),
+            other => return Err(DataError::new(format!("the MessagePack type {other:?} is not supported"))),
+        })
+    }
+}
+
+fn take<'a>(rest: &mut &'a [u8], len: usize) -> Decoded<&'a [u8]> {
+    Ok(rest.split_off(..len).ok_or(bytes::TryGetError { requested: len, available: rest.len() })?)
+}
+
+fn take_counted<'a>(rest: &mut &'a [u8], count_bytes: usize) -> Decoded<&'a [u8]> {
+    let len = rest.try_get_uint(count_bytes)?;
+    take(rest, len as usize)
+}

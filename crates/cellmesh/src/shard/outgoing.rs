@@ -1,0 +1,57 @@
+//! What one step sends out.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use cellmesh_proto::{
+    Destination, MemberId, ShardId,
+    client::Close,
+    shard::{Id, Kick, Log, Mail, Outputs, Receipt, Request, request},
+};
+
+#[derive(Default)]
+pub(super) struct Outgoing {
+    mail: BTreeMap<Destination, Mail>,
+    /// Only the last receipt for a stream matters. The key is the stream and the part that received on it.
+    receipts: BTreeMap<(Id, i32), (Destination, Receipt)>,
+    requests: Vec<Request>,
+    logs: Vec<Log>,
+}
+
+impl Outgoing {
+    pub(super) fn to_shard(&mut self, shard: ShardId) -> &mut Mail {
+        self.mail.entry(Destination::Shard(shard)).or_default()
+    }
+
+    pub(super) fn to_gate_of(&mut self, session: Id) -> &mut Mail {
+        self.mail.entry(Destination::Gate(MemberId(session.high))).or_default()
+    }
+
+    pub(super) fn receipt(&mut self, to: Destination, receipt: Receipt) {
+        let key = (receipt.stream.unwrap_or_default(), receipt.to.unwrap_or_default().part);
+        self.receipts.insert(key, (to, receipt));
+    }
+
+    pub(super) fn kick(&mut self, session: Id, close: Close) {
+        self.to_gate_of(session).kicks.push(Kick { connection: session.low, close: Some(close) });
+    }
+
+    pub(super) fn request(&mut self, entity: Id, ticket: Option<Id>, trace: &Bytes, body: request::Body) {
+        self.requests.push(Request { entity: Some(entity), ticket, trace: trace.clone(), body: Some(body) });
+    }
+
+    pub(super) fn log(&mut self, entity: Option<Id>, trace: &Bytes, message: String) {
+        self.logs.push(Log { message, entity, trace: trace.clone() });
+    }
+
+    pub(super) fn finish(&mut self, sender: ShardId) -> Outputs {
+        let Self { mut mail, receipts, requests, logs } = std::mem::take(self);
+        for (to, receipt) in receipts.into_values() {
+            mail.entry(to).or_default().receipts.push(receipt);
+        }
+        let parcels = mail
+            .into_iter()
+            .flat_map(|(to, mail)| Mail { sender: Destination::Shard(sender).route(), ..mail }.into_parcels(to));
+        Outputs { parcels: parcels.collect(), requests, logs, ..Outputs::default() }
+    }
+}

@@ -1,0 +1,43 @@
+//! Path searches. The open one is stored in its entity, and asked again after a move.
+
+use bytes::Bytes;
+use cellmesh_proto::{
+    pathfinding::{Query, Tile},
+    shard::{Id, Note, PathQuery, note, request},
+};
+
+use super::Shard;
+use crate::{Grid, PathId, Vec3, call, hooks::PathFound};
+
+impl Shard {
+    pub(super) fn find_path(&mut self, id: Id, query: PathQuery, trace: &Bytes) {
+        let (from, to) = (Vec3::restored(query.from), Vec3::restored(query.to));
+        if self.world.space().is_some_and(|space| space.grid.is_some()) {
+            self.world.entities[&id].path = Some(query);
+            let tiles = Query { from: Some(Grid::tile(from)), to: Some(Grid::tile(to)) };
+            self.out.request(id, query.ticket, trace, request::Body::Path(tiles));
+        } else {
+            let found = PathFound { id: PathId(query.ticket.unwrap_or_default()), waypoints: vec![to] };
+            let body = Some(note::Body::Call(call::encode(&found)));
+            self.local.push_back((self.address(id), Note { trace: trace.clone(), body }));
+        }
+    }
+
+    pub(super) fn take_path(&mut self, id: Id, ticket: Id, tiles: &[Tile], trace: &Bytes) {
+        let open = self.world.entities.get_mut(&id).map(|entity| &mut entity.path);
+        let Some(query) = open.and_then(|open| open.take_if(|query| query.ticket == Some(ticket))) else { return };
+        self.touch(self.address(id));
+        let waypoints = waypoints(Vec3::restored(query.from), Vec3::restored(query.to), tiles);
+        self.hook(id, &PathFound { id: PathId(ticket), waypoints }, trace);
+    }
+}
+
+/// Tile centres, with the true goal in place of the last.
+///
+/// The first centre is left out. That is safe: a straight run stays in its own row or column, and a diagonal one
+/// stays within the tiles on both sides of it, which are open since no corner is cut.
+fn waypoints(from: Vec3, goal: Vec3, tiles: &[Tile]) -> Vec<Vec3> {
+    let Some((_, before_goal)) = tiles.split_last() else { return Vec::new() };
+    let centre = |tile: &Tile| Vec3::new(tile.x as f32 + 0.5, from.y, tile.y as f32 + 0.5);
+    before_goal.iter().skip(1).map(centre).chain([goal]).collect()
+}

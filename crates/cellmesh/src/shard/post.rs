@@ -1,0 +1,204 @@
+//! The numbered streams between entity parts. They belong to the parts, and leave the shard with them.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use cellmesh_proto::{
+    Micros, SECOND, ShardId,
+    sequence::{Inbox, Outbox},
+    shard::{Address, End, Id, Letter, Note, Progress, Receipt, Streams, note, streams},
+};
+
+use super::Mint;
+
+/// Unacknowledged notes from one part to another, at most. Further ones are dropped and logged.
+pub(super) const PENDING_NOTES_MAX: usize = 65_536;
+/// A sender ends a stream that it has not used for this long.
+const IDLE_BEFORE_END: Micros = 30 * SECOND;
+/// A receiver remembers an ended stream for this long, for copies that are still on their way.
+const LINGER_AFTER_END: Micros = 60 * SECOND;
+/// A receiver forgets a stream whose sender was rolled back, and so never ends it, after this long.
+const LINGER_WITHOUT_END: Micros = 24 * 3600 * SECOND;
+
+const FIRST: Address = Address { entity: None, part: 0 };
+
+#[derive(Default)]
+pub(super) struct Post {
+    /// By sender and receiver. Only the oldest stream of a pair is on the wire, so that order holds between streams.
+    outbound: BTreeMap<(Address, Address), VecDeque<Outbound>>,
+    /// By receiver and stream.
+    inbound: BTreeMap<(Address, Id), Inbound>,
+}
+
+struct Outbound {
+    stream: Id,
+    outbox: Outbox<Note>,
+    /// Takes no more notes: it has been ended, or it is from before a rollback and its next numbers may be taken.
+    sealed: bool,
+    last_seen_in: Option<ShardId>,
+    used_at: Micros,
+}
+
+struct Inbound {
+    inbox: Inbox,
+    ended: bool,
+    heard_at: Micros,
+}
+
+impl Post {
+    pub(super) fn is_empty(&self) -> bool {
+        self.outbound.is_empty() && self.inbound.is_empty()
+    }
+
+    pub(super) fn has_pending(&self, from: Address, to: Address) -> bool {
+        let mut streams = self.outbound.get(&(from, to)).into_iter().flatten();
+        streams.any(|stream| !stream.outbox.pending().is_empty())
+    }
+
+    pub(super) fn is_sending(&self, from: Address) -> bool {
+        self.outbound.range((from, FIRST)..).next().is_some_and(|((sender, _), _)| *sender == from)
+    }
+
+    /// Queues a note, unless too many wait already.
+    #[must_use]
+    pub(super) fn send(&mut self, from: Address, to: Address, note: Note, mint: &mut Mint, now: Micros) -> bool {
+        let streams = self.outbound.entry((from, to)).or_default();
+        if streams.back().is_none_or(|stream| stream.sealed) {
+            let (stream, outbox) = (mint.id(), Outbox::default());
+            streams.push_back(Outbound { stream, outbox, sealed: false, last_seen_in: None, used_at: now });
+        }
+        let open = streams.back_mut().filter(|stream| stream.outbox.pending().len() < PENDING_NOTES_MAX);
+        open.map(|stream| {
+            stream.used_at = now;
+            stream.outbox.push(note);
+        })
+        .is_some()
+    }
+
+    /// Says whether the receipt was news.
+    pub(super) fn acknowledge(&mut self, receipt: &Receipt, sender: ShardId, now: Micros) -> bool {
+        let pair = (receipt.from.unwrap_or_default(), receipt.to.unwrap_or_default());
+        let oldest = self.outbound.get_mut(&pair).and_then(VecDeque::front_mut);
+        let Some(stream) = oldest.filter(|stream| Some(stream.stream) == receipt.stream) else { return false };
+        stream.last_seen_in = Some(sender);
+        stream.outbox.acknowledge(receipt.progress.unwrap_or_default(), now)
+    }
+
+    /// Sends again at once what waits for a receiver that has turned up somewhere else.
+    pub(super) fn redirect(&mut self, from: Address, to: Address) {
+        if let Some(stream) = self.outbound.get_mut(&(from, to)).and_then(VecDeque::front_mut) {
+            stream.last_seen_in = None;
+            stream.outbox.rewind();
+        }
+    }
+
+    /// Says whether the letter is the next of its stream, and what to answer.
+    pub(super) fn accept(&mut self, letter: &Letter, now: Micros) -> (bool, Progress) {
+        let key = (letter.to.unwrap_or_default(), letter.stream.unwrap_or_default());
+        let stream =
+            self.inbound.entry(key).or_insert(Inbound { inbox: Inbox::default(), ended: false, heard_at: now });
+        let fresh = stream.inbox.accept(letter.number, letter.floor);
+        stream.ended |= fresh && is_end(letter);
+        stream.heard_at = now;
+        (fresh, stream.inbox.progress())
+    }
+
+    /// Hands over each letter that is due, with the shard that last answered on its stream.
+    pub(super) fn poll(&mut self, now: Micros, mut send: impl FnMut(Option<ShardId>, Letter)) {
+        self.outbound.retain(|&(from, to), streams| {
+            while streams.pop_front_if(|stream| stream.sealed && stream.outbox.pending().is_empty()).is_some() {}
+            let Some(Outbound { stream, outbox, last_seen_in, .. }) = streams.front_mut() else { return false };
+            last_seen_in.take_if(|_| outbox.is_overdue(now));
+            let (from, to, stream, floor) = (Some(from), Some(to), Some(*stream), outbox.floor());
+            for (number, note) in outbox.poll(now) {
+                let note = Some(note.clone());
+                send(*last_seen_in, Letter { from, to, stream, number, floor, note, ..Letter::default() });
+            }
+            true
+        });
+    }
+
+    pub(super) fn retry_at(&self) -> Option<Micros> {
+        self.outbound.values().filter_map(|streams| streams.front()?.outbox.retry_at()).min()
+    }
+
+    pub(super) fn close_idle(&mut self, now: Micros) {
+        for stream in self.outbound.values_mut().flatten() {
+            if !stream.sealed && stream.outbox.pending().is_empty() && now >= stream.used_at + IDLE_BEFORE_END {
+                stream.outbox.push(Note { body: Some(note::Body::End(End {})), ..Note::default() });
+                stream.sealed = true;
+            }
+        }
+        let linger = |stream: &Inbound| if stream.ended { LINGER_AFTER_END } else { LINGER_WITHOUT_END };
+        self.inbound.retain(|_, stream| now < stream.heard_at + linger(stream));
+    }
+
+    /// The streams of one part.
+    pub(super) fn export(&self, owner: Address) -> Streams {
+        let outbound = self.outbound.range((owner, FIRST)..).take_while(|((from, _), _)| *from == owner);
+        let inbound = self.inbound.range((owner, Id::default())..).take_while(|((to, _), _)| *to == owner);
+        export(outbound, inbound)
+    }
+
+    /// The streams of all parts for which `wanted` holds.
+    pub(super) fn export_where(&self, wanted: impl Fn(Address) -> bool) -> Streams {
+        let outbound = self.outbound.iter().filter(|((from, _), _)| wanted(*from));
+        export(outbound, self.inbound.iter().filter(|((to, _), _)| wanted(*to)))
+    }
+
+    pub(super) fn take(&mut self, owner: Address) -> Streams {
+        let streams = self.export(owner);
+        for stream in &streams.outbound {
+            self.outbound.remove(&(owner, stream.to.unwrap_or_default()));
+        }
+        for stream in &streams.inbound {
+            self.inbound.remove(&(owner, stream.stream.unwrap_or_default()));
+        }
+        streams
+    }
+
+    pub(super) fn import(&mut self, streams: Streams, rolled_back: bool, now: Micros) {
+        for saved in streams.outbound {
+            let pair = (saved.from.unwrap_or_default(), saved.to.unwrap_or_default());
+            self.outbound.entry(pair).or_default().push_back(Outbound {
+                stream: saved.stream.unwrap_or_default(),
+                outbox: Outbox::resume(saved.floor, saved.notes),
+                sealed: saved.sealed || rolled_back,
+                last_seen_in: saved.last_seen_in.map(ShardId),
+                used_at: now,
+            });
+        }
+        for saved in streams.inbound {
+            let key = (saved.to.unwrap_or_default(), saved.stream.unwrap_or_default());
+            let stream = Inbound { inbox: Inbox::resume(saved.delivered), ended: saved.ended, heard_at: now };
+            self.inbound.insert(key, stream);
+        }
+    }
+}
+
+fn is_end(letter: &Letter) -> bool {
+    matches!(letter.note, Some(Note { body: Some(note::Body::End(_)), .. }))
+}
+
+fn export<'a>(
+    outbound: impl Iterator<Item = (&'a (Address, Address), &'a VecDeque<Outbound>)>,
+    inbound: impl Iterator<Item = (&'a (Address, Id), &'a Inbound)>,
+) -> Streams {
+    let outbound = outbound.flat_map(|(&(from, to), streams)| {
+        streams.iter().map(move |stream| streams::Outbound {
+            from: Some(from),
+            to: Some(to),
+            stream: Some(stream.stream),
+            floor: stream.outbox.floor(),
+            notes: stream.outbox.pending().iter().cloned().collect(),
+            sealed: stream.sealed,
+            last_seen_in: stream.last_seen_in.map(|shard| shard.0),
+        })
+    });
+    let inbound = inbound.map(|(&(to, id), stream)| streams::Inbound {
+        to: Some(to),
+        stream: Some(id),
+        delivered: stream.inbox.progress().delivered,
+        ended: stream.ended,
+    });
+    Streams { outbound: outbound.collect(), inbound: inbound.collect() }
+}

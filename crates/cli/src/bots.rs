@@ -1,0 +1,49 @@
+//! `cellmesh bots`.
+
+use std::{process::ExitCode, time::Duration};
+
+use anyhow::{Context, Result};
+use cellmesh_client::bots::{Report, Run};
+use tokio_util::sync::CancellationToken;
+
+use crate::{Bundled, args::Bots, games};
+
+pub(crate) async fn run(args: Bots, games: &'static [Bundled], stop: CancellationToken) -> Result<ExitCode> {
+    let script = games::find(games, "scenario", &args.scenario)?.script.context("that game has no bots")?;
+    let run =
+        Run { gate: args.gate, players: args.players, duration: Duration::from_secs(args.seconds.into()), script };
+    let report = run.play(stop, |report| eprintln!("{}", progress(report))).await;
+    report.problems.iter().for_each(|problem| eprintln!("problem: {problem}"));
+    if args.json {
+        println!("{}", serde_json::to_string(&report)?);
+    } else {
+        print_summary(&report);
+    }
+    Ok(if report.holds() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn progress(report: &Report) -> String {
+    let Report { seconds, players, calls_sent, frame_gap_ms_max, .. } = report;
+    let playing = u64::from(report.players_connected).saturating_sub(report.disconnects);
+    let state = report.problems.first().map_or("all well", String::as_str);
+    format!(
+        "{seconds:4.0}s  {playing}/{players} playing  {calls_sent} calls  longest frame gap {frame_gap_ms_max} ms  {state}"
+    )
+}
+
+fn print_summary(report: &Report) {
+    let Report { players, players_connected, disconnects, resyncs, replica_errors, .. } = report;
+    let Report { calls_sent, calls_lost, calls_duplicated, calls_reordered, .. } = report;
+    println!("players     {players_connected} of {players} played, {disconnects} disconnected");
+    println!(
+        "calls       {calls_sent} sent, {calls_lost} lost, {calls_duplicated} duplicated, {calls_reordered} reordered"
+    );
+    println!("replicas    {replica_errors} errors, {resyncs} resyncs");
+    println!("frame gaps  {} ms at p99, {} ms at most", report.frame_gap_ms_p99, report.frame_gap_ms_max);
+    let counters: Vec<_> =
+        report.counters.iter().map(|(name, count)| format!("{count} {}", name.replace('_', " "))).collect();
+    if !counters.is_empty() {
+        println!("played      {}", counters.join(", "));
+    }
+    println!("{}", if report.holds() { "Every guarantee held." } else { "FAILED: see the problems above." });
+}

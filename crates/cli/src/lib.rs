@@ -1,0 +1,58 @@
+//! The `cellmesh` command. This library exists for the project's own tests and benchmarks, and is not a supported API.
+#![doc(hidden)]
+
+mod args;
+mod bots;
+mod dev;
+mod games;
+mod serve;
+
+use std::{process::ExitCode, time::Duration};
+
+use anyhow::{Context, Result};
+use clap::Parser;
+pub use games::{BUNDLED, Bundled};
+use tokio_util::sync::CancellationToken;
+
+use crate::args::Command;
+
+/// Runs the command line, with a choice of games.
+pub fn run(games: &'static [Bundled]) -> ExitCode {
+    let command = Command::parse();
+    let result = tokio::runtime::Runtime::new().context("cannot start threads").and_then(|runtime| {
+        let result = runtime.block_on(dispatch(command, games));
+        runtime.shutdown_timeout(Duration::from_millis(200));
+        result
+    });
+    result.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+async fn dispatch(command: Command, games: &'static [Bundled]) -> Result<ExitCode> {
+    let stop = stop_signal()?;
+    match command {
+        Command::Bots(args) => return bots::run(args, games, stop).await,
+        Command::Dev(args) => dev::run(args, games, stop).await?,
+        Command::Service(service) => serve::run(service, games, stop).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Is cancelled by SIGTERM or Ctrl-C. A second Ctrl-C ends the process at once.
+fn stop_signal() -> Result<CancellationToken> {
+    let stop = CancellationToken::new();
+    #[cfg(unix)]
+    {
+        let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+        let stop = stop.clone();
+        tokio::spawn(async move { terminate.recv().await.inspect(|()| stop.cancel()) });
+    }
+    let interrupted = stop.clone();
+    tokio::spawn(async move {
+        let _ = tokio::signal::ctrl_c().await.inspect(|()| interrupted.cancel());
+        let _ = tokio::signal::ctrl_c().await.inspect(|()| std::process::exit(130));
+    });
+    Ok(stop)
+}

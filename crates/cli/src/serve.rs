@@ -1,0 +1,82 @@
+//! One service in its own process.
+
+use std::{net::SocketAddr, time::Duration};
+
+use anyhow::Result;
+use cellmesh_mesh::{
+    Admin, Listening, NodeConfig, listen,
+    registry::Registry,
+    telemetry::{Metrics, start_logging},
+};
+use cellmesh_proto::mesh::Service as Role;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Bundled,
+    args::{Host, LogFormat, Mesh, Service},
+};
+
+const WRITE_BEHIND: Duration = Duration::from_secs(30);
+
+pub(crate) async fn run(service: Service, games: &'static [Bundled], stop: CancellationToken) -> Result<()> {
+    let host = |args: &Host| {
+        anyhow::Ok(cellmesh_host::Config { library: args.game.library(games)?, write_behind: WRITE_BEHIND })
+    };
+    match service {
+        Service::Gate { page, port, tcp_port, mesh } => {
+            let page = page.page(games)?;
+            let web = listen(SocketAddr::new(mesh.bind, port), "the page and WebSocket").await?;
+            let tcp = listen(SocketAddr::new(mesh.bind, tcp_port), "TCP clients").await?;
+            let gate = async |listening| {
+                tracing::info!(web = %web.local_addr()?, tcp = %tcp.local_addr()?, "listening for clients");
+                cellmesh_gate::run(listening, cellmesh_gate::Config { web, tcp, page }).await
+            };
+            serve(Role::Gate, mesh, stop, gate).await
+        }
+        Service::Base(args) => {
+            let config = host(&args)?;
+            serve(Role::Base, args.mesh, stop, |listening| cellmesh_base::run(listening, config)).await
+        }
+        Service::GameCell(args) => {
+            let config = host(&args)?;
+            serve(Role::GameCell, args.mesh, stop, |listening| cellmesh_game_cell::run(listening, config)).await
+        }
+        Service::Pathfinding(mesh) => serve(Role::Pathfinding, mesh, stop, cellmesh_pathfinding::run).await,
+        Service::Persistence { database_url, redis_url, base_shards, mesh } => {
+            let redis_url = redis_url.filter(|url| !url.is_empty());
+            let config = cellmesh_persistence::Config { database_url, redis_url, base_shards };
+            serve(Role::Persistence, mesh, stop, |listening| cellmesh_persistence::run(listening, config)).await
+        }
+    }
+}
+
+async fn serve(
+    role: Role,
+    mesh: Mesh,
+    stop: CancellationToken,
+    service: impl AsyncFnOnce(Listening) -> Result<()>,
+) -> Result<()> {
+    start_logging(mesh.log_format == LogFormat::Json, "info,sqlx=warn")?;
+    let registry = Registry::etcd(mesh.etcd, &mesh.cluster, Duration::from_secs(mesh.lease_seconds.into()))?;
+    let admin = listen(SocketAddr::new(mesh.bind, mesh.admin_port), "admin HTTP").await?;
+    let config = NodeConfig {
+        name: mesh.name.unwrap_or_else(|| format!("{}-{}", role.name(), std::process::id())),
+        listen: SocketAddr::new(mesh.bind, mesh.grpc_port),
+        advertise: mesh.advertise,
+        drain: Duration::from_secs(mesh.drain_seconds.into()),
+    };
+    let metrics = Metrics::default();
+    let listening = Listening::bind(role, config, registry, &metrics).await?;
+    let node = listening.node();
+    tracing::info!(service = role.name(), member = %node.id(), admin = %admin.local_addr()?, "starting");
+    Admin { nodes: vec![node.clone()], metrics }.serve(admin);
+
+    let stopping = node.clone();
+    tokio::spawn(async move {
+        stop.cancelled().await;
+        stopping.stop();
+    });
+    let result = service(listening).await;
+    node.leave().await;
+    result
+}

@@ -1,0 +1,69 @@
+//! Many real clients that play a game and check that no call is lost, repeated or reordered.
+//!
+//! A [`Script`] plays one game. Every call that it makes must get one reply, in order. It can also number calls that
+//! travel further, and report what it finds wrong with its replica.
+
+mod ledger;
+mod player;
+mod report;
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+pub use player::{Bot, Script};
+pub use report::Report;
+use tokio::{task::JoinSet, time};
+use tokio_util::sync::CancellationToken;
+
+use self::report::Tally;
+use crate::GateAddress;
+
+/// The time between one bot's login and the next.
+const LOGIN_GAP: Duration = Duration::from_millis(10);
+
+/// What to run.
+#[derive(Clone, Debug)]
+pub struct Run {
+    /// Where to connect.
+    pub gate: GateAddress,
+    /// How many bots play.
+    pub players: u32,
+    /// How long they play, after the last has begun to log in.
+    pub duration: Duration,
+    /// Makes each bot's script.
+    pub script: fn() -> Box<dyn Script>,
+}
+
+impl Run {
+    /// Plays until the time is up or `stop` is cancelled, and waits for the last replies. Calls `progress` each second.
+    pub async fn play(self, stop: CancellationToken, mut progress: impl FnMut(&Report)) -> Report {
+        let (tally, stop) = (Arc::new(Mutex::new(Tally::new(self.players))), stop.child_token());
+        let mut bots = JoinSet::new();
+        for index in 0..self.players {
+            let (bot, gate, stop) = (Bot::new(Arc::clone(&tally)), self.gate.clone(), stop.clone());
+            bots.spawn(async move {
+                if stop.run_until_cancelled(time::sleep(LOGIN_GAP * index)).await.is_some() {
+                    bot.play(&gate, format!("Bot {}", index + 1), (self.script)(), &stop).await;
+                }
+            });
+        }
+        let mut end = std::pin::pin!(time::sleep((LOGIN_GAP * self.players).saturating_add(self.duration)));
+        let second = Duration::from_secs(1);
+        let mut seconds = time::interval_at(time::Instant::now() + second, second);
+        loop {
+            tokio::select! {
+                finished = bots.join_next() => match finished {
+                    Some(result) => result.expect("a bot's script has panicked"),
+                    None => return Tally::lock(&tally).report(),
+                },
+                () = &mut end, if !stop.is_cancelled() => stop.cancel(),
+                _ = seconds.tick() => {
+                    let report = Tally::lock(&tally).report();
+                    progress(&report);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! What the bots found.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Instant,
+};
+
+use serde::Serialize;
+
+const PROBLEMS_MAX: usize = 10;
+
+/// The outcome of a run, or its state so far.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// Bots that were asked for.
+    pub players: u32,
+    /// Bots that logged in and got into a space.
+    pub players_connected: u32,
+    /// Since the first login.
+    pub seconds: f64,
+    /// Calls that the bots made.
+    pub calls_sent: u64,
+    /// Calls that had no answer at the end.
+    pub calls_lost: u64,
+    /// Calls that were answered twice.
+    pub calls_duplicated: u64,
+    /// Calls that were answered after a later one.
+    pub calls_reordered: u64,
+    /// Connections that ended before the run did.
+    pub disconnects: u64,
+    /// Times that a part started a client afresh without a change of space, as it does after a crash.
+    pub resyncs: u64,
+    /// Things seen that cannot be, by the protocol or by the game's rules.
+    pub replica_errors: u64,
+    /// The time between two frames of a cell, leaving out changes of space: the 99th percentile.
+    pub frame_gap_ms_p99: u64,
+    /// The longest such time.
+    pub frame_gap_ms_max: u64,
+    /// What the script counted.
+    pub counters: BTreeMap<&'static str, u64>,
+    /// The first few things that went wrong, in words.
+    pub problems: Vec<String>,
+}
+
+impl Report {
+    /// Whether every bot played and every guarantee held.
+    pub fn holds(&self) -> bool {
+        let faults = self.calls_lost + self.calls_duplicated + self.calls_reordered;
+        self.players_connected == self.players && faults + self.disconnects + self.resyncs + self.replica_errors == 0
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Faults {
+    pub(super) lost: u64,
+    pub(super) duplicated: u64,
+    pub(super) reordered: u64,
+}
+
+/// What all bots add to.
+pub(super) struct Tally {
+    pub(super) report: Report,
+    /// As the protocol's replies show them, and as the script's own numbers do. One fault may show in both.
+    pub(super) faults: [Faults; 2],
+    /// How often each gap came, by milliseconds.
+    pub(super) gaps: BTreeMap<u64, u64>,
+    started: Instant,
+}
+
+impl Tally {
+    pub(super) fn new(players: u32) -> Self {
+        let report = Report { players, ..Report::default() };
+        Self { report, faults: Default::default(), gaps: BTreeMap::new(), started: Instant::now() }
+    }
+
+    pub(super) fn lock(tally: &Mutex<Self>) -> MutexGuard<'_, Self> {
+        tally.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn note(&mut self, problem: String) {
+        if self.report.problems.len() < PROBLEMS_MAX && !self.report.problems.contains(&problem) {
+            self.report.problems.push(problem);
+        }
+    }
+
+    pub(super) fn report(&self) -> Report {
+        let mut rank = (self.gaps.values().sum::<u64>() * 99).div_ceil(100);
+        let p99 = self.gaps.iter().find(|(_, count)| {
+            rank = rank.saturating_sub(**count);
+            rank == 0
+        });
+        let [replies, script] = self.faults;
+        Report {
+            seconds: self.started.elapsed().as_millis() as f64 / 1e3,
+            calls_lost: replies.lost.max(script.lost),
+            calls_duplicated: replies.duplicated.max(script.duplicated),
+            calls_reordered: replies.reordered.max(script.reordered),
+            frame_gap_ms_p99: p99.map_or(0, |(gap, _)| *gap),
+            frame_gap_ms_max: self.gaps.last_key_value().map_or(0, |(gap, _)| *gap),
+            ..self.report.clone()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_percentile_leaves_out_one_gap_in_a_hundred() {
+        let mut tally = Tally::new(1);
+        tally.gaps = BTreeMap::from([(50, 197), (70, 1), (90, 1), (400, 1)]);
+        assert_eq!((tally.report().frame_gap_ms_p99, tally.report().frame_gap_ms_max), (70, 400));
+    }
+}

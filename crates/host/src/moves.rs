@@ -1,0 +1,137 @@
+//! Moving a shard to another pod.
+//!
+//! The source stops between two steps and streams a snapshot. The target restores it, swaps the shard's row in SQL
+//! and runs it. That swap is the only commit point. If the source cannot tell whether it happened, it competes for
+//! the same epoch, and whoever wins that runs the shard.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use cellmesh_mesh::{chunks, telemetry::Trace};
+use cellmesh_proto::{
+    MemberId, ShardId,
+    mesh::{MoveResponse, Snapshot, host_client::HostClient},
+};
+use prost::Message;
+use tokio::{
+    sync::oneshot,
+    time::{self, Instant},
+};
+use tonic::{Code, Status, transport::Channel};
+
+use crate::{Host, runner::Runner, saves::Saves};
+
+const DEADLINE_BASE: Duration = Duration::from_secs(3);
+const DEADLINE_PER_MIB: Duration = Duration::from_millis(250);
+
+pub(crate) struct Order {
+    pub(crate) target: MemberId,
+    pub(crate) channel: Channel,
+    pub(crate) trace: Trace,
+    pub(crate) outcome: oneshot::Sender<Result<MoveResponse, Status>>,
+}
+
+#[derive(PartialEq, Eq)]
+pub(crate) enum Moved {
+    Away,
+    StillHere,
+}
+
+/// How far a snapshot got.
+enum Sent {
+    Taken,
+    /// The target has not swapped, and never will.
+    Refused(Status),
+    Unknown(Status),
+}
+
+impl Runner {
+    pub(crate) async fn move_away(&mut self, Order { target, channel, trace, outcome }: Order) -> Moved {
+        if outcome.is_closed() {
+            return Moved::StillHere;
+        }
+        let (paused_at, host, from) = (Instant::now(), self.seat.host.clone(), self.fence());
+        let span = host.node.tracer().child(&trace, "snapshot");
+        let snapshot = Snapshot {
+            from: Some(from),
+            generation: self.generation,
+            checkpointed_version: self.saves.checkpointed,
+            stored_version: self.saves.stored,
+            records: self.machine.snapshot(),
+            load: self.seat.load(),
+        };
+        let snapshot_bytes = snapshot.records.len() as u64;
+        drop(span.with("bytes", || snapshot_bytes.cast_signed()));
+
+        let (storage, trace_id) = (host.storage.clone(), trace.id());
+        let settle = async move {
+            match send(channel, snapshot, &trace).await {
+                Sent::Taken => (Err(Some((from.epoch + 1, target))), None),
+                Sent::Refused(status) => (Ok(from.epoch), Some(status)),
+                Sent::Unknown(status) => (storage.swap(from, &trace).await, Some(status)),
+            }
+        };
+        let (owner, failure) = host.io.spawn(settle).await.unwrap_or((Err(None), None));
+
+        let pause = paused_at.elapsed();
+        let arrived = owner.is_err_and(|winner| winner.is_some_and(|(_, winner)| winner == target));
+        host.metrics.pause_seconds.observe(pause.as_secs_f64());
+        host.metrics.moves.get_or_create(&[("outcome", if arrived { "moved" } else { "failed" })]).inc();
+        let _ = outcome.send(if arrived {
+            let pause_ms = pause.as_secs_f64() * 1e3;
+            tracing::info!(shard = self.seat.name(), %target, pause_ms, snapshot_bytes, trace_id, "moved");
+            Ok(MoveResponse { pause_micros: pause.as_micros() as u64, snapshot_bytes, entities: self.entities })
+        } else {
+            Err(failure.unwrap_or_else(|| Status::aborted("the shard has another owner")))
+        });
+        match owner {
+            Ok(epoch) => {
+                self.enter_epoch(epoch, 0);
+                Moved::StillHere
+            }
+            Err(winner) => {
+                winner.into_iter().for_each(|(epoch, owner)| host.courier.hint(self.seat.shard, epoch, owner));
+                Moved::Away
+            }
+        }
+    }
+}
+
+async fn send(channel: Channel, snapshot: Snapshot, trace: &Trace) -> Sent {
+    let bytes = snapshot.encode_to_vec();
+    drop(snapshot);
+    let deadline = DEADLINE_BASE + DEADLINE_PER_MIB * (bytes.len() >> 20) as u32;
+    // Whoever sets this first decides: the stream by giving up the last chunk, or the source by giving up on the move.
+    let decided = Arc::new(AtomicBool::new(false));
+    let gate = Arc::clone(&decided);
+    let chunks = chunks::split(bytes.into()).take_while(move |chunk| !chunk.last || !gate.swap(true, Ordering::SeqCst));
+    let mut client = HostClient::new(channel);
+    let answer = time::timeout(deadline, client.receive(trace.request(futures_util::stream::iter(chunks)))).await;
+    match answer.unwrap_or_else(|_| Err(Status::deadline_exceeded(format!("no answer within {deadline:?}")))) {
+        Ok(_) => Sent::Taken,
+        Err(status) if status.code() == Code::Aborted || !decided.swap(true, Ordering::SeqCst) => Sent::Refused(status),
+        Err(status) => Sent::Unknown(status),
+    }
+}
+
+impl Host {
+    /// The target's side. `ABORTED` promises that no swap was tried.
+    pub(crate) async fn take_over(self: Arc<Self>, snapshot: Snapshot, trace: Trace) -> Result<(), Status> {
+        let from = snapshot.from.unwrap_or_default();
+        let seat = self.take_seat(ShardId(from.shard)).map_err(|why| Status::aborted(why.to_string()))?;
+        let span = self.node.tracer().child(&trace, "restore");
+        let saves = Saves::new(snapshot.checkpointed_version, snapshot.stored_version, self.config.write_behind);
+        let opened = Runner::open(seat, snapshot.generation, snapshot.records, saves).await;
+        let runner =
+            opened.map_err(|(_, reason)| Status::aborted(format!("the snapshot cannot be restored: {reason}")))?;
+        drop(span);
+        let swapped = self.storage.swap(from, &trace).await;
+        runner.start(swapped.map_err(|_| Status::failed_precondition("another swap came first"))?, snapshot.load);
+        Ok(())
+    }
+}

@@ -1,0 +1,156 @@
+//! What a shard asks of the world outside: paths, loads and claims.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use cellmesh_mesh::telemetry::Trace;
+use cellmesh_proto::{
+    ShardId,
+    pathfinding::{FindPathRequest, Grid, Path, Query, pathfinding_client::PathfindingClient},
+    persistence::Fence,
+    shard::{Answer, Claim, Request, answer, request},
+};
+use prost::Message;
+use sha2::{Digest, Sha256};
+use tokio::{sync::watch, task::JoinSet, time};
+use tonic::{Code, Status};
+
+use crate::Host;
+
+const PATH_DEADLINE: Duration = Duration::from_secs(1);
+const PATH_ROUNDS: usize = 3;
+/// Requests of one shard that are under way, at most. Further path searches fail at once; loads and claims are
+/// limited by the shard.
+const UNDER_WAY_MAX: usize = 8192;
+/// Claims in one transaction, at most.
+const CLAIM_BATCH_MAX: usize = 64;
+const CLAIM_BATCH_BYTES_MAX: usize = 1 << 20;
+const RETRY_DELAY: Duration = Duration::from_millis(200);
+
+pub(crate) struct KnownGrid {
+    digest: Bytes,
+    grid: Grid,
+}
+
+impl KnownGrid {
+    pub(crate) fn new(grid: Grid) -> Self {
+        Self { digest: Sha256::digest(grid.encode_to_vec()).to_vec().into(), grid }
+    }
+}
+
+/// Dropping this abandons them. Wherever the shard runs next, it asks again.
+#[derive(Default)]
+pub(crate) struct Requests {
+    under_way: JoinSet<Vec<Answer>>,
+    /// Claims that are under way follow the epoch when a failed move raises it.
+    fence: watch::Sender<Fence>,
+}
+
+impl Requests {
+    pub(crate) async fn next(&mut self) -> Option<Vec<Answer>> {
+        self.under_way.join_next().await?.ok()
+    }
+
+    pub(crate) fn ready(&mut self) -> impl Iterator<Item = Answer> {
+        std::iter::from_fn(|| self.under_way.try_join_next()).flatten().flatten()
+    }
+
+    pub(crate) fn set_fence(&self, fence: Fence) {
+        self.fence.send_replace(fence);
+    }
+
+    pub(crate) fn start(&mut self, host: &Arc<Host>, shard: ShardId, requests: Vec<Request>) {
+        let mut claims = Vec::new();
+        for Request { entity, ticket, trace, body } in requests {
+            let (answer, trace) = (Answer { entity, ticket, trace: trace.clone(), body: None }, Trace(trace));
+            let (io, host) = (&host.io, Arc::clone(host));
+            match body {
+                Some(request::Body::Path(query)) => {
+                    let crowded = self.under_way.len() >= UNDER_WAY_MAX;
+                    let search = async move {
+                        let path = if crowded { Err(too_many()) } else { find_path(&host, shard, query, &trace).await };
+                        let failed = |status: Status| answer::Body::PathError(status.message().to_owned());
+                        vec![Answer { body: Some(path.map_or_else(failed, answer::Body::Path)), ..answer }]
+                    };
+                    self.under_way.spawn_on(search, io);
+                }
+                Some(request::Body::Load(_)) => {
+                    let load = async move {
+                        let records =
+                            insist(&trace, || host.storage.load(shard, entity.unwrap_or_default(), &trace)).await;
+                        vec![Answer { body: Some(answer::Body::Loaded(records)), ..answer }]
+                    };
+                    self.under_way.spawn_on(load, io);
+                }
+                // A traced or large claim goes alone, so that its span, or its size, is its own.
+                Some(request::Body::Claim(claim))
+                    if trace.is_sampled() || claim.encoded_len() > CLAIM_BATCH_BYTES_MAX / CLAIM_BATCH_MAX =>
+                {
+                    self.under_way.spawn_on(claim_all(host, self.fence.subscribe(), vec![(claim, answer)], trace), io);
+                }
+                Some(request::Body::Claim(claim)) => claims.push((claim, answer)),
+                None => {}
+            }
+        }
+        for batch in claims.chunks(CLAIM_BATCH_MAX) {
+            let claims = claim_all(Arc::clone(host), self.fence.subscribe(), batch.to_vec(), Trace::default());
+            self.under_way.spawn_on(claims, &host.io);
+        }
+    }
+}
+
+fn too_many() -> Status {
+    Status::resource_exhausted(format!("{UNDER_WAY_MAX} searches of this cell are under way"))
+}
+
+async fn claim_all(
+    host: Arc<Host>,
+    fence: watch::Receiver<Fence>,
+    batch: Vec<(Claim, Answer)>,
+    trace: Trace,
+) -> Vec<Answer> {
+    let (claims, answers): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
+    let won = insist(&trace, || host.storage.claim(*fence.borrow(), &claims, &trace)).await;
+    answers
+        .into_iter()
+        .zip(won)
+        .map(|(answer, won)| Answer { body: Some(answer::Body::Claimed(won)), ..answer })
+        .collect()
+}
+
+/// Tries until storage answers.
+async fn insist<T, F: Future<Output = Result<T, Status>>>(trace: &Trace, attempt: impl Fn() -> F) -> T {
+    let mut logged = false;
+    loop {
+        match attempt().await {
+            Ok(answer) => return answer,
+            // A claim that is fenced belongs to a shard that is moving, and that will make it again.
+            Err(status) if logged || status.code() == Code::FailedPrecondition => {}
+            Err(status) => {
+                tracing::warn!(trace_id = trace.id(), "an entity waits for storage: {}", status.message());
+                logged = true;
+            }
+        }
+        time::sleep(RETRY_DELAY).await;
+    }
+}
+
+async fn find_path(host: &Host, shard: ShardId, query: Query, trace: &Trace) -> Result<Path, Status> {
+    let known = host.grids.get(&shard).ok_or_else(|| Status::failed_precondition("the space has no grid"))?;
+    let search = |channel| async move {
+        let mut client = PathfindingClient::new(channel);
+        let request =
+            |grid| trace.request(FindPathRequest { grid_digest: known.digest.clone(), grid, query: Some(query) });
+        match client.find_path(request(None)).await {
+            Err(status) if status.code() == Code::NotFound => client.find_path(request(Some(known.grid.clone()))).await,
+            answer => answer,
+        }
+    };
+    for _ in 1..PATH_ROUNDS {
+        if let Ok(path) = host.pathfinding.call(PATH_DEADLINE, search).await {
+            return Ok(path.into_inner());
+        }
+        time::sleep(RETRY_DELAY).await;
+    }
+    Ok(host.pathfinding.call(PATH_DEADLINE, search).await?.into_inner())
+}

@@ -1,0 +1,130 @@
+//! The loop around one shard: it supplies the clock and carries out what the shard asks for.
+
+use std::{
+    sync::LazyLock,
+    time::{Duration, SystemTime},
+};
+
+use bytes::Bytes;
+use cellmesh_mesh::telemetry::Trace;
+use cellmesh_proto::{
+    Micros,
+    machine::Machine,
+    persistence::Fence,
+    shard::{Answer, Inputs, Outputs, Parcel, Seed},
+};
+use prost::Message;
+use tokio::time::{self, Instant};
+
+use crate::{moves::Moved, requests::Requests, saves::Saves, spans::Spans, table::Seat};
+
+/// Parcels in one step, at most.
+const STEP_PARCELS_MAX: usize = 4096;
+const FOR_EVER: Duration = Duration::from_secs(24 * 3600);
+
+/// The wall clock as it was at the start, advanced by the monotonic clock, so that setting it disturbs no timer.
+fn now() -> Micros {
+    static START: LazyLock<(Duration, Instant)> =
+        LazyLock::new(|| (SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), Instant::now()));
+    (START.0 + START.1.elapsed()).as_micros() as Micros
+}
+
+pub(crate) struct Runner {
+    pub(crate) seat: Seat,
+    pub(crate) machine: Box<dyn Machine>,
+    epoch: u64,
+    pub(crate) generation: u64,
+    pub(crate) saves: Saves,
+    pub(crate) entities: u32,
+    requests: Requests,
+    wake_at: Instant,
+}
+
+impl Runner {
+    /// Restores a shard on the shard threads. It does not run yet.
+    pub(crate) async fn open(
+        seat: Seat,
+        generation: u64,
+        records: Bytes,
+        saves: Saves,
+    ) -> Result<Self, (Seat, String)> {
+        let (host, shard) = (seat.host.clone(), seat.shard.0);
+        let seed = Seed { shard, generation, base_shards: host.world.base_shards, now: now() }.encode_to_vec();
+        let opening = seat.host.threads.spawn(async move { host.config.library.open(seed.into(), records) });
+        match opening.await.unwrap_or_else(|panic| Err(panic.to_string())) {
+            Ok(machine) => {
+                let (requests, wake_at) = (Requests::default(), Instant::now());
+                Ok(Self { seat, machine, epoch: 0, generation, saves, entities: 0, requests, wake_at })
+            }
+            Err(reason) => Err((seat, reason)),
+        }
+    }
+
+    /// Runs the shard, now that SQL has given this pod the epoch.
+    pub(crate) fn start(mut self, epoch: u64, load: u32) {
+        self.enter_epoch(epoch, load);
+        self.seat.host.threads.clone().spawn(self.run());
+    }
+
+    pub(crate) fn enter_epoch(&mut self, epoch: u64, load: u32) {
+        self.epoch = epoch;
+        self.requests.set_fence(self.fence());
+        self.seat.announce(epoch, self.generation, load);
+    }
+
+    pub(crate) fn fence(&self) -> Fence {
+        Fence { shard: self.seat.shard.0, epoch: self.epoch }
+    }
+
+    async fn run(mut self) {
+        // A cell takes its mail at the next tick. A base shard has no tick, and takes it at once.
+        let on_demand = !self.seat.shard.is_cell();
+        self.step(None, None);
+        loop {
+            let Seat { inbox, orders, fenced, release, .. } = &mut self.seat;
+            let is_saving = self.saves.is_in_flight();
+            tokio::select! {
+                () = fenced.cancelled() => break,
+                () = release.cancelled() => return self.release().await,
+                // A save holds the shard's row, and the swap would wait for it with the shard standing still.
+                Some(order) = orders.recv(), if !is_saving => {
+                    if self.move_away(order).await == Moved::Away {
+                        return;
+                    }
+                }
+                event = self.saves.next() => {
+                    if self.on_save(event).is_break() {
+                        break;
+                    }
+                }
+                () = time::sleep_until(self.wake_at) => self.step(None, None),
+                Some((parcel, _)) = inbox.recv(), if on_demand => self.step(Some(parcel), None),
+                Some(answers) = self.requests.next(), if on_demand => self.step(None, Some(answers)),
+            }
+        }
+        tracing::warn!(shard = self.seat.name(), "another pod has taken over; dropping this copy");
+    }
+
+    pub(crate) fn step(&mut self, parcel: Option<Parcel>, answers: Option<Vec<Answer>>) {
+        let (started, host) = (Instant::now(), self.seat.host.clone());
+        let waiting = std::iter::from_fn(|| self.seat.inbox.try_recv().ok()).map(|(parcel, _)| parcel);
+        let mut spans = Spans::new(host.node.tracer(), &host.names[&self.seat.shard]);
+        let mail = parcel.into_iter().chain(waiting).take(STEP_PARCELS_MAX).map(|parcel| spans.mail(parcel)).collect();
+        let answers = answers.into_iter().flatten().chain(self.requests.ready()).map(|answer| spans.answer(answer));
+        let inputs = Inputs { now: now(), mail, answers: answers.collect(), stored_version: self.saves.stored };
+
+        let outputs = self.machine.step(inputs.encode_to_vec().into());
+        let outputs = Outputs::decode(outputs).expect("a shard returns Outputs");
+        drop(spans);
+        (self.saves.changed, self.entities) = (outputs.changed_version, outputs.entities);
+        self.wake_at = started + outputs.wake_after.map_or(FOR_EVER, Duration::from_micros).min(FOR_EVER);
+        outputs.parcels.into_iter().for_each(|parcel| host.send(parcel));
+        self.requests.start(&host, self.seat.shard, outputs.requests);
+        for log in outputs.logs {
+            host.metrics.game_errors.inc();
+            let (entity, trace_id) = (log.entity.map(|id| id.to_string()), Trace(log.trace).id());
+            tracing::error!(shard = self.seat.name(), entity, trace_id, "{}", log.message);
+        }
+        self.seat.count_step(started.elapsed(), outputs.entities);
+    }
+}

@@ -1,0 +1,88 @@
+//! The Host gRPC service.
+
+use std::{sync::Arc, time::Duration};
+
+use cellmesh_mesh::{chunks, telemetry::Trace};
+use cellmesh_proto::{
+    MemberId, ShardId,
+    mesh::{AdoptRequest, AdoptResponse, MoveRequest, MoveResponse, ReceiveResponse, host_server},
+    persistence::{Chunk, Fence},
+    shard::Records,
+};
+use prost::Message;
+use tokio::{sync::oneshot, time};
+use tonic::{Request, Response, Status, Streaming};
+use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
+
+use crate::{Host, moves::Order, runner::Runner, saves::Saves, table::NoSeat};
+
+const PROBE_DEADLINE: Duration = Duration::from_secs(2);
+/// How long a shard that cannot be restored is left alone before it is tried again.
+const PARKING_TIME: Duration = Duration::from_secs(30);
+
+pub(crate) struct Service(pub(crate) Arc<Host>);
+
+/// Finishes work whether or not its caller still waits, for a change of owner must not stop half-way.
+async fn detached<T: Send + 'static>(
+    work: impl Future<Output = Result<T, Status>> + Send + 'static,
+) -> Result<T, Status> {
+    tokio::spawn(work).await.map_err(|panic| Status::internal(panic.to_string()))?
+}
+
+#[tonic::async_trait]
+impl host_server::Host for Service {
+    async fn adopt(&self, request: Request<AdoptRequest>) -> Result<Response<AdoptResponse>, Status> {
+        let (trace, from) = (Trace::of(&request), request.into_inner().from.unwrap_or_default());
+        detached(adopt(Arc::clone(&self.0), from, trace)).await?;
+        Ok(Response::new(AdoptResponse {}))
+    }
+
+    async fn r#move(&self, request: Request<MoveRequest>) -> Result<Response<MoveResponse>, Status> {
+        let (trace, MoveRequest { shard, target }) = (Trace::of(&request), request.into_inner());
+        let (view, target) = (self.0.node.view(), MemberId(target));
+        let member = view.member(target).ok_or_else(|| Status::not_found(format!("there is no member {target}")))?;
+        let channel = self.0.node.channel(member)?;
+        // The shard is not stopped for a target that does not answer, nor for the time it takes to connect.
+        let mut health = HealthClient::new(channel.clone());
+        let probe = time::timeout(PROBE_DEADLINE, health.check(HealthCheckRequest::default())).await;
+        probe.map_err(|_| Status::deadline_exceeded(format!("{} does not answer", member.name)))??;
+
+        let not_here = || Status::not_found(format!("{} does not run here", ShardId(shard)));
+        let (outcome, answer) = oneshot::channel();
+        let orders = self.0.table.orders(ShardId(shard)).ok_or_else(not_here)?;
+        orders.send(Order { target, channel, trace, outcome }).await.map_err(|_| not_here())?;
+        answer.await.map_err(|_| not_here())?.map(Response::new)
+    }
+
+    async fn receive(&self, request: Request<Streaming<Chunk>>) -> Result<Response<ReceiveResponse>, Status> {
+        let trace = Trace::of(&request);
+        let snapshot = chunks::join(request.into_inner()).await.map_err(|status| Status::aborted(status.message()))?;
+        detached(Arc::clone(&self.0).take_over(snapshot, trace)).await?;
+        Ok(Response::new(ReceiveResponse {}))
+    }
+}
+
+async fn adopt(host: Arc<Host>, from: Fence, trace: Trace) -> Result<(), Status> {
+    let seat = match host.take_seat(ShardId(from.shard)) {
+        Ok(seat) => seat,
+        Err(NoSeat::Taken) => return Ok(()),
+        Err(why) => return Err(Status::aborted(why.to_string())),
+    };
+    let recovered = host.storage.recover(from, seat.name(), &trace).await?;
+    let row = recovered.shard.unwrap_or_default();
+    let version = Records::decode(recovered.records.clone()).map_or(0, |records| records.version);
+    let saves = Saves::new(version, version, host.config.write_behind);
+    match Runner::open(seat, row.generation, recovered.records, saves).await {
+        Ok(runner) => {
+            tracing::debug!(shard = runner.seat.name(), row.generation, trace_id = trace.id(), "recovered");
+            host.metrics.recoveries.inc();
+            runner.start(row.epoch, 0);
+            Ok(())
+        }
+        Err((seat, reason)) => {
+            let message = format!("{} is parked with its data, for it cannot be restored: {reason}", seat.name());
+            tokio::spawn(async move { host.node.unless_stopped(time::sleep(PARKING_TIME)).await.map(|()| drop(seat)) });
+            Err(Status::data_loss(message))
+        }
+    }
+}

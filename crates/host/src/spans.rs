@@ -1,0 +1,60 @@
+//! A span for each traced thing that goes into a step. The shard only passes contexts on.
+
+use std::fmt::Display;
+
+use bytes::Bytes;
+use cellmesh_mesh::telemetry::{Span, Trace, Tracer};
+use cellmesh_proto::shard::{Answer, Id, Mail, Parcel, answer, note};
+use prost::Message;
+
+/// The spans end when this is dropped.
+pub(crate) struct Spans<'a> {
+    tracer: &'a Tracer,
+    shard: &'a str,
+    open: Vec<Span>,
+}
+
+impl<'a> Spans<'a> {
+    pub(crate) fn new(tracer: &'a Tracer, shard: &'a str) -> Self {
+        Self { tracer, shard, open: Vec::new() }
+    }
+
+    /// The parcel's mail, with each context in it replaced by that of its span here.
+    pub(crate) fn mail(&mut self, parcel: Parcel) -> Bytes {
+        let Some(Ok(mut mail)) = parcel.traced.then(|| Mail::decode(parcel.mail.clone())) else { return parcel.mail };
+        for letter in &mut mail.letters {
+            let Some(note) = &mut letter.note else { continue };
+            let name = match &note.body {
+                Some(note::Body::Call(call)) => &call.name,
+                Some(note::Body::Login(_)) => "Login",
+                Some(note::Body::Attach(_)) => "Attach",
+                Some(note::Body::Whereabouts(_)) => "Whereabouts",
+                _ => "mail",
+            };
+            self.begin(&mut note.trace, format_args!("handle {name:.64}"), letter.to.and_then(|to| to.entity));
+        }
+        for transfer in &mut mail.transfers {
+            self.begin(&mut transfer.trace, "claim entity", transfer.entity);
+        }
+        mail.encode_to_vec().into()
+    }
+
+    pub(crate) fn answer(&mut self, mut answer: Answer) -> Answer {
+        let name = match answer.body {
+            Some(answer::Body::Loaded(_)) => "load entity",
+            Some(answer::Body::Claimed(_)) => "admit entity",
+            _ => "handle PathFound",
+        };
+        self.begin(&mut answer.trace, name, answer.entity);
+        answer
+    }
+
+    fn begin(&mut self, context: &mut Bytes, name: impl Display, entity: Option<Id>) {
+        let span = self.tracer.child(&Trace(context.clone()), name);
+        if span.trace().is_sampled() {
+            *context = span.trace().0;
+            let entity = || entity.unwrap_or_default().to_string();
+            self.open.push(span.with("shard", || self.shard.to_owned()).with("entity", entity));
+        }
+    }
+}

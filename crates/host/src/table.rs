@@ -1,0 +1,213 @@
+//! The shards that run on this pod, and the way to them.
+
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use cellmesh_mesh::lock;
+use cellmesh_proto::{Destination, ShardId, mesh::Holding, shard::Parcel};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch},
+    time,
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{Host, moves::Order};
+
+/// What may wait for one shard.
+const INBOX_PARCELS_MAX: usize = 16_384;
+const INBOX_BYTES_MAX: usize = 64 << 20;
+const FORWARDS_MAX: u32 = 3;
+const LOAD_PERIOD: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub(crate) struct Table {
+    slots: Mutex<BTreeMap<ShardId, Slot>>,
+    /// Shards that run or are about to.
+    occupied: watch::Sender<usize>,
+    closed: AtomicBool,
+    release: CancellationToken,
+}
+
+struct Slot {
+    holding: Holding,
+    busy: Duration,
+    inbox: mpsc::Sender<(Parcel, OwnedSemaphorePermit)>,
+    inbox_bytes: Arc<Semaphore>,
+    orders: mpsc::Sender<Order>,
+    fenced: CancellationToken,
+}
+
+/// The right to run a shard on this pod. Mail gathers from the moment that it is taken; dropping it frees the shard.
+pub(crate) struct Seat {
+    pub(crate) host: Arc<Host>,
+    pub(crate) shard: ShardId,
+    pub(crate) inbox: mpsc::Receiver<(Parcel, OwnedSemaphorePermit)>,
+    pub(crate) orders: mpsc::Receiver<Order>,
+    /// Another pod has announced a later epoch.
+    pub(crate) fenced: CancellationToken,
+    /// The pod is stopping and nobody has taken over.
+    pub(crate) release: CancellationToken,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum NoSeat {
+    #[error("this pod's game has no such shard")]
+    Unknown,
+    #[error("this pod has the shard already")]
+    Taken,
+    #[error("this pod is draining")]
+    Draining,
+}
+
+impl Table {
+    pub(crate) fn len(&self) -> usize {
+        *self.occupied.borrow()
+    }
+
+    /// Takes no further shard.
+    pub(crate) fn close(&self) {
+        let _slots = lock(&self.slots);
+        self.closed.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) async fn emptied(&self) {
+        let _ = self.occupied.subscribe().wait_for(|count| *count == 0).await;
+    }
+
+    pub(crate) fn release_all(&self) {
+        self.release.cancel();
+    }
+
+    pub(crate) fn orders(&self, shard: ShardId) -> Option<mpsc::Sender<Order>> {
+        lock(&self.slots).get(&shard).map(|slot| slot.orders.clone())
+    }
+}
+
+impl Host {
+    pub(crate) fn take_seat(self: &Arc<Self>, shard: ShardId) -> Result<Seat, NoSeat> {
+        let name = self.names.get(&shard).ok_or(NoSeat::Unknown)?.clone();
+        let mut slots = lock(&self.table.slots);
+        if slots.contains_key(&shard) {
+            return Err(NoSeat::Taken);
+        }
+        if self.table.closed.load(Ordering::Relaxed) {
+            return Err(NoSeat::Draining);
+        }
+        let ((inbox_sender, inbox), (order_sender, orders)) = (mpsc::channel(INBOX_PARCELS_MAX), mpsc::channel(1));
+        let fenced = CancellationToken::new();
+        let slot = Slot {
+            holding: Holding { shard: shard.0, name, ..Holding::default() },
+            busy: Duration::ZERO,
+            inbox: inbox_sender,
+            inbox_bytes: Arc::new(Semaphore::new(INBOX_BYTES_MAX)),
+            orders: order_sender,
+            fenced: fenced.clone(),
+        };
+        slots.insert(shard, slot);
+        self.table.occupied.send_replace(slots.len());
+        Ok(Seat { host: Arc::clone(self), shard, inbox, orders, fenced, release: self.table.release.clone() })
+    }
+
+    /// Takes a parcel from a shard on this pod.
+    pub(crate) fn send(&self, parcel: Parcel) {
+        self.deliver(parcel).into_iter().for_each(|parcel| self.courier.send(parcel));
+    }
+
+    /// Takes a parcel from another pod, whose sender may not know yet that the shard has left.
+    pub(crate) fn receive(&self, parcel: Parcel) {
+        if let Some(parcel) = self.deliver(parcel).filter(|parcel| parcel.forwards < FORWARDS_MAX) {
+            self.courier.send(Parcel { forwards: parcel.forwards + 1, ..parcel });
+        }
+    }
+
+    /// Gives the parcel back if its shard is not here.
+    fn deliver(&self, parcel: Parcel) -> Option<Parcel> {
+        let slots = lock(&self.table.slots);
+        let Some(Destination::Shard(shard)) = Destination::of(parcel.route) else { return Some(parcel) };
+        let Some(slot) = slots.get(&shard) else { return Some(parcel) };
+        let room = Arc::clone(&slot.inbox_bytes).try_acquire_many_owned(parcel.mail.len() as u32).ok();
+        if room.is_none_or(|room| slot.inbox.try_send((parcel, room)).is_err()) {
+            self.metrics.overflows.inc();
+        }
+        None
+    }
+
+    /// Keeps the announced load fresh, and stops shards that turn out to have a newer owner.
+    pub(crate) async fn keep_announcing(&self) {
+        let (mut view, mut period) = (self.node.watch(), time::interval(LOAD_PERIOD));
+        loop {
+            tokio::select! {
+                _ = period.tick() => {
+                    let mut slots = lock(&self.table.slots);
+                    for slot in slots.values_mut() {
+                        let load = (std::mem::take(&mut slot.busy).as_micros() / u128::from(LOAD_PERIOD.as_secs())) as u32;
+                        slot.holding.load = slot.holding.load / 2 + load / 2;
+                    }
+                    self.announce(&slots);
+                }
+                Ok(()) = view.changed() => {
+                    let view = self.node.view();
+                    for (shard, slot) in lock(&self.table.slots).iter().filter(|(_, slot)| slot.holding.epoch > 0) {
+                        if view.route(*shard).is_some_and(|(epoch, _)| epoch > slot.holding.epoch) {
+                            slot.fenced.cancel();
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    fn announce(&self, slots: &BTreeMap<ShardId, Slot>) {
+        let running: Vec<_> = slots.values().map(|slot| slot.holding.clone()).filter(|held| held.epoch > 0).collect();
+        self.metrics.shards.set(running.len() as i64);
+        self.metrics.entities.set(running.iter().map(|holding| i64::from(holding.entities)).sum());
+        self.node.announce(|member| member.shards = running);
+    }
+}
+
+impl Seat {
+    pub(crate) fn name(&self) -> &str {
+        &self.host.names[&self.shard]
+    }
+
+    pub(crate) fn announce(&mut self, epoch: u64, generation: u64, load: u32) {
+        let mut slots = lock(&self.host.table.slots);
+        if let Some(slot) = slots.get_mut(&self.shard) {
+            (slot.holding.epoch, slot.holding.generation) = (epoch, generation);
+            slot.holding.load = slot.holding.load.max(load);
+        }
+        self.host.announce(&slots);
+    }
+
+    pub(crate) fn count_step(&self, took: Duration, entities: u32) {
+        self.host.metrics.step_seconds.observe(took.as_secs_f64());
+        if let Some(slot) = lock(&self.host.table.slots).get_mut(&self.shard) {
+            (slot.busy, slot.holding.entities) = (slot.busy + took, entities);
+        }
+    }
+
+    pub(crate) fn load(&self) -> u32 {
+        lock(&self.host.table.slots).get(&self.shard).map_or(0, |slot| slot.holding.load)
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        let mut slots = lock(&self.host.table.slots);
+        slots.remove(&self.shard);
+        self.host.announce(&slots);
+        // Under the lock, so that no later parcel overtakes these on the way to the new owner.
+        while let Ok((parcel, _)) = self.inbox.try_recv() {
+            if parcel.forwards < FORWARDS_MAX {
+                self.host.courier.send(Parcel { forwards: parcel.forwards + 1, ..parcel });
+            }
+        }
+        self.host.table.occupied.send_replace(slots.len());
+    }
+}

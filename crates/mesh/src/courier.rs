@@ -1,0 +1,132 @@
+//! Carrying parcels between pods, in batches, on one long-lived stream to each peer.
+//!
+//! Delivery is best effort. Whatever is dropped here is still held by its sender, which sends it again.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use cellmesh_proto::{
+    Destination, MemberId, ShardId,
+    mesh::{
+        Batch, DeliverResponse, Member,
+        post_client::PostClient,
+        post_server::{Post, PostServer},
+    },
+    shard::Parcel,
+};
+use futures_util::StreamExt;
+use prometheus_client::metrics::counter::Counter;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Request, Response, Status, Streaming};
+
+use crate::{MESSAGE_BYTES_MAX, Node, lock};
+
+/// What may wait for one peer.
+const QUEUE_PARCELS_MAX: usize = 8192;
+const QUEUE_BYTES_MAX: usize = 32 << 20;
+const BATCH_PARCELS_MAX: usize = 256;
+const RECONNECT_DELAY: Duration = Duration::from_millis(100);
+
+/// Sends parcels to the pod that they are for.
+#[derive(Clone)]
+pub struct Courier {
+    node: Node,
+    state: Arc<Mutex<State>>,
+    dropped: Counter,
+    /// Streams run here, whichever thread sends.
+    io: tokio::runtime::Handle,
+}
+
+#[derive(Default)]
+struct State {
+    links: HashMap<MemberId, Link>,
+    /// Epochs and owners that this pod learned first-hand, and the registry may not show yet.
+    hints: HashMap<ShardId, (u64, MemberId)>,
+}
+
+struct Link {
+    queue: mpsc::Sender<(Parcel, OwnedSemaphorePermit)>,
+    bytes: Arc<Semaphore>,
+}
+
+impl Courier {
+    /// A courier with no connection yet.
+    pub fn new(node: &Node) -> Self {
+        let dropped = node.metrics().add(
+            "parcels_dropped",
+            "Parcels with no route or no room; they are sent again",
+            Counter::default(),
+        );
+        Self { node: node.clone(), state: Arc::default(), dropped, io: tokio::runtime::Handle::current() }
+    }
+
+    /// Notes where a shard has gone.
+    pub fn hint(&self, shard: ShardId, epoch: u64, owner: MemberId) {
+        let (view, mut state) = (self.node.view(), lock(&self.state));
+        state.hints.retain(|shard, hint| view.member(hint.1).is_some() && view.route(*shard) < Some(*hint));
+        state.hints.insert(shard, (epoch, owner));
+    }
+
+    /// Queues a parcel, or drops it if there is no route or no room.
+    pub fn send(&self, parcel: Parcel) {
+        if self.try_send(parcel).is_none() {
+            self.dropped.inc();
+        }
+    }
+
+    fn try_send(&self, parcel: Parcel) -> Option<()> {
+        let (view, mut state) = (self.node.view(), lock(&self.state));
+        let peer = match Destination::of(parcel.route)? {
+            Destination::Gate(gate) => gate,
+            Destination::Shard(shard) => view.route(shard).max(state.hints.get(&shard).copied())?.1,
+        };
+        if state.links.get(&peer).is_none_or(|link| link.queue.is_closed()) {
+            state.links.retain(|peer, _| view.member(*peer).is_some());
+            state.links.insert(peer, self.connect(view.member(peer)?)?);
+        }
+        let link = state.links.get(&peer)?;
+        let room = Arc::clone(&link.bytes).try_acquire_many_owned(parcel.mail.len().try_into().ok()?).ok()?;
+        link.queue.try_send((parcel, room)).ok()
+    }
+
+    fn connect(&self, peer: &Member) -> Option<Link> {
+        let _io = self.io.enter();
+        let (queue, receiver) = mpsc::channel(QUEUE_PARCELS_MAX);
+        let (mut client, name) = (PostClient::new(self.node.channel(peer).ok()?), peer.name.clone());
+        // The task holds the receiver too, so that the queue closes just when the task ends.
+        let receiver = Arc::new(Mutex::new(ReceiverStream::new(receiver).ready_chunks(BATCH_PARCELS_MAX)));
+        let shared = Arc::clone(&receiver);
+        let batches = futures_util::stream::poll_fn(move |context| lock(&shared).poll_next_unpin(context))
+            .map(|queued| Batch { parcels: queued.into_iter().map(|(parcel, _room)| parcel).collect() });
+        tokio::spawn(async move {
+            if let Err(status) = client.deliver(batches).await {
+                tracing::debug!(peer = name, "a stream to a peer has ended: {}", status.message());
+                tokio::time::sleep(RECONNECT_DELAY).await;
+            }
+            lock(&receiver).get_mut().close();
+        });
+        Some(Link { queue, bytes: Arc::new(Semaphore::new(QUEUE_BYTES_MAX)) })
+    }
+}
+
+/// The gRPC service that hands each parcel from a peer to `receive`, which must not block.
+pub fn post_service(receive: impl Fn(Parcel) + Send + Sync + 'static) -> PostServer<impl Post> {
+    PostServer::new(Receiver(receive)).max_decoding_message_size(MESSAGE_BYTES_MAX)
+}
+
+struct Receiver<F>(F);
+
+#[tonic::async_trait]
+impl<F: Fn(Parcel) + Send + Sync + 'static> Post for Receiver<F> {
+    async fn deliver(&self, request: Request<Streaming<Batch>>) -> Result<Response<DeliverResponse>, Status> {
+        let mut batches = request.into_inner();
+        while let Some(batch) = batches.message().await? {
+            batch.parcels.into_iter().for_each(&self.0);
+        }
+        Ok(Response::new(DeliverResponse {}))
+    }
+}

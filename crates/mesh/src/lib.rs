@@ -1,0 +1,24 @@
+//! How Cellmesh services find, reach and observe each other.
+//!
+//! Each service runs on a [`Node`]: a member of the mesh, with a gRPC port, a view of the other members, and its
+//! health, metrics and traces.
+
+mod admin;
+pub mod chunks;
+mod courier;
+mod node;
+mod pool;
+pub mod registry;
+mod storage;
+pub mod telemetry;
+mod view;
+
+pub use admin::Admin;
+pub use courier::{Courier, post_service};
+pub use node::{Listening, Node, NodeConfig, listen, lock, random_id};
+pub use pool::Pool;
+pub use storage::Storage;
+pub use view::View;
+
+/// The largest gRPC message. Snapshots and saves go in [`chunks`], so this bounds only a single entity.
+pub const MESSAGE_BYTES_MAX: usize = 64 << 20;

@@ -1,0 +1,78 @@
+//! Calling a service that has no state: any of its replicas will do.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use cellmesh_proto::mesh::{Member, Service};
+use tokio::time::{self, Instant};
+use tonic::{Code, Status, transport::Channel};
+
+use crate::{Node, lock};
+
+const ATTEMPTS_MAX: usize = 3;
+/// A replica that failed is the last choice for this long.
+const SUSPICION: Duration = Duration::from_secs(10);
+
+/// Spreads calls over a service's replicas in turn, and takes a failed call to the next.
+#[derive(Clone)]
+pub struct Pool {
+    node: Node,
+    service: Service,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    turn: usize,
+    suspect_until: HashMap<u64, Instant>,
+}
+
+impl Pool {
+    /// A pool of all the replicas that the node sees, now or later.
+    pub fn new(node: &Node, service: Service) -> Self {
+        Self { node: node.clone(), service, state: Arc::default() }
+    }
+
+    /// Makes a call that is safe to repeat. Each attempt ends at the deadline.
+    pub async fn call<T, F>(&self, deadline: Duration, attempt: impl Fn(Channel) -> F) -> Result<T, Status>
+    where
+        F: Future<Output = Result<T, Status>>,
+    {
+        let mut failure = Status::unavailable(format!("no {} pod is running", self.service.name()));
+        for member in self.candidates() {
+            let late =
+                |_| Err(Status::deadline_exceeded(format!("{} did not answer within {deadline:?}", member.name)));
+            match time::timeout(deadline, attempt(self.node.channel(&member)?)).await.unwrap_or_else(late) {
+                Err(status) if status.code() == Code::ResourceExhausted => failure = status,
+                Err(status) if is_outage(&status) => {
+                    lock(&self.state).suspect_until.insert(member.id, Instant::now() + SUSPICION);
+                    failure = status;
+                }
+                answer => return answer,
+            }
+        }
+        Err(failure)
+    }
+
+    fn candidates(&self) -> Vec<Member> {
+        let (view, mut state) = (self.node.view(), lock(&self.state));
+        state.suspect_until.retain(|_, until| *until > Instant::now());
+        state.turn = state.turn.wrapping_add(1);
+        let rank = |member: &Member| (state.suspect_until.contains_key(&member.id), member.draining);
+        let mut members: Vec<&Member> = view.members(self.service).collect();
+        members.sort_by_key(|member| rank(member));
+        if let Some(best) = members.chunk_by_mut(|a, b| rank(a) == rank(b)).next() {
+            best.rotate_left(state.turn % best.len());
+        }
+        members.into_iter().take(ATTEMPTS_MAX).cloned().collect()
+    }
+}
+
+/// Whether the failure is one of the peer or the way there, and not an answer.
+pub(crate) fn is_outage(status: &Status) -> bool {
+    use Code::{Cancelled, DeadlineExceeded, Internal, Unavailable, Unknown};
+    matches!(status.code(), Unavailable | DeadlineExceeded | Unknown | Cancelled | Internal)
+}

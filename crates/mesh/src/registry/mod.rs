@@ -1,0 +1,83 @@
+//! Where members announce themselves: etcd, or memory when all of them are in one process.
+
+#[cfg(feature = "etcd")]
+pub mod etcd;
+
+use std::{sync::Arc, time::Duration};
+
+use cellmesh_proto::mesh::Member;
+use tokio::sync::watch;
+
+use crate::View;
+
+/// A registry to join.
+#[derive(Clone, Debug)]
+pub struct Registry(Backend);
+
+#[derive(Clone, Debug)]
+enum Backend {
+    Memory(watch::Sender<Vec<Member>>),
+    #[cfg(feature = "etcd")]
+    Etcd(etcd::Settings),
+}
+
+impl Registry {
+    /// A registry for the nodes of this process alone.
+    pub fn in_memory() -> Self {
+        Self(Backend::Memory(watch::Sender::default()))
+    }
+
+    /// A registry in etcd, under a prefix of the cluster's name.
+    pub fn etcd(endpoints: Vec<String>, cluster: &str, lease: Duration) -> anyhow::Result<Self> {
+        #[cfg(feature = "etcd")]
+        return Ok(Self(Backend::Etcd(etcd::Settings::new(endpoints, cluster, lease)?)));
+        #[cfg(not(feature = "etcd"))]
+        {
+            let _ = (endpoints, cluster, lease);
+            anyhow::bail!("this build cannot use etcd; build it with `make build`, or with `--features etcd`")
+        }
+    }
+
+    /// Keeps `view` up to date, and announces what `own` holds, if anything. When the sender of `own` is dropped, it
+    /// withdraws the announcement and returns.
+    pub async fn run(self, own: watch::Receiver<Option<Member>>, view: watch::Sender<Arc<View>>) {
+        match self.0 {
+            Backend::Memory(members) => run_in_memory(members, own, view).await,
+            #[cfg(feature = "etcd")]
+            Backend::Etcd(settings) => etcd::run(settings, own, view).await,
+        }
+    }
+}
+
+fn edit(view: &watch::Sender<Arc<View>>, change: impl FnOnce(&mut View)) {
+    view.send_modify(|view| change(Arc::make_mut(view)));
+}
+
+async fn run_in_memory(
+    members: watch::Sender<Vec<Member>>,
+    mut own: watch::Receiver<Option<Member>>,
+    view: watch::Sender<Arc<View>>,
+) {
+    edit(&view, |view| view.trust_after(Duration::ZERO));
+    let mut all = members.subscribe();
+    all.mark_changed();
+    loop {
+        tokio::select! {
+            _ = all.changed() => edit(&view, |view| view.update(all.borrow_and_update().clone())),
+            changed = own.changed() => {
+                let member = own.borrow_and_update().clone();
+                members.send_modify(|members| {
+                    let Some(member) = member else { return };
+                    match members.iter().position(|known| known.id == member.id) {
+                        Some(index) if changed.is_err() => drop(members.remove(index)),
+                        Some(index) => members[index] = member,
+                        None => members.push(member),
+                    }
+                });
+                if changed.is_err() {
+                    return;
+                }
+            }
+        }
+    }
+}

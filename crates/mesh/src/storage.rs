@@ -1,0 +1,115 @@
+//! The persistence service, as the others call it.
+
+use std::time::Duration;
+
+use anyhow::bail;
+use bytes::Bytes;
+use cellmesh_proto::{
+    MemberId, ShardId,
+    mesh::Service,
+    persistence::{
+        ClaimRequest, Fence, ListShardsRequest, LoadRequest, OpenWorldRequest, RecoverRequest, Recovered, SaveRequest,
+        Shard, SwapRequest, World, persistence_client::PersistenceClient,
+    },
+    shard::{Claim, Id, Records},
+};
+use prost::Message;
+use tonic::{Status, transport::Channel};
+
+use crate::{MESSAGE_BYTES_MAX, Node, Pool, chunks, pool::is_outage, telemetry::Trace};
+
+const DEADLINE: Duration = Duration::from_secs(3);
+/// For calls that carry a whole shard.
+const BULK_DEADLINE: Duration = Duration::from_secs(30);
+const RETRY_DELAY: Duration = Duration::from_millis(200);
+
+/// A client of the persistence service. proto/cellmesh/persistence describes the calls.
+#[derive(Clone)]
+pub struct Storage {
+    node: Node,
+    pool: Pool,
+}
+
+fn client(channel: Channel) -> PersistenceClient<Channel> {
+    PersistenceClient::new(channel).max_decoding_message_size(MESSAGE_BYTES_MAX)
+}
+
+impl Storage {
+    /// A client that uses whichever replicas are running.
+    pub fn new(node: &Node) -> Self {
+        Self { node: node.clone(), pool: Pool::new(node, Service::Persistence) }
+    }
+
+    /// Waits for as long as it takes, and says so in the node's readiness. Fails if the world is another game's.
+    pub async fn open_world(&self, game: &str) -> anyhow::Result<World> {
+        loop {
+            let open = |channel| async { client(channel).open_world(OpenWorldRequest { game: game.to_owned() }).await };
+            match self.pool.call(DEADLINE, open).await {
+                Ok(world) => return Ok(world.into_inner()),
+                Err(status) if is_outage(&status) => self.node.set_ready(Err(format!("waiting: {}", status.message()))),
+                Err(status) => bail!("{}", status.message()),
+            }
+            tokio::time::sleep(RETRY_DELAY).await;
+        }
+    }
+
+    /// The row of every shard that has ever run.
+    pub async fn list_shards(&self) -> Result<Vec<Shard>, Status> {
+        let list = |channel| async { client(channel).list_shards(ListShardsRequest {}).await };
+        Ok(self.pool.call(DEADLINE, list).await?.into_inner().shards)
+    }
+
+    /// Takes a shard from its last owner, and reads its records.
+    pub async fn recover(&self, from: Fence, name: &str, trace: &Trace) -> Result<Recovered, Status> {
+        let recover = |channel| async move {
+            let request = RecoverRequest { from: Some(from), owner: self.node.id().0, name: name.to_owned() };
+            chunks::join(client(channel).recover(trace.request(request)).await?.into_inner()).await
+        };
+        self.pool.call(BULK_DEADLINE, recover).await
+    }
+
+    /// Tries to take the shard's next epoch, until the outcome is known. Returns that epoch if it is this node's.
+    ///
+    /// A swap that timed out may still land, so reading the row would settle nothing. Repeating the swap does.
+    pub async fn swap(&self, from: Fence, trace: &Trace) -> Result<u64, Option<(u64, MemberId)>> {
+        let owner = self.node.id().0;
+        loop {
+            let swap = |channel| async move {
+                client(channel).swap(trace.request(SwapRequest { from: Some(from), owner })).await
+            };
+            match self.pool.call(DEADLINE, swap).await.map(tonic::Response::into_inner) {
+                Ok(row) if row.owner == Some(owner) && row.epoch == from.epoch + 1 => return Ok(row.epoch),
+                Ok(row) => return Err(row.owner.map(|winner| (row.epoch, MemberId(winner)))),
+                Err(status) => tracing::warn!(trace_id = trace.id(), "a move waits for SQL: {}", status.message()),
+            }
+            tokio::time::sleep(RETRY_DELAY).await;
+        }
+    }
+
+    /// Writes records to the cache or to SQL.
+    pub async fn save(&self, request: SaveRequest) -> Result<(), Status> {
+        let bytes = Bytes::from(request.encode_to_vec());
+        drop(request);
+        let save = |channel| {
+            let chunks = tokio_stream::iter(chunks::split(bytes.clone()));
+            async move { client(channel).save(chunks).await }
+        };
+        let deadline = if bytes.len() > 1 << 20 { BULK_DEADLINE } else { DEADLINE * 2 };
+        self.pool.call(deadline, save).await.map(drop)
+    }
+
+    /// Reads the parts of an entity that a shard holds.
+    pub async fn load(&self, shard: ShardId, entity: Id, trace: &Trace) -> Result<Records, Status> {
+        let request = LoadRequest { shard: shard.0, entity: Some(entity) };
+        let load = |channel| async move { client(channel).load(trace.request(request)).await };
+        Ok(self.pool.call(DEADLINE, load).await?.into_inner())
+    }
+
+    /// Claims records for a shard, and says of each whether it won.
+    pub async fn claim(&self, fence: Fence, claims: &[Claim], trace: &Trace) -> Result<Vec<bool>, Status> {
+        let claim = |channel| async move {
+            client(channel).claim(trace.request(ClaimRequest { fence: Some(fence), claims: claims.to_vec() })).await
+        };
+        Ok(self.pool.call(DEADLINE, claim).await?.into_inner().won)
+    }
+}

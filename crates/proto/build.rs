@@ -1,0 +1,22 @@
+//! Compiles `proto/` with protox, so that no `protoc` is needed.
+
+use std::{env, error::Error, fs, path::PathBuf};
+
+const ROOT: &str = "../../proto";
+const FILES: [&str; 2] = ["cellmesh/mesh/v1/mesh.proto", "cellmesh/shard/v1/stored.proto"];
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed={ROOT}");
+    let mut compiler = protox::Compiler::new([ROOT])?;
+    compiler.include_imports(true).include_source_info(true).open_files(FILES)?;
+    fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"), compiler.encode_file_descriptor_set())?;
+
+    let mut config = prost_build::Config::new();
+    config.bytes(["."]).include_file("packages.rs");
+    for ordered in [".cellmesh.shard.v1.Id", ".cellmesh.shard.v1.Address"] {
+        config.type_attribute(ordered, "#[derive(PartialOrd, Ord)]");
+    }
+    #[cfg(feature = "grpc")]
+    config.service_generator(tonic_prost_build::configure().service_generator());
+    Ok(config.compile_fds(compiler.file_descriptor_set())?)
+}

@@ -1,0 +1,146 @@
+//! Ids of members, shards and entities. Their layout is part of the stored format.
+
+use std::fmt;
+
+use crate::shard::{Address, Id, Part, Route, route};
+
+/// One run of one process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct MemberId(pub u64);
+
+/// A base shard (its index) or a cell (bit 62 set). Bit 63 is always clear.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ShardId(pub u64);
+
+const CELL_BIT: u64 = 1 << 62;
+const HASHED_BIT: u64 = 1 << 63;
+
+impl ShardId {
+    /// The cell of the space with this name, by FNV-1a.
+    pub fn of_space(name: &str) -> Self {
+        let hash = name.bytes().fold(0xcbf2_9ce4_8422_2325, |hash: u64, byte| {
+            (hash ^ u64::from(byte)).wrapping_mul(0x0000_0100_0000_01b3)
+        });
+        Self(hash & !HASHED_BIT | CELL_BIT)
+    }
+
+    /// Whether this is a cell, and not a base shard.
+    pub fn is_cell(self) -> bool {
+        self.0 & CELL_BIT != 0
+    }
+}
+
+impl Id {
+    /// The id that a shard gives to the `count`th thing that it makes in a generation.
+    pub fn minted(shard: ShardId, generation: u64, count: u64) -> Self {
+        Self { high: shard.0, low: generation << 40 | count }
+    }
+
+    /// The id of an entity with a base part, from a hash of its identity.
+    pub fn hashed(hash: [u8; 16]) -> Self {
+        let id = Self::from_bytes(hash);
+        Self { high: id.high | HASHED_BIT, ..id }
+    }
+
+    /// The id of a shard's own record and, in a cell, of the space's entity.
+    pub fn of_shard(shard: ShardId) -> Self {
+        Self { high: shard.0, low: 0 }
+    }
+
+    /// Whether the entity has a base part.
+    pub fn has_base(self) -> bool {
+        self.high & HASHED_BIT != 0
+    }
+
+    /// The shard that always knows where the entity is: its base shard, or else the cell that made it.
+    pub fn home(self, base_shards: u32) -> ShardId {
+        ShardId(if self.has_base() { self.low % u64::from(base_shards) } else { self.high })
+    }
+
+    /// One part of this entity.
+    pub fn part(self, part: Part) -> Address {
+        Address { entity: Some(self), part: part.into() }
+    }
+
+    /// As clients and the database see it.
+    pub fn to_bytes(self) -> [u8; 16] {
+        (u128::from(self.high) << 64 | u128::from(self.low)).to_be_bytes()
+    }
+
+    /// The reverse of [`Id::to_bytes`].
+    pub fn from_bytes(bytes: [u8; 16]) -> Self {
+        let number = u128::from_be_bytes(bytes);
+        Self { high: (number >> 64) as u64, low: number as u64 }
+    }
+}
+
+impl Address {
+    /// The entity that this is a part of.
+    pub fn id(self) -> Id {
+        self.entity.unwrap_or_default()
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}{:016x}", self.high, self.low)
+    }
+}
+
+impl fmt::Display for MemberId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+impl fmt::Display for ShardId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_cell() { write!(f, "cell/{:016x}", self.0) } else { write!(f, "base/{}", self.0) }
+    }
+}
+
+/// Where a parcel goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Destination {
+    /// Whichever pod runs this shard.
+    Shard(ShardId),
+    /// This gate.
+    Gate(MemberId),
+}
+
+impl Destination {
+    /// Reads a message's route, if it has one.
+    pub fn of(route: Option<Route>) -> Option<Self> {
+        Some(match route?.to? {
+            route::To::Shard(shard) => Self::Shard(ShardId(shard)),
+            route::To::Gate(gate) => Self::Gate(MemberId(gate)),
+        })
+    }
+
+    /// As a message holds it.
+    pub fn route(self) -> Option<Route> {
+        let to = match self {
+            Self::Shard(shard) => route::To::Shard(shard.0),
+            Self::Gate(gate) => route::To::Gate(gate.0),
+        };
+        Some(Route { to: Some(to) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_space_keeps_the_id_that_its_stored_records_name() {
+        // FNV-1a of "a" is 0xaf63dc4c8601ec8c.
+        assert_eq!(ShardId::of_space("a"), ShardId(0x6f63_dc4c_8601_ec8c));
+    }
+
+    #[test]
+    fn an_entity_is_at_home_in_its_base_shard_or_its_first_cell() {
+        let cell = ShardId::of_space("meadow");
+        assert_eq!(Id::minted(cell, 3, 9).home(128), cell);
+        assert_eq!(Id::hashed(130u128.to_be_bytes()).home(128), ShardId(2));
+    }
+}

@@ -1,0 +1,60 @@
+//! The messages, ids and numbering that the parts of Cellmesh share. Games do not import this crate.
+
+mod ids;
+pub mod machine;
+pub mod movement;
+mod parcel;
+pub mod sequence;
+
+#[allow(missing_docs, unreachable_pub, clippy::all)]
+mod generated {
+    include!(concat!(env!("OUT_DIR"), "/packages.rs"));
+}
+
+pub use generated::cellmesh::{
+    client::v1 as client, mesh::v1 as mesh, pathfinding::v1 as pathfinding, persistence::v1 as persistence,
+    shard::v1 as shard,
+};
+pub use ids::{Destination, MemberId, ShardId};
+
+/// The version of the client protocol.
+pub const PROTOCOL_VERSION: u32 = 1;
+
+/// Every proto file, for gRPC reflection.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+/// Microseconds: a span of time, or the time since the Unix epoch.
+pub type Micros = u64;
+
+/// One second.
+pub const SECOND: Micros = 1_000_000;
+
+impl client::Close {
+    /// A reason to close a connection. docs/protocol.md lists the codes.
+    pub fn new(code: &str, reason: impl Into<String>) -> Self {
+        Self { code: code.to_owned(), reason: reason.into() }
+    }
+}
+
+impl mesh::Service {
+    /// The name that people, subcommands and traces use.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Unspecified => "unknown",
+            Self::Gate => "gate",
+            Self::Base => "base",
+            Self::GameCell => "game-cell",
+            Self::Pathfinding => "pathfinding",
+            Self::Persistence => "persistence",
+        }
+    }
+}
+
+impl pathfinding::Grid {
+    /// Whether the tile is on the grid and can be walked on.
+    pub fn is_open(&self, x: i32, y: i32) -> bool {
+        let (Ok(x), Ok(y)) = (u32::try_from(x), u32::try_from(y)) else { return false };
+        let bit = y as usize * self.width as usize + x as usize;
+        x < self.width && y < self.height && self.open.get(bit / 8).is_some_and(|byte| byte >> (bit % 8) & 1 == 1)
+    }
+}

@@ -1,0 +1,25 @@
+//! The line between a game and its host. Only bytes cross it.
+
+use bytes::Bytes;
+
+/// A game, as its host sees it.
+pub trait Library: Send + Sync {
+    /// An encoded [`Manifest`](crate::shard::Manifest).
+    fn manifest(&self) -> Bytes;
+
+    /// Starts a shard from an encoded [`Seed`](crate::shard::Seed) and [`Records`](crate::shard::Records): none for a
+    /// new shard, those in storage for a recovery, or a snapshot. An error says why the records cannot be used.
+    fn open(&self, seed: Bytes, records: Bytes) -> Result<Box<dyn Machine>, String>;
+}
+
+/// A shard: a state machine with no I/O and no clock.
+pub trait Machine: Send {
+    /// Turns encoded [`Inputs`](crate::shard::Inputs) into encoded [`Outputs`](crate::shard::Outputs).
+    fn step(&mut self, inputs: Bytes) -> Bytes;
+
+    /// The encoded [`Records`](crate::shard::Records) that changed after a version.
+    fn changes(&self, since_version: u64) -> Bytes;
+
+    /// Encoded [`Records`](crate::shard::Records) from which [`Library::open`] continues exactly.
+    fn snapshot(&self) -> Bytes;
+}

@@ -1,0 +1,127 @@
+//! The packed movement in a frame, as docs/protocol.md describes it.
+
+use bytes::Buf;
+use prost::encoding::{decode_varint, encode_varint};
+
+use crate::client::Pose;
+
+const FACING: u64 = 8;
+
+/// How one entity moved in one tick, encoded once for all who see it.
+#[derive(Clone, Debug, Default)]
+pub struct Delta {
+    mask: u64,
+    body: Vec<u8>,
+}
+
+impl Delta {
+    /// Becomes the step from one pose to another.
+    pub fn set(&mut self, from: Pose, to: Pose) {
+        self.mask = 0;
+        self.body.clear();
+        let changes = [to.x.wrapping_sub(from.x), to.y.wrapping_sub(from.y), to.z.wrapping_sub(from.z)];
+        for (axis, change) in changes.into_iter().enumerate().filter(|&(_, change)| change != 0) {
+            self.mask |= 1 << axis;
+            encode_varint(u64::from(((change << 1) ^ (change >> 31)).cast_unsigned()), &mut self.body);
+        }
+        if to.facing != from.facing {
+            self.mask |= FACING;
+            self.body.push(to.facing as u8);
+        }
+    }
+}
+
+/// Builds [`Frame::moves`](crate::client::Frame::moves).
+#[derive(Debug, Default)]
+pub struct Packer {
+    next_id: u32,
+    bytes: Vec<u8>,
+}
+
+impl Packer {
+    /// Adds an entity, if it moved. Short ids must rise.
+    pub fn push(&mut self, short_id: u32, delta: &Delta) {
+        if delta.mask != 0 {
+            encode_varint(u64::from(short_id - self.next_id) << 4 | delta.mask, &mut self.bytes);
+            self.bytes.extend_from_slice(&delta.body);
+            self.next_id = short_id + 1;
+        }
+    }
+
+    /// The packed bytes.
+    pub fn finish(self) -> Vec<u8> {
+        self.bytes
+    }
+}
+
+/// One entry of packed movement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Move {
+    /// Who moved.
+    pub short_id: u32,
+    change: [i32; 3],
+    facing: Option<u8>,
+}
+
+impl Move {
+    /// Brings a pose up to date.
+    pub fn apply(self, pose: &mut Pose) {
+        for (axis, change) in [&mut pose.x, &mut pose.y, &mut pose.z].into_iter().zip(self.change) {
+            *axis = axis.wrapping_add(change);
+        }
+        pose.facing = self.facing.map_or(pose.facing, u32::from);
+    }
+}
+
+/// Reads packed movement, or gives `None` if it is cut short or out of range.
+pub fn unpack(mut bytes: &[u8]) -> Option<Vec<Move>> {
+    let mut moves: Vec<Move> = Vec::new();
+    while !bytes.is_empty() {
+        let head = decode_varint(&mut bytes).ok()?;
+        let next_id = moves.last().map_or(0, |last| u64::from(last.short_id) + 1);
+        let mut change = [0; 3];
+        for (_, change) in change.iter_mut().enumerate().filter(|(axis, _)| head >> axis & 1 == 1) {
+            let zigzag = u32::try_from(decode_varint(&mut bytes).ok()?).ok()?;
+            *change = (zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed();
+        }
+        let facing = if head & FACING == 0 { None } else { Some(bytes.try_get_u8().ok()?) };
+        moves.push(Move { short_id: u32::try_from(next_id + (head >> 4)).ok()?, change, facing });
+    }
+    Some(moves)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pack(steps: &[(u32, Pose, Pose)]) -> Vec<u8> {
+        let (mut packer, mut delta) = (Packer::default(), Delta::default());
+        for &(short_id, from, to) in steps {
+            delta.set(from, to);
+            packer.push(short_id, &delta);
+        }
+        packer.finish()
+    }
+
+    #[test]
+    fn packs_the_documented_example() {
+        let still = Pose::default();
+        let steps =
+            [(0, still, Pose { x: 4, z: -2, ..still }), (1, still, still), (3, still, Pose { facing: 64, ..still })];
+        assert_eq!(pack(&steps), [0x05, 0x08, 0x03, 0x28, 0x40]);
+    }
+
+    #[test]
+    fn survives_the_widest_jump() {
+        let mut pose = Pose { x: i32::MIN, y: i32::MAX, z: 0, facing: 0 };
+        let goal = Pose { x: i32::MAX, y: i32::MIN, z: i32::MIN, facing: 255 };
+        let moves = unpack(&pack(&[(900, pose, goal)])).unwrap();
+        moves[0].apply(&mut pose);
+        assert_eq!((moves[0].short_id, pose), (900, goal));
+    }
+
+    #[test]
+    fn refuses_an_entry_that_is_cut_short() {
+        assert_eq!(unpack(&[0x05, 0x08]), None);
+    }
+}

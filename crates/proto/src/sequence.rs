@@ -1,0 +1,169 @@
+//! Once and in order over a mesh that loses, repeats and reorders: go-back-N, with no clock or socket of its own.
+//!
+//! Letters between entities, calls from a gate and frames to a gate all use this pair.
+
+use std::collections::VecDeque;
+
+use crate::{Micros, SECOND, shard::Progress};
+
+/// Items sent and not yet acknowledged, at most.
+pub const WINDOW: usize = 256;
+const RETRY_MIN: Micros = SECOND / 4;
+const RETRY_DOUBLINGS_MAX: u32 = 3;
+
+/// The sending end. It keeps each item until the other end acknowledges it.
+#[derive(Clone, Debug)]
+pub struct Outbox<T> {
+    floor: u64,
+    queue: VecDeque<T>,
+    sent: usize,
+    retry_at: Micros,
+    timeouts: u32,
+    gap_answered: bool,
+}
+
+impl<T> Default for Outbox<T> {
+    fn default() -> Self {
+        Self::resume(1, [])
+    }
+}
+
+impl<T> Outbox<T> {
+    /// Continues a saved outbox. All that it holds is sent again.
+    pub fn resume(floor: u64, items: impl IntoIterator<Item = T>) -> Self {
+        let queue = items.into_iter().collect();
+        Self { floor: floor.max(1), queue, sent: 0, retry_at: 0, timeouts: 0, gap_answered: false }
+    }
+
+    /// The number of the oldest item held, or of the next one if there is none.
+    pub fn floor(&self) -> u64 {
+        self.floor
+    }
+
+    /// The items that are not acknowledged, oldest first.
+    pub fn pending(&self) -> &VecDeque<T> {
+        &self.queue
+    }
+
+    /// Gives an item the next number.
+    pub fn push(&mut self, item: T) {
+        self.queue.push_back(item);
+    }
+
+    /// Takes in the other end's progress, and says whether there was any.
+    pub fn acknowledge(&mut self, progress: Progress, now: Micros) -> bool {
+        let done = (progress.delivered.saturating_add(1).saturating_sub(self.floor) as usize).min(self.queue.len());
+        if done > 0 {
+            self.queue.drain(..done);
+            self.floor += done as u64;
+            self.sent = self.sent.saturating_sub(done);
+            (self.retry_at, self.timeouts, self.gap_answered) = (now + RETRY_MIN, 0, false);
+        }
+        // Each item after a gap reports it again; going back for each report would multiply the traffic.
+        if progress.gap && !self.gap_answered {
+            (self.sent, self.gap_answered) = (0, true);
+        }
+        done > 0
+    }
+
+    /// Sends all again at the next poll, because the other end is now somewhere else.
+    pub fn rewind(&mut self) {
+        (self.sent, self.timeouts) = (0, 0);
+    }
+
+    /// Whether the oldest item went unanswered for so long that the route to the other end is in doubt.
+    pub fn is_overdue(&self, now: Micros) -> bool {
+        self.retry_at().is_some_and(|at| at <= now)
+    }
+
+    /// When to poll if nothing else happens.
+    pub fn retry_at(&self) -> Option<Micros> {
+        (self.sent > 0).then_some(self.retry_at)
+    }
+
+    /// The items to send now, with their numbers.
+    pub fn poll(&mut self, now: Micros) -> impl Iterator<Item = (u64, &T)> {
+        if self.is_overdue(now) {
+            (self.sent, self.gap_answered) = (0, false);
+            self.timeouts = (self.timeouts + 1).min(RETRY_DOUBLINGS_MAX);
+        }
+        if self.sent == 0 {
+            self.retry_at = now + (RETRY_MIN << self.timeouts);
+        }
+        let start = std::mem::replace(&mut self.sent, self.queue.len().min(WINDOW));
+        (self.floor + start as u64..).zip(self.queue.range(start..self.sent))
+    }
+}
+
+/// The receiving end.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Inbox {
+    delivered: u64,
+    gap: bool,
+}
+
+impl Inbox {
+    /// Continues a saved inbox.
+    pub fn resume(delivered: u64) -> Self {
+        Self { delivered, gap: false }
+    }
+
+    /// Whether this item is the next in order. If so, it counts as delivered.
+    ///
+    /// The sender no longer has anything below `floor`, so an inbox that is new or was rolled back skips to there.
+    pub fn accept(&mut self, number: u64, floor: u64) -> bool {
+        self.delivered = self.delivered.max(floor.saturating_sub(1));
+        let next = self.delivered + 1;
+        if number >= next {
+            self.gap = number > next;
+        }
+        self.delivered += u64::from(number == next);
+        number == next
+    }
+
+    /// What to tell the sender.
+    pub fn progress(self) -> Progress {
+        Progress { delivered: self.delivered, gap: self.gap }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn numbers(outbox: &mut Outbox<char>, now: Micros) -> Vec<u64> {
+        outbox.poll(now).map(|(number, _)| number).collect()
+    }
+
+    #[test]
+    fn sends_again_only_after_a_timeout_and_only_what_is_unacknowledged() {
+        let mut outbox = Outbox::resume(1, ['a', 'b', 'c']);
+        assert_eq!(numbers(&mut outbox, 0), [1, 2, 3]);
+        outbox.acknowledge(Progress { delivered: 1, gap: false }, 10);
+        assert_eq!(numbers(&mut outbox, RETRY_MIN), [0; 0]);
+        assert_eq!(numbers(&mut outbox, RETRY_MIN + 10), [2, 3]);
+        assert_eq!(outbox.retry_at(), Some(3 * RETRY_MIN + 10));
+    }
+
+    #[test]
+    fn goes_back_once_for_a_gap() {
+        let (mut outbox, mut inbox) = (Outbox::resume(1, ['a', 'b']), Inbox::default());
+        numbers(&mut outbox, 0);
+        assert!(!inbox.accept(2, 1));
+        outbox.acknowledge(inbox.progress(), 1);
+        assert_eq!(numbers(&mut outbox, 1), [1, 2]);
+        outbox.acknowledge(inbox.progress(), 2);
+        assert_eq!(numbers(&mut outbox, 2), [0; 0]);
+    }
+
+    #[test]
+    fn delivers_each_number_once() {
+        let mut inbox = Inbox::default();
+        assert_eq!([1, 1, 3, 2, 3, 2].map(|number| inbox.accept(number, 1)), [true, false, false, true, true, false]);
+    }
+
+    #[test]
+    fn keeps_to_its_window() {
+        assert_eq!(numbers(&mut Outbox::resume(1, ['a'; WINDOW + 1]), 0).len(), WINDOW);
+    }
+}

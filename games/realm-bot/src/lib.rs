@@ -1,0 +1,50 @@
+//! A bot that plays Realm and checks what it sees. It knows the game only by names on the wire, as any client does.
+
+mod echoes;
+mod inspector;
+mod player;
+
+use cellmesh_client::{
+    Entity, Event, Replica,
+    bots::{Bot, Script},
+};
+
+/// A new bot's script.
+pub fn script() -> Box<dyn Script> {
+    Box::<RealmBot>::default()
+}
+
+#[derive(Default)]
+struct RealmBot {
+    player: player::Player,
+    echoes: echoes::Echoes,
+    inspector: inspector::Inspector,
+}
+
+impl Script for RealmBot {
+    fn act(&mut self, replica: &Replica, bot: &mut Bot) {
+        self.player.act(replica, bot);
+        self.echoes.act(replica, bot);
+    }
+
+    fn observe(&mut self, event: &Event, replica: &Replica, bot: &mut Bot) {
+        self.player.observe(event, bot);
+        echoes::observe(event, bot);
+        self.inspector.observe(event, replica, bot);
+    }
+}
+
+fn of_kind<'a>(replica: &'a Replica, kind: &'a str) -> impl Iterator<Item = &'a Entity> + Clone {
+    replica.entities().filter(move |entity| entity.kind() == kind)
+}
+
+fn distance([ax, _, az]: [f32; 3], [bx, _, bz]: [f32; 3]) -> f32 {
+    (ax - bx).hypot(az - bz)
+}
+
+/// Whether the zone's map lets one stand at a point.
+fn is_open(replica: &Replica, x: f32, z: f32) -> bool {
+    let rows = of_kind(replica, "Zone").next().map(|zone| zone.field("Terrain", "rows"));
+    let tile = rows.and_then(|rows| rows[z as usize].as_str()?.as_bytes().get(x as usize));
+    tile.is_some_and(|tile| b".,\"".contains(tile))
+}

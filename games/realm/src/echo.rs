@@ -1,0 +1,104 @@
+//! Numbered calls that come back by each way that mail can travel. `cellmesh bots` counts them.
+
+use cellmesh::{Call, Ctx, Data, EntityId, Parts, Refusal, handler};
+
+pub(crate) fn add_to(hero: &mut Parts) {
+    hero.base().on(echo_base).on(relay_from_base).on(hand_to_client);
+    hero.cell().on(echo_cell).on(relay_from_cell).on(relay_by_zone).on(hand_to_client);
+}
+
+/// The client's own label for a way, and the number of this call on it.
+#[derive(Data, Clone, Copy, Default)]
+struct Tag {
+    way: u8,
+    number: u64,
+}
+
+/// Answered by the base part.
+#[derive(Call)]
+#[call(exposed)]
+struct EchoBase {
+    tag: Tag,
+}
+
+/// Answered by the cell part.
+#[derive(Call)]
+#[call(exposed)]
+struct EchoCell {
+    tag: Tag,
+}
+
+/// Base, cell, client.
+#[derive(Call)]
+#[call(exposed)]
+struct RelayFromBase {
+    tag: Tag,
+}
+
+/// Cell, base, client.
+#[derive(Call)]
+#[call(exposed)]
+struct RelayFromCell {
+    tag: Tag,
+}
+
+/// Cell, a zone's entity on any pod, cell, client.
+#[derive(Call)]
+#[call(exposed)]
+struct RelayByZone {
+    tag: Tag,
+    zone: EntityId,
+}
+
+#[derive(Call)]
+struct Bounce {
+    tag: Tag,
+    hero: EntityId,
+}
+
+#[derive(Call)]
+struct Relayed {
+    tag: Tag,
+}
+
+#[derive(Call)]
+#[call(client)]
+struct Echoed {
+    tag: Tag,
+}
+
+#[handler]
+fn echo_base(call: EchoBase) -> Result<Tag, Refusal> {
+    Ok(call.tag)
+}
+
+#[handler]
+fn echo_cell(call: EchoCell) -> Result<Tag, Refusal> {
+    Ok(call.tag)
+}
+
+#[handler]
+fn relay_from_base(RelayFromBase { tag }: RelayFromBase, ctx: &mut Ctx) {
+    ctx.cell(ctx.id()).send(Relayed { tag });
+}
+
+#[handler]
+fn relay_from_cell(RelayFromCell { tag }: RelayFromCell, ctx: &mut Ctx) {
+    ctx.base(ctx.id()).send(Relayed { tag });
+}
+
+#[handler]
+fn relay_by_zone(RelayByZone { tag, zone }: RelayByZone, ctx: &mut Ctx) {
+    let hero = ctx.id();
+    ctx.cell(zone).send(Bounce { tag, hero });
+}
+
+#[handler]
+pub(crate) fn bounce(Bounce { tag, hero }: Bounce, ctx: &mut Ctx) {
+    ctx.cell(hero).send(Relayed { tag });
+}
+
+#[handler]
+fn hand_to_client(Relayed { tag }: Relayed, ctx: &mut Ctx) {
+    ctx.client(ctx.id()).send(Echoed { tag });
+}

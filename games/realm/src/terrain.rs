@@ -1,0 +1,173 @@
+//! Each zone's map, grown from a seed. All open ground is joined to the centre.
+
+use cellmesh::{Grid, Vec3};
+
+const WIDTH: usize = 56;
+const DEPTH: usize = 40;
+pub(crate) const CENTRE: Vec3 = Vec3::new(28.5, 0.0, 20.5);
+/// West, east, north and south: where the portal stands, and where one comes out of it.
+pub(crate) const GATES: [(Vec3, Vec3); 4] = [
+    (Vec3::new(3.5, 0.0, 20.5), Vec3::new(6.5, 0.0, 20.5)),
+    (Vec3::new(52.5, 0.0, 20.5), Vec3::new(49.5, 0.0, 20.5)),
+    (Vec3::new(28.5, 0.0, 4.5), Vec3::new(28.5, 0.0, 7.5)),
+    (Vec3::new(28.5, 0.0, 35.5), Vec3::new(28.5, 0.0, 32.5)),
+];
+
+const GROUND: u8 = b'.';
+const ROAD: u8 = b',';
+const FLOWERS: u8 = b'"';
+const WALL: u8 = b'#';
+const TREE: u8 = b'T';
+const ROCK: u8 = b'o';
+const LIQUID: u8 = b'~';
+
+/// How much of each thing a zone has.
+pub(crate) struct Climate {
+    pub(crate) seed: u32,
+    pub(crate) liquid: f32,
+    pub(crate) trees: f32,
+    pub(crate) ruins: u32,
+}
+
+pub(crate) struct Map([[u8; WIDTH]; DEPTH]);
+
+impl Map {
+    pub(crate) fn grow(climate: &Climate) -> Self {
+        let mut map = Self(std::array::from_fn(|z| std::array::from_fn(|x| wild_tile(climate, x, z))));
+        (0..climate.ruins).for_each(|ruin| map.build_ruin(climate.seed, ruin));
+        for (index, (portal, arrival)) in GATES.into_iter().enumerate() {
+            map.lay_road(arrival, if (climate.seed as usize + index).is_multiple_of(2) { 2.5 } else { -2.0 });
+            map.pave(arrival, 1.5);
+            map.pave(portal, 2.0);
+        }
+        map.pave(CENTRE, 3.2);
+        map.fill_pockets();
+        map
+    }
+
+    pub(crate) fn rows(&self) -> Vec<String> {
+        self.0.iter().map(|row| row.iter().copied().map(char::from).collect()).collect()
+    }
+
+    pub(crate) fn grid(&self) -> Grid {
+        Grid::from_fn(WIDTH as u32, DEPTH as u32, |x, z| is_open(self.0[z as usize][x as usize]))
+    }
+
+    /// Four walls, with doors in two of them.
+    fn build_ruin(&mut self, seed: u32, ruin: u32) {
+        let pick = |salt: u32, count: usize| (hash(seed + 7, ruin, salt) * count as f32) as usize;
+        let (width, depth) = (6 + pick(0, 3), 5 + pick(1, 2));
+        // One quarter of the map after another, clear of the roads.
+        let left = if ruin.is_multiple_of(2) { 6 + pick(2, 9) } else { 34 + pick(2, 8) };
+        let top = if (ruin / 2 + ruin).is_multiple_of(2) { 6 + pick(3, 4) } else { 25 + pick(3, 3) };
+        for (x, z) in (0..=width + 2).flat_map(|x| (0..=depth + 2).map(move |z| (x, z))) {
+            let inside = (1..=width + 1).contains(&x) && (1..=depth + 1).contains(&z);
+            let on_wall = inside && (x == 1 || x == width + 1 || z == 1 || z == depth + 1);
+            let in_door = (3..=4).contains(&x) && z == depth + 1 || z == 3 && x == width + 1;
+            self.0[top + z - 1][left + x - 1] = if on_wall && !in_door {
+                WALL
+            } else if inside {
+                ROAD
+            } else {
+                GROUND
+            };
+        }
+    }
+
+    fn lay_road(&mut self, end: Vec3, bend: f32) {
+        let along = end - CENTRE;
+        let sideways = Vec3::new(along.z, 0.0, -along.x) * (1.0 / end.distance(CENTRE));
+        for step in 0..=60 {
+            let t = step as f32 / 60.0;
+            // A cubic and not a sine, so that every machine grows the same map.
+            let wave = 10.0 * t * (1.0 - t) * (1.0 - 2.0 * t);
+            self.pave(CENTRE + along * t + sideways * (bend * wave), 1.1);
+        }
+    }
+
+    fn pave(&mut self, centre: Vec3, radius: f32) {
+        for (x, z) in
+            tiles().filter(|&(x, z)| Vec3::new(x as f32 + 0.5, 0.0, z as f32 + 0.5).distance(centre) <= radius)
+        {
+            self.0[z][x] = ROAD;
+        }
+    }
+
+    fn fill_pockets(&mut self) {
+        let mut reached = [[false; WIDTH]; DEPTH];
+        let mut frontier = vec![(CENTRE.x as usize, CENTRE.z as usize)];
+        while let Some((x, z)) = frontier.pop() {
+            // The rim is closed, so an open tile has four neighbours.
+            if is_open(self.0[z][x]) && !std::mem::replace(&mut reached[z][x], true) {
+                frontier.extend([(x - 1, z), (x + 1, z), (x, z - 1), (x, z + 1)]);
+            }
+        }
+        for (x, z) in tiles() {
+            if is_open(self.0[z][x]) && !reached[z][x] {
+                self.0[z][x] = TREE;
+            }
+        }
+    }
+}
+
+/// A point anywhere on a map, from two numbers between 0 and 1.
+pub(crate) fn point(across: f32, down: f32) -> Vec3 {
+    Vec3::new((across * WIDTH as f32).floor() + 0.5, 0.0, (down * DEPTH as f32).floor() + 0.5)
+}
+
+fn tiles() -> impl Iterator<Item = (usize, usize)> {
+    (0..DEPTH).flat_map(|z| (0..WIDTH).map(move |x| (x, z)))
+}
+
+fn is_open(tile: u8) -> bool {
+    matches!(tile, GROUND | ROAD | FLOWERS)
+}
+
+fn wild_tile(climate: &Climate, x: usize, z: usize) -> u8 {
+    let (seed, from_rim) = (climate.seed, x.min(z).min(WIDTH - 1 - x).min(DEPTH - 1 - z));
+    let chance = hash(seed, x as u32, z as u32);
+    match from_rim {
+        0 => WALL,
+        1 if chance < 0.55 => TREE,
+        _ if noise(seed + 1, x, z, 8.0) < climate.liquid => LIQUID,
+        _ if noise(seed + 2, x, z, 5.0) < climate.trees && chance < 0.6 => TREE,
+        _ if chance > 0.99 => TREE,
+        _ if chance > 0.975 => ROCK,
+        _ if noise(seed + 3, x, z, 4.0) < 0.35 && chance > 0.5 => FLOWERS,
+        _ => GROUND,
+    }
+}
+
+/// Smooth hills between 0 and 1, about `scale` tiles wide.
+fn noise(seed: u32, x: usize, z: usize, scale: f32) -> f32 {
+    let (x, z) = (x as f32 / scale, z as f32 / scale);
+    let corner = |dx: u32, dz: u32| hash(seed, x as u32 + dx, z as u32 + dz);
+    let blend = |a: f32, b: f32, t: f32| a + (b - a) * t * t * (3.0 - 2.0 * t);
+    blend(blend(corner(0, 0), corner(1, 0), x.fract()), blend(corner(0, 1), corner(1, 1), x.fract()), z.fract())
+}
+
+fn hash(seed: u32, x: u32, z: u32) -> f32 {
+    let mix = |state: u32, input: u32| {
+        let state = (state ^ input).wrapping_mul(0x9e37_79b1);
+        (state ^ state >> 15).wrapping_mul(0x85eb_ca6b).rotate_left(13)
+    };
+    ([seed, x, z, 1].into_iter().fold(0x1234_5678, mix) >> 8) as f32 / (1 << 24) as f32
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::zone::ZONES;
+
+    #[test]
+    fn every_zone_has_room_walls_and_a_way_to_each_portal() {
+        for zone in &ZONES {
+            let map = zone.terrain();
+            let open = tiles().filter(|&(x, z)| is_open(map.0[z][x])).count();
+            assert!((WIDTH * DEPTH / 2..WIDTH * DEPTH * 9 / 10).contains(&open), "{} has {open} open tiles", zone.name);
+            // Ground that is cut off from the centre has been filled in.
+            let places = GATES.into_iter().flat_map(<[Vec3; 2]>::from);
+            assert!(places.into_iter().all(|at| is_open(map.0[at.z as usize][at.x as usize])), "{}", zone.name);
+        }
+    }
+}

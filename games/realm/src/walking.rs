@@ -1,0 +1,56 @@
+//! Walking along a path that the pathfinding service has found.
+
+use cellmesh::{Component, Ctx, Part, PathId, Vec3, system};
+
+/// Metres in a second.
+const SPEED: f32 = 5.0;
+
+pub(crate) fn add_to(cell: &mut Part) {
+    cell.with::<Route>().system(walk);
+}
+
+#[derive(Component, Default)]
+pub(crate) struct Route {
+    /// The goal comes first, and the next point last.
+    ahead: Vec<Vec3>,
+    search: Option<PathId>,
+}
+
+impl Route {
+    /// Stands still until the way is known, since the way starts from here.
+    pub(crate) fn head_for(&mut self, ctx: &mut Ctx, goal: Vec3) {
+        *self = Self { ahead: Vec::new(), search: Some(ctx.find_path(goal)) };
+    }
+
+    /// Says whether these waypoints answer the latest search.
+    pub(crate) fn follow(&mut self, search: PathId, waypoints: &[Vec3]) -> bool {
+        let is_latest = self.search.take_if(|latest| *latest == search).is_some();
+        if is_latest {
+            self.ahead = waypoints.iter().rev().copied().collect();
+        }
+        is_latest
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.ahead.is_empty() && self.search.is_none()
+    }
+
+    pub(crate) fn stop(&mut self) {
+        *self = Self::default();
+    }
+}
+
+#[system]
+fn walk(ctx: &mut Ctx, route: &mut Route) {
+    let mut stride = SPEED * ctx.tick_seconds();
+    while let Some(&next) = route.ahead.last() {
+        let here = ctx.position();
+        ctx.face(next);
+        ctx.set_position(here.towards(next, stride));
+        stride -= here.distance(next);
+        if stride < 0.0 {
+            break;
+        }
+        route.ahead.pop();
+    }
+}

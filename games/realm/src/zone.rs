@@ -1,0 +1,115 @@
+//! The zones. A zone's own entity shows its map, sets up its portals and keeps it stocked with monsters.
+
+use std::time::Duration;
+
+use cellmesh::{Call, Component, Ctx, Kind, Parts, handler, hooks::Ready};
+
+use crate::{
+    echo,
+    monster::{self, Species},
+    portal::{Gateway, Portal},
+    terrain::{self, CENTRE, Climate, GATES, Map},
+};
+
+const MONSTERS: u32 = 24;
+const RESPAWN_DELAY: Duration = Duration::from_secs(8);
+
+pub(crate) struct Design {
+    pub(crate) name: &'static str,
+    title: &'static str,
+    species: Species,
+    climate: Climate,
+}
+
+const fn design(name: &'static str, title: &'static str, species: Species, climate: Climate) -> Design {
+    Design { name, title, species, climate }
+}
+
+/// From the gentlest to the hardest.
+pub(crate) const ZONES: [Design; 8] = [
+    design("meadow", "Clover Meadow", Species::Slime, Climate { seed: 11, liquid: 0.24, trees: 0.26, ruins: 2 }),
+    design("forest", "Howling Forest", Species::Wolf, Climate { seed: 22, liquid: 0.15, trees: 0.42, ruins: 1 }),
+    design("marsh", "Murky Marsh", Species::Toad, Climate { seed: 33, liquid: 0.32, trees: 0.25, ruins: 1 }),
+    design("desert", "Amber Desert", Species::Scorpion, Climate { seed: 44, liquid: 0.12, trees: 0.14, ruins: 2 }),
+    design("ruins", "Fallen Citadel", Species::Skeleton, Climate { seed: 55, liquid: 0.14, trees: 0.2, ruins: 4 }),
+    design("cavern", "Glimmer Cavern", Species::Bat, Climate { seed: 66, liquid: 0.24, trees: 0.3, ruins: 1 }),
+    design("tundra", "White Tundra", Species::Yeti, Climate { seed: 77, liquid: 0.24, trees: 0.28, ruins: 1 }),
+    design("volcano", "Cinder Peak", Species::Imp, Climate { seed: 88, liquid: 0.28, trees: 0.18, ruins: 2 }),
+];
+
+/// For the portal in the west, east, north and south: how many zones further on it leads. Each pair cancels out.
+const PORTAL_STEPS: [usize; 4] = [7, 1, 5, 3];
+
+impl Design {
+    pub(crate) fn terrain(&self) -> Map {
+        Map::grow(&self.climate)
+    }
+}
+
+pub(crate) struct Zone;
+
+impl Kind for Zone {
+    const NAME: &str = "Zone";
+
+    fn define(parts: &mut Parts) {
+        parts.cell().with::<Terrain>().on(open).on(mourn).on(restock).on(echo::bounce);
+    }
+}
+
+#[derive(Component, Default)]
+struct Terrain {
+    #[sync(all_clients)]
+    title: String,
+    #[sync(all_clients)]
+    theme: String,
+    #[sync(all_clients)]
+    rows: Vec<String>,
+}
+
+#[derive(Call)]
+pub(crate) struct MonsterDied;
+
+#[derive(Call)]
+struct Restock;
+
+fn index_of(ctx: &Ctx) -> usize {
+    ZONES.iter().position(|zone| zone.name == ctx.space()).expect("every space is a zone")
+}
+
+#[handler]
+fn open(_: Ready, ctx: &mut Ctx, terrain: &mut Terrain) {
+    let index = index_of(ctx);
+    let zone = &ZONES[index];
+    *terrain = Terrain { title: zone.title.to_owned(), theme: zone.name.to_owned(), rows: zone.terrain().rows() };
+    for (side, step) in PORTAL_STEPS.into_iter().enumerate() {
+        let (to, (_, arrival)) = (&ZONES[(index + step) % ZONES.len()], GATES[side ^ 1]);
+        ctx.spawn::<Portal>(GATES[side].0).with(Gateway {
+            to: to.name.to_owned(),
+            title: to.title.to_owned(),
+            arrival,
+        });
+    }
+    (0..MONSTERS).for_each(|_| add_monster(ctx));
+}
+
+#[handler]
+fn mourn(_: MonsterDied, ctx: &mut Ctx) {
+    ctx.after(RESPAWN_DELAY, Restock);
+}
+
+#[handler]
+fn restock(_: Restock, ctx: &mut Ctx) {
+    add_monster(ctx);
+}
+
+fn add_monster(ctx: &mut Ctx) {
+    let lair = loop {
+        let point = terrain::point(ctx.random(), ctx.random());
+        if ctx.is_walkable(point) && point.distance(CENTRE) > 5.0 {
+            break point;
+        }
+    };
+    let index = index_of(ctx);
+    let level = 1 + index as u32 + u32::from(ctx.random() < 0.3);
+    monster::spawn(ctx, ZONES[index].species, level, lair);
+}

@@ -1,0 +1,183 @@
+//! The life of one connection, whatever its transport.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use cellmesh_mesh::lock;
+use cellmesh_proto::{
+    Micros, SECOND,
+    client::{ClientMessage, Close, Hello, Pong, ServerMessage, client_message, server_message},
+    shard::Id,
+};
+use futures_util::{Sink, SinkExt, Stream, StreamExt};
+use prost::Message;
+use tokio::time::{self, Instant};
+
+use crate::{Gate, login, session::Session, switchboard::Line};
+
+const CONNECTIONS_MAX: i64 = 50_000;
+const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
+const SILENCE_MAX: Micros = 30 * SECOND;
+/// A base part sends a frame every few seconds, so a session that gets none for this long is dead.
+const NO_FRAME_MAX: Micros = 30 * SECOND;
+/// How long the last calls, and then the logout, are each sent again after the client has gone.
+const GOODBYE_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a client has to read its `Close`. Closing a socket with unread input resets it, and may destroy that.
+const LINGER: Duration = Duration::from_secs(1);
+
+/// A client's messages. An error is the client's fault; a broken socket just ends the stream.
+pub(crate) trait Incoming: Stream<Item = Result<Bytes, Close>> + Unpin {}
+impl<T: Stream<Item = Result<Bytes, Close>> + Unpin> Incoming for T {}
+
+pub(crate) async fn serve(gate: Arc<Gate>, mut incoming: impl Incoming, mut sink: impl Sink<Bytes> + Unpin) {
+    let _running = gate.connections.token();
+    let opened = if gate.metrics.connections.inc() >= CONNECTIONS_MAX {
+        Err(Some(Close::new("unavailable", "this gate is full")))
+    } else {
+        hello(&gate, &mut incoming).await.and_then(|hello| open(&gate, hello).map_err(Some))
+    };
+    match opened {
+        Err(close) => hang_up(&gate, sink, Vec::new(), close).await,
+        Ok((number, line)) => {
+            let close = tokio::select! {
+                close = read(&gate, &line, &mut incoming) => close,
+                () = write(&gate, &line, &mut sink) => None,
+                () = gate.closing.cancelled() => Some(shutting_down()),
+            };
+            let unread = lock(&line.session).take_unread();
+            tokio::join!(hang_up(&gate, sink, unread, close), log_out(&gate, &line));
+            gate.switchboard.unplug(number);
+        }
+    }
+    gate.metrics.connections.dec();
+}
+
+fn shutting_down() -> Close {
+    Close::new("shutting_down", "the gate is stopping")
+}
+
+fn decode(message: Result<Bytes, Close>) -> Result<client_message::Body, Close> {
+    let message = ClientMessage::decode(message?).map_err(|error| Close::new("malformed", error.to_string()))?;
+    message.body.ok_or_else(|| Close::new("malformed", "a message has no body that this gate knows"))
+}
+
+async fn hello(gate: &Gate, incoming: &mut impl Incoming) -> Result<Hello, Option<Close>> {
+    let first = gate.closing.run_until_cancelled(time::timeout(HELLO_TIMEOUT, incoming.next())).await;
+    let first = first.ok_or_else(shutting_down)?.map_err(|_| Close::new("timeout", "no Hello came"))?;
+    match decode(first.ok_or(None)?)? {
+        client_message::Body::Hello(hello) => Ok(hello),
+        _ => Err(Some(Close::new("malformed", "the first message must be Hello"))),
+    }
+}
+
+fn open(gate: &Gate, hello: Hello) -> Result<(u64, Arc<Line>), Close> {
+    let (entity, welcome) = login::identify(&hello)?;
+    let span = gate.node.tracer().always("login").with("entity", || entity.to_string());
+    tracing::info!(%entity, trace_id = span.trace().id(), "login");
+    let (home, now) = (entity.home(gate.base_shards), gate.switchboard.now());
+    let session = |low| Session::new(Id { high: gate.node.id().0, low }, entity, home, welcome, now);
+    let (number, line) = gate.switchboard.plug(session);
+    gate.act_on(&line, |session| session.log_in(hello.name, span));
+    Ok((number, line))
+}
+
+/// Returns why the server closes the connection, or `None` if the client has.
+async fn read(gate: &Gate, line: &Line, incoming: &mut impl Incoming) -> Option<Close> {
+    let mut heard_at = gate.switchboard.now();
+    let mut alarm = pin!(time::sleep(Duration::ZERO));
+    loop {
+        let (close, framed_at) = gate.act_on(line, |session| (session.close.clone(), session.framed_at));
+        let retry_at = lock(&line.session).retry_at();
+        let now = gate.switchboard.now();
+        if close.is_some() {
+            return close;
+        } else if now >= framed_at + NO_FRAME_MAX {
+            return Some(Close::new("unavailable", "the world does not answer"));
+        } else if now >= heard_at + SILENCE_MAX {
+            return Some(Close::new("timeout", "the client has sent nothing, not even a Ping"));
+        }
+        let due = (framed_at + NO_FRAME_MAX).min(heard_at + SILENCE_MAX).min(retry_at.unwrap_or(Micros::MAX));
+        alarm.as_mut().reset(instant(gate, due));
+        tokio::select! {
+            message = incoming.next() => {
+                heard_at = gate.switchboard.now();
+                if let Err(close) = decode(message?).and_then(|body| take(gate, line, body)) {
+                    return Some(close);
+                }
+            }
+            () = line.attention.notified() => {}
+            () = &mut alarm => {}
+        }
+    }
+}
+
+fn instant(gate: &Gate, at: Micros) -> Instant {
+    gate.switchboard.started + Duration::from_micros(at)
+}
+
+fn take(gate: &Gate, line: &Line, body: client_message::Body) -> Result<(), Close> {
+    match body {
+        client_message::Body::Call(call) => {
+            gate.metrics.calls.inc();
+            let span = gate.node.tracer().sample(format_args!("call {:.64}", call.name));
+            gate.act_on(line, |session| session.call(call, span))
+        }
+        client_message::Body::Ping(ping) => {
+            gate.act_on(line, |session| session.say(server_message::Body::Pong(Pong { nonce: ping.nonce })));
+            Ok(())
+        }
+        client_message::Body::Hello(_) => Err(Close::new("malformed", "a second Hello came")),
+    }
+}
+
+/// Returns when the socket has broken.
+async fn write(gate: &Gate, line: &Line, sink: &mut (impl Sink<Bytes> + Unpin)) {
+    loop {
+        line.unread.notified().await;
+        let unread = lock(&line.session).take_unread();
+        if write_at_once(gate, sink, unread).await.is_err() {
+            return;
+        }
+    }
+}
+
+async fn write_at_once<S: Sink<Bytes> + Unpin>(gate: &Gate, sink: &mut S, messages: Vec<Bytes>) -> Result<(), ()> {
+    for message in messages {
+        gate.metrics.sent_bytes.inc_by(message.len() as u64);
+        sink.feed(message).await.map_err(drop)?;
+    }
+    sink.flush().await.map_err(drop)
+}
+
+async fn hang_up(gate: &Gate, mut sink: impl Sink<Bytes> + Unpin, mut unread: Vec<Bytes>, close: Option<Close>) {
+    let lingers = close.is_some();
+    if let Some(close) = close {
+        tracing::debug!(code = close.code, reason = close.reason, "closing a connection");
+        gate.metrics.closes.get_or_create(&[("code", close.code.clone())]).inc();
+        unread.push(ServerMessage { body: Some(server_message::Body::Close(close)) }.encode_to_vec().into());
+    }
+    let farewell = async {
+        let _ = write_at_once(gate, &mut sink, unread).await;
+        let _ = sink.close().await;
+        if lingers {
+            std::future::pending::<()>().await;
+        }
+    };
+    let _ = time::timeout(LINGER, farewell).await;
+}
+
+/// Lets the client's last calls run, and then tells the base part that it has gone.
+async fn log_out(gate: &Gate, line: &Line) {
+    let _ = time::timeout(GOODBYE_TIMEOUT, settle(gate, line)).await;
+    if !lock(&line.session).kicked {
+        gate.act_on(line, Session::log_out);
+        let _ = time::timeout(GOODBYE_TIMEOUT, settle(gate, line)).await;
+    }
+}
+
+async fn settle(gate: &Gate, line: &Line) {
+    while !gate.act_on(line, |session| session.is_settled()) {
+        let retry_at = lock(&line.session).retry_at().unwrap_or_default();
+        let _ = time::timeout_at(instant(gate, retry_at), line.attention.notified()).await;
+    }
+}

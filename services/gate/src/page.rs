@@ -1,0 +1,60 @@
+//! The game's web page.
+
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
+
+use axum::{
+    Router,
+    extract::{Path, State},
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use bytes::Bytes;
+
+/// The files that the gate serves to browsers. `/` is `index.html`.
+#[derive(Debug)]
+pub enum Page {
+    /// By path, without a leading slash.
+    Embedded(HashMap<String, &'static [u8]>),
+    /// Read from this folder for each request. Hidden files are not served.
+    Folder(PathBuf),
+}
+
+impl Page {
+    pub(crate) fn routes(self) -> Router {
+        Router::new().route("/", get(serve)).route("/{*path}", get(serve)).with_state(Arc::new(self))
+    }
+
+    async fn read(&self, path: &str) -> Option<Bytes> {
+        match self {
+            Self::Embedded(files) => files.get(path).map(|file| Bytes::from_static(file)),
+            Self::Folder(folder) => {
+                let is_plain = |name: &str| !name.is_empty() && !name.starts_with('.') && !name.contains(['\\', ':']);
+                let file = path.split('/').all(is_plain).then(|| folder.join(path))?;
+                tokio::fs::read(file).await.ok().map(Bytes::from)
+            }
+        }
+    }
+}
+
+async fn serve(State(page): State<Arc<Page>>, path: Option<Path<String>>) -> Response {
+    let path = path.as_ref().map_or("index.html", |path| path.as_str());
+    let Some(file) = page.read(path).await else { return (StatusCode::NOT_FOUND, "no such file\n").into_response() };
+    let media_type = match path.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("js" | "mjs") => "text/javascript; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("json") => "application/json",
+        Some("svg") => "image/svg+xml",
+        Some("png") => "image/png",
+        Some("jpg" | "jpeg") => "image/jpeg",
+        Some("wasm") => "application/wasm",
+        _ => "application/octet-stream",
+    };
+    let headers = [
+        (header::CONTENT_TYPE, media_type),
+        (header::CACHE_CONTROL, "no-cache"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    (headers, file).into_response()
+}

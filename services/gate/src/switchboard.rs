@@ -1,0 +1,110 @@
+//! Sorting the mail from shards onto the sessions that it is for.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use cellmesh_mesh::lock;
+use cellmesh_proto::{
+    Destination, Micros,
+    shard::{FrameReceipt, Mail, Parcel},
+};
+use prost::Message;
+use tokio::{sync::Notify, time::Instant};
+
+use crate::{Gate, session::Session};
+
+pub(crate) struct Switchboard {
+    lines: Mutex<HashMap<u64, Arc<Line>>>,
+    connections: AtomicU64,
+    pub(crate) started: Instant,
+}
+
+pub(crate) struct Line {
+    pub(crate) session: Mutex<Session>,
+    /// There is something for the client to read.
+    pub(crate) unread: Notify,
+    /// The session must close, or has no more calls under way.
+    pub(crate) attention: Notify,
+}
+
+impl Default for Switchboard {
+    fn default() -> Self {
+        Self { lines: Mutex::default(), connections: AtomicU64::new(1), started: Instant::now() }
+    }
+}
+
+impl Switchboard {
+    pub(crate) fn now(&self) -> Micros {
+        self.started.elapsed().as_micros() as Micros
+    }
+
+    /// Adds the session that `make` makes for a new connection's number.
+    pub(crate) fn plug(&self, make: impl FnOnce(u64) -> Session) -> (u64, Arc<Line>) {
+        let number = self.connections.fetch_add(1, Ordering::Relaxed);
+        let line =
+            Arc::new(Line { session: Mutex::new(make(number)), unread: Notify::new(), attention: Notify::new() });
+        lock(&self.lines).insert(number, Arc::clone(&line));
+        (number, line)
+    }
+
+    pub(crate) fn unplug(&self, number: u64) {
+        lock(&self.lines).remove(&number);
+    }
+}
+
+impl Gate {
+    pub(crate) fn receive(&self, parcel: Parcel) {
+        let Ok(mail) = Mail::decode(parcel.mail) else { return };
+        let Some(Destination::Shard(sender)) = Destination::of(mail.sender) else { return };
+        let now = self.switchboard.now();
+
+        for receipt in &mail.receipts {
+            let number = receipt.stream.unwrap_or_default().low;
+            self.with_session(number, |session| session.take_receipt(receipt, sender, now));
+        }
+        let mut frame_receipts = Vec::with_capacity(mail.frames.len());
+        for frame in mail.frames {
+            let (entity, stream) = (frame.from.and_then(|from| from.entity), frame.stream);
+            match self.with_session(frame.connection, |session| session.take_frame(frame, sender, now)) {
+                Some(None) => {}
+                progress => frame_receipts.push(FrameReceipt { entity, stream, progress: progress.flatten() }),
+            }
+        }
+        for kick in mail.kicks {
+            self.with_session(kick.connection, |session| {
+                session.kicked = true;
+                session.close = session.close.take().or(kick.close);
+            });
+        }
+        if !frame_receipts.is_empty() {
+            let receipts =
+                Mail { sender: Destination::Gate(self.node.id()).route(), frame_receipts, ..Mail::default() };
+            receipts.into_parcels(Destination::Shard(sender)).into_iter().for_each(|parcel| self.courier.send(parcel));
+        }
+    }
+
+    fn with_session<T>(&self, number: u64, act: impl FnOnce(&mut Session) -> T) -> Option<T> {
+        let line = Arc::clone(lock(&self.switchboard.lines).get(&number)?);
+        Some(self.act_on(&line, act))
+    }
+
+    /// Changes a session, and does what follows from that.
+    pub(crate) fn act_on<T>(&self, line: &Line, act: impl FnOnce(&mut Session) -> T) -> T {
+        let mut session = lock(&line.session);
+        let before = (session.is_settled(), session.close.is_some());
+        let result = act(&mut session);
+        session.poll(self.switchboard.now()).into_iter().for_each(|parcel| self.courier.send(parcel));
+        if session.has_unread() {
+            line.unread.notify_one();
+        }
+        if before != (session.is_settled(), session.close.is_some()) {
+            line.attention.notify_one();
+        }
+        result
+    }
+}

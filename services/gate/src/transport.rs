@@ -1,0 +1,86 @@
+//! TCP and WebSocket, each as a stream and a sink of whole messages.
+
+use std::{future::ready, sync::Arc, time::Duration};
+
+use axum::{
+    extract::{
+        State, WebSocketUpgrade,
+        ws::{Message, WebSocket},
+    },
+    response::Response,
+};
+use bytes::{Bytes, BytesMut};
+use cellmesh_proto::client::Close;
+use futures_util::{SinkExt, StreamExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio_tungstenite::tungstenite::{self, error::ProtocolError};
+use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec, LengthDelimitedCodecError};
+
+use crate::{Gate, connection};
+
+/// The largest message from a client.
+const MESSAGE_BYTES_MAX: usize = 64 << 10;
+/// Clients send little, and there are many of them.
+const READ_BUFFER_BYTES: usize = 2048;
+const DELAY_AFTER_ACCEPT_FAILS: Duration = Duration::from_millis(250);
+
+fn too_large() -> Close {
+    Close::new("too_large", format!("a message has at most {MESSAGE_BYTES_MAX} bytes"))
+}
+
+pub(crate) async fn accept_tcp(gate: &Arc<Gate>, listener: TcpListener) {
+    loop {
+        match listener.accept().await {
+            Ok((socket, _)) => drop(tokio::spawn(serve_tcp(Arc::clone(gate), socket))),
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept a connection");
+                tokio::time::sleep(DELAY_AFTER_ACCEPT_FAILS).await;
+            }
+        }
+    }
+}
+
+async fn serve_tcp(gate: Arc<Gate>, socket: TcpStream) {
+    let _ = socket.set_nodelay(true);
+    let (reader, writer) = socket.into_split();
+    let codec = |bytes_max| LengthDelimitedCodec::builder().max_frame_length(bytes_max).new_codec();
+    let incoming =
+        FramedRead::with_capacity(reader, codec(MESSAGE_BYTES_MAX), READ_BUFFER_BYTES).filter_map(|message| {
+            ready(match message.map(BytesMut::freeze) {
+                Ok(message) => Some(Ok(message)),
+                Err(error) => error.downcast::<LengthDelimitedCodecError>().ok().map(|_| Err(too_large())),
+            })
+        });
+    connection::serve(gate, incoming, FramedWrite::new(writer, codec(u32::MAX as usize))).await;
+}
+
+pub(crate) async fn upgrade(State(gate): State<Arc<Gate>>, upgrade: WebSocketUpgrade) -> Response {
+    let upgrade = upgrade.max_message_size(MESSAGE_BYTES_MAX).max_frame_size(MESSAGE_BYTES_MAX);
+    upgrade.read_buffer_size(READ_BUFFER_BYTES).on_upgrade(|socket| serve_websocket(gate, socket))
+}
+
+async fn serve_websocket(gate: Arc<Gate>, socket: WebSocket) {
+    let (sink, incoming) = socket.split();
+    let incoming = incoming.filter_map(|message| {
+        ready(match message {
+            Ok(Message::Binary(message)) => Some(Ok(message)),
+            Ok(Message::Text(_)) => Some(Err(Close::new("malformed", "a WebSocket message must be binary"))),
+            Ok(_) => None,
+            Err(error) => fault(error).map(Err),
+        })
+    });
+    let sink = sink.with(|message: Bytes| ready(Ok::<_, axum::Error>(Message::Binary(message))));
+    connection::serve(gate, incoming, sink).await;
+}
+
+/// What the client did wrong, if it is not just gone.
+fn fault(error: axum::Error) -> Option<Close> {
+    match *error.into_inner().downcast().ok()? {
+        tungstenite::Error::Capacity(_) => Some(too_large()),
+        tungstenite::Error::Protocol(ProtocolError::ResetWithoutClosingHandshake) => None,
+        error @ (tungstenite::Error::Protocol(_) | tungstenite::Error::Utf8(_)) => {
+            Some(Close::new("malformed", error.to_string()))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,33 @@
+-- One row.
+CREATE TABLE world (
+    singleton BIGINT PRIMARY KEY CHECK (singleton = 1),
+    -- Random. It keeps another database's checkpoints in the same Redis apart.
+    id BIGINT NOT NULL,
+    game TEXT,
+    base_shards BIGINT NOT NULL
+);
+
+CREATE TABLE shards (
+    id BIGINT PRIMARY KEY,
+    name TEXT NOT NULL,
+    owner BIGINT,
+    epoch BIGINT NOT NULL DEFAULT 0,
+    generation BIGINT NOT NULL DEFAULT 0,
+    -- The last generation that finished its recovery, and so the only one whose checkpoints count.
+    settled_generation BIGINT NOT NULL DEFAULT 0,
+    saved_version BIGINT NOT NULL DEFAULT 0
+);
+
+CREATE TABLE records (
+    entity BYTEA NOT NULL,
+    part BIGINT NOT NULL,
+    holder BIGINT NOT NULL,
+    hop BIGINT NOT NULL,
+    residence BIGINT NOT NULL,
+    -- The token of the claim that gave it to its holder.
+    claim BYTEA,
+    data BYTEA NOT NULL,
+    PRIMARY KEY (entity, part)
+);
+
+CREATE INDEX records_by_holder ON records (holder, residence);

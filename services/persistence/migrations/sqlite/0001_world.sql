@@ -1,0 +1,30 @@
+-- The same as the PostgreSQL migration, which explains the columns.
+CREATE TABLE world (
+    singleton BIGINT PRIMARY KEY CHECK (singleton = 1),
+    id BIGINT NOT NULL,
+    game TEXT,
+    base_shards BIGINT NOT NULL
+);
+
+CREATE TABLE shards (
+    id BIGINT PRIMARY KEY,
+    name TEXT NOT NULL,
+    owner BIGINT,
+    epoch BIGINT NOT NULL DEFAULT 0,
+    generation BIGINT NOT NULL DEFAULT 0,
+    settled_generation BIGINT NOT NULL DEFAULT 0,
+    saved_version BIGINT NOT NULL DEFAULT 0
+);
+
+CREATE TABLE records (
+    entity BLOB NOT NULL,
+    part BIGINT NOT NULL,
+    holder BIGINT NOT NULL,
+    hop BIGINT NOT NULL,
+    residence BIGINT NOT NULL,
+    claim BLOB,
+    data BLOB NOT NULL,
+    PRIMARY KEY (entity, part)
+);
+
+CREATE INDEX records_by_holder ON records (holder, residence);

@@ -1,0 +1,96 @@
+//! Checkpoints in Redis: one hash for each generation of each shard, holding the records that SQL does not have yet.
+//!
+//! Redis never fences. An owner that has been replaced writes to its own generation's hash, which nobody reads again.
+
+use std::{sync::LazyLock, time::Duration};
+
+use anyhow::Context;
+use bytes::Bytes;
+use cellmesh_proto::shard::{Record, Records};
+use prost::Message;
+use redis::{
+    AsyncCommands, ErrorKind, RedisResult, Script,
+    aio::{ConnectionManager, ConnectionManagerConfig},
+};
+
+const TIMEOUT: Duration = Duration::from_secs(2);
+/// Only a hash that is abandoned lives this long.
+const EXPIRY_SECONDS: u64 = 30 * 24 * 3600;
+/// A value is its version in this many decimal digits, and then the record.
+const VERSION_DIGITS: usize = 15;
+
+/// A checkpoint that arrives late must not replace a newer one.
+static WRITE: LazyLock<Script> = LazyLock::new(|| {
+    Script::new(
+        "if tonumber(redis.call('HGET', KEYS[1], 'version') or 0) > tonumber(ARGV[1]) then return end
+         for i = 3, #ARGV, 2 do redis.call('HSET', KEYS[1], ARGV[i], ARGV[1] .. ARGV[i + 1]) end
+         redis.call('HSET', KEYS[1], 'version', ARGV[1])
+         redis.call('EXPIRE', KEYS[1], ARGV[2])",
+    )
+});
+
+/// A shard saves one thing at a time, so a hash is either all in SQL now or has been written to since.
+static TRIM: LazyLock<Script> = LazyLock::new(|| {
+    Script::new(
+        "if tonumber(redis.call('HGET', KEYS[1], 'version') or 0) <= tonumber(ARGV[1]) then redis.call('UNLINK', KEYS[1]) end",
+    )
+});
+
+pub(crate) struct Cache {
+    redis: ConnectionManager,
+    world_id: u64,
+}
+
+impl Cache {
+    /// Connects on first use, for Redis may start later and the world runs without it.
+    pub(crate) fn connect(url: &str) -> anyhow::Result<ConnectionManager> {
+        let client = redis::Client::open(url).context("the Redis URL must be redis://[:PASSWORD@]HOST:PORT")?;
+        let config = ConnectionManagerConfig::new().set_number_of_retries(0);
+        let config = config.set_response_timeout(Some(TIMEOUT)).set_connection_timeout(Some(TIMEOUT));
+        Ok(ConnectionManager::new_lazy_with_config(client, config)?)
+    }
+
+    pub(crate) fn new(redis: ConnectionManager, world_id: u64) -> Self {
+        Self { redis, world_id }
+    }
+
+    fn key(&self, shard: u64, generation: u64) -> String {
+        format!("cellmesh:{:016x}:{shard:x}:{generation}", self.world_id)
+    }
+
+    pub(crate) async fn write(&self, shard: u64, generation: u64, records: &Records) -> RedisResult<()> {
+        let mut write = WRITE.key(self.key(shard, generation));
+        write.arg(format!("{:0VERSION_DIGITS$}", records.version)).arg(EXPIRY_SECONDS);
+        for record in &records.records {
+            write.arg(record.address.unwrap_or_default().encode_to_vec()).arg(record.encode_to_vec());
+        }
+        write.invoke_async(&mut self.redis.clone()).await
+    }
+
+    /// Forgets what is no newer than a version that SQL has.
+    pub(crate) async fn trim(&self, shard: u64, generation: u64, version: u64) -> RedisResult<()> {
+        TRIM.key(self.key(shard, generation)).arg(version).invoke_async(&mut self.redis.clone()).await
+    }
+
+    /// The records that are newer than a version.
+    pub(crate) async fn read(&self, shard: u64, generation: u64, after_version: u64) -> RedisResult<Records> {
+        let read = || async { self.redis.clone().hvals::<_, Vec<Vec<u8>>>(self.key(shard, generation)).await };
+        // The first use of a broken connection fails, and makes a new one.
+        let values = match read().await {
+            Err(_) => read().await?,
+            Ok(values) => values,
+        };
+        let mut newer = Records { version: after_version, records: Vec::new() };
+        for value in values.into_iter().filter(|value| value.len() > VERSION_DIGITS) {
+            let mut digits = Bytes::from(value);
+            let record = Record::decode(digits.split_off(VERSION_DIGITS)).ok();
+            let version = str::from_utf8(&digits).ok().and_then(|digits| digits.parse::<u64>().ok());
+            let (version, record) = version.zip(record).ok_or((ErrorKind::UnexpectedReturnType, "not a checkpoint"))?;
+            if version > after_version {
+                newer.version = newer.version.max(version);
+                newer.records.push(record);
+            }
+        }
+        Ok(newer)
+    }
+}

@@ -1,0 +1,107 @@
+//! Opening the database. The statements elsewhere are the same for PostgreSQL and SQLite.
+
+use std::{path::Path, time::Duration};
+
+use sqlx::{
+    AnyConnection, AnyPool, ConnectOptions, Connection, SqlSafeStr,
+    any::{AnyConnectOptions, AnyPoolOptions},
+    migrate::{MigrateError, Migration, MigrationType, Migrator},
+    sqlite::SqliteConnectOptions,
+};
+
+const CONNECTIONS_MAX: u32 = 8;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Each migration's description, and its text for PostgreSQL and for SQLite. Never edit one that is released.
+const MIGRATIONS: [(&str, &str, &str); 1] = [(
+    "world",
+    include_str!("../migrations/postgres/0001_world.sql"),
+    include_str!("../migrations/sqlite/0001_world.sql"),
+)];
+
+#[derive(Clone)]
+pub(crate) struct Database {
+    pub(crate) pool: AnyPool,
+    /// SQLite has one connection, so its transactions run in turn and need no row locks.
+    pub(crate) is_sqlite: bool,
+    pub(crate) world_id: u64,
+    pub(crate) base_shards: u32,
+}
+
+pub(crate) enum OpenError {
+    /// Waiting may help.
+    Away(String),
+    Unusable(String),
+}
+
+/// The URL of a SQLite file, which is made if it is missing.
+pub fn sqlite_url(file: &Path) -> std::io::Result<String> {
+    let options = SqliteConnectOptions::new().filename(std::path::absolute(file)?).create_if_missing(true);
+    Ok(options.to_url_lossy().to_string())
+}
+
+impl Database {
+    pub(crate) async fn open(url: &str, base_shards: u32) -> Result<Self, OpenError> {
+        sqlx::any::install_default_drivers();
+        let known =
+            |options: &AnyConnectOptions| ["postgres", "postgresql", "sqlite"].contains(&options.database_url.scheme());
+        let options = url.parse::<AnyConnectOptions>().ok().filter(known).ok_or_else(|| {
+            OpenError::Unusable("the database's URL must be postgres://USER@HOST:PORT/NAME or sqlite://FILE".to_owned())
+        })?;
+        let url = &options.database_url;
+        let is_sqlite = url.scheme() == "sqlite";
+        // The URL itself may hold a password.
+        let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+        let place = format!("the database at {}{port}{}", url.host_str().unwrap_or_default(), url.path());
+        let failed = |error: sqlx::Error| match error {
+            sqlx::Error::Configuration(_) => OpenError::Unusable(format!("cannot use {place}: {error}")),
+            _ if is_sqlite => OpenError::Unusable(format!("cannot use {place}: {error}")),
+            _ => OpenError::Away(format!("cannot use {place}: {error}")),
+        };
+
+        // A pool would hide the cause of a failure behind its own timeout.
+        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, AnyConnection::connect_with(&options)).await;
+        let mut connection =
+            connecting.map_err(|_| OpenError::Away(format!("{place} does not answer")))?.map_err(failed)?;
+        if is_sqlite {
+            sqlx::query("PRAGMA journal_mode = WAL").execute(&mut connection).await.map_err(failed)?;
+        }
+        migrator(is_sqlite).run_direct(None, &mut connection, false).await.map_err(|error| match error {
+            MigrateError::Execute(error) => failed(error),
+            MigrateError::VersionMissing(_) => OpenError::Unusable(format!("{place} is from a newer Cellmesh")),
+            error => OpenError::Unusable(format!("cannot migrate {place}: {error}")),
+        })?;
+        let (world_id, stored_shards): (i64, i64) = sqlx::query_as(
+            "INSERT INTO world (singleton, id, base_shards) VALUES (1, $1, $2)
+             ON CONFLICT (singleton) DO UPDATE SET singleton = 1 RETURNING id, base_shards",
+        )
+        .bind(cellmesh_mesh::random_id().cast_signed())
+        .bind(i64::from(base_shards))
+        .fetch_one(&mut connection)
+        .await
+        .map_err(failed)?;
+        connection.close().await.map_err(failed)?;
+        if stored_shards != i64::from(base_shards) {
+            let fault =
+                format!("{place} was made with {stored_shards} base shards, and cannot change to {base_shards}");
+            return Err(OpenError::Unusable(fault));
+        }
+
+        let pool = AnyPoolOptions::new()
+            .max_connections(if is_sqlite { 1 } else { CONNECTIONS_MAX })
+            .min_connections(1)
+            .idle_timeout(None)
+            .max_lifetime(None)
+            .acquire_timeout(CONNECT_TIMEOUT)
+            .connect_lazy_with(options.clone().disable_statement_logging());
+        Ok(Self { pool, is_sqlite, world_id: world_id.cast_unsigned(), base_shards })
+    }
+}
+
+fn migrator(is_sqlite: bool) -> Migrator {
+    let migrations = (1..).zip(MIGRATIONS).map(|(version, (description, postgres, sqlite))| {
+        let sql = if is_sqlite { sqlite } else { postgres };
+        Migration::new(version, description.into(), MigrationType::Simple, sql.into_sql_str(), false)
+    });
+    Migrator::with_migrations(migrations.collect())
+}

@@ -1,0 +1,81 @@
+//! The persistence service: the only one that talks to SQL and Redis. It has no state of its own, and knows no game.
+
+mod cache;
+mod database;
+mod records;
+mod service;
+mod shards;
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use cellmesh_mesh::{Listening, MESSAGE_BYTES_MAX, Node, View};
+use cellmesh_proto::{mesh::Service, persistence::persistence_server::PersistenceServer};
+pub use database::sqlite_url;
+use tokio::time;
+use tonic::service::Routes;
+
+use crate::{
+    cache::Cache,
+    database::{Database, OpenError},
+};
+
+/// Beyond the others' wait for a replacement, how long their last saves may take.
+const LAST_SAVES: Duration = Duration::from_secs(22);
+/// How long a pod that has been replaced goes on answering callers who have not heard yet.
+const LINGER: Duration = Duration::from_secs(1);
+const RETRY_DELAY: Duration = Duration::from_millis(500);
+
+/// Where the world is kept.
+pub struct Config {
+    /// A `postgres://` or `sqlite://` URL.
+    pub database_url: String,
+    /// Where checkpoints go. Without Redis there are none, and a crash goes back to the last write to SQL.
+    pub redis_url: Option<String>,
+    /// Fixed when the world is made.
+    pub base_shards: u32,
+}
+
+/// Runs the service until its node is told to stop and nobody needs it any more.
+pub async fn run(listening: Listening, config: Config) -> Result<()> {
+    let node = listening.node();
+    let redis = config.redis_url.as_deref().map(Cache::connect).transpose()?;
+    let Some(database) = node.unless_stopped(open(&node, &config)).await.transpose()? else { return Ok(()) };
+    let cache = redis.map(|redis| Cache::new(redis, database.world_id));
+    let store = service::Store::new(&node, database.clone(), cache);
+    listening.serve(Routes::new(PersistenceServer::new(store).max_decoding_message_size(MESSAGE_BYTES_MAX)))?;
+    node.unless_stopped(node.join()).await;
+
+    let patience = node.drain().await;
+    let linger = LINGER.min(patience);
+    let can_go = |view: &View| {
+        let replaced = view.members(Service::Persistence).any(|member| !member.draining && member.id != node.id().0);
+        replaced || [Service::Base, Service::GameCell].iter().all(|service| view.members(*service).next().is_none())
+    };
+    // Checked twice, for the replacement may turn out to be stopping too.
+    let wait = async {
+        loop {
+            node.until(can_go).await;
+            time::sleep(linger).await;
+            if can_go(&node.view()) {
+                break;
+            }
+        }
+    };
+    if time::timeout(patience + LAST_SAVES, wait).await.is_err() {
+        tracing::warn!("stopping while base or game-cell pods still run; they cannot save until a replica is back");
+    }
+    let _ = time::timeout(LINGER, database.pool.close()).await;
+    Ok(())
+}
+
+async fn open(node: &Node, config: &Config) -> Result<Database> {
+    loop {
+        match Database::open(&config.database_url, config.base_shards).await {
+            Ok(database) => return Ok(database),
+            Err(OpenError::Away(reason)) => node.set_ready(Err(reason)),
+            Err(OpenError::Unusable(reason)) => bail!(reason),
+        }
+        time::sleep(RETRY_DELAY).await;
+    }
+}

@@ -1,0 +1,160 @@
+//! The records' rows. Every write locks and checks its shard's row in the same transaction.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cellmesh_proto::{
+    persistence::Fence,
+    shard::{Address, Claim, Id, Record, Records, Residence},
+};
+use sqlx::{AnyConnection, AssertSqlSafe, Result};
+
+use crate::database::Database;
+
+/// Rows in one statement, at most.
+const ROWS_MAX: usize = 64;
+
+/// The writer's epoch is out of date.
+pub(crate) struct Stale;
+
+type Row = (Vec<u8>, i64, i64, i64, Vec<u8>);
+
+fn record((entity, part, hop, residence, data): Row) -> Record {
+    let address = Address { entity: entity.try_into().ok().map(Id::from_bytes), part: part as i32 };
+    Record { address: Some(address), hop: hop.cast_unsigned(), residence: residence as i32, data: data.into() }
+}
+
+fn key(record: &Record) -> (Vec<u8>, i64) {
+    let address = record.address.unwrap_or_default();
+    (address.id().to_bytes().to_vec(), address.part.into())
+}
+
+impl Database {
+    pub(crate) async fn store(&self, fence: Fence, records: Records, release: bool) -> Result<Result<(), Stale>> {
+        let (shard, version) = (fence.shard.cast_signed(), records.version.cast_signed());
+        let mut transaction = self.pool.begin().await?;
+        let saved_version: Option<i64> = sqlx::query_scalar(
+            "UPDATE shards SET settled_generation = generation,
+                               saved_version = CASE WHEN saved_version < $3 THEN $3 ELSE saved_version END,
+                               owner = CASE WHEN $4 = 1 THEN NULL ELSE owner END,
+                               epoch = epoch + $4
+             WHERE id = $1 AND epoch = $2 RETURNING saved_version",
+        )
+        .bind(shard)
+        .bind(fence.epoch.cast_signed())
+        .bind(version)
+        .bind(i64::from(release))
+        .fetch_optional(&mut *transaction)
+        .await?;
+        match saved_version {
+            None => return Ok(Err(Stale)),
+            // A save that timed out has arrived after the one that replaced it.
+            Some(saved_version) if saved_version > version => {}
+            Some(_) => write(&mut transaction, shard, records.records).await?,
+        }
+        transaction.commit().await.map(Ok)
+    }
+
+    /// All that a shard starts with: each part that it holds of each entity that has a live one there.
+    pub(crate) async fn live_records(&self, shard: u64) -> Result<Vec<Record>> {
+        let select = sqlx::query_as(
+            "SELECT entity, part, hop, residence, data FROM records
+             WHERE holder = $1 AND residence <> $3
+               AND entity IN (SELECT entity FROM records WHERE holder = $1 AND residence = $2)
+             ORDER BY entity, part",
+        );
+        let select = select.bind(shard.cast_signed()).bind(Residence::Live as i64).bind(Residence::Gone as i64);
+        Ok(select.fetch_all(&self.pool).await?.into_iter().map(record).collect())
+    }
+
+    pub(crate) async fn load(&self, shard: u64, entity: Id) -> Result<Vec<Record>> {
+        let select = sqlx::query_as(
+            "SELECT entity, part, hop, residence, data FROM records WHERE entity = $1 AND holder = $2 AND residence <> $3",
+        );
+        let select = select.bind(entity.to_bytes().to_vec()).bind(shard.cast_signed()).bind(Residence::Gone as i64);
+        Ok(select.fetch_all(&self.pool).await?.into_iter().map(record).collect())
+    }
+
+    pub(crate) async fn claim(&self, fence: Fence, claims: &[Claim]) -> Result<Result<Vec<bool>, Stale>> {
+        let mut transaction = self.pool.begin().await?;
+        // Shards, then records, each in the order of their keys: the same order as in every other transaction.
+        let mut rows = BTreeMap::new();
+        for shard in claims.iter().map(|claim| claim.source).chain([fence.shard]).collect::<BTreeSet<_>>() {
+            rows.insert(shard, self.hold(&mut transaction, shard).await?);
+        }
+        if rows[&fence.shard].epoch != fence.epoch {
+            return Ok(Err(Stale));
+        }
+        let mut order: Vec<usize> = (0..claims.len()).collect();
+        order.sort_by_key(|index| claims[*index].record.as_ref().map(|record| record.address));
+        let mut won = vec![false; claims.len()];
+        for index in order {
+            let claim = &claims[index];
+            // A source that has been recovered since its offer has read this record, and runs it.
+            let offer_stands = rows[&claim.source].generation == claim.source_generation;
+            won[index] = claim_one(&mut transaction, fence.shard.cast_signed(), claim, offer_stands).await?;
+        }
+        transaction.commit().await.map(|()| Ok(won))
+    }
+}
+
+async fn claim_one(transaction: &mut AnyConnection, holder: i64, claim: &Claim, offer_stands: bool) -> Result<bool> {
+    let Some(record) = &claim.record else { return Ok(false) };
+    let ((entity, part), token) = (key(record), claim.token.unwrap_or_default().to_bytes().to_vec());
+    if offer_stands {
+        let upsert = sqlx::query(
+            "INSERT INTO records (entity, part, holder, hop, residence, claim, data) VALUES ($1, $2, $3, $4, $5, $6, $7)
+             ON CONFLICT (entity, part) DO UPDATE SET holder = $3, hop = $4, residence = $5, claim = $6, data = $7
+             WHERE records.hop < $4",
+        );
+        let upsert = upsert.bind(&entity).bind(part).bind(holder).bind(record.hop.cast_signed());
+        let upsert = upsert.bind(i64::from(record.residence)).bind(&token).bind(&record.data[..]);
+        if upsert.execute(&mut *transaction).await?.rows_affected() == 1 {
+            return Ok(true);
+        }
+    }
+    // It may be this very claim that won, and its answer that was lost.
+    let earlier = sqlx::query("SELECT hop FROM records WHERE entity = $1 AND part = $2 AND claim = $3");
+    Ok(earlier.bind(entity).bind(part).bind(token).fetch_optional(transaction).await?.is_some())
+}
+
+/// Writes a shard's records, but none that another shard has claimed since.
+async fn write(transaction: &mut AnyConnection, holder: i64, records: Vec<Record>) -> Result<()> {
+    let sorted: BTreeMap<_, _> = records.into_iter().map(|record| (record.address, record)).collect();
+    // A record that never left its first shard has no copy that could come back, so it needs no tombstone.
+    let (erased, kept): (Vec<_>, Vec<_>) =
+        sorted.into_values().partition(|record| record.residence() == Residence::Gone && record.hop == 0);
+
+    for batch in batches(&kept) {
+        let row = |n: usize| format!("(${}, ${}, $1, ${}, ${}, ${})", n, n + 1, n + 2, n + 3, n + 4);
+        let rows: Vec<_> = (0..batch.len()).map(|index| row(2 + 5 * index)).collect();
+        let mut upsert = sqlx::query(AssertSqlSafe(format!(
+            "INSERT INTO records (entity, part, holder, hop, residence, data) VALUES {}
+             ON CONFLICT (entity, part) DO UPDATE SET residence = excluded.residence, data = excluded.data
+             WHERE records.holder = excluded.holder AND records.hop = excluded.hop",
+            rows.join(", ")
+        )))
+        .bind(holder);
+        for record in batch {
+            let (entity, part) = key(record);
+            upsert = upsert.bind(entity).bind(part).bind(record.hop.cast_signed());
+            upsert = upsert.bind(i64::from(record.residence)).bind(&record.data[..]);
+        }
+        upsert.execute(&mut *transaction).await?;
+    }
+    for batch in batches(&erased) {
+        let keys: Vec<_> = (1..=batch.len()).map(|n| format!("(${}, ${})", 2 * n, 2 * n + 1)).collect();
+        let sql = format!(
+            "DELETE FROM records WHERE holder = $1 AND hop = 0 AND (entity, part) IN (VALUES {})",
+            keys.join(", ")
+        );
+        let delete = sqlx::query(AssertSqlSafe(sql)).bind(holder);
+        let delete = batch.iter().map(key).fold(delete, |delete, (entity, part)| delete.bind(entity).bind(part));
+        delete.execute(&mut *transaction).await?;
+    }
+    Ok(())
+}
+
+/// Batches whose sizes are powers of two, so that few different statements need preparing.
+fn batches(mut records: &[Record]) -> impl Iterator<Item = &[Record]> {
+    std::iter::from_fn(move || records.split_off(..1 << records.len().min(ROWS_MAX).checked_ilog2()?))
+}

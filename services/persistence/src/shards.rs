@@ -1,0 +1,71 @@
+//! The shards' rows. A compare-and-swap on one is the only way that a shard changes owner.
+
+use cellmesh_proto::persistence::{Fence, Shard};
+use sqlx::{AnyConnection, Result};
+
+use crate::database::Database;
+
+type Row = (i64, Option<i64>, i64, i64);
+
+fn shard((id, owner, epoch, generation): Row) -> Shard {
+    let [id, epoch, generation] = [id, epoch, generation].map(i64::cast_unsigned);
+    Shard { id, owner: owner.map(i64::cast_unsigned), epoch, generation }
+}
+
+/// A shard whose last owner has just been fenced.
+pub(crate) struct Fenced {
+    pub(crate) row: Shard,
+    pub(crate) settled_generation: u64,
+    pub(crate) saved_version: u64,
+}
+
+impl Database {
+    /// Gives the world to a game if it has none, and returns the game that it belongs to.
+    pub(crate) async fn dedicate(&self, game: &str) -> Result<String> {
+        let update = sqlx::query_scalar("UPDATE world SET game = COALESCE(game, $1) RETURNING game");
+        update.bind(game).fetch_one(&self.pool).await
+    }
+
+    pub(crate) async fn list_shards(&self) -> Result<Vec<Shard>> {
+        let rows = sqlx::query_as("SELECT id, owner, epoch, generation FROM shards").fetch_all(&self.pool).await?;
+        Ok(rows.into_iter().map(shard).collect())
+    }
+
+    pub(crate) async fn swap(&self, from: Fence, owner: u64) -> Result<Shard> {
+        // The row is written even by a swap that loses, so that it waits for one that is under way.
+        let swap = sqlx::query_as(
+            "UPDATE shards SET owner = CASE WHEN epoch = $2 THEN $3 ELSE owner END,
+                               epoch = CASE WHEN epoch = $2 THEN epoch + 1 ELSE epoch END
+             WHERE id = $1 RETURNING id, owner, epoch, generation",
+        );
+        let swap = swap.bind(from.shard.cast_signed()).bind(from.epoch.cast_signed()).bind(owner.cast_signed());
+        Ok(swap.fetch_optional(&self.pool).await?.map(shard).unwrap_or_default())
+    }
+
+    /// Starts a new generation, unless the epoch has moved on.
+    pub(crate) async fn fence_off(&self, from: Fence, owner: u64, name: &str) -> Result<Option<Fenced>> {
+        let fence = sqlx::query_as::<_, (i64, i64, i64, i64)>(
+            "INSERT INTO shards (id, name, owner, epoch, generation) VALUES ($1, $2, $3, 1, 1)
+             ON CONFLICT (id) DO UPDATE SET owner = $3, epoch = shards.epoch + 1, generation = shards.generation + 1
+             WHERE shards.epoch = $4 RETURNING epoch, generation, settled_generation, saved_version",
+        );
+        let fence =
+            fence.bind(from.shard.cast_signed()).bind(name).bind(owner.cast_signed()).bind(from.epoch.cast_signed());
+        Ok(fence.fetch_optional(&self.pool).await?.map(|row| {
+            let [epoch, generation, settled_generation, saved_version] = <[i64; 4]>::from(row).map(i64::cast_unsigned);
+            let row = Shard { id: from.shard, owner: Some(owner), epoch, generation };
+            Fenced { row, settled_generation, saved_version }
+        }))
+    }
+
+    /// Reads a row, and keeps it from changing until the transaction ends.
+    pub(crate) async fn hold(&self, transaction: &mut AnyConnection, id: u64) -> Result<Shard> {
+        let select = if self.is_sqlite {
+            "SELECT id, owner, epoch, generation FROM shards WHERE id = $1"
+        } else {
+            "SELECT id, owner, epoch, generation FROM shards WHERE id = $1 FOR SHARE"
+        };
+        let row = sqlx::query_as(select).bind(id.cast_signed()).fetch_optional(transaction).await?;
+        Ok(row.map(shard).unwrap_or_default())
+    }
+}

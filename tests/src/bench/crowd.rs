@@ -1,0 +1,139 @@
+//! A game that exists to be moved: one cell with many busy entities, and one that can be filled with bytes.
+
+use std::time::Duration;
+
+use cellmesh::{Call, Component, Ctx, EntityId, Game, Kind, Parts, Space, Vec3, handler, hooks::Ready, system};
+
+pub(crate) const WALKERS: u32 = 2000;
+pub(crate) const CRATES: u32 = 1024;
+const CRATE_BYTES: usize = 64 << 10;
+const SIDE: f32 = 640.0;
+
+pub(crate) fn game() -> Game {
+    let game = Game::new::<Nobody>("crowd").kind::<Walker>().kind::<Crate>();
+    game.space(Space::new::<Square>("square")).space(Space::new::<Warehouse>("warehouse"))
+}
+
+struct Nobody;
+
+impl Kind for Nobody {
+    const NAME: &str = "Nobody";
+
+    fn define(_: &mut Parts) {}
+}
+
+struct Square;
+
+impl Kind for Square {
+    const NAME: &str = "Square";
+
+    fn define(parts: &mut Parts) {
+        parts.cell().on(populate);
+    }
+}
+
+#[handler]
+fn populate(_: Ready, ctx: &mut Ctx) {
+    for number in 0..WALKERS {
+        let (position, goal) = (anywhere(ctx), anywhere(ctx));
+        let stats = Stats { name: format!("Walker {number}"), hp: 100, hp_max: 100, level: 7, ..Stats::default() };
+        ctx.spawn::<Walker>(position).with(stats).with(Route { goal, bag: (1..=8).collect() });
+    }
+}
+
+fn anywhere(ctx: &mut Ctx) -> Vec3 {
+    Vec3::new(ctx.random(), 0.0, ctx.random()) * SIDE
+}
+
+struct Walker;
+
+impl Kind for Walker {
+    const NAME: &str = "Walker";
+
+    fn define(parts: &mut Parts) {
+        parts.cell().with::<Stats>().with::<Route>().on(wake).on(grow_older).system(walk);
+    }
+}
+
+#[derive(Component, Default)]
+struct Stats {
+    #[sync(all_clients)]
+    name: String,
+    #[sync(all_clients)]
+    hp: u32,
+    hp_max: u32,
+    level: u32,
+    age: u32,
+    target: Option<EntityId>,
+}
+
+#[derive(Component, Default)]
+struct Route {
+    goal: Vec3,
+    bag: Vec<u32>,
+}
+
+#[derive(Call)]
+struct Birthday;
+
+#[handler]
+fn wake(_: Ready, ctx: &mut Ctx) {
+    ctx.every(Duration::from_secs(1), Birthday);
+}
+
+#[handler]
+fn grow_older(_: Birthday, stats: &mut Stats) {
+    stats.age += 1;
+}
+
+#[system]
+fn walk(ctx: &mut Ctx, route: &mut Route) {
+    ctx.face(route.goal);
+    ctx.set_position(ctx.position().towards(route.goal, 5.0 * ctx.tick_seconds()));
+    if ctx.position() == route.goal {
+        route.goal = anywhere(ctx);
+    }
+}
+
+struct Warehouse;
+
+impl Kind for Warehouse {
+    const NAME: &str = "Warehouse";
+
+    fn define(parts: &mut Parts) {
+        parts.cell().with::<Stock>().on(fill);
+    }
+}
+
+#[derive(Component, Default)]
+struct Stock {
+    is_full: bool,
+}
+
+/// Sent by the benchmark, once it has finished with the square.
+#[derive(Call)]
+struct Fill;
+
+#[handler]
+fn fill(_: Fill, ctx: &mut Ctx, stock: &mut Stock) {
+    if !std::mem::replace(&mut stock.is_full, true) {
+        for number in 0..CRATES {
+            ctx.spawn::<Crate>(Vec3::default()).with(Cargo { text: format!("{number:8}").repeat(CRATE_BYTES / 8) });
+        }
+    }
+}
+
+struct Crate;
+
+impl Kind for Crate {
+    const NAME: &str = "Crate";
+
+    fn define(parts: &mut Parts) {
+        parts.cell().with::<Cargo>();
+    }
+}
+
+#[derive(Component, Default)]
+struct Cargo {
+    text: String,
+}

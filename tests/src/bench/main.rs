@@ -1,0 +1,23 @@
+//! `cellmesh` with the benchmarks' game linked in, and `moves`, the benchmark itself.
+
+mod crowd;
+mod moves;
+
+use std::process::ExitCode;
+
+use cellmesh_cli::Bundled;
+use clap::Parser;
+
+static GAMES: [Bundled; 2] = [
+    Bundled { name: "realm", game: cellmesh_realm::game, page: None, script: Some(cellmesh_realm_bot::script) },
+    Bundled { name: "crowd", game: crowd::game, page: None, script: None },
+];
+
+fn main() -> anyhow::Result<ExitCode> {
+    if std::env::args().nth(1).as_deref() != Some("moves") {
+        return Ok(cellmesh_cli::run(&GAMES));
+    }
+    let args = moves::Args::parse_from(std::env::args().skip(1));
+    println!("{}", tokio::runtime::Runtime::new()?.block_on(moves::run(args))?);
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,91 @@
+//! How long a cell stands still when it moves.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use cellmesh_mesh::Courier;
+use cellmesh_proto::{
+    Destination, ShardId,
+    mesh::Service,
+    shard::{Call, Id, Letter, Mail, Note, Part, note},
+};
+use cellmesh_tests::{Cluster, Observer, eventually};
+use serde_json::{Value, json};
+
+use crate::crowd::{CRATES, WALKERS};
+
+/// Between two moves the cell ticks about twice. It is no multiple of the tick, so moves fall in every phase of it.
+const GAP: Duration = Duration::from_millis(107);
+
+/// Moves the cells of the game `crowd` between two game-cell pods, and prints the pauses as JSON.
+#[derive(clap::Parser)]
+pub(crate) struct Args {
+    /// The etcd of a running `crowd` world. Without it, one is started on loopback
+    #[arg(long)]
+    etcd: Option<String>,
+    #[arg(long, default_value = "cellmesh")]
+    cluster: String,
+    #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u16).range(1..))]
+    moves: u16,
+}
+
+pub(crate) async fn run(args: Args) -> Result<Value> {
+    if let Some(etcd) = args.etcd {
+        return measure(&Observer::start(&etcd, &args.cluster, Service::Unspecified).await.0, args.moves).await;
+    }
+    let cluster = Cluster::start(std::env::current_exe()?, "crowd").await;
+    let _pods = [Service::Persistence, Service::GameCell, Service::GameCell].map(|service| cluster.spawn(service));
+    measure(&cluster.observer, args.moves).await
+}
+
+async fn measure(observer: &Observer, moves: u16) -> Result<Value> {
+    let (square, warehouse) = (ShardId::of_space("square"), ShardId::of_space("warehouse"));
+    observer.until("two game-cell pods", |view| view.members(Service::GameCell).count() >= 2).await;
+    eventually("the walkers", async || (observer.holding(square).await.1.entities > WALKERS).then_some(())).await;
+    let generations =
+        async || [observer.holding(square).await.1.generation, observer.holding(warehouse).await.1.generation];
+    let generations_before = generations().await;
+
+    let (mut pauses, mut snapshot_bytes) = (Vec::new(), 0);
+    for _ in 0..moves {
+        tokio::time::sleep(GAP).await;
+        let moved = observer.move_elsewhere(square).await?;
+        ensure!(moved.entities == WALKERS + 1, "the square has {} entities", moved.entities);
+        pauses.push(moved.pause_micros);
+        snapshot_bytes = moved.snapshot_bytes;
+    }
+    pauses.sort_unstable();
+    let percentile = |percent: usize| pauses[(pauses.len() * percent).div_ceil(100) - 1] as f64 / 1e3;
+
+    fill(observer, warehouse).await;
+    // The second snapshot is of what the first one restored.
+    let (there, back) = (observer.move_elsewhere(warehouse).await?, observer.move_elsewhere(warehouse).await?);
+    ensure!(back.entities == CRATES + 1 && back.snapshot_bytes >= 64 << 20, "the warehouse came back as {back:?}");
+    ensure!(generations().await == generations_before, "a cell was recovered from storage, and not moved");
+    Ok(json!({
+        "moves": moves,
+        "entities": WALKERS,
+        "snapshot_bytes": snapshot_bytes,
+        "pause_ms_p50": percentile(50),
+        "pause_ms_p99": percentile(99),
+        "pause_ms_max": percentile(100),
+        "large_snapshot_bytes": back.snapshot_bytes,
+        "large_pause_ms": there.pause_micros.max(back.pause_micros) as f64 / 1e3,
+    }))
+}
+
+async fn fill(observer: &Observer, warehouse: ShardId) {
+    let note =
+        Note { body: Some(note::Body::Call(Call { name: "Fill".to_owned(), ..Call::default() })), ..Note::default() };
+    let to = Some(Id::of_shard(warehouse).part(Part::Cell));
+    let mail = Mail {
+        letters: vec![Letter { to, number: 1, floor: 1, note: Some(note), ..Letter::default() }],
+        ..Mail::default()
+    };
+    let courier = Courier::new(&observer.node);
+    let filled = async || {
+        mail.clone().into_parcels(Destination::Shard(warehouse)).into_iter().for_each(|parcel| courier.send(parcel));
+        (observer.holding(warehouse).await.1.entities > CRATES).then_some(())
+    };
+    eventually("the warehouse to fill", filled).await;
+}

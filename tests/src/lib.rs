@@ -1,0 +1,42 @@
+//! Real processes for tests and benchmarks: etcd, Redis, PostgreSQL and the services, all on free loopback ports.
+//!
+//! Whatever is started here stops when its handle is dropped. After a panic, the end of its log is printed.
+#![allow(missing_docs, clippy::unwrap_used, reason = "a harness that cannot go on fails its test")]
+
+mod cluster;
+mod observer;
+mod players;
+mod process;
+mod stores;
+
+use std::time::Duration;
+
+pub use cluster::{Cluster, Pod};
+pub use observer::Observer;
+pub use players::{Bots, Player};
+pub use process::{Process, Signal, free_port};
+pub use stores::{Etcd, Postgres, Redis};
+use tokio::time;
+
+/// Long enough for a busy machine. Only a failing test waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Polls until there is a value.
+pub async fn eventually<T>(what: &str, mut poll: impl AsyncFnMut() -> Option<T>) -> T {
+    let polling = async {
+        loop {
+            if let Some(value) = poll().await {
+                return value;
+            }
+            time::sleep(Duration::from_millis(25)).await;
+        }
+    };
+    time::timeout(PATIENCE, polling).await.unwrap_or_else(|_| panic!("timed out waiting for {what}"))
+}
+
+/// The status and body of an HTTP GET, if anything listens.
+pub async fn get(url: &str) -> Option<(u16, String)> {
+    let client = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(5)).build().unwrap();
+    let response = client.get(url).send().await.ok()?;
+    Some((response.status().as_u16(), response.text().await.ok()?))
+}

@@ -1,0 +1,57 @@
+//! A node that watches the mesh and gives orders, without being a member.
+
+use std::{sync::Arc, time::Duration};
+
+use cellmesh_mesh::{Listening, Node, NodeConfig, View, registry::Registry, telemetry::Metrics};
+use cellmesh_proto::{
+    ShardId,
+    mesh::{Holding, Member, MoveRequest, MoveResponse, Service, host_client::HostClient},
+};
+use tonic::{Code, Status};
+
+use crate::eventually;
+
+#[derive(Clone)]
+pub struct Observer {
+    pub node: Node,
+}
+
+impl Observer {
+    /// With a service, the node can announce itself as one. It never answers a call.
+    pub async fn start(etcd: &str, cluster: &str, service: Service) -> (Self, Listening) {
+        let registry = Registry::etcd(vec![etcd.to_owned()], cluster, Duration::from_secs(5)).unwrap();
+        let listen = ([127, 0, 0, 1], 0).into();
+        let config = NodeConfig { name: "observer".to_owned(), listen, advertise: None, drain: Duration::ZERO };
+        let listening = Listening::bind(service, config, registry, &Metrics::default()).await.unwrap();
+        (Self { node: listening.node() }, listening)
+    }
+
+    pub async fn until(&self, what: &str, holds: impl Fn(&View) -> bool) -> Arc<View> {
+        eventually(what, async || Some(self.node.view()).filter(|view| holds(view))).await
+    }
+
+    pub async fn holding(&self, shard: ShardId) -> (Member, Holding) {
+        let find = |view: &View| {
+            let found = view.holdings().find(|(_, holding)| holding.shard == shard.0);
+            found.map(|(member, holding)| (member.clone(), holding.clone()))
+        };
+        eventually(&format!("an owner of {shard}"), async || find(&self.node.view())).await
+    }
+
+    pub async fn order_move(&self, shard: ShardId, from: &Member, to: &Member) -> Result<MoveResponse, Status> {
+        let request = MoveRequest { shard: shard.0, target: to.id };
+        Ok(HostClient::new(self.node.channel(from)?).r#move(request).await?.into_inner())
+    }
+
+    /// Moves a shard from wherever it is to another pod.
+    pub async fn move_elsewhere(&self, shard: ShardId) -> Result<MoveResponse, Status> {
+        let attempt = async || {
+            let ((owner, _), view) = (self.holding(shard).await, self.node.view());
+            let target = view.members(owner.service()).find(|other| other.id != owner.id && !other.draining)?;
+            // The view may lag behind the last move, and placement makes moves of its own.
+            Some(self.order_move(shard, &owner, target).await)
+                .filter(|result| !matches!(result, Err(status) if status.code() == Code::NotFound))
+        };
+        eventually(&format!("a move of {shard}"), attempt).await
+    }
+}

@@ -1,0 +1,81 @@
+//! A child process with a log.
+
+use std::{
+    net::TcpListener,
+    process::{Child, Command, ExitStatus, Stdio},
+    time::Duration,
+};
+
+pub use rustix::process::Signal;
+use rustix::process::{Pid, kill_process};
+use tempfile::NamedTempFile;
+
+use crate::eventually;
+
+pub struct Process {
+    name: String,
+    child: Child,
+    log: NamedTempFile,
+    pub(crate) stop_signal: Signal,
+}
+
+/// For a server that cannot take a port from the system itself.
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+impl Process {
+    pub fn start(name: &str, command: &mut Command) -> Self {
+        let log = NamedTempFile::new().unwrap();
+        let output = log.as_file().try_clone().unwrap();
+        let child = command.stdin(Stdio::null()).stdout(output.try_clone().unwrap()).stderr(output).spawn();
+        let child = child.unwrap_or_else(|error| panic!("cannot start {name} ({error}); `make test` installs it"));
+        Self { name: name.to_owned(), child, log, stop_signal: Signal::KILL }
+    }
+
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&std::fs::read(self.log.path()).unwrap()).into_owned()
+    }
+
+    /// Waits for a whole line of the log that contains this.
+    pub async fn logs(&self, text: &str) -> String {
+        let is_wanted = |line: &&str| line.contains(text) && line.ends_with('\n');
+        let find = async || self.log().split_inclusive('\n').find(is_wanted).map(|line| line.trim_end().to_owned());
+        eventually(&format!("{} to log `{text}`", self.name), find).await
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_none()
+    }
+
+    pub async fn exited(&mut self) -> ExitStatus {
+        eventually(&format!("{} to exit", self.name), async || self.child.try_wait().unwrap()).await
+    }
+
+    /// Sends SIGTERM, and expects a clean exit.
+    pub async fn terminate(&mut self) {
+        self.signal(Signal::TERM);
+        assert!(self.exited().await.success(), "{} did not exit cleanly", self.name);
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if self.is_running() {
+            self.signal(self.stop_signal);
+            self.signal(Signal::CONT);
+            while self.is_running() {
+                std::thread::sleep(Duration::from_millis(5));
+            }
+        }
+        if std::thread::panicking() {
+            let log = self.log();
+            let lines: Vec<_> = log.lines().collect();
+            eprintln!("--- {}\n{}", self.name, lines[lines.len().saturating_sub(12)..].join("\n"));
+        }
+    }
+}

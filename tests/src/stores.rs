@@ -1,0 +1,98 @@
+//! The three stores.
+
+use std::{
+    fs,
+    os::unix::process::CommandExt,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use tempfile::TempDir;
+
+use crate::{Process, Signal, eventually, free_port, get};
+
+pub struct Etcd {
+    pub url: String,
+    pub process: Process,
+    _data: TempDir,
+}
+
+impl Etcd {
+    pub async fn start(port: u16) -> Self {
+        let data = TempDir::new().unwrap();
+        let (url, peer) = (format!("http://127.0.0.1:{port}"), format!("http://127.0.0.1:{}", free_port()));
+        let mut command = Command::new("etcd");
+        command.arg("--data-dir").arg(data.path().join("etcd"));
+        command.args(["--listen-client-urls", &url, "--advertise-client-urls", &url, "--listen-peer-urls", &peer]);
+        command.args(["--initial-advertise-peer-urls", &peer, "--initial-cluster", &format!("default={peer}")]);
+        let process = Process::start("etcd", command.args(["--heartbeat-interval", "50", "--election-timeout", "250"]));
+        eventually("etcd", async || get(&format!("{url}/health")).await.filter(|(status, _)| *status == 200)).await;
+        Self { url, process, _data: data }
+    }
+}
+
+pub struct Redis {
+    pub url: String,
+    pub process: Process,
+}
+
+impl Redis {
+    pub async fn start(port: u16) -> Self {
+        let arguments = ["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", "", "--dbfilename", "none"];
+        let process = Process::start("redis-server", Command::new("redis-server").args(arguments));
+        process.logs("Ready to accept").await;
+        Self { url: format!("redis://127.0.0.1:{port}"), process }
+    }
+}
+
+pub struct Postgres {
+    pub url: String,
+    pub process: Process,
+    _data: TempDir,
+}
+
+/// PostgreSQL refuses to run as root.
+const NOBODY: u32 = 65534;
+
+/// Debian keeps the server's programs off the path.
+fn postgres_program(name: &str) -> PathBuf {
+    let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+    let installed = versions.map(|version| version.path().join("bin")).filter(|bin| bin.join("initdb").exists());
+    installed.max().map_or_else(|| name.into(), |bin| bin.join(name))
+}
+
+fn postgres_command(name: &str, data: &Path) -> Command {
+    let mut command = Command::new(postgres_program(name));
+    if rustix::process::geteuid().is_root() {
+        std::os::unix::fs::chown(data, Some(NOBODY), Some(NOBODY)).unwrap();
+        command.uid(NOBODY).gid(NOBODY);
+    }
+    command.current_dir(data).env("LC_ALL", "C").arg("-D").arg(data.join("data"));
+    command
+}
+
+impl Postgres {
+    pub fn url_at(port: u16) -> String {
+        format!("postgres://cellmesh@127.0.0.1:{port}/postgres")
+    }
+
+    pub async fn start(port: u16) -> Self {
+        let data = TempDir::new().unwrap();
+        let mut initdb = postgres_command("initdb", data.path());
+        let mut initdb = Process::start("initdb", initdb.args(["-U", "cellmesh", "-A", "trust", "--no-sync"]));
+        assert!(initdb.exited().await.success());
+        let arguments = ["-h", "127.0.0.1", "-p", &port.to_string(), "-k", ""];
+        let mut process = Process::start("postgres", postgres_command("postgres", data.path()).args(arguments));
+        // Unlike SIGKILL, this ends its children too.
+        process.stop_signal = Signal::QUIT;
+        process.logs("ready to accept connections").await;
+        Self { url: Self::url_at(port), process, _data: data }
+    }
+
+    /// Runs a query with `psql`, past the services.
+    pub fn query(&self, sql: &str) -> String {
+        let output = Command::new(postgres_program("psql")).args(["-XAt", "-c", sql, &self.url]).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap().trim().to_owned()
+    }
+}
