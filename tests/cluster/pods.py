@@ -57,7 +57,8 @@ class Pods:
         return json.JSONDecoder().raw_decode(log, start)[0]
 
     def _watch(self) -> None:
-        version = ""
+        # "0" starts from the API server's cache. The default waits for that to catch up, which an old etcd never reports.
+        version = "0"
         try:
             # The API server ends a watch when it likes.
             while True:
