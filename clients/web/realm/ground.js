@@ -51,6 +51,7 @@ function paintSoil(pen, terrain, area) {
   [-2, -0.42, 0.15, 0.62].forEach((level, index) => pen.shape(patches(level), theme.ground[index]));
   scatter(pen, area, 2, 1, (roll) => TEXTURES[theme.texture](pen, theme, roll));
   const woods = coverage(area, (column, row) => terrain.tile(column, row) === TREE);
+  if (!woods) return;
   const gloom = contours(area, (x, z) => woods(x, z) + noise(x * 2, z * 2, 3) * 0.08);
   pen.shape(gloom(0.7), theme.shadow);
 }
@@ -62,6 +63,7 @@ function paintRoads(pen, terrain, area) {
     paved,
   } = terrain.theme;
   const road = coverage(area, (column, row) => terrain.tile(column, row) === ROAD);
+  if (!road) return;
   const above = contours(area, (x, z) => road(x, z) + noise(x * 2.2, z * 2.2, 4) * 0.11);
   pen.faded(0.6, () => pen.shape(above(0.25), edge));
   pen.shape(above(0.4), surface);
@@ -101,6 +103,7 @@ function paintPools(pen, terrain, area) {
   const isWet = (/** @type {number} */ column, /** @type {number} */ row) =>
     terrain.tile(column, row) === LIQUID || terrain.bridge(column, row) !== undefined;
   const wet = coverage(area, isWet);
+  if (!wet) return;
   const above = contours(area, (x, z) => wet(x, z) + noise(x * 1.6, z * 1.6, 6) * 0.07);
   const deep = contours(area, (x, z) => {
     const around = wet(x - 0.9, z) + wet(x + 0.9, z) + wet(x, z - 0.9) + wet(x, z + 0.9);

@@ -25,8 +25,9 @@ export function noise(x, z, salt = 0) {
   const column = Math.floor(x);
   const row = Math.floor(z);
   const east = ease(x - column);
-  const along = (/** @type {number} */ r) => mix(hash(column, r, salt), hash(column + 1, r, salt), east);
-  return mix(along(row), along(row + 1), ease(z - row)) * 2 - 1;
+  const north = mix(hash(column, row, salt), hash(column + 1, row, salt), east);
+  const south = mix(hash(column, row + 1, salt), hash(column + 1, row + 1, salt), east);
+  return mix(north, south, ease(z - row)) * 2 - 1;
 }
 
 /** @template T @param {readonly T[]} items @param {number} share In [0, 1). */

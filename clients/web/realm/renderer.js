@@ -92,19 +92,22 @@ export class Renderer {
   #drawStanding(scenery, actors, hero, nowMs) {
     const pen = this.#pen;
     const props = scenery.props(this.camera.area);
+    const landmarks = actors.filter((actor) => actor === hero || actor.kind === 'Portal');
     for (const thing of [...props, ...actors].sort((a, b) => a.z - b.z)) {
       if ('replica' in thing) {
         this.#useArtUnits();
         this.#atFoot(thing, nowMs, () => drawFigure(pen, thing, nowMs));
       } else {
         pen.ctx.resetTransform();
-        pen.faded(hero && hides(thing, hero) ? 0.45 : 1, () => scenery.drawProp(pen, this.camera, thing));
+        pen.faded(landmarks.some((actor) => hides(thing, actor)) ? 0.45 : 1, () =>
+          scenery.drawProp(pen, this.camera, thing),
+        );
       }
     }
     this.#useArtUnits();
-    // What can be clicked shows through the trees.
+    // A tree does not fade for monsters and loot, which would make a wood flicker, so they show through it.
     for (const actor of actors) {
-      if (actor.kind === 'Hero' || !props.some((prop) => hides(prop, actor))) continue;
+      if (!['Monster', 'Loot'].includes(actor.kind) || !props.some((prop) => hides(prop, actor))) continue;
       this.#atFoot(actor, nowMs, () => pen.faded(0.3, () => drawFigure(pen, actor, nowMs)));
     }
   }

@@ -8,7 +8,9 @@ import { propAt } from './props.js';
 /** @import { Prop } from './props.js' */
 /** @import { Terrain } from './terrain.js' */
 
-const CHUNK_TILES = 8;
+const CHUNK_TILES = 6;
+/** Chunks this near the screen are painted ahead, one a frame, so that walking never waits for a whole row of them. */
+const AHEAD_TILES = 2;
 /** How far a prop may reach below its foot, in art units. */
 const PROP_DEPTH = 14;
 
@@ -27,19 +29,18 @@ export class Scenery {
 
   /** @param {Pen} pen In device pixels. @param {Camera} camera */
   drawGround(pen, camera) {
-    const { left, top, right, bottom } = camera.area;
-    const visible = {
-      left: Math.floor(left / CHUNK_TILES),
-      top: Math.floor(top / CHUNK_TILES),
-      right: Math.ceil(right / CHUNK_TILES),
-      bottom: Math.ceil(bottom / CHUNK_TILES),
-    };
     const size = CHUNK_TILES * this.scale;
-    eachTile(visible, (column, row) => {
+    eachTile(chunksOver(camera.area), (column, row) => {
       pen.ctx.drawImage(this.#chunk(column, row), column * size - camera.left, row * size - camera.top);
     });
+    let painted = false;
+    eachTile(chunksOver(grow(camera.area, AHEAD_TILES)), (column, row) => {
+      if (painted || this.#chunks.has(`${column} ${row}`)) return;
+      this.#chunk(column, row);
+      painted = true;
+    });
     // A whole zone at a large screen's scale would hold hundreds of megabytes.
-    const kept = grow(visible, 1);
+    const kept = chunksOver(grow(camera.area, AHEAD_TILES * 3));
     for (const [key, { column, row }] of this.#chunks) {
       if (column < kept.left || column >= kept.right || row < kept.top || row >= kept.bottom) this.#chunks.delete(key);
     }
@@ -86,4 +87,14 @@ export class Scenery {
     this.#chunks.set(key, { column, row, image: pen.canvas });
     return pen.canvas;
   }
+}
+
+/** @param {Area} tiles @returns {Area} In chunks. */
+function chunksOver({ left, top, right, bottom }) {
+  return {
+    left: Math.floor(left / CHUNK_TILES),
+    top: Math.floor(top / CHUNK_TILES),
+    right: Math.ceil(right / CHUNK_TILES),
+    bottom: Math.ceil(bottom / CHUNK_TILES),
+  };
 }

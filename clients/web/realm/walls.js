@@ -63,6 +63,7 @@ export function paintMasonry(pen, { stone, cap }, [north, east, south, west], ro
 export function paintCliffs(pen, terrain, area) {
   const { stone, cap, shadow } = terrain.theme;
   const rock = coverage(area, (column, row) => terrain.tile(column, row) === WALL);
+  if (!rock) return;
   const above = contours(area, (x, z) => rock(x, z) + noise(x * 2.4, z * 2.4, 8) * 0.12);
   const outline = above(0.42);
   const foot = above(0.36);
