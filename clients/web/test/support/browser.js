@@ -1,0 +1,24 @@
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { chromium } from 'playwright-core';
+
+export function launchBrowser() {
+  const onPath = (process.env.PATH ?? '').split(delimiter).map((folder) => join(folder, 'chromium'));
+  const executablePath = process.env.CHROMIUM ?? onPath.find((path) => existsSync(path));
+  if (!executablePath) throw new Error('no chromium on PATH: install it, or name a browser in CHROMIUM');
+  return chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
+}
+
+/**
+ * A browser profile. Its pages draw ten frames a second: without a GPU, sixty would starve the server of CPU.
+ * Errors that they leave uncaught are added to `errors`.
+ */
+export async function openProfile(browser, errors, options) {
+  const context = await browser.newContext({ viewport: { width: 720, height: 560 }, ...options });
+  context.setDefaultTimeout(60_000);
+  context.on('weberror', (event) => errors.push(event.error()));
+  await context.addInitScript(() => {
+    window.requestAnimationFrame = (draw) => setTimeout(() => draw(performance.now()), 100);
+  });
+  return context;
+}

@@ -1,0 +1,68 @@
+import { spawn } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { until } from './until.js';
+
+const BINARY = process.env.CELLMESH_BIN ?? fileURLToPath(new URL('../../../../target/debug/cellmesh', import.meta.url));
+
+/** Runs `cellmesh`, and never lets it outlive this process. */
+export function cellmesh(args) {
+  if (!existsSync(BINARY)) throw new Error(`${BINARY} is missing: build it, or name it in CELLMESH_BIN`);
+  const child = spawn(BINARY, args, { stdio: ['ignore', 'pipe', 'pipe'] });
+  const run = { child, output: '', exit: undefined };
+  const kill = () => child.kill('SIGKILL');
+  process.once('exit', kill);
+  for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (run.output += text));
+  child.on('error', (error) => (run.output += error.message));
+  child.on('close', (code, signal) => {
+    process.off('exit', kill);
+    run.exit = code ?? signal;
+  });
+  return run;
+}
+
+/** A real `cellmesh dev` with a world of its own. */
+export class Server {
+  url;
+  #data;
+  #run;
+
+  /** A restart keeps the data and the port, because a browser keeps guest tokens by origin. */
+  async start() {
+    this.#data ??= await mkdtemp(join(tmpdir(), 'cellmesh-web-'));
+    const port = this.url ? new URL(this.url).port : '0';
+    const webRoot = process.env.CELLMESH_WEB_ROOT ? ['--web-root', process.env.CELLMESH_WEB_ROOT] : [];
+    const run = cellmesh(['dev', '--game', 'realm', '--data', this.#data, '--port', port, ...webRoot]);
+    this.#run = run;
+    this.url = await until('cellmesh dev to print its URL', () => {
+      if (run.exit !== undefined) throw new Error(`cellmesh dev ended with ${run.exit}:\n${run.output}`);
+      return run.output.match(/^\s*play\s+(http:\S+)\s/m)?.[1];
+    });
+  }
+
+  get running() {
+    return this.#run !== undefined && this.#run.exit === undefined;
+  }
+
+  get output() {
+    return this.#run?.output ?? '';
+  }
+
+  /** Lets it save, and returns its exit code. */
+  async stop() {
+    this.#run.child.kill('SIGTERM');
+    await until('cellmesh dev to exit', () => this.#run.exit !== undefined);
+    return this.#run.exit;
+  }
+
+  async discard() {
+    if (this.#run) {
+      this.#run.child.kill('SIGKILL');
+      await until('cellmesh dev to die', () => this.#run.exit !== undefined);
+    }
+    if (this.#data) await rm(this.#data, { recursive: true, force: true });
+  }
+}
