@@ -27,24 +27,39 @@ export function drawText({ ctx }, text, x, y, size, colour) {
 }
 
 /**
+ * Leaves out each hero whose name would cover another's. The player's own comes last, to be drawn on top.
+ * @param {Actor[]} actors
+ * @param {Actor} hero
+ */
+export function labelled(actors, hero) {
+  const named = [hero];
+  for (const actor of actors) {
+    const covers = (/** @type {Actor} */ other) =>
+      Math.abs(other.x - actor.x) < 1.1 && Math.abs(other.z - actor.z) < 0.35;
+    if (actor.kind === 'Hero' && !named.some(covers)) named.push(actor);
+  }
+  return [...actors.filter(({ kind }) => kind !== 'Hero'), ...named.reverse()];
+}
+
+/**
  * @param {Pen} pen In art units, with the actor's foot at the origin.
  * @param {Actor} actor
- * @param {{ own: boolean, marked: boolean }} status `marked` is under the pointer, or the hero's target.
+ * @param {{ own: boolean, hovered: boolean, targeted: boolean }} status
  */
-export function drawLabel(pen, actor, { own, marked }) {
+export function drawLabel(pen, actor, { own, hovered, targeted }) {
   const top = -actor.size.height - 5;
   if (actor.kind === 'Portal') {
     drawSign(pen, actor.text('Gateway', 'title'), top, themeOf(actor.text('Gateway', 'to')).accent);
   } else if (actor.kind === 'Loot') {
-    if (marked) drawText(pen, `${actor.text('Coins', 'gold')} gold`, 0, top, 10, '#ffd94f');
+    if (hovered) drawText(pen, `${actor.text('Coins', 'gold')} gold`, 0, top, 10, '#ffd94f');
   } else if (actor.kind === 'Hero') {
     const hurt = own || actor.health < 1;
     if (hurt) drawBar(pen, actor, top, '#6fe06a');
     drawText(pen, actor.text('Look', 'name'), 0, hurt ? top - 7 : top + 1, own ? 11 : 9.5, own ? '#ffe27a' : '#ffffff');
   } else {
-    if (marked || actor.health < 1) drawBar(pen, actor, top, '#ff5d52');
+    if (hovered || targeted || actor.health < 1) drawBar(pen, actor, top, '#ff5d52');
     const title = `${actor.text('Beast', 'species')}, level ${actor.text('Beast', 'level')}`;
-    if (marked) drawText(pen, title, 0, top - 7, 9.5, '#ffc9bd');
+    if (hovered) drawText(pen, title, 0, top - 7, 9.5, '#ffc9bd');
   }
 }
 

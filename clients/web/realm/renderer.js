@@ -2,7 +2,7 @@ import { Camera } from './camera.js';
 import { grow } from './contour.js';
 import { drawLoot, drawPortal } from './fixtures.js';
 import { drawHero } from './heroes.js';
-import { drawLabel } from './labels.js';
+import { drawLabel, labelled } from './labels.js';
 import { speciesOf } from './monsters.js';
 import { Pen, UNITS } from './pen.js';
 import { Scenery } from './scenery.js';
@@ -49,22 +49,21 @@ export class Renderer {
     const { left, top, right, bottom } = grow(this.camera.area, 3);
     const actors = [...scene.actors.values()].filter(({ x, z }) => x > left && x < right && z > top && z < bottom);
     const target = scene.targetOf(hero);
-    const isMarked = (/** @type {Actor} */ actor) => actor === hovered || actor === target;
 
     scene.effects.draw(pen, 'ground', nowMs);
     for (const actor of actors) {
       this.#atFoot(actor, nowMs, () => {
         const { reach } = actor.size;
         pen.oval(2, 0.5, reach, reach * 0.38, terrain.theme.shadow);
-        if (actor !== hero && !isMarked(actor)) return;
+        if (actor !== hero && actor !== hovered && actor !== target) return;
         pen.ring(0, 0, reach + 6, (reach + 6) * 0.45, actor.kind === 'Monster' ? '#ff5d52' : '#ffe27a', 2);
       });
     }
     this.#drawStanding(scenery, actors, hero, nowMs);
     this.#drawWeather(terrain, nowMs);
-    // The player's own label goes on top of a crowd's.
-    for (const actor of [...actors.filter((other) => other !== hero), hero]) {
-      this.#atFoot(actor, nowMs, () => drawLabel(pen, actor, { own: actor === hero, marked: isMarked(actor) }));
+    for (const actor of labelled(actors, hero)) {
+      const status = { own: actor === hero, hovered: actor === hovered, targeted: actor === target };
+      this.#atFoot(actor, nowMs, () => drawLabel(pen, actor, status));
     }
     scene.effects.draw(pen, 'air', nowMs);
   }
