@@ -1,0 +1,58 @@
+// Makes docs/images/realm.png from a real server, with bots playing around the hero.
+import { mkdir, writeFile } from 'node:fs/promises';
+import { launchBrowser, openProfile } from '../test/support/browser.js';
+import { Player, distance } from '../test/support/player.js';
+import { Server, cellmesh } from '../test/support/server.js';
+import { until } from '../test/support/until.js';
+
+const PICTURE = new URL('../../../docs/images/realm.png', import.meta.url);
+
+/** Between the meadow's ruin, its ponds and its north portal. */
+const STAGE = { x: 24, z: 8 };
+
+/** Figures that stand clear of each other, a portal and a fight make a picture. */
+function appeal({ hero, others }) {
+  const shown = others.filter(({ screen }) => screen?.y > 90 && screen.y < 740 && screen.x < 1220);
+  const clear = shown.filter((one) => [hero, ...shown].every((other) => other === one || distance(one, other) > 0.8));
+  const fighting = clear.some((other) => other.id === hero.target && other.health < 1 && distance(other, hero) < 2);
+  return clear.length + (shown.some(({ kind }) => kind === 'Portal') ? 6 : 0) + (fighting ? 6 : 0);
+}
+
+const server = new Server();
+const browser = await launchBrowser();
+let bots;
+try {
+  await server.start();
+  const errors = [];
+  const profile = await openProfile(browser, errors, { viewport: { width: 1440, height: 810 } });
+  const player = await Player.join(profile, server.url, 'Aria');
+  await player.insist(await player.slay(), ({ hero }) => hero.gold > 0);
+  await player.walkTo(STAGE);
+
+  const gate = `ws://${new URL(server.url).host}/ws`;
+  bots = cellmesh(['bots', '--gate', gate, '--scenario', 'realm', '--players', '40', '--seconds', '30']);
+  let best = { score: -1 };
+  await until('the bots to finish', async () => {
+    const view = await player.look();
+    const score = appeal(view);
+    if (score > best.score) best = { score, picture: await player.page.screenshot() };
+    const crowded = view.others.some(({ kind, screen }) => kind === 'Hero' && screen);
+    const [monster] = view.others
+      .filter(({ kind }) => kind === 'Monster')
+      .sort((a, b) => distance(a, STAGE) - distance(b, STAGE));
+    if (crowded && monster && !view.hero.target) {
+      await player.clickOn(monster);
+      await player.page.mouse.move(0, 0);
+    }
+    return bots.exit !== undefined;
+  });
+  if (bots.exit !== 0) throw new Error(`the bots ended with ${bots.exit}:\n${bots.output}`);
+  if (errors.length > 0) throw errors[0];
+  await mkdir(new URL('.', PICTURE), { recursive: true });
+  await writeFile(PICTURE, best.picture);
+  console.log(`wrote ${PICTURE.pathname}`);
+} finally {
+  bots?.child.kill();
+  await browser.close();
+  await server.discard();
+}
