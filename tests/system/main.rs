@@ -1,1 +1,20 @@
-//! x
+//! The whole system: real processes, on real etcd, Redis and PostgreSQL.
+#![allow(clippy::unwrap_used)]
+
+mod bots;
+mod dev;
+mod discovery;
+mod gate;
+mod lifecycle;
+mod moves;
+mod storage;
+mod telemetry;
+
+use cellmesh_tests::Cluster;
+
+/// The `cellmesh` command, with the benchmarks' game added.
+const BINARY: &str = env!("CARGO_BIN_EXE_cellmesh-bench");
+
+async fn stores() -> Cluster {
+    Cluster::start(BINARY, "realm").await
+}

@@ -124,6 +124,12 @@ impl Ctx<'_> {
         &self.settings().name
     }
 
+    /// The own entity of the space that this entity is in.
+    pub fn space_entity(&self) -> EntityId {
+        self.settings();
+        EntityId(self.world.own_id())
+    }
+
     /// Where this entity is.
     pub fn position(&self) -> Vec3 {
         self.settings();

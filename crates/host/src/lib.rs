@@ -24,7 +24,6 @@ use cellmesh_proto::{
 use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram};
 use prost::Message;
 use tokio::{runtime, time};
-use tonic::service::Routes;
 
 use crate::{requests::KnownGrid, table::Table};
 
@@ -104,7 +103,7 @@ async fn serve(listening: Listening, config: Config, list: ShardList, threads: r
     });
     let receiver = Arc::clone(&host);
     let post = post_service(move |parcel| receiver.receive(parcel));
-    listening.serve(Routes::new(post).add_service(HostServer::new(service::Service(Arc::clone(&host)))))?;
+    listening.with(post).with(HostServer::new(service::Service(Arc::clone(&host)))).serve()?;
     node.unless_stopped(node.join()).await;
 
     tokio::select! {

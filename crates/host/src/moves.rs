@@ -84,7 +84,7 @@ impl Runner {
         host.metrics.moves.get_or_create(&[("outcome", if arrived { "moved" } else { "failed" })]).inc();
         let _ = outcome.send(if arrived {
             let pause_ms = pause.as_secs_f64() * 1e3;
-            tracing::info!(shard = self.seat.name(), %target, pause_ms, snapshot_bytes, trace_id, "moved");
+            tracing::info!(shard = self.seat.name(), to = %target, pause_ms, snapshot_bytes, trace_id, "moved");
             Ok(MoveResponse { pause_micros: pause.as_micros() as u64, snapshot_bytes, entities: self.entities })
         } else {
             Err(failure.unwrap_or_else(|| Status::aborted("the shard has another owner")))

@@ -10,7 +10,7 @@ use cellmesh_proto::{
     mesh::{AdoptRequest, MoveRequest, host_client::HostClient},
     persistence::{Fence, Shard},
 };
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, future::join_all, stream};
 use tokio::time;
 use tonic::Status;
 
@@ -37,6 +37,7 @@ async fn round(host: &Host) -> Result<(), Status> {
     if !leads(&view) || plan(pods(host, &view), &unannounced(host, &view)).is_empty() {
         return Ok(());
     }
+    let silent = silent_pods(host, &view).await;
     // Reading the rows first also shows that SQL is there: no shard is stopped for a swap that must wait.
     let rows: HashMap<_, _> = host.storage.list_shards().await?.into_iter().map(|row| (ShardId(row.id), row)).collect();
     let view = host.node.view();
@@ -52,12 +53,20 @@ async fn round(host: &Host) -> Result<(), Status> {
             _ => orphans.push(shard),
         }
     }
-    steps.extend(plan(pods(host, &view), &orphans));
+    steps.extend(plan(pods(host, &view).into_iter().filter(|pod| !silent.contains(&pod.id)).collect(), &orphans));
+    steps.retain(|step| !matches!(step, Step::Adopt { to, .. } if silent.contains(to)));
 
-    let mut results = stream::iter(steps).map(|step| take(host, &rows, step)).buffer_unordered(STEPS_AT_ONCE);
-    // The first failure ends the round: the plan may rest on a pod that is gone.
-    while results.next().await.transpose()?.is_some() {}
-    Ok(())
+    let results = stream::iter(steps).map(|step| take(host, &rows, step)).buffer_unordered(STEPS_AT_ONCE);
+    results.collect::<Vec<_>>().await.into_iter().collect()
+}
+
+/// Pods that hold a lease and do not answer. They keep their shards, but a plan that counted on them would never end.
+async fn silent_pods(host: &Host, view: &View) -> Vec<MemberId> {
+    let probes = view.members(host.node.service()).map(|member| async move {
+        let failure = host.node.probe(member).await.err();
+        failure.inspect(|status| tracing::warn!("placement: {}", status.message())).map(|_| MemberId(member.id))
+    });
+    join_all(probes).await.into_iter().flatten().collect()
 }
 
 fn pods(host: &Host, view: &View) -> Vec<Pod> {

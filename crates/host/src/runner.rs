@@ -106,7 +106,7 @@ impl Runner {
     }
 
     pub(crate) fn step(&mut self, parcel: Option<Parcel>, answers: Option<Vec<Answer>>) {
-        let (started, host) = (Instant::now(), self.seat.host.clone());
+        let (started, host) = (self.seat.begin_step(), self.seat.host.clone());
         let waiting = std::iter::from_fn(|| self.seat.inbox.try_recv().ok()).map(|(parcel, _)| parcel);
         let mut spans = Spans::new(host.node.tracer(), &host.names[&self.seat.shard]);
         let mail = parcel.into_iter().chain(waiting).take(STEP_PARCELS_MAX).map(|parcel| spans.mail(parcel)).collect();
@@ -125,6 +125,6 @@ impl Runner {
             let (entity, trace_id) = (log.entity.map(|id| id.to_string()), Trace(log.trace).id());
             tracing::error!(shard = self.seat.name(), entity, trace_id, "{}", log.message);
         }
-        self.seat.count_step(started.elapsed(), outputs.entities);
+        self.seat.end_step(started.elapsed(), outputs.entities);
     }
 }

@@ -12,11 +12,9 @@ use cellmesh_proto::{
 use prost::Message;
 use tokio::{sync::oneshot, time};
 use tonic::{Request, Response, Status, Streaming};
-use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 
 use crate::{Host, moves::Order, runner::Runner, saves::Saves, table::NoSeat};
 
-const PROBE_DEADLINE: Duration = Duration::from_secs(2);
 /// How long a shard that cannot be restored is left alone before it is tried again.
 const PARKING_TIME: Duration = Duration::from_secs(30);
 
@@ -41,11 +39,8 @@ impl host_server::Host for Service {
         let (trace, MoveRequest { shard, target }) = (Trace::of(&request), request.into_inner());
         let (view, target) = (self.0.node.view(), MemberId(target));
         let member = view.member(target).ok_or_else(|| Status::not_found(format!("there is no member {target}")))?;
-        let channel = self.0.node.channel(member)?;
         // The shard is not stopped for a target that does not answer, nor for the time it takes to connect.
-        let mut health = HealthClient::new(channel.clone());
-        let probe = time::timeout(PROBE_DEADLINE, health.check(HealthCheckRequest::default())).await;
-        probe.map_err(|_| Status::deadline_exceeded(format!("{} does not answer", member.name)))??;
+        let channel = self.0.node.probe(member).await?;
 
         let not_here = || Status::not_found(format!("{} does not run here", ShardId(shard)));
         let (outcome, answer) = oneshot::channel();

@@ -13,7 +13,7 @@ use cellmesh_mesh::lock;
 use cellmesh_proto::{Destination, ShardId, mesh::Holding, shard::Parcel};
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch},
-    time,
+    time::{self, Instant},
 };
 use tokio_util::sync::CancellationToken;
 
@@ -23,6 +23,8 @@ use crate::{Host, moves::Order};
 const INBOX_PARCELS_MAX: usize = 16_384;
 const INBOX_BYTES_MAX: usize = 64 << 20;
 const FORWARDS_MAX: u32 = 3;
+/// A step that takes this long fails the pod's health.
+const STUCK_AFTER: Duration = Duration::from_secs(30);
 const LOAD_PERIOD: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
@@ -37,6 +39,7 @@ pub(crate) struct Table {
 struct Slot {
     holding: Holding,
     busy: Duration,
+    stepping_since: Option<Instant>,
     inbox: mpsc::Sender<(Parcel, OwnedSemaphorePermit)>,
     inbox_bytes: Arc<Semaphore>,
     orders: mpsc::Sender<Order>,
@@ -104,6 +107,7 @@ impl Host {
         let slot = Slot {
             holding: Holding { shard: shard.0, name, ..Holding::default() },
             busy: Duration::ZERO,
+            stepping_since: None,
             inbox: inbox_sender,
             inbox_bytes: Arc::new(Semaphore::new(INBOX_BYTES_MAX)),
             orders: order_sender,
@@ -143,22 +147,30 @@ impl Host {
         let (mut view, mut period) = (self.node.watch(), time::interval(LOAD_PERIOD));
         loop {
             tokio::select! {
-                _ = period.tick() => {
-                    let mut slots = lock(&self.table.slots);
-                    for slot in slots.values_mut() {
-                        let load = (std::mem::take(&mut slot.busy).as_micros() / u128::from(LOAD_PERIOD.as_secs())) as u32;
-                        slot.holding.load = slot.holding.load / 2 + load / 2;
-                    }
-                    self.announce(&slots);
-                }
-                Ok(()) = view.changed() => {
-                    let view = self.node.view();
-                    for (shard, slot) in lock(&self.table.slots).iter().filter(|(_, slot)| slot.holding.epoch > 0) {
-                        if view.route(*shard).is_some_and(|(epoch, _)| epoch > slot.holding.epoch) {
-                            slot.fenced.cancel();
-                        }
-                    }
-                }
+                _ = period.tick() => self.take_stock(),
+                Ok(()) = view.changed() => self.fence_replaced(),
+            }
+        }
+    }
+
+    fn take_stock(&self) {
+        let mut slots = lock(&self.table.slots);
+        for slot in slots.values_mut() {
+            let load = (std::mem::take(&mut slot.busy) / LOAD_PERIOD.as_secs() as u32).as_micros() as u32;
+            slot.holding.load = slot.holding.load.midpoint(load);
+        }
+        self.announce(&slots);
+        let stuck = slots.values().find(|slot| slot.stepping_since.is_some_and(|since| since.elapsed() > STUCK_AFTER));
+        self.node.set_stuck(
+            stuck.map(|slot| format!("{} has been in one step for over {STUCK_AFTER:?}", slot.holding.name)),
+        );
+    }
+
+    fn fence_replaced(&self) {
+        let view = self.node.view();
+        for (shard, slot) in lock(&self.table.slots).iter().filter(|(_, slot)| slot.holding.epoch > 0) {
+            if view.route(*shard).is_some_and(|(epoch, _)| epoch > slot.holding.epoch) {
+                slot.fenced.cancel();
             }
         }
     }
@@ -185,10 +197,18 @@ impl Seat {
         self.host.announce(&slots);
     }
 
-    pub(crate) fn count_step(&self, took: Duration, entities: u32) {
+    pub(crate) fn begin_step(&self) -> Instant {
+        let now = Instant::now();
+        if let Some(slot) = lock(&self.host.table.slots).get_mut(&self.shard) {
+            slot.stepping_since = Some(now);
+        }
+        now
+    }
+
+    pub(crate) fn end_step(&self, took: Duration, entities: u32) {
         self.host.metrics.step_seconds.observe(took.as_secs_f64());
         if let Some(slot) = lock(&self.host.table.slots).get_mut(&self.shard) {
-            (slot.busy, slot.holding.entities) = (slot.busy + took, entities);
+            (slot.busy, slot.stepping_since, slot.holding.entities) = (slot.busy + took, None, entities);
         }
     }
 

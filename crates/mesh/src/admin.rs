@@ -26,7 +26,7 @@ impl Admin {
     /// Serves until the process ends.
     pub fn serve(self, listener: TcpListener) {
         let routes = Router::new()
-            .route("/healthz", get("ok\n"))
+            .route("/healthz", get(healthy))
             .route("/readyz", get(ready))
             .route("/metrics", get(metrics))
             .route("/v1/shards", get(shards));
@@ -34,10 +34,18 @@ impl Admin {
     }
 }
 
+async fn healthy(State(admin): State<Arc<Admin>>) -> impl IntoResponse {
+    probe(&admin.nodes, "ok\n", Node::stuck)
+}
+
 async fn ready(State(admin): State<Arc<Admin>>) -> impl IntoResponse {
-    let reason = |node: &Node| node.readiness().err().map(|reason| format!("{}: {reason}\n", node.service().name()));
-    let reasons: String = admin.nodes.iter().filter_map(reason).collect();
-    if reasons.is_empty() { (StatusCode::OK, "ready\n".to_owned()) } else { (StatusCode::SERVICE_UNAVAILABLE, reasons) }
+    probe(&admin.nodes, "ready\n", |node| node.readiness().err())
+}
+
+fn probe(nodes: &[Node], all_well: &str, fault: fn(&Node) -> Option<String>) -> (StatusCode, String) {
+    let line = |node: &Node| fault(node).map(|reason| format!("{}: {reason}\n", node.service().name()));
+    let faults: String = nodes.iter().filter_map(line).collect();
+    if faults.is_empty() { (StatusCode::OK, all_well.to_owned()) } else { (StatusCode::SERVICE_UNAVAILABLE, faults) }
 }
 
 async fn metrics(State(admin): State<Arc<Admin>>) -> impl IntoResponse {

@@ -9,14 +9,16 @@ mod courier;
 mod node;
 mod pool;
 pub mod registry;
+mod server;
 mod storage;
 pub mod telemetry;
 mod view;
 
 pub use admin::Admin;
 pub use courier::{Courier, post_service};
-pub use node::{Listening, Node, NodeConfig, listen, lock, random_id};
+pub use node::{Node, NodeConfig, lock, random_id};
 pub use pool::Pool;
+pub use server::{Listening, listen};
 pub use storage::Storage;
 pub use view::View;
 

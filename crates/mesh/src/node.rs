@@ -7,30 +7,27 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use cellmesh_proto::{
     MemberId,
     mesh::{Member, Service},
 };
-use tokio::{net::TcpListener, sync::watch, task::JoinHandle};
+use tokio::{sync::watch, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
-use tonic::{
-    service::Routes,
-    transport::{Channel, Endpoint, Server, server::TcpIncoming},
-};
-use tonic_health::ServingStatus;
+use tonic::transport::{Channel, Endpoint};
+use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 
 use crate::{
     View,
     registry::Registry,
-    telemetry::{Metrics, TraceLayer, Tracer},
+    telemetry::{Metrics, Tracer},
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// A peer that does not answer a ping loses its connection, and with it every call that waits on it.
 const PING_PERIOD: Duration = Duration::from_secs(2);
 const PING_TIMEOUT: Duration = Duration::from_secs(5);
-const WINDOW_BYTES: u32 = 8 << 20;
+pub(crate) const WINDOW_BYTES: u32 = 8 << 20;
 
 /// How a node joins the mesh.
 #[derive(Clone, Debug)]
@@ -57,6 +54,7 @@ struct Inner {
     membership: Mutex<Membership>,
     channels: Mutex<HashMap<MemberId, Channel>>,
     ready: watch::Sender<Result<(), String>>,
+    stuck: Mutex<Option<String>>,
     stop: CancellationToken,
     tracer: Tracer,
     metrics: Metrics,
@@ -69,31 +67,20 @@ struct Membership {
     registry: Option<JoinHandle<()>>,
 }
 
-/// A node whose gRPC port is bound, and not yet served.
-pub struct Listening {
-    node: Node,
-    listener: TcpListener,
-}
-
-/// Binds a port, or says which and why not.
-pub async fn listen(address: SocketAddr, purpose: &str) -> Result<TcpListener> {
-    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address} for {purpose}"))
-}
-
 /// 64 bits from the system's source of randomness.
 pub fn random_id() -> u64 {
     getrandom::u64().expect("the system has a source of randomness")
 }
 
-impl Listening {
-    /// Binds the gRPC port and starts to follow the registry. The node is not announced yet.
-    pub async fn bind(service: Service, config: NodeConfig, registry: Registry, metrics: &Metrics) -> Result<Self> {
-        let listener = listen(config.listen, "gRPC").await?;
-        let address = SocketAddr::new(config.advertise.unwrap_or(config.listen.ip()), listener.local_addr()?.port());
-        ensure!(
-            !address.ip().is_unspecified(),
-            "peers cannot reach {address}; give this pod's address with --advertise"
-        );
+impl Node {
+    /// Starts to follow the registry. The node is not announced yet.
+    pub(crate) async fn start(
+        service: Service,
+        config: NodeConfig,
+        address: SocketAddr,
+        registry: Registry,
+        metrics: &Metrics,
+    ) -> Result<Self> {
         let tracer = Tracer::from_env(service, &config.name).await?;
 
         let (id, name) = (MemberId(random_id()), config.name);
@@ -101,7 +88,7 @@ impl Listening {
             Member { id: id.0, name, service: service.into(), address: address.to_string(), ..Member::default() };
         let ((announcer, own), (view_sender, view)) = (watch::channel(None), watch::channel(Arc::default()));
         let registry = Some(tokio::spawn(registry.run(own, view_sender)));
-        let node = Node(Arc::new(Inner {
+        Ok(Self(Arc::new(Inner {
             id,
             service,
             drain: config.drain,
@@ -109,54 +96,13 @@ impl Listening {
             membership: Mutex::new(Membership { member, announcer: Some(announcer), registry }),
             channels: Mutex::default(),
             ready: watch::Sender::new(Err("starting".to_owned())),
+            stuck: Mutex::default(),
             stop: CancellationToken::new(),
             tracer,
             metrics: metrics.of(service),
-        }));
-        Ok(Self { node, listener })
+        })))
     }
 
-    /// The node.
-    pub fn node(&self) -> Node {
-        self.node.clone()
-    }
-
-    /// Serves these routes, with health and reflection, until the process ends.
-    pub fn serve(self, routes: Routes) -> Result<()> {
-        let (reporter, health) = tonic_health::server::health_reporter();
-        let mut ready = self.node.0.ready.subscribe();
-        ready.mark_changed();
-        tokio::spawn(async move {
-            while ready.changed().await.is_ok() {
-                let status = if ready.borrow().is_ok() { ServingStatus::Serving } else { ServingStatus::NotServing };
-                reporter.set_service_status("", status).await;
-            }
-        });
-        let reflection = || {
-            tonic_reflection::server::Builder::configure()
-                .register_encoded_file_descriptor_set(cellmesh_proto::DESCRIPTORS)
-                .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
-        };
-        let routes =
-            routes.add_service(health).add_service(reflection().build_v1()?).add_service(reflection().build_v1alpha()?);
-        let server = Server::builder()
-            .http2_keepalive_interval(Some(PING_PERIOD * 5))
-            .initial_stream_window_size(WINDOW_BYTES)
-            .initial_connection_window_size(WINDOW_BYTES * 2)
-            .layer(TraceLayer::new(self.node.tracer().clone()))
-            .add_routes(routes);
-        let incoming = TcpIncoming::from(self.listener).with_nodelay(Some(true));
-        tokio::spawn(async move {
-            if let Err(error) = server.serve_with_incoming(incoming).await {
-                tracing::error!(%error, "the gRPC server has failed");
-                self.node.stop();
-            }
-        });
-        Ok(())
-    }
-}
-
-impl Node {
     /// This member.
     pub fn id(&self) -> MemberId {
         self.0.id
@@ -223,6 +169,21 @@ impl Node {
         self.0.ready.borrow().clone().map_err(|reason| self.view().outage().map_or(reason, str::to_owned))
     }
 
+    /// Says what is stuck so badly that only a restart helps, if anything is. A change is logged.
+    pub fn set_stuck(&self, what: Option<String>) {
+        if std::mem::replace(&mut *lock(&self.0.stuck), what.clone()) != what {
+            what.inspect(|what| tracing::error!("{what}"));
+        }
+    }
+
+    pub(crate) fn stuck(&self) -> Option<String> {
+        lock(&self.0.stuck).clone()
+    }
+
+    pub(crate) fn watch_readiness(&self) -> watch::Receiver<Result<(), String>> {
+        self.0.ready.subscribe()
+    }
+
     /// Tells the service to stop.
     pub fn stop(&self) {
         self.0.stop.cancel();
@@ -252,6 +213,15 @@ impl Node {
             let _ = registry.await;
         }
         self.0.tracer.flush().await;
+    }
+
+    /// The connection to a member, once it has answered a call.
+    pub async fn probe(&self, member: &Member) -> Result<Channel, tonic::Status> {
+        let channel = self.channel(member)?;
+        let mut health = HealthClient::new(channel.clone());
+        let answer = tokio::time::timeout(CONNECT_TIMEOUT, health.check(HealthCheckRequest::default())).await;
+        let silence = || tonic::Status::unavailable(format!("{} does not answer", member.name));
+        answer.ok().and_then(Result::ok).map(|_| channel).ok_or_else(silence)
     }
 
     /// The one connection to a member. It is made on first use, and made again when it breaks.

@@ -1,29 +1,23 @@
 //! Numbered calls by each way that mail can travel.
 
-use cellmesh_client::{EntityId, Event, Replica, Value, bots::Bot, named};
-
-use crate::of_kind;
+use cellmesh_client::{Event, Value, bots::Bot, named};
 
 const WAYS: [&str; 5] = ["EchoBase", "EchoCell", "RelayFromBase", "RelayFromCell", "RelayByZone"];
 
 #[derive(Default)]
 pub(crate) struct Echoes {
     sent: usize,
-    /// Always the first zone, wherever the bot goes, so that mail crosses between cells and has one order.
-    zone: Option<EntityId>,
 }
 
 impl Echoes {
     /// Two in a row by one way, so that there is an order to get wrong.
-    pub(crate) fn act(&mut self, replica: &Replica, bot: &mut Bot) {
-        self.zone = self.zone.or_else(|| of_kind(replica, "Zone").next().map(|zone| zone.id()));
-        let Some(zone) = self.zone else { return };
+    pub(crate) fn act(&mut self, bot: &mut Bot) {
         self.sent += 1;
         if self.sent.is_multiple_of(2) {
             let way = self.sent / 2 % WAYS.len();
             for _ in 0..2 {
                 let tag = named([("way", way.into()), ("number", bot.number(way as u8).into())]);
-                bot.call(WAYS[way], named([("tag", tag), ("zone", zone.into())]));
+                bot.call(WAYS[way], named([("tag", tag)]));
             }
         }
     }

@@ -24,7 +24,7 @@ struct RealmBot {
 impl Script for RealmBot {
     fn act(&mut self, replica: &Replica, bot: &mut Bot) {
         self.player.act(replica, bot);
-        self.echoes.act(replica, bot);
+        self.echoes.act(bot);
     }
 
     fn observe(&mut self, event: &Event, replica: &Replica, bot: &mut Bot) {

@@ -1,10 +1,16 @@
 //! Numbered calls that come back by each way that mail can travel. `cellmesh bots` counts them.
 
-use cellmesh::{Call, Ctx, Data, EntityId, Parts, Refusal, handler};
+use cellmesh::{Call, Component, Ctx, Data, EntityId, Parts, Refusal, handler, hooks::Ready};
 
 pub(crate) fn add_to(hero: &mut Parts) {
     hero.base().on(echo_base).on(relay_from_base).on(hand_to_client);
-    hero.cell().on(echo_cell).on(relay_from_cell).on(relay_by_zone).on(hand_to_client);
+    hero.cell().with::<Anchor>().on(drop_anchor).on(echo_cell).on(relay_from_cell).on(relay_by_zone).on(hand_to_client);
+}
+
+/// The zone that the hero logged in to. It stays the same, so that echoes by way of it cross cells and keep one order.
+#[derive(Component, Default)]
+struct Anchor {
+    zone: EntityId,
 }
 
 /// The client's own label for a way, and the number of this call on it.
@@ -47,7 +53,6 @@ struct RelayFromCell {
 #[call(exposed)]
 struct RelayByZone {
     tag: Tag,
-    zone: EntityId,
 }
 
 #[derive(Call)]
@@ -65,6 +70,11 @@ struct Relayed {
 #[call(client)]
 struct Echoed {
     tag: Tag,
+}
+
+#[handler]
+fn drop_anchor(_: Ready, ctx: &mut Ctx, anchor: &mut Anchor) {
+    anchor.zone = ctx.space_entity();
 }
 
 #[handler]
@@ -88,9 +98,9 @@ fn relay_from_cell(RelayFromCell { tag }: RelayFromCell, ctx: &mut Ctx) {
 }
 
 #[handler]
-fn relay_by_zone(RelayByZone { tag, zone }: RelayByZone, ctx: &mut Ctx) {
+fn relay_by_zone(RelayByZone { tag }: RelayByZone, ctx: &mut Ctx, anchor: &Anchor) {
     let hero = ctx.id();
-    ctx.cell(zone).send(Bounce { tag, hero });
+    ctx.cell(anchor.zone).send(Bounce { tag, hero });
 }
 
 #[handler]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cellmesh::{Call, Component, Ctx, Data, EntityId, Kind, Parts, Vec3, handler, hooks::Ready, system};
+use cellmesh::{Call, Component, Ctx, Data, Kind, Parts, Vec3, handler, hooks::Ready, system};
 
 use crate::{
     combat::{self, Fighter, Hit, REACH, Vitals},
@@ -53,7 +53,6 @@ pub(crate) struct Beast {
     /// In seconds, counted by a timer. Bots watch it to see that timers survive a move.
     #[sync(all_clients)]
     age: u32,
-    zone: EntityId,
     lair: Vec3,
     stroll: Option<Vec3>,
 }
@@ -61,9 +60,8 @@ pub(crate) struct Beast {
 #[derive(Call)]
 struct Think;
 
-/// Called by a zone.
 pub(crate) fn spawn(ctx: &mut Ctx, species: Species, level: u32, lair: Vec3) {
-    let beast = Beast { species, level, zone: ctx.id(), lair, ..Beast::default() };
+    let beast = Beast { species, level, lair, ..Beast::default() };
     ctx.spawn::<Monster>(lair).with(beast).with(Vitals::full(20 + 10 * level));
 }
 
@@ -90,7 +88,7 @@ fn bleed(hit: Hit, ctx: &mut Ctx, beast: &Beast, vitals: &mut Vitals, fighter: &
     if vitals.suffer(ctx, &hit) {
         let gold = 3 * beast.level + (ctx.random() * 5.0) as u32;
         ctx.spawn::<Loot>(ctx.position()).with(Coins { gold });
-        ctx.cell(beast.zone).send(MonsterDied);
+        ctx.cell(ctx.space_entity()).send(MonsterDied);
         ctx.despawn();
     }
 }

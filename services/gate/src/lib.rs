@@ -16,7 +16,6 @@ pub use page::Page;
 use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge};
 use tokio::{net::TcpListener, time};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
-use tonic::service::Routes;
 
 use crate::switchboard::Switchboard;
 
@@ -70,7 +69,7 @@ pub async fn run(listening: Listening, config: Config) -> Result<()> {
         node: node.clone(),
     });
     let receiver = Arc::clone(&gate);
-    listening.serve(Routes::new(post_service(move |parcel| receiver.receive(parcel))))?;
+    listening.with(post_service(move |parcel| receiver.receive(parcel))).serve()?;
 
     // Shards can answer only a gate that they see.
     if node.unless_stopped(node.join()).await.is_some() {

@@ -17,7 +17,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prost::Message;
 use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
-use tonic::{Request, Response, Status, service::Routes};
+use tonic::{Request, Response, Status};
 
 /// Searches that run or wait, at most. Further ones are refused, and their callers try another pod.
 const ADMITTED_MAX: usize = 1024;
@@ -29,12 +29,14 @@ const LINGER: Duration = Duration::from_millis(500);
 /// Runs the service until its node is told to stop.
 pub async fn run(listening: Listening) -> anyhow::Result<()> {
     let node = listening.node();
-    listening.serve(Routes::new(PathfindingServer::new(Searcher {
-        grids: Mutex::new(LruCache::new(GRIDS_MAX)),
-        admitted: Semaphore::new(ADMITTED_MAX),
-        threads: Arc::new(Semaphore::new(std::thread::available_parallelism()?.get())),
-        seconds: node.metrics().seconds("path_seconds", "How long a path search takes, with its wait for a thread"),
-    })))?;
+    listening
+        .with(PathfindingServer::new(Searcher {
+            grids: Mutex::new(LruCache::new(GRIDS_MAX)),
+            admitted: Semaphore::new(ADMITTED_MAX),
+            threads: Arc::new(Semaphore::new(std::thread::available_parallelism()?.get())),
+            seconds: node.metrics().seconds("path_seconds", "How long a path search takes, with its wait for a thread"),
+        }))
+        .serve()?;
     node.unless_stopped(node.join()).await;
     tokio::time::sleep(node.drain().await.min(LINGER)).await;
     Ok(())

@@ -9,7 +9,7 @@ use sqlx::{
     sqlite::SqliteConnectOptions,
 };
 
-const CONNECTIONS_MAX: u32 = 8;
+const CONNECTIONS: u32 = 8;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Each migration's description, and its text for PostgreSQL and for SQLite. Never edit one that is released.
@@ -87,9 +87,11 @@ impl Database {
             return Err(OpenError::Unusable(fault));
         }
 
+        // All are opened at once and kept: by the last saves of an uninstall, the database's name is gone from DNS.
+        let connections = if is_sqlite { 1 } else { CONNECTIONS };
         let pool = AnyPoolOptions::new()
-            .max_connections(if is_sqlite { 1 } else { CONNECTIONS_MAX })
-            .min_connections(1)
+            .max_connections(connections)
+            .min_connections(connections)
             .idle_timeout(None)
             .max_lifetime(None)
             .acquire_timeout(CONNECT_TIMEOUT)

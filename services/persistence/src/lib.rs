@@ -13,7 +13,6 @@ use cellmesh_mesh::{Listening, MESSAGE_BYTES_MAX, Node, View};
 use cellmesh_proto::{mesh::Service, persistence::persistence_server::PersistenceServer};
 pub use database::sqlite_url;
 use tokio::time;
-use tonic::service::Routes;
 
 use crate::{
     cache::Cache,
@@ -43,7 +42,7 @@ pub async fn run(listening: Listening, config: Config) -> Result<()> {
     let Some(database) = node.unless_stopped(open(&node, &config)).await.transpose()? else { return Ok(()) };
     let cache = redis.map(|redis| Cache::new(redis, database.world_id));
     let store = service::Store::new(&node, database.clone(), cache);
-    listening.serve(Routes::new(PersistenceServer::new(store).max_decoding_message_size(MESSAGE_BYTES_MAX)))?;
+    listening.with(PersistenceServer::new(store).max_decoding_message_size(MESSAGE_BYTES_MAX)).serve()?;
     node.unless_stopped(node.join()).await;
 
     let patience = node.drain().await;

@@ -1,6 +1,9 @@
 //! The Persistence gRPC service.
 
-use std::time::Instant;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use cellmesh_mesh::{Node, chunks, telemetry::Trace};
 use cellmesh_proto::{
@@ -15,14 +18,20 @@ use cellmesh_proto::{
 use futures_util::{StreamExt, stream::BoxStream};
 use prometheus_client::metrics::histogram::Histogram;
 use prost::Message;
+use tokio::{sync::Semaphore, time};
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::{cache::Cache, database::Database, records::Stale, shards::Fenced};
+
+const SQL_TIMEOUT: Duration = Duration::from_secs(60);
+const TRIM_TIMEOUT: Duration = Duration::from_millis(500);
 
 type Answer<T> = Result<Response<T>, Status>;
 
 pub(crate) struct Store {
     database: Database,
+    /// One for each connection.
+    turns: Arc<Semaphore>,
     cache: Option<Cache>,
     sql_seconds: Histogram,
     checkpoint_seconds: Histogram,
@@ -38,12 +47,23 @@ impl Store {
     pub(crate) fn new(node: &Node, database: Database, cache: Option<Cache>) -> Self {
         let sql_seconds = node.metrics().seconds("sql_seconds", "How long a transaction or query takes");
         let checkpoint_seconds = node.metrics().seconds("checkpoint_seconds", "How long a write to Redis takes");
-        Self { database, cache, sql_seconds, checkpoint_seconds }
+        let turns = Arc::new(Semaphore::new(database.pool.options().get_max_connections() as usize));
+        Self { database, turns, cache, sql_seconds, checkpoint_seconds }
     }
 
-    async fn sql<T>(&self, work: impl Future<Output = sqlx::Result<T>>) -> Result<T, Status> {
-        let (started, result) = (Instant::now(), work.await);
+    /// A caller that gives up leaves the queue, but work that has begun is finished. Cancelling it would cost its
+    /// connection, and a slow database would then spend all its time on new ones.
+    async fn sql<T, F>(&self, work: impl FnOnce(Database) -> F) -> Result<T, Status>
+    where
+        T: Send + 'static,
+        F: Future<Output = sqlx::Result<T>> + Send + 'static,
+    {
+        let (started, turn) = (Instant::now(), Arc::clone(&self.turns).acquire_owned().await);
+        let work = time::timeout(SQL_TIMEOUT, work(self.database.clone()));
+        let result = tokio::spawn(async move { (work.await, drop(turn)).0 }).await;
         self.sql_seconds.observe(started.elapsed().as_secs_f64());
+        let result = result.map_err(|panic| Status::internal(panic.to_string()))?;
+        let result = result.map_err(|_| Status::unavailable(format!("SQL: no answer within {SQL_TIMEOUT:?}")))?;
         result.map_err(|error| Status::unavailable(format!("SQL: {error}")))
     }
 
@@ -60,8 +80,7 @@ impl Store {
     /// A failure costs only memory: a recovery ignores what is no newer than SQL.
     async fn trim(&self, shard: u64, generation: u64, version: u64) {
         if let Some(cache) = &self.cache {
-            let _ = tokio::time::timeout(std::time::Duration::from_millis(500), cache.trim(shard, generation, version))
-                .await;
+            let _ = time::timeout(TRIM_TIMEOUT, cache.trim(shard, generation, version)).await;
         }
     }
 }
@@ -73,7 +92,12 @@ impl Persistence for Store {
     async fn open_world(&self, request: Request<OpenWorldRequest>) -> Answer<World> {
         let game = request.into_inner().game;
         if !game.is_empty() {
-            let owner = self.sql(self.database.dedicate(&game)).await?;
+            let owner = self
+                .sql(|db| {
+                    let game = game.clone();
+                    async move { db.dedicate(&game).await }
+                })
+                .await?;
             if owner != game {
                 return Err(Status::invalid_argument(format!(
                     "the database holds a world of `{owner}`, not of `{game}`"
@@ -84,27 +108,31 @@ impl Persistence for Store {
     }
 
     async fn list_shards(&self, _: Request<ListShardsRequest>) -> Answer<ListShardsResponse> {
-        Ok(Response::new(ListShardsResponse { shards: self.sql(self.database.list_shards()).await? }))
+        Ok(Response::new(ListShardsResponse { shards: self.sql(|db| async move { db.list_shards().await }).await? }))
     }
 
     async fn recover(&self, request: Request<RecoverRequest>) -> Answer<Self::RecoverStream> {
         let (trace, RecoverRequest { from, owner, name }) = (Trace::of(&request), request.into_inner());
-        let fenced = self.sql(self.database.fence_off(from.unwrap_or_default(), owner, &name)).await?.ok_or(Stale)?;
+        let fenced = self
+            .sql(|db| async move { db.fence_off(from.unwrap_or_default(), owner, &name).await })
+            .await?
+            .ok_or(Stale)?;
         let (shard, checkpoint) = (fenced.row.id, self.checkpoint_of(&fenced, &trace).await);
         let version = checkpoint.version;
-        self.sql(self.database.store(Fence { shard, epoch: fenced.row.epoch }, checkpoint, false)).await??;
+        self.sql(|db| async move { db.store(Fence { shard, epoch: fenced.row.epoch }, checkpoint, false).await })
+            .await??;
         if version > fenced.saved_version {
             self.trim(shard, fenced.settled_generation, version).await;
         }
 
-        let records = Records { version, records: self.sql(self.database.live_records(shard)).await? };
+        let records = Records { version, records: self.sql(|db| async move { db.live_records(shard).await }).await? };
         let recovered = Recovered { shard: Some(fenced.row), records: records.encode_to_vec().into() };
         Ok(Response::new(futures_util::stream::iter(chunks::split(recovered.encode_to_vec().into())).map(Ok).boxed()))
     }
 
     async fn swap(&self, request: Request<SwapRequest>) -> Answer<Shard> {
         let SwapRequest { from, owner } = request.into_inner();
-        self.sql(self.database.swap(from.unwrap_or_default(), owner)).await.map(Response::new)
+        self.sql(|db| async move { db.swap(from.unwrap_or_default(), owner).await }).await.map(Response::new)
     }
 
     async fn save(&self, request: Request<Streaming<Chunk>>) -> Answer<SaveResponse> {
@@ -121,7 +149,7 @@ impl Persistence for Store {
             }
             Depth::Store | Depth::Release => {
                 let version = records.version;
-                self.sql(self.database.store(fence, records, depth == Depth::Release)).await??;
+                self.sql(|db| async move { db.store(fence, records, depth == Depth::Release).await }).await??;
                 self.trim(fence.shard, request.generation, version).await;
             }
         }
@@ -130,13 +158,13 @@ impl Persistence for Store {
 
     async fn load(&self, request: Request<LoadRequest>) -> Answer<Records> {
         let LoadRequest { shard, entity } = request.into_inner();
-        let records = self.sql(self.database.load(shard, entity.unwrap_or_default())).await?;
+        let records = self.sql(|db| async move { db.load(shard, entity.unwrap_or_default()).await }).await?;
         Ok(Response::new(Records { version: 0, records }))
     }
 
     async fn claim(&self, request: Request<ClaimRequest>) -> Answer<ClaimResponse> {
         let ClaimRequest { fence, claims } = request.into_inner();
-        let won = self.sql(self.database.claim(fence.unwrap_or_default(), &claims)).await??;
+        let won = self.sql(|db| async move { db.claim(fence.unwrap_or_default(), &claims).await }).await??;
         Ok(Response::new(ClaimResponse { won }))
     }
 }

@@ -79,7 +79,10 @@ impl Shard {
                     let state = EntityState { unready: true, ..self.entity_state(&entity, Detail::Persisted) };
                     self.depart(id, entity.hop, self.world.home(id), state, &Bytes::new());
                 }
-                _ => self.residence.bury(id.part(Part::Cell), entity.hop, self.version),
+                _ => {
+                    self.post.end_inbound(id.part(Part::Cell));
+                    self.residence.bury(id.part(Part::Cell), entity.hop, self.version);
+                }
             }
         }
     }

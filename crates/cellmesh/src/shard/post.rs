@@ -132,6 +132,12 @@ impl Post {
         self.inbound.retain(|_, stream| now < stream.heard_at + linger(stream));
     }
 
+    /// Lets the streams to a destroyed part lapse. Their senders' `End` will go to its home, and not come here.
+    pub(super) fn end_inbound(&mut self, to: Address) {
+        let streams = self.inbound.range_mut((to, Id::default())..).take_while(|((receiver, _), _)| *receiver == to);
+        streams.for_each(|(_, stream)| stream.ended = true);
+    }
+
     /// The streams of one part.
     pub(super) fn export(&self, owner: Address) -> Streams {
         let outbound = self.outbound.range((owner, FIRST)..).take_while(|((from, _), _)| *from == owner);

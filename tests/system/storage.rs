@@ -1,0 +1,169 @@
+//! The persistence service's rules, on PostgreSQL and on SQLite.
+
+use cellmesh_mesh::{Storage, telemetry::Trace};
+use cellmesh_proto::{
+    ShardId,
+    mesh::Service::Persistence,
+    persistence::{Depth, Fence, SaveRequest},
+    shard::{Claim, Id, Part, Record, Records, Residence},
+};
+use cellmesh_tests::{Cluster, Pod};
+use prost::Message;
+use tempfile::TempDir;
+use tonic::Code;
+
+use crate::stores;
+
+/// A shard's owner, as far as storage can tell.
+#[derive(Clone)]
+struct Owner {
+    storage: Storage,
+    fence: Fence,
+    generation: u64,
+}
+
+fn id(number: u64) -> Id {
+    Id { high: u64::MAX, low: number }
+}
+
+fn record(number: u64, hop: u64, residence: Residence, text: &'static str) -> Record {
+    Record { address: Some(id(number).part(Part::Cell)), hop, residence: residence.into(), data: text.into() }
+}
+
+fn live(number: u64, hop: u64, text: &'static str) -> Record {
+    record(number, hop, Residence::Live, text)
+}
+
+impl Owner {
+    async fn recover(storage: &Storage, from: Fence) -> (Self, Vec<Record>) {
+        let recovered = storage.recover(from, "test", &Trace::default()).await.unwrap();
+        let row = recovered.shard.unwrap();
+        let owner =
+            Self { storage: storage.clone(), fence: Fence { epoch: row.epoch, ..from }, generation: row.generation };
+        (owner, Records::decode(recovered.records).unwrap().records)
+    }
+
+    async fn first(storage: &Storage, shard: u64) -> Self {
+        Self::recover(storage, Fence { shard, epoch: 0 }).await.0
+    }
+
+    async fn successor(&self) -> (Self, Vec<Record>) {
+        Self::recover(&self.storage, self.fence).await
+    }
+
+    async fn save(&self, depth: Depth, version: u64, records: Vec<Record>) -> Result<(), Code> {
+        let records = Records { version, records }.encode_to_vec().into();
+        let request =
+            SaveRequest { fence: Some(self.fence), generation: self.generation, depth: depth.into(), records };
+        self.storage.save(request).await.map_err(|status| status.code())
+    }
+
+    async fn claim(&self, source: &Self, record: Record, token: u64) -> Result<bool, Code> {
+        let (record, token) = (Some(record), Some(id(token)));
+        let claim = Claim { record, token, source: source.fence.shard, source_generation: source.generation };
+        self.storage
+            .claim(self.fence, &[claim], &Trace::default())
+            .await
+            .map(|won| won[0])
+            .map_err(|status| status.code())
+    }
+}
+
+async fn start(cluster: &Cluster) -> (Pod, Storage) {
+    let (pod, storage) = (cluster.add(Persistence).await, Storage::new(&cluster.observer.node));
+    storage.open_world("test").await.unwrap();
+    (pod, storage)
+}
+
+async fn check_every_rule(storage: &Storage) {
+    a_replaced_owner_is_fenced(Owner::first(storage, 1).await).await;
+    a_record_has_one_holder(Owner::first(storage, 2).await, Owner::first(storage, 3).await).await;
+    a_recovery_takes_the_newest_of_sql_and_redis(Owner::first(storage, 4).await).await;
+    idle_records_load_on_demand_and_destroyed_ones_never(Owner::first(storage, 5).await).await;
+}
+
+async fn a_replaced_owner_is_fenced(old: Owner) {
+    old.save(Depth::Store, 5, vec![live(10, 0, "saved")]).await.unwrap();
+    old.save(Depth::Store, 4, vec![live(10, 0, "arrives late")]).await.unwrap();
+    let (new, _) = old.successor().await;
+    assert_eq!(old.save(Depth::Store, 6, vec![live(10, 0, "stale")]).await, Err(Code::FailedPrecondition));
+    old.save(Depth::Checkpoint, 7, vec![live(10, 0, "stale")]).await.unwrap();
+    assert_eq!(old.claim(&old, live(11, 1, "stale"), 1).await, Err(Code::FailedPrecondition));
+    assert_eq!(
+        old.storage.recover(old.fence, "test", &Trace::default()).await.unwrap_err().code(),
+        Code::FailedPrecondition
+    );
+    assert_eq!(new.successor().await.1, [live(10, 0, "saved")]);
+}
+
+async fn a_record_has_one_holder(source: Owner, target: Owner) {
+    source.save(Depth::Store, 1, vec![live(20, 0, "before"), live(21, 0, "stays")]).await.unwrap();
+    assert_eq!(target.claim(&source, live(20, 1, "offered"), 1).await, Ok(true));
+    assert_eq!(target.claim(&source, live(20, 1, "offered"), 1).await, Ok(true), "the same claim again");
+    assert_eq!(target.claim(&source, live(20, 1, "offered"), 2).await, Ok(false), "a second claim");
+    source.save(Depth::Store, 2, vec![live(20, 0, "frozen copy")]).await.unwrap();
+
+    assert_eq!(source.successor().await.1, [live(21, 0, "stays")]);
+    assert_eq!(target.claim(&source, live(21, 1, "offered"), 3).await, Ok(false), "an offer from before the recovery");
+    let (target, records) = target.successor().await;
+    assert_eq!(records, [live(20, 1, "offered")]);
+    target.save(Depth::Store, 1, vec![record(20, 1, Residence::Gone, "")]).await.unwrap();
+    assert_eq!(target.successor().await.1, []);
+}
+
+async fn a_recovery_takes_the_newest_of_sql_and_redis(owner: Owner) {
+    owner.save(Depth::Checkpoint, 1, vec![live(30, 0, "old")]).await.unwrap();
+    owner.save(Depth::Store, 3, vec![live(30, 0, "stored"), live(31, 0, "stored")]).await.unwrap();
+    owner.save(Depth::Checkpoint, 2, vec![live(30, 0, "arrives late")]).await.unwrap();
+    owner.save(Depth::Checkpoint, 5, vec![live(31, 0, "checkpointed")]).await.unwrap();
+    owner.save(Depth::Checkpoint, 4, vec![live(31, 0, "arrives late")]).await.unwrap();
+    let (owner, records) = owner.successor().await;
+    assert_eq!(records, [live(30, 0, "stored"), live(31, 0, "checkpointed")]);
+    assert_eq!(owner.successor().await.1, records);
+}
+
+async fn idle_records_load_on_demand_and_destroyed_ones_never(owner: Owner) {
+    let many = |residence| (100..300).map(|number| record(number, 0, residence, "many")).collect::<Vec<_>>();
+    let base = Record { address: Some(id(41).part(Part::Base)), ..live(41, 0, "base") };
+    let (idle, stowed) = (record(40, 0, Residence::Idle, "idle"), record(41, 2, Residence::Idle, "stowed"));
+    owner
+        .save(Depth::Store, 1, [many(Residence::Live), vec![idle.clone(), base.clone(), stowed.clone()]].concat())
+        .await
+        .unwrap();
+    let (owner, records) = owner.successor().await;
+    assert_eq!(records.len(), 202);
+    owner.save(Depth::Store, 2, many(Residence::Gone)).await.unwrap();
+    assert_eq!(owner.successor().await.1, [base, stowed]);
+
+    let load = async |shard| owner.storage.load(ShardId(shard), id(40), &Trace::default()).await.unwrap().records;
+    assert_eq!((load(owner.fence.shard).await, load(1).await), (vec![idle], vec![]));
+}
+
+#[tokio::test]
+async fn the_rules_hold_on_postgresql() {
+    let cluster = stores().await;
+    let (_pod, storage) = start(&cluster).await;
+    check_every_rule(&storage).await;
+}
+
+#[tokio::test]
+async fn the_rules_hold_on_sqlite() {
+    let (mut cluster, data) = (stores().await, TempDir::new().unwrap());
+    cluster.env.push(("CELLMESH_DATABASE_URL", format!("sqlite://{}/world.sqlite?mode=rwc", data.path().display())));
+    let (_pod, storage) = start(&cluster).await;
+    check_every_rule(&storage).await;
+}
+
+#[tokio::test]
+async fn a_world_refuses_another_count_of_base_shards_and_an_older_program() {
+    let mut cluster = stores().await;
+    start(&cluster).await.0.terminate().await;
+    cluster.env.push(("CELLMESH_BASE_SHARDS", "9".to_owned()));
+    let mut pod = cluster.spawn(Persistence);
+    assert!(!pod.exited().await.success() && pod.log().contains("was made with 8 base shards, and cannot change to 9"));
+
+    cluster.env.pop();
+    cluster.postgres.query("INSERT INTO _sqlx_migrations VALUES (999, 'future', now(), true, '', 0)");
+    let mut pod = cluster.spawn(Persistence);
+    assert!(!pod.exited().await.success() && pod.log().contains("is from a newer Cellmesh"));
+}
