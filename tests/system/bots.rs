@@ -2,12 +2,15 @@
 
 use bytes::Bytes;
 use cellmesh_client::GateAddress;
-use cellmesh_proto::client::{Call, ClientMessage, client_message::Body};
+use cellmesh_proto::client::{Call, ClientMessage, ServerMessage, client_message::Body, event, server_message};
 use futures_util::{SinkExt, StreamExt};
 use prost::Message;
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    task::JoinHandle,
+};
 use tokio_util::codec::LengthDelimitedCodec;
 
 use crate::{BINARY, dev::Dev};
@@ -21,36 +24,68 @@ enum Fault {
     HangUp,
 }
 
-/// Serves one client, and does the fault to its first `victim` call. It numbers the calls anew, so that the gate sees
-/// nothing wrong.
-async fn proxy(gate: &GateAddress, victim: &'static str, mut fault: Fault) -> String {
+/// Does a fault to the first victim that passes.
+struct Tamper<T> {
+    fault: Fault,
+    held: Option<T>,
+}
+
+impl<T: Clone> Tamper<T> {
+    /// What goes on in the item's place, or `None` to hang up.
+    fn pass(&mut self, item: T, is_victim: bool) -> Option<Vec<T>> {
+        if !is_victim {
+            return Some(vec![item]);
+        }
+        Some(match std::mem::replace(&mut self.fault, Fault::None) {
+            Fault::None => [item].into_iter().chain(self.held.take()).collect(),
+            Fault::Drop => vec![],
+            Fault::Double => vec![item.clone(), item],
+            Fault::Swap => self.held.replace(item).into_iter().collect(),
+            Fault::HangUp => return None,
+        })
+    }
+}
+
+/// Serves one client, and does the fault to a call of this name, whichever way it goes. The gate gets calls that are
+/// numbered in order, and the client gets replies with its own numbers, so neither sees a broken protocol.
+async fn proxy(gate: &GateAddress, victim: &'static str, fault: Fault) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = format!("tcp://{}", listener.local_addr().unwrap());
-    let (mut from_gate, to_gate) =
-        TcpStream::connect(gate.to_string().trim_start_matches("tcp://")).await.unwrap().into_split();
-    tokio::spawn(async move {
-        let (from_client, mut to_client) = listener.accept().await.unwrap().0.into_split();
-        tokio::spawn(async move { tokio::io::copy(&mut from_gate, &mut to_client).await });
-        let codec = LengthDelimitedCodec::builder();
-        let (mut from_client, mut to_gate) = (codec.new_read(from_client), codec.new_write(to_gate));
-        let (mut numbers, mut held) = ([0; 3], None::<Call>);
-        while let Some(Ok(bytes)) = from_client.next().await {
-            let Some(Body::Call(call)) = ClientMessage::decode(&bytes[..]).unwrap().body else {
-                to_gate.send(bytes.freeze()).await.unwrap();
-                continue;
-            };
-            let calls = match if call.name == victim { std::mem::replace(&mut fault, Fault::None) } else { Fault::None }
-            {
-                Fault::None => [call].into_iter().chain(held.take()).collect(),
-                Fault::Drop => vec![],
-                Fault::Double => vec![call.clone(), call],
-                Fault::Swap => held.replace(call).into_iter().collect(),
-                Fault::HangUp => return,
-            };
-            for call in calls {
-                numbers[call.part as usize] += 1;
-                let body = Some(Body::Call(Call { number: numbers[call.part as usize], ..call }));
-                to_gate.send(Bytes::from(ClientMessage { body }.encode_to_vec())).await.unwrap();
+    let codec = LengthDelimitedCodec::builder();
+    let mut gate = codec.new_framed(TcpStream::connect(gate.to_string().trim_start_matches("tcp://")).await.unwrap());
+    let _proxy: JoinHandle<Option<()>> = tokio::spawn(async move {
+        let mut client = codec.new_framed(listener.accept().await.unwrap().0);
+        let (mut calls, mut events) = (Tamper { fault, held: None }, Tamper { fault, held: None });
+        // For each part, the client's number of each call that the gate got.
+        let mut numbers: [Vec<u64>; 3] = Default::default();
+        loop {
+            tokio::select! {
+                bytes = client.next() => {
+                    let bytes = bytes?.ok()?.freeze();
+                    let Some(Body::Call(call)) = ClientMessage::decode(bytes.clone()).unwrap().body else {
+                        gate.send(bytes).await.ok()?;
+                        continue;
+                    };
+                    for call in calls.pass(call.clone(), call.name == victim)? {
+                        let sent = &mut numbers[call.part as usize];
+                        sent.push(call.number);
+                        let body = Some(Body::Call(Call { number: sent.len() as u64, ..call }));
+                        gate.send(Bytes::from(ClientMessage { body }.encode_to_vec())).await.ok()?;
+                    }
+                }
+                bytes = gate.next() => {
+                    let mut message = ServerMessage::decode(bytes?.ok()?).unwrap();
+                    if let Some(server_message::Body::Frame(frame)) = &mut message.body {
+                        for mut event in std::mem::take(&mut frame.events) {
+                            if let Some(event::Body::Reply(reply)) = &mut event.body {
+                                reply.number = numbers[reply.part as usize][reply.number as usize - 1];
+                            }
+                            let is_victim = matches!(&event.body, Some(event::Body::Call(call)) if call.name == victim);
+                            frame.events.extend(events.pass(event, is_victim)?);
+                        }
+                    }
+                    client.send(Bytes::from(message.encode_to_vec())).await.ok()?;
+                }
             }
         }
     });
@@ -78,8 +113,9 @@ async fn bots_catch_a_dropped_a_doubled_and_a_swapped_call() {
         (Fault::Double, (false, json!([0, 1, 0, 0]))),
         (Fault::Swap, (false, json!([0, 0, 1, 0]))),
     ];
-    let cases =
-        ["EchoCell", "RelayFromBase"].into_iter().flat_map(|victim| expectations.clone().map(|case| (victim, case)));
+    let cases = ["EchoCell", "RelayFromBase", "Echoed"]
+        .into_iter()
+        .flat_map(|victim| expectations.clone().map(|case| (victim, case)));
     let gate = &dev.tcp;
     let runs = cases.map(|(victim, (fault, expected))| async move {
         assert_eq!(bots(proxy(gate, victim, fault).await).await, expected, "{fault:?} of {victim}");

@@ -10,7 +10,11 @@ mod service;
 mod spans;
 mod table;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, ensure};
 use cellmesh_mesh::{Courier, Listening, Node, Pool, Storage, post_service};
@@ -57,6 +61,7 @@ struct Host {
     threads: runtime::Handle,
     /// Calls to other pods run here.
     io: runtime::Handle,
+    save_failure_logged_at: Mutex<Option<time::Instant>>,
     metrics: Metrics,
 }
 
@@ -93,6 +98,7 @@ async fn serve(listening: Listening, config: Config, list: ShardList, threads: r
         table: Table::default(),
         courier: Courier::new(&node),
         pathfinding: Pool::new(&node, Service::Pathfinding),
+        save_failure_logged_at: Mutex::default(),
         metrics: Metrics::new(&node),
         node: node.clone(),
         io: runtime::Handle::current(),

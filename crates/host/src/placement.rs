@@ -12,7 +12,7 @@ use cellmesh_proto::{
 };
 use futures_util::{StreamExt, future::join_all, stream};
 use tokio::time;
-use tonic::Status;
+use tonic::{Code, Status};
 
 use crate::{
     Host,
@@ -108,8 +108,11 @@ async fn take(host: &Host, rows: &HashMap<ShardId, Shard>, step: Step) -> Result
     };
     let result =
         time::timeout(STEP_DEADLINE, call).await.unwrap_or_else(|_| Err(Status::deadline_exceeded("no answer")));
-    result.map_err(|status| {
-        span.fail(status.message());
-        Status::new(status.code(), format!("cannot {doing} {name} to {}: {}", target.name, status.message()))
-    })
+    let Err(status) = result else { return Ok(()) };
+    span.fail(status.message());
+    match status.code() {
+        // The view was behind, and the shard has moved on by itself.
+        Code::NotFound | Code::FailedPrecondition => Ok(()),
+        code => Err(Status::new(code, format!("cannot {doing} {name} to {}: {}", target.name, status.message()))),
+    }
 }

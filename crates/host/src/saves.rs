@@ -2,6 +2,7 @@
 
 use std::{ops::ControlFlow, time::Duration};
 
+use cellmesh_mesh::lock;
 use cellmesh_proto::persistence::{Depth, SaveRequest};
 use tokio::time::{self, Instant};
 use tokio_util::task::AbortOnDropHandle;
@@ -10,6 +11,7 @@ use tonic::{Code, Status};
 use crate::runner::Runner;
 
 const CHECKPOINT_PERIOD: Duration = Duration::from_secs(1);
+const FAILURE_LOG_PERIOD: Duration = Duration::from_secs(10);
 const RELEASE_RETRY_DELAY: Duration = Duration::from_millis(250);
 
 /// Versions, as the shard counts them.
@@ -21,7 +23,6 @@ pub(crate) struct Saves {
     store_at: Instant,
     /// One at a time, so that a slow store holds back no more than one save.
     in_flight: Option<AbortOnDropHandle<Event>>,
-    failing: bool,
 }
 
 pub(crate) enum Event {
@@ -35,7 +36,7 @@ impl Saves {
         let phase = f64::from(cellmesh_mesh::random_id() as u32) / f64::from(u32::MAX);
         let [check_at, store_at] =
             [CHECKPOINT_PERIOD, write_behind].map(|period| Instant::now() + period.mul_f64(phase));
-        Self { changed: stored, checkpointed, stored, check_at, store_at, in_flight: None, failing: false }
+        Self { changed: stored, checkpointed, stored, check_at, store_at, in_flight: None }
     }
 
     pub(crate) fn is_in_flight(&self) -> bool {
@@ -66,19 +67,27 @@ impl Runner {
                 return ControlFlow::Break(());
             }
             Event::Finished { result: Err(status), .. } => {
-                self.seat.host.metrics.save_failures.inc();
-                if !std::mem::replace(&mut saves.failing, true) {
-                    tracing::warn!(shard = self.seat.name(), "a save has failed; trying again: {}", status.message());
-                }
+                self.report_failure(&status);
             }
             Event::Finished { depth, version, result: Ok(()) } => {
-                (saves.checkpointed, saves.failing) = (version, false);
+                saves.checkpointed = version;
                 if depth == Depth::Store {
                     saves.stored = version;
                 }
             }
         }
         ControlFlow::Continue(())
+    }
+
+    /// A store that is away fails the saves of every shard, so the pod logs only one now and then.
+    fn report_failure(&self, status: &Status) {
+        let host = &self.seat.host;
+        host.metrics.save_failures.inc();
+        let mut logged_at = lock(&host.save_failure_logged_at);
+        if logged_at.is_none_or(|at| at.elapsed() >= FAILURE_LOG_PERIOD) {
+            *logged_at = Some(Instant::now());
+            tracing::warn!(shard = self.seat.name(), "a save has failed; trying again: {}", status.message());
+        }
     }
 
     fn start_save(&mut self) {
@@ -111,7 +120,7 @@ impl Runner {
             let (storage, request) = (host.storage.clone(), request.clone());
             match host.io.spawn(async move { storage.save(request).await }).await {
                 Ok(Err(status)) if status.code() != Code::FailedPrecondition => {
-                    tracing::warn!(shard = self.seat.name(), "the last save has failed: {}", status.message());
+                    self.report_failure(&status);
                 }
                 _ => return,
             }

@@ -50,7 +50,7 @@ impl Shard {
         let from_client = letter.from.unwrap_or_default().part() == Part::Client;
         match self.locate(to) {
             Whereabouts::Elsewhere(shard) if letter.forwards < FORWARDS_MAX => {
-                self.out.to_shard(shard).letters.push(Letter { forwards: letter.forwards + 1, ..letter });
+                self.out.mail_for(shard).letters.push(Letter { forwards: letter.forwards + 1, ..letter });
             }
             Whereabouts::Elsewhere(_) | Whereabouts::InTransit => {}
             Whereabouts::Unloaded => self.load_for(letter),
@@ -207,7 +207,7 @@ impl Shard {
             let listed = directory.get(&to.id()).filter(|_| to.part() == Part::Cell).map(|away| away.0);
             let here = world.is_resident(to).then_some(world.shard);
             let shard = here.or(listed).or(last_seen_in).unwrap_or_else(|| world.home(to.id()));
-            out.to_shard(shard).letters.push(Letter { reply_to, ..letter });
+            out.mail_for(shard).letters.push(Letter { reply_to, ..letter });
         });
     }
 }

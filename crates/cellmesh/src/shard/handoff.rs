@@ -130,7 +130,7 @@ impl Shard {
         let due = self.handoffs.departures.iter_mut().filter(|(_, departure)| departure.offer_at <= self.world.now);
         for (&id, departure) in due {
             departure.offer_at = self.world.now + OFFER_PERIOD;
-            self.out.to_shard(departure.target).transfers.push(Transfer {
+            self.out.mail_for(departure.target).transfers.push(Transfer {
                 entity: Some(id),
                 hop: departure.hop + 1,
                 data: departure.data.clone(),
@@ -184,7 +184,7 @@ impl Shard {
         }
         let Some(Arrival { transfer: Some(transfer), source, .. }) = self.handoffs.arrivals.remove(&id) else { return };
         let Transfer { entity, hop, data, source_generation, trace } = transfer;
-        self.out.to_shard(ShardId(source)).settlements.push(Settlement { entity, hop, source_generation });
+        self.out.mail_for(ShardId(source)).settlements.push(Settlement { entity, hop, source_generation });
         if !won {
             return;
         }

@@ -117,7 +117,7 @@ impl Link {
         let (connection, from, stream) = (self.session.low, Some(from), Some(self.frame_stream));
         for (number, message) in self.frames.poll(now) {
             let frame = NumberedFrame { connection, from, stream, number, message: message.clone() };
-            out.to_gate_of(self.session).frames.push(frame);
+            out.mail_for_gate_of(self.session).frames.push(frame);
         }
     }
 }

@@ -19,11 +19,11 @@ pub(super) struct Outgoing {
 }
 
 impl Outgoing {
-    pub(super) fn to_shard(&mut self, shard: ShardId) -> &mut Mail {
+    pub(super) fn mail_for(&mut self, shard: ShardId) -> &mut Mail {
         self.mail.entry(Destination::Shard(shard)).or_default()
     }
 
-    pub(super) fn to_gate_of(&mut self, session: Id) -> &mut Mail {
+    pub(super) fn mail_for_gate_of(&mut self, session: Id) -> &mut Mail {
         self.mail.entry(Destination::Gate(MemberId(session.high))).or_default()
     }
 
@@ -33,7 +33,7 @@ impl Outgoing {
     }
 
     pub(super) fn kick(&mut self, session: Id, close: Close) {
-        self.to_gate_of(session).kicks.push(Kick { connection: session.low, close: Some(close) });
+        self.mail_for_gate_of(session).kicks.push(Kick { connection: session.low, close: Some(close) });
     }
 
     pub(super) fn request(&mut self, entity: Id, ticket: Option<Id>, trace: &Bytes, body: request::Body) {
