@@ -60,9 +60,17 @@ def _services(trace: Json) -> set[str]:
     return {_service(trace, span) for span in trace["spans"]}
 
 
+def _tag(trace: Json, span: Json, key: str) -> str:
+    # A resource's attribute lands on the span or on its process, depending on the exporter.
+    tags = span["tags"] + (trace["processes"][span["processID"]]["tags"] or [])
+    return next((str(tag["value"]) for tag in tags if tag["key"] == key), "")
+
+
 def _is_cell_move(trace: Json) -> bool:
-    shards = [tag["value"] for span in trace["spans"] for tag in span["tags"] if tag["key"] == "shard"]
-    return any(shard.startswith("cell/") for shard in shards) and _services(trace) >= {"game-cell", "persistence"}
+    pods = {span["operationName"]: _tag(trace, span, "service.instance.id") for span in trace["spans"]}
+    source, target = pods.get("snapshot"), pods.get("restore")
+    is_cell = any(_tag(trace, span, "shard").startswith("cell/") for span in trace["spans"])
+    return bool(is_cell and source and target and source != target and "persistence" in _services(trace))
 
 
 def _look_at(browser: str, url: str, screenshot: Path) -> None:
@@ -78,7 +86,7 @@ def _look_at(browser: str, url: str, screenshot: Path) -> None:
             "--disable-component-update",
             "--disable-sync",
             f"--user-data-dir={profile}",
-            "--window-size=1280,640",
+            "--window-size=1280,600",
             "--virtual-time-budget=10000",
             f"--screenshot={screenshot}",
             "--dump-dom",
