@@ -57,7 +57,7 @@ class Pods:
         return json.JSONDecoder().raw_decode(log, start)[0]
 
     def _watch(self) -> None:
-        # "0" starts from the API server's cache. The default waits for that to catch up, which an old etcd never reports.
+        # "0" takes the API server's cache as it is. Waiting for it to catch up times out on an old etcd.
         version = "0"
         try:
             # The API server ends a watch when it likes.
