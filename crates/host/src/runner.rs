@@ -79,7 +79,8 @@ impl Runner {
     async fn run(mut self) {
         // A cell takes its mail at the next tick. A base shard has no tick, and takes it at once.
         let on_demand = !self.seat.shard.is_cell();
-        self.step(None, None);
+        // The first step only sends again what is unacknowledged. With mail, a cell would tick ahead of its time.
+        self.feed(Vec::new(), Vec::new());
         loop {
             let Seat { inbox, orders, fenced, release, .. } = &mut self.seat;
             let is_saving = self.saves.is_in_flight();
@@ -105,13 +106,20 @@ impl Runner {
         tracing::warn!(shard = self.seat.name(), "another pod has taken over; dropping this copy");
     }
 
+    /// Steps with these, and all else that waits.
     pub(crate) fn step(&mut self, parcel: Option<Parcel>, answers: Option<Vec<Answer>>) {
-        let (started, host) = (self.seat.begin_step(), self.seat.host.clone());
         let waiting = std::iter::from_fn(|| self.seat.inbox.try_recv().ok()).map(|(parcel, _)| parcel);
+        let parcels = parcel.into_iter().chain(waiting).take(STEP_PARCELS_MAX).collect();
+        let answers = answers.into_iter().flatten().chain(self.requests.ready()).collect();
+        self.feed(parcels, answers);
+    }
+
+    fn feed(&mut self, parcels: Vec<Parcel>, answers: Vec<Answer>) {
+        let (started, host) = (self.seat.begin_step(), self.seat.host.clone());
         let mut spans = Spans::new(host.node.tracer(), &host.names[&self.seat.shard]);
-        let mail = parcel.into_iter().chain(waiting).take(STEP_PARCELS_MAX).map(|parcel| spans.mail(parcel)).collect();
-        let answers = answers.into_iter().flatten().chain(self.requests.ready()).map(|answer| spans.answer(answer));
-        let inputs = Inputs { now: now(), mail, answers: answers.collect(), stored_version: self.saves.stored };
+        let mail = parcels.into_iter().map(|parcel| spans.mail(parcel)).collect();
+        let answers = answers.into_iter().map(|answer| spans.answer(answer)).collect();
+        let inputs = Inputs { now: now(), mail, answers, stored_version: self.saves.stored };
 
         let outputs = self.machine.step(inputs.encode_to_vec().into());
         let outputs = Outputs::decode(outputs).expect("a shard returns Outputs");

@@ -139,7 +139,7 @@ mod tests {
 
     #[test]
     fn an_entity_is_at_home_in_its_base_shard_or_its_first_cell() {
-        let cell = ShardId::of_space("meadow");
+        let cell = ShardId::of_space("yard");
         assert_eq!(Id::minted(cell, 3, 9).home(128), cell);
         assert_eq!(Id::hashed(130u128.to_be_bytes()).home(128), ShardId(2));
     }

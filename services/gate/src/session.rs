@@ -17,6 +17,8 @@ const CALLS_MAX: usize = 1024;
 const CALL_BYTES_MAX: usize = 1 << 20;
 /// What may wait for the client to read it.
 const UNREAD_BYTES_MAX: usize = 4 << 20;
+/// What a waiting message costs besides its bytes.
+const MESSAGE_OVERHEAD_BYTES: usize = 64;
 const RETIRED_STREAMS_MAX: usize = 8;
 
 pub(crate) struct Session {
@@ -139,7 +141,7 @@ impl Session {
         if self.unread_bytes > UNREAD_BYTES_MAX {
             self.close.get_or_insert_with(|| Close::new("too_slow", "the client does not read what it is sent"));
         } else {
-            self.unread_bytes += message.len();
+            self.unread_bytes += message.len() + MESSAGE_OVERHEAD_BYTES;
             // A frame points into its whole batch, which one client that does not read must not keep alive.
             self.unread.push(if self.unread.is_empty() { message } else { Bytes::copy_from_slice(&message) });
         }
@@ -225,12 +227,14 @@ mod tests {
 
     #[test]
     fn a_client_that_does_not_read_is_closed_and_costs_bounded_memory() {
-        let mut session = welcomed();
-        for number in 2..100 {
-            session.take_frame(frame(1, number, 1 << 20), ShardId(5), 0);
+        for (bytes, frames, kept) in [(1 << 20, 10, 4), (0, 100_000, 65_537)] {
+            let mut session = welcomed();
+            for number in 2..frames {
+                session.take_frame(frame(1, number, bytes), ShardId(5), 0);
+            }
+            assert_eq!(session.take_unread().len(), kept);
+            assert_eq!(session.close.unwrap().code, "too_slow");
         }
-        assert_eq!(session.take_unread().len(), 5);
-        assert_eq!(session.close.unwrap().code, "too_slow");
     }
 
     #[test]

@@ -82,8 +82,17 @@ impl Shard {
     fn advance(&mut self, inputs: Inputs) -> Outputs {
         self.version += 1;
         self.world.now = self.world.now.max(inputs.now + self.clock_lead);
-        self.local_budget = delivery::LOCAL_NOTES_MAX;
+        // A cell changes only in a whole tick, even if that must come early. A snapshot can then be taken after any
+        // step, for no change waits for its frame.
+        let has_news = inputs.mail.len() + inputs.answers.len() + self.local.len() > 0;
+        if self.world.space.is_none() || has_news || self.world.now >= self.next_tick_at {
+            self.work(inputs);
+        }
+        self.flush()
+    }
 
+    fn work(&mut self, inputs: Inputs) {
+        self.local_budget = delivery::LOCAL_NOTES_MAX;
         self.create_space_entity();
         self.deliver_local();
         for answer in inputs.answers {
@@ -97,8 +106,8 @@ impl Shard {
             }
         }
         self.fire_timers();
-        let ticks = self.begin_tick();
-        if ticks {
+        if let Some(tick_hz) = self.world.space().map(|space| space.tick_hz) {
+            self.count_tick(SECOND / u64::from(tick_hz));
             self.run_systems();
         }
         if self.world.now >= self.next_upkeep_at {
@@ -106,8 +115,7 @@ impl Shard {
         }
         self.deliver_local();
         self.remove_leavers();
-        self.replicate(ticks);
-        self.flush()
+        self.replicate();
     }
 
     fn take_answer(&mut self, answer: Answer) {
@@ -124,15 +132,12 @@ impl Shard {
         }
     }
 
-    /// Says whether a tick is due, and counts it. A cell that has fallen behind skips the ticks that it missed.
-    fn begin_tick(&mut self) -> bool {
-        let Some(space) = self.world.space().filter(|_| self.world.now >= self.next_tick_at) else { return false };
-        let period = SECOND / u64::from(space.tick_hz);
+    /// A cell that has fallen behind skips the ticks that it missed.
+    fn count_tick(&mut self, period: Micros) {
         let on_time = self.next_tick_at + period;
         self.next_tick_at = if on_time > self.world.now { on_time } else { self.world.now + period };
         self.tick += 1;
         self.changed_version = self.version;
-        true
     }
 
     fn upkeep(&mut self, stored_version: u64) {
@@ -146,6 +151,7 @@ impl Shard {
     fn flush(&mut self) -> Outputs {
         self.offer_departures();
         self.send_letters();
+        self.send_frames();
         let wake_after = self.wake_at().map(|at| at.saturating_sub(self.world.now));
         let (changed_version, entities) = (self.changed_version, self.world.entities.len() as u32);
         Outputs { wake_after, changed_version, entities, ..self.out.finish(self.world.shard) }

@@ -154,6 +154,7 @@ impl Shard {
             shard.changed_version = stored.changed_version;
         }
         let changed_version = if rolled_back && !others.is_empty() { shard.version + 1 } else { shard.changed_version };
+        shard.world.entities.reserve(others.len());
         for record in others {
             shard.restore_record(record, rolled_back)?;
         }

@@ -17,12 +17,13 @@ const HYSTERESIS: f32 = 1.1;
 const HEARTBEAT_PERIOD: Micros = 5 * SECOND;
 
 impl Shard {
-    pub(super) fn replicate(&mut self, ticks: bool) {
+    pub(super) fn replicate(&mut self) {
         self.index_positions();
-        if ticks || self.world.space.is_none() {
-            self.encode_changes();
-            self.compose_frames();
-        }
+        self.encode_changes();
+        self.compose_frames();
+    }
+
+    pub(super) fn send_frames(&mut self) {
         let part = self.world.own_part();
         for (id, entity) in &mut self.world.entities {
             if let Some(link) = &mut entity.link {

@@ -153,3 +153,19 @@ fn a_path_is_answered_once_although_its_cell_moved_meanwhile() {
     let goal = named([("x", 4.25f32.into()), ("y", 0f32.into()), ("z", 0.25f32.into())]);
     assert_eq!(world.clients[client].body("waypoints"), &Value::Array(vec![goal]));
 }
+
+#[test]
+fn a_change_between_two_ticks_reaches_its_viewers_although_the_cell_moves_at_once() {
+    for steps in 0..10 {
+        let (mut world, cell) = (World::new(0), ShardId::of_space("a"));
+        world.join(1);
+        world.clients[0].call("Set", &named([("text", "x".into())]));
+        world.clients[0].call("Go", &go("a", 3.0));
+        (0..steps).for_each(|_| world.step());
+        world.step_now(cell);
+        world.move_shard(cell);
+        world.run(SECOND);
+        let seen = (world.clients[0].body("public"), world.clients[0].replica.me().unwrap().position());
+        assert_eq!(seen, (&"public x".into(), [3.0, 1.5, 0.0]), "after {steps} steps");
+    }
+}

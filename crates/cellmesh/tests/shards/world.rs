@@ -70,6 +70,14 @@ impl World {
     pub(crate) fn move_shard(&mut self, shard: ShardId) {
         let Host { machine, generation, inputs, .. } = self.hosts.remove(&shard).unwrap();
         self.open(shard, generation, machine.snapshot(), inputs.stored_version);
+        self.step_now(shard);
+    }
+
+    /// Steps a shard with whatever waits for it, although it has not asked to be woken.
+    pub(crate) fn step_now(&mut self, shard: ShardId) {
+        self.hosts.get_mut(&shard).unwrap().wake_at = 0;
+        let parcels = self.step_shard(shard);
+        self.network.extend(parcels.into_iter().map(|parcel| (self.now, parcel)));
     }
 
     pub(crate) fn snapshot(&self, shard: ShardId) -> Records {
