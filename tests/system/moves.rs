@@ -182,3 +182,18 @@ async fn a_failed_move_resumes_the_source_and_a_late_swap_loses() {
     bots.expect_nothing_lost().await;
     assert_never_recovered(&cluster);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_drain_does_not_wait_for_a_redis_that_hangs() {
+    let cluster = stores().await;
+    let [gate, mut base, mut cell, _pathfinding, _persistence] = cluster.add_all().await;
+    let mut bots = Bots::start(gate.tcp().await, 10).await;
+    cluster.redis.process.signal(Signal::STOP);
+    cell.logs("a save has failed").await;
+
+    let _new = (cluster.add(GameCell).await, cluster.add(Base).await);
+    tokio::join!(cell.terminate(), base.terminate());
+    bots.play_on().await;
+    bots.expect_nothing_lost().await;
+    assert_never_recovered(&cluster);
+}

@@ -1,5 +1,7 @@
 //! The persistence service's rules, on PostgreSQL and on SQLite.
 
+use std::process::Command;
+
 use cellmesh_mesh::{Storage, telemetry::Trace};
 use cellmesh_proto::{
     ShardId,
@@ -166,4 +168,23 @@ async fn a_world_refuses_another_count_of_base_shards_and_an_older_program() {
     cluster.postgres.query("INSERT INTO _sqlx_migrations VALUES (999, 'future', now(), true, '', 0)");
     let mut pod = cluster.spawn(Persistence);
     assert!(!pod.exited().await.success() && pod.log().contains("is from a newer Cellmesh"));
+}
+
+#[tokio::test]
+async fn redis_keeps_just_what_sql_lacks() {
+    let cluster = stores().await;
+    let (_pod, storage) = start(&cluster).await;
+    let owner = Owner::first(&storage, 1).await;
+    let fields = || {
+        let script = "local key = redis.call('KEYS', '*')[1] return key and redis.call('HLEN', key) - 1 or 0";
+        let output = Command::new("redis-cli").args(["-u", &cluster.redis.url, "EVAL", script, "0"]).output().unwrap();
+        String::from_utf8(output.stdout).unwrap().trim().parse::<u32>().unwrap()
+    };
+    owner.save(Depth::Checkpoint, 1, vec![live(1, 0, "a"), live(2, 0, "a")]).await.unwrap();
+    owner.save(Depth::Checkpoint, 3, vec![live(2, 0, "b")]).await.unwrap();
+    assert_eq!(fields(), 2);
+    owner.save(Depth::Store, 2, vec![live(1, 0, "a"), live(2, 0, "a")]).await.unwrap();
+    assert_eq!(fields(), 1);
+    assert_eq!(owner.successor().await.1, [live(1, 0, "a"), live(2, 0, "b")]);
+    assert_eq!(fields(), 0);
 }

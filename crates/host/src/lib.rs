@@ -6,6 +6,7 @@ mod plan;
 mod requests;
 mod runner;
 mod saves;
+mod schedule;
 mod service;
 mod spans;
 mod table;
@@ -80,9 +81,17 @@ struct Metrics {
 /// Runs a host until its node is told to stop and its shards have moved away or been saved.
 pub async fn run(listening: Listening, config: Config, list: ShardList) -> Result<()> {
     let threads = runtime::Builder::new_multi_thread().thread_name("shard").enable_time().build()?;
-    let result = serve(listening, config, list, threads.handle().clone()).await;
-    threads.shutdown_background();
-    result
+    let (handle, _threads) = (threads.handle().clone(), Abandon(Some(threads)));
+    serve(listening, config, list, handle).await
+}
+
+/// Dropping a runtime waits for its threads, which async code must not do, and which a stuck shard would make endless.
+struct Abandon(Option<runtime::Runtime>);
+
+impl Drop for Abandon {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(runtime::Runtime::shutdown_background);
+    }
 }
 
 async fn serve(listening: Listening, config: Config, list: ShardList, threads: runtime::Handle) -> Result<()> {

@@ -60,8 +60,8 @@ impl Runner {
         let snapshot = Snapshot {
             from: Some(from),
             generation: self.generation,
-            checkpointed_version: self.saves.checkpointed,
-            stored_version: self.saves.stored,
+            checkpointed_version: self.saves.schedule.cache.saved,
+            stored_version: self.saves.schedule.sql.saved,
             records: self.machine.snapshot(),
             load: self.seat.load(),
         };
@@ -125,7 +125,7 @@ impl Host {
         let from = snapshot.from.unwrap_or_default();
         let seat = self.take_seat(ShardId(from.shard)).map_err(|why| Status::aborted(why.to_string()))?;
         let span = self.node.tracer().child(&trace, "restore");
-        let saves = Saves::new(snapshot.checkpointed_version, snapshot.stored_version, self.config.write_behind);
+        let saves = Saves::new(&self, snapshot.checkpointed_version, snapshot.stored_version);
         let opened = Runner::open(seat, snapshot.generation, snapshot.records, saves).await;
         let runner =
             opened.map_err(|(_, reason)| Status::aborted(format!("the snapshot cannot be restored: {reason}")))?;

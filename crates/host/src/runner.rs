@@ -83,11 +83,11 @@ impl Runner {
         self.feed(Vec::new(), Vec::new());
         loop {
             let Seat { inbox, orders, fenced, release, .. } = &mut self.seat;
-            let is_saving = self.saves.is_in_flight();
+            let is_saving = self.saves.schedule.sql.is_busy;
             tokio::select! {
                 () = fenced.cancelled() => break,
                 () = release.cancelled() => return self.release().await,
-                // A save holds the shard's row, and the swap would wait for it with the shard standing still.
+                // A write to SQL holds the shard's row, and the swap would wait for it with the shard standing still.
                 Some(order) = orders.recv(), if !is_saving => {
                     if self.move_away(order).await == Moved::Away {
                         return;
@@ -119,12 +119,12 @@ impl Runner {
         let mut spans = Spans::new(host.node.tracer(), &host.names[&self.seat.shard]);
         let mail = parcels.into_iter().map(|parcel| spans.mail(parcel)).collect();
         let answers = answers.into_iter().map(|answer| spans.answer(answer)).collect();
-        let inputs = Inputs { now: now(), mail, answers, stored_version: self.saves.stored };
+        let inputs = Inputs { now: now(), mail, answers, stored_version: self.saves.schedule.sql.saved };
 
         let outputs = self.machine.step(inputs.encode_to_vec().into());
         let outputs = Outputs::decode(outputs).expect("a shard returns Outputs");
         drop(spans);
-        (self.saves.changed, self.entities) = (outputs.changed_version, outputs.entities);
+        (self.saves.schedule.changed, self.entities) = (outputs.changed_version, outputs.entities);
         self.wake_at = started + outputs.wake_after.map_or(FOR_EVER, Duration::from_micros).min(FOR_EVER);
         outputs.parcels.into_iter().for_each(|parcel| host.send(parcel));
         self.requests.start(&host, self.seat.shard, outputs.requests);

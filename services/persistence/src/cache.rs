@@ -29,10 +29,16 @@ static WRITE: LazyLock<Script> = LazyLock::new(|| {
     )
 });
 
-/// A shard saves one thing at a time, so a hash is either all in SQL now or has been written to since.
+/// Usually the whole hash is in SQL now. If a checkpoint came meanwhile, what that wrote stays.
 static TRIM: LazyLock<Script> = LazyLock::new(|| {
     Script::new(
-        "if tonumber(redis.call('HGET', KEYS[1], 'version') or 0) <= tonumber(ARGV[1]) then redis.call('UNLINK', KEYS[1]) end",
+        "local function stored(field)
+           return tonumber(string.sub(redis.call('HGET', KEYS[1], field) or '0', 1, ARGV[2])) <= tonumber(ARGV[1])
+         end
+         if stored('version') then redis.call('UNLINK', KEYS[1]) return end
+         for _, field in ipairs(redis.call('HKEYS', KEYS[1])) do
+           if stored(field) then redis.call('HDEL', KEYS[1], field) end
+         end",
     )
 });
 
@@ -69,7 +75,11 @@ impl Cache {
 
     /// Forgets what is no newer than a version that SQL has.
     pub(crate) async fn trim(&self, shard: u64, generation: u64, version: u64) -> RedisResult<()> {
-        TRIM.key(self.key(shard, generation)).arg(version).invoke_async(&mut self.redis.clone()).await
+        TRIM.key(self.key(shard, generation))
+            .arg(version)
+            .arg(VERSION_DIGITS)
+            .invoke_async(&mut self.redis.clone())
+            .await
     }
 
     /// The records that are newer than a version.

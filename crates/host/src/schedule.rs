@@ -1,0 +1,111 @@
+//! When a shard's changed records are due in the cache and in SQL. It has no clock of its own.
+//!
+//! Each store takes one save at a time, and neither waits for the other.
+
+use std::time::Duration;
+
+use cellmesh_proto::persistence::Depth;
+use tokio::time::Instant;
+
+const CHECKPOINT_PERIOD: Duration = Duration::from_secs(1);
+const RETRY_DELAY_MAX: Duration = Duration::from_secs(3);
+
+pub(crate) struct Schedule {
+    /// The shard's last version that changed a record.
+    pub(crate) changed: u64,
+    pub(crate) cache: Lane,
+    pub(crate) sql: Lane,
+}
+
+pub(crate) struct Lane {
+    /// All changes up to this version are there, or somewhere safer.
+    pub(crate) saved: u64,
+    pub(crate) is_busy: bool,
+    /// None if there is no such store.
+    period: Option<Duration>,
+    due_at: Instant,
+}
+
+impl Schedule {
+    /// `phase`, from 0 to 1, is how far into the periods the first saves are, so that those of many shards spread out.
+    pub(crate) fn new(has_cache: bool, write_behind: Duration, phase: f64, now: Instant) -> Self {
+        let lane = |period: Option<Duration>| Lane {
+            saved: 0,
+            is_busy: false,
+            period,
+            due_at: now + period.unwrap_or_default().mul_f64(phase),
+        };
+        Self { changed: 0, cache: lane(has_cache.then_some(CHECKPOINT_PERIOD)), sql: lane(Some(write_behind)) }
+    }
+
+    pub(crate) fn lane(&mut self, depth: Depth) -> &mut Lane {
+        if depth == Depth::Checkpoint { &mut self.cache } else { &mut self.sql }
+    }
+
+    /// The next save, if any is needed.
+    pub(crate) fn next(&self) -> Option<(Instant, Depth)> {
+        let lanes = [(&self.sql, Depth::Store), (&self.cache, Depth::Checkpoint)].into_iter();
+        let needed = lanes.filter(|(lane, _)| lane.period.is_some() && !lane.is_busy && lane.saved < self.changed);
+        needed.map(|(lane, depth)| (lane.due_at, depth)).min_by_key(|(at, _)| *at)
+    }
+
+    pub(crate) fn begin(&mut self, depth: Depth, now: Instant) {
+        let lane = self.lane(depth);
+        (lane.is_busy, lane.due_at) = (true, now + lane.period.unwrap_or_default());
+    }
+
+    /// `saved` is the version that the save held, unless it failed.
+    pub(crate) fn end(&mut self, depth: Depth, saved: Option<u64>, now: Instant) {
+        let lane = self.lane(depth);
+        lane.is_busy = false;
+        match saved {
+            Some(version) => {
+                lane.saved = lane.saved.max(version);
+                self.cache.saved = self.cache.saved.max(version);
+            }
+            None => lane.due_at = now + lane.period.unwrap_or_default().min(RETRY_DELAY_MAX),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    fn changed(has_cache: bool) -> (Schedule, Instant) {
+        let now = Instant::now();
+        (Schedule { changed: 1, ..Schedule::new(has_cache, 30 * SECOND, 0.0, now) }, now)
+    }
+
+    #[test]
+    fn checkpoints_go_on_while_sql_hangs() {
+        let (mut schedule, now) = changed(true);
+        schedule.begin(Depth::Store, now);
+        for seconds in 0..40 {
+            assert_eq!(schedule.next(), Some((now + seconds * SECOND, Depth::Checkpoint)));
+            schedule.begin(Depth::Checkpoint, now + seconds * SECOND);
+            schedule.end(Depth::Checkpoint, Some(schedule.changed), now + seconds * SECOND);
+            schedule.changed += 1;
+        }
+    }
+
+    #[test]
+    fn a_failed_write_to_sql_is_tried_again_long_before_the_next_period() {
+        let (mut schedule, now) = changed(false);
+        schedule.begin(Depth::Store, now);
+        schedule.end(Depth::Store, None, now);
+        assert_eq!(schedule.next(), Some((now + 3 * SECOND, Depth::Store)));
+    }
+
+    #[test]
+    fn what_is_in_sql_needs_no_checkpoint_and_what_is_checkpointed_still_goes_to_sql() {
+        for (depth, next) in [(Depth::Store, None), (Depth::Checkpoint, Some(Depth::Store))] {
+            let (mut schedule, now) = changed(true);
+            schedule.begin(depth, now);
+            schedule.end(depth, Some(1), now);
+            assert_eq!(schedule.next().map(|(_, depth)| depth), next);
+        }
+    }
+}
