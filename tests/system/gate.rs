@@ -88,6 +88,14 @@ async fn a_bad_message_closes_that_connection_alone_and_says_why() {
     }
     assert_eq!(over_websocket(&dev.websocket, [Message::text("hello")]).await, "malformed");
 
+    let (mut socket, _) = tokio_tungstenite::connect_async(dev.websocket.to_string()).await.unwrap();
+    for _ in 0..1000 {
+        socket.feed(Message::Ping(Bytes::new())).await.unwrap();
+    }
+    socket.flush().await.unwrap();
+    let close = socket.map(Result::unwrap).filter(|answer| std::future::ready(!answer.is_pong())).next().await.unwrap();
+    assert_eq!(code(vec![close.into_data()]), "too_many_calls");
+
     // The length alone is enough: the gate does not wait for 4 GiB.
     let mut socket = TcpStream::connect(dev.tcp.to_string().trim_start_matches("tcp://")).await.unwrap();
     socket.write_all(&[0xff; 4]).await.unwrap();

@@ -1,6 +1,10 @@
 //! TCP and WebSocket, each as a stream and a sink of whole messages.
 
-use std::{future::ready, sync::Arc, time::Duration};
+use std::{
+    future::ready,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use axum::{
     extract::{
@@ -22,6 +26,8 @@ use crate::{Gate, connection};
 const MESSAGE_BYTES_MAX: usize = 64 << 10;
 /// Clients send little, and there are many of them.
 const READ_BUFFER_BYTES: usize = 2048;
+/// WebSocket pings that a client may send beyond one a second.
+const PINGS_BURST: u64 = 100;
 const DELAY_AFTER_ACCEPT_FAILS: Duration = Duration::from_millis(250);
 
 fn too_large() -> Close {
@@ -61,8 +67,15 @@ pub(crate) async fn upgrade(State(gate): State<Arc<Gate>>, upgrade: WebSocketUpg
 
 async fn serve_websocket(gate: Arc<Gate>, socket: WebSocket) {
     let (sink, incoming) = socket.split();
-    let incoming = incoming.filter_map(|message| {
+    let (opened, mut pings) = (Instant::now(), 0);
+    let incoming = incoming.filter_map(move |message| {
         ready(match message {
+            // The library answers each one, and keeps without limit the answers that the client does not read.
+            Ok(Message::Ping(_)) => {
+                pings += 1;
+                let flood = || Err(Close::new("too_many_calls", "WebSocket pings come faster than one a second"));
+                (pings > PINGS_BURST + opened.elapsed().as_secs()).then(flood)
+            }
             Ok(Message::Binary(message)) => Some(Ok(message)),
             Ok(Message::Text(_)) => Some(Err(Close::new("malformed", "a WebSocket message must be binary"))),
             Ok(_) => None,
