@@ -1,12 +1,12 @@
 //! TCP and WebSocket, each as a stream and a sink of whole messages.
 
-use std::{fmt, future::ready, pin::Pin, str::FromStr};
+use std::{fmt, future::ready, io, pin::Pin, str::FromStr};
 
 use bytes::{Bytes, BytesMut};
 use futures_util::{Sink, SinkExt, Stream, StreamExt, TryStreamExt};
 use tokio::net::TcpStream;
-use tokio_tungstenite::tungstenite::{Message, http::Uri, protocol::WebSocketConfig};
-use tokio_util::codec::LengthDelimitedCodec;
+use tokio_tungstenite::tungstenite::{Error as WsError, Message, http::Uri, protocol::WebSocketConfig};
+use tokio_util::codec::{LengthDelimitedCodec, LengthDelimitedCodecError};
 
 use crate::Error;
 
@@ -46,17 +46,28 @@ fn broken(error: impl fmt::Display) -> Error {
     Error::Broken(error.to_string())
 }
 
+/// `HTTP`, read as a length, is over a gigabyte.
+fn unframed(error: io::Error) -> Error {
+    error
+        .downcast::<LengthDelimitedCodecError>()
+        .map_or_else(broken, |_| broken("that is no gate's TCP port; is it the WebSocket port?"))
+}
+
 pub(crate) async fn connect(gate: &GateAddress) -> Result<Pin<Box<dyn Transport>>, Error> {
     let failed = |error: &dyn fmt::Display| Error::Connect(gate.clone(), error.to_string());
     if let Some(address) = gate.0.strip_prefix("tcp://") {
         let socket = TcpStream::connect(address.trim_end_matches('/')).await.map_err(|error| failed(&error))?;
         socket.set_nodelay(true).map_err(broken)?;
         let framed = LengthDelimitedCodec::builder().max_frame_length(MESSAGE_BYTES_MAX).new_framed(socket);
-        return Ok(Box::pin(SinkExt::<Bytes>::sink_map_err(framed.map_ok(BytesMut::freeze).map_err(broken), broken)));
+        return Ok(Box::pin(SinkExt::<Bytes>::sink_map_err(framed.map_ok(BytesMut::freeze).map_err(unframed), broken)));
     }
     let config = WebSocketConfig::default().read_buffer_size(READ_BUFFER_BYTES).max_frame_size(Some(MESSAGE_BYTES_MAX));
     let connecting = tokio_tungstenite::connect_async_with_config(&gate.0, Some(config), true);
-    let (socket, _) = connecting.await.map_err(|error| failed(&error))?;
+    let (socket, _) = connecting.await.map_err(|error| match error {
+        WsError::Http(answer) => failed(&format_args!("it answers {}; a gate's WebSocket is at /ws", answer.status())),
+        WsError::Protocol(_) | WsError::HttpFormat(_) => failed(&"it does not speak WebSocket; is that the TCP port?"),
+        other => failed(&other),
+    })?;
     let socket = socket.sink_map_err(broken).with(|message: Bytes| ready(Ok(Message::Binary(message))));
     Ok(Box::pin(socket.filter_map(|message| {
         ready(match message {
