@@ -8,6 +8,7 @@ use crate::{
     combat::{self, Fighter, Hit, REACH, Vitals},
     hero::Look,
     loot::{Coins, Loot},
+    terrain::CENTRE,
     zone::MonsterDied,
 };
 
@@ -16,6 +17,8 @@ const CHASE_SPEED: f32 = 3.0;
 /// How far from its lair a monster roams, and how far it chases.
 const ROAM_RANGE: f32 = 3.0;
 const CHASE_RANGE: f32 = 10.0;
+/// Heroes this near the centre are left alone, for they come back to life there.
+const SANCTUARY: f32 = 3.0;
 /// From this level on, a monster attacks a hero who comes near.
 const FIERCE_LEVEL: u32 = 3;
 const STRIKE_PAUSE: Duration = Duration::from_millis(1300);
@@ -96,7 +99,8 @@ fn bleed(hit: Hit, ctx: &mut Ctx, beast: &Beast, vitals: &mut Vitals, fighter: &
 #[system]
 fn prowl(ctx: &mut Ctx, beast: &mut Beast, fighter: &mut Fighter) {
     let prey = fighter.target.and_then(|target| Some((target, ctx.position_of(target)?)));
-    match prey.filter(|(_, position)| position.distance(beast.lair) <= CHASE_RANGE) {
+    let is_fair_game = |at: Vec3| at.distance(beast.lair) <= CHASE_RANGE && at.distance(CENTRE) > SANCTUARY;
+    match prey.filter(|(_, position)| is_fair_game(*position)) {
         Some((target, position)) if position.distance(ctx.position()) <= REACH => {
             ctx.face(position);
             fighter.strike(ctx, target, 1 + beast.level, STRIKE_PAUSE);
