@@ -2,10 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use cellmesh_mesh::{Listening, Node, NodeConfig, View, registry::Registry, telemetry::Metrics};
+use cellmesh_mesh::{Courier, Listening, Node, NodeConfig, View, registry::Registry, telemetry::Metrics};
 use cellmesh_proto::{
-    ShardId,
+    Destination, ShardId,
     mesh::{Holding, Member, MoveRequest, MoveResponse, Service, host_client::HostClient},
+    shard::{Call, Id, Letter, Mail, Note, Part, note},
 };
 use tonic::{Code, Status};
 
@@ -17,7 +18,7 @@ pub struct Observer {
 }
 
 impl Observer {
-    /// With a service, the node can announce itself as one. It never answers a call.
+    /// With a service, the node can announce itself as one. It answers no call unless the listener is served.
     pub async fn start(etcd: &str, cluster: &str, service: Service) -> (Self, Listening) {
         let registry = Registry::etcd(vec![etcd.to_owned()], cluster, Duration::from_secs(5)).unwrap();
         let listen = ([127, 0, 0, 1], 0).into();
@@ -41,6 +42,20 @@ impl Observer {
     pub async fn order_move(&self, shard: ShardId, from: &Member, to: &Member) -> Result<MoveResponse, Status> {
         let request = MoveRequest { shard: shard.0, target: to.id };
         Ok(HostClient::new(self.node.channel(from)?).r#move(request).await?.into_inner())
+    }
+
+    /// Makes one call without arguments to a space's own entity, and waits for its effect.
+    pub async fn call_space(&self, cell: ShardId, name: &str, took_effect: impl AsyncFn() -> bool) {
+        let body = Some(note::Body::Call(Call { name: name.to_owned(), ..Call::default() }));
+        let (to, note) = (Some(Id::of_shard(cell).part(Part::Cell)), Some(Note { body, ..Note::default() }));
+        let mail =
+            Mail { letters: vec![Letter { to, number: 1, floor: 1, note, ..Letter::default() }], ..Mail::default() };
+        let courier = Courier::new(&self.node);
+        let send = async || {
+            mail.clone().into_parcels(Destination::Shard(cell)).into_iter().for_each(|parcel| courier.send(parcel));
+            took_effect().await.then_some(())
+        };
+        eventually(&format!("{name} to take effect"), send).await;
     }
 
     /// Moves a shard from wherever it is to another pod.

@@ -104,9 +104,10 @@ impl Player {
         self.until(kind, find).await
     }
 
+    /// The goal must be a multiple of the zone's precision, or the client could not tell when it is there.
     pub async fn walk_to(&mut self, x: f32, z: f32) {
         self.ask("WalkTo", named([("x", x.into()), ("z", z.into())])).await.unwrap();
-        let is_there = |[at_x, _, at_z]: [f32; 3]| (at_x - x).hypot(at_z - z) < 0.015;
+        let is_there = |[at_x, _, at_z]: [f32; 3]| (at_x - x).hypot(at_z - z) < 0.005;
         self.until("the walk to end", |replica| is_there(replica.me()?.position()).then_some(())).await;
     }
 

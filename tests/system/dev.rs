@@ -2,7 +2,7 @@
 
 use std::{path::Path, process::Command};
 
-use cellmesh_client::GateAddress;
+use cellmesh_client::{Client, GateAddress, Login};
 use cellmesh_tests::{Player, Process, Signal, get};
 use tempfile::TempDir;
 
@@ -43,7 +43,7 @@ async fn gold_and_position_survive_a_logout_and_a_restart() {
     let mut player = Player::log_in(&dev.websocket, "").await;
     player.hunt().await;
     player.take_portal().await;
-    player.walk_to(28.75, 20.25).await;
+    player.walk_to(28.8, 20.2).await;
     let (token, state) = (player.token(), player.state());
     assert!(state.0 != "meadow" && state.2 > 0);
     drop(player);
@@ -100,4 +100,34 @@ async fn a_web_root_serves_its_own_files_and_no_others() {
         assert_eq!(get(&format!("{page}{path}")).await.unwrap().0, 404, "{path}");
     }
     assert_eq!(get(&url(&process, "admin").await).await, Some((200, "ready\n".to_owned())));
+}
+
+#[tokio::test]
+async fn a_damaged_world_is_named_and_left_as_it_is() {
+    let data = TempDir::new().unwrap();
+    let (file, junk) = (data.path().join("world.sqlite"), "not a database ".repeat(600));
+    std::fs::write(&file, &junk).unwrap();
+    let mut process = spawn(data.path(), &[]);
+    assert!(!process.exited().await.success());
+    let log = process.log();
+    assert!(
+        log.contains("world.sqlite") && log.contains("file is not a database") && !log.contains("panicked"),
+        "{log}"
+    );
+    assert_eq!(std::fs::read_to_string(file).unwrap(), junk);
+}
+
+#[tokio::test]
+async fn a_client_at_the_wrong_port_or_path_is_told_the_right_one() {
+    let data = TempDir::new().unwrap();
+    let dev = Dev::start(data.path()).await;
+    let (websocket, tcp) = (dev.websocket.to_string(), dev.tcp.to_string());
+    for (address, hint) in [
+        (websocket.replace("/ws", "/"), "a gate's WebSocket is at /ws"),
+        (websocket.replace("ws://", "tcp://").replace("/ws", ""), "is it the WebSocket port?"),
+        (tcp.replace("tcp://", "ws://") + "/ws", "is that the TCP port?"),
+    ] {
+        let error = Client::connect(&address.parse().unwrap(), Login::guest("Ada")).await.err().unwrap();
+        assert!(error.to_string().ends_with(hint), "{address}: {error}");
+    }
 }

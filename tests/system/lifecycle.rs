@@ -7,7 +7,7 @@ use cellmesh_proto::{
     ShardId,
     mesh::Service::{self, Base, GameCell, Gate, Pathfinding, Persistence},
 };
-use cellmesh_tests::{Etcd, Player, Pod, Postgres, Redis, Signal, eventually, free_port};
+use cellmesh_tests::{Cluster, Etcd, Player, Pod, Postgres, Redis, Signal, eventually, free_port};
 use tonic::transport::Endpoint;
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
 use tonic_reflection::pb::v1::{
@@ -99,7 +99,7 @@ async fn the_last_saves_land_when_every_service_is_stopped_at_once() {
     let mut pods = cluster.add_all().await;
     let mut player = Player::log_in(&pods[0].tcp().await, "").await;
     player.hunt().await;
-    player.walk_to(28.75, 20.25).await;
+    player.walk_to(28.8, 20.2).await;
     futures_util::future::join_all(pods.iter_mut().map(|pod| pod.terminate())).await;
     assert_eq!(cluster.postgres.query("SELECT count(*) FROM shards WHERE owner IS NOT NULL"), "0");
 
@@ -142,4 +142,17 @@ async fn a_pod_that_was_paused_past_its_lease_drops_its_copies_and_rejoins() {
     cluster.observer.until("a fair share for the pod that was paused", |view| paused.shards(view) >= 3).await;
     player.walk_to(28.5, 20.5).await;
     assert_eq!(cluster.postgres.query("SELECT max(generation) FROM shards"), "2");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_handler_that_never_returns_fails_the_health_of_its_pod() {
+    let cluster = Cluster::start(BINARY, "crowd").await;
+    let (_persistence, cell) = (cluster.add(Persistence).await, cluster.add(GameCell).await);
+    let is_unhealthy = async || cell.admin("/healthz").await.unwrap().0 == 503;
+    assert!(!is_unhealthy().await);
+    cluster.observer.call_space(ShardId::of_space("warehouse"), "Hang", is_unhealthy).await;
+    assert_eq!(
+        cell.admin("/healthz").await.unwrap().1,
+        "game-cell: cell/warehouse has been in one step for over 30s\n"
+    );
 }

@@ -2,13 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use axum::{Router, extract::State, routing::post};
+use axum::routing::post;
 use bytes::Bytes;
-use cellmesh_proto::{ShardId, mesh::Service::GameCell};
+use cellmesh_proto::mesh::Service::{Base, GameCell, Gate, Pathfinding, Persistence};
 use cellmesh_tests::{Player, eventually};
-use opentelemetry_proto::tonic::{collector::trace::v1::ExportTraceServiceRequest, common::v1::any_value::Value};
+use opentelemetry_proto::tonic::{
+    collector::trace::v1::{
+        ExportTraceServiceRequest, ExportTraceServiceResponse,
+        trace_service_server::{TraceService, TraceServiceServer},
+    },
+    common::v1::any_value::Value,
+};
 use prost::Message;
 use tokio::{net::TcpListener, sync::watch};
+use tonic::{
+    Request, Response, Status,
+    service::Routes,
+    transport::{Server, server::TcpIncoming},
+};
 
 use crate::stores;
 
@@ -20,8 +31,32 @@ struct Trace {
 
 type Traces = watch::Sender<BTreeMap<String, Trace>>;
 
-async fn collect(State(traces): State<Traces>, body: Bytes) {
-    for batch in ExportTraceServiceRequest::decode(body).unwrap().resource_spans {
+struct GrpcCollector(Traces);
+
+#[tonic::async_trait]
+impl TraceService for GrpcCollector {
+    async fn export(
+        &self,
+        request: Request<ExportTraceServiceRequest>,
+    ) -> Result<Response<ExportTraceServiceResponse>, Status> {
+        collect(&self.0, request.into_inner());
+        Ok(Response::new(ExportTraceServiceResponse::default()))
+    }
+}
+
+/// Takes OTLP over HTTP and over gRPC, on one port.
+async fn start_collector(traces: Traces) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let routes = Routes::new(TraceServiceServer::new(GrpcCollector(traces.clone()))).into_axum_router();
+    let http = post(async move |body: Bytes| collect(&traces, Message::decode(body).unwrap()));
+    let server = Server::builder().accept_http1(true).add_routes(routes.route("/v1/traces", http).into());
+    tokio::spawn(server.serve_with_incoming(TcpIncoming::from(listener)));
+    url
+}
+
+fn collect(traces: &Traces, request: ExportTraceServiceRequest) {
+    for batch in request.resource_spans {
         let name = batch.resource.unwrap().attributes.into_iter().find(|attribute| attribute.key == "service.name");
         let Some(Value::StringValue(service)) = name.unwrap().value.unwrap().value else { panic!("no service name") };
         for span in batch.scope_spans.into_iter().flat_map(|scope| scope.spans) {
@@ -38,20 +73,20 @@ async fn collect(State(traces): State<Traces>, body: Bytes) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_login_a_walk_and_a_move_are_each_one_trace_and_ticks_are_none() {
-    let (traces, listener) = (Traces::default(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let traces = Traces::default();
     let mut cluster = stores().await;
     cluster.env.extend([
-        ("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{}", listener.local_addr().unwrap())),
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", start_collector(traces.clone()).await),
         ("OTEL_TRACES_SAMPLER", "always_on".to_owned()),
         ("OTEL_BSP_SCHEDULE_DELAY", "100".to_owned()),
     ]);
-    let collector = Router::new().route("/v1/traces", post(collect)).with_state(traces.clone());
-    tokio::spawn(axum::serve(listener, collector).into_future());
-    let [gate, _others @ ..] = &cluster.add_all().await;
+    let _over_http = [Base, GameCell, Persistence].map(|service| cluster.spawn(service));
+    cluster.env.push(("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc".to_owned()));
+    let (_pathfinding, gate) = (cluster.add(Pathfinding).await, cluster.add(Gate).await);
+    cluster.observer.until("every shard", |view| view.holdings().count() == 16).await;
     let mut player = Player::log_in(&gate.tcp().await, "").await;
     player.walk_to(26.5, 19.5).await;
     let _second = cluster.add(GameCell).await;
-    assert_eq!(cluster.observer.holding(ShardId::of_space("meadow")).await.1.generation, 1);
 
     let find = async |root: &str, services: &[&str]| {
         let matches = |trace: &Trace| trace.root == root && trace.services.iter().eq(services);

@@ -101,7 +101,7 @@ impl Kind for Warehouse {
     const NAME: &str = "Warehouse";
 
     fn define(parts: &mut Parts) {
-        parts.cell().with::<Stock>().on(fill);
+        parts.cell().with::<Stock>().on(fill).on(hang);
     }
 }
 
@@ -121,6 +121,15 @@ fn fill(_: Fill, ctx: &mut Ctx, stock: &mut Stock) {
             ctx.spawn::<Crate>(Vec3::default()).with(Cargo { text: format!("{number:8}").repeat(CRATE_BYTES / 8) });
         }
     }
+}
+
+/// Sent by a test of the pod's health.
+#[derive(Call)]
+struct Hang;
+
+#[handler]
+fn hang(_: Hang) {
+    std::thread::sleep(Duration::MAX);
 }
 
 struct Crate;

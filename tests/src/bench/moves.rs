@@ -3,12 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use cellmesh_mesh::Courier;
-use cellmesh_proto::{
-    Destination, ShardId,
-    mesh::Service,
-    shard::{Call, Id, Letter, Mail, Note, Part, note},
-};
+use cellmesh_proto::{ShardId, mesh::Service};
 use cellmesh_tests::{Cluster, Observer, eventually};
 use serde_json::{Value, json};
 
@@ -57,7 +52,8 @@ async fn measure(observer: &Observer, moves: u16) -> Result<Value> {
     pauses.sort_unstable();
     let percentile = |percent: usize| pauses[(pauses.len() * percent).div_ceil(100) - 1] as f64 / 1e3;
 
-    fill(observer, warehouse).await;
+    let is_full = async || observer.holding(warehouse).await.1.entities > CRATES;
+    observer.call_space(warehouse, "Fill", is_full).await;
     // The second snapshot is of what the first one restored.
     let (there, back) = (observer.move_elsewhere(warehouse).await?, observer.move_elsewhere(warehouse).await?);
     ensure!(back.entities == CRATES + 1 && back.snapshot_bytes >= 64 << 20, "the warehouse came back as {back:?}");
@@ -72,20 +68,4 @@ async fn measure(observer: &Observer, moves: u16) -> Result<Value> {
         "large_snapshot_bytes": back.snapshot_bytes,
         "large_pause_ms": there.pause_micros.max(back.pause_micros) as f64 / 1e3,
     }))
-}
-
-async fn fill(observer: &Observer, warehouse: ShardId) {
-    let note =
-        Note { body: Some(note::Body::Call(Call { name: "Fill".to_owned(), ..Call::default() })), ..Note::default() };
-    let to = Some(Id::of_shard(warehouse).part(Part::Cell));
-    let mail = Mail {
-        letters: vec![Letter { to, number: 1, floor: 1, note: Some(note), ..Letter::default() }],
-        ..Mail::default()
-    };
-    let courier = Courier::new(&observer.node);
-    let filled = async || {
-        mail.clone().into_parcels(Destination::Shard(warehouse)).into_iter().for_each(|parcel| courier.send(parcel));
-        (observer.holding(warehouse).await.1.entities > CRATES).then_some(())
-    };
-    eventually("the warehouse to fill", filled).await;
 }
