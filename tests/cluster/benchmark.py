@@ -17,7 +17,8 @@ def measure_moves(namespace: Namespace, pods: Pods, image: str) -> Json:
         game="crowd",
         baseShards=4,
         drainSeconds=1,
-        gameCell={"resources": {"limits": {"memory": "2Gi"}}},
+        # On a busy node a pod gets the processor in proportion to its request, and the chart's suits a small world.
+        gameCell={"resources": {"requests": {"cpu": "400m"}, "limits": {"memory": "2Gi"}}},
         etcd={"url": etcd},
         postgresql={"url": "postgres://cellmesh@demo-postgresql:5432/bench", "existingSecret": "demo-postgresql"},
         redis={"url": "redis://demo-redis:6379/1", "existingSecret": "demo-redis"},
