@@ -159,11 +159,11 @@ impl Session {
 async fn keep_alive<T>(mut client: Client, lease: i64, ttl: Duration) -> Result<T> {
     let (mut keeper, mut answers) = in_time(client.lease_keep_alive(lease)).await?;
     loop {
-        time::sleep(ttl / 5).await;
         in_time(keeper.keep_alive()).await?;
         if in_time(answers.message()).await?.is_none_or(|answer| answer.ttl() <= 0) {
             bail!("the lease has run out");
         }
+        time::sleep(ttl / 5).await;
     }
 }
 
