@@ -43,7 +43,8 @@ impl Shard {
     pub(super) fn say_last_words(&mut self, leavers: &[Id]) {
         for leaver in leavers {
             for event in std::mem::take(&mut self.world.entities[leaver].shown.broadcasts) {
-                let links = self.world.entities.values_mut().filter_map(|entity| entity.link.as_mut());
+                let others = self.world.entities.iter_mut().filter(|(id, _)| *id != leaver);
+                let links = others.filter_map(|(_, entity)| entity.link.as_mut());
                 links.filter(|link| link.seen.contains(&Some(*leaver))).for_each(|link| link.push_event(event.clone()));
             }
         }
@@ -150,7 +151,9 @@ impl<'a> Composer<'a> {
                 entity.shown.changed_fields.clone()
             };
             self.frame.updates.extend(changed.map(|fields| Update { short_id, fields }));
-            self.frame.events.extend_from_slice(&entity.shown.broadcasts);
+            if index != self.viewer {
+                self.frame.events.extend_from_slice(&entity.shown.broadcasts);
+            }
         }
         self.frame.moves = moves.finish().into();
     }
@@ -171,7 +174,9 @@ impl<'a> Composer<'a> {
             pose: self.world.space.map(|_| entity.shown.pose),
             fields: fields(self.world, entity, audience, Which::All).unwrap_or_default(),
         });
-        self.frame.events.extend_from_slice(&entity.shown.broadcasts);
+        if index != self.viewer {
+            self.frame.events.extend_from_slice(&entity.shown.broadcasts);
+        }
     }
 }
 

@@ -145,7 +145,11 @@ impl Shard {
                 entity.link.iter_mut().for_each(|link| link.push_event(call_event(call.clone())));
             }
             Effect::Send(to, call) => self.send(self.address(id), to, note::Body::Call(call), trace),
-            Effect::Broadcast(call) => entity.shown.broadcasts.push(call_event(call)),
+            Effect::Broadcast(call) => {
+                // Its own client gets it at once, in order with the calls that are for that client alone.
+                entity.link.iter_mut().for_each(|link| link.push_event(call_event(call.clone())));
+                entity.shown.broadcasts.push(call_event(call));
+            }
             Effect::StartTimer(timer) => self.start_timer(id, timer),
             Effect::CancelTimer(timer) => self.cancel_timer(id, timer),
             Effect::FindPath(query) => self.find_path(id, query, trace),

@@ -22,7 +22,7 @@ impl Kind for Player {
         parts.base().with::<Account>().on(log_in).on(count_logout).on(earn).on(from_base).on(pass_on);
         let cell = parts.cell().with::<Body>().on(count_ready).on(direct).on(from_cell).on(via).on(pass_on);
         cell.on(go).on(set).on(blow_up).on(beat).on(start_beat).on(stop_beat).on(adopt).on(order).on(search).on(found);
-        cell.on(spin).on(start_spin).system(count_ticks);
+        cell.on(shout).on(spin).on(start_spin).system(count_ticks);
     }
 }
 
@@ -101,6 +101,7 @@ calls! {
     #[call(exposed)] Order { pet: EntityId, space: String }
     #[call(exposed)] Search { x: f32 }
     #[call(exposed)] StartSpin {}
+    #[call(exposed)] Shout {}
     #[call(client)] Heard { way: u8, n: u64 }
     #[call(client)] Farewell {}
     Bounce { way: u8, n: u64, back: EntityId }
@@ -213,6 +214,12 @@ fn adopt(_: Adopt, ctx: &mut Ctx) -> Result<EntityId, Refusal> {
 #[handler]
 fn order(Order { pet, space }: Order, ctx: &mut Ctx) {
     if space.is_empty() { ctx.cell(pet).send(Perish {}) } else { ctx.cell(pet).send(Go { space, x: 0.0 }) }
+}
+
+#[handler]
+fn shout(_: Shout, ctx: &mut Ctx) {
+    ctx.viewers().send(Heard { way: 0, n: 1 });
+    ctx.client(ctx.id()).send(Heard { way: 0, n: 2 });
 }
 
 #[handler]

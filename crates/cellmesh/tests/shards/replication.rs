@@ -74,3 +74,14 @@ fn a_gate_that_stalls_holds_a_bounded_backlog_and_is_then_started_afresh() {
     let backlog = events.take_while(|event| !matches!(event, Event::Reset(_)));
     assert!(backlog.filter(|event| **event == Event::Frame(cellmesh_client::Part::Cell)).count() <= 256);
 }
+
+#[test]
+fn an_entity_s_own_client_gets_broadcasts_once_and_in_order_with_its_other_calls() {
+    let mut world = World::new(0);
+    let (own, other) = (world.join(1), world.join(2));
+    world.ask(own, "Shout", named([])).unwrap();
+    let heard = |client: usize| {
+        Vec::from_iter(world.clients[client].calls_named("Heard").filter_map(|args| args["n"].as_u64()))
+    };
+    assert_eq!([own, other].map(heard), [vec![1, 2], vec![1]]);
+}
