@@ -23,12 +23,10 @@ export class Scene {
       this.terrain = undefined;
       this.actors.clear();
       this.effects = new Effects();
-      // The base part keeps the player in view, so it does not enter again.
-      if (client.player) this.#enter(client.player);
     });
     client.on('enter', (replica) => this.#enter(replica));
     client.on('leave', (replica) => this.#leave(replica));
-    client.on('change', (replica, component) => {
+    client.on('change', (replica, { component }) => {
       if (component === 'Terrain') this.#enter(replica);
     });
     client.handle('Struck', ({ attacker, target, damage }) =>

@@ -1,8 +1,12 @@
 import { fromHex } from './bytes.js';
 import { Refusal } from './errors.js';
-import { pack } from './msgpack.js';
+import { EntityId, pack } from './msgpack.js';
+import { memberOf } from './shapes.js';
 
 /** @import { Shape } from './messages.js' */
+
+/** The server's limit. It also stops a value that contains itself. */
+const DEPTH_MAX = 32;
 
 /**
  * Encodes a call's arguments. Only the shape can tell an entity id from a string, or 1.0 from 1.
@@ -11,7 +15,7 @@ import { pack } from './msgpack.js';
  * @throws {Refusal} `bad_arguments`, as the server would.
  */
 export function encodeArguments(shape, args) {
-  return pack(lowerStruct(shape?.members ?? [], args, 'args'));
+  return pack(lowerStruct(shape?.members ?? [], args, 'args', 1));
 }
 
 /**
@@ -19,12 +23,13 @@ export function encodeArguments(shape, args) {
  * @param {Shape | undefined} shape
  * @param {unknown} value
  * @param {string} path
+ * @param {number} depth How many lists and maps enclose the value.
  * @returns {unknown}
  */
-function lower(shape, value, path) {
+function lower(shape, value, path, depth) {
   const { type, members } = shape ?? { type: 'unit', members: [] };
-  const member = (/** @type {string} */ name) => members.find((candidate) => candidate.name === name)?.shape;
-  if (/^[ui](8|16|32|64)$/.test(type)) return lowerInteger(type, value, path);
+  const member = (/** @type {string} */ name) => memberOf(shape, name);
+  if (/^[ui](8|16|32|64|128)$/.test(type)) return lowerInteger(type, value, path);
   switch (type) {
     case 'unit':
       return null;
@@ -37,41 +42,64 @@ function lower(shape, value, path) {
       const float = typeof value === 'number' && type === 'f32' ? Math.fround(value) : value;
       return Number.isFinite(float) ? float : refuse(path, `a finite ${type}`);
     }
+    case 'bytes':
+      return value instanceof Uint8Array ? value : refuse(path, 'a Uint8Array');
     case 'entity':
       return typeof value === 'string' && /^[0-9a-f]{32}$/i.test(value)
-        ? fromHex(value)
+        ? new EntityId(fromHex(value))
         : refuse(path, '32 hex digits');
     case 'enum':
-      return members.some(({ name }) => name === value)
-        ? value
-        : refuse(path, `one of ${members.map(({ name }) => name).join(', ')}`);
+      return lowerVariant(members, value, path, depth);
     case 'option':
-      return value === null || value === undefined ? null : lower(member('item'), value, path);
-    case 'list':
+      return value === null || value === undefined ? null : lower(member('item'), value, path, depth);
+    case 'list': {
       if (!Array.isArray(value)) return refuse(path, 'an array');
-      return Array.from(value, (item, index) => lower(member('item'), item, `${path}[${index}]`));
-    case 'map':
+      const inner = deeper(depth, path);
+      return Array.from(value, (item, index) => lower(member('item'), item, `${path}[${index}]`, inner));
+    }
+    case 'map': {
+      const inner = deeper(depth, path);
       return new Map(
-        entriesOf(value, path).map(([key, item]) => [
-          lower(member('key'), parseKey(member('key'), key), `a key of ${path}`),
-          lower(member('value'), item, `${path}[${String(key)}]`),
+        entriesOf(value, path).map(([key, item], index) => [
+          lower(member('key'), parseKey(member('key'), key), `a key of ${path}`, inner),
+          lower(member('value'), item, `${path}[${typeof key === 'object' ? `entry ${index}` : key}]`, inner),
         ]),
       );
+    }
     case 'struct':
-      return lowerStruct(members, value, path);
+      return lowerStruct(members, value, path, deeper(depth, path));
     default:
       throw new Refusal('bad_arguments', `${path} has the type ${type}, which this client does not know`);
   }
 }
 
-/** @param {Shape['members']} members @param {unknown} value @param {string} path */
-function lowerStruct(members, value, path) {
+/** @param {Shape['members']} members @param {unknown} value @param {string} path @param {number} depth */
+function lowerStruct(members, value, path, depth) {
   const given = new Map(entriesOf(value, path));
   return new Map(
     members
       .filter(({ name }) => given.get(name) !== undefined)
-      .map(({ name, shape }) => [name, lower(shape, given.get(name), `${path}.${name}`)]),
+      .map(({ name, shape }) => [name, lower(shape, given.get(name), `${path}.${name}`, depth)]),
   );
+}
+
+/** @param {Shape['members']} variants @param {unknown} value @param {string} path @param {number} depth */
+function lowerVariant(variants, value, path, depth) {
+  const entries = typeof value === 'object' && value !== null ? entriesOf(value, path) : [];
+  for (const { name, shape } of variants) {
+    if (shape?.type === 'unit') {
+      if (value === name) return name;
+    } else if (entries.length === 1 && entries[0][0] === name) {
+      return new Map([[name, lower(shape, entries[0][1], `${path}.${name}`, deeper(depth, path))]]);
+    }
+  }
+  const forms = variants.map(({ name, shape }) => (shape?.type === 'unit' ? name : `{ ${name} }`));
+  return refuse(path, `one of ${forms.join(', ')}`);
+}
+
+/** @param {number} depth @param {string} path */
+function deeper(depth, path) {
+  return depth < DEPTH_MAX ? depth + 1 : refuse(path, `nested at most ${DEPTH_MAX} deep`);
 }
 
 /** @param {string} type @param {unknown} value @param {string} path */
@@ -92,6 +120,7 @@ function lowerInteger(type, value, path) {
 function parseKey(shape, key) {
   if (typeof key !== 'string' || !shape) return key;
   if (/^[ui]\d/.test(shape.type) && /^-?\d+$/.test(key)) return BigInt(key);
+  if (/^f\d/.test(shape.type) && key.trim() !== '') return Number(key);
   if (shape.type === 'bool' && (key === 'true' || key === 'false')) return key === 'true';
   return key;
 }

@@ -1,50 +1,68 @@
 import { encodeArguments } from './arguments.js';
 import { toHex } from './bytes.js';
+import { Calls } from './calls.js';
 import { Connection } from './connection.js';
-import { Closed, Refusal } from './errors.js';
+import { Refusal } from './errors.js';
 import { Listeners } from './listeners.js';
-import { encodeCall, encodeHello } from './messages.js';
-import { unpack, unpackRecord } from './msgpack.js';
+import { PART_AVATAR, PART_BASE, PART_CELL, encodeCall, encodeHello } from './messages.js';
 import { Replicas } from './replicas.js';
+import { decodeArguments } from './values.js';
 
-/** @import { Frame, Reply, ServerMessage, Space } from './messages.js' */
-/** @import { Replica } from './replicas.js' */
+/** @import { Waiter } from './calls.js' */
+/** @import { Change } from './edits.js' */
+/** @import { Replica } from './entity.js' */
+/** @import { Closed } from './errors.js' */
+/** @import { Frame, ServerMessage } from './messages.js' */
+/** @import { Notice, Space } from './replicas.js' */
 
 /**
  * @typedef {object} Events
+ * @property {(player: Replica) => void} control The client is in control of this entity from now on.
  * @property {(space: Space | undefined) => void} space The player entered a space, or is in none.
  * @property {(entity: Replica) => void} enter
  * @property {(entity: Replica) => void} leave
- * @property {(entity: Replica, component: string, field: string, before: unknown) => void} change
+ * @property {(entity: Replica) => void} watch
+ * @property {(entity: Replica) => void} unwatch
+ * @property {(entity: Replica, change: Change) => void} change
  * @property {(refusal: Refusal) => void} refusal A one-way call was refused.
  * @property {(cause: Closed) => void} close
  */
-/** @typedef {{ resolve(value: unknown): void, reject(error: Error): void }} Waiter */
+
+/** `setTimeout` takes any longer delay for none at all. */
+const TIMEOUT_MS_MAX = 2 ** 31 - 1;
 
 /** One player's connection to a game. It connects once: make another to come back. */
 export class Client {
   #replicas = new Replicas();
   #events = new Listeners();
   #handlers = new Listeners();
+  #calls = new Map([PART_BASE, PART_CELL, PART_AVATAR].map((part) => [part, new Calls()]));
+  #turn = 0;
   /** @type {Connection | undefined} */
   #connection;
-  /** @type {{ guestToken: string, id: string } | undefined} */
-  #identity;
+  /** @type {string | undefined} */
+  #guestToken;
   /** @type {Waiter | undefined} */
   #login;
-  /** @type {Map<number, number>} */
-  #lastNumbers = new Map();
-  /** @type {Map<string, Waiter>} */
-  #waiters = new Map();
 
-  /** @returns {ReadonlyMap<string, Replica>} Everything in view, by id. */
-  get entities() {
-    return this.#replicas.entities;
+  /** @returns {Replica | undefined} The entity that logged in. */
+  get account() {
+    return this.#replicas.account;
   }
 
-  /** @returns {Replica | undefined} */
+  /** @returns {Replica | undefined} The entity in control. Undefined for a moment while the game hands over. */
   get player() {
-    return this.#identity && this.entities.get(this.#identity.id);
+    return this.#replicas.player;
+  }
+
+  /** @returns {ReadonlyMap<string, Replica>} What is in view in the player's space, by id. */
+  get entities() {
+    return this.#replicas.inView;
+  }
+
+  /** @returns {ReadonlyMap<string, Replica>} What the game has this client watch, by id. */
+  get watched() {
+    return this.#replicas.watched;
   }
 
   get space() {
@@ -53,7 +71,7 @@ export class Client {
 
   /** A secret. Give it to `connect` to come back as the same player. */
   get guestToken() {
-    return this.#identity?.guestToken;
+    return this.#guestToken;
   }
 
   get roundTripMs() {
@@ -61,7 +79,7 @@ export class Client {
   }
 
   /**
-   * Logs in as a guest. Resolves once `player` is there and calls can be made; rejects with `Closed`.
+   * Logs in as a guest. Resolves once `account` is there and calls can be made; rejects with `Closed`.
    * @param {string | URL} url
    * @param {{ name?: string, guestToken?: string }} [login]
    * @returns {Promise<void>}
@@ -78,25 +96,34 @@ export class Client {
   }
 
   /**
-   * Calls the player's entity. Resolves to the reply; rejects with `Refusal` or `Closed`.
+   * Calls the player, or else the account. Resolves to the reply; rejects with `Refusal` or `Closed`.
    * @param {string} name
    * @param {Record<string, unknown>} [args]
+   * @param {{ timeoutMs?: number }} [options] Without a timeout, it waits for as long as the game takes.
    * @returns {Promise<unknown>}
    */
-  call(name, args = {}) {
-    return new Promise((resolve, reject) => {
-      this.#waiters.set(this.#transmit(name, args, true), { resolve, reject });
-    });
+  async call(name, args = {}, { timeoutMs = Infinity } = {}) {
+    let timer;
+    try {
+      return await new Promise((resolve, reject) => {
+        this.#transmit(name, args, { resolve, reject });
+        // The waiter stays, so that a late refusal is not taken for that of a one-way call.
+        const giveUp = () => reject(new Refusal('timeout', `${name} was not answered within ${timeoutMs} ms`));
+        if (timeoutMs <= TIMEOUT_MS_MAX) timer = setTimeout(giveUp, timeoutMs);
+      });
+    } finally {
+      clearTimeout(timer);
+    }
   }
 
   /**
-   * Calls the player's entity and asks for no reply. The server's refusal comes as a `refusal` event.
+   * As `call`, and asks for no reply. The server's refusal comes as a `refusal` event.
    * @param {string} name
    * @param {Record<string, unknown>} [args]
    * @throws {Refusal | Closed} If the call cannot be sent.
    */
   send(name, args = {}) {
-    this.#transmit(name, args, false);
+    this.#transmit(name, args, undefined);
   }
 
   /**
@@ -119,66 +146,71 @@ export class Client {
     return this.#handlers.add(name, handler);
   }
 
+  /** Logs out, so that the game does not wait for the player to come back. */
   close() {
-    this.#connection?.close(new Closed('closed', 'the client closed the connection'));
+    this.#connection?.logOut();
   }
 
-  /** @param {string} name @param {Record<string, unknown>} values @param {boolean} wantsReply */
-  #transmit(name, values, wantsReply) {
+  /** @param {string} name @param {Record<string, unknown>} values @param {Waiter | undefined} waiter */
+  #transmit(name, values, waiter) {
     if (this.#connection?.closed) throw this.#connection.closed;
-    if (!this.#connection || this.#login) throw new Error('wait for connect() before making a call');
+    if (!this.#connection || (this.#login && !this.player)) throw new Error('wait for connect() before making a call');
     const call = this.#replicas.exposedCall(name);
-    if (!call) throw new Refusal('unknown_call', `the player has no exposed call ${name}`);
+    if (!call && !this.player) throw notInControl();
+    const calls = call && this.#calls.get(call.part);
+    if (!calls) throw new Refusal('unknown_call', `the player has no exposed call ${name}`);
     // Before it takes a number: a gap in the numbers would close the connection.
     const args = encodeArguments(call.args, values);
-    const { part } = call;
-    const number = (this.#lastNumbers.get(part) ?? 0) + 1;
-    this.#lastNumbers.set(part, number);
-    this.#connection.send(encodeCall({ part, number, name, args, wantsReply }));
-    return callKey(part, number);
+    const number = calls.begin(waiter && { ...waiter, shape: call.reply });
+    this.#connection.send(encodeCall({ part: call.part, number, name, args, wantsReply: !!waiter, turn: this.#turn }));
   }
 
   /** @param {ServerMessage} message */
-  #receive({ welcome, frame }) {
-    if (welcome) this.#identity = { guestToken: welcome.guestToken, id: toHex(welcome.entity) };
+  #receive({ welcome, control, frame }) {
+    if (welcome) {
+      this.#guestToken = welcome.guestToken;
+      this.#replicas.welcome(toHex(welcome.entity));
+    }
+    if ((control || frame) && this.#guestToken === undefined) throw new RangeError('it came before the welcome');
+    if (control) this.#handOver(control.turn, toHex(control.entity));
     if (frame) this.#apply(frame);
+  }
+
+  /** @param {number} turn @param {string} playerId */
+  #handOver(turn, playerId) {
+    this.#turn = turn;
+    for (const part of [PART_CELL, PART_AVATAR]) this.#calls.get(part)?.abandon(notInControl());
+    this.#tell(this.#replicas.handOver(playerId));
   }
 
   /** @param {Frame} frame */
   #apply(frame) {
-    if (!this.#identity) throw new RangeError('a frame came before the welcome');
     const notices = this.#replicas.apply(frame, performance.now());
-    if (this.#login && this.player) {
+    if (this.#login && this.account) {
       this.#login.resolve(undefined);
       this.#login = undefined;
     }
-    for (const [event, ...args] of notices) this.#events.emit(event, args);
+    this.#tell(notices);
     for (const { reply, call } of frame.events) {
-      if (reply) this.#settle(reply);
-      if (call) this.#handlers.emit(call.name, [unpackRecord(call.args)]);
+      const refusal = reply && this.#calls.get(frame.part)?.settle(reply);
+      if (refusal) this.#events.emit('refusal', [refusal]);
+      if (call) this.#handlers.emit(call.name, [decodeArguments(call.args)]);
     }
   }
 
-  /** @param {Reply} reply */
-  #settle({ part, number, value, refusal }) {
-    const key = callKey(part, number);
-    const waiter = this.#waiters.get(key);
-    if (!refusal) waiter?.resolve(value?.length ? unpack(value) : null);
-    else if (waiter) waiter.reject(new Refusal(refusal.code, refusal.reason));
-    else this.#events.emit('refusal', [new Refusal(refusal.code, refusal.reason)]);
-    this.#waiters.delete(key);
+  /** @param {Notice[]} notices */
+  #tell(notices) {
+    for (const [event, ...args] of notices) this.#events.emit(event, args);
   }
 
   /** @param {Closed} cause */
   #end(cause) {
     this.#login?.reject(cause);
-    for (const waiter of this.#waiters.values()) waiter.reject(cause);
-    this.#waiters.clear();
+    for (const calls of this.#calls.values()) calls.abandon(cause);
     this.#events.emit('close', [cause]);
   }
 }
 
-/** @param {number} part @param {number} number */
-function callKey(part, number) {
-  return `${part}/${number}`;
+function notInControl() {
+  return new Refusal('not_in_control', 'the game has handed the client to another entity');
 }

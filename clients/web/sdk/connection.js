@@ -1,5 +1,5 @@
 import { Closed } from './errors.js';
-import { decodeServerMessage, encodePing } from './messages.js';
+import { decodeServerMessage, encodeLogout, encodePing } from './messages.js';
 
 /** @import { ServerMessage } from './messages.js' */
 
@@ -47,6 +47,11 @@ export class Connection {
   /** @param {Uint8Array<ArrayBuffer>} bytes */
   send(bytes) {
     this.#socket.send(bytes);
+  }
+
+  logOut() {
+    if (this.#opened && !this.closed) this.send(encodeLogout());
+    this.close(new Closed('closed', 'the client closed the connection'));
   }
 
   /** @param {Closed} cause */

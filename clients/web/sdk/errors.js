@@ -3,12 +3,16 @@ export class Refusal extends Error {
   /**
    * @param {string} code For programs.
    * @param {string} reason For people.
+   * @param {string} [cause] The name of the game's type for this refusal, if it has one.
+   * @param {unknown} [detail] Its value of that type.
    */
-  constructor(code, reason) {
+  constructor(code, reason, cause, detail) {
     super(`${code}: ${reason}`);
     this.name = 'Refusal';
     this.code = code;
     this.reason = reason;
+    this.cause = cause;
+    this.detail = detail;
   }
 }
 

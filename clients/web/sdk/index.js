@@ -1,6 +1,7 @@
 export { Client } from './client.js';
 export { Closed, Refusal } from './errors.js';
 
-/** @typedef {import('./replicas.js').Replica} Replica */
+/** @typedef {import('./edits.js').Change} Change */
+/** @typedef {import('./entity.js').Replica} Replica */
 /** @typedef {import('./interpolation.js').Position} Position */
-/** @typedef {import('./messages.js').Space} Space */
+/** @typedef {import('./replicas.js').Space} Space */

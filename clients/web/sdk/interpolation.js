@@ -20,7 +20,7 @@ export class Timeline {
   #shown = -Infinity;
   newest = 0;
 
-  /** @param {Space} space */
+  /** @param {Pick<Space, 'tickHz' | 'precision'>} space */
   constructor(space) {
     this.#tickMs = 1000 / space.tickHz;
     this.precision = space.precision;

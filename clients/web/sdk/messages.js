@@ -5,14 +5,16 @@ import { decode, encode, readVarint, readZigzag } from './protobuf.js';
 /** @import { Layout } from './protobuf.js' */
 
 /** @typedef {{ type: string, name: string, members: { name: string, shape?: Shape }[] }} Shape */
-/** @typedef {{ name: string, part: number, args?: Shape }} ExposedCall */
-/** @typedef {{ name: string, fields: { component: string, name: string }[], calls: ExposedCall[] }} Kind */
+/** @typedef {{ name: string, part: number, args?: Shape, reply?: Shape }} ExposedCall */
+/** @typedef {{ component: string, name: string, shape?: Shape }} Field */
+/** @typedef {{ name: string, fields: Field[], calls: ExposedCall[] }} Kind */
 /** @typedef {{ game: string, kinds: Kind[] }} Schema */
-/** @typedef {{ name: string, tickHz: number, precision: number, viewRadius: number }} Space */
+/** @typedef {{ name: string, tickHz: number, precision: number, viewRadius: number, entity: Uint8Array }} Space */
 /** @typedef {{ x: number, y: number, z: number, facing: number }} Pose */
-/** @typedef {{ shortId: number, entity: Uint8Array, kind: number, pose?: Pose, fields: Uint8Array }} Enter */
+/** @typedef {{ shortId: number, entity: Uint8Array, kind: number, pose?: Pose, edits: Uint8Array }} Enter */
 /** @typedef {{ code: string, reason: string }} Cause */
-/** @typedef {{ part: number, number: number, value?: Uint8Array, refusal?: Cause }} Reply */
+/** @typedef {Cause & { cause: string, detail: Uint8Array }} Refused */
+/** @typedef {{ number: number, value?: Uint8Array, refusal?: Refused }} Reply */
 /**
  * @typedef {object} Frame
  * @property {number} part
@@ -24,15 +26,25 @@ import { decode, encode, readVarint, readZigzag } from './protobuf.js';
  * @property {number[]} leaves
  * @property {Enter[]} enters
  * @property {Uint8Array} moves
- * @property {{ shortId: number, fields: Uint8Array }[]} updates
+ * @property {{ shortId: number, edits: Uint8Array }[]} updates
  * @property {{ reply?: Reply, call?: { name: string, args: Uint8Array } }[]} events
+ * @property {Uint8Array} entity
  */
 /** @typedef {{ version: number, guestToken: string, entity: Uint8Array }} Welcome */
-/** @typedef {{ welcome?: Welcome, frame?: Frame, pong?: { nonce: number }, close?: Cause }} ServerMessage */
+/**
+ * @typedef {object} ServerMessage
+ * @property {Welcome} [welcome]
+ * @property {Frame} [frame]
+ * @property {{ nonce: number }} [pong]
+ * @property {Cause} [close]
+ * @property {{ turn: number, entity: Uint8Array }} [control]
+ */
 
 export const VERSION = 1;
 export const PART_BASE = 1;
 export const PART_CELL = 2;
+export const PART_AVATAR = 3;
+export const PART_WATCHED = 4;
 
 /** @type {Layout} */
 const SHAPE = { 1: ['type', 'string'], 2: ['name', 'string'] };
@@ -41,8 +53,8 @@ SHAPE[3] = ['members', { 1: ['name', 'string'], 2: ['shape', SHAPE] }, 'repeated
 /** @type {Layout} */
 const KIND = {
   1: ['name', 'string'],
-  2: ['fields', { 1: ['component', 'string'], 2: ['name', 'string'] }, 'repeated'],
-  3: ['calls', { 1: ['name', 'string'], 2: ['part', 'uint'], 3: ['args', SHAPE] }, 'repeated'],
+  2: ['fields', { 1: ['component', 'string'], 2: ['name', 'string'], 3: ['shape', SHAPE] }, 'repeated'],
+  3: ['calls', { 1: ['name', 'string'], 2: ['part', 'uint'], 3: ['args', SHAPE], 4: ['reply', SHAPE] }, 'repeated'],
 };
 
 /** @type {Layout} */
@@ -51,18 +63,27 @@ const ENTER = {
   2: ['entity', 'bytes'],
   3: ['kind', 'uint'],
   4: ['pose', { 1: ['x', 'sint'], 2: ['y', 'sint'], 3: ['z', 'sint'], 4: ['facing', 'uint'] }],
-  5: ['fields', 'bytes'],
+  5: ['edits', 'bytes'],
 };
 
 /** @type {Layout} */
 const CAUSE = { 1: ['code', 'string'], 2: ['reason', 'string'] };
 
 /** @type {Layout} */
+const REFUSAL = { ...CAUSE, 3: ['cause', 'string'], 4: ['detail', 'bytes'] };
+
+/** @type {Layout} */
+const SPACE = {
+  1: ['name', 'string'],
+  2: ['tickHz', 'uint'],
+  3: ['precision', 'float'],
+  4: ['viewRadius', 'float'],
+  5: ['entity', 'bytes'],
+};
+
+/** @type {Layout} */
 const EVENT = {
-  1: [
-    'reply',
-    { 1: ['part', 'uint'], 2: ['number', 'uint'], 3: ['value', 'bytes', 'optional'], 4: ['refusal', CAUSE] },
-  ],
+  1: ['reply', { 1: ['number', 'uint'], 2: ['value', 'bytes', 'optional'], 3: ['refusal', REFUSAL] }],
   2: ['call', { 1: ['name', 'string'], 2: ['args', 'bytes'] }],
 };
 
@@ -73,12 +94,13 @@ const FRAME = {
   3: ['lastCall', 'uint'],
   4: ['reset', 'bool'],
   5: ['schema', { 1: ['game', 'string'], 2: ['kinds', KIND, 'repeated'] }],
-  6: ['space', { 1: ['name', 'string'], 2: ['tickHz', 'uint'], 3: ['precision', 'float'], 4: ['viewRadius', 'float'] }],
+  6: ['space', SPACE],
   7: ['leaves', 'uint', 'repeated'],
   8: ['enters', ENTER, 'repeated'],
   9: ['moves', 'bytes'],
-  10: ['updates', { 1: ['shortId', 'uint'], 2: ['fields', 'bytes'] }, 'repeated'],
+  10: ['updates', { 1: ['shortId', 'uint'], 2: ['edits', 'bytes'] }, 'repeated'],
   11: ['events', EVENT, 'repeated'],
+  12: ['entity', 'bytes'],
 };
 
 /** @type {Layout} */
@@ -87,6 +109,7 @@ const SERVER_MESSAGE = {
   2: ['frame', FRAME],
   3: ['pong', { 1: ['nonce', 'uint'] }],
   4: ['close', CAUSE],
+  5: ['control', { 1: ['turn', 'uint'], 2: ['entity', 'bytes'] }],
 };
 
 /** @param {Uint8Array} bytes */
@@ -95,12 +118,14 @@ export const decodeServerMessage = (bytes) => /** @type {ServerMessage} */ (deco
 /** @param {string} guestToken @param {string} name */
 export const encodeHello = (guestToken, name) => encode({ 1: encode({ 1: VERSION, 3: guestToken, 4: name }) });
 
-/** @param {{ part: number, number: number, name: string, args: Uint8Array, wantsReply: boolean }} call */
-export const encodeCall = ({ part, number, name, args, wantsReply }) =>
-  encode({ 2: encode({ 1: part, 2: number, 3: name, 4: args, 5: wantsReply }) });
+/** @param {{ part: number, number: number, name: string, args: Uint8Array, wantsReply: boolean, turn: number }} call */
+export const encodeCall = ({ part, number, name, args, wantsReply, turn }) =>
+  encode({ 2: encode({ 1: part, 2: number, 3: name, 4: args, 5: wantsReply, 6: turn }) });
 
 /** @param {number} nonce */
 export const encodePing = (nonce) => encode({ 3: encode({ 1: nonce }) });
+
+export const encodeLogout = () => encode({ 4: encode({}) });
 
 /**
  * Unpacks `Frame.moves`.

@@ -1,8 +1,21 @@
 import { ByteReader, ByteWriter, fromUtf8, toHex, toUtf8 } from './bytes.js';
 
+const EXT_ENTITY = 1;
+const EXT_UNSIGNED = 2;
+const EXT_SIGNED = 3;
+/** Every extension in the protocol has 16 bytes. */
+const FIXEXT_16 = 0xd8;
+
+/** Marks 16 bytes as an entity's id, for `pack`. */
+export class EntityId {
+  /** @param {Uint8Array} bytes */
+  constructor(bytes) {
+    this.bytes = bytes;
+  }
+}
+
 /**
- * Decodes one value. The protocol uses bin for entity ids alone, so bin becomes hex. An integer beyond 2^53 is a
- * bigint. A map is an object with no prototype, or a `Map` if one of its keys is a list, a map or nil.
+ * Decodes one value. An entity id is hex, an integer beyond 2^53 is a bigint, and every map is a `Map`.
  * @param {Uint8Array} bytes
  */
 export function unpack(bytes) {
@@ -13,19 +26,17 @@ export function unpack(bytes) {
 }
 
 /**
- * Decodes a map of fields or arguments. No bytes at all, which is protobuf's default, is an empty map.
+ * Decodes values that follow one another.
  * @param {Uint8Array} bytes
- * @returns {Record<string, unknown>}
  */
-export function unpackRecord(bytes) {
-  const value = bytes.length > 0 ? unpack(bytes) : Object.create(null);
-  if (value === null || Object.getPrototypeOf(value) !== null) throw new RangeError('expected a MessagePack map');
-  return value;
+export function* unpackEach(bytes) {
+  const reader = new ByteReader(bytes);
+  while (!reader.done) yield read(reader);
 }
 
 /**
  * Encodes one value. A bigint is an integer and a number is a float, so the caller chooses.
- * @param {unknown} value null, boolean, bigint, number, string, Uint8Array, or an array or `Map` of them.
+ * @param {unknown} value null, boolean, bigint, number, string, Uint8Array, EntityId, or an array or `Map` of them.
  */
 export function pack(value) {
   const writer = new ByteWriter();
@@ -43,7 +54,8 @@ function read(reader) {
   if (tag >= 0xe0) return tag - 0x100;
   if (tag === 0xc0) return null;
   if (tag === 0xc2 || tag === 0xc3) return tag === 0xc3;
-  if (tag >= 0xc4 && tag <= 0xc6) return toHex(reader.take(readUnsigned(reader, 1 << (tag - 0xc4))));
+  // A copy, or the value would keep its whole message alive.
+  if (tag >= 0xc4 && tag <= 0xc6) return reader.take(readUnsigned(reader, 1 << (tag - 0xc4))).slice();
   if (tag === 0xca) return reader.view(4).getFloat32(0);
   if (tag === 0xcb) return reader.view(8).getFloat64(0);
   if (tag >= 0xcc && tag <= 0xce) return readUnsigned(reader, 1 << (tag - 0xcc));
@@ -52,6 +64,7 @@ function read(reader) {
   if (tag === 0xd1) return reader.view(2).getInt16(0);
   if (tag === 0xd2) return reader.view(4).getInt32(0);
   if (tag === 0xd3) return narrow(reader.view(8).getBigInt64(0));
+  if (tag === FIXEXT_16) return readExtension(reader);
   if (tag >= 0xd9 && tag <= 0xdb) return fromUtf8(reader.take(readUnsigned(reader, 1 << (tag - 0xd9))));
   if (tag === 0xdc || tag === 0xdd) return readList(reader, readUnsigned(reader, 2 << (tag - 0xdc)));
   if (tag === 0xde || tag === 0xdf) return readMap(reader, readUnsigned(reader, 2 << (tag - 0xde)));
@@ -77,14 +90,19 @@ function readList(reader, length) {
 
 /** @param {ByteReader} reader @param {number} length */
 function readMap(reader, length) {
-  /** @type {[unknown, unknown][]} */
-  const entries = [];
-  while (entries.length < length) entries.push([read(reader), read(reader)]);
-  if (entries.some(([key]) => typeof key === 'object')) return new Map(entries);
-  // With no prototype, "__proto__" and "constructor" are keys like any other.
-  const record = Object.create(null);
-  for (const [key, value] of entries) record[String(key)] = value;
-  return record;
+  const map = new Map();
+  for (let index = 0; index < length; index++) map.set(read(reader), read(reader));
+  return map;
+}
+
+/** @param {ByteReader} reader */
+function readExtension(reader) {
+  const type = reader.byte();
+  const hex = toHex(reader.take(16));
+  if (type === EXT_ENTITY) return hex;
+  if (type === EXT_UNSIGNED) return narrow(BigInt(`0x${hex}`));
+  if (type === EXT_SIGNED) return narrow(BigInt.asIntN(128, BigInt(`0x${hex}`)));
+  throw new RangeError(`MessagePack extension ${type} is not in the protocol`);
 }
 
 /** @param {ByteWriter} writer @param {unknown} value */
@@ -106,6 +124,10 @@ function write(writer, value) {
     if (value.length < 256) writeTagged(writer, 0xc4, 1, BigInt(value.length));
     else writeLength(writer, 0xc5, value.length);
     writer.append(value);
+  } else if (value instanceof EntityId) {
+    writer.byte(FIXEXT_16);
+    writer.byte(EXT_ENTITY);
+    writer.append(value.bytes);
   } else if (Array.isArray(value)) {
     if (value.length < 16) writer.byte(0x90 + value.length);
     else writeLength(writer, 0xdc, value.length);
@@ -129,9 +151,14 @@ function writeInteger(writer, value) {
     return;
   }
   const [tag, truncate] = value < 0n ? [0xd0, BigInt.asIntN] : [0xcc, BigInt.asUintN];
-  const step = [8, 16, 32, 64].findIndex((bits) => truncate(bits, value) === value);
-  if (step < 0) throw new RangeError(`${value} does not fit in 64 bits`);
-  writeTagged(writer, tag + step, 1 << step, value);
+  const step = [8, 16, 32, 64, 128].findIndex((bits) => truncate(bits, value) === value);
+  if (step < 0) throw new RangeError(`${value} does not fit in 128 bits`);
+  if (step < 4) {
+    writeTagged(writer, tag + step, 1 << step, value);
+  } else {
+    writer.byte(FIXEXT_16);
+    writeTagged(writer, value < 0n ? EXT_SIGNED : EXT_UNSIGNED, 16, value);
+  }
 }
 
 /** @param {ByteWriter} writer @param {number} value */

@@ -1,173 +1,228 @@
 import { toHex } from './bytes.js';
+import { applyEdits } from './edits.js';
+import { Entity } from './entity.js';
 import { Timeline, Track } from './interpolation.js';
-import { PART_BASE, PART_CELL, decodeMoves } from './messages.js';
-import { unpackRecord } from './msgpack.js';
+import { PART_AVATAR, PART_BASE, PART_CELL, PART_WATCHED, decodeMoves } from './messages.js';
+import { linkSchema } from './shapes.js';
 
-/** @import { Position } from './interpolation.js' */
-/** @import { Enter, Frame, Kind, Schema, Space } from './messages.js' */
+/** @import { Change } from './edits.js' */
+/** @import { Replica, Sighting } from './entity.js' */
+/** @import { Enter, ExposedCall, Frame, Schema } from './messages.js' */
 
 /**
- * An entity in view. One that has left keeps its last values.
- * @typedef {object} Replica
- * @property {string} id 32 hex digits.
- * @property {string} kind
- * @property {(component: string, field: string) => unknown} get Undefined if this client does not see the field.
- * @property {Position | undefined} position The newest that the server has sent. Undefined outside a space.
- * @property {(nowMs: number) => Position | undefined} positionAt For drawing, at a time from `performance.now()`.
+ * `entity` is the id of the space's own entity, which tells spaces of one name apart.
+ * @typedef {{ name: string, entity: string, tickHz: number, precision: number, viewRadius: number }} Space
  */
 /**
- * @typedef {['space', Space | undefined] | ['enter' | 'leave', Replica]
- *   | ['change', Replica, string, string, unknown]} Notice
+ * @typedef {['space', Space | undefined] | ['control' | 'enter' | 'leave' | 'watch' | 'unwatch', Replica]
+ *   | ['change', Replica, Change]} Notice
  */
-/**
- * What one part has told of one entity.
- * @typedef {{ entity: Entity, fields: Map<string, Map<string, unknown>>, track?: Track }} Sighting
- */
-/** @typedef {{ schema?: Schema, sightings: Map<number, Sighting> }} PartView */
 
-/** The player is seen by both parts, and is one replica all the same. */
-class Entity {
+/** The frames from one part of one entity. */
+class Series {
+  /** @type {Schema | undefined} */
+  schema;
   /** @type {Map<number, Sighting>} */
-  parts = new Map();
+  sightings = new Map();
 
-  /** @param {string} id @param {string} kind */
-  constructor(id, kind) {
-    this.id = id;
-    this.kind = kind;
+  /** @param {number} shortId */
+  sighting(shortId) {
+    const sighting = this.sightings.get(shortId);
+    if (!sighting) throw new RangeError(`short id ${shortId} is not in view`);
+    return sighting;
   }
 
-  /** @param {string} component @param {string} field */
-  get(component, field) {
-    for (const { fields } of this.parts.values()) {
-      const value = fields.get(component)?.get(field);
-      if (value !== undefined) return value;
-    }
-    return undefined;
-  }
-
-  get position() {
-    return this.parts.get(PART_CELL)?.track?.newest;
-  }
-
-  /** @param {number} nowMs */
-  positionAt(nowMs) {
-    return this.parts.get(PART_CELL)?.track?.at(nowMs);
+  /** @param {string} name */
+  exposedCall(name) {
+    return this.sightings.get(0)?.kind.calls.find((call) => call.name === name);
   }
 }
 
-/** All that a client sees, kept up to date from frames. */
+/**
+ * All that a client sees, kept up to date from frames. Its methods return what happened rather than call listeners, so
+ * that none of those sees half a frame.
+ */
 export class Replicas {
   /** @type {Map<string, Entity>} */
-  entities = new Map();
+  inView = new Map();
+  /** @type {Map<string, Entity>} */
+  watched = new Map();
   /** @type {Space | undefined} */
   space;
+  /** @type {Entity | undefined} */
+  player;
+  #accountId = '';
+  #playerId = '';
+  /** @type {Map<string, Entity>} */
+  #known = new Map();
   /** @type {Timeline | undefined} */
   #timeline;
-  /** @type {Map<number, PartView>} */
-  #views = new Map([PART_BASE, PART_CELL].map((part) => [part, { sightings: new Map() }]));
+  #base = new Series();
+  #avatar = new Series();
+  #cell = new Series();
+  /** @type {Map<string, Series>} */
+  #watches = new Map();
 
-  /**
-   * Returns what happened rather than call listeners, so that none of them sees half a frame.
-   * @param {Frame} frame
-   * @param {number} nowMs
-   */
+  get account() {
+    return this.#base.sightings.get(0)?.entity;
+  }
+
+  /** @param {string} accountId */
+  welcome(accountId) {
+    this.#accountId = this.#playerId = accountId;
+  }
+
+  /** @param {string} playerId The entity that the client has been handed to. */
+  handOver(playerId) {
+    /** @type {Notice[]} */
+    const notices = [];
+    const [avatar, cell] = [this.#avatar, this.#cell].map(({ sightings }) => [...sightings.values()]);
+    this.#leaveView(cell, notices);
+    this.#forget([...avatar, ...cell], notices);
+    if (this.space) notices.push(['space', undefined]);
+    this.#avatar = new Series();
+    this.#cell = new Series();
+    this.space = this.#timeline = this.player = undefined;
+    this.#playerId = playerId;
+    return [...notices, ...this.#findPlayer()];
+  }
+
+  /** @param {Frame} frame @param {number} nowMs */
   apply(frame, nowMs) {
     /** @type {Notice[]} */
     const notices = [];
-    const { part } = frame;
-    const view = this.#views.get(part);
-    if (!view) return notices;
+    const series = this.#seriesOf(frame);
+    if (!series) return notices;
 
-    if (frame.reset) for (const shortId of [...view.sightings.keys()]) this.#leave(part, view, shortId, notices);
-    view.schema = frame.schema ?? view.schema;
-    if (part === PART_CELL) {
-      if (frame.reset || frame.space) {
-        this.space = frame.space;
-        this.#timeline = frame.space && new Timeline(frame.space);
-        notices.push(['space', frame.space]);
-      }
-      this.#timeline?.observe(frame.tick, nowMs);
+    this.#applyLeaves(series, frame, notices);
+    if (frame.schema) linkSchema((series.schema = frame.schema));
+    if (series === this.#cell) this.#applySpace(frame, nowMs, notices);
+    for (const enter of frame.enters) this.#enter(series, enter, notices);
+    for (const move of decodeMoves(frame.moves)) series.sighting(move.shortId).track?.move(move);
+    for (const { shortId, edits } of frame.updates) {
+      const { entity, kind, values } = series.sighting(shortId);
+      for (const change of applyEdits(values, kind, edits)) notices.push(['change', entity, change]);
     }
-    for (const shortId of frame.leaves) this.#leave(part, view, shortId, notices);
-    for (const enter of frame.enters) this.#enter(part, view, enter, notices);
-    for (const move of decodeMoves(frame.moves)) sightingOf(view, move.shortId).track?.move(move);
-    for (const { shortId, fields } of frame.updates) {
-      const sighting = sightingOf(view, shortId);
-      notices.push(...assign(sighting, kindOf(view, sighting), fields));
-    }
-    return notices;
+    if (frame.part === PART_WATCHED) this.#applyWatch(series, frame, notices);
+    return [...this.#findPlayer(), ...notices];
   }
 
   /**
-   * The part that takes a call has the last word on it, since the two may run different versions of the game.
+   * Finds a call, and the part to send it to.
    * @param {string} name
+   * @returns {ExposedCall | undefined}
    */
   exposedCall(name) {
-    let secondHand;
-    for (const [part, view] of this.#views) {
-      const player = view.sightings.get(0);
-      const call = player && kindOf(view, player)?.calls.find((candidate) => candidate.name === name);
-      if (call?.part === part) return call;
-      secondHand ??= call;
-    }
-    return secondHand;
+    const handedOver = this.#playerId !== this.#accountId;
+    const [ofBase, ofCell] = [handedOver ? this.#avatar : this.#base, this.#cell].map((own) => own.exposedCall(name));
+    // The part that takes a call has the last word on it, since the two may run different versions of the game.
+    const call = ofBase?.part !== PART_BASE && ofCell?.part === PART_CELL ? ofCell : (ofBase ?? ofCell);
+    if (call) return handedOver && call.part === PART_BASE ? { ...call, part: PART_AVATAR } : call;
+    const ofAccount = this.#base.exposedCall(name);
+    return ofAccount?.part === PART_BASE ? ofAccount : undefined;
   }
 
-  /** @param {number} part @param {PartView} view @param {Enter} enter @param {Notice[]} notices */
-  #enter(part, view, enter, notices) {
-    const kind = view.schema?.kinds[enter.kind];
+  /** @param {Frame} frame */
+  #seriesOf({ part, entity }) {
+    if (part === PART_BASE) return this.#base;
+    if (part === PART_AVATAR) return this.#avatar;
+    if (part === PART_CELL) return this.#cell;
+    if (part !== PART_WATCHED) return undefined;
+    const id = toHex(entity);
+    const series = this.#watches.get(id) ?? new Series();
+    this.#watches.set(id, series);
+    return series;
+  }
+
+  /** @returns {Notice[]} */
+  #findPlayer() {
+    const before = this.player;
+    const base = this.#playerId === this.#accountId ? this.#base : this.#avatar;
+    this.player = (base.sightings.get(0) ?? this.#cell.sightings.get(0))?.entity;
+    return this.player && this.player !== before ? [['control', this.player]] : [];
+  }
+
+  /** @param {Series} series @param {Frame} frame @param {Notice[]} notices */
+  #applyLeaves(series, frame, notices) {
+    const gone = [...(frame.reset ? series.sightings.keys() : []), ...frame.leaves].map((shortId) => {
+      const sighting = series.sighting(shortId);
+      series.sightings.delete(shortId);
+      return sighting;
+    });
+    if (series === this.#cell) this.#leaveView(gone, notices);
+    // A program holds on to the entity that a series is from, so a reset must not make that another replica.
+    const source = frame.enters.find(({ shortId }) => shortId === 0);
+    this.#forget(gone, notices, source && toHex(source.entity));
+  }
+
+  /** @param {Frame} frame @param {number} nowMs @param {Notice[]} notices */
+  #applySpace({ reset, space, tick }, nowMs, notices) {
+    if (reset || space) {
+      this.space = space && { ...space, entity: toHex(space.entity) };
+      this.#timeline = space && new Timeline(space);
+      notices.push(['space', this.space]);
+    }
+    this.#timeline?.observe(tick, nowMs);
+  }
+
+  /** @param {Series} series @param {Frame} frame @param {Notice[]} notices */
+  #applyWatch(series, frame, notices) {
+    const id = toHex(frame.entity);
+    const [before, now] = [this.watched.get(id), series.sightings.get(0)?.entity];
+    if (now) this.watched.set(id, now);
+    else this.watched.delete(id);
+    if (now && !before) notices.unshift(['watch', now]);
+    if (before && !now) notices.push(['unwatch', before]);
+    if (!now && frame.leaves.includes(0)) this.#watches.delete(id);
+  }
+
+  /** @param {Series} series @param {Enter} enter @param {Notice[]} notices */
+  #enter(series, enter, notices) {
+    const kind = series.schema?.kinds[enter.kind];
     if (!kind) throw new RangeError(`kind ${enter.kind} is not in the schema`);
-    if (view.sightings.has(enter.shortId)) throw new RangeError(`short id ${enter.shortId} is already in view`);
+    if (series.sightings.has(enter.shortId)) throw new RangeError(`short id ${enter.shortId} is already in view`);
     const id = toHex(enter.entity);
-    const known = this.entities.get(id);
+    const known = this.#known.get(id);
     const entity = known ?? new Entity(id, kind.name);
     const track = enter.pose && this.#timeline && new Track(this.#timeline, enter.pose);
-    const sighting = { entity, fields: new Map(), track };
-    view.sightings.set(enter.shortId, sighting);
-    entity.parts.set(part, sighting);
-    this.entities.set(id, entity);
-    const changes = assign(sighting, kind, enter.fields);
-    if (known) notices.push(...changes);
-    else notices.push(['enter', entity]);
+    const sighting = { entity, kind, values: new Map(), track };
+    series.sightings.set(enter.shortId, sighting);
+    entity.sightings.push(sighting);
+    this.#known.set(id, entity);
+    if (series === this.#cell) {
+      this.inView.set(id, entity);
+      notices.push(['enter', entity]);
+    }
+    const changes = applyEdits(sighting.values, kind, enter.edits);
+    if (known) for (const change of changes) notices.push(['change', entity, change]);
   }
 
-  /** @param {number} part @param {PartView} view @param {number} shortId @param {Notice[]} notices */
-  #leave(part, view, shortId, notices) {
-    const { entity } = sightingOf(view, shortId);
-    view.sightings.delete(shortId);
-    if (entity.parts.size > 1) {
-      entity.parts.delete(part);
-    } else {
-      this.entities.delete(entity.id);
+  /** @param {Sighting[]} gone @param {Notice[]} notices */
+  #leaveView(gone, notices) {
+    for (const { entity } of gone) {
+      this.inView.delete(entity.id);
       notices.push(['leave', entity]);
     }
   }
-}
 
-/** @param {PartView} view @param {number} shortId */
-function sightingOf(view, shortId) {
-  const sighting = view.sightings.get(shortId);
-  if (!sighting) throw new RangeError(`short id ${shortId} is not in view`);
-  return sighting;
-}
-
-/**
- * By name, because a new schema may number the kinds differently while the entity stays in view.
- * @param {PartView} view
- * @param {Sighting} sighting
- */
-function kindOf(view, { entity }) {
-  return view.schema?.kinds.find(({ name }) => name === entity.kind);
-}
-
-/** @param {Sighting} sighting @param {Kind | undefined} kind @param {Uint8Array} bytes @returns {Notice[]} */
-function assign({ entity, fields }, kind, bytes) {
-  return Object.entries(unpackRecord(bytes)).map(([index, value]) => {
-    const field = kind?.fields[Number(index)];
-    if (!field) throw new RangeError(`field ${index} of ${entity.kind} is not in the schema`);
-    const component = fields.get(field.component) ?? new Map();
-    const before = component.get(field.name);
-    fields.set(field.component, component.set(field.name, value));
-    return ['change', entity, field.component, field.name, before];
-  });
+  /**
+   * An entity that is still seen otherwise loses these sightings' fields. Any other keeps them, as its last values.
+   * @param {Sighting[]} gone
+   * @param {Notice[]} notices
+   * @param {string} [returningId] An entity that is about to be seen again.
+   */
+  #forget(gone, notices, returningId) {
+    const ended = new Set(gone);
+    for (const { entity, values } of gone) {
+      const left = entity.sightings.filter((sighting) => !ended.has(sighting));
+      if (left.length === 0 && entity.id !== returningId) {
+        this.#known.delete(entity.id);
+        continue;
+      }
+      entity.sightings = left;
+      for (const [{ component, name }, before] of values) {
+        notices.push(['change', entity, { type: 'removed', component, field: name, path: [], before, after: undefined }]);
+      }
+    }
+  }
 }

@@ -1,12 +1,14 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { decodeMoves, decodeServerMessage, encodeCall, encodeHello, encodePing } from '../sdk/messages.js';
+import { decodeMoves, decodeServerMessage, encodeCall, encodeHello, encodeLogout, encodePing } from '../sdk/messages.js';
 import { CELL, SCHEMA, SPACE, clientMessage, idBytes, serverBytes } from './support/wire.js';
 
 test("the client's messages are those of client.proto", () => {
   assert.deepEqual(clientMessage(encodeHello('ab', 'Żółw')), { hello: { version: 1, guestToken: 'ab', name: 'Żółw' } });
   assert.deepEqual(clientMessage(encodePing(300)), { ping: { nonce: 300 } });
-  const call = { part: CELL, number: 2 ** 40 + 1, name: 'Go', args: new Uint8Array(200).fill(7), wantsReply: true };
+  assert.deepEqual(clientMessage(encodeLogout()), { logout: {} });
+  const args = new Uint8Array(200).fill(7);
+  const call = { part: CELL, number: 2 ** 40 + 1, name: 'Go', args, wantsReply: true, turn: 3 };
   assert.deepEqual(clientMessage(encodeCall(call)), { call });
 });
 
@@ -24,16 +26,17 @@ test('a frame of client.proto decodes whole', () => {
         entity: idBytes(1),
         kind: 1,
         pose: { x: -(2 ** 31), y: 0, z: 2 ** 31 - 1, facing: 255 },
-        fields: Uint8Array.of(0x80),
+        edits: Uint8Array.of(0x80),
       },
     ],
     moves: Uint8Array.of(8, 1),
-    updates: [{ shortId: 4, fields: Uint8Array.of(0x80) }],
+    updates: [{ shortId: 4, edits: Uint8Array.of(0x80) }],
     events: [
-      { reply: { part: 1, number: 1, value: Uint8Array.of(0xc0) } },
-      { reply: { part: 2, number: 2, refusal: { code: 'no', reason: 'because' } } },
+      { reply: { number: 1, value: Uint8Array.of(0xc0) } },
+      { reply: { number: 2, refusal: { code: 'no', reason: 'because', cause: 'No', detail: Uint8Array.of(1) } } },
       { call: { name: 'Fell', args: Uint8Array.of(0x80) } },
     ],
+    entity: idBytes(2),
   };
   assert.deepEqual(decodeServerMessage(serverBytes({ frame })), { frame });
 });
