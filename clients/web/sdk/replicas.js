@@ -221,7 +221,11 @@ export class Replicas {
       }
       entity.sightings = left;
       for (const [{ component, name }, before] of values) {
-        notices.push(['change', entity, { type: 'removed', component, field: name, path: [], before, after: undefined }]);
+        notices.push([
+          'change',
+          entity,
+          { type: 'removed', component, field: name, path: [], before, after: undefined },
+        ]);
       }
     }
   }

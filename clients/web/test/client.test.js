@@ -80,7 +80,9 @@ test("a reply finds its call by the frame's part and its number, in any order", 
   const { client, socket, events } = await logIn(t);
   const [first, second, attacked] = ['Buy', 'Buy', 'Attack'].map((name) => client.call(name));
   events({ reply: { number: 2, value: encode('second') } });
-  socket.deliver({ frame: { part: CELL, events: [{ reply: { number: 1, refusal: { code: 'far', reason: 'far' } } }] } });
+  socket.deliver({
+    frame: { part: CELL, events: [{ reply: { number: 1, refusal: { code: 'far', reason: 'far' } } }] },
+  });
   events({ reply: { number: 1, value: encode('first') } });
   await assert.rejects(attacked, new Refusal('far', 'far'));
   assert.deepEqual([await first, await second], ['first', 'second']);

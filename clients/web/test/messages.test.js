@@ -1,6 +1,13 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { decodeMoves, decodeServerMessage, encodeCall, encodeHello, encodeLogout, encodePing } from '../sdk/messages.js';
+import {
+  decodeMoves,
+  decodeServerMessage,
+  encodeCall,
+  encodeHello,
+  encodeLogout,
+  encodePing,
+} from '../sdk/messages.js';
 import { CELL, SCHEMA, SPACE, clientMessage, idBytes, serverBytes } from './support/wire.js';
 
 test("the client's messages are those of client.proto", () => {

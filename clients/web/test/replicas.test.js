@@ -159,7 +159,10 @@ test('a new schema renumbers the kinds and fields of its own series alone', () =
   const schema = { kinds: [kind('Monster', {}), kind('Hero', { 'Vitals.rage': 'bool', 'Vitals.hp': 'u32' })] };
   apply({ reset: true, schema, space: SPACE, enters: [{ ...hero({ 0: true, 1: 7 }), kind: 1 }] });
   apply({ part: AVATAR, updates: [set(0, 1, 6)] });
-  assert.deepEqual([player.get('Vitals', 'rage'), player.get('Vitals', 'hp'), player.get('Purse', 'gold')], [true, 7, 6]);
+  assert.deepEqual(
+    [player.get('Vitals', 'rage'), player.get('Vitals', 'hp'), player.get('Purse', 'gold')],
+    [true, 7, 6],
+  );
 });
 
 test('a frame that contradicts the view is refused', () => {
