@@ -4,6 +4,7 @@ import { UNITS } from './pen.js';
 
 /** @import { Replica } from '../sdk/index.js' */
 /** @import { Stance } from './heroes.js' */
+/** @import { Gear, Outfit } from './items.js' */
 
 const FADE_MS = 280;
 const SWING_MS = 340;
@@ -15,6 +16,7 @@ const SIZES = new Map([
   ['Hero', { height: 52, reach: 14 }],
   ['Loot', { height: 24, reach: 14 }],
   ['Portal', { height: 78, reach: 32 }],
+  ['Stairs', { height: 62, reach: 32 }],
 ]);
 
 /** An entity as it is shown: where, in which stance, and for a moment after it has left. */
@@ -52,6 +54,20 @@ export class Actor {
 
   get kind() {
     return this.replica.kind;
+  }
+
+  get isGateway() {
+    return this.kind === 'Portal' || this.kind === 'Stairs';
+  }
+
+  get outfit() {
+    return /** @type {Outfit} */ (this.replica.get('Outfit', 'worn') ?? {});
+  }
+
+  /** @returns {Gear | undefined} The item that lies with a heap of gold. */
+  get find() {
+    const sort = this.text('Find', 'sort');
+    return sort ? { sort, power: this.number('Find', 'power') } : undefined;
   }
 
   get size() {

@@ -23,3 +23,77 @@ export function setText(id, text) {
 export function asSentence(text) {
   return text.charAt(0).toUpperCase() + text.slice(1) + (/[.!?]$/.test(text) ? '' : '.');
 }
+
+/**
+ * Makes an element. A string among its children is text, never markup.
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Partial<HTMLElementTagNameMap[NoInfer<Tag>]>} properties
+ * @param {(Node | string | false | null | undefined)[]} children
+ */
+export function make(tag, properties, ...children) {
+  const made = document.createElement(tag);
+  Object.assign(made, properties);
+  for (const child of children) if (child) made.append(child);
+  return made;
+}
+
+/**
+ * Replaces an element's children, and keeps the focus on the one with the same id.
+ * @param {string} id
+ * @param {(Node | string | false | null | undefined)[]} children
+ */
+export function refill(id, children) {
+  const target = element(id, HTMLElement);
+  const focused = target.contains(document.activeElement) && document.activeElement?.id;
+  target.replaceChildren(...children.flatMap((child) => child || []));
+  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+}
+
+/**
+ * A button for what cannot be undone: it takes a second click.
+ * @param {string} label
+ * @param {() => void} act
+ */
+export function waryButton(label, act) {
+  const button = make('button', { type: 'button', className: 'quiet' }, label);
+  const arm = (/** @type {boolean} */ armed) => {
+    button.textContent = button.classList.toggle('armed', armed) ? 'Sure?' : label;
+  };
+  button.onclick = () => {
+    const armed = button.classList.contains('armed');
+    arm(!armed);
+    if (armed) act();
+  };
+  button.onblur = () => arm(false);
+  return button;
+}
+
+/**
+ * Handles a form, which cannot be submitted again until `submit` has finished.
+ * @param {string} id
+ * @param {(event: SubmitEvent) => Promise<unknown>} submit
+ */
+export function onSubmit(id, submit) {
+  const form = element(id, HTMLFormElement);
+  form.addEventListener('submit', async (event) => {
+    event.preventDefault();
+    if (form.classList.contains('busy')) return;
+    form.classList.add('busy');
+    try {
+      await submit(event);
+    } finally {
+      form.classList.remove('busy');
+    }
+  });
+}
+
+/**
+ * Fades an element in and out.
+ * @param {HTMLElement} target
+ * @param {number} duration
+ */
+export function flash(target, duration) {
+  for (const animation of target.getAnimations()) animation.cancel();
+  return target.animate({ opacity: [0, 1, 1, 0], offset: [0, 0.06, 0.75, 1] }, duration);
+}

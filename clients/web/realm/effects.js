@@ -48,10 +48,10 @@ export class Effects {
     });
   }
 
-  /** @param {Actor} hero @param {string} text */
-  gain(hero, text) {
+  /** @param {Actor} hero @param {string} text @param {number} line Keeps gains of one moment apart. */
+  gain(hero, text, line = 0, colour = '#ffd94f') {
     this.#add('air', hero, 1400, (pen, share) => {
-      pen.faded(3 - share * 3, () => drawText(pen, text, 0, -78 - Math.sqrt(share) * 24, 14, '#ffd94f'));
+      pen.faded(3 - share * 3, () => drawText(pen, text, 0, -86 - line * 16 - Math.sqrt(share) * 24, 14, colour));
     });
   }
 

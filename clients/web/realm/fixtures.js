@@ -1,7 +1,9 @@
 // Entities that stay where they are.
+import { drawItem } from './gear.js';
 import { hash } from './noise.js';
 import { INK, TURN } from './pen.js';
 
+/** @import { Gear } from './items.js' */
 /** @import { Pen } from './pen.js' */
 
 const HEAP = [
@@ -12,10 +14,17 @@ const HEAP = [
   [-3, -3],
   [4, -2.5],
 ];
+const MOSS = [
+  [-24, -45],
+  [-18, -49],
+  [-23, 0],
+  [22, -38],
+];
 const ARCH = 'M-21 0V-38A21 24 0 0 1 21-38V0Z';
+const DOORWAY = 'M-15 4V-24A15 15 0 0 1 15-24V4Z';
 
-/** @param {Pen} pen @param {number} time @param {number} gold */
-export function drawLoot(pen, time, gold) {
+/** @param {Pen} pen @param {number} time @param {number} gold @param {Gear | undefined} find */
+export function drawLoot(pen, time, gold, find) {
   pen.glow(0, -5, 28, '#ffd23c', 0.5 + Math.sin(time * 3) * 0.1);
   for (const [x, y] of HEAP.slice(0, 2 + Math.floor(Math.log2(gold + 1)))) {
     pen.oval(x, y, 5, 3, '#d8921c', '#7a4a12');
@@ -23,8 +32,15 @@ export function drawLoot(pen, time, gold) {
   }
   const width = Math.abs(Math.cos(time * 3.2));
   const y = Math.sin(time * 2.6) * 1.6 - 15;
-  pen.oval(0, y, 1.2 + width * 5, 6.2, '#ffc933', '#7a4a12');
-  pen.ring(0, y, 0.2 + width * 3, 3.8, '#fff3b0', 1.1);
+  if (find) {
+    pen.at(0, y - 2, 0, () => {
+      pen.ctx.scale(0.8, 0.8);
+      drawItem(pen, find);
+    });
+  } else {
+    pen.oval(0, y, 1.2 + width * 5, 6.2, '#ffc933', '#7a4a12');
+    pen.ring(0, y, 0.2 + width * 3, 3.8, '#fff3b0', 1.1);
+  }
   for (let index = 0; index < 3; index++) {
     const life = time * 0.9 + index / 3;
     const round = Math.floor(life);
@@ -68,5 +84,41 @@ export function drawPortal(pen, time, colour) {
   for (let index = 0; index < 6; index++) {
     const life = (time * 0.35 + index / 6) % 1;
     pen.sparkle(Math.sin(index * 2.1 + time) * 34, 4 - life * 70, Math.sin(life * Math.PI) * 3.4, '#ffffff');
+  }
+}
+
+/**
+ * A tomb's porch, with steps that go down into the dark.
+ * @param {Pen} pen
+ * @param {number} time
+ * @param {string} colour As #rrggbb.
+ */
+export function drawStairs(pen, time, colour) {
+  pen.shape('M-34-4H34L36 9H-36Z', '#6a667e', INK);
+  pen.shape('M-27 2V-44H27V2Z', '#7b778f', INK);
+  pen.line('M-27-9h12M-27-20h12M-27-31h13M27-9h-12M27-20h-12M27-31h-13M-21-9v-11M21-20v-11', '#565268', 1.1);
+  pen.shape('M-33-42L0-64L33-42Z', '#aaa6ba', INK);
+  pen.shape('M-22-45L0-59.5L22-45Z', '#565268');
+  pen.oval(0, -51.5, 4.2, 3.8, '#efe9d8');
+  pen.box(-2.4, -49, 4.8, 3, '#efe9d8', 1);
+  for (const x of [-1.7, 1.7]) pen.oval(x, -51.3, 1.1, 1.3, INK);
+  for (const [x, y] of MOSS) pen.oval(x, y, 4.4, 2.4, '#6d9f4f');
+  pen.shape(DOORWAY, '#0b0914', '#c3bfd0');
+  pen.inside(DOORWAY, () => {
+    pen.glow(0, -22, 22, colour, 0.5 + Math.sin(time * 1.6) * 0.15);
+    for (let step = 0; step < 5; step++) {
+      const half = 15 - step * 2;
+      const y = step ** 2 * 0.25 - step * 5.4 - 0.5;
+      pen.faded(1 - step * 0.2, () => pen.box(-half, y, half * 2, 4.2 - step * 0.5, '#aaa6ba'));
+    }
+  });
+  for (const x of [-32, 32]) {
+    pen.limb([x, 5, x, -14], '#4a465e', 3, INK);
+    pen.glow(x, -22, 22, colour, 0.6 + Math.sin(time * 7 + x) * 0.15);
+    pen.at(x, -17, Math.sin(time * 6 + x) * 0.14, () => {
+      pen.shape('M0 0Q-7-4 0-14Q7-4 0 0', colour);
+      pen.shape('M0 0Q-3-2.5 0-7Q3-2.5 0 0', '#ffffff');
+    });
+    pen.polygon([x - 5, -18, x + 5, -18, x + 2.5, -13, x - 2.5, -13], '#8b879c', INK);
   }
 }

@@ -1,21 +1,27 @@
 // Tokens are kept by name, so that two tabs can be two players and each can come back another day.
 
 const LAST_NAME = 'realm.name';
+const SIGNED_IN = 'realm.signedIn';
 
-/** Stands in where the browser forbids storage, so that reconnecting still finds the same hero. */
+/** Stands in where the browser forbids storage, so that reconnecting still finds the same account. */
 const unsaved = new Map();
 
 /** @param {string} name */
 export const tokenOf = (name) => read('localStorage', `realm.guest.${name}`);
 
-/** This tab's last player, or else this browser's. */
-export const lastName = () => read('sessionStorage', LAST_NAME) || read('localStorage', LAST_NAME);
+/** This browser's last player. */
+export const lastName = () => read('localStorage', LAST_NAME);
+
+/** This tab's player, if it has one. It outlasts a reload. */
+export const signedInName = () => read('sessionStorage', SIGNED_IN);
+
+export const signOut = () => write('sessionStorage', SIGNED_IN, '');
 
 /** @param {string} name @param {string} token */
 export function remember(name, token) {
   write('localStorage', `realm.guest.${name}`, token);
   write('localStorage', LAST_NAME, name);
-  write('sessionStorage', LAST_NAME, name);
+  write('sessionStorage', SIGNED_IN, name);
 }
 
 /** @param {'localStorage' | 'sessionStorage'} store @param {string} key @returns {string} */

@@ -1,6 +1,8 @@
+import { drawHelmet, drawShield, drawWeapon } from './gear.js';
 import { mix } from './noise.js';
 import { INK } from './pen.js';
 
+/** @import { Outfit } from './items.js' */
 /** @import { Pen } from './pen.js' */
 
 /**
@@ -14,10 +16,17 @@ import { INK } from './pen.js';
 
 const SKINS = ['#ffd9b3', '#f2bd8f', '#c98c5e', '#8f5d3d'];
 const HAIRS = ['#5a3623', '#f0c658', '#2f2a3d', '#c2542d', '#e6e2ea'];
-const STEEL = ['#8c97ad', '#d5dce8'];
 
-/** @param {Pen} pen @param {Stance} stance @param {number} hue It also chooses the skin, the hair and the hat. */
-export function drawHero(pen, { time, step, swing, away }, hue) {
+/** @type {Stance} */
+export const AT_REST = { time: 1, step: 0, swing: 1, away: false };
+
+/**
+ * @param {Pen} pen
+ * @param {Stance} stance
+ * @param {number} hue It also chooses the skin, the hair and the hat.
+ * @param {Outfit} outfit
+ */
+export function drawHero(pen, { time, step, swing, away }, hue, { Weapon, Head, Offhand }) {
   const [dark, cloth, light] = [30, 50, 68].map((lightness) => `hsl(${hue} 66% ${lightness}%)`);
   const skin = SKINS[hue % SKINS.length];
   const cape = () => {
@@ -31,37 +40,32 @@ export function drawHero(pen, { time, step, swing, away }, hue) {
   }
   pen.at(0, Math.sin(time * 2.4) * 0.5 - Math.abs(step) * 2, step * 0.04, () => {
     if (!away) cape();
-    pen.at(7, -17, bladeAngle(swing) + step * 0.15, () => drawSword(pen, skin));
+    pen.at(7, -17, bladeAngle(swing) + step * 0.15, () => {
+      if (Weapon) pen.at(3.5, 0, 0, () => drawWeapon(pen, Weapon));
+      pen.oval(3.5, -0.5, 2.7, 2.7, skin, INK);
+    });
     pen.shape('M-6-26H6Q9-18 8.5-9Q0-6-8.5-9Q-9-18-6-26', cloth, INK);
     pen.box(-8.4, -15, 16.8, 3, '#4a3126');
     if (away) {
       cape();
+      if (Offhand) pen.at(-1, -17, 0, () => drawShield(pen, Offhand, light));
     } else {
       pen.box(0, -15.5, 4, 4, '#ffd45e', 1);
-      pen.at(-7 - step, -16, 0, () => {
-        pen.shape('M-5.5-6H5.5V0Q5 5 0 8Q-5 5-5.5 0Z', STEEL[1], INK);
-        pen.shape('M-3.6-4.2H3.6V0Q3.2 3.6 0 5.6Q-3.2 3.6-3.6 0Z', light);
-      });
+      if (Offhand) pen.at(-7 - step, -16, 0, () => drawShield(pen, Offhand, light));
+      else pen.oval(-7.5 - step, -15, 2.7, 2.7, skin, INK);
     }
     pen.at(0.5, -34, 0, () => {
       drawHead(pen, skin, HAIRS[hue % HAIRS.length], away, time % 4 < 0.12);
-      drawHat(pen, hue % 3, dark, cloth, light);
+      if (Head) drawHelmet(pen, Head, cloth);
+      else drawHat(pen, hue % 3, dark, cloth, light);
     });
   });
-  if (swing < 0.75) drawSlash(pen, swing / 0.75);
+  if (Weapon && swing < 0.75) drawSlash(pen, swing / 0.75);
 }
 
 /** @param {number} swing */
 function bladeAngle(swing) {
   return swing < 0.35 ? mix(-0.7, 2.1, swing / 0.35) : mix(2.1, 0.55, (swing - 0.35) / 0.65);
-}
-
-/** @param {Pen} pen @param {string} skin */
-function drawSword(pen, skin) {
-  pen.shape('M1-5V-23L3.5-27L6-23V-5Z', '#f2f6fc', INK);
-  pen.shape('M3.5-5V-27L6-23V-5Z', '#aab6cc');
-  pen.limb([-1, -4.5, 8, -4.5], '#ffd45e', 2.2, INK);
-  pen.oval(3.5, -0.5, 2.7, 2.7, skin, INK);
 }
 
 /** @param {Pen} pen @param {number} share */
@@ -83,10 +87,9 @@ function drawHead(pen, skin, hair, away, blinks) {
 /** @param {Pen} pen @param {number} style @param {string} dark @param {string} cloth @param {string} light */
 function drawHat(pen, style, dark, cloth, light) {
   if (style === 0) {
-    pen.shape('M1-12Q-2-21-13-16Q-16-12-15-7Q-10-13-3-11Z', cloth, INK);
-    pen.shape('M-11.5 4V-2Q-11-13 0-13T11.5-2H-5L-6 5Z', STEEL[1], INK);
-    pen.line('M-10.5-3H10.5', STEEL[0], 2.2);
-    pen.line('M-5-8.5q3-2.5 6-2', '#ffffff', 1.5);
+    pen.shape('M-11-4Q-14-15-3-15Q9-16 11.5-5Q0-8-11-4', cloth, INK);
+    pen.line('M-10.5-4.5Q0-8.5 11-5.5', light, 2.4);
+    pen.oval(-4, -16, 2.6, 2.4, light, INK);
   } else if (style === 1) {
     pen.shape('M-4-10Q-8-20-15-20Q-13-12-6-8Z', '#fff6e0', INK);
     pen.shape('M-13-2Q-9-15 1-14Q8-12 15-3Q2-7-13-2', cloth, INK);

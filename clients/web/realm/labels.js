@@ -1,3 +1,4 @@
+import { titleOf } from './items.js';
 import { INK } from './pen.js';
 import { themeOf } from './themes.js';
 
@@ -35,7 +36,7 @@ export function labelled(actors, hero) {
   const named = [hero];
   for (const actor of actors) {
     const covers = (/** @type {Actor} */ other) =>
-      Math.abs(other.x - actor.x) < 1.1 && Math.abs(other.z - actor.z) < 0.35;
+      Math.abs(other.x - actor.x) < 1.1 && Math.abs(other.z - actor.z) < 0.5;
     if (actor.kind === 'Hero' && !named.some(covers)) named.push(actor);
   }
   return [...actors.filter(({ kind }) => kind !== 'Hero'), ...named.reverse()];
@@ -48,19 +49,32 @@ export function labelled(actors, hero) {
  */
 export function drawLabel(pen, actor, { own, hovered, targeted }) {
   const top = -actor.size.height - 5;
-  if (actor.kind === 'Portal') {
+  if (actor.isGateway) {
     drawSign(pen, actor.text('Gateway', 'title'), top, themeOf(actor.text('Gateway', 'to')).accent);
   } else if (actor.kind === 'Loot') {
-    if (hovered) drawText(pen, `${actor.text('Coins', 'gold')} gold`, 0, top, 10, '#ffd94f');
+    const { find } = actor;
+    const title = `${actor.text('Coins', 'gold')} gold${find ? `, ${titleOf(find)}` : ''}`;
+    if (hovered) drawText(pen, title, 0, top, 10, '#ffd94f');
   } else if (actor.kind === 'Hero') {
-    const hurt = own || actor.health < 1;
-    if (hurt) drawBar(pen, actor, top, '#6fe06a');
-    drawText(pen, actor.text('Look', 'name'), 0, hurt ? top - 7 : top + 1, own ? 11 : 9.5, own ? '#ffe27a' : '#ffffff');
+    drawHeroLabel(pen, actor, top, own);
   } else {
     if (hovered || targeted || actor.health < 1) drawBar(pen, actor, top, '#ff5d52');
     const title = `${actor.text('Beast', 'species')}, level ${actor.text('Beast', 'level')}`;
     if (hovered) drawText(pen, title, 0, top - 7, 9.5, '#ffc9bd');
   }
+}
+
+/** @param {Pen} pen @param {Actor} actor @param {number} top @param {boolean} own */
+function drawHeroLabel(pen, actor, top, own) {
+  const hurt = own || actor.health < 1;
+  if (hurt) drawBar(pen, actor, top, '#6fe06a');
+  const y = hurt ? top - 7 : top + 1;
+  const guild = actor.text('Badge', 'guild');
+  // Only guildmates are sent this field.
+  const doing = actor.text('Errand', 'doing');
+  const badge = doing && !own ? `‹${guild}› ${doing.toLowerCase()}` : `‹${guild}›`;
+  if (guild) drawText(pen, badge, 0, y, 8, doing ? '#a8f0a0' : '#c9d6ff');
+  drawText(pen, actor.text('Look', 'name'), 0, guild ? y - 10 : y, own ? 11 : 9.5, own ? '#ffe27a' : '#ffffff');
 }
 
 /** @param {Pen} pen @param {Actor} actor @param {number} y @param {string} colour */

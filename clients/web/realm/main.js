@@ -1,18 +1,26 @@
 import { Closed } from '../sdk/index.js';
 import { backdrop } from './backdrop.js';
-import { asSentence, element, setText } from './dom.js';
-import { lastName } from './guests.js';
+import { Bag } from './bag.js';
+import { asSentence, element, onSubmit, setText } from './dom.js';
+import { Drawers } from './drawers.js';
+import { post } from './feed.js';
+import { lastName, signOut, signedInName } from './guests.js';
+import { Guild } from './guild.js';
 import { Hud } from './hud.js';
+import { Mail } from './mail.js';
 import { Renderer } from './renderer.js';
+import { Roster } from './roster.js';
 import { Session } from './session.js';
 
+const SCREENS = ['login', 'roster', 'waiting', 'hud'];
+
 const canvas = element('world', HTMLCanvasElement);
-const login = element('login', HTMLFormElement);
 const nameInput = element('login-name', HTMLInputElement);
 const banner = element('banner', HTMLElement);
-const buttons = [...document.querySelectorAll('button')];
 const renderer = new Renderer(canvas);
 const hud = new Hud();
+const drawers = new Drawers();
+const panels = [new Roster(), new Bag(), new Guild(), new Mail()];
 const scenery = backdrop();
 
 // Exported for the console and the tests: `await import('/main.js')`.
@@ -20,24 +28,31 @@ export const { camera } = renderer;
 /** @type {Session | undefined} */
 export let session;
 
+/** @type {Session | undefined} One that is logging in, while the page still shows the last. */
+let starting;
 /** @type {{ x: number, y: number } | undefined} */
 let pointer;
 let lastFrameMs = performance.now();
 
 /** @param {string} name @param {(cause: Closed) => void} showFailure */
-async function play(name, showFailure) {
-  const next = new Session(name, (text) => hud.notify(text));
-  for (const button of buttons) button.disabled = true;
+async function signIn(name, showFailure) {
+  if (starting) return;
+  const next = (starting = new Session(name, (text) => hud.notify(text)));
+  for (const panel of panels) panel.follow(next);
+  next.client.on('control', () => drawers.show(undefined));
+  next.client.handle('Announced', ({ text }) => post('announcement', String(text)));
+  banner.classList.add('busy');
   try {
     await next.start();
     next.client.on('close', showBanner);
     session = next;
-    login.hidden = banner.hidden = true;
+    banner.hidden = true;
   } catch (error) {
     if (!(error instanceof Closed)) throw error;
-    showFailure(error);
+    if (error.code !== 'closed') showFailure(error);
   } finally {
-    for (const button of buttons) button.disabled = false;
+    starting = undefined;
+    banner.classList.remove('busy');
   }
 }
 
@@ -49,15 +64,26 @@ function showBanner(cause) {
   element('reconnect', HTMLButtonElement).focus();
 }
 
-function showLogin() {
+/** @param {Closed} [cause] Why the last attempt failed. */
+function showLogin(cause) {
+  nameInput.value ||= lastName();
+  for (const open of [session, starting]) open?.client.close();
   session = undefined;
-  hud.hide();
-  setText('login-error', '');
+  signOut();
+  setText('login-error', cause ? asSentence(cause.reason) : '');
   banner.hidden = true;
-  login.hidden = false;
-  nameInput.value = lastName();
+  showScreen('login');
   nameInput.focus();
   nameInput.select();
+}
+
+/** @param {string} shown */
+function showScreen(shown) {
+  for (const id of SCREENS) {
+    const screen = element(id, HTMLElement);
+    if (screen.hidden !== (id !== shown)) screen.hidden = id !== shown;
+  }
+  if (shown !== 'hud') document.body.style.removeProperty('--haze');
 }
 
 function frame() {
@@ -65,7 +91,11 @@ function frame() {
   const nowMs = performance.now();
   const seconds = (nowMs - lastFrameMs) / 1000;
   lastFrameMs = nowMs;
-  if (!session) {
+  if (session) {
+    showScreen(session.screen);
+    for (const panel of panels) panel.update();
+  }
+  if (session?.screen !== 'hud') {
     renderer.drawBackdrop(scenery.terrain, scenery.centre, nowMs);
     return;
   }
@@ -78,19 +108,24 @@ function frame() {
   hud.update(scene, camera, client.roundTripMs, nowMs);
 }
 
-login.addEventListener('submit', (event) => {
-  event.preventDefault();
-  play(nameInput.value.trim(), (cause) => setText('login-error', asSentence(cause.reason)));
-});
+onSubmit('login', () => signIn(nameInput.value.trim(), showLogin));
 element('reconnect', HTMLButtonElement).addEventListener('click', () => {
-  if (session) play(session.name, showBanner);
+  if (session) signIn(session.name, showBanner);
 });
-element('change-hero', HTMLButtonElement).addEventListener('click', showLogin);
+element('retire', HTMLButtonElement).addEventListener('click', () => session?.ask('Retire'));
+for (const button of document.querySelectorAll('.sign-out')) button.addEventListener('click', () => showLogin());
 canvas.addEventListener('pointerdown', (event) => {
   if (event.button === 0) session?.act(camera.toWorld(event.clientX, event.clientY));
 });
 canvas.addEventListener('pointermove', (event) => (pointer = { x: event.clientX, y: event.clientY }));
 canvas.addEventListener('pointerleave', () => (pointer = undefined));
 
-showLogin();
+// After a reload the game is still keeping the hero's place, for a short while.
+nameInput.value = signedInName();
+if (nameInput.value) {
+  showScreen('waiting');
+  signIn(nameInput.value, showLogin);
+} else {
+  showLogin();
+}
 requestAnimationFrame(frame);

@@ -1,6 +1,6 @@
 import { Camera } from './camera.js';
 import { grow } from './contour.js';
-import { drawLoot, drawPortal } from './fixtures.js';
+import { drawLoot, drawPortal, drawStairs } from './fixtures.js';
 import { drawHero } from './heroes.js';
 import { drawLabel, labelled } from './labels.js';
 import { speciesOf } from './monsters.js';
@@ -91,7 +91,7 @@ export class Renderer {
   #drawStanding(scenery, actors, hero, nowMs) {
     const pen = this.#pen;
     const props = scenery.props(this.camera.area);
-    const landmarks = actors.filter((actor) => actor === hero || actor.kind === 'Portal');
+    const landmarks = actors.filter((actor) => actor === hero || actor.isGateway);
     for (const thing of [...props, ...actors].sort((a, b) => a.z - b.z)) {
       if ('replica' in thing) {
         this.#useArtUnits();
@@ -139,14 +139,15 @@ function hides(prop, actor) {
 function drawFigure(pen, actor, nowMs) {
   const stance = actor.stance(nowMs);
   if (actor.kind === 'Loot') {
-    drawLoot(pen, stance.time, actor.number('Coins', 'gold'));
-  } else if (actor.kind === 'Portal') {
-    drawPortal(pen, stance.time, themeOf(actor.text('Gateway', 'to')).accent);
+    drawLoot(pen, stance.time, actor.number('Coins', 'gold'), actor.find);
+  } else if (actor.isGateway) {
+    const draw = actor.kind === 'Stairs' ? drawStairs : drawPortal;
+    draw(pen, stance.time, themeOf(actor.text('Gateway', 'to')).accent);
   } else {
     const flinch = actor.flinch(nowMs);
     const lunge = Math.sin(stance.swing * Math.PI) * 7 - flinch * 3;
     pen.ctx.transform(actor.side * (1 + flinch * 0.12), 0, 0, 1 - flinch * 0.12, actor.side * lunge, 0);
-    if (actor.kind === 'Hero') drawHero(pen, stance, actor.number('Look', 'hue'));
+    if (actor.kind === 'Hero') drawHero(pen, stance, actor.number('Look', 'hue'), actor.outfit);
     else speciesOf(actor.text('Beast', 'species')).draw(pen, stance);
   }
 }

@@ -1,8 +1,10 @@
 import { Actor } from './actor.js';
 import { Effects } from './effects.js';
+import { titleOf } from './items.js';
 import { Terrain } from './terrain.js';
 
 /** @import { Client, Replica } from '../sdk/index.js' */
+/** @import { Gear } from './items.js' */
 
 /** A monster that leaves the view this soon after a blow has died of it. */
 const DEATH_WINDOW_MS = 300;
@@ -35,6 +37,9 @@ export class Scene {
     client.handle('Looted', ({ gold }) => {
       if (this.hero) this.effects.gain(this.hero, `+${gold} gold`);
     });
+    client.handle('Found', (find) => {
+      if (this.hero) this.effects.gain(this.hero, titleOf(/** @type {Gear} */ (find)), 1, '#bfe6ff');
+    });
     client.handle('Fell', () => {
       const position = client.player?.position;
       if (position) this.effects.puff(position);
@@ -43,6 +48,11 @@ export class Scene {
 
   get hero() {
     return this.actors.get(this.#client.player?.id ?? '');
+  }
+
+  /** The space's own entity. */
+  get zone() {
+    return this.#client.entities.get(this.#client.space?.entity ?? '');
   }
 
   /** @param {Actor} actor */
@@ -69,7 +79,7 @@ export class Scene {
 
   /** @param {Replica} replica */
   #enter(replica) {
-    if (replica.kind === 'Zone') {
+    if (replica === this.zone) {
       const [title, theme, rows] = ['title', 'theme', 'rows'].map((field) => replica.get('Terrain', field));
       if (Array.isArray(rows) && rows.length > 0) this.terrain = new Terrain(String(title), String(theme), rows);
     } else if (Actor.shows(replica.kind) && replica.position) {

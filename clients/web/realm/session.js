@@ -8,49 +8,79 @@ const ACTIONS = new Map([
   ['Monster', ['Attack', 'target']],
   ['Loot', ['PickUp', 'loot']],
   ['Portal', ['UsePortal', 'portal']],
+  ['Stairs', ['UsePortal', 'portal']],
 ]);
 
-/** One hero's time in the game, from login until the connection closes. */
+/** A form waits for its reply, and must not stay locked if none comes. */
+const REPLY_MS_MAX = 15_000;
+
+/** One account's time in the game, from login until the connection closes. */
 export class Session {
   client = new Client();
   scene = new Scene(this.client);
-  #notify;
+  #arrived = false;
 
-  /** @param {string} name @param {(text: string) => void} notify */
+  /** @param {string} name Known to this browser alone. @param {(text: string) => void} notify */
   constructor(name, notify) {
     this.name = name;
-    this.#notify = notify;
+    this.notify = notify;
+    this.client.on('control', () => (this.#arrived = false));
+    this.client.on('space', (space) => (this.#arrived ||= space !== undefined));
     this.client.handle('Fell', () => notify('You fell, and woke at the heart of the zone.'));
     this.client.handle('NoPath', () => notify('There is no way there.'));
+    this.client.handle('BagFull', () => notify('Your bag is full.'));
+    this.client.handle('Barred', ({ reason }) => notify(asSentence(String(reason))));
+  }
+
+  /** @returns {'roster' | 'waiting' | 'hud'} The element to show. A hero between two spaces keeps the last picture. */
+  get screen() {
+    const { account, player } = this.client;
+    if (player === account) return account?.get('Roster', 'playing') ? 'waiting' : 'roster';
+    return player && this.#arrived ? 'hud' : 'waiting';
   }
 
   async start() {
     const url = new URL('ws', location.href);
     url.protocol = location.protocol === 'https:' ? 'wss:' : 'ws:';
     try {
-      await this.client.connect(url, { name: this.name, guestToken: tokenOf(this.name) });
+      // With no name in the login, the game waits for a hero to be chosen.
+      await this.client.connect(url, { guestToken: tokenOf(this.name) });
     } finally {
-      // A login that fails after the welcome has made a hero all the same.
+      // A login that fails after the welcome has made an account all the same.
       if (this.client.guestToken) remember(this.name, this.client.guestToken);
     }
   }
 
+  /**
+   * Makes a call, and tells the player if it is refused.
+   * @param {string} name
+   * @param {Record<string, unknown>} [args]
+   * @param {(reason: string) => void} [complain]
+   * @returns {Promise<boolean>} Whether it was done.
+   */
+  async ask(name, args = {}, complain = this.notify) {
+    try {
+      await this.client.call(name, args, { timeoutMs: REPLY_MS_MAX });
+      return true;
+    } catch (error) {
+      if (!(error instanceof Refusal || error instanceof Closed)) throw error;
+      // The screen itself changes for these two, and says more than a notice would.
+      if (error instanceof Refusal && error.code !== 'not_in_control') complain(asSentence(error.reason));
+      return false;
+    }
+  }
+
   /** @param {{ x: number, z: number }} point Where the player clicked. */
-  async act(point) {
-    const { scene, client } = this;
+  act(point) {
+    const { scene } = this;
     if (!scene.terrain) return;
     const actor = scene.actorAt(point);
     const action = actor && ACTIONS.get(actor.kind);
-    try {
-      if (action) {
-        await client.call(action[0], { [action[1]]: actor.replica.id });
-      } else {
-        scene.effects.marker(point, scene.terrain.isOpen(point.x, point.z) ? '#ffffff' : '#ff5d52');
-        await client.call('WalkTo', point);
-      }
-    } catch (error) {
-      if (error instanceof Refusal) this.#notify(asSentence(error.reason));
-      else if (!(error instanceof Closed)) throw error;
+    if (action) {
+      this.ask(action[0], { [action[1]]: actor.replica.id });
+    } else {
+      scene.effects.marker(point, scene.terrain.isOpen(point.x, point.z) ? '#ffffff' : '#ff5d52');
+      this.ask('WalkTo', point);
     }
   }
 }

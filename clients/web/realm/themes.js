@@ -190,6 +190,25 @@ const THEMES = {
     motes: { colour: '#ff9a3c', count: 40, size: 1.4, wind: [0.4, -1.2], glows: true },
     haze: '#200404bf',
   },
+  crypt: {
+    accent: '#6ff0c0',
+    ground: ['#25262f', '#2b2d37', '#31343e', '#393c46'],
+    texture: 'cracks',
+    road: ['#23242c', '#34353f', '#4d4e59'],
+    paved: true,
+    liquid: 'water',
+    pool: ['#2b3a3a', '#12141a', '#5fcfa5', '#1f6a5a', '#134840'],
+    decor: ['bones', 'bones', 'rubble', 'glowcaps'],
+    petals: ['#6ff0c0'],
+    trees: ['column'],
+    leaves: [['#1b2a28', '#4b4d5c', '#35594d', '#4c7a66']],
+    stone: ['#0e0e15', '#272833', '#434554', '#5b5d6e'],
+    cap: '#2f5548',
+    beyond: '#',
+    shadow: '#03030880',
+    motes: { colour: '#7dffcf', count: 18, size: 1.3, wind: [0.08, -0.2], glows: true },
+    haze: '#010204f2',
+  },
 };
 
 /** @param {string} name A newer server may have themes that this page lacks. */
