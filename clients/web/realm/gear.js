@@ -6,8 +6,8 @@ import { INK, TURN } from './pen.js';
 
 /** Dark and light shades, and the least power that earns them. */
 const METALS = [
-  { power: 10, dark: '#d8921c', light: '#ffe9a0' },
-  { power: 5, dark: '#4f9fd8', light: '#c4f0ff' },
+  { power: 8, dark: '#d8921c', light: '#ffe9a0' },
+  { power: 4, dark: '#4f9fd8', light: '#c4f0ff' },
   { power: 0, dark: '#9aa6bd', light: '#e6ecf5' },
 ];
 const LIVERY = '#d8504a';

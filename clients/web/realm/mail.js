@@ -8,6 +8,8 @@ import { iconOf } from './pictures.js';
 /** @import { Session } from './session.js' */
 /** @typedef {{ from: string, text: string, gold: number | bigint, item: Item | null }} Letter */
 
+const GONE = 'gone';
+
 /** The hero's letters, and the form for writing one. */
 export class Mail extends Panel {
   #form = element('compose', HTMLFormElement);
@@ -46,11 +48,20 @@ export class Mail extends Panel {
     element('open-mail', HTMLElement).dataset.count = String(letters.length);
 
     this.#gold.max = String(player?.get('Purse', 'gold') ?? 0);
-    const options = inventory(/** @type {Items} */ (player?.get('Bag', 'items') ?? {})).map(
-      ({ key, name, within }) =>
-        new Option('\u2003'.repeat(within.length) + name, String(key), false, String(key) === this.#item.value),
-    );
-    refill('mail-item', [new Option('Nothing', ''), ...options]);
+    this.#listItems(/** @type {Items} */ (player?.get('Bag', 'items') ?? {}));
+  }
+
+  /** @param {Items} items */
+  #listItems(items) {
+    const chosen = this.#item.value;
+    const options = [
+      new Option('Nothing', ''),
+      ...inventory(items).map(({ key, name, within }) => new Option('\u2003'.repeat(within.length) + name, `${key}`)),
+    ];
+    // An item that comes back from a refused letter has a new key, and the next try must not quietly go without it.
+    const gone = !options.some(({ value }) => value === chosen);
+    refill('mail-item', [...options, gone && make('option', { value: GONE, hidden: true }, 'Choose again')]);
+    this.#item.value = gone ? GONE : chosen;
   }
 
   /** @param {number} key @param {Letter} letter */
@@ -74,6 +85,10 @@ export class Mail extends Panel {
   }
 
   async #send() {
+    if (this.#item.value === GONE) {
+      this.session?.notify('Choose the item again.');
+      return;
+    }
     const to = this.#to.value.trim();
     const item = this.#item.value === '' ? null : Number(this.#item.value);
     const sent = await this.session?.ask('SendMail', {
