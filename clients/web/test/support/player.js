@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { until } from './until.js';
 
 export const distance = (a, b) => Math.hypot(a.x - b.x, a.z - b.z);
@@ -9,26 +10,85 @@ export class Player {
     this.name = name;
   }
 
-  static async join(context, url, name) {
+  /** Opens a tab, and signs in. */
+  static async signIn(context, url, name) {
     const player = new Player(await context.newPage(), name);
     await player.page.goto(url);
-    await player.logIn();
+    await player.page.fill('#login-name', name);
+    await player.page.click('#login button');
     return player;
   }
 
-  async logIn() {
-    await this.page.fill('#login-name', this.name);
-    await this.page.click('#login button');
+  /** Signs in, and plays a new hero of the same name. */
+  static async join(context, url, name) {
+    const player = await Player.signIn(context, url, name);
+    await player.create(name);
+    await player.play(name);
+    return player;
+  }
+
+  async create(hero, hue = 210) {
+    await this.page.fill('#create-name', hero);
+    await this.page.fill('#create-hue', String(hue));
+    await this.page.click('#create button');
+  }
+
+  card(hero) {
+    return this.page.locator('#cards li').filter({ has: this.page.getByText(hero, { exact: true }) });
+  }
+
+  async play(hero) {
+    await this.card(hero).getByText('Play').click();
     await this.page.waitForSelector('#hud');
   }
 
-  /** What the page is drawing. `screen` is the middle of a figure, if that is on the canvas. */
+  /** Plays on after the server has restarted, whether or not the game is still keeping the hero's place. */
+  resume() {
+    return until(`${this.name} to be back`, async () => {
+      const card = this.card(this.name);
+      if (await card.isVisible()) await this.play(this.name);
+      return this.page.isVisible('#hud');
+    });
+  }
+
+  async retire() {
+    await this.page.click('#retire');
+    await this.page.waitForSelector('#roster');
+  }
+
+  async open(drawer) {
+    if (!(await this.page.isVisible(`#${drawer}`))) await this.page.click(`#open-${drawer}`);
+  }
+
+  /** The tiles of the bag whose names start so, at any depth. */
+  tiles(name) {
+    return this.page.locator(`#items .tile[title^="${name}"]`);
+  }
+
+  async equip(sort) {
+    await this.open('bag');
+    await this.tiles(sort).first().click();
+    await this.page.click('#use');
+    await this.page.waitForSelector(`button.slot:has-text("${sort}")`);
+    await this.page.keyboard.press('Escape');
+  }
+
+  /** `how` is 'found' or 'join'. */
+  async enlist(how, guild) {
+    await this.open('guild');
+    await this.page.fill('#guild-name', guild);
+    await this.page.click(`#${how}-guild`);
+    await this.shows('#guild-title', guild);
+  }
+
+  /** What the page is drawing. `screen` is the middle of a figure, if a click there would reach the canvas. */
   look() {
     return until(`${this.name} to be in a zone`, () =>
       this.page.evaluate(async () => {
         const { session, camera } = await import('/main.js');
         const { scene, client } = session ?? {};
-        if (!scene?.hero || !scene.terrain) return undefined;
+        if (!scene?.hero || !scene.terrain || document.getElementById('hud').hidden) return undefined;
+        const uncovered = (x, y) => document.elementFromPoint(x, y)?.id === 'world';
         const describe = (actor) => {
           const { x, y } = camera.toScreen(actor.x, actor.z - actor.size.height / 80);
           return {
@@ -37,17 +97,22 @@ export class Player {
             x: actor.x,
             z: actor.z,
             name: actor.text('Look', 'name'),
+            hue: actor.number('Look', 'hue'),
+            weapon: actor.outfit.Weapon?.sort,
+            guild: actor.text('Badge', 'guild'),
+            doing: actor.text('Errand', 'doing'),
             health: actor.health,
             target: actor.text('Fighter', 'target'),
             gold: actor.number('Coins', 'gold') + actor.number('Purse', 'gold'),
             to: actor.text('Gateway', 'to'),
             title: actor.text('Gateway', 'title'),
-            screen: x > 0 && y > 0 && x < innerWidth && y < innerHeight ? { x, y } : undefined,
+            screen: uncovered(x, y) ? { x, y } : undefined,
           };
         };
         const others = [...scene.actors.values()].filter((actor) => actor !== scene.hero && actor.leftMs === undefined);
         const { width, height } = scene.terrain;
-        return { space: client.space.name, width, height, hero: describe(scene.hero), others: others.map(describe) };
+        const { name: space, entity: instance } = client.space;
+        return { space, instance, width, height, hero: describe(scene.hero), others: others.map(describe) };
       }),
     );
   }
@@ -55,6 +120,13 @@ export class Player {
   async nearest(matches) {
     const { hero, others } = await this.look();
     return others.filter(matches).sort((a, b) => distance(a, hero) - distance(b, hero))[0];
+  }
+
+  /** Waits until another hero is in view and `matches`. */
+  sees(other, matches) {
+    return until(`${this.name} to see ${other.name} with ${matches}`, () =>
+      this.nearest((actor) => actor.name === other.name && matches(actor)),
+    );
   }
 
   /** Clicks the bare ground on the screen that is nearest to `goal` and can be walked to. Returns that place. */
@@ -77,7 +149,7 @@ export class Player {
       const far = ({ x, z }) => Math.hypot(x - goal.x, z - goal.z);
       return [...reached.values()]
         .map((place) => ({ ...place, screen: camera.toScreen(place.x, place.z) }))
-        .filter(({ screen: { x, y } }) => x > 0 && y > 0 && x < innerWidth && y < innerHeight)
+        .filter(({ screen: { x, y } }) => document.elementFromPoint(x, y)?.id === 'world')
         .filter(({ x, z }) => clickable.every((actor) => actor.distanceTo(x, z) > 2))
         .sort((a, b) => far(a) - far(b))[0];
     }, goal);
@@ -137,6 +209,13 @@ export class Player {
       }
       return undefined;
     });
+  }
+
+  /** Waits for the elements that match to hold exactly these texts. */
+  lists(selector, texts) {
+    return until(`${selector} to list ${texts}`, async () =>
+      isDeepStrictEqual(await this.page.locator(selector).allTextContents(), texts),
+    );
   }
 
   /** Waits for an element of the page to hold exactly this text. */
