@@ -7,15 +7,16 @@ import { until } from '../test/support/until.js';
 
 const PICTURE = new URL('../../../docs/images/realm.png', import.meta.url);
 
-/** Between the meadow's ruin, its ponds and its north portal. */
-const STAGE = { x: 24, z: 8 };
+/** Beside the meadow's crossroads and its stairs. */
+const STAGE = { x: 31, z: 16 };
 
-/** Figures that stand clear of each other, a portal and a fight make a picture. */
+/** Figures that stand clear of each other, a gateway and a fight make a picture. */
 function appeal({ hero, others }) {
-  const shown = others.filter(({ screen }) => screen?.y > 90 && screen.y < 740 && screen.x < 1220);
+  const shown = others.filter(({ screen }) => screen?.y > 90 && screen.y < 740);
   const clear = shown.filter((one) => [hero, ...shown].every((other) => other === one || distance(one, other) > 0.8));
   const fighting = clear.some((other) => other.id === hero.target && other.health < 1 && distance(other, hero) < 2);
-  return clear.length + (shown.some(({ kind }) => kind === 'Portal') ? 6 : 0) + (fighting ? 6 : 0);
+  const heroes = clear.filter(({ kind }) => kind === 'Hero').length;
+  return clear.length + heroes + (clear.some(({ kind }) => kind === 'Stairs') ? 6 : 0) + (fighting ? 6 : 0);
 }
 
 const server = new Server();
@@ -26,8 +27,12 @@ try {
   const errors = [];
   const profile = await openProfile(browser, errors, { viewport: { width: 1440, height: 810 } });
   const player = await Player.join(profile, server.url, 'Aria');
+  await player.equip('Sword');
+  await player.enlist('found', 'Night Owls');
+  await player.page.keyboard.press('Escape');
   await player.insist(await player.slay(), ({ hero }) => hero.gold > 0);
   await player.walkTo(STAGE);
+  await player.open('bag');
 
   const gate = `ws://${new URL(server.url).host}/ws`;
   bots = cellmesh(['bots', '--gate', gate, '--scenario', 'realm', '--players', '40', '--seconds', '30']);
@@ -40,8 +45,9 @@ try {
     const [monster] = view.others
       .filter(({ kind }) => kind === 'Monster')
       .sort((a, b) => distance(a, STAGE) - distance(b, STAGE));
-    if (crowded && monster && !view.hero.target) {
-      await player.clickOn(monster);
+    if (crowded && !view.hero.target) {
+      if (monster && distance(monster, STAGE) < 6) await player.clickOn(monster);
+      else if (distance(view.hero, STAGE) > 2) await player.clickGround(STAGE);
       await player.page.mouse.move(0, 0);
     }
     return bots.exit !== undefined;
