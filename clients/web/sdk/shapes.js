@@ -17,7 +17,7 @@ export function linkSchema({ kinds }) {
 /** @param {Shape | undefined} shape @param {Shape[]} enclosing */
 function link(shape, enclosing) {
   if (!shape) return;
-  const scope = shape.type === 'struct' || shape.type === 'enum' ? [...enclosing, shape] : enclosing;
+  const scope = shape.name ? [...enclosing, shape] : enclosing;
   for (const member of shape.members) {
     if (member.shape?.type === 'ref') {
       const { name } = member.shape;

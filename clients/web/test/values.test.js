@@ -33,7 +33,7 @@ test('arguments are a map, or nothing', () => {
 });
 
 test('a ref stands for the nearest enclosing shape of its name, which must be there', () => {
-  const inner = shape('struct', { next: shape('ref', {}, 'Node') }, 'Node');
+  const inner = shape('list', { item: shape('ref', {}, 'Node') }, 'Node');
   linkSchema({ kinds: [kind('Tree', { 'Tree.root': shape('struct', { inner }, 'Node') })] });
   assert.equal(inner.members[0].shape, inner);
   const stray = kind('Tree', { 'Tree.root': shape('list', { item: shape('ref', {}, 'Node') }) });
