@@ -4,7 +4,7 @@ PROTOX := .tools/bin/protox
 WEB := npm --prefix clients/web
 WEB_MODULES := clients/web/node_modules/.package-lock.json
 
-.PHONY: build run test lint cluster-test bench-move release-with-bench test-tools
+.PHONY: build run test lint cluster-test bench-model bench-move release-with-bench test-tools
 
 build: $(PROTOX)
 	cargo build --release --locked -p cellmesh-cli --features etcd
@@ -20,6 +20,7 @@ test: $(PROTOX) test-tools $(WEB_MODULES)
 lint: $(PROTOX) test-tools $(WEB_MODULES)
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+	RUSTDOCFLAGS=-Dwarnings cargo doc -p cellmesh --no-deps --locked
 	$(WEB) run lint
 	$(WEB) run typecheck
 	deploy/lint
@@ -27,6 +28,11 @@ lint: $(PROTOX) test-tools $(WEB_MODULES)
 cluster-test: release-with-bench
 	CELLMESH_BIN=$(CURDIR)/target/release/cellmesh CELLMESH_BENCH_BIN=$(CURDIR)/target/release/cellmesh-bench \
 		tests/cluster/run
+
+bench-model: release-with-bench
+	mkdir -p target/reports
+	target/release/cellmesh-bench model >target/reports/model.json
+	cat target/reports/model.json
 
 bench-move: release-with-bench test-tools
 	mkdir -p target/reports

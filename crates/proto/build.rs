@@ -13,8 +13,8 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let mut config = prost_build::Config::new();
     config.bytes(["."]).include_file("packages.rs");
-    for ordered in [".cellmesh.shard.v1.Id", ".cellmesh.shard.v1.Address"] {
-        config.type_attribute(ordered, "#[derive(PartialOrd, Ord)]");
+    for ordered in ["Id", "Address", "Tie"] {
+        config.type_attribute(format!(".cellmesh.shard.v1.{ordered}"), "#[derive(PartialOrd, Ord)]");
     }
     #[cfg(feature = "grpc")]
     config.service_generator(tonic_prost_build::configure().service_generator());

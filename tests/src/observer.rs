@@ -46,7 +46,17 @@ impl Observer {
 
     /// Makes one call without arguments to a space's own entity, and waits for its effect.
     pub async fn call_space(&self, cell: ShardId, name: &str, took_effect: impl AsyncFn() -> bool) {
-        let body = Some(note::Body::Call(Call { name: name.to_owned(), ..Call::default() }));
+        let call = note::Body::Call(Call { name: name.to_owned(), ..Call::default() });
+        self.write_to_space(cell, name, call, took_effect).await;
+    }
+
+    /// Closes an instance, as the game would.
+    pub async fn close_space(&self, cell: ShardId, has_closed: impl AsyncFn() -> bool) {
+        self.write_to_space(cell, "a closing", note::Body::CloseSpace(Default::default()), has_closed).await;
+    }
+
+    async fn write_to_space(&self, cell: ShardId, name: &str, body: note::Body, took_effect: impl AsyncFn() -> bool) {
+        let body = Some(body);
         let (to, note) = (Some(Id::of_shard(cell).part(Part::Cell)), Some(Note { body, ..Note::default() }));
         let mail =
             Mail { letters: vec![Letter { to, number: 1, floor: 1, note, ..Letter::default() }], ..Mail::default() };

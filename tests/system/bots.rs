@@ -57,7 +57,7 @@ async fn proxy(gate: &GateAddress, victim: &'static str, fault: Fault) -> String
         let mut client = codec.new_framed(listener.accept().await.unwrap().0);
         let (mut calls, mut events) = (Tamper { fault, held: None }, Tamper { fault, held: None });
         // For each part, the client's number of each call that the gate got.
-        let mut numbers: [Vec<u64>; 3] = Default::default();
+        let mut numbers: [Vec<u64>; 4] = Default::default();
         loop {
             tokio::select! {
                 bytes = client.next() => {
@@ -78,7 +78,7 @@ async fn proxy(gate: &GateAddress, victim: &'static str, fault: Fault) -> String
                     if let Some(server_message::Body::Frame(frame)) = &mut message.body {
                         for mut event in std::mem::take(&mut frame.events) {
                             if let Some(event::Body::Reply(reply)) = &mut event.body {
-                                reply.number = numbers[reply.part as usize][reply.number as usize - 1];
+                                reply.number = numbers[frame.part as usize][reply.number as usize - 1];
                             }
                             let is_victim = matches!(&event.body, Some(event::Body::Call(call)) if call.name == victim);
                             frame.events.extend(events.pass(event, is_victim)?);

@@ -46,7 +46,7 @@ async fn gold_and_position_survive_a_logout_and_a_restart() {
     player.walk_to(28.8, 20.2).await;
     let (token, state) = (player.token(), player.state());
     assert!(state.0 != "meadow" && state.2 > 0);
-    drop(player);
+    player.0.log_out().await.unwrap();
 
     let mut player = Player::log_in(&dev.tcp, &token).await;
     assert_eq!(player.state(), state);

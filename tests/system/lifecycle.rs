@@ -151,8 +151,9 @@ async fn a_handler_that_never_returns_fails_the_health_of_its_pod() {
     let is_unhealthy = async || cell.admin("/healthz").await.unwrap().0 == 503;
     assert!(!is_unhealthy().await);
     cluster.observer.call_space(ShardId::of_space("warehouse"), "Hang", is_unhealthy).await;
+    let id = cellmesh_proto::shard::Id::of_shard(ShardId::of_space("warehouse"));
     assert_eq!(
         cell.admin("/healthz").await.unwrap().1,
-        "game-cell: cell/warehouse has been in one step for over 30s\n"
+        format!("game-cell: cell/warehouse has been in one step for over 30s, running `hang` for Warehouse {id}\n")
     );
 }

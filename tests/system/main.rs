@@ -6,6 +6,7 @@ mod dev;
 mod discovery;
 mod gate;
 mod lifecycle;
+mod model;
 mod moves;
 mod storage;
 mod telemetry;

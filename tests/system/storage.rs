@@ -7,7 +7,7 @@ use cellmesh_proto::{
     ShardId,
     mesh::Service::Persistence,
     persistence::{Depth, Fence, SaveRequest},
-    shard::{Claim, Id, Part, Record, Records, Residence},
+    shard::{Claim, Fate, Id, Opening, Part, Record, Records, Residence},
 };
 use cellmesh_tests::{Cluster, Pod};
 use prost::Message;
@@ -78,10 +78,35 @@ async fn start(cluster: &Cluster) -> (Pod, Storage) {
 }
 
 async fn check_every_rule(storage: &Storage) {
+    a_space_opens_once_and_stays_closed(storage).await;
     a_replaced_owner_is_fenced(Owner::first(storage, 1).await).await;
     a_record_has_one_holder(Owner::first(storage, 2).await, Owner::first(storage, 3).await).await;
     a_recovery_takes_the_newest_of_sql_and_redis(Owner::first(storage, 4).await).await;
     idle_records_load_on_demand_and_destroyed_ones_never(Owner::first(storage, 5).await).await;
+}
+
+async fn a_space_opens_once_and_stays_closed(storage: &Storage) {
+    let (shard, trace) = (ShardId::of_instance(7), Trace::default());
+    let opening = |text| Opening { shard: shard.0, name: "cave".to_owned(), records: vec![live(90, 0, text)] };
+    let recover =
+        async |epoch| storage.recover(Fence { shard: shard.0, epoch }, "cave", &trace).await.map_err(|it| it.code());
+    let is_listed =
+        async || storage.list_shards().await.unwrap().iter().any(|row| (row.id, &*row.name) == (shard.0, "cave"));
+    assert_eq!(
+        (storage.find_space(shard).await.unwrap(), recover(0).await),
+        (Fate::Unspecified, Err(Code::FailedPrecondition))
+    );
+    for text in ["first", "again"] {
+        assert_eq!(storage.open_space(&opening(text), &trace).await.unwrap(), Fate::Open);
+    }
+    assert!(is_listed().await);
+    let (owner, records) = Owner::recover(storage, Fence { shard: shard.0, epoch: 0 }).await;
+    assert_eq!(records, [live(90, 0, "first")]);
+
+    owner.save(Depth::Close, 1, vec![record(90, 0, Residence::Gone, "")]).await.unwrap();
+    assert_eq!(storage.open_space(&opening("late"), &trace).await.unwrap(), Fate::Closed);
+    assert_eq!((is_listed().await, recover(2).await), (false, Err(Code::FailedPrecondition)));
+    assert_eq!(storage.load(shard, id(90), &trace).await.unwrap().records, []);
 }
 
 async fn a_replaced_owner_is_fenced(old: Owner) {

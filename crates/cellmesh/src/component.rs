@@ -2,44 +2,113 @@
 
 use std::any::{Any, TypeId, type_name};
 
-use cellmesh_proto::client::Shape;
+use cellmesh_proto::{Micros, client::Shape};
 
-use crate::data::{Decoded, Reader, Writer};
+use crate::{
+    Data,
+    data::{Decoded, Edits, Reader, Writer},
+};
 
 /// A group of fields in one part of an entity. Derive it.
 ///
 /// Assigning to a field is enough: the engine finds the change, and syncs and saves it.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a component", note = "derive `Component` for it")]
 pub trait Component: Fields + Default {
+    /// What other entities can read of it: a struct with a reference to each public field.
+    type Public<'a>: Copy;
     #[doc(hidden)]
     const NAME: &'static str;
     #[doc(hidden)]
     const FIELDS: &'static [FieldSpec];
+
+    #[doc(hidden)]
+    fn public(&self) -> Self::Public<'_>;
 }
 
-/// A component whose type is known only at run time.
+/// A component, resource or state whose type is known only at run time.
+#[allow(missing_docs)]
 pub trait Fields: Any + Send + Sync {
-    /// Writes the value of `FIELDS[index]`.
-    fn encode_field(&self, index: usize, writer: &mut Writer);
-    /// Reads the value of `FIELDS[index]`.
-    fn decode_field(&mut self, index: usize, reader: &mut Reader<'_>) -> Decoded<()>;
-    /// Becomes equal to another of its type, and returns a bit for each field that differed.
-    fn copy_changes(&mut self, from: &dyn Fields) -> u64;
+    fn field(&self, index: usize) -> &dyn Field;
+    fn field_mut(&mut self, index: usize) -> &mut dyn Field;
+    /// A bit for each field that is not the same in another of this type.
+    fn differences(&self, other: &dyn Fields) -> u64;
 }
 
 impl dyn Fields {
-    /// The component, which the blueprint has shown to be a `C`.
-    pub fn get<C: Component>(&self) -> &C {
-        (self as &dyn Any).downcast_ref().unwrap_or_else(|| wrong_slot::<C>())
+    /// The value, which the blueprint has shown to be a `T`.
+    pub fn get<T: Fields>(&self) -> &T {
+        (self as &dyn Any).downcast_ref().unwrap_or_else(|| wrong_type::<T>())
     }
 
-    /// As [`get`](Self::get), to be changed.
-    pub fn get_mut<C: Component>(&mut self) -> &mut C {
-        (self as &mut dyn Any).downcast_mut().unwrap_or_else(|| wrong_slot::<C>())
+    pub(crate) fn get_mut<T: Fields>(&mut self) -> &mut T {
+        (self as &mut dyn Any).downcast_mut().unwrap_or_else(|| wrong_type::<T>())
+    }
+
+    /// Takes the fields that have a bit in `which` from another of its type.
+    pub(crate) fn copy(&mut self, from: &dyn Fields, mut which: u64) {
+        while which != 0 {
+            let index = which.trailing_zeros() as usize;
+            self.field_mut(index).assign(from.field(index));
+            which &= which - 1;
+        }
     }
 }
 
-fn wrong_slot<C>() -> ! {
-    unreachable!("the blueprint has another component in the slot of {}", type_name::<C>())
+/// A field whose type is known only at run time. Another field that is passed in has the same type.
+#[allow(missing_docs)]
+pub trait Field: Any {
+    fn write(&self, writer: &mut Writer);
+    fn read(&mut self, reader: &mut Reader<'_>) -> Decoded<()>;
+    fn assign(&mut self, from: &dyn Field);
+    fn edit(&self, new: &dyn Field, edits: &mut Edits);
+}
+
+impl<T: Data> Field for T {
+    fn write(&self, writer: &mut Writer) {
+        self.encode(writer);
+    }
+
+    fn read(&mut self, reader: &mut Reader<'_>) -> Decoded<()> {
+        T::decode(reader).map(|value| *self = value)
+    }
+
+    fn assign(&mut self, from: &dyn Field) {
+        self.clone_from((from as &dyn Any).downcast_ref().unwrap_or_else(|| wrong_type::<T>()));
+    }
+
+    fn edit(&self, new: &dyn Field, edits: &mut Edits) {
+        let new = (new as &dyn Any).downcast_ref().unwrap_or_else(|| wrong_type::<T>());
+        if !self.same(new) {
+            self.diff(new, edits);
+        }
+    }
+}
+
+fn wrong_type<T>() -> ! {
+    unreachable!("the blueprint has another type in the place of {}", type_name::<T>())
+}
+
+/// For an index that `FIELDS` does not have.
+pub fn no_field(index: usize) -> ! {
+    unreachable!("the component has no field {index}")
+}
+
+/// A resource or a state, as a component of one field.
+#[derive(Default)]
+pub(crate) struct Single<T>(pub(crate) T);
+
+impl<T: Data> Fields for Single<T> {
+    fn field(&self, _: usize) -> &dyn Field {
+        &self.0
+    }
+
+    fn field_mut(&mut self, _: usize) -> &mut dyn Field {
+        &mut self.0
+    }
+
+    fn differences(&self, other: &dyn Fields) -> u64 {
+        u64::from(!self.0.same(&other.get::<Self>().0))
+    }
 }
 
 /// What the derive says of one field.
@@ -47,27 +116,40 @@ fn wrong_slot<C>() -> ! {
 #[allow(missing_docs)]
 pub struct FieldSpec {
     pub name: &'static str,
-    pub audience: Audience,
+    pub scope: Scope,
+    /// The least time between two of its updates.
+    pub period: Micros,
     pub persist: bool,
     pub shape: fn() -> Shape,
 }
 
-/// Which clients see a field. Each includes the one before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[allow(missing_docs)]
-pub enum Audience {
-    Nobody,
+/// What a client is to an entity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Audience {
     Owner,
-    AllClients,
+    Teammate,
+    Other,
 }
 
-/// Assigns only if the values differ, and says whether they did.
-pub fn copy_if_changed<T: Clone + PartialEq>(to: &mut T, from: &T) -> bool {
-    let changed = to != from;
-    if changed {
-        to.clone_from(from);
+impl Audience {
+    pub(crate) const ALL: [Self; 3] = [Self::Owner, Self::Teammate, Self::Other];
+}
+
+/// For each audience, whether it sees a field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scope([bool; 3]);
+
+#[allow(missing_docs)]
+impl Scope {
+    pub const NOBODY: Self = Self([false, false, false]);
+    pub const OWNER: Self = Self([true, false, false]);
+    pub const TEAM: Self = Self([true, true, false]);
+    pub const OTHER_CLIENTS: Self = Self([false, true, true]);
+    pub const ALL_CLIENTS: Self = Self([true, true, true]);
+
+    pub(crate) fn includes(self, audience: Audience) -> bool {
+        self.0[audience as usize]
     }
-    changed
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -76,10 +158,32 @@ pub(crate) struct ComponentSpec {
     pub(crate) type_id: TypeId,
     pub(crate) fields: &'static [FieldSpec],
     pub(crate) new: fn() -> Box<dyn Fields>,
+    /// An entity starts without it.
+    pub(crate) optional: bool,
+    /// A bit for each field that some client sees, and for each that is persisted.
+    pub(crate) synced: u64,
+    pub(crate) persisted: u64,
 }
 
 impl ComponentSpec {
-    pub(crate) fn of<C: Component>() -> Self {
-        Self { name: C::NAME, type_id: TypeId::of::<C>(), fields: C::FIELDS, new: || Box::<C>::default() }
+    pub(crate) fn of<C: Component>(optional: bool) -> Self {
+        let bits = |has: fn(&FieldSpec) -> bool| C::FIELDS.iter().rfold(0, |bits, it| bits << 1 | u64::from(has(it)));
+        Self {
+            name: C::NAME,
+            type_id: TypeId::of::<C>(),
+            fields: C::FIELDS,
+            new: || Box::<C>::default(),
+            optional,
+            synced: bits(|field| field.scope != Scope::NOBODY),
+            persisted: bits(|field| field.persist),
+        }
+    }
+
+    /// A component with these fields of another, and defaults for the rest.
+    pub(crate) fn copy_of(&self, other: &dyn Fields, which: u64) -> Box<dyn Fields> {
+        let mut copy = (self.new)();
+        let different = copy.differences(other);
+        copy.copy(other, which & different);
+        copy
     }
 }

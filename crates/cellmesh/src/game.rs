@@ -1,120 +1,117 @@
 //! Describing a game.
 
-use std::any::TypeId;
+use std::time::Duration;
 
-use crate::{Component, Handler, Space, System, component::ComponentSpec};
+use crate::{
+    Data, Kind, Space, System,
+    component::{Fields, Single},
+    function::SharedSpec,
+    kind::KindSpec,
+};
 
 /// A whole game: its kinds of entity and its spaces. The server checks it when it starts.
 #[derive(Debug)]
 #[must_use]
 pub struct Game {
     pub(crate) name: String,
-    /// The player's kind comes first.
+    /// The account's kind comes first.
     pub(crate) kinds: Vec<KindSpec>,
     pub(crate) spaces: Vec<Space>,
+    pub(crate) presets: Vec<Preset>,
+    pub(crate) orders: Vec<Vec<System>>,
+    pub(crate) reconnect_window: Duration,
+    pub(crate) sleep_after: Duration,
+    pub(crate) base_tick: Duration,
 }
 
 impl Game {
-    /// A game in which each client controls an entity of kind `Player`, made at its first login.
+    /// A game in which each client logs in as an entity of the kind `Account`, made at its first login.
     ///
-    /// A database keeps the name of its game and refuses any other.
-    pub fn new<Player: Kind>(name: impl Into<String>) -> Self {
-        Self { name: name.into(), kinds: vec![KindSpec::of::<Player>()], spaces: Vec::new() }
+    /// That entity can enter the world itself, or hand its client to an avatar. A database keeps the name of its game
+    /// and refuses any other.
+    pub fn new<Account: Kind>(name: impl Into<String>) -> Self {
+        let game = Self {
+            name: name.into(),
+            kinds: Vec::new(),
+            spaces: Vec::new(),
+            presets: Vec::new(),
+            orders: Vec::new(),
+            reconnect_window: Duration::from_secs(60),
+            sleep_after: Duration::from_secs(60),
+            base_tick: Duration::from_secs(1),
+        };
+        game.kind::<Account>()
     }
 
-    /// Adds a kind that can be [spawned](crate::Ctx::spawn).
+    /// Adds a kind, with those that it [uses](crate::Parts::uses).
     pub fn kind<K: Kind>(mut self) -> Self {
-        self.add(KindSpec::of::<K>());
+        self.add(KindSpec::of::<K>);
         self
     }
 
     /// Adds a space, which exists from the first start on.
     pub fn space(mut self, space: Space) -> Self {
-        self.add((space.kind)());
+        self.add(space.kind);
         self.spaces.push(space);
         self
     }
 
-    fn add(&mut self, kind: KindSpec) {
+    /// Adds a template, from which the game [opens](crate::Ctx::open_space) any number of spaces while it runs.
+    pub fn template(self, space: Space) -> Self {
+        self.space(Space { is_template: true, ..space })
+    }
+
+    /// Gives a `#[resource]` its first value in every shard, in place of its default.
+    pub fn resource<T: Data + Default>(mut self, value: T) -> Self {
+        self.presets.push(Preset::new(value));
+        self
+    }
+
+    /// Says that these systems run in this order, although no one kind has them all.
+    pub fn order(mut self, systems: &[fn() -> System]) -> Self {
+        self.orders.push(systems.iter().map(|system| system()).collect());
+        self
+    }
+
+    /// How long a player whose connection is gone stays in the game. The default is 60 s.
+    pub fn reconnect_window(self, reconnect_window: Duration) -> Self {
+        Self { reconnect_window, ..self }
+    }
+
+    /// How long an idle base part stays awake after the last call from another entity. The default is 60 s.
+    pub fn sleep_after(self, sleep_after: Duration) -> Self {
+        Self { sleep_after, ..self }
+    }
+
+    /// The time from one run of the base parts' systems to the next: 10 ms at least. The default is 1 s.
+    pub fn base_tick(self, base_tick: Duration) -> Self {
+        Self { base_tick, ..self }
+    }
+
+    fn add(&mut self, kind: fn() -> KindSpec) {
+        let kind = kind();
         if self.kinds.iter().all(|known| known.type_id != kind.type_id) {
+            let uses = kind.parts.uses.clone();
             self.kinds.push(kind);
+            uses.into_iter().for_each(|used| self.add(used));
         }
     }
 }
 
-/// A kind of entity.
-pub trait Kind: 'static {
-    /// Its name for clients and in storage.
-    const NAME: &'static str;
-
-    /// Says what its parts are made of.
-    fn define(parts: &mut Parts);
+/// A resource's first value.
+pub(crate) struct Preset {
+    pub(crate) spec: SharedSpec,
+    pub(crate) value: Box<dyn Fields>,
 }
 
-/// The two parts of a [`Kind`] that run on the server.
-#[derive(Debug)]
-pub struct Parts {
-    pub(crate) base: Part,
-    pub(crate) cell: Part,
-}
-
-impl Parts {
-    /// The part without a position, which stays put while the other travels. Only the player's kind has one.
-    pub fn base(&mut self) -> &mut Part {
-        &mut self.base
-    }
-
-    /// The part that is in a space.
-    pub fn cell(&mut self) -> &mut Part {
-        &mut self.cell
+impl Preset {
+    pub(crate) fn new<T: Data + Default>(value: T) -> Self {
+        Self { spec: SharedSpec::of::<T>(None), value: Box::new(Single(value)) }
     }
 }
 
-/// The components, handlers and systems of one part.
-#[derive(Debug)]
-pub struct Part {
-    pub(crate) components: Vec<ComponentSpec>,
-    pub(crate) handlers: Vec<Handler>,
-    pub(crate) systems: Vec<System>,
-}
-
-impl Part {
-    const EMPTY: Self = Self { components: Vec::new(), handlers: Vec::new(), systems: Vec::new() };
-
-    /// Adds a component.
-    pub fn with<C: Component>(&mut self) -> &mut Self {
-        self.components.push(ComponentSpec::of::<C>());
-        self
-    }
-
-    /// Adds a [`#[handler]`](macro@crate::handler).
-    pub fn on(&mut self, handler: fn() -> Handler) -> &mut Self {
-        self.handlers.push(handler());
-        self
-    }
-
-    /// Adds a [`#[system]`](macro@crate::system) to a cell part. An entity's systems run in the order of adding.
-    pub fn system(&mut self, system: fn() -> System) -> &mut Self {
-        self.systems.push(system());
-        self
-    }
-
-    pub(crate) fn slot_of(&self, component: TypeId) -> Option<usize> {
-        self.components.iter().position(|spec| spec.type_id == component)
-    }
-}
-
-#[derive(Debug)]
-pub(crate) struct KindSpec {
-    pub(crate) name: &'static str,
-    pub(crate) type_id: TypeId,
-    pub(crate) parts: Parts,
-}
-
-impl KindSpec {
-    pub(crate) fn of<K: Kind>() -> Self {
-        let mut parts = Parts { base: Part::EMPTY, cell: Part::EMPTY };
-        K::define(&mut parts);
-        Self { name: K::NAME, type_id: TypeId::of::<K>(), parts }
+impl std::fmt::Debug for Preset {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.spec.type_name)
     }
 }

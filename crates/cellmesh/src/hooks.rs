@@ -1,43 +1,168 @@
-//! Calls that the engine makes. Handle those that you need like any other; each may have several handlers.
+//! What the engine tells an entity. Handle those that you need, like calls; each may have several handlers.
+//!
+//! Only [`Login`] and an account's [`Reconnect`] can be refused.
 
-use crate::{Call, PathId, Vec3, call::Named};
+use std::marker::PhantomData;
 
-/// The part has been made, or a player's cell part has come back from a logout.
-///
-/// Start a cell part's timers here, and a base part's at [`Login`]. It does not come after a move, a teleport or a
-/// restart, because timers survive those.
-#[derive(Call, Debug)]
-#[non_exhaustive]
-pub struct Ready {}
+use crate::{
+    Data, EntityId, Hierarchy, Mailbox, Message, PathId, Refusal, SpaceId, Vec3,
+    data::{Decoded, Reader, Wire},
+    message::Topic,
+};
 
-/// To a player's base part: a client has logged in. Refuse to turn it away.
-#[derive(Call, Debug)]
-#[non_exhaustive]
-pub struct Login {
-    /// The name that the client asked for: any text of up to 64 bytes.
-    pub name: String,
+macro_rules! hooks {
+    ($($(#[$doc:meta])* pub struct $name:ident $fields:tt)*) => {$(
+        $(#[$doc])*
+        #[derive(Data, Clone, Debug)]
+        #[non_exhaustive]
+        pub struct $name $fields
+
+        impl Message for $name {
+            type Reply = ();
+            const TOPIC: Topic = Topic::Hook;
+            const NAME: &str = stringify!($name);
+
+            fn read(reader: &mut Reader<'_>) -> Decoded<Self> {
+                Self::decode(reader)
+            }
+        }
+    )*};
 }
 
-/// To a player's base part, then to its cell part: the client has gone.
-///
-/// It does not come when a second login takes the place of the first.
-#[derive(Call, Debug)]
-#[non_exhaustive]
-pub struct Logout {}
+hooks! {
+    /// The part's persisted fields have come back, and its other fields have their defaults. [`Ready`] follows.
+    ///
+    /// A base part gets it when mail wakes it, and a cell part when it returns to the world.
+    pub struct Loaded {}
 
-/// The answer to [`Ctx::find_path`](crate::Ctx::find_path).
-#[derive(Call, Debug)]
-#[non_exhaustive]
-pub struct PathFound {
-    /// What `find_path` returned.
-    pub id: PathId,
-    /// The points to walk through, ending with the goal. Empty if there is no way, or no pathfinding pod answered.
-    pub waypoints: Vec<Vec3>,
+    /// The part starts to run: it has been made, or [`Loaded`]. No call, timer or system of it comes earlier.
+    ///
+    /// Start its repeating timers and its subscriptions here. It does not come after a move, a teleport or a restart,
+    /// because those survive.
+    pub struct Ready {
+        /// Whether the part has just been made.
+        pub first: bool,
+    }
+
+    /// To a base part: a client has logged in as it, or has been handed to it. Refuse to turn the client away.
+    pub struct Login {
+        /// The name in the client's hello: any text of up to 64 bytes.
+        pub name: String,
+        /// The entity that the client logged in as.
+        pub account: EntityId,
+    }
+
+    /// To each part that a client controls: its connection is gone. [`Reconnect`] or [`Logout`] follows.
+    pub struct Disconnect {}
+
+    /// To each part that a client controls: the player is back, or has logged in again from elsewhere.
+    ///
+    /// If the account refuses, the new connection is closed and an old one plays on.
+    pub struct Reconnect {
+        /// The name in the new client's hello.
+        pub name: String,
+    }
+
+    /// To each part that a client controls: the player has left, or the account has taken the client back.
+    ///
+    /// Afterwards the cell part leaves the world, timers and subscriptions end, and only persisted fields stay.
+    pub struct Logout {}
+
+    /// To an account: the avatar that it [gave](crate::Ctx::give_client) its client to has not kept it.
+    pub struct ClientReturned {
+        /// That avatar.
+        pub avatar: EntityId,
+        /// Why it did not take the client. `None` if it did, and has since been destroyed.
+        pub refusal: Option<Refusal>,
+    }
+
+    /// To a cell part that has come into a space, and then to that space's own entity.
+    pub struct EnteredSpace {
+        /// Who has come.
+        pub entity: EntityId,
+    }
+
+    /// To a cell part that is about to leave its space for any reason, and then to that space's own entity.
+    pub struct LeftSpace {
+        /// Who leaves.
+        pub entity: EntityId,
+    }
+
+    /// To a cell part whose teleport has failed, or a base part whose cell part could not enter the world.
+    ///
+    /// It is where it was. If it had already left, it has had [`EnteredSpace`] again. A kind that does not handle this
+    /// has the failure logged.
+    pub struct TeleportFailed {
+        /// Where it was to go.
+        pub space: SpaceId,
+        /// Why it could not.
+        pub refusal: Refusal,
+    }
+
+    /// To a base part: its cell part is out of the world, for its space has closed and it had none to go back to.
+    pub struct Evicted {
+        /// The space that has closed.
+        pub space: SpaceId,
+    }
+
+    /// To a cell part: another entity has come into its view. It needs no client for that.
+    pub struct EnteredView {
+        /// The other entity.
+        pub entity: EntityId,
+    }
+
+    /// To a cell part: another entity has left its view. One follows each [`EnteredView`], unless the viewer is destroyed.
+    pub struct LeftView {
+        /// The other entity, which may be gone.
+        pub entity: EntityId,
+    }
+
+    /// To each part that is running: the entity is being destroyed. This is its last message.
+    pub struct Destroyed {}
+
+    /// The answer to [`Ctx::find_path`](crate::Ctx::find_path).
+    pub struct PathFound {
+        /// What `find_path` returned.
+        pub id: PathId,
+        /// The points to walk through, ending with the goal. Empty if there is no way, or no pathfinding pod answered.
+        pub waypoints: Vec<Vec3>,
+    }
 }
 
-pub(crate) const NAMES: [&str; 4] = [Ready::NAME, Login::NAME, Logout::NAME, PathFound::NAME];
+/// To a child in the hierarchy `H`: it has a new parent, or none.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ParentChanged<H> {
+    /// Its parent from now on.
+    pub parent: Option<Mailbox>,
+    hierarchy: PhantomData<H>,
+}
 
-pub(crate) fn types() -> [std::any::TypeId; 4] {
-    use std::any::TypeId;
-    [TypeId::of::<Ready>(), TypeId::of::<Login>(), TypeId::of::<Logout>(), TypeId::of::<PathFound>()]
+/// To a parent in the hierarchy `H`: a child has left, was released or destroyed, or never existed.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ChildLeft<H> {
+    /// That child.
+    pub child: Mailbox,
+    hierarchy: PhantomData<H>,
+}
+
+impl<H: Hierarchy> Message for ParentChanged<H> {
+    type Reply = ();
+    const TOPIC: Topic = Topic::ParentChanged;
+    const NAME: &str = H::NAME;
+
+    fn read(reader: &mut Reader<'_>) -> Decoded<Self> {
+        Ok(Self { parent: Wire::decode(reader)?, hierarchy: PhantomData })
+    }
+}
+
+impl<H: Hierarchy> Message for ChildLeft<H> {
+    type Reply = ();
+    const TOPIC: Topic = Topic::ChildLeft;
+    const NAME: &str = H::NAME;
+
+    fn read(reader: &mut Reader<'_>) -> Decoded<Self> {
+        Ok(Self { child: Wire::decode(reader)?, hierarchy: PhantomData })
+    }
 }

@@ -1,28 +1,59 @@
-#![doc = include_str!("../../../docs/games.md")]
+//! Write a game for the Cellmesh server engine. The guide is in the repository, under `docs/guide`.
+//!
+//! A [`Game`] has [`Kind`]s of entity and [`Space`]s. Each kind has a base [`Part`] and a cell part, made of
+//! [`Component`](macro@Component)s, [`handler`]s and [`system`]s. Those functions reach the rest of the world through a
+//! [`Ctx`], and hear from it by [`Call`](macro@Call)s, [`Event`](macro@Event)s and [`hooks`].
+//!
+//! A game has no sockets, threads, clock or SQL, so the engine can stop it between two ticks and carry it to another pod.
+//! [`testing`] runs it in a unit test, and shows a whole small game.
 
 mod blueprint;
-mod call;
 mod component;
 mod ctx;
 mod data;
+mod function;
 mod game;
-mod handler;
+mod grid;
 pub mod hooks;
+mod ids;
+mod kind;
 mod math;
+mod message;
+pub mod movement;
+mod query;
+mod refusal;
 mod shard;
 mod space;
+pub mod testing;
 
 extern crate self as cellmesh;
 
-pub use call::{Call, ClientCall, Refusal};
-pub use cellmesh_macros::{Call, Component, Data, handler, system};
+pub use bytes::Bytes;
+pub use cellmesh_macros::{Call, Component, Data, Event, Refusal, handler, system};
 pub use component::Component;
-pub use ctx::{Clients, Ctx, EntityId, Mailbox, PathId, Spawn, TimerId};
-pub use data::Data;
-pub use game::{Game, Kind, Part, Parts};
-pub use handler::{Handler, System};
-pub use math::Vec3;
-pub use space::{Grid, Space};
+pub use ctx::{Asking, Ctx, Hierarchy, Making};
+pub use data::{Data, Iter, List, Map};
+pub use function::{Handler, System};
+pub use game::Game;
+pub use grid::Grid;
+pub use ids::{AskId, Clients, EntityId, Mailbox, PathId, SpaceId, Team, TimerId, ToSpace};
+pub use kind::{Kind, Part, Parts};
+pub use math::{Pose, Vec3};
+pub use message::{Call, Caller, ClientCall, Created, Event, Message, Reply, Responder};
+pub use query::{Lookup, Other, Query, Sight};
+pub use refusal::{Cause, Fault, Refusal};
+pub use space::Space;
+
+/// What most of a game's files need: `use cellmesh::prelude::*`.
+pub mod prelude {
+    pub use std::time::Duration;
+
+    pub use crate::{
+        Call, Caller, Clients, Component, Created, Ctx, Data, EntityId, Event, Fault, Game, Grid, Hierarchy, Kind,
+        List, Mailbox, Map, Parts, PathId, Pose, Query, Refusal, Reply, Responder, Space, SpaceId, Team, TimerId, Vec3,
+        handler, hooks::*, system,
+    };
+}
 
 /// What generated code and the host need. None of it is part of the supported API.
 #[doc(hidden)]
@@ -31,9 +62,24 @@ pub mod __private {
 
     pub use crate::{
         blueprint::link,
-        call::Named,
-        component::{Audience, FieldSpec, Fields, copy_if_changed},
-        data::{DataError, Decoded, Reader, Writer, shape},
-        handler::{Arguments, Components, Failure, Need, Outcome, arguments},
+        component::{Field, FieldSpec, Fields, Scope, no_field},
+        data::{DataError, Decoded, Edits, Reader, Shapes, Wire, Writer, shape_of},
+        function::{Failure, Insertion, Lender, Need, Outcome, Param, Shared},
+        message::Topic,
+        query::Subject,
     };
+}
+
+/// Compiles and runs the examples in the guide.
+#[cfg(doctest)]
+mod guide {
+    macro_rules! pages {
+        ($($page:ident)*) => {$(
+            #[doc = include_str!(concat!("../../../docs/guide/", stringify!($page), ".md"))]
+            #[allow(non_snake_case)]
+            mod $page {}
+        )*};
+    }
+
+    pages!(README entities fields calls systems spaces testing);
 }

@@ -1,10 +1,52 @@
 //! Positions.
 
-use std::ops::{Add, Mul, Sub};
+use std::{
+    f32::consts::TAU,
+    ops::{Add, Mul, Sub},
+};
 
-use cellmesh_proto::shard::Point;
+use cellmesh_proto::{client, shard::Point};
 
 use crate::Data;
+
+/// Where a cell part is and which way it faces. Take it as a parameter, like a component.
+///
+/// Walls are the game's to check. A function that leaves it with a number that is not finite is undone, as by a panic.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Pose {
+    /// In metres.
+    pub position: Vec3,
+    /// In radians: 0 is +z, and a quarter turn is +x.
+    pub facing: f32,
+}
+
+impl Pose {
+    /// Turns towards a point, unless it stands on it.
+    pub fn face(&mut self, point: Vec3) {
+        let offset = point - self.position;
+        if offset.x != 0.0 || offset.z != 0.0 {
+            self.facing = offset.x.atan2(offset.z);
+        }
+    }
+
+    /// Turns towards a goal and goes up to `metres` straight at it. Says whether it has arrived.
+    pub fn step_towards(&mut self, goal: Vec3, metres: f32) -> bool {
+        self.face(goal);
+        self.position = self.position.towards(goal, metres);
+        self.position == goal
+    }
+
+    pub(crate) fn is_finite(self) -> bool {
+        self.position.is_finite() && self.facing.is_finite()
+    }
+
+    pub(crate) fn quantized(self, precision: f32) -> client::Pose {
+        let units = |metres: f32| (metres / precision).round() as i32;
+        let facing = (self.facing / TAU * 256.0).round() as i32;
+        let Vec3 { x, y, z } = self.position;
+        client::Pose { x: units(x), y: units(y), z: units(z), facing: facing.rem_euclid(256).cast_unsigned() }
+    }
+}
 
 /// A position or an offset, in metres. `y` is up; `x` and `z` span the ground.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Data)]

@@ -1,28 +1,49 @@
-//! Spaces and their grids.
+//! Describing a space.
 
-use cellmesh_proto::pathfinding::{self, Tile};
+use std::time::Duration;
 
-use crate::{Kind, Vec3, game::KindSpec};
+use crate::{Data, Grid, Kind, Sight, game::Preset, kind::KindSpec};
 
-/// A place where cell parts are: a zone, a level, a room.
+/// A place where cell parts are: a zone, a level, a room. Add it to a [`Game`](crate::Game) as a space or a template.
 #[derive(Debug)]
 #[must_use]
 pub struct Space {
     pub(crate) name: String,
     pub(crate) kind: fn() -> KindSpec,
+    pub(crate) is_template: bool,
     pub(crate) grid: Option<Grid>,
     pub(crate) tick_hz: u32,
     pub(crate) view_radius: f32,
+    pub(crate) hysteresis: f32,
     pub(crate) precision: f32,
+    pub(crate) visibility: Option<fn(&Sight<'_>) -> bool>,
+    pub(crate) presets: Vec<Preset>,
+    pub(crate) parallel: bool,
+    pub(crate) never_split: bool,
+    pub(crate) close_when_empty_for: Duration,
 }
 
 impl Space {
     /// A space whose own entity is a `K`. That entity holds the space's state, and every client there sees it.
     pub fn new<K: Kind>(name: impl Into<String>) -> Self {
-        Self { name: name.into(), kind: KindSpec::of::<K>, grid: None, tick_hz: 20, view_radius: 50.0, precision: 0.02 }
+        Self {
+            name: name.into(),
+            kind: KindSpec::of::<K>,
+            is_template: false,
+            grid: None,
+            tick_hz: 20,
+            view_radius: 50.0,
+            hysteresis: 0.1,
+            precision: 0.02,
+            visibility: None,
+            presets: Vec::new(),
+            parallel: false,
+            never_split: false,
+            close_when_empty_for: Duration::from_secs(60),
+        }
     }
 
-    /// Where entities can walk. Without a grid, everywhere is open.
+    /// Where entities can walk and see. Without a grid, everywhere is open.
     pub fn grid(self, grid: Grid) -> Self {
         Self { grid: Some(grid), ..self }
     }
@@ -32,44 +53,46 @@ impl Space {
         Self { tick_hz, ..self }
     }
 
-    /// How far a client sees, on the ground plane. The default is 50 m. An entity leaves a view a tenth further out.
+    /// How far an entity sees on the ground plane, unless it [has its own radius](crate::Ctx::set_view_radius). The
+    /// default is 50 m.
     pub fn view_radius(self, metres: f32) -> Self {
         Self { view_radius: metres, ..self }
+    }
+
+    /// How much further out an entity leaves a view than it enters, as a share of the radius. The default is 0.1.
+    pub fn hysteresis(self, share: f32) -> Self {
+        Self { hysteresis: share, ..self }
+    }
+
+    /// The game's own rule for who sees whom, such as stealth or a fog of war. It is asked in each tick for each viewer
+    /// and each other entity within its radius. Nothing of a hidden entity reaches the client. A panic hides it.
+    pub fn visibility(self, rule: fn(&Sight<'_>) -> bool) -> Self {
+        Self { visibility: Some(rule), ..self }
     }
 
     /// The step in which clients learn positions. The default is 0.02 m.
     pub fn precision(self, metres: f32) -> Self {
         Self { precision: metres, ..self }
     }
-}
 
-/// Open and blocked tiles of one square metre. Tile `(x, z)` reaches from there to `(x + 1, z + 1)`.
-#[derive(Clone, Debug)]
-pub struct Grid(pub(crate) pathfinding::Grid);
-
-impl Grid {
-    const SIDE_MAX: u32 = 4096;
-
-    /// A grid that is open wherever `is_open(x, z)` says so.
-    ///
-    /// # Panics
-    /// If a side is not between 1 and 4,096.
-    pub fn from_fn(width: u32, depth: u32, mut is_open: impl FnMut(u32, u32) -> bool) -> Self {
-        let sides = 1..=Self::SIDE_MAX;
-        assert!(sides.contains(&width) && sides.contains(&depth), "a grid's sides must be in {sides:?}");
-        let mut open = vec![0; (width * depth).div_ceil(8) as usize];
-        for bit in (0..width * depth).filter(|bit| is_open(bit % width, bit / width)) {
-            open[bit as usize / 8] |= 1 << (bit % 8);
-        }
-        Self(pathfinding::Grid { width, height: depth, open: open.into() })
+    /// Gives a `#[resource]` its first value here, in place of the game's.
+    pub fn resource<T: Data + Default>(mut self, value: T) -> Self {
+        self.presets.push(Preset::new(value));
+        self
     }
 
-    pub(crate) fn is_open(&self, position: Vec3) -> bool {
-        let tile = Self::tile(position);
-        position.is_finite() && self.0.is_open(tile.x, tile.y)
+    /// Runs neighbouring systems on several threads where neither changes what the other takes. The result is the same.
+    pub fn parallel_systems(self) -> Self {
+        Self { parallel: true, ..self }
     }
 
-    pub(crate) fn tile(position: Vec3) -> Tile {
-        Tile { x: position.x.floor() as i32, y: position.z.floor() as i32 }
+    /// Says that the space must always be one cell, so that its resources and queries cover all of it.
+    pub fn never_split(self) -> Self {
+        Self { never_split: true, ..self }
+    }
+
+    /// For a template: an instance closes when it has had no entity with a base part for this long. The default is 60 s.
+    pub fn close_when_empty_for(self, time: Duration) -> Self {
+        Self { close_when_empty_for: time, ..self }
     }
 }

@@ -46,7 +46,8 @@ pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: Cancellation
     let addresses = [web.local_addr()?, tcp.local_addr()?, admin.local_addr()?];
     let _lock = lock_folder(&args.data)?;
     let database_url = cellmesh_persistence::sqlite_url(&args.data.join("world.sqlite"))?;
-    let shards = BASE_SHARDS as usize + Manifest::decode(library.manifest())?.cells.len();
+    let shards = BASE_SHARDS as usize
+        + Manifest::decode(library.manifest())?.spaces.iter().filter(|space| space.shard.is_some()).count();
 
     let (metrics, nodes, running) = Default::default();
     let mut world = World { registry: Registry::in_memory(), metrics, nodes, running };

@@ -4,7 +4,7 @@ use std::{pin::Pin, time::Duration};
 
 use cellmesh_proto::{
     PROTOCOL_VERSION,
-    client::{Call, ClientMessage, Hello, Ping, ServerMessage, client_message, server_message},
+    client::{ClientMessage, Hello, Logout, Ping, ServerMessage, client_message, server_message},
 };
 use futures_util::{SinkExt, StreamExt};
 use prost::Message;
@@ -37,13 +37,11 @@ impl Login {
     }
 }
 
-/// A player who is logged in. Dropping it logs out.
+/// A player who is logged in. Dropping it only breaks the connection, and the game waits for the player to return.
 pub struct Client {
     transport: Pin<Box<dyn Transport>>,
     guest_token: String,
     replica: Replica,
-    base_calls: u64,
-    cell_calls: u64,
     ping_at: Instant,
 }
 
@@ -54,8 +52,6 @@ impl Client {
             transport: transport::connect(gate).await?,
             guest_token: String::new(),
             replica: Replica::default(),
-            base_calls: 0,
-            cell_calls: 0,
             ping_at: Instant::now() + PING_PERIOD,
         };
         let hello = Hello { version: PROTOCOL_VERSION, capabilities: 0, guest_token, name };
@@ -63,7 +59,8 @@ impl Client {
         let server_message::Body::Welcome(welcome) = client.receive().await? else {
             return Err(Error::Protocol("the first message is not a Welcome".to_owned()));
         };
-        Ok(Self { guest_token: welcome.guest_token, ..client })
+        client.guest_token.clone_from(&welcome.guest_token);
+        client.apply(server_message::Body::Welcome(welcome)).map(|_| client)
     }
 
     /// The secret with which to come back as this player.
@@ -79,21 +76,27 @@ impl Client {
     /// Sends a call, and returns the part and number that its [`Event::Reply`] will have.
     pub async fn call(&mut self, name: &str, args: &Value) -> Result<(Part, u64), Error> {
         let part = self.replica.part_for(name).ok_or_else(|| Error::UnknownCall(name.to_owned()))?;
-        let counter = if part == Part::Base { &mut self.base_calls } else { &mut self.cell_calls };
-        *counter += 1;
-        let (number, mut bytes) = (*counter, Vec::new());
-        rmpv::encode::write_value(&mut bytes, args).expect("a Vec takes any bytes");
-        let call = Call { part: part.into(), number, name: name.to_owned(), args: bytes.into(), wants_reply: true };
+        let call = self.replica.call(part, name, args);
+        let number = call.number;
         self.send(client_message::Body::Call(call)).await.map(|()| (part, number))
     }
 
-    /// Takes in the next frame. Keep calling it, for it also keeps the connection alive. It is safe to cancel.
+    /// Takes in the next message. Keep calling it, for it also keeps the connection alive. It is safe to cancel.
     pub async fn next(&mut self) -> Result<Vec<Event>, Error> {
-        loop {
-            if let server_message::Body::Frame(frame) = self.receive().await? {
-                return self.replica.apply(frame);
-            }
-        }
+        let message = self.receive().await?;
+        self.apply(message)
+    }
+
+    /// Leaves for good, and waits until the gate has heard that.
+    pub async fn log_out(mut self) -> Result<(), Error> {
+        self.send(client_message::Body::Logout(Logout {})).await?;
+        // Closing a socket with unread input resets it, which could destroy the logout on its way.
+        while let Some(Ok(_)) = self.transport.next().await {}
+        Ok(())
+    }
+
+    fn apply(&mut self, message: server_message::Body) -> Result<Vec<Event>, Error> {
+        self.replica.apply(message).map_err(|broken| Error::Protocol(broken.to_string()))
     }
 
     async fn receive(&mut self) -> Result<server_message::Body, Error> {

@@ -2,13 +2,10 @@
 
 pub mod bots;
 mod client;
-mod replica;
 mod transport;
 
-pub use cellmesh_proto::client::{Close, Part, Refusal};
+pub use cellmesh_replica::{Change, ChangeKind, Close, Entity, EntityId, Event, Part, Refusal, Replica, Value, named};
 pub use client::{Client, Login};
-pub use replica::{Entity, EntityId, Event, Replica};
-pub use rmpv::Value;
 pub use transport::GateAddress;
 
 /// Why a client cannot go on.
@@ -27,12 +24,7 @@ pub enum Error {
     /// The server sent something that makes no sense.
     #[error("the server broke the protocol: {0}")]
     Protocol(String),
-    /// The player's kind exposes no such call.
+    /// Nothing that the client controls exposes such a call.
     #[error("the game exposes no call `{0}`")]
     UnknownCall(String),
-}
-
-/// Named values, as a call's arguments or a struct.
-pub fn named<const N: usize>(fields: [(&str, Value); N]) -> Value {
-    Value::Map(fields.into_iter().map(|(name, value)| (name.into(), value)).collect())
 }

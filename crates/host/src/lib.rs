@@ -26,7 +26,12 @@ use cellmesh_proto::{
     persistence::World,
     shard::Manifest,
 };
-use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram};
+use prometheus_client::metrics::{
+    counter::Counter,
+    family::Family,
+    gauge::Gauge,
+    histogram::{Histogram, exponential_buckets},
+};
 use prost::Message;
 use tokio::{runtime, time};
 
@@ -45,7 +50,7 @@ pub struct Config {
     pub write_behind: Duration,
 }
 
-/// Chooses and names the shards that a service runs.
+/// Chooses and names the shards that a service runs from the first start on.
 pub type ShardList = fn(&Manifest, &World) -> BTreeMap<ShardId, String>;
 
 struct Host {
@@ -53,7 +58,10 @@ struct Host {
     config: Config,
     world: World,
     names: BTreeMap<ShardId, String>,
-    grids: BTreeMap<ShardId, KnownGrid>,
+    /// Whether it also runs spaces that the game opens.
+    runs_instances: bool,
+    /// By the name of the space or template.
+    grids: BTreeMap<String, KnownGrid>,
     table: Table,
     storage: Storage,
     courier: Courier,
@@ -70,6 +78,7 @@ struct Metrics {
     shards: Gauge,
     entities: Gauge,
     step_seconds: Histogram,
+    system_seconds: Family<[(&'static str, String); 1], Histogram, fn() -> Histogram>,
     pause_seconds: Histogram,
     moves: Family<[(&'static str, &'static str); 1], Counter>,
     recoveries: Counter,
@@ -100,9 +109,10 @@ async fn serve(listening: Listening, config: Config, list: ShardList, threads: r
     let storage = Storage::new(&node);
     let Some(world) = node.unless_stopped(storage.open_world(&manifest.game)).await.transpose()? else { return Ok(()) };
     let grids =
-        manifest.cells.iter().filter_map(|cell| Some((ShardId(cell.shard), KnownGrid::new(cell.grid.clone()?))));
+        manifest.spaces.iter().filter_map(|space| Some((space.name.clone(), KnownGrid::new(space.grid.clone()?))));
     let host = Arc::new(Host {
         names: list(&manifest, &world),
+        runs_instances: node.service() == Service::GameCell && manifest.spaces.iter().any(|it| it.shard.is_none()),
         grids: grids.collect(),
         table: Table::default(),
         courier: Courier::new(&node),
@@ -151,6 +161,11 @@ impl Metrics {
             shards: metrics.add("shards", "Shards that run here", Gauge::default()),
             entities: metrics.add("entities", "Entity parts that run here", Gauge::default()),
             step_seconds: metrics.seconds("step_seconds", "How long a step of a shard takes"),
+            system_seconds: metrics.add(
+                "system_seconds",
+                "How long one of the game's systems runs in a tick of a shard",
+                Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.000_01, 4.0, 10))),
+            ),
             pause_seconds: metrics.seconds("move_pause_seconds", "How long a shard stands still in a move from here"),
             moves: metrics.add("shard_moves", "Moves from here", Family::default()),
             recoveries: counter("shard_recoveries", "Shards that were started here from storage"),

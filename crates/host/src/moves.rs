@@ -64,6 +64,7 @@ impl Runner {
             stored_version: self.saves.schedule.sql.saved,
             records: self.machine.snapshot(),
             load: self.seat.load(),
+            name: self.seat.name.clone(),
         };
         let snapshot_bytes = snapshot.records.len() as u64;
         drop(span.with("bytes", || snapshot_bytes.cast_signed()));
@@ -84,7 +85,7 @@ impl Runner {
         host.metrics.moves.get_or_create(&[("outcome", if arrived { "moved" } else { "failed" })]).inc();
         let _ = outcome.send(if arrived {
             let pause_ms = pause.as_secs_f64() * 1e3;
-            tracing::info!(shard = self.seat.name(), to = %target, pause_ms, snapshot_bytes, trace_id, "moved");
+            tracing::info!(shard = self.seat.name, to = %target, pause_ms, snapshot_bytes, trace_id, "moved");
             Ok(MoveResponse { pause_micros: pause.as_micros() as u64, snapshot_bytes, entities: self.entities })
         } else {
             Err(failure.unwrap_or_else(|| Status::aborted("the shard has another owner")))
@@ -123,7 +124,8 @@ impl Host {
     /// The target's side. `ABORTED` promises that no swap was tried.
     pub(crate) async fn take_over(self: Arc<Self>, snapshot: Snapshot, trace: Trace) -> Result<(), Status> {
         let from = snapshot.from.unwrap_or_default();
-        let seat = self.take_seat(ShardId(from.shard)).map_err(|why| Status::aborted(why.to_string()))?;
+        let seat =
+            self.take_seat(ShardId(from.shard), snapshot.name).map_err(|why| Status::aborted(why.to_string()))?;
         let span = self.node.tracer().child(&trace, "restore");
         let saves = Saves::new(&self, snapshot.checkpointed_version, snapshot.stored_version);
         let opened = Runner::open(seat, snapshot.generation, snapshot.records, saves).await;

@@ -2,16 +2,19 @@
 //!
 //! Nothing here is needed for safety. Two leaders at once only waste a move, for SQL decides.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::Duration,
+};
 
-use cellmesh_mesh::View;
+use cellmesh_mesh::{View, telemetry::Trace};
 use cellmesh_proto::{
     MemberId, ShardId,
-    mesh::{AdoptRequest, MoveRequest, host_client::HostClient},
+    mesh::{AdoptRequest, MoveRequest, Service, host_client::HostClient},
     persistence::{Fence, Shard},
 };
 use futures_util::{StreamExt, future::join_all, stream};
-use tokio::time;
+use tokio::time::{self, Instant};
 use tonic::{Code, Status};
 
 use crate::{
@@ -23,29 +26,74 @@ const PERIOD: Duration = Duration::from_millis(250);
 const DELAY_AFTER_FAILURE: Duration = Duration::from_secs(1);
 const STEP_DEADLINE: Duration = Duration::from_secs(60);
 const STEPS_AT_ONCE: usize = 4;
+/// How often the rows are read for a space whose opener could not start it.
+const CENSUS_PERIOD: Duration = Duration::from_secs(2);
+const START_DEADLINE: Duration = Duration::from_secs(2);
+
+/// The shards that should run, by name.
+struct Census {
+    names: BTreeMap<ShardId, String>,
+    due_at: Instant,
+}
+
+impl Census {
+    fn take(&mut self, host: &Host, rows: &[Shard]) {
+        let instances = rows.iter().filter(|row| host.runs_instances && ShardId(row.id).is_instance());
+        self.names = instances.map(|row| (ShardId(row.id), row.name.clone())).chain(host.names.clone()).collect();
+    }
+
+    fn unannounced(&self, view: &View) -> Vec<ShardId> {
+        self.names.keys().copied().filter(|shard| !view.is_announced(*shard)).collect()
+    }
+}
 
 pub(crate) async fn lead(host: &Host) {
+    let mut census = Census { names: host.names.clone(), due_at: Instant::now() };
     loop {
-        let failed = round(host).await.inspect_err(|status| tracing::warn!("placement: {}", status.message())).is_err();
+        let outcome = round(host, &mut census).await;
+        let failed = outcome.inspect_err(|status| tracing::warn!("placement: {}", status.message())).is_err();
         time::sleep(if failed { DELAY_AFTER_FAILURE } else { PERIOD }).await;
     }
 }
 
-async fn round(host: &Host) -> Result<(), Status> {
-    let leads = |view: &View| view.outage().is_none() && view.leader(host.node.service()) == Some(host.node.id());
+/// Starts a space that has just been opened, on the least loaded pod. If that fails, the elected member will.
+pub(crate) async fn start_new(host: &Host, shard: ShardId, name: String, trace: &Trace) {
     let view = host.node.view();
-    if !leads(&view) || plan(pods(host, &view), &unannounced(host, &view)).is_empty() {
+    let Some(Step::Adopt { to, .. }) =
+        plan(pods(Service::GameCell, &view), &[shard]).into_iter().find(|step| matches!(step, Step::Adopt { .. }))
+    else {
+        return;
+    };
+    let Some(Ok(channel)) = view.member(to).map(|member| host.node.channel(member)) else { return };
+    let request = trace.request(AdoptRequest { from: Some(Fence { shard: shard.0, epoch: 0 }), name });
+    if let Ok(Ok(_)) = time::timeout(START_DEADLINE, HostClient::new(channel).adopt(request)).await {
+        host.courier.hint(shard, 1, to);
+    }
+}
+
+async fn round(host: &Host, census: &mut Census) -> Result<(), Status> {
+    let service = host.node.service();
+    let leads = |view: &View| view.outage().is_none() && view.leader(service) == Some(host.node.id());
+    if leads(&host.node.view()) && host.runs_instances && census.due_at <= Instant::now() {
+        census.due_at = Instant::now() + CENSUS_PERIOD;
+        // A failure is reported below, if there is anything to do.
+        host.storage.list_shards().await.into_iter().for_each(|rows| census.take(host, &rows));
+    }
+    let view = host.node.view();
+    if !leads(&view) || plan(pods(service, &view), &census.unannounced(&view)).is_empty() {
         return Ok(());
     }
     let silent = silent_pods(host, &view).await;
     // Reading the rows first also shows that SQL is there: no shard is stopped for a swap that must wait.
-    let rows: HashMap<_, _> = host.storage.list_shards().await?.into_iter().map(|row| (ShardId(row.id), row)).collect();
+    let rows = host.storage.list_shards().await?;
+    census.take(host, &rows);
+    let rows: HashMap<_, _> = rows.into_iter().map(|row| (ShardId(row.id), row)).collect();
     let view = host.node.view();
     if !leads(&view) {
         return Ok(());
     }
     let (mut steps, mut orphans) = (Vec::new(), Vec::new());
-    for shard in unannounced(host, &view) {
+    for shard in census.unannounced(&view) {
         match rows.get(&shard).and_then(|row| row.owner).map(MemberId) {
             // Its announcement is late, or it has lost the shard. Only the owner knows which.
             Some(owner) if view.member(owner).is_some() => steps.push(Step::Adopt { shard, to: owner }),
@@ -53,10 +101,11 @@ async fn round(host: &Host) -> Result<(), Status> {
             _ => orphans.push(shard),
         }
     }
-    steps.extend(plan(pods(host, &view).into_iter().filter(|pod| !silent.contains(&pod.id)).collect(), &orphans));
+    steps.extend(plan(pods(service, &view).into_iter().filter(|pod| !silent.contains(&pod.id)).collect(), &orphans));
     steps.retain(|step| !matches!(step, Step::Adopt { to, .. } if silent.contains(to)));
 
-    let results = stream::iter(steps).map(|step| take(host, &rows, step)).buffer_unordered(STEPS_AT_ONCE);
+    let census = &*census;
+    let results = stream::iter(steps).map(|step| take(host, census, &rows, step)).buffer_unordered(STEPS_AT_ONCE);
     results.collect::<Vec<_>>().await.into_iter().collect()
 }
 
@@ -69,8 +118,8 @@ async fn silent_pods(host: &Host, view: &View) -> Vec<MemberId> {
     join_all(probes).await.into_iter().flatten().collect()
 }
 
-fn pods(host: &Host, view: &View) -> Vec<Pod> {
-    let pods = view.members(host.node.service()).map(|member| {
+fn pods(service: Service, view: &View) -> Vec<Pod> {
+    let pods = view.members(service).map(|member| {
         let held = view.holdings().filter(|(owner, _)| owner.id == member.id);
         let shards = held.map(|(_, holding)| (ShardId(holding.shard), holding.load)).collect();
         Pod { id: MemberId(member.id), draining: member.draining, shards }
@@ -78,19 +127,11 @@ fn pods(host: &Host, view: &View) -> Vec<Pod> {
     pods.collect()
 }
 
-fn unannounced(host: &Host, view: &View) -> Vec<ShardId> {
-    let mut missing = host.names.keys().copied().collect::<std::collections::BTreeSet<_>>();
-    for (_, holding) in view.holdings() {
-        missing.remove(&ShardId(holding.shard));
-    }
-    missing.into_iter().collect()
-}
-
-async fn take(host: &Host, rows: &HashMap<ShardId, Shard>, step: Step) -> Result<(), Status> {
+async fn take(host: &Host, census: &Census, rows: &HashMap<ShardId, Shard>, step: Step) -> Result<(), Status> {
     let view = host.node.view();
     let member = |id| view.member(id).ok_or_else(|| Status::unavailable(format!("the member {id} has gone")));
     let (Step::Adopt { shard, to } | Step::Move { shard, to, .. }) = step;
-    let (name, target) = (host.names.get(&shard).map_or_else(|| shard.to_string(), String::clone), member(to)?);
+    let (name, target) = (census.names.get(&shard).map_or_else(|| shard.to_string(), String::clone), member(to)?);
     let doing = if matches!(step, Step::Move { .. }) { "move shard" } else { "recover shard" };
     let mut span = host.node.tracer().always(doing).with("shard", || name.clone()).with("to", || target.name.clone());
     let trace = span.trace();
@@ -98,7 +139,8 @@ async fn take(host: &Host, rows: &HashMap<ShardId, Shard>, step: Step) -> Result
         match step {
             Step::Adopt { .. } => {
                 let from = Some(Fence { shard: shard.0, epoch: rows.get(&shard).map_or(0, |row| row.epoch) });
-                HostClient::new(host.node.channel(target)?).adopt(trace.request(AdoptRequest { from })).await.map(drop)
+                let request = trace.request(AdoptRequest { from, name: name.clone() });
+                HostClient::new(host.node.channel(target)?).adopt(request).await.map(drop)
             }
             Step::Move { from, .. } => {
                 let request = trace.request(MoveRequest { shard: shard.0, target: to.0 });

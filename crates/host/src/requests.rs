@@ -1,4 +1,4 @@
-//! What a shard asks of the world outside: paths, loads and claims.
+//! What a shard asks of the world outside: paths, loads, claims and spaces.
 
 use std::{sync::Arc, time::Duration};
 
@@ -6,20 +6,20 @@ use bytes::Bytes;
 use cellmesh_mesh::telemetry::Trace;
 use cellmesh_proto::{
     ShardId,
-    pathfinding::{FindPathRequest, Grid, Path, Query, pathfinding_client::PathfindingClient},
+    pathfinding::{FindPathRequest, Grid, Path, pathfinding_client::PathfindingClient},
     persistence::Fence,
-    shard::{Answer, Claim, Request, answer, request},
+    shard::{Answer, Claim, Fate, Request, Search, answer, request},
 };
 use prost::Message;
 use sha2::{Digest, Sha256};
 use tokio::{sync::watch, task::JoinSet, time};
 use tonic::{Code, Status};
 
-use crate::Host;
+use crate::{Host, placement};
 
 const PATH_DEADLINE: Duration = Duration::from_secs(1);
 const PATH_ROUNDS: usize = 3;
-/// Requests of one shard that are under way, at most. Further path searches fail at once; loads and claims are
+/// Requests of one shard that are under way, at most. Further path searches fail at once; all others are
 /// limited by the shard.
 const UNDER_WAY_MAX: usize = 8192;
 /// Claims in one transaction, at most.
@@ -68,7 +68,7 @@ impl Requests {
                 Some(request::Body::Path(query)) => {
                     let crowded = self.under_way.len() >= UNDER_WAY_MAX;
                     let search = async move {
-                        let path = if crowded { Err(too_many()) } else { find_path(&host, shard, query, &trace).await };
+                        let path = if crowded { Err(too_many()) } else { find_path(&host, query, &trace).await };
                         let failed = |status: Status| answer::Body::PathError(status.message().to_owned());
                         vec![Answer { body: Some(path.map_or_else(failed, answer::Body::Path)), ..answer }]
                     };
@@ -81,6 +81,27 @@ impl Requests {
                         vec![Answer { body: Some(answer::Body::Loaded(records)), ..answer }]
                     };
                     self.under_way.spawn_on(load, io);
+                }
+                Some(request::Body::Open(opening)) => {
+                    let open = async move {
+                        let fate = insist(&trace, || host.storage.open_space(&opening, &trace)).await;
+                        placement::start_new(&host, ShardId(opening.shard), opening.name, &trace).await;
+                        vec![Answer { body: Some(answer::Body::Fate(fate.into())), ..answer }]
+                    };
+                    self.under_way.spawn_on(open, io);
+                }
+                Some(request::Body::Inquire(_)) => {
+                    let inquire = async move {
+                        let space = ShardId(entity.unwrap_or_default().high);
+                        let is_running = host.node.view().is_announced(space);
+                        let fate = if is_running {
+                            Fate::Open
+                        } else {
+                            insist(&trace, || host.storage.find_space(space)).await
+                        };
+                        vec![Answer { body: Some(answer::Body::Fate(fate.into())), ..answer }]
+                    };
+                    self.under_way.spawn_on(inquire, io);
                 }
                 // A traced or large claim goes alone, so that its span, or its size, is its own.
                 Some(request::Body::Claim(claim))
@@ -135,12 +156,11 @@ async fn insist<T, F: Future<Output = Result<T, Status>>>(trace: &Trace, attempt
     }
 }
 
-async fn find_path(host: &Host, shard: ShardId, query: Query, trace: &Trace) -> Result<Path, Status> {
-    let known = host.grids.get(&shard).ok_or_else(|| Status::failed_precondition("the space has no grid"))?;
+async fn find_path(host: &Host, Search { space, query }: Search, trace: &Trace) -> Result<Path, Status> {
+    let known = host.grids.get(&space).ok_or_else(|| Status::failed_precondition("the space has no grid"))?;
     let search = |channel| async move {
         let mut client = PathfindingClient::new(channel);
-        let request =
-            |grid| trace.request(FindPathRequest { grid_digest: known.digest.clone(), grid, query: Some(query) });
+        let request = |grid| trace.request(FindPathRequest { grid_digest: known.digest.clone(), grid, query });
         match client.find_path(request(None)).await {
             Err(status) if status.code() == Code::NotFound => client.find_path(request(Some(known.grid.clone()))).await,
             answer => answer,

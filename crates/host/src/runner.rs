@@ -10,7 +10,7 @@ use cellmesh_mesh::telemetry::Trace;
 use cellmesh_proto::{
     Micros,
     machine::Machine,
-    persistence::Fence,
+    persistence::{Depth, Fence},
     shard::{Answer, Inputs, Outputs, Parcel, Seed},
 };
 use prost::Message;
@@ -38,6 +38,8 @@ pub(crate) struct Runner {
     pub(crate) entities: u32,
     requests: Requests,
     wake_at: Instant,
+    /// Its space has closed.
+    closed: bool,
 }
 
 impl Runner {
@@ -53,8 +55,9 @@ impl Runner {
         let opening = seat.host.threads.spawn(async move { host.config.library.open(seed.into(), records) });
         match opening.await.unwrap_or_else(|panic| Err(panic.to_string())) {
             Ok(machine) => {
+                seat.watch(machine.activity());
                 let (requests, wake_at) = (Requests::default(), Instant::now());
-                Ok(Self { seat, machine, epoch: 0, generation, saves, entities: 0, requests, wake_at })
+                Ok(Self { seat, machine, epoch: 0, generation, saves, entities: 0, requests, wake_at, closed: false })
             }
             Err(reason) => Err((seat, reason)),
         }
@@ -82,32 +85,39 @@ impl Runner {
         // The first step only sends again what is unacknowledged. With mail, a cell would tick ahead of its time.
         self.feed(Vec::new(), Vec::new());
         loop {
+            if self.closed {
+                return self.let_go(Depth::Close).await;
+            }
             let Seat { inbox, orders, fenced, release, .. } = &mut self.seat;
             let is_saving = self.saves.schedule.sql.is_busy;
             tokio::select! {
-                () = fenced.cancelled() => break,
-                () = release.cancelled() => return self.release().await,
-                // A write to SQL holds the shard's row, and the swap would wait for it with the shard standing still.
-                Some(order) = orders.recv(), if !is_saving => {
-                    if self.move_away(order).await == Moved::Away {
-                        return;
-                    }
-                }
-                event = self.saves.next() => {
-                    if self.on_save(event).is_break() {
-                        break;
-                    }
-                }
-                () = time::sleep_until(self.wake_at) => self.step(None, None),
-                Some((parcel, _)) = inbox.recv(), if on_demand => self.step(Some(parcel), None),
-                Some(answers) = self.requests.next(), if on_demand => self.step(None, Some(answers)),
+                           () = fenced.cancelled() => break,
+                           () = release.cancelled() => {
+            self.step(None, None);
+            let depth = if self.closed { Depth::Close } else { Depth::Release };
+            return self.let_go(depth).await;
             }
+                           // A write to SQL holds the shard's row, and the swap would wait for it with the shard standing still.
+                           Some(order) = orders.recv(), if !is_saving => {
+                               if self.move_away(order).await == Moved::Away {
+                                   return;
+                               }
+                           }
+                           event = self.saves.next() => {
+                               if self.on_save(event).is_break() {
+                                   break;
+                               }
+                           }
+                           () = time::sleep_until(self.wake_at) => self.step(None, None),
+                           Some((parcel, _)) = inbox.recv(), if on_demand => self.step(Some(parcel), None),
+                           Some(answers) = self.requests.next(), if on_demand => self.step(None, Some(answers)),
+                       }
         }
-        tracing::warn!(shard = self.seat.name(), "another pod has taken over; dropping this copy");
+        tracing::warn!(shard = self.seat.name, "another pod has taken over; dropping this copy");
     }
 
     /// Steps with these, and all else that waits.
-    pub(crate) fn step(&mut self, parcel: Option<Parcel>, answers: Option<Vec<Answer>>) {
+    fn step(&mut self, parcel: Option<Parcel>, answers: Option<Vec<Answer>>) {
         let waiting = std::iter::from_fn(|| self.seat.inbox.try_recv().ok()).map(|(parcel, _)| parcel);
         let parcels = parcel.into_iter().chain(waiting).take(STEP_PARCELS_MAX).collect();
         let answers = answers.into_iter().flatten().chain(self.requests.ready()).collect();
@@ -116,7 +126,7 @@ impl Runner {
 
     fn feed(&mut self, parcels: Vec<Parcel>, answers: Vec<Answer>) {
         let (started, host) = (self.seat.begin_step(), self.seat.host.clone());
-        let mut spans = Spans::new(host.node.tracer(), &host.names[&self.seat.shard]);
+        let mut spans = Spans::new(host.node.tracer(), &self.seat.name);
         let mail = parcels.into_iter().map(|parcel| spans.mail(parcel)).collect();
         let answers = answers.into_iter().map(|answer| spans.answer(answer)).collect();
         let inputs = Inputs { now: now(), mail, answers, stored_version: self.saves.schedule.sql.saved };
@@ -125,13 +135,17 @@ impl Runner {
         let outputs = Outputs::decode(outputs).expect("a shard returns Outputs");
         drop(spans);
         (self.saves.schedule.changed, self.entities) = (outputs.changed_version, outputs.entities);
+        self.closed = outputs.closed;
         self.wake_at = started + outputs.wake_after.map_or(FOR_EVER, Duration::from_micros).min(FOR_EVER);
         outputs.parcels.into_iter().for_each(|parcel| host.send(parcel));
         self.requests.start(&host, self.seat.shard, outputs.requests);
+        for timing in outputs.timings {
+            host.metrics.system_seconds.get_or_create(&[("system", timing.system)]).observe(timing.nanos as f64 / 1e9);
+        }
         for log in outputs.logs {
             host.metrics.game_errors.inc();
             let (entity, trace_id) = (log.entity.map(|id| id.to_string()), Trace(log.trace).id());
-            tracing::error!(shard = self.seat.name(), entity, trace_id, "{}", log.message);
+            tracing::error!(shard = self.seat.name, entity, trace_id, "{}", log.message);
         }
         self.seat.end_step(started.elapsed(), outputs.entities);
     }

@@ -70,10 +70,9 @@ impl Runner {
         ControlFlow::Continue(())
     }
 
-    /// Stops the shard, saves it to SQL and gives it up. The pod decides how long to go on trying.
-    pub(crate) async fn release(mut self) {
-        self.step(None, None);
-        let (request, host) = (self.save_request(Depth::Release), self.seat.host.clone());
+    /// Saves the shard to SQL and gives it up. The pod decides how long to go on trying.
+    pub(crate) async fn let_go(mut self, depth: Depth) {
+        let (request, host) = (self.save_request(depth), self.seat.host.clone());
         loop {
             let (storage, request) = (host.storage.clone(), request.clone());
             match host.io.spawn(async move { storage.save(request).await }).await {
@@ -96,7 +95,7 @@ impl Runner {
         let mut logged_at = lock(&host.save_failure_logged_at);
         if logged_at.is_none_or(|at| at.elapsed() >= FAILURE_LOG_PERIOD) {
             *logged_at = Some(Instant::now());
-            tracing::warn!(shard = self.seat.name(), "a save has failed; trying again: {}", status.message());
+            tracing::warn!(shard = self.seat.name, "a save has failed; trying again: {}", status.message());
         }
     }
 }

@@ -30,8 +30,8 @@ async fn detached<T: Send + 'static>(
 #[tonic::async_trait]
 impl host_server::Host for Service {
     async fn adopt(&self, request: Request<AdoptRequest>) -> Result<Response<AdoptResponse>, Status> {
-        let (trace, from) = (Trace::of(&request), request.into_inner().from.unwrap_or_default());
-        detached(adopt(Arc::clone(&self.0), from, trace)).await?;
+        let (trace, AdoptRequest { from, name }) = (Trace::of(&request), request.into_inner());
+        detached(adopt(Arc::clone(&self.0), from.unwrap_or_default(), name, trace)).await?;
         Ok(Response::new(AdoptResponse {}))
     }
 
@@ -57,25 +57,25 @@ impl host_server::Host for Service {
     }
 }
 
-async fn adopt(host: Arc<Host>, from: Fence, trace: Trace) -> Result<(), Status> {
-    let seat = match host.take_seat(ShardId(from.shard)) {
+async fn adopt(host: Arc<Host>, from: Fence, name: String, trace: Trace) -> Result<(), Status> {
+    let seat = match host.take_seat(ShardId(from.shard), name) {
         Ok(seat) => seat,
         Err(NoSeat::Taken) => return Ok(()),
         Err(why) => return Err(Status::aborted(why.to_string())),
     };
-    let recovered = host.storage.recover(from, seat.name(), &trace).await?;
+    let recovered = host.storage.recover(from, &seat.name, &trace).await?;
     let row = recovered.shard.unwrap_or_default();
     let version = Records::decode(recovered.records.clone()).map_or(0, |records| records.version);
     let saves = Saves::new(&host, version, version);
     match Runner::open(seat, row.generation, recovered.records, saves).await {
         Ok(runner) => {
-            tracing::debug!(shard = runner.seat.name(), row.generation, trace_id = trace.id(), "recovered");
+            tracing::debug!(shard = runner.seat.name, row.generation, trace_id = trace.id(), "recovered");
             host.metrics.recoveries.inc();
             runner.start(row.epoch, 0);
             Ok(())
         }
         Err((seat, reason)) => {
-            let message = format!("{} is parked with its data, for it cannot be restored: {reason}", seat.name());
+            let message = format!("{} is parked with its data, for it cannot be restored: {reason}", seat.name);
             tokio::spawn(async move { host.node.unless_stopped(time::sleep(PARKING_TIME)).await.map(|()| drop(seat)) });
             Err(Status::data_loss(message))
         }

@@ -28,6 +28,7 @@ impl<'a> Spans<'a> {
                 Some(note::Body::Call(call)) => &call.name,
                 Some(note::Body::Login(_)) => "Login",
                 Some(note::Body::Attach(_)) => "Attach",
+                Some(note::Body::Response(_)) => "reply",
                 Some(note::Body::Whereabouts(_)) => "Whereabouts",
                 _ => "mail",
             };
@@ -43,6 +44,7 @@ impl<'a> Spans<'a> {
         let name = match answer.body {
             Some(answer::Body::Loaded(_)) => "load entity",
             Some(answer::Body::Claimed(_)) => "admit entity",
+            Some(answer::Body::Fate(_)) => "open space",
             _ => "handle PathFound",
         };
         self.begin(&mut answer.trace, name, answer.entity);

@@ -10,7 +10,7 @@ use std::{
 };
 
 use cellmesh_mesh::lock;
-use cellmesh_proto::{Destination, ShardId, mesh::Holding, shard::Parcel};
+use cellmesh_proto::{Destination, ShardId, machine::Activity, mesh::Holding, shard::Parcel};
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch},
     time::{self, Instant},
@@ -40,6 +40,7 @@ struct Slot {
     holding: Holding,
     busy: Duration,
     stepping_since: Option<Instant>,
+    activity: Option<Arc<dyn Activity>>,
     inbox: mpsc::Sender<(Parcel, OwnedSemaphorePermit)>,
     inbox_bytes: Arc<Semaphore>,
     orders: mpsc::Sender<Order>,
@@ -50,6 +51,7 @@ struct Slot {
 pub(crate) struct Seat {
     pub(crate) host: Arc<Host>,
     pub(crate) shard: ShardId,
+    pub(crate) name: String,
     pub(crate) inbox: mpsc::Receiver<(Parcel, OwnedSemaphorePermit)>,
     pub(crate) orders: mpsc::Receiver<Order>,
     /// Another pod has announced a later epoch.
@@ -93,8 +95,10 @@ impl Table {
 }
 
 impl Host {
-    pub(crate) fn take_seat(self: &Arc<Self>, shard: ShardId) -> Result<Seat, NoSeat> {
-        let name = self.names.get(&shard).ok_or(NoSeat::Unknown)?.clone();
+    /// The name counts only for an instance, which nothing else here knows of.
+    pub(crate) fn take_seat(self: &Arc<Self>, shard: ShardId, name: String) -> Result<Seat, NoSeat> {
+        let instance = (self.runs_instances && shard.is_instance()).then_some(name);
+        let name = self.names.get(&shard).cloned().or(instance).ok_or(NoSeat::Unknown)?;
         let mut slots = lock(&self.table.slots);
         if slots.contains_key(&shard) {
             return Err(NoSeat::Taken);
@@ -105,9 +109,10 @@ impl Host {
         let ((inbox_sender, inbox), (order_sender, orders)) = (mpsc::channel(INBOX_PARCELS_MAX), mpsc::channel(1));
         let fenced = CancellationToken::new();
         let slot = Slot {
-            holding: Holding { shard: shard.0, name, ..Holding::default() },
+            holding: Holding { shard: shard.0, name: name.clone(), ..Holding::default() },
             busy: Duration::ZERO,
             stepping_since: None,
+            activity: None,
             inbox: inbox_sender,
             inbox_bytes: Arc::new(Semaphore::new(INBOX_BYTES_MAX)),
             orders: order_sender,
@@ -115,7 +120,7 @@ impl Host {
         };
         slots.insert(shard, slot);
         self.table.occupied.send_replace(slots.len());
-        Ok(Seat { host: Arc::clone(self), shard, inbox, orders, fenced, release: self.table.release.clone() })
+        Ok(Seat { host: Arc::clone(self), shard, name, inbox, orders, fenced, release: self.table.release.clone() })
     }
 
     /// Takes a parcel from a shard on this pod.
@@ -161,9 +166,11 @@ impl Host {
         }
         self.announce(&slots);
         let stuck = slots.values().find(|slot| slot.stepping_since.is_some_and(|since| since.elapsed() > STUCK_AFTER));
-        self.node.set_stuck(
-            stuck.map(|slot| format!("{} has been in one step for over {STUCK_AFTER:?}", slot.holding.name)),
-        );
+        self.node.set_stuck(stuck.map(|slot| {
+            let running = slot.activity.as_ref().and_then(|activity| activity.running());
+            let running = running.unwrap_or_else(|| "none of the game's functions just now".to_owned());
+            format!("{} has been in one step for over {STUCK_AFTER:?}, running {running}", slot.holding.name)
+        }));
     }
 
     fn fence_replaced(&self) {
@@ -184,8 +191,8 @@ impl Host {
 }
 
 impl Seat {
-    pub(crate) fn name(&self) -> &str {
-        &self.host.names[&self.shard]
+    pub(crate) fn watch(&self, activity: Arc<dyn Activity>) {
+        lock(&self.host.table.slots).entry(self.shard).and_modify(|slot| slot.activity = Some(activity));
     }
 
     pub(crate) fn announce(&mut self, epoch: u64, generation: u64, load: u32) {

@@ -1,69 +1,119 @@
 //! `#[derive(Component)]`.
 
 use proc_macro2::TokenStream;
-use quote::quote;
-use syn::{DeriveInput, Error, Field, Ident, Result};
+use quote::{format_ident, quote};
+use syn::{DeriveInput, Error, Field, Ident, Lit, Result};
 
-use crate::data::{choice, name_of, named_fields};
+use crate::syntax::{attribute, flag, name_of, named_fields};
 
 /// Changes are tracked as the bits of a `u64`.
 const FIELDS_MAX: usize = 64;
+const SCOPES: [&str; 4] = ["owner", "team", "other_clients", "all_clients"];
+
+/// What a field's attributes say.
+struct Options {
+    scope: Option<String>,
+    period_micros: u64,
+    persist: bool,
+    public: bool,
+}
 
 pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
     let fields = named_fields(input)?;
     if fields.len() > FIELDS_MAX {
         return Err(Error::new_spanned(&input.ident, format!("a component has at most {FIELDS_MAX} fields")));
     }
-    let (ident, name) = (&input.ident, name_of(&input.ident));
-    let specs = fields.iter().map(|(ident, field)| spec(ident, field)).collect::<Result<Vec<_>>>()?;
+    let (ident, name, vis) = (&input.ident, name_of(&input.ident), &input.vis);
+    let options = fields.iter().map(|(_, field)| Options::of(field)).collect::<Result<Vec<_>>>()?;
+    let specs = fields.iter().zip(&options).map(|((ident, field), options)| options.spec(ident, field));
     let idents: Vec<_> = fields.iter().map(|(ident, _)| ident).collect();
     let indexes: Vec<_> = (0..fields.len()).collect();
-    Ok(quote! {
-        impl ::cellmesh::Component for #ident {
-            const NAME: &'static str = #name;
-            const FIELDS: &'static [::cellmesh::__private::FieldSpec] = &[#(#specs),*];
-        }
 
-        impl ::cellmesh::__private::Fields for #ident {
-            fn encode_field(&self, index: usize, writer: &mut ::cellmesh::__private::Writer) {
-                match index {
-                    #(#indexes => ::cellmesh::Data::encode(&self.#idents, writer),)*
-                    _ => ::cellmesh::Data::encode(&(), writer),
+    let public: Vec<_> = fields.iter().zip(&options).filter(|(_, options)| options.public).map(|(it, _)| it).collect();
+    let public_idents: Vec<_> = public.iter().map(|(ident, _)| ident).collect();
+    let public_fields = public.iter().map(|(ident, Field { vis, ty, .. })| quote!(#vis #ident: &'a #ty));
+    let view = format_ident!("PublicFieldsOf{}", name);
+    Ok(quote! {
+        const _: () = {
+            #[allow(dead_code, missing_docs)]
+            #[derive(Clone, Copy)]
+            #vis struct #view<'a> {
+                #(#public_fields,)*
+                _component: ::core::marker::PhantomData<&'a ()>,
+            }
+
+            impl ::cellmesh::Component for #ident {
+                type Public<'a> = #view<'a>;
+                const NAME: &'static str = #name;
+                const FIELDS: &'static [::cellmesh::__private::FieldSpec] = &[#(#specs),*];
+
+                fn public(&self) -> #view<'_> {
+                    #view { #(#public_idents: &self.#public_idents,)* _component: ::core::marker::PhantomData }
                 }
             }
-            fn decode_field(
-                &mut self,
-                index: usize,
-                reader: &mut ::cellmesh::__private::Reader<'_>,
-            ) -> ::cellmesh::__private::Decoded<()> {
-                match index {
-                    #(#indexes => ::cellmesh::Data::decode(reader).map(|field| self.#idents = field),)*
-                    _ => reader.skip(),
+
+            impl ::cellmesh::__private::Fields for #ident {
+                fn field(&self, index: usize) -> &dyn ::cellmesh::__private::Field {
+                    match index {
+                        #(#indexes => &self.#idents,)*
+                        _ => ::cellmesh::__private::no_field(index),
+                    }
+                }
+                fn field_mut(&mut self, index: usize) -> &mut dyn ::cellmesh::__private::Field {
+                    match index {
+                        #(#indexes => &mut self.#idents,)*
+                        _ => ::cellmesh::__private::no_field(index),
+                    }
+                }
+                fn differences(&self, other: &dyn ::cellmesh::__private::Fields) -> u64 {
+                    let _other: &Self = other.get();
+                    0 #(| u64::from(!::cellmesh::Data::same(&self.#idents, &_other.#idents)) << #indexes)*
                 }
             }
-            fn copy_changes(&mut self, from: &dyn ::cellmesh::__private::Fields) -> u64 {
-                let _from: &Self = from.get();
-                0 #(| u64::from(::cellmesh::__private::copy_if_changed(&mut self.#idents, &_from.#idents)) << #indexes)*
-            }
-        }
+        };
     })
 }
 
-fn spec(ident: &Ident, field: &Field) -> Result<TokenStream> {
-    let (name, ty) = (name_of(ident), &field.ty);
-    let audience = match choice(&field.attrs, "sync", &["owner", "all_clients"])? {
-        Some("owner") => quote!(Owner),
-        Some(_) => quote!(AllClients),
-        None => quote!(Nobody),
-    };
-    let persist = field.attrs.iter().find(|attr| attr.path().is_ident("persist"));
-    let persist = persist.map(|attr| attr.meta.require_path_only()).transpose()?.is_some();
-    Ok(quote! {
-        ::cellmesh::__private::FieldSpec {
-            name: #name,
-            audience: ::cellmesh::__private::Audience::#audience,
-            persist: #persist,
-            shape: <#ty as ::cellmesh::Data>::shape,
+impl Options {
+    fn of(field: &Field) -> Result<Self> {
+        let (mut scope, mut period_micros) = (None, 0);
+        if let Some(attr) = attribute(&field.attrs, "sync")? {
+            let expected = format!("expected one of `{}`, and perhaps `hz = 2`", SCOPES.join("`, `"));
+            attr.parse_nested_meta(|option| {
+                match option.path.get_ident().map(name_of) {
+                    Some(word) if word == "hz" => period_micros = period(&option.value()?.parse()?)?,
+                    Some(word) if SCOPES.contains(&&*word) && scope.is_none() => scope = Some(word),
+                    _ => return Err(option.error(&expected)),
+                }
+                Ok(())
+            })?;
+            scope.as_ref().ok_or_else(|| Error::new_spanned(attr, &expected))?;
         }
-    })
+        let public = flag(&field.attrs, "public")? || scope.as_ref().is_some_and(|scope| scope != "owner");
+        Ok(Self { scope, period_micros, persist: flag(&field.attrs, "persist")?, public })
+    }
+
+    fn spec(&self, ident: &Ident, Field { ty, .. }: &Field) -> TokenStream {
+        let (name, Self { period_micros, persist, .. }) = (name_of(ident), self);
+        let scope = format_ident!("{}", self.scope.as_deref().unwrap_or("nobody").to_uppercase());
+        quote! {
+            ::cellmesh::__private::FieldSpec {
+                name: #name,
+                scope: ::cellmesh::__private::Scope::#scope,
+                period: #period_micros,
+                persist: #persist,
+                shape: ::cellmesh::__private::shape_of::<#ty>,
+            }
+        }
+    }
+}
+
+fn period(hz: &Lit) -> Result<u64> {
+    let rate: Option<f64> = match hz {
+        Lit::Int(hz) => hz.base10_parse().ok(),
+        Lit::Float(hz) => hz.base10_parse().ok(),
+        _ => None,
+    };
+    let rate = rate.filter(|rate| (0.001..=1000.0).contains(rate));
+    rate.map(|rate| (1e6 / rate) as u64).ok_or_else(|| Error::new_spanned(hz, "expected a rate from 0.001 to 1000"))
 }

@@ -3,28 +3,48 @@
 mod component;
 mod data;
 mod function;
+mod message;
+mod refusal;
+mod syntax;
 
 use proc_macro::TokenStream;
 use syn::parse::{Nothing, Parse};
 
-/// Makes a struct with named fields, or an enum without fields, usable in components, calls and replies.
+/// Makes a struct or an enum usable in components, calls and replies. It needs `Clone`.
 ///
-/// A struct's fields need `Default`, which fills in those that older data lacks.
+/// Fields are stored by name, and each needs `Default`, which fills in those that older data lacks. A struct or a
+/// variant may instead wrap one unnamed value.
 #[proc_macro_derive(Data)]
 pub fn derive_data(input: TokenStream) -> TokenStream {
-    expand(input, data::derive_data)
+    expand(input, data::derive)
 }
 
 /// Makes a struct a call. Its name is the call's name, and its fields are the arguments.
 ///
-/// | Attribute | Who sends it |
+/// | Attribute | Meaning |
 /// |---|---|
-/// | None | The server, to an entity or as a timer |
-/// | `#[call(exposed)]` | Also a client, to its own entity |
-/// | `#[call(client)]` | The server, to clients |
+/// | None | Only the server sends it: to an entity, or as a timer |
+/// | `#[call(exposed)]` | A client may also send it, to an entity that it controls |
+/// | `#[call(reply = Type)]` | Its handler returns a `Type`. It can stand beside `exposed` |
+/// | `#[call(client)]` | The server sends it to clients |
 #[proc_macro_derive(Call, attributes(call))]
 pub fn derive_call(input: TokenStream) -> TokenStream {
-    expand(input, data::derive_call)
+    expand(input, message::derive_call)
+}
+
+/// Makes a struct an event, for `Ctx::publish`. Any number of handlers may take it, or none.
+#[proc_macro_derive(Event)]
+pub fn derive_event(input: TokenStream) -> TokenStream {
+    expand(input, message::derive_event)
+}
+
+/// Makes a struct or an enum a cause of refusals, which `?` turns into a `Refusal`.
+///
+/// The struct, or each variant, has a `#[refusal("reason")]`, which can name its fields as `format!` does. Its code is
+/// its name in snake case.
+#[proc_macro_derive(Refusal, attributes(refusal))]
+pub fn derive_refusal(input: TokenStream) -> TokenStream {
+    expand(input, refusal::derive)
 }
 
 /// Makes a struct a component. It needs `Default`, and at most 64 fields, each of them `Data`.
@@ -33,18 +53,22 @@ pub fn derive_call(input: TokenStream) -> TokenStream {
 ///
 /// | On a field | Effect |
 /// |---|---|
+/// | `#[persist]` | It outlives a logout, and an idle base part's sleep |
+/// | `#[public]` | Other entities can read it through a `Query` |
 /// | `#[sync(owner)]` | The entity's own client sees it |
-/// | `#[sync(all_clients)]` | Every client that sees the entity sees it |
-/// | `#[persist]` | It outlives a logout |
-#[proc_macro_derive(Component, attributes(sync, persist))]
+/// | `#[sync(team)]` | Its own client and its teammates' see it. It is public |
+/// | `#[sync(other_clients)]` | The clients that see or watch the entity see it, but not its own. It is public |
+/// | `#[sync(all_clients)]` | Its own client and those that see or watch the entity see it. It is public |
+/// | `#[sync(.., hz = 2)]` | Its changes are sent at most so many times a second |
+#[proc_macro_derive(Component, attributes(sync, persist, public))]
 pub fn derive_component(input: TokenStream) -> TokenStream {
     expand(input, component::derive)
 }
 
 /// Turns a function into a handler, to be passed to `Part::on`.
 ///
-/// It takes the call first, then `&mut Ctx` and references to its entity's components as it needs them. It returns
-/// nothing, or a `Result` of a reply and a `Refusal`.
+/// Its first parameter is the call, event or hook. The others are those of a [`macro@system`], and perhaps the call's
+/// `Responder`. It returns the call's reply, or a `Result` of that and a refusal.
 #[proc_macro_attribute]
 pub fn handler(arguments: TokenStream, item: TokenStream) -> TokenStream {
     syn::parse_macro_input!(arguments as Nothing);
@@ -53,7 +77,18 @@ pub fn handler(arguments: TokenStream, item: TokenStream) -> TokenStream {
 
 /// Turns a function into a system, to be passed to `Part::system`. It runs for each entity in each tick.
 ///
-/// It takes `&mut Ctx` and references to its entity's components as it needs them.
+/// | Parameter | Is |
+/// |---|---|
+/// | `&C`, `&mut C` | A component of the entity. The system passes over an entity that lacks it |
+/// | `Option<&C>`, `Option<&mut C>` | A component, if the entity has it |
+/// | `&Pose`, `&mut Pose` | Where the entity is |
+/// | `Query<C>` | The other entities in the space |
+/// | `#[resource] name: &T` or `&mut T` | The shard's one value of that type |
+/// | `#[state] name: &mut T` | This function's own value in the shard |
+/// | `&Ctx`, `&mut Ctx` | All else |
+///
+/// It may return a component, an `Option` of one, or a tuple of these. It then runs only for the entities that have none
+/// of them, and what it returns is inserted.
 #[proc_macro_attribute]
 pub fn system(arguments: TokenStream, item: TokenStream) -> TokenStream {
     syn::parse_macro_input!(arguments as Nothing);

@@ -5,7 +5,7 @@
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use cellmesh_proto::{
@@ -29,6 +29,8 @@ use crate::{MESSAGE_BYTES_MAX, Node, lock};
 const QUEUE_PARCELS_MAX: usize = 8192;
 const QUEUE_BYTES_MAX: usize = 32 << 20;
 const BATCH_PARCELS_MAX: usize = 256;
+/// The registry never catches up with a hint about a space that has closed.
+const HINT_LIFETIME: Duration = Duration::from_secs(600);
 const RECONNECT_DELAY: Duration = Duration::from_millis(100);
 
 /// Sends parcels to the pod that they are for.
@@ -45,7 +47,7 @@ pub struct Courier {
 struct State {
     links: HashMap<MemberId, Link>,
     /// Epochs and owners that this pod learned first-hand, and the registry may not show yet.
-    hints: HashMap<ShardId, (u64, MemberId)>,
+    hints: HashMap<ShardId, ((u64, MemberId), Instant)>,
 }
 
 struct Link {
@@ -67,8 +69,10 @@ impl Courier {
     /// Notes where a shard has gone.
     pub fn hint(&self, shard: ShardId, epoch: u64, owner: MemberId) {
         let (view, mut state) = (self.node.view(), lock(&self.state));
-        state.hints.retain(|shard, hint| view.member(hint.1).is_some() && view.route(*shard) < Some(*hint));
-        state.hints.insert(shard, (epoch, owner));
+        state.hints.retain(|shard, (hint, given_at)| {
+            view.member(hint.1).is_some() && view.route(*shard) < Some(*hint) && given_at.elapsed() < HINT_LIFETIME
+        });
+        state.hints.insert(shard, ((epoch, owner), Instant::now()));
     }
 
     /// Queues a parcel, or drops it if there is no route or no room.
@@ -82,7 +86,7 @@ impl Courier {
         let (view, mut state) = (self.node.view(), lock(&self.state));
         let peer = match Destination::of(parcel.route)? {
             Destination::Gate(gate) => gate,
-            Destination::Shard(shard) => view.route(shard).max(state.hints.get(&shard).copied())?.1,
+            Destination::Shard(shard) => view.route(shard).max(state.hints.get(&shard).map(|(hint, _)| *hint))?.1,
         };
         if state.links.get(&peer).is_none_or(|link| link.queue.is_closed()) {
             state.links.retain(|peer, _| view.member(*peer).is_some());

@@ -8,10 +8,10 @@ use cellmesh_proto::{
     MemberId, ShardId,
     mesh::Service,
     persistence::{
-        ClaimRequest, Fence, ListShardsRequest, LoadRequest, OpenWorldRequest, RecoverRequest, Recovered, SaveRequest,
-        Shard, SwapRequest, World, persistence_client::PersistenceClient,
+        ClaimRequest, Fence, FindSpaceRequest, ListShardsRequest, LoadRequest, OpenWorldRequest, RecoverRequest,
+        Recovered, SaveRequest, Shard, SwapRequest, World, persistence_client::PersistenceClient,
     },
-    shard::{Claim, Id, Records},
+    shard::{Claim, Fate, Id, Opening, Records},
 };
 use prost::Message;
 use tonic::{Status, transport::Channel};
@@ -53,7 +53,7 @@ impl Storage {
         }
     }
 
-    /// The row of every shard that has ever run.
+    /// The row of every shard that has run or been opened, and has not closed.
     pub async fn list_shards(&self) -> Result<Vec<Shard>, Status> {
         let list = |channel| async { client(channel).list_shards(ListShardsRequest {}).await };
         Ok(self.pool.call(DEADLINE, list).await?.into_inner().shards)
@@ -103,6 +103,18 @@ impl Storage {
         let request = LoadRequest { shard: shard.0, entity: Some(entity) };
         let load = |channel| async move { client(channel).load(trace.request(request)).await };
         Ok(self.pool.call(DEADLINE, load).await?.into_inner())
+    }
+
+    /// Gives a new space its row and its first records, unless it has had them.
+    pub async fn open_space(&self, opening: &Opening, trace: &Trace) -> Result<Fate, Status> {
+        let open = |channel| async move { client(channel).open_space(trace.request(opening.clone())).await };
+        Ok(self.pool.call(DEADLINE, open).await?.into_inner().fate())
+    }
+
+    /// Says what has become of a space that was opened.
+    pub async fn find_space(&self, shard: ShardId) -> Result<Fate, Status> {
+        let find = |channel| async move { client(channel).find_space(FindSpaceRequest { shard: shard.0 }).await };
+        Ok(self.pool.call(DEADLINE, find).await?.into_inner().fate())
     }
 
     /// Claims records for a shard, and says of each whether it won.

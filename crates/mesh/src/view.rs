@@ -10,6 +10,9 @@ use cellmesh_proto::{
     mesh::{Holding, Member, Service},
 };
 
+/// How long a route outlasts the last announcement of a space that can close.
+const INSTANCE_GAP_MAX: Duration = Duration::from_secs(30);
+
 /// The members and who runs each shard, by their own announcements.
 #[derive(Clone, Debug)]
 pub struct View {
@@ -17,13 +20,16 @@ pub struct View {
     members: Vec<Member>,
     /// The epoch and owner of each shard.
     routes: HashMap<ShardId, (u64, MemberId)>,
+    /// Since when each of those that nobody announces has been so.
+    gaps: HashMap<ShardId, Instant>,
     /// From when on a member that is missing may be taken for dead, or why the registry cannot be followed.
     trusted_from: Result<Instant, String>,
 }
 
 impl Default for View {
     fn default() -> Self {
-        Self { members: Vec::new(), routes: HashMap::new(), trusted_from: Err("connecting to the registry".to_owned()) }
+        let (members, routes, gaps) = Default::default();
+        Self { members, routes, gaps, trusted_from: Err("connecting to the registry".to_owned()) }
     }
 }
 
@@ -40,10 +46,15 @@ impl View {
         }
         self.members = members;
         // In a move nobody may announce a shard for a moment. Its last owner knows where it went.
+        let mut gaps = HashMap::new();
         for (&shard, &route) in self.routes.iter().filter(|(_, (_, owner))| self.member(*owner).is_some()) {
-            routes.entry(shard).or_insert(route);
+            let since = self.gaps.get(&shard).copied().unwrap_or_else(Instant::now);
+            if !routes.contains_key(&shard) && (!shard.is_instance() || since.elapsed() < INSTANCE_GAP_MAX) {
+                routes.insert(shard, route);
+                gaps.insert(shard, since);
+            }
         }
-        self.routes = routes;
+        (self.routes, self.gaps) = (routes, gaps);
     }
 
     pub(crate) fn trust_after(&mut self, delay: Duration) {
@@ -83,6 +94,11 @@ impl View {
     /// The highest epoch that is known of a shard, and its owner then.
     pub fn route(&self, shard: ShardId) -> Option<(u64, MemberId)> {
         self.routes.get(&shard).copied()
+    }
+
+    /// Whether some member says that it runs a shard.
+    pub fn is_announced(&self, shard: ShardId) -> bool {
+        self.routes.contains_key(&shard) && !self.gaps.contains_key(&shard)
     }
 
     /// Each announced shard with its owner.

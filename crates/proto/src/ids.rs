@@ -8,12 +8,13 @@ use crate::shard::{Address, Id, Part, Route, route};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct MemberId(pub u64);
 
-/// A base shard (its index) or a cell (bit 62 set). Bit 63 is always clear.
+/// A base shard (its index) or a cell (bit 62 set; bit 61 too if it was opened at run time). Bit 63 is always clear.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ShardId(pub u64);
 
+const INSTANCE_BIT: u64 = 1 << 61;
 const CELL_BIT: u64 = 1 << 62;
-const HASHED_BIT: u64 = 1 << 63;
+const BASE_BIT: u64 = 1 << 63;
 
 impl ShardId {
     /// The cell of the space with this name, by FNV-1a.
@@ -21,7 +22,22 @@ impl ShardId {
         let hash = name.bytes().fold(0xcbf2_9ce4_8422_2325, |hash: u64, byte| {
             (hash ^ u64::from(byte)).wrapping_mul(0x0000_0100_0000_01b3)
         });
-        Self(hash & !HASHED_BIT | CELL_BIT)
+        Self(hash & !(BASE_BIT | INSTANCE_BIT) | CELL_BIT)
+    }
+
+    /// The cell of a space that is opened at run time, from a hash of an id that was minted for it.
+    pub fn of_instance(hash: u64) -> Self {
+        Self(hash & !BASE_BIT | CELL_BIT | INSTANCE_BIT)
+    }
+
+    /// Whether this is the cell of a space that was opened at run time, and so may have closed.
+    pub fn is_instance(self) -> bool {
+        self.0 & (BASE_BIT | CELL_BIT | INSTANCE_BIT) == CELL_BIT | INSTANCE_BIT
+    }
+
+    /// The base shard that is home to the entities that were made in this space, once it has closed.
+    pub fn heir(self, base_shards: u32) -> Self {
+        Self(self.0 % u64::from(base_shards))
     }
 
     /// Whether this is a cell, and not a base shard.
@@ -38,8 +54,12 @@ impl Id {
 
     /// The id of an entity with a base part, from a hash of its identity.
     pub fn hashed(hash: [u8; 16]) -> Self {
-        let id = Self::from_bytes(hash);
-        Self { high: id.high | HASHED_BIT, ..id }
+        Self::from_bytes(hash).with_base()
+    }
+
+    /// This id, for an entity with a base part.
+    pub fn with_base(self) -> Self {
+        Self { high: self.high | BASE_BIT, ..self }
     }
 
     /// The id of a shard's own record and, in a cell, of the space's entity.
@@ -49,7 +69,7 @@ impl Id {
 
     /// Whether the entity has a base part.
     pub fn has_base(self) -> bool {
-        self.high & HASHED_BIT != 0
+        self.high & BASE_BIT != 0
     }
 
     /// The shard that always knows where the entity is: its base shard, or else the cell that made it.
@@ -134,7 +154,7 @@ mod tests {
     #[test]
     fn a_space_keeps_the_id_that_its_stored_records_name() {
         // FNV-1a of "a" is 0xaf63dc4c8601ec8c.
-        assert_eq!(ShardId::of_space("a"), ShardId(0x6f63_dc4c_8601_ec8c));
+        assert_eq!(ShardId::of_space("a"), ShardId(0x4f63_dc4c_8601_ec8c));
     }
 
     #[test]

@@ -36,6 +36,20 @@ impl client::Close {
     }
 }
 
+impl client::Refusal {
+    /// One of the engine's refusals. docs/protocol.md lists the codes.
+    pub fn new(code: &str, reason: impl Into<String>) -> Self {
+        Self { code: code.to_owned(), reason: reason.into(), ..Self::default() }
+    }
+}
+
+impl shard::Tie {
+    /// A tie to a part that has this role for the holder.
+    pub fn new(role: shard::Role, name: &str, other: shard::Address) -> Self {
+        Self { role: role.into(), name: name.to_owned(), other: Some(other) }
+    }
+}
+
 impl mesh::Service {
     /// The name that people, subcommands and traces use.
     pub fn name(self) -> &'static str {

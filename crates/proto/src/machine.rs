@@ -1,5 +1,7 @@
 //! The line between a game and its host. Only bytes cross it.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 
 /// A game, as its host sees it.
@@ -22,4 +24,13 @@ pub trait Machine: Send {
 
     /// Encoded [`Records`](crate::shard::Records) from which [`Library::open`] continues exactly.
     fn snapshot(&self) -> Bytes;
+
+    /// A way to look at this shard from another thread while it steps.
+    fn activity(&self) -> Arc<dyn Activity>;
+}
+
+/// What a shard is doing.
+pub trait Activity: Send + Sync {
+    /// The game's functions that are running and their entities, in words. `None` if there are none.
+    fn running(&self) -> Option<String>;
 }

@@ -36,7 +36,7 @@ impl Inspector {
     pub(crate) fn observe(&mut self, event: &Event, replica: &Replica, bot: &mut Bot) {
         match event {
             Event::Reset(Part::Cell) => (self.monsters, self.position) = Default::default(),
-            Event::Reset(_) => self.gold = None,
+            Event::Reset(Part::Avatar) => self.gold = None,
             Event::Left(id) => drop(self.monsters.remove(id)),
             Event::Call { name, .. } if name == "Fell" => self.position = None,
             Event::Call { name, args } if name == "Looted" => {
@@ -48,7 +48,7 @@ impl Inspector {
                 self.check_hero(replica, bot);
                 self.check_monsters(replica, bot);
             }
-            Event::Frame(_) => self.check_purse(replica, bot),
+            Event::Frame(Part::Avatar) => self.check_purse(replica, bot),
             _ => {}
         }
     }

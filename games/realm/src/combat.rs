@@ -1,14 +1,12 @@
 //! Blows and health, for heroes and monsters alike.
 
-use std::time::Duration;
-
-use cellmesh::{Call, Component, Ctx, EntityId, Part, handler};
+use cellmesh::prelude::*;
 
 /// How near a blow must be, in metres.
 pub(crate) const REACH: f32 = 1.5;
 
-pub(crate) fn add_to(cell: &mut Part) {
-    cell.with::<Vitals>().with::<Fighter>().on(recover);
+pub(crate) fn module(parts: &mut Parts) {
+    parts.cell().with::<Vitals>().with::<Fighter>().on(recover);
 }
 
 #[derive(Component, Default)]
@@ -29,7 +27,7 @@ pub(crate) struct Fighter {
 #[derive(Call)]
 pub(crate) struct Hit {
     pub(crate) attacker: EntityId,
-    damage: u32,
+    pub(crate) damage: u32,
 }
 
 #[derive(Call)]
@@ -48,11 +46,15 @@ impl Vitals {
         Self { hp: hp_max, hp_max }
     }
 
-    /// Takes a blow for all to see, and says whether it was deadly.
-    pub(crate) fn suffer(&mut self, ctx: &mut Ctx, hit: &Hit) -> bool {
-        self.hp = self.hp.saturating_sub(hit.damage);
-        let struck = Struck { attacker: hit.attacker, target: ctx.id(), damage: hit.damage };
-        ctx.viewers().send(struck);
+    pub(crate) fn heal(&mut self, hp: u32) {
+        self.hp = self.hp.saturating_add(hp).min(self.hp_max);
+    }
+
+    /// Takes a blow for all to see, and says whether it was deadly. No armour stops all of it.
+    pub(crate) fn suffer(&mut self, ctx: &mut Ctx, hit: &Hit, armour: u32) -> bool {
+        let damage = hit.damage.saturating_sub(armour).max(1);
+        self.hp = self.hp.saturating_sub(damage);
+        ctx.tell(ctx.viewers(), Struck { attacker: hit.attacker, target: ctx.id(), damage });
         self.hp == 0
     }
 }
@@ -61,8 +63,8 @@ impl Fighter {
     /// Strikes for between `strength` and twice that, unless the last blow was too recent.
     pub(crate) fn strike(&mut self, ctx: &mut Ctx, target: EntityId, strength: u32, pause: Duration) {
         if !std::mem::replace(&mut self.winded, true) {
-            let hit = Hit { attacker: ctx.id(), damage: strength + (ctx.random() * (strength + 1) as f32) as u32 };
-            ctx.cell(target).send(hit);
+            let hit = Hit { attacker: ctx.id(), damage: strength + ctx.random_below(strength as usize + 1) as u32 };
+            ctx.send(target.cell(), hit);
             ctx.after(pause, Recovered);
         }
     }

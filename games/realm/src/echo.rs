@@ -1,8 +1,8 @@
 //! Numbered calls that come back by each way that mail can travel. `cellmesh bots` counts them.
 
-use cellmesh::{Call, Component, Ctx, Data, EntityId, Parts, Refusal, handler, hooks::Ready};
+use cellmesh::prelude::*;
 
-pub(crate) fn add_to(hero: &mut Parts) {
+pub(crate) fn module(hero: &mut Parts) {
     hero.base().on(echo_base).on(relay_from_base).on(hand_to_client);
     hero.cell().with::<Anchor>().on(drop_anchor).on(echo_cell).on(relay_from_cell).on(relay_by_zone).on(hand_to_client);
 }
@@ -22,14 +22,14 @@ struct Tag {
 
 /// Answered by the base part.
 #[derive(Call)]
-#[call(exposed)]
+#[call(exposed, reply = Tag)]
 struct EchoBase {
     tag: Tag,
 }
 
 /// Answered by the cell part.
 #[derive(Call)]
-#[call(exposed)]
+#[call(exposed, reply = Tag)]
 struct EchoCell {
     tag: Tag,
 }
@@ -74,41 +74,40 @@ struct Echoed {
 
 #[handler]
 fn drop_anchor(_: Ready, ctx: &mut Ctx, anchor: &mut Anchor) {
-    anchor.zone = ctx.space_entity();
+    anchor.zone = ctx.space().entity();
 }
 
 #[handler]
-fn echo_base(call: EchoBase) -> Result<Tag, Refusal> {
-    Ok(call.tag)
+fn echo_base(call: EchoBase) -> Tag {
+    call.tag
 }
 
 #[handler]
-fn echo_cell(call: EchoCell) -> Result<Tag, Refusal> {
-    Ok(call.tag)
+fn echo_cell(call: EchoCell) -> Tag {
+    call.tag
 }
 
 #[handler]
 fn relay_from_base(RelayFromBase { tag }: RelayFromBase, ctx: &mut Ctx) {
-    ctx.cell(ctx.id()).send(Relayed { tag });
+    ctx.send(ctx.id().cell(), Relayed { tag });
 }
 
 #[handler]
 fn relay_from_cell(RelayFromCell { tag }: RelayFromCell, ctx: &mut Ctx) {
-    ctx.base(ctx.id()).send(Relayed { tag });
+    ctx.send(ctx.id().base(), Relayed { tag });
 }
 
 #[handler]
 fn relay_by_zone(RelayByZone { tag }: RelayByZone, ctx: &mut Ctx, anchor: &Anchor) {
-    let hero = ctx.id();
-    ctx.cell(anchor.zone).send(Bounce { tag, hero });
+    ctx.send(anchor.zone.cell(), Bounce { tag, hero: ctx.id() });
 }
 
 #[handler]
 pub(crate) fn bounce(Bounce { tag, hero }: Bounce, ctx: &mut Ctx) {
-    ctx.cell(hero).send(Relayed { tag });
+    ctx.send(hero.cell(), Relayed { tag });
 }
 
 #[handler]
 fn hand_to_client(Relayed { tag }: Relayed, ctx: &mut Ctx) {
-    ctx.client(ctx.id()).send(Echoed { tag });
+    ctx.tell(ctx.client(), Echoed { tag });
 }

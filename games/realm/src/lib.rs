@@ -1,25 +1,37 @@
 //! Realm: a small online RPG, written on Cellmesh's public API alone.
 //!
-//! Heroes walk eight zones that portals join, fight the monsters there, and keep the gold that those drop.
+//! An account has heroes. They walk eight zones that portals join, fight the monsters there, keep and wear what those
+//! drop, form guilds, write to each other, and go down into a crypt of their own.
 
+mod account;
+mod bag;
 mod combat;
+mod crypt;
 mod echo;
+mod equipment;
+mod errand;
+mod guild;
 mod hero;
+mod item;
 mod loot;
+mod mail;
+mod membership;
 mod monster;
 mod portal;
 mod purse;
 mod terrain;
+#[cfg(test)]
+mod tests;
+mod text;
 mod walking;
+mod warden;
 mod zone;
 
-use cellmesh::{Game, Space};
+use cellmesh::prelude::*;
 
 /// The whole game.
 pub fn game() -> Game {
-    let game =
-        Game::new::<hero::Hero>("realm").kind::<monster::Monster>().kind::<loot::Loot>().kind::<portal::Portal>();
-    zone::ZONES.iter().fold(game, |game, zone| {
-        game.space(Space::new::<zone::Zone>(zone.name).grid(zone.terrain().grid()).view_radius(24.0))
-    })
+    let game = Game::new::<account::Account>("realm").reconnect_window(Duration::from_secs(20));
+    let game = game.template(zone::CRYPT.space::<crypt::Crypt>().never_split());
+    zone::ZONES.iter().fold(game, |game, zone| game.space(zone.space::<zone::Zone>()))
 }

@@ -1,10 +1,12 @@
-//! Gold on the ground.
+//! Gold on the ground, and now and then an item with it.
 
-use std::time::Duration;
+use cellmesh::prelude::*;
 
-use cellmesh::{Call, Component, Ctx, EntityId, Kind, Parts, handler, hooks::Ready};
-
-use crate::purse::Deposit;
+use crate::{
+    bag::Receive,
+    item::{Item, Sort},
+    purse::Deposit,
+};
 
 const LIFETIME: Duration = Duration::from_secs(45);
 
@@ -14,7 +16,7 @@ impl Kind for Loot {
     const NAME: &str = "Loot";
 
     fn define(parts: &mut Parts) {
-        parts.cell().with::<Coins>().on(land).on(take).on(fade);
+        parts.cell().with::<Coins>().optional::<Find>().on(land).on(take).on(fade);
     }
 }
 
@@ -24,10 +26,16 @@ pub(crate) struct Coins {
     pub(crate) gold: u32,
 }
 
-#[derive(Call)]
-pub(crate) struct Take {
-    pub(crate) by: EntityId,
+#[derive(Component, Default)]
+pub(crate) struct Find {
+    #[sync(all_clients)]
+    pub(crate) sort: Sort,
+    #[sync(all_clients)]
+    pub(crate) power: u32,
 }
+
+#[derive(Call)]
+pub(crate) struct Take;
 
 #[derive(Call)]
 struct Fade;
@@ -37,14 +45,16 @@ fn land(_: Ready, ctx: &mut Ctx) {
     ctx.after(LIFETIME, Fade);
 }
 
-/// Of two heroes who reach for it in one tick, the second finds nothing: a despawned entity handles no more calls.
+/// Of two heroes who reach for it in one tick, the second finds nothing: a destroyed entity handles no more calls.
 #[handler]
-fn take(call: Take, ctx: &mut Ctx, coins: &Coins) {
-    ctx.base(call.by).send(Deposit { gold: coins.gold });
-    ctx.despawn();
+fn take(_: Take, ctx: &mut Ctx, coins: &Coins, find: Option<&Find>) {
+    let Some(hero) = ctx.caller().mailbox().map(Mailbox::entity) else { return };
+    ctx.send(hero.base(), Deposit { gold: coins.gold });
+    find.into_iter().for_each(|find| ctx.send(hero.base(), Receive { item: Item::new(find.sort, find.power) }));
+    ctx.destroy();
 }
 
 #[handler]
 fn fade(_: Fade, ctx: &mut Ctx) {
-    ctx.despawn();
+    ctx.destroy();
 }

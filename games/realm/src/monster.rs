@@ -1,15 +1,13 @@
-//! Monsters. They roam near their lairs, fight back, and drop gold. They never heal.
+//! Monsters. They roam near their lairs, fight back, and drop loot. They never heal.
 
-use std::time::Duration;
-
-use cellmesh::{Call, Component, Ctx, Data, Kind, Parts, Vec3, handler, hooks::Ready, system};
+use cellmesh::prelude::*;
 
 use crate::{
     combat::{self, Fighter, Hit, REACH, Vitals},
     hero::Look,
-    loot::{Coins, Loot},
-    terrain::CENTRE,
-    zone::MonsterDied,
+    item::Sort,
+    loot::{Coins, Find, Loot},
+    terrain::{self, CENTRE},
 };
 
 const ROAM_SPEED: f32 = 1.2;
@@ -21,6 +19,7 @@ const CHASE_RANGE: f32 = 10.0;
 const SANCTUARY: f32 = 3.0;
 /// From this level on, a monster attacks a hero who comes near.
 const FIERCE_LEVEL: u32 = 3;
+const ITEM_CHANCE: f32 = 0.35;
 const STRIKE_PAUSE: Duration = Duration::from_millis(1300);
 
 pub(crate) struct Monster;
@@ -29,7 +28,7 @@ impl Kind for Monster {
     const NAME: &str = "Monster";
 
     fn define(parts: &mut Parts) {
-        combat::add_to(parts.cell());
+        parts.uses::<Loot>().add(combat::module);
         parts.cell().with::<Beast>().on(wake).on(think).on(bleed).system(prowl);
     }
 }
@@ -63,7 +62,20 @@ pub(crate) struct Beast {
 #[derive(Call)]
 struct Think;
 
-pub(crate) fn spawn(ctx: &mut Ctx, species: Species, level: u32, lair: Vec3) {
+/// To the own entity of its space.
+#[derive(Call)]
+pub(crate) struct MonsterDied {
+    pub(crate) position: Vec3,
+}
+
+/// Makes one on open ground, away from the centre.
+pub(crate) fn spawn(ctx: &mut Ctx, species: Species, level: u32) {
+    let lair = loop {
+        let point = terrain::point(ctx.random(), ctx.random());
+        if ctx.is_walkable(point) && point.distance(CENTRE) > 5.0 {
+            break point;
+        }
+    };
     let beast = Beast { species, level, lair, ..Beast::default() };
     ctx.spawn::<Monster>(lair).with(beast).with(Vitals::full(20 + 10 * level));
 }
@@ -74,10 +86,11 @@ fn wake(_: Ready, ctx: &mut Ctx) {
 }
 
 #[handler]
-fn think(_: Think, ctx: &mut Ctx, beast: &mut Beast, fighter: &mut Fighter) {
+fn think(_: Think, ctx: &mut Ctx, pose: &Pose, beast: &mut Beast, fighter: &mut Fighter, heroes: Query<Look>) {
     beast.age += 1;
     if fighter.target.is_none() && beast.level >= FIERCE_LEVEL {
-        fighter.target = ctx.nearby(ROAM_RANGE).find(|other| ctx.get::<Look>(*other).is_some());
+        let mut near = heroes.within(pose.position, ROAM_RANGE);
+        fighter.target = near.find(|hero| ctx.has_line_of_sight(pose.position, hero.position())).map(|hero| hero.id());
     }
     if beast.stroll.is_none() && ctx.random() < 0.3 {
         let offset = Vec3::new(ctx.random() - 0.5, 0.0, ctx.random() - 0.5);
@@ -86,42 +99,42 @@ fn think(_: Think, ctx: &mut Ctx, beast: &mut Beast, fighter: &mut Fighter) {
 }
 
 #[handler]
-fn bleed(hit: Hit, ctx: &mut Ctx, beast: &Beast, vitals: &mut Vitals, fighter: &mut Fighter) {
+fn bleed(hit: Hit, ctx: &mut Ctx, pose: &Pose, beast: &Beast, vitals: &mut Vitals, fighter: &mut Fighter) {
     fighter.target.get_or_insert(hit.attacker);
-    if vitals.suffer(ctx, &hit) {
-        let gold = 3 * beast.level + (ctx.random() * 5.0) as u32;
-        ctx.spawn::<Loot>(ctx.position()).with(Coins { gold });
-        ctx.cell(ctx.space_entity()).send(MonsterDied);
-        ctx.despawn();
+    if vitals.suffer(ctx, &hit, 0) {
+        let coins = Coins { gold: 3 * beast.level + ctx.random_below(5) as u32 };
+        let find = Find { sort: Sort::ALL[ctx.random_below(Sort::ALL.len())], power: beast.level };
+        let is_lucky = ctx.random() < ITEM_CHANCE;
+        let loot = ctx.spawn::<Loot>(pose.position).with(coins);
+        if is_lucky {
+            loot.with(find);
+        }
+        ctx.send(ctx.space().cell(), MonsterDied { position: pose.position });
+        ctx.destroy();
     }
 }
 
 #[system]
-fn prowl(ctx: &mut Ctx, beast: &mut Beast, fighter: &mut Fighter) {
-    let prey = fighter.target.and_then(|target| Some((target, ctx.position_of(target)?)));
+fn prowl(ctx: &mut Ctx, pose: &mut Pose, beast: &mut Beast, fighter: &mut Fighter, others: Query) {
     let is_fair_game = |at: Vec3| at.distance(beast.lair) <= CHASE_RANGE && at.distance(CENTRE) > SANCTUARY;
-    match prey.filter(|(_, position)| is_fair_game(*position)) {
-        Some((target, position)) if position.distance(ctx.position()) <= REACH => {
-            ctx.face(position);
-            fighter.strike(ctx, target, 1 + beast.level, STRIKE_PAUSE);
+    match fighter.target.and_then(|target| others.get(target)).filter(|prey| is_fair_game(prey.position())) {
+        Some(prey) if prey.position().distance(pose.position) <= REACH => {
+            pose.face(prey.position());
+            fighter.strike(ctx, prey.id(), 1 + beast.level, STRIKE_PAUSE);
         }
-        Some((_, position)) => drop(step(ctx, position, CHASE_SPEED)),
+        Some(prey) => drop(step(ctx, pose, prey.position(), CHASE_SPEED)),
         None => {
             fighter.target = None;
-            beast.stroll = beast.stroll.filter(|goal| step(ctx, *goal, ROAM_SPEED));
+            beast.stroll = beast.stroll.filter(|goal| step(ctx, pose, *goal, ROAM_SPEED));
         }
     }
 }
 
 /// Goes straight for a point, or slides along what is in the way. Says whether that got it anywhere.
-fn step(ctx: &mut Ctx, goal: Vec3, speed: f32) -> bool {
-    let here = ctx.position();
+fn step(ctx: &Ctx, pose: &mut Pose, goal: Vec3, speed: f32) -> bool {
+    let here = pose.position;
     let next = here.towards(goal, speed * ctx.tick_seconds());
     let ways = [next, Vec3 { z: here.z, ..next }, Vec3 { x: here.x, ..next }];
-    let Some(next) = ways.into_iter().find(|way| ctx.is_walkable(*way) && way.distance(here) > 0.02) else {
-        return false;
-    };
-    ctx.face(next);
-    ctx.set_position(next);
-    true
+    let way = ways.into_iter().find(|way| ctx.is_walkable(*way) && way.distance(here) > 0.02);
+    way.is_some_and(|way| pose.step_towards(way, f32::INFINITY))
 }

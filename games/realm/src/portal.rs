@@ -1,6 +1,8 @@
-//! Portals between zones.
+//! Portals between zones, and the stairs down to the crypt.
 
-use cellmesh::{Component, Kind, Parts, Vec3};
+use cellmesh::prelude::*;
+
+use crate::zone::Design;
 
 pub(crate) struct Portal;
 
@@ -12,11 +14,28 @@ impl Kind for Portal {
     }
 }
 
+pub(crate) struct Stairs;
+
+impl Kind for Stairs {
+    const NAME: &str = "Stairs";
+
+    fn define(parts: &mut Parts) {
+        Portal::define(parts);
+    }
+}
+
 #[derive(Component, Default)]
 pub(crate) struct Gateway {
     #[sync(all_clients)]
     pub(crate) to: String,
     #[sync(all_clients)]
-    pub(crate) title: String,
+    title: String,
+    #[public]
     pub(crate) arrival: Vec3,
+}
+
+impl Gateway {
+    pub(crate) fn to(design: &Design, arrival: Vec3) -> Self {
+        Self { to: design.name.to_owned(), title: design.title.to_owned(), arrival }
+    }
 }

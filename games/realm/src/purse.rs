@@ -1,16 +1,16 @@
 //! A hero's gold. It is in the base part, which stays put while the hero travels.
 
-use cellmesh::{Call, Component, Ctx, Part, handler};
+use cellmesh::prelude::*;
 
-pub(crate) fn add_to(base: &mut Part) {
-    base.with::<Purse>().on(deposit);
+pub(crate) fn module(parts: &mut Parts) {
+    parts.base().with::<Purse>().on(deposit);
 }
 
 #[derive(Component, Default)]
-struct Purse {
+pub(crate) struct Purse {
     #[sync(owner)]
     #[persist]
-    gold: u64,
+    pub(crate) gold: u64,
 }
 
 #[derive(Call)]
@@ -27,5 +27,5 @@ struct Looted {
 #[handler]
 fn deposit(Deposit { gold }: Deposit, ctx: &mut Ctx, purse: &mut Purse) {
     purse.gold += u64::from(gold);
-    ctx.client(ctx.id()).send(Looted { gold });
+    ctx.tell(ctx.client(), Looted { gold });
 }

@@ -50,7 +50,8 @@ impl Map {
     }
 
     pub(crate) fn grid(&self) -> Grid {
-        Grid::from_fn(WIDTH as u32, DEPTH as u32, |x, z| is_open(self.0[z as usize][x as usize]))
+        let tile = |x: u32, z: u32| self.0[z as usize][x as usize];
+        Grid::from_fn(WIDTH as u32, DEPTH as u32, |x, z| is_open(tile(x, z))).see_over(|x, z| tile(x, z) == LIQUID)
     }
 
     /// Four walls, with doors in two of them.
@@ -157,11 +158,11 @@ fn hash(seed: u32, x: u32, z: u32) -> f32 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::zone::ZONES;
+    use crate::zone::{CRYPT, ZONES};
 
     #[test]
     fn every_zone_has_room_walls_and_a_way_to_each_portal() {
-        for zone in &ZONES {
+        for zone in ZONES.iter().chain([&CRYPT]) {
             let map = zone.terrain();
             let open = tiles().filter(|&(x, z)| is_open(map.0[z][x])).count();
             assert!((WIDTH * DEPTH / 2..WIDTH * DEPTH * 9 / 10).contains(&open), "{} has {open} open tiles", zone.name);

@@ -1,12 +1,12 @@
 //! Walking along a path that the pathfinding service has found.
 
-use cellmesh::{Component, Ctx, Part, PathId, Vec3, system};
+use cellmesh::prelude::*;
 
 /// Metres in a second.
 const SPEED: f32 = 5.0;
 
-pub(crate) fn add_to(cell: &mut Part) {
-    cell.with::<Route>().system(walk);
+pub(crate) fn module(parts: &mut Parts) {
+    parts.cell().with::<Route>().system(walk);
 }
 
 #[derive(Component, Default)]
@@ -18,8 +18,8 @@ pub(crate) struct Route {
 
 impl Route {
     /// Stands still until the way is known, since the way starts from here.
-    pub(crate) fn head_for(&mut self, ctx: &mut Ctx, goal: Vec3) {
-        *self = Self { ahead: Vec::new(), search: Some(ctx.find_path(goal)) };
+    pub(crate) fn head_for(&mut self, ctx: &mut Ctx, pose: &Pose, goal: Vec3) {
+        *self = Self { ahead: Vec::new(), search: Some(ctx.find_path(pose.position, goal)) };
     }
 
     /// Says whether these waypoints answer the latest search.
@@ -41,16 +41,14 @@ impl Route {
 }
 
 #[system]
-fn walk(ctx: &mut Ctx, route: &mut Route) {
+fn walk(ctx: &Ctx, pose: &mut Pose, route: &mut Route) {
     let mut stride = SPEED * ctx.tick_seconds();
     while let Some(&next) = route.ahead.last() {
-        let here = ctx.position();
-        ctx.face(next);
-        ctx.set_position(here.towards(next, stride));
-        stride -= here.distance(next);
-        if stride < 0.0 {
+        let distance = pose.position.distance(next);
+        if !pose.step_towards(next, stride) {
             break;
         }
+        stride -= distance;
         route.ahead.pop();
     }
 }

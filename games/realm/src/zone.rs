@@ -1,22 +1,22 @@
 //! The zones. A zone's own entity shows its map, sets up its portals and keeps it stocked with monsters.
 
-use std::time::Duration;
-
-use cellmesh::{Call, Component, Ctx, Kind, Parts, handler, hooks::Ready};
+use cellmesh::prelude::*;
 
 use crate::{
     echo,
-    monster::{self, Species},
-    portal::{Gateway, Portal},
-    terrain::{self, CENTRE, Climate, GATES, Map},
+    monster::{self, Monster, MonsterDied, Species},
+    portal::{Gateway, Portal, Stairs},
+    terrain::{CENTRE, Climate, GATES, Map},
 };
 
 const MONSTERS: u32 = 24;
 const RESPAWN_DELAY: Duration = Duration::from_secs(8);
+/// Where the first zone has the way down to the crypt.
+pub(crate) const STAIRS: Vec3 = Vec3::new(31.5, 0.0, 20.5);
 
 pub(crate) struct Design {
     pub(crate) name: &'static str,
-    title: &'static str,
+    pub(crate) title: &'static str,
     species: Species,
     climate: Climate,
 }
@@ -40,9 +40,16 @@ pub(crate) const ZONES: [Design; 8] = [
 /// For the portal in the west, east, north and south: how many zones further on it leads. Each pair cancels out.
 const PORTAL_STEPS: [usize; 4] = [7, 1, 5, 3];
 
+pub(crate) const CRYPT: Design =
+    design("crypt", "Sunken Crypt", Species::Skeleton, Climate { seed: 99, liquid: 0.2, trees: 0.3, ruins: 4 });
+
 impl Design {
     pub(crate) fn terrain(&self) -> Map {
         Map::grow(&self.climate)
+    }
+
+    pub(crate) fn space<K: Kind>(&self) -> Space {
+        Space::new::<K>(self.name).grid(self.terrain().grid()).view_radius(24.0)
     }
 }
 
@@ -52,12 +59,13 @@ impl Kind for Zone {
     const NAME: &str = "Zone";
 
     fn define(parts: &mut Parts) {
+        parts.uses::<Monster>().uses::<Portal>().uses::<Stairs>();
         parts.cell().with::<Terrain>().on(open).on(mourn).on(restock).on(echo::bounce);
     }
 }
 
 #[derive(Component, Default)]
-struct Terrain {
+pub(crate) struct Terrain {
     #[sync(all_clients)]
     title: String,
     #[sync(all_clients)]
@@ -66,28 +74,29 @@ struct Terrain {
     rows: Vec<String>,
 }
 
-#[derive(Call)]
-pub(crate) struct MonsterDied;
+impl Terrain {
+    pub(crate) fn of(design: &Design) -> Self {
+        Self { title: design.title.to_owned(), theme: design.name.to_owned(), rows: design.terrain().rows() }
+    }
+}
 
 #[derive(Call)]
 struct Restock;
 
 fn index_of(ctx: &Ctx) -> usize {
-    ZONES.iter().position(|zone| zone.name == ctx.space()).expect("every space is a zone")
+    ZONES.iter().position(|zone| zone.name == ctx.space_name()).expect("a zone is among the zones")
 }
 
 #[handler]
 fn open(_: Ready, ctx: &mut Ctx, terrain: &mut Terrain) {
     let index = index_of(ctx);
-    let zone = &ZONES[index];
-    *terrain = Terrain { title: zone.title.to_owned(), theme: zone.name.to_owned(), rows: zone.terrain().rows() };
+    *terrain = Terrain::of(&ZONES[index]);
     for (side, step) in PORTAL_STEPS.into_iter().enumerate() {
         let (to, (_, arrival)) = (&ZONES[(index + step) % ZONES.len()], GATES[side ^ 1]);
-        ctx.spawn::<Portal>(GATES[side].0).with(Gateway {
-            to: to.name.to_owned(),
-            title: to.title.to_owned(),
-            arrival,
-        });
+        ctx.spawn::<Portal>(GATES[side].0).with(Gateway::to(to, arrival));
+    }
+    if index == 0 {
+        ctx.spawn::<Stairs>(STAIRS).with(Gateway::to(&CRYPT, CENTRE));
     }
     (0..MONSTERS).for_each(|_| add_monster(ctx));
 }
@@ -103,13 +112,7 @@ fn restock(_: Restock, ctx: &mut Ctx) {
 }
 
 fn add_monster(ctx: &mut Ctx) {
-    let lair = loop {
-        let point = terrain::point(ctx.random(), ctx.random());
-        if ctx.is_walkable(point) && point.distance(CENTRE) > 5.0 {
-            break point;
-        }
-    };
     let index = index_of(ctx);
     let level = 1 + index as u32 + u32::from(ctx.random() < 0.3);
-    monster::spawn(ctx, ZONES[index].species, level, lair);
+    monster::spawn(ctx, ZONES[index].species, level);
 }

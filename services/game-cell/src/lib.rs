@@ -7,7 +7,11 @@ use cellmesh_proto::ShardId;
 /// Runs the service until its node is told to stop and its cells are safe.
 pub async fn run(listening: Listening, config: Config) -> anyhow::Result<()> {
     cellmesh_host::run(listening, config, |manifest, _| {
-        manifest.cells.iter().map(|cell| (ShardId(cell.shard), format!("cell/{}", cell.space))).collect()
+        manifest
+            .spaces
+            .iter()
+            .filter_map(|space| Some((ShardId(space.shard?), format!("cell/{}", space.name))))
+            .collect()
     })
     .await
 }

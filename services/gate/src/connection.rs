@@ -13,14 +13,17 @@ use futures_util::{Sink, SinkExt, Stream, StreamExt};
 use prost::Message;
 use tokio::time::{self, Instant};
 
-use crate::{Gate, login, session::Session, switchboard::Line};
+use crate::{
+    Gate, login,
+    switchboard::{Line, Session, UnderWay},
+};
 
 const CONNECTIONS_MAX: i64 = 50_000;
 const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
 const SILENCE_MAX: Micros = 30 * SECOND;
 /// A base part sends a frame every few seconds, so a session that gets none for this long is dead.
 const NO_FRAME_MAX: Micros = 30 * SECOND;
-/// How long the last calls, and then the logout, are each sent again after the client has gone.
+/// How long the last calls, and then the goodbye, are each sent again after the client has gone.
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a client has to read its `Close`. Closing a socket with unread input resets it, and may destroy that.
 const LINGER: Duration = Duration::from_secs(1);
@@ -28,6 +31,19 @@ const LINGER: Duration = Duration::from_secs(1);
 /// A client's messages. An error is the client's fault; a broken socket just ends the stream.
 pub(crate) trait Incoming: Stream<Item = Result<Bytes, Close>> + Unpin {}
 impl<T: Stream<Item = Result<Bytes, Close>> + Unpin> Incoming for T {}
+
+enum Ending {
+    /// By the server, with its reason.
+    Closed(Close),
+    Logout,
+    Broken,
+}
+
+impl From<Close> for Ending {
+    fn from(close: Close) -> Self {
+        Self::Closed(close)
+    }
+}
 
 pub(crate) async fn serve(gate: Arc<Gate>, mut incoming: impl Incoming, mut sink: impl Sink<Bytes> + Unpin) {
     let _running = gate.connections.token();
@@ -39,13 +55,14 @@ pub(crate) async fn serve(gate: Arc<Gate>, mut incoming: impl Incoming, mut sink
     match opened {
         Err(close) => hang_up(&gate, sink, Vec::new(), close).await,
         Ok((number, line)) => {
-            let close = tokio::select! {
-                close = read(&gate, &line, &mut incoming) => close,
-                () = write(&gate, &line, &mut sink) => None,
-                () = gate.closing.cancelled() => Some(shutting_down()),
+            let ending = tokio::select! {
+                ending = read(&gate, &line, &mut incoming) => ending,
+                () = write(&gate, &line, &mut sink) => Ending::Broken,
+                () = gate.closing.cancelled() => Ending::Closed(shutting_down()),
             };
-            let unread = lock(&line.session).take_unread();
-            tokio::join!(hang_up(&gate, sink, unread, close), log_out(&gate, &line));
+            let (unread, logout) = (lock(&line.session).take_unread(), matches!(ending, Ending::Logout));
+            let close = if let Ending::Closed(close) = ending { Some(close) } else { None };
+            tokio::join!(hang_up(&gate, sink, unread, close), say_goodbye(&gate, &line, logout));
             gate.switchboard.unplug(number);
         }
     }
@@ -74,35 +91,35 @@ fn open(gate: &Gate, hello: Hello) -> Result<(u64, Arc<Line>), Close> {
     let (entity, welcome) = login::identify(&hello)?;
     let span = gate.node.tracer().always("login").with("entity", || entity.to_string());
     tracing::info!(%entity, trace_id = span.trace().id(), "login");
-    let (home, now) = (entity.home(gate.base_shards), gate.switchboard.now());
-    let session = |low| Session::new(Id { high: gate.node.id().0, low }, entity, home, welcome, now);
+    let now = gate.switchboard.now();
+    let session = |low| Session::new(Id { high: gate.node.id().0, low }, entity, gate.base_shards, welcome, now);
     let (number, line) = gate.switchboard.plug(session);
-    gate.act_on(&line, |session| session.log_in(hello.name, span));
+    gate.act_on(&line, |session| session.log_in(hello.name, UnderWay(span)));
     Ok((number, line))
 }
 
-/// Returns why the server closes the connection, or `None` if the client has.
-async fn read(gate: &Gate, line: &Line, incoming: &mut impl Incoming) -> Option<Close> {
+async fn read(gate: &Gate, line: &Line, incoming: &mut impl Incoming) -> Ending {
     let mut heard_at = gate.switchboard.now();
     let mut alarm = pin!(time::sleep(Duration::ZERO));
     loop {
         let (close, framed_at) = gate.act_on(line, |session| (session.close.clone(), session.framed_at));
         let retry_at = lock(&line.session).retry_at();
         let now = gate.switchboard.now();
-        if close.is_some() {
-            return close;
+        if let Some(close) = close {
+            return close.into();
         } else if now >= framed_at + NO_FRAME_MAX {
-            return Some(Close::new("unavailable", "the world does not answer"));
+            return Close::new("unavailable", "the world does not answer").into();
         } else if now >= heard_at + SILENCE_MAX {
-            return Some(Close::new("timeout", "the client has sent nothing, not even a Ping"));
+            return Close::new("timeout", "the client has sent nothing, not even a Ping").into();
         }
         let due = (framed_at + NO_FRAME_MAX).min(heard_at + SILENCE_MAX).min(retry_at.unwrap_or(Micros::MAX));
         alarm.as_mut().reset(instant(gate, due));
         tokio::select! {
             message = incoming.next() => {
                 heard_at = gate.switchboard.now();
-                if let Err(close) = decode(message?).and_then(|body| take(gate, line, body)) {
-                    return Some(close);
+                let Some(message) = message else { return Ending::Broken };
+                if let Err(ending) = take(gate, line, message) {
+                    return ending;
                 }
             }
             () = line.attention.notified() => {}
@@ -115,18 +132,19 @@ fn instant(gate: &Gate, at: Micros) -> Instant {
     gate.switchboard.started + Duration::from_micros(at)
 }
 
-fn take(gate: &Gate, line: &Line, body: client_message::Body) -> Result<(), Close> {
-    match body {
+fn take(gate: &Gate, line: &Line, message: Result<Bytes, Close>) -> Result<(), Ending> {
+    match decode(message)? {
         client_message::Body::Call(call) => {
             gate.metrics.calls.inc();
             let span = gate.node.tracer().sample(format_args!("call {:.64}", call.name));
-            gate.act_on(line, |session| session.call(call, span))
+            Ok(gate.act_on(line, |session| session.call(call, UnderWay(span)))?)
         }
         client_message::Body::Ping(ping) => {
             gate.act_on(line, |session| session.say(server_message::Body::Pong(Pong { nonce: ping.nonce })));
             Ok(())
         }
-        client_message::Body::Hello(_) => Err(Close::new("malformed", "a second Hello came")),
+        client_message::Body::Logout(_) => Err(Ending::Logout),
+        client_message::Body::Hello(_) => Err(Close::new("malformed", "a second Hello came").into()),
     }
 }
 
@@ -166,11 +184,11 @@ async fn hang_up(gate: &Gate, mut sink: impl Sink<Bytes> + Unpin, mut unread: Ve
     let _ = time::timeout(LINGER, farewell).await;
 }
 
-/// Lets the client's last calls run, and then tells the base part that it has gone.
-async fn log_out(gate: &Gate, line: &Line) {
+/// Lets the client's last calls run, and then tells the account that it has gone.
+async fn say_goodbye(gate: &Gate, line: &Line, logout: bool) {
     let _ = time::timeout(GOODBYE_TIMEOUT, settle(gate, line)).await;
     if !lock(&line.session).kicked {
-        gate.act_on(line, Session::log_out);
+        gate.act_on(line, |session| session.disconnect(logout));
         let _ = time::timeout(GOODBYE_TIMEOUT, settle(gate, line)).await;
     }
 }

@@ -3,7 +3,6 @@
 mod connection;
 mod login;
 mod page;
-mod session;
 mod switchboard;
 mod transport;
 

@@ -8,15 +8,29 @@ use std::{
     },
 };
 
-use cellmesh_mesh::lock;
+use bytes::Bytes;
+use cellmesh_mesh::{lock, telemetry::Span};
 use cellmesh_proto::{
     Destination, Micros,
-    shard::{FrameReceipt, Mail, Parcel},
+    shard::{FrameReceipt, Id, Mail, Parcel},
 };
+use cellmesh_session::Traced;
 use prost::Message;
 use tokio::{sync::Notify, time::Instant};
 
-use crate::{Gate, session::Session};
+use crate::Gate;
+
+pub(crate) type Session = cellmesh_session::Session<UnderWay>;
+
+/// A span that ends when the part has the note that it is for.
+#[derive(Default)]
+pub(crate) struct UnderWay(pub(crate) Span);
+
+impl Traced for UnderWay {
+    fn context(&self) -> Bytes {
+        self.0.trace().0
+    }
+}
 
 pub(crate) struct Switchboard {
     lines: Mutex<HashMap<u64, Arc<Line>>>,
@@ -70,10 +84,10 @@ impl Gate {
         let mut frame_receipts = Vec::with_capacity(mail.frames.len());
         for frame in mail.frames {
             let (entity, stream) = (frame.from.and_then(|from| from.entity), frame.stream);
-            match self.with_session(frame.connection, |session| session.take_frame(frame, sender, now)) {
-                Some(None) => {}
-                progress => frame_receipts.push(FrameReceipt { entity, stream, progress: progress.flatten() }),
-            }
+            let session = Some(Id { high: self.node.id().0, low: frame.connection });
+            let progress =
+                self.with_session(frame.connection, |session| session.take_frame(frame, sender, now)).flatten();
+            frame_receipts.push(FrameReceipt { entity, stream, progress, session });
         }
         for kick in mail.kicks {
             self.with_session(kick.connection, |session| {

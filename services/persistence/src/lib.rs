@@ -5,6 +5,7 @@ mod database;
 mod records;
 mod service;
 mod shards;
+mod spaces;
 
 use std::time::Duration;
 

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cellmesh_proto::{
-    persistence::Fence,
+    persistence::{Depth, Fence},
     shard::{Address, Claim, Id, Record, Records, Residence},
 };
 use sqlx::{AnyConnection, AssertSqlSafe, Result};
 
-use crate::database::Database;
+use crate::{database::Database, spaces};
 
 /// Rows in one statement, at most.
 const ROWS_MAX: usize = 64;
@@ -29,7 +29,7 @@ fn key(record: &Record) -> (Vec<u8>, i64) {
 }
 
 impl Database {
-    pub(crate) async fn store(&self, fence: Fence, records: Records, release: bool) -> Result<Result<(), Stale>> {
+    pub(crate) async fn store(&self, fence: Fence, records: Records, depth: Depth) -> Result<Result<(), Stale>> {
         let (shard, version) = (fence.shard.cast_signed(), records.version.cast_signed());
         let mut transaction = self.pool.begin().await?;
         let saved_version: Option<i64> = sqlx::query_scalar(
@@ -42,7 +42,7 @@ impl Database {
         .bind(shard)
         .bind(fence.epoch.cast_signed())
         .bind(version)
-        .bind(i64::from(release))
+        .bind(i64::from(depth != Depth::Store))
         .fetch_optional(&mut *transaction)
         .await?;
         match saved_version {
@@ -50,6 +50,9 @@ impl Database {
             // A save that timed out has arrived after the one that replaced it.
             Some(saved_version) if saved_version > version => {}
             Some(_) => write(&mut transaction, shard, records.records).await?,
+        }
+        if depth == Depth::Close {
+            spaces::close(&mut transaction, shard).await?;
         }
         transaction.commit().await.map(Ok)
     }
@@ -67,10 +70,9 @@ impl Database {
     }
 
     pub(crate) async fn load(&self, shard: u64, entity: Id) -> Result<Vec<Record>> {
-        let select = sqlx::query_as(
-            "SELECT entity, part, hop, residence, data FROM records WHERE entity = $1 AND holder = $2 AND residence <> $3",
-        );
-        let select = select.bind(entity.to_bytes().to_vec()).bind(shard.cast_signed()).bind(Residence::Gone as i64);
+        let select =
+            sqlx::query_as("SELECT entity, part, hop, residence, data FROM records WHERE entity = $1 AND holder = $2");
+        let select = select.bind(entity.to_bytes().to_vec()).bind(shard.cast_signed());
         Ok(select.fetch_all(&self.pool).await?.into_iter().map(record).collect())
     }
 
@@ -118,7 +120,7 @@ async fn claim_one(transaction: &mut AnyConnection, holder: i64, claim: &Claim, 
 }
 
 /// Writes a shard's records, but none that another shard has claimed since.
-async fn write(transaction: &mut AnyConnection, holder: i64, records: Vec<Record>) -> Result<()> {
+pub(crate) async fn write(transaction: &mut AnyConnection, holder: i64, records: Vec<Record>) -> Result<()> {
     let sorted: BTreeMap<_, _> = records.into_iter().map(|record| (record.address, record)).collect();
     // A record that never left its first shard has no copy that could come back, so it needs no tombstone.
     let (erased, kept): (Vec<_>, Vec<_>) =

@@ -9,11 +9,11 @@ use cellmesh_mesh::{Node, chunks, telemetry::Trace};
 use cellmesh_proto::{
     ShardId,
     persistence::{
-        Chunk, ClaimRequest, ClaimResponse, Depth, Fence, ListShardsRequest, ListShardsResponse, LoadRequest,
-        OpenWorldRequest, RecoverRequest, Recovered, SaveRequest, SaveResponse, Shard, SwapRequest, World,
-        persistence_server::Persistence,
+        Chunk, ClaimRequest, ClaimResponse, Depth, Fence, FindSpaceRequest, ListShardsRequest, ListShardsResponse,
+        LoadRequest, OpenWorldRequest, RecoverRequest, Recovered, SaveRequest, SaveResponse, Shard, SpaceStatus,
+        SwapRequest, World, persistence_server::Persistence,
     },
-    shard::Records,
+    shard::{Opening, Records},
 };
 use futures_util::{StreamExt, stream::BoxStream};
 use prometheus_client::metrics::histogram::Histogram;
@@ -118,9 +118,8 @@ impl Persistence for Store {
             .await?
             .ok_or(Stale)?;
         let (shard, checkpoint) = (fenced.row.id, self.checkpoint_of(&fenced, &trace).await);
-        let version = checkpoint.version;
-        self.sql(|db| async move { db.store(Fence { shard, epoch: fenced.row.epoch }, checkpoint, false).await })
-            .await??;
+        let (version, epoch) = (checkpoint.version, fenced.row.epoch);
+        self.sql(|db| async move { db.store(Fence { shard, epoch }, checkpoint, Depth::Store).await }).await??;
         if version > fenced.saved_version {
             self.trim(shard, fenced.settled_generation, version).await;
         }
@@ -147,9 +146,12 @@ impl Persistence for Store {
                 self.checkpoint_seconds.observe(started.elapsed().as_secs_f64());
                 written.map_err(|error| Status::unavailable(format!("Redis: {error}")))?;
             }
-            Depth::Store | Depth::Release => {
+            Depth::Close if !ShardId(fence.shard).is_instance() => {
+                return Err(Status::invalid_argument("only an instance can close"));
+            }
+            Depth::Store | Depth::Release | Depth::Close => {
                 let version = records.version;
-                self.sql(|db| async move { db.store(fence, records, depth == Depth::Release).await }).await??;
+                self.sql(|db| async move { db.store(fence, records, depth).await }).await??;
                 self.trim(fence.shard, request.generation, version).await;
             }
         }
@@ -160,6 +162,16 @@ impl Persistence for Store {
         let LoadRequest { shard, entity } = request.into_inner();
         let records = self.sql(|db| async move { db.load(shard, entity.unwrap_or_default()).await }).await?;
         Ok(Response::new(Records { version: 0, records }))
+    }
+
+    async fn open_space(&self, request: Request<Opening>) -> Answer<SpaceStatus> {
+        let fate = self.sql(|db| async move { db.open_space(request.into_inner()).await }).await?;
+        Ok(Response::new(SpaceStatus { fate: fate.into() }))
+    }
+
+    async fn find_space(&self, request: Request<FindSpaceRequest>) -> Answer<SpaceStatus> {
+        let fate = self.sql(|db| async move { db.find_space(request.into_inner().shard).await }).await?;
+        Ok(Response::new(SpaceStatus { fate: fate.into() }))
     }
 
     async fn claim(&self, request: Request<ClaimRequest>) -> Answer<ClaimResponse> {

@@ -1,6 +1,9 @@
 //! The shards' rows. A compare-and-swap on one is the only way that a shard changes owner.
 
-use cellmesh_proto::persistence::{Fence, Shard};
+use cellmesh_proto::{
+    ShardId,
+    persistence::{Fence, Shard},
+};
 use sqlx::{AnyConnection, Result};
 
 use crate::database::Database;
@@ -9,7 +12,7 @@ type Row = (i64, Option<i64>, i64, i64);
 
 fn shard((id, owner, epoch, generation): Row) -> Shard {
     let [id, epoch, generation] = [id, epoch, generation].map(i64::cast_unsigned);
-    Shard { id, owner: owner.map(i64::cast_unsigned), epoch, generation }
+    Shard { id, owner: owner.map(i64::cast_unsigned), epoch, generation, name: String::new() }
 }
 
 /// A shard whose last owner has just been fenced.
@@ -27,8 +30,9 @@ impl Database {
     }
 
     pub(crate) async fn list_shards(&self) -> Result<Vec<Shard>> {
-        let rows = sqlx::query_as("SELECT id, owner, epoch, generation FROM shards").fetch_all(&self.pool).await?;
-        Ok(rows.into_iter().map(shard).collect())
+        let select = sqlx::query_as("SELECT id, owner, epoch, generation, name FROM shards WHERE closed_at IS NULL");
+        let named = |(id, owner, epoch, generation, name)| Shard { name, ..shard((id, owner, epoch, generation)) };
+        Ok(select.fetch_all(&self.pool).await?.into_iter().map(named).collect())
     }
 
     pub(crate) async fn swap(&self, from: Fence, owner: u64) -> Result<Shard> {
@@ -42,18 +46,22 @@ impl Database {
         Ok(swap.fetch_optional(&self.pool).await?.map(shard).unwrap_or_default())
     }
 
-    /// Starts a new generation, unless the epoch has moved on.
+    /// Starts a new generation, unless the epoch has moved on. An instance must have a row, and be open.
     pub(crate) async fn fence_off(&self, from: Fence, owner: u64, name: &str) -> Result<Option<Fenced>> {
-        let fence = sqlx::query_as::<_, (i64, i64, i64, i64)>(
+        let fence = sqlx::query_as::<_, (i64, i64, i64, i64)>(if ShardId(from.shard).is_instance() {
+            "UPDATE shards SET name = $2, owner = $3, epoch = epoch + 1, generation = generation + 1
+             WHERE id = $1 AND epoch = $4 AND closed_at IS NULL
+             RETURNING epoch, generation, settled_generation, saved_version"
+        } else {
             "INSERT INTO shards (id, name, owner, epoch, generation) VALUES ($1, $2, $3, 1, 1)
              ON CONFLICT (id) DO UPDATE SET owner = $3, epoch = shards.epoch + 1, generation = shards.generation + 1
-             WHERE shards.epoch = $4 RETURNING epoch, generation, settled_generation, saved_version",
-        );
+             WHERE shards.epoch = $4 RETURNING epoch, generation, settled_generation, saved_version"
+        });
         let fence =
             fence.bind(from.shard.cast_signed()).bind(name).bind(owner.cast_signed()).bind(from.epoch.cast_signed());
         Ok(fence.fetch_optional(&self.pool).await?.map(|row| {
             let [epoch, generation, settled_generation, saved_version] = <[i64; 4]>::from(row).map(i64::cast_unsigned);
-            let row = Shard { id: from.shard, owner: Some(owner), epoch, generation };
+            let row = Shard { id: from.shard, owner: Some(owner), epoch, generation, name: String::new() };
             Fenced { row, settled_generation, saved_version }
         }))
     }

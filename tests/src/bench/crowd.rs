@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cellmesh::{Call, Component, Ctx, EntityId, Game, Kind, Parts, Space, Vec3, handler, hooks::Ready, system};
+use cellmesh::{Call, Component, Ctx, EntityId, Game, Kind, Parts, Pose, Space, Vec3, handler, hooks::Ready, system};
 
 pub(crate) const WALKERS: u32 = 2000;
 pub(crate) const CRATES: u32 = 1024;
@@ -87,10 +87,8 @@ fn grow_older(_: Birthday, stats: &mut Stats) {
 }
 
 #[system]
-fn walk(ctx: &mut Ctx, route: &mut Route) {
-    ctx.face(route.goal);
-    ctx.set_position(ctx.position().towards(route.goal, 5.0 * ctx.tick_seconds()));
-    if ctx.position() == route.goal {
+fn walk(ctx: &mut Ctx, pose: &mut Pose, route: &mut Route) {
+    if pose.step_towards(route.goal, 5.0 * ctx.tick_seconds()) {
         route.goal = anywhere(ctx);
     }
 }

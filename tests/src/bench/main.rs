@@ -1,6 +1,7 @@
-//! `cellmesh` with the benchmarks' game linked in, and `moves`, the benchmark itself.
+//! `cellmesh` with the benchmarks' game linked in, and the benchmarks `moves` and `model`.
 
 mod crowd;
+mod model;
 mod moves;
 
 use std::process::ExitCode;
@@ -14,10 +15,14 @@ static GAMES: [Bundled; 2] = [
 ];
 
 fn main() -> anyhow::Result<ExitCode> {
-    if std::env::args().nth(1).as_deref() != Some("moves") {
-        return Ok(cellmesh_cli::run(&GAMES));
-    }
-    let args = moves::Args::parse_from(std::env::args().skip(1));
-    println!("{}", tokio::runtime::Runtime::new()?.block_on(moves::run(args))?);
+    let report = match std::env::args().nth(1).as_deref() {
+        Some("model") => model::run(),
+        Some("moves") => {
+            let args = moves::Args::parse_from(std::env::args().skip(1));
+            tokio::runtime::Runtime::new()?.block_on(moves::run(args))?
+        }
+        _ => return Ok(cellmesh_cli::run(&GAMES)),
+    };
+    println!("{report}");
     Ok(ExitCode::SUCCESS)
 }

@@ -6,6 +6,14 @@ use std::{any::type_name, fmt};
 use bytes::{Buf, Bytes};
 use rmp::{Marker, encode};
 
+/// How deep a client may nest a value. A type that contains itself is read by recursion.
+const UNTRUSTED_DEPTH_MAX: u32 = 32;
+
+/// The MessagePack extension types, each of 16 bytes.
+const ENTITY: i8 = 1;
+const WIDE_UINT: i8 = 2;
+const WIDE_INT: i8 = 3;
+
 pub type Decoded<T> = Result<T, DataError>;
 
 /// Why bytes are not the value that was expected, and where in it.
@@ -22,7 +30,7 @@ impl fmt::Display for DataError {
 }
 
 impl DataError {
-    fn new(problem: impl Into<String>) -> Self {
+    pub(crate) fn new(problem: impl Into<String>) -> Self {
         Self { path: String::new(), problem: problem.into() }
     }
 
@@ -63,9 +71,41 @@ impl Writer {
         f32(value: f32) => write_f32(value);
         f64(value: f64) => write_f64(value);
         str(value: &str) => write_str(value);
-        id(value: [u8; 16]) => write_bin(&value);
+        bin(value: &[u8]) => write_bin(value);
         array(len: usize) => write_array_len(len as u32);
         map(len: usize) => write_map_len(len as u32);
+    }
+
+    pub(super) fn id(&mut self, id: [u8; 16]) {
+        self.extension(ENTITY, id);
+    }
+
+    pub(super) fn wide_uint(&mut self, value: u128) {
+        match u64::try_from(value) {
+            Ok(value) => self.uint(value),
+            Err(_) => self.extension(WIDE_UINT, value.to_be_bytes()),
+        }
+    }
+
+    pub(super) fn wide_int(&mut self, value: i128) {
+        match i64::try_from(value) {
+            Ok(value) => self.int(value),
+            Err(_) => self.extension(WIDE_INT, value.to_be_bytes()),
+        }
+    }
+
+    fn extension(&mut self, r#type: i8, bytes: [u8; 16]) {
+        self.raw(&[Marker::FixExt16.to_u8(), r#type.cast_unsigned()]);
+        self.raw(&bytes);
+    }
+
+    /// Adds what is encoded already.
+    pub(crate) fn raw(&mut self, encoded: &[u8]) {
+        self.bytes().extend_from_slice(encoded);
+    }
+
+    pub(super) fn bytes(&mut self) -> &mut Vec<u8> {
+        self.0.as_mut_vec()
     }
 
     pub(crate) fn finish(self) -> Bytes {
@@ -77,6 +117,8 @@ enum Token<'a> {
     Nil,
     Bool(bool),
     Int(i128),
+    WideUint(u128),
+    Entity([u8; 16]),
     Float(f64),
     Str(&'a [u8]),
     Bin(&'a [u8]),
@@ -89,7 +131,8 @@ impl Token<'_> {
         let found = match self {
             Self::Nil => "nil",
             Self::Bool(_) => "a bool",
-            Self::Int(_) => "an integer",
+            Self::Int(_) | Self::WideUint(_) => "an integer",
+            Self::Entity(_) => "an entity id",
             Self::Float(_) => "a float",
             Self::Str(_) => "a string",
             Self::Bin(_) => "bytes",
@@ -103,7 +146,8 @@ impl Token<'_> {
 #[derive(Debug)]
 pub struct Reader<'a> {
     rest: &'a [u8],
-    finite_only: bool,
+    untrusted: bool,
+    depth: u32,
 }
 
 macro_rules! reads {
@@ -119,36 +163,52 @@ macro_rules! reads {
 
 impl<'a> Reader<'a> {
     pub(crate) fn new(bytes: &'a [u8]) -> Self {
-        Self { rest: bytes, finite_only: false }
+        Self { rest: bytes, untrusted: false, depth: 0 }
     }
 
     /// For a client's bytes: one NaN would spread through all that is computed from it.
     pub(crate) fn untrusted(bytes: &'a [u8]) -> Self {
-        Self { rest: bytes, finite_only: true }
+        Self { rest: bytes, untrusted: true, depth: 0 }
     }
 
     reads! {
         bool -> bool, Bool, "a bool";
         array -> u32, Array, "a list";
         map -> u32, Map, "a map";
+        bin -> &'a [u8], Bin, "bytes";
+        id -> [u8; 16], Entity, "an entity id";
+    }
+
+    pub(crate) fn is_untrusted(&self) -> bool {
+        self.untrusted
     }
 
     pub fn take_nil(&mut self) -> bool {
         self.rest.strip_prefix(&[Marker::Null.to_u8()]).map(|rest| self.rest = rest).is_some()
     }
 
-    pub fn int<T: TryFrom<i128>>(&mut self) -> Decoded<T> {
+    pub fn int<T: TryFrom<i128> + TryFrom<u128>>(&mut self) -> Decoded<T> {
+        let beyond =
+            |value: &dyn fmt::Display| DataError::new(format!("{value} is out of range for {}", type_name::<T>()));
         match self.token()? {
-            Token::Int(value) => T::try_from(value)
-                .map_err(|_| DataError::new(format!("{value} is out of range for {}", type_name::<T>()))),
+            Token::Int(value) => T::try_from(value).map_err(|_| beyond(&value)),
+            Token::WideUint(value) => T::try_from(value).map_err(|_| beyond(&value)),
             other => other.is_not("an integer"),
         }
     }
 
-    pub fn float(&mut self, max: f64) -> Decoded<f64> {
+    pub fn f32(&mut self) -> Decoded<f32> {
+        self.float(f32::MAX.into()).map(|value| value as f32)
+    }
+
+    pub fn f64(&mut self) -> Decoded<f64> {
+        self.float(f64::MAX)
+    }
+
+    fn float(&mut self, max: f64) -> Decoded<f64> {
         match self.token()? {
             Token::Int(value) => Ok(value as f64),
-            Token::Float(value) if !self.finite_only || value.abs() <= max => Ok(value),
+            Token::Float(value) if !self.untrusted || value.abs() <= max => Ok(value),
             Token::Float(value) => Err(DataError::new(format!("{value:e} is not a finite number in range"))),
             other => other.is_not("a number"),
         }
@@ -161,19 +221,40 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn id(&mut self) -> Decoded<[u8; 16]> {
-        match self.token()? {
-            Token::Bin(bytes) => bytes.try_into().map_err(|_| DataError::new("an entity id has 16 bytes")),
-            other => other.is_not("an entity id"),
+    pub(super) fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Decoded<T>) -> Decoded<T> {
+        if self.untrusted && self.depth == UNTRUSTED_DEPTH_MAX {
+            return Err(DataError::new(format!("the value nests deeper than {UNTRUSTED_DEPTH_MAX}")));
         }
+        self.depth += 1;
+        let value = read(self);
+        self.depth -= 1;
+        value
     }
 
     /// Reads a map from names to values. `field` must read or skip each value.
     pub fn fields(&mut self, mut field: impl FnMut(&str, &mut Self) -> Decoded<()>) -> Decoded<()> {
-        (0..self.map()?).try_for_each(|_| {
-            let name = self.str()?;
-            field(name, self).map_err(|error| error.within(name))
+        self.nested(|reader| {
+            (0..reader.map()?).try_for_each(|_| {
+                let name = reader.str()?;
+                field(name, reader).map_err(|error| error.within(name))
+            })
         })
+    }
+
+    /// Reads an enum. `read` gets the variant's name and its value, which is an empty map if there is only a name.
+    pub fn variant<T>(&mut self, read: impl FnOnce(&str, &mut Reader<'_>) -> Decoded<T>) -> Decoded<T> {
+        let Some(rest) = self.rest.strip_prefix(&[Marker::FixMap(1).to_u8()]) else {
+            return read(self.str()?, &mut Reader::new(&[Marker::FixMap(0).to_u8()]));
+        };
+        self.rest = rest;
+        let name = self.str()?;
+        self.nested(|reader| read(name, reader)).map_err(|error| error.within(name))
+    }
+
+    /// The next value, undecoded.
+    pub(crate) fn raw(&mut self) -> Decoded<&'a [u8]> {
+        let before = self.rest;
+        self.skip().map(|()| &before[..before.len() - self.rest.len()])
     }
 
     /// Passes over one value without recursion, so that no depth of nesting can overflow the stack.
@@ -220,6 +301,12 @@ impl<'a> Reader<'a> {
             Marker::FixMap(len) => Token::Map(len.into()),
             Marker::Map16 => Token::Map(rest.try_get_u16()?.into()),
             Marker::Map32 => Token::Map(rest.try_get_u32()?),
+            Marker::FixExt16 => match (rest.try_get_i8()?, rest.try_get_u128()?) {
+                (ENTITY, bits) => Token::Entity(bits.to_be_bytes()),
+                (WIDE_UINT, bits) => Token::WideUint(bits),
+                (WIDE_INT, bits) => Token::Int(bits.cast_signed()),
+                (other, _) => return Err(DataError::new(format!("the extension type {other} is not supported"))),
+            },
             other => return Err(DataError::new(format!("the MessagePack type {other:?} is not supported"))),
         })
     }

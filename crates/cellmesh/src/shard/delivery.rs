@@ -5,12 +5,12 @@
 
 use bytes::Bytes;
 use cellmesh_proto::{
-    Destination, ShardId, client,
-    sequence::Inbox,
-    shard::{Address, FrameReceipt, Id, Letter, Mail, Note, Part, Progress, Receipt, note},
+    Destination, ShardId,
+    shard::{Address, Attach, Bond, Letter, Mail, Note, Part, Progress, Purpose, Receipt, Watch, note},
 };
 
-use super::{Shard, link::call_event, post::PENDING_NOTES_MAX, run::Caller};
+use super::{Due, Shard, calls::asker_of, post::PENDING_NOTES_MAX};
+use crate::{Fault, function::Input};
 
 /// Notes that one step delivers within the shard, at most. The rest go round through the host, so that entities
 /// which call each other for ever cannot hold up the tick.
@@ -23,10 +23,11 @@ enum Whereabouts {
     InTransit,
     /// Perhaps in storage.
     Unloaded,
-    /// Destroyed, logged out or never made.
+    /// Destroyed, out of the world or never made.
     Nowhere,
 }
 
+/// Receiving.
 impl Shard {
     pub(super) fn take_mail(&mut self, mail: Mail) {
         for receipt in &mail.frame_receipts {
@@ -46,140 +47,153 @@ impl Shard {
     }
 
     pub(super) fn take_letter(&mut self, letter: Letter) {
-        let to = letter.to.unwrap_or_default();
-        let from_client = letter.from.unwrap_or_default().part() == Part::Client;
-        match self.locate(to) {
+        match self.locate(letter.to.unwrap_or_default()) {
             Whereabouts::Elsewhere(shard) if letter.forwards < FORWARDS_MAX => {
                 self.out.mail_for(shard).letters.push(Letter { forwards: letter.forwards + 1, ..letter });
             }
             Whereabouts::Elsewhere(_) | Whereabouts::InTransit => {}
             Whereabouts::Unloaded => self.load_for(letter),
-            Whereabouts::Here if from_client => self.take_client_letter(letter),
-            Whereabouts::Nowhere if from_client => self.refuse_cell_call(&letter),
             Whereabouts::Here | Whereabouts::Nowhere => self.accept(letter),
+        }
+    }
+
+    /// Takes a letter whose entity is here, or does not exist.
+    pub(super) fn accept(&mut self, letter: Letter) {
+        let (from, to) = (letter.from.unwrap_or_default(), letter.to.unwrap_or_default());
+        if from.part() == Part::Client {
+            self.take_client_letter(&letter);
+        } else {
+            let (fresh, progress) = self.post.accept(&letter, self.world.now);
+            self.acknowledge(&letter, progress);
+            if fresh {
+                self.touch(to);
+                self.open_note(from, to, letter.note.unwrap_or_default());
+            }
         }
         self.deliver_local();
     }
 
-    pub(super) fn accept(&mut self, letter: Letter) {
-        let (to, (fresh, progress)) = (letter.to.unwrap_or_default(), self.post.accept(&letter, self.world.now));
-        self.acknowledge(&letter, progress);
-        if fresh {
-            self.touch(to);
-            self.open_note(to, letter.note.unwrap_or_default());
-        }
-    }
-
     fn locate(&self, to: Address) -> Whereabouts {
         let (id, home) = (to.id(), self.world.home(to.id()));
-        match to.part() {
-            _ if self.world.is_resident(to) => Whereabouts::Here,
-            Part::Cell if self.handoffs.involves(id) => Whereabouts::InTransit,
-            _ if home != self.world.shard => Whereabouts::Elsewhere(home),
-            Part::Cell => self.directory.get(&id).map_or(Whereabouts::Nowhere, |away| Whereabouts::Elsewhere(away.0)),
-            Part::Base if id.has_base() => Whereabouts::Unloaded,
+        // Only a sender who knows that a space has closed writes to its heir.
+        let is_home = [Some(home), home.is_instance().then(|| home.heir(self.world.base_shards))]
+            .contains(&Some(self.world.shard));
+        let away = self.directory.get(&id);
+        match (to.part(), self.world.resident(to)) {
+            // Its name can be given again, but only when all of it has gone.
+            (Part::Base, Some(entity)) if !entity.is_present() => Whereabouts::InTransit,
+            (_, Some(_)) => Whereabouts::Here,
+            (Part::Cell, _) if self.handoffs.involves(id) => Whereabouts::InTransit,
+            _ if !is_home => Whereabouts::Elsewhere(self.instances.route(home, self.world.base_shards)),
+            (Part::Cell, _) => away.map_or(Whereabouts::Nowhere, |away| Whereabouts::Elsewhere(ShardId(away.shard))),
+            (Part::Base, _) if away.is_some_and(|away| away.doomed) => Whereabouts::InTransit,
+            (Part::Base, _) if id.has_base() && !self.residence.buried.contains_key(&to) => Whereabouts::Unloaded,
             _ => Whereabouts::Nowhere,
         }
     }
 
     pub(super) fn acknowledge(&mut self, letter: &Letter, progress: Progress) {
         if let Some(reply_to) = Destination::of(letter.reply_to) {
-            let Letter { from, to, stream, .. } = *letter;
-            self.out.receipt(reply_to, Receipt { from, to, stream, progress: Some(progress) });
+            let Letter { from, to, stream, turn, .. } = *letter;
+            self.out.receipt(reply_to, Receipt { from, to, stream, turn, progress: Some(progress) });
         }
     }
 
-    /// Acts on a note. If its entity is not here, there is none.
-    fn open_note(&mut self, to: Address, Note { trace, body }: Note) {
-        let id = to.id();
+    pub(super) fn deliver_local(&mut self) {
+        loop {
+            match self.due.pop_front() {
+                Some(Due::Hook { id, topic, name, args, trace }) => {
+                    let _ = self.dispatch(id, topic, &name, Input::from_engine(&args), &trace);
+                }
+                Some(Due::Relay { id, asker, result, trace }) => self.respond(self.address(id), asker, result, &trace),
+                Some(Due::Kick { id, reason, trace }) => self.kick(id, reason, &trace),
+                None => {
+                    let Some((from, to, note)) = self.local.pop_front() else { return };
+                    self.open_note(from, to, note);
+                }
+            }
+        }
+    }
+
+    fn open_note(&mut self, from: Address, to: Address, Note { trace, body }: Note) {
+        let (id, Some(body)) = (to.id(), body) else { return };
         match (to.part(), body) {
-            (Part::Home, Some(note::Body::Whereabouts(report))) => self.take_whereabouts(id, report, &trace),
-            (Part::Client, Some(note::Body::Call(call))) => {
-                if let Some(link) = self.world.resident_mut(id.part(Part::Base)).and_then(|base| base.link.as_mut()) {
-                    link.push_event(call_event(call));
-                }
+            (Part::Home, note::Body::Whereabouts(report)) => self.take_whereabouts(id, report, &trace),
+            (Part::Shard, note::Body::Bequest(bequest)) => {
+                self.take_whereabouts(
+                    bequest.entity.unwrap_or_default(),
+                    bequest.whereabouts.unwrap_or_default(),
+                    &trace,
+                );
             }
-            _ if !self.world.is_resident(to) => {}
-            (_, Some(note::Body::Call(call))) => drop(self.call(id, &call, Caller::Server, &trace)),
-            (_, Some(note::Body::Attach(attach))) => self.take_attach(id, attach.session, &trace),
+            (Part::Shard, note::Body::Proclaim(call)) => self.proclaim(&call, &trace),
+            (Part::Shard, note::Body::Broadcast(call)) => self.tell_accounts(call),
+            (Part::Client, note::Body::Call(call)) => self.tell_own(id.part(Part::Base), call),
+            (Part::Base, note::Body::Call(call)) if call.purpose() == Purpose::Creation => {
+                self.take_creation(from, id, &call, &trace);
+            }
+            (_, note::Body::Response(response)) => self.take_response(to, response, &trace),
+            (_, body) if !self.world.is_present(to) => self.bounce(from, to, body, &trace),
+            (_, note::Body::Call(event)) if event.purpose() == Purpose::Event => {
+                self.take_event(from, id, &event, &trace)
+            }
+            (_, note::Body::Call(call)) => {
+                if from.id() != id {
+                    self.keep_awake(id);
+                }
+                self.take_call(from, id, &call, &trace);
+            }
+            (Part::Base, note::Body::Attach(attach)) => self.take_client(from.id(), id, attach.grant, &trace),
+            (_, note::Body::Attach(attach)) => self.take_attach(id, attach, &trace),
+            (_, note::Body::HandBack(hand_back)) => self.take_hand_back(from.id(), id, hand_back, &trace),
+            (_, note::Body::Watch(watch)) => self.take_watch(from.id(), id, watch, &trace),
+            (_, note::Body::Bond(bond)) => self.take_bond(id, bond, &trace),
+            (_, note::Body::Broadcast(call)) => self.broadcast(id, call),
+            (_, note::Body::CloseSpace(_)) if id == self.world.own_id() => self.destroy(id),
             _ => {}
         }
     }
 
-    fn take_client_letter(&mut self, letter: Letter) {
-        let (to, session) = (letter.to.unwrap_or_default(), letter.stream.unwrap_or_default());
-        let (id, Note { trace, body }) = (to.id(), letter.note.clone().unwrap_or_default());
-        if let Some(note::Body::Login(login)) = &body {
-            self.log_in(id, session, login, &trace);
-        }
-        let Some(link) = self.world.entities[&id].link.as_mut().filter(|link| link.session == session) else {
-            // A cell may not have heard of the session yet. A base part knows that it is over.
-            if to.part() == Part::Base {
-                self.out.kick(session, client::Close::new("unavailable", "the session has ended"));
+    /// Answers for a part that does not exist, so that nobody waits for it or stays tied to it.
+    fn bounce(&mut self, from: Address, to: Address, body: note::Body, trace: &Bytes) {
+        let fault =
+            if to.part() == Part::Cell && to.id().has_base() { Fault::NotInASpace } else { Fault::NoSuchEntity };
+        match body {
+            note::Body::Call(event) if event.purpose() == Purpose::Event && from.id() != to.id() => {
+                self.refuse_event(from, to, &event, trace);
             }
-            return;
-        };
-        let fresh = link.inbox.accept(letter.number, letter.floor);
-        let progress = link.inbox.progress();
-        self.acknowledge(&letter, progress);
-        match body.filter(|_| fresh) {
-            Some(note::Body::Call(call)) => {
-                let result = self.call(id, &call, Caller::Client, &trace);
-                if let Some(link) = &mut self.world.entities[&id].link {
-                    link.last_call = call.client_number;
-                    link.reply(
-                        if to.part() == Part::Base { client::Part::Base } else { client::Part::Cell },
-                        &call,
-                        result,
-                    );
-                }
+            note::Body::Call(call) => {
+                let sender = self.bouncer();
+                asker_of(from, &call)
+                    .into_iter()
+                    .for_each(|asker| self.respond(sender, asker, Err(fault.into()), trace));
             }
-            Some(note::Body::Disconnect(_)) => self.log_out(id, &trace),
+            note::Body::Bond(Bond { tie: Some(tie), holds: true, .. }) => self.send_bond(to, &tie, false, false, trace),
+            note::Body::Attach(Attach { grant: Some(grant), .. }) if to.part() == Part::Base => {
+                self.hand_back(to.id(), &grant, Some(fault.into()), trace);
+            }
+            note::Body::Watch(Watch { session: Some(_), .. }) => self.end_watch(to.id(), from.id(), trace),
             _ => {}
         }
     }
 
-    /// Answers a client's call to a cell part that is in no space.
-    fn refuse_cell_call(&mut self, letter: &Letter) {
-        let base = self.world.resident_mut(letter.to.unwrap_or_default().id().part(Part::Base));
-        let Some((Some(link), Some(account))) = base.map(|base| (&mut base.link, &mut base.account)) else { return };
-        if Some(link.session) != letter.stream {
-            return;
-        }
-        let mut inbox = Inbox::resume(account.cell_delivered);
-        let fresh = inbox.accept(letter.number, letter.floor);
-        account.cell_delivered = inbox.progress().delivered;
-        if let (true, Some(Note { body: Some(note::Body::Call(call)), .. })) = (fresh, &letter.note) {
-            let refusal =
-                crate::Refusal::new("not_in_a_space", format!("{:.64}: the entity is in no space", call.name));
-            link.reply(client::Part::Cell, call, Err(crate::handler::Failure::Refused(refusal)));
-        }
-        self.acknowledge(letter, inbox.progress());
+    /// The sender of refusals on behalf of those who are not here.
+    pub(super) fn bouncer(&self) -> Address {
+        self.world.own_id().part(Part::Home)
     }
+}
 
-    fn take_frame_receipt(&mut self, receipt: &FrameReceipt) {
-        let (id, now) = (receipt.entity.unwrap_or_default(), self.world.now);
-        let link = self.world.entities.get_mut(&id).and_then(|entity| entity.link.as_mut());
-        let Some(link) = link.filter(|link| Some(link.frame_stream) == receipt.stream) else { return };
-        match receipt.progress {
-            Some(progress) => {
-                link.heard_at = now;
-                link.frames.acknowledge(progress, now);
-            }
-            None if self.world.space.is_none() => self.log_out(id, &Bytes::new()),
-            None => {}
-        }
-        self.deliver_local();
-    }
-
+/// Sending.
+impl Shard {
     pub(super) fn send(&mut self, from: Address, to: Address, body: note::Body, trace: &Bytes) {
-        let note = Note { trace: trace.clone(), body: Some(body) };
-        if self.world.is_resident(to) && self.local_budget > 0 && !self.post.has_pending(from, to) {
-            self.local_budget -= 1;
-            return self.local.push_back((to, note));
+        let is_local = self.world.is_present(to) && self.local_budget > 0 && !self.post.has_pending(from, to);
+        if !is_local && !self.can_exist(to) {
+            return self.bounce(from, to, body, trace);
         }
-        if !self.can_exist(to.id()) {
-            return;
+        let note = Note { trace: trace.clone(), body: Some(body) };
+        if is_local {
+            self.local_budget -= 1;
+            return self.local.push_back((from, to, note));
         }
         self.touch(from);
         if !self.post.send(from, to, note, &mut self.mint, self.world.now) {
@@ -189,24 +203,26 @@ impl Shard {
     }
 
     /// A client can name any id. Mail to one whose home is no shard would be sent again for ever.
-    fn can_exist(&self, id: Id) -> bool {
-        id.has_base() || self.world.blueprint.spaces.iter().any(|space| ShardId::of_space(&space.name).0 == id.high)
-    }
-
-    pub(super) fn deliver_local(&mut self) {
-        while let Some((to, note)) = self.local.pop_front() {
-            self.open_note(to, note);
+    fn can_exist(&self, to: Address) -> bool {
+        match to.part() {
+            _ if to.id().has_base() => true,
+            Part::Cell | Part::Home => self.world.blueprint.may_have_cell(ShardId(to.id().high)),
+            part => part == Part::Shard,
         }
     }
 
     pub(super) fn send_letters(&mut self) {
-        let Self { post, world, directory, out, .. } = self;
+        let silent = self.post.silent(self.world.now).map(|to| self.world.home(to.id()));
+        Vec::from_iter(silent).into_iter().for_each(|home| self.inquire(home));
+
+        let Self { post, world, directory, instances, out, .. } = self;
         let reply_to = Destination::Shard(world.shard).route();
         post.poll(world.now, |last_seen_in, letter| {
             let to = letter.to.unwrap_or_default();
-            let listed = directory.get(&to.id()).filter(|_| to.part() == Part::Cell).map(|away| away.0);
-            let here = world.is_resident(to).then_some(world.shard);
-            let shard = here.or(listed).or(last_seen_in).unwrap_or_else(|| world.home(to.id()));
+            let listed = directory.get(&to.id()).filter(|_| to.part() == Part::Cell).map(|away| ShardId(away.shard));
+            let here = world.resident(to).map(|_| world.shard);
+            let shard = here.or(listed).or(last_seen_in);
+            let shard = shard.unwrap_or_else(|| instances.route(world.home(to.id()), world.base_shards));
             out.mail_for(shard).letters.push(Letter { reply_to, ..letter });
         });
     }

@@ -3,21 +3,23 @@
 use bytes::Bytes;
 use cellmesh_proto::{
     Micros,
-    client::{self, Event, Frame, Refusal, Reply, ServerCall, ServerMessage, event, reply, server_message},
+    client::{self, Event, Frame, Reply, ServerCall, ServerMessage, event, reply, server_message},
     sequence::{Inbox, Outbox, WINDOW},
-    shard::{self, Address, Call, Id, NumberedFrame},
+    shard::{self, Address, Asker, Call, Id, NumberedFrame},
 };
 use prost::Message;
 
 use super::{Mint, outgoing::Outgoing};
-use crate::handler::Failure;
+use crate::{Refusal, component::Audience};
 
 /// Replies and calls that wait for a frame, at most. A client that is so far behind is disconnected.
 const EVENTS_MAX: usize = 65_536;
 
-pub(super) struct Link {
+pub(crate) struct Link {
     /// The gate's member id and the connection's number.
     pub(super) session: Id,
+    /// That of the grant. An account's own link outlasts all turns, and has zero.
+    pub(super) turn: u64,
     pub(super) inbox: Inbox,
     pub(super) last_call: u64,
     pub(super) events: Vec<Event>,
@@ -26,21 +28,31 @@ pub(super) struct Link {
     pub(super) schema_digest: u64,
     /// Whether the frames so far add up to the present. If not, the next one starts afresh.
     pub(super) in_sync: bool,
-    /// The entity behind each short id.
-    pub(super) seen: Vec<Option<Id>>,
+    /// The entity behind each short id, and what the client was last shown it as.
+    pub(super) seen: Vec<Option<(Id, Audience)>>,
     pub(super) framed_at: Micros,
     pub(super) heard_at: Micros,
 }
 
 impl Link {
-    pub(super) fn new(session: Id, mint: &mut Mint, now: Micros) -> Box<Self> {
-        Self::restore(shard::Link { session: Some(session), ..Default::default() }, mint, now)
+    pub(super) fn new((session, turn): (Id, u64), mint: &mut Mint, now: Micros) -> Box<Self> {
+        Self::restore(shard::Link { session: Some(session), turn, ..Default::default() }, mint, now)
     }
 
     pub(super) fn restore(saved: shard::Link, mint: &mut Mint, now: Micros) -> Box<Self> {
         let ids = saved.seen.as_chunks().0.iter().map(|bytes| Id::from_bytes(*bytes));
+        let audience = |short_id: u32| match short_id {
+            0 => Audience::Owner,
+            _ if saved.teammates.binary_search(&short_id).is_ok() => Audience::Teammate,
+            _ => Audience::Other,
+        };
         Box::new(Self {
+            seen: (0..)
+                .zip(ids)
+                .map(|(short_id, id)| (id != Id::default()).then(|| (id, audience(short_id))))
+                .collect(),
             session: saved.session.unwrap_or_default(),
+            turn: saved.turn,
             inbox: Inbox::resume(saved.delivered),
             last_call: saved.last_call,
             events: saved.events,
@@ -48,8 +60,7 @@ impl Link {
             frames: Outbox::resume(saved.frame_floor, saved.frames),
             schema_digest: saved.schema_digest,
             in_sync: saved.in_sync,
-            seen: ids.map(|id| Some(id).filter(|id| *id != Id::default())).collect(),
-            framed_at: now,
+            framed_at: saved.framed_at,
             heard_at: now,
         })
     }
@@ -57,10 +68,12 @@ impl Link {
     /// Enough to carry on after a rollback, with a fresh stream of frames.
     pub(super) fn checkpoint(&self) -> shard::Link {
         let delivered = self.inbox.progress().delivered;
-        shard::Link { session: Some(self.session), delivered, last_call: self.last_call, ..Default::default() }
+        let (session, turn, last_call) = (Some(self.session), self.turn, self.last_call);
+        shard::Link { session, turn, delivered, last_call, ..Default::default() }
     }
 
     pub(super) fn snapshot(&self) -> shard::Link {
+        let teammates = (0..).zip(&self.seen).filter(|(_, seen)| matches!(seen, Some((_, Audience::Teammate))));
         shard::Link {
             events: self.events.clone(),
             frame_stream: Some(self.frame_stream),
@@ -68,8 +81,32 @@ impl Link {
             frames: self.frames.pending().iter().cloned().collect(),
             schema_digest: self.schema_digest,
             in_sync: self.in_sync,
-            seen: self.seen.iter().flat_map(|id| id.unwrap_or_default().to_bytes()).collect(),
+            framed_at: self.framed_at,
+            seen: self.seen.iter().flat_map(|seen| seen.map(|(id, _)| id).unwrap_or_default().to_bytes()).collect(),
+            teammates: teammates.map(|(short_id, _)| short_id).collect(),
             ..self.checkpoint()
+        }
+    }
+
+    pub(super) fn key(&self) -> (Id, u64) {
+        (self.session, self.turn)
+    }
+
+    /// Makes the next frame start afresh.
+    pub(super) fn forget_view(&mut self) {
+        (self.in_sync, self.seen) = (false, Vec::new());
+    }
+
+    /// Who waits for one of the client's calls to a part.
+    pub(super) fn asker(&self, part: Address, call: &Call) -> Asker {
+        let Call { client_number, wants_reply, .. } = *call;
+        Asker {
+            part: Some(part),
+            ticket: None,
+            session: Some(self.session),
+            turn: self.turn,
+            client_number,
+            wants_reply,
         }
     }
 
@@ -93,19 +130,27 @@ impl Link {
     }
 
     /// Answers one of the client's calls, if it asked for an answer or the call failed.
-    pub(super) fn reply(&mut self, part: client::Part, call: &Call, result: Result<Bytes, Failure>) {
-        let refusal = |code: &str, reason: String| reply::Outcome::Refusal(Refusal { code: code.to_owned(), reason });
-        let name = &call.name;
+    pub(super) fn reply(&mut self, asker: &Asker, result: Result<Bytes, Refusal>) {
         let outcome = match result {
-            Ok(_) if !call.wants_reply => return,
+            Ok(_) if !asker.wants_reply => return,
             Ok(value) => reply::Outcome::Value(value),
-            Err(Failure::Unknown) => refusal("unknown_call", format!("there is no exposed call `{name:.64}` here")),
-            Err(Failure::BadArguments(error)) => refusal("bad_arguments", format!("{name}: {error}")),
-            Err(Failure::Refused(refused)) => refusal(refused.code, refused.reason.into_owned()),
-            Err(Failure::Panicked) => refusal("internal_error", format!("{name} failed on the server")),
+            Err(refusal) => reply::Outcome::Refusal(refusal.into_wire()),
         };
-        let reply = Reply { part: part.into(), number: call.client_number, outcome: Some(outcome) };
+        let reply = Reply { number: asker.client_number, outcome: Some(outcome) };
         self.push_event(Event { body: Some(event::Body::Reply(reply)) });
+    }
+
+    /// The next frame, with the events that wait. It has `reset` if all must be shown afresh.
+    pub(super) fn begin_frame(&mut self, part: client::Part) -> Frame {
+        let (events, reset) = (std::mem::take(&mut self.events), !std::mem::replace(&mut self.in_sync, true));
+        Frame { part: part.into(), last_call: self.last_call, events, reset, ..Frame::default() }
+    }
+
+    /// Says whether the client needs the schema, which it then counts as having. That starts it afresh.
+    pub(super) fn takes_schema(&mut self, digest: u64) -> bool {
+        let is_new = std::mem::replace(&mut self.schema_digest, digest) != digest;
+        self.in_sync &= !is_new;
+        is_new
     }
 
     pub(super) fn push_frame(&mut self, frame: Frame, now: Micros) {
@@ -113,13 +158,25 @@ impl Link {
         self.framed_at = now;
     }
 
-    pub(super) fn send_frames(&mut self, from: Address, now: Micros, out: &mut Outgoing) {
-        let (connection, from, stream) = (self.session.low, Some(from), Some(self.frame_stream));
+    pub(super) fn send_frames(&mut self, series: Series, now: Micros, out: &mut Outgoing) {
+        let (connection, from, stream) = (self.session.low, Some(series.from), Some(self.frame_stream));
+        let (part, end) = (series.part.into(), self.frames.floor() + self.frames.pending().len() as u64);
         for (number, message) in self.frames.poll(now) {
-            let frame = NumberedFrame { connection, from, stream, number, message: message.clone() };
+            let (message, turn, last) = (message.clone(), series.turn, series.ends && number + 1 == end);
+            let frame = NumberedFrame { connection, from, stream, number, message, part, turn, last };
             out.mail_for_gate_of(self.session).frames.push(frame);
         }
     }
+}
+
+/// What the gate must know of a link's frames.
+#[derive(Clone, Copy)]
+pub(super) struct Series {
+    pub(super) from: Address,
+    pub(super) part: client::Part,
+    pub(super) turn: u64,
+    /// No frame will be added.
+    pub(super) ends: bool,
 }
 
 pub(super) fn call_event(call: Call) -> Event {

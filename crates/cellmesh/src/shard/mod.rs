@@ -2,55 +2,100 @@
 //!
 //! Base shards and cells are the same machine. A cell has a space, and so a tick.
 
-mod account;
-mod delivery;
+// What there is.
+mod components;
 mod entity;
-mod handoff;
-mod link;
-mod outgoing;
-mod paths;
-mod post;
 mod proximity;
-mod records;
-mod replicate;
-mod residence;
-mod run;
-mod timers;
+mod resources;
 mod world;
 
-use std::collections::{BTreeMap, VecDeque};
+// Running game code.
+mod activity;
+mod dispatch;
+mod effects;
+mod job;
+mod paths;
+mod systems;
+mod timers;
+
+// Mail.
+mod calls;
+mod delivery;
+mod outgoing;
+mod post;
+mod ties;
+
+// Clients.
+mod avatars;
+mod client_mail;
+mod link;
+mod replicate;
+mod sessions;
+mod view;
+mod watch;
+
+// Coming and going.
+mod arrival;
+mod departure;
+mod instances;
+mod life;
+mod residence;
+mod whereabouts;
+
+// Storage.
+mod records;
+mod restore;
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
 
 use bytes::Bytes;
 use cellmesh_proto::{
-    Micros, SECOND,
-    machine::Machine,
-    shard::{Address, Answer, Id, Inputs, Mail, Note, Outputs, answer},
+    Micros, SECOND, ShardId,
+    machine::{Activity, Machine},
+    shard::{Address, Answer, Asker, Id, Inputs, Mail, Note, Outputs, answer, shard_state::Away},
 };
 use prost::Message;
 
+use self::{
+    activity::Lanes, departure::Handoffs, instances::Instances, link::Link, outgoing::Outgoing, post::Post,
+    residence::Residence, timers::Agenda,
+};
 pub(crate) use self::{
-    entity::{Entity, Pose},
-    run::Effect,
+    calls::ASK_TIMEOUT,
+    effects::Effect,
+    entity::Entity,
+    life::{Birth, Origin},
+    records::{Extent, decode_entity},
+    resources::Resource,
     world::{Mint, World},
 };
-use self::{handoff::Handoffs, outgoing::Outgoing, post::Post, residence::Residence, timers::Agenda};
+use crate::{Refusal, ids::Side, message::Topic};
 
 /// How often a shard with anything in it looks for what has gone stale.
 const UPKEEP_PERIOD: Micros = SECOND;
 
 pub(crate) struct Shard {
-    world: World,
+    pub(crate) world: World,
     mint: Mint,
+    lanes: Arc<Lanes>,
     post: Post,
-    /// Notes between entities that are both here. Empty between steps.
-    local: VecDeque<(Address, Note)>,
+    /// What follows from the last note, and comes before the next. Empty between steps.
+    due: VecDeque<Due>,
+    /// Notes between entities that are both here, with sender and receiver. Empty between steps.
+    local: VecDeque<(Address, Address, Note)>,
     /// How many more notes may take that short cut in this step.
     local_budget: u32,
     agenda: Agenda,
     handoffs: Handoffs,
-    /// For each entity whose home this is and whose cell part is elsewhere: the shard and the hop.
-    directory: BTreeMap<Id, (cellmesh_proto::ShardId, u64)>,
+    /// The entities whose home this is and whose cell part is elsewhere.
+    directory: BTreeMap<Id, Away>,
     residence: Residence,
+    instances: Instances,
+    /// The links of watches that have ended, each with its entity, until the gate has their last frames.
+    partings: Vec<(Id, Box<Link>)>,
     out: Outgoing,
     /// Counts steps.
     version: u64,
@@ -60,7 +105,14 @@ pub(crate) struct Shard {
     clock_lead: Micros,
     tick: u64,
     next_tick_at: Micros,
-    next_upkeep_at: Micros,
+    upkept_at: Micros,
+}
+
+/// Work that runs game code, or must follow some, and so cannot be done where it arises.
+enum Due {
+    Hook { id: Id, topic: Topic, name: String, args: Bytes, trace: Bytes },
+    Relay { id: Id, asker: Asker, result: Result<Bytes, Refusal>, trace: Bytes },
+    Kick { id: Id, reason: String, trace: Bytes },
 }
 
 impl Machine for Shard {
@@ -70,21 +122,25 @@ impl Machine for Shard {
     }
 
     fn changes(&self, since_version: u64) -> Bytes {
-        self.records(records::Extent::Since(since_version)).encode_to_vec().into()
+        self.records(Extent::Since(since_version)).encode_to_vec().into()
     }
 
     fn snapshot(&self) -> Bytes {
-        self.records(records::Extent::Snapshot).encode_to_vec().into()
+        self.records(Extent::Snapshot).encode_to_vec().into()
+    }
+
+    fn activity(&self) -> Arc<dyn Activity> {
+        Arc::clone(&self.lanes) as _
     }
 }
 
 impl Shard {
-    fn advance(&mut self, inputs: Inputs) -> Outputs {
+    pub(crate) fn advance(&mut self, inputs: Inputs) -> Outputs {
         self.version += 1;
         self.world.now = self.world.now.max(inputs.now + self.clock_lead);
         // A cell changes only in a whole tick, even if that must come early. A snapshot can then be taken after any
         // step, for no change waits for its frame.
-        let has_news = inputs.mail.len() + inputs.answers.len() + self.local.len() > 0;
+        let has_news = inputs.mail.len() + inputs.answers.len() + self.due.len() + self.local.len() > 0;
         if self.world.space.is_none() || has_news || self.world.now >= self.next_tick_at {
             self.work(inputs);
         }
@@ -93,7 +149,6 @@ impl Shard {
 
     fn work(&mut self, inputs: Inputs) {
         self.local_budget = delivery::LOCAL_NOTES_MAX;
-        self.create_space_entity();
         self.deliver_local();
         for answer in inputs.answers {
             self.take_answer(answer);
@@ -107,13 +162,19 @@ impl Shard {
         }
         self.fire_timers();
         if let Some(tick_hz) = self.world.space().map(|space| space.tick_hz) {
-            self.count_tick(SECOND / u64::from(tick_hz));
+            self.plan_next_tick(SECOND / u64::from(tick_hz));
+            (self.tick, self.changed_version) = (self.tick + 1, self.version);
+            self.run_systems();
+            self.run_view_hooks();
+        } else if self.base_tick_at().is_some_and(|at| at <= self.world.now) {
+            self.plan_next_tick(self.world.blueprint.base_tick);
             self.run_systems();
         }
-        if self.world.now >= self.next_upkeep_at {
+        if self.world.now >= self.upkept_at + UPKEEP_PERIOD {
             self.upkeep(inputs.stored_version);
         }
         self.deliver_local();
+        self.empty_if_closing();
         self.remove_leavers();
         self.replicate();
     }
@@ -128,43 +189,58 @@ impl Shard {
             }
             Some(answer::Body::Loaded(records)) => self.take_loaded(id, records),
             Some(answer::Body::Claimed(won)) => self.take_claimed(id, ticket, won),
+            Some(answer::Body::Fate(fate)) => self.take_fate(ShardId(id.high), fate.try_into().unwrap_or_default()),
             None => {}
         }
     }
 
-    /// A cell that has fallen behind skips the ticks that it missed.
-    fn count_tick(&mut self, period: Micros) {
-        let on_time = self.next_tick_at + period;
-        self.next_tick_at = if on_time > self.world.now { on_time } else { self.world.now + period };
-        self.tick += 1;
-        self.changed_version = self.version;
+    /// A shard that has fallen behind skips the ticks that it missed.
+    fn plan_next_tick(&mut self, period: Micros) {
+        let on_time = self.next_tick_at.saturating_add(period);
+        self.next_tick_at = if on_time > self.world.now { on_time } else { self.world.now.saturating_add(period) };
+    }
+
+    /// A base shard ticks only while it has something to run systems for.
+    fn base_tick_at(&self) -> Option<Micros> {
+        let systems = || self.world.blueprint.schedule(Side::Base).iter().flatten();
+        let runs = |entity: &Entity| !entity.is_dormant() && systems().any(|it| it.by_kind[entity.kind].is_some());
+        (systems().next().is_some() && self.world.entities.values().any(runs)).then_some(self.next_tick_at)
     }
 
     fn upkeep(&mut self, stored_version: u64) {
-        self.next_upkeep_at = self.world.now + UPKEEP_PERIOD;
+        self.upkept_at = self.world.now;
         self.post.close_idle(self.world.now);
         self.report_whereabouts();
-        self.end_silent_sessions();
-        self.unload_idle(stored_version);
+        self.check_sessions();
+        self.check_instances();
+        self.deliver_local();
+        self.put_idle_to_sleep();
+        self.unload_dormant(stored_version);
     }
 
     fn flush(&mut self) -> Outputs {
+        let closed = self.finish_closing();
         self.offer_departures();
         self.send_letters();
         self.send_frames();
         let wake_after = self.wake_at().map(|at| at.saturating_sub(self.world.now));
         let (changed_version, entities) = (self.changed_version, self.world.entities.len() as u32);
-        Outputs { wake_after, changed_version, entities, ..self.out.finish(self.world.shard) }
+        Outputs { wake_after, changed_version, entities, closed, ..self.out.finish(self.world.shard) }
     }
 
     fn wake_at(&self) -> Option<Micros> {
         if self.world.space().is_some() {
             return Some(self.next_tick_at);
         }
-        let idle = self.world.entities.is_empty() && self.post.is_empty() && self.residence.is_empty();
-        let frames = self.world.entities.values().filter_map(|entity| entity.link.as_ref()?.retry_at());
-        let others = [self.agenda.next_due(), self.post.retry_at(), self.handoffs.retry_at()];
-        others.into_iter().flatten().chain(frames).chain((!idle).then_some(self.next_upkeep_at)).min()
+        let entities = || self.world.entities.values();
+        let idle = entities().len() + self.partings.len() == 0 && self.post.is_empty() && self.residence.is_empty();
+        let links = entities().flat_map(Entity::links).chain(self.partings.iter().map(|(_, link)| &**link));
+        let others = [self.agenda.next_due(), self.post.retry_at(), self.handoffs.retry_at(), self.base_tick_at()];
+        (others.into_iter().flatten())
+            .chain(links.filter_map(Link::retry_at))
+            .chain(entities().filter_map(|entity| entity.components.throttled_until()))
+            .chain((!idle).then_some(self.upkept_at + UPKEEP_PERIOD))
+            .min()
     }
 
     /// Notes that the record which holds this address's state must be saved again.
@@ -176,6 +252,6 @@ impl Shard {
     }
 
     fn address(&self, id: Id) -> Address {
-        id.part(self.world.own_part())
+        id.part(self.world.side().part())
     }
 }

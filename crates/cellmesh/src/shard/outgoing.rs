@@ -6,16 +6,17 @@ use bytes::Bytes;
 use cellmesh_proto::{
     Destination, MemberId, ShardId,
     client::Close,
-    shard::{Id, Kick, Log, Mail, Outputs, Receipt, Request, request},
+    shard::{Id, Kick, Log, Mail, Outputs, Receipt, Request, Timing, request},
 };
 
 #[derive(Default)]
 pub(super) struct Outgoing {
     mail: BTreeMap<Destination, Mail>,
-    /// Only the last receipt for a stream matters. The key is the stream and the part that received on it.
-    receipts: BTreeMap<(Id, i32), (Destination, Receipt)>,
+    /// Only the last receipt for a stream matters. The key is the stream, its turn, and the part that received on it.
+    receipts: BTreeMap<(Id, u64, i32), (Destination, Receipt)>,
     requests: Vec<Request>,
     logs: Vec<Log>,
+    timings: Vec<Timing>,
 }
 
 impl Outgoing {
@@ -28,7 +29,7 @@ impl Outgoing {
     }
 
     pub(super) fn receipt(&mut self, to: Destination, receipt: Receipt) {
-        let key = (receipt.stream.unwrap_or_default(), receipt.to.unwrap_or_default().part);
+        let key = (receipt.stream.unwrap_or_default(), receipt.turn, receipt.to.unwrap_or_default().part);
         self.receipts.insert(key, (to, receipt));
     }
 
@@ -44,14 +45,18 @@ impl Outgoing {
         self.logs.push(Log { message, entity, trace: trace.clone() });
     }
 
+    pub(super) fn timing(&mut self, timing: Timing) {
+        self.timings.push(timing);
+    }
+
     pub(super) fn finish(&mut self, sender: ShardId) -> Outputs {
-        let Self { mut mail, receipts, requests, logs } = std::mem::take(self);
+        let Self { mut mail, receipts, requests, logs, timings } = std::mem::take(self);
         for (to, receipt) in receipts.into_values() {
             mail.entry(to).or_default().receipts.push(receipt);
         }
         let parcels = mail
             .into_iter()
             .flat_map(|(to, mail)| Mail { sender: Destination::Shard(sender).route(), ..mail }.into_parcels(to));
-        Outputs { parcels: parcels.collect(), requests, logs, ..Outputs::default() }
+        Outputs { parcels: parcels.collect(), requests, logs, timings, ..Outputs::default() }
     }
 }

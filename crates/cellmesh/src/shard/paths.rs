@@ -3,23 +3,26 @@
 use bytes::Bytes;
 use cellmesh_proto::{
     pathfinding::{Query, Tile},
-    shard::{Id, Note, PathQuery, note, request},
+    shard::{Id, PathQuery, Search, request},
 };
 
 use super::Shard;
-use crate::{Grid, PathId, Vec3, call, hooks::PathFound};
+use crate::{Grid, PathId, Vec3, hooks::PathFound};
 
 impl Shard {
     pub(super) fn find_path(&mut self, id: Id, query: PathQuery, trace: &Bytes) {
         let (from, to) = (Vec3::restored(query.from), Vec3::restored(query.to));
-        if self.world.space().is_some_and(|space| space.grid.is_some()) {
-            self.world.entities[&id].path = Some(query);
+        if let Some(space) = self.world.space().filter(|space| space.grid.is_some()) {
             let tiles = Query { from: Some(Grid::tile(from)), to: Some(Grid::tile(to)) };
-            self.out.request(id, query.ticket, trace, request::Body::Path(tiles));
+            let search = Search { space: space.name.clone(), query: Some(tiles) };
+            self.world.entities[&id].path = Some(query);
+            self.out.request(id, query.ticket, trace, request::Body::Path(search));
         } else {
-            let found = PathFound { id: PathId(query.ticket.unwrap_or_default()), waypoints: vec![to] };
-            let body = Some(note::Body::Call(call::encode(&found)));
-            self.local.push_back((self.address(id), Note { trace: trace.clone(), body }));
+            self.queue_hook(
+                id,
+                &PathFound { id: PathId(query.ticket.unwrap_or_default()), waypoints: vec![to] },
+                trace,
+            );
         }
     }
 
@@ -28,7 +31,7 @@ impl Shard {
         let Some(query) = open.and_then(|open| open.take_if(|query| query.ticket == Some(ticket))) else { return };
         self.touch(self.address(id));
         let waypoints = waypoints(Vec3::restored(query.from), Vec3::restored(query.to), tiles);
-        self.hook(id, &PathFound { id: PathId(ticket), waypoints }, trace);
+        self.queue_hook(id, &PathFound { id: PathId(ticket), waypoints }, trace);
     }
 }
 

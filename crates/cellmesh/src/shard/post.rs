@@ -38,6 +38,14 @@ struct Outbound {
     used_at: Micros,
 }
 
+impl Outbound {
+    fn end(&mut self) {
+        if !std::mem::replace(&mut self.sealed, true) {
+            self.outbox.push(Note { body: Some(note::Body::End(End {})), ..Note::default() });
+        }
+    }
+}
+
 struct Inbound {
     inbox: Inbox,
     ended: bool,
@@ -91,6 +99,25 @@ impl Post {
         }
     }
 
+    /// As [`redirect`](Self::redirect), for every receiver for which `moved` holds.
+    pub(super) fn redirect_where(&mut self, moved: impl Fn(Address) -> bool) {
+        let pairs: Vec<_> = self.outbound.keys().copied().filter(|(_, to)| moved(*to)).collect();
+        pairs.into_iter().for_each(|(from, to)| self.redirect(from, to));
+    }
+
+    /// The receivers that have not answered in time.
+    pub(super) fn silent(&self, now: Micros) -> impl Iterator<Item = Address> {
+        let is_overdue =
+            move |streams: &VecDeque<Outbound>| streams.front().is_some_and(|it| it.outbox.is_overdue(now));
+        self.outbound.iter().filter(move |(_, streams)| is_overdue(streams)).map(|((_, to), _)| *to)
+    }
+
+    /// Ends the streams of each sender for which `wanted` holds, and says whether all of those are over.
+    pub(super) fn wind_up(&mut self, wanted: impl Fn(Address) -> bool) -> bool {
+        let streams = self.outbound.iter_mut().filter(|((from, _), _)| wanted(*from)).flat_map(|(_, streams)| streams);
+        streams.map(Outbound::end).count() == 0
+    }
+
     /// Says whether the letter is the next of its stream, and what to answer.
     pub(super) fn accept(&mut self, letter: &Letter, now: Micros) -> (bool, Progress) {
         let key = (letter.to.unwrap_or_default(), letter.stream.unwrap_or_default());
@@ -123,9 +150,8 @@ impl Post {
 
     pub(super) fn close_idle(&mut self, now: Micros) {
         for stream in self.outbound.values_mut().flatten() {
-            if !stream.sealed && stream.outbox.pending().is_empty() && now >= stream.used_at + IDLE_BEFORE_END {
-                stream.outbox.push(Note { body: Some(note::Body::End(End {})), ..Note::default() });
-                stream.sealed = true;
+            if stream.outbox.pending().is_empty() && now >= stream.used_at + IDLE_BEFORE_END {
+                stream.end();
             }
         }
         let linger = |stream: &Inbound| if stream.ended { LINGER_AFTER_END } else { LINGER_WITHOUT_END };

@@ -1,196 +1,109 @@
-//! Composing each client's frame.
+//! Turning a step's changes into frames. A cell's frames are composed in [`view`](super::view).
 
 use bytes::Bytes;
 use cellmesh_proto::{
     Micros, SECOND,
     client::{self, Enter, Frame, Update},
-    movement::Packer,
-    shard::Id,
+    shard::{Id, Part},
 };
 
-use super::{Entity, Shard, World, entity::Which, link::Link};
-use crate::{Space, blueprint::synced_fields, component::Audience};
+use super::{
+    Entity, Shard, World,
+    link::{Link, Series},
+};
+use crate::{blueprint::ACCOUNT, component::Audience, data::Edits, ids::Side};
 
-/// An entity leaves a view this much further out than it enters, so that pacing on the edge costs nothing.
-const HYSTERESIS: f32 = 1.1;
-/// A base part sends a frame at least this often. The gate's receipt shows that the session is alive.
-const HEARTBEAT_PERIOD: Micros = 5 * SECOND;
+/// A base part that has been silent for this long sends a frame at its next upkeep. The gate's receipt shows that the session is alive.
+const HEARTBEAT_PERIOD: Micros = 4 * SECOND;
 
 impl Shard {
     pub(super) fn replicate(&mut self) {
-        self.index_positions();
         self.encode_changes();
-        self.compose_frames();
-    }
-
-    pub(super) fn send_frames(&mut self) {
-        let part = self.world.own_part();
-        for (id, entity) in &mut self.world.entities {
-            if let Some(link) = &mut entity.link {
-                link.send_frames(id.part(part), self.world.now, &mut self.out);
-            }
-        }
-    }
-
-    pub(super) fn index_positions(&mut self) {
-        let Some(bucket_side) = self.world.space().map(|space| space.view_radius / 2.0) else { return };
-        let own_id = self.world.own_id();
-        let placed = self.world.entities.iter().enumerate().filter(|(_, (id, _))| **id != own_id);
-        self.world.proximity.rebuild(bucket_side, placed.map(|(index, (_, entity))| (index, entity.pose.position)));
-    }
-
-    /// Passes on what entities broadcast in their last step, since they will be in no view when frames are made.
-    pub(super) fn say_last_words(&mut self, leavers: &[Id]) {
-        for leaver in leavers {
-            for event in std::mem::take(&mut self.world.entities[leaver].shown.broadcasts) {
-                let others = self.world.entities.iter_mut().filter(|(id, _)| *id != leaver);
-                let links = others.filter_map(|(_, entity)| entity.link.as_mut());
-                links.filter(|link| link.seen.contains(&Some(*leaver))).for_each(|link| link.push_event(event.clone()));
-            }
+        match self.world.side() {
+            Side::Cell => self.compose_views(),
+            Side::Base => (0..self.world.entities.len()).for_each(|index| self.compose_base_frames(index)),
         }
     }
 
     /// Encodes each entity's changes once, for all the frames that will carry them.
     fn encode_changes(&mut self) {
-        let Some(precision) = self.world.space().map(|space| space.precision) else { return };
-        for index in 0..self.world.entities.len() {
-            let changed = fields(&self.world, &self.world.entities[index], Audience::AllClients, Which::Changed);
-            let Entity { pose, shown, .. } = &mut self.world.entities[index];
-            let pose = pose.quantized(precision);
-            shown.movement.set(shown.pose, pose);
-            (shown.pose, shown.changed_fields) = (pose, changed);
-        }
-    }
-
-    fn compose_frames(&mut self) {
-        // For each entity, the last viewer that was found to have it in view.
-        let mut seen_by = vec![usize::MAX; self.world.entities.len()];
-        for viewer in 0..self.world.entities.len() {
-            let Some(mut link) = self.world.entities[viewer].link.take() else { continue };
-            if link.is_congested() {
-                link.in_sync = false;
-            } else {
-                let frame = Composer::new(&self.world, viewer, &mut link, &mut seen_by).compose();
-                let has_news = frame.reset || frame.schema.is_some() || frame.updates.len() + frame.events.len() > 0;
-                if has_news || self.world.space.is_some() || self.world.now >= link.framed_at + HEARTBEAT_PERIOD {
-                    link.push_frame(Frame { tick: self.tick, ..frame }, self.world.now);
-                }
-            }
-            self.world.entities[viewer].link = Some(link);
-        }
-        for entity in self.world.entities.values_mut() {
-            entity.unsynced.fill(0);
-            entity.shown.broadcasts.clear();
-        }
-    }
-}
-
-struct Composer<'a> {
-    world: &'a World,
-    viewer: usize,
-    link: &'a mut Link,
-    seen_by: &'a mut [usize],
-    frame: Frame,
-    /// No short id below this is free.
-    first_free: usize,
-}
-
-impl<'a> Composer<'a> {
-    fn new(world: &'a World, viewer: usize, link: &'a mut Link, seen_by: &'a mut [usize]) -> Self {
-        let part = if world.space.is_some() { client::Part::Cell } else { client::Part::Base };
-        let events = std::mem::take(&mut link.events);
-        let frame = Frame { part: part.into(), last_call: link.last_call, events, ..Frame::default() };
-        Self { world, viewer, link, seen_by, frame, first_free: 0 }
-    }
-
-    fn compose(mut self) -> Frame {
-        let (world, blueprint) = (self.world, &self.world.blueprint);
-        if self.link.schema_digest != blueprint.schema_digest {
-            (self.link.schema_digest, self.link.in_sync) = (blueprint.schema_digest, false);
-            self.frame.schema = Some(blueprint.schema.clone());
-        }
-        if self.link.in_sync {
-            self.update_seen();
-        } else {
-            self.link.in_sync = true;
-            self.link.seen.clear();
-            (self.frame.reset, self.frame.space) = (true, world.space().map(describe));
-            self.enter(self.viewer);
-            world.entities.get_index_of(&world.own_id()).into_iter().for_each(|space| self.enter(space));
-        }
-        if let Some(space) = world.space() {
-            for index in world.proximity.within(world.entities[self.viewer].pose.position, space.view_radius) {
-                if self.seen_by[index] != self.viewer {
-                    self.enter(index);
-                }
+        let (side, precision) = (self.world.side(), self.world.space().map(|space| space.precision));
+        let mut edits = Edits::default();
+        for Entity { kind, pose, components, shown, .. } in self.world.entities.values_mut() {
+            let layout = self.world.blueprint.kinds[*kind].layout(side);
+            shown.edits = components.show_changes(layout, self.world.now, &mut edits);
+            if let Some(pose) = precision.map(|precision| pose.quantized(precision)) {
+                shown.movement.set(std::mem::replace(&mut shown.pose, pose), pose);
             }
         }
-        self.frame
     }
 
-    fn update_seen(&mut self) {
-        let world = self.world;
-        let centre = world.entities[self.viewer].pose.position;
-        let reach = world.space().map_or(0.0, |space| space.view_radius * HYSTERESIS);
-        let mut moves = Packer::default();
-        for (short_id, seen) in (0..).zip(&mut self.link.seen) {
-            let Some(id) = *seen else { continue };
-            let in_view = |(.., entity): &(usize, &Id, &Entity)| {
-                entity.pose.position.ground_distance_squared(centre) <= reach * reach || id == world.own_id()
-            };
-            let Some((index, _, entity)) = world.entities.get_full(&id).filter(in_view) else {
-                *seen = None;
-                self.frame.leaves.push(short_id);
-                continue;
-            };
-            self.seen_by[index] = self.viewer;
-            moves.push(short_id, &entity.shown.movement);
-            let changed = if index == self.viewer {
-                fields(world, entity, Audience::Owner, Which::Changed)
-            } else {
-                entity.shown.changed_fields.clone()
-            };
-            self.frame.updates.extend(changed.map(|fields| Update { short_id, fields }));
-            if index != self.viewer {
-                self.frame.events.extend_from_slice(&entity.shown.broadcasts);
+    fn compose_base_frames(&mut self, index: usize) {
+        let entity = &mut self.world.entities[index];
+        let (mut own, mut base) = (entity.link.take(), entity.base.take());
+        let part = own_part(entity, Side::Base);
+        own.iter_mut().for_each(|link| show_base(&self.world, index, link, part, self.upkept_at));
+        for link in base.iter_mut().flat_map(|base| base.watch_links.values_mut()) {
+            show_base(&self.world, index, link, client::Part::Watched, self.upkept_at);
+        }
+        // A cell part that is about to go out again has taken its link with it.
+        let idle = base.as_mut().and_then(|base| base.cell_link.as_mut());
+        if let Some(link) = idle.filter(|link| !link.is_congested() && (!link.in_sync || !link.events.is_empty())) {
+            let frame = link.begin_frame(client::Part::Cell);
+            link.push_frame(frame, self.world.now);
+        }
+        let entity = &mut self.world.entities[index];
+        (entity.link, entity.base) = (own, base);
+    }
+
+    pub(super) fn send_frames(&mut self) {
+        let (side, now) = (self.world.side(), self.world.now);
+        let watched =
+            |id: Id, ends: bool| Series { from: id.part(Part::Base), part: client::Part::Watched, turn: 0, ends };
+        for (&id, entity) in &mut self.world.entities {
+            let in_control = entity.grant.as_ref().filter(|_| entity.base().avatar.is_none());
+            let (part, turn) = (own_part(entity, side), in_control.map_or(0, |grant| grant.turn));
+            let own = Series { from: id.part(side.part()), part, turn, ends: false };
+            entity.link.iter_mut().for_each(|link| link.send_frames(own, now, &mut self.out));
+            let Some(base) = &mut entity.base else { continue };
+            if let Some(link) = &mut base.cell_link {
+                let idle = Series { from: id.part(Part::Cell), part: client::Part::Cell, turn: link.turn, ends: false };
+                link.send_frames(idle, now, &mut self.out);
             }
+            base.watch_links.values_mut().for_each(|link| link.send_frames(watched(id, false), now, &mut self.out));
         }
-        self.frame.moves = moves.finish().into();
-    }
-
-    fn enter(&mut self, index: usize) {
-        let Some((&id, entity)) = self.world.entities.get_index(index) else { return };
-        let seen = &mut self.link.seen;
-        let short_id = (self.first_free..seen.len()).find(|short_id| seen[*short_id].is_none()).unwrap_or_else(|| {
-            seen.push(None);
-            seen.len() - 1
-        });
-        (seen[short_id], self.first_free, self.seen_by[index]) = (Some(id), short_id + 1, self.viewer);
-        let audience = if index == self.viewer { Audience::Owner } else { Audience::AllClients };
-        self.frame.enters.push(Enter {
-            short_id: short_id as u32,
-            entity: Bytes::copy_from_slice(&id.to_bytes()),
-            kind: entity.kind as u32,
-            pose: self.world.space.map(|_| entity.shown.pose),
-            fields: fields(self.world, entity, audience, Which::All).unwrap_or_default(),
-        });
-        if index != self.viewer {
-            self.frame.events.extend_from_slice(&entity.shown.broadcasts);
-        }
+        self.partings.iter_mut().for_each(|(id, link)| link.send_frames(watched(*id, true), now, &mut self.out));
     }
 }
 
-fn fields(world: &World, entity: &Entity, audience: Audience, which: Which) -> Option<Bytes> {
-    if which == Which::Changed && entity.unsynced.iter().all(|bits| *bits == 0) {
-        return None;
+fn own_part(entity: &Entity, side: Side) -> client::Part {
+    match side {
+        Side::Cell => client::Part::Cell,
+        Side::Base if entity.kind == ACCOUNT => client::Part::Base,
+        Side::Base => client::Part::Avatar,
     }
-    // The schema lists a kind's base fields before its cell fields.
-    let base = &world.blueprint.kinds[entity.kind].parts.base;
-    let first_number = if world.space.is_some() { synced_fields(base).count() } else { 0 };
-    entity.encode_synced(world.part(entity.kind), first_number, audience, which)
 }
 
-fn describe(space: &Space) -> client::Space {
-    let Space { tick_hz, precision, view_radius, .. } = *space;
-    client::Space { name: space.name.clone(), tick_hz, precision, view_radius }
+fn show_base(world: &World, index: usize, link: &mut Link, part: client::Part, upkept_at: Micros) {
+    let audience = if part == client::Part::Watched { Audience::Other } else { Audience::Owner };
+    let Some((id, entity)) = world.entities.get_index(index) else { return };
+    let edits = &entity.shown.edits[audience as usize];
+    if link.is_congested() {
+        return link.forget_view();
+    }
+    let schema = link.takes_schema(world.blueprint.schema_digest).then(|| world.blueprint.schema_of(entity.kind));
+    if link.in_sync && edits.is_empty() && link.events.is_empty() && upkept_at < link.framed_at + HEARTBEAT_PERIOD {
+        return;
+    }
+    let (mut frame, id) = (Frame { schema, ..link.begin_frame(part) }, Bytes::copy_from_slice(&id.to_bytes()));
+    if part == client::Part::Watched {
+        frame.entity = id.clone();
+    }
+    if frame.reset {
+        let edits = entity.components.show_to(world.layout(entity.kind), None, audience).into();
+        frame.enters.push(Enter { entity: id, edits, ..Enter::default() });
+    } else if !edits.is_empty() {
+        frame.updates.push(Update { short_id: 0, edits: edits.clone() });
+    }
+    link.push_frame(frame, world.now);
 }

@@ -1,15 +1,18 @@
-//! Which entities are in memory: loading those that get mail, and unloading those that are idle and saved.
+//! Which entities run and which are in memory.
+//!
+//! An idle base part goes to sleep, and is unloaded once it is saved. Mail loads it, and a handler wakes it. Game code
+//! sees only the sleep, whose time does not depend on storage.
 
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use cellmesh_proto::{
     client::Close,
-    shard::{Address, EntityState, Id, Letter, Load, Part, Records, note, request},
+    shard::{self, Address, EntityState, Id, Letter, Load, Part, Records, Role, request},
 };
 
 use super::{Entity, Shard, records};
-use crate::{blueprint::PLAYER, hooks::Ready};
+use crate::hooks::{Loaded, Ready};
 
 /// Letters that wait for one entity to load, and entities that load at once, at most. Senders repeat the rest.
 const HELD_LETTERS_MAX: usize = 64;
@@ -18,7 +21,7 @@ const LOADS_MAX: usize = 1024;
 #[derive(Default)]
 pub(super) struct Residence {
     loading: BTreeMap<Id, Vec<Letter>>,
-    /// The cell parts of players who are in no space.
+    /// The cell parts that are in no space. One with no kind is only the hop of a destroyed namesake.
     pub(super) stowed: BTreeMap<Id, Stowed>,
     /// Destroyed parts, each with its hop and the version of its end, until SQL has heard of it.
     pub(super) buried: BTreeMap<Address, (u64, u64)>,
@@ -35,8 +38,9 @@ impl Residence {
         self.stowed.is_empty() && self.buried.is_empty()
     }
 
-    pub(super) fn is_stowed(&self, id: Id) -> bool {
-        self.stowed.contains_key(&id)
+    /// Whether an entity's cell part has come home, to stay or to be buried.
+    pub(super) fn holds_cell(&self, id: Id) -> bool {
+        self.stowed.contains_key(&id) || self.buried.contains_key(&id.part(Part::Cell))
     }
 
     pub(super) fn stow(&mut self, id: Id, hop: u64, state: EntityState, changed_version: u64) {
@@ -47,11 +51,25 @@ impl Residence {
         self.stowed.remove(&id).map(|stowed| (stowed.hop, stowed.state))
     }
 
+    /// A base part takes a stowed cell part with it.
     pub(super) fn bury(&mut self, address: Address, hop: u64, version: u64) {
         self.buried.insert(address, (hop, version));
+        if let Some((hop, _)) = self.unstow(address.id()) {
+            self.buried.insert(address.id().part(Part::Cell), (hop, version));
+        }
+    }
+
+    /// Makes room for a new entity with an id that may have been used. Only a higher hop can claim the old cell record.
+    pub(super) fn clear_grave(&mut self, id: Id, version: u64) {
+        self.buried.remove(&id.part(Part::Base));
+        let buried = self.buried.remove(&id.part(Part::Cell)).map(|(hop, _)| hop);
+        if let Some(hop) = buried.or(self.unstow(id).map(|(hop, _)| hop)) {
+            self.stow(id, hop, EntityState::default(), version);
+        }
     }
 }
 
+/// In memory or not.
 impl Shard {
     pub(super) fn settle_in(&mut self, id: Id, mut entity: Entity) {
         entity.timers.iter().for_each(|timer| self.agenda.add(id, timer));
@@ -82,25 +100,18 @@ impl Shard {
 
     pub(super) fn take_loaded(&mut self, id: Id, records: Records) {
         let Some(held) = self.residence.loading.remove(&id) else { return };
-        // An unreadable player stays in storage as it is, and is never made anew.
+        // An unreadable entity stays in storage as it is, and is never made anew.
         let readable = self.admit(id, records).inspect_err(|error| {
             self.out.log(Some(id), &Bytes::new(), format!("a stored entity cannot be loaded: {error}"));
         });
         for letter in held {
-            let note = letter.note.clone().unwrap_or_default();
-            let from_client = letter.from.unwrap_or_default().part() == Part::Client;
-            let is_login = matches!(note.body, Some(note::Body::Login(_)));
-            if is_login && readable.is_ok() && !self.world.entities.contains_key(&id) {
-                self.settle_in(id, Entity::new(PLAYER, self.world.part(PLAYER)));
-                self.hook(id, &Ready {}, &note.trace);
-            }
             if self.world.entities.contains_key(&id) {
                 self.take_letter(letter);
-            } else if from_client {
-                let close = Close::new("unavailable", "the player's record cannot be loaded");
-                self.out.kick(letter.stream.unwrap_or_default(), close);
             } else if readable.is_ok() {
                 self.accept(letter);
+            } else if letter.from.unwrap_or_default().part() == Part::Client {
+                let close = Close::new("unavailable", "the player's record cannot be loaded");
+                self.out.kick(letter.stream.unwrap_or_default(), close);
             }
         }
     }
@@ -108,34 +119,31 @@ impl Shard {
     fn admit(&mut self, id: Id, loaded: Records) -> Result<(), records::Unreadable> {
         let mut base = None;
         for record in loaded.records {
-            let is_base = record.address.unwrap_or_default().part() == Part::Base;
-            // What is known in memory of the cell part is newer than what SQL has.
-            let known = self.residence.is_stowed(id) || self.directory.contains_key(&id);
-            if is_base {
-                base = Some(records::decode_entity(record.data)?);
-            } else if !known {
-                self.residence.stow(id, record.hop, records::decode_entity(record.data)?, 0);
+            let is_gone = record.residence() == shard::Residence::Gone;
+            let state = if is_gone { EntityState::default() } else { records::decode_entity(record.data)? };
+            if record.address.unwrap_or_default().part() == Part::Base {
+                base = (!is_gone).then_some(state);
+            } else if !self.residence.holds_cell(id) && !self.directory.contains_key(&id) {
+                // Otherwise, what is known in memory of the cell part is newer than what SQL has.
+                self.residence.stow(id, record.hop, state, 0);
             }
         }
-        let Some(mut base) = base else { return Ok(()) };
-        let streams = base.streams.take().unwrap_or_default();
-        self.restore_entity(id, 0, base)?;
-        self.post.import(streams, true, self.world.now);
-        Ok(())
+        base.map_or(Ok(()), |base| self.restore_base(id, base, true))
     }
 
     /// Whether a base part has nothing to do until mail comes. Its record then stays in storage at a recovery.
-    pub(super) fn is_idle(&self, id: Id, entity: &Entity) -> bool {
-        self.world.space.is_none()
-            && entity.link.is_none()
+    pub(super) fn can_unload(&self, id: Id, entity: &Entity) -> bool {
+        entity.is_dormant()
             && entity.timers.is_empty()
+            && entity.base().watchers.is_empty()
+            && entity.exit.is_none()
             && !self.directory.contains_key(&id)
             && !self.post.is_sending(id.part(Part::Base))
     }
 
-    pub(super) fn unload_idle(&mut self, stored_version: u64) {
+    pub(super) fn unload_dormant(&mut self, stored_version: u64) {
         self.residence.buried.retain(|_, &mut (_, version)| version > stored_version);
-        let unused = |id: Id, entity: &Entity| entity.changed_version <= stored_version && self.is_idle(id, entity);
+        let unused = |id: Id, entity: &Entity| entity.changed_version <= stored_version && self.can_unload(id, entity);
         let entities = self.world.entities.iter();
         let idle: Vec<Id> = entities.filter(|(id, entity)| unused(**id, entity)).map(|(id, _)| *id).collect();
         for id in idle {
@@ -145,5 +153,47 @@ impl Shard {
         let Residence { stowed, loading, .. } = &mut self.residence;
         let needed = |id: &Id| self.world.entities.contains_key(id) || loading.contains_key(id);
         stowed.retain(|id, stowed| stowed.changed_version > stored_version || needed(id));
+    }
+}
+
+/// Awake or not.
+impl Shard {
+    pub(super) fn keep_awake(&mut self, id: Id) {
+        if let Some(base) = &mut self.world.entities[&id].base {
+            base.state.awake_until = self.world.now.saturating_add(self.world.blueprint.sleep_after);
+        }
+    }
+
+    pub(super) fn wake(&mut self, id: Id, trace: &Bytes) {
+        let entity = &mut self.world.entities[&id];
+        if entity.is_dormant() && entity.is_present() {
+            entity.base_mut().dormant = false;
+            self.keep_awake(id);
+            self.touch(self.address(id));
+            let _ = self.hook(id, &Loaded {}, trace);
+            let _ = self.hook(id, &Ready { first: false }, trace);
+        }
+    }
+
+    pub(super) fn sleep(&mut self, id: Id) {
+        let entity = &mut self.world.entities[&id];
+        let kind = &self.world.blueprint.kinds[entity.kind];
+        if !kind.is_service && entity.is_present() {
+            entity.components.keep_only_persisted(kind.layout(crate::ids::Side::Base));
+            entity.base_mut().dormant = true;
+            self.cancel_all_timers(id);
+            self.sever(id, |tie| tie.role() == Role::Publisher);
+            self.touch(self.address(id));
+        }
+    }
+
+    pub(super) fn put_idle_to_sleep(&mut self) {
+        let is_idle = |entity: &Entity| {
+            let Some(base) = entity.base.as_ref().map(|base| &base.state) else { return false };
+            let is_needed = entity.grant.is_some() || base.entry.is_some() || !base.watchers.is_empty();
+            let waits = entity.timers.iter().any(|timer| timer.period == 0);
+            !(base.dormant || is_needed || waits) && base.awake_until <= self.world.now
+        };
+        self.ids_where(is_idle).into_iter().for_each(|id| self.sleep(id));
     }
 }

@@ -1,4 +1,5 @@
-//! Timers. Each is stored in its entity; the agenda is an index that is rebuilt wherever the entity turns up.
+//! Timers, and waits for replies. Each is stored in its entity; the agenda is an index that is rebuilt wherever the
+//! entity turns up.
 
 use std::collections::BTreeSet;
 
@@ -8,10 +9,11 @@ use cellmesh_proto::{
     shard::{Id, Timer},
 };
 
-use super::{Shard, run::Caller};
+use super::Shard;
+use crate::{Fault, function::Input, message::Topic};
 
-/// Running timers of one part, at most. Further ones are dropped and logged.
-const TIMERS_MAX: usize = 1024;
+/// Timers and waits of one part, at most.
+const TIMERS_MAX: usize = 4096;
 
 /// Due time, timer and entity.
 #[derive(Default)]
@@ -32,45 +34,57 @@ impl Agenda {
 }
 
 impl Shard {
-    pub(super) fn start_timer(&mut self, id: Id, timer: Timer) {
+    /// Gives the timer back if there is no room for it.
+    pub(super) fn start_timer(&mut self, id: Id, timer: Timer) -> Result<(), Box<Timer>> {
         let timers = &mut self.world.entities[&id].timers;
         if timers.len() >= TIMERS_MAX {
-            return self.out.log(Some(id), &Bytes::new(), format!("a timer was dropped: {TIMERS_MAX} are running"));
+            let name = timer.call.as_ref().map_or("", |call| &call.name);
+            self.out.log(
+                Some(id),
+                &Bytes::new(),
+                format!("{name} was dropped: {TIMERS_MAX} timers and asks are running"),
+            );
+            return Err(Box::new(timer));
         }
         self.agenda.add(id, &timer);
         timers.push(timer);
+        Ok(())
     }
 
-    pub(super) fn cancel_timer(&mut self, id: Id, timer: Id) {
-        self.take_timer(id, timer);
+    pub(super) fn take_timer(&mut self, id: Id, timer: Id) -> Option<Timer> {
+        let timers = &mut self.world.entities.get_mut(&id)?.timers;
+        let timer = timers.remove(timers.iter().position(|candidate| candidate.id == Some(timer))?);
+        self.agenda.remove(id, &timer);
+        Some(timer)
     }
 
+    /// Waits stay, for what was asked may have cost something that only the reply gives back.
     pub(super) fn cancel_all_timers(&mut self, id: Id) {
-        for timer in std::mem::take(&mut self.world.entities[&id].timers) {
+        for timer in self.world.entities[&id].timers.extract_if(.., |timer| timer.asked.is_none()) {
             self.agenda.remove(id, &timer);
         }
     }
 
     pub(super) fn fire_timers(&mut self) {
-        let now = self.world.now;
+        let (now, no_trace) = (self.world.now, Bytes::new());
         while let Some(&(_, timer, id)) = self.agenda.0.first().filter(|(due, ..)| *due <= now) {
             let timer = self.take_timer(id, timer).expect("the agenda lists only timers that exist");
             let call = timer.call.clone().unwrap_or_default();
-            if timer.period > 0 {
-                let on_time = timer.due.saturating_add(timer.period);
-                let due = if on_time > now { on_time } else { now.saturating_add(timer.period) };
-                self.start_timer(id, Timer { due, ..timer });
-            }
             self.touch(self.address(id));
-            let _ = self.call(id, &call, Caller::Server, &Bytes::new());
+            if !self.world.is_present(self.address(id)) {
+                continue;
+            } else if timer.asked.is_some() {
+                self.settle(id, timer, Err(Fault::Timeout.into()), &no_trace);
+            } else {
+                // One whose module has been taken out is logged once, and not again in each period.
+                if timer.period > 0 && self.takes(id, Topic::Call, &call.name) {
+                    let on_time = timer.due.saturating_add(timer.period);
+                    let due = if on_time > now { on_time } else { now.saturating_add(timer.period) };
+                    let _ = self.start_timer(id, Timer { due, ..timer });
+                }
+                self.answer(id, &call.name, Input::from_engine(&call.args), &no_trace);
+            }
             self.deliver_local();
         }
-    }
-
-    fn take_timer(&mut self, id: Id, timer: Id) -> Option<Timer> {
-        let timers = &mut self.world.entities.get_mut(&id)?.timers;
-        let timer = timers.remove(timers.iter().position(|candidate| candidate.id == Some(timer))?);
-        self.agenda.remove(id, &timer);
-        Some(timer)
     }
 }

@@ -1,16 +1,20 @@
 //! The part of a shard that game code can read.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use cellmesh_proto::{
     Micros, ShardId,
-    shard::{self, Address, Id},
+    shard::{Address, Id},
 };
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::{Entity, proximity::Proximity};
-use crate::{Part, Space, blueprint::Blueprint};
+use super::{Entity, proximity::Proximity, resources::Resources};
+use crate::{
+    Grid, Space,
+    blueprint::{Blueprint, Layout, micros},
+    ids::Side,
+};
 
 pub(crate) struct World {
     pub(crate) blueprint: Arc<Blueprint>,
@@ -19,10 +23,11 @@ pub(crate) struct World {
     /// An index into the blueprint's spaces; a base shard has none.
     pub(crate) space: Option<usize>,
     pub(crate) now: Micros,
-    /// Base parts in a base shard, cell parts in a cell. Indexes hold from the end of one step until the end of the
-    /// next, for nothing is removed in between.
+    /// Base parts in a base shard, cell parts in a cell. A cell's indexes hold from the end of one step until the end
+    /// of the next, for nothing is removed in between.
     pub(crate) entities: IndexMap<Id, Entity, FxBuildHasher>,
     pub(crate) proximity: Proximity,
+    pub(crate) resources: Resources,
 }
 
 impl World {
@@ -30,14 +35,17 @@ impl World {
         self.space.map(|index| &self.blueprint.spaces[index])
     }
 
-    /// The part of a kind that runs in this shard.
-    pub(crate) fn part(&self, kind: usize) -> &Part {
-        let parts = &self.blueprint.kinds[kind].parts;
-        if self.space.is_some() { &parts.cell } else { &parts.base }
+    pub(crate) fn grid(&self) -> Option<&Grid> {
+        self.space()?.grid.as_ref()
     }
 
-    pub(crate) fn own_part(&self) -> shard::Part {
-        if self.space.is_some() { shard::Part::Cell } else { shard::Part::Base }
+    /// Which part of its entities this shard runs.
+    pub(crate) fn side(&self) -> Side {
+        if self.space.is_some() { Side::Cell } else { Side::Base }
+    }
+
+    pub(crate) fn layout(&self, kind: usize) -> &Layout {
+        self.blueprint.kinds[kind].layout(self.side())
     }
 
     pub(crate) fn own_id(&self) -> Id {
@@ -48,13 +56,27 @@ impl World {
         id.home(self.base_shards)
     }
 
-    pub(crate) fn is_resident(&self, address: Address) -> bool {
-        address.part() == self.own_part() && self.entities.contains_key(&address.id())
+    /// A time that is later than now, by this much.
+    pub(crate) fn after(&self, delay: Duration) -> Micros {
+        self.now.saturating_add(micros(delay).max(1))
+    }
+
+    pub(crate) fn resident(&self, address: Address) -> Option<&Entity> {
+        self.entities.get(&address.id()).filter(|_| address.part() == self.side().part())
     }
 
     pub(crate) fn resident_mut(&mut self, address: Address) -> Option<&mut Entity> {
-        let here = address.part() == self.own_part();
+        let here = address.part() == self.side().part();
         self.entities.get_mut(&address.id()).filter(|_| here)
+    }
+
+    /// Whether the part is here and still takes mail.
+    pub(crate) fn is_present(&self, address: Address) -> bool {
+        self.resident(address).is_some_and(Entity::is_present)
+    }
+
+    pub(crate) fn can_destroy(&self, id: Id, entity: &Entity) -> bool {
+        !self.blueprint.kinds[entity.kind].is_service && (id != self.own_id() || self.shard.is_instance())
     }
 }
 
@@ -62,13 +84,25 @@ impl World {
 pub(crate) struct Mint {
     pub(crate) shard: ShardId,
     pub(crate) generation: u64,
-    pub(crate) minted: u64,
+    /// The count of the next id, and how many are passed over for the sake of other mints.
+    pub(crate) next: u64,
+    pub(crate) stride: u64,
     pub(crate) random: fastrand::Rng,
 }
 
 impl Mint {
     pub(crate) fn id(&mut self) -> Id {
-        self.minted += 1;
-        Id::minted(self.shard, self.generation, self.minted)
+        self.next += self.stride;
+        Id::minted(self.shard, self.generation, self.next - self.stride)
+    }
+
+    /// One of several mints whose ids never meet, and whose output does not depend on when the others are used.
+    pub(super) fn share(&mut self, index: usize, of: usize) -> Self {
+        Self { next: self.next + index as u64, stride: of as u64, random: self.random.fork(), ..*self }
+    }
+
+    /// Goes on after all ids that a share has given out.
+    pub(super) fn pass(&mut self, share: &Self) {
+        self.next = self.next.max((share.next + 1).saturating_sub(share.stride));
     }
 }

@@ -1,94 +1,124 @@
-//! Calls that go wrong.
+//! Calls that go wrong, and calls to many clients.
 
-use cellmesh_client::{Value, named};
-use cellmesh_proto::SECOND;
-
-use crate::{
-    moves::go,
-    world::{World, player},
+use cellmesh::{
+    prelude::*,
+    testing::{
+        ClientId, World,
+        replica::{self, Value, named},
+    },
 };
 
-fn refusal(world: &mut World, call: &str, args: Value) -> String {
-    let refusal = world.ask(0, call, args).unwrap_err();
-    format!("{}: {}", refusal.code, refusal.reason)
+use crate::{game::*, probe::*};
+
+fn refusal(world: &mut World, client: ClientId, call: &str, args: Value) -> String {
+    let refusal = world.call_by_name(client, call, args).unwrap_err();
+    format!("{}: {}", refusal.code(), refusal.reason())
 }
 
 #[test]
 fn a_bad_call_is_refused_with_its_cause() {
-    let mut world = World::new(0);
-    world.join(1);
+    let (mut world, [ada]) = joined(0);
     let wrong_type = "bad_arguments: Go: `space`: expected a string, found an integer";
-    assert_eq!(refusal(&mut world, "Go", named([("space", 1.into())])), wrong_type);
-    assert_eq!(
-        refusal(&mut world, "Go", go("a", f32::NAN)),
-        "bad_arguments: Go: `x`: NaN is not a finite number in range"
-    );
-    assert_eq!(refusal(&mut world, "Go", go("c", 0.0)), "no_such_space: There is no space named `c`.");
-    assert_eq!(world.ask(0, "Earn", named([("gold", 2.into())])), Ok(2.into()));
+    assert_eq!(refusal(&mut world, ada, "Go", named([("space", 1.into())])), wrong_type);
+    let not_finite = "bad_arguments: Go: `x`: NaN is not a finite number in range";
+    assert_eq!(refusal(&mut world, ada, "Go", named([("x", f32::NAN.into())])), not_finite);
+    assert_eq!(world.call(ada, Earn { gold: 2 }), Ok(2));
 }
 
 #[test]
-fn a_client_reaches_neither_server_calls_nor_hooks() {
-    let mut world = World::new(0);
-    world.join(1);
-    for call in ["Beat", "Ready", "Nonsense"] {
-        assert_eq!(
-            refusal(&mut world, call, named([])),
-            format!("unknown_call: there is no exposed call `{call}` here")
-        );
+fn a_client_reaches_neither_server_calls_nor_hooks_nor_events() {
+    let (mut world, [ada]) = joined(0);
+    for call in ["Beat", "Ready", "Rumour", "Nonsense"] {
+        let expected = format!("unknown_call: there is no exposed call `{call}` here");
+        assert_eq!(refusal(&mut world, ada, call, named([])), expected);
     }
-    assert_eq!(world.clients[0].body("readies"), &1.into());
+    assert_eq!((world[ada].own::<Body>().readies, heard_by_all()), (1, vec![]));
 }
 
 #[test]
 fn a_call_to_a_cell_part_in_no_space_is_refused() {
-    let mut world = World::new(0);
-    world.connect(player(1), "lobby");
-    world.run(SECOND);
-    assert_eq!(refusal(&mut world, "Go", go("a", 0.0)), "not_in_a_space: Go: the entity is in no space");
+    let mut world = World::new(game());
+    let ada = world.log_in("lobby");
+    assert_eq!(refusal(&mut world, ada, "Go", named([])), "not_in_a_space: Go: the entity is in no space");
+    assert_eq!(world.ask(world[ada].entity().cell(), Beat {}).unwrap_err().cause(), Some(Fault::NotInASpace));
 }
 
 #[test]
 fn a_panic_undoes_its_handler_and_nothing_else() {
-    let mut world = World::new(0);
-    world.join(1);
-    world.clients[0].call("Set", &named([("text", "kept".into())]));
-    assert_eq!(refusal(&mut world, "BlowUp", named([])), "internal_error: BlowUp failed on the server");
+    let (mut world, [ada]) = joined(0);
+    world.expect_errors();
+    world.send_from(ada, set("kept"));
+    assert_eq!(refusal(&mut world, ada, "BlowUp", named([])), "internal_error: BlowUp failed on the server");
+    world.call(ada, StopBeat {}).unwrap();
+    world.call(ada, set("kept")).unwrap();
+    world.restart(game(), Duration::ZERO);
     world.run(SECOND);
-    let client = &world.clients[0];
-    assert_eq!((client.body("public"), client.replica.me().unwrap().position()), (&"public kept".into(), [0.0; 3]));
-    assert_eq!(client.calls_named("Heard").count(), 0);
-    assert_eq!(world.logs, ["`blow_up` panicked and was undone: boom"]);
+    let (body, hero) = (world[ada].own::<Body>(), world[ada].entity());
+    assert_eq!((&*body.public, body.beats.len(), world.position(hero)), ("public kept", 0, Some(Vec3::default())));
+    assert!(
+        world[ada].received::<Heard>().is_empty() && !String::from_utf8_lossy(world[ada].wire()).contains("half done")
+    );
+    assert_eq!(world.errors(), ["`blow_up` panicked for a Player and was undone: boom"]);
+}
+
+#[test]
+fn a_method_for_the_other_part_says_so() {
+    let (mut world, [ada]) = joined(0);
+    world.expect_errors();
+    let hero = world[ada].entity();
+    assert!(try_act(&mut world, hero.base(), |ctx| ctx.teleport("b", Vec3::default())).is_err());
+    assert!(try_act(&mut world, hero.cell(), move |ctx| ctx.watch(hero)).is_err());
+    let causes = Vec::from_iter(world.errors().iter().map(|error| error.split(": ").last().unwrap()));
+    assert_eq!(causes, ["`Ctx::teleport` is for a cell part", "`Ctx::watch` is for a base part"]);
 }
 
 #[test]
 fn an_entity_that_calls_itself_for_ever_does_not_stop_the_tick() {
-    let mut world = World::new(0);
-    world.join(1);
-    world.ask(0, "StartSpin", named([])).unwrap();
-    let tick = world.clients[0].replica.tick();
+    let (mut world, [ada]) = joined(0);
+    world.call(ada, StartSpin {}).unwrap();
+    let tick = world[ada].replica().tick();
     world.run(SECOND / 10);
-    assert_eq!(world.clients[0].replica.tick(), tick + 2);
-    assert!(world.clients[0].body("spins").as_u64().unwrap() > 100_000);
+    assert_eq!(world[ada].replica().tick(), tick + 2);
+    assert!(world[ada].own::<Body>().spins > 100_000);
 }
 
 #[test]
 fn mail_to_an_entity_that_is_gone_or_never_was_is_dropped_and_leaves_nothing_behind() {
-    let mut world = World::new(0);
-    world.join(1);
-    let pet = world.ask(0, "Adopt", named([])).unwrap();
+    let (mut world, [ada]) = joined(0);
+    let pet = world.call(ada, Adopt {}).unwrap();
     for space in ["b", ""] {
-        world.ask(0, "Order", named([("pet", pet.clone()), ("space", space.into())])).unwrap();
+        world.call(ada, Order { pet, space: space.to_owned() }).unwrap();
         world.run(SECOND);
     }
-    for other in [pet, Value::Binary(vec![0x55; 16]), Value::Binary(vec![0xaa; 16])] {
-        world.ask(0, "Via", named([("other", other)])).unwrap();
+    // A permanent cell, an instance and a base shard that know nothing of it.
+    for other in [0x55, 0x66, 0xaa].map(|byte| replica::EntityId([byte; 16]).into()).into_iter().chain([pet]) {
+        world.call(ada, Via { way: 0, n: 1, other }).unwrap();
     }
-    world.clients[0].disconnect();
+    world.run(40 * SECOND);
+    world.log_out(ada);
     world.run(100 * SECOND);
-    world.save_all();
-    world.run(2 * SECOND);
-    assert_eq!((world.clients[0].calls_named("Heard").count(), world.population()), (0, 0));
-    let fresh = World::shards().map(|shard| world.snapshot(shard).records[0].data.len());
-    assert!(fresh.iter().all(|bytes| *bytes < 64), "streams or directory entries are left: {fresh:?}");
+    assert_eq!((world[ada].received::<Heard>().len(), population(&world)), (0, 0));
+    let sizes = Vec::from_iter(snapshots(&world).iter().map(|snapshot| snapshot.records[0].data.len()));
+    assert!(sizes.iter().all(|bytes| *bytes < 64), "streams or directory entries are left: {sizes:?}");
+}
+
+#[test]
+fn a_broadcast_reaches_a_view_a_space_one_client_or_everyone() {
+    let (mut world, [ada, near, far, elsewhere]) = joined(0);
+    let lobby = world.log_in("lobby");
+    world.call(far, go("a", 500.0)).unwrap();
+    world.call(elsewhere, go("b", 0.0)).unwrap();
+    world.run(SECOND);
+    let (hero, other) = (world[ada].entity(), world[lobby].entity());
+    let audiences = [Clients::Seeing(hero.cell()), Clients::In(SpaceId::named("a")), other.client(), Clients::Everyone];
+    for (way, clients) in (0..).zip(audiences) {
+        let sender = world[elsewhere].entity().base();
+        act(&mut world, sender, move |ctx| ctx.tell(clients, Heard { way, n: 0 }));
+        world.run(SECOND);
+    }
+    let ways = |client: ClientId| Vec::from_iter(world[client].received::<Heard>().iter().map(|heard| heard.way));
+    assert_eq!(
+        [ada, near, far, elsewhere, lobby].map(ways),
+        [vec![0, 1, 3], vec![0, 1, 3], vec![1, 3], vec![3], vec![2, 3]]
+    );
 }

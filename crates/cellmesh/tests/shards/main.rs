@@ -1,13 +1,23 @@
-//! Games on real shards, with a fake clock, a faulty network and storage in memory.
+//! The engine, through its public API and the harness that games use.
 #![allow(clippy::unwrap_used)]
 
+mod avatars;
 mod calls;
-mod client;
 mod definitions;
+mod entities;
 mod game;
+mod instances;
+mod misuse;
+mod modules;
+mod movement;
 mod moves;
+mod probe;
+mod properties;
 mod recovery;
 mod replication;
+mod replies;
 mod sessions;
-mod store;
-mod world;
+mod systems;
+mod ties;
+mod views;
+mod watching;

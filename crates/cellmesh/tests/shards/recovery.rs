@@ -1,84 +1,79 @@
 //! Shards that start again from storage.
 
-use cellmesh_client::named;
-use cellmesh_proto::{SECOND, ShardId, shard::Stored};
+use cellmesh::{prelude::*, testing::World};
+use cellmesh_proto::shard::{Records, Seed, Stored};
 use prost::Message;
 
-use crate::{
-    moves::go,
-    world::{World, player},
-};
+use crate::{game::*, probe::*};
 
 #[test]
 fn a_crash_of_any_shard_at_any_step_of_a_teleport_neither_loses_nor_doubles_the_entity() {
-    let cases = (0..20).flat_map(|steps| World::shards().map(|shard| [(steps, shard, false), (steps, shard, true)]));
-    for (steps, shard, saved_late) in cases.flatten() {
-        let mut world = World::new(0);
-        world.join(1);
-        world.ask(0, "Set", named([("text", "x".into())])).unwrap();
+    for (steps, which, saved_late) in (0..20).flat_map(|steps| (0..6).map(move |n| (steps, n / 2, n % 2 == 1))) {
+        let (mut world, [ada]) = joined(0);
+        let hero = world[ada].entity();
+        let shard = world.shard_of([hero.base(), hero.cell(), SpaceId::named("b").cell()][which]).unwrap();
+        world.set_automatic_saves(false);
+        world.call(ada, set("x")).unwrap();
         world.save_all();
-        world.clients[0].call("Go", &go("b", 0.0));
+        world.send_from(ada, go("b", 0.0));
         (0..steps).for_each(|_| world.step());
         if saved_late {
             world.save(shard);
         }
         world.crash(shard);
         world.run(15 * SECOND);
-        let case = format!("{shard} after {steps} steps, saved late: {saved_late}");
-        assert_eq!((world.copies(player(1)), world.population()), (1, 2), "{case}");
-        world.ask(0, "Go", go("a", 2.0)).unwrap();
-        assert_eq!(
-            (world.clients[0].body("own"), world.clients[0].replica.space()),
-            (&"own x".into(), Some("a")),
-            "{case}"
-        );
+        let case = format!("{shard:?} after {steps} steps, saved late: {saved_late}");
+        assert_eq!((copies(&world, hero), population(&world)), (1, 2), "{case}");
+        world.call(ada, go("a", 2.0)).unwrap();
+        assert_eq!((&*world[ada].own::<Body>().own, world[ada].replica().space()), ("own x", Some("a")), "{case}");
     }
 }
 
 #[test]
 fn a_player_can_come_back_after_everything_crashed_at_any_step_before_any_save() {
     for steps in 0..30 {
-        let mut world = World::new(0);
-        world.connect(player(1), "");
+        let mut world = World::new(game());
+        world.set_automatic_saves(false);
+        let first = world.connect("ada", "");
         (0..steps).for_each(|_| world.step());
-        world.clients[0].silent = true;
-        World::shards().into_iter().for_each(|shard| world.crash(shard));
-        let again = world.join(1);
+        world.set_stalled(first, true);
+        world.shards().into_iter().for_each(|shard| world.crash(shard));
+        let again = world.log_in("ada");
         world.run(15 * SECOND);
-        world.ask(again, "Go", go("b", 0.0)).unwrap();
+        world.call(again, go("b", 0.0)).unwrap();
         world.run(SECOND);
-        assert_eq!((world.copies(player(1)), world.population()), (1, 2), "after {steps} steps");
+        assert_eq!((copies(&world, world[again].entity()), population(&world)), (1, 2), "after {steps} steps");
     }
 }
 
 #[test]
 fn mail_that_was_under_way_at_a_full_stop_arrives_once_a_week_later() {
     for steps in 0..15 {
-        let mut world = World::new(0);
-        world.join(1);
-        let pet = world.ask(0, "Adopt", named([])).unwrap();
-        world.ask(0, "Go", go("b", 0.0)).unwrap();
-        world.clients[0].call("Order", &named([("pet", pet), ("space", "b".into())]));
+        let (mut world, [ada]) = joined(0);
+        let pet = world.call(ada, Adopt {}).unwrap();
+        world.call(ada, go("b", 0.0)).unwrap();
+        world.send_from(ada, Order { pet, space: "b".to_owned() });
         (0..steps).for_each(|_| world.step());
-        world.save_all();
-        world.now += 7 * 24 * 3600 * SECOND;
-        World::shards().into_iter().for_each(|shard| world.crash(shard));
+        world.restart(game(), 7 * 24 * 3600 * SECOND);
         world.run(5 * SECOND);
-        let pets = world.clients[0].replica.entities().filter(|entity| entity.kind() == "Pet").count();
-        assert_eq!((pets, world.population()), (1, 3), "after {steps} steps");
+        assert_eq!((world[ada].sees(pet), population(&world)), (true, 3), "after {steps} steps");
     }
 }
 
 #[test]
 fn records_that_cannot_be_read_are_refused_with_the_cause() {
-    let (mut world, cell) = (World::new(0), ShardId::of_space("a"));
-    world.join(1);
-    world.ask(0, "Set", named([("text", "x".into())])).unwrap();
+    let (mut world, [ada]) = joined(0);
+    world.call(ada, set("x")).unwrap();
+    let snapshot = world.snapshot(world.shard_of(world[ada].entity().cell()).unwrap());
     let open = |edit: &dyn Fn(Vec<u8>) -> Vec<u8>| {
-        let mut records = world.snapshot(cell);
+        let mut records = Records::decode(&snapshot[..]).unwrap();
         let player = records.records.last_mut().unwrap();
         player.data = edit(player.data.to_vec()).into();
-        world.library.open(world.seed(cell, 1), records.encode_to_vec().into()).err()
+        let seed = Seed { shard: cellmesh_proto::ShardId::of_space("a").0, generation: 1, base_shards: 4, now: 0 };
+        cellmesh::__private::link(game())
+            .unwrap()
+            .open(seed.encode_to_vec().into(), records.encode_to_vec().into())
+            .err()
     };
     let replace = |data: Vec<u8>, from: &[u8], to: &[u8]| {
         let at = data.windows(from.len()).position(|window| window == from).unwrap();

@@ -51,7 +51,8 @@ pub struct Bot {
     answered_at: Instant,
     /// The space, and when its last frame came.
     framed: Option<(String, Instant)>,
-    has_base: bool,
+    /// The base parts that have sent their first frame.
+    bases: Vec<Part>,
 }
 
 impl Bot {
@@ -89,7 +90,7 @@ impl Bot {
 
     pub(super) fn new(tally: Arc<Mutex<Tally>>) -> Self {
         let seed = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
-        let (calls, ledgers, framed, has_base) = Default::default();
+        let (calls, ledgers, framed, bases) = Default::default();
         Self {
             tally,
             random: fastrand::Rng::with_seed(seed),
@@ -97,7 +98,7 @@ impl Bot {
             ledgers,
             answered_at: Instant::now(),
             framed,
-            has_base,
+            bases,
         }
     }
 
@@ -115,6 +116,7 @@ impl Bot {
             Err(error) => return self.tally().note(error.to_string()),
         };
         let result = self.play_until(stop, &mut client, &mut *script).await;
+        let _ = time::timeout(LAST_REPLY_TIMEOUT, client.log_out()).await;
         let mut tally = self.tally();
         if let Err(error) = result {
             match error {
@@ -166,12 +168,15 @@ impl Bot {
         for event in events {
             match event {
                 Event::Reply { part, number, .. } => self.answer(Series::Replies(*part), *number),
-                Event::Reset(Part::Cell) => match self.framed.replace((space.to_owned(), now)) {
-                    None => self.tally().report.players_connected += 1,
-                    Some((before, _)) if before == space => self.resynced(&format!("the cell of `{space}`")),
-                    Some(_) => {}
-                },
-                Event::Reset(_) if std::mem::replace(&mut self.has_base, true) => self.resynced("a base shard"),
+                Event::Reset(Part::Cell) if replica.space().is_some() => {
+                    match self.framed.replace((space.to_owned(), now)) {
+                        None => self.tally().report.players_connected += 1,
+                        Some((before, _)) if before == space => self.resynced(&format!("the cell of `{space}`")),
+                        Some(_) => {}
+                    }
+                }
+                Event::Reset(part) if self.bases.contains(part) => self.resynced("a base shard"),
+                Event::Reset(part @ (Part::Base | Part::Avatar)) => self.bases.push(*part),
                 Event::Frame(Part::Cell) if events.first() != Some(&Event::Reset(Part::Cell)) => {
                     let before = self.framed.as_mut().map_or(now, |(_, at)| std::mem::replace(at, now));
                     *self.tally().gaps.entry((now - before).as_millis() as u64).or_default() += 1;

@@ -15,8 +15,12 @@ CREATE TABLE shards (
     generation BIGINT NOT NULL DEFAULT 0,
     -- The last generation that finished its recovery, and so the only one whose checkpoints count.
     settled_generation BIGINT NOT NULL DEFAULT 0,
-    saved_version BIGINT NOT NULL DEFAULT 0
+    saved_version BIGINT NOT NULL DEFAULT 0,
+    -- Of a space that has closed, in seconds since the Unix epoch. Its row stays for a day, to say so.
+    closed_at BIGINT
 );
+
+CREATE INDEX shards_by_closing ON shards (closed_at);
 
 CREATE TABLE records (
     entity BYTEA NOT NULL,

@@ -13,8 +13,11 @@ CREATE TABLE shards (
     epoch BIGINT NOT NULL DEFAULT 0,
     generation BIGINT NOT NULL DEFAULT 0,
     settled_generation BIGINT NOT NULL DEFAULT 0,
-    saved_version BIGINT NOT NULL DEFAULT 0
+    saved_version BIGINT NOT NULL DEFAULT 0,
+    closed_at BIGINT
 );
+
+CREATE INDEX shards_by_closing ON shards (closed_at);
 
 CREATE TABLE records (
     entity BLOB NOT NULL,

@@ -1,0 +1,115 @@
+//! One part of one kind, checked and indexed.
+
+use std::any::TypeId;
+
+use cellmesh_proto::client::Shape;
+use rustc_hash::FxHashMap;
+
+use super::{Binding, catalog::Catalog, distinct};
+use crate::{
+    Message, Part,
+    component::{ComponentSpec, FieldSpec, Scope},
+    function::Access,
+    hooks::{EnteredView, LeftView},
+    ids::Side,
+    message::Topic,
+};
+
+#[derive(Debug)]
+pub(crate) struct Layout {
+    pub(crate) components: Vec<ComponentSpec>,
+    /// The fields that some client sees, in the schema's order.
+    pub(crate) synced: Vec<SyncedField>,
+    handlers: FxHashMap<&'static str, Vec<BoundHandler>>,
+    pub(super) systems: Vec<Binding>,
+    /// Each with the shapes of its arguments and its reply.
+    pub(super) exposed: Vec<(&'static str, [fn() -> Shape; 2])>,
+    pub(crate) has_view_hooks: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct SyncedField {
+    pub(crate) slot: usize,
+    pub(crate) index: usize,
+    /// In the schema, which lists a kind's base fields before its cell fields.
+    pub(crate) number: usize,
+    pub(crate) spec: &'static FieldSpec,
+}
+
+#[derive(Debug)]
+pub(crate) struct BoundHandler {
+    topic: Topic,
+    message_type: TypeId,
+    pub(crate) exposed: bool,
+    pub(crate) binding: Binding,
+}
+
+impl Layout {
+    pub(super) fn new(part: &mut Part, side: Side, first_number: usize, catalog: &mut Catalog) -> Result<Self, String> {
+        let accesses = part.systems.iter().flat_map(|system| system.0.accesses().cloned());
+        for access in accesses.collect::<Vec<_>>() {
+            if let Access::Returned(spec) = access {
+                if part.components.iter().any(|known| known.type_id == spec.type_id && !known.optional) {
+                    return Err(format!(
+                        "a system returns {}, which no entity lacks; make it `.optional()`",
+                        spec.name
+                    ));
+                }
+                part.declare(spec);
+            }
+        }
+        let Part { components, handlers, systems } = part;
+        let calls = handlers.iter().filter(|handler| handler.topic == Topic::Call);
+        distinct("handled calls", calls.map(|handler| handler.message))?;
+        let mut by_name = FxHashMap::<_, Vec<BoundHandler>>::default();
+        for handler in handlers.iter() {
+            let (topic, message_type) = (handler.topic, handler.message_type);
+            let named = by_name.entry(handler.message).or_default();
+            if named.iter().any(|known| known.topic == topic && known.message_type != message_type) {
+                return Err(format!("two different messages are named `{}`", handler.message));
+            }
+            let binding = catalog.bind(&handler.function, side, components)?;
+            named.push(BoundHandler { topic, message_type, exposed: handler.exposed.is_some(), binding });
+        }
+        let systems = systems.iter().map(|system| catalog.bind(&system.0, side, components));
+        let mut layout = Self {
+            systems: systems.collect::<Result<_, _>>()?,
+            synced: synced_fields(components, side, first_number)?,
+            components: components.clone(),
+            handlers: by_name,
+            exposed: handlers.iter().filter_map(|handler| Some((handler.message, handler.exposed?))).collect(),
+            has_view_hooks: false,
+        };
+        layout.has_view_hooks = layout.takes::<EnteredView>() || layout.takes::<LeftView>();
+        Ok(layout)
+    }
+
+    pub(crate) fn slot_of(&self, component: TypeId) -> Option<usize> {
+        self.components.iter().position(|spec| spec.type_id == component)
+    }
+
+    pub(crate) fn handlers(&self, topic: Topic, name: &str) -> impl Iterator<Item = &BoundHandler> + use<'_> {
+        self.handlers.get(name).into_iter().flatten().filter(move |handler| handler.topic == topic)
+    }
+
+    pub(crate) fn handles(&self, topic: Topic, name: &str) -> bool {
+        self.handlers(topic, name).next().is_some()
+    }
+
+    pub(crate) fn takes<M: Message>(&self) -> bool {
+        self.handles(M::TOPIC, M::NAME)
+    }
+}
+
+fn synced_fields(components: &[ComponentSpec], side: Side, first_number: usize) -> Result<Vec<SyncedField>, String> {
+    let mut synced = Vec::new();
+    for (slot, component) in components.iter().enumerate() {
+        for (index, spec) in component.fields.iter().enumerate().filter(|(_, field)| field.scope != Scope::NOBODY) {
+            if side == Side::Base && spec.scope == Scope::TEAM {
+                return Err(format!("`{}.{}` is for a team, which only a cell part has", component.name, spec.name));
+            }
+            synced.push(SyncedField { slot, index, number: first_number + synced.len(), spec });
+        }
+    }
+    Ok(synced)
+}

@@ -1,0 +1,196 @@
+//! A game that has been checked, and the host's way into it.
+
+mod catalog;
+mod layout;
+mod schedule;
+mod schema;
+
+use std::{any::TypeId, collections::BTreeSet, hash::BuildHasher, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use cellmesh_proto::{
+    Micros, ShardId,
+    client::Schema,
+    machine::{Library, Machine},
+    shard::{Manifest, Records, Seed, manifest},
+};
+use prost::Message;
+
+use self::catalog::Catalog;
+pub(crate) use self::{
+    catalog::{Binding, SharedTable},
+    layout::Layout,
+    schedule::{Planned, Schedule},
+};
+use crate::{Game, Kind, Space, function::Function, game::Preset, ids::Side, kind::KindSpec, shard::Shard};
+
+/// The index of the kind that clients log in as.
+pub(crate) const ACCOUNT: usize = 0;
+
+#[derive(Debug)]
+pub(crate) struct Blueprint {
+    pub(crate) kinds: Vec<KindPlan>,
+    pub(crate) spaces: Vec<Space>,
+    pub(crate) functions: Vec<Function>,
+    pub(crate) shared: SharedTable,
+    pub(crate) presets: Vec<Preset>,
+    /// By side.
+    schedules: [Schedule; 2],
+    pub(crate) schema: Schema,
+    pub(crate) schema_digest: u64,
+    pub(crate) reconnect_window: Micros,
+    pub(crate) sleep_after: Micros,
+    pub(crate) base_tick: Micros,
+}
+
+#[derive(Debug)]
+pub(crate) struct KindPlan {
+    pub(crate) name: &'static str,
+    type_id: TypeId,
+    pub(crate) is_service: bool,
+    /// By side.
+    layouts: [Layout; 2],
+}
+
+/// Checks a game and makes it ready to run, or says what is wrong with it.
+pub fn link(game: Game) -> Result<Arc<dyn Library>, String> {
+    Ok(Arc::new(Linked(Blueprint::check(game)?)))
+}
+
+struct Linked(Arc<Blueprint>);
+
+impl Library for Linked {
+    fn manifest(&self) -> Bytes {
+        let spaces = self.0.spaces.iter().map(|space| manifest::Space {
+            name: space.name.clone(),
+            shard: (!space.is_template).then(|| ShardId::of_space(&space.name).0),
+            grid: space.grid.as_ref().map(|grid| grid.walkable.clone()),
+            never_split: space.never_split,
+        });
+        Manifest { game: self.0.schema.game.clone(), spaces: spaces.collect() }.encode_to_vec().into()
+    }
+
+    fn open(&self, seed: Bytes, records: Bytes) -> Result<Box<dyn Machine>, String> {
+        let seed = Seed::decode(seed).map_err(|error| error.to_string())?;
+        let records = Records::decode(records).map_err(|error| error.to_string())?;
+        Ok(Box::new(Shard::open(Arc::clone(&self.0), seed, records).map_err(|error| error.to_string())?))
+    }
+}
+
+impl Blueprint {
+    pub(crate) fn check(game: Game) -> Result<Arc<Self>, String> {
+        let name = game.name.clone();
+        Self::new(game).map(Arc::new).map_err(|fault| format!("the game `{name}` is not valid: {fault}"))
+    }
+
+    fn new(game: Game) -> Result<Self, String> {
+        let Game { name, kinds: mut specs, spaces, presets, orders, reconnect_window, sleep_after, base_tick } = game;
+        if name.is_empty() {
+            return Err("it has no name".to_owned());
+        } else if base_tick < Duration::from_millis(10) {
+            return Err(format!("the base tick of {base_tick:?} is shorter than 10 ms"));
+        } else if specs[ACCOUNT].parts.is_service {
+            return Err("the kind that clients log in as is a service".to_owned());
+        }
+        distinct("kinds", specs.iter().map(|kind| kind.name))?;
+        distinct("spaces", spaces.iter().map(|space| space.name.as_str()))?;
+        for space in &spaces {
+            check_space(space, &specs[ACCOUNT]).map_err(|fault| format!("in the space `{}`, {fault}", space.name))?;
+        }
+        let mut catalog = Catalog::default();
+        for preset in presets.iter().chain(spaces.iter().flat_map(|space| &space.presets)) {
+            catalog.shared.place_of(&preset.spec, None)?;
+        }
+        let kinds = specs.iter_mut().map(|spec| {
+            KindPlan::new(spec, &mut catalog).map_err(|fault| format!("in the kind {}, {fault}", spec.name))
+        });
+        let kinds = kinds.collect::<Result<Vec<_>, _>>()?;
+        let schedules = schedule::plan(&kinds, &orders, &catalog.functions)?;
+        let schema = Schema { game: name, kinds: kinds.iter().map(schema::describe).collect() };
+        Ok(Self {
+            schema_digest: rustc_hash::FxBuildHasher.hash_one(schema.encode_to_vec()),
+            functions: catalog.functions,
+            shared: catalog.shared,
+            reconnect_window: micros(reconnect_window),
+            sleep_after: micros(sleep_after),
+            base_tick: micros(base_tick),
+            kinds,
+            spaces,
+            presets,
+            schedules,
+            schema,
+        })
+    }
+
+    pub(crate) fn schedule(&self, side: Side) -> &Schedule {
+        &self.schedules[side as usize]
+    }
+
+    /// # Panics
+    /// If the game does not have the kind.
+    pub(crate) fn kind_of<K: Kind>(&self) -> usize {
+        let kind = self.kinds.iter().position(|kind| kind.type_id == TypeId::of::<K>());
+        kind.unwrap_or_else(|| panic!("the game has no kind {}: add it with `Game::kind` or `Parts::uses`", K::NAME))
+    }
+
+    pub(crate) fn kind_named(&self, name: &str) -> Option<usize> {
+        self.kinds.iter().position(|kind| kind.name == name)
+    }
+
+    pub(crate) fn kind_of_space(&self, space: &Space) -> usize {
+        self.kind_named((space.kind)().name).expect("a space adds its kind to the game")
+    }
+
+    pub(crate) fn permanent_space(&self, shard: ShardId) -> Option<usize> {
+        self.spaces.iter().position(|space| !space.is_template && ShardId::of_space(&space.name) == shard)
+    }
+
+    pub(crate) fn template(&self, name: &str) -> Option<usize> {
+        self.spaces.iter().position(|space| space.is_template && space.name == name)
+    }
+
+    /// Whether this is the cell of a permanent space, or could be that of an instance.
+    pub(crate) fn may_have_cell(&self, shard: ShardId) -> bool {
+        shard.is_instance() || self.permanent_space(shard).is_some()
+    }
+}
+
+impl KindPlan {
+    fn new(spec: &mut KindSpec, catalog: &mut Catalog) -> Result<Self, String> {
+        let base = Layout::new(&mut spec.parts.base, Side::Base, 0, catalog);
+        let base = base.map_err(|fault| format!("in the base part, {fault}"))?;
+        let cell = Layout::new(&mut spec.parts.cell, Side::Cell, base.synced.len(), catalog);
+        let cell = cell.map_err(|fault| format!("in the cell part, {fault}"))?;
+        distinct("components", base.components.iter().chain(&cell.components).map(|component| component.name))?;
+        distinct("exposed calls", base.exposed.iter().chain(&cell.exposed).map(|(name, _)| *name))?;
+        Ok(Self { name: spec.name, type_id: spec.type_id, is_service: spec.parts.is_service, layouts: [base, cell] })
+    }
+
+    pub(crate) fn layout(&self, side: Side) -> &Layout {
+        &self.layouts[side as usize]
+    }
+}
+
+pub(crate) fn micros(duration: Duration) -> Micros {
+    duration.as_micros().try_into().unwrap_or(Micros::MAX)
+}
+
+fn distinct<'a>(what: &str, mut names: impl Iterator<Item = &'a str>) -> Result<(), String> {
+    let mut seen = BTreeSet::new();
+    names.find(|name| !seen.insert(*name)).map_or(Ok(()), |name| Err(format!("`{name}` is twice among its {what}")))
+}
+
+fn check_space(space: &Space, account: &KindSpec) -> Result<(), String> {
+    let own = (space.kind)();
+    if !(1..=240).contains(&space.tick_hz) {
+        Err(format!("the tick rate {} is not between 1 and 240", space.tick_hz))
+    } else if ![space.view_radius, space.precision].iter().all(|metres| metres.is_finite() && *metres > 0.0) {
+        Err("the view radius and the precision must be above zero".to_owned())
+    } else if !(0.0..=1.0).contains(&space.hysteresis) {
+        Err(format!("the hysteresis {} is not between 0 and 1", space.hysteresis))
+    } else if own.type_id == account.type_id || own.parts.is_service {
+        Err(format!("the space's own entity cannot be a {}, which is an account or a service", own.name))
+    } else {
+        Ok(())
+    }
+}

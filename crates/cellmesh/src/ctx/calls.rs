@@ -1,0 +1,99 @@
+//! Calls, replies and events.
+
+use std::{marker::PhantomData, time::Duration};
+
+use cellmesh_proto::shard::{Purpose, Role, Tie, Timer, note};
+
+use crate::{
+    AskId, Call, ClientCall, Clients, Ctx, Event, Mailbox, Refusal, Responder, data, message,
+    shard::{ASK_TIMEOUT, Effect, World},
+};
+
+/// Calls and events. Those from one part to another run once each, in order, wherever the two are.
+impl Ctx<'_> {
+    /// Sends a call one way. A refusal is dropped, and so is a call to a part that does not exist.
+    pub fn send(&mut self, to: Mailbox, call: impl Call) {
+        self.effects.push(Effect::Send(to.address(), note::Body::Call(message::encode_call(&call))));
+    }
+
+    /// Sends a call, whose outcome this part then handles as a [`Reply`](crate::Reply). It times out after 10 s.
+    ///
+    /// The wait goes wherever the part goes. A cell part stops waiting when it leaves the world.
+    pub fn ask<C: Call>(&mut self, to: Mailbox, call: C) -> Asking<'_, C> {
+        let (id, due, call) = (self.mint.id(), self.world.after(ASK_TIMEOUT), Some(message::encode_call(&call)));
+        self.effects.push(Effect::Ask(Timer {
+            id: Some(id),
+            due,
+            call,
+            asked: Some(to.address()),
+            ..Timer::default()
+        }));
+        let Some(Effect::Ask(wait)) = self.effects.last_mut() else { unreachable!("it was just pushed") };
+        Asking { world: self.world, wait, call: PhantomData }
+    }
+
+    /// Answers a call whose handler took a [`Responder`].
+    pub fn respond<C: Call>(&mut self, responder: Responder<C>, result: Result<C::Reply, Refusal>) {
+        let result = result.map(|reply| data::encode(&reply));
+        self.effects.extend(responder.asker.map(|asker| Effect::Respond(asker, result)));
+    }
+
+    /// Sends a call to clients. Those that are not connected miss it.
+    pub fn tell<C: ClientCall>(&mut self, clients: Clients, call: C) {
+        self.effects.push(Effect::Tell(clients, message::encode(C::NAME, Purpose::Unspecified, &call)));
+    }
+
+    /// This entity's own client.
+    pub fn client(&self) -> Clients {
+        self.id().client()
+    }
+
+    /// This entity's own client, with all that have this cell part in view or that watch this base part.
+    pub fn viewers(&self) -> Clients {
+        Clients::Seeing(self.mailbox())
+    }
+
+    /// Sends an event to every handler of it in both parts of this entity, and to this part's subscribers.
+    pub fn publish<E: Event>(&mut self, event: E) {
+        self.effects.push(Effect::Publish(message::encode(E::NAME, Purpose::Event, &event)));
+    }
+
+    /// Has this part's handlers get each `E` that another part publishes, on whatever pod.
+    ///
+    /// It lasts until this part logs out or sleeps, or either part is destroyed or leaves the world.
+    pub fn subscribe<E: Event>(&mut self, publisher: Mailbox) {
+        self.effects.push(Effect::Tie(Tie::new(Role::Publisher, E::NAME, publisher.address()), true));
+    }
+
+    /// Ends a subscription at once: no event that is still on its way is handled.
+    pub fn unsubscribe<E: Event>(&mut self, publisher: Mailbox) {
+        self.effects.push(Effect::Tie(Tie::new(Role::Publisher, E::NAME, publisher.address()), false));
+    }
+}
+
+/// A call that is being [asked](Ctx::ask).
+pub struct Asking<'a, C> {
+    world: &'a World,
+    wait: &'a mut Timer,
+    call: PhantomData<C>,
+}
+
+impl<C: Call> Asking<'_, C> {
+    /// How long to wait. `Duration::MAX` waits until the reply comes, as it will unless a pod dies.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        self.wait.due = self.world.after(timeout);
+        self
+    }
+
+    /// Makes the outcome of this call the answer to another, once this part has handled the [`Reply`](crate::Reply), if it
+    /// does.
+    pub fn answering<Other: Call<Reply = C::Reply>>(self, responder: Responder<Other>) -> Self {
+        self.wait.relay = responder.asker;
+        self
+    }
+
+    /// What the reply will carry.
+    pub fn id(&self) -> AskId {
+        AskId(self.wait.id.unwrap_or_default())
+    }
+}

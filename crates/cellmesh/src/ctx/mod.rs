@@ -1,0 +1,108 @@
+//! What a handler or a system can see and do.
+
+mod calls;
+mod clients;
+mod hierarchy;
+mod life;
+mod space;
+mod timers;
+
+use std::{any::TypeId, time::Duration};
+
+pub use calls::Asking;
+use cellmesh_proto::shard::Id;
+pub use hierarchy::Hierarchy;
+pub use life::Making;
+
+use crate::{
+    Caller, Component, EntityId, Mailbox,
+    blueprint::Layout,
+    ids::Side,
+    shard::{Effect, Entity, Mint, World},
+};
+
+/// The running entity's way to the rest of the world.
+///
+/// Reads show things as they were before the function began. What it asks for happens in that order when it returns, or
+/// for a system when all systems have run, and not at all if it panics. A method that is for one part panics in the other.
+pub struct Ctx<'w> {
+    pub(crate) world: &'w World,
+    pub(crate) id: Id,
+    pub(crate) entity: &'w Entity,
+    pub(crate) caller: Caller,
+    pub(crate) mint: &'w mut Mint,
+    pub(crate) effects: Vec<Effect>,
+}
+
+/// Itself.
+impl<'w> Ctx<'w> {
+    /// The running entity.
+    pub fn id(&self) -> EntityId {
+        EntityId(self.id)
+    }
+
+    /// The running part.
+    pub fn mailbox(&self) -> Mailbox {
+        Mailbox::of(self.id.part(self.world.side().part()))
+    }
+
+    /// Where the message that is being handled came from.
+    pub fn caller(&self) -> Caller {
+        self.caller
+    }
+
+    /// The time since the Unix epoch. It stands still during a tick and never goes back in a shard.
+    pub fn now(&self) -> Duration {
+        Duration::from_micros(self.world.now)
+    }
+
+    /// The time from one run of this part's systems to the next, in seconds.
+    pub fn tick_seconds(&self) -> f32 {
+        self.world.space().map_or(self.world.blueprint.base_tick as f32 / 1e6, |space| 1.0 / space.tick_hz as f32)
+    }
+
+    /// A random number from 0 up to 1, without 1. It is not fit for secrets.
+    pub fn random(&mut self) -> f32 {
+        self.mint.random.f32()
+    }
+
+    /// A random number from 0 up to `bound`, without it.
+    ///
+    /// # Panics
+    /// If `bound` is zero.
+    pub fn random_below(&mut self, bound: usize) -> usize {
+        self.mint.random.u64(..bound as u64) as usize
+    }
+
+    /// Gives this part an [optional](crate::Part::optional) component, or a new value for one that it has.
+    ///
+    /// # Panics
+    /// If the part was not defined with it.
+    pub fn insert<C: Component>(&mut self, component: C) {
+        self.effects.push(Effect::SetComponent(slot_of::<C>(self.layout()), Some(Box::new(component))));
+    }
+
+    /// Takes an [optional](crate::Part::optional) component away, if this part has it.
+    ///
+    /// # Panics
+    /// If the part was not defined with it as optional.
+    pub fn remove<C: Component>(&mut self) {
+        let slot = slot_of::<C>(self.layout());
+        assert!(self.layout().components[slot].optional, "{} is not optional, so it cannot be removed", C::NAME);
+        self.effects.push(Effect::SetComponent(slot, None));
+    }
+
+    fn layout(&self) -> &'w Layout {
+        self.world.layout(self.entity.kind)
+    }
+
+    fn only_in(&self, side: Side, method: &str) {
+        let part = if side == Side::Base { "base" } else { "cell" };
+        assert!(self.world.side() == side, "`Ctx::{method}` is for a {part} part");
+    }
+}
+
+fn slot_of<C: Component>(layout: &Layout) -> usize {
+    let slot = layout.slot_of(TypeId::of::<C>());
+    slot.unwrap_or_else(|| panic!("the part has no {}: add it with `.with()` or `.optional()`", C::NAME))
+}

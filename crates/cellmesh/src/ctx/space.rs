@@ -1,0 +1,123 @@
+//! The space around a cell part, and the ways into and out of one.
+
+use cellmesh_proto::shard::{Entry, PathQuery, Place};
+
+use crate::{Ctx, Fault, PathId, SpaceId, Team, ToSpace, Vec3, ids::Side, shard::Effect};
+
+/// The space. These are for a cell part, and panic on a position that is not finite, unless they only ask about it.
+impl Ctx<'_> {
+    /// The space that this entity is in.
+    pub fn space(&self) -> SpaceId {
+        self.only_in(Side::Cell, "space");
+        SpaceId::of(self.world.shard)
+    }
+
+    /// The name of that space, or of its template.
+    pub fn space_name(&self) -> &str {
+        self.only_in(Side::Cell, "space_name");
+        self.world.space().map_or("", |space| &space.name)
+    }
+
+    /// Whether a point is on an open tile.
+    pub fn is_walkable(&self, position: Vec3) -> bool {
+        self.only_in(Side::Cell, "is_walkable");
+        self.world.grid().map_or(position.is_finite(), |grid| grid.is_walkable(position))
+    }
+
+    /// Whether the straight line between two points runs over open tiles alone, and cuts no corner.
+    pub fn can_walk(&self, from: Vec3, to: Vec3) -> bool {
+        self.only_in(Side::Cell, "can_walk");
+        self.world.grid().map_or(from.is_finite() && to.is_finite(), |grid| grid.can_walk(from, to))
+    }
+
+    /// Whether no wall stands between two points. Unlike a walk, sight passes what the grid [sees over](crate::Grid::see_over).
+    pub fn has_line_of_sight(&self, from: Vec3, to: Vec3) -> bool {
+        self.only_in(Side::Cell, "has_line_of_sight");
+        self.world.grid().is_none_or(|grid| grid.can_see(from, to))
+    }
+
+    /// Asks the pathfinding service for a way. The answer comes as [`PathFound`](crate::hooks::PathFound), also if the cell
+    /// moves meanwhile, but not after a teleport or a later search by the same entity.
+    pub fn find_path(&mut self, from: Vec3, goal: Vec3) -> PathId {
+        self.only_in(Side::Cell, "find_path");
+        let ticket = self.mint.id();
+        let query = PathQuery { ticket: Some(ticket), from: finite(from).stored(), to: finite(goal).stored() };
+        self.effects.push(Effect::FindPath(query));
+        PathId(ticket)
+    }
+
+    /// Sets how far this entity sees, in any space, until it leaves the world. `None` takes the space's radius.
+    ///
+    /// # Panics
+    /// If the radius is negative or not a number.
+    pub fn set_view_radius(&mut self, metres: Option<f32>) {
+        self.only_in(Side::Cell, "set_view_radius");
+        assert!(metres.is_none_or(|metres| metres >= 0.0), "{metres:?} is not a radius");
+        self.effects.push(Effect::SetViewRadius(metres));
+    }
+
+    /// This entity's team.
+    pub fn team(&self) -> Option<Team> {
+        self.only_in(Side::Cell, "team");
+        self.entity.presence.team.map(Team)
+    }
+
+    /// Puts this entity on a team, in any space, until it leaves the world. Teammates see its `#[sync(team)]` fields.
+    pub fn set_team(&mut self, team: Option<Team>) {
+        self.only_in(Side::Cell, "set_team");
+        self.effects.push(Effect::SetTeam(team.map(|team| team.0)));
+    }
+
+    /// Takes this cell part to a space on any pod at the end of the tick, with its fields, timers, subscriptions, pending
+    /// replies and mail. If that fails it stays where it was, and gets [`TeleportFailed`](crate::hooks::TeleportFailed).
+    ///
+    /// # Panics
+    /// If it is the space's own entity.
+    pub fn teleport(&mut self, space: impl ToSpace, position: Vec3) {
+        self.only_in(Side::Cell, "teleport");
+        assert!(self.id != self.world.own_id(), "a space's own entity cannot teleport");
+        self.go(&space, position, Effect::Teleport);
+    }
+}
+
+/// Entering and leaving the world. These are for a base part, which gets
+/// [`TeleportFailed`](crate::hooks::TeleportFailed) if its cell part cannot enter.
+impl Ctx<'_> {
+    /// Brings the cell part back to where it left the world. The first time, or if it cannot go back, it starts at the
+    /// place given here. If it is in the world, nothing happens.
+    pub fn enter_world(&mut self, first_space: impl ToSpace, first_position: Vec3) {
+        self.only_in(Side::Base, "enter_world");
+        self.enter(&first_space, first_position, true);
+    }
+
+    /// Brings the cell part to just this place. If it is in the world, it leaves first.
+    pub fn enter_space(&mut self, space: impl ToSpace, position: Vec3) {
+        self.only_in(Side::Base, "enter_space");
+        self.enter(&space, position, false);
+    }
+
+    /// Takes the cell part out of the world, as a logout does. It keeps its persisted fields and its place.
+    pub fn leave_world(&mut self) {
+        self.only_in(Side::Base, "leave_world");
+        self.effects.push(Effect::Enter(None));
+    }
+
+    fn enter(&mut self, space: &dyn ToSpace, position: Vec3, resumes: bool) {
+        let id = Some(self.mint.id());
+        self.go(space, position, |place| Effect::Enter(Some(Entry { id, place: Some(place), resumes })));
+    }
+
+    fn go(&mut self, space: &dyn ToSpace, position: Vec3, effect: impl FnOnce(Place) -> Effect) {
+        let ((space, name), position) = (space.to_space(), finite(position).stored());
+        self.effects.push(if self.world.blueprint.may_have_cell(space.shard()) {
+            effect(Place { space: space.shard().0, position, facing: 0.0 })
+        } else {
+            Effect::FailTeleport(space, Fault::NoSuchSpace.because(format!("There is no space `{name:.64}`.")))
+        });
+    }
+}
+
+pub(super) fn finite(position: Vec3) -> Vec3 {
+    assert!(position.is_finite(), "{position:?} is not a finite position");
+    position
+}

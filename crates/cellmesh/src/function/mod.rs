@@ -1,0 +1,114 @@
+//! Handlers and systems, as the attributes describe them to the engine.
+
+mod lender;
+mod outcome;
+mod params;
+
+use std::any::TypeId;
+
+use bytes::Bytes;
+use cellmesh_proto::client::Shape;
+pub use lender::Lender;
+pub(crate) use lender::{Input, Loan};
+pub use outcome::{Failure, Insertion, Outcome};
+pub use params::{Param, Shared};
+
+use crate::{
+    Message,
+    component::{ComponentSpec, Fields},
+    data::shape_of,
+    message::Topic,
+};
+
+type Run = fn(&mut Lender<'_, '_>) -> Result<Bytes, Failure>;
+
+/// What [`#[handler]`](macro@crate::handler) makes of a function.
+#[derive(Debug)]
+pub struct Handler {
+    pub(crate) topic: Topic,
+    pub(crate) message: &'static str,
+    pub(crate) message_type: TypeId,
+    /// The shapes of the arguments and of the reply, if a client may call it.
+    pub(crate) exposed: Option<[fn() -> Shape; 2]>,
+    pub(crate) function: Function,
+}
+
+impl Handler {
+    #[doc(hidden)]
+    pub fn new<M: Message, Identity: 'static>(name: &'static str, needs: Vec<Need>, run: Run) -> Self {
+        Self {
+            topic: M::TOPIC,
+            message: M::NAME,
+            message_type: TypeId::of::<M>(),
+            exposed: M::EXPOSED.map(|args| [args, shape_of::<M::Reply>]),
+            function: Function { name, identity: TypeId::of::<Identity>(), needs, run },
+        }
+    }
+}
+
+/// What [`#[system]`](macro@crate::system) makes of a function.
+#[derive(Debug)]
+pub struct System(pub(crate) Function);
+
+impl System {
+    #[doc(hidden)]
+    pub fn new<Output: Insertion, Identity: 'static>(name: &'static str, mut needs: Vec<Need>, run: Run) -> Self {
+        Output::needs(&mut needs);
+        Self(Function { name, identity: TypeId::of::<Identity>(), needs, run })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Function {
+    pub(crate) name: &'static str,
+    /// The same wherever the function is added.
+    pub(crate) identity: TypeId,
+    /// One for each parameter, in their order, and then one for each component that it returns.
+    pub(crate) needs: Vec<Need>,
+    pub(crate) run: Run,
+}
+
+/// What a function takes or gives.
+#[derive(Clone, Debug)]
+pub struct Need(pub(crate) Access);
+
+#[derive(Clone, Debug)]
+pub(crate) enum Access {
+    Ctx,
+    Responder,
+    Pose {
+        writes: bool,
+    },
+    Component {
+        spec: ComponentSpec,
+        writes: bool,
+        required: bool,
+    },
+    /// The poses of other entities, and these components of theirs.
+    Query(Vec<TypeId>),
+    Shared {
+        spec: SharedSpec,
+        writes: bool,
+    },
+    Returned(ComponentSpec),
+}
+
+/// A resource or a state.
+#[derive(Clone, Debug)]
+pub(crate) struct SharedSpec {
+    pub(crate) type_name: &'static str,
+    pub(crate) type_id: TypeId,
+    /// The name of a state's parameter.
+    pub(crate) state: Option<&'static str>,
+    pub(crate) new: fn() -> Box<dyn Fields>,
+}
+
+impl Function {
+    pub(crate) fn accesses(&self) -> impl Iterator<Item = &Access> + Clone {
+        self.needs.iter().map(|need| &need.0)
+    }
+
+    pub(crate) fn defers(&self) -> bool {
+        self.accesses().any(|access| matches!(access, Access::Responder))
+    }
+}

@@ -1,0 +1,98 @@
+//! What a handler or a system can return.
+
+use bytes::Bytes;
+
+use super::{Access, Lender, Need};
+use crate::{
+    Component, Data, Refusal,
+    component::ComponentSpec,
+    data::{self, DataError},
+    shard::Effect,
+};
+
+/// Why a message has no reply.
+#[derive(Debug)]
+#[allow(missing_docs)]
+pub enum Failure {
+    Unknown,
+    BadArguments(DataError),
+    Missing(&'static str),
+    Refused(Refusal),
+    Panicked,
+}
+
+/// What the handler of a call whose reply is an `R` may return.
+#[allow(missing_docs)]
+#[diagnostic::on_unimplemented(
+    message = "this handler must return `{R}` or `Result<{R}, Refusal>`, not `{Self}`",
+    note = "a call names its reply with `#[call(reply = Type)]`; a handler that takes a `Responder` returns `()`"
+)]
+pub trait Outcome<R> {
+    fn into_reply(self) -> Result<Bytes, Failure>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<R: Data> Outcome<R> for R {
+    fn into_reply(self) -> Result<Bytes, Failure> {
+        Ok(data::encode(&self))
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<R: Data, E: Into<Refusal>> Outcome<R> for Result<R, E> {
+    fn into_reply(self) -> Result<Bytes, Failure> {
+        self.map_err(|cause| Failure::Refused(cause.into()))?.into_reply()
+    }
+}
+
+/// What a system may return.
+#[allow(missing_docs)]
+#[diagnostic::on_unimplemented(
+    message = "a system cannot return `{Self}`",
+    note = "it returns nothing, a component to insert, an `Option` of one, or a tuple of these"
+)]
+pub trait Insertion {
+    fn needs(needs: &mut Vec<Need>);
+    fn insert(self, lender: &mut Lender<'_, '_>);
+}
+
+#[diagnostic::do_not_recommend]
+impl<C: Component> Insertion for C {
+    fn needs(needs: &mut Vec<Need>) {
+        needs.push(Need(Access::Returned(ComponentSpec::of::<C>(true))));
+    }
+
+    fn insert(self, lender: &mut Lender<'_, '_>) {
+        Some(self).insert(lender);
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<C: Component> Insertion for Option<C> {
+    fn needs(needs: &mut Vec<Need>) {
+        C::needs(needs);
+    }
+
+    fn insert(self, lender: &mut Lender<'_, '_>) {
+        if let Some((slot, component)) = lender.next_place().zip(self) {
+            lender.insertions.push(Effect::SetComponent(slot, Some(Box::new(component))));
+        }
+    }
+}
+
+macro_rules! tuples {
+    ($(($($type:ident $index:tt),*))*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<$($type: Insertion),*> Insertion for ($($type,)*) {
+            fn needs(_needs: &mut Vec<Need>) {
+                $($type::needs(_needs);)*
+            }
+
+            fn insert(self, _lender: &mut Lender<'_, '_>) {
+                $(self.$index.insert(_lender);)*
+            }
+        }
+    )*};
+}
+
+tuples!(() (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));

@@ -1,0 +1,213 @@
+//! What handlers take: calls, events and replies.
+
+use std::marker::PhantomData;
+
+use bytes::Bytes;
+use cellmesh_proto::{
+    client::Shape,
+    shard::{self, Asker, Purpose},
+};
+use prost::Message as _;
+
+use crate::{
+    AskId, Data, EntityId, Kind, Mailbox, Refusal,
+    data::{self, DataError, Decoded, Reader, Shapes, Wire, Writer},
+};
+
+/// What a handler can take: a [`Call`], an [`Event`], a [`Reply`], a [`Created`], or one of the [`hooks`](crate::hooks).
+#[diagnostic::on_unimplemented(
+    message = "a handler cannot take `{Self}`",
+    note = "derive `Call` or `Event` for it; a `#[call(client)]` is handled by clients"
+)]
+pub trait Message: Sized + 'static {
+    /// What its handler returns: `()`, or the type in `#[call(reply = ..)]`.
+    type Reply: Data;
+    #[doc(hidden)]
+    const TOPIC: Topic;
+    #[doc(hidden)]
+    const NAME: &'static str;
+    /// The shape of its arguments, if a client may send it.
+    #[doc(hidden)]
+    const EXPOSED: Option<fn() -> Shape> = None;
+
+    #[doc(hidden)]
+    fn read(reader: &mut Reader<'_>) -> Decoded<Self>;
+}
+
+/// Keeps names apart, so that no name in a game can meet that of a hook, even one added later.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Topic {
+    Call,
+    Event,
+    Hook,
+    Reply,
+    Created,
+    ParentChanged,
+    ChildLeft,
+}
+
+/// A message to an entity's base or cell part, which one handler there takes. Derive it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a call to an entity",
+    note = "derive `Call` for it; a `#[call(client)]` goes through `Ctx::tell`, and an `Event` through `Ctx::publish`"
+)]
+pub trait Call: Message + Wire {}
+
+/// News of an entity, for its own components and for its subscribers. Derive it.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not an event", note = "derive `Event` for it")]
+pub trait Event: Message + Wire {}
+
+/// A message to clients. Derive [`Call`](macro@crate::Call) with `#[call(client)]`.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a call to clients", note = "give it `#[call(client)]`")]
+pub trait ClientCall: Wire {
+    #[doc(hidden)]
+    const NAME: &'static str;
+}
+
+pub(crate) fn encode(name: &str, purpose: Purpose, message: &impl Wire) -> shard::Call {
+    shard::Call { name: name.to_owned(), args: data::encode(message), purpose: purpose.into(), ..Default::default() }
+}
+
+pub(crate) fn encode_call<C: Call>(call: &C) -> shard::Call {
+    encode(C::NAME, Purpose::Unspecified, call)
+}
+
+/// Where the message that is being handled came from. The engine vouches for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Caller {
+    /// The client that logged in as this account, and controls the running entity.
+    Client(EntityId),
+    /// A part of an entity: a call that it sent or an event that it published.
+    Entity(Mailbox),
+    /// The engine: this is a hook, a timer, a reply or a system.
+    Engine,
+}
+
+impl Caller {
+    /// The part that called, if one did.
+    pub fn mailbox(self) -> Option<Mailbox> {
+        if let Self::Entity(mailbox) = self { Some(mailbox) } else { None }
+    }
+}
+
+/// What came of a call that this part [asked](crate::Ctx::ask). Exactly one comes for each.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Reply<C: Call> {
+    /// What `ask` gave.
+    pub id: AskId,
+    /// Who was asked.
+    pub from: Mailbox,
+    /// The call as it was sent.
+    pub call: C,
+    /// The reply, the handler's refusal, or a [`Fault`](crate::Fault) such as a timeout.
+    pub result: Result<C::Reply, Refusal>,
+}
+
+/// What came of [creating](crate::Ctx::create) an entity of the kind `K`.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Created<K> {
+    /// The name that it was given, if any.
+    pub name: String,
+    /// The entity, once it has run its `Ready`; or a [`Fault`](crate::Fault), such as that the name is taken.
+    pub result: Result<EntityId, Refusal>,
+    kind: PhantomData<K>,
+}
+
+/// A reply or a creation's outcome, before a handler gives its types.
+#[derive(Data, Clone, Default)]
+pub(crate) struct Settled {
+    pub(crate) id: AskId,
+    pub(crate) from: Mailbox,
+    pub(crate) call: Bytes,
+    pub(crate) value: Bytes,
+    pub(crate) refusal: Option<Refusal>,
+}
+
+impl Settled {
+    fn result<T: Data>(&mut self) -> Decoded<Result<T, Refusal>> {
+        self.refusal.take().map_or_else(|| data::decode(&self.value).map(Ok), |refusal| Ok(Err(refusal)))
+    }
+}
+
+impl<C: Call> Message for Reply<C> {
+    type Reply = ();
+    const TOPIC: Topic = Topic::Reply;
+    const NAME: &str = C::NAME;
+
+    fn read(reader: &mut Reader<'_>) -> Decoded<Self> {
+        let mut settled = Settled::decode(reader)?;
+        Ok(Self { id: settled.id, from: settled.from, call: data::decode(&settled.call)?, result: settled.result()? })
+    }
+}
+
+impl<K: Kind> Message for Created<K> {
+    type Reply = ();
+    const TOPIC: Topic = Topic::Created;
+    const NAME: &str = K::NAME;
+
+    fn read(reader: &mut Reader<'_>) -> Decoded<Self> {
+        let mut settled = Settled::decode(reader)?;
+        Ok(Self { name: data::decode(&settled.call)?, result: settled.result()?, kind: PhantomData })
+    }
+}
+
+/// The right to answer a call later. A handler that takes one sends no reply when it returns, unless it refuses.
+///
+/// Keep it in a field, send it to another entity, or hand it to [`Asking::answering`](crate::Asking::answering). Then
+/// [`respond`](crate::Ctx::respond) once. The default answers nobody.
+pub struct Responder<C> {
+    pub(crate) asker: Option<Asker>,
+    call: PhantomData<fn(C)>,
+}
+
+impl<C> Responder<C> {
+    pub(crate) fn new(asker: Option<Asker>) -> Self {
+        Self { asker, call: PhantomData }
+    }
+}
+
+impl<C> Default for Responder<C> {
+    fn default() -> Self {
+        Self::new(None)
+    }
+}
+
+impl<C> Clone for Responder<C> {
+    fn clone(&self) -> Self {
+        Self::new(self.asker)
+    }
+}
+
+impl<C> std::fmt::Debug for Responder<C> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Responder").finish_non_exhaustive()
+    }
+}
+
+impl<C: 'static> Wire for Responder<C> {
+    fn shape(shapes: &mut Shapes) -> Shape {
+        Bytes::shape(shapes)
+    }
+
+    fn encode(&self, writer: &mut Writer) {
+        writer.bin(&self.asker.unwrap_or_default().encode_to_vec());
+    }
+
+    fn decode(reader: &mut Reader<'_>) -> Decoded<Self> {
+        if reader.is_untrusted() {
+            return Err(DataError::new("a client cannot send a responder"));
+        }
+        let asker = Asker::decode(reader.bin()?).map_err(|error| DataError::new(error.to_string()))?;
+        Ok(Self::new(asker.part.map(|_| asker)))
+    }
+}
+
+impl<C: 'static> Data for Responder<C> {
+    fn same(&self, other: &Self) -> bool {
+        self.asker == other.asker
+    }
+}

@@ -1,0 +1,102 @@
+//! Movement that a client reports and the server checks.
+//!
+//! Plug [`reported`] into a kind. Its client then moves at once on its own screen, and sends [`ReportMove`] as it goes.
+//! A move that is too fast or crosses a wall is not taken, and the client gets [`Corrected`]. So it does when the server
+//! moves the entity, by a knock-back or a teleport.
+//!
+//! Height counts towards the speed, but nothing else limits it, for a grid has no heights.
+
+use std::time::Duration;
+
+use crate::{
+    Call, Component, Ctx, Parts, Pose, Vec3, handler,
+    hooks::{EnteredSpace, Ready},
+    system,
+};
+
+/// A client may be this far ahead of its speed, so that reports which a network has bunched up are not refused.
+const SLACK: Duration = Duration::from_secs(1);
+
+/// The module, for [`Parts::add`].
+pub fn reported(parts: &mut Parts) {
+    parts.cell().with::<Stride>().on(start).on(arrive).on(take_report).system(notice_pushes);
+}
+
+/// How fast a client may move its entity.
+#[derive(Component, Debug, Default)]
+pub struct Stride {
+    /// In metres a second. It starts at zero, which holds the entity still: set it in `Ready`, and whenever it changes.
+    #[sync(owner)]
+    pub speed: f32,
+    /// The `round` of the last correction.
+    #[sync(owner)]
+    round: u32,
+    /// Where the client last knew the entity to be.
+    agreed: Vec3,
+    /// The moves so far have used up the time until here.
+    spent_until: Duration,
+}
+
+/// From the client: it has moved in a straight line since its last report.
+#[derive(Call, Debug)]
+#[call(exposed)]
+pub struct ReportMove {
+    /// Where it is now.
+    pub position: Vec3,
+    /// Which way it faces, as in [`Pose`].
+    pub facing: f32,
+    /// That of the last [`Corrected`]. A report from before that is ignored.
+    pub round: u32,
+}
+
+/// To the client: the entity is here, whatever the client thought. One comes on entering each space.
+#[derive(Call, Debug)]
+#[call(client)]
+#[non_exhaustive]
+pub struct Corrected {
+    /// Where it is.
+    pub position: Vec3,
+    /// What the reports from now on must carry.
+    pub round: u32,
+}
+
+impl Stride {
+    fn correct(&mut self, ctx: &mut Ctx<'_>, position: Vec3) {
+        (self.agreed, self.round) = (position, self.round.wrapping_add(1));
+        ctx.tell(ctx.client(), Corrected { position, round: self.round });
+    }
+}
+
+#[handler]
+fn start(_: Ready, ctx: &Ctx, stride: &mut Stride) {
+    stride.spent_until = ctx.now();
+}
+
+#[handler]
+fn arrive(_: EnteredSpace, ctx: &mut Ctx, pose: &Pose, stride: &mut Stride) {
+    stride.correct(ctx, pose.position);
+}
+
+#[system]
+fn notice_pushes(ctx: &mut Ctx, pose: &Pose, stride: &mut Stride) {
+    if pose.position != stride.agreed {
+        stride.correct(ctx, pose.position);
+    }
+}
+
+#[handler]
+fn take_report(report: ReportMove, ctx: &mut Ctx, pose: &mut Pose, stride: &mut Stride) {
+    if report.round != stride.round {
+        return;
+    }
+    let distance = pose.position.distance(report.position);
+    let takes = if distance == 0.0 { Ok(Duration::ZERO) } else { Duration::try_from_secs_f32(distance / stride.speed) };
+    let until = takes.ok().map(|takes| stride.spent_until.max(ctx.now().saturating_sub(SLACK)).saturating_add(takes));
+    match until.filter(|until| *until <= ctx.now() + Duration::from_secs_f32(ctx.tick_seconds())) {
+        Some(until) if pose.position == stride.agreed && ctx.can_walk(pose.position, report.position) => {
+            (stride.spent_until, stride.agreed) = (until, report.position);
+            *pose = Pose { position: report.position, facing: report.facing };
+        }
+        _ => stride.correct(ctx, pose.position),
+    }
+}

@@ -1,0 +1,210 @@
+//! Reading other entities.
+
+use std::{any::TypeId, marker::PhantomData, ops::Deref};
+
+use cellmesh_proto::shard::Id;
+
+use crate::{
+    Component, Data, EntityId, Team, Vec3,
+    shard::{Entity, World},
+};
+
+/// The other entities in this space that have `Q`: a component, a tuple of components and `Option`s of them, or `()` for
+/// all. Take it as a parameter of a handler or a system in a cell part.
+///
+/// It shows their public fields as they were before this handler or system began, so the order of entities makes no
+/// difference. To change another entity, send it a call.
+pub struct Query<'w, Q = ()> {
+    world: &'w World,
+    except: Id,
+    lookup: PhantomData<fn() -> Q>,
+}
+
+impl<Q> Clone for Query<'_, Q> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<Q> Copy for Query<'_, Q> {}
+
+impl<'w, Q: Lookup> Query<'w, Q> {
+    pub(crate) fn new(world: &'w World, except: Id) -> Self {
+        Self { world, except, lookup: PhantomData }
+    }
+
+    /// One of them.
+    pub fn get(self, entity: EntityId) -> Option<Other<'w, Q>> {
+        self.at(self.world.entities.get_index_of(&entity.0)?)
+    }
+
+    /// All of them, with the space's own entity if that has `Q`.
+    pub fn iter(self) -> impl Iterator<Item = Other<'w, Q>> {
+        (0..self.world.entities.len()).filter_map(move |index| self.at(index))
+    }
+
+    /// Those that were within `radius` of a point, on the ground plane, at the end of the last tick. It asks a grid,
+    /// and so costs only what it finds.
+    pub fn within(self, centre: Vec3, radius: f32) -> impl Iterator<Item = Other<'w, Q>> {
+        self.world.proximity.within(centre, radius).filter_map(move |index| self.at(index))
+    }
+
+    /// The nearest of those [`within`](Self::within) a radius.
+    pub fn nearest(self, centre: Vec3, radius: f32) -> Option<Other<'w, Q>> {
+        self.within(centre, radius)
+            .min_by(|a, b| a.position().distance(centre).total_cmp(&b.position().distance(centre)))
+    }
+
+    fn at(self, index: usize) -> Option<Other<'w, Q>> {
+        let (&id, entity) = self.world.entities.get_index(index)?;
+        Other::new(self.world, id, entity).filter(|_| id != self.except && entity.is_present())
+    }
+}
+
+/// An entity that a [`Query`] has found. It dereferences to references to the public fields of `Q`.
+pub struct Other<'w, Q: Lookup> {
+    id: Id,
+    entity: &'w Entity,
+    public: Q::Public<'w>,
+}
+
+impl<'w, Q: Lookup> Other<'w, Q> {
+    fn new(world: &'w World, id: Id, entity: &'w Entity) -> Option<Self> {
+        Some(Self { id, entity, public: Q::find(Subject { world, entity })? })
+    }
+
+    /// Which entity it is.
+    pub fn id(&self) -> EntityId {
+        EntityId(self.id)
+    }
+
+    /// Where it is.
+    pub fn position(&self) -> Vec3 {
+        self.entity.pose.position
+    }
+
+    /// Which way it faces, as in [`Pose`](crate::Pose).
+    pub fn facing(&self) -> f32 {
+        self.entity.pose.facing
+    }
+
+    /// Its team.
+    pub fn team(&self) -> Option<Team> {
+        self.entity.presence.team.map(Team)
+    }
+}
+
+impl<'w, Q: Lookup> Deref for Other<'w, Q> {
+    type Target = Q::Public<'w>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.public
+    }
+}
+
+/// What a space's [visibility rule](crate::Space::visibility) decides on: a viewer, and a target within its radius.
+pub struct Sight<'w> {
+    pub(crate) world: &'w World,
+    pub(crate) viewer: usize,
+    pub(crate) target: usize,
+}
+
+impl<'w> Sight<'w> {
+    /// The viewer, if it has `Q`.
+    pub fn viewer<Q: Lookup>(&self) -> Option<Other<'w, Q>> {
+        self.all().at(self.viewer)
+    }
+
+    /// The target, if it has `Q`.
+    pub fn target<Q: Lookup>(&self) -> Option<Other<'w, Q>> {
+        self.all().at(self.target)
+    }
+
+    /// Every entity in the space that has `Q`, such as the scouts that lift a fog of war.
+    pub fn all<Q: Lookup>(&self) -> Query<'w, Q> {
+        Query::new(self.world, Id::default())
+    }
+
+    /// A resource of this cell, if the game has one of that type.
+    pub fn resource<T: Data>(&self) -> Option<&'w T> {
+        self.world.resources.get(self.world.blueprint.shared.resource(TypeId::of::<T>())?)
+    }
+
+    /// Whether the two are on one team.
+    pub fn are_teammates(&self) -> bool {
+        self.world.entities[self.viewer].is_teammate_of(&self.world.entities[self.target])
+    }
+
+    /// Whether no wall stands between the two.
+    pub fn has_line_of_sight(&self) -> bool {
+        let [from, to] = [self.viewer, self.target].map(|index| self.world.entities[index].pose.position);
+        self.world.grid().is_none_or(|grid| grid.can_see(from, to))
+    }
+}
+
+/// An entity that is being looked at.
+#[derive(Clone, Copy)]
+pub struct Subject<'w> {
+    world: &'w World,
+    entity: &'w Entity,
+}
+
+/// What a [`Query`] can ask for: a component, an `Option` of one, a tuple of up to four of these, or `()`.
+#[diagnostic::on_unimplemented(
+    message = "a query cannot ask for `{Self}`",
+    note = "name components without `&`, as in `Query<(Vitals, Option<Shield>)>`; other entities are read-only"
+)]
+pub trait Lookup {
+    /// What it finds: for each component, a struct with a reference to each public field.
+    type Public<'w>: Copy;
+
+    #[doc(hidden)]
+    fn types() -> Vec<TypeId>;
+    #[doc(hidden)]
+    fn find(subject: Subject<'_>) -> Option<Self::Public<'_>>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<C: Component> Lookup for C {
+    type Public<'w> = C::Public<'w>;
+
+    fn types() -> Vec<TypeId> {
+        vec![TypeId::of::<C>()]
+    }
+
+    fn find(Subject { world, entity }: Subject<'_>) -> Option<C::Public<'_>> {
+        Some(entity.components.get(world.layout(entity.kind).slot_of(TypeId::of::<C>())?)?.get::<C>().public())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<C: Component> Lookup for Option<C> {
+    type Public<'w> = Option<C::Public<'w>>;
+
+    fn types() -> Vec<TypeId> {
+        C::types()
+    }
+
+    fn find(subject: Subject<'_>) -> Option<Self::Public<'_>> {
+        Some(C::find(subject))
+    }
+}
+
+macro_rules! tuples {
+    ($(($($type:ident),*))*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<$($type: Lookup),*> Lookup for ($($type,)*) {
+            type Public<'w> = ($($type::Public<'w>,)*);
+
+            fn types() -> Vec<TypeId> {
+                std::iter::empty()$(.chain($type::types()))*.collect()
+            }
+
+            fn find(_subject: Subject<'_>) -> Option<Self::Public<'_>> {
+                Some(($($type::find(_subject)?,)*))
+            }
+        }
+    )*};
+}
+
+tuples!(()(A, B)(A, B, C)(A, B, C, D));

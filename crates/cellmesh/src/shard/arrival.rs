@@ -1,0 +1,149 @@
+//! The target's side of a hand-off, which [`departure`](super::departure) describes.
+
+use bytes::Bytes;
+use cellmesh_proto::{
+    ShardId,
+    shard::{
+        Claim, EntityState, Id, Journey, Part, Record, Residence, Setback, Settlement, Transfer, request,
+        shard_state::Arrival,
+    },
+};
+
+use super::{
+    Shard,
+    link::Link,
+    records::{self, Unreadable},
+};
+use crate::{Fault, Refusal, SpaceId, hooks::Evicted, ids::Side};
+
+impl Shard {
+    pub(super) fn take_transfer(&mut self, source: ShardId, transfer: Transfer) {
+        let Transfer { entity, hop, source_generation, .. } = transfer;
+        if self.handoffs.arrivals.contains_key(&entity.unwrap_or_default()) {
+            return;
+        }
+        // Once claimed, a record that cannot be read would be lost. Unclaimed, it stays safe with its source.
+        let readable = records::decode_entity(transfer.data.clone()).and_then(|state| match self.world.side() {
+            Side::Cell => self.build_components(&state).map(drop),
+            Side::Base => Ok(()),
+        });
+        let fault = match readable {
+            _ if self.instances.closing => Fault::NoSuchSpace,
+            Ok(()) => return self.claim(Arrival { transfer: Some(transfer), source: source.0, token: None }),
+            Err(error) => {
+                self.out.log(entity, &transfer.trace, format!("an entity cannot enter: {error}"));
+                Fault::InternalError
+            }
+        };
+        let refusal = Some(Refusal::from(fault).into_wire());
+        self.out.mail_for(source).settlements.push(Settlement { entity, hop, source_generation, refusal });
+    }
+
+    pub(super) fn claim(&mut self, mut arrival: Arrival) {
+        let token = Some(*arrival.token.get_or_insert_with(|| self.mint.id()));
+        let Transfer { entity, hop, data, source_generation, trace } = arrival.transfer.clone().unwrap_or_default();
+        let id = entity.unwrap_or_default();
+        let record = Record { address: Some(id.part(Part::Cell)), hop, residence: Residence::Live.into(), data };
+        let claim = Claim { record: Some(record), token, source: arrival.source, source_generation };
+        self.out.request(id, token, &trace, request::Body::Claim(claim));
+        self.handoffs.arrivals.insert(id, arrival);
+    }
+
+    pub(super) fn take_claimed(&mut self, id: Id, token: Id, won: bool) {
+        if self.handoffs.arrivals.get(&id).is_none_or(|arrival| arrival.token != Some(token)) {
+            return;
+        }
+        let Some(Arrival { transfer: Some(transfer), source, .. }) = self.handoffs.arrivals.remove(&id) else { return };
+        let Transfer { entity, hop, data, source_generation, trace } = transfer;
+        let settlement = Settlement { entity, hop, source_generation, refusal: None };
+        if source == self.world.shard.0 {
+            self.take_settlement(settlement);
+        } else {
+            self.out.mail_for(ShardId(source)).settlements.push(settlement);
+        }
+        if !won {
+            return;
+        }
+        // It has been elsewhere since it left here, whether or not that settlement has come yet.
+        self.handoffs.departures.remove(&id);
+        let arrived = records::decode_entity(data).and_then(|state| self.arrive(id, hop, state, false, &trace));
+        match arrived {
+            Err(error) => self.out.log(Some(id), &trace, format!("an entity that has entered cannot be run: {error}")),
+            Ok(()) if self.world.home(id) != self.world.shard => self.report(id, &trace),
+            Ok(()) => {}
+        }
+    }
+
+    /// Takes in a cell part whose record is this shard's: from a claim, a snapshot or storage.
+    pub(super) fn arrive(
+        &mut self,
+        id: Id,
+        hop: u64,
+        mut state: EntityState,
+        rolled_back: bool,
+        trace: &Bytes,
+    ) -> Result<(), Unreadable> {
+        self.post.import(state.streams.take().unwrap_or_default(), rolled_back, self.world.now);
+        let doomed = self.directory.remove(&id).is_some_and(|away| away.doomed);
+        self.changed_version = self.version;
+        let (journey, setback) = (state.journey(), state.setback.take());
+        if doomed {
+            self.residence.bury(id.part(Part::Cell), hop, self.version);
+        } else if self.world.side() == Side::Base {
+            self.come_home(id, hop, state, setback, rolled_back, trace);
+        } else {
+            let query = state.path.take();
+            let mut entity = self.build_entity(state, rolled_back)?;
+            entity.hop = hop;
+            self.settle_in(id, entity);
+            query.into_iter().for_each(|query| self.find_path(id, query, trace));
+            if journey != Journey::Unspecified {
+                self.begin(id, journey, trace);
+            }
+            if let Some(Setback { space, refusal: Some(refusal) }) = setback {
+                self.fail_teleport(id, SpaceId::of(ShardId(space)), Refusal::from_wire(refusal), trace);
+            }
+        }
+        Ok(())
+    }
+
+    fn come_home(
+        &mut self,
+        id: Id,
+        hop: u64,
+        mut state: EntityState,
+        setback: Option<Setback>,
+        rolled_back: bool,
+        trace: &Bytes,
+    ) {
+        let (link, presence) = (state.link.take().filter(|_| !rolled_back), state.presence.unwrap_or_default());
+        let has_ended = state.journey() == Journey::Last;
+        (state.grant, state.journey) = (None, if has_ended { Journey::Return.into() } else { state.journey });
+
+        if let Some(base) = self.world.entities.get_mut(&id).and_then(|entity| entity.base.as_mut()) {
+            base.cell_link =
+                link.map(|link| Link::restore(link, &mut self.mint, self.world.now)).or(base.cell_link.take());
+            let entry = base.state.entry.filter(|entry| entry.id == presence.entry);
+            match entry.zip(setback) {
+                _ if has_ended => self.destroy(id),
+                // It has tried to go back to where it was. Next it tries where it was before that, and then the entry's place.
+                Some((entry, Setback { space, refusal: Some(_) }))
+                    if entry.place.is_some_and(|place| place.space != space) =>
+                {
+                    state.place = presence.return_to.filter(|place| place.space != space);
+                }
+                Some((_, Setback { space, refusal })) => {
+                    base.state.entry = None;
+                    self.touch(self.address(id));
+                    match (SpaceId::of(ShardId(space)), refusal) {
+                        (space, Some(refusal)) => self.fail_teleport(id, space, Refusal::from_wire(refusal), trace),
+                        (space, None) => self.queue_hook(id, &Evicted { space }, trace),
+                    }
+                }
+                None => {}
+            }
+        }
+        self.residence.stow(id, hop, state, self.version);
+        self.handoffs.may_enter(id, trace);
+    }
+}

@@ -1,0 +1,61 @@
+//! Handing a client from an account to an avatar, and back.
+
+use bytes::Bytes;
+use cellmesh_proto::shard::{Attach, Grant, HandBack, Id, Part, note};
+
+use super::Shard;
+use crate::{EntityId, Fault, Refusal, blueprint::ACCOUNT, hooks::ClientReturned};
+
+/// The account's side.
+impl Shard {
+    pub(super) fn give_client(&mut self, id: Id, avatar: Option<Id>, trace: &Bytes) {
+        let entity = &mut self.world.entities[&id];
+        let previous = entity.base().avatar;
+        let Some(grant) = entity.grant.as_mut().filter(|_| previous != avatar) else { return };
+        grant.turn = self.world.now.max(grant.turn + 1);
+        entity.base_mut().avatar = avatar;
+        // The gate learns of a turn from the first frame of whoever has it.
+        entity.link.iter_mut().for_each(|link| link.framed_at = 0);
+        previous.into_iter().for_each(|previous| self.send_grant(id, previous, None, trace));
+        self.attach_avatar(id, trace);
+        self.attach(id, trace);
+    }
+
+    pub(super) fn attach_avatar(&mut self, id: Id, trace: &Bytes) {
+        let entity = &self.world.entities[&id];
+        if let Some(avatar) = entity.base().avatar {
+            self.send_grant(id, avatar, entity.grant.as_deref().cloned(), trace);
+        }
+    }
+
+    fn send_grant(&mut self, account: Id, avatar: Id, grant: Option<Grant>, trace: &Bytes) {
+        let attach = note::Body::Attach(Attach { grant, ..Attach::default() });
+        self.send(account.part(Part::Base), avatar.part(Part::Base), attach, trace);
+    }
+
+    pub(super) fn take_hand_back(&mut self, avatar: Id, id: Id, HandBack { turn, refusal }: HandBack, trace: &Bytes) {
+        let entity = &self.world.entities[&id];
+        if entity.base().avatar == Some(avatar) && entity.grant.as_ref().is_some_and(|grant| grant.turn == turn) {
+            self.give_client(id, None, trace);
+            let returned = ClientReturned { avatar: EntityId(avatar), refusal: refusal.map(Refusal::from_wire) };
+            self.queue_hook(id, &returned, trace);
+        }
+    }
+}
+
+/// The avatar's side.
+impl Shard {
+    pub(super) fn take_client(&mut self, account: Id, id: Id, grant: Option<Grant>, trace: &Bytes) {
+        let entity = &self.world.entities[&id];
+        let is_free = entity.kind != ACCOUNT && entity.grant.as_ref().is_none_or(|held| held.account == Some(account));
+        let verdict = if is_free { self.regrant(id, grant.clone(), trace) } else { Err(Fault::InUse.into()) };
+        if let (Some(grant), Err(refusal)) = (grant, verdict) {
+            self.hand_back(id, &grant, Some(refusal), trace);
+        }
+    }
+
+    pub(super) fn hand_back(&mut self, id: Id, grant: &Grant, refusal: Option<Refusal>, trace: &Bytes) {
+        let hand_back = note::Body::HandBack(HandBack { turn: grant.turn, refusal: refusal.map(Refusal::into_wire) });
+        self.send(id.part(Part::Base), grant.account.unwrap_or_default().part(Part::Base), hand_back, trace);
+    }
+}

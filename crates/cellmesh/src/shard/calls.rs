@@ -1,0 +1,144 @@
+//! Calls that are answered, and calls to clients.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use cellmesh_proto::{
+    ShardId,
+    shard::{Address, Asker, Call, Id, Part, Purpose, Response, Timer, note, response},
+};
+
+use super::{Shard, link::call_event};
+use crate::{
+    AskId, Caller, Clients, Fault, Mailbox, Refusal,
+    blueprint::ACCOUNT,
+    function::Input,
+    message::{Settled, Topic},
+};
+
+pub(crate) const ASK_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(super) fn asker_of(from: Address, call: &Call) -> Option<Asker> {
+    call.ticket.map(|ticket| Asker { part: Some(from), ticket: Some(ticket), ..Asker::default() })
+}
+
+/// Between entities.
+impl Shard {
+    pub(super) fn take_call(&mut self, from: Address, id: Id, call: &Call, trace: &Bytes) {
+        let input = Input { args: &call.args, caller: Caller::Entity(Mailbox::of(from)), asker: asker_of(from, call) };
+        self.answer(id, &call.name, input, trace);
+    }
+
+    /// Runs a call, and tells whoever waits what came of it.
+    pub(super) fn answer(&mut self, id: Id, name: &str, input: Input<'_>, trace: &Bytes) {
+        let result = self.dispatch(id, Topic::Call, name, input, trace).transpose();
+        if let Some((asker, result)) = input.asker.zip(result) {
+            self.respond(self.address(id), asker, result, trace);
+        }
+    }
+
+    /// Sends the call of a wait, with other arguments if those are given.
+    pub(super) fn ask(&mut self, id: Id, wait: Timer, args: Option<Bytes>, trace: &Bytes) {
+        let (to, call) = (wait.asked.unwrap_or_default(), wait.call.clone().unwrap_or_default());
+        let call = Call { ticket: wait.id, args: args.unwrap_or(call.args), ..call };
+        match self.start_timer(id, wait) {
+            Ok(()) => self.send(self.address(id), to, note::Body::Call(call), trace),
+            Err(wait) => self.settle(id, *wait, Err(Fault::Overloaded.into()), trace),
+        }
+    }
+
+    pub(super) fn respond(&mut self, from: Address, asker: Asker, result: Result<Bytes, Refusal>, trace: &Bytes) {
+        let outcome = result.map_or_else(|it| response::Outcome::Refusal(it.into_wire()), response::Outcome::Value);
+        let (to, response) = (asker.part.unwrap_or_default(), Response { asker: Some(asker), outcome: Some(outcome) });
+        if to == from && asker.ticket.is_none() {
+            // At once, so that it keeps its place among the calls to that client.
+            self.take_response(to, response, trace);
+        } else {
+            self.send(from, to, note::Body::Response(response), trace);
+        }
+    }
+
+    pub(super) fn take_response(&mut self, to: Address, Response { asker, outcome }: Response, trace: &Bytes) {
+        let (Some(asker), Some(outcome)) = (asker, outcome) else { return };
+        let result = match outcome {
+            response::Outcome::Value(value) => Ok(value),
+            response::Outcome::Refusal(refusal) => Err(Refusal::from_wire(refusal)),
+        };
+        match asker.ticket {
+            Some(ticket) if self.world.is_present(to) => {
+                self.take_timer(to.id(), ticket)
+                    .into_iter()
+                    .for_each(|wait| self.settle(to.id(), wait, result.clone(), trace));
+            }
+            Some(_) => {}
+            None => {
+                let link =
+                    self.link_of(to).filter(|link| (Some(link.session), link.turn) == (asker.session, asker.turn));
+                link.into_iter().for_each(|link| link.reply(&asker, result.clone()));
+            }
+        }
+    }
+
+    /// Ends a wait: its part is told, and then whoever it was asking for.
+    pub(super) fn settle(&mut self, id: Id, wait: Timer, result: Result<Bytes, Refusal>, trace: &Bytes) {
+        let (call, from) = (wait.call.unwrap_or_default(), Mailbox::of(wait.asked.unwrap_or_default()));
+        let topic = if call.purpose() == Purpose::Creation { Topic::Created } else { Topic::Reply };
+        if wait.relay.is_none() && !self.takes(id, topic, &call.name) {
+            self.out.log(Some(id), trace, format!("{0} was asked, but no handler takes `Reply<{0}>`", call.name));
+        }
+        let (value, refusal) = (result.clone().unwrap_or_default(), result.clone().err());
+        let settled = Settled { id: AskId(wait.id.unwrap_or_default()), from, call: call.args, value, refusal };
+        self.touch(self.address(id));
+        self.queue(id, topic, &call.name, &settled, trace);
+        self.due.extend(wait.relay.map(|asker| super::Due::Relay { id, asker, result, trace: trace.clone() }));
+    }
+}
+
+/// To clients.
+impl Shard {
+    pub(super) fn tell(&mut self, from: Address, clients: Clients, call: Call, trace: &Bytes) {
+        let (to, body) = match clients {
+            Clients::Of(entity) if entity.0 == from.id() => return self.tell_own(from, call),
+            Clients::Of(entity) => (entity.0.part(Part::Client), note::Body::Call(call)),
+            Clients::Seeing(part) if part.address() == from => return self.broadcast(from.id(), call),
+            Clients::Seeing(part) => (part.address(), note::Body::Broadcast(call)),
+            Clients::In(space) => (space.cell().address(), note::Body::Broadcast(call)),
+            Clients::Everyone => (Id::of_shard(ShardId(0)).part(Part::Shard), note::Body::Proclaim(call)),
+        };
+        self.send(from, to, body, trace);
+    }
+
+    pub(super) fn tell_own(&mut self, part: Address, call: Call) {
+        if let Some(link) = self.world.resident_mut(part).and_then(|entity| entity.link.as_mut()) {
+            link.push_event(call_event(call));
+        }
+    }
+
+    /// Its own client gets it at once, in order with the calls that are for that client alone.
+    pub(super) fn broadcast(&mut self, id: Id, call: Call) {
+        let (entity, event) = (&mut self.world.entities[&id], call_event(call));
+        let own_session = entity.link.as_mut().map(|link| {
+            link.push_event(event.clone());
+            link.session
+        });
+        match &mut entity.base {
+            Some(base) => (base.watch_links.values_mut())
+                .filter(|link| Some(link.session) != own_session)
+                .for_each(|link| link.push_event(event.clone())),
+            None => entity.shown.broadcasts.push(event),
+        }
+    }
+
+    /// One shard passes these on, so that every client gets them in one order, and no sender needs a stream to each.
+    pub(super) fn proclaim(&mut self, call: &Call, trace: &Bytes) {
+        for shard in (0..self.world.base_shards.into()).map(ShardId) {
+            let to = Id::of_shard(shard).part(Part::Shard);
+            self.send(self.world.own_id().part(Part::Shard), to, note::Body::Broadcast(call.clone()), trace);
+        }
+    }
+
+    pub(super) fn tell_accounts(&mut self, call: Call) {
+        let (accounts, event) = (self.world.entities.values_mut().filter(|it| it.kind == ACCOUNT), call_event(call));
+        accounts.filter_map(|account| account.link.as_mut()).for_each(|link| link.push_event(event.clone()));
+    }
+}

@@ -1,0 +1,213 @@
+//! One part's components, each in up to three copies.
+//!
+//! A function changes a *draft*. When it returns, the fields that differ go into the *value*, which all reads and saves
+//! use; after a panic the draft is dropped. When a frame is made, the fields that differ from what was last *shown*
+//! become edits. Collections share their storage between the copies.
+
+use bytes::Bytes;
+use cellmesh_proto::{Micros, shard::Throttle};
+
+use crate::{
+    blueprint::Layout,
+    component::{Audience, ComponentSpec, Fields},
+    data::{Decoded, Edits, Reader, Writer},
+};
+
+const ALL: u64 = u64::MAX;
+
+pub(crate) struct Components {
+    slots: Vec<Slot>,
+    /// Those of a module that the game has taken out, by name, still encoded.
+    foreign: Vec<(String, Bytes)>,
+    /// Fields with a sync rate that were sent a moment ago.
+    throttles: Vec<Throttle>,
+}
+
+struct Slot {
+    /// The default, while the component is absent.
+    value: Box<dyn Fields>,
+    present: bool,
+    /// Equal to the value, if it is here.
+    draft: Option<Box<dyn Fields>>,
+    /// The synced fields as viewers know them. Until one first changes, that is the value.
+    shown: Option<Box<dyn Fields>>,
+    shown_present: bool,
+    /// A bit for each field that has changed since it was shown.
+    unsynced: u64,
+}
+
+impl Slot {
+    fn assign(&mut self, spec: &ComponentSpec, from: &dyn Fields, which: u64) -> bool {
+        let changed = self.value.differences(from) & which;
+        if changed & spec.synced != 0 {
+            self.shown.get_or_insert_with(|| spec.copy_of(&*self.value, spec.synced));
+            self.unsynced |= changed & spec.synced;
+        }
+        self.value.copy(from, changed);
+        changed != 0
+    }
+}
+
+impl Components {
+    pub(super) fn new(layout: &Layout) -> Self {
+        let slots = layout.components.iter().map(|spec| {
+            let present = !spec.optional;
+            Slot { value: (spec.new)(), present, draft: None, shown: None, shown_present: present, unsynced: 0 }
+        });
+        Self { slots: slots.collect(), foreign: Vec::new(), throttles: Vec::new() }
+    }
+
+    pub(crate) fn get(&self, slot: usize) -> Option<&dyn Fields> {
+        Some(&self.slots[slot]).filter(|slot| slot.present).map(|slot| &*slot.value)
+    }
+
+    /// For an entity that nobody has seen or run yet.
+    pub(crate) fn start_with(&mut self, slot: usize, value: Box<dyn Fields>) {
+        self.slots[slot] = Slot { value, present: true, draft: None, shown: None, shown_present: true, unsynced: 0 };
+    }
+
+    pub(super) fn lend(&mut self, slot: usize, spec: &ComponentSpec) -> Option<Box<dyn Fields>> {
+        let slot = Some(&mut self.slots[slot]).filter(|slot| slot.present)?;
+        Some(slot.draft.take().unwrap_or_else(|| spec.copy_of(&*slot.value, ALL)))
+    }
+
+    /// Keeps what a function did to a draft, and says whether that was anything.
+    pub(super) fn keep(&mut self, slot: usize, spec: &ComponentSpec, draft: Box<dyn Fields>) -> bool {
+        let slot = &mut self.slots[slot];
+        let changed = slot.assign(spec, &*draft, ALL);
+        slot.draft = Some(draft);
+        changed
+    }
+
+    pub(crate) fn set(&mut self, slot: usize, spec: &ComponentSpec, value: Option<Box<dyn Fields>>) {
+        self.slots[slot].present = value.is_some();
+        self.keep(slot, spec, value.unwrap_or_else(spec.new));
+    }
+
+    pub(super) fn keep_only_persisted(&mut self, layout: &Layout) {
+        for (slot, spec) in self.slots.iter_mut().zip(&layout.components) {
+            slot.assign(spec, &*(spec.new)(), !spec.persisted);
+            (slot.draft, slot.present) = (None, slot.present && (!spec.optional || spec.persisted != 0));
+        }
+    }
+}
+
+/// Storing.
+impl Components {
+    /// The fields by name, for a record.
+    pub(super) fn encode(&self, layout: &Layout, persisted_only: bool) -> Bytes {
+        let slots = self.slots.iter().zip(&layout.components);
+        let kept = slots.filter(|(slot, spec)| slot.present && (!persisted_only || spec.persisted != 0));
+        let mut writer = Writer::default();
+        writer.map(kept.clone().count() + self.foreign.len());
+        for (slot, spec) in kept {
+            let fields = spec.fields.iter().enumerate().filter(|(_, field)| field.persist || !persisted_only);
+            writer.str(spec.name);
+            writer.map(fields.clone().count());
+            for (index, field) in fields {
+                writer.str(field.name);
+                slot.value.field(index).write(&mut writer);
+            }
+        }
+        for (name, encoded) in &self.foreign {
+            writer.str(name);
+            writer.raw(encoded);
+        }
+        writer.finish()
+    }
+
+    pub(super) fn decode(&mut self, layout: &Layout, bytes: &[u8]) -> Decoded<()> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        Reader::new(bytes).fields(|name, reader| {
+            let Some(slot) = layout.components.iter().position(|component| component.name == name) else {
+                self.foreign.push((name.to_owned(), Bytes::copy_from_slice(reader.raw()?)));
+                return Ok(());
+            };
+            let (fields, slot) = (layout.components[slot].fields, &mut self.slots[slot]);
+            (slot.present, slot.shown_present) = (true, true);
+            reader.fields(|name, reader| match fields.iter().position(|field| field.name == name) {
+                Some(index) => slot.value.field_mut(index).read(reader),
+                None => reader.skip(),
+            })
+        })
+    }
+
+    /// A snapshot has no shown copies, so a field that is held back is later sent whole.
+    pub(super) fn save_throttles(&self, layout: &Layout) -> Vec<Throttle> {
+        let is_unsynced = |number: u32| {
+            let field = layout.synced.iter().find(|field| field.number == number as usize);
+            field.is_some_and(|field| self.slots[field.slot].unsynced >> field.index & 1 == 1)
+        };
+        self.throttles.iter().map(|it| Throttle { behind: it.behind || is_unsynced(it.field), ..*it }).collect()
+    }
+
+    pub(super) fn restore_throttles(&mut self, throttles: Vec<Throttle>) {
+        self.throttles = throttles;
+    }
+}
+
+/// Showing.
+impl Components {
+    /// When a field that is held back may go.
+    pub(super) fn throttled_until(&self) -> Option<Micros> {
+        self.throttles.iter().map(|throttle| throttle.until).min()
+    }
+
+    /// Brings what is shown up to date, and returns the edits for each audience. A change is encoded once.
+    pub(super) fn show_changes(&mut self, layout: &Layout, now: Micros, edits: &mut Edits) -> [Bytes; 3] {
+        if self.throttles.is_empty() && self.slots.iter().all(|it| it.unsynced == 0 && it.present == it.shown_present) {
+            return Default::default();
+        }
+        let mut by_audience: [Vec<u8>; 3] = Default::default();
+        for field in &layout.synced {
+            let (slot, bit, edits) = (&mut self.slots[field.slot], 1 << field.index, edits.field(field.number));
+            let (value, throttle) =
+                (slot.value.field(field.index), self.throttles.iter().find(|it| it.field as usize == field.number));
+            match (slot.shown_present, slot.present, &slot.shown) {
+                (false, false, _) => {}
+                (true, false, _) => edits.hidden(),
+                (false, true, _) => edits.added_with(|writer| value.write(writer)),
+                _ if throttle.is_some_and(|throttle| throttle.until > now) => continue,
+                _ if throttle.is_some_and(|throttle| throttle.behind) => {
+                    edits.modified_with(|writer| value.write(writer))
+                }
+                (.., Some(shown)) if slot.unsynced & bit != 0 => shown.field(field.index).edit(value, edits),
+                _ => continue,
+            }
+            slot.shown.iter_mut().for_each(|shown| shown.copy(&*slot.value, bit));
+            slot.unsynced &= !bit;
+            if field.spec.period > 0 && !edits.written().is_empty() {
+                self.throttles.retain(|throttle| throttle.field as usize != field.number);
+                self.throttles.push(Throttle {
+                    field: field.number as u32,
+                    until: now + field.spec.period,
+                    behind: false,
+                });
+            }
+            for audience in Audience::ALL.into_iter().filter(|audience| field.spec.scope.includes(*audience)) {
+                by_audience[audience as usize].extend_from_slice(edits.written());
+            }
+            edits.written().clear();
+        }
+        self.throttles.retain(|throttle| throttle.until > now);
+        self.slots.iter_mut().for_each(|slot| slot.shown_present = slot.present);
+        by_audience.map(Bytes::from)
+    }
+
+    /// The edits for a viewer who was one audience, or none yet, and is now another. Later edits follow on from these.
+    pub(super) fn show_to(&self, layout: &Layout, before: Option<Audience>, now: Audience) -> Vec<u8> {
+        let mut edits = Edits::default();
+        for field in layout.synced.iter().filter(|field| self.slots[field.slot].shown_present) {
+            let (slot, scope) = (&self.slots[field.slot], field.spec.scope);
+            let value = slot.shown.as_ref().unwrap_or(&slot.value).field(field.index);
+            match (before.is_some_and(|before| scope.includes(before)), scope.includes(now)) {
+                (false, true) => edits.field(field.number).added_with(|writer| value.write(writer)),
+                (true, false) => edits.field(field.number).hidden(),
+                _ => {}
+            }
+        }
+        std::mem::take(edits.written())
+    }
+}

@@ -1,0 +1,192 @@
+//! The source's side of handing a cell part to another shard: entering the world, teleporting, and going home.
+//!
+//! 1. The source freezes the part and offers it, again and again.
+//! 2. The target claims its record in SQL. That compare-and-swap is the only commit point.
+//! 3. The target runs the part if the claim won. Either way it tells the source, which drops its copy.
+//!
+//! A source that is refused or hears nothing cannot know that no claim is on its way. So it makes a claim of its own for
+//! the same hop, and the winner has the part.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use cellmesh_proto::{
+    Micros, SECOND, ShardId,
+    shard::{
+        self, EntityState, Id, Journey, Part, Place, Presence, Setback, Settlement, Transfer,
+        shard_state::{Arrival, Away},
+        stored::Body,
+    },
+};
+
+use super::{
+    Entity, Shard,
+    entity::Exit,
+    records::{self, Detail},
+};
+use crate::{Fault, Message, Refusal, SpaceId, Vec3, hooks::TeleportFailed};
+
+const OFFER_PERIOD: Micros = SECOND / 2;
+/// Longer than a dead pod's cells take to come back.
+pub(super) const PATIENCE: Micros = 15 * SECOND;
+
+#[derive(Default)]
+pub(super) struct Handoffs {
+    pub(super) departures: BTreeMap<Id, Departure>,
+    /// Claims that are on their way to SQL.
+    pub(super) arrivals: BTreeMap<Id, Arrival>,
+    /// Entities whose cell part may have to enter the world at the end of this step, with the trace that asked.
+    entering: BTreeMap<Id, Bytes>,
+}
+
+pub(super) struct Departure {
+    pub(super) frozen: shard::Departure,
+    /// The hop that the record has here.
+    pub(super) hop: u64,
+    pub(super) changed_version: u64,
+    pub(super) trace: Bytes,
+    /// Zero until it has been offered.
+    pub(super) offer_at: Micros,
+}
+
+impl Handoffs {
+    pub(super) fn involves(&self, id: Id) -> bool {
+        self.departures.contains_key(&id) || self.arrivals.contains_key(&id) || self.entering.contains_key(&id)
+    }
+
+    pub(super) fn retry_at(&self) -> Option<Micros> {
+        self.departures.values().map(|departure| departure.offer_at).min()
+    }
+
+    pub(super) fn may_enter(&mut self, id: Id, trace: &Bytes) {
+        self.entering.insert(id, trace.clone());
+    }
+}
+
+/// Setting out.
+impl Shard {
+    pub(super) fn wish_to_teleport(&mut self, id: Id, place: Place) {
+        let entity = &mut self.world.entities[&id];
+        if place.space == self.world.shard.0 {
+            entity.pose.position = Vec3::restored(place.position);
+        } else {
+            entity.exit.get_or_insert(Exit::Teleport(Place { facing: entity.pose.facing, ..place }));
+        }
+    }
+
+    pub(super) fn fail_teleport(&mut self, id: Id, space: SpaceId, refusal: Refusal, trace: &Bytes) {
+        if !self.takes(id, TeleportFailed::TOPIC, TeleportFailed::NAME) {
+            self.out.log(Some(id), trace, format!("a teleport has failed: {refusal}"));
+        }
+        self.queue_hook(id, &TeleportFailed { space, refusal }, trace);
+    }
+
+    pub(super) fn teleport(&mut self, id: Id, mut entity: Entity, place: Place) {
+        entity.path = None;
+        entity.link.iter_mut().for_each(|link| link.forget_view());
+        let mut state = EntityState { throttles: Vec::new(), ..self.entity_state(&entity, Detail::Exact) };
+        let origin = state.place.replace(place);
+        if !self.world.shard.is_instance() {
+            state.presence.get_or_insert_default().return_to = origin;
+        }
+        state.set_journey(Journey::Teleport);
+        self.depart(id, entity.hop, ShardId(place.space), state, origin, &Bytes::new());
+    }
+
+    pub(super) fn go_home(&mut self, id: Id, mut entity: Entity, journey: Journey, setback: Option<Setback>) {
+        entity.link.iter_mut().for_each(|link| link.forget_view());
+        let (link, journey) = (entity.link.as_ref().map(|link| link.snapshot()), journey.into());
+        let state = EntityState { link, journey, setback, ..self.entity_state(&entity, Detail::Persisted) };
+        self.depart(id, entity.hop, self.world.home(id), state, None, &Bytes::new());
+    }
+
+    pub(super) fn send_out_entering(&mut self) {
+        for (id, trace) in std::mem::take(&mut self.handoffs.entering) {
+            self.enter_world(id, &trace);
+        }
+    }
+
+    /// Sends a cell part out, if its base part wants that and it is at home or was never made.
+    fn enter_world(&mut self, id: Id, trace: &Bytes) {
+        let entity = self.world.entities.get(&id).filter(|_| !self.directory.contains_key(&id));
+        let Some((kind, entry)) = entity.and_then(|entity| Some((entity.kind, entity.base().entry?))) else { return };
+        self.provide_cell_link(id);
+        let link = self.world.entities[&id].base.as_mut().and_then(|base| base.cell_link.take()).map(|mut link| {
+            link.forget_view();
+            link.snapshot()
+        });
+        let (hop, mut state) = self.residence.unstow(id).unwrap_or_default();
+        if state.kind.is_empty() {
+            (state.kind, state.journey) = (self.world.blueprint.kinds[kind].name.to_owned(), Journey::First.into());
+        }
+        let origin = state.place;
+        let resumed = origin.filter(|place| entry.resumes && self.world.blueprint.may_have_cell(ShardId(place.space)));
+        let return_to = state.presence.and_then(|presence| presence.return_to).filter(|_| resumed.is_some());
+        let presence = Some(Presence { entry: entry.id, entered_hop: hop + 1, return_to, ..Presence::default() });
+        let (place, grant) = (resumed.or(entry.place), self.attachment(id).grant);
+        let target = ShardId(place.unwrap_or_default().space);
+        self.depart(id, hop, target, EntityState { place, link, grant, presence, ..state }, origin, trace);
+    }
+
+    fn depart(&mut self, id: Id, hop: u64, target: ShardId, state: EntityState, origin: Option<Place>, trace: &Bytes) {
+        let state = EntityState { streams: Some(self.post.take(id.part(Part::Cell))), ..state };
+        let (data, give_up_at) =
+            (records::encode(Body::Entity(state), 0), target.is_cell().then_some(self.world.now + PATIENCE));
+        let frozen = shard::Departure { target: target.0, data, origin, give_up_at };
+        let departure = Departure { frozen, hop, changed_version: self.version, trace: trace.clone(), offer_at: 0 };
+        self.handoffs.departures.insert(id, departure);
+        if self.world.home(id) == self.world.shard {
+            self.directory.insert(id, Away { entity: Some(id), shard: target.0, hop: hop + 1, doomed: false });
+        }
+        self.changed_version = self.version;
+    }
+}
+
+/// Waiting for the target.
+impl Shard {
+    pub(super) fn offer_departures(&mut self) {
+        let (now, departures) = (self.world.now, self.handoffs.departures.iter_mut());
+        let due = departures.filter(|(_, departure)| departure.offer_at <= now).map(|(id, departure)| {
+            (*id, std::mem::replace(&mut departure.offer_at, now + OFFER_PERIOD) != 0, departure.frozen.clone())
+        });
+        for (id, is_repeat, shard::Departure { target, data, give_up_at, .. }) in Vec::from_iter(due) {
+            let target = ShardId(target);
+            if self.instances.is_closed(target) {
+                self.turn_back(id, Fault::NoSuchSpace.into());
+            } else if give_up_at.is_some_and(|at| at <= now) {
+                self.turn_back(id, Fault::Timeout.into());
+            } else {
+                let transfer = self.transfer(id, data);
+                self.out.mail_for(target).transfers.push(transfer);
+                is_repeat.then(|| self.inquire(target));
+            }
+        }
+    }
+
+    fn transfer(&self, id: Id, data: Bytes) -> Transfer {
+        let Departure { hop, trace, .. } = &self.handoffs.departures[&id];
+        Transfer { entity: Some(id), hop: hop + 1, data, source_generation: self.mint.generation, trace: trace.clone() }
+    }
+
+    pub(super) fn take_settlement(&mut self, Settlement { entity, hop, source_generation, refusal }: Settlement) {
+        let id = entity.unwrap_or_default();
+        let departure = self.handoffs.departures.get(&id).filter(|departure| departure.hop + 1 == hop);
+        // A claim on behalf of an earlier generation loses just because of that, and the record stays here.
+        let Some(departure) = departure.filter(|_| source_generation == self.mint.generation) else { return };
+        match refusal {
+            Some(refusal) if departure.frozen.give_up_at.is_some() => self.turn_back(id, Refusal::from_wire(refusal)),
+            Some(_) => {}
+            None => drop(self.handoffs.departures.remove(&id)),
+        }
+    }
+
+    fn turn_back(&mut self, id: Id, refusal: Refusal) {
+        let shard::Departure { target, data, origin, .. } = self.handoffs.departures[&id].frozen.clone();
+        let state = records::decode_entity(data).ok().filter(|_| !self.handoffs.arrivals.contains_key(&id));
+        if let Some(state) = state {
+            let setback = Some(Setback { space: target, refusal: Some(refusal.into_wire()) });
+            let data = records::encode(Body::Entity(EntityState { place: origin, setback, ..state }), 0);
+            self.claim(Arrival { transfer: Some(self.transfer(id, data)), source: self.world.shard.0, token: None });
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Finding and running the handlers of a message.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use cellmesh_proto::shard::Id;
+
+use super::{Due, Shard, job::Job};
+use crate::{
+    Caller, Fault, Message, Refusal,
+    data::{self, Wire},
+    function::{Failure, Input},
+    hooks::{Destroyed, LeftSpace, Login, Reconnect},
+    message::Topic,
+};
+
+/// The reply, unless the handler has taken a responder.
+pub(super) type Handled = Result<Option<Bytes>, Refusal>;
+
+impl Shard {
+    /// Runs the entity's handlers for a message, having woken it if it has any.
+    pub(super) fn dispatch(&mut self, id: Id, topic: Topic, name: &str, input: Input<'_>, trace: &Bytes) -> Handled {
+        let Some((index, _, entity)) = self.world.entities.get_full(&id) else {
+            return Err(Fault::NoSuchEntity.into());
+        };
+        let (blueprint, from_client) = (Arc::clone(&self.world.blueprint), matches!(input.caller, Caller::Client(_)));
+        let kind = &blueprint.kinds[entity.kind];
+        let is_hook = |names: [&str; 2]| topic == Topic::Hook && names.contains(&name);
+        let mut result = if topic == Topic::Call { Err(Failure::Unknown) } else { Ok(None) };
+
+        let handlers = kind.layout(self.world.side()).handlers(topic, name);
+        for binding in handlers.filter(|handler| handler.exposed || !from_client).map(|handler| &handler.binding) {
+            self.wake(id, trace);
+            if !self.world.entities[index].is_present() && !is_hook([LeftSpace::NAME, Destroyed::NAME]) {
+                return Err(Fault::NoSuchEntity.into());
+            }
+            let mut job = Job::new(&blueprint, binding.function);
+            if let Err(component) = job.add(&mut self.world, index, binding) {
+                result = if topic == Topic::Call { Err(Failure::Missing(component)) } else { result };
+                continue;
+            }
+            job.run(&self.world, &self.lanes, &mut self.mint, input);
+            let mut done = None;
+            self.keep(job, trace, |turn| done = Some(turn));
+            let done = done.expect("the job has one turn");
+            self.apply_all(index, done.effects, trace);
+            result = done.result.map(|reply| (!blueprint.functions[binding.function].defers()).then_some(reply));
+            if result.is_err() && is_hook([Login::NAME, Reconnect::NAME]) {
+                break;
+            }
+        }
+
+        result.map_err(|failure| {
+            let is_mistake = matches!(failure, Failure::Unknown | Failure::BadArguments(_));
+            let refusal = match failure {
+                Failure::Refused(refusal) => refusal,
+                Failure::Unknown if from_client => {
+                    Fault::UnknownCall.because(format!("there is no exposed call `{name:.64}` here"))
+                }
+                Failure::Unknown => {
+                    Fault::UnknownCall.because(format!("{} has no handler for {name} in this part", kind.name))
+                }
+                Failure::BadArguments(error) => Fault::BadArguments.because(format!("{name}: {error}")),
+                Failure::Missing(lacked) => {
+                    Fault::MissingComponent.because(format!("{name}: the entity has no {lacked}"))
+                }
+                Failure::Panicked => Fault::InternalError.because(format!("{name} failed on the server")),
+            };
+            // A client is told of its own mistakes. Those of the server could go unseen.
+            if is_mistake && !from_client {
+                self.out.log(Some(id), trace, refusal.reason().to_owned());
+            }
+            refusal
+        })
+    }
+
+    /// Runs a hook now.
+    pub(super) fn hook<M: Message + Wire>(&mut self, id: Id, hook: &M, trace: &Bytes) -> Handled {
+        if !self.takes(id, M::TOPIC, M::NAME) {
+            return Ok(None);
+        }
+        self.dispatch(id, M::TOPIC, M::NAME, Input::from_engine(&data::encode(hook)), trace)
+    }
+
+    /// Runs a hook before the next note, if the entity is still there then.
+    pub(super) fn queue_hook<M: Message + Wire>(&mut self, id: Id, hook: &M, trace: &Bytes) {
+        self.queue(id, M::TOPIC, M::NAME, hook, trace);
+    }
+
+    pub(super) fn queue(&mut self, id: Id, topic: Topic, name: &str, message: &impl Wire, trace: &Bytes) {
+        if self.takes(id, topic, name) {
+            let (name, args, trace) = (name.to_owned(), data::encode(message), trace.clone());
+            self.due.push_back(Due::Hook { id, topic, name, args, trace });
+        }
+    }
+
+    pub(super) fn takes(&self, id: Id, topic: Topic, name: &str) -> bool {
+        self.world.entities.get(&id).is_some_and(|entity| self.world.layout(entity.kind).handles(topic, name))
+    }
+}

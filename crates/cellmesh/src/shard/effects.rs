@@ -1,0 +1,68 @@
+//! Carrying out what game code has asked for. None of this runs game code: hooks that it causes are queued.
+
+use bytes::Bytes;
+use cellmesh_proto::shard::{Address, Asker, Call, Entry, Id, PathQuery, Place, Tie, Timer, note};
+
+use super::{Birth, Due, Shard};
+use crate::{Clients, Refusal, SpaceId, component::Fields};
+
+pub(crate) enum Effect {
+    Send(Address, note::Body),
+    Ask(Timer),
+    Respond(Asker, Result<Bytes, Refusal>),
+    Tell(Clients, Call),
+    Publish(Call),
+    /// Makes a tie, or ends it.
+    Tie(Tie, bool),
+    StartTimer(Timer),
+    CancelTimer(Id),
+    FindPath(PathQuery),
+    SetComponent(usize, Option<Box<dyn Fields>>),
+    SetTeam(Option<Id>),
+    SetViewRadius(Option<f32>),
+    Make(Box<Birth>),
+    Destroy,
+    Enter(Option<Entry>),
+    Teleport(Place),
+    FailTeleport(SpaceId, Refusal),
+    Give(Option<Id>),
+    Watch(Id, bool),
+    Kick(String),
+}
+
+impl Shard {
+    pub(super) fn apply_all(&mut self, index: usize, effects: Vec<Effect>, trace: &Bytes) {
+        effects.into_iter().for_each(|effect| self.apply(index, effect, trace));
+    }
+
+    fn apply(&mut self, index: usize, effect: Effect, trace: &Bytes) {
+        let side = self.world.side();
+        let (&id, entity) = self.world.entities.get_index_mut(index).expect("entities leave only between functions");
+        let own = id.part(side.part());
+        match effect {
+            Effect::Send(to, body) => self.send(own, to, body, trace),
+            Effect::Ask(wait) => self.ask(id, wait, None, trace),
+            Effect::Respond(asker, result) => self.respond(own, asker, result, trace),
+            Effect::Tell(clients, call) => self.tell(own, clients, call, trace),
+            Effect::Publish(event) => self.publish(id, &event, trace),
+            Effect::Tie(tie, holds) => self.set_tie(id, tie, holds, trace),
+            Effect::StartTimer(timer) => drop(self.start_timer(id, timer)),
+            Effect::CancelTimer(timer) => drop(self.take_timer(id, timer)),
+            Effect::FindPath(query) => self.find_path(id, query, trace),
+            Effect::SetComponent(slot, value) => {
+                let spec = &self.world.blueprint.kinds[entity.kind].layout(side).components[slot];
+                entity.components.set(slot, spec, value);
+            }
+            Effect::SetTeam(team) => entity.presence.team = team,
+            Effect::SetViewRadius(radius) => entity.presence.view_radius = radius,
+            Effect::Make(birth) => self.make(id, *birth, trace),
+            Effect::Destroy => self.destroy(id),
+            Effect::Enter(entry) => self.set_entry(id, entry, trace),
+            Effect::Teleport(place) => self.wish_to_teleport(id, place),
+            Effect::FailTeleport(space, refusal) => self.fail_teleport(id, space, refusal, trace),
+            Effect::Give(avatar) => self.give_client(id, avatar, trace),
+            Effect::Watch(other, wanted) => self.watch(id, other, wanted, trace),
+            Effect::Kick(reason) => self.due.push_back(Due::Kick { id, reason, trace: trace.clone() }),
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Spaces that open and close while the game runs.
+//!
+//! SQL knows which are open. A shard whose mail to one goes unanswered asks. Mail for the entities that were made in a
+//! closed space goes to its heir, a base shard, which has been told where the survivors are.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use cellmesh_proto::{
+    Micros, SECOND, ShardId,
+    shard::{
+        Bequest, EntityState, Fate, Id, Inquiry, Journey, Opening, Part, Record, Residence, Setback, ShardState,
+        Whereabouts, note, request, shard_state::Away, stored::Body,
+    },
+};
+
+use super::{Entity, Shard, entity::Exit, records};
+use crate::{blueprint::micros, ids::Side};
+
+const INQUIRY_PERIOD: Micros = SECOND;
+/// A space of which there is no trace may be about to open. After this long it is taken never to have been.
+const ABSENCE_MAX: Micros = 30 * SECOND;
+/// What is known of a space is forgotten this long after the last inquiry.
+const MEMORY: Micros = 60 * SECOND;
+/// Spaces that a shard knows or asks about, at most. Mail to others waits its turn.
+const KNOWN_MAX: usize = 4096;
+
+#[derive(Default)]
+pub(super) struct Instances {
+    /// Those that this shard's entities have opened, until SQL has them.
+    pub(super) openings: BTreeMap<ShardId, Opening>,
+    /// Not stored: it can be asked again.
+    known: BTreeMap<ShardId, Known>,
+
+    // If this shard is an instance itself:
+    pub(super) empty_since: Option<Micros>,
+    pub(super) closing: bool,
+    /// The directory as the heir has been told it.
+    bequeathed: BTreeMap<Id, Away>,
+}
+
+#[derive(Default)]
+struct Known {
+    /// `None` while an inquiry is under way.
+    answered_at: Option<Micros>,
+    absent_since: Option<Micros>,
+    closed: bool,
+}
+
+impl Instances {
+    pub(super) fn is_closed(&self, shard: ShardId) -> bool {
+        self.known.get(&shard).is_some_and(|known| known.closed)
+    }
+
+    /// Where to write to an entity's home.
+    pub(super) fn route(&self, home: ShardId, base_shards: u32) -> ShardId {
+        if self.is_closed(home) { home.heir(base_shards) } else { home }
+    }
+}
+
+/// From outside.
+impl Shard {
+    pub(super) fn open_instance(&mut self, id: Id, template: usize, entity: &Entity, trace: &Bytes) {
+        let (kind, template) =
+            (&self.world.blueprint.kinds[entity.kind], self.world.blueprint.spaces[template].name.clone());
+        let own = EntityState {
+            kind: kind.name.to_owned(),
+            components: entity.components.encode(kind.layout(Side::Cell), false),
+            journey: Journey::First.into(),
+            ..EntityState::default()
+        };
+        let name = format!("cell/{template}#{:016x}", id.high);
+        let bodies = [
+            (Part::Shard, Body::Shard(ShardState { template, ..Default::default() })),
+            (Part::Cell, Body::Entity(own)),
+        ];
+        let records = bodies.map(|(part, body)| Record {
+            address: Some(id.part(part)),
+            hop: 0,
+            residence: Residence::Live.into(),
+            data: records::encode(body, 0),
+        });
+        self.request_opening(Opening { shard: id.high, name, records: records.into() }, trace);
+    }
+
+    pub(super) fn request_opening(&mut self, opening: Opening, trace: &Bytes) {
+        let shard = ShardId(opening.shard);
+        self.out.request(Id::of_shard(shard), None, trace, request::Body::Open(opening.clone()));
+        self.instances.openings.insert(shard, opening);
+    }
+
+    /// Asks what has become of a shard that does not answer, if it is one that can close.
+    pub(super) fn inquire(&mut self, shard: ShardId) {
+        let Instances { openings, known, .. } = &mut self.instances;
+        let is_due = known.get(&shard).map_or(known.len() < KNOWN_MAX, |known| {
+            !known.closed && known.answered_at.is_some_and(|at| at + INQUIRY_PERIOD <= self.world.now)
+        });
+        if is_due && shard.is_instance() && shard != self.world.shard && !openings.contains_key(&shard) {
+            known.entry(shard).or_default().answered_at = None;
+            self.out.request(Id::of_shard(shard), None, &Bytes::new(), request::Body::Inquire(Inquiry {}));
+        }
+    }
+
+    pub(super) fn take_fate(&mut self, shard: ShardId, fate: Fate) {
+        let (now, known) = (self.world.now, self.instances.known.entry(shard).or_default());
+        known.answered_at = Some(now);
+        known.absent_since = (fate == Fate::Unspecified).then(|| known.absent_since.unwrap_or(now));
+        known.closed = fate == Fate::Closed || known.absent_since.is_some_and(|since| since + ABSENCE_MAX <= now);
+        if known.closed | self.instances.openings.remove(&shard).is_some() {
+            self.changed_version = self.version;
+            self.post.redirect_where(|to| self.world.home(to.id()) == shard);
+            let waiting = self.handoffs.departures.values_mut().filter(|departure| departure.frozen.target == shard.0);
+            waiting.for_each(|departure| departure.offer_at = 0);
+        }
+    }
+}
+
+/// From inside.
+impl Shard {
+    pub(super) fn check_instances(&mut self) {
+        let (now, instances) = (self.world.now, &mut self.instances);
+        instances.known.retain(|_, known| known.answered_at.is_none_or(|at| now < at + MEMORY));
+        let Some(space) = self.world.space().filter(|space| space.is_template) else { return };
+        let is_empty = !self.world.entities.keys().chain(self.handoffs.arrivals.keys()).any(|id| id.has_base());
+        instances.empty_since = is_empty.then(|| instances.empty_since.unwrap_or(now));
+        instances.closing |=
+            instances.empty_since.is_some_and(|since| now - since >= micros(space.close_when_empty_for));
+    }
+
+    /// The space's own entity sees all others off, and goes last.
+    pub(super) fn empty_if_closing(&mut self) {
+        if !self.instances.closing {
+            return;
+        }
+        let (own_id, space) = (self.world.own_id(), self.world.shard.0);
+        let is_last = self.world.entities.len() + self.handoffs.departures.len() + self.handoffs.arrivals.len() == 1;
+        for (id, entity) in self.world.entities.iter_mut().filter(|(id, _)| **id != own_id || is_last) {
+            entity.exit.get_or_insert(match entity.presence.return_to {
+                Some(place) => Exit::Teleport(place),
+                None if id.has_base() => Exit::Home(Some(Setback { space, refusal: None })),
+                None => Exit::Destroyed,
+            });
+        }
+    }
+
+    /// Says whether nothing is left here that anyone could miss.
+    pub(super) fn finish_closing(&mut self) -> bool {
+        let under_way = self.handoffs.departures.len() + self.handoffs.arrivals.len() + self.instances.openings.len();
+        if !self.instances.closing || self.world.entities.len() + under_way > 0 {
+            return false;
+        }
+        let told = std::mem::replace(&mut self.instances.bequeathed, self.directory.clone());
+        let moved = self.directory.iter().filter(|(id, away)| told.get(id) != Some(away));
+        let gone = told.iter().filter(|(id, _)| !self.directory.contains_key(id));
+        let news = moved.map(|(_, away)| (away, Some(away.shard))).chain(gone.map(|(_, away)| (away, None)));
+        let bequests = Vec::from_iter(news.map(|(away, shard)| Bequest {
+            entity: away.entity,
+            whereabouts: Some(Whereabouts { shard, hop: away.hop, ..Whereabouts::default() }),
+        }));
+        let [own, heir] = [self.world.shard, self.world.shard.heir(self.world.base_shards)]
+            .map(|it| Id::of_shard(it).part(Part::Shard));
+        bequests.into_iter().for_each(|bequest| self.send(own, heir, note::Body::Bequest(bequest), &Bytes::new()));
+        // Callers could keep it busy refusing for ever. One whose refusal is lost times out.
+        let bouncer = self.bouncer();
+        self.post.wind_up(|sender| sender != bouncer)
+    }
+}

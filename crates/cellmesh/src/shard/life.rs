@@ -1,0 +1,222 @@
+//! How a part begins, and how it takes its leave.
+
+use bytes::Bytes;
+use cellmesh_proto::{
+    client::Close,
+    shard::{Address, Asker, Base, Call, EntityState, Id, Journey, Part, Purpose, Timer, note},
+};
+use prost::Message as _;
+
+use super::{ASK_TIMEOUT, Entity, Shard, calls::asker_of, entity::Exit};
+use crate::{
+    EntityId, Fault, Refusal, data,
+    hooks::{Destroyed, EnteredSpace, LeftSpace, LeftView, Loaded, Ready},
+    ids::Side,
+    message::Topic,
+};
+
+/// An entity that game code has asked for.
+pub(crate) struct Birth {
+    pub(crate) id: Id,
+    pub(crate) entity: Entity,
+    pub(crate) origin: Origin,
+    pub(crate) relay: Option<Asker>,
+}
+
+pub(crate) enum Origin {
+    Spawn,
+    /// With its name.
+    Create(String),
+    /// As the own entity of an instance of this template.
+    Open(usize),
+}
+
+/// Beginning.
+impl Shard {
+    pub(super) fn new_entity(&self, kind: usize) -> Entity {
+        Entity::new(kind, self.world.layout(kind))
+    }
+
+    /// Makes what exists by itself and is not there yet: a permanent space's own entity, or this shard's services.
+    pub(super) fn found(&mut self) {
+        let (blueprint, own_id) = (std::sync::Arc::clone(&self.world.blueprint), self.world.own_id());
+        if let Some(space) =
+            self.world.space().filter(|it| !it.is_template && !self.world.entities.contains_key(&own_id))
+        {
+            self.settle_in(own_id, self.new_entity(blueprint.kind_of_space(space)));
+            self.begin(own_id, Journey::First, &Bytes::new());
+        }
+        for (kind, plan) in blueprint.kinds.iter().enumerate().filter(|(_, plan)| plan.is_service) {
+            let id = EntityId::of_service(plan.name).0;
+            if self.world.home(id) == self.world.shard && !self.world.entities.contains_key(&id) {
+                self.create_base(id, self.new_entity(kind), &Bytes::new());
+            }
+        }
+    }
+
+    pub(super) fn make(&mut self, maker: Id, Birth { id, entity, origin, relay }: Birth, trace: &Bytes) {
+        match origin {
+            Origin::Create(name) => return self.order_creation(maker, id, &entity, name, relay, trace),
+            Origin::Open(template) => self.open_instance(id, template, &entity, trace),
+            Origin::Spawn => {
+                self.settle_in(id, entity);
+                self.begin(id, Journey::First, trace);
+            }
+        }
+        let made = || Ok(data::encode(&EntityId(id)));
+        relay.into_iter().for_each(|asker| self.respond(self.address(maker), asker, made(), trace));
+    }
+
+    fn order_creation(
+        &mut self,
+        maker: Id,
+        id: Id,
+        entity: &Entity,
+        name: String,
+        relay: Option<Asker>,
+        trace: &Bytes,
+    ) {
+        let kind = &self.world.blueprint.kinds[entity.kind];
+        let (purpose, args) = (Purpose::Creation.into(), data::encode(&name));
+        let call = Call { name: kind.name.to_owned(), args, purpose, ..Call::default() };
+        let state = EntityState {
+            kind: kind.name.to_owned(),
+            components: entity.components.encode(kind.layout(Side::Base), false),
+            base: Some(Base { name, ..Base::default() }),
+            ..EntityState::default()
+        };
+        let (to, args) = (id.part(Part::Base), state.encode_to_vec().into());
+        if relay.is_some() || self.takes(maker, Topic::Created, &call.name) {
+            let (ticket, due) = (Some(self.mint.id()), self.world.after(ASK_TIMEOUT));
+            let wait = Timer { id: ticket, due, period: 0, call: Some(call), asked: Some(to), relay };
+            self.ask(maker, wait, Some(args), trace);
+        } else {
+            self.send(self.address(maker), to, note::Body::Call(Call { args, ..call }), trace);
+        }
+    }
+
+    pub(super) fn take_creation(&mut self, from: Address, id: Id, call: &Call, trace: &Bytes) {
+        let state = EntityState::decode(call.args.clone()).map_err(Into::into);
+        let result: Result<_, Refusal> = match state.and_then(|state| self.build_entity(state, true)) {
+            _ if self.world.entities.contains_key(&id) => Err(Fault::NameTaken.into()),
+            Ok(entity) => {
+                self.create_base(id, entity, trace);
+                Ok(data::encode(&EntityId(id)))
+            }
+            Err(error) => {
+                self.out.log(Some(id), trace, format!("an entity cannot be created: {error}"));
+                Err(Fault::InternalError.into())
+            }
+        };
+        self.due.extend(asker_of(from, call).map(|asker| super::Due::Relay {
+            id,
+            asker,
+            result,
+            trace: trace.clone(),
+        }));
+    }
+
+    pub(super) fn create_base(&mut self, id: Id, entity: Entity, trace: &Bytes) {
+        self.residence.clear_grave(id, self.version);
+        self.settle_in(id, entity);
+        self.world.entities[&id].base.get_or_insert_default();
+        self.keep_awake(id);
+        self.queue_hook(id, &Ready { first: true }, trace);
+    }
+
+    /// Queues the hooks of a cell part that has just come.
+    pub(super) fn begin(&mut self, id: Id, journey: Journey, trace: &Bytes) {
+        if journey == Journey::Return {
+            self.queue_hook(id, &Loaded {}, trace);
+        }
+        if journey != Journey::Teleport {
+            self.queue_hook(id, &Ready { first: journey == Journey::First }, trace);
+        }
+        if id != self.world.own_id() {
+            self.queue_hook(id, &EnteredSpace { entity: EntityId(id) }, trace);
+            self.queue_hook(self.world.own_id(), &EnteredSpace { entity: EntityId(id) }, trace);
+        }
+    }
+}
+
+/// Ending.
+impl Shard {
+    pub(super) fn destroy(&mut self, id: Id) {
+        match self.world.can_destroy(id, &self.world.entities[&id]) {
+            true if id == self.world.own_id() => self.instances.closing = true,
+            true => self.world.entities[&id].exit = Some(Exit::Destroyed),
+            false => {}
+        }
+    }
+
+    /// Takes out the entities that go in this step. No game code runs after their last hooks.
+    pub(super) fn remove_leavers(&mut self) {
+        let owes_hooks = |entity: &Entity| match entity.exit {
+            Some(Exit::Destroyed) => !entity.is_mourned,
+            _ => entity.exit.is_some() && !entity.has_taken_leave,
+        };
+        while let owing @ [_, ..] = &self.ids_where(owes_hooks)[..] {
+            for &id in owing {
+                self.take_leave(id);
+                self.deliver_local();
+            }
+        }
+        let leavers = self.ids_where(|entity| entity.exit.is_some());
+        self.say_last_words(&leavers);
+        leavers.into_iter().for_each(|id| self.remove(id));
+        self.send_out_entering();
+    }
+
+    pub(super) fn ids_where(&self, holds: impl Fn(&Entity) -> bool) -> Vec<Id> {
+        self.world.entities.iter().filter(|(_, entity)| holds(entity)).map(|(id, _)| *id).collect()
+    }
+
+    fn take_leave(&mut self, id: Id) {
+        let (own_id, no_trace) = (self.world.own_id(), Bytes::new());
+        if self.world.side() == Side::Cell && id != own_id && !self.world.entities[&id].has_taken_leave {
+            for other in std::mem::take(&mut self.world.entities[&id].view) {
+                let _ = self.hook(id, &LeftView { entity: EntityId(other) }, &no_trace);
+            }
+            let _ = self.hook(id, &LeftSpace { entity: EntityId(id) }, &no_trace);
+            self.queue_hook(own_id, &LeftSpace { entity: EntityId(id) }, &no_trace);
+        }
+        let entity = &mut self.world.entities[&id];
+        (entity.has_taken_leave, entity.is_mourned) = (true, matches!(entity.exit, Some(Exit::Destroyed)));
+        let fault = if entity.is_mourned { Fault::NoSuchEntity } else { Fault::NotInASpace };
+        if entity.is_mourned {
+            let _ = self.hook(id, &Destroyed {}, &no_trace);
+        }
+        if self.world.entities[&id].is_present() {
+            return;
+        }
+        self.sever(id, |_| true);
+        for asker in Vec::from_iter(self.world.entities[&id].timers.iter_mut().filter_map(|wait| wait.relay.take())) {
+            self.respond(self.address(id), asker, Err(fault.into()), &no_trace);
+        }
+        if self.world.side() == Side::Base {
+            self.directory.entry(id).and_modify(|away| away.doomed = true);
+            self.close_connection(id, Close::new("kicked", "the account has been deleted"));
+            self.log_out(id, &no_trace);
+            self.attach(id, &no_trace);
+            self.end_all_watches(id);
+        }
+    }
+
+    fn remove(&mut self, id: Id) {
+        let is_away = self.world.home(id) != self.world.shard;
+        if is_away && !id.has_base() && !self.world.entities[&id].is_present() {
+            self.report(id, &Bytes::new());
+        }
+        let Some(mut entity) = self.move_out(id) else { return };
+        match entity.exit.take() {
+            Some(Exit::Teleport(place)) => self.teleport(id, entity, place),
+            Some(Exit::Home(setback)) => self.go_home(id, entity, Journey::Return, setback),
+            _ if is_away && id.has_base() => self.go_home(id, entity, Journey::Last, None),
+            _ => {
+                self.post.end_inbound(self.address(id));
+                self.residence.bury(self.address(id), entity.hop, self.version);
+                self.changed_version = self.version;
+            }
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! A shard from its records: none, those in storage, or a snapshot.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use cellmesh_proto::{
+    ShardId,
+    shard::{self, EntityState, Id, Part, Place, Record, Records, Residence, Seed, ShardState, Stored, stored::Body},
+};
+
+use super::{
+    Entity, Mint, Shard, World,
+    activity::Lanes,
+    departure::{Departure, PATIENCE},
+    entity::BasePart,
+    link::Link,
+    records::{self, Unreadable},
+    resources::Resources,
+    ties::Ties,
+};
+use crate::{Pose, Vec3, blueprint::Blueprint};
+
+impl Shard {
+    pub(crate) fn open(blueprint: Arc<Blueprint>, seed: Seed, records: Records) -> Result<Self, Unreadable> {
+        let part = |record: &Record| record.address.unwrap_or_default().part();
+        let (own, mut others): (Vec<_>, Vec<_>) = records.records.into_iter().partition(|it| part(it) == Part::Shard);
+        let (state, saved_change) = match own.first().map(|record| records::decode(&record.data)).transpose()? {
+            Some(Stored { body: Some(Body::Shard(state)), changed_version, .. }) => (state, changed_version),
+            Some(_) => return Err(Unreadable::Misplaced),
+            None => Default::default(),
+        };
+        let rolled_back = state.generation != seed.generation;
+        let mut shard = Self::empty(blueprint, seed, &state.template)?;
+        shard.restore_own(state, rolled_back)?;
+
+        // What a recovery reads is saved again, for it may now be idle; so it counts as changed by the next step.
+        shard.version += 1;
+        let has_others = !others.is_empty();
+        shard.world.entities.reserve(others.len());
+        // A cell part that has come home finds its base part there.
+        others.sort_by_key(|record| part(record) != Part::Base);
+        for record in others {
+            shard.restore_record(record, rolled_back)?;
+        }
+        shard.changed_version = if rolled_back && has_others { shard.version } else { saved_change };
+        shard.found();
+        shard.version -= 1;
+        shard.index_positions();
+        Ok(shard)
+    }
+
+    fn empty(blueprint: Arc<Blueprint>, seed: Seed, template: &str) -> Result<Self, Unreadable> {
+        let Seed { shard, generation, base_shards, now } = seed;
+        let space = match ShardId(shard) {
+            shard if shard.is_instance() => {
+                Some(blueprint.template(template).ok_or_else(|| Unreadable::UnknownTemplate(template.to_owned()))?)
+            }
+            shard if shard.is_cell() => Some(blueprint.permanent_space(shard).ok_or(Unreadable::UnknownSpace(shard))?),
+            _ => None,
+        };
+        let resources = Resources::new(&blueprint, space.map(|space| &blueprint.spaces[space]));
+        let (shard, (entities, proximity)) = (ShardId(shard), Default::default());
+        Ok(Self {
+            lanes: Lanes::new(&blueprint),
+            world: World { blueprint, shard, base_shards, space, now, entities, proximity, resources },
+            mint: Mint { shard, generation, next: 1, stride: 1, random: fastrand::Rng::with_seed(shard.0 ^ now) },
+            post: Default::default(),
+            due: Default::default(),
+            local: Default::default(),
+            local_budget: 0,
+            agenda: Default::default(),
+            handoffs: Default::default(),
+            directory: Default::default(),
+            residence: Default::default(),
+            instances: Default::default(),
+            partings: Vec::new(),
+            out: Default::default(),
+            version: 0,
+            changed_version: 0,
+            clock_lead: 0,
+            tick: 0,
+            next_tick_at: 0,
+            upkept_at: 0,
+        })
+    }
+
+    fn restore_own(&mut self, state: ShardState, rolled_back: bool) -> Result<(), Unreadable> {
+        self.clock_lead = state.now.saturating_sub(self.world.now);
+        self.world.now += self.clock_lead;
+        (self.version, self.tick, self.next_tick_at) = (state.version, state.tick, state.next_tick_at);
+        self.upkept_at = state.upkept_at;
+        self.post.import(state.streams.unwrap_or_default(), rolled_back, self.world.now);
+        self.directory = state.directory.into_iter().map(|away| (away.entity.unwrap_or_default(), away)).collect();
+        let resources = self.world.resources.decode(&self.world.blueprint, &state.resources);
+        resources.map_err(|error| Unreadable::Field("resource".to_owned(), error))?;
+        // The time that it stood still does not count as time that it stood empty.
+        (self.instances.empty_since, self.instances.closing) =
+            (state.empty_since.filter(|_| !rolled_back), state.closing);
+        state.openings.into_iter().for_each(|opening| self.request_opening(opening, &Bytes::new()));
+        // After a rollback, a claim that won has put its record among ours, and one that did not is offered again.
+        if !rolled_back {
+            (self.mint.next, self.mint.random) = (state.minted + 1, fastrand::Rng::with_seed(state.random));
+            state.arrivals.into_iter().for_each(|arrival| self.claim(arrival));
+        }
+        for parting in state.partings {
+            let link = Link::restore(parting.link.unwrap_or_default(), &mut self.mint, self.world.now);
+            self.partings.push((parting.entity.unwrap_or_default(), link));
+        }
+        Ok(())
+    }
+
+    fn restore_record(&mut self, record: Record, rolled_back: bool) -> Result<(), Unreadable> {
+        let (address, hop, residence) = (record.address.unwrap_or_default(), record.hop, record.residence());
+        let (id, Stored { body, changed_version, .. }) = (address.id(), records::decode(&record.data)?);
+        let changed_version = if rolled_back { self.version } else { changed_version };
+        match body.ok_or(Unreadable::Misplaced)? {
+            _ if residence == Residence::Gone => self.residence.bury(address, hop, changed_version),
+            Body::Entity(state) if address.part() == Part::Base => self.restore_base(id, state, rolled_back)?,
+            Body::Entity(state) => self.arrive(id, hop, state, rolled_back, &Bytes::new())?,
+            Body::Departure(frozen) => {
+                let patience = if rolled_back { self.world.now + PATIENCE } else { 0 };
+                let frozen = shard::Departure { give_up_at: frozen.give_up_at.map(|at| at.max(patience)), ..frozen };
+                let departure = Departure { frozen, hop, changed_version, trace: Bytes::new(), offer_at: 0 };
+                self.handoffs.departures.insert(id, departure);
+            }
+            Body::Shard(_) => return Err(Unreadable::Misplaced),
+        }
+        if let Some(entity) = self.world.resident_mut(address) {
+            entity.changed_version = changed_version;
+        } else if let Some(stowed) = self.residence.stowed.get_mut(&id) {
+            stowed.changed_version = changed_version;
+        }
+        Ok(())
+    }
+
+    pub(super) fn restore_base(&mut self, id: Id, mut state: EntityState, rolled_back: bool) -> Result<(), Unreadable> {
+        let streams = state.streams.take().unwrap_or_default();
+        let entity = self.build_entity(state, rolled_back)?;
+        self.settle_in(id, entity);
+        self.post.import(streams, rolled_back, self.world.now);
+        Ok(())
+    }
+
+    /// An entity with nothing but its components, which shows that this game can read them.
+    pub(super) fn build_components(&self, state: &EntityState) -> Result<Entity, Unreadable> {
+        let kind = self.world.blueprint.kind_named(&state.kind);
+        let mut entity = self.new_entity(kind.ok_or_else(|| Unreadable::UnknownKind(state.kind.clone()))?);
+        let decoded = entity.components.decode(self.world.layout(entity.kind), &state.components);
+        decoded.map(|()| entity).map_err(|error| Unreadable::Field(state.kind.clone(), error))
+    }
+
+    pub(super) fn build_entity(&mut self, state: EntityState, rolled_back: bool) -> Result<Entity, Unreadable> {
+        let mut entity = self.build_components(&state)?;
+        entity.components.restore_throttles(state.throttles);
+        let mut link = |saved: shard::Link| {
+            let shard::Link { session, turn, delivered, last_call, .. } = saved;
+            let saved = if rolled_back {
+                shard::Link { session, turn, delivered, last_call, ..Default::default() }
+            } else {
+                saved
+            };
+            Link::restore(saved, &mut self.mint, self.world.now)
+        };
+        let Place { position, facing, .. } = state.place.unwrap_or_default();
+        let base = state.base.map(|base| BasePart {
+            state: base,
+            cell_link: state.cell_link.map(&mut link),
+            watch_links: state.watch_links.into_iter().map(&mut link).map(|link| (link.session, link)).collect(),
+        });
+        Ok(Entity {
+            pose: Pose { position: Vec3::restored(position), facing },
+            ties: Ties(state.ties.into_iter().collect()),
+            grant: state.grant.map(Box::new),
+            link: state.link.map(link),
+            timers: state.timers,
+            base: base.map(Box::new),
+            presence: state.presence.unwrap_or_default(),
+            view: state.view.as_chunks().0.iter().map(|bytes| Id::from_bytes(*bytes)).collect(),
+            ..entity
+        })
+    }
+}

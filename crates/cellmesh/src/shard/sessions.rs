@@ -1,0 +1,172 @@
+//! A player's hold on a part: logging in, losing the connection, coming back and logging out.
+//!
+//! The account owns the session. It passes its grant to an avatar, and each base part passes its own to its cell part.
+//! Every part turns a change of grant into the same hooks.
+
+use bytes::Bytes;
+use cellmesh_proto::{
+    Micros, SECOND,
+    client::Close,
+    shard::{self, Grant, Id},
+};
+
+use super::{Shard, link::Link};
+use crate::{
+    EntityId, Refusal,
+    blueprint::ACCOUNT,
+    hooks::{Disconnect, Login, Logout, Reconnect},
+    ids::Side,
+};
+
+/// A connection counts as lost when its gate has not acknowledged a frame for this long.
+const SILENCE_MAX: Micros = 30 * SECOND;
+/// An avatar waits this much longer than its account, whose word it normally gets. It may have been rolled back.
+const AVATAR_PATIENCE: Micros = 10 * SECOND;
+const ENDED_SESSIONS_MAX: usize = 8;
+
+impl Shard {
+    pub(super) fn log_in(&mut self, id: Id, session: Id, login: &shard::Login, trace: &Bytes) {
+        let entity = &self.world.entities[&id];
+        let (previous, turn) = (entity.session(), entity.grant.as_ref().map_or(0, |grant| grant.turn));
+        if previous == Some(session) || entity.base().ended_sessions.contains(&session) {
+            return;
+        }
+        let grant = Grant { account: Some(id), session: Some(session), turn, name: login.name.clone() };
+        match (self.regrant(id, Some(grant), trace), previous) {
+            (Err(refusal), _) => self.end_session(id, session, Close::new("refused", refusal.reason())),
+            (_, Some(old)) => self.end_session(id, old, Close::new("replaced", "the same player logged in elsewhere")),
+            _ => {}
+        }
+    }
+
+    pub(super) fn lose_client(&mut self, id: Id, trace: &Bytes) {
+        let Some(grant) = self.world.entities[&id].grant.as_deref().cloned() else { return };
+        self.close_connection(id, Close::new("unavailable", "the session has ended"));
+        let _ = self.regrant(id, Some(Grant { session: None, ..grant }), trace);
+        if self.world.entities[&id].base().log_out_at.is_some_and(|at| at <= self.world.now) {
+            self.log_out(id, trace);
+        }
+    }
+
+    /// For a base part that decides this by itself.
+    pub(super) fn log_out(&mut self, id: Id, trace: &Bytes) {
+        let Some(grant) = self.world.entities[&id].grant.as_deref().cloned() else { return };
+        self.close_connection(id, Close::new("unavailable", "the session has ended"));
+        if grant.account != Some(id) {
+            self.hand_back(id, &grant, None, trace);
+        }
+        let _ = self.regrant(id, None, trace);
+    }
+
+    pub(super) fn kick(&mut self, id: Id, reason: String, trace: &Bytes) {
+        self.close_connection(id, Close::new("kicked", reason));
+        self.log_out(id, trace);
+    }
+
+    /// Only an account does: to an avatar, a connection is lent.
+    pub(super) fn close_connection(&mut self, id: Id, close: Close) {
+        let entity = &self.world.entities[&id];
+        let is_open = |session: &Id| entity.kind == ACCOUNT && !entity.base().ended_sessions.contains(session);
+        entity.session().filter(is_open).into_iter().for_each(|session| self.end_session(id, session, close.clone()));
+    }
+
+    fn end_session(&mut self, id: Id, session: Id, close: Close) {
+        let ended = &mut self.world.entities[&id].base_mut().ended_sessions;
+        ended.insert(0, session);
+        ended.truncate(ENDED_SESSIONS_MAX);
+        self.touch(self.address(id));
+        self.out.kick(session, close);
+    }
+
+    /// Changes a part's grant, runs the hook for that, and passes it on. After a refusal the grant is as it was.
+    pub(super) fn regrant(&mut self, id: Id, new: Option<Grant>, trace: &Bytes) -> Result<(), Refusal> {
+        let (old, is_base) = (self.world.entities[&id].grant.as_deref().cloned(), self.world.side() == Side::Base);
+        if old == new {
+            return Ok(());
+        }
+        self.wake(id, trace);
+        let is_account = is_base && self.world.entities[&id].kind == ACCOUNT;
+        let entry = self.world.entities[&id].base().entry;
+        // The handler's calls go to the new client, but the old one stays unless the login is accepted.
+        let old_link = self.set_grant(id, new.clone(), None);
+        let verdict = match (&old, new) {
+            (None, Some(Grant { name, account, .. })) if is_base => {
+                self.hook(id, &Login { name, account: EntityId(account.unwrap_or_default()) }, trace)
+            }
+            (Some(old), Some(Grant { session: Some(session), name, .. })) if old.session != Some(session) => self
+                .hook(id, &Reconnect { name }, trace)
+                .or_else(|refusal| if is_account { Err(refusal) } else { Ok(None) }),
+            (Some(Grant { session: Some(_), .. }), Some(Grant { session: None, .. })) => {
+                self.hook(id, &Disconnect {}, trace).or(Ok(None))
+            }
+            (Some(_), None) => self.hook(id, &Logout {}, trace).or(Ok(None)),
+            _ => Ok(None),
+        };
+        if verdict.is_err() {
+            self.set_grant(id, old, old_link);
+        }
+        if is_base {
+            self.follow_grant(id, verdict.is_err().then_some(entry), trace);
+        }
+        verdict.map(drop)
+    }
+
+    /// Returns the link that no longer fits. `spare` is used if a new one is needed.
+    fn set_grant(&mut self, id: Id, grant: Option<Grant>, spare: Option<Box<Link>>) -> Option<Box<Link>> {
+        self.touch(self.address(id));
+        let is_base = self.world.side() == Side::Base;
+        let entity = &mut self.world.entities[&id];
+        let turn = |grant: &Grant| if is_base && entity.kind == ACCOUNT { 0 } else { grant.turn };
+        let key = grant.as_ref().and_then(|grant| Some((grant.session?, turn(grant))));
+        entity.grant = grant.map(Box::new);
+        if entity.link.as_ref().map(|link| link.key()) == key {
+            return None;
+        }
+        let link = key.map(|key| spare.unwrap_or_else(|| Link::new(key, &mut self.mint, self.world.now)));
+        std::mem::replace(&mut entity.link, link)
+    }
+
+    /// Brings all that depends on a base part's grant into line with it. A refused login puts back the entry before it.
+    fn follow_grant(&mut self, id: Id, refused: Option<Option<shard::Entry>>, trace: &Bytes) {
+        let entity = &mut self.world.entities[&id];
+        let patience = if entity.kind == ACCOUNT { 0 } else { AVATAR_PATIENCE };
+        let deadline = self.world.now.saturating_add(self.world.blueprint.reconnect_window).saturating_add(patience);
+        let (has_player, is_away) = (entity.grant.is_some(), entity.session().is_none());
+        let base = entity.base_mut();
+        base.log_out_at = (has_player && is_away).then(|| base.log_out_at.unwrap_or(deadline));
+        if !has_player {
+            base.entry = refused.flatten();
+        }
+        self.attach_avatar(id, trace);
+        self.renew_watches(id, trace);
+        self.attach(id, trace);
+        if !has_player {
+            let base = self.world.entities[&id].base_mut();
+            (base.avatar, base.watching) = (None, Vec::new());
+            if refused.is_none() {
+                self.sleep(id);
+            }
+        }
+    }
+
+    pub(super) fn check_sessions(&mut self) {
+        let now = self.world.now;
+        let is_silent = |link: &Link| now > link.heard_at + SILENCE_MAX;
+        self.partings.retain(|(_, link)| !is_silent(link));
+        for index in 0..self.world.entities.len() {
+            let Some((&id, entity)) = self.world.entities.get_index(index) else { continue };
+            for link in entity.links().filter(|link| link.is_overrun()) {
+                self.out.kick(link.session, Close::new("too_slow", "too many calls wait for this client"));
+            }
+            let Some(base) = &entity.base else { continue };
+            let unwatched =
+                Vec::from_iter(base.watch_links.values().filter(|link| is_silent(link)).map(|it| it.session));
+            if entity.link.as_deref().is_some_and(is_silent) {
+                self.lose_client(id, &Bytes::new());
+            } else if base.state.log_out_at.is_some_and(|at| at <= now) {
+                self.log_out(id, &Bytes::new());
+            }
+            unwatched.into_iter().for_each(|session| self.drop_watchers(id, session));
+        }
+    }
+}

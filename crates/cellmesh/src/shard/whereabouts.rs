@@ -1,0 +1,106 @@
+//! Keeping a cell part and its home in step.
+//!
+//! The cell part reports where it is and what it believes, and is told whenever that is wrong. So the two agree again
+//! after any rollback.
+
+use bytes::Bytes;
+use cellmesh_proto::{
+    Micros, SECOND,
+    shard::{Attach, Entry, Grant, Id, Part, Whereabouts, note, shard_state::Away},
+};
+
+use super::{Shard, entity::Exit};
+
+const REPORT_PERIOD: Micros = 10 * SECOND;
+
+/// The home's side.
+impl Shard {
+    pub(super) fn set_entry(&mut self, id: Id, entry: Option<Entry>, trace: &Bytes) {
+        let wish = &mut self.world.entities[&id].base_mut().entry;
+        if wish.is_none() || entry.is_none_or(|entry| !entry.resumes) {
+            *wish = entry;
+            self.attach(id, trace);
+        }
+    }
+
+    /// How things should stand with a cell part whose base part would be here.
+    pub(super) fn attachment(&self, id: Id) -> Attach {
+        let Away { hop, doomed, .. } = self.directory.get(&id).copied().unwrap_or_default();
+        let Some(entity) = self.world.entities.get(&id).filter(|entity| entity.is_present()) else {
+            return Attach { destroyed: doomed, hop, ..Attach::default() };
+        };
+        // While an account's client is with an avatar, its own cell part goes without.
+        let session = entity.session().filter(|_| entity.base().avatar.is_none());
+        let grant = entity.grant.as_deref().map(|grant| Grant { session, ..grant.clone() });
+        Attach { grant, entry: entity.base().entry.and_then(|entry| entry.id), destroyed: false, hop }
+    }
+
+    /// Tells the cell part how things stand, if it is out in the world. Otherwise it may have to go there.
+    pub(super) fn attach(&mut self, id: Id, trace: &Bytes) {
+        let attach = self.attachment(id);
+        if self.directory.contains_key(&id) {
+            self.send(id.part(Part::Base), id.part(Part::Cell), note::Body::Attach(attach), trace);
+        } else if attach.entry.is_some() {
+            self.handoffs.may_enter(id, trace);
+        }
+    }
+
+    pub(super) fn take_whereabouts(&mut self, id: Id, report: Whereabouts, trace: &Bytes) {
+        let (cell, known) = (id.part(Part::Cell), self.directory.get(&id).copied().unwrap_or_default());
+        let came_home = self.world.resident(cell).is_some() || self.residence.holds_cell(id);
+        if came_home || known.hop > report.hop {
+            return;
+        }
+        match report.shard {
+            Some(shard) => self.directory.insert(id, Away { entity: Some(id), shard, hop: report.hop, ..known }),
+            None => self.directory.remove(&id),
+        };
+        self.post.redirect(id.part(Part::Base), cell);
+        let Attach { grant, entry, .. } = self.attachment(id);
+        if id.has_base() && (grant, entry) != (report.grant, report.entry) {
+            self.attach(id, trace);
+        }
+    }
+}
+
+/// The cell part's side.
+impl Shard {
+    pub(super) fn take_attach(&mut self, id: Id, attach: Attach, trace: &Bytes) {
+        let presence = self.world.entities[&id].presence;
+        if attach.hop < presence.entered_hop {
+            return;
+        } else if attach.destroyed {
+            return self.destroy(id);
+        }
+        let _ = self.regrant(id, attach.grant, trace);
+        // An entity on its way to another space goes home from there, when its report is answered.
+        if attach.entry != presence.entry {
+            self.world.entities[&id].exit.get_or_insert(Exit::Home(None));
+        }
+    }
+
+    pub(super) fn report_whereabouts(&mut self) {
+        let is_due =
+            |id: &Id, report_at: Micros| report_at <= self.world.now && self.world.home(*id) != self.world.shard;
+        let entities = self.world.entities.iter();
+        let due: Vec<Id> = entities.filter(|(id, entity)| is_due(id, entity.report_at)).map(|(id, _)| *id).collect();
+        for id in due {
+            self.world.entities[&id].report_at = self.world.now + REPORT_PERIOD;
+            if !self.post.has_pending(id.part(Part::Cell), id.part(Part::Home)) {
+                self.report(id, &Bytes::new());
+            }
+        }
+    }
+
+    pub(super) fn report(&mut self, id: Id, trace: &Bytes) {
+        let entity = &mut self.world.entities[&id];
+        entity.report_at = self.world.now + REPORT_PERIOD;
+        let report = Whereabouts {
+            shard: (entity.is_present() || id.has_base()).then_some(self.world.shard.0),
+            hop: entity.hop,
+            grant: entity.grant.as_deref().cloned(),
+            entry: entity.presence.entry,
+        };
+        self.send(id.part(Part::Cell), id.part(Part::Home), note::Body::Whereabouts(report), trace);
+    }
+}

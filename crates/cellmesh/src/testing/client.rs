@@ -1,0 +1,229 @@
+//! A client and its gate in one.
+
+use std::marker::PhantomData;
+
+use cellmesh_proto::{
+    Destination, Micros,
+    client::{ServerMessage, Welcome},
+    shard::{FrameReceipt, Id, Mail, Parcel},
+};
+use cellmesh_replica::{self as replica, Close, Event, Part, Replica, Value};
+use cellmesh_session::Session;
+use prost::Message;
+
+use super::{BASE_SHARDS, inspect};
+use crate::{Call, ClientCall, Component, EntityId, Refusal, SpaceId, Vec3, data, data::Reader};
+
+/// One connection to a [`World`](super::World). Index the world with it to see what it knows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ClientId(pub(super) usize);
+
+/// A call that a client has sent, to find its [reply](Client::reply) by.
+#[derive(Debug)]
+pub struct Ticket<C> {
+    part: Part,
+    number: u64,
+    /// The reply is not among this many events.
+    after: usize,
+    call: PhantomData<C>,
+}
+
+/// What one connection has been told.
+pub struct Client {
+    account: EntityId,
+    id: Id,
+    pub(super) session: Session<()>,
+    replica: Replica,
+    events: Vec<Event>,
+    wire: Vec<u8>,
+    /// Its socket has closed. Once the game has its last calls, it is told, and whether that was a logout.
+    pub(super) goodbye: Option<Goodbye>,
+    /// Its gate does nothing at all.
+    pub(super) stalled: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Goodbye {
+    Due { logout: bool },
+    Said,
+}
+
+impl Client {
+    /// The entity that it logged in as.
+    pub fn account(&self) -> EntityId {
+        self.account
+    }
+
+    /// The entity that it controls: its avatar, or else its account.
+    pub fn entity(&self) -> EntityId {
+        self.replica.base().or(self.replica.me()).map_or(self.account, |entity| entity.id().into())
+    }
+
+    /// The space that it is in.
+    pub fn space(&self) -> Option<SpaceId> {
+        self.replica.space_entity().map(|entity| SpaceId(EntityId::from(entity).0))
+    }
+
+    /// Whether an entity is in its view, or is one that it watches or controls.
+    pub fn sees(&self, entity: EntityId) -> bool {
+        self.parts(entity).next().is_some()
+    }
+
+    /// Where it sees an entity, to the space's precision.
+    pub fn position(&self, entity: EntityId) -> Option<Vec3> {
+        self.replica.entity(entity.into()).map(replica::Entity::position).map(|[x, y, z]| Vec3::new(x, y, z))
+    }
+
+    /// A component as this client sees it, if it sees any of its fields. The others have their defaults.
+    pub fn get<C: Component>(&self, entity: EntityId) -> Option<C> {
+        let fields =
+            self.parts(entity).flat_map(replica::Entity::fields).filter(|(component, ..)| *component == C::NAME);
+        let fields = Vec::from_iter(fields.map(|(_, name, value)| (name.into(), value.clone())));
+        let encoded =
+            Some(fields).filter(|fields| !fields.is_empty()).map(|fields| replica::encode(&Value::Map(fields)))?;
+        Some(inspect::read(&mut Reader::new(&encoded)).expect("a field has its type"))
+    }
+
+    /// A component of the entity that it controls, or else of its account.
+    ///
+    /// # Panics
+    /// If it sees no such component.
+    #[track_caller]
+    pub fn own<C: Component>(&self) -> C {
+        match self.get(self.entity()).or_else(|| self.get(self.account)) {
+            Some(component) => component,
+            None => panic!("the client sees no {} of its own", C::NAME),
+        }
+    }
+
+    /// The calls of one type that it has received, oldest first.
+    pub fn received<C: ClientCall>(&self) -> Vec<C> {
+        let wanted = self.events.iter().filter_map(|event| match event {
+            Event::Call { name, args } if name == C::NAME => Some(decode(args)),
+            _ => None,
+        });
+        wanted.collect()
+    }
+
+    /// The outcome of a call that was [sent](super::World::send_from), once it has come.
+    pub fn reply<C: Call>(&self, ticket: &Ticket<C>) -> Option<Result<C::Reply, Refusal>> {
+        Some(self.outcome(ticket)?.map(|reply| decode(&reply)))
+    }
+
+    /// Why the server has closed the connection, if it has.
+    pub fn closed(&self) -> Option<&Close> {
+        self.session.close.as_ref()
+    }
+
+    /// What it knows, by names, as a client in any language would.
+    pub fn replica(&self) -> &Replica {
+        &self.replica
+    }
+
+    /// All that it has been told, oldest first. Among it is each change to a field.
+    pub fn events(&self) -> &[Event] {
+        &self.events
+    }
+
+    /// Every byte that it has been sent.
+    pub fn wire(&self) -> &[u8] {
+        &self.wire
+    }
+
+    fn parts(&self, id: EntityId) -> impl Iterator<Item = &replica::Entity> {
+        let (replica, id) = (&self.replica, id.into());
+        let own = replica.account().into_iter().chain(replica.base());
+        own.chain(replica.entities()).chain(replica.watched()).filter(move |entity| entity.id() == id)
+    }
+}
+
+/// Its gate.
+impl Client {
+    pub(super) fn new(gate: usize, account: EntityId, name: &str, now: Micros) -> Self {
+        let (id, welcome) = (
+            Id { high: gate as u64, low: 1 },
+            Welcome { entity: account.0.to_bytes().to_vec().into(), ..Default::default() },
+        );
+        let mut session = Session::new(id, account.0, BASE_SHARDS, welcome, now);
+        session.log_in(name.to_owned(), ());
+        let (replica, events, wire) = Default::default();
+        Self { account, id, session, replica, events, wire, goodbye: None, stalled: false }
+    }
+
+    /// A call that no part exposes goes to the entity in control all the same, for the server to refuse.
+    #[track_caller]
+    pub(super) fn call<C>(&mut self, name: &str, args: &Value) -> Ticket<C> {
+        assert!(self.goodbye.is_none() && self.closed().is_none(), "the client is closed: {:?}", self.closed());
+        let base = if self.entity() == self.account { Part::Base } else { Part::Avatar };
+        let part = self.replica.part_for(name).unwrap_or(if self.replica.me().is_some() { Part::Cell } else { base });
+        let call = self.replica.call(part, name, args);
+        let ticket = Ticket { part, number: call.number, after: self.events.len(), call: PhantomData };
+        self.session.close = self.session.call(call, ()).err();
+        ticket
+    }
+
+    pub(super) fn outcome<C>(&self, ticket: &Ticket<C>) -> Option<Result<Value, Refusal>> {
+        self.events[ticket.after..].iter().find_map(|event| match event {
+            Event::Reply { part, number, outcome } if (*part, *number) == (ticket.part, ticket.number) => {
+                Some(outcome.clone().map_err(Refusal::from_wire))
+            }
+            _ => None,
+        })
+    }
+
+    pub(super) fn poll(&mut self, now: Micros) -> Vec<Parcel> {
+        if self.stalled || self.session.kicked {
+            return Vec::new();
+        }
+        let goodbye = self.goodbye.or(self.closed().map(|_| Goodbye::Due { logout: false }));
+        if let Some(Goodbye::Due { logout }) = goodbye.filter(|_| self.session.is_settled()) {
+            self.session.disconnect(logout);
+            self.goodbye = Some(Goodbye::Said);
+        }
+        self.session.poll(now)
+    }
+
+    #[track_caller]
+    pub(super) fn receive(&mut self, mail: Mail, now: Micros) -> Vec<Parcel> {
+        let Some(to @ Destination::Shard(sender)) = Destination::of(mail.sender).filter(|_| !self.stalled) else {
+            return Vec::new();
+        };
+        mail.receipts.iter().for_each(|receipt| self.session.take_receipt(receipt, sender, now));
+        let is_gone = self.session.kicked || self.goodbye == Some(Goodbye::Said) && self.session.is_settled();
+        let frame_receipts = Vec::from_iter(mail.frames.into_iter().map(|frame| FrameReceipt {
+            entity: frame.from.and_then(|from| from.entity),
+            stream: frame.stream,
+            session: Some(self.id),
+            progress: (!is_gone).then(|| self.session.take_frame(frame, sender, now)).flatten(),
+        }));
+        for message in self.session.take_unread().into_iter().filter(|_| self.goodbye.is_none()) {
+            self.wire.extend_from_slice(&message);
+            let body =
+                ServerMessage::decode(message).ok().and_then(|message| message.body).expect("a gate sends messages");
+            self.events.extend(self.replica.apply(body).expect("the server keeps to the protocol"));
+        }
+        for kick in mail.kicks {
+            (self.session.kicked, self.session.close) = (true, self.session.close.take().or(kick.close));
+        }
+        Some(frame_receipts)
+            .filter(|receipts| !receipts.is_empty())
+            .map(|frame_receipts| Mail { frame_receipts, ..Mail::default() }.into_parcels(to))
+            .unwrap_or_default()
+    }
+}
+
+fn decode<T: data::Wire>(value: &Value) -> T {
+    data::decode(&replica::encode(value)).expect("a value has its type")
+}
+
+impl From<EntityId> for replica::EntityId {
+    fn from(id: EntityId) -> Self {
+        Self(id.0.to_bytes())
+    }
+}
+
+impl From<replica::EntityId> for EntityId {
+    fn from(id: replica::EntityId) -> Self {
+        Self(Id::from_bytes(id.0))
+    }
+}

@@ -1,0 +1,114 @@
+//! What happens to pods: moves, saves, pauses, crashes and restarts.
+
+use std::{fmt, time::Duration};
+
+use cellmesh_proto::ShardId;
+use prost::Message;
+
+use super::{World, check};
+use crate::{Game, Mailbox, blueprint::micros, shard::Extent};
+
+/// A base shard or a cell: what moves between pods as one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Shard(pub(super) ShardId);
+
+impl fmt::Debug for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.0, f)
+    }
+}
+
+/// Pods. None of these lets time pass, and each passes over a shard whose space has closed.
+impl World {
+    /// All that run: the base shards, then the cells.
+    pub fn shards(&self) -> Vec<Shard> {
+        self.hosts.keys().copied().map(Shard).collect()
+    }
+
+    /// The shard that has a part in memory, if one does.
+    pub fn shard_of(&self, part: Mailbox) -> Option<Shard> {
+        let mut hosts = self.hosts.iter();
+        hosts.find(|(_, host)| host.shard.world.resident(part.address()).is_some()).map(|(shard, _)| Shard(*shard))
+    }
+
+    /// Moves a shard to another pod, by a snapshot. All that waited for it is lost, which is worse than a real move.
+    ///
+    /// # Panics
+    /// If the restored shard is not what it was.
+    #[track_caller]
+    pub fn move_shard(&mut self, Shard(shard): Shard) {
+        // A shard that has only just been opened has hooks to run, which no snapshot holds.
+        let started = self.hosts.get(&shard).is_some_and(|host| host.wake_at == 0).then(|| self.step_shard(shard));
+        let Some(old) = self.hosts.remove(&shard) else { return };
+        let snapshot = old.shard.records(Extent::Snapshot);
+        self.open(shard, old.generation, snapshot.clone(), old.shard.world.now);
+        let restored = self.hosts[&shard].shard.records(Extent::Snapshot);
+        let changed = snapshot.records.iter().zip(&restored.records).find(|(before, after)| before != after);
+        assert!(snapshot == restored, "a move has changed {shard}: {changed:#?}");
+        let parcels = started.into_iter().flatten().chain(self.step_shard(shard));
+        self.network.extend(parcels.map(|parcel| (self.now, parcel)));
+    }
+
+    /// Moves every shard.
+    #[track_caller]
+    pub fn move_all(&mut self) {
+        for shard in self.shards() {
+            self.move_shard(shard);
+        }
+    }
+
+    /// What a move would send, in no stable format. Two worlds in one state give the same bytes.
+    pub fn snapshot(&self, Shard(shard): Shard) -> Vec<u8> {
+        self.hosts.get(&shard).map(|host| host.shard.records(Extent::Snapshot).encode_to_vec()).unwrap_or_default()
+    }
+
+    /// Sets the chance, from 0 to 1, that a parcel between pods is lost; and the same that it is repeated, or late.
+    pub fn set_network_faults(&mut self, chance: f32) {
+        self.faults = chance;
+    }
+
+    /// Sets whether every shard is saved once a second, as it is at first.
+    pub fn set_automatic_saves(&mut self, saves: bool) {
+        self.saves = saves;
+    }
+
+    /// Saves a shard now.
+    pub fn save(&mut self, Shard(shard): Shard) {
+        if let Some(host) = self.hosts.get_mut(&shard).filter(|host| host.changed_version > host.inputs.stored_version)
+        {
+            let records = host.shard.records(Extent::Since(host.inputs.stored_version));
+            host.inputs.stored_version = records.version;
+            self.store.save(shard, records);
+        }
+    }
+
+    /// Saves every shard now.
+    pub fn save_all(&mut self) {
+        self.shards().into_iter().for_each(|shard| self.save(shard));
+    }
+
+    /// Stops a shard for a while, as a stalled pod would. Its mail waits.
+    pub fn pause(&mut self, Shard(shard): Shard, time: Duration) {
+        self.hosts.entry(shard).and_modify(|host| host.paused_until = self.now.saturating_add(micros(time)));
+    }
+
+    /// Kills a shard's pod. It starts again from its last save.
+    #[track_caller]
+    pub fn crash(&mut self, Shard(shard): Shard) {
+        self.hosts.remove(&shard);
+        self.open_missing();
+    }
+
+    /// Saves and stops every shard, and after some time starts them with this game, which may be a new version.
+    ///
+    /// # Panics
+    /// If that game is not valid, or cannot read what is stored.
+    #[track_caller]
+    pub fn restart(&mut self, game: Game, downtime: Duration) {
+        self.save_all();
+        self.hosts.clear();
+        self.blueprint = check(game);
+        self.now += micros(downtime).next_multiple_of(super::STEP);
+        self.open_missing();
+    }
+}

@@ -1,0 +1,98 @@
+//! What a pod does for a shard: the clock, and the answers to its requests.
+
+use cellmesh_proto::{
+    Micros, ShardId,
+    pathfinding::{Path, Query, Tile},
+    shard::{Answer, Fate, Inputs, Parcel, Records, Request, Search, Seed, answer, request},
+};
+
+use super::{BASE_SHARDS, World};
+use crate::shard::Shard;
+
+pub(super) struct Host {
+    pub(super) shard: Shard,
+    pub(super) generation: u64,
+    pub(super) inputs: Inputs,
+    requests: Vec<Request>,
+    pub(super) wake_at: Micros,
+    pub(super) paused_until: Micros,
+    pub(super) changed_version: u64,
+}
+
+impl World {
+    #[track_caller]
+    pub(super) fn open(&mut self, id: ShardId, generation: u64, records: Records, now: Micros) {
+        let seed = Seed { shard: id.0, generation, base_shards: BASE_SHARDS, now };
+        let shard = match Shard::open(self.blueprint.clone(), seed, records) {
+            Ok(shard) => shard,
+            Err(error) => panic!("{id} cannot be restored: {error}"),
+        };
+        let inputs = Inputs { stored_version: self.store.version(id), ..Inputs::default() };
+        let host =
+            Host { shard, generation, inputs, requests: Vec::new(), wake_at: 0, paused_until: 0, changed_version: 0 };
+        self.hosts.insert(id, host);
+    }
+
+    /// A cell takes its mail at its next tick, and a base shard at once.
+    #[track_caller]
+    pub(super) fn step_shard(&mut self, shard: ShardId) -> Vec<Parcel> {
+        let Some(host) = self.hosts.get_mut(&shard).filter(|host| host.paused_until <= self.now) else {
+            return Vec::new();
+        };
+        let has_news = host.inputs.mail.len() + host.inputs.answers.len() > 0;
+        if self.now < host.wake_at && (shard.is_cell() || !has_news) {
+            return Vec::new();
+        }
+        let next = Inputs { stored_version: host.inputs.stored_version, ..Inputs::default() };
+        let outputs = host.shard.advance(Inputs { now: self.now, ..std::mem::replace(&mut host.inputs, next) });
+        host.wake_at = outputs.wake_after.map_or(Micros::MAX, |after| self.now.saturating_add(after));
+        host.changed_version = outputs.changed_version;
+        host.requests.extend(outputs.requests);
+        for log in outputs.logs {
+            match &mut self.errors {
+                Some(errors) => errors.push(log.message),
+                None => {
+                    panic!("the engine has logged an error for {}: {}", log.entity.unwrap_or_default(), log.message)
+                }
+            }
+        }
+        if outputs.closed {
+            self.save(super::Shard(shard));
+            self.store.close(shard);
+            self.hosts.remove(&shard);
+        }
+        outputs.parcels
+    }
+
+    /// On a faulty network, answers come late and in any order.
+    pub(super) fn serve_requests(&mut self, shard: ShardId) {
+        let Some(host) = self.hosts.get_mut(&shard) else { return };
+        let served =
+            Vec::from_iter(host.requests.extract_if(.., |_| self.random.f32() >= (3.0 * self.faults).min(0.9)));
+        for Request { entity, ticket, trace, body } in served {
+            let id = entity.unwrap_or_default();
+            let body = body.map(|body| match body {
+                request::Body::Path(search) => answer::Body::Path(self.search(search)),
+                request::Body::Load(_) => answer::Body::Loaded(self.store.load(shard, id)),
+                request::Body::Claim(claim) => answer::Body::Claimed(self.store.claim(shard, claim)),
+                request::Body::Inquire(_) => answer::Body::Fate(self.store.fate(ShardId(id.high)).into()),
+                request::Body::Open(opening) => {
+                    let fate: Fate = self.store.open(opening);
+                    self.open_missing();
+                    answer::Body::Fate(fate.into())
+                }
+            });
+            let answer = Answer { entity, ticket, trace, body };
+            self.hosts.entry(shard).and_modify(|host| host.inputs.answers.push(answer));
+        }
+    }
+
+    fn search(&self, Search { space, query }: Search) -> Path {
+        let grid = self.blueprint.spaces.iter().find(|it| it.name == space).and_then(|space| space.grid.as_ref());
+        let (Some(grid), Some(Query { from: Some(from), to: Some(to) })) = (grid, query) else {
+            return Path::default();
+        };
+        let tiles = cellmesh_nav::find_path(|(x, y)| grid.walkable.is_open(x, y), (from.x, from.y), (to.x, to.y));
+        Path { waypoints: tiles.into_iter().flatten().map(|(x, y)| Tile { x, y }).collect() }
+    }
+}

@@ -1,0 +1,220 @@
+//! A whole world in a test: the engine's real shards and sessions, with fake clients, a fake clock, a network that can
+//! be made faulty, and storage in memory. It opens no socket, and a seed decides everything.
+//!
+//! ```
+//! use cellmesh::{prelude::*, testing::World};
+//!
+//! #[derive(Component, Default)]
+//! struct Purse {
+//!     #[sync(owner)]
+//!     gold: u64,
+//! }
+//!
+//! #[derive(Call)]
+//! #[call(exposed, reply = u64)]
+//! struct Dig;
+//!
+//! #[handler]
+//! fn dig(_: Dig, purse: &mut Purse) -> u64 {
+//!     purse.gold += 1;
+//!     purse.gold
+//! }
+//!
+//! struct Miner;
+//!
+//! impl Kind for Miner {
+//!     const NAME: &str = "Miner";
+//!
+//!     fn define(parts: &mut Parts) {
+//!         parts.base().with::<Purse>().on(dig);
+//!     }
+//! }
+//!
+//! let mut world = World::new(Game::new::<Miner>("mine"));
+//! let ada = world.log_in("ada");
+//! assert_eq!(world.call(ada, Dig), Ok(1));
+//! world.move_all();
+//! assert_eq!(world.call(ada, Dig), Ok(2));
+//! assert_eq!(world[ada].own::<Purse>().gold, 2);
+//! ```
+
+mod client;
+mod control;
+mod host;
+mod inspect;
+mod operator;
+mod players;
+mod store;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use cellmesh_proto::{
+    Destination, Micros, SECOND, ShardId,
+    shard::{Mail, Parcel, Records},
+};
+pub use cellmesh_replica as replica;
+pub use client::{Client, ClientId, Ticket};
+pub use control::Shard;
+use prost::Message;
+
+use self::{host::Host, operator::Operator, store::Store};
+use crate::{
+    Game,
+    blueprint::{Blueprint, micros},
+};
+
+const BASE_SHARDS: u32 = 4;
+/// How far the clock goes in one step, which is also how long a parcel takes.
+const STEP: Micros = 10_000;
+/// The first of January 2030.
+const START: Micros = 1_893_456_000 * SECOND;
+/// How long a wait may take, on the fake clock.
+const PATIENCE: Micros = 300 * SECOND;
+
+/// A game that runs on four base shards and a cell for each space.
+///
+/// Time passes only in the methods that say so. A method that waits panics after five minutes of the game's time. So does
+/// any step in which the engine logs an error, such as a handler's panic, unless errors are [expected](Self::expect_errors).
+pub struct World {
+    blueprint: Arc<Blueprint>,
+    now: Micros,
+    random: fastrand::Rng,
+    faults: f32,
+    saves: bool,
+    hosts: BTreeMap<ShardId, Host>,
+    store: Store,
+    network: Vec<(Micros, Parcel)>,
+    clients: Vec<Client>,
+    operator: Operator,
+    /// `None` while errors are not expected.
+    errors: Option<Vec<String>>,
+}
+
+impl World {
+    /// Starts a game, with the seed 0.
+    ///
+    /// # Panics
+    /// If the game is not valid, with what is wrong.
+    #[track_caller]
+    pub fn new(game: Game) -> Self {
+        Self::with_seed(game, 0)
+    }
+
+    /// As [`new`](Self::new). The seed decides the game's random numbers and the network's faults.
+    #[track_caller]
+    pub fn with_seed(game: Game, seed: u64) -> Self {
+        let (hosts, store, network, clients, operator) = Default::default();
+        let (blueprint, random) = (check(game), fastrand::Rng::with_seed(seed));
+        // A shard seeds its random numbers from the time at which it is made.
+        let now = START + seed % 1_000_000 * SECOND;
+        let mut world = Self {
+            blueprint,
+            now,
+            random,
+            faults: 0.0,
+            saves: true,
+            hosts,
+            store,
+            network,
+            clients,
+            operator,
+            errors: None,
+        };
+        world.open_missing();
+        world.step();
+        world
+    }
+
+    /// The time since the Unix epoch, as [`Ctx::now`](crate::Ctx::now) gives it.
+    pub fn now(&self) -> Duration {
+        Duration::from_micros(self.now)
+    }
+
+    /// Lets time pass.
+    #[track_caller]
+    pub fn run(&mut self, time: Duration) {
+        for _ in 0..micros(time).div_ceil(STEP) {
+            self.step();
+        }
+    }
+
+    /// Lets time pass until something holds.
+    #[track_caller]
+    pub fn run_until(&mut self, holds: impl Fn(&Self) -> bool) {
+        self.wait_for(|world| holds(world).then_some(()));
+    }
+
+    /// Lets time pass until something is found.
+    #[track_caller]
+    pub fn wait_for<T>(&mut self, find: impl Fn(&Self) -> Option<T>) -> T {
+        for _ in 0..PATIENCE / STEP {
+            match find(self) {
+                Some(found) => return found,
+                None => self.step(),
+            }
+        }
+        panic!("it has not happened in {} s of the game's time", PATIENCE / SECOND)
+    }
+
+    /// From now on, collects the errors that the engine logs and does not panic on them.
+    pub fn expect_errors(&mut self) {
+        self.errors.get_or_insert_default();
+    }
+
+    /// The errors since they were first [expected](Self::expect_errors).
+    pub fn errors(&self) -> &[String] {
+        self.errors.as_deref().unwrap_or_default()
+    }
+
+    /// Lets 10 ms pass.
+    #[track_caller]
+    pub fn step(&mut self) {
+        self.now += STEP;
+        let (now, mut sent) = (self.now, Vec::new());
+        for (_, parcel) in self.network.extract_if(.., |(at, _)| *at <= now) {
+            let mail = || Mail::decode(parcel.mail.clone()).expect("a parcel holds mail");
+            match Destination::of(parcel.route).expect("a parcel has a route") {
+                Destination::Gate(gate) => sent.extend(self.clients[gate.0 as usize].receive(mail(), now)),
+                Destination::Shard(operator::SHARD) => sent.extend(self.operator.receive(mail(), now)),
+                Destination::Shard(shard) => {
+                    self.hosts.get_mut(&shard).into_iter().for_each(|host| host.inputs.mail.push(parcel.mail.clone()));
+                }
+            }
+        }
+        sent.extend(self.clients.iter_mut().flat_map(|client| client.poll(now)));
+        sent.extend(self.operator.poll(now, &self.store));
+        for shard in self.shards() {
+            sent.extend(self.step_shard(shard.0));
+            self.serve_requests(shard.0);
+        }
+        if self.saves && now.is_multiple_of(SECOND) {
+            self.save_all();
+        }
+        for parcel in sent {
+            for _ in 0..usize::from(self.random.f32() >= self.faults) + usize::from(self.random.f32() < self.faults) {
+                let delay = if self.random.f32() < self.faults { self.random.u64(..SECOND) } else { 0 };
+                self.network.push((now + delay, parcel.clone()));
+            }
+        }
+    }
+
+    /// Starts each shard that should run and does not.
+    fn open_missing(&mut self) {
+        let spaces = self.blueprint.spaces.iter().filter(|space| !space.is_template);
+        let permanent = (0..BASE_SHARDS.into()).map(ShardId).chain(spaces.map(|space| ShardId::of_space(&space.name)));
+        for shard in Vec::from_iter(permanent.chain(self.store.open_instances())) {
+            if !self.hosts.contains_key(&shard) {
+                let (generation, records) = self.store.recover(shard);
+                self.open(shard, generation, Records { version: 0, records }, self.now);
+            }
+        }
+    }
+}
+
+#[track_caller]
+fn check(game: Game) -> Arc<Blueprint> {
+    match Blueprint::check(game) {
+        Ok(blueprint) => blueprint,
+        Err(fault) => panic!("{fault}"),
+    }
+}

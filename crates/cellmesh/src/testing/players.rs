@@ -1,0 +1,83 @@
+//! What players do.
+
+use std::{ops::Index, time::Duration};
+
+use cellmesh_proto::shard::Id;
+use cellmesh_replica::Value;
+
+use super::{Client, ClientId, Ticket, World, client::Goodbye};
+use crate::{Call, EntityId, Refusal, data, ids};
+
+/// Enough for an avatar to be loaded and to enter the world, on a sound network.
+const SETTLING_TIME: Duration = Duration::from_millis(500);
+
+/// Players.
+impl World {
+    /// Opens a connection for a user, with a name in its hello. One user is always one account.
+    pub fn connect(&mut self, user: &str, name: &str) -> ClientId {
+        let account = EntityId(Id::hashed(ids::digest(&[b"test user", user.as_bytes()])));
+        self.clients.push(Client::new(self.clients.len(), account, name, self.now));
+        ClientId(self.clients.len() - 1)
+    }
+
+    /// Connects a user under its own name, and lets time pass until the game has let it in, and for half a second more.
+    ///
+    /// # Panics
+    /// If the game refuses.
+    #[track_caller]
+    pub fn log_in(&mut self, user: &str) -> ClientId {
+        let client = self.connect(user, user);
+        self.run_until(|world| world[client].replica().account().is_some() || world[client].closed().is_some());
+        assert!(self[client].closed().is_none(), "the login has failed: {:?}", self[client].closed());
+        self.run(SETTLING_TIME);
+        client
+    }
+
+    /// Sends a call from a client, and lets time pass until it is answered. By then the client has the changes that the
+    /// handler made to its own part. What follows in other parts may take a little longer.
+    #[track_caller]
+    pub fn call<C: Call>(&mut self, client: ClientId, call: C) -> Result<C::Reply, Refusal> {
+        let ticket = self.send_from(client, call);
+        self.wait_for(|world| world[client].reply(&ticket))
+    }
+
+    /// As [`call`](Self::call), by name and with any arguments, as a client in another language might.
+    #[track_caller]
+    pub fn call_by_name(&mut self, client: ClientId, name: &str, args: Value) -> Result<Value, Refusal> {
+        let ticket = self.clients[client.0].call::<()>(name, &args);
+        self.wait_for(|world| world[client].outcome(&ticket))
+    }
+
+    /// Sends a call from a client. It arrives as time passes.
+    ///
+    /// # Panics
+    /// If the client is closed.
+    #[track_caller]
+    pub fn send_from<C: Call>(&mut self, client: ClientId, call: C) -> Ticket<C> {
+        let args = cellmesh_replica::decode(&data::encode(&call)).expect("a call is MessagePack");
+        self.clients[client.0].call(C::NAME, &args)
+    }
+
+    /// Closes a connection for good. The game hears of it as time passes.
+    pub fn log_out(&mut self, client: ClientId) {
+        self.clients[client.0].goodbye.get_or_insert(Goodbye::Due { logout: true });
+    }
+
+    /// Breaks a connection, so that the game waits for the player to come back.
+    pub fn disconnect(&mut self, client: ClientId) {
+        self.clients[client.0].goodbye.get_or_insert(Goodbye::Due { logout: false });
+    }
+
+    /// Makes a client's gate stop dead, without a word to the game, or go on again.
+    pub fn set_stalled(&mut self, client: ClientId, stalled: bool) {
+        self.clients[client.0].stalled = stalled;
+    }
+}
+
+impl Index<ClientId> for World {
+    type Output = Client;
+
+    fn index(&self, client: ClientId) -> &Client {
+        &self.clients[client.0]
+    }
+}

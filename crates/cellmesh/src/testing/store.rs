@@ -1,0 +1,94 @@
+//! The persistence service's rules, in memory.
+
+use std::collections::BTreeMap;
+
+use cellmesh_proto::{
+    ShardId,
+    shard::{Address, Claim, Fate, Id, Opening, Part, Record, Records, Residence},
+};
+
+#[derive(Default)]
+pub(super) struct Store {
+    shards: BTreeMap<ShardId, ShardRow>,
+    records: BTreeMap<Address, Row>,
+}
+
+#[derive(Default)]
+struct ShardRow {
+    generation: u64,
+    version: u64,
+    closed: bool,
+}
+
+struct Row {
+    holder: ShardId,
+    record: Record,
+    claim: Option<Id>,
+}
+
+impl Store {
+    pub(super) fn version(&self, shard: ShardId) -> u64 {
+        self.shards.get(&shard).map_or(0, |row| row.version)
+    }
+
+    pub(super) fn save(&mut self, holder: ShardId, records: Records) {
+        self.shards.entry(holder).or_default().version = records.version;
+        for record in records.records {
+            let (address, needs_no_tombstone) =
+                (record.address.unwrap_or_default(), record.residence() == Residence::Gone && record.hop == 0);
+            let row = self.records.entry(address).or_insert(Row { holder, record: record.clone(), claim: None });
+            match (row.holder, row.record.hop) == (holder, record.hop) {
+                true if needs_no_tombstone => drop(self.records.remove(&address)),
+                true => row.record = record,
+                false => {}
+            }
+        }
+    }
+
+    pub(super) fn claim(&mut self, holder: ShardId, claim: Claim) -> bool {
+        let record = claim.record.unwrap_or_default();
+        let address = record.address.unwrap_or_default();
+        let offer_stands =
+            self.shards.get(&ShardId(claim.source)).is_some_and(|row| row.generation == claim.source_generation);
+        if offer_stands && self.records.get(&address).is_none_or(|row| row.record.hop < record.hop) {
+            self.records.insert(address, Row { holder, record, claim: claim.token });
+        }
+        self.records.get(&address).is_some_and(|row| row.claim == claim.token)
+    }
+
+    pub(super) fn load(&self, holder: ShardId, id: Id) -> Records {
+        let rows = self.records.range(id.part(Part::Unspecified)..=id.part(Part::Shard)).map(|(_, row)| row);
+        Records { version: 0, records: rows.filter(|row| row.holder == holder).map(|row| row.record.clone()).collect() }
+    }
+
+    /// The next generation, and each part that the shard holds of each entity that has a live one there.
+    pub(super) fn recover(&mut self, shard: ShardId) -> (u64, Vec<Record>) {
+        let is_live = |id: Id| self.load(shard, id).records.iter().any(|record| record.residence() == Residence::Live);
+        let held =
+            self.records.iter().filter(|(_, row)| row.holder == shard && row.record.residence() != Residence::Gone);
+        let records = held.filter(|(address, _)| is_live(address.id())).map(|(_, row)| row.record.clone()).collect();
+        let row = self.shards.entry(shard).or_default();
+        row.generation += 1;
+        (row.generation, records)
+    }
+
+    pub(super) fn open(&mut self, Opening { shard, records, .. }: Opening) -> Fate {
+        if !self.shards.contains_key(&ShardId(shard)) {
+            self.save(ShardId(shard), Records { version: 0, records });
+        }
+        self.fate(ShardId(shard))
+    }
+
+    pub(super) fn close(&mut self, shard: ShardId) {
+        self.shards.entry(shard).or_default().closed = true;
+        self.records.remove(&Id::of_shard(shard).part(Part::Shard));
+    }
+
+    pub(super) fn fate(&self, shard: ShardId) -> Fate {
+        self.shards.get(&shard).map_or(Fate::Unspecified, |row| if row.closed { Fate::Closed } else { Fate::Open })
+    }
+
+    pub(super) fn open_instances(&self) -> impl Iterator<Item = ShardId> {
+        self.shards.iter().filter(|(shard, row)| shard.is_instance() && !row.closed).map(|(shard, _)| *shard)
+    }
+}

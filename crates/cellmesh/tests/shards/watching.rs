@@ -1,0 +1,80 @@
+//! Clients that watch a shared base part.
+
+use cellmesh::{
+    prelude::*,
+    testing::{ClientId, World},
+};
+
+use crate::{game::*, probe::*};
+
+fn found(world: &mut World) -> EntityId {
+    let guild = act(world, SpaceId::named("a").cell(), |ctx| ctx.create::<Actor>().id());
+    world.run(SECOND);
+    guild
+}
+
+fn watch(world: &mut World, client: ClientId, entity: EntityId, wanted: bool) {
+    let base = world[client].entity().base();
+    act(world, base, move |ctx| if wanted { ctx.watch(entity) } else { ctx.unwatch(entity) });
+}
+
+#[test]
+fn a_watcher_sees_the_shared_fields_and_hears_the_group_until_the_end() {
+    let (mut world, clients @ [ada, grace, _]) = joined(0);
+    let guild = found(&mut world);
+    [ada, grace].into_iter().for_each(|client| watch(&mut world, client, guild, true));
+    world.run(10 * SLEEP_AFTER);
+    world.ask(guild.base(), Earn { gold: 4 }).unwrap();
+    world.run(SECOND);
+    let seen = |client: ClientId| world[client].get::<Wallet>(guild).map(|wallet| (wallet.gold, wallet.earned_today));
+    assert_eq!(clients.map(seen), [Some((4, 0)), Some((4, 0)), None]);
+
+    act(&mut world, guild.base(), |ctx| ctx.tell(ctx.viewers(), Heard { way: 0, n: 1 }));
+    watch(&mut world, grace, guild, false);
+    world.run(SECOND);
+    act(&mut world, guild.base(), |ctx| (ctx.tell(ctx.viewers(), Heard { way: 0, n: 2 }), ctx.destroy()).0);
+    world.move_all();
+    world.run(SECOND);
+    assert_eq!(
+        clients.map(|client| (world[client].received::<Heard>().len(), world[client].sees(guild))),
+        [(2, false), (1, false), (0, false)]
+    );
+}
+
+#[test]
+fn a_watch_follows_the_player_to_a_new_connection_and_ends_at_the_logout() {
+    let (mut world, [ada]) = joined(0);
+    let guild = found(&mut world);
+    watch(&mut world, ada, guild, true);
+    world.disconnect(ada);
+    world.ask(guild.base(), Earn { gold: 4 }).unwrap();
+    world.run(SECOND);
+    let ada = world.log_in("0");
+    assert_eq!(world[ada].get::<Wallet>(guild).unwrap().gold, 4);
+    world.restart(game(), SECOND);
+    world.ask(guild.base(), Earn { gold: 1 }).unwrap();
+    world.run(SECOND);
+    assert_eq!(world[ada].get::<Wallet>(guild).unwrap().gold, 5);
+    world.log_out(ada);
+    world.run_until(|world| population(world) == 0);
+    let ada = world.log_in("0");
+    assert!(!world[ada].sees(guild));
+}
+
+#[test]
+fn the_last_word_on_a_watch_holds_on_a_faulty_network() {
+    for seed in 0..20 {
+        let ((mut world, [ada]), mut random) = (joined(seed), fastrand::Rng::with_seed(seed));
+        let (guild, mut wanted) = (found(&mut world), false);
+        world.set_network_faults(0.2);
+        for _ in 0..15 {
+            wanted = random.bool();
+            watch(&mut world, ada, guild, wanted);
+            world.send(guild.base(), Earn { gold: 1 });
+            move_one(&mut world, &mut random);
+        }
+        world.set_network_faults(0.0);
+        world.run(10 * SECOND);
+        assert_eq!(world[ada].get::<Wallet>(guild).map(|wallet| wallet.gold), wanted.then_some(15), "seed {seed}");
+    }
+}

@@ -1,0 +1,65 @@
+//! `#[derive(Call)]` and `#[derive(Event)]`.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{DeriveInput, Error, Result, Type};
+
+use crate::{
+    data,
+    syntax::{attribute, name_of, named_fields},
+};
+
+pub(crate) fn derive_call(input: &DeriveInput) -> Result<TokenStream> {
+    let (mut exposed, mut client, mut reply) = (false, false, None::<Type>);
+    if let Some(attr) = attribute(&input.attrs, "call")? {
+        attr.parse_nested_meta(|option| {
+            match option.path.get_ident().map(name_of).as_deref() {
+                Some("exposed") => exposed = true,
+                Some("client") => client = true,
+                Some("reply") => reply = Some(option.value()?.parse()?),
+                _ => return Err(option.error("expected `exposed`, `client` or `reply = Type`")),
+            }
+            Ok(())
+        })?;
+        if client && (exposed || reply.is_some()) {
+            return Err(Error::new_spanned(attr, "a call to clients is neither `exposed` nor has a `reply`"));
+        }
+    }
+    named_fields(input)?;
+    let (ident, name, wire) = (&input.ident, name_of(&input.ident), data::wire(input)?);
+    if client {
+        return Ok(quote!(#wire impl ::cellmesh::ClientCall for #ident { const NAME: &'static str = #name; }));
+    }
+    let exposure = exposed.then(|| {
+        quote! {
+            const EXPOSED: ::core::option::Option<fn() -> ::cellmesh::__private::Shape> =
+                ::core::option::Option::Some(::cellmesh::__private::shape_of::<Self>);
+        }
+    });
+    let message = message(input, &quote!(Call), &reply.map_or(quote!(()), |reply| quote!(#reply)), exposure);
+    Ok(quote!(#wire #message))
+}
+
+pub(crate) fn derive_event(input: &DeriveInput) -> Result<TokenStream> {
+    named_fields(input)?;
+    let (wire, message) = (data::wire(input)?, message(input, &quote!(Event), &quote!(()), None));
+    Ok(quote!(#wire #message))
+}
+
+fn message(input: &DeriveInput, topic: &TokenStream, reply: &TokenStream, more: Option<TokenStream>) -> TokenStream {
+    let (ident, name) = (&input.ident, name_of(&input.ident));
+    quote! {
+        impl ::cellmesh::Message for #ident {
+            type Reply = #reply;
+            const TOPIC: ::cellmesh::__private::Topic = ::cellmesh::__private::Topic::#topic;
+            const NAME: &'static str = #name;
+            #more
+
+            fn read(reader: &mut ::cellmesh::__private::Reader<'_>) -> ::cellmesh::__private::Decoded<Self> {
+                ::cellmesh::__private::Wire::decode(reader)
+            }
+        }
+
+        impl ::cellmesh::#topic for #ident {}
+    }
+}

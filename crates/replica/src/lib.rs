@@ -1,0 +1,41 @@
+//! What a client of any Cellmesh game knows of the world, built up from the server's messages. It has no socket.
+
+mod edits;
+mod entity;
+mod replica;
+
+pub use cellmesh_proto::client::{Close, Part, Refusal};
+pub use edits::{Change, ChangeKind};
+pub use entity::{Entity, EntityId};
+pub use replica::{Event, Replica};
+pub use rmpv::Value;
+
+/// The server has sent something that does not follow from what it sent before.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Broken(String);
+
+fn broken(problem: &str) -> Broken {
+    Broken(problem.to_owned())
+}
+
+fn read(bytes: &mut &[u8]) -> Result<Value, Broken> {
+    rmpv::decode::read_value(bytes).map_err(|error| Broken(format!("a value cannot be read: {error}")))
+}
+
+/// Named values, as a call's arguments or a struct.
+pub fn named<const N: usize>(fields: [(&str, Value); N]) -> Value {
+    Value::Map(fields.into_iter().map(|(name, value)| (name.into(), value)).collect())
+}
+
+/// A value as MessagePack.
+pub fn encode(value: &Value) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    rmpv::encode::write_value(&mut bytes, value).expect("a Vec takes any bytes");
+    bytes
+}
+
+/// A value from MessagePack.
+pub fn decode(mut bytes: &[u8]) -> Result<Value, Broken> {
+    read(&mut bytes)
+}

@@ -1,0 +1,91 @@
+//! The traffic with one part that the client controls.
+
+use std::collections::VecDeque;
+
+use cellmesh_proto::{
+    Micros, ShardId,
+    sequence::{Inbox, Outbox},
+    shard::{Id, Letter, Note, NumberedFrame, Progress, note},
+};
+use prost::Message;
+
+use crate::Traced;
+
+/// What may wait for one part to take it.
+const CALLS_MAX: usize = 1024;
+const CALL_BYTES_MAX: usize = 1 << 20;
+const RETIRED_STREAMS_MAX: usize = 8;
+
+#[derive(Default)]
+pub(crate) struct Lane<T> {
+    notes: Outbox<(Note, T)>,
+    note_bytes: usize,
+    pub(crate) calls: u64,
+    last_seen_in: Option<ShardId>,
+    frames: Inbox,
+    /// The stream of frames, then those before it. A part starts a new one after a recovery.
+    streams: VecDeque<Option<Id>>,
+}
+
+impl<T: Traced> Lane<T> {
+    pub(crate) fn push(&mut self, body: note::Body, traced: T) {
+        let note = Note { trace: traced.context(), body: Some(body) };
+        self.note_bytes += note.encoded_len();
+        self.notes.push((note, traced));
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.notes.pending().len() >= CALLS_MAX || self.note_bytes >= CALL_BYTES_MAX
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.notes.pending().is_empty()
+    }
+
+    pub(crate) fn retry_at(&self) -> Option<Micros> {
+        self.notes.retry_at()
+    }
+
+    pub(crate) fn acknowledge(&mut self, progress: Progress, sender: ShardId, now: Micros) {
+        if self.notes.acknowledge(progress, now) {
+            self.note_bytes = self.notes.pending().iter().map(|(note, _)| note.encoded_len()).sum();
+            self.seen_in(sender);
+        }
+    }
+
+    /// Says whether the frame is the next, and what to answer; or nothing, if its stream has been replaced.
+    pub(crate) fn take_frame(&mut self, frame: &NumberedFrame, sender: ShardId) -> Option<(bool, Progress)> {
+        if self.streams.front() != Some(&frame.stream) {
+            if self.streams.contains(&frame.stream) {
+                return None;
+            }
+            self.streams.push_front(frame.stream);
+            self.streams.truncate(RETIRED_STREAMS_MAX);
+            self.frames = Inbox::default();
+        }
+        let fresh = self.frames.accept(frame.number, 1);
+        if fresh {
+            self.seen_in(sender);
+        }
+        Some((fresh, self.frames.progress()))
+    }
+
+    /// The letters that are due, and the shard that last had the part, unless that has stopped answering.
+    pub(crate) fn poll(&mut self, envelope: &Letter, now: Micros) -> (Option<ShardId>, Vec<Letter>) {
+        let (shard, floor) = (self.last_seen_in.filter(|_| !self.notes.is_overdue(now)), self.notes.floor());
+        let letter = |(number, (note, _)): (u64, &(Note, T))| Letter {
+            number,
+            floor,
+            note: Some(note.clone()),
+            ..envelope.clone()
+        };
+        (shard, self.notes.poll(now).map(letter).collect())
+    }
+
+    /// What was sent to where the part no longer is goes again at once.
+    fn seen_in(&mut self, shard: ShardId) {
+        if self.last_seen_in.replace(shard).is_some_and(|before| before != shard) {
+            self.notes.rewind();
+        }
+    }
+}

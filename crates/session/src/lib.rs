@@ -1,0 +1,252 @@
+//! A gate's end of one client's session, as a state machine with no socket or clock.
+//!
+//! The gate runs one for each connection, and `cellmesh::testing` one for each fake client.
+
+mod lane;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use cellmesh_proto::{
+    Destination, MemberId, Micros, SECOND, ShardId,
+    client::{self, Close, Control, ServerMessage, Welcome, server_message},
+    sequence::Inbox,
+    shard::{Call, Disconnect, Id, Letter, Login, Mail, NumberedFrame, Parcel, Part, Progress, Receipt, note},
+};
+use prost::Message;
+
+use self::lane::Lane;
+
+/// What may wait for the client to read it.
+const UNREAD_BYTES_MAX: usize = 4 << 20;
+/// What a waiting message costs besides its bytes.
+const MESSAGE_OVERHEAD_BYTES: usize = 64;
+/// A watch that has ended is remembered for this long, for copies of its frames that are still on their way.
+const WATCH_MEMORY: Micros = 60 * SECOND;
+
+/// What is kept with a note until its part has it.
+pub trait Traced: Default {
+    /// The trace context that the note carries.
+    fn context(&self) -> Bytes;
+}
+
+impl Traced for () {
+    fn context(&self) -> Bytes {
+        Bytes::new()
+    }
+}
+
+/// One session.
+pub struct Session<T> {
+    id: Id,
+    account: Id,
+    base_shards: u32,
+    /// The entity in control, the turn in which it got that, and how many turns the client has been told of.
+    subject: Id,
+    turn: u64,
+    controls: u32,
+    /// To the account's base part, and to the subject's base and cell parts.
+    lanes: [Lane<T>; 3],
+    watched: BTreeMap<Id, Watched>,
+    /// Sent with the first frame, which shows that the game has accepted the login.
+    welcome: Option<Welcome>,
+    unread: Vec<Bytes>,
+    unread_bytes: usize,
+    /// When the last frame came, or the session began.
+    pub framed_at: Micros,
+    /// Why the connection must close.
+    pub close: Option<Close>,
+    /// The account has ended the session, and needs no goodbye.
+    pub kicked: bool,
+}
+
+const BASE: usize = 0;
+const AVATAR: usize = 1;
+const CELL: usize = 2;
+
+#[derive(Default)]
+struct Watched {
+    stream: Id,
+    frames: Inbox,
+    ended_at: Option<Micros>,
+}
+
+impl<T: Traced> Session<T> {
+    /// A session whose id is its gate's member id and its connection's number.
+    pub fn new(id: Id, account: Id, base_shards: u32, welcome: Welcome, now: Micros) -> Self {
+        let (lanes, watched, unread, close) = Default::default();
+        Self {
+            id,
+            account,
+            base_shards,
+            subject: account,
+            turn: 0,
+            controls: 0,
+            lanes,
+            watched,
+            welcome: Some(welcome),
+            unread,
+            unread_bytes: 0,
+            framed_at: now,
+            close,
+            kicked: false,
+        }
+    }
+
+    /// Asks the game to let the client in.
+    pub fn log_in(&mut self, name: String, traced: T) {
+        self.lanes[BASE].push(note::Body::Login(Login { name }), traced);
+    }
+
+    /// Tells the game that the connection is gone, and whether the player meant that.
+    pub fn disconnect(&mut self, logout: bool) {
+        self.lanes[BASE].push(note::Body::Disconnect(Disconnect { logout }), T::default());
+    }
+
+    /// Takes a call from the client.
+    pub fn call(&mut self, call: client::Call, traced: T) -> Result<(), Close> {
+        let malformed = |reason: String| Err(Close::new("malformed", reason));
+        let lane = match call.part() {
+            _ if self.welcome.is_some() => return malformed("a call came before the Welcome".to_owned()),
+            client::Part::Base => BASE,
+            client::Part::Unspecified | client::Part::Watched => return malformed("a call names no part".to_owned()),
+            _ if call.turn < self.controls => return Ok(()),
+            _ if call.turn > self.controls => return malformed(format!("there has been no turn {}", call.turn)),
+            client::Part::Avatar if self.subject == self.account => return malformed("there is no avatar".to_owned()),
+            client::Part::Avatar => AVATAR,
+            client::Part::Cell => CELL,
+        };
+        let lane = &mut self.lanes[lane];
+        if call.number != lane.calls + 1 {
+            return malformed(format!("call {} came where {} was due", call.number, lane.calls + 1));
+        }
+        if lane.is_full() {
+            return Err(Close::new("too_many_calls", "calls come faster than the game takes them"));
+        }
+        lane.calls = call.number;
+        let client::Call { name, args, number: client_number, wants_reply, .. } = call;
+        lane.push(note::Body::Call(Call { name, args, client_number, wants_reply, ..Call::default() }), traced);
+        Ok(())
+    }
+
+    /// Takes a part's receipt for calls.
+    pub fn take_receipt(&mut self, receipt: &Receipt, sender: ShardId, now: Micros) {
+        let is_for = |lane: &usize| (Some(self.target(*lane).0), self.target(*lane).1) == (receipt.to, receipt.turn);
+        if let Some(lane) = [BASE, AVATAR, CELL].into_iter().find(is_for) {
+            self.lanes[lane].acknowledge(receipt.progress.unwrap_or_default(), sender, now);
+        }
+    }
+
+    /// Returns what to tell the sender, which is nothing if the frame's stream or turn has been replaced.
+    pub fn take_frame(&mut self, frame: NumberedFrame, sender: ShardId, now: Micros) -> Option<Progress> {
+        let entity = frame.from.unwrap_or_default().id();
+        let is_new_turn = frame.turn > self.turn;
+        if is_new_turn {
+            (self.subject, self.turn, self.controls) = (entity, frame.turn, self.controls + 1);
+            self.lanes[AVATAR..].fill_with(Lane::default);
+            self.greet();
+            let entity = Bytes::copy_from_slice(&entity.to_bytes());
+            self.say(server_message::Body::Control(Control { turn: self.controls, entity }));
+        }
+        let (fresh, progress) = match frame.part() {
+            client::Part::Watched => self.take_watched(entity, &frame, now)?,
+            client::Part::Base => self.lanes[BASE].take_frame(&frame, sender)?,
+            _ if frame.turn < self.turn => return None,
+            client::Part::Avatar => self.lanes[AVATAR].take_frame(&frame, sender)?,
+            _ => self.lanes[CELL].take_frame(&frame, sender)?,
+        };
+        if fresh {
+            self.framed_at = now;
+            self.greet();
+            self.queue(frame.message);
+        }
+        Some(progress)
+    }
+
+    /// An entity's base part never changes shard, so the ids of its streams rise.
+    fn take_watched(&mut self, entity: Id, frame: &NumberedFrame, now: Micros) -> Option<(bool, Progress)> {
+        let stream = frame.stream.unwrap_or_default();
+        if self.watched.get(&entity).is_none_or(|watched| watched.stream < stream) {
+            self.watched.retain(|_, watched| watched.ended_at.is_none_or(|at| now < at + WATCH_MEMORY));
+            self.watched.insert(entity, Watched { stream, ..Watched::default() });
+        }
+        let watched = self.watched.get_mut(&entity).filter(|watched| watched.stream == stream)?;
+        let fresh = watched.frames.accept(frame.number, 1);
+        if fresh && frame.last {
+            watched.ended_at = Some(now);
+        }
+        Some((fresh, watched.frames.progress()))
+    }
+
+    fn greet(&mut self) {
+        if let Some(welcome) = self.welcome.take() {
+            self.say(server_message::Body::Welcome(welcome));
+        }
+    }
+
+    /// Queues a message of the gate's own for the client.
+    pub fn say(&mut self, body: server_message::Body) {
+        self.queue(ServerMessage { body: Some(body) }.encode_to_vec().into());
+    }
+
+    fn queue(&mut self, message: Bytes) {
+        if self.unread_bytes > UNREAD_BYTES_MAX {
+            self.close.get_or_insert_with(|| Close::new("too_slow", "the client does not read what it is sent"));
+        } else {
+            self.unread_bytes += message.len() + MESSAGE_OVERHEAD_BYTES;
+            // A frame points into its whole batch, which one client that does not read must not keep alive.
+            self.unread.push(if self.unread.is_empty() { message } else { Bytes::copy_from_slice(&message) });
+        }
+    }
+
+    /// Whether anything waits for the client.
+    pub fn has_unread(&self) -> bool {
+        !self.unread.is_empty()
+    }
+
+    /// The messages to write to the client.
+    pub fn take_unread(&mut self) -> Vec<Bytes> {
+        self.unread_bytes = 0;
+        std::mem::take(&mut self.unread)
+    }
+
+    /// The parcels to send now.
+    pub fn poll(&mut self, now: Micros) -> Vec<Parcel> {
+        let (gate, mut parcels) = (Destination::Gate(MemberId(self.id.high)).route(), Vec::new());
+        for lane in [BASE, AVATAR, CELL] {
+            let (to, turn) = self.target(lane);
+            let from = Some(self.account.part(Part::Client));
+            let envelope =
+                Letter { from, to: Some(to), stream: Some(self.id), reply_to: gate, turn, ..Letter::default() };
+            let (last_seen_in, letters) = self.lanes[lane].poll(&envelope, now);
+            if !letters.is_empty() {
+                // The home shard knows where the part is, even if the last shard to have it is gone.
+                let shard = last_seen_in.unwrap_or_else(|| to.id().home(self.base_shards));
+                parcels
+                    .extend(Mail { sender: gate, letters, ..Mail::default() }.into_parcels(Destination::Shard(shard)));
+            }
+        }
+        parcels
+    }
+
+    /// When to poll if nothing else happens.
+    pub fn retry_at(&self) -> Option<Micros> {
+        self.lanes.iter().filter_map(Lane::retry_at).min()
+    }
+
+    /// Whether every part has all that the client sent.
+    pub fn is_settled(&self) -> bool {
+        self.kicked || self.lanes.iter().all(Lane::is_empty)
+    }
+
+    /// A lane's part, and the turn that its letters carry.
+    fn target(&self, lane: usize) -> (cellmesh_proto::shard::Address, u64) {
+        match lane {
+            BASE => (self.account.part(Part::Base), 0),
+            AVATAR => (self.subject.part(Part::Base), self.turn),
+            _ => (self.subject.part(Part::Cell), self.turn),
+        }
+    }
+}

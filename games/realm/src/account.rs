@@ -1,0 +1,176 @@
+//! What a player logs in as. It keeps the player's heroes, and hands the client to one of them.
+
+use cellmesh::prelude::*;
+
+use crate::{
+    hero::{Hero, Identity, Perish},
+    text,
+};
+
+const HEROES_MAX: usize = 4;
+
+pub(crate) struct Account;
+
+impl Kind for Account {
+    const NAME: &str = "Account";
+
+    fn define(parts: &mut Parts) {
+        let base = parts.uses::<Hero>().base().with::<Roster>().with::<Nursery>();
+        base.on(log_in).on(create_hero).on(enrol).on(delete_hero).on(play).on(retire).on(return_to_selection);
+    }
+}
+
+#[derive(Component, Default)]
+pub(crate) struct Roster {
+    #[sync(owner)]
+    #[persist]
+    pub(crate) heroes: Map<EntityId, Card>,
+    #[sync(owner)]
+    pub(crate) playing: Option<EntityId>,
+}
+
+#[derive(Data, Clone, Default)]
+pub(crate) struct Card {
+    pub(crate) name: String,
+    hue: u16,
+}
+
+#[derive(Component, Default)]
+struct Nursery {
+    /// Heroes that are being made, by their keys. It is persisted, for the answer may come after a logout.
+    #[persist]
+    expected: Map<String, Card>,
+    /// The name of a login that plays the first hero to be made.
+    shortcut: Option<String>,
+}
+
+#[derive(Refusal)]
+enum RosterError {
+    #[refusal("An account has at most {HEROES_MAX} heroes.")]
+    RosterFull,
+    #[refusal("That is not one of your heroes.")]
+    NotYours,
+}
+
+#[derive(Call)]
+#[call(exposed, reply = EntityId)]
+pub(crate) struct CreateHero {
+    pub(crate) name: String,
+    pub(crate) hue: u16,
+}
+
+#[derive(Call)]
+#[call(exposed)]
+pub(crate) struct DeleteHero {
+    pub(crate) hero: EntityId,
+}
+
+#[derive(Call)]
+#[call(exposed)]
+pub(crate) struct Play {
+    pub(crate) hero: EntityId,
+}
+
+#[derive(Call)]
+#[call(exposed)]
+pub(crate) struct Retire;
+
+impl Roster {
+    fn play(&mut self, ctx: &mut Ctx, hero: Option<EntityId>) {
+        self.playing = hero;
+        ctx.give_client(hero.unwrap_or(ctx.id()));
+    }
+}
+
+impl Nursery {
+    fn order(&mut self, ctx: &mut Ctx, name: &str, hue: u16, responder: Responder<CreateHero>) {
+        let (key, name, account) = (text::key(name), name.to_owned(), ctx.id());
+        ctx.create_named::<Hero>(&key).with(Identity { name: name.clone(), hue, account }).answering(responder);
+        self.expected.insert(key, Card { name, hue });
+    }
+
+    fn order_for_shortcut(&mut self, ctx: &mut Ctx, name: &str) {
+        let hue = ctx.random_below(360) as u16;
+        self.order(ctx, name, hue, Responder::default());
+    }
+}
+
+/// A login with a name skips the selection: it plays the hero of that name, or else the first, or else a new one.
+#[handler]
+fn log_in(login: Login, ctx: &mut Ctx, roster: &mut Roster, nursery: &mut Nursery) -> Result<(), Refusal> {
+    if login.name.is_empty() {
+        return Ok(());
+    }
+    let name = text::name(&login.name)?;
+    let namesake = Some(EntityId::named::<Hero>(&text::key(name))).filter(|hero| roster.heroes.contains_key(hero));
+    let hero = namesake.or(roster.heroes.keys().next().copied());
+    if hero.is_some() {
+        roster.play(ctx, hero);
+    } else {
+        nursery.shortcut = Some(name.to_owned());
+        if nursery.expected.is_empty() {
+            nursery.order_for_shortcut(ctx, name);
+        }
+    }
+    Ok(())
+}
+
+#[handler]
+fn create_hero(
+    call: CreateHero,
+    ctx: &mut Ctx,
+    roster: &Roster,
+    nursery: &mut Nursery,
+    responder: Responder<CreateHero>,
+) -> Result<(), Refusal> {
+    let name = text::name(&call.name)?;
+    if roster.heroes.len() + nursery.expected.len() >= HEROES_MAX {
+        return Err(RosterError::RosterFull.into());
+    } else if nursery.expected.contains_key(&text::key(name)) {
+        return Err(Fault::NameTaken.into());
+    }
+    nursery.order(ctx, name, call.hue % 360, responder);
+    Ok(())
+}
+
+#[handler]
+fn enrol(created: Created<Hero>, ctx: &mut Ctx, roster: &mut Roster, nursery: &mut Nursery) {
+    let card = nursery.expected.remove(&created.name).unwrap_or_default();
+    if let Ok(hero) = created.result {
+        roster.heroes.insert(hero, card);
+        if nursery.shortcut.take().is_some() {
+            roster.play(ctx, Some(hero));
+        }
+    } else if let Some(name) = &nursery.shortcut {
+        let name = text::numbered(name, ctx.random_below(100_000));
+        nursery.order_for_shortcut(ctx, &name);
+    }
+}
+
+#[handler]
+fn delete_hero(DeleteHero { hero }: DeleteHero, ctx: &mut Ctx, roster: &mut Roster) -> Result<(), Refusal> {
+    roster.heroes.remove(&hero).ok_or(RosterError::NotYours)?;
+    ctx.send(hero.base(), Perish);
+    Ok(())
+}
+
+#[handler]
+fn play(Play { hero }: Play, ctx: &mut Ctx, roster: &mut Roster) -> Result<(), Refusal> {
+    roster.heroes.get(&hero).ok_or(RosterError::NotYours)?;
+    roster.play(ctx, Some(hero));
+    Ok(())
+}
+
+#[handler]
+fn retire(_: Retire, ctx: &mut Ctx, roster: &mut Roster) {
+    roster.play(ctx, None);
+}
+
+/// A hero that refuses is not this account's. A crash can undo one end of a creation, and leave that.
+#[handler]
+fn return_to_selection(returned: ClientReturned, roster: &mut Roster) {
+    roster.playing = None;
+    if returned.refusal.is_some() {
+        roster.heroes.remove(&returned.avatar);
+    }
+}

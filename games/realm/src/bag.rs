@@ -1,0 +1,169 @@
+//! A hero's bag, with pouches in pouches. It is in the base part, which stays put while the hero travels.
+
+use cellmesh::prelude::*;
+
+use crate::{
+    hero::Heal,
+    item::{Item, Items, Sort},
+};
+
+const ITEMS_MAX: usize = 60;
+const POUCH_DEPTH_MAX: usize = 3;
+const HP_PER_POWER: u32 = 20;
+
+pub(crate) fn module(parts: &mut Parts) {
+    parts.base().with::<Bag>().on(pack).on(stow).on(drink).on(discard).on(receive);
+}
+
+#[derive(Component, Default)]
+pub(crate) struct Bag {
+    #[sync(owner)]
+    #[persist]
+    pub(crate) items: Items,
+    #[persist]
+    last_key: u32,
+}
+
+#[derive(Refusal)]
+pub(crate) enum BagError {
+    #[refusal("You have no such item.")]
+    NoSuchItem,
+    #[refusal("Your bag holds {ITEMS_MAX} items, and has no room for that.")]
+    NoRoom,
+    #[refusal("Only a pouch holds other things, and not itself.")]
+    NotAPouch,
+    #[refusal("Pouches go only {POUCH_DEPTH_MAX} deep.")]
+    TooDeep,
+    #[refusal("You cannot drink that.")]
+    NotAPotion,
+}
+
+#[derive(Call)]
+#[call(exposed)]
+pub(crate) struct Stow {
+    pub(crate) item: u32,
+    pub(crate) pouch: Option<u32>,
+}
+
+#[derive(Call)]
+#[call(exposed)]
+pub(crate) struct Drink {
+    pub(crate) item: u32,
+}
+
+#[derive(Call)]
+#[call(exposed)]
+pub(crate) struct Discard {
+    pub(crate) item: u32,
+}
+
+#[derive(Call)]
+pub(crate) struct Receive {
+    pub(crate) item: Item,
+}
+
+#[derive(Call)]
+#[call(client)]
+struct Found {
+    sort: Sort,
+    power: u32,
+}
+
+#[derive(Call)]
+#[call(client)]
+struct BagFull;
+
+impl Bag {
+    pub(crate) fn get(&self, key: u32) -> Result<&Item, BagError> {
+        let pouches = self.way_to(key)?;
+        Ok(&pouches.iter().fold(&self.items, |items, pouch| &items[pouch].contents)[&key])
+    }
+
+    pub(crate) fn take(&mut self, key: u32) -> Result<Item, BagError> {
+        let pouches = self.way_to(key)?;
+        self.open(&pouches).remove(&key).ok_or(BagError::NoSuchItem)
+    }
+
+    pub(crate) fn check_room(&self, item: &Item) -> Result<(), BagError> {
+        let count: usize = self.items.values().map(Item::count).sum();
+        if count + item.count() <= ITEMS_MAX { Ok(()) } else { Err(BagError::NoRoom) }
+    }
+
+    /// Puts an item on top, whether or not there is room. It and all in it get new keys.
+    pub(crate) fn add(&mut self, item: Item) {
+        let (key, item) = self.label(item);
+        self.items.insert(key, item);
+    }
+
+    fn label(&mut self, item: Item) -> (u32, Item) {
+        self.last_key += 1;
+        (
+            self.last_key,
+            Item { contents: item.contents.values().map(|inner| self.label(inner.clone())).collect(), ..item },
+        )
+    }
+
+    /// The pouches that an item is in, outermost first.
+    fn way_to(&self, key: u32) -> Result<Vec<u32>, BagError> {
+        fn search(items: &Items, key: u32) -> Option<Vec<u32>> {
+            let inside = |(pouch, item): (&u32, &Item)| Some([vec![*pouch], search(&item.contents, key)?].concat());
+            items.contains_key(&key).then(Vec::new).or_else(|| items.iter().find_map(inside))
+        }
+        search(&self.items, key).ok_or(BagError::NoSuchItem)
+    }
+
+    fn open(&mut self, pouches: &[u32]) -> &mut Items {
+        pouches.iter().fold(&mut self.items, |items, pouch| &mut items.get_or_default(*pouch).contents)
+    }
+}
+
+#[handler]
+fn pack(ready: Ready, bag: &mut Bag) {
+    if ready.first {
+        bag.add(Item::new(Sort::Sword, 1));
+        bag.add(Item {
+            contents: [1, 2].map(|key| (key, Item::new(Sort::Potion, 2))).into(),
+            ..Item::new(Sort::Pouch, 0)
+        });
+    }
+}
+
+#[handler]
+fn stow(Stow { item, pouch }: Stow, bag: &mut Bag) -> Result<(), BagError> {
+    let mut pouches = Vec::new();
+    if let Some(pouch) = pouch {
+        pouches = [bag.way_to(pouch)?, vec![pouch]].concat();
+        if bag.get(pouch)?.sort != Sort::Pouch || pouches.contains(&item) {
+            return Err(BagError::NotAPouch);
+        } else if pouches.len() + bag.get(item)?.depth() > POUCH_DEPTH_MAX {
+            return Err(BagError::TooDeep);
+        }
+    }
+    let taken = bag.take(item)?;
+    bag.open(&pouches).insert(item, taken);
+    Ok(())
+}
+
+#[handler]
+fn drink(Drink { item }: Drink, ctx: &mut Ctx, bag: &mut Bag) -> Result<(), BagError> {
+    if bag.get(item)?.sort != Sort::Potion {
+        return Err(BagError::NotAPotion);
+    }
+    ctx.send(ctx.id().cell(), Heal { hp: bag.take(item)?.power * HP_PER_POWER });
+    Ok(())
+}
+
+#[handler]
+fn discard(Discard { item }: Discard, bag: &mut Bag) -> Result<(), BagError> {
+    bag.take(item).map(drop)
+}
+
+#[handler]
+fn receive(Receive { item }: Receive, ctx: &mut Ctx, bag: &mut Bag) {
+    if bag.check_room(&item).is_ok() {
+        ctx.tell(ctx.client(), Found { sort: item.sort, power: item.power });
+        bag.add(item);
+    } else {
+        ctx.tell(ctx.client(), BagFull);
+    }
+}

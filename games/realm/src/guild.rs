@@ -1,0 +1,115 @@
+//! A guild: a base part alone, reached by its name. Its members are its children, and their clients watch it.
+
+use cellmesh::prelude::*;
+
+const MEMBERS_MAX: usize = 50;
+
+pub(crate) struct Guild;
+
+impl Kind for Guild {
+    const NAME: &str = "Guild";
+
+    fn define(parts: &mut Parts) {
+        parts.base().with::<Charter>().on(take_founder).on(admit).on(strike_off).on(note_presence).on(pass_on);
+    }
+}
+
+pub(crate) struct Membership;
+
+impl Hierarchy for Membership {
+    const NAME: &str = "Membership";
+}
+
+#[derive(Component, Default)]
+pub(crate) struct Charter {
+    #[sync(all_clients)]
+    #[persist]
+    pub(crate) name: String,
+    #[sync(all_clients)]
+    #[persist]
+    pub(crate) leader: EntityId,
+    #[sync(all_clients)]
+    #[persist]
+    pub(crate) members: Map<EntityId, Member>,
+}
+
+#[derive(Data, Clone, Default)]
+pub(crate) struct Member {
+    pub(crate) name: String,
+    pub(crate) online: bool,
+}
+
+#[derive(Refusal)]
+#[refusal("That guild has {MEMBERS_MAX} members already.")]
+struct GuildFull;
+
+#[derive(Call)]
+pub(crate) struct Admit {
+    pub(crate) hero: EntityId,
+    pub(crate) name: String,
+}
+
+/// A member has come or gone. The reply is the guild's name.
+#[derive(Call)]
+#[call(reply = String)]
+pub(crate) struct Presence {
+    pub(crate) online: bool,
+}
+
+#[derive(Call)]
+pub(crate) struct Speak {
+    pub(crate) text: String,
+}
+
+#[derive(Call)]
+#[call(client)]
+pub(crate) struct GuildSaid {
+    pub(crate) from: String,
+    pub(crate) text: String,
+}
+
+impl Charter {
+    fn caller(&mut self, ctx: &Ctx) -> Option<&mut Member> {
+        self.members.get_mut(&ctx.caller().mailbox()?.entity())
+    }
+}
+
+#[handler]
+fn take_founder(ready: Ready, ctx: &mut Ctx, charter: &Charter) {
+    if ready.first {
+        ctx.adopt::<Membership>(charter.leader.base());
+    }
+}
+
+#[handler]
+fn admit(Admit { hero, name }: Admit, ctx: &mut Ctx, charter: &mut Charter) -> Result<(), GuildFull> {
+    if charter.members.len() >= MEMBERS_MAX {
+        return Err(GuildFull);
+    }
+    charter.members.get_or_default(hero).name = name;
+    ctx.adopt::<Membership>(hero.base());
+    Ok(())
+}
+
+#[handler]
+fn strike_off(left: ChildLeft<Membership>, ctx: &mut Ctx, charter: &mut Charter) {
+    charter.members.remove(&left.child.entity());
+    match charter.members.keys().next() {
+        Some(heir) if charter.leader == left.child.entity() => charter.leader = *heir,
+        Some(_) => {}
+        None => ctx.destroy(),
+    }
+}
+
+#[handler]
+fn note_presence(Presence { online }: Presence, ctx: &Ctx, charter: &mut Charter) -> String {
+    charter.caller(ctx).into_iter().for_each(|member| member.online = online);
+    charter.name.clone()
+}
+
+#[handler]
+fn pass_on(Speak { text }: Speak, ctx: &mut Ctx, charter: &mut Charter) {
+    if let Some(member) = charter.caller(ctx) {
+        ctx.tell(ctx.viewers(), GuildSaid { from: member.name.clone(), text });
+    }
+}

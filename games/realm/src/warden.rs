@@ -1,0 +1,50 @@
+//! The service that gives each guild, and each hero without one, a crypt of its own.
+
+use cellmesh::prelude::*;
+
+use crate::zone::CRYPT;
+
+pub(crate) struct Warden;
+
+impl Kind for Warden {
+    const NAME: &str = "Warden";
+
+    fn define(parts: &mut Parts) {
+        parts.service().base().with::<Ledger>().on(find_crypt).on(forget_crypt);
+    }
+}
+
+/// The warden's children are the crypts' own entities, so it hears when one has closed.
+struct Crypts;
+
+impl Hierarchy for Crypts {
+    const NAME: &str = "Crypts";
+}
+
+#[derive(Component, Default)]
+struct Ledger {
+    crypts: Map<Team, SpaceId>,
+}
+
+#[derive(Call)]
+#[call(reply = SpaceId)]
+pub(crate) struct FindCrypt {
+    pub(crate) party: Team,
+    /// For the asker, who gets it back with the reply.
+    pub(crate) arrival: Vec3,
+}
+
+#[handler]
+fn find_crypt(FindCrypt { party, .. }: FindCrypt, ctx: &mut Ctx, ledger: &mut Ledger) -> SpaceId {
+    if !ledger.crypts.contains_key(&party) {
+        let crypt = ctx.open_space(CRYPT.name).id();
+        ctx.adopt::<Crypts>(crypt.cell());
+        ledger.crypts.insert(party, crypt);
+    }
+    ledger.crypts[&party]
+}
+
+#[handler]
+fn forget_crypt(closed: ChildLeft<Crypts>, ledger: &mut Ledger) {
+    ledger.crypts.retain(|_, crypt| crypt.cell() != closed.child);
+}
