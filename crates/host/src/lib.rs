@@ -74,11 +74,13 @@ struct Host {
     metrics: Metrics,
 }
 
+type Histograms = Family<[(&'static str, String); 1], Histogram, fn() -> Histogram>;
+
 struct Metrics {
     shards: Gauge,
     entities: Gauge,
     step_seconds: Histogram,
-    system_seconds: Family<[(&'static str, String); 1], Histogram, fn() -> Histogram>,
+    system_seconds: Histograms,
     pause_seconds: Histogram,
     moves: Family<[(&'static str, &'static str); 1], Counter>,
     recoveries: Counter,

@@ -40,9 +40,9 @@ pub(crate) struct Badge {
 #[derive(Refusal)]
 enum MembershipError {
     #[refusal("Leave your guild first.")]
-    InAGuild,
+    AlreadyAMember,
     #[refusal("You are in no guild.")]
-    InNoGuild,
+    NotAMember,
     #[refusal("No guild has that name.")]
     NoSuchGuild,
 }
@@ -78,7 +78,7 @@ struct Pin {
 impl Application {
     fn check_free(&self, ctx: &Ctx) -> Result<(), MembershipError> {
         let is_free = ctx.parent::<Membership>().is_none() && self.founding.is_none() && self.joining.is_none();
-        is_free.then_some(()).ok_or(MembershipError::InAGuild)
+        is_free.then_some(()).ok_or(MembershipError::AlreadyAMember)
     }
 }
 
@@ -129,14 +129,14 @@ fn joined(reply: Reply<Admit>, ctx: &mut Ctx, application: &mut Application) {
 
 #[handler]
 fn leave(_: LeaveGuild, ctx: &mut Ctx) -> Result<(), MembershipError> {
-    ctx.parent::<Membership>().ok_or(MembershipError::InNoGuild)?;
+    ctx.parent::<Membership>().ok_or(MembershipError::NotAMember)?;
     ctx.leave_parent::<Membership>();
     Ok(())
 }
 
 #[handler]
 fn say(call: SayToGuild, ctx: &mut Ctx) -> Result<(), Refusal> {
-    let guild = ctx.parent::<Membership>().ok_or(MembershipError::InNoGuild)?;
+    let guild = ctx.parent::<Membership>().ok_or(MembershipError::NotAMember)?;
     ctx.send(guild, Speak { text: text::within(&call.text, 1, CHAT_CHARS_MAX)?.to_owned() });
     Ok(())
 }

@@ -2,14 +2,13 @@
 
 use std::any::TypeId;
 
-use cellmesh_proto::client::Shape;
 use rustc_hash::FxHashMap;
 
 use super::{Binding, catalog::Catalog, distinct};
 use crate::{
     Message, Part,
     component::{ComponentSpec, FieldSpec, Scope},
-    function::Access,
+    function::{Access, Signature},
     hooks::{EnteredView, LeftView},
     ids::Side,
     message::Topic,
@@ -22,8 +21,7 @@ pub(crate) struct Layout {
     pub(crate) synced: Vec<SyncedField>,
     handlers: FxHashMap<&'static str, Vec<BoundHandler>>,
     pub(super) systems: Vec<Binding>,
-    /// Each with the shapes of its arguments and its reply.
-    pub(super) exposed: Vec<(&'static str, [fn() -> Shape; 2])>,
+    pub(super) exposed: Vec<(&'static str, Signature)>,
     pub(crate) has_view_hooks: bool,
 }
 

@@ -20,6 +20,8 @@ use crate::{
     message::Topic,
 };
 
+/// The shapes of a call's arguments and of its reply.
+pub(crate) type Signature = [fn() -> Shape; 2];
 type Run = fn(&mut Lender<'_, '_>) -> Result<Bytes, Failure>;
 
 /// What [`#[handler]`](macro@crate::handler) makes of a function.
@@ -28,8 +30,8 @@ pub struct Handler {
     pub(crate) topic: Topic,
     pub(crate) message: &'static str,
     pub(crate) message_type: TypeId,
-    /// The shapes of the arguments and of the reply, if a client may call it.
-    pub(crate) exposed: Option<[fn() -> Shape; 2]>,
+    /// Present if a client may call it.
+    pub(crate) exposed: Option<Signature>,
     pub(crate) function: Function,
 }
 

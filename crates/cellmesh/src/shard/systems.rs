@@ -18,7 +18,7 @@ struct Pass<'b> {
 
 impl Pass<'_> {
     fn run(&mut self, world: &World, lanes: &Lanes) {
-        // The only clock in a shard. What it measures goes to the metrics, and never into the game.
+        #[expect(clippy::disallowed_methods, reason = "what it measures goes to the metrics, and never into the game")]
         let started = Instant::now();
         self.job.run(world, lanes, &mut self.mint, Input::from_engine(&[]));
         self.nanos = started.elapsed().as_nanos() as u64;

@@ -25,7 +25,7 @@ macro_rules! kinds {
             const NAME: &str = stringify!($name);
 
             fn define($parts: &mut cellmesh::Parts) {
-                $define;
+                _ = $define;
             }
         }
     )*};

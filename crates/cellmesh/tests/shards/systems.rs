@@ -57,7 +57,7 @@ fn gamble(ctx: &mut Ctx, pose: &mut Pose, luck: &mut Luck, #[state] turns: &mut 
     *turns += 1;
     luck.rolls = luck.rolls.wrapping_mul(31) + ctx.random_below(1000) as u64 + u64::from(*turns);
     pose.position.x += ctx.random() - 0.5;
-    if *turns % 97 == 0 {
+    if turns.is_multiple_of(97) {
         ctx.spawn::<Log>(pose.position);
     }
 }
