@@ -1,10 +1,12 @@
 # `make run` and `make test` set up all that they need. Rust comes first: https://rustup.rs
 
 PROTOX := .tools/bin/protox
+# Maps that others have made are not in the repository; see docs/pathfinding.md.
+MAPS ?= ../shared/maps
 WEB := npm --prefix clients/web
 WEB_MODULES := clients/web/node_modules/.package-lock.json
 
-.PHONY: build run test lint cluster-test bench-model bench-move release-with-bench test-tools
+.PHONY: build run test lint cluster-test bench-model bench-move bench-path test-maps release-with-bench test-tools
 
 build: $(PROTOX)
 	cargo build --release --locked -p cellmesh-cli --features etcd
@@ -38,6 +40,14 @@ bench-move: release-with-bench test-tools
 	mkdir -p target/reports
 	target/release/cellmesh-bench moves >target/reports/move.json
 	cat target/reports/move.json
+
+bench-path: release-with-bench
+	mkdir -p target/reports
+	target/release/cellmesh-bench paths $(MAPS)/grid >target/reports/path.json
+	cat target/reports/path.json
+
+test-maps: $(PROTOX)
+	CELLMESH_MAPS=$(abspath $(MAPS)) cargo test --workspace --locked --test files -- --ignored
 
 release-with-bench: $(PROTOX)
 	cargo build --release --locked -p cellmesh-cli -p cellmesh-tests --bins

@@ -9,7 +9,7 @@ use cellmesh_proto::{
         Member,
         Service::{self, GameCell, Pathfinding, Persistence},
     },
-    pathfinding::{FindPathRequest, pathfinding_client::PathfindingClient},
+    pathfinding::{FindPathsRequest, pathfinding_client::PathfindingClient},
 };
 use cellmesh_tests::{Bots, Etcd, Observer, PATIENCE, Player, eventually, free_port};
 use etcd_client::Client;
@@ -86,7 +86,7 @@ async fn a_peer_that_accepts_and_never_answers_costs_a_deadline_and_stops_nothin
         (peer, listening)
     };
     let (peer, _listening) = mute(Pathfinding).await;
-    let search = |channel| async { PathfindingClient::new(channel).find_path(FindPathRequest::default()).await };
+    let search = |channel| async { PathfindingClient::new(channel).find_paths(FindPathsRequest::default()).await };
     let status = Pool::new(&peer.node, Pathfinding).call(Duration::from_millis(200), search).await.unwrap_err();
     assert_eq!((status.code(), status.message()), (Code::DeadlineExceeded, "observer did not answer within 200ms"));
 

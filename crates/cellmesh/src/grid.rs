@@ -45,6 +45,26 @@ impl Grid {
         is_clear(&self.transparent, from, to)
     }
 
+    /// A tile's index, counted row by row, if it is on the grid.
+    pub(crate) fn place(&self, x: i32, z: i32) -> Option<u32> {
+        let (x, z, width) = (x.cast_unsigned(), z.cast_unsigned(), self.walkable.width);
+        (x < width && z < self.walkable.height).then(|| z * width + x)
+    }
+
+    /// Makes a tile what it is in the original; or the opposite of that for walking, and the same for sight.
+    pub(crate) fn set(&mut self, place: u32, original: &Self, is_changed: bool) {
+        let (byte, bit) = (place as usize / 8, 1 << (place % 8));
+        let [walkable, transparent] =
+            [&original.walkable, &original.transparent].map(|bits| bits.open[byte] & bit != 0);
+        let wanted = if is_changed { [!walkable; 2] } else { [walkable, transparent] };
+        for (bits, is_set) in [&mut self.walkable, &mut self.transparent].into_iter().zip(wanted) {
+            // This copies only while the bytes are still shared with the original.
+            let mut bytes = bytes::BytesMut::from(std::mem::take(&mut bits.open));
+            bytes[byte] = if is_set { bytes[byte] | bit } else { bytes[byte] & !bit };
+            bits.open = bytes.freeze();
+        }
+    }
+
     pub(crate) fn tile(position: Vec3) -> Tile {
         Tile { x: position.x.floor() as i32, y: position.z.floor() as i32 }
     }

@@ -5,7 +5,7 @@
 use std::marker::PhantomData;
 
 use crate::{
-    Data, EntityId, Hierarchy, Mailbox, Message, PathId, Refusal, SpaceId, Vec3,
+    Component, Data, EntityId, Hierarchy, Mailbox, Message, PathId, Refusal, SpaceId, Vec3,
     data::{Decoded, Reader, Wire},
     message::Topic,
 };
@@ -122,9 +122,9 @@ hooks! {
 
     /// The answer to [`Ctx::find_path`](crate::Ctx::find_path).
     pub struct PathFound {
-        /// What `find_path` returned.
+        /// That of the search.
         pub id: PathId,
-        /// The points to walk through, ending with the goal. Empty if there is no way, or no pathfinding pod answered.
+        /// The points to walk through, ending with the goal or the nearest point. Empty if there is no way, or no pathfinding pod answered.
         pub waypoints: Vec<Vec3>,
     }
 }
@@ -145,6 +145,22 @@ pub struct ChildLeft<H> {
     /// That child.
     pub child: Mailbox,
     hierarchy: PhantomData<H>,
+}
+
+/// To a part that runs, and was stored by a version of the game in which it had no `C`. It now has the default.
+///
+/// A module that is new in a live world starts here what it otherwise starts in [`Ready`].
+#[derive(Debug)]
+pub struct Installed<C>(PhantomData<C>);
+
+impl<C: Component> Message for Installed<C> {
+    type Reply = ();
+    const TOPIC: Topic = Topic::Installed;
+    const NAME: &str = C::NAME;
+
+    fn read(_: &mut Reader<'_>) -> Decoded<Self> {
+        Ok(Self(PhantomData))
+    }
 }
 
 impl<H: Hierarchy> Message for ParentChanged<H> {

@@ -39,7 +39,7 @@ impl Parts {
     /// Plugs in a module: a function that adds its own components, handlers and systems to these parts.
     ///
     /// What two modules both add is there once. Without this line the game still opens what was stored with it: the
-    /// module's components are kept as they are, for when it returns, and each of its timers is dropped when due.
+    /// module's components, kinds and repeating timers are kept as they are, for when it returns.
     pub fn add(&mut self, module: impl FnOnce(&mut Self)) -> &mut Self {
         module(self);
         self

@@ -31,7 +31,7 @@ extern crate self as cellmesh;
 pub use bytes::Bytes;
 pub use cellmesh_macros::{Call, Component, Data, Event, Refusal, handler, system};
 pub use component::Component;
-pub use ctx::{Asking, Ctx, Hierarchy, Making};
+pub use ctx::{Asking, Ctx, Hierarchy, Making, Searching};
 pub use data::{Data, Iter, List, Map};
 pub use function::{Handler, System};
 pub use game::Game;

@@ -45,6 +45,7 @@ pub enum Topic {
     Created,
     ParentChanged,
     ChildLeft,
+    Installed,
 }
 
 /// A message to an entity's base or cell part, which one handler there takes. Derive it.
@@ -92,7 +93,8 @@ impl Caller {
     }
 }
 
-/// What came of a call that this part [asked](crate::Ctx::ask). Exactly one comes for each.
+/// What came of a call that this part [asked](crate::Ctx::ask). Exactly one comes for each, unless the asker is
+/// destroyed, or is a cell part that leaves the world.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Reply<C: Call> {

@@ -119,6 +119,9 @@ pub enum Fault {
     /// The entity is of the kind that logs in, or another account controls it.
     #[refusal("Another player controls it.")]
     InUse,
+    /// The entity's kind has no handler for [`Login`](crate::hooks::Login), and so takes no client.
+    #[refusal("No player can control it.")]
+    NotAnAvatar,
 }
 
 impl Fault {

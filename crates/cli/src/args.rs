@@ -3,7 +3,8 @@
 use std::{net::IpAddr, path::PathBuf};
 
 use cellmesh_client::GateAddress;
-use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use cellmesh_nav::{Query, Tile};
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum, value_parser};
 
 /// A game server engine that moves a live world between pods.
 #[derive(Parser)]
@@ -13,6 +14,8 @@ pub(crate) enum Command {
     Dev(Dev),
     /// Play with many real clients, and check that nothing is lost
     Bots(Bots),
+    /// Find shortest paths on a map, and print the length and the waypoints of each
+    Path(Path),
     #[command(flatten)]
     Service(Service),
 }
@@ -46,6 +49,44 @@ pub(crate) struct Bots {
     /// Print the report as one JSON object
     #[arg(long)]
     pub(crate) json: bool,
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("work").args(["scen", "from", "svg"]).multiple(true).required(true)))]
+pub(crate) struct Path {
+    /// A Moving AI .map, or a Tiled .tmx or .tmj
+    pub(crate) map: PathBuf,
+    /// Answer each query of a Moving AI scenario file
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["from", "to"])]
+    pub(crate) scen: Option<PathBuf>,
+    /// The start of one query, counted from 0,0 at the top left
+    #[arg(long, value_name = "X,Y", value_parser = tile, allow_hyphen_values = true, requires = "to")]
+    pub(crate) from: Option<Tile>,
+    /// Its goal
+    #[arg(long, value_name = "X,Y", value_parser = tile, allow_hyphen_values = true, requires = "from")]
+    pub(crate) to: Option<Tile>,
+    /// The agent's radius, in tiles
+    #[arg(long, value_name = "R", value_parser = radius, default_value_t = 0.0)]
+    pub(crate) radius: f32,
+    /// Where the goal cannot be reached, go to the nearest tile that can
+    #[arg(long)]
+    pub(crate) nearest: bool,
+    /// Let legs run at any angle
+    #[arg(long)]
+    pub(crate) smooth: bool,
+    /// Draw the map and the paths
+    #[arg(long, value_name = "FILE")]
+    pub(crate) svg: Option<PathBuf>,
+}
+
+fn tile(text: &str) -> Result<Tile, &'static str> {
+    let tile = text.split_once(',').and_then(|(x, y)| x.trim().parse().ok().zip(y.trim().parse().ok()));
+    tile.ok_or("expected a column and a row, such as 12,7")
+}
+
+fn radius(text: &str) -> Result<f32, String> {
+    let radius = text.parse().ok().filter(|radius| (0.0..=Query::RADIUS_MAX).contains(radius));
+    radius.ok_or_else(|| format!("expected a number from 0 to {}", Query::RADIUS_MAX))
 }
 
 #[derive(Subcommand)]

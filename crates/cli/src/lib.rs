@@ -5,6 +5,7 @@ mod args;
 mod bots;
 mod dev;
 mod games;
+mod path;
 mod serve;
 
 use std::{process::ExitCode, time::Duration};
@@ -35,6 +36,7 @@ async fn dispatch(command: Command, games: &'static [Bundled]) -> Result<ExitCod
     match command {
         Command::Bots(args) => return bots::run(args, games, stop).await,
         Command::Dev(args) => dev::run(args, games, stop).await?,
+        Command::Path(args) => path::run(&args)?,
         Command::Service(service) => serve::run(service, games, stop).await?,
     }
     Ok(ExitCode::SUCCESS)

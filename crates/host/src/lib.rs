@@ -1,6 +1,7 @@
 //! Runs, saves, places and moves shards. The base and game-cell services are each one of these hosts.
 
 mod moves;
+mod paths;
 mod placement;
 mod plan;
 mod requests;
@@ -35,7 +36,7 @@ use prometheus_client::metrics::{
 use prost::Message;
 use tokio::{runtime, time};
 
-use crate::{requests::KnownGrid, table::Table};
+use crate::{paths::KnownGrid, table::Table};
 
 /// How long the last saves may take.
 const RELEASE_DEADLINE: Duration = Duration::from_secs(18);

@@ -2,23 +2,20 @@
 
 use std::{sync::Arc, time::Duration};
 
-use bytes::Bytes;
 use cellmesh_mesh::telemetry::Trace;
 use cellmesh_proto::{
     ShardId,
-    pathfinding::{FindPathRequest, Grid, Path, pathfinding_client::PathfindingClient},
     persistence::Fence,
     shard::{Answer, Claim, Fate, Request, Search, answer, request},
 };
 use prost::Message;
-use sha2::{Digest, Sha256};
 use tokio::{sync::watch, task::JoinSet, time};
 use tonic::{Code, Status};
 
-use crate::{Host, placement};
+use crate::{Host, paths, placement};
 
-const PATH_DEADLINE: Duration = Duration::from_secs(1);
-const PATH_ROUNDS: usize = 3;
+/// Searches in one call, at most. Each call runs on one thread, so a smaller batch spreads better.
+const SEARCH_BATCH_MAX: usize = 32;
 /// Requests of one shard that are under way, at most. Further path searches fail at once; all others are
 /// limited by the shard.
 const UNDER_WAY_MAX: usize = 8192;
@@ -26,17 +23,6 @@ const UNDER_WAY_MAX: usize = 8192;
 const CLAIM_BATCH_MAX: usize = 64;
 const CLAIM_BATCH_BYTES_MAX: usize = 1 << 20;
 const RETRY_DELAY: Duration = Duration::from_millis(200);
-
-pub(crate) struct KnownGrid {
-    digest: Bytes,
-    grid: Grid,
-}
-
-impl KnownGrid {
-    pub(crate) fn new(grid: Grid) -> Self {
-        Self { digest: Sha256::digest(grid.encode_to_vec()).to_vec().into(), grid }
-    }
-}
 
 /// Dropping this abandons them. Wherever the shard runs next, it asks again.
 #[derive(Default)]
@@ -60,20 +46,15 @@ impl Requests {
     }
 
     pub(crate) fn start(&mut self, host: &Arc<Host>, shard: ShardId, requests: Vec<Request>) {
-        let mut claims = Vec::new();
+        let (mut claims, mut searches, is_crowded) = (Vec::new(), Vec::new(), self.under_way.len() >= UNDER_WAY_MAX);
         for Request { entity, ticket, trace, body } in requests {
             let (answer, trace) = (Answer { entity, ticket, trace: trace.clone(), body: None }, Trace(trace));
             let (io, host) = (&host.io, Arc::clone(host));
             match body {
-                Some(request::Body::Path(query)) => {
-                    let crowded = self.under_way.len() >= UNDER_WAY_MAX;
-                    let search = async move {
-                        let path = if crowded { Err(too_many()) } else { find_path(&host, query, &trace).await };
-                        let failed = |status: Status| answer::Body::PathError(status.message().to_owned());
-                        vec![Answer { body: Some(path.map_or_else(failed, answer::Body::Path)), ..answer }]
-                    };
-                    self.under_way.spawn_on(search, io);
+                Some(request::Body::Path(search)) if trace.is_sampled() => {
+                    self.under_way.spawn_on(search_all(host, vec![(search, answer)], is_crowded, trace), io);
                 }
+                Some(request::Body::Path(search)) => searches.push((search, answer)),
                 Some(request::Body::Load(_)) => {
                     let load = async move {
                         let records =
@@ -113,15 +94,16 @@ impl Requests {
                 None => {}
             }
         }
+        let on_one_grid = searches.chunk_by(|(a, _), (b, _)| a.toggled == b.toggled);
+        for batch in on_one_grid.flat_map(|searches| searches.chunks(SEARCH_BATCH_MAX)) {
+            self.under_way
+                .spawn_on(search_all(Arc::clone(host), batch.to_vec(), is_crowded, Trace::default()), &host.io);
+        }
         for batch in claims.chunks(CLAIM_BATCH_MAX) {
             let claims = claim_all(Arc::clone(host), self.fence.subscribe(), batch.to_vec(), Trace::default());
             self.under_way.spawn_on(claims, &host.io);
         }
     }
-}
-
-fn too_many() -> Status {
-    Status::resource_exhausted(format!("{UNDER_WAY_MAX} searches of this cell are under way"))
 }
 
 async fn claim_all(
@@ -156,21 +138,13 @@ async fn insist<T, F: Future<Output = Result<T, Status>>>(trace: &Trace, attempt
     }
 }
 
-async fn find_path(host: &Host, Search { space, query }: Search, trace: &Trace) -> Result<Path, Status> {
-    let known = host.grids.get(&space).ok_or_else(|| Status::failed_precondition("the space has no grid"))?;
-    let search = |channel| async move {
-        let mut client = PathfindingClient::new(channel);
-        let request = |grid| trace.request(FindPathRequest { grid_digest: known.digest.clone(), grid, query });
-        match client.find_path(request(None)).await {
-            Err(status) if status.code() == Code::NotFound => client.find_path(request(Some(known.grid.clone()))).await,
-            answer => answer,
-        }
+async fn search_all(host: Arc<Host>, batch: Vec<(Search, Answer)>, is_crowded: bool, trace: Trace) -> Vec<Answer> {
+    let (searches, answers): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
+    let too_many = || Status::resource_exhausted(format!("{UNDER_WAY_MAX} requests of this cell are under way"));
+    let found = if is_crowded { Err(too_many()) } else { paths::find(&host, searches, &trace).await };
+    let body = |index: usize| match &found {
+        Ok(paths) => answer::Body::Path(paths.get(index).cloned().unwrap_or_default()),
+        Err(status) => answer::Body::PathError(status.message().to_owned()),
     };
-    for _ in 1..PATH_ROUNDS {
-        if let Ok(path) = host.pathfinding.call(PATH_DEADLINE, search).await {
-            return Ok(path.into_inner());
-        }
-        time::sleep(RETRY_DELAY).await;
-    }
-    Ok(host.pathfinding.call(PATH_DEADLINE, search).await?.into_inner())
+    answers.into_iter().enumerate().map(|(index, answer)| Answer { body: Some(body(index)), ..answer }).collect()
 }

@@ -1,8 +1,9 @@
-//! `cellmesh` with the benchmarks' game linked in, and the benchmarks `moves` and `model`.
+//! `cellmesh` with the benchmarks' game linked in, and the benchmarks `model`, `moves` and `paths`.
 
 mod crowd;
 mod model;
 mod moves;
+mod paths;
 
 use std::process::ExitCode;
 
@@ -17,6 +18,7 @@ static GAMES: [Bundled; 2] = [
 fn main() -> anyhow::Result<ExitCode> {
     let report = match std::env::args().nth(1).as_deref() {
         Some("model") => model::run(),
+        Some("paths") => paths::run(&paths::Args::parse_from(std::env::args().skip(1)))?,
         Some("moves") => {
             let args = moves::Args::parse_from(std::env::args().skip(1));
             tokio::runtime::Runtime::new()?.block_on(moves::run(args))?

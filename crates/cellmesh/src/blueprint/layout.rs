@@ -9,7 +9,7 @@ use crate::{
     Message, Part,
     component::{ComponentSpec, FieldSpec, Scope},
     function::{Access, Signature},
-    hooks::{EnteredView, LeftView},
+    hooks::{ClientReturned, EnteredSpace, EnteredView, Evicted, LeftSpace, LeftView, Login, PathFound},
     ids::Side,
     message::Topic,
 };
@@ -62,6 +62,9 @@ impl Layout {
         let mut by_name = FxHashMap::<_, Vec<BoundHandler>>::default();
         for handler in handlers.iter() {
             let (topic, message_type) = (handler.topic, handler.message_type);
+            if topic == Topic::Hook && hooks_never_for(side).contains(&handler.message) {
+                return Err(format!("`{}` is handled, which only the other part gets", handler.message));
+            }
             let named = by_name.entry(handler.message).or_default();
             if named.iter().any(|known| known.topic == topic && known.message_type != message_type) {
                 return Err(format!("two different messages are named `{}`", handler.message));
@@ -96,6 +99,13 @@ impl Layout {
 
     pub(crate) fn takes<M: Message>(&self) -> bool {
         self.handles(M::TOPIC, M::NAME)
+    }
+}
+
+fn hooks_never_for(side: Side) -> &'static [&'static str] {
+    match side {
+        Side::Base => &[EnteredSpace::NAME, LeftSpace::NAME, EnteredView::NAME, LeftView::NAME, PathFound::NAME],
+        Side::Cell => &[Login::NAME, ClientReturned::NAME, Evicted::NAME],
     }
 }
 

@@ -32,6 +32,11 @@ impl Ctx<'_> {
         Asking { world: self.world, wait, call: PhantomData }
     }
 
+    /// Stops waiting for a reply: the ask times out now. One that has ended is ignored.
+    pub fn give_up(&mut self, ask: AskId) {
+        self.effects.push(Effect::GiveUp(ask.0));
+    }
+
     /// Answers a call whose handler took a [`Responder`].
     pub fn respond<C: Call>(&mut self, responder: Responder<C>, result: Result<C::Reply, Refusal>) {
         let result = result.map(|reply| data::encode(&reply));
@@ -79,7 +84,8 @@ pub struct Asking<'a, C> {
 }
 
 impl<C: Call> Asking<'_, C> {
-    /// How long to wait. `Duration::MAX` waits until the reply comes, as it will unless a pod dies.
+    /// How long to wait. `Duration::MAX` waits until the reply comes or this part [gives up](Ctx::give_up). None comes if the
+    /// other drops its [`Responder`], or if a pod dies with the call.
     pub fn timeout(self, timeout: Duration) -> Self {
         self.wait.due = self.world.after(timeout);
         self

@@ -17,7 +17,8 @@ impl Ctx<'_> {
     /// From an account that is logged in: hands the client to the base part of another entity, which gets
     /// [`Login`](crate::hooks::Login). An avatar that had it gets [`Logout`](crate::hooks::Logout).
     ///
-    /// The client still sees and calls the account's base part. If the avatar refuses, the account gets
+    /// The client still sees and calls the account's base part. If the avatar refuses, or has no handler for
+    /// `Login`, the account gets
     /// [`ClientReturned`](crate::hooks::ClientReturned).
     pub fn give_client(&mut self, avatar: EntityId) {
         self.only_in_account("give_client");
@@ -42,7 +43,7 @@ impl Ctx<'_> {
         self.effects.push(Effect::Kick(reason.into()));
     }
 
-    /// From a base part that is logged in: shows another entity's base part to the client, until the logout.
+    /// From a base part: shows another entity's base part to this one's client, until the logout or this part's sleep.
     ///
     /// The client sees its `all_clients` and `other_clients` fields, and is among its [`viewers`](Self::viewers). It cannot
     /// call it. A watched entity stays awake.

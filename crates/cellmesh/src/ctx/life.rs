@@ -19,7 +19,8 @@ use crate::{
 ///
 /// The methods that take a kind panic if the game does not have it, or if it is the account's or a service.
 impl Ctx<'_> {
-    /// From a cell part: makes an entity in this space that has a cell part alone, such as a monster.
+    /// From a cell part: makes an entity in this space that has a cell part alone, such as a monster. A space that is
+    /// closing makes none.
     pub fn spawn<K: Kind>(&mut self, position: Vec3) -> Making<'_> {
         self.only_in(Side::Cell, "spawn");
         let id = self.mint.id();

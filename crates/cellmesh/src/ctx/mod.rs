@@ -4,6 +4,7 @@ mod calls;
 mod clients;
 mod hierarchy;
 mod life;
+mod paths;
 mod space;
 mod timers;
 
@@ -13,6 +14,7 @@ pub use calls::Asking;
 use cellmesh_proto::shard::Id;
 pub use hierarchy::Hierarchy;
 pub use life::Making;
+pub use paths::Searching;
 
 use crate::{
     Caller, Component, EntityId, Mailbox,

@@ -1,8 +1,8 @@
 //! The space around a cell part, and the ways into and out of one.
 
-use cellmesh_proto::shard::{Entry, PathQuery, Place};
+use cellmesh_proto::shard::{Entry, Place};
 
-use crate::{Ctx, Fault, PathId, SpaceId, Team, ToSpace, Vec3, ids::Side, shard::Effect};
+use crate::{Ctx, Fault, Grid, SpaceId, Team, ToSpace, Vec3, ids::Side, shard::Effect};
 
 /// The space. These are for a cell part, and panic on a position that is not finite, unless they only ask about it.
 impl Ctx<'_> {
@@ -36,14 +36,15 @@ impl Ctx<'_> {
         self.world.grid().is_none_or(|grid| grid.can_see(from, to))
     }
 
-    /// Asks the pathfinding service for a way. The answer comes as [`PathFound`](crate::hooks::PathFound), also if the cell
-    /// moves meanwhile, but not after a teleport or a later search by the same entity.
-    pub fn find_path(&mut self, from: Vec3, goal: Vec3) -> PathId {
-        self.only_in(Side::Cell, "find_path");
-        let ticket = self.mint.id();
-        let query = PathQuery { ticket: Some(ticket), from: finite(from).stored(), to: finite(goal).stored() };
-        self.effects.push(Effect::FindPath(query));
-        PathId(ticket)
+    /// Opens or closes the tile under a point in this space, as for a door or a building. A tile that is closed blocks sight
+    /// too. It stays so through moves and restarts. A point outside the grid is passed over.
+    ///
+    /// # Panics
+    /// If the space has no grid.
+    pub fn set_walkable(&mut self, position: Vec3, walkable: bool) {
+        self.only_in(Side::Cell, "set_walkable");
+        assert!(self.world.grid().is_some(), "the space has no grid to change");
+        self.effects.push(Effect::SetWalkable(Grid::tile(finite(position)), walkable));
     }
 
     /// Sets how far this entity sees, in any space, until it leaves the world. `None` takes the space's radius.
@@ -70,6 +71,7 @@ impl Ctx<'_> {
 
     /// Takes this cell part to a space on any pod at the end of the tick, with its fields, timers, subscriptions, pending
     /// replies and mail. If that fails it stays where it was, and gets [`TeleportFailed`](crate::hooks::TeleportFailed).
+    /// Of several in one tick, the last holds.
     ///
     /// # Panics
     /// If it is the space's own entity.
@@ -90,7 +92,8 @@ impl Ctx<'_> {
         self.enter(&first_space, first_position, true);
     }
 
-    /// Brings the cell part to just this place. If it is in the world, it leaves first.
+    /// Brings the cell part to just this place. If it is in the world, it is sent word to [`teleport`](Self::teleport), and
+    /// is itself the part that hears of a failure.
     pub fn enter_space(&mut self, space: impl ToSpace, position: Vec3) {
         self.only_in(Side::Base, "enter_space");
         self.enter(&space, position, false);

@@ -92,11 +92,14 @@ impl Shard {
         } else if self.world.side() == Side::Base {
             self.come_home(id, hop, state, setback, rolled_back, trace);
         } else {
-            let query = state.path.take();
+            let (query, components) = (state.path.take(), state.components.clone());
             let mut entity = self.build_entity(state, rolled_back)?;
             entity.hop = hop;
             self.settle_in(id, entity);
             query.into_iter().for_each(|query| self.find_path(id, query, trace));
+            if matches!(journey, Journey::Unspecified | Journey::Teleport) {
+                self.install(id, &components);
+            }
             if journey != Journey::Unspecified {
                 self.begin(id, journey, trace);
             }

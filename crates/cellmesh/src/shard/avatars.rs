@@ -4,7 +4,11 @@ use bytes::Bytes;
 use cellmesh_proto::shard::{Attach, Grant, HandBack, Id, Part, note};
 
 use super::Shard;
-use crate::{EntityId, Fault, Refusal, blueprint::ACCOUNT, hooks::ClientReturned};
+use crate::{
+    EntityId, Fault, Refusal,
+    blueprint::ACCOUNT,
+    hooks::{ClientReturned, Login},
+};
 
 /// The account's side.
 impl Shard {
@@ -48,7 +52,14 @@ impl Shard {
     pub(super) fn take_client(&mut self, account: Id, id: Id, grant: Option<Grant>, trace: &Bytes) {
         let entity = &self.world.entities[&id];
         let is_free = entity.kind != ACCOUNT && entity.grant.as_ref().is_none_or(|held| held.account == Some(account));
-        let verdict = if is_free { self.regrant(id, grant.clone(), trace) } else { Err(Fault::InUse.into()) };
+        let verdict = if !is_free {
+            Err(Fault::InUse.into())
+        } else if grant.is_some() && !self.world.layout(entity.kind).takes::<Login>() {
+            // The id may have come from a client, and be that of a guild or a service.
+            Err(Fault::NotAnAvatar.into())
+        } else {
+            self.regrant(id, grant.clone(), trace)
+        };
         if let (Some(grant), Err(refusal)) = (grant, verdict) {
             self.hand_back(id, &grant, Some(refusal), trace);
         }

@@ -65,17 +65,19 @@ impl Shard {
             response::Outcome::Refusal(refusal) => Err(Refusal::from_wire(refusal)),
         };
         match asker.ticket {
-            Some(ticket) if self.world.is_present(to) => {
-                self.take_timer(to.id(), ticket)
-                    .into_iter()
-                    .for_each(|wait| self.settle(to.id(), wait, result.clone(), trace));
-            }
+            Some(ticket) if self.world.is_present(to) => self.end_wait(to.id(), ticket, result, trace),
             Some(_) => {}
             None => {
                 let link =
                     self.link_of(to).filter(|link| (Some(link.session), link.turn) == (asker.session, asker.turn));
                 link.into_iter().for_each(|link| link.reply(&asker, result.clone()));
             }
+        }
+    }
+
+    pub(super) fn end_wait(&mut self, id: Id, ticket: Id, result: Result<Bytes, Refusal>, trace: &Bytes) {
+        if let Some(wait) = self.take_timer(id, ticket) {
+            self.settle(id, wait, result, trace);
         }
     }
 

@@ -15,7 +15,7 @@ impl Shard {
         let (id, Note { trace, body }) = (to.id(), letter.note.clone().unwrap_or_default());
         let is_for_account = to.part() == Part::Base && letter.turn == 0;
         match &body {
-            Some(note::Body::Login(login)) if is_for_account => {
+            Some(note::Body::Login(login)) if is_for_account && !self.residence.shelved.contains_key(&to) => {
                 if !self.world.entities.contains_key(&id) {
                     self.create_base(id, self.new_entity(ACCOUNT), &trace);
                     self.deliver_local();

@@ -32,11 +32,17 @@ struct Slot {
     /// The synced fields as viewers know them. Until one first changes, that is the value.
     shown: Option<Box<dyn Fields>>,
     shown_present: bool,
+    /// What that was before the last frame.
+    was_present: bool,
     /// A bit for each field that has changed since it was shown.
     unsynced: u64,
 }
 
 impl Slot {
+    fn new(value: Box<dyn Fields>, present: bool) -> Self {
+        Self { value, present, draft: None, shown: None, shown_present: present, was_present: present, unsynced: 0 }
+    }
+
     fn assign(&mut self, spec: &ComponentSpec, from: &dyn Fields, which: u64) -> bool {
         let changed = self.value.differences(from) & which;
         if changed & spec.synced != 0 {
@@ -50,10 +56,7 @@ impl Slot {
 
 impl Components {
     pub(super) fn new(layout: &Layout) -> Self {
-        let slots = layout.components.iter().map(|spec| {
-            let present = !spec.optional;
-            Slot { value: (spec.new)(), present, draft: None, shown: None, shown_present: present, unsynced: 0 }
-        });
+        let slots = layout.components.iter().map(|spec| Slot::new((spec.new)(), !spec.optional));
         Self { slots: slots.collect(), foreign: Vec::new(), throttles: Vec::new() }
     }
 
@@ -63,7 +66,7 @@ impl Components {
 
     /// For an entity that nobody has seen or run yet.
     pub(crate) fn start_with(&mut self, slot: usize, value: Box<dyn Fields>) {
-        self.slots[slot] = Slot { value, present: true, draft: None, shown: None, shown_present: true, unsynced: 0 };
+        self.slots[slot] = Slot::new(value, true);
     }
 
     pub(super) fn lend(&mut self, slot: usize, spec: &ComponentSpec) -> Option<Box<dyn Fields>> {
@@ -134,6 +137,12 @@ impl Components {
         })
     }
 
+    pub(super) fn is_among(wanted: &str, encoded: &[u8]) -> bool {
+        let mut found = false;
+        let read = Reader::new(encoded).fields(|name, reader| reader.skip().map(|()| found |= name == wanted));
+        read.is_ok() && found
+    }
+
     /// A snapshot has no shown copies, so a field that is held back is later sent whole.
     pub(super) fn save_throttles(&self, layout: &Layout) -> Vec<Throttle> {
         let is_unsynced = |number: u32| {
@@ -157,6 +166,7 @@ impl Components {
 
     /// Brings what is shown up to date, and returns the edits for each audience. A change is encoded once.
     pub(super) fn show_changes(&mut self, layout: &Layout, now: Micros, edits: &mut Edits) -> [Bytes; 3] {
+        self.slots.iter_mut().for_each(|slot| slot.was_present = slot.shown_present);
         if self.throttles.is_empty() && self.slots.iter().all(|it| it.unsynced == 0 && it.present == it.shown_present) {
             return Default::default();
         }
@@ -199,12 +209,14 @@ impl Components {
     /// The edits for a viewer who was one audience, or none yet, and is now another. Later edits follow on from these.
     pub(super) fn show_to(&self, layout: &Layout, before: Option<Audience>, now: Audience) -> Vec<u8> {
         let mut edits = Edits::default();
-        for field in layout.synced.iter().filter(|field| self.slots[field.slot].shown_present) {
+        for field in &layout.synced {
             let (slot, scope) = (&self.slots[field.slot], field.spec.scope);
             let value = slot.shown.as_ref().unwrap_or(&slot.value).field(field.index);
             match (before.is_some_and(|before| scope.includes(before)), scope.includes(now)) {
-                (false, true) => edits.field(field.number).added_with(|writer| value.write(writer)),
-                (true, false) => edits.field(field.number).hidden(),
+                (false, true) if slot.shown_present => {
+                    edits.field(field.number).added_with(|writer| value.write(writer))
+                }
+                (true, false) if slot.was_present => edits.field(field.number).hidden(),
                 _ => {}
             }
         }

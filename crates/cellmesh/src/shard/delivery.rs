@@ -9,8 +9,8 @@ use cellmesh_proto::{
     shard::{Address, Attach, Bond, Letter, Mail, Note, Part, Progress, Purpose, Receipt, Watch, note},
 };
 
-use super::{Due, Shard, calls::asker_of, post::PENDING_NOTES_MAX};
-use crate::{Fault, function::Input};
+use super::{Shard, calls::asker_of, post::PENDING_NOTES_MAX};
+use crate::{Fault, SpaceId};
 
 /// Notes that one step delivers within the shard, at most. The rest go round through the host, so that entities
 /// which call each other for ever cannot hold up the tick.
@@ -83,6 +83,7 @@ impl Shard {
             // Its name can be given again, but only when all of it has gone.
             (Part::Base, Some(entity)) if !entity.is_present() => Whereabouts::InTransit,
             (_, Some(_)) => Whereabouts::Here,
+            _ if self.residence.shelved.contains_key(&to) => Whereabouts::Nowhere,
             (Part::Cell, _) if self.handoffs.involves(id) => Whereabouts::InTransit,
             _ if !is_home => Whereabouts::Elsewhere(self.instances.route(home, self.world.base_shards)),
             (Part::Cell, _) => away.map_or(Whereabouts::Nowhere, |away| Whereabouts::Elsewhere(ShardId(away.shard))),
@@ -100,18 +101,10 @@ impl Shard {
     }
 
     pub(super) fn deliver_local(&mut self) {
-        loop {
-            match self.due.pop_front() {
-                Some(Due::Hook { id, topic, name, args, trace }) => {
-                    let _ = self.dispatch(id, topic, &name, Input::from_engine(&args), &trace);
-                }
-                Some(Due::Relay { id, asker, result, trace }) => self.respond(self.address(id), asker, result, &trace),
-                Some(Due::Kick { id, reason, trace }) => self.kick(id, reason, &trace),
-                None => {
-                    let Some((from, to, note)) = self.local.pop_front() else { return };
-                    self.open_note(from, to, note);
-                }
-            }
+        self.run_due();
+        while let Some((from, to, note)) = self.local.pop_front() {
+            self.open_note(from, to, note);
+            self.run_due();
         }
     }
 
@@ -149,6 +142,7 @@ impl Shard {
             (_, note::Body::Watch(watch)) => self.take_watch(from.id(), id, watch, &trace),
             (_, note::Body::Bond(bond)) => self.take_bond(id, bond, &trace),
             (_, note::Body::Broadcast(call)) => self.broadcast(id, call),
+            (_, note::Body::Teleport(place)) => self.wish_to_teleport(id, place),
             (_, note::Body::CloseSpace(_)) if id == self.world.own_id() => self.destroy(id),
             _ => {}
         }
@@ -171,6 +165,9 @@ impl Shard {
             note::Body::Bond(Bond { tie: Some(tie), holds: true, .. }) => self.send_bond(to, &tie, false, false, trace),
             note::Body::Attach(Attach { grant: Some(grant), .. }) if to.part() == Part::Base => {
                 self.hand_back(to.id(), &grant, Some(fault.into()), trace);
+            }
+            note::Body::Teleport(place) => {
+                self.fail_teleport(from.id(), SpaceId::of(ShardId(place.space)), fault.into(), trace);
             }
             note::Body::Watch(Watch { session: Some(_), .. }) => self.end_watch(to.id(), from.id(), trace),
             _ => {}

@@ -65,13 +65,17 @@ impl Handoffs {
 
 /// Setting out.
 impl Shard {
+    /// The last wish in a tick holds. One that is destroyed or called home goes nowhere.
     pub(super) fn wish_to_teleport(&mut self, id: Id, place: Place) {
         let entity = &mut self.world.entities[&id];
-        if place.space == self.world.shard.0 {
-            entity.pose.position = Vec3::restored(place.position);
-        } else {
-            entity.exit.get_or_insert(Exit::Teleport(Place { facing: entity.pose.facing, ..place }));
+        match entity.exit {
+            Some(Exit::Destroyed | Exit::Home(_)) => {}
+            _ if place.space == self.world.shard.0 && !entity.has_taken_leave => {
+                (entity.exit, entity.pose.position) = (None, Vec3::restored(place.position));
+            }
+            _ => entity.exit = Some(Exit::Teleport(Place { facing: entity.pose.facing, ..place })),
         }
+        self.touch(self.address(id));
     }
 
     pub(super) fn fail_teleport(&mut self, id: Id, space: SpaceId, refusal: Refusal, trace: &Bytes) {

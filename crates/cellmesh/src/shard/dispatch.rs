@@ -14,6 +14,10 @@ use crate::{
     message::Topic,
 };
 
+/// A hook that is so many hooks away from its first cause counts as chained, and so many of those run at most.
+const FREE_DEPTH: usize = 8;
+const CHAINED_HOOKS_MAX: usize = 1000;
+
 /// The reply, unless the handler has taken a responder.
 pub(super) type Handled = Result<Option<Bytes>, Refusal>;
 
@@ -90,7 +94,29 @@ impl Shard {
     pub(super) fn queue(&mut self, id: Id, topic: Topic, name: &str, message: &impl Wire, trace: &Bytes) {
         if self.takes(id, topic, name) {
             let (name, args, trace) = (name.to_owned(), data::encode(message), trace.clone());
-            self.due.push_back(Due::Hook { id, topic, name, args, trace });
+            self.due.push(Due::Hook { id, topic, name, args, trace });
+        }
+    }
+
+    /// Runs what is queued, and what that queues. Hooks cannot wait for a later step, so an endless chain is cut.
+    pub(super) fn run_due(&mut self) {
+        let (mut depth, mut chained) = (0, 0);
+        while !self.due.is_empty() {
+            depth += 1;
+            for due in std::mem::take(&mut self.due) {
+                chained += usize::from(depth > FREE_DEPTH);
+                match due {
+                    Due::Hook { id, name, trace, .. } if chained > CHAINED_HOOKS_MAX => {
+                        let message = format!("a hook for {name} was dropped: handlers cause each other without end");
+                        self.out.log(Some(id), &trace, message);
+                    }
+                    Due::Hook { id, topic, name, args, trace } => {
+                        let _ = self.dispatch(id, topic, &name, Input::from_engine(&args), &trace);
+                    }
+                    Due::Relay { id, asker, result, trace } => self.respond(self.address(id), asker, result, &trace),
+                    Due::Kick { id, reason, trace } => self.kick(id, reason, &trace),
+                }
+            }
         }
     }
 

@@ -1,14 +1,18 @@
 //! Carrying out what game code has asked for. None of this runs game code: hooks that it causes are queued.
 
 use bytes::Bytes;
-use cellmesh_proto::shard::{Address, Asker, Call, Entry, Id, PathQuery, Place, Tie, Timer, note};
+use cellmesh_proto::{
+    pathfinding::Tile,
+    shard::{Address, Asker, Call, Entry, Id, PathQuery, Place, Tie, Timer, note},
+};
 
 use super::{Birth, Due, Shard};
-use crate::{Clients, Refusal, SpaceId, component::Fields};
+use crate::{Clients, Fault, Refusal, SpaceId, component::Fields};
 
 pub(crate) enum Effect {
     Send(Address, note::Body),
     Ask(Timer),
+    GiveUp(Id),
     Respond(Asker, Result<Bytes, Refusal>),
     Tell(Clients, Call),
     Publish(Call),
@@ -17,6 +21,7 @@ pub(crate) enum Effect {
     StartTimer(Timer),
     CancelTimer(Id),
     FindPath(PathQuery),
+    SetWalkable(Tile, bool),
     SetComponent(usize, Option<Box<dyn Fields>>),
     SetTeam(Option<Id>),
     SetViewRadius(Option<f32>),
@@ -42,6 +47,7 @@ impl Shard {
         match effect {
             Effect::Send(to, body) => self.send(own, to, body, trace),
             Effect::Ask(wait) => self.ask(id, wait, None, trace),
+            Effect::GiveUp(ask) => self.end_wait(id, ask, Err(Fault::Timeout.into()), trace),
             Effect::Respond(asker, result) => self.respond(own, asker, result, trace),
             Effect::Tell(clients, call) => self.tell(own, clients, call, trace),
             Effect::Publish(event) => self.publish(id, &event, trace),
@@ -49,6 +55,7 @@ impl Shard {
             Effect::StartTimer(timer) => drop(self.start_timer(id, timer)),
             Effect::CancelTimer(timer) => drop(self.take_timer(id, timer)),
             Effect::FindPath(query) => self.find_path(id, query, trace),
+            Effect::SetWalkable(tile, walkable) => self.set_walkable(id, tile, walkable),
             Effect::SetComponent(slot, value) => {
                 let spec = &self.world.blueprint.kinds[entity.kind].layout(side).components[slot];
                 entity.components.set(slot, spec, value);
@@ -62,7 +69,7 @@ impl Shard {
             Effect::FailTeleport(space, refusal) => self.fail_teleport(id, space, refusal, trace),
             Effect::Give(avatar) => self.give_client(id, avatar, trace),
             Effect::Watch(other, wanted) => self.watch(id, other, wanted, trace),
-            Effect::Kick(reason) => self.due.push_back(Due::Kick { id, reason, trace: trace.clone() }),
+            Effect::Kick(reason) => self.due.push(Due::Kick { id, reason, trace: trace.clone() }),
         }
     }
 }

@@ -44,10 +44,10 @@ pub(crate) struct Entity {
     pub(super) base: Option<Box<BasePart>>,
 
     pub(crate) presence: Presence,
-    pub(super) path: Option<PathQuery>,
+    pub(super) path: Option<Box<PathQuery>>,
     /// The entities that its hooks know to be in view.
     pub(super) view: BTreeSet<Id>,
-    /// When its home is next told where it is.
+    /// When a cell part next tells its home where it is, or a base part repeats its watches.
     pub(super) report_at: Micros,
 }
 
@@ -127,5 +127,11 @@ impl Entity {
     pub(super) fn links(&self) -> impl Iterator<Item = &Link> {
         let others = self.base.iter().flat_map(|base| base.cell_link.iter().chain(base.watch_links.values()));
         self.link.iter().chain(others).map(Box::as_ref)
+    }
+
+    pub(super) fn links_mut(&mut self) -> impl Iterator<Item = &mut Link> {
+        let base = self.base.iter_mut().map(Box::as_mut);
+        let others = base.flat_map(|base| base.cell_link.iter_mut().chain(base.watch_links.values_mut()));
+        self.link.iter_mut().chain(others).map(Box::as_mut)
     }
 }

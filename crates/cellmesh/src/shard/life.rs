@@ -1,5 +1,7 @@
 //! How a part begins, and how it takes its leave.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use cellmesh_proto::{
     client::Close,
@@ -7,7 +9,7 @@ use cellmesh_proto::{
 };
 use prost::Message as _;
 
-use super::{ASK_TIMEOUT, Entity, Shard, calls::asker_of, entity::Exit};
+use super::{ASK_TIMEOUT, Entity, Shard, calls::asker_of, components::Components, entity::Exit};
 use crate::{
     EntityId, Fault, Refusal, data,
     hooks::{Destroyed, EnteredSpace, LeftSpace, LeftView, Loaded, Ready},
@@ -39,7 +41,7 @@ impl Shard {
 
     /// Makes what exists by itself and is not there yet: a permanent space's own entity, or this shard's services.
     pub(super) fn found(&mut self) {
-        let (blueprint, own_id) = (std::sync::Arc::clone(&self.world.blueprint), self.world.own_id());
+        let (blueprint, own_id) = (Arc::clone(&self.world.blueprint), self.world.own_id());
         if let Some(space) =
             self.world.space().filter(|it| !it.is_template && !self.world.entities.contains_key(&own_id))
         {
@@ -55,16 +57,20 @@ impl Shard {
     }
 
     pub(super) fn make(&mut self, maker: Id, Birth { id, entity, origin, relay }: Birth, trace: &Bytes) {
+        let mut made = Ok(data::encode(&EntityId(id)));
         match origin {
             Origin::Create(name) => return self.order_creation(maker, id, &entity, name, relay, trace),
             Origin::Open(template) => self.open_instance(id, template, &entity, trace),
+            // A space that replaced each monster that goes would never be empty.
+            Origin::Spawn if self.instances.closing => made = Err(Fault::NoSuchSpace.into()),
             Origin::Spawn => {
                 self.settle_in(id, entity);
                 self.begin(id, Journey::First, trace);
             }
         }
-        let made = || Ok(data::encode(&EntityId(id)));
-        relay.into_iter().for_each(|asker| self.respond(self.address(maker), asker, made(), trace));
+        if let Some(asker) = relay {
+            self.respond(self.address(maker), asker, made, trace);
+        }
     }
 
     fn order_creation(
@@ -124,6 +130,17 @@ impl Shard {
         self.queue_hook(id, &Ready { first: true }, trace);
     }
 
+    /// Queues a hook for each component that a running part has, and that its stored ones lack.
+    pub(super) fn install(&mut self, id: Id, stored: &[u8]) {
+        let blueprint = Arc::clone(&self.world.blueprint);
+        let layout = blueprint.kinds[self.world.entities[&id].kind].layout(self.world.side());
+        for spec in layout.components.iter().filter(|it| !it.optional && layout.handles(Topic::Installed, it.name)) {
+            if !Components::is_among(spec.name, stored) {
+                self.queue(id, Topic::Installed, spec.name, &(), &Bytes::new());
+            }
+        }
+    }
+
     /// Queues the hooks of a cell part that has just come.
     pub(super) fn begin(&mut self, id: Id, journey: Journey, trace: &Bytes) {
         if journey == Journey::Return {
@@ -162,7 +179,9 @@ impl Shard {
             }
         }
         let leavers = self.ids_where(|entity| entity.exit.is_some());
-        self.say_last_words(&leavers);
+        if !leavers.is_empty() {
+            self.say_last_words();
+        }
         leavers.into_iter().for_each(|id| self.remove(id));
         self.send_out_entering();
     }

@@ -83,7 +83,7 @@ pub(crate) struct Shard {
     lanes: Arc<Lanes>,
     post: Post,
     /// What follows from the last note, and comes before the next. Empty between steps.
-    due: VecDeque<Due>,
+    due: Vec<Due>,
     /// Notes between entities that are both here, with sender and receiver. Empty between steps.
     local: VecDeque<(Address, Address, Note)>,
     /// How many more notes may take that short cut in this step.
@@ -208,10 +208,12 @@ impl Shard {
     }
 
     fn upkeep(&mut self, stored_version: u64) {
+        let absence = (self.world.now - self.upkept_at).saturating_sub(UPKEEP_PERIOD);
         self.upkept_at = self.world.now;
         self.post.close_idle(self.world.now);
         self.report_whereabouts();
-        self.check_sessions();
+        self.repeat_watches();
+        self.check_sessions(absence);
         self.check_instances();
         self.deliver_local();
         self.put_idle_to_sleep();

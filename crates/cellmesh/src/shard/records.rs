@@ -103,6 +103,11 @@ impl Shard {
         for (&address, &(hop, version)) in self.residence.buried.iter().filter(|(_, (_, version))| wanted(*version)) {
             records.push(record(address, hop, Residence::Gone, version, Body::Entity(EntityState::default())));
         }
+        for (shelved, version) in self.residence.shelved.values().filter(|(_, version)| wanted(*version)) {
+            let (address, state) = (shelved.address.unwrap_or_default(), decode_entity(shelved.data.clone()));
+            records
+                .extend(state.map(|it| record(address, shelved.hop, shelved.residence(), *version, Body::Entity(it))));
+        }
         Records { version: self.version, records }
     }
 
@@ -126,7 +131,7 @@ impl Shard {
         let save = |link: &Link| if detail == Detail::Exact { link.snapshot() } else { link.checkpoint() };
         EntityState {
             timers: entity.timers.clone(),
-            path: entity.path,
+            path: entity.path.as_deref().cloned(),
             grant: entity.grant.as_deref().cloned(),
             link: entity.link.as_deref().map(save),
             cell_link: entity.base.as_ref().and_then(|base| base.cell_link.as_deref()).map(save),
@@ -156,6 +161,8 @@ impl Shard {
             partings: self.partings.iter().map(parting).collect(),
             template: self.world.space().filter(|it| it.is_template).map(|it| it.name.clone()).unwrap_or_default(),
             empty_since: self.instances.empty_since,
+            opened: self.changed_tiles(true),
+            closed: self.changed_tiles(false),
             upkept_at: self.upkept_at,
             closing: self.instances.closing,
         }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use cellmesh_proto::{
     client::Close,
-    shard::{self, Address, EntityState, Id, Letter, Load, Part, Records, Role, request},
+    shard::{self, Address, EntityState, Id, Letter, Load, Part, Record, Records, Role, request},
 };
 
 use super::{Entity, Shard, records};
@@ -25,6 +25,9 @@ pub(super) struct Residence {
     pub(super) stowed: BTreeMap<Id, Stowed>,
     /// Destroyed parts, each with its hop and the version of its end, until SQL has heard of it.
     pub(super) buried: BTreeMap<Address, (u64, u64)>,
+    /// Parts of a kind that the game has taken out, each with the version of its last change. They count as not
+    /// existing, and run again when the kind is back.
+    pub(super) shelved: BTreeMap<Address, (Record, u64)>,
 }
 
 pub(super) struct Stowed {
@@ -35,7 +38,7 @@ pub(super) struct Stowed {
 
 impl Residence {
     pub(super) fn is_empty(&self) -> bool {
-        self.stowed.is_empty() && self.buried.is_empty()
+        self.stowed.is_empty() && self.buried.is_empty() && self.shelved.is_empty()
     }
 
     /// Whether an entity's cell part has come home, to stay or to be buried.
@@ -120,8 +123,10 @@ impl Shard {
         let mut base = None;
         for record in loaded.records {
             let is_gone = record.residence() == shard::Residence::Gone;
-            let state = if is_gone { EntityState::default() } else { records::decode_entity(record.data)? };
-            if record.address.unwrap_or_default().part() == Part::Base {
+            let state = if is_gone { EntityState::default() } else { records::decode_entity(record.data.clone())? };
+            if self.lacks_kind(&state) {
+                self.residence.shelved.insert(record.address.unwrap_or_default(), (record, 0));
+            } else if record.address.unwrap_or_default().part() == Part::Base {
                 base = (!is_gone).then_some(state);
             } else if !self.residence.holds_cell(id) && !self.directory.contains_key(&id) {
                 // Otherwise, what is known in memory of the cell part is newer than what SQL has.
@@ -129,6 +134,10 @@ impl Shard {
             }
         }
         base.map_or(Ok(()), |base| self.restore_base(id, base, true))
+    }
+
+    pub(super) fn lacks_kind(&self, state: &EntityState) -> bool {
+        !state.kind.is_empty() && self.world.blueprint.kind_named(&state.kind).is_none()
     }
 
     /// Whether a base part has nothing to do until mail comes. Its record then stays in storage at a recovery.
@@ -143,6 +152,8 @@ impl Shard {
 
     pub(super) fn unload_dormant(&mut self, stored_version: u64) {
         self.residence.buried.retain(|_, &mut (_, version)| version > stored_version);
+        let is_live = |record: &Record| record.residence() == shard::Residence::Live;
+        self.residence.shelved.retain(|_, (record, version)| *version > stored_version || is_live(record));
         let unused = |id: Id, entity: &Entity| entity.changed_version <= stored_version && self.can_unload(id, entity);
         let entities = self.world.entities.iter();
         let idle: Vec<Id> = entities.filter(|(id, entity)| unused(**id, entity)).map(|(id, _)| *id).collect();
@@ -180,7 +191,8 @@ impl Shard {
         let kind = &self.world.blueprint.kinds[entity.kind];
         if !kind.is_service && entity.is_present() {
             entity.components.keep_only_persisted(kind.layout(crate::ids::Side::Base));
-            entity.base_mut().dormant = true;
+            let base = entity.base_mut();
+            (base.dormant, base.watching) = (true, Vec::new());
             self.cancel_all_timers(id);
             self.sever(id, |tie| tie.role() == Role::Publisher);
             self.touch(self.address(id));

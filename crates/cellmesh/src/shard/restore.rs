@@ -59,10 +59,21 @@ impl Shard {
             _ => None,
         };
         let resources = Resources::new(&blueprint, space.map(|space| &blueprint.spaces[space]));
-        let (shard, (entities, proximity)) = (ShardId(shard), Default::default());
+        let (shard, (entities, proximity, changed_tiles)) = (ShardId(shard), Default::default());
         Ok(Self {
             lanes: Lanes::new(&blueprint),
-            world: World { blueprint, shard, base_shards, space, now, entities, proximity, resources },
+            world: World {
+                blueprint,
+                shard,
+                base_shards,
+                space,
+                now,
+                entities,
+                proximity,
+                resources,
+                changed_tiles,
+                changed_grid: None,
+            },
             mint: Mint { shard, generation, next: 1, stride: 1, random: fastrand::Rng::with_seed(shard.0 ^ now) },
             post: Default::default(),
             due: Default::default(),
@@ -88,6 +99,9 @@ impl Shard {
         self.clock_lead = state.now.saturating_sub(self.world.now);
         self.world.now += self.clock_lead;
         (self.version, self.tick, self.next_tick_at) = (state.version, state.tick, state.next_tick_at);
+        for (tiles, walkable) in [(state.opened, true), (state.closed, false)] {
+            tiles.into_iter().for_each(|tile| self.set_walkable(self.world.own_id(), tile, walkable));
+        }
         self.upkept_at = state.upkept_at;
         self.post.import(state.streams.unwrap_or_default(), rolled_back, self.world.now);
         self.directory = state.directory.into_iter().map(|away| (away.entity.unwrap_or_default(), away)).collect();
@@ -115,6 +129,10 @@ impl Shard {
         let changed_version = if rolled_back { self.version } else { changed_version };
         match body.ok_or(Unreadable::Misplaced)? {
             _ if residence == Residence::Gone => self.residence.bury(address, hop, changed_version),
+            Body::Entity(state) if self.lacks_kind(&state) && id != self.world.own_id() => {
+                let data = records::encode(Body::Entity(state), 0);
+                self.residence.shelved.insert(address, (Record { data, ..record }, changed_version));
+            }
             Body::Entity(state) if address.part() == Part::Base => self.restore_base(id, state, rolled_back)?,
             Body::Entity(state) => self.arrive(id, hop, state, rolled_back, &Bytes::new())?,
             Body::Departure(frozen) => {
@@ -134,9 +152,11 @@ impl Shard {
     }
 
     pub(super) fn restore_base(&mut self, id: Id, mut state: EntityState, rolled_back: bool) -> Result<(), Unreadable> {
-        let streams = state.streams.take().unwrap_or_default();
+        let (streams, components) = (state.streams.take().unwrap_or_default(), state.components.clone());
         let entity = self.build_entity(state, rolled_back)?;
+        let runs = !entity.is_dormant();
         self.settle_in(id, entity);
+        runs.then(|| self.install(id, &components));
         self.post.import(streams, rolled_back, self.world.now);
         Ok(())
     }

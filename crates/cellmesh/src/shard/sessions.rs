@@ -10,7 +10,7 @@ use cellmesh_proto::{
     shard::{self, Grant, Id},
 };
 
-use super::{Shard, link::Link};
+use super::{Entity, Shard, link::Link};
 use crate::{
     EntityId, Refusal,
     blueprint::ACCOUNT,
@@ -149,8 +149,12 @@ impl Shard {
         }
     }
 
-    pub(super) fn check_sessions(&mut self) {
+    /// The time in which this shard did not run is no silence of a gate's.
+    pub(super) fn check_sessions(&mut self, absence: Micros) {
         let now = self.world.now;
+        for link in self.world.entities.values_mut().flat_map(Entity::links_mut) {
+            link.heard_at = now.min(link.heard_at + absence);
+        }
         let is_silent = |link: &Link| now > link.heard_at + SILENCE_MAX;
         self.partings.retain(|(_, link)| !is_silent(link));
         for index in 0..self.world.entities.len() {

@@ -76,13 +76,15 @@ impl Shard {
             } else if timer.asked.is_some() {
                 self.settle(id, timer, Err(Fault::Timeout.into()), &no_trace);
             } else {
-                // One whose module has been taken out is logged once, and not again in each period.
-                if timer.period > 0 && self.takes(id, Topic::Call, &call.name) {
+                if timer.period > 0 {
                     let on_time = timer.due.saturating_add(timer.period);
                     let due = if on_time > now { on_time } else { now.saturating_add(timer.period) };
                     let _ = self.start_timer(id, Timer { due, ..timer });
                 }
-                self.answer(id, &call.name, Input::from_engine(&call.args), &no_trace);
+                // A repeating one whose module has been taken out idles, for when that is back.
+                if timer.period == 0 || self.takes(id, Topic::Call, &call.name) {
+                    self.answer(id, &call.name, Input::from_engine(&call.args), &no_trace);
+                }
             }
             self.deliver_local();
         }

@@ -13,7 +13,7 @@ use cellmesh_proto::{
     shard::Id,
 };
 
-use super::{Shard, World, activity::Lane, job::panic_message, link::Link};
+use super::{Entity, Shard, World, activity::Lane, job::panic_message, link::Link};
 use crate::{
     EntityId, Sight, Space,
     component::Audience,
@@ -49,6 +49,16 @@ impl<'a> Eyes<'a> {
         let reach = self.radius(viewer) * (1.0 + self.space.hysteresis);
         let [from, to] = [viewer, target].map(|index| self.world.entities[index].pose.position);
         from.ground_distance_squared(to) <= reach * reach && self.allows(viewer, target)
+    }
+
+    /// Whether a frame that was made now would have another entity in it.
+    fn hears(&self, viewer: usize, speaker: usize) -> bool {
+        let (Some((id, other)), entity) = (self.world.entities.get_index(speaker), &self.world.entities[viewer]) else {
+            return false;
+        };
+        let is_near = entity.pose.position.ground_distance_squared(other.pose.position) <= self.radius(viewer).powi(2);
+        let is_seen = || entity.link.iter().flat_map(|link| link.seen.iter().flatten()).any(|(seen, _)| seen == id);
+        speaker != viewer && (*id == self.world.own_id() || self.still_sees(viewer, speaker) && (is_near || is_seen()))
     }
 
     fn allows(&self, viewer: usize, target: usize) -> bool {
@@ -104,22 +114,28 @@ impl Shard {
     }
 
     /// Passes on this step's broadcasts by and to those who leave, since they will be in no view when frames are made.
-    pub(super) fn say_last_words(&mut self, leavers: &[Id]) {
-        let entities = &mut self.world.entities;
-        let has_spoken = leavers.iter().any(|leaver| !entities[leaver].shown.broadcasts.is_empty());
-        for viewer in 0..entities.len() {
-            let is_leaving = entities[viewer].exit.is_some();
-            let Some(mut link) = entities[viewer].link.take_if(|_| is_leaving || has_spoken) else { continue };
-            let others = link.seen.iter().flatten().filter(|(_, audience)| *audience != Audience::Owner);
-            let parting = others.filter_map(|(id, _)| entities.get(id)).filter(|it| is_leaving || it.exit.is_some());
-            let events = Vec::from_iter(parting.flat_map(|other| other.shown.broadcasts.iter().cloned()));
-            events.into_iter().for_each(|event| link.push_event(event));
-            entities[viewer].link = Some(link);
+    pub(super) fn say_last_words(&mut self) {
+        self.overhear(|viewer, speaker| viewer.exit.is_some() || speaker.exit.is_some());
+    }
+
+    /// Gives viewers the broadcasts that no frame of this step will carry, for each pair for which `wanted` holds.
+    fn overhear(&mut self, wanted: impl Fn(&Entity, &Entity) -> bool) {
+        let Some(eyes) = Eyes::new(&self.world, self.lanes.of_visibility()) else { return };
+        let entities = || self.world.entities.values().enumerate();
+        let speakers = Vec::from_iter(entities().filter(|(_, entity)| !entity.shown.broadcasts.is_empty()));
+        let mut heard = Vec::new();
+        for (viewer, entity) in entities().filter(|(_, entity)| entity.link.is_some()) {
+            let audible = speakers.iter().filter(|(index, other)| wanted(entity, other) && eyes.hears(viewer, *index));
+            heard.extend(audible.flat_map(|(_, other)| &other.shown.broadcasts).map(|event| (viewer, event.clone())));
+        }
+        for (viewer, event) in heard {
+            self.world.entities[viewer].link.iter_mut().for_each(|link| link.push_event(event.clone()));
         }
     }
 
     pub(super) fn compose_views(&mut self) {
         self.index_positions();
+        self.overhear(|viewer, _| viewer.link.as_ref().is_some_and(|link| link.is_congested()));
         let entities = self.world.entities.values_mut().enumerate();
         let mut links = Vec::from_iter(entities.filter_map(|(index, entity)| Some((index, entity.link.take()?))));
         if let Some(eyes) = Eyes::new(&self.world, self.lanes.of_visibility()).filter(|_| !links.is_empty()) {

@@ -2,35 +2,29 @@
 
 use bytes::Bytes;
 use cellmesh_proto::{
+    Micros, SECOND,
     client::{self, Frame},
     shard::{Id, Part, Watch, Watcher, note},
 };
 
-use super::{Shard, link::Link};
+use super::{Entity, Shard, link::Link};
 
 /// Entities that one part watches, and parts that watch one entity, at most.
 const WATCHED_MAX: usize = 64;
 const WATCHERS_MAX: usize = 65_536;
+const REPEAT_PERIOD: Micros = 15 * SECOND;
 
 /// The watcher's side.
 impl Shard {
     pub(super) fn watch(&mut self, id: Id, other: Id, wanted: bool, trace: &Bytes) {
         let entity = &mut self.world.entities[&id];
-        let (session, has_player) = (entity.session(), entity.grant.is_some());
-        let watching = &mut entity.base_mut().watching;
-        if !has_player || watching.contains(&other) == wanted {
-            return;
-        } else if !wanted {
-            watching.retain(|watched| *watched != other);
-        } else if watching.len() < WATCHED_MAX {
-            watching.push(other);
-        } else {
-            return self.out.log(
-                Some(id),
-                trace,
-                format!("{other} is not watched: {WATCHED_MAX} entities are already"),
-            );
+        let (session, watching) = (entity.session(), &mut entity.base_mut().watching);
+        watching.retain(|watched| *watched != other);
+        if wanted && watching.len() >= WATCHED_MAX {
+            let message = format!("{other} is not watched: {WATCHED_MAX} entities are already");
+            return self.out.log(Some(id), trace, message);
         }
+        watching.extend(wanted.then_some(other));
         self.send_watch(id, other, Watch { session: session.filter(|_| wanted), ended: false }, trace);
     }
 
@@ -39,6 +33,16 @@ impl Shard {
         let entity = &self.world.entities[&id];
         let (watch, watching) = (Watch { session: entity.session(), ended: false }, entity.base().watching.clone());
         watching.into_iter().for_each(|other| self.send_watch(id, other, watch, trace));
+    }
+
+    /// A watched entity forgets a session when it is rolled back, or when it cannot reach the gate.
+    pub(super) fn repeat_watches(&mut self) {
+        let now = self.world.now;
+        let is_due = |it: &Entity| it.report_at <= now && it.session().is_some() && !it.base().watching.is_empty();
+        for id in self.ids_where(is_due) {
+            self.world.entities[&id].report_at = now + REPEAT_PERIOD;
+            self.renew_watches(id, &Bytes::new());
+        }
     }
 
     fn send_watch(&mut self, from: Id, to: Id, watch: Watch, trace: &Bytes) {

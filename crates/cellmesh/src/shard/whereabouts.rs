@@ -17,9 +17,15 @@ const REPORT_PERIOD: Micros = 10 * SECOND;
 impl Shard {
     pub(super) fn set_entry(&mut self, id: Id, entry: Option<Entry>, trace: &Bytes) {
         let wish = &mut self.world.entities[&id].base_mut().entry;
-        if wish.is_none() || entry.is_none_or(|entry| !entry.resumes) {
-            *wish = entry;
-            self.attach(id, trace);
+        match entry.filter(|_| wish.is_some()) {
+            Some(Entry { resumes: true, .. }) => {}
+            Some(Entry { place: Some(place), .. }) if self.directory.contains_key(&id) => {
+                self.send(id.part(Part::Base), id.part(Part::Cell), note::Body::Teleport(place), trace);
+            }
+            _ => {
+                *wish = entry;
+                self.attach(id, trace);
+            }
         }
     }
 

@@ -1,6 +1,6 @@
 //! The part of a shard that game code can read.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use cellmesh_proto::{
     Micros, ShardId,
@@ -28,6 +28,10 @@ pub(crate) struct World {
     pub(crate) entities: IndexMap<Id, Entity, FxBuildHasher>,
     pub(crate) proximity: Proximity,
     pub(crate) resources: Resources,
+    /// The tiles that differ from the space's grid, by their places in it, and whether each is walkable now.
+    pub(super) changed_tiles: BTreeMap<u32, bool>,
+    /// That grid with those changes, once there have been any.
+    pub(super) changed_grid: Option<Grid>,
 }
 
 impl World {
@@ -36,7 +40,7 @@ impl World {
     }
 
     pub(crate) fn grid(&self) -> Option<&Grid> {
-        self.space()?.grid.as_ref()
+        self.changed_grid.as_ref().or(self.space()?.grid.as_ref())
     }
 
     /// Which part of its entities this shard runs.

@@ -107,6 +107,7 @@ impl World {
     pub fn restart(&mut self, game: Game, downtime: Duration) {
         self.save_all();
         self.hosts.clear();
+        self.grids.clear();
         self.blueprint = check(game);
         self.now += micros(downtime).next_multiple_of(super::STEP);
         self.open_missing();

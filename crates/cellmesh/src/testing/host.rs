@@ -2,7 +2,7 @@
 
 use cellmesh_proto::{
     Micros, ShardId,
-    pathfinding::{Path, Query, Tile},
+    pathfinding::Path,
     shard::{Answer, Fate, Inputs, Parcel, Records, Request, Search, Seed, answer, request},
 };
 
@@ -87,12 +87,11 @@ impl World {
         }
     }
 
-    fn search(&self, Search { space, query }: Search) -> Path {
+    fn search(&mut self, Search { space, toggled, query }: Search) -> Path {
         let grid = self.blueprint.spaces.iter().find(|it| it.name == space).and_then(|space| space.grid.as_ref());
-        let (Some(grid), Some(Query { from: Some(from), to: Some(to) })) = (grid, query) else {
-            return Path::default();
-        };
-        let tiles = cellmesh_nav::find_path(|(x, y)| grid.walkable.is_open(x, y), (from.x, from.y), (to.x, to.y));
-        Path { waypoints: tiles.into_iter().flatten().map(|(x, y)| Tile { x, y }).collect() }
+        let Some((grid, query)) = grid.zip(query) else { return Path::default() };
+        let prepare =
+            |(_, toggled): &(String, Vec<u32>)| cellmesh_nav::Grid::from_wire(&grid.walkable).toggled(toggled);
+        self.searcher.answer(self.grids.entry((space, toggled)).or_insert_with_key(prepare), query)
     }
 }

@@ -86,6 +86,9 @@ pub struct World {
     network: Vec<(Micros, Parcel)>,
     clients: Vec<Client>,
     operator: Operator,
+    searcher: cellmesh_nav::Searcher,
+    /// By the space's name and the tiles that have changed.
+    grids: BTreeMap<(String, Vec<u32>), cellmesh_nav::Grid>,
     /// `None` while errors are not expected.
     errors: Option<Vec<String>>,
 }
@@ -103,7 +106,7 @@ impl World {
     /// As [`new`](Self::new). The seed decides the game's random numbers and the network's faults.
     #[track_caller]
     pub fn with_seed(game: Game, seed: u64) -> Self {
-        let (hosts, store, network, clients, operator) = Default::default();
+        let (hosts, store, network, clients, operator, searcher, grids) = Default::default();
         let (blueprint, random) = (check(game), fastrand::Rng::with_seed(seed));
         // A shard seeds its random numbers from the time at which it is made.
         let now = START + seed % 1_000_000 * SECOND;
@@ -118,6 +121,8 @@ impl World {
             network,
             clients,
             operator,
+            searcher,
+            grids,
             errors: None,
         };
         world.open_missing();

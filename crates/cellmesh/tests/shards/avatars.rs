@@ -124,3 +124,14 @@ fn no_call_reaches_an_avatar_that_it_was_not_meant_for_however_fast_the_client_c
     }
     assert!(paid > 30);
 }
+
+#[test]
+fn a_kind_that_does_not_handle_login_takes_no_client() {
+    kinds! { Bank: |parts| parts.service().base().with::<Wallet>(); }
+    let mut world = World::new(game().kind::<Bank>());
+    let ada = world.log_in("lobby");
+    let account = world[ada].account();
+    give(&mut world, ada, EntityId::service::<Bank>());
+    assert_eq!(heard(account.base()).last().unwrap(), "ClientReturned not_an_avatar");
+    assert!(!world[ada].sees(EntityId::service::<Bank>()));
+}

@@ -26,6 +26,9 @@ calls! { #[call(exposed)] Poke {} }
 fn touch(_: Ready, _body: &mut Body) {}
 
 #[handler]
+fn greet(_: Login) {}
+
+#[handler]
 fn poked(_: Poke) {}
 
 #[handler]
@@ -52,6 +55,7 @@ fn a_mistake_in_a_kind_is_named() {
         fault_of_kind!(|parts| parts.cell().on(poked).on(poked_again)),
         fault_of_kind!(|parts| parts.add(|parts| _ = parts.cell().on(poked)).base().on(poked)),
         fault_of_kind!(|parts| parts.cell().with::<Scoreboard>().system(score)),
+        fault_of_kind!(|parts| parts.cell().on(greet)),
     ];
     let expected = [
         "in the cell part, `touch` needs Body; add `.with::<Body>()`",
@@ -61,6 +65,7 @@ fn a_mistake_in_a_kind_is_named() {
         "in the cell part, `Poke` is twice among its handled calls",
         "`Poke` is twice among its exposed calls",
         "in the cell part, a system returns Scoreboard, which no entity lacks; make it `.optional()`",
+        "in the cell part, `Login` is handled, which only the other part gets",
     ];
     assert_eq!(faults, expected);
 }

@@ -169,3 +169,67 @@ fn whoever_comes_while_a_space_closes_ends_outside_it_and_the_space_is_gone() {
     }
     assert!(inside > 20 && refused > 20, "{inside} got in, and {refused} were refused");
 }
+
+#[test]
+fn entering_a_space_from_within_the_world_is_a_teleport() {
+    let (mut world, [ada]) = joined(0);
+    let hero = world[ada].entity();
+    let cave = open(&mut world, hero.base());
+    world.call(ada, set("x")).unwrap();
+    // The second time it has closed.
+    for expected in [cave, SpaceId::named("a")] {
+        act(&mut world, hero.base(), move |ctx| ctx.enter_space(cave, Vec3::default()));
+        world.run(3 * SECOND);
+        assert_eq!((world[ada].space(), &*world[ada].own::<Body>().own), (Some(expected), "own x"));
+        act(&mut world, hero.base(), move |ctx| ctx.close_space(cave));
+        world.run(3 * SECOND);
+        assert_eq!(world[ada].replica().space(), Some("a"));
+    }
+    assert_eq!(heard(hero.cell()).last().unwrap(), "TeleportFailed no_such_space");
+}
+
+#[test]
+fn the_last_teleport_of_a_tick_holds() {
+    let (mut world, [ada]) = joined(0);
+    for [first, last] in [["b", "a"], ["a", "b"]] {
+        let cell = world[ada].entity().cell();
+        act(&mut world, cell, move |ctx| [first, last].map(|to| ctx.teleport(to, Vec3::default())));
+        world.run(SECOND);
+        assert_eq!(world[ada].replica().space(), Some(last));
+    }
+}
+
+kinds! {
+    Nest: |parts| parts.cell().system(breed);
+    Lost: |parts| parts.add(module).cell().on(try_again);
+}
+
+#[system]
+fn breed(ctx: &mut Ctx) {
+    ctx.spawn::<Pet>(Vec3::default());
+}
+
+#[handler]
+fn try_again(_: TeleportFailed, ctx: &mut Ctx) {
+    ctx.teleport("misspelt", Vec3::default());
+}
+
+#[test]
+fn a_space_that_keeps_spawning_closes() {
+    let mut world = World::new(game().template(Space::new::<Nest>("nest")));
+    let nest = act(&mut world, SpaceId::named("a").cell(), |ctx| ctx.open_space("nest").id());
+    world.run(SECOND);
+    assert!(population(&world) > 10);
+    act(&mut world, SpaceId::named("a").cell(), move |ctx| ctx.close_space(nest));
+    world.run(2 * SECOND);
+    assert_eq!((world.spaces().len(), population(&world)), (2, 0));
+}
+
+#[test]
+fn hooks_that_cause_each_other_for_ever_are_cut_short_and_named() {
+    let mut world = World::new(game().kind::<Lost>());
+    let lost = act(&mut world, SpaceId::named("a").cell(), |ctx| ctx.spawn::<Lost>(Vec3::default()).id());
+    world.expect_errors();
+    act(&mut world, lost.cell(), |ctx| ctx.teleport("misspelt", Vec3::default()));
+    assert_eq!(world.errors(), ["a hook for TeleportFailed was dropped: handlers cause each other without end"]);
+}

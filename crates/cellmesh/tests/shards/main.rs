@@ -11,6 +11,7 @@ mod misuse;
 mod modules;
 mod movement;
 mod moves;
+mod paths;
 mod probe;
 mod properties;
 mod recovery;

@@ -5,7 +5,7 @@ use cellmesh::{
     testing::{World, replica::Event},
 };
 
-use crate::{probe, probe::*};
+use crate::{game::game, probe, probe::*};
 
 #[derive(Component, Default)]
 struct Fame {
@@ -29,11 +29,16 @@ calls! {
 
 /// A field, a call, a timer, an event and a hook.
 fn fame(parts: &mut Parts) {
-    parts.base().with::<Fame>().on(start_fading).on(fade).on(boast).on(be_talked_of);
+    parts.base().with::<Fame>().on(start_fading).on(catch_up).on(fade).on(boast).on(be_talked_of);
 }
 
 #[handler]
 fn start_fading(_: Login, ctx: &mut Ctx) {
+    ctx.every(10 * SECOND, Fade {});
+}
+
+#[handler]
+fn catch_up(_: Installed<Fame>, ctx: &mut Ctx) {
     ctx.every(10 * SECOND, Fade {});
 }
 
@@ -72,20 +77,57 @@ fn a_module_can_be_taken_out_of_a_stored_world_and_put_back() {
     world.run(10 * SECOND);
     assert_eq!((world[ada].own::<Fame>().points, heard(noble.base()).pop().unwrap()), (49, "Rumour 50".to_owned()));
 
-    world.expect_errors();
     world.restart(Game::new::<without_fame::Noble>("court"), SECOND);
     world.run(60 * SECOND);
     assert_eq!(world.call(ada, Boast {}).unwrap_err().cause(), Some(Fault::UnknownCall));
-    assert_eq!(
-        (world[ada].get::<Fame>(noble).is_none(), world.errors()),
-        (true, &["Noble has no handler for Fade in this part".to_owned()][..])
-    );
-    world.log_out(ada);
-    world.run_until(|world| population(world) == 0);
+    assert!(world[ada].get::<Fame>(noble).is_none());
 
     world.restart(Game::new::<Noble>("court"), SECOND);
+    world.run(10 * SECOND);
+    assert_eq!(world[ada].own::<Fame>().points, 48);
+}
+
+#[test]
+fn a_module_that_is_new_in_a_live_world_is_told_once() {
+    let mut world = World::new(Game::new::<without_fame::Noble>("court"));
     let ada = world.log_in("ada");
+    for _ in 0..2 {
+        world.restart(Game::new::<Noble>("court"), SECOND);
+        world.move_all();
+        world.run(SECOND);
+    }
+    world.call(ada, Boast {}).unwrap();
+    world.run(10 * SECOND);
     assert_eq!(world[ada].own::<Fame>().points, 49);
+}
+
+#[test]
+fn the_entities_of_a_kind_that_is_taken_out_wait_for_its_return() {
+    kinds! {
+        Herald: |parts| parts.service().add(probe::module).add(fame);
+        Wolf: |parts| parts.add(probe::module);
+        Page: |parts| parts.add(probe::module).add(fame);
+    }
+    let full = || game().kind::<Herald>().kind::<Wolf>().kind::<Page>();
+    let (mut world, herald) = (World::new(full()), EntityId::service::<Herald>());
+    let (wolf, page) = act(&mut world, SpaceId::named("a").cell(), |ctx| {
+        (ctx.spawn::<Wolf>(Vec3::default()).id(), ctx.create::<Page>().with(Fame { points: 3 }).id())
+    });
+    world.ask(herald.base(), Boast {}).unwrap();
+    world.run(100 * SECOND);
+
+    world.restart(game(), SECOND);
+    let ada = world.log_in("ada");
+    world.move_all();
+    for part in [herald.base(), wolf.cell(), page.base()] {
+        assert_eq!(world.ask(part, Run {}).unwrap_err().cause(), Some(Fault::NoSuchEntity));
+    }
+
+    world.restart(full(), SECOND);
+    world.ask(page.base(), Boast {}).unwrap();
+    world.run(SECOND);
+    assert!(world[ada].sees(wolf));
+    assert_eq!([herald, page].map(|entity| world.get::<Fame>(entity).unwrap().points), [50, 53]);
 }
 
 #[test]

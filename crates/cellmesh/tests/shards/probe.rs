@@ -95,36 +95,45 @@ fn run(_: Run, ctx: &mut Ctx) {
 }
 
 macro_rules! listeners {
-    ($($name:ident: $hook:ty, |$it:pat_param| $text:expr;)*) => {
+    ($listen:ident; $($name:ident: $hook:ty, |$it:pat_param| $text:expr;)*) => {
         $(#[handler] fn $name($it: $hook, ctx: &Ctx) { note(ctx, $text) })*
 
-        fn listen(part: &mut Part) {
-            part.on(run)$(.on($name))*;
+        fn $listen(part: &mut Part) -> &mut Part {
+            part.on(run)$(.on($name))*
         }
     };
 }
 
 listeners! {
+    listen;
     loaded: Loaded, |_| "Loaded";
     ready: Ready, |it| if it.first { "Ready first" } else { "Ready" };
-    login: Login, |_| "Login";
     disconnect: Disconnect, |_| "Disconnect";
     reconnect: Reconnect, |_| "Reconnect";
     logout: Logout, |_| "Logout";
-    returned: ClientReturned, |it| format!("ClientReturned {}", it.refusal.unwrap_or_default().code());
-    entered: EnteredSpace, |_| "EnteredSpace";
-    left: LeftSpace, |_| "LeftSpace";
     failed: TeleportFailed, |it| format!("TeleportFailed {}", it.refusal.code());
-    evicted: Evicted, |_| "Evicted";
     destroyed: Destroyed, |_| "Destroyed";
     parent_changed: ParentChanged<Clan>, |it| if it.parent.is_some() { "Adopted" } else { "Orphaned" };
     child_left: ChildLeft<Clan>, |_| "ChildLeft";
     rumour: Rumour, |it| format!("Rumour {}", it.n);
 }
 
+listeners! {
+    listen_in_base;
+    login: Login, |_| "Login";
+    returned: ClientReturned, |it| format!("ClientReturned {}", it.refusal.unwrap_or_default().code());
+    evicted: Evicted, |_| "Evicted";
+}
+
+listeners! {
+    listen_in_cell;
+    entered: EnteredSpace, |_| "EnteredSpace";
+    left: LeftSpace, |_| "LeftSpace";
+}
+
 pub(crate) fn module(parts: &mut Parts) {
-    listen(parts.base());
-    listen(parts.cell());
+    listen_in_base(listen(parts.base()));
+    listen_in_cell(listen(parts.cell()));
 }
 
 /// All records of all shards, as a move would send them.

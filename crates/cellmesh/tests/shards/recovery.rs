@@ -82,7 +82,6 @@ fn records_that_cannot_be_read_are_refused_with_the_cause() {
     assert_eq!(open(&|data| data), None);
     let newer = open(&|data| Stored { format: 2, ..Stored::decode(&data[..]).unwrap() }.encode_to_vec());
     assert_eq!(newer.unwrap(), "a record has format 2, and this version of Cellmesh reads up to 1");
-    assert_eq!(open(&|data| replace(data, b"Player", b"Wizard")).unwrap(), "the game has no kind `Wizard`");
     let retyped = open(&|data| replace(data, b"readies\x01", b"readies\xc3"));
     assert_eq!(retyped.unwrap(), "in a Player, `Body.readies`: expected an integer, found a bool");
 }

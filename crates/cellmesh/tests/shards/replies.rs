@@ -222,3 +222,16 @@ fn a_handler_knows_its_caller_and_a_client_cannot_forge_a_responder() {
     let forged = world.call_by_name(ada, "Forge", named([("responder", Value::Binary(vec![]))]));
     assert_eq!(forged.unwrap_err().reason(), "Forge: `responder`: a client cannot send a responder");
 }
+
+#[test]
+fn an_ask_that_is_given_up_times_out_at_once_and_once() {
+    let mut world = World::new(Game::new::<Customer>("bank").space(Space::new::<Street>("a")));
+    let ada = world.log_in("ada");
+    let (cell, bank) = (world[ada].entity().cell(), EntityId::service::<Bank>().base());
+    let ask = act(&mut world, cell, move |ctx| ctx.ask(bank, Stall {}).timeout(Duration::MAX).id());
+    heard_by_all();
+    for replies in [1, 0] {
+        act(&mut world, cell, move |ctx| ctx.give_up(ask));
+        assert_eq!(heard(cell).iter().filter(|text| text.to_lowercase().contains("timeout")).count(), replies);
+    }
+}

@@ -155,3 +155,63 @@ fn an_entity_without_a_client_is_told_who_enters_and_leaves_its_view() {
     world.call(thief, set("hide")).unwrap();
     assert_eq!(heard(guard), leaves);
 }
+
+#[test]
+fn what_a_hidden_entity_says_as_it_goes_is_hidden() {
+    let (mut world, [thief, _, victim]) = dusk();
+    world.run(SECOND);
+    world.send_from(thief, set("hide"));
+    world.send_from(thief, Shout {});
+    world.call(thief, go("b", 0.0)).unwrap();
+    assert_eq!([thief, victim].map(|client| world[client].received::<Heard>().len()), [2, 0]);
+}
+
+#[test]
+fn an_entity_that_lives_for_less_than_a_tick_is_heard() {
+    let (mut world, [near, far]) = joined(0);
+    world.call(far, go("a", 50.0)).unwrap();
+    act(&mut world, SpaceId::named("a").cell(), |ctx| {
+        let arrow = ctx.spawn::<Pet>(Vec3::default()).id();
+        ctx.send(arrow.cell(), Perish {});
+    });
+    assert_eq!([near, far].map(|client| world[client].received::<Farewell>().len()), [1, 0]);
+}
+
+#[test]
+fn a_client_whose_gate_stalls_misses_no_broadcast() {
+    let (mut world, [ada, crier]) = joined(0);
+    world.set_stalled(ada, true);
+    for _ in 0..200 {
+        world.send_from(crier, Shout {});
+        world.run(SECOND / 10);
+    }
+    world.set_stalled(ada, false);
+    world.run(5 * SECOND);
+    assert_eq!(world[ada].received::<Heard>().len(), 200);
+}
+
+#[derive(Component, Default)]
+struct Marker {
+    #[sync(team)]
+    target: u32,
+}
+
+#[test]
+fn a_team_and_a_team_s_component_can_change_in_one_tick() {
+    kinds! { Scout: |parts| parts.add(module).cell().optional::<Marker>(); }
+    let mut world = World::new(game().kind::<Scout>());
+    let ada = world.log_in("ada");
+    let hero = world[ada].entity();
+    let scout = act(&mut world, hero.cell(), |ctx| {
+        ctx.set_team(Some(1.into()));
+        ctx.spawn::<Scout>(Vec3::default()).id()
+    });
+    // Each of the four states is followed by each.
+    for state in (0..16).flat_map(|pair| [pair / 4, pair % 4]) {
+        act(&mut world, scout.cell(), move |ctx| {
+            ctx.set_team((state & 1 == 1).then(|| 1.into()));
+            if state & 2 == 2 { ctx.insert(Marker { target: 7 }) } else { ctx.remove::<Marker>() }
+        });
+        assert_eq!(world[ada].get::<Marker>(scout).map(|it| it.target), (state == 3).then_some(7));
+    }
+}

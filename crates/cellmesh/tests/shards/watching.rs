@@ -78,3 +78,33 @@ fn the_last_word_on_a_watch_holds_on_a_faulty_network() {
         assert_eq!(world[ada].get::<Wallet>(guild).map(|wallet| wallet.gold), wanted.then_some(15), "seed {seed}");
     }
 }
+
+#[test]
+fn a_watch_outlasts_a_long_pause_and_a_rollback_of_the_watched_shard() {
+    let (mut world, [ada]) = joined(0);
+    let own = world.shard_of(world[ada].entity().base());
+    let guilds = [(); 4].map(|()| found(&mut world));
+    let guild = guilds.into_iter().find(|guild| world.shard_of(guild.base()) != own).unwrap();
+    let shard = world.shard_of(guild.base()).unwrap();
+    world.run(SECOND);
+    world.set_automatic_saves(false);
+    watch(&mut world, ada, guild, true);
+    world.run(SECOND);
+    world.crash(shard);
+    world.ask(guild.base(), Earn { gold: 1 }).unwrap();
+    world.run_until(|world| world[ada].get::<Wallet>(guild).unwrap().gold == 1);
+
+    world.pause(shard, 40 * SECOND);
+    world.run(42 * SECOND);
+    world.ask(guild.base(), Earn { gold: 1 }).unwrap();
+    world.run(SECOND / 10);
+    assert_eq!(world[ada].get::<Wallet>(guild).unwrap().gold, 2);
+}
+
+#[test]
+fn a_player_outlasts_a_long_pause_of_its_own_shard() {
+    let (mut world, [ada]) = joined(0);
+    world.pause(world.shard_of(world[ada].entity().base()).unwrap(), 40 * SECOND);
+    world.run(42 * SECOND);
+    assert_eq!(world.call(ada, Earn { gold: 1 }), Ok(1));
+}

@@ -1,0 +1,75 @@
+//! Path searches.
+
+use cellmesh_proto::{
+    pathfinding::{Collider, Options},
+    shard::PathQuery,
+};
+
+use super::space::finite;
+use crate::{Ctx, PathId, Vec3, ids::Side, shard::Effect};
+
+const RADIUS_MAX: f32 = cellmesh_nav::Query::RADIUS_MAX;
+const COLLIDERS_MAX: usize = 4096;
+
+/// Paths.
+impl Ctx<'_> {
+    /// From a cell part: asks the pathfinding service for the shortest way over the grid as it is now.
+    ///
+    /// The answer comes as [`PathFound`](crate::hooks::PathFound), also if the cell moves meanwhile, but not after a
+    /// teleport or a later search by the same entity. In a space without a grid it is the goal alone, whatever is asked.
+    ///
+    /// # Panics
+    /// If a position is not finite.
+    pub fn find_path(&mut self, from: Vec3, goal: Vec3) -> Searching<'_> {
+        self.only_in(Side::Cell, "find_path");
+        let (ticket, from, to) = (Some(self.mint.id()), finite(from).stored(), finite(goal).stored());
+        self.effects.push(Effect::FindPath(PathQuery { ticket, from, to, options: None }));
+        let Some(Effect::FindPath(query)) = self.effects.last_mut() else { unreachable!("it was just pushed") };
+        Searching(query)
+    }
+}
+
+/// A path search that is being [asked for](Ctx::find_path).
+pub struct Searching<'a>(&'a mut PathQuery);
+
+impl Searching<'_> {
+    /// Keeps this far from walls, and from what it avoids. There is no path from a tile whose centre is nearer to a wall.
+    ///
+    /// # Panics
+    /// If it is not between 0 and 32.
+    pub fn radius(self, metres: f32) -> Self {
+        assert!((0.0..=RADIUS_MAX).contains(&metres), "the radius {metres} is not between 0 and {RADIUS_MAX}");
+        self.with(|options| options.radius = metres)
+    }
+
+    /// Goes round other units, each given by its position and radius. It may walk away from one that it overlaps.
+    ///
+    /// # Panics
+    /// If there are more than 4,096.
+    pub fn avoiding(self, units: impl IntoIterator<Item = (Vec3, f32)>) -> Self {
+        self.with(|Options { colliders, .. }| {
+            colliders.extend(units.into_iter().map(|(Vec3 { x, z, .. }, radius)| Collider { x, y: z, radius }));
+            assert!(colliders.len() <= COLLIDERS_MAX, "a search avoids at most {COLLIDERS_MAX} units");
+        })
+    }
+
+    /// If the goal cannot be reached, ends at the centre of the nearest tile that can.
+    pub fn or_nearest(self) -> Self {
+        self.with(|options| options.nearest = true)
+    }
+
+    /// Lets legs run at any angle, where that crosses no wall and nothing that it avoids.
+    pub fn smooth(self) -> Self {
+        self.with(|options| options.smooth = true)
+    }
+
+    /// What the answer will carry.
+    pub fn id(&self) -> PathId {
+        PathId(self.0.ticket.unwrap_or_default())
+    }
+
+    fn with(self, change: impl FnOnce(&mut Options)) -> Self {
+        change(self.0.options.get_or_insert_default());
+        self
+    }
+}

@@ -1,0 +1,86 @@
+//! `cellmesh path`.
+
+use std::{
+    fmt::Write as _,
+    io::{self, BufWriter, Write},
+};
+
+use anyhow::{Context, Result, ensure};
+use cellmesh_maps::Map;
+use cellmesh_nav::{Query, Searcher, Tile, length};
+
+use crate::args;
+
+pub(crate) fn run(args: &args::Path) -> Result<()> {
+    let map = cellmesh_maps::load(&args.map)?;
+    let (width, height) = (map.grid.width(), map.grid.height());
+    let scenarios = args.scen.as_ref().map(|path| cellmesh_maps::load_scenarios(path, &map.grid)).transpose()?;
+    let is_on_map = |(x, y): Tile| x.cast_unsigned() < width && y.cast_unsigned() < height;
+    for tile @ (x, y) in args.from.into_iter().chain(args.to.filter(|_| !args.nearest)) {
+        ensure!(is_on_map(tile), "{x},{y} is outside the map, which is {width} by {height}");
+    }
+    let ends =
+        scenarios.into_iter().flatten().map(|scenario| (scenario.from, scenario.to)).chain(args.from.zip(args.to));
+    let mut searcher = Searcher::default();
+    let paths = Vec::from_iter(ends.map(|(from, to)| {
+        let mut query = Query::new(from, to);
+        (query.radius, query.nearest, query.smooth) = (args.radius, args.nearest, args.smooth);
+        searcher.find(&map.grid, &query).map(<[Tile]>::to_vec)
+    }));
+    if let Some(file) = &args.svg {
+        std::fs::write(file, draw(&map, &paths)).with_context(|| format!("cannot write {}", file.display()))?;
+    }
+    // A reader such as `head` may have had enough.
+    print(&paths).or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error.into()) })
+}
+
+fn points(path: &[Tile]) -> String {
+    Vec::from_iter(path.iter().map(|(x, y)| format!("{x},{y}"))).join(" ")
+}
+
+fn print(paths: &[Option<Vec<Tile>>]) -> io::Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    for path in paths {
+        match path {
+            Some(path) => writeln!(out, "{:.8} {}", length(path), points(path))?,
+            None => writeln!(out, "unreachable")?,
+        }
+    }
+    out.flush()
+}
+
+/// The walls in grey, spawn points in amber, and each path in blue from a green dot to a red one.
+fn draw(Map { grid, spawns, .. }: &Map, paths: &[Option<Vec<Tile>>]) -> String {
+    let (width, height, mut walls) = (grid.width(), grid.height(), String::new());
+    for y in 0..height.cast_signed() {
+        let row = Vec::from_iter(0..width.cast_signed());
+        let runs = row.chunk_by(|a, b| grid.is_open((*a, y)) == grid.is_open((*b, y)));
+        for run in runs.filter(|run| !grid.is_open((run[0], y))) {
+            let _ = write!(walls, "M{} {y}h{1}v1h-{1}z", run[0], run.len());
+        }
+    }
+    let (longest, pen) = (width.max(height), (f64::from(width.max(height)) / 300.0).max(0.15));
+    let dot =
+        |(x, y): Tile, colour: &str| format!(r#"<circle cx="{x}" cy="{y}" r="{:.2}" fill="{colour}"/>"#, 2.0 * pen);
+    let mut marks: String = spawns.iter().map(|spawn| dot(spawn.tile, "#f59e0b")).collect();
+    for path in paths.iter().flatten() {
+        let _ = write!(marks, r##"<polyline points="{}" fill="none" stroke="#2563eb"/>"##, points(path));
+        marks.extend(
+            path.first()
+                .map(|start| dot(*start, "#16a34a"))
+                .into_iter()
+                .chain(path.last().map(|end| dot(*end, "#dc2626"))),
+        );
+    }
+    let scale = 1024u32.div_ceil(longest);
+    format!(
+        r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{}" height="{}">
+<rect width="{width}" height="{height}" fill="#f8fafc"/>
+<path d="{walls}" fill="#475569" shape-rendering="crispEdges"/>
+<g transform="translate(.5 .5)" stroke-width="{pen:.2}" stroke-linejoin="round">{marks}</g>
+</svg>
+"##,
+        width * scale,
+        height * scale,
+    )
+}

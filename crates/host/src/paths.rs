@@ -1,0 +1,56 @@
+//! Asking the pathfinding service.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use cellmesh_mesh::telemetry::Trace;
+use cellmesh_proto::{
+    pathfinding::{FindPathsRequest, Grid, Path, pathfinding_client::PathfindingClient},
+    shard::Search,
+};
+use prost::Message;
+use sha2::{Digest, Sha256};
+use tokio::time;
+use tonic::{Code, Status};
+
+use crate::Host;
+
+const DEADLINE: Duration = Duration::from_secs(1);
+const ROUNDS: usize = 3;
+const RETRY_DELAY: Duration = Duration::from_millis(200);
+
+pub(crate) struct KnownGrid {
+    digest: Bytes,
+    grid: Grid,
+}
+
+impl KnownGrid {
+    pub(crate) fn new(grid: Grid) -> Self {
+        Self { digest: Sha256::digest(grid.encode_to_vec()).to_vec().into(), grid }
+    }
+}
+
+/// Makes one call for searches that are all on the grid of the first.
+pub(crate) async fn find(host: &Host, searches: Vec<Search>, trace: &Trace) -> Result<Vec<Path>, Status> {
+    let Search { space, toggled, .. } = searches.first().cloned().unwrap_or_default();
+    let known = host.grids.get(&space).ok_or_else(|| Status::failed_precondition("the space has no grid"))?;
+    let queries = searches.into_iter().map(|search| search.query.unwrap_or_default()).collect();
+    let batch = &FindPathsRequest { grid_digest: known.digest.clone(), grid: None, toggled, queries };
+    let search = |channel| async move {
+        let (mut client, request) =
+            (PathfindingClient::new(channel), |grid| trace.request(FindPathsRequest { grid, ..batch.clone() }));
+        match client.find_paths(request(None)).await {
+            Err(status) if status.code() == Code::NotFound => {
+                client.find_paths(request(Some(known.grid.clone()))).await
+            }
+            answer => answer,
+        }
+    };
+    for _ in 1..ROUNDS {
+        if let Ok(found) = host.pathfinding.call(DEADLINE, search).await {
+            return Ok(found.into_inner().paths);
+        }
+        time::sleep(RETRY_DELAY).await;
+    }
+    Ok(host.pathfinding.call(DEADLINE, search).await?.into_inner().paths)
+}

@@ -1,0 +1,60 @@
+//! Reads grids from map files: Moving AI's `.map`, and Tiled's `.tmx` and `.tmj`. docs/pathfinding.md has the rules.
+//!
+//! ```
+//! let map = cellmesh_maps::parse("yard.map", "type octile\nheight 1\nwidth 2\nmap\n.@\n")?;
+//! assert!(map.grid.is_open((0, 0)) && !map.grid.is_open((1, 0)));
+//! # Ok::<_, cellmesh_maps::Error>(())
+//! ```
+
+mod moving_ai;
+mod source;
+mod tiled;
+
+use std::path::Path;
+
+use cellmesh_nav::{Grid, Tile};
+pub use moving_ai::{Scenario, load_scenarios};
+pub use source::Error;
+
+use self::source::Source;
+
+/// What a map file says of walking.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Map {
+    /// Where one can walk.
+    pub grid: Grid,
+    /// The places that the file marks, in its order.
+    pub spawns: Vec<Spawn>,
+}
+
+/// A place where something starts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Spawn {
+    /// The name of its object, or else the object's class, or else the name of its layer.
+    pub name: String,
+    /// The tile that its centre is on.
+    pub tile: Tile,
+}
+
+/// Reads a map, in the format that its extension names.
+pub fn load(path: &Path) -> Result<Map, Error> {
+    reader(path)?(&Source::open(path)?)
+}
+
+/// As [`load`], for a file whose text is at hand, as from `include_str!` in a game.
+pub fn parse(path: impl AsRef<Path>, text: &str) -> Result<Map, Error> {
+    reader(path.as_ref())?(&Source::new(path.as_ref(), text.to_owned()))
+}
+
+type Reader = fn(&Source) -> Result<Map, Error>;
+
+fn reader(path: &Path) -> Result<Reader, Error> {
+    match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
+        "map" => Ok(moving_ai::read),
+        "tmx" => Ok(tiled::read_xml),
+        "tmj" | "json" => Ok(tiled::read_json),
+        _ => Err(Error::new(path, None, "a map's name must end in .map, .tmx or .tmj")),
+    }
+}

@@ -1,0 +1,186 @@
+//! Map files, sound and broken.
+#![allow(clippy::unwrap_used)]
+
+use std::path::{Path, PathBuf};
+
+use cellmesh_maps::{Map, load, load_scenarios};
+use cellmesh_nav::{Query, Searcher, length};
+
+const MAP: &str = "type octile\nheight 2\nwidth 3\nmap\n.@G\nST.\n";
+
+const TMX: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
+<map version="1.10" orientation="orthogonal" width="8" height="5" tilewidth="10" tileheight="20" infinite="0">
+ <tileset firstgid="1" source="missing.tsx"/>
+ <layer name="ground &amp; grass" width="8" height="5">
+  <properties><property name="collides" type="bool" value="true"/></properties>
+  <data encoding="csv">
+1,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,2147483649
+  </data>
+ </layer>
+ <group name="Obstacles" offsetx="10">
+  <objectgroup name="things">
+   <object name="wall" x="10" y="0" width="20" height="20"/>
+   <object x="70" y="0" width="30" height="10" rotation="90"/>
+   <object x="-10" y="40"><polygon points="0,0 30,60 0,60"/></object>
+   <object x="30" y="60"><polyline points="0,0 20,0"/></object>
+   <object name="hero" x="30" y="20" width="10" height="20"/>
+   <object type="chest" gid="1" x="50" y="60" width="10" height="20"/>
+  </objectgroup>
+ </group>
+</map>
+"#;
+
+const TMJ: &str = r#"{"orientation": "orthogonal", "width": 8, "height": 5, "tilewidth": 10, "tileheight": 20,
+ "layers": [
+  {"type": "tilelayer", "name": "ground & <grass>", "width": 8, "height": 5,
+   "properties": [{"name": "collides", "type": "bool", "value": true}],
+   "data": [1,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,2147483649]},
+  {"type": "group", "name": "Obstacles", "offsetx": 10, "layers": [{"type": "objectgroup", "name": "things", "objects": [
+   {"name": "wall", "x": 10, "y": 0, "width": 20, "height": 20},
+   {"x": 70, "y": 0, "width": 30, "height": 10, "rotation": 90},
+   {"x": -10, "y": 40, "polygon": [{"x": 0, "y": 0}, {"x": 30, "y": 60}, {"x": 0, "y": 60}]},
+   {"x": 30, "y": 60, "polyline": [{"x": 0, "y": 0}, {"x": 20, "y": 0}]},
+   {"name": "hero", "x": 30, "y": 20, "width": 10, "height": 20},
+   {"class": "chest", "gid": 1, "x": 50, "y": 60, "width": 10, "height": 20}]}]}]}
+"#;
+
+/// What reading a file of this name gives. An error is without the folder.
+fn with_file<T>(
+    name: &str,
+    bytes: impl AsRef<[u8]>,
+    read: impl Fn(&Path) -> Result<T, cellmesh_maps::Error>,
+) -> Result<T, String> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join(name), bytes).unwrap();
+    read(&folder.path().join(name)).map_err(|error| error.to_string()[folder.path().as_os_str().len() + 1..].to_owned())
+}
+
+fn drawn(Map { grid, spawns, .. }: &Map) -> Vec<String> {
+    let row = |y| (0..grid.width() as i32).map(|x| if grid.is_open((x, y)) { '.' } else { '#' }).collect();
+    (0..grid.height() as i32)
+        .map(row)
+        .chain(spawns.iter().map(|spawn| format!("{} {:?}", spawn.name, spawn.tile)))
+        .collect()
+}
+
+#[test]
+fn each_format_gives_its_map_whatever_its_line_ends_mark_and_tail() {
+    let tiled = ["#.##...#", ".......#", "#.......", "##..##..", "###....#", "hero (4, 1)", "chest (6, 2)"];
+    for (name, text, expected) in [("a.map", MAP, &[".#.", ".#."][..]), ("a.TMX", TMX, &tiled), ("a.tmj", TMJ, &tiled)]
+    {
+        let crlf = text.replace('\n', "\r\n");
+        for variant in [
+            text.to_owned(),
+            text.trim_end().to_owned(),
+            format!("\u{feff}{crlf}\r\n \r\n"),
+            format!("{text}\n\n"),
+            crlf,
+        ] {
+            assert_eq!(drawn(&with_file(name, &variant, load).unwrap()), expected, "{variant:?}");
+        }
+    }
+}
+
+#[test]
+fn a_broken_or_huge_map_is_refused_with_its_file_and_line() {
+    let short = |name| format!("the layer `{name}` does not have the map's 8 by 5 tiles");
+    let cases = [
+        (
+            "a.map",
+            MAP.replace("width 3", "width 4000000000"),
+            "3: the width is 4000000000, and must be from 1 to 4096".to_owned(),
+        ),
+        ("a.map", MAP.replace("height 2", "height two"), "2: `two` is not a height".into()),
+        ("a.map", MAP.replace("height 2\n", ""), "3: the header lacks a width or a height".into()),
+        ("a.map", MAP.replace("ST.", "ST"), "6: the row has 2 tiles, and the width is 3".into()),
+        ("a.map", MAP.replace("ST.", "Sé."), "6: column 2 has 'é', which is none of `.GS@OTW`".into()),
+        ("a.map", MAP.replace("ST.\n", ""), "5: the map ends after 1 of its 2 rows".into()),
+        ("a.map", format!("{MAP}..."), "7: there are more rows than the height of 2".into()),
+        ("a.map", String::new(), "1: the header lacks a width or a height".into()),
+        (
+            "a.tmx",
+            TMX.replacen("width=\"8\"", "width=\"900000\"", 1),
+            "2: the width is 900000, and must be from 1 to 4096".into(),
+        ),
+        ("a.tmx", TMX.replace("orthogonal", "isometric"), "2: the map must be orthogonal, and not infinite".into()),
+        ("a.tmx", TMX.replace("1,0,0,", "1,").replace("ground &amp; grass", "g"), format!("4: {}", short("g"))),
+        ("a.tmx", TMX.replace("1,0,0,", "1,x,0,"), "8: invalid digit found in string".into()),
+        (
+            "a.tmx",
+            TMX.replace("Obstacles", "decor").replace("\"true\"", "\"false\""),
+            "2: no layer blocks: name one `collisions`".into(),
+        ),
+        ("a.tmx", TMX[..TMX.find("<object x=\"30\"").unwrap()].into(), "15: ".into()),
+        ("a.tmj", TMJ.replace("\"rotation\": 90", "\"rotation\": left"), "8: expected value".into()),
+        (
+            "a.tmj",
+            TMJ.replace("[1,0,0,", "[1,"),
+            "3: the layer `ground & <grass>` has more or fewer tiles than its size".into(),
+        ),
+        ("a.tmj", TMJ.replacen("\"height\": 5", "\"height\": 5000000000", 1), "1: the height is 5000000000".into()),
+        ("a.png", String::new(), " a map's name must end in .map, .tmx or .tmj".into()),
+    ];
+    for (name, text, expected) in cases {
+        let error = with_file(name, text, load).unwrap_err();
+        assert!(error.starts_with(&format!("{name}:{expected}")), "{error}, and not {expected}");
+    }
+    assert_eq!(with_file("a.map", b"type octile\n\xff\xfe", load).unwrap_err(), "a.map:2: this is not UTF-8 text");
+}
+
+#[test]
+fn scenarios_must_be_whole_and_for_their_map() {
+    let map = with_file("a.map", MAP, load).unwrap();
+    let read = |line: &str| {
+        with_file("a.scen", format!("\u{feff}version 1\r\n{line}\r\n\r\n"), |path| load_scenarios(path, &map.grid))
+    };
+    let scenarios = read("0\tmy maps/a.map\t3\t2\t0\t0\t0\t1\t1.0").unwrap();
+    assert_eq!(Vec::from_iter(scenarios.iter().map(|it| (it.from, it.to, it.length))), [((0, 0), (0, 1), 1.0)]);
+    assert_eq!(
+        read("0 a.map 9 9 0 0 0 1 1").unwrap_err(),
+        "a.scen:2: this is for a map of 9 by 9, and the map is 3 by 2"
+    );
+    assert_eq!(read("0 a.map 3 2 0 0.5 0 1 1").unwrap_err(), "a.scen:2: `0.5` is not a number that fits here");
+    assert!(read("0 a.map 3 2").unwrap_err().starts_with("a.scen:2: expected a bucket"));
+}
+
+/// Maps that others have made are not in the repository. `CELLMESH_MAPS` names a folder with `grid` and `tiled` in it.
+fn outside(folder: &str, extensions: &[&str]) -> Vec<PathBuf> {
+    let root = std::env::var_os("CELLMESH_MAPS").expect("CELLMESH_MAPS names no folder");
+    let paths = std::fs::read_dir(Path::new(&root).join(folder)).unwrap().map(|entry| entry.unwrap().path());
+    let paths =
+        Vec::from_iter(paths.filter(|path| extensions.iter().any(|it| path.extension().unwrap_or_default() == *it)));
+    assert!(!paths.is_empty());
+    paths
+}
+
+#[test]
+#[ignore = "needs outside maps: make test-maps"]
+fn every_outside_scenario_has_its_published_length() {
+    let mut searcher = Searcher::default();
+    for path in outside("grid", &["map"]) {
+        let map = load(&path).unwrap();
+        let scenarios = load_scenarios(&path.with_added_extension("scen"), &map.grid).unwrap();
+        assert!(!scenarios.is_empty());
+        for scenario in scenarios {
+            let found = searcher.find(&map.grid, &Query::new(scenario.from, scenario.to)).map(length).unwrap();
+            // Some lengths are published to six digits.
+            assert!(
+                (found - scenario.length).abs() <= 5.1e-6 * scenario.length,
+                "{}: {scenario:?}: {found}",
+                path.display()
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs outside maps: make test-maps"]
+fn every_outside_tiled_map_has_walls_room_and_spawn_points() {
+    for path in outside("tiled", &["tmx", "tmj"]) {
+        let map = load(&path).unwrap();
+        let rows = drawn(&map)[..map.grid.height() as usize].join("\n");
+        println!("{}\n{rows}", path.display());
+        assert!(rows.matches('#').count() > 50 && rows.matches('.').count() > 50);
+        assert!(map.spawns.iter().filter(|spawn| map.grid.is_open(spawn.tile)).count() >= 4, "{:?}", map.spawns);
+    }
+}

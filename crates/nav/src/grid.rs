@@ -1,0 +1,124 @@
+//! A map of open and closed tiles.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::{Tile, plane::Plane, regions::Regions};
+
+/// A map of open and closed tiles. All outside it is closed.
+#[derive(Clone, Debug)]
+pub struct Grid {
+    pub(crate) tiles: Tiles,
+    pub(crate) regions: Regions,
+    /// Two grids with one version are equal.
+    pub(crate) version: u64,
+}
+
+/// The same tiles by rows and by columns.
+#[derive(Clone, Debug)]
+pub(crate) struct Tiles {
+    pub(crate) width: i32,
+    pub(crate) height: i32,
+    pub(crate) rows: Plane,
+    pub(crate) columns: Plane,
+}
+
+/// The words of the rows and of the columns that have changed, each as it was.
+pub(crate) type Changes = [Vec<(usize, u64)>; 2];
+
+impl Grid {
+    /// The longest side.
+    pub const SIDE_MAX: u32 = 4096;
+
+    /// A grid that is open wherever `is_open` says so.
+    ///
+    /// # Panics
+    /// If a side is longer than [`SIDE_MAX`](Self::SIDE_MAX).
+    pub fn from_fn(width: u32, height: u32, mut is_open: impl FnMut(Tile) -> bool) -> Self {
+        assert!(width.max(height) <= Self::SIDE_MAX, "a grid's side is at most {}", Self::SIDE_MAX);
+        let (rows, columns) =
+            (Plane::new(width as usize, height as usize), Plane::new(height as usize, width as usize));
+        let tiles = Tiles { width: width.cast_signed(), height: height.cast_signed(), rows, columns };
+        let all = (0..tiles.height).flat_map(|y| (0..width.cast_signed()).map(move |x| (x, y)));
+        let mut grid = Self { tiles, regions: Regions::default(), version: 0 };
+        grid.set(all.filter(|tile| is_open(*tile)).map(|tile| (tile, true)));
+        grid
+    }
+
+    /// Its columns.
+    pub fn width(&self) -> u32 {
+        self.tiles.width.cast_unsigned()
+    }
+
+    /// Its rows.
+    pub fn height(&self) -> u32 {
+        self.tiles.height.cast_unsigned()
+    }
+
+    /// Whether a tile is on the grid and can be walked on.
+    pub fn is_open(&self, tile: Tile) -> bool {
+        self.tiles.is_open(tile)
+    }
+
+    /// Opens and closes tiles, as for a door or a building. Those outside the grid are passed over.
+    ///
+    /// It finds the connected regions anew, so make all the changes of one moment in one call.
+    pub fn set(&mut self, tiles: impl IntoIterator<Item = (Tile, bool)>) {
+        static VERSIONS: AtomicU64 = AtomicU64::new(0);
+        let (Tiles { width, height, rows, columns }, mut changes) = (&mut self.tiles, Changes::default());
+        for ((x, y), open) in
+            tiles.into_iter().filter(|((x, y), _)| (0..*width).contains(x) && (0..*height).contains(y))
+        {
+            for ((plane, along, line), changed) in
+                [(&mut *rows, x, y), (&mut *columns, y, x)].into_iter().zip(&mut changes)
+            {
+                plane.set(plane.spot(along, line), plane.spot(along, line), open, changed);
+                // So many changes have all stops refreshed, whichever they are.
+                changed.truncate((*width as usize + 64) * (*height as usize + 64) / 64);
+            }
+        }
+        self.tiles.refresh(&changes);
+        self.regions.find(&self.tiles);
+        self.version = VERSIONS.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// The tiles at whose centres a disc overlaps no closed tile. Its size is the square of its diameter, rounded up.
+    pub(crate) fn for_disc(&self, size: u32) -> Self {
+        // Twice the gap from a tile's centre to another tile, along one axis.
+        let gap = |offset: i32| (2 * offset.unsigned_abs()).saturating_sub(1);
+        let reach = |dy: i32| (0..).take_while(|dx| gap(*dx).pow(2) + gap(dy).pow(2) < size).last();
+        let reaches: Vec<i32> = (0..).map_while(reach).collect();
+        let is_clear = |(x, y): Tile, reach: &i32| self.tiles.is_span_open(x - reach, x + reach, y);
+        Self::from_fn(self.width(), self.height(), |(x, y)| {
+            (0..).zip(&reaches).all(|(dy, reach)| is_clear((x, y - dy), reach) && is_clear((x, y + dy), reach))
+        })
+    }
+}
+
+impl Tiles {
+    fn contains(&self, (x, y): Tile) -> bool {
+        (0..self.width).contains(&x) && (0..self.height).contains(&y)
+    }
+
+    pub(crate) fn is_open(&self, (x, y): Tile) -> bool {
+        self.contains((x, y)) && self.rows.is_open(self.rows.spot(x, y))
+    }
+
+    pub(crate) fn is_span_open(&self, first: i32, last: i32, y: i32) -> bool {
+        self.contains((first, y)) && self.contains((last, y)) && {
+            let end = self.rows.spot(last, y) + 1;
+            self.rows.next(self.rows.spot(first, y), false, end) == end
+        }
+    }
+
+    pub(crate) fn refresh(&mut self, [rows, columns]: &Changes) {
+        self.rows.refresh(rows);
+        self.columns.refresh(columns);
+    }
+
+    pub(crate) fn undo(&mut self, changes: &mut Changes) {
+        self.rows.undo(&changes[0]);
+        self.columns.undo(&changes[1]);
+        self.refresh(changes);
+        changes.iter_mut().for_each(Vec::clear);
+    }
+}

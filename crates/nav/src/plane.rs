@@ -1,0 +1,104 @@
+//! The tiles as bits, line by line, with the places where a straight jump must stop.
+
+/// Lines of tiles, with a closed rim of one tile. A *spot* is the index of a tile's bit, rim included.
+#[derive(Clone, Debug)]
+pub(crate) struct Plane {
+    words: Vec<Word>,
+    words_in_line: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Word {
+    open: u64,
+    /// For a scan towards lower and towards higher spots: the closed tiles, and those beside which a wall has just ended.
+    stops: [u64; 2],
+}
+
+impl Plane {
+    /// All closed.
+    pub(crate) fn new(length: usize, lines: usize) -> Self {
+        let words_in_line = (length + 2).div_ceil(64);
+        Self { words: vec![Word { open: 0, stops: [u64::MAX; 2] }; words_in_line * (lines + 2)], words_in_line }
+    }
+
+    /// From a spot to the same place in the next line.
+    pub(crate) fn stride(&self) -> usize {
+        self.words_in_line * 64
+    }
+
+    /// For a tile, or a place on the rim.
+    pub(crate) fn spot(&self, along: i32, line: i32) -> usize {
+        (line + 1) as usize * self.stride() + (along + 1) as usize
+    }
+
+    #[inline]
+    pub(crate) fn is_open(&self, spot: usize) -> bool {
+        self.words[spot / 64].open >> (spot % 64) & 1 == 1
+    }
+
+    /// How far it is from an open spot to the next stop in its line, and whether that stop is open.
+    #[inline]
+    pub(crate) fn scan<const RISING: bool>(&self, from: usize) -> (usize, bool) {
+        let first = if RISING { from + 1 } else { from - 1 };
+        let (mut index, bit) = (first / 64, first % 64);
+        let mut word = &self.words[index];
+        let mut stops = word.stops[usize::from(RISING)] & if RISING { u64::MAX << bit } else { u64::MAX >> (63 - bit) };
+        while stops == 0 {
+            index = if RISING { index + 1 } else { index - 1 };
+            word = &self.words[index];
+            stops = word.stops[usize::from(RISING)];
+        }
+        let bit = if RISING { stops.trailing_zeros() } else { stops.ilog2() } as usize;
+        (if RISING { index * 64 + bit - from } else { from - (index * 64 + bit) }, word.open >> bit & 1 == 1)
+    }
+
+    /// The first spot from here on that is open, or that is closed. The search for an open one ends at `end`.
+    pub(crate) fn next(&self, from: usize, open: bool, end: usize) -> usize {
+        let flip = if open { 0 } else { u64::MAX };
+        let (mut index, mut found) = (from / 64, (self.words[from / 64].open ^ flip) & u64::MAX << (from % 64));
+        while found == 0 && (index + 1) * 64 < end {
+            index += 1;
+            found = self.words[index].open ^ flip;
+        }
+        (index * 64 + found.trailing_zeros() as usize).min(end)
+    }
+
+    /// Opens or closes the spots from `first` to `last`, in one line. Notes each word that this changes, as it was.
+    pub(crate) fn set(&mut self, first: usize, last: usize, open: bool, changed: &mut Vec<(usize, u64)>) {
+        for index in first / 64..=last / 64 {
+            let span =
+                u64::MAX << first.saturating_sub(index * 64) & u64::MAX >> (index * 64 + 63).saturating_sub(last);
+            let word = &mut self.words[index].open;
+            let old = std::mem::replace(word, if open { *word | span } else { *word & !span });
+            changed.extend((old != *word).then_some((index, old)));
+        }
+    }
+
+    /// Takes back changes, but not yet their stops.
+    pub(crate) fn undo(&mut self, changed: &[(usize, u64)]) {
+        changed.iter().rev().for_each(|&(index, old)| self.words[index].open = old);
+    }
+
+    /// Brings the stops up to date with changes. Each word's bits reach nine words, unless it is cheaper to do all.
+    pub(crate) fn refresh(&mut self, changed: &[(usize, u64)]) {
+        let (line, inner) = (self.words_in_line, self.words_in_line..self.words.len() - self.words_in_line);
+        if changed.len() * 9 > inner.len() {
+            return inner.for_each(|index| self.refresh_word(index));
+        }
+        for (index, _) in changed {
+            let around = [index - line, *index, index + line].into_iter().flat_map(|it| it.saturating_sub(1)..=it + 1);
+            around.filter(|index| inner.contains(index)).for_each(|index| self.refresh_word(index));
+        }
+    }
+
+    /// Bits that come in from another line land on the rim, which stops a scan anyway.
+    fn refresh_word(&mut self, index: usize) {
+        let open = |index: usize| self.words.get(index).map_or(0, |word| word.open);
+        let mut stops = [!self.words[index].open; 2];
+        for beside in [index - self.words_in_line, index + self.words_in_line] {
+            stops[0] |= open(beside) & !(open(beside) >> 1 | open(beside + 1) << 63);
+            stops[1] |= open(beside) & !(open(beside) << 1 | open(beside.wrapping_sub(1)) >> 63);
+        }
+        self.words[index].stops = stops;
+    }
+}

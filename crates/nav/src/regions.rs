@@ -1,0 +1,87 @@
+//! Which tiles are connected. As no corner is cut, that is by their four sides.
+
+use crate::{Tile, grid::Tiles};
+
+/// The runs of open tiles in each row, each with the first run of its region.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Regions {
+    runs: Vec<Run>,
+    /// Where each row's runs begin, and where the last row's end.
+    rows: Vec<u32>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Run {
+    first: i32,
+    last: i32,
+    /// Never a later run than itself.
+    leader: u32,
+}
+
+impl Regions {
+    /// Starts afresh, in the memory that it has.
+    pub(crate) fn find(&mut self, tiles: &Tiles) {
+        self.runs.clear();
+        self.rows.clear();
+        for y in 0..tiles.height {
+            let (mut above, row_start) = (self.rows.last().map_or(0, |start| *start as usize), self.runs.len());
+            self.rows.push(row_start as u32);
+            let (origin, end) = (tiles.rows.spot(0, y), tiles.rows.spot(tiles.width, y));
+            let mut from = tiles.rows.next(origin, true, end);
+            while from < end {
+                let to = tiles.rows.next(from, false, end);
+                let (first, last, own) = ((from - origin) as i32, (to - origin) as i32 - 1, self.runs.len() as u32);
+                self.runs.push(Run { first, last, leader: own });
+                above += self.runs[above..row_start].iter().take_while(|run| run.last < first).count();
+                let touching = self.runs[above..row_start].iter().take_while(|run| run.first <= last).count();
+                (above..above + touching).for_each(|other| self.join(own, other as u32));
+                from = tiles.rows.next(to, true, end);
+            }
+        }
+        self.rows.push(self.runs.len() as u32);
+        for index in 0..self.runs.len() {
+            self.runs[index].leader = self.runs[self.runs[index].leader as usize].leader;
+        }
+    }
+
+    fn join(&mut self, a: u32, b: u32) {
+        let [a, b] = [a, b].map(|mut run| {
+            while self.runs[run as usize].leader != run {
+                let next = self.runs[self.runs[run as usize].leader as usize].leader;
+                (self.runs[run as usize].leader, run) = (next, next);
+            }
+            run
+        });
+        self.runs[a.max(b) as usize].leader = a.min(b);
+    }
+
+    fn row(&self, y: usize) -> Option<&[Run]> {
+        Some(&self.runs[*self.rows.get(y)? as usize..*self.rows.get(y + 1)? as usize])
+    }
+
+    /// The region of an open tile.
+    pub(crate) fn of(&self, (x, y): Tile) -> Option<u32> {
+        let row = self.row(y.try_into().ok()?)?;
+        row.get(row.partition_point(|run| run.last < x)).filter(|run| run.first <= x).map(|run| run.leader)
+    }
+
+    /// The tile that is nearest to a goal as the crow flies, of those connected to an open tile. Of several, it is the one
+    /// nearest to that tile.
+    pub(crate) fn nearest(&self, from: Tile, goal: Tile) -> Option<Tile> {
+        let squared = |a: Tile, b: Tile| u128::from(a.0.abs_diff(b.0)).pow(2) + u128::from(a.1.abs_diff(b.1)).pow(2);
+        let rank = |tile: Tile| (squared(tile, goal), squared(tile, from));
+        let (region, height, mut best) = (self.of(from)?, self.rows.len() as i32 - 1, from);
+        let middle = goal.1.clamp(0, height - 1);
+        for rows in [&mut (middle..height) as &mut dyn Iterator<Item = i32>, &mut (0..middle).rev()] {
+            for y in rows {
+                if squared((goal.0, y), goal) > rank(best).0 {
+                    break;
+                }
+                let runs = self.row(y as usize)?.iter().filter(|run| run.leader == region);
+                best =
+                    runs.map(|run| (goal.0.clamp(run.first, run.last), y)).chain([best]).min_by_key(|it| rank(*it))?;
+            }
+        }
+        Some(best)
+    }
+}

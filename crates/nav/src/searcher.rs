@@ -1,0 +1,116 @@
+//! Answering queries, in memory that is kept from one to the next.
+
+use crate::{
+    Collider, Grid, Tile,
+    collider::Circle,
+    grid::{Changes, Tiles},
+    jump::Jumper,
+    regions::Regions,
+    smooth::smooth,
+};
+
+/// The grids that a searcher keeps its own copy of, each for one size of agent.
+const COPIES_MAX: usize = 8;
+
+/// A way to find.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Query<'a> {
+    /// The start.
+    pub from: Tile,
+    /// The goal, which may be closed or outside the grid.
+    pub to: Tile,
+    /// The agent's radius in tiles, up to [`RADIUS_MAX`](Self::RADIUS_MAX). It may touch walls, and not overlap them.
+    pub radius: f32,
+    /// Other units. The path uses only tiles at whose centres the agent overlaps none of them.
+    pub colliders: &'a [Collider],
+    /// If the goal cannot be reached, go to the nearest tile that can.
+    pub nearest: bool,
+    /// Leave out waypoints where a straight line at any angle crosses no wall and no collider.
+    pub smooth: bool,
+}
+
+impl Query<'_> {
+    /// A larger radius counts as this.
+    pub const RADIUS_MAX: f32 = 32.0;
+
+    /// For a point, with nothing in its way but walls.
+    pub fn new(from: Tile, to: Tile) -> Self {
+        Self { from, to, radius: 0.0, colliders: &[], nearest: false, smooth: false }
+    }
+}
+
+/// Finds paths, one at a time, on any grids.
+///
+/// A query neither allocates nor clears anything the size of a grid, except the first on a larger grid than before, and
+/// the first with colliders or a new radius on each version of a grid.
+#[derive(Default)]
+pub struct Searcher {
+    jumper: Jumper,
+    /// The most recently used is last.
+    copies: Vec<OwnGrid>,
+    circles: Vec<Circle>,
+    changes: Changes,
+    /// Of a grid with colliders on it.
+    regions: Regions,
+    path: Vec<Tile>,
+}
+
+struct OwnGrid {
+    of_version: u64,
+    size: u32,
+    grid: Grid,
+}
+
+impl Searcher {
+    /// The start, each turn and the end of a shortest path, or `None` if there is none.
+    pub fn find(&mut self, grid: &Grid, query: &Query<'_>) -> Option<&[Tile]> {
+        let Self { jumper, copies, circles, changes, regions, path } = self;
+        let radius = if query.radius > 0.0 { query.radius.min(Query::RADIUS_MAX) } else { 0.0 };
+        // Up to half a tile, an agent fits wherever a point does.
+        let size = ((2.0 * f64::from(radius)).powi(2).ceil() as u32).max(1);
+        circles.clear();
+        circles.extend(query.colliders.iter().filter_map(|collider| collider.circle(radius, query.from)));
+
+        let mut search = |tiles: &Tiles, walls: &Regions| {
+            let is_connected = walls.of(query.from)? == walls.of(query.to).unwrap_or(u32::MAX);
+            if !(is_connected && tiles.is_open(query.to) && jumper.search(tiles, query.from, query.to, path)) {
+                let regions = match query.nearest {
+                    false => return None,
+                    true if circles.is_empty() => walls,
+                    true => {
+                        regions.find(tiles);
+                        &*regions
+                    }
+                };
+                jumper.search(tiles, query.from, regions.nearest(query.from, query.to)?, path).then_some(())?;
+            }
+            if query.smooth {
+                smooth(path, tiles, radius > 0.0, circles);
+            }
+            Some(())
+        };
+        let found = if size == 1 && circles.is_empty() {
+            search(&grid.tiles, &grid.regions)
+        } else {
+            let Grid { tiles, regions, .. } = copy_of(copies, grid, size);
+            circles.iter().for_each(|circle| circle.stamp(tiles, changes));
+            tiles.refresh(changes);
+            let found = search(tiles, regions);
+            tiles.undo(changes);
+            found
+        };
+        found.map(|()| &path[..])
+    }
+}
+
+fn copy_of<'a>(copies: &'a mut Vec<OwnGrid>, grid: &Grid, size: u32) -> &'a mut Grid {
+    let copy = match copies.iter().position(|copy| (copy.of_version, copy.size) == (grid.version, size)) {
+        Some(index) => copies.remove(index),
+        None => {
+            OwnGrid { of_version: grid.version, size, grid: if size == 1 { grid.clone() } else { grid.for_disc(size) } }
+        }
+    };
+    copies.drain(..copies.len().saturating_sub(COPIES_MAX - 1));
+    &mut copies.push_mut(copy).grid
+}
