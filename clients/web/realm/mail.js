@@ -2,13 +2,12 @@ import { element, make, onSubmit, refill, setText, waryButton } from './dom.js';
 import { post } from './feed.js';
 import { inventory, titleOf } from './items.js';
 import { Panel } from './panel.js';
+import { ItemPicker } from './picker.js';
 import { iconOf } from './pictures.js';
 
 /** @import { Item, Items } from './items.js' */
 /** @import { Session } from './session.js' */
 /** @typedef {{ from: string, text: string, gold: number | bigint, item: Item | null }} Letter */
-
-const GONE = 'gone';
 
 /** The hero's letters, and the form for writing one. */
 export class Mail extends Panel {
@@ -16,7 +15,7 @@ export class Mail extends Panel {
   #to = element('mail-to', HTMLInputElement);
   #text = element('mail-text', HTMLTextAreaElement);
   #gold = element('mail-gold', HTMLInputElement);
-  #item = element('mail-item', HTMLSelectElement);
+  #item = new ItemPicker('mail-item');
 
   constructor() {
     super(['Inbox', 'Bag', 'Purse']);
@@ -48,20 +47,7 @@ export class Mail extends Panel {
     element('open-mail', HTMLElement).dataset.count = String(letters.length);
 
     this.#gold.max = String(player?.get('Purse', 'gold') ?? 0);
-    this.#listItems(/** @type {Items} */ (player?.get('Bag', 'items') ?? {}));
-  }
-
-  /** @param {Items} items */
-  #listItems(items) {
-    const chosen = this.#item.value;
-    const options = [
-      new Option('Nothing', ''),
-      ...inventory(items).map(({ key, name, within }) => new Option('\u2003'.repeat(within.length) + name, `${key}`)),
-    ];
-    // An item that comes back from a refused letter has a new key, and the next try must not quietly go without it.
-    const gone = !options.some(({ value }) => value === chosen);
-    refill('mail-item', [...options, gone && make('option', { value: GONE, hidden: true }, 'Choose again')]);
-    this.#item.value = gone ? GONE : chosen;
+    this.#item.list(/** @type {Items} */ (player?.get('Bag', 'items') ?? {}));
   }
 
   /** @param {number} key @param {Letter} letter */
@@ -85,12 +71,12 @@ export class Mail extends Panel {
   }
 
   async #send() {
-    if (this.#item.value === GONE) {
+    const item = this.#item.chosen;
+    if (item === undefined) {
       this.session?.notify('Choose the item again.');
       return;
     }
     const to = this.#to.value.trim();
-    const item = this.#item.value === '' ? null : Number(this.#item.value);
     const sent = await this.session?.ask('SendMail', {
       to,
       text: this.#text.value,

@@ -11,6 +11,8 @@ import { Mail } from './mail.js';
 import { Renderer } from './renderer.js';
 import { Roster } from './roster.js';
 import { Session } from './session.js';
+import { followStatus } from './status.js';
+import { Trade } from './trade.js';
 
 const SCREENS = ['login', 'roster', 'waiting', 'hud'];
 
@@ -20,7 +22,7 @@ const banner = element('banner', HTMLElement);
 const renderer = new Renderer(canvas);
 const hud = new Hud();
 const drawers = new Drawers();
-const panels = [new Roster(), new Bag(), new Guild(), new Mail()];
+const panels = [new Roster(), new Bag(), new Guild(), new Mail(), new Trade()];
 const scenery = backdrop();
 
 // Exported for the console and the tests: `await import('/main.js')`.
@@ -39,6 +41,7 @@ async function signIn(name, showFailure) {
   if (starting) return;
   const next = (starting = new Session(name, (text) => hud.notify(text)));
   for (const panel of panels) panel.follow(next);
+  followStatus(next.client);
   next.client.on('control', () => drawers.show(undefined));
   next.client.handle('Announced', ({ text }) => post('announcement', String(text)));
   banner.classList.add('busy');

@@ -14,7 +14,7 @@ const ACTIONS = new Map([
 /** A form waits for its reply, and must not stay locked if none comes. */
 const REPLY_MS_MAX = 15_000;
 
-/** One account's time in the game, from login until the connection closes. */
+/** One account's time in the game, from login until the client closes. */
 export class Session {
   client = new Client();
   scene = new Scene(this.client);

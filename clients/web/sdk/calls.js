@@ -5,17 +5,28 @@ import { decodeValue } from './values.js';
 
 /** @typedef {{ shape?: Shape, resolve(value: unknown): void, reject(error: Error): void }} Waiter */
 
-/** The calls to one part: their numbers, and who waits for a reply. */
+/** The calls to one part: their numbers, those to send again after a resume, and who waits for a reply. */
 export class Calls {
+  /** @type {Uint8Array<ArrayBuffer>[]} The messages of the newest calls, which the part is not known to have run. */
+  unconfirmed = [];
   #lastNumber = 0;
   /** @type {Map<number, Waiter>} */
   #waiters = new Map();
 
-  /** @param {Waiter | undefined} waiter @returns {number} The call's number. */
-  begin(waiter) {
+  get nextNumber() {
+    return this.#lastNumber + 1;
+  }
+
+  /** @param {Uint8Array<ArrayBuffer>} message A call with `nextNumber`. @param {Waiter | undefined} waiter */
+  begin(message, waiter) {
     this.#lastNumber += 1;
+    this.unconfirmed.push(message);
     if (waiter) this.#waiters.set(this.#lastNumber, waiter);
-    return this.#lastNumber;
+  }
+
+  /** @param {number} lastCall The last that the part has run. After a crash it may be lower than before. */
+  confirm(lastCall) {
+    this.unconfirmed.splice(0, this.unconfirmed.length - (this.#lastNumber - lastCall));
   }
 
   /** @param {Reply} reply @returns {Refusal | undefined} The refusal of a call that asked for no reply. */
@@ -37,6 +48,7 @@ export class Calls {
   abandon(error) {
     for (const waiter of this.#waiters.values()) waiter.reject(error);
     this.#waiters.clear();
+    this.unconfirmed = [];
     this.#lastNumber = 0;
   }
 }

@@ -1,18 +1,19 @@
 import { encodeArguments } from './arguments.js';
 import { toHex } from './bytes.js';
 import { Calls } from './calls.js';
-import { Connection } from './connection.js';
 import { Refusal } from './errors.js';
+import { Link } from './link.js';
 import { Listeners } from './listeners.js';
-import { PART_AVATAR, PART_BASE, PART_CELL, encodeCall, encodeHello } from './messages.js';
+import { PART_AVATAR, PART_BASE, PART_CELL, encodeCall } from './messages.js';
 import { Replicas } from './replicas.js';
+import { Tally } from './tally.js';
 import { decodeArguments } from './values.js';
 
 /** @import { Waiter } from './calls.js' */
 /** @import { Change } from './edits.js' */
 /** @import { Replica } from './entity.js' */
 /** @import { Closed } from './errors.js' */
-/** @import { Frame, ServerMessage } from './messages.js' */
+/** @import { Frame, ServerMessage, Welcome } from './messages.js' */
 /** @import { Notice, Space } from './replicas.js' */
 
 /**
@@ -25,21 +26,28 @@ import { decodeArguments } from './values.js';
  * @property {(entity: Replica) => void} unwatch
  * @property {(entity: Replica, change: Change) => void} change
  * @property {(refusal: Refusal) => void} refusal A one-way call was refused.
+ * @property {(position: number) => void} queued The login waits its turn. The first in the queue is 1.
+ * @property {(cause: Closed) => void} interrupt The connection broke. `resume` or `close` follows.
+ * @property {() => void} resume The session goes on, and each part is about to start afresh.
  * @property {(cause: Closed) => void} close
  */
 
 /** `setTimeout` takes any longer delay for none at all. */
 const TIMEOUT_MS_MAX = 2 ** 31 - 1;
+const RESUME_FOR_MS = 60_000;
+/** A resume sends these all at once, and a gate closes the connection beyond 1,024 calls or 1 MiB. */
+const UNCONFIRMED_MAX = 1000;
+const UNCONFIRMED_BYTES_MAX = 1_000_000;
 
-/** One player's connection to a game. It connects once: make another to come back. */
+/** One player's session in a game, which outlasts a broken connection. After `close`, make another to come back. */
 export class Client {
   #replicas = new Replicas();
   #events = new Listeners();
   #handlers = new Listeners();
   #calls = new Map([PART_BASE, PART_CELL, PART_AVATAR].map((part) => [part, new Calls()]));
-  #turn = 0;
-  /** @type {Connection | undefined} */
-  #connection;
+  #tally = new Tally();
+  /** @type {Link | undefined} */
+  #link;
   /** @type {string | undefined} */
   #guestToken;
   /** @type {Waiter | undefined} */
@@ -74,21 +82,30 @@ export class Client {
     return this.#guestToken;
   }
 
+  /** False before the login, while it tries to resume, and after the end. */
+  get connected() {
+    return this.#link?.connected ?? false;
+  }
+
   get roundTripMs() {
-    return this.#connection?.roundTripMs;
+    return this.#link?.roundTripMs;
   }
 
   /**
    * Logs in as a guest. Resolves once `account` is there and calls can be made; rejects with `Closed`.
    * @param {string | URL} url
-   * @param {{ name?: string, guestToken?: string }} [login]
+   * @param {{ name?: string, guestToken?: string, resumeForMs?: number }} [login] `resumeForMs` is how long it tries
+   *   to resume when the connection breaks. With 0 it never does.
    * @returns {Promise<void>}
    */
-  connect(url, { name = '', guestToken = '' } = {}) {
+  connect(url, { name = '', guestToken = '', resumeForMs = RESUME_FOR_MS } = {}) {
+    const login = { name, guestToken, resumeForMs };
     return new Promise((resolve, reject) => {
-      if (this.#connection) throw new Error('a Client connects once; make a new one');
-      this.#connection = new Connection(new WebSocket(url), encodeHello(guestToken, name), {
+      if (this.#link) throw new Error('a Client connects once; make a new one');
+      this.#link = new Link(url, login, {
         message: (message) => this.#receive(message),
+        receipt: () => ({ acks: this.#tally.acks(this.watched), turn: this.#link?.turn ?? 0 }),
+        interrupt: (cause) => this.#events.emit('interrupt', [cause]),
         close: (cause) => this.#end(cause),
       });
       this.#login = { resolve: () => resolve(), reject };
@@ -148,37 +165,66 @@ export class Client {
 
   /** Logs out, so that the game does not wait for the player to come back. */
   close() {
-    this.#connection?.logOut();
+    this.#link?.logOut();
   }
 
   /** @param {string} name @param {Record<string, unknown>} values @param {Waiter | undefined} waiter */
   #transmit(name, values, waiter) {
-    if (this.#connection?.closed) throw this.#connection.closed;
-    if (!this.#connection || (this.#login && !this.player)) throw new Error('wait for connect() before making a call');
+    const link = this.#link;
+    if (link?.closed) throw link.closed;
+    if (!link || (this.#login && !this.player)) throw new Error('wait for connect() before making a call');
     const call = this.#replicas.exposedCall(name);
     if (!call && !this.player) throw notInControl();
     const calls = call && this.#calls.get(call.part);
     if (!calls) throw new Refusal('unknown_call', `the player has no exposed call ${name}`);
-    // Before it takes a number: a gap in the numbers would close the connection.
+    // All that may throw comes before it takes its number: a gap in the numbers would close the connection.
     const args = encodeArguments(call.args, values);
-    const number = calls.begin(waiter && { ...waiter, shape: call.reply });
-    this.#connection.send(encodeCall({ part: call.part, number, name, args, wantsReply: !!waiter, turn: this.#turn }));
+    const number = calls.nextNumber;
+    const message = encodeCall({ part: call.part, number, name, args, wantsReply: !!waiter, turn: link.turn });
+    this.#checkRoom(message);
+    calls.begin(message, waiter && { ...waiter, shape: call.reply });
+    link.send(message);
+  }
+
+  /** @param {Uint8Array} message */
+  #checkRoom(message) {
+    const waiting = this.#unconfirmed();
+    const bytes = waiting.reduce((sum, { length }) => sum + length, message.length);
+    if (waiting.length >= UNCONFIRMED_MAX || bytes > UNCONFIRMED_BYTES_MAX) {
+      throw new Refusal('too_many_calls', 'too many calls wait for the game, so this one was not sent');
+    }
+  }
+
+  #unconfirmed() {
+    return [...this.#calls.values()].flatMap(({ unconfirmed }) => unconfirmed);
   }
 
   /** @param {ServerMessage} message */
-  #receive({ welcome, control, frame }) {
-    if (welcome) {
-      this.#guestToken = welcome.guestToken;
-      this.#replicas.welcome(toHex(welcome.entity));
-    }
-    if ((control || frame) && this.#guestToken === undefined) throw new RangeError('it came before the welcome');
-    if (control) this.#handOver(control.turn, toHex(control.entity));
+  #receive({ queued, welcome, control, frame }) {
+    if (queued) this.#events.emit('queued', [queued.position]);
+    if (welcome) this.#welcome(welcome);
+    if (control) this.#handOver(toHex(control.entity));
     if (frame) this.#apply(frame);
   }
 
-  /** @param {number} turn @param {string} playerId */
-  #handOver(turn, playerId) {
-    this.#turn = turn;
+  /** @param {Welcome} welcome */
+  #welcome({ guestToken, entity }) {
+    const resumed = this.#guestToken !== undefined;
+    this.#guestToken = guestToken;
+    if (resumed) {
+      // Before any listener runs, for its calls must come after these.
+      for (const message of this.#unconfirmed()) this.#link?.send(message);
+      const notices = this.#replicas.resume();
+      this.#events.emit('resume', []);
+      this.#tell(notices);
+    } else {
+      this.#replicas.welcome(toHex(entity));
+    }
+  }
+
+  /** @param {string} playerId */
+  #handOver(playerId) {
+    this.#tally.handOver();
     for (const part of [PART_CELL, PART_AVATAR]) this.#calls.get(part)?.abandon(notInControl());
     this.#tell(this.#replicas.handOver(playerId));
   }
@@ -186,12 +232,13 @@ export class Client {
   /** @param {Frame} frame */
   #apply(frame) {
     const notices = this.#replicas.apply(frame, performance.now());
+    this.#calls.get(frame.part)?.confirm(frame.lastCall);
     if (this.#login && this.account) {
       this.#login.resolve(undefined);
       this.#login = undefined;
     }
     this.#tell(notices);
-    for (const { reply, call } of frame.events) {
+    for (const { reply, call } of this.#tally.take(frame)) {
       const refusal = reply && this.#calls.get(frame.part)?.settle(reply);
       if (refusal) this.#events.emit('refusal', [refusal]);
       if (call) this.#handlers.emit(call.name, [decodeArguments(call.args)]);

@@ -1,11 +1,13 @@
 import { Closed } from './errors.js';
-import { decodeServerMessage, encodeLogout, encodePing } from './messages.js';
+import { decodeServerMessage, encodePing } from './messages.js';
 
-/** @import { ServerMessage } from './messages.js' */
+/** @import { Receipt, ServerMessage } from './messages.js' */
 
-const PING_EVERY_MS = 5000;
-/** Counted in pings and not in time, so that a tab that was frozen does not blame the server. */
-const SILENT_PINGS_MAX = 7;
+const PING_EVERY_MS = 1000;
+/** A gate answers each ping by itself, so one that says nothing for this long is gone. */
+const SILENCE_MS_MAX = 8000;
+/** Time alone would blame the gate for a tab that was frozen, whose timer may run before its waiting messages. */
+const SILENT_PINGS_MIN = 3;
 
 /** One WebSocket to a gate: decodes messages, keeps it alive, and ends once, with a cause. */
 export class Connection {
@@ -17,14 +19,15 @@ export class Connection {
   #listener;
   #timer;
   #opened = false;
-  #ping = { nonce: 0, sentMs: -Infinity };
+  #pingedMs = -Infinity;
+  #heardMs = performance.now();
   #silentPings = 0;
 
   /**
    * @param {WebSocket} socket
    * @param {Uint8Array<ArrayBuffer>} hello
-   * @param {{ message(message: ServerMessage): void, close(cause: Closed): void }} listener `message` throws if the
-   *   message breaks the protocol.
+   * @param {{ message(message: ServerMessage): void, receipt(): Receipt, close(cause: Closed): void }} listener
+   *   `message` throws if the message breaks the protocol.
    */
   constructor(socket, hello, listener) {
     this.#socket = socket;
@@ -36,22 +39,12 @@ export class Connection {
       socket.send(hello);
     };
     socket.onmessage = ({ data }) => this.#receive(data);
-    socket.onerror = socket.onclose = () =>
-      this.close(
-        this.#opened
-          ? new Closed('connection_lost', 'the connection to the server was lost')
-          : new Closed('unreachable', `nothing answers at ${socket.url}`),
-      );
+    socket.onerror = socket.onclose = () => this.#lose('the connection to the server was lost');
   }
 
   /** @param {Uint8Array<ArrayBuffer>} bytes */
   send(bytes) {
-    this.#socket.send(bytes);
-  }
-
-  logOut() {
-    if (this.#opened && !this.closed) this.send(encodeLogout());
-    this.close(new Closed('closed', 'the client closed the connection'));
+    if (this.#opened && !this.closed) this.#socket.send(bytes);
   }
 
   /** @param {Closed} cause */
@@ -63,32 +56,43 @@ export class Connection {
     this.#listener.close(cause);
   }
 
+  /** @param {string} reason */
+  #lose(reason) {
+    const { url } = this.#socket;
+    this.close(
+      this.#opened ? new Closed('connection_lost', reason) : new Closed('unreachable', `nothing answers at ${url}`),
+    );
+  }
+
   /** @param {unknown} data */
   #receive(data) {
     if (this.closed) return;
+    this.#heardMs = performance.now();
     this.#silentPings = 0;
     try {
       if (!(data instanceof ArrayBuffer)) throw new RangeError('it is text');
       const message = decodeServerMessage(new Uint8Array(data));
       if (message.close) this.close(new Closed(message.close.code, message.close.reason));
       else if (!message.pong) this.#listener.message(message);
-      else if (message.pong.nonce === this.#ping.nonce) this.roundTripMs = performance.now() - this.#ping.sentMs;
+      else this.roundTripMs = Math.max(0, performance.now() - message.pong.nonce / 1000);
     } catch (error) {
       const detail = error instanceof Error ? error.message : String(error);
       this.close(new Closed('bad_message', `the server sent a bad message: ${detail}`));
     }
     // A hidden tab's timers may run only once a minute, but its messages still arrive.
-    if (!this.closed && performance.now() - this.#ping.sentMs > PING_EVERY_MS * 1.5) this.#sendPing();
+    if (performance.now() - this.#pingedMs > PING_EVERY_MS * 1.5) this.#sendPing();
   }
 
   #keepAlive() {
-    if (++this.#silentPings > SILENT_PINGS_MAX)
-      this.close(new Closed('connection_lost', 'the server stopped answering'));
-    else if (this.#opened) this.#sendPing();
+    const silent = ++this.#silentPings > SILENT_PINGS_MIN && performance.now() - this.#heardMs >= SILENCE_MS_MAX;
+    if (silent) this.#lose('the server stopped answering');
+    else this.#sendPing();
   }
 
+  /** The nonce is the time in microseconds, so that even a pong later than the next ping gives a round trip. */
   #sendPing() {
-    this.#ping = { nonce: this.#ping.nonce + 1, sentMs: performance.now() };
-    this.send(encodePing(this.#ping.nonce));
+    if (!this.#opened) return;
+    this.#pingedMs = performance.now();
+    this.send(encodePing(Math.round(this.#pingedMs * 1000), this.#listener.receipt()));
   }
 }

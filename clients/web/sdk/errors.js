@@ -16,7 +16,7 @@ export class Refusal extends Error {
   }
 }
 
-/** The connection ended. A call that fails with this may or may not have run. */
+/** The session ended, or its connection did. A call that fails with this may or may not have run. */
 export class Closed extends Error {
   /**
    * @param {string} code For programs.

@@ -29,18 +29,25 @@ import { decode, encode, readVarint, readZigzag } from './protobuf.js';
  * @property {{ shortId: number, edits: Uint8Array }[]} updates
  * @property {{ reply?: Reply, call?: { name: string, args: Uint8Array } }[]} events
  * @property {Uint8Array} entity
+ * @property {number} firstEvent
  */
-/** @typedef {{ version: number, guestToken: string, entity: Uint8Array }} Welcome */
+/** @typedef {{ version: number, guestToken: string, entity: Uint8Array, resumeToken: Uint8Array }} Welcome */
+/** @typedef {{ turn: number, entity: Uint8Array, stamp: number }} Control */
+/** @typedef {{ token: Uint8Array, attempt: number, control?: Control }} Resume */
+/** @typedef {{ part: number, entity: Uint8Array, event: number }} Ack */
+/** @typedef {{ acks: Ack[], turn: number }} Receipt */
 /**
  * @typedef {object} ServerMessage
  * @property {Welcome} [welcome]
  * @property {Frame} [frame]
  * @property {{ nonce: number }} [pong]
  * @property {Cause} [close]
- * @property {{ turn: number, entity: Uint8Array }} [control]
+ * @property {Control} [control]
+ * @property {{ position: number }} [queued]
  */
 
 export const VERSION = 1;
+const CAN_RESUME = 1;
 export const PART_BASE = 1;
 export const PART_CELL = 2;
 export const PART_AVATAR = 3;
@@ -101,29 +108,51 @@ const FRAME = {
   10: ['updates', { 1: ['shortId', 'uint'], 2: ['edits', 'bytes'] }, 'repeated'],
   11: ['events', EVENT, 'repeated'],
   12: ['entity', 'bytes'],
+  13: ['firstEvent', 'uint'],
+};
+
+/** @type {Layout} */
+const WELCOME = {
+  1: ['version', 'uint'],
+  3: ['guestToken', 'string'],
+  4: ['entity', 'bytes'],
+  5: ['resumeToken', 'bytes'],
 };
 
 /** @type {Layout} */
 const SERVER_MESSAGE = {
-  1: ['welcome', { 1: ['version', 'uint'], 3: ['guestToken', 'string'], 4: ['entity', 'bytes'] }],
+  1: ['welcome', WELCOME],
   2: ['frame', FRAME],
   3: ['pong', { 1: ['nonce', 'uint'] }],
   4: ['close', CAUSE],
-  5: ['control', { 1: ['turn', 'uint'], 2: ['entity', 'bytes'] }],
+  5: ['control', { 1: ['turn', 'uint'], 2: ['entity', 'bytes'], 3: ['stamp', 'uint'] }],
+  6: ['queued', { 1: ['position', 'uint'] }],
 };
 
 /** @param {Uint8Array} bytes */
 export const decodeServerMessage = (bytes) => /** @type {ServerMessage} */ (decode(SERVER_MESSAGE, bytes));
 
-/** @param {string} guestToken @param {string} name */
-export const encodeHello = (guestToken, name) => encode({ 1: encode({ 1: VERSION, 3: guestToken, 4: name }) });
+/** @param {{ guestToken: string, name: string, canResume: boolean, resume?: Resume }} hello */
+export function encodeHello({ guestToken, name, canResume, resume }) {
+  const capabilities = canResume ? CAN_RESUME : undefined;
+  const hello = { 1: VERSION, 2: capabilities, 3: guestToken, 4: name, 5: resume && encodeResume(resume) };
+  return encode({ 1: encode(hello) });
+}
+
+/** @param {Resume} resume */
+const encodeResume = ({ token, attempt, control }) =>
+  encode({ 1: token, 2: attempt, 3: control && encode({ 1: control.turn, 2: control.entity, 3: control.stamp }) });
 
 /** @param {{ part: number, number: number, name: string, args: Uint8Array, wantsReply: boolean, turn: number }} call */
 export const encodeCall = ({ part, number, name, args, wantsReply, turn }) =>
   encode({ 2: encode({ 1: part, 2: number, 3: name, 4: args, 5: wantsReply, 6: turn }) });
 
-/** @param {number} nonce */
-export const encodePing = (nonce) => encode({ 3: encode({ 1: nonce }) });
+/** @param {number} nonce @param {Receipt} receipt */
+export const encodePing = (nonce, { acks, turn }) =>
+  encode({ 3: encode({ 1: nonce, 2: acks.map(encodeAck), 3: turn }) });
+
+/** @param {Ack} ack */
+const encodeAck = ({ part, entity, event }) => encode({ 1: part, 2: entity, 3: event });
 
 export const encodeLogout = () => encode({ 4: encode({}) });
 

@@ -70,7 +70,8 @@ export function decode(layout, bytes) {
 
 /**
  * Encodes fields by number: all that a client sends is unsigned integers, booleans, strings, bytes and messages.
- * @param {Record<number, number | boolean | string | Uint8Array>} fields
+ * An array is a repeated field, and undefined is an absent one.
+ * @param {Record<number, number | boolean | string | Uint8Array | Uint8Array[] | undefined>} fields
  */
 export function encode(fields) {
   const writer = new ByteWriter();
@@ -78,11 +79,13 @@ export function encode(fields) {
     if (typeof value === 'number' || typeof value === 'boolean') {
       writeVarint(writer, Number(number) * 8 + VARINT);
       writeVarint(writer, Number(value));
-    } else {
-      const bytes = typeof value === 'string' ? toUtf8(value) : value;
-      writeVarint(writer, Number(number) * 8 + DELIMITED);
-      writeVarint(writer, bytes.length);
-      writer.append(bytes);
+    } else if (value !== undefined) {
+      for (const item of Array.isArray(value) ? value : [value]) {
+        const bytes = typeof item === 'string' ? toUtf8(item) : item;
+        writeVarint(writer, Number(number) * 8 + DELIMITED);
+        writeVarint(writer, bytes.length);
+        writer.append(bytes);
+      }
     }
   }
   return writer.finish();

@@ -72,6 +72,18 @@ export class Replicas {
     this.#accountId = this.#playerId = accountId;
   }
 
+  /** A watch may have ended while the client was away. One that has not comes back with its next frame. */
+  resume() {
+    /** @type {Notice[]} */
+    const notices = [];
+    const gone = [...this.#watches.values()].flatMap(({ sightings }) => [...sightings.values()]);
+    this.#forget(gone, notices);
+    for (const entity of this.watched.values()) notices.push(['unwatch', entity]);
+    this.#watches.clear();
+    this.watched.clear();
+    return notices;
+  }
+
   /** @param {string} playerId The entity that the client has been handed to. */
   handOver(playerId) {
     /** @type {Notice[]} */

@@ -37,7 +37,7 @@ function showHero(socket, part, byte) {
 
 test('a login says hello first, and yields the player and the token', async (t) => {
   const { client, socket } = await logIn(t);
-  assert.deepEqual(socket.sent[0], { hello: { version: 1, guestToken: 'old', name: 'Ann' } });
+  assert.deepEqual(socket.sent[0], { hello: { version: 1, capabilities: 1, guestToken: 'old', name: 'Ann' } });
   assert.deepEqual([client.player.id, client.guestToken], [idHex(1), 'new']);
   assert.equal(client.account, client.player);
   await assert.rejects(client.connect('ws://gate.invalid/ws'), /connects once/);
@@ -217,14 +217,17 @@ test('a bad message closes the connection', async (t) => {
   assert.deepEqual([closes, socket.closed], [['bad_message'], true]);
 });
 
-test('pings go every 5 s and measure the round trip', async (t) => {
+test('pings go each second and measure the round trip', async (t) => {
   const { client, socket, clock } = await logIn(t);
   const before = socket.sentOf('ping').length;
-  t.mock.timers.tick(5000);
+  t.mock.timers.tick(1000);
   assert.equal(socket.sentOf('ping').length, before + 1);
+  const slow = socket.sentOf('ping').at(-1);
+  clock.nowMs += 1000;
+  t.mock.timers.tick(1000);
   clock.nowMs += 30;
-  socket.deliver({ pong: socket.sentOf('ping').at(-1) });
-  assert.equal(client.roundTripMs, 30);
+  socket.deliver({ pong: slow });
+  assert.equal(client.roundTripMs, 1030);
 });
 
 test('a tab whose timers are held back still pings', async (t) => {
@@ -236,10 +239,12 @@ test('a tab whose timers are held back still pings', async (t) => {
   assert.equal(socket.sentOf('ping').length, before + 1);
 });
 
-test('a server that goes silent is given up', async (t) => {
-  const { closes } = await logIn(t);
-  t.mock.timers.tick(35_000);
+test('a server that goes silent is given up, if it gave no token to resume with', async (t) => {
+  const { closes, clock } = await logIn(t);
+  clock.nowMs += 7000;
+  t.mock.timers.tick(7000);
   assert.deepEqual(closes, []);
-  t.mock.timers.tick(5000);
+  clock.nowMs += 1000;
+  t.mock.timers.tick(1000);
   assert.deepEqual(closes, ['connection_lost']);
 });

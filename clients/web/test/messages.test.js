@@ -8,11 +8,17 @@ import {
   encodeLogout,
   encodePing,
 } from '../sdk/messages.js';
-import { CELL, SCHEMA, SPACE, clientMessage, idBytes, serverBytes } from './support/wire.js';
+import { CELL, SCHEMA, SPACE, WATCHED, clientMessage, idBytes, serverBytes } from './support/wire.js';
 
 test("the client's messages are those of client.proto", () => {
-  assert.deepEqual(clientMessage(encodeHello('ab', 'Żółw')), { hello: { version: 1, guestToken: 'ab', name: 'Żółw' } });
-  assert.deepEqual(clientMessage(encodePing(300)), { ping: { nonce: 300 } });
+  const login = { guestToken: 'ab', name: 'Żółw' };
+  assert.deepEqual(clientMessage(encodeHello(login)), { hello: { version: 1, ...login } });
+  const resume = { token: idBytes(9), attempt: 2, control: { turn: 3, entity: idBytes(5), stamp: 2 ** 53 - 1 } };
+  assert.deepEqual(clientMessage(encodeHello({ ...login, canResume: true, resume })), {
+    hello: { version: 1, capabilities: 1, ...login, resume },
+  });
+  const receipt = { acks: [1, 2].map((byte) => ({ part: WATCHED, entity: idBytes(byte), event: 19e14 + 1 })), turn: 3 };
+  assert.deepEqual(clientMessage(encodePing(300, receipt)), { ping: { nonce: 300, ...receipt } });
   assert.deepEqual(clientMessage(encodeLogout()), { logout: {} });
   const args = new Uint8Array(200).fill(7);
   const call = { part: CELL, number: 2 ** 40 + 1, name: 'Go', args, wantsReply: true, turn: 3 };
@@ -44,6 +50,7 @@ test('a frame of client.proto decodes whole', () => {
       { call: { name: 'Fell', args: Uint8Array.of(0x80) } },
     ],
     entity: idBytes(2),
+    firstEvent: 2 ** 53 - 1,
   };
   assert.deepEqual(decodeServerMessage(serverBytes({ frame })), { frame });
 });

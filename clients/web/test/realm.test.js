@@ -74,32 +74,37 @@ realmTest('a name that looks like markup stays text', async ({ join }) => {
   assert.equal(await mallory.page.locator('#name *, #cards strong *, img[src=x]').count(), 0);
 });
 
-realmTest('a banner gives the reason when the server stops, and its button reconnects', async ({ join }) => {
+realmTest('the page goes on by itself when the server has restarted', async ({ join }) => {
   const eli = await join('Eli');
-  const { page } = eli;
   const { hero } = await eli.look();
-  assert.equal(await page.isVisible('#banner'), false);
   assert.equal(await server.stop(), 0);
-  await page.waitForSelector('#banner');
-  assert.equal(await page.textContent('#banner-code'), 'shutting_down');
-  assert.match(await page.textContent('#banner-reason'), /\w+ \w+/);
-
-  await page.click('#reconnect');
-  await eli.shows('#banner-code', 'unreachable');
+  await eli.shows('#status', 'Reconnecting…');
   await server.start();
-  await page.click('#reconnect');
-  await page.waitForSelector('#banner', { state: 'hidden' });
-  await eli.resume();
-  assert.equal((await eli.look()).hero.id, hero.id);
+  await eli.shows('#status', '');
+  assert.equal(await eli.page.isVisible('#banner'), false);
   await eli.walkTo({ x: hero.x + 2, z: hero.z });
+  assert.equal((await eli.look()).hero.id, hero.id);
 });
 
-realmTest('the same name in a second tab takes the hero over, and the first is told', async ({ profile, join }) => {
+realmTest("a second tab takes the hero over, and the first one's banner takes it back", async ({ profile, join }) => {
   const first = await join('Finn');
+  const { page } = first;
   const { hero } = await first.look();
   const second = await Player.signIn(profile, server.url, 'Finn');
   assert.equal((await second.look()).hero.id, hero.id);
   await first.shows('#banner-code', 'replaced');
+  assert.match(await page.textContent('#banner-reason'), /\w+ \w+/);
+  await second.page.close();
+
+  assert.equal(await server.stop(), 0);
+  await page.click('#reconnect');
+  await first.shows('#banner-code', 'unreachable');
+  await server.start();
+  await page.click('#reconnect');
+  await page.waitForSelector('#banner', { state: 'hidden' });
+  await first.resume();
+  assert.equal((await first.look()).hero.id, hero.id);
+  await first.walkTo({ x: hero.x + 2, z: hero.z });
 });
 
 realmTest("the SDK follows a handover, and gets the server's replies, refusals and edits", async ({ profile }) => {

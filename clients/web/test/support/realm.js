@@ -18,7 +18,7 @@ export function realmTest(title, body) {
     const profile = await openProfile(browser, errors, { deviceScaleFactor: 0.5 });
     try {
       if (!server.running) await server.start();
-      await body({ profile, join: (name) => Player.join(profile, server.url, name) });
+      await body({ t, profile, join: (name) => Player.join(profile, server.url, name) });
       assert.deepEqual(errors, []);
     } catch (error) {
       t.diagnostic(`page errors: ${errors.map(({ stack }) => stack).join('\n')}\nserver output: ${server.output}`);
