@@ -3,4 +3,5 @@
 fn main() {
     println!("cargo::rerun-if-changed=../../clients/web/sdk");
     println!("cargo::rerun-if-changed=../../clients/web/realm");
+    println!("cargo::rerun-if-changed=../../clients/web/skirmish");
 }

@@ -3,7 +3,8 @@
 use std::{env, error::Error, fs, path::PathBuf};
 
 const ROOT: &str = "../../proto";
-const FILES: [&str; 2] = ["cellmesh/mesh/v1/mesh.proto", "cellmesh/shard/v1/stored.proto"];
+const FILES: [&str; 3] =
+    ["cellmesh/archive/v1/archive.proto", "cellmesh/mesh/v1/mesh.proto", "cellmesh/shard/v1/stored.proto"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed={ROOT}");

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use cellmesh_client::GateAddress;
-use cellmesh_proto::client::{Call, ClientMessage, ServerMessage, client_message::Body, event, server_message};
+use cellmesh_proto::client::{Call, ClientMessage, Close, ServerMessage, client_message::Body, event, server_message};
 use futures_util::{SinkExt, StreamExt};
 use prost::Message;
 use serde_json::{Value, json};
@@ -21,7 +21,7 @@ enum Fault {
     Drop,
     Double,
     Swap,
-    HangUp,
+    Kick,
 }
 
 /// Does a fault to the first victim that passes.
@@ -31,7 +31,7 @@ struct Tamper<T> {
 }
 
 impl<T: Clone> Tamper<T> {
-    /// What goes on in the item's place, or `None` to hang up.
+    /// What goes on in the item's place, or `None` to end the session.
     fn pass(&mut self, item: T, is_victim: bool) -> Option<Vec<T>> {
         if !is_victim {
             return Some(vec![item]);
@@ -41,7 +41,7 @@ impl<T: Clone> Tamper<T> {
             Fault::Drop => vec![],
             Fault::Double => vec![item.clone(), item],
             Fault::Swap => self.held.replace(item).into_iter().collect(),
-            Fault::HangUp => return None,
+            Fault::Kick => return None,
         })
     }
 }
@@ -66,7 +66,12 @@ async fn proxy(gate: &GateAddress, victim: &'static str, fault: Fault) -> String
                         gate.send(bytes).await.ok()?;
                         continue;
                     };
-                    for call in calls.pass(call.clone(), call.name == victim)? {
+                    let Some(passed) = calls.pass(call.clone(), call.name == victim) else {
+                        let body = Some(server_message::Body::Close(Close::new("kicked", "by the proxy")));
+                        client.send(Bytes::from(ServerMessage { body }.encode_to_vec())).await.ok()?;
+                        continue;
+                    };
+                    for call in passed {
                         let sent = &mut numbers[call.part as usize];
                         sent.push(call.number);
                         let body = Some(Body::Call(Call { number: sent.len() as u64, ..call }));
@@ -122,6 +127,6 @@ async fn bots_catch_a_dropped_a_doubled_and_a_swapped_call() {
     });
     futures_util::future::join_all(runs).await;
 
-    let (succeeded, counts) = bots(proxy(gate, "EchoBase", Fault::HangUp).await).await;
+    let (succeeded, counts) = bots(proxy(gate, "EchoBase", Fault::Kick).await).await;
     assert_eq!((succeeded, &counts[3]), (false, &json!(1)));
 }

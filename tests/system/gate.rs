@@ -121,7 +121,12 @@ async fn a_client_is_told_when_it_is_replaced_and_when_the_gate_stops() {
     let data = TempDir::new().unwrap();
     let mut dev = Dev::start(data.path()).await;
     let mut first = Player::log_in(&dev.tcp, "").await;
-    let mut second = Client::connect(&dev.websocket, Login::guest("Ada").with_token(first.token())).await.unwrap();
+    let mut second = Client::connect(
+        &dev.websocket,
+        Login::guest("Ada").with_token(first.token()).resume_for(std::time::Duration::ZERO),
+    )
+    .await
+    .unwrap();
     assert_eq!(close_code(&mut first.0).await, "replaced");
     dev.process.terminate().await;
     assert_eq!(close_code(&mut second).await, "shutting_down");

@@ -6,8 +6,8 @@ use cellmesh_mesh::{Storage, telemetry::Trace};
 use cellmesh_proto::{
     ShardId,
     mesh::Service::Persistence,
-    persistence::{Depth, Fence, SaveRequest},
-    shard::{Claim, Fate, Id, Opening, Part, Record, Records, Residence},
+    persistence::{Depth, Fence, LoadRequest, SaveRequest},
+    shard::{CallChange, Claim, Fate, Id, Opening, Part, Record, Records, Residence},
 };
 use cellmesh_tests::{Cluster, Pod};
 use prost::Message;
@@ -54,10 +54,23 @@ impl Owner {
     }
 
     async fn save(&self, depth: Depth, version: u64, records: Vec<Record>) -> Result<(), Code> {
-        let records = Records { version, records }.encode_to_vec().into();
-        let request =
-            SaveRequest { fence: Some(self.fence), generation: self.generation, depth: depth.into(), records };
+        self.save_since(0, depth, Records { version, records, calls: Vec::new() }).await
+    }
+
+    async fn save_since(&self, since_version: u64, depth: Depth, records: Records) -> Result<(), Code> {
+        let (fence, generation, records) = (Some(self.fence), self.generation, records.encode_to_vec().into());
+        let request = SaveRequest { fence, generation, depth: depth.into(), records, since_version, stored_version: 0 };
         self.storage.save(request).await.map_err(|status| status.code())
+    }
+
+    async fn load(&self, number: u64, stored_version: u64) -> Vec<Record> {
+        let (shard, entity, generation) = (self.fence.shard, Some(id(number)), self.generation);
+        let request = LoadRequest { shard, entity, generation, stored_version };
+        self.storage.load(request, &Trace::default()).await.unwrap().records
+    }
+
+    async fn calls(&self) -> Vec<bytes::Bytes> {
+        self.storage.fetch_calls(ShardId(self.fence.shard), None).await.unwrap().calls
     }
 
     async fn claim(&self, source: &Self, record: Record, token: u64) -> Result<bool, Code> {
@@ -83,6 +96,9 @@ async fn check_every_rule(storage: &Storage) {
     a_record_has_one_holder(Owner::first(storage, 2).await, Owner::first(storage, 3).await).await;
     a_recovery_takes_the_newest_of_sql_and_redis(Owner::first(storage, 4).await).await;
     idle_records_load_on_demand_and_destroyed_ones_never(Owner::first(storage, 5).await).await;
+    let (sender, receiver) = (Owner::first(storage, 6).await, Owner::first(storage, 7).await);
+    a_durable_call_is_filed_once_and_is_never_left_with_a_closed_space(sender, receiver).await;
+    a_checkpoint_whose_forerunner_is_lost_is_refused(Owner::first(storage, 8).await).await;
 }
 
 async fn a_space_opens_once_and_stays_closed(storage: &Storage) {
@@ -106,7 +122,7 @@ async fn a_space_opens_once_and_stays_closed(storage: &Storage) {
     owner.save(Depth::Close, 1, vec![record(90, 0, Residence::Gone, "")]).await.unwrap();
     assert_eq!(storage.open_space(&opening("late"), &trace).await.unwrap(), Fate::Closed);
     assert_eq!((is_listed().await, recover(2).await), (false, Err(Code::FailedPrecondition)));
-    assert_eq!(storage.load(shard, id(90), &trace).await.unwrap().records, []);
+    assert_eq!(owner.load(90, 1).await, []);
 }
 
 async fn a_replaced_owner_is_fenced(old: Owner) {
@@ -162,8 +178,51 @@ async fn idle_records_load_on_demand_and_destroyed_ones_never(owner: Owner) {
     owner.save(Depth::Store, 2, many(Residence::Gone)).await.unwrap();
     assert_eq!(owner.successor().await.1, [base, stowed]);
 
-    let load = async |shard| owner.storage.load(ShardId(shard), id(40), &Trace::default()).await.unwrap().records;
-    assert_eq!((load(owner.fence.shard).await, load(1).await), (vec![idle], vec![]));
+    let other = Owner { fence: Fence { shard: 1, epoch: 0 }, ..owner.clone() };
+    assert_eq!((owner.load(40, 2).await, other.load(40, 2).await), (vec![idle], vec![]));
+}
+
+/// A save at a version, with a change to one call's row that was made at another.
+fn filing(version: u64, changed: u64, holder: Option<u64>) -> Records {
+    let call = CallChange { id: Some(id(1)), version: changed, holder, data: "call".into() };
+    Records { version, records: Vec::new(), calls: vec![call] }
+}
+
+async fn a_durable_call_is_filed_once_and_is_never_left_with_a_closed_space(sender: Owner, receiver: Owner) {
+    sender.save_since(0, Depth::Checkpoint, filing(1, 1, Some(receiver.fence.shard))).await.unwrap();
+    assert!(receiver.calls().await.is_empty());
+    let (sender, _) = sender.successor().await;
+    assert_eq!(receiver.calls().await, ["call"]);
+    receiver.save_since(0, Depth::Store, filing(1, 1, None)).await.unwrap();
+    sender.save_since(0, Depth::Store, filing(2, 1, Some(receiver.fence.shard))).await.unwrap();
+    assert!(receiver.calls().await.is_empty(), "the sender did not hear that its save landed");
+
+    let closed = ShardId::of_instance(7);
+    sender.save_since(0, Depth::Store, filing(3, 3, Some(closed.0))).await.unwrap();
+    assert_eq!(sender.storage.call_holders().await.unwrap(), [closed.heir(Cluster::BASE_SHARDS as u32)]);
+}
+
+async fn a_checkpoint_whose_forerunner_is_lost_is_refused(owner: Owner) {
+    let records = |version| Records { version, records: vec![live(50, 0, "delta")], calls: Vec::new() };
+    owner.save_since(0, Depth::Checkpoint, records(2)).await.unwrap();
+    assert_eq!(owner.save_since(3, Depth::Checkpoint, records(4)).await, Err(Code::OutOfRange));
+    assert_eq!(owner.save_since(2, Depth::Checkpoint, records(4)).await, Ok(()));
+}
+
+#[tokio::test]
+async fn an_idle_entity_loads_from_memory_once_it_is_saved_or_preloaded() {
+    let mut cluster = stores().await;
+    let (mut pod, storage) = start(&cluster).await;
+    let (owner, idle) = (Owner::first(&storage, 1).await, vec![record(1, 0, Residence::Idle, "idle")]);
+    owner.save(Depth::Store, 1, idle.clone()).await.unwrap();
+    assert_eq!((&owner.load(1, 1).await, pod.metric("cellmesh_cached_loads_total").await), (&idle, 1.0));
+    pod.terminate().await;
+
+    cluster.env.push(("CELLMESH_PRELOAD", "true".to_owned()));
+    let (pod, _) = start(&cluster).await;
+    assert_eq!((&owner.load(1, 1).await, pod.metric("cellmesh_cached_loads_total").await), (&idle, 0.0));
+    let (owner, _) = owner.successor().await;
+    assert_eq!((&owner.load(1, 1).await, pod.metric("cellmesh_cached_loads_total").await), (&idle, 1.0));
 }
 
 #[tokio::test]

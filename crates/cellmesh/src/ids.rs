@@ -43,6 +43,8 @@ ids! {
     PathId
     /// A call that was [asked](crate::Ctx::ask), to know its reply by.
     AskId
+    /// An offer to [trade](crate::trade).
+    TradeId
 }
 
 pub(crate) fn digest<const N: usize>(parts: &[&[u8]]) -> [u8; N] {

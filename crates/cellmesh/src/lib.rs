@@ -25,18 +25,19 @@ mod refusal;
 mod shard;
 mod space;
 pub mod testing;
+pub mod trade;
 
 extern crate self as cellmesh;
 
 pub use bytes::Bytes;
 pub use cellmesh_macros::{Call, Component, Data, Event, Refusal, handler, system};
 pub use component::Component;
-pub use ctx::{Asking, Ctx, Hierarchy, Making, Searching};
+pub use ctx::{Asking, Ctx, Hierarchy, Making, Searching, Sending};
 pub use data::{Data, Iter, List, Map};
 pub use function::{Handler, System};
 pub use game::Game;
 pub use grid::Grid;
-pub use ids::{AskId, Clients, EntityId, Mailbox, PathId, SpaceId, Team, TimerId, ToSpace};
+pub use ids::{AskId, Clients, EntityId, Mailbox, PathId, SpaceId, Team, TimerId, ToSpace, TradeId};
 pub use kind::{Kind, Part, Parts};
 pub use math::{Pose, Vec3};
 pub use message::{Call, Caller, ClientCall, Created, Event, Message, Reply, Responder};
@@ -81,5 +82,5 @@ mod guide {
         )*};
     }
 
-    pages!(README entities fields calls systems spaces testing);
+    pages!(README entities fields calls systems spaces durability testing);
 }

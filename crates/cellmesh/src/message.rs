@@ -130,6 +130,10 @@ pub(crate) struct Settled {
 }
 
 impl Settled {
+    pub(crate) fn new(id: AskId, from: Mailbox, call: Bytes, result: Result<Bytes, Refusal>) -> Self {
+        Self { id, from, call, value: result.clone().unwrap_or_default(), refusal: result.err() }
+    }
+
     fn result<T: Data>(&mut self) -> Decoded<Result<T, Refusal>> {
         self.refusal.take().map_or_else(|| data::decode(&self.value).map(Ok), |refusal| Ok(Err(refusal)))
     }

@@ -107,7 +107,7 @@ pub enum Fault {
     /// The handler panicked and was undone, or the other end cannot read what it was sent.
     #[refusal("It failed on the server.")]
     InternalError,
-    /// A limit was reached, and the call was not sent.
+    /// A limit was reached, and the call was not sent, or was undone.
     #[refusal("Too much is under way.")]
     Overloaded,
     /// An entity of that kind and name exists.

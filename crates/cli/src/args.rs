@@ -16,8 +16,31 @@ pub(crate) enum Command {
     Bots(Bots),
     /// Find shortest paths on a map, and print the length and the waypoints of each
     Path(Path),
+    /// Look after a world
+    #[command(subcommand)]
+    Ctl(Ctl),
     #[command(flatten)]
     Service(Service),
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Ctl {
+    /// Write a whole world to a new file. A running one is taken as SQL has it, with all commits
+    Export(Archive),
+    /// Fill a new database from such a file
+    Import(Archive),
+}
+
+#[derive(Args)]
+pub(crate) struct Archive {
+    /// The world's file
+    pub(crate) file: PathBuf,
+    /// The folder of `cellmesh dev`, in place of a URL
+    #[arg(long, value_name = "DIR")]
+    pub(crate) data: Option<PathBuf>,
+    /// As for `cellmesh persistence`
+    #[arg(long, env = "CELLMESH_DATABASE_URL", value_name = "URL", hide_env_values = true)]
+    pub(crate) database_url: Option<String>,
 }
 
 #[derive(Args)]
@@ -46,6 +69,9 @@ pub(crate) struct Bots {
     /// How long they play. Ctrl-C or SIGTERM ends the run early, with its report
     #[arg(long, value_name = "S", default_value_t = 30, value_parser = value_parser!(u32).range(1..))]
     pub(crate) seconds: u32,
+    /// In skirmish, give each unit a connection of its own
+    #[arg(long)]
+    pub(crate) unit_connections: bool,
     /// Print the report as one JSON object
     #[arg(long)]
     pub(crate) json: bool,
@@ -122,12 +148,19 @@ pub(crate) enum Service {
         #[arg(long, env = "CELLMESH_BASE_SHARDS", value_name = "N", default_value_t = BASE_SHARDS)]
         #[arg(value_parser = value_parser!(u32).range(1..=4096))]
         base_shards: u32,
+        /// Memory for the records of idle entities, which then load without SQL
+        #[arg(long, env = "CELLMESH_CACHE_MIB", value_name = "N", default_value_t = CACHE_MIB)]
+        cache_mib: u16,
+        /// Fill that memory from SQL as the base shards start
+        #[arg(long, env = "CELLMESH_PRELOAD")]
+        preload: bool,
         #[command(flatten)]
         mesh: Mesh,
     },
 }
 
 pub(crate) const BASE_SHARDS: u32 = 128;
+pub(crate) const CACHE_MIB: u16 = 64;
 
 #[derive(Args)]
 pub(crate) struct GameArg {

@@ -9,7 +9,12 @@ use tokio_util::sync::CancellationToken;
 use crate::{Bundled, args::Bots, games};
 
 pub(crate) async fn run(args: Bots, games: &'static [Bundled], stop: CancellationToken) -> Result<ExitCode> {
-    let script = games::find(games, "scenario", &args.scenario)?.script.context("that game has no bots")?;
+    let game = games::find(games, "scenario", &args.scenario)?;
+    let script = if args.unit_connections {
+        game.unit_script.with_context(|| format!("the scenario `{}` has no units to connect", game.name))?
+    } else {
+        game.script.context("that game has no bots")?
+    };
     let run =
         Run { gate: args.gate, players: args.players, duration: Duration::from_secs(args.seconds.into()), script };
     let report = run.play(stop, |report| eprintln!("{}", progress(report))).await;
@@ -32,16 +37,20 @@ fn progress(report: &Report) -> String {
 }
 
 fn print_summary(report: &Report) {
-    let Report { players, players_connected, disconnects, resyncs, replica_errors, .. } = report;
+    let Report { players, players_connected, disconnects, resumes, resyncs, replica_errors, .. } = report;
     let Report { calls_sent, calls_lost, calls_duplicated, calls_reordered, .. } = report;
-    println!("players     {players_connected} of {players} played, {disconnects} disconnected");
+    println!("players     {players_connected} of {players} played, {disconnects} disconnected, {resumes} resumes");
     println!(
         "calls       {calls_sent} sent, {calls_lost} lost, {calls_duplicated} duplicated, {calls_reordered} reordered"
     );
     println!("replicas    {replica_errors} errors, {resyncs} resyncs");
     println!("frame gaps  {} ms at p99, {} ms at most", report.frame_gap_ms_p99, report.frame_gap_ms_max);
-    let counters: Vec<_> =
-        report.counters.iter().map(|(name, count)| format!("{count} {}", name.replace('_', " "))).collect();
+    let counters: Vec<_> = report
+        .scores
+        .iter()
+        .chain(&report.counters)
+        .map(|(name, count)| format!("{count} {}", name.replace('_', " ")))
+        .collect();
     if !counters.is_empty() {
         println!("played      {}", counters.join(", "));
     }

@@ -21,9 +21,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Bundled,
-    args::{BASE_SHARDS, Dev},
+    args::{BASE_SHARDS, CACHE_MIB, Dev},
 };
 
+pub(crate) const DATABASE_FILE: &str = "world.sqlite";
 /// Short, for there is no Redis to checkpoint to.
 const WRITE_BEHIND: Duration = Duration::from_secs(1);
 
@@ -45,14 +46,20 @@ pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: Cancellation
     let admin = listen(port(2), "admin HTTP").await.context(other_port)?;
     let addresses = [web.local_addr()?, tcp.local_addr()?, admin.local_addr()?];
     let _lock = lock_folder(&args.data)?;
-    let database_url = cellmesh_persistence::sqlite_url(&args.data.join("world.sqlite"))?;
+    let database_url = cellmesh_persistence::sqlite_url(&args.data.join(DATABASE_FILE))?;
     let shards = BASE_SHARDS as usize
         + Manifest::decode(library.manifest())?.spaces.iter().filter(|space| space.shard.is_some()).count();
 
     let (metrics, nodes, running) = Default::default();
     let mut world = World { registry: Registry::in_memory(), metrics, nodes, running };
     let host = || cellmesh_host::Config { library: Arc::clone(&library), write_behind: WRITE_BEHIND };
-    let storage = cellmesh_persistence::Config { database_url, redis_url: None, base_shards: BASE_SHARDS };
+    let storage = cellmesh_persistence::Config {
+        database_url,
+        redis_url: None,
+        base_shards: BASE_SHARDS,
+        cache_bytes: usize::from(CACHE_MIB) << 20,
+        preload: false,
+    };
     world.start(Service::Gate, |node| cellmesh_gate::run(node, cellmesh_gate::Config { web, tcp, page })).await?;
     world.start(Service::GameCell, |node| cellmesh_game_cell::run(node, host())).await?;
     world.start(Service::Base, |node| cellmesh_base::run(node, host())).await?;

@@ -22,15 +22,27 @@ pub struct Bundled {
     pub page: Option<Dir<'static>>,
     /// How its bots play.
     pub script: Option<fn() -> Box<dyn Script>>,
+    /// How they play with `--unit-connections`.
+    pub unit_script: Option<fn() -> Box<dyn Script>>,
 }
 
 /// The games that `cellmesh` ships with.
-pub static BUNDLED: [Bundled; 1] = [Bundled {
-    name: "realm",
-    game: cellmesh_realm::game,
-    page: Some(include_dir!("$CARGO_MANIFEST_DIR/../../clients/web/realm")),
-    script: Some(cellmesh_realm_bot::script),
-}];
+pub static BUNDLED: [Bundled; 2] = [
+    Bundled {
+        name: "realm",
+        game: cellmesh_realm::game,
+        page: Some(include_dir!("$CARGO_MANIFEST_DIR/../../clients/web/realm")),
+        script: Some(cellmesh_realm_bot::script),
+        unit_script: None,
+    },
+    Bundled {
+        name: "skirmish",
+        game: cellmesh_skirmish::game,
+        page: Some(include_dir!("$CARGO_MANIFEST_DIR/../../clients/web/skirmish")),
+        script: Some(cellmesh_skirmish_bot::script),
+        unit_script: Some(cellmesh_skirmish_bot::script_with_unit_connections),
+    },
+];
 
 pub(crate) fn find(games: &'static [Bundled], what: &str, name: &str) -> Result<&'static Bundled> {
     games.iter().find(|game| game.name == name).with_context(|| {

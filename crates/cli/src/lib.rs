@@ -3,6 +3,7 @@
 
 mod args;
 mod bots;
+mod ctl;
 mod dev;
 mod games;
 mod path;
@@ -35,6 +36,7 @@ async fn dispatch(command: Command, games: &'static [Bundled]) -> Result<ExitCod
     let stop = stop_signal()?;
     match command {
         Command::Bots(args) => return bots::run(args, games, stop).await,
+        Command::Ctl(command) => ctl::run(command).await?,
         Command::Dev(args) => dev::run(args, games, stop).await?,
         Command::Path(args) => path::run(&args)?,
         Command::Service(service) => serve::run(service, games, stop).await?,

@@ -42,9 +42,10 @@ pub(crate) async fn run(service: Service, games: &'static [Bundled], stop: Cance
             serve(Role::GameCell, args.mesh, stop, |listening| cellmesh_game_cell::run(listening, config)).await
         }
         Service::Pathfinding(mesh) => serve(Role::Pathfinding, mesh, stop, cellmesh_pathfinding::run).await,
-        Service::Persistence { database_url, redis_url, base_shards, mesh } => {
+        Service::Persistence { database_url, redis_url, base_shards, cache_mib, preload, mesh } => {
             let redis_url = redis_url.filter(|url| !url.is_empty());
-            let config = cellmesh_persistence::Config { database_url, redis_url, base_shards };
+            let cache_bytes = usize::from(cache_mib) << 20;
+            let config = cellmesh_persistence::Config { database_url, redis_url, base_shards, cache_bytes, preload };
             serve(Role::Persistence, mesh, stop, |listening| cellmesh_persistence::run(listening, config)).await
         }
     }

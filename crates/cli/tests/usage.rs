@@ -22,11 +22,12 @@ fn a_wrong_flag_or_value_is_named() {
     for (arguments, expected) in [
         ("dev --prot 1", "unexpected argument '--prot'"),
         ("dev --port 65534", "65534 is not in 0..=65533"),
-        ("dev --game chess", "there is no game `chess`; this binary has: realm"),
+        ("dev --game chess", "there is no game `chess`; this binary has: realm, skirmish"),
         ("dev --web-root /no/such/folder", "--web-root /no/such/folder is not a folder"),
         ("dev --port 0 --data /dev/null/world", "cannot keep the world in /dev/null/world"),
         ("bots --gate http://127.0.0.1:1", "use ws://HOST:PORT/ws or tcp://HOST:PORT"),
         ("bots --scenario chess", "there is no scenario `chess`"),
+        ("bots --unit-connections", "the scenario `realm` has no units to connect"),
         ("bots --players 0", "0 is not in 1..=100000"),
         ("base", "--etcd <URL>"),
     ] {

@@ -2,6 +2,7 @@
 
 pub mod bots;
 mod client;
+mod connection;
 mod transport;
 
 pub use cellmesh_replica::{Change, ChangeKind, Close, Entity, EntityId, Event, Part, Refusal, Replica, Value, named};
@@ -27,4 +28,18 @@ pub enum Error {
     /// Nothing that the client controls exposes such a call.
     #[error("the game exposes no call `{0}`")]
     UnknownCall(String),
+    /// The call was not sent, for 1,000 or 900 kB of them are not known to have run yet. The client goes on.
+    #[error("too many calls wait for the game")]
+    TooManyCalls,
+}
+
+impl Error {
+    /// Whether another connection may do better.
+    fn is_passing(&self) -> bool {
+        match self {
+            Self::Connect(..) | Self::Broken(_) => true,
+            Self::Closed(close) => matches!(&*close.code, "shutting_down" | "unavailable" | "timeout"),
+            Self::Protocol(_) | Self::UnknownCall(_) | Self::TooManyCalls => false,
+        }
+    }
 }

@@ -84,6 +84,7 @@ struct Metrics {
     system_seconds: Histograms,
     pause_seconds: Histogram,
     moves: Family<[(&'static str, &'static str); 1], Counter>,
+    commit_seconds: Histogram,
     recoveries: Counter,
     save_failures: Counter,
     game_errors: Counter,
@@ -92,6 +93,10 @@ struct Metrics {
 
 /// Runs a host until its node is told to stop and its shards have moved away or been saved.
 pub async fn run(listening: Listening, config: Config, list: ShardList) -> Result<()> {
+    // On a runtime of one thread, as in the simulator, the shards share that.
+    if runtime::Handle::current().runtime_flavor() == runtime::RuntimeFlavor::CurrentThread {
+        return serve(listening, config, list, runtime::Handle::current()).await;
+    }
     let threads = runtime::Builder::new_multi_thread().thread_name("shard").enable_time().build()?;
     let (handle, _threads) = (threads.handle().clone(), Abandon(Some(threads)));
     serve(listening, config, list, handle).await
@@ -135,6 +140,8 @@ async fn serve(listening: Listening, config: Config, list: ShardList, threads: r
     node.unless_stopped(node.join()).await;
 
     tokio::select! {
+        biased;
+        () = host.keep_reminding() => unreachable!("reminding goes on for ever"),
         () = placement::lead(&host) => unreachable!("placement goes on for ever"),
         () = host.keep_announcing() => unreachable!("announcing goes on for ever"),
         result = drain(&host) => result,
@@ -171,6 +178,7 @@ impl Metrics {
             ),
             pause_seconds: metrics.seconds("move_pause_seconds", "How long a shard stands still in a move from here"),
             moves: metrics.add("shard_moves", "Moves from here", Family::default()),
+            commit_seconds: metrics.seconds("commit_seconds", "How long a shard's commits wait for SQL"),
             recoveries: counter("shard_recoveries", "Shards that were started here from storage"),
             save_failures: counter("save_failures", "Saves that failed; their records go with the next one"),
             game_errors: counter("game_errors", "Panics, unhandled calls and overflows in shards"),

@@ -12,7 +12,7 @@ use std::{
     time::Duration,
 };
 
-use cellmesh_mesh::{chunks, telemetry::Trace};
+use cellmesh_mesh::{Channel, chunks, telemetry::Trace};
 use cellmesh_proto::{
     MemberId, ShardId,
     mesh::{MoveResponse, Snapshot, host_client::HostClient},
@@ -22,7 +22,7 @@ use tokio::{
     sync::oneshot,
     time::{self, Instant},
 };
-use tonic::{Code, Status, transport::Channel};
+use tonic::{Code, Status};
 
 use crate::{Host, runner::Runner, saves::Saves};
 
@@ -127,7 +127,7 @@ impl Host {
         let seat =
             self.take_seat(ShardId(from.shard), snapshot.name).map_err(|why| Status::aborted(why.to_string()))?;
         let span = self.node.tracer().child(&trace, "restore");
-        let saves = Saves::new(&self, snapshot.checkpointed_version, snapshot.stored_version);
+        let saves = Saves::new(&self, seat.shard, snapshot.checkpointed_version, snapshot.stored_version);
         let opened = Runner::open(seat, snapshot.generation, snapshot.records, saves).await;
         let runner =
             opened.map_err(|(_, reason)| Status::aborted(format!("the snapshot cannot be restored: {reason}")))?;

@@ -50,7 +50,13 @@ impl Census {
 pub(crate) async fn lead(host: &Host) {
     let mut census = Census { names: host.names.clone(), due_at: Instant::now() };
     loop {
-        let outcome = round(host, &mut census).await;
+        // A round may hang on a pod that has died, and that pod's shards must not wait for it. Steps that have begun go on.
+        let members = Vec::from_iter(host.node.view().members(host.node.service()).map(|member| MemberId(member.id)));
+        let outcome = tokio::select! {
+            biased;
+            () = host.node.until(|view| members.iter().any(|id| view.member(*id).is_none())) => continue,
+            outcome = round(host, &mut census) => outcome,
+        };
         let failed = outcome.inspect_err(|status| tracing::warn!("placement: {}", status.message())).is_err();
         time::sleep(if failed { DELAY_AFTER_FAILURE } else { PERIOD }).await;
     }
@@ -103,6 +109,7 @@ async fn round(host: &Host, census: &mut Census) -> Result<(), Status> {
     }
     steps.extend(plan(pods(service, &view).into_iter().filter(|pod| !silent.contains(&pod.id)).collect(), &orphans));
     steps.retain(|step| !matches!(step, Step::Adopt { to, .. } if silent.contains(to)));
+    steps.sort_by_key(|step| matches!(step, Step::Move { .. }));
 
     let census = &*census;
     let results = stream::iter(steps).map(|step| take(host, census, &rows, step)).buffer_unordered(STEPS_AT_ONCE);

@@ -1,11 +1,11 @@
-//! What a shard asks of the world outside: paths, loads, claims and spaces.
+//! What a shard asks of the world outside: paths, loads, claims, spaces and durable calls.
 
 use std::{sync::Arc, time::Duration};
 
 use cellmesh_mesh::telemetry::Trace;
 use cellmesh_proto::{
     ShardId,
-    persistence::Fence,
+    persistence::{Fence, LoadRequest},
     shard::{Answer, Claim, Fate, Request, Search, answer, request},
 };
 use prost::Message;
@@ -45,7 +45,8 @@ impl Requests {
         self.fence.send_replace(fence);
     }
 
-    pub(crate) fn start(&mut self, host: &Arc<Host>, shard: ShardId, requests: Vec<Request>) {
+    /// `loading` is what each load says but for its entity.
+    pub(crate) fn start(&mut self, host: &Arc<Host>, loading: LoadRequest, requests: Vec<Request>) {
         let (mut claims, mut searches, is_crowded) = (Vec::new(), Vec::new(), self.under_way.len() >= UNDER_WAY_MAX);
         for Request { entity, ticket, trace, body } in requests {
             let (answer, trace) = (Answer { entity, ticket, trace: trace.clone(), body: None }, Trace(trace));
@@ -58,10 +59,18 @@ impl Requests {
                 Some(request::Body::Load(_)) => {
                     let load = async move {
                         let records =
-                            insist(&trace, || host.storage.load(shard, entity.unwrap_or_default(), &trace)).await;
+                            insist(&trace, || host.storage.load(LoadRequest { entity, ..loading }, &trace)).await;
                         vec![Answer { body: Some(answer::Body::Loaded(records)), ..answer }]
                     };
                     self.under_way.spawn_on(load, io);
+                }
+                Some(request::Body::Fetch(fetch)) => {
+                    let fetch = async move {
+                        let fetched =
+                            insist(&trace, || host.storage.fetch_calls(ShardId(loading.shard), fetch.after)).await;
+                        vec![Answer { body: Some(answer::Body::Fetched(fetched)), ..answer }]
+                    };
+                    self.under_way.spawn_on(fetch, io);
                 }
                 Some(request::Body::Open(opening)) => {
                     let open = async move {

@@ -1,16 +1,12 @@
 //! The loop around one shard: it supplies the clock and carries out what the shard asks for.
 
-use std::{
-    sync::LazyLock,
-    time::{Duration, SystemTime},
-};
+use std::time::Duration;
 
 use bytes::Bytes;
 use cellmesh_mesh::telemetry::Trace;
 use cellmesh_proto::{
-    Micros,
     machine::Machine,
-    persistence::{Depth, Fence},
+    persistence::{Depth, Fence, LoadRequest},
     shard::{Answer, Inputs, Outputs, Parcel, Seed},
 };
 use prost::Message;
@@ -22,11 +18,9 @@ use crate::{moves::Moved, requests::Requests, saves::Saves, spans::Spans, table:
 const STEP_PARCELS_MAX: usize = 4096;
 const FOR_EVER: Duration = Duration::from_secs(24 * 3600);
 
-/// The wall clock as it was at the start, advanced by the monotonic clock, so that setting it disturbs no timer.
-fn now() -> Micros {
-    static START: LazyLock<(Duration, Instant)> =
-        LazyLock::new(|| (SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), Instant::now()));
-    (START.0 + START.1.elapsed()).as_micros() as Micros
+/// A timer takes up to a millisecond even for a time that has passed, and a commit would pay that twice.
+pub(crate) async fn until(at: Instant) {
+    if at > Instant::now() { time::sleep_until(at).await } else { tokio::task::coop::consume_budget().await }
 }
 
 pub(crate) struct Runner {
@@ -51,7 +45,8 @@ impl Runner {
         saves: Saves,
     ) -> Result<Self, (Seat, String)> {
         let (host, shard) = (seat.host.clone(), seat.shard.0);
-        let seed = Seed { shard, generation, base_shards: host.world.base_shards, now: now() }.encode_to_vec();
+        let seed =
+            Seed { shard, generation, base_shards: host.world.base_shards, now: host.node.now() }.encode_to_vec();
         let opening = seat.host.threads.spawn(async move { host.config.library.open(seed.into(), records) });
         match opening.await.unwrap_or_else(|panic| Err(panic.to_string())) {
             Ok(machine) => {
@@ -91,29 +86,37 @@ impl Runner {
             let Seat { inbox, orders, fenced, release, .. } = &mut self.seat;
             let is_saving = self.saves.schedule.sql.is_busy;
             tokio::select! {
-                           () = fenced.cancelled() => break,
-                           () = release.cancelled() => {
-            self.step(None, None);
-            let depth = if self.closed { Depth::Close } else { Depth::Release };
-            return self.let_go(depth).await;
+                biased;
+                () = fenced.cancelled() => break,
+                () = release.cancelled() => {
+                    self.step(None, None);
+                    let depth = if self.closed { Depth::Close } else { Depth::Release };
+                    return self.let_go(depth).await;
+                }
+                // A write to SQL holds the shard's row, and the swap would wait for it with the shard standing still.
+                Some(order) = orders.recv(), if !is_saving => {
+                    if self.move_away(order).await == Moved::Away {
+                        return;
+                    }
+                }
+                event = self.saves.next() => {
+                    if self.on_save(event).is_break() {
+                        break;
+                    }
+                }
+                () = until(self.wake_at) => self.step(None, None),
+                Some(answers) = self.requests.next(), if on_demand => self.step(None, Some(answers)),
+                Some((parcel, _)) = inbox.recv(), if on_demand => self.step(Some(parcel), None),
             }
-                           // A write to SQL holds the shard's row, and the swap would wait for it with the shard standing still.
-                           Some(order) = orders.recv(), if !is_saving => {
-                               if self.move_away(order).await == Moved::Away {
-                                   return;
-                               }
-                           }
-                           event = self.saves.next() => {
-                               if self.on_save(event).is_break() {
-                                   break;
-                               }
-                           }
-                           () = time::sleep_until(self.wake_at) => self.step(None, None),
-                           Some((parcel, _)) = inbox.recv(), if on_demand => self.step(Some(parcel), None),
-                           Some(answers) = self.requests.next(), if on_demand => self.step(None, Some(answers)),
-                       }
         }
         tracing::warn!(shard = self.seat.name, "another pod has taken over; dropping this copy");
+    }
+
+    /// Has a base shard step at once. A cell's next tick is soon enough.
+    pub(crate) fn wake_soon(&mut self) {
+        if !self.seat.shard.is_cell() {
+            self.wake_at = Instant::now();
+        }
     }
 
     /// Steps with these, and all else that waits.
@@ -129,16 +132,20 @@ impl Runner {
         let mut spans = Spans::new(host.node.tracer(), &self.seat.name);
         let mail = parcels.into_iter().map(|parcel| spans.mail(parcel)).collect();
         let answers = answers.into_iter().map(|answer| spans.answer(answer)).collect();
-        let inputs = Inputs { now: now(), mail, answers, stored_version: self.saves.schedule.sql.saved };
+        let inputs = Inputs { now: host.node.now(), mail, answers, stored_version: self.saves.schedule.sql.saved };
 
         let outputs = self.machine.step(inputs.encode_to_vec().into());
         let outputs = Outputs::decode(outputs).expect("a shard returns Outputs");
         drop(spans);
         (self.saves.schedule.changed, self.entities) = (outputs.changed_version, outputs.entities);
-        self.closed = outputs.closed;
+        (self.saves.schedule.committed, self.closed) = (outputs.commit_version, outputs.closed);
+        if self.saves.schedule.awaits_commit() {
+            self.saves.committing_since.get_or_insert(started);
+        }
         self.wake_at = started + outputs.wake_after.map_or(FOR_EVER, Duration::from_micros).min(FOR_EVER);
         outputs.parcels.into_iter().for_each(|parcel| host.send(parcel));
-        self.requests.start(&host, self.seat.shard, outputs.requests);
+        let (shard, generation, stored_version) = (self.seat.shard.0, self.generation, self.saves.schedule.sql.saved);
+        self.requests.start(&host, LoadRequest { shard, entity: None, generation, stored_version }, outputs.requests);
         for timing in outputs.timings {
             host.metrics.system_seconds.get_or_create(&[("system", timing.system)]).observe(timing.nanos as f64 / 1e9);
         }

@@ -2,15 +2,22 @@
 
 use std::{ops::ControlFlow, time::Duration};
 
-use cellmesh_mesh::{lock, random_id};
-use cellmesh_proto::persistence::{Depth, SaveRequest};
+use cellmesh_mesh::lock;
+use cellmesh_proto::{
+    ShardId,
+    persistence::{Depth, SaveRequest},
+};
 use tokio::{
     task::JoinSet,
     time::{self, Instant},
 };
 use tonic::{Code, Status};
 
-use crate::{Host, runner::Runner, schedule::Schedule};
+use crate::{
+    Host,
+    runner::{Runner, until},
+    schedule::Schedule,
+};
 
 const FAILURE_LOG_PERIOD: Duration = Duration::from_secs(10);
 const RELEASE_RETRY_DELAY: Duration = Duration::from_millis(250);
@@ -18,6 +25,8 @@ const RELEASE_RETRY_DELAY: Duration = Duration::from_millis(250);
 pub(crate) struct Saves {
     pub(crate) schedule: Schedule,
     in_flight: JoinSet<Event>,
+    /// Since when a commit has waited.
+    pub(crate) committing_since: Option<Instant>,
 }
 
 pub(crate) enum Event {
@@ -27,20 +36,22 @@ pub(crate) enum Event {
 }
 
 impl Saves {
-    pub(crate) fn new(host: &Host, checkpointed_version: u64, stored_version: u64) -> Self {
-        let phase = f64::from(random_id() as u32) / f64::from(u32::MAX);
+    pub(crate) fn new(host: &Host, shard: ShardId, checkpointed_version: u64, stored_version: u64) -> Self {
+        // Multiples of the golden ratio spread evenly, whichever shards are here.
+        let phase = (f64::from(shard.0 as u32) * std::f64::consts::GOLDEN_RATIO).fract();
         let mut schedule = Schedule::new(host.world.checkpoints, host.config.write_behind, phase, Instant::now());
         (schedule.cache.saved, schedule.sql.saved) = (checkpointed_version, stored_version);
-        Self { schedule, in_flight: JoinSet::new() }
+        Self { schedule, in_flight: JoinSet::new(), committing_since: None }
     }
 
     pub(crate) async fn next(&mut self) -> Event {
         let due = async {
             let (at, depth) = self.schedule.next()?;
-            time::sleep_until(at).await;
+            until(at).await;
             Some(depth)
         };
         tokio::select! {
+            biased;
             Some(finished) = self.in_flight.join_next() => finished.expect("a save does not panic"),
             Some(depth) = due => Event::Due(depth),
             else => std::future::pending().await,
@@ -62,9 +73,16 @@ impl Runner {
             Event::Finished(_, Err(status)) if status.code() == Code::FailedPrecondition => {
                 return ControlFlow::Break(());
             }
+            Event::Finished(Depth::Checkpoint, Err(status)) if status.code() == Code::OutOfRange => {
+                self.saves.schedule.restart_cache(Instant::now());
+            }
             Event::Finished(depth, result) => {
                 let saved = result.inspect_err(|status| self.report_failure(status)).ok();
                 self.saves.schedule.end(depth, saved, Instant::now());
+                if let Some(since) = self.saves.committing_since.take_if(|_| depth == Depth::Store && saved.is_some()) {
+                    self.seat.host.metrics.commit_seconds.observe(since.elapsed().as_secs_f64());
+                    self.wake_soon();
+                }
             }
         }
         ControlFlow::Continue(())
@@ -84,8 +102,9 @@ impl Runner {
     }
 
     fn save_request(&mut self, depth: Depth) -> SaveRequest {
-        let records = self.machine.changes(self.saves.schedule.lane(depth).saved);
-        SaveRequest { fence: Some(self.fence()), generation: self.generation, depth: depth.into(), records }
+        let (since_version, stored_version) = (self.saves.schedule.lane(depth).saved, self.saves.schedule.sql.saved);
+        let (fence, records) = (Some(self.fence()), self.machine.changes(since_version));
+        SaveRequest { fence, generation: self.generation, depth: depth.into(), records, since_version, stored_version }
     }
 
     /// A store that is away fails the saves of every shard, so the pod logs only one now and then.

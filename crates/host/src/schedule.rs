@@ -7,12 +7,16 @@ use std::time::Duration;
 use cellmesh_proto::persistence::Depth;
 use tokio::time::Instant;
 
-const CHECKPOINT_PERIOD: Duration = Duration::from_secs(1);
+/// With the time that a checkpoint takes to land, a crash goes back by less than a second.
+const CHECKPOINT_PERIOD: Duration = Duration::from_millis(800);
+const COMMIT_RETRY_DELAY: Duration = Duration::from_millis(250);
 const RETRY_DELAY_MAX: Duration = Duration::from_secs(3);
 
 pub(crate) struct Schedule {
     /// The shard's last version that changed a record.
     pub(crate) changed: u64,
+    /// Its last version that must not wait for the write-behind.
+    pub(crate) committed: u64,
     pub(crate) cache: Lane,
     pub(crate) sql: Lane,
 }
@@ -24,6 +28,8 @@ pub(crate) struct Lane {
     /// None if there is no such store.
     period: Option<Duration>,
     due_at: Instant,
+    /// When a save that cannot wait may start.
+    free_at: Instant,
 }
 
 impl Schedule {
@@ -33,9 +39,15 @@ impl Schedule {
             saved: 0,
             is_busy: false,
             period,
+            free_at: now,
             due_at: now + period.unwrap_or_default().mul_f64(phase),
         };
-        Self { changed: 0, cache: lane(has_cache.then_some(CHECKPOINT_PERIOD)), sql: lane(Some(write_behind)) }
+        Self {
+            changed: 0,
+            committed: 0,
+            cache: lane(has_cache.then_some(CHECKPOINT_PERIOD)),
+            sql: lane(Some(write_behind)),
+        }
     }
 
     pub(crate) fn lane(&mut self, depth: Depth) -> &mut Lane {
@@ -46,7 +58,19 @@ impl Schedule {
     pub(crate) fn next(&self) -> Option<(Instant, Depth)> {
         let lanes = [(&self.sql, Depth::Store), (&self.cache, Depth::Checkpoint)].into_iter();
         let needed = lanes.filter(|(lane, _)| lane.period.is_some() && !lane.is_busy && lane.saved < self.changed);
-        needed.map(|(lane, depth)| (lane.due_at, depth)).min_by_key(|(at, _)| *at)
+        let is_urgent = |depth: Depth| depth == Depth::Store && self.awaits_commit();
+        needed
+            .map(|(lane, depth)| (if is_urgent(depth) { lane.free_at } else { lane.due_at }, depth))
+            .min_by_key(|(at, _)| *at)
+    }
+
+    pub(crate) fn awaits_commit(&self) -> bool {
+        self.committed > self.sql.saved
+    }
+
+    /// The cache has lost checkpoints. The next holds all that SQL lacks, and goes at once.
+    pub(crate) fn restart_cache(&mut self, now: Instant) {
+        (self.cache.saved, self.cache.is_busy, self.cache.due_at) = (self.sql.saved, false, now);
     }
 
     pub(crate) fn begin(&mut self, depth: Depth, now: Instant) {
@@ -63,7 +87,10 @@ impl Schedule {
                 lane.saved = lane.saved.max(version);
                 self.cache.saved = self.cache.saved.max(version);
             }
-            None => lane.due_at = now + lane.period.unwrap_or_default().min(RETRY_DELAY_MAX),
+            None => {
+                lane.due_at = now + lane.period.unwrap_or_default().min(RETRY_DELAY_MAX);
+                lane.free_at = now + COMMIT_RETRY_DELAY;
+            }
         }
     }
 }
@@ -83,12 +110,25 @@ mod tests {
     fn checkpoints_go_on_while_sql_hangs() {
         let (mut schedule, now) = changed(true);
         schedule.begin(Depth::Store, now);
-        for seconds in 0..40 {
-            assert_eq!(schedule.next(), Some((now + seconds * SECOND, Depth::Checkpoint)));
-            schedule.begin(Depth::Checkpoint, now + seconds * SECOND);
-            schedule.end(Depth::Checkpoint, Some(schedule.changed), now + seconds * SECOND);
+        for at in (0..50).map(|count| now + count * CHECKPOINT_PERIOD) {
+            assert_eq!(schedule.next(), Some((at, Depth::Checkpoint)));
+            schedule.begin(Depth::Checkpoint, at);
+            schedule.end(Depth::Checkpoint, Some(schedule.changed), at);
             schedule.changed += 1;
         }
+    }
+
+    #[test]
+    fn a_commit_waits_only_for_the_save_before_it_and_for_a_moment_after_a_failure() {
+        let (mut schedule, now) = changed(false);
+        schedule.begin(Depth::Store, now);
+        (schedule.changed, schedule.committed) = (2, 2);
+        assert_eq!(schedule.next(), None);
+        schedule.end(Depth::Store, Some(1), now);
+        assert_eq!(schedule.next(), Some((now, Depth::Store)));
+        schedule.begin(Depth::Store, now);
+        schedule.end(Depth::Store, None, now);
+        assert_eq!(schedule.next(), Some((now + COMMIT_RETRY_DELAY, Depth::Store)));
     }
 
     #[test]

@@ -10,7 +10,12 @@ use std::{
 };
 
 use cellmesh_mesh::lock;
-use cellmesh_proto::{Destination, ShardId, machine::Activity, mesh::Holding, shard::Parcel};
+use cellmesh_proto::{
+    Destination, ShardId,
+    machine::Activity,
+    mesh::Holding,
+    shard::{Mail, Parcel},
+};
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch},
     time::{self, Instant},
@@ -26,6 +31,7 @@ const FORWARDS_MAX: u32 = 3;
 /// A step that takes this long fails the pod's health.
 const STUCK_AFTER: Duration = Duration::from_secs(30);
 const LOAD_PERIOD: Duration = Duration::from_secs(2);
+const REMINDER_PERIOD: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(crate) struct Table {
@@ -152,8 +158,20 @@ impl Host {
         let (mut view, mut period) = (self.node.watch(), time::interval(LOAD_PERIOD));
         loop {
             tokio::select! {
+                biased;
                 _ = period.tick() => self.take_stock(),
                 Ok(()) = view.changed() => self.fence_replaced(),
+            }
+        }
+    }
+
+    /// Reminds the shards here of durable calls that they may not have heard of.
+    pub(crate) async fn keep_reminding(&self) {
+        loop {
+            time::sleep(REMINDER_PERIOD).await;
+            for shard in self.storage.call_holders().await.unwrap_or_default() {
+                let reminder = Mail { calls_wait: true, ..Mail::default() }.into_parcels(Destination::Shard(shard));
+                reminder.into_iter().for_each(|parcel| drop(self.deliver(parcel)));
             }
         }
     }

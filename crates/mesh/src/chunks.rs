@@ -22,7 +22,7 @@ pub async fn join<M: Message + Default>(mut stream: Streaming<Chunk>) -> Result<
     let mut bytes = BytesMut::new();
     while let Some(chunk) = stream.message().await? {
         if bytes.len() + chunk.data.len() > TOTAL_BYTES_MAX {
-            return Err(Status::out_of_range(format!("a shard may hold {} MiB at most", TOTAL_BYTES_MAX >> 20)));
+            return Err(Status::invalid_argument(format!("a shard may hold {} MiB at most", TOTAL_BYTES_MAX >> 20)));
         }
         bytes.extend_from_slice(&chunk.data);
         if chunk.last {

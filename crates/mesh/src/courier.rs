@@ -3,9 +3,9 @@
 //! Delivery is best effort. Whatever is dropped here is still held by its sender, which sends it again.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     sync::{Arc, Mutex},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use cellmesh_proto::{
@@ -19,7 +19,10 @@ use cellmesh_proto::{
 };
 use futures_util::StreamExt;
 use prometheus_client::metrics::counter::Counter;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore, mpsc},
+    time::Instant,
+};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
@@ -45,7 +48,7 @@ pub struct Courier {
 
 #[derive(Default)]
 struct State {
-    links: HashMap<MemberId, Link>,
+    links: BTreeMap<MemberId, Link>,
     /// Epochs and owners that this pod learned first-hand, and the registry may not show yet.
     hints: HashMap<ShardId, ((u64, MemberId), Instant)>,
 }

@@ -6,6 +6,7 @@
 mod admin;
 pub mod chunks;
 mod courier;
+mod network;
 mod node;
 mod pool;
 pub mod registry;
@@ -16,7 +17,8 @@ mod view;
 
 pub use admin::Admin;
 pub use courier::{Courier, post_service};
-pub use node::{Node, NodeConfig, lock, random_id};
+pub use network::{Channel, Network};
+pub use node::{Node, NodeConfig, Surroundings, lock, random_id};
 pub use pool::Pool;
 pub use server::{Listening, listen};
 pub use storage::Storage;

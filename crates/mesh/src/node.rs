@@ -4,30 +4,39 @@ use std::{
     collections::HashMap,
     net::{IpAddr, SocketAddr},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
-use anyhow::Result;
 use cellmesh_proto::{
-    MemberId,
+    MemberId, Micros,
     mesh::{Member, Service},
 };
-use tokio::{sync::watch, task::JoinHandle};
+use tokio::{sync::watch, task::JoinHandle, time::Instant};
 use tokio_util::sync::CancellationToken;
-use tonic::transport::{Channel, Endpoint};
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 
 use crate::{
-    View,
+    Channel, Network, View,
+    network::{self, CONNECT_TIMEOUT},
     registry::Registry,
     telemetry::{Metrics, Tracer},
 };
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
-/// A peer that does not answer a ping loses its connection, and with it every call that waits on it.
-const PING_PERIOD: Duration = Duration::from_secs(2);
-const PING_TIMEOUT: Duration = Duration::from_secs(5);
-pub(crate) const WINDOW_BYTES: u32 = 8 << 20;
+/// All that a node takes from its machine.
+pub struct Surroundings {
+    /// Its member id.
+    pub id: MemberId,
+    /// The wall clock now, since the Unix epoch.
+    pub time: Duration,
+    /// What stands in for its sockets, if anything does.
+    pub network: Option<Arc<dyn Network>>,
+}
+
+impl Surroundings {
+    pub(crate) fn real() -> Self {
+        Self { id: MemberId(random_id()), time: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), network: None }
+    }
+}
 
 /// How a node joins the mesh.
 #[derive(Clone, Debug)]
@@ -47,7 +56,8 @@ pub struct NodeConfig {
 pub struct Node(Arc<Inner>);
 
 struct Inner {
-    id: MemberId,
+    surroundings: Surroundings,
+    started: Instant,
     service: Service,
     drain: Duration,
     view: watch::Receiver<Arc<View>>,
@@ -74,22 +84,22 @@ pub fn random_id() -> u64 {
 
 impl Node {
     /// Starts to follow the registry. The node is not announced yet.
-    pub(crate) async fn start(
+    pub(crate) fn start(
         service: Service,
         config: NodeConfig,
         address: SocketAddr,
         registry: Registry,
-        metrics: &Metrics,
-    ) -> Result<Self> {
-        let tracer = Tracer::from_env(service, &config.name).await?;
-
-        let (id, name) = (MemberId(random_id()), config.name);
+        (metrics, tracer): (&Metrics, Tracer),
+        surroundings: Surroundings,
+    ) -> Self {
+        let (id, name) = (surroundings.id, config.name);
         let member =
             Member { id: id.0, name, service: service.into(), address: address.to_string(), ..Member::default() };
         let ((announcer, own), (view_sender, view)) = (watch::channel(None), watch::channel(Arc::default()));
         let registry = Some(tokio::spawn(registry.run(own, view_sender)));
-        Ok(Self(Arc::new(Inner {
-            id,
+        Self(Arc::new(Inner {
+            surroundings,
+            started: Instant::now(),
             service,
             drain: config.drain,
             view,
@@ -100,12 +110,21 @@ impl Node {
             stop: CancellationToken::new(),
             tracer,
             metrics: metrics.of(service),
-        })))
+        }))
     }
 
     /// This member.
     pub fn id(&self) -> MemberId {
-        self.0.id
+        self.0.surroundings.id
+    }
+
+    /// The wall clock as it was at the start, advanced by the monotonic clock, so that setting it disturbs no timer.
+    pub fn now(&self) -> Micros {
+        (self.0.surroundings.time + self.0.started.elapsed()).as_micros() as Micros
+    }
+
+    pub(crate) fn network(&self) -> Option<&Arc<dyn Network>> {
+        self.0.surroundings.network.as_ref()
     }
 
     /// What it does.
@@ -232,14 +251,7 @@ impl Node {
         }
         let view = self.view();
         channels.retain(|id, _| view.member(*id).is_some());
-        let endpoint = Endpoint::from_shared(format!("http://{}", member.address))
-            .map_err(|_| tonic::Status::unavailable(format!("{} announces a bad address", member.name)))?
-            .connect_timeout(CONNECT_TIMEOUT)
-            .http2_keep_alive_interval(PING_PERIOD)
-            .keep_alive_timeout(PING_TIMEOUT)
-            .initial_stream_window_size(WINDOW_BYTES)
-            .initial_connection_window_size(WINDOW_BYTES * 2);
-        Ok(channels.entry(MemberId(member.id)).or_insert(endpoint.connect_lazy()).clone())
+        Ok(channels.entry(MemberId(member.id)).or_insert(network::connect(self.network(), member)?).clone())
     }
 }
 

@@ -8,9 +8,9 @@ use std::{
 
 use cellmesh_proto::mesh::{Member, Service};
 use tokio::time::{self, Instant};
-use tonic::{Code, Status, transport::Channel};
+use tonic::{Code, Status};
 
-use crate::{Node, lock};
+use crate::{Channel, Node, lock};
 
 const ATTEMPTS_MAX: usize = 3;
 /// A replica that failed is the last choice for this long.
@@ -21,6 +21,8 @@ const SUSPICION: Duration = Duration::from_secs(10);
 pub struct Pool {
     node: Node,
     service: Service,
+    /// Stands in for the turn.
+    key: Option<usize>,
     state: Arc<Mutex<State>>,
 }
 
@@ -33,7 +35,13 @@ struct State {
 impl Pool {
     /// A pool of all the replicas that the node sees, now or later.
     pub fn new(node: &Node, service: Service) -> Self {
-        Self { node: node.clone(), service, state: Arc::default() }
+        Self { node: node.clone(), service, key: None, state: Arc::default() }
+    }
+
+    /// This pool, for calls that should all go to one replica while that answers.
+    #[must_use]
+    pub fn keyed(&self, key: u64) -> Self {
+        Self { key: Some(key as usize), ..self.clone() }
     }
 
     /// Makes a call that is safe to repeat. Each attempt ends at the deadline.
@@ -65,7 +73,7 @@ impl Pool {
         let mut members: Vec<&Member> = view.members(self.service).collect();
         members.sort_by_key(|member| rank(member));
         if let Some(best) = members.chunk_by_mut(|a, b| rank(a) == rank(b)).next() {
-            best.rotate_left(state.turn % best.len());
+            best.rotate_left(self.key.unwrap_or(state.turn) % best.len());
         }
         members.into_iter().take(ATTEMPTS_MAX).cloned().collect()
     }

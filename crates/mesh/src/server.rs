@@ -15,10 +15,10 @@ use tonic::{
 use tonic_health::{ServingStatus, server::HealthReporter};
 
 use crate::{
-    Node, NodeConfig,
-    node::WINDOW_BYTES,
+    Node, NodeConfig, Surroundings,
+    network::WINDOW_BYTES,
     registry::Registry,
-    telemetry::{Metrics, TraceLayer},
+    telemetry::{Metrics, TraceLayer, Tracer},
 };
 
 /// How often the server asks whether a caller is still there.
@@ -32,7 +32,7 @@ pub async fn listen(address: SocketAddr, purpose: &str) -> Result<TcpListener> {
 /// A node whose gRPC port is bound, and not yet served.
 pub struct Listening {
     node: Node,
-    listener: TcpListener,
+    listener: Option<TcpListener>,
     routes: Routes,
     names: Vec<&'static str>,
 }
@@ -46,8 +46,16 @@ impl Listening {
             !address.ip().is_unspecified(),
             "peers cannot reach {address}; give this pod's address with --advertise"
         );
-        let node = Node::start(service, config, address, registry, metrics).await?;
-        Ok(Self { node, listener, routes: Routes::default(), names: Vec::new() })
+        let telemetry = (metrics, Tracer::from_env(service, &config.name).await?);
+        let node = Node::start(service, config, address, registry, telemetry, Surroundings::real());
+        Ok(Self { node, listener: Some(listener), routes: Routes::default(), names: Vec::new() })
+    }
+
+    /// Starts a node that has no port and makes no traces, for a simulator.
+    pub fn simulated(service: Service, config: NodeConfig, registry: Registry, surroundings: Surroundings) -> Self {
+        let (address, telemetry) = (config.listen, (&Metrics::default(), Tracer::default()));
+        let node = Node::start(service, config, address, registry, telemetry, surroundings);
+        Self { node, listener: None, routes: Routes::default(), names: Vec::new() }
     }
 
     /// The node.
@@ -70,6 +78,10 @@ impl Listening {
     pub fn serve(self) -> Result<()> {
         let (reporter, health) = tonic_health::server::health_reporter();
         let Self { node, listener, routes, names } = self.with(health);
+        let Some(listener) = listener else {
+            node.network().context("a node with no port needs a network")?.serve(routes);
+            return Ok(());
+        };
         let reflection = || {
             let builder = tonic_reflection::server::Builder::configure()
                 .register_encoded_file_descriptor_set(cellmesh_proto::DESCRIPTORS)

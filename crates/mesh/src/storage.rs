@@ -8,15 +8,16 @@ use cellmesh_proto::{
     MemberId, ShardId,
     mesh::Service,
     persistence::{
-        ClaimRequest, Fence, FindSpaceRequest, ListShardsRequest, LoadRequest, OpenWorldRequest, RecoverRequest,
-        Recovered, SaveRequest, Shard, SwapRequest, World, persistence_client::PersistenceClient,
+        ClaimRequest, Fence, FetchCallsRequest, FindSpaceRequest, ListCallHoldersRequest, ListShardsRequest,
+        LoadRequest, OpenWorldRequest, RecoverRequest, Recovered, SaveRequest, Shard, SwapRequest, World,
+        persistence_client::PersistenceClient,
     },
-    shard::{Claim, Fate, Id, Opening, Records},
+    shard::{Claim, Fate, Fetched, Id, Opening, Records},
 };
 use prost::Message;
-use tonic::{Status, transport::Channel};
+use tonic::Status;
 
-use crate::{MESSAGE_BYTES_MAX, Node, Pool, chunks, pool::is_outage, telemetry::Trace};
+use crate::{Channel, MESSAGE_BYTES_MAX, Node, Pool, chunks, pool::is_outage, telemetry::Trace};
 
 const DEADLINE: Duration = Duration::from_secs(3);
 /// For calls that carry a whole shard.
@@ -65,7 +66,7 @@ impl Storage {
             let request = RecoverRequest { from: Some(from), owner: self.node.id().0, name: name.to_owned() };
             chunks::join(client(channel).recover(trace.request(request)).await?.into_inner()).await
         };
-        self.pool.call(BULK_DEADLINE, recover).await
+        self.pool.keyed(from.shard).call(BULK_DEADLINE, recover).await
     }
 
     /// Tries to take the shard's next epoch, until the outcome is known. Returns that epoch if it is this node's.
@@ -88,21 +89,33 @@ impl Storage {
 
     /// Writes records to the cache or to SQL.
     pub async fn save(&self, request: SaveRequest) -> Result<(), Status> {
-        let bytes = Bytes::from(request.encode_to_vec());
+        let (shard, bytes) = (request.fence.unwrap_or_default().shard, Bytes::from(request.encode_to_vec()));
         drop(request);
         let save = |channel| {
             let chunks = tokio_stream::iter(chunks::split(bytes.clone()));
             async move { client(channel).save(chunks).await }
         };
         let deadline = if bytes.len() > 1 << 20 { BULK_DEADLINE } else { DEADLINE * 2 };
-        self.pool.call(deadline, save).await.map(drop)
+        self.pool.keyed(shard).call(deadline, save).await.map(drop)
     }
 
     /// Reads the parts of an entity that a shard holds.
-    pub async fn load(&self, shard: ShardId, entity: Id, trace: &Trace) -> Result<Records, Status> {
-        let request = LoadRequest { shard: shard.0, entity: Some(entity) };
+    pub async fn load(&self, request: LoadRequest, trace: &Trace) -> Result<Records, Status> {
         let load = |channel| async move { client(channel).load(trace.request(request)).await };
-        Ok(self.pool.call(DEADLINE, load).await?.into_inner())
+        Ok(self.pool.keyed(request.shard).call(DEADLINE, load).await?.into_inner())
+    }
+
+    /// Reads the next durable calls that a shard holds.
+    pub async fn fetch_calls(&self, shard: ShardId, after: Option<Id>) -> Result<Fetched, Status> {
+        let fetch =
+            |channel| async move { client(channel).fetch_calls(FetchCallsRequest { shard: shard.0, after }).await };
+        Ok(self.pool.call(DEADLINE, fetch).await?.into_inner())
+    }
+
+    /// The shards for which durable calls wait.
+    pub async fn call_holders(&self) -> Result<Vec<ShardId>, Status> {
+        let list = |channel| async { client(channel).list_call_holders(ListCallHoldersRequest {}).await };
+        Ok(self.pool.call(DEADLINE, list).await?.into_inner().shards.into_iter().map(ShardId).collect())
     }
 
     /// Gives a new space its row and its first records, unless it has had them.

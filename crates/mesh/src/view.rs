@@ -1,14 +1,12 @@
 //! What a node knows of the mesh at one moment.
 
-use std::{
-    collections::HashMap,
-    time::{Duration, Instant},
-};
+use std::{collections::HashMap, time::Duration};
 
 use cellmesh_proto::{
     MemberId, ShardId,
     mesh::{Holding, Member, Service},
 };
+use tokio::time::Instant;
 
 /// How long a route outlasts the last announcement of a space that can close.
 const INSTANCE_GAP_MAX: Duration = Duration::from_secs(30);

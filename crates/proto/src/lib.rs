@@ -12,13 +12,16 @@ mod generated {
 }
 
 pub use generated::cellmesh::{
-    client::v1 as client, mesh::v1 as mesh, pathfinding::v1 as pathfinding, persistence::v1 as persistence,
-    shard::v1 as shard,
+    archive::v1 as archive, client::v1 as client, mesh::v1 as mesh, pathfinding::v1 as pathfinding,
+    persistence::v1 as persistence, shard::v1 as shard,
 };
 pub use ids::{Destination, MemberId, ShardId};
 
 /// The version of the client protocol.
 pub const PROTOCOL_VERSION: u32 = 1;
+
+/// The capability of a client that acknowledges events and can resume.
+pub const CAN_RESUME: u64 = 1;
 
 /// Every proto file, for gRPC reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

@@ -1,12 +1,12 @@
 //! The series of frames that a client gets, and the calls that it has under way.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     sync::Arc,
 };
 
 use cellmesh_proto::{
-    client::{Call, Control, Enter, Frame, Kind, Space, event, reply, server_message},
+    client::{Ack, Call, Control, Enter, Frame, Kind, Ping, Resume, Space, Welcome, event, reply, server_message},
     movement,
 };
 
@@ -19,6 +19,8 @@ use crate::{Broken, Change, Entity, EntityId, Part, Refusal, Value, broken, deco
 pub enum Event {
     /// The client has been handed to this entity. All that the cell and avatar parts had shown is gone.
     Control(EntityId),
+    /// The client is back on a new connection. Each part starts afresh, and watched entities leave until they have.
+    Resumed,
     /// The part has started afresh, and all that it had shown is gone.
     Reset(Part),
     /// An entity has come into view, or is watched from now on.
@@ -47,7 +49,8 @@ pub struct Replica {
     avatar: Option<Series>,
     cell: Series,
     watched: BTreeMap<EntityId, Series>,
-    turn: u32,
+    /// What the next resume will say, but for the number of its attempt.
+    resume: Resume,
     space: Option<Space>,
     tick: u64,
 }
@@ -59,6 +62,11 @@ struct Series {
     entities: BTreeMap<u32, Entity>,
     calls: u64,
     unanswered: BTreeSet<u64>,
+    /// The calls that the part is not known to have run.
+    unconfirmed: VecDeque<Call>,
+    /// The numbers of the next event to come, and of the last that was new.
+    next_event: u64,
+    last_event: u64,
 }
 
 impl Replica {
@@ -118,6 +126,7 @@ impl Replica {
 
     /// Numbers a call, which must then be sent. One [`Event::Reply`] will have its part and number, if the game answers.
     pub fn call(&mut self, part: Part, name: &str, args: &Value) -> Call {
+        let turn = self.turn();
         let series = match (part, &mut self.avatar) {
             (Part::Cell, _) => &mut self.cell,
             (Part::Avatar, Some(avatar)) => avatar,
@@ -126,25 +135,68 @@ impl Replica {
         series.calls += 1;
         series.unanswered.insert(series.calls);
         let (number, name, args) = (series.calls, name.to_owned(), encode(args).into());
-        Call { part: part.into(), number, name, args, wants_reply: true, turn: self.turn }
+        let call = Call { part: part.into(), number, name, args, wants_reply: true, turn };
+        series.unconfirmed.push_back(call.clone());
+        call
     }
 
-    /// Takes in a message. A `Pong` or a `Close` changes nothing.
+    /// The calls to send again after the `Welcome` of a resume.
+    pub fn unconfirmed(&self) -> impl Iterator<Item = &Call> {
+        self.controlled().flat_map(|(_, series)| &series.unconfirmed)
+    }
+
+    /// A ping that acknowledges all events so far.
+    pub fn ping(&self) -> Ping {
+        let own = self.controlled().map(|(part, series)| (part, Vec::new(), series));
+        let watched = self.watched.iter().map(|(entity, series)| (Part::Watched, entity.0.to_vec(), series));
+        let acks = own.chain(watched.filter(|(.., series)| series.own().is_some()));
+        let acks = acks.map(|(part, entity, series)| Ack {
+            part: part.into(),
+            entity: entity.into(),
+            event: series.last_event,
+        });
+        Ping { nonce: 0, acks: acks.filter(|ack| ack.event > 0).collect(), turn: self.turn() }
+    }
+
+    /// What to put in the `Hello` of the next attempt to resume, if this session can be.
+    pub fn resume(&mut self) -> Option<Resume> {
+        self.resume.attempt += 1;
+        (!self.resume.token.is_empty()).then(|| self.resume.clone())
+    }
+
+    fn turn(&self) -> u32 {
+        self.resume.control.as_ref().map_or(0, |control| control.turn)
+    }
+
+    fn controlled(&self) -> impl Iterator<Item = (Part, &Series)> {
+        let avatar = self.avatar.as_ref().map(|series| (Part::Avatar, series));
+        [(Part::Base, &self.account), (Part::Cell, &self.cell)].into_iter().chain(avatar)
+    }
+
+    /// Takes in a message. Those that are only about the connection change nothing.
     pub fn apply(&mut self, message: server_message::Body) -> Result<Vec<Event>, Broken> {
+        use server_message::Body;
         match message {
-            server_message::Body::Welcome(welcome) => self.logged_in_as = Some(EntityId::read(&welcome.entity)?),
-            server_message::Body::Control(control) => return self.change_control(&control),
-            server_message::Body::Frame(frame) => return self.apply_frame(frame),
-            server_message::Body::Pong(_) | server_message::Body::Close(_) => {}
+            Body::Welcome(welcome) => self.take_welcome(&welcome),
+            Body::Control(control) => self.change_control(&control),
+            Body::Frame(frame) => self.apply_frame(frame),
+            Body::Pong(_) | Body::Queued(_) | Body::Close(_) => Ok(Vec::new()),
         }
-        Ok(Vec::new())
+    }
+
+    fn take_welcome(&mut self, welcome: &Welcome) -> Result<Vec<Event>, Broken> {
+        self.resume.token = welcome.resume_token.clone();
+        let resumed = self.logged_in_as.replace(EntityId::read(&welcome.entity)?).map(|_| Event::Resumed);
+        // A watch may have ended meanwhile. One that has not comes back, and goes on with its events' numbers.
+        let left = self.watched.values_mut().filter_map(|series| series.entities.remove(&0));
+        Ok(resumed.into_iter().chain(left.map(|entity| Event::Left(entity.id))).collect())
     }
 
     fn change_control(&mut self, control: &Control) -> Result<Vec<Event>, Broken> {
         let entity = EntityId::read(&control.entity)?;
         let avatar = std::mem::replace(&mut self.avatar, (Some(entity) != self.logged_in_as).then(Series::default));
         let old = [(Part::Avatar, avatar.unwrap_or_default()), (Part::Cell, std::mem::take(&mut self.cell))];
-        (self.turn, self.space) = (control.turn, None);
+        (self.resume.control, self.space) = (Some(control.clone()), None);
         let refusal = Refusal::new("not_in_control", "The client has been handed to another entity.");
         let unanswered =
             old.into_iter().flat_map(|(part, series)| series.unanswered.into_iter().map(move |it| (part, it)));
@@ -170,7 +222,7 @@ impl Replica {
             _ => &mut self.account,
         };
         let events = series.apply(frame, self.space.as_ref().map_or(0.0, |space| space.precision));
-        self.watched.retain(|_, series| series.own().is_some());
+        self.watched.retain(|entity, series| Some(*entity) != watched || series.own().is_some());
         events
     }
 }
@@ -184,6 +236,7 @@ impl Series {
         let (part, mut events) = (frame.part(), Vec::new());
         if frame.reset {
             self.entities.clear();
+            self.next_event = frame.first_event;
             events.push(Event::Reset(part));
         }
         if let Some(schema) = frame.schema {
@@ -204,11 +257,26 @@ impl Series {
             let entity = self.entities.get_mut(&update.short_id).ok_or_else(unknown)?;
             entity.edit(&update.edits, |change| events.push(Event::Changed(change)))?;
         }
-        for body in frame.events.into_iter().filter_map(|event| event.body) {
-            events.push(self.read_event(part, body)?);
+        while self.unconfirmed.pop_front_if(|call| call.number <= frame.last_call).is_some() {}
+        for event in frame.events {
+            if let (true, Some(body)) = (self.count_event(), event.body) {
+                events.push(self.read_event(part, body)?);
+            }
         }
         events.push(Event::Frame(part));
         Ok(events)
+    }
+
+    /// Says whether the next event is new. Those of a session that cannot resume have no numbers.
+    fn count_event(&mut self) -> bool {
+        let number = self.next_event;
+        if number == 0 {
+            return true;
+        }
+        self.next_event += 1;
+        let is_new = number > self.last_event;
+        self.last_event = self.last_event.max(number);
+        is_new
     }
 
     fn enter(&mut self, enter: Enter, precision: f32) -> Result<EntityId, Broken> {

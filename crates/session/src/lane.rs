@@ -20,7 +20,11 @@ const RETIRED_STREAMS_MAX: usize = 8;
 pub(crate) struct Lane<T> {
     notes: Outbox<(Note, T)>,
     note_bytes: usize,
+    /// The number of the client's last call, and whether the next may have any: a resumed client starts where it must.
     pub(crate) calls: u64,
+    pub(crate) is_resumed: bool,
+    /// The last event that the client has acknowledged.
+    pub(crate) event: u64,
     last_seen_in: Option<ShardId>,
     frames: Inbox,
     /// The stream of frames, then those before it. A part starts a new one after a recovery.

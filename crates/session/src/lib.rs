@@ -10,10 +10,12 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use cellmesh_proto::{
-    Destination, MemberId, Micros, SECOND, ShardId,
-    client::{self, Close, Control, ServerMessage, Welcome, server_message},
+    CAN_RESUME, Destination, MemberId, Micros, SECOND, ShardId,
+    client::{self, Close, Control, Ping, Pong, Resume, ServerMessage, Welcome, server_message},
     sequence::Inbox,
-    shard::{Call, Disconnect, Id, Letter, Login, Mail, NumberedFrame, Parcel, Part, Progress, Receipt, note},
+    shard::{
+        Call, Disconnect, FrameReceipt, Id, Letter, Login, Mail, NumberedFrame, Parcel, Part, Progress, Receipt, note,
+    },
 };
 use prost::Message;
 
@@ -41,6 +43,8 @@ impl Traced for () {
 /// One session.
 pub struct Session<T> {
     id: Id,
+    /// The session that logged in, if the client can resume.
+    origin: Option<Id>,
     account: Id,
     base_shards: u32,
     /// The entity in control, the turn in which it got that, and how many turns the client has been told of.
@@ -70,7 +74,18 @@ const CELL: usize = 2;
 struct Watched {
     stream: Id,
     frames: Inbox,
+    event: u64,
     ended_at: Option<Micros>,
+}
+
+/// The receipt for a frame whose connection this gate does not have.
+pub fn refuse_frame(frame: &NumberedFrame, gate: u64) -> FrameReceipt {
+    let (entity, session) = (frame.from.and_then(|from| from.entity), Some(Id { high: gate, low: frame.connection }));
+    FrameReceipt { entity, stream: frame.stream, session, progress: None, event: 0 }
+}
+
+fn read_id(bytes: &[u8]) -> Option<Id> {
+    bytes.try_into().ok().map(Id::from_bytes)
 }
 
 impl<T: Traced> Session<T> {
@@ -79,6 +94,7 @@ impl<T: Traced> Session<T> {
         let (lanes, watched, unread, close) = Default::default();
         Self {
             id,
+            origin: (welcome.capabilities & CAN_RESUME != 0).then_some(id),
             account,
             base_shards,
             subject: account,
@@ -95,9 +111,59 @@ impl<T: Traced> Session<T> {
         }
     }
 
-    /// Asks the game to let the client in.
-    pub fn log_in(&mut self, name: String, traced: T) {
-        self.lanes[BASE].push(note::Body::Login(Login { name }), traced);
+    /// Asks the game to let the client in, or to go on with it.
+    pub fn log_in(&mut self, name: String, resume: Option<Resume>, traced: T) -> Result<(), Close> {
+        let attempt = resume.map(|resume| self.resume(resume)).transpose()?.unwrap_or_default();
+        if let Some((welcome, origin)) = self.welcome.as_mut().zip(self.origin) {
+            welcome.resume_token = Bytes::copy_from_slice(&origin.to_bytes());
+        }
+        self.lanes[BASE].push(note::Body::Login(Login { name, origin: self.origin, attempt, turn: self.turn }), traced);
+        Ok(())
+    }
+
+    /// Takes the client's word for where it was. A part that has not been given this session ignores its calls.
+    fn resume(&mut self, Resume { token, attempt, control }: Resume) -> Result<u32, Close> {
+        let malformed =
+            || Close::new("malformed", "a Resume needs the capability, a token, an attempt and a Control as sent");
+        self.origin = Some(read_id(&token).filter(|_| self.origin.is_some() && attempt > 0).ok_or_else(malformed)?);
+        if let Some(Control { turn, entity, stamp }) = control {
+            self.subject = read_id(&entity).filter(|_| stamp > 0).ok_or_else(malformed)?;
+            (self.controls, self.turn) = (turn, stamp);
+        }
+        self.lanes.iter_mut().for_each(|lane| lane.is_resumed = true);
+        Ok(attempt)
+    }
+
+    /// Whether the game has let the client in.
+    pub fn is_welcome(&self) -> bool {
+        self.welcome.is_none()
+    }
+
+    /// Answers a ping. Its acknowledgements go to the parts with the receipts for their next frames.
+    pub fn ping(&mut self, ping: &Ping) {
+        self.acknowledge(ping);
+        self.say(server_message::Body::Pong(Pong { nonce: ping.nonce }));
+    }
+
+    /// Takes a ping's acknowledgements alone.
+    pub fn acknowledge(&mut self, ping: &Ping) {
+        for ack in &ping.acks {
+            let is_current =
+                ping.turn == self.controls || matches!(ack.part(), client::Part::Base | client::Part::Watched);
+            if let Some(event) = self.last_event(ack.part(), read_id(&ack.entity)).filter(|_| is_current) {
+                *event = ack.event;
+            }
+        }
+    }
+
+    fn last_event(&mut self, part: client::Part, entity: Option<Id>) -> Option<&mut u64> {
+        Some(match part {
+            client::Part::Unspecified => return None,
+            client::Part::Base => &mut self.lanes[BASE].event,
+            client::Part::Avatar => &mut self.lanes[AVATAR].event,
+            client::Part::Cell => &mut self.lanes[CELL].event,
+            client::Part::Watched => &mut self.watched.get_mut(&entity?)?.event,
+        })
     }
 
     /// Tells the game that the connection is gone, and whether the player meant that.
@@ -119,8 +185,8 @@ impl<T: Traced> Session<T> {
             client::Part::Cell => CELL,
         };
         let lane = &mut self.lanes[lane];
-        if call.number != lane.calls + 1 {
-            return malformed(format!("call {} came where {} was due", call.number, lane.calls + 1));
+        if !std::mem::take(&mut lane.is_resumed) && call.number != lane.calls.wrapping_add(1) {
+            return malformed(format!("call {} came after call {}", call.number, lane.calls));
         }
         if lane.is_full() {
             return Err(Close::new("too_many_calls", "calls come faster than the game takes them"));
@@ -139,16 +205,24 @@ impl<T: Traced> Session<T> {
         }
     }
 
-    /// Returns what to tell the sender, which is nothing if the frame's stream or turn has been replaced.
-    pub fn take_frame(&mut self, frame: NumberedFrame, sender: ShardId, now: Micros) -> Option<Progress> {
+    /// Takes a frame, and returns what to tell its sender.
+    pub fn take_frame(&mut self, frame: NumberedFrame, sender: ShardId, now: Micros) -> FrameReceipt {
+        let (receipt, part) = (refuse_frame(&frame, self.id.high), frame.part());
+        let progress = self.sort_frame(frame, sender, now);
+        let event = self.last_event(part, receipt.entity).map_or(0, |event| *event);
+        FrameReceipt { progress, event, session: self.origin.or(receipt.session), ..receipt }
+    }
+
+    /// There is no progress if the frame's stream or turn has been replaced.
+    fn sort_frame(&mut self, frame: NumberedFrame, sender: ShardId, now: Micros) -> Option<Progress> {
         let entity = frame.from.unwrap_or_default().id();
         let is_new_turn = frame.turn > self.turn;
         if is_new_turn {
-            (self.subject, self.turn, self.controls) = (entity, frame.turn, self.controls + 1);
+            (self.subject, self.turn, self.controls) = (entity, frame.turn, self.controls.wrapping_add(1));
             self.lanes[AVATAR..].fill_with(Lane::default);
             self.greet();
             let entity = Bytes::copy_from_slice(&entity.to_bytes());
-            self.say(server_message::Body::Control(Control { turn: self.controls, entity }));
+            self.say(server_message::Body::Control(Control { turn: self.controls, entity, stamp: self.turn }));
         }
         let (fresh, progress) = match frame.part() {
             client::Part::Watched => self.take_watched(entity, &frame, now)?,
@@ -187,7 +261,7 @@ impl<T: Traced> Session<T> {
     }
 
     /// Queues a message of the gate's own for the client.
-    pub fn say(&mut self, body: server_message::Body) {
+    fn say(&mut self, body: server_message::Body) {
         self.queue(ServerMessage { body: Some(body) }.encode_to_vec().into());
     }
 

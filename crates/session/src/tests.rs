@@ -32,7 +32,7 @@ fn nothing_of_an_earlier_turn_crosses_in_either_direction() {
     session.call(call(0, 1), ()).unwrap();
     session.take_frame(NumberedFrame { turn: 9, ..frame(2, 1, 1) }, ShardId(5), 0);
     assert_eq!(session.take_unread().len(), 2);
-    assert_eq!(session.take_frame(NumberedFrame { turn: 8, ..frame(3, 1, 1) }, ShardId(5), 0), None);
+    assert_eq!(session.take_frame(NumberedFrame { turn: 8, ..frame(3, 1, 1) }, ShardId(5), 0).progress, None);
     session.call(call(0, 2), ()).unwrap();
     assert!(session.is_settled() && !session.has_unread());
     assert_eq!(session.call(call(2, 1), ()).unwrap_err().reason, "there has been no turn 2");

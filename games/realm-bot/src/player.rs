@@ -47,6 +47,7 @@ impl Player {
 
     pub(crate) fn observe(&mut self, event: &Event, bot: &mut Bot) {
         match event {
+            Event::Resumed => self.zones = 0,
             Event::Reset(Part::Cell) => {
                 bot.count("portals_taken", self.zones.min(1));
                 self.zones += 1;

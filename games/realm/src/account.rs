@@ -85,7 +85,10 @@ impl Roster {
 impl Nursery {
     fn order(&mut self, ctx: &mut Ctx, name: &str, hue: u16, responder: Responder<CreateHero>) {
         let (key, name, account) = (text::key(name), name.to_owned(), ctx.id());
-        ctx.create_named::<Hero>(&key).with(Identity { name: name.clone(), hue, account }).answering(responder);
+        ctx.create_named::<Hero>(&key)
+            .with(Identity { name: name.clone(), hue, account })
+            .durably()
+            .answering(responder);
         self.expected.insert(key, Card { name, hue });
     }
 
@@ -166,7 +169,7 @@ fn retire(_: Retire, ctx: &mut Ctx, roster: &mut Roster) {
     roster.play(ctx, None);
 }
 
-/// A hero that refuses is not this account's. A crash can undo one end of a creation, and leave that.
+/// A hero that refuses is not this account's. A crash can undo one end of a deletion, and leave that.
 #[handler]
 fn return_to_selection(returned: ClientReturned, roster: &mut Roster) {
     roster.playing = None;

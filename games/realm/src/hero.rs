@@ -5,7 +5,7 @@ use cellmesh::prelude::*;
 use crate::{
     bag,
     combat::{self, Hit, Vitals},
-    echo, equipment, errand, mail, membership, purse,
+    echo, equipment, errand, mail, market, membership, purse,
     terrain::CENTRE,
     walking,
     zone::ZONES,
@@ -23,6 +23,7 @@ impl Kind for Hero {
         parts.cell().with::<Look>().on(appear).on(take_look).on(regenerate).on(heal).on(bleed);
         parts.add(combat::module).add(walking::module).add(errand::module).add(echo::module);
         parts.add(purse::module).add(bag::module).add(equipment::module).add(membership::module).add(mail::module);
+        parts.add(market::module);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Realm: a small online RPG, written on Cellmesh's public API alone.
 //!
 //! An account has heroes. They walk eight zones that portals join, fight the monsters there, keep and wear what those
-//! drop, form guilds, write to each other, and go down into a crypt of their own.
+//! drop, form guilds, write to each other, trade, and go down into a crypt of their own.
 
 mod account;
 mod bag;
@@ -15,6 +15,7 @@ mod hero;
 mod item;
 mod loot;
 mod mail;
+mod market;
 mod membership;
 mod monster;
 mod portal;

@@ -1,4 +1,5 @@
-//! Letters between heroes, with gold and an item. The receiver need not be online: the call loads it.
+//! Letters between heroes, with gold and an item. The receiver need not be online: the call loads it. It is
+//! durable, so no crash loses or doubles what a letter carries.
 
 use cellmesh::prelude::*;
 
@@ -83,8 +84,7 @@ fn send(
     let item = call.item.map(|key| bag.take(key)).transpose()?;
     purse.gold = gold_left;
     let letter = Letter { from: identity.name.clone(), text, gold: call.gold, item };
-    // After a timeout the letter might still arrive, and giving its gold back would double that.
-    ctx.ask(to.base(), Deliver { letter, sender }).timeout(Duration::MAX);
+    ctx.send_durably(to.base(), Deliver { letter, sender });
     Ok(())
 }
 

@@ -17,6 +17,7 @@ use crate::{
     item::{Item, Slot, Sort},
     loot::Find,
     mail::{Inbox, SendMail, TakeMail},
+    market::{AcceptTrade, CancelTrade, Market, OfferTrade, TradeEnded},
     membership::{Badge, FoundGuild, JoinGuild, LeaveGuild, SayToGuild},
     purse::{Deposit, Purse},
 };
@@ -182,6 +183,42 @@ fn mail_reaches_a_hero_who_is_offline_and_comes_back_from_one_who_does_not_exist
         (world[client].own::<Purse>().gold, world[client].own::<Bag>().items.values().map(Item::count).sum())
     };
     assert_eq!([ada, grace].map(owns), [(6, 1), (4, 7)]);
+}
+
+#[test]
+fn heroes_trade_an_item_for_gold_and_get_back_what_is_not_taken() {
+    let (mut world, [ada, grace]) = realm(["Ada", "Grace"]);
+    let offer = |world: &mut World, to: &str, gold| {
+        let offered = world.call(
+            ada,
+            OfferTrade {
+                to: to.to_owned(),
+                gold,
+                item: Some(world[ada].own::<Bag>().items.keys().copied().max().unwrap()),
+                price: 7,
+            },
+        );
+        world.run(SECOND);
+        offered
+    };
+    assert_eq!(
+        [("Grace", 1), ("Ada", 0), ("Nobody", 0)].map(|(to, gold)| code(offer(&mut world, to, gold))),
+        ["too_poor", "own_offer", ""]
+    );
+    let trade = offer(&mut world, "Grace", 0).unwrap();
+    assert_eq!(code(world.call(grace, AcceptTrade { trade })), "too_poor");
+    world.call(grace, CancelTrade { trade }).unwrap();
+    world.ask(world[grace].entity().base(), Deposit { gold: 10 }).unwrap();
+
+    let trade = offer(&mut world, "grace", 0).unwrap();
+    assert_eq!(world[grace].own::<Market>().offers[&trade].with, "Ada");
+    world.call(grace, AcceptTrade { trade }).unwrap();
+    world.run(SECOND);
+    let owns = |client: ClientId| (world[client].own::<Purse>().gold, world[client].own::<Bag>().items.len());
+    assert_eq!([ada, grace].map(owns), [(7, 1), (3, 3)]);
+    let failures =
+        Vec::from_iter(world[ada].received::<TradeEnded>().into_iter().map(|it| it.failure.unwrap_or_default()));
+    assert_eq!(failures, ["No hero has that name.", "The trade was called off.", ""]);
 }
 
 #[test]

@@ -4,7 +4,7 @@
   "env" (include "cellmesh.gameEnv" $)
   "ports" (dict "http" 7700 "tcp" 7701)
   "preStopSeconds" 3
-  "graceSeconds" 15) }}
+  "graceSeconds" (add .Values.drainSeconds 15)) }}
 ---
 apiVersion: v1
 kind: Service

@@ -6,15 +6,19 @@ use bytes::Bytes;
 use cellmesh_mesh::lock;
 use cellmesh_proto::{
     Micros, SECOND,
-    client::{ClientMessage, Close, Hello, Pong, ServerMessage, client_message, server_message},
+    client::{ClientMessage, Close, Hello, Queued, ServerMessage, client_message, server_message},
     shard::Id,
 };
-use futures_util::{Sink, SinkExt, Stream, StreamExt};
+use futures_util::{FutureExt, Sink, SinkExt, Stream, StreamExt};
 use prost::Message;
-use tokio::time::{self, Instant};
+use tokio::{
+    sync::SemaphorePermit,
+    time::{self, Instant},
+};
 
 use crate::{
     Gate, login,
+    queue::TURN_TIME_MAX,
     switchboard::{Line, Session, UnderWay},
 };
 
@@ -50,15 +54,19 @@ pub(crate) async fn serve(gate: Arc<Gate>, mut incoming: impl Incoming, mut sink
     let opened = if gate.metrics.connections.inc() >= CONNECTIONS_MAX {
         Err(Some(Close::new("unavailable", "this gate is full")))
     } else {
-        hello(&gate, &mut incoming).await.and_then(|hello| open(&gate, hello).map_err(Some))
+        gate.closing
+            .run_until_cancelled(open(&gate, &mut incoming, &mut sink))
+            .await
+            .unwrap_or_else(|| Err(Some(shutting_down())))
     };
     match opened {
         Err(close) => hang_up(&gate, sink, Vec::new(), close).await,
-        Ok((number, line)) => {
+        Ok((number, line, turn)) => {
             let ending = tokio::select! {
-                ending = read(&gate, &line, &mut incoming) => ending,
+                biased;
+                () = gate.turn_to_leave(number) => Ending::Closed(shutting_down()),
                 () = write(&gate, &line, &mut sink) => Ending::Broken,
-                () = gate.closing.cancelled() => Ending::Closed(shutting_down()),
+                ending = read(&gate, &line, &mut incoming, turn) => ending,
             };
             let (unread, logout) = (lock(&line.session).take_unread(), matches!(ending, Ending::Logout));
             let close = if let Ending::Closed(close) = ending { Some(close) } else { None };
@@ -78,33 +86,73 @@ fn decode(message: Result<Bytes, Close>) -> Result<client_message::Body, Close> 
     message.body.ok_or_else(|| Close::new("malformed", "a message has no body that this gate knows"))
 }
 
-async fn hello(gate: &Gate, incoming: &mut impl Incoming) -> Result<Hello, Option<Close>> {
-    let first = gate.closing.run_until_cancelled(time::timeout(HELLO_TIMEOUT, incoming.next())).await;
-    let first = first.ok_or_else(shutting_down)?.map_err(|_| Close::new("timeout", "no Hello came"))?;
+async fn hello(incoming: &mut impl Incoming) -> Result<Hello, Option<Close>> {
+    let first =
+        time::timeout(HELLO_TIMEOUT, incoming.next()).await.map_err(|_| Close::new("timeout", "no Hello came"))?;
     match decode(first.ok_or(None)?)? {
         client_message::Body::Hello(hello) => Ok(hello),
         _ => Err(Some(Close::new("malformed", "the first message must be Hello"))),
     }
 }
 
-fn open(gate: &Gate, hello: Hello) -> Result<(u64, Arc<Line>), Close> {
-    let (entity, welcome) = login::identify(&hello)?;
-    let span = gate.node.tracer().always("login").with("entity", || entity.to_string());
-    tracing::info!(%entity, trace_id = span.trace().id(), "login");
+type Turn<'a> = Option<SemaphorePermit<'a>>;
+
+/// A client that resumes is in the game already, and does not queue.
+async fn open<'a>(
+    gate: &'a Gate,
+    incoming: &mut impl Incoming,
+    sink: &mut (impl Sink<Bytes> + Unpin),
+) -> Result<(u64, Arc<Line>, Turn<'a>), Option<Close>> {
+    let hello = hello(incoming).await?;
+    let ((entity, welcome), resumes) = (login::identify(&hello)?, hello.resume.is_some());
+    let turn = if resumes { None } else { Some(queue(gate, incoming, sink).await?) };
+    let doing = if resumes { "resume" } else { "login" };
+    let span = gate.node.tracer().always(doing).with("entity", || entity.to_string());
+    tracing::info!(%entity, trace_id = span.trace().id(), "{doing}");
+    gate.metrics.resumes.inc_by(resumes.into());
     let now = gate.switchboard.now();
     let session = |low| Session::new(Id { high: gate.node.id().0, low }, entity, gate.base_shards, welcome, now);
     let (number, line) = gate.switchboard.plug(session);
-    gate.act_on(&line, |session| session.log_in(hello.name, UnderWay(span)));
-    Ok((number, line))
+    let asked = gate.act_on(&line, |session| session.log_in(hello.name, hello.resume, UnderWay(span)));
+    asked.inspect_err(|_| gate.switchboard.unplug(number))?;
+    Ok((number, line, turn))
 }
 
-async fn read(gate: &Gate, line: &Line, incoming: &mut impl Incoming) -> Ending {
+async fn queue<'a>(
+    gate: &'a Gate,
+    incoming: &mut impl Incoming,
+    sink: &mut (impl Sink<Bytes> + Unpin),
+) -> Result<SemaphorePermit<'a>, Option<Close>> {
+    let mut ticket = gate.queue.join();
+    loop {
+        let position = match ticket.wait().await {
+            Ok(turn) => return Ok(turn),
+            Err(position) => position,
+        };
+        gate.metrics.queued_seconds.inc();
+        while let Some(message) = incoming.next().now_or_never() {
+            if !matches!(decode(message.ok_or(None)?)?, client_message::Body::Ping(_)) {
+                return Err(Some(Close::new("malformed", "only a Ping may come before the Welcome")));
+            }
+        }
+        let news = vec![encode(server_message::Body::Queued(Queued { position }))];
+        time::timeout(LINGER, write_at_once(gate, sink, news)).await.unwrap_or(Err(())).map_err(|()| None)?;
+    }
+}
+
+fn encode(body: server_message::Body) -> Bytes {
+    ServerMessage { body: Some(body) }.encode_to_vec().into()
+}
+
+async fn read(gate: &Gate, line: &Line, incoming: &mut impl Incoming, mut turn: Turn<'_>) -> Ending {
     let mut heard_at = gate.switchboard.now();
+    let turn_ends_at = heard_at + TURN_TIME_MAX.as_micros() as Micros;
     let mut alarm = pin!(time::sleep(Duration::ZERO));
     loop {
         let (close, framed_at) = gate.act_on(line, |session| (session.close.clone(), session.framed_at));
         let retry_at = lock(&line.session).retry_at();
         let now = gate.switchboard.now();
+        turn.take_if(|_| now >= turn_ends_at || lock(&line.session).is_welcome());
         if let Some(close) = close {
             return close.into();
         } else if now >= framed_at + NO_FRAME_MAX {
@@ -113,8 +161,9 @@ async fn read(gate: &Gate, line: &Line, incoming: &mut impl Incoming) -> Ending 
             return Close::new("timeout", "the client has sent nothing, not even a Ping").into();
         }
         let due = (framed_at + NO_FRAME_MAX).min(heard_at + SILENCE_MAX).min(retry_at.unwrap_or(Micros::MAX));
-        alarm.as_mut().reset(instant(gate, due));
+        alarm.as_mut().reset(instant(gate, if turn.is_some() { due.min(turn_ends_at) } else { due }));
         tokio::select! {
+            biased;
             message = incoming.next() => {
                 heard_at = gate.switchboard.now();
                 let Some(message) = message else { return Ending::Broken };
@@ -140,7 +189,7 @@ fn take(gate: &Gate, line: &Line, message: Result<Bytes, Close>) -> Result<(), E
             Ok(gate.act_on(line, |session| session.call(call, UnderWay(span)))?)
         }
         client_message::Body::Ping(ping) => {
-            gate.act_on(line, |session| session.say(server_message::Body::Pong(Pong { nonce: ping.nonce })));
+            gate.act_on(line, |session| session.ping(&ping));
             Ok(())
         }
         client_message::Body::Logout(_) => Err(Ending::Logout),
@@ -172,7 +221,7 @@ async fn hang_up(gate: &Gate, mut sink: impl Sink<Bytes> + Unpin, mut unread: Ve
     if let Some(close) = close {
         tracing::debug!(code = close.code, reason = close.reason, "closing a connection");
         gate.metrics.closes.get_or_create(&[("code", close.code.clone())]).inc();
-        unread.push(ServerMessage { body: Some(server_message::Body::Close(close)) }.encode_to_vec().into());
+        unread.push(encode(server_message::Body::Close(close)));
     }
     let farewell = async {
         let _ = write_at_once(gate, &mut sink, unread).await;

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use cellmesh_mesh::random_id;
 use cellmesh_proto::{
-    PROTOCOL_VERSION,
+    CAN_RESUME, PROTOCOL_VERSION,
     client::{Close, Hello, Welcome},
     shard::Id,
 };
@@ -33,7 +33,8 @@ pub(crate) fn identify(hello: &Hello) -> Result<(Id, Welcome), Close> {
     let hash = Sha256::digest(format!("guest:{guest_token}"));
     let id = Id::hashed(std::array::from_fn(|index| hash[index]));
     let entity = Bytes::copy_from_slice(&id.to_bytes());
-    Ok((id, Welcome { version: PROTOCOL_VERSION, capabilities: 0, guest_token, entity }))
+    let capabilities = hello.capabilities & CAN_RESUME;
+    Ok((id, Welcome { version: PROTOCOL_VERSION, capabilities, guest_token, entity, resume_token: Bytes::new() }))
 }
 
 #[cfg(test)]

@@ -12,9 +12,9 @@ use bytes::Bytes;
 use cellmesh_mesh::{lock, telemetry::Span};
 use cellmesh_proto::{
     Destination, Micros,
-    shard::{FrameReceipt, Id, Mail, Parcel},
+    shard::{Mail, Parcel},
 };
-use cellmesh_session::Traced;
+use cellmesh_session::{Traced, refuse_frame};
 use prost::Message;
 use tokio::{sync::Notify, time::Instant};
 
@@ -42,7 +42,7 @@ pub(crate) struct Line {
     pub(crate) session: Mutex<Session>,
     /// There is something for the client to read.
     pub(crate) unread: Notify,
-    /// The session must close, or has no more calls under way.
+    /// The session must close, has been let in, or has no more calls under way.
     pub(crate) attention: Notify,
 }
 
@@ -83,11 +83,9 @@ impl Gate {
         }
         let mut frame_receipts = Vec::with_capacity(mail.frames.len());
         for frame in mail.frames {
-            let (entity, stream) = (frame.from.and_then(|from| from.entity), frame.stream);
-            let session = Some(Id { high: self.node.id().0, low: frame.connection });
-            let progress =
-                self.with_session(frame.connection, |session| session.take_frame(frame, sender, now)).flatten();
-            frame_receipts.push(FrameReceipt { entity, stream, progress, session });
+            let refusal = refuse_frame(&frame, self.node.id().0);
+            let receipt = self.with_session(frame.connection, |session| session.take_frame(frame, sender, now));
+            frame_receipts.push(receipt.unwrap_or(refusal));
         }
         for kick in mail.kicks {
             self.with_session(kick.connection, |session| {
@@ -110,13 +108,14 @@ impl Gate {
     /// Changes a session, and does what follows from that.
     pub(crate) fn act_on<T>(&self, line: &Line, act: impl FnOnce(&mut Session) -> T) -> T {
         let mut session = lock(&line.session);
-        let before = (session.is_settled(), session.close.is_some());
+        let state = |session: &Session| (session.is_settled(), session.is_welcome(), session.close.is_some());
+        let before = state(&session);
         let result = act(&mut session);
         session.poll(self.switchboard.now()).into_iter().for_each(|parcel| self.courier.send(parcel));
         if session.has_unread() {
             line.unread.notify_one();
         }
-        if before != (session.is_settled(), session.close.is_some()) {
+        if before != state(&session) {
             line.attention.notify_one();
         }
         result

@@ -16,7 +16,10 @@ use axum::{
 use bytes::{Bytes, BytesMut};
 use cellmesh_proto::client::Close;
 use futures_util::{SinkExt, StreamExt};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::TcpListener,
+};
 use tokio_tungstenite::tungstenite::{self, error::ProtocolError};
 use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec, LengthDelimitedCodecError};
 
@@ -37,7 +40,10 @@ fn too_large() -> Close {
 pub(crate) async fn accept_tcp(gate: &Arc<Gate>, listener: TcpListener) {
     loop {
         match listener.accept().await {
-            Ok((socket, _)) => drop(tokio::spawn(serve_tcp(Arc::clone(gate), socket))),
+            Ok((socket, _)) => {
+                let _ = socket.set_nodelay(true);
+                tokio::spawn(serve_stream(Arc::clone(gate), socket.into_split()));
+            }
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
                 tokio::time::sleep(DELAY_AFTER_ACCEPT_FAILS).await;
@@ -46,9 +52,7 @@ pub(crate) async fn accept_tcp(gate: &Arc<Gate>, listener: TcpListener) {
     }
 }
 
-async fn serve_tcp(gate: Arc<Gate>, socket: TcpStream) {
-    let _ = socket.set_nodelay(true);
-    let (reader, writer) = socket.into_split();
+pub(crate) async fn serve_stream(gate: Arc<Gate>, (reader, writer): (impl AsyncRead + Unpin, impl AsyncWrite + Unpin)) {
     let codec = |bytes_max| LengthDelimitedCodec::builder().max_frame_length(bytes_max).new_codec();
     let incoming =
         FramedRead::with_capacity(reader, codec(MESSAGE_BYTES_MAX), READ_BUFFER_BYTES).filter_map(|message| {

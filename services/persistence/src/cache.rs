@@ -1,4 +1,4 @@
-//! Checkpoints in Redis: one hash for each generation of each shard, holding the records that SQL does not have yet.
+//! Checkpoints in Redis: one hash for each generation of each shard, holding the records and calls that SQL does not have yet.
 //!
 //! Redis never fences. An owner that has been replaced writes to its own generation's hash, which nobody reads again.
 
@@ -6,7 +6,7 @@ use std::{sync::LazyLock, time::Duration};
 
 use anyhow::Context;
 use bytes::Bytes;
-use cellmesh_proto::shard::{Record, Records};
+use cellmesh_proto::shard::Records;
 use prost::Message;
 use redis::{
     AsyncCommands, ErrorKind, RedisResult, Script,
@@ -16,16 +16,19 @@ use redis::{
 const TIMEOUT: Duration = Duration::from_secs(2);
 /// Only a hash that is abandoned lives this long.
 const EXPIRY_SECONDS: u64 = 30 * 24 * 3600;
-/// A value is its version in this many decimal digits, and then the record.
+/// A value is its version in this many decimal digits, and then `Records` with one record or one call.
 const VERSION_DIGITS: usize = 15;
 
-/// A checkpoint that arrives late must not replace a newer one.
+/// A checkpoint that arrives late must not replace a newer one, and one whose forerunner is lost must not be taken.
 static WRITE: LazyLock<Script> = LazyLock::new(|| {
     Script::new(
-        "if tonumber(redis.call('HGET', KEYS[1], 'version') or 0) > tonumber(ARGV[1]) then return end
-         for i = 3, #ARGV, 2 do redis.call('HSET', KEYS[1], ARGV[i], ARGV[1] .. ARGV[i + 1]) end
+        "local held = tonumber(redis.call('HGET', KEYS[1], 'version') or 0)
+         if held > tonumber(ARGV[1]) then return 1 end
+         if held < tonumber(ARGV[3]) then return 0 end
+         for i = 4, #ARGV, 2 do redis.call('HSET', KEYS[1], ARGV[i], ARGV[1] .. ARGV[i + 1]) end
          redis.call('HSET', KEYS[1], 'version', ARGV[1])
-         redis.call('EXPIRE', KEYS[1], ARGV[2])",
+         redis.call('EXPIRE', KEYS[1], ARGV[2])
+         return 1",
     )
 });
 
@@ -64,11 +67,17 @@ impl Cache {
         format!("cellmesh:{:016x}:{shard:x}:{generation}", self.world_id)
     }
 
-    pub(crate) async fn write(&self, shard: u64, generation: u64, records: &Records) -> RedisResult<()> {
+    /// Says whether it was taken: only if the hash has reached the version `needed`.
+    pub(crate) async fn write(&self, shard: u64, generation: u64, needed: u64, records: Records) -> RedisResult<bool> {
         let mut write = WRITE.key(self.key(shard, generation));
-        write.arg(format!("{:0VERSION_DIGITS$}", records.version)).arg(EXPIRY_SECONDS);
-        for record in &records.records {
-            write.arg(record.address.unwrap_or_default().encode_to_vec()).arg(record.encode_to_vec());
+        write.arg(format!("{:0VERSION_DIGITS$}", records.version)).arg(EXPIRY_SECONDS).arg(needed);
+        for record in records.records {
+            write.arg(record.address.unwrap_or_default().encode_to_vec());
+            write.arg(Records { records: vec![record], ..Records::default() }.encode_to_vec());
+        }
+        for call in records.calls {
+            write.arg(format!("call {}", call.id.unwrap_or_default()));
+            write.arg(Records { calls: vec![call], ..Records::default() }.encode_to_vec());
         }
         write.invoke_async(&mut self.redis.clone()).await
     }
@@ -90,15 +99,16 @@ impl Cache {
             Err(_) => read().await?,
             Ok(values) => values,
         };
-        let mut newer = Records { version: after_version, records: Vec::new() };
+        let mut newer = Records { version: after_version, ..Records::default() };
         for value in values.into_iter().filter(|value| value.len() > VERSION_DIGITS) {
             let mut digits = Bytes::from(value);
-            let record = Record::decode(digits.split_off(VERSION_DIGITS)).ok();
+            let item = Records::decode(digits.split_off(VERSION_DIGITS)).ok();
             let version = str::from_utf8(&digits).ok().and_then(|digits| digits.parse::<u64>().ok());
-            let (version, record) = version.zip(record).ok_or((ErrorKind::UnexpectedReturnType, "not a checkpoint"))?;
+            let (version, item) = version.zip(item).ok_or((ErrorKind::UnexpectedReturnType, "not a checkpoint"))?;
             if version > after_version {
                 newer.version = newer.version.max(version);
-                newer.records.push(record);
+                newer.records.extend(item.records);
+                newer.calls.extend(item.calls);
             }
         }
         Ok(newer)

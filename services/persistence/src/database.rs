@@ -28,9 +28,20 @@ pub(crate) struct Database {
     pub(crate) base_shards: u32,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// To run a world with this many base shards, which is made if there is none.
+    Serve(u32),
+    Export,
+    Import,
+}
+
+#[derive(Debug, thiserror::Error)]
 pub(crate) enum OpenError {
     /// Waiting may help.
+    #[error("{0}")]
     Away(String),
+    #[error("{0}")]
     Unusable(String),
 }
 
@@ -41,7 +52,7 @@ pub fn sqlite_url(file: &Path) -> std::io::Result<String> {
 }
 
 impl Database {
-    pub(crate) async fn open(url: &str, base_shards: u32) -> Result<Self, OpenError> {
+    pub(crate) async fn open(url: &str, purpose: Purpose) -> Result<Self, OpenError> {
         sqlx::any::install_default_drivers();
         let known =
             |options: &AnyConnectOptions| ["postgres", "postgresql", "sqlite"].contains(&options.database_url.scheme());
@@ -63,6 +74,10 @@ impl Database {
         let connecting = tokio::time::timeout(CONNECT_TIMEOUT, AnyConnection::connect_with(&options)).await;
         let mut connection =
             connecting.map_err(|_| OpenError::Away(format!("{place} does not answer")))?.map_err(failed)?;
+        let no_world = || OpenError::Unusable(format!("{place} holds no world"));
+        if purpose == Purpose::Export {
+            sqlx::query("SELECT base_shards FROM world").fetch_one(&mut connection).await.map_err(|_| no_world())?;
+        }
         if is_sqlite {
             sqlx::query("PRAGMA journal_mode = WAL").execute(&mut connection).await.map_err(failed)?;
         }
@@ -71,24 +86,25 @@ impl Database {
             MigrateError::VersionMissing(_) => OpenError::Unusable(format!("{place} is from a newer Cellmesh")),
             error => OpenError::Unusable(format!("cannot migrate {place}: {error}")),
         })?;
-        let (world_id, stored_shards): (i64, i64) = sqlx::query_as(
-            "INSERT INTO world (singleton, id, base_shards) VALUES (1, $1, $2)
-             ON CONFLICT (singleton) DO UPDATE SET singleton = 1 RETURNING id, base_shards",
-        )
-        .bind(cellmesh_mesh::random_id().cast_signed())
-        .bind(i64::from(base_shards))
-        .fetch_one(&mut connection)
-        .await
-        .map_err(failed)?;
+        if let Purpose::Serve(base_shards) = purpose {
+            let insert =
+                sqlx::query("INSERT INTO world (singleton, id, base_shards) VALUES (1, $1, $2) ON CONFLICT DO NOTHING");
+            let insert = insert.bind(cellmesh_mesh::random_id().cast_signed()).bind(i64::from(base_shards));
+            insert.execute(&mut connection).await.map_err(failed)?;
+        }
+        let world = sqlx::query_as("SELECT id, base_shards FROM world").fetch_optional(&mut connection).await;
+        let (world_id, base_shards): (i64, i64) = world.map_err(failed)?.unwrap_or_default();
+        let base_shards = base_shards as u32;
         connection.close().await.map_err(failed)?;
-        if stored_shards != i64::from(base_shards) {
-            let fault =
-                format!("{place} was made with {stored_shards} base shards, and cannot change to {base_shards}");
+        if let Purpose::Serve(wanted) = purpose
+            && wanted != base_shards
+        {
+            let fault = format!("{place} was made with {base_shards} base shards, and cannot change to {wanted}");
             return Err(OpenError::Unusable(fault));
         }
 
         // All are opened at once and kept: by the last saves of an uninstall, the database's name is gone from DNS.
-        let connections = if is_sqlite { 1 } else { CONNECTIONS };
+        let connections = if is_sqlite || !matches!(purpose, Purpose::Serve(_)) { 1 } else { CONNECTIONS };
         let pool = AnyPoolOptions::new()
             .max_connections(connections)
             .min_connections(connections)

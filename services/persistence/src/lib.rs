@@ -1,7 +1,10 @@
-//! The persistence service: the only one that talks to SQL and Redis. It has no state of its own, and knows no game.
+//! The persistence service: the only one that talks to SQL and Redis. It keeps only copies, and knows no game.
 
+pub mod archive;
 mod cache;
+mod calls;
 mod database;
+mod idle;
 mod records;
 mod service;
 mod shards;
@@ -10,14 +13,17 @@ mod spaces;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use cellmesh_mesh::{Listening, MESSAGE_BYTES_MAX, Node, View};
-use cellmesh_proto::{mesh::Service, persistence::persistence_server::PersistenceServer};
+use cellmesh_mesh::{Listening, MESSAGE_BYTES_MAX, Node, View, telemetry::Metrics};
+use cellmesh_proto::{
+    mesh::Service,
+    persistence::persistence_server::{Persistence, PersistenceServer},
+};
 pub use database::sqlite_url;
 use tokio::time;
 
 use crate::{
     cache::Cache,
-    database::{Database, OpenError},
+    database::{Database, OpenError, Purpose},
 };
 
 /// Beyond the others' wait for a replacement, how long their last saves may take.
@@ -34,6 +40,18 @@ pub struct Config {
     pub redis_url: Option<String>,
     /// Fixed when the world is made.
     pub base_shards: u32,
+    /// How much memory the records of idle entities may take.
+    pub cache_bytes: usize,
+    /// Whether each base shard fills its share of that when it starts.
+    pub preload: bool,
+}
+
+/// The gRPC service alone, on no node.
+pub async fn service(config: &Config) -> Result<PersistenceServer<impl Persistence + use<>>> {
+    let database = Database::open(&config.database_url, Purpose::Serve(config.base_shards)).await?;
+    let redis = config.redis_url.as_deref().map(Cache::connect).transpose()?;
+    let cache = redis.map(|redis| Cache::new(redis, database.world_id));
+    Ok(PersistenceServer::new(service::Store::new(&Metrics::default(), config, database, cache)))
 }
 
 /// Runs the service until its node is told to stop and nobody needs it any more.
@@ -42,7 +60,7 @@ pub async fn run(listening: Listening, config: Config) -> Result<()> {
     let redis = config.redis_url.as_deref().map(Cache::connect).transpose()?;
     let Some(database) = node.unless_stopped(open(&node, &config)).await.transpose()? else { return Ok(()) };
     let cache = redis.map(|redis| Cache::new(redis, database.world_id));
-    let store = service::Store::new(&node, database.clone(), cache);
+    let store = service::Store::new(node.metrics(), &config, database.clone(), cache);
     listening.with(PersistenceServer::new(store).max_decoding_message_size(MESSAGE_BYTES_MAX)).serve()?;
     node.unless_stopped(node.join()).await;
 
@@ -71,7 +89,7 @@ pub async fn run(listening: Listening, config: Config) -> Result<()> {
 
 async fn open(node: &Node, config: &Config) -> Result<Database> {
     loop {
-        match Database::open(&config.database_url, config.base_shards).await {
+        match Database::open(&config.database_url, Purpose::Serve(config.base_shards)).await {
             Ok(database) => return Ok(database),
             Err(OpenError::Away(reason)) => node.set_ready(Err(reason)),
             Err(OpenError::Unusable(reason)) => bail!(reason),

@@ -3,22 +3,36 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cellmesh_proto::{
+    ShardId,
     persistence::{Depth, Fence},
     shard::{Address, Claim, Id, Record, Records, Residence},
 };
+use futures_util::TryStreamExt;
 use sqlx::{AnyConnection, AssertSqlSafe, Result};
 
-use crate::{database::Database, spaces};
+use crate::{calls, database::Database, spaces};
 
 /// Rows in one statement, at most.
 const ROWS_MAX: usize = 64;
+/// Entities that one save reads back for the cache, at most.
+const IDLE_READ_BACK_MAX: usize = 32;
 
 /// The writer's epoch is out of date.
 pub(crate) struct Stale;
 
+/// What a save has done, for the [cache of idle entities](crate::idle).
+#[derive(Default)]
+pub(crate) struct Saved {
+    pub(crate) prior_version: u64,
+    pub(crate) version: u64,
+    pub(crate) changed: Vec<Id>,
+    /// All parts of each entity of which one has gone idle, entity by entity.
+    pub(crate) idle: Vec<Record>,
+}
+
 type Row = (Vec<u8>, i64, i64, i64, Vec<u8>);
 
-fn record((entity, part, hop, residence, data): Row) -> Record {
+pub(crate) fn record((entity, part, hop, residence, data): Row) -> Record {
     let address = Address { entity: entity.try_into().ok().map(Id::from_bytes), part: part as i32 };
     Record { address: Some(address), hop: hop.cast_unsigned(), residence: residence as i32, data: data.into() }
 }
@@ -29,15 +43,15 @@ fn key(record: &Record) -> (Vec<u8>, i64) {
 }
 
 impl Database {
-    pub(crate) async fn store(&self, fence: Fence, records: Records, depth: Depth) -> Result<Result<(), Stale>> {
+    pub(crate) async fn store(&self, fence: Fence, records: Records, depth: Depth) -> Result<Result<Saved, Stale>> {
         let (shard, version) = (fence.shard.cast_signed(), records.version.cast_signed());
         let mut transaction = self.pool.begin().await?;
-        let saved_version: Option<i64> = sqlx::query_scalar(
-            "UPDATE shards SET settled_generation = generation,
+        let prior_version: Option<i64> = sqlx::query_scalar(
+            "UPDATE shards SET settled_generation = generation, prior_version = saved_version,
                                saved_version = CASE WHEN saved_version < $3 THEN $3 ELSE saved_version END,
                                owner = CASE WHEN $4 = 1 THEN NULL ELSE owner END,
                                epoch = epoch + $4
-             WHERE id = $1 AND epoch = $2 RETURNING saved_version",
+             WHERE id = $1 AND epoch = $2 RETURNING prior_version",
         )
         .bind(shard)
         .bind(fence.epoch.cast_signed())
@@ -45,16 +59,47 @@ impl Database {
         .bind(i64::from(depth != Depth::Store))
         .fetch_optional(&mut *transaction)
         .await?;
-        match saved_version {
-            None => return Ok(Err(Stale)),
-            // A save that timed out has arrived after the one that replaced it.
-            Some(saved_version) if saved_version > version => {}
-            Some(_) => write(&mut transaction, shard, records.records).await?,
+        let Some(prior_version) = prior_version.map(i64::cast_unsigned) else { return Ok(Err(Stale)) };
+        let mut saved = Saved { prior_version, version: prior_version.max(records.version), ..Saved::default() };
+        // Otherwise a save that timed out has arrived after the one that replaced it.
+        if prior_version <= records.version {
+            let id = |record: &Record| record.address.unwrap_or_default().id();
+            let idle = records.records.iter().filter(|record| record.residence() == Residence::Idle);
+            let idle = BTreeSet::from_iter(idle.map(id).take(IDLE_READ_BACK_MAX));
+            saved.changed = records.records.iter().map(id).collect();
+            write(&mut transaction, shard, records.records).await?;
+            // An earlier save may have landed unheard, and its calls have run since.
+            for change in records.calls.into_iter().filter(|change| change.version > prior_version) {
+                calls::write(&mut transaction, change).await?;
+            }
+            for entity in idle {
+                saved.idle.extend(load(&mut *transaction, fence.shard, entity).await?);
+            }
         }
         if depth == Depth::Close {
             spaces::close(&mut transaction, shard).await?;
         }
-        transaction.commit().await.map(Ok)
+        transaction.commit().await.map(|()| Ok(saved))
+    }
+
+    /// The entities that a shard does not start with, each with all its parts, up to a size.
+    pub(crate) async fn idle_records(&self, shard: ShardId, bytes_max: usize) -> Result<Vec<Record>> {
+        let select = sqlx::query_as(
+            "SELECT entity, part, hop, residence, data FROM records
+             WHERE holder = $1 AND entity NOT IN (SELECT entity FROM records WHERE holder = $1 AND residence = $2)
+             ORDER BY entity, part",
+        );
+        let mut rows = select.bind(shard.0.cast_signed()).bind(Residence::Live as i64).fetch(&self.pool);
+        let (mut records, mut bytes) = (Vec::new(), 0);
+        while let Some(record) = rows.try_next().await?.map(record) {
+            let entity = |record: &Record| record.address.unwrap_or_default().entity;
+            if bytes >= bytes_max && records.last().map(entity) != Some(entity(&record)) {
+                break;
+            }
+            bytes += record.data.len();
+            records.push(record);
+        }
+        Ok(records)
     }
 
     /// All that a shard starts with: each part that it holds of each entity that has a live one there.
@@ -66,13 +111,6 @@ impl Database {
              ORDER BY entity, part",
         );
         let select = select.bind(shard.cast_signed()).bind(Residence::Live as i64).bind(Residence::Gone as i64);
-        Ok(select.fetch_all(&self.pool).await?.into_iter().map(record).collect())
-    }
-
-    pub(crate) async fn load(&self, shard: u64, entity: Id) -> Result<Vec<Record>> {
-        let select =
-            sqlx::query_as("SELECT entity, part, hop, residence, data FROM records WHERE entity = $1 AND holder = $2");
-        let select = select.bind(entity.to_bytes().to_vec()).bind(shard.cast_signed());
         Ok(select.fetch_all(&self.pool).await?.into_iter().map(record).collect())
     }
 
@@ -97,6 +135,17 @@ impl Database {
         }
         transaction.commit().await.map(|()| Ok(won))
     }
+}
+
+pub(crate) async fn load(
+    from: impl sqlx::Executor<'_, Database = sqlx::Any>,
+    shard: u64,
+    entity: Id,
+) -> Result<Vec<Record>> {
+    let select =
+        sqlx::query_as("SELECT entity, part, hop, residence, data FROM records WHERE entity = $1 AND holder = $2");
+    let select = select.bind(entity.to_bytes().to_vec()).bind(shard.cast_signed());
+    Ok(select.fetch_all(from).await?.into_iter().map(record).collect())
 }
 
 async fn claim_one(transaction: &mut AnyConnection, holder: i64, claim: &Claim, offer_stands: bool) -> Result<bool> {

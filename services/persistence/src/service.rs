@@ -1,30 +1,42 @@
 //! The Persistence gRPC service.
 
 use std::{
-    sync::Arc,
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
-use cellmesh_mesh::{Node, chunks, telemetry::Trace};
+use cellmesh_mesh::{
+    chunks, lock,
+    telemetry::{Metrics, Trace},
+};
 use cellmesh_proto::{
     ShardId,
     persistence::{
-        Chunk, ClaimRequest, ClaimResponse, Depth, Fence, FindSpaceRequest, ListShardsRequest, ListShardsResponse,
-        LoadRequest, OpenWorldRequest, RecoverRequest, Recovered, SaveRequest, SaveResponse, Shard, SpaceStatus,
-        SwapRequest, World, persistence_server::Persistence,
+        Chunk, ClaimRequest, ClaimResponse, Depth, Fence, FetchCallsRequest, FindSpaceRequest, ListCallHoldersRequest,
+        ListCallHoldersResponse, ListShardsRequest, ListShardsResponse, LoadRequest, OpenWorldRequest, RecoverRequest,
+        Recovered, SaveRequest, SaveResponse, Shard, SpaceStatus, SwapRequest, World, persistence_server::Persistence,
     },
-    shard::{Opening, Records},
+    shard::{Fetched, Opening, Records},
 };
 use futures_util::{StreamExt, stream::BoxStream};
-use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::metrics::{counter::Counter, histogram::Histogram};
 use prost::Message;
 use tokio::{sync::Semaphore, time};
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::{cache::Cache, database::Database, records::Stale, shards::Fenced};
+use crate::{
+    Config,
+    cache::Cache,
+    database::Database,
+    idle::Idle,
+    records::{self, Saved, Stale},
+    shards::Fenced,
+};
 
 const SQL_TIMEOUT: Duration = Duration::from_secs(60);
 const TRIM_TIMEOUT: Duration = Duration::from_millis(500);
+/// After a trim has failed, commits do not wait for another for this long.
+const TRIM_REST: Duration = Duration::from_secs(10);
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -33,6 +45,11 @@ pub(crate) struct Store {
     /// One for each connection.
     turns: Arc<Semaphore>,
     cache: Option<Cache>,
+    trim_from: Mutex<Instant>,
+    idle: Mutex<Idle>,
+    /// What each base shard puts there when it starts.
+    preload_bytes: usize,
+    idle_hits: Counter,
     sql_seconds: Histogram,
     checkpoint_seconds: Histogram,
 }
@@ -44,11 +61,18 @@ impl From<Stale> for Status {
 }
 
 impl Store {
-    pub(crate) fn new(node: &Node, database: Database, cache: Option<Cache>) -> Self {
-        let sql_seconds = node.metrics().seconds("sql_seconds", "How long a transaction or query takes");
-        let checkpoint_seconds = node.metrics().seconds("checkpoint_seconds", "How long a write to Redis takes");
-        let turns = Arc::new(Semaphore::new(database.pool.options().get_max_connections() as usize));
-        Self { database, turns, cache, sql_seconds, checkpoint_seconds }
+    pub(crate) fn new(metrics: &Metrics, config: &Config, database: Database, cache: Option<Cache>) -> Self {
+        Self {
+            turns: Arc::new(Semaphore::new(database.pool.options().get_max_connections() as usize)),
+            trim_from: Mutex::new(Instant::now()),
+            idle: Mutex::new(Idle::new(config.cache_bytes)),
+            preload_bytes: if config.preload { config.cache_bytes / config.base_shards as usize } else { 0 },
+            idle_hits: metrics.add("cached_loads", "Loads of an entity that needed no SQL", Counter::default()),
+            sql_seconds: metrics.seconds("sql_seconds", "How long a transaction or query takes"),
+            checkpoint_seconds: metrics.seconds("checkpoint_seconds", "How long a write to Redis takes"),
+            database,
+            cache,
+        }
     }
 
     /// A caller that gives up leaves the queue, but work that has begun is finished. Cancelling it would cost its
@@ -68,7 +92,7 @@ impl Store {
     }
 
     async fn checkpoint_of(&self, fenced: &Fenced, trace: &Trace) -> Records {
-        let nothing = Records { version: fenced.saved_version, records: Vec::new() };
+        let nothing = Records { version: fenced.saved_version, ..Records::default() };
         let Some(cache) = self.cache.as_ref().filter(|_| fenced.settled_generation > 0) else { return nothing };
         cache.read(fenced.row.id, fenced.settled_generation, fenced.saved_version).await.unwrap_or_else(|error| {
             let shard = ShardId(fenced.row.id);
@@ -79,8 +103,9 @@ impl Store {
 
     /// A failure costs only memory: a recovery ignores what is no newer than SQL.
     async fn trim(&self, shard: u64, generation: u64, version: u64) {
-        if let Some(cache) = &self.cache {
-            let _ = time::timeout(TRIM_TIMEOUT, cache.trim(shard, generation, version)).await;
+        let Some(cache) = self.cache.as_ref().filter(|_| *lock(&self.trim_from) <= Instant::now()) else { return };
+        if !matches!(time::timeout(TRIM_TIMEOUT, cache.trim(shard, generation, version)).await, Ok(Ok(()))) {
+            *lock(&self.trim_from) = Instant::now() + TRIM_REST;
         }
     }
 }
@@ -124,7 +149,15 @@ impl Persistence for Store {
             self.trim(shard, fenced.settled_generation, version).await;
         }
 
-        let records = Records { version, records: self.sql(|db| async move { db.live_records(shard).await }).await? };
+        if self.preload_bytes > 0 && !ShardId(shard).is_cell() {
+            let bytes_max = self.preload_bytes;
+            let idle = self.sql(|db| async move { db.idle_records(ShardId(shard), bytes_max).await }).await?;
+            let saved = Saved { prior_version: version, version, changed: Vec::new(), idle };
+            lock(&self.idle).follow(shard, fenced.row.generation, saved);
+        }
+
+        let records = self.sql(|db| async move { db.live_records(shard).await }).await?;
+        let records = Records { version, records, calls: Vec::new() };
         let recovered = Recovered { shard: Some(fenced.row), records: records.encode_to_vec().into() };
         Ok(Response::new(futures_util::stream::iter(chunks::split(recovered.encode_to_vec().into())).map(Ok).boxed()))
     }
@@ -142,16 +175,21 @@ impl Persistence for Store {
             Depth::Unspecified => return Err(Status::invalid_argument("a save needs a depth")),
             Depth::Checkpoint => {
                 let cache = self.cache.as_ref().ok_or_else(|| Status::unimplemented("this pod has no Redis"))?;
-                let (started, written) = (Instant::now(), cache.write(fence.shard, request.generation, &records).await);
+                let needed = if request.since_version > request.stored_version { request.since_version } else { 0 };
+                let (started, taken) =
+                    (Instant::now(), cache.write(fence.shard, request.generation, needed, records).await);
                 self.checkpoint_seconds.observe(started.elapsed().as_secs_f64());
-                written.map_err(|error| Status::unavailable(format!("Redis: {error}")))?;
+                if !taken.map_err(|error| Status::unavailable(format!("Redis: {error}")))? {
+                    return Err(Status::out_of_range("Redis has lost the checkpoint before this one"));
+                }
             }
             Depth::Close if !ShardId(fence.shard).is_instance() => {
                 return Err(Status::invalid_argument("only an instance can close"));
             }
             Depth::Store | Depth::Release | Depth::Close => {
                 let version = records.version;
-                self.sql(|db| async move { db.store(fence, records, depth).await }).await??;
+                let saved = self.sql(|db| async move { db.store(fence, records, depth).await }).await??;
+                lock(&self.idle).follow(fence.shard, request.generation, saved);
                 self.trim(fence.shard, request.generation, version).await;
             }
         }
@@ -159,9 +197,24 @@ impl Persistence for Store {
     }
 
     async fn load(&self, request: Request<LoadRequest>) -> Answer<Records> {
-        let LoadRequest { shard, entity } = request.into_inner();
-        let records = self.sql(|db| async move { db.load(shard, entity.unwrap_or_default()).await }).await?;
-        Ok(Response::new(Records { version: 0, records }))
+        let request @ LoadRequest { shard, entity, .. } = request.into_inner();
+        if let Some(records) = lock(&self.idle).get(&request) {
+            self.idle_hits.inc();
+            return Ok(Response::new(records));
+        }
+        let records =
+            self.sql(|db| async move { records::load(&db.pool, shard, entity.unwrap_or_default()).await }).await?;
+        Ok(Response::new(Records { records, ..Records::default() }))
+    }
+
+    async fn fetch_calls(&self, request: Request<FetchCallsRequest>) -> Answer<Fetched> {
+        let FetchCallsRequest { shard, after } = request.into_inner();
+        self.sql(|db| async move { db.fetch_calls(shard, after).await }).await.map(Response::new)
+    }
+
+    async fn list_call_holders(&self, _: Request<ListCallHoldersRequest>) -> Answer<ListCallHoldersResponse> {
+        let shards = self.sql(|db| async move { db.call_holders().await }).await?;
+        Ok(Response::new(ListCallHoldersResponse { shards }))
     }
 
     async fn open_space(&self, request: Request<Opening>) -> Answer<SpaceStatus> {

@@ -10,9 +10,14 @@ use std::process::ExitCode;
 use cellmesh_cli::Bundled;
 use clap::Parser;
 
-static GAMES: [Bundled; 2] = [
-    Bundled { name: "realm", game: cellmesh_realm::game, page: None, script: Some(cellmesh_realm_bot::script) },
-    Bundled { name: "crowd", game: crowd::game, page: None, script: None },
+const fn bare(name: &'static str, game: fn() -> cellmesh::Game) -> Bundled {
+    Bundled { name, game, page: None, script: None, unit_script: None }
+}
+
+static GAMES: [Bundled; 3] = [
+    Bundled { script: Some(cellmesh_realm_bot::script), ..bare("realm", cellmesh_realm::game) },
+    bare("skirmish", cellmesh_skirmish::game),
+    bare("crowd", crowd::game),
 ];
 
 fn main() -> anyhow::Result<ExitCode> {

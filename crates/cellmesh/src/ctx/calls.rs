@@ -43,7 +43,7 @@ impl Ctx<'_> {
         self.effects.extend(responder.asker.map(|asker| Effect::Respond(asker, result)));
     }
 
-    /// Sends a call to clients. Those that are not connected miss it.
+    /// Sends a call to clients. One whose connection is broken gets it when it resumes.
     pub fn tell<C: ClientCall>(&mut self, clients: Clients, call: C) {
         self.effects.push(Effect::Tell(clients, message::encode(C::NAME, Purpose::Unspecified, &call)));
     }

@@ -11,7 +11,7 @@ impl Ctx<'_> {
 
     /// Whether a client is connected to this part now.
     pub fn is_connected(&self) -> bool {
-        self.entity.link.is_some()
+        self.entity.session().is_some()
     }
 
     /// From an account that is logged in: hands the client to the base part of another entity, which gets

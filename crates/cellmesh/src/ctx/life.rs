@@ -95,7 +95,13 @@ impl Ctx<'_> {
 
     fn make<T>(&mut self, id: Id, kind: usize, side: Side, origin: Origin) -> Making<'_, T> {
         let layout = self.world.blueprint.kinds[kind].layout(side);
-        self.effects.push(Effect::Make(Box::new(Birth { id, entity: Entity::new(kind, layout), origin, relay: None })));
+        self.effects.push(Effect::Make(Box::new(Birth {
+            id,
+            entity: Entity::new(kind, layout),
+            origin,
+            relay: None,
+            is_durable: false,
+        })));
         let Some(Effect::Make(birth)) = self.effects.last_mut() else { unreachable!("it was just pushed") };
         Making { layout, birth, id: PhantomData }
     }
@@ -115,6 +121,14 @@ impl<T> Making<'_, T> {
     /// If that part has no such component.
     pub fn with<C: Component>(self, component: C) -> Self {
         self.birth.entity.components.start_with(slot_of::<C>(self.layout), Box::new(component));
+        self
+    }
+
+    /// [Commits](Ctx::commit) the making together with this function's changes, so that no crash keeps one without the
+    /// other. For an entity with a base part it is a [durable call](Ctx::send_durably), whose outcome is
+    /// [`Created`](crate::Created).
+    pub fn durably(self) -> Self {
+        self.birth.is_durable = true;
         self
     }
 

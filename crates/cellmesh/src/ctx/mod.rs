@@ -2,6 +2,7 @@
 
 mod calls;
 mod clients;
+mod durable;
 mod hierarchy;
 mod life;
 mod paths;
@@ -12,6 +13,7 @@ use std::{any::TypeId, time::Duration};
 
 pub use calls::Asking;
 use cellmesh_proto::shard::Id;
+pub use durable::Sending;
 pub use hierarchy::Hierarchy;
 pub use life::Making;
 pub use paths::Searching;

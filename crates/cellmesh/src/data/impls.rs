@@ -6,7 +6,7 @@ use bytes::Bytes;
 use cellmesh_proto::{client::Shape, shard::Id};
 
 use super::{Data, DataError, Decoded, Edits, Reader, Shapes, Wire, Writer};
-use crate::{AskId, EntityId, PathId, SpaceId, Team, TimerId};
+use crate::{AskId, EntityId, PathId, SpaceId, Team, TimerId, TradeId};
 
 macro_rules! scalar {
     ($($type:ty, $shape:expr, |$value:ident, $writer:ident| $encode:expr, |$reader:ident| $decode:expr, $key:expr;)*) => {$(
@@ -58,7 +58,7 @@ integers!(uint: u8: "u8", u16: "u16", u32: "u32", u64: "u64", usize: "u64");
 integers!(int: i8: "i8", i16: "i16", i32: "i32", i64: "i64", isize: "i64");
 integers!(wide_uint: u128: "u128");
 integers!(wide_int: i128: "i128");
-ids!(EntityId, TimerId, PathId, AskId, SpaceId, Team);
+ids!(EntityId, TimerId, PathId, AskId, SpaceId, Team, TradeId);
 scalar! {
     (), "unit", |_value, writer| writer.nil(), |reader| reader.skip(), itself;
     bool, "bool", |value, writer| writer.bool(*value), |reader| reader.bool(), itself;

@@ -70,7 +70,7 @@ impl Shard {
         match arrived {
             Err(error) => self.out.log(Some(id), &trace, format!("an entity that has entered cannot be run: {error}")),
             Ok(()) if self.world.home(id) != self.world.shard => self.report(id, &trace),
-            Ok(()) => {}
+            Ok(()) => self.renew_cell_link(id),
         }
     }
 

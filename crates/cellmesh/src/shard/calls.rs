@@ -22,18 +22,41 @@ pub(super) fn asker_of(from: Address, call: &Call) -> Option<Asker> {
     call.ticket.map(|ticket| Asker { part: Some(from), ticket: Some(ticket), ..Asker::default() })
 }
 
+pub(super) fn response_of(asker: Option<Asker>, result: Result<Bytes, Refusal>) -> Response {
+    let outcome = result.map_or_else(|it| response::Outcome::Refusal(it.into_wire()), response::Outcome::Value);
+    Response { asker, outcome: Some(outcome) }
+}
+
+pub(super) fn result_of(response: Response) -> Option<Result<Bytes, Refusal>> {
+    Some(match response.outcome? {
+        response::Outcome::Value(value) => Ok(value),
+        response::Outcome::Refusal(refusal) => Err(Refusal::from_wire(refusal)),
+    })
+}
+
+/// What handles the outcome of a call.
+pub(super) fn outcome_topic(call: &Call) -> Topic {
+    if call.purpose() == Purpose::Creation { Topic::Created } else { Topic::Reply }
+}
+
 /// Between entities.
 impl Shard {
     pub(super) fn take_call(&mut self, from: Address, id: Id, call: &Call, trace: &Bytes) {
-        let input = Input { args: &call.args, caller: Caller::Entity(Mailbox::of(from)), asker: asker_of(from, call) };
+        let caller = if call.purpose() == Purpose::Sequel { Caller::Engine } else { Caller::Entity(Mailbox::of(from)) };
+        let input = Input { args: &call.args, caller, asker: asker_of(from, call) };
         self.answer(id, &call.name, input, trace);
     }
 
     /// Runs a call, and tells whoever waits what came of it.
     pub(super) fn answer(&mut self, id: Id, name: &str, input: Input<'_>, trace: &Bytes) {
+        let commits = self.commits.count;
         let result = self.dispatch(id, Topic::Call, name, input, trace).transpose();
-        if let Some((asker, result)) = input.asker.zip(result) {
-            self.respond(self.address(id), asker, result, trace);
+        match input.asker.zip(result) {
+            Some((asker, result)) if self.commits.count > commits => {
+                self.respond_after_commit(id, asker, result, trace)
+            }
+            Some((asker, result)) => self.respond(self.address(id), asker, result, trace),
+            None => {}
         }
     }
 
@@ -48,8 +71,7 @@ impl Shard {
     }
 
     pub(super) fn respond(&mut self, from: Address, asker: Asker, result: Result<Bytes, Refusal>, trace: &Bytes) {
-        let outcome = result.map_or_else(|it| response::Outcome::Refusal(it.into_wire()), response::Outcome::Value);
-        let (to, response) = (asker.part.unwrap_or_default(), Response { asker: Some(asker), outcome: Some(outcome) });
+        let (to, response) = (asker.part.unwrap_or_default(), response_of(Some(asker), result));
         if to == from && asker.ticket.is_none() {
             // At once, so that it keeps its place among the calls to that client.
             self.take_response(to, response, trace);
@@ -58,18 +80,15 @@ impl Shard {
         }
     }
 
-    pub(super) fn take_response(&mut self, to: Address, Response { asker, outcome }: Response, trace: &Bytes) {
-        let (Some(asker), Some(outcome)) = (asker, outcome) else { return };
-        let result = match outcome {
-            response::Outcome::Value(value) => Ok(value),
-            response::Outcome::Refusal(refusal) => Err(Refusal::from_wire(refusal)),
-        };
+    pub(super) fn take_response(&mut self, to: Address, response: Response, trace: &Bytes) {
+        let Some((asker, result)) = response.asker.zip(result_of(response)) else { return };
         match asker.ticket {
             Some(ticket) if self.world.is_present(to) => self.end_wait(to.id(), ticket, result, trace),
             Some(_) => {}
             None => {
-                let link =
-                    self.link_of(to).filter(|link| (Some(link.session), link.turn) == (asker.session, asker.turn));
+                let link = self
+                    .link_of(to)
+                    .filter(|link| (link.tether.client(), link.tether.turn) == (asker.session, asker.turn));
                 link.into_iter().for_each(|link| link.reply(&asker, result.clone()));
             }
         }
@@ -84,12 +103,11 @@ impl Shard {
     /// Ends a wait: its part is told, and then whoever it was asking for.
     pub(super) fn settle(&mut self, id: Id, wait: Timer, result: Result<Bytes, Refusal>, trace: &Bytes) {
         let (call, from) = (wait.call.unwrap_or_default(), Mailbox::of(wait.asked.unwrap_or_default()));
-        let topic = if call.purpose() == Purpose::Creation { Topic::Created } else { Topic::Reply };
+        let topic = outcome_topic(&call);
         if wait.relay.is_none() && !self.takes(id, topic, &call.name) {
             self.out.log(Some(id), trace, format!("{0} was asked, but no handler takes `Reply<{0}>`", call.name));
         }
-        let (value, refusal) = (result.clone().unwrap_or_default(), result.clone().err());
-        let settled = Settled { id: AskId(wait.id.unwrap_or_default()), from, call: call.args, value, refusal };
+        let settled = Settled::new(AskId(wait.id.unwrap_or_default()), from, call.args, result.clone());
         self.touch(self.address(id));
         self.queue(id, topic, &call.name, &settled, trace);
         self.due.extend(wait.relay.map(|asker| super::Due::Relay { id, asker, result, trace: trace.clone() }));
@@ -112,21 +130,21 @@ impl Shard {
 
     pub(super) fn tell_own(&mut self, part: Address, call: Call) {
         if let Some(link) = self.world.resident_mut(part).and_then(|entity| entity.link.as_mut()) {
-            link.push_event(call_event(call));
+            link.events.push(call_event(call));
         }
     }
 
     /// Its own client gets it at once, in order with the calls that are for that client alone.
     pub(super) fn broadcast(&mut self, id: Id, call: Call) {
         let (entity, event) = (&mut self.world.entities[&id], call_event(call));
-        let own_session = entity.link.as_mut().map(|link| {
-            link.push_event(event.clone());
-            link.session
+        let own_client = entity.link.as_mut().map(|link| {
+            link.events.push(event.clone());
+            link.client()
         });
         match &mut entity.base {
             Some(base) => (base.watch_links.values_mut())
-                .filter(|link| Some(link.session) != own_session)
-                .for_each(|link| link.push_event(event.clone())),
+                .filter(|link| Some(link.client()) != own_client)
+                .for_each(|link| link.events.push(event.clone())),
             None => entity.shown.broadcasts.push(event),
         }
     }
@@ -141,6 +159,6 @@ impl Shard {
 
     pub(super) fn tell_accounts(&mut self, call: Call) {
         let (accounts, event) = (self.world.entities.values_mut().filter(|it| it.kind == ACCOUNT), call_event(call));
-        accounts.filter_map(|account| account.link.as_mut()).for_each(|link| link.push_event(event.clone()));
+        accounts.filter_map(|account| account.link.as_mut()).for_each(|link| link.events.push(event.clone()));
     }
 }

@@ -6,8 +6,15 @@ use cellmesh_proto::{
     shard::{Address, FrameReceipt, Id, Letter, Note, Part, note},
 };
 
-use super::{Shard, link::Link};
+use super::{
+    Shard,
+    link::{Link, Tether},
+    sessions::expired,
+};
 use crate::{Caller, EntityId, Fault, blueprint::ACCOUNT, function::Input, ids::Side};
+
+/// A client keeps each call until a frame confirms it, and a base part that has no news sends few.
+const CALLS_BETWEEN_FRAMES_MAX: u64 = 64;
 
 impl Shard {
     pub(super) fn take_client_letter(&mut self, letter: &Letter) {
@@ -17,6 +24,9 @@ impl Shard {
         match &body {
             Some(note::Body::Login(login)) if is_for_account && !self.residence.shelved.contains_key(&to) => {
                 if !self.world.entities.contains_key(&id) {
+                    if login.attempt > 0 {
+                        return self.out.kick(session, expired());
+                    }
                     self.create_base(id, self.new_entity(ACCOUNT), &trace);
                     self.deliver_local();
                 }
@@ -25,7 +35,8 @@ impl Shard {
             _ if to.part() == Part::Cell && self.world.side() == Side::Base => self.provide_cell_link(id),
             _ => {}
         }
-        let Some(link) = self.link_of(to).filter(|link| link.key() == (session, letter.turn)) else {
+        let is_its = |link: &&mut Link| (link.tether.session, link.tether.turn) == (Some(session), letter.turn);
+        let Some(link) = self.link_of(to).filter(is_its) else {
             // Another part may not have heard of the session yet. An account knows that it is over.
             if is_for_account {
                 self.out.kick(session, Close::new("unavailable", "the session has ended"));
@@ -35,8 +46,12 @@ impl Shard {
         let body = body.filter(|_| link.inbox.accept(letter.number, letter.floor));
         let progress = link.inbox.progress();
         match body {
-            Some(note::Body::Call(call)) => {
+            // A client that resumes sends again what it does not know to have run.
+            Some(note::Body::Call(call)) if call.client_number > link.last_call => {
                 link.last_call = call.client_number;
+                if link.last_call.is_multiple_of(CALLS_BETWEEN_FRAMES_MAX) {
+                    link.framed_at = 0;
+                }
                 let asker = link.asker(to, &call);
                 match self.world.resident(to).and_then(|entity| entity.grant.as_ref()?.account) {
                     Some(account) => {
@@ -67,10 +82,17 @@ impl Shard {
 
     /// Gives a cell part that is at home the link that its client should have, or none.
     pub(super) fn provide_cell_link(&mut self, id: Id) {
-        let key = self.attachment(id).grant.and_then(|grant| Some((grant.session?, grant.turn)));
-        let Some(base) = self.world.entities.get_mut(&id).and_then(|entity| entity.base.as_mut()) else { return };
-        if base.cell_link.as_ref().map(|link| link.key()) != key {
-            base.cell_link = key.map(|key| Link::new(key, &mut self.mint, self.world.now));
+        let tether = Tether::of(self.attachment(id).grant.as_ref());
+        if let Some(base) = self.world.entities.get_mut(&id).and_then(|entity| entity.base.as_mut()) {
+            Link::follow(&mut base.cell_link, tether, &mut self.mint, self.world.now);
+        }
+    }
+
+    /// As [`provide_cell_link`](Self::provide_cell_link), if the cell part has a link here already.
+    pub(super) fn renew_cell_link(&mut self, id: Id) {
+        if self.world.entities.get(&id).and_then(|entity| entity.base.as_ref()).is_some_and(|it| it.cell_link.is_some())
+        {
+            self.provide_cell_link(id);
         }
     }
 
@@ -83,6 +105,7 @@ impl Shard {
             if let Some(progress) = receipt.progress.filter(|_| is_this) {
                 link.heard_at = now;
                 link.frames.acknowledge(progress, now);
+                link.events.confirm(receipt.event);
             }
             is_this && receipt.progress.is_none()
         };
@@ -91,8 +114,12 @@ impl Shard {
         let lost_client = entity.link.as_mut().is_some_and(is_unwanted);
         // A cell part waits to hear from its base part, which may have a new session for it.
         let Some(base) = &mut entity.base else { return };
-        base.cell_link.take_if(|link| is_unwanted(link));
-        if base.watch_links.get_mut(&session).is_some_and(is_unwanted) {
+        if let Some(tether) = base.cell_link.as_mut().and_then(|link| is_unwanted(link).then_some(link.tether)) {
+            Link::follow(&mut base.cell_link, Tether { session: None, ..tether }, &mut self.mint, now);
+        }
+        // A gate that has lost the connection knows no origin. The watcher will say where its client has gone.
+        let watch = base.watch_links.get_mut(&session).and_then(|link| is_unwanted(link).then_some(link.tether));
+        if watch.is_some_and(|tether| tether.origin.is_none()) {
             self.drop_watchers(id, session);
         }
         if lost_client {

@@ -6,7 +6,7 @@
 use bytes::Bytes;
 use cellmesh_proto::{
     Destination, ShardId,
-    shard::{Address, Attach, Bond, Letter, Mail, Note, Part, Progress, Purpose, Receipt, Watch, note},
+    shard::{Address, Attach, Bond, Letter, Mail, Note, Part, Progress, Purpose, Receipt, note},
 };
 
 use super::{Shard, calls::asker_of, post::PENDING_NOTES_MAX};
@@ -27,9 +27,17 @@ enum Whereabouts {
     Nowhere,
 }
 
+/// Why a part that is nowhere takes no call.
+pub(super) fn absence_of(part: Address) -> Fault {
+    if part.part() == Part::Cell && part.id().has_base() { Fault::NotInASpace } else { Fault::NoSuchEntity }
+}
+
 /// Receiving.
 impl Shard {
     pub(super) fn take_mail(&mut self, mail: Mail) {
+        if mail.calls_wait {
+            self.fetch_calls();
+        }
         for receipt in &mail.frame_receipts {
             self.take_frame_receipt(receipt);
         }
@@ -48,19 +56,27 @@ impl Shard {
 
     pub(super) fn take_letter(&mut self, letter: Letter) {
         match self.locate(letter.to.unwrap_or_default()) {
-            Whereabouts::Elsewhere(shard) if letter.forwards < FORWARDS_MAX => {
-                self.out.mail_for(shard).letters.push(Letter { forwards: letter.forwards + 1, ..letter });
-            }
-            Whereabouts::Elsewhere(_) | Whereabouts::InTransit => {}
+            Whereabouts::Elsewhere(shard) => self.forward(letter, shard),
+            Whereabouts::InTransit => {}
             Whereabouts::Unloaded => self.load_for(letter),
             Whereabouts::Here | Whereabouts::Nowhere => self.accept(letter),
+        }
+    }
+
+    fn forward(&mut self, letter: Letter, shard: ShardId) {
+        if let Some(Note { body: Some(note::Body::Durable(call)), .. }) = letter.note {
+            self.file(call, Some(shard));
+        } else if letter.forwards < FORWARDS_MAX {
+            self.out.mail_for(shard).letters.push(Letter { forwards: letter.forwards + 1, ..letter });
         }
     }
 
     /// Takes a letter whose entity is here, or does not exist.
     pub(super) fn accept(&mut self, letter: Letter) {
         let (from, to) = (letter.from.unwrap_or_default(), letter.to.unwrap_or_default());
-        if from.part() == Part::Client {
+        if let Some(Note { body: Some(note::Body::Durable(call)), .. }) = letter.note {
+            self.take_durable(call);
+        } else if from.part() == Part::Client {
             self.take_client_letter(&letter);
         } else {
             let (fresh, progress) = self.post.accept(&letter, self.world.now);
@@ -150,8 +166,7 @@ impl Shard {
 
     /// Answers for a part that does not exist, so that nobody waits for it or stays tied to it.
     fn bounce(&mut self, from: Address, to: Address, body: note::Body, trace: &Bytes) {
-        let fault =
-            if to.part() == Part::Cell && to.id().has_base() { Fault::NotInASpace } else { Fault::NoSuchEntity };
+        let fault = absence_of(to);
         match body {
             note::Body::Call(event) if event.purpose() == Purpose::Event && from.id() != to.id() => {
                 self.refuse_event(from, to, &event, trace);
@@ -169,7 +184,9 @@ impl Shard {
             note::Body::Teleport(place) => {
                 self.fail_teleport(from.id(), SpaceId::of(ShardId(place.space)), fault.into(), trace);
             }
-            note::Body::Watch(Watch { session: Some(_), .. }) => self.end_watch(to.id(), from.id(), trace),
+            note::Body::Watch(watch) if watch.session.or(watch.origin).is_some() => {
+                self.end_watch(to.id(), from.id(), trace)
+            }
             _ => {}
         }
     }
@@ -200,7 +217,7 @@ impl Shard {
     }
 
     /// A client can name any id. Mail to one whose home is no shard would be sent again for ever.
-    fn can_exist(&self, to: Address) -> bool {
+    pub(super) fn can_exist(&self, to: Address) -> bool {
         match to.part() {
             _ if to.id().has_base() => true,
             Part::Cell | Part::Home => self.world.blueprint.may_have_cell(ShardId(to.id().high)),

@@ -54,8 +54,9 @@ impl Handoffs {
         self.departures.contains_key(&id) || self.arrivals.contains_key(&id) || self.entering.contains_key(&id)
     }
 
-    pub(super) fn retry_at(&self) -> Option<Micros> {
-        self.departures.values().map(|departure| departure.offer_at).min()
+    pub(super) fn retry_at(&self, stored_version: u64) -> Option<Micros> {
+        let free = self.departures.values().filter(|departure| departure.frozen.commit_version <= stored_version);
+        free.map(|departure| departure.offer_at).min()
     }
 
     pub(super) fn may_enter(&mut self, id: Id, trace: &Bytes) {
@@ -136,7 +137,8 @@ impl Shard {
         let state = EntityState { streams: Some(self.post.take(id.part(Part::Cell))), ..state };
         let (data, give_up_at) =
             (records::encode(Body::Entity(state), 0), target.is_cell().then_some(self.world.now + PATIENCE));
-        let frozen = shard::Departure { target: target.0, data, origin, give_up_at };
+        let frozen =
+            shard::Departure { target: target.0, data, origin, give_up_at, commit_version: self.commits.version };
         let departure = Departure { frozen, hop, changed_version: self.version, trace: trace.clone(), offer_at: 0 };
         self.handoffs.departures.insert(id, departure);
         if self.world.home(id) == self.world.shard {
@@ -149,7 +151,9 @@ impl Shard {
 /// Waiting for the target.
 impl Shard {
     pub(super) fn offer_departures(&mut self) {
-        let (now, departures) = (self.world.now, self.handoffs.departures.iter_mut());
+        let (now, stored_version) = (self.world.now, self.commits.stored_version);
+        let departures =
+            self.handoffs.departures.iter_mut().filter(|(_, it)| it.frozen.commit_version <= stored_version);
         let due = departures.filter(|(_, departure)| departure.offer_at <= now).map(|(id, departure)| {
             (*id, std::mem::replace(&mut departure.offer_at, now + OFFER_PERIOD) != 0, departure.frozen.clone())
         });

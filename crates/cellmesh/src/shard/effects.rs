@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use cellmesh_proto::{
     pathfinding::Tile,
-    shard::{Address, Asker, Call, Entry, Id, PathQuery, Place, Tie, Timer, note},
+    shard::{Address, Asker, Call, DurableCall, Entry, Id, PathQuery, Place, Tie, Timer, note},
 };
 
 use super::{Birth, Due, Shard};
@@ -13,6 +13,9 @@ pub(crate) enum Effect {
     Send(Address, note::Body),
     Ask(Timer),
     GiveUp(Id),
+    /// With a call to this part for afterwards.
+    Commit(Option<Call>),
+    SendDurably(Box<DurableCall>),
     Respond(Asker, Result<Bytes, Refusal>),
     Tell(Clients, Call),
     Publish(Call),
@@ -35,12 +38,19 @@ pub(crate) enum Effect {
     Kick(String),
 }
 
+impl Effect {
+    pub(super) fn commits(&self) -> bool {
+        matches!(self, Self::Commit(_) | Self::SendDurably(_)) || matches!(self, Self::Make(birth) if birth.is_durable)
+    }
+}
+
 impl Shard {
     pub(super) fn apply_all(&mut self, index: usize, effects: Vec<Effect>, trace: &Bytes) {
-        effects.into_iter().for_each(|effect| self.apply(index, effect, trace));
+        let commits = effects.iter().any(Effect::commits);
+        effects.into_iter().for_each(|effect| self.apply(index, effect, commits, trace));
     }
 
-    fn apply(&mut self, index: usize, effect: Effect, trace: &Bytes) {
+    fn apply(&mut self, index: usize, effect: Effect, commits: bool, trace: &Bytes) {
         let side = self.world.side();
         let (&id, entity) = self.world.entities.get_index_mut(index).expect("entities leave only between functions");
         let own = id.part(side.part());
@@ -48,6 +58,10 @@ impl Shard {
             Effect::Send(to, body) => self.send(own, to, body, trace),
             Effect::Ask(wait) => self.ask(id, wait, None, trace),
             Effect::GiveUp(ask) => self.end_wait(id, ask, Err(Fault::Timeout.into()), trace),
+            Effect::Commit(None) => self.commit(),
+            Effect::Commit(Some(sequel)) => self.send_after_commit(own, own, note::Body::Call(sequel), trace),
+            Effect::SendDurably(call) => self.send_durably(id, *call),
+            Effect::Respond(asker, result) if commits => self.respond_after_commit(id, asker, result, trace),
             Effect::Respond(asker, result) => self.respond(own, asker, result, trace),
             Effect::Tell(clients, call) => self.tell(own, clients, call, trace),
             Effect::Publish(event) => self.publish(id, &event, trace),

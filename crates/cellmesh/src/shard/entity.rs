@@ -29,7 +29,7 @@ pub(crate) struct Entity {
     pub(crate) components: Components,
     pub(crate) ties: Ties,
     pub(crate) grant: Option<Box<Grant>>,
-    /// Present while the grant has a session.
+    /// Present while the grant has a session, or one that can be resumed.
     pub(crate) link: Option<Box<Link>>,
     pub(super) hop: u64,
     pub(super) changed_version: u64,
@@ -47,7 +47,7 @@ pub(crate) struct Entity {
     pub(super) path: Option<Box<PathQuery>>,
     /// The entities that its hooks know to be in view.
     pub(super) view: BTreeSet<Id>,
-    /// When a cell part next tells its home where it is, or a base part repeats its watches.
+    /// When a cell part next tells its home where it is, or a base part repeats its grant and its watches.
     pub(super) report_at: Micros,
 }
 
@@ -56,7 +56,7 @@ pub(super) struct BasePart {
     pub(super) state: Base,
     /// The cell part's link, while that is in no space. It keeps the order of frames and calls from one stay to the next.
     pub(super) cell_link: Option<Box<Link>>,
-    /// By session.
+    /// By [client](super::link::Tether::client).
     pub(super) watch_links: BTreeMap<Id, Box<Link>>,
 }
 
@@ -120,7 +120,7 @@ impl Entity {
         &mut self.base.get_or_insert_default().state
     }
 
-    pub(super) fn session(&self) -> Option<Id> {
+    pub(crate) fn session(&self) -> Option<Id> {
         self.grant.as_ref()?.session
     }
 

@@ -146,7 +146,7 @@ impl Shard {
     /// Says whether nothing is left here that anyone could miss.
     pub(super) fn finish_closing(&mut self) -> bool {
         let under_way = self.handoffs.departures.len() + self.handoffs.arrivals.len() + self.instances.openings.len();
-        if !self.instances.closing || self.world.entities.len() + under_way > 0 {
+        if !self.instances.closing || self.world.entities.len() + under_way > 0 || self.awaits_sql() {
             return false;
         }
         let told = std::mem::replace(&mut self.instances.bequeathed, self.directory.clone());

@@ -11,7 +11,7 @@ use bytes::Bytes;
 
 use super::{Effect, Mint, Resource, Shard, World, activity::Lanes};
 use crate::{
-    Ctx, Pose,
+    Ctx, Fault, Pose,
     blueprint::{Binding, Blueprint},
     component::Fields,
     function::{Access, Failure, Function, Input, Lender, Loan},
@@ -108,14 +108,21 @@ impl<'b> Job<'b> {
                 ((function.run)(&mut lender), lender.insertions)
             };
             let outcome = lane.during(entity.kind, id, || catch_unwind(AssertUnwindSafe(run)));
+            // Only a caller who hears of it can be refused.
+            let is_too_much = world.is_backlogged && input.asker.is_some() && ctx.effects.iter().any(Effect::commits);
             match outcome.map_err(|panic| panic_message(&*panic)) {
-                Ok((result, mut insertions)) if turn.pose.is_finite() => {
+                Ok((result, mut insertions)) if turn.pose.is_finite() && !is_too_much => {
                     ctx.effects.append(&mut insertions);
                     (turn.result, turn.effects) = (result, ctx.effects);
                     self.resources.iter_mut().for_each(|resource| self.changed_resources |= resource.keep());
                 }
                 undone => {
-                    turn.panic = Some(undone.err().unwrap_or_else(|| format!("{:?} is not finite", turn.pose)));
+                    if undone.is_ok() && is_too_much {
+                        let refusal = Fault::Overloaded.because("Too much waits to be saved.".to_owned());
+                        (turn.result, turn.pose) = (Err(Failure::Refused(refusal)), entity.pose);
+                    } else {
+                        turn.panic = Some(undone.err().unwrap_or_else(|| format!("{:?} is not finite", turn.pose)));
+                    }
                     drafts.fill_with(|| None);
                     self.resources.iter_mut().for_each(Resource::undo);
                 }

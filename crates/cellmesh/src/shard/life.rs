@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use cellmesh_proto::{
     client::Close,
-    shard::{Address, Asker, Base, Call, EntityState, Id, Journey, Part, Purpose, Timer, note},
+    shard::{Address, Asker, Base, Call, DurableCall, EntityState, Id, Journey, Part, Purpose, Timer, note},
 };
 use prost::Message as _;
 
@@ -23,6 +23,7 @@ pub(crate) struct Birth {
     pub(crate) entity: Entity,
     pub(crate) origin: Origin,
     pub(crate) relay: Option<Asker>,
+    pub(crate) is_durable: bool,
 }
 
 pub(crate) enum Origin {
@@ -56,32 +57,31 @@ impl Shard {
         }
     }
 
-    pub(super) fn make(&mut self, maker: Id, Birth { id, entity, origin, relay }: Birth, trace: &Bytes) {
+    pub(super) fn make(&mut self, maker: Id, birth: Birth, trace: &Bytes) {
+        if let Origin::Create(name) = &birth.origin {
+            return self.order_creation(maker, name.clone(), &birth, trace);
+        }
+        let Birth { id, entity, origin, relay, is_durable } = birth;
         let mut made = Ok(data::encode(&EntityId(id)));
         match origin {
-            Origin::Create(name) => return self.order_creation(maker, id, &entity, name, relay, trace),
             Origin::Open(template) => self.open_instance(id, template, &entity, trace),
             // A space that replaced each monster that goes would never be empty.
-            Origin::Spawn if self.instances.closing => made = Err(Fault::NoSuchSpace.into()),
-            Origin::Spawn => {
+            _ if self.instances.closing => made = Err(Fault::NoSuchSpace.into()),
+            _ => {
                 self.settle_in(id, entity);
                 self.begin(id, Journey::First, trace);
             }
         }
-        if let Some(asker) = relay {
-            self.respond(self.address(maker), asker, made, trace);
+        match relay {
+            Some(asker) if is_durable => self.respond_after_commit(maker, asker, made, trace),
+            Some(asker) => self.respond(self.address(maker), asker, made, trace),
+            None if is_durable => self.commit(),
+            None => {}
         }
     }
 
-    fn order_creation(
-        &mut self,
-        maker: Id,
-        id: Id,
-        entity: &Entity,
-        name: String,
-        relay: Option<Asker>,
-        trace: &Bytes,
-    ) {
+    fn order_creation(&mut self, maker: Id, name: String, birth: &Birth, trace: &Bytes) {
+        let Birth { id, ref entity, relay, is_durable, .. } = *birth;
         let kind = &self.world.blueprint.kinds[entity.kind];
         let (purpose, args) = (Purpose::Creation.into(), data::encode(&name));
         let call = Call { name: kind.name.to_owned(), args, purpose, ..Call::default() };
@@ -92,7 +92,10 @@ impl Shard {
             ..EntityState::default()
         };
         let (to, args) = (id.part(Part::Base), state.encode_to_vec().into());
-        if relay.is_some() || self.takes(maker, Topic::Created, &call.name) {
+        if is_durable {
+            let (id, to, call) = (Some(self.mint.id()), Some(to), Some(Call { args, ..call }));
+            self.send_durably(maker, DurableCall { id, to, call, relay, ..DurableCall::default() });
+        } else if relay.is_some() || self.takes(maker, Topic::Created, &call.name) {
             let (ticket, due) = (Some(self.mint.id()), self.world.after(ASK_TIMEOUT));
             let wait = Timer { id: ticket, due, period: 0, call: Some(call), asked: Some(to), relay };
             self.ask(maker, wait, Some(args), trace);
@@ -102,8 +105,13 @@ impl Shard {
     }
 
     pub(super) fn take_creation(&mut self, from: Address, id: Id, call: &Call, trace: &Bytes) {
+        let (result, trace) = (self.create_as_ordered(id, call, trace), trace.clone());
+        self.due.extend(asker_of(from, call).map(|asker| super::Due::Relay { id, asker, result, trace }));
+    }
+
+    pub(super) fn create_as_ordered(&mut self, id: Id, call: &Call, trace: &Bytes) -> Result<Bytes, Refusal> {
         let state = EntityState::decode(call.args.clone()).map_err(Into::into);
-        let result: Result<_, Refusal> = match state.and_then(|state| self.build_entity(state, true)) {
+        match state.and_then(|state| self.build_entity(state, true)) {
             _ if self.world.entities.contains_key(&id) => Err(Fault::NameTaken.into()),
             Ok(entity) => {
                 self.create_base(id, entity, trace);
@@ -113,13 +121,7 @@ impl Shard {
                 self.out.log(Some(id), trace, format!("an entity cannot be created: {error}"));
                 Err(Fault::InternalError.into())
             }
-        };
-        self.due.extend(asker_of(from, call).map(|asker| super::Due::Relay {
-            id,
-            asker,
-            result,
-            trace: trace.clone(),
-        }));
+        }
     }
 
     pub(super) fn create_base(&mut self, id: Id, entity: Entity, trace: &Bytes) {

@@ -5,24 +5,44 @@ use cellmesh_proto::{
     Micros,
     client::{self, Event, Frame, Reply, ServerCall, ServerMessage, event, reply, server_message},
     sequence::{Inbox, Outbox, WINDOW},
-    shard::{self, Address, Asker, Call, Id, NumberedFrame},
+    shard::{self, Address, Asker, Call, Grant, Id, NumberedFrame},
 };
 use prost::Message;
 
-use super::{Mint, outgoing::Outgoing};
+use super::{Mint, events::Events, outgoing::Outgoing};
 use crate::{Refusal, component::Audience};
 
-/// Replies and calls that wait for a frame, at most. A client that is so far behind is disconnected.
-const EVENTS_MAX: usize = 65_536;
-
-pub(crate) struct Link {
-    /// The gate's member id and the connection's number.
-    pub(super) session: Id,
+/// Whom a link is for.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Tether {
+    /// The gate's member id and the connection's number. A client that can resume has none while it is away.
+    pub(super) session: Option<Id>,
+    /// The session that logged in, if the client can resume.
+    pub(super) origin: Option<Id>,
     /// That of the grant. An account's own link outlasts all turns, and has zero.
     pub(super) turn: u64,
+}
+
+impl Tether {
+    pub(super) fn of(grant: Option<&Grant>) -> Self {
+        grant.map(|&Grant { session, origin, turn, .. }| Self { session, origin, turn }).unwrap_or_default()
+    }
+
+    /// What stays the same through resumes. `None` if there is no client to keep a link for.
+    pub(super) fn client(self) -> Option<Id> {
+        self.origin.or(self.session)
+    }
+
+    fn continues(self, other: Self) -> bool {
+        (self.client(), self.turn) == (other.client(), other.turn)
+    }
+}
+
+pub(crate) struct Link {
+    pub(super) tether: Tether,
     pub(super) inbox: Inbox,
     pub(super) last_call: u64,
-    pub(super) events: Vec<Event>,
+    pub(super) events: Events,
     pub(super) frame_stream: Id,
     pub(super) frames: Outbox<Bytes>,
     pub(super) schema_digest: u64,
@@ -35,11 +55,41 @@ pub(crate) struct Link {
 }
 
 impl Link {
-    pub(super) fn new((session, turn): (Id, u64), mint: &mut Mint, now: Micros) -> Box<Self> {
-        Self::restore(shard::Link { session: Some(session), turn, ..Default::default() }, mint, now)
+    pub(super) fn new(Tether { session, origin, turn }: Tether, mint: &mut Mint, now: Micros) -> Box<Self> {
+        Self::restore(shard::Link { session, origin, turn, ..Default::default() }, mint, now)
     }
 
-    pub(super) fn restore(saved: shard::Link, mint: &mut Mint, now: Micros) -> Box<Self> {
+    /// Makes a part's link the one for a client, or none. Returns the link that no longer fits.
+    pub(super) fn follow(
+        link: &mut Option<Box<Self>>,
+        tether: Tether,
+        mint: &mut Mint,
+        now: Micros,
+    ) -> Option<Box<Self>> {
+        let Some(same) = link.as_mut().filter(|link| link.tether.continues(tether)) else {
+            return std::mem::replace(link, tether.client().map(|_| Self::new(tether, mint, now)));
+        };
+        same.connect(tether.session, mint, now);
+        None
+    }
+
+    /// Goes on over another connection, or over none. That starts afresh, but for the events and the calls' numbers.
+    pub(super) fn connect(&mut self, session: Option<Id>, mint: &mut Mint, now: Micros) {
+        if std::mem::replace(&mut self.tether.session, session) != session {
+            (self.inbox, self.frames, self.schema_digest, self.in_sync) = Default::default();
+            (self.frame_stream, self.heard_at) = (mint.id(), now);
+            self.events.rewind();
+        }
+    }
+
+    /// What is left of a saved link after a rollback.
+    pub(super) fn rolled_back(saved: &shard::Link) -> shard::Link {
+        let shard::Link { session, origin, turn, delivered, last_call, event_floor, .. } = *saved;
+        shard::Link { session, origin, turn, delivered, last_call, event_floor, ..Default::default() }
+    }
+
+    pub(super) fn restore(mut saved: shard::Link, mint: &mut Mint, now: Micros) -> Box<Self> {
+        let events = Events::restore(&mut saved, now);
         let ids = saved.seen.as_chunks().0.iter().map(|bytes| Id::from_bytes(*bytes));
         let audience = |short_id: u32| match short_id {
             0 => Audience::Owner,
@@ -51,11 +101,10 @@ impl Link {
                 .zip(ids)
                 .map(|(short_id, id)| (id != Id::default()).then(|| (id, audience(short_id))))
                 .collect(),
-            session: saved.session.unwrap_or_default(),
-            turn: saved.turn,
+            tether: Tether { session: saved.session, origin: saved.origin, turn: saved.turn },
             inbox: Inbox::resume(saved.delivered),
             last_call: saved.last_call,
-            events: saved.events,
+            events,
             frame_stream: saved.frame_stream.unwrap_or_else(|| mint.id()),
             frames: Outbox::resume(saved.frame_floor, saved.frames),
             schema_digest: saved.schema_digest,
@@ -67,15 +116,14 @@ impl Link {
 
     /// Enough to carry on after a rollback, with a fresh stream of frames.
     pub(super) fn checkpoint(&self) -> shard::Link {
-        let delivered = self.inbox.progress().delivered;
-        let (session, turn, last_call) = (Some(self.session), self.turn, self.last_call);
-        shard::Link { session, turn, delivered, last_call, ..Default::default() }
+        let (delivered, Tether { session, origin, turn }) = (self.inbox.progress().delivered, self.tether);
+        let (last_call, event_floor) = (self.last_call, self.events.floor());
+        shard::Link { session, origin, turn, delivered, last_call, event_floor, ..Default::default() }
     }
 
     pub(super) fn snapshot(&self) -> shard::Link {
         let teammates = (0..).zip(&self.seen).filter(|(_, seen)| matches!(seen, Some((_, Audience::Teammate))));
         shard::Link {
-            events: self.events.clone(),
             frame_stream: Some(self.frame_stream),
             frame_floor: self.frames.floor(),
             frames: self.frames.pending().iter().cloned().collect(),
@@ -84,12 +132,12 @@ impl Link {
             framed_at: self.framed_at,
             seen: self.seen.iter().flat_map(|seen| seen.map(|(id, _)| id).unwrap_or_default().to_bytes()).collect(),
             teammates: teammates.map(|(short_id, _)| short_id).collect(),
-            ..self.checkpoint()
+            ..self.events.save(self.checkpoint())
         }
     }
 
-    pub(super) fn key(&self) -> (Id, u64) {
-        (self.session, self.turn)
+    pub(super) fn client(&self) -> Id {
+        self.tether.client().unwrap_or_default()
     }
 
     /// Makes the next frame start afresh.
@@ -103,8 +151,8 @@ impl Link {
         Asker {
             part: Some(part),
             ticket: None,
-            session: Some(self.session),
-            turn: self.turn,
+            session: self.tether.client(),
+            turn: self.tether.turn,
             client_number,
             wants_reply,
         }
@@ -114,19 +162,9 @@ impl Link {
         self.frames.retry_at()
     }
 
-    /// Whether the gate is so far behind that no more frames are made for it.
-    pub(super) fn is_congested(&self) -> bool {
-        self.frames.pending().len() >= WINDOW
-    }
-
-    pub(super) fn is_overrun(&self) -> bool {
-        self.events.len() >= EVENTS_MAX
-    }
-
-    pub(super) fn push_event(&mut self, event: Event) {
-        if !self.is_overrun() {
-            self.events.push(event);
-        }
+    /// Whether no frames are made, for the client is away or its gate is far behind.
+    pub(super) fn is_stalled(&self) -> bool {
+        self.tether.session.is_none() || self.frames.pending().len() >= WINDOW
     }
 
     /// Answers one of the client's calls, if it asked for an answer or the call failed.
@@ -137,13 +175,20 @@ impl Link {
             Err(refusal) => reply::Outcome::Refusal(refusal.into_wire()),
         };
         let reply = Reply { number: asker.client_number, outcome: Some(outcome) };
-        self.push_event(Event { body: Some(event::Body::Reply(reply)) });
+        self.events.push(Event { body: Some(event::Body::Reply(reply)) });
     }
 
     /// The next frame, with the events that wait. It has `reset` if all must be shown afresh.
     pub(super) fn begin_frame(&mut self, part: client::Part) -> Frame {
-        let (events, reset) = (std::mem::take(&mut self.events), !std::mem::replace(&mut self.in_sync, true));
-        Frame { part: part.into(), last_call: self.last_call, events, reset, ..Frame::default() }
+        let reset = !std::mem::replace(&mut self.in_sync, true);
+        let first_event = if reset && self.tether.origin.is_some() { self.events.next_number() } else { 0 };
+        let (last_call, events) = (self.last_call, self.take_events());
+        Frame { part: part.into(), last_call, events, reset, first_event, ..Frame::default() }
+    }
+
+    /// The events that wait, which must go into the frame that is being made.
+    pub(super) fn take_events(&mut self) -> Vec<Event> {
+        self.events.frame(self.tether.origin.is_some())
     }
 
     /// Says whether the client needs the schema, which it then counts as having. That starts it afresh.
@@ -159,12 +204,13 @@ impl Link {
     }
 
     pub(super) fn send_frames(&mut self, series: Series, now: Micros, out: &mut Outgoing) {
-        let (connection, from, stream) = (self.session.low, Some(series.from), Some(self.frame_stream));
+        let Some(session) = self.tether.session else { return };
+        let (connection, from, stream) = (session.low, Some(series.from), Some(self.frame_stream));
         let (part, end) = (series.part.into(), self.frames.floor() + self.frames.pending().len() as u64);
         for (number, message) in self.frames.poll(now) {
             let (message, turn, last) = (message.clone(), series.turn, series.ends && number + 1 == end);
             let frame = NumberedFrame { connection, from, stream, number, message, part, turn, last };
-            out.mail_for_gate_of(self.session).frames.push(frame);
+            out.mail_for_gate_of(session).frames.push(frame);
         }
     }
 }

@@ -28,6 +28,7 @@ mod ties;
 // Clients.
 mod avatars;
 mod client_mail;
+mod events;
 mod link;
 mod replicate;
 mod sessions;
@@ -43,6 +44,8 @@ mod residence;
 mod whereabouts;
 
 // Storage.
+mod commits;
+mod durable;
 mod records;
 mod restore;
 
@@ -60,8 +63,8 @@ use cellmesh_proto::{
 use prost::Message;
 
 use self::{
-    activity::Lanes, departure::Handoffs, instances::Instances, link::Link, outgoing::Outgoing, post::Post,
-    residence::Residence, timers::Agenda,
+    activity::Lanes, commits::Commits, departure::Handoffs, durable::Durable, instances::Instances, link::Link,
+    outgoing::Outgoing, post::Post, residence::Residence, timers::Agenda,
 };
 pub(crate) use self::{
     calls::ASK_TIMEOUT,
@@ -94,6 +97,8 @@ pub(crate) struct Shard {
     directory: BTreeMap<Id, Away>,
     residence: Residence,
     instances: Instances,
+    commits: Commits,
+    durable: Durable,
     /// The links of watches that have ended, each with its entity, until the gate has their last frames.
     partings: Vec<(Id, Box<Link>)>,
     out: Outgoing,
@@ -137,6 +142,7 @@ impl Machine for Shard {
 impl Shard {
     pub(crate) fn advance(&mut self, inputs: Inputs) -> Outputs {
         self.version += 1;
+        self.commits.stored_version = inputs.stored_version;
         self.world.now = self.world.now.max(inputs.now + self.clock_lead);
         // A cell changes only in a whole tick, even if that must come early. A snapshot can then be taken after any
         // step, for no change waits for its frame.
@@ -154,6 +160,8 @@ impl Shard {
             self.take_answer(answer);
             self.deliver_local();
         }
+        self.release_committed();
+        self.deliver_local();
         for mail in inputs.mail {
             match Mail::decode(mail) {
                 Ok(mail) => self.take_mail(mail),
@@ -190,6 +198,7 @@ impl Shard {
             Some(answer::Body::Loaded(records)) => self.take_loaded(id, records),
             Some(answer::Body::Claimed(won)) => self.take_claimed(id, ticket, won),
             Some(answer::Body::Fate(fate)) => self.take_fate(ShardId(id.high), fate.try_into().unwrap_or_default()),
+            Some(answer::Body::Fetched(fetched)) => self.take_fetched(fetched),
             None => {}
         }
     }
@@ -212,7 +221,7 @@ impl Shard {
         self.upkept_at = self.world.now;
         self.post.close_idle(self.world.now);
         self.report_whereabouts();
-        self.repeat_watches();
+        self.repeat_grants();
         self.check_sessions(absence);
         self.check_instances();
         self.deliver_local();
@@ -227,7 +236,8 @@ impl Shard {
         self.send_frames();
         let wake_after = self.wake_at().map(|at| at.saturating_sub(self.world.now));
         let (changed_version, entities) = (self.changed_version, self.world.entities.len() as u32);
-        Outputs { wake_after, changed_version, entities, closed, ..self.out.finish(self.world.shard) }
+        let commit_version = self.commits.version;
+        Outputs { wake_after, changed_version, commit_version, entities, closed, ..self.out.finish(self.world.shard) }
     }
 
     fn wake_at(&self) -> Option<Micros> {
@@ -237,7 +247,8 @@ impl Shard {
         let entities = || self.world.entities.values();
         let idle = entities().len() + self.partings.len() == 0 && self.post.is_empty() && self.residence.is_empty();
         let links = entities().flat_map(Entity::links).chain(self.partings.iter().map(|(_, link)| &**link));
-        let others = [self.agenda.next_due(), self.post.retry_at(), self.handoffs.retry_at(), self.base_tick_at()];
+        let offer_at = self.handoffs.retry_at(self.commits.stored_version);
+        let others = [self.agenda.next_due(), self.post.retry_at(), offer_at, self.base_tick_at()];
         (others.into_iter().flatten())
             .chain(links.filter_map(Link::retry_at))
             .chain(entities().filter_map(|entity| entity.components.throttled_until()))

@@ -108,7 +108,8 @@ impl Shard {
             records
                 .extend(state.map(|it| record(address, shelved.hop, shelved.residence(), *version, Body::Entity(it))));
         }
-        Records { version: self.version, records }
+        let calls = self.durable.changes().filter(|change| wanted(change.version)).cloned().collect();
+        Records { version: self.version, records, calls }
     }
 
     /// An entity without its streams.
@@ -165,6 +166,8 @@ impl Shard {
             closed: self.changed_tiles(false),
             upkept_at: self.upkept_at,
             closing: self.instances.closing,
+            commit_version: self.commits.version,
+            held: self.commits.held.iter().cloned().collect(),
         }
     }
 }

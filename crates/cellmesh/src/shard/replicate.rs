@@ -48,7 +48,7 @@ impl Shard {
         }
         // A cell part that is about to go out again has taken its link with it.
         let idle = base.as_mut().and_then(|base| base.cell_link.as_mut());
-        if let Some(link) = idle.filter(|link| !link.is_congested() && (!link.in_sync || !link.events.is_empty())) {
+        if let Some(link) = idle.filter(|link| !link.is_stalled() && (!link.in_sync || link.events.has_news())) {
             let frame = link.begin_frame(client::Part::Cell);
             link.push_frame(frame, self.world.now);
         }
@@ -67,7 +67,8 @@ impl Shard {
             entity.link.iter_mut().for_each(|link| link.send_frames(own, now, &mut self.out));
             let Some(base) = &mut entity.base else { continue };
             if let Some(link) = &mut base.cell_link {
-                let idle = Series { from: id.part(Part::Cell), part: client::Part::Cell, turn: link.turn, ends: false };
+                let idle =
+                    Series { from: id.part(Part::Cell), part: client::Part::Cell, turn: link.tether.turn, ends: false };
                 link.send_frames(idle, now, &mut self.out);
             }
             base.watch_links.values_mut().for_each(|link| link.send_frames(watched(id, false), now, &mut self.out));
@@ -88,11 +89,11 @@ fn show_base(world: &World, index: usize, link: &mut Link, part: client::Part, u
     let audience = if part == client::Part::Watched { Audience::Other } else { Audience::Owner };
     let Some((id, entity)) = world.entities.get_index(index) else { return };
     let edits = &entity.shown.edits[audience as usize];
-    if link.is_congested() {
+    if link.is_stalled() {
         return link.forget_view();
     }
     let schema = link.takes_schema(world.blueprint.schema_digest).then(|| world.blueprint.schema_of(entity.kind));
-    if link.in_sync && edits.is_empty() && link.events.is_empty() && upkept_at < link.framed_at + HEARTBEAT_PERIOD {
+    if link.in_sync && edits.is_empty() && !link.events.has_news() && upkept_at < link.framed_at + HEARTBEAT_PERIOD {
         return;
     }
     let (mut frame, id) = (Frame { schema, ..link.begin_frame(part) }, Bytes::copy_from_slice(&id.to_bytes()));

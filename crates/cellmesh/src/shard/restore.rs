@@ -32,6 +32,7 @@ impl Shard {
         let rolled_back = state.generation != seed.generation;
         let mut shard = Self::empty(blueprint, seed, &state.template)?;
         shard.restore_own(state, rolled_back)?;
+        shard.durable.restore(records.calls);
 
         // What a recovery reads is saved again, for it may now be idle; so it counts as changed by the next step.
         shard.version += 1;
@@ -73,6 +74,7 @@ impl Shard {
                 resources,
                 changed_tiles,
                 changed_grid: None,
+                is_backlogged: false,
             },
             mint: Mint { shard, generation, next: 1, stride: 1, random: fastrand::Rng::with_seed(shard.0 ^ now) },
             post: Default::default(),
@@ -84,6 +86,8 @@ impl Shard {
             directory: Default::default(),
             residence: Default::default(),
             instances: Default::default(),
+            commits: Default::default(),
+            durable: Default::default(),
             partings: Vec::new(),
             out: Default::default(),
             version: 0,
@@ -103,6 +107,7 @@ impl Shard {
             tiles.into_iter().for_each(|tile| self.set_walkable(self.world.own_id(), tile, walkable));
         }
         self.upkept_at = state.upkept_at;
+        (self.commits.version, self.commits.held) = (state.commit_version, state.held.into());
         self.post.import(state.streams.unwrap_or_default(), rolled_back, self.world.now);
         self.directory = state.directory.into_iter().map(|away| (away.entity.unwrap_or_default(), away)).collect();
         let resources = self.world.resources.decode(&self.world.blueprint, &state.resources);
@@ -141,7 +146,7 @@ impl Shard {
                 let departure = Departure { frozen, hop, changed_version, trace: Bytes::new(), offer_at: 0 };
                 self.handoffs.departures.insert(id, departure);
             }
-            Body::Shard(_) => return Err(Unreadable::Misplaced),
+            Body::Shard(_) | Body::Call(_) => return Err(Unreadable::Misplaced),
         }
         if let Some(entity) = self.world.resident_mut(address) {
             entity.changed_version = changed_version;
@@ -173,19 +178,14 @@ impl Shard {
         let mut entity = self.build_components(&state)?;
         entity.components.restore_throttles(state.throttles);
         let mut link = |saved: shard::Link| {
-            let shard::Link { session, turn, delivered, last_call, .. } = saved;
-            let saved = if rolled_back {
-                shard::Link { session, turn, delivered, last_call, ..Default::default() }
-            } else {
-                saved
-            };
+            let saved = if rolled_back { Link::rolled_back(&saved) } else { saved };
             Link::restore(saved, &mut self.mint, self.world.now)
         };
         let Place { position, facing, .. } = state.place.unwrap_or_default();
         let base = state.base.map(|base| BasePart {
             state: base,
             cell_link: state.cell_link.map(&mut link),
-            watch_links: state.watch_links.into_iter().map(&mut link).map(|link| (link.session, link)).collect(),
+            watch_links: state.watch_links.into_iter().map(&mut link).map(|link| (link.client(), link)).collect(),
         });
         Ok(Entity {
             pose: Pose { position: Vec3::restored(position), facing },

@@ -10,7 +10,10 @@ use cellmesh_proto::{
     shard::{self, Grant, Id},
 };
 
-use super::{Entity, Shard, link::Link};
+use super::{
+    Entity, Shard,
+    link::{Link, Tether},
+};
 use crate::{
     EntityId, Refusal,
     blueprint::ACCOUNT,
@@ -24,24 +27,42 @@ const SILENCE_MAX: Micros = 30 * SECOND;
 const AVATAR_PATIENCE: Micros = 10 * SECOND;
 const ENDED_SESSIONS_MAX: usize = 8;
 
+const REPEAT_PERIOD: Micros = 15 * SECOND;
+
+pub(super) fn expired() -> Close {
+    Close::new("expired", "the session is over, and cannot be resumed")
+}
+
+fn replaced() -> Close {
+    Close::new("replaced", "the same player logged in elsewhere")
+}
+
 impl Shard {
     pub(super) fn log_in(&mut self, id: Id, session: Id, login: &shard::Login, trace: &Bytes) {
         let entity = &self.world.entities[&id];
-        let (previous, turn) = (entity.session(), entity.grant.as_ref().map_or(0, |grant| grant.turn));
-        if previous == Some(session) || entity.base().ended_sessions.contains(&session) {
+        let (held, resumes) = (Tether::of(entity.grant.as_deref()), login.attempt > 0);
+        if held.session == Some(session) || entity.base().ended_sessions.contains(&session) {
             return;
+        } else if resumes && entity.grant.is_none() {
+            return self.end_session(id, session, expired());
+        } else if resumes && (held.origin != login.origin || login.attempt <= entity.base().attempt) {
+            return self.end_session(id, session, replaced());
         }
-        let grant = Grant { account: Some(id), session: Some(session), turn, name: login.name.clone() };
-        match (self.regrant(id, Some(grant), trace), previous) {
-            (Err(refusal), _) => self.end_session(id, session, Close::new("refused", refusal.reason())),
-            (_, Some(old)) => self.end_session(id, old, Close::new("replaced", "the same player logged in elsewhere")),
-            _ => {}
+        // A client that knows a later turn has it from before a rollback, and heeds only one that is later still.
+        let turn = if login.turn > held.turn { login.turn.saturating_add(1) } else { held.turn };
+        let (name, origin) = (login.name.clone(), login.origin);
+        let grant = Grant { account: Some(id), session: Some(session), origin, turn, name };
+        if let Err(refusal) = self.regrant(id, Some(grant), trace) {
+            return self.end_session(id, session, Close::new("refused", refusal.reason()));
         }
+        self.world.entities[&id].base_mut().attempt = login.attempt;
+        held.session.into_iter().for_each(|old| self.end_session(id, old, replaced()));
     }
 
     pub(super) fn lose_client(&mut self, id: Id, trace: &Bytes) {
         let Some(grant) = self.world.entities[&id].grant.as_deref().cloned() else { return };
         self.close_connection(id, Close::new("unavailable", "the session has ended"));
+        grant.session.into_iter().for_each(|session| self.note_ended(id, session));
         let _ = self.regrant(id, Some(Grant { session: None, ..grant }), trace);
         if self.world.entities[&id].base().log_out_at.is_some_and(|at| at <= self.world.now) {
             self.log_out(id, trace);
@@ -71,11 +92,16 @@ impl Shard {
     }
 
     fn end_session(&mut self, id: Id, session: Id, close: Close) {
+        self.note_ended(id, session);
+        self.out.kick(session, close);
+    }
+
+    fn note_ended(&mut self, id: Id, session: Id) {
         let ended = &mut self.world.entities[&id].base_mut().ended_sessions;
+        ended.retain(|ended| *ended != session);
         ended.insert(0, session);
         ended.truncate(ENDED_SESSIONS_MAX);
         self.touch(self.address(id));
-        self.out.kick(session, close);
     }
 
     /// Changes a part's grant, runs the hook for that, and passes it on. After a refusal the grant is as it was.
@@ -111,19 +137,16 @@ impl Shard {
         verdict.map(drop)
     }
 
-    /// Returns the link that no longer fits. `spare` is used if a new one is needed.
+    /// Returns the link that no longer fits. `spare` is one that was returned so, and fits again.
     fn set_grant(&mut self, id: Id, grant: Option<Grant>, spare: Option<Box<Link>>) -> Option<Box<Link>> {
         self.touch(self.address(id));
         let is_base = self.world.side() == Side::Base;
         let entity = &mut self.world.entities[&id];
-        let turn = |grant: &Grant| if is_base && entity.kind == ACCOUNT { 0 } else { grant.turn };
-        let key = grant.as_ref().and_then(|grant| Some((grant.session?, turn(grant))));
+        let tether = Tether::of(grant.as_ref());
+        let tether = if is_base && entity.kind == ACCOUNT { Tether { turn: 0, ..tether } } else { tether };
         entity.grant = grant.map(Box::new);
-        if entity.link.as_ref().map(|link| link.key()) == key {
-            return None;
-        }
-        let link = key.map(|key| spare.unwrap_or_else(|| Link::new(key, &mut self.mint, self.world.now)));
-        std::mem::replace(&mut entity.link, link)
+        entity.link = spare.or(entity.link.take());
+        Link::follow(&mut entity.link, tether, &mut self.mint, self.world.now)
     }
 
     /// Brings all that depends on a base part's grant into line with it. A refused login puts back the entry before it.
@@ -139,13 +162,29 @@ impl Shard {
         }
         self.attach_avatar(id, trace);
         self.renew_watches(id, trace);
+        self.renew_cell_link(id);
         self.attach(id, trace);
+        // A rollback past a login would cost the player its session.
+        if has_player && !is_away {
+            self.save_soon();
+        }
         if !has_player {
             let base = self.world.entities[&id].base_mut();
             (base.avatar, base.watching) = (None, Vec::new());
             if refused.is_none() {
                 self.sleep(id);
             }
+        }
+    }
+
+    /// An avatar or a watched entity forgets a client when it is rolled back.
+    pub(super) fn repeat_grants(&mut self) {
+        let (now, no_trace) = (self.world.now, Bytes::new());
+        let has_others = |base: &shard::Base| base.avatar.is_some() || !base.watching.is_empty();
+        for id in self.ids_where(|it| it.report_at <= now && it.link.is_some() && has_others(it.base())) {
+            self.world.entities[&id].report_at = now + REPEAT_PERIOD;
+            self.attach_avatar(id, &no_trace);
+            self.renew_watches(id, &no_trace);
         }
     }
 
@@ -159,18 +198,18 @@ impl Shard {
         self.partings.retain(|(_, link)| !is_silent(link));
         for index in 0..self.world.entities.len() {
             let Some((&id, entity)) = self.world.entities.get_index(index) else { continue };
-            for link in entity.links().filter(|link| link.is_overrun()) {
-                self.out.kick(link.session, Close::new("too_slow", "too many calls wait for this client"));
+            for session in entity.links().filter(|link| link.events.is_overrun).filter_map(|it| it.tether.session) {
+                self.out.kick(session, Close::new("too_slow", "too many calls wait for this client"));
             }
             let Some(base) = &entity.base else { continue };
             let unwatched =
-                Vec::from_iter(base.watch_links.values().filter(|link| is_silent(link)).map(|it| it.session));
-            if entity.link.as_deref().is_some_and(is_silent) {
+                Vec::from_iter(base.watch_links.values().filter(|link| is_silent(link)).map(|it| it.client()));
+            if entity.session().is_some() && entity.link.as_deref().is_some_and(is_silent) {
                 self.lose_client(id, &Bytes::new());
             } else if base.state.log_out_at.is_some_and(|at| at <= now) {
                 self.log_out(id, &Bytes::new());
             }
-            unwatched.into_iter().for_each(|session| self.drop_watchers(id, session));
+            unwatched.into_iter().for_each(|client| self.drop_watchers(id, client));
         }
     }
 }

@@ -129,20 +129,20 @@ impl Shard {
             heard.extend(audible.flat_map(|(_, other)| &other.shown.broadcasts).map(|event| (viewer, event.clone())));
         }
         for (viewer, event) in heard {
-            self.world.entities[viewer].link.iter_mut().for_each(|link| link.push_event(event.clone()));
+            self.world.entities[viewer].link.iter_mut().for_each(|link| link.events.push(event.clone()));
         }
     }
 
     pub(super) fn compose_views(&mut self) {
         self.index_positions();
-        self.overhear(|viewer, _| viewer.link.as_ref().is_some_and(|link| link.is_congested()));
+        self.overhear(|viewer, _| viewer.link.as_ref().is_some_and(|link| link.is_stalled()));
         let entities = self.world.entities.values_mut().enumerate();
         let mut links = Vec::from_iter(entities.filter_map(|(index, entity)| Some((index, entity.link.take()?))));
         if let Some(eyes) = Eyes::new(&self.world, self.lanes.of_visibility()).filter(|_| !links.is_empty()) {
             // For each entity, the last viewer that was found to have it in view.
             let mut seen_by = vec![usize::MAX; self.world.entities.len()];
             for (viewer, link) in &mut links {
-                if link.is_congested() {
+                if link.is_stalled() {
                     link.in_sync = false;
                 } else {
                     let frame = Composer::new(&eyes, *viewer, link, &mut seen_by).compose();
@@ -195,6 +195,7 @@ impl<'a> Composer<'a> {
                 self.enter(index);
             }
         }
+        self.frame.events.extend(self.link.take_events());
         self.frame
     }
 
@@ -229,7 +230,7 @@ impl<'a> Composer<'a> {
             };
             self.frame.updates.extend((!edits.is_empty()).then_some(Update { short_id, edits }));
             if index != self.viewer {
-                self.frame.events.extend_from_slice(&entity.shown.broadcasts);
+                entity.shown.broadcasts.iter().for_each(|event| self.link.events.push(event.clone()));
             }
         }
         self.frame.moves = moves.finish().into();
@@ -252,7 +253,7 @@ impl<'a> Composer<'a> {
             edits: entity.components.show_to(world.layout(entity.kind), None, audience).into(),
         });
         if index != self.viewer {
-            self.frame.events.extend_from_slice(&entity.shown.broadcasts);
+            entity.shown.broadcasts.iter().for_each(|event| self.link.events.push(event.clone()));
         }
     }
 }

@@ -36,8 +36,9 @@ impl Shard {
             return Attach { destroyed: doomed, hop, ..Attach::default() };
         };
         // While an account's client is with an avatar, its own cell part goes without.
-        let session = entity.session().filter(|_| entity.base().avatar.is_none());
-        let grant = entity.grant.as_deref().map(|grant| Grant { session, ..grant.clone() });
+        let without_client = |grant: Grant| Grant { session: None, origin: None, ..grant };
+        let grant = entity.grant.as_deref().cloned();
+        let grant = if entity.base().avatar.is_some() { grant.map(without_client) } else { grant };
         Attach { grant, entry: entity.base().entry.and_then(|entry| entry.id), destroyed: false, hop }
     }
 

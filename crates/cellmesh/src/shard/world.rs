@@ -32,6 +32,8 @@ pub(crate) struct World {
     pub(super) changed_tiles: BTreeMap<u32, bool>,
     /// That grid with those changes, once there have been any.
     pub(super) changed_grid: Option<Grid>,
+    /// So much waits for SQL that calls which commit are refused.
+    pub(super) is_backlogged: bool,
 }
 
 impl World {

@@ -3,12 +3,12 @@
 use std::marker::PhantomData;
 
 use cellmesh_proto::{
-    Destination, Micros,
-    client::{ServerMessage, Welcome},
-    shard::{FrameReceipt, Id, Mail, Parcel},
+    CAN_RESUME, Destination, Micros,
+    client::{Resume, ServerMessage, Welcome, server_message},
+    shard::{Id, Mail, Parcel},
 };
 use cellmesh_replica::{self as replica, Close, Event, Part, Replica, Value};
-use cellmesh_session::Session;
+use cellmesh_session::{Session, refuse_frame};
 use prost::Message;
 
 use super::{BASE_SHARDS, inspect};
@@ -31,6 +31,7 @@ pub struct Ticket<C> {
 /// What one connection has been told.
 pub struct Client {
     account: EntityId,
+    name: String,
     id: Id,
     pub(super) session: Session<()>,
     replica: Replica,
@@ -140,14 +141,16 @@ impl Client {
 /// Its gate.
 impl Client {
     pub(super) fn new(gate: usize, account: EntityId, name: &str, now: Micros) -> Self {
-        let (id, welcome) = (
-            Id { high: gate as u64, low: 1 },
-            Welcome { entity: account.0.to_bytes().to_vec().into(), ..Default::default() },
-        );
-        let mut session = Session::new(id, account.0, BASE_SHARDS, welcome, now);
-        session.log_in(name.to_owned(), ());
-        let (replica, events, wire) = Default::default();
-        Self { account, id, session, replica, events, wire, goodbye: None, stalled: false }
+        let (id, name) = (Id { high: gate as u64, low: 1 }, name.to_owned());
+        let (session, (replica, events, wire)) = (open_session(id, account, &name, None, now), Default::default());
+        Self { account, name, id, session, replica, events, wire, goodbye: None, stalled: false }
+    }
+
+    /// Leaves the old connection without a word.
+    pub(super) fn resume(&mut self, now: Micros) {
+        self.id.low += 1;
+        self.session = open_session(self.id, self.account, &self.name, self.replica.resume(), now);
+        (self.goodbye, self.stalled) = (None, false);
     }
 
     /// A call that no part exposes goes to the entity in control all the same, for the server to refuse.
@@ -158,7 +161,9 @@ impl Client {
         let part = self.replica.part_for(name).unwrap_or(if self.replica.me().is_some() { Part::Cell } else { base });
         let call = self.replica.call(part, name, args);
         let ticket = Ticket { part, number: call.number, after: self.events.len(), call: PhantomData };
-        self.session.close = self.session.call(call, ()).err();
+        if self.session.is_welcome() || self.id.low == 1 {
+            self.session.close = self.session.call(call, ()).err();
+        }
         ticket
     }
 
@@ -188,21 +193,28 @@ impl Client {
         let Some(to @ Destination::Shard(sender)) = Destination::of(mail.sender).filter(|_| !self.stalled) else {
             return Vec::new();
         };
-        mail.receipts.iter().for_each(|receipt| self.session.take_receipt(receipt, sender, now));
+        let receipts = mail.receipts.iter().filter(|receipt| receipt.stream == Some(self.id));
+        receipts.for_each(|receipt| self.session.take_receipt(receipt, sender, now));
         let is_gone = self.session.kicked || self.goodbye == Some(Goodbye::Said) && self.session.is_settled();
-        let frame_receipts = Vec::from_iter(mail.frames.into_iter().map(|frame| FrameReceipt {
-            entity: frame.from.and_then(|from| from.entity),
-            stream: frame.stream,
-            session: Some(self.id),
-            progress: (!is_gone).then(|| self.session.take_frame(frame, sender, now)).flatten(),
+        let frame_receipts = Vec::from_iter(mail.frames.into_iter().map(|frame| {
+            if is_gone || frame.connection != self.id.low {
+                refuse_frame(&frame, self.id.high)
+            } else {
+                self.session.take_frame(frame, sender, now)
+            }
         }));
         for message in self.session.take_unread().into_iter().filter(|_| self.goodbye.is_none()) {
             self.wire.extend_from_slice(&message);
             let body =
                 ServerMessage::decode(message).ok().and_then(|message| message.body).expect("a gate sends messages");
+            let is_welcome = matches!(body, server_message::Body::Welcome(_));
             self.events.extend(self.replica.apply(body).expect("the server keeps to the protocol"));
+            for call in self.replica.unconfirmed().filter(|_| is_welcome) {
+                self.session.close = self.session.call(call.clone(), ()).err();
+            }
         }
-        for kick in mail.kicks {
+        self.session.acknowledge(&self.replica.ping());
+        for kick in mail.kicks.into_iter().filter(|kick| kick.connection == self.id.low) {
             (self.session.kicked, self.session.close) = (true, self.session.close.take().or(kick.close));
         }
         Some(frame_receipts)
@@ -210,6 +222,14 @@ impl Client {
             .map(|frame_receipts| Mail { frame_receipts, ..Mail::default() }.into_parcels(to))
             .unwrap_or_default()
     }
+}
+
+fn open_session(id: Id, account: EntityId, name: &str, resume: Option<Resume>, now: Micros) -> Session<()> {
+    let entity = account.0.to_bytes().to_vec().into();
+    let welcome = Welcome { entity, capabilities: CAN_RESUME, ..Welcome::default() };
+    let mut session = Session::new(id, account.0, BASE_SHARDS, welcome, now);
+    session.close = session.log_in(name.to_owned(), resume, ()).err();
+    session
 }
 
 fn decode<T: data::Wire>(value: &Value) -> T {

@@ -67,9 +67,14 @@ impl World {
         self.faults = chance;
     }
 
-    /// Sets whether every shard is saved once a second, as it is at first.
+    /// Sets whether every shard is saved once a second, as it is at first. Commits are saved either way.
     pub fn set_automatic_saves(&mut self, saves: bool) {
         self.saves = saves;
+    }
+
+    /// Takes SQL away, or brings it back. Without it, automatic saves, commits, loads and teleports wait.
+    pub fn set_storage_outage(&mut self, is_away: bool) {
+        self.has_storage = !is_away;
     }
 
     /// Saves a shard now.

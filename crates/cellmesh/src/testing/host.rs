@@ -17,6 +17,9 @@ pub(super) struct Host {
     pub(super) wake_at: Micros,
     pub(super) paused_until: Micros,
     pub(super) changed_version: u64,
+    commit_version: u64,
+    /// The stored version that the shard last heard of.
+    told_version: u64,
 }
 
 impl World {
@@ -28,8 +31,17 @@ impl World {
             Err(error) => panic!("{id} cannot be restored: {error}"),
         };
         let inputs = Inputs { stored_version: self.store.version(id), ..Inputs::default() };
-        let host =
-            Host { shard, generation, inputs, requests: Vec::new(), wake_at: 0, paused_until: 0, changed_version: 0 };
+        let host = Host {
+            shard,
+            generation,
+            inputs,
+            requests: Vec::new(),
+            wake_at: 0,
+            paused_until: 0,
+            changed_version: 0,
+            commit_version: 0,
+            told_version: 0,
+        };
         self.hosts.insert(id, host);
     }
 
@@ -39,14 +51,16 @@ impl World {
         let Some(host) = self.hosts.get_mut(&shard).filter(|host| host.paused_until <= self.now) else {
             return Vec::new();
         };
-        let has_news = host.inputs.mail.len() + host.inputs.answers.len() > 0;
+        let has_committed = host.told_version < host.commit_version.min(host.inputs.stored_version);
+        let has_news = host.inputs.mail.len() + host.inputs.answers.len() > 0 || has_committed;
         if self.now < host.wake_at && (shard.is_cell() || !has_news) {
             return Vec::new();
         }
         let next = Inputs { stored_version: host.inputs.stored_version, ..Inputs::default() };
         let outputs = host.shard.advance(Inputs { now: self.now, ..std::mem::replace(&mut host.inputs, next) });
         host.wake_at = outputs.wake_after.map_or(Micros::MAX, |after| self.now.saturating_add(after));
-        host.changed_version = outputs.changed_version;
+        (host.changed_version, host.commit_version) = (outputs.changed_version, outputs.commit_version);
+        host.told_version = host.inputs.stored_version;
         host.requests.extend(outputs.requests);
         for log in outputs.logs {
             match &mut self.errors {
@@ -64,16 +78,21 @@ impl World {
         outputs.parcels
     }
 
-    /// On a faulty network, answers come late and in any order.
+    /// On a faulty network, commits and answers come late and in any order.
     pub(super) fn serve_requests(&mut self, shard: ShardId) {
         let Some(host) = self.hosts.get_mut(&shard) else { return };
-        let served =
-            Vec::from_iter(host.requests.extract_if(.., |_| self.random.f32() >= (3.0 * self.faults).min(0.9)));
+        let (has_storage, mut is_on_time) = (self.has_storage, || self.random.f32() >= (3.0 * self.faults).min(0.9));
+        let can_serve = |request: &Request| has_storage || matches!(request.body, Some(request::Body::Path(_)));
+        let served = Vec::from_iter(host.requests.extract_if(.., |request| can_serve(request) && is_on_time()));
+        if has_storage && host.commit_version > host.inputs.stored_version && is_on_time() {
+            self.save(super::Shard(shard));
+        }
         for Request { entity, ticket, trace, body } in served {
             let id = entity.unwrap_or_default();
             let body = body.map(|body| match body {
                 request::Body::Path(search) => answer::Body::Path(self.search(search)),
                 request::Body::Load(_) => answer::Body::Loaded(self.store.load(shard, id)),
+                request::Body::Fetch(_) => answer::Body::Fetched(self.store.fetch_calls(shard)),
                 request::Body::Claim(claim) => answer::Body::Claimed(self.store.claim(shard, claim)),
                 request::Body::Inquire(_) => answer::Body::Fate(self.store.fate(ShardId(id.high)).into()),
                 request::Body::Open(opening) => {

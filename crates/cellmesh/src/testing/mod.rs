@@ -81,6 +81,7 @@ pub struct World {
     random: fastrand::Rng,
     faults: f32,
     saves: bool,
+    has_storage: bool,
     hosts: BTreeMap<ShardId, Host>,
     store: Store,
     network: Vec<(Micros, Parcel)>,
@@ -116,6 +117,7 @@ impl World {
             random,
             faults: 0.0,
             saves: true,
+            has_storage: true,
             hosts,
             store,
             network,
@@ -189,11 +191,17 @@ impl World {
         sent.extend(self.clients.iter_mut().flat_map(|client| client.poll(now)));
         sent.extend(self.operator.poll(now, &self.store));
         for shard in self.shards() {
-            sent.extend(self.step_shard(shard.0));
+            // First, so that a crash can fall between a step and its commit.
             self.serve_requests(shard.0);
+            sent.extend(self.step_shard(shard.0));
         }
-        if self.saves && now.is_multiple_of(SECOND) {
-            self.save_all();
+        if self.has_storage && now.is_multiple_of(SECOND) {
+            if self.saves {
+                self.save_all();
+            }
+            let reminder =
+                |holder| Mail { calls_wait: true, ..Mail::default() }.into_parcels(Destination::Shard(holder));
+            sent.extend(self.store.call_holders().into_iter().flat_map(reminder));
         }
         for parcel in sent {
             for _ in 0..usize::from(self.random.f32() >= self.faults) + usize::from(self.random.f32() < self.faults) {
@@ -210,7 +218,7 @@ impl World {
         for shard in Vec::from_iter(permanent.chain(self.store.open_instances())) {
             if !self.hosts.contains_key(&shard) {
                 let (generation, records) = self.store.recover(shard);
-                self.open(shard, generation, Records { version: 0, records }, self.now);
+                self.open(shard, generation, Records { records, ..Records::default() }, self.now);
             }
         }
     }

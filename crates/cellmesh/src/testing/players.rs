@@ -68,6 +68,12 @@ impl World {
         self.clients[client.0].goodbye.get_or_insert(Goodbye::Due { logout: false });
     }
 
+    /// Brings a client back through another gate, as a real one comes back by itself. All that its old gate held is lost.
+    /// The game hears of it as time passes.
+    pub fn resume(&mut self, client: ClientId) {
+        self.clients[client.0].resume(self.now);
+    }
+
     /// Makes a client's gate stop dead, without a word to the game, or go on again.
     pub fn set_stalled(&mut self, client: ClientId, stalled: bool) {
         self.clients[client.0].stalled = stalled;

@@ -1,16 +1,19 @@
 //! The persistence service's rules, in memory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use bytes::Bytes;
 use cellmesh_proto::{
     ShardId,
-    shard::{Address, Claim, Fate, Id, Opening, Part, Record, Records, Residence},
+    shard::{Address, Claim, Fate, Fetched, Id, Opening, Part, Record, Records, Residence},
 };
 
 #[derive(Default)]
 pub(super) struct Store {
     shards: BTreeMap<ShardId, ShardRow>,
     records: BTreeMap<Address, Row>,
+    /// The durable calls, each with its holder.
+    calls: BTreeMap<Id, (ShardId, Bytes)>,
 }
 
 #[derive(Default)]
@@ -32,7 +35,13 @@ impl Store {
     }
 
     pub(super) fn save(&mut self, holder: ShardId, records: Records) {
-        self.shards.entry(holder).or_default().version = records.version;
+        let before = std::mem::replace(&mut self.shards.entry(holder).or_default().version, records.version);
+        for change in records.calls.into_iter().filter(|change| change.version > before) {
+            match change.holder {
+                Some(holder) => self.calls.insert(change.id.unwrap_or_default(), (ShardId(holder), change.data)),
+                None => self.calls.remove(&change.id.unwrap_or_default()),
+            };
+        }
         for record in records.records {
             let (address, needs_no_tombstone) =
                 (record.address.unwrap_or_default(), record.residence() == Residence::Gone && record.hop == 0);
@@ -43,6 +52,21 @@ impl Store {
                 false => {}
             }
         }
+    }
+
+    pub(super) fn fetch_calls(&self, shard: ShardId) -> Fetched {
+        let held = self.calls.values().filter(|(holder, _)| *holder == shard);
+        Fetched { calls: held.map(|(_, data)| data.clone()).collect(), last: None }
+    }
+
+    /// Calls for a space that is not open pass to its heir first.
+    pub(super) fn call_holders(&mut self) -> BTreeSet<ShardId> {
+        for (holder, _) in self.calls.values_mut() {
+            if holder.is_instance() && self.shards.get(holder).is_none_or(|row| row.closed) {
+                *holder = holder.heir(super::BASE_SHARDS);
+            }
+        }
+        self.calls.values().map(|(holder, _)| *holder).collect()
     }
 
     pub(super) fn claim(&mut self, holder: ShardId, claim: Claim) -> bool {
@@ -58,7 +82,8 @@ impl Store {
 
     pub(super) fn load(&self, holder: ShardId, id: Id) -> Records {
         let rows = self.records.range(id.part(Part::Unspecified)..=id.part(Part::Shard)).map(|(_, row)| row);
-        Records { version: 0, records: rows.filter(|row| row.holder == holder).map(|row| row.record.clone()).collect() }
+        let records = rows.filter(|row| row.holder == holder).map(|row| row.record.clone()).collect();
+        Records { records, ..Records::default() }
     }
 
     /// The next generation, and each part that the shard holds of each entity that has a live one there.
@@ -74,7 +99,7 @@ impl Store {
 
     pub(super) fn open(&mut self, Opening { shard, records, .. }: Opening) -> Fate {
         if !self.shards.contains_key(&ShardId(shard)) {
-            self.save(ShardId(shard), Records { version: 0, records });
+            self.save(ShardId(shard), Records { records, ..Records::default() });
         }
         self.fate(ShardId(shard))
     }

@@ -77,11 +77,11 @@ fn an_avatar_that_its_crashed_account_has_forgotten_logs_out_by_itself() {
     let (mut world, ada, avatars) = troupe(0, ["a", "b", "c", "d"]);
     let account = world.shard_of(world[ada].account().base()).unwrap();
     let avatar = avatars.into_iter().find(|avatar| world.shard_of(avatar.base()) != Some(account)).unwrap();
-    world.set_automatic_saves(false);
+    world.set_storage_outage(true);
     give(&mut world, ada, avatar);
     world.crash(account);
     world.log_out(ada);
-    world.set_automatic_saves(true);
+    world.set_storage_outage(false);
     world.run_until(|world| population(world) == 0);
     assert_eq!(heard(avatar.base()), ["Login", "Disconnect", "Logout"]);
 }

@@ -4,6 +4,7 @@
 mod avatars;
 mod calls;
 mod definitions;
+mod durable;
 mod entities;
 mod game;
 mod instances;
@@ -17,8 +18,10 @@ mod properties;
 mod recovery;
 mod replication;
 mod replies;
+mod resume;
 mod sessions;
 mod systems;
 mod ties;
+mod trades;
 mod views;
 mod watching;

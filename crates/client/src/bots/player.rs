@@ -1,19 +1,23 @@
 //! One bot.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
 
-use tokio::time::{self, Instant};
+use futures_util::future::BoxFuture;
+use tokio::{
+    task::JoinSet,
+    time::{self, Instant},
+};
 use tokio_util::sync::CancellationToken;
 
 use super::{
     ledger::{Ledger, Verdict},
     report::Tally,
 };
-use crate::{Client, Error, Event, GateAddress, Login, Part, Replica, Value};
+use crate::{Client, EntityId, Error, Event, GateAddress, Login, Part, Replica, Value};
 
 const ACT_PERIOD: Duration = Duration::from_millis(100);
 /// How long a login may take, and how long a cell may send nothing.
@@ -25,6 +29,9 @@ const LAST_REPLY_TIMEOUT: Duration = Duration::from_secs(10);
 pub trait Script: Send {
     /// Called ten times a second while the bot is in a space.
     fn act(&mut self, replica: &Replica, bot: &mut Bot);
+
+    /// Called ten times a second while the bot is logged in and in no space.
+    fn idle(&mut self, _replica: &Replica, _bot: &mut Bot) {}
 
     /// Called for each event, once its whole frame is in the replica.
     fn observe(&mut self, event: &Event, replica: &Replica, bot: &mut Bot);
@@ -46,11 +53,16 @@ impl Series {
 pub struct Bot {
     tally: Arc<Mutex<Tally>>,
     random: fastrand::Rng,
-    calls: Vec<(&'static str, Value)>,
+    /// Each with whether its reply must keep its place.
+    calls: Vec<(&'static str, Value, bool)>,
+    unordered: BTreeSet<(Part, u64)>,
+    companions: Vec<Box<dyn Script>>,
+    /// It counts among the players, and has not been in a space yet.
+    is_awaited: bool,
     ledgers: BTreeMap<Series, Ledger>,
     answered_at: Instant,
     /// The space, and when its last frame came.
-    framed: Option<(String, Instant)>,
+    framed: Option<(Option<EntityId>, Instant)>,
     /// The base parts that have sent their first frame.
     bases: Vec<Part>,
 }
@@ -58,7 +70,22 @@ pub struct Bot {
 impl Bot {
     /// Makes a call.
     pub fn call(&mut self, name: &'static str, args: Value) {
-        self.calls.push((name, args));
+        self.calls.push((name, args, true));
+    }
+
+    /// Makes a call that the game may answer after later ones.
+    pub fn call_unordered(&mut self, name: &'static str, args: Value) {
+        self.calls.push((name, args, false));
+    }
+
+    /// Opens a further connection, as a guest with no name. It is checked like a bot, and not counted as a player.
+    pub fn connect_companion(&mut self, script: Box<dyn Script>) {
+        self.companions.push(script);
+    }
+
+    /// Adds to a figure that stands in the report beside the engine's own.
+    pub fn score(&mut self, figure: &'static str, amount: u64) {
+        *self.tally().report.scores.entry(figure).or_default() += amount;
     }
 
     /// The next number in one of the script's own series. It must come back, through [`answered`](Self::answered).
@@ -90,11 +117,14 @@ impl Bot {
 
     pub(super) fn new(tally: Arc<Mutex<Tally>>) -> Self {
         let seed = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
-        let (calls, ledgers, framed, bases) = Default::default();
+        let (calls, unordered, companions, ledgers, framed, bases) = Default::default();
         Self {
             tally,
             random: fastrand::Rng::with_seed(seed),
             calls,
+            unordered,
+            companions,
+            is_awaited: true,
             ledgers,
             answered_at: Instant::now(),
             framed,
@@ -115,8 +145,10 @@ impl Bot {
             Ok(client) => client,
             Err(error) => return self.tally().note(error.to_string()),
         };
-        let result = self.play_until(stop, &mut client, &mut *script).await;
+        let mut companions = JoinSet::new();
+        let result = self.play_until((gate, stop), &mut client, &mut *script, &mut companions).await;
         let _ = time::timeout(LAST_REPLY_TIMEOUT, client.log_out()).await;
+        companions.join_all().await;
         let mut tally = self.tally();
         if let Err(error) = result {
             match error {
@@ -131,11 +163,18 @@ impl Bot {
         }
     }
 
+    /// Boxed, since it is what starts it.
+    fn companion(&self, gate: GateAddress, script: Box<dyn Script>, stop: CancellationToken) -> BoxFuture<'static, ()> {
+        let bot = Self { is_awaited: false, ..Self::new(Arc::clone(&self.tally)) };
+        Box::pin(async move { bot.play(&gate, String::new(), script, &stop).await })
+    }
+
     async fn play_until(
         &mut self,
-        stop: &CancellationToken,
+        (gate, stop): (&GateAddress, &CancellationToken),
         client: &mut Client,
         script: &mut dyn Script,
+        companions: &mut JoinSet<()>,
     ) -> Result<(), Error> {
         let (started, mut acts) = (Instant::now(), time::interval(ACT_PERIOD));
         acts.set_missed_tick_behavior(time::MissedTickBehavior::Skip);
@@ -143,20 +182,28 @@ impl Bot {
             tokio::select! {
                 events = client.next() => self.observe(&events?, client.replica(), script),
                 now = acts.tick() => {
-                    if now > self.framed.as_ref().map_or(started, |(_, at)| *at) + SILENCE_MAX {
+                    let heard_at = self.framed.map(|(_, at)| at).or(self.is_awaited.then_some(started));
+                    if heard_at.is_some_and(|at| now > at + SILENCE_MAX) {
                         return Err(Error::Broken(format!("the cell has sent nothing for {SILENCE_MAX:?}")));
-                    } else if client.replica().me().is_none() || client.replica().base().is_none() {
+                    } else if client.replica().base().is_none() {
                         continue;
                     } else if !stop.is_cancelled() {
-                        script.act(client.replica(), self);
+                        let act = if client.replica().me().is_some() { Script::act } else { Script::idle };
+                        act(script, client.replica(), self);
                         self.answered_at = now;
+                    } else if self.is_awaited && now < started + LAST_REPLY_TIMEOUT {
+                        continue;
                     } else if self.is_answered() || now > self.answered_at + LAST_REPLY_TIMEOUT {
                         return Ok(());
                     }
                 }
             }
-            for (name, args) in std::mem::take(&mut self.calls) {
-                let (part, _) = client.call(name, &args).await?;
+            for script in std::mem::take(&mut self.companions) {
+                companions.spawn(self.companion(gate.clone(), script, stop.clone()));
+            }
+            for (name, args, is_ordered) in std::mem::take(&mut self.calls) {
+                let (part, number) = client.call(name, &args).await?;
+                self.unordered.extend((!is_ordered).then_some((part, number)));
                 self.ledgers.entry(Series::Replies(part)).or_default().send();
                 self.tally().report.calls_sent += 1;
             }
@@ -168,16 +215,24 @@ impl Bot {
         for event in events {
             match event {
                 Event::Reply { part, number, .. } => self.answer(Series::Replies(*part), *number),
-                Event::Reset(Part::Cell) if replica.space().is_some() => {
-                    match self.framed.replace((space.to_owned(), now)) {
-                        None => self.tally().report.players_connected += 1,
-                        Some((before, _)) if before == space => self.resynced(&format!("the cell of `{space}`")),
-                        Some(_) => {}
+                Event::Resumed => {
+                    self.tally().report.resumes += 1;
+                    self.bases.clear();
+                    self.framed.iter_mut().for_each(|(space, _)| *space = None);
+                }
+                Event::Reset(Part::Cell) => {
+                    let before = std::mem::replace(&mut self.framed, replica.space_entity().map(|it| (Some(it), now)));
+                    if self.framed.is_some() && std::mem::take(&mut self.is_awaited) {
+                        self.tally().report.players_connected += 1;
+                    } else if before.and_then(|(space, _)| space).is_some_and(|it| Some(it) == replica.space_entity()) {
+                        self.resynced(&format!("the cell of `{space}`"));
                     }
                 }
                 Event::Reset(part) if self.bases.contains(part) => self.resynced("a base shard"),
                 Event::Reset(part @ (Part::Base | Part::Avatar)) => self.bases.push(*part),
-                Event::Frame(Part::Cell) if events.first() != Some(&Event::Reset(Part::Cell)) => {
+                Event::Frame(Part::Cell)
+                    if self.framed.is_some() && events.first() != Some(&Event::Reset(Part::Cell)) =>
+                {
                     let before = self.framed.as_mut().map_or(now, |(_, at)| std::mem::replace(at, now));
                     *self.tally().gaps.entry((now - before).as_millis() as u64).or_default() += 1;
                 }
@@ -196,7 +251,8 @@ impl Bot {
     fn answer(&mut self, series: Series, number: u64) {
         self.answered_at = Instant::now();
         let verdict = self.ledgers.entry(series).or_default().answer(number);
-        if verdict != Verdict::InOrder {
+        let may_be_late = matches!(series, Series::Replies(part) if self.unordered.remove(&(part, number)));
+        if verdict != Verdict::InOrder && !may_be_late {
             let mut tally = self.tally();
             let faults = &mut tally.faults[series.level()];
             *(if verdict == Verdict::Duplicated { &mut faults.duplicated } else { &mut faults.reordered }) += 1;

@@ -28,8 +28,10 @@ pub struct Report {
     pub calls_duplicated: u64,
     /// Calls that were answered after a later one.
     pub calls_reordered: u64,
-    /// Connections that ended before the run did.
+    /// Sessions that ended before the run did.
     pub disconnects: u64,
+    /// Times that a bot went on over a new connection. That is no fault.
+    pub resumes: u64,
     /// Times that a part started a client afresh without a change of space, as it does after a crash.
     pub resyncs: u64,
     /// Things seen that cannot be, by the protocol or by the game's rules.
@@ -38,7 +40,10 @@ pub struct Report {
     pub frame_gap_ms_p99: u64,
     /// The longest such time.
     pub frame_gap_ms_max: u64,
-    /// What the script counted.
+    /// The script's own main figures.
+    #[serde(flatten)]
+    pub scores: BTreeMap<&'static str, u64>,
+    /// What else it counted.
     pub counters: BTreeMap<&'static str, u64>,
     /// The first few things that went wrong, in words.
     pub problems: Vec<String>,

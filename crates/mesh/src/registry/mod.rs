@@ -17,6 +17,7 @@ pub struct Registry(Backend);
 #[derive(Clone, Debug)]
 enum Backend {
     Memory(watch::Sender<Vec<Member>>),
+    Relayed(watch::Sender<Option<Member>>, watch::Receiver<Vec<Member>>),
     #[cfg(feature = "etcd")]
     Etcd(etcd::Settings),
 }
@@ -25,6 +26,11 @@ impl Registry {
     /// A registry for the nodes of this process alone.
     pub fn in_memory() -> Self {
         Self(Backend::Memory(watch::Sender::default()))
+    }
+
+    /// One node's end of a registry that a simulator keeps: it reads the announcement, and writes the members.
+    pub fn relayed(own: watch::Sender<Option<Member>>, members: watch::Receiver<Vec<Member>>) -> Self {
+        Self(Backend::Relayed(own, members))
     }
 
     /// A registry in etcd, under a prefix of the cluster's name.
@@ -43,6 +49,7 @@ impl Registry {
     pub async fn run(self, own: watch::Receiver<Option<Member>>, view: watch::Sender<Arc<View>>) {
         match self.0 {
             Backend::Memory(members) => run_in_memory(members, own, view).await,
+            Backend::Relayed(relay, members) => run_relayed(relay, members, own, view).await,
             #[cfg(feature = "etcd")]
             Backend::Etcd(settings) => etcd::run(settings, own, view).await,
         }
@@ -51,6 +58,25 @@ impl Registry {
 
 fn edit(view: &watch::Sender<Arc<View>>, change: impl FnOnce(&mut View)) {
     view.send_modify(|view| change(Arc::make_mut(view)));
+}
+
+async fn run_relayed(
+    relay: watch::Sender<Option<Member>>,
+    mut members: watch::Receiver<Vec<Member>>,
+    mut own: watch::Receiver<Option<Member>>,
+    view: watch::Sender<Arc<View>>,
+) {
+    edit(&view, |view| view.trust_after(Duration::ZERO));
+    loop {
+        tokio::select! {
+            biased;
+            Ok(()) = members.changed() => edit(&view, |view| view.update(members.borrow_and_update().clone())),
+            changed = own.changed() => match changed {
+                Ok(()) => drop(relay.send_replace(own.borrow_and_update().clone())),
+                Err(_) => return drop(relay.send_replace(None)),
+            },
+        }
+    }
 }
 
 async fn run_in_memory(

@@ -18,7 +18,7 @@ use super::{Span, Trace, zipkin::ZipkinExporter};
 const DEFAULT_RATIO: f64 = 0.01;
 
 /// A service's source of spans. Without an exporter it makes none.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Tracer(Option<Exporting>);
 
 #[derive(Clone, Debug)]

@@ -16,6 +16,8 @@ CREATE TABLE shards (
     -- The last generation that finished its recovery, and so the only one whose checkpoints count.
     settled_generation BIGINT NOT NULL DEFAULT 0,
     saved_version BIGINT NOT NULL DEFAULT 0,
+    -- What that was before the last save, so that one statement can both raise it and return the old one.
+    prior_version BIGINT NOT NULL DEFAULT 0,
     -- Of a space that has closed, in seconds since the Unix epoch. Its row stays for a day, to say so.
     closed_at BIGINT
 );
@@ -35,3 +37,12 @@ CREATE TABLE records (
 );
 
 CREATE INDEX records_by_holder ON records (holder, residence);
+
+-- Durable calls that are under way. Only the shard that holds one acts on it.
+CREATE TABLE calls (
+    id BYTEA PRIMARY KEY,
+    holder BIGINT NOT NULL,
+    data BYTEA NOT NULL
+);
+
+CREATE INDEX calls_by_holder ON calls (holder, id);

@@ -14,6 +14,7 @@ CREATE TABLE shards (
     generation BIGINT NOT NULL DEFAULT 0,
     settled_generation BIGINT NOT NULL DEFAULT 0,
     saved_version BIGINT NOT NULL DEFAULT 0,
+    prior_version BIGINT NOT NULL DEFAULT 0,
     closed_at BIGINT
 );
 
@@ -31,3 +32,11 @@ CREATE TABLE records (
 );
 
 CREATE INDEX records_by_holder ON records (holder, residence);
+
+CREATE TABLE calls (
+    id BLOB PRIMARY KEY,
+    holder BIGINT NOT NULL,
+    data BLOB NOT NULL
+);
+
+CREATE INDEX calls_by_holder ON calls (holder, id);

@@ -1,0 +1,209 @@
+//! Durable calls.
+//!
+//! Each is a row in SQL that names one shard as its holder. Only that shard acts on it: it runs the call, passes it on or
+//! sends it back. What it does to the row is saved together with what the handler did, under the shard's fence. So a
+//! crash keeps both or neither, and the call takes effect once.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use cellmesh_proto::{
+    ShardId,
+    shard::{
+        Address, CallChange, DurableCall, EntityState, Fetch, Fetched, Id, Letter, Note, Part, Purpose, note, request,
+        stored::Body,
+    },
+};
+use prost::Message;
+
+use super::{
+    Shard,
+    calls::{outcome_topic, response_of, result_of},
+    delivery::absence_of,
+    records::{self, Unreadable},
+};
+use crate::{
+    AskId, Caller, Fault, Mailbox, Refusal, data,
+    function::Input,
+    ids::Side,
+    message::{Settled, Topic},
+};
+
+#[derive(Default)]
+pub(super) struct Durable {
+    /// What this shard has done to rows, until no fetch can show them as they were before.
+    changes: BTreeMap<Id, CallChange>,
+    is_fetching: bool,
+    /// Rows may wait that the fetch under way does not show.
+    must_fetch: bool,
+}
+
+impl Durable {
+    pub(super) fn changes(&self) -> impl ExactSizeIterator<Item = &CallChange> {
+        self.changes.values()
+    }
+
+    pub(super) fn restore(&mut self, changes: Vec<CallChange>) {
+        // Copied, so that none keeps a whole snapshot alive.
+        let own = |change: CallChange| CallChange { data: Bytes::copy_from_slice(&change.data), ..change };
+        self.changes = changes.into_iter().map(|change| (change.id.unwrap_or_default(), own(change))).collect();
+    }
+}
+
+/// The part that a row is on its way to. An outcome goes to the sender's base part if there is one, which no logout
+/// puts out of reach.
+fn destination(call: &DurableCall) -> Address {
+    match (&call.response, call.from.unwrap_or_default()) {
+        (None, _) => call.to.unwrap_or_default(),
+        (Some(_), from) if from.id().has_base() => from.id().part(Part::Base),
+        (Some(_), from) => from,
+    }
+}
+
+/// The rows.
+impl Shard {
+    pub(super) fn send_durably(&mut self, id: Id, mut call: DurableCall) {
+        let kind = &self.world.blueprint.kinds[self.world.entities[&id].kind];
+        let layout = kind.layout(if id.has_base() { Side::Base } else { Side::Cell });
+        call.call.iter_mut().for_each(|call| call.wants_reply = layout.handles(outcome_topic(call), &call.name));
+        call.from = Some(self.address(id));
+        if !self.can_exist(destination(&call)) {
+            call.response = Some(response_of(None, Err(Fault::NoSuchEntity.into())));
+        }
+        self.file_at_home(call);
+        self.commit();
+    }
+
+    fn file_at_home(&mut self, call: DurableCall) {
+        let home = self.world.home(destination(&call).id());
+        self.file(call, Some(self.instances.route(home, self.world.base_shards)));
+    }
+
+    /// Gives a row to a shard, or deletes it.
+    pub(super) fn file(&mut self, call: DurableCall, holder: Option<ShardId>) {
+        let (id, data) = (call.id, holder.map(|_| records::encode(Body::Call(call), 0)).unwrap_or_default());
+        let change = CallChange { id, version: self.version, holder: holder.map(|shard| shard.0), data };
+        self.durable.changes.insert(id.unwrap_or_default(), change);
+        self.save_soon();
+    }
+
+    /// Tells the holders of the rows that SQL now has. If that is lost, their hosts find the rows a little later.
+    pub(super) fn announce_filed(&mut self) {
+        if self.durable.is_fetching {
+            return;
+        }
+        let stored = self.durable.changes.extract_if(.., |_, change| change.version <= self.commits.stored_version);
+        for holder in stored.filter_map(|(_, change)| change.holder).map(ShardId) {
+            if holder == self.world.shard {
+                self.durable.must_fetch = true;
+            } else {
+                self.out.mail_for(holder).calls_wait = true;
+            }
+        }
+        if self.durable.must_fetch {
+            self.fetch_calls();
+        }
+    }
+
+    pub(super) fn fetch_calls(&mut self) {
+        self.durable.must_fetch = self.durable.is_fetching;
+        if !self.durable.is_fetching {
+            self.fetch_after(None);
+        }
+    }
+
+    fn fetch_after(&mut self, after: Option<Id>) {
+        self.durable.is_fetching = true;
+        self.out.request(self.world.own_id(), None, &Bytes::new(), request::Body::Fetch(Fetch { after }));
+    }
+
+    pub(super) fn take_fetched(&mut self, Fetched { calls, last }: Fetched) {
+        for data in calls {
+            let call = records::decode(&data).and_then(|stored| match stored.body {
+                Some(Body::Call(call)) => Ok(call),
+                _ => Err(Unreadable::Misplaced),
+            });
+            match call {
+                Ok(call) if self.has_acted_on(&call) => {}
+                Ok(call) => {
+                    let (to, body) = (Some(destination(&call)), Some(note::Body::Durable(call)));
+                    self.take_letter(Letter { to, note: Some(Note { body, ..Note::default() }), ..Letter::default() });
+                }
+                Err(error) => self.out.log(None, &Bytes::new(), format!("a durable call stays in storage: {error}")),
+            }
+        }
+        self.durable.is_fetching = false;
+        if last.is_some() && !self.world.is_backlogged {
+            self.fetch_after(last);
+        }
+    }
+
+    fn has_acted_on(&self, call: &DurableCall) -> bool {
+        self.durable.changes.contains_key(&call.id.unwrap_or_default())
+    }
+}
+
+/// The game's part.
+impl Shard {
+    /// Acts on a row whose destination is here, or does not exist.
+    pub(super) fn take_durable(&mut self, call: DurableCall) {
+        if self.has_acted_on(&call) {
+            return;
+        }
+        if let Some(result) = call.response.clone().and_then(result_of) {
+            return self.take_outcome(call, result);
+        }
+        let result = self.run_durable(&call);
+        if result.is_err() || call.relay.is_some() || call.call.as_ref().is_some_and(|call| call.wants_reply) {
+            self.file_at_home(DurableCall { response: Some(response_of(None, result)), ..call });
+        } else {
+            self.file(call, None);
+        }
+    }
+
+    fn run_durable(&mut self, durable: &DurableCall) -> Result<Bytes, Refusal> {
+        let (to, call, no_trace) = (destination(durable), durable.call.clone().unwrap_or_default(), Bytes::new());
+        if call.purpose() == Purpose::Creation {
+            return self.create_as_ordered(to.id(), &call, &no_trace);
+        }
+        let entity = self.world.resident(to).filter(|entity| entity.is_present()).ok_or(absence_of(to))?;
+        let defers = |function: usize| self.world.blueprint.functions[function].defers();
+        if self.world.layout(entity.kind).handlers(Topic::Call, &call.name).any(|it| defers(it.binding.function)) {
+            let reason = format!("{} was sent durably, but its handler takes a Responder", call.name);
+            self.out.log(Some(to.id()), &no_trace, reason.clone());
+            return Err(Fault::InternalError.because(reason));
+        }
+        self.keep_awake(to.id());
+        let caller = Caller::Entity(Mailbox::of(durable.from.unwrap_or_default()));
+        let input = Input { args: &call.args, caller, asker: None };
+        self.dispatch(to.id(), Topic::Call, &call.name, input, &no_trace).map(Option::unwrap_or_default)
+    }
+
+    fn take_outcome(&mut self, durable: DurableCall, result: Result<Bytes, Refusal>) {
+        let (sender, call, no_trace) = (destination(&durable), durable.call.clone().unwrap_or_default(), Bytes::new());
+        let (topic, is_present) = (outcome_topic(&call), self.world.is_present(sender));
+        let layout = self.world.resident(sender).filter(|_| is_present).map(|entity| self.world.layout(entity.kind));
+        let handlers = layout.map_or(0, |layout| layout.handlers(topic, &call.name).count());
+        if self.residence.shelved.contains_key(&sender) {
+            return;
+        } else if handlers > 0 {
+            let created =
+                || EntityState::decode(call.args.clone()).ok().and_then(|state| state.base).unwrap_or_default();
+            let sent = if topic == Topic::Created { data::encode(&created().name) } else { call.args.clone() };
+            let (id, from) = (AskId(durable.id.unwrap_or_default()), Mailbox::of(durable.to.unwrap_or_default()));
+            let args = data::encode(&Settled::new(id, from, sent, result.clone()));
+            let handled = self.dispatch(sender.id(), topic, &call.name, Input::from_engine(&args), &no_trace);
+            // It may carry goods, so it waits for code that can take it. Of several handlers, one may have done so.
+            let fault = handled.err().and_then(|refusal| refusal.cause());
+            if handlers == 1 && matches!(fault, Some(Fault::InternalError | Fault::BadArguments)) {
+                return;
+            }
+        } else if let (Err(refusal), None) = (&result, durable.relay) {
+            let taker = if is_present { "no handler takes that" } else { "its sender is gone" };
+            self.out.log(Some(sender.id()), &no_trace, format!("{} has come back, and {taker}: {refusal}", call.name));
+        }
+        let from = if is_present { sender } else { self.bouncer() };
+        durable.relay.into_iter().for_each(|asker| self.respond(from, asker, result.clone(), &no_trace));
+        self.file(durable, None);
+    }
+}

@@ -1,0 +1,55 @@
+//! The lobby's part in a match.
+
+use cellmesh::prelude::*;
+
+use crate::hub::{Hub, MatchFinished};
+
+/// The module for the own entity of the template that matches are played in.
+pub fn battlefield(parts: &mut Parts) {
+    parts.cell().with::<Roster>().on(abandon);
+}
+
+/// Who plays a match.
+#[derive(Component, Default)]
+pub struct Roster {
+    /// Those who came as a party are next to each other, and computers are last.
+    #[sync(all_clients)]
+    pub seats: Vec<Seat>,
+    room: u64,
+    is_finished: bool,
+}
+
+/// One who plays.
+#[derive(Data, Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Seat {
+    /// `None` for a computer.
+    pub player: Option<EntityId>,
+    /// What to call it.
+    pub nickname: String,
+}
+
+impl Roster {
+    pub(crate) fn new(room: u64, seats: Vec<Seat>) -> Self {
+        Self { seats, room, is_finished: false }
+    }
+
+    /// A player's index in `seats`.
+    pub fn seat_of(&self, player: EntityId) -> Option<usize> {
+        self.seats.iter().position(|seat| seat.player == Some(player))
+    }
+
+    /// Ends the match, with the indexes of the seats that have won. Each player's [`Record`](crate::Record) gets the
+    /// result once, all return to the hub, and the space closes. Only the first call counts.
+    pub fn finish(&mut self, ctx: &mut Ctx, winners: impl IntoIterator<Item = usize>) {
+        if !std::mem::replace(&mut self.is_finished, true) {
+            let (seats, winners) = (self.seats.clone(), winners.into_iter().map(|seat| seat as u32).collect());
+            ctx.send_durably(EntityId::service::<Hub>().base(), MatchFinished { room: self.room, seats, winners });
+        }
+    }
+}
+
+#[handler]
+fn abandon(_: Destroyed, ctx: &mut Ctx, roster: &mut Roster) {
+    roster.finish(ctx, []);
+}

@@ -1,0 +1,63 @@
+#![doc = include_str!("../../../docs/guide/lobby.md")]
+
+mod battlefield;
+mod hub;
+mod list;
+mod player;
+mod room;
+#[cfg(test)]
+mod tests;
+
+pub use battlefield::{Roster, Seat, battlefield};
+use cellmesh::prelude::*;
+pub use list::{Listing, RoomList};
+pub use player::{LastMatch, Lobby, Record, calls, player};
+pub use room::{Entry, LobbyError, Member, Room};
+
+/// A game's settings for its lobby. Give them to [`Game::resource`].
+#[derive(Data, Clone, Debug)]
+pub struct Rules {
+    template: String,
+    rooms_max: u32,
+    seats_min: u32,
+    seats_max: u32,
+    has_computers: bool,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self::new("battlefield")
+    }
+}
+
+impl Rules {
+    /// Matches are played in instances of this template, by two to four players, in up to 1,000 rooms.
+    pub fn new(template: &str) -> Self {
+        Self { template: template.to_owned(), rooms_max: 1000, seats_min: 2, seats_max: 4, has_computers: false }
+    }
+
+    /// How many rooms there may be, counting parties and matches under way.
+    #[must_use]
+    pub fn rooms_max(self, rooms_max: u32) -> Self {
+        Self { rooms_max, ..self }
+    }
+
+    /// How many players a match has, at least and at most.
+    ///
+    /// # Panics
+    /// Unless `1 <= least <= most`.
+    #[must_use]
+    pub fn seats(self, least: u32, most: u32) -> Self {
+        assert!((1..=most).contains(&least), "a match cannot have from {least} to {most} players");
+        Self { seats_min: least, seats_max: most, ..self }
+    }
+
+    /// Lets a host fill seats with computer players, which the game then plays.
+    #[must_use]
+    pub fn with_computers(self) -> Self {
+        Self { has_computers: true, ..self }
+    }
+}
+
+/// The hub and each player repeat what they believe this often, so that they agree again after a crash of either.
+const REPEAT_PERIOD: Duration = Duration::from_secs(5);

@@ -1,0 +1,226 @@
+//! The lobby's part in a player.
+
+use cellmesh::prelude::*;
+
+use self::calls::*;
+use crate::{
+    LobbyError, REPEAT_PERIOD, Room, Rules,
+    hub::{Hub, LobbyRequest, Wish},
+    list, room,
+};
+
+/// The module for the kind that plays: an account, or an avatar. Its cell part enters each battlefield at the origin.
+pub fn player(parts: &mut Parts) {
+    let base = parts.uses::<Hub>().base().with::<Lobby>().with::<Record>();
+    base.on(log_in).on(log_out).on(repeat).on(take_seat).on(fail_to_enter).on(be_evicted).on(settle);
+    base.on(set_nickname).on(browse).on(create_room).on(join_room).on(form_party).on(join_party).on(quick_match);
+    base.on(leave_room).on(set_ready).on(add_computer).on(remove_computer).on(start_match);
+}
+
+/// Where a player stands in the lobby.
+#[derive(Component, Default)]
+pub struct Lobby {
+    /// Empty until it has one.
+    #[sync(owner)]
+    #[persist]
+    pub nickname: String,
+    /// Its room, if it is in one.
+    #[sync(owner)]
+    pub room: Option<Room>,
+    /// The page of the list that it watches while it is in none.
+    #[sync(owner)]
+    pub page: u32,
+    watched: Option<u32>,
+    /// The battlefield that it has been sent to.
+    entered: Option<SpaceId>,
+}
+
+/// A player's results.
+#[derive(Component, Default)]
+#[non_exhaustive]
+pub struct Record {
+    /// Matches that have ended.
+    #[sync(owner)]
+    #[persist]
+    pub played: u32,
+    /// Those of them that it won.
+    #[sync(owner)]
+    #[persist]
+    pub won: u32,
+    /// The last of them.
+    #[sync(owner)]
+    #[persist]
+    pub last: Option<LastMatch>,
+}
+
+/// How a match has ended for one player.
+#[derive(Data, Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct LastMatch {
+    /// The room's name.
+    pub room: String,
+    /// Whether the player is among the winners.
+    pub won: bool,
+    /// Their nicknames. Empty if all had left.
+    pub winners: Vec<String>,
+}
+
+/// What a client can call. Each is answered with nothing, or refused with a [`LobbyError`].
+#[allow(missing_docs, reason = "the crate's page has a table of them")]
+pub mod calls {
+    macro_rules! calls {
+        ($($name:ident { $($field:ident: $type:ty),* })*) => {$(
+            #[derive(cellmesh::Call)]
+            #[call(exposed)]
+            pub struct $name { $(pub $field: $type),* }
+        )*};
+    }
+
+    calls! {
+        SetNickname { nickname: String }
+        BrowseRooms { page: u32 }
+        CreateRoom { name: String, capacity: u32 }
+        JoinRoom { room: u64 }
+        FormParty {}
+        JoinParty { code: String }
+        QuickMatch { capacity: u32 }
+        LeaveRoom {}
+        SetReady { ready: bool }
+        AddComputer {}
+        RemoveComputer {}
+        StartMatch {}
+    }
+}
+
+#[derive(Call)]
+pub(crate) struct Seated {
+    pub(crate) room: Option<Room>,
+}
+
+#[derive(Call)]
+pub(crate) struct Settle {
+    pub(crate) result: LastMatch,
+}
+
+#[derive(Call)]
+struct RepeatToLobby;
+
+fn hub() -> Mailbox {
+    EntityId::service::<Hub>().base()
+}
+
+fn tell_hub(ctx: &mut Ctx, wish: Wish) {
+    ctx.send(hub(), LobbyRequest { nickname: String::new(), wish });
+}
+
+impl Lobby {
+    fn ask<C: Call<Reply = ()>>(&self, ctx: &mut Ctx, wish: Wish, responder: Responder<C>) -> Result<(), LobbyError> {
+        if self.nickname.is_empty() {
+            return Err(LobbyError::NoNickname);
+        }
+        ctx.ask(hub(), LobbyRequest { nickname: self.nickname.clone(), wish }).answering(responder);
+        Ok(())
+    }
+
+    /// Watching a page again changes nothing, unless the page did not exist yet the last time.
+    fn watch(&mut self, ctx: &mut Ctx) {
+        let page = Some(self.page).filter(|_| self.room.is_none() && !self.nickname.is_empty());
+        let old = std::mem::replace(&mut self.watched, page).filter(|old| Some(*old) != page);
+        old.into_iter().for_each(|old| ctx.unwatch(list::page(old)));
+        page.into_iter().for_each(|page| ctx.watch(list::page(page)));
+    }
+}
+
+/// A name in the client's hello becomes the nickname.
+#[handler]
+fn log_in(login: Login, ctx: &mut Ctx, lobby: &mut Lobby) -> Result<(), LobbyError> {
+    if !login.name.is_empty() {
+        lobby.nickname = room::name(&login.name)?;
+    }
+    tell_hub(ctx, Wish::Greet);
+    ctx.every(REPEAT_PERIOD, RepeatToLobby);
+    Ok(())
+}
+
+#[handler]
+fn log_out(_: Logout, ctx: &mut Ctx) {
+    tell_hub(ctx, Wish::Depart);
+}
+
+#[handler]
+fn repeat(_: RepeatToLobby, ctx: &mut Ctx, lobby: &Lobby) {
+    if !lobby.nickname.is_empty() {
+        tell_hub(ctx, Wish::Greet);
+    }
+}
+
+#[handler]
+fn take_seat(Seated { room }: Seated, ctx: &mut Ctx, lobby: &mut Lobby) {
+    if ctx.account().is_none() {
+        return room.into_iter().for_each(|_| tell_hub(ctx, Wish::Depart));
+    }
+    let battlefield = room.as_ref().and_then(|room| room.battlefield);
+    match (std::mem::replace(&mut lobby.entered, battlefield), battlefield) {
+        (Some(_), None) => ctx.leave_world(),
+        (entered, Some(space)) if entered != battlefield => ctx.enter_space(space, Vec3::default()),
+        _ => {}
+    }
+    lobby.room = room;
+    lobby.watch(ctx);
+}
+
+/// It tries again when the hub next says that the match goes on.
+#[handler]
+fn fail_to_enter(_: TeleportFailed, lobby: &mut Lobby) {
+    lobby.entered = None;
+}
+
+#[handler]
+fn be_evicted(evicted: Evicted, lobby: &mut Lobby) {
+    lobby.entered.take_if(|space| *space == evicted.space);
+}
+
+#[handler]
+fn settle(Settle { result }: Settle, record: &mut Record) {
+    *record = Record { played: record.played + 1, won: record.won + u32::from(result.won), last: Some(result) };
+}
+
+#[handler]
+fn set_nickname(call: SetNickname, ctx: &mut Ctx, lobby: &mut Lobby) -> Result<(), LobbyError> {
+    lobby.room.as_ref().map_or(Ok(()), |_| Err(LobbyError::InARoom))?;
+    lobby.nickname = room::name(&call.nickname)?;
+    lobby.watch(ctx);
+    Ok(())
+}
+
+#[handler]
+fn browse(call: BrowseRooms, ctx: &mut Ctx, lobby: &mut Lobby, #[resource] rules: &Rules) -> Result<(), LobbyError> {
+    lobby.page = Some(call.page)
+        .filter(|page| *page < list::pages_for(rules.rooms_max as usize))
+        .ok_or(LobbyError::NoSuchPage)?;
+    lobby.watch(ctx);
+    Ok(())
+}
+
+/// Handlers that pass a wish on to the hub.
+macro_rules! wishes {
+    ($($handler:ident($call:tt: $type:ty) => $wish:expr;)*) => {$(
+        #[handler]
+        fn $handler($call: $type, ctx: &mut Ctx, lobby: &Lobby, responder: Responder<$type>) -> Result<(), LobbyError> {
+            lobby.ask(ctx, $wish, responder)
+        }
+    )*};
+}
+
+wishes! {
+    create_room(call: CreateRoom) => Wish::Create { name: room::name(&call.name)?, capacity: call.capacity };
+    join_room(call: JoinRoom) => Wish::Join(call.room);
+    form_party(_: FormParty) => Wish::FormParty;
+    join_party(call: JoinParty) => Wish::JoinParty(room::name(&call.code).map_err(|_| LobbyError::NoSuchRoom)?);
+    quick_match(call: QuickMatch) => Wish::QuickMatch(call.capacity);
+    leave_room(_: LeaveRoom) => Wish::Leave;
+    set_ready(call: SetReady) => Wish::Ready(call.ready);
+    add_computer(_: AddComputer) => Wish::AddComputer;
+    remove_computer(_: RemoveComputer) => Wish::RemoveComputer;
+    start_match(_: StartMatch) => Wish::Start;
+}

@@ -1,0 +1,154 @@
+//! A room, and the rules within one.
+
+use cellmesh::prelude::*;
+
+use crate::Rules;
+
+const NAME_CHARS_MAX: usize = 32;
+
+/// A room, as the hub keeps it and each member sees it.
+#[derive(Data, Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Room {
+    /// What it is joined by.
+    pub id: u64,
+    /// Its name in the list, or a party's code.
+    pub name: String,
+    /// How players get in.
+    pub entry: Entry,
+    /// Its seats.
+    pub capacity: u32,
+    /// In the order of joining. The first who is no computer is the host.
+    pub members: List<Member>,
+    /// Set once the match has started.
+    pub battlefield: Option<SpaceId>,
+}
+
+/// How players get into a room.
+#[derive(Data, Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Entry {
+    /// From the list. The host starts the match.
+    #[default]
+    Listed,
+    /// By its code. The host takes all of it to a quick match.
+    Party,
+    /// By asking for a quick match, which starts when the room is full.
+    Quick,
+}
+
+/// One who has a seat.
+#[derive(Data, Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Member {
+    /// `None` for a computer.
+    pub player: Option<EntityId>,
+    /// What to call it.
+    pub nickname: String,
+    /// Whether the match may start.
+    pub ready: bool,
+    /// How many came in together with it, itself included.
+    pub party_size: u32,
+}
+
+/// Why the lobby refuses a call.
+#[derive(Refusal, Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each says it in its reason")]
+pub enum LobbyError {
+    #[refusal("A name is one line of 1 to {NAME_CHARS_MAX} characters.")]
+    BadName,
+    #[refusal("Choose a nickname first.")]
+    NoNickname,
+    #[refusal("A room has that name already.")]
+    RoomNameTaken,
+    #[refusal("There are {most} rooms already, which is the limit.")]
+    TooManyRooms { most: u32 },
+    #[refusal("A room has {least} to {most} seats.")]
+    BadCapacity { least: u32, most: u32 },
+    #[refusal("There is no such room.")]
+    NoSuchRoom,
+    #[refusal("There is no such page.")]
+    NoSuchPage,
+    #[refusal("There are not enough free seats.")]
+    RoomFull,
+    #[refusal("The match has started.")]
+    MatchStarted,
+    #[refusal("Leave your room first.")]
+    InARoom,
+    #[refusal("You are in no room.")]
+    InNoRoom,
+    #[refusal("Only the host can do that.")]
+    NotTheHost,
+    #[refusal("{nickname} is not ready.")]
+    NotReady { nickname: String },
+    #[refusal("A match takes at least {least} players.")]
+    TooFewPlayers { least: u32 },
+    #[refusal("There is no computer player for that.")]
+    NoComputer,
+}
+
+pub(crate) fn name(text: &str) -> Result<String, LobbyError> {
+    let name = text.trim();
+    let is_fit = (1..=NAME_CHARS_MAX).contains(&name.chars().count()) && !name.contains(char::is_control);
+    is_fit.then(|| name.to_owned()).ok_or(LobbyError::BadName)
+}
+
+impl Room {
+    /// The player who starts the match.
+    pub fn host(&self) -> Option<EntityId> {
+        self.players().next()
+    }
+
+    pub(crate) fn players(&self) -> impl Iterator<Item = EntityId> {
+        self.members.iter().filter_map(|member| member.player)
+    }
+
+    pub(crate) fn is_named(&self, entry: Entry, name: &str) -> bool {
+        self.entry == entry && self.name.to_lowercase() == name.trim().to_lowercase()
+    }
+
+    pub(crate) fn check_waiting(&self) -> Result<(), LobbyError> {
+        self.battlefield.map_or(Ok(()), |_| Err(LobbyError::MatchStarted))
+    }
+
+    pub(crate) fn check_seats(&self, count: usize) -> Result<(), LobbyError> {
+        self.check_waiting()?;
+        if self.members.len() + count <= self.capacity as usize { Ok(()) } else { Err(LobbyError::RoomFull) }
+    }
+
+    pub(crate) fn check_host(&self, player: EntityId) -> Result<(), LobbyError> {
+        self.check_waiting()?;
+        if self.host() == Some(player) { Ok(()) } else { Err(LobbyError::NotTheHost) }
+    }
+
+    pub(crate) fn check_start(&self, player: EntityId, rules: &Rules) -> Result<(), LobbyError> {
+        self.check_host(player)?;
+        match self.members.iter().find(|member| !member.ready && member.player != Some(player)) {
+            Some(member) => Err(LobbyError::NotReady { nickname: member.nickname.clone() }),
+            None if self.members.len() < rules.seats_min as usize => {
+                Err(LobbyError::TooFewPlayers { least: rules.seats_min })
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn add_computer(&mut self, rules: &Rules) -> Result<(), LobbyError> {
+        self.check_seats(1)?;
+        let number = self.members.len() - self.players().count() + 1;
+        let computer = Member { player: None, nickname: format!("Computer {number}"), ready: true, party_size: 0 };
+        rules.has_computers.then(|| self.members.push(computer)).ok_or(LobbyError::NoComputer)
+    }
+
+    pub(crate) fn remove_computer(&mut self) -> Result<(), LobbyError> {
+        let last = self.members.iter().enumerate().filter(|(_, member)| member.player.is_none()).last();
+        let index = last.map(|(index, _)| index).ok_or(LobbyError::NoComputer)?;
+        self.members.remove(index);
+        Ok(())
+    }
+
+    pub(crate) fn member_mut(&mut self, player: EntityId) -> Option<&mut Member> {
+        let index = self.members.iter().position(|member| member.player == Some(player))?;
+        self.members.get_mut(index)
+    }
+}

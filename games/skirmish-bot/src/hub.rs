@@ -1,0 +1,51 @@
+//! Between matches: asking for the next, and counting the last.
+
+use cellmesh_client::{Event, Part, Replica, bots::Bot, named};
+
+use crate::commander;
+
+/// Acts after which a host that waits for players takes a computer.
+const PATIENCE: u32 = 30;
+
+#[derive(Default)]
+pub(crate) struct Hub {
+    is_asking: bool,
+    waited: u32,
+    played: u64,
+    /// One bot of each match counts it.
+    has_first_seat: bool,
+}
+
+impl Hub {
+    pub(crate) fn note_seat(&mut self, replica: &Replica) {
+        (self.has_first_seat, self.waited) = (commander(replica, "seat") == Some(0), 0);
+    }
+
+    pub(crate) fn act(&mut self, replica: &Replica, bot: &mut Bot) {
+        let Some(player) = replica.base().filter(|_| !self.is_asking) else { return };
+        let room = player.field("Lobby", "room");
+        self.waited += 1;
+        if room.is_nil() {
+            (self.is_asking, self.waited) = (true, 0);
+            bot.call("QuickMatch", named([("capacity", 4.into())]));
+        } else if self.waited > PATIENCE
+            && room["battlefield"].is_nil()
+            && room["members"][0]["player"] == player.id().into()
+        {
+            self.is_asking = true;
+            bot.call("AddComputer", named([]));
+        }
+    }
+
+    pub(crate) fn observe(&mut self, event: &Event, replica: &Replica, bot: &mut Bot) {
+        match event {
+            Event::Reply { part: Part::Base, .. } => self.is_asking = false,
+            Event::Frame(Part::Base) => {
+                let played = replica.base().and_then(|player| player.field("Record", "played").as_u64()).unwrap_or(0);
+                let results = played.saturating_sub(std::mem::replace(&mut self.played, played));
+                bot.score("matches_finished", if self.has_first_seat { results } else { 0 });
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,255 @@
+//! A match: its sides, their supplies and cores, and its end.
+
+use cellmesh::prelude::*;
+use cellmesh_lobby::{self as lobby, Roster};
+
+use crate::{
+    blocker,
+    body::{self, Body, Crowd},
+    commander::{Commander, Enlist, Resupply},
+    computer, field, fog,
+    unit::{self, Class, Stats, Troop, Unit},
+};
+
+const SUPPLY_AT_START: u32 = 20;
+const SUPPLY_MAX: u32 = 40;
+pub(crate) const UNITS_MAX: usize = 20;
+const CORE_HP: u32 = 1200;
+const CORE_RADIUS: f32 = 1.4;
+/// How long the field stays in view once the match is decided.
+const EPILOGUE: Duration = Duration::from_secs(3);
+
+pub(crate) struct Battlefield;
+
+impl Kind for Battlefield {
+    const NAME: &str = "Battlefield";
+
+    fn define(parts: &mut Parts) {
+        parts.uses::<Unit>().uses::<Core>().add(lobby::battlefield).add(computer::module).add(blocker::module);
+        let cell = parts.cell().with::<Battle>().with::<Depot>();
+        cell.on(set_up).on(enlist).on(supply).on(muster).on(concede).on(lose_core).on(wind_up);
+    }
+}
+
+pub(crate) struct Core;
+
+impl Kind for Core {
+    const NAME: &str = "Core";
+
+    fn define(parts: &mut Parts) {
+        parts.add(body::module).cell().on(shatter);
+    }
+}
+
+#[derive(Component, Default)]
+pub(crate) struct Battle {
+    #[sync(all_clients)]
+    rows: Vec<String>,
+    #[sync(all_clients)]
+    classes: Vec<Stats>,
+    /// By seat.
+    #[sync(all_clients)]
+    pub(crate) sides: Vec<u8>,
+    #[sync(all_clients)]
+    pub(crate) seconds: u32,
+    #[sync(all_clients)]
+    pub(crate) winner: Option<u8>,
+}
+
+/// By seat. It is here, and not with the players, so that it outlasts their logouts.
+#[derive(Component, Default)]
+pub(crate) struct Depot {
+    pub(crate) supplies: Vec<u32>,
+    conceded: Vec<bool>,
+}
+
+#[derive(Refusal)]
+pub(crate) enum BattleError {
+    #[refusal("You have no seat in this match.")]
+    NoSeat,
+    #[refusal("That takes {cost} supply.")]
+    NoSupply { cost: u32 },
+    #[refusal("You have {UNITS_MAX} units already.")]
+    TooManyUnits,
+    #[refusal("There is no room there.")]
+    NoRoom,
+    #[refusal("The match is over.")]
+    MatchOver,
+}
+
+#[derive(Call)]
+#[call(reply = EntityId)]
+pub(crate) struct Muster {
+    pub(crate) class: Class,
+}
+
+#[derive(Call)]
+pub(crate) struct Concede;
+
+#[derive(Call)]
+struct Supply;
+
+#[derive(Call)]
+struct CoreLost {
+    side: u8,
+}
+
+#[derive(Call)]
+struct WindUp;
+
+impl Battle {
+    fn decide(&mut self, ctx: &mut Ctx, loser: u8) {
+        if self.winner.is_none() {
+            self.winner = Some(1 - loser);
+            ctx.after(EPILOGUE, WindUp);
+        }
+    }
+
+    fn allies(&self, side: u8) -> impl Iterator<Item = usize> {
+        (0..self.sides.len()).filter(move |seat| self.sides[*seat] == side)
+    }
+}
+
+impl Depot {
+    pub(crate) fn recruit(
+        &mut self,
+        ctx: &mut Ctx,
+        battle: &Battle,
+        crowd: &mut Crowd,
+        troops: Query<Troop>,
+        (seat, class): (usize, Class),
+    ) -> Result<EntityId, BattleError> {
+        let (cost, side) = (class.stats().cost, battle.sides[seat]);
+        let left = self.supplies[seat].checked_sub(cost).ok_or(BattleError::NoSupply { cost })?;
+        if battle.winner.is_some() {
+            return Err(BattleError::MatchOver);
+        } else if troops.iter().filter(|troop| usize::from(*troop.seat) == seat).count() >= UNITS_MAX {
+            return Err(BattleError::TooManyUnits);
+        }
+        // In front of the core, and two allies each to one side.
+        let flank = battle.allies(side).map(|ally| (seat as f32 - ally as f32) * 3.0).sum();
+        let camp = field::CORES[usize::from(side)] + Vec3::new(if side == 0 { 4.0 } else { -4.0 }, 0.0, flank);
+        let unit = unit::spawn(ctx, crowd, class, (seat as u8, side), camp).ok_or(BattleError::NoRoom)?;
+        self.supplies[seat] = left;
+        Ok(unit)
+    }
+}
+
+pub(crate) fn seat_of_caller(ctx: &Ctx, roster: &Roster) -> Result<usize, BattleError> {
+    ctx.caller().mailbox().and_then(|caller| roster.seat_of(caller.entity())).ok_or(BattleError::NoSeat)
+}
+
+#[handler]
+fn set_up(
+    _: Ready,
+    ctx: &mut Ctx,
+    roster: &Roster,
+    battle: &mut Battle,
+    depot: &mut Depot,
+    #[resource] crowd: &mut Crowd,
+) {
+    let seats = roster.seats.len();
+    let (sides, classes) =
+        ((0..seats).map(|seat| (seat * 2 / seats) as u8).collect(), Class::ALL.map(Class::stats).into());
+    *battle = Battle { rows: field::rows(), classes, sides, seconds: 0, winner: None };
+    *depot = Depot {
+        supplies: (0..seats).map(|seat| SUPPLY_AT_START * income(battle, seat)).collect(),
+        conceded: vec![false; seats],
+    };
+    for (side, position) in (0..).zip(field::CORES) {
+        let body = Body {
+            side: Some(side),
+            radius: CORE_RADIUS,
+            hp: CORE_HP,
+            hp_max: CORE_HP,
+            sight: fog::SIGHT,
+            is_hidden: false,
+        };
+        crowd.put(ctx.spawn::<Core>(position).with(body).id(), position, CORE_RADIUS);
+    }
+    ctx.every(Duration::from_secs(1), Supply);
+}
+
+/// One who stands alone against two gets the supply of two.
+fn income(battle: &Battle, seat: usize) -> u32 {
+    let side = battle.sides[seat];
+    (battle.allies(1 - side).count() / battle.allies(side).count()).max(1) as u32
+}
+
+#[handler]
+fn enlist(entered: EnteredSpace, ctx: &mut Ctx, roster: &Roster, battle: &Battle, depot: &Depot) {
+    if let Some(seat) = roster.seat_of(entered.entity) {
+        ctx.send(entered.entity.cell(), Enlist { side: battle.sides[seat], seat: Some(seat as u8), unit: None });
+        ctx.send(entered.entity.cell(), Resupply { supply: depot.supplies[seat] });
+    }
+}
+
+#[handler]
+fn supply(
+    _: Supply,
+    ctx: &mut Ctx,
+    roster: &Roster,
+    battle: &mut Battle,
+    depot: &mut Depot,
+    present: Query<Commander>,
+) {
+    battle.seconds += u32::from(battle.winner.is_none());
+    for (seat, supply) in depot.supplies.iter_mut().enumerate() {
+        *supply = SUPPLY_MAX.min(*supply + income(battle, seat));
+        if let Some(player) = roster.seats[seat].player.and_then(|player| present.get(player)) {
+            ctx.send(player.id().cell(), Resupply { supply: *supply });
+        }
+    }
+}
+
+#[handler]
+fn muster(
+    Muster { class }: Muster,
+    ctx: &mut Ctx,
+    roster: &Roster,
+    battle: &Battle,
+    depot: &mut Depot,
+    troops: Query<Troop>,
+    #[resource] crowd: &mut Crowd,
+) -> Result<EntityId, BattleError> {
+    let seat = seat_of_caller(ctx, roster)?;
+    let unit = depot.recruit(ctx, battle, crowd, troops, (seat, class))?;
+    ctx.send(ctx.caller().mailbox().unwrap_or_default(), Resupply { supply: depot.supplies[seat] });
+    Ok(unit)
+}
+
+/// A side gives up when all its players have.
+#[handler]
+fn concede(
+    _: Concede,
+    ctx: &mut Ctx,
+    roster: &Roster,
+    battle: &mut Battle,
+    depot: &mut Depot,
+) -> Result<(), BattleError> {
+    let seat = seat_of_caller(ctx, roster)?;
+    depot.conceded[seat] = true;
+    let side = battle.sides[seat];
+    if battle.allies(side).all(|ally| depot.conceded[ally] || roster.seats[ally].player.is_none()) {
+        battle.decide(ctx, side);
+    }
+    Ok(())
+}
+
+/// A core is also destroyed when its space closes.
+#[handler]
+fn shatter(_: Destroyed, ctx: &mut Ctx, body: &Body) {
+    if let (0, Some(side)) = (body.hp, body.side) {
+        ctx.send(ctx.space().cell(), CoreLost { side });
+    }
+}
+
+#[handler]
+fn lose_core(lost: CoreLost, ctx: &mut Ctx, battle: &mut Battle) {
+    battle.decide(ctx, lost.side);
+}
+
+#[handler]
+fn wind_up(_: WindUp, ctx: &mut Ctx, roster: &mut Roster, battle: &Battle) {
+    roster.finish(ctx, battle.winner.into_iter().flat_map(|side| battle.allies(side)));
+}

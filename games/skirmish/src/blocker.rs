@@ -1,0 +1,67 @@
+//! Blockers: bodies that only stand in the way, to watch detours with.
+
+use cellmesh::prelude::*;
+use cellmesh_lobby::Roster;
+
+use crate::{
+    battlefield::{BattleError, seat_of_caller},
+    body::{self, Body, Crowd, Hit},
+};
+
+const RADIUS: f32 = 0.5;
+const BLOCKERS_MAX: usize = 100;
+
+pub(crate) fn module(battlefield: &mut Parts) {
+    battlefield.uses::<Blocker>().cell().on(toggle);
+}
+
+struct Blocker;
+
+impl Kind for Blocker {
+    const NAME: &str = "Blocker";
+
+    fn define(parts: &mut Parts) {
+        parts.add(body::module);
+    }
+}
+
+#[derive(Refusal)]
+enum BlockerError {
+    #[refusal("Blockers are only for a match against the computer.")]
+    NotAlone,
+    #[refusal("There are {BLOCKERS_MAX} blockers already.")]
+    TooManyBlockers,
+}
+
+#[derive(Call)]
+pub(crate) struct ToggleBlocker {
+    pub(crate) at: Vec3,
+}
+
+#[handler]
+fn toggle(
+    ToggleBlocker { at }: ToggleBlocker,
+    ctx: &mut Ctx,
+    roster: &Roster,
+    bodies: Query<Body>,
+    #[resource] crowd: &mut Crowd,
+) -> Result<(), Refusal> {
+    seat_of_caller(ctx, roster)?;
+    let blockers = || bodies.iter().filter(|body| body.side.is_none());
+    if roster.seats.iter().filter(|seat| seat.player.is_some()).count() > 1 {
+        return Err(BlockerError::NotAlone.into());
+    } else if let Some(blocker) = blockers().find(|blocker| blocker.position().distance(at) < RADIUS) {
+        ctx.send(blocker.id().cell(), Hit { damage: 1 });
+    } else if blockers().count() >= BLOCKERS_MAX {
+        return Err(BlockerError::TooManyBlockers.into());
+    } else if crowd.has_room(ctx, at, RADIUS) {
+        crowd.put(
+            ctx.spawn::<Blocker>(at).with(Body { radius: RADIUS, hp: 1, hp_max: 1, ..Body::default() }).id(),
+            at,
+            RADIUS,
+        );
+    } else {
+        return Err(BattleError::NoRoom.into());
+    }
+    Ok(())
+}

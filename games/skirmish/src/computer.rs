@@ -1,0 +1,60 @@
+//! The computer opponent. It spends all that it has, gathers a wave, and sends that at the other core by one of three ways.
+
+use cellmesh::prelude::*;
+use cellmesh_lobby::Roster;
+
+use crate::{
+    battlefield::{Battle, Depot},
+    body::Crowd,
+    field,
+    unit::{self, Class, Command, Troop},
+};
+
+const WAVE_SECONDS: u32 = 20;
+/// How long a wave marches to the middle before it turns to the core.
+const APPROACH_SECONDS: u32 = 7;
+const WAYS: [Vec3; 3] = [Vec3::new(24.0, 0.0, 4.5), Vec3::new(24.0, 0.0, 14.0), Vec3::new(24.0, 0.0, 27.5)];
+
+pub(crate) fn module(battlefield: &mut Parts) {
+    battlefield.cell().on(begin).on(think);
+}
+
+#[derive(Call)]
+struct Think;
+
+#[handler]
+fn begin(_: Ready, ctx: &mut Ctx, roster: &Roster) {
+    if roster.seats.iter().any(|seat| seat.player.is_none()) {
+        ctx.after_then_every(Duration::from_millis(500), Duration::from_secs(1), Think);
+    }
+}
+
+#[handler]
+fn think(
+    _: Think,
+    ctx: &mut Ctx,
+    roster: &Roster,
+    battle: &Battle,
+    depot: &mut Depot,
+    troops: Query<Troop>,
+    #[resource] crowd: &mut Crowd,
+) {
+    for seat in (0..roster.seats.len()).filter(|seat| roster.seats[*seat].player.is_none()) {
+        // It saves up for the dearest class, or it would only ever afford the cheapest.
+        if depot.supplies[seat] >= Class::Knight.stats().cost {
+            let class = Class::ALL[ctx.random_below(Class::ALL.len())];
+            let _ = depot.recruit(ctx, battle, crowd, troops, (seat, class));
+        }
+        let side = usize::from(battle.sides[seat]);
+        let own = troops.iter().filter(|troop| usize::from(*troop.seat) == seat);
+        let (home, away): (Vec<_>, Vec<_>) =
+            own.partition(|troop| troop.position().distance(field::CORES[side]) < 10.0);
+        let (wave, goal) = match battle.seconds % WAVE_SECONDS {
+            _ if battle.seconds < WAVE_SECONDS => continue,
+            0 => (home, WAYS[ctx.random_below(WAYS.len())]),
+            APPROACH_SECONDS => (away, field::CORES[1 - side]),
+            _ => continue,
+        };
+        unit::order(ctx, wave.iter().map(|troop| troop.id()), Command::Advance(goal));
+    }
+}

@@ -1,0 +1,31 @@
+//! Skirmish: a small real-time strategy game, written on Cellmesh's public API alone.
+//!
+//! Two to four players meet in a lobby, and form two sides. Each recruits units and orders them about, and the side that
+//! destroys the other's core wins.
+
+mod battlefield;
+mod blocker;
+mod body;
+mod commander;
+mod computer;
+mod field;
+mod fog;
+mod pilot;
+mod route;
+#[cfg(test)]
+mod tests;
+mod unit;
+
+use cellmesh::prelude::*;
+use cellmesh_lobby::Rules;
+
+const TEMPLATE: &str = "battlefield";
+
+/// The whole game.
+pub fn game() -> Game {
+    // Every player looks on from the origin, and only the fog limits what it sees.
+    let space =
+        Space::new::<battlefield::Battlefield>(TEMPLATE).grid(field::grid()).view_radius(field::WIDTH + field::DEPTH);
+    let game = Game::new::<commander::Player>("skirmish").resource(Rules::new(TEMPLATE).with_computers());
+    game.template(space.visibility(fog::is_visible).never_split())
+}

@@ -1,0 +1,112 @@
+//! Walking. A unit edges past what is in its way, and asks the pathfinding service for a detour when that gets it nowhere.
+
+use cellmesh::prelude::*;
+
+use crate::{
+    body::{Body, Crowd},
+    field,
+    unit::Troop,
+};
+
+/// A waypoint counts as passed, and a step as progress, at this many metres.
+const NEAR: f32 = 0.3;
+const STUCK_AFTER: Duration = Duration::from_millis(600);
+/// A goal that has moved less than this needs no new route.
+const DRIFT_MAX: f32 = 1.0;
+const DETOUR_HORIZON: f32 = 10.0;
+/// In radians from straight ahead. All try the same hand first, so two that meet pass each other.
+const SWERVES: [f32; 5] = [0.0, 0.6, -0.6, 1.2, -1.2];
+
+#[derive(Component, Default)]
+pub(crate) struct Route {
+    /// The next comes first.
+    #[sync(team)]
+    pub(crate) waypoints: List<Vec3>,
+    /// How often it has been stuck.
+    #[sync(team)]
+    pub(crate) detours: u32,
+    goal: Option<Vec3>,
+    search: Option<PathId>,
+    searched_at: Duration,
+    /// How near it has been to the next waypoint, and when.
+    nearest: f32,
+    progress_at: Duration,
+}
+
+impl Route {
+    pub(crate) fn head_for(&mut self, ctx: &mut Ctx, from: Vec3, goal: Vec3, radius: f32) {
+        if !self.is_over() && self.goal.is_some_and(|old| old.distance(goal) < DRIFT_MAX) {
+            return;
+        } else if ctx.can_walk(from, goal) {
+            self.follow(ctx, [goal]);
+        } else if ctx.now() >= self.searched_at + STUCK_AFTER / 2 {
+            (self.search, self.searched_at) =
+                (Some(ctx.find_path(from, goal).radius(radius).or_nearest().smooth().id()), ctx.now());
+        } else {
+            return;
+        }
+        self.goal = Some(goal);
+    }
+
+    /// Whether it has come as near to a goal as it can.
+    pub(crate) fn has_reached(&self, goal: Vec3) -> bool {
+        self.is_over() && self.goal == Some(goal)
+    }
+
+    pub(crate) fn stop(&mut self) {
+        self.waypoints.clear();
+        (self.goal, self.search) = (None, None);
+    }
+
+    fn is_over(&self) -> bool {
+        self.waypoints.is_empty() && self.search.is_none()
+    }
+
+    fn follow(&mut self, ctx: &Ctx, waypoints: impl IntoIterator<Item = Vec3>) {
+        (self.waypoints, self.search) = (waypoints.into_iter().collect(), None);
+        (self.nearest, self.progress_at) = (f32::MAX, ctx.now());
+    }
+}
+
+#[handler]
+pub(crate) fn take_path(path: PathFound, ctx: &Ctx, route: &mut Route) {
+    if route.search != Some(path.id) {
+        return;
+    }
+    // With no answer it tries the straight line, and asks again when it is stuck. The first waypoint is where it stands.
+    let straight = route.goal.filter(|_| path.waypoints.is_empty());
+    route.follow(ctx, path.waypoints.into_iter().skip(1).chain(straight));
+}
+
+#[system]
+pub(crate) fn march(
+    ctx: &mut Ctx,
+    pose: &mut Pose,
+    body: &Body,
+    troop: &Troop,
+    route: &mut Route,
+    #[resource] crowd: &mut Crowd,
+) {
+    let Some((&next, goal)) = route.waypoints.get(0).zip(route.goal) else { return };
+    pose.face(next);
+    let stride = (troop.class.stats().speed * ctx.tick_seconds()).min(pose.position.distance(next));
+    let steps = SWERVES.map(|swerve| field::beside(pose.position, pose.facing + swerve, stride));
+    if let Some(step) = steps.into_iter().find(|step| crowd.has_room(ctx, *step, body.radius)) {
+        pose.position = step;
+        crowd.put(ctx.id(), step, body.radius);
+    }
+
+    let distance = pose.position.distance(next);
+    let is_stuck = route.search.is_none() && ctx.now() >= route.progress_at + STUCK_AFTER;
+    // A goal may be too near to a wall or another body to stand on.
+    if distance < NEAR || is_stuck && route.waypoints.len() == 1 && distance < DRIFT_MAX {
+        route.waypoints.remove(0);
+        (route.nearest, route.progress_at) = (f32::MAX, ctx.now());
+    } else if distance < route.nearest - NEAR {
+        (route.nearest, route.progress_at) = (distance, ctx.now());
+    } else if is_stuck {
+        let others = crowd.around(ctx, pose.position, DETOUR_HORIZON);
+        let search = ctx.find_path(pose.position, goal).radius(body.radius).avoiding(others).or_nearest().smooth();
+        (route.search, route.detours) = (Some(search.id()), route.detours + 1);
+    }
+}

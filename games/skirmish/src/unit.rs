@@ -1,0 +1,181 @@
+//! Units, and how they carry out orders.
+
+use cellmesh::{Other, prelude::*};
+
+use crate::{
+    body::{self, Body, Crowd, Hit},
+    field, fog,
+    pilot::Dismiss,
+    route::{self, Route},
+};
+
+/// An order to move is carried out this near to its goal. From further away the unit keeps trying.
+const ARRIVAL_MAX: f32 = 4.0;
+
+pub(crate) struct Unit;
+
+impl Kind for Unit {
+    const NAME: &str = "Unit";
+
+    fn define(parts: &mut Parts) {
+        let cell = parts.add(body::module).cell().with::<Troop>().with::<Route>();
+        cell.on(obey).on(take_pilot).on(fall).on(route::take_path).system(fight).system(route::march).system(fog::hide);
+    }
+}
+
+#[derive(Data, Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Class {
+    #[default]
+    Soldier,
+    Archer,
+    Knight,
+}
+
+/// Ranges are in metres from edge to edge, and speed in metres a second.
+#[derive(Data, Clone, Copy, Default)]
+pub(crate) struct Stats {
+    pub(crate) class: Class,
+    pub(crate) cost: u32,
+    hp: u32,
+    damage: u32,
+    pause_ms: u32,
+    pub(crate) speed: f32,
+    radius: f32,
+    pub(crate) attack_range: f32,
+    pub(crate) chase_range: f32,
+}
+
+impl Class {
+    pub(crate) const ALL: [Self; 3] = [Self::Soldier, Self::Archer, Self::Knight];
+
+    pub(crate) fn stats(self) -> Stats {
+        let (cost, hp, damage, pause_ms, speed, radius, attack_range, chase_range) = match self {
+            Self::Soldier => (2, 100, 12, 600, 3.6, 0.38, 0.5, 5.0),
+            Self::Archer => (3, 55, 14, 700, 3.2, 0.34, 5.0, 7.0),
+            Self::Knight => (5, 220, 26, 800, 4.4, 0.48, 0.7, 6.0),
+        };
+        Stats { class: self, cost, hp, damage, pause_ms, speed, radius, attack_range, chase_range }
+    }
+}
+
+#[derive(Data, Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Command {
+    /// Stand, but go for any foe that comes within the chase range.
+    #[default]
+    Guard,
+    /// Walk, and fight no one.
+    Move(Vec3),
+    /// Walk, and fight whoever is met.
+    Advance(Vec3),
+    Attack(EntityId),
+}
+
+#[derive(Component, Default)]
+pub(crate) struct Troop {
+    #[sync(all_clients)]
+    pub(crate) class: Class,
+    #[sync(all_clients)]
+    pub(crate) seat: u8,
+    /// Whom it has last struck, and how many blows it has dealt.
+    #[sync(all_clients)]
+    pub(crate) victim: Option<EntityId>,
+    #[sync(all_clients)]
+    strikes: u32,
+    #[sync(team)]
+    pub(crate) command: Command,
+    /// The account whose connection is this unit's own.
+    #[sync(team)]
+    #[public]
+    pub(crate) pilot: Option<EntityId>,
+    ready_at: Duration,
+}
+
+#[derive(Call)]
+pub(crate) struct Obey {
+    pub(crate) command: Command,
+}
+
+#[derive(Call)]
+pub(crate) struct TakePilot {
+    pub(crate) pilot: EntityId,
+}
+
+/// Puts a unit on the free ground nearest to a point, if there is any.
+pub(crate) fn spawn(
+    ctx: &mut Ctx,
+    crowd: &mut Crowd,
+    class: Class,
+    (seat, side): (u8, u8),
+    near: Vec3,
+) -> Option<EntityId> {
+    let Stats { radius, hp, .. } = class.stats();
+    let position = field::spiral(near).find(|point| crowd.has_room(ctx, *point, radius))?;
+    let body = Body { side: Some(side), radius, hp, hp_max: hp, sight: fog::SIGHT, is_hidden: true };
+    let id = ctx.spawn::<Unit>(position).with(body).with(Troop { class, seat, ..Troop::default() }).id();
+    crowd.put(id, position, radius);
+    Some(id)
+}
+
+/// Gives each unit a goal of its own around that of the command.
+pub(crate) fn order(ctx: &mut Ctx, units: impl IntoIterator<Item = EntityId>, command: Command) {
+    for (unit, offset) in units.into_iter().zip(field::spiral(Vec3::default())) {
+        let command = match command {
+            Command::Move(goal) => Command::Move(field::clamp(goal + offset)),
+            Command::Advance(goal) => Command::Advance(field::clamp(goal + offset)),
+            other => other,
+        };
+        ctx.send(unit.cell(), Obey { command });
+    }
+}
+
+#[handler]
+fn obey(Obey { command }: Obey, troop: &mut Troop, route: &mut Route) {
+    if std::mem::replace(&mut troop.command, command) != command {
+        route.stop();
+    }
+}
+
+#[handler]
+fn take_pilot(TakePilot { pilot }: TakePilot, ctx: &mut Ctx, troop: &mut Troop) {
+    let old = troop.pilot.replace(pilot).filter(|old| *old != pilot);
+    old.into_iter().for_each(|old| ctx.send(old.base(), Dismiss));
+}
+
+#[handler]
+fn fall(_: Destroyed, ctx: &mut Ctx, troop: &Troop) {
+    troop.pilot.into_iter().for_each(|pilot| ctx.send(pilot.base(), Dismiss));
+}
+
+#[system]
+fn fight(ctx: &mut Ctx, pose: &mut Pose, body: &Body, troop: &mut Troop, route: &mut Route, others: Query<Body>) {
+    let (stats, here) = (troop.class.stats(), pose.position);
+    let gap = |other: &Other<'_, Body>| other.position().distance(here) - other.radius - body.radius;
+    let is_foe = |other: &Other<'_, Body>| other.side.is_some() && *other.side != body.side && !*other.is_hidden;
+    let nearest = || others.iter().filter(is_foe).min_by(|a, b| gap(a).total_cmp(&gap(b)));
+    let foe = match troop.command {
+        Command::Move(_) => None,
+        Command::Attack(target) => others.get(target).filter(is_foe),
+        Command::Guard | Command::Advance(_) => nearest().filter(|foe| gap(foe) <= stats.chase_range),
+    };
+    match (foe, troop.command) {
+        (Some(foe), _) if gap(&foe) <= stats.attack_range && ctx.has_line_of_sight(here, foe.position()) => {
+            route.stop();
+            pose.face(foe.position());
+            if ctx.now() >= troop.ready_at {
+                ctx.send(foe.id().cell(), Hit { damage: stats.damage });
+                (troop.victim, troop.strikes) = (Some(foe.id()), troop.strikes + 1);
+                troop.ready_at = ctx.now() + Duration::from_millis(stats.pause_ms.into());
+            }
+        }
+        (Some(foe), _) => route.head_for(ctx, here, foe.position(), body.radius),
+        (None, Command::Move(goal) | Command::Advance(goal))
+            if !(route.has_reached(goal) && here.distance(goal) < ARRIVAL_MAX) =>
+        {
+            route.head_for(ctx, here, goal, body.radius);
+        }
+        (None, _) => {
+            troop.command = Command::Guard;
+            route.stop();
+        }
+    }
+}

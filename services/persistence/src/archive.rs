@@ -1,0 +1,195 @@
+//! A whole world in a file. `archive.proto` has the format.
+
+use std::{fmt::Display, path::Path};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use cellmesh_proto::{
+    archive::{Entry, Header, Record, Seal, Shard, entry::Body},
+    shard::{CallChange, Id},
+};
+use futures_util::{SinkExt, TryStreamExt};
+use prost::Message;
+use sha2::{Digest, Sha256};
+use sqlx::AnyConnection;
+use tokio::{
+    fs::{self, File},
+    io::{AsyncReadExt, AsyncWriteExt},
+};
+use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec};
+
+use crate::{
+    calls,
+    database::{Database, Purpose},
+    records,
+};
+
+const MAGIC: &[u8; 15] = b"cellmesh world\n";
+const FORMAT: u32 = 1;
+/// Records that one write takes, at most.
+const BATCH_MAX: usize = 64;
+
+/// What a file holds.
+#[derive(Debug, Default)]
+pub struct Contents {
+    /// The game's name, if one has run.
+    pub game: Option<String>,
+    /// The number of base shards, which the persistence service must be given.
+    pub base_shards: u32,
+    /// Parts of entities, and shards' own states.
+    pub records: u64,
+    /// Durable calls that are under way.
+    pub calls: u64,
+}
+
+fn codec() -> LengthDelimitedCodec {
+    LengthDelimitedCodec::builder().max_frame_length(2 * cellmesh_mesh::MESSAGE_BYTES_MAX).new_codec()
+}
+
+fn digest(hash: &mut Sha256, entry: &[u8]) {
+    hash.update((entry.len() as u32).to_be_bytes());
+    hash.update(entry);
+}
+
+/// Writes what SQL holds at one moment to a new file. The world may be running.
+pub async fn export(database_url: &str, path: &Path) -> Result<Contents> {
+    let database = Database::open(database_url, Purpose::Export).await?;
+    let file = File::create_new(path).await.with_context(|| format!("cannot create {}", path.display()))?;
+    let written = write_world(&database, file).await;
+    if written.is_err() {
+        let _ = fs::remove_file(path).await;
+    }
+    database.pool.close().await;
+    written.with_context(|| format!("cannot export to {}", path.display()))
+}
+
+async fn write_world(database: &Database, mut file: File) -> Result<Contents> {
+    file.write_all(MAGIC).await?;
+    let (mut file, mut hash) = (FramedWrite::new(file, codec()), Sha256::new());
+    let mut put = async |body: Option<Body>| {
+        let body = body.unwrap_or_else(|| Body::Seal(Seal { sha256: hash.clone().finalize().to_vec().into() }));
+        let entry = Entry { body: Some(body) }.encode_to_vec();
+        digest(&mut hash, &entry);
+        file.feed(bytes::Bytes::from(entry)).await
+    };
+    let mut transaction = database.pool.begin().await?;
+    if !database.is_sqlite {
+        sqlx::query("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ").execute(&mut *transaction).await?;
+    }
+    let game: Option<String> = sqlx::query_scalar("SELECT game FROM world").fetch_one(&mut *transaction).await?;
+    let mut contents = Contents { game: game.clone(), base_shards: database.base_shards, ..Contents::default() };
+    put(Some(Body::Header(Header { format: FORMAT, game, base_shards: database.base_shards }))).await?;
+
+    let shards = sqlx::query_as("SELECT id, epoch, generation, saved_version, name, closed_at FROM shards ORDER BY id");
+    for (id, epoch, generation, saved_version, name, closed_at) in shards.fetch_all(&mut *transaction).await? {
+        let [id, epoch, generation, saved_version] = [id, epoch, generation, saved_version].map(i64::cast_unsigned);
+        put(Some(Body::Shard(Shard { id, name, epoch, generation, saved_version, closed_at }))).await?;
+    }
+    let select = "SELECT holder, entity, part, hop, residence, data FROM records ORDER BY holder, entity, part";
+    let mut rows = sqlx::query_as(select).fetch(&mut *transaction);
+    while let Some((holder, entity, part, hop, residence, data)) = rows.try_next().await? {
+        let record = Some(records::record((entity, part, hop, residence, data)));
+        put(Some(Body::Record(Record { holder: i64::cast_unsigned(holder), record }))).await?;
+        contents.records += 1;
+    }
+    drop(rows);
+    let mut rows = sqlx::query_as("SELECT id, holder, data FROM calls ORDER BY id").fetch(&mut *transaction);
+    while let Some::<(Vec<u8>, i64, Vec<u8>)>((id, holder, data)) = rows.try_next().await? {
+        let (id, holder) = (id.try_into().ok().map(Id::from_bytes), Some(holder.cast_unsigned()));
+        put(Some(Body::Call(CallChange { id, version: 0, holder, data: data.into() }))).await?;
+        contents.calls += 1;
+    }
+    put(None).await?;
+    SinkExt::<bytes::Bytes>::flush(&mut file).await?;
+    file.get_ref().sync_all().await?;
+    Ok(contents)
+}
+
+/// Fills a database that holds no world yet, wholly or not at all.
+pub async fn import(database_url: &str, path: &Path) -> Result<Contents> {
+    let cannot = || format!("cannot import {}", path.display());
+    let mut reader = Reader::open(path).await.with_context(cannot)?;
+    let Body::Header(header) = reader.next().await.with_context(cannot)? else {
+        return Err(damaged("no header")).with_context(cannot);
+    };
+    let format = header.format;
+    ensure!(
+        format <= FORMAT,
+        "{} has format {format}, and this version of Cellmesh reads up to {FORMAT}",
+        path.display()
+    );
+    let database = Database::open(database_url, Purpose::Import).await?;
+    let mut transaction = database.pool.begin().await?;
+    let contents = read_world(&mut transaction, header, reader).await.with_context(cannot)?;
+    transaction.commit().await?;
+    database.pool.close().await;
+    Ok(contents)
+}
+
+async fn read_world(transaction: &mut AnyConnection, header: Header, mut reader: Reader) -> Result<Contents> {
+    let Header { game, base_shards, .. } = header;
+    let insert = sqlx::query(
+        "INSERT INTO world (singleton, id, game, base_shards) VALUES (1, $1, $2, $3) ON CONFLICT DO NOTHING",
+    );
+    let insert = insert.bind(cellmesh_mesh::random_id().cast_signed()).bind(game.clone()).bind(i64::from(base_shards));
+    let is_new = insert.execute(&mut *transaction).await?.rows_affected() == 1;
+    ensure!(is_new, "the database holds a world already; import into one that no service has started on");
+
+    let (mut contents, mut holder, mut batch) =
+        (Contents { game, base_shards, ..Contents::default() }, 0u64, Vec::new());
+    loop {
+        let body = reader.next().await?;
+        if batch.len() >= BATCH_MAX || !matches!(&body, Body::Record(record) if record.holder == holder) {
+            records::write(transaction, holder.cast_signed(), std::mem::take(&mut batch)).await?;
+        }
+        match body {
+            Body::Header(_) => return Err(damaged("a second header")),
+            Body::Shard(shard) => insert_shard(transaction, shard).await?,
+            Body::Record(record) => {
+                (holder, contents.records) = (record.holder, contents.records + 1);
+                batch.extend(record.record);
+            }
+            Body::Call(call) => calls::write(transaction, call).await.map(|()| contents.calls += 1)?,
+            Body::Seal(_) => return Ok(contents),
+        }
+    }
+}
+
+async fn insert_shard(transaction: &mut AnyConnection, shard: Shard) -> sqlx::Result<()> {
+    let insert = sqlx::query(
+        "INSERT INTO shards (name, closed_at, id, epoch, generation, saved_version) VALUES ($1, $2, $3, $4, $5, $6)",
+    );
+    let numbers = [shard.id, shard.epoch, shard.generation, shard.saved_version].map(u64::cast_signed);
+    let insert = numbers.into_iter().fold(insert.bind(shard.name).bind(shard.closed_at), |insert, it| insert.bind(it));
+    insert.execute(transaction).await.map(drop)
+}
+
+struct Reader {
+    entries: FramedRead<File, LengthDelimitedCodec>,
+    hash: Sha256,
+}
+
+fn damaged(cause: impl Display) -> anyhow::Error {
+    anyhow!("the file is damaged or cut short: {cause}")
+}
+
+impl Reader {
+    async fn open(path: &Path) -> Result<Self> {
+        let (mut file, mut magic) = (File::open(path).await?, Vec::new());
+        (&mut file).take(MAGIC.len() as u64).read_to_end(&mut magic).await?;
+        if magic != MAGIC {
+            bail!("it is not a file that `cellmesh ctl export` wrote");
+        }
+        Ok(Self { entries: FramedRead::new(file, codec()), hash: Sha256::new() })
+    }
+
+    /// A seal comes only if it fits all before it.
+    async fn next(&mut self) -> Result<Body> {
+        let entry = self.entries.try_next().await.map_err(damaged)?.ok_or_else(|| damaged("it has no end"))?;
+        let body = Entry::decode(&entry[..]).map_err(damaged)?.body.ok_or_else(|| damaged("an entry is empty"))?;
+        if matches!(&body, Body::Seal(seal) if seal.sha256[..] != self.hash.clone().finalize()[..]) {
+            return Err(damaged("its checksum does not fit"));
+        }
+        digest(&mut self.hash, &entry);
+        Ok(body)
+    }
+}
