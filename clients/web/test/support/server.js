@@ -29,13 +29,18 @@ export class Server {
   url;
   #data;
   #run;
+  #game;
+
+  constructor(game = 'realm') {
+    this.#game = game;
+  }
 
   /** A restart keeps the data and the port, because a browser keeps guest tokens by origin. */
   async start() {
     this.#data ??= await mkdtemp(join(tmpdir(), 'cellmesh-web-'));
     const port = this.url ? new URL(this.url).port : '0';
     const webRoot = process.env.CELLMESH_WEB_ROOT ? ['--web-root', process.env.CELLMESH_WEB_ROOT] : [];
-    const run = cellmesh(['dev', '--game', 'realm', '--data', this.#data, '--port', port, ...webRoot]);
+    const run = cellmesh(['dev', '--game', this.#game, '--data', this.#data, '--port', port, ...webRoot]);
     this.#run = run;
     this.url = await until('cellmesh dev to print its URL', () => {
       if (run.exit !== undefined) throw new Error(`cellmesh dev ended with ${run.exit}:\n${run.output}`);

@@ -1,0 +1,31 @@
+import { Closed, Refusal } from '../sdk/index.js';
+import { toast } from './notices.js';
+
+/** @import { Client } from '../sdk/index.js' */
+
+/** @typedef {(name: string, args?: Record<string, unknown>) => Promise<boolean>} Ask */
+
+export const gateUrl = () => `${location.protocol === 'https:' ? 'wss' : 'ws'}://${location.host}/ws`;
+
+/** @param {unknown} error Shown with its reason if it is the game's or the gate's, and thrown again if it is a bug. */
+export function report(error) {
+  if (!(error instanceof Refusal || error instanceof Closed)) throw error;
+  // The page itself closed it, so there is no news in that.
+  if (error.code !== 'closed') toast(error.reason);
+}
+
+/**
+ * Makes a call, shows any refusal, and says whether it was granted.
+ * @param {Client} client
+ * @param {string} name
+ * @param {Record<string, unknown>} [args]
+ */
+export async function ask(client, name, args) {
+  try {
+    await client.call(name, args);
+    return true;
+  } catch (error) {
+    report(error);
+    return false;
+  }
+}

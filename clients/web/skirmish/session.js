@@ -1,0 +1,62 @@
+import { Client, Refusal } from '../sdk/index.js';
+import { Battle } from './battle.js';
+import { ask, gateUrl, report } from './calls.js';
+import { read } from './fields.js';
+import { remember, tokenOf } from './guests.js';
+import { followStatus } from './notices.js';
+import { Pilots } from './pilots.js';
+
+/** One login, from the hub through any number of matches. */
+export class Session {
+  client = new Client();
+  pilots = new Pilots(this.client);
+  /** @type {Battle | undefined} */
+  battle;
+
+  /** @param {string} name */
+  constructor(name) {
+    this.name = name;
+    followStatus(this.client);
+    this.client.on('space', () => this.battle?.forget());
+    this.client.on('close', () => this.pilots.keepOnly(() => false));
+  }
+
+  async start() {
+    await this.client.connect(gateUrl(), { name: this.name, guestToken: tokenOf(this.name) });
+    remember(this.name, this.client.guestToken ?? '');
+  }
+
+  get room() {
+    return read(this.client.account, 'Lobby', 'room');
+  }
+
+  get screen() {
+    if (this.battle) return 'battle';
+    if (this.room === undefined) return 'waiting';
+    return this.room ? 'room' : 'hub';
+  }
+
+  /** A resume empties the view for a moment, so it is the lobby that says when a battle is over. */
+  update() {
+    const { client, room } = this;
+    const arrived = Battle.isInView(client);
+    if (room === null || (room && !room.battlefield) || (arrived && this.battle?.id !== client.space?.entity)) {
+      this.battle = undefined;
+      this.pilots.keepOnly(() => false);
+    }
+    if (room?.battlefield && arrived) this.battle ??= new Battle(client, this.pilots);
+  }
+
+  /** @param {string} name @param {Record<string, unknown>} [args] */
+  ask(name, args) {
+    return ask(this.client, name, args);
+  }
+
+  async playComputer() {
+    if (!(await this.ask('QuickMatch', { capacity: 2 }))) return;
+    await this.client.call('AddComputer').catch((error) => {
+      // Someone who was looking for a match has the other seat.
+      if (!(error instanceof Refusal && error.detail === 'MatchStarted')) report(error);
+    });
+  }
+}

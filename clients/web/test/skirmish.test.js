@@ -1,0 +1,174 @@
+import assert from 'node:assert/strict';
+import { after, before, test } from 'node:test';
+import { launchBrowser, openProfile } from './support/browser.js';
+import { Commander } from './support/commander.js';
+import { FaultyProxy } from './support/proxy.js';
+import { Server } from './support/server.js';
+import { until } from './support/until.js';
+
+const server = new Server('skirmish');
+let browser;
+before(async () => ([browser] = await Promise.all([launchBrowser(), server.start()])));
+after(() => Promise.all([browser?.close(), server.discard()]));
+
+const isNear = (a, b) => Math.hypot(a.x - b.x, a.z - b.z) < 1.5;
+const count = ({ bodies }, wanted) => bodies.filter(({ kind }) => kind === wanted).length;
+
+/** A test with a fresh browser profile, and so fresh accounts, whose pages must throw nothing. */
+function skirmishTest(title, body) {
+  test(title, async (t) => {
+    const errors = [];
+    const profile = await openProfile(browser, errors, {
+      viewport: { width: 900, height: 760 },
+      deviceScaleFactor: 0.5,
+    });
+    try {
+      await body({ t, join: (name, url = server.url) => Commander.join(profile, url, name) });
+      assert.deepEqual(errors, []);
+    } catch (error) {
+      t.diagnostic(`page errors: ${errors.map(({ stack }) => stack).join('\n')}\nserver output: ${server.output}`);
+      throw error;
+    } finally {
+      await profile.close();
+    }
+  });
+}
+
+skirmishTest('two players go from a room through a match to the hub, and their markup stays text', async ({ join }) => {
+  const [name, room] = ['<img src=x onerror=alert(1)>', '<img src=y>"&amp;</b>'];
+  const ann = await join(name);
+  const bob = await join('Bob');
+  const assertNoMarkup = async () => {
+    for (const { page } of [ann, bob]) assert.equal(await page.locator('img').count(), 0);
+  };
+  await ann.submit('#new-name', room);
+  await ann.shows('#room-name', room);
+  await bob.shows('#rooms li > *', room, name, '1/2', 'Join');
+  await bob.submit('#new-name', room.toUpperCase());
+  await bob.shows('#toast', 'A room has that name already.');
+  await assertNoMarkup();
+
+  await bob.click('#rooms button');
+  await ann.shows('#seats b', name, 'Bob');
+  await ann.click('#start');
+  await ann.shows('#toast', 'Bob is not ready.');
+  await bob.click('#ready');
+  await ann.shows('#seats span', 'Host', 'Ready');
+  await ann.click('#start');
+
+  await ann.recruit('13');
+  await bob.shows('.names bdi', name, 'Bob');
+  await bob.recruit('2');
+  await ann.drag({ x: 6.8, z: 12 }, { x: 13, z: 20 });
+  const goal = { x: 14, z: 17 };
+  await ann.clickAt(goal, 'right');
+  const view = await ann.sees('both to arrive', ({ army }) => army.every((unit) => isNear(unit, goal)));
+  assert.equal(count(view, 'Unit'), 2, "the fog hides Bob's archer");
+
+  await bob.surrender();
+  await Promise.all([ann.shows('#outcome-title', 'Victory'), bob.shows('#outcome-title', 'Defeat')]);
+  await ann.shows('#record', '1 played, 1 won');
+  await bob.shows('#last-result', `Defeat in ${room}. ${name} won.`);
+  await assertNoMarkup();
+});
+
+skirmishTest(
+  'against the computer: the debug view, a blocker, and a unit with its own connection',
+  async ({ join }) => {
+    const cleo = await join('Cleo');
+    await cleo.click('#play-computer');
+    const [knight] = (await cleo.recruit('3')).army;
+    await cleo.shows('.names bdi', 'Cleo', 'Computer 1');
+    await cleo.clickAt(knight);
+    await cleo.click('#connect');
+    await cleo.sees('the knight to have its connection', ({ army }) => army[0].piloted);
+
+    const yellowPixels = () =>
+      cleo.page.locator('#field').evaluate((canvas) => {
+        const { data } = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);
+        return data.filter((red, at) => at % 4 === 0 && red > 245 && data[at + 1] > 215 && data[at + 2] < 90).length;
+      });
+    assert.ok((await yellowPixels()) < 20);
+    await cleo.page.keyboard.press('d');
+    await until('the chase range to be drawn', async () => (await yellowPixels()) > 100);
+    const spot = { x: 12, z: 16.5 };
+    await cleo.clickAt(spot);
+    await cleo.sees('the blocker', ({ bodies }) =>
+      bodies.some((body) => body.kind === 'Blocker' && isNear(body, spot)),
+    );
+    await cleo.clickAt({ x: 23.5, z: 9.5 });
+    await cleo.shows('#toast', 'There is no room there.');
+
+    const goal = { x: 16, z: 17 };
+    await cleo.page.keyboard.press('a');
+    await cleo.clickAt(goal);
+    await cleo.sees('the knight to arrive', ({ army }) => isNear(army[0], goal));
+    assert.deepEqual(cleo.orders, [0, 1], "the order went over the knight's socket alone");
+    await cleo.clickAt(spot);
+    await cleo.sees('the blocker to go', (view) => count(view, 'Blocker') === 0);
+  },
+);
+
+skirmishTest('a match outlasts a broken connection and a reload', async ({ t, join }) => {
+  const proxy = await FaultyProxy.before(server, t);
+  const dan = await join('Dan', proxy.url);
+  await dan.click('#play-computer');
+  const start = await dan.recruit('1');
+  await dan.page.keyboard.type('ec');
+  await dan.sees('the soldier to have its connection', ({ army }) => army[0].piloted);
+
+  proxy.sever();
+  await dan.shows('#status', 'Reconnecting…');
+  proxy.mend();
+  await dan.shows('#status');
+  await dan.recruit('2');
+
+  await dan.page.reload();
+  const back = await dan.sees('the army again', ({ army }) => army.length === 2);
+  assert.equal(back.id, start.id);
+  assert.equal(back.army.find(({ id }) => id === start.army[0].id).piloted, false);
+  const goal = { x: 9, z: 20 };
+  await dan.page.keyboard.press('e');
+  await dan.clickAt(goal, 'right');
+  await dan.sees('both to obey', ({ army }) => army.every((unit) => isNear(unit, goal)));
+});
+
+skirmishTest('the list is paged, the host passes on, and a party is one side of a quick match', async ({ join }) => {
+  const eve = await join('Eve');
+  const fay = await join('Fay');
+  await eve.page.evaluate(async () => {
+    const { Client } = await import('/sdk/index.js');
+    for (let number = 1; number <= 11; number++) {
+      const host = new Client();
+      await host.connect(`ws://${location.host}/ws`, { name: 'Host' });
+      await host.call('CreateRoom', { name: `Room ${number}`, capacity: 2 });
+      window.lastHost = host;
+    }
+  });
+  await eve.click('#page-next');
+  await eve.shows('#page', 'Page 2 of 2');
+  await eve.click('#rooms li:has-text("Room 11") button');
+  await eve.shows('#seats b', 'Host', 'Eve');
+  await eve.page.evaluate(() => window.lastHost.call('LeaveRoom'));
+  await eve.shows('#room-actions button', 'Add a computer', 'Start');
+  await eve.click('#leave-room');
+
+  await eve.click('#form-party');
+  await eve.shows('#room-kind', 'Party code');
+  await fay.submit('#party-code', await eve.page.textContent('#room-name'));
+  await eve.shows('#seats b', 'Eve', 'Fay');
+  await eve.click('#party-2v2');
+  await eve.shows('#room-kind', 'Finding players');
+  await eve.click('#add-computer');
+  await eve.shows('#seats b', 'Eve', 'Fay', 'Computer 1');
+  await eve.click('#add-computer');
+  await fay.shows('#names-0 bdi', 'Eve', 'Fay');
+  await eve.recruit('1');
+  const view = await fay.sees("her ally's soldier", (seen) => count(seen, 'Unit') === 1);
+  assert.deepEqual(view.army, []);
+
+  await eve.surrender();
+  await eve.shows('#surrender', 'Leave');
+  await fay.surrender();
+  await eve.shows('#outcome-title', 'Defeat');
+});
