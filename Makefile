@@ -3,10 +3,14 @@
 PROTOX := .tools/bin/protox
 # Maps that others have made are not in the repository; see docs/pathfinding.md.
 MAPS ?= ../shared/maps
+SEEDS ?= 200
+FAULTS ?= 54
+SEED ?= 0
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 WEB := npm --prefix clients/web
 WEB_MODULES := clients/web/node_modules/.package-lock.json
 
-.PHONY: build run test lint cluster-test bench-model bench-move bench-path test-maps release-with-bench test-tools
+.PHONY: build run test lint sim chaos cluster-test bench-model bench-move bench-path test-maps release-with-bench test-tools
 
 build: $(PROTOX)
 	cargo build --release --locked -p cellmesh-cli --features etcd
@@ -26,6 +30,17 @@ lint: $(PROTOX) test-tools $(WEB_MODULES)
 	$(WEB) run lint
 	$(WEB) run typecheck
 	deploy/lint
+
+# The second run plants a bug, and fails unless the simulator finds it.
+sim: release-with-bench test-tools
+	mkdir -p target/reports
+	target/release/cellmesh-bench sim --first $(SEED) --seeds $(SEEDS) >target/reports/sim.json
+	target/release/cellmesh-bench sim --seeds 30 --without-fencing >target/reports/sim-without-fencing.json
+	cat target/reports/sim.json target/reports/sim-without-fencing.json
+
+chaos: release-with-bench test-tools
+	mkdir -p target/reports
+	$(AS_ROOT) target/release/cellmesh-bench chaos --seed $(SEED) --faults $(FAULTS) --reports target/reports
 
 cluster-test: release-with-bench
 	CELLMESH_BIN=$(CURDIR)/target/release/cellmesh CELLMESH_BENCH_BIN=$(CURDIR)/target/release/cellmesh-bench \

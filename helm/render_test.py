@@ -75,6 +75,8 @@ class Defaults(unittest.TestCase):
             self.assertGreater(grace["persistence"], grace[host])
         for store in STORES:
             self.assertGreater(grace[store], grace["persistence"])
+        # Its pause before SIGTERM, its wait for a replacement, and its handover.
+        self.assertGreater(grace["gate"], 3 + 100 + 8)
 
     def test_a_new_image_leaves_the_stores_running(self) -> None:
         old, new = Release(), Release(image={"repository": "cellmesh", "tag": "next"})

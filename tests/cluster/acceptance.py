@@ -1,4 +1,7 @@
-"""Installs the chart, then scales, upgrades and restarts it under 200 players, who must notice nothing."""
+"""Installs the chart, then scales, upgrades and restarts it under 200 players, who must notice nothing.
+
+Last, it kills a game pod under 200 more, who must stay in.
+"""
 
 import argparse
 import json
@@ -86,6 +89,27 @@ def evict(namespace: Namespace, world: World) -> None:
     say("the only game-cell pod was evicted")
 
 
+def restart_gates(namespace: Namespace, pods: Pods) -> None:
+    old = pods.of("demo-gate")
+    namespace.kubectl("rollout", "restart", "deployment/demo-gate")
+    wait_for("the gates to be replaced", lambda: all(pod.gone for pod in old), seconds=180)
+    say("the gates restarted")
+
+
+def kill(namespace: Namespace, pods: Pods, world: World, image: str) -> tuple[Pod, Json]:
+    """Nothing in a container can send SIGKILL to its first process. A second SIGINT ends that as abruptly."""
+    [pod] = world.settle("game-cell", 1)
+    bots.start(namespace, pods, image, "survivors")
+    namespace.kubectl("exec", pod.name, "--", "sh", "-c", "(sleep 1; kill -INT 1; sleep 0.1; kill -INT 1) >&- 2>&- &")
+    world.await_recovery("game-cell")
+    require(pod.restarts == 1, f"{pod.name} did not die just once")
+    bots.play_on(namespace, "survivors")
+    report = bots.stop(namespace, pods, "survivors", after_crash=True)
+    require(report["resyncs"] > 0 and report["resumes"] == 0, f"the bots were not resynced in place: {report}")
+    say(f"a game pod was killed; {report['players_connected']} bots stayed connected")
+    return pod, report
+
+
 def reinstall(namespace: Namespace, pods: Pods, world: World, image: str) -> None:
     before = passwords(namespace, "postgresql")
     old = {name: pods.of(f"demo-{name}")[0] for name in SERVICES + STORES}
@@ -106,9 +130,9 @@ def reinstall(namespace: Namespace, pods: Pods, world: World, image: str) -> Non
     say("uninstalled in order, and reinstalled over the kept volume")
 
 
-def require_clean_exits(pods: Pods) -> None:
+def require_clean_exits(pods: Pods, killed: Pod) -> None:
     ours = {f"{release}-{service}" for release in ("demo", "bench") for service in SERVICES}
-    for pod in pods.all():
+    for pod in (pod for pod in pods.all() if pod is not killed):
         require(pod.restarts == 0, f"{pod.name} restarted")
         if pod.gone and pod.workload in ours:
             require(pod.exit_code == 0, f"{pod.name} exited with {pod.exit_code}")
@@ -120,7 +144,7 @@ def accept(namespace: Namespace, pods: Pods, options: argparse.Namespace, browse
     say("installed")
     namespace.helm("test", "demo", "--logs")
     say("helm test passed")
-    bots.start(namespace, pods, options.image)
+    bots.start(namespace, pods, options.image, "bots")
     say(f"{bots.PLAYERS} bots are playing")
 
     cell_waits = scale_out(namespace, world, "game-cell", 4)
@@ -130,20 +154,24 @@ def accept(namespace: Namespace, pods: Pods, options: argparse.Namespace, browse
     scale_in(namespace, world, "base")
     restart(namespace, pods, world)
     evict(namespace, world)
+    restart_gates(namespace, pods)
     move_benchmark = benchmark.measure_moves(namespace, pods, options.bench_image)
 
-    played = bots.stop(namespace, pods)
+    played = bots.stop(namespace, pods, "bots")
+    require(played["resumes"] >= bots.PLAYERS, f"not every bot went to a new gate: {played}")
     world.refresh()
     say(f"{played['calls_sent']} calls across {world.moves['game-cell']} cell moves: none lost, repeated or reordered")
     traced_services = traces.check(namespace, browser, options.reports / "jaeger.png")
+    killed, survivors = kill(namespace, pods, world, options.image)
     reinstall(namespace, pods, world, options.image)
-    require_clean_exits(pods)
+    require_clean_exits(pods, killed)
     return played | {
         "cells_moved": world.moves["game-cell"],
         "base_shards_moved": world.moves["base"],
         "seconds_to_first_cell": cell_waits,
         "seconds_to_first_base_shard": base_waits,
         "traced_services": traced_services,
+        "after_a_kill": survivors,
         "move_benchmark": move_benchmark,
     }
 

@@ -46,12 +46,12 @@ class Pods:
     def named(self, name: str) -> Pod:
         return wait_for(f"the pod {name}", lambda: next((pod for pod in self.all() if pod.name == name), None))
 
-    def report_of(self, name: str, seconds: float) -> Json:
-        """Waits for a pod to succeed, and returns the JSON object that it printed."""
+    def report_of(self, name: str, seconds: float, exit_code: int = 0) -> Json:
+        """Waits for a pod to end with this code, and returns the JSON object that it printed."""
         pod = self.named(name)
         wait_for(f"{name} to finish", lambda: pod.exit_code is not None, seconds)
         log = self._namespace.log(name)
-        require(pod.exit_code == 0, f"{name} exited with {pod.exit_code}:\n{log[-4000:]}")
+        require(pod.exit_code == exit_code, f"{name} exited with {pod.exit_code}:\n{log[-4000:]}")
         start = f"\n{log}".rfind("\n{")
         require(start >= 0, f"{name} printed no JSON object:\n{log[-4000:]}")
         return json.JSONDecoder().raw_decode(log, start)[0]
@@ -81,6 +81,8 @@ class Pods:
             if container["ready"] and pod.first_ready_at is None:
                 pod.first_ready_at = time.monotonic()
             pod.ready = container["ready"]
+            if container["restartCount"] > pod.restarts:
+                pod.exited_at, pod.exit_code = "", None
             pod.restarts = max(pod.restarts, container["restartCount"])
             if (ended := container["state"].get("terminated")) and pod.exit_code is None:
                 pod.exited_at, pod.exit_code = ended["finishedAt"] or "", ended["exitCode"]

@@ -59,6 +59,15 @@ class World:
         except Failure as failure:
             raise Failure(f"{failure}; the owners are {dict(owners())}") from None
 
+    def await_recovery(self, service: str) -> None:
+        old = {name: shard.generation for name, shard in self.shards.items() if shard.service == service}
+
+        def recovered() -> dict[str, Shard] | None:
+            now = self._read()
+            return now if all(name in now and now[name].generation > old[name] for name in old) else None
+
+        self.shards |= wait_for(f"the shards of {service} to be recovered", recovered)
+
     def seconds_to_first_shard(self, pod: Pod) -> float:
         """From the pod's being ready. A shard may arrive before the kubelet's probe notices, which counts as 0."""
         assert pod.first_ready_at is not None

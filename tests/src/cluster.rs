@@ -12,7 +12,7 @@ use cellmesh_mesh::View;
 use cellmesh_proto::mesh::{Member, Service};
 use serde_json::Value;
 
-use crate::{Etcd, Observer, Postgres, Process, Redis, eventually, free_port, get};
+use crate::{Etcd, Observer, Postgres, Process, Redis, eventually, free_port, get, stores::LOOPBACK};
 
 pub struct Cluster {
     pub etcd: Etcd,
@@ -34,8 +34,13 @@ impl Cluster {
 
     /// The stores, and no service yet.
     pub async fn start(binary: impl Into<PathBuf>, game: &str) -> Self {
+        Self::start_on(LOOPBACK, binary, game).await
+    }
+
+    pub async fn start_on(host: &str, binary: impl Into<PathBuf>, game: &str) -> Self {
+        let [etcd, redis, postgres] = [(); 3].map(|()| free_port());
         let (etcd, redis, postgres) =
-            tokio::join!(Etcd::start(free_port()), Redis::start(free_port()), Postgres::start(free_port()));
+            tokio::join!(Etcd::start_on(host, etcd), Redis::start_on(host, redis), Postgres::start_on(host, postgres));
         let (observer, _) = Observer::start(&etcd.url, "cellmesh", Service::Unspecified).await;
         let env = vec![
             ("CELLMESH_ETCD", etcd.url.clone()),

@@ -14,7 +14,7 @@ use std::time::Duration;
 pub use cluster::{Cluster, Pod};
 pub use observer::Observer;
 pub use players::{Bots, Player};
-pub use process::{Process, Signal, free_port};
+pub use process::{Process, Server, Signal, free_port};
 pub use stores::{Etcd, Postgres, Redis};
 use tokio::time;
 

@@ -1,8 +1,8 @@
-//! Clients of Realm: bots in the background, and one player who does as a test says.
+//! Clients: bots in the background, and one player of Realm who does as a test says.
 
 use cellmesh_client::{
-    Client, Entity, EntityId, Event, GateAddress, Login, Refusal, Replica, Value,
-    bots::{Report, Run},
+    Client, Entity, EntityId, Event, GateAddress, Login, Part, Refusal, Replica, Value,
+    bots::{Report, Run, Script},
     named,
 };
 use tokio::{sync::watch, task::JoinHandle, time};
@@ -19,8 +19,12 @@ pub struct Bots {
 impl Bots {
     /// Returns when all of them play.
     pub async fn start(gate: GateAddress, players: u32) -> Self {
+        Self::with_script(gate, players, cellmesh_realm_bot::script).await
+    }
+
+    pub async fn with_script(gate: GateAddress, players: u32, script: fn() -> Box<dyn Script>) -> Self {
         let (stop, (sender, progress)) = (CancellationToken::new(), watch::channel(Report::default()));
-        let run = Run { gate, players, duration: PATIENCE * 3, script: cellmesh_realm_bot::script };
+        let run = Run { gate, players, duration: PATIENCE * 3, script };
         let run = tokio::spawn(run.play(stop.clone(), move |report| drop(sender.send(report.clone()))));
         let mut bots = Self { stop, progress, run };
         bots.until(|report| report.players_connected == players).await;
@@ -84,6 +88,10 @@ impl Player {
 
     pub async fn ask(&mut self, call: &str, args: Value) -> Result<Value, Refusal> {
         let sent = self.0.call(call, &args).await.unwrap();
+        time::timeout(PATIENCE, self.reply(sent)).await.unwrap_or_else(|_| panic!("{call} is not answered"))
+    }
+
+    pub async fn reply(&mut self, sent: (Part, u64)) -> Result<Value, Refusal> {
         loop {
             for event in self.0.next().await.unwrap() {
                 if let Event::Reply { part, number, outcome } = event

@@ -2,6 +2,7 @@
 
 use std::{
     net::TcpListener,
+    ops::{Deref, DerefMut},
     process::{Child, Command, ExitStatus, Stdio},
     time::Duration,
 };
@@ -16,7 +17,15 @@ pub struct Process {
     name: String,
     child: Child,
     log: NamedTempFile,
-    pub(crate) stop_signal: Signal,
+    stop_signal: Signal,
+}
+
+/// A store's process, which can be started again on the data that it has left.
+pub struct Server {
+    process: Process,
+    command: Command,
+    /// What it logs when it serves.
+    ready: &'static str,
 }
 
 /// For a server that cannot take a port from the system itself.
@@ -56,6 +65,17 @@ impl Process {
         eventually(&format!("{} to exit", self.name), async || self.child.try_wait().unwrap()).await
     }
 
+    /// Ends it at once, as a crash would.
+    pub fn stop(&mut self) {
+        if self.is_running() {
+            self.signal(self.stop_signal);
+            self.signal(Signal::CONT);
+            while self.is_running() {
+                std::thread::sleep(Duration::from_millis(5));
+            }
+        }
+    }
+
     /// Sends SIGTERM, and expects a clean exit.
     pub async fn terminate(&mut self) {
         self.signal(Signal::TERM);
@@ -65,17 +85,44 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        if self.is_running() {
-            self.signal(self.stop_signal);
-            self.signal(Signal::CONT);
-            while self.is_running() {
-                std::thread::sleep(Duration::from_millis(5));
-            }
-        }
+        self.stop();
         if std::thread::panicking() {
             let log = self.log();
             let lines: Vec<_> = log.lines().collect();
             eprintln!("--- {}\n{}", self.name, lines[lines.len().saturating_sub(12)..].join("\n"));
         }
+    }
+}
+
+impl Server {
+    pub(crate) async fn start(name: &str, mut command: Command, ready: &'static str, stop_signal: Signal) -> Self {
+        let mut process = Process::start(name, &mut command);
+        process.stop_signal = stop_signal;
+        process.logs(ready).await;
+        Self { process, command, ready }
+    }
+
+    /// Stops it, and starts it again when `outage` is over.
+    pub async fn restart_after(&mut self, outage: impl Future<Output = ()>) {
+        self.process.stop();
+        outage.await;
+        let mut process = Process::start(&self.process.name, &mut self.command);
+        process.stop_signal = self.process.stop_signal;
+        self.process = process;
+        self.process.logs(self.ready).await;
+    }
+}
+
+impl Deref for Server {
+    type Target = Process;
+
+    fn deref(&self) -> &Process {
+        &self.process
+    }
+}
+
+impl DerefMut for Server {
+    fn deref_mut(&mut self) -> &mut Process {
+        &mut self.process
     }
 }

@@ -9,45 +9,60 @@ use std::{
 
 use tempfile::TempDir;
 
-use crate::{Process, Signal, eventually, free_port, get};
+use crate::{Process, Server, Signal, free_port};
+
+pub(crate) const LOOPBACK: &str = "127.0.0.1";
 
 pub struct Etcd {
     pub url: String,
-    pub process: Process,
+    pub process: Server,
     _data: TempDir,
 }
 
 impl Etcd {
     pub async fn start(port: u16) -> Self {
+        Self::start_on(LOOPBACK, port).await
+    }
+
+    pub(crate) async fn start_on(host: &str, port: u16) -> Self {
         let data = TempDir::new().unwrap();
-        let (url, peer) = (format!("http://127.0.0.1:{port}"), format!("http://127.0.0.1:{}", free_port()));
+        let (url, peer) = (format!("http://{host}:{port}"), format!("http://127.0.0.1:{}", free_port()));
         let mut command = Command::new("etcd");
         command.arg("--data-dir").arg(data.path().join("etcd"));
         command.args(["--listen-client-urls", &url, "--advertise-client-urls", &url, "--listen-peer-urls", &peer]);
         command.args(["--initial-advertise-peer-urls", &peer, "--initial-cluster", &format!("default={peer}")]);
-        let process = Process::start("etcd", command.args(["--heartbeat-interval", "50", "--election-timeout", "250"]));
-        eventually("etcd", async || get(&format!("{url}/health")).await.filter(|(status, _)| *status == 200)).await;
+        command.args(["--heartbeat-interval", "50", "--election-timeout", "250"]);
+        let process = Server::start("etcd", command, "ready to serve client requests", Signal::KILL).await;
         Self { url, process, _data: data }
     }
 }
 
 pub struct Redis {
     pub url: String,
-    pub process: Process,
+    pub process: Server,
 }
 
 impl Redis {
     pub async fn start(port: u16) -> Self {
-        let arguments = ["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", "", "--dbfilename", "none"];
-        let process = Process::start("redis-server", Command::new("redis-server").args(arguments));
-        process.logs("Ready to accept").await;
-        Self { url: format!("redis://127.0.0.1:{port}"), process }
+        Self::start_on(LOOPBACK, port).await
+    }
+
+    pub(crate) async fn start_on(host: &str, port: u16) -> Self {
+        let mut command = Command::new("redis-server");
+        command.args(["--bind", host, "--port", &port.to_string(), "--protected-mode", "no"]);
+        command.args(["--save", "", "--dbfilename", "none"]);
+        let process = Server::start("redis-server", command, "Ready to accept", Signal::KILL).await;
+        Self { url: format!("redis://{host}:{port}"), process }
+    }
+
+    pub fn wipe(&self) {
+        assert_eq!(Command::new("redis-cli").args(["-u", &self.url, "FLUSHALL"]).output().unwrap().stdout, b"OK\n");
     }
 }
 
 pub struct Postgres {
     pub url: String,
-    pub process: Process,
+    pub process: Server,
     _data: TempDir,
 }
 
@@ -77,16 +92,20 @@ impl Postgres {
     }
 
     pub async fn start(port: u16) -> Self {
+        Self::start_on(LOOPBACK, port).await
+    }
+
+    pub(crate) async fn start_on(host: &str, port: u16) -> Self {
         let data = TempDir::new().unwrap();
         let mut initdb = postgres_command("initdb", data.path());
         let mut initdb = Process::start("initdb", initdb.args(["-U", "cellmesh", "-A", "trust", "--no-sync"]));
         assert!(initdb.exited().await.success());
-        let arguments = ["-h", "127.0.0.1", "-p", &port.to_string(), "-k", ""];
-        let mut process = Process::start("postgres", postgres_command("postgres", data.path()).args(arguments));
-        // Unlike SIGKILL, this ends its children too.
-        process.stop_signal = Signal::QUIT;
-        process.logs("ready to accept connections").await;
-        Self { url: Self::url_at(port), process, _data: data }
+        fs::write(data.path().join("data/pg_hba.conf"), "host all all samenet trust\n").unwrap();
+        let mut command = postgres_command("postgres", data.path());
+        command.args(["-h", host, "-p", &port.to_string(), "-k", ""]);
+        // Unlike SIGKILL, SIGQUIT ends its children too.
+        let process = Server::start("postgres", command, "ready to accept connections", Signal::QUIT).await;
+        Self { url: Self::url_at(port).replace(LOOPBACK, host), process, _data: data }
     }
 
     /// Runs a query with `psql`, past the services.

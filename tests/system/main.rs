@@ -1,6 +1,7 @@
 //! The whole system: real processes, on real etcd, Redis and PostgreSQL.
 #![allow(clippy::unwrap_used)]
 
+mod archive;
 mod bots;
 mod dev;
 mod discovery;
@@ -8,6 +9,9 @@ mod gate;
 mod lifecycle;
 mod model;
 mod moves;
+mod outages;
+mod resume;
+mod skirmish;
 mod storage;
 mod telemetry;
 

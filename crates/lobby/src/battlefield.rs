@@ -6,7 +6,7 @@ use crate::hub::{Hub, MatchFinished};
 
 /// The module for the own entity of the template that matches are played in.
 pub fn battlefield(parts: &mut Parts) {
-    parts.cell().with::<Roster>().on(abandon);
+    parts.cell().with::<Roster>().on(vacate).on(abandon);
 }
 
 /// Who plays a match.
@@ -27,6 +27,13 @@ pub struct Seat {
     pub player: Option<EntityId>,
     /// What to call it.
     pub nickname: String,
+    /// Whether its player has left the room, and so will not come back.
+    pub has_left: bool,
+}
+
+#[derive(Call)]
+pub(crate) struct SeatLeft {
+    pub(crate) player: EntityId,
 }
 
 impl Roster {
@@ -47,6 +54,11 @@ impl Roster {
             ctx.send_durably(EntityId::service::<Hub>().base(), MatchFinished { room: self.room, seats, winners });
         }
     }
+}
+
+#[handler]
+fn vacate(SeatLeft { player }: SeatLeft, roster: &mut Roster) {
+    roster.seats.iter_mut().for_each(|seat| seat.has_left |= seat.player == Some(player));
 }
 
 #[handler]

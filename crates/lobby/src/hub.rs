@@ -6,6 +6,7 @@ use cellmesh::prelude::*;
 
 use crate::{
     Entry, LastMatch, LobbyError, Member, REPEAT_PERIOD, Room, Roster, Rules, Seat,
+    battlefield::SeatLeft,
     list::{self, Page, Published},
     player::{Seated, Settle},
 };
@@ -211,8 +212,9 @@ impl Rooms {
 /// Nobody is sent to the battlefield before SQL has the start, so a crash cannot start a room twice.
 fn start(ctx: &mut Ctx, rules: &Rules, room: &mut Room) {
     let mut members = Vec::from_iter(room.members.iter().cloned());
-    members.sort_by_key(|member| Reverse(member.party_size));
-    let seats = members.into_iter().map(|member| Seat { player: member.player, nickname: member.nickname }).collect();
+    members.sort_by_key(|member| (member.player.is_none(), Reverse(member.party_size)));
+    let seat = |Member { player, nickname, .. }| Seat { player, nickname, has_left: false };
+    let seats = members.into_iter().map(seat).collect();
     room.battlefield = Some(ctx.open_space(&rules.template).with(Roster::new(room.id, seats)).id());
     ctx.after_commit(Announce { room: room.id });
 }
@@ -236,7 +238,8 @@ fn serve(
 ) -> Result<(), LobbyError> {
     let player = ctx.caller().mailbox().unwrap_or_default().entity();
     let room = rooms.room_of(player).ok().cloned();
-    let was_playing = room.as_ref().is_some_and(|room| room.battlefield.is_some());
+    let battlefield = room.as_ref().and_then(|room| room.battlefield);
+    let was_playing = battlefield.is_some();
     match wish {
         Wish::Greet => return Ok(ctx.send(player.base(), Seated { room })),
         Wish::Depart if was_playing => return Ok(()),
@@ -248,6 +251,7 @@ fn serve(
     let id = rooms.grant(ctx, rules, Member { player: Some(player), nickname, ready: false, party_size: 1 }, wish)?;
     if leaves {
         ctx.send(player.base(), Seated { room: None });
+        battlefield.into_iter().for_each(|space| _ = ctx.send_durably(space.cell(), SeatLeft { player }));
     }
     match rooms.by_id.get_mut(&id) {
         Some(room) if room.entry == Entry::Quick && room.check_seats(1) == Err(LobbyError::RoomFull) => {

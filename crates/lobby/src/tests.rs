@@ -216,3 +216,15 @@ fn after_the_hub_dies_a_room_is_recovered_or_leaves_the_list_and_its_members() {
     assert_eq!(listed(&world, reader, 0), ["Saved P0 1/2"]);
     assert_eq!([early, late].map(|client| room(&world, client).is_some()), [true, false]);
 }
+
+#[test]
+fn a_computer_that_came_with_a_party_is_still_seated_last() {
+    let (mut world, [a, b, leader]) = hub();
+    [a, b].into_iter().for_each(|client| assert_eq!(refusal(&mut world, client, QuickMatch { capacity: 4 }), None));
+    assert_eq!(refusal(&mut world, leader, FormParty {}), None);
+    assert_eq!(refusal(&mut world, leader, AddComputer {}), None);
+    assert_eq!(refusal(&mut world, leader, QuickMatch { capacity: 4 }), None);
+    let space = world.wait_for(|world| world[leader].space());
+    let seats = world.get::<Roster>(space.entity()).map(|roster| roster.seats).unwrap_or_default();
+    assert_eq!(Vec::from_iter(seats.iter().map(|seat| &*seat.nickname)), ["P2", "P0", "P1", "Computer 1"]);
+}

@@ -105,6 +105,15 @@ impl Battle {
         }
     }
 
+    /// A side gives up when all its players have surrendered or left.
+    fn take_surrenders(&mut self, ctx: &mut Ctx, roster: &Roster, depot: &Depot) {
+        let has_given_up = |side: &u8| {
+            let players = || self.allies(*side).filter(|seat| roster.seats[*seat].player.is_some());
+            players().count() > 0 && players().all(|seat| depot.conceded[seat] || roster.seats[seat].has_left)
+        };
+        (0..2).find(has_given_up).into_iter().for_each(|side| self.decide(ctx, side));
+    }
+
     fn allies(&self, side: u8) -> impl Iterator<Item = usize> {
         (0..self.sides.len()).filter(move |seat| self.sides[*seat] == side)
     }
@@ -193,6 +202,7 @@ fn supply(
     depot: &mut Depot,
     present: Query<Commander>,
 ) {
+    battle.take_surrenders(ctx, roster, depot);
     battle.seconds += u32::from(battle.winner.is_none());
     for (seat, supply) in depot.supplies.iter_mut().enumerate() {
         *supply = SUPPLY_MAX.min(*supply + income(battle, seat));
@@ -218,7 +228,6 @@ fn muster(
     Ok(unit)
 }
 
-/// A side gives up when all its players have.
 #[handler]
 fn concede(
     _: Concede,
@@ -227,12 +236,8 @@ fn concede(
     battle: &mut Battle,
     depot: &mut Depot,
 ) -> Result<(), BattleError> {
-    let seat = seat_of_caller(ctx, roster)?;
-    depot.conceded[seat] = true;
-    let side = battle.sides[seat];
-    if battle.allies(side).all(|ally| depot.conceded[ally] || roster.seats[ally].player.is_none()) {
-        battle.decide(ctx, side);
-    }
+    depot.conceded[seat_of_caller(ctx, roster)?] = true;
+    battle.take_surrenders(ctx, roster, depot);
     Ok(())
 }
 

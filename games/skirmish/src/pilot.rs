@@ -8,11 +8,11 @@ use cellmesh_lobby::{Lobby, LobbyError};
 
 use crate::{
     commander::{Commander, Enlist, OrderError},
-    unit::{TakePilot, Troop},
+    unit::{LosePilot, TakePilot, Troop},
 };
 
 pub(crate) fn module(parts: &mut Parts) {
-    parts.base().with::<Service>().on(volunteer).on(board).on(dismiss).on(fail_to_board);
+    parts.base().with::<Service>().on(volunteer).on(board).on(dismiss).on(fail_to_board).on(bail_out);
     parts.cell().on(give_connection);
 }
 
@@ -106,4 +106,9 @@ fn fail_to_board(reply: Reply<TakePilot>, ctx: &mut Ctx, lobby: &Lobby, service:
     if reply.result.is_err() {
         service.end(ctx, lobby, reply.from);
     }
+}
+
+#[handler]
+fn bail_out(_: Logout, ctx: &mut Ctx, service: &mut Service) {
+    service.unit.take().into_iter().for_each(|unit| ctx.send(unit.cell(), LosePilot));
 }

@@ -73,9 +73,18 @@ pub(crate) fn take_path(path: PathFound, ctx: &Ctx, route: &mut Route) {
     if route.search != Some(path.id) {
         return;
     }
+    let mut waypoints = path.waypoints;
+    // The centre of the goal's tile may lie beyond the goal.
+    if let [.., before, centre, last] = waypoints[..]
+        && route.goal == Some(last)
+        && centre.distance(last) < DRIFT_MAX
+        && ctx.can_walk(before, last)
+    {
+        waypoints.remove(waypoints.len() - 2);
+    }
     // With no answer it tries the straight line, and asks again when it is stuck. The first waypoint is where it stands.
-    let straight = route.goal.filter(|_| path.waypoints.is_empty());
-    route.follow(ctx, path.waypoints.into_iter().skip(1).chain(straight));
+    let straight = route.goal.filter(|_| waypoints.is_empty());
+    route.follow(ctx, waypoints.into_iter().skip(1).chain(straight));
 }
 
 #[system]

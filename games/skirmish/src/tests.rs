@@ -6,7 +6,7 @@ use cellmesh::{
 };
 use cellmesh_lobby::{
     Record,
-    calls::{AddComputer, QuickMatch},
+    calls::{AddComputer, LeaveRoom, QuickMatch},
 };
 
 use crate::{
@@ -154,6 +154,13 @@ fn only_its_owner_gives_a_unit_a_connection_which_orders_that_unit_alone() {
     world.ask(unit.cell(), Hit { damage: 1000 }).unwrap();
     world.run_until(|world| world[link].space().is_none());
     world.call(ada, GiveConnection { unit: other, pilot }).unwrap();
+    let second = world.log_in("second");
+    world.call(second, Volunteer { owner: world[grace].account() }).unwrap();
+    let knight = world.call(grace, Recruit { class: Class::Knight }).unwrap();
+    world.call(grace, GiveConnection { unit: knight, pilot: world[second].account() }).unwrap();
+    world.run_until(|world| world.get::<Troop>(knight).unwrap().pilot.is_some());
+    world.log_out(second);
+    world.run_until(|world| world.get::<Troop>(knight).unwrap().pilot.is_none());
     world.call(grace, Surrender).unwrap();
     world.run_until(|world| world.spaces().is_empty());
     assert_eq!(
@@ -169,4 +176,14 @@ fn the_computer_beats_a_player_who_does_nothing() {
         let result = world.wait_for(|world| world[ada].own::<Record>().last);
         assert_eq!((result.won, result.winners), (false, vec!["Computer 1".to_owned()]));
     }
+}
+
+#[test]
+fn a_side_loses_when_each_of_its_players_has_surrendered_or_left() {
+    let (mut world, [ada, ally, foe, _]) = battle(0);
+    world.call(ada, Surrender).unwrap();
+    world.run(5 * SECOND);
+    assert_eq!(world.spaces().len(), 1);
+    world.call(ally, LeaveRoom {}).unwrap();
+    assert!(world.wait_for(|world| world[foe].own::<Record>().last).won);
 }

@@ -19,7 +19,14 @@ impl Kind for Unit {
 
     fn define(parts: &mut Parts) {
         let cell = parts.add(body::module).cell().with::<Troop>().with::<Route>();
-        cell.on(obey).on(take_pilot).on(fall).on(route::take_path).system(fight).system(route::march).system(fog::hide);
+        cell.on(obey)
+            .on(take_pilot)
+            .on(lose_pilot)
+            .on(fall)
+            .on(route::take_path)
+            .system(fight)
+            .system(route::march)
+            .system(fog::hide);
     }
 }
 
@@ -100,6 +107,9 @@ pub(crate) struct TakePilot {
     pub(crate) pilot: EntityId,
 }
 
+#[derive(Call)]
+pub(crate) struct LosePilot;
+
 /// Puts a unit on the free ground nearest to a point, if there is any.
 pub(crate) fn spawn(
     ctx: &mut Ctx,
@@ -139,6 +149,11 @@ fn obey(Obey { command }: Obey, troop: &mut Troop, route: &mut Route) {
 fn take_pilot(TakePilot { pilot }: TakePilot, ctx: &mut Ctx, troop: &mut Troop) {
     let old = troop.pilot.replace(pilot).filter(|old| *old != pilot);
     old.into_iter().for_each(|old| ctx.send(old.base(), Dismiss));
+}
+
+#[handler]
+fn lose_pilot(_: LosePilot, ctx: &Ctx, troop: &mut Troop) {
+    troop.pilot.take_if(|pilot| ctx.caller().mailbox() == Some(pilot.base()));
 }
 
 #[handler]

@@ -1,9 +1,15 @@
-//! `cellmesh` with the benchmarks' game linked in, and the benchmarks `model`, `moves` and `paths`.
+//! `cellmesh` with the tests' games linked in, the benchmarks `model`, `moves` and `paths`, the simulator `sim`, and
+//! `chaos`.
+#![allow(clippy::unwrap_used, reason = "a harness that cannot go on fails its run")]
 
+mod bazaar;
+mod chaos;
 mod crowd;
+mod marks;
 mod model;
 mod moves;
 mod paths;
+mod sim;
 
 use std::process::ExitCode;
 
@@ -14,9 +20,10 @@ const fn bare(name: &'static str, game: fn() -> cellmesh::Game) -> Bundled {
     Bundled { name, game, page: None, script: None, unit_script: None }
 }
 
-static GAMES: [Bundled; 3] = [
+static GAMES: [Bundled; 4] = [
     Bundled { script: Some(cellmesh_realm_bot::script), ..bare("realm", cellmesh_realm::game) },
     bare("skirmish", cellmesh_skirmish::game),
+    bare("bazaar", bazaar::game),
     bare("crowd", crowd::game),
 ];
 
@@ -24,6 +31,8 @@ fn main() -> anyhow::Result<ExitCode> {
     let report = match std::env::args().nth(1).as_deref() {
         Some("model") => model::run(),
         Some("paths") => paths::run(&paths::Args::parse_from(std::env::args().skip(1)))?,
+        Some("sim") => sim::run(&sim::Args::parse_from(std::env::args().skip(1)))?,
+        Some("chaos") => chaos::run(&chaos::Args::parse_from(std::env::args().skip(1)))?,
         Some("moves") => {
             let args = moves::Args::parse_from(std::env::args().skip(1));
             tokio::runtime::Runtime::new()?.block_on(moves::run(args))?

@@ -61,6 +61,16 @@ fn mail_that_was_under_way_at_a_full_stop_arrives_once_a_week_later() {
 }
 
 #[test]
+fn timers_that_were_pending_at_a_crash_fire_afterwards() {
+    let (mut world, [ada]) = joined(0);
+    world.call(ada, StartBeat {}).unwrap();
+    world.save_all();
+    world.crash(world.shard_of(world[ada].entity().cell()).unwrap());
+    world.run(3 * SECOND + SECOND / 2);
+    assert_eq!(world[ada].own::<Body>().beats.len(), 3);
+}
+
+#[test]
 fn records_that_cannot_be_read_are_refused_with_the_cause() {
     let (mut world, [ada]) = joined(0);
     world.call(ada, set("x")).unwrap();

@@ -1,0 +1,139 @@
+//! The players' own ledger, and its comparison with the rows in SQL. No service takes part.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use cellmesh::testing::replica::decode;
+use cellmesh_client::{EntityId, Value};
+use cellmesh_proto::shard::{EntityState, Residence, Stored, stored::Body};
+use prost::Message;
+use sqlx::{AnyConnection, Connection};
+use tokio::time::Instant;
+
+use super::game::GOLD_AT_START;
+
+#[derive(Default)]
+pub(crate) struct Ledger {
+    pub(crate) merchants: BTreeMap<u64, EntityId>,
+    /// Every offer that was made, by its number.
+    pub(super) deals: Vec<Deal>,
+    pub(crate) resumes: u64,
+    /// Why each ended.
+    pub(crate) sessions_lost: Vec<String>,
+    pub(crate) calls_answered: u64,
+    pub(crate) calls_lost: u64,
+    pub(crate) calls_repeated: u64,
+    pub(crate) disorders: Vec<String>,
+    /// When a part was found to have gone back, and over how long the calls that it forgot had been sent.
+    pub(crate) rollbacks: Vec<(Instant, Duration)>,
+}
+
+pub(super) struct Deal {
+    pub(super) seller: u64,
+    pub(super) buyer: u64,
+    pub(super) gold: u64,
+    pub(super) price: u64,
+    pub(super) is_acknowledged: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Audit {
+    pub(crate) trades_acknowledged: u64,
+    pub(crate) trades_lost: u64,
+    pub(crate) gold_expected: u64,
+    pub(crate) gold_found: u64,
+    pub(crate) problems: Vec<String>,
+}
+
+/// What SQL holds of one merchant.
+#[derive(Default)]
+struct Books {
+    gold: u64,
+    /// How often each trade has paid out.
+    trades: BTreeMap<u64, u64>,
+}
+
+pub(crate) async fn connect(url: &str) -> AnyConnection {
+    sqlx::any::install_default_drivers();
+    AnyConnection::connect(url).await.unwrap()
+}
+
+pub(crate) async fn calls_under_way(sql: &mut AnyConnection) -> i64 {
+    sqlx::query_scalar("SELECT count(*) FROM calls").fetch_one(sql).await.unwrap()
+}
+
+pub(crate) async fn audit(sql: &mut AnyConnection, ledger: &Ledger) -> Audit {
+    let select = sqlx::query_as::<_, (Vec<u8>, Vec<u8>)>("SELECT entity, data FROM records WHERE residence <> $1");
+    let mut books = BTreeMap::<EntityId, Books>::new();
+    for (entity, data) in select.bind(Residence::Gone as i64).fetch_all(sql).await.unwrap() {
+        let Some(state) = state(&data).filter(|state| !state.components.is_empty()) else { continue };
+        let (books, components) =
+            (books.entry(EntityId(entity.try_into().unwrap())).or_default(), decode(&state.components).unwrap());
+        books.gold += ["Purse", "Pocket"].iter().filter_map(|name| components[*name]["gold"].as_u64()).sum::<u64>();
+        let number = |value: &Value| value.as_u64().unwrap();
+        let trades = components["Purse"]["trades"].as_map().into_iter().flatten();
+        books.trades.extend(trades.map(|(trade, times)| (number(trade), number(times))));
+    }
+    compare(ledger, &books)
+}
+
+/// A cell part that is on its way is inside a departure.
+fn state(data: &[u8]) -> Option<EntityState> {
+    match Stored::decode(data).unwrap().body? {
+        Body::Entity(state) => Some(state),
+        Body::Departure(departure) => state(&departure.data),
+        _ => None,
+    }
+}
+
+fn compare(ledger: &Ledger, books: &BTreeMap<EntityId, Books>) -> Audit {
+    let (gold_expected, gold_found) =
+        (GOLD_AT_START * ledger.merchants.len() as u64, books.values().map(|it| it.gold).sum());
+    let mut audit = Audit { gold_expected, gold_found, ..Audit::default() };
+    let books_of = |merchant: u64| books.get(&ledger.merchants[&merchant]);
+    let mut worth =
+        BTreeMap::from_iter(ledger.merchants.keys().map(|merchant| (*merchant, GOLD_AT_START.cast_signed())));
+    for (number, deal) in (0..).zip(&ledger.deals) {
+        let payouts = [deal.seller, deal.buyer]
+            .map(|it| books_of(it).and_then(|it| it.trades.get(&number)).copied().unwrap_or(0));
+        audit.trades_acknowledged += u64::from(deal.is_acknowledged);
+        audit.trades_lost += u64::from(deal.is_acknowledged && payouts.contains(&0));
+        if payouts == [1, 1] {
+            let gain = deal.price.cast_signed() - deal.gold.cast_signed();
+            worth.entry(deal.seller).and_modify(|worth| *worth += gain);
+            worth.entry(deal.buyer).and_modify(|worth| *worth -= gain);
+        } else if payouts != [0, 0] || deal.is_acknowledged {
+            audit.problems.push(format!("gold: trade {number} has paid its two sides {payouts:?} times"));
+        }
+    }
+    for (merchant, expected) in worth {
+        let found = books_of(merchant).map_or(0, |books| books.gold);
+        if found.cast_signed() != expected {
+            audit.problems.push(format!("gold: merchant {merchant} has {found}, and by the ledger {expected}"));
+        }
+    }
+    if gold_found != gold_expected {
+        audit.problems.push(format!("gold: there is {gold_found}, and there was {gold_expected}"));
+    }
+    audit.problems.extend(ledger.disorders.iter().map(|disorder| format!("order: {disorder}")));
+    audit
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_finds_a_trade_that_was_lost_halved_or_doubled_and_gold_that_went_astray() {
+        let merchants = BTreeMap::from([0, 1].map(|number| (number, EntityId([number as u8; 16]))));
+        let deal = Deal { seller: 0, buyer: 1, gold: 10, price: 3, is_acknowledged: true };
+        let ledger = Ledger { merchants, deals: vec![deal], ..Ledger::default() };
+        let check = |sides: [(u64, u64); 2]| {
+            let books = sides.map(|(gold, times)| Books { gold, trades: BTreeMap::from([(0, times)]) });
+            let audit = compare(&ledger, &ledger.merchants.values().copied().zip(books).collect());
+            (audit.trades_lost, audit.problems.len())
+        };
+        let cases =
+            [[(993, 1), (1007, 1)], [(1000, 0); 2], [(993, 1), (997, 0)], [(996, 2), (1007, 1)], [(994, 1), (1006, 1)]];
+        assert_eq!(cases.map(check), [(0, 0), (1, 1), (1, 4), (0, 4), (0, 2)]);
+    }
+}

@@ -1,0 +1,225 @@
+//! Merchants trade gold for gold, and carry it between their two parts. Only a trade changes what a merchant is worth.
+
+use cellmesh::{
+    TradeId,
+    prelude::*,
+    trade::{self, TradeEnded, TradeOffered, Trades},
+};
+
+use crate::marks::{Mark, mark};
+
+pub(crate) const SPACES: [&str; 4] = ["north", "east", "south", "west"];
+pub(super) const GOLD_AT_START: u64 = 1000;
+
+pub(crate) fn game() -> Game {
+    let space = |name| Space::new::<Square>(name).tick_hz(10).view_radius(1.0);
+    let game = Game::new::<Merchant>("bazaar").sleep_after(Duration::from_secs(2));
+    let game = game.template(space("tent").close_when_empty_for(Duration::from_secs(3)));
+    SPACES.into_iter().fold(game, |game, name| game.space(space(name)))
+}
+
+struct Square;
+
+impl Kind for Square {
+    const NAME: &str = "Square";
+
+    fn define(_: &mut Parts) {}
+}
+
+struct Merchant;
+
+impl Kind for Merchant {
+    const NAME: &str = "Merchant";
+
+    fn define(parts: &mut Parts) {
+        let base = parts.add(trade::module).base().with::<Purse>().on(endow).on(log_in).on(count_in_base);
+        base.on(offer)
+            .on(agree)
+            .on(collect)
+            .on(acknowledge)
+            .on(settle_up)
+            .on(fill_pocket)
+            .on(donate)
+            .on(bank)
+            .on(take_back);
+        parts.cell().with::<Pocket>().on(count_in_cell).on(pocket).on(empty_pocket).on(travel).on(stay);
+    }
+}
+
+#[derive(Component, Default)]
+struct Purse {
+    #[persist]
+    gold: u64,
+    /// How often each trade has paid out here, by the number that its bot gave it.
+    #[persist]
+    trades: Map<u64, u32>,
+    #[persist]
+    offers: Vec<TradeId>,
+    #[persist]
+    count: u64,
+}
+
+#[derive(Component, Default)]
+struct Pocket {
+    #[persist]
+    gold: u64,
+    #[persist]
+    count: u64,
+}
+
+#[derive(Data, Clone, Default)]
+struct Goods {
+    number: u64,
+    gold: u64,
+}
+
+#[derive(Refusal)]
+#[refusal("Not enough gold.")]
+struct TooPoor;
+
+macro_rules! calls {
+    ($($(#[$attribute:meta])* $name:ident { $($field:ident: $type:ty),* })*) => {
+        $(#[derive(Call)] $(#[$attribute])* struct $name { $($field: $type),* })*
+    };
+}
+
+calls! {
+    #[call(exposed)] Offer { to: EntityId, number: u64, gold: u64, price: u64 }
+    #[call(exposed)] FillPocket { gold: u64 }
+    #[call(exposed)] EmptyPocket {}
+    /// To one who does not exist, so it comes back.
+    #[call(exposed)] Donate { gold: u64 }
+    /// To a space, or else to a new instance.
+    #[call(exposed)] Travel { space: u32 }
+    /// Withdraws all offers, and commits.
+    #[call(exposed)] SettleUp {}
+    /// Each replies with the number before it.
+    #[call(exposed, reply = u64)] CountInBase { count: u64 }
+    #[call(exposed, reply = u64)] CountInCell { count: u64 }
+    #[call(client)] Traded { number: u64 }
+    Acknowledge { number: u64 }
+    Credit { gold: u64 }
+}
+
+impl Purse {
+    fn take(&mut self, gold: u64) -> Result<u64, TooPoor> {
+        self.gold = self.gold.checked_sub(gold).ok_or(TooPoor)?;
+        Ok(gold)
+    }
+}
+
+fn somewhere(ctx: &mut Ctx) -> Vec3 {
+    Vec3::new(ctx.random(), 0.0, ctx.random()) * 100.0
+}
+
+#[handler]
+fn endow(ready: Ready, purse: &mut Purse) {
+    purse.gold += if ready.first { GOLD_AT_START } else { 0 };
+}
+
+#[handler]
+fn log_in(_: Login, ctx: &mut Ctx) {
+    let (space, position) = (SPACES[ctx.random_below(SPACES.len())], somewhere(ctx));
+    ctx.enter_world(space, position);
+}
+
+#[handler]
+fn offer(
+    Offer { to, number, gold, price }: Offer,
+    ctx: &mut Ctx,
+    trades: &mut Trades,
+    purse: &mut Purse,
+) -> Result<(), Refusal> {
+    let id = trades.offer(ctx, to, &Goods { number, gold: price }, || Ok(Goods { number, gold: purse.take(gold)? }))?;
+    purse.offers.push(id);
+    Ok(())
+}
+
+#[handler]
+fn agree(offered: TradeOffered, ctx: &mut Ctx, trades: &mut Trades, purse: &mut Purse) {
+    if trades.accept(ctx, offered.id, |price: Goods| Ok(purse.take(price.gold).map(|_| price)?)).is_err() {
+        let _ = trades.cancel(ctx, offered.id);
+    }
+}
+
+#[handler]
+fn collect(ended: TradeEnded, ctx: &mut Ctx, trades: &mut Trades, purse: &mut Purse) {
+    let Some(Goods { number, gold }) = trades.collect(ended.id) else { return };
+    purse.gold += gold;
+    purse.offers.retain(|id| *id != ended.id);
+    if ended.refusal.is_none() {
+        *purse.trades.get_or_default(number) += 1;
+        ctx.after_commit(Acknowledge { number });
+    }
+}
+
+#[handler]
+fn acknowledge(Acknowledge { number }: Acknowledge, ctx: &mut Ctx) {
+    ctx.tell(ctx.client(), Traded { number });
+}
+
+#[handler]
+fn settle_up(_: SettleUp, ctx: &mut Ctx, trades: &mut Trades, purse: &Purse) {
+    purse.offers.iter().for_each(|id| _ = trades.cancel(ctx, *id));
+    ctx.commit();
+}
+
+#[handler]
+fn fill_pocket(call: FillPocket, ctx: &mut Ctx, purse: &mut Purse) -> Result<(), TooPoor> {
+    ctx.send_durably(ctx.id().cell(), Credit { gold: purse.take(call.gold)? });
+    Ok(())
+}
+
+#[handler]
+fn donate(call: Donate, ctx: &mut Ctx, purse: &mut Purse) -> Result<(), TooPoor> {
+    ctx.send_durably(EntityId::named::<Square>("nobody").base(), Credit { gold: purse.take(call.gold)? });
+    Ok(())
+}
+
+#[handler]
+fn empty_pocket(_: EmptyPocket, ctx: &mut Ctx, pocket: &mut Pocket) {
+    ctx.send_durably(ctx.id().base(), Credit { gold: std::mem::take(&mut pocket.gold) });
+}
+
+#[handler]
+fn bank(call: Credit, purse: &mut Purse) {
+    purse.gold += call.gold;
+}
+
+#[handler]
+fn pocket(call: Credit, pocket: &mut Pocket) {
+    pocket.gold += call.gold;
+}
+
+#[handler]
+fn take_back(reply: Reply<Credit>, ctx: &Ctx, purse: &mut Purse) {
+    let Err(refusal) = reply.result else { return };
+    purse.gold += reply.call.gold;
+    if refusal.cause() == Some(Fault::NoSuchEntity) {
+        mark(Mark::DurableCallFindsNoReceiver);
+    }
+    if ctx.account().is_none() {
+        mark(Mark::DurableCallReturnsAfterLogout);
+    }
+}
+
+#[handler]
+fn travel(call: Travel, ctx: &mut Ctx) {
+    let space =
+        SPACES.get(call.space as usize).map_or_else(|| ctx.open_space("tent").id(), |name| SpaceId::named(name));
+    let position = somewhere(ctx);
+    ctx.teleport(space, position);
+}
+
+#[handler]
+fn stay(_: TeleportFailed) {}
+
+#[handler]
+fn count_in_base(call: CountInBase, purse: &mut Purse) -> u64 {
+    std::mem::replace(&mut purse.count, call.count)
+}
+
+#[handler]
+fn count_in_cell(call: CountInCell, pocket: &mut Pocket) -> u64 {
+    std::mem::replace(&mut pocket.count, call.count)
+}

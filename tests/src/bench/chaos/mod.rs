@@ -1,0 +1,114 @@
+//! Real processes and real stores under seeded faults, while bots trade gold. An audit of PostgreSQL follows.
+
+mod faults;
+mod hosts;
+
+use std::{
+    os::unix::process::CommandExt,
+    path::PathBuf,
+    process::Command,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use anyhow::{Result, ensure};
+use cellmesh_mesh::lock;
+use cellmesh_tests::{PATIENCE, eventually};
+use clap::Parser;
+use serde_json::{Value, json};
+use tokio::{
+    task::JoinSet,
+    time::{self, Instant},
+};
+use tokio_util::sync::CancellationToken;
+
+use self::faults::Site;
+use crate::bazaar::{self, Habits, Ledger, Trader};
+
+const TRADERS: u64 = 200;
+const TRADING: Habits = Habits { acts: 0.012, counts: 0.0, logs_out: 0.0 };
+/// These make numbered calls twenty times a second, which show how far a crash goes back.
+const WITNESSES: u64 = 8;
+const WITNESSING: Habits = Habits { acts: 0.0, counts: 1.0, logs_out: 0.0 };
+/// Between faults, so that each is measured by itself.
+const CALM: Duration = Duration::from_secs(3);
+
+#[derive(Parser)]
+pub(crate) struct Args {
+    /// How many faults
+    #[arg(long, default_value_t = 54)]
+    faults: usize,
+    /// Decides the faults, and what the bots do
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Where chaos.json and the pods' logs go
+    #[arg(long)]
+    reports: PathBuf,
+}
+
+/// Starts itself again as the first process of new namespaces. So it touches no network of the machine's, and all that it
+/// starts ends with it.
+pub(crate) fn run(args: &Args) -> Result<Value> {
+    if std::process::id() != 1 {
+        ensure!(rustix::process::geteuid().is_root(), "the chaos run makes network namespaces, which takes root");
+        let mut unshare = Command::new("unshare");
+        unshare.args(["--net", "--pid", "--mount-proc", "--fork", "--kill-child"]).arg(std::env::current_exe()?);
+        return Err(unshare.args(std::env::args_os().skip(1)).exec().into());
+    }
+    let (path, logs) = (args.reports.join("chaos.json"), args.reports.join("chaos-logs"));
+    let _ = (std::fs::remove_file(&path), std::fs::remove_dir_all(&logs));
+    std::fs::create_dir_all(&logs)?;
+    let report = tokio::runtime::Runtime::new()?.block_on(play(args, logs));
+    std::fs::write(path, format!("{report:#}\n"))?;
+    ensure!(report["problems"] == json!([]) && report["trades_acknowledged"] != 0, "the audit has failed: {report:#}");
+    Ok(report)
+}
+
+async fn play(args: &Args, logs: PathBuf) -> Value {
+    let mut site = Site::start(logs).await;
+    let (ledger, stop, mut players) = (Arc::<Mutex<Ledger>>::default(), CancellationToken::new(), JoinSet::new());
+    for number in 0..TRADERS + WITNESSES {
+        let trader = Trader::new(number, args.seed, if number < TRADERS { TRADING } else { WITNESSING }, &ledger);
+        players.spawn(trader.run(site.gates(), stop.clone()));
+    }
+    eventually("all to log in", async || (lock(&ledger).merchants.len() == players.len()).then_some(())).await;
+    time::sleep(CALM).await;
+
+    let (mut random, mut rows) = (fastrand::Rng::with_seed(args.seed), Vec::new());
+    for fault in faults::deal(args.faults, &mut random) {
+        let began = Instant::now();
+        let recovery = site.suffer(fault, &mut random).await;
+        time::sleep(CALM).await;
+        let rollback = lock(&ledger).rollbacks.iter().filter(|(at, _)| *at >= began).map(|(_, by)| *by).max();
+        let [recovery, rollback] = [recovery, rollback].map(|time| time.map(|time| time.as_millis() as u64));
+        let row = json!({ "fault": format!("{fault:?}"), "recovery_ms": recovery, "rollback_ms": rollback });
+        eprintln!("{:3}/{}  {:4.1} s  {row}", rows.len() + 1, args.faults, began.elapsed().as_secs_f32());
+        rows.push(row);
+    }
+
+    stop.cancel();
+    time::timeout(PATIENCE, players.join_all()).await.expect("the bots settle up");
+    let mut sql = bazaar::connect(&site.cluster.postgres.url).await;
+    eventually("the last durable calls", async || (bazaar::calls_under_way(&mut sql).await == 0).then_some(())).await;
+    // No pod gets to save anything more.
+    site.kill_all();
+    let ledger = std::mem::take(&mut *lock(&ledger));
+    let audit = bazaar::audit(&mut sql, &ledger).await;
+    let of_kills =
+        |key: &str| rows.iter().filter(|row| !row["recovery_ms"].is_null()).filter_map(|row| row[key].as_u64()).max();
+    json!({
+        "seed": args.seed,
+        "players": TRADERS + WITNESSES,
+        "faults": rows.len(),
+        "trades_acknowledged": audit.trades_acknowledged,
+        "trades_lost": audit.trades_lost,
+        "gold_expected": audit.gold_expected,
+        "gold_found": audit.gold_found,
+        "players_lost": ledger.sessions_lost.len(),
+        "resumes": ledger.resumes,
+        "recovery_ms_max": of_kills("recovery_ms"),
+        "rollback_ms_max": of_kills("rollback_ms").unwrap_or(0),
+        "problems": Vec::from_iter(audit.problems.iter().chain(&ledger.sessions_lost).take(20)),
+        "rows": rows,
+    })
+}

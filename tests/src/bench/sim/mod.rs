@@ -1,0 +1,109 @@
+//! A deterministic simulator of a whole cluster.
+//!
+//! The gates, hosts, persistence service and clients are the production code, each on a runtime of its own with a paused
+//! clock. SQLite and Redis are real, and answer in no time. Only the network and etcd are stand-ins. A seed decides all.
+
+mod faults;
+mod pod;
+mod referee;
+mod sockets;
+mod store;
+mod wire;
+mod world;
+
+use std::{
+    collections::BTreeMap,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::atomic::{AtomicU64, Ordering},
+    thread,
+};
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+use serde_json::{Value, json};
+
+use self::{store::Stores, world::Outcome};
+use crate::marks::{self, Mark};
+
+#[derive(Parser)]
+pub(crate) struct Args {
+    /// How many seeds to run
+    #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u64).range(1..))]
+    seeds: u64,
+    /// The first of them
+    #[arg(long, default_value_t = 0)]
+    first: u64,
+    /// Plant a bug: let the writes of a replaced owner through. The run then succeeds only if that is found
+    #[arg(long)]
+    without_fencing: bool,
+    /// Print each fault, and the services' logs
+    #[arg(long)]
+    verbose: bool,
+}
+
+/// With so many seeds, each rare branch must be reached. With fewer, one must.
+const SEEDS_FOR_ALL_MARKS: u64 = 50;
+
+pub(crate) fn run(args: &Args) -> Result<Value> {
+    if args.verbose {
+        cellmesh_mesh::telemetry::start_logging(false, "info")?;
+    }
+    let (next, threads) = (AtomicU64::new(0), thread::available_parallelism()?.get());
+    // The first seed runs again at the end, to show that it does the same.
+    let work = || {
+        let stores = Stores::start();
+        let jobs = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|job| *job <= args.seeds);
+        Vec::from_iter(jobs.map(|job| (job, run_seed(&stores, args.first + job % args.seeds, args))))
+    };
+    let mut outcomes: BTreeMap<u64, Outcome> = thread::scope(|scope| {
+        let workers = Vec::from_iter((0..if args.verbose { 1 } else { threads }).map(|_| scope.spawn(work)));
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+    });
+    let again = outcomes.remove(&args.seeds).unwrap_or_default();
+    ensure!(again.digest == outcomes[&0].digest, "seed {} does not do the same twice", args.first);
+
+    let reached = |mark: &Mark| outcomes.values().filter_map(|outcome| outcome.marks.get(mark)).sum::<u64>();
+    let caught_by =
+        |checker: &str| outcomes.values().filter(|it| it.problems.iter().any(|it| it.starts_with(checker))).count();
+    let (failed, sum) = (caught_by(""), |count: fn(&Outcome) -> u64| outcomes.values().map(count).sum::<u64>());
+    let report = json!({
+        "seeds": args.seeds,
+        "seeds_failed": failed,
+        "seeds_failed_by_checker": BTreeMap::from(["owner", "order", "gold", "session"].map(|name| (name, caught_by(name)))),
+        "seeds_without_a_recovery": sum(|it| u64::from(it.recoveries == 0)),
+        "faults": sum(|it| it.faults),
+        "recoveries": sum(|it| it.recoveries),
+        "trades_acknowledged": sum(|it| it.trades),
+        "calls_answered": sum(|it| it.calls),
+        "rare_branches": BTreeMap::from_iter(marks::ALL.iter().map(|mark| (format!("{mark:?}"), reached(mark)))),
+    });
+    if args.without_fencing {
+        ensure!(caught_by("owner") > 0 && caught_by("gold") > 0, "the planted bug was not found: {report}");
+    } else {
+        let missed = Vec::from_iter(marks::ALL.iter().filter(|mark| reached(mark) == 0));
+        let missed_max = if args.seeds >= SEEDS_FOR_ALL_MARKS { 0 } else { marks::ALL.len() - 1 };
+        ensure!(
+            failed == 0,
+            "{failed} seeds have failed; repeat one with `--first SEED --seeds 1 --verbose`: {report}"
+        );
+        ensure!(missed.len() <= missed_max, "no seed has reached {missed:?}");
+    }
+    Ok(report)
+}
+
+fn run_seed(stores: &Stores, seed: u64, args: &Args) -> Outcome {
+    let panicked = |_| Outcome { problems: vec!["it has panicked".to_owned()], ..Outcome::default() };
+    let outcome = catch_unwind(AssertUnwindSafe(|| world::simulate(stores, seed, args))).unwrap_or_else(panicked);
+    let verdict = if outcome.problems.is_empty() {
+        "ok".to_owned()
+    } else {
+        outcome.problems[..outcome.problems.len().min(4)].join("; ")
+    };
+    eprintln!(
+        "seed {seed}: {} faults, {} trades, {} rare branches: {verdict}",
+        outcome.faults,
+        outcome.trades,
+        outcome.marks.len()
+    );
+    outcome
+}

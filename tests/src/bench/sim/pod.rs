@@ -1,0 +1,110 @@
+//! One service on a runtime of its own, and its view of the registry.
+
+use std::{sync::Arc, time::Duration};
+
+use cellmesh_mesh::{Listening, Node, NodeConfig, Surroundings, registry::Registry};
+use cellmesh_proto::{
+    MemberId,
+    mesh::{Member, Service},
+};
+use tokio::{
+    io::DuplexStream,
+    runtime::{Builder, Runtime},
+    sync::{mpsc, watch},
+    task::JoinHandle,
+    time,
+};
+
+use super::wire::Port;
+use crate::bazaar;
+
+/// Milliseconds since the simulation began.
+pub(super) type Millis = u64;
+
+/// How far all clocks go at once.
+pub(super) const QUANTUM: Millis = 10;
+/// The first of January 2030.
+const START: Duration = Duration::from_secs(1_893_456_000);
+
+/// A runtime whose clock goes only when it is told to.
+pub(super) struct Clockwork {
+    pub(super) runtime: Runtime,
+    now: Millis,
+}
+
+impl Clockwork {
+    pub(super) fn new(now: Millis) -> Self {
+        Self { runtime: Builder::new_current_thread().enable_time().start_paused(true).build().unwrap(), now }
+    }
+
+    /// Runs the quantum that ends then. The time before that has passed in a pause.
+    pub(super) fn run_until(&mut self, now: Millis) {
+        let paused = (now - std::mem::replace(&mut self.now, now)).saturating_sub(QUANTUM);
+        self.runtime.block_on(async {
+            if paused > 0 {
+                time::advance(Duration::from_millis(paused)).await;
+            }
+            time::sleep(Duration::from_millis(QUANTUM)).await;
+        });
+    }
+}
+
+pub(super) struct Pod {
+    pub(super) service: Service,
+    pub(super) node: Node,
+    pub(super) clockwork: Clockwork,
+    pub(super) port: Arc<Port>,
+    pub(super) main: JoinHandle<anyhow::Result<()>>,
+    pub(super) clients: mpsc::Sender<DuplexStream>,
+    pub(super) announced: watch::Receiver<Option<Member>>,
+    pub(super) members: watch::Sender<Vec<Member>>,
+    pub(super) paused_until: Millis,
+    pub(super) cut_from_etcd_until: Millis,
+}
+
+impl Pod {
+    /// Its wall clock is `skew` ahead.
+    pub(super) fn start(service: Service, port: Arc<Port>, now: Millis, skew: Millis) -> Self {
+        let (clockwork, MemberId(id)) = (Clockwork::new(now), port.id);
+        let ((own, announced), (members, view)) = (watch::channel(None), watch::channel(Vec::new()));
+        let (name, listen) = (format!("{}-{id}", service.name()), ([127, 0, 0, 1], 0).into());
+        let config = NodeConfig { name, listen, advertise: None, drain: Duration::from_secs(20) };
+        let time = START + Duration::from_millis(now + skew);
+        let surroundings = Surroundings { id: port.id, time, network: Some(Arc::clone(&port) as _) };
+        let (clients, pipes) = mpsc::channel(1024);
+        let entered = clockwork.runtime.enter();
+        let listening = Listening::simulated(service, config, Registry::relayed(own, view), surroundings);
+        let (node, main) = (listening.node(), tokio::spawn(serve(listening, pipes)));
+        drop(entered);
+        Self {
+            service,
+            node,
+            clockwork,
+            port,
+            main,
+            clients,
+            announced,
+            members,
+            paused_until: 0,
+            cut_from_etcd_until: 0,
+        }
+    }
+}
+
+async fn serve(listening: Listening, pipes: mpsc::Receiver<DuplexStream>) -> anyhow::Result<()> {
+    let node = listening.node();
+    let library = cellmesh::__private::link(bazaar::game()).map_err(anyhow::Error::msg)?;
+    let host = cellmesh_base::Config { library, write_behind: Duration::from_secs(5) };
+    match node.service() {
+        Service::Gate => cellmesh_gate::run_on_pipes(listening, pipes).await?,
+        Service::Base => cellmesh_base::run(listening, host).await?,
+        Service::GameCell => cellmesh_game_cell::run(listening, host).await?,
+        // The wire takes its calls to the store.
+        _ => {
+            node.join().await;
+            node.drain().await;
+        }
+    }
+    node.leave().await;
+    Ok(())
+}
