@@ -62,8 +62,13 @@ async fn proxy(gate: &GateAddress, victim: &'static str, fault: Fault) -> String
             tokio::select! {
                 bytes = client.next() => {
                     let bytes = bytes?.ok()?.freeze();
-                    let Some(Body::Call(call)) = ClientMessage::decode(bytes.clone()).unwrap().body else {
-                        gate.send(bytes).await.ok()?;
+                    let mut message = ClientMessage::decode(bytes).unwrap();
+                    // A client that can resume counts its events, and would miscount the tampered ones.
+                    if let Some(Body::Hello(hello)) = &mut message.body {
+                        hello.capabilities = 0;
+                    }
+                    let Some(Body::Call(call)) = message.body else {
+                        gate.send(Bytes::from(message.encode_to_vec())).await.ok()?;
                         continue;
                     };
                     let Some(passed) = calls.pass(call.clone(), call.name == victim) else {

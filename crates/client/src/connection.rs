@@ -25,6 +25,8 @@ const SILENCE_MAX: Duration = Duration::from_secs(8);
 pub(crate) struct Connection {
     socket: Socket,
     unsent: VecDeque<Bytes>,
+    /// A sink must not be used after an error.
+    can_write: bool,
     heard_at: Instant,
 }
 
@@ -41,7 +43,8 @@ impl Connection {
             time::sleep_until(heard_at).await;
             transport::connect(&gate).await
         };
-        let mut connection = Self { socket: Socket::Opening(opening.boxed()), unsent: VecDeque::new(), heard_at };
+        let mut connection =
+            Self { socket: Socket::Opening(opening.boxed()), unsent: VecDeque::new(), can_write: true, heard_at };
         connection.push(Body::Hello(hello));
         connection
     }
@@ -52,7 +55,11 @@ impl Connection {
 
     /// Writes as much as the socket takes now. The rest goes while receiving.
     pub(crate) async fn write(&mut self) {
-        poll_fn(|context| Poll::Ready(drop(self.poll_write(context)))).await;
+        poll_fn(|context| {
+            self.try_write(context);
+            Poll::Ready(())
+        })
+        .await;
     }
 
     pub(crate) async fn receive(&mut self) -> Result<server_message::Body, Error> {
@@ -70,6 +77,11 @@ impl Connection {
         }
     }
 
+    /// If writing fails, reading gives the server's reason.
+    fn try_write(&mut self, context: &mut Context<'_>) {
+        self.can_write = self.can_write && !matches!(self.poll_write(context), Poll::Ready(Err(_)));
+    }
+
     fn poll_write(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Error>> {
         let Socket::Open(transport) = &mut self.socket else { return Poll::Pending };
         while !self.unsent.is_empty() {
@@ -85,13 +97,27 @@ impl Connection {
             self.socket = Socket::Failed;
             self.socket = Socket::Open(opened?);
         }
-        // If writing fails, reading gives the server's reason.
-        let _ = self.poll_write(context);
+        self.try_write(context);
         let message = if let Socket::Open(transport) = &mut self.socket {
             ready!(transport.poll_next_unpin(context))
         } else {
             None
         };
         Poll::Ready(message.unwrap_or_else(|| Err(Error::Broken("the gate hung up".to_owned()))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn writing_again_to_a_broken_socket_is_no_panic() {
+        let gate = GateAddress::dialled("a gate that has gone", || async { Ok(tokio::io::duplex(64).0) });
+        let mut connection = Connection::open(&gate, Duration::ZERO, Hello::default());
+        for _ in 0..2 {
+            assert!(matches!(connection.receive().await, Err(Error::Broken(_))));
+            connection.write().await;
+        }
     }
 }

@@ -28,6 +28,7 @@ pub(crate) struct Route {
     goal: Option<Vec3>,
     search: Option<PathId>,
     searched_at: Duration,
+    is_detour: bool,
     /// How near it has been to the next waypoint, and when.
     nearest: f32,
     progress_at: Duration,
@@ -45,7 +46,7 @@ impl Route {
         } else {
             return;
         }
-        self.goal = Some(goal);
+        (self.goal, self.is_detour) = (Some(goal), false);
     }
 
     /// Whether it has come as near to a goal as it can.
@@ -82,9 +83,11 @@ pub(crate) fn take_path(path: PathFound, ctx: &Ctx, route: &mut Route) {
     {
         waypoints.remove(waypoints.len() - 2);
     }
-    // With no answer it tries the straight line, and asks again when it is stuck. The first waypoint is where it stands.
+    // With no answer it tries the straight line, and asks again when it is stuck.
     let straight = route.goal.filter(|_| waypoints.is_empty());
-    route.follow(ctx, waypoints.into_iter().skip(1).chain(straight));
+    // The first waypoint is the centre of its own tile. One that is stuck goes there, for the way is free only from there.
+    let skipped = usize::from(!route.is_detour);
+    route.follow(ctx, waypoints.into_iter().skip(skipped).chain(straight));
 }
 
 #[system]
@@ -116,6 +119,6 @@ pub(crate) fn march(
     } else if is_stuck {
         let others = crowd.around(ctx, pose.position, DETOUR_HORIZON);
         let search = ctx.find_path(pose.position, goal).radius(body.radius).avoiding(others).or_nearest().smooth();
-        (route.search, route.detours) = (Some(search.id()), route.detours + 1);
+        (route.search, route.is_detour, route.detours) = (Some(search.id()), true, route.detours + 1);
     }
 }

@@ -62,11 +62,11 @@ fn destination(call: &DurableCall) -> Address {
 
 /// The rows.
 impl Shard {
-    pub(super) fn send_durably(&mut self, id: Id, mut call: DurableCall) {
+    pub(super) fn send_durably(&mut self, id: Id, mut call: DurableCall, trace: &Bytes) {
         let kind = &self.world.blueprint.kinds[self.world.entities[&id].kind];
         let layout = kind.layout(if id.has_base() { Side::Base } else { Side::Cell });
         call.call.iter_mut().for_each(|call| call.wants_reply = layout.handles(outcome_topic(call), &call.name));
-        call.from = Some(self.address(id));
+        (call.from, call.trace) = (Some(self.address(id)), trace.clone());
         if !self.can_exist(destination(&call)) {
             call.response = Some(response_of(None, Err(Fault::NoSuchEntity.into())));
         }
@@ -162,25 +162,25 @@ impl Shard {
     }
 
     fn run_durable(&mut self, durable: &DurableCall) -> Result<Bytes, Refusal> {
-        let (to, call, no_trace) = (destination(durable), durable.call.clone().unwrap_or_default(), Bytes::new());
+        let (to, call, trace) = (destination(durable), durable.call.clone().unwrap_or_default(), &durable.trace);
         if call.purpose() == Purpose::Creation {
-            return self.create_as_ordered(to.id(), &call, &no_trace);
+            return self.create_as_ordered(to.id(), &call, trace);
         }
         let entity = self.world.resident(to).filter(|entity| entity.is_present()).ok_or(absence_of(to))?;
         let defers = |function: usize| self.world.blueprint.functions[function].defers();
         if self.world.layout(entity.kind).handlers(Topic::Call, &call.name).any(|it| defers(it.binding.function)) {
             let reason = format!("{} was sent durably, but its handler takes a Responder", call.name);
-            self.out.log(Some(to.id()), &no_trace, reason.clone());
+            self.out.log(Some(to.id()), trace, reason.clone());
             return Err(Fault::InternalError.because(reason));
         }
         self.keep_awake(to.id());
         let caller = Caller::Entity(Mailbox::of(durable.from.unwrap_or_default()));
         let input = Input { args: &call.args, caller, asker: None };
-        self.dispatch(to.id(), Topic::Call, &call.name, input, &no_trace).map(Option::unwrap_or_default)
+        self.dispatch(to.id(), Topic::Call, &call.name, input, trace).map(Option::unwrap_or_default)
     }
 
     fn take_outcome(&mut self, durable: DurableCall, result: Result<Bytes, Refusal>) {
-        let (sender, call, no_trace) = (destination(&durable), durable.call.clone().unwrap_or_default(), Bytes::new());
+        let (sender, call, trace) = (destination(&durable), durable.call.clone().unwrap_or_default(), &durable.trace);
         let (topic, is_present) = (outcome_topic(&call), self.world.is_present(sender));
         let layout = self.world.resident(sender).filter(|_| is_present).map(|entity| self.world.layout(entity.kind));
         let handlers = layout.map_or(0, |layout| layout.handlers(topic, &call.name).count());
@@ -192,7 +192,7 @@ impl Shard {
             let sent = if topic == Topic::Created { data::encode(&created().name) } else { call.args.clone() };
             let (id, from) = (AskId(durable.id.unwrap_or_default()), Mailbox::of(durable.to.unwrap_or_default()));
             let args = data::encode(&Settled::new(id, from, sent, result.clone()));
-            let handled = self.dispatch(sender.id(), topic, &call.name, Input::from_engine(&args), &no_trace);
+            let handled = self.dispatch(sender.id(), topic, &call.name, Input::from_engine(&args), trace);
             // It may carry goods, so it waits for code that can take it. Of several handlers, one may have done so.
             let fault = handled.err().and_then(|refusal| refusal.cause());
             if handlers == 1 && matches!(fault, Some(Fault::InternalError | Fault::BadArguments)) {
@@ -200,10 +200,10 @@ impl Shard {
             }
         } else if let (Err(refusal), None) = (&result, durable.relay) {
             let taker = if is_present { "no handler takes that" } else { "its sender is gone" };
-            self.out.log(Some(sender.id()), &no_trace, format!("{} has come back, and {taker}: {refusal}", call.name));
+            self.out.log(Some(sender.id()), trace, format!("{} has come back, and {taker}: {refusal}", call.name));
         }
         let from = if is_present { sender } else { self.bouncer() };
-        durable.relay.into_iter().for_each(|asker| self.respond(from, asker, result.clone(), &no_trace));
+        durable.relay.into_iter().for_each(|asker| self.respond(from, asker, result.clone(), trace));
         self.file(durable, None);
     }
 }

@@ -60,7 +60,7 @@ impl Shard {
             Effect::GiveUp(ask) => self.end_wait(id, ask, Err(Fault::Timeout.into()), trace),
             Effect::Commit(None) => self.commit(),
             Effect::Commit(Some(sequel)) => self.send_after_commit(own, own, note::Body::Call(sequel), trace),
-            Effect::SendDurably(call) => self.send_durably(id, *call),
+            Effect::SendDurably(call) => self.send_durably(id, *call, trace),
             Effect::Respond(asker, result) if commits => self.respond_after_commit(id, asker, result, trace),
             Effect::Respond(asker, result) => self.respond(own, asker, result, trace),
             Effect::Tell(clients, call) => self.tell(own, clients, call, trace),

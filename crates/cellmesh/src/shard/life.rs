@@ -94,7 +94,7 @@ impl Shard {
         let (to, args) = (id.part(Part::Base), state.encode_to_vec().into());
         if is_durable {
             let (id, to, call) = (Some(self.mint.id()), Some(to), Some(Call { args, ..call }));
-            self.send_durably(maker, DurableCall { id, to, call, relay, ..DurableCall::default() });
+            self.send_durably(maker, DurableCall { id, to, call, relay, ..DurableCall::default() }, trace);
         } else if relay.is_some() || self.takes(maker, Topic::Created, &call.name) {
             let (ticket, due) = (Some(self.mint.id()), self.world.after(ASK_TIMEOUT));
             let wait = Timer { id: ticket, due, period: 0, call: Some(call), asked: Some(to), relay };
