@@ -1,14 +1,20 @@
 //! Compiles `proto/` with protox, so that no `protoc` is needed.
 
-use std::{env, error::Error, fs, path::PathBuf};
+use std::{
+    env,
+    error::Error,
+    fs,
+    path::{Path, PathBuf},
+};
 
-const ROOT: &str = "../../proto";
 const FILES: [&str; 3] =
     ["cellmesh/archive/v1/archive.proto", "cellmesh/mesh/v1/mesh.proto", "cellmesh/shard/v1/stored.proto"];
 
 fn main() -> Result<(), Box<dyn Error>> {
-    println!("cargo::rerun-if-changed={ROOT}");
-    let mut compiler = protox::Compiler::new([ROOT])?;
+    // The link puts the files into the crate's package. A checkout on Windows may have no links.
+    let root = if Path::new("proto").is_dir() { "proto" } else { "../../proto" };
+    println!("cargo::rerun-if-changed={root}");
+    let mut compiler = protox::Compiler::new([root])?;
     compiler.include_imports(true).include_source_info(true).open_files(FILES)?;
     fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"), compiler.encode_file_descriptor_set())?;
 

@@ -8,8 +8,16 @@ image:
   tag: ""
   pullPolicy: IfNotPresent
 
-# Which of the image's games to run.
+# For base and game-cell, which run the game's code. What is left empty is as in `image`.
+# Changing only this rolls out a new version of the game, and leaves the gates and their page alone.
+gameImage:
+  repository: ""
+  tag: ""
+
+# One of the engine's bundled games, or the path of a game's library in the image.
 game: realm
+# What the bots of `helm test` play. Defaults to `game`.
+scenario: ""
 # Fixed once the database exists.
 baseShards: 128
 # How long a stopping pod waits for another to take its shards before it saves them to SQL.

@@ -1,6 +1,6 @@
 """Installs the chart, then scales, upgrades and restarts it under 200 players, who must notice nothing.
 
-Last, it kills a game pod under 200 more, who must stay in.
+Last, it kills a game pod under 200 more, who must stay in, and upgrades a game in a release of its own.
 """
 
 import argparse
@@ -8,11 +8,13 @@ import json
 import shutil
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import benchmark
 import bots
 import traces
+import upgrade
 from checks import Failure, require, say, wait_for
 from kube import CHART, Json, Namespace, scratch_namespace
 from pods import Pod, Pods
@@ -52,7 +54,7 @@ def await_replacement(world: World, old: list[Pod]) -> None:
     wait_for(f"{[pod.name for pod in old]} to be replaced", replaced, seconds=180)
 
 
-def upgrade(namespace: Namespace, pods: Pods, world: World) -> None:
+def replace_game_pods(namespace: Namespace, pods: Pods, world: World) -> None:
     before = passwords(namespace, "postgresql", "redis")
     old = pods.of("demo-game-cell")
     others = [pod for pod in pods.all() if pod not in old and not pod.stopping]
@@ -131,7 +133,7 @@ def reinstall(namespace: Namespace, pods: Pods, world: World, image: str) -> Non
 
 
 def require_clean_exits(pods: Pods, killed: Pod) -> None:
-    ours = {f"{release}-{service}" for release in ("demo", "bench") for service in SERVICES}
+    ours = {f"{release}-{service}" for release in ("demo", "bench", upgrade.RELEASE) for service in SERVICES}
     for pod in (pod for pod in pods.all() if pod is not killed):
         require(pod.restarts == 0, f"{pod.name} restarted")
         if pod.gone and pod.workload in ours:
@@ -148,7 +150,7 @@ def accept(namespace: Namespace, pods: Pods, options: argparse.Namespace, browse
     say(f"{bots.PLAYERS} bots are playing")
 
     cell_waits = scale_out(namespace, world, "game-cell", 4)
-    upgrade(namespace, pods, world)
+    replace_game_pods(namespace, pods, world)
     scale_in(namespace, world, "game-cell")
     base_waits = scale_out(namespace, world, "base", 2)
     scale_in(namespace, world, "base")
@@ -163,7 +165,12 @@ def accept(namespace: Namespace, pods: Pods, options: argparse.Namespace, browse
     say(f"{played['calls_sent']} calls across {world.moves['game-cell']} cell moves: none lost, repeated or reordered")
     traced_services = traces.check(namespace, browser, options.reports / "jaeger.png")
     killed, survivors = kill(namespace, pods, world, options.image)
-    reinstall(namespace, pods, world, options.image)
+    # An uninstall is mostly waiting.
+    with ThreadPoolExecutor() as background:
+        reinstalled = background.submit(reinstall, namespace, pods, world, options.image)
+        upgraded = upgrade.run(namespace, pods, options.game_image)
+        reinstalled.result()
+    (options.reports / "upgrade.json").write_text(json.dumps(upgraded, indent=2) + "\n")
     require_clean_exits(pods, killed)
     return played | {
         "cells_moved": world.moves["game-cell"],
@@ -187,14 +194,15 @@ def main() -> None:
     parser.add_argument("--context", required=True)
     parser.add_argument("--image", required=True, type=tagged_image)
     parser.add_argument("--bench-image", required=True, type=tagged_image)
+    parser.add_argument("--game-image", required=True, help="with the tags 1, 2 and 3; see tests/cluster/games")
     parser.add_argument("--reports", required=True, type=Path)
     options = parser.parse_args()
     # An exception, so that the namespace is removed on the way out.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     report, logs = options.reports / "cluster.json", options.reports / "cluster-logs"
-    report.unlink(missing_ok=True)
-    (options.reports / "jaeger.png").unlink(missing_ok=True)
+    for name in ("cluster.json", "upgrade.json", "jaeger.png"):
+        (options.reports / name).unlink(missing_ok=True)
     shutil.rmtree(logs, ignore_errors=True)
     logs.mkdir(parents=True)
 

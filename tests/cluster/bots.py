@@ -7,11 +7,17 @@ from pods import Pods
 PLAYERS = 200
 MUST_BE_ZERO = ("calls_lost", "calls_duplicated", "calls_reordered", "disconnects", "resyncs", "replica_errors")
 # Without these, the zeros above could mean that nobody did anything.
-MUST_HAVE_HAPPENED = ("monster_checks", "hits_seen", "gold_looted", "portals_taken", "walks")
+MUST_HAVE_HAPPENED = {
+    "realm": ("monster_checks", "hits_seen", "gold_looted", "portals_taken", "walks"),
+    "starter": ("strikes", "gold_won", "schemas_changed"),
+}
 
 
-def start(namespace: Namespace, pods: Pods, image: str, name: str) -> None:
-    arguments = ("--gate=ws://demo-gate:7700/ws", "--scenario=realm", f"--players={PLAYERS}", "--seconds=1500")
+def start(
+    namespace: Namespace, pods: Pods, image: str, name: str, release: str = "demo", scenario: str = "realm"
+) -> None:
+    gate = f"--gate=ws://{release}-gate:7700/ws"
+    arguments = (gate, f"--scenario={scenario}", f"--players={PLAYERS}", "--seconds=1500")
     namespace.start_pod(name, image, "bots", *arguments, "--json")
     pod = pods.named(name)
     wait_for("the bots to start", lambda: pod.started)
@@ -30,7 +36,7 @@ def play_on(namespace: Namespace, name: str) -> None:
     wait_for("the bots to play on", lambda: namespace.log(name).count("\n") >= lines, period=1)
 
 
-def stop(namespace: Namespace, pods: Pods, name: str, *, after_crash: bool = False) -> Json:
+def stop(namespace: Namespace, pods: Pods, name: str, scenario: str = "realm", *, after_crash: bool = False) -> Json:
     """After a crash the bots are resynced and miss some calls, so they exit with 1. None may be disconnected."""
     require(pods.named(name).exit_code is None, f"the bots ended early:\n{namespace.log(name)[-4000:]}")
     # The pod's end can take the shell with it before that has reported its own exit.
@@ -40,6 +46,6 @@ def stop(namespace: Namespace, pods: Pods, name: str, *, after_crash: bool = Fal
     require(report["calls_sent"] > PLAYERS, f"the bots hardly played: {report}")
     for key in ("disconnects",) if after_crash else MUST_BE_ZERO:
         require(report[key] == 0, f"{key} is not 0: {report}")
-    for key in MUST_HAVE_HAPPENED:
+    for key in MUST_HAVE_HAPPENED[scenario]:
         require(report["counters"][key] > 0, f"{key} is 0: {report}")
     return report

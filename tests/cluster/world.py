@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from checks import Failure, require, wait_for
 from kube import Namespace, get_json
@@ -15,6 +15,8 @@ class Shard:
     owner: str
     epoch: int
     generation: int
+    version: str
+    tables: str | None
 
 
 class World:
@@ -76,4 +78,4 @@ class World:
     def _read(self) -> dict[str, Shard]:
         gate = wait_for("a gate", lambda: [pod for pod in self._pods.of(f"{self._release}-gate") if pod.ready])[0]
         rows = get_json(f"{self._namespace.api}/pods/{gate.name}:7702/proxy/v1/shards")
-        return {row["name"]: Shard(row["service"], row["owner"], row["epoch"], row["generation"]) for row in rows}
+        return {row["name"]: Shard(*(row[field.name] for field in fields(Shard))) for row in rows}

@@ -53,6 +53,14 @@ impl Process {
         eventually(&format!("{} to log `{text}`", self.name), find).await
     }
 
+    /// Does something, and waits for a new line of the log that contains this.
+    pub async fn logs_after(&self, text: &str, action: impl FnOnce()) -> String {
+        let seen = self.log().len();
+        action();
+        let find = async || Some(self.log()[seen..].to_owned()).filter(|new| new.contains(text) && new.ends_with('\n'));
+        eventually(&format!("{} to log `{text}` again", self.name), find).await
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

@@ -21,7 +21,7 @@ fn spawn(data: &Path, arguments: &[&str]) -> Process {
     )
 }
 
-async fn url(process: &Process, label: &str) -> String {
+pub(crate) async fn url(process: &Process, label: &str) -> String {
     process.logs(&format!("  {label} ")).await.rsplit(' ').next().unwrap().to_owned()
 }
 

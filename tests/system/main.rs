@@ -10,9 +10,11 @@ mod lifecycle;
 mod model;
 mod moves;
 mod outages;
+mod own_game;
 mod resume;
 mod skirmish;
 mod storage;
+mod tables;
 mod telemetry;
 
 use cellmesh_tests::Cluster;

@@ -6,7 +6,7 @@ use cellmesh_proto::{Micros, client::Shape};
 
 use crate::{
     Data,
-    data::{Decoded, Edits, Reader, Writer},
+    data::{Decoded, Edits, Reader, Shapes, Writer},
 };
 
 /// A group of fields in one part of an entity. Derive it.
@@ -63,6 +63,17 @@ pub trait Field: Any {
     fn edit(&self, new: &dyn Field, edits: &mut Edits);
 }
 
+#[allow(missing_docs)]
+impl dyn Field {
+    pub fn get<T: Data>(&self) -> &T {
+        (self as &dyn Any).downcast_ref().unwrap_or_else(|| wrong_type::<T>())
+    }
+
+    pub fn get_mut<T: Data>(&mut self) -> &mut T {
+        (self as &mut dyn Any).downcast_mut().unwrap_or_else(|| wrong_type::<T>())
+    }
+}
+
 impl<T: Data> Field for T {
     fn write(&self, writer: &mut Writer) {
         self.encode(writer);
@@ -73,11 +84,11 @@ impl<T: Data> Field for T {
     }
 
     fn assign(&mut self, from: &dyn Field) {
-        self.clone_from((from as &dyn Any).downcast_ref().unwrap_or_else(|| wrong_type::<T>()));
+        self.clone_from(from.get());
     }
 
     fn edit(&self, new: &dyn Field, edits: &mut Edits) {
-        let new = (new as &dyn Any).downcast_ref().unwrap_or_else(|| wrong_type::<T>());
+        let new = new.get();
         if !self.same(new) {
             self.diff(new, edits);
         }
@@ -121,6 +132,36 @@ pub struct FieldSpec {
     pub period: Micros,
     pub persist: bool,
     pub shape: fn() -> Shape,
+    /// The fields that it has replaced, the newest first.
+    pub former: &'static [FormerField],
+}
+
+/// A [`Migration`](crate::data::Migration) whose types are known only at run time.
+#[derive(Debug)]
+#[allow(missing_docs)]
+pub struct FormerField {
+    pub name: &'static str,
+    pub shape: fn(&mut Shapes) -> Shape,
+    pub write: fn(&dyn Field, &mut Writer),
+    pub read: fn(&mut dyn Field, bool, Reader<'_>) -> Decoded<()>,
+}
+
+/// Reads a component from a map of its fields by name.
+pub(crate) fn read_fields(into: &mut dyn Fields, specs: &[FieldSpec], reader: &mut Reader<'_>) -> Decoded<()> {
+    let (whole, mut is_read) = (reader.clone(), 0u64);
+    reader.fields(|name, reader| match specs.iter().position(|field| field.name == name) {
+        Some(index) => into.field_mut(index).read(reader).map(|()| is_read |= 1 << index),
+        None if specs.iter().flat_map(|field| field.former).any(|former| former.name == name) => reader.skip(),
+        None => reader.skip_unknown(),
+    })?;
+    for (index, former) in specs.iter().enumerate().flat_map(|(index, it)| it.former.iter().map(move |it| (index, it)))
+    {
+        if let Some(old) = whole.clone().member(former.name)? {
+            (former.read)(into.field_mut(index), is_read >> index & 1 == 1, old)?;
+            is_read |= 1 << index;
+        }
+    }
+    Ok(())
 }
 
 /// What a client is to an entity.
@@ -136,7 +177,7 @@ impl Audience {
 }
 
 /// For each audience, whether it sees a field.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Scope([bool; 3]);
 
 #[allow(missing_docs)]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    Data, Kind, Space, System,
+    Data, Kind, Space, System, Tables,
     component::{Fields, Single},
     function::SharedSpec,
     kind::KindSpec,
@@ -19,6 +19,7 @@ pub struct Game {
     pub(crate) spaces: Vec<Space>,
     pub(crate) presets: Vec<Preset>,
     pub(crate) orders: Vec<Vec<System>>,
+    pub(crate) tables: Tables,
     pub(crate) reconnect_window: Duration,
     pub(crate) sleep_after: Duration,
     pub(crate) base_tick: Duration,
@@ -36,6 +37,7 @@ impl Game {
             spaces: Vec::new(),
             presets: Vec::new(),
             orders: Vec::new(),
+            tables: Tables::default(),
             reconnect_window: Duration::from_secs(60),
             sleep_after: Duration::from_secs(60),
             base_tick: Duration::from_secs(1),
@@ -65,6 +67,11 @@ impl Game {
     pub fn resource<T: Data + Default>(mut self, value: T) -> Self {
         self.presets.push(Preset::new(value));
         self
+    }
+
+    /// Gives the game its designers' tables.
+    pub fn tables(self, tables: Tables) -> Self {
+        Self { tables, ..self }
     }
 
     /// Says that these systems run in this order, although no one kind has them all.

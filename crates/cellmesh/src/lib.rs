@@ -24,6 +24,7 @@ mod query;
 mod refusal;
 mod shard;
 mod space;
+mod table;
 pub mod testing;
 pub mod trade;
 
@@ -39,11 +40,34 @@ pub use game::Game;
 pub use grid::Grid;
 pub use ids::{AskId, Clients, EntityId, Mailbox, PathId, SpaceId, Team, TimerId, ToSpace, TradeId};
 pub use kind::{Kind, Part, Parts};
+pub use log;
 pub use math::{Pose, Vec3};
 pub use message::{Call, Caller, ClientCall, Created, Event, Message, Reply, Responder};
 pub use query::{Lookup, Other, Query, Sight};
 pub use refusal::{Cause, Fault, Refusal};
 pub use space::Space;
+pub use table::{Row, Table, Tables};
+
+/// Makes a `cdylib` crate a game that `cellmesh` can load: `cellmesh::export!(game);`, for a `fn game() -> Game`.
+///
+/// The crate's version, with a hash of the library's file, becomes the version that each shard shows.
+#[macro_export]
+macro_rules! export {
+    ($game:path) => {
+        const _: () = {
+            struct Exported;
+
+            impl $crate::__private::Guest for Exported {
+                fn link(build: &str) -> $crate::__private::Linking {
+                    $crate::__private::link($game(), &::std::format!("{}+{build}", ::core::env!("CARGO_PKG_VERSION")))
+                }
+            }
+
+            #[unsafe(no_mangle)]
+            static CELLMESH_GAME: $crate::__private::Exports = $crate::__private::Exports::of::<Exported>();
+        };
+    };
+}
 
 /// What most of a game's files need: `use cellmesh::prelude::*`.
 pub mod prelude {
@@ -59,12 +83,13 @@ pub mod prelude {
 /// What generated code and the host need. None of it is part of the supported API.
 #[doc(hidden)]
 pub mod __private {
+    pub use cellmesh_abi::{Exports, Guest, Linking};
     pub use cellmesh_proto::client::Shape;
 
     pub use crate::{
         blueprint::link,
-        component::{Field, FieldSpec, Fields, Scope, no_field},
-        data::{DataError, Decoded, Edits, Reader, Shapes, Wire, Writer, shape_of},
+        component::{Field, FieldSpec, Fields, FormerField, Scope, no_field},
+        data::{DataError, Decoded, Edits, Migration, Reader, Shapes, Wire, Writer, shape_of},
         function::{Failure, Insertion, Lender, Need, Outcome, Param, Shared},
         message::Topic,
         query::Subject,
@@ -82,5 +107,5 @@ mod guide {
         )*};
     }
 
-    pages!(README entities fields calls systems spaces durability testing);
+    pages!(README entities fields calls systems spaces durability upgrades testing);
 }

@@ -26,9 +26,12 @@ pub trait Message: Sized + 'static {
     const TOPIC: Topic;
     #[doc(hidden)]
     const NAME: &'static str;
-    /// The shape of its arguments, if a client may send it.
+    /// Whether a client may send it.
     #[doc(hidden)]
-    const EXPOSED: Option<fn() -> Shape> = None;
+    const EXPOSED: bool = false;
+    /// That of its arguments, if it is one of the game's own types.
+    #[doc(hidden)]
+    const SHAPE: Option<fn() -> Shape> = None;
 
     #[doc(hidden)]
     fn read(reader: &mut Reader<'_>) -> Decoded<Self>;

@@ -9,13 +9,30 @@ use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum, value_parser};
 /// A game server engine that moves a live world between pods.
 #[derive(Parser)]
 #[command(name = "cellmesh", version)]
+pub(crate) struct Cli {
+    /// Settings, which variables and flags win over [default: cellmesh.ron, if it is there]
+    #[arg(long, env = "CELLMESH_CONFIG", value_name = "FILE", global = true)]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Run a whole world in this process, on loopback
+    /// Start a game of your own
+    New(New),
+    /// Run a whole world in this process, on loopback, and reload the game when its files change
     Dev(Dev),
     /// Play with many real clients, and check that nothing is lost
     Bots(Bots),
     /// Find shortest paths on a map, and print the length and the waypoints of each
     Path(Path),
+    /// Work with designers' tables
+    #[command(subcommand)]
+    Tables(TablesCommand),
+    /// Compare versions of a game
+    #[command(subcommand)]
+    Schema(Schema),
     /// Look after a world
     #[command(subcommand)]
     Ctl(Ctl),
@@ -29,6 +46,82 @@ pub(crate) enum Ctl {
     Export(Archive),
     /// Fill a new database from such a file
     Import(Archive),
+    /// Change a running world's tables
+    #[command(subcommand)]
+    Tables(CtlTables),
+}
+
+#[derive(Subcommand)]
+pub(crate) enum CtlTables {
+    /// Check a folder's tables, and put all of them in place or none
+    Push {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        /// The admin port of any pod
+        #[arg(long, env = "CELLMESH_ADMIN", value_name = "URL", default_value = "http://127.0.0.1:7702")]
+        admin: reqwest::Url,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct New {
+    /// Its folder, whose name it takes
+    #[arg(value_name = "DIR")]
+    pub(crate) folder: PathBuf,
+    /// The Cellmesh to build on [default: the source of this program]
+    #[arg(long, value_name = "PATH_OR_GIT_URL")]
+    pub(crate) engine: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum TablesCommand {
+    /// Report every error in a folder's tables
+    Check {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Write their Rust types and their rows into that folder, as generated.rs and generated.bin
+    Gen {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        /// Write nothing, and fail if those files are out of date
+        #[arg(long)]
+        check: bool,
+    },
+    /// Print a file's rows as JSON
+    Show {
+        /// A .csv, .tsv, .xlsx, .json, .xml or .ron
+        file: PathBuf,
+        /// Such as gb18030 or euc-kr. These three flags win over tables.ron
+        #[arg(long, value_name = "NAME")]
+        encoding: Option<String>,
+        /// The sign before a number's fraction
+        #[arg(long, value_name = "SIGN")]
+        decimal: Option<DecimalSign>,
+        /// The row that names the columns
+        #[arg(long, value_name = "ROW")]
+        header: Option<usize>,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum DecimalSign {
+    Point,
+    Comma,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Schema {
+    /// Say whether one version can follow another, and exit with 1 if it cannot
+    Check {
+        /// The version that runs: a library's file, a Cargo project's folder, or a bundled game
+        old: String,
+        /// The version that is to follow
+        new: String,
+        /// Exit with 1 for a warning too
+        #[arg(long)]
+        strict: bool,
+    },
 }
 
 #[derive(Args)]
@@ -48,20 +141,23 @@ pub(crate) struct Dev {
     #[command(flatten)]
     pub(crate) page: PageArgs,
     /// Where the world is saved
-    #[arg(long, value_name = "DIR", default_value = ".cellmesh")]
+    #[arg(long, env = "CELLMESH_DATA", value_name = "DIR", default_value = ".cellmesh")]
     pub(crate) data: PathBuf,
+    /// Use the tables in this folder, and reload them [default: `tables` in the game's project]
+    #[arg(long, env = "CELLMESH_TABLES", value_name = "DIR")]
+    pub(crate) tables: Option<PathBuf>,
     /// For the page and WebSocket; TCP is on the next port and admin HTTP on the one after. 0 takes any free ports
-    #[arg(long, value_name = "N", default_value_t = 7700, value_parser = value_parser!(u16).range(..=65533))]
+    #[arg(long, env = "CELLMESH_PORT", value_name = "N", default_value_t = 7700, value_parser = value_parser!(u16).range(..=65533))]
     pub(crate) port: u16,
 }
 
 #[derive(Args)]
 pub(crate) struct Bots {
     /// ws://HOST:PORT/ws or tcp://HOST:PORT
-    #[arg(long, value_name = "URL", default_value = "ws://127.0.0.1:7700/ws")]
+    #[arg(long, env = "CELLMESH_GATE", value_name = "URL", default_value = "ws://127.0.0.1:7700/ws")]
     pub(crate) gate: GateAddress,
-    /// What the bots play
-    #[arg(long, value_name = "NAME", default_value = "realm")]
+    /// What the bots play: a bundled game, or `starter` for one from `cellmesh new`
+    #[arg(long, env = "CELLMESH_SCENARIO", value_name = "NAME", default_value = "realm")]
     pub(crate) scenario: String,
     /// How many bots play. Each is a new guest, who stays in the world's database
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = value_parser!(u32).range(1..=100_000))]
@@ -159,13 +255,22 @@ pub(crate) enum Service {
     },
 }
 
+impl Service {
+    pub(crate) fn mesh(&self) -> &Mesh {
+        match self {
+            Self::Gate { mesh, .. } | Self::Pathfinding(mesh) | Self::Persistence { mesh, .. } => mesh,
+            Self::Base(host) | Self::GameCell(host) => &host.mesh,
+        }
+    }
+}
+
 pub(crate) const BASE_SHARDS: u32 = 128;
 pub(crate) const CACHE_MIB: u16 = 64;
 
 #[derive(Args)]
 pub(crate) struct GameArg {
-    /// One of the games in this binary
-    #[arg(long, env = "CELLMESH_GAME", value_name = "NAME", default_value = "realm")]
+    /// A game in this binary, a library's file, or a Cargo project's folder
+    #[arg(long, env = "CELLMESH_GAME", value_name = "GAME", default_value = "realm")]
     pub(crate) game: String,
 }
 

@@ -2,18 +2,23 @@
 
 use std::{process::ExitCode, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use cellmesh_client::bots::{Report, Run};
 use tokio_util::sync::CancellationToken;
 
 use crate::{Bundled, args::Bots, games};
 
 pub(crate) async fn run(args: Bots, games: &'static [Bundled], stop: CancellationToken) -> Result<ExitCode> {
-    let game = games::find(games, "scenario", &args.scenario)?;
+    let (name, starter) = (&args.scenario, cellmesh_starter_bot::script as fn() -> _);
+    let (script, unit_script) = match games.iter().find(|game| game.name == name) {
+        Some(game) => (game.script, game.unit_script),
+        None if name == "starter" => (Some(starter), None),
+        None => bail!("there is no scenario `{name}`; this binary has: {}, starter", games::names(games)),
+    };
     let script = if args.unit_connections {
-        game.unit_script.with_context(|| format!("the scenario `{}` has no units to connect", game.name))?
+        unit_script.with_context(|| format!("the scenario `{name}` has no units to connect"))?
     } else {
-        game.script.context("that game has no bots")?
+        script.context("that game has no bots")?
     };
     let run =
         Run { gate: args.gate, players: args.players, duration: Duration::from_secs(args.seconds.into()), script };

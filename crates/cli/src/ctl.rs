@@ -1,19 +1,45 @@
 //! `cellmesh ctl`.
 
+use std::{path::Path, time::Duration};
+
 use anyhow::{Context, Result, ensure};
 use cellmesh_persistence::{
     archive::{self, Contents},
     sqlite_url,
 };
+use cellmesh_tables::Tables;
+use reqwest::{Client, Url};
 
 use crate::{
-    args::{Archive, Ctl},
-    dev,
+    args::{Archive, Ctl, CtlTables},
+    dev, tables,
 };
 
+const PUSH_DEADLINE: Duration = Duration::from_secs(90);
+
 pub(crate) async fn run(command: Ctl) -> Result<()> {
-    let (Ctl::Export(args) | Ctl::Import(args)) = &command;
-    let (Archive { file, data, database_url }, exports) = (args, matches!(command, Ctl::Export(_)));
+    match command {
+        Ctl::Export(args) => copy_world(&args, true).await,
+        Ctl::Import(args) => copy_world(&args, false).await,
+        Ctl::Tables(CtlTables::Push { folder, admin }) => push_tables(&folder, &admin).await,
+    }
+}
+
+async fn push_tables(folder: &Path, admin: &Url) -> Result<()> {
+    let (tables, client) = (Tables::read_folder(folder)?, Client::builder().no_proxy().timeout(PUSH_DEADLINE).build()?);
+    let response = client.put(admin.join("/v1/tables")?).body(tables.encode()).send().await;
+    let response = response.with_context(|| format!("cannot reach an admin port at {admin}; name one with --admin"))?;
+    let (status, text) = (response.status(), response.text().await?);
+    ensure!(
+        status.is_success(),
+        "{}",
+        if text.is_empty() { format!("{admin} answers {status}; is it the admin port?") } else { text }
+    );
+    println!("Every shard runs with {}.", tables::summary(&tables));
+    Ok(())
+}
+
+async fn copy_world(Archive { file, data, database_url }: &Archive, exports: bool) -> Result<()> {
     let url = match data {
         Some(folder) if exports => {
             let database = folder.join(dev::DATABASE_FILE);

@@ -4,7 +4,6 @@ use std::{
     fs::{self, File, TryLockError},
     net::{Ipv4Addr, SocketAddr},
     path::Path,
-    sync::Arc,
     time::Duration,
 };
 
@@ -14,14 +13,15 @@ use cellmesh_mesh::{
     registry::Registry,
     telemetry::{Metrics, start_logging},
 };
-use cellmesh_proto::{mesh::Service, shard::Manifest};
-use prost::Message;
-use tokio::task::JoinSet;
+use cellmesh_proto::mesh::Service;
+use tokio::{sync::watch, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     Bundled,
     args::{BASE_SHARDS, CACHE_MIB, Dev},
+    games::Source,
+    reload::Reloader,
 };
 
 pub(crate) const DATABASE_FILE: &str = "world.sqlite";
@@ -37,8 +37,9 @@ struct World {
 }
 
 pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: CancellationToken) -> Result<()> {
-    start_logging(false, "warn")?;
-    let (library, page) = (args.page.game.library(games)?, args.page.page(games)?);
+    start_logging(false, "warn,game=info")?;
+    let source = Source::find(games, &args.page.game.game)?;
+    let page = args.page.page(&source)?;
     let port = |offset: u16| loopback(if args.port == 0 { 0 } else { args.port + offset });
     let other_port = "choose other ports with --port";
     let web = listen(port(0), "the page and WebSocket").await.context(other_port)?;
@@ -47,12 +48,14 @@ pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: Cancellation
     let addresses = [web.local_addr()?, tcp.local_addr()?, admin.local_addr()?];
     let _lock = lock_folder(&args.data)?;
     let database_url = cellmesh_persistence::sqlite_url(&args.data.join(DATABASE_FILE))?;
-    let shards = BASE_SHARDS as usize
-        + Manifest::decode(library.manifest())?.spaces.iter().filter(|space| space.shard.is_some()).count();
+    let mut reloader = Reloader::new(source, args.tables.clone(), &args.data);
+    let Some(library) = stop.run_until_cancelled(reloader.load()).await.transpose()? else { return Ok(()) };
+    let (manifest, library) = (cellmesh_host::manifest_of(&*library)?, watch::Sender::new(library));
+    let shards = BASE_SHARDS as usize + manifest.spaces.iter().filter(|space| space.shard.is_some()).count();
 
     let (metrics, nodes, running) = Default::default();
     let mut world = World { registry: Registry::in_memory(), metrics, nodes, running };
-    let host = || cellmesh_host::Config { library: Arc::clone(&library), write_behind: WRITE_BEHIND };
+    let host = || cellmesh_host::Config { library: library.subscribe(), write_behind: WRITE_BEHIND };
     let storage = cellmesh_persistence::Config {
         database_url,
         redis_url: None,
@@ -67,15 +70,15 @@ pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: Cancellation
     world.start(Service::Persistence, |node| cellmesh_persistence::run(node, storage)).await?;
     Admin { nodes: world.nodes.clone(), metrics: world.metrics.clone() }.serve(admin);
 
-    let announce = async {
+    let play = async {
         let gate = &world.nodes[0];
-        gate.until(|view| view.holdings().count() == shards && view.member(gate.id()).is_some()).await;
-        print_urls(&args, addresses);
-        std::future::pending::<()>().await;
+        gate.until(|view| view.holdings().count() >= shards && view.member(gate.id()).is_some()).await;
+        print_urls(&manifest.game, &args.data, addresses);
+        reloader.follow(gate, &library).await;
     };
     tokio::select! {
         () = stop.cancelled() => {}
-        () = announce => {}
+        () = play => {}
         Some(ended) = world.running.join_next() => return ended?,
     }
     // The gate goes first so that the logouts are saved, and persistence last.
@@ -124,11 +127,10 @@ fn lock_folder(folder: &Path) -> Result<File> {
     }
 }
 
-fn print_urls(args: &Dev, [web, tcp, admin]: [SocketAddr; 3]) {
+fn print_urls(game: &str, data: &Path, [web, tcp, admin]: [SocketAddr; 3]) {
     println!(
-        "Cellmesh is running {}. Ctrl-C saves and stops.\n\n  play       http://{web}/\n  websocket  ws://{web}/ws\n  \
+        "Cellmesh is running {game}. Ctrl-C saves and stops.\n\n  play       http://{web}/\n  websocket  ws://{web}/ws\n  \
          tcp        tcp://{tcp}\n  admin      http://{admin}/readyz\n  data       {}\n",
-        args.page.game.game,
-        args.data.display()
+        data.display()
     );
 }

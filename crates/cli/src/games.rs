@@ -1,18 +1,22 @@
-//! The games that are linked into the binary.
+//! Finding the game that `--game` names, and its page.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Error, Result, bail, ensure};
 use cellmesh_client::bots::Script;
 use cellmesh_gate::Page;
 use cellmesh_proto::machine::Library;
-use include_dir::{Dir, include_dir};
+use include_dir::{Dir, File, include_dir};
 
-use crate::args::{GameArg, PageArgs};
+use crate::{args::PageArgs, project};
 
-static SDK: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../clients/web/sdk");
+static SDK: Dir<'_> = include_dir!("$WEB_FOLDER/sdk");
 
-/// A game, with what belongs to it.
+/// A game that is linked into the binary, with what belongs to it.
 pub struct Bundled {
     /// For `--game` and `--scenario`.
     pub name: &'static str,
@@ -31,46 +35,83 @@ pub static BUNDLED: [Bundled; 2] = [
     Bundled {
         name: "realm",
         game: cellmesh_realm::game,
-        page: Some(include_dir!("$CARGO_MANIFEST_DIR/../../clients/web/realm")),
+        page: Some(include_dir!("$WEB_FOLDER/realm")),
         script: Some(cellmesh_realm_bot::script),
         unit_script: None,
     },
     Bundled {
         name: "skirmish",
         game: cellmesh_skirmish::game,
-        page: Some(include_dir!("$CARGO_MANIFEST_DIR/../../clients/web/skirmish")),
+        page: Some(include_dir!("$WEB_FOLDER/skirmish")),
         script: Some(cellmesh_skirmish_bot::script),
         unit_script: Some(cellmesh_skirmish_bot::script_with_unit_connections),
     },
 ];
 
-pub(crate) fn find(games: &'static [Bundled], what: &str, name: &str) -> Result<&'static Bundled> {
-    games.iter().find(|game| game.name == name).with_context(|| {
-        let names: Vec<_> = games.iter().map(|game| game.name).collect();
-        format!("there is no {what} `{name}`; this binary has: {}", names.join(", "))
-    })
+/// Where a game comes from.
+pub(crate) enum Source {
+    Bundled(&'static Bundled),
+    Library(PathBuf),
+    /// A Cargo project's folder.
+    Project(PathBuf),
 }
 
-impl GameArg {
-    pub(crate) fn library(&self, games: &'static [Bundled]) -> Result<Arc<dyn Library>> {
-        cellmesh::__private::link((find(games, "game", &self.game)?.game)()).map_err(anyhow::Error::msg)
+pub(crate) fn names(games: &[Bundled]) -> String {
+    Vec::from_iter(games.iter().map(|game| game.name)).join(", ")
+}
+
+impl Source {
+    pub(crate) fn find(games: &'static [Bundled], name: &str) -> Result<Self> {
+        let path = Path::new(name);
+        Ok(match games.iter().find(|game| game.name == name) {
+            Some(game) => Self::Bundled(game),
+            None if path.is_file() => Self::Library(path.to_owned()),
+            None if path.join("Cargo.toml").is_file() => Self::Project(path.to_owned()),
+            None => bail!(
+                "there is no game `{name}`; this binary has: {}. A library's file or a Cargo project's folder will do too",
+                names(games)
+            ),
+        })
+    }
+
+    /// Builds it if need be. A file that may change while it runs needs a folder for `copies`.
+    pub(crate) async fn load(&self, copies: Option<&Path>) -> Result<Arc<dyn Library>> {
+        match self {
+            Self::Bundled(game) => cellmesh::__private::link((game.game)(), env!("CARGO_PKG_VERSION")),
+            Self::Library(file) => cellmesh_abi::load(file, copies),
+            Self::Project(folder) => cellmesh_abi::load(&project::build(folder).await?, copies),
+        }
+        .map_err(Error::msg)
+    }
+
+    /// A folder of the game's, such as `web`: in its project, or beside its library.
+    pub(crate) fn folder(&self, name: &str) -> Option<PathBuf> {
+        match self {
+            Self::Bundled(_) => None,
+            Self::Library(file) => Some(file.with_file_name(name)),
+            Self::Project(folder) => Some(folder.join(name)),
+        }
+        .filter(|folder| folder.is_dir())
     }
 }
 
 impl PageArgs {
-    pub(crate) fn page(&self, games: &'static [Bundled]) -> Result<Page> {
-        if let Some(folder) = &self.web_root {
-            ensure!(folder.is_dir(), "--web-root {} is not a folder", folder.display());
-            return Ok(Page::Folder(folder.clone()));
+    pub(crate) fn page(&self, source: &Source) -> Result<Page> {
+        let mut embedded = HashMap::new();
+        let mut embed = |prefix: &str, folder: &'static Dir<'static>| {
+            embedded.extend(files(folder).map(|file| (format!("{prefix}{}", file.path().display()), file.contents())));
+        };
+        embed("sdk/", &SDK);
+        match (&self.web_root, source) {
+            (Some(folder), _) => ensure!(folder.is_dir(), "--web-root {} is not a folder", folder.display()),
+            (None, Source::Bundled(Bundled { page: Some(page), .. })) => embed("", page),
+            (None, _) => {}
         }
-        let mut files = HashMap::new();
-        embed(&mut files, "sdk/", &SDK);
-        find(games, "game", &self.game.game)?.page.iter().for_each(|page| embed(&mut files, "", page));
-        Ok(Page::Embedded(files))
+        Ok(Page { folder: self.web_root.clone().or_else(|| source.folder("web")), embedded })
     }
 }
 
-fn embed(files: &mut HashMap<String, &'static [u8]>, prefix: &str, folder: &'static Dir<'static>) {
-    files.extend(folder.files().map(|file| (format!("{prefix}{}", file.path().display()), file.contents())));
-    folder.dirs().for_each(|folder| embed(files, prefix, folder));
+/// All files in an embedded folder, at any depth.
+pub(crate) fn files(folder: &'static Dir<'static>) -> Box<dyn Iterator<Item = &'static File<'static>>> {
+    Box::new(folder.files().chain(folder.dirs().flat_map(files)))
 }

@@ -6,22 +6,27 @@ mod bots;
 mod ctl;
 mod dev;
 mod games;
+mod new;
 mod path;
+mod project;
+mod reload;
+mod schema;
 mod serve;
+mod settings;
+mod tables;
 
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result};
-use clap::Parser;
 pub use games::{BUNDLED, Bundled};
 use tokio_util::sync::CancellationToken;
 
-use crate::args::Command;
+use crate::args::{Cli, Command};
 
 /// Runs the command line, with a choice of games.
 pub fn run(games: &'static [Bundled]) -> ExitCode {
-    let command = Command::parse();
-    let result = tokio::runtime::Runtime::new().context("cannot start threads").and_then(|runtime| {
+    let result = settings::parse().and_then(|Cli { command, .. }| {
+        let runtime = tokio::runtime::Runtime::new().context("cannot start threads")?;
         let result = runtime.block_on(dispatch(command, games));
         runtime.shutdown_timeout(Duration::from_millis(200));
         result
@@ -33,13 +38,15 @@ pub fn run(games: &'static [Bundled]) -> ExitCode {
 }
 
 async fn dispatch(command: Command, games: &'static [Bundled]) -> Result<ExitCode> {
-    let stop = stop_signal()?;
     match command {
-        Command::Bots(args) => return bots::run(args, games, stop).await,
+        Command::Bots(args) => return bots::run(args, games, stop_signal()?).await,
         Command::Ctl(command) => ctl::run(command).await?,
-        Command::Dev(args) => dev::run(args, games, stop).await?,
+        Command::Dev(args) => dev::run(args, games, stop_signal()?).await?,
+        Command::New(args) => new::run(args)?,
         Command::Path(args) => path::run(&args)?,
-        Command::Service(service) => serve::run(service, games, stop).await?,
+        Command::Schema(command) => return schema::run(command, games).await,
+        Command::Service(service) => serve::run(service, games, stop_signal()?).await?,
+        Command::Tables(command) => tables::run(command)?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -9,22 +9,26 @@ use cellmesh_mesh::{
     telemetry::{Metrics, start_logging},
 };
 use cellmesh_proto::mesh::Service as Role;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     Bundled,
     args::{Host, LogFormat, Mesh, Service},
+    games::Source,
 };
 
 const WRITE_BEHIND: Duration = Duration::from_secs(30);
 
 pub(crate) async fn run(service: Service, games: &'static [Bundled], stop: CancellationToken) -> Result<()> {
-    let host = |args: &Host| {
-        anyhow::Ok(cellmesh_host::Config { library: args.game.library(games)?, write_behind: WRITE_BEHIND })
+    start_logging(service.mesh().log_format == LogFormat::Json, "info,sqlx=warn")?;
+    let host = async |args: &Host| {
+        let library = Source::find(games, &args.game.game)?.load(None).await?;
+        anyhow::Ok(cellmesh_host::Config { library: watch::channel(library).1, write_behind: WRITE_BEHIND })
     };
     match service {
         Service::Gate { page, port, tcp_port, mesh } => {
-            let page = page.page(games)?;
+            let page = page.page(&Source::find(games, &page.game.game)?)?;
             let web = listen(SocketAddr::new(mesh.bind, port), "the page and WebSocket").await?;
             let tcp = listen(SocketAddr::new(mesh.bind, tcp_port), "TCP clients").await?;
             let gate = async |listening| {
@@ -34,11 +38,11 @@ pub(crate) async fn run(service: Service, games: &'static [Bundled], stop: Cance
             serve(Role::Gate, mesh, stop, gate).await
         }
         Service::Base(args) => {
-            let config = host(&args)?;
+            let config = host(&args).await?;
             serve(Role::Base, args.mesh, stop, |listening| cellmesh_base::run(listening, config)).await
         }
         Service::GameCell(args) => {
-            let config = host(&args)?;
+            let config = host(&args).await?;
             serve(Role::GameCell, args.mesh, stop, |listening| cellmesh_game_cell::run(listening, config)).await
         }
         Service::Pathfinding(mesh) => serve(Role::Pathfinding, mesh, stop, cellmesh_pathfinding::run).await,
@@ -57,7 +61,6 @@ async fn serve(
     stop: CancellationToken,
     service: impl AsyncFnOnce(Listening) -> Result<()>,
 ) -> Result<()> {
-    start_logging(mesh.log_format == LogFormat::Json, "info,sqlx=warn")?;
     let registry = Registry::etcd(mesh.etcd, &mesh.cluster, Duration::from_secs(mesh.lease_seconds.into()))?;
     let admin = listen(SocketAddr::new(mesh.bind, mesh.admin_port), "admin HTTP").await?;
     let config = NodeConfig {

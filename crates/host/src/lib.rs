@@ -1,5 +1,8 @@
 //! Runs, saves, places and moves shards. The base and game-cell services are each one of these hosts.
 
+mod compare;
+mod edition;
+mod game;
 mod moves;
 mod paths;
 mod placement;
@@ -11,6 +14,7 @@ mod schedule;
 mod service;
 mod spans;
 mod table;
+mod trial;
 
 use std::{
     collections::BTreeMap,
@@ -18,14 +22,13 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, ensure};
-use cellmesh_mesh::{Courier, Listening, Node, Pool, Storage, post_service};
+use anyhow::{Result, ensure};
+use cellmesh_mesh::{Courier, Listening, MESSAGE_BYTES_MAX, Node, Pool, Storage, post_service};
 use cellmesh_proto::{
     ShardId,
     machine::Library,
-    mesh::{Service, host_server::HostServer},
+    mesh::{Service, game_server::GameServer, host_server::HostServer},
     persistence::World,
-    shard::Manifest,
 };
 use prometheus_client::metrics::{
     counter::Counter,
@@ -33,36 +36,35 @@ use prometheus_client::metrics::{
     gauge::Gauge,
     histogram::{Histogram, exponential_buckets},
 };
-use prost::Message;
-use tokio::{runtime, time};
+use tokio::{runtime, sync::watch, time};
 
-use crate::{paths::KnownGrid, table::Table};
+pub use crate::{
+    compare::{Finding, Severity, compare},
+    edition::manifest_of,
+    trial::{Takeover, try_out},
+};
+use crate::{edition::Edition, table::Table};
 
 /// How long the last saves may take.
 const RELEASE_DEADLINE: Duration = Duration::from_secs(18);
 /// How long a pod that has moved its shards away passes on mail that was sent before the senders knew.
 const FORWARDING_TIME: Duration = Duration::from_millis(300);
 
+const RETRY_DELAY: Duration = Duration::from_millis(200);
+
 /// What a host runs, and how it saves.
 pub struct Config {
-    /// The game.
-    pub library: Arc<dyn Library>,
+    /// The game, and each version that is to replace it in place.
+    pub library: watch::Receiver<Arc<dyn Library>>,
     /// How often changed records go to SQL.
     pub write_behind: Duration,
 }
-
-/// Chooses and names the shards that a service runs from the first start on.
-pub type ShardList = fn(&Manifest, &World) -> BTreeMap<ShardId, String>;
 
 struct Host {
     node: Node,
     config: Config,
     world: World,
-    names: BTreeMap<ShardId, String>,
-    /// Whether it also runs spaces that the game opens.
-    runs_instances: bool,
-    /// By the name of the space or template.
-    grids: BTreeMap<String, KnownGrid>,
+    edition: watch::Sender<Arc<Edition>>,
     table: Table,
     storage: Storage,
     courier: Courier,
@@ -91,15 +93,15 @@ struct Metrics {
     overflows: Counter,
 }
 
-/// Runs a host until its node is told to stop and its shards have moved away or been saved.
-pub async fn run(listening: Listening, config: Config, list: ShardList) -> Result<()> {
+/// Runs the base shards or the cells, as its node's service says, until that is told to stop and its shards have moved away or been saved.
+pub async fn run(listening: Listening, config: Config) -> Result<()> {
     // On a runtime of one thread, as in the simulator, the shards share that.
     if runtime::Handle::current().runtime_flavor() == runtime::RuntimeFlavor::CurrentThread {
-        return serve(listening, config, list, runtime::Handle::current()).await;
+        return serve(listening, config, runtime::Handle::current()).await;
     }
     let threads = runtime::Builder::new_multi_thread().thread_name("shard").enable_time().build()?;
     let (handle, _threads) = (threads.handle().clone(), Abandon(Some(threads)));
-    serve(listening, config, list, handle).await
+    serve(listening, config, handle).await
 }
 
 /// Dropping a runtime waits for its threads, which async code must not do, and which a stuck shard would make endless.
@@ -111,17 +113,21 @@ impl Drop for Abandon {
     }
 }
 
-async fn serve(listening: Listening, config: Config, list: ShardList, threads: runtime::Handle) -> Result<()> {
-    let node = listening.node();
-    let manifest = Manifest::decode(config.library.manifest()).context("the game's manifest cannot be read")?;
-    let storage = Storage::new(&node);
-    let Some(world) = node.unless_stopped(storage.open_world(&manifest.game)).await.transpose()? else { return Ok(()) };
-    let grids =
-        manifest.spaces.iter().filter_map(|space| Some((space.name.clone(), KnownGrid::new(space.grid.clone()?))));
+async fn serve(listening: Listening, mut config: Config, threads: runtime::Handle) -> Result<()> {
+    let (node, library) = (listening.node(), Arc::clone(&config.library.borrow_and_update()));
+    let (storage, mut edition) = (Storage::new(&node), Edition::new(library)?);
+    let prepare = async {
+        let world = storage.open_world(&edition.game).await?;
+        while let Err(status) = edition.catch_up(&storage).await {
+            node.set_ready(Err(format!("waiting: {}", status.message())));
+            time::sleep(RETRY_DELAY).await;
+        }
+        trial::pass(&node, &edition.library, world.base_shards).await;
+        anyhow::Ok(world)
+    };
+    let Some(world) = node.unless_stopped(prepare).await.transpose()? else { return Ok(()) };
     let host = Arc::new(Host {
-        names: list(&manifest, &world),
-        runs_instances: node.service() == Service::GameCell && manifest.spaces.iter().any(|it| it.shard.is_none()),
-        grids: grids.collect(),
+        edition: watch::Sender::new(Arc::new(edition)),
         table: Table::default(),
         courier: Courier::new(&node),
         pathfinding: Pool::new(&node, Service::Pathfinding),
@@ -136,7 +142,9 @@ async fn serve(listening: Listening, config: Config, list: ShardList, threads: r
     });
     let receiver = Arc::clone(&host);
     let post = post_service(move |parcel| receiver.receive(parcel));
-    listening.with(post).with(HostServer::new(service::Service(Arc::clone(&host)))).serve()?;
+    let game = GameServer::new(game::Service(Arc::clone(&host))).max_decoding_message_size(MESSAGE_BYTES_MAX);
+    listening.with(post).with(HostServer::new(service::Service(Arc::clone(&host)))).with(game).serve()?;
+    node.announce(|member| member.version.clone_from(&host.edition().version));
     node.unless_stopped(node.join()).await;
 
     tokio::select! {
@@ -144,6 +152,7 @@ async fn serve(listening: Listening, config: Config, list: ShardList, threads: r
         () = host.keep_reminding() => unreachable!("reminding goes on for ever"),
         () = placement::lead(&host) => unreachable!("placement goes on for ever"),
         () = host.keep_announcing() => unreachable!("announcing goes on for ever"),
+        () = host.keep_current() => unreachable!("following the game goes on for ever"),
         result = drain(&host) => result,
     }
 }
@@ -161,6 +170,22 @@ async fn drain(host: &Host) -> Result<()> {
     let saved = time::timeout(RELEASE_DEADLINE, host.table.emptied()).await.is_ok();
     ensure!(saved, "{} shards could not be saved; they will start from their last save", host.table.len());
     Ok(())
+}
+
+impl Host {
+    fn runs_cells(&self) -> bool {
+        self.node.service() == Service::GameCell
+    }
+
+    /// The shards that this service runs whether or not they have a row yet.
+    fn permanent_shards(&self) -> BTreeMap<ShardId, String> {
+        let base_shard = |index: u32| (ShardId(index.into()), format!("base/{index}"));
+        if self.runs_cells() {
+            self.edition().cells.clone()
+        } else {
+            (0..self.world.base_shards).map(base_shard).collect()
+        }
+    }
 }
 
 impl Metrics {

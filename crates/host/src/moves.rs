@@ -29,7 +29,7 @@ use crate::{Host, runner::Runner, saves::Saves};
 const DEADLINE_BASE: Duration = Duration::from_secs(3);
 const DEADLINE_PER_MIB: Duration = Duration::from_millis(250);
 
-pub(crate) struct Order {
+pub(crate) struct Move {
     pub(crate) target: MemberId,
     pub(crate) channel: Channel,
     pub(crate) trace: Trace,
@@ -51,7 +51,7 @@ enum Sent {
 }
 
 impl Runner {
-    pub(crate) async fn move_away(&mut self, Order { target, channel, trace, outcome }: Order) -> Moved {
+    pub(crate) async fn move_away(&mut self, Move { target, channel, trace, outcome }: Move) -> Moved {
         if outcome.is_closed() {
             return Moved::StillHere;
         }

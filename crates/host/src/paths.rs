@@ -33,7 +33,8 @@ impl KnownGrid {
 /// Makes one call for searches that are all on the grid of the first.
 pub(crate) async fn find(host: &Host, searches: Vec<Search>, trace: &Trace) -> Result<Vec<Path>, Status> {
     let Search { space, toggled, .. } = searches.first().cloned().unwrap_or_default();
-    let known = host.grids.get(&space).ok_or_else(|| Status::failed_precondition("the space has no grid"))?;
+    let edition = host.edition();
+    let known = edition.grids.get(&space).ok_or_else(|| Status::failed_precondition("the space has no grid"))?;
     let queries = searches.into_iter().map(|search| search.query.unwrap_or_default()).collect();
     let batch = &FindPathsRequest { grid_digest: known.digest.clone(), grid: None, toggled, queries };
     let search = |channel| async move {

@@ -38,8 +38,8 @@ struct Census {
 
 impl Census {
     fn take(&mut self, host: &Host, rows: &[Shard]) {
-        let instances = rows.iter().filter(|row| host.runs_instances && ShardId(row.id).is_instance());
-        self.names = instances.map(|row| (ShardId(row.id), row.name.clone())).chain(host.names.clone()).collect();
+        let cells = rows.iter().filter(|row| host.runs_cells() && ShardId(row.id).is_cell());
+        self.names = cells.map(|row| (ShardId(row.id), row.name.clone())).chain(host.permanent_shards()).collect();
     }
 
     fn unannounced(&self, view: &View) -> Vec<ShardId> {
@@ -48,7 +48,7 @@ impl Census {
 }
 
 pub(crate) async fn lead(host: &Host) {
-    let mut census = Census { names: host.names.clone(), due_at: Instant::now() };
+    let mut census = Census { names: host.permanent_shards(), due_at: Instant::now() };
     loop {
         // A round may hang on a pod that has died, and that pod's shards must not wait for it. Steps that have begun go on.
         let members = Vec::from_iter(host.node.view().members(host.node.service()).map(|member| MemberId(member.id)));
@@ -80,11 +80,12 @@ pub(crate) async fn start_new(host: &Host, shard: ShardId, name: String, trace: 
 async fn round(host: &Host, census: &mut Census) -> Result<(), Status> {
     let service = host.node.service();
     let leads = |view: &View| view.outage().is_none() && view.leader(service) == Some(host.node.id());
-    if leads(&host.node.view()) && host.runs_instances && census.due_at <= Instant::now() {
+    if leads(&host.node.view()) && host.runs_cells() && census.due_at <= Instant::now() {
         census.due_at = Instant::now() + CENSUS_PERIOD;
         // A failure is reported below, if there is anything to do.
         host.storage.list_shards().await.into_iter().for_each(|rows| census.take(host, &rows));
     }
+    census.names.extend(host.edition().cells.clone().into_iter().filter(|_| host.runs_cells()));
     let view = host.node.view();
     if !leads(&view) || plan(pods(service, &view), &census.unannounced(&view)).is_empty() {
         return Ok(());
@@ -126,10 +127,12 @@ async fn silent_pods(host: &Host, view: &View) -> Vec<MemberId> {
 }
 
 fn pods(service: Service, view: &View) -> Vec<Pod> {
+    let newest = view.members(service).filter(|member| !member.draining).last();
     let pods = view.members(service).map(|member| {
         let held = view.holdings().filter(|(owner, _)| owner.id == member.id);
         let shards = held.map(|(_, holding)| (ShardId(holding.shard), holding.load)).collect();
-        Pod { id: MemberId(member.id), draining: member.draining, shards }
+        let is_outdated = newest.is_some_and(|newest| newest.version != member.version);
+        Pod { id: MemberId(member.id), draining: member.draining, is_outdated, shards }
     });
     pods.collect()
 }

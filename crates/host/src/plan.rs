@@ -9,6 +9,8 @@ const SHARD_WEIGHT: u64 = 50_000;
 pub(crate) struct Pod {
     pub(crate) id: MemberId,
     pub(crate) draining: bool,
+    /// A pod with another version of the game has joined since. This one gets no shard, or that would go back a version.
+    pub(crate) is_outdated: bool,
     /// Each with its load.
     pub(crate) shards: Vec<(ShardId, u32)>,
 }
@@ -38,7 +40,7 @@ pub(crate) fn plan(pods: Vec<Pod>, orphans: &[ShardId]) -> Vec<Step> {
 
     let mut steps = Vec::new();
     for ((shard, load), from) in homeless {
-        let Some(pod) = pods.iter_mut().min_by_key(|pod| pod.weight()) else { return steps };
+        let Some(pod) = pods.iter_mut().min_by_key(|pod| (pod.is_outdated, pod.weight())) else { return steps };
         pod.shards.push((shard, load));
         steps.push(from.map_or(Step::Adopt { shard, to: pod.id }, |from| Step::Move { shard, from, to: pod.id }));
     }
@@ -52,11 +54,11 @@ pub(crate) fn plan(pods: Vec<Pod>, orphans: &[ShardId]) -> Vec<Step> {
 
 /// One move to the lightest pod, from the heaviest that has a shard worth moving.
 fn even_out(pods: &mut [Pod], earlier: &[Step]) -> Option<Step> {
-    pods.sort_by_key(|pod| (pod.weight(), pod.id));
+    pods.sort_by_key(|pod| (pod.is_outdated, pod.weight(), pod.id));
     let (light, others) = pods.split_first_mut()?;
     let is_fresh = |id: ShardId| !earlier.iter().any(|step| matches!(step, Step::Move { shard, .. } if *shard == id));
     others.iter_mut().rev().find_map(|heavy| {
-        let gap = heavy.weight() - light.weight();
+        let gap = heavy.weight().saturating_sub(light.weight());
         // A move must gain clearly, so that noise in the load cannot send a shard back and forth.
         let is_worthwhile = |load: u32| weight(load) + SHARD_WEIGHT / 2 + u64::from(load) / 4 <= gap;
         let movable = heavy.shards.iter().enumerate().filter(|(_, (id, load))| is_worthwhile(*load) && is_fresh(*id));
@@ -75,7 +77,7 @@ mod tests {
         let mut shards = (0..).map(ShardId);
         let pod = |(id, loads): (u64, &&[u32])| {
             let shards = loads.iter().map(|load| (shards.next().unwrap(), *load)).collect();
-            Pod { id: MemberId(id), draining: false, shards }
+            Pod { id: MemberId(id), draining: false, is_outdated: false, shards }
         };
         (0..).zip(loads).map(pod).collect()
     }
@@ -114,6 +116,13 @@ mod tests {
         let mut pods = pods(&[&[5, 6], &[7]]);
         pods[0].draining = true;
         assert_eq!(settle(pods, vec![ShardId(9)]).0, [vec![], vec![7, 6, 5, 0]]);
+    }
+
+    #[test]
+    fn in_a_roll_shards_go_only_to_the_new_version() {
+        let mut pods = pods(&[&[1, 2], &[], &[3, 4]]);
+        (pods[0].draining, pods[1].is_outdated) = (true, true);
+        assert_eq!(settle(pods, vec![ShardId(9)]).0, [vec![], vec![], vec![3, 4, 2, 1, 0]]);
     }
 
     #[test]

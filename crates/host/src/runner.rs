@@ -1,6 +1,6 @@
 //! The loop around one shard: it supplies the clock and carries out what the shard asks for.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use cellmesh_mesh::telemetry::Trace;
@@ -10,9 +10,19 @@ use cellmesh_proto::{
     shard::{Answer, Inputs, Outputs, Parcel, Seed},
 };
 use prost::Message;
-use tokio::time::{self, Instant};
+use tokio::{
+    sync::{oneshot, watch},
+    time::{self, Instant},
+};
 
-use crate::{moves::Moved, requests::Requests, saves::Saves, spans::Spans, table::Seat};
+use crate::{
+    edition::Edition,
+    moves::{Move, Moved},
+    requests::Requests,
+    saves::Saves,
+    spans::Spans,
+    table::Seat,
+};
 
 /// Parcels in one step, at most.
 const STEP_PARCELS_MAX: usize = 4096;
@@ -23,9 +33,16 @@ pub(crate) async fn until(at: Instant) {
     if at > Instant::now() { time::sleep_until(at).await } else { tokio::task::coop::consume_budget().await }
 }
 
+pub(crate) enum Order {
+    Move(Move),
+    /// Asks for a snapshot.
+    Peek(oneshot::Sender<Bytes>),
+}
+
 pub(crate) struct Runner {
     pub(crate) seat: Seat,
     pub(crate) machine: Box<dyn Machine>,
+    editions: watch::Receiver<Arc<Edition>>,
     epoch: u64,
     pub(crate) generation: u64,
     pub(crate) saves: Saves,
@@ -36,6 +53,12 @@ pub(crate) struct Runner {
     closed: bool,
 }
 
+fn seed(Seat { host, shard, .. }: &Seat, generation: u64) -> Bytes {
+    Seed { shard: shard.0, generation, base_shards: host.world.base_shards, now: host.node.now() }
+        .encode_to_vec()
+        .into()
+}
+
 impl Runner {
     /// Restores a shard on the shard threads. It does not run yet.
     pub(crate) async fn open(
@@ -44,15 +67,26 @@ impl Runner {
         records: Bytes,
         saves: Saves,
     ) -> Result<Self, (Seat, String)> {
-        let (host, shard) = (seat.host.clone(), seat.shard.0);
-        let seed =
-            Seed { shard, generation, base_shards: host.world.base_shards, now: host.node.now() }.encode_to_vec();
-        let opening = seat.host.threads.spawn(async move { host.config.library.open(seed.into(), records) });
+        let (mut editions, seed) = (seat.host.edition.subscribe(), seed(&seat, generation));
+        let edition = Arc::clone(&editions.borrow_and_update());
+        let library = Arc::clone(&edition.library);
+        let opening = seat.host.threads.spawn(async move { library.open(seed, records) });
         match opening.await.unwrap_or_else(|panic| Err(panic.to_string())) {
             Ok(machine) => {
-                seat.watch(machine.activity());
+                seat.watch(machine.activity(), &edition);
                 let (requests, wake_at) = (Requests::default(), Instant::now());
-                Ok(Self { seat, machine, epoch: 0, generation, saves, entities: 0, requests, wake_at, closed: false })
+                Ok(Self {
+                    seat,
+                    machine,
+                    editions,
+                    epoch: 0,
+                    generation,
+                    saves,
+                    entities: 0,
+                    requests,
+                    wake_at,
+                    closed: false,
+                })
             }
             Err(reason) => Err((seat, reason)),
         }
@@ -94,11 +128,15 @@ impl Runner {
                     return self.let_go(depth).await;
                 }
                 // A write to SQL holds the shard's row, and the swap would wait for it with the shard standing still.
-                Some(order) = orders.recv(), if !is_saving => {
-                    if self.move_away(order).await == Moved::Away {
-                        return;
+                Some(order) = orders.recv(), if !is_saving => match order {
+                    Order::Move(order) => {
+                        if self.move_away(order).await == Moved::Away {
+                            return;
+                        }
                     }
-                }
+                    Order::Peek(answer) => drop(answer.send(self.machine.snapshot())),
+                },
+                Ok(()) = self.editions.changed() => self.reload(),
                 event = self.saves.next() => {
                     if self.on_save(event).is_break() {
                         break;
@@ -110,6 +148,20 @@ impl Runner {
             }
         }
         tracing::warn!(shard = self.seat.name, "another pod has taken over; dropping this copy");
+    }
+
+    /// Goes on with new code or tables: a move that stays on this pod.
+    fn reload(&mut self) {
+        let edition = Arc::clone(&self.editions.borrow_and_update());
+        match edition.library.open(seed(&self.seat, self.generation), self.machine.snapshot()) {
+            Ok(machine) => {
+                self.seat.watch(machine.activity(), &edition);
+                (self.machine, self.requests) = (machine, Requests::default());
+                self.enter_epoch(self.epoch, 0);
+                self.feed(Vec::new(), Vec::new());
+            }
+            Err(reason) => tracing::error!(shard = self.seat.name, "staying on the old code: {reason}"),
+        }
     }
 
     /// Has a base shard step at once. A cell's next tick is soon enough.

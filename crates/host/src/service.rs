@@ -10,10 +10,16 @@ use cellmesh_proto::{
     shard::Records,
 };
 use prost::Message;
-use tokio::{sync::oneshot, time};
+use tokio::time;
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::{Host, moves::Order, runner::Runner, saves::Saves, table::NoSeat};
+use crate::{
+    Host,
+    moves::Move,
+    runner::{Order, Runner},
+    saves::Saves,
+    table::NoSeat,
+};
 
 /// How long a shard that cannot be restored is left alone before it is tried again.
 const PARKING_TIME: Duration = Duration::from_secs(30);
@@ -42,11 +48,8 @@ impl host_server::Host for Service {
         // The shard is not stopped for a target that does not answer, nor for the time it takes to connect.
         let channel = self.0.node.probe(member).await?;
 
-        let not_here = || Status::not_found(format!("{} does not run here", ShardId(shard)));
-        let (outcome, answer) = oneshot::channel();
-        let orders = self.0.table.orders(ShardId(shard)).ok_or_else(not_here)?;
-        orders.send(Order { target, channel, trace, outcome }).await.map_err(|_| not_here())?;
-        answer.await.map_err(|_| not_here())?.map(Response::new)
+        let order = |outcome| Order::Move(Move { target, channel, trace, outcome });
+        self.0.table.order(ShardId(shard), order).await?.map(Response::new)
     }
 
     async fn receive(&self, request: Request<Streaming<Chunk>>) -> Result<Response<ReceiveResponse>, Status> {

@@ -17,12 +17,13 @@ use cellmesh_proto::{
     shard::{Mail, Parcel},
 };
 use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch},
+    sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch},
     time::{self, Instant},
 };
 use tokio_util::sync::CancellationToken;
+use tonic::Status;
 
-use crate::{Host, moves::Order};
+use crate::{Host, edition::Edition, runner::Order};
 
 /// What may wait for one shard.
 const INBOX_PARCELS_MAX: usize = 16_384;
@@ -95,16 +96,25 @@ impl Table {
         self.release.cancel();
     }
 
-    pub(crate) fn orders(&self, shard: ShardId) -> Option<mpsc::Sender<Order>> {
-        lock(&self.slots).get(&shard).map(|slot| slot.orders.clone())
+    /// Has a shard do something between two of its steps.
+    pub(crate) async fn order<T>(
+        &self,
+        shard: ShardId,
+        order: impl FnOnce(oneshot::Sender<T>) -> Order,
+    ) -> Result<T, Status> {
+        let not_here = || Status::not_found(format!("{shard} does not run here"));
+        let orders = lock(&self.slots).get(&shard).map(|slot| slot.orders.clone()).ok_or_else(not_here)?;
+        let (outcome, answer) = oneshot::channel();
+        orders.send(order(outcome)).await.map_err(|_| not_here())?;
+        answer.await.map_err(|_| not_here())
     }
 }
 
 impl Host {
-    /// The name counts only for an instance, which nothing else here knows of.
+    /// The name counts only for a cell that this version of the game does not list: an instance, or another version's.
     pub(crate) fn take_seat(self: &Arc<Self>, shard: ShardId, name: String) -> Result<Seat, NoSeat> {
-        let instance = (self.runs_instances && shard.is_instance()).then_some(name);
-        let name = self.names.get(&shard).cloned().or(instance).ok_or(NoSeat::Unknown)?;
+        let unlisted = (self.runs_cells() && shard.is_cell()).then_some(name);
+        let name = self.permanent_shards().remove(&shard).or(unlisted).ok_or(NoSeat::Unknown)?;
         let mut slots = lock(&self.table.slots);
         if slots.contains_key(&shard) {
             return Err(NoSeat::Taken);
@@ -209,8 +219,12 @@ impl Host {
 }
 
 impl Seat {
-    pub(crate) fn watch(&self, activity: Arc<dyn Activity>) {
-        lock(&self.host.table.slots).entry(self.shard).and_modify(|slot| slot.activity = Some(activity));
+    /// Notes what the shard runs on from now on.
+    pub(crate) fn watch(&self, activity: Arc<dyn Activity>, edition: &Edition) {
+        if let Some(slot) = lock(&self.host.table.slots).get_mut(&self.shard) {
+            (slot.holding.version, slot.holding.tables) = (edition.version.clone(), edition.tables);
+            slot.activity = Some(activity);
+        }
     }
 
     pub(crate) fn announce(&mut self, epoch: u64, generation: u64, load: u32) {

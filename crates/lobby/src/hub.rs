@@ -241,7 +241,10 @@ fn serve(
     let battlefield = room.as_ref().and_then(|room| room.battlefield);
     let was_playing = battlefield.is_some();
     match wish {
-        Wish::Greet => return Ok(ctx.send(player.base(), Seated { room })),
+        Wish::Greet => {
+            ctx.send(player.base(), Seated { room });
+            return Ok(());
+        }
         Wish::Depart if was_playing => return Ok(()),
         _ => {}
     }

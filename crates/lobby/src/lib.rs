@@ -1,4 +1,5 @@
-#![doc = include_str!("../../../docs/guide/lobby.md")]
+//! Rooms, a live list, parties and quick matches for a Cellmesh game. `docs/guide/lobby.md` shows how to use it.
+#![cfg_attr(doctest, doc = include_str!("../../../docs/guide/lobby.md"))]
 
 mod battlefield;
 mod hub;

@@ -141,8 +141,7 @@ impl Room {
     }
 
     pub(crate) fn remove_computer(&mut self) -> Result<(), LobbyError> {
-        let last = self.members.iter().enumerate().filter(|(_, member)| member.player.is_none()).last();
-        let index = last.map(|(index, _)| index).ok_or(LobbyError::NoComputer)?;
+        let index = self.members.iter().rposition(|member| member.player.is_none()).ok_or(LobbyError::NoComputer)?;
         self.members.remove(index);
         Ok(())
     }

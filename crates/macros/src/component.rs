@@ -2,9 +2,12 @@
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use syn::{DeriveInput, Error, Field, Ident, Lit, Result};
+use syn::{DeriveInput, Error, Field, Lit, Result};
 
-use crate::syntax::{attribute, flag, name_of, named_fields};
+use crate::{
+    history::{self, History, Migration},
+    syntax::{attribute, flag, name_of, named_fields, stored_name},
+};
 
 /// Changes are tracked as the bits of a `u64`.
 const FIELDS_MAX: usize = 64;
@@ -23,16 +26,17 @@ pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
     if fields.len() > FIELDS_MAX {
         return Err(Error::new_spanned(&input.ident, format!("a component has at most {FIELDS_MAX} fields")));
     }
-    let (ident, name, vis) = (&input.ident, name_of(&input.ident), &input.vis);
+    let (ident, name, vis) = (&input.ident, stored_name(&input.ident, &input.attrs)?, &input.vis);
+    let histories = history::of_fields(ident, fields.iter().map(|(_, field)| *field))?;
     let options = fields.iter().map(|(_, field)| Options::of(field)).collect::<Result<Vec<_>>>()?;
-    let specs = fields.iter().zip(&options).map(|((ident, field), options)| options.spec(ident, field));
+    let specs = (0..fields.len()).map(|index| options[index].spec(&histories[index], fields[index].1));
     let idents: Vec<_> = fields.iter().map(|(ident, _)| ident).collect();
     let indexes: Vec<_> = (0..fields.len()).collect();
 
     let public: Vec<_> = fields.iter().zip(&options).filter(|(_, options)| options.public).map(|(it, _)| it).collect();
     let public_idents: Vec<_> = public.iter().map(|(ident, _)| ident).collect();
     let public_fields = public.iter().map(|(ident, Field { vis, ty, .. })| quote!(#vis #ident: &'a #ty));
-    let view = format_ident!("PublicFieldsOf{}", name);
+    let view = format_ident!("PublicFieldsOf{}", name_of(ident));
     Ok(quote! {
         const _: () = {
             #[allow(dead_code, missing_docs)]
@@ -93,8 +97,19 @@ impl Options {
         Ok(Self { scope, period_micros, persist: flag(&field.attrs, "persist")?, public })
     }
 
-    fn spec(&self, ident: &Ident, Field { ty, .. }: &Field) -> TokenStream {
-        let (name, Self { period_micros, persist, .. }) = (name_of(ident), self);
+    fn spec(&self, History { name, migrations }: &History, Field { ty, .. }: &Field) -> TokenStream {
+        let Self { period_micros, persist, .. } = self;
+        let former = migrations.iter().map(|Migration { from, with, back }| {
+            let migration = quote!(::cellmesh::__private::Migration::<_, #ty>::new(#from, #with, #back));
+            quote! {
+                ::cellmesh::__private::FormerField {
+                    name: #from,
+                    shape: |shapes| #migration.shape(shapes),
+                    write: |field, writer| #migration.write(field.get(), writer),
+                    read: |field, has_new, old| #migration.read(field.get_mut(), has_new, old),
+                }
+            }
+        });
         let scope = format_ident!("{}", self.scope.as_deref().unwrap_or("nobody").to_uppercase());
         quote! {
             ::cellmesh::__private::FieldSpec {
@@ -103,6 +118,7 @@ impl Options {
                 period: #period_micros,
                 persist: #persist,
                 shape: ::cellmesh::__private::shape_of::<#ty>,
+                former: &[#(#former),*],
             }
         }
     }

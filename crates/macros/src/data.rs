@@ -2,9 +2,12 @@
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
-use syn::{Data, DeriveInput, Error, Fields, Ident, Member, Result, Type, spanned::Spanned};
+use syn::{Attribute, Data, DeriveInput, Error, Fields, Ident, Member, Result, Type, spanned::Spanned};
 
-use crate::syntax::{name_of, refuse_generics};
+use crate::{
+    history::{self, History, Migration},
+    syntax::{distinct, refuse_generics, stored_name},
+};
 
 /// A struct, or one variant of an enum.
 pub(crate) struct Form<'a> {
@@ -13,6 +16,7 @@ pub(crate) struct Form<'a> {
     pub(crate) name: String,
     pub(crate) members: Vec<Member>,
     types: Vec<&'a Type>,
+    histories: Vec<History>,
     style: Style,
 }
 
@@ -27,13 +31,17 @@ enum Style {
 
 pub(crate) fn forms(input: &DeriveInput) -> Result<Vec<Form<'_>>> {
     refuse_generics(input)?;
-    match &input.data {
-        Data::Struct(data) => Ok(vec![Form::new(quote!(Self), &input.ident, &data.fields, Style::Named)?]),
+    let DeriveInput { ident, attrs, .. } = input;
+    let forms = match &input.data {
+        Data::Struct(data) => vec![Form::new(quote!(Self), (ident, attrs), &data.fields, Style::Named)?],
         Data::Enum(data) if !data.variants.is_empty() => (data.variants.iter())
-            .map(|syn::Variant { ident, fields, .. }| Form::new(quote!(Self::#ident), ident, fields, Style::Bare))
-            .collect(),
-        _ => Err(Error::new_spanned(&input.ident, "expected a struct, or an enum with a variant")),
-    }
+            .map(|syn::Variant { ident, attrs, fields, .. }| {
+                Form::new(quote!(Self::#ident), (ident, attrs), fields, Style::Bare)
+            })
+            .collect::<Result<_>>()?,
+        _ => return Err(Error::new_spanned(ident, "expected a struct, or an enum with a variant")),
+    };
+    distinct(ident, forms.iter().map(|form| &form.name)).map(|()| forms)
 }
 
 pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
@@ -69,7 +77,7 @@ pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
 }
 
 pub(crate) fn wire(input: &DeriveInput) -> Result<TokenStream> {
-    let (ident, name, forms) = (&input.ident, name_of(&input.ident), forms(input)?);
+    let (ident, name, forms) = (&input.ident, stored_name(&input.ident, &input.attrs)?, forms(input)?);
     let patterns = forms.iter().map(|form| form.pattern("old"));
     let mut nullable = quote!(false);
     let (shape, encodings, decode) = if matches!(input.data, Data::Enum(_)) {
@@ -98,6 +106,7 @@ pub(crate) fn wire(input: &DeriveInput) -> Result<TokenStream> {
         #[automatically_derived]
         impl ::cellmesh::__private::Wire for #ident {
             const NULLABLE: bool = #nullable;
+            const STORED_AS: ::core::option::Option<&'static str> = ::core::option::Option::Some(#name);
 
             fn shape(shapes: &mut ::cellmesh::__private::Shapes) -> ::cellmesh::__private::Shape {
                 #shape
@@ -115,7 +124,12 @@ pub(crate) fn wire(input: &DeriveInput) -> Result<TokenStream> {
 }
 
 impl<'a> Form<'a> {
-    fn new(path: TokenStream, ident: &Ident, fields: &'a Fields, if_unit: Style) -> Result<Self> {
+    fn new(
+        path: TokenStream,
+        (ident, attrs): (&Ident, &[Attribute]),
+        fields: &'a Fields,
+        if_unit: Style,
+    ) -> Result<Self> {
         let style = match fields {
             Fields::Named(_) => Style::Named,
             Fields::Unit => if_unit,
@@ -123,12 +137,21 @@ impl<'a> Form<'a> {
             Fields::Unnamed(_) => return Err(Error::new_spanned(fields, "fields are stored by name: give them names")),
         };
         let types = fields.iter().map(|field| &field.ty).collect();
-        Ok(Self { path, name: name_of(ident), members: fields.members().collect(), types, style })
+        let (name, histories) = (stored_name(ident, attrs)?, history::of_fields(ident, fields)?);
+        Ok(Self { path, name, members: fields.members().collect(), types, histories, style })
     }
 
-    fn names(&self) -> Vec<String> {
-        let name = |member: &Member| if let Member::Named(ident) = member { name_of(ident) } else { String::new() };
-        self.members.iter().map(name).collect()
+    fn names(&self) -> Vec<&str> {
+        self.histories.iter().map(|history| history.name.as_str()).collect()
+    }
+
+    /// For each field that another has replaced: its name, that other's index, and the migration between them.
+    fn former(&self) -> impl Iterator<Item = (&str, usize, TokenStream)> {
+        self.histories.iter().zip(&self.types).enumerate().flat_map(|(index, (history, ty))| {
+            history.migrations.iter().map(move |Migration { from, with, back }| {
+                (from.as_str(), index, quote!(::cellmesh::__private::Migration::<_, #ty>::new(#from, #with, #back)))
+            })
+        })
     }
 
     /// Each has its field's span, so that an error about the field's type points there.
@@ -143,7 +166,8 @@ impl<'a> Form<'a> {
 
     fn member_shapes(&self) -> TokenStream {
         let (names, types) = (self.names(), &self.types);
-        quote!(&[#((#names, <#types as ::cellmesh::__private::Wire>::shape)),*])
+        let former = self.former().map(|(name, _, migration)| quote!((#name, |shapes| #migration.shape(shapes))));
+        quote!(&[#((#names, <#types as ::cellmesh::__private::Wire>::shape),)* #(#former),*])
     }
 
     fn variant_shape(&self) -> TokenStream {
@@ -156,10 +180,18 @@ impl<'a> Form<'a> {
     }
 
     fn encode(&self) -> TokenStream {
-        let (names, old, count) = (self.names(), self.bindings("old"), self.members.len());
+        let (names, old, count) = (self.names(), self.bindings("old"), self.members.len() + self.former().count());
+        let former = self.former().map(|(_, index, migration)| {
+            let field = &old[index];
+            quote!(#migration.write(#field, writer);)
+        });
         match self.style {
             Style::Wrapper => quote!(::cellmesh::__private::Wire::encode(#(#old)*, writer);),
-            _ => quote!(writer.map(#count); #(writer.str(#names); ::cellmesh::__private::Wire::encode(#old, writer);)*),
+            _ => quote! {
+                writer.map(#count);
+                #(writer.str(#names); ::cellmesh::__private::Wire::encode(#old, writer);)*
+                #(#former)*
+            },
         }
     }
 
@@ -179,14 +211,37 @@ impl<'a> Form<'a> {
         match self.style {
             Style::Wrapper => quote!(::cellmesh::__private::Wire::decode(reader).map(#path)),
             Style::Bare => quote!(reader.skip().map(|()| #path)),
-            Style::Named => quote! {
+            Style::Named if self.former().count() == 0 => quote! {
                 #(let mut #old = #defaults;)*
                 reader.fields(|name, reader| match name {
                     #(#names => ::cellmesh::__private::Wire::decode(reader).map(|field| #old = field),)*
-                    _ => reader.skip(),
+                    _ => reader.skip_unknown(),
                 })?;
                 ::core::result::Result::Ok(#value)
             },
+            Style::Named => {
+                let (former_names, count, indexes) = (self.former().map(|(name, ..)| name), old.len(), 0..old.len());
+                let reads = self.former().map(|(name, index, migration)| {
+                    let field = &old[index];
+                    quote! {
+                        if let ::core::option::Option::Some(old) = whole.clone().member(#name)? {
+                            #migration.read(&mut #field, ::core::mem::replace(&mut is_read[#index], true), old)?;
+                        }
+                    }
+                });
+                quote! {
+                    #(let mut #old = #defaults;)*
+                    let (whole, mut is_read) = (reader.clone(), [false; #count]);
+                    reader.fields(|name, reader| match name {
+                        #(#names => ::cellmesh::__private::Wire::decode(reader)
+                            .map(|field| (#old, is_read[#indexes]) = (field, true)),)*
+                        #(#former_names => reader.skip(),)*
+                        _ => reader.skip_unknown(),
+                    })?;
+                    #(#reads)*
+                    ::core::result::Result::Ok(#value)
+                }
+            }
         }
     }
 
@@ -197,9 +252,13 @@ impl<'a> Form<'a> {
 
     fn diff(&self) -> TokenStream {
         let (names, old, new) = (self.names(), self.bindings("old"), self.bindings("new"));
+        let former = self.former().map(|(_, index, migration)| {
+            let (old, new) = (&old[index], &new[index]);
+            quote!(#migration.diff(#old, #new, edits);)
+        });
         match self.style {
             Style::Wrapper => quote!(#(::cellmesh::Data::diff(#old, #new, edits);)*),
-            _ => quote!(#(edits.member(#names, #old, #new);)*),
+            _ => quote!(#(edits.member(#names, #old, #new);)* #(#former)*),
         }
     }
 }

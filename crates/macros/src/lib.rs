@@ -3,6 +3,7 @@
 mod component;
 mod data;
 mod function;
+mod history;
 mod message;
 mod refusal;
 mod syntax;
@@ -14,7 +15,14 @@ use syn::parse::{Nothing, Parse};
 ///
 /// Fields are stored by name, and each needs `Default`, which fills in those that older data lacks. A struct or a
 /// variant may instead wrap one unnamed value.
-#[proc_macro_derive(Data)]
+///
+/// These work in every derive of this crate:
+///
+/// | Attribute | Meaning |
+/// |---|---|
+/// | `#[was("hp")]` | A renamed type, variant or field is still stored and sent by this name |
+/// | `#[migrate(from = "gold", with = up, back = down)]` | This field replaces one of another type. `up(Old) -> New` reads old data, and `down(&New) -> Old` keeps the old field true for older versions |
+#[proc_macro_derive(Data, attributes(was, migrate))]
 pub fn derive_data(input: TokenStream) -> TokenStream {
     expand(input, data::derive)
 }
@@ -27,13 +35,13 @@ pub fn derive_data(input: TokenStream) -> TokenStream {
 /// | `#[call(exposed)]` | A client may also send it, to an entity that it controls |
 /// | `#[call(reply = Type)]` | Its handler returns a `Type`. It can stand beside `exposed` |
 /// | `#[call(client)]` | The server sends it to clients |
-#[proc_macro_derive(Call, attributes(call))]
+#[proc_macro_derive(Call, attributes(call, was, migrate))]
 pub fn derive_call(input: TokenStream) -> TokenStream {
     expand(input, message::derive_call)
 }
 
 /// Makes a struct an event, for `Ctx::publish`. Any number of handlers may take it, or none.
-#[proc_macro_derive(Event)]
+#[proc_macro_derive(Event, attributes(was, migrate))]
 pub fn derive_event(input: TokenStream) -> TokenStream {
     expand(input, message::derive_event)
 }
@@ -42,7 +50,7 @@ pub fn derive_event(input: TokenStream) -> TokenStream {
 ///
 /// The struct, or each variant, has a `#[refusal("reason")]`, which can name its fields as `format!` does. Its code is
 /// its name in snake case.
-#[proc_macro_derive(Refusal, attributes(refusal))]
+#[proc_macro_derive(Refusal, attributes(refusal, was, migrate))]
 pub fn derive_refusal(input: TokenStream) -> TokenStream {
     expand(input, refusal::derive)
 }
@@ -60,7 +68,7 @@ pub fn derive_refusal(input: TokenStream) -> TokenStream {
 /// | `#[sync(other_clients)]` | The clients that see or watch the entity see it, but not its own. It is public |
 /// | `#[sync(all_clients)]` | Its own client and those that see or watch the entity see it. It is public |
 /// | `#[sync(.., hz = 2)]` | Its changes are sent at most so many times a second |
-#[proc_macro_derive(Component, attributes(sync, persist, public))]
+#[proc_macro_derive(Component, attributes(sync, persist, public, was, migrate))]
 pub fn derive_component(input: TokenStream) -> TokenStream {
     expand(input, component::derive)
 }

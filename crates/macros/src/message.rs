@@ -6,7 +6,7 @@ use syn::{DeriveInput, Error, Result, Type};
 
 use crate::{
     data,
-    syntax::{attribute, name_of, named_fields},
+    syntax::{attribute, name_of, named_fields, stored_name},
 };
 
 pub(crate) fn derive_call(input: &DeriveInput) -> Result<TokenStream> {
@@ -26,34 +26,30 @@ pub(crate) fn derive_call(input: &DeriveInput) -> Result<TokenStream> {
         }
     }
     named_fields(input)?;
-    let (ident, name, wire) = (&input.ident, name_of(&input.ident), data::wire(input)?);
+    let (ident, name, wire) = (&input.ident, stored_name(&input.ident, &input.attrs)?, data::wire(input)?);
     if client {
         return Ok(quote!(#wire impl ::cellmesh::ClientCall for #ident { const NAME: &'static str = #name; }));
     }
-    let exposure = exposed.then(|| {
-        quote! {
-            const EXPOSED: ::core::option::Option<fn() -> ::cellmesh::__private::Shape> =
-                ::core::option::Option::Some(::cellmesh::__private::shape_of::<Self>);
-        }
-    });
-    let message = message(input, &quote!(Call), &reply.map_or(quote!(()), |reply| quote!(#reply)), exposure);
+    let message = message(input, &quote!(Call), &reply.map_or(quote!(()), |reply| quote!(#reply)), exposed)?;
     Ok(quote!(#wire #message))
 }
 
 pub(crate) fn derive_event(input: &DeriveInput) -> Result<TokenStream> {
     named_fields(input)?;
-    let (wire, message) = (data::wire(input)?, message(input, &quote!(Event), &quote!(()), None));
+    let (wire, message) = (data::wire(input)?, message(input, &quote!(Event), &quote!(()), false)?);
     Ok(quote!(#wire #message))
 }
 
-fn message(input: &DeriveInput, topic: &TokenStream, reply: &TokenStream, more: Option<TokenStream>) -> TokenStream {
-    let (ident, name) = (&input.ident, name_of(&input.ident));
-    quote! {
+fn message(input: &DeriveInput, topic: &TokenStream, reply: &TokenStream, exposed: bool) -> Result<TokenStream> {
+    let (ident, name) = (&input.ident, stored_name(&input.ident, &input.attrs)?);
+    Ok(quote! {
         impl ::cellmesh::Message for #ident {
             type Reply = #reply;
             const TOPIC: ::cellmesh::__private::Topic = ::cellmesh::__private::Topic::#topic;
             const NAME: &'static str = #name;
-            #more
+            const EXPOSED: bool = #exposed;
+            const SHAPE: ::core::option::Option<fn() -> ::cellmesh::__private::Shape> =
+                ::core::option::Option::Some(::cellmesh::__private::shape_of::<Self>);
 
             fn read(reader: &mut ::cellmesh::__private::Reader<'_>) -> ::cellmesh::__private::Decoded<Self> {
                 ::cellmesh::__private::Wire::decode(reader)
@@ -61,5 +57,5 @@ fn message(input: &DeriveInput, topic: &TokenStream, reply: &TokenStream, more: 
         }
 
         impl ::cellmesh::#topic for #ident {}
-    }
+    })
 }

@@ -6,11 +6,11 @@ use syn::{Attribute, Data, DeriveInput, Error, Ident, LitStr, Member, Result};
 
 use crate::{
     data::{self, Form},
-    syntax::{attribute, name_of},
+    syntax::{attribute, stored_name},
 };
 
 pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
-    let (ident, name, wire) = (&input.ident, name_of(&input.ident), data::wire(input)?);
+    let (ident, name, wire) = (&input.ident, stored_name(&input.ident, &input.attrs)?, data::wire(input)?);
     let attributed: Vec<(&Ident, &[Attribute])> = match &input.data {
         Data::Enum(data) => data.variants.iter().map(|variant| (&variant.ident, &variant.attrs[..])).collect(),
         _ => vec![(ident, &input.attrs)],

@@ -1,9 +1,22 @@
 //! Reading the items that the derives are put on.
 
-use syn::{Attribute, Data, DeriveInput, Error, Field, Fields, Ident, Result, ext::IdentExt};
+use syn::{Attribute, Data, DeriveInput, Error, Field, Fields, Ident, LitStr, Result, ext::IdentExt};
 
 pub(crate) fn name_of(ident: &Ident) -> String {
     ident.unraw().to_string()
+}
+
+/// The name that it is stored and sent by: the one in `#[was("..")]`, or else its own.
+pub(crate) fn stored_name(ident: &Ident, attrs: &[Attribute]) -> Result<String> {
+    let Some(attr) = attribute(attrs, "was")? else { return Ok(name_of(ident)) };
+    let name = attr.parse_args::<LitStr>().ok().map(|name| name.value()).filter(|name| !name.is_empty());
+    name.ok_or_else(|| Error::new_spanned(attr, "give the first name that it had: `#[was(\"hp\")]`"))
+}
+
+pub(crate) fn distinct<'a>(within: &Ident, names: impl IntoIterator<Item = &'a String>) -> Result<()> {
+    let mut seen = std::collections::BTreeSet::new();
+    let Some(name) = names.into_iter().find(|name| !seen.insert(*name)) else { return Ok(()) };
+    Err(Error::new_spanned(within, format!("two of its members would be stored as `{name}`")))
 }
 
 pub(crate) fn refuse_generics(input: &DeriveInput) -> Result<()> {

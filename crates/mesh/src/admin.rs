@@ -1,18 +1,21 @@
-//! The admin port: probes, metrics and the list of shards.
+//! The admin port: probes, metrics, the list of shards, and pushes of tables.
 
 use std::sync::Arc;
 
 use axum::{
     Json, Router,
-    extract::State,
+    body::Bytes,
+    extract::{DefaultBodyLimit, State},
     http::{StatusCode, header},
     response::IntoResponse,
-    routing::get,
+    routing::{get, put},
 };
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
-use crate::{Node, telemetry::Metrics};
+use crate::{Node, tables, telemetry::Metrics};
+
+const TABLES_BYTES_MAX: usize = 32 << 20;
 
 /// What the admin port of one process reports on.
 pub struct Admin {
@@ -29,7 +32,8 @@ impl Admin {
             .route("/healthz", get(healthy))
             .route("/readyz", get(ready))
             .route("/metrics", get(metrics))
-            .route("/v1/shards", get(shards));
+            .route("/v1/shards", get(shards))
+            .route("/v1/tables", put(push_tables).layer(DefaultBodyLimit::max(TABLES_BYTES_MAX)));
         tokio::spawn(axum::serve(listener, routes.with_state(Arc::new(self))).into_future());
     }
 }
@@ -64,7 +68,20 @@ async fn shards(State(admin): State<Arc<Admin>>) -> Json<Vec<Value>> {
             "epoch": holding.epoch,
             "generation": holding.generation,
             "entities": holding.entities,
+            "version": holding.version,
+            "tables": (holding.tables != 0).then(|| format!("{:016x}", holding.tables)),
         })
     });
     Json(rows.collect())
+}
+
+async fn push_tables(State(admin): State<Arc<Admin>>, rows: Bytes) -> Result<Json<Value>, (StatusCode, String)> {
+    let node = admin.nodes.first().ok_or((StatusCode::SERVICE_UNAVAILABLE, String::new()))?;
+    match tables::push(node, rows).await {
+        Ok(digest) => Ok(Json(json!({ "tables": format!("{digest:016x}") }))),
+        Err(status) if status.code() == tonic::Code::InvalidArgument => {
+            Err((StatusCode::UNPROCESSABLE_ENTITY, status.message().to_owned()))
+        }
+        Err(status) => Err((StatusCode::SERVICE_UNAVAILABLE, status.message().to_owned())),
+    }
 }

@@ -2,8 +2,9 @@
 
 use bytes::{Bytes, BytesMut};
 use cellmesh_proto::persistence::Chunk;
+use futures_util::stream::{self, BoxStream};
 use prost::Message;
-use tonic::{Status, Streaming};
+use tonic::{Response, Status, Streaming};
 
 const CHUNK_BYTES: usize = 1 << 20;
 /// The largest snapshot, save or recovery.
@@ -17,8 +18,21 @@ pub fn split(mut bytes: Bytes) -> impl Iterator<Item = Chunk> + Send + use<> {
     })
 }
 
+/// A streamed answer.
+pub type Chunks = BoxStream<'static, Result<Chunk, Status>>;
+
+/// Answers with encoded bytes.
+pub fn answer(bytes: Bytes) -> Response<Chunks> {
+    Response::new(Box::pin(stream::iter(split(bytes).map(Ok))))
+}
+
 /// Puts a message together again. A stream that ends before its last chunk is an error.
-pub async fn join<M: Message + Default>(mut stream: Streaming<Chunk>) -> Result<M, Status> {
+pub async fn join<M: Message + Default>(stream: Streaming<Chunk>) -> Result<M, Status> {
+    M::decode(join_bytes(stream).await?).map_err(|error| Status::invalid_argument(error.to_string()))
+}
+
+/// As [`join`], and leaves it encoded.
+pub async fn join_bytes(mut stream: Streaming<Chunk>) -> Result<Bytes, Status> {
     let mut bytes = BytesMut::new();
     while let Some(chunk) = stream.message().await? {
         if bytes.len() + chunk.data.len() > TOTAL_BYTES_MAX {
@@ -26,7 +40,7 @@ pub async fn join<M: Message + Default>(mut stream: Streaming<Chunk>) -> Result<
         }
         bytes.extend_from_slice(&chunk.data);
         if chunk.last {
-            return M::decode(bytes.freeze()).map_err(|error| Status::invalid_argument(error.to_string()));
+            return Ok(bytes.freeze());
         }
     }
     Err(Status::unavailable("the stream ended before its last chunk"))

@@ -12,6 +12,7 @@ mod pool;
 pub mod registry;
 mod server;
 mod storage;
+mod tables;
 pub mod telemetry;
 mod view;
 

@@ -8,9 +8,9 @@ use cellmesh_proto::{
     MemberId, ShardId,
     mesh::Service,
     persistence::{
-        ClaimRequest, Fence, FetchCallsRequest, FindSpaceRequest, ListCallHoldersRequest, ListShardsRequest,
-        LoadRequest, OpenWorldRequest, RecoverRequest, Recovered, SaveRequest, Shard, SwapRequest, World,
-        persistence_client::PersistenceClient,
+        ClaimRequest, Fence, FetchCallsRequest, FetchTablesRequest, FindSpaceRequest, ListCallHoldersRequest,
+        ListShardsRequest, LoadRequest, OpenWorldRequest, PushedTables, RecoverRequest, Recovered, SaveRequest, Shard,
+        SwapRequest, World, persistence_client::PersistenceClient,
     },
     shard::{Claim, Fate, Fetched, Id, Opening, Records},
 };
@@ -116,6 +116,18 @@ impl Storage {
     pub async fn call_holders(&self) -> Result<Vec<ShardId>, Status> {
         let list = |channel| async { client(channel).list_call_holders(ListCallHoldersRequest {}).await };
         Ok(self.pool.call(DEADLINE, list).await?.into_inner().shards.into_iter().map(ShardId).collect())
+    }
+
+    /// Keeps rows that replace those which the game was built with.
+    pub async fn store_tables(&self, tables: &PushedTables) -> Result<(), Status> {
+        let store = |channel| async move { client(channel).store_tables(tables.clone()).await };
+        self.pool.call(BULK_DEADLINE, store).await.map(drop)
+    }
+
+    /// The rows that were pushed, unless the caller has them.
+    pub async fn fetch_tables(&self, request: FetchTablesRequest) -> Result<Option<PushedTables>, Status> {
+        let fetch = |channel| async move { client(channel).fetch_tables(request).await };
+        Ok(Some(self.pool.call(DEADLINE, fetch).await?.into_inner()).filter(|tables| !tables.rows.is_empty()))
     }
 
     /// Gives a new space its row and its first records, unless it has had them.

@@ -79,6 +79,11 @@ impl View {
         self.members.iter().filter(move |member| member.service() == service)
     }
 
+    /// The members that run the game.
+    pub fn hosts(&self) -> impl Iterator<Item = &Member> {
+        self.members(Service::Base).chain(self.members(Service::GameCell))
+    }
+
     /// A member, if it is alive.
     pub fn member(&self, id: MemberId) -> Option<&Member> {
         self.members.iter().find(|member| member.id == id.0)

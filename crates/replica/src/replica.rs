@@ -23,6 +23,8 @@ pub enum Event {
     Resumed,
     /// The part has started afresh, and all that it had shown is gone.
     Reset(Part),
+    /// Another version of the game has taken the part over. Its `Reset` comes next, and nothing was lost.
+    Upgraded(Part),
     /// An entity has come into view, or is watched from now on.
     Entered(EntityId),
     Left(EntityId),
@@ -237,6 +239,7 @@ impl Series {
         if frame.reset {
             self.entities.clear();
             self.next_event = frame.first_event;
+            events.extend(frame.upgraded.then_some(Event::Upgraded(part)));
             events.push(Event::Reset(part));
         }
         if let Some(schema) = frame.schema {

@@ -4,12 +4,11 @@ use cellmesh::prelude::*;
 
 use crate::{
     hero::Heal,
-    item::{Item, Items, Sort},
+    item::{Item, Items, POUCH},
 };
 
 const ITEMS_MAX: usize = 60;
 const POUCH_DEPTH_MAX: usize = 3;
-const HP_PER_POWER: u32 = 20;
 
 pub(crate) fn module(parts: &mut Parts) {
     parts.base().with::<Bag>().on(pack).on(stow).on(drink).on(discard).on(receive);
@@ -65,7 +64,7 @@ pub(crate) struct Receive {
 #[derive(Call)]
 #[call(client)]
 struct Found {
-    sort: Sort,
+    sort: String,
     power: u32,
 }
 
@@ -120,11 +119,8 @@ impl Bag {
 #[handler]
 fn pack(ready: Ready, bag: &mut Bag) {
     if ready.first {
-        bag.add(Item::new(Sort::Sword, 1));
-        bag.add(Item {
-            contents: [1, 2].map(|key| (key, Item::new(Sort::Potion, 2))).into(),
-            ..Item::new(Sort::Pouch, 0)
-        });
+        bag.add(Item::new("Sword", 1));
+        bag.add(Item { contents: [1, 2].map(|key| (key, Item::new("Potion", 2))).into(), ..Item::new(POUCH, 0) });
     }
 }
 
@@ -133,7 +129,7 @@ fn stow(Stow { item, pouch }: Stow, bag: &mut Bag) -> Result<(), BagError> {
     let mut pouches = Vec::new();
     if let Some(pouch) = pouch {
         pouches = [bag.way_to(pouch)?, vec![pouch]].concat();
-        if bag.get(pouch)?.sort != Sort::Pouch || pouches.contains(&item) {
+        if bag.get(pouch)?.sort != POUCH || pouches.contains(&item) {
             return Err(BagError::NotAPouch);
         } else if pouches.len() + bag.get(item)?.depth() > POUCH_DEPTH_MAX {
             return Err(BagError::TooDeep);
@@ -146,10 +142,9 @@ fn stow(Stow { item, pouch }: Stow, bag: &mut Bag) -> Result<(), BagError> {
 
 #[handler]
 fn drink(Drink { item }: Drink, ctx: &mut Ctx, bag: &mut Bag) -> Result<(), BagError> {
-    if bag.get(item)?.sort != Sort::Potion {
-        return Err(BagError::NotAPotion);
-    }
-    ctx.send(ctx.id().cell(), Heal { hp: bag.take(item)?.power * HP_PER_POWER });
+    let hp = bag.get(item)?.healing(ctx).ok_or(BagError::NotAPotion)?;
+    bag.take(item)?;
+    ctx.send(ctx.id().cell(), Heal { hp });
     Ok(())
 }
 
@@ -161,7 +156,7 @@ fn discard(Discard { item }: Discard, bag: &mut Bag) -> Result<(), BagError> {
 #[handler]
 fn receive(Receive { item }: Receive, ctx: &mut Ctx, bag: &mut Bag) {
     if bag.check_room(&item).is_ok() {
-        ctx.tell(ctx.client(), Found { sort: item.sort, power: item.power });
+        ctx.tell(ctx.client(), Found { sort: item.sort.clone(), power: item.power });
         bag.add(item);
     } else {
         ctx.tell(ctx.client(), BagFull);

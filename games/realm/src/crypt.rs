@@ -5,9 +5,8 @@ use cellmesh::prelude::*;
 use crate::{
     echo,
     hero::Look,
-    item::Sort,
     loot::{Coins, Find, Loot},
-    monster::{self, Monster, MonsterDied, Species},
+    monster::{self, Monster, MonsterDied},
     portal::{Gateway, Portal},
     terrain::CENTRE,
     zone::{CRYPT, STAIRS, Terrain, ZONES},
@@ -50,7 +49,7 @@ fn open(_: Ready, ctx: &mut Ctx, terrain: &mut Terrain, delve: &mut Delve) {
     let beside = Vec3::new(0.0, 0.0, 1.5);
     ctx.spawn::<Portal>(CENTRE - Vec3::new(2.0, 0.0, 0.0)).with(Gateway::to(&ZONES[0], STAIRS + beside));
     for number in 0..MONSTERS {
-        monster::spawn(ctx, if number % 2 == 0 { Species::Skeleton } else { Species::Bat }, 2 + number / 4);
+        monster::spawn(ctx, if number % 2 == 0 { "Skeleton" } else { "Bat" }, 2 + number / 4);
     }
 }
 
@@ -63,7 +62,7 @@ fn count_death(died: MonsterDied, ctx: &mut Ctx, delve: &mut Delve, heroes: Quer
             Clients::Everyone,
             Announced { text: format!("{} cleared the {}.", names.join(" and "), CRYPT.title) },
         );
-        ctx.spawn::<Loot>(died.position).with(Coins { gold: 100 }).with(Find { sort: Sort::Axe, power: 9 });
+        ctx.spawn::<Loot>(died.position).with(Coins { gold: 100 }).with(Find { sort: "Axe".to_owned(), power: 9 });
         delve.closes_in = Some(SECONDS_TO_LOOT);
         ctx.every(Duration::from_secs(1), CountDown);
     }

@@ -4,7 +4,7 @@ use cellmesh::prelude::*;
 
 use crate::{
     bag::{Bag, BagError},
-    item::{Item, Slot, Sort},
+    item::{Item, Slot},
 };
 
 pub(crate) fn module(parts: &mut Parts) {
@@ -25,9 +25,9 @@ pub(crate) struct Outfit {
     pub(crate) worn: Map<Slot, Gear>,
 }
 
-#[derive(Data, Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Data, Clone, Debug, Default, PartialEq)]
 pub(crate) struct Gear {
-    pub(crate) sort: Sort,
+    pub(crate) sort: String,
     pub(crate) power: u32,
 }
 
@@ -55,7 +55,7 @@ struct Wear {
 
 impl Equipment {
     fn show(&self, ctx: &mut Ctx, slot: Slot) {
-        let gear = self.worn.get(&slot).map(|item| Gear { sort: item.sort, power: item.power });
+        let gear = self.worn.get(&slot).map(|item| Gear { sort: item.sort.clone(), power: item.power });
         ctx.send(ctx.id().cell(), Wear { slot, gear });
     }
 }
@@ -77,7 +77,7 @@ fn dress_at_login(_: Login, ctx: &mut Ctx, equipment: &Equipment) {
 
 #[handler]
 fn equip(Equip { item }: Equip, ctx: &mut Ctx, bag: &mut Bag, equipment: &mut Equipment) -> Result<(), Refusal> {
-    let slot = bag.get(item)?.sort.slot().ok_or(NotWearable)?;
+    let slot = bag.get(item)?.slot(ctx).ok_or(NotWearable)?;
     if let Some(old) = equipment.worn.insert(slot, bag.take(item)?) {
         bag.add(old);
     }

@@ -2,17 +2,10 @@
 
 use cellmesh::prelude::*;
 
-#[derive(Data, Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) enum Sort {
-    Sword,
-    Axe,
-    Helmet,
-    Shield,
-    Potion,
-    Pouch,
-    #[default]
-    Gem,
-}
+use crate::tables::ItemSort;
+
+/// The one sort of item that holds others.
+pub(crate) const POUCH: &str = "Pouch";
 
 #[derive(Data, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Slot {
@@ -27,29 +20,27 @@ pub(crate) type Items = Map<u32, Item>;
 
 #[derive(Data, Clone, Debug, Default, PartialEq)]
 pub(crate) struct Item {
-    pub(crate) sort: Sort,
+    /// A key of the table `items`.
+    pub(crate) sort: String,
     pub(crate) power: u32,
     /// Only a pouch has any.
     pub(crate) contents: Items,
 }
 
-impl Sort {
-    pub(crate) const ALL: [Self; 7] =
-        [Self::Sword, Self::Axe, Self::Helmet, Self::Shield, Self::Potion, Self::Pouch, Self::Gem];
-
-    pub(crate) fn slot(self) -> Option<Slot> {
-        match self {
-            Self::Sword | Self::Axe => Some(Slot::Weapon),
-            Self::Helmet => Some(Slot::Head),
-            Self::Shield => Some(Slot::Offhand),
-            Self::Potion | Self::Pouch | Self::Gem => None,
-        }
-    }
-}
-
 impl Item {
-    pub(crate) fn new(sort: Sort, power: u32) -> Self {
-        Self { sort, power, contents: Items::new() }
+    pub(crate) fn new(sort: &str, power: u32) -> Self {
+        Self { sort: sort.to_owned(), power, contents: Items::new() }
+    }
+
+    /// Where it is worn, if it can be.
+    pub(crate) fn slot(&self, ctx: &Ctx) -> Option<Slot> {
+        let name = ctx.table::<ItemSort>().get(&self.sort)?.slot.as_deref()?;
+        [Slot::Weapon, Slot::Head, Slot::Offhand].into_iter().find(|slot| format!("{slot:?}") == name)
+    }
+
+    /// What drinking it restores, if it can be drunk.
+    pub(crate) fn healing(&self, ctx: &Ctx) -> Option<u32> {
+        Some(ctx.table::<ItemSort>().get(&self.sort)?.heals?.saturating_mul(self.power))
     }
 
     /// Itself and all that is in it.
@@ -59,6 +50,6 @@ impl Item {
 
     /// How many pouches deep it goes, counting itself.
     pub(crate) fn depth(&self) -> usize {
-        usize::from(self.sort == Sort::Pouch) + self.contents.values().map(Self::depth).max().unwrap_or(0)
+        usize::from(self.sort == POUCH) + self.contents.values().map(Self::depth).max().unwrap_or(0)
     }
 }

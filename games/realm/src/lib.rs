@@ -20,6 +20,8 @@ mod membership;
 mod monster;
 mod portal;
 mod purse;
+#[path = "../tables/generated.rs"]
+mod tables;
 mod terrain;
 #[cfg(test)]
 mod tests;
@@ -32,7 +34,7 @@ use cellmesh::prelude::*;
 
 /// The whole game.
 pub fn game() -> Game {
-    let game = Game::new::<account::Account>("realm").reconnect_window(Duration::from_secs(20));
+    let game = Game::new::<account::Account>("realm").tables(tables::all()).reconnect_window(Duration::from_secs(20));
     let game = game.template(zone::CRYPT.space::<crypt::Crypt>().never_split());
     zone::ZONES.iter().fold(game, |game, zone| game.space(zone.space::<zone::Zone>()))
 }

@@ -2,11 +2,7 @@
 
 use cellmesh::prelude::*;
 
-use crate::{
-    bag::Receive,
-    item::{Item, Sort},
-    purse::Deposit,
-};
+use crate::{bag::Receive, item::Item, purse::Deposit};
 
 const LIFETIME: Duration = Duration::from_secs(45);
 
@@ -29,7 +25,7 @@ pub(crate) struct Coins {
 #[derive(Component, Default)]
 pub(crate) struct Find {
     #[sync(all_clients)]
-    pub(crate) sort: Sort,
+    pub(crate) sort: String,
     #[sync(all_clients)]
     pub(crate) power: u32,
 }
@@ -50,7 +46,7 @@ fn land(_: Ready, ctx: &mut Ctx) {
 fn take(_: Take, ctx: &mut Ctx, coins: &Coins, find: Option<&Find>) {
     let Some(hero) = ctx.caller().mailbox().map(Mailbox::entity) else { return };
     ctx.send(hero.base(), Deposit { gold: coins.gold });
-    find.into_iter().for_each(|find| ctx.send(hero.base(), Receive { item: Item::new(find.sort, find.power) }));
+    find.into_iter().for_each(|find| ctx.send(hero.base(), Receive { item: Item::new(&find.sort, find.power) }));
     ctx.destroy();
 }
 

@@ -5,13 +5,12 @@ use cellmesh::prelude::*;
 use crate::{
     combat::{self, Fighter, Hit, REACH, Vitals},
     hero::Look,
-    item::Sort,
     loot::{Coins, Find, Loot},
+    tables::Species,
     terrain::{self, CENTRE},
 };
 
 const ROAM_SPEED: f32 = 1.2;
-const CHASE_SPEED: f32 = 3.0;
 /// How far from its lair a monster roams, and how far it chases.
 const ROAM_RANGE: f32 = 3.0;
 const CHASE_RANGE: f32 = 10.0;
@@ -19,8 +18,6 @@ const CHASE_RANGE: f32 = 10.0;
 const SANCTUARY: f32 = 3.0;
 /// From this level on, a monster attacks a hero who comes near.
 const FIERCE_LEVEL: u32 = 3;
-const ITEM_CHANCE: f32 = 0.35;
-const STRIKE_PAUSE: Duration = Duration::from_millis(1300);
 
 pub(crate) struct Monster;
 
@@ -33,23 +30,11 @@ impl Kind for Monster {
     }
 }
 
-#[derive(Data, Clone, Copy, Default, PartialEq)]
-pub(crate) enum Species {
-    #[default]
-    Slime,
-    Wolf,
-    Toad,
-    Scorpion,
-    Skeleton,
-    Bat,
-    Yeti,
-    Imp,
-}
-
 #[derive(Component, Default)]
 pub(crate) struct Beast {
+    /// A key of the table `monsters`.
     #[sync(all_clients)]
-    species: Species,
+    species: String,
     #[sync(all_clients)]
     level: u32,
     /// In seconds, counted by a timer. Bots watch it to see that timers survive a move.
@@ -69,15 +54,16 @@ pub(crate) struct MonsterDied {
 }
 
 /// Makes one on open ground, away from the centre.
-pub(crate) fn spawn(ctx: &mut Ctx, species: Species, level: u32) {
+pub(crate) fn spawn(ctx: &mut Ctx, species: &str, level: u32) {
+    let hp = &ctx.table::<Species>()[species].hp;
     let lair = loop {
         let point = terrain::point(ctx.random(), ctx.random());
         if ctx.is_walkable(point) && point.distance(CENTRE) > 5.0 {
             break point;
         }
     };
-    let beast = Beast { species, level, lair, ..Beast::default() };
-    ctx.spawn::<Monster>(lair).with(beast).with(Vitals::full(20 + 10 * level));
+    let beast = Beast { species: species.to_owned(), level, lair, ..Beast::default() };
+    ctx.spawn::<Monster>(lair).with(beast).with(Vitals::full(hp.base + hp.per_level * level));
 }
 
 #[handler]
@@ -102,12 +88,13 @@ fn think(_: Think, ctx: &mut Ctx, pose: &Pose, beast: &mut Beast, fighter: &mut 
 fn bleed(hit: Hit, ctx: &mut Ctx, pose: &Pose, beast: &Beast, vitals: &mut Vitals, fighter: &mut Fighter) {
     fighter.target.get_or_insert(hit.attacker);
     if vitals.suffer(ctx, &hit, 0) {
-        let coins = Coins { gold: 3 * beast.level + ctx.random_below(5) as u32 };
-        let find = Find { sort: Sort::ALL[ctx.random_below(Sort::ALL.len())], power: beast.level };
-        let is_lucky = ctx.random() < ITEM_CHANCE;
+        let species = &ctx.table::<Species>()[&beast.species];
+        let coins = Coins { gold: species.gold_per_level * beast.level + ctx.random_below(5) as u32 };
+        let is_lucky = ctx.random() < species.item_chance && !species.drops.is_empty();
+        let sort = is_lucky.then(|| species.drops[ctx.random_below(species.drops.len())].clone());
         let loot = ctx.spawn::<Loot>(pose.position).with(coins);
-        if is_lucky {
-            loot.with(find);
+        if let Some(sort) = sort {
+            loot.with(Find { sort, power: beast.level });
         }
         ctx.send(ctx.space().cell(), MonsterDied { position: pose.position });
         ctx.destroy();
@@ -116,13 +103,14 @@ fn bleed(hit: Hit, ctx: &mut Ctx, pose: &Pose, beast: &Beast, vitals: &mut Vital
 
 #[system]
 fn prowl(ctx: &mut Ctx, pose: &mut Pose, beast: &mut Beast, fighter: &mut Fighter, others: Query) {
+    let species = &ctx.table::<Species>()[&beast.species];
     let is_fair_game = |at: Vec3| at.distance(beast.lair) <= CHASE_RANGE && at.distance(CENTRE) > SANCTUARY;
     match fighter.target.and_then(|target| others.get(target)).filter(|prey| is_fair_game(prey.position())) {
         Some(prey) if prey.position().distance(pose.position) <= REACH => {
             pose.face(prey.position());
-            fighter.strike(ctx, prey.id(), 1 + beast.level, STRIKE_PAUSE);
+            fighter.strike(ctx, prey.id(), 1 + beast.level, Duration::from_millis(species.strike_pause_ms.into()));
         }
-        Some(prey) => drop(step(ctx, pose, prey.position(), CHASE_SPEED)),
+        Some(prey) => drop(step(ctx, pose, prey.position(), species.chase_speed)),
         None => {
             fighter.target = None;
             beast.stroll = beast.stroll.filter(|goal| step(ctx, pose, *goal, ROAM_SPEED));

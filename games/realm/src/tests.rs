@@ -14,7 +14,7 @@ use crate::{
     errand::{Errand, PickUp, UsePortal},
     guild::{Charter, Guild, GuildSaid},
     hero::{Hero, Look},
-    item::{Item, Slot, Sort},
+    item::{Item, Slot},
     loot::Find,
     mail::{Inbox, SendMail, TakeMail},
     market::{AcceptTrade, CancelTrade, Market, OfferTrade, TradeEnded},
@@ -96,7 +96,7 @@ fn a_login_with_a_name_that_is_taken_plays_a_numbered_namesake() {
 fn pouches_nest_within_their_limits_and_a_change_deep_inside_is_one_small_edit() {
     let (mut world, [ada]) = realm(["Ada"]);
     for _ in 0..3 {
-        world.ask(world[ada].entity().base(), Receive { item: Item::new(Sort::Pouch, 0) }).unwrap();
+        world.ask(world[ada].entity().base(), Receive { item: Item::new("Pouch", 0) }).unwrap();
     }
     let mut stow = |item, pouch| code(world.call(ada, Stow { item, pouch: Some(pouch) }));
     let moves = [(POUCH, 5), (5, 6), (6, 7), (6, POUCH), (6, 6), (POTION, SWORD), (99, 7), (SWORD, POUCH)];
@@ -124,7 +124,7 @@ fn others_see_what_a_hero_wears_also_after_a_new_login_but_never_its_bag() {
     let ada = world.log_in("Ada");
     assert_eq!(
         world[grace].get::<Outfit>(hero).unwrap().worn,
-        [(Slot::Weapon, Gear { sort: Sort::Sword, power: 1 })].into()
+        [(Slot::Weapon, Gear { sort: "Sword".to_owned(), power: 1 })].into()
     );
     assert!(world[grace].get::<Bag>(hero).is_none() && world[grace].get::<Equipment>(hero).is_none());
     world.call(ada, Unequip { slot: Slot::Weapon }).unwrap();

@@ -4,7 +4,7 @@ use cellmesh::prelude::*;
 
 use crate::{
     echo,
-    monster::{self, Monster, MonsterDied, Species},
+    monster::{self, Monster, MonsterDied},
     portal::{Gateway, Portal, Stairs},
     terrain::{CENTRE, Climate, GATES, Map},
 };
@@ -17,31 +17,31 @@ pub(crate) const STAIRS: Vec3 = Vec3::new(31.5, 0.0, 20.5);
 pub(crate) struct Design {
     pub(crate) name: &'static str,
     pub(crate) title: &'static str,
-    species: Species,
+    species: &'static str,
     climate: Climate,
 }
 
-const fn design(name: &'static str, title: &'static str, species: Species, climate: Climate) -> Design {
+const fn design(name: &'static str, title: &'static str, species: &'static str, climate: Climate) -> Design {
     Design { name, title, species, climate }
 }
 
 /// From the gentlest to the hardest.
 pub(crate) const ZONES: [Design; 8] = [
-    design("meadow", "Clover Meadow", Species::Slime, Climate { seed: 11, liquid: 0.24, trees: 0.26, ruins: 2 }),
-    design("forest", "Howling Forest", Species::Wolf, Climate { seed: 22, liquid: 0.15, trees: 0.42, ruins: 1 }),
-    design("marsh", "Murky Marsh", Species::Toad, Climate { seed: 33, liquid: 0.32, trees: 0.25, ruins: 1 }),
-    design("desert", "Amber Desert", Species::Scorpion, Climate { seed: 44, liquid: 0.12, trees: 0.14, ruins: 2 }),
-    design("ruins", "Fallen Citadel", Species::Skeleton, Climate { seed: 55, liquid: 0.14, trees: 0.2, ruins: 4 }),
-    design("cavern", "Glimmer Cavern", Species::Bat, Climate { seed: 66, liquid: 0.24, trees: 0.3, ruins: 1 }),
-    design("tundra", "White Tundra", Species::Yeti, Climate { seed: 77, liquid: 0.24, trees: 0.28, ruins: 1 }),
-    design("volcano", "Cinder Peak", Species::Imp, Climate { seed: 88, liquid: 0.28, trees: 0.18, ruins: 2 }),
+    design("meadow", "Clover Meadow", "Slime", Climate { seed: 11, liquid: 0.24, trees: 0.26, ruins: 2 }),
+    design("forest", "Howling Forest", "Wolf", Climate { seed: 22, liquid: 0.15, trees: 0.42, ruins: 1 }),
+    design("marsh", "Murky Marsh", "Toad", Climate { seed: 33, liquid: 0.32, trees: 0.25, ruins: 1 }),
+    design("desert", "Amber Desert", "Scorpion", Climate { seed: 44, liquid: 0.12, trees: 0.14, ruins: 2 }),
+    design("ruins", "Fallen Citadel", "Skeleton", Climate { seed: 55, liquid: 0.14, trees: 0.2, ruins: 4 }),
+    design("cavern", "Glimmer Cavern", "Bat", Climate { seed: 66, liquid: 0.24, trees: 0.3, ruins: 1 }),
+    design("tundra", "White Tundra", "Yeti", Climate { seed: 77, liquid: 0.24, trees: 0.28, ruins: 1 }),
+    design("volcano", "Cinder Peak", "Imp", Climate { seed: 88, liquid: 0.28, trees: 0.18, ruins: 2 }),
 ];
 
 /// For the portal in the west, east, north and south: how many zones further on it leads. Each pair cancels out.
 const PORTAL_STEPS: [usize; 4] = [7, 1, 5, 3];
 
 pub(crate) const CRYPT: Design =
-    design("crypt", "Sunken Crypt", Species::Skeleton, Climate { seed: 99, liquid: 0.2, trees: 0.3, ruins: 4 });
+    design("crypt", "Sunken Crypt", "Skeleton", Climate { seed: 99, liquid: 0.2, trees: 0.3, ruins: 4 });
 
 impl Design {
     pub(crate) fn terrain(&self) -> Map {

@@ -8,7 +8,8 @@ use crate::{
     body::{self, Body, Crowd},
     commander::{Commander, Enlist, Resupply},
     computer, field, fog,
-    unit::{self, Class, Stats, Troop, Unit},
+    tables::Stats,
+    unit::{self, Troop, Unit},
 };
 
 const SUPPLY_AT_START: u32 = 20;
@@ -67,6 +68,8 @@ pub(crate) struct Depot {
 pub(crate) enum BattleError {
     #[refusal("You have no seat in this match.")]
     NoSeat,
+    #[refusal("There is no such class of unit.")]
+    NoSuchClass,
     #[refusal("That takes {cost} supply.")]
     NoSupply { cost: u32 },
     #[refusal("You have {UNITS_MAX} units already.")]
@@ -80,7 +83,7 @@ pub(crate) enum BattleError {
 #[derive(Call)]
 #[call(reply = EntityId)]
 pub(crate) struct Muster {
-    pub(crate) class: Class,
+    pub(crate) class: String,
 }
 
 #[derive(Call)]
@@ -126,9 +129,9 @@ impl Depot {
         battle: &Battle,
         crowd: &mut Crowd,
         troops: Query<Troop>,
-        (seat, class): (usize, Class),
+        (seat, class): (usize, &Stats),
     ) -> Result<EntityId, BattleError> {
-        let (cost, side) = (class.stats().cost, battle.sides[seat]);
+        let (cost, side) = (class.cost, battle.sides[seat]);
         let left = self.supplies[seat].checked_sub(cost).ok_or(BattleError::NoSupply { cost })?;
         if battle.winner.is_some() {
             return Err(BattleError::MatchOver);
@@ -159,7 +162,7 @@ fn set_up(
 ) {
     let seats = roster.seats.len();
     let (sides, classes) =
-        ((0..seats).map(|seat| (seat * 2 / seats) as u8).collect(), Class::ALL.map(Class::stats).into());
+        ((0..seats).map(|seat| (seat * 2 / seats) as u8).collect(), ctx.table::<Stats>().rows().to_vec());
     *battle = Battle { rows: field::rows(), classes, sides, seconds: 0, winner: None };
     *depot = Depot {
         supplies: (0..seats).map(|seat| SUPPLY_AT_START * income(battle, seat)).collect(),
@@ -223,6 +226,7 @@ fn muster(
     #[resource] crowd: &mut Crowd,
 ) -> Result<EntityId, BattleError> {
     let seat = seat_of_caller(ctx, roster)?;
+    let class = ctx.table::<Stats>().get(&class).ok_or(BattleError::NoSuchClass)?;
     let unit = depot.recruit(ctx, battle, crowd, troops, (seat, class))?;
     ctx.send(ctx.caller().mailbox().unwrap_or_default(), Resupply { supply: depot.supplies[seat] });
     Ok(unit)

@@ -7,7 +7,7 @@ use crate::{
     battlefield::{Concede, Muster, UNITS_MAX},
     blocker::ToggleBlocker,
     body, pilot,
-    unit::{self, Class, Command, Troop},
+    unit::{self, Command, Troop},
 };
 
 pub(crate) struct Player;
@@ -46,7 +46,7 @@ pub(crate) enum OrderError {
 #[derive(Call)]
 #[call(exposed, reply = EntityId)]
 pub(crate) struct Recruit {
-    pub(crate) class: Class,
+    pub(crate) class: String,
 }
 
 /// Units that have fallen meanwhile are passed over.

@@ -7,7 +7,8 @@ use crate::{
     battlefield::{Battle, Depot},
     body::Crowd,
     field,
-    unit::{self, Class, Command, Troop},
+    tables::Stats,
+    unit::{self, Command, Troop},
 };
 
 const WAVE_SECONDS: u32 = 20;
@@ -41,8 +42,9 @@ fn think(
 ) {
     for seat in (0..roster.seats.len()).filter(|seat| roster.seats[*seat].player.is_none()) {
         // It saves up for the dearest class, or it would only ever afford the cheapest.
-        if depot.supplies[seat] >= Class::Knight.stats().cost {
-            let class = Class::ALL[ctx.random_below(Class::ALL.len())];
+        let classes = ctx.table::<Stats>().rows();
+        if classes.iter().all(|class| depot.supplies[seat] >= class.cost) {
+            let class = &classes[ctx.random_below(classes.len())];
             let _ = depot.recruit(ctx, battle, crowd, troops, (seat, class));
         }
         let side = usize::from(battle.sides[seat]);

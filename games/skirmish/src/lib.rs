@@ -12,6 +12,8 @@ mod field;
 mod fog;
 mod pilot;
 mod route;
+#[path = "../tables/generated.rs"]
+mod tables;
 #[cfg(test)]
 mod tests;
 mod unit;
@@ -27,5 +29,5 @@ pub fn game() -> Game {
     let space =
         Space::new::<battlefield::Battlefield>(TEMPLATE).grid(field::grid()).view_radius(field::WIDTH + field::DEPTH);
     let game = Game::new::<commander::Player>("skirmish").resource(Rules::new(TEMPLATE).with_computers());
-    game.template(space.visibility(fog::is_visible).never_split())
+    game.tables(tables::all()).template(space.visibility(fog::is_visible).never_split())
 }

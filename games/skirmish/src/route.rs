@@ -5,6 +5,7 @@ use cellmesh::prelude::*;
 use crate::{
     body::{Body, Crowd},
     field,
+    tables::Stats,
     unit::Troop,
 };
 
@@ -101,7 +102,7 @@ pub(crate) fn march(
 ) {
     let Some((&next, goal)) = route.waypoints.get(0).zip(route.goal) else { return };
     pose.face(next);
-    let stride = (troop.class.stats().speed * ctx.tick_seconds()).min(pose.position.distance(next));
+    let stride = (ctx.table::<Stats>()[&troop.class].speed * ctx.tick_seconds()).min(pose.position.distance(next));
     let steps = SWERVES.map(|swerve| field::beside(pose.position, pose.facing + swerve, stride));
     if let Some(step) = steps.into_iter().find(|step| crowd.has_room(ctx, *step, body.radius)) {
         pose.position = step;

@@ -16,7 +16,7 @@ use crate::{
     field,
     pilot::{GiveConnection, Volunteer},
     route::Route,
-    unit::{Class, Command, Troop, Unit},
+    unit::{Command, Troop, Unit},
 };
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -67,13 +67,14 @@ fn assert_no_overlap(world: &World) {
 fn four_armies_fight_without_overlapping_through_moves_until_a_core_falls() {
     let (mut world, players) = battle::<4>(1);
     for (seat, player) in players.into_iter().enumerate() {
-        let classes = Class::ALL.into_iter().cycle().take(6);
+        let classes = ["Soldier", "Archer", "Knight"].map(String::from).into_iter().cycle().take(6);
         let units = Vec::from_iter(classes.map(|class| world.call(player, Recruit { class }).unwrap()));
         let goal = field::CORES[1 - seat / 2];
         let command = if seat == 3 { Command::Move(at(40.0, 3.0)) } else { Command::Advance(goal) };
         world.call(player, Order { units, command }).unwrap();
     }
-    assert_eq!(code(world.call(players[3], Recruit { class: Class::Knight })), "no_supply");
+    assert_eq!(code(world.call(players[3], Recruit { class: "Knight".into() })), "no_supply");
+    assert_eq!(code(world.call(players[3], Recruit { class: "Dragon".into() })), "no_such_class");
     for tick in 0.. {
         assert!(tick < 90 * 20, "the match does not end");
         world.run(SECOND / 20);
@@ -92,7 +93,7 @@ fn four_armies_fight_without_overlapping_through_moves_until_a_core_falls() {
 #[test]
 fn a_unit_that_is_stuck_behind_blockers_gets_a_detour() {
     let (mut world, [ada]) = battle(0);
-    let unit = world.call(ada, Recruit { class: Class::Knight }).unwrap();
+    let unit = world.call(ada, Recruit { class: "Knight".into() }).unwrap();
     walk(&mut world, ada, unit, at(8.9, 24.5));
     walk(&mut world, ada, unit, at(14.5, 27.0));
     // A pocket that opens towards the unit.
@@ -111,8 +112,8 @@ fn a_unit_that_is_stuck_behind_blockers_gets_a_detour() {
 #[test]
 fn the_fog_keeps_a_foe_off_the_wire_and_ranges_decide_the_fight() {
     let (mut world, [ada, grace]) = battle(0);
-    let archer = world.call(ada, Recruit { class: Class::Archer }).unwrap();
-    let knight = world.call(grace, Recruit { class: Class::Knight }).unwrap();
+    let archer = world.call(ada, Recruit { class: "Archer".into() }).unwrap();
+    let knight = world.call(grace, Recruit { class: "Knight".into() }).unwrap();
     walk(&mut world, ada, archer, at(18.0, 4.0));
     walk(&mut world, grace, knight, at(26.6, 4.0));
     assert_eq!(order(&mut world, ada, archer, Command::Attack(knight)), "");
@@ -136,7 +137,7 @@ fn the_fog_keeps_a_foe_off_the_wire_and_ranges_decide_the_fight() {
 #[test]
 fn only_its_owner_gives_a_unit_a_connection_which_orders_that_unit_alone() {
     let (mut world, [ada, grace]) = battle(0);
-    let [unit, other] = [(); 2].map(|()| world.call(ada, Recruit { class: Class::Soldier }).unwrap());
+    let [unit, other] = [(); 2].map(|()| world.call(ada, Recruit { class: "Soldier".into() }).unwrap());
     let link = world.log_in("link");
     let pilot = world[link].account();
     assert_eq!(code(world.call(ada, GiveConnection { unit, pilot })), "no_pilot");
@@ -149,14 +150,14 @@ fn only_its_owner_gives_a_unit_a_connection_which_orders_that_unit_alone() {
     walk(&mut world, link, unit, at(5.0, 5.0));
     assert_eq!(order(&mut world, link, other, Command::Guard), "not_yours");
     assert_eq!(code(world.call(link, GiveConnection { unit, pilot })), "not_yours");
-    assert_eq!(code(world.call(link, Recruit { class: Class::Soldier })), "no_seat");
+    assert_eq!(code(world.call(link, Recruit { class: "Soldier".into() })), "no_seat");
 
     world.ask(unit.cell(), Hit { damage: 1000 }).unwrap();
     world.run_until(|world| world[link].space().is_none());
     world.call(ada, GiveConnection { unit: other, pilot }).unwrap();
     let second = world.log_in("second");
     world.call(second, Volunteer { owner: world[grace].account() }).unwrap();
-    let knight = world.call(grace, Recruit { class: Class::Knight }).unwrap();
+    let knight = world.call(grace, Recruit { class: "Knight".into() }).unwrap();
     world.call(grace, GiveConnection { unit: knight, pilot: world[second].account() }).unwrap();
     world.run_until(|world| world.get::<Troop>(knight).unwrap().pilot.is_some());
     world.log_out(second);

@@ -7,6 +7,7 @@ use crate::{
     field, fog,
     pilot::Dismiss,
     route::{self, Route},
+    tables::Stats,
 };
 
 /// An order to move is carried out this near to its goal. From further away the unit keeps trying.
@@ -31,41 +32,6 @@ impl Kind for Unit {
 }
 
 #[derive(Data, Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) enum Class {
-    #[default]
-    Soldier,
-    Archer,
-    Knight,
-}
-
-/// Ranges are in metres from edge to edge, and speed in metres a second.
-#[derive(Data, Clone, Copy, Default)]
-pub(crate) struct Stats {
-    pub(crate) class: Class,
-    pub(crate) cost: u32,
-    hp: u32,
-    damage: u32,
-    pause_ms: u32,
-    pub(crate) speed: f32,
-    radius: f32,
-    pub(crate) attack_range: f32,
-    pub(crate) chase_range: f32,
-}
-
-impl Class {
-    pub(crate) const ALL: [Self; 3] = [Self::Soldier, Self::Archer, Self::Knight];
-
-    pub(crate) fn stats(self) -> Stats {
-        let (cost, hp, damage, pause_ms, speed, radius, attack_range, chase_range) = match self {
-            Self::Soldier => (2, 100, 12, 600, 3.6, 0.38, 0.5, 5.0),
-            Self::Archer => (3, 55, 14, 700, 3.2, 0.34, 5.0, 7.0),
-            Self::Knight => (5, 220, 26, 800, 4.4, 0.48, 0.7, 6.0),
-        };
-        Stats { class: self, cost, hp, damage, pause_ms, speed, radius, attack_range, chase_range }
-    }
-}
-
-#[derive(Data, Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Command {
     /// Stand, but go for any foe that comes within the chase range.
     #[default]
@@ -79,8 +45,9 @@ pub(crate) enum Command {
 
 #[derive(Component, Default)]
 pub(crate) struct Troop {
+    /// A key of the table `units`.
     #[sync(all_clients)]
-    pub(crate) class: Class,
+    pub(crate) class: String,
     #[sync(all_clients)]
     pub(crate) seat: u8,
     /// Whom it has last struck, and how many blows it has dealt.
@@ -114,11 +81,11 @@ pub(crate) struct LosePilot;
 pub(crate) fn spawn(
     ctx: &mut Ctx,
     crowd: &mut Crowd,
-    class: Class,
+    stats: &Stats,
     (seat, side): (u8, u8),
     near: Vec3,
 ) -> Option<EntityId> {
-    let Stats { radius, hp, .. } = class.stats();
+    let (class, radius, hp) = (stats.class.clone(), stats.radius, stats.hp);
     let position = field::spiral(near).find(|point| crowd.has_room(ctx, *point, radius))?;
     let body = Body { side: Some(side), radius, hp, hp_max: hp, sight: fog::SIGHT, is_hidden: true };
     let id = ctx.spawn::<Unit>(position).with(body).with(Troop { class, seat, ..Troop::default() }).id();
@@ -163,7 +130,7 @@ fn fall(_: Destroyed, ctx: &mut Ctx, troop: &Troop) {
 
 #[system]
 fn fight(ctx: &mut Ctx, pose: &mut Pose, body: &Body, troop: &mut Troop, route: &mut Route, others: Query<Body>) {
-    let (stats, here) = (troop.class.stats(), pose.position);
+    let (stats, here) = (&ctx.table::<Stats>()[&troop.class], pose.position);
     let gap = |other: &Other<'_, Body>| other.position().distance(here) - other.radius - body.radius;
     let is_foe = |other: &Other<'_, Body>| other.side.is_some() && *other.side != body.side && !*other.is_hidden;
     let nearest = || others.iter().filter(is_foe).min_by(|a, b| gap(a).total_cmp(&gap(b)));

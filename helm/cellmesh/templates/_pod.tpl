@@ -48,8 +48,11 @@ securityContext:
   capabilities: {drop: [ALL]}
 {{- end }}
 
-{{/* Takes $. */}}
+{{/* Takes (list $ override), where that may have a repository and a tag of its own. */}}
 {{- define "cellmesh.image" -}}
-image: {{ printf "%s:%v" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-imagePullPolicy: {{ .Values.image.pullPolicy }}
+{{- $ := first . -}}
+{{- $own := last . | default dict -}}
+{{- $tag := $own.tag | default $.Values.image.tag | default $.Chart.AppVersion -}}
+image: {{ printf "%s:%v" ($own.repository | default $.Values.image.repository) $tag | quote }}
+imagePullPolicy: {{ $.Values.image.pullPolicy }}
 {{- end }}

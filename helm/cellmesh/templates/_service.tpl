@@ -1,6 +1,6 @@
 {{/*
 One of the five services: its Deployment and its disruption budget.
-Takes a dict of root, name, values, graceSeconds, and optionally env (YAML text), ports and preStopSeconds.
+Takes a dict of root, name, values, graceSeconds, and optionally image, env (YAML text), ports and preStopSeconds.
 */}}
 {{- define "cellmesh.service" -}}
 {{- $ := .root -}}
@@ -32,7 +32,7 @@ spec:
             matchLabels: {{- include "cellmesh.selector" $self | nindent 14 }}
       containers:
         - name: {{ .name }}
-          {{- include "cellmesh.image" $ | nindent 10 }}
+          {{- include "cellmesh.image" (list $ .image) | nindent 10 }}
           args: [{{ .name }}]
           env: {{- include "cellmesh.env" . | nindent 12 }}
           ports:

@@ -1,4 +1,4 @@
 {{ include "cellmesh.service" (dict
-  "root" $ "name" "game-cell" "values" .Values.gameCell
+  "root" $ "name" "game-cell" "values" .Values.gameCell "image" .Values.gameImage
   "env" (include "cellmesh.gameEnv" $)
   "graceSeconds" (include "cellmesh.shardHostGraceSeconds" $)) }}

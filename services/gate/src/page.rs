@@ -12,12 +12,12 @@ use axum::{
 use bytes::Bytes;
 
 /// The files that the gate serves to browsers. `/` is `index.html`.
-#[derive(Debug)]
-pub enum Page {
+#[derive(Debug, Default)]
+pub struct Page {
+    /// Read for each request, and first. Hidden files are not served.
+    pub folder: Option<PathBuf>,
     /// By path, without a leading slash.
-    Embedded(HashMap<String, &'static [u8]>),
-    /// Read from this folder for each request. Hidden files are not served.
-    Folder(PathBuf),
+    pub embedded: HashMap<String, &'static [u8]>,
 }
 
 impl Page {
@@ -26,14 +26,13 @@ impl Page {
     }
 
     async fn read(&self, path: &str) -> Option<Bytes> {
-        match self {
-            Self::Embedded(files) => files.get(path).map(|file| Bytes::from_static(file)),
-            Self::Folder(folder) => {
-                let is_plain = |name: &str| !name.is_empty() && !name.starts_with('.') && !name.contains(['\\', ':']);
-                let file = path.split('/').all(is_plain).then(|| folder.join(path))?;
-                tokio::fs::read(file).await.ok().map(Bytes::from)
-            }
+        let is_plain = |name: &str| !name.is_empty() && !name.starts_with('.') && !name.contains(['\\', ':']);
+        if let Some(folder) = self.folder.as_ref().filter(|_| path.split('/').all(is_plain))
+            && let Ok(file) = tokio::fs::read(folder.join(path)).await
+        {
+            return Some(file.into());
         }
+        self.embedded.get(path).map(|file| Bytes::from_static(file))
     }
 }
 

@@ -20,7 +20,7 @@ use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec};
 use crate::{
     calls,
     database::{Database, Purpose},
-    records,
+    records, tables,
 };
 
 const MAGIC: &[u8; 15] = b"cellmesh world\n";
@@ -98,6 +98,11 @@ async fn write_world(database: &Database, mut file: File) -> Result<Contents> {
         put(Some(Body::Call(CallChange { id, version: 0, holder, data: data.into() }))).await?;
         contents.calls += 1;
     }
+    drop(rows);
+    let mut rows = sqlx::query_as("SELECT replaces, digest, data FROM pushed_tables").fetch(&mut *transaction);
+    while let Some(row) = rows.try_next().await? {
+        put(Some(Body::Tables(tables::pushed(row)))).await?;
+    }
     put(None).await?;
     SinkExt::<bytes::Bytes>::flush(&mut file).await?;
     file.get_ref().sync_all().await?;
@@ -149,6 +154,7 @@ async fn read_world(transaction: &mut AnyConnection, header: Header, mut reader:
                 batch.extend(record.record);
             }
             Body::Call(call) => calls::write(transaction, call).await.map(|()| contents.calls += 1)?,
+            Body::Tables(pushed) => tables::write(transaction, pushed).await?,
             Body::Seal(_) => return Ok(contents),
         }
     }

@@ -9,6 +9,7 @@ mod records;
 mod service;
 mod shards;
 mod spaces;
+mod tables;
 
 use std::time::Duration;
 

@@ -12,13 +12,13 @@ use cellmesh_mesh::{
 use cellmesh_proto::{
     ShardId,
     persistence::{
-        Chunk, ClaimRequest, ClaimResponse, Depth, Fence, FetchCallsRequest, FindSpaceRequest, ListCallHoldersRequest,
-        ListCallHoldersResponse, ListShardsRequest, ListShardsResponse, LoadRequest, OpenWorldRequest, RecoverRequest,
-        Recovered, SaveRequest, SaveResponse, Shard, SpaceStatus, SwapRequest, World, persistence_server::Persistence,
+        Chunk, ClaimRequest, ClaimResponse, Depth, Fence, FetchCallsRequest, FetchTablesRequest, FindSpaceRequest,
+        ListCallHoldersRequest, ListCallHoldersResponse, ListShardsRequest, ListShardsResponse, LoadRequest,
+        OpenWorldRequest, PushedTables, RecoverRequest, Recovered, SaveRequest, SaveResponse, Shard, SpaceStatus,
+        StoreTablesResponse, SwapRequest, World, persistence_server::Persistence,
     },
     shard::{Fetched, Opening, Records},
 };
-use futures_util::{StreamExt, stream::BoxStream};
 use prometheus_client::metrics::{counter::Counter, histogram::Histogram};
 use prost::Message;
 use tokio::{sync::Semaphore, time};
@@ -112,7 +112,7 @@ impl Store {
 
 #[tonic::async_trait]
 impl Persistence for Store {
-    type RecoverStream = BoxStream<'static, Result<Chunk, Status>>;
+    type RecoverStream = chunks::Chunks;
 
     async fn open_world(&self, request: Request<OpenWorldRequest>) -> Answer<World> {
         let game = request.into_inner().game;
@@ -159,7 +159,7 @@ impl Persistence for Store {
         let records = self.sql(|db| async move { db.live_records(shard).await }).await?;
         let records = Records { version, records, calls: Vec::new() };
         let recovered = Recovered { shard: Some(fenced.row), records: records.encode_to_vec().into() };
-        Ok(Response::new(futures_util::stream::iter(chunks::split(recovered.encode_to_vec().into())).map(Ok).boxed()))
+        Ok(chunks::answer(recovered.encode_to_vec().into()))
     }
 
     async fn swap(&self, request: Request<SwapRequest>) -> Answer<Shard> {
@@ -215,6 +215,15 @@ impl Persistence for Store {
     async fn list_call_holders(&self, _: Request<ListCallHoldersRequest>) -> Answer<ListCallHoldersResponse> {
         let shards = self.sql(|db| async move { db.call_holders().await }).await?;
         Ok(Response::new(ListCallHoldersResponse { shards }))
+    }
+
+    async fn store_tables(&self, request: Request<PushedTables>) -> Answer<StoreTablesResponse> {
+        self.sql(|db| async move { db.store_tables(request.into_inner()).await }).await?;
+        Ok(Response::new(StoreTablesResponse {}))
+    }
+
+    async fn fetch_tables(&self, request: Request<FetchTablesRequest>) -> Answer<PushedTables> {
+        self.sql(|db| async move { db.fetch_tables(request.into_inner()).await }).await.map(Response::new)
     }
 
     async fn open_space(&self, request: Request<Opening>) -> Answer<SpaceStatus> {

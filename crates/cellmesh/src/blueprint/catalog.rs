@@ -70,7 +70,7 @@ impl SharedTable {
     pub(super) fn place_of(&mut self, spec: &SharedSpec, user: Option<&Function>) -> Result<usize, String> {
         let (name, owner) = match spec.state.zip(user) {
             Some((state, user)) => (format!("{}.{state}", user.name), Some(user.identity)),
-            None => (without_paths(spec.type_name), None),
+            None => (spec.stored_as.map_or_else(|| without_paths(spec.type_name), str::to_owned), None),
         };
         let Some(place) = self.0.iter().position(|(known, ..)| *known == name) else {
             self.0.push((name, spec.clone(), owner));

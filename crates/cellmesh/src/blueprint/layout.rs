@@ -22,6 +22,8 @@ pub(crate) struct Layout {
     handlers: FxHashMap<&'static str, Vec<BoundHandler>>,
     pub(super) systems: Vec<Binding>,
     pub(super) exposed: Vec<(&'static str, Signature)>,
+    /// The calls and events that it handles.
+    pub(super) messages: Vec<((Topic, &'static str), Signature)>,
     pub(crate) has_view_hooks: bool,
 }
 
@@ -70,7 +72,7 @@ impl Layout {
                 return Err(format!("two different messages are named `{}`", handler.message));
             }
             let binding = catalog.bind(&handler.function, side, components)?;
-            named.push(BoundHandler { topic, message_type, exposed: handler.exposed.is_some(), binding });
+            named.push(BoundHandler { topic, message_type, exposed: handler.is_exposed, binding });
         }
         let systems = systems.iter().map(|system| catalog.bind(&system.0, side, components));
         let mut layout = Self {
@@ -78,7 +80,12 @@ impl Layout {
             synced: synced_fields(components, side, first_number)?,
             components: components.clone(),
             handlers: by_name,
-            exposed: handlers.iter().filter_map(|handler| Some((handler.message, handler.exposed?))).collect(),
+            exposed: handlers
+                .iter()
+                .filter(|it| it.is_exposed)
+                .filter_map(|it| Some((it.message, it.signature?)))
+                .collect(),
+            messages: handlers.iter().filter_map(|it| Some(((it.topic, it.message), it.signature?))).collect(),
             has_view_hooks: false,
         };
         layout.has_view_hooks = layout.takes::<EnteredView>() || layout.takes::<LeftView>();

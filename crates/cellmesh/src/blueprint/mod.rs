@@ -1,28 +1,26 @@
-//! A game that has been checked, and the host's way into it.
+//! A game that has been checked.
 
 mod catalog;
+mod declarations;
 mod layout;
+mod library;
 mod schedule;
 mod schema;
 
-use std::{any::TypeId, collections::BTreeSet, hash::BuildHasher, sync::Arc, time::Duration};
+use std::{any::TypeId, collections::BTreeSet, sync::Arc, time::Duration};
 
-use bytes::Bytes;
-use cellmesh_proto::{
-    Micros, ShardId,
-    client::Schema,
-    machine::{Library, Machine},
-    shard::{Manifest, Records, Seed, manifest},
-};
-use prost::Message;
+use cellmesh_proto::{Micros, ShardId, client::Schema};
 
 use self::catalog::Catalog;
+pub use self::library::link;
 pub(crate) use self::{
     catalog::{Binding, SharedTable},
     layout::Layout,
     schedule::{Planned, Schedule},
 };
-use crate::{Game, Kind, Space, function::Function, game::Preset, ids::Side, kind::KindSpec, shard::Shard};
+use crate::{
+    Game, Kind, Parts, Space, Tables, function::Function, game::Preset, ids::Side, kind::KindSpec, table::Contents,
+};
 
 /// The index of the kind that clients log in as.
 pub(crate) const ACCOUNT: usize = 0;
@@ -31,6 +29,10 @@ pub(crate) const ACCOUNT: usize = 0;
 pub(crate) struct Blueprint {
     pub(crate) kinds: Vec<KindPlan>,
     pub(crate) spaces: Vec<Space>,
+    /// Stands in for a space that only another version of the game has.
+    pub(crate) vacant: Space,
+    tables: Tables,
+    pub(crate) built_in_tables: Arc<Contents>,
     pub(crate) functions: Vec<Function>,
     pub(crate) shared: SharedTable,
     pub(crate) presets: Vec<Preset>,
@@ -52,29 +54,13 @@ pub(crate) struct KindPlan {
     layouts: [Layout; 2],
 }
 
-/// Checks a game and makes it ready to run, or says what is wrong with it.
-pub fn link(game: Game) -> Result<Arc<dyn Library>, String> {
-    Ok(Arc::new(Linked(Blueprint::check(game)?)))
-}
+/// The own entity of a space that this version of the game lacks. It is never made.
+struct Absent;
 
-struct Linked(Arc<Blueprint>);
+impl Kind for Absent {
+    const NAME: &str = "";
 
-impl Library for Linked {
-    fn manifest(&self) -> Bytes {
-        let spaces = self.0.spaces.iter().map(|space| manifest::Space {
-            name: space.name.clone(),
-            shard: (!space.is_template).then(|| ShardId::of_space(&space.name).0),
-            grid: space.grid.as_ref().map(|grid| grid.walkable.clone()),
-            never_split: space.never_split,
-        });
-        Manifest { game: self.0.schema.game.clone(), spaces: spaces.collect() }.encode_to_vec().into()
-    }
-
-    fn open(&self, seed: Bytes, records: Bytes) -> Result<Box<dyn Machine>, String> {
-        let seed = Seed::decode(seed).map_err(|error| error.to_string())?;
-        let records = Records::decode(records).map_err(|error| error.to_string())?;
-        Ok(Box::new(Shard::open(Arc::clone(&self.0), seed, records).map_err(|error| error.to_string())?))
-    }
+    fn define(_: &mut Parts) {}
 }
 
 impl Blueprint {
@@ -84,7 +70,8 @@ impl Blueprint {
     }
 
     fn new(game: Game) -> Result<Self, String> {
-        let Game { name, kinds: mut specs, spaces, presets, orders, reconnect_window, sleep_after, base_tick } = game;
+        let Game { name, kinds: mut specs, spaces, presets, orders, tables, reconnect_window, sleep_after, base_tick } =
+            game;
         if name.is_empty() {
             return Err("it has no name".to_owned());
         } else if base_tick < Duration::from_millis(10) {
@@ -108,7 +95,10 @@ impl Blueprint {
         let schedules = schedule::plan(&kinds, &orders, &catalog.functions)?;
         let schema = Schema { game: name, kinds: kinds.iter().map(schema::describe).collect() };
         Ok(Self {
-            schema_digest: rustc_hash::FxBuildHasher.hash_one(schema.encode_to_vec()),
+            schema_digest: schema::digest(&schema, &kinds, &spaces),
+            vacant: Space { is_template: true, ..Space::new::<Absent>("") }.tick_hz(2),
+            built_in_tables: tables.read(tables.built_in)?,
+            tables,
             functions: catalog.functions,
             shared: catalog.shared,
             reconnect_window: micros(reconnect_window),

@@ -1,8 +1,20 @@
 //! What clients are told of a game.
 
+use std::hash::BuildHasher;
+
 use cellmesh_proto::client::{ExposedCall, Field, Kind, Part, Schema};
+use prost::Message;
 
 use super::{Blueprint, KindPlan};
+use crate::Space;
+
+/// Covers all that a client's replica rests on. A client that has seen another starts afresh.
+pub(super) fn digest(schema: &Schema, kinds: &[KindPlan], spaces: &[Space]) -> u64 {
+    let fields = kinds.iter().flat_map(|kind| &kind.layouts).flat_map(|layout| &layout.synced);
+    let scopes = Vec::from_iter(fields.map(|field| field.spec.scope));
+    let spaces = Vec::from_iter(spaces.iter().map(|it| [it.tick_hz, it.precision.to_bits(), it.view_radius.to_bits()]));
+    rustc_hash::FxBuildHasher.hash_one((schema.encode_to_vec(), scopes, spaces))
+}
 
 pub(super) fn describe(kind: &KindPlan) -> Kind {
     let mut described = Kind { name: kind.name.to_owned(), ..Kind::default() };

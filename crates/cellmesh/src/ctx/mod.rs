@@ -19,7 +19,7 @@ pub use life::Making;
 pub use paths::Searching;
 
 use crate::{
-    Caller, Component, EntityId, Mailbox,
+    Caller, Component, EntityId, Mailbox, Row, Table,
     blueprint::Layout,
     ids::Side,
     shard::{Effect, Entity, Mint, World},
@@ -76,6 +76,15 @@ impl<'w> Ctx<'w> {
     /// If `bound` is zero.
     pub fn random_below(&mut self, bound: usize) -> usize {
         self.mint.random.u64(..bound as u64) as usize
+    }
+
+    /// One of the game's tables.
+    ///
+    /// # Panics
+    /// If the game was not given it, with [`Game::tables`](crate::Game::tables).
+    pub fn table<R: Row>(&self) -> &'w Table<R> {
+        let table = self.world.tables.get();
+        table.unwrap_or_else(|| panic!("the game has no table `{}`: add it with `Game::tables`", R::TABLE))
     }
 
     /// Gives this part an [optional](crate::Part::optional) component, or a new value for one that it has.

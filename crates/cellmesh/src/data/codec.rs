@@ -143,11 +143,12 @@ impl Token<'_> {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Reader<'a> {
     rest: &'a [u8],
     untrusted: bool,
     depth: u32,
+    met_unknown: bool,
 }
 
 macro_rules! reads {
@@ -163,12 +164,12 @@ macro_rules! reads {
 
 impl<'a> Reader<'a> {
     pub(crate) fn new(bytes: &'a [u8]) -> Self {
-        Self { rest: bytes, untrusted: false, depth: 0 }
+        Self { rest: bytes, untrusted: false, depth: 0, met_unknown: false }
     }
 
     /// For a client's bytes: one NaN would spread through all that is computed from it.
     pub(crate) fn untrusted(bytes: &'a [u8]) -> Self {
-        Self { rest: bytes, untrusted: true, depth: 0 }
+        Self { untrusted: true, ..Self::new(bytes) }
     }
 
     reads! {
@@ -249,6 +250,26 @@ impl<'a> Reader<'a> {
         self.rest = rest;
         let name = self.str()?;
         self.nested(|reader| read(name, reader)).map_err(|error| error.within(name))
+    }
+
+    /// Goes to one member of a map from names to values, if it has that.
+    pub fn member(mut self, wanted: &str) -> Decoded<Option<Self>> {
+        let mut found = None;
+        self.fields(|name, reader| {
+            found = found.take().or_else(|| (name == wanted).then(|| reader.clone()));
+            reader.skip()
+        })?;
+        Ok(found)
+    }
+
+    /// Passes over a member that this version of the game does not have.
+    pub fn skip_unknown(&mut self) -> Decoded<()> {
+        self.met_unknown = true;
+        self.skip()
+    }
+
+    pub(crate) fn has_met_unknown(&self) -> bool {
+        self.met_unknown
     }
 
     /// The next value, undecoded.

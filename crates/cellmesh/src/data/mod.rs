@@ -5,10 +5,12 @@ mod edits;
 mod impls;
 mod list;
 mod map;
+mod migration;
 mod shapes;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod unknown;
 
 use bytes::Bytes;
 use cellmesh_proto::client::Shape;
@@ -16,8 +18,10 @@ pub use codec::{DataError, Decoded, Reader, Writer};
 pub use edits::Edits;
 pub use list::List;
 pub use map::Map;
+pub use migration::Migration;
 pub use shapes::Shapes;
 pub use tree::Iter;
+pub(crate) use unknown::Unknown;
 
 /// A value that can be a field, an argument or a reply. Derive it, with `Clone`, for your own structs and enums.
 ///
@@ -48,6 +52,8 @@ pub trait Data: Wire + Clone + Send + Sync {
 pub trait Wire: Sized + 'static {
     /// Whether some value is written as nil, which an `Option` around it could not tell from `None`.
     const NULLABLE: bool = false;
+    /// The name of one of the game's own types.
+    const STORED_AS: Option<&'static str> = None;
 
     fn shape(shapes: &mut Shapes) -> Shape;
     fn encode(&self, writer: &mut Writer);

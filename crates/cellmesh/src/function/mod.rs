@@ -30,8 +30,9 @@ pub struct Handler {
     pub(crate) topic: Topic,
     pub(crate) message: &'static str,
     pub(crate) message_type: TypeId,
-    /// Present if a client may call it.
-    pub(crate) exposed: Option<Signature>,
+    pub(crate) is_exposed: bool,
+    /// Of one of the game's own calls or events.
+    pub(crate) signature: Option<Signature>,
     pub(crate) function: Function,
 }
 
@@ -42,7 +43,8 @@ impl Handler {
             topic: M::TOPIC,
             message: M::NAME,
             message_type: TypeId::of::<M>(),
-            exposed: M::EXPOSED.map(|args| [args, shape_of::<M::Reply>]),
+            is_exposed: M::EXPOSED,
+            signature: M::SHAPE.map(|args| [args, shape_of::<M::Reply>]),
             function: Function { name, identity: TypeId::of::<Identity>(), needs, run },
         }
     }
@@ -99,7 +101,9 @@ pub(crate) enum Access {
 #[derive(Clone, Debug)]
 pub(crate) struct SharedSpec {
     pub(crate) type_name: &'static str,
+    pub(crate) stored_as: Option<&'static str>,
     pub(crate) type_id: TypeId,
+    pub(crate) shape: fn() -> Shape,
     /// The name of a state's parameter.
     pub(crate) state: Option<&'static str>,
     pub(crate) new: fn() -> Box<dyn Fields>,

@@ -6,6 +6,7 @@ use super::{Access, Lender, Need, SharedSpec};
 use crate::{
     Call, Component, Ctx, Data, Pose, Query, Responder,
     component::{ComponentSpec, Single},
+    data::shape_of,
     query::Lookup,
 };
 
@@ -88,7 +89,14 @@ pub trait Shared<'a, 'w> {
 
 impl SharedSpec {
     pub(crate) fn of<T: Data + Default>(state: Option<&'static str>) -> Self {
-        Self { type_name: type_name::<T>(), type_id: TypeId::of::<T>(), state, new: || Box::<Single<T>>::default() }
+        Self {
+            type_name: type_name::<T>(),
+            stored_as: T::STORED_AS,
+            shape: shape_of::<T>,
+            type_id: TypeId::of::<T>(),
+            state,
+            new: || Box::<Single<T>>::default(),
+        }
     }
 }
 

@@ -28,7 +28,7 @@ impl Shard {
             Side::Base => Ok(()),
         });
         let fault = match readable {
-            _ if self.instances.closing => Fault::NoSuchSpace,
+            _ if self.instances.closing || self.world.is_vacant() => Fault::NoSuchSpace,
             Ok(()) => return self.claim(Arrival { transfer: Some(transfer), source: source.0, token: None }),
             Err(error) => {
                 self.out.log(entity, &transfer.trace, format!("an entity cannot enter: {error}"));

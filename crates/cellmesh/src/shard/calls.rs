@@ -45,6 +45,9 @@ impl Shard {
         let caller = if call.purpose() == Purpose::Sequel { Caller::Engine } else { Caller::Entity(Mailbox::of(from)) };
         let input = Input { args: &call.args, caller, asker: asker_of(from, call) };
         self.answer(id, &call.name, input, trace);
+        if input.asker.is_none() {
+            self.shelve_if_unknown(id, call, caller.mailbox().map(Mailbox::address));
+        }
     }
 
     /// Runs a call, and tells whoever waits what came of it.

@@ -9,16 +9,16 @@ use cellmesh_proto::{Micros, shard::Throttle};
 
 use crate::{
     blueprint::Layout,
-    component::{Audience, ComponentSpec, Fields},
-    data::{Decoded, Edits, Reader, Writer},
+    component::{Audience, ComponentSpec, Fields, read_fields},
+    data::{Decoded, Edits, Reader, Unknown, Writer},
 };
 
 const ALL: u64 = u64::MAX;
 
 pub(crate) struct Components {
     slots: Vec<Slot>,
-    /// Those of a module that the game has taken out, by name, still encoded.
-    foreign: Vec<(String, Bytes)>,
+    /// The components and fields that only another version of the game has.
+    unknown: Option<Box<Unknown>>,
     /// Fields with a sync rate that were sent a moment ago.
     throttles: Vec<Throttle>,
 }
@@ -57,7 +57,7 @@ impl Slot {
 impl Components {
     pub(super) fn new(layout: &Layout) -> Self {
         let slots = layout.components.iter().map(|spec| Slot::new((spec.new)(), !spec.optional));
-        Self { slots: slots.collect(), foreign: Vec::new(), throttles: Vec::new() }
+        Self { slots: slots.collect(), unknown: None, throttles: Vec::new() }
     }
 
     pub(crate) fn get(&self, slot: usize) -> Option<&dyn Fields> {
@@ -100,47 +100,44 @@ impl Components {
     /// The fields by name, for a record.
     pub(super) fn encode(&self, layout: &Layout, persisted_only: bool) -> Bytes {
         let slots = self.slots.iter().zip(&layout.components);
-        let kept = slots.filter(|(slot, spec)| slot.present && (!persisted_only || spec.persisted != 0));
+        let may_persist = |spec: &ComponentSpec| {
+            spec.persisted != 0 || self.unknown.as_ref().is_some_and(|unknown| unknown.is_within(spec.name))
+        };
+        let kept = slots.filter(|(slot, spec)| slot.present && (!persisted_only || may_persist(spec)));
         let mut writer = Writer::default();
-        writer.map(kept.clone().count() + self.foreign.len());
+        writer.map(kept.clone().count());
         for (slot, spec) in kept {
             let fields = spec.fields.iter().enumerate().filter(|(_, field)| field.persist || !persisted_only);
             writer.str(spec.name);
-            writer.map(fields.clone().count());
+            writer.map(fields.clone().map(|(_, field)| 1 + field.former.len()).sum());
             for (index, field) in fields {
                 writer.str(field.name);
                 slot.value.field(index).write(&mut writer);
+                field.former.iter().for_each(|former| (former.write)(slot.value.field(index), &mut writer));
             }
         }
-        for (name, encoded) in &self.foreign {
-            writer.str(name);
-            writer.raw(encoded);
-        }
-        writer.finish()
+        self.unknown.iter().fold(writer.finish(), |known, unknown| unknown.added_to(known))
     }
 
     pub(super) fn decode(&mut self, layout: &Layout, bytes: &[u8]) -> Decoded<()> {
         if bytes.is_empty() {
             return Ok(());
         }
-        Reader::new(bytes).fields(|name, reader| {
+        let mut reader = Reader::new(bytes);
+        reader.fields(|name, reader| {
             let Some(slot) = layout.components.iter().position(|component| component.name == name) else {
-                self.foreign.push((name.to_owned(), Bytes::copy_from_slice(reader.raw()?)));
-                return Ok(());
+                return reader.skip_unknown();
             };
             let (fields, slot) = (layout.components[slot].fields, &mut self.slots[slot]);
             (slot.present, slot.shown_present) = (true, true);
-            reader.fields(|name, reader| match fields.iter().position(|field| field.name == name) {
-                Some(index) => slot.value.field_mut(index).read(reader),
-                None => reader.skip(),
-            })
-        })
+            read_fields(&mut *slot.value, fields, reader)
+        })?;
+        self.unknown = reader.has_met_unknown().then(|| Box::new(Unknown::between(bytes, &self.encode(layout, false))));
+        Ok(())
     }
 
     pub(super) fn is_among(wanted: &str, encoded: &[u8]) -> bool {
-        let mut found = false;
-        let read = Reader::new(encoded).fields(|name, reader| reader.skip().map(|()| found |= name == wanted));
-        read.is_ok() && found
+        Reader::new(encoded).member(wanted).is_ok_and(|found| found.is_some())
     }
 
     /// A snapshot has no shown copies, so a field that is held back is later sent whole.

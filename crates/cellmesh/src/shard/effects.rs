@@ -9,6 +9,10 @@ use cellmesh_proto::{
 use super::{Birth, Due, Shard};
 use crate::{Clients, Fault, Refusal, SpaceId, component::Fields};
 
+#[expect(
+    clippy::large_enum_variant,
+    reason = "most effects are the large one, and a box would cost each an allocation"
+)]
 pub(crate) enum Effect {
     Send(Address, note::Body),
     Ask(Timer),

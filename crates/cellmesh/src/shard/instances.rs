@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use cellmesh_proto::{
     Micros, SECOND, ShardId,
+    pathfinding::Tile,
     shard::{
         Bequest, EntityState, Fate, Id, Inquiry, Journey, Opening, Part, Record, Residence, Setback, ShardState,
         Whereabouts, note, request, shard_state::Away, stored::Body,
@@ -32,7 +33,11 @@ pub(super) struct Instances {
     /// Not stored: it can be asked again.
     known: BTreeMap<ShardId, Known>,
 
+    /// Of a vacant cell, which has no grid: the tiles that had been opened, and those closed.
+    pub(super) vacated_tiles: Option<[Vec<Tile>; 2]>,
+
     // If this shard is an instance itself:
+    pub(super) template: String,
     pub(super) empty_since: Option<Micros>,
     pub(super) closing: bool,
     /// The directory as the heir has been told it.
@@ -120,7 +125,7 @@ impl Shard {
     pub(super) fn check_instances(&mut self) {
         let (now, instances) = (self.world.now, &mut self.instances);
         instances.known.retain(|_, known| known.answered_at.is_none_or(|at| now < at + MEMORY));
-        let Some(space) = self.world.space().filter(|space| space.is_template) else { return };
+        let Some(space) = self.world.space().filter(|_| self.world.shard.is_instance()) else { return };
         let is_empty = !self.world.entities.keys().chain(self.handoffs.arrivals.keys()).any(|id| id.has_base());
         instances.empty_since = is_empty.then(|| instances.empty_since.unwrap_or(now));
         instances.closing |=
@@ -129,13 +134,13 @@ impl Shard {
 
     /// The space's own entity sees all others off, and goes last.
     pub(super) fn empty_if_closing(&mut self) {
-        if !self.instances.closing {
+        if !self.instances.closing && !self.world.is_vacant() {
             return;
         }
         let (own_id, space) = (self.world.own_id(), self.world.shard.0);
         let is_last = self.world.entities.len() + self.handoffs.departures.len() + self.handoffs.arrivals.len() == 1;
         for (id, entity) in self.world.entities.iter_mut().filter(|(id, _)| **id != own_id || is_last) {
-            entity.exit.get_or_insert(match entity.presence.return_to {
+            entity.exit.get_or_insert(match entity.presence.return_to.filter(|place| place.space != space) {
                 Some(place) => Exit::Teleport(place),
                 None if id.has_base() => Exit::Home(Some(Setback { space, refusal: None })),
                 None => Exit::Destroyed,

@@ -131,7 +131,7 @@ impl<'b> Job<'b> {
     }
 }
 
-pub(super) fn panic_message(panic: &(dyn Any + Send)) -> String {
+pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> String {
     let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
     text.unwrap_or("no message").to_owned()
 }

@@ -66,7 +66,7 @@ impl Shard {
         match origin {
             Origin::Open(template) => self.open_instance(id, template, &entity, trace),
             // A space that replaced each monster that goes would never be empty.
-            _ if self.instances.closing => made = Err(Fault::NoSuchSpace.into()),
+            _ if self.instances.closing || self.world.is_vacant() => made = Err(Fault::NoSuchSpace.into()),
             _ => {
                 self.settle_in(id, entity);
                 self.begin(id, Journey::First, trace);
@@ -97,7 +97,7 @@ impl Shard {
             self.send_durably(maker, DurableCall { id, to, call, relay, ..DurableCall::default() }, trace);
         } else if relay.is_some() || self.takes(maker, Topic::Created, &call.name) {
             let (ticket, due) = (Some(self.mint.id()), self.world.after(ASK_TIMEOUT));
-            let wait = Timer { id: ticket, due, period: 0, call: Some(call), asked: Some(to), relay };
+            let wait = Timer { id: ticket, due, call: Some(call), asked: Some(to), relay, ..Timer::default() };
             self.ask(maker, wait, Some(args), trace);
         } else {
             self.send(self.address(maker), to, note::Body::Call(Call { args, ..call }), trace);

@@ -3,14 +3,14 @@
 use bytes::Bytes;
 use cellmesh_proto::{
     Micros,
-    client::{self, Event, Frame, Reply, ServerCall, ServerMessage, event, reply, server_message},
+    client::{self, Event, Frame, Reply, Schema, ServerCall, ServerMessage, event, reply, server_message},
     sequence::{Inbox, Outbox, WINDOW},
     shard::{self, Address, Asker, Call, Grant, Id, NumberedFrame},
 };
 use prost::Message;
 
 use super::{Mint, events::Events, outgoing::Outgoing};
-use crate::{Refusal, component::Audience};
+use crate::{Refusal, blueprint::Blueprint, component::Audience};
 
 /// Whom a link is for.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -191,11 +191,22 @@ impl Link {
         self.events.frame(self.tether.origin.is_some())
     }
 
-    /// Says whether the client needs the schema, which it then counts as having. That starts it afresh.
-    pub(super) fn takes_schema(&mut self, digest: u64) -> bool {
-        let is_new = std::mem::replace(&mut self.schema_digest, digest) != digest;
-        self.in_sync &= !is_new;
-        is_new
+    /// Whether the client needs the schema, which starts it afresh.
+    pub(super) fn lacks_schema(&self, blueprint: &Blueprint) -> bool {
+        self.schema_digest != blueprint.schema_digest
+    }
+
+    /// Begins a frame, with the schema if the client lacks that.
+    pub(super) fn begin_view(
+        &mut self,
+        part: client::Part,
+        game: &Blueprint,
+        schema: impl FnOnce() -> Schema,
+    ) -> Frame {
+        let schema = self.lacks_schema(game).then(schema);
+        let upgraded = schema.is_some() && std::mem::take(&mut self.in_sync);
+        self.schema_digest = game.schema_digest;
+        Frame { schema, upgraded, ..self.begin_frame(part) }
     }
 
     pub(super) fn push_frame(&mut self, frame: Frame, now: Micros) {

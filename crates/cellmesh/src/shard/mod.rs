@@ -70,6 +70,7 @@ pub(crate) use self::{
     calls::ASK_TIMEOUT,
     effects::Effect,
     entity::Entity,
+    job::panic_message,
     life::{Birth, Origin},
     records::{Extent, decode_entity},
     resources::Resource,

@@ -1,12 +1,9 @@
 //! A shard as records. A snapshot, a checkpoint and a row in SQL are all made of these.
 
 use bytes::Bytes;
-use cellmesh_proto::{
-    ShardId,
-    shard::{
-        Address, EntityState, Part, Place, Presence, Record, Records, Residence, ShardState, Stored,
-        shard_state::Parting, stored::Body,
-    },
+use cellmesh_proto::shard::{
+    Address, EntityState, Part, Place, Presence, Record, Records, Residence, ShardState, Stored, shard_state::Parting,
+    stored::Body,
 };
 use prost::Message;
 
@@ -25,10 +22,6 @@ pub(crate) enum Unreadable {
     Misplaced,
     #[error("the game has no kind `{0}`")]
     UnknownKind(String),
-    #[error("the game has no space for {0}")]
-    UnknownSpace(ShardId),
-    #[error("the game has no template `{0}`")]
-    UnknownTemplate(String),
     #[error("in a {0}, {1}")]
     Field(String, DataError),
 }
@@ -146,6 +139,8 @@ impl Shard {
 
     fn shard_state(&self) -> ShardState {
         let parting = |(id, link): &(_, Box<Link>)| Parting { entity: Some(*id), link: Some(link.snapshot()) };
+        let [opened, closed] =
+            self.instances.vacated_tiles.clone().unwrap_or_else(|| [true, false].map(|it| self.changed_tiles(it)));
         ShardState {
             generation: self.mint.generation,
             version: self.version,
@@ -160,10 +155,10 @@ impl Shard {
             resources: self.world.resources.encode(&self.world.blueprint),
             openings: self.instances.openings.values().cloned().collect(),
             partings: self.partings.iter().map(parting).collect(),
-            template: self.world.space().filter(|it| it.is_template).map(|it| it.name.clone()).unwrap_or_default(),
+            template: self.instances.template.clone(),
             empty_since: self.instances.empty_since,
-            opened: self.changed_tiles(true),
-            closed: self.changed_tiles(false),
+            opened,
+            closed,
             upkept_at: self.upkept_at,
             closing: self.instances.closing,
             commit_version: self.commits.version,

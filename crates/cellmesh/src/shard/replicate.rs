@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use cellmesh_proto::{
     Micros, SECOND,
-    client::{self, Enter, Frame, Update},
+    client::{self, Enter, Update},
     shard::{Id, Part},
 };
 
@@ -92,11 +92,12 @@ fn show_base(world: &World, index: usize, link: &mut Link, part: client::Part, u
     if link.is_stalled() {
         return link.forget_view();
     }
-    let schema = link.takes_schema(world.blueprint.schema_digest).then(|| world.blueprint.schema_of(entity.kind));
-    if link.in_sync && edits.is_empty() && !link.events.has_news() && upkept_at < link.framed_at + HEARTBEAT_PERIOD {
+    let (game, is_quiet) = (&world.blueprint, link.in_sync && edits.is_empty() && !link.events.has_news());
+    if is_quiet && !link.lacks_schema(game) && upkept_at < link.framed_at + HEARTBEAT_PERIOD {
         return;
     }
-    let (mut frame, id) = (Frame { schema, ..link.begin_frame(part) }, Bytes::copy_from_slice(&id.to_bytes()));
+    let mut frame = link.begin_view(part, game, || game.schema_of(entity.kind));
+    let id = Bytes::copy_from_slice(&id.to_bytes());
     if part == client::Part::Watched {
         frame.entity = id.clone();
     }

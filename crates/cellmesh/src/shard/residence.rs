@@ -203,7 +203,7 @@ impl Shard {
         let is_idle = |entity: &Entity| {
             let Some(base) = entity.base.as_ref().map(|base| &base.state) else { return false };
             let is_needed = entity.grant.is_some() || base.entry.is_some() || !base.watchers.is_empty();
-            let waits = entity.timers.iter().any(|timer| timer.period == 0);
+            let waits = entity.timers.iter().any(|timer| timer.period == 0 && !timer.shelved);
             !(base.dormant || is_needed || waits) && base.awake_until <= self.world.now
         };
         self.ids_where(is_idle).into_iter().for_each(|id| self.sleep(id));

@@ -6,11 +6,14 @@ use crate::{
     Data, Space,
     blueprint::Blueprint,
     component::{Fields, Single},
-    data::{Decoded, Reader, Writer},
+    data::{Decoded, Reader, Unknown, Writer},
 };
 
-/// By their places in the blueprint. One is missing while a function that changes it runs.
-pub(crate) struct Resources(Vec<Option<Resource>>);
+pub(crate) struct Resources {
+    /// By their places in the blueprint. One is missing while a function that changes it runs.
+    known: Vec<Option<Resource>>,
+    unknown: Unknown,
+}
 
 pub(crate) struct Resource {
     place: usize,
@@ -46,44 +49,49 @@ impl Resources {
             }
             Some(resource)
         });
-        Self(resources.collect())
+        Self { known: resources.collect(), unknown: Unknown::default() }
     }
 
     pub(crate) fn get<T: Data>(&self, place: usize) -> Option<&T> {
-        self.0[place].as_ref().map(|resource| &resource.value.get::<Single<T>>().0)
+        self.known[place].as_ref().map(|resource| &resource.value.get::<Single<T>>().0)
     }
 
     pub(super) fn lend(&mut self, place: usize) -> Resource {
-        self.0[place].take().expect("functions that change one resource do not run at once")
+        self.known[place].take().expect("functions that change one resource do not run at once")
     }
 
     pub(super) fn take_back(&mut self, resource: Resource) {
         let place = resource.place;
-        self.0[place] = Some(resource);
+        self.known[place] = Some(resource);
     }
 
     pub(super) fn encode(&self, blueprint: &Blueprint) -> Bytes {
-        let changed: Vec<_> = self.0.iter().flatten().filter(|resource| resource.was_changed).collect();
+        let changed: Vec<_> = self.known.iter().flatten().filter(|resource| resource.was_changed).collect();
         let mut writer = Writer::default();
         writer.map(changed.len());
         for resource in changed {
             writer.str(&blueprint.shared.0[resource.place].0);
             resource.value.field(0).write(&mut writer);
         }
-        writer.finish()
+        self.unknown.added_to(writer.finish())
     }
 
     pub(super) fn decode(&mut self, blueprint: &Blueprint, bytes: &[u8]) -> Decoded<()> {
         if bytes.is_empty() {
             return Ok(());
         }
-        Reader::new(bytes).fields(|name, reader| {
-            let named = self.0.iter_mut().flatten().find(|resource| blueprint.shared.0[resource.place].0 == name);
-            let Some(resource) = named else { return reader.skip() };
+        let mut reader = Reader::new(bytes);
+        reader.fields(|name, reader| {
+            let named = self.known.iter_mut().flatten().find(|resource| blueprint.shared.0[resource.place].0 == name);
+            let Some(resource) = named else { return reader.skip_unknown() };
             resource.value.field_mut(0).read(reader)?;
             resource.was_changed = true;
             resource.undo();
             Ok(())
-        })
+        })?;
+        if reader.has_met_unknown() {
+            self.unknown = Unknown::between(bytes, &self.encode(blueprint));
+        }
+        Ok(())
     }
 }

@@ -30,7 +30,7 @@ impl Shard {
             None => Default::default(),
         };
         let rolled_back = state.generation != seed.generation;
-        let mut shard = Self::empty(blueprint, seed, &state.template)?;
+        let mut shard = Self::empty(blueprint, seed, &state.template);
         shard.restore_own(state, rolled_back)?;
         shard.durable.restore(records.calls);
 
@@ -50,20 +50,19 @@ impl Shard {
         Ok(shard)
     }
 
-    fn empty(blueprint: Arc<Blueprint>, seed: Seed, template: &str) -> Result<Self, Unreadable> {
+    fn empty(blueprint: Arc<Blueprint>, seed: Seed, template: &str) -> Self {
         let Seed { shard, generation, base_shards, now } = seed;
-        let space = match ShardId(shard) {
-            shard if shard.is_instance() => {
-                Some(blueprint.template(template).ok_or_else(|| Unreadable::UnknownTemplate(template.to_owned()))?)
-            }
-            shard if shard.is_cell() => Some(blueprint.permanent_space(shard).ok_or(Unreadable::UnknownSpace(shard))?),
-            _ => None,
+        let known = match ShardId(shard) {
+            shard if shard.is_instance() => blueprint.template(template),
+            shard => blueprint.permanent_space(shard),
         };
-        let resources = Resources::new(&blueprint, space.map(|space| &blueprint.spaces[space]));
+        let space = ShardId(shard).is_cell().then(|| known.unwrap_or(blueprint.spaces.len()));
+        let resources = Resources::new(&blueprint, space.and_then(|space| blueprint.spaces.get(space)));
         let (shard, (entities, proximity, changed_tiles)) = (ShardId(shard), Default::default());
-        Ok(Self {
+        Self {
             lanes: Lanes::new(&blueprint),
             world: World {
+                tables: Arc::clone(&blueprint.built_in_tables),
                 blueprint,
                 shard,
                 base_shards,
@@ -96,16 +95,18 @@ impl Shard {
             tick: 0,
             next_tick_at: 0,
             upkept_at: 0,
-        })
+        }
     }
 
     fn restore_own(&mut self, state: ShardState, rolled_back: bool) -> Result<(), Unreadable> {
         self.clock_lead = state.now.saturating_sub(self.world.now);
         self.world.now += self.clock_lead;
         (self.version, self.tick, self.next_tick_at) = (state.version, state.tick, state.next_tick_at);
-        for (tiles, walkable) in [(state.opened, true), (state.closed, false)] {
-            tiles.into_iter().for_each(|tile| self.set_walkable(self.world.own_id(), tile, walkable));
+        for (tiles, walkable) in [(&state.opened, true), (&state.closed, false)] {
+            tiles.iter().for_each(|tile| self.set_walkable(self.world.own_id(), *tile, walkable));
         }
+        self.instances.template = state.template;
+        self.instances.vacated_tiles = self.world.is_vacant().then_some([state.opened, state.closed]);
         self.upkept_at = state.upkept_at;
         (self.commits.version, self.commits.held) = (state.commit_version, state.held.into());
         self.post.import(state.streams.unwrap_or_default(), rolled_back, self.world.now);
@@ -134,7 +135,7 @@ impl Shard {
         let changed_version = if rolled_back { self.version } else { changed_version };
         match body.ok_or(Unreadable::Misplaced)? {
             _ if residence == Residence::Gone => self.residence.bury(address, hop, changed_version),
-            Body::Entity(state) if self.lacks_kind(&state) && id != self.world.own_id() => {
+            Body::Entity(state) if self.cannot_run(id, &state) => {
                 let data = records::encode(Body::Entity(state), 0);
                 self.residence.shelved.insert(address, (Record { data, ..record }, changed_version));
             }
@@ -154,6 +155,10 @@ impl Shard {
             stowed.changed_version = changed_version;
         }
         Ok(())
+    }
+
+    fn cannot_run(&self, id: Id, state: &EntityState) -> bool {
+        self.world.is_vacant() && !id.has_base() || self.lacks_kind(state) && id != self.world.own_id()
     }
 
     pub(super) fn restore_base(&mut self, id: Id, mut state: EntityState, rolled_back: bool) -> Result<(), Unreadable> {
@@ -177,6 +182,7 @@ impl Shard {
     pub(super) fn build_entity(&mut self, state: EntityState, rolled_back: bool) -> Result<Entity, Unreadable> {
         let mut entity = self.build_components(&state)?;
         entity.components.restore_throttles(state.throttles);
+        let timers = self.unshelve(entity.kind, state.timers);
         let mut link = |saved: shard::Link| {
             let saved = if rolled_back { Link::rolled_back(&saved) } else { saved };
             Link::restore(saved, &mut self.mint, self.world.now)
@@ -192,7 +198,7 @@ impl Shard {
             ties: Ties(state.ties.into_iter().collect()),
             grant: state.grant.map(Box::new),
             link: state.link.map(link),
-            timers: state.timers,
+            timers,
             base: base.map(Box::new),
             presence: state.presence.unwrap_or_default(),
             view: state.view.as_chunks().0.iter().map(|bytes| Id::from_bytes(*bytes)).collect(),

@@ -6,14 +6,16 @@ use std::collections::BTreeSet;
 use bytes::Bytes;
 use cellmesh_proto::{
     Micros,
-    shard::{Id, Timer},
+    shard::{Address, Call, Id, Timer},
 };
 
 use super::Shard;
-use crate::{Fault, function::Input, message::Topic};
+use crate::{Caller, Fault, Mailbox, function::Input, message::Topic};
 
 /// Timers and waits of one part, at most.
 const TIMERS_MAX: usize = 4096;
+/// How many of those may be calls that wait for a version of the game that handles them.
+const SHELVED_MAX: usize = 256;
 
 /// Due time, timer and entity.
 #[derive(Default)]
@@ -65,6 +67,31 @@ impl Shard {
         }
     }
 
+    /// Keeps a call that nobody waits for and no handler takes. Its handler may be in the next version, or the last.
+    pub(super) fn shelve_if_unknown(&mut self, id: Id, call: &Call, sender: Option<Address>) {
+        let has_room = |timers: &[Timer]| timers.iter().filter(|timer| timer.shelved).count() < SHELVED_MAX;
+        if !self.takes(id, Topic::Call, &call.name)
+            && self.world.entities.get(&id).is_some_and(|it| has_room(&it.timers))
+        {
+            let (timer, call) = (Some(self.mint.id()), Some(call.clone()));
+            let _ = self.start_timer(
+                id,
+                Timer { id: timer, due: Micros::MAX, call, sender, shelved: true, ..Timer::default() },
+            );
+            self.touch(self.address(id));
+        }
+    }
+
+    /// Makes the shelved calls that this version handles due at once, in their order.
+    pub(super) fn unshelve(&self, kind: usize, mut timers: Vec<Timer>) -> Vec<Timer> {
+        for (place, timer) in (0..).zip(&mut timers).filter(|(_, timer)| timer.shelved) {
+            if timer.call.as_ref().is_some_and(|call| self.world.layout(kind).handles(Topic::Call, &call.name)) {
+                (timer.due, timer.shelved) = (place, false);
+            }
+        }
+        timers
+    }
+
     pub(super) fn fire_timers(&mut self) {
         let (now, no_trace) = (self.world.now, Bytes::new());
         while let Some(&(_, timer, id)) = self.agenda.0.first().filter(|(due, ..)| *due <= now) {
@@ -83,7 +110,9 @@ impl Shard {
                 }
                 // A repeating one whose module has been taken out idles, for when that is back.
                 if timer.period == 0 || self.takes(id, Topic::Call, &call.name) {
-                    self.answer(id, &call.name, Input::from_engine(&call.args), &no_trace);
+                    let caller = timer.sender.map_or(Caller::Engine, |sender| Caller::Entity(Mailbox::of(sender)));
+                    self.answer(id, &call.name, Input { caller, ..Input::from_engine(&call.args) }, &no_trace);
+                    self.shelve_if_unknown(id, &call, timer.sender);
                 }
             }
             self.deliver_local();

@@ -172,8 +172,7 @@ struct Composer<'a> {
 impl<'a> Composer<'a> {
     fn new(eyes: &'a Eyes<'a>, viewer: usize, link: &'a mut Link, seen_by: &'a mut [usize]) -> Self {
         let blueprint = &eyes.world.blueprint;
-        let schema = link.takes_schema(blueprint.schema_digest).then(|| blueprint.schema.clone());
-        let frame = Frame { schema, ..link.begin_frame(client::Part::Cell) };
+        let frame = link.begin_view(client::Part::Cell, blueprint, || blueprint.schema.clone());
         Self { eyes, viewer, link, seen_by, frame, first_free: 0 }
     }
 

@@ -14,13 +14,15 @@ use crate::{
     Grid, Space,
     blueprint::{Blueprint, Layout, micros},
     ids::Side,
+    table::Contents,
 };
 
 pub(crate) struct World {
     pub(crate) blueprint: Arc<Blueprint>,
+    pub(crate) tables: Arc<Contents>,
     pub(crate) shard: ShardId,
     pub(crate) base_shards: u32,
-    /// An index into the blueprint's spaces; a base shard has none.
+    /// An index into the blueprint's spaces; a base shard has none, and a [vacant](Self::is_vacant) cell one past them.
     pub(crate) space: Option<usize>,
     pub(crate) now: Micros,
     /// Base parts in a base shard, cell parts in a cell. A cell's indexes hold from the end of one step until the end
@@ -38,7 +40,13 @@ pub(crate) struct World {
 
 impl World {
     pub(crate) fn space(&self) -> Option<&Space> {
-        self.space.map(|index| &self.blueprint.spaces[index])
+        self.space.map(|index| self.blueprint.spaces.get(index).unwrap_or(&self.blueprint.vacant))
+    }
+
+    /// Whether this is the cell of a space that only another version of the game has. It sends its players away, and
+    /// keeps all else as it is.
+    pub(crate) fn is_vacant(&self) -> bool {
+        self.space == Some(self.blueprint.spaces.len())
     }
 
     pub(crate) fn grid(&self) -> Option<&Grid> {

@@ -1,6 +1,6 @@
 //! What happens to pods: moves, saves, pauses, crashes and restarts.
 
-use std::{fmt, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use cellmesh_proto::ShardId;
 use prost::Message;
@@ -40,11 +40,12 @@ impl World {
         // A shard that has only just been opened has hooks to run, which no snapshot holds.
         let started = self.hosts.get(&shard).is_some_and(|host| host.wake_at == 0).then(|| self.step_shard(shard));
         let Some(old) = self.hosts.remove(&shard) else { return };
+        let is_upgrade = !Arc::ptr_eq(&old.shard.world.blueprint, &self.blueprint);
         let snapshot = old.shard.records(Extent::Snapshot);
         self.open(shard, old.generation, snapshot.clone(), old.shard.world.now);
         let restored = self.hosts[&shard].shard.records(Extent::Snapshot);
         let changed = snapshot.records.iter().zip(&restored.records).find(|(before, after)| before != after);
-        assert!(snapshot == restored, "a move has changed {shard}: {changed:#?}");
+        assert!(is_upgrade || snapshot == restored, "a move has changed {shard}: {changed:#?}");
         let parcels = started.into_iter().flatten().chain(self.step_shard(shard));
         self.network.extend(parcels.map(|parcel| (self.now, parcel)));
     }
@@ -55,6 +56,18 @@ impl World {
         for shard in self.shards() {
             self.move_shard(shard);
         }
+    }
+
+    /// Makes another version of the game the one that new pods run. A shard takes it when it next moves or crashes, so a
+    /// test can mix two versions as a rolling upgrade does; [`move_all`](Self::move_all) completes the roll.
+    ///
+    /// # Panics
+    /// If that game is not valid.
+    #[track_caller]
+    pub fn deploy(&mut self, game: Game) {
+        self.blueprint = check(game);
+        self.grids.clear();
+        self.open_missing();
     }
 
     /// What a move would send, in no stable format. Two worlds in one state give the same bytes.
@@ -112,9 +125,7 @@ impl World {
     pub fn restart(&mut self, game: Game, downtime: Duration) {
         self.save_all();
         self.hosts.clear();
-        self.grids.clear();
-        self.blueprint = check(game);
         self.now += micros(downtime).next_multiple_of(super::STEP);
-        self.open_missing();
+        self.deploy(game);
     }
 }

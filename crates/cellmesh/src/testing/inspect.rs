@@ -7,7 +7,7 @@ use cellmesh_proto::shard::{Record, Residence};
 use super::{BASE_SHARDS, World};
 use crate::{
     Component, EntityId, Kind, SpaceId, Vec3,
-    component::ComponentSpec,
+    component::{ComponentSpec, read_fields},
     data::{Decoded, Reader},
     shard::{self, Extent, decode_entity},
 };
@@ -75,9 +75,5 @@ impl World {
 /// Reads a component from a map of its fields by name.
 pub(super) fn read<C: Component>(reader: &mut Reader<'_>) -> Decoded<C> {
     let mut component = C::default();
-    reader.fields(|name, reader| match C::FIELDS.iter().position(|field| field.name == name) {
-        Some(index) => component.field_mut(index).read(reader),
-        None => reader.skip(),
-    })?;
-    Ok(component)
+    read_fields(&mut component, C::FIELDS, reader).map(|()| component)
 }

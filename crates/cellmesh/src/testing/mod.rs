@@ -215,7 +215,7 @@ impl World {
     fn open_missing(&mut self) {
         let spaces = self.blueprint.spaces.iter().filter(|space| !space.is_template);
         let permanent = (0..BASE_SHARDS.into()).map(ShardId).chain(spaces.map(|space| ShardId::of_space(&space.name)));
-        for shard in Vec::from_iter(permanent.chain(self.store.open_instances())) {
+        for shard in Vec::from_iter(permanent.chain(self.store.open_cells())) {
             if !self.hosts.contains_key(&shard) {
                 let (generation, records) = self.store.recover(shard);
                 self.open(shard, generation, Records { records, ..Records::default() }, self.now);

@@ -113,7 +113,7 @@ impl Store {
         self.shards.get(&shard).map_or(Fate::Unspecified, |row| if row.closed { Fate::Closed } else { Fate::Open })
     }
 
-    pub(super) fn open_instances(&self) -> impl Iterator<Item = ShardId> {
-        self.shards.iter().filter(|(shard, row)| shard.is_instance() && !row.closed).map(|(shard, _)| *shard)
+    pub(super) fn open_cells(&self) -> impl Iterator<Item = ShardId> {
+        self.shards.iter().filter(|(shard, row)| shard.is_cell() && !row.closed).map(|(shard, _)| *shard)
     }
 }

@@ -8,7 +8,7 @@ use crate::{
 };
 
 fn fault(game: Game) -> String {
-    cellmesh::__private::link(game).err().unwrap().replace("the game `g` is not valid: ", "")
+    cellmesh::__private::link(game, "1").err().unwrap().replace("the game `g` is not valid: ", "")
 }
 
 macro_rules! fault_of_kind {

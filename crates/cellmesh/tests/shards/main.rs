@@ -23,5 +23,6 @@ mod sessions;
 mod systems;
 mod ties;
 mod trades;
+mod upgrades;
 mod views;
 mod watching;

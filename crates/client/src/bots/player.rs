@@ -220,6 +220,11 @@ impl Bot {
                     self.bases.clear();
                     self.framed.iter_mut().for_each(|(space, _)| *space = None);
                 }
+                Event::Upgraded(part) => {
+                    self.count("schemas_changed", 1);
+                    self.bases.retain(|base| base != part);
+                    self.framed.iter_mut().filter(|_| *part == Part::Cell).for_each(|(space, _)| *space = None);
+                }
                 Event::Reset(Part::Cell) => {
                     let before = std::mem::replace(&mut self.framed, replica.space_entity().map(|it| (Some(it), now)));
                     if self.framed.is_some() && std::mem::take(&mut self.is_awaited) {
@@ -230,9 +235,7 @@ impl Bot {
                 }
                 Event::Reset(part) if self.bases.contains(part) => self.resynced("a base shard"),
                 Event::Reset(part @ (Part::Base | Part::Avatar)) => self.bases.push(*part),
-                Event::Frame(Part::Cell)
-                    if self.framed.is_some() && events.first() != Some(&Event::Reset(Part::Cell)) =>
-                {
+                Event::Frame(Part::Cell) if self.framed.is_some() && !events.contains(&Event::Reset(Part::Cell)) => {
                     let before = self.framed.as_mut().map_or(now, |(_, at)| std::mem::replace(at, now));
                     *self.tally().gaps.entry((now - before).as_millis() as u64).or_default() += 1;
                 }

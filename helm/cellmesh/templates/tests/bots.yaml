@@ -12,11 +12,11 @@ spec:
   activeDeadlineSeconds: 240
   containers:
     - name: bots
-      {{- include "cellmesh.image" $ | nindent 6 }}
+      {{- include "cellmesh.image" (list $ dict) | nindent 6 }}
       args:
         - bots
         - --gate=ws://{{ .Release.Name }}-gate:7700/ws
-        - {{ printf "--scenario=%s" .Values.game | quote }}
+        - {{ printf "--scenario=%s" (.Values.scenario | default .Values.game) | quote }}
         - --players=10
         - --seconds=10
       {{- include "cellmesh.containerSettings" (dict "resources" (dict "requests" (dict "cpu" "50m" "memory" "64Mi"))) | nindent 6 }}

@@ -46,3 +46,10 @@ CREATE TABLE calls (
 );
 
 CREATE INDEX calls_by_holder ON calls (holder, id);
+
+-- Designers' tables that were pushed, by the digest of the built-in ones that they replace.
+CREATE TABLE pushed_tables (
+    replaces BIGINT PRIMARY KEY,
+    digest BIGINT NOT NULL,
+    data BYTEA NOT NULL
+);

@@ -40,3 +40,9 @@ CREATE TABLE calls (
 );
 
 CREATE INDEX calls_by_holder ON calls (holder, id);
+
+CREATE TABLE pushed_tables (
+    replaces BIGINT PRIMARY KEY,
+    digest BIGINT NOT NULL,
+    data BLOB NOT NULL
+);

@@ -1,0 +1,128 @@
+//! The game's side.
+
+use std::{
+    panic::{self, AssertUnwindSafe},
+    ptr,
+    sync::Arc,
+};
+
+use bytes::Bytes;
+use cellmesh_proto::machine::{Activity, Library, Machine};
+use log::{LevelFilter, Metadata, Record};
+
+use crate::{Exports, Handle, Linking, Log, Sink, Slice, VERSION};
+
+/// The game that a library exports.
+pub trait Guest {
+    /// Makes it ready to run, with the host's name for this build.
+    fn link(build: &str) -> Linking;
+}
+
+impl Exports {
+    /// The exports of a game.
+    pub const fn of<G: Guest>() -> Self {
+        Self {
+            version: VERSION,
+            start: start::<G>,
+            manifest,
+            with_tables,
+            open,
+            drop_library: release::<Arc<dyn Library>>,
+            step,
+            changes,
+            snapshot,
+            activity,
+            drop_machine: release::<Box<dyn Machine>>,
+            running,
+            drop_activity: release::<Arc<dyn Activity>>,
+        }
+    }
+}
+
+struct Forwarder(Log);
+
+impl log::Log for Forwarder {
+    fn enabled(&self, _: &Metadata<'_>) -> bool {
+        true
+    }
+
+    fn log(&self, record: &Record<'_>) {
+        (self.0)(record.level() as u32, Slice::of(record.args().to_string().as_bytes()));
+    }
+
+    fn flush(&self) {}
+}
+
+fn catching<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+        Err(format!("the game has panicked: {}", text.unwrap_or("no message")))
+    })
+}
+
+fn give_handle<T>(sink: Sink<'_>, make: impl FnOnce() -> Result<T, String>) -> Handle {
+    let made = catching(make).map_err(|reason| sink.put(reason.as_bytes()));
+    made.map_or(ptr::null_mut(), |value| Box::into_raw(Box::new(value)).cast())
+}
+
+fn give_bytes(sink: Sink<'_>, make: impl FnOnce() -> Bytes) -> bool {
+    let made = catching(|| Ok(make()));
+    sink.put(made.as_ref().map_or_else(|reason| reason.as_bytes(), |bytes| &bytes[..]));
+    made.is_ok()
+}
+
+fn copy(slice: Slice<'_>) -> Bytes {
+    Bytes::copy_from_slice(slice.get())
+}
+
+extern "C" fn start<G: Guest>(build: Slice<'_>, log: Log, level: u32, sink: Sink<'_>) -> Handle {
+    if log::set_logger(Box::leak(Box::new(Forwarder(log)))).is_ok() {
+        log::set_max_level(LevelFilter::iter().nth(level as usize).unwrap_or(LevelFilter::Trace));
+        panic::set_hook(Box::new(|panic| log::error!("{}", panic.to_string().replacen('\n', " ", 1))));
+    }
+    give_handle(sink, || G::link(&String::from_utf8_lossy(build.get())))
+}
+
+unsafe extern "C" fn release<T>(handle: Handle) {
+    // SAFETY: `give_handle` has made it from a `T`, and the host gives it back once.
+    let value = unsafe { Box::from_raw(handle.cast::<T>()) };
+    let _ = panic::catch_unwind(AssertUnwindSafe(|| drop(value)));
+}
+
+/// Defines exports whose first parameter is a handle, and borrows what that stands for.
+macro_rules! methods {
+    ($(fn $name:ident($this:ident: $borrow:ident $type:ty $(, $parameter:ident: $its:ty)*) -> $output:ty $body:block)*) => {$(
+        unsafe extern "C" fn $name($this: Handle $(, $parameter: $its)*) -> $output {
+            // SAFETY: the host passes only a live handle of this type, and keeps to the trait's rules of borrowing.
+            let $this = unsafe { $this.cast::<$type>().$borrow().unwrap_unchecked() };
+            $body
+        }
+    )*};
+}
+
+methods! {
+    fn manifest(library: as_ref Arc<dyn Library>, sink: Sink<'_>) -> bool {
+        give_bytes(sink, || library.manifest())
+    }
+    fn with_tables(library: as_ref Arc<dyn Library>, rows: Slice<'_>, sink: Sink<'_>) -> Handle {
+        give_handle(sink, || library.with_tables(copy(rows)))
+    }
+    fn open(library: as_ref Arc<dyn Library>, seed: Slice<'_>, records: Slice<'_>, sink: Sink<'_>) -> Handle {
+        give_handle(sink, || library.open(copy(seed), copy(records)))
+    }
+    fn step(machine: as_mut Box<dyn Machine>, inputs: Slice<'_>, sink: Sink<'_>) -> bool {
+        give_bytes(sink, || machine.step(copy(inputs)))
+    }
+    fn changes(machine: as_ref Box<dyn Machine>, since_version: u64, sink: Sink<'_>) -> bool {
+        give_bytes(sink, || machine.changes(since_version))
+    }
+    fn snapshot(machine: as_ref Box<dyn Machine>, sink: Sink<'_>) -> bool {
+        give_bytes(sink, || machine.snapshot())
+    }
+    fn activity(machine: as_ref Box<dyn Machine>, sink: Sink<'_>) -> Handle {
+        give_handle(sink, || Ok(machine.activity()))
+    }
+    fn running(activity: as_ref Arc<dyn Activity>, sink: Sink<'_>) -> bool {
+        give_bytes(sink, || activity.running().unwrap_or_default().into())
+    }
+}

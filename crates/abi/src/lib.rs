@@ -1,0 +1,86 @@
+//! The C interface between a host and a game that it loads. Games do not import this crate.
+//!
+//! No Rust type crosses it, so the two sides may come from different compilers. Each copies the bytes that it is shown
+//! and frees only its own memory, and no panic unwinds across it.
+
+mod guest;
+#[cfg(feature = "host")]
+mod host;
+
+use std::{ffi::c_void, marker::PhantomData, sync::Arc};
+
+use cellmesh_proto::machine::Library;
+pub use guest::Guest;
+#[cfg(feature = "host")]
+pub use host::load;
+
+/// A game that is ready to run, or why it is not.
+pub type Linking = Result<Arc<dyn Library>, String>;
+
+/// A later version only adds to the end of [`Exports`], so that a host can go on loading older libraries.
+const VERSION: u32 = 1;
+
+/// What a library exports as `CELLMESH_GAME`: the methods of [`cellmesh_proto::machine`].
+///
+/// A function that fails returns null or false, and gives its sink the reason. Otherwise the sink gets the result.
+#[repr(C)]
+pub struct Exports {
+    version: u32,
+    /// Takes a name for this build, where to log, and the most verbose level that is wanted there.
+    start: unsafe extern "C" fn(Slice<'_>, Log, u32, Sink<'_>) -> Handle,
+
+    manifest: unsafe extern "C" fn(Handle, Sink<'_>) -> bool,
+    with_tables: unsafe extern "C" fn(Handle, Slice<'_>, Sink<'_>) -> Handle,
+    open: unsafe extern "C" fn(Handle, Slice<'_>, Slice<'_>, Sink<'_>) -> Handle,
+    drop_library: unsafe extern "C" fn(Handle),
+
+    step: unsafe extern "C" fn(Handle, Slice<'_>, Sink<'_>) -> bool,
+    changes: unsafe extern "C" fn(Handle, u64, Sink<'_>) -> bool,
+    snapshot: unsafe extern "C" fn(Handle, Sink<'_>) -> bool,
+    activity: unsafe extern "C" fn(Handle, Sink<'_>) -> Handle,
+    drop_machine: unsafe extern "C" fn(Handle),
+
+    running: unsafe extern "C" fn(Handle, Sink<'_>) -> bool,
+    drop_activity: unsafe extern "C" fn(Handle),
+}
+
+/// A library, machine or activity that lives in the game's memory.
+type Handle = *mut c_void;
+
+/// Takes a level, from 1 for an error to 5, and a message.
+type Log = extern "C" fn(u32, Slice<'_>);
+
+/// Bytes that are lent for one call.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Slice<'a> {
+    start: *const u8,
+    len: usize,
+    lent: PhantomData<&'a [u8]>,
+}
+
+impl<'a> Slice<'a> {
+    fn of(bytes: &'a [u8]) -> Self {
+        Self { start: bytes.as_ptr(), len: bytes.len(), lent: PhantomData }
+    }
+
+    fn get(self) -> &'a [u8] {
+        // SAFETY: either side makes one only by `of`, from a slice that outlives the call.
+        unsafe { std::slice::from_raw_parts(self.start, self.len) }
+    }
+}
+
+/// The host's buffer for one call's result.
+#[repr(C)]
+struct Sink<'a> {
+    buffer: *mut c_void,
+    put: unsafe extern "C" fn(*mut c_void, Slice<'_>),
+    lent: PhantomData<&'a mut Vec<u8>>,
+}
+
+impl Sink<'_> {
+    fn put(self, bytes: &[u8]) {
+        // SAFETY: the host has paired this buffer with this function, and lends it for the whole call.
+        unsafe { (self.put)(self.buffer, Slice::of(bytes)) }
+    }
+}

@@ -1,0 +1,134 @@
+//! Following a game's files in `cellmesh dev`, and swapping it under its players.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, Instant, SystemTime},
+};
+
+use anyhow::{Error, Result};
+use cellmesh_host::{Takeover, manifest_of, try_out};
+use cellmesh_mesh::{Node, View};
+use cellmesh_proto::{machine::Library, shard::Manifest};
+use cellmesh_tables::Tables;
+use tokio::{sync::watch, time};
+
+use crate::{args::BASE_SHARDS, games::Source, project, tables};
+
+const POLL_PERIOD: Duration = Duration::from_millis(100);
+const SWAP_DEADLINE: Duration = Duration::from_secs(10);
+
+/// When each file was last written, and its size.
+type Stamps = BTreeMap<PathBuf, Option<(SystemTime, u64)>>;
+
+pub(crate) struct Reloader {
+    source: Source,
+    tables: Option<PathBuf>,
+    /// Where libraries are copied to be loaded.
+    copies: PathBuf,
+    /// The last library that was loaded, with its file's stamp.
+    loaded: Option<(Stamps, Arc<dyn Library>)>,
+    /// As they were when the last build began.
+    stamps: Stamps,
+    built_from: Vec<PathBuf>,
+}
+
+fn stamps(files: impl IntoIterator<Item = PathBuf>) -> Stamps {
+    let stamp = |file: &Path| fs::metadata(file).and_then(|it| Ok((it.modified()?, it.len()))).ok();
+    files.into_iter().map(|file| (file.clone(), stamp(&file))).collect()
+}
+
+/// A file that a failed build was about to read is in no list of cargo's.
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let files = entries
+        .flat_map(|it| if it.file_type().is_ok_and(|it| it.is_dir()) { files_in(&it.path()) } else { vec![it.path()] });
+    files.filter(|file| file.extension().is_some_and(|extension| extension == "rs")).collect()
+}
+
+impl Reloader {
+    pub(crate) fn new(source: Source, tables: Option<PathBuf>, copies: &Path) -> Self {
+        let own = source.folder("tables").filter(|_| matches!(source, Source::Project(_)));
+        let (loaded, stamps, built_from) = Default::default();
+        Self { source, tables: tables.or(own), copies: copies.to_owned(), loaded, stamps, built_from }
+    }
+
+    /// Makes the game from its files as they are now.
+    pub(crate) async fn load(&mut self) -> Result<Arc<dyn Library>> {
+        self.stamps = self.look();
+        let tables = self.tables.as_deref().map(Tables::read_folder).transpose()?;
+        let file = match &self.source {
+            Source::Bundled(_) => None,
+            Source::Library(file) => Some(file.clone()),
+            Source::Project(folder) => {
+                if let Some((tables, folder)) = tables.as_ref().zip(self.tables.as_deref()) {
+                    tables::generate(tables, folder)?;
+                }
+                Some(project::build(folder).await?)
+            }
+        };
+        if let (Source::Project(_), Some(file)) = (&self.source, &file) {
+            let is_generated = |file: &PathBuf| file.file_stem().is_some_and(|stem| stem == "generated");
+            self.built_from = project::sources(file).into_iter().filter(|file| !is_generated(file)).collect();
+            let before = std::mem::take(&mut self.stamps);
+            self.stamps = self.look();
+            self.stamps.iter_mut().for_each(|(file, stamp)| *stamp = before.get(file).copied().unwrap_or(*stamp));
+        }
+        let stamp = stamps(file.clone());
+        let library = match (self.loaded.take_if(|(known, _)| *known == stamp), file) {
+            (Some((_, library)), _) => library,
+            (None, Some(file)) => cellmesh_abi::load(&file, Some(&self.copies)).map_err(Error::msg)?,
+            (None, None) => self.source.load(None).await?,
+        };
+        self.loaded = Some((stamp, Arc::clone(&library)));
+        tables
+            .map_or(Ok(Arc::clone(&library)), |tables| library.with_tables(tables.encode().into()).map_err(Error::msg))
+    }
+
+    /// Gives the hosts each new version that can take over, for ever.
+    pub(crate) async fn follow(&mut self, node: &Node, hosts: &watch::Sender<Arc<dyn Library>>) {
+        loop {
+            let mut seen = self.stamps.clone();
+            // An editor or a linker may be half-way through a file, so wait until it has stood still.
+            while std::mem::replace(&mut seen, self.look()) != seen || seen == self.stamps {
+                time::sleep(POLL_PERIOD).await;
+            }
+            let started = Instant::now();
+            match self.swap(node, hosts).await {
+                Ok(Some(version)) => {
+                    println!("Reloaded in {:.1} s: version {version}.", started.elapsed().as_secs_f32())
+                }
+                Ok(None) => {}
+                Err(error) => eprintln!("error: {error:#}\nNot reloaded. The last good version plays on."),
+            }
+        }
+    }
+
+    async fn swap(&mut self, node: &Node, hosts: &watch::Sender<Arc<dyn Library>>) -> Result<Option<String>> {
+        let (library, running) = (self.load().await?, manifest_of(&**hosts.borrow())?);
+        let Manifest { version, tables, .. } = manifest_of(&*library)?;
+        if (&version, tables) == (&running.version, running.tables) {
+            return Ok(None);
+        }
+        try_out(node, &library, BASE_SHARDS, Takeover::AtOnce).await?;
+        hosts.send_replace(library);
+        // Tables that were pushed outlast a change of code.
+        let is_done = |view: &View| {
+            view.holdings().all(|(_, it)| it.version == version && (it.tables == tables || tables == running.tables))
+        };
+        let done = time::timeout(SWAP_DEADLINE, node.until(is_done)).await;
+        done.map(|()| Some(version.clone())).map_err(|_| Error::msg("some shards have not taken the new version"))
+    }
+
+    fn look(&self) -> Stamps {
+        let code = match &self.source {
+            Source::Bundled(_) => Vec::new(),
+            Source::Library(file) => vec![file.clone()],
+            Source::Project(folder) => [vec![folder.join("Cargo.toml")], files_in(&folder.join("src"))].concat(),
+        };
+        let tables = self.tables.iter().flat_map(|folder| cellmesh_tables::sources(folder)).flatten();
+        stamps(code.into_iter().chain(tables).chain(self.built_from.clone()))
+    }
+}

@@ -1,0 +1,171 @@
+//! Players hunt monsters in a field, and keep their gold.
+
+#[path = "../tables/generated.rs"]
+mod tables;
+#[cfg(test)]
+mod tests;
+
+use cellmesh::prelude::*;
+use tables::Species;
+
+/// In metres.
+const FIELD_SIDE: f32 = 100.0;
+const REACH: f32 = 3.0;
+/// In metres a second.
+const SPEED: f32 = 6.0;
+const RESPAWN_DELAY: Duration = Duration::from_secs(5);
+
+cellmesh::export!(game);
+
+/// The whole game.
+pub fn game() -> Game {
+    // `restock` counts all monsters, which it can only while the field is one cell.
+    let field = Space::new::<Field>("field").view_radius(20.0).never_split();
+    Game::new::<Player>("mygame").tables(tables::all()).space(field)
+}
+
+/// Its base part keeps what it owns, and its cell part is in the field.
+struct Player;
+
+impl Kind for Player {
+    const NAME: &str = "Player";
+
+    fn define(parts: &mut Parts) {
+        parts.base().with::<Purse>().on(log_in).on(collect);
+        parts.cell().with::<Runner>().on(run_to).on(strike).system(run);
+    }
+}
+
+#[derive(Component, Default)]
+struct Purse {
+    #[sync(owner)]
+    #[persist]
+    gold: u32,
+}
+
+#[derive(Component, Default)]
+struct Runner {
+    goal: Option<Vec3>,
+}
+
+#[derive(Call)]
+#[call(exposed)]
+struct RunTo {
+    x: f32,
+    z: f32,
+}
+
+/// Hits the nearest monster, and answers with the damage.
+#[derive(Call)]
+#[call(exposed, reply = u32)]
+struct Strike;
+
+#[derive(Refusal)]
+#[refusal("No monster is within reach.")]
+struct OutOfReach;
+
+#[derive(Call)]
+struct Bounty {
+    gold: u32,
+}
+
+#[handler]
+fn log_in(_: Login, ctx: &mut Ctx) {
+    let position = anywhere(ctx);
+    ctx.enter_world("field", position);
+}
+
+#[handler]
+fn run_to(RunTo { x, z }: RunTo, runner: &mut Runner) {
+    runner.goal = Some(Vec3::new(x.clamp(0.0, FIELD_SIDE), 0.0, z.clamp(0.0, FIELD_SIDE)));
+}
+
+#[system]
+fn run(ctx: &Ctx, pose: &mut Pose, runner: &Runner) {
+    if let Some(goal) = runner.goal {
+        pose.step_towards(goal, SPEED * ctx.tick_seconds());
+    }
+}
+
+#[handler]
+fn strike(_: Strike, ctx: &mut Ctx, pose: &Pose, monsters: Query<Beast>) -> Result<u32, OutOfReach> {
+    let monster = monsters.nearest(pose.position, REACH).ok_or(OutOfReach)?;
+    let damage = 1;
+    ctx.send(monster.id().cell(), Hit { by: ctx.id(), damage });
+    Ok(damage)
+}
+
+#[handler]
+fn collect(bounty: Bounty, purse: &mut Purse) {
+    purse.gold += bounty.gold;
+}
+
+struct Monster;
+
+impl Kind for Monster {
+    const NAME: &str = "Monster";
+
+    fn define(parts: &mut Parts) {
+        parts.cell().with::<Beast>().on(bleed);
+    }
+}
+
+#[derive(Component, Default)]
+struct Beast {
+    /// A key of the table `monsters`.
+    #[sync(all_clients)]
+    species: String,
+    #[sync(all_clients)]
+    hp: u32,
+}
+
+#[derive(Call)]
+struct Hit {
+    by: EntityId,
+    damage: u32,
+}
+
+#[handler]
+fn bleed(hit: Hit, ctx: &mut Ctx, beast: &mut Beast) {
+    beast.hp = beast.hp.saturating_sub(hit.damage);
+    if beast.hp == 0 {
+        let gold = ctx.table::<Species>().get(&beast.species).map_or(0, |species| species.gold);
+        ctx.send(hit.by.base(), Bounty { gold });
+        ctx.destroy();
+    }
+}
+
+/// The space's own entity.
+struct Field;
+
+impl Kind for Field {
+    const NAME: &str = "Field";
+
+    fn define(parts: &mut Parts) {
+        parts.uses::<Monster>().cell().on(open).on(restock);
+    }
+}
+
+#[derive(Call)]
+struct Restock;
+
+#[handler]
+fn open(_: Ready, ctx: &mut Ctx) {
+    ctx.send(ctx.mailbox(), Restock);
+    ctx.every(RESPAWN_DELAY, Restock);
+}
+
+#[handler]
+fn restock(_: Restock, ctx: &mut Ctx, monsters: Query<Beast>) {
+    for species in ctx.table::<Species>() {
+        let alive = monsters.iter().filter(|monster| *monster.species == species.name).count();
+        for _ in alive..species.count as usize {
+            let (position, beast) = (anywhere(ctx), Beast { species: species.name.clone(), hp: species.hp });
+            ctx.spawn::<Monster>(position).with(beast);
+        }
+    }
+}
+
+fn anywhere(ctx: &mut Ctx) -> Vec3 {
+    Vec3::new(ctx.random(), 0.0, ctx.random()) * FIELD_SIDE
+}

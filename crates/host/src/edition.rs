@@ -1,0 +1,94 @@
+//! The game as this pod runs it now: its code, with the tables that it was built with or that were pushed since.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result};
+use bytes::Bytes;
+use cellmesh_mesh::Storage;
+use cellmesh_proto::{ShardId, machine::Library, persistence::FetchTablesRequest, shard::Manifest};
+use prost::Message;
+use tokio::time;
+use tonic::Status;
+
+use crate::{Host, paths::KnownGrid};
+
+const TABLES_POLL_PERIOD: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+pub(crate) struct Edition {
+    pub(crate) library: Arc<dyn Library>,
+    pub(crate) game: String,
+    pub(crate) version: String,
+    /// Digests: of the rows in use, of the game's own, and of the last that were pushed, even if those did not fit.
+    pub(crate) tables: u64,
+    pub(crate) built_in_tables: u64,
+    offered_tables: u64,
+    /// The cells of its permanent spaces.
+    pub(crate) cells: BTreeMap<ShardId, String>,
+    /// By the name of the space or template.
+    pub(crate) grids: Arc<BTreeMap<String, KnownGrid>>,
+}
+
+/// Reads a game's manifest.
+pub fn manifest_of(library: &dyn Library) -> Result<Manifest> {
+    Manifest::decode(library.manifest()).context("the game's manifest cannot be read")
+}
+
+impl Edition {
+    pub(crate) fn new(library: Arc<dyn Library>) -> Result<Self> {
+        let Manifest { game, version, tables, spaces, .. } = manifest_of(&*library)?;
+        let cells = spaces.iter().filter_map(|space| Some((ShardId(space.shard?), format!("cell/{}", space.name))));
+        let cells = cells.collect();
+        let grids = spaces.into_iter().filter_map(|space| Some((space.name, KnownGrid::new(space.grid?))));
+        let grids = Arc::new(grids.collect());
+        Ok(Self { library, game, version, tables, built_in_tables: tables, offered_tables: tables, cells, grids })
+    }
+
+    pub(crate) async fn with_tables(&self, rows: Bytes) -> Result<Self, String> {
+        let (library, built_in_tables) = (Arc::clone(&self.library), self.built_in_tables);
+        let reading = tokio::task::spawn_blocking(move || library.with_tables(rows)).await;
+        let library = reading.map_err(|panic| panic.to_string())??;
+        Self::new(library).map(|it| Self { built_in_tables, ..it }).map_err(|error| error.to_string())
+    }
+
+    /// Takes the tables that have been pushed, if there are new ones.
+    pub(crate) async fn catch_up(&mut self, storage: &Storage) -> Result<(), Status> {
+        let request = FetchTablesRequest { built_in: self.built_in_tables, known: self.offered_tables };
+        let pushed = if self.built_in_tables == 0 { None } else { storage.fetch_tables(request).await? };
+        let Some(pushed) = pushed else { return Ok(()) };
+        self.offered_tables = pushed.digest;
+        match self.with_tables(pushed.rows).await {
+            Ok(edition) => *self = edition,
+            Err(reason) => tracing::error!("the tables that were pushed are passed over: {reason}"),
+        }
+        Ok(())
+    }
+}
+
+impl Host {
+    pub(crate) fn edition(&self) -> Arc<Edition> {
+        Arc::clone(&self.edition.borrow())
+    }
+
+    /// Follows new code and new tables. Each shard takes them between two of its steps.
+    pub(crate) async fn keep_current(&self) {
+        let (mut libraries, mut next) = (self.config.library.clone(), Edition::clone(&self.edition()));
+        loop {
+            tokio::select! {
+                biased;
+                Ok(()) = libraries.changed() => match Edition::new(Arc::clone(&libraries.borrow_and_update())) {
+                    Ok(edition) => next = edition,
+                    Err(error) => tracing::error!("{error:#}"),
+                },
+                () = time::sleep(TABLES_POLL_PERIOD) => {}
+            }
+            // While SQL is away, the tables stay as they are.
+            let _ = next.catch_up(&self.storage).await;
+            if !Arc::ptr_eq(&next.library, &self.edition().library) {
+                tracing::info!(version = next.version, tables = format!("{:016x}", next.tables), "reloading");
+                self.node.announce(|member| member.version.clone_from(&next.version));
+                self.edition.send_replace(Arc::new(next.clone()));
+            }
+        }
+    }
+}

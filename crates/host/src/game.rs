@@ -1,0 +1,40 @@
+//! The Game gRPC service.
+
+use std::sync::Arc;
+
+use cellmesh_mesh::chunks::{self, Chunks};
+use cellmesh_proto::{
+    ShardId,
+    mesh::{CheckTablesRequest, CheckTablesResponse, DescribeRequest, PeekRequest, game_server},
+};
+use tonic::{Request, Response, Status};
+
+use crate::{Host, runner::Order};
+
+pub(crate) struct Service(pub(crate) Arc<Host>);
+
+#[tonic::async_trait]
+impl game_server::Game for Service {
+    type DescribeStream = Chunks;
+    type PeekStream = Chunks;
+
+    async fn describe(&self, _: Request<DescribeRequest>) -> Result<Response<Chunks>, Status> {
+        Ok(chunks::answer(self.0.edition().library.manifest()))
+    }
+
+    async fn peek(&self, request: Request<PeekRequest>) -> Result<Response<Chunks>, Status> {
+        self.0.table.order(ShardId(request.into_inner().shard), Order::Peek).await.map(chunks::answer)
+    }
+
+    async fn check_tables(
+        &self,
+        request: Request<CheckTablesRequest>,
+    ) -> Result<Response<CheckTablesResponse>, Status> {
+        let checked =
+            self.0.edition().with_tables(request.into_inner().rows).await.map_err(Status::invalid_argument)?;
+        match checked.built_in_tables {
+            0 => Err(Status::invalid_argument("the game has no tables")),
+            built_in => Ok(Response::new(CheckTablesResponse { built_in, checked: checked.tables })),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! JSON and RON: a list of rows, alone or as the only member of an object.
+
+use std::fmt;
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{MapAccess, SeqAccess, Visitor},
+};
+
+use crate::sheet::{Cell, Node, name_of};
+
+/// Any value, with its members in their order and under their names as they were written.
+struct Raw(Node);
+
+/// Through serde's buffer RON keeps a bare name, as in `slot: Head`. Without it, that is lost.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Buffered {
+    Value(Raw),
+}
+
+pub(super) fn json(text: &str) -> Result<Vec<Node>, String> {
+    let Raw(root) = serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"))?;
+    rows(tidy(root, false))
+}
+
+pub(super) fn ron(text: &str) -> Result<Vec<Node>, String> {
+    let parsed = ron::from_str(text).map_err(|it| format!("it is not RON: on line {}, {}", it.span.end.line, it.code));
+    let Buffered::Value(Raw(root)) = parsed?;
+    rows(tidy(root, true))
+}
+
+fn rows(root: Node) -> Result<Vec<Node>, String> {
+    match root {
+        Node::List(rows) if rows.iter().all(|row| matches!(row, Node::Struct(_)) || row.is_empty()) => Ok(rows),
+        Node::Struct(mut members) if members.len() == 1 => rows(members.remove(0).1),
+        _ => Err("expected a list of rows, each with named members".to_owned()),
+    }
+}
+
+/// Gives members their usual names. In RON, `Item(hp: 1)` is `(hp: 1)`.
+fn tidy(node: Node, has_type_names: bool) -> Node {
+    let is_type =
+        |(name, node): &(String, Node)| name.starts_with(char::is_uppercase) && matches!(node, Node::Struct(_));
+    match node {
+        Node::Struct(mut members) if has_type_names && matches!(&members[..], [only] if is_type(only)) => {
+            tidy(members.remove(0).1, true)
+        }
+        Node::Struct(members) => {
+            let members = members.into_iter().filter(|(name, _)| !name.starts_with('#'));
+            Node::Struct(members.map(|(name, node)| (name_of(&name), tidy(node, has_type_names))).collect())
+        }
+        Node::List(items) => Node::List(items.into_iter().map(|item| tidy(item, has_type_names)).collect()),
+        leaf @ Node::Leaf(..) => leaf,
+    }
+}
+
+impl<'de> Deserialize<'de> for Raw {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(AnyValue).map(Self)
+    }
+}
+
+struct AnyValue;
+
+macro_rules! leaves {
+    ($($method:ident($($value:ident: $type:ty)?) => $cell:expr;)*) => {$(
+        fn $method<E>(self $(, $value: $type)?) -> Result<Node, E> {
+            Ok(Node::Leaf($cell, None))
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for AnyValue {
+    type Value = Node;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a value")
+    }
+
+    leaves! {
+        visit_none() => Cell::Empty;
+        visit_unit() => Cell::Empty;
+        visit_bool(value: bool) => Cell::Bool(value);
+        visit_i64(value: i64) => Cell::Int(value);
+        visit_u64(value: u64) => value.try_into().map_or_else(|_| Cell::Broken(format!("{value} is too large")), Cell::Int);
+        visit_f64(value: f64) => Cell::Float(value);
+        visit_str(text: &str) => if text.is_empty() { Cell::Empty } else { Cell::Quoted(text.to_owned()) };
+    }
+
+    fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Node, A::Error> {
+        let items = std::iter::from_fn(|| items.next_element().transpose());
+        items.map(|item| item.map(|Raw(node)| node)).collect::<Result<_, _>>().map(Node::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Node, A::Error> {
+        let members = std::iter::from_fn(|| members.next_entry().transpose());
+        let named = |(Raw(name), Raw(node))| (name.cells().map(Cell::text).collect(), node);
+        members.map(|member| member.map(named)).collect::<Result<_, _>>().map(Node::Struct)
+    }
+}

@@ -1,0 +1,110 @@
+//! Reads designers' tables from CSV, xlsx, JSON, XML and RON, checks them, and writes their Rust types.
+//!
+//! Each format becomes a [`Sheet`](sheet::Sheet) of untyped rows. One set of rules then gives those their types, so a
+//! table means the same in whichever format it is saved. `docs/guide/tables.md` has the rules.
+
+mod formats;
+mod number;
+mod options;
+mod problem;
+mod rust;
+mod sheet;
+mod typing;
+mod value;
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
+
+pub use options::{Decimal, Reading};
+pub use problem::{Problem, Problems};
+
+use crate::{
+    options::Options,
+    problem::Place,
+    sheet::Sheet,
+    typing::{Keys, Table},
+    value::Value,
+};
+
+const ROWS_FILE: &str = "generated.bin";
+const TYPES_FILE: &str = "generated.rs";
+
+/// Tables that have passed all checks.
+#[derive(Debug)]
+pub struct Tables(Vec<Table>);
+
+/// The files of a folder that its tables come from.
+pub fn sources(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let mut files = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    // Hidden files, and those that a spreadsheet keeps beside an open one.
+    let is_hidden = |file: &Path| file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(['.', '~']));
+    files.retain(|file| formats::is_table(file) && !is_hidden(file));
+    files.sort();
+    Ok(files)
+}
+
+impl Tables {
+    /// Reads all tables in a folder, and checks the references between them.
+    pub fn read_folder(folder: &Path) -> Result<Self, Problems> {
+        let files = sources(folder).map_err(|error| Place::file(folder).problem(error))?;
+        let (options, mut problems, mut sheets) = (Options::read(folder)?, Vec::new(), BTreeMap::<_, Sheet>::new());
+        for file in files.iter().filter(|file| !file.ends_with(options::FILE)) {
+            for sheet in formats::read(file, &options, &mut problems) {
+                if let Some(first) = sheets.get(&sheet.name) {
+                    problems
+                        .push(sheet.place.problem(format!("the table `{}` is also in {}", sheet.name, first.place)));
+                }
+                sheets.insert(sheet.name.clone(), sheet);
+            }
+        }
+        if problems.is_empty() && sheets.is_empty() {
+            problems.push(Place::file(folder).problem("it has no .csv, .tsv, .xlsx, .json, .xml or .ron file"));
+        } else if problems.is_empty() {
+            problems.extend(options.unknown_tables(|name| sheets.contains_key(name)));
+        }
+        let keys = sheets.values().filter_map(|it| Some((it.name.clone(), Keys::of(it, &options.of(&it.name))?)));
+        let keys = BTreeMap::from_iter(keys);
+        let tables = sheets.values().map(|sheet| Table::new(sheet, &options.of(&sheet.name), &keys, &mut problems));
+        let tables = Vec::from_iter(tables);
+        problems.extend(rust::clashes(&tables));
+        Problems::unless_any(problems, Self(tables))
+    }
+
+    /// Reads one file, with the options of its folder and these on top. References are not followed.
+    pub fn read_file(file: &Path, reading: Reading) -> Result<Self, Problems> {
+        let options = Options::read(file.parent().unwrap_or(Path::new("")))?.overridden_by(reading);
+        let mut problems = Vec::new();
+        let tables = formats::read(file, &options, &mut problems).into_iter();
+        let tables = tables.map(|sheet| Table::new(&sheet, &options.of(&sheet.name), &BTreeMap::new(), &mut problems));
+        let tables = Self(tables.collect());
+        Problems::unless_any(problems, tables)
+    }
+
+    /// Each table's name and number of rows.
+    pub fn sizes(&self) -> impl Iterator<Item = (&str, usize)> {
+        self.0.iter().map(|table| (table.name.as_str(), table.rows.len()))
+    }
+
+    /// The list of rows; of several tables, each one's list by its name.
+    pub fn to_json(&self) -> String {
+        let value = if let [table] = &self.0[..] { Value::List(table.rows.clone()) } else { self.by_name() };
+        serde_json::to_string_pretty(&value).expect("every value has a form in JSON")
+    }
+
+    /// The rows as a game reads them.
+    pub fn encode(&self) -> Vec<u8> {
+        self.by_name().encode()
+    }
+
+    /// The files that a game is built with, each with its name: the rows, and their types.
+    pub fn generated(&self) -> [(&'static str, Vec<u8>); 2] {
+        [(ROWS_FILE, self.encode()), (TYPES_FILE, rust::module(&self.0).into_bytes())]
+    }
+
+    fn by_name(&self) -> Value {
+        Value::Struct(self.0.iter().map(|table| (table.name.clone(), Value::List(table.rows.clone()))).collect())
+    }
+}

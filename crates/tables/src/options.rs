@@ -1,0 +1,82 @@
+//! `tables.ron`: what a table's own file cannot say.
+
+use std::{collections::BTreeMap, fs, io::ErrorKind, path::Path};
+
+use ron::extensions::Extensions;
+use serde::Deserialize;
+
+use crate::{Problem, formats, problem::Place, sheet::name_of};
+
+pub(crate) const FILE: &str = "tables.ron";
+
+/// The sign before a number's fraction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub enum Decimal {
+    /// 1,234.5
+    Point,
+    /// 1.234,5
+    Comma,
+}
+
+/// How to read a file, where that cannot be told from it.
+#[derive(Clone, Debug, Default)]
+pub struct Reading {
+    /// Such as `gb18030` or `euc-kr`.
+    pub encoding: Option<String>,
+    /// How its numbers are written.
+    pub decimal: Option<Decimal>,
+    /// The number of the row that names the columns.
+    pub header: Option<usize>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct TableOptions {
+    pub(crate) encoding: Option<String>,
+    pub(crate) decimal: Option<Decimal>,
+    pub(crate) header: Option<usize>,
+    pub(crate) key: Option<String>,
+    /// The name of its Rust type.
+    pub(crate) row: Option<String>,
+    /// Both by column.
+    pub(crate) types: BTreeMap<String, String>,
+    pub(crate) references: BTreeMap<String, String>,
+}
+
+pub(crate) struct Options {
+    place: Place,
+    by_table: BTreeMap<String, TableOptions>,
+    overrides: Reading,
+}
+
+impl Options {
+    pub(crate) fn read(folder: &Path) -> Result<Self, Problem> {
+        let place = Place::file(&folder.join(FILE));
+        let text = match fs::read(folder.join(FILE)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => "{}".to_owned(),
+            bytes => formats::text(&bytes.map_err(|error| place.problem(error))?, None, &place)?,
+        };
+        let parsed = ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME).from_str(&text);
+        let by_table: BTreeMap<String, TableOptions> =
+            parsed.map_err(|error| place.problem(format!("on line {}, {}", error.span.end.line, error.code)))?;
+        let by_table = by_table.into_iter().map(|(name, options)| (name_of(&name), options)).collect();
+        Ok(Self { place, by_table, overrides: Reading::default() })
+    }
+
+    pub(crate) fn overridden_by(self, overrides: Reading) -> Self {
+        Self { overrides, ..self }
+    }
+
+    pub(crate) fn of(&self, table: &str) -> TableOptions {
+        let own = self.by_table.get(table).cloned().unwrap_or_default();
+        let Reading { encoding, decimal, header } = self.overrides.clone();
+        let (encoding, decimal, header) = (encoding.or(own.encoding), decimal.or(own.decimal), header.or(own.header));
+        TableOptions { encoding, decimal, header, ..own }
+    }
+
+    pub(crate) fn unknown_tables(&self, exists: impl Fn(&str) -> bool) -> Vec<Problem> {
+        let targets = self.by_table.values().flat_map(|options| options.references.values());
+        let unknown = self.by_table.keys().chain(targets).filter(|name| !exists(&name_of(name)));
+        unknown.map(|name| self.place.problem(format!("there is no table `{name}`"))).collect()
+    }
+}

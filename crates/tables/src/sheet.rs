@@ -1,0 +1,80 @@
+//! A table as its file has it, before anything has a type.
+
+use std::sync::Arc;
+
+use crate::{Decimal, problem::Place};
+
+pub(crate) struct Sheet {
+    pub(crate) name: String,
+    pub(crate) place: Place,
+    /// What its format says of numbers, if none of them does.
+    pub(crate) usual_decimal: Option<Decimal>,
+    /// Each with its number.
+    pub(crate) rows: Vec<(usize, Node)>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Node {
+    /// In a spreadsheet, with what its column is called there.
+    Leaf(Cell, Option<Arc<str>>),
+    List(Vec<Node>),
+    Struct(Vec<(String, Node)>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Cell {
+    Empty,
+    /// Text that may stand for a number or a bool.
+    Typed(String),
+    /// Text in a format that has other ways to write those.
+    Quoted(String),
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    /// Why it has no value.
+    Broken(String),
+}
+
+/// The name of a table or a column, whatever its case, spaces and signs.
+pub(crate) fn name_of(text: &str) -> String {
+    let words = text.split(|sign: char| !sign.is_alphanumeric()).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("_").to_lowercase()
+}
+
+impl Cell {
+    pub(crate) fn typed(text: &str) -> Self {
+        let text = text.trim_matches(|sign: char| sign.is_whitespace() || matches!(sign, '\u{200b}' | '\u{feff}'));
+        if text.is_empty() { Self::Empty } else { Self::Typed(text.replace("\r\n", "\n").replace('\r', "\n")) }
+    }
+
+    pub(crate) fn text(&self) -> String {
+        match self {
+            Self::Empty | Self::Broken(_) => String::new(),
+            Self::Typed(text) | Self::Quoted(text) => text.clone(),
+            Self::Bool(value) => value.to_string(),
+            Self::Int(value) => value.to_string(),
+            Self::Float(value) => value.to_string(),
+        }
+    }
+}
+
+impl Node {
+    pub(crate) const EMPTY: Self = Self::Leaf(Cell::Empty, None);
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.cells().all(|cell| *cell == Cell::Empty)
+    }
+
+    pub(crate) fn member(&self, name: &str) -> Option<&Self> {
+        let Self::Struct(members) = self else { return None };
+        members.iter().find(|(own, _)| own == name).map(|(_, node)| node)
+    }
+
+    pub(crate) fn cells(&self) -> Box<dyn Iterator<Item = &Cell> + '_> {
+        match self {
+            Self::Leaf(cell, _) => Box::new([cell].into_iter()),
+            Self::List(items) => Box::new(items.iter().flat_map(Self::cells)),
+            Self::Struct(members) => Box::new(members.iter().flat_map(|(_, node)| node.cells())),
+        }
+    }
+}

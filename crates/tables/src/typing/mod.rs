@@ -1,0 +1,252 @@
+//! Giving a sheet's columns their types, and checking its keys and references.
+
+mod scalar;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+pub(crate) use self::scalar::Scalar;
+use crate::{
+    Decimal, Problem, number,
+    options::TableOptions,
+    problem::Place,
+    sheet::{Cell, Node, Sheet, name_of},
+    value::Value,
+};
+
+static EMPTY: Node = Node::EMPTY;
+
+#[derive(Debug)]
+pub(crate) enum Type {
+    Scalar { scalar: Scalar, is_optional: bool, refers_to: Option<String> },
+    List(Box<Type>),
+    Struct(Vec<(String, Type)>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Table {
+    pub(crate) name: String,
+    pub(crate) place: Place,
+    pub(crate) row_name: Option<String>,
+    pub(crate) key: String,
+    pub(crate) row_type: Type,
+    pub(crate) rows: Vec<Value>,
+}
+
+/// What a reference to a table may be.
+pub(crate) struct Keys {
+    scalar: Scalar,
+    /// Encoded.
+    values: BTreeSet<Vec<u8>>,
+}
+
+/// The same place in each row, with that row's number.
+type Column<'a> = [(usize, &'a Node)];
+
+struct Typing<'a> {
+    sheet: &'a Sheet,
+    decimal: Option<Decimal>,
+    /// By column. Each is taken out when it is used.
+    types: BTreeMap<String, &'a str>,
+    references: BTreeMap<String, &'a str>,
+    keys: &'a BTreeMap<String, Keys>,
+    problems: &'a mut Vec<Problem>,
+}
+
+impl Table {
+    pub(crate) fn new(
+        sheet: &Sheet,
+        options: &TableOptions,
+        keys: &BTreeMap<String, Keys>,
+        problems: &mut Vec<Problem>,
+    ) -> Self {
+        let (mut typing, key) = (Typing::new(sheet, options, keys, problems), key_of(sheet, options));
+        let (row_type, rows) = typing.column("", &Vec::from_iter(sheet.rows.iter().map(|(row, node)| (*row, node))));
+        typing.check_keys(&key, &rows);
+        for unused in typing.types.keys().chain(typing.references.keys()) {
+            typing.problems.push(sheet.place.problem(format!("it has no column `{unused}`, which tables.ron names")));
+        }
+        Self {
+            name: sheet.name.clone(),
+            place: sheet.place.clone(),
+            row_name: options.row.clone(),
+            key,
+            row_type,
+            rows,
+        }
+    }
+}
+
+impl Keys {
+    pub(crate) fn of(sheet: &Sheet, options: &TableOptions) -> Option<Self> {
+        let (key, none, mut found_later) = (key_of(sheet, options), BTreeMap::new(), Vec::new());
+        match Typing::new(sheet, options, &none, &mut found_later).column(&key, &column_of(sheet, &key)) {
+            (Type::Scalar { scalar, .. }, values) => {
+                Some(Self { scalar, values: values.iter().map(Value::encode).collect() })
+            }
+            _ => None,
+        }
+    }
+}
+
+fn key_of(sheet: &Sheet, options: &TableOptions) -> String {
+    let first = match sheet.rows.first() {
+        Some((_, Node::Struct(members))) => members.first().map(|(name, _)| name.clone()),
+        _ => None,
+    };
+    options.key.as_deref().map(name_of).or(first).unwrap_or_default()
+}
+
+fn column_of<'a>(sheet: &'a Sheet, name: &str) -> Vec<(usize, &'a Node)> {
+    sheet.rows.iter().map(|(row, node)| (*row, node.member(name).unwrap_or(&EMPTY))).collect()
+}
+
+/// The sign that most of the sheet's numbers show. `1.234` shows none, and takes that of the format.
+fn decimal_of(sheet: &Sheet) -> Option<Decimal> {
+    let texts = sheet.rows.iter().flat_map(|(_, row)| row.cells());
+    let texts = Vec::from_iter(texts.filter_map(|cell| if let Cell::Typed(text) = cell { Some(text) } else { None }));
+    let (points, commas): (Vec<_>, Vec<_>) =
+        texts.iter().filter_map(|text| number::evidence(text)).partition(|it| *it == Decimal::Point);
+    let has_comma = || texts.iter().any(|text| text.contains(',') && number::readings(text)[0].is_some());
+    let shown = if commas.len() > points.len() { commas } else { points };
+    shown.first().copied().or_else(|| sheet.usual_decimal.filter(|_| !has_comma()))
+}
+
+impl<'a> Typing<'a> {
+    fn new(
+        sheet: &'a Sheet,
+        options: &'a TableOptions,
+        keys: &'a BTreeMap<String, Keys>,
+        problems: &'a mut Vec<Problem>,
+    ) -> Self {
+        let by_column = |given: &'a BTreeMap<String, String>| {
+            let path = |column: &str| column.split('.').map(name_of).collect::<Vec<_>>().join(".");
+            given.iter().map(|(column, value)| (path(column), value.as_str())).collect()
+        };
+        let (types, references) = (by_column(&options.types), by_column(&options.references));
+        Self { sheet, decimal: options.decimal.or_else(|| decimal_of(sheet)), types, references, keys, problems }
+    }
+
+    fn complain(&mut self, path: &str, (row, node): (usize, &Node), what: impl std::fmt::Display) {
+        let label = if let Node::Leaf(_, Some(label)) = node { &**label } else { path };
+        self.problems.push(self.sheet.place.row(row).column(label).problem(what));
+    }
+
+    fn column(&mut self, path: &str, nodes: &Column<'_>) -> (Type, Vec<Value>) {
+        if nodes.iter().any(|(_, node)| matches!(node, Node::List(_))) {
+            self.lists(path, nodes)
+        } else if nodes.iter().any(|(_, node)| matches!(node, Node::Struct(_))) {
+            self.structs(path, nodes)
+        } else {
+            self.scalars(path, nodes)
+        }
+    }
+
+    /// Empty items are left out, and a value that stands alone is a list of one.
+    fn lists(&mut self, path: &str, nodes: &Column<'_>) -> (Type, Vec<Value>) {
+        let (mut items, mut lengths) = (Vec::new(), Vec::new());
+        for &(row, node) in nodes {
+            let own = if let Node::List(own) = node { &own[..] } else { std::slice::from_ref(node) };
+            let before = items.len();
+            items.extend(own.iter().filter(|item| !item.is_empty()).map(|item| (row, item)));
+            lengths.push(items.len() - before);
+        }
+        let (item_type, values) = self.column(path, &items);
+        let mut values = values.into_iter();
+        let lists = lengths.into_iter().map(|length| Value::List(values.by_ref().take(length).collect()));
+        (Type::List(Box::new(item_type)), lists.collect())
+    }
+
+    fn structs(&mut self, path: &str, nodes: &Column<'_>) -> (Type, Vec<Value>) {
+        let within = |name: &str| if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") };
+        let mut names = Vec::<&str>::new();
+        for &(row, node) in nodes {
+            let Node::Struct(members) = node else {
+                (!node.is_empty())
+                    .then(|| self.complain(path, (row, node), "it is one value, and has members in other rows"));
+                continue;
+            };
+            let mut own = BTreeSet::new();
+            for (name, member) in members {
+                if name.is_empty() || !own.insert(name) {
+                    self.complain(&within(name), (row, member), "each member needs a name of its own");
+                } else if !names.contains(&name.as_str()) {
+                    names.push(name);
+                }
+            }
+        }
+        let (mut types, mut structs) = (Vec::new(), vec![Vec::new(); nodes.len()]);
+        for name in names {
+            let members = Vec::from_iter(nodes.iter().map(|(row, node)| (*row, node.member(name).unwrap_or(&EMPTY))));
+            let (member_type, values) = self.column(&within(name), &members);
+            types.push((name.to_owned(), member_type));
+            structs.iter_mut().zip(values).for_each(|(members, value)| members.push((name.to_owned(), value)));
+        }
+        (Type::Struct(types), structs.into_iter().map(Value::Struct).collect())
+    }
+
+    fn scalars(&mut self, path: &str, nodes: &Column<'_>) -> (Type, Vec<Value>) {
+        let cells = || nodes.iter().flat_map(|(_, node)| node.cells());
+        let (declared, refers_to) = (self.declared(path), self.references.remove(path).map(name_of));
+        let target = refers_to.as_ref().and_then(|table| self.keys.get(table).map(|keys| (table, keys)));
+        let known = target.map(|(_, keys)| keys.scalar).or(declared.map(|(scalar, _)| scalar));
+        let scalar = known.unwrap_or_else(|| Scalar::infer(cells(), self.decimal));
+        let is_optional =
+            declared.map_or_else(|| cells().any(|cell| *cell == Cell::Empty), |(_, is_optional)| is_optional);
+        let values = nodes.iter().zip(cells()).map(|(node, cell)| {
+            let (text, name) = (cell.text(), scalar.name());
+            let fault = match (scalar.read(cell, self.decimal), target) {
+                (Err(fault), _) => fault,
+                (Ok(Some(Value::Null)), _) if is_optional => return Value::Null,
+                (Ok(Some(Value::Null)), _) => format!("it is empty, and the column's type is {name}, not {name}?"),
+                (Ok(value), Some((table, keys)))
+                    if value.as_ref().is_none_or(|it| !keys.values.contains(&it.encode())) =>
+                {
+                    format!("the table `{table}` has no row `{text}`")
+                }
+                (Ok(Some(value)), _) => return value,
+                (Ok(None), _) if known.is_some() => format!("`{text}` does not fit the column's type, {name}"),
+                (Ok(None), _) => format!(
+                    "`{text}` is text among {}; if the column is text, give it the type String in tables.ron",
+                    if scalar == Scalar::Bool { "bools" } else { "numbers" }
+                ),
+            };
+            self.complain(path, *node, fault);
+            Value::Null
+        });
+        let values = values.collect();
+        (Type::Scalar { scalar, is_optional, refers_to }, values)
+    }
+
+    fn declared(&mut self, path: &str) -> Option<(Scalar, bool)> {
+        let name = self.types.remove(path)?;
+        let scalar = Scalar::named(name.strip_suffix('?').unwrap_or(name));
+        if scalar.is_none() {
+            let fault =
+                format!("tables.ron gives it the type `{name}`; use bool, u8 to u64, i8 to i64, f32, f64 or String");
+            self.problems.push(self.sheet.place.column(path).problem(fault));
+        }
+        scalar.map(|scalar| (scalar, name.ends_with('?')))
+    }
+
+    fn check_keys(&mut self, key: &str, rows: &[Value]) {
+        if self.sheet.rows.iter().all(|(_, row)| row.member(key).is_none()) {
+            return self.problems.push(self.sheet.place.problem(format!("it has no column `{key}` to be its key")));
+        }
+        let mut first_rows = HashMap::new();
+        for ((row, node), value) in column_of(self.sheet, key).into_iter().zip(rows) {
+            let fault = match value.member(key) {
+                _ if node.is_empty() => "the row has no key".to_owned(),
+                Some(value @ (Value::Int(_) | Value::Text(_))) => {
+                    match *first_rows.entry(value.encode()).or_insert(row) {
+                        first if first != row => format!("row {first} has the same key"),
+                        _ => continue,
+                    }
+                }
+                // It has had its complaint.
+                Some(Value::Null) => continue,
+                _ => "a key is a whole number or text; name another column as `key` in tables.ron".to_owned(),
+            };
+            self.complain(key, (row, node), fault);
+        }
+    }
+}
