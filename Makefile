@@ -10,7 +10,7 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 WEB := npm --prefix clients/web
 WEB_MODULES := clients/web/node_modules/.package-lock.json
 
-.PHONY: build run test lint sim chaos cluster-test bench-model bench-move bench-path test-maps release-with-bench test-tools
+.PHONY: build run test lint sim chaos cluster-test bench-model bench-move bench-path bench-seams test-maps release-with-bench test-tools
 
 build: $(PROTOX)
 	cargo build --release --locked -p cellmesh-cli --features etcd
@@ -55,6 +55,11 @@ bench-move: release-with-bench test-tools
 	mkdir -p target/reports
 	target/release/cellmesh-bench moves >target/reports/move.json
 	cat target/reports/move.json
+
+bench-seams: release-with-bench test-tools
+	mkdir -p target/reports
+	ulimit -n 8192 && target/release/cellmesh-bench seams >target/reports/seams.json
+	cat target/reports/seams.json
 
 bench-path: release-with-bench
 	mkdir -p target/reports

@@ -86,6 +86,14 @@ class Defaults(unittest.TestCase):
 
 
 class Options(unittest.TestCase):
+    def test_an_autoscaler_follows_the_tick_load(self) -> None:
+        self.assertEqual(Release().names("HorizontalPodAutoscaler"), set())
+        release = Release(gameCell={"autoscaling": {"enabled": True, "cpuPercent": 70}})
+        spec = release.objects["HorizontalPodAutoscaler", "game-cell"]["spec"]
+        self.assertEqual(spec["scaleTargetRef"]["name"], "demo-game-cell")
+        self.assertEqual(spec["metrics"][0]["pods"]["target"]["averageValue"], "400m")
+        self.assertEqual(spec["metrics"][1]["resource"]["target"]["averageUtilization"], 70)
+
     def test_a_new_game_image_changes_only_the_pods_that_run_the_game(self) -> None:
         before, after = Release(), Release(gameImage={"tag": 2})
         self.assertEqual({name for name, pod in after.pods.items() if pod != before.pods[name]}, {"base", "game-cell"})

@@ -23,6 +23,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     for ordered in ["Id", "Address", "Tie"] {
         config.type_attribute(format!(".cellmesh.shard.v1.{ordered}"), "#[derive(PartialOrd, Ord)]");
     }
+    config.boxed(".cellmesh.shard.v1.Note.body.border").boxed(".cellmesh.shard.v1.Note.body.durable");
     #[cfg(feature = "grpc")]
     config.service_generator(tonic_prost_build::configure().service_generator());
     Ok(config.compile_fds(compiler.file_descriptor_set())?)

@@ -40,6 +40,18 @@ base:
   resources:
     requests: {cpu: 100m, memory: 128Mi}
 gameCell:
+  # A cell splits when its tick takes this share of the time between two ticks.
+  splitAbove: 0.5
+  # The most cells that one space has for each pod: about the cores that a pod gets.
+  cellsPerPod: 2
+  autoscaling:
+    enabled: false
+    minReplicas: 1
+    maxReplicas: 10
+    # The mean of cellmesh_tick_load to keep to, through a custom metrics adapter. 0 leaves it out.
+    tickLoad: 0.4
+    # The mean use of the CPU request to keep to, in per cent, through the metrics server. 0 leaves it out.
+    cpuPercent: 0
   resources:
     requests: {cpu: 100m, memory: 256Mi}
 pathfinding:

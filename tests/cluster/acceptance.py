@@ -1,6 +1,7 @@
 """Installs the chart, then scales, upgrades and restarts it under 200 players, who must notice nothing.
 
-Last, it kills a game pod under 200 more, who must stay in, and upgrades a game in a release of its own.
+Last, it kills a game pod under 200 more, who must stay in, and in further releases upgrades a game and
+spreads one space over four pods.
 """
 
 import argparse
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import benchmark
 import bots
+import seamless
 import traces
 import upgrade
 from checks import Failure, require, say, wait_for
@@ -20,7 +22,7 @@ from kube import CHART, Json, Namespace, scratch_namespace
 from pods import Pod, Pods
 from world import World
 
-SHARD_COUNTS = {"game-cell": 8, "base": 128}
+SHARD_COUNTS = {"game-cell": 9, "base": 128}
 FIRST_SHARD_SECONDS_MAX = 15
 SERVICES = ("gate", "base", "game-cell", "pathfinding", "persistence")
 STORES = ("etcd", "postgresql", "redis")
@@ -133,7 +135,7 @@ def reinstall(namespace: Namespace, pods: Pods, world: World, image: str) -> Non
 
 
 def require_clean_exits(pods: Pods, killed: Pod) -> None:
-    ours = {f"{release}-{service}" for release in ("demo", "bench", upgrade.RELEASE) for service in SERVICES}
+    ours = {f"{release}-{service}" for release in ("demo", "bench", upgrade.RELEASE, seamless.RELEASE) for service in SERVICES}
     for pod in (pod for pod in pods.all() if pod is not killed):
         require(pod.restarts == 0, f"{pod.name} restarted")
         if pod.gone and pod.workload in ours:
@@ -170,7 +172,9 @@ def accept(namespace: Namespace, pods: Pods, options: argparse.Namespace, browse
         reinstalled = background.submit(reinstall, namespace, pods, world, options.image)
         upgraded = upgrade.run(namespace, pods, options.game_image)
         reinstalled.result()
-    (options.reports / "upgrade.json").write_text(json.dumps(upgraded, indent=2) + "\n")
+    roamed = seamless.run(namespace, pods, options.image)
+    for name, result in (("upgrade.json", upgraded), ("seamless.json", roamed)):
+        (options.reports / name).write_text(json.dumps(result, indent=2) + "\n")
     require_clean_exits(pods, killed)
     return played | {
         "cells_moved": world.moves["game-cell"],
@@ -201,7 +205,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     report, logs = options.reports / "cluster.json", options.reports / "cluster-logs"
-    for name in ("cluster.json", "upgrade.json", "jaeger.png"):
+    for name in ("cluster.json", "upgrade.json", "seamless.json", "jaeger.png"):
         (options.reports / name).unlink(missing_ok=True)
     shutil.rmtree(logs, ignore_errors=True)
     logs.mkdir(parents=True)

@@ -9,15 +9,22 @@ MUST_BE_ZERO = ("calls_lost", "calls_duplicated", "calls_reordered", "disconnect
 # Without these, the zeros above could mean that nobody did anything.
 MUST_HAVE_HAPPENED = {
     "realm": ("monster_checks", "hits_seen", "gold_looted", "portals_taken", "walks"),
+    "roam": ("hits_seen", "gold_looted", "walks"),
     "starter": ("strikes", "gold_won", "schemas_changed"),
 }
 
 
 def start(
-    namespace: Namespace, pods: Pods, image: str, name: str, release: str = "demo", scenario: str = "realm"
+    namespace: Namespace,
+    pods: Pods,
+    image: str,
+    name: str,
+    release: str = "demo",
+    scenario: str = "realm",
+    players: int = PLAYERS,
 ) -> None:
     gate = f"--gate=ws://{release}-gate:7700/ws"
-    arguments = (gate, f"--scenario={scenario}", f"--players={PLAYERS}", "--seconds=1500")
+    arguments = (gate, f"--scenario={scenario}", f"--players={players}", "--seconds=1500")
     namespace.start_pod(name, image, "bots", *arguments, "--json")
     pod = pods.named(name)
     wait_for("the bots to start", lambda: pod.started)
@@ -25,9 +32,9 @@ def start(
     def playing() -> bool:
         log = namespace.log(name)
         require(pod.exit_code is None, f"the bots ended at once:\n{log}")
-        return f"{PLAYERS}/{PLAYERS} playing" in log
+        return f"{players}/{players} playing" in log
 
-    wait_for(f"{PLAYERS} bots to log in", playing, period=1)
+    wait_for(f"{players} bots to log in", playing, period=1)
 
 
 def play_on(namespace: Namespace, name: str) -> None:
@@ -42,7 +49,7 @@ def stop(namespace: Namespace, pods: Pods, name: str, scenario: str = "realm", *
     # The pod's end can take the shell with it before that has reported its own exit.
     namespace.kubectl("exec", name, "--", "sh", "-c", "(sleep 1; kill -INT 1) >/dev/null 2>&1 &")
     report = pods.report_of(name, seconds=90, exit_code=int(after_crash))
-    require(report["players"] == report["players_connected"] == PLAYERS, f"not all bots stayed: {report}")
+    require(report["players"] == report["players_connected"] >= PLAYERS, f"not all bots stayed: {report}")
     require(report["calls_sent"] > PLAYERS, f"the bots hardly played: {report}")
     for key in ("disconnects",) if after_crash else MUST_BE_ZERO:
         require(report[key] == 0, f"{key} is not 0: {report}")

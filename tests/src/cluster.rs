@@ -31,6 +31,7 @@ pub struct Pod {
 
 impl Cluster {
     pub const BASE_SHARDS: usize = 8;
+    pub const REALM_CELLS: usize = 9;
 
     /// The stores, and no service yet.
     pub async fn start(binary: impl Into<PathBuf>, game: &str) -> Self {
@@ -71,7 +72,9 @@ impl Cluster {
         for pod in &pods {
             pod.ready().await;
         }
-        self.observer.until("every shard", |view| view.holdings().count() == Self::BASE_SHARDS + 8).await;
+        self.observer
+            .until("every shard", |view| view.holdings().count() == Self::BASE_SHARDS + Self::REALM_CELLS)
+            .await;
         pods
     }
 }

@@ -36,6 +36,13 @@ impl Bots {
         assert!(held, "the bots never got there: {:#?}", *self.progress.borrow());
     }
 
+    /// Waits for the next second's report.
+    pub async fn report(&mut self) -> Report {
+        self.progress.mark_unchanged();
+        self.progress.changed().await.unwrap();
+        self.progress.borrow().clone()
+    }
+
     /// Waits until each bot has made about twenty more calls.
     pub async fn play_on(&mut self) {
         let Report { calls_sent, players, .. } = *self.progress.borrow();

@@ -59,7 +59,10 @@ async fn a_world_goes_from_sqlite_to_postgresql_and_back() {
 
     cluster.env.push(("CELLMESH_BASE_SHARDS", "128".to_owned()));
     let pods = [Gate, Base, GameCell, Persistence].map(|service| cluster.spawn(service));
-    cluster.observer.until("every shard", |view| view.holdings().count() == 128 + 8).await;
+    cluster
+        .observer
+        .until("every shard", |view| view.holdings().count() == 128 + cellmesh_tests::Cluster::REALM_CELLS)
+        .await;
     pods[0].ready().await;
     check_hero(Player::log_in(&pods[0].tcp().await, TOKEN).await).await;
 }

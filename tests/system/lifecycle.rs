@@ -134,7 +134,7 @@ async fn a_pod_that_was_paused_past_its_lease_drops_its_copies_and_rejoins() {
     paused.signal(Signal::STOP);
     cluster.observer.until("the lease to run out", |view| paused.member(view, GameCell).is_none()).await;
     let successor = cluster.add(GameCell).await;
-    cluster.observer.until("the successor", |view| successor.shards(view) == 8).await;
+    cluster.observer.until("the successor", |view| successor.shards(view) == Cluster::REALM_CELLS).await;
     while !player.0.next().await.unwrap().iter().any(|event| matches!(event, Event::Reset(_))) {}
     paused.signal(Signal::CONT);
 

@@ -32,7 +32,12 @@ async fn scaling_up_and_down_under_players_loses_nothing() {
     new[3].ready().await;
     bots.play_on().await;
     tokio::join!(cell.terminate(), new[0].terminate(), base.terminate(), persistence.terminate());
-    cluster.observer.until("the rest to take over", |view| new[1].shards(view) == 8 && new[2].shards(view) == 8).await;
+    cluster
+        .observer
+        .until("the rest to take over", |view| {
+            new[1].shards(view) == Cluster::REALM_CELLS && new[2].shards(view) == Cluster::BASE_SHARDS
+        })
+        .await;
 
     bots.play_on().await;
     bots.until(|report| ["gold_looted", "portals_taken"].iter().all(|name| report.counters.get(name) > Some(&0))).await;

@@ -103,7 +103,8 @@ async fn check_every_rule(storage: &Storage) {
 
 async fn a_space_opens_once_and_stays_closed(storage: &Storage) {
     let (shard, trace) = (ShardId::of_instance(7), Trace::default());
-    let opening = |text| Opening { shard: shard.0, name: "cave".to_owned(), records: vec![live(90, 0, text)] };
+    let opening =
+        |text| Opening { shard: shard.0, name: "cave".to_owned(), records: vec![live(90, 0, text)], first_cell: None };
     let recover =
         async |epoch| storage.recover(Fence { shard: shard.0, epoch }, "cave", &trace).await.map_err(|it| it.code());
     let is_listed =

@@ -16,6 +16,7 @@ const SIZES = new Map([
   ['Hero', { height: 52, reach: 14 }],
   ['Loot', { height: 24, reach: 14 }],
   ['Portal', { height: 78, reach: 32 }],
+  ['Waystone', { height: 78, reach: 32 }],
   ['Stairs', { height: 62, reach: 32 }],
 ]);
 
@@ -57,7 +58,7 @@ export class Actor {
   }
 
   get isGateway() {
-    return this.kind === 'Portal' || this.kind === 'Stairs';
+    return ['Portal', 'Stairs', 'Waystone'].includes(this.kind);
   }
 
   get outfit() {

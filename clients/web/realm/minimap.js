@@ -1,3 +1,4 @@
+import { drawBorders } from './borders.js';
 import { eachTile } from './contour.js';
 import { INK, Pen } from './pen.js';
 import { LIQUID, ROAD, ROCK, TREE, WALL } from './terrain.js';
@@ -26,7 +27,8 @@ export class Minimap {
   }
 
   /** @param {Scene} scene @param {Camera} camera */
-  draw({ terrain, actors, hero }, camera) {
+  draw(scene, camera) {
+    const { terrain, actors, hero } = scene;
     if (!terrain || !hero) return;
     const pen = this.#pen;
     if (this.#map?.terrain !== terrain) {
@@ -35,6 +37,8 @@ export class Minimap {
       pen.canvas.height = this.#map.image.height;
     }
     pen.ctx.drawImage(this.#map.image, 0, 0);
+    const whole = { left: 0, top: 0, right: terrain.width, bottom: terrain.height };
+    drawBorders(pen.ctx, scene, whole, TILE, terrain.width / 2.4);
     const zoom = TILE / camera.scale;
     pen.ctx.strokeStyle = '#ffffff99';
     pen.ctx.lineWidth = 2;

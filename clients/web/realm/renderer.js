@@ -1,3 +1,4 @@
+import { drawBorders } from './borders.js';
 import { Camera } from './camera.js';
 import { grow } from './contour.js';
 import { drawLoot, drawPortal, drawStairs } from './fixtures.js';
@@ -61,6 +62,7 @@ export class Renderer {
     }
     this.#drawStanding(scenery, actors, hero, nowMs);
     this.#drawWeather(terrain, nowMs);
+    drawBorders(pen.ctx, scene, grow(this.camera.area, 1), UNITS, 22);
     for (const actor of labelled(actors, hero)) {
       const status = { own: actor === hero, hovered: actor === hovered, targeted: actor === target };
       this.#atFoot(actor, nowMs, () => drawLabel(pen, actor, status));

@@ -9,6 +9,7 @@ const ACTIONS = new Map([
   ['Loot', ['PickUp', 'loot']],
   ['Portal', ['UsePortal', 'portal']],
   ['Stairs', ['UsePortal', 'portal']],
+  ['Waystone', ['UsePortal', 'portal']],
 ]);
 
 /** A form waits for its reply, and must not stay locked if none comes. */

@@ -31,16 +31,31 @@ const keyIndices = new WeakMap();
  * @returns {Change[]}
  */
 export function applyEdits(values, kind, bytes) {
-  return Array.from(unpackEach(bytes), (edit) => {
+  return [...unpackEach(bytes)].flatMap((edit) => {
     if (!Array.isArray(edit) || !Number.isInteger(edit[0])) throw new RangeError('an edit is not [number, ...]');
     const [head, ...steps] = edit;
     const field = kind.fields[Math.floor(head / 4)];
     if (!field) throw new RangeError(`field ${Math.floor(head / 4)} of ${kind.name} is not in the schema`);
     const type = TYPES[head % 4];
+    if (type === 'replaced' && steps.length <= 1) return refresh(values, field, steps);
     if (type !== 'removed' && steps.length === 0) throw new RangeError(`an edit to ${nameOf(field)} has no value`);
     const value = type === 'removed' ? undefined : steps.pop();
     return applyEdit(values, field, type, steps, value);
   });
+}
+
+/**
+ * Takes the whole value of a field, or none, which may be what the client has already.
+ * @param {Values} values
+ * @param {Field} field
+ * @param {unknown[]} given
+ * @returns {Change[]}
+ */
+function refresh(values, field, given) {
+  if (given.length === 0) return values.has(field) ? [applyEdit(values, field, 'removed', [], undefined)] : [];
+  if (!values.has(field)) return [applyEdit(values, field, 'added', [], given[0])];
+  const isSame = fingerprint(values.get(field)) === fingerprint(lift(field.shape, given[0]));
+  return isSame ? [] : [applyEdit(values, field, 'modified', [], given[0])];
 }
 
 /**

@@ -131,6 +131,7 @@ pub struct FieldSpec {
     /// The least time between two of its updates.
     pub period: Micros,
     pub persist: bool,
+    pub public: bool,
     pub shape: fn() -> Shape,
     /// The fields that it has replaced, the newest first.
     pub former: &'static [FormerField],
@@ -201,8 +202,9 @@ pub(crate) struct ComponentSpec {
     pub(crate) new: fn() -> Box<dyn Fields>,
     /// An entity starts without it.
     pub(crate) optional: bool,
-    /// A bit for each field that some client sees, and for each that is persisted.
+    /// A bit for each field that some client sees, that other entities see, and that is persisted.
     pub(crate) synced: u64,
+    pub(crate) public: u64,
     pub(crate) persisted: u64,
 }
 
@@ -216,6 +218,7 @@ impl ComponentSpec {
             new: || Box::<C>::default(),
             optional,
             synced: bits(|field| field.scope != Scope::NOBODY),
+            public: bits(|field| field.public),
             persisted: bits(|field| field.persist),
         }
     }

@@ -45,7 +45,7 @@ pub use math::{Pose, Vec3};
 pub use message::{Call, Caller, ClientCall, Created, Event, Message, Reply, Responder};
 pub use query::{Lookup, Other, Query, Sight};
 pub use refusal::{Cause, Fault, Refusal};
-pub use space::Space;
+pub use space::{Cell, Space};
 pub use table::{Row, Table, Tables};
 
 /// Makes a `cdylib` crate a game that `cellmesh` can load: `cellmesh::export!(game);`, for a `fn game() -> Game`.
@@ -107,5 +107,5 @@ mod guide {
         )*};
     }
 
-    pages!(README entities fields calls systems spaces durability upgrades testing);
+    pages!(README entities fields calls systems spaces cells durability upgrades testing);
 }

@@ -35,12 +35,13 @@ impl<'w, Q: Lookup> Query<'w, Q> {
 
     /// One of them.
     pub fn get(self, entity: EntityId) -> Option<Other<'w, Q>> {
-        self.at(self.world.entities.get_index_of(&entity.0)?)
+        self.at(self.world.find(entity.0)?)
     }
 
-    /// All of them, with the space's own entity if that has `Q`.
+    /// All of them, with the space's own entity if that has `Q`. In a space of several cells, that is all in this one
+    /// and those within a view's radius of it; so is what [`get`](Self::get) finds.
     pub fn iter(self) -> impl Iterator<Item = Other<'w, Q>> {
-        (0..self.world.entities.len()).filter_map(move |index| self.at(index))
+        self.world.indexes().filter_map(move |index| self.at(index))
     }
 
     /// Those that were within `radius` of a point, on the ground plane, at the end of the last tick. It asks a grid,
@@ -56,7 +57,7 @@ impl<'w, Q: Lookup> Query<'w, Q> {
     }
 
     fn at(self, index: usize) -> Option<Other<'w, Q>> {
-        let (&id, entity) = self.world.entities.get_index(index)?;
+        let (id, entity) = self.world.at(index)?;
         Other::new(self.world, id, entity).filter(|_| id != self.except && entity.is_present())
     }
 }
@@ -132,13 +133,13 @@ impl<'w> Sight<'w> {
 
     /// Whether the two are on one team.
     pub fn are_teammates(&self) -> bool {
-        self.world.entities[self.viewer].is_teammate_of(&self.world.entities[self.target])
+        self.world.at(self.target).is_some_and(|(_, target)| self.world.entities[self.viewer].is_teammate_of(target))
     }
 
     /// Whether no wall stands between the two.
     pub fn has_line_of_sight(&self) -> bool {
-        let [from, to] = [self.viewer, self.target].map(|index| self.world.entities[index].pose.position);
-        self.world.grid().is_none_or(|grid| grid.can_see(from, to))
+        let (from, to) = (self.world.entities[self.viewer].pose.position, self.world.at(self.target));
+        self.world.grid().zip(to).is_none_or(|(grid, (_, to))| grid.can_see(from, to.pose.position))
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use crate::{Data, Grid, Kind, Sight, game::Preset, kind::KindSpec};
+use cellmesh_proto::{Micros, SECOND};
+
+use crate::{Data, Grid, Kind, Sight, Vec3, game::Preset, kind::KindSpec};
 
 /// A place where cell parts are: a zone, a level, a room. Add it to a [`Game`](crate::Game) as a space or a template.
 #[derive(Debug)]
@@ -16,6 +18,7 @@ pub struct Space {
     pub(crate) view_radius: f32,
     pub(crate) hysteresis: f32,
     pub(crate) precision: f32,
+    pub(crate) bytes_per_second: u32,
     pub(crate) visibility: Option<fn(&Sight<'_>) -> bool>,
     pub(crate) presets: Vec<Preset>,
     pub(crate) parallel: bool,
@@ -35,6 +38,7 @@ impl Space {
             view_radius: 50.0,
             hysteresis: 0.1,
             precision: 0.02,
+            bytes_per_second: 64 << 10,
             visibility: None,
             presets: Vec::new(),
             parallel: false,
@@ -75,6 +79,14 @@ impl Space {
         Self { precision: metres, ..self }
     }
 
+    /// What one client is sent of other entities' movement and fields. The default is 64 KiB.
+    ///
+    /// In a crowd that needs more, the near and the [important](crate::Ctx::set_importance) are sent more often than the
+    /// rest, and each in its turn.
+    pub fn bytes_per_second(self, bytes_per_second: u32) -> Self {
+        Self { bytes_per_second, ..self }
+    }
+
     /// Gives a `#[resource]` its first value here, in place of the game's.
     pub fn resource<T: Data + Default>(mut self, value: T) -> Self {
         self.presets.push(Preset::new(value));
@@ -95,4 +107,27 @@ impl Space {
     pub fn close_when_empty_for(self, time: Duration) -> Self {
         Self { close_when_empty_for: time, ..self }
     }
+}
+
+impl Space {
+    pub(crate) fn period(&self) -> Micros {
+        SECOND / Micros::from(self.tick_hz)
+    }
+
+    /// How far past a border an entity goes before it changes cells, so that pacing along one costs nothing.
+    pub(crate) fn overhang(&self) -> f32 {
+        self.view_radius / 16.0
+    }
+}
+
+/// The part of a space that one cell runs, from [`Ctx::cells`](crate::Ctx::cells).
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Cell {
+    /// Its least corner. Where there is no border, and upwards and downwards, it has no end.
+    pub min: Vec3,
+    /// Its greatest corner.
+    pub max: Vec3,
+    /// The name of the pod that last said that it runs it.
+    pub pod: String,
 }

@@ -1,10 +1,12 @@
 //! The command line.
 
-use std::{net::IpAddr, path::PathBuf};
+use std::{net::IpAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use cellmesh_client::GateAddress;
 use cellmesh_nav::{Query, Tile};
+use cellmesh_proto::machine::Library;
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum, value_parser};
+use tokio::sync::watch;
 
 /// A game server engine that moves a live world between pods.
 #[derive(Parser)]
@@ -140,6 +142,8 @@ pub(crate) struct Archive {
 pub(crate) struct Dev {
     #[command(flatten)]
     pub(crate) page: PageArgs,
+    #[command(flatten)]
+    pub(crate) cells: Cells,
     /// Where the world is saved
     #[arg(long, env = "CELLMESH_DATA", value_name = "DIR", default_value = ".cellmesh")]
     pub(crate) data: PathBuf,
@@ -156,7 +160,7 @@ pub(crate) struct Bots {
     /// ws://HOST:PORT/ws or tcp://HOST:PORT
     #[arg(long, env = "CELLMESH_GATE", value_name = "URL", default_value = "ws://127.0.0.1:7700/ws")]
     pub(crate) gate: GateAddress,
-    /// What the bots play: a bundled game, or `starter` for one from `cellmesh new`
+    /// What the bots play: a bundled game, `roam` for Realm's open world, or `starter` for a game from `cellmesh new`
     #[arg(long, env = "CELLMESH_SCENARIO", value_name = "NAME", default_value = "realm")]
     pub(crate) scenario: String,
     /// How many bots play. Each is a new guest, who stays in the world's database
@@ -284,9 +288,37 @@ pub(crate) struct PageArgs {
 }
 
 #[derive(Args)]
+pub(crate) struct Cells {
+    /// A cell splits when its tick takes this share of the time between two ticks
+    #[arg(long, env = "CELLMESH_SPLIT_ABOVE", value_name = "SHARE", default_value_t = 0.5, value_parser = share)]
+    split_above: f32,
+    /// The most cells that a space has, for each game-cell pod [default: the number of cores]
+    #[arg(long, env = "CELLMESH_CELLS_PER_POD", value_name = "N", value_parser = value_parser!(u32).range(1..=64))]
+    cells_per_pod: Option<u32>,
+}
+
+impl Cells {
+    pub(crate) fn config(
+        &self,
+        library: watch::Receiver<Arc<dyn Library>>,
+        write_behind: Duration,
+    ) -> cellmesh_host::Config {
+        let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
+        let (split_above, cells_per_pod) = (self.split_above, self.cells_per_pod.unwrap_or_else(cores));
+        cellmesh_host::Config { library, write_behind, split_above, cells_per_pod }
+    }
+}
+
+fn share(text: &str) -> Result<f32, &'static str> {
+    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("expected a number from 0 to 1")
+}
+
+#[derive(Args)]
 pub(crate) struct Host {
     #[command(flatten)]
     pub(crate) game: GameArg,
+    #[command(flatten)]
+    pub(crate) cells: Cells,
     #[command(flatten)]
     pub(crate) mesh: Mesh,
 }

@@ -2,18 +2,32 @@
 
 use std::{process::ExitCode, time::Duration};
 
-use anyhow::{Context, Result, bail};
-use cellmesh_client::bots::{Report, Run};
+use anyhow::{Context, Result};
+use cellmesh_client::bots::{Report, Run, Script};
 use tokio_util::sync::CancellationToken;
 
 use crate::{Bundled, args::Bots, games};
 
+type NewScript = fn() -> Box<dyn Script>;
+
+/// Those that are not named after a bundled game.
+const SCENARIOS: [(&str, NewScript); 2] =
+    [("roam", cellmesh_realm_bot::roaming_script), ("starter", cellmesh_starter_bot::script)];
+
 pub(crate) async fn run(args: Bots, games: &'static [Bundled], stop: CancellationToken) -> Result<ExitCode> {
-    let (name, starter) = (&args.scenario, cellmesh_starter_bot::script as fn() -> _);
+    let name = &args.scenario;
     let (script, unit_script) = match games.iter().find(|game| game.name == name) {
         Some(game) => (game.script, game.unit_script),
-        None if name == "starter" => (Some(starter), None),
-        None => bail!("there is no scenario `{name}`; this binary has: {}, starter", games::names(games)),
+        None => {
+            let (all, other) = (games::names(games), SCENARIOS.iter().find(|(known, _)| known == name));
+            let unknown = || {
+                format!(
+                    "there is no scenario `{name}`; this binary has: {all}, {}",
+                    SCENARIOS.map(|it| it.0).join(", ")
+                )
+            };
+            (Some(other.with_context(unknown)?.1), None)
+        }
     };
     let script = if args.unit_connections {
         unit_script.with_context(|| format!("the scenario `{name}` has no units to connect"))?

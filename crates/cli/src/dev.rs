@@ -55,7 +55,7 @@ pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: Cancellation
 
     let (metrics, nodes, running) = Default::default();
     let mut world = World { registry: Registry::in_memory(), metrics, nodes, running };
-    let host = || cellmesh_host::Config { library: library.subscribe(), write_behind: WRITE_BEHIND };
+    let host = || args.cells.config(library.subscribe(), WRITE_BEHIND);
     let storage = cellmesh_persistence::Config {
         database_url,
         redis_url: None,

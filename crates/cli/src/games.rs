@@ -31,7 +31,7 @@ pub struct Bundled {
 }
 
 /// The games that `cellmesh` ships with.
-pub static BUNDLED: [Bundled; 2] = [
+pub static BUNDLED: [Bundled; 3] = [
     Bundled {
         name: "realm",
         game: cellmesh_realm::game,
@@ -45,6 +45,13 @@ pub static BUNDLED: [Bundled; 2] = [
         page: Some(include_dir!("$WEB_FOLDER/skirmish")),
         script: Some(cellmesh_skirmish_bot::script),
         unit_script: Some(cellmesh_skirmish_bot::script_with_unit_connections),
+    },
+    Bundled {
+        name: "plaza",
+        game: cellmesh_plaza::game,
+        page: None,
+        script: Some(cellmesh_plaza_bot::script),
+        unit_script: None,
     },
 ];
 

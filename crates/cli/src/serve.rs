@@ -24,7 +24,7 @@ pub(crate) async fn run(service: Service, games: &'static [Bundled], stop: Cance
     start_logging(service.mesh().log_format == LogFormat::Json, "info,sqlx=warn")?;
     let host = async |args: &Host| {
         let library = Source::find(games, &args.game.game)?.load(None).await?;
-        anyhow::Ok(cellmesh_host::Config { library: watch::channel(library).1, write_behind: WRITE_BEHIND })
+        anyhow::Ok(args.cells.config(watch::channel(library).1, WRITE_BEHIND))
     };
     match service {
         Service::Gate { page, port, tcp_port, mesh } => {

@@ -105,12 +105,21 @@ impl Client {
 
     /// Sends a call, now or after a resume, and returns the part and number that its [`Event::Reply`] will have.
     pub async fn call(&mut self, name: &str, args: &Value) -> Result<(Part, u64), Error> {
+        self.submit(name, args, true).await
+    }
+
+    /// As [`call`](Self::call), but only a refusal is answered.
+    pub async fn send(&mut self, name: &str, args: &Value) -> Result<(Part, u64), Error> {
+        self.submit(name, args, false).await
+    }
+
+    async fn submit(&mut self, name: &str, args: &Value, wants_reply: bool) -> Result<(Part, u64), Error> {
         let part = self.replica.part_for(name).ok_or_else(|| Error::UnknownCall(name.to_owned()))?;
         let bytes: usize = self.replica.unconfirmed().map(prost::Message::encoded_len).sum();
         if self.replica.unconfirmed().count() >= UNCONFIRMED_MAX || bytes >= UNCONFIRMED_BYTES_MAX {
             return Err(Error::TooManyCalls);
         }
-        let call = self.replica.call(part, name, args);
+        let call = self.replica.call(part, name, args, wants_reply);
         let number = call.number;
         if self.is_connected() {
             self.connection.push(Body::Call(call));

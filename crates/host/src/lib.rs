@@ -18,7 +18,7 @@ mod trial;
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, atomic::AtomicU64},
     time::Duration,
 };
 
@@ -29,6 +29,7 @@ use cellmesh_proto::{
     machine::Library,
     mesh::{Service, game_server::GameServer, host_server::HostServer},
     persistence::World,
+    shard::Splitting,
 };
 use prometheus_client::metrics::{
     counter::Counter,
@@ -58,6 +59,10 @@ pub struct Config {
     pub library: watch::Receiver<Arc<dyn Library>>,
     /// How often changed records go to SQL.
     pub write_behind: Duration,
+    /// The share of its period that a cell's tick may take before the cell splits.
+    pub split_above: f32,
+    /// A space has at most this many cells for each game-cell pod.
+    pub cells_per_pod: u32,
 }
 
 struct Host {
@@ -82,6 +87,9 @@ type Histograms = Family<[(&'static str, String); 1], Histogram, fn() -> Histogr
 struct Metrics {
     shards: Gauge,
     entities: Gauge,
+    tick_load: Gauge<f64, AtomicU64>,
+    retilings: Family<[(&'static str, &'static str); 1], Counter>,
+    handoffs: Counter,
     step_seconds: Histogram,
     system_seconds: Histograms,
     pause_seconds: Histogram,
@@ -177,6 +185,12 @@ impl Host {
         self.node.service() == Service::GameCell
     }
 
+    /// More cells than there are cores for would only cost more.
+    fn splitting(&self) -> Splitting {
+        let pods = self.node.view().members(Service::GameCell).filter(|member| !member.draining).count().max(1);
+        Splitting { above: self.config.split_above, cells_max: self.config.cells_per_pod.saturating_mul(pods as u32) }
+    }
+
     /// The shards that this service runs whether or not they have a row yet.
     fn permanent_shards(&self) -> BTreeMap<ShardId, String> {
         let base_shard = |index: u32| (ShardId(index.into()), format!("base/{index}"));
@@ -195,6 +209,17 @@ impl Metrics {
         Self {
             shards: metrics.add("shards", "Shards that run here", Gauge::default()),
             entities: metrics.add("entities", "Entity parts that run here", Gauge::default()),
+            tick_load: metrics.add(
+                "tick_load",
+                "The time that shards step here, as a share of one core for each cell that a pod may have",
+                Gauge::default(),
+            ),
+            retilings: metrics.add(
+                "cell_changes",
+                "Splits, merges and shifts of the spaces whose first cell is here",
+                Family::default(),
+            ),
+            handoffs: counter("cell_handoffs", "Entities that have crossed a border into a cell here"),
             step_seconds: metrics.seconds("step_seconds", "How long a step of a shard takes"),
             system_seconds: metrics.add(
                 "system_seconds",

@@ -10,8 +10,9 @@ use std::{
 use cellmesh_mesh::{View, telemetry::Trace};
 use cellmesh_proto::{
     MemberId, ShardId,
-    mesh::{AdoptRequest, MoveRequest, Service, host_client::HostClient},
+    mesh::{AdoptRequest, Holding, MoveRequest, Service, host_client::HostClient},
     persistence::{Fence, Shard},
+    shard::Opening,
 };
 use futures_util::{StreamExt, future::join_all, stream};
 use tokio::time::{self, Instant};
@@ -62,12 +63,14 @@ pub(crate) async fn lead(host: &Host) {
     }
 }
 
-/// Starts a space that has just been opened, on the least loaded pod. If that fails, the elected member will.
-pub(crate) async fn start_new(host: &Host, shard: ShardId, name: String, trace: &Trace) {
-    let view = host.node.view();
-    let Some(Step::Adopt { to, .. }) =
-        plan(pods(Service::GameCell, &view), &[shard]).into_iter().find(|step| matches!(step, Step::Adopt { .. }))
-    else {
+/// Starts a cell that has just been opened, on the least loaded of the pods with the fewest cells of its space. If that
+/// fails, the elected member will.
+pub(crate) async fn start_new(host: &Host, Opening { shard, name, first_cell, .. }: Opening, trace: &Trace) {
+    let (view, shard) = (host.node.view(), ShardId(shard));
+    let is_kin = |holding: &Holding| Some(holding.area.map_or(holding.shard, |area| area.first_cell)) == first_cell;
+    let kin = |pod: &Pod| view.holdings().filter(|(owner, holding)| owner.id == pod.id.0 && is_kin(holding)).count();
+    let staying = pods(Service::GameCell, &view).into_iter().filter(|pod| !pod.draining);
+    let Some(to) = staying.min_by_key(|pod| (pod.is_outdated, kin(pod), pod.weight())).map(|pod| pod.id) else {
         return;
     };
     let Some(Ok(channel)) = view.member(to).map(|member| host.node.channel(member)) else { return };

@@ -26,7 +26,7 @@ fn weight(load: u32) -> u64 {
 }
 
 impl Pod {
-    fn weight(&self) -> u64 {
+    pub(crate) fn weight(&self) -> u64 {
         self.shards.iter().map(|(_, load)| weight(*load)).sum()
     }
 }

@@ -75,7 +75,7 @@ impl Requests {
                 Some(request::Body::Open(opening)) => {
                     let open = async move {
                         let fate = insist(&trace, || host.storage.open_space(&opening, &trace)).await;
-                        placement::start_new(&host, ShardId(opening.shard), opening.name, &trace).await;
+                        placement::start_new(&host, opening, &trace).await;
                         vec![Answer { body: Some(answer::Body::Fate(fate.into())), ..answer }]
                     };
                     self.under_way.spawn_on(open, io);

@@ -7,7 +7,7 @@ use cellmesh_mesh::telemetry::Trace;
 use cellmesh_proto::{
     machine::Machine,
     persistence::{Depth, Fence, LoadRequest},
-    shard::{Answer, Inputs, Outputs, Parcel, Seed},
+    shard::{Answer, Inputs, Outputs, Parcel, Retiling, Seed},
 };
 use prost::Message;
 use tokio::{
@@ -49,14 +49,14 @@ pub(crate) struct Runner {
     pub(crate) entities: u32,
     requests: Requests,
     wake_at: Instant,
+    step_time: Duration,
     /// Its space has closed.
     closed: bool,
 }
 
 fn seed(Seat { host, shard, .. }: &Seat, generation: u64) -> Bytes {
-    Seed { shard: shard.0, generation, base_shards: host.world.base_shards, now: host.node.now() }
-        .encode_to_vec()
-        .into()
+    let (base_shards, now, pod) = (host.world.base_shards, host.node.now(), host.node.name());
+    Seed { shard: shard.0, generation, base_shards, now, pod }.encode_to_vec().into()
 }
 
 impl Runner {
@@ -85,6 +85,7 @@ impl Runner {
                     entities: 0,
                     requests,
                     wake_at,
+                    step_time: Duration::ZERO,
                     closed: false,
                 })
             }
@@ -184,7 +185,9 @@ impl Runner {
         let mut spans = Spans::new(host.node.tracer(), &self.seat.name);
         let mail = parcels.into_iter().map(|parcel| spans.mail(parcel)).collect();
         let answers = answers.into_iter().map(|answer| spans.answer(answer)).collect();
-        let inputs = Inputs { now: host.node.now(), mail, answers, stored_version: self.saves.schedule.sql.saved };
+        let (stored_version, step_micros) = (self.saves.schedule.sql.saved, self.step_time.as_micros() as u32);
+        let splitting = self.seat.shard.is_cell().then(|| host.splitting());
+        let inputs = Inputs { now: host.node.now(), mail, answers, stored_version, step_micros, splitting };
 
         let outputs = self.machine.step(inputs.encode_to_vec().into());
         let outputs = Outputs::decode(outputs).expect("a shard returns Outputs");
@@ -196,7 +199,7 @@ impl Runner {
         }
         self.wake_at = started + outputs.wake_after.map_or(FOR_EVER, Duration::from_micros).min(FOR_EVER);
         outputs.parcels.into_iter().for_each(|parcel| host.send(parcel));
-        let (shard, generation, stored_version) = (self.seat.shard.0, self.generation, self.saves.schedule.sql.saved);
+        let (shard, generation) = (self.seat.shard.0, self.generation);
         self.requests.start(&host, LoadRequest { shard, entity: None, generation, stored_version }, outputs.requests);
         for timing in outputs.timings {
             host.metrics.system_seconds.get_or_create(&[("system", timing.system)]).observe(timing.nanos as f64 / 1e9);
@@ -206,6 +209,15 @@ impl Runner {
             let (entity, trace_id) = (log.entity.map(|id| id.to_string()), Trace(log.trace).id());
             tracing::error!(shard = self.seat.name, entity, trace_id, "{}", log.message);
         }
-        self.seat.end_step(started.elapsed(), outputs.entities);
+        let Retiling { splits, merges, shifts, handoffs } = outputs.retiling.unwrap_or_default();
+        for (change, count) in
+            [("split", splits), ("merge", merges), ("shift", shifts)].into_iter().filter(|(_, count)| *count > 0)
+        {
+            tracing::info!(shard = self.seat.name, change, "changing the space's cells");
+            host.metrics.retilings.get_or_create(&[("change", change)]).inc_by(count.into());
+        }
+        host.metrics.handoffs.inc_by(handoffs.into());
+        self.step_time = started.elapsed();
+        self.seat.end_step(self.step_time, outputs.entities, outputs.area);
     }
 }

@@ -14,7 +14,7 @@ use cellmesh_proto::{
     Destination, ShardId,
     machine::Activity,
     mesh::Holding,
-    shard::{Mail, Parcel},
+    shard::{Area, Mail, Parcel},
 };
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch},
@@ -192,6 +192,8 @@ impl Host {
             let load = (std::mem::take(&mut slot.busy) / LOAD_PERIOD.as_secs() as u32).as_micros() as u32;
             slot.holding.load = slot.holding.load.midpoint(load);
         }
+        let busy = slots.values().map(|slot| f64::from(slot.holding.load) / 1e6).sum::<f64>();
+        self.metrics.tick_load.set(busy / f64::from(self.config.cells_per_pod));
         self.announce(&slots);
         let stuck = slots.values().find(|slot| slot.stepping_since.is_some_and(|since| since.elapsed() > STUCK_AFTER));
         self.node.set_stuck(stuck.map(|slot| {
@@ -244,10 +246,11 @@ impl Seat {
         now
     }
 
-    pub(crate) fn end_step(&self, took: Duration, entities: u32) {
+    pub(crate) fn end_step(&self, took: Duration, entities: u32, area: Option<Area>) {
         self.host.metrics.step_seconds.observe(took.as_secs_f64());
         if let Some(slot) = lock(&self.host.table.slots).get_mut(&self.shard) {
             (slot.busy, slot.stepping_since, slot.holding.entities) = (slot.busy + took, None, entities);
+            slot.holding.area = area;
         }
     }
 

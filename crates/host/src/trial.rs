@@ -48,7 +48,8 @@ pub async fn try_out(node: &Node, library: &Arc<dyn Library>, base_shards: u32, 
         }
         for holding @ Holding { shard, generation, name, .. } in &member.shards {
             let Some(records) = answer_of(member, peek(node, member, holding)).await? else { continue };
-            let seed = Seed { shard: *shard, generation: *generation, base_shards, now: node.now() }.encode_to_vec();
+            let seed = Seed { shard: *shard, generation: *generation, base_shards, now: node.now(), pod: node.name() }
+                .encode_to_vec();
             let library = Arc::clone(library);
             let opened = tokio::task::spawn_blocking(move || library.open(seed.into(), records).map(drop)).await?;
             opened.map_err(|reason| anyhow!("version {} cannot restore {name}: {reason}", manifest.version))?;

@@ -110,9 +110,11 @@ impl Options {
                 }
             }
         });
+        let public = self.public;
         let scope = format_ident!("{}", self.scope.as_deref().unwrap_or("nobody").to_uppercase());
         quote! {
             ::cellmesh::__private::FieldSpec {
+                public: #public,
                 name: #name,
                 scope: ::cellmesh::__private::Scope::#scope,
                 period: #period_micros,

@@ -68,6 +68,7 @@ async fn shards(State(admin): State<Arc<Admin>>) -> Json<Vec<Value>> {
             "epoch": holding.epoch,
             "generation": holding.generation,
             "entities": holding.entities,
+            "area": holding.area.and_then(|area| area.rect).map(|it| [it.min_x, it.min_z, it.max_x, it.max_z]),
             "version": holding.version,
             "tables": (holding.tables != 0).then(|| format!("{:016x}", holding.tables)),
         })

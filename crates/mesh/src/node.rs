@@ -118,6 +118,11 @@ impl Node {
         self.0.surroundings.id
     }
 
+    /// What people call it.
+    pub fn name(&self) -> String {
+        lock(&self.0.membership).member.name.clone()
+    }
+
     /// The wall clock as it was at the start, advanced by the monotonic clock, so that setting it disturbs no timer.
     pub fn now(&self) -> Micros {
         (self.0.surroundings.time + self.0.started.elapsed()).as_micros() as Micros

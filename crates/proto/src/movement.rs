@@ -1,6 +1,6 @@
 //! The packed movement in a frame, as docs/protocol.md describes it.
 
-use bytes::Buf;
+use bytes::{Buf, BufMut};
 use prost::encoding::{decode_varint, encode_varint};
 
 use crate::client::Pose;
@@ -8,26 +8,34 @@ use crate::client::Pose;
 const FACING: u64 = 8;
 
 /// How one entity moved in one tick, encoded once for all who see it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Delta {
-    mask: u64,
-    body: Vec<u8>,
+    mask: u8,
+    len: u8,
+    /// Three varints and a facing, at most.
+    body: [u8; 16],
 }
 
 impl Delta {
-    /// Becomes the step from one pose to another.
-    pub fn set(&mut self, from: Pose, to: Pose) {
-        self.mask = 0;
-        self.body.clear();
+    /// The step from one pose to another.
+    pub fn between(from: Pose, to: Pose) -> Self {
+        let (mut mask, mut body) = (0, [0; 16]);
+        let mut rest = &mut body[..];
         let changes = [to.x.wrapping_sub(from.x), to.y.wrapping_sub(from.y), to.z.wrapping_sub(from.z)];
         for (axis, change) in changes.into_iter().enumerate().filter(|&(_, change)| change != 0) {
-            self.mask |= 1 << axis;
-            encode_varint(u64::from(((change << 1) ^ (change >> 31)).cast_unsigned()), &mut self.body);
+            mask |= 1 << axis;
+            encode_varint(u64::from(((change << 1) ^ (change >> 31)).cast_unsigned()), &mut rest);
         }
         if to.facing != from.facing {
-            self.mask |= FACING;
-            self.body.push(to.facing as u8);
+            mask |= FACING as u8;
+            rest.put_u8(to.facing as u8);
         }
+        Self { mask, len: 16 - rest.len() as u8, body }
+    }
+
+    /// What it adds to a frame, if its short id follows closely on the one before.
+    pub fn packed_len(&self) -> usize {
+        usize::from(self.len + self.mask.min(1))
     }
 }
 
@@ -42,8 +50,8 @@ impl Packer {
     /// Adds an entity, if it moved. Short ids must rise.
     pub fn push(&mut self, short_id: u32, delta: &Delta) {
         if delta.mask != 0 {
-            encode_varint(u64::from(short_id - self.next_id) << 4 | delta.mask, &mut self.bytes);
-            self.bytes.extend_from_slice(&delta.body);
+            encode_varint(u64::from(short_id - self.next_id) << 4 | u64::from(delta.mask), &mut self.bytes);
+            self.bytes.extend_from_slice(&delta.body[..delta.len.into()]);
             self.next_id = short_id + 1;
         }
     }
@@ -95,11 +103,8 @@ mod tests {
     use super::*;
 
     fn pack(steps: &[(u32, Pose, Pose)]) -> Vec<u8> {
-        let (mut packer, mut delta) = (Packer::default(), Delta::default());
-        for &(short_id, from, to) in steps {
-            delta.set(from, to);
-            packer.push(short_id, &delta);
-        }
+        let mut packer = Packer::default();
+        steps.iter().for_each(|&(short_id, from, to)| packer.push(short_id, &Delta::between(from, to)));
         packer.finish()
     }
 

@@ -61,8 +61,16 @@ impl Entity {
             let head = path.first().and_then(Value::as_u64).ok_or_else(|| broken("an edit has no head"))? as usize;
             path.remove(0);
             let kind = [ChangeKind::Added, ChangeKind::Removed, ChangeKind::Replaced, ChangeKind::Modified][head % 4];
-            let (number, new) = (head / 4, path.pop_if(|_| kind != ChangeKind::Removed));
+            let (number, is_refresh) = (head / 4, kind == ChangeKind::Replaced && path.len() <= 1);
+            let new = path.pop_if(|_| kind != ChangeKind::Removed);
             let field = self.fields.get_mut(number).ok_or_else(|| broken("a field is not in the schema"))?;
+            let kind = match (&*field, &new) {
+                _ if !is_refresh => kind,
+                (old, new) if old == new => continue,
+                (None, _) => ChangeKind::Added,
+                (_, None) => ChangeKind::Removed,
+                _ => ChangeKind::Modified,
+            };
             let old = apply(field, kind, &path, new.clone()).ok_or_else(|| broken("an edit does not fit its field"))?;
             changed(Change { entity: self.id, kind, path, old, new, schema: Arc::clone(&self.kind), number });
         }

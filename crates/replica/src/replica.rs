@@ -127,7 +127,7 @@ impl Replica {
     }
 
     /// Numbers a call, which must then be sent. One [`Event::Reply`] will have its part and number, if the game answers.
-    pub fn call(&mut self, part: Part, name: &str, args: &Value) -> Call {
+    pub fn call(&mut self, part: Part, name: &str, args: &Value, wants_reply: bool) -> Call {
         let turn = self.turn();
         let series = match (part, &mut self.avatar) {
             (Part::Cell, _) => &mut self.cell,
@@ -135,9 +135,9 @@ impl Replica {
             _ => &mut self.account,
         };
         series.calls += 1;
-        series.unanswered.insert(series.calls);
+        series.unanswered.extend(wants_reply.then_some(series.calls));
         let (number, name, args) = (series.calls, name.to_owned(), encode(args).into());
-        let call = Call { part: part.into(), number, name, args, wants_reply: true, turn };
+        let call = Call { part: part.into(), number, name, args, wants_reply, turn };
         series.unconfirmed.push_back(call.clone());
         call
     }

@@ -18,6 +18,8 @@ pub(crate) struct Inspector {
     position: Option<[f32; 3]>,
     /// What the purse must hold.
     gold: Option<u64>,
+    /// A monster in another cell is seen a little late, so its pace is not checked there.
+    pub(crate) is_across_cells: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -79,6 +81,8 @@ impl Inspector {
             let before = self.monsters.entry(entity.id()).or_insert(now);
             if now.hp > before.hp {
                 bot.complain(format!("a monster's health rose from {} to {hp}", before.hp));
+            } else if self.is_across_cells && age >= before.age {
+                now.aged_at_tick = tick;
             } else if age != before.age && age != before.age + 1 {
                 bot.complain(format!("a monster's timer went from {} to {age}", before.age));
             } else if tick - before.aged_at_tick > TICKS_BETWEEN_BIRTHDAYS_MAX {

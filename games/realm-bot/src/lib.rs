@@ -3,6 +3,7 @@
 mod echoes;
 mod inspector;
 mod player;
+mod roamer;
 
 use cellmesh_client::{
     Entity, Event, Replica,
@@ -12,6 +13,11 @@ use cellmesh_client::{
 /// A new bot's script.
 pub fn script() -> Box<dyn Script> {
     Box::<RealmBot>::default()
+}
+
+/// The script of a bot that goes to the Frontier, and roams and fights there.
+pub fn roaming_script() -> Box<dyn Script> {
+    Box::<roamer::Roamer>::default()
 }
 
 #[derive(Default)]
@@ -44,7 +50,7 @@ fn distance([ax, _, az]: [f32; 3], [bx, _, bz]: [f32; 3]) -> f32 {
 
 /// Whether the zone's map lets one stand at a point.
 fn is_open(replica: &Replica, x: f32, z: f32) -> bool {
-    let rows = of_kind(replica, "Zone").next().map(|zone| zone.field("Terrain", "rows"));
+    let rows = replica.space_entity().and_then(|zone| replica.entity(zone)).map(|zone| zone.field("Terrain", "rows"));
     let tile = rows.and_then(|rows| rows[z as usize].as_str()?.as_bytes().get(x as usize));
     tile.is_some_and(|tile| b".,\"".contains(tile))
 }

@@ -49,7 +49,7 @@ fn open(_: Ready, ctx: &mut Ctx, terrain: &mut Terrain, delve: &mut Delve) {
     let beside = Vec3::new(0.0, 0.0, 1.5);
     ctx.spawn::<Portal>(CENTRE - Vec3::new(2.0, 0.0, 0.0)).with(Gateway::to(&ZONES[0], STAIRS + beside));
     for number in 0..MONSTERS {
-        monster::spawn(ctx, if number % 2 == 0 { "Skeleton" } else { "Bat" }, 2 + number / 4);
+        monster::spawn(ctx, Vec3::default(), if number % 2 == 0 { "Skeleton" } else { "Bat" }, 2 + number / 4);
     }
 }
 

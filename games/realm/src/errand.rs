@@ -9,9 +9,10 @@ use crate::{
     loot::{Coins, Take},
     monster::Beast,
     portal::Gateway,
+    terrain,
     walking::Route,
     warden::{FindCrypt, Warden},
-    zone::CRYPT,
+    zone::{CRYPT, FRONTIER},
 };
 
 const STRENGTH: u32 = 7;
@@ -169,6 +170,10 @@ fn pursue(
         Some(stairs) if stairs.to == CRYPT.name => {
             let party = ctx.team().unwrap_or(ctx.id().into());
             ctx.ask(EntityId::service::<Warden>().base(), FindCrypt { party, arrival: *stairs.arrival });
+        }
+        Some(stone) if stone.to == FRONTIER.name => {
+            let patch = terrain::patches(FRONTIER.side).nth(ctx.random_below(FRONTIER.side.pow(2))).unwrap_or_default();
+            ctx.teleport(stone.to, patch + *stone.arrival);
         }
         Some(portal) => ctx.teleport(portal.to, *portal.arrival),
         None => ctx.send(goal.id().cell(), Take),

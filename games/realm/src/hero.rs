@@ -6,7 +6,7 @@ use crate::{
     bag,
     combat::{self, Hit, Vitals},
     echo, equipment, errand, mail, market, membership, purse,
-    terrain::CENTRE,
+    terrain::{self, CENTRE},
     walking,
     zone::ZONES,
 };
@@ -118,7 +118,7 @@ fn heal(call: Heal, vitals: &mut Vitals) {
 #[handler]
 fn bleed(hit: Hit, ctx: &mut Ctx, pose: &mut Pose, vitals: &mut Vitals, outfit: Option<&equipment::Outfit>) {
     if vitals.suffer(ctx, &hit, outfit.map_or(0, equipment::Outfit::armour)) {
-        (*vitals, pose.position) = (Vitals::full(HP_MAX), CENTRE);
+        (*vitals, pose.position) = (Vitals::full(HP_MAX), terrain::corner(pose.position) + CENTRE);
         ctx.tell(ctx.client(), Fell);
         ctx.publish(Revived);
     }

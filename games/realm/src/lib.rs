@@ -1,7 +1,7 @@
 //! Realm: a small online RPG, written on Cellmesh's public API alone.
 //!
 //! An account has heroes. They walk eight zones that portals join, fight the monsters there, keep and wear what those
-//! drop, form guilds, write to each other, trade, and go down into a crypt of their own.
+//! drop, form guilds, write to each other, trade, go down into a crypt of their own, and roam one large open world.
 
 mod account;
 mod bag;
@@ -10,6 +10,7 @@ mod crypt;
 mod echo;
 mod equipment;
 mod errand;
+mod frontier;
 mod guild;
 mod hero;
 mod item;
@@ -36,5 +37,6 @@ use cellmesh::prelude::*;
 pub fn game() -> Game {
     let game = Game::new::<account::Account>("realm").tables(tables::all()).reconnect_window(Duration::from_secs(20));
     let game = game.template(zone::CRYPT.space::<crypt::Crypt>().never_split());
+    let game = game.space(zone::FRONTIER.space::<frontier::Frontier>());
     zone::ZONES.iter().fold(game, |game, zone| game.space(zone.space::<zone::Zone>()))
 }

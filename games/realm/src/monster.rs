@@ -53,13 +53,13 @@ pub(crate) struct MonsterDied {
     pub(crate) position: Vec3,
 }
 
-/// Makes one on open ground, away from the centre.
-pub(crate) fn spawn(ctx: &mut Ctx, species: &str, level: u32) {
+/// Makes one on open ground in a patch, away from its centre.
+pub(crate) fn spawn(ctx: &mut Ctx, corner: Vec3, species: &str, level: u32) {
     let hp = &ctx.table::<Species>()[species].hp;
     let lair = loop {
         let point = terrain::point(ctx.random(), ctx.random());
-        if ctx.is_walkable(point) && point.distance(CENTRE) > 5.0 {
-            break point;
+        if ctx.is_walkable(corner + point) && point.distance(CENTRE) > 5.0 {
+            break corner + point;
         }
     };
     let beast = Beast { species: species.to_owned(), level, lair, ..Beast::default() };
@@ -104,7 +104,8 @@ fn bleed(hit: Hit, ctx: &mut Ctx, pose: &Pose, beast: &Beast, vitals: &mut Vital
 #[system]
 fn prowl(ctx: &mut Ctx, pose: &mut Pose, beast: &mut Beast, fighter: &mut Fighter, others: Query) {
     let species = &ctx.table::<Species>()[&beast.species];
-    let is_fair_game = |at: Vec3| at.distance(beast.lair) <= CHASE_RANGE && at.distance(CENTRE) > SANCTUARY;
+    let is_fair_game =
+        |at: Vec3| at.distance(beast.lair) <= CHASE_RANGE && at.distance(terrain::corner(at) + CENTRE) > SANCTUARY;
     match fighter.target.and_then(|target| others.get(target)).filter(|prey| is_fair_game(prey.position())) {
         Some(prey) if prey.position().distance(pose.position) <= REACH => {
             pose.face(prey.position());

@@ -24,6 +24,17 @@ impl Kind for Stairs {
     }
 }
 
+/// The way to the Frontier, and back.
+pub(crate) struct Waystone;
+
+impl Kind for Waystone {
+    const NAME: &str = "Waystone";
+
+    fn define(parts: &mut Parts) {
+        Portal::define(parts);
+    }
+}
+
 #[derive(Component, Default)]
 pub(crate) struct Gateway {
     #[sync(all_clients)]

@@ -1,7 +1,8 @@
-//! Each zone's map, grown from a seed. All open ground is joined to the centre.
+//! Each zone's map, grown from a seed. It is one patch of land or several, and all open ground is joined to the centre.
 
 use cellmesh::{Grid, Vec3};
 
+/// Of a patch.
 const WIDTH: usize = 56;
 const DEPTH: usize = 40;
 pub(crate) const CENTRE: Vec3 = Vec3::new(28.5, 0.0, 20.5);
@@ -29,20 +30,38 @@ pub(crate) struct Climate {
     pub(crate) ruins: u32,
 }
 
-pub(crate) struct Map([[u8; WIDTH]; DEPTH]);
+/// By row.
+pub(crate) struct Map(Vec<Vec<u8>>);
 
 impl Map {
-    pub(crate) fn grow(climate: &Climate) -> Self {
-        let mut map = Self(std::array::from_fn(|z| std::array::from_fn(|x| wild_tile(climate, x, z))));
-        (0..climate.ruins).for_each(|ruin| map.build_ruin(climate.seed, ruin));
-        for (index, (portal, arrival)) in GATES.into_iter().enumerate() {
-            map.lay_road(arrival, if (climate.seed as usize + index).is_multiple_of(2) { 2.5 } else { -2.0 });
-            map.pave(arrival, 1.5);
-            map.pave(portal, 2.0);
+    /// With so many patches along each side.
+    pub(crate) fn grow(climate: &Climate, side: usize) -> Self {
+        let row = |z| (0..side * WIDTH).map(|x| wild_tile(climate, side, x, z)).collect();
+        let mut map = Self((0..side * DEPTH).map(row).collect());
+        for (seed, corner) in (climate.seed..).zip(patches(side)) {
+            (0..climate.ruins).for_each(|ruin| map.build_ruin(corner, seed, ruin));
+            for (index, (portal, arrival)) in GATES.into_iter().enumerate() {
+                map.lay_road(corner, arrival, if (seed as usize + index).is_multiple_of(2) { 2.5 } else { -2.0 });
+                map.pave(corner + arrival, 1.5);
+                map.pave(corner + portal, 2.0);
+            }
+            map.pave(corner + CENTRE, 3.2);
+            // The roads go on into the patches to the west and the north.
+            for (_, axis) in [(corner.x, Vec3::new(1.0, 0.0, 0.0)), (corner.z, Vec3::new(0.0, 0.0, 1.0))]
+                .iter()
+                .filter(|(at, _)| *at > 0.0)
+            {
+                let edge = corner + Vec3::new(CENTRE.x * axis.z, 0.0, CENTRE.z * axis.x);
+                (-4..=4).for_each(|step| map.pave(edge + *axis * step as f32, 1.2));
+            }
         }
-        map.pave(CENTRE, 3.2);
         map.fill_pockets();
         map
+    }
+
+    fn tiles(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
+        let width = self.0[0].len();
+        (0..self.0.len()).flat_map(move |z| (0..width).map(move |x| (x, z)))
     }
 
     pub(crate) fn rows(&self) -> Vec<String> {
@@ -51,11 +70,12 @@ impl Map {
 
     pub(crate) fn grid(&self) -> Grid {
         let tile = |x: u32, z: u32| self.0[z as usize][x as usize];
-        Grid::from_fn(WIDTH as u32, DEPTH as u32, |x, z| is_open(tile(x, z))).see_over(|x, z| tile(x, z) == LIQUID)
+        Grid::from_fn(self.0[0].len() as u32, self.0.len() as u32, |x, z| is_open(tile(x, z)))
+            .see_over(|x, z| tile(x, z) == LIQUID)
     }
 
     /// Four walls, with doors in two of them.
-    fn build_ruin(&mut self, seed: u32, ruin: u32) {
+    fn build_ruin(&mut self, corner: Vec3, seed: u32, ruin: u32) {
         let pick = |salt: u32, count: usize| (hash(seed + 7, ruin, salt) * count as f32) as usize;
         let (width, depth) = (6 + pick(0, 3), 5 + pick(1, 2));
         // One quarter of the map after another, clear of the roads.
@@ -65,7 +85,7 @@ impl Map {
             let inside = (1..=width + 1).contains(&x) && (1..=depth + 1).contains(&z);
             let on_wall = inside && (x == 1 || x == width + 1 || z == 1 || z == depth + 1);
             let in_door = (3..=4).contains(&x) && z == depth + 1 || z == 3 && x == width + 1;
-            self.0[top + z - 1][left + x - 1] = if on_wall && !in_door {
+            self.0[corner.z as usize + top + z - 1][corner.x as usize + left + x - 1] = if on_wall && !in_door {
                 WALL
             } else if inside {
                 ROAD
@@ -75,27 +95,28 @@ impl Map {
         }
     }
 
-    fn lay_road(&mut self, end: Vec3, bend: f32) {
+    fn lay_road(&mut self, corner: Vec3, end: Vec3, bend: f32) {
         let along = end - CENTRE;
         let sideways = Vec3::new(along.z, 0.0, -along.x) * (1.0 / end.distance(CENTRE));
         for step in 0..=60 {
             let t = step as f32 / 60.0;
             // A cubic and not a sine, so that every machine grows the same map.
             let wave = 10.0 * t * (1.0 - t) * (1.0 - 2.0 * t);
-            self.pave(CENTRE + along * t + sideways * (bend * wave), 1.1);
+            self.pave(corner + CENTRE + along * t + sideways * (bend * wave), 1.1);
         }
     }
 
     fn pave(&mut self, centre: Vec3, radius: f32) {
-        for (x, z) in
-            tiles().filter(|&(x, z)| Vec3::new(x as f32 + 0.5, 0.0, z as f32 + 0.5).distance(centre) <= radius)
-        {
-            self.0[z][x] = ROAD;
+        let around = |middle: f32| (middle - radius) as usize..=(middle + radius) as usize;
+        for (x, z) in around(centre.z).flat_map(|z| around(centre.x).map(move |x| (x, z))) {
+            if Vec3::new(x as f32 + 0.5, 0.0, z as f32 + 0.5).distance(centre) <= radius {
+                self.0[z][x] = ROAD;
+            }
         }
     }
 
     fn fill_pockets(&mut self) {
-        let mut reached = [[false; WIDTH]; DEPTH];
+        let mut reached = vec![vec![false; self.0[0].len()]; self.0.len()];
         let mut frontier = vec![(CENTRE.x as usize, CENTRE.z as usize)];
         while let Some((x, z)) = frontier.pop() {
             // The rim is closed, so an open tile has four neighbours.
@@ -103,7 +124,7 @@ impl Map {
                 frontier.extend([(x - 1, z), (x + 1, z), (x, z - 1), (x, z + 1)]);
             }
         }
-        for (x, z) in tiles() {
+        for (x, z) in self.tiles() {
             if is_open(self.0[z][x]) && !reached[z][x] {
                 self.0[z][x] = TREE;
             }
@@ -111,21 +132,27 @@ impl Map {
     }
 }
 
-/// A point anywhere on a map, from two numbers between 0 and 1.
+/// A point anywhere on the first patch, from two numbers between 0 and 1.
 pub(crate) fn point(across: f32, down: f32) -> Vec3 {
     Vec3::new((across * WIDTH as f32).floor() + 0.5, 0.0, (down * DEPTH as f32).floor() + 0.5)
 }
 
-fn tiles() -> impl Iterator<Item = (usize, usize)> {
-    (0..DEPTH).flat_map(|z| (0..WIDTH).map(move |x| (x, z)))
+/// The north-west corner of each patch.
+pub(crate) fn patches(side: usize) -> impl Iterator<Item = Vec3> {
+    (0..side * side).map(move |patch| Vec3::new((patch % side * WIDTH) as f32, 0.0, (patch / side * DEPTH) as f32))
+}
+
+/// That of the patch that a point is in.
+pub(crate) fn corner(point: Vec3) -> Vec3 {
+    Vec3::new(point.x - point.x.rem_euclid(WIDTH as f32), 0.0, point.z - point.z.rem_euclid(DEPTH as f32))
 }
 
 fn is_open(tile: u8) -> bool {
     matches!(tile, GROUND | ROAD | FLOWERS)
 }
 
-fn wild_tile(climate: &Climate, x: usize, z: usize) -> u8 {
-    let (seed, from_rim) = (climate.seed, x.min(z).min(WIDTH - 1 - x).min(DEPTH - 1 - z));
+fn wild_tile(climate: &Climate, side: usize, x: usize, z: usize) -> u8 {
+    let (seed, from_rim) = (climate.seed, x.min(z).min(side * WIDTH - 1 - x).min(side * DEPTH - 1 - z));
     let chance = hash(seed, x as u32, z as u32);
     match from_rim {
         0 => WALL,
@@ -158,16 +185,17 @@ fn hash(seed: u32, x: u32, z: u32) -> f32 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::zone::{CRYPT, ZONES};
+    use crate::zone::{CRYPT, FRONTIER, ZONES};
 
     #[test]
     fn every_zone_has_room_walls_and_a_way_to_each_portal() {
-        for zone in ZONES.iter().chain([&CRYPT]) {
+        for zone in ZONES.iter().chain([&CRYPT, &FRONTIER]) {
             let map = zone.terrain();
-            let open = tiles().filter(|&(x, z)| is_open(map.0[z][x])).count();
+            let open = map.tiles().filter(|&(x, z)| is_open(map.0[z][x])).count() / zone.side.pow(2);
             assert!((WIDTH * DEPTH / 2..WIDTH * DEPTH * 9 / 10).contains(&open), "{} has {open} open tiles", zone.name);
             // Ground that is cut off from the centre has been filled in.
             let places = GATES.into_iter().flat_map(<[Vec3; 2]>::from);
+            let places = places.flat_map(|at| patches(zone.side).map(move |corner| corner + at));
             assert!(places.into_iter().all(|at| is_open(map.0[at.z as usize][at.x as usize])), "{}", zone.name);
         }
     }

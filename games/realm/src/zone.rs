@@ -5,24 +5,28 @@ use cellmesh::prelude::*;
 use crate::{
     echo,
     monster::{self, Monster, MonsterDied},
-    portal::{Gateway, Portal, Stairs},
+    portal::{Gateway, Portal, Stairs, Waystone},
     terrain::{CENTRE, Climate, GATES, Map},
 };
 
 const MONSTERS: u32 = 24;
-const RESPAWN_DELAY: Duration = Duration::from_secs(8);
+pub(crate) const RESPAWN_DELAY: Duration = Duration::from_secs(8);
 /// Where the first zone has the way down to the crypt.
 pub(crate) const STAIRS: Vec3 = Vec3::new(31.5, 0.0, 20.5);
+/// And the way to the Frontier.
+pub(crate) const WAYSTONE: Vec3 = Vec3::new(25.5, 0.0, 20.5);
 
 pub(crate) struct Design {
     pub(crate) name: &'static str,
     pub(crate) title: &'static str,
     species: &'static str,
     climate: Climate,
+    /// Patches of land along each side.
+    pub(crate) side: usize,
 }
 
 const fn design(name: &'static str, title: &'static str, species: &'static str, climate: Climate) -> Design {
-    Design { name, title, species, climate }
+    Design { name, title, species, climate, side: 1 }
 }
 
 /// From the gentlest to the hardest.
@@ -43,9 +47,14 @@ const PORTAL_STEPS: [usize; 4] = [7, 1, 5, 3];
 pub(crate) const CRYPT: Design =
     design("crypt", "Sunken Crypt", "Skeleton", Climate { seed: 99, liquid: 0.2, trees: 0.3, ruins: 4 });
 
+pub(crate) const FRONTIER: Design = Design {
+    side: 3,
+    ..design("frontier", "The Frontier", "Wolf", Climate { seed: 123, liquid: 0.18, trees: 0.24, ruins: 1 })
+};
+
 impl Design {
     pub(crate) fn terrain(&self) -> Map {
-        Map::grow(&self.climate)
+        Map::grow(&self.climate, self.side)
     }
 
     pub(crate) fn space<K: Kind>(&self) -> Space {
@@ -59,7 +68,7 @@ impl Kind for Zone {
     const NAME: &str = "Zone";
 
     fn define(parts: &mut Parts) {
-        parts.uses::<Monster>().uses::<Portal>().uses::<Stairs>();
+        parts.uses::<Monster>().uses::<Portal>().uses::<Stairs>().uses::<Waystone>();
         parts.cell().with::<Terrain>().on(open).on(mourn).on(restock).on(echo::bounce);
     }
 }
@@ -97,6 +106,7 @@ fn open(_: Ready, ctx: &mut Ctx, terrain: &mut Terrain) {
     }
     if index == 0 {
         ctx.spawn::<Stairs>(STAIRS).with(Gateway::to(&CRYPT, CENTRE));
+        ctx.spawn::<Waystone>(WAYSTONE).with(Gateway::to(&FRONTIER, CENTRE));
     }
     (0..MONSTERS).for_each(|_| add_monster(ctx));
 }
@@ -114,5 +124,5 @@ fn restock(_: Restock, ctx: &mut Ctx) {
 fn add_monster(ctx: &mut Ctx) {
     let index = index_of(ctx);
     let level = 1 + index as u32 + u32::from(ctx.random() < 0.3);
-    monster::spawn(ctx, ZONES[index].species, level);
+    monster::spawn(ctx, Vec3::default(), ZONES[index].species, level);
 }

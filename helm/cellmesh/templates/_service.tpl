@@ -103,3 +103,9 @@ spec:
 {{- define "cellmesh.gameEnv" -}}
 - {name: CELLMESH_GAME, value: {{ quote .Values.game }}}
 {{- end }}
+
+{{- define "cellmesh.cellEnv" -}}
+{{ include "cellmesh.gameEnv" . }}
+- {name: CELLMESH_SPLIT_ABOVE, value: {{ quote .Values.gameCell.splitAbove }}}
+- {name: CELLMESH_CELLS_PER_POD, value: "{{ int .Values.gameCell.cellsPerPod }}"}
+{{- end }}

@@ -11,7 +11,7 @@ use crate::{database::Database, records};
 const CLOSED_ROW_SECONDS: i64 = 24 * 3600;
 
 impl Database {
-    pub(crate) async fn open_space(&self, Opening { shard, name, records }: Opening) -> Result<Fate> {
+    pub(crate) async fn open_space(&self, Opening { shard, name, records, .. }: Opening) -> Result<Fate> {
         let mut transaction = self.pool.begin().await?;
         let insert = sqlx::query("INSERT INTO shards (id, name) VALUES ($1, $2) ON CONFLICT (id) DO NOTHING");
         let is_new = insert.bind(shard.cast_signed()).bind(name).execute(&mut *transaction).await?.rows_affected() == 1;

@@ -11,7 +11,7 @@ const SIDE: f32 = 640.0;
 
 pub(crate) fn game() -> Game {
     let game = Game::new::<Nobody>("crowd").kind::<Walker>().kind::<Crate>();
-    game.space(Space::new::<Square>("square")).space(Space::new::<Warehouse>("warehouse"))
+    game.space(Space::new::<Square>("square").never_split()).space(Space::new::<Warehouse>("warehouse"))
 }
 
 struct Nobody;

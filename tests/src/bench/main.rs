@@ -1,4 +1,4 @@
-//! `cellmesh` with the tests' games linked in, the benchmarks `model`, `moves` and `paths`, the simulator `sim`, and
+//! `cellmesh` with the tests' games linked in, the benchmarks `model`, `moves`, `paths` and `seams`, the simulator `sim`, and
 //! `chaos`.
 #![allow(clippy::unwrap_used, reason = "a harness that cannot go on fails its run")]
 
@@ -9,6 +9,7 @@ mod marks;
 mod model;
 mod moves;
 mod paths;
+mod seams;
 mod sim;
 
 use std::process::ExitCode;
@@ -20,9 +21,10 @@ const fn bare(name: &'static str, game: fn() -> cellmesh::Game) -> Bundled {
     Bundled { name, game, page: None, script: None, unit_script: None }
 }
 
-static GAMES: [Bundled; 4] = [
+static GAMES: [Bundled; 5] = [
     Bundled { script: Some(cellmesh_realm_bot::script), ..bare("realm", cellmesh_realm::game) },
     bare("skirmish", cellmesh_skirmish::game),
+    bare("plaza", cellmesh_plaza::game),
     bare("bazaar", bazaar::game),
     bare("crowd", crowd::game),
 ];
@@ -33,6 +35,9 @@ fn main() -> anyhow::Result<ExitCode> {
         Some("paths") => paths::run(&paths::Args::parse_from(std::env::args().skip(1)))?,
         Some("sim") => sim::run(&sim::Args::parse_from(std::env::args().skip(1)))?,
         Some("chaos") => chaos::run(&chaos::Args::parse_from(std::env::args().skip(1)))?,
+        Some("seams") => {
+            tokio::runtime::Runtime::new()?.block_on(seams::run(&seams::Args::parse_from(std::env::args().skip(1))))
+        }
         Some("moves") => {
             let args = moves::Args::parse_from(std::env::args().skip(1));
             tokio::runtime::Runtime::new()?.block_on(moves::run(args))?

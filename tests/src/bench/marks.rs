@@ -24,6 +24,7 @@ marks! {
     CommitLandsUnheard
     CheckpointFindsRedisWiped
     ClientResumes
+    CrossingLosesItsClaim
 }
 
 thread_local! {

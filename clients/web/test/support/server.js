@@ -30,9 +30,11 @@ export class Server {
   #data;
   #run;
   #game;
+  #flags;
 
-  constructor(game = 'realm') {
+  constructor(game = 'realm', flags = []) {
     this.#game = game;
+    this.#flags = flags;
   }
 
   /** A restart keeps the data and the port, because a browser keeps guest tokens by origin. */
@@ -40,7 +42,7 @@ export class Server {
     this.#data ??= await mkdtemp(join(tmpdir(), 'cellmesh-web-'));
     const port = this.url ? new URL(this.url).port : '0';
     const webRoot = process.env.CELLMESH_WEB_ROOT ? ['--web-root', process.env.CELLMESH_WEB_ROOT] : [];
-    const run = cellmesh(['dev', '--game', this.#game, '--data', this.#data, '--port', port, ...webRoot]);
+    const run = cellmesh(['dev', '--game', this.#game, '--data', this.#data, '--port', port, ...webRoot, ...this.#flags]);
     this.#run = run;
     this.url = await until('cellmesh dev to print its URL', () => {
       if (run.exit !== undefined) throw new Error(`cellmesh dev ended with ${run.exit}:\n${run.output}`);

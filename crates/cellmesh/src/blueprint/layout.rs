@@ -19,6 +19,8 @@ pub(crate) struct Layout {
     pub(crate) components: Vec<ComponentSpec>,
     /// The fields that some client sees, in the schema's order.
     pub(crate) synced: Vec<SyncedField>,
+    /// The slot and index of each field that has a revision: those, and then the other public ones.
+    pub(crate) revised: Vec<(usize, usize)>,
     handlers: FxHashMap<&'static str, Vec<BoundHandler>>,
     pub(super) systems: Vec<Binding>,
     pub(super) exposed: Vec<(&'static str, Signature)>,
@@ -75,9 +77,15 @@ impl Layout {
             named.push(BoundHandler { topic, message_type, exposed: handler.is_exposed, binding });
         }
         let systems = systems.iter().map(|system| catalog.bind(&system.0, side, components));
+        let synced = synced_fields(components, side, first_number)?;
+        let unsynced = components.iter().enumerate().flat_map(|(slot, component)| {
+            let is_only_public = |index: &usize| (component.public & !component.synced) >> index & 1 == 1;
+            (0..component.fields.len()).filter(is_only_public).map(move |index| (slot, index))
+        });
         let mut layout = Self {
+            revised: synced.iter().map(|field| (field.slot, field.index)).chain(unsynced).collect(),
             systems: systems.collect::<Result<_, _>>()?,
-            synced: synced_fields(components, side, first_number)?,
+            synced,
             components: components.clone(),
             handlers: by_name,
             exposed: handlers

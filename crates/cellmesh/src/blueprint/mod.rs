@@ -139,6 +139,10 @@ impl Blueprint {
         self.spaces.iter().position(|space| space.is_template && space.name == name)
     }
 
+    pub(crate) fn space_named(&self, name: &str) -> Option<usize> {
+        self.spaces.iter().position(|space| space.name == name)
+    }
+
     /// Whether this is the cell of a permanent space, or could be that of an instance.
     pub(crate) fn may_have_cell(&self, shard: ShardId) -> bool {
         shard.is_instance() || self.permanent_space(shard).is_some()

@@ -2,16 +2,13 @@
 
 use std::marker::PhantomData;
 
-use cellmesh_proto::{
-    ShardId,
-    shard::{Id, note},
-};
+use cellmesh_proto::shard::{Id, note};
 
 use super::{slot_of, space::finite};
 use crate::{
     Call, Component, Ctx, EntityId, Kind, Responder, SpaceId, Vec3,
     blueprint::{ACCOUNT, Layout},
-    ids::{self, Side},
+    ids::Side,
     shard::{Birth, Effect, Entity, Origin},
 };
 
@@ -69,7 +66,7 @@ impl Ctx<'_> {
     pub fn open_space(&mut self, template: &str) -> Making<'_, SpaceId> {
         let blueprint = &self.world.blueprint;
         let index = blueprint.template(template).unwrap_or_else(|| panic!("the game has no template `{template}`"));
-        let shard = ShardId::of_instance(u64::from_be_bytes(ids::digest(&[&self.mint.id().to_bytes()])));
+        let shard = self.mint.cell();
         self.make(
             Id::of_shard(shard),
             blueprint.kind_of_space(&blueprint.spaces[index]),

@@ -2,14 +2,14 @@
 
 use cellmesh_proto::shard::{Entry, Place};
 
-use crate::{Ctx, Fault, Grid, SpaceId, Team, ToSpace, Vec3, ids::Side, shard::Effect};
+use crate::{Cell, Ctx, Fault, Grid, SpaceId, Team, ToSpace, Vec3, ids::Side, shard::Effect};
 
 /// The space. These are for a cell part, and panic on a position that is not finite, unless they only ask about it.
 impl Ctx<'_> {
     /// The space that this entity is in.
     pub fn space(&self) -> SpaceId {
         self.only_in(Side::Cell, "space");
-        SpaceId::of(self.world.shard)
+        SpaceId::of(self.world.first_cell)
     }
 
     /// The name of that space, or of its template.
@@ -57,6 +57,23 @@ impl Ctx<'_> {
         self.effects.push(Effect::SetViewRadius(metres));
     }
 
+    /// Sets how much sooner this entity is sent to a client that is [over its budget](crate::Space::bytes_per_second), until
+    /// it leaves the world. The default is 1.
+    ///
+    /// # Panics
+    /// If that is not between 0.01 and 100.
+    pub fn set_importance(&mut self, importance: f32) {
+        self.only_in(Side::Cell, "set_importance");
+        assert!((0.01..=100.0).contains(&importance), "the importance {importance} is not between 0.01 and 100");
+        self.effects.push(Effect::SetImportance(importance));
+    }
+
+    /// The cells that this space has at present, for a debug view. Nothing else should depend on them.
+    pub fn cells(&self) -> &[Cell] {
+        self.only_in(Side::Cell, "cells");
+        &self.world.cells
+    }
+
     /// This entity's team.
     pub fn team(&self) -> Option<Team> {
         self.only_in(Side::Cell, "team");
@@ -77,7 +94,7 @@ impl Ctx<'_> {
     /// If it is the space's own entity.
     pub fn teleport(&mut self, space: impl ToSpace, position: Vec3) {
         self.only_in(Side::Cell, "teleport");
-        assert!(self.id != self.world.own_id(), "a space's own entity cannot teleport");
+        assert!(self.id != self.world.space_id(), "a space's own entity cannot teleport");
         self.go(&space, position, Effect::Teleport);
     }
 }

@@ -2,6 +2,7 @@
 #![allow(missing_docs, reason = "only generated code names these")]
 
 use super::{Data, Wire, Writer};
+use crate::component::Field;
 
 #[derive(Clone, Copy)]
 enum Change {
@@ -42,6 +43,13 @@ impl Edits {
 
     pub(crate) fn added_with(&mut self, value: impl FnOnce(&mut Writer)) {
         value(self.begin(Change::Added));
+    }
+
+    /// Says what a field is now, or that it is hidden, to a client that may or may not have that already.
+    pub(crate) fn refreshed(&mut self, value: Option<&dyn Field>) {
+        self.written.array(1 + usize::from(value.is_some()));
+        self.written.uint(self.field as u64 * 4 + Change::Replaced as u64);
+        value.into_iter().for_each(|value| value.write(&mut self.written));
     }
 
     pub(crate) fn hidden(&mut self) {

@@ -11,6 +11,7 @@ use cellmesh_proto::{
 
 use super::{
     Shard,
+    crossing::RETRY_DELAY,
     link::Link,
     records::{self, Unreadable},
 };
@@ -24,12 +25,19 @@ impl Shard {
         }
         // Once claimed, a record that cannot be read would be lost. Unclaimed, it stays safe with its source.
         let readable = records::decode_entity(transfer.data.clone()).and_then(|state| match self.world.side() {
-            Side::Cell => self.build_components(&state).map(drop),
-            Side::Base => Ok(()),
+            Side::Cell => self.build_components(&state).map(|_| state),
+            Side::Base => Ok(state),
         });
+        // A space that closes gathers its entities in its first cell.
+        let is_gathered = self.seams.has_peers() && readable.as_ref().is_ok_and(|state| state.crossing.is_some());
         let fault = match readable {
-            _ if self.instances.closing || self.world.is_vacant() => Fault::NoSuchSpace,
-            Ok(()) => return self.claim(Arrival { transfer: Some(transfer), source: source.0, token: None }),
+            _ if self.instances.closing && !is_gathered || self.world.is_vacant() => Fault::NoSuchSpace,
+            Ok(state) => {
+                let is_running = self.can_run_at_once(source, &transfer, &state);
+                self.claim(Arrival { transfer: Some(transfer), source: source.0, is_running, ..Arrival::default() });
+                is_running.then(|| self.run_at_once(entity.unwrap_or_default(), hop, state));
+                return self.deliver_local();
+            }
             Err(error) => {
                 self.out.log(entity, &transfer.trace, format!("an entity cannot enter: {error}"));
                 Fault::InternalError
@@ -53,20 +61,27 @@ impl Shard {
         if self.handoffs.arrivals.get(&id).is_none_or(|arrival| arrival.token != Some(token)) {
             return;
         }
-        let Some(Arrival { transfer: Some(transfer), source, .. }) = self.handoffs.arrivals.remove(&id) else { return };
-        let Transfer { entity, hop, data, source_generation, trace } = transfer;
+        let Some(mut arrival @ Arrival { source, .. }) = self.handoffs.arrivals.remove(&id) else { return };
+        let Transfer { entity, hop, data, source_generation, trace } = arrival.transfer.take().unwrap_or_default();
         let settlement = Settlement { entity, hop, source_generation, refusal: None };
         if source == self.world.shard.0 {
             self.take_settlement(settlement);
         } else {
             self.out.mail_for(ShardId(source)).settlements.push(settlement);
         }
-        if !won {
+        if arrival.is_running {
+            return self.confirm(id, hop, arrival, won);
+        } else if !won {
             return;
         }
         // It has been elsewhere since it left here, whether or not that settlement has come yet.
         self.handoffs.departures.remove(&id);
-        let arrived = records::decode_entity(data).and_then(|state| self.arrive(id, hop, state, false, &trace));
+        // A crossing that has had to wait for its claim may have run elsewhere meanwhile, so it is as after a crash.
+        let arrive = |state: EntityState| {
+            let rolled_back = state.crossing.is_some();
+            self.arrive(id, hop, state, rolled_back, &trace)
+        };
+        let arrived = records::decode_entity(data).and_then(arrive);
         match arrived {
             Err(error) => self.out.log(Some(id), &trace, format!("an entity that has entered cannot be run: {error}")),
             Ok(()) if self.world.home(id) != self.world.shard => self.report(id, &trace),
@@ -95,12 +110,18 @@ impl Shard {
             let (query, components) = (state.path.take(), state.components.clone());
             let mut entity = self.build_entity(state, rolled_back)?;
             entity.hop = hop;
+            if journey == Journey::Crossing && setback.is_some() {
+                entity.stays_until = self.world.now + RETRY_DELAY;
+            }
             self.settle_in(id, entity);
+            self.succeed_ghost(id);
             query.into_iter().for_each(|query| self.find_path(id, query, trace));
-            if matches!(journey, Journey::Unspecified | Journey::Teleport) {
+            if matches!(journey, Journey::Unspecified | Journey::Teleport | Journey::Crossing) {
                 self.install(id, &components);
             }
-            if journey != Journey::Unspecified {
+            if journey == Journey::Crossing {
+                return Ok(());
+            } else if journey != Journey::Unspecified {
                 self.begin(id, journey, trace);
             }
             if let Some(Setback { space, refusal: Some(refusal) }) = setback {

@@ -9,7 +9,7 @@ use cellmesh_proto::{Micros, shard::Throttle};
 
 use crate::{
     blueprint::Layout,
-    component::{Audience, ComponentSpec, Fields, read_fields},
+    component::{Audience, ComponentSpec, Field, FieldSpec, Fields, read_fields},
     data::{Decoded, Edits, Reader, Unknown, Writer},
 };
 
@@ -32,23 +32,21 @@ struct Slot {
     /// The synced fields as viewers know them. Until one first changes, that is the value.
     shown: Option<Box<dyn Fields>>,
     shown_present: bool,
-    /// What that was before the last frame.
-    was_present: bool,
-    /// A bit for each field that has changed since it was shown.
+    /// A bit for each field that has changed since it was shown, if clients or other entities see it.
     unsynced: u64,
 }
 
 impl Slot {
     fn new(value: Box<dyn Fields>, present: bool) -> Self {
-        Self { value, present, draft: None, shown: None, shown_present: present, was_present: present, unsynced: 0 }
+        Self { value, present, draft: None, shown: None, shown_present: present, unsynced: 0 }
     }
 
     fn assign(&mut self, spec: &ComponentSpec, from: &dyn Fields, which: u64) -> bool {
         let changed = self.value.differences(from) & which;
         if changed & spec.synced != 0 {
             self.shown.get_or_insert_with(|| spec.copy_of(&*self.value, spec.synced));
-            self.unsynced |= changed & spec.synced;
         }
+        self.unsynced |= changed & (spec.synced | spec.public);
         self.value.copy(from, changed);
         changed != 0
     }
@@ -110,11 +108,7 @@ impl Components {
             let fields = spec.fields.iter().enumerate().filter(|(_, field)| field.persist || !persisted_only);
             writer.str(spec.name);
             writer.map(fields.clone().map(|(_, field)| 1 + field.former.len()).sum());
-            for (index, field) in fields {
-                writer.str(field.name);
-                slot.value.field(index).write(&mut writer);
-                field.former.iter().for_each(|former| (former.write)(slot.value.field(index), &mut writer));
-            }
+            fields.for_each(|(index, field)| write_field(field, slot.value.field(index), &mut writer));
         }
         self.unknown.iter().fold(writer.finish(), |known, unknown| unknown.added_to(known))
     }
@@ -161,18 +155,30 @@ impl Components {
         self.throttles.iter().map(|throttle| throttle.until).min()
     }
 
-    /// Brings what is shown up to date, and returns the edits for each audience. A change is encoded once.
-    pub(super) fn show_changes(&mut self, layout: &Layout, now: Micros, edits: &mut Edits) -> [Bytes; 3] {
-        self.slots.iter_mut().for_each(|slot| slot.was_present = slot.shown_present);
+    /// Brings what is shown up to date, and returns the edits for each audience, unless nothing has changed. `revise` gets
+    /// the place of each changed field among the layout's revised ones.
+    pub(super) fn show_changes(
+        &mut self,
+        layout: &Layout,
+        now: Micros,
+        edits: &mut Edits,
+        mut revise: impl FnMut(usize),
+    ) -> Option<[Bytes; 3]> {
         if self.throttles.is_empty() && self.slots.iter().all(|it| it.unsynced == 0 && it.present == it.shown_present) {
-            return Default::default();
+            return None;
+        }
+        for (place, &(slot, index)) in layout.revised.iter().enumerate().skip(layout.synced.len()) {
+            let slot = &mut self.slots[slot];
+            (slot.unsynced >> index & 1 == 1 || slot.present != slot.shown_present).then(|| revise(place));
+            slot.unsynced &= !(1 << index);
         }
         let mut by_audience: [Vec<u8>; 3] = Default::default();
-        for field in &layout.synced {
+        for (place, field) in layout.synced.iter().enumerate() {
             let (slot, bit, edits) = (&mut self.slots[field.slot], 1 << field.index, edits.field(field.number));
             let (value, throttle) =
                 (slot.value.field(field.index), self.throttles.iter().find(|it| it.field as usize == field.number));
             match (slot.shown_present, slot.present, &slot.shown) {
+                (false, false, _) if slot.unsynced & bit == 0 => continue,
                 (false, false, _) => {}
                 (true, false, _) => edits.hidden(),
                 (false, true, _) => edits.added_with(|writer| value.write(writer)),
@@ -185,6 +191,7 @@ impl Components {
             }
             slot.shown.iter_mut().for_each(|shown| shown.copy(&*slot.value, bit));
             slot.unsynced &= !bit;
+            revise(place);
             if field.spec.period > 0 && !edits.written().is_empty() {
                 self.throttles.retain(|throttle| throttle.field as usize != field.number);
                 self.throttles.push(Throttle {
@@ -200,23 +207,60 @@ impl Components {
         }
         self.throttles.retain(|throttle| throttle.until > now);
         self.slots.iter_mut().for_each(|slot| slot.shown_present = slot.present);
-        by_audience.map(Bytes::from)
+        Some(by_audience.map(Bytes::from))
     }
 
-    /// The edits for a viewer who was one audience, or none yet, and is now another. Later edits follow on from these.
-    pub(super) fn show_to(&self, layout: &Layout, before: Option<Audience>, now: Audience) -> Vec<u8> {
-        let mut edits = Edits::default();
-        for field in &layout.synced {
-            let (slot, scope) = (&self.slots[field.slot], field.spec.scope);
-            let value = slot.shown.as_ref().unwrap_or(&slot.value).field(field.index);
-            match (before.is_some_and(|before| scope.includes(before)), scope.includes(now)) {
-                (false, true) if slot.shown_present => {
-                    edits.field(field.number).added_with(|writer| value.write(writer))
-                }
-                (true, false) if slot.was_present => edits.field(field.number).hidden(),
-                _ => {}
+    /// A field as viewers and ghosts know it, if they know its component.
+    pub(super) fn shown(&self, slot: usize, index: usize) -> Option<&dyn Field> {
+        let slot = Some(&self.slots[slot]).filter(|slot| slot.shown_present)?;
+        Some(slot.shown.as_ref().unwrap_or(&slot.value).field(index))
+    }
+}
+
+/// Copying to ghosts.
+impl Components {
+    /// Each component by name, with its public fields for whose places among the revised ones `wanted` holds.
+    pub(super) fn encode_public(&self, layout: &Layout, wanted: impl Fn(usize) -> bool) -> Bytes {
+        let present = self.slots.iter().zip(&layout.components).enumerate().filter(|(_, (slot, _))| slot.shown_present);
+        let mut writer = Writer::default();
+        writer.map(present.clone().count());
+        for (number, (slot, spec)) in present {
+            let own = layout.revised.iter().enumerate().filter(|(place, (slot, _))| *slot == number && wanted(*place));
+            let public = own.map(|(_, (_, index))| (*index, &spec.fields[*index])).filter(|(_, field)| field.public);
+            writer.str(spec.name);
+            writer.map(public.clone().map(|(_, field)| 1 + field.former.len()).sum());
+            for (index, field) in public {
+                let copy = slot.shown.as_ref().filter(|_| spec.synced >> index & 1 == 1).unwrap_or(&slot.value);
+                write_field(field, copy.field(index), &mut writer);
             }
         }
-        std::mem::take(edits.written())
+        writer.finish()
     }
+
+    /// Takes in that, and names each field that may have changed as `show_changes` does.
+    pub(super) fn decode_public(
+        &mut self,
+        layout: &Layout,
+        bytes: &[u8],
+        mut revise: impl FnMut(usize),
+    ) -> Decoded<()> {
+        for (number, (slot, spec)) in self.slots.iter_mut().zip(&layout.components).enumerate() {
+            let (mut given, before) = (Reader::new(bytes).member(spec.name)?, spec.copy_of(&*slot.value, spec.public));
+            given.iter_mut().try_for_each(|fields| read_fields(&mut *slot.value, spec.fields, fields))?;
+            let is_present = given.is_some() || !spec.optional;
+            let changed = if is_present == slot.present { before.differences(&*slot.value) } else { ALL };
+            (slot.present, slot.shown_present) = (is_present, is_present);
+            let revised = layout.revised.iter().enumerate();
+            revised
+                .filter(|(_, (slot, index))| *slot == number && changed >> index & 1 == 1)
+                .for_each(|(place, _)| revise(place));
+        }
+        Ok(())
+    }
+}
+
+fn write_field(spec: &FieldSpec, value: &dyn Field, writer: &mut Writer) {
+    writer.str(spec.name);
+    value.write(writer);
+    spec.former.iter().for_each(|former| (former.write)(value, writer));
 }

@@ -6,11 +6,11 @@
 use bytes::Bytes;
 use cellmesh_proto::{
     Destination, ShardId,
-    shard::{Address, Attach, Bond, Letter, Mail, Note, Part, Progress, Purpose, Receipt, note},
+    shard::{Address, Attach, Bond, Call, Letter, Mail, Note, Part, Progress, Purpose, Receipt, note},
 };
 
-use super::{Shard, calls::asker_of, post::PENDING_NOTES_MAX};
-use crate::{Fault, SpaceId};
+use super::{Due, Shard, calls::asker_of, post::PENDING_NOTES_MAX};
+use crate::{Fault, SpaceId, message::Topic};
 
 /// Notes that one step delivers within the shard, at most. The rest go round through the host, so that entities
 /// which call each other for ever cannot hold up the tick.
@@ -55,7 +55,15 @@ impl Shard {
     }
 
     pub(super) fn take_letter(&mut self, letter: Letter) {
-        match self.locate(letter.to.unwrap_or_default()) {
+        let to = letter.to.unwrap_or_default();
+        // What a durable call does must be saved at once, and where it goes on to must be sure.
+        if matches!(letter.note, Some(Note { body: Some(note::Body::Durable(_)), .. }))
+            && to.part() == Part::Cell
+            && self.handoffs.involves(to.id())
+        {
+            return self.handoffs.has_put_off_calls = true;
+        }
+        match self.locate(to) {
             Whereabouts::Elsewhere(shard) => self.forward(letter, shard),
             Whereabouts::InTransit => {}
             Whereabouts::Unloaded => self.load_for(letter),
@@ -65,7 +73,7 @@ impl Shard {
 
     fn forward(&mut self, letter: Letter, shard: ShardId) {
         if let Some(Note { body: Some(note::Body::Durable(call)), .. }) = letter.note {
-            self.file(call, Some(shard));
+            self.file(*call, Some(shard));
         } else if letter.forwards < FORWARDS_MAX {
             self.out.mail_for(shard).letters.push(Letter { forwards: letter.forwards + 1, ..letter });
         }
@@ -75,7 +83,7 @@ impl Shard {
     pub(super) fn accept(&mut self, letter: Letter) {
         let (from, to) = (letter.from.unwrap_or_default(), letter.to.unwrap_or_default());
         if let Some(Note { body: Some(note::Body::Durable(call)), .. }) = letter.note {
-            self.take_durable(call);
+            self.take_durable(*call);
         } else if from.part() == Part::Client {
             self.take_client_letter(&letter);
         } else {
@@ -100,8 +108,13 @@ impl Shard {
             (Part::Base, Some(entity)) if !entity.is_present() => Whereabouts::InTransit,
             (_, Some(_)) => Whereabouts::Here,
             _ if self.residence.shelved.contains_key(&to) => Whereabouts::Nowhere,
-            (Part::Cell, _) if self.handoffs.involves(id) => Whereabouts::InTransit,
-            _ if !is_home => Whereabouts::Elsewhere(self.instances.route(home, self.world.base_shards)),
+            (Part::Cell, _) if self.handoffs.involves(id) => {
+                self.handoffs.crossed_to(id).map_or(Whereabouts::InTransit, Whereabouts::Elsewhere)
+            }
+            (part, _) if !is_home => {
+                let owner = Self::owner_of(&self.world, id).filter(|_| part == Part::Cell);
+                Whereabouts::Elsewhere(owner.unwrap_or_else(|| self.instances.route(home, self.world.base_shards)))
+            }
             (Part::Cell, _) => away.map_or(Whereabouts::Nowhere, |away| Whereabouts::Elsewhere(ShardId(away.shard))),
             (Part::Base, _) if away.is_some_and(|away| away.doomed) => Whereabouts::InTransit,
             (Part::Base, _) if id.has_base() && !self.residence.buried.contains_key(&to) => Whereabouts::Unloaded,
@@ -135,6 +148,7 @@ impl Shard {
                     &trace,
                 );
             }
+            (Part::Shard, note::Body::Border(border)) => self.take_border(ShardId(from.id().high), *border),
             (Part::Shard, note::Body::Proclaim(call)) => self.proclaim(&call, &trace),
             (Part::Shard, note::Body::Broadcast(call)) => self.tell_accounts(call),
             (Part::Client, note::Body::Call(call)) => self.tell_own(id.part(Part::Base), call),
@@ -143,6 +157,9 @@ impl Shard {
             }
             (_, note::Body::Response(response)) => self.take_response(to, response, &trace),
             (_, body) if !self.world.is_present(to) => self.bounce(from, to, body, &trace),
+            (_, note::Body::Call(Call { name, args, purpose, .. })) if purpose == Purpose::Hook as i32 => {
+                self.due.push(Due::Hook { id, topic: Topic::Hook, name, args, trace });
+            }
             (_, note::Body::Call(event)) if event.purpose() == Purpose::Event => {
                 self.take_event(from, id, &event, &trace)
             }
@@ -159,7 +176,7 @@ impl Shard {
             (_, note::Body::Bond(bond)) => self.take_bond(id, bond, &trace),
             (_, note::Body::Broadcast(call)) => self.broadcast(id, call),
             (_, note::Body::Teleport(place)) => self.wish_to_teleport(id, place),
-            (_, note::Body::CloseSpace(_)) if id == self.world.own_id() => self.destroy(id),
+            (_, note::Body::CloseSpace(_)) if id == self.world.space_id() => self.destroy(id),
             _ => {}
         }
     }
@@ -200,7 +217,7 @@ impl Shard {
 /// Sending.
 impl Shard {
     pub(super) fn send(&mut self, from: Address, to: Address, body: note::Body, trace: &Bytes) {
-        let is_local = self.world.is_present(to) && self.local_budget > 0 && !self.post.has_pending(from, to);
+        let is_local = self.world.is_present(to) && self.local_budget > 0 && self.post.pending(from, to) == 0;
         if !is_local && !self.can_exist(to) {
             return self.bounce(from, to, body, trace);
         }
@@ -235,7 +252,8 @@ impl Shard {
             let to = letter.to.unwrap_or_default();
             let listed = directory.get(&to.id()).filter(|_| to.part() == Part::Cell).map(|away| ShardId(away.shard));
             let here = world.resident(to).map(|_| world.shard);
-            let shard = here.or(listed).or(last_seen_in);
+            let haunting = Self::owner_of(world, to.id()).filter(|_| to.part() == Part::Cell);
+            let shard = here.or(haunting).or(listed).or(last_seen_in);
             let shard = shard.unwrap_or_else(|| instances.route(world.home(to.id()), world.base_shards));
             out.mail_for(shard).letters.push(Letter { reply_to, ..letter });
         });

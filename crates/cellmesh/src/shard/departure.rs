@@ -35,6 +35,8 @@ pub(super) struct Handoffs {
     pub(super) departures: BTreeMap<Id, Departure>,
     /// Claims that are on their way to SQL.
     pub(super) arrivals: BTreeMap<Id, Arrival>,
+    /// A durable call has found its entity between two cells.
+    pub(super) has_put_off_calls: bool,
     /// Entities whose cell part may have to enter the world at the end of this step, with the trace that asked.
     entering: BTreeMap<Id, Bytes>,
 }
@@ -54,6 +56,29 @@ impl Handoffs {
         self.departures.contains_key(&id) || self.arrivals.contains_key(&id) || self.entering.contains_key(&id)
     }
 
+    pub(super) fn is_idle(&self) -> bool {
+        self.departures.is_empty() && self.arrivals.is_empty()
+    }
+
+    /// Whether an entity has run here that is not this shard's in SQL yet.
+    pub(super) fn is_unclaimed(&self, id: Id) -> bool {
+        self.arrivals.get(&id).is_some_and(|arrival| arrival.is_running)
+    }
+
+    pub(super) fn unclaimed_mut(&mut self, id: Id) -> Option<&mut Arrival> {
+        self.arrivals.get_mut(&id).filter(|arrival| arrival.is_running)
+    }
+
+    /// The cell that an entity is crossing to, and that may be running it already.
+    pub(super) fn crossed_to(&self, id: Id) -> Option<ShardId> {
+        let frozen = &self.departures.get(&id).filter(|_| !self.arrivals.contains_key(&id))?.frozen;
+        frozen.is_crossing.then_some(ShardId(frozen.target))
+    }
+
+    pub(super) fn is_offering_to(&self, cell: ShardId) -> bool {
+        self.departures.values().any(|departure| departure.frozen.target == cell.0)
+    }
+
     pub(super) fn retry_at(&self, stored_version: u64) -> Option<Micros> {
         let free = self.departures.values().filter(|departure| departure.frozen.commit_version <= stored_version);
         free.map(|departure| departure.offer_at).min()
@@ -71,7 +96,7 @@ impl Shard {
         let entity = &mut self.world.entities[&id];
         match entity.exit {
             Some(Exit::Destroyed | Exit::Home(_)) => {}
-            _ if place.space == self.world.shard.0 && !entity.has_taken_leave => {
+            _ if place.space == self.world.first_cell.0 && !entity.has_taken_leave => {
                 (entity.exit, entity.pose.position) = (None, Vec3::restored(place.position));
             }
             _ => entity.exit = Some(Exit::Teleport(Place { facing: entity.pose.facing, ..place })),
@@ -91,7 +116,7 @@ impl Shard {
         entity.link.iter_mut().for_each(|link| link.forget_view());
         let mut state = EntityState { throttles: Vec::new(), ..self.entity_state(&entity, Detail::Exact) };
         let origin = state.place.replace(place);
-        if !self.world.shard.is_instance() {
+        if !self.world.first_cell.is_instance() {
             state.presence.get_or_insert_default().return_to = origin;
         }
         state.set_journey(Journey::Teleport);
@@ -133,12 +158,23 @@ impl Shard {
         self.depart(id, hop, target, EntityState { place, link, grant, presence, ..state }, origin, trace);
     }
 
-    fn depart(&mut self, id: Id, hop: u64, target: ShardId, state: EntityState, origin: Option<Place>, trace: &Bytes) {
+    pub(super) fn depart(
+        &mut self,
+        id: Id,
+        hop: u64,
+        target: ShardId,
+        state: EntityState,
+        origin: Option<Place>,
+        trace: &Bytes,
+    ) {
         let state = EntityState { streams: Some(self.post.take(id.part(Part::Cell))), ..state };
-        let (data, give_up_at) =
-            (records::encode(Body::Entity(state), 0), target.is_cell().then_some(self.world.now + PATIENCE));
-        let frozen =
-            shard::Departure { target: target.0, data, origin, give_up_at, commit_version: self.commits.version };
+        // A crossing is never given up, for its target may have run it for all that time.
+        let (is_crossing, give_up_at) =
+            (state.crossing.is_some(), target.is_cell().then_some(self.world.now + PATIENCE));
+        let (give_up_at, commit_version) =
+            if is_crossing { (Some(Micros::MAX), 0) } else { (give_up_at, self.commits.version) };
+        let data = records::encode(Body::Entity(state), 0);
+        let frozen = shard::Departure { target: target.0, data, origin, give_up_at, commit_version, is_crossing };
         let departure = Departure { frozen, hop, changed_version: self.version, trace: trace.clone(), offer_at: 0 };
         self.handoffs.departures.insert(id, departure);
         if self.world.home(id) == self.world.shard {
@@ -152,8 +188,10 @@ impl Shard {
 impl Shard {
     pub(super) fn offer_departures(&mut self) {
         let (now, stored_version) = (self.world.now, self.commits.stored_version);
+        let Handoffs { departures, arrivals, .. } = &mut self.handoffs;
+        let is_ours = |id: &Id| arrivals.get(id).is_none_or(|arrival| !arrival.is_running);
         let departures =
-            self.handoffs.departures.iter_mut().filter(|(_, it)| it.frozen.commit_version <= stored_version);
+            departures.iter_mut().filter(|(id, it)| it.frozen.commit_version <= stored_version && is_ours(id));
         let due = departures.filter(|(_, departure)| departure.offer_at <= now).map(|(id, departure)| {
             (*id, std::mem::replace(&mut departure.offer_at, now + OFFER_PERIOD) != 0, departure.frozen.clone())
         });
@@ -184,7 +222,10 @@ impl Shard {
         match refusal {
             Some(refusal) if departure.frozen.give_up_at.is_some() => self.turn_back(id, Refusal::from_wire(refusal)),
             Some(_) => {}
-            None => drop(self.handoffs.departures.remove(&id)),
+            None => {
+                self.handoffs.departures.remove(&id);
+                std::mem::take(&mut self.handoffs.has_put_off_calls).then(|| self.fetch_calls());
+            }
         }
     }
 
@@ -194,7 +235,11 @@ impl Shard {
         if let Some(state) = state {
             let setback = Some(Setback { space: target, refusal: Some(refusal.into_wire()) });
             let data = records::encode(Body::Entity(EntityState { place: origin, setback, ..state }), 0);
-            self.claim(Arrival { transfer: Some(self.transfer(id, data)), source: self.world.shard.0, token: None });
+            self.claim(Arrival {
+                transfer: Some(self.transfer(id, data)),
+                source: self.world.shard.0,
+                ..Arrival::default()
+            });
         }
     }
 }

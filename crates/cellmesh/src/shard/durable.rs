@@ -70,11 +70,14 @@ impl Shard {
         if !self.can_exist(destination(&call)) {
             call.response = Some(response_of(None, Err(Fault::NoSuchEntity.into())));
         }
-        self.file_at_home(call);
+        match self.handoffs.unclaimed_mut(id) {
+            Some(arrival) => arrival.calls.push(call),
+            None => self.file_at_home(call),
+        }
         self.commit();
     }
 
-    fn file_at_home(&mut self, call: DurableCall) {
+    pub(super) fn file_at_home(&mut self, call: DurableCall) {
         let home = self.world.home(destination(&call).id());
         self.file(call, Some(self.instances.route(home, self.world.base_shards)));
     }
@@ -126,7 +129,7 @@ impl Shard {
             match call {
                 Ok(call) if self.has_acted_on(&call) => {}
                 Ok(call) => {
-                    let (to, body) = (Some(destination(&call)), Some(note::Body::Durable(call)));
+                    let (to, body) = (Some(destination(&call)), Some(note::Body::Durable(Box::new(call))));
                     self.take_letter(Letter { to, note: Some(Note { body, ..Note::default() }), ..Letter::default() });
                 }
                 Err(error) => self.out.log(None, &Bytes::new(), format!("a durable call stays in storage: {error}")),
@@ -150,6 +153,7 @@ impl Shard {
         if self.has_acted_on(&call) {
             return;
         }
+        self.world.resident_mut(destination(&call)).into_iter().for_each(|it| it.committed_version = self.version);
         if let Some(result) = call.response.clone().and_then(result_of) {
             return self.take_outcome(call, result);
         }

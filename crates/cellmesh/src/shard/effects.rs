@@ -9,10 +9,6 @@ use cellmesh_proto::{
 use super::{Birth, Due, Shard};
 use crate::{Clients, Fault, Refusal, SpaceId, component::Fields};
 
-#[expect(
-    clippy::large_enum_variant,
-    reason = "most effects are the large one, and a box would cost each an allocation"
-)]
 pub(crate) enum Effect {
     Send(Address, note::Body),
     Ask(Timer),
@@ -32,6 +28,7 @@ pub(crate) enum Effect {
     SetComponent(usize, Option<Box<dyn Fields>>),
     SetTeam(Option<Id>),
     SetViewRadius(Option<f32>),
+    SetImportance(f32),
     Make(Box<Birth>),
     Destroy,
     Enter(Option<Entry>),
@@ -58,6 +55,10 @@ impl Shard {
         let side = self.world.side();
         let (&id, entity) = self.world.entities.get_index_mut(index).expect("entities leave only between functions");
         let own = id.part(side.part());
+        if commits {
+            entity.committed_version = self.version;
+            self.handoffs.unclaimed_mut(id).into_iter().for_each(|arrival| arrival.commits = true);
+        }
         match effect {
             Effect::Send(to, body) => self.send(own, to, body, trace),
             Effect::Ask(wait) => self.ask(id, wait, None, trace),
@@ -80,7 +81,11 @@ impl Shard {
             }
             Effect::SetTeam(team) => entity.presence.team = team,
             Effect::SetViewRadius(radius) => entity.presence.view_radius = radius,
-            Effect::Make(birth) => self.make(id, *birth, trace),
+            Effect::SetImportance(importance) => entity.presence.importance = Some(importance),
+            Effect::Make(mut birth) => {
+                birth.entity.committed_version = if commits { self.version } else { 0 };
+                self.make(id, *birth, trace);
+            }
             Effect::Destroy => self.destroy(id),
             Effect::Enter(entry) => self.set_entry(id, entry, trace),
             Effect::Teleport(place) => self.wish_to_teleport(id, place),

@@ -5,14 +5,12 @@ use std::{
     sync::LazyLock,
 };
 
-use bytes::Bytes;
 use cellmesh_proto::{
-    Micros, client,
-    movement::Delta,
+    Micros,
     shard::{Base, Grant, Id, PathQuery, Place, Presence, Setback, Timer},
 };
 
-use super::{components::Components, link::Link, ties::Ties};
+use super::{components::Components, link::Link, shown::Shown, ties::Ties};
 use crate::{Pose, blueprint::Layout};
 
 /// Why an entity goes at the end of this step.
@@ -33,6 +31,10 @@ pub(crate) struct Entity {
     pub(crate) link: Option<Box<Link>>,
     pub(super) hop: u64,
     pub(super) changed_version: u64,
+    /// The last version in which it had a part in a commit.
+    pub(super) committed_version: u64,
+    /// It crosses no border before then.
+    pub(super) stays_until: Micros,
     /// Timers, and waits for replies.
     pub(super) timers: Vec<Timer>,
     pub(super) exit: Option<Exit>,
@@ -60,16 +62,6 @@ pub(super) struct BasePart {
     pub(super) watch_links: BTreeMap<Id, Box<Link>>,
 }
 
-/// What viewers know of an entity, and what this step adds. Every viewer gets every frame, so they all share it.
-#[derive(Default)]
-pub(super) struct Shown {
-    pub(super) pose: client::Pose,
-    pub(super) movement: Delta,
-    /// By audience.
-    pub(super) edits: [Bytes; 3],
-    pub(super) broadcasts: Vec<client::Event>,
-}
-
 impl Entity {
     pub(crate) fn new(kind: usize, layout: &Layout) -> Self {
         Self {
@@ -81,11 +73,13 @@ impl Entity {
             link: None,
             hop: 0,
             changed_version: 0,
+            committed_version: 0,
+            stays_until: 0,
             timers: Vec::new(),
             exit: None,
             has_taken_leave: false,
             is_mourned: false,
-            shown: Shown::default(),
+            shown: Shown::new(layout),
             base: None,
             presence: Presence::default(),
             path: None,
@@ -105,6 +99,10 @@ impl Entity {
 
     pub(super) fn is_dormant(&self) -> bool {
         self.base.as_ref().is_some_and(|base| base.state.dormant)
+    }
+
+    pub(super) fn importance(&self) -> f32 {
+        self.presence.importance.unwrap_or(1.0)
     }
 
     pub(crate) fn is_teammate_of(&self, other: &Self) -> bool {

@@ -85,7 +85,7 @@ impl Shard {
             residence: Residence::Live.into(),
             data: records::encode(body, 0),
         });
-        self.request_opening(Opening { shard: id.high, name, records: records.into() }, trace);
+        self.request_opening(Opening { shard: id.high, name, records: records.into(), first_cell: None }, trace);
     }
 
     pub(super) fn request_opening(&mut self, opening: Opening, trace: &Bytes) {
@@ -125,8 +125,14 @@ impl Shard {
     pub(super) fn check_instances(&mut self) {
         let (now, instances) = (self.world.now, &mut self.instances);
         instances.known.retain(|_, known| known.answered_at.is_none_or(|at| now < at + MEMORY));
-        let Some(space) = self.world.space().filter(|_| self.world.shard.is_instance()) else { return };
-        let is_empty = !self.world.entities.keys().chain(self.handoffs.arrivals.keys()).any(|id| id.has_base());
+        let Some(space) =
+            self.world.space().filter(|_| self.world.shard.is_instance() && self.world.shard == self.world.first_cell)
+        else {
+            return;
+        };
+        let has_others = self.seams.peers.values().any(|peer| peer.load.as_ref().is_none_or(|load| load.players > 0));
+        let is_empty =
+            !has_others && !self.world.entities.keys().chain(self.handoffs.arrivals.keys()).any(|id| id.has_base());
         instances.empty_since = is_empty.then(|| instances.empty_since.unwrap_or(now));
         instances.closing |=
             instances.empty_since.is_some_and(|since| now - since >= micros(space.close_when_empty_for));
@@ -137,8 +143,9 @@ impl Shard {
         if !self.instances.closing && !self.world.is_vacant() {
             return;
         }
-        let (own_id, space) = (self.world.own_id(), self.world.shard.0);
-        let is_last = self.world.entities.len() + self.handoffs.departures.len() + self.handoffs.arrivals.len() == 1;
+        let (own_id, space) = (self.world.own_id(), self.world.first_cell.0);
+        let is_last = !self.seams.has_peers()
+            && self.world.entities.len() + self.handoffs.departures.len() + self.handoffs.arrivals.len() == 1;
         for (id, entity) in self.world.entities.iter_mut().filter(|(id, _)| **id != own_id || is_last) {
             entity.exit.get_or_insert(match entity.presence.return_to.filter(|place| place.space != space) {
                 Some(place) => Exit::Teleport(place),

@@ -11,7 +11,8 @@ use prost::Message as _;
 
 use super::{ASK_TIMEOUT, Entity, Shard, calls::asker_of, components::Components, entity::Exit};
 use crate::{
-    EntityId, Fault, Refusal, data,
+    EntityId, Fault, Message, Refusal,
+    data::{self, Wire},
     hooks::{Destroyed, EnteredSpace, LeftSpace, LeftView, Loaded, Ready},
     ids::Side,
     message::Topic,
@@ -43,9 +44,9 @@ impl Shard {
     /// Makes what exists by itself and is not there yet: a permanent space's own entity, or this shard's services.
     pub(super) fn found(&mut self) {
         let (blueprint, own_id) = (Arc::clone(&self.world.blueprint), self.world.own_id());
-        if let Some(space) =
-            self.world.space().filter(|it| !it.is_template && !self.world.entities.contains_key(&own_id))
-        {
+        if let Some(space) = self.world.space().filter(|it| {
+            !it.is_template && own_id == self.world.space_id() && !self.world.entities.contains_key(&own_id)
+        }) {
             self.settle_in(own_id, self.new_entity(blueprint.kind_of_space(space)));
             self.begin(own_id, Journey::First, &Bytes::new());
         }
@@ -153,7 +154,25 @@ impl Shard {
         }
         if id != self.world.own_id() {
             self.queue_hook(id, &EnteredSpace { entity: EntityId(id) }, trace);
-            self.queue_hook(self.world.own_id(), &EnteredSpace { entity: EntityId(id) }, trace);
+            self.hook_space(id, &EnteredSpace { entity: EntityId(id) }, trace);
+        }
+    }
+
+    /// Queues a hook about an entity for the space's own, which may be in another cell.
+    fn hook_space<M: Message + Wire>(&mut self, about: Id, hook: &M, trace: &Bytes) {
+        let Some(space) =
+            self.world.space().filter(|_| self.world.shard != self.world.first_cell && !self.world.is_vacant())
+        else {
+            return self.queue_hook(self.world.space_id(), hook, trace);
+        };
+        if self.world.layout(self.world.blueprint.kind_of_space(space)).takes::<M>() {
+            let call = Call {
+                name: M::NAME.to_owned(),
+                args: data::encode(hook),
+                purpose: Purpose::Hook.into(),
+                ..Call::default()
+            };
+            self.send(self.address(about), self.world.space_id().part(Part::Cell), note::Body::Call(call), trace);
         }
     }
 }
@@ -199,7 +218,7 @@ impl Shard {
                 let _ = self.hook(id, &LeftView { entity: EntityId(other) }, &no_trace);
             }
             let _ = self.hook(id, &LeftSpace { entity: EntityId(id) }, &no_trace);
-            self.queue_hook(own_id, &LeftSpace { entity: EntityId(id) }, &no_trace);
+            self.hook_space(id, &LeftSpace { entity: EntityId(id) }, &no_trace);
         }
         let entity = &mut self.world.entities[&id];
         (entity.has_taken_leave, entity.is_mourned) = (true, matches!(entity.exit, Some(Exit::Destroyed)));
@@ -229,6 +248,10 @@ impl Shard {
             self.report(id, &Bytes::new());
         }
         let Some(mut entity) = self.move_out(id) else { return };
+        if self.seams.has_peers() {
+            self.seams.gone.insert(id, self.world.now);
+            self.seams.last_words.insert(id, entity.shown.last_words().collect());
+        }
         match entity.exit.take() {
             Some(Exit::Teleport(place)) => self.teleport(id, entity, place),
             Some(Exit::Home(setback)) => self.go_home(id, entity, Journey::Return, setback),

@@ -5,7 +5,7 @@ use cellmesh_proto::{
     Micros,
     client::{self, Event, Frame, Reply, Schema, ServerCall, ServerMessage, event, reply, server_message},
     sequence::{Inbox, Outbox, WINDOW},
-    shard::{self, Address, Asker, Call, Grant, Id, NumberedFrame},
+    shard::{self, Address, Asker, Call, Grant, Id, Lag, NumberedFrame},
 };
 use prost::Message;
 
@@ -38,6 +38,16 @@ impl Tether {
     }
 }
 
+/// An entity in a client's view.
+pub(super) struct Seen {
+    pub(super) id: Id,
+    /// What the client was last shown it as.
+    pub(super) audience: Audience,
+    /// Where it was last found. That saves looking it up.
+    pub(super) hint: u32,
+    pub(super) lag: Option<Box<Lag>>,
+}
+
 pub(crate) struct Link {
     pub(super) tether: Tether,
     pub(super) inbox: Inbox,
@@ -48,8 +58,10 @@ pub(crate) struct Link {
     pub(super) schema_digest: u64,
     /// Whether the frames so far add up to the present. If not, the next one starts afresh.
     pub(super) in_sync: bool,
-    /// The entity behind each short id, and what the client was last shown it as.
-    pub(super) seen: Vec<Option<(Id, Audience)>>,
+    /// By short id.
+    pub(super) seen: Vec<Option<Seen>>,
+    /// That of the last frame.
+    pub(super) tick: u64,
     pub(super) framed_at: Micros,
     pub(super) heard_at: Micros,
 }
@@ -96,11 +108,14 @@ impl Link {
             _ if saved.teammates.binary_search(&short_id).is_ok() => Audience::Teammate,
             _ => Audience::Other,
         };
+        let mut lags = saved.lags.iter().peekable();
+        let seen = (0..).zip(ids).map(|(short_id, id)| {
+            let lag = lags.next_if(|lag| lag.short_id == short_id).copied().map(Box::new);
+            (id != Id::default()).then(|| Seen { id, audience: audience(short_id), hint: 0, lag })
+        });
         Box::new(Self {
-            seen: (0..)
-                .zip(ids)
-                .map(|(short_id, id)| (id != Id::default()).then(|| (id, audience(short_id))))
-                .collect(),
+            seen: seen.collect(),
+            tick: saved.tick,
             tether: Tether { session: saved.session, origin: saved.origin, turn: saved.turn },
             inbox: Inbox::resume(saved.delivered),
             last_call: saved.last_call,
@@ -122,7 +137,8 @@ impl Link {
     }
 
     pub(super) fn snapshot(&self) -> shard::Link {
-        let teammates = (0..).zip(&self.seen).filter(|(_, seen)| matches!(seen, Some((_, Audience::Teammate))));
+        let seen = || (0..).zip(&self.seen).filter_map(|(short_id, seen)| Some((short_id, seen.as_ref()?)));
+        let teammates = seen().filter(|(_, seen)| seen.audience == Audience::Teammate);
         shard::Link {
             frame_stream: Some(self.frame_stream),
             frame_floor: self.frames.floor(),
@@ -130,7 +146,9 @@ impl Link {
             schema_digest: self.schema_digest,
             in_sync: self.in_sync,
             framed_at: self.framed_at,
-            seen: self.seen.iter().flat_map(|seen| seen.map(|(id, _)| id).unwrap_or_default().to_bytes()).collect(),
+            seen: self.seen.iter().flat_map(|seen| seen.as_ref().map_or([0; 16], |seen| seen.id.to_bytes())).collect(),
+            lags: seen().filter_map(|(short_id, seen)| Some(Lag { short_id, ..**seen.lag.as_ref()? })).collect(),
+            tick: self.tick,
             teammates: teammates.map(|(short_id, _)| short_id).collect(),
             ..self.events.save(self.checkpoint())
         }

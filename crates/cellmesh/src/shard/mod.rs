@@ -28,10 +28,12 @@ mod ties;
 // Clients.
 mod avatars;
 mod client_mail;
+mod composer;
 mod events;
 mod link;
 mod replicate;
 mod sessions;
+mod shown;
 mod view;
 mod watch;
 
@@ -42,6 +44,14 @@ mod instances;
 mod life;
 mod residence;
 mod whereabouts;
+
+// A space of several cells.
+mod borders;
+mod crossing;
+mod ghosts;
+mod plans;
+mod seams;
+mod tiling;
 
 // Storage.
 mod commits;
@@ -58,13 +68,13 @@ use bytes::Bytes;
 use cellmesh_proto::{
     Micros, SECOND, ShardId,
     machine::{Activity, Machine},
-    shard::{Address, Answer, Asker, Id, Inputs, Mail, Note, Outputs, answer, shard_state::Away},
+    shard::{Address, Answer, Asker, Id, Inputs, Mail, Note, Outputs, Splitting, answer, shard_state::Away},
 };
 use prost::Message;
 
 use self::{
     activity::Lanes, commits::Commits, departure::Handoffs, durable::Durable, instances::Instances, link::Link,
-    outgoing::Outgoing, post::Post, residence::Residence, timers::Agenda,
+    outgoing::Outgoing, post::Post, residence::Residence, seams::Seams, timers::Agenda,
 };
 pub(crate) use self::{
     calls::ASK_TIMEOUT,
@@ -98,6 +108,8 @@ pub(crate) struct Shard {
     directory: BTreeMap<Id, Away>,
     residence: Residence,
     instances: Instances,
+    seams: Seams,
+    splitting: Splitting,
     commits: Commits,
     durable: Durable,
     /// The links of watches that have ended, each with its entity, until the gate has their last frames.
@@ -145,6 +157,9 @@ impl Shard {
         self.version += 1;
         self.commits.stored_version = inputs.stored_version;
         self.world.now = self.world.now.max(inputs.now + self.clock_lead);
+        self.splitting = inputs.splitting.unwrap_or_default();
+        self.seams.tick_micros =
+            ((u64::from(self.seams.tick_micros) * 31 + u64::from(inputs.step_micros) + 16) / 32) as u32;
         // A cell changes only in a whole tick, even if that must come early. A snapshot can then be taken after any
         // step, for no change waits for its frame.
         let has_news = inputs.mail.len() + inputs.answers.len() + self.due.len() + self.local.len() > 0;
@@ -162,6 +177,7 @@ impl Shard {
             self.deliver_local();
         }
         self.release_committed();
+        self.adopt_committed_plan();
         self.deliver_local();
         for mail in inputs.mail {
             match Mail::decode(mail) {
@@ -170,8 +186,8 @@ impl Shard {
             }
         }
         self.fire_timers();
-        if let Some(tick_hz) = self.world.space().map(|space| space.tick_hz) {
-            self.plan_next_tick(SECOND / u64::from(tick_hz));
+        if let Some(period) = self.world.space().map(|space| space.period()) {
+            self.plan_next_tick(period);
             (self.tick, self.changed_version) = (self.tick + 1, self.version);
             self.run_systems();
             self.run_view_hooks();
@@ -186,6 +202,7 @@ impl Shard {
         self.empty_if_closing();
         self.remove_leavers();
         self.replicate();
+        self.tend_seams();
     }
 
     fn take_answer(&mut self, answer: Answer) {
@@ -204,10 +221,17 @@ impl Shard {
         }
     }
 
-    /// A shard that has fallen behind skips the ticks that it missed.
+    /// A shard that has fallen behind skips the ticks that it missed. The cells of one space tick together.
     fn plan_next_tick(&mut self, period: Micros) {
         let on_time = self.next_tick_at.saturating_add(period);
-        self.next_tick_at = if on_time > self.world.now { on_time } else { self.world.now.saturating_add(period) };
+        self.next_tick_at = if self.seams.has_peers() {
+            let after = self.world.now.max(self.next_tick_at) + period;
+            after - (after - self.seams.plan.tick_at % period) % period
+        } else if on_time > self.world.now {
+            on_time
+        } else {
+            self.world.now.saturating_add(period)
+        };
     }
 
     /// A base shard ticks only while it has something to run systems for.
@@ -225,6 +249,7 @@ impl Shard {
         self.repeat_grants();
         self.check_sessions(absence);
         self.check_instances();
+        self.world.space.is_some().then(|| self.check_seams());
         self.deliver_local();
         self.put_idle_to_sleep();
         self.unload_dormant(stored_version);
@@ -237,8 +262,16 @@ impl Shard {
         self.send_frames();
         let wake_after = self.wake_at().map(|at| at.saturating_sub(self.world.now));
         let (changed_version, entities) = (self.changed_version, self.world.entities.len() as u32);
-        let commit_version = self.commits.version;
-        Outputs { wake_after, changed_version, commit_version, entities, closed, ..self.out.finish(self.world.shard) }
+        let (commit_version, area) = (self.commits.version, self.area());
+        Outputs {
+            wake_after,
+            changed_version,
+            commit_version,
+            entities,
+            closed,
+            area,
+            ..self.out.finish(self.world.shard)
+        }
     }
 
     fn wake_at(&self) -> Option<Micros> {

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use cellmesh_proto::{
     Destination, MemberId, ShardId,
     client::Close,
-    shard::{Id, Kick, Log, Mail, Outputs, Receipt, Request, Timing, request},
+    shard::{Id, Kick, Log, Mail, Outputs, Receipt, Request, Retiling, Timing, request},
 };
 
 #[derive(Default)]
@@ -17,6 +17,7 @@ pub(super) struct Outgoing {
     requests: Vec<Request>,
     logs: Vec<Log>,
     timings: Vec<Timing>,
+    pub(super) retiling: Retiling,
 }
 
 impl Outgoing {
@@ -50,13 +51,13 @@ impl Outgoing {
     }
 
     pub(super) fn finish(&mut self, sender: ShardId) -> Outputs {
-        let Self { mut mail, receipts, requests, logs, timings } = std::mem::take(self);
+        let Self { mut mail, receipts, requests, logs, timings, retiling } = std::mem::take(self);
         for (to, receipt) in receipts.into_values() {
             mail.entry(to).or_default().receipts.push(receipt);
         }
         let parcels = mail
             .into_iter()
             .flat_map(|(to, mail)| Mail { sender: Destination::Shard(sender).route(), ..mail }.into_parcels(to));
-        Outputs { parcels: parcels.collect(), requests, logs, timings, ..Outputs::default() }
+        Outputs { parcels: parcels.collect(), requests, logs, timings, retiling: Some(retiling), ..Outputs::default() }
     }
 }

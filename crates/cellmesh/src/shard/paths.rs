@@ -4,7 +4,7 @@
 use bytes::Bytes;
 use cellmesh_proto::{
     pathfinding::{Query, Tile},
-    shard::{Id, PathQuery, Search, request},
+    shard::{Id, PathQuery, Search, border::Tiles, request},
 };
 
 use super::Shard;
@@ -29,12 +29,30 @@ impl Shard {
         let is_changed = changed.contains_key(&place);
         self.world.changed_grid.get_or_insert_with(|| original.clone()).set(place, &original, is_changed);
         self.changed_version = self.version;
+        self.seams.tiles.places.push(place);
+        self.seams.tiles.walkable.push(walkable);
+    }
+
+    /// The first cell of a space takes the others' changes, and they take all of its.
+    pub(super) fn take_tiles(&mut self, tiles: &Tiles) {
+        let (width, is_first) =
+            (self.world.grid().map_or(1, |grid| grid.walkable.width), self.world.shard == self.world.first_cell);
+        let own = (!is_first).then(|| std::mem::take(&mut self.seams.tiles));
+        let undone = Vec::from_iter(
+            self.world.changed_tiles.iter().filter(|_| !is_first).map(|(place, walkable)| (*place, !walkable)),
+        );
+        for (place, walkable) in
+            undone.into_iter().chain(tiles.places.iter().copied().zip(tiles.walkable.iter().copied()))
+        {
+            self.set_walkable(self.world.own_id(), tile_at(place, width), walkable);
+        }
+        own.into_iter().for_each(|own| self.seams.tiles = own);
     }
 
     pub(super) fn changed_tiles(&self, opened: bool) -> Vec<Tile> {
         let width = self.world.grid().map_or(1, |grid| grid.walkable.width);
         let places = self.world.changed_tiles.iter().filter(|(_, walkable)| **walkable == opened);
-        places.map(|(place, _)| Tile { x: (place % width).cast_signed(), y: (place / width).cast_signed() }).collect()
+        places.map(|(place, _)| tile_at(*place, width)).collect()
     }
 
     pub(super) fn find_path(&mut self, id: Id, query: PathQuery, trace: &Bytes) {
@@ -57,6 +75,10 @@ impl Shard {
         self.touch(self.address(id));
         self.queue_hook(id, &PathFound { id: PathId(ticket), waypoints: waypoints(&query, tiles) }, trace);
     }
+}
+
+fn tile_at(place: u32, width: u32) -> Tile {
+    Tile { x: (place % width).cast_signed(), y: (place / width).cast_signed() }
 }
 
 /// Tile centres, and then the true goal if the last is its tile.

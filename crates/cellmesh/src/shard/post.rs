@@ -57,9 +57,9 @@ impl Post {
         self.outbound.is_empty() && self.inbound.is_empty()
     }
 
-    pub(super) fn has_pending(&self, from: Address, to: Address) -> bool {
-        let mut streams = self.outbound.get(&(from, to)).into_iter().flatten();
-        streams.any(|stream| !stream.outbox.pending().is_empty())
+    /// How many notes from one part to another are not acknowledged.
+    pub(super) fn pending(&self, from: Address, to: Address) -> usize {
+        self.outbound.get(&(from, to)).into_iter().flatten().map(|stream| stream.outbox.pending().len()).sum()
     }
 
     pub(super) fn is_sending(&self, from: Address) -> bool {

@@ -66,7 +66,8 @@ impl Shard {
             let data = encode(body, if matches!(extent, Extent::Snapshot) { version } else { 0 });
             Record { address: Some(address), hop, residence: residence.into(), data }
         };
-        let (own, state) = (self.world.own_id().part(Part::Shard), Body::Shard(self.shard_state()));
+        let (own, state) =
+            (self.world.own_id().part(Part::Shard), Body::Shard(self.shard_state(matches!(extent, Extent::Snapshot))));
         let mut records = vec![record(own, 0, Residence::Live, self.changed_version, state)];
 
         for (&id, entity) in self.world.entities.iter().filter(|(_, entity)| wanted(entity.changed_version)) {
@@ -101,6 +102,9 @@ impl Shard {
             records
                 .extend(state.map(|it| record(address, shelved.hop, shelved.residence(), *version, Body::Entity(it))));
         }
+        if matches!(extent, Extent::Since(_)) {
+            records.retain(|record| !self.handoffs.is_unclaimed(record.address.unwrap_or_default().id()));
+        }
         let calls = self.durable.changes().filter(|change| wanted(change.version)).cloned().collect();
         Records { version: self.version, records, calls }
     }
@@ -115,7 +119,7 @@ impl Shard {
             components: entity.components.encode(layout, detail == Detail::Persisted),
             ties: entity.ties.0.iter().cloned().collect(),
             base: entity.base.as_ref().map(|base| base.state.clone()),
-            place: is_cell.then(|| Place { space: self.world.shard.0, position: position.stored(), facing }),
+            place: is_cell.then(|| Place { space: self.world.first_cell.0, position: position.stored(), facing }),
             presence: Some(Presence { entry, return_to, ..Presence::default() }),
             ..EntityState::default()
         };
@@ -124,6 +128,7 @@ impl Shard {
         }
         let save = |link: &Link| if detail == Detail::Exact { link.snapshot() } else { link.checkpoint() };
         EntityState {
+            revision: if detail == Detail::Exact && is_cell { entity.shown.revision } else { 0 },
             timers: entity.timers.clone(),
             path: entity.path.as_deref().cloned(),
             grant: entity.grant.as_deref().cloned(),
@@ -137,7 +142,7 @@ impl Shard {
         }
     }
 
-    fn shard_state(&self) -> ShardState {
+    fn shard_state(&self, is_snapshot: bool) -> ShardState {
         let parting = |(id, link): &(_, Box<Link>)| Parting { entity: Some(*id), link: Some(link.snapshot()) };
         let [opened, closed] =
             self.instances.vacated_tiles.clone().unwrap_or_else(|| [true, false].map(|it| self.changed_tiles(it)));
@@ -163,6 +168,8 @@ impl Shard {
             closing: self.instances.closing,
             commit_version: self.commits.version,
             held: self.commits.held.iter().cloned().collect(),
+            first_cell: (self.world.first_cell != self.world.shard).then_some(self.world.first_cell.0),
+            seams: (self.seams.plan.version > 0 || self.seams.draft.is_some()).then(|| self.save_seams(is_snapshot)),
         }
     }
 }

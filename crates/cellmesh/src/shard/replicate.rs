@@ -1,4 +1,4 @@
-//! Turning a step's changes into frames. A cell's frames are composed in [`view`](super::view).
+//! Turning a step's changes into frames. A cell's frames are composed in [`composer`](super::composer).
 
 use bytes::Bytes;
 use cellmesh_proto::{
@@ -25,16 +25,17 @@ impl Shard {
         }
     }
 
-    /// Encodes each entity's changes once, for all the frames that will carry them.
     fn encode_changes(&mut self) {
         let (side, precision) = (self.world.side(), self.world.space().map(|space| space.precision));
-        let mut edits = Edits::default();
-        for Entity { kind, pose, components, shown, .. } in self.world.entities.values_mut() {
-            let layout = self.world.blueprint.kinds[*kind].layout(side);
-            shown.edits = components.show_changes(layout, self.world.now, &mut edits);
-            if let Some(pose) = precision.map(|precision| pose.quantized(precision)) {
-                shown.movement.set(std::mem::replace(&mut shown.pose, pose), pose);
-            }
+        let (World { entities, ghosts, blueprint, now, .. }, mut edits) = (&mut self.world, Edits::default());
+        for entity in entities.values_mut() {
+            entity.show_changes(blueprint.kinds[entity.kind].layout(side), *now, self.seams.has_peers(), &mut edits);
+            precision.into_iter().for_each(|precision| entity.show_movement(precision));
+        }
+        for entity in ghosts.values_mut().map(|ghost| &mut ghost.entity) {
+            (entity.shown.edits, entity.shown.before.1) = (Default::default(), entity.shown.revision);
+            entity.show_arrears(blueprint.kinds[entity.kind].layout(side), *now);
+            precision.into_iter().for_each(|precision| entity.show_movement(precision));
         }
     }
 
@@ -102,7 +103,7 @@ fn show_base(world: &World, index: usize, link: &mut Link, part: client::Part, u
         frame.entity = id.clone();
     }
     if frame.reset {
-        let edits = entity.components.show_to(world.layout(entity.kind), None, audience).into();
+        let edits = entity.catch_up(world.layout(entity.kind), None, audience);
         frame.enters.push(Enter { entity: id, edits, ..Enter::default() });
     } else if !edits.is_empty() {
         frame.updates.push(Update { short_id: 0, edits: edits.clone() });

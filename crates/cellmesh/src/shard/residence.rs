@@ -79,6 +79,10 @@ impl Shard {
         if let Some(space) = self.world.space() {
             entity.shown.pose = entity.pose.quantized(space.precision);
         }
+        if entity.shown.revision == 0 {
+            entity.shown.start_at(self.world.now);
+        }
+        entity.shown.standing = (entity.presence.team, entity.presence.importance);
         self.world.entities.insert(id, entity);
         self.touch(self.address(id));
     }

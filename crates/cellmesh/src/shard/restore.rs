@@ -16,6 +16,7 @@ use super::{
     link::Link,
     records::{self, Unreadable},
     resources::Resources,
+    seams::Seams,
     ties::Ties,
 };
 use crate::{Pose, Vec3, blueprint::Blueprint};
@@ -30,7 +31,7 @@ impl Shard {
             None => Default::default(),
         };
         let rolled_back = state.generation != seed.generation;
-        let mut shard = Self::empty(blueprint, seed, &state.template);
+        let mut shard = Self::empty(blueprint, seed, &state);
         shard.restore_own(state, rolled_back)?;
         shard.durable.restore(records.calls);
 
@@ -50,9 +51,10 @@ impl Shard {
         Ok(shard)
     }
 
-    fn empty(blueprint: Arc<Blueprint>, seed: Seed, template: &str) -> Self {
-        let Seed { shard, generation, base_shards, now } = seed;
+    fn empty(blueprint: Arc<Blueprint>, seed: Seed, state: &ShardState) -> Self {
+        let (Seed { shard, generation, base_shards, now, pod }, template) = (seed, &state.template);
         let known = match ShardId(shard) {
+            _ if state.first_cell.is_some() => blueprint.space_named(template),
             shard if shard.is_instance() => blueprint.template(template),
             shard => blueprint.permanent_space(shard),
         };
@@ -65,10 +67,13 @@ impl Shard {
                 tables: Arc::clone(&blueprint.built_in_tables),
                 blueprint,
                 shard,
+                first_cell: state.first_cell.map_or(shard, ShardId),
                 base_shards,
                 space,
                 now,
                 entities,
+                ghosts: Default::default(),
+                cells: Vec::new(),
                 proximity,
                 resources,
                 changed_tiles,
@@ -85,6 +90,8 @@ impl Shard {
             directory: Default::default(),
             residence: Default::default(),
             instances: Default::default(),
+            seams: Seams { pod, ..Seams::default() },
+            splitting: Default::default(),
             commits: Default::default(),
             durable: Default::default(),
             partings: Vec::new(),
@@ -105,6 +112,8 @@ impl Shard {
         for (tiles, walkable) in [(&state.opened, true), (&state.closed, false)] {
             tiles.iter().for_each(|tile| self.set_walkable(self.world.own_id(), *tile, walkable));
         }
+        self.seams.tiles = Default::default();
+        self.restore_seams(state.seams.unwrap_or_default());
         self.instances.template = state.template;
         self.instances.vacated_tiles = self.world.is_vacant().then_some([state.opened, state.closed]);
         self.upkept_at = state.upkept_at;
@@ -182,6 +191,8 @@ impl Shard {
     pub(super) fn build_entity(&mut self, state: EntityState, rolled_back: bool) -> Result<Entity, Unreadable> {
         let mut entity = self.build_components(&state)?;
         entity.components.restore_throttles(state.throttles);
+        entity.shown.start_at(if rolled_back { 0 } else { state.revision });
+        entity.committed_version = self.commits.version;
         let timers = self.unshelve(entity.kind, state.timers);
         let mut link = |saved: shard::Link| {
             let saved = if rolled_back { Link::rolled_back(&saved) } else { saved };

@@ -93,7 +93,7 @@ impl Shard {
         let due: Vec<Id> = entities.filter(|(id, entity)| is_due(id, entity.report_at)).map(|(id, _)| *id).collect();
         for id in due {
             self.world.entities[&id].report_at = self.world.now + REPORT_PERIOD;
-            if !self.post.has_pending(id.part(Part::Cell), id.part(Part::Home)) {
+            if !self.handoffs.is_unclaimed(id) && self.post.pending(id.part(Part::Cell), id.part(Part::Home)) == 0 {
                 self.report(id, &Bytes::new());
             }
         }

@@ -9,18 +9,23 @@ use cellmesh_proto::{
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::{Entity, proximity::Proximity, resources::Resources};
+use super::{Entity, ghosts::Ghost, proximity::Proximity, resources::Resources};
 use crate::{
-    Grid, Space,
+    Cell, Grid, Space,
     blueprint::{Blueprint, Layout, micros},
-    ids::Side,
+    ids::{self, Side},
     table::Contents,
 };
+
+/// Added to a ghost's place to make its index.
+pub(super) const GHOST: usize = 1 << 31;
 
 pub(crate) struct World {
     pub(crate) blueprint: Arc<Blueprint>,
     pub(crate) tables: Arc<Contents>,
     pub(crate) shard: ShardId,
+    /// The cell that has the space's own entity, and gives the space its id. Elsewhere, this shard.
+    pub(crate) first_cell: ShardId,
     pub(crate) base_shards: u32,
     /// An index into the blueprint's spaces; a base shard has none, and a [vacant](Self::is_vacant) cell one past them.
     pub(crate) space: Option<usize>,
@@ -28,6 +33,9 @@ pub(crate) struct World {
     /// Base parts in a base shard, cell parts in a cell. A cell's indexes hold from the end of one step until the end
     /// of the next, for nothing is removed in between.
     pub(crate) entities: IndexMap<Id, Entity, FxBuildHasher>,
+    /// The entities of the space's other cells that are near this one. Their indexes hold for as long.
+    pub(super) ghosts: IndexMap<Id, Ghost, FxBuildHasher>,
+    pub(crate) cells: Vec<Cell>,
     pub(crate) proximity: Proximity,
     pub(crate) resources: Resources,
     /// The tiles that differ from the space's grid, by their places in it, and whether each is walkable now.
@@ -66,6 +74,30 @@ impl World {
         Id::of_shard(self.shard)
     }
 
+    /// The space's own entity.
+    pub(crate) fn space_id(&self) -> Id {
+        Id::of_shard(self.first_cell)
+    }
+
+    /// The index of an entity, or else of its ghost.
+    pub(crate) fn find(&self, id: Id) -> Option<usize> {
+        self.entities.get_index_of(&id).or_else(|| Some(GHOST + self.ghosts.get_index_of(&id)?))
+    }
+
+    /// The index of each entity, and of each ghost whose entity has not come.
+    pub(crate) fn indexes(&self) -> impl Iterator<Item = usize> {
+        let ghosts = self.ghosts.values().enumerate().filter(|(_, ghost)| !ghost.has_come);
+        (0..self.entities.len()).chain(ghosts.map(|(place, _)| GHOST + place))
+    }
+
+    pub(crate) fn at(&self, index: usize) -> Option<(Id, &Entity)> {
+        let Some(place) = index.checked_sub(GHOST) else {
+            return self.entities.get_index(index).map(|(id, entity)| (*id, entity));
+        };
+        let (&id, ghost) = self.ghosts.get_index(place)?;
+        Some((id, if ghost.has_come { self.entities.get(&id)? } else { &ghost.entity }))
+    }
+
     pub(crate) fn home(&self, id: Id) -> ShardId {
         id.home(self.base_shards)
     }
@@ -90,7 +122,7 @@ impl World {
     }
 
     pub(crate) fn can_destroy(&self, id: Id, entity: &Entity) -> bool {
-        !self.blueprint.kinds[entity.kind].is_service && (id != self.own_id() || self.shard.is_instance())
+        !self.blueprint.kinds[entity.kind].is_service && (id != self.space_id() || self.shard.is_instance())
     }
 }
 
@@ -108,6 +140,11 @@ impl Mint {
     pub(crate) fn id(&mut self) -> Id {
         self.next += self.stride;
         Id::minted(self.shard, self.generation, self.next - self.stride)
+    }
+
+    /// The id of a cell that is opened at run time.
+    pub(crate) fn cell(&mut self) -> ShardId {
+        ShardId::of_instance(u64::from_be_bytes(ids::digest(&[&self.id().to_bytes()])))
     }
 
     /// One of several mints whose ids never meet, and whose output does not depend on when the others are used.

@@ -159,7 +159,7 @@ impl Client {
         assert!(self.goodbye.is_none() && self.closed().is_none(), "the client is closed: {:?}", self.closed());
         let base = if self.entity() == self.account { Part::Base } else { Part::Avatar };
         let part = self.replica.part_for(name).unwrap_or(if self.replica.me().is_some() { Part::Cell } else { base });
-        let call = self.replica.call(part, name, args);
+        let call = self.replica.call(part, name, args, true);
         let ticket = Ticket { part, number: call.number, after: self.events.len(), call: PhantomData };
         if self.session.is_welcome() || self.id.low == 1 {
             self.session.close = self.session.call(call, ()).err();

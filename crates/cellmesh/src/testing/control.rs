@@ -75,6 +75,12 @@ impl World {
         self.hosts.get(&shard).map(|host| host.shard.records(Extent::Snapshot).encode_to_vec()).unwrap_or_default()
     }
 
+    /// Has each space split as if it were under a heavy load, into at most this many cells, or merge down to them. At first it
+    /// is 1. Each change takes a few seconds, and a space splits only where its entities are spread over two view radii.
+    pub fn set_cells(&mut self, cells: u32) {
+        self.cells = cells;
+    }
+
     /// Sets the chance, from 0 to 1, that a parcel between pods is lost; and the same that it is repeated, or late.
     pub fn set_network_faults(&mut self, chance: f32) {
         self.faults = chance;

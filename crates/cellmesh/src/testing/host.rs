@@ -3,7 +3,7 @@
 use cellmesh_proto::{
     Micros, ShardId,
     pathfinding::Path,
-    shard::{Answer, Fate, Inputs, Parcel, Records, Request, Search, Seed, answer, request},
+    shard::{Answer, Fate, Inputs, Parcel, Records, Request, Search, Seed, Splitting, answer, request},
 };
 
 use super::{BASE_SHARDS, World};
@@ -25,7 +25,7 @@ pub(super) struct Host {
 impl World {
     #[track_caller]
     pub(super) fn open(&mut self, id: ShardId, generation: u64, records: Records, now: Micros) {
-        let seed = Seed { shard: id.0, generation, base_shards: BASE_SHARDS, now };
+        let seed = Seed { shard: id.0, generation, base_shards: BASE_SHARDS, now, pod: "test".to_owned() };
         let shard = match Shard::open(self.blueprint.clone(), seed, records) {
             Ok(shard) => shard,
             Err(error) => panic!("{id} cannot be restored: {error}"),
@@ -56,8 +56,10 @@ impl World {
         if self.now < host.wake_at && (shard.is_cell() || !has_news) {
             return Vec::new();
         }
+        let splitting = Some(Splitting { above: 0.0, cells_max: self.cells });
         let next = Inputs { stored_version: host.inputs.stored_version, ..Inputs::default() };
-        let outputs = host.shard.advance(Inputs { now: self.now, ..std::mem::replace(&mut host.inputs, next) });
+        let outputs =
+            host.shard.advance(Inputs { now: self.now, splitting, ..std::mem::replace(&mut host.inputs, next) });
         host.wake_at = outputs.wake_after.map_or(Micros::MAX, |after| self.now.saturating_add(after));
         (host.changed_version, host.commit_version) = (outputs.changed_version, outputs.commit_version);
         host.told_version = host.inputs.stored_version;

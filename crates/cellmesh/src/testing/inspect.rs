@@ -28,7 +28,7 @@ impl World {
 
     /// The space that an entity's cell part is in, unless it is on its way to one.
     pub fn space_of(&self, entity: EntityId) -> Option<SpaceId> {
-        self.parts(entity).find(|(world, _)| world.space.is_some()).map(|(world, _)| SpaceId::of(world.shard))
+        self.parts(entity).find(|(world, _)| world.space.is_some()).map(|(world, _)| SpaceId::of(world.first_cell))
     }
 
     /// Where that cell part is.
@@ -47,7 +47,9 @@ impl World {
 
     /// The spaces that run: the permanent ones, and the instances that are open.
     pub fn spaces(&self) -> Vec<SpaceId> {
-        self.hosts.keys().filter(|shard| shard.is_cell()).map(|shard| SpaceId::of(*shard)).collect()
+        let firsts =
+            self.hosts.iter().filter(|(shard, host)| shard.is_cell() && host.shard.world.first_cell == **shard);
+        firsts.map(|(shard, _)| SpaceId::of(*shard)).collect()
     }
 
     fn parts(&self, id: EntityId) -> impl Iterator<Item = (&shard::World, &shard::Entity)> {

@@ -80,6 +80,8 @@ pub struct World {
     now: Micros,
     random: fastrand::Rng,
     faults: f32,
+    /// Of each space that may split.
+    cells: u32,
     saves: bool,
     has_storage: bool,
     hosts: BTreeMap<ShardId, Host>,
@@ -116,6 +118,7 @@ impl World {
             now,
             random,
             faults: 0.0,
+            cells: 1,
             saves: true,
             has_storage: true,
             hosts,

@@ -3,6 +3,7 @@
 
 mod avatars;
 mod calls;
+mod crowds;
 mod definitions;
 mod durable;
 mod entities;
@@ -13,12 +14,14 @@ mod modules;
 mod movement;
 mod moves;
 mod paths;
+mod plain;
 mod probe;
 mod properties;
 mod recovery;
 mod replication;
 mod replies;
 mod resume;
+mod seams;
 mod sessions;
 mod systems;
 mod ties;

@@ -79,7 +79,8 @@ fn records_that_cannot_be_read_are_refused_with_the_cause() {
         let mut records = Records::decode(&snapshot[..]).unwrap();
         let player = records.records.last_mut().unwrap();
         player.data = edit(player.data.to_vec()).into();
-        let seed = Seed { shard: cellmesh_proto::ShardId::of_space("a").0, generation: 1, base_shards: 4, now: 0 };
+        let seed =
+            Seed { shard: cellmesh_proto::ShardId::of_space("a").0, generation: 1, base_shards: 4, ..Seed::default() };
         cellmesh::__private::link(game(), "1")
             .unwrap()
             .open(seed.encode_to_vec().into(), records.encode_to_vec().into())

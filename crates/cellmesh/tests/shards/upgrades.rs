@@ -187,6 +187,7 @@ fn renamed_and_retyped_things_keep_their_values_and_timers_and_the_client_is_tol
 fn what_only_the_new_version_knows_outlasts_a_rollback() {
     let (mut world, ada, hero) = start();
     world.call(ada, Act).unwrap();
+    world.run(SECOND);
     let pet = world.get::<new::Fame>(hero).unwrap().pet.unwrap();
     world.expect_errors();
     roll(&mut world, old::game());

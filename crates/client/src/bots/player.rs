@@ -49,12 +49,19 @@ impl Series {
     }
 }
 
+/// What is to come of a call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Expected {
+    ReplyInOrder,
+    Reply,
+    Nothing,
+}
+
 /// What a script acts through.
 pub struct Bot {
     tally: Arc<Mutex<Tally>>,
     random: fastrand::Rng,
-    /// Each with whether its reply must keep its place.
-    calls: Vec<(&'static str, Value, bool)>,
+    calls: Vec<(&'static str, Value, Expected)>,
     unordered: BTreeSet<(Part, u64)>,
     companions: Vec<Box<dyn Script>>,
     /// It counts among the players, and has not been in a space yet.
@@ -70,12 +77,22 @@ pub struct Bot {
 impl Bot {
     /// Makes a call.
     pub fn call(&mut self, name: &'static str, args: Value) {
-        self.calls.push((name, args, true));
+        self.calls.push((name, args, Expected::ReplyInOrder));
     }
 
     /// Makes a call that the game may answer after later ones.
     pub fn call_unordered(&mut self, name: &'static str, args: Value) {
-        self.calls.push((name, args, false));
+        self.calls.push((name, args, Expected::Reply));
+    }
+
+    /// Makes a call that asks for no reply, and so is not checked. Make no other sort to the same part.
+    pub fn send(&mut self, name: &'static str, args: Value) {
+        self.calls.push((name, args, Expected::Nothing));
+    }
+
+    /// How many bots the run has.
+    pub fn players(&self) -> u32 {
+        self.tally().report.players
     }
 
     /// Opens a further connection, as a guest with no name. It is checked like a bot, and not counted as a player.
@@ -201,11 +218,15 @@ impl Bot {
             for script in std::mem::take(&mut self.companions) {
                 companions.spawn(self.companion(gate.clone(), script, stop.clone()));
             }
-            for (name, args, is_ordered) in std::mem::take(&mut self.calls) {
-                let (part, number) = client.call(name, &args).await?;
-                self.unordered.extend((!is_ordered).then_some((part, number)));
-                self.ledgers.entry(Series::Replies(part)).or_default().send();
+            for (name, args, expected) in std::mem::take(&mut self.calls) {
                 self.tally().report.calls_sent += 1;
+                if expected == Expected::Nothing {
+                    client.send(name, &args).await?;
+                    continue;
+                }
+                let (part, number) = client.call(name, &args).await?;
+                self.unordered.extend((expected == Expected::Reply).then_some((part, number)));
+                self.ledgers.entry(Series::Replies(part)).or_default().send();
             }
         }
     }

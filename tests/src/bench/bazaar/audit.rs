@@ -9,7 +9,10 @@ use prost::Message;
 use sqlx::{AnyConnection, Connection};
 use tokio::time::Instant;
 
-use super::game::GOLD_AT_START;
+use super::{
+    caravan::{COINS_EACH, MULES},
+    game::GOLD_AT_START,
+};
 
 #[derive(Default)]
 pub(crate) struct Ledger {
@@ -41,6 +44,10 @@ pub(crate) struct Audit {
     pub(crate) trades_lost: u64,
     pub(crate) gold_expected: u64,
     pub(crate) gold_found: u64,
+    /// The cells that have been added to a space, and those of them that have closed; and the mules' crossings.
+    pub(crate) splits: u64,
+    pub(crate) merges: u64,
+    pub(crate) handoffs: u64,
     pub(crate) problems: Vec<String>,
 }
 
@@ -57,15 +64,30 @@ pub(crate) async fn connect(url: &str) -> AnyConnection {
     AnyConnection::connect(url).await.unwrap()
 }
 
-pub(crate) async fn calls_under_way(sql: &mut AnyConnection) -> i64 {
-    sqlx::query_scalar("SELECT count(*) FROM calls").fetch_one(sql).await.unwrap()
+/// But for tolls, which never end.
+pub(crate) async fn calls_under_way(sql: &mut AnyConnection) -> usize {
+    let calls: Vec<Vec<u8>> = sqlx::query_scalar("SELECT data FROM calls").fetch_all(sql).await.unwrap();
+    calls.iter().filter(|data| !is_toll(data)).count()
+}
+
+fn is_toll(data: &[u8]) -> bool {
+    matches!(Stored::decode(data).unwrap().body, Some(Body::Call(call)) if call.call.as_ref().unwrap().name == "Toll")
 }
 
 pub(crate) async fn audit(sql: &mut AnyConnection, ledger: &Ledger) -> Audit {
-    let select = sqlx::query_as::<_, (Vec<u8>, Vec<u8>)>("SELECT entity, data FROM records WHERE residence <> $1");
-    let mut books = BTreeMap::<EntityId, Books>::new();
-    for (entity, data) in select.bind(Residence::Gone as i64).fetch_all(sql).await.unwrap() {
+    // One statement, so that it sees one moment. A record in a cell that has closed is lost.
+    let select = sqlx::query_as::<_, (Vec<u8>, i64, Vec<u8>)>(
+        "SELECT entity, hop, data FROM records JOIN shards ON shards.id = holder WHERE residence <> $1 AND closed_at IS NULL \
+         UNION ALL SELECT id, holder, data FROM calls",
+    );
+    let (mut books, mut mules, mut coins, mut handoffs) = (BTreeMap::<EntityId, Books>::new(), 0, 0, 0);
+    for (entity, hop, data) in select.bind(Residence::Gone as i64).fetch_all(&mut *sql).await.unwrap() {
+        coins += u64::from(is_toll(&data));
         let Some(state) = state(&data).filter(|state| !state.components.is_empty()) else { continue };
+        coins += decode(&state.components).unwrap()["Pack"]["coins"].as_u64().unwrap_or(0);
+        if state.kind == "Mule" {
+            (mules, handoffs) = (mules + 1, handoffs + hop.cast_unsigned());
+        }
         let (books, components) =
             (books.entry(EntityId(entity.try_into().unwrap())).or_default(), decode(&state.components).unwrap());
         books.gold += ["Purse", "Pocket"].iter().filter_map(|name| components[*name]["gold"].as_u64()).sum::<u64>();
@@ -73,7 +95,15 @@ pub(crate) async fn audit(sql: &mut AnyConnection, ledger: &Ledger) -> Audit {
         let trades = components["Purse"]["trades"].as_map().into_iter().flatten();
         books.trades.extend(trades.map(|(trade, times)| (number(trade), number(times))));
     }
-    compare(ledger, &books)
+    let cells = sqlx::query_as::<_, (i64, i64)>("SELECT count(*), count(closed_at) FROM shards WHERE name LIKE '%+%'");
+    let (splits, merges) = cells.fetch_one(sql).await.unwrap();
+    let mut audit = Audit { splits: splits as u64, merges: merges as u64, handoffs, ..compare(ledger, &books) };
+    if (mules, coins) != (MULES, MULES * COINS_EACH) {
+        audit
+            .problems
+            .push(format!("mules: there are {mules} of {MULES}, and {coins} coins of {}", MULES * COINS_EACH));
+    }
+    audit
 }
 
 /// A cell part that is on its way is inside a departure.

@@ -6,16 +6,18 @@ use cellmesh::{
     trade::{self, TradeEnded, TradeOffered, Trades},
 };
 
+use super::caravan::{self, Road};
 use crate::marks::{Mark, mark};
 
 pub(crate) const SPACES: [&str; 4] = ["north", "east", "south", "west"];
 pub(super) const GOLD_AT_START: u64 = 1000;
 
 pub(crate) fn game() -> Game {
-    let space = |name| Space::new::<Square>(name).tick_hz(10).view_radius(1.0);
+    let small = |space: Space| space.tick_hz(10).view_radius(1.0);
+    let square = |name| small(Space::new::<Square>(name)).never_split();
     let game = Game::new::<Merchant>("bazaar").sleep_after(Duration::from_secs(2));
-    let game = game.template(space("tent").close_when_empty_for(Duration::from_secs(3)));
-    SPACES.into_iter().fold(game, |game, name| game.space(space(name)))
+    let game = game.template(square("tent").close_when_empty_for(Duration::from_secs(3)));
+    SPACES[1..].iter().fold(game.space(small(Space::new::<Road>(SPACES[0]))), |game, name| game.space(square(name)))
 }
 
 struct Square;
@@ -42,6 +44,7 @@ impl Kind for Merchant {
             .on(donate)
             .on(bank)
             .on(take_back);
+        parts.add(caravan::wandering).cell().system(send_a_coin_home);
         parts.cell().with::<Pocket>().on(count_in_cell).on(pocket).on(empty_pocket).on(travel).on(stay);
     }
 }
@@ -108,7 +111,7 @@ impl Purse {
     }
 }
 
-fn somewhere(ctx: &mut Ctx) -> Vec3 {
+pub(super) fn somewhere(ctx: &mut Ctx) -> Vec3 {
     Vec3::new(ctx.random(), 0.0, ctx.random()) * 100.0
 }
 
@@ -179,6 +182,15 @@ fn donate(call: Donate, ctx: &mut Ctx, purse: &mut Purse) -> Result<(), TooPoor>
 #[handler]
 fn empty_pocket(_: EmptyPocket, ctx: &mut Ctx, pocket: &mut Pocket) {
     ctx.send_durably(ctx.id().base(), Credit { gold: std::mem::take(&mut pocket.gold) });
+}
+
+/// So that commits fall into each step of a crossing.
+#[system]
+fn send_a_coin_home(ctx: &mut Ctx, pocket: &mut Pocket) {
+    if ctx.space_name() == SPACES[0] && pocket.gold > 0 && ctx.random() < 0.02 {
+        pocket.gold -= 1;
+        ctx.send_durably(ctx.id().base(), Credit { gold: 1 });
+    }
 }
 
 #[handler]

@@ -70,6 +70,7 @@ impl Site {
         cluster
             .env
             .extend([("CELLMESH_BASE_SHARDS", BASE_SHARDS.to_string()), ("CELLMESH_TCP_PORT", GATE_PORT.to_string())]);
+        cluster.env.extend([("CELLMESH_SPLIT_ABOVE", "0".to_owned()), ("CELLMESH_CELLS_PER_POD", "2".to_owned())]);
         let mut site = Self { pods: Vec::new(), cluster, logs };
         for slot in 0..SERVICES.len() {
             let host = Host::make(slot);

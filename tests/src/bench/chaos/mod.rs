@@ -60,7 +60,10 @@ pub(crate) fn run(args: &Args) -> Result<Value> {
     std::fs::create_dir_all(&logs)?;
     let report = tokio::runtime::Runtime::new()?.block_on(play(args, logs));
     std::fs::write(path, format!("{report:#}\n"))?;
-    ensure!(report["problems"] == json!([]) && report["trades_acknowledged"] != 0, "the audit has failed: {report:#}");
+    ensure!(
+        report["problems"] == json!([]) && ["trades_acknowledged", "handoffs"].iter().all(|key| report[key] != 0),
+        "the audit has failed: {report:#}"
+    );
     Ok(report)
 }
 
@@ -104,6 +107,9 @@ async fn play(args: &Args, logs: PathBuf) -> Value {
         "trades_lost": audit.trades_lost,
         "gold_expected": audit.gold_expected,
         "gold_found": audit.gold_found,
+        "splits": audit.splits,
+        "merges": audit.merges,
+        "handoffs": audit.handoffs,
         "players_lost": ledger.sessions_lost.len(),
         "resumes": ledger.resumes,
         "recovery_ms_max": of_kills("recovery_ms"),

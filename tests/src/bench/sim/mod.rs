@@ -69,12 +69,15 @@ pub(crate) fn run(args: &Args) -> Result<Value> {
     let report = json!({
         "seeds": args.seeds,
         "seeds_failed": failed,
-        "seeds_failed_by_checker": BTreeMap::from(["owner", "order", "gold", "session"].map(|name| (name, caught_by(name)))),
+        "seeds_failed_by_checker": BTreeMap::from(["owner", "order", "gold", "mules", "session"].map(|name| (name, caught_by(name)))),
         "seeds_without_a_recovery": sum(|it| u64::from(it.recoveries == 0)),
         "faults": sum(|it| it.faults),
         "recoveries": sum(|it| it.recoveries),
         "trades_acknowledged": sum(|it| it.trades),
         "calls_answered": sum(|it| it.calls),
+        "splits": sum(|it| it.splits),
+        "merges": sum(|it| it.merges),
+        "handoffs": sum(|it| it.handoffs),
         "rare_branches": BTreeMap::from_iter(marks::ALL.iter().map(|mark| (format!("{mark:?}"), reached(mark)))),
     });
     if args.without_fencing {
@@ -85,6 +88,10 @@ pub(crate) fn run(args: &Args) -> Result<Value> {
         ensure!(
             failed == 0,
             "{failed} seeds have failed; repeat one with `--first SEED --seeds 1 --verbose`: {report}"
+        );
+        ensure!(
+            args.seeds < SEEDS_FOR_ALL_MARKS || sum(|it| it.merges.min(it.handoffs)) > 0,
+            "no cells have split and merged"
         );
         ensure!(missed.len() <= missed_max, "no seed has reached {missed:?}");
     }

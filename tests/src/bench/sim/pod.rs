@@ -94,7 +94,12 @@ impl Pod {
 async fn serve(listening: Listening, pipes: mpsc::Receiver<DuplexStream>) -> anyhow::Result<()> {
     let node = listening.node();
     let library = cellmesh::__private::link(bazaar::game(), "1").map_err(anyhow::Error::msg)?;
-    let host = cellmesh_base::Config { library: watch::channel(library).1, write_behind: Duration::from_secs(5) };
+    let host = cellmesh_base::Config {
+        library: watch::channel(library).1,
+        write_behind: Duration::from_secs(5),
+        split_above: 0.0,
+        cells_per_pod: 2,
+    };
     match node.service() {
         Service::Gate => cellmesh_gate::run_on_pipes(listening, pipes).await?,
         Service::Base => cellmesh_base::run(listening, host).await?,

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use bytes::Bytes;
 use cellmesh_proto::{
     MemberId, ShardId,
-    persistence::{Chunk, Depth, Recovered, SaveRequest, Shard},
-    shard::Records,
+    persistence::{Chunk, ClaimRequest, ClaimResponse, Depth, Recovered, SaveRequest, Shard},
+    shard::{Records, Stored, stored::Body},
 };
 use prost::Message;
 use tonic::Code;
@@ -59,6 +59,15 @@ impl Referee {
                 if self.rows.insert(row.id, row.clone()).is_some_and(|old| old.epoch < row.epoch) && !call.is_awaited()
                 {
                     mark(Mark::SwapLandsAfterItsTimeout);
+                }
+            }
+            ("Claim", Code::Ok) => {
+                let claims = message::<ClaimRequest>(&call.body).claims.into_iter().filter_map(|claim| claim.record);
+                for (record, _) in claims.zip(message::<ClaimResponse>(&answer.body).won).filter(|(_, won)| !won) {
+                    if matches!(Stored::decode(record.data).unwrap().body, Some(Body::Entity(it)) if it.crossing.is_some())
+                    {
+                        mark(Mark::CrossingLosesItsClaim);
+                    }
                 }
             }
             ("Save", code) => self.observe_save(call.from, &chunked(&call.body), code, is_heard),

@@ -50,6 +50,9 @@ pub(super) struct Outcome {
     pub(super) recoveries: u64,
     pub(super) trades: u64,
     pub(super) calls: u64,
+    pub(super) splits: u64,
+    pub(super) merges: u64,
+    pub(super) handoffs: u64,
 }
 
 pub(super) struct World<'a> {
@@ -140,10 +143,11 @@ impl World<'_> {
         );
         (0..ledger.resumes).for_each(|_| marks::mark(Mark::ClientResumes));
         let (digest, trades, calls) = (self.digest.finish(), audit.trades_acknowledged, ledger.calls_answered);
+        let bazaar::Audit { splits, merges, handoffs, .. } = audit;
         // Its connections close on the runtime that opened them.
         let _real = self.stores.runtime.enter();
         drop(self.database);
-        Outcome { problems, marks: marks::take(), digest, faults, recoveries, trades, calls }
+        Outcome { problems, marks: marks::take(), digest, faults, recoveries, trades, calls, splits, merges, handoffs }
     }
 
     fn run(&mut self, time: Millis) {

@@ -1,0 +1,96 @@
+//! Plaza: players walk about one square. It is the workload of the benchmarks, on Cellmesh's public API alone.
+
+use cellmesh::prelude::*;
+
+/// In metres a second.
+const SPEED: f32 = 5.0;
+
+/// The whole game.
+pub fn game() -> Game {
+    Game::new::<Walker>("plaza").reconnect_window(Duration::from_secs(10)).space(Space::new::<Square>("square"))
+}
+
+struct Square;
+
+impl Kind for Square {
+    const NAME: &str = "Square";
+
+    fn define(_: &mut Parts) {}
+}
+
+struct Walker;
+
+impl Kind for Walker {
+    const NAME: &str = "Walker";
+
+    fn define(parts: &mut Parts) {
+        parts.base().with::<Guest>().on(log_in).on(arrive);
+        parts.cell().with::<Look>().with::<Route>().on(introduce).on(walk_to).system(walk);
+    }
+}
+
+#[derive(Component, Default)]
+struct Guest {
+    name: String,
+}
+
+#[derive(Component, Default)]
+struct Look {
+    #[sync(all_clients)]
+    name: String,
+    #[sync(all_clients)]
+    health: u32,
+}
+
+#[derive(Component, Default)]
+struct Route {
+    waypoint: Option<Vec3>,
+}
+
+/// The players choose where they start, and so how large the square is.
+#[derive(Call)]
+#[call(exposed)]
+struct Arrive {
+    x: f32,
+    z: f32,
+}
+
+#[derive(Call)]
+struct Introduce {
+    name: String,
+}
+
+#[derive(Call)]
+#[call(exposed)]
+struct WalkTo {
+    x: f32,
+    z: f32,
+}
+
+#[handler]
+fn log_in(login: Login, guest: &mut Guest) {
+    guest.name = login.name;
+}
+
+#[handler]
+fn arrive(Arrive { x, z }: Arrive, ctx: &mut Ctx, guest: &Guest) {
+    ctx.enter_space("square", Vec3::new(x, 0.0, z));
+    ctx.send(ctx.id().cell(), Introduce { name: guest.name.clone() });
+}
+
+#[handler]
+fn introduce(Introduce { name }: Introduce, look: &mut Look) {
+    *look = Look { name, health: 100 };
+}
+
+#[handler]
+fn walk_to(WalkTo { x, z }: WalkTo, route: &mut Route) {
+    route.waypoint = Some(Vec3::new(x, 0.0, z));
+}
+
+#[system]
+fn walk(ctx: &Ctx, pose: &mut Pose, route: &Route) {
+    if let Some(waypoint) = route.waypoint {
+        pose.position = pose.position.towards(waypoint, SPEED * ctx.tick_seconds());
+    }
+}
