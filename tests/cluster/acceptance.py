@@ -135,7 +135,8 @@ def reinstall(namespace: Namespace, pods: Pods, world: World, image: str) -> Non
 
 
 def require_clean_exits(pods: Pods, killed: Pod) -> None:
-    ours = {f"{release}-{service}" for release in ("demo", "bench", upgrade.RELEASE, seamless.RELEASE) for service in SERVICES}
+    releases = ("demo", "bench", upgrade.RELEASE, seamless.RELEASE)
+    ours = {f"{release}-{service}" for release in releases for service in SERVICES}
     for pod in (pod for pod in pods.all() if pod is not killed):
         require(pod.restarts == 0, f"{pod.name} restarted")
         if pod.gone and pod.workload in ours:
