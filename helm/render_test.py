@@ -94,6 +94,11 @@ class Options(unittest.TestCase):
         self.assertEqual(spec["metrics"][0]["pods"]["target"]["averageValue"], "400m")
         self.assertEqual(spec["metrics"][1]["resource"]["target"]["averageUtilization"], 70)
 
+    def test_a_fraction_may_be_text_as_set_gives_it(self) -> None:
+        release = Release(gameCell={"splitAbove": "1.0", "autoscaling": {"enabled": True, "tickLoad": "0.25"}})
+        [metric] = release.objects["HorizontalPodAutoscaler", "game-cell"]["spec"]["metrics"]
+        self.assertEqual(metric["pods"]["target"]["averageValue"], "250m")
+
     def test_a_new_game_image_changes_only_the_pods_that_run_the_game(self) -> None:
         before, after = Release(), Release(gameImage={"tag": 2})
         self.assertEqual({name for name, pod in after.pods.items() if pod != before.pods[name]}, {"base", "game-cell"})
@@ -180,6 +185,11 @@ class Refusals(unittest.TestCase):
             ({"jaeger": {"url": "collector:4318"}}, "jaeger.url must look like"),
             ({"gameCell": {"replicas": 4}}, "replicas"),
             ({"gamecell": {}}, "gamecell"),
+            ({"gameCell": {"splitAbove": "1.5"}}, "splitAbove"),
+            ({"gameCell": {"autoscaling": {"tickLoad": 40}}}, "tickLoad"),
+            ({"gameCell": {"autoscaling": {"maxReplicas": None}}}, "maxReplicas"),
+            ({"gameCell": {"autoscaling": {"enabled": True, "minReplicas": 11}}}, "above maxReplicas"),
+            ({"gameCell": {"autoscaling": {"enabled": True, "tickLoad": "0.0"}}}, "needs a tickLoad"),
             ({"baseShards": 0}, "baseShards"),
             ({"gate": {"service": {"type": "Ingress"}}}, "LoadBalancer"),
             ({"etcd": {"storage": {"size": "big"}}}, "size"),

@@ -114,6 +114,10 @@ async fn a_new_game_takes_good_code_under_load_and_refuses_bad() {
     assert_eq!(purse(player.0.replica(), "kills"), Some(1));
     dev.logs("a kill").await;
 
+    // A number is widened, and that is undone.
+    save(RELOADED, "src/lib.rs", &[("kills: u32", "kills: u64")]).await;
+    save(RELOADED, "src/lib.rs", &[("kills: u64", "kills: u32")]).await;
+
     // Bad code and bad tables, each put right again.
     let retype =
         [("    gold: u32,", "    gold: bool,"), ("purse.gold += bounty.gold;", "purse.gold = bounty.gold > 0;")];
@@ -139,6 +143,10 @@ async fn a_new_game_takes_good_code_under_load_and_refuses_bad() {
     save(RELOADED, "tables/monsters.csv", &[("Troll,", "Dragon,500,1,1\nTroll,")]).await;
     let has_dragon = |it: &Replica| it.entities().any(|it| it.field("Beast", "species").as_str() == Some("Dragon"));
     player.until("a dragon", |it| has_dragon(it).then_some(())).await;
+
+    let said = save(REFUSED, "tables/monsters.csv", &[("Wolf,15,8", "Wolf,15,")]).await;
+    assert!(said.contains("row 3, column C (hp): it is empty"), "{said}");
+    save("Up to date", "tables/monsters.csv", &[("Wolf,15,", "Wolf,15,8")]).await;
 
     // A field goes, and a handler panics.
     let edits = [

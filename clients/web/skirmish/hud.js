@@ -43,6 +43,7 @@ export class Hud {
     button('advance').ariaPressed = String(battle.aiming === 'Advance');
     button('debug').ariaPressed = String(debug);
     show('legend', debug);
+    show('help', !debug);
     setText('hint', hint(battle, debug));
     const ping = client.roundTripMs === undefined ? '' : `${Math.round(client.roundTripMs)} ms`;
     setText('link', pilots.size > 0 ? `${ping} · ${pilots.size + 1} connections` : ping);

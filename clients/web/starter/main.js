@@ -14,7 +14,7 @@ function show(id, text) {
 }
 
 /** @param {Error} error */
-const complain = (error) => show('status', error.message);
+const complain = (error) => show('status', error.reason ?? error.message);
 
 canvas.addEventListener('click', ({ clientX, clientY }) => {
   const here = client.player?.position;

@@ -46,6 +46,8 @@ impl<'w, Q: Lookup> Query<'w, Q> {
 
     /// Those that were within `radius` of a point, on the ground plane, at the end of the last tick. It asks a grid,
     /// and so costs only what it finds.
+    ///
+    /// In a space that has split, it reaches only as far as this entity's view is sure to.
     pub fn within(self, centre: Vec3, radius: f32) -> impl Iterator<Item = Other<'w, Q>> {
         self.world.proximity.within(centre, radius).filter_map(move |index| self.at(index))
     }
@@ -121,7 +123,8 @@ impl<'w> Sight<'w> {
         self.all().at(self.target)
     }
 
-    /// Every entity in the space that has `Q`, such as the scouts that lift a fog of war.
+    /// Every entity in the space that has `Q`, such as the scouts that lift a fog of war. In a space that has split,
+    /// those of this cell and its ghosts.
     pub fn all<Q: Lookup>(&self) -> Query<'w, Q> {
         Query::new(self.world, Id::default())
     }

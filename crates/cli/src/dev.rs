@@ -14,7 +14,7 @@ use cellmesh_mesh::{
     telemetry::{Metrics, start_logging},
 };
 use cellmesh_proto::mesh::Service;
-use tokio::{sync::watch, task::JoinSet};
+use tokio::{sync::watch, task::JoinSet, time};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -27,6 +27,8 @@ use crate::{
 pub(crate) const DATABASE_FILE: &str = "world.sqlite";
 /// Short, for there is no Redis to checkpoint to.
 const WRITE_BEHIND: Duration = Duration::from_secs(1);
+/// After this long, a world that has not opened is taken to be stuck.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 struct World {
     registry: Registry,
@@ -70,15 +72,23 @@ pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: Cancellation
     world.start(Service::Persistence, |node| cellmesh_persistence::run(node, storage)).await?;
     Admin { nodes: world.nodes.clone(), metrics: world.metrics.clone() }.serve(admin);
 
-    let play = async {
-        let gate = &world.nodes[0];
-        gate.until(|view| view.holdings().count() >= shards && view.member(gate.id()).is_some()).await;
+    let gate = &world.nodes[0];
+    let announce = async {
+        let is_whole = || gate.until(|view| view.holdings().count() >= shards && view.member(gate.id()).is_some());
+        if time::timeout(PATIENCE, is_whole()).await.is_err() {
+            eprintln!(
+                "The saved world has not opened. If the warnings above say that it does not fit the code, put the old \
+                 type back or add #[migrate], and save. To begin a new world, stop and delete {}.",
+                args.data.display()
+            );
+            is_whole().await;
+        }
         print_urls(&manifest.game, &args.data, addresses);
-        reloader.follow(gate, &library).await;
     };
+    let play = async { tokio::join!(announce, reloader.follow(gate, &library)) };
     tokio::select! {
         () = stop.cancelled() => {}
-        () = play => {}
+        _ = play => {}
         Some(ended) = world.running.join_next() => return ended?,
     }
     // The gate goes first so that the logouts are saved, and persistence last.

@@ -20,9 +20,10 @@ pub(crate) fn run(New { folder, engine }: New) -> Result<()> {
     let is_word =
         |word: &str| !word.is_empty() && word.bytes().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit());
     ensure!(
-        name.starts_with(char::is_alphabetic) && name.split(['-', '_']).all(is_word) && name != "cellmesh",
+        name.starts_with(char::is_alphabetic) && name.split(['-', '_']).all(is_word),
         "`{name}` cannot name a crate and an image: use lower-case letters, digits, and - or _ between them"
     );
+    ensure!(name != "cellmesh", "a game cannot have the name of the engine's crate");
     let is_free = fs::read_dir(&folder).map_or(!folder.exists(), |mut entries| entries.next().is_none());
     ensure!(is_free, "{} is there already, and is not an empty folder", folder.display());
     let engine = dependency(engine.as_deref())?;
@@ -36,7 +37,7 @@ pub(crate) fn run(New { folder, engine }: New) -> Result<()> {
             let pieces =
                 text.split(&format!("lib{PLACEHOLDER}")).map(|it| it.replace(PLACEHOLDER, &name)).collect::<Vec<_>>();
             let text = pieces.join(&format!("lib{}", name.replace('-', "_")));
-            text.replace("= ENGINE", &format!("= {engine}")).replace("SOURCE=compiled", &format!("SOURCE={source}"))
+            text.replace("= ENGINE", &format!("= {engine}")).replace("FROM compiled", &format!("FROM {source}"))
         });
         let written = fs::create_dir_all(path.parent().unwrap_or(&folder))
             .and_then(|()| fs::write(&path, text.as_ref().map_or(file.contents(), String::as_bytes)));

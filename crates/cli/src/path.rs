@@ -3,6 +3,7 @@
 use std::{
     fmt::Write as _,
     io::{self, BufWriter, Write},
+    path::PathBuf,
 };
 
 use anyhow::{Context, Result, ensure};
@@ -28,6 +29,9 @@ pub(crate) fn run(args: &args::Path) -> Result<()> {
         searcher.find(&map.grid, &query).map(<[Tile]>::to_vec)
     }));
     if let Some(file) = &args.svg {
+        let is_read =
+            |input: &PathBuf| input.canonicalize().is_ok_and(|it| file.canonicalize().is_ok_and(|file| it == file));
+        ensure!(![&args.map].into_iter().chain(&args.scen).any(is_read), "--svg would overwrite {}", file.display());
         std::fs::write(file, draw(&map, &paths)).with_context(|| format!("cannot write {}", file.display()))?;
     }
     // A reader such as `head` may have had enough.

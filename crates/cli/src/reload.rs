@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, ensure};
 use cellmesh_host::{Takeover, manifest_of, try_out};
 use cellmesh_mesh::{Node, View};
 use cellmesh_proto::{machine::Library, shard::Manifest};
@@ -89,6 +89,7 @@ impl Reloader {
 
     /// Gives the hosts each new version that can take over, for ever.
     pub(crate) async fn follow(&mut self, node: &Node, hosts: &watch::Sender<Arc<dyn Library>>) {
+        let mut has_refused = false;
         loop {
             let mut seen = self.stamps.clone();
             // An editor or a linker may be half-way through a file, so wait until it has stood still.
@@ -96,10 +97,13 @@ impl Reloader {
                 time::sleep(POLL_PERIOD).await;
             }
             let started = Instant::now();
-            match self.swap(node, hosts).await {
+            let swapped = self.swap(node, hosts).await;
+            let had_refused = std::mem::replace(&mut has_refused, swapped.is_err());
+            match swapped {
                 Ok(Some(version)) => {
                     println!("Reloaded in {:.1} s: version {version}.", started.elapsed().as_secs_f32())
                 }
+                Ok(None) if had_refused => println!("Up to date: this is the version that runs."),
                 Ok(None) => {}
                 Err(error) => eprintln!("error: {error:#}\nNot reloaded. The last good version plays on."),
             }
@@ -118,8 +122,14 @@ impl Reloader {
         let is_done = |view: &View| {
             view.holdings().all(|(_, it)| it.version == version && (it.tables == tables || tables == running.tables))
         };
-        let done = time::timeout(SWAP_DEADLINE, node.until(is_done)).await;
-        done.map(|()| Some(version.clone())).map_err(|_| Error::msg("some shards have not taken the new version"))
+        if time::timeout(SWAP_DEADLINE, node.until(is_done)).await.is_err() {
+            ensure!(
+                node.view().holdings().all(|(_, it)| it.version == version),
+                "some shards have not taken the new version"
+            );
+            println!("The rows in force are not these, but the ones that `ctl tables push` once put in their place.");
+        }
+        Ok(Some(version))
     }
 
     fn look(&self) -> Stamps {

@@ -3,9 +3,6 @@
 # Built from the engine's deploy/Dockerfile. Its glibc must be no older than the one that the game is linked against.
 ARG ENGINE_IMAGE=cellmesh:dev
 ARG BUILD_IMAGE=docker.io/library/rust:1.95-bookworm
-# `compiled` builds the game here, which cannot reach an engine that Cargo.toml names by a path.
-# `prebuilt` takes the result of `cargo build --release` on Linux.
-ARG SOURCE=compiled
 
 FROM ${BUILD_IMAGE} AS compiled
 WORKDIR /src
@@ -16,7 +13,9 @@ FROM scratch AS prebuilt
 ARG PROFILE=release
 COPY target/${PROFILE}/libmygame.so /
 
-FROM ${SOURCE} AS library
+# `compiled` builds the game here, which cannot reach an engine that Cargo.toml names by a path.
+# `prebuilt` takes the result of `cargo build --release` on Linux.
+FROM compiled AS library
 
 FROM ${ENGINE_IMAGE}
 COPY --from=library /libmygame.so /game/

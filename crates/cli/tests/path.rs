@@ -33,6 +33,8 @@ fn a_mistake_is_named() {
         ("a.map --from 0;0 --to 1,1", "expected a column and a row, such as 12,7"),
         ("a.map --from 0,0 --to 6,1", "6,1 is outside the map, which is 6 by 3"),
         ("a.map --from 0,0 --to 1,0 --radius 99", "expected a number from 0 to 32"),
+        ("a.map --svg ./a.map", "--svg would overwrite ./a.map"),
+        ("a.map --scen a.scen --svg a.scen", "--svg would overwrite a.scen"),
         ("b.map --scen a.scen", "b.map: No such file"),
         ("a.map --scen a.map", "a.map:1: expected a bucket"),
     ] {

@@ -25,6 +25,8 @@ pub struct Finding {
     pub severity: Severity,
     /// Whether it is about state, and not about messages.
     pub(crate) is_stored: bool,
+    /// The new type holds some of the old one's values and no others, as after the rollback of a widening.
+    pub(crate) narrows: bool,
     text: String,
 }
 
@@ -38,7 +40,7 @@ impl fmt::Display for Finding {
 pub fn compare(old: &Manifest, new: &Manifest) -> Vec<Finding> {
     if old.game != new.game {
         let text = format!("the game's name was `{}` and is `{}`, and a world keeps its first", old.game, new.game);
-        return vec![Finding { severity: Severity::Breaks, is_stored: true, text }];
+        return vec![Finding { severity: Severity::Breaks, is_stored: true, narrows: false, text }];
     }
     let mut pairs = BTreeMap::<_, [Option<&Declaration>; 2]>::new();
     for (side, manifest) in [old, new].into_iter().enumerate() {
@@ -58,7 +60,10 @@ pub fn compare(old: &Manifest, new: &Manifest) -> Vec<Finding> {
         };
         let subject = format!("the {noun} `{name}`{}{owner}", if owner.is_empty() { "" } else { " of " });
         let is_stored = matches!(sort, Sort::Field | Sort::Resource);
-        let finding = |(severity, what)| Finding { severity, is_stored, text: format!("{subject} {what}") };
+        let [before, after] = pair.map(|it| it?.shape.as_ref());
+        let narrows =
+            before.zip(after).is_some_and(|(old, new)| misfit(old, new).is_some() && misfit(new, old).is_none());
+        let finding = |(severity, what)| Finding { severity, is_stored, narrows, text: format!("{subject} {what}") };
         match *pair {
             [Some(old), Some(new)] => findings.extend(changes(old, new).into_iter().map(finding)),
             _ if *sort == Sort::Reply => {}

@@ -40,8 +40,10 @@ pub async fn try_out(node: &Node, library: &Arc<dyn Library>, base_shards: u32, 
     for member in &others {
         if compared.insert(&member.version) {
             let old = answer_of(member, describe(node, member)).await?;
-            let blocks =
-                |it: &Finding| it.severity == Severity::Breaks && (it.is_stored || takeover == Takeover::Rolling);
+            // A narrower type is judged by the live values, below.
+            let blocks = |it: &Finding| {
+                it.severity == Severity::Breaks && !it.narrows && (it.is_stored || takeover == Takeover::Rolling)
+            };
             if let Some(finding) = compare(&old, &manifest).into_iter().find(blocks) {
                 bail!("version {} cannot take over from {}: {finding}", manifest.version, old.version);
             }

@@ -81,5 +81,6 @@ pub fn load_scenarios(path: &Path, grid: &Grid) -> Result<Vec<Scenario>, Error> 
         let (from, to) = ((whole(from_x)?, whole(from_y)?), (whole(to_x)?, whole(to_y)?));
         Ok(Scenario { from, to, length: length.parse().map_err(|_| not_a_number(length))? })
     });
-    scenarios.collect()
+    let scenarios: Vec<_> = scenarios.collect::<Result<_, _>>()?;
+    if scenarios.is_empty() { Err(source.fault(1, "the file has no scenario")) } else { Ok(scenarios) }
 }

@@ -83,7 +83,6 @@ fn each_format_gives_its_map_whatever_its_line_ends_mark_and_tail() {
 
 #[test]
 fn a_broken_or_huge_map_is_refused_with_its_file_and_line() {
-    let short = |name| format!("the layer `{name}` does not have the map's 8 by 5 tiles");
     let cases = [
         (
             "a.map",
@@ -103,8 +102,14 @@ fn a_broken_or_huge_map_is_refused_with_its_file_and_line() {
             "2: the width is 900000, and must be from 1 to 4096".into(),
         ),
         ("a.tmx", TMX.replace("orthogonal", "isometric"), "2: the map must be orthogonal, and not infinite".into()),
-        ("a.tmx", TMX.replace("1,0,0,", "1,").replace("ground &amp; grass", "g"), format!("4: {}", short("g"))),
-        ("a.tmx", TMX.replace("1,0,0,", "1,x,0,"), "8: invalid digit found in string".into()),
+        ("a.tmx", TMX.replace("1,0,0,", "1,"), "4: the layer `ground & grass` has 38 tiles, not 8 by 5".into()),
+        ("a.tmx", TMX.replace("1,0,0,", "1,0,0,0,"), "4: the layer `ground & grass` has 41 tiles, not 8 by 5".into()),
+        (
+            "a.tmx",
+            TMX.replace("ground &amp; grass\" width=\"8\" height=\"5\"", "g\" width=\"5\" height=\"8\""),
+            "4: the layer `g` does not have the map's 8 by 5 tiles".into(),
+        ),
+        ("a.tmx", TMX.replace("1,0,0,", "1,\nx,\n0,"), "8: `x` is not a tile's number".into()),
         (
             "a.tmx",
             TMX.replace("Obstacles", "decor").replace("\"true\"", "\"false\""),
@@ -140,6 +145,7 @@ fn scenarios_must_be_whole_and_for_their_map() {
         "a.scen:2: this is for a map of 9 by 9, and the map is 3 by 2"
     );
     assert_eq!(read("0 a.map 3 2 0 0.5 0 1 1").unwrap_err(), "a.scen:2: `0.5` is not a number that fits here");
+    assert_eq!(read("").unwrap_err(), "a.scen:1: the file has no scenario");
     assert!(read("0 a.map 3 2").unwrap_err().starts_with("a.scen:2: expected a bucket"));
 }
 

@@ -24,7 +24,7 @@ fn rows(files: &[(&str, &[u8])]) -> Value {
 /// Sheets by name. A cell is a number, `!ERROR`, `=FORMULA` or text, with commas between them.
 fn workbook(sheets: &[(&str, &str)]) -> Vec<u8> {
     let cell = |(column, text): (char, &str), row: usize| match text {
-        "" => String::new(),
+        "" | "^" => String::new(),
         _ if text.parse::<f64>().is_ok() => format!(r#"<c r="{column}{row}"><v>{text}</v></c>"#),
         _ if text.starts_with('!') => format!(r#"<c r="{column}{row}" t="e"><v>{}</v></c>"#, &text[1..]),
         _ if text.starts_with('=') => format!(r#"<c r="{column}{row}"><f>{}</f></c>"#, &text[1..]),
@@ -41,7 +41,14 @@ fn workbook(sheets: &[(&str, &str)]) -> Vec<u8> {
             let cells = String::from_iter(('A'..).zip(line.split(',')).map(|it| cell(it, row)));
             format!(r#"<row r="{row}">{cells}</row>"#)
         }));
-        add(&format!("xl/worksheets/{id}.xml"), format!("<worksheet><sheetData>{rows}</sheetData></worksheet>"));
+        // A last cell `^` is merged with the one above.
+        let merged =
+            String::from_iter((1..).zip(text.lines()).filter(|(_, line)| line.ends_with('^')).map(|(row, line)| {
+                let column = ('A'..).nth(line.matches(',').count()).unwrap();
+                format!(r#"<mergeCell ref="{column}{}:{column}{row}"/>"#, row - 1)
+            }));
+        let sheet = format!("<worksheet><sheetData>{rows}</sheetData><mergeCells>{merged}</mergeCells></worksheet>");
+        add(&format!("xl/worksheets/{id}.xml"), sheet);
         list += &format!(r#"<sheet name="{name}" sheetId="{id}" r:id="r{id}"/>"#);
         links += &format!(r#"<Relationship Id="r{id}" Type="{relations}/worksheet" Target="worksheets/{id}.xml"/>"#);
     }
@@ -177,4 +184,10 @@ fn one_file_takes_its_options_from_the_caller() {
     let reading = Reading { encoding: Some("gb18030".to_owned()), header: Some(2), decimal: None };
     let rows: Value = serde_json::from_str(&Tables::read_file(&file, reading).unwrap().to_json()).unwrap();
     assert_eq!(rows, json!([{"名字": "狼", "等级": "007"}]));
+}
+
+#[test]
+fn a_merged_cell_holds_for_each_of_its_rows() {
+    let book = workbook(&[("Sheet1", "id,made of\nbow,wood\nclub,^\nsword,iron")]);
+    assert_eq!(rows(&[("m.xlsx", &book)])[1], json!({"id": "club", "made_of": "wood"}));
 }

@@ -1,4 +1,4 @@
-//! The Frontier: one open world, which spreads over several cells when it is busy. Only its debug view knows of that.
+//! The Frontier: one open world, which spreads over several cells when it is busy.
 
 use cellmesh::prelude::*;
 
@@ -75,4 +75,6 @@ fn add_monster(ctx: &mut Ctx, corner: Vec3) {
     let all = ctx.table::<Species>().rows();
     let (species, level) = (&all[ctx.random_below(all.len())], 1 + ctx.random_below(4) as u32);
     monster::spawn(ctx, corner, &species.species, level);
+    // It may go to another cell at once, and a crash of this one must not make it a second time.
+    ctx.commit();
 }

@@ -96,7 +96,13 @@ fn bleed(hit: Hit, ctx: &mut Ctx, pose: &Pose, beast: &Beast, vitals: &mut Vital
         if let Some(sort) = sort {
             loot.with(Find { sort, power: beast.level });
         }
-        ctx.send(ctx.space().cell(), MonsterDied { position: pose.position });
+        let (space, died) = (ctx.space().cell(), MonsterDied { position: pose.position });
+        if ctx.cells().len() > 1 {
+            // A crash of this cell could otherwise bring back a monster that the first cell has replaced.
+            ctx.send_durably(space, died);
+        } else {
+            ctx.send(space, died);
+        }
         ctx.destroy();
     }
 }

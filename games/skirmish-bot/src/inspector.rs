@@ -9,8 +9,7 @@ const ROUNDING: f32 = 0.03;
 /// A foe's last step, and one of the unit that saw it.
 const STRIDES: f32 = 0.5;
 
-fn distance(a: &Entity, b: &Entity) -> f32 {
-    let ([ax, _, az], [bx, _, bz]) = (a.position(), b.position());
+fn distance([ax, _, az]: [f32; 3], [bx, _, bz]: [f32; 3]) -> f32 {
     (ax - bx).hypot(az - bz)
 }
 
@@ -23,14 +22,13 @@ fn bodies(replica: &Replica) -> impl Iterator<Item = &Entity> + Clone {
 }
 
 pub(crate) fn observe(event: &Event, replica: &Replica, bot: &mut Bot) {
-    check_fog(event, replica, bot);
     match event {
         Event::Changed(change) if change.field() == ("Route", "detours") => bot.count("detours_seen", 1),
         Event::Changed(change) if change.field() == ("Troop", "strikes") => bot.count("strikes_seen", 1),
         Event::Frame(Part::Cell) => {
             let discs = Vec::from_iter(bodies(replica).map(|body| (body, metres(body, "radius"))));
             let overlaps = |(index, (a, radius)): (usize, &(&Entity, f32))| {
-                discs[..index].iter().any(|(b, other)| distance(a, b) < radius + other - ROUNDING)
+                discs[..index].iter().any(|(b, other)| distance(a.position(), b.position()) < radius + other - ROUNDING)
             };
             if discs.iter().enumerate().any(overlaps) {
                 bot.complain("two units overlap".to_owned());
@@ -40,11 +38,31 @@ pub(crate) fn observe(event: &Event, replica: &Replica, bot: &mut Bot) {
     }
 }
 
-pub(crate) fn check_fog(event: &Event, replica: &Replica, bot: &mut Bot) {
-    let Event::Entered(id) = event else { return };
-    let Some(foe) = replica.entity(*id).filter(|it| it.kind() == "Unit" && !is_friend(replica, it)) else { return };
-    bot.count("foes_sighted", 1);
-    if !bodies(replica).any(|own| is_friend(replica, own) && distance(own, foe) <= metres(own, "sight") + STRIDES) {
-        bot.complain("a foe shows through the fog".to_owned());
+/// Checks that a friend could see each foe that comes into view. That friend may have fallen in the same tick.
+#[derive(Default)]
+pub(crate) struct Fog {
+    /// Each friend's place and sight in the frame before. A view's first frame has none before it.
+    lookouts: Option<Vec<([f32; 3], f32)>>,
+}
+
+impl Fog {
+    pub(crate) fn observe(&mut self, event: &Event, replica: &Replica, bot: &mut Bot) {
+        let friends = bodies(replica).filter(|body| is_friend(replica, body));
+        let lookouts = friends.map(|friend| (friend.position(), metres(friend, "sight")));
+        match (event, &self.lookouts) {
+            (Event::Reset(Part::Cell), _) => self.lookouts = None,
+            (Event::Frame(Part::Cell), _) => self.lookouts = Some(lookouts.collect()),
+            (Event::Entered(id), Some(before)) => {
+                let Some(foe) = replica.entity(*id).filter(|it| it.kind() == "Unit" && !is_friend(replica, it)) else {
+                    return;
+                };
+                bot.count("foes_sighted", 1);
+                let sees = |(place, sight): ([f32; 3], f32)| distance(place, foe.position()) <= sight + STRIDES;
+                if !lookouts.chain(before.iter().copied()).any(sees) {
+                    bot.complain("a foe shows through the fog".to_owned());
+                }
+            }
+            _ => {}
+        }
     }
 }

@@ -24,6 +24,7 @@ pub fn script_with_unit_connections() -> Box<dyn Script> {
 struct SkirmishBot {
     hub: hub::Hub,
     army: army::Army,
+    fog: inspector::Fog,
     pilots: Option<pilot::Pilots>,
 }
 
@@ -43,6 +44,7 @@ impl Script for SkirmishBot {
 
     fn observe(&mut self, event: &Event, replica: &Replica, bot: &mut Bot) {
         self.hub.observe(event, replica, bot);
+        self.fog.observe(event, replica, bot);
         inspector::observe(event, replica, bot);
     }
 }

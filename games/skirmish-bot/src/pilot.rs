@@ -35,7 +35,7 @@ impl Pilots {
         if self.accounts.len() < units.len() {
             let account = Arc::default();
             self.accounts.push(Arc::clone(&account));
-            bot.connect_companion(Box::new(Pilot { owner, account, has_asked: false }));
+            bot.connect_companion(Box::new(Pilot { owner, account, has_asked: false, fog: inspector::Fog::default() }));
         }
         self.boarding.values_mut().for_each(|(_, acts)| *acts += 1);
         self.boarding.retain(|_, (_, acts)| *acts < BOARDING_ACTS);
@@ -56,6 +56,7 @@ struct Pilot {
     owner: EntityId,
     account: Arc<OnceLock<EntityId>>,
     has_asked: bool,
+    fog: inspector::Fog,
 }
 
 impl Script for Pilot {
@@ -80,7 +81,7 @@ impl Script for Pilot {
                 bot.count("unit_connections", 1);
             }
             (Event::Reply { part: Part::Cell, outcome: Ok(_), .. }, _) => bot.count("orders_by_units", 1),
-            _ => inspector::check_fog(event, replica, bot),
+            _ => self.fog.observe(event, replica, bot),
         }
     }
 }

@@ -4,7 +4,8 @@
   "graceSeconds" (include "cellmesh.shardHostGraceSeconds" $)) }}
 {{- with .Values.gameCell.autoscaling }}
 {{- if .enabled }}
-{{- if not (or .tickLoad .cpuPercent) }}{{ fail "gameCell.autoscaling needs a tickLoad or a cpuPercent" }}{{ end }}
+{{- if not (or (float64 .tickLoad) .cpuPercent) }}{{ fail "gameCell.autoscaling needs a tickLoad or a cpuPercent" }}{{ end }}
+{{- if gt (int .minReplicas) (int .maxReplicas) }}{{ fail "gameCell.autoscaling.minReplicas is above maxReplicas" }}{{ end }}
 ---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
@@ -14,7 +15,7 @@ spec:
   minReplicas: {{ .minReplicas }}
   maxReplicas: {{ .maxReplicas }}
   metrics:
-    {{- with .tickLoad }}
+    {{- with float64 .tickLoad }}
     - type: Pods
       pods:
         metric: {name: cellmesh_tick_load}

@@ -14,12 +14,14 @@ use super::{
     crossing::RETRY_DELAY,
     link::Link,
     records::{self, Unreadable},
+    tiling,
 };
-use crate::{Fault, Refusal, SpaceId, hooks::Evicted, ids::Side};
+use crate::{Fault, Refusal, SpaceId, Vec3, hooks::Evicted, ids::Side};
 
 impl Shard {
-    pub(super) fn take_transfer(&mut self, source: ShardId, transfer: Transfer) {
-        let Transfer { entity, hop, source_generation, .. } = transfer;
+    pub(super) fn take_transfer(&mut self, sender: ShardId, transfer: Transfer) {
+        let Transfer { entity, hop, source_generation, on_behalf_of, .. } = transfer;
+        let source = on_behalf_of.map_or(sender, ShardId);
         if self.handoffs.arrivals.contains_key(&entity.unwrap_or_default()) {
             return;
         }
@@ -30,9 +32,16 @@ impl Shard {
         });
         // A space that closes gathers its entities in its first cell.
         let is_gathered = self.seams.has_peers() && readable.as_ref().is_ok_and(|state| state.crossing.is_some());
+        let is_shut = self.instances.closing && !is_gathered || self.world.is_vacant();
         let fault = match readable {
-            _ if self.instances.closing && !is_gathered || self.world.is_vacant() => Fault::NoSuchSpace,
+            // The source offers it to the first cell again, which by then knows better.
+            _ if on_behalf_of.is_some() && (is_shut || self.is_retired()) => return,
+            _ if is_shut => Fault::NoSuchSpace,
             Ok(state) => {
+                if let Some(cell) = self.cell_to_enter(&state) {
+                    let transfer = Transfer { on_behalf_of: Some(source.0), ..transfer };
+                    return self.out.mail_for(cell).transfers.push(transfer);
+                }
                 let is_running = self.can_run_at_once(source, &transfer, &state);
                 self.claim(Arrival { transfer: Some(transfer), source: source.0, is_running, ..Arrival::default() });
                 is_running.then(|| self.run_at_once(entity.unwrap_or_default(), hop, state));
@@ -47,9 +56,16 @@ impl Shard {
         self.out.mail_for(source).settlements.push(Settlement { entity, hop, source_generation, refusal });
     }
 
+    /// Another cell, if one who enters this space belongs there. Its first hooks then find its surroundings.
+    fn cell_to_enter(&self, state: &EntityState) -> Option<ShardId> {
+        let enters = self.world.shard == self.world.first_cell && state.crossing.is_none();
+        let (tiling, place) = self.seams.plan.tiling.as_ref().zip(state.place).filter(|_| enters)?;
+        Some(tiling::cell_at(tiling, Vec3::restored(place.position))).filter(|cell| self.seams.is_ready(*cell))
+    }
+
     pub(super) fn claim(&mut self, mut arrival: Arrival) {
         let token = Some(*arrival.token.get_or_insert_with(|| self.mint.id()));
-        let Transfer { entity, hop, data, source_generation, trace } = arrival.transfer.clone().unwrap_or_default();
+        let Transfer { entity, hop, data, source_generation, trace, .. } = arrival.transfer.clone().unwrap_or_default();
         let id = entity.unwrap_or_default();
         let record = Record { address: Some(id.part(Part::Cell)), hop, residence: Residence::Live.into(), data };
         let claim = Claim { record: Some(record), token, source: arrival.source, source_generation };
@@ -62,7 +78,7 @@ impl Shard {
             return;
         }
         let Some(mut arrival @ Arrival { source, .. }) = self.handoffs.arrivals.remove(&id) else { return };
-        let Transfer { entity, hop, data, source_generation, trace } = arrival.transfer.take().unwrap_or_default();
+        let Transfer { entity, hop, data, source_generation, trace, .. } = arrival.transfer.take().unwrap_or_default();
         let settlement = Settlement { entity, hop, source_generation, refusal: None };
         if source == self.world.shard.0 {
             self.take_settlement(settlement);

@@ -46,10 +46,8 @@ impl Shard {
             let is_saved = entity.committed_version <= self.commits.stored_version;
             is_saved && entity.stays_until <= self.world.now && !self.handoffs.involves(**id)
         });
-        let is_ready =
-            |cell: ShardId| self.seams.agrees(cell) && self.seams.standing_of(cell).is_some_and(|it| it.is_ready);
         let bound = free.map(|(id, entity)| (*id, tiling::cell_at(tiling, entity.pose.position)));
-        bound.filter(|(_, target)| is_ready(*target)).take(CROSSINGS_MAX).collect()
+        bound.filter(|(_, target)| self.seams.is_ready(*target)).take(CROSSINGS_MAX).collect()
     }
 
     /// Says whether there were any.

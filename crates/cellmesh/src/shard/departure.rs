@@ -211,7 +211,8 @@ impl Shard {
 
     fn transfer(&self, id: Id, data: Bytes) -> Transfer {
         let Departure { hop, trace, .. } = &self.handoffs.departures[&id];
-        Transfer { entity: Some(id), hop: hop + 1, data, source_generation: self.mint.generation, trace: trace.clone() }
+        let (source_generation, trace) = (self.mint.generation, trace.clone());
+        Transfer { entity: Some(id), hop: hop + 1, data, source_generation, trace, on_behalf_of: None }
     }
 
     pub(super) fn take_settlement(&mut self, Settlement { entity, hop, source_generation, refusal }: Settlement) {

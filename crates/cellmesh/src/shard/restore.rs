@@ -110,9 +110,8 @@ impl Shard {
         self.world.now += self.clock_lead;
         (self.version, self.tick, self.next_tick_at) = (state.version, state.tick, state.next_tick_at);
         for (tiles, walkable) in [(&state.opened, true), (&state.closed, false)] {
-            tiles.iter().for_each(|tile| self.set_walkable(self.world.own_id(), *tile, walkable));
+            tiles.iter().for_each(|tile| _ = self.change_tile(self.world.own_id(), *tile, walkable));
         }
-        self.seams.tiles = Default::default();
         self.restore_seams(state.seams.unwrap_or_default());
         self.instances.template = state.template;
         self.instances.vacated_tiles = self.world.is_vacant().then_some([state.opened, state.closed]);

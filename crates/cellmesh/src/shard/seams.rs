@@ -19,6 +19,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::{
     Shard,
+    paths::Unechoed,
     tiling::{self, Bounds},
 };
 use crate::{Cell, Vec3};
@@ -48,6 +49,8 @@ pub(super) struct Seams {
     pub(super) last_words: BTreeMap<Id, Vec<Echo>>,
     /// Tiles that the game has changed in this tick.
     pub(super) tiles: Tiles,
+    /// Tiles that it has lately changed, by their places. Not stored: it only spares a door a flicker.
+    pub(super) unechoed: BTreeMap<u32, Unechoed>,
     /// An average over the last second or two.
     pub(super) tick_micros: u32,
     pub(super) pod: String,
@@ -85,6 +88,11 @@ impl Seams {
     /// Whether a peer goes by this cell's plan.
     pub(super) fn agrees(&self, cell: ShardId) -> bool {
         self.standing_of(cell).is_some_and(|standing| standing.plan_version == self.plan.version)
+    }
+
+    /// Whether a peer can take entities.
+    pub(super) fn is_ready(&self, cell: ShardId) -> bool {
+        self.agrees(cell) && self.standing_of(cell).is_some_and(|standing| standing.is_ready)
     }
 
     pub(super) fn standing_of(&self, cell: ShardId) -> Option<Standing> {
@@ -167,6 +175,7 @@ impl Shard {
         admissions.retain(|_, (_, at)| now < *at + ADMISSION_MEMORY);
         gone.retain(|_, at| now < *at + GONE_MEMORY);
         self.expire_ghosts();
+        self.give_up_unechoed();
         self.list_cells();
         if self.world.shard == self.world.first_cell {
             return self.consider_plan();

@@ -67,7 +67,7 @@ impl Kind for Walker {
     fn define(parts: &mut Parts) {
         parts.base().on(log_in).on(bank).with::<Vault>();
         let cell = parts.cell().with::<Gait>().with::<Diary>().optional::<Hat>();
-        cell.on(begin).on(note).on(greet).on(look).on(dig).on(pay).on(join).system(walk);
+        cell.on(look_around).on(begin).on(note).on(greet).on(look).on(dig).on(pay).on(join).system(walk).system(guard);
     }
 }
 
@@ -93,6 +93,9 @@ pub(crate) struct Diary {
     #[public]
     secret: u32,
     pub(crate) greetings: Vec<u32>,
+    pub(crate) met_on_entering: usize,
+    door: Option<Vec3>,
+    pub(crate) has_seen_a_door_reopen: bool,
 }
 
 #[derive(Component, Default)]
@@ -127,8 +130,14 @@ calls! {
 }
 
 #[handler]
-fn log_in(_: Login, ctx: &mut Ctx) {
-    ctx.enter_world("plain", Vec3::default());
+fn log_in(login: Login, ctx: &mut Ctx) {
+    let at = login.name.split_once(',').map(|(x, z)| Vec3::new(x.parse().unwrap(), 0.0, z.parse().unwrap()));
+    ctx.enter_world("plain", at.unwrap_or_default());
+}
+
+#[handler]
+fn look_around(_: EnteredSpace, pose: &Pose, diary: &mut Diary, others: Query) {
+    diary.met_on_entering = others.within(pose.position, RADIUS).count();
 }
 
 #[handler]
@@ -188,8 +197,14 @@ fn look(call: Look, ctx: &mut Ctx, pose: &Pose, others: Query<Diary>) -> Vec<u32
 }
 
 #[handler]
-fn dig(call: Dig, ctx: &mut Ctx) {
+fn dig(call: Dig, ctx: &mut Ctx, diary: &mut Diary) {
     ctx.set_walkable(call.at, false);
+    diary.door = Some(call.at);
+}
+
+#[system]
+fn guard(ctx: &Ctx, diary: &mut Diary) {
+    diary.has_seen_a_door_reopen |= diary.door.is_some_and(|door| ctx.is_walkable(door));
 }
 
 #[handler]

@@ -224,6 +224,33 @@ fn queries_calls_the_grid_and_the_own_entity_reach_across_borders() {
 }
 
 #[test]
+fn one_who_enters_finds_its_neighbours_in_its_first_hook() {
+    let (mut world, _) = quarters();
+    for name in ["23,23", "135,23", "23,135", "135,135"] {
+        let client = world.log_in(name);
+        world.run(SECOND);
+        assert_eq!(world.get::<Diary>(world[client].entity()).unwrap().met_on_entering, 4, "at {name}");
+    }
+}
+
+#[test]
+fn a_tile_that_a_cell_has_closed_stays_closed_while_others_change() {
+    let (mut world, clients) = quarters();
+    let corners = [0, 5, 30, 35].map(|number| clients[number]);
+    for round in 0..20 {
+        let door = |corner: usize| at(corner as f32, round as f32);
+        for (corner, client) in corners.into_iter().enumerate() {
+            world.send_from(client, Dig { at: door(corner) });
+            world.run(TICK / 20 * round);
+        }
+        world.run(SECOND / 2);
+    }
+    assert!(corners.iter().all(|it| !world.get::<Diary>(world[*it].entity()).unwrap().has_seen_a_door_reopen));
+    world.run(3 * SECOND);
+    assert!(corners.iter().all(|it| world.call(*it, Look { at: at(3.0, 19.0) }).unwrap().last() == Some(&0)));
+}
+
+#[test]
 fn crashes_at_any_step_of_splits_merges_and_crossings_lose_and_double_nothing() {
     for seed in 0..6 {
         let (mut world, mut random) = (World::with_seed(game(space()), seed), fastrand::Rng::with_seed(seed));

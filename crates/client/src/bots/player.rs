@@ -57,6 +57,15 @@ enum Expected {
     Nothing,
 }
 
+/// A cell's last frame.
+#[derive(Clone, Copy)]
+struct Framed {
+    space: EntityId,
+    at: Instant,
+    /// A resume or a new version has come since, and starts the view afresh.
+    expects_reset: bool,
+}
+
 /// What a script acts through.
 pub struct Bot {
     tally: Arc<Mutex<Tally>>,
@@ -68,8 +77,7 @@ pub struct Bot {
     is_awaited: bool,
     ledgers: BTreeMap<Series, Ledger>,
     answered_at: Instant,
-    /// The space, and when its last frame came.
-    framed: Option<(Option<EntityId>, Instant)>,
+    framed: Option<Framed>,
     /// The base parts that have sent their first frame.
     bases: Vec<Part>,
 }
@@ -199,7 +207,7 @@ impl Bot {
             tokio::select! {
                 events = client.next() => self.observe(&events?, client.replica(), script),
                 now = acts.tick() => {
-                    let heard_at = self.framed.map(|(_, at)| at).or(self.is_awaited.then_some(started));
+                    let heard_at = self.framed.map(|framed| framed.at).or(self.is_awaited.then_some(started));
                     if heard_at.is_some_and(|at| now > at + SILENCE_MAX) {
                         return Err(Error::Broken(format!("the cell has sent nothing for {SILENCE_MAX:?}")));
                     } else if client.replica().base().is_none() {
@@ -239,26 +247,30 @@ impl Bot {
                 Event::Resumed => {
                     self.tally().report.resumes += 1;
                     self.bases.clear();
-                    self.framed.iter_mut().for_each(|(space, _)| *space = None);
+                    self.framed.iter_mut().for_each(|framed| framed.expects_reset = true);
                 }
                 Event::Upgraded(part) => {
                     self.count("schemas_changed", 1);
                     self.bases.retain(|base| base != part);
-                    self.framed.iter_mut().filter(|_| *part == Part::Cell).for_each(|(space, _)| *space = None);
+                    self.framed.iter_mut().for_each(|framed| framed.expects_reset |= *part == Part::Cell);
                 }
                 Event::Reset(Part::Cell) => {
-                    let before = std::mem::replace(&mut self.framed, replica.space_entity().map(|it| (Some(it), now)));
+                    let before = self.framed.filter(|before| Some(before.space) == replica.space_entity());
+                    let at = before.map_or(now, |before| before.at);
+                    self.framed = replica.space_entity().map(|space| Framed { space, at, expects_reset: false });
                     if self.framed.is_some() && std::mem::take(&mut self.is_awaited) {
                         self.tally().report.players_connected += 1;
-                    } else if before.and_then(|(space, _)| space).is_some_and(|it| Some(it) == replica.space_entity()) {
+                    } else if before.is_some_and(|before| !before.expects_reset) {
                         self.resynced(&format!("the cell of `{space}`"));
                     }
                 }
                 Event::Reset(part) if self.bases.contains(part) => self.resynced("a base shard"),
                 Event::Reset(part @ (Part::Base | Part::Avatar)) => self.bases.push(*part),
-                Event::Frame(Part::Cell) if self.framed.is_some() && !events.contains(&Event::Reset(Part::Cell)) => {
-                    let before = self.framed.as_mut().map_or(now, |(_, at)| std::mem::replace(at, now));
-                    *self.tally().gaps.entry((now - before).as_millis() as u64).or_default() += 1;
+                Event::Frame(Part::Cell) => {
+                    let before = self.framed.as_mut().map_or(now, |framed| std::mem::replace(&mut framed.at, now));
+                    if before < now {
+                        *self.tally().gaps.entry((now - before).as_millis() as u64).or_default() += 1;
+                    }
                 }
                 _ => {}
             }

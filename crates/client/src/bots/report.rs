@@ -36,7 +36,7 @@ pub struct Report {
     pub resyncs: u64,
     /// Things seen that cannot be, by the protocol or by the game's rules.
     pub replica_errors: u64,
-    /// The time between two frames of a cell, leaving out changes of space: the 99th percentile.
+    /// The time between two frames of one space, also across a resume or a resync: the 99th percentile.
     pub frame_gap_ms_p99: u64,
     /// The longest such time.
     pub frame_gap_ms_max: u64,

@@ -11,6 +11,7 @@ use self::shapes::Outline;
 use crate::{Error, Map, Source, Spawn};
 
 pub(crate) fn read_xml(source: &Source) -> Result<Map, Error> {
+    xml::check_csv_layers(source)?;
     interpret(source, &xml::parse(&source.path, &source.text)?)
 }
 
@@ -106,7 +107,7 @@ fn interpret(source: &Source, map: &tiled::Map) -> Result<Map, Error> {
 fn filled(layer: &TileLayer<'_>, width: u32, height: u32) -> Option<Vec<Tile>> {
     let TileLayer::Finite(layer) = layer else { return None };
     let all = (0..height.cast_signed()).flat_map(|y| (0..width.cast_signed()).map(move |x| (x, y)));
-    // The crate checks a place against the layer's stated size, and not against the data that it has.
+    // The crate checks a place against the layer's stated size, and not against the base64 data that it has.
     let read = std::panic::AssertUnwindSafe(|| all.filter(|(x, y)| layer.get_tile_data(*x, *y).is_some()).collect());
     ((layer.width(), layer.height()) == (width, height)).then(|| std::panic::catch_unwind(read).ok())?
 }

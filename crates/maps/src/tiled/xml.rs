@@ -31,6 +31,35 @@ impl Read for Lines {
     }
 }
 
+/// The crate does not count a layer's numbers, and reports a bad one at the layer's end. Any other fault is left to it.
+pub(super) fn check_csv_layers(source: &Source) -> Result<(), Error> {
+    let options = roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() };
+    let Ok(document) = roxmltree::Document::parse_with_options(&source.text, options) else { return Ok(()) };
+    let line_of = |node: roxmltree::Node<'_, '_>| document.text_pos_at(node.range().start).row as usize;
+    for data in document.descendants().filter(|node| node.attribute("encoding") == Some("csv")) {
+        let Some((layer, text)) = data.parent().zip(data.text()).filter(|_| data.first_element_child().is_none())
+        else {
+            continue;
+        };
+        let mut count = 0;
+        for (offset, row) in text.lines().enumerate() {
+            for number in row.split(',').map(str::trim).filter(|number| !number.is_empty()) {
+                let fault = |_| source.fault(line_of(data) + offset, format!("`{number:.32}` is not a tile's number"));
+                number.parse::<u32>().map_err(fault)?;
+                count += 1;
+            }
+        }
+        let side = |name| layer.attribute(name)?.parse::<u32>().ok().map(u64::from);
+        if let Some((width, height)) = side("width").zip(side("height")).filter(|(x, y)| x * y != count) {
+            let name = layer.attribute("name").unwrap_or_default();
+            return Err(
+                source.fault(line_of(layer), format!("the layer `{name}` has {count} tiles, not {width} by {height}"))
+            );
+        }
+    }
+    Ok(())
+}
+
 pub(super) fn parse(path: &Path, text: &str) -> Result<tiled::Map, Error> {
     let line = Rc::new(Cell::new(0));
     let reader = |wanted: &Path| {

@@ -2,7 +2,7 @@
 
 use std::io::Cursor;
 
-use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
+use calamine::{DataRef, Dimensions, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
 
 use super::grid::{self, Grid};
 use crate::{
@@ -14,6 +14,7 @@ use crate::{
 
 /// A workbook is packed, so its size does not bound this.
 const CELLS_MAX: usize = 5_000_000;
+const TOO_LARGE: XlsxError = XlsxError::Unexpected("a sheet may have 5,000,000 cells at most");
 
 /// A workbook's only sheet is named after the file, and several each after themselves.
 pub(super) fn read(
@@ -28,7 +29,9 @@ pub(super) fn read(
     let mut grids = Vec::new();
     for sheet in workbook.sheets_metadata().to_vec() {
         if sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible && !sheet.name.starts_with('#') {
-            let grid = cells(&mut workbook, &sheet.name).map_err(unreadable)?;
+            let mut grid = cells(&mut workbook, &sheet.name).map_err(unreadable)?;
+            let merged = workbook.merge_cells_by_sheet_name(&sheet.name).map_err(unreadable)?;
+            fill_down(&mut grid, &merged).map_err(unreadable)?;
             grids.extend((!grid.is_empty()).then_some((sheet.name, grid)));
         }
     }
@@ -68,10 +71,24 @@ fn cells(workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str) -> Result<Grid, XlsxEr
             count += 1;
         }
         if count > CELLS_MAX {
-            return Err(XlsxError::Unexpected("a sheet may have 5,000,000 cells at most"));
+            return Err(TOO_LARGE);
         }
     }
     Ok(grid)
+}
+
+/// A cell that is merged over several rows holds for each of them.
+fn fill_down(grid: &mut Grid, merged: &[Dimensions]) -> Result<(), XlsxError> {
+    let mut room = 0..CELLS_MAX;
+    for Dimensions { start, end } in merged.iter().filter(|it| it.start.0 < it.end.0) {
+        let (first, last, column) = (start.0 as usize + 1, end.0 as usize + 1, start.1 as usize);
+        let Some(cell) = grid.get(&first).and_then(|cells| cells.get(&column)).cloned() else { continue };
+        for (_, cells) in grid.range_mut(first + 1..=last) {
+            room.next().ok_or(TOO_LARGE)?;
+            cells.insert(column, cell.clone());
+        }
+    }
+    Ok(())
 }
 
 fn text_of(time: ExcelDateTime) -> String {

@@ -205,6 +205,11 @@ impl<'a> Typing<'a> {
                 }
                 (Ok(Some(value)), _) => return value,
                 (Ok(None), _) if known.is_some() => format!("`{text}` does not fit the column's type, {name}"),
+                (Ok(None), _)
+                    if scalar != Scalar::Bool && text.parse::<i128>().is_ok_and(|it| i64::try_from(it).is_err()) =>
+                {
+                    format!("`{text}` is too large; if the column is text, give it the type String in tables.ron")
+                }
                 (Ok(None), _) => format!(
                     "`{text}` is text among {}; if the column is text, give it the type String in tables.ron",
                     if scalar == Scalar::Bool { "bools" } else { "numbers" }
