@@ -114,7 +114,8 @@ impl Shard {
                 && !crossings.contains_key(*id)
                 && **id != self.world.space_id()
         };
-        self.world.entities.iter().filter(is_unusual).fold(own.grown(self.margin(radius)), |reach, (_, entity)| {
+        let parts = self.seams.former_part.into_iter().fold(own, Bounds::joined);
+        self.world.entities.iter().filter(is_unusual).fold(parts.grown(self.margin(radius)), |reach, (_, entity)| {
             let margin = self.margin(entity.presence.view_radius.unwrap_or(radius));
             reach.joined(Bounds::NONE.with(entity.pose.position).grown(margin))
         })

@@ -112,6 +112,8 @@ impl Shard {
         for (tiles, walkable) in [(&state.opened, true), (&state.closed, false)] {
             tiles.iter().for_each(|tile| _ = self.change_tile(self.world.own_id(), *tile, walkable));
         }
+        (self.instances.empty_since, self.instances.closing) =
+            (state.empty_since.filter(|_| !rolled_back), state.closing);
         self.restore_seams(state.seams.unwrap_or_default());
         self.instances.template = state.template;
         self.instances.vacated_tiles = self.world.is_vacant().then_some([state.opened, state.closed]);
@@ -122,8 +124,6 @@ impl Shard {
         let resources = self.world.resources.decode(&self.world.blueprint, &state.resources);
         resources.map_err(|error| Unreadable::Field("resource".to_owned(), error))?;
         // The time that it stood still does not count as time that it stood empty.
-        (self.instances.empty_since, self.instances.closing) =
-            (state.empty_since.filter(|_| !rolled_back), state.closing);
         state.openings.into_iter().for_each(|opening| self.request_opening(opening, &Bytes::new()));
         // After a rollback, a claim that won has put its record among ours, and one that did not is offered again.
         if !rolled_back {

@@ -29,6 +29,8 @@ const SILENCE_MAX: Micros = 5 * SECOND;
 /// How long it is remembered that an entity has gone, and that one has come.
 const GONE_MEMORY: Micros = 2 * SECOND;
 pub(super) const ADMISSION_MEMORY: Micros = 60 * SECOND;
+/// An offer that is open so long after a new plan is taken to go by that plan.
+const STALE_OFFER_TIME: Micros = 3 * SECOND;
 /// Quantiles in a report of the load.
 const SAMPLES: u8 = 17;
 
@@ -38,6 +40,8 @@ pub(super) struct Seams {
     /// The cells of that plan.
     pub(super) cells: BTreeMap<ShardId, Bounds>,
     pub(super) planned_at: Micros,
+    /// What this cell had under earlier plans. It keeps its ghosts around that while a peer may still send entities there.
+    pub(super) former_part: Option<Bounds>,
     /// In the first cell: the next plan, and the version of which SQL must know first.
     pub(super) draft: Option<(Plan, u64)>,
     pub(super) peers: BTreeMap<ShardId, Peer>,
@@ -95,6 +99,12 @@ impl Seams {
         self.agrees(cell) && self.standing_of(cell).is_some_and(|standing| standing.is_ready)
     }
 
+    fn let_go_of_former_part(&mut self, now: Micros) {
+        let offers_are_new = now >= self.planned_at + STALE_OFFER_TIME;
+        let knows = |it: Standing| it.plan_version == self.plan.version && (offers_are_new || !it.is_offering);
+        self.former_part.take_if(|_| self.peers.values().all(|peer| peer.standing.is_some_and(knows)));
+    }
+
     pub(super) fn standing_of(&self, cell: ShardId) -> Option<Standing> {
         self.peers.get(&cell)?.standing
     }
@@ -102,10 +112,11 @@ impl Seams {
 
 impl Shard {
     pub(super) fn adopt_plan(&mut self, plan: Plan) {
-        let whole = tiling::leaf(self.world.first_cell);
+        let (whole, part) = (tiling::leaf(self.world.first_cell), self.seams.cells.get(&self.world.shard).copied());
+        self.seams.former_part = self.seams.former_part.into_iter().chain(part).reduce(Bounds::joined);
         self.seams.cells = tiling::cells(plan.tiling.as_ref().unwrap_or(&whole), Bounds::ALL).into_iter().collect();
         (self.seams.plan, self.seams.planned_at) = (plan, self.world.now);
-        for cell in Vec::from_iter(self.planned_cells().filter(|cell| *cell != self.world.shard)) {
+        for cell in Vec::from_iter(self.planned_cells().filter(|cell| *cell != self.world.shard && !self.has_left())) {
             self.seams.peers.entry(cell).or_default();
         }
         self.list_cells();
@@ -120,6 +131,11 @@ impl Shard {
         self.planned_cells().all(|cell| cell != self.world.shard)
     }
 
+    /// Whether it has no more to do with the other cells.
+    fn has_left(&self) -> bool {
+        self.instances.closing && self.is_retired()
+    }
+
     pub(super) fn area(&self) -> Option<Area> {
         let rect = self.seams.cells.get(&self.world.shard).map(|bounds| bounds.rect());
         self.seams.has_peers().then_some(Area { first_cell: self.world.first_cell.0, rect })
@@ -128,11 +144,7 @@ impl Shard {
     pub(super) fn take_border(&mut self, sender: ShardId, mut border: Border) {
         let (standing, now) = (border.standing.unwrap_or_default(), self.world.now);
         let known = self.seams.standing_of(sender).map_or(0, |known| known.generation);
-        if self.world.space.is_none()
-            || self.world.is_vacant()
-            || self.instances.closing && self.is_retired()
-            || standing.generation < known
-        {
+        if self.world.space.is_none() || self.world.is_vacant() || self.has_left() || standing.generation < known {
             return;
         }
         let peer = self.seams.peers.entry(sender).or_default();
@@ -174,6 +186,7 @@ impl Shard {
         peers.retain(|cell, peer| planned.contains(cell) || now < peer.heard_at + SILENCE_MAX);
         admissions.retain(|_, (_, at)| now < *at + ADMISSION_MEMORY);
         gone.retain(|_, at| now < *at + GONE_MEMORY);
+        self.seams.let_go_of_former_part(now);
         self.expire_ghosts();
         self.give_up_unechoed();
         self.list_cells();
@@ -252,6 +265,7 @@ impl Shard {
             admissions: admissions.iter().map(|(id, (hop, at))| entry(id, *hop, *at)).collect(),
             tick_micros: *tick_micros,
             planned_at: *planned_at,
+            former_part: self.seams.former_part.map(Bounds::rect),
             ..stored
         }
     }
@@ -266,6 +280,7 @@ impl Shard {
             self.seams.peers.insert(ShardId(cell), peer);
         }
         self.adopt_plan(saved.plan.unwrap_or_default());
+        self.seams.former_part = saved.former_part.map(|rect| Bounds::of(Some(rect)));
         self.seams.draft = saved.draft.map(|plan| (plan, saved.draft_version));
         (self.seams.tick_micros, self.seams.admissions) =
             (saved.tick_micros, saved.admissions.iter().map(entry).collect());

@@ -305,3 +305,38 @@ fn a_space_that_is_marked_so_never_splits_and_one_that_has_split_merges_when_a_n
     world.run(20 * SECOND);
     assert_eq!((cells(&world), world.entities::<Walker>().len()), (1, 36));
 }
+
+#[test]
+fn nobody_near_leaves_a_view_while_cells_stall_in_splits_and_merges() {
+    // In the first, a player is sent to a cell that has just been merged away.
+    for seed in (3..).take(std::env::var("CELLMESH_SEEDS").map_or(2, |seeds| seeds.parse().unwrap())) {
+        let (mut world, mut random) = (World::with_seed(game(space()), seed), fastrand::Rng::with_seed(seed));
+        let clients = populate(&mut world, 72);
+        for client in &clients {
+            let at = world.position(world[*client].entity()).unwrap();
+            world.send_from(*client, Begin { seed: random.u64(1..), at, stride: 0.25, ..Begin::default() });
+        }
+        world.run(SECOND);
+        world.set_network_faults(0.02);
+        let mut views = Vec::from_iter(clients.iter().map(|client| view(&world, *client)));
+        for tick in 0..1300 {
+            world.set_cells(if tick < 550 { 5 } else { 1 });
+            if random.u8(..8) == 0 {
+                let shards = world.shards();
+                let shard = shards[random.usize(4..shards.len())];
+                random.bool().then(|| world.move_shard(shard));
+                world.pause(shard, TICK * random.u32(1..8));
+            }
+            world.run(TICK);
+            for (client, before) in clients.iter().zip(&mut views) {
+                let (replica, [x, _, z]) =
+                    (world[*client].replica(), world[*client].replica().me().unwrap().position());
+                let is_near = |[at_x, _, at_z]: [f32; 3]| (at_x - x).hypot(at_z - z) < RADIUS - 5.0;
+                let lost = before.iter().find(|(id, (at, _))| is_near(*at) && replica.entity(**id).is_none());
+                assert_eq!(lost, None, "seed {seed}, tick {tick}, {} cells, at {x} {z}", cells(&world));
+                *before = replica.entities().map(|it| (it.id(), (it.position(), String::new()))).collect();
+            }
+        }
+        assert_eq!(cells(&world), 1);
+    }
+}
