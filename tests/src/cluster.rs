@@ -32,6 +32,7 @@ pub struct Pod {
 impl Cluster {
     pub const BASE_SHARDS: usize = 8;
     pub const REALM_CELLS: usize = 9;
+    pub const REALM_SHARDS: usize = Self::BASE_SHARDS + Self::REALM_CELLS;
 
     /// The stores, and no service yet.
     pub async fn start(binary: impl Into<PathBuf>, game: &str) -> Self {

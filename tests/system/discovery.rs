@@ -11,7 +11,7 @@ use cellmesh_proto::{
     },
     pathfinding::{FindPathsRequest, pathfinding_client::PathfindingClient},
 };
-use cellmesh_tests::{Bots, Etcd, Observer, PATIENCE, Player, eventually, free_port};
+use cellmesh_tests::{Bots, Cluster, Etcd, Observer, PATIENCE, Player, eventually, free_port};
 use etcd_client::Client;
 use prost::Message;
 use tonic::Code;
@@ -117,7 +117,7 @@ async fn members_come_back_to_an_etcd_that_was_wiped() {
     bots.play_on().await;
     cluster.etcd = Etcd::start(cluster.etcd.url.rsplit(':').next().unwrap().parse().unwrap()).await;
     let (fresh, _listening) = Observer::start(&cluster.etcd.url, "cellmesh", Service::Unspecified).await;
-    fresh.until("every shard", |view| view.holdings().count() == 16).await;
+    fresh.until("every shard", |view| view.holdings().count() == Cluster::REALM_SHARDS).await;
 
     bots.play_on().await;
     bots.expect_nothing_lost().await;

@@ -70,7 +70,8 @@ async fn shards_that_go_there_and_straight_back_under_players_lose_nothing() {
             .map(|member| member.shards.len())
             .sum::<usize>()
     };
-    observer.until("one owner for each shard", |view| announced(view) == 16 && view.holdings().count() == 16).await;
+    let counts = |view: &cellmesh_mesh::View| [announced(view), view.holdings().count()];
+    observer.until("one owner for each shard", |view| counts(view) == [Cluster::REALM_SHARDS; 2]).await;
     assert!(observer.holding(shards[0]).await.1.epoch > 60);
 }
 

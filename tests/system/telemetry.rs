@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use axum::routing::post;
 use bytes::Bytes;
 use cellmesh_proto::mesh::Service::{Base, GameCell, Gate, Pathfinding, Persistence};
-use cellmesh_tests::{Player, eventually};
+use cellmesh_tests::{Cluster, Player, eventually};
 use opentelemetry_proto::tonic::{
     collector::trace::v1::{
         ExportTraceServiceRequest, ExportTraceServiceResponse,
@@ -83,7 +83,7 @@ async fn a_login_a_walk_and_a_move_are_each_one_trace_and_ticks_are_none() {
     let _over_http = [Base, GameCell, Persistence].map(|service| cluster.spawn(service));
     cluster.env.push(("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc".to_owned()));
     let (_pathfinding, gate) = (cluster.add(Pathfinding).await, cluster.add(Gate).await);
-    cluster.observer.until("every shard", |view| view.holdings().count() == 16).await;
+    cluster.observer.until("every shard", |view| view.holdings().count() == Cluster::REALM_SHARDS).await;
     let mut player = Player::log_in(&gate.tcp().await, "").await;
     player.walk_to(26.5, 19.5).await;
     let _second = cluster.add(GameCell).await;

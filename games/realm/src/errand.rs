@@ -167,10 +167,7 @@ fn pursue(
     }
     errand.goal = None;
     match gateway {
-        Some(stairs) if stairs.to == CRYPT.name => {
-            let party = ctx.team().unwrap_or(ctx.id().into());
-            ctx.ask(EntityId::service::<Warden>().base(), FindCrypt { party, arrival: *stairs.arrival });
-        }
+        Some(stairs) if stairs.to == CRYPT.name => find_crypt(ctx, None),
         Some(stone) if stone.to == FRONTIER.name => {
             let patch = terrain::patches(FRONTIER.side).nth(ctx.random_below(FRONTIER.side.pow(2))).unwrap_or_default();
             ctx.teleport(stone.to, patch + *stone.arrival);
@@ -180,15 +177,24 @@ fn pursue(
     }
 }
 
+fn find_crypt(ctx: &mut Ctx, closed: Option<SpaceId>) {
+    let party = ctx.team().unwrap_or(ctx.id().into());
+    ctx.ask(EntityId::service::<Warden>().base(), FindCrypt { party, closed });
+}
+
 #[handler]
 fn descend(reply: Reply<FindCrypt>, ctx: &mut Ctx) {
     match reply.result {
-        Ok(crypt) => ctx.teleport(crypt, reply.call.arrival),
+        Ok(crypt) => ctx.teleport(crypt, terrain::CENTRE),
         Err(refusal) => ctx.tell(ctx.client(), Barred { reason: refusal.reason().to_owned() }),
     }
 }
 
 #[handler]
 fn be_barred(failed: TeleportFailed, ctx: &mut Ctx) {
-    ctx.tell(ctx.client(), Barred { reason: failed.refusal.reason().to_owned() });
+    match failed.refusal.cause() {
+        // No other space closes.
+        Some(Fault::NoSuchSpace) => find_crypt(ctx, Some(failed.space)),
+        _ => ctx.tell(ctx.client(), Barred { reason: failed.refusal.reason().to_owned() }),
+    }
 }

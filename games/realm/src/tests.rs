@@ -20,6 +20,7 @@ use crate::{
     market::{AcceptTrade, CancelTrade, Market, OfferTrade, TradeEnded},
     membership::{Badge, FoundGuild, JoinGuild, LeaveGuild, SayToGuild},
     purse::{Deposit, Purse},
+    warden::{FindCrypt, Warden},
 };
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -248,5 +249,25 @@ fn a_guild_shares_a_crypt_which_closes_when_it_is_cleared_and_sends_everyone_bac
     world.run_until(|world| !world.spaces().contains(&crypt));
     assert_eq!([ada, grace].map(|client| world[client].replica().space()), [Some("meadow"); 2]);
     assert!(world[ada].own::<Bag>().items.values().any(|item| item.power == 9));
+    assert_ne!(descend(&mut world, ada), crypt);
+}
+
+#[test]
+fn a_crypt_that_the_warden_wrongly_takes_to_be_open_is_replaced() {
+    let (mut world, [ada]) = realm(["Ada"]);
+    let warden = EntityId::service::<Warden>().base();
+    let crypt = descend(&mut world, ada);
+    world.run(SECOND);
+    world.save_all();
+    world.set_automatic_saves(false);
+    for monster in world.entities::<crate::monster::Monster>() {
+        if world.space_of(monster) == Some(crypt) {
+            world.ask(monster.cell(), Hit { attacker: world[ada].entity(), damage: 1000 }).unwrap();
+        }
+    }
+    world.run_until(|world| !world.spaces().contains(&crypt));
+    world.crash(world.shard_of(warden).unwrap());
+    world.run(SECOND);
+    assert_eq!(world.ask(warden, FindCrypt { party: world[ada].entity().into(), closed: None }), Ok(crypt));
     assert_ne!(descend(&mut world, ada), crypt);
 }

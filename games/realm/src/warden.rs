@@ -30,13 +30,13 @@ struct Ledger {
 #[call(reply = SpaceId)]
 pub(crate) struct FindCrypt {
     pub(crate) party: Team,
-    /// For the asker, who gets it back with the reply.
-    pub(crate) arrival: Vec3,
+    /// One that the asker has found closed. The warden may not have heard yet, or never, if a crash undid the adoption.
+    pub(crate) closed: Option<SpaceId>,
 }
 
 #[handler]
-fn find_crypt(FindCrypt { party, .. }: FindCrypt, ctx: &mut Ctx, ledger: &mut Ledger) -> SpaceId {
-    if !ledger.crypts.contains_key(&party) {
+fn find_crypt(FindCrypt { party, closed }: FindCrypt, ctx: &mut Ctx, ledger: &mut Ledger) -> SpaceId {
+    if ledger.crypts.get(&party).is_none_or(|crypt| Some(*crypt) == closed) {
         let crypt = ctx.open_space(CRYPT.name).id();
         ctx.adopt::<Crypts>(crypt.cell());
         ledger.crypts.insert(party, crypt);

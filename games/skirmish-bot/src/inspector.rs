@@ -2,7 +2,7 @@
 
 use cellmesh_client::{Entity, Event, Part, Replica, bots::Bot};
 
-use crate::{is_friend, of_kind};
+use crate::{commander, is_friend, of_kind};
 
 /// Two positions, each rounded to 2 cm.
 const ROUNDING: f32 = 0.03;
@@ -41,7 +41,7 @@ pub(crate) fn observe(event: &Event, replica: &Replica, bot: &mut Bot) {
 /// Checks that a friend could see each foe that comes into view. That friend may have fallen in the same tick.
 #[derive(Default)]
 pub(crate) struct Fog {
-    /// Each friend's place and sight in the frame before. A view's first frame has none before it.
+    /// Each friend's place and sight in the frame before, unless the bot had no side then.
     lookouts: Option<Vec<([f32; 3], f32)>>,
 }
 
@@ -51,7 +51,7 @@ impl Fog {
         let lookouts = friends.map(|friend| (friend.position(), metres(friend, "sight")));
         match (event, &self.lookouts) {
             (Event::Reset(Part::Cell), _) => self.lookouts = None,
-            (Event::Frame(Part::Cell), _) => self.lookouts = Some(lookouts.collect()),
+            (Event::Frame(Part::Cell), _) => self.lookouts = commander(replica, "side").map(|_| lookouts.collect()),
             (Event::Entered(id), Some(before)) => {
                 let Some(foe) = replica.entity(*id).filter(|it| it.kind() == "Unit" && !is_friend(replica, it)) else {
                     return;
