@@ -132,6 +132,8 @@ def reinstall(namespace: Namespace, pods: Pods, world: World, image: str) -> Non
 
     wait_for("every shard to go on from its epoch in the kept database", resumed, seconds=30)
     say("uninstalled in order, and reinstalled over the kept volume")
+    # A node with two cores cannot grant the requests of three releases.
+    namespace.helm("uninstall", "demo")
 
 
 def require_clean_exits(pods: Pods, killed: Pod) -> None:
@@ -141,6 +143,10 @@ def require_clean_exits(pods: Pods, killed: Pod) -> None:
         require(pod.restarts == 0, f"{pod.name} restarted")
         if pod.gone and pod.workload in ours:
             require(pod.exit_code == 0, f"{pod.name} exited with {pod.exit_code}")
+
+
+def write_report(path: Path, report: Json) -> None:
+    path.write_text(json.dumps(report, indent=2) + "\n")
 
 
 def accept(namespace: Namespace, pods: Pods, options: argparse.Namespace, browser: str) -> Json:
@@ -173,9 +179,8 @@ def accept(namespace: Namespace, pods: Pods, options: argparse.Namespace, browse
         reinstalled = background.submit(reinstall, namespace, pods, world, options.image)
         upgraded = upgrade.run(namespace, pods, options.game_image)
         reinstalled.result()
-    roamed = seamless.run(namespace, pods, options.image)
-    for name, result in (("upgrade.json", upgraded), ("seamless.json", roamed)):
-        (options.reports / name).write_text(json.dumps(result, indent=2) + "\n")
+    write_report(options.reports / "upgrade.json", upgraded)
+    write_report(options.reports / "seamless.json", seamless.run(namespace, pods, options.image))
     require_clean_exits(pods, killed)
     return played | {
         "cells_moved": world.moves["game-cell"],
@@ -222,7 +227,7 @@ def main() -> None:
             (logs / "pods.txt").write_text(namespace.kubectl("describe", "pods"))
             (logs / "events.txt").write_text(namespace.kubectl("events"))
             raise
-    report.write_text(json.dumps(result, indent=2) + "\n")
+    write_report(report, result)
     say(f"passed; see {report}")
 
 
