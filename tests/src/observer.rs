@@ -73,9 +73,9 @@ impl Observer {
         let attempt = async || {
             let ((owner, _), view) = (self.holding(shard).await, self.node.view());
             let target = view.members(owner.service()).find(|other| other.id != owner.id && !other.draining)?;
-            // The view may lag behind the last move, and placement makes moves of its own.
-            Some(self.order_move(shard, &owner, target).await)
-                .filter(|result| !matches!(result, Err(status) if status.code() == Code::NotFound))
+            // The view may lag behind the last move, and so may its source. Placement makes moves of its own, too.
+            let is_early = |status: &Status| status.code() == Code::NotFound || status.message().contains("already");
+            Some(self.order_move(shard, &owner, target).await).filter(|result| !result.as_ref().is_err_and(is_early))
         };
         eventually(&format!("a move of {shard}"), attempt).await
     }

@@ -96,9 +96,7 @@ async fn clients_that_drop_while_their_shards_move_leave_no_orphans() {
     };
     tokio::select! {
         () = come_and_go => {}
-        () = async { while cluster.observer.move_elsewhere(ShardId::of_space("meadow")).await.is_ok() {} } => {
-            panic!("a move failed")
-        }
+        () = async { loop { cluster.observer.move_elsewhere(ShardId::of_space("meadow")).await.unwrap(); } } => {}
     }
 
     let mut player = Player::log_in(&address, &tokens[0]).await;

@@ -13,7 +13,7 @@ function show(id, text) {
   /** @type {HTMLElement} */ (document.getElementById(id)).textContent = text;
 }
 
-/** @param {Error} error */
+/** @param {Error & { reason?: string }} error */
 const complain = (error) => show('status', error.reason ?? error.message);
 
 canvas.addEventListener('click', ({ clientX, clientY }) => {

@@ -80,6 +80,7 @@ fn every_way_of_saving_a_table_gives_the_same_rows() {
         ("m.csv", "name;max_hp;speed;boss\n늑대;1.200;1,5;TRUE\nImp;7;2,00;FALSE".as_bytes()),
         ("m.csv", "sep=;\nname;max_hp;speed;boss\n늑대;1 200;1.5;yes\nImp;7;2;no".as_bytes()),
         ("m.csv", "Monsters, 2nd draft\n\n Name ,Max HP,SPEED,Boss,# note,\n,,,\n늑대,\"1,200\", 1.5,true,x\n\nImp,7,2,false\n,,\n".as_bytes()),
+        ("m.csv", CLEAN.replace("Imp", "# small ones, for the first zone\nImp").as_bytes()),
         ("m.csv", &utf16),
         ("m.xlsx", &workbook(&[("Sheet1", &format!("Monsters\n\n{CLEAN}")), ("Sheet2", ""), ("#Notes", "x")])),
         ("m.xml", &encoding_rs::EUC_KR.encode(xml).0),

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use cellmesh_proto::{
-    Micros, SECOND, ShardId,
+    Micros, SECOND, ShardId, client,
     shard::{
         self, EntityState, Id, Journey, Part, Place, Presence, Setback, Settlement, Transfer,
         shard_state::{Arrival, Away},
@@ -142,6 +142,11 @@ impl Shard {
         let Some((kind, entry)) = entity.and_then(|entity| Some((entity.kind, entity.base().entry?))) else { return };
         self.provide_cell_link(id);
         let link = self.world.entities[&id].base.as_mut().and_then(|base| base.cell_link.take()).map(|mut link| {
+            // One who has only just come home is told so. A new view of the same space would look like a recovery.
+            if link.tick > 0 && !link.in_sync && !link.is_stalled() {
+                let frame = link.begin_frame(client::Part::Cell);
+                link.push_frame(frame, self.world.now);
+            }
             link.forget_view();
             link.snapshot()
         });

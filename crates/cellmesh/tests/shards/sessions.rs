@@ -1,6 +1,12 @@
 //! Logging in and out, and losing a connection.
 
-use cellmesh::{prelude::*, testing::World};
+use cellmesh::{
+    prelude::*,
+    testing::{
+        World,
+        replica::{Event, Part},
+    },
+};
 
 use crate::{game::*, probe::*};
 
@@ -138,4 +144,17 @@ fn a_client_whose_cell_part_leaves_the_world_is_told_and_can_enter_again() {
         world.call(ada, set("x")).unwrap();
         assert_eq!(world[ada].replica().space(), Some(space));
     }
+}
+
+#[test]
+fn a_client_that_leaves_the_world_and_enters_again_at_once_is_told_of_both() {
+    let (mut world, [ada]) = joined(0);
+    let (hero, before) = (world[ada].entity(), world[ada].events().len());
+    act(&mut world, hero.base(), |ctx| {
+        ctx.leave_world();
+        ctx.enter_world("a", Vec3::default());
+    });
+    world.run(SECOND);
+    let resets = world[ada].events()[before..].iter().filter(|event| **event == Event::Reset(Part::Cell));
+    assert_eq!((resets.count(), world[ada].replica().space()), (2, Some("a")));
 }

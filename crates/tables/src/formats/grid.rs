@@ -49,7 +49,10 @@ pub(super) fn rows(
             problems.push(place.row(header).column(label).problem(fault));
         }
     }
-    let rows = grid.range(header + 1..).map(|(row, cells)| {
+    let is_comment = |cells: &BTreeMap<usize, Cell>| {
+        titles.len() > 1 && cells.first_key_value().is_some_and(|(at, cell)| *at == 0 && cell.text().starts_with("# "))
+    };
+    let rows = grid.range(header + 1..).filter(|(_, cells)| !is_comment(cells)).map(|(row, cells)| {
         for (column, cell) in cells.iter().filter(|(column, _)| !titles.contains_key(column)) {
             let fault = format!("`{}` is in a column that has no name in the header, row {header}", cell.text());
             problems.push(place.row(*row).column(letters(*column)).problem(fault));
