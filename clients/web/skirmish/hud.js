@@ -129,14 +129,14 @@ function describe(battle, unit) {
 }
 
 /** @param {Battle} battle @param {boolean} debug */
-function hint({ winner, surrendered, aiming, army, selected, seconds, friends, nowMs }, debug) {
+function hint({ winner, surrendered, aiming, army, selected, seats, seconds, friends, nowMs }, debug) {
   if (winner !== undefined) return '';
   if (surrendered) return 'You have given up. The match goes on until your ally does too.';
   if (aiming) return aiming === 'Move' ? 'Click where to go.' : 'Click a foe, or a place to fight your way to.';
   if (friends.some(({ kind, hurtAtMs }) => kind === 'Core' && nowMs - hurtAtMs < 2000)) {
     return 'Your core is under attack!';
   }
-  if (debug) return 'Click the ground to place a blocker, or a blocker to remove it.';
+  if (debug && seats.filter(({ player }) => player).length === 1) return 'Click the ground to place a blocker, or a blocker to remove it.';
   if (army.length === 0) return 'Recruit units with the keys 1, 2 and 3.';
   if (seconds > 20) return '';
   return selected.length === 0

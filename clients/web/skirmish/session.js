@@ -1,6 +1,6 @@
-import { Client, Refusal } from '../sdk/index.js';
+import { Client } from '../sdk/index.js';
 import { Battle } from './battle.js';
-import { ask, gateUrl, report } from './calls.js';
+import { ask, gateUrl } from './calls.js';
 import { read } from './fields.js';
 import { remember, tokenOf } from './guests.js';
 import { followStatus } from './notices.js';
@@ -53,10 +53,7 @@ export class Session {
   }
 
   async playComputer() {
-    if (!(await this.ask('QuickMatch', { capacity: 2 }))) return;
-    await this.client.call('AddComputer').catch((error) => {
-      // Someone who was looking for a match has the other seat.
-      if (!(error instanceof Refusal && error.detail === 'MatchStarted')) report(error);
-    });
+    // As a full party, so that no one who is looking for a match takes the other seat.
+    if ((await this.ask('FormParty')) && (await this.ask('AddComputer'))) await this.ask('QuickMatch', { capacity: 2 });
   }
 }

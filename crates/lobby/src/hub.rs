@@ -43,7 +43,7 @@ pub(crate) enum Wish {
     /// To be told its room.
     #[default]
     Greet,
-    /// It has logged out, and keeps only a seat in a match.
+    /// It has logged out or stays away, and keeps only a seat in a match.
     Depart,
     Create {
         name: String,
@@ -180,21 +180,20 @@ impl Rooms {
             Ok(_) => return Err(LobbyError::InARoom),
             Err(_) => (None, vec![member]),
         };
-        let party_size = members.len() as u32;
         let fits = |room: &&Room| {
             (room.entry, room.capacity) == (Entry::Quick, capacity) && room.check_seats(members.len()).is_ok()
         };
         let found = self.by_id.values().find(fits).map(|room| room.id);
         let id = match found {
             Some(id) => id,
-            None if party_size > capacity.max(1) => return Err(LobbyError::RoomFull),
+            None if members.len() > capacity.max(1) as usize => return Err(LobbyError::RoomFull),
             None => self.open(
                 rules,
                 Room { name: "Quick match".to_owned(), entry: Entry::Quick, capacity, ..Room::default() },
             )?,
         };
         party.map(|party| self.by_id.remove(&party));
-        Ok(self.seat(id, members.into_iter().map(|member| Member { ready: true, party_size, ..member })))
+        Ok(self.seat(id, members.into_iter().map(|member| Member { ready: true, party, ..member })))
     }
 
     /// A room goes with its last player, unless its battlefield has yet to report.
@@ -212,7 +211,8 @@ impl Rooms {
 /// Nobody is sent to the battlefield before SQL has the start, so a crash cannot start a room twice.
 fn start(ctx: &mut Ctx, rules: &Rules, room: &mut Room) {
     let mut members = Vec::from_iter(room.members.iter().cloned());
-    members.sort_by_key(|member| (member.player.is_none(), Reverse(member.party_size)));
+    let size = |party: u64| room.members.iter().filter(|member| member.party == Some(party)).count();
+    members.sort_by_key(|member| (Reverse(member.party.map_or(1, size)), member.party, member.player.is_none()));
     let seat = |Member { player, nickname, .. }| Seat { player, nickname, has_left: false };
     let seats = members.into_iter().map(seat).collect();
     room.battlefield = Some(ctx.open_space(&rules.template).with(Roster::new(room.id, seats)).id());
@@ -251,7 +251,7 @@ fn serve(
     // Ids go on from the time, so that none means another room after a rollback.
     rooms.last_id = rooms.last_id.max(ctx.now().as_millis() as u64);
     let leaves = matches!(wish, Wish::Leave);
-    let id = rooms.grant(ctx, rules, Member { player: Some(player), nickname, ready: false, party_size: 1 }, wish)?;
+    let id = rooms.grant(ctx, rules, Member { player: Some(player), nickname, ready: false, party: None }, wish)?;
     if leaves {
         ctx.send(player.base(), Seated { room: None });
         battlefield.into_iter().for_each(|space| _ = ctx.send_durably(space.cell(), SeatLeft { player }));

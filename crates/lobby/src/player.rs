@@ -9,10 +9,14 @@ use crate::{
     list, room,
 };
 
+/// Long enough for a client to resume at another gate.
+const ABSENCE_MAX: Duration = Duration::from_secs(5);
+
 /// The module for the kind that plays: an account, or an avatar. Its cell part enters each battlefield at the origin.
 pub fn player(parts: &mut Parts) {
     let base = parts.uses::<Hub>().base().with::<Lobby>().with::<Record>();
     base.on(log_in).on(log_out).on(repeat).on(take_seat).on(fail_to_enter).on(be_evicted).on(settle);
+    base.on(drop_out).on(stay_away);
     base.on(set_nickname).on(browse).on(create_room).on(join_room).on(form_party).on(join_party).on(quick_match);
     base.on(leave_room).on(set_ready).on(add_computer).on(remove_computer).on(start_match);
 }
@@ -33,6 +37,7 @@ pub struct Lobby {
     watched: Option<u32>,
     /// The battlefield that it has been sent to.
     entered: Option<SpaceId>,
+    absence: Option<TimerId>,
 }
 
 /// A player's results.
@@ -105,6 +110,9 @@ pub(crate) struct Settle {
 #[derive(Call)]
 struct RepeatToLobby;
 
+#[derive(Call)]
+struct AwayFromLobby;
+
 fn hub() -> Mailbox {
     EntityId::service::<Hub>().base()
 }
@@ -145,6 +153,19 @@ fn log_in(login: Login, ctx: &mut Ctx, lobby: &mut Lobby) -> Result<(), LobbyErr
 #[handler]
 fn log_out(_: Logout, ctx: &mut Ctx) {
     tell_hub(ctx, Wish::Depart);
+}
+
+#[handler]
+fn drop_out(_: Disconnect, ctx: &mut Ctx, lobby: &mut Lobby) {
+    let earlier = lobby.absence.replace(ctx.after(ABSENCE_MAX, AwayFromLobby));
+    earlier.into_iter().for_each(|timer| ctx.cancel(timer));
+}
+
+#[handler]
+fn stay_away(_: AwayFromLobby, ctx: &mut Ctx, lobby: &Lobby) {
+    if !ctx.is_connected() && lobby.room.is_some() {
+        [Wish::Depart, Wish::Greet].into_iter().for_each(|wish| tell_hub(ctx, wish));
+    }
 }
 
 #[handler]

@@ -47,8 +47,8 @@ pub struct Member {
     pub nickname: String,
     /// Whether the match may start.
     pub ready: bool,
-    /// How many came in together with it, itself included.
-    pub party_size: u32,
+    /// The same for all who came in as one party.
+    pub party: Option<u64>,
 }
 
 /// Why the lobby refuses a call.
@@ -136,7 +136,7 @@ impl Room {
     pub(crate) fn add_computer(&mut self, rules: &Rules) -> Result<(), LobbyError> {
         self.check_seats(1)?;
         let number = self.members.len() - self.players().count() + 1;
-        let computer = Member { player: None, nickname: format!("Computer {number}"), ready: true, party_size: 0 };
+        let computer = Member { player: None, nickname: format!("Computer {number}"), ready: true, party: None };
         rules.has_computers.then(|| self.members.push(computer)).ok_or(LobbyError::NoComputer)
     }
 

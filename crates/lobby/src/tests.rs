@@ -38,7 +38,7 @@ fn win(_: Win, ctx: &mut Ctx, roster: &mut Roster) {
 fn hub<const N: usize>() -> (World, [ClientId; N]) {
     let game = Game::new::<Player>("test").resource(Rules::new("arena").rooms_max(12).with_computers());
     let arena = Space::new::<Arena>("arena").close_when_empty_for(10 * SECOND);
-    let mut world = World::new(game.template(arena).reconnect_window(2 * SECOND));
+    let mut world = World::new(game.template(arena).reconnect_window(9 * SECOND));
     let clients = std::array::from_fn(|number| world.log_in(&format!("P{number}")));
     (world, clients)
 }
@@ -218,7 +218,7 @@ fn after_the_hub_dies_a_room_is_recovered_or_leaves_the_list_and_its_members() {
 }
 
 #[test]
-fn a_computer_that_came_with_a_party_is_still_seated_last() {
+fn a_computer_that_came_with_a_party_is_seated_with_it() {
     let (mut world, [a, b, leader]) = hub();
     [a, b].into_iter().for_each(|client| assert_eq!(refusal(&mut world, client, QuickMatch { capacity: 4 }), None));
     assert_eq!(refusal(&mut world, leader, FormParty {}), None);
@@ -226,5 +226,39 @@ fn a_computer_that_came_with_a_party_is_still_seated_last() {
     assert_eq!(refusal(&mut world, leader, QuickMatch { capacity: 4 }), None);
     let space = world.wait_for(|world| world[leader].space());
     let seats = world.get::<Roster>(space.entity()).map(|roster| roster.seats).unwrap_or_default();
-    assert_eq!(Vec::from_iter(seats.iter().map(|seat| &*seat.nickname)), ["P2", "P0", "P1", "Computer 1"]);
+    assert_eq!(Vec::from_iter(seats.iter().map(|seat| &*seat.nickname)), ["P2", "Computer 1", "P0", "P1"]);
+}
+
+#[test]
+fn a_party_sits_together_beside_what_is_left_of_another() {
+    let (mut world, [a, b, c, d]) = hub();
+    let queue = |world: &mut World, leader, friend| {
+        assert_eq!(refusal(world, leader, FormParty {}), None);
+        let code = room(world, leader).map(|party| party.name).unwrap_or_default();
+        assert_eq!(refusal(world, friend, JoinParty { code }), None);
+        assert_eq!(refusal(world, leader, QuickMatch { capacity: 4 }), None);
+    };
+    queue(&mut world, a, b);
+    assert_eq!(refusal(&mut world, b, LeaveRoom {}), None);
+    queue(&mut world, c, d);
+    assert_eq!(refusal(&mut world, b, QuickMatch { capacity: 4 }), None);
+    let space = world.wait_for(|world| world[b].space());
+    let seats = world.get::<Roster>(space.entity()).map(|roster| roster.seats).unwrap_or_default();
+    assert_eq!(Vec::from_iter(seats.iter().map(|seat| &*seat.nickname)), ["P2", "P3", "P1", "P0"]);
+}
+
+#[test]
+fn a_player_who_stays_away_for_five_seconds_gives_up_a_waiting_seat() {
+    let (mut world, [host, guest]) = hub();
+    assert_eq!(refusal(&mut world, host, create("Den", 2)), None);
+    let den = join(&world, host);
+    assert_eq!(refusal(&mut world, guest, den), None);
+    let members_after_absence = [4, 4, 6].map(|seconds| {
+        world.disconnect(host);
+        world.run(seconds * SECOND);
+        world.resume(host);
+        world.run(SECOND / 2);
+        [host, guest].map(|client| room(&world, client).map_or(0, |room| room.members.len()))
+    });
+    assert_eq!(members_after_absence, [[2, 2], [2, 2], [0, 1]]);
 }
