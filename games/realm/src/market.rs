@@ -14,9 +14,12 @@ use crate::{
     text,
 };
 
+/// Of the trades that end while a hero is not played, it is told the last so many.
+const UNTOLD_MAX: usize = 16;
+
 pub(crate) fn module(parts: &mut Parts) {
     let base = parts.add(trade::module).base().with::<Market>();
-    base.on(offer).on(accept).on(cancel).on(list).on(settle).on(announce);
+    base.on(offer).on(accept).on(cancel).on(list).on(settle).on(announce).on(log_in).on(come_back);
 }
 
 #[derive(Component, Default)]
@@ -24,6 +27,15 @@ pub(crate) struct Market {
     #[sync(owner)]
     #[persist]
     pub(crate) offers: Map<TradeId, Listing>,
+    #[persist]
+    untold: Vec<Outcome>,
+}
+
+#[derive(Data, Clone, Default)]
+struct Outcome {
+    trade: TradeId,
+    with: String,
+    failure: Option<String>,
 }
 
 #[derive(Data, Clone, Default)]
@@ -70,9 +82,7 @@ pub(crate) struct CancelTrade {
 
 #[derive(Call)]
 struct Announce {
-    trade: TradeId,
-    with: String,
-    failure: Option<String>,
+    outcome: Outcome,
 }
 
 /// No crash undoes what this says.
@@ -83,6 +93,14 @@ pub(crate) struct TradeEnded {
     with: String,
     /// Why it has not happened.
     pub(crate) failure: Option<String>,
+}
+
+impl Market {
+    fn tell(&mut self, ctx: &mut Ctx) {
+        for Outcome { trade, with, failure } in self.untold.drain(..) {
+            ctx.tell(ctx.client(), TradeEnded { trade, with, failure });
+        }
+    }
 }
 
 #[handler]
@@ -147,11 +165,25 @@ fn settle(
         _ => refusal.reason().to_owned(),
     });
     if let Some(Listing { with, .. }) = market.offers.remove(&ended.id) {
-        ctx.after_commit(Announce { trade: ended.id, with, failure });
+        ctx.after_commit(Announce { outcome: Outcome { trade: ended.id, with, failure } });
     }
 }
 
 #[handler]
-fn announce(Announce { trade, with, failure }: Announce, ctx: &mut Ctx) {
-    ctx.tell(ctx.client(), TradeEnded { trade, with, failure });
+fn announce(Announce { outcome }: Announce, ctx: &mut Ctx, market: &mut Market) {
+    market.untold.push(outcome);
+    market.untold.drain(..market.untold.len().saturating_sub(UNTOLD_MAX));
+    if ctx.is_connected() {
+        market.tell(ctx);
+    }
+}
+
+#[handler]
+fn log_in(_: Login, ctx: &mut Ctx, market: &mut Market) {
+    market.tell(ctx);
+}
+
+#[handler]
+fn come_back(_: Reconnect, ctx: &mut Ctx, market: &mut Market) {
+    market.tell(ctx);
 }

@@ -271,3 +271,21 @@ fn a_crypt_that_the_warden_wrongly_takes_to_be_open_is_replaced() {
     assert_eq!(world.ask(warden, FindCrypt { party: world[ada].entity().into(), closed: None }), Ok(crypt));
     assert_ne!(descend(&mut world, ada), crypt);
 }
+
+#[test]
+fn a_seller_who_was_away_hears_of_its_trade_once() {
+    let (mut world, [ada, grace]) = realm(["Ada", "Grace"]);
+    let trade = world.call(ada, OfferTrade { to: "Grace".to_owned(), gold: 0, item: Some(POUCH), price: 0 }).unwrap();
+    world.log_out(ada);
+    world.run(SECOND);
+    world.call(grace, AcceptTrade { trade }).unwrap();
+    let told = [(); 2].map(|()| {
+        world.run(SECOND);
+        let ada = world.log_in("Ada");
+        world.run(SECOND);
+        let failures = Vec::from_iter(world[ada].received::<TradeEnded>().into_iter().map(|it| it.failure));
+        world.log_out(ada);
+        failures
+    });
+    assert_eq!(told, [vec![None], vec![]]);
+}
