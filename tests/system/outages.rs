@@ -11,9 +11,15 @@ async fn play_goes_on_with_each_store_down_and_commits_and_moves_catch_up() {
     let mut cluster = stores().await;
     let [gate, _base, mut cell, _others @ ..] = cluster.add_all().await;
     let (address, _spare) = (gate.tcp().await, cluster.add(GameCell).await);
-    let (mut player, mut bots) = (Player::log_in(&address, "").await, Bots::start(address, 4).await);
-    cluster.etcd.process.restart_after(bots.play_on()).await;
-    cluster.redis.process.restart_after(bots.play_on()).await;
+    let (mut player, mut bots) = (Player::log_in(&address, "").await, Bots::start(address.clone(), 4).await);
+    for store in [&mut cluster.etcd.process, &mut cluster.redis.process] {
+        let play = async {
+            bots.play_on().await;
+            let mut newcomer = Player::log_in(&address, "").await;
+            newcomer.ask("SendMail", named([("to", "Ada".into()), ("item", 1.into())])).await.unwrap();
+        };
+        store.restart_after(play).await;
+    }
     player.wait_ticks(1).await;
 
     let mut creating = None;
@@ -51,6 +57,21 @@ async fn checkpoints_are_whole_again_after_redis_is_wiped() {
     let _replacement = cluster.spawn(Base);
     while !player.0.next().await.unwrap().contains(&Event::Reset(Part::Avatar)) {}
     assert_eq!(player.ask("Discard", discard(1)).await.unwrap_err().code, "no_such_item");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_crash_while_redis_is_down_goes_back_to_what_was_written_behind() {
+    let mut cluster = stores().await;
+    let [gate, base, _others @ ..] = &cluster.add_all().await;
+    let mut player = Player::log_in(&gate.tcp().await, "").await;
+    cluster.redis.process.stop();
+    let discard = named([("item", 1.into())]);
+    player.ask("Discard", discard.clone()).await.unwrap();
+    player.wait_ticks(32 * 20).await;
+    base.signal(Signal::KILL);
+    let _replacement = cluster.spawn(Base);
+    while !player.0.next().await.unwrap().contains(&Event::Reset(Part::Avatar)) {}
+    assert_eq!(player.ask("Discard", discard).await.unwrap_err().code, "no_such_item");
 }
 
 #[tokio::test(flavor = "multi_thread")]

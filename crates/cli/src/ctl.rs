@@ -43,7 +43,12 @@ async fn copy_world(Archive { file, data, database_url }: &Archive, exports: boo
     let url = match data {
         Some(folder) if exports => {
             let database = folder.join(dev::DATABASE_FILE);
-            ensure!(database.is_file(), "{} holds no world", folder.display());
+            ensure!(
+                database.is_file(),
+                "{} holds no world: it is no folder with a {}",
+                folder.display(),
+                dev::DATABASE_FILE
+            );
             sqlite_url(&database)?
         }
         Some(folder) => {

@@ -1,6 +1,6 @@
 //! Opening the database. The statements elsewhere are the same for PostgreSQL and SQLite.
 
-use std::{path::Path, time::Duration};
+use std::{cmp::Ordering, path::Path, time::Duration};
 
 use sqlx::{
     AnyConnection, AnyPool, ConnectOptions, Connection, SqlSafeStr,
@@ -11,6 +11,9 @@ use sqlx::{
 
 const CONNECTIONS: u32 = 8;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const IS_NEWER: &str = "is from a newer Cellmesh";
+/// PostgreSQL's code for that.
+const UNDEFINED_TABLE: &str = "42P01";
 
 /// Each migration's description, and its text for PostgreSQL and for SQLite. Never edit one that is released.
 const MIGRATIONS: [(&str, &str, &str); 1] = [(
@@ -64,28 +67,39 @@ impl Database {
         // The URL itself may hold a password.
         let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
         let place = format!("the database at {}{port}{}", url.host_str().unwrap_or_default(), url.path());
-        let failed = |error: sqlx::Error| match error {
-            sqlx::Error::Configuration(_) => OpenError::Unusable(format!("cannot use {place}: {error}")),
-            _ if is_sqlite => OpenError::Unusable(format!("cannot use {place}: {error}")),
-            _ => OpenError::Away(format!("cannot use {place}: {error}")),
+        let failed = |error: sqlx::Error| {
+            // PostgreSQL's errors also name a line of its own source.
+            let cause = error.as_database_error().map_or_else(|| error.to_string(), |it| it.message().to_owned());
+            let is_lasting = is_sqlite || matches!(error, sqlx::Error::Configuration(_));
+            (if is_lasting { OpenError::Unusable } else { OpenError::Away })(format!("cannot use {place}: {cause}"))
         };
 
         // A pool would hide the cause of a failure behind its own timeout.
         let connecting = tokio::time::timeout(CONNECT_TIMEOUT, AnyConnection::connect_with(&options)).await;
         let mut connection =
             connecting.map_err(|_| OpenError::Away(format!("{place} does not answer")))?.map_err(failed)?;
-        let no_world = || OpenError::Unusable(format!("{place} holds no world"));
+        let unusable = |why: &str| OpenError::Unusable(format!("{place} {why}"));
         if purpose == Purpose::Export {
-            sqlx::query("SELECT base_shards FROM world").fetch_one(&mut connection).await.map_err(|_| no_world())?;
+            // It only reads, so that a backup needs no other right and never migrates a world under its services.
+            let applied = sqlx::query_scalar("SELECT count(*) FROM _sqlx_migrations, world").fetch_one(&mut connection);
+            let applied: i64 =
+                applied.await.or_else(|error| if is_no_table(&error) { Ok(0) } else { Err(failed(error)) })?;
+            match (applied as usize).cmp(&MIGRATIONS.len()) {
+                _ if applied == 0 => return Err(unusable("holds no world")),
+                Ordering::Less => return Err(unusable("is from an older Cellmesh; export it with that")),
+                Ordering::Greater => return Err(unusable(IS_NEWER)),
+                Ordering::Equal => {}
+            }
+        } else {
+            if is_sqlite {
+                sqlx::query("PRAGMA journal_mode = WAL").execute(&mut connection).await.map_err(failed)?;
+            }
+            migrator(is_sqlite).run_direct(None, &mut connection, false).await.map_err(|error| match error {
+                MigrateError::Execute(error) => failed(error),
+                MigrateError::VersionMissing(_) => unusable(IS_NEWER),
+                error => OpenError::Unusable(format!("cannot migrate {place}: {error}")),
+            })?;
         }
-        if is_sqlite {
-            sqlx::query("PRAGMA journal_mode = WAL").execute(&mut connection).await.map_err(failed)?;
-        }
-        migrator(is_sqlite).run_direct(None, &mut connection, false).await.map_err(|error| match error {
-            MigrateError::Execute(error) => failed(error),
-            MigrateError::VersionMissing(_) => OpenError::Unusable(format!("{place} is from a newer Cellmesh")),
-            error => OpenError::Unusable(format!("cannot migrate {place}: {error}")),
-        })?;
         if let Purpose::Serve(base_shards) = purpose {
             let insert =
                 sqlx::query("INSERT INTO world (singleton, id, base_shards) VALUES (1, $1, $2) ON CONFLICT DO NOTHING");
@@ -114,6 +128,13 @@ impl Database {
             .connect_lazy_with(options.clone().disable_statement_logging());
         Ok(Self { pool, is_sqlite, world_id: world_id.cast_unsigned(), base_shards })
     }
+}
+
+fn is_no_table(error: &sqlx::Error) -> bool {
+    let error = error.as_database_error();
+    error.is_some_and(|it| {
+        it.code().is_some_and(|code| code == UNDEFINED_TABLE) || it.message().starts_with("no such table")
+    })
 }
 
 fn migrator(is_sqlite: bool) -> Migrator {
