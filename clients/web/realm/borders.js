@@ -31,8 +31,8 @@ export function drawBorders(ctx, scene, area, scale, textSize) {
     Object.assign(ctx, { fillStyle: `hsl(${hue} 90% 55% / 0.22)`, strokeStyle: '#fff', lineWidth: textSize / 6 });
     ctx.fillRect(left, top, width, height);
     ctx.strokeRect(left, top, width, height);
-    // A pod's name ends with what tells it from the others.
-    const label = /** @type {const} */ ([pod.length > 16 ? `…${pod.slice(-10)}` : pod, left + width / 2, top + height / 2, width]);
+    // A pod's name ends with what tells it from the others. It stands above the middle, where the hero is.
+    const label = /** @type {const} */ ([pod.length > 16 ? `…${pod.slice(-10)}` : pod, left + width / 2, top + height / 3, width]);
     Object.assign(ctx, { fillStyle: `hsl(${hue} 100% 85%)`, strokeStyle: '#000c', lineWidth: textSize / 4 });
     ctx.strokeText(...label);
     ctx.fillText(...label);

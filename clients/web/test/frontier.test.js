@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { launchBrowser, openProfile } from './support/browser.js';
-import { Player } from './support/player.js';
+import { Player, distance } from './support/player.js';
 import { Server, cellmesh } from './support/server.js';
 import { until } from './support/until.js';
 
@@ -26,7 +26,13 @@ test('a hero plays on in the Frontier while that splits, and can be shown its ce
   const plain = await corner();
   await player.page.check('#show-cells');
   await until('the cells to be drawn', async () => (await corner()) !== plain);
-  if (process.env.CELLMESH_PICTURE) await player.page.screenshot({ path: process.env.CELLMESH_PICTURE });
+  if (process.env.CELLMESH_PICTURE) {
+    const [{ hero }, plots] = [await player.look(), await cells()];
+    const border = (axis) => plots.map(({ min }) => min[axis]).find((at) => at > 0) ?? hero[axis];
+    const goal = { x: border('x') - 3, z: border('z') - 1 };
+    for (let walks = 0; walks < 12 && distance(await player.walkTo(goal), goal) > 3; walks++);
+    await player.page.screenshot({ path: process.env.CELLMESH_PICTURE });
+  }
 
   bots.child.kill('SIGTERM');
   await until('the bots to end', () => bots.exit !== undefined);

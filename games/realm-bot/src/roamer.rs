@@ -11,7 +11,7 @@ use cellmesh_client::{
 use crate::{distance, echoes, inspector::Inspector, is_open, of_kind};
 
 const FRONTIER: &str = "frontier";
-const SIZE: [usize; 2] = [168, 120];
+const SIZE: [usize; 2] = [224, 160];
 /// An entity this near is well within a view of 24 m, on either side of any lag.
 const NEAR: f32 = 20.0;
 /// One that comes back later than this may have walked in again.

@@ -48,7 +48,7 @@ pub(crate) const CRYPT: Design =
     design("crypt", "Sunken Crypt", "Skeleton", Climate { seed: 99, liquid: 0.2, trees: 0.3, ruins: 4 });
 
 pub(crate) const FRONTIER: Design = Design {
-    side: 3,
+    side: 4,
     ..design("frontier", "The Frontier", "Wolf", Climate { seed: 123, liquid: 0.18, trees: 0.24, ruins: 1 })
 };
 
