@@ -55,8 +55,8 @@ async fn a_world_goes_from_sqlite_to_postgresql_and_back() {
     );
     cluster.postgres.query("CREATE ROLE stranger LOGIN; CREATE ROLE backup LOGIN IN ROLE pg_read_all_data");
     let as_role = |role| format!("postgres://{role}@{}", cluster.postgres.url.split_once('@').unwrap().1);
-    assert!(ctl("export", &second, "--database-url", &as_role("stranger")).unwrap_err().contains("permission denied"));
-    ctl("export", &second, "--database-url", &as_role("backup")).unwrap();
+    assert!(ctl("export", &second, "--database-url", as_role("stranger")).unwrap_err().contains("permission denied"));
+    ctl("export", &second, "--database-url", as_role("backup")).unwrap();
     ctl("import", &second, "--data", &copy).unwrap();
     assert!(fs::read(file).unwrap() == fs::read(second).unwrap());
 

@@ -27,6 +27,10 @@ realmTest('two heroes trade an item for gold, and then the gold back as a gift',
   await bob.equip('Sword');
   const { gold } = (await bob.insist(await bob.slay(), ({ hero }) => hero.gold > 0)).hero;
   const ann = await join('Ann');
+  // The monster may have dropped an item too.
+  await bob.open('bag');
+  const items = await bob.page.evaluate(() => parseInt(document.querySelector('#bag-count').textContent));
+  await bob.page.keyboard.press('Escape');
 
   await offer(ann, { to: 'Bob', item: 'Pouch 1', price: gold });
   await ann.lists(TERMS, ['To Bob', `${gold}`, 'Pouch with Potion +2, Potion +2']);
@@ -43,7 +47,7 @@ realmTest('two heroes trade an item for gold, and then the gold back as a gift',
   await bob.shows('#notice', 'Your trade with Ann is done.');
   await ann.shows('#gold', `${gold}`);
   await bob.shows('#gold', '0');
-  await bob.shows('#bag-count', '6 / 60');
+  await bob.shows('#bag-count', `${items + 3} / 60`);
 
   await offer(ann, { to: 'Bob', gold });
   await bob.lists(TERMS, ['From Ann', `${gold}`, 'Nothing']);
