@@ -121,7 +121,10 @@ skirmishTest('a match outlasts a broken connection and a reload', async ({ t, jo
   await dan.shows('#status', 'Reconnecting…');
   proxy.mend();
   await dan.shows('#status');
-  await dan.recruit('2');
+  // The view starts afresh after a resume, so a count that was taken just now might lack the soldier.
+  await dan.sees('the soldier again', ({ army }) => army.length === 1);
+  await dan.page.keyboard.type('2');
+  await dan.sees('the archer', ({ army }) => army.length === 2);
 
   await dan.page.reload();
   const back = await dan.sees('the army again', ({ army }) => army.length === 2);
