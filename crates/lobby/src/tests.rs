@@ -69,6 +69,12 @@ fn duel(world: &mut World, [a, b]: [ClientId; 2]) -> SpaceId {
     world.wait_for(|world| world[a].space().filter(|space| world[b].space() == Some(*space)))
 }
 
+fn seating(world: &mut World, client: ClientId) -> Vec<String> {
+    let space = world.wait_for(|world| world[client].space());
+    let seats = world.get::<Roster>(space.entity()).map(|roster| roster.seats).unwrap_or_default();
+    seats.iter().map(|seat| seat.nickname.clone()).collect()
+}
+
 fn results(world: &World, client: ClientId) -> (u32, u32) {
     world.get::<Record>(world[client].account()).map(|record| (record.played, record.won)).unwrap_or_default()
 }
@@ -131,9 +137,7 @@ fn a_party_gets_its_seats_together_or_not_at_all() {
 
     assert_eq!(refusal(&mut world, c, LeaveRoom {}), None);
     assert_eq!([(); 2].map(|()| refusal(&mut world, leader, AddComputer {})), [None, None]);
-    let space = world.wait_for(|world| world[friend].space());
-    let seats = world.get::<Roster>(space.entity()).map(|roster| roster.seats).unwrap_or_default();
-    assert_eq!(Vec::from_iter(seats.iter().map(|seat| &*seat.nickname)), ["P3", "P4", "Computer 1", "Computer 2"]);
+    assert_eq!(seating(&mut world, friend), ["P3", "P4", "Computer 1", "Computer 2"]);
 }
 
 #[test]
@@ -224,9 +228,7 @@ fn a_computer_that_came_with_a_party_is_seated_with_it() {
     assert_eq!(refusal(&mut world, leader, FormParty {}), None);
     assert_eq!(refusal(&mut world, leader, AddComputer {}), None);
     assert_eq!(refusal(&mut world, leader, QuickMatch { capacity: 4 }), None);
-    let space = world.wait_for(|world| world[leader].space());
-    let seats = world.get::<Roster>(space.entity()).map(|roster| roster.seats).unwrap_or_default();
-    assert_eq!(Vec::from_iter(seats.iter().map(|seat| &*seat.nickname)), ["P2", "Computer 1", "P0", "P1"]);
+    assert_eq!(seating(&mut world, leader), ["P2", "Computer 1", "P0", "P1"]);
 }
 
 #[test]
@@ -242,9 +244,7 @@ fn a_party_sits_together_beside_what_is_left_of_another() {
     assert_eq!(refusal(&mut world, b, LeaveRoom {}), None);
     queue(&mut world, c, d);
     assert_eq!(refusal(&mut world, b, QuickMatch { capacity: 4 }), None);
-    let space = world.wait_for(|world| world[b].space());
-    let seats = world.get::<Roster>(space.entity()).map(|roster| roster.seats).unwrap_or_default();
-    assert_eq!(Vec::from_iter(seats.iter().map(|seat| &*seat.nickname)), ["P2", "P3", "P1", "P0"]);
+    assert_eq!(seating(&mut world, b), ["P2", "P3", "P1", "P0"]);
 }
 
 #[test]
