@@ -6,7 +6,7 @@ fn main() -> std::io::Result<()> {
     // The links put the pages into the crate's package. A checkout on Windows may have no links.
     let web = path::absolute(if Path::new("web/sdk").is_dir() { "web" } else { "../../clients/web" })?;
     println!("cargo::rustc-env=WEB_FOLDER={}", web.display());
-    for folder in ["sdk", "realm", "skirmish", "starter"] {
+    for folder in ["sdk", "console", "realm", "skirmish", "starter"] {
         println!("cargo::rerun-if-changed={}", web.join(folder).display());
     }
     println!("cargo::rerun-if-changed=template");

@@ -7,8 +7,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-const FILES: [&str; 3] =
-    ["cellmesh/archive/v1/archive.proto", "cellmesh/mesh/v1/mesh.proto", "cellmesh/shard/v1/stored.proto"];
+const FILES: [&str; 4] = [
+    "cellmesh/archive/v1/archive.proto",
+    "cellmesh/mesh/v1/mesh.proto",
+    "cellmesh/operations/v1/operations.proto",
+    "cellmesh/shard/v1/stored.proto",
+];
 
 fn main() -> Result<(), Box<dyn Error>> {
     // The link puts the files into the crate's package. A checkout on Windows may have no links.
@@ -19,7 +23,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"), compiler.encode_file_descriptor_set())?;
 
     let mut config = prost_build::Config::new();
-    config.bytes(["."]).include_file("packages.rs");
+    config.bytes(["."]).btree_map(["."]).include_file("packages.rs");
     for ordered in ["Id", "Address", "Tie"] {
         config.type_attribute(format!(".cellmesh.shard.v1.{ordered}"), "#[derive(PartialOrd, Ord)]");
     }

@@ -12,7 +12,9 @@ use cellmesh_mesh::View;
 use cellmesh_proto::mesh::{Member, Service};
 use serde_json::Value;
 
-use crate::{Etcd, Observer, Postgres, Process, Redis, eventually, free_port, get, stores::LOOPBACK};
+use crate::{
+    ADMIN_TOKEN, Etcd, Observer, Postgres, Process, Redis, eventually, free_port, get, mesh_secret, stores::LOOPBACK,
+};
 
 pub struct Cluster {
     pub etcd: Etcd,
@@ -86,6 +88,7 @@ impl Pod {
         let name = format!("{}-{}", service.name(), COUNT.fetch_add(1, Ordering::Relaxed));
         command.env_clear().arg(service.name()).args(["--name", &name, "--log-format", "json"]);
         command.envs(["PORT", "TCP_PORT", "GRPC_PORT", "ADMIN_PORT"].map(|port| (format!("CELLMESH_{port}"), "0")));
+        command.env("CELLMESH_MESH_SECRET", mesh_secret()).env("CELLMESH_ADMIN_TOKEN", ADMIN_TOKEN);
         Self { process: Process::start(&name, command.envs(env.iter().cloned())), name }
     }
 

@@ -12,7 +12,7 @@ mod stores;
 use std::time::Duration;
 
 pub use cluster::{Cluster, Pod};
-pub use observer::Observer;
+pub use observer::{Observer, mesh_secret};
 pub use players::{Bots, Player};
 pub use process::{Process, Server, Signal, free_port};
 pub use stores::{Etcd, Postgres, Redis};
@@ -20,6 +20,8 @@ use tokio::time;
 
 /// Long enough for a busy machine. Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(90);
+
+pub const ADMIN_TOKEN: &str = "the-token-of-the-admin";
 
 /// Polls until there is a value.
 pub async fn eventually<T>(what: &str, mut poll: impl AsyncFnMut() -> Option<T>) -> T {
@@ -34,9 +36,14 @@ pub async fn eventually<T>(what: &str, mut poll: impl AsyncFnMut() -> Option<T>)
     time::timeout(PATIENCE, polling).await.unwrap_or_else(|_| panic!("timed out waiting for {what}"))
 }
 
+/// For plain HTTP on this machine.
+pub fn http() -> reqwest::Client {
+    cellmesh_mesh::tls::install();
+    reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
+}
+
 /// The status and body of an HTTP GET, if anything listens.
 pub async fn get(url: &str) -> Option<(u16, String)> {
-    let client = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(5)).build().unwrap();
-    let response = client.get(url).send().await.ok()?;
+    let response = http().get(url).timeout(Duration::from_secs(5)).send().await.ok()?;
     Some((response.status().as_u16(), response.text().await.ok()?))
 }

@@ -2,7 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use cellmesh_mesh::{Courier, Listening, Node, NodeConfig, View, registry::Registry, telemetry::Metrics};
+use cellmesh_mesh::{
+    Courier, Listening, Node, NodeConfig, Signer, View,
+    registry::{EtcdConfig, Registry},
+    telemetry::Metrics,
+};
 use cellmesh_proto::{
     Destination, ShardId,
     mesh::{Holding, Member, MoveRequest, MoveResponse, Service, host_client::HostClient},
@@ -12,6 +16,11 @@ use tonic::{Code, Status};
 
 use crate::eventually;
 
+/// That of the cluster which this runs in, or else that of all pods that tests start.
+pub fn mesh_secret() -> String {
+    std::env::var("CELLMESH_MESH_SECRET").unwrap_or_else(|_| "the-secret-of-the-mesh".to_owned())
+}
+
 #[derive(Clone)]
 pub struct Observer {
     pub node: Node,
@@ -20,9 +29,16 @@ pub struct Observer {
 impl Observer {
     /// With a service, the node can announce itself as one. It answers no call unless the listener is served.
     pub async fn start(etcd: &str, cluster: &str, service: Service) -> (Self, Listening) {
-        let registry = Registry::etcd(vec![etcd.to_owned()], cluster, Duration::from_secs(5)).unwrap();
+        let registry = Registry::etcd(EtcdConfig {
+            endpoints: vec![etcd.to_owned()],
+            cluster: cluster.to_owned(),
+            lease: Duration::from_secs(5),
+            ..EtcdConfig::default()
+        })
+        .unwrap();
+        let signer = Signer::new("the secret", [mesh_secret().as_bytes()]).unwrap();
         let listen = ([127, 0, 0, 1], 0).into();
-        let config = NodeConfig { name: "observer".to_owned(), listen, advertise: None, drain: Duration::ZERO };
+        let config = NodeConfig { name: "observer".to_owned(), listen, advertise: None, drain: Duration::ZERO, signer };
         let listening = Listening::bind(service, config, registry, &Metrics::default()).await.unwrap();
         (Self { node: listening.node() }, listening)
     }
@@ -40,7 +56,7 @@ impl Observer {
     }
 
     pub async fn order_move(&self, shard: ShardId, from: &Member, to: &Member) -> Result<MoveResponse, Status> {
-        let request = MoveRequest { shard: shard.0, target: to.id };
+        let request = MoveRequest { shard: shard.0, target: to.id, pin: false };
         Ok(HostClient::new(self.node.channel(from)?).r#move(request).await?.into_inner())
     }
 

@@ -94,7 +94,7 @@ impl Player {
     }
 
     pub async fn ask(&mut self, call: &str, args: Value) -> Result<Value, Refusal> {
-        let sent = self.0.call(call, &args).await.unwrap();
+        let sent = self.0.call_by_name(call, &args).await.unwrap();
         time::timeout(PATIENCE, self.reply(sent)).await.unwrap_or_else(|_| panic!("{call} is not answered"))
     }
 

@@ -99,7 +99,7 @@ async fn a_web_root_serves_its_own_files_and_no_others() {
     for path in [".env", "..%2Foutside.txt", "missing.js"] {
         assert_eq!(get(&format!("{page}{path}")).await.unwrap().0, 404, "{path}");
     }
-    assert_eq!(get(&url(&process, "admin").await).await, Some((200, "ready\n".to_owned())));
+    assert_eq!(get(&(url(&process, "admin").await + "readyz")).await, Some((200, "ready\n".to_owned())));
 }
 
 #[tokio::test]

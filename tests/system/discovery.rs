@@ -43,7 +43,7 @@ async fn the_view_converges_after_changes_between_list_and_watch_and_after_a_com
         etcd.delete(PREFIX, Some(etcd_client::DeleteOptions::new().with_prefix())).await.unwrap();
         put(&mut etcd, 9).await;
         put(&mut etcd, 2).await;
-        let mut follower = Follower::list(etcd.clone(), PREFIX).await.unwrap();
+        let mut follower = Follower::list(etcd.clone(), PREFIX, Default::default()).await.unwrap();
 
         etcd.delete(format!("{PREFIX}2"), None).await.unwrap();
         put(&mut etcd, 3).await;

@@ -24,7 +24,7 @@ async fn play_goes_on_with_each_store_down_and_commits_and_moves_catch_up() {
 
     let mut creating = None;
     let outage = async {
-        creating = player.0.call("CreateHero", &named([("name", "Second".into())])).await.ok();
+        creating = player.0.call_by_name("CreateHero", &named([("name", "Second".into())])).await.ok();
         cell.signal(Signal::TERM);
         let until = player.0.replica().tick() + 200;
         while player.0.replica().tick() < until {

@@ -21,6 +21,7 @@ async fn push(pod: &Pod, items: &str) -> Result<(), String> {
     let mut command = Command::new(BINARY);
     command
         .args(["ctl", "tables", "push", "--admin", &format!("http://{}", pod.logged("admin").await)])
+        .env("CELLMESH_ADMIN_TOKEN", cellmesh_tests::ADMIN_TOKEN)
         .arg(folder.path());
     let output = tokio::process::Command::from(command).output().await.unwrap();
     output.status.success().then_some(()).ok_or(String::from_utf8(output.stderr).unwrap())

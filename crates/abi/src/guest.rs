@@ -31,6 +31,7 @@ impl Exports {
             step,
             changes,
             snapshot,
+            inspect,
             activity,
             drop_machine: release::<Box<dyn Machine>>,
             running,
@@ -118,6 +119,9 @@ methods! {
     }
     fn snapshot(machine: as_ref Box<dyn Machine>, sink: Sink<'_>) -> bool {
         give_bytes(sink, || machine.snapshot())
+    }
+    fn inspect(machine: as_ref Box<dyn Machine>, inspection: Slice<'_>, sink: Sink<'_>) -> bool {
+        give_bytes(sink, || machine.inspect(copy(inspection)))
     }
     fn activity(machine: as_ref Box<dyn Machine>, sink: Sink<'_>) -> Handle {
         give_handle(sink, || Ok(machine.activity()))

@@ -160,6 +160,10 @@ impl Machine for LoadedMachine {
         bytes_of(call!(self.snapshot()))
     }
 
+    fn inspect(&self, inspection: Bytes) -> Bytes {
+        bytes_of(call!(self.inspect(Slice::of(&inspection))))
+    }
+
     fn activity(&self) -> Arc<dyn Activity> {
         let activity = Owned::new(self.0.exports, self.0.exports.drop_activity, call!(self.activity()));
         Arc::new(LoadedActivity(activity.unwrap_or_else(|reason| panic!("{reason}"))))

@@ -37,6 +37,7 @@ pub struct Exports {
     step: unsafe extern "C" fn(Handle, Slice<'_>, Sink<'_>) -> bool,
     changes: unsafe extern "C" fn(Handle, u64, Sink<'_>) -> bool,
     snapshot: unsafe extern "C" fn(Handle, Sink<'_>) -> bool,
+    inspect: unsafe extern "C" fn(Handle, Slice<'_>, Sink<'_>) -> bool,
     activity: unsafe extern "C" fn(Handle, Sink<'_>) -> Handle,
     drop_machine: unsafe extern "C" fn(Handle),
 

@@ -4,6 +4,8 @@
 
 use std::marker::PhantomData;
 
+use cellmesh_proto::shard;
+
 use crate::{
     Component, Data, EntityId, Hierarchy, Mailbox, Message, PathId, Refusal, SpaceId, Vec3,
     data::{Decoded, Reader, Wire},
@@ -50,6 +52,8 @@ hooks! {
         pub name: String,
         /// The entity that the client logged in as.
         pub account: EntityId,
+        /// What the gate knows of the client.
+        pub visitor: Visitor,
     }
 
     /// To each part that a client controls: its connection is gone. [`Reconnect`] or [`Logout`] follows.
@@ -61,6 +65,8 @@ hooks! {
     pub struct Reconnect {
         /// The name in the new client's hello.
         pub name: String,
+        /// What the gate knows of the new client.
+        pub visitor: Visitor,
     }
 
     /// To each part that a client controls: the player has left, or the account has taken the client back.
@@ -126,6 +132,26 @@ hooks! {
         pub id: PathId,
         /// The points to walk through, ending with the goal or the nearest point. Empty if there is no way, or no pathfinding pod answered.
         pub waypoints: Vec<Vec3>,
+    }
+}
+
+/// Who a client is and where it connects from. The engine vouches for it.
+#[derive(Data, Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Visitor {
+    /// The `sub` of its JWT. `None` for a guest.
+    pub subject: Option<String>,
+    /// Its IP address: its own, even behind a trusted proxy.
+    pub address: String,
+    /// The ISO code of that address's country, such as `KR`, if the gate has a file of regions that knows it.
+    pub region: Option<String>,
+}
+
+impl Visitor {
+    pub(crate) fn of(visitor: Option<shard::Visitor>) -> Self {
+        let (shard::Visitor { subject, address, region }, given) =
+            (visitor.unwrap_or_default(), |text: String| Some(text).filter(|text| !text.is_empty()));
+        Self { subject: given(subject), address, region: given(region) }
     }
 }
 

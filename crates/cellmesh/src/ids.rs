@@ -2,11 +2,11 @@
 
 use std::fmt;
 
+pub(crate) use cellmesh_proto::digest;
 use cellmesh_proto::{
     ShardId,
     shard::{self, Address, Id},
 };
-use sha2::{Digest, Sha256};
 
 use crate::{Data, Kind};
 
@@ -47,16 +47,10 @@ ids! {
     TradeId
 }
 
-pub(crate) fn digest<const N: usize>(parts: &[&[u8]]) -> [u8; N] {
-    let framed = |hash: Sha256, part: &&[u8]| hash.chain_update((part.len() as u64).to_be_bytes()).chain_update(part);
-    let hash = parts.iter().fold(Sha256::new(), framed).finalize();
-    std::array::from_fn(|index| hash[index])
-}
-
 impl EntityId {
     /// The entity that [`create_named`](crate::Ctx::create_named) makes for a name, whether or not it has.
     pub fn named<K: Kind>(name: &str) -> Self {
-        Self(Id::hashed(digest(&[b"named", K::NAME.as_bytes(), name.as_bytes()])))
+        Self(Id::named(K::NAME, name))
     }
 
     /// The one entity of a kind that is a [service](crate::Parts::service).
@@ -65,7 +59,7 @@ impl EntityId {
     }
 
     pub(crate) fn of_service(kind: &str) -> Self {
-        Self(Id::hashed(digest(&[b"service", kind.as_bytes()])))
+        Self(Id::of_service(kind))
     }
 
     /// Its base part. Mail loads that if it is offline.

@@ -85,13 +85,14 @@ pub mod prelude {
 pub mod __private {
     pub use cellmesh_abi::{Exports, Guest, Linking};
     pub use cellmesh_proto::client::Shape;
+    pub use inventory;
 
     pub use crate::{
         blueprint::link,
         component::{Field, FieldSpec, Fields, FormerField, Scope, no_field},
         data::{DataError, Decoded, Edits, Migration, Reader, Shapes, Wire, Writer, shape_of},
         function::{Failure, Insertion, Lender, Need, Outcome, Param, Shared},
-        message::Topic,
+        message::{LinkedClientCall, Topic},
         query::Subject,
     };
 }

@@ -26,9 +26,11 @@ pub trait Message: Sized + 'static {
     const TOPIC: Topic;
     #[doc(hidden)]
     const NAME: &'static str;
-    /// Whether a client may send it.
+    /// Whether a client may send it, and whether an operator may.
     #[doc(hidden)]
     const EXPOSED: bool = false;
+    #[doc(hidden)]
+    const ADMIN: bool = false;
     /// That of its arguments, if it is one of the game's own types.
     #[doc(hidden)]
     const SHAPE: Option<fn() -> Shape> = None;
@@ -69,6 +71,17 @@ pub trait ClientCall: Wire {
     const NAME: &'static str;
 }
 
+/// A call to clients that is linked into this program. No kind lists those, for any function may send any.
+#[derive(Debug)]
+#[allow(missing_docs)]
+pub struct LinkedClientCall {
+    pub module: &'static str,
+    pub name: &'static str,
+    pub shape: fn() -> Shape,
+}
+
+inventory::collect!(LinkedClientCall);
+
 pub(crate) fn encode(name: &str, purpose: Purpose, message: &impl Wire) -> shard::Call {
     shard::Call { name: name.to_owned(), args: data::encode(message), purpose: purpose.into(), ..Default::default() }
 }
@@ -85,6 +98,8 @@ pub enum Caller {
     Client(EntityId),
     /// A part of an entity: a call that it sent or an event that it published.
     Entity(Mailbox),
+    /// An operator, or one of the studio's services, with a `#[call(admin)]`.
+    Operator,
     /// The engine: this is a hook, a timer, a reply or a system.
     Engine,
 }

@@ -2,6 +2,7 @@
 
 use std::{
     fs::{self, File, TryLockError},
+    io::Write,
     net::{Ipv4Addr, SocketAddr},
     path::Path,
     time::Duration,
@@ -9,7 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use cellmesh_mesh::{
-    Admin, Listening, Node, NodeConfig, listen,
+    Listening, Node, NodeConfig, Secret, Signer, listen, random_bytes,
     registry::Registry,
     telemetry::{Metrics, start_logging},
 };
@@ -20,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Bundled,
     args::{BASE_SHARDS, CACHE_MIB, Dev},
-    games::Source,
+    games::{Source, console},
     reload::Reloader,
 };
 
@@ -32,6 +33,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 struct World {
     registry: Registry,
+    signer: Signer,
     metrics: Metrics,
     /// In the order of stopping.
     nodes: Vec<Node>,
@@ -41,7 +43,8 @@ struct World {
 pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: CancellationToken) -> Result<()> {
     start_logging(false, "warn,game=info")?;
     let source = Source::find(games, &args.page.game.game)?;
-    let page = args.page.page(&source)?;
+    let (page, policy, traces_url) = (args.page.page(&source)?, args.access.policy()?, args.admin.traces_url()?);
+    let has_tls = policy.tls.is_some();
     let port = |offset: u16| loopback(if args.port == 0 { 0 } else { args.port + offset });
     let other_port = "choose other ports with --port";
     let web = listen(port(0), "the page and WebSocket").await.context(other_port)?;
@@ -49,6 +52,7 @@ pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: Cancellation
     let admin = listen(port(2), "admin HTTP").await.context(other_port)?;
     let addresses = [web.local_addr()?, tcp.local_addr()?, admin.local_addr()?];
     let _lock = lock_folder(&args.data)?;
+    let token = Some(args.admin.admin_token.map_or_else(|| own_token(&args.data), Ok)?);
     let database_url = cellmesh_persistence::sqlite_url(&args.data.join(DATABASE_FILE))?;
     let mut reloader = Reloader::new(source, args.tables.clone(), &args.data);
     let Some(library) = stop.run_until_cancelled(reloader.load()).await.transpose()? else { return Ok(()) };
@@ -56,21 +60,27 @@ pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: Cancellation
     let shards = BASE_SHARDS as usize + manifest.spaces.iter().filter(|space| space.shard.is_some()).count();
 
     let (metrics, nodes, running) = Default::default();
-    let mut world = World { registry: Registry::in_memory(), metrics, nodes, running };
+    let signer = Signer::new("a random key", [&random_bytes::<32>()[..]])?;
+    let mut world = World { registry: Registry::in_memory(), signer, metrics, nodes, running };
     let host = || args.cells.config(library.subscribe(), WRITE_BEHIND);
     let storage = cellmesh_persistence::Config {
         database_url,
-        redis_url: None,
+        redis: None,
         base_shards: BASE_SHARDS,
         cache_bytes: usize::from(CACHE_MIB) << 20,
         preload: false,
     };
-    world.start(Service::Gate, |node| cellmesh_gate::run(node, cellmesh_gate::Config { web, tcp, page })).await?;
-    world.start(Service::GameCell, |node| cellmesh_game_cell::run(node, host())).await?;
+    world
+        .start(Service::Gate, |node| cellmesh_gate::run(node, cellmesh_gate::Config { web, tcp, page, policy }))
+        .await?;
+    for _ in 0..args.cell_pods {
+        world.start(Service::GameCell, |node| cellmesh_game_cell::run(node, host())).await?;
+    }
     world.start(Service::Base, |node| cellmesh_base::run(node, host())).await?;
     world.start(Service::Pathfinding, cellmesh_pathfinding::run).await?;
     world.start(Service::Persistence, |node| cellmesh_persistence::run(node, storage)).await?;
-    Admin { nodes: world.nodes.clone(), metrics: world.metrics.clone() }.serve(admin);
+    let (nodes, metrics) = (world.nodes.clone(), world.metrics.clone());
+    cellmesh_admin::serve(cellmesh_admin::Config { nodes, metrics, token, traces_url, console: console() }, admin)?;
 
     let gate = &world.nodes[0];
     let announce = async {
@@ -83,7 +93,7 @@ pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: Cancellation
             );
             is_whole().await;
         }
-        print_urls(&manifest.game, &args.data, addresses);
+        print_urls(&manifest.game, &args.data, addresses, has_tls);
     };
     let play = async { tokio::join!(announce, reloader.follow(gate, &library)) };
     tokio::select! {
@@ -92,9 +102,11 @@ pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: Cancellation
         Some(ended) = world.running.join_next() => return ended?,
     }
     // The gate goes first so that the logouts are saved, and persistence last.
-    for node in &world.nodes {
-        node.stop();
-        world.running.join_next().await.transpose()?.transpose()?;
+    for pods in world.nodes.chunk_by(|a, b| a.service() == b.service()) {
+        pods.iter().for_each(Node::stop);
+        for _ in pods {
+            world.running.join_next().await.transpose()?.transpose()?;
+        }
     }
     println!("Saved in {}.", args.data.display());
     Ok(())
@@ -105,9 +117,21 @@ impl World {
     where
         F: Future<Output = Result<()>> + Send + 'static,
     {
-        let config =
-            NodeConfig { name: service.name().to_owned(), listen: loopback(0), advertise: None, drain: Duration::ZERO };
-        let listening = Listening::bind(service, config, self.registry.clone(), &self.metrics).await?;
+        let (name, metrics) = match self.nodes.iter().filter(|node| node.service() == service).count() {
+            0 => (service.name().to_owned(), self.metrics.clone()),
+            before => {
+                let name = format!("{}-{}", service.name(), before + 1);
+                (name.clone(), self.metrics.of_twin(&name))
+            }
+        };
+        let config = NodeConfig {
+            name,
+            listen: loopback(0),
+            advertise: None,
+            drain: Duration::ZERO,
+            signer: self.signer.clone(),
+        };
+        let listening = Listening::bind(service, config, self.registry.clone(), &metrics).await?;
         let (node, running) = (listening.node(), run(listening));
         self.nodes.push(node.clone());
         self.running.spawn(async move {
@@ -137,10 +161,26 @@ fn lock_folder(folder: &Path) -> Result<File> {
     }
 }
 
-fn print_urls(game: &str, data: &Path, [web, tcp, admin]: [SocketAddr; 3]) {
+/// It is made once, and only this user can read it.
+fn own_token(folder: &Path) -> Result<Secret> {
+    let (path, mut options) = (folder.join("admin-token"), File::options());
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    if fs::metadata(&path).map_or(true, |file| file.len() == 0) {
+        let token = format!("{:032x}\n", u128::from_be_bytes(random_bytes()));
+        let written =
+            options.write(true).create(true).open(&path).and_then(|mut file| file.write_all(token.as_bytes()));
+        written.with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    fs::read_to_string(&path).map(Secret::from).with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn print_urls(game: &str, data: &Path, [web, tcp, admin]: [SocketAddr; 3], has_tls: bool) {
+    let [http, ws, plain] = if has_tls { ["https", "wss", "tls"] } else { ["http", "ws", "tcp"] };
     println!(
-        "Cellmesh is running {game}. Ctrl-C saves and stops.\n\n  play       http://{web}/\n  websocket  ws://{web}/ws\n  \
-         tcp        tcp://{tcp}\n  admin      http://{admin}/readyz\n  data       {}\n",
+        "Cellmesh is running {game}. Ctrl-C saves and stops.\n\n  play       {http}://{web}/\n  websocket  {ws}://{web}/ws\n  \
+         tcp        {plain}://{tcp}\n  admin      http://{admin}/\n  data       {}\n\n\
+         The console is on the admin port. `cellmesh ctl console` prints a link that signs in.\n",
         data.display()
     );
 }

@@ -15,6 +15,7 @@ use include_dir::{Dir, File, include_dir};
 use crate::{args::PageArgs, project};
 
 static SDK: Dir<'_> = include_dir!("$WEB_FOLDER/sdk");
+static CONSOLE: Dir<'_> = include_dir!("$WEB_FOLDER/console");
 
 /// A game that is linked into the binary, with what belongs to it.
 pub struct Bundled {
@@ -116,6 +117,10 @@ impl PageArgs {
         }
         Ok(Page { folder: self.web_root.clone().or_else(|| source.folder("web")), embedded })
     }
+}
+
+pub(crate) fn console() -> HashMap<String, &'static [u8]> {
+    files(&CONSOLE).map(|file| (file.path().display().to_string(), file.contents())).collect()
 }
 
 /// All files in an embedded folder, at any depth.

@@ -3,6 +3,7 @@
 
 mod args;
 mod bots;
+mod codegen;
 mod ctl;
 mod dev;
 mod games;
@@ -25,6 +26,7 @@ use crate::args::{Cli, Command};
 
 /// Runs the command line, with a choice of games.
 pub fn run(games: &'static [Bundled]) -> ExitCode {
+    cellmesh_mesh::tls::install();
     let result = settings::parse().and_then(|Cli { command, .. }| {
         let runtime = tokio::runtime::Runtime::new().context("cannot start threads")?;
         let result = runtime.block_on(dispatch(command, games));
@@ -40,12 +42,13 @@ pub fn run(games: &'static [Bundled]) -> ExitCode {
 async fn dispatch(command: Command, games: &'static [Bundled]) -> Result<ExitCode> {
     match command {
         Command::Bots(args) => return bots::run(args, games, stop_signal()?).await,
-        Command::Ctl(command) => ctl::run(command).await?,
-        Command::Dev(args) => dev::run(args, games, stop_signal()?).await?,
+        Command::Codegen(args) => codegen::run(args, games).await?,
+        Command::Ctl(command) => return ctl::run(command).await,
+        Command::Dev(args) => dev::run(*args, games, stop_signal()?).await?,
         Command::New(args) => new::run(args)?,
         Command::Path(args) => path::run(&args)?,
         Command::Schema(command) => return schema::run(command, games).await,
-        Command::Service(service) => serve::run(service, games, stop_signal()?).await?,
+        Command::Service(service) => serve::run(*service, games, stop_signal()?).await?,
         Command::Tables(command) => tables::run(command)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -4,8 +4,8 @@ use std::{net::SocketAddr, time::Duration};
 
 use anyhow::Result;
 use cellmesh_mesh::{
-    Admin, Listening, NodeConfig, listen,
-    registry::Registry,
+    Listening, NodeConfig, Signer, listen,
+    registry::{EtcdConfig, Registry},
     telemetry::{Metrics, start_logging},
 };
 use cellmesh_proto::mesh::Service as Role;
@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Bundled,
     args::{Host, LogFormat, Mesh, Service},
-    games::Source,
+    games::{Source, console},
 };
 
 const WRITE_BEHIND: Duration = Duration::from_secs(30);
@@ -27,13 +27,14 @@ pub(crate) async fn run(service: Service, games: &'static [Bundled], stop: Cance
         anyhow::Ok(args.cells.config(watch::channel(library).1, WRITE_BEHIND))
     };
     match service {
-        Service::Gate { page, port, tcp_port, mesh } => {
+        Service::Gate { page, port, tcp_port, access, mesh } => {
+            let policy = access.policy()?;
             let page = page.page(&Source::find(games, &page.game.game)?)?;
             let web = listen(SocketAddr::new(mesh.bind, port), "the page and WebSocket").await?;
             let tcp = listen(SocketAddr::new(mesh.bind, tcp_port), "TCP clients").await?;
             let gate = async |listening| {
                 tracing::info!(web = %web.local_addr()?, tcp = %tcp.local_addr()?, "listening for clients");
-                cellmesh_gate::run(listening, cellmesh_gate::Config { web, tcp, page }).await
+                cellmesh_gate::run(listening, cellmesh_gate::Config { web, tcp, page, policy }).await
             };
             serve(Role::Gate, mesh, stop, gate).await
         }
@@ -46,10 +47,10 @@ pub(crate) async fn run(service: Service, games: &'static [Bundled], stop: Cance
             serve(Role::GameCell, args.mesh, stop, |listening| cellmesh_game_cell::run(listening, config)).await
         }
         Service::Pathfinding(mesh) => serve(Role::Pathfinding, mesh, stop, cellmesh_pathfinding::run).await,
-        Service::Persistence { database_url, redis_url, base_shards, cache_mib, preload, mesh } => {
-            let redis_url = redis_url.filter(|url| !url.is_empty());
+        Service::Persistence { database_url, redis, base_shards, cache_mib, preload, mesh } => {
+            let redis = redis.config()?;
             let cache_bytes = usize::from(cache_mib) << 20;
-            let config = cellmesh_persistence::Config { database_url, redis_url, base_shards, cache_bytes, preload };
+            let config = cellmesh_persistence::Config { database_url, redis, base_shards, cache_bytes, preload };
             serve(Role::Persistence, mesh, stop, |listening| cellmesh_persistence::run(listening, config)).await
         }
     }
@@ -61,19 +62,27 @@ async fn serve(
     stop: CancellationToken,
     service: impl AsyncFnOnce(Listening) -> Result<()>,
 ) -> Result<()> {
-    let registry = Registry::etcd(mesh.etcd, &mesh.cluster, Duration::from_secs(mesh.lease_seconds.into()))?;
+    let signer = Signer::new("--mesh-secret", mesh.mesh_secret.iter().map(|secret| secret.expose().as_bytes()))?;
+    if !signer.is_keyed() && !mesh.bind.is_loopback() {
+        tracing::warn!("there is no --mesh-secret, so whoever reaches the gRPC port can read and change the world");
+    }
+    let (lease, user) = (Duration::from_secs(mesh.lease_seconds.into()), mesh.etcd_access.user()?);
+    let (endpoints, cluster, tls) = (mesh.etcd, mesh.cluster, mesh.etcd_access.tls()?);
+    let registry = Registry::etcd(EtcdConfig { endpoints, cluster, lease, user, tls })?;
     let admin = listen(SocketAddr::new(mesh.bind, mesh.admin_port), "admin HTTP").await?;
     let config = NodeConfig {
         name: mesh.name.unwrap_or_else(|| format!("{}-{}", role.name(), std::process::id())),
         listen: SocketAddr::new(mesh.bind, mesh.grpc_port),
         advertise: mesh.advertise,
         drain: Duration::from_secs(mesh.drain_seconds.into()),
+        signer,
     };
     let metrics = Metrics::default();
     let listening = Listening::bind(role, config, registry, &metrics).await?;
     let node = listening.node();
     tracing::info!(service = role.name(), member = %node.id(), admin = %admin.local_addr()?, "starting");
-    Admin { nodes: vec![node.clone()], metrics }.serve(admin);
+    let (nodes, traces_url, token) = (vec![node.clone()], mesh.admin.traces_url()?, mesh.admin.admin_token);
+    cellmesh_admin::serve(cellmesh_admin::Config { nodes, metrics, token, traces_url, console: console() }, admin)?;
 
     let stopping = node.clone();
     tokio::spawn(async move {

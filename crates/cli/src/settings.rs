@@ -57,7 +57,7 @@ struct Flags(BTreeMap<String, Arg>);
 impl Flags {
     fn of(command: &Command) -> Self {
         let inner = command.get_subcommands().flat_map(|it| Self::of(it).0);
-        let own = command.get_arguments().filter(|arg| arg.get_env().is_some() && !arg.is_global_set());
+        let own = command.get_arguments().filter(|arg| arg.get_env().is_some() && arg.get_id() != "config");
         Self(inner.chain(own.map(|arg| (arg.get_id().to_string(), arg.clone()))).collect())
     }
 

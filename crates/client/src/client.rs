@@ -1,63 +1,44 @@
 //! A session with a game, over one connection after another.
 
 use std::{
+    collections::VecDeque,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
-    time::Duration,
+    marker::PhantomData,
+    time::{Duration, SystemTime},
 };
 
-use cellmesh_proto::{
-    CAN_RESUME, PROTOCOL_VERSION,
-    client::{Hello, Logout, client_message::Body, server_message},
-};
+use cellmesh_proto::client::{Logout, Ping, client_message::Body, server_message};
 use tokio::time::{self, Instant};
 
-use crate::{Error, Event, GateAddress, Part, Replica, Value, connection::Connection};
+use crate::{
+    Call, Data, EntityId, Error, Event, GateAddress, Login, Part, Pose, Refusal, Replica, Trails, Value, clock::Clock,
+    connection::Connection,
+};
 
 const PING_PERIOD: Duration = Duration::from_secs(1);
-const RESUME_WINDOW: Duration = Duration::from_secs(60);
 /// The wait before an attempt to resume doubles from the first of these to the second, less up to a half by chance.
 const RESUME_DELAYS: [Duration; 2] = [Duration::from_millis(50), Duration::from_secs(1)];
 /// What may wait for a resume. A gate takes 1,024 calls, and 1 MiB, for a part.
 const UNCONFIRMED_MAX: usize = 1000;
 const UNCONFIRMED_BYTES_MAX: usize = 900_000;
+/// What a gate takes in one message, less room for all but a call's name and arguments.
+const CALL_BYTES_MAX: usize = (64 << 10) - 64;
+/// An [`ask`](Client::ask) that has kept this many events for later gives up.
+const KEPT_EVENTS_MAX: usize = 1 << 20;
 
-/// Who to log in as.
-#[derive(Clone, Debug)]
-pub struct Login {
-    name: String,
-    guest_token: String,
-    resume_window: Duration,
-    on_queued: fn(u32),
-}
+/// A call that has been sent, to find its reply by.
+#[derive(Debug)]
+pub struct Ticket<C>((Part, u64), PhantomData<C>);
 
-impl Login {
-    /// A new guest.
-    pub fn guest(name: impl Into<String>) -> Self {
-        Self { name: name.into(), guest_token: String::new(), resume_window: RESUME_WINDOW, on_queued: drop }
-    }
-
-    /// The guest that [`Client::guest_token`] gave this token for.
-    #[must_use]
-    pub fn with_token(self, guest_token: impl Into<String>) -> Self {
-        Self { guest_token: guest_token.into(), ..self }
-    }
-
-    /// How long the client tries to resume when its connection breaks. The default is 60 s, and zero never tries.
-    #[must_use]
-    pub fn resume_for(self, resume_window: Duration) -> Self {
-        Self { resume_window, ..self }
-    }
-
-    /// Is given the position each second while the login waits in a gate's queue.
-    #[must_use]
-    pub fn on_queued(self, on_queued: fn(u32)) -> Self {
-        Self { on_queued, ..self }
-    }
-
-    fn hello(&self) -> Hello {
-        let (name, guest_token) = (self.name.clone(), self.guest_token.clone());
-        let capabilities = if self.resume_window.is_zero() { 0 } else { CAN_RESUME };
-        Hello { version: PROTOCOL_VERSION, capabilities, guest_token, name, resume: None }
+impl<C: Call> Ticket<C> {
+    /// The call's outcome, if this event is that.
+    pub fn outcome(&self, event: &Event) -> Option<Result<C::Reply, Refusal>> {
+        let Event::Reply { part, number, outcome } = event else { return None };
+        let read = |reply: Value| {
+            Data::from_value(&reply)
+                .ok_or_else(|| Refusal::new("bad_reply", "The reply has another type; run `cellmesh codegen`."))
+        };
+        ((*part, *number) == self.0).then(|| outcome.clone().and_then(read))
     }
 }
 
@@ -69,6 +50,11 @@ pub struct Client {
     login: Login,
     connection: Connection,
     replica: Replica,
+    clock: Clock,
+    /// Bots draw nothing, and have none.
+    pub(crate) trails: Option<Trails>,
+    /// What has come while an `ask` waited.
+    kept: VecDeque<Event>,
     ping_at: Instant,
     /// Since when it has been without a session's connection, and how often it has tried for one.
     away: Option<(Instant, u32)>,
@@ -77,10 +63,17 @@ pub struct Client {
 impl Client {
     /// Connects and logs in. The replica is empty until [`next`](Self::next) has taken in the first frames.
     pub async fn connect(gate: &GateAddress, login: Login) -> Result<Self, Error> {
-        let (connection, ping_at) =
-            (Connection::open(gate, Duration::ZERO, login.hello()), Instant::now() + PING_PERIOD);
-        let mut client =
-            Self { gate: gate.clone(), login, connection, replica: Replica::default(), ping_at, away: None };
+        let mut client = Self {
+            gate: gate.clone(),
+            connection: Connection::open(gate, Duration::ZERO, login.hello(None)),
+            login,
+            replica: Replica::default(),
+            clock: Clock::new(),
+            trails: Some(Trails::default()),
+            kept: VecDeque::new(),
+            ping_at: Instant::now() + PING_PERIOD,
+            away: None,
+        };
         let server_message::Body::Welcome(welcome) = client.receive().await? else {
             return Err(Error::Protocol("the first message is not a Welcome".to_owned()));
         };
@@ -88,7 +81,7 @@ impl Client {
         client.apply(server_message::Body::Welcome(welcome)).map(|_| client)
     }
 
-    /// The secret with which to come back as this player.
+    /// The secret with which to come back as this guest. Empty for a player with an identity.
     pub fn guest_token(&self) -> &str {
         &self.login.guest_token
     }
@@ -103,13 +96,52 @@ impl Client {
         self.away.is_none()
     }
 
-    /// Sends a call, now or after a resume, and returns the part and number that its [`Event::Reply`] will have.
-    pub async fn call(&mut self, name: &str, args: &Value) -> Result<(Part, u64), Error> {
-        self.submit(name, args, true).await
+    /// The time by the server's clock.
+    pub fn server_time(&self) -> SystemTime {
+        self.clock.now()
+    }
+
+    /// How long the last ping took.
+    pub fn round_trip(&self) -> Option<Duration> {
+        self.clock.round_trip()
+    }
+
+    /// Where to draw an entity that is in view: between two frames, and two ticks behind the server.
+    pub fn pose_at(&mut self, entity: EntityId, now: std::time::Instant) -> Option<Pose> {
+        self.trails.as_mut()?.pose_at(entity, now)
+    }
+
+    /// Sends a call, now or after a resume, and waits for its reply. [`next`](Self::next) then returns all else that has come.
+    pub async fn ask<C: Call>(&mut self, call: &C) -> Result<C::Reply, Error> {
+        let ticket = self.call(call).await?;
+        while self.kept.len() < KEPT_EVENTS_MAX {
+            let events = self.take_in().await?;
+            let outcome = events.iter().find_map(|event| ticket.outcome(event));
+            self.kept.extend(events);
+            if let Some(outcome) = outcome {
+                return outcome.map_err(Error::Refused);
+            }
+        }
+        Err(Error::Refused(Refusal::new("timeout", "Too many events wait; take them with `Client::next`.")))
+    }
+
+    /// Sends a call, now or after a resume. Its reply comes as an event.
+    pub async fn call<C: Call>(&mut self, call: &C) -> Result<Ticket<C>, Error> {
+        Ok(Ticket(self.call_by_name(C::NAME, &call.to_value()).await?, PhantomData))
     }
 
     /// As [`call`](Self::call), but only a refusal is answered.
-    pub async fn send(&mut self, name: &str, args: &Value) -> Result<(Part, u64), Error> {
+    pub async fn send<C: Call>(&mut self, call: &C) -> Result<Ticket<C>, Error> {
+        Ok(Ticket(self.send_by_name(C::NAME, &call.to_value()).await?, PhantomData))
+    }
+
+    /// As [`call`](Self::call), without generated types. Returns the part and number that its [`Event::Reply`] will have.
+    pub async fn call_by_name(&mut self, name: &str, args: &Value) -> Result<(Part, u64), Error> {
+        self.submit(name, args, true).await
+    }
+
+    /// As [`send`](Self::send), without generated types.
+    pub async fn send_by_name(&mut self, name: &str, args: &Value) -> Result<(Part, u64), Error> {
         self.submit(name, args, false).await
     }
 
@@ -118,6 +150,8 @@ impl Client {
         let bytes: usize = self.replica.unconfirmed().map(prost::Message::encoded_len).sum();
         if self.replica.unconfirmed().count() >= UNCONFIRMED_MAX || bytes >= UNCONFIRMED_BYTES_MAX {
             return Err(Error::TooManyCalls);
+        } else if name.len() + cellmesh_replica::encode(args).len() > CALL_BYTES_MAX {
+            return Err(Error::TooLarge);
         }
         let call = self.replica.call(part, name, args, wants_reply);
         let number = call.number;
@@ -130,6 +164,10 @@ impl Client {
 
     /// Takes in the next message. Keep calling it, for it also keeps the connection alive. It is safe to cancel.
     pub async fn next(&mut self) -> Result<Vec<Event>, Error> {
+        if self.kept.is_empty() { self.take_in().await } else { Ok(self.kept.drain(..).collect()) }
+    }
+
+    async fn take_in(&mut self) -> Result<Vec<Event>, Error> {
         loop {
             match self.receive().await {
                 Ok(message) => return self.apply(message),
@@ -150,10 +188,16 @@ impl Client {
     }
 
     fn apply(&mut self, message: server_message::Body) -> Result<Vec<Event>, Error> {
-        if matches!(message, server_message::Body::Welcome(_)) && self.away.take().is_some() {
-            self.replica.unconfirmed().for_each(|call| self.connection.push(Body::Call(call.clone())));
+        if let server_message::Body::Welcome(welcome) = &message {
+            self.clock.take_welcome(welcome.server_micros);
+            self.ping_at = Instant::now();
+            if self.away.take().is_some() {
+                self.replica.unconfirmed().for_each(|call| self.connection.push(Body::Call(call.clone())));
+            }
         }
-        self.replica.apply(message).map_err(|broken| Error::Protocol(broken.to_string()))
+        let events = self.replica.apply(message).map_err(|broken| Error::Protocol(broken.to_string()))?;
+        self.trails.iter_mut().for_each(|trails| trails.observe(&events, &self.replica, Instant::now().into_std()));
+        Ok(events)
     }
 
     /// Begins the next attempt to resume, or gives the error back.
@@ -161,9 +205,10 @@ impl Client {
         let (since, attempts) = self.away.unwrap_or((Instant::now(), 0));
         let may_try = error.is_passing() && since.elapsed() < self.login.resume_window;
         let Some(resume) = self.replica.resume().filter(|_| may_try) else { return Err(error) };
-        let chance = BuildHasherDefault::<DefaultHasher>::new().hash_one((&resume.token, resume.attempt)) as u8;
+        let account = self.replica.account().map(|account| account.id());
+        let chance = BuildHasherDefault::<DefaultHasher>::new().hash_one((account, resume.attempt)) as u8;
         let delay = (RESUME_DELAYS[0] * (1 << attempts.min(8))).min(RESUME_DELAYS[1]);
-        let hello = Hello { resume: Some(resume), ..self.login.hello() };
+        let hello = self.login.hello(Some(resume));
         self.connection = Connection::open(&self.gate, delay.mul_f32(1.0 - f32::from(chance) / 512.0), hello);
         self.away = Some((since, attempts + 1));
         Ok(())
@@ -173,10 +218,11 @@ impl Client {
         loop {
             if Instant::now() >= self.ping_at {
                 self.ping_at = Instant::now() + PING_PERIOD;
-                self.connection.push(Body::Ping(self.replica.ping()));
+                self.connection.push(Body::Ping(Ping { nonce: self.clock.nonce(), ..self.replica.ping() }));
             }
             match time::timeout_at(self.ping_at, self.connection.receive()).await {
-                Err(_) | Ok(Ok(server_message::Body::Pong(_))) => {}
+                Err(_) => {}
+                Ok(Ok(server_message::Body::Pong(pong))) => self.clock.take_pong(pong),
                 Ok(Ok(server_message::Body::Queued(queued))) => (self.login.on_queued)(queued.position),
                 Ok(message) => return message,
             }

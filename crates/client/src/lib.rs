@@ -1,13 +1,25 @@
 //! A Rust client for any Cellmesh game, and [`bots`] that play one and check the engine's guarantees.
+//!
+//! `cellmesh codegen --lang rust` writes a game's types for it. docs/rust-client.md has an example.
 
 pub mod bots;
 mod client;
+mod clock;
 mod connection;
+mod handlers;
+mod login;
+mod trails;
 mod transport;
+mod typed;
 
+pub use bytes::Bytes;
 pub use cellmesh_replica::{Change, ChangeKind, Close, Entity, EntityId, Event, Part, Refusal, Replica, Value, named};
-pub use client::{Client, Login};
+pub use client::{Client, Ticket};
+pub use handlers::Handlers;
+pub use login::Login;
+pub use trails::{Pose, Trails};
 pub use transport::GateAddress;
+pub use typed::{Call, Component, Data, ServerCall, Untyped};
 
 /// Why a client cannot go on.
 #[derive(Debug, thiserror::Error)]
@@ -31,6 +43,12 @@ pub enum Error {
     /// The call was not sent, for 1,000 or 900 kB of them are not known to have run yet. The client goes on.
     #[error("too many calls wait for the game")]
     TooManyCalls,
+    /// The call was not sent, for it is over the gate's 64 KiB. The client goes on.
+    #[error("the call is too large")]
+    TooLarge,
+    /// The game has refused a call that was [asked](Client::ask). The client goes on.
+    #[error("{} ({})", .0.reason, .0.code)]
+    Refused(Refusal),
 }
 
 impl Error {
@@ -39,7 +57,7 @@ impl Error {
         match self {
             Self::Connect(..) | Self::Broken(_) => true,
             Self::Closed(close) => matches!(&*close.code, "shutting_down" | "unavailable" | "timeout"),
-            Self::Protocol(_) | Self::UnknownCall(_) | Self::TooManyCalls => false,
+            Self::Protocol(_) | Self::UnknownCall(_) | Self::TooManyCalls | Self::TooLarge | Self::Refused(_) => false,
         }
     }
 }

@@ -1,6 +1,13 @@
 //! TCP and WebSocket, each as a stream and a sink of whole messages.
 
-use std::{fmt, future::ready, io, pin::Pin, str::FromStr, sync::Arc};
+use std::{
+    fmt,
+    future::ready,
+    io,
+    pin::Pin,
+    str::FromStr,
+    sync::{Arc, LazyLock},
+};
 
 use bytes::{Bytes, BytesMut};
 use futures_util::{Sink, SinkExt, Stream, StreamExt, TryStreamExt, future::BoxFuture};
@@ -8,22 +15,32 @@ use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpStream,
 };
+use tokio_rustls::{
+    TlsConnector,
+    client::TlsStream,
+    rustls::{ClientConfig, RootCertStore, crypto::ring},
+};
 use tokio_tungstenite::tungstenite::{Error as WsError, Message, http::Uri, protocol::WebSocketConfig};
-use tokio_util::codec::{LengthDelimitedCodec, LengthDelimitedCodecError};
+use tokio_util::{
+    codec::{LengthDelimitedCodec, LengthDelimitedCodecError},
+    either::Either,
+};
 
 use crate::Error;
 
 const MESSAGE_BYTES_MAX: usize = 64 << 20;
 const READ_BUFFER_BYTES: usize = 16 << 10;
 
-/// `ws://HOST:PORT/ws` or `tcp://HOST:PORT`.
+/// `ws://HOST:PORT/ws` or `tcp://HOST:PORT`; with TLS, `wss://` or `tls://`.
+///
+/// TLS trusts what the system does, or the certificates in the file that `SSL_CERT_FILE` names.
 #[derive(Clone)]
 pub struct GateAddress(String, Option<Dial>);
 
 type Dial = Arc<dyn Fn() -> BoxFuture<'static, io::Result<Pin<Box<dyn Transport>>>> + Send + Sync>;
 
 impl GateAddress {
-    /// A gate's TCP port, over streams that `dial` opens: through TLS or a proxy, or to one gate after another.
+    /// A gate's TCP port, over streams that `dial` opens: through a proxy or a TLS of your own, or to one gate after another.
     pub fn dialled<F, S>(name: &str, dial: impl Fn() -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = io::Result<S>> + Send + 'static,
@@ -44,14 +61,14 @@ impl FromStr for GateAddress {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let is_usable = |uri: Uri| match uri.scheme_str() {
-            Some("ws") => uri.host().is_some(),
-            Some("tcp") => uri.port().is_some() && uri.path() == "/",
+            Some("ws" | "wss") => uri.host().is_some(),
+            Some("tcp" | "tls") => uri.port().is_some() && uri.path() == "/",
             _ => false,
         };
         text.parse()
             .is_ok_and(is_usable)
             .then(|| Self(text.to_owned(), None))
-            .ok_or("use ws://HOST:PORT/ws or tcp://HOST:PORT")
+            .ok_or("use ws://HOST:PORT/ws or tcp://HOST:PORT, or wss:// or tls://")
     }
 }
 
@@ -70,9 +87,9 @@ fn broken(error: impl fmt::Display) -> Error {
 
 /// `HTTP`, read as a length, is over a gigabyte.
 fn unframed(error: io::Error) -> Error {
-    error
-        .downcast::<LengthDelimitedCodecError>()
-        .map_or_else(broken, |_| broken("that is no gate's TCP port; is it the WebSocket port?"))
+    error.downcast::<LengthDelimitedCodecError>().map_or_else(broken, |_| {
+        broken("that is no gate's plain TCP port; does it need tls://, or is it the WebSocket port?")
+    })
 }
 
 fn framed(socket: impl AsyncRead + AsyncWrite + Send + 'static) -> Pin<Box<dyn Transport>> {
@@ -80,20 +97,44 @@ fn framed(socket: impl AsyncRead + AsyncWrite + Send + 'static) -> Pin<Box<dyn T
     Box::pin(SinkExt::<Bytes>::sink_map_err(framed.map_ok(BytesMut::freeze).map_err(unframed), broken))
 }
 
+async fn open(uri: &Uri) -> io::Result<Either<TcpStream, Box<TlsStream<TcpStream>>>> {
+    static TLS: LazyLock<TlsConnector> = LazyLock::new(|| {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds wherever a C compiler does")]
+        let config =
+            ClientConfig::builder_with_provider(ring::default_provider().into()).with_safe_default_protocol_versions();
+        Arc::new(config.expect("ring has the default versions").with_root_certificates(roots).with_no_client_auth())
+            .into()
+    });
+    let (host, has_tls) =
+        (uri.host().unwrap_or_default().trim_matches(['[', ']']), matches!(uri.scheme_str(), Some("wss" | "tls")));
+    let socket = TcpStream::connect((host, uri.port_u16().unwrap_or(if has_tls { 443 } else { 80 }))).await?;
+    socket.set_nodelay(true)?;
+    if !has_tls {
+        return Ok(Either::Left(socket));
+    }
+    let name = host.to_owned().try_into().map_err(io::Error::other)?;
+    Ok(Either::Right(Box::new(TLS.connect(name, socket).await?)))
+}
+
 pub(crate) async fn connect(gate: &GateAddress) -> Result<Pin<Box<dyn Transport>>, Error> {
     let failed = |error: &dyn fmt::Display| Error::Connect(gate.clone(), error.to_string());
     if let Some(dial) = &gate.1 {
         return dial().await.map_err(|error| failed(&error));
-    } else if let Some(address) = gate.0.strip_prefix("tcp://") {
-        let socket = TcpStream::connect(address.trim_end_matches('/')).await.map_err(|error| failed(&error))?;
-        socket.set_nodelay(true).map_err(broken)?;
+    }
+    let uri = gate.0.parse::<Uri>().map_err(|error| failed(&error))?;
+    let socket = open(&uri).await.map_err(|error| failed(&error))?;
+    if matches!(uri.scheme_str(), Some("tcp" | "tls")) {
         return Ok(framed(socket));
     }
     let config = WebSocketConfig::default().read_buffer_size(READ_BUFFER_BYTES).max_frame_size(Some(MESSAGE_BYTES_MAX));
-    let connecting = tokio_tungstenite::connect_async_with_config(&gate.0, Some(config), true);
+    let connecting = tokio_tungstenite::client_async_with_config(&gate.0, socket, Some(config));
     let (socket, _) = connecting.await.map_err(|error| match error {
         WsError::Http(answer) => failed(&format_args!("it answers {}; a gate's WebSocket is at /ws", answer.status())),
-        WsError::Protocol(_) | WsError::HttpFormat(_) => failed(&"it does not speak WebSocket; is that the TCP port?"),
+        WsError::Protocol(_) | WsError::HttpFormat(_) => {
+            failed(&"it does not speak WebSocket; does it need wss://, or is that the TCP port?")
+        }
         other => failed(&other),
     })?;
     let socket = socket.sink_map_err(broken).with(|message: Bytes| ready(Ok(Message::Binary(message))));

@@ -56,7 +56,7 @@ pub fn compare(old: &Manifest, new: &Manifest) -> Vec<Finding> {
     for ((owner, sort, name), pair) in pairs.iter().filter(|((owner, ..), _)| in_both(owner)) {
         let noun = match sort {
             Sort::Reply => "reply to".to_owned(),
-            _ => sort.as_str_name().trim_start_matches("SORT_").to_lowercase(),
+            _ => sort.as_str_name().trim_start_matches("SORT_").to_lowercase().replace('_', " "),
         };
         let subject = format!("the {noun} `{name}`{}{owner}", if owner.is_empty() { "" } else { " of " });
         let is_stored = matches!(sort, Sort::Field | Sort::Resource);
@@ -65,6 +65,11 @@ pub fn compare(old: &Manifest, new: &Manifest) -> Vec<Finding> {
             before.zip(after).is_some_and(|(old, new)| misfit(old, new).is_some() && misfit(new, old).is_none());
         let finding = |(severity, what)| Finding { severity, is_stored, narrows, text: format!("{subject} {what}") };
         match *pair {
+            [Some(_), Some(_)] if *sort == Sort::ClientCall => {
+                let misfit = before.zip(after).and_then(|(old, new)| misfit(new, old));
+                let warn = |misfit| (Severity::Warning, format!("may hold what older clients cannot read: {misfit}"));
+                findings.extend(misfit.map(warn).map(finding));
+            }
             [Some(old), Some(new)] => findings.extend(changes(old, new).into_iter().map(finding)),
             _ if *sort == Sort::Reply => {}
             [Some(old), None] => findings.push(finding((Severity::Warning, removal(old).to_owned()))),
@@ -79,6 +84,7 @@ fn removal(old: &Declaration) -> &'static str {
     match old.sort() {
         Sort::Kind => "is gone. Its entities are kept for a rollback, and do not run",
         Sort::Space => "is gone. Its players are sent out of it, and the rest is kept for a rollback",
+        Sort::ClientCall => "is gone, and older clients may wait for it",
         Sort::Call | Sort::Event => {
             "is not handled any more. Its timers are kept for a rollback; if it was renamed, add #[was]"
         }

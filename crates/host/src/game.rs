@@ -5,8 +5,12 @@ use std::sync::Arc;
 use cellmesh_mesh::chunks::{self, Chunks};
 use cellmesh_proto::{
     ShardId,
-    mesh::{CheckTablesRequest, CheckTablesResponse, DescribeRequest, PeekRequest, game_server},
+    mesh::{
+        CheckTablesRequest, CheckTablesResponse, DescribeRequest, ListTimesRequest, PeekRequest, Times, game_server,
+    },
+    shard::{Inspection, Sighting},
 };
+use prost::Message;
 use tonic::{Request, Response, Status};
 
 use crate::{Host, runner::Order};
@@ -24,6 +28,16 @@ impl game_server::Game for Service {
 
     async fn peek(&self, request: Request<PeekRequest>) -> Result<Response<Chunks>, Status> {
         self.0.table.order(ShardId(request.into_inner().shard), Order::Peek).await.map(chunks::answer)
+    }
+
+    async fn inspect(&self, request: Request<Inspection>) -> Result<Response<Sighting>, Status> {
+        let inspection = request.into_inner();
+        let seen = self.0.table.order(ShardId(inspection.shard), |answer| Order::Inspect(inspection, answer)).await?;
+        Sighting::decode(seen).map(Response::new).map_err(|error| Status::internal(error.to_string()))
+    }
+
+    async fn list_times(&self, _: Request<ListTimesRequest>) -> Result<Response<Times>, Status> {
+        Ok(Response::new(self.0.metrics.times()))
     }
 
     async fn check_tables(

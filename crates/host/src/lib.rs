@@ -3,6 +3,7 @@
 mod compare;
 mod edition;
 mod game;
+mod metrics;
 mod moves;
 mod paths;
 mod placement;
@@ -18,7 +19,7 @@ mod trial;
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, atomic::AtomicU64},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -31,12 +32,6 @@ use cellmesh_proto::{
     persistence::World,
     shard::Splitting,
 };
-use prometheus_client::metrics::{
-    counter::Counter,
-    family::Family,
-    gauge::Gauge,
-    histogram::{Histogram, exponential_buckets},
-};
 use tokio::{runtime, sync::watch, time};
 
 pub use crate::{
@@ -44,7 +39,7 @@ pub use crate::{
     edition::manifest_of,
     trial::{Takeover, try_out},
 };
-use crate::{edition::Edition, table::Table};
+use crate::{edition::Edition, metrics::Metrics, table::Table};
 
 /// How long the last saves may take.
 const RELEASE_DEADLINE: Duration = Duration::from_secs(18);
@@ -80,25 +75,6 @@ struct Host {
     io: runtime::Handle,
     save_failure_logged_at: Mutex<Option<time::Instant>>,
     metrics: Metrics,
-}
-
-type Histograms = Family<[(&'static str, String); 1], Histogram, fn() -> Histogram>;
-
-struct Metrics {
-    shards: Gauge,
-    entities: Gauge,
-    tick_load: Gauge<f64, AtomicU64>,
-    retilings: Family<[(&'static str, &'static str); 1], Counter>,
-    handoffs: Counter,
-    step_seconds: Histogram,
-    system_seconds: Histograms,
-    pause_seconds: Histogram,
-    moves: Family<[(&'static str, &'static str); 1], Counter>,
-    commit_seconds: Histogram,
-    recoveries: Counter,
-    save_failures: Counter,
-    game_errors: Counter,
-    overflows: Counter,
 }
 
 /// Runs the base shards or the cells, as its node's service says, until that is told to stop and its shards have moved away or been saved.
@@ -198,41 +174,6 @@ impl Host {
             self.edition().cells.clone()
         } else {
             (0..self.world.base_shards).map(base_shard).collect()
-        }
-    }
-}
-
-impl Metrics {
-    fn new(node: &Node) -> Self {
-        let metrics = node.metrics();
-        let counter = |name, help| metrics.add(name, help, Counter::default());
-        Self {
-            shards: metrics.add("shards", "Shards that run here", Gauge::default()),
-            entities: metrics.add("entities", "Entity parts that run here", Gauge::default()),
-            tick_load: metrics.add(
-                "tick_load",
-                "The time that shards step here, as a share of one core for each cell that a pod may have",
-                Gauge::default(),
-            ),
-            retilings: metrics.add(
-                "cell_changes",
-                "Splits, merges and shifts of the spaces whose first cell is here",
-                Family::default(),
-            ),
-            handoffs: counter("cell_handoffs", "Entities that have crossed a border into a cell here"),
-            step_seconds: metrics.seconds("step_seconds", "How long a step of a shard takes"),
-            system_seconds: metrics.add(
-                "system_seconds",
-                "How long one of the game's systems runs in a tick of a shard",
-                Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.000_01, 4.0, 10))),
-            ),
-            pause_seconds: metrics.seconds("move_pause_seconds", "How long a shard stands still in a move from here"),
-            moves: metrics.add("shard_moves", "Moves from here", Family::default()),
-            commit_seconds: metrics.seconds("commit_seconds", "How long a shard's commits wait for SQL"),
-            recoveries: counter("shard_recoveries", "Shards that were started here from storage"),
-            save_failures: counter("save_failures", "Saves that failed; their records go with the next one"),
-            game_errors: counter("game_errors", "Panics, unhandled calls and overflows in shards"),
-            overflows: counter("inbox_overflows", "Parcels that found a shard's inbox full; they are sent again"),
         }
     }
 }

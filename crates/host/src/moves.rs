@@ -31,6 +31,7 @@ const DEADLINE_PER_MIB: Duration = Duration::from_millis(250);
 
 pub(crate) struct Move {
     pub(crate) target: MemberId,
+    pub(crate) pin: bool,
     pub(crate) channel: Channel,
     pub(crate) trace: Trace,
     pub(crate) outcome: oneshot::Sender<Result<MoveResponse, Status>>,
@@ -51,7 +52,7 @@ enum Sent {
 }
 
 impl Runner {
-    pub(crate) async fn move_away(&mut self, Move { target, channel, trace, outcome }: Move) -> Moved {
+    pub(crate) async fn move_away(&mut self, Move { target, pin, channel, trace, outcome }: Move) -> Moved {
         if outcome.is_closed() {
             return Moved::StillHere;
         }
@@ -65,6 +66,7 @@ impl Runner {
             records: self.machine.snapshot(),
             load: self.seat.load(),
             name: self.seat.name.clone(),
+            pinned: pin,
         };
         let snapshot_bytes = snapshot.records.len() as u64;
         drop(span.with("bytes", || snapshot_bytes.cast_signed()));
@@ -126,6 +128,7 @@ impl Host {
         let from = snapshot.from.unwrap_or_default();
         let seat =
             self.take_seat(ShardId(from.shard), snapshot.name).map_err(|why| Status::aborted(why.to_string()))?;
+        snapshot.pinned.then(|| seat.pin());
         let span = self.node.tracer().child(&trace, "restore");
         let saves = Saves::new(&self, seat.shard, snapshot.checkpointed_version, snapshot.stored_version);
         let opened = Runner::open(seat, snapshot.generation, snapshot.records, saves).await;

@@ -132,10 +132,11 @@ async fn silent_pods(host: &Host, view: &View) -> Vec<MemberId> {
 fn pods(service: Service, view: &View) -> Vec<Pod> {
     let newest = view.members(service).filter(|member| !member.draining).last();
     let pods = view.members(service).map(|member| {
-        let held = view.holdings().filter(|(owner, _)| owner.id == member.id);
-        let shards = held.map(|(_, holding)| (ShardId(holding.shard), holding.load)).collect();
+        let held = || view.holdings().filter(|(owner, _)| owner.id == member.id).map(|(_, holding)| holding);
+        let shards = held().map(|holding| (ShardId(holding.shard), holding.load)).collect();
+        let pinned = held().filter(|holding| holding.pinned).map(|holding| ShardId(holding.shard)).collect();
         let is_outdated = newest.is_some_and(|newest| newest.version != member.version);
-        Pod { id: MemberId(member.id), draining: member.draining, is_outdated, shards }
+        Pod { id: MemberId(member.id), draining: member.draining, is_outdated, shards, pinned }
     });
     pods.collect()
 }
@@ -156,7 +157,7 @@ async fn take(host: &Host, census: &Census, rows: &HashMap<ShardId, Shard>, step
                 HostClient::new(host.node.channel(target)?).adopt(request).await.map(drop)
             }
             Step::Move { from, .. } => {
-                let request = trace.request(MoveRequest { shard: shard.0, target: to.0 });
+                let request = trace.request(MoveRequest { shard: shard.0, target: to.0, pin: false });
                 HostClient::new(host.node.channel(member(from)?)?).r#move(request).await.map(drop)
             }
         }

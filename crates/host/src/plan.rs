@@ -13,6 +13,8 @@ pub(crate) struct Pod {
     pub(crate) is_outdated: bool,
     /// Each with its load.
     pub(crate) shards: Vec<(ShardId, u32)>,
+    /// Those that an operator has put there.
+    pub(crate) pinned: Vec<ShardId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +63,11 @@ fn even_out(pods: &mut [Pod], earlier: &[Step]) -> Option<Step> {
         let gap = heavy.weight().saturating_sub(light.weight());
         // A move must gain clearly, so that noise in the load cannot send a shard back and forth.
         let is_worthwhile = |load: u32| weight(load) + SHARD_WEIGHT / 2 + u64::from(load) / 4 <= gap;
-        let movable = heavy.shards.iter().enumerate().filter(|(_, (id, load))| is_worthwhile(*load) && is_fresh(*id));
+        let movable = heavy
+            .shards
+            .iter()
+            .enumerate()
+            .filter(|(_, (id, load))| is_worthwhile(*load) && is_fresh(*id) && !heavy.pinned.contains(id));
         let (index, _) = movable.min_by_key(|(_, (_, load))| weight(*load).abs_diff(gap / 2))?;
         let (shard, load) = heavy.shards.swap_remove(index);
         light.shards.push((shard, load));
@@ -77,7 +83,7 @@ mod tests {
         let mut shards = (0..).map(ShardId);
         let pod = |(id, loads): (u64, &&[u32])| {
             let shards = loads.iter().map(|load| (shards.next().unwrap(), *load)).collect();
-            Pod { id: MemberId(id), draining: false, is_outdated: false, shards }
+            Pod { id: MemberId(id), draining: false, is_outdated: false, shards, pinned: Vec::new() }
         };
         (0..).zip(loads).map(pod).collect()
     }
@@ -140,6 +146,15 @@ mod tests {
     #[test]
     fn an_empty_pod_gets_a_shard_even_if_the_heaviest_has_none_to_give() {
         assert_eq!(settle(pods(&[&[900_000], &[0, 0], &[]]), vec![]).0, [vec![900_000], vec![0], vec![0]]);
+    }
+
+    #[test]
+    fn balancing_leaves_a_pinned_shard_and_a_drain_does_not() {
+        let mut pods = pods(&[&[1, 2, 3, 4], &[]]);
+        pods[0].pinned = (0..3).map(ShardId).collect();
+        assert_eq!(settle(pods.clone(), vec![]).0, [vec![1, 2, 3], vec![4]]);
+        pods[0].draining = true;
+        assert_eq!(settle(pods, vec![]).0[0].len(), 0);
     }
 
     #[test]

@@ -7,7 +7,7 @@ use cellmesh_mesh::telemetry::Trace;
 use cellmesh_proto::{
     machine::Machine,
     persistence::{Depth, Fence, LoadRequest},
-    shard::{Answer, Inputs, Outputs, Parcel, Retiling, Seed},
+    shard::{Answer, Inputs, Inspection, Outputs, Parcel, Retiling, Seed},
 };
 use prost::Message;
 use tokio::{
@@ -37,6 +37,7 @@ pub(crate) enum Order {
     Move(Move),
     /// Asks for a snapshot.
     Peek(oneshot::Sender<Bytes>),
+    Inspect(Inspection, oneshot::Sender<Bytes>),
 }
 
 pub(crate) struct Runner {
@@ -136,6 +137,7 @@ impl Runner {
                         }
                     }
                     Order::Peek(answer) => drop(answer.send(self.machine.snapshot())),
+                    Order::Inspect(what, answer) => drop(answer.send(self.machine.inspect(what.encode_to_vec().into()))),
                 },
                 Ok(()) = self.editions.changed() => self.reload(),
                 event = self.saves.next() => {
@@ -202,7 +204,7 @@ impl Runner {
         let (shard, generation) = (self.seat.shard.0, self.generation);
         self.requests.start(&host, LoadRequest { shard, entity: None, generation, stored_version }, outputs.requests);
         for timing in outputs.timings {
-            host.metrics.system_seconds.get_or_create(&[("system", timing.system)]).observe(timing.nanos as f64 / 1e9);
+            host.metrics.time_system(&timing.system, Duration::from_nanos(timing.nanos));
         }
         for log in outputs.logs {
             host.metrics.game_errors.inc();

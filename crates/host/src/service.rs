@@ -42,13 +42,13 @@ impl host_server::Host for Service {
     }
 
     async fn r#move(&self, request: Request<MoveRequest>) -> Result<Response<MoveResponse>, Status> {
-        let (trace, MoveRequest { shard, target }) = (Trace::of(&request), request.into_inner());
+        let (trace, MoveRequest { shard, target, pin }) = (Trace::of(&request), request.into_inner());
         let (view, target) = (self.0.node.view(), MemberId(target));
         let member = view.member(target).ok_or_else(|| Status::not_found(format!("there is no member {target}")))?;
         // The shard is not stopped for a target that does not answer, nor for the time it takes to connect.
         let channel = self.0.node.probe(member).await?;
 
-        let order = |outcome| Order::Move(Move { target, channel, trace, outcome });
+        let order = |outcome| Order::Move(Move { target, pin, channel, trace, outcome });
         self.0.table.order(ShardId(shard), order).await?.map(Response::new)
     }
 

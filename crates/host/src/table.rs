@@ -31,6 +31,8 @@ const INBOX_BYTES_MAX: usize = 64 << 20;
 const FORWARDS_MAX: u32 = 3;
 /// A step that takes this long fails the pod's health.
 const STUCK_AFTER: Duration = Duration::from_secs(30);
+/// How long balancing leaves a shard where an operator has put it.
+const PIN_TIME: Duration = Duration::from_secs(600);
 const LOAD_PERIOD: Duration = Duration::from_secs(2);
 const REMINDER_PERIOD: Duration = Duration::from_secs(2);
 
@@ -46,6 +48,7 @@ pub(crate) struct Table {
 struct Slot {
     holding: Holding,
     busy: Duration,
+    seated_at: Instant,
     stepping_since: Option<Instant>,
     activity: Option<Arc<dyn Activity>>,
     inbox: mpsc::Sender<(Parcel, OwnedSemaphorePermit)>,
@@ -127,6 +130,7 @@ impl Host {
         let slot = Slot {
             holding: Holding { shard: shard.0, name: name.clone(), ..Holding::default() },
             busy: Duration::ZERO,
+            seated_at: Instant::now(),
             stepping_since: None,
             activity: None,
             inbox: inbox_sender,
@@ -191,6 +195,7 @@ impl Host {
         for slot in slots.values_mut() {
             let load = (std::mem::take(&mut slot.busy) / LOAD_PERIOD.as_secs() as u32).as_micros() as u32;
             slot.holding.load = slot.holding.load.midpoint(load);
+            slot.holding.pinned &= slot.seated_at.elapsed() < PIN_TIME;
         }
         let busy = slots.values().map(|slot| f64::from(slot.holding.load) / 1e6).sum::<f64>();
         self.metrics.tick_load.set(busy / f64::from(self.config.cells_per_pod));
@@ -238,6 +243,10 @@ impl Seat {
         self.host.announce(&slots);
     }
 
+    pub(crate) fn pin(&self) {
+        lock(&self.host.table.slots).entry(self.shard).and_modify(|slot| slot.holding.pinned = true);
+    }
+
     pub(crate) fn begin_step(&self) -> Instant {
         let now = Instant::now();
         if let Some(slot) = lock(&self.host.table.slots).get_mut(&self.shard) {
@@ -247,7 +256,7 @@ impl Seat {
     }
 
     pub(crate) fn end_step(&self, took: Duration, entities: u32, area: Option<Area>) {
-        self.host.metrics.step_seconds.observe(took.as_secs_f64());
+        self.host.metrics.time_step(took);
         if let Some(slot) = lock(&self.host.table.slots).get_mut(&self.shard) {
             (slot.busy, slot.stepping_since, slot.holding.entities) = (slot.busy + took, None, entities);
             slot.holding.area = area;

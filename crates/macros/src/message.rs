@@ -9,45 +9,66 @@ use crate::{
     syntax::{attribute, name_of, named_fields, stored_name},
 };
 
+/// Who may send a call, besides entities.
+#[derive(Clone, Copy, Default)]
+struct Senders {
+    clients: bool,
+    operators: bool,
+}
+
 pub(crate) fn derive_call(input: &DeriveInput) -> Result<TokenStream> {
-    let (mut exposed, mut client, mut reply) = (false, false, None::<Type>);
+    let (mut senders, mut client, mut reply) = (Senders::default(), false, None::<Type>);
     if let Some(attr) = attribute(&input.attrs, "call")? {
         attr.parse_nested_meta(|option| {
             match option.path.get_ident().map(name_of).as_deref() {
-                Some("exposed") => exposed = true,
+                Some("exposed") => senders.clients = true,
+                Some("admin") => senders.operators = true,
                 Some("client") => client = true,
                 Some("reply") => reply = Some(option.value()?.parse()?),
-                _ => return Err(option.error("expected `exposed`, `client` or `reply = Type`")),
+                _ => return Err(option.error("expected `exposed`, `admin`, `client` or `reply = Type`")),
             }
             Ok(())
         })?;
-        if client && (exposed || reply.is_some()) {
-            return Err(Error::new_spanned(attr, "a call to clients is neither `exposed` nor has a `reply`"));
+        if client && (senders.clients || senders.operators || reply.is_some()) {
+            return Err(Error::new_spanned(
+                attr,
+                "a call to clients is neither `exposed` nor `admin`, and has no `reply`",
+            ));
         }
     }
     named_fields(input)?;
     let (ident, name, wire) = (&input.ident, stored_name(&input.ident, &input.attrs)?, data::wire(input)?);
     if client {
-        return Ok(quote!(#wire impl ::cellmesh::ClientCall for #ident { const NAME: &'static str = #name; }));
+        return Ok(quote! {
+            #wire
+            impl ::cellmesh::ClientCall for #ident { const NAME: &'static str = #name; }
+            ::cellmesh::__private::inventory::submit!(::cellmesh::__private::LinkedClientCall {
+                module: ::core::module_path!(),
+                name: #name,
+                shape: ::cellmesh::__private::shape_of::<#ident>,
+            });
+        });
     }
-    let message = message(input, &quote!(Call), &reply.map_or(quote!(()), |reply| quote!(#reply)), exposed)?;
+    let message = message(input, &quote!(Call), &reply.map_or(quote!(()), |reply| quote!(#reply)), senders)?;
     Ok(quote!(#wire #message))
 }
 
 pub(crate) fn derive_event(input: &DeriveInput) -> Result<TokenStream> {
     named_fields(input)?;
-    let (wire, message) = (data::wire(input)?, message(input, &quote!(Event), &quote!(()), false)?);
+    let (wire, message) = (data::wire(input)?, message(input, &quote!(Event), &quote!(()), Senders::default())?);
     Ok(quote!(#wire #message))
 }
 
-fn message(input: &DeriveInput, topic: &TokenStream, reply: &TokenStream, exposed: bool) -> Result<TokenStream> {
+fn message(input: &DeriveInput, topic: &TokenStream, reply: &TokenStream, senders: Senders) -> Result<TokenStream> {
+    let Senders { clients, operators } = senders;
     let (ident, name) = (&input.ident, stored_name(&input.ident, &input.attrs)?);
     Ok(quote! {
         impl ::cellmesh::Message for #ident {
             type Reply = #reply;
             const TOPIC: ::cellmesh::__private::Topic = ::cellmesh::__private::Topic::#topic;
             const NAME: &'static str = #name;
-            const EXPOSED: bool = #exposed;
+            const EXPOSED: bool = #clients;
+            const ADMIN: bool = #operators;
             const SHAPE: ::core::option::Option<fn() -> ::cellmesh::__private::Shape> =
                 ::core::option::Option::Some(::cellmesh::__private::shape_of::<Self>);
 

@@ -66,7 +66,13 @@ impl Courier {
             "Parcels with no route or no room; they are sent again",
             Counter::default(),
         );
-        Self { node: node.clone(), state: Arc::default(), dropped, io: tokio::runtime::Handle::current() }
+        Self { dropped, ..Self::unmetered(node) }
+    }
+
+    /// A further courier of a node, for reminders whose loss does not count.
+    pub fn unmetered(node: &Node) -> Self {
+        let (state, dropped) = Default::default();
+        Self { node: node.clone(), state, dropped, io: tokio::runtime::Handle::current() }
     }
 
     /// Notes where a shard has gone.

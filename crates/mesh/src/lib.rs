@@ -3,24 +3,24 @@
 //! Each service runs on a [`Node`]: a member of the mesh, with a gRPC port, a view of the other members, and its
 //! health, metrics and traces.
 
-mod admin;
 pub mod chunks;
 mod courier;
 mod network;
 mod node;
 mod pool;
 pub mod registry;
+mod secret;
 mod server;
 mod storage;
-mod tables;
 pub mod telemetry;
+pub mod tls;
 mod view;
 
-pub use admin::Admin;
 pub use courier::{Courier, post_service};
 pub use network::{Channel, Network};
 pub use node::{Node, NodeConfig, Surroundings, lock, random_id};
 pub use pool::Pool;
+pub use secret::{SIGNATURE_BYTES, Secret, Signer, random_bytes};
 pub use server::{Listening, listen};
 pub use storage::Storage;
 pub use view::View;

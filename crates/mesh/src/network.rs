@@ -2,10 +2,12 @@
 
 use std::{sync::Arc, time::Duration};
 
-use axum::http::{Request, Response};
+use axum::http::{HeaderValue, Request, Response};
 use cellmesh_proto::mesh::Member;
 use tonic::{Status, body::Body, service::Routes, transport::Endpoint};
 use tower::{ServiceExt, util::BoxCloneSyncService};
+
+use crate::Signer;
 
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// A peer that does not answer a ping loses its connection, and with it every call that waits on it.
@@ -25,7 +27,10 @@ pub trait Network: Send + Sync {
     fn serve(&self, routes: Routes);
 }
 
-pub(crate) fn connect(network: Option<&Arc<dyn Network>>, member: &Member) -> Result<Channel, Status> {
+/// A caller shows a signature of the callee's id. So whoever takes over a dead pod's address learns nothing of use.
+pub(crate) const CREDENTIAL: &str = "cellmesh-credential";
+
+pub(crate) fn connect(network: Option<&Arc<dyn Network>>, signer: &Signer, member: &Member) -> Result<Channel, Status> {
     if let Some(network) = network {
         return Ok(network.connect(member));
     }
@@ -36,5 +41,12 @@ pub(crate) fn connect(network: Option<&Arc<dyn Network>>, member: &Member) -> Re
         .keep_alive_timeout(PING_TIMEOUT)
         .initial_stream_window_size(WINDOW_BYTES)
         .initial_connection_window_size(WINDOW_BYTES * 2);
-    Ok(Channel::new(endpoint.connect_lazy().map_err(|error| Status::from_error(error.into()))))
+    let credential = hex::encode(signer.sign(CREDENTIAL, &member.id.to_be_bytes()));
+    let mut credential = HeaderValue::try_from(credential).expect("hex digits fit in a header");
+    credential.set_sensitive(true);
+    let channel = endpoint.connect_lazy().map_request(move |mut request: Request<Body>| {
+        request.headers_mut().insert(CREDENTIAL, credential.clone());
+        request
+    });
+    Ok(Channel::new(channel.map_err(|error| Status::from_error(error.into()))))
 }

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 
 use crate::{
-    Channel, Network, View,
+    Channel, Network, Signer, View,
     network::{self, CONNECT_TIMEOUT},
     registry::Registry,
     telemetry::{Metrics, Tracer},
@@ -49,6 +49,8 @@ pub struct NodeConfig {
     pub advertise: Option<IpAddr>,
     /// How long it waits, once told to stop, for others to take over its work.
     pub drain: Duration,
+    /// The mesh's secret.
+    pub signer: Signer,
 }
 
 /// A handle on one member of the mesh.
@@ -60,12 +62,14 @@ struct Inner {
     started: Instant,
     service: Service,
     drain: Duration,
+    signer: Signer,
     view: watch::Receiver<Arc<View>>,
     membership: Mutex<Membership>,
     channels: Mutex<HashMap<MemberId, Channel>>,
     ready: watch::Sender<Result<(), String>>,
     stuck: Mutex<Option<String>>,
     stop: CancellationToken,
+    cordoned: watch::Sender<bool>,
     tracer: Tracer,
     metrics: Metrics,
 }
@@ -96,18 +100,20 @@ impl Node {
         let member =
             Member { id: id.0, name, service: service.into(), address: address.to_string(), ..Member::default() };
         let ((announcer, own), (view_sender, view)) = (watch::channel(None), watch::channel(Arc::default()));
-        let registry = Some(tokio::spawn(registry.run(own, view_sender)));
+        let registry = Some(tokio::spawn(registry.run(config.signer.clone(), own, view_sender)));
         Self(Arc::new(Inner {
             surroundings,
             started: Instant::now(),
             service,
             drain: config.drain,
+            signer: config.signer.clone(),
             view,
             membership: Mutex::new(Membership { member, announcer: Some(announcer), registry }),
             channels: Mutex::default(),
             ready: watch::Sender::new(Err("starting".to_owned())),
             stuck: Mutex::default(),
             stop: CancellationToken::new(),
+            cordoned: watch::Sender::new(false),
             tracer,
             metrics: metrics.of(service),
         }))
@@ -130,6 +136,10 @@ impl Node {
 
     pub(crate) fn network(&self) -> Option<&Arc<dyn Network>> {
         self.0.surroundings.network.as_ref()
+    }
+
+    pub(crate) fn signer(&self) -> &Signer {
+        &self.0.signer
     }
 
     /// What it does.
@@ -200,12 +210,26 @@ impl Node {
         }
     }
 
-    pub(crate) fn stuck(&self) -> Option<String> {
+    /// What that is.
+    pub fn stuck(&self) -> Option<String> {
         lock(&self.0.stuck).clone()
     }
 
     pub(crate) fn watch_readiness(&self) -> watch::Receiver<Result<(), String>> {
         self.0.ready.subscribe()
+    }
+
+    /// Has the node give its work away and take none, as if it were stopping; or undoes that.
+    pub(crate) fn cordon(&self, cordoned: bool) {
+        if !self.0.stop.is_cancelled() && self.0.cordoned.send_replace(cordoned) != cordoned {
+            self.set_ready(if cordoned { Err("drained by an operator".to_owned()) } else { Ok(()) });
+            self.announce(|member| member.draining = cordoned || self.0.stop.is_cancelled());
+        }
+    }
+
+    /// Whether an operator has drained it, and each change to that.
+    pub fn cordoned(&self) -> watch::Receiver<bool> {
+        self.0.cordoned.subscribe()
     }
 
     /// Tells the service to stop.
@@ -256,7 +280,10 @@ impl Node {
         }
         let view = self.view();
         channels.retain(|id, _| view.member(*id).is_some());
-        Ok(channels.entry(MemberId(member.id)).or_insert(network::connect(self.network(), member)?).clone())
+        Ok(channels
+            .entry(MemberId(member.id))
+            .or_insert(network::connect(self.network(), &self.0.signer, member)?)
+            .clone())
     }
 }
 

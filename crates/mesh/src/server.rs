@@ -3,10 +3,22 @@
 use std::{convert::Infallible, net::SocketAddr, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use axum::{http::Request, response::IntoResponse};
-use cellmesh_proto::mesh::Service;
+use axum::{
+    extract::{self, State},
+    http::Request,
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+};
+use cellmesh_proto::{
+    mesh::Service,
+    operations::{
+        DrainRequest, Nothing,
+        pod_server::{Pod, PodServer},
+    },
+};
 use tokio::net::TcpListener;
 use tonic::{
+    Status,
     body::Body,
     server::NamedService,
     service::Routes,
@@ -16,7 +28,7 @@ use tonic_health::{ServingStatus, server::HealthReporter};
 
 use crate::{
     Node, NodeConfig, Surroundings,
-    network::WINDOW_BYTES,
+    network::{CREDENTIAL, WINDOW_BYTES},
     registry::Registry,
     telemetry::{Metrics, TraceLayer, Tracer},
 };
@@ -74,10 +86,13 @@ impl Listening {
         Self { routes: self.routes.add_service(service), ..self }
     }
 
-    /// Serves, with health and reflection, until the process ends.
+    /// Serves until the process ends. Only health and reflection are open to a caller without the mesh's secret.
     pub fn serve(self) -> Result<()> {
         let (reporter, health) = tonic_health::server::health_reporter();
-        let Self { node, listener, routes, names } = self.with(health);
+        let (pod, guard) = (PodServer::new(Cordon(self.node())), middleware::from_fn_with_state(self.node(), guard));
+        let own = self.with(pod);
+        let guarded = Self { routes: own.routes.into_axum_router().layer(guard).into(), ..own };
+        let Self { node, listener, routes, names } = guarded.with(health);
         let Some(listener) = listener else {
             node.network().context("a node with no port needs a network")?.serve(routes);
             return Ok(());
@@ -102,6 +117,26 @@ impl Listening {
             }
         });
         Ok(())
+    }
+}
+
+async fn guard(State(node): State<Node>, request: extract::Request, next: Next) -> Response {
+    let credential = request.headers().get(CREDENTIAL).and_then(|header| hex::decode(header).ok());
+    if node.signer().accepts(CREDENTIAL, &node.id().0.to_be_bytes(), &credential.unwrap_or_default()) {
+        next.run(request).await
+    } else {
+        // To a peer it is an outage: it may have dialled a pod that has the address of a dead one.
+        Status::unavailable("this pod serves only callers that have its mesh's secret").into_http()
+    }
+}
+
+struct Cordon(Node);
+
+#[tonic::async_trait]
+impl Pod for Cordon {
+    async fn drain(&self, request: tonic::Request<DrainRequest>) -> Result<tonic::Response<Nothing>, Status> {
+        self.0.cordon(!request.into_inner().undo);
+        Ok(tonic::Response::new(Nothing {}))
     }
 }
 

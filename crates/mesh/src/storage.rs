@@ -8,9 +8,9 @@ use cellmesh_proto::{
     MemberId, ShardId,
     mesh::Service,
     persistence::{
-        ClaimRequest, Fence, FetchCallsRequest, FetchTablesRequest, FindSpaceRequest, ListCallHoldersRequest,
-        ListShardsRequest, LoadRequest, OpenWorldRequest, PushedTables, RecoverRequest, Recovered, SaveRequest, Shard,
-        SwapRequest, World, persistence_client::PersistenceClient,
+        Admission, AdmitRequest, ClaimRequest, Fence, FetchCallsRequest, FetchTablesRequest, FindSpaceRequest,
+        ListCallHoldersRequest, ListShardsRequest, LoadRequest, OpenWorldRequest, PushedTables, RecoverRequest,
+        Recovered, SaveRequest, Shard, SwapRequest, World, persistence_client::PersistenceClient,
     },
     shard::{Claim, Fate, Fetched, Id, Opening, Records},
 };
@@ -51,6 +51,17 @@ impl Storage {
                 Err(status) => bail!("{}", status.message()),
             }
             tokio::time::sleep(RETRY_DELAY).await;
+        }
+    }
+
+    /// Finds the account of a login. It tries until storage answers.
+    pub async fn admit(&self, request: &AdmitRequest, trace: &Trace) -> Admission {
+        loop {
+            let admit = |channel| async move { client(channel).admit(trace.request(request.clone())).await };
+            match self.pool.call(DEADLINE, admit).await {
+                Ok(admission) => return admission.into_inner(),
+                Err(_) => tokio::time::sleep(RETRY_DELAY).await,
+            }
         }
     }
 

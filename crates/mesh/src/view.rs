@@ -74,6 +74,11 @@ impl View {
         self.trusted_from.as_ref().is_ok_and(|from| *from <= Instant::now())
     }
 
+    /// All members, in the order of joining.
+    pub fn all(&self) -> &[Member] {
+        &self.members
+    }
+
     /// The members of one service, in the order of joining.
     pub fn members(&self, service: Service) -> impl Iterator<Item = &Member> {
         self.members.iter().filter(move |member| member.service() == service)

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use sha2::{Digest, Sha256};
+
 use crate::shard::{Address, Id, Part, Route, route};
 
 /// One run of one process.
@@ -17,6 +19,9 @@ const CELL_BIT: u64 = 1 << 62;
 const BASE_BIT: u64 = 1 << 63;
 
 impl ShardId {
+    /// Holds the rows of durable calls that are for no shard.
+    pub const OUTSIDE: Self = Self(u32::MAX as u64);
+
     /// The cell of the space with this name, by FNV-1a.
     pub fn of_space(name: &str) -> Self {
         let hash = name.bytes().fold(0xcbf2_9ce4_8422_2325, |hash: u64, byte| {
@@ -46,7 +51,24 @@ impl ShardId {
     }
 }
 
+/// The start of a SHA-256 of parts, in which none can run into the next.
+pub fn digest<const N: usize>(parts: &[&[u8]]) -> [u8; N] {
+    let framed = |hash: Sha256, part: &&[u8]| hash.chain_update((part.len() as u64).to_be_bytes()).chain_update(part);
+    let hash = parts.iter().fold(Sha256::new(), framed).finalize();
+    std::array::from_fn(|index| hash[index])
+}
+
 impl Id {
+    /// The entity of a kind that is made with a name.
+    pub fn named(kind: &str, name: &str) -> Self {
+        Self::hashed(digest(&[b"named", kind.as_bytes(), name.as_bytes()]))
+    }
+
+    /// The one entity of a kind that is a service.
+    pub fn of_service(kind: &str) -> Self {
+        Self::hashed(digest(&[b"service", kind.as_bytes()]))
+    }
+
     /// The id that a shard gives to the `count`th thing that it makes in a generation.
     pub fn minted(shard: ShardId, generation: u64, count: u64) -> Self {
         Self { high: shard.0, low: generation << 40 | count }
@@ -95,6 +117,11 @@ impl Id {
 }
 
 impl Address {
+    /// Whatever is no shard.
+    pub fn outside() -> Self {
+        Id::of_shard(ShardId::OUTSIDE).part(Part::Outside)
+    }
+
     /// The entity that this is a part of.
     pub fn id(self) -> Id {
         self.entity.unwrap_or_default()
@@ -104,6 +131,16 @@ impl Address {
 impl fmt::Display for Id {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:016x}{:016x}", self.high, self.low)
+    }
+}
+
+impl std::str::FromStr for Id {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let is_hex = text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let number = u128::from_str_radix(text, 16).ok().filter(|_| is_hex).ok_or("an id is 32 hex digits")?;
+        Ok(Self::from_bytes(number.to_be_bytes()))
     }
 }
 

@@ -11,14 +11,19 @@ mod generated {
     include!(concat!(env!("OUT_DIR"), "/packages.rs"));
 }
 
+use std::net::{IpAddr, Ipv6Addr};
+
 pub use generated::cellmesh::{
-    archive::v1 as archive, client::v1 as client, mesh::v1 as mesh, pathfinding::v1 as pathfinding,
-    persistence::v1 as persistence, shard::v1 as shard,
+    archive::v1 as archive, client::v1 as client, mesh::v1 as mesh, operations::v1 as operations,
+    pathfinding::v1 as pathfinding, persistence::v1 as persistence, shard::v1 as shard,
 };
-pub use ids::{Destination, MemberId, ShardId};
+pub use ids::{Destination, MemberId, ShardId, digest};
 
 /// The version of the client protocol.
 pub const PROTOCOL_VERSION: u32 = 1;
+
+/// The format of records.
+pub const STORED_FORMAT: u32 = 1;
 
 /// The capability of a client that acknowledges events and can resume.
 pub const CAN_RESUME: u64 = 1;
@@ -32,6 +37,14 @@ pub type Micros = u64;
 /// One second.
 pub const SECOND: Micros = 1_000_000;
 
+/// What bans and limits know an address by. One subscriber has a whole IPv6 /64.
+pub fn network_of(address: IpAddr) -> String {
+    match address.to_canonical() {
+        IpAddr::V4(address) => address.to_string(),
+        IpAddr::V6(address) => format!("{}/64", Ipv6Addr::from_bits(address.to_bits() >> 64 << 64)),
+    }
+}
+
 impl client::Close {
     /// A reason to close a connection. docs/protocol.md lists the codes.
     pub fn new(code: &str, reason: impl Into<String>) -> Self {
@@ -43,6 +56,39 @@ impl client::Refusal {
     /// One of the engine's refusals. docs/protocol.md lists the codes.
     pub fn new(code: &str, reason: impl Into<String>) -> Self {
         Self { code: code.to_owned(), reason: reason.into(), ..Self::default() }
+    }
+}
+
+impl shard::DurableCall {
+    /// An operator's call, whose outcome goes back to storage.
+    pub fn from_outside(id: shard::Id, to: shard::Address, call: shard::Call) -> Self {
+        let call = Some(shard::Call { wants_reply: true, ..call });
+        Self { id: Some(id), from: Some(shard::Address::outside()), to: Some(to), call, ..Self::default() }
+    }
+
+    /// As its row holds it.
+    pub fn into_row(self) -> bytes::Bytes {
+        let body = Some(shard::stored::Body::Call(self));
+        prost::Message::encode_to_vec(&shard::Stored { format: STORED_FORMAT, body, changed_version: 0 }).into()
+    }
+
+    /// The reverse of [`into_row`](Self::into_row).
+    pub fn from_row(data: &[u8]) -> Option<Self> {
+        match <shard::Stored as prost::Message>::decode(data).ok()?.body? {
+            shard::stored::Body::Call(call) => Some(call),
+            _ => None,
+        }
+    }
+}
+
+impl shard::Stored {
+    /// The entity in a record's data, even if that is frozen on its way to another shard.
+    pub fn entity_in(data: bytes::Bytes) -> Option<shard::EntityState> {
+        match <Self as prost::Message>::decode(data).ok()?.body? {
+            shard::stored::Body::Entity(state) => Some(state),
+            shard::stored::Body::Departure(frozen) => Self::entity_in(frozen.data),
+            _ => None,
+        }
     }
 }
 

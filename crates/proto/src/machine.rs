@@ -28,6 +28,9 @@ pub trait Machine: Send {
     /// Encoded [`Records`](crate::shard::Records) from which [`Library::open`] continues exactly.
     fn snapshot(&self) -> Bytes;
 
+    /// Turns an encoded [`Inspection`](crate::shard::Inspection) into an encoded [`Sighting`](crate::shard::Sighting).
+    fn inspect(&self, inspection: Bytes) -> Bytes;
+
     /// A way to look at this shard from another thread while it steps.
     fn activity(&self) -> Arc<dyn Activity>;
 }

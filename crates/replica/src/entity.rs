@@ -10,7 +10,7 @@ use crate::{Broken, Value, broken};
 const ENTITY: i8 = 1;
 
 /// An entity, as the server knows it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct EntityId(pub [u8; 16]);
 
 impl EntityId {
@@ -27,6 +27,12 @@ impl EntityId {
 impl fmt::Debug for EntityId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:032x}", u128::from_be_bytes(self.0))
+    }
+}
+
+impl fmt::Display for EntityId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
     }
 }
 
@@ -61,6 +67,11 @@ impl Entity {
     /// x, y and z, in metres.
     pub fn position(&self) -> [f32; 3] {
         [self.pose.x, self.pose.y, self.pose.z].map(|units| units as f32 * self.precision)
+    }
+
+    /// In radians: 0 faces +z, and a quarter turn faces +x.
+    pub fn facing(&self) -> f32 {
+        (self.pose.facing % 256) as f32 / 256.0 * std::f32::consts::TAU
     }
 
     /// A field's value, or nil if this client does not see such a field.

@@ -19,6 +19,8 @@ use crate::{Broken, Change, Entity, EntityId, Part, Refusal, Value, broken, deco
 pub enum Event {
     /// The client has been handed to this entity. All that the cell and avatar parts had shown is gone.
     Control(EntityId),
+    /// The entity in control has been seen for the first time, and takes calls: after the login, and each `Control`.
+    Ready(EntityId),
     /// The client is back on a new connection. Each part starts afresh, and watched entities leave until they have.
     Resumed,
     /// The part has started afresh, and all that it had shown is gone.
@@ -27,6 +29,7 @@ pub enum Event {
     Upgraded(Part),
     /// An entity has come into view, or is watched from now on.
     Entered(EntityId),
+    /// One follows each `Entered`. Those of a `Reset` or a `Control` come just before that.
     Left(EntityId),
     Changed(Change),
     Reply {
@@ -38,6 +41,8 @@ pub enum Event {
         name: String,
         args: Value,
     },
+    /// An operator's words to all players.
+    Notice(String),
     /// The last event of each frame.
     Frame(Part),
 }
@@ -53,6 +58,8 @@ pub struct Replica {
     watched: BTreeMap<EntityId, Series>,
     /// What the next resume will say, but for the number of its attempt.
     resume: Resume,
+    /// The `Welcome` of the last attempt has come.
+    is_welcomed: bool,
     space: Option<Space>,
     tick: u64,
 }
@@ -112,6 +119,11 @@ impl Replica {
         EntityId::read(&self.space.as_ref()?.entity).ok()
     }
 
+    /// How many ticks a second that space has.
+    pub fn tick_hz(&self) -> Option<u32> {
+        self.space.as_ref().map(|space| space.tick_hz)
+    }
+
     /// The cell's tick, as of its last frame.
     pub fn tick(&self) -> u64 {
         self.tick
@@ -157,13 +169,23 @@ impl Replica {
             entity: entity.into(),
             event: series.last_event,
         });
-        Ping { nonce: 0, acks: acks.filter(|ack| ack.event > 0).collect(), turn: self.turn() }
+        Ping {
+            nonce: 0,
+            acks: acks.filter(|ack| ack.event > 0).collect(),
+            turn: self.turn(),
+            welcomed: self.is_welcomed,
+        }
+    }
+
+    /// Whether the gate has given it a token to resume with.
+    pub fn can_resume(&self) -> bool {
+        !self.resume.token.is_empty()
     }
 
     /// What to put in the `Hello` of the next attempt to resume, if this session can be.
     pub fn resume(&mut self) -> Option<Resume> {
-        self.resume.attempt += 1;
-        (!self.resume.token.is_empty()).then(|| self.resume.clone())
+        (self.resume.attempt, self.is_welcomed) = (self.resume.attempt + 1, false);
+        self.can_resume().then(|| self.resume.clone())
     }
 
     fn turn(&self) -> u32 {
@@ -181,13 +203,19 @@ impl Replica {
         match message {
             Body::Welcome(welcome) => self.take_welcome(&welcome),
             Body::Control(control) => self.change_control(&control),
-            Body::Frame(frame) => self.apply_frame(frame),
+            Body::Frame(frame) => {
+                let player = |replica: &Self| replica.base().or(replica.me()).map(Entity::id);
+                let (was_ready, mut events) = (player(self).is_some(), self.apply_frame(frame)?);
+                player(self).filter(|_| !was_ready).into_iter().for_each(|id| events.insert(0, Event::Ready(id)));
+                Ok(events)
+            }
+            Body::Notice(notice) => Ok(vec![Event::Notice(notice.text)]),
             Body::Pong(_) | Body::Queued(_) | Body::Close(_) => Ok(Vec::new()),
         }
     }
 
     fn take_welcome(&mut self, welcome: &Welcome) -> Result<Vec<Event>, Broken> {
-        self.resume.token = welcome.resume_token.clone();
+        (self.resume.token, self.is_welcomed) = (welcome.resume_token.clone(), true);
         let resumed = self.logged_in_as.replace(EntityId::read(&welcome.entity)?).map(|_| Event::Resumed);
         // A watch may have ended meanwhile. One that has not comes back, and goes on with its events' numbers.
         let left = self.watched.values_mut().filter_map(|series| series.entities.remove(&0));
@@ -198,12 +226,13 @@ impl Replica {
         let entity = EntityId::read(&control.entity)?;
         let avatar = std::mem::replace(&mut self.avatar, (Some(entity) != self.logged_in_as).then(Series::default));
         let old = [(Part::Avatar, avatar.unwrap_or_default()), (Part::Cell, std::mem::take(&mut self.cell))];
+        let left = Vec::from_iter(old[1].1.entities.values().map(|entity| Event::Left(entity.id)));
         (self.resume.control, self.space) = (Some(control.clone()), None);
         let refusal = Refusal::new("not_in_control", "The client has been handed to another entity.");
         let unanswered =
             old.into_iter().flat_map(|(part, series)| series.unanswered.into_iter().map(move |it| (part, it)));
         let refusals = unanswered.map(|(part, number)| Event::Reply { part, number, outcome: Err(refusal.clone()) });
-        Ok(refusals.chain([Event::Control(entity)]).collect())
+        Ok(refusals.chain(left).chain([Event::Control(entity)]).collect())
     }
 
     fn apply_frame(&mut self, frame: Frame) -> Result<Vec<Event>, Broken> {
@@ -212,7 +241,7 @@ impl Replica {
         if part == Part::Cell {
             if frame.reset {
                 self.space = frame.space.clone();
-            } else if self.space.is_some() && frame.tick != self.tick + 1 {
+            } else if self.space.is_some() && frame.tick != self.tick.wrapping_add(1) {
                 return Err(Broken(format!("tick {} follows tick {}", frame.tick, self.tick)));
             }
             self.tick = frame.tick;
@@ -237,7 +266,8 @@ impl Series {
     fn apply(&mut self, frame: Frame, precision: f32) -> Result<Vec<Event>, Broken> {
         let (part, mut events) = (frame.part(), Vec::new());
         if frame.reset {
-            self.entities.clear();
+            let gone = std::mem::take(&mut self.entities).into_values();
+            events.extend(gone.filter(|_| matches!(part, Part::Cell | Part::Watched)).map(|it| Event::Left(it.id)));
             self.next_event = frame.first_event;
             events.extend(frame.upgraded.then_some(Event::Upgraded(part)));
             events.push(Event::Reset(part));
@@ -276,7 +306,7 @@ impl Series {
         if number == 0 {
             return true;
         }
-        self.next_event += 1;
+        self.next_event = number.saturating_add(1);
         let is_new = number > self.last_event;
         self.last_event = self.last_event.max(number);
         is_new

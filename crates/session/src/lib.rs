@@ -10,8 +10,8 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use cellmesh_proto::{
-    CAN_RESUME, Destination, MemberId, Micros, SECOND, ShardId,
-    client::{self, Close, Control, Ping, Pong, Resume, ServerMessage, Welcome, server_message},
+    Destination, MemberId, Micros, SECOND, ShardId,
+    client::{self, Close, Control, Ping, Pong, ServerMessage, Welcome, server_message},
     sequence::Inbox,
     shard::{
         Call, Disconnect, FrameReceipt, Id, Letter, Login, Mail, NumberedFrame, Parcel, Part, Progress, Receipt, note,
@@ -45,6 +45,8 @@ pub struct Session<T> {
     id: Id,
     /// The session that logged in, if the client can resume.
     origin: Option<Id>,
+    /// That of a resume, until the client has said that it has the `Welcome`.
+    unconfirmed_attempt: Option<u32>,
     account: Id,
     base_shards: u32,
     /// The entity in control, the turn in which it got that, and how many turns the client has been told of.
@@ -94,7 +96,8 @@ impl<T: Traced> Session<T> {
         let (lanes, watched, unread, close) = Default::default();
         Self {
             id,
-            origin: (welcome.capabilities & CAN_RESUME != 0).then_some(id),
+            origin: None,
+            unconfirmed_attempt: None,
             account,
             base_shards,
             subject: account,
@@ -111,27 +114,24 @@ impl<T: Traced> Session<T> {
         }
     }
 
-    /// Asks the game to let the client in, or to go on with it.
-    pub fn log_in(&mut self, name: String, resume: Option<Resume>, traced: T) -> Result<(), Close> {
-        let attempt = resume.map(|resume| self.resume(resume)).transpose()?.unwrap_or_default();
-        if let Some((welcome, origin)) = self.welcome.as_mut().zip(self.origin) {
-            welcome.resume_token = Bytes::copy_from_slice(&origin.to_bytes());
-        }
-        self.lanes[BASE].push(note::Body::Login(Login { name, origin: self.origin, attempt, turn: self.turn }), traced);
-        Ok(())
-    }
-
-    /// Takes the client's word for where it was. A part that has not been given this session ignores its calls.
-    fn resume(&mut self, Resume { token, attempt, control }: Resume) -> Result<u32, Close> {
-        let malformed =
-            || Close::new("malformed", "a Resume needs the capability, a token, an attempt and a Control as sent");
-        self.origin = Some(read_id(&token).filter(|_| self.origin.is_some() && attempt > 0).ok_or_else(malformed)?);
+    /// Asks the game to let the client in, or to go on with it from its last `Control`.
+    ///
+    /// That takes the client's word for where it was. A part that has not been given this session ignores its calls.
+    pub fn log_in(&mut self, login: Login, control: Option<Control>, traced: T) -> Result<(), Close> {
         if let Some(Control { turn, entity, stamp }) = control {
+            let malformed = || Close::new("malformed", "a Resume needs the last Control as it was sent");
             self.subject = read_id(&entity).filter(|_| stamp > 0).ok_or_else(malformed)?;
             (self.controls, self.turn) = (turn, stamp);
         }
-        self.lanes.iter_mut().for_each(|lane| lane.is_resumed = true);
-        Ok(attempt)
+        (self.origin, self.unconfirmed_attempt) = (login.origin, Some(login.attempt).filter(|attempt| *attempt > 0));
+        self.lanes.iter_mut().for_each(|lane| lane.is_resumed = login.attempt > 0);
+        self.lanes[BASE].push(note::Body::Login(Login { turn: self.turn, ..login }), traced);
+        Ok(())
+    }
+
+    /// The entity in control.
+    pub fn subject(&self) -> Id {
+        self.subject
     }
 
     /// Whether the game has let the client in.
@@ -140,13 +140,16 @@ impl<T: Traced> Session<T> {
     }
 
     /// Answers a ping. Its acknowledgements go to the parts with the receipts for their next frames.
-    pub fn ping(&mut self, ping: &Ping) {
+    pub fn ping(&mut self, ping: &Ping, server_micros: Micros) {
         self.acknowledge(ping);
-        self.say(server_message::Body::Pong(Pong { nonce: ping.nonce }));
+        self.say(server_message::Body::Pong(Pong { nonce: ping.nonce, server_micros }));
     }
 
     /// Takes a ping's acknowledgements alone.
     pub fn acknowledge(&mut self, ping: &Ping) {
+        if let Some(attempt) = self.unconfirmed_attempt.take_if(|_| ping.welcomed && self.welcome.is_none()) {
+            self.lanes[BASE].push(note::Body::Welcomed(attempt), T::default());
+        }
         for ack in &ping.acks {
             let is_current =
                 ping.turn == self.controls || matches!(ack.part(), client::Part::Base | client::Part::Watched);
@@ -261,7 +264,7 @@ impl<T: Traced> Session<T> {
     }
 
     /// Queues a message of the gate's own for the client.
-    fn say(&mut self, body: server_message::Body) {
+    pub fn say(&mut self, body: server_message::Body) {
         self.queue(ServerMessage { body: Some(body) }.encode_to_vec().into());
     }
 

@@ -3,7 +3,7 @@
 use cellmesh::prelude::*;
 
 pub(crate) fn module(parts: &mut Parts) {
-    parts.base().with::<Purse>().on(deposit);
+    parts.base().with::<Purse>().on(deposit).on(grant);
 }
 
 #[derive(Component, Default)]
@@ -28,4 +28,21 @@ struct Looted {
 fn deposit(Deposit { gold }: Deposit, ctx: &mut Ctx, purse: &mut Purse) {
     purse.gold += u64::from(gold);
     ctx.tell(ctx.client(), Looted { gold });
+}
+
+/// For support: gives a hero gold, or takes some away. The reply is what the hero has then.
+#[derive(Call)]
+#[call(admin, reply = u64)]
+pub(crate) struct GrantGold {
+    pub(crate) gold: i64,
+}
+
+#[derive(Refusal)]
+#[refusal("There is not that much gold.")]
+pub(crate) struct TooPoor;
+
+#[handler]
+fn grant(call: GrantGold, purse: &mut Purse) -> Result<u64, TooPoor> {
+    purse.gold = purse.gold.checked_add_signed(call.gold).ok_or(TooPoor)?;
+    Ok(purse.gold)
 }

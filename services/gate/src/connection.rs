@@ -1,36 +1,37 @@
 //! The life of one connection, whatever its transport.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{
+    pin::pin,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use bytes::Bytes;
 use cellmesh_mesh::lock;
 use cellmesh_proto::{
     Micros, SECOND,
-    client::{ClientMessage, Close, Hello, Queued, ServerMessage, client_message, server_message},
-    shard::Id,
+    client::{ClientMessage, Close, ServerMessage, client_message, server_message},
 };
-use futures_util::{FutureExt, Sink, SinkExt, Stream, StreamExt};
+use futures_util::{Sink, SinkExt, Stream, StreamExt};
 use prost::Message;
-use tokio::{
-    sync::SemaphorePermit,
-    time::{self, Instant},
-};
+use tokio::time::{self, Instant};
 
 use crate::{
-    Gate, login,
+    Gate,
+    entrance::{Arrival, Entrant, Turn},
+    limits::Pace,
     queue::TURN_TIME_MAX,
-    switchboard::{Line, Session, UnderWay},
+    switchboard::{Line, UnderWay},
 };
 
 const CONNECTIONS_MAX: i64 = 50_000;
-const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
 const SILENCE_MAX: Micros = 30 * SECOND;
 /// A base part sends a frame every few seconds, so a session that gets none for this long is dead.
 const NO_FRAME_MAX: Micros = 30 * SECOND;
 /// How long the last calls, and then the goodbye, are each sent again after the client has gone.
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a client has to read its `Close`. Closing a socket with unread input resets it, and may destroy that.
-const LINGER: Duration = Duration::from_secs(1);
+pub(crate) const LINGER: Duration = Duration::from_secs(1);
 
 /// A client's messages. An error is the client's fault; a broken socket just ends the stream.
 pub(crate) trait Incoming: Stream<Item = Result<Bytes, Close>> + Unpin {}
@@ -49,15 +50,28 @@ impl From<Close> for Ending {
     }
 }
 
-pub(crate) async fn serve(gate: Arc<Gate>, mut incoming: impl Incoming, mut sink: impl Sink<Bytes> + Unpin) {
-    let _running = gate.connections.token();
+pub(crate) async fn serve(
+    gate: Arc<Gate>,
+    arrival: Arrival,
+    incoming: impl Incoming,
+    mut sink: impl Sink<Bytes> + Unpin,
+) {
+    let (_running, limits) = (gate.connections.token(), gate.policy.limits);
+    let mut pace = Pace::new(limits);
+    let mut incoming = incoming.map(|message| {
+        let too_fast = || format!("messages come faster than {} a second", limits.calls_per_second);
+        if pace.allows(gate.switchboard.now()) { message } else { Err(Close::new("too_many_calls", too_fast())) }
+    });
+    let connections_max = limits.connections_of(arrival.address);
+    let counted = gate.players_by_address.count(arrival.address, connections_max);
     let opened = if gate.metrics.connections.inc() >= CONNECTIONS_MAX {
         Err(Some(Close::new("unavailable", "this gate is full")))
+    } else if counted.is_none() {
+        Err(Some(Close::new("too_many_connections", format!("an address has at most {connections_max} connections"))))
     } else {
-        gate.closing
-            .run_until_cancelled(open(&gate, &mut incoming, &mut sink))
-            .await
-            .unwrap_or_else(|| Err(Some(shutting_down())))
+        // Boxed, so that what a login needs is freed afterwards.
+        let entering = Box::pin(Entrant { gate: &gate, arrival, incoming: &mut incoming, sink: &mut sink }.enter());
+        gate.closing.run_until_cancelled(entering).await.unwrap_or_else(|| Err(Some(shutting_down())))
     };
     match opened {
         Err(close) => hang_up(&gate, sink, Vec::new(), close).await,
@@ -70,6 +84,9 @@ pub(crate) async fn serve(gate: Arc<Gate>, mut incoming: impl Incoming, mut sink
             };
             let (unread, logout) = (lock(&line.session).take_unread(), matches!(ending, Ending::Logout));
             let close = if let Ending::Closed(close) = ending { Some(close) } else { None };
+            let logout = logout || close.as_ref().is_some_and(|close| close.code == "banned");
+            line.is_closing.store(true, Relaxed);
+            drop(counted);
             tokio::join!(hang_up(&gate, sink, unread, close), say_goodbye(&gate, &line, logout));
             gate.switchboard.unplug(number);
         }
@@ -77,70 +94,16 @@ pub(crate) async fn serve(gate: Arc<Gate>, mut incoming: impl Incoming, mut sink
     gate.metrics.connections.dec();
 }
 
-fn shutting_down() -> Close {
+pub(crate) fn shutting_down() -> Close {
     Close::new("shutting_down", "the gate is stopping")
 }
 
-fn decode(message: Result<Bytes, Close>) -> Result<client_message::Body, Close> {
+pub(crate) fn decode(message: Result<Bytes, Close>) -> Result<client_message::Body, Close> {
     let message = ClientMessage::decode(message?).map_err(|error| Close::new("malformed", error.to_string()))?;
     message.body.ok_or_else(|| Close::new("malformed", "a message has no body that this gate knows"))
 }
 
-async fn hello(incoming: &mut impl Incoming) -> Result<Hello, Option<Close>> {
-    let first =
-        time::timeout(HELLO_TIMEOUT, incoming.next()).await.map_err(|_| Close::new("timeout", "no Hello came"))?;
-    match decode(first.ok_or(None)?)? {
-        client_message::Body::Hello(hello) => Ok(hello),
-        _ => Err(Some(Close::new("malformed", "the first message must be Hello"))),
-    }
-}
-
-type Turn<'a> = Option<SemaphorePermit<'a>>;
-
-/// A client that resumes is in the game already, and does not queue.
-async fn open<'a>(
-    gate: &'a Gate,
-    incoming: &mut impl Incoming,
-    sink: &mut (impl Sink<Bytes> + Unpin),
-) -> Result<(u64, Arc<Line>, Turn<'a>), Option<Close>> {
-    let hello = hello(incoming).await?;
-    let ((entity, welcome), resumes) = (login::identify(&hello)?, hello.resume.is_some());
-    let turn = if resumes { None } else { Some(queue(gate, incoming, sink).await?) };
-    let doing = if resumes { "resume" } else { "login" };
-    let span = gate.node.tracer().always(doing).with("entity", || entity.to_string());
-    tracing::info!(%entity, trace_id = span.trace().id(), "{doing}");
-    gate.metrics.resumes.inc_by(resumes.into());
-    let now = gate.switchboard.now();
-    let session = |low| Session::new(Id { high: gate.node.id().0, low }, entity, gate.base_shards, welcome, now);
-    let (number, line) = gate.switchboard.plug(session);
-    let asked = gate.act_on(&line, |session| session.log_in(hello.name, hello.resume, UnderWay(span)));
-    asked.inspect_err(|_| gate.switchboard.unplug(number))?;
-    Ok((number, line, turn))
-}
-
-async fn queue<'a>(
-    gate: &'a Gate,
-    incoming: &mut impl Incoming,
-    sink: &mut (impl Sink<Bytes> + Unpin),
-) -> Result<SemaphorePermit<'a>, Option<Close>> {
-    let mut ticket = gate.queue.join();
-    loop {
-        let position = match ticket.wait().await {
-            Ok(turn) => return Ok(turn),
-            Err(position) => position,
-        };
-        gate.metrics.queued_seconds.inc();
-        while let Some(message) = incoming.next().now_or_never() {
-            if !matches!(decode(message.ok_or(None)?)?, client_message::Body::Ping(_)) {
-                return Err(Some(Close::new("malformed", "only a Ping may come before the Welcome")));
-            }
-        }
-        let news = vec![encode(server_message::Body::Queued(Queued { position }))];
-        time::timeout(LINGER, write_at_once(gate, sink, news)).await.unwrap_or(Err(())).map_err(|()| None)?;
-    }
-}
-
-fn encode(body: server_message::Body) -> Bytes {
+pub(crate) fn encode(body: server_message::Body) -> Bytes {
     ServerMessage { body: Some(body) }.encode_to_vec().into()
 }
 
@@ -189,7 +152,7 @@ fn take(gate: &Gate, line: &Line, message: Result<Bytes, Close>) -> Result<(), E
             Ok(gate.act_on(line, |session| session.call(call, UnderWay(span)))?)
         }
         client_message::Body::Ping(ping) => {
-            gate.act_on(line, |session| session.ping(&ping));
+            gate.act_on(line, |session| session.ping(&ping, gate.node.now()));
             Ok(())
         }
         client_message::Body::Logout(_) => Err(Ending::Logout),
@@ -208,7 +171,11 @@ async fn write(gate: &Gate, line: &Line, sink: &mut (impl Sink<Bytes> + Unpin)) 
     }
 }
 
-async fn write_at_once<S: Sink<Bytes> + Unpin>(gate: &Gate, sink: &mut S, messages: Vec<Bytes>) -> Result<(), ()> {
+pub(crate) async fn write_at_once<S: Sink<Bytes> + Unpin>(
+    gate: &Gate,
+    sink: &mut S,
+    messages: Vec<Bytes>,
+) -> Result<(), ()> {
     for message in messages {
         gate.metrics.sent_bytes.inc_by(message.len() as u64);
         sink.feed(message).await.map_err(drop)?;

@@ -1,27 +1,43 @@
 //! The gate: it holds clients' connections, logs them in, and carries their calls and frames. It knows no game.
 
+mod address;
 mod connection;
+mod door;
+mod entrance;
+mod jwt;
+mod limits;
 mod login;
+mod operator;
 mod page;
 mod queue;
 mod switchboard;
+mod tls;
 mod transport;
 
 use std::{
+    net::Ipv4Addr,
     sync::{Arc, OnceLock},
     time::Duration,
 };
 
 use anyhow::Result;
-use axum::{Router, routing::get, serve::ListenerExt};
-use cellmesh_mesh::{Courier, Listening, Node, Storage, View, post_service};
-use cellmesh_proto::mesh::Service;
-pub use page::Page;
+use axum::{Router, routing::get};
+use cellmesh_mesh::{Courier, Listening, Node, Signer, Storage, View, post_service};
+use cellmesh_proto::{mesh::Service, operations::gate_server::GateServer};
+use futures_util::future::OptionFuture;
 use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge};
 use tokio::{io::DuplexStream, net::TcpListener, sync::mpsc, time};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{queue::Queue, switchboard::Switchboard};
+pub use crate::{
+    address::{Proxies, Regions, read_proxy_header},
+    jwt::{KeySource, Provider},
+    limits::Limits,
+    login::Logins,
+    page::Page,
+    tls::Tls,
+};
+use crate::{entrance::Arrival, limits::Census, operator::RecentBans, queue::Queue, switchboard::Switchboard};
 
 /// How long the last logouts may take.
 const CLOSING_TIME: Duration = Duration::from_secs(4);
@@ -36,10 +52,33 @@ pub struct Config {
     pub tcp: TcpListener,
     /// What browsers get.
     pub page: Page,
+    /// Whom it lets in.
+    pub policy: Policy,
+}
+
+/// Whom a gate lets in, and how.
+#[derive(Default)]
+pub struct Policy {
+    /// For both ports.
+    pub tls: Option<Tls>,
+    /// Guests, identities or both.
+    pub logins: Logins,
+    /// On each address and each connection.
+    pub limits: Limits,
+    /// What stands in front of it.
+    pub proxies: Proxies,
+    /// The countries of addresses.
+    pub regions: Regions,
 }
 
 struct Gate {
     node: Node,
+    policy: Policy,
+    storage: Storage,
+    resume_signer: Signer,
+    recent_bans: RecentBans,
+    sockets_by_address: Census,
+    players_by_address: Census,
     base_shards: u32,
     courier: Courier,
     switchboard: Switchboard,
@@ -55,6 +94,7 @@ struct Metrics {
     connections: Gauge,
     calls: Counter,
     resumes: Counter,
+    turned_away: Counter,
     queued_seconds: Counter,
     sent_bytes: Counter,
     closes: Family<[(&'static str, String); 1], Counter>,
@@ -62,24 +102,28 @@ struct Metrics {
 
 /// Runs the service until its node is told to stop and its clients have been told.
 pub async fn run(listening: Listening, config: Config) -> Result<()> {
-    serve(listening, |gate| async move {
+    let Config { web, tcp, page, policy } = config;
+    serve(listening, policy, |gate| async move {
         let routes = Router::new().route("/ws", get(transport::upgrade)).with_state(Arc::clone(&gate));
-        let web = config.web.tap_io(|socket| drop(socket.set_nodelay(true)));
-        tokio::select! {
-            result = axum::serve(web, routes.merge(config.page.routes())).into_future() => Ok(result?),
-            () = transport::accept_tcp(&gate, config.tcp) => Ok(()),
-        }
+        let Policy { tls, logins, .. } = &gate.policy;
+        tokio::join!(
+            door::accept(&gate, web, Some(routes.merge(page.routes()))),
+            door::accept(&gate, tcp, None),
+            OptionFuture::from(tls.as_ref().map(Tls::keep_current)),
+            OptionFuture::from(logins.provider.as_ref().map(Provider::keep_current)),
+            gate.keep_cordon(),
+        );
     })
     .await
 }
 
 /// As [`run`], for clients on pipes in place of sockets.
 pub async fn run_on_pipes(listening: Listening, mut pipes: mpsc::Receiver<DuplexStream>) -> Result<()> {
-    serve(listening, |gate| async move {
+    serve(listening, Policy::default(), |gate| async move {
         while let Some(pipe) = pipes.recv().await {
-            tokio::spawn(transport::serve_stream(Arc::clone(&gate), tokio::io::split(pipe)));
+            let arrival = Arrival::now(Ipv4Addr::LOCALHOST.into());
+            tokio::spawn(transport::serve_stream(Arc::clone(&gate), arrival, tokio::io::split(pipe)));
         }
-        Ok(())
     })
     .await
 }
@@ -107,14 +151,21 @@ impl Gate {
     }
 }
 
-async fn serve<F: Future<Output = Result<()>>>(
+async fn serve<F: Future<Output = ()>>(
     listening: Listening,
+    policy: Policy,
     accept: impl FnOnce(Arc<Gate>) -> F,
 ) -> Result<()> {
     let (node, storage) = (listening.node(), Storage::new(&listening.node()));
     let Some(world) = node.unless_stopped(storage.open_world("")).await.transpose()? else { return Ok(()) };
     let metrics = node.metrics();
     let gate = Arc::new(Gate {
+        policy,
+        storage,
+        resume_signer: Signer::new("the world's key", [&world.key[..]])?,
+        recent_bans: RecentBans::default(),
+        sockets_by_address: Census::default(),
+        players_by_address: Census::default(),
         base_shards: world.base_shards,
         courier: Courier::new(&node),
         switchboard: Switchboard::default(),
@@ -126,6 +177,11 @@ async fn serve<F: Future<Output = Result<()>>>(
             connections: metrics.add("connections", "Open client connections", Gauge::default()),
             calls: metrics.add("client_calls", "Calls from clients", Counter::default()),
             resumes: metrics.add("resumes", "Attempts to resume a session", Counter::default()),
+            turned_away: metrics.add(
+                "sockets_turned_away",
+                "Sockets over a limit, or whose handshake failed",
+                Counter::default(),
+            ),
             queued_seconds: metrics.add(
                 "login_queue_seconds",
                 "Whole seconds that logins have queued",
@@ -137,14 +193,15 @@ async fn serve<F: Future<Output = Result<()>>>(
         node: node.clone(),
     });
     let receiver = Arc::clone(&gate);
-    listening.with(post_service(move |parcel| receiver.receive(parcel))).serve()?;
+    let operator = GateServer::new(operator::Service(Arc::clone(&gate)));
+    listening.with(post_service(move |parcel| receiver.receive(parcel))).with(operator).serve()?;
 
     // Shards can answer only a gate that they see.
     if node.unless_stopped(node.join()).await.is_some() {
         tokio::select! {
             biased;
             () = gate.await_relief() => {}
-            result = accept(Arc::clone(&gate)) => result?,
+            () = accept(Arc::clone(&gate)) => {}
         }
     }
     gate.closing.cancel();

@@ -1,50 +1,119 @@
 //! Who a client is.
 
 use bytes::Bytes;
-use cellmesh_mesh::random_id;
+use cellmesh_mesh::{SIGNATURE_BYTES, Signer, random_bytes};
 use cellmesh_proto::{
-    CAN_RESUME, PROTOCOL_VERSION,
-    client::{Close, Hello, Welcome},
-    shard::Id,
+    PROTOCOL_VERSION,
+    client::{Close, Hello},
+    persistence::AdmitRequest,
+    shard::{Id, Pass},
 };
+use prost::Message;
 use sha2::{Digest, Sha256};
+
+use crate::Provider;
 
 const NAME_BYTES_MAX: usize = 64;
 const TOKEN_DIGITS: usize = 32;
+const RESUME: &str = "resume";
 
-/// Checks a hello, and gives the player's entity and what to say if the game accepts it.
-///
-/// A guest's entity id is a hash of its token. So no token is stored, and an id, which others see, gives none away.
-pub(crate) fn identify(hello: &Hello) -> Result<(Id, Welcome), Close> {
+/// Who may log in.
+pub struct Logins {
+    /// Whether a player needs no identity.
+    pub guests: bool,
+    /// Who vouches for identities.
+    pub provider: Option<Provider>,
+}
+
+impl Default for Logins {
+    fn default() -> Self {
+        Self { guests: true, provider: None }
+    }
+}
+
+fn bad_login(reason: impl Into<String>) -> Close {
+    Close::new("bad_login", reason)
+}
+
+pub(crate) fn check(hello: &Hello) -> Result<(), Close> {
     if hello.version != PROTOCOL_VERSION {
         let reason = format!("the client speaks version {}, and this gate {PROTOCOL_VERSION}", hello.version);
-        return Err(Close::new("unsupported_version", reason));
+        Err(Close::new("unsupported_version", reason))
+    } else if hello.name.len() > NAME_BYTES_MAX {
+        Err(bad_login(format!("a name has at most {NAME_BYTES_MAX} bytes")))
+    } else {
+        Ok(())
     }
-    if hello.name.len() > NAME_BYTES_MAX {
-        return Err(Close::new("bad_login", format!("a name has at most {NAME_BYTES_MAX} bytes")));
-    }
-    let guest_token = match hello.guest_token.as_str() {
-        "" => format!("{:016x}{:016x}", random_id(), random_id()),
-        token if token.len() == TOKEN_DIGITS && token.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
-            token.to_lowercase()
+}
+
+impl Logins {
+    /// Checks the tokens of a login. Returns whom to ask storage for, and the guest token to give the client.
+    pub(crate) async fn identify(&self, hello: &Hello) -> Result<(AdmitRequest, String), Close> {
+        let token = match hello.guest_token.as_str() {
+            "" => hex::encode(random_bytes::<{ TOKEN_DIGITS / 2 }>()),
+            token if token.len() == TOKEN_DIGITS && token.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
+                token.to_lowercase()
+            }
+            _ => return Err(bad_login(format!("a guest token is {TOKEN_DIGITS} hex digits"))),
+        };
+        let request = AdmitRequest { account: Some(guest(&token)), is_guest: true, ..AdmitRequest::default() };
+        match (hello.id_token.as_str(), &self.provider) {
+            ("", _) if self.guests => Ok((request, token)),
+            ("", _) => Err(bad_login("this game has no guests; log in with a JWT")),
+            (_, None) => Err(bad_login("this game takes no JWT; log in as a guest")),
+            (jwt, Some(provider)) => {
+                let (issuer, subject) = (provider.issuer.clone(), provider.verify(jwt).await?);
+                Ok((
+                    AdmitRequest { issuer, subject, is_guest: !hello.guest_token.is_empty(), ..request },
+                    String::new(),
+                ))
+            }
         }
-        _ => return Err(Close::new("bad_login", format!("a guest token is {TOKEN_DIGITS} hex digits"))),
-    };
-    let hash = Sha256::digest(format!("guest:{guest_token}"));
-    let id = Id::hashed(std::array::from_fn(|index| hash[index]));
-    let entity = Bytes::copy_from_slice(&id.to_bytes());
-    let capabilities = hello.capabilities & CAN_RESUME;
-    Ok((id, Welcome { version: PROTOCOL_VERSION, capabilities, guest_token, entity, resume_token: Bytes::new() }))
+    }
+}
+
+/// A guest's entity id is a hash of its token. So no token is stored, and an id, which others see, gives none away.
+fn guest(token: &str) -> Id {
+    let hash = Sha256::digest(format!("guest:{token}"));
+    Id::hashed(std::array::from_fn(|index| hash[index]))
+}
+
+pub(crate) fn resume_token(signer: &Signer, pass: &Pass) -> Bytes {
+    let pass = pass.encode_to_vec();
+    [signer.sign(RESUME, &pass), pass].concat().into()
+}
+
+pub(crate) fn read_resume_token(signer: &Signer, token: &[u8]) -> Result<Pass, Close> {
+    let signed =
+        token.split_at_checked(SIGNATURE_BYTES).filter(|(signature, pass)| signer.accepts(RESUME, pass, signature));
+    signed
+        .and_then(|(_, pass)| Pass::decode(pass).ok())
+        .ok_or_else(|| bad_login("that is no resume token of this world"))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    #[tokio::test]
+    async fn a_token_stands_for_the_same_stored_player_in_every_release() {
+        let hello = Hello { guest_token: "000102030405060708090A0B0C0D0E0F".to_owned(), ..Hello::default() };
+        let account = Logins::default().identify(&hello).await.unwrap().0.account.unwrap();
+        assert_eq!(account.to_string(), "8a4ea01e62d57830b2b65537ff903ace");
+    }
+
     #[test]
-    fn a_token_stands_for_the_same_stored_player_in_every_release() {
-        let hello =
-            Hello { version: 1, guest_token: "000102030405060708090A0B0C0D0E0F".to_owned(), ..Hello::default() };
-        assert_eq!(identify(&hello).unwrap().0.to_string(), "8a4ea01e62d57830b2b65537ff903ace");
+    fn no_bit_of_a_resume_token_can_be_changed() {
+        let signer = Signer::new("a key", [&[7; 32][..]]).unwrap();
+        let pass = Pass { account: Some(guest("a")), attempt: 3, ..Pass::default() };
+        let token = resume_token(&signer, &pass);
+        assert_eq!(read_resume_token(&signer, &token), Ok(pass));
+        for bit in 0..token.len() * 8 {
+            let mut forged = token.to_vec();
+            forged[bit / 8] ^= 1 << (bit % 8);
+            assert!(
+                read_resume_token(&signer, &forged).is_err() && read_resume_token(&signer, &token[..bit / 8]).is_err()
+            );
+        }
     }
 }

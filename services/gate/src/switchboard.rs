@@ -2,9 +2,10 @@
 
 use std::{
     collections::HashMap,
+    net::IpAddr,
     sync::{
         Arc, Mutex,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
 };
 
@@ -12,6 +13,7 @@ use bytes::Bytes;
 use cellmesh_mesh::{lock, telemetry::Span};
 use cellmesh_proto::{
     Destination, Micros,
+    operations::Player,
     shard::{Mail, Parcel},
 };
 use cellmesh_session::{Traced, refuse_frame};
@@ -40,6 +42,10 @@ pub(crate) struct Switchboard {
 
 pub(crate) struct Line {
     pub(crate) session: Mutex<Session>,
+    pub(crate) player: Player,
+    pub(crate) address: IpAddr,
+    /// The socket is gone, and only the goodbye is left.
+    pub(crate) is_closing: AtomicBool,
     /// There is something for the client to read.
     pub(crate) unread: Notify,
     /// The session must close, has been let in, or has no more calls under way.
@@ -57,13 +63,20 @@ impl Switchboard {
         self.started.elapsed().as_micros() as Micros
     }
 
-    /// Adds the session that `make` makes for a new connection's number.
-    pub(crate) fn plug(&self, make: impl FnOnce(u64) -> Session) -> (u64, Arc<Line>) {
-        let number = self.connections.fetch_add(1, Ordering::Relaxed);
-        let line =
-            Arc::new(Line { session: Mutex::new(make(number)), unread: Notify::new(), attention: Notify::new() });
+    pub(crate) fn next_number(&self) -> u64 {
+        self.connections.fetch_add(1, Ordering::Relaxed)
+    }
+
+    pub(crate) fn plug(&self, number: u64, session: Session, player: Player, address: IpAddr) -> Arc<Line> {
+        let (session, (unread, attention, is_closing)) = (Mutex::new(session), Default::default());
+        let line = Arc::new(Line { session, player, address, unread, attention, is_closing });
         lock(&self.lines).insert(number, Arc::clone(&line));
-        (number, line)
+        line
+    }
+
+    /// Those whose sockets are open.
+    pub(crate) fn open_lines(&self) -> Vec<Arc<Line>> {
+        lock(&self.lines).values().filter(|line| !line.is_closing.load(Ordering::Relaxed)).cloned().collect()
     }
 
     pub(crate) fn unplug(&self, number: u64) {

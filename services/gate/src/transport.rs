@@ -1,29 +1,24 @@
 //! TCP and WebSocket, each as a stream and a sink of whole messages.
 
-use std::{
-    future::ready,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{future::ready, sync::Arc, time::Instant};
 
 use axum::{
+    Extension,
     extract::{
         State, WebSocketUpgrade,
         ws::{Message, WebSocket},
     },
+    http::HeaderMap,
     response::Response,
 };
 use bytes::{Bytes, BytesMut};
 use cellmesh_proto::client::Close;
 use futures_util::{SinkExt, StreamExt};
-use tokio::{
-    io::{AsyncRead, AsyncWrite},
-    net::TcpListener,
-};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_tungstenite::tungstenite::{self, error::ProtocolError};
 use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec, LengthDelimitedCodecError};
 
-use crate::{Gate, connection};
+use crate::{Gate, connection, door::Peer, entrance::Arrival};
 
 /// The largest message from a client.
 const MESSAGE_BYTES_MAX: usize = 64 << 10;
@@ -31,28 +26,16 @@ const MESSAGE_BYTES_MAX: usize = 64 << 10;
 const READ_BUFFER_BYTES: usize = 2048;
 /// WebSocket pings that a client may send beyond one a second.
 const PINGS_BURST: u64 = 100;
-const DELAY_AFTER_ACCEPT_FAILS: Duration = Duration::from_millis(250);
 
 fn too_large() -> Close {
     Close::new("too_large", format!("a message has at most {MESSAGE_BYTES_MAX} bytes"))
 }
 
-pub(crate) async fn accept_tcp(gate: &Arc<Gate>, listener: TcpListener) {
-    loop {
-        match listener.accept().await {
-            Ok((socket, _)) => {
-                let _ = socket.set_nodelay(true);
-                tokio::spawn(serve_stream(Arc::clone(gate), socket.into_split()));
-            }
-            Err(error) => {
-                tracing::warn!(%error, "cannot accept a connection");
-                tokio::time::sleep(DELAY_AFTER_ACCEPT_FAILS).await;
-            }
-        }
-    }
-}
-
-pub(crate) async fn serve_stream(gate: Arc<Gate>, (reader, writer): (impl AsyncRead + Unpin, impl AsyncWrite + Unpin)) {
+pub(crate) async fn serve_stream(
+    gate: Arc<Gate>,
+    arrival: Arrival,
+    (reader, writer): (impl AsyncRead + Unpin, impl AsyncWrite + Unpin),
+) {
     let codec = |bytes_max| LengthDelimitedCodec::builder().max_frame_length(bytes_max).new_codec();
     let incoming =
         FramedRead::with_capacity(reader, codec(MESSAGE_BYTES_MAX), READ_BUFFER_BYTES).filter_map(|message| {
@@ -61,15 +44,22 @@ pub(crate) async fn serve_stream(gate: Arc<Gate>, (reader, writer): (impl AsyncR
                 Err(error) => error.downcast::<LengthDelimitedCodecError>().ok().map(|_| Err(too_large())),
             })
         });
-    connection::serve(gate, incoming, FramedWrite::new(writer, codec(u32::MAX as usize))).await;
+    connection::serve(gate, arrival, incoming, FramedWrite::new(writer, codec(u32::MAX as usize))).await;
 }
 
-pub(crate) async fn upgrade(State(gate): State<Arc<Gate>>, upgrade: WebSocketUpgrade) -> Response {
+pub(crate) async fn upgrade(
+    State(gate): State<Arc<Gate>>,
+    Extension(peer): Extension<Peer>,
+    headers: HeaderMap,
+    upgrade: WebSocketUpgrade,
+) -> Response {
+    // The time starts anew, for a proxy may have opened its socket long ago, for other requests.
+    let arrival = Arrival::now(gate.policy.proxies.client_of(peer.address, &headers));
     let upgrade = upgrade.max_message_size(MESSAGE_BYTES_MAX).max_frame_size(MESSAGE_BYTES_MAX);
-    upgrade.read_buffer_size(READ_BUFFER_BYTES).on_upgrade(|socket| serve_websocket(gate, socket))
+    upgrade.read_buffer_size(READ_BUFFER_BYTES).on_upgrade(move |socket| serve_websocket(gate, arrival, socket, peer))
 }
 
-async fn serve_websocket(gate: Arc<Gate>, socket: WebSocket) {
+async fn serve_websocket(gate: Arc<Gate>, arrival: Arrival, socket: WebSocket, _peer: Peer) {
     let (sink, incoming) = socket.split();
     let (opened, mut pings) = (Instant::now(), 0);
     let incoming = incoming.filter_map(move |message| {
@@ -87,7 +77,7 @@ async fn serve_websocket(gate: Arc<Gate>, socket: WebSocket) {
         })
     });
     let sink = sink.with(|message: Bytes| ready(Ok::<_, axum::Error>(Message::Binary(message))));
-    connection::serve(gate, incoming, sink).await;
+    connection::serve(gate, arrival, incoming, sink).await;
 }
 
 /// What the client did wrong, if it is not just gone.

@@ -20,7 +20,7 @@ use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec};
 use crate::{
     calls,
     database::{Database, Purpose},
-    records, tables,
+    records, rows, tables,
 };
 
 const MAGIC: &[u8; 15] = b"cellmesh world\n";
@@ -103,6 +103,13 @@ async fn write_world(database: &Database, mut file: File) -> Result<Contents> {
     while let Some(row) = rows.try_next().await? {
         put(Some(Body::Tables(tables::pushed(row)))).await?;
     }
+    drop(rows);
+    for table in rows::TABLES {
+        let mut rows = std::pin::pin!(rows::read(&mut transaction, table));
+        while let Some(row) = rows.try_next().await? {
+            put(Some(Body::Row(row))).await?;
+        }
+    }
     put(None).await?;
     SinkExt::<bytes::Bytes>::flush(&mut file).await?;
     file.get_ref().sync_all().await?;
@@ -155,6 +162,7 @@ async fn read_world(transaction: &mut AnyConnection, header: Header, mut reader:
             }
             Body::Call(call) => calls::write(transaction, call).await.map(|()| contents.calls += 1)?,
             Body::Tables(pushed) => tables::write(transaction, pushed).await?,
+            Body::Row(row) => rows::write(transaction, row).await?,
             Body::Seal(_) => return Ok(contents),
         }
     }

@@ -6,10 +6,11 @@ use std::{sync::LazyLock, time::Duration};
 
 use anyhow::Context;
 use bytes::Bytes;
+use cellmesh_mesh::{Secret, tls};
 use cellmesh_proto::shard::Records;
 use prost::Message;
 use redis::{
-    AsyncCommands, ErrorKind, RedisResult, Script,
+    AsyncCommands, ClientTlsConfig, ErrorKind, IntoConnectionInfo, RedisResult, Script, TlsCertificates,
     aio::{ConnectionManager, ConnectionManagerConfig},
 };
 
@@ -45,6 +46,23 @@ static TRIM: LazyLock<Script> = LazyLock::new(|| {
     )
 });
 
+/// The way to Redis.
+#[derive(Clone, Debug)]
+pub struct RedisConfig {
+    /// `redis://` or `rediss://`.
+    pub url: Secret,
+    /// Wins over one in the URL.
+    pub password: Option<Secret>,
+    /// For `rediss://`.
+    pub tls: tls::Files,
+}
+
+impl From<String> for RedisConfig {
+    fn from(url: String) -> Self {
+        Self { url: url.into(), password: None, tls: tls::Files::default() }
+    }
+}
+
 pub(crate) struct Cache {
     redis: ConnectionManager,
     world_id: u64,
@@ -52,8 +70,23 @@ pub(crate) struct Cache {
 
 impl Cache {
     /// Connects on first use, for Redis may start later and the world runs without it.
-    pub(crate) fn connect(url: &str) -> anyhow::Result<ConnectionManager> {
-        let client = redis::Client::open(url).context("the Redis URL must be redis://[:PASSWORD@]HOST:PORT")?;
+    pub(crate) fn connect(RedisConfig { url, password, tls }: &RedisConfig) -> anyhow::Result<ConnectionManager> {
+        let mut place = url
+            .expose()
+            .into_connection_info()
+            .ok()
+            .context("the Redis URL must be redis:// or rediss://[USER@]HOST:PORT")?;
+        if let Some(password) = password {
+            let settings = place.redis_settings().clone().set_password(password.expose());
+            place = place.set_redis_settings(settings);
+        }
+        let client_tls =
+            tls.read_identity()?.map(|(client_cert, client_key)| ClientTlsConfig { client_cert, client_key });
+        let client = match (tls.read_authority()?, client_tls) {
+            (None, None) => redis::Client::open(place)?,
+            (root_cert, client_tls) => redis::Client::build_with_tls(place, TlsCertificates { client_tls, root_cert })
+                .context("Redis's TLS needs a rediss:// URL, and valid PEM files")?,
+        };
         let config = ConnectionManagerConfig::new().set_number_of_retries(0);
         let config = config.set_response_timeout(Some(TIMEOUT)).set_connection_timeout(Some(TIMEOUT));
         Ok(ConnectionManager::new_lazy_with_config(client, config)?)

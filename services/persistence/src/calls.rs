@@ -2,12 +2,12 @@
 
 use cellmesh_proto::{
     ShardId,
-    shard::{CallChange, Fetched, Id},
+    shard::{CallChange, DurableCall, Fetched, Id},
 };
 use futures_util::TryStreamExt;
 use sqlx::{AnyConnection, Result};
 
-use crate::database::Database;
+use crate::{database::Database, submissions};
 
 /// What one fetch returns, at most, unless a single call is larger.
 const FETCHED_MAX: usize = 256;
@@ -56,8 +56,12 @@ pub(crate) async fn write(
     transaction: &mut AnyConnection,
     CallChange { id, holder, data, .. }: CallChange,
 ) -> Result<()> {
+    let is_for_outside = holder == Some(ShardId::OUTSIDE.0);
+    if let Some(response) = is_for_outside.then(|| DurableCall::from_row(&data)?.response).flatten() {
+        submissions::settle(transaction, id.unwrap_or_default(), &response).await?;
+    }
     let id = id.unwrap_or_default().to_bytes().to_vec();
-    let statement = match holder {
+    let statement = match holder.filter(|_| !is_for_outside) {
         None => sqlx::query("DELETE FROM calls WHERE id = $1").bind(id),
         Some(holder) => {
             let upsert = "INSERT INTO calls (id, holder, data) VALUES ($1, $2, $3)

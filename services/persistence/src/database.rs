@@ -2,6 +2,8 @@
 
 use std::{cmp::Ordering, path::Path, time::Duration};
 
+use bytes::Bytes;
+use cellmesh_proto::shard::Id;
 use sqlx::{
     AnyConnection, AnyPool, ConnectOptions, Connection, SqlSafeStr,
     any::{AnyConnectOptions, AnyPoolOptions},
@@ -16,11 +18,18 @@ const IS_NEWER: &str = "is from a newer Cellmesh";
 const UNDEFINED_TABLE: &str = "42P01";
 
 /// Each migration's description, and its text for PostgreSQL and for SQLite. Never edit one that is released.
-const MIGRATIONS: [(&str, &str, &str); 1] = [(
-    "world",
-    include_str!("../migrations/postgres/0001_world.sql"),
-    include_str!("../migrations/sqlite/0001_world.sql"),
-)];
+const MIGRATIONS: [(&str, &str, &str); 2] = [
+    (
+        "world",
+        include_str!("../migrations/postgres/0001_world.sql"),
+        include_str!("../migrations/sqlite/0001_world.sql"),
+    ),
+    (
+        "operations",
+        include_str!("../migrations/postgres/0002_operations.sql"),
+        include_str!("../migrations/sqlite/0002_operations.sql"),
+    ),
+];
 
 #[derive(Clone)]
 pub(crate) struct Database {
@@ -28,6 +37,7 @@ pub(crate) struct Database {
     /// SQLite has one connection, so its transactions run in turn and need no row locks.
     pub(crate) is_sqlite: bool,
     pub(crate) world_id: u64,
+    pub(crate) key: Bytes,
     pub(crate) base_shards: u32,
 }
 
@@ -105,9 +115,15 @@ impl Database {
                 sqlx::query("INSERT INTO world (singleton, id, base_shards) VALUES (1, $1, $2) ON CONFLICT DO NOTHING");
             let insert = insert.bind(cellmesh_mesh::random_id().cast_signed()).bind(i64::from(base_shards));
             insert.execute(&mut connection).await.map_err(failed)?;
+            let set_key = sqlx::query("UPDATE world SET key = $1 WHERE key IS NULL");
+            set_key
+                .bind(cellmesh_mesh::random_bytes::<32>().to_vec())
+                .execute(&mut connection)
+                .await
+                .map_err(failed)?;
         }
-        let world = sqlx::query_as("SELECT id, base_shards FROM world").fetch_optional(&mut connection).await;
-        let (world_id, base_shards): (i64, i64) = world.map_err(failed)?.unwrap_or_default();
+        let world = sqlx::query_as("SELECT id, base_shards, key FROM world").fetch_optional(&mut connection).await;
+        let (world_id, base_shards, key): (i64, i64, Option<Vec<u8>>) = world.map_err(failed)?.unwrap_or_default();
         let base_shards = base_shards as u32;
         connection.close().await.map_err(failed)?;
         if let Purpose::Serve(wanted) = purpose
@@ -126,8 +142,18 @@ impl Database {
             .max_lifetime(None)
             .acquire_timeout(CONNECT_TIMEOUT)
             .connect_lazy_with(options.clone().disable_statement_logging());
-        Ok(Self { pool, is_sqlite, world_id: world_id.cast_unsigned(), base_shards })
+        Ok(Self {
+            pool,
+            is_sqlite,
+            world_id: world_id.cast_unsigned(),
+            key: key.unwrap_or_default().into(),
+            base_shards,
+        })
     }
+}
+
+pub(crate) fn id_of(bytes: Vec<u8>) -> Id {
+    bytes.try_into().map(Id::from_bytes).unwrap_or_default()
 }
 
 fn is_no_table(error: &sqlx::Error) -> bool {

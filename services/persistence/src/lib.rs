@@ -1,22 +1,29 @@
 //! The persistence service: the only one that talks to SQL and Redis. It keeps only copies, and knows no game.
 
+mod access;
 pub mod archive;
 mod cache;
 mod calls;
 mod database;
 mod idle;
+mod office;
+mod operators;
 mod records;
+mod rows;
 mod service;
 mod shards;
 mod spaces;
+mod submissions;
 mod tables;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
+pub use cache::RedisConfig;
 use cellmesh_mesh::{Listening, MESSAGE_BYTES_MAX, Node, View, telemetry::Metrics};
 use cellmesh_proto::{
     mesh::Service,
+    operations::office_server::OfficeServer,
     persistence::persistence_server::{Persistence, PersistenceServer},
 };
 pub use database::sqlite_url;
@@ -38,7 +45,7 @@ pub struct Config {
     /// A `postgres://` or `sqlite://` URL.
     pub database_url: String,
     /// Where checkpoints go. Without Redis there are none, and a crash goes back to the last write to SQL.
-    pub redis_url: Option<String>,
+    pub redis: Option<RedisConfig>,
     /// Fixed when the world is made.
     pub base_shards: u32,
     /// How much memory the records of idle entities may take.
@@ -50,7 +57,7 @@ pub struct Config {
 /// The gRPC service alone, on no node.
 pub async fn service(config: &Config) -> Result<PersistenceServer<impl Persistence + use<>>> {
     let database = Database::open(&config.database_url, Purpose::Serve(config.base_shards)).await?;
-    let redis = config.redis_url.as_deref().map(Cache::connect).transpose()?;
+    let redis = config.redis.as_ref().map(Cache::connect).transpose()?;
     let cache = redis.map(|redis| Cache::new(redis, database.world_id));
     Ok(PersistenceServer::new(service::Store::new(&Metrics::default(), config, database, cache)))
 }
@@ -58,11 +65,15 @@ pub async fn service(config: &Config) -> Result<PersistenceServer<impl Persisten
 /// Runs the service until its node is told to stop and nobody needs it any more.
 pub async fn run(listening: Listening, config: Config) -> Result<()> {
     let node = listening.node();
-    let redis = config.redis_url.as_deref().map(Cache::connect).transpose()?;
+    let redis = config.redis.as_ref().map(Cache::connect).transpose()?;
     let Some(database) = node.unless_stopped(open(&node, &config)).await.transpose()? else { return Ok(()) };
     let cache = redis.map(|redis| Cache::new(redis, database.world_id));
-    let store = service::Store::new(node.metrics(), &config, database.clone(), cache);
-    listening.with(PersistenceServer::new(store).max_decoding_message_size(MESSAGE_BYTES_MAX)).serve()?;
+    let store = Arc::new(service::Store::new(node.metrics(), &config, database.clone(), cache));
+    let office = OfficeServer::new(office::Service(Arc::clone(&store)));
+    listening
+        .with(PersistenceServer::from_arc(store).max_decoding_message_size(MESSAGE_BYTES_MAX))
+        .with(office)
+        .serve()?;
     node.unless_stopped(node.join()).await;
 
     let patience = node.drain().await;

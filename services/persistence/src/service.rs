@@ -12,10 +12,10 @@ use cellmesh_mesh::{
 use cellmesh_proto::{
     ShardId,
     persistence::{
-        Chunk, ClaimRequest, ClaimResponse, Depth, Fence, FetchCallsRequest, FetchTablesRequest, FindSpaceRequest,
-        ListCallHoldersRequest, ListCallHoldersResponse, ListShardsRequest, ListShardsResponse, LoadRequest,
-        OpenWorldRequest, PushedTables, RecoverRequest, Recovered, SaveRequest, SaveResponse, Shard, SpaceStatus,
-        StoreTablesResponse, SwapRequest, World, persistence_server::Persistence,
+        Admission, AdmitRequest, Chunk, ClaimRequest, ClaimResponse, Depth, Fence, FetchCallsRequest,
+        FetchTablesRequest, FindSpaceRequest, ListCallHoldersRequest, ListCallHoldersResponse, ListShardsRequest,
+        ListShardsResponse, LoadRequest, OpenWorldRequest, PushedTables, RecoverRequest, Recovered, SaveRequest,
+        SaveResponse, Shard, SpaceStatus, StoreTablesResponse, SwapRequest, World, persistence_server::Persistence,
     },
     shard::{Fetched, Opening, Records},
 };
@@ -77,7 +77,7 @@ impl Store {
 
     /// A caller that gives up leaves the queue, but work that has begun is finished. Cancelling it would cost its
     /// connection, and a slow database would then spend all its time on new ones.
-    async fn sql<T, F>(&self, work: impl FnOnce(Database) -> F) -> Result<T, Status>
+    pub(crate) async fn sql<T, F>(&self, work: impl FnOnce(Database) -> F) -> Result<T, Status>
     where
         T: Send + 'static,
         F: Future<Output = sqlx::Result<T>> + Send + 'static,
@@ -129,7 +129,13 @@ impl Persistence for Store {
                 )));
             }
         }
-        Ok(Response::new(World { base_shards: self.database.base_shards, checkpoints: self.cache.is_some() }))
+        let Database { base_shards, key, .. } = self.database.clone();
+        Ok(Response::new(World { base_shards, checkpoints: self.cache.is_some(), key }))
+    }
+
+    async fn admit(&self, request: Request<AdmitRequest>) -> Answer<Admission> {
+        let outcome = self.sql(|db| async move { db.admit(request.into_inner()).await }).await?;
+        Ok(Response::new(Admission { outcome: Some(outcome) }))
     }
 
     async fn list_shards(&self, _: Request<ListShardsRequest>) -> Answer<ListShardsResponse> {

@@ -6,6 +6,7 @@ mod bazaar;
 mod chaos;
 mod crowd;
 mod marks;
+mod menagerie;
 mod model;
 mod moves;
 mod paths;
@@ -21,12 +22,13 @@ const fn bare(name: &'static str, game: fn() -> cellmesh::Game) -> Bundled {
     Bundled { name, game, page: None, script: None, unit_script: None }
 }
 
-static GAMES: [Bundled; 5] = [
+static GAMES: [Bundled; 6] = [
     Bundled { script: Some(cellmesh_realm_bot::script), ..bare("realm", cellmesh_realm::game) },
     bare("skirmish", cellmesh_skirmish::game),
     bare("plaza", cellmesh_plaza::game),
     bare("bazaar", bazaar::game),
     bare("crowd", crowd::game),
+    bare("menagerie", menagerie::game),
 ];
 
 fn main() -> anyhow::Result<ExitCode> {

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Binding, catalog::Catalog, distinct};
 use crate::{
-    Message, Part,
+    Caller, Message, Part,
     component::{ComponentSpec, FieldSpec, Scope},
     function::{Access, Signature},
     hooks::{ClientReturned, EnteredSpace, EnteredView, Evicted, LeftSpace, LeftView, Login, PathFound},
@@ -42,8 +42,20 @@ pub(crate) struct SyncedField {
 pub(crate) struct BoundHandler {
     topic: Topic,
     message_type: TypeId,
-    pub(crate) exposed: bool,
+    pub(super) message_path: &'static str,
+    exposed: bool,
+    pub(super) admin: bool,
     pub(crate) binding: Binding,
+}
+
+impl BoundHandler {
+    pub(crate) fn is_open_to(&self, caller: Caller) -> bool {
+        match caller {
+            Caller::Client(_) => self.exposed,
+            Caller::Operator => self.admin,
+            Caller::Entity(_) | Caller::Engine => true,
+        }
+    }
 }
 
 impl Layout {
@@ -74,7 +86,8 @@ impl Layout {
                 return Err(format!("two different messages are named `{}`", handler.message));
             }
             let binding = catalog.bind(&handler.function, side, components)?;
-            named.push(BoundHandler { topic, message_type, exposed: handler.is_exposed, binding });
+            let (message_path, exposed, admin) = (handler.message_path, handler.is_exposed, handler.is_admin);
+            named.push(BoundHandler { topic, message_type, message_path, exposed, admin, binding });
         }
         let systems = systems.iter().map(|system| catalog.bind(&system.0, side, components));
         let synced = synced_fields(components, side, first_number)?;

@@ -41,6 +41,7 @@ impl Library for Linked {
             version: self.version.clone(),
             tables: self.tables.digest,
             declarations: self.blueprint.declarations(),
+            schema: Some(self.blueprint.schema.clone()),
         };
         manifest.encode_to_vec().into()
     }

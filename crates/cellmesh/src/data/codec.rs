@@ -8,6 +8,8 @@ use rmp::{Marker, encode};
 
 /// How deep a client may nest a value. A type that contains itself is read by recursion.
 const UNTRUSTED_DEPTH_MAX: u32 = 32;
+/// How many items a client's list or map may have. One byte can stand for a large struct of defaults.
+const UNTRUSTED_ITEMS_MAX: u32 = 4096;
 
 /// The MessagePack extension types, each of 16 bytes.
 const ENTITY: i8 = 1;
@@ -174,10 +176,29 @@ impl<'a> Reader<'a> {
 
     reads! {
         bool -> bool, Bool, "a bool";
-        array -> u32, Array, "a list";
-        map -> u32, Map, "a map";
         bin -> &'a [u8], Bin, "bytes";
         id -> [u8; 16], Entity, "an entity id";
+    }
+
+    pub fn array(&mut self) -> Decoded<u32> {
+        match self.token()? {
+            Token::Array(len) => self.within_limit(len),
+            other => other.is_not("a list"),
+        }
+    }
+
+    pub fn map(&mut self) -> Decoded<u32> {
+        match self.token()? {
+            Token::Map(len) => self.within_limit(len),
+            other => other.is_not("a map"),
+        }
+    }
+
+    fn within_limit(&self, items: u32) -> Decoded<u32> {
+        if self.untrusted && items > UNTRUSTED_ITEMS_MAX {
+            return Err(DataError::new(format!("{items} items are more than {UNTRUSTED_ITEMS_MAX}")));
+        }
+        Ok(items)
     }
 
     pub(crate) fn is_untrusted(&self) -> bool {

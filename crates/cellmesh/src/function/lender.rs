@@ -56,8 +56,8 @@ impl<'a, 'w> Lender<'a, 'w> {
     /// Decodes the message. No bytes at all stand for no arguments.
     pub fn message<M: Message>(&self) -> Result<M, Failure> {
         let bytes = if self.input.args.is_empty() { &[rmp::Marker::FixMap(0).to_u8()] } else { self.input.args };
-        let from_client = matches!(self.input.caller, Caller::Client(_));
-        M::read(&mut if from_client { Reader::untrusted(bytes) } else { Reader::new(bytes) })
+        let is_untrusted = matches!(self.input.caller, Caller::Client(_) | Caller::Operator);
+        M::read(&mut if is_untrusted { Reader::untrusted(bytes) } else { Reader::new(bytes) })
             .map_err(Failure::BadArguments)
     }
 

@@ -4,7 +4,7 @@ mod lender;
 mod outcome;
 mod params;
 
-use std::any::TypeId;
+use std::any::{TypeId, type_name};
 
 use bytes::Bytes;
 use cellmesh_proto::client::Shape;
@@ -30,7 +30,9 @@ pub struct Handler {
     pub(crate) topic: Topic,
     pub(crate) message: &'static str,
     pub(crate) message_type: TypeId,
+    pub(crate) message_path: &'static str,
     pub(crate) is_exposed: bool,
+    pub(crate) is_admin: bool,
     /// Of one of the game's own calls or events.
     pub(crate) signature: Option<Signature>,
     pub(crate) function: Function,
@@ -44,8 +46,10 @@ impl Handler {
             message: M::NAME,
             message_type: TypeId::of::<M>(),
             is_exposed: M::EXPOSED,
+            is_admin: M::ADMIN,
             signature: M::SHAPE.map(|args| [args, shape_of::<M::Reply>]),
-            function: Function { name, identity: TypeId::of::<Identity>(), needs, run },
+            function: Function::new::<Identity>(name, needs, run),
+            message_path: type_name::<M>(),
         }
     }
 }
@@ -58,7 +62,7 @@ impl System {
     #[doc(hidden)]
     pub fn new<Output: Insertion, Identity: 'static>(name: &'static str, mut needs: Vec<Need>, run: Run) -> Self {
         Output::needs(&mut needs);
-        Self(Function { name, identity: TypeId::of::<Identity>(), needs, run })
+        Self(Function::new::<Identity>(name, needs, run))
     }
 }
 
@@ -67,6 +71,7 @@ pub(crate) struct Function {
     pub(crate) name: &'static str,
     /// The same wherever the function is added.
     pub(crate) identity: TypeId,
+    pub(crate) path: &'static str,
     /// One for each parameter, in their order, and then one for each component that it returns.
     pub(crate) needs: Vec<Need>,
     pub(crate) run: Run,
@@ -110,6 +115,10 @@ pub(crate) struct SharedSpec {
 }
 
 impl Function {
+    fn new<Identity: 'static>(name: &'static str, needs: Vec<Need>, run: Run) -> Self {
+        Self { name, identity: TypeId::of::<Identity>(), path: type_name::<Identity>(), needs, run }
+    }
+
     pub(crate) fn accesses(&self) -> impl Iterator<Item = &Access> + Clone {
         self.needs.iter().map(|need| &need.0)
     }

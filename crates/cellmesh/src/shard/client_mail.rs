@@ -66,6 +66,7 @@ impl Shard {
                     }
                 }
             }
+            Some(note::Body::Welcomed(attempt)) => self.void_tokens(id, attempt),
             Some(note::Body::Disconnect(goodbye)) if goodbye.logout => self.log_out(id, &trace),
             Some(note::Body::Disconnect(_)) => self.lose_client(id, &trace),
             _ => {}

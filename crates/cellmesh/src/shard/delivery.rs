@@ -17,7 +17,7 @@ use crate::{Fault, SpaceId, message::Topic};
 pub(super) const LOCAL_NOTES_MAX: u32 = 100_000;
 const FORWARDS_MAX: u32 = 3;
 
-enum Whereabouts {
+pub(super) enum Whereabouts {
     Here,
     Elsewhere(ShardId),
     InTransit,
@@ -97,7 +97,7 @@ impl Shard {
         self.deliver_local();
     }
 
-    fn locate(&self, to: Address) -> Whereabouts {
+    pub(super) fn locate(&self, to: Address) -> Whereabouts {
         let (id, home) = (to.id(), self.world.home(to.id()));
         // Only a sender who knows that a space has closed writes to its heir.
         let is_home = [Some(home), home.is_instance().then(|| home.heir(self.world.base_shards))]
@@ -238,7 +238,7 @@ impl Shard {
         match to.part() {
             _ if to.id().has_base() => true,
             Part::Cell | Part::Home => self.world.blueprint.may_have_cell(ShardId(to.id().high)),
-            part => part == Part::Shard,
+            part => matches!(part, Part::Shard | Part::Outside),
         }
     }
 

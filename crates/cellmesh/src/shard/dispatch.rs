@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use cellmesh_proto::shard::Id;
+use cellmesh_proto::{client::Close, shard::Id};
 
 use super::{Due, Shard, job::Job};
 use crate::{
@@ -27,13 +27,14 @@ impl Shard {
         let Some((index, _, entity)) = self.world.entities.get_full(&id) else {
             return Err(Fault::NoSuchEntity.into());
         };
-        let (blueprint, from_client) = (Arc::clone(&self.world.blueprint), matches!(input.caller, Caller::Client(_)));
+        let blueprint = Arc::clone(&self.world.blueprint);
+        let from_outside = matches!(input.caller, Caller::Client(_) | Caller::Operator);
         let kind = &blueprint.kinds[entity.kind];
         let is_hook = |names: [&str; 2]| topic == Topic::Hook && names.contains(&name);
         let mut result = if topic == Topic::Call { Err(Failure::Unknown) } else { Ok(None) };
 
         let handlers = kind.layout(self.world.side()).handlers(topic, name);
-        for binding in handlers.filter(|handler| handler.exposed || !from_client).map(|handler| &handler.binding) {
+        for binding in handlers.filter(|handler| handler.is_open_to(input.caller)).map(|handler| &handler.binding) {
             self.wake(id, trace);
             if !self.world.entities[index].is_present() && !is_hook([LeftSpace::NAME, Destroyed::NAME]) {
                 return Err(Fault::NoSuchEntity.into());
@@ -58,7 +59,10 @@ impl Shard {
             let is_mistake = matches!(failure, Failure::Unknown | Failure::BadArguments(_));
             let refusal = match failure {
                 Failure::Refused(refusal) => refusal,
-                Failure::Unknown if from_client => {
+                Failure::Unknown if input.caller == Caller::Operator => {
+                    Fault::UnknownCall.because(format!("a {} takes no admin call `{name:.64}`", kind.name))
+                }
+                Failure::Unknown if from_outside => {
                     Fault::UnknownCall.because(format!("there is no exposed call `{name:.64}` here"))
                 }
                 Failure::Unknown => {
@@ -71,7 +75,7 @@ impl Shard {
                 Failure::Panicked => Fault::InternalError.because(format!("{name} failed on the server")),
             };
             // A client is told of its own mistakes. Those of the server could go unseen.
-            if is_mistake && !from_client {
+            if is_mistake && !from_outside {
                 self.out.log(Some(id), trace, refusal.reason().to_owned());
             }
             refusal
@@ -114,7 +118,7 @@ impl Shard {
                         let _ = self.dispatch(id, topic, &name, Input::from_engine(&args), &trace);
                     }
                     Due::Relay { id, asker, result, trace } => self.respond(self.address(id), asker, result, &trace),
-                    Due::Kick { id, reason, trace } => self.kick(id, reason, &trace),
+                    Due::Kick { id, reason, trace } => self.kick(id, Close::new("kicked", reason), &trace),
                 }
             }
         }

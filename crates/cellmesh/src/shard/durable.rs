@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use cellmesh_proto::{
     ShardId,
+    client::Close,
     shard::{
         Address, CallChange, DurableCall, EntityState, Fetch, Fetched, Id, Letter, Note, Part, Purpose, note, request,
         stored::Body,
@@ -23,7 +24,9 @@ use super::{
     records::{self, Unreadable},
 };
 use crate::{
-    AskId, Caller, Fault, Mailbox, Refusal, data,
+    AskId, Caller, Fault, Mailbox, Refusal,
+    blueprint::ACCOUNT,
+    data,
     function::Input,
     ids::Side,
     message::{Settled, Topic},
@@ -84,7 +87,7 @@ impl Shard {
 
     /// Gives a row to a shard, or deletes it.
     pub(super) fn file(&mut self, call: DurableCall, holder: Option<ShardId>) {
-        let (id, data) = (call.id, holder.map(|_| records::encode(Body::Call(call), 0)).unwrap_or_default());
+        let (id, data) = (call.id, holder.map(|_| call.into_row()).unwrap_or_default());
         let change = CallChange { id, version: self.version, holder: holder.map(|shard| shard.0), data };
         self.durable.changes.insert(id.unwrap_or_default(), change);
         self.save_soon();
@@ -99,7 +102,7 @@ impl Shard {
         for holder in stored.filter_map(|(_, change)| change.holder).map(ShardId) {
             if holder == self.world.shard {
                 self.durable.must_fetch = true;
-            } else {
+            } else if holder != ShardId::OUTSIDE {
                 self.out.mail_for(holder).calls_wait = true;
             }
         }
@@ -171,6 +174,11 @@ impl Shard {
             return self.create_as_ordered(to.id(), &call, trace);
         }
         let entity = self.world.resident(to).filter(|entity| entity.is_present()).ok_or(absence_of(to))?;
+        if call.purpose() == Purpose::Kick {
+            let was_in = entity.kind == ACCOUNT && entity.grant.is_some();
+            was_in.then(|| self.kick(to.id(), Close::decode(call.args).unwrap_or_default(), trace));
+            return Ok(data::encode(&was_in));
+        }
         let defers = |function: usize| self.world.blueprint.functions[function].defers();
         if self.world.layout(entity.kind).handlers(Topic::Call, &call.name).any(|it| defers(it.binding.function)) {
             let reason = format!("{} was sent durably, but its handler takes a Responder", call.name);
@@ -178,7 +186,8 @@ impl Shard {
             return Err(Fault::InternalError.because(reason));
         }
         self.keep_awake(to.id());
-        let caller = Caller::Entity(Mailbox::of(durable.from.unwrap_or_default()));
+        let from = durable.from.unwrap_or_default();
+        let caller = if from == Address::outside() { Caller::Operator } else { Caller::Entity(Mailbox::of(from)) };
         let input = Input { args: &call.args, caller, asker: None };
         self.dispatch(to.id(), Topic::Call, &call.name, input, trace).map(Option::unwrap_or_default)
     }

@@ -5,6 +5,7 @@
 // What there is.
 mod components;
 mod entity;
+mod inspection;
 mod proximity;
 mod resources;
 mod world;
@@ -68,7 +69,9 @@ use bytes::Bytes;
 use cellmesh_proto::{
     Micros, SECOND, ShardId,
     machine::{Activity, Machine},
-    shard::{Address, Answer, Asker, Id, Inputs, Mail, Note, Outputs, Splitting, answer, shard_state::Away},
+    shard::{
+        Address, Answer, Asker, Id, Inputs, Inspection, Mail, Note, Outputs, Splitting, answer, shard_state::Away,
+    },
 };
 use prost::Message;
 
@@ -145,6 +148,11 @@ impl Machine for Shard {
 
     fn snapshot(&self) -> Bytes {
         self.records(Extent::Snapshot).encode_to_vec().into()
+    }
+
+    fn inspect(&self, inspection: Bytes) -> Bytes {
+        let Inspection { part, .. } = Inspection::decode(inspection).expect("the host sends an Inspection");
+        part.map_or_else(|| self.survey(), |part| self.sight(part)).encode_to_vec().into()
     }
 
     fn activity(&self) -> Arc<dyn Activity> {

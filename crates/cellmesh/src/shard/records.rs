@@ -1,6 +1,7 @@
 //! A shard as records. A snapshot, a checkpoint and a row in SQL are all made of these.
 
 use bytes::Bytes;
+use cellmesh_proto::STORED_FORMAT as FORMAT;
 use cellmesh_proto::shard::{
     Address, EntityState, Part, Place, Presence, Record, Records, Residence, ShardState, Stored, shard_state::Parting,
     stored::Body,
@@ -9,8 +10,6 @@ use prost::Message;
 
 use super::{Entity, Shard, link::Link};
 use crate::{Pose, data::DataError, ids::Side};
-
-const FORMAT: u32 = 1;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Unreadable {

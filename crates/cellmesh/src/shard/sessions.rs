@@ -17,7 +17,7 @@ use super::{
 use crate::{
     EntityId, Refusal,
     blueprint::ACCOUNT,
-    hooks::{Disconnect, Login, Logout, Reconnect},
+    hooks::{Disconnect, Login, Logout, Reconnect, Visitor},
     ids::Side,
 };
 
@@ -45,18 +45,27 @@ impl Shard {
             return;
         } else if resumes && entity.grant.is_none() {
             return self.end_session(id, session, expired());
+        } else if resumes && held.origin == login.origin && login.token_attempt < entity.base().token_floor {
+            return self.end_session(id, session, Close::new("expired", "that resume token has been used"));
         } else if resumes && (held.origin != login.origin || login.attempt <= entity.base().attempt) {
             return self.end_session(id, session, replaced());
         }
         // A client that knows a later turn has it from before a rollback, and heeds only one that is later still.
         let turn = if login.turn > held.turn { login.turn.saturating_add(1) } else { held.turn };
-        let (name, origin) = (login.name.clone(), login.origin);
-        let grant = Grant { account: Some(id), session: Some(session), origin, turn, name };
+        let shard::Login { name, origin, visitor, .. } = login.clone();
+        let grant = Grant { account: Some(id), session: Some(session), origin, turn, name, visitor };
         if let Err(refusal) = self.regrant(id, Some(grant), trace) {
             return self.end_session(id, session, Close::new("refused", refusal.reason()));
         }
-        self.world.entities[&id].base_mut().attempt = login.attempt;
+        let base = self.world.entities[&id].base_mut();
+        (base.attempt, base.token_floor) = (login.attempt, login.token_attempt);
         held.session.into_iter().for_each(|old| self.end_session(id, old, replaced()));
+    }
+
+    /// Until the client is known to have its new resume token, the one before must hold: the `Welcome` may be lost.
+    pub(super) fn void_tokens(&mut self, id: Id, before_attempt: u32) {
+        self.world.entities[&id].base_mut().token_floor = before_attempt;
+        self.touch(self.address(id));
     }
 
     pub(super) fn lose_client(&mut self, id: Id, trace: &Bytes) {
@@ -79,8 +88,8 @@ impl Shard {
         let _ = self.regrant(id, None, trace);
     }
 
-    pub(super) fn kick(&mut self, id: Id, reason: String, trace: &Bytes) {
-        self.close_connection(id, Close::new("kicked", reason));
+    pub(super) fn kick(&mut self, id: Id, close: Close, trace: &Bytes) {
+        self.close_connection(id, close);
         self.log_out(id, trace);
     }
 
@@ -116,12 +125,14 @@ impl Shard {
         // The handler's calls go to the new client, but the old one stays unless the login is accepted.
         let old_link = self.set_grant(id, new.clone(), None);
         let verdict = match (&old, new) {
-            (None, Some(Grant { name, account, .. })) if is_base => {
-                self.hook(id, &Login { name, account: EntityId(account.unwrap_or_default()) }, trace)
+            (None, Some(Grant { name, account, visitor, .. })) if is_base => {
+                let (account, visitor) = (EntityId(account.unwrap_or_default()), Visitor::of(visitor));
+                self.hook(id, &Login { name, account, visitor }, trace)
             }
-            (Some(old), Some(Grant { session: Some(session), name, .. })) if old.session != Some(session) => self
-                .hook(id, &Reconnect { name }, trace)
-                .or_else(|refusal| if is_account { Err(refusal) } else { Ok(None) }),
+            (Some(old), Some(Grant { session: Some(session), name, visitor, .. })) if old.session != Some(session) => {
+                self.hook(id, &Reconnect { name, visitor: Visitor::of(visitor) }, trace)
+                    .or_else(|refusal| if is_account { Err(refusal) } else { Ok(None) })
+            }
             (Some(Grant { session: Some(_), .. }), Some(Grant { session: None, .. })) => {
                 self.hook(id, &Disconnect {}, trace).or(Ok(None))
             }

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use cellmesh_proto::{
     CAN_RESUME, Destination, Micros,
     client::{Resume, ServerMessage, Welcome, server_message},
-    shard::{Id, Mail, Parcel},
+    shard::{Id, Login, Mail, Parcel},
 };
 use cellmesh_replica::{self as replica, Close, Event, Part, Replica, Value};
 use cellmesh_session::{Session, refuse_frame};
@@ -31,7 +31,7 @@ pub struct Ticket<C> {
 /// What one connection has been told.
 pub struct Client {
     account: EntityId,
-    name: String,
+    login: Login,
     id: Id,
     pub(super) session: Session<()>,
     replica: Replica,
@@ -140,16 +140,29 @@ impl Client {
 
 /// Its gate.
 impl Client {
-    pub(super) fn new(gate: usize, account: EntityId, name: &str, now: Micros) -> Self {
-        let (id, name) = (Id { high: gate as u64, low: 1 }, name.to_owned());
-        let (session, (replica, events, wire)) = (open_session(id, account, &name, None, now), Default::default());
-        Self { account, name, id, session, replica, events, wire, goodbye: None, stalled: false }
+    pub(super) fn new(gate: usize, account: EntityId, login: Login, now: Micros) -> Self {
+        let id = Id { high: gate as u64, low: 1 };
+        let (session, (replica, events, wire)) = (open_session(id, account, &login, None, now), Default::default());
+        Self {
+            account,
+            login: Login { origin: Some(id), ..login },
+            id,
+            session,
+            replica,
+            events,
+            wire,
+            goodbye: None,
+            stalled: false,
+        }
     }
 
     /// Leaves the old connection without a word.
     pub(super) fn resume(&mut self, now: Micros) {
         self.id.low += 1;
-        self.session = open_session(self.id, self.account, &self.name, self.replica.resume(), now);
+        self.session = open_session(self.id, self.account, &self.login, self.replica.resume(), now);
+        if !self.replica.can_resume() {
+            self.login.origin = Some(self.id);
+        }
         (self.goodbye, self.stalled) = (None, false);
     }
 
@@ -224,11 +237,15 @@ impl Client {
     }
 }
 
-fn open_session(id: Id, account: EntityId, name: &str, resume: Option<Resume>, now: Micros) -> Session<()> {
-    let entity = account.0.to_bytes().to_vec().into();
-    let welcome = Welcome { entity, capabilities: CAN_RESUME, ..Welcome::default() };
+/// A resume token here is only the number of its attempt.
+fn open_session(id: Id, account: EntityId, login: &Login, resume: Option<Resume>, now: Micros) -> Session<()> {
+    let Resume { token, attempt, control } = resume.unwrap_or_default();
+    let token_attempt = token[..].try_into().map_or(0, u32::from_be_bytes);
+    let (entity, resume_token) = (account.0.to_bytes().to_vec().into(), attempt.to_be_bytes().to_vec().into());
+    let welcome = Welcome { entity, resume_token, capabilities: CAN_RESUME, ..Welcome::default() };
     let mut session = Session::new(id, account.0, BASE_SHARDS, welcome, now);
-    session.close = session.log_in(name.to_owned(), resume, ()).err();
+    let origin = Some(if attempt == 0 { id } else { login.origin.unwrap_or(id) });
+    session.close = session.log_in(Login { origin, attempt, token_attempt, ..login.clone() }, control, ()).err();
     session
 }
 

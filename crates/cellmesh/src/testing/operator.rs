@@ -6,11 +6,11 @@ use bytes::Bytes;
 use cellmesh_proto::{
     Destination, Micros, ShardId,
     sequence::{Inbox, Outbox},
-    shard::{self, Address, Fate, Id, Letter, Mail, Note, Parcel, Part, Receipt, note, response::Outcome},
+    shard::{self, Address, DurableCall, Fate, Id, Letter, Mail, Note, Parcel, Part, Receipt, note, response::Outcome},
 };
 
 use super::{BASE_SHARDS, World, store::Store};
-use crate::{Call, Mailbox, Refusal, data, message};
+use crate::{Call, Data, Mailbox, Refusal, data, ids, message};
 
 /// One past the base shards, so that no entity is at home there.
 pub(super) const SHARD: ShardId = ShardId(BASE_SHARDS as u64);
@@ -36,10 +36,23 @@ impl World {
         let ticket = Id::minted(SHARD, 1, self.operator.asked);
         let call = shard::Call { ticket: Some(ticket), ..message::encode_call(&call) };
         self.operator.outboxes.entry(to.address()).or_default().push(call);
-        match self.wait_for(|world| world.operator.outcomes.get(&ticket).cloned()) {
-            Outcome::Value(value) => Ok(data::decode(&value).expect("the reply has its call's type")),
-            Outcome::Refusal(refusal) => Err(Refusal::from_wire(refusal)),
-        }
+        read(self.wait_for(|world| world.operator.outcomes.get(&ticket).cloned()))
+    }
+
+    /// Makes a `#[call(admin)]` as an operator or a studio's service would, and lets time pass until it is answered.
+    /// Another with the same idempotency key does not run, and gets the first one's answer.
+    #[track_caller]
+    pub fn admin<C: Call>(&mut self, key: &str, to: Mailbox, call: C) -> Result<C::Reply, Refusal> {
+        let id = Id::hashed(ids::digest(&[key.as_bytes()]));
+        self.store.submit(DurableCall::from_outside(id, to.address(), message::encode_call(&call)));
+        read(self.wait_for(|world| world.store.outcome(id)))
+    }
+}
+
+fn read<T: Data>(outcome: Outcome) -> Result<T, Refusal> {
+    match outcome {
+        Outcome::Value(value) => Ok(data::decode(&value).expect("the reply has its call's type")),
+        Outcome::Refusal(refusal) => Err(Refusal::from_wire(refusal)),
     }
 }
 

@@ -2,11 +2,11 @@
 
 use std::{ops::Index, time::Duration};
 
-use cellmesh_proto::shard::Id;
+use cellmesh_proto::shard::{self, Id};
 use cellmesh_replica::Value;
 
 use super::{Client, ClientId, Ticket, World, client::Goodbye};
-use crate::{Call, EntityId, Refusal, data, ids};
+use crate::{Call, EntityId, Refusal, data, hooks::Visitor, ids};
 
 /// Enough for an avatar to be loaded and to enter the world, on a sound network.
 const SETTLING_TIME: Duration = Duration::from_millis(500);
@@ -15,8 +15,16 @@ const SETTLING_TIME: Duration = Duration::from_millis(500);
 impl World {
     /// Opens a connection for a user, with a name in its hello. One user is always one account.
     pub fn connect(&mut self, user: &str, name: &str) -> ClientId {
+        self.connect_as(user, name, Visitor { address: "127.0.0.1".to_owned(), ..Visitor::default() })
+    }
+
+    /// As [`connect`](Self::connect), with an identity, an address or a region.
+    pub fn connect_as(&mut self, user: &str, name: &str, visitor: Visitor) -> ClientId {
         let account = EntityId(Id::hashed(ids::digest(&[b"test user", user.as_bytes()])));
-        self.clients.push(Client::new(self.clients.len(), account, name, self.now));
+        let [subject, region] = [visitor.subject, visitor.region].map(Option::unwrap_or_default);
+        let visitor = Some(shard::Visitor { subject, address: visitor.address, region });
+        let login = shard::Login { name: name.to_owned(), visitor, ..shard::Login::default() };
+        self.clients.push(Client::new(self.clients.len(), account, login, self.now));
         ClientId(self.clients.len() - 1)
     }
 

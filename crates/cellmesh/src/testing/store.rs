@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use bytes::Bytes;
 use cellmesh_proto::{
     ShardId,
-    shard::{Address, Claim, Fate, Fetched, Id, Opening, Part, Record, Records, Residence},
+    shard::{
+        Address, Claim, DurableCall, Fate, Fetched, Id, Opening, Part, Record, Records, Residence, response::Outcome,
+    },
 };
 
 #[derive(Default)]
@@ -14,6 +16,8 @@ pub(super) struct Store {
     records: BTreeMap<Address, Row>,
     /// The durable calls, each with its holder.
     calls: BTreeMap<Id, (ShardId, Bytes)>,
+    /// The calls from outside, each with its outcome.
+    submitted: BTreeMap<Id, Option<Outcome>>,
 }
 
 #[derive(Default)]
@@ -37,10 +41,16 @@ impl Store {
     pub(super) fn save(&mut self, holder: ShardId, records: Records) {
         let before = std::mem::replace(&mut self.shards.entry(holder).or_default().version, records.version);
         for change in records.calls.into_iter().filter(|change| change.version > before) {
-            match change.holder {
-                Some(holder) => self.calls.insert(change.id.unwrap_or_default(), (ShardId(holder), change.data)),
-                None => self.calls.remove(&change.id.unwrap_or_default()),
-            };
+            let id = change.id.unwrap_or_default();
+            self.calls.remove(&id);
+            match change.holder.map(ShardId) {
+                Some(ShardId::OUTSIDE) => {
+                    let response = DurableCall::from_row(&change.data).and_then(|call| call.response);
+                    self.submitted.insert(id, response.and_then(|response| response.outcome));
+                }
+                Some(holder) => drop(self.calls.insert(id, (holder, change.data))),
+                None => {}
+            }
         }
         for record in records.records {
             let (address, needs_no_tombstone) =
@@ -52,6 +62,18 @@ impl Store {
                 false => {}
             }
         }
+    }
+
+    pub(super) fn submit(&mut self, call: DurableCall) {
+        let (id, home) = (call.id.unwrap_or_default(), call.to.unwrap_or_default().id().home(super::BASE_SHARDS));
+        self.submitted.entry(id).or_insert_with(|| {
+            self.calls.insert(id, (home, call.into_row()));
+            None
+        });
+    }
+
+    pub(super) fn outcome(&self, call: Id) -> Option<Outcome> {
+        self.submitted.get(&call)?.clone()
     }
 
     pub(super) fn fetch_calls(&self, shard: ShardId) -> Fetched {

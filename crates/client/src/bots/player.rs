@@ -170,6 +170,7 @@ impl Bot {
             Ok(client) => client,
             Err(error) => return self.tally().note(error.to_string()),
         };
+        client.trails = None;
         let mut companions = JoinSet::new();
         let result = self.play_until((gate, stop), &mut client, &mut *script, &mut companions).await;
         let _ = time::timeout(LAST_REPLY_TIMEOUT, client.log_out()).await;
@@ -229,10 +230,10 @@ impl Bot {
             for (name, args, expected) in std::mem::take(&mut self.calls) {
                 self.tally().report.calls_sent += 1;
                 if expected == Expected::Nothing {
-                    client.send(name, &args).await?;
+                    client.send_by_name(name, &args).await?;
                     continue;
                 }
-                let (part, number) = client.call(name, &args).await?;
+                let (part, number) = client.call_by_name(name, &args).await?;
                 self.unordered.extend((expected == Expected::Reply).then_some((part, number)));
                 self.ledgers.entry(Series::Replies(part)).or_default().send();
             }

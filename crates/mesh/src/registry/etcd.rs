@@ -1,37 +1,69 @@
 //! The registry in etcd: one key for each member, under its lease.
 
-use std::{collections::HashMap, error::Error as _, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    error::Error as _,
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use cellmesh_proto::mesh::Member;
-use etcd_client::{Client, ConnectOptions, EventType, GetOptions, KeyValue, PutOptions, WatchOptions, WatchStream};
+use etcd_client::{
+    Certificate, Client, ConnectOptions, EventType, GetOptions, Identity, KeyValue, PutOptions, TlsOptions,
+    WatchOptions, WatchStream,
+};
 use prost::Message;
 use tokio::{sync::watch, time};
 
-use super::edit;
-use crate::View;
+use super::{EtcdConfig, edit};
+use crate::{SIGNATURE_BYTES, Signer, View};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
 const RECONNECT_DELAY: Duration = Duration::from_millis(500);
 /// Announcements are at least this far apart, so that a burst of moves is one write.
 const ANNOUNCE_GAP: Duration = Duration::from_millis(10);
 
-#[derive(Clone, Debug)]
+/// The key and length of the field that a signature is in, so that an announcement stays a `Member`.
+const SIGNATURE_HEAD: [u8; 2] = [15 << 3 | 2, SIGNATURE_BYTES as u8];
+
 pub(super) struct Settings {
     endpoints: Vec<String>,
     prefix: String,
     lease: Duration,
+    options: ConnectOptions,
 }
 
 impl Settings {
-    pub(super) fn new(endpoints: Vec<String>, cluster: &str, lease: Duration) -> Result<Self> {
+    pub(super) fn new(EtcdConfig { endpoints, cluster, lease, user, tls }: EtcdConfig) -> Result<Self> {
+        let is_encrypted = endpoints.iter().any(|endpoint| endpoint.starts_with("https://"));
         for endpoint in &endpoints {
+            ensure!(!endpoint.contains('@'), "give etcd's credentials with --etcd-user and --etcd-password");
+            let scheme = if is_encrypted { "https" } else { "http" };
             let uri = endpoint.parse::<tonic::transport::Uri>().ok();
-            let usable = uri.is_some_and(|uri| uri.host().is_some() && uri.scheme_str().is_none_or(|s| s == "http"));
-            ensure!(usable, "`{endpoint}` is not an etcd address; write it as http://HOST:PORT");
+            let usable = uri.is_some_and(|uri| uri.host().is_some() && uri.scheme_str().unwrap_or("http") == scheme);
+            ensure!(usable, "`{endpoint}` is not an etcd address; write it as {scheme}://HOST:PORT");
         }
         ensure!(!cluster.is_empty() && !cluster.contains('/'), "a cluster's name cannot be empty or contain a slash");
-        Ok(Self { endpoints, prefix: format!("/cellmesh/{cluster}/members/"), lease })
+        ensure!(
+            is_encrypted || tls.authority.is_none() && tls.identity.is_none(),
+            "etcd's TLS needs https:// endpoints"
+        );
+
+        // etcd closes a connection that pings more often than every 5 s.
+        let options = ConnectOptions::new().with_keep_alive(Duration::from_secs(10), REQUEST_TIMEOUT);
+        let mut options = options.with_require_leader(true);
+        if let Some((name, password)) = user {
+            options = options.with_user(name, password.expose()).with_auto_token_refresh(true);
+        }
+        if is_encrypted {
+            let authority = tls.read_authority()?.map(Certificate::from_pem);
+            let trust =
+                authority.map_or(TlsOptions::new().with_native_roots(), |it| TlsOptions::new().ca_certificate(it));
+            let identity = tls.read_identity()?.map(|(certificate, key)| Identity::from_pem(certificate, key));
+            options = options.with_tls(identity.into_iter().fold(trust, TlsOptions::identity));
+        }
+        Ok(Self { endpoints, prefix: format!("/cellmesh/{cluster}/members/"), lease, options })
     }
 }
 
@@ -39,6 +71,9 @@ impl Settings {
 pub struct Follower {
     client: Client,
     prefix: String,
+    signer: Signer,
+    /// The keys that hold no member of this mesh.
+    strangers: HashSet<Vec<u8>>,
     /// By key, with the revision that made the key.
     members: HashMap<Vec<u8>, (i64, Member)>,
     revision: i64,
@@ -47,10 +82,11 @@ pub struct Follower {
 
 impl Follower {
     /// Lists the members.
-    pub async fn list(mut client: Client, prefix: &str) -> Result<Self> {
+    pub async fn list(mut client: Client, prefix: &str, signer: Signer) -> Result<Self> {
         let listing = in_time(client.get(prefix, Some(GetOptions::new().with_prefix()))).await?;
         let revision = listing.header().map_or(0, |header| header.revision());
-        let mut follower = Self { client, prefix: prefix.to_owned(), members: HashMap::new(), revision, watch: None };
+        let (prefix, (strangers, members)) = (prefix.to_owned(), Default::default());
+        let mut follower = Self { client, prefix, signer, strangers, members, revision, watch: None };
         listing.kvs().iter().for_each(|pair| follower.put(pair));
         Ok(follower)
     }
@@ -73,12 +109,14 @@ impl Follower {
         };
         let response = watch.message().await.map_err(explain)?.context("it ended the watch")?;
         if response.canceled() || response.compact_revision() > 0 {
-            *self = Self::list(self.client.clone(), &self.prefix).await?;
+            *self = Self::list(self.client.clone(), &self.prefix, self.signer.clone()).await?;
         }
         for event in response.events() {
             match (event.event_type(), event.kv()) {
                 (EventType::Put, Some(pair)) => self.put(pair),
-                (EventType::Delete, Some(pair)) => drop(self.members.remove(pair.key())),
+                (EventType::Delete, Some(pair)) => {
+                    drop((self.members.remove(pair.key()), self.strangers.remove(pair.key())))
+                }
                 (_, None) => {}
             }
         }
@@ -86,16 +124,26 @@ impl Follower {
     }
 
     fn put(&mut self, pair: &KeyValue) {
-        match Member::decode(pair.value()) {
-            Ok(member) => drop(self.members.insert(pair.key().to_vec(), (pair.create_revision(), member))),
-            Err(error) => tracing::warn!(key = %String::from_utf8_lossy(pair.key()), %error, "not a member; ignored"),
+        let (value, key) = (pair.value(), String::from_utf8_lossy(pair.key()));
+        let (signed, trailer) = value.split_at(value.len().saturating_sub(SIGNATURE_HEAD.len() + SIGNATURE_BYTES));
+        let is_signed = self.signer.accepts(&key, signed, trailer.strip_prefix(&SIGNATURE_HEAD).unwrap_or_default());
+        match Member::decode(value) {
+            Ok(member) if is_signed => drop(self.members.insert(pair.key().to_vec(), (pair.create_revision(), member))),
+            _ if !self.strangers.insert(pair.key().to_vec()) => {}
+            Ok(member) => tracing::warn!(%key, pod = member.name, "a member lacks this mesh's secret; ignored"),
+            Err(error) => tracing::warn!(%key, %error, "not a member; ignored"),
         }
     }
 }
 
-pub(super) async fn run(settings: Settings, own: watch::Receiver<Option<Member>>, view: watch::Sender<Arc<View>>) {
+pub(super) async fn run(
+    settings: Arc<Settings>,
+    signer: Signer,
+    own: watch::Receiver<Option<Member>>,
+    view: watch::Sender<Arc<View>>,
+) {
     let mut closing = own.clone();
-    let mut session = Session { settings, own, view, lease: None };
+    let mut session = Session { settings, signer, own, view, lease: None };
     tokio::select! {
         () = session.keep_trying() => {}
         () = async { while closing.changed().await.is_ok() {} } => {}
@@ -108,7 +156,8 @@ pub(super) async fn run(settings: Settings, own: watch::Receiver<Option<Member>>
 }
 
 struct Session {
-    settings: Settings,
+    settings: Arc<Settings>,
+    signer: Signer,
     own: watch::Receiver<Option<Member>>,
     view: watch::Sender<Arc<View>>,
     /// Outlives a connection, so that a short outage is no death.
@@ -129,16 +178,14 @@ impl Session {
     }
 
     async fn take_part(&mut self) -> Result<std::convert::Infallible> {
-        let Settings { endpoints, prefix, lease: ttl } = &self.settings;
-        // etcd closes a connection that pings more often than every 5 s.
-        let options = ConnectOptions::new().with_keep_alive(Duration::from_secs(10), REQUEST_TIMEOUT);
-        let mut client = in_time(Client::connect(endpoints, Some(options.with_require_leader(true)))).await?;
+        let Settings { endpoints, prefix, lease: ttl, options } = &*self.settings;
+        let mut client = in_time(Client::connect(endpoints, Some(options.clone()))).await?;
         let lease = match self.lease {
             Some((_, lease)) if in_time(client.lease_time_to_live(lease, None)).await?.ttl() > 0 => lease,
             _ => in_time(client.lease_grant(ttl.as_secs().cast_signed(), None)).await?.id(),
         };
         self.lease = Some((client.clone(), lease));
-        let mut follower = Follower::list(client.clone(), prefix).await?;
+        let mut follower = Follower::list(client.clone(), prefix, self.signer.clone()).await?;
         edit(&self.view, |view| view.trust_after(*ttl));
         tracing::info!("connected to etcd");
 
@@ -151,7 +198,7 @@ impl Session {
         tokio::select! {
             failure = follow => failure,
             failure = keep_alive(client.clone(), lease, *ttl) => failure,
-            failure = announce(client, prefix, lease, &mut self.own) => failure,
+            failure = announce(client, prefix, &self.signer, lease, &mut self.own) => failure,
         }
     }
 }
@@ -170,6 +217,7 @@ async fn keep_alive<T>(mut client: Client, lease: i64, ttl: Duration) -> Result<
 async fn announce<T>(
     mut client: Client,
     prefix: &str,
+    signer: &Signer,
     lease: i64,
     own: &mut watch::Receiver<Option<Member>>,
 ) -> Result<T> {
@@ -177,7 +225,11 @@ async fn announce<T>(
         let member = own.borrow_and_update().clone();
         if let Some(member) = member {
             let (key, options) = (format!("{prefix}{:016x}", member.id), PutOptions::new().with_lease(lease));
-            in_time(client.put(key, member.encode_to_vec(), Some(options))).await?;
+            let mut value = member.encode_to_vec();
+            if signer.is_keyed() {
+                value.extend([&SIGNATURE_HEAD[..], &signer.sign(&key, &value)].concat());
+            }
+            in_time(client.put(key, value, Some(options))).await?;
         }
         time::sleep(ANNOUNCE_GAP).await;
         if own.changed().await.is_err() {

@@ -8,18 +8,33 @@ use std::{sync::Arc, time::Duration};
 use cellmesh_proto::mesh::Member;
 use tokio::sync::watch;
 
-use crate::View;
+use crate::{Secret, Signer, View, tls};
+
+/// The way to etcd.
+#[derive(Clone, Debug, Default)]
+pub struct EtcdConfig {
+    /// `http://` or `https://`.
+    pub endpoints: Vec<String>,
+    /// Keeps worlds that share an etcd apart.
+    pub cluster: String,
+    /// How long a member may be silent before it is taken for dead.
+    pub lease: Duration,
+    /// A user's name and password.
+    pub user: Option<(String, Secret)>,
+    /// For `https://`.
+    pub tls: tls::Files,
+}
 
 /// A registry to join.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Registry(Backend);
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 enum Backend {
     Memory(watch::Sender<Vec<Member>>),
     Relayed(watch::Sender<Option<Member>>, watch::Receiver<Vec<Member>>),
     #[cfg(feature = "etcd")]
-    Etcd(etcd::Settings),
+    Etcd(Arc<etcd::Settings>),
 }
 
 impl Registry {
@@ -34,24 +49,25 @@ impl Registry {
     }
 
     /// A registry in etcd, under a prefix of the cluster's name.
-    pub fn etcd(endpoints: Vec<String>, cluster: &str, lease: Duration) -> anyhow::Result<Self> {
+    pub fn etcd(config: EtcdConfig) -> anyhow::Result<Self> {
         #[cfg(feature = "etcd")]
-        return Ok(Self(Backend::Etcd(etcd::Settings::new(endpoints, cluster, lease)?)));
+        return Ok(Self(Backend::Etcd(Arc::new(etcd::Settings::new(config)?))));
         #[cfg(not(feature = "etcd"))]
         {
-            let _ = (endpoints, cluster, lease);
+            let _ = config;
             anyhow::bail!("this build cannot use etcd; build it with `make build`, or with `--features etcd`")
         }
     }
 
     /// Keeps `view` up to date, and announces what `own` holds, if anything. When the sender of `own` is dropped, it
     /// withdraws the announcement and returns.
-    pub async fn run(self, own: watch::Receiver<Option<Member>>, view: watch::Sender<Arc<View>>) {
+    #[cfg_attr(not(feature = "etcd"), expect(unused_variables))]
+    pub async fn run(self, signer: Signer, own: watch::Receiver<Option<Member>>, view: watch::Sender<Arc<View>>) {
         match self.0 {
             Backend::Memory(members) => run_in_memory(members, own, view).await,
             Backend::Relayed(relay, members) => run_relayed(relay, members, own, view).await,
             #[cfg(feature = "etcd")]
-            Backend::Etcd(settings) => etcd::run(settings, own, view).await,
+            Backend::Etcd(settings) => etcd::run(settings, signer, own, view).await,
         }
     }
 }

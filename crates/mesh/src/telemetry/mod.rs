@@ -29,6 +29,10 @@ pub fn start_logging(json: bool, default_filter: &str) -> anyhow::Result<()> {
     let directives = std::env::var("RUST_LOG").ok().filter(|directives| !directives.is_empty());
     let filter =
         EnvFilter::try_new(directives.as_deref().unwrap_or(default_filter)).context("RUST_LOG is not valid")?;
+    // At their finer levels these print the bytes on the wire, tokens and passwords among them.
+    let wire_loggers = ["tungstenite", "tokio_tungstenite", "h2", "hyper", "hyper_util", "rustls", "reqwest", "redis"];
+    let filter =
+        wire_loggers.iter().flat_map(|name| format!("{name}=warn").parse()).fold(filter, EnvFilter::add_directive);
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
     if json {
         logs.json().flatten_event(true).init();
@@ -43,18 +47,26 @@ pub fn start_logging(json: bool, default_filter: &str) -> anyhow::Result<()> {
 pub struct Metrics {
     registry: Arc<Mutex<Registry>>,
     service: Option<Service>,
+    twin: Option<String>,
 }
 
 impl Metrics {
     pub(crate) fn of(&self, service: Service) -> Self {
-        Self { registry: Arc::clone(&self.registry), service: Some(service) }
+        Self { service: Some(service), ..self.clone() }
+    }
+
+    /// For a further node of one service in this process. Its metrics have this as their `pod`.
+    #[must_use]
+    pub fn of_twin(&self, name: &str) -> Self {
+        Self { twin: Some(name.to_owned()), ..self.clone() }
     }
 
     /// Registers a metric as `cellmesh_<name>`, labelled with the service, and hands it back.
     pub fn add<M: Metric + Clone>(&self, name: &str, help: &str, metric: M) -> M {
         let label = self.service.map(|service| (Cow::Borrowed("service"), Cow::Borrowed(service.name())));
+        let labels = label.into_iter().chain(self.twin.clone().map(|twin| (Cow::Borrowed("pod"), Cow::Owned(twin))));
         let mut registry = lock(&self.registry);
-        registry.sub_registry_with_labels(label.into_iter()).register(format!("cellmesh_{name}"), help, metric.clone());
+        registry.sub_registry_with_labels(labels).register(format!("cellmesh_{name}"), help, metric.clone());
         metric
     }
 
@@ -64,7 +76,7 @@ impl Metrics {
     }
 
     /// The text for a scrape. Services in one process share some metrics, and each may be described only once.
-    pub(crate) fn encode(&self) -> String {
+    pub fn encode(&self) -> String {
         let mut text = String::new();
         prometheus_client::encoding::text::encode_registry(&mut text, &lock(&self.registry))
             .expect("a String takes any text");

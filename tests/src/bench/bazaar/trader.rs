@@ -98,10 +98,10 @@ impl Trader {
                     leave_by = Some(Instant::now() + REPLY_PATIENCE);
                 }
                 Some(_) if stop.is_cancelled() => {
-                    settling = Some(client.call("SettleUp", &named([])).await?);
+                    settling = Some(client.call_by_name("SettleUp", &named([])).await?);
                     leave_by = Some(Instant::now() + REPLY_PATIENCE);
                 }
-                Some(_) => return client.call("Donate", &named([("gold", 1.into())])).await.map(|_| false),
+                Some(_) => return client.call_by_name("Donate", &named([("gold", 1.into())])).await.map(|_| false),
             }
         }
     }
@@ -116,7 +116,7 @@ impl Trader {
         }
         if self.random.f32() < self.habits.acts {
             let (name, args) = self.choose();
-            client.call(name, &args).await?;
+            client.call_by_name(name, &args).await?;
         }
         Ok(())
     }
@@ -125,7 +125,7 @@ impl Trader {
         for (counter, name) in self.counters.iter_mut().zip(["CountInBase", "CountInCell"]) {
             counter.sent_at.push(Instant::now());
             let count = counter.sent_at.len() as u64;
-            counter.open.insert(client.call(name, &named([("count", count.into())])).await?.1, count);
+            counter.open.insert(client.call_by_name(name, &named([("count", count.into())])).await?.1, count);
         }
         Ok(())
     }

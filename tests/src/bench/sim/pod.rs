@@ -68,7 +68,8 @@ impl Pod {
         let (clockwork, MemberId(id)) = (Clockwork::new(now), port.id);
         let ((own, announced), (members, view)) = (watch::channel(None), watch::channel(Vec::new()));
         let (name, listen) = (format!("{}-{id}", service.name()), ([127, 0, 0, 1], 0).into());
-        let config = NodeConfig { name, listen, advertise: None, drain: Duration::from_secs(20) };
+        let config =
+            NodeConfig { name, listen, advertise: None, drain: Duration::from_secs(20), signer: Default::default() };
         let time = START + Duration::from_millis(now + skew);
         let surroundings = Surroundings { id: port.id, time, network: Some(Arc::clone(&port) as _) };
         let (clients, pipes) = mpsc::channel(1024);

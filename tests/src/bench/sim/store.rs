@@ -35,7 +35,7 @@ impl Stores {
         let folder = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap();
         let config = cellmesh_persistence::Config {
             database_url: cellmesh_persistence::sqlite_url(&folder.path().join("world.sqlite")).unwrap(),
-            redis_url: Some(self.redis.url.clone()),
+            redis: Some(self.redis.url.clone().into()),
             base_shards: BASE_SHARDS,
             cache_bytes: 1 << 20,
             preload: true,

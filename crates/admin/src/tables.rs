@@ -3,21 +3,33 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use bytes::Bytes;
+use cellmesh_mesh::{Node, Storage, View};
 use cellmesh_proto::{
     mesh::{CheckTablesRequest, game_client::GameClient},
     persistence::PushedTables,
 };
+use serde_json::json;
 use tokio::time;
 use tonic::Status;
 
-use crate::{Node, Storage, View};
+use crate::{Answer, State, access::Operator};
 
+pub(crate) const BYTES_MAX: usize = 32 << 20;
 const CHECK_DEADLINE: Duration = Duration::from_secs(10);
 const SPREAD_DEADLINE: Duration = Duration::from_secs(15);
 
+pub(crate) async fn put(admin: State, operator: Operator, rows: Bytes) -> Answer {
+    let request = json!({ "bytes": rows.len() });
+    admin
+        .change(operator, "tables push", request, |admin, _| async move {
+            Ok(json!({ "tables": format!("{:016x}", push(&admin.node, rows).await?) }))
+        })
+        .await
+}
+
 /// Has each running version of the game check the rows, stores them, and waits until every shard runs with them.
 /// Returns their digest.
-pub(crate) async fn push(node: &Node, rows: Bytes) -> Result<u64, Status> {
+async fn push(node: &Node, rows: Bytes) -> Result<u64, Status> {
     let (view, mut tables) = (node.view(), PushedTables { rows, ..PushedTables::default() });
     for (version, member) in BTreeMap::from_iter(view.hosts().map(|member| (&member.version, member))) {
         let mut game = GameClient::new(node.channel(member)?);

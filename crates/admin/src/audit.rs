@@ -1,0 +1,122 @@
+//! The log of changes. Nothing is changed unless its entry is in SQL first.
+
+use std::sync::Arc;
+
+use axum::Json;
+use cellmesh_mesh::{random_id, telemetry::Trace};
+use cellmesh_proto::operations::{AuditEntry, ReadAuditRequest};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{
+    Admin, Answer, State,
+    access::{Operator, Reader},
+    failure::{Failure, Parameters},
+    timestamp,
+};
+
+const PAGE: u32 = 100;
+const PAGE_MAX: u32 = 1000;
+/// Of a longer request, the log keeps the start.
+const REQUEST_BYTES_MAX: usize = 16 << 10;
+
+impl Admin {
+    /// Does what needs the scope `operate`.
+    pub(crate) async fn change<F>(
+        self: &Arc<Self>,
+        operator: Operator,
+        action: &'static str,
+        request: Value,
+        act: impl FnOnce(Arc<Self>, Trace) -> F + Send + 'static,
+    ) -> Answer
+    where
+        F: Future<Output = Result<Value, Failure>> + Send,
+    {
+        operator.may("operate")?;
+        self.audited(operator, action, request, act).await
+    }
+
+    /// It goes on to its end, and has its outcome logged, even if the caller hangs up.
+    pub(crate) async fn audited<F>(
+        self: &Arc<Self>,
+        operator: Operator,
+        action: &'static str,
+        request: Value,
+        act: impl FnOnce(Arc<Self>, Trace) -> F + Send + 'static,
+    ) -> Answer
+    where
+        F: Future<Output = Result<Value, Failure>> + Send,
+    {
+        let (admin, mut request) = (Arc::clone(self), request.to_string());
+        if request.len() > REQUEST_BYTES_MAX {
+            request = json!({ "start": &request[..request.floor_char_boundary(REQUEST_BYTES_MAX)] }).to_string();
+        }
+        let work = async move {
+            let mut span =
+                admin.node.tracer().always(format_args!("ctl {action}")).with("operator", || operator.name.clone());
+            let (at, nonce, trace) = (admin.node.now(), random_id(), span.trace().id());
+            let mut entry = AuditEntry {
+                at,
+                nonce,
+                operator: operator.name,
+                action: action.to_owned(),
+                request,
+                outcome: None,
+                trace,
+            };
+            let unlogged =
+                |failure: Failure| format!("nothing has changed, for the audit log cannot be written: {}", failure.1);
+            admin.write_audit(&entry).await.map_err(|failure| Failure::unavailable(unlogged(failure)))?;
+
+            let result = act(Arc::clone(&admin), span.trace()).await;
+            let outcome = match &result {
+                Ok(answer) => {
+                    answer["refusal"]["code"].as_str().map_or("done".to_owned(), |code| format!("refused: {code}"))
+                }
+                Err(failure) => failure.1.clone(),
+            };
+            result.is_err().then(|| span.fail(&outcome));
+            tracing::info!(operator = entry.operator, action, outcome, trace_id = entry.trace, "audit");
+            entry.outcome = Some(outcome.replace('\0', ""));
+            let _ = admin.write_audit(&entry).await;
+            result.map(Json)
+        };
+        tokio::spawn(work).await.unwrap_or_else(|panic| Err(Failure::unavailable(panic.to_string())))
+    }
+
+    async fn write_audit(&self, entry: &AuditEntry) -> Result<(), Failure> {
+        self.office(|mut office| async move { office.write_audit(entry.clone()).await }).await.map(drop)
+    }
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Page {
+    before: Option<u64>,
+    limit: Option<u32>,
+}
+
+pub(crate) fn page_size(limit: Option<u32>) -> Result<u32, Failure> {
+    Some(limit.unwrap_or(PAGE))
+        .filter(|limit| *limit <= PAGE_MAX)
+        .ok_or_else(|| Failure::bad_input(format!("`limit` is at most {PAGE_MAX}")))
+}
+
+pub(crate) async fn list(admin: State, _: Reader, Parameters(page): Parameters<Page>) -> Answer {
+    let page = ReadAuditRequest {
+        before: page.before.unwrap_or(u64::MAX).min(i64::MAX as u64),
+        limit: page_size(page.limit)?,
+    };
+    let row = |entry: AuditEntry| {
+        json!({
+            "number": entry.at,
+            "at": timestamp(entry.at),
+            "operator": entry.operator,
+            "action": entry.action,
+            "request": serde_json::from_str::<Value>(&entry.request).ok(),
+            "outcome": entry.outcome,
+            "trace": entry.trace,
+        })
+    };
+    let page = admin.office(|mut office| async move { office.read_audit(page).await }).await?;
+    Ok(Json(page.entries.into_iter().map(row).collect()))
+}

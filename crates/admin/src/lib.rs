@@ -1,0 +1,138 @@
+//! The admin port: probes and metrics for anyone, and behind a token the API of docs/admin.md and the console.
+
+mod access;
+mod audit;
+mod calls;
+mod console;
+mod entities;
+mod failure;
+mod fleet;
+mod players;
+mod probes;
+mod tables;
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use axum::{
+    Json, Router,
+    extract::DefaultBodyLimit,
+    routing::{get, post, put},
+};
+use cellmesh_mesh::{Channel, Courier, MESSAGE_BYTES_MAX, Node, Pool, Secret, telemetry::Metrics};
+use cellmesh_proto::{
+    Micros,
+    mesh::{Member, Service},
+    operations::office_client::OfficeClient,
+    persistence::{OpenWorldRequest, persistence_client::PersistenceClient},
+};
+use futures_util::future::join_all;
+use serde_json::Value;
+use tokio::{net::TcpListener, sync::OnceCell, time};
+use tonic::{Response, Status};
+
+use crate::{access::RootToken, failure::Failure};
+
+/// For each question to another pod.
+const DEADLINE: Duration = Duration::from_secs(5);
+const BODY_BYTES_MAX: usize = 1 << 20;
+
+/// What the admin port of one process serves.
+pub struct Config {
+    /// The process is ready when all of these are. The first speaks to the mesh.
+    pub nodes: Vec<Node>,
+    /// The process's metrics.
+    pub metrics: Metrics,
+    /// The token that may do anything. Without it, the API is closed.
+    pub token: Option<Secret>,
+    /// Where people reach Jaeger.
+    pub traces_url: Option<String>,
+    /// The console's files, by their paths.
+    pub console: HashMap<String, &'static [u8]>,
+}
+
+struct Admin {
+    config: Config,
+    root: Option<RootToken>,
+    node: Node,
+    storage: Pool,
+    courier: Courier,
+    base_shards: OnceCell<u32>,
+}
+
+type State = axum::extract::State<Arc<Admin>>;
+type Answer = Result<Json<Value>, Failure>;
+
+/// Serves until the process ends.
+pub fn serve(config: Config, listener: TcpListener) -> Result<()> {
+    let (node, root) = (config.nodes[0].clone(), config.token.as_ref().map(RootToken::new).transpose()?);
+    let (storage, courier) = (Pool::new(&node, Service::Persistence), Courier::unmetered(&node));
+    let routes = Router::new()
+        .route("/healthz", get(probes::healthy))
+        .route("/readyz", get(probes::ready))
+        .route("/metrics", get(probes::metrics))
+        .route("/v1/world", get(calls::world))
+        .route("/v1/call", post(calls::call))
+        .route("/v1/pods", get(fleet::pods))
+        .route("/v1/shards", get(fleet::shards))
+        .route("/v1/systems", get(fleet::systems))
+        .route("/v1/move", post(fleet::r#move))
+        .route("/v1/drain", post(fleet::drain))
+        .route("/v1/map", get(entities::map))
+        .route("/v1/entities/{entity}", get(entities::show))
+        .route("/v1/players", get(players::list))
+        .route("/v1/kick", post(players::kick))
+        .route("/v1/bans", get(players::bans))
+        .route("/v1/ban", post(players::ban))
+        .route("/v1/unban", post(players::unban))
+        .route("/v1/broadcast", post(players::broadcast))
+        .route("/v1/audit", get(audit::list))
+        .route("/v1/tokens", get(access::list).post(access::create))
+        .route("/v1/tokens/revoke", post(access::revoke))
+        .route("/v1/tables", put(tables::put).layer(DefaultBodyLimit::max(tables::BYTES_MAX)))
+        .fallback(console::file)
+        .layer(DefaultBodyLimit::max(BODY_BYTES_MAX));
+    let admin = Arc::new(Admin { config, root, node, storage, courier, base_shards: OnceCell::new() });
+    tokio::spawn(axum::serve(listener, routes.with_state(admin)).into_future());
+    Ok(())
+}
+
+impl Admin {
+    async fn base_shards(&self) -> Result<u32, Failure> {
+        let open = |channel| async { PersistenceClient::new(channel).open_world(OpenWorldRequest::default()).await };
+        let ask = || async { self.storage.call(DEADLINE, open).await.map(|world| world.into_inner().base_shards) };
+        Ok(*self.base_shards.get_or_try_init(ask).await?)
+    }
+
+    /// Asks any persistence pod.
+    async fn office<T, F>(&self, ask: impl Fn(OfficeClient<Channel>) -> F) -> Result<T, Failure>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        let ask = |channel| ask(OfficeClient::new(channel).max_decoding_message_size(MESSAGE_BYTES_MAX));
+        Ok(self.storage.call(DEADLINE, ask).await?.into_inner())
+    }
+
+    async fn ask<T, F>(&self, pod: &Member, ask: impl FnOnce(Channel) -> F) -> Result<T, Status>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        let answer = time::timeout(DEADLINE, ask(self.node.channel(pod)?)).await;
+        Ok(answer.unwrap_or_else(|_| Err(Status::unavailable(format!("{} does not answer", pod.name))))?.into_inner())
+    }
+
+    /// Asks each pod of some services at once.
+    async fn ask_each<T, F>(&self, services: &[Service], ask: impl Fn(Channel) -> F) -> Vec<(Member, Result<T, Status>)>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        let (view, ask) = (self.node.view(), &ask);
+        let pods = Vec::from_iter(view.all().iter().filter(|pod| services.contains(&pod.service())).cloned());
+        let answers = join_all(Vec::from_iter(pods.iter().map(|pod| self.ask(pod, ask)))).await;
+        pods.into_iter().zip(answers).collect()
+    }
+}
+
+fn timestamp(time: Micros) -> Value {
+    jiff::Timestamp::from_millisecond((time / 1000).cast_signed()).ok().map(|time| time.to_string()).into()
+}

@@ -1,0 +1,175 @@
+//! The flags about who gets in, and with what the services prove themselves.
+
+use std::{net::IpAddr, path::PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use cellmesh_gate::{KeySource, Limits, Logins, Policy, Provider, Proxies, Regions, Tls};
+use cellmesh_mesh::{Secret, tls};
+use cellmesh_persistence::RedisConfig;
+use clap::{Args, value_parser};
+use ipnet::IpNet;
+use reqwest::Url;
+
+#[derive(Args)]
+#[command(next_help_heading = "Players")]
+pub(crate) struct Access {
+    /// Whether players may log in without an identity [default: true, unless JWTs are taken]
+    #[arg(long, env = "CELLMESH_GUESTS", value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+    guests: Option<bool>,
+    /// Take JWTs whose `iss` is this
+    #[arg(long, env = "CELLMESH_JWT_ISSUER", value_name = "TEXT")]
+    jwt_issuer: Option<String>,
+    /// What their `aud` must be
+    #[arg(long, env = "CELLMESH_JWT_AUDIENCE", value_name = "TEXT")]
+    jwt_audience: Option<String>,
+    /// The secret that they are signed with
+    #[arg(long, env = "CELLMESH_JWT_SECRET", value_name = "SECRET", hide_env_values = true)]
+    jwt_secret: Option<Secret>,
+    /// Or their public key, in PEM
+    #[arg(long, env = "CELLMESH_JWT_KEY", value_name = "FILE")]
+    jwt_key: Option<PathBuf>,
+    /// Or where their issuer publishes its keys
+    #[arg(long, env = "CELLMESH_JWT_JWKS", value_name = "URL")]
+    jwt_jwks: Option<Url>,
+    /// Take clients only over TLS, with this chain of certificates in PEM. A renewed file is picked up
+    #[arg(long, env = "CELLMESH_TLS_CERT", value_name = "FILE")]
+    tls_cert: Option<PathBuf>,
+    /// Its private key
+    #[arg(long, env = "CELLMESH_TLS_KEY", value_name = "FILE")]
+    tls_key: Option<PathBuf>,
+    /// At one gate [default: 256 for a public address, and no limit for a private one]
+    #[arg(long, env = "CELLMESH_CONNECTIONS_PER_ADDRESS", value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    connections_per_address: Option<u32>,
+    /// From one connection, beyond a burst of 2,000
+    #[arg(long, env = "CELLMESH_CALLS_PER_SECOND", value_name = "N", default_value_t = Limits::CALLS_PER_SECOND)]
+    #[arg(value_parser = value_parser!(u32).range(2..=1_000_000))]
+    calls_per_second: u32,
+    /// The networks of the proxies whose X-Forwarded-For is believed, with commas between them
+    #[arg(long, env = "CELLMESH_TRUSTED_PROXIES", value_name = "CIDR", value_delimiter = ',', value_parser = network)]
+    trusted_proxies: Vec<IpNet>,
+    /// Those proxies begin each connection with a header of the PROXY protocol
+    #[arg(long, env = "CELLMESH_PROXY_PROTOCOL")]
+    proxy_protocol: bool,
+    /// A database in MaxMind's format, which gives each address its country
+    #[arg(long, env = "CELLMESH_REGIONS", value_name = "FILE")]
+    regions: Option<PathBuf>,
+}
+
+fn network(text: &str) -> Result<IpNet, &'static str> {
+    let text = text.trim();
+    text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).or(Err("expected a network such as 10.0.0.0/8"))
+}
+
+fn both<A, B>(first: Option<A>, second: Option<B>, flags: &str) -> Result<Option<(A, B)>> {
+    ensure!(first.is_some() == second.is_some(), "{flags} need each other");
+    Ok(first.zip(second))
+}
+
+impl Access {
+    pub(crate) fn policy(self) -> Result<Policy> {
+        let sources = [
+            self.jwt_secret.map(KeySource::Secret),
+            self.jwt_key.map(KeySource::File),
+            self.jwt_jwks.map(KeySource::Set),
+        ];
+        let mut sources = sources.into_iter().flatten();
+        let provider = match (self.jwt_issuer, self.jwt_audience, sources.next(), sources.next()) {
+            (None, None, None, _) => None,
+            (Some(issuer), Some(audience), Some(source), None) => Some(Provider::new(issuer, audience, source)?),
+            _ => bail!("JWTs need --jwt-issuer, --jwt-audience, and one of --jwt-secret, --jwt-key and --jwt-jwks"),
+        };
+        let guests = self.guests.unwrap_or(provider.is_none());
+        ensure!(guests || provider.is_some(), "without guests and without --jwt-issuer, nobody could log in");
+        ensure!(!self.proxy_protocol || !self.trusted_proxies.is_empty(), "--proxy-protocol needs --trusted-proxies");
+        let tls = both(self.tls_cert, self.tls_key, "--tls-cert and --tls-key")?;
+        Ok(Policy {
+            tls: tls.map(|(certificate, key)| Tls::read(certificate, key)).transpose()?,
+            logins: Logins { guests, provider },
+            limits: Limits {
+                connections_per_address: self.connections_per_address,
+                calls_per_second: self.calls_per_second,
+            },
+            proxies: Proxies { trusted: self.trusted_proxies, send_header: self.proxy_protocol },
+            regions: self.regions.as_deref().map(Regions::read).transpose()?.unwrap_or_default(),
+        })
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Operators")]
+pub(crate) struct AdminArgs {
+    /// What `cellmesh ctl` and the console must show. Without it they are refused; `cellmesh dev` makes one
+    #[arg(long, env = "CELLMESH_ADMIN_TOKEN", value_name = "TOKEN", hide_env_values = true)]
+    pub(crate) admin_token: Option<Secret>,
+    /// Where people reach Jaeger, for the console's links
+    #[arg(long, env = "CELLMESH_TRACES_URL", value_name = "URL")]
+    traces_url: Option<Url>,
+}
+
+impl AdminArgs {
+    pub(crate) fn traces_url(&self) -> Result<Option<String>> {
+        let is_web = self.traces_url.as_ref().is_none_or(|url| matches!(url.scheme(), "http" | "https"));
+        is_web.then_some(()).context("--traces-url takes an http:// or https:// URL")?;
+        Ok(self.traces_url.as_ref().map(|url| url.as_str().trim_end_matches('/').to_owned()))
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct EtcdAccess {
+    /// For an etcd that asks who calls
+    #[arg(long, env = "CELLMESH_ETCD_USER", value_name = "NAME")]
+    etcd_user: Option<String>,
+    /// That user's
+    #[arg(long, env = "CELLMESH_ETCD_PASSWORD", value_name = "SECRET", hide_env_values = true)]
+    etcd_password: Option<Secret>,
+    /// What has signed etcd's certificate, in PEM [default: whatever the system trusts]
+    #[arg(long, env = "CELLMESH_ETCD_CA", value_name = "FILE")]
+    etcd_ca: Option<PathBuf>,
+    /// A certificate to show etcd
+    #[arg(long, env = "CELLMESH_ETCD_CERT", value_name = "FILE")]
+    etcd_cert: Option<PathBuf>,
+    /// Its private key
+    #[arg(long, env = "CELLMESH_ETCD_KEY", value_name = "FILE")]
+    etcd_key: Option<PathBuf>,
+}
+
+impl EtcdAccess {
+    pub(crate) fn user(&self) -> Result<Option<(String, Secret)>> {
+        both(self.etcd_user.clone(), self.etcd_password.clone(), "--etcd-user and --etcd-password")
+    }
+
+    pub(crate) fn tls(self) -> Result<tls::Files> {
+        Ok(tls::Files {
+            authority: self.etcd_ca,
+            identity: both(self.etcd_cert, self.etcd_key, "--etcd-cert and --etcd-key")?,
+        })
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct RedisAccess {
+    /// redis://[USER@]HOST:PORT or rediss://, for checkpoints. Without it, a crash can lose 30 s instead of 1 s
+    #[arg(long, env = "CELLMESH_REDIS_URL", value_name = "URL", hide_env_values = true)]
+    redis_url: Option<Secret>,
+    /// Redis's password, if that is not in the URL
+    #[arg(long, env = "CELLMESH_REDIS_PASSWORD", value_name = "SECRET", hide_env_values = true)]
+    redis_password: Option<Secret>,
+    /// What has signed Redis's certificate, in PEM [default: whatever the system trusts]
+    #[arg(long, env = "CELLMESH_REDIS_CA", value_name = "FILE")]
+    redis_ca: Option<PathBuf>,
+    /// A certificate to show Redis
+    #[arg(long, env = "CELLMESH_REDIS_CERT", value_name = "FILE")]
+    redis_cert: Option<PathBuf>,
+    /// Its private key
+    #[arg(long, env = "CELLMESH_REDIS_KEY", value_name = "FILE")]
+    redis_key: Option<PathBuf>,
+}
+
+impl RedisAccess {
+    pub(crate) fn config(self) -> Result<Option<RedisConfig>> {
+        let identity = both(self.redis_cert, self.redis_key, "--redis-cert and --redis-key")?;
+        let (url, tls) =
+            (self.redis_url.filter(|url| !url.expose().is_empty()), tls::Files { authority: self.redis_ca, identity });
+        Ok(url.map(|url| RedisConfig { url, password: self.redis_password, tls }))
+    }
+}

@@ -1,0 +1,197 @@
+//! The commands of `cellmesh ctl`.
+
+use std::path::PathBuf;
+
+use cellmesh_mesh::Secret;
+use clap::{Args, Subcommand};
+
+#[derive(Args)]
+pub(crate) struct Ctl {
+    #[command(flatten)]
+    pub(crate) remote: Remote,
+    #[command(subcommand)]
+    pub(crate) command: CtlCommand,
+}
+
+#[derive(Args)]
+pub(crate) struct Remote {
+    /// The admin port of any pod
+    #[arg(long, env = "CELLMESH_ADMIN", value_name = "URL", default_value = "http://127.0.0.1:7702", global = true)]
+    pub(crate) admin: reqwest::Url,
+    /// An operator's token. A flag shows in the list of processes, and the variable does not
+    #[arg(
+        long,
+        visible_alias = "token",
+        env = "CELLMESH_ADMIN_TOKEN",
+        value_name = "TOKEN",
+        hide_env_values = true,
+        global = true
+    )]
+    pub(crate) admin_token: Option<Secret>,
+    /// Or a file that holds one
+    #[arg(
+        long,
+        env = "CELLMESH_TOKEN_FILE",
+        value_name = "FILE",
+        default_value = ".cellmesh/admin-token",
+        global = true
+    )]
+    pub(crate) token_file: PathBuf,
+    /// Print the answer as JSON
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum CtlCommand {
+    /// List the pods
+    Pods,
+    /// List the shards, and who runs each
+    Shards,
+    /// List the players who are connected, newest first
+    Players {
+        /// Only those with this in their name, ids, subject, address or region
+        search: Option<String>,
+        /// Up to 1,000
+        #[arg(long, value_name = "N", default_value_t = 100)]
+        limit: u32,
+    },
+    /// Print one entity's state as JSON, without waking it
+    Entity {
+        /// Its 32 hex digits, a service's kind, or KIND:NAME
+        entity: String,
+    },
+    /// Move a shard to another pod, where balancing leaves it for ten minutes
+    Move {
+        /// Such as cell/meadow or base/7
+        shard: String,
+        /// The pod [default: the least loaded other one]
+        #[arg(long, value_name = "POD")]
+        to: Option<String>,
+    },
+    /// Have a pod give its shards or its players away, and take no more
+    Drain {
+        /// As `pods` names it
+        pod: String,
+        /// Have it take work again
+        #[arg(long)]
+        undo: bool,
+    },
+    /// Log a player out
+    Kick {
+        /// As `players` shows it
+        account: String,
+        /// What the player is told
+        #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+        reason: String,
+    },
+    /// Log out an account or an IP address, and keep it out
+    Ban {
+        /// An account's 32 hex digits, or an address
+        target: String,
+        /// What the player is told
+        #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+        reason: String,
+        /// Such as 90s, 30m, 12h or 7d [default: for ever]
+        #[arg(long = "for", value_name = "TIME", value_parser = seconds)]
+        seconds: Option<u64>,
+    },
+    /// Lift a ban
+    Unban {
+        /// As `bans` shows it
+        target: String,
+    },
+    /// List the bans that hold
+    Bans,
+    /// Show a notice to every player who is connected
+    Broadcast {
+        /// Up to 1,000 characters
+        text: String,
+    },
+    /// List the game's admin calls
+    Calls,
+    /// Make one of the game's admin calls, and print its reply
+    Call {
+        /// Its 32 hex digits, a service's kind, or KIND:NAME
+        entity: String,
+        /// As `calls` shows it
+        name: String,
+        /// Such as '{"gold": 100}'
+        #[arg(default_value = "{}", value_parser = json)]
+        args: serde_json::Value,
+        /// A call with a key that has been used does not run again, and gets the first one's answer
+        #[arg(long, value_name = "TEXT")]
+        key: Option<String>,
+    },
+    /// List what operators have changed, newest first
+    Audit {
+        /// Up to 1,000
+        #[arg(long, value_name = "N", default_value_t = 100)]
+        limit: u32,
+        /// Only entries below this number
+        #[arg(long, value_name = "NUMBER")]
+        before: Option<u64>,
+    },
+    /// Give people and services tokens of their own
+    #[command(subcommand)]
+    Tokens(CtlTokens),
+    /// Print a link that opens the console and signs in
+    Console,
+    /// Change a running world's tables
+    #[command(subcommand)]
+    Tables(CtlTables),
+    /// Write a whole world to a new file. A running one is taken as SQL has it, with all commits
+    Export(Archive),
+    /// Fill a new database from such a file
+    Import(Archive),
+}
+
+#[derive(Subcommand)]
+pub(crate) enum CtlTokens {
+    /// Make a token, and print it this once
+    Create {
+        /// What the audit log calls its holder
+        name: String,
+        /// read, operate, or call:NAME for one admin call; with commas between them
+        #[arg(long, value_name = "SCOPE", value_delimiter = ',', required = true)]
+        scopes: Vec<String>,
+    },
+    /// List the tokens
+    List,
+    /// Void a token at once
+    Revoke {
+        /// As `list` shows it
+        name: String,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum CtlTables {
+    /// Check a folder's tables, and put all of them in place or none
+    Push {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Archive {
+    /// The world's file
+    pub(crate) file: PathBuf,
+    /// The folder of `cellmesh dev`, in place of a URL
+    #[arg(long, value_name = "DIR")]
+    pub(crate) data: Option<PathBuf>,
+    /// As for `cellmesh persistence`
+    #[arg(long, env = "CELLMESH_DATABASE_URL", value_name = "URL", hide_env_values = true)]
+    pub(crate) database_url: Option<String>,
+}
+
+fn json(text: &str) -> serde_json::Result<serde_json::Value> {
+    serde_json::from_str(text)
+}
+
+fn seconds(text: &str) -> Result<u64, &'static str> {
+    let units = [('s', 1), ('m', 60), ('h', 3600), ('d', 24 * 3600)];
+    let read = |(unit, seconds): (char, u64)| text.strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(seconds);
+    units.into_iter().find_map(read).ok_or("expected a number with s, m, h or d, such as 12h")
+}

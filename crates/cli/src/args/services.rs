@@ -1,0 +1,199 @@
+//! The flags of the services, and of `cellmesh dev`.
+
+use std::{net::IpAddr, path::PathBuf, sync::Arc, time::Duration};
+
+use cellmesh_mesh::Secret;
+use cellmesh_proto::machine::Library;
+use clap::{Args, Subcommand, ValueEnum, value_parser};
+use tokio::sync::watch;
+
+use super::access::{Access, AdminArgs, EtcdAccess, RedisAccess};
+
+#[derive(Args)]
+pub(crate) struct Dev {
+    #[command(flatten)]
+    pub(crate) page: PageArgs,
+    #[command(flatten)]
+    pub(crate) cells: Cells,
+    /// Where the world is saved
+    #[arg(long, env = "CELLMESH_DATA", value_name = "DIR", default_value = ".cellmesh")]
+    pub(crate) data: PathBuf,
+    /// Use the tables in this folder, and reload them [default: `tables` in the game's project]
+    #[arg(long, env = "CELLMESH_TABLES", value_name = "DIR")]
+    pub(crate) tables: Option<PathBuf>,
+    /// For the page and WebSocket; TCP is on the next port and admin HTTP on the one after. 0 takes any free ports
+    #[arg(long, env = "CELLMESH_PORT", value_name = "N", default_value_t = 7700, value_parser = value_parser!(u16).range(..=65533))]
+    pub(crate) port: u16,
+    /// How many game-cell pods to run. With several, cells move between them as they do in a cluster
+    #[arg(long, env = "CELLMESH_CELL_PODS", value_name = "N", default_value_t = 1, value_parser = value_parser!(u8).range(1..=8))]
+    pub(crate) cell_pods: u8,
+    #[command(flatten)]
+    pub(crate) access: Access,
+    #[command(flatten)]
+    pub(crate) admin: AdminArgs,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Service {
+    /// Run the service that holds client connections
+    Gate {
+        #[command(flatten)]
+        page: PageArgs,
+        /// For the page and WebSocket
+        #[arg(long, env = "CELLMESH_PORT", default_value_t = 7700)]
+        port: u16,
+        /// For clients on plain TCP
+        #[arg(long, env = "CELLMESH_TCP_PORT", value_name = "PORT", default_value_t = 7701)]
+        tcp_port: u16,
+        #[command(flatten)]
+        access: Box<Access>,
+        #[command(flatten)]
+        mesh: Mesh,
+    },
+    /// Run the service for entities without a position
+    Base(Host),
+    /// Run the service for spaces
+    GameCell(Host),
+    /// Run the service that searches for paths
+    Pathfinding(Mesh),
+    /// Run the service that talks to SQL and Redis
+    Persistence {
+        /// postgres://USER@HOST:PORT/NAME, with the password in it or in PGPASSWORD, or sqlite://FILE?mode=rwc
+        #[arg(long, env = "CELLMESH_DATABASE_URL", value_name = "URL", hide_env_values = true)]
+        database_url: String,
+        #[command(flatten)]
+        redis: RedisAccess,
+        /// Fixed when the world is made
+        #[arg(long, env = "CELLMESH_BASE_SHARDS", value_name = "N", default_value_t = BASE_SHARDS)]
+        #[arg(value_parser = value_parser!(u32).range(1..=4096))]
+        base_shards: u32,
+        /// Memory for the records of idle entities, which then load without SQL
+        #[arg(long, env = "CELLMESH_CACHE_MIB", value_name = "N", default_value_t = CACHE_MIB)]
+        cache_mib: u16,
+        /// Fill that memory from SQL as the base shards start
+        #[arg(long, env = "CELLMESH_PRELOAD")]
+        preload: bool,
+        #[command(flatten)]
+        mesh: Mesh,
+    },
+}
+
+impl Service {
+    pub(crate) fn mesh(&self) -> &Mesh {
+        match self {
+            Self::Gate { mesh, .. } | Self::Pathfinding(mesh) | Self::Persistence { mesh, .. } => mesh,
+            Self::Base(host) | Self::GameCell(host) => &host.mesh,
+        }
+    }
+}
+
+pub(crate) const BASE_SHARDS: u32 = 128;
+pub(crate) const CACHE_MIB: u16 = 64;
+
+#[derive(Args)]
+pub(crate) struct GameArg {
+    /// A game in this binary, a library's file, or a Cargo project's folder
+    #[arg(long, env = "CELLMESH_GAME", value_name = "GAME", default_value = "realm")]
+    pub(crate) game: String,
+}
+
+#[derive(Args)]
+pub(crate) struct PageArgs {
+    #[command(flatten)]
+    pub(crate) game: GameArg,
+    /// Serve this folder to browsers, in place of the game's own page
+    #[arg(long, env = "CELLMESH_WEB_ROOT", value_name = "DIR")]
+    pub(crate) web_root: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct Cells {
+    /// A cell splits when its tick takes this share of the time between two ticks
+    #[arg(long, env = "CELLMESH_SPLIT_ABOVE", value_name = "SHARE", default_value_t = 0.5, value_parser = share)]
+    split_above: f32,
+    /// The most cells that a space has, for each game-cell pod [default: the number of cores]
+    #[arg(long, env = "CELLMESH_CELLS_PER_POD", value_name = "N", value_parser = value_parser!(u32).range(1..=64))]
+    cells_per_pod: Option<u32>,
+}
+
+impl Cells {
+    pub(crate) fn config(
+        &self,
+        library: watch::Receiver<Arc<dyn Library>>,
+        write_behind: Duration,
+    ) -> cellmesh_host::Config {
+        let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
+        let (split_above, cells_per_pod) = (self.split_above, self.cells_per_pod.unwrap_or_else(cores));
+        cellmesh_host::Config { library, write_behind, split_above, cells_per_pod }
+    }
+}
+
+fn share(text: &str) -> Result<f32, &'static str> {
+    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("expected a number from 0 to 1")
+}
+
+#[derive(Args)]
+pub(crate) struct Host {
+    #[command(flatten)]
+    pub(crate) game: GameArg,
+    #[command(flatten)]
+    pub(crate) cells: Cells,
+    #[command(flatten)]
+    pub(crate) mesh: Mesh,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Mesh")]
+pub(crate) struct Mesh {
+    /// etcd's endpoints, with commas between them
+    #[arg(
+        long,
+        env = "CELLMESH_ETCD",
+        value_name = "URL",
+        value_delimiter = ',',
+        required = true,
+        hide_env_values = true
+    )]
+    pub(crate) etcd: Vec<String>,
+    #[command(flatten)]
+    pub(crate) etcd_access: EtcdAccess,
+    /// What every service of this world must know. To change it, give the old and the new with a comma between them
+    #[arg(long, env = "CELLMESH_MESH_SECRET", value_name = "SECRET", value_delimiter = ',', hide_env_values = true)]
+    pub(crate) mesh_secret: Vec<Secret>,
+    /// Keeps worlds that share an etcd apart
+    #[arg(long, env = "CELLMESH_CLUSTER", value_name = "NAME", default_value = "cellmesh")]
+    pub(crate) cluster: String,
+    /// What logs and traces call this process [default: the service and the process id]
+    #[arg(long, env = "CELLMESH_NAME")]
+    pub(crate) name: Option<String>,
+    /// The address that every port listens on
+    #[arg(long, env = "CELLMESH_BIND", value_name = "IP", default_value = "127.0.0.1")]
+    pub(crate) bind: IpAddr,
+    /// The address at which other services reach this one [default: --bind]
+    #[arg(long, env = "CELLMESH_ADVERTISE", value_name = "IP")]
+    pub(crate) advertise: Option<IpAddr>,
+    /// For other services
+    #[arg(long, env = "CELLMESH_GRPC_PORT", value_name = "PORT", default_value_t = 7710)]
+    pub(crate) grpc_port: u16,
+    /// For probes, metrics, `cellmesh ctl` and the console
+    #[arg(long, env = "CELLMESH_ADMIN_PORT", value_name = "PORT", default_value_t = 7702)]
+    pub(crate) admin_port: u16,
+    /// How long this process may be silent before it is taken for dead
+    #[arg(long, env = "CELLMESH_LEASE_SECONDS", value_name = "S", default_value_t = 5)]
+    #[arg(value_parser = value_parser!(u32).range(2..=3600))]
+    pub(crate) lease_seconds: u32,
+    /// After SIGTERM, how long to wait for another pod to take over before saving and exiting
+    #[arg(long, env = "CELLMESH_DRAIN_SECONDS", value_name = "S", default_value_t = 20)]
+    pub(crate) drain_seconds: u32,
+    /// Logs go to standard error. RUST_LOG sets their level
+    #[arg(long, env = "CELLMESH_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    pub(crate) log_format: LogFormat,
+    #[command(flatten)]
+    pub(crate) admin: AdminArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum LogFormat {
+    Text,
+    Json,
+}

@@ -1,0 +1,67 @@
+//! The way to an admin port.
+
+use std::{fs, time::Duration};
+
+use anyhow::{Context, Result, bail};
+use cellmesh_mesh::Secret;
+use reqwest::{Client, Method, RequestBuilder, Url, redirect::Policy};
+use serde_json::Value;
+
+use crate::args::Remote;
+
+const DEADLINE: Duration = Duration::from_secs(90);
+
+pub(super) struct Api {
+    client: Client,
+    admin: Url,
+    token: Secret,
+}
+
+impl Api {
+    pub(super) fn new(Remote { admin, admin_token, token_file, .. }: &Remote) -> Result<Self> {
+        let missing = || {
+            format!("this needs a token, in CELLMESH_ADMIN_TOKEN or --token-file; cannot read {}", token_file.display())
+        };
+        let token = admin_token
+            .clone()
+            .map_or_else(|| fs::read_to_string(token_file).map(Secret::from).with_context(missing), Ok)?;
+        let client = Client::builder().no_proxy().redirect(Policy::none()).timeout(DEADLINE);
+        // Without this, a machine that trusts no certificate at all could not even speak plain HTTP.
+        let client = if admin.scheme() == "https" { client } else { client.tls_certs_only([]) };
+        Ok(Self { client: client.build()?, admin: admin.clone(), token })
+    }
+
+    pub(super) fn console(&self) -> String {
+        let mut link = self.admin.clone();
+        link.query_pairs_mut().clear().append_pair("token", self.token.expose());
+        // A fragment goes to no server, and so into no log.
+        link.to_string().replacen('?', "#", 1)
+    }
+
+    pub(super) fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        let mut url = self.admin.clone();
+        url.path_segments_mut().iter_mut().for_each(|segments| _ = segments.pop_if_empty().push("v1").extend(path));
+        self.client.request(method, url).bearer_auth(self.token.expose())
+    }
+
+    pub(super) async fn get(&self, path: &[&str], query: &[(&str, Option<String>)]) -> Result<Value> {
+        self.send(self.request(Method::GET, path).query(query)).await
+    }
+
+    pub(super) async fn post(&self, path: &[&str], body: Value) -> Result<Value> {
+        self.send(self.request(Method::POST, path).json(&body)).await
+    }
+
+    pub(super) async fn send(&self, request: RequestBuilder) -> Result<Value> {
+        let unreachable = || format!("cannot reach an admin port at {}; name one with --admin", self.admin);
+        let response = request.send().await.map_err(reqwest::Error::without_url).with_context(unreachable)?;
+        let status = response.status();
+        let answer = response.json::<Value>().await.ok();
+        match answer.as_ref().map(|answer| answer["error"].as_str()) {
+            Some(Some(error)) if !status.is_success() => bail!("{}", super::print::harmless(error)),
+            _ => answer
+                .filter(|_| status.is_success())
+                .with_context(|| format!("{} answers {status}; is it the admin port?", self.admin)),
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! The server's time.
+
+use std::{
+    collections::VecDeque,
+    time::{Duration, SystemTime},
+};
+
+use cellmesh_proto::{Micros, client::Pong};
+use tokio::time::Instant;
+
+const SAMPLES_MAX: usize = 8;
+
+pub(crate) struct Clock {
+    started: Instant,
+    /// Each is a round trip, and what the server's clock showed at the start by that measure.
+    samples: VecDeque<(Micros, Micros)>,
+}
+
+impl Clock {
+    pub(crate) fn new() -> Self {
+        Self { started: Instant::now(), samples: VecDeque::new() }
+    }
+
+    /// What a ping carries, and so what its pong brings back.
+    pub(crate) fn nonce(&self) -> Micros {
+        self.started.elapsed().as_micros() as Micros
+    }
+
+    /// Another gate has another clock.
+    pub(crate) fn take_welcome(&mut self, server_micros: Micros) {
+        self.samples = [(Micros::MAX, server_micros.saturating_sub(self.nonce()))].into();
+    }
+
+    pub(crate) fn take_pong(&mut self, Pong { nonce, server_micros }: Pong) {
+        let round_trip = self.nonce().saturating_sub(nonce);
+        self.samples.truncate(SAMPLES_MAX - 1);
+        self.samples.push_front((round_trip, server_micros.saturating_sub(nonce.saturating_add(round_trip / 2))));
+    }
+
+    pub(crate) fn round_trip(&self) -> Option<Duration> {
+        self.samples.front().filter(|(trip, _)| *trip < Micros::MAX).map(|(trip, _)| Duration::from_micros(*trip))
+    }
+
+    pub(crate) fn now(&self) -> SystemTime {
+        let at_start = self.samples.iter().min().map_or(0, |(_, at_start)| *at_start);
+        SystemTime::UNIX_EPOCH + Duration::from_micros(at_start) + self.started.elapsed()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn the_shortest_round_trip_sets_the_time() {
+        let mut clock = Clock::new();
+        for (up, down) in [(300, 100), (10, 10), (20, 500)] {
+            let nonce = clock.nonce();
+            tokio::time::advance(Duration::from_millis(up + down)).await;
+            clock.take_pong(Pong { nonce, server_micros: 7_000_000 + nonce + up * 1000 });
+        }
+        assert_eq!(clock.now(), SystemTime::UNIX_EPOCH + Duration::from_millis(7940));
+        assert_eq!(clock.round_trip(), Some(Duration::from_millis(520)));
+    }
+}

@@ -1,0 +1,71 @@
+//! Who a client is.
+
+use std::{fmt, time::Duration};
+
+use cellmesh_proto::{
+    CAN_RESUME, PROTOCOL_VERSION,
+    client::{Hello, Resume},
+};
+
+const RESUME_WINDOW: Duration = Duration::from_secs(60);
+
+/// Who to log in as.
+#[derive(Clone)]
+pub struct Login {
+    name: String,
+    pub(crate) guest_token: String,
+    id_token: String,
+    pub(crate) resume_window: Duration,
+    pub(crate) on_queued: fn(u32),
+}
+
+impl Login {
+    /// A new guest.
+    pub fn guest(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            guest_token: String::new(),
+            id_token: String::new(),
+            resume_window: RESUME_WINDOW,
+            on_queued: drop,
+        }
+    }
+
+    /// The player whom a JWT from the studio's identity provider stands for.
+    pub fn identity(name: impl Into<String>, jwt: impl Into<String>) -> Self {
+        Self { id_token: jwt.into(), ..Self::guest(name) }
+    }
+
+    /// The guest that [`Client::guest_token`](crate::Client::guest_token) gave this token for. With an
+    /// [`identity`](Self::identity), it makes that guest's account the identity's for good.
+    #[must_use]
+    pub fn with_token(self, guest_token: impl Into<String>) -> Self {
+        Self { guest_token: guest_token.into(), ..self }
+    }
+
+    /// How long the client tries to resume when its connection breaks. The default is 60 s, and zero never tries.
+    #[must_use]
+    pub fn resume_for(self, resume_window: Duration) -> Self {
+        Self { resume_window, ..self }
+    }
+
+    /// Is given the position each second while the login waits in a gate's queue.
+    #[must_use]
+    pub fn on_queued(self, on_queued: fn(u32)) -> Self {
+        Self { on_queued, ..self }
+    }
+
+    /// A resume has a token of its own.
+    pub(crate) fn hello(&self, resume: Option<Resume>) -> Hello {
+        let [guest_token, id_token] =
+            [&self.guest_token, &self.id_token].map(|it| if resume.is_some() { "" } else { it }.to_owned());
+        let capabilities = if self.resume_window.is_zero() { 0 } else { CAN_RESUME };
+        Hello { version: PROTOCOL_VERSION, capabilities, guest_token, id_token, name: self.name.clone(), resume }
+    }
+}
+
+impl fmt::Debug for Login {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Login").field("name", &self.name).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,92 @@
+//! What a host counts and times.
+
+use std::{
+    sync::{Mutex, atomic::AtomicU64},
+    time::Duration,
+};
+
+use cellmesh_mesh::{Node, lock};
+use cellmesh_proto::mesh::Times;
+use prometheus_client::metrics::{
+    counter::Counter,
+    family::Family,
+    gauge::Gauge,
+    histogram::{Histogram, exponential_buckets},
+};
+
+type Histograms = Family<[(&'static str, String); 1], Histogram, fn() -> Histogram>;
+
+pub(crate) struct Metrics {
+    pub(crate) shards: Gauge,
+    pub(crate) entities: Gauge,
+    pub(crate) tick_load: Gauge<f64, AtomicU64>,
+    pub(crate) retilings: Family<[(&'static str, &'static str); 1], Counter>,
+    pub(crate) handoffs: Counter,
+    step_seconds: Histogram,
+    system_seconds: Histograms,
+    /// The same times, for the console.
+    times: Mutex<Times>,
+    pub(crate) pause_seconds: Histogram,
+    pub(crate) moves: Family<[(&'static str, &'static str); 1], Counter>,
+    pub(crate) commit_seconds: Histogram,
+    pub(crate) recoveries: Counter,
+    pub(crate) save_failures: Counter,
+    pub(crate) game_errors: Counter,
+    pub(crate) overflows: Counter,
+}
+
+impl Metrics {
+    pub(crate) fn new(node: &Node) -> Self {
+        let metrics = node.metrics();
+        let counter = |name, help| metrics.add(name, help, Counter::default());
+        Self {
+            shards: metrics.add("shards", "Shards that run here", Gauge::default()),
+            entities: metrics.add("entities", "Entity parts that run here", Gauge::default()),
+            tick_load: metrics.add(
+                "tick_load",
+                "The time that shards step here, as a share of one core for each cell that a pod may have",
+                Gauge::default(),
+            ),
+            retilings: metrics.add(
+                "cell_changes",
+                "Splits, merges and shifts of the spaces whose first cell is here",
+                Family::default(),
+            ),
+            handoffs: counter("cell_handoffs", "Entities that have crossed a border into a cell here"),
+            step_seconds: metrics.seconds("step_seconds", "How long a step of a shard takes"),
+            system_seconds: metrics.add(
+                "system_seconds",
+                "How long one of the game's systems runs in a tick of a shard",
+                Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.000_01, 4.0, 10))),
+            ),
+            times: Mutex::default(),
+            pause_seconds: metrics.seconds("move_pause_seconds", "How long a shard stands still in a move from here"),
+            moves: metrics.add("shard_moves", "Moves from here", Family::default()),
+            commit_seconds: metrics.seconds("commit_seconds", "How long a shard's commits wait for SQL"),
+            recoveries: counter("shard_recoveries", "Shards that were started here from storage"),
+            save_failures: counter("save_failures", "Saves that failed; their records go with the next one"),
+            game_errors: counter("game_errors", "Panics, unhandled calls and overflows in shards"),
+            overflows: counter("inbox_overflows", "Parcels that found a shard's inbox full; they are sent again"),
+        }
+    }
+
+    pub(crate) fn time_step(&self, took: Duration) {
+        self.step_seconds.observe(took.as_secs_f64());
+        self.add_time("", took);
+    }
+
+    pub(crate) fn time_system(&self, system: &str, took: Duration) {
+        self.system_seconds.get_or_create(&[("system", system.to_owned())]).observe(took.as_secs_f64());
+        self.add_time(system, took);
+    }
+
+    fn add_time(&self, system: &str, took: Duration) {
+        let mut times = lock(&self.times);
+        let total = times.systems.entry(system.to_owned()).or_default();
+        (total.runs, total.nanos) = (total.runs + 1, total.nanos + took.as_nanos() as u64);
+    }
+
+    pub(crate) fn times(&self) -> Times {
+        lock(&self.times).clone()
+    }
+}

@@ -1,0 +1,86 @@
+//! From an accepted socket to a transport: a proxy's header, the limit on sockets, TLS and HTTP.
+
+use std::{io, net::IpAddr, sync::Arc, time::Duration};
+
+use axum::{Extension, Router};
+use hyper::server::conn::http1;
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    time,
+};
+use tokio_rustls::server::TlsStream;
+use tokio_util::either::Either;
+use tower::Layer;
+
+use crate::{Gate, address::read_proxy_header, entrance::Arrival, limits::Counted, transport};
+
+const DELAY_AFTER_ACCEPT_FAILS: Duration = Duration::from_millis(250);
+/// For the head of each HTTP request, with the wait for it.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
+const HEAD_BYTES_MAX: usize = 64 << 10;
+/// Beyond twice its players' connections, an address may have this many sockets: for pages, and to be told no.
+const SPARE_SOCKETS: u32 = 16;
+
+type Socket = Either<TcpStream, Box<TlsStream<TcpStream>>>;
+
+/// What the routes learn of a request's socket. It counts for as long as a clone is kept.
+#[derive(Clone)]
+pub(crate) struct Peer {
+    pub(crate) address: IpAddr,
+    pub(crate) _counted: Arc<Counted>,
+}
+
+/// Serves HTTP with these routes, or without them the plain protocol.
+pub(crate) async fn accept(gate: &Arc<Gate>, listener: TcpListener, routes: Option<Router>) {
+    loop {
+        match listener.accept().await {
+            Ok((socket, peer)) => {
+                drop(tokio::spawn(admit(Arc::clone(gate), socket, Arrival::now(peer.ip()), routes.clone())))
+            }
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept a connection");
+                time::sleep(DELAY_AFTER_ACCEPT_FAILS).await;
+            }
+        }
+    }
+}
+
+async fn admit(gate: Arc<Gate>, socket: TcpStream, mut arrival: Arrival, routes: Option<Router>) {
+    let opened = time::timeout_at(arrival.hello_by, open(&gate, socket, &mut arrival.address)).await;
+    let (socket, counted) = match opened.unwrap_or_else(|late| Err(late.into())) {
+        Ok(opened) => opened,
+        Err(error) => {
+            gate.metrics.turned_away.inc();
+            return tracing::debug!(address = %arrival.address, %error, "a socket was turned away");
+        }
+    };
+    let Some(routes) = routes else {
+        // A task of its own, for this one has room for a handshake.
+        tokio::spawn(async move { (transport::serve_stream(gate, arrival, tokio::io::split(socket)).await, counted) });
+        return;
+    };
+    let routes = Extension(Peer { address: arrival.address, _counted: Arc::new(counted) }).layer(routes);
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(HEAD_BYTES_MAX);
+    let _ = http.serve_connection(TokioIo::new(socket), TowerToHyperService::new(routes)).with_upgrades().await;
+}
+
+async fn open(gate: &Gate, mut socket: TcpStream, address: &mut IpAddr) -> io::Result<(Socket, Counted)> {
+    let (proxies, limits) = (&gate.policy.proxies, gate.policy.limits);
+    socket.set_nodelay(true)?;
+    if proxies.send_header && proxies.trusts(*address) {
+        *address = read_proxy_header(&mut socket).await?.unwrap_or(*address);
+    }
+    let sockets_max = limits.connections_of(*address).saturating_mul(2).saturating_add(SPARE_SOCKETS);
+    let counted =
+        gate.sockets_by_address.count(*address, if proxies.trusts(*address) { u32::MAX } else { sockets_max });
+    let counted = counted.ok_or_else(|| io::Error::other(format!("the address has {sockets_max} sockets already")))?;
+    Ok(match &gate.policy.tls {
+        Some(tls) => (Either::Right(Box::new(tls.acceptor().accept(socket).await?)), counted),
+        None => (Either::Left(socket), counted),
+    })
+}

@@ -1,0 +1,180 @@
+//! From a connection's first message to its session: the hello, the queue, and the bans.
+
+use std::{net::IpAddr, pin::pin, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use cellmesh_mesh::telemetry::Span;
+use cellmesh_proto::{
+    CAN_RESUME, PROTOCOL_VERSION,
+    client::{Close, Hello, Pong, Queued, Resume, Welcome, client_message, server_message},
+    network_of,
+    operations::Player,
+    persistence::{AdmitRequest, admission::Outcome},
+    shard::{Id, Login, Pass, Visitor},
+};
+use futures_util::{FutureExt, Sink, StreamExt};
+use tokio::{
+    sync::SemaphorePermit,
+    time::{self, Instant},
+};
+
+use crate::{
+    Gate,
+    connection::{Incoming, LINGER, decode, encode, write_at_once},
+    login,
+    queue::TURN_TIME_MAX,
+    switchboard::{Line, Session, UnderWay},
+};
+
+/// From the moment that a socket is accepted, or becomes a WebSocket, until its `Hello`.
+const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
+/// For the identity provider's keys, and again for storage.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Where and when a connection came from.
+#[derive(Clone, Copy)]
+pub(crate) struct Arrival {
+    pub(crate) address: IpAddr,
+    pub(crate) hello_by: Instant,
+}
+
+impl Arrival {
+    pub(crate) fn now(address: IpAddr) -> Self {
+        Self { address: address.to_canonical(), hello_by: Instant::now() + HELLO_TIMEOUT }
+    }
+}
+
+/// A login's place among those that the game works on.
+pub(crate) type Turn<'a> = Option<SemaphorePermit<'a>>;
+/// `None` if the client has gone.
+type Entering<T> = Result<T, Option<Close>>;
+
+pub(crate) struct Entrant<'a, 'b, I, S> {
+    pub(crate) gate: &'a Gate,
+    pub(crate) arrival: Arrival,
+    pub(crate) incoming: &'b mut I,
+    pub(crate) sink: &'b mut S,
+}
+
+impl<'a, I: Incoming, S: Sink<Bytes> + Unpin> Entrant<'a, '_, I, S> {
+    /// A client that resumes is in the game already, and needs neither a turn nor storage.
+    pub(crate) async fn enter(mut self) -> Entering<(u64, Arc<Line>, Turn<'a>)> {
+        let (gate, hello) = (self.gate, self.hello().await?);
+        login::check(&hello)?;
+        if let Some(resume) = &hello.resume {
+            gate.metrics.resumes.inc();
+            if hello.capabilities & CAN_RESUME == 0 || resume.attempt == 0 {
+                return Err(Some(Close::new("malformed", "a Resume needs the capability and an attempt")));
+            }
+            let pass = login::read_resume_token(&gate.resume_signer, &resume.token)?;
+            let (number, line) = self.open(hello, pass, String::new(), gate.node.tracer().always("resume"))?;
+            return Ok((number, line, None));
+        }
+        let (request, guest_token) = self.attend(gate.policy.logins.identify(&hello)).await??;
+        let mut turn = Some(self.queue().await?);
+        let (span, logged_in_at) = (gate.node.tracer().always("login"), gate.node.now());
+        let request = AdmitRequest { address: network_of(self.arrival.address), now: logged_in_at, ..request };
+        let admission = async {
+            let trace = span.trace();
+            let mut admitting = pin!(gate.storage.admit(&request, &trace));
+            if let Ok(admission) = time::timeout(TURN_TIME_MAX, &mut admitting).await {
+                return admission;
+            }
+            turn = None;
+            admitting.await
+        };
+        let account = match self.attend(admission).await?.outcome.ok_or(None)? {
+            Outcome::Account(account) => Some(account),
+            Outcome::Refusal(close) => return Err(Some(close)),
+        };
+        let pass = Pass { account, origin: None, attempt: 0, subject: request.subject, logged_in_at };
+        let (number, line) = self.open(hello, pass, guest_token, span)?;
+        Ok((number, line, turn))
+    }
+
+    async fn hello(&mut self) -> Entering<Hello> {
+        let first = time::timeout_at(self.arrival.hello_by, self.incoming.next()).await;
+        match decode(first.map_err(|_| Close::new("timeout", "no Hello came"))?.ok_or(None)?)? {
+            client_message::Body::Hello(hello) => Ok(hello),
+            _ => Err(Some(Close::new("malformed", "the first message must be Hello"))),
+        }
+    }
+
+    /// Answers pings while something is done.
+    async fn attend<T>(&mut self, work: impl Future<Output = T>) -> Entering<T> {
+        let mut work = pin!(time::timeout(ANSWER_TIMEOUT, work));
+        loop {
+            tokio::select! {
+                biased;
+                done = &mut work => return done.map_err(|_| Some(Close::new("unavailable", "the login cannot be checked now"))),
+                message = self.incoming.next() => self.answer(message).await?,
+            }
+        }
+    }
+
+    async fn queue(&mut self) -> Entering<SemaphorePermit<'a>> {
+        let mut ticket = self.gate.queue.join();
+        loop {
+            let position = match ticket.wait().await {
+                Ok(turn) => return Ok(turn),
+                Err(position) => position,
+            };
+            self.gate.metrics.queued_seconds.inc();
+            while let Some(message) = self.incoming.next().now_or_never() {
+                self.answer(message).await?;
+            }
+            self.say(server_message::Body::Queued(Queued { position })).await?;
+        }
+    }
+
+    async fn answer(&mut self, message: Option<Result<Bytes, Close>>) -> Entering<()> {
+        let client_message::Body::Ping(ping) = decode(message.ok_or(None)?)? else {
+            return Err(Some(Close::new("malformed", "only a Ping may come before the Welcome")));
+        };
+        self.say(server_message::Body::Pong(Pong { nonce: ping.nonce, server_micros: self.gate.node.now() })).await
+    }
+
+    async fn say(&mut self, body: server_message::Body) -> Entering<()> {
+        let written = time::timeout(LINGER, write_at_once(self.gate, self.sink, vec![encode(body)])).await;
+        written.unwrap_or(Err(())).map_err(|()| None)
+    }
+
+    fn open(&self, hello: Hello, pass: Pass, guest_token: String, span: Span) -> Result<(u64, Arc<Line>), Close> {
+        let (gate, address, account) = (self.gate, self.arrival.address, pass.account.unwrap_or_default());
+        let doing = if hello.resume.is_some() { "resume" } else { "login" };
+        let span = span.with("entity", || account.to_string());
+        tracing::info!(entity = %account, trace_id = span.trace().id(), "{doing}");
+
+        let id = Id { high: gate.node.id().0, low: gate.switchboard.next_number() };
+        let (Resume { attempt, control, .. }, capabilities) =
+            (hello.resume.unwrap_or_default(), hello.capabilities & CAN_RESUME);
+        let origin = pass.origin.or(Some(id)).filter(|_| capabilities != 0);
+        let renewed =
+            origin.map(|_| login::resume_token(&gate.resume_signer, &Pass { origin, attempt, ..pass.clone() }));
+        let welcome = Welcome {
+            version: PROTOCOL_VERSION,
+            capabilities,
+            guest_token,
+            entity: Bytes::copy_from_slice(&account.to_bytes()),
+            resume_token: renewed.unwrap_or_default(),
+            server_micros: gate.node.now(),
+        };
+        let region = gate.policy.regions.of(address).unwrap_or_default();
+        let visitor = Some(Visitor { subject: pass.subject, address: address.to_string(), region });
+        let player = Player {
+            account: Some(account),
+            playing: None,
+            name: hello.name.clone(),
+            visitor: visitor.clone(),
+            since: pass.logged_in_at,
+            trace: span.trace().id(),
+        };
+        let session = Session::new(id, account, gate.base_shards, welcome, gate.switchboard.now());
+        let line = gate.switchboard.plug(id.low, session, player, address);
+        let login = Login { name: hello.name, origin, attempt, token_attempt: pass.attempt, visitor, turn: 0 };
+        // After the line is plugged in, so that a ban either finds it or is found here.
+        let banned = gate.recent_bans.against(&line).map_or(Ok(()), Err);
+        let asked = banned.and_then(|()| gate.act_on(&line, |session| session.log_in(login, control, UnderWay(span))));
+        asked.inspect_err(|_| gate.switchboard.unplug(id.low)).map(|()| (id.low, line))
+    }
+}

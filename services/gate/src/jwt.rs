@@ -1,0 +1,169 @@
+//! Tokens from the studio's identity provider.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use cellmesh_mesh::{Secret, tls};
+use cellmesh_proto::client::Close;
+use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation, errors::ErrorKind, jwk::Jwk};
+use reqwest::Url;
+use serde::Deserialize;
+use tokio::{
+    sync::{Notify, watch},
+    time,
+};
+
+const SECRET_BYTES_MIN: usize = 32;
+const SUBJECT_BYTES_MAX: usize = 255;
+const LEEWAY_SECONDS: u64 = 30;
+const KEY_SET_BYTES_MAX: usize = 1 << 20;
+const FETCH_DEADLINE: Duration = Duration::from_secs(5);
+/// Keys are fetched again this often. An unknown key has that happen sooner, but no sooner than the gap.
+const FETCH_PERIOD: Duration = Duration::from_secs(300);
+const FETCH_GAP: Duration = Duration::from_secs(2);
+
+/// What a token is checked against.
+#[derive(Debug)]
+pub enum KeySource {
+    /// For HS256, HS384 and HS512.
+    Secret(Secret),
+    /// An RSA, EC or Ed25519 public key in PEM.
+    File(PathBuf),
+    /// The provider's JWKS.
+    Set(Url),
+}
+
+/// An identity provider.
+pub struct Provider {
+    pub(crate) issuer: String,
+    audience: String,
+    key_set: Option<Url>,
+    keys: watch::Sender<Keys>,
+    wanted: Notify,
+}
+
+#[derive(Default)]
+struct Keys {
+    /// Each with its id, if it has one.
+    known: Vec<(Option<String>, Arc<DecodingKey>)>,
+    /// The last fetch has failed, so there may be others.
+    is_stale: bool,
+}
+
+#[derive(Deserialize)]
+struct Claims {
+    sub: String,
+}
+
+impl Provider {
+    /// Tokens must name this issuer and this audience.
+    pub fn new(issuer: String, audience: String, source: KeySource) -> Result<Self> {
+        let (key, key_set) = match source {
+            KeySource::Secret(secret) => {
+                let secret = secret.expose().as_bytes();
+                ensure!(secret.len() >= SECRET_BYTES_MIN, "--jwt-secret needs at least {SECRET_BYTES_MIN} characters");
+                (Some(DecodingKey::from_secret(secret)?), None)
+            }
+            KeySource::File(file) => {
+                let pem = tls::read(&file)?;
+                let readers = [DecodingKey::from_rsa_pem, DecodingKey::from_ec_pem, DecodingKey::from_ed_pem];
+                let is_public = !String::from_utf8_lossy(&pem).contains("PRIVATE KEY");
+                let key = readers.into_iter().find_map(|read| read(&pem).ok()).filter(|_| is_public);
+                (Some(key.with_context(|| format!("{} holds no public key in PEM", file.display()))?), None)
+            }
+            KeySource::Set(url) => {
+                ensure!(matches!(url.scheme(), "http" | "https"), "--jwt-jwks takes an https:// URL");
+                (None, Some(url))
+            }
+        };
+        let keys = Keys { known: Vec::from_iter(key.map(|key| (None, Arc::new(key)))), is_stale: false };
+        Ok(Self { issuer, audience, key_set, keys: watch::Sender::new(keys), wanted: Notify::new() })
+    }
+
+    /// Returns the token's subject.
+    pub(crate) async fn verify(&self, token: &str) -> Result<String, Close> {
+        let header = jsonwebtoken::decode_header(token).map_err(|error| refusal(error.kind()))?;
+        let mut keys = self.keys.subscribe();
+        let find = |keys: &Keys| {
+            let fits = |(id, key): &&(Option<String>, Arc<DecodingKey>)| {
+                (id.is_none() || header.kid.is_none() || *id == header.kid)
+                    && key.family().algorithms().contains(&header.alg)
+            };
+            Vec::from_iter(keys.known.iter().filter(fits).map(|(_, key)| Arc::clone(key)))
+        };
+        if self.key_set.is_some() && find(&keys.borrow_and_update()).is_empty() {
+            self.wanted.notify_one();
+            let _ = keys.changed().await;
+        }
+        let (candidates, is_stale) = (find(&keys.borrow()), keys.borrow().is_stale);
+        if candidates.is_empty() && is_stale {
+            return Err(Close::new("unavailable", "the identity provider's keys cannot be fetched"));
+        }
+
+        let mut validation = Validation::new(header.alg);
+        validation.set_issuer(&[&self.issuer]);
+        validation.set_audience(&[&self.audience]);
+        validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
+        (validation.leeway, validation.validate_nbf) = (LEEWAY_SECONDS, true);
+        let mut verdicts = candidates.iter().map(|key| jsonwebtoken::decode::<Claims>(token, key, &validation));
+        let verdict = verdicts.find(|it| !it.as_ref().is_err_and(|error| *error.kind() == ErrorKind::InvalidSignature));
+        let verdict = verdict.ok_or_else(|| refusal(&ErrorKind::InvalidSignature))?;
+        let subject = verdict.map_err(|error| refusal(error.kind()))?.claims.sub;
+        let is_fit = (1..=SUBJECT_BYTES_MAX).contains(&subject.len()) && !subject.contains(char::is_control);
+        is_fit.then_some(subject).ok_or_else(|| refusal(&ErrorKind::InvalidSubject))
+    }
+
+    /// Follows the provider's keys. Those of the last good fetch hold while it is away.
+    pub(crate) async fn keep_current(&self) {
+        let Some(url) = &self.key_set else { return };
+        loop {
+            let fetched = fetch(url).await;
+            if let Err(error) = &fetched {
+                tracing::warn!(host = url.host_str(), "cannot fetch the identity provider's keys: {error:#}");
+            }
+            self.keys.send_modify(|keys| match fetched {
+                Ok(known) => *keys = Keys { known, is_stale: false },
+                Err(_) => keys.is_stale = true,
+            });
+            time::sleep(FETCH_GAP).await;
+            let _ = time::timeout(FETCH_PERIOD, self.wanted.notified()).await;
+        }
+    }
+}
+
+async fn fetch(url: &Url) -> Result<Vec<(Option<String>, Arc<DecodingKey>)>> {
+    #[derive(Deserialize)]
+    struct KeySet {
+        keys: Vec<serde_json::Value>,
+    }
+
+    let hide_url = |error: reqwest::Error| anyhow!(error.without_url());
+    let request = reqwest::Client::builder().timeout(FETCH_DEADLINE).build()?.get(url.clone());
+    let mut response = request.send().await.and_then(reqwest::Response::error_for_status).map_err(hide_url)?;
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(hide_url)? {
+        body.extend(chunk);
+        ensure!(body.len() <= KEY_SET_BYTES_MAX, "the answer is over {KEY_SET_BYTES_MAX} bytes");
+    }
+    // A key of a sort that is not known must not spoil the others. A published secret would let anyone sign.
+    let keys = serde_json::from_slice::<KeySet>(&body).context("the answer is no JWKS")?.keys.into_iter();
+    let keys = keys.filter(|key| key["use"] != "enc").flat_map(serde_json::from_value::<Jwk>);
+    let keys = keys.filter_map(|jwk| Some((jwk.common.key_id.clone(), Arc::new(DecodingKey::from_jwk(&jwk).ok()?))));
+    Ok(keys.filter(|(_, key)| key.family() != AlgorithmFamily::Hmac).collect())
+}
+
+fn refusal(kind: &ErrorKind) -> Close {
+    let fault = match kind {
+        ErrorKind::ExpiredSignature => return Close::new("token_expired", "the JWT has expired"),
+        ErrorKind::ImmatureSignature => "is not valid yet".to_owned(),
+        ErrorKind::InvalidSignature => "is not signed with a key of the identity provider".to_owned(),
+        ErrorKind::InvalidIssuer => "is from another issuer".to_owned(),
+        ErrorKind::InvalidAudience => "is for another audience".to_owned(),
+        ErrorKind::InvalidSubject => format!("needs a `sub` of 1 to {SUBJECT_BYTES_MAX} bytes on one line"),
+        ErrorKind::MissingRequiredClaim(claim) | ErrorKind::InvalidClaimFormat(claim) => {
+            format!("has no valid `{claim}`")
+        }
+        _ => "cannot be read, or has no `sub`".to_owned(),
+    };
+    Close::new("bad_login", format!("the JWT {fault}"))
+}

@@ -1,0 +1,45 @@
+//! The Office gRPC service.
+
+use std::sync::Arc;
+
+use cellmesh_proto::{
+    client::Close,
+    operations::{
+        AuditEntries, AuditEntry, Ban, Bans, Count, ListTokensRequest, Moment, Name, Nothing, ReadAuditRequest,
+        Submission, Submitted, Token, Tokens, office_server::Office,
+    },
+};
+use tonic::{Request, Response, Status};
+
+use crate::service::Store;
+
+pub(crate) struct Service(pub(crate) Arc<Store>);
+
+fn count(rows: u64) -> Count {
+    Count { count: rows as u32 }
+}
+
+/// Each method is one piece of work in SQL.
+macro_rules! methods {
+    ($($method:ident($db:ident, $request:ident: $input:ty) -> $output:ty = $work:expr;)*) => {
+        #[tonic::async_trait]
+        impl Office for Service {$(
+            async fn $method(&self, request: Request<$input>) -> Result<Response<$output>, Status> {
+                let $request = request.into_inner();
+                self.0.sql(|$db| async move { Ok($work) }).await.map(Response::new)
+            }
+        )*}
+    };
+}
+
+methods! {
+    add_ban(db, ban: Ban) -> Close = db.add_ban(ban).await?;
+    lift_ban(db, target: Name) -> Count = count(db.lift_ban(target.name).await?);
+    list_bans(db, moment: Moment) -> Bans = Bans { bans: db.list_bans(moment.now).await? };
+    write_audit(db, entry: AuditEntry) -> Nothing = db.write_audit(entry).await.map(|()| Nothing {})?;
+    read_audit(db, page: ReadAuditRequest) -> AuditEntries = AuditEntries { entries: db.read_audit(page).await? };
+    add_token(db, token: Token) -> Count = count(db.add_token(token).await?);
+    revoke_token(db, token: Name) -> Count = count(db.revoke_token(token.name).await?);
+    list_tokens(db, wanted: ListTokensRequest) -> Tokens = Tokens { tokens: db.list_tokens(&wanted.sha256).await? };
+    submit(db, submission: Submission) -> Submitted = db.submit(submission).await?;
+}

@@ -1,0 +1,54 @@
+//! The tables that go into an archive as they are.
+
+use anyhow::{Context, Result};
+use cellmesh_proto::archive::{
+    Row,
+    row::{Value, value},
+};
+use futures_util::{Stream, StreamExt};
+use sqlx::{AnyConnection, AssertSqlSafe, Row as _, any::AnyRow};
+
+/// Each with its columns. Only these names go into a statement, whatever a file says.
+pub(crate) const TABLES: [(&str, &[&str]); 5] = [
+    ("identities", &["issuer", "subject", "account"]),
+    ("bans", &["target", "reason", "operator", "since", "until"]),
+    ("audit", &["at", "nonce", "operator", "action", "request", "outcome", "trace"]),
+    ("tokens", &["name", "sha256", "scopes", "made_at"]),
+    ("submissions", &["id", "sha256", "at", "response"]),
+];
+
+pub(crate) fn read<'a>(
+    transaction: &'a mut AnyConnection,
+    (table, columns): (&'static str, &'static [&'static str]),
+) -> impl Stream<Item = sqlx::Result<Row>> + 'a {
+    let rows = sqlx::query(AssertSqlSafe(format!("SELECT {} FROM {table}", columns.join(", ")))).fetch(transaction);
+    rows.map(move |row| {
+        let row = row?;
+        let values =
+            columns.iter().filter_map(|name| Some(((*name).to_owned(), Value { value: Some(cell(&row, name)?) })));
+        Ok(Row { table: table.to_owned(), values: values.collect() })
+    })
+}
+
+fn cell(row: &AnyRow, column: &str) -> Option<value::Value> {
+    let integer = row.try_get::<Option<i64>, _>(column).ok().flatten().map(value::Value::Integer);
+    let text = || row.try_get::<Option<String>, _>(column).ok().flatten().map(value::Value::Text);
+    let bytes = || row.try_get::<Option<Vec<u8>>, _>(column).ok().flatten().map(|it| value::Value::Bytes(it.into()));
+    integer.or_else(text).or_else(bytes)
+}
+
+pub(crate) async fn write(transaction: &mut AnyConnection, Row { table, values }: Row) -> Result<()> {
+    let known =
+        TABLES.iter().find(|(name, columns)| *name == table && values.keys().all(|it| columns.contains(&&**it)));
+    let (table, _) = known.context("the file has a table or a column from a newer Cellmesh")?;
+    let (columns, values): (Vec<_>, Vec<_>) =
+        values.into_iter().filter_map(|(name, it)| Some((name, it.value?))).unzip();
+    let places = Vec::from_iter((1..=columns.len()).map(|place| format!("${place}")));
+    let insert = format!("INSERT INTO {table} ({}) VALUES ({})", columns.join(", "), places.join(", "));
+    let insert = values.into_iter().fold(sqlx::query(AssertSqlSafe(insert)), |insert, value| match value {
+        value::Value::Integer(number) => insert.bind(number),
+        value::Value::Text(text) => insert.bind(text),
+        value::Value::Bytes(bytes) => insert.bind(bytes.to_vec()),
+    });
+    Ok(insert.execute(transaction).await.map(drop)?)
+}
