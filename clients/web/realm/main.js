@@ -42,7 +42,7 @@ async function signIn(name, showFailure) {
   const next = (starting = new Session(name, (text) => hud.notify(text)));
   for (const panel of panels) panel.follow(next);
   followStatus(next.client);
-  next.client.on('control', () => drawers.show(undefined));
+  next.client.on('ready', () => drawers.show(undefined));
   next.client.handle('Announced', ({ text }) => post('announcement', String(text)));
   banner.classList.add('busy');
   try {

@@ -17,7 +17,7 @@ export class Panel {
   follow(session) {
     this.session = session;
     session.client.on('change', (_, { component }) => (this.stale ||= this.#components.includes(component)));
-    session.client.on('control', () => {
+    session.client.on('ready', () => {
       this.stale = true;
       this.reset();
     });

@@ -25,7 +25,7 @@ export class Session {
   constructor(name, notify) {
     this.name = name;
     this.notify = notify;
-    this.client.on('control', () => (this.#arrived = false));
+    this.client.on('ready', () => (this.#arrived = false));
     this.client.on('space', (space) => (this.#arrived ||= space !== undefined));
     this.client.handle('Fell', () => notify('You fell, and woke at the heart of the zone.'));
     this.client.handle('NoPath', () => notify('There is no way there.'));

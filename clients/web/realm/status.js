@@ -1,16 +1,25 @@
-import { setText } from './dom.js';
+import { element, setText } from './dom.js';
 
 /** @import { Client } from '../sdk/index.js' */
 
 /** @param {string} text Empty to show nothing. */
 const showStatus = (text) => setText('status', text);
 
+/** @param {string} text An operator's. It stays until the player has dismissed it. */
+function showBroadcast(text) {
+  const banner = element('broadcast', HTMLElement);
+  banner.hidden = false;
+  setText('broadcast-text', text);
+  element('broadcast-close', HTMLButtonElement).onclick = () => (banner.hidden = true);
+}
+
 /**
- * Says, over any screen, why the game keeps the player waiting.
+ * Says, over any screen, why the game keeps the player waiting, and what its operators announce.
  * @param {Client} client One that has not connected.
  */
 export function followStatus(client) {
   client.on('queued', (position) => showStatus(`You are number ${position.toLocaleString('en')} in the queue`));
+  client.on('notice', showBroadcast);
   client.on('interrupt', () => showStatus('Reconnecting…'));
-  for (const event of /** @type {const} */ (['control', 'resume', 'close'])) client.on(event, () => showStatus(''));
+  for (const event of /** @type {const} */ (['ready', 'resume', 'close'])) client.on(event, () => showStatus(''));
 }

@@ -7,6 +7,7 @@ import { memberOf } from './shapes.js';
 
 /** The server's limit. It also stops a value that contains itself. */
 const DEPTH_MAX = 32;
+const ITEMS_MAX = 4096;
 
 /**
  * Encodes a call's arguments. Only the shape can tell an entity id from a string, or 1.0 from 1.
@@ -54,13 +55,16 @@ function lower(shape, value, path, depth) {
       return value === null || value === undefined ? null : lower(member('item'), value, path, depth);
     case 'list': {
       if (!Array.isArray(value)) return refuse(path, 'an array');
+      checkCount(value.length, path);
       const inner = deeper(depth, path);
       return Array.from(value, (item, index) => lower(member('item'), item, `${path}[${index}]`, inner));
     }
     case 'map': {
       const inner = deeper(depth, path);
+      const entries = entriesOf(value, path);
+      checkCount(entries.length, path);
       return new Map(
-        entriesOf(value, path).map(([key, item], index) => [
+        entries.map(([key, item], index) => [
           lower(member('key'), parseKey(member('key'), key), `a key of ${path}`, inner),
           lower(member('value'), item, `${path}[${typeof key === 'object' ? `entry ${index}` : key}]`, inner),
         ]),
@@ -95,6 +99,11 @@ function lowerVariant(variants, value, path, depth) {
   }
   const forms = variants.map(({ name, shape }) => (shape?.type === 'unit' ? name : `{ ${name} }`));
   return refuse(path, `one of ${forms.join(', ')}`);
+}
+
+/** @param {number} count @param {string} path */
+function checkCount(count, path) {
+  if (count > ITEMS_MAX) refuse(path, `at most ${ITEMS_MAX} items long`);
 }
 
 /** @param {number} depth @param {string} path */

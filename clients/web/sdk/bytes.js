@@ -11,6 +11,12 @@ export const fromUtf8 = (bytes) => decoder.decode(bytes);
 /** @param {Uint8Array} bytes */
 export const toHex = (bytes) => Array.from(bytes, (byte) => byte.toString(16).padStart(2, '0')).join('');
 
+/** @param {Uint8Array} bytes */
+export function toId(bytes) {
+  if (bytes.length !== 16) throw new RangeError('an entity id is not 16 bytes');
+  return toHex(bytes);
+}
+
 /** @param {string} hex */
 export const fromHex = (hex) => Uint8Array.from(hex.match(/../g) ?? [], (pair) => parseInt(pair, 16));
 

@@ -1,10 +1,11 @@
 import { encodeArguments } from './arguments.js';
-import { toHex } from './bytes.js';
+import { toId } from './bytes.js';
 import { Calls } from './calls.js';
+import { Clock, nowMicros } from './clock.js';
 import { Refusal } from './errors.js';
 import { Link } from './link.js';
 import { Listeners } from './listeners.js';
-import { PART_AVATAR, PART_BASE, PART_CELL, encodeCall } from './messages.js';
+import { PARTS, PART_AVATAR, PART_BASE, PART_CELL, encodeCall } from './messages.js';
 import { Replicas } from './replicas.js';
 import { Tally } from './tally.js';
 import { decodeArguments } from './values.js';
@@ -13,19 +14,32 @@ import { decodeArguments } from './values.js';
 /** @import { Change } from './edits.js' */
 /** @import { Replica } from './entity.js' */
 /** @import { Closed } from './errors.js' */
+/** @import { Arguments, Game } from './game.js' */
 /** @import { Frame, ServerMessage, Welcome } from './messages.js' */
-/** @import { Notice, Space } from './replicas.js' */
+/** @import { Report, Space } from './replicas.js' */
+/** @import { Transport } from './socket.js' */
 
 /**
+ * @typedef {object} LoginOptions
+ * @property {string} [name] The name that the player asks for.
+ * @property {string} [guestToken] From an earlier login as a guest. With neither token, the player is a new guest.
+ * @property {string} [idToken] A JWT. With `guestToken` too, it links that identity to the guest's account.
+ * @property {number} [resumeForMs] How long it tries to resume when the connection breaks. With 0 it never does.
+ */
+/** @typedef {LoginOptions & Transport} ConnectOptions */
+
+/**
+ * @template {Game} G
  * @typedef {object} Events
- * @property {(player: Replica) => void} control The client is in control of this entity from now on.
+ * @property {(player: Replica<G>) => void} ready This entity is in control from now on, and takes calls.
  * @property {(space: Space | undefined) => void} space The player entered a space, or is in none.
- * @property {(entity: Replica) => void} enter
- * @property {(entity: Replica) => void} leave
- * @property {(entity: Replica) => void} watch
- * @property {(entity: Replica) => void} unwatch
- * @property {(entity: Replica, change: Change) => void} change
+ * @property {(entity: Replica<G>) => void} enter
+ * @property {(entity: Replica<G>) => void} leave
+ * @property {(entity: Replica<G>) => void} watch
+ * @property {(entity: Replica<G>) => void} unwatch
+ * @property {(entity: Replica<G>, change: Change) => void} change
  * @property {(refusal: Refusal) => void} refusal A one-way call was refused.
+ * @property {(text: string) => void} notice An operator's words to all players.
  * @property {(position: number) => void} queued The login waits its turn. The first in the queue is 1.
  * @property {(cause: Closed) => void} interrupt The connection broke. `resume` or `close` follows.
  * @property {() => void} resume The session goes on, and each part is about to start afresh.
@@ -35,17 +49,24 @@ import { decodeArguments } from './values.js';
 /** `setTimeout` takes any longer delay for none at all. */
 const TIMEOUT_MS_MAX = 2 ** 31 - 1;
 const RESUME_FOR_MS = 60_000;
+/** A gate closes the connection for a longer one. */
+const MESSAGE_BYTES_MAX = 64 * 1024;
 /** A resume sends these all at once, and a gate closes the connection beyond 1,024 calls or 1 MiB. */
 const UNCONFIRMED_MAX = 1000;
 const UNCONFIRMED_BYTES_MAX = 1_000_000;
 
-/** One player's session in a game, which outlasts a broken connection. After `close`, make another to come back. */
+/**
+ * One player's session in a game, which outlasts a broken connection. After `close`, make another to come back.
+ * @template {Game} [G=Game] The game's types, from `cellmesh codegen`.
+ */
 export class Client {
   #replicas = new Replicas();
   #events = new Listeners();
   #handlers = new Listeners();
   #calls = new Map([PART_BASE, PART_CELL, PART_AVATAR].map((part) => [part, new Calls()]));
   #tally = new Tally();
+  #clock = new Clock();
+  #welcomed = false;
   /** @type {Link | undefined} */
   #link;
   /** @type {string | undefined} */
@@ -53,31 +74,31 @@ export class Client {
   /** @type {Waiter | undefined} */
   #login;
 
-  /** @returns {Replica | undefined} The entity that logged in. */
+  /** @returns {Replica<G> | undefined} The entity that logged in. */
   get account() {
-    return this.#replicas.account;
+    return typed(this.#replicas.account);
   }
 
-  /** @returns {Replica | undefined} The entity in control. Undefined for a moment while the game hands over. */
+  /** @returns {Replica<G> | undefined} The entity in control. Undefined for a moment while the game hands over. */
   get player() {
-    return this.#replicas.player;
+    return typed(this.#replicas.player);
   }
 
-  /** @returns {ReadonlyMap<string, Replica>} What is in view in the player's space, by id. */
+  /** @returns {ReadonlyMap<string, Replica<G>>} What is in view in the player's space, by id. */
   get entities() {
-    return this.#replicas.inView;
+    return typed(this.#replicas.inView);
   }
 
-  /** @returns {ReadonlyMap<string, Replica>} What the game has this client watch, by id. */
+  /** @returns {ReadonlyMap<string, Replica<G>>} What the game has this client watch, by id. */
   get watched() {
-    return this.#replicas.watched;
+    return typed(this.#replicas.watched);
   }
 
   get space() {
     return this.#replicas.space;
   }
 
-  /** A secret. Give it to `connect` to come back as the same player. */
+  /** A secret. Give it to `connect` to come back as the same guest. Undefined for a player with an identity. */
   get guestToken() {
     return this.#guestToken;
   }
@@ -91,15 +112,20 @@ export class Client {
     return this.#link?.roundTripMs;
   }
 
+  /** The server's clock, in milliseconds since the Unix epoch. Undefined before the login. */
+  get serverTimeMs() {
+    const { offsetMicros } = this.#clock;
+    return offsetMicros === undefined ? undefined : (nowMicros() + offsetMicros) / 1000;
+  }
+
   /**
-   * Logs in as a guest. Resolves once `account` is there and calls can be made; rejects with `Closed`.
-   * @param {string | URL} url
-   * @param {{ name?: string, guestToken?: string, resumeForMs?: number }} [login] `resumeForMs` is how long it tries
-   *   to resume when the connection breaks. With 0 it never does.
+   * Logs in. Resolves once `account` is there and calls can be made; rejects with `Closed`.
+   * @param {string | URL} url `ws://` or `wss://`; in Node also `tcp://` or `tls://`.
+   * @param {ConnectOptions} [options]
    * @returns {Promise<void>}
    */
-  connect(url, { name = '', guestToken = '', resumeForMs = RESUME_FOR_MS } = {}) {
-    const login = { name, guestToken, resumeForMs };
+  connect(url, options = {}) {
+    const login = { ...options, name: options.name ?? '', resumeForMs: options.resumeForMs ?? RESUME_FOR_MS };
     return new Promise((resolve, reject) => {
       if (this.#link) throw new Error('a Client connects once; make a new one');
       this.#link = new Link(url, login, {
@@ -114,12 +140,14 @@ export class Client {
 
   /**
    * Calls the player, or else the account. Resolves to the reply; rejects with `Refusal` or `Closed`.
-   * @param {string} name
-   * @param {Record<string, unknown>} [args]
-   * @param {{ timeoutMs?: number }} [options] Without a timeout, it waits for as long as the game takes.
-   * @returns {Promise<unknown>}
+   * Without a timeout, it waits for as long as the game takes.
+   * @template {keyof G['calls'] & string} Name
+   * @param {Name} name
+   * @param {Arguments<G['calls'][Name]['args'], [options?: { timeoutMs?: number }]>} rest
+   * @returns {Promise<G['calls'][Name]['reply']>}
    */
-  async call(name, args = {}, { timeoutMs = Infinity } = {}) {
+  async call(name, ...rest) {
+    const [args = {}, { timeoutMs = Infinity } = {}] = rest;
     let timer;
     try {
       return await new Promise((resolve, reject) => {
@@ -135,18 +163,19 @@ export class Client {
 
   /**
    * As `call`, and asks for no reply. The server's refusal comes as a `refusal` event.
-   * @param {string} name
-   * @param {Record<string, unknown>} [args]
+   * @template {keyof G['calls'] & string} Name
+   * @param {Name} name
+   * @param {Arguments<G['calls'][Name]['args']>} rest
    * @throws {Refusal | Closed} If the call cannot be sent.
    */
-  send(name, args = {}) {
-    this.#transmit(name, args, undefined);
+  send(name, ...rest) {
+    this.#transmit(name, rest[0] ?? {}, undefined);
   }
 
   /**
-   * @template {keyof Events} Name
+   * @template {keyof Events<G>} Name
    * @param {Name} event
-   * @param {Events[Name]} listener
+   * @param {Events<G>[Name]} listener
    * @returns {() => void} Removes the listener.
    */
   on(event, listener) {
@@ -155,8 +184,9 @@ export class Client {
 
   /**
    * Handles a call from the server. One with no handler is dropped, so that an older client keeps working.
-   * @param {string} name
-   * @param {(args: Record<string, unknown>) => void} handler
+   * @template {keyof G['serverCalls'] & string} Name
+   * @param {Name} name
+   * @param {(args: G['serverCalls'][Name]) => void} handler
    * @returns {() => void} Removes the handler.
    */
   handle(name, handler) {
@@ -188,6 +218,9 @@ export class Client {
 
   /** @param {Uint8Array} message */
   #checkRoom(message) {
+    if (message.length > MESSAGE_BYTES_MAX) {
+      throw new Refusal('too_large', `the call has ${message.length} bytes, and ${MESSAGE_BYTES_MAX} are allowed`);
+    }
     const waiting = this.#unconfirmed();
     const bytes = waiting.reduce((sum, { length }) => sum + length, message.length);
     if (waiting.length >= UNCONFIRMED_MAX || bytes > UNCONFIRMED_BYTES_MAX) {
@@ -200,25 +233,29 @@ export class Client {
   }
 
   /** @param {ServerMessage} message */
-  #receive({ queued, welcome, control, frame }) {
+  #receive({ queued, welcome, control, frame, pong, notice }) {
+    if (pong) this.#clock.pong(pong.serverMicros, pong.nonce, nowMicros());
+    if (notice) this.#events.emit('notice', [notice.text]);
     if (queued) this.#events.emit('queued', [queued.position]);
     if (welcome) this.#welcome(welcome);
-    if (control) this.#handOver(toHex(control.entity));
-    if (frame) this.#apply(frame);
+    if (control) this.#handOver(toId(control.entity));
+    // A newer server may have parts that this client does not know.
+    if (frame && PARTS.includes(frame.part)) this.#apply(frame);
   }
 
   /** @param {Welcome} welcome */
-  #welcome({ guestToken, entity }) {
-    const resumed = this.#guestToken !== undefined;
-    this.#guestToken = guestToken;
-    if (resumed) {
+  #welcome({ guestToken, entity, serverMicros }) {
+    this.#clock.welcome(serverMicros, nowMicros());
+    if (this.#welcomed) {
       // Before any listener runs, for its calls must come after these.
       for (const message of this.#unconfirmed()) this.#link?.send(message);
-      const notices = this.#replicas.resume();
+      const reports = this.#replicas.resume();
       this.#events.emit('resume', []);
-      this.#tell(notices);
+      this.#tell(reports);
     } else {
-      this.#replicas.welcome(toHex(entity));
+      this.#replicas.welcome(toId(entity));
+      this.#guestToken = guestToken || undefined;
+      this.#welcomed = true;
     }
   }
 
@@ -231,13 +268,13 @@ export class Client {
 
   /** @param {Frame} frame */
   #apply(frame) {
-    const notices = this.#replicas.apply(frame, performance.now());
+    const reports = this.#replicas.apply(frame, performance.now());
     this.#calls.get(frame.part)?.confirm(frame.lastCall);
     if (this.#login && this.account) {
       this.#login.resolve(undefined);
       this.#login = undefined;
     }
-    this.#tell(notices);
+    this.#tell(reports);
     for (const { reply, call } of this.#tally.take(frame)) {
       const refusal = reply && this.#calls.get(frame.part)?.settle(reply);
       if (refusal) this.#events.emit('refusal', [refusal]);
@@ -245,9 +282,9 @@ export class Client {
     }
   }
 
-  /** @param {Notice[]} notices */
-  #tell(notices) {
-    for (const [event, ...args] of notices) this.#events.emit(event, args);
+  /** @param {Report[]} reports */
+  #tell(reports) {
+    for (const [event, ...args] of reports) this.#events.emit(event, args);
   }
 
   /** @param {Closed} cause */
@@ -257,6 +294,13 @@ export class Client {
     this.#events.emit('close', [cause]);
   }
 }
+
+/**
+ * Replicas follow the schema that the server sends, and the game's types are taken on trust.
+ * @param {unknown} replicas
+ * @returns {any}
+ */
+const typed = (replicas) => replicas;
 
 function notInControl() {
   return new Refusal('not_in_control', 'the game has handed the client to another entity');

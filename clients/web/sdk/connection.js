@@ -1,7 +1,9 @@
+import { nowMicros } from './clock.js';
 import { Closed } from './errors.js';
 import { decodeServerMessage, encodePing } from './messages.js';
 
 /** @import { Receipt, ServerMessage } from './messages.js' */
+/** @import { Socket } from './socket.js' */
 
 const PING_EVERY_MS = 1000;
 /** A gate answers each ping by itself, so one that says nothing for this long is gone. */
@@ -9,7 +11,7 @@ const SILENCE_MS_MAX = 8000;
 /** Time alone would blame the gate for a tab that was frozen, whose timer may run before its waiting messages. */
 const SILENT_PINGS_MIN = 3;
 
-/** One WebSocket to a gate: decodes messages, keeps it alive, and ends once, with a cause. */
+/** One socket to a gate: decodes messages, keeps it alive, and ends once, with a cause. */
 export class Connection {
   /** @type {number | undefined} */
   roundTripMs;
@@ -19,12 +21,13 @@ export class Connection {
   #listener;
   #timer;
   #opened = false;
+  #welcomed = false;
   #pingedMs = -Infinity;
   #heardMs = performance.now();
   #silentPings = 0;
 
   /**
-   * @param {WebSocket} socket
+   * @param {Socket} socket
    * @param {Uint8Array<ArrayBuffer>} hello
    * @param {{ message(message: ServerMessage): void, receipt(): Receipt, close(cause: Closed): void }} listener
    *   `message` throws if the message breaks the protocol.
@@ -39,7 +42,7 @@ export class Connection {
       socket.send(hello);
     };
     socket.onmessage = ({ data }) => this.#receive(data);
-    socket.onerror = socket.onclose = () => this.#lose('the connection to the server was lost');
+    socket.onerror = socket.onclose = (event) => this.#lose('the connection to the server was lost', event?.message);
   }
 
   /** @param {Uint8Array<ArrayBuffer>} bytes */
@@ -56,28 +59,33 @@ export class Connection {
     this.#listener.close(cause);
   }
 
-  /** @param {string} reason */
-  #lose(reason) {
+  /** @param {string} reason @param {string} [fault] Node says why a socket failed, and a browser does not. */
+  #lose(reason, fault) {
     const { url } = this.#socket;
-    this.close(
-      this.#opened ? new Closed('connection_lost', reason) : new Closed('unreachable', `nothing answers at ${url}`),
-    );
+    const unreachable = fault ? `cannot connect to ${url}: ${fault}` : `nothing answers at ${url}`;
+    this.close(this.#opened ? new Closed('connection_lost', reason) : new Closed('unreachable', unreachable));
   }
 
-  /** @param {unknown} data */
+  /** @param {unknown} data An error, if a stream cannot be cut into messages. */
   #receive(data) {
     if (this.closed) return;
     this.#heardMs = performance.now();
     this.#silentPings = 0;
     try {
+      if (data instanceof Error) throw data;
       if (!(data instanceof ArrayBuffer)) throw new RangeError('it is text');
       const message = decodeServerMessage(new Uint8Array(data));
+      if (message.pong) this.roundTripMs = Math.max(0, performance.now() - message.pong.nonce / 1000);
       if (message.close) this.close(new Closed(message.close.code, message.close.reason));
-      else if (!message.pong) this.#listener.message(message);
-      else this.roundTripMs = Math.max(0, performance.now() - message.pong.nonce / 1000);
+      else this.#listener.message(message);
+      if (message.welcome) {
+        // At once, because the last resume token is good until the gate has this ping.
+        this.#welcomed = true;
+        this.#sendPing();
+      }
     } catch (error) {
       const detail = error instanceof Error ? error.message : String(error);
-      this.close(new Closed('bad_message', `the server sent a bad message: ${detail}`));
+      this.close(new Closed('bad_message', `the server sent a bad message: ${detail}`, { cause: error }));
     }
     // A hidden tab's timers may run only once a minute, but its messages still arrive.
     if (performance.now() - this.#pingedMs > PING_EVERY_MS * 1.5) this.#sendPing();
@@ -93,6 +101,6 @@ export class Connection {
   #sendPing() {
     if (!this.#opened) return;
     this.#pingedMs = performance.now();
-    this.send(encodePing(Math.round(this.#pingedMs * 1000), this.#listener.receipt()));
+    this.send(encodePing(nowMicros(), this.#listener.receipt(), this.#welcomed));
   }
 }

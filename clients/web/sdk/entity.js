@@ -1,13 +1,17 @@
 /** @import { Values } from './edits.js' */
+/** @import { FieldName, FieldValue, Game } from './game.js' */
 /** @import { Position, Track } from './interpolation.js' */
 /** @import { Kind } from './messages.js' */
 
 /**
  * An entity as this client sees it. One that it sees no more keeps its last values.
+ * @template {Game} [G=Game]
  * @typedef {object} Replica
  * @property {string} id 32 hex digits.
- * @property {string} kind
- * @property {(component: string, field: string) => unknown} get Undefined if this client does not see the field.
+ * @property {G['kinds']} kind
+ * @property {<C extends keyof G['components'] & string, F extends FieldName<G['components'][C]>>(
+ *   component: C, field: F) => FieldValue<G['components'][C], F> | undefined} get
+ *   Undefined if this client does not see the field.
  * @property {Position | undefined} position The newest that the server has sent. Undefined outside a space.
  * @property {(nowMs: number) => Position | undefined} positionAt For drawing, at a time from `performance.now()`.
  */

@@ -21,9 +21,10 @@ export class Closed extends Error {
   /**
    * @param {string} code For programs.
    * @param {string} reason For people.
+   * @param {{ cause: unknown }} [options]
    */
-  constructor(code, reason) {
-    super(`${code}: ${reason}`);
+  constructor(code, reason, options) {
+    super(`${code}: ${reason}`, options);
     this.name = 'Closed';
     this.code = code;
     this.reason = reason;

@@ -1,10 +1,12 @@
 import { Connection } from './connection.js';
 import { Closed } from './errors.js';
 import { encodeHello, encodeLogout } from './messages.js';
+import { openSocket } from './socket.js';
 
 /** @import { Control, Receipt, ServerMessage } from './messages.js' */
+/** @import { Transport } from './socket.js' */
 
-/** @typedef {{ name: string, guestToken: string, resumeForMs: number }} Login */
+/** @typedef {{ name: string, guestToken?: string, idToken?: string, resumeForMs: number } & Transport} Login */
 /**
  * @typedef {object} Listener
  * @property {(message: ServerMessage) => void} message Throws if the message breaks the protocol.
@@ -68,10 +70,10 @@ export class Link {
   }
 
   #dial() {
-    const { name, guestToken, resumeForMs } = this.#login;
+    const { name, guestToken, idToken, resumeForMs } = this.#login;
     const resume = this.#token && { token: this.#token, attempt: ++this.#attempt, control: this.#control };
-    const hello = encodeHello({ guestToken, name, canResume: resumeForMs > 0, resume });
-    return new Connection(new WebSocket(this.#url), hello, {
+    const hello = encodeHello({ name, canResume: resumeForMs > 0, ...(resume ? { resume } : { guestToken, idToken }) });
+    return new Connection(openSocket(this.#url, this.#login), hello, {
       message: (message) => this.#receive(message),
       receipt: () => this.#listener.receipt(),
       close: (cause) => this.#lose(cause),
@@ -83,7 +85,6 @@ export class Link {
     const { welcome, control, frame } = message;
     if (welcome) {
       if (this.connected) throw new RangeError('it is a second welcome');
-      this.#login = { ...this.#login, guestToken: welcome.guestToken };
       this.#token = welcome.resumeToken;
       this.#away = undefined;
     }

@@ -31,8 +31,8 @@ import { decode, encode, readVarint, readZigzag } from './protobuf.js';
  * @property {Uint8Array} entity
  * @property {number} firstEvent
  */
-/** @typedef {{ version: number, guestToken: string, entity: Uint8Array, resumeToken: Uint8Array }} Welcome */
-/** @typedef {{ turn: number, entity: Uint8Array, stamp: number }} Control */
+/** @typedef {{ guestToken: string, entity: Uint8Array, resumeToken: Uint8Array, serverMicros: number }} Welcome */
+/** @typedef {{ turn: number, entity: Uint8Array, stamp: bigint }} Control */
 /** @typedef {{ token: Uint8Array, attempt: number, control?: Control }} Resume */
 /** @typedef {{ part: number, entity: Uint8Array, event: number }} Ack */
 /** @typedef {{ acks: Ack[], turn: number }} Receipt */
@@ -40,10 +40,11 @@ import { decode, encode, readVarint, readZigzag } from './protobuf.js';
  * @typedef {object} ServerMessage
  * @property {Welcome} [welcome]
  * @property {Frame} [frame]
- * @property {{ nonce: number }} [pong]
+ * @property {{ nonce: number, serverMicros: number }} [pong]
  * @property {Cause} [close]
  * @property {Control} [control]
  * @property {{ position: number }} [queued]
+ * @property {{ text: string }} [notice]
  */
 
 export const VERSION = 1;
@@ -52,6 +53,7 @@ export const PART_BASE = 1;
 export const PART_CELL = 2;
 export const PART_AVATAR = 3;
 export const PART_WATCHED = 4;
+export const PARTS = [PART_BASE, PART_CELL, PART_AVATAR, PART_WATCHED];
 
 /** @type {Layout} */
 const SHAPE = { 1: ['type', 'string'], 2: ['name', 'string'] };
@@ -113,30 +115,31 @@ const FRAME = {
 
 /** @type {Layout} */
 const WELCOME = {
-  1: ['version', 'uint'],
   3: ['guestToken', 'string'],
   4: ['entity', 'bytes'],
   5: ['resumeToken', 'bytes'],
+  6: ['serverMicros', 'uint'],
 };
 
 /** @type {Layout} */
 const SERVER_MESSAGE = {
   1: ['welcome', WELCOME],
   2: ['frame', FRAME],
-  3: ['pong', { 1: ['nonce', 'uint'] }],
+  3: ['pong', { 1: ['nonce', 'uint'], 2: ['serverMicros', 'uint'] }],
   4: ['close', CAUSE],
-  5: ['control', { 1: ['turn', 'uint'], 2: ['entity', 'bytes'], 3: ['stamp', 'uint'] }],
+  5: ['control', { 1: ['turn', 'uint'], 2: ['entity', 'bytes'], 3: ['stamp', 'bigint'] }],
   6: ['queued', { 1: ['position', 'uint'] }],
+  7: ['notice', { 1: ['text', 'string'] }],
 };
 
 /** @param {Uint8Array} bytes */
 export const decodeServerMessage = (bytes) => /** @type {ServerMessage} */ (decode(SERVER_MESSAGE, bytes));
 
-/** @param {{ guestToken: string, name: string, canResume: boolean, resume?: Resume }} hello */
-export function encodeHello({ guestToken, name, canResume, resume }) {
+/** @param {{ guestToken?: string, idToken?: string, name: string, canResume: boolean, resume?: Resume }} hello */
+export function encodeHello({ guestToken, idToken, name, canResume, resume }) {
   const capabilities = canResume ? CAN_RESUME : undefined;
-  const hello = { 1: VERSION, 2: capabilities, 3: guestToken, 4: name, 5: resume && encodeResume(resume) };
-  return encode({ 1: encode(hello) });
+  const hello = { 1: VERSION, 2: capabilities, 4: name, 5: resume && encodeResume(resume) };
+  return encode({ 1: encode({ ...hello, 3: guestToken || undefined, 6: idToken || undefined }) });
 }
 
 /** @param {Resume} resume */
@@ -147,9 +150,9 @@ const encodeResume = ({ token, attempt, control }) =>
 export const encodeCall = ({ part, number, name, args, wantsReply, turn }) =>
   encode({ 2: encode({ 1: part, 2: number, 3: name, 4: args, 5: wantsReply, 6: turn }) });
 
-/** @param {number} nonce @param {Receipt} receipt */
-export const encodePing = (nonce, { acks, turn }) =>
-  encode({ 3: encode({ 1: nonce, 2: acks.map(encodeAck), 3: turn }) });
+/** @param {number} nonce @param {Receipt} receipt @param {boolean} welcomed */
+export const encodePing = (nonce, { acks, turn }, welcomed) =>
+  encode({ 3: encode({ 1: nonce, 2: acks.map(encodeAck), 3: turn, 4: welcomed }) });
 
 /** @param {Ack} ack */
 const encodeAck = ({ part, entity, event }) => encode({ 1: part, 2: entity, 3: event });

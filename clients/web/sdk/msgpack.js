@@ -5,6 +5,8 @@ const EXT_UNSIGNED = 2;
 const EXT_SIGNED = 3;
 /** Every extension in the protocol has 16 bytes. */
 const FIXEXT_16 = 0xd8;
+/** Deeper values would overflow the stack. */
+const DEPTH_MAX = 512;
 
 /** Marks 16 bytes as an entity's id, for `pack`. */
 export class EntityId {
@@ -20,7 +22,7 @@ export class EntityId {
  */
 export function unpack(bytes) {
   const reader = new ByteReader(bytes);
-  const value = read(reader);
+  const value = read(reader, 0);
   if (!reader.done) throw new RangeError('bytes follow the MessagePack value');
   return value;
 }
@@ -31,7 +33,7 @@ export function unpack(bytes) {
  */
 export function* unpackEach(bytes) {
   const reader = new ByteReader(bytes);
-  while (!reader.done) yield read(reader);
+  while (!reader.done) yield read(reader, 0);
 }
 
 /**
@@ -44,12 +46,13 @@ export function pack(value) {
   return writer.finish();
 }
 
-/** @param {ByteReader} reader @returns {unknown} */
-function read(reader) {
+/** @param {ByteReader} reader @param {number} depth @returns {unknown} */
+function read(reader, depth) {
+  if (depth > DEPTH_MAX) throw new RangeError(`a value nests deeper than ${DEPTH_MAX}`);
   const tag = reader.byte();
   if (tag < 0x80) return tag;
-  if (tag < 0x90) return readMap(reader, tag - 0x80);
-  if (tag < 0xa0) return readList(reader, tag - 0x90);
+  if (tag < 0x90) return readMap(reader, tag - 0x80, depth);
+  if (tag < 0xa0) return readList(reader, tag - 0x90, depth);
   if (tag < 0xc0) return fromUtf8(reader.take(tag - 0xa0));
   if (tag >= 0xe0) return tag - 0x100;
   if (tag === 0xc0) return null;
@@ -66,8 +69,8 @@ function read(reader) {
   if (tag === 0xd3) return narrow(reader.view(8).getBigInt64(0));
   if (tag === FIXEXT_16) return readExtension(reader);
   if (tag >= 0xd9 && tag <= 0xdb) return fromUtf8(reader.take(readUnsigned(reader, 1 << (tag - 0xd9))));
-  if (tag === 0xdc || tag === 0xdd) return readList(reader, readUnsigned(reader, 2 << (tag - 0xdc)));
-  if (tag === 0xde || tag === 0xdf) return readMap(reader, readUnsigned(reader, 2 << (tag - 0xde)));
+  if (tag === 0xdc || tag === 0xdd) return readList(reader, readUnsigned(reader, 2 << (tag - 0xdc)), depth);
+  if (tag === 0xde || tag === 0xdf) return readMap(reader, readUnsigned(reader, 2 << (tag - 0xde)), depth);
   throw new RangeError(`MessagePack tag 0x${tag.toString(16)} is not in the protocol`);
 }
 
@@ -81,17 +84,17 @@ function narrow(value) {
   return Number.isSafeInteger(Number(value)) ? Number(value) : value;
 }
 
-/** @param {ByteReader} reader @param {number} length */
-function readList(reader, length) {
+/** @param {ByteReader} reader @param {number} length @param {number} depth */
+function readList(reader, length, depth) {
   const items = [];
-  while (items.length < length) items.push(read(reader));
+  while (items.length < length) items.push(read(reader, depth + 1));
   return items;
 }
 
-/** @param {ByteReader} reader @param {number} length */
-function readMap(reader, length) {
+/** @param {ByteReader} reader @param {number} length @param {number} depth */
+function readMap(reader, length, depth) {
   const map = new Map();
-  for (let index = 0; index < length; index++) map.set(read(reader), read(reader));
+  for (let index = 0; index < length; index++) map.set(read(reader, depth + 1), read(reader, depth + 1));
   return map;
 }
 

@@ -1,4 +1,4 @@
-import { toHex } from './bytes.js';
+import { toId } from './bytes.js';
 import { applyEdits } from './edits.js';
 import { Entity } from './entity.js';
 import { Timeline, Track } from './interpolation.js';
@@ -14,8 +14,8 @@ import { linkSchema } from './shapes.js';
  * @typedef {{ name: string, entity: string, tickHz: number, precision: number, viewRadius: number }} Space
  */
 /**
- * @typedef {['space', Space | undefined] | ['control' | 'enter' | 'leave' | 'watch' | 'unwatch', Replica]
- *   | ['change', Replica, Change]} Notice
+ * @typedef {['space', Space | undefined] | ['ready' | 'enter' | 'leave' | 'watch' | 'unwatch', Replica]
+ *   | ['change', Replica, Change]} Report
  */
 
 /** The frames from one part of one entity. */
@@ -74,49 +74,48 @@ export class Replicas {
 
   /** A watch may have ended while the client was away. One that has not comes back with its next frame. */
   resume() {
-    /** @type {Notice[]} */
-    const notices = [];
+    /** @type {Report[]} */
+    const reports = [];
     const gone = [...this.#watches.values()].flatMap(({ sightings }) => [...sightings.values()]);
-    this.#forget(gone, notices);
-    for (const entity of this.watched.values()) notices.push(['unwatch', entity]);
+    this.#forget(gone, reports);
+    for (const entity of this.watched.values()) reports.push(['unwatch', entity]);
     this.#watches.clear();
     this.watched.clear();
-    return notices;
+    return reports;
   }
 
   /** @param {string} playerId The entity that the client has been handed to. */
   handOver(playerId) {
-    /** @type {Notice[]} */
-    const notices = [];
+    /** @type {Report[]} */
+    const reports = [];
     const [avatar, cell] = [this.#avatar, this.#cell].map(({ sightings }) => [...sightings.values()]);
-    this.#leaveView(cell, notices);
-    this.#forget([...avatar, ...cell], notices);
-    if (this.space) notices.push(['space', undefined]);
+    this.#leaveView(cell, reports);
+    this.#forget([...avatar, ...cell], reports);
+    if (this.space) reports.push(['space', undefined]);
     this.#avatar = new Series();
     this.#cell = new Series();
     this.space = this.#timeline = this.player = undefined;
     this.#playerId = playerId;
-    return [...notices, ...this.#findPlayer()];
+    return [...reports, ...this.#findPlayer()];
   }
 
-  /** @param {Frame} frame @param {number} nowMs */
+  /** @param {Frame} frame Of a part that this client knows. @param {number} nowMs */
   apply(frame, nowMs) {
-    /** @type {Notice[]} */
-    const notices = [];
+    /** @type {Report[]} */
+    const reports = [];
     const series = this.#seriesOf(frame);
-    if (!series) return notices;
 
-    this.#applyLeaves(series, frame, notices);
+    this.#applyLeaves(series, frame, reports);
     if (frame.schema) linkSchema((series.schema = frame.schema));
-    if (series === this.#cell) this.#applySpace(frame, nowMs, notices);
-    for (const enter of frame.enters) this.#enter(series, enter, notices);
+    if (series === this.#cell) this.#applySpace(frame, nowMs, reports);
+    for (const enter of frame.enters) this.#enter(series, enter, reports);
     for (const move of decodeMoves(frame.moves)) series.sighting(move.shortId).track?.move(move);
     for (const { shortId, edits } of frame.updates) {
       const { entity, kind, values } = series.sighting(shortId);
-      for (const change of applyEdits(values, kind, edits)) notices.push(['change', entity, change]);
+      for (const change of applyEdits(values, kind, edits)) reports.push(['change', entity, change]);
     }
-    if (frame.part === PART_WATCHED) this.#applyWatch(series, frame, notices);
-    return [...this.#findPlayer(), ...notices];
+    if (frame.part === PART_WATCHED) this.#applyWatch(series, frame, reports);
+    return [...this.#findPlayer(), ...reports];
   }
 
   /**
@@ -137,63 +136,67 @@ export class Replicas {
   /** @param {Frame} frame */
   #seriesOf({ part, entity }) {
     if (part === PART_BASE) return this.#base;
-    if (part === PART_AVATAR) return this.#avatar;
     if (part === PART_CELL) return this.#cell;
-    if (part !== PART_WATCHED) return undefined;
-    const id = toHex(entity);
+    if (part === PART_AVATAR) {
+      if (this.#playerId === this.#accountId) throw new RangeError('it is from an avatar, and there is none');
+      return this.#avatar;
+    }
+    const id = toId(entity);
     const series = this.#watches.get(id) ?? new Series();
     this.#watches.set(id, series);
     return series;
   }
 
-  /** @returns {Notice[]} */
+  /** @returns {Report[]} */
   #findPlayer() {
     const before = this.player;
     const base = this.#playerId === this.#accountId ? this.#base : this.#avatar;
     this.player = (base.sightings.get(0) ?? this.#cell.sightings.get(0))?.entity;
-    return this.player && this.player !== before ? [['control', this.player]] : [];
+    return this.player && this.player !== before ? [['ready', this.player]] : [];
   }
 
-  /** @param {Series} series @param {Frame} frame @param {Notice[]} notices */
-  #applyLeaves(series, frame, notices) {
+  /** @param {Series} series @param {Frame} frame @param {Report[]} reports */
+  #applyLeaves(series, frame, reports) {
     const gone = [...(frame.reset ? series.sightings.keys() : []), ...frame.leaves].map((shortId) => {
       const sighting = series.sighting(shortId);
       series.sightings.delete(shortId);
       return sighting;
     });
-    if (series === this.#cell) this.#leaveView(gone, notices);
+    if (series === this.#cell) this.#leaveView(gone, reports);
     // A program holds on to the entity that a series is from, so a reset must not make that another replica.
     const source = frame.enters.find(({ shortId }) => shortId === 0);
-    this.#forget(gone, notices, source && toHex(source.entity));
+    this.#forget(gone, reports, source && toId(source.entity));
   }
 
-  /** @param {Frame} frame @param {number} nowMs @param {Notice[]} notices */
-  #applySpace({ reset, space, tick }, nowMs, notices) {
+  /** @param {Frame} frame @param {number} nowMs @param {Report[]} reports */
+  #applySpace({ reset, space, tick }, nowMs, reports) {
     if (reset || space) {
-      this.space = space && { ...space, entity: toHex(space.entity) };
+      this.space = space && { ...space, entity: toId(space.entity) };
       this.#timeline = space && new Timeline(space);
-      notices.push(['space', this.space]);
+      reports.push(['space', this.space]);
+    } else if (this.#timeline && tick !== this.#timeline.newest + 1 && Number.isSafeInteger(tick)) {
+      throw new RangeError(`tick ${tick} follows tick ${this.#timeline.newest}`);
     }
     this.#timeline?.observe(tick, nowMs);
   }
 
-  /** @param {Series} series @param {Frame} frame @param {Notice[]} notices */
-  #applyWatch(series, frame, notices) {
-    const id = toHex(frame.entity);
+  /** @param {Series} series @param {Frame} frame @param {Report[]} reports */
+  #applyWatch(series, frame, reports) {
+    const id = toId(frame.entity);
     const [before, now] = [this.watched.get(id), series.sightings.get(0)?.entity];
     if (now) this.watched.set(id, now);
     else this.watched.delete(id);
-    if (now && !before) notices.unshift(['watch', now]);
-    if (before && !now) notices.push(['unwatch', before]);
+    if (now && !before) reports.unshift(['watch', now]);
+    if (before && !now) reports.push(['unwatch', before]);
     if (!now && frame.leaves.includes(0)) this.#watches.delete(id);
   }
 
-  /** @param {Series} series @param {Enter} enter @param {Notice[]} notices */
-  #enter(series, enter, notices) {
+  /** @param {Series} series @param {Enter} enter @param {Report[]} reports */
+  #enter(series, enter, reports) {
     const kind = series.schema?.kinds[enter.kind];
     if (!kind) throw new RangeError(`kind ${enter.kind} is not in the schema`);
     if (series.sightings.has(enter.shortId)) throw new RangeError(`short id ${enter.shortId} is already in view`);
-    const id = toHex(enter.entity);
+    const id = toId(enter.entity);
     const known = this.#known.get(id);
     const entity = known ?? new Entity(id, kind.name);
     const track = enter.pose && this.#timeline && new Track(this.#timeline, enter.pose);
@@ -203,27 +206,27 @@ export class Replicas {
     this.#known.set(id, entity);
     if (series === this.#cell) {
       this.inView.set(id, entity);
-      notices.push(['enter', entity]);
+      reports.push(['enter', entity]);
     }
     const changes = applyEdits(sighting.values, kind, enter.edits);
-    if (known) for (const change of changes) notices.push(['change', entity, change]);
+    if (known) for (const change of changes) reports.push(['change', entity, change]);
   }
 
-  /** @param {Sighting[]} gone @param {Notice[]} notices */
-  #leaveView(gone, notices) {
+  /** @param {Sighting[]} gone @param {Report[]} reports */
+  #leaveView(gone, reports) {
     for (const { entity } of gone) {
       this.inView.delete(entity.id);
-      notices.push(['leave', entity]);
+      reports.push(['leave', entity]);
     }
   }
 
   /**
    * An entity that is still seen otherwise loses these sightings' fields. Any other keeps them, as its last values.
    * @param {Sighting[]} gone
-   * @param {Notice[]} notices
+   * @param {Report[]} reports
    * @param {string} [returningId] An entity that is about to be seen again.
    */
-  #forget(gone, notices, returningId) {
+  #forget(gone, reports, returningId) {
     const ended = new Set(gone);
     for (const { entity, values } of gone) {
       const left = entity.sightings.filter((sighting) => !ended.has(sighting));
@@ -233,7 +236,7 @@ export class Replicas {
       }
       entity.sightings = left;
       for (const [{ component, name }, before] of values) {
-        notices.push([
+        reports.push([
           'change',
           entity,
           { type: 'removed', component, field: name, path: [], before, after: undefined },

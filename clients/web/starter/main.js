@@ -60,6 +60,7 @@ function draw(now) {
 
 client.on('interrupt', () => show('status', 'Reconnecting…'));
 client.on('resume', () => show('status', 'Back again.'));
+client.on('notice', (text) => show('status', text));
 client.on('close', complain);
 
 const url = `${location.origin.replace('http', 'ws')}/ws`;

@@ -11,14 +11,14 @@ import {
 import { CELL, SCHEMA, SPACE, WATCHED, clientMessage, idBytes, serverBytes } from './support/wire.js';
 
 test("the client's messages are those of client.proto", () => {
-  const login = { guestToken: 'ab', name: 'Żółw' };
+  const login = { guestToken: 'ab', idToken: 'a.b.c', name: 'Żółw' };
   assert.deepEqual(clientMessage(encodeHello(login)), { hello: { version: 1, ...login } });
   const resume = { token: idBytes(9), attempt: 2, control: { turn: 3, entity: idBytes(5), stamp: 2 ** 53 - 1 } };
   assert.deepEqual(clientMessage(encodeHello({ ...login, canResume: true, resume })), {
     hello: { version: 1, capabilities: 1, ...login, resume },
   });
   const receipt = { acks: [1, 2].map((byte) => ({ part: WATCHED, entity: idBytes(byte), event: 19e14 + 1 })), turn: 3 };
-  assert.deepEqual(clientMessage(encodePing(300, receipt)), { ping: { nonce: 300, ...receipt } });
+  assert.deepEqual(clientMessage(encodePing(300, receipt, true)), { ping: { nonce: 300, welcomed: true, ...receipt } });
   assert.deepEqual(clientMessage(encodeLogout()), { logout: {} });
   const args = new Uint8Array(200).fill(7);
   const call = { part: CELL, number: 2 ** 40 + 1, name: 'Go', args, wantsReply: true, turn: 3 };
@@ -64,7 +64,7 @@ test('a schema keeps its nested shapes', () => {
 test('fields from a newer protocol are skipped', () => {
   const unknown = [0x78, 0x81, 0x01, 0x79, ...Array(8).fill(1), 0x7a, 2, 1, 1, 0x7d, 1, 1, 1, 1];
   const bytes = Uint8Array.from([...unknown, ...serverBytes({ pong: { nonce: 5 } })]);
-  assert.deepEqual(decodeServerMessage(bytes), { pong: { nonce: 5 } });
+  assert.deepEqual(decodeServerMessage(bytes), { pong: { nonce: 5, serverMicros: 0 } });
 });
 
 test('a repeated number may come unpacked', () => {

@@ -86,7 +86,7 @@ realmTest('a gate that goes silent is left, and a handover that was missed arriv
   const { proxy, page, told } = await playBySdk(t, profile, 'Bob');
   proxy.swallow('down');
   const kind = await page.evaluate(async () => {
-    const handed = new Promise((resolve) => window.client.on('control', resolve));
+    const handed = new Promise((resolve) => window.client.on('ready', resolve));
     window.client.send('Retire');
     return (await handed).kind;
   });

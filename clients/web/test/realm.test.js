@@ -117,7 +117,7 @@ realmTest("the SDK follows a handover, and gets the server's replies, refusals a
 
     const client = new Client();
     const controlled = [];
-    client.on('control', ({ kind }) => controlled.push(kind));
+    client.on('ready', ({ kind }) => controlled.push(kind));
     const next = (event, matches) =>
       new Promise((resolve) => client.on(event, (...args) => matches(...args) && resolve(args)));
     await client.connect(url);
@@ -129,7 +129,7 @@ realmTest("the SDK follows a handover, and gets the server's replies, refusals a
     const { x, z } = client.player.position;
     const walked = await client.call('WalkTo', { x, z });
     const refusal = await client.call('Attack', { target: hero }).catch(({ name, reason }) => [name, reason !== '']);
-    await Promise.all([next('control', (player) => player === client.account), client.call('Retire')]);
+    await Promise.all([next('ready', (player) => player === client.account), client.call('Retire')]);
     client.close();
     return { login, controlled, edit: [type, path[0] === hero, { ...after }], walked, refusal };
   });

@@ -33,9 +33,9 @@ const CELL_FRAME = {
   enters: [hero({ 0: 100 }, { x: 4, z: 8 }), monster(2)],
 };
 
-/** Notices as text, with each entity named by the byte that fills its id. */
-const told = (notices) =>
-  notices.map(([event, subject, change]) => {
+/** Reports as text, with each entity named by the byte that fills its id. */
+const told = (reports) =>
+  reports.map(([event, subject, change]) => {
     const name = subject?.id ? parseInt(subject.id.slice(0, 2), 16) : subject?.name;
     return change ? `${change.type} ${name} ${change.field}: ${change.before} to ${change.after}` : `${event} ${name}`;
   });
@@ -55,7 +55,7 @@ function world(frames = [AVATAR_FRAME, CELL_FRAME]) {
 }
 
 test("the player's two parts are one replica, whichever comes first", () => {
-  for (const [frames, notices] of [
+  for (const [frames, reports] of [
     [
       [AVATAR_FRAME, CELL_FRAME],
       ['space meadow', 'enter 1', 'added 1 hp: undefined to 100', 'enter 2'],
@@ -66,7 +66,7 @@ test("the player's two parts are one replica, whichever comes first", () => {
     ],
   ]) {
     const { replicas, first, player } = world(frames);
-    assert.deepEqual(first, ['control 7', 'control 1', ...notices]);
+    assert.deepEqual(first, ['ready 7', 'ready 1', ...reports]);
     assert.deepEqual([player.kind, player.get('Purse', 'gold'), player.get('Vitals', 'hp')], ['Hero', 5, 100]);
     assert.deepEqual(player.position, { x: 1, y: 0, z: 2, facing: 0 });
     assert.equal(replicas.inView.get(idHex(1)), player);
@@ -76,7 +76,7 @@ test("the player's two parts are one replica, whichever comes first", () => {
 
 test('a handover empties the view, and the avatar keeps its last values', () => {
   const { replicas, player } = world();
-  assert.deepEqual(told(replicas.handOver(idHex(7))), ['leave 1', 'leave 2', 'space undefined', 'control 7']);
+  assert.deepEqual(told(replicas.handOver(idHex(7))), ['leave 1', 'leave 2', 'space undefined', 'ready 7']);
   assert.deepEqual([replicas.inView.size, replicas.space], [0, undefined]);
   assert.equal(replicas.player, replicas.account);
   assert.deepEqual([player.get('Purse', 'gold'), player.get('Vitals', 'hp')], [5, 100]);
@@ -103,8 +103,8 @@ test('moves add to the last pose', () => {
 
 test('a short id is used again in the frame that frees it, and the one that left keeps its values', () => {
   const { replicas, apply, wolf } = world();
-  const notices = apply({ leaves: [3], enters: [monster(9)], updates: [set(3, 0, 1)] });
-  assert.deepEqual(notices, ['leave 2', 'enter 9', 'modified 9 hp: 30 to 1']);
+  const reports = apply({ leaves: [3], enters: [monster(9)], updates: [set(3, 0, 1)] });
+  assert.deepEqual(reports, ['leave 2', 'enter 9', 'modified 9 hp: 30 to 1']);
   assert.deepEqual([...replicas.inView.keys()], [idHex(1), idHex(9)]);
   assert.deepEqual([wolf.get('Vitals', 'hp'), wolf.position.x], [30, 2]);
 });

@@ -90,10 +90,10 @@ class Rig {
   }
 }
 
-test('a resume gives back the tokens and the last control, and its attempts count over the session', async (t) => {
+test('a resume gives back its own token and the last control, and its attempts count over the session', async (t) => {
   const rig = await Rig.logIn(t);
   const resume = { token: idBytes(9), attempt: 1 };
-  assert.deepEqual(rig.reopen(), { version: 1, capabilities: 1, guestToken: 'new', name: 'Ann', resume });
+  assert.deepEqual(rig.reopen(), { version: 1, capabilities: 1, name: 'Ann', resume });
   assert.deepEqual([rig.reopen().resume.attempt, rig.client.connected], [2, false]);
   const control = { turn: 1, entity: idBytes(5), stamp: FIRST };
   rig.deliver(WELCOME, { control }, afresh(AVATAR, 5));
@@ -103,6 +103,28 @@ test('a resume gives back the tokens and the last control, and its attempts coun
   assert.deepEqual(rig.reopen().resume, { ...resume, attempt: 3, control });
   rig.deliver(WELCOME, afresh(BASE, 1), afresh(AVATAR, 5));
   assert.equal(rig.client.player, player);
+});
+
+test('a resume needs no JWT, keeps the guest token, and pings as soon as it is welcomed', async (t) => {
+  const rig = await Rig.logIn(t, { idToken: 'a.b.c' });
+  const welcomed = () => rig.socket.sentOf('ping').map((ping) => Boolean(ping.welcomed));
+  assert.deepEqual([rig.socket.sent[0].hello.idToken, welcomed()], ['a.b.c', [true]]);
+  assert.equal(rig.reopen().idToken, undefined);
+  rig.pass(1000);
+  rig.deliver({ welcome: { ...WELCOME.welcome, guestToken: '' } });
+  assert.deepEqual([welcomed(), rig.client.guestToken], [[false, true], 'new']);
+});
+
+test("server time comes from the welcome, then from pongs, and runs on by the client's clock", async (t) => {
+  const rig = new Rig(t);
+  assert.equal(rig.client.serverTimeMs, undefined);
+  rig.pass(100);
+  rig.deliver({ welcome: { ...WELCOME.welcome, serverMicros: 5_000_000 } });
+  rig.pass(40);
+  assert.equal(rig.client.serverTimeMs, 5040);
+  rig.deliver({ pong: { nonce: rig.socket.sentOf('ping')[0].nonce, serverMicros: 5_030_000 } });
+  rig.pass(10);
+  assert.equal(rig.client.serverTimeMs, 5060);
 });
 
 test('unconfirmed calls go again after the welcome and before new ones, and their promises hold', async (t) => {

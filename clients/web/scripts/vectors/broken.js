@@ -24,7 +24,9 @@ export const broken = {
   'a frame before the welcome': first({ frame: baseReset(BASE, ANN, KINDS.Hero) }),
   'a welcome whose entity is not 16 bytes': first(welcome(1, { entity: SHORT_ID })),
   'a Control whose entity is not 16 bytes': later({ control: { turn: 1, entity: SHORT_ID } }),
-  'a watch whose entity is not 16 bytes': later({ frame: baseReset(WATCHED, HERO, KINDS.Guild, {}, { entity: SHORT_ID }) }),
+  'a watch whose entity is not 16 bytes': later({
+    frame: baseReset(WATCHED, HERO, KINDS.Guild, {}, { entity: SHORT_ID }),
+  }),
   'an avatar with no Control': later({ frame: baseReset(AVATAR, HERO, KINDS.Hero) }),
   'a tick that is skipped': inCell({ tick: 102 }),
   'a tick that is repeated': inCell({ tick: 100 }),

@@ -23,6 +23,11 @@ function print(value, indent = '') {
 export const FOLDER = new URL('../../../vectors/', import.meta.url);
 
 /** The text of each file, by its name. */
-export const FILES = Object.entries({ values, clock, edits, moves, sessions: listed(sessions), broken: listed(broken) }).map(
-  ([name, cases]) => [`${name}.json`, `${print(cases)}\n`],
-);
+export const FILES = Object.entries({
+  values,
+  clock,
+  edits,
+  moves,
+  sessions: listed(sessions),
+  broken: listed(broken),
+}).map(([name, cases]) => [`${name}.json`, `${print(cases)}\n`]);

@@ -1,6 +1,21 @@
 import { kind, shape } from '../../test/support/wire.js';
 import { entity, hex, id, pack, struct, unhex } from './notation.js';
-import { ANN, AVATAR, BASE, BEAR, CELL, CLUB, CRYPT, FIRST, GUILD, HERO, KINDS, MEADOW, WATCHED, WOLF } from './steps.js';
+import {
+  ANN,
+  AVATAR,
+  BASE,
+  BEAR,
+  CELL,
+  CLUB,
+  CRYPT,
+  FIRST,
+  GUILD,
+  HERO,
+  KINDS,
+  MEADOW,
+  WATCHED,
+  WOLF,
+} from './steps.js';
 import { MODIFIED, ack, at, baseReset, bytesOf, call, cellReset, enter, frame, heard, idBytes } from './steps.js';
 import { inMeadow, logIn, ping, receive, reconnect, reply, said, schemaOf, seen, space, token } from './steps.js';
 import { update, welcome, wired } from './steps.js';
@@ -29,7 +44,11 @@ export const sessions = {
     receive('Second', { queued: { position: 2 } }, { queued: 2, ping: { turn: 0, welcomed: false, acks: [] } }),
     receive('First', { queued: { position: 1 } }, { queued: 1 }),
     ...logIn(KINDS.Hero, { 1: 10 }),
-    receive('A pong changes nothing', { pong: { serverMicros: FIRST } }, { entities: [ann({ 'Purse.gold': 10 })], space: null }),
+    receive(
+      'A pong changes nothing',
+      { pong: { serverMicros: FIRST } },
+      { entities: [ann({ 'Purse.gold': 10 })], space: null },
+    ),
     receive('A notice', { notice: { text: 'Back at <b>6</b> ☕' } }, { notices: ['Back at <b>6</b> ☕'] }),
   ],
 
@@ -44,9 +63,13 @@ export const sessions = {
         entities: [ann({ 'Vitals.hp': 90, 'Purse.gold': 10 }, at(1, 0, -2, 64)), seen(MEADOW, 'Zone', {}, ORIGIN)],
       },
     ),
-    frame('A wolf enters', { part: CELL, tick: 101, enters: [enter(2, WOLF, 1, { 0: 30, 1: 'Wolf' }, {})] }, {
-      view: [id(ANN), id(WOLF), id(MEADOW)],
-    }),
+    frame(
+      'A wolf enters',
+      { part: CELL, tick: 101, enters: [enter(2, WOLF, 1, { 0: 30, 1: 'Wolf' }, {})] },
+      {
+        view: [id(ANN), id(WOLF), id(MEADOW)],
+      },
+    ),
     frame(
       "A bear takes the wolf's short id, moves and is hurt, all in one frame",
       {
@@ -70,19 +93,26 @@ export const sessions = {
     ),
     frame(
       'A reset keeps the schema, and its tick may be lower',
-      cellReset(7, [enter(0, ANN, 0, { 0: 80 }, { y: 3 })], { schema: undefined, space: { ...space('crypt', CRYPT), precision: 0.5 } }),
+      cellReset(7, [enter(0, ANN, 0, { 0: 80 }, { y: 3 })], {
+        schema: undefined,
+        space: { ...space('crypt', CRYPT), precision: 0.5 },
+      }),
       {
         space: inSpace('crypt', CRYPT),
         view: [id(ANN)],
         entities: [ann({ 'Vitals.hp': 80, 'Purse.gold': 10 }, at(0, 1.5, 0))],
       },
     ),
-    frame('In no space', { part: CELL, reset: true, firstEvent: FIRST }, {
-      space: null,
-      view: [],
-      player: id(ANN),
-      entities: [ann({ 'Purse.gold': 10 })],
-    }),
+    frame(
+      'In no space',
+      { part: CELL, reset: true, firstEvent: FIRST },
+      {
+        space: null,
+        view: [],
+        player: id(ANN),
+        entities: [ann({ 'Purse.gold': 10 })],
+      },
+    ),
   ],
 
   'the cell part comes first': [
@@ -105,9 +135,13 @@ export const sessions = {
       { entities: [ann({ 'Vitals.mana': 5, 'Vitals.hp': 90, 'Purse.gold': 10 }, ORIGIN)] },
     ),
     frame('Field 1 of the cell part', { part: CELL, tick: 102, updates: [update(0, [1, MODIFIED, 70])] }),
-    frame('Field 1 of the base part', { part: BASE, updates: [update(0, [1, MODIFIED, 11])] }, {
-      entities: [ann({ 'Vitals.mana': 5, 'Vitals.hp': 70, 'Purse.gold': 11 }, ORIGIN)],
-    }),
+    frame(
+      'Field 1 of the base part',
+      { part: BASE, updates: [update(0, [1, MODIFIED, 11])] },
+      {
+        entities: [ann({ 'Vitals.mana': 5, 'Vitals.hp': 70, 'Purse.gold': 11 }, ORIGIN)],
+      },
+    ),
   ],
 
   'calls and their replies': [
@@ -116,12 +150,20 @@ export const sessions = {
     call('The cell part has its own numbers', attack(1, 0)),
     call('A second', buy(BASE, 2, 0)),
     call('One that wants no reply', buy(BASE, 3, 0, false)),
-    frame('A later call is answered first', { part: BASE, lastCall: 2, events: [reply(2, 20)] }, {
-      replies: [{ part: BASE, number: 2, value: 20 }],
-    }),
-    frame("The frame's part tells which call", { part: CELL, tick: 101, lastCall: 1, events: [reply(1, true)] }, {
-      replies: [{ part: CELL, number: 1, value: true }],
-    }),
+    frame(
+      'A later call is answered first',
+      { part: BASE, lastCall: 2, events: [reply(2, 20)] },
+      {
+        replies: [{ part: BASE, number: 2, value: 20 }],
+      },
+    ),
+    frame(
+      "The frame's part tells which call",
+      { part: CELL, tick: 101, lastCall: 1, events: [reply(1, true)] },
+      {
+        replies: [{ part: CELL, number: 1, value: true }],
+      },
+    ),
     frame(
       'Refusals, between calls from the server',
       {
@@ -129,14 +171,25 @@ export const sessions = {
         lastCall: 3,
         events: [
           ...said('a'),
-          { reply: { number: 1, refusal: { code: 'poor', reason: 'No gold.', cause: 'Poor', detail: pack(struct({ short: 3 })) } } },
+          {
+            reply: {
+              number: 1,
+              refusal: { code: 'poor', reason: 'No gold.', cause: 'Poor', detail: pack(struct({ short: 3 })) },
+            },
+          },
           { reply: { number: 3, refusal: { code: 'overloaded', reason: 'Later.' } } },
           ...said('b'),
         ],
       },
       {
         calls: heard('a', 'b'),
-        replies: [{ part: BASE, number: 1, refusal: { code: 'poor', reason: 'No gold.', cause: 'Poor', detail: struct({ short: 3 }) } }],
+        replies: [
+          {
+            part: BASE,
+            number: 1,
+            refusal: { code: 'poor', reason: 'No gold.', cause: 'Poor', detail: struct({ short: 3 }) },
+          },
+        ],
         refused_sends: ['overloaded'],
         ping: ping(0, ack(BASE, FIRST + 4), ack(CELL, FIRST)),
       },
@@ -147,12 +200,22 @@ export const sessions = {
     ...logIn(KINDS.Account, { 0: 1 }),
     call('Before any Control', play(1, 0)),
     receive('To a hero', control(1, HERO), { account: id(ANN), player: null, ping: ping(1) }),
-    frame("The account's reply still comes", { part: BASE, lastCall: 1, events: [reply(1, null)] }, {
-      replies: [{ part: BASE, number: 1, value: null }],
+    frame(
+      "The account's reply still comes",
+      { part: BASE, lastCall: 1, events: [reply(1, null)] },
+      {
+        replies: [{ part: BASE, number: 1, value: null }],
+      },
+    ),
+    frame('The avatar', baseReset(AVATAR, HERO, KINDS.Hero, { 1: 10 }, { events: said('a') }), {
+      player: id(HERO),
+      calls: heard('a'),
     }),
-    frame('The avatar', baseReset(AVATAR, HERO, KINDS.Hero, { 1: 10 }, { events: said('a') }), { player: id(HERO), calls: heard('a') }),
     frame('Its cell part', cellReset(1, [enter(0, HERO, 0, { 0: 90 }, {})], { events: said('b') }), {
-      entities: [seen(ANN, 'Account', { 'Roster.count': 1 }), seen(HERO, 'Hero', { 'Vitals.hp': 90, 'Purse.gold': 10 }, ORIGIN)],
+      entities: [
+        seen(ANN, 'Account', { 'Roster.count': 1 }),
+        seen(HERO, 'Hero', { 'Vitals.hp': 90, 'Purse.gold': 10 }, ORIGIN),
+      ],
       calls: heard('b'),
       ping: ping(1, ack(BASE, FIRST), ack(CELL, FIRST), ack(AVATAR, FIRST)),
     }),
@@ -171,7 +234,9 @@ export const sessions = {
       ping: ping(2, ack(BASE, FIRST)),
     }),
     receive('To the hero again', control(3, HERO)),
-    frame('Its event numbers were cleared', baseReset(AVATAR, HERO, KINDS.Hero, {}, { events: said('c') }), { calls: heard('c') }),
+    frame('Its event numbers were cleared', baseReset(AVATAR, HERO, KINDS.Hero, {}, { events: said('c') }), {
+      calls: heard('c'),
+    }),
     call('And its calls count from 1', buy(AVATAR, 1, 3)),
     reconnect('Another break', resume(2, 2, { turn: 3, entity: id(HERO), stamp: STAMP })),
     receive('Calls that were given up do not go again', welcome(3), { sent: [play(2, 1), buy(AVATAR, 1, 3)] }),
@@ -182,35 +247,65 @@ export const sessions = {
     call('It runs, but its reply is lost', buy(BASE, 1, 0)),
     call('It is lost', buy(BASE, 2, 0, false)),
     call('It runs, but the client does not learn so', attack(1, 0)),
-    frame('Two events', { part: BASE, lastCall: 1, events: said('a', 'b') }, { calls: heard('a', 'b'), ping: ping(0, ack(BASE, FIRST + 1)) }),
+    frame(
+      'Two events',
+      { part: BASE, lastCall: 1, events: said('a', 'b') },
+      { calls: heard('a', 'b'), ping: ping(0, ack(BASE, FIRST + 1)) },
+    ),
     reconnect('The connection breaks', resume(1, 1)),
     call('A call waits for the welcome', buy(BASE, 3, 0), []),
     reconnect('The attempt fails', resume(1, 2)),
-    receive('Not welcomed yet', { queued: { position: 1 } }, { queued: 1, ping: { ...ping(0, ack(BASE, FIRST + 1)), welcomed: false } }),
+    receive(
+      'Not welcomed yet',
+      { queued: { position: 1 } },
+      { queued: 1, ping: { ...ping(0, ack(BASE, FIRST + 1)), welcomed: false } },
+    ),
     receive('Unconfirmed calls go again', welcome(2), {
       sent: [buy(BASE, 2, 0, false), buy(BASE, 3, 0), attack(1, 0)],
       ping: ping(0, ack(BASE, FIRST + 1)),
     }),
-    frame('Only events that it has had', baseReset(BASE, ANN, KINDS.Hero, { 1: 9 }, { lastCall: 1, events: said('a') }), {
-      ping: ping(0, ack(BASE, FIRST + 1)),
-    }),
-    frame('They go on in the next frame', { part: BASE, lastCall: 3, events: [...said('b'), reply(1, 10), ...said('c'), reply(3, 30)] }, {
-      calls: heard('c'),
-      replies: [{ part: BASE, number: 1, value: 10 }, { part: BASE, number: 3, value: 30 }],
-    }),
-    frame('The wolf has gone meanwhile', cellReset(160, [enter(0, ANN, 0, { 0: 70 }, {})], { lastCall: 1, events: [reply(1, true)] }), {
-      entities: [ann({ 'Vitals.hp': 70, 'Purse.gold': 9 }, ORIGIN)],
-      replies: [{ part: CELL, number: 1, value: true }],
-      ping: ping(0, ack(BASE, FIRST + 4), ack(CELL, FIRST)),
-    }),
+    frame(
+      'Only events that it has had',
+      baseReset(BASE, ANN, KINDS.Hero, { 1: 9 }, { lastCall: 1, events: said('a') }),
+      {
+        ping: ping(0, ack(BASE, FIRST + 1)),
+      },
+    ),
+    frame(
+      'They go on in the next frame',
+      { part: BASE, lastCall: 3, events: [...said('b'), reply(1, 10), ...said('c'), reply(3, 30)] },
+      {
+        calls: heard('c'),
+        replies: [
+          { part: BASE, number: 1, value: 10 },
+          { part: BASE, number: 3, value: 30 },
+        ],
+      },
+    ),
+    frame(
+      'The wolf has gone meanwhile',
+      cellReset(160, [enter(0, ANN, 0, { 0: 70 }, {})], { lastCall: 1, events: [reply(1, true)] }),
+      {
+        entities: [ann({ 'Vitals.hp': 70, 'Purse.gold': 9 }, ORIGIN)],
+        replies: [{ part: CELL, number: 1, value: true }],
+        ping: ping(0, ack(BASE, FIRST + 4), ack(CELL, FIRST)),
+      },
+    ),
     call('Numbers go on', buy(BASE, 4, 0)),
     reconnect('The new token, and attempts count over the session', resume(2, 3)),
     receive('Only the last call is unconfirmed', welcome(3), { sent: [buy(BASE, 4, 0)] }),
-    frame('A reply comes again', baseReset(BASE, ANN, KINDS.Hero, {}, { firstEvent: FIRST + 4, lastCall: 3, events: [reply(3, 30)] })),
-    frame('After a crash the numbers jump', baseReset(BASE, ANN, KINDS.Hero, {}, { firstEvent: FIRST + 5000, events: said('d') }), {
-      calls: heard('d'),
-      ping: ping(0, ack(BASE, FIRST + 5000), ack(CELL, FIRST)),
-    }),
+    frame(
+      'A reply comes again',
+      baseReset(BASE, ANN, KINDS.Hero, {}, { firstEvent: FIRST + 4, lastCall: 3, events: [reply(3, 30)] }),
+    ),
+    frame(
+      'After a crash the numbers jump',
+      baseReset(BASE, ANN, KINDS.Hero, {}, { firstEvent: FIRST + 5000, events: said('d') }),
+      {
+        calls: heard('d'),
+        ping: ping(0, ack(BASE, FIRST + 5000), ack(CELL, FIRST)),
+      },
+    ),
   ],
 
   watches: [
@@ -221,16 +316,28 @@ export const sessions = {
       calls: heard('b', 'c'),
       ping: ping(0, ack(WATCHED, FIRST, GUILD), ack(WATCHED, FIRST + 1, CLUB)),
     }),
-    frame('One changes', { part: WATCHED, entity: idBytes(CLUB), updates: [update(0, [0, MODIFIED, 'Larks'])] }, {
-      entities: [ann({}), seen(GUILD, 'Guild', { 'Charter.name': 'Owls' }), seen(CLUB, 'Guild', { 'Charter.name': 'Larks' })],
-    }),
+    frame(
+      'One changes',
+      { part: WATCHED, entity: idBytes(CLUB), updates: [update(0, [0, MODIFIED, 'Larks'])] },
+      {
+        entities: [
+          ann({}),
+          seen(GUILD, 'Guild', { 'Charter.name': 'Owls' }),
+          seen(CLUB, 'Guild', { 'Charter.name': 'Larks' }),
+        ],
+      },
+    ),
     reconnect('The connection breaks', resume(1, 1)),
     receive('Each is taken for gone', welcome(2), { watched: [] }),
     frame('One comes back, and has kept its event number', guild(GUILD, { events: said('a', 'd') }), {
       watched: [id(GUILD)],
       calls: heard('d'),
     }),
-    frame('Its watch ends', { part: WATCHED, entity: idBytes(GUILD), leaves: [0], events: said('e') }, { watched: [], calls: heard('e') }),
+    frame(
+      'Its watch ends',
+      { part: WATCHED, entity: idBytes(GUILD), leaves: [0], events: said('e') },
+      { watched: [], calls: heard('e') },
+    ),
     frame('A new watch brings its schema', guild(GUILD, { firstEvent: FIRST + 100, events: said('f') }), {
       watched: [id(GUILD)],
       calls: heard('f'),
@@ -239,17 +346,28 @@ export const sessions = {
 
   'a session that cannot resume has no event numbers': [
     receive('No token', welcome(0, { capabilities: 0, resumeToken: undefined })),
-    frame('An event', baseReset(BASE, ANN, KINDS.Hero, {}, { firstEvent: 0, events: said('a') }), { calls: heard('a') }),
-    frame('None is skipped', baseReset(BASE, ANN, KINDS.Hero, {}, { firstEvent: 0, events: said('a') }), { calls: heard('a'), ping: ping(0) }),
+    frame('An event', baseReset(BASE, ANN, KINDS.Hero, {}, { firstEvent: 0, events: said('a') }), {
+      calls: heard('a'),
+    }),
+    frame('None is skipped', baseReset(BASE, ANN, KINDS.Hero, {}, { firstEvent: 0, events: said('a') }), {
+      calls: heard('a'),
+      ping: ping(0),
+    }),
   ],
 
   'what a newer server may send': [
     ...logIn(KINDS.Hero, { 1: 10 }),
     receive('An unknown message', nested(15, '0801')),
-    receive('Unknown fields of each wire type', UNKNOWN + nested(7, UNKNOWN + contentOf({ notice: { text: 'hi' } })), { notices: ['hi'] }),
-    receive('The same in a frame', nested(2, contentOf({ frame: { part: BASE, updates: [update(0, [1, MODIFIED, 11])] } }) + UNKNOWN), {
-      entities: [ann({ 'Purse.gold': 11 })],
+    receive('Unknown fields of each wire type', UNKNOWN + nested(7, UNKNOWN + contentOf({ notice: { text: 'hi' } })), {
+      notices: ['hi'],
     }),
+    receive(
+      'The same in a frame',
+      nested(2, contentOf({ frame: { part: BASE, updates: [update(0, [1, MODIFIED, 11])] } }) + UNKNOWN),
+      {
+        entities: [ann({ 'Purse.gold': 11 })],
+      },
+    ),
     receive(
       'An unknown event has a number too',
       nested(2, '0801' + nested(11, nested(9, '0801')) + contentOf({ frame: { events: said('a') } })),
@@ -259,12 +377,19 @@ export const sessions = {
       entities: [ann({ 'Purse.gold': 11 })],
       ping: ping(0, ack(BASE, FIRST + 1)),
     }),
-    frame('A field of an unknown shape', baseReset(BASE, ANN, kind('Hero', { 'Purse.rate': shape('decimal') }), { 0: [1, 2] }, { firstEvent: FIRST + 2 }), {
-      entities: [ann({ 'Purse.rate': [1, 2] })],
-    }),
+    frame(
+      'A field of an unknown shape',
+      baseReset(BASE, ANN, kind('Hero', { 'Purse.rate': shape('decimal') }), { 0: [1, 2] }, { firstEvent: FIRST + 2 }),
+      {
+        entities: [ann({ 'Purse.rate': [1, 2] })],
+      },
+    ),
   ],
 
-  'leaves that are not packed': [...inMeadow(), receive('As protobuf allows', nested(2, '0802' + '1065' + '3803'), { view: [id(ANN)] })],
+  'leaves that are not packed': [
+    ...inMeadow(),
+    receive('As protobuf allows', nested(2, '0802' + '1065' + '3803'), { view: [id(ANN)] }),
+  ],
 };
 
 for (const [code, resumes] of Object.entries({
@@ -276,5 +401,8 @@ for (const [code, resumes] of Object.entries({
   a_newer_code: false,
 })) {
   const close = { code, reason: 'For people.' };
-  sessions[`closed with ${code}`] = [...logIn(KINDS.Hero), receive('The last message', { close }, { close: { ...close, resumes } })];
+  sessions[`closed with ${code}`] = [
+    ...logIn(KINDS.Hero),
+    receive('The last message', { close }, { close: { ...close, resumes } }),
+  ];
 }

@@ -10,7 +10,12 @@ export const [ANN, HERO, WOLF, BEAR, GUILD, CLUB, MEADOW, CRYPT] = [0xa1, 0xb1, 
 /** A server starts its event numbers from the time in microseconds. */
 export const FIRST = 1_900_000_000_000_001;
 
-const exposed = (name, part, args, reply = 'unit') => ({ name, part, args: shape('struct', args), reply: shape(reply) });
+const exposed = (name, part, args, reply = 'unit') => ({
+  name,
+  part,
+  args: shape('struct', args),
+  reply: shape(reply),
+});
 
 export const KINDS = {
   Hero: kind('Hero', { 'Vitals.hp': 'u32', 'Purse.gold': 'u64' }, [
@@ -29,7 +34,8 @@ export const idBytes = (byte) => unhex(id(byte));
 export const space = (name, byte) => ({ name, tickHz: 20, precision: 0.25, viewRadius: 24, entity: idBytes(byte) });
 
 /** Each edit is a field's index, a change, the steps, and the value. */
-export const edits = (...list) => Buffer.concat(list.map(([field, change, ...rest]) => pack([field * 4 + change, ...rest])));
+export const edits = (...list) =>
+  Buffer.concat(list.map(([field, change, ...rest]) => pack([field * 4 + change, ...rest])));
 
 /** `values` are by the fields' indices. */
 export function enter(shortId, byte, kind, values = {}, pose) {
@@ -47,8 +53,14 @@ export const reject = (message) => ({ note: 'It breaks the protocol', reject: by
 export const reconnect = (note, resume) => ({ note, reconnect: resume, expect: {} });
 
 /** A call as it is on the wire. */
-export const wired = (part, number, turn, name, args, wantsReply = true) =>
-  ({ part, number, turn, name, args: struct(args), wants_reply: wantsReply });
+export const wired = (part, number, turn, name, args, wantsReply = true) => ({
+  part,
+  number,
+  turn,
+  name,
+  args: struct(args),
+  wants_reply: wantsReply,
+});
 
 export function call(note, made, sent = [made]) {
   return { note, call: made, expect: { sent } };

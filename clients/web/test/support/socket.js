@@ -4,6 +4,7 @@ import { clientMessage, serverBytes } from './wire.js';
 export class ScriptedSocket {
   static last;
   sent = [];
+  sentBytes = [];
   closed = false;
 
   constructor(url) {
@@ -12,6 +13,7 @@ export class ScriptedSocket {
   }
 
   send(bytes) {
+    this.sentBytes.push(bytes);
     this.sent.push(clientMessage(bytes));
   }
 

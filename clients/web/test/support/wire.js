@@ -18,7 +18,7 @@ export const [ADDED, REMOVED, REPLACED, MODIFIED] = [0, 1, 2, 3];
 
 export const serverBytes = (message) =>
   Uint8Array.from(ServerMessage.encode(ServerMessage.fromObject(message)).finish());
-export const clientMessage = (bytes) => ClientMessage.toObject(ClientMessage.decode(bytes), { longs: Number });
+export const clientMessage = (bytes, longs = Number) => ClientMessage.toObject(ClientMessage.decode(bytes), { longs });
 
 export const idBytes = (byte) => new Uint8Array(16).fill(byte);
 export const idHex = (byte) => Buffer.from(idBytes(byte)).toString('hex');
