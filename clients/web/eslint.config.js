@@ -7,6 +7,7 @@ const markupSinks = ['innerHTML', 'outerHTML', 'insertAdjacentHTML'].map((proper
 }));
 
 export default [
+  { ignores: ['package/dist'] },
   js.configs.recommended,
   {
     rules: {

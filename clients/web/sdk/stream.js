@@ -18,10 +18,7 @@ const LINGER_MS = 1000;
 /** @param {string} name A variable, so that neither a browser nor a bundler looks for the module. */
 const nodeModule = (name) => import(/* webpackIgnore: true */ /* @vite-ignore */ `node:${name}`);
 
-/**
- * Messages over TCP or TLS in Node, with the face of a WebSocket.
- * @implements {Socket}
- */
+/** Messages over TCP or TLS in Node, with the face of a WebSocket. */
 export class StreamSocket {
   binaryType = 'arraybuffer';
   /** @type {Socket['onopen']} */

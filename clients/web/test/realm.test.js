@@ -141,3 +141,12 @@ realmTest("the SDK follows a handover, and gets the server's replies, refusals a
     refusal: ['Refusal', true],
   });
 });
+
+realmTest("an operator's notice shows as text until it is dismissed", async ({ join }) => {
+  const { page } = await join('Noa');
+  await server.ctl('broadcast', 'Back at <b>six</b>.');
+  await page.waitForSelector('#broadcast');
+  assert.equal(await page.textContent('#broadcast-text'), 'Back at <b>six</b>.');
+  await page.click('#broadcast-close');
+  await page.waitForSelector('#broadcast', { state: 'hidden' });
+});

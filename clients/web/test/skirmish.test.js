@@ -175,3 +175,12 @@ skirmishTest('the list is paged, the host passes on, and a party is one side of 
   await fay.surrender();
   await eve.shows('#outcome-title', 'Defeat');
 });
+
+skirmishTest("an operator's notice shows as text until it is dismissed", async ({ join }) => {
+  const { page } = await join('Noa');
+  await server.ctl('broadcast', 'Back at <b>six</b>.');
+  await page.waitForSelector('#broadcast');
+  assert.equal(await page.textContent('#broadcast-text'), 'Back at <b>six</b>.');
+  await page.click('#broadcast-close');
+  await page.waitForSelector('#broadcast', { state: 'hidden' });
+});
