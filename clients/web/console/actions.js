@@ -1,0 +1,108 @@
+// The changes that an operator can make to pods, shards and players, each behind its question.
+import { ask, toast } from './dialog.js';
+import { html } from './dom.js';
+import { counted, moment, percent, sentence, shortShard } from './format.js';
+import { field, foreign, options } from './widgets.js';
+
+/** @import { Session } from './session.js' */
+/** @import { Player, Pod, Shard } from './types.js' */
+
+const TEXT_CHARS_MAX = 1000;
+const UNIT_SECONDS = new Map(Object.entries({ s: 1, m: 60, h: 3600, d: 86_400 }));
+
+/** @param {Session} session @param {Shard} shard @param {Pod[]} pods */
+export function move(session, shard, pods) {
+  const takers = pods.filter((pod) => pod.service === shard.service && pod.name !== shard.owner && !pod.draining);
+  const choices = options(takers.map(({ name, load }) => [name, `${name} (${percent(load)} load)`]));
+  const to = html('select', {}, options([['', 'The least loaded other pod']]), choices);
+  const effect = `It leaves ${shard.owner} with a short pause. Balancing then lets it be for 10 minutes.`;
+  const body = [html('p', {}, effect), field('To', to)];
+  ask({ title: `Move ${shortShard(shard.name)}?`, body, verb: 'Move' }, async () => {
+    const moved = await session.change('move', { shard: shard.name, to: to.value || undefined });
+    return `Moved ${shortShard(shard.name)} to ${moved.to}, with a pause of ${moved.pause_ms.toFixed(1)} ms.`;
+  });
+}
+
+/** @param {Session} session @param {Pod} pod */
+export function drain(session, pod) {
+  const held = pod.players === null ? pod.shards > 0 && counted(pod.shards, 'shard') : counted(pod.players, 'player');
+  const effect = held ? `It gives away its ${held}, and takes no more` : 'It takes no new work';
+  const body = [html('p', {}, `${effect} until the drain is undone or the pod restarts.`)];
+  ask({ title: `Drain ${pod.name}?`, body, verb: 'Drain', isHarmful: true }, async () => {
+    await session.change('drain', { pod: pod.name });
+    return `${pod.name} is draining.`;
+  });
+}
+
+/** @param {Session} session @param {Pod} pod */
+export function undoDrain(session, pod) {
+  session.change('drain', { pod: pod.name, undo: true }).then(
+    () => toast(`${pod.name} takes work again.`),
+    (error) => toast(sentence(error), 'bad'),
+  );
+}
+
+/** @param {Player} player */
+const nameOf = (player) => foreign(player.name || player.account);
+
+/** @param {Session} session @param {Player} player */
+export function kick(session, player) {
+  const reason = html('input', { maxlength: TEXT_CHARS_MAX });
+  const body = [
+    html('p', {}, 'The player is logged out, and may log in again.'),
+    field('Reason', reason, 'The player is told this.'),
+  ];
+  ask({ title: ['Kick ', nameOf(player), '?'], body, verb: 'Kick', isHarmful: true }, async () => {
+    await session.change('kick', { account: player.account, reason: reason.value });
+    return ['Kicked ', nameOf(player), '.'];
+  });
+}
+
+/** @param {string} text Empty for ever. */
+function readSeconds(text) {
+  if (text.trim() === '') return undefined;
+  const [, amount, unit] = text.match(/^\s*(\d{1,10})\s*([smhd])\s*$/) ?? [];
+  const size = UNIT_SECONDS.get(unit);
+  if (!size) throw new Error('Give a time such as 90s, 30m, 12h or 7d, or none for ever.');
+  return Number(amount) * size;
+}
+
+/** @param {Session} session @param {Player} [player] */
+export function ban(session, player) {
+  const known = player && [
+    html('option', { value: player.account }, `The account ${player.account}`),
+    html('option', { value: player.address }, `Everyone at ${player.address}`),
+  ];
+  const target = known ? html('select', {}, known) : html('input', { required: true, spellcheck: 'false' });
+  const [time, reason] = [html('input', { placeholder: 'For ever' }), html('input', { maxlength: TEXT_CHARS_MAX })];
+  const body = [
+    html('p', {}, 'Whoever it covers is logged out, and kept out.'),
+    field('Account or IP address', target),
+    field('Duration', time, 'Such as 90s, 30m, 12h or 7d.'),
+    field('Reason', reason, 'The player is told this.'),
+  ];
+  const title = player ? ['Ban ', nameOf(player), '?'] : 'Ban an account or an address';
+  ask({ title, body, verb: 'Ban', isHarmful: true }, async () => {
+    const request = { target: target.value.trim(), reason: reason.value, seconds: readSeconds(time.value) };
+    const { until, kicked } = await session.change('ban', request);
+    return `Banned ${until ? `until ${moment(until)}` : 'for ever'}, which closed ${counted(kicked, 'connection')}.`;
+  });
+}
+
+/** @param {Session} session @param {string} target */
+export function unban(session, target) {
+  ask({ title: 'Lift this ban?', body: [html('p', {}, `${target} may log in again.`)], verb: 'Unban' }, async () => {
+    await session.change('unban', { target });
+    return `Lifted the ban on ${target}.`;
+  });
+}
+
+/** @param {Session} session */
+export function broadcast(session) {
+  const text = html('textarea', { required: true, maxlength: TEXT_CHARS_MAX, rows: 4 });
+  const body = [field('Text', text, 'Every player who is connected sees it at once. It cannot be taken back.')];
+  ask({ title: 'Broadcast a notice', body, verb: 'Send' }, async () => {
+    const { players } = await session.change('broadcast', { text: text.value });
+    return `Sent to ${counted(players, 'player')}.`;
+  });
+}

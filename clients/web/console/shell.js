@@ -1,0 +1,137 @@
+// The frame around the pages: which one is open, and whether its data is fresh.
+import { ApiError } from './api.js';
+import { byId, html, svg, update } from './dom.js';
+import { clock, sentence } from './format.js';
+import { auditPage } from './pages/audit.js';
+import { bansPage } from './pages/bans.js';
+import { callsPage } from './pages/calls.js';
+import { entityPage } from './pages/entity.js';
+import { mapPage } from './pages/map.js';
+import { playersPage } from './pages/players.js';
+import { podsPage } from './pages/pods.js';
+import { shardsPage } from './pages/shards.js';
+import { statsPage } from './pages/stats.js';
+import { ticksPage } from './pages/ticks.js';
+import { tokensPage } from './pages/tokens.js';
+import { poll } from './poll.js';
+import { badge, href } from './widgets.js';
+
+/** @import { Session } from './session.js' */
+
+/**
+ * @typedef {object} Visit
+ * @property {Session} session
+ * @property {URLSearchParams} query
+ * @property {AbortSignal} signal Aborts when the page is left.
+ * @property {(path: string) => Promise<any>} get
+ * @property {(pauseMs: number, read: () => Promise<void>) => void} watch Starts the page's one poll.
+ * @property {(name: string, value: string) => void} remember Puts a choice in the address, for links and reloads.
+ *
+ * @typedef {(visit: Visit) => Node[]} Page
+ */
+
+/** @type {{ name: string, title: string, open: Page, scope?: string, isFirstOfGroup?: boolean }[]} */
+const PAGES = [
+  { name: 'map', title: 'Map', open: mapPage },
+  { name: 'pods', title: 'Pods', open: podsPage },
+  { name: 'shards', title: 'Shards', open: shardsPage },
+  { name: 'ticks', title: 'Tick time', open: ticksPage },
+  { name: 'players', title: 'Players', open: playersPage, isFirstOfGroup: true },
+  { name: 'bans', title: 'Bans', open: bansPage },
+  { name: 'entity', title: 'Inspector', open: entityPage },
+  { name: 'calls', title: 'Admin calls', open: callsPage },
+  { name: 'stats', title: 'Statistics', open: statsPage },
+  { name: 'audit', title: 'Audit log', open: auditPage, isFirstOfGroup: true },
+  { name: 'tokens', title: 'Tokens', open: tokensPage, scope: 'tokens' },
+];
+
+/** @param {Session} session @param {AbortSignal} signal Aborts at the sign-out. */
+export function openShell(session, signal) {
+  let visit = new AbortController();
+  const route = () => {
+    visit.abort();
+    visit = new AbortController();
+    closeDialogs();
+    openPage(session, visit.signal);
+  };
+  addEventListener('hashchange', route, { signal });
+  addEventListener('keydown', focusSearch, { signal });
+  byId('skip').onclick = () => byId('page').focus();
+  signal.addEventListener('abort', () => {
+    visit.abort();
+    closeDialogs();
+    byId('shell').hidden = true;
+    for (const id of ['page', 'toasts']) byId(id).replaceChildren();
+  });
+  byId('shell').hidden = false;
+  route();
+}
+
+function closeDialogs() {
+  for (const dialog of document.querySelectorAll('dialog')) dialog.close();
+}
+
+/** @param {KeyboardEvent} event */
+function focusSearch(event) {
+  const isTyping = event.target instanceof Element && event.target.closest('input, textarea, select, dialog');
+  const box = byId('page').querySelector('input[type=search]');
+  if (event.key !== '/' || event.ctrlKey || event.metaKey || isTyping || !(box instanceof HTMLInputElement)) return;
+  event.preventDefault();
+  box.focus();
+  box.select();
+}
+
+/** @param {Session} session @param {AbortSignal} signal */
+function openPage(session, signal) {
+  const [, name, search] = location.hash.match(/^#\/(\w*)\??(.*)/) ?? [];
+  const pages = PAGES.filter(({ scope }) => !scope || session.may(scope));
+  const [page, query] = [pages.find((it) => it.name === name) ?? pages[0], new URLSearchParams(search)];
+  const links = pages.map((it) =>
+    html(
+      'a',
+      { href: href(it.name), 'aria-current': it === page && 'page', class: it.isFirstOfGroup && 'first' },
+      svg('svg', { 'aria-hidden': 'true' }, svg('use', { href: `icons.svg#${it.name}` })),
+      it.title,
+    ),
+  );
+  update(byId('nav'), links);
+  document.title = `${page.title} · ${session.world.game} · Cellmesh`;
+
+  let freshMs = 0;
+  /** @param {unknown} [error] */
+  const report = (error) => {
+    if (!error) freshMs = Date.now();
+    showState(session, error, freshMs);
+    if (error && !(error instanceof ApiError)) reportError(error);
+  };
+  showState(session, undefined, 0);
+  const content = page.open({
+    session,
+    query,
+    signal,
+    get: (path) => session.api.get(path, signal),
+    watch: (pauseMs, read) => (session.refresh = poll({ pauseMs, signal, report }, read)),
+    remember(name, value) {
+      if (value) query.set(name, value);
+      else query.delete(name);
+      if (!signal.aborted) history.replaceState(null, '', href(page.name, Object.fromEntries(query)));
+    },
+  });
+  byId('page').replaceChildren(...content);
+  byId('page').focus({ preventScroll: true });
+  byId('nav').querySelector('[aria-current]')?.scrollIntoView({ block: 'nearest', inline: 'nearest' });
+  scrollTo(0, 0);
+}
+
+/** @param {Session} session @param {unknown} error @param {number} freshMs When the page's data was read, or 0. */
+function showState(session, error, freshMs) {
+  const { game, versions, operator, scopes } = session.world;
+  const isLost = error instanceof ApiError && error.status === 0;
+  const age = freshMs ? ` What is shown is from ${clock(freshMs)}.` : '';
+  const limit = scopes.some((scope) => scope.startsWith('call:')) ? 'Read and call' : 'Read only';
+  update(byId('trouble'), Boolean(error) && `${sentence(error)}${age} Trying again…`);
+  update(byId('connection'), isLost ? 'Unreachable' : error ? 'Failing' : 'Live');
+  update(byId('game'), `${game} ${versions.join(', ')}`);
+  update(byId('operator'), html('span', {}, operator), !session.may('operate') && badge(limit, 'warn'));
+  byId('shell').classList.toggle('stale', Boolean(error));
+}
