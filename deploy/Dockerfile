@@ -20,6 +20,9 @@ COPY ${BINARY} /cellmesh
 FROM ${SOURCE} AS binary
 
 FROM ${RUNTIME_IMAGE}
+# For an identity provider's keys, outside stores and a game's endpoints.
+RUN test -s /etc/ssl/certs/ca-certificates.crt || \
+  (apt-get update && apt-get install -y --no-install-recommends ca-certificates && rm -r /var/lib/apt/lists/*)
 COPY --from=binary /cellmesh /usr/local/bin/cellmesh
 # A number, so that Kubernetes can verify runAsNonRoot.
 USER 65532:65532
