@@ -1,48 +1,12 @@
-"""What the chart renders and refuses, with the helm on PATH and no cluster."""
+"""What the chart renders and refuses."""
 
 import json
-import subprocess
 import unittest
-from pathlib import Path
 from typing import Any
 
 import yaml
 
-CHART = Path(__file__).resolve().parent / "cellmesh"
-SERVICES = ("gate", "base", "game-cell", "pathfinding", "persistence")
-STORES = ("etcd", "postgresql", "redis")
-
-
-def template(values: dict[str, Any], release: str = "demo") -> subprocess.CompletedProcess[str]:
-    command = ["helm", "template", release, str(CHART), "--namespace=games", "--kube-version=1.30.0", "--values=-"]
-    text = json.dumps({"image": {"repository": "cellmesh"}} | values)
-    return subprocess.run(command, input=text, capture_output=True, text=True, check=False)
-
-
-class Release:
-    def __init__(self, **values: Any) -> None:
-        done = template(values)
-        assert done.returncode == 0, done.stderr
-        documents = filter(None, yaml.safe_load_all(done.stdout))
-        self.objects = {(item["kind"], item["metadata"]["name"].removeprefix("demo-")): item for item in documents}
-        self.pods = {
-            name: item["spec"] if kind == "Pod" else item["spec"]["template"]["spec"]
-            for (kind, name), item in self.objects.items()
-            if kind in ("Deployment", "StatefulSet", "Pod")
-        }
-
-    def names(self, kind: str) -> set[str]:
-        return {name for found, name in self.objects if found == kind}
-
-    def env(self, pod: str) -> dict[str, Any]:
-        entries = self.pods[pod]["containers"][0]["env"]
-        env = {entry["name"]: entry.get("value", entry.get("valueFrom")) for entry in entries}
-        assert len(env) == len(entries), f"{pod} lists a variable twice"
-        return env
-
-
-def password_from(secret: str) -> Any:
-    return {"secretKeyRef": {"name": secret, "key": "password"}}
+from release import CHART, JWT, SERVICES, STORES, Release, from_secret, template
 
 
 class Defaults(unittest.TestCase):
@@ -111,7 +75,7 @@ class Options(unittest.TestCase):
             redis={"url": "redis://me@cache:6379/2", "existingSecret": "cache"},
             jaeger={"url": "http://collector:4318"},
         )
-        self.assertEqual({name for _, name in release.objects}, {*SERVICES, "test"})
+        self.assertEqual({name for _, name in release.objects}, {*SERVICES, "admin", "mesh", "test"})
         for service in SERVICES:
             env = release.env(service)
             self.assertEqual(env["CELLMESH_ETCD"], "http://a:2379,http://b:2379")
@@ -120,22 +84,22 @@ class Options(unittest.TestCase):
             self.assertNotIn("OTEL_TRACES_EXPORTER", env)
         env = release.env("persistence")
         self.assertEqual(env["CELLMESH_DATABASE_URL"], "postgres://me@db:5432/world")
-        self.assertEqual(env["PGPASSWORD"], password_from("db"))
-        self.assertEqual(env["CELLMESH_REDIS_URL"], "redis://me:$(REDIS_PASSWORD)@cache:6379/2")
-        self.assertEqual(env["REDIS_PASSWORD"], password_from("cache"))
+        self.assertEqual(env["PGPASSWORD"], from_secret("db"))
+        self.assertEqual(env["CELLMESH_REDIS_URL"], "redis://me@cache:6379/2")
+        self.assertEqual(env["CELLMESH_REDIS_PASSWORD"], from_secret("cache"))
 
     def test_outside_stores_may_have_no_password(self) -> None:
         env = Release(postgresql={"url": "postgres://me@db/world"}, redis={"url": "redis://cache"}).env("persistence")
         self.assertEqual(env["CELLMESH_REDIS_URL"], "redis://cache")
-        self.assertFalse({"PGPASSWORD", "REDIS_PASSWORD"} & set(env))
+        self.assertFalse({"PGPASSWORD", "CELLMESH_REDIS_PASSWORD"} & set(env))
 
     def test_bundled_stores_take_existing_secrets(self) -> None:
         release = Release(postgresql={"existingSecret": "db"}, redis={"existingSecret": "cache"})
-        self.assertEqual(release.names("Secret"), set())
-        self.assertEqual(release.env("postgresql")["POSTGRES_PASSWORD"], password_from("db"))
-        self.assertEqual(release.env("persistence")["PGPASSWORD"], password_from("db"))
-        self.assertEqual(release.env("redis")["REDISCLI_AUTH"], password_from("cache"))
-        self.assertEqual(release.env("persistence")["REDIS_PASSWORD"], password_from("cache"))
+        self.assertEqual(release.names("Secret"), {"admin", "mesh"})
+        self.assertEqual(release.env("postgresql")["POSTGRES_PASSWORD"], from_secret("db"))
+        self.assertEqual(release.env("persistence")["PGPASSWORD"], from_secret("db"))
+        self.assertEqual(release.env("redis")["REDISCLI_AUTH"], from_secret("cache"))
+        self.assertEqual(release.env("persistence")["CELLMESH_REDIS_PASSWORD"], from_secret("cache"))
 
     def test_tracing_can_be_off(self) -> None:
         release = Release(jaeger={"enabled": False})
@@ -169,6 +133,53 @@ class Options(unittest.TestCase):
         claim = release.objects["StatefulSet", "postgresql"]["spec"]["volumeClaimTemplates"][0]["spec"]
         self.assertEqual((claim["storageClassName"], claim["resources"]["requests"]["storage"]), ("fast", "50Gi"))
 
+    def test_endpoints_and_events_reach_persistence_alone(self) -> None:
+        claim = {"persistentVolumeClaim": {"claimName": "events"}}
+        endpoints = {
+            "web_shop": {"url": "https://shop/grant?a=b", "existingSecret": "shop", "header": "X-Key"},
+            "news": {"url": "http://news"},
+        }
+        release = Release(persistence={"endpoints": endpoints, "events": {"days": 7, "volume": claim}})
+        env = release.env("persistence")
+        self.assertEqual(
+            {name: value for name, value in env.items() if name.startswith("CELLMESH_ENDPOINT")},
+            {
+                "CELLMESH_ENDPOINTS": "news=http://news,web_shop=https://shop/grant?a=b",
+                "CELLMESH_ENDPOINT_WEB_SHOP_SECRET": from_secret("shop", "secret"),
+                "CELLMESH_ENDPOINT_WEB_SHOP_HEADER": "X-Key",
+            },
+        )
+        self.assertEqual(release.users_of("shop"), {"persistence"})
+        self.assertEqual(env["CELLMESH_EVENT_DAYS"], "7")
+        self.assertEqual(release.file("persistence", "CELLMESH_EVENTS_DIR"), (claim, "."))
+        self.assertFalse(release.pods["persistence"]["containers"][0]["volumeMounts"][0]["readOnly"])
+        self.assertFalse({"CELLMESH_ENDPOINTS", "CELLMESH_EVENTS_DIR"} & set(Release().env("persistence")))
+
+    def test_monitoring_follows_this_release_alone(self) -> None:
+        self.assertFalse({kind for kind, _ in Release().objects} & {"ServiceMonitor", "PrometheusRule", "ConfigMap"})
+        monitoring = {"serviceMonitor": True, "prometheusRule": True, "dashboard": True, "labels": {"release": "prom"}}
+        release = Release(monitoring=monitoring, networkPolicy={"adminFrom": [{"podSelector": {}}]})
+        monitor, service = release.objects["ServiceMonitor", "metrics"], release.objects["Service", "metrics"]
+        rule, dashboard = release.objects["PrometheusRule", "alerts"], release.objects["ConfigMap", "dashboard"]
+        self.assertEqual({it["metadata"]["labels"]["release"] for it in (monitor, rule, dashboard)}, {"prom"})
+        self.assertLessEqual(monitor["spec"]["selector"]["matchLabels"].items(), service["metadata"]["labels"].items())
+        for name in SERVICES:
+            labels = release.objects["Deployment", name]["spec"]["template"]["metadata"]["labels"]
+            self.assertLessEqual(service["spec"]["selector"].items(), labels.items())
+
+        [endpoint] = monitor["spec"]["endpoints"]
+        self.assertTrue(endpoint["honorLabels"])
+        [job] = [it["replacement"] for it in endpoint["relabelings"] if it["targetLabel"] == "job"]
+        [ours], [plain] = (
+            rule["spec"]["groups"],
+            yaml.safe_load((CHART / "monitoring/alerts.yaml").read_text())["groups"],
+        )
+        self.assertEqual(len(ours["rules"]), len(plain["rules"]))
+        for alert in ours["rules"]:
+            self.assertEqual(alert["expr"].count(f'{{job="{job}"'), alert["expr"].count("{"), alert["alert"])
+        self.assertEqual(json.loads(dashboard["data"]["cellmesh.json"])["title"], "Cellmesh")
+        self.assertEqual(dashboard["metadata"]["labels"]["grafana_dashboard"], "1")
+
 
 class Refusals(unittest.TestCase):
     def test_bad_values_are_refused_with_their_cause(self) -> None:
@@ -193,6 +204,31 @@ class Refusals(unittest.TestCase):
             ({"baseShards": 0}, "baseShards"),
             ({"gate": {"service": {"type": "Ingress"}}}, "LoadBalancer"),
             ({"etcd": {"storage": {"size": "big"}}}, "size"),
+            ({"etcd": {"url": "http://a:2379,https://b:2379"}}, "several of one kind"),
+            ({"etcd": {"url": "https://me:secret@a:2379"}}, "etcd.existingSecret"),
+            ({"etcd": {"url": "https://a:2379", "user": "me"}}, "need each other"),
+            ({"etcd": {"url": "http://a:2379", "tls": {"caSecret": "ca"}}}, "starts with https://"),
+            ({"redis": {"url": "redis://cache", "tls": {"clientSecret": "me"}}}, "starts with rediss://"),
+            ({"postgresql": {"tls": {"caSecret": "ca"}}}, "is for an outside server"),
+            ({"login": {"guests": False}}, "nobody could log in"),
+            ({"login": {"jwt": {"issuer": "me", "existingSecret": "jwt"}}}, "an audience"),
+            ({"login": {"jwt": JWT | {"jwksUrl": "https://me/keys", "existingSecret": "jwt"}}}, "just one of"),
+            ({"login": {"jwt": JWT | {"jwksUrl": "me/keys"}}}, "jwksUrl must look like"),
+            ({"admin": {"tracesUrl": "jaeger"}}, "tracesUrl must look like"),
+            ({"gate": {"tls": {"existingSecret": "tls"}}}, "gate.tls needs both"),
+            ({"gate": {"tls": {"existingSecret": "tls", "host": "*.example.com"}}}, "wildcard"),
+            ({"gate": {"callsPerSecond": 1}}, "callsPerSecond"),
+            ({"gate": {"trustedProxies": ["proxy.example.com"]}}, "proxy.example.com is none"),
+            ({"gate": {"proxyProtocol": True}}, "needs gate.trustedProxies"),
+            ({"gate": {"regions": {"file": "a.mmdb"}}}, "gate.regions needs both"),
+            ({"persistence": {"events": {"volume": {"hostPath": {"path": "/a"}}}}}, "a restricted pod"),
+            ({"persistence": {"endpoints": {"Shop": {"url": "https://a"}}}}, "lower-case letters"),
+            ({"persistence": {"endpoints": {"shop": {"url": "https://a/b,c"}}}}, "%2C for a comma"),
+            ({"persistence": {"endpoints": {"shop": {"url": "https://a", "header": "A"}}}}, "needs an existingSecret"),
+            ({"jaeger": {"url": "https://collector"}}, "networkPolicy.egress"),
+            ({"networkPolicy": {"adminFrom": [{"podSelector": {"app": "shop"}}]}}, "adminFrom"),
+            ({"monitoring": {"serviceMonitor": True}}, "networkPolicy.adminFrom"),
+            ({"monitoring": {"prometheusRule": True}}, "needs monitoring.serviceMonitor"),
         ]
         for values, cause in cases:
             with self.subTest(values):
@@ -208,7 +244,3 @@ class Refusals(unittest.TestCase):
     def test_a_registry_port_is_not_taken_for_a_tag(self) -> None:
         release = Release(image={"repository": "localhost:5000/cellmesh", "tag": "dev"})
         self.assertEqual(release.pods["base"]["containers"][0]["image"], "localhost:5000/cellmesh:dev")
-
-
-if __name__ == "__main__":
-    unittest.main()

@@ -30,10 +30,73 @@ imagePullSecrets: []
 nodeSelector: {}
 tolerations: []
 
+# Whatever ends in `Secret` below is the name of a Secret in the release's namespace.
+
+mesh:
+  # With the key `secret`, by which the five services know each other. Without one, that is generated.
+  existingSecret: ""
+
+admin:
+  # With the key `token`, for `cellmesh ctl` and the console. Without one, that is generated.
+  existingSecret: ""
+  # Where people reach Jaeger, for the console's links. Defaults to a port-forward of the bundled one.
+  tracesUrl: ""
+
+login:
+  # True or false. Left null, guests are let in unless JWTs are taken.
+  guests: null
+  jwt:
+    issuer: ""
+    audience: ""
+    # One of these three: where the issuer publishes its keys,
+    jwksUrl: ""
+    # its public key in PEM, under the key `public.pem`,
+    publicKeySecret: ""
+    # or the secret that it signs with, under the key `secret`.
+    existingSecret: ""
+
+networkPolicy:
+  enabled: true
+  # Who else may reach the admin ports and Jaeger's page, as in a NetworkPolicy's `from`: Prometheus, a web shop.
+  adminFrom: []
+  # What all services but persistence may reach outside the release, as in a NetworkPolicy's `egress`.
+  # Left empty, that is the ports in etcd.url and jaeger.url, at any address.
+  egress: []
+
+monitoring:
+  # These two need the Prometheus Operator.
+  serviceMonitor: false
+  prometheusRule: false
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: false
+  # For all three, if your Prometheus or Grafana selects by a label.
+  labels: {}
+
 gate:
   service:
     type: ClusterIP
     annotations: {}
+    # Local keeps a player's own address, which bans and limits go by. It has no effect on a ClusterIP.
+    externalTrafficPolicy: Local
+  tls:
+    # Of the type kubernetes.io/tls. Both ports then take only TLS.
+    existingSecret: ""
+    # A name in that certificate, which `helm test` checks it against.
+    host: ""
+  # At one gate. Left null, 256 for a public address and no limit for a private one.
+  connectionsPerAddress: null
+  # From one connection.
+  callsPerSecond: 200
+  # The networks of the proxies that are believed about a player's address.
+  trustedProxies: []
+  # Whether they say it by the PROXY protocol, and not by X-Forwarded-For.
+  proxyProtocol: false
+  # A database in MaxMind's format, which gives each address its country.
+  regions:
+    # As in a pod's `volumes`, without the name: {persistentVolumeClaim: {claimName: geoip}}
+    volume: {}
+    # Its path in that volume.
+    file: ""
   resources:
     requests: {cpu: 100m, memory: 128Mi}
 base:
@@ -58,14 +121,28 @@ pathfinding:
   resources:
     requests: {cpu: 50m, memory: 64Mi}
 persistence:
+  # The HTTP endpoints that the game may call, by name. The key `secret` of `existingSecret` is sent as a bearer
+  # token, or as it is in `header`:
+  #   shop: {url: "https://shop.example.com/grant", existingSecret: shop-key, header: X-Api-Key}
+  endpoints: {}
+  events:
+    # How long behaviour events stay in SQL.
+    days: 90
+    # As gate.regions.volume. Each pod also writes them there, to one file of JSON Lines a day.
+    volume: {}
   resources:
     requests: {cpu: 50m, memory: 128Mi}
 
-# Each server below is bundled unless its `url` names an outside one.
+# Each server below is bundled unless its `url` names an outside one. For an outside store, `tls.caSecret` has
+# what signed its certificate, under the key `ca.crt`, and `tls.clientSecret` is a kubernetes.io/tls Secret to show it.
 
 etcd:
-  # http://host:2379, or several with commas between them.
+  # http://host:2379 or https://, or several with commas between them.
   url: ""
+  # For an outside one that asks who calls: a user, and a Secret with the key `password`.
+  user: ""
+  existingSecret: ""
+  tls: {caSecret: "", clientSecret: ""}
   image: quay.io/coreos/etcd:v3.6.7
   storage: {size: 1Gi, className: ""}
   resources:
@@ -76,16 +153,19 @@ postgresql:
   url: ""
   # A Secret with the key `password`. Without one, the bundled server gets a generated password.
   existingSecret: ""
+  # Either of these makes verify-full the default of the URL's `sslmode`.
+  tls: {caSecret: "", clientSecret: ""}
   image: docker.io/library/postgres:17-bookworm
   storage: {size: 8Gi, className: ""}
   resources:
     requests: {cpu: 100m, memory: 256Mi}
 
 redis:
-  # redis://[user@]host:6379[/database]
+  # redis://[user@]host:6379[/database], or rediss://
   url: ""
-  # As for PostgreSQL. This password goes into a URL, so it must need no escaping.
+  # As for PostgreSQL.
   existingSecret: ""
+  tls: {caSecret: "", clientSecret: ""}
   image: docker.io/library/redis:7.4-bookworm
   resources:
     requests: {cpu: 50m, memory: 128Mi}

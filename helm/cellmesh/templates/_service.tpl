@@ -1,10 +1,13 @@
 {{/*
 One of the five services: its Deployment and its disruption budget.
-Takes a dict of root, name, values, graceSeconds, and optionally image, env (YAML text), ports and preStopSeconds.
+Takes a dict of root, name, values, graceSeconds, and optionally image, ports, preStopSeconds, and as YAML text env and
+volumes. That maps names to sources, and each is mounted at /mnt/NAME, read-only unless `writes` names it.
 */}}
 {{- define "cellmesh.service" -}}
 {{- $ := .root -}}
 {{- $self := list $ .name -}}
+{{- $writes := .writes | default "" -}}
+{{- $volumes := printf "%s\n%s" (include "cellmesh.storeTlsVolumes" (list $ "etcd")) (.volumes | default "") | fromYaml -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "cellmesh.metadata" $self | nindent 2 }}
@@ -57,6 +60,17 @@ spec:
               sleep: {seconds: {{ . }}}
           {{- end }}
           {{- include "cellmesh.containerSettings" .values | nindent 10 }}
+      {{- with $volumes }}
+          volumeMounts:
+            {{- range $name, $_ := . }}
+            - {name: {{ $name }}, mountPath: /mnt/{{ $name }}, readOnly: {{ ne $name $writes }}}
+            {{- end }}
+      volumes:
+        {{- range $name, $source := . }}
+        - name: {{ $name }}
+          {{- toYaml $source | nindent 10 }}
+        {{- end }}
+      {{- end }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -87,6 +101,14 @@ spec:
   valueFrom: {fieldRef: {fieldPath: status.podIP}}
 - {name: CELLMESH_BIND, value: 0.0.0.0}
 - {name: CELLMESH_ETCD, value: {{ .Values.etcd.url | default (printf "http://%s-etcd:2379" .Release.Name) | quote }}}
+{{- with .Values.etcd.user }}
+- {name: CELLMESH_ETCD_USER, value: {{ quote . }}}
+- name: CELLMESH_ETCD_PASSWORD
+  {{- include "cellmesh.secretRef" (list $ "etcd" "password") | nindent 2 }}
+{{- end }}
+{{- include "cellmesh.storeTlsEnv" (list $ "etcd" "CELLMESH_ETCD_CA" "CELLMESH_ETCD_CERT" "CELLMESH_ETCD_KEY") }}
+- name: CELLMESH_MESH_SECRET
+  {{- include "cellmesh.secretRef" (list $ "mesh" "secret") | nindent 2 }}
 {{- /* Keeps releases apart that share an outside etcd. */}}
 - {name: CELLMESH_CLUSTER, value: "{{ .Release.Name }}.{{ .Release.Namespace }}"}
 - {name: CELLMESH_DRAIN_SECONDS, value: "{{ int .Values.drainSeconds }}"}

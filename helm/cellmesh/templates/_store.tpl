@@ -28,18 +28,27 @@ spec:
       requests: {storage: {{ .size }}}
 {{- end }}
 
-{{/* Takes (list $ component): the password that the cluster already has, or else a new one. */}}
-{{- define "cellmesh.passwordData" -}}
-{{- $ := first . -}}
-{{- $live := lookup "v1" "Secret" $.Release.Namespace (printf "%s-%s" $.Release.Name (last .)) -}}
-password: {{ dig "data" "password" "" $live | default (randAlphaNum 32 | b64enc) | quote }}
+{{/* Takes (list $ store ca cert key): the three variables that name an outside store's files for TLS. */}}
+{{- define "cellmesh.storeTlsEnv" -}}
+{{- $store := index . 1 -}}
+{{- $tls := (get (first .).Values $store).tls -}}
+{{- if $tls.caSecret }}
+- {name: {{ index . 2 }}, value: /mnt/{{ $store }}-ca/ca.crt}
+{{- end }}
+{{- if $tls.clientSecret }}
+- {name: {{ index . 3 }}, value: /mnt/{{ $store }}-client/tls.crt}
+- {name: {{ index . 4 }}, value: /mnt/{{ $store }}-client/tls.key}
+{{- end }}
 {{- end }}
 
-{{/* Takes (list $ component). */}}
-{{- define "cellmesh.passwordRef" -}}
-{{- $ := first . -}}
-valueFrom:
-  secretKeyRef:
-    name: {{ (get $.Values (last .)).existingSecret | default (printf "%s-%s" $.Release.Name (last .)) | quote }}
-    key: password
+{{/* Takes (list $ store): the volumes of those files. An authority's Secret may hold its key too, which stays out. */}}
+{{- define "cellmesh.storeTlsVolumes" -}}
+{{- $store := last . -}}
+{{- $tls := (get (first .).Values $store).tls -}}
+{{- with $tls.caSecret }}
+{{ $store }}-ca: {secret: {secretName: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}}
+{{- end }}
+{{- with $tls.clientSecret }}
+{{ $store }}-client: {secret: {secretName: {{ quote . }}}}
+{{- end }}
 {{- end }}

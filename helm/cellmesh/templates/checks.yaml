@@ -13,8 +13,8 @@
 {{- end }}
 
 {{- with .Values.etcd.url }}
-{{- if not (regexMatch "^http://[^,\\s]+(,http://[^,\\s]+)*$" .) }}
-{{- fail "etcd.url must look like http://host:2379, with commas between several." }}
+{{- if not (regexMatch "^(http://[^,\\s]+(,http://[^,\\s]+)*|https://[^,\\s]+(,https://[^,\\s]+)*)$" .) }}
+{{- fail "etcd.url must look like http://host:2379 or https://host:2379, with commas between several of one kind." }}
 {{- end }}
 {{- end }}
 {{- with .Values.postgresql.url }}
@@ -23,8 +23,8 @@
 {{- end }}
 {{- end }}
 {{- with .Values.redis.url }}
-{{- if not (regexMatch "^redis://\\S+$" .) }}
-{{- fail "redis.url must look like redis://host:6379." }}
+{{- if not (regexMatch "^rediss?://\\S+$" .) }}
+{{- fail "redis.url must look like redis://host:6379 or rediss://host:6379." }}
 {{- end }}
 {{- end }}
 {{- with .Values.jaeger.url }}
@@ -32,9 +32,83 @@
 {{- fail "jaeger.url must look like http://host:4318." }}
 {{- end }}
 {{- end }}
-{{- range $store := list "postgresql" "redis" }}
+{{- range $store := list "etcd" "postgresql" "redis" }}
 {{- if regexMatch "://[^/@]*:[^/]*@|[?&]password=" (get $.Values $store).url }}
 {{- fail (printf "%s.url holds a password, which anyone who can list pods would see: put it in a Secret under the key `password` and name that in %s.existingSecret." $store $store) }}
+{{- end }}
+{{- end }}
+{{- range $store, $scheme := dict "etcd" "https://" "postgresql" "postgres" "redis" "rediss://" }}
+{{- with get $.Values $store }}
+{{- if and (or .tls.caSecret .tls.clientSecret) (not (hasPrefix $scheme .url)) }}
+{{- fail (printf "%s.tls is for an outside server: give a %s.url that starts with %s." $store $store $scheme) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- with .Values.etcd }}
+{{- if and (or .user .existingSecret) (not (and .url .user .existingSecret)) }}
+{{- fail "etcd.user and etcd.existingSecret need each other, and an outside server in etcd.url." }}
+{{- end }}
+{{- end }}
+
+{{- with .Values.login.jwt }}
+{{- $keys := compact (list .jwksUrl .publicKeySecret .existingSecret) }}
+{{- if and (or .issuer .audience $keys) (not (and .issuer .audience (eq (len $keys) 1))) }}
+{{- fail "login.jwt needs an issuer, an audience, and just one of jwksUrl, publicKeySecret and existingSecret." }}
+{{- end }}
+{{- if and (not .issuer) (eq (include "cellmesh.guests" $) "false") }}
+{{- fail "With login.guests off and no login.jwt, nobody could log in." }}
+{{- end }}
+{{- end }}
+{{- range $name, $url := dict "login.jwt.jwksUrl" .Values.login.jwt.jwksUrl "admin.tracesUrl" .Values.admin.tracesUrl }}
+{{- if and $url (not (regexMatch "^https?://\\S+$" $url)) }}
+{{- fail (printf "%s must look like https://host/path." $name) }}
+{{- end }}
+{{- end }}
+
+{{- with .Values.gate }}
+{{- if ne (empty .tls.existingSecret) (empty .tls.host) }}
+{{- fail "gate.tls needs both existingSecret, a kubernetes.io/tls Secret, and host, a name in its certificate." }}
+{{- end }}
+{{- if not (regexMatch "^[-.a-zA-Z0-9]*$" (.tls.host | default "")) }}
+{{- fail "gate.tls.host must look like play.example.com, with no scheme, port or wildcard." }}
+{{- end }}
+{{- range .trustedProxies }}
+{{- if not (regexMatch "^([0-9]{1,3}(\\.[0-9]{1,3}){3}|[0-9a-fA-F]*:[0-9a-fA-F:]+)(/[0-9]{1,3})?$" .) }}
+{{- fail (printf "gate.trustedProxies takes networks such as 10.0.0.0/8, and %s is none." .) }}
+{{- end }}
+{{- end }}
+{{- if and .proxyProtocol (not .trustedProxies) }}
+{{- fail "gate.proxyProtocol needs gate.trustedProxies, the networks that may send its header." }}
+{{- end }}
+{{- if ne (empty .regions.volume) (empty .regions.file) }}
+{{- fail "gate.regions needs both a volume and the file's path in it." }}
+{{- end }}
+{{- end }}
+{{- $allowed := list "persistentVolumeClaim" "csi" "ephemeral" "image" "emptyDir" "configMap" "secret" "projected" }}
+{{- range $name, $volume := dict "gate.regions" .Values.gate.regions.volume "persistence.events" .Values.persistence.events.volume }}
+{{- if and $volume (not (and (eq (len $volume) 1) (has (first (keys $volume)) $allowed))) }}
+{{- fail (printf "%s.volume must have just one key, of those that a restricted pod may use: %s." $name (join ", " $allowed)) }}
+{{- end }}
+{{- end }}
+
+{{- range $name, $endpoint := .Values.persistence.endpoints }}
+{{- if not (regexMatch "^[a-z0-9_]+$" $name) }}
+{{- fail (printf "persistence.endpoints.%s needs a name of lower-case letters, digits and _." $name) }}
+{{- end }}
+{{- if not (regexMatch "^https?://[^,\\s/@]+(/[^,\\s]*)?$" .url) }}
+{{- fail (printf "persistence.endpoints.%s.url must look like https://host/path, with no password, and %%2C for a comma." $name) }}
+{{- end }}
+{{- if and .header (not .existingSecret) }}
+{{- fail (printf "persistence.endpoints.%s.header needs an existingSecret to send in it." $name) }}
+{{- end }}
+{{- end }}
+
+{{- with .Values.monitoring }}
+{{- if and .serviceMonitor $.Values.networkPolicy.enabled (not $.Values.networkPolicy.adminFrom) }}
+{{- fail "The NetworkPolicies would keep Prometheus from the metrics: list it in networkPolicy.adminFrom." }}
+{{- end }}
+{{- if and .prometheusRule (not .serviceMonitor) }}
+{{- fail "monitoring.prometheusRule needs monitoring.serviceMonitor, whose job its rules look at." }}
 {{- end }}
 {{- end }}
 

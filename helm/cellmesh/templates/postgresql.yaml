@@ -8,7 +8,7 @@ metadata:
   annotations:
     {{- /* The volume outlives an uninstall, and only this password opens it. */}}
     helm.sh/resource-policy: keep
-data: {{- include "cellmesh.passwordData" $self | nindent 2 }}
+data: {{- include "cellmesh.secretData" (append $self "password") | nindent 2 }}
 ---
 {{- end }}
 {{ include "cellmesh.storeService" (append $self 5432) }}
@@ -33,7 +33,7 @@ spec:
             - {name: POSTGRES_USER, value: cellmesh}
             - {name: POSTGRES_DB, value: cellmesh}
             - name: POSTGRES_PASSWORD
-              {{- include "cellmesh.passwordRef" $self | nindent 14 }}
+              {{- include "cellmesh.secretRef" (append $self "password") | nindent 14 }}
             {{- /* initdb must own its directory and find it empty, which the root of a volume is not. */}}
             - {name: PGDATA, value: /data/postgresql}
           ports:

@@ -4,7 +4,7 @@
 apiVersion: v1
 kind: Secret
 metadata: {{- include "cellmesh.metadata" $self | nindent 2 }}
-data: {{- include "cellmesh.passwordData" $self | nindent 2 }}
+data: {{- include "cellmesh.secretData" (append $self "password") | nindent 2 }}
 ---
 {{- end }}
 {{ include "cellmesh.storeService" (append $self 6379) }}
@@ -30,7 +30,7 @@ spec:
           args: [redis-server, --save, "", --requirepass, $(REDISCLI_AUTH)]
           env:
             - name: REDISCLI_AUTH
-              {{- include "cellmesh.passwordRef" $self | nindent 14 }}
+              {{- include "cellmesh.secretRef" (append $self "password") | nindent 14 }}
           ports:
             - {name: client, containerPort: 6379}
           readinessProbe:

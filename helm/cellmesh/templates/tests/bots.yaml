@@ -1,3 +1,7 @@
+{{- $host := .Values.gate.tls.host }}
+{{- $gate := printf "--gate=%s://%s:7700/ws" (empty $host | ternary "ws" "wss") ($host | default (printf "%s-gate" .Release.Name)) }}
+{{- $settings := dict "resources" (dict "requests" (dict "cpu" "50m" "memory" "64Mi")) }}
+{{- $hasGuests := eq (include "cellmesh.guests" $) "true" }}
 apiVersion: v1
 kind: Pod
 metadata:
@@ -13,10 +17,58 @@ spec:
   containers:
     - name: bots
       {{- include "cellmesh.image" (list $ dict) | nindent 6 }}
+      {{- if $hasGuests }}
       args:
         - bots
-        - --gate=ws://{{ .Release.Name }}-gate:7700/ws
+        - {{ $gate }}
         - {{ printf "--scenario=%s" (.Values.scenario | default .Values.game) | quote }}
         - --players=10
         - --seconds=10
-      {{- include "cellmesh.containerSettings" (dict "resources" (dict "requests" (dict "cpu" "50m" "memory" "64Mi"))) | nindent 6 }}
+      {{- else }}
+      {{- /* Bots are guests, so they cannot play here. */}}
+      command:
+        - sh
+        - -ec
+        - |
+          pods=$(cellmesh ctl --admin=http://{{ .Release.Name }}-admin:7702 pods)
+          echo "$pods"
+          for service in gate base game-cell pathfinding persistence; do
+            echo "$pods" | grep -q " $service " || { echo "The world has no $service."; exit 1; }
+          done
+          report=$(cellmesh bots {{ $gate }} --players=1 --seconds=1 2>&1) || true
+          echo "$report" | grep bad_login || { echo "$report"; echo "The gate has not refused a guest."; exit 1; }
+          echo "All five services are in the world, and the gate refuses guests."
+      {{- end }}
+      env:
+        {{- if not $hasGuests }}
+        - name: CELLMESH_ADMIN_TOKEN
+          {{- include "cellmesh.secretRef" (list $ "admin" "token") | nindent 10 }}
+        {{- end }}
+        - {name: SSL_CERT_DIR, value: /etc/ssl/certs}
+        {{- if $host }}
+        - {name: SSL_CERT_FILE, value: /mnt/ca/ca.crt}
+        {{- end }}
+      {{- include "cellmesh.containerSettings" $settings | nindent 6 }}
+  {{- if $host }}
+      volumeMounts:
+        - {name: ca, mountPath: /mnt/ca, readOnly: true}
+        - {name: hosts, mountPath: /etc/hosts, subPath: hosts, readOnly: true}
+  {{- /* Leads the certificate's name to this release's Service, whose address is not known when this is rendered. */}}
+  initContainers:
+    - name: hosts
+      {{- include "cellmesh.image" (list $ dict) | nindent 6 }}
+      command:
+        - sh
+        - -ec
+        - |
+          found=$(getent hosts {{ .Release.Name }}-gate)
+          echo "$found {{ $host }}" >/mnt/hosts/hosts
+      volumeMounts:
+        - {name: hosts, mountPath: /mnt/hosts}
+      {{- include "cellmesh.containerSettings" $settings | nindent 6 }}
+  volumes:
+    - {name: hosts, emptyDir: {}}
+    {{- /* The Secret of a public authority's certificate has no such key. */}}
+    - name: ca
+      secret: {secretName: {{ quote .Values.gate.tls.existingSecret }}, items: [{key: ca.crt, path: ca.crt}], optional: true}
+  {{- end }}

@@ -1,0 +1,92 @@
+# Prometheus rules. They take each job whose name starts with `cellmesh` for one world.
+# docs/runbook.md says what to do about each alert.
+groups:
+  - name: cellmesh
+    rules:
+      - alert: CellmeshServiceMissing
+        expr: |
+          (
+            count by (job) (group by (job, service) (
+              cellmesh_connections{job=~"cellmesh.*"} or cellmesh_shards{job=~"cellmesh.*"}
+              or cellmesh_path_seconds_count{job=~"cellmesh.*"} or cellmesh_sql_seconds_count{job=~"cellmesh.*"}
+            ))
+            or 0 * group by (job) (up{job=~"cellmesh.*"})
+            or 0 * absent(up{job=~"cellmesh.*"})
+          ) < 5
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: Only {{ $value }} of the five services of {{ $labels.job }} answer.
+
+      - alert: CellmeshPodDown
+        expr: up{job=~"cellmesh.*"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The admin port of {{ $labels.instance }} does not answer.
+
+      - alert: CellmeshSavesFailing
+        expr: sum by (job) (rate(cellmesh_save_failures_total{job=~"cellmesh.*"}[2m])) > 0
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: Saves to SQL or Redis keep failing in {{ $labels.job }}, so a crash would lose more than usual.
+
+      - alert: CellmeshCommitsSlow
+        expr: histogram_quantile(0.99, sum by (job, le) (rate(cellmesh_commit_seconds_bucket{job=~"cellmesh.*"}[2m]))) > 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: One commit in a hundred waits {{ $value | humanizeDuration }} for SQL in {{ $labels.job }}.
+
+      - alert: CellmeshTicksSlow
+        expr: |
+          histogram_quantile(0.99, sum by (job, instance, le) (
+            rate(cellmesh_step_seconds_bucket{job=~"cellmesh.*", service="game-cell"}[2m])
+          )) > 0.05
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: One tick in a hundred takes {{ $value | humanizeDuration }} on {{ $labels.instance }}.
+
+      - alert: CellmeshMovesFailing
+        expr: sum by (job) (rate(cellmesh_shard_moves_total{job=~"cellmesh.*", outcome="failed"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Shards keep failing to move between the pods of {{ $labels.job }}.
+
+      - alert: CellmeshGameErrors
+        expr: sum by (job, service) (rate(cellmesh_game_errors_total{job=~"cellmesh.*"}[2m])) > 0.1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The game's code fails {{ $value | humanize }} times a second in {{ $labels.service }} of {{ $labels.job }}.
+
+      - alert: CellmeshInboxesFull
+        expr: sum by (job, instance) (rate(cellmesh_inbox_overflows_total{job=~"cellmesh.*"}[2m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A shard on {{ $labels.instance }} gets more mail than it can read.
+
+      - alert: CellmeshLoginsQueued
+        expr: sum by (job) (rate(cellmesh_login_queue_seconds_total{job=~"cellmesh.*"}[2m])) > 10
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: About {{ $value | humanize }} players wait to log in to {{ $labels.job }}.
+
+      - alert: CellmeshPlayersDropped
+        expr: sum by (job) (rate(cellmesh_closes_total{job=~"cellmesh.*", code="unavailable"}[2m])) > 0.1
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: The gates of {{ $labels.job }} close {{ $value | humanize }} connections a second that they cannot serve.
+
+      - alert: CellmeshSocketsTurnedAway
+        expr: sum by (job) (rate(cellmesh_sockets_turned_away_total{job=~"cellmesh.*"}[2m])) > 5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The gates of {{ $labels.job }} turn away {{ $value | humanize }} sockets a second.
