@@ -12,11 +12,14 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import admin
 import benchmark
 import bots
+import leaks
 import seamless
 import traces
 import upgrade
+from browser import find_browser
 from checks import Failure, require, say, wait_for
 from kube import CHART, Json, Namespace, scratch_namespace
 from pods import Pod, Pods
@@ -26,10 +29,6 @@ SHARD_COUNTS = {"game-cell": 9, "base": 128}
 FIRST_SHARD_SECONDS_MAX = 15
 SERVICES = ("gate", "base", "game-cell", "pathfinding", "persistence")
 STORES = ("etcd", "postgresql", "redis")
-
-
-def passwords(namespace: Namespace, *stores: str) -> list[str]:
-    return [namespace.kubectl("get", "secret", f"demo-{store}", "-o=jsonpath={.data.password}") for store in stores]
 
 
 def scale_out(namespace: Namespace, world: World, service: str, replicas: int) -> list[float]:
@@ -57,17 +56,17 @@ def await_replacement(world: World, old: list[Pod]) -> None:
 
 
 def replace_game_pods(namespace: Namespace, pods: Pods, world: World) -> None:
-    before = passwords(namespace, "postgresql", "redis")
+    before = namespace.secrets("demo")
     old = pods.of("demo-game-cell")
     others = [pod for pod in pods.all() if pod not in old and not pod.stopping]
     namespace.helm("upgrade", "demo", str(CHART), "--reuse-values", "--set=gameCell.resources.requests.memory=200Mi")
     replicas = int(namespace.kubectl("get", "deployment/demo-game-cell", "-o=jsonpath={.spec.replicas}"))
     require(replicas == len(old), f"the upgrade changed {len(old)} replicas to {replicas}")
-    require(passwords(namespace, "postgresql", "redis") == before, "the upgrade changed a password")
+    require(namespace.secrets("demo") == before, "the upgrade changed a secret")
     await_replacement(world, old)
     world.settle("game-cell", replicas)
     require(not any(pod.stopping for pod in others), "the upgrade stopped a pod that it did not change")
-    say(f"helm upgrade replaced {replicas} game-cell pods, and kept the scale and the passwords")
+    say(f"helm upgrade replaced {replicas} game-cell pods, and kept the scale and the secrets")
 
 
 def restart(namespace: Namespace, pods: Pods, world: World) -> None:
@@ -115,7 +114,7 @@ def kill(namespace: Namespace, pods: Pods, world: World, image: str) -> tuple[Po
 
 
 def reinstall(namespace: Namespace, pods: Pods, world: World, image: str) -> None:
-    before = passwords(namespace, "postgresql")
+    before = namespace.secrets("demo")
     old = {name: pods.of(f"demo-{name}")[0] for name in SERVICES + STORES}
     namespace.helm("uninstall", "demo")
     wait_for("the release's pods to go", lambda: all(pod.gone for pod in old.values()), seconds=120)
@@ -124,7 +123,8 @@ def reinstall(namespace: Namespace, pods: Pods, world: World, image: str) -> Non
         require(old[name].exited_at >= last_save, f"{name} stopped before the last save, at {last_save}: {old[name]}")
 
     namespace.install("demo", image)
-    require(passwords(namespace, "postgresql") == before, "the reinstall changed the database's password")
+    for kept in ("demo-postgresql", "demo-mesh"):
+        require(namespace.secrets("demo")[kept] == before[kept], f"the reinstall changed the Secret {kept}")
 
     def resumed() -> bool:
         shards = World(namespace, pods, "demo", SHARD_COUNTS).shards
@@ -155,10 +155,12 @@ def accept(namespace: Namespace, pods: Pods, options: argparse.Namespace, browse
     say("installed")
     namespace.helm("test", "demo", "--logs")
     say("helm test passed")
+    admin.check_access(namespace, pods, "demo")
     bots.start(namespace, pods, options.image, "bots")
     say(f"{bots.PLAYERS} bots are playing")
 
-    cell_waits = scale_out(namespace, world, "game-cell", 4)
+    with admin.console(namespace, pods, "demo", browser, options.reports / "console.png"):
+        cell_waits = scale_out(namespace, world, "game-cell", 4)
     replace_game_pods(namespace, pods, world)
     scale_in(namespace, world, "game-cell")
     base_waits = scale_out(namespace, world, "base", 2)
@@ -182,6 +184,7 @@ def accept(namespace: Namespace, pods: Pods, options: argparse.Namespace, browse
     write_report(options.reports / "upgrade.json", upgraded)
     write_report(options.reports / "seamless.json", seamless.run(namespace, pods, options.image))
     require_clean_exits(pods, killed)
+    leaks.check(namespace, options.reports / "cluster-logs")
     return played | {
         "cells_moved": world.moves["game-cell"],
         "base_shards_moved": world.moves["base"],
@@ -211,14 +214,14 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     report, logs = options.reports / "cluster.json", options.reports / "cluster-logs"
-    for name in ("cluster.json", "upgrade.json", "seamless.json", "jaeger.png"):
+    for name in ("cluster.json", "upgrade.json", "seamless.json", "jaeger.png", "console.png"):
         (options.reports / name).unlink(missing_ok=True)
     shutil.rmtree(logs, ignore_errors=True)
     logs.mkdir(parents=True)
 
     for program in ("kubectl", "helm"):
         require(shutil.which(program), f"{program} is not installed")
-    browser = traces.find_browser()
+    browser = find_browser()
     with scratch_namespace(options.context) as namespace:
         try:
             result = accept(namespace, Pods(namespace, logs), options, browser)

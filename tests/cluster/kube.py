@@ -1,5 +1,6 @@
 """One namespace of a named cluster, through kubectl and helm."""
 
+import base64
 import json
 import re
 import secrets
@@ -8,7 +9,7 @@ import tempfile
 import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.client import HTTPResponse
 from pathlib import Path
 from typing import Any
@@ -61,6 +62,8 @@ class Namespace:
     name: str
     # The namespace's URL behind `kubectl proxy`. Polling it costs far less than starting kubectl each time.
     api: str
+    # Each value that an install has left in a Secret, with that Secret's name.
+    secrets_seen: dict[str, str] = field(default_factory=dict)
 
     def kubectl(self, *arguments: str, stdin: str = "") -> str:
         return run("kubectl", "--context", self.context, "-n", self.name, *arguments, stdin=stdin)
@@ -72,6 +75,12 @@ class Namespace:
         repository, _, tag = image.rpartition(":")
         values["image"] = {"repository": repository, "tag": tag}
         self.helm("install", release, str(CHART), "--values=-", "--wait", "--timeout=4m", stdin=json.dumps(values))
+        self.secrets_seen.update({value: name for name, value in self.secrets(release).items()})
+
+    def secrets(self, release: str) -> dict[str, str]:
+        """The one value of each of a release's Secrets."""
+        found = get_json(f"{self.api}/secrets?labelSelector=app.kubernetes.io/instance={release}")["items"]
+        return {it["metadata"]["name"]: base64.b64decode(*it["data"].values()).decode() for it in found}
 
     def scale(self, deployment: str, replicas: int) -> None:
         self.kubectl("scale", f"deployment/{deployment}", f"--replicas={replicas}")
@@ -79,8 +88,9 @@ class Namespace:
     def await_rollout(self, deployment: str) -> None:
         self.kubectl("rollout", "status", f"deployment/{deployment}", "--timeout=3m")
 
-    def start_pod(self, name: str, image: str, *arguments: str) -> None:
-        container = {
+    def start_pod(self, name: str, image: str, *arguments: str, mesh_of: str = "") -> None:
+        """`mesh_of` names a release whose mesh the pod joins, and whose secret it gets."""
+        container: Json = {
             "name": name,
             "image": image,
             "imagePullPolicy": "IfNotPresent",
@@ -88,6 +98,9 @@ class Namespace:
             "resources": {"requests": {"cpu": "100m"}},
             "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
         }
+        if mesh_of:
+            secret = {"secretKeyRef": {"name": f"{mesh_of}-mesh", "key": "secret"}}
+            container["env"] = [{"name": "CELLMESH_MESH_SECRET", "valueFrom": secret}]
         spec = {
             "restartPolicy": "Never",
             "enableServiceLinks": False,
@@ -95,7 +108,8 @@ class Namespace:
             "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
             "containers": [container],
         }
-        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}
+        metadata = {"name": name, "labels": {"app.kubernetes.io/instance": mesh_of} if mesh_of else {}}
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
         self.kubectl("create", "--filename=-", stdin=json.dumps(pod))
 
     def log(self, pod: str) -> str:

@@ -1,24 +1,15 @@
 """Asks Jaeger for a login, a walk and a move, and looks at the login in its page."""
 
-import os
-import shutil
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlencode
 
-from checks import Failure, require, say, wait_for
-from kube import Json, Namespace, get_json, run
+from browser import open_page
+from checks import say, wait_for
+from kube import Json, Namespace, get_json
 
 LOGIN_SERVICES = {"gate", "base", "persistence", "game-cell"}
 WALK_SERVICES = {"gate", "game-cell", "pathfinding"}
-
-
-def find_browser() -> str:
-    for name in (os.environ.get("CHROMIUM"), "chromium", "chromium-browser", "google-chrome"):
-        if name and (path := shutil.which(name)):
-            return path
-    raise Failure("the test looks at Jaeger's page in Chromium: install it, or set CHROMIUM to its path")
 
 
 def check(namespace: Namespace, browser: str, screenshot: Path) -> list[str]:
@@ -74,24 +65,5 @@ def _is_cell_move(trace: Json) -> bool:
 
 
 def _look_at(browser: str, url: str, screenshot: Path) -> None:
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
-        page = run(
-            browser,
-            "--headless",
-            *(["--no-sandbox"] if os.geteuid() == 0 else []),
-            "--disable-gpu",
-            "--no-first-run",
-            "--no-proxy-server",
-            "--disable-background-networking",
-            "--disable-component-update",
-            "--disable-sync",
-            f"--user-data-dir={profile}",
-            "--window-size=1280,600",
-            "--virtual-time-budget=10000",
-            f"--screenshot={screenshot}",
-            "--dump-dom",
-            url,
-        )
-    require(screenshot.exists(), "Chromium wrote no screenshot")
-    for service in LOGIN_SERVICES:
-        require(f">{service} <" in page, f"Jaeger's page shows no span from {service}; see {screenshot}")
+    with open_page(browser, url, screenshot, height=600) as page:
+        page.await_html([f">{service} <" for service in LOGIN_SERVICES])
