@@ -15,6 +15,16 @@ import { empty, foreign } from './widgets.js';
 
 const SIDE = 1000;
 const STEPS = 4;
+const MARK_SECONDS = [5, 15, 30, 60, 600, 1800, 3600, 4 * 3600, ...[1, 2, 7, 14, 60].map((days) => days * 86_400)];
+const MARKS_MAX = 7;
+
+/** Leaves out those at the very ends, whose labels would not fit. @param {[number, number]} span */
+function roundTimes([from, to]) {
+  const step = 1000 * (MARK_SECONDS.find((seconds) => (to - from) / seconds <= 1000 * MARKS_MAX) ?? 365 * 86_400);
+  const margin = (to - from) / 25;
+  const first = Math.ceil((from + margin) / step);
+  return Array.from({ length: Math.floor((to - margin) / step) - first + 1 }, (_, at) => (first + at) * step);
+}
 
 /** The least round step of which four reach `peak`. @param {number} peak */
 function stepFor(peak) {
@@ -104,8 +114,8 @@ export class Chart {
     );
     const place = (/** @type {number} */ ms) => ({ left: `${(x(ms) / SIDE) * 100}%` });
     const marks = barMs
-      ? times.filter((_, at) => (times.length - 1 - at) % Math.ceil(times.length / 7) === 0)
-      : [1, 3, 5, 7, 9].map((tenth) => span[0] + ((span[1] - span[0]) * tenth) / 10);
+      ? times.filter((_, at) => (times.length - 1 - at) % Math.ceil(times.length / MARKS_MAX) === 0)
+      : roundTimes(span);
     const ticks = Array.from({ length: STEPS + 1 }, (_, at) => html('span', {}, valueText(step * (STEPS - at))));
     update(
       this.element,

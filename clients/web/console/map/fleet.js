@@ -5,13 +5,15 @@ import { counted, shortShard } from '../format.js';
 /**
  * @typedef {Shard & { seenMs: number, isAway: boolean, news?: News }} Tracked `isAway` while no pod holds it.
  * @typedef {{ text: string, atMs: number }} News
- * @typedef {{ id: number, atMs: number, verb: string, what: string, from?: string, to?: string }} Change
+ * @typedef {{ id: number, atMs: number, isLate: boolean, verb: string, what: string, from?: string, to?: string }}
+ *   Change `isLate` if it happened while the map was not being watched.
  */
 
 const CHANGES_MAX = 30;
 /** A shard is missing from the list while it moves, and until the lease of a pod that died has run out. */
 const AWAY_MS_MAX = 60_000;
 const NEWS_MS = 6000;
+const LATE_MS = 10_000;
 const FAR = 1e9;
 
 /** @param {Area | null} area @returns {number[]} */
@@ -35,6 +37,7 @@ export class Fleet {
   /** @type {Map<string, Tracked>} */
   #shards = new Map();
   #nextId = 0;
+  #observedMs = 0;
   /** @type {Change[]} Newest first. */
   changes = [];
 
@@ -65,6 +68,7 @@ export class Fleet {
       this.#note({ atMs: nowMs, verb: 'moved', what, from: before.get(name)?.owner, to: owner });
     }
     for (const old of before.values()) if (!this.#shards.has(old.name)) this.#miss(old, shards, nowMs);
+    this.#observedMs = nowMs;
   }
 
   /** @param {Tracked} old @param {Shard[]} shards @param {number} nowMs */
@@ -74,9 +78,10 @@ export class Fleet {
     else if (nowMs - old.seenMs < AWAY_MS_MAX) this.#shards.set(old.name, { ...old, isAway: true, news: undefined });
   }
 
-  /** @param {Omit<Change, 'id'>} change */
+  /** @param {Omit<Change, 'id' | 'isLate'>} change */
   #note(change) {
-    this.changes = [{ id: this.#nextId++, ...change }, ...this.changes].slice(0, CHANGES_MAX);
+    const isLate = change.atMs - this.#observedMs > LATE_MS;
+    this.changes = [{ id: this.#nextId++, isLate, ...change }, ...this.changes].slice(0, CHANGES_MAX);
   }
 
   get baseShards() {

@@ -8,6 +8,8 @@ import { edges } from './fleet.js';
 /** @import { Pod } from '../types.js' */
 /** @import { Change, Tracked } from './fleet.js' */
 
+const OUTER_METRES_MIN = 60;
+
 /** @param {Tracked} shard @param {Record<string, string>} [style] */
 const patch = ({ name, owner, news, isAway }, style) => ({
   class: `patch ${news ? 'changed' : ''} ${isAway ? 'away' : ''}`,
@@ -21,7 +23,7 @@ const patch = ({ name, owner, news, isAway }, style) => ({
 function scaleOf(/** @type {number[]} */ borders) {
   const finite = borders.filter(Number.isFinite);
   const [least, most] = finite.length > 0 ? [Math.min(...finite), Math.max(...finite)] : [0, 0];
-  const margin = (most - least) * 0.8 || 1;
+  const margin = Math.max((most - least) * 0.8, OUTER_METRES_MIN);
   return (/** @type {number} */ edge) =>
     Math.min(Math.max((edge - least + margin) / (most - least + 2 * margin), 0), 1);
 }
@@ -72,11 +74,11 @@ export function legend(pods, shards, highlight) {
 }
 
 /** @param {Change} change */
-export const changeItem = ({ id, atMs, verb, what, from, to }) =>
+export const changeItem = ({ id, atMs, isLate, verb, what, from, to }) =>
   html(
     'li',
     { 'data-key': id },
     html('span', {}, html('strong', {}, what), ` ${verb} `),
-    html('time', {}, clock(atMs)),
+    html('time', {}, isLate && 'before ', clock(atMs)),
     html('small', {}, from && podChip(from), faint(from ? ' → ' : 'on '), to && podChip(to)),
   );

@@ -1,6 +1,6 @@
 import { colourOf } from '../colours.js';
 import { html, update } from '../dom.js';
-import { count, counted, percent, shortShard } from '../format.js';
+import { counted, percent, shortShard } from '../format.js';
 import { badge, href } from '../widgets.js';
 import { Camera } from './camera.js';
 import { Dots } from './dots.js';
@@ -41,6 +41,14 @@ export class Stage {
   clear() {
     [this.#camera, this.#dots, this.#cells] = [new Camera(), new Dots(), []];
     this.#reframe();
+  }
+
+  /** Shows new owners and borders at once, for a survey waits on the slowest pod. @param {Tracked[]} cells */
+  outline(cells) {
+    if (this.#cells.length === 0) return;
+    this.#cells = cells;
+    this.#boxes.classList.add('easing');
+    this.#draw();
   }
 
   /** @param {Tracked[]} cells @param {Survey[]} surveys */
@@ -87,19 +95,23 @@ export class Stage {
       Math.min(Math.max(pixels, 0), side % 2 ? height : width),
     );
     const style = { '--pod': colourOf(owner), inset: `${top}px ${width - right}px ${height - bottom}px ${left}px` };
-    const facts = `${shortShard(name)} · ${count(entities)} · ${percent(load)}${pinned ? ' · pinned' : ''}`;
-    const title = `${name}: ${counted(entities, 'entity', 'entities')}, and ${percent(load)} of a core`;
+    const facts = `${counted(entities, 'entity', 'entities')} · ${percent(load)}${pinned ? ' · pinned' : ''}`;
     return html(
       'div',
       { class: `cell ${news ? 'changed' : ''} ${isAway ? 'away' : ''}`, 'data-key': name, 'data-pod': owner, style },
       right > left &&
         bottom > top &&
         html(
-          'a',
-          { href: href('shards', { search: name }), title },
+          'p',
+          {},
           html('strong', {}, isAway ? 'between pods' : owner),
           news && badge(news.text),
-          html('small', {}, facts),
+          html(
+            'small',
+            {},
+            html('a', { href: href('shards', { search: name }), title: name }, shortShard(name)),
+            html('span', {}, facts),
+          ),
         ),
     );
   }

@@ -21,7 +21,7 @@ function particulars(request) {
 
 /** @param {AuditEntry} entry */
 function outcome({ outcome }) {
-  if (outcome === null) return badge('not known', 'warn');
+  if (outcome === null) return badge('no outcome', 'warn');
   return outcome === 'done' ? badge('done', 'good') : html('bdi', { class: 'failure' }, outcome);
 }
 

@@ -20,6 +20,7 @@ export function callsPage({ session, get, watch }) {
         title: 'On',
         show: ({ kind, part, service }) => [
           service ? html('a', { href: href('entity', { id: kind }) }, kind) : kind,
+          ' ',
           badge(service ? 'service' : part),
         ],
       },

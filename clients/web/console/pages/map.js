@@ -48,7 +48,7 @@ export function mapPage({ session, query, signal, get, watch, remember }) {
     space = name;
     remember('space', name);
     stage.clear();
-    update(facts);
+    update(facts, name && 'Loading…');
   }
 
   function highlight(pod = '') {
@@ -100,6 +100,7 @@ export function mapPage({ session, query, signal, get, watch, remember }) {
     if (round++ % ROUNDS_PER_POD_LIST === 0 || hasStranger) dealColours((pods = await get('pods')));
     fleet.observe(shards, Date.now());
     if (!space) choose(busiest(fleet.spaces));
+    stage.outline(fleet.spaces.get(space) ?? []);
     draw();
     const asked = space;
     /** @type {Survey[]} */
@@ -131,7 +132,7 @@ export function mapPage({ session, query, signal, get, watch, remember }) {
       card([title, facts, hint], stage.element, keys),
       card([html('h2', {}, 'Spaces'), filter], tiles),
     ),
-    html('div', { class: 'stack' }, card('Pods', key), card('Recent changes', changes), card('Base shards', bases)),
+    html('div', { class: 'stack' }, card('Pods', key), card('Base shards', bases), card('Recent changes', changes)),
   );
   return [heading('Map', totals), board];
 }

@@ -39,6 +39,7 @@ export function shardsPage({ session, query, get, watch, remember }) {
         class: 'prose',
         show: ({ name, space, pinned }) => [
           space ? html('a', { href: href('map', { space }) }, name) : name,
+          ' ',
           pinned && badge('pinned'),
         ],
         order: (shard) => shard.name,

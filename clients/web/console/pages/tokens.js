@@ -52,7 +52,7 @@ export function tokensPage({ session, get, watch }) {
     (token) => token.name,
     [
       { title: 'Name', class: 'prose', show: (token) => html('strong', {}, token.name), order: (token) => token.name },
-      { title: 'Scopes', class: 'prose', show: (token) => token.scopes.map((scope) => badge(scope)) },
+      { title: 'Scopes', class: 'prose', show: (token) => token.scopes.flatMap((scope) => [badge(scope), ' ']) },
       { title: 'Made', class: 'minor', show: (token) => relativeTime(token.made), order: (token) => token.made },
       {
         title: '',
