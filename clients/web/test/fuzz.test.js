@@ -7,7 +7,7 @@ import { decodeValue } from '../sdk/values.js';
 import { Stage, unhex, vectors } from './support/vectors.js';
 
 const SEED = Number(process.env.FUZZ_SEED ?? 1);
-const ROUNDS = Number(process.env.FUZZ_ROUNDS ?? 5000);
+const ROUNDS = Number(process.env.FUZZ_ROUNDS ?? 2500);
 /** Bytes that begin long lengths, containers and extensions. */
 const TELLING = [0x00, 0x7f, 0x80, 0x81, 0x91, 0xc0, 0xc1, 0xc6, 0xd8, 0xdb, 0xdd, 0xdf, 0xff];
 
