@@ -1,0 +1,214 @@
+#nullable enable
+
+namespace Cellmesh
+{
+    using System;
+    using System.Collections.Generic;
+    using System.Diagnostics;
+    using System.Threading.Tasks;
+    using Cellmesh.Net;
+    using Cellmesh.State;
+
+    /// <summary>
+    /// One player's session in a game, which outlasts a broken connection. Use it from one thread. Its events, its handlers
+    /// and the completions of its tasks all run inside <see cref="Poll"/>, and what it shows of the world changes only there.
+    /// </summary>
+    public sealed class Client : IDisposable
+    {
+        private readonly Callbacks callbacks = new Callbacks();
+        private readonly Dictionary<string, Action<Value>?> handlers = new Dictionary<string, Action<Value>?>();
+        private readonly Func<long> now;
+        private readonly Func<Gate, byte[], IConnection> dial;
+        private readonly World world;
+        private Session? session;
+        private bool isPolling;
+
+        /// <summary>Add listeners to it, and then <see cref="Connect"/>.</summary>
+        public Client() : this(MonotonicMicros, (gate, hello) => new Connection(gate, hello, MonotonicMicros, TimeSpan.FromSeconds(1)))
+        {
+        }
+
+        internal Client(Func<long> now, Func<Gate, byte[], IConnection> dial)
+        {
+            (this.now, this.dial) = (now, dial);
+            world = new World(
+                (sight, replica) => callbacks.Add(() => ListenersOf(sight)?.Invoke(replica)),
+                (replica, change) => callbacks.Add(() => Changed?.Invoke(replica, change)),
+                space => callbacks.Add(() => SpaceChanged?.Invoke(space)));
+        }
+
+        /// <summary>The entity in control has been seen for the first time: after the login, and after each handover.</summary>
+        public event Action<Replica>? Ready;
+
+        /// <summary>The view has started afresh, in this space or in none. All that was in it has left first.</summary>
+        public event Action<SpaceInfo?>? SpaceChanged;
+
+        /// <summary>An entity has joined <see cref="Entities"/>.</summary>
+        public event Action<Replica>? Entered;
+
+        /// <summary>An entity has left <see cref="Entities"/>.</summary>
+        public event Action<Replica>? Left;
+
+        /// <summary>An entity has joined <see cref="Watched"/>.</summary>
+        public event Action<Replica>? WatchStarted;
+
+        /// <summary>An entity has left <see cref="Watched"/>.</summary>
+        public event Action<Replica>? WatchEnded;
+
+        /// <summary>A field of any replica has changed.</summary>
+        public event Action<Replica, Change>? Changed;
+
+        /// <summary>The server has refused a call that asked for no reply.</summary>
+        public event Action<RefusalException>? Refused;
+
+        /// <summary>An operator's words, to be shown to the player.</summary>
+        public event Action<string>? Notice;
+
+        /// <summary>The login waits its turn. The first in the queue is 1.</summary>
+        public event Action<int>? Queued;
+
+        /// <summary>The connection has broken. <see cref="Resumed"/> or <see cref="Closed"/> follows.</summary>
+        public event Action<ClosedException>? Interrupted;
+
+        /// <summary>The session goes on, and each part is about to start afresh.</summary>
+        public event Action? Resumed;
+
+        /// <summary>The session is over, for whatever cause. Make another client to come back.</summary>
+        public event Action<ClosedException>? Closed;
+
+        /// <summary>The entity that logged in.</summary>
+        public Replica? Account => world.Account;
+
+        /// <summary>The entity in control. Null from a handover until <see cref="Ready"/>.</summary>
+        public Replica? Player => world.Player;
+
+        /// <summary>What is in view in the player's space, with the player and the space's own entity.</summary>
+        public IReadOnlyDictionary<EntityId, Replica> Entities => world.InView;
+
+        /// <summary>What the game has this client watch, such as its guild.</summary>
+        public IReadOnlyDictionary<EntityId, Replica> Watched => world.Watched;
+
+        /// <summary>The player's space, if it is in one.</summary>
+        public SpaceInfo? Space => world.Space;
+
+        /// <summary>The secret with which to come back as this guest. Null before the login, and for a player with an identity.</summary>
+        public string? GuestToken => session?.GuestToken;
+
+        /// <summary>False before the login, while it tries to resume, and after the end.</summary>
+        public bool IsConnected => session?.Link.IsConnected ?? false;
+
+        /// <summary>The time by the server's clock. Until the login it is this device's.</summary>
+        public DateTimeOffset ServerTime => session is { IsWelcomed: true } ? session.Clock.At(now()) : DateTimeOffset.UtcNow;
+
+        /// <summary>How long the last ping took. Null while not connected.</summary>
+        public TimeSpan? RoundTrip => IsConnected ? session?.Clock.RoundTrip : null;
+
+        /// <summary>Logs in. The task ends once <see cref="Account"/> is there, or with a <see cref="ClosedException"/>.</summary>
+        /// <param name="url"><c>ws://</c> or <c>wss://</c> with the path <c>/ws</c>, or <c>tcp://</c> or <c>tls://</c> with a port.</param>
+        /// <param name="login">Without one, the player is a new guest.</param>
+        public Task Connect(string url, Login? login = null)
+        {
+            if (session is not null) throw new InvalidOperationException("A Client connects once. Make another.");
+            login = login?.Copy() ?? new Login();
+            var gate = new Gate(url, login.TrustedCertificate);
+            var listeners = new Session.Listeners
+            {
+                Queued = position => Queued?.Invoke(position),
+                Notice = text => Notice?.Invoke(text),
+                Refused = refusal => Refused?.Invoke(refusal),
+                Called = call => handlers.GetValueOrDefault(call.Name)?.Invoke(call.Args),
+                Interrupted = cause => Interrupted?.Invoke(cause),
+                Resumed = () => Resumed?.Invoke(),
+                Closed = cause => Closed?.Invoke(cause),
+            };
+            session = new Session(login, hello => dial(gate, hello), world, callbacks, listeners);
+            return session.LoggedIn;
+        }
+
+        /// <summary>
+        /// Takes in what has come, and runs the callbacks. Call it in each turn of the game's loop; it never waits.
+        /// If callbacks throw, it finishes its work and then throws the same.
+        /// </summary>
+        public void Poll()
+        {
+            if (isPolling) throw new InvalidOperationException("Poll was called from one of its own callbacks.");
+            isPolling = true;
+            try
+            {
+                session?.Poll(now());
+            }
+            finally
+            {
+                isPolling = false;
+            }
+            callbacks.Rethrow();
+        }
+
+        /// <summary>
+        /// Calls the player, or else the account. The task ends with the reply, a <see cref="RefusalException"/> or a
+        /// <see cref="ClosedException"/>. A call that cannot be sent throws one of those at once.
+        /// </summary>
+        /// <param name="call">A type from <c>cellmesh codegen</c>.</param>
+        /// <param name="timeout">Without one, it waits for as long as the game takes.</param>
+        public Task<TReply> Call<TReply>(ICall<TReply> call, TimeSpan? timeout = null) =>
+            Ask(call.Name, call.ToValue(), call.ReadReply, timeout);
+
+        /// <summary>The same without a generated type. The arguments are a <see cref="Value.Map"/> by name.</summary>
+        public Task<Value> Call(string name, Value args, TimeSpan? timeout = null) => Ask(name, args, reply => reply, timeout);
+
+        /// <summary>Makes a call and asks for no reply. The server's refusal comes as <see cref="Refused"/>.</summary>
+        public void Send<TReply>(ICall<TReply> call) => Send(call.Name, call.ToValue());
+
+        /// <summary>The same without a generated type.</summary>
+        public void Send(string name, Value args) => Started().Call(name, args, null, now());
+
+        /// <summary>Handles a call from the server, until the result is disposed of. A call with no handler is dropped.</summary>
+        public IDisposable Handle(string name, Action<Value> handler)
+        {
+            handlers[name] = handlers.GetValueOrDefault(name) + handler;
+            return new Subscription(() => handlers[name] -= handler);
+        }
+
+        /// <summary>Leaves for good. <see cref="Closed"/> comes when the gate has heard that, or after two seconds.</summary>
+        public void LogOut() => session?.Link.LogOut(now());
+
+        /// <summary>Drops the connection, unless it is logging out. The game keeps the player for its reconnect window.</summary>
+        public void Dispose() => session?.Link.Drop();
+
+        private static long MonotonicMicros() => (long)(Stopwatch.GetTimestamp() * (1e6 / Stopwatch.Frequency));
+
+        private Session Started() => session ?? throw new InvalidOperationException("Wait for Connect before making a call.");
+
+        private Task<TReply> Ask<TReply>(string name, Value args, Func<Value, TReply> read, TimeSpan? timeout)
+        {
+            if (timeout == System.Threading.Timeout.InfiniteTimeSpan) timeout = null;
+            var outcome = new TaskCompletionSource<TReply>();
+            var deadline = now() + timeout?.Ticks / 10 ?? long.MaxValue;
+            Started().Call(name, args, new Waiter(reply => outcome.TrySetResult(read(reply)), error =>
+                outcome.TrySetException(error), deadline), now());
+            return outcome.Task;
+        }
+
+        private Action<Replica>? ListenersOf(Sight sight) => sight switch
+        {
+            Sight.Ready => Ready,
+            Sight.Entered => Entered,
+            Sight.Left => Left,
+            Sight.WatchStarted => WatchStarted,
+            _ => WatchEnded,
+        };
+
+        private sealed class Subscription : IDisposable
+        {
+            private Action? undo;
+
+            public Subscription(Action undo) => this.undo = undo;
+
+            public void Dispose()
+            {
+                undo?.Invoke();
+                undo = null;
+            }
+        }
+    }
+}

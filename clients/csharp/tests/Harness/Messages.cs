@@ -1,0 +1,44 @@
+using Cellmesh.Wire;
+
+namespace Cellmesh.Tests;
+
+/// <summary>What a gate might say to a <see cref="Script"/>.</summary>
+internal static class Messages
+{
+    public static byte[] Entity(byte fill) => Enumerable.Repeat(fill, 16).ToArray();
+
+    public static byte[] Welcome(ulong serverMicros = 0) =>
+        Wrap(1, new ProtoWriter().String(3, "guest").Bytes(4, Entity(1)).Bytes(5, [7]).Number(6, serverMicros));
+
+    public static byte[] Pong(ulong nonce, ulong serverMicros) => Wrap(3, new ProtoWriter().Number(1, nonce).Number(2, serverMicros));
+
+    public static byte[] Control(uint turn, byte entity) =>
+        Wrap(5, new ProtoWriter().Number(1, turn).Bytes(2, Entity(entity)).Number(3, turn));
+
+    public static byte[] Notice(string text) => Wrap(7, new ProtoWriter().String(1, text));
+
+    public static byte[] FirstFrame(Part part, byte entity = 1, byte[]? edits = null)
+    {
+        var field = new ProtoWriter().String(1, "Bag").String(2, "items");
+        var kind = new ProtoWriter().String(1, $"Kind{entity}").Message(2, field)
+            .Message(3, new ProtoWriter().String(1, "Do").Number(2, 1));
+        var enter = new ProtoWriter().Bytes(2, Entity(entity)).Bytes(5, edits);
+        return Wrap(2, Frame(part).Bool(4, true).Message(5, new ProtoWriter().Message(2, kind)).Message(8, enter));
+    }
+
+    public static byte[] Update(byte[] edits) => Wrap(2, Frame(Part.Base).Message(10, new ProtoWriter().Bytes(2, edits)));
+
+    public static byte[] Ran(ulong lastCall) => Wrap(2, Frame(Part.Base).Number(3, lastCall));
+
+    public static byte[] Refusal(ulong number) =>
+        Event(1, new ProtoWriter().Number(1, number).Message(3, new ProtoWriter().String(1, "no")));
+
+    public static byte[] Call(string name) => Event(2, new ProtoWriter().String(1, name).Bytes(2, [0x80]));
+
+    private static byte[] Event(int field, ProtoWriter body) =>
+        Wrap(2, Frame(Part.Base).Message(11, new ProtoWriter().Message(field, body)));
+
+    private static ProtoWriter Frame(Part part) => new ProtoWriter().Number(1, (ulong)part);
+
+    private static byte[] Wrap(int field, ProtoWriter body) => new ProtoWriter().Message(field, body).ToArray();
+}

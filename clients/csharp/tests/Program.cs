@@ -1,0 +1,40 @@
+using System.Diagnostics;
+using Cellmesh.Tests;
+
+var (root, cellmesh, bench, filter) = (args[0], args[1], args[2], args[3]);
+using var realm = new Server(cellmesh, "--cell-pods", "2", "--guests", "true", "--jwt-issuer", Jwt.Issuer, "--jwt-audience",
+    Jwt.Audience, "--jwt-secret", Jwt.Secret);
+using var menagerie = new Server(bench, "--game", "menagerie") { HasTls = true };
+
+IEnumerable<Test>[] suites =
+[
+    PageTests.All(root),
+    VectorTests.All(root),
+    ClientTests.All(),
+    InterpolationTests.All(),
+    FuzzTests.All(root),
+    ConnectionTests.All(),
+    RealmTests.All(realm),
+    LoginTests.All(realm, menagerie),
+    MenagerieTests.All(menagerie),
+];
+var (passed, failed) = (0, 0);
+foreach (var test in suites.SelectMany(suite => suite).Where(test => test.Name.Contains(filter, StringComparison.Ordinal)))
+{
+    var watch = Stopwatch.StartNew();
+    try
+    {
+        // On a thread of its own, so that a hang fails the run.
+        Task.Factory.StartNew(test.Run, TaskCreationOptions.LongRunning).WaitAsync(TimeSpan.FromMinutes(3)).GetAwaiter().GetResult();
+        passed++;
+        if (watch.ElapsedMilliseconds > 500) Console.WriteLine($"ok {test.Name} ({watch.Elapsed.TotalSeconds:F1} s)");
+    }
+    catch (Exception error)
+    {
+        failed++;
+        Console.WriteLine($"FAILED {test.Name}\n{error}\n");
+    }
+}
+if (failed > 0) Console.WriteLine(realm.Log + menagerie.Log);
+Console.WriteLine($"{passed} passed, {failed} failed");
+return failed == 0 && passed > 0 ? 0 : 1;
