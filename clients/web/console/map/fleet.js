@@ -26,6 +26,11 @@ function coversMiddle(cell, other) {
   return cell.space === other.space && left <= x && x < right && top <= z && z < bottom;
 }
 
+/** The API names a cell as its own space while it has no area, or while its space's first cell has no pod. */
+function withSpace(/** @type {Shard} */ shard) {
+  return { ...shard, space: shard.space?.replace(/\+[0-9a-f]+$/, '') ?? null };
+}
+
 /** Leaves out a cell that is starting or ending in a split space: it has no area, but is not the whole. */
 function placed(/** @type {Shard[]} */ shards) {
   const split = new Set(shards.filter(({ area }) => area?.some((edge) => edge !== null)).map(({ space }) => space));
@@ -43,7 +48,7 @@ export class Fleet {
 
   /** @param {Shard[]} listed @param {number} nowMs */
   observe(listed, nowMs) {
-    const [before, shards] = [this.#shards, placed(listed)];
+    const [before, shards] = [this.#shards, placed(listed.map(withSpace))];
     const spaces = new Set([...before.values()].map(({ space }) => space));
     /** @type {Map<string, Shard[]>} */
     const baseMoves = new Map();

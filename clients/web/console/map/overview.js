@@ -40,7 +40,7 @@ export function spaceTile(name, cells, isChosen, onclick) {
   return html(
     'button',
     { class: 'space', 'data-key': name, 'aria-pressed': String(isChosen), title: name, onclick },
-    html('span', { class: 'thumb' }, patches),
+    html('span', { class: 'thumb', 'aria-hidden': 'true' }, patches),
     html('strong', {}, shortShard(name)),
     html('small', {}, counted(entities, 'entity', 'entities')),
   );
@@ -80,5 +80,5 @@ export const changeItem = ({ id, atMs, isLate, verb, what, from, to }) =>
     { 'data-key': id },
     html('span', {}, html('strong', {}, what), ` ${verb} `),
     html('time', {}, isLate && 'before ', clock(atMs)),
-    html('small', {}, from && podChip(from), faint(from ? ' → ' : 'on '), to && podChip(to)),
+    html('small', {}, from && from !== to ? [podChip(from), faint(' → ')] : faint('on '), to && podChip(to)),
   );

@@ -40,6 +40,7 @@ export function auditPage({ session, query, get, watch }) {
       { title: '', class: 'actions', show: (entry) => traceLink(session.world, entry.trace) },
     ],
   );
+  table.element.classList.add('wrapping');
   const pager = html('nav', { class: 'pager', 'aria-label': 'Pages of the log' });
   watch(before ? 60_000 : 5000, async () => {
     /** @type {AuditEntry[]} */

@@ -17,7 +17,7 @@ const [ONLINE, EVENTS, ACTIVES] = PALETTE;
 const dayText = (ms) => new Date(ms).toLocaleDateString('en-GB', { day: 'numeric', month: 'short', timeZone: 'UTC' });
 
 /** @param {number} ms */
-const minuteText = (ms) => `${dayText(ms)} ${new Date(ms).toISOString().slice(11, 16)}`;
+const minuteText = (ms) => dayText(ms) + (ms % DAY_MS === 0 ? '' : ` ${new Date(ms).toISOString().slice(11, 16)}`);
 
 /** The start of each day in the range, and of any beyond it that the server's clock has put in the answer. */
 function daysOf(/** @type {Stats} */ { actives, events }, /** @type {number} */ days) {
