@@ -35,6 +35,12 @@ export class Dots {
     return this.#dots.get(id ?? '');
   }
 
+  /** @param {Tracked[]} cells */
+  recolour(cells) {
+    const owners = new Map(cells.map(({ name, owner }) => [name, owner]));
+    for (const dot of this.#dots.values()) dot.pod = owners.get(dot.shard) ?? dot.pod;
+  }
+
   /** A cell that is between pods has no survey, and keeps its dots. @param {Survey[]} surveys @param {Tracked[]} cells */
   take(surveys, cells) {
     const unheard = new Set(cells.map(({ name }) => name).filter((name) => surveys.every((it) => it.shard !== name)));

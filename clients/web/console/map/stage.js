@@ -47,6 +47,7 @@ export class Stage {
   outline(cells) {
     if (this.#cells.length === 0) return;
     this.#cells = cells;
+    this.#dots.recolour(cells);
     this.#boxes.classList.add('easing');
     this.#draw();
   }
