@@ -1,0 +1,72 @@
+import { join } from 'node:path';
+import { openProfile } from '../support/browser.js';
+
+/** One who uses the console in a browser profile of their own. */
+export class Operator {
+  /** Uncaught errors, and breaches of the content security policy. */
+  errors = [];
+  profile;
+  page;
+
+  static async arrive(browser, admin, options) {
+    const operator = new Operator();
+    const profile = await openProfile(browser, operator.errors, {
+      viewport: { width: 1280, height: 760 },
+      reducedMotion: 'reduce',
+      ...options,
+    });
+    profile.setDefaultTimeout(30_000);
+    await profile.addInitScript(() =>
+      addEventListener('securitypolicyviolation', (event) => reportError(new Error(`CSP: ${event.violatedDirective}`))),
+    );
+    if (process.env.CELLMESH_CONSOLE_ROOT) await serveFrom(process.env.CELLMESH_CONSOLE_ROOT, profile, admin);
+    return Object.assign(operator, { profile, page: await profile.newPage() });
+  }
+
+  async signIn(token) {
+    await this.page.getByLabel('Token').fill(token);
+    await this.page.keyboard.press('Enter');
+  }
+
+  async open(title) {
+    await this.dialog.waitFor({ state: 'detached' });
+    await this.page.getByRole('navigation', { name: 'Pages', exact: true }).getByText(title).press('Enter');
+    await this.page.getByRole('heading', { name: title, level: 1 }).waitFor();
+  }
+
+  /** The table rows with a cell of just this text. */
+  row(text) {
+    return this.page.getByRole('row').filter({ has: this.page.getByText(text, { exact: true }) });
+  }
+
+  /** By keyboard, which needs no frames to see a button stand still. `name` leaves out the dots before a question. */
+  press(name, within = this.page) {
+    return within.getByRole('button', { name: new RegExp(`^${name}…?$`) }).press('Enter');
+  }
+
+  get dialog() {
+    return this.page.getByRole('dialog');
+  }
+
+  /** Fills the dialog's fields by their labels, and confirms it. */
+  async answer(verb, fields = {}) {
+    for (const [label, text] of Object.entries(fields)) await this.dialog.getByLabel(label).fill(text);
+    await this.press(verb, this.dialog);
+  }
+
+  sees(text, within = this.page) {
+    return within.getByText(text).filter({ visible: true }).first().waitFor();
+  }
+}
+
+/** Serves a working copy in place of the files in the binary, under the server's own policy. */
+async function serveFrom(folder, profile, admin) {
+  const headers = { 'content-security-policy': (await fetch(admin)).headers.get('content-security-policy') };
+  await profile.route(
+    ({ pathname }) => !pathname.startsWith('/v1/'),
+    (route) => {
+      const path = join(folder, new URL(route.request().url()).pathname.replace(/\/$/, '/index.html'));
+      return route.fulfill({ path, headers });
+    },
+  );
+}
