@@ -14,7 +14,7 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 WEB := npm --prefix clients/web
 WEB_MODULES := clients/web/node_modules/.package-lock.json
 
-.PHONY: build run test lint sim chaos cluster-test bench-model bench-move bench-path bench-seams test-maps with-bench test-tools
+.PHONY: build run test lint sim chaos cluster-test fuzz bench-data bench-model bench-move bench-path bench-seams test-maps with-bench test-tools
 
 build: $(PROTOX)
 	cargo build --release --locked -p cellmesh-cli --features etcd
@@ -26,6 +26,7 @@ run: build
 test: $(PROTOX) test-tools $(WEB_MODULES)
 	cargo test --profile $(TEST_PROFILE) --workspace --locked -- --test-threads 2
 	CELLMESH_BIN=$(CURDIR)/target/$(TEST_PROFILE:dev=debug)/cellmesh $(WEB) test
+	CELLMESH_BIN=$(CURDIR)/target/$(TEST_PROFILE:dev=debug)/cellmesh clients/csharp/test
 
 lint: $(PROTOX) test-tools $(WEB_MODULES)
 	cargo fmt --all --check
@@ -48,6 +49,16 @@ chaos: with-bench test-tools
 
 cluster-test: with-bench
 	CELLMESH_BIN=$(BIN)/cellmesh CELLMESH_BENCH_BIN=$(BIN)/cellmesh-bench tests/cluster/run
+
+# A hundred times the rounds that `make test` has, and each time other ones.
+fuzz: $(PROTOX)
+	PROPTEST_CASES=25600 cargo test --profile $(TEST_PROFILE) --workspace --locked --lib a_damaged_call
+	CELLMESH_FUZZ_TIMES=100 CELLMESH_FUZZ_SEED=$$(date +%s) cargo test --profile $(TEST_PROFILE) --workspace --locked --test system fuzz::
+
+bench-data: with-bench test-tools
+	mkdir -p target/reports
+	$(BIN)/cellmesh-bench data >target/reports/data.json
+	cat target/reports/data.json
 
 bench-model: with-bench
 	mkdir -p target/reports

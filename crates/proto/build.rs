@@ -7,11 +7,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-const FILES: [&str; 4] = [
+const FILES: [&str; 5] = [
     "cellmesh/archive/v1/archive.proto",
     "cellmesh/mesh/v1/mesh.proto",
     "cellmesh/operations/v1/operations.proto",
     "cellmesh/shard/v1/stored.proto",
+    "cellmesh/studio/v1/studio.proto",
 ];
 
 fn main() -> Result<(), Box<dyn Error>> {

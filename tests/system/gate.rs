@@ -1,7 +1,7 @@
 //! Clients that break the protocol.
 
 use bytes::Bytes;
-use cellmesh_client::{Client, Error, GateAddress, Login};
+use cellmesh_client::{Client, GateAddress, Login};
 use cellmesh_proto::client::{
     Call, ClientMessage, Hello, Part, Ping, ServerMessage, client_message::Body, server_message,
 };
@@ -13,7 +13,7 @@ use tokio::{io::AsyncWriteExt, net::TcpStream};
 use tokio_tungstenite::tungstenite::Message;
 use tokio_util::codec::LengthDelimitedCodec;
 
-use crate::dev::Dev;
+use crate::{dev::Dev, stage::close_code};
 
 fn encode(body: Body) -> Vec<u8> {
     ClientMessage { body: Some(body) }.encode_to_vec()
@@ -79,6 +79,7 @@ async fn a_bad_message_closes_that_connection_alone_and_says_why() {
         ("unsupported_version", vec![hello(|hello| hello.version = 2)]),
         ("bad_login", vec![hello(|hello| hello.guest_token = "guess".to_owned())]),
         ("bad_login", vec![hello(|hello| hello.name = "n".repeat(65))]),
+        ("bad_login", vec![hello(|hello| hello.id_token = "a.b.c".to_owned())]),
         ("refused", vec![hello(|hello| hello.name = " ".to_owned())]),
     ];
     for (expected, messages) in cases {
@@ -104,16 +105,6 @@ async fn a_bad_message_closes_that_connection_alone_and_says_why() {
 
     bystanders.play_on().await;
     bystanders.expect_nothing_lost().await;
-}
-
-async fn close_code(client: &mut Client) -> String {
-    loop {
-        match client.next().await {
-            Ok(_) => {}
-            Err(Error::Closed(close)) => return close.code,
-            Err(error) => panic!("{error}"),
-        }
-    }
 }
 
 #[tokio::test]

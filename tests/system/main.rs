@@ -1,10 +1,14 @@
 //! The whole system: real processes, on real etcd, Redis and PostgreSQL.
 #![allow(clippy::unwrap_used)]
 
+mod access;
 mod archive;
 mod bots;
+mod ctl;
+mod data;
 mod dev;
 mod discovery;
+mod fuzz;
 mod gate;
 mod lifecycle;
 mod model;
@@ -12,10 +16,14 @@ mod moves;
 mod outages;
 mod own_game;
 mod resume;
+mod sdk;
+mod secrets;
 mod skirmish;
+mod stage;
 mod storage;
 mod tables;
 mod telemetry;
+mod vectors;
 
 use cellmesh_tests::Cluster;
 

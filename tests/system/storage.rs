@@ -29,7 +29,13 @@ fn id(number: u64) -> Id {
 }
 
 fn record(number: u64, hop: u64, residence: Residence, text: &'static str) -> Record {
-    Record { address: Some(id(number).part(Part::Cell)), hop, residence: residence.into(), data: text.into() }
+    Record {
+        address: Some(id(number).part(Part::Cell)),
+        hop,
+        residence: residence.into(),
+        data: text.into(),
+        ..Record::default()
+    }
 }
 
 fn live(number: u64, hop: u64, text: &'static str) -> Record {
@@ -185,7 +191,7 @@ async fn idle_records_load_on_demand_and_destroyed_ones_never(owner: Owner) {
 
 /// A save at a version, with a change to one call's row that was made at another.
 fn filing(version: u64, changed: u64, holder: Option<u64>) -> Records {
-    let call = CallChange { id: Some(id(1)), version: changed, holder, data: "call".into() };
+    let call = CallChange { id: Some(id(1)), version: changed, holder, data: "call".into(), ..CallChange::default() };
     Records { version, records: Vec::new(), calls: vec![call] }
 }
 

@@ -56,16 +56,12 @@ pub(crate) fn read_id(text: &str) -> Id {
 }
 
 pub(crate) async fn show(admin: State, _: Reader, Path(entity): Path<String>) -> Answer {
-    let id = read_id(&entity);
-    let (base, cell) = tokio::try_join!(admin.find(id.part(Part::Base)), admin.find(id.part(Part::Cell)))?;
     let unknown = || {
         Failure::not_found(format!(
             "there is no entity `{entity:.80}`; give 32 hex digits, a service's kind, or KIND:NAME"
         ))
     };
-    let kind = base.as_ref().or(cell.as_ref()).ok_or_else(unknown)?.state.kind.clone();
-    let parts = [("base", base), ("cell", cell)].into_iter().filter_map(|(part, found)| Some(describe(part, found?)));
-    Ok(Json(json!({ "id": id.to_string(), "kind": kind, "parts": Value::from_iter(parts) })))
+    admin.describe(read_id(&entity)).await?.map(Json).ok_or_else(unknown)
 }
 
 pub(crate) struct Found {
@@ -93,6 +89,14 @@ fn describe(part: &str, Found { shard, pod, is_live, state }: Found) -> Value {
 }
 
 impl Admin {
+    pub(crate) async fn describe(&self, id: Id) -> Result<Option<Value>, Failure> {
+        let (base, cell) = tokio::try_join!(self.find(id.part(Part::Base)), self.find(id.part(Part::Cell)))?;
+        let kind = base.as_ref().or(cell.as_ref()).map(|found| found.state.kind.clone());
+        let parts =
+            [("base", base), ("cell", cell)].into_iter().filter_map(|(part, found)| Some(describe(part, found?)));
+        Ok(kind.map(|kind| json!({ "id": id.to_string(), "kind": kind, "parts": Value::from_iter(parts) })))
+    }
+
     async fn inspect(&self, pod: &Member, shard: ShardId, part: Option<Address>) -> Result<Sighting, Status> {
         let game = |channel| GameClient::new(channel).max_decoding_message_size(MESSAGE_BYTES_MAX);
         self.ask(pod, |channel| async move { game(channel).inspect(Inspection { shard: shard.0, part }).await }).await

@@ -38,7 +38,9 @@ impl From<Status> for Failure {
     fn from(status: Status) -> Self {
         match status.code() {
             Code::InvalidArgument => Self::bad_input(status.message()),
-            Code::Aborted | Code::FailedPrecondition | Code::NotFound => Self::conflict(status.message()),
+            Code::Aborted | Code::AlreadyExists | Code::FailedPrecondition | Code::NotFound => {
+                Self::conflict(status.message())
+            }
             _ => Self::unavailable(status.message()),
         }
     }

@@ -41,7 +41,9 @@ pub(crate) fn area(holding: &Holding) -> Option<[f32; 4]> {
 pub(crate) fn space<'a>(view: &'a View, holding: &'a Holding) -> Option<&'a str> {
     let first = holding.area.map(|area| area.first_cell).filter(|first| *first != holding.shard);
     let first = first.and_then(|first| view.all().iter().flat_map(|pod| &pod.shards).find(|it| it.shard == first));
-    ShardId(holding.shard).is_cell().then_some(&*first.unwrap_or(holding).name)
+    // A further cell that has not ticked yet, or whose first is moving, still has its space in its name.
+    let name = &*first.unwrap_or(holding).name;
+    ShardId(holding.shard).is_cell().then_some(name.rsplit_once('+').map_or(name, |(space, _)| space))
 }
 
 fn find_pod<'a>(view: &'a View, name: &str) -> Result<&'a Member, Failure> {

@@ -1,14 +1,18 @@
 //! The admin port: probes and metrics for anyone, and behind a token the API of docs/admin.md and the console.
 
 mod access;
+mod accounts;
 mod audit;
 mod calls;
 mod console;
 mod entities;
 mod failure;
 mod fleet;
+mod gifts;
 mod players;
 mod probes;
+mod stats;
+mod studio;
 mod tables;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
@@ -35,6 +39,8 @@ use crate::{access::RootToken, failure::Failure};
 
 /// For each question to another pod.
 const DEADLINE: Duration = Duration::from_secs(5);
+/// For one that has many rows.
+const BULK_DEADLINE: Duration = Duration::from_secs(50);
 const BODY_BYTES_MAX: usize = 1 << 20;
 
 /// What the admin port of one process serves.
@@ -67,7 +73,9 @@ type Answer = Result<Json<Value>, Failure>;
 pub fn serve(config: Config, listener: TcpListener) -> Result<()> {
     let (node, root) = (config.nodes[0].clone(), config.token.as_ref().map(RootToken::new).transpose()?);
     let (storage, courier) = (Pool::new(&node, Service::Persistence), Courier::unmetered(&node));
+    let admin = Arc::new(Admin { config, root, node, storage, courier, base_shards: OnceCell::new() });
     let routes = Router::new()
+        .route_service("/cellmesh.studio.v1.Studio/Call", studio::service(&admin))
         .route("/healthz", get(probes::healthy))
         .route("/readyz", get(probes::ready))
         .route("/metrics", get(probes::metrics))
@@ -86,13 +94,17 @@ pub fn serve(config: Config, listener: TcpListener) -> Result<()> {
         .route("/v1/ban", post(players::ban))
         .route("/v1/unban", post(players::unban))
         .route("/v1/broadcast", post(players::broadcast))
+        .route("/v1/accounts/{account}", get(accounts::export).delete(accounts::erase))
+        .route("/v1/gifts", get(gifts::list).post(gifts::create))
+        .route("/v1/gifts/{name}", get(gifts::export))
+        .route("/v1/gifts/{name}/expire", post(gifts::expire))
+        .route("/v1/stats", get(stats::show))
         .route("/v1/audit", get(audit::list))
         .route("/v1/tokens", get(access::list).post(access::create))
         .route("/v1/tokens/revoke", post(access::revoke))
         .route("/v1/tables", put(tables::put).layer(DefaultBodyLimit::max(tables::BYTES_MAX)))
         .fallback(console::file)
         .layer(DefaultBodyLimit::max(BODY_BYTES_MAX));
-    let admin = Arc::new(Admin { config, root, node, storage, courier, base_shards: OnceCell::new() });
     tokio::spawn(axum::serve(listener, routes.with_state(admin)).into_future());
     Ok(())
 }
@@ -109,8 +121,19 @@ impl Admin {
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
+        self.office_within(DEADLINE, ask).await
+    }
+
+    async fn office_within<T, F>(
+        &self,
+        deadline: Duration,
+        ask: impl Fn(OfficeClient<Channel>) -> F,
+    ) -> Result<T, Failure>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
         let ask = |channel| ask(OfficeClient::new(channel).max_decoding_message_size(MESSAGE_BYTES_MAX));
-        Ok(self.storage.call(DEADLINE, ask).await?.into_inner())
+        Ok(self.storage.call(deadline, ask).await?.into_inner())
     }
 
     async fn ask<T, F>(&self, pod: &Member, ask: impl FnOnce(Channel) -> F) -> Result<T, Status>

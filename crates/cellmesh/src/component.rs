@@ -20,6 +20,9 @@ pub trait Component: Fields + Default {
     const NAME: &'static str;
     #[doc(hidden)]
     const FIELDS: &'static [FieldSpec];
+    /// The places of each index's fields.
+    #[doc(hidden)]
+    const INDEXES: &'static [&'static [usize]];
 
     #[doc(hidden)]
     fn public(&self) -> Self::Public<'_>;
@@ -199,6 +202,7 @@ pub(crate) struct ComponentSpec {
     pub(crate) name: &'static str,
     pub(crate) type_id: TypeId,
     pub(crate) fields: &'static [FieldSpec],
+    pub(crate) indexes: &'static [&'static [usize]],
     pub(crate) new: fn() -> Box<dyn Fields>,
     /// An entity starts without it.
     pub(crate) optional: bool,
@@ -215,6 +219,7 @@ impl ComponentSpec {
             name: C::NAME,
             type_id: TypeId::of::<C>(),
             fields: C::FIELDS,
+            indexes: C::INDEXES,
             new: || Box::<C>::default(),
             optional,
             synced: bits(|field| field.scope != Scope::NOBODY),

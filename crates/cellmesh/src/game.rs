@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use cellmesh_proto::client::Shape;
+
 use crate::{
     Data, Kind, Space, System, Tables,
     component::{Fields, Single},
@@ -23,6 +25,7 @@ pub struct Game {
     pub(crate) reconnect_window: Duration,
     pub(crate) sleep_after: Duration,
     pub(crate) base_tick: Duration,
+    pub(crate) gift: Option<Shape>,
 }
 
 impl Game {
@@ -41,6 +44,7 @@ impl Game {
             reconnect_window: Duration::from_secs(60),
             sleep_after: Duration::from_secs(60),
             base_tick: Duration::from_secs(1),
+            gift: None,
         };
         game.kind::<Account>()
     }
@@ -72,6 +76,11 @@ impl Game {
     /// Gives the game its designers' tables.
     pub fn tables(self, tables: Tables) -> Self {
         Self { tables, ..self }
+    }
+
+    /// Says what a gift code pays. `cellmesh ctl gifts create` checks a batch's reward against it.
+    pub fn gifts<Reward: Data>(self) -> Self {
+        Self { gift: Some(crate::data::shape_of::<Reward>()), ..self }
     }
 
     /// Says that these systems run in this order, although no one kind has them all.

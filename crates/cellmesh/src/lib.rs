@@ -20,12 +20,14 @@ mod kind;
 mod math;
 mod message;
 pub mod movement;
+pub mod outside;
 mod query;
 mod refusal;
 mod shard;
 mod space;
 mod table;
 pub mod testing;
+mod time;
 pub mod trade;
 
 extern crate self as cellmesh;
@@ -47,6 +49,7 @@ pub use query::{Lookup, Other, Query, Sight};
 pub use refusal::{Cause, Fault, Refusal};
 pub use space::{Cell, Space};
 pub use table::{Row, Table, Tables};
+pub use time::{Reset, Time, Weekday};
 
 /// Makes a `cdylib` crate a game that `cellmesh` can load: `cellmesh::export!(game);`, for a `fn game() -> Game`.
 ///
@@ -75,8 +78,8 @@ pub mod prelude {
 
     pub use crate::{
         Call, Caller, Clients, Component, Created, Ctx, Data, EntityId, Event, Fault, Game, Grid, Hierarchy, Kind,
-        List, Mailbox, Map, Parts, PathId, Pose, Query, Refusal, Reply, Responder, Space, SpaceId, Team, TimerId, Vec3,
-        handler, hooks::*, system,
+        List, Mailbox, Map, Parts, PathId, Pose, Query, Refusal, Reply, Responder, Space, SpaceId, Team, Time, TimerId,
+        Vec3, handler, hooks::*, system,
     };
 }
 
@@ -108,5 +111,5 @@ mod guide {
         )*};
     }
 
-    pages!(README entities fields calls systems spaces cells durability upgrades testing);
+    pages!(README entities fields calls systems spaces cells durability data outside upgrades testing);
 }

@@ -55,6 +55,10 @@ impl Refusal {
         data::decode(&self.detail).ok().filter(|_| self.cause == C::NAME)
     }
 
+    pub(crate) fn adding(self, sentence: &str) -> Self {
+        Self { reason: format!("{} {sentence}", self.reason).trim_end().to_owned(), ..self }
+    }
+
     pub(crate) fn into_wire(self) -> client::Refusal {
         let Self { code, reason, cause, detail } = self;
         client::Refusal { code, reason, cause, detail }

@@ -14,6 +14,8 @@ use crate::{
 pub(crate) async fn run(Codegen { game, lang, out, check }: Codegen, games: &'static [Bundled]) -> Result<()> {
     let api = Api::of(&cellmesh_host::manifest_of(&*Source::find(games, &game.game)?.load(None).await?)?);
     let files = match lang {
+        Language::Ts => cellmesh_codegen::typescript(&api),
+        Language::Csharp => cellmesh_codegen::csharp(&api),
         Language::Rust => cellmesh_codegen::rust(&api),
     };
     for File { name, text } in files {

@@ -69,6 +69,7 @@ pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: Cancellation
         base_shards: BASE_SHARDS,
         cache_bytes: usize::from(CACHE_MIB) << 20,
         preload: false,
+        outside: args.outside.config()?,
     };
     world
         .start(Service::Gate, |node| cellmesh_gate::run(node, cellmesh_gate::Config { web, tcp, page, policy }))
@@ -87,8 +88,8 @@ pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: Cancellation
         let is_whole = || gate.until(|view| view.holdings().count() >= shards && view.member(gate.id()).is_some());
         if time::timeout(PATIENCE, is_whole()).await.is_err() {
             eprintln!(
-                "The saved world has not opened. If the warnings above say that it does not fit the code, put the old \
-                 type back or add #[migrate], and save. To begin a new world, stop and delete {}.",
+                "The saved world has not opened yet. If warnings above say that it does not fit the code, put the old type \
+                 back or add #[migrate], and save; or, to begin a new world, stop and delete {}. If there are none, wait.",
                 args.data.display()
             );
             is_whole().await;

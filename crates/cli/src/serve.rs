@@ -47,10 +47,11 @@ pub(crate) async fn run(service: Service, games: &'static [Bundled], stop: Cance
             serve(Role::GameCell, args.mesh, stop, |listening| cellmesh_game_cell::run(listening, config)).await
         }
         Service::Pathfinding(mesh) => serve(Role::Pathfinding, mesh, stop, cellmesh_pathfinding::run).await,
-        Service::Persistence { database_url, redis, base_shards, cache_mib, preload, mesh } => {
-            let redis = redis.config()?;
+        Service::Persistence { database_url, redis, base_shards, cache_mib, preload, outside, mesh } => {
+            let (redis, outside) = (redis.config()?, outside.config()?);
             let cache_bytes = usize::from(cache_mib) << 20;
-            let config = cellmesh_persistence::Config { database_url, redis, base_shards, cache_bytes, preload };
+            let config =
+                cellmesh_persistence::Config { database_url, redis, base_shards, cache_bytes, preload, outside };
             serve(Role::Persistence, mesh, stop, |listening| cellmesh_persistence::run(listening, config)).await
         }
     }

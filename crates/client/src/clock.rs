@@ -52,6 +52,25 @@ mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
+    async fn it_keeps_the_time_of_the_shared_vectors() {
+        let text = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../../clients/vectors/clock.json")).unwrap();
+        for case in serde_json::from_slice::<Vec<serde_json::Value>>(&text).unwrap() {
+            let mut clock = Clock::new();
+            for message in [&case["welcome"]].into_iter().chain(case["pongs"].as_array().unwrap()) {
+                let [received, server_micros] =
+                    ["received_micros", "server_micros"].map(|key| message[key].as_u64().unwrap());
+                tokio::time::advance(Duration::from_micros(received - clock.nonce())).await;
+                match message["sent_micros"].as_u64() {
+                    Some(nonce) => clock.take_pong(Pong { nonce, server_micros }),
+                    None => clock.take_welcome(server_micros),
+                }
+                let now = clock.now().duration_since(SystemTime::UNIX_EPOCH).unwrap().as_micros() as i64;
+                assert_eq!(now - received as i64, message["offset_micros"], "{}", case["name"]);
+            }
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
     async fn the_shortest_round_trip_sets_the_time() {
         let mut clock = Clock::new();
         for (up, down) in [(300, 100), (10, 10), (20, 500)] {

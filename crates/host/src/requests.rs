@@ -1,12 +1,13 @@
-//! What a shard asks of the world outside: paths, loads, claims, spaces and durable calls.
+//! What a shard asks of the world outside: paths, loads, claims, spaces, durable calls and errands.
 
 use std::{sync::Arc, time::Duration};
 
+use bytes::Bytes;
 use cellmesh_mesh::telemetry::Trace;
 use cellmesh_proto::{
     ShardId,
     persistence::{Fence, LoadRequest},
-    shard::{Answer, Claim, Fate, Request, Search, answer, request},
+    shard::{Answer, Claim, Errand, Fate, Finding, Request, Search, answer, finding, request},
 };
 use prost::Message;
 use tokio::{sync::watch, task::JoinSet, time};
@@ -16,12 +17,13 @@ use crate::{Host, paths, placement};
 
 /// Searches in one call, at most. Each call runs on one thread, so a smaller batch spreads better.
 const SEARCH_BATCH_MAX: usize = 32;
-/// Requests of one shard that are under way, at most. Further path searches fail at once; all others are
+/// Requests of one shard that are under way, at most. Further path searches and errands fail at once; all others are
 /// limited by the shard.
 const UNDER_WAY_MAX: usize = 8192;
 /// Claims in one transaction, at most.
 const CLAIM_BATCH_MAX: usize = 64;
 const CLAIM_BATCH_BYTES_MAX: usize = 1 << 20;
+const ERRAND_PATIENCE: Duration = Duration::from_secs(40);
 const RETRY_DELAY: Duration = Duration::from_millis(200);
 
 /// Dropping this abandons them. Wherever the shard runs next, it asks again.
@@ -71,6 +73,20 @@ impl Requests {
                         vec![Answer { body: Some(answer::Body::Fetched(fetched)), ..answer }]
                     };
                     self.under_way.spawn_on(fetch, io);
+                }
+                Some(request::Body::Scan(scan)) => {
+                    let scan = async move {
+                        let scanned = insist(&trace, || host.storage.scan(ShardId(loading.shard), scan.after)).await;
+                        vec![Answer { body: Some(answer::Body::Scanned(scanned)), ..answer }]
+                    };
+                    self.under_way.spawn_on(scan, io);
+                }
+                Some(request::Body::Errand(errand)) => {
+                    let ask = async move {
+                        let finding = run_errand(&host, errand, is_crowded, &trace).await;
+                        Vec::from_iter(finding.map(|it| Answer { body: Some(answer::Body::Finding(it)), ..answer }))
+                    };
+                    self.under_way.spawn_on(ask, io);
                 }
                 Some(request::Body::Open(opening)) => {
                     let open = async move {
@@ -128,6 +144,15 @@ async fn claim_all(
         .zip(won)
         .map(|(answer, won)| Answer { body: Some(answer::Body::Claimed(won)), ..answer })
         .collect()
+}
+
+/// With no finding, the entity's wait times out.
+async fn run_errand(host: &Host, errand: Bytes, is_crowded: bool, trace: &Trace) -> Option<Finding> {
+    if is_crowded {
+        return Some(Finding::denial(finding::Cause::Overloaded, ""));
+    }
+    let errand = Errand::decode(errand).ok()?;
+    time::timeout(ERRAND_PATIENCE, insist(trace, || host.storage.ask(&errand, trace))).await.ok()
 }
 
 /// Tries until storage answers.

@@ -51,9 +51,9 @@ pub fn to_json(value: &Packed) -> Value {
     }
 }
 
-/// JSON of which no shape is known.
-pub fn pack(value: &Value) -> Vec<u8> {
-    encode(&plain(value))
+/// JSON of which no shape is known. Empty if the text is not JSON.
+pub fn pack_text(text: &[u8]) -> Vec<u8> {
+    serde_json::from_slice(text).map(|value| encode(&plain(&value))).unwrap_or_default()
 }
 
 fn plain(value: &Value) -> Packed {

@@ -6,6 +6,7 @@ use syn::{DeriveInput, Error, Field, Lit, Result};
 
 use crate::{
     history::{self, History, Migration},
+    index,
     syntax::{attribute, flag, name_of, named_fields, stored_name},
 };
 
@@ -37,7 +38,11 @@ pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
     let public_idents: Vec<_> = public.iter().map(|(ident, _)| ident).collect();
     let public_fields = public.iter().map(|(ident, Field { vis, ty, .. })| quote!(#vis #ident: &'a #ty));
     let view = format_ident!("PublicFieldsOf{}", name_of(ident));
+    let (index_items, index_places): (Vec<_>, Vec<_>) =
+        index::all(input, &fields)?.into_iter().map(|index| (index.item, index.places)).unzip();
     Ok(quote! {
+        #(#index_items)*
+
         const _: () = {
             #[allow(dead_code, missing_docs)]
             #[derive(Clone, Copy)]
@@ -50,6 +55,7 @@ pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
                 type Public<'a> = #view<'a>;
                 const NAME: &'static str = #name;
                 const FIELDS: &'static [::cellmesh::__private::FieldSpec] = &[#(#specs),*];
+                const INDEXES: &'static [&'static [usize]] = &[#(#index_places),*];
 
                 fn public(&self) -> #view<'_> {
                     #view { #(#public_idents: &self.#public_idents,)* _component: ::core::marker::PhantomData }

@@ -4,6 +4,7 @@ mod component;
 mod data;
 mod function;
 mod history;
+mod index;
 mod message;
 mod refusal;
 mod syntax;
@@ -33,6 +34,7 @@ pub fn derive_data(input: TokenStream) -> TokenStream {
 /// |---|---|
 /// | None | Only the server sends it: to an entity, or as a timer |
 /// | `#[call(exposed)]` | A client may also send it, to an entity that it controls |
+/// | `#[call(admin)]` | An operator or a studio's service may also send it |
 /// | `#[call(reply = Type)]` | Its handler returns a `Type`. It can stand beside `exposed` |
 /// | `#[call(client)]` | The server sends it to clients |
 #[proc_macro_derive(Call, attributes(call, was, migrate))]
@@ -68,7 +70,9 @@ pub fn derive_refusal(input: TokenStream) -> TokenStream {
 /// | `#[sync(other_clients)]` | The clients that see or watch the entity see it, but not its own. It is public |
 /// | `#[sync(all_clients)]` | Its own client and those that see or watch the entity see it. It is public |
 /// | `#[sync(.., hz = 2)]` | Its changes are sent at most so many times a second |
-#[proc_macro_derive(Component, attributes(sync, persist, public, was, migrate))]
+///
+/// On the struct, `#[index(ByPrice: sort, price)]` declares the type `ByPrice`, by which `outside::Find` finds entities.
+#[proc_macro_derive(Component, attributes(index, sync, persist, public, was, migrate))]
 pub fn derive_component(input: TokenStream) -> TokenStream {
     expand(input, component::derive)
 }

@@ -10,9 +10,9 @@ use cellmesh_proto::{
     persistence::{
         Admission, AdmitRequest, ClaimRequest, Fence, FetchCallsRequest, FetchTablesRequest, FindSpaceRequest,
         ListCallHoldersRequest, ListShardsRequest, LoadRequest, OpenWorldRequest, PushedTables, RecoverRequest,
-        Recovered, SaveRequest, Shard, SwapRequest, World, persistence_client::PersistenceClient,
+        Recovered, SaveRequest, ScanRequest, Shard, SwapRequest, World, persistence_client::PersistenceClient,
     },
-    shard::{Claim, Fate, Fetched, Id, Opening, Records},
+    shard::{Claim, Errand, Fate, Fetched, Finding, Id, Opening, Records, Scanned, errand},
 };
 use prost::Message;
 use tonic::Status;
@@ -118,15 +118,30 @@ impl Storage {
 
     /// Reads the next durable calls that a shard holds.
     pub async fn fetch_calls(&self, shard: ShardId, after: Option<Id>) -> Result<Fetched, Status> {
-        let fetch =
-            |channel| async move { client(channel).fetch_calls(FetchCallsRequest { shard: shard.0, after }).await };
+        let request = FetchCallsRequest { shard: shard.0, after, now: self.node.now() };
+        let fetch = |channel| async move { client(channel).fetch_calls(request).await };
         Ok(self.pool.call(DEADLINE, fetch).await?.into_inner())
     }
 
     /// The shards for which durable calls wait.
     pub async fn call_holders(&self) -> Result<Vec<ShardId>, Status> {
-        let list = |channel| async { client(channel).list_call_holders(ListCallHoldersRequest {}).await };
+        let list = |channel| async {
+            client(channel).list_call_holders(ListCallHoldersRequest { now: self.node.now() }).await
+        };
         Ok(self.pool.call(DEADLINE, list).await?.into_inner().shards.into_iter().map(ShardId).collect())
+    }
+
+    /// Runs an errand that only reads, or one request to an endpoint.
+    pub async fn ask(&self, errand: &Errand, trace: &Trace) -> Result<Finding, Status> {
+        let longer = if let Some(errand::Body::Http(http)) = &errand.body { http.deadline_millis.into() } else { 0 };
+        let ask = |channel| async move { client(channel).ask(trace.request(errand.clone())).await };
+        Ok(self.pool.call(DEADLINE + Duration::from_millis(longer), ask).await?.into_inner())
+    }
+
+    /// Lists the next base parts that a shard holds.
+    pub async fn scan(&self, shard: ShardId, after: Option<Id>) -> Result<Scanned, Status> {
+        let scan = |channel| async move { client(channel).scan(ScanRequest { shard: shard.0, after }).await };
+        Ok(self.pool.call(BULK_DEADLINE, scan).await?.into_inner())
     }
 
     /// Keeps rows that replace those which the game was built with.

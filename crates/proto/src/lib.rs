@@ -1,5 +1,6 @@
 //! The messages, ids and numbering that the parts of Cellmesh share. Games do not import this crate.
 
+pub mod errands;
 mod ids;
 pub mod machine;
 pub mod movement;
@@ -15,7 +16,7 @@ use std::net::{IpAddr, Ipv6Addr};
 
 pub use generated::cellmesh::{
     archive::v1 as archive, client::v1 as client, mesh::v1 as mesh, operations::v1 as operations,
-    pathfinding::v1 as pathfinding, persistence::v1 as persistence, shard::v1 as shard,
+    pathfinding::v1 as pathfinding, persistence::v1 as persistence, shard::v1 as shard, studio::v1 as studio,
 };
 pub use ids::{Destination, MemberId, ShardId, digest};
 

@@ -203,6 +203,8 @@ impl Replica {
         match message {
             Body::Welcome(welcome) => self.take_welcome(&welcome),
             Body::Control(control) => self.change_control(&control),
+            Body::Frame(_) if self.logged_in_as.is_none() => Err(broken("a frame has come before the Welcome")),
+            Body::Frame(frame) if frame.part() == Part::Unspecified => Ok(Vec::new()),
             Body::Frame(frame) => {
                 let player = |replica: &Self| replica.base().or(replica.me()).map(Entity::id);
                 let (was_ready, mut events) = (player(self).is_some(), self.apply_frame(frame)?);

@@ -87,6 +87,7 @@ impl Nursery {
         let (key, name, account) = (text::key(name), name.to_owned(), ctx.id());
         ctx.create_named::<Hero>(&key)
             .with(Identity { name: name.clone(), hue, account })
+            .owned()
             .durably()
             .answering(responder);
         self.expected.insert(key, Card { name, hue });

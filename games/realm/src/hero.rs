@@ -3,9 +3,9 @@
 use cellmesh::prelude::*;
 
 use crate::{
-    bag,
+    auction, bag,
     combat::{self, Hit, Vitals},
-    echo, equipment, errand, mail, market, membership, purse,
+    echo, equipment, errand, fame, mail, market, membership, purse, rewards,
     terrain::{self, CENTRE},
     walking,
     zone::ZONES,
@@ -23,7 +23,7 @@ impl Kind for Hero {
         parts.cell().with::<Look>().on(appear).on(take_look).on(regenerate).on(heal).on(bleed);
         parts.add(combat::module).add(walking::module).add(errand::module).add(echo::module);
         parts.add(purse::module).add(bag::module).add(equipment::module).add(membership::module).add(mail::module);
-        parts.add(market::module);
+        parts.add(market::module).add(auction::module).add(fame::module).add(rewards::module);
     }
 }
 

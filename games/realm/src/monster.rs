@@ -4,6 +4,7 @@ use cellmesh::prelude::*;
 
 use crate::{
     combat::{self, Fighter, Hit, REACH, Vitals},
+    fame::Slew,
     hero::Look,
     loot::{Coins, Find, Loot},
     tables::Species,
@@ -96,6 +97,7 @@ fn bleed(hit: Hit, ctx: &mut Ctx, pose: &Pose, beast: &Beast, vitals: &mut Vital
         if let Some(sort) = sort {
             loot.with(Find { sort, power: beast.level });
         }
+        ctx.send(hit.attacker.base(), Slew { species: beast.species.clone(), level: beast.level });
         let (space, died) = (ctx.space().cell(), MonsterDied { position: pose.position });
         if ctx.cells().len() > 1 {
             // A crash of this cell could otherwise bring back a monster that the first cell has replaced.

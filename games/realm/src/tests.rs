@@ -1,5 +1,7 @@
 //! Realm, played through the engine's test harness.
 
+mod economy;
+
 use cellmesh::{
     prelude::*,
     testing::{ClientId, World, replica::Event},

@@ -5,7 +5,7 @@ use std::{fmt::Display, path::Path};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use cellmesh_proto::{
     archive::{Entry, Header, Record, Seal, Shard, entry::Body},
-    shard::{CallChange, Id},
+    shard::CallChange,
 };
 use futures_util::{SinkExt, TryStreamExt};
 use prost::Message;
@@ -19,7 +19,7 @@ use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec};
 
 use crate::{
     calls,
-    database::{Database, Purpose},
+    database::{Database, Purpose, id_of},
     records, rows, tables,
 };
 
@@ -92,10 +92,13 @@ async fn write_world(database: &Database, mut file: File) -> Result<Contents> {
         contents.records += 1;
     }
     drop(rows);
-    let mut rows = sqlx::query_as("SELECT id, holder, data FROM calls ORDER BY id").fetch(&mut *transaction);
-    while let Some::<(Vec<u8>, i64, Vec<u8>)>((id, holder, data)) = rows.try_next().await? {
-        let (id, holder) = (id.try_into().ok().map(Id::from_bytes), Some(holder.cast_unsigned()));
-        put(Some(Body::Call(CallChange { id, version: 0, holder, data: data.into() }))).await?;
+    let mut rows =
+        sqlx::query_as("SELECT id, holder, data, due, timer_of FROM calls ORDER BY id").fetch(&mut *transaction);
+    while let Some::<(_, i64, Vec<u8>, i64, Option<_>)>((id, holder, data, due, timer_of)) = rows.try_next().await? {
+        let (id, holder, timer_of) = (Some(id_of(id)), Some(holder.cast_unsigned()), timer_of.map(id_of));
+        let call =
+            CallChange { id, holder, data: data.into(), due: due.cast_unsigned(), timer_of, ..Default::default() };
+        put(Some(Body::Call(call))).await?;
         contents.calls += 1;
     }
     drop(rows);
@@ -160,7 +163,7 @@ async fn read_world(transaction: &mut AnyConnection, header: Header, mut reader:
                 (holder, contents.records) = (record.holder, contents.records + 1);
                 batch.extend(record.record);
             }
-            Body::Call(call) => calls::write(transaction, call).await.map(|()| contents.calls += 1)?,
+            Body::Call(call) => calls::keep(transaction, call).await.map(|()| contents.calls += 1)?,
             Body::Tables(pushed) => tables::write(transaction, pushed).await?,
             Body::Row(row) => rows::write(transaction, row).await?,
             Body::Seal(_) => return Ok(contents),

@@ -1,23 +1,34 @@
 //! The rows of durable calls.
 
 use cellmesh_proto::{
-    ShardId,
+    Micros, ShardId,
     shard::{CallChange, DurableCall, Fetched, Id},
 };
 use futures_util::TryStreamExt;
 use sqlx::{AnyConnection, Result};
 
-use crate::{database::Database, submissions};
+use crate::{
+    bulk::{self, row},
+    database::Database,
+    submissions,
+};
 
 /// What one fetch returns, at most, unless a single call is larger.
 const FETCHED_MAX: usize = 256;
 const FETCHED_BYTES_MAX: usize = 4 << 20;
 
 impl Database {
-    pub(crate) async fn fetch_calls(&self, shard: u64, after: Option<Id>) -> Result<Fetched> {
-        let select = sqlx::query_as("SELECT id, data FROM calls WHERE holder = $1 AND id > $2 ORDER BY id LIMIT $3");
+    pub(crate) async fn fetch_calls(&self, shard: u64, after: Option<Id>, now: Micros) -> Result<Fetched> {
+        let select = sqlx::query_as(
+            "SELECT id, data FROM calls WHERE holder = $1 AND id > $2 AND due <= $4 ORDER BY id LIMIT $3",
+        );
         let after = after.map(|id| id.to_bytes().to_vec()).unwrap_or_default();
-        let mut rows = select.bind(shard.cast_signed()).bind(after).bind(FETCHED_MAX as i64).fetch(&self.pool);
+        let mut rows = select
+            .bind(shard.cast_signed())
+            .bind(after)
+            .bind(FETCHED_MAX as i64)
+            .bind(now.cast_signed())
+            .fetch(&self.pool);
         let (mut fetched, mut bytes) = (Fetched::default(), 0);
         while let Some::<(Vec<u8>, Vec<u8>)>((id, data)) = rows.try_next().await? {
             bytes += data.len();
@@ -29,13 +40,15 @@ impl Database {
         Ok(fetched)
     }
 
-    pub(crate) async fn call_holders(&self) -> Result<Vec<u64>> {
+    pub(crate) async fn call_holders(&self, now: Micros) -> Result<Vec<u64>> {
         let select = sqlx::query_as::<_, (i64, Option<i64>)>(
             "SELECT DISTINCT holder, shards.id FROM calls LEFT JOIN shards ON shards.id = holder AND closed_at IS NULL
-             ORDER BY holder",
+             WHERE due <= $1 AND holder <> $2 ORDER BY holder",
         );
         let mut holders = Vec::new();
-        for (holder, open) in select.fetch_all(&self.pool).await? {
+        for (holder, open) in
+            select.bind(now.cast_signed()).bind(ShardId::OUTSIDE.0.cast_signed()).fetch_all(&self.pool).await?
+        {
             let mut shard = ShardId(holder.cast_unsigned());
             if shard.is_instance() && open.is_none() {
                 shard = shard.heir(self.base_shards);
@@ -52,22 +65,26 @@ impl Database {
     }
 }
 
-pub(crate) async fn write(
-    transaction: &mut AnyConnection,
-    CallChange { id, holder, data, .. }: CallChange,
-) -> Result<()> {
-    let is_for_outside = holder == Some(ShardId::OUTSIDE.0);
-    if let Some(response) = is_for_outside.then(|| DurableCall::from_row(&data)?.response).flatten() {
-        submissions::settle(transaction, id.unwrap_or_default(), &response).await?;
+/// Takes any change but an errand.
+pub(crate) async fn write(transaction: &mut AnyConnection, mut change: CallChange) -> Result<()> {
+    if change.holder.take_if(|holder| *holder == ShardId::OUTSIDE.0).is_some()
+        && let Some(response) = DurableCall::from_row(&change.data).and_then(|call| call.response)
+    {
+        submissions::settle(transaction, change.id.unwrap_or_default(), &response).await?;
     }
-    let id = id.unwrap_or_default().to_bytes().to_vec();
-    let statement = match holder.filter(|_| !is_for_outside) {
-        None => sqlx::query("DELETE FROM calls WHERE id = $1").bind(id),
-        Some(holder) => {
-            let upsert = "INSERT INTO calls (id, holder, data) VALUES ($1, $2, $3)
-                          ON CONFLICT (id) DO UPDATE SET holder = $2, data = $3";
-            sqlx::query(upsert).bind(id).bind(holder.cast_signed()).bind(data.to_vec())
+    match (change.holder, change.timer_of) {
+        (Some(_), _) => keep(transaction, change).await,
+        (None, None) => bulk::one(transaction, "DELETE FROM calls WHERE id = $1", row![change.id]).await.map(drop),
+        (None, owner) => {
+            let delete = "DELETE FROM calls WHERE id = $1 AND timer_of = $2";
+            bulk::one(transaction, delete, row![change.id, owner]).await.map(drop)
         }
-    };
-    statement.execute(transaction).await.map(drop)
+    }
+}
+
+pub(crate) async fn keep(transaction: &mut AnyConnection, change: CallChange) -> Result<()> {
+    let upsert = "INSERT INTO calls (id, holder, data, due, timer_of) VALUES ($1, $2, $3, $4, $5)
+                  ON CONFLICT (id) DO UPDATE SET holder = $2, data = $3, due = $4, timer_of = $5";
+    let cells = row![change.id, change.holder.unwrap_or_default(), &change.data[..], change.due, change.timer_of];
+    bulk::one(transaction, upsert, cells).await.map(drop)
 }

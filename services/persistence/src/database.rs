@@ -17,19 +17,19 @@ const IS_NEWER: &str = "is from a newer Cellmesh";
 /// PostgreSQL's code for that.
 const UNDEFINED_TABLE: &str = "42P01";
 
+macro_rules! migration {
+    ($number:literal, $name:literal) => {
+        (
+            $name,
+            include_str!(concat!("../migrations/postgres/", $number, "_", $name, ".sql")),
+            include_str!(concat!("../migrations/sqlite/", $number, "_", $name, ".sql")),
+        )
+    };
+}
+
 /// Each migration's description, and its text for PostgreSQL and for SQLite. Never edit one that is released.
-const MIGRATIONS: [(&str, &str, &str); 2] = [
-    (
-        "world",
-        include_str!("../migrations/postgres/0001_world.sql"),
-        include_str!("../migrations/sqlite/0001_world.sql"),
-    ),
-    (
-        "operations",
-        include_str!("../migrations/postgres/0002_operations.sql"),
-        include_str!("../migrations/sqlite/0002_operations.sql"),
-    ),
-];
+const MIGRATIONS: [(&str, &str, &str); 3] =
+    [migration!("0001", "world"), migration!("0002", "operations"), migration!("0003", "data")];
 
 #[derive(Clone)]
 pub(crate) struct Database {

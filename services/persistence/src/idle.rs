@@ -94,7 +94,11 @@ mod tests {
     fn save(idle: &mut Idle, (prior_version, version): (u64, u64), live: &[u64], gone_idle: &[u64]) {
         let record = |low: &u64| Record { address: Some(id(*low).part(Part::Base)), ..Record::default() };
         let changed = live.iter().chain(gone_idle).copied().map(id).collect();
-        idle.follow(0, 1, Saved { prior_version, version, changed, idle: gone_idle.iter().map(record).collect() });
+        idle.follow(
+            0,
+            1,
+            Saved { prior_version, version, changed, idle: gone_idle.iter().map(record).collect(), ..Saved::default() },
+        );
     }
 
     fn known(idle: &mut Idle, generation: u64, stored_version: u64) -> Vec<u64> {

@@ -1,13 +1,23 @@
-//! The persistence service: the only one that talks to SQL and Redis. It keeps only copies, and knows no game.
+//! The persistence service: the only one that talks to SQL, to Redis and to a studio's endpoints. It keeps only copies, and knows no game.
 
 mod access;
+mod accounts;
 pub mod archive;
+mod boards;
+mod bulk;
 mod cache;
 mod calls;
+mod chores;
+mod claims;
+mod collector;
 mod database;
+mod endpoints;
+mod errands;
+mod gifts;
 mod idle;
 mod office;
 mod operators;
+mod projections;
 mod records;
 mod rows;
 mod service;
@@ -16,7 +26,7 @@ mod spaces;
 mod submissions;
 mod tables;
 
-use std::{sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
 pub use cache::RedisConfig;
@@ -27,6 +37,7 @@ use cellmesh_proto::{
     persistence::persistence_server::{Persistence, PersistenceServer},
 };
 pub use database::sqlite_url;
+pub use endpoints::Endpoint;
 use tokio::time;
 
 use crate::{
@@ -52,14 +63,27 @@ pub struct Config {
     pub cache_bytes: usize,
     /// Whether each base shard fills its share of that when it starts.
     pub preload: bool,
+    /// What a game may reach, and what becomes of its events.
+    pub outside: Outside,
+}
+
+/// The world beyond the database.
+#[derive(Default)]
+pub struct Outside {
+    /// The only addresses that a game can send requests to.
+    pub endpoints: Vec<Endpoint>,
+    /// Where events also go, as JSON Lines.
+    pub events_folder: Option<PathBuf>,
+    /// How long SQL keeps an event.
+    pub event_days: u32,
 }
 
 /// The gRPC service alone, on no node.
-pub async fn service(config: &Config) -> Result<PersistenceServer<impl Persistence + use<>>> {
+pub async fn service(config: Config) -> Result<PersistenceServer<impl Persistence + use<>>> {
     let database = Database::open(&config.database_url, Purpose::Serve(config.base_shards)).await?;
     let redis = config.redis.as_ref().map(Cache::connect).transpose()?;
     let cache = redis.map(|redis| Cache::new(redis, database.world_id));
-    Ok(PersistenceServer::new(service::Store::new(&Metrics::default(), config, database, cache)))
+    Ok(PersistenceServer::new(service::Store::new(&Metrics::default(), config, database, cache, "")?))
 }
 
 /// Runs the service until its node is told to stop and nobody needs it any more.
@@ -68,14 +92,26 @@ pub async fn run(listening: Listening, config: Config) -> Result<()> {
     let redis = config.redis.as_ref().map(Cache::connect).transpose()?;
     let Some(database) = node.unless_stopped(open(&node, &config)).await.transpose()? else { return Ok(()) };
     let cache = redis.map(|redis| Cache::new(redis, database.world_id));
-    let store = Arc::new(service::Store::new(node.metrics(), &config, database.clone(), cache));
-    let office = OfficeServer::new(office::Service(Arc::clone(&store)));
+    let event_days = config.outside.event_days;
+    let store = Arc::new(service::Store::new(node.metrics(), config, database.clone(), cache, &node.name())?);
+    let office = OfficeServer::new(office::Service(Arc::clone(&store))).max_decoding_message_size(MESSAGE_BYTES_MAX);
     listening
-        .with(PersistenceServer::from_arc(store).max_decoding_message_size(MESSAGE_BYTES_MAX))
+        .with(PersistenceServer::from_arc(Arc::clone(&store)).max_decoding_message_size(MESSAGE_BYTES_MAX))
         .with(office)
         .serve()?;
     node.unless_stopped(node.join()).await;
+    tokio::select! {
+        biased;
+        () = serve_until_unneeded(&node) => {}
+        never = chores::keep_sending(&node, &store) => match never {},
+        never = chores::keep_counting(&node, &store) => match never {},
+        never = chores::keep_sweeping(&node, &store, event_days) => match never {},
+    }
+    let _ = time::timeout(LINGER, database.pool.close()).await;
+    Ok(())
+}
 
+async fn serve_until_unneeded(node: &Node) {
     let patience = node.drain().await;
     let linger = LINGER.min(patience);
     let can_go = |view: &View| {
@@ -95,8 +131,6 @@ pub async fn run(listening: Listening, config: Config) -> Result<()> {
     if time::timeout(patience + LAST_SAVES, wait).await.is_err() {
         tracing::warn!("stopping while base or game-cell pods still run; they cannot save until a replica is back");
     }
-    let _ = time::timeout(LINGER, database.pool.close()).await;
-    Ok(())
 }
 
 async fn open(node: &Node, config: &Config) -> Result<Database> {

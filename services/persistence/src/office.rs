@@ -5,9 +5,11 @@ use std::sync::Arc;
 use cellmesh_proto::{
     client::Close,
     operations::{
-        AuditEntries, AuditEntry, Ban, Bans, Count, ListTokensRequest, Moment, Name, Nothing, ReadAuditRequest,
-        Submission, Submitted, Token, Tokens, office_server::Office,
+        AuditEntries, AuditEntry, Ban, Bans, Count, Erasure, GiftBatches, Gifts, Json, ListTokensRequest, Moment, Name,
+        Nothing, ReadAccountRequest, ReadAuditRequest, ReadStatsRequest, Submission, Submitted, Token, Tokens,
+        office_server::Office,
     },
+    shard::{Id, Scanned},
 };
 use tonic::{Request, Response, Status};
 
@@ -26,7 +28,7 @@ macro_rules! methods {
         impl Office for Service {$(
             async fn $method(&self, request: Request<$input>) -> Result<Response<$output>, Status> {
                 let $request = request.into_inner();
-                self.0.sql(|$db| async move { Ok($work) }).await.map(Response::new)
+                self.0.sql(|$db| async move { Ok(Result::<_, Status>::Ok($work)) }).await?.map(Response::new)
             }
         )*}
     };
@@ -42,4 +44,15 @@ methods! {
     revoke_token(db, token: Name) -> Count = count(db.revoke_token(token.name).await?);
     list_tokens(db, wanted: ListTokensRequest) -> Tokens = Tokens { tokens: db.list_tokens(&wanted.sha256).await? };
     submit(db, submission: Submission) -> Submitted = db.submit(submission).await?;
+    add_gifts(db, batch: Gifts) -> Nothing = match db.add_gifts(batch).await? {
+        Ok(()) => Nothing {},
+        Err(taken) => return Ok(Err(Status::already_exists(taken))),
+    };
+    list_gifts(db, only: Name) -> GiftBatches = GiftBatches { batches: db.list_gifts(&only.name).await? };
+    expire_gifts(db, batch: Gifts) -> Count = count(db.expire_gifts(batch).await?);
+    list_owned(db, account: Id) -> Scanned = Scanned { entities: db.owned(account).await? };
+    read_account(db, it: ReadAccountRequest) -> Json =
+        Json { text: db.read_account(it.account.unwrap_or_default(), it.skipped_events).await?.to_string() };
+    erase_account(db, it: Erasure) -> Count = count(db.erase_account(it.account.unwrap_or_default(), it.now).await?);
+    read_stats(db, it: ReadStatsRequest) -> Json = Json { text: db.stats(it.days, it.now).await?.to_string() };
 }

@@ -8,12 +8,17 @@ use cellmesh_proto::{
     shard::{Address, Claim, Id, Record, Records, Residence},
 };
 use futures_util::TryStreamExt;
-use sqlx::{AnyConnection, AssertSqlSafe, Result};
+use sqlx::{AnyConnection, Result};
 
-use crate::{calls, database::Database, spaces};
+use crate::{
+    bulk::{self, row},
+    database::{Database, id_of},
+    errands::Done,
+    projections, spaces,
+};
 
-/// Rows in one statement, at most.
-const ROWS_MAX: usize = 64;
+/// Entities in one page of a scan.
+const SCANNED_MAX: u64 = 128;
 /// Entities that one save reads back for the cache, at most.
 const IDLE_READ_BACK_MAX: usize = 32;
 
@@ -28,13 +33,20 @@ pub(crate) struct Saved {
     pub(crate) changed: Vec<Id>,
     /// All parts of each entity of which one has gone idle, entity by entity.
     pub(crate) idle: Vec<Record>,
+    pub(crate) done: Done,
 }
 
 type Row = (Vec<u8>, i64, i64, i64, Vec<u8>);
 
 pub(crate) fn record((entity, part, hop, residence, data): Row) -> Record {
     let address = Address { entity: entity.try_into().ok().map(Id::from_bytes), part: part as i32 };
-    Record { address: Some(address), hop: hop.cast_unsigned(), residence: residence as i32, data: data.into() }
+    Record {
+        address: Some(address),
+        hop: hop.cast_unsigned(),
+        residence: residence as i32,
+        data: data.into(),
+        ..Record::default()
+    }
 }
 
 fn key(record: &Record) -> (Vec<u8>, i64) {
@@ -69,9 +81,8 @@ impl Database {
             saved.changed = records.records.iter().map(id).collect();
             write(&mut transaction, shard, records.records).await?;
             // An earlier save may have landed unheard, and its calls have run since.
-            for change in records.calls.into_iter().filter(|change| change.version > prior_version) {
-                calls::write(&mut transaction, change).await?;
-            }
+            let changes = records.calls.into_iter().filter(|change| change.version > prior_version);
+            saved.done = self.change_calls(&mut transaction, fence.shard, changes.collect()).await?;
             for entity in idle {
                 saved.idle.extend(load(&mut *transaction, fence.shard, entity).await?);
             }
@@ -100,6 +111,15 @@ impl Database {
             records.push(record);
         }
         Ok(records)
+    }
+
+    pub(crate) async fn scan(&self, shard: u64, after: Option<Id>) -> Result<Vec<Id>> {
+        let select =
+            "SELECT entity FROM records WHERE holder = $1 AND part = 1 AND entity > $2 ORDER BY entity LIMIT $3";
+        let rows =
+            bulk::one(&mut *self.pool.acquire().await?, select, row![shard, after.unwrap_or_default(), SCANNED_MAX])
+                .await?;
+        Ok(bulk::read(rows)?.into_iter().map(|(entity,)| id_of(entity)).collect())
     }
 
     /// All that a shard starts with: each part that it holds of each entity that has a live one there.
@@ -173,39 +193,20 @@ pub(crate) async fn write(transaction: &mut AnyConnection, holder: i64, records:
     let sorted: BTreeMap<_, _> = records.into_iter().map(|record| (record.address, record)).collect();
     // A record that never left its first shard has no copy that could come back, so it needs no tombstone.
     let (erased, kept): (Vec<_>, Vec<_>) =
-        sorted.into_values().partition(|record| record.residence() == Residence::Gone && record.hop == 0);
-
-    for batch in batches(&kept) {
-        let row = |n: usize| format!("(${}, ${}, $1, ${}, ${}, ${})", n, n + 1, n + 2, n + 3, n + 4);
-        let rows: Vec<_> = (0..batch.len()).map(|index| row(2 + 5 * index)).collect();
-        let mut upsert = sqlx::query(AssertSqlSafe(format!(
-            "INSERT INTO records (entity, part, holder, hop, residence, data) VALUES {}
-             ON CONFLICT (entity, part) DO UPDATE SET residence = excluded.residence, data = excluded.data
-             WHERE records.holder = excluded.holder AND records.hop = excluded.hop",
-            rows.join(", ")
-        )))
-        .bind(holder);
-        for record in batch {
-            let (entity, part) = key(record);
-            upsert = upsert.bind(entity).bind(part).bind(record.hop.cast_signed());
-            upsert = upsert.bind(i64::from(record.residence)).bind(&record.data[..]);
-        }
-        upsert.execute(&mut *transaction).await?;
-    }
-    for batch in batches(&erased) {
-        let keys: Vec<_> = (1..=batch.len()).map(|n| format!("(${}, ${})", 2 * n, 2 * n + 1)).collect();
-        let sql = format!(
-            "DELETE FROM records WHERE holder = $1 AND hop = 0 AND (entity, part) IN (VALUES {})",
-            keys.join(", ")
-        );
-        let delete = sqlx::query(AssertSqlSafe(sql)).bind(holder);
-        let delete = batch.iter().map(key).fold(delete, |delete, (entity, part)| delete.bind(entity).bind(part));
-        delete.execute(&mut *transaction).await?;
-    }
-    Ok(())
-}
-
-/// Batches whose sizes are powers of two, so that few different statements need preparing.
-fn batches(mut records: &[Record]) -> impl Iterator<Item = &[Record]> {
-    std::iter::from_fn(move || records.split_off(..1 << records.len().min(ROWS_MAX).checked_ilog2()?))
+        sorted.values().partition(|record| record.residence() == Residence::Gone && record.hop == 0);
+    let upsert = "INSERT INTO records (entity, part, holder, hop, residence, data) VALUES {rows}
+                  ON CONFLICT (entity, part) DO UPDATE SET residence = excluded.residence, data = excluded.data
+                  WHERE records.holder = excluded.holder AND records.hop = excluded.hop RETURNING entity, part";
+    let rows = kept.into_iter().map(|record| {
+        let (entity, part) = key(record);
+        row![&entity[..], part, holder, record.hop, i64::from(record.residence), &record.data[..]]
+    });
+    let mut written = bulk::run(transaction, upsert, rows.collect()).await?;
+    let delete =
+        "DELETE FROM records WHERE hop = 0 AND (entity, part, holder) IN (VALUES {rows}) RETURNING entity, part";
+    let rows = erased.into_iter().map(key).map(|(entity, part)| row![&entity[..], part, holder]);
+    written.extend(bulk::run(transaction, delete, rows.collect()).await?);
+    let address = |(entity, part): (Vec<u8>, i64)| Some(Address { entity: Some(id_of(entity)), part: part as i32 });
+    let written = bulk::read(written)?.into_iter().filter_map(|key| sorted.get(&address(key)));
+    projections::write(transaction, written.collect()).await
 }

@@ -9,12 +9,25 @@ use futures_util::{Stream, StreamExt};
 use sqlx::{AnyConnection, AssertSqlSafe, Row as _, any::AnyRow};
 
 /// Each with its columns. Only these names go into a statement, whatever a file says.
-pub(crate) const TABLES: [(&str, &[&str]); 5] = [
+pub(crate) const TABLES: [(&str, &[&str]); 18] = [
     ("identities", &["issuer", "subject", "account"]),
     ("bans", &["target", "reason", "operator", "since", "until"]),
     ("audit", &["at", "nonce", "operator", "action", "request", "outcome", "trace"]),
     ("tokens", &["name", "sha256", "scopes", "made_at"]),
     ("submissions", &["id", "sha256", "at", "response"]),
+    ("projections", &["entity", "part", "digest", "kind", "name", "account", "online", "fields", "public"]),
+    ("index_keys", &["index_id", "key", "entity"]),
+    ("claims", &["digest", "purpose", "key", "entity", "account", "for_ever", "at"]),
+    ("scores", &["entity", "board", "season", "score", "label", "place"]),
+    ("score_counts", &["board", "season", "node", "count"]),
+    ("gift_batches", &["name", "reward", "made_at", "expires_at", "per_code", "per_player"]),
+    ("gift_codes", &["plain", "code", "batch", "uses"]),
+    ("gift_uses", &["account", "batch", "code", "at"]),
+    ("events", &["at", "name", "entity", "account", "fields"]),
+    ("actives", &["account", "day"]),
+    ("daily_counts", &["day", "name", "stripe", "count"]),
+    ("online", &["minute", "players"]),
+    ("erasures", &["account", "at"]),
 ];
 
 pub(crate) fn read<'a>(

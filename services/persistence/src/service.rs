@@ -1,10 +1,12 @@
 //! The Persistence gRPC service.
 
 use std::{
+    path::PathBuf,
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
+use anyhow::Context;
 use cellmesh_mesh::{
     chunks, lock,
     telemetry::{Metrics, Trace},
@@ -15,19 +17,25 @@ use cellmesh_proto::{
         Admission, AdmitRequest, Chunk, ClaimRequest, ClaimResponse, Depth, Fence, FetchCallsRequest,
         FetchTablesRequest, FindSpaceRequest, ListCallHoldersRequest, ListCallHoldersResponse, ListShardsRequest,
         ListShardsResponse, LoadRequest, OpenWorldRequest, PushedTables, RecoverRequest, Recovered, SaveRequest,
-        SaveResponse, Shard, SpaceStatus, StoreTablesResponse, SwapRequest, World, persistence_server::Persistence,
+        SaveResponse, ScanRequest, Shard, SpaceStatus, StoreTablesResponse, SwapRequest, World, admission::Outcome,
+        persistence_server::Persistence,
     },
-    shard::{Fetched, Opening, Records},
+    shard::{Errand, Fetched, Finding, Opening, Records, Scanned, errand},
 };
 use prometheus_client::metrics::{counter::Counter, histogram::Histogram};
 use prost::Message;
-use tokio::{sync::Semaphore, time};
+use tokio::{
+    sync::{Notify, Semaphore},
+    task, time,
+};
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::{
     Config,
     cache::Cache,
+    collector::Files,
     database::Database,
+    endpoints::Endpoints,
     idle::Idle,
     records::{self, Saved, Stale},
     shards::Fenced,
@@ -45,6 +53,9 @@ pub(crate) struct Store {
     /// One for each connection.
     turns: Arc<Semaphore>,
     cache: Option<Cache>,
+    files: Option<Arc<Files>>,
+    pub(crate) endpoints: Endpoints,
+    pub(crate) has_requests: Notify,
     trim_from: Mutex<Instant>,
     idle: Mutex<Idle>,
     /// What each base shard puts there when it starts.
@@ -61,8 +72,20 @@ impl From<Stale> for Status {
 }
 
 impl Store {
-    pub(crate) fn new(metrics: &Metrics, config: &Config, database: Database, cache: Option<Cache>) -> Self {
-        Self {
+    pub(crate) fn new(
+        metrics: &Metrics,
+        config: Config,
+        database: Database,
+        cache: Option<Cache>,
+        pod: &str,
+    ) -> anyhow::Result<Self> {
+        let open = |folder: PathBuf| {
+            Files::new(folder.clone(), pod).with_context(|| format!("cannot make {}", folder.display()))
+        };
+        Ok(Self {
+            files: config.outside.events_folder.map(open).transpose()?.map(Arc::new),
+            endpoints: Endpoints::new(config.outside.endpoints)?,
+            has_requests: Notify::new(),
             turns: Arc::new(Semaphore::new(database.pool.options().get_max_connections() as usize)),
             trim_from: Mutex::new(Instant::now()),
             idle: Mutex::new(Idle::new(config.cache_bytes)),
@@ -72,7 +95,25 @@ impl Store {
             checkpoint_seconds: metrics.seconds("checkpoint_seconds", "How long a write to Redis takes"),
             database,
             cache,
-        }
+        })
+    }
+
+    /// What follows a save goes on even if its caller has given up, for a repetition would find nothing left to do.
+    async fn store(&self, fence: Fence, records: Records, depth: Depth) -> Result<Saved, Status> {
+        let files = self.files.clone();
+        let store = |db: Database| async move {
+            let mut saved = db.store(fence, records, depth).await?;
+            let events = saved.as_mut().map(|saved| std::mem::take(&mut saved.done.events)).unwrap_or_default();
+            if let Some(files) = files.filter(|_| !events.is_empty())
+                && let Ok(Err(error)) = task::spawn_blocking(move || files.append(&events)).await
+            {
+                tracing::error!("events are in SQL, but cannot be written to their file: {error}");
+            }
+            Ok(saved)
+        };
+        let saved = self.sql(store).await??;
+        saved.done.has_requests.then(|| self.has_requests.notify_one());
+        Ok(saved)
     }
 
     /// A caller that gives up leaves the queue, but work that has begun is finished. Cancelling it would cost its
@@ -134,7 +175,14 @@ impl Persistence for Store {
     }
 
     async fn admit(&self, request: Request<AdmitRequest>) -> Answer<Admission> {
-        let outcome = self.sql(|db| async move { db.admit(request.into_inner()).await }).await?;
+        let admit = |db: Database| async move {
+            let (now, outcome) = (request.get_ref().now, db.admit(request.into_inner()).await?);
+            if let Outcome::Account(account) = outcome {
+                db.note_active(account, now).await?;
+            }
+            Ok(outcome)
+        };
+        let outcome = self.sql(admit).await?;
         Ok(Response::new(Admission { outcome: Some(outcome) }))
     }
 
@@ -150,7 +198,7 @@ impl Persistence for Store {
             .ok_or(Stale)?;
         let (shard, checkpoint) = (fenced.row.id, self.checkpoint_of(&fenced, &trace).await);
         let (version, epoch) = (checkpoint.version, fenced.row.epoch);
-        self.sql(|db| async move { db.store(Fence { shard, epoch }, checkpoint, Depth::Store).await }).await??;
+        self.store(Fence { shard, epoch }, checkpoint, Depth::Store).await?;
         if version > fenced.saved_version {
             self.trim(shard, fenced.settled_generation, version).await;
         }
@@ -158,7 +206,7 @@ impl Persistence for Store {
         if self.preload_bytes > 0 && !ShardId(shard).is_cell() {
             let bytes_max = self.preload_bytes;
             let idle = self.sql(|db| async move { db.idle_records(ShardId(shard), bytes_max).await }).await?;
-            let saved = Saved { prior_version: version, version, changed: Vec::new(), idle };
+            let saved = Saved { prior_version: version, version, idle, ..Saved::default() };
             lock(&self.idle).follow(shard, fenced.row.generation, saved);
         }
 
@@ -194,7 +242,7 @@ impl Persistence for Store {
             }
             Depth::Store | Depth::Release | Depth::Close => {
                 let version = records.version;
-                let saved = self.sql(|db| async move { db.store(fence, records, depth).await }).await??;
+                let saved = self.store(fence, records, depth).await?;
                 lock(&self.idle).follow(fence.shard, request.generation, saved);
                 self.trim(fence.shard, request.generation, version).await;
             }
@@ -214,13 +262,25 @@ impl Persistence for Store {
     }
 
     async fn fetch_calls(&self, request: Request<FetchCallsRequest>) -> Answer<Fetched> {
-        let FetchCallsRequest { shard, after } = request.into_inner();
-        self.sql(|db| async move { db.fetch_calls(shard, after).await }).await.map(Response::new)
+        let FetchCallsRequest { shard, after, now } = request.into_inner();
+        self.sql(|db| async move { db.fetch_calls(shard, after, now).await }).await.map(Response::new)
     }
 
-    async fn list_call_holders(&self, _: Request<ListCallHoldersRequest>) -> Answer<ListCallHoldersResponse> {
-        let shards = self.sql(|db| async move { db.call_holders().await }).await?;
+    async fn list_call_holders(&self, request: Request<ListCallHoldersRequest>) -> Answer<ListCallHoldersResponse> {
+        let shards = self.sql(|db| async move { db.call_holders(request.into_inner().now).await }).await?;
         Ok(Response::new(ListCallHoldersResponse { shards }))
+    }
+
+    async fn ask(&self, request: Request<Errand>) -> Answer<Finding> {
+        Ok(Response::new(match request.into_inner() {
+            Errand { body: Some(errand::Body::Http(request)), .. } => self.endpoints.send(request).await,
+            errand => self.sql(|db| async move { db.read(errand).await }).await?,
+        }))
+    }
+
+    async fn scan(&self, request: Request<ScanRequest>) -> Answer<Scanned> {
+        let ScanRequest { shard, after } = request.into_inner();
+        Ok(Response::new(Scanned { entities: self.sql(|db| async move { db.scan(shard, after).await }).await? }))
     }
 
     async fn store_tables(&self, request: Request<PushedTables>) -> Answer<StoreTablesResponse> {

@@ -1,10 +1,11 @@
-//! `cellmesh` with the tests' games linked in, the benchmarks `model`, `moves`, `paths` and `seams`, the simulator `sim`, and
+//! `cellmesh` with the tests' games linked in, the benchmarks `data`, `model`, `moves`, `paths` and `seams`, the simulator `sim`, and
 //! `chaos`.
 #![allow(clippy::unwrap_used, reason = "a harness that cannot go on fails its run")]
 
 mod bazaar;
 mod chaos;
 mod crowd;
+mod data;
 mod marks;
 mod menagerie;
 mod model;
@@ -39,6 +40,9 @@ fn main() -> anyhow::Result<ExitCode> {
         Some("chaos") => chaos::run(&chaos::Args::parse_from(std::env::args().skip(1)))?,
         Some("seams") => {
             tokio::runtime::Runtime::new()?.block_on(seams::run(&seams::Args::parse_from(std::env::args().skip(1))))
+        }
+        Some("data") => {
+            tokio::runtime::Runtime::new()?.block_on(data::run(&data::Args::parse_from(std::env::args().skip(1))))?
         }
         Some("moves") => {
             let args = moves::Args::parse_from(std::env::args().skip(1));

@@ -12,6 +12,7 @@ use crate::{
     hooks::{ClientReturned, EnteredSpace, EnteredView, Evicted, LeftSpace, LeftView, Login, PathFound},
     ids::Side,
     message::Topic,
+    outside::keys,
 };
 
 #[derive(Debug)]
@@ -27,6 +28,8 @@ pub(crate) struct Layout {
     /// The calls and events that it handles.
     pub(super) messages: Vec<((Topic, &'static str), Signature)>,
     pub(crate) has_view_hooks: bool,
+    /// Each index's id, the slot of its component, and the places of its fields.
+    pub(crate) indexes: Vec<(i64, usize, &'static [usize])>,
 }
 
 #[derive(Debug)]
@@ -108,6 +111,7 @@ impl Layout {
                 .collect(),
             messages: handlers.iter().filter_map(|it| Some(((it.topic, it.message), it.signature?))).collect(),
             has_view_hooks: false,
+            indexes: indexes(components, side)?,
         };
         layout.has_view_hooks = layout.takes::<EnteredView>() || layout.takes::<LeftView>();
         Ok(layout)
@@ -148,4 +152,21 @@ fn synced_fields(components: &[ComponentSpec], side: Side, first_number: usize) 
         }
     }
     Ok(synced)
+}
+
+/// A cell part may have an indexed component too, and is in no index.
+fn indexes(components: &[ComponentSpec], side: Side) -> Result<Vec<(i64, usize, &'static [usize])>, String> {
+    let mut all = Vec::new();
+    for (slot, spec) in components.iter().enumerate().filter(|_| side == Side::Base) {
+        for &places in spec.indexes {
+            let mut fields = places.iter().map(|place| &spec.fields[*place]);
+            if let Some(field) = fields.find(|field| !keys::is_ordered(&(field.shape)())) {
+                return Err(format!("`{}.{}` is in an index, and its type has no order", spec.name, field.name));
+            }
+            all.push((keys::index_id(spec.name, spec.fields, places), slot, places));
+        }
+    }
+    all.sort_unstable();
+    all.dedup();
+    Ok(all)
 }

@@ -9,7 +9,10 @@ mod schema;
 
 use std::{any::TypeId, collections::BTreeSet, sync::Arc, time::Duration};
 
-use cellmesh_proto::{Micros, ShardId, client::Schema};
+use cellmesh_proto::{
+    Micros, ShardId,
+    client::{Schema, Shape},
+};
 
 use self::catalog::Catalog;
 pub use self::library::link;
@@ -40,6 +43,9 @@ pub(crate) struct Blueprint {
     schedules: [Schedule; 2],
     pub(crate) schema: Schema,
     pub(crate) schema_digest: u64,
+    pub(crate) projection_digest: u64,
+    /// That of a gift code's reward.
+    gift: Option<Shape>,
     pub(crate) reconnect_window: Micros,
     pub(crate) sleep_after: Micros,
     pub(crate) base_tick: Micros,
@@ -70,8 +76,18 @@ impl Blueprint {
     }
 
     fn new(game: Game) -> Result<Self, String> {
-        let Game { name, kinds: mut specs, spaces, presets, orders, tables, reconnect_window, sleep_after, base_tick } =
-            game;
+        let Game {
+            name,
+            kinds: mut specs,
+            spaces,
+            presets,
+            orders,
+            tables,
+            reconnect_window,
+            sleep_after,
+            base_tick,
+            gift,
+        } = game;
         if name.is_empty() {
             return Err("it has no name".to_owned());
         } else if base_tick < Duration::from_millis(10) {
@@ -96,6 +112,8 @@ impl Blueprint {
         let schema = Schema { game: name, kinds: kinds.iter().map(schema::describe).collect() };
         Ok(Self {
             schema_digest: schema::digest(&schema, &kinds, &spaces),
+            projection_digest: schema::projection_digest(&kinds),
+            gift,
             vacant: Space { is_template: true, ..Space::new::<Absent>("") }.tick_hz(2),
             built_in_tables: tables.read(tables.built_in)?,
             tables,

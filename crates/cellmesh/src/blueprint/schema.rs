@@ -6,7 +6,11 @@ use cellmesh_proto::client::{ExposedCall, Field, Kind, Part, Schema};
 use prost::Message;
 
 use super::{Blueprint, KindPlan};
-use crate::Space;
+use crate::{
+    Space,
+    ids::{self, Side},
+    outside::keys,
+};
 
 /// Covers all that a client's replica rests on. A client that has seen another starts afresh.
 pub(super) fn digest(schema: &Schema, kinds: &[KindPlan], spaces: &[Space]) -> u64 {
@@ -39,4 +43,22 @@ impl Blueprint {
     pub(crate) fn schema_of(&self, kind: usize) -> Schema {
         Schema { game: self.schema.game.clone(), kinds: vec![self.schema.kinds[kind].clone()] }
     }
+}
+
+/// Covers the indexes and the public profiles.
+pub(super) fn projection_digest(kinds: &[KindPlan]) -> u64 {
+    let mut all = Vec::new();
+    for (kind, layout) in kinds.iter().map(|kind| (kind.name.as_bytes(), kind.layout(Side::Base))) {
+        for spec in &layout.components {
+            let is_indexed = |place: usize| spec.indexes.iter().any(|places| places.contains(&place));
+            let shown =
+                spec.fields.iter().enumerate().filter(|(place, it)| it.persist && it.public || is_indexed(*place));
+            all.extend(
+                shown.map(|(_, field)| ids::digest::<8>(&[kind, spec.name.as_bytes(), &keys::fingerprint(field)])),
+            );
+        }
+        all.extend(layout.indexes.iter().map(|(index, ..)| ids::digest::<8>(&[kind, &index.to_be_bytes()])));
+    }
+    all.sort_unstable();
+    u64::from_be_bytes(ids::digest(&[all.as_flattened()]))
 }

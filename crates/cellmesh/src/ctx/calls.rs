@@ -2,7 +2,8 @@
 
 use std::{marker::PhantomData, time::Duration};
 
-use cellmesh_proto::shard::{Purpose, Role, Tie, Timer, note};
+use bytes::Bytes;
+use cellmesh_proto::shard::{Address, Id, Purpose, Role, Tie, Timer, note};
 
 use crate::{
     AskId, Call, ClientCall, Clients, Ctx, Event, Mailbox, Refusal, Responder, data, message,
@@ -20,14 +21,13 @@ impl Ctx<'_> {
     ///
     /// The wait goes wherever the part goes. A cell part stops waiting when it leaves the world.
     pub fn ask<C: Call>(&mut self, to: Mailbox, call: C) -> Asking<'_, C> {
-        let (id, due, call) = (self.mint.id(), self.world.after(ASK_TIMEOUT), Some(message::encode_call(&call)));
-        self.effects.push(Effect::Ask(Timer {
-            id: Some(id),
-            due,
-            call,
-            asked: Some(to.address()),
-            ..Timer::default()
-        }));
+        let id = self.mint.id();
+        self.wait_for(id, to.address(), &call, Bytes::new())
+    }
+
+    pub(super) fn wait_for<C: Call>(&mut self, id: Id, to: Address, call: &C, errand: Bytes) -> Asking<'_, C> {
+        let (due, call) = (self.world.after(ASK_TIMEOUT), Some(message::encode_call(call)));
+        self.effects.push(Effect::Ask(Timer { id: Some(id), due, call, asked: Some(to), errand, ..Timer::default() }));
         let Some(Effect::Ask(wait)) = self.effects.last_mut() else { unreachable!("it was just pushed") };
         Asking { world: self.world, wait, call: PhantomData }
     }

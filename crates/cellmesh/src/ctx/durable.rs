@@ -2,7 +2,8 @@
 
 use std::marker::PhantomData;
 
-use cellmesh_proto::shard::{DurableCall, Purpose};
+use bytes::Bytes;
+use cellmesh_proto::shard::{Address, DurableCall, Id, Purpose};
 
 use crate::{AskId, Call, Ctx, Mailbox, Responder, message, shard::Effect};
 
@@ -30,8 +31,19 @@ impl Ctx<'_> {
     /// The outcome comes back just as surely, as a [`Reply`](crate::Reply) that holds the call: give back there what a
     /// refused call carried. It never times out. It comes to this entity's base part if there is one, also after a logout.
     pub fn send_durably<C: Call>(&mut self, to: Mailbox, call: C) -> Sending<'_, C> {
-        let (id, to, call) = (Some(self.mint.id()), Some(to.address()), Some(message::encode_call(&call)));
-        self.effects.push(Effect::SendDurably(Box::new(DurableCall { id, to, call, ..DurableCall::default() })));
+        let id = self.mint.id();
+        self.file(id, to.address(), &call, Bytes::new())
+    }
+
+    pub(super) fn file<C: Call>(&mut self, id: Id, to: Address, call: &C, errand: Bytes) -> Sending<'_, C> {
+        let (id, to, call) = (Some(id), Some(to), Some(message::encode_call(call)));
+        self.effects.push(Effect::SendDurably(Box::new(DurableCall {
+            id,
+            to,
+            call,
+            errand,
+            ..DurableCall::default()
+        })));
         let Some(Effect::SendDurably(row)) = self.effects.last_mut() else { unreachable!("it was just pushed") };
         Sending { row, call: PhantomData }
     }

@@ -91,7 +91,7 @@ impl Ctx<'_> {
     }
 
     fn make<T>(&mut self, id: Id, kind: usize, side: Side, origin: Origin) -> Making<'_, T> {
-        let layout = self.world.blueprint.kinds[kind].layout(side);
+        let (layout, account) = (self.world.blueprint.kinds[kind].layout(side), self.entity.account(self.id));
         self.effects.push(Effect::Make(Box::new(Birth {
             id,
             entity: Entity::new(kind, layout),
@@ -100,7 +100,7 @@ impl Ctx<'_> {
             is_durable: false,
         })));
         let Some(Effect::Make(birth)) = self.effects.last_mut() else { unreachable!("it was just pushed") };
-        Making { layout, birth, id: PhantomData }
+        Making { layout, birth, account, id: PhantomData }
     }
 }
 
@@ -108,6 +108,7 @@ impl Ctx<'_> {
 pub struct Making<'a, T = EntityId> {
     layout: &'a Layout,
     birth: &'a mut Birth,
+    account: Option<Id>,
     id: PhantomData<T>,
 }
 
@@ -137,6 +138,17 @@ impl<T> Making<'_, T> {
 }
 
 impl Making<'_, EntityId> {
+    /// Makes it a possession of the maker's account, as an avatar is: it is exported and erased with that, and counts as
+    /// that for gift codes and events.
+    ///
+    /// # Panics
+    /// If it is spawned, or if the maker is no account, is not owned, and has no player.
+    pub fn owned(self) -> Self {
+        assert!(self.birth.id.has_base() && self.account.is_some(), "only what an account creates can be owned");
+        self.birth.entity.base_mut().owner = self.account;
+        self
+    }
+
     /// The new entity.
     pub fn id(&self) -> EntityId {
         EntityId(self.birth.id)

@@ -5,6 +5,7 @@ mod clients;
 mod durable;
 mod hierarchy;
 mod life;
+mod outside;
 mod paths;
 mod space;
 mod timers;
@@ -19,7 +20,7 @@ pub use life::Making;
 pub use paths::Searching;
 
 use crate::{
-    Caller, Component, EntityId, Mailbox, Row, Table,
+    Caller, Component, EntityId, Mailbox, Row, Table, Time,
     blueprint::Layout,
     ids::Side,
     shard::{Effect, Entity, Mint, World},
@@ -58,6 +59,11 @@ impl<'w> Ctx<'w> {
     /// The time since the Unix epoch. It stands still during a tick and never goes back in a shard.
     pub fn now(&self) -> Duration {
         Duration::from_micros(self.world.now)
+    }
+
+    /// The same, as a moment that has a date.
+    pub fn utc(&self) -> Time {
+        Time(self.world.now)
     }
 
     /// The time from one run of this part's systems to the next, in seconds.

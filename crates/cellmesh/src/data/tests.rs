@@ -89,7 +89,11 @@ fn names_the_place_and_the_fault() {
 #[test]
 fn a_huge_length_costs_nothing_and_a_client_cannot_nest_for_ever() {
     let error = Vec::<u8>::decode(&mut Reader::untrusted(&[0xdd, 0xff, 0xff, 0xff, 0xff])).unwrap_err();
+    assert!(error.to_string().contains("4096"), "{error}");
+    let error = Vec::<u8>::decode(&mut Reader::new(&[0xdd, 0xff, 0xff, 0xff, 0xff])).unwrap_err();
     assert_eq!(error.to_string(), "`0`: the value is cut short");
+    let list = |items| Vec::<u8>::decode(&mut Reader::untrusted(&super::encode(&vec![0u8; items]))).is_ok();
+    assert_eq!([4096, 4097].map(list), [true, false]);
     let nested = |depth| (0..depth).fold(named([]), |inner, _| named([("parts", Value::Array(vec![inner]))]));
     assert!(from_client(nested(15)).is_ok());
     assert!(from_client(nested(16)).unwrap_err().ends_with("the value nests deeper than 32"));
@@ -202,6 +206,16 @@ fn operations() -> impl Strategy<Value = Vec<Vec<(u8, Index, u16)>>> {
 }
 
 proptest! {
+    #[test]
+    fn a_damaged_call_is_read_or_refused(tags: Vec<Option<String>>, card: u128, patches in prop::collection::vec(any::<(Index, u8)>(), 1..4)) {
+        let part = Order { tags, payment: Payment::Card(Number(card)), ..Order::default() };
+        let mut bytes = super::encode(&Order { parts: [part.clone()].into_iter().collect(), ..part }).to_vec();
+        patches.into_iter().for_each(|(place, byte)| *place.get_mut(&mut bytes) = byte);
+        if let Ok(order) = Order::decode(&mut Reader::untrusted(&bytes)) {
+            prop_assert_eq!(super::decode::<Order>(&super::encode(&order)).ok(), Some(order));
+        }
+    }
+
     #[test]
     fn round_trips(count: u8, price in -1e30f32..1e30, tags: Vec<Option<String>>, stock: BTreeMap<i64, u64>, card: u128) {
         let inner = Order { payment: Payment::Card(Number(card)), ..Order::default() };

@@ -67,7 +67,13 @@ impl Shard {
         let token = Some(*arrival.token.get_or_insert_with(|| self.mint.id()));
         let Transfer { entity, hop, data, source_generation, trace, .. } = arrival.transfer.clone().unwrap_or_default();
         let id = entity.unwrap_or_default();
-        let record = Record { address: Some(id.part(Part::Cell)), hop, residence: Residence::Live.into(), data };
+        let record = Record {
+            address: Some(id.part(Part::Cell)),
+            hop,
+            residence: Residence::Live.into(),
+            data,
+            ..Record::default()
+        };
         let claim = Claim { record: Some(record), token, source: arrival.source, source_generation };
         self.out.request(id, token, &trace, request::Body::Claim(claim));
         self.handoffs.arrivals.insert(id, arrival);

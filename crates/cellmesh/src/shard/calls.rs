@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use cellmesh_proto::{
     ShardId,
-    shard::{Address, Asker, Call, Id, Part, Purpose, Response, Timer, note, response},
+    shard::{Address, Asker, Call, Id, Part, Purpose, Response, Timer, note, request, response},
 };
 
 use super::{Shard, link::call_event};
@@ -67,7 +67,9 @@ impl Shard {
     pub(super) fn ask(&mut self, id: Id, wait: Timer, args: Option<Bytes>, trace: &Bytes) {
         let (to, call) = (wait.asked.unwrap_or_default(), wait.call.clone().unwrap_or_default());
         let call = Call { ticket: wait.id, args: args.unwrap_or(call.args), ..call };
+        let errand = wait.errand.clone();
         match self.start_timer(id, wait) {
+            Ok(()) if !errand.is_empty() => self.out.request(id, call.ticket, trace, request::Body::Errand(errand)),
             Ok(()) => self.send(self.address(id), to, note::Body::Call(call), trace),
             Err(wait) => self.settle(id, *wait, Err(Fault::Overloaded.into()), trace),
         }

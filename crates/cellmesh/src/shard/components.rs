@@ -113,6 +113,20 @@ impl Components {
         self.unknown.iter().fold(writer.finish(), |known, unknown| unknown.added_to(known))
     }
 
+    /// Each component, with the fields that are both persisted and public.
+    pub(super) fn encode_profile(&self, layout: &Layout) -> Bytes {
+        let kept = self.slots.iter().zip(&layout.components).filter(|(slot, spec)| slot.present && spec.persisted != 0);
+        let mut writer = Writer::default();
+        writer.map(kept.clone().count());
+        for (slot, spec) in kept {
+            let fields = spec.fields.iter().enumerate().filter(|(_, field)| field.persist && field.public);
+            writer.str(spec.name);
+            writer.map(fields.clone().map(|(_, field)| 1 + field.former.len()).sum());
+            fields.for_each(|(index, field)| write_field(field, slot.value.field(index), &mut writer));
+        }
+        writer.finish()
+    }
+
     pub(super) fn decode(&mut self, layout: &Layout, bytes: &[u8]) -> Decoded<()> {
         if bytes.is_empty() {
             return Ok(());

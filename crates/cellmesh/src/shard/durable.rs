@@ -8,11 +8,11 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use cellmesh_proto::{
-    ShardId,
+    Micros, SECOND, ShardId,
     client::Close,
     shard::{
-        Address, CallChange, DurableCall, EntityState, Fetch, Fetched, Id, Letter, Note, Part, Purpose, note, request,
-        stored::Body,
+        Address, Call, CallChange, DurableCall, EntityState, Fetch, Fetched, Finding, Id, Letter, Note, Part, Purpose,
+        note, request, stored::Body,
     },
 };
 use prost::Message;
@@ -30,7 +30,10 @@ use crate::{
     function::Input,
     ids::Side,
     message::{Settled, Topic},
+    outside,
 };
+
+const TIMER_RETRY_DELAY: Micros = 60 * SECOND;
 
 #[derive(Default)]
 pub(super) struct Durable {
@@ -81,16 +84,26 @@ impl Shard {
     }
 
     pub(super) fn file_at_home(&mut self, call: DurableCall) {
-        let home = self.world.home(destination(&call).id());
-        self.file(call, Some(self.instances.route(home, self.world.base_shards)));
+        let home_of = |part: Address| self.instances.route(self.world.home(part.id()), self.world.base_shards);
+        let (holder, sender) = (home_of(destination(&call)), home_of(call.from.unwrap_or_default()));
+        let is_errand = !call.errand.is_empty() && call.response.is_none();
+        self.change_row(call, Some(holder)).answered_at = is_errand.then_some(sender.0);
+        self.save_soon();
     }
 
     /// Gives a row to a shard, or deletes it.
     pub(super) fn file(&mut self, call: DurableCall, holder: Option<ShardId>) {
-        let (id, data) = (call.id, holder.map(|_| call.into_row()).unwrap_or_default());
-        let change = CallChange { id, version: self.version, holder: holder.map(|shard| shard.0), data };
-        self.durable.changes.insert(id.unwrap_or_default(), change);
+        self.change_row(call, holder);
         self.save_soon();
+    }
+
+    /// As [`file`](Self::file), with whatever save comes next.
+    pub(super) fn change_row(&mut self, call: DurableCall, holder: Option<ShardId>) -> &mut CallChange {
+        let (id, data) = (call.id, holder.map(|_| call.into_row()).unwrap_or_default());
+        let (version, holder) = (self.version, holder.map(|shard| shard.0));
+        self.changed_version = version;
+        let change = CallChange { id, version, holder, data, ..CallChange::default() };
+        self.durable.changes.entry(id.unwrap_or_default()).insert_entry(change).into_mut()
     }
 
     /// Tells the holders of the rows that SQL now has. If that is lost, their hosts find the rows a little later.
@@ -99,7 +112,11 @@ impl Shard {
             return;
         }
         let stored = self.durable.changes.extract_if(.., |_, change| change.version <= self.commits.stored_version);
-        for holder in stored.filter_map(|(_, change)| change.holder).map(ShardId) {
+        for holder in stored
+            .filter(|(_, it)| it.due <= self.world.now)
+            .filter_map(|(_, it)| it.answered_at.or(it.holder))
+            .map(ShardId)
+        {
             if holder == self.world.shard {
                 self.durable.must_fetch = true;
             } else if holder != ShardId::OUTSIDE {
@@ -158,10 +175,14 @@ impl Shard {
         }
         self.world.resident_mut(destination(&call)).into_iter().for_each(|it| it.committed_version = self.version);
         if let Some(result) = call.response.clone().and_then(result_of) {
+            let finding = |value: Bytes| outside::reply(&call.errand, Finding::decode(value).unwrap_or_default());
+            let result = if call.errand.is_empty() { result } else { result.and_then(finding) };
             return self.take_outcome(call, result);
         }
         let result = self.run_durable(&call);
-        if result.is_err() || call.relay.is_some() || call.call.as_ref().is_some_and(|call| call.wants_reply) {
+        if call.is_timer {
+            self.end_durable_timer(call, result.err());
+        } else if result.is_err() || call.relay.is_some() || call.call.as_ref().is_some_and(|call| call.wants_reply) {
             self.file_at_home(DurableCall { response: Some(response_of(None, result)), ..call });
         } else {
             self.file(call, None);
@@ -178,6 +199,9 @@ impl Shard {
             let was_in = entity.kind == ACCOUNT && entity.grant.is_some();
             was_in.then(|| self.kick(to.id(), Close::decode(call.args).unwrap_or_default(), trace));
             return Ok(data::encode(&was_in));
+        } else if call.purpose() == Purpose::Erasure {
+            self.destroy(to.id());
+            return Ok(data::encode(&()));
         }
         let defers = |function: usize| self.world.blueprint.functions[function].defers();
         if self.world.layout(entity.kind).handlers(Topic::Call, &call.name).any(|it| defers(it.binding.function)) {
@@ -188,6 +212,7 @@ impl Shard {
         self.keep_awake(to.id());
         let from = durable.from.unwrap_or_default();
         let caller = if from == Address::outside() { Caller::Operator } else { Caller::Entity(Mailbox::of(from)) };
+        let caller = if durable.is_timer { Caller::Engine } else { caller };
         let input = Input { args: &call.args, caller, asker: None };
         self.dispatch(to.id(), Topic::Call, &call.name, input, trace).map(Option::unwrap_or_default)
     }
@@ -218,5 +243,40 @@ impl Shard {
         let from = if is_present { sender } else { self.bouncer() };
         durable.relay.into_iter().for_each(|asker| self.respond(from, asker, result.clone(), trace));
         self.file(durable, None);
+    }
+}
+
+/// Durable timers: calls from a base part to itself, whose rows no fetch shows until they are due.
+impl Shard {
+    pub(super) fn start_durable_timer(&mut self, id: Id, timer: Id, due: Micros, call: Call, trace: &Bytes) {
+        let (own, call, trace) = (Some(self.address(id)), Some(call), trace.clone());
+        let row =
+            DurableCall { id: Some(timer), from: own, to: own, call, trace, is_timer: true, ..Default::default() };
+        self.set_durable_timer(row, due);
+        self.commit();
+    }
+
+    fn set_durable_timer(&mut self, row: DurableCall, due: Micros) {
+        let (owner, change) = (destination(&row).entity, self.change_row(row, Some(self.world.shard)));
+        (change.due, change.timer_of) = (due.min(i64::MAX.cast_unsigned()), owner);
+    }
+
+    /// The id may have come from a client, and be that of another's row.
+    pub(super) fn cancel_durable_timer(&mut self, id: Id, timer: Id) {
+        if self.durable.changes.get(&timer).is_none_or(|change| change.timer_of == Some(id)) {
+            self.change_row(DurableCall { id: Some(timer), ..DurableCall::default() }, None).timer_of = Some(id);
+        }
+        self.commit();
+    }
+
+    fn end_durable_timer(&mut self, row: DurableCall, refusal: Option<Refusal>) {
+        let fault = refusal.and_then(|refusal| refusal.cause());
+        let is_shelved = self.residence.shelved.contains_key(&destination(&row));
+        if is_shelved || matches!(fault, Some(Fault::InternalError | Fault::UnknownCall | Fault::BadArguments)) {
+            self.set_durable_timer(row, self.world.now + TIMER_RETRY_DELAY);
+            self.save_soon();
+        } else {
+            self.file(row, None);
+        }
     }
 }

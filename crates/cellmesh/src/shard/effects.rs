@@ -2,8 +2,9 @@
 
 use bytes::Bytes;
 use cellmesh_proto::{
+    Micros,
     pathfinding::Tile,
-    shard::{Address, Asker, Call, DurableCall, Entry, Id, PathQuery, Place, Tie, Timer, note},
+    shard::{Address, Asker, Call, DurableCall, Entry, Errand, Id, PathQuery, Place, Tie, Timer, note},
 };
 
 use super::{Birth, Due, Shard};
@@ -23,6 +24,12 @@ pub(crate) enum Effect {
     Tie(Tie, bool),
     StartTimer(Timer),
     CancelTimer(Id),
+    /// Starts one, or cancels it.
+    DurableTimer(Id, Option<(Micros, Call)>),
+    /// One that is not answered, with an id that puts it in order.
+    Errand(Id, Box<Errand>),
+    /// A score or an event.
+    Journal(Box<Errand>),
     FindPath(PathQuery),
     SetWalkable(Tile, bool),
     SetComponent(usize, Option<Box<dyn Fields>>),
@@ -41,7 +48,8 @@ pub(crate) enum Effect {
 
 impl Effect {
     pub(super) fn commits(&self) -> bool {
-        matches!(self, Self::Commit(_) | Self::SendDurably(_)) || matches!(self, Self::Make(birth) if birth.is_durable)
+        matches!(self, Self::Commit(_) | Self::SendDurably(_) | Self::DurableTimer(..))
+            || matches!(self, Self::Make(birth) if birth.is_durable)
     }
 }
 
@@ -73,6 +81,10 @@ impl Shard {
             Effect::Tie(tie, holds) => self.set_tie(id, tie, holds, trace),
             Effect::StartTimer(timer) => drop(self.start_timer(id, timer)),
             Effect::CancelTimer(timer) => drop(self.take_timer(id, timer)),
+            Effect::DurableTimer(timer, Some((due, call))) => self.start_durable_timer(id, timer, due, call, trace),
+            Effect::DurableTimer(timer, None) => self.cancel_durable_timer(id, timer),
+            Effect::Errand(order, errand) => self.file_unanswered(order, &errand),
+            Effect::Journal(errand) => self.add_to_journal(*errand, trace),
             Effect::FindPath(query) => self.find_path(id, query, trace),
             Effect::SetWalkable(tile, walkable) => self.set_walkable(id, tile, walkable),
             Effect::SetComponent(slot, value) => {

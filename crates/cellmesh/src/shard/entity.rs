@@ -11,7 +11,10 @@ use cellmesh_proto::{
 };
 
 use super::{components::Components, link::Link, shown::Shown, ties::Ties};
-use crate::{Pose, blueprint::Layout};
+use crate::{
+    Pose,
+    blueprint::{ACCOUNT, Layout},
+};
 
 /// Why an entity goes at the end of this step.
 pub(super) enum Exit {
@@ -114,8 +117,14 @@ impl Entity {
         self.base.as_ref().map_or(&NONE, |base| &base.state)
     }
 
-    pub(super) fn base_mut(&mut self) -> &mut Base {
+    pub(crate) fn base_mut(&mut self) -> &mut Base {
         &mut self.base.get_or_insert_default().state
+    }
+
+    /// The account that it is, belongs to, or is played by.
+    pub(crate) fn account(&self, id: Id) -> Option<Id> {
+        let player = || self.grant.as_ref()?.account;
+        (self.kind == ACCOUNT).then_some(id).or(self.base().owner).or_else(player)
     }
 
     pub(crate) fn session(&self) -> Option<Id> {

@@ -84,6 +84,7 @@ impl Shard {
             hop: 0,
             residence: Residence::Live.into(),
             data: records::encode(body, 0),
+            ..Record::default()
         });
         self.request_opening(Opening { shard: id.high, name, records: records.into(), first_cell: None }, trace);
     }

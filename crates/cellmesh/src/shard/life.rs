@@ -89,7 +89,7 @@ impl Shard {
         let state = EntityState {
             kind: kind.name.to_owned(),
             components: entity.components.encode(kind.layout(Side::Base), false),
-            base: Some(Base { name, ..Base::default() }),
+            base: Some(Base { name, owner: entity.base().owner, ..Base::default() }),
             ..EntityState::default()
         };
         let (to, args) = (id.part(Part::Base), state.encode_to_vec().into());
@@ -128,7 +128,10 @@ impl Shard {
     pub(super) fn create_base(&mut self, id: Id, entity: Entity, trace: &Bytes) {
         self.residence.clear_grave(id, self.version);
         self.settle_in(id, entity);
-        self.world.entities[&id].base.get_or_insert_default();
+        // An erasure finds an account's possessions in SQL.
+        if self.world.entities[&id].base_mut().owner.is_some() {
+            self.save_soon();
+        }
         self.keep_awake(id);
         self.queue_hook(id, &Ready { first: true }, trace);
     }
@@ -257,6 +260,7 @@ impl Shard {
             Some(Exit::Home(setback)) => self.go_home(id, entity, Journey::Return, setback),
             _ if is_away && id.has_base() => self.go_home(id, entity, Journey::Last, None),
             _ => {
+                (self.world.side() == Side::Base).then(|| self.forget(id));
                 self.post.end_inbound(self.address(id));
                 self.residence.bury(self.address(id), entity.hop, self.version);
                 self.changed_version = self.version;

@@ -57,6 +57,8 @@ mod tiling;
 // Storage.
 mod commits;
 mod durable;
+mod errands;
+mod projection;
 mod records;
 mod restore;
 
@@ -70,14 +72,15 @@ use cellmesh_proto::{
     Micros, SECOND, ShardId,
     machine::{Activity, Machine},
     shard::{
-        Address, Answer, Asker, Id, Inputs, Inspection, Mail, Note, Outputs, Splitting, answer, shard_state::Away,
+        Address, Answer, Asker, Errand, Id, Inputs, Inspection, Mail, Note, Outputs, Splitting, answer,
+        shard_state::Away,
     },
 };
 use prost::Message;
 
 use self::{
     activity::Lanes, commits::Commits, departure::Handoffs, durable::Durable, instances::Instances, link::Link,
-    outgoing::Outgoing, post::Post, residence::Residence, seams::Seams, timers::Agenda,
+    outgoing::Outgoing, post::Post, projection::Reprojection, residence::Residence, seams::Seams, timers::Agenda,
 };
 pub(crate) use self::{
     calls::ASK_TIMEOUT,
@@ -115,6 +118,8 @@ pub(crate) struct Shard {
     splitting: Splitting,
     commits: Commits,
     durable: Durable,
+    journal: Vec<Errand>,
+    reprojection: Reprojection,
     /// The links of watches that have ended, each with its entity, until the gate has their last frames.
     partings: Vec<(Id, Box<Link>)>,
     out: Outgoing,
@@ -211,6 +216,10 @@ impl Shard {
         self.remove_leavers();
         self.replicate();
         self.tend_seams();
+        self.reproject();
+        if self.commits.version == self.version || self.instances.closing {
+            self.file_journal(&Bytes::new());
+        }
     }
 
     fn take_answer(&mut self, answer: Answer) {
@@ -225,6 +234,8 @@ impl Shard {
             Some(answer::Body::Claimed(won)) => self.take_claimed(id, ticket, won),
             Some(answer::Body::Fate(fate)) => self.take_fate(ShardId(id.high), fate.try_into().unwrap_or_default()),
             Some(answer::Body::Fetched(fetched)) => self.take_fetched(fetched),
+            Some(answer::Body::Finding(finding)) => self.take_finding(id, ticket, finding, &answer.trace),
+            Some(answer::Body::Scanned(scanned)) => self.take_scanned(scanned),
             None => {}
         }
     }
@@ -259,6 +270,7 @@ impl Shard {
         self.check_instances();
         self.world.space.is_some().then(|| self.check_seams());
         self.deliver_local();
+        self.file_journal(&Bytes::new());
         self.put_idle_to_sleep();
         self.unload_dormant(stored_version);
     }
@@ -287,7 +299,9 @@ impl Shard {
             return Some(self.next_tick_at);
         }
         let entities = || self.world.entities.values();
-        let idle = entities().len() + self.partings.len() == 0 && self.post.is_empty() && self.residence.is_empty();
+        let idle = entities().len() + self.partings.len() + self.journal.len() == 0
+            && self.post.is_empty()
+            && self.residence.is_empty();
         let links = entities().flat_map(Entity::links).chain(self.partings.iter().map(|(_, link)| &**link));
         let offer_at = self.handoffs.retry_at(self.commits.stored_version);
         let others = [self.agenda.next_due(), self.post.retry_at(), offer_at, self.base_tick_at()];

@@ -63,7 +63,7 @@ impl Shard {
         let wanted = |version: u64| !matches!(extent, Extent::Since(since) if version <= since);
         let record = |address: Address, hop: u64, residence: Residence, version: u64, body: Body| {
             let data = encode(body, if matches!(extent, Extent::Snapshot) { version } else { 0 });
-            Record { address: Some(address), hop, residence: residence.into(), data }
+            Record { address: Some(address), hop, residence: residence.into(), data, projection: Bytes::new() }
         };
         let (own, state) =
             (self.world.own_id().part(Part::Shard), Body::Shard(self.shard_state(matches!(extent, Extent::Snapshot))));
@@ -77,11 +77,19 @@ impl Shard {
             };
             let streams = Some(self.post.export(self.address(id)));
             let state = Body::Entity(EntityState { streams, ..self.entity_state(entity, detail) });
-            records.push(record(self.address(id), entity.hop, residence, entity.changed_version, state));
+            let projection = if detail == Detail::Exact { Bytes::new() } else { self.project(id, entity) };
+            records.push(Record {
+                projection,
+                ..record(self.address(id), entity.hop, residence, entity.changed_version, state)
+            });
         }
         for (id, stowed) in self.residence.stowed.iter().filter(|(_, stowed)| wanted(stowed.changed_version)) {
             let state = Body::Entity(stowed.state.clone());
-            records.push(record(id.part(Part::Cell), stowed.hop, Residence::Idle, stowed.changed_version, state));
+            let projection = Self::project_stowed(&stowed.state);
+            records.push(Record {
+                projection,
+                ..record(id.part(Part::Cell), stowed.hop, Residence::Idle, stowed.changed_version, state)
+            });
         }
         for (id, departure) in self.handoffs.departures.iter().filter(|(_, it)| wanted(it.changed_version)) {
             let frozen = Body::Departure(departure.frozen.clone());
@@ -167,6 +175,9 @@ impl Shard {
             closing: self.instances.closing,
             commit_version: self.commits.version,
             held: self.commits.held.iter().cloned().collect(),
+            journal: self.journal.clone(),
+            projected: if self.world.space.is_none() { self.world.blueprint.projection_digest } else { 0 },
+            reprojecting: self.reprojection.done,
             first_cell: (self.world.first_cell != self.world.shard).then_some(self.world.first_cell.0),
             seams: (self.seams.plan.version > 0 || self.seams.draft.is_some()).then(|| self.save_seams(is_snapshot)),
         }

@@ -20,7 +20,7 @@ const LOADS_MAX: usize = 1024;
 
 #[derive(Default)]
 pub(super) struct Residence {
-    loading: BTreeMap<Id, Vec<Letter>>,
+    pub(super) loading: BTreeMap<Id, Vec<Letter>>,
     /// The cell parts that are in no space. One with no kind is only the hop of a destroyed namesake.
     pub(super) stowed: BTreeMap<Id, Stowed>,
     /// Destroyed parts, each with its hop and the version of its end, until SQL has heard of it.
@@ -76,6 +76,9 @@ impl Residence {
 impl Shard {
     pub(super) fn settle_in(&mut self, id: Id, mut entity: Entity) {
         entity.timers.iter().for_each(|timer| self.agenda.add(id, timer));
+        for wait in entity.timers.iter().filter(|wait| !wait.errand.is_empty()) {
+            self.out.request(id, wait.id, &Bytes::new(), request::Body::Errand(wait.errand.clone()));
+        }
         if let Some(space) = self.world.space() {
             entity.shown.pose = entity.pose.quantized(space.precision);
         }
@@ -95,14 +98,19 @@ impl Shard {
 
     pub(super) fn load_for(&mut self, letter: Letter) {
         let id = letter.to.unwrap_or_default().id();
-        if !self.residence.loading.contains_key(&id) && self.residence.loading.len() < LOADS_MAX {
-            let trace = letter.note.as_ref().map(|note| note.trace.clone()).unwrap_or_default();
-            self.out.request(id, None, &trace, request::Body::Load(Load {}));
-            self.residence.loading.insert(id, Vec::new());
+        if self.residence.loading.len() < LOADS_MAX {
+            self.start_loading(id, &letter.note.as_ref().map(|note| note.trace.clone()).unwrap_or_default());
         }
         if let Some(held) = self.residence.loading.get_mut(&id).filter(|held| held.len() < HELD_LETTERS_MAX) {
             held.push(letter);
         }
+    }
+
+    pub(super) fn start_loading(&mut self, id: Id, trace: &Bytes) {
+        self.residence.loading.entry(id).or_insert_with(|| {
+            self.out.request(id, None, trace, request::Body::Load(Load {}));
+            Vec::new()
+        });
     }
 
     pub(super) fn take_loaded(&mut self, id: Id, records: Records) {

@@ -94,6 +94,8 @@ impl Shard {
             splitting: Default::default(),
             commits: Default::default(),
             durable: Default::default(),
+            journal: Vec::new(),
+            reprojection: Default::default(),
             partings: Vec::new(),
             out: Default::default(),
             version: 0,
@@ -117,7 +119,10 @@ impl Shard {
         self.restore_seams(state.seams.unwrap_or_default());
         self.instances.template = state.template;
         self.instances.vacated_tiles = self.world.is_vacant().then_some([state.opened, state.closed]);
-        self.upkept_at = state.upkept_at;
+        (self.upkept_at, self.journal) = (state.upkept_at, state.journal);
+        let has_stored = self.world.space.is_none() && state.version > 0;
+        let projects_otherwise = has_stored && state.projected != self.world.blueprint.projection_digest;
+        self.reprojection.done = if projects_otherwise { Some(Default::default()) } else { state.reprojecting };
         (self.commits.version, self.commits.held) = (state.commit_version, state.held.into());
         self.post.import(state.streams.unwrap_or_default(), rolled_back, self.world.now);
         self.directory = state.directory.into_iter().map(|away| (away.entity.unwrap_or_default(), away)).collect();

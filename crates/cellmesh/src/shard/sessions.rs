@@ -175,8 +175,8 @@ impl Shard {
         self.renew_watches(id, trace);
         self.renew_cell_link(id);
         self.attach(id, trace);
-        // A rollback past a login would cost the player its session.
-        if has_player && !is_away {
+        // A rollback past a login would cost the player its session, and SQL says who is online.
+        if !has_player || !is_away {
             self.save_soon();
         }
         if !has_player {

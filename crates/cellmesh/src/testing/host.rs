@@ -94,7 +94,9 @@ impl World {
             let body = body.map(|body| match body {
                 request::Body::Path(search) => answer::Body::Path(self.search(search)),
                 request::Body::Load(_) => answer::Body::Loaded(self.store.load(shard, id)),
-                request::Body::Fetch(_) => answer::Body::Fetched(self.store.fetch_calls(shard)),
+                request::Body::Fetch(_) => answer::Body::Fetched(self.store.fetch_calls(shard, self.now)),
+                request::Body::Errand(errand) => answer::Body::Finding(self.run_errand(errand)),
+                request::Body::Scan(scan) => answer::Body::Scanned(self.store.scan(shard, scan.after)),
                 request::Body::Claim(claim) => answer::Body::Claimed(self.store.claim(shard, claim)),
                 request::Body::Inquire(_) => answer::Body::Fate(self.store.fate(ShardId(id.high)).into()),
                 request::Body::Open(opening) => {

@@ -40,9 +40,11 @@
 
 mod client;
 mod control;
+mod data;
 mod host;
 mod inspect;
 mod operator;
+mod outside;
 mod players;
 mod store;
 
@@ -55,6 +57,7 @@ use cellmesh_proto::{
 pub use cellmesh_replica as replica;
 pub use client::{Client, ClientId, Ticket};
 pub use control::Shard;
+pub use outside::{GiftLimits, HttpRequest};
 use prost::Message;
 
 use self::{host::Host, operator::Operator, store::Store};
@@ -89,6 +92,7 @@ pub struct World {
     network: Vec<(Micros, Parcel)>,
     clients: Vec<Client>,
     operator: Operator,
+    endpoints: outside::Endpoints,
     searcher: cellmesh_nav::Searcher,
     /// By the space's name and the tiles that have changed.
     grids: BTreeMap<(String, Vec<u32>), cellmesh_nav::Grid>,
@@ -126,6 +130,7 @@ impl World {
             network,
             clients,
             operator,
+            endpoints: Default::default(),
             searcher,
             grids,
             errors: None,
@@ -198,13 +203,14 @@ impl World {
             self.serve_requests(shard.0);
             sent.extend(self.step_shard(shard.0));
         }
+        self.has_storage.then(|| self.send_durable_requests());
         if self.has_storage && now.is_multiple_of(SECOND) {
             if self.saves {
                 self.save_all();
             }
             let reminder =
                 |holder| Mail { calls_wait: true, ..Mail::default() }.into_parcels(Destination::Shard(holder));
-            sent.extend(self.store.call_holders().into_iter().flat_map(reminder));
+            sent.extend(self.store.call_holders(now).into_iter().flat_map(reminder));
         }
         for parcel in sent {
             for _ in 0..usize::from(self.random.f32() >= self.faults) + usize::from(self.random.f32() < self.faults) {

@@ -1,21 +1,26 @@
 //! The persistence service's rules, in memory.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 
-use bytes::Bytes;
 use cellmesh_proto::{
-    ShardId,
+    Micros, ShardId,
     shard::{
-        Address, Claim, DurableCall, Fate, Fetched, Id, Opening, Part, Record, Records, Residence, response::Outcome,
+        Address, CallChange, Claim, DurableCall, Errand, Fate, Fetched, Finding, Id, Opening, Part, Record, Records,
+        Residence, Scanned, errand, response::Outcome,
     },
 };
+use prost::Message;
+
+use super::data::Tables;
 
 #[derive(Default)]
 pub(super) struct Store {
     shards: BTreeMap<ShardId, ShardRow>,
     records: BTreeMap<Address, Row>,
-    /// The durable calls, each with its holder.
-    calls: BTreeMap<Id, (ShardId, Bytes)>,
+    calls: BTreeMap<Id, CallChange>,
+    /// The durable requests to endpoints, each with when it is next sent and how often it has been.
+    pub(super) outgoing: Vec<(Micros, u32, DurableCall)>,
+    pub(super) tables: Tables,
     /// The calls from outside, each with its outcome.
     submitted: BTreeMap<Id, Option<Outcome>>,
 }
@@ -38,57 +43,93 @@ impl Store {
         self.shards.get(&shard).map_or(0, |row| row.version)
     }
 
-    pub(super) fn save(&mut self, holder: ShardId, records: Records) {
+    pub(super) fn save(&mut self, holder: ShardId, mut records: Records) {
         let before = std::mem::replace(&mut self.shards.entry(holder).or_default().version, records.version);
-        for change in records.calls.into_iter().filter(|change| change.version > before) {
-            let id = change.id.unwrap_or_default();
-            self.calls.remove(&id);
-            match change.holder.map(ShardId) {
-                Some(ShardId::OUTSIDE) => {
-                    let response = DurableCall::from_row(&change.data).and_then(|call| call.response);
-                    self.submitted.insert(id, response.and_then(|response| response.outcome));
-                }
-                Some(holder) => drop(self.calls.insert(id, (holder, change.data))),
-                None => {}
-            }
-        }
-        for record in records.records {
-            let (address, needs_no_tombstone) =
-                (record.address.unwrap_or_default(), record.residence() == Residence::Gone && record.hop == 0);
+        records.calls.sort_by_key(CallChange::order);
+        records.calls.into_iter().filter(|change| change.version > before).for_each(|change| self.change_call(change));
+        for mut record in records.records {
+            let (address, projection) = (record.address.unwrap_or_default(), std::mem::take(&mut record.projection));
             let row = self.records.entry(address).or_insert(Row { holder, record: record.clone(), claim: None });
-            match (row.holder, row.record.hop) == (holder, record.hop) {
-                true if needs_no_tombstone => drop(self.records.remove(&address)),
-                true => row.record = record,
-                false => {}
+            if (row.holder, row.record.hop) != (holder, record.hop) {
+                continue;
+            }
+            let is_gone = record.residence() == Residence::Gone;
+            if is_gone && record.hop == 0 {
+                self.records.remove(&address);
+            } else {
+                row.record = record;
+            }
+            if address.part() == Part::Base && is_gone {
+                self.tables.projections.remove(&address.id());
+            } else if address.part() == Part::Base && !projection.is_empty() {
+                self.tables.projections.insert(address.id(), Message::decode(projection).unwrap_or_default());
             }
         }
     }
 
+    fn change_call(&mut self, change: CallChange) {
+        let id = change.id.unwrap_or_default();
+        if change.timer_of.is_some() && self.calls.get(&id).is_some_and(|row| row.timer_of != change.timer_of) {
+            return;
+        }
+        self.calls.remove(&id);
+        if change.holder != Some(ShardId::OUTSIDE.0) {
+            return self.calls.extend(change.holder.map(|_| (id, change)));
+        }
+        let call = DurableCall::from_row(&change.data).unwrap_or_default();
+        let errand = Errand::decode(call.errand.clone()).unwrap_or_default();
+        match errand.body {
+            None => drop(self.submitted.insert(id, call.response.and_then(|response| response.outcome))),
+            Some(errand::Body::Http(_)) => self.outgoing.push((0, 0, call)),
+            Some(ref body) => {
+                if matches!(body, errand::Body::Forget(_)) {
+                    self.calls.retain(|_, row| row.timer_of != errand.entity);
+                }
+                self.tables.run(errand).into_iter().for_each(|finding| self.answer(call.clone(), &finding));
+            }
+        }
+    }
+
+    pub(super) fn answer(&mut self, call: DurableCall, finding: &Finding) {
+        self.file(call.from, call.answered(finding));
+    }
+
+    fn file(&mut self, to: Option<Address>, call: DurableCall) {
+        let (id, holder) = (call.id, Some(to.unwrap_or_default().id().home(super::BASE_SHARDS).0));
+        self.calls
+            .insert(id.unwrap_or_default(), CallChange { id, holder, data: call.into_row(), ..Default::default() });
+    }
+
     pub(super) fn submit(&mut self, call: DurableCall) {
-        let (id, home) = (call.id.unwrap_or_default(), call.to.unwrap_or_default().id().home(super::BASE_SHARDS));
-        self.submitted.entry(id).or_insert_with(|| {
-            self.calls.insert(id, (home, call.into_row()));
-            None
-        });
+        if let Entry::Vacant(unknown) = self.submitted.entry(call.id.unwrap_or_default()) {
+            unknown.insert(None);
+            self.file(call.to, call);
+        }
     }
 
     pub(super) fn outcome(&self, call: Id) -> Option<Outcome> {
         self.submitted.get(&call)?.clone()
     }
 
-    pub(super) fn fetch_calls(&self, shard: ShardId) -> Fetched {
-        let held = self.calls.values().filter(|(holder, _)| *holder == shard);
-        Fetched { calls: held.map(|(_, data)| data.clone()).collect(), last: None }
+    pub(super) fn fetch_calls(&self, shard: ShardId, now: Micros) -> Fetched {
+        let held = self.calls.values().filter(|row| row.holder == Some(shard.0) && row.due <= now);
+        Fetched { calls: held.map(|row| row.data.clone()).collect(), last: None }
     }
 
     /// Calls for a space that is not open pass to its heir first.
-    pub(super) fn call_holders(&mut self) -> BTreeSet<ShardId> {
-        for (holder, _) in self.calls.values_mut() {
-            if holder.is_instance() && self.shards.get(holder).is_none_or(|row| row.closed) {
-                *holder = holder.heir(super::BASE_SHARDS);
+    pub(super) fn call_holders(&mut self, now: Micros) -> BTreeSet<ShardId> {
+        for holder in self.calls.values_mut().filter_map(|row| row.holder.as_mut()) {
+            if ShardId(*holder).is_instance() && self.shards.get(&ShardId(*holder)).is_none_or(|row| row.closed) {
+                *holder = ShardId(*holder).heir(super::BASE_SHARDS).0;
             }
         }
-        self.calls.values().map(|(holder, _)| *holder).collect()
+        self.calls.values().filter(|row| row.due <= now).filter_map(|row| row.holder).map(ShardId).collect()
+    }
+
+    /// The pages are small, so that a small test has several.
+    pub(super) fn scan(&self, shard: ShardId, after: Option<Id>) -> Scanned {
+        let held = self.records.iter().filter(|(part, row)| row.holder == shard && part.part() == Part::Base);
+        Scanned { entities: held.map(|(part, _)| part.id()).filter(|id| Some(*id) > after).take(4).collect() }
     }
 
     pub(super) fn claim(&mut self, holder: ShardId, claim: Claim) -> bool {

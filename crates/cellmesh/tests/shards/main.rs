@@ -13,6 +13,7 @@ mod misuse;
 mod modules;
 mod movement;
 mod moves;
+mod outside;
 mod paths;
 mod plain;
 mod probe;

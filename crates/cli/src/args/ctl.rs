@@ -135,6 +135,18 @@ pub(crate) enum CtlCommand {
     /// Give people and services tokens of their own
     #[command(subcommand)]
     Tokens(CtlTokens),
+    /// Make and export gift codes
+    #[command(subcommand)]
+    Gifts(CtlGifts),
+    /// Export or erase an account with all its data
+    #[command(subcommand)]
+    Account(CtlAccount),
+    /// Print active accounts and counts of events, by day
+    Stats {
+        /// Up to 365
+        #[arg(long, value_name = "N", default_value_t = 7)]
+        days: u32,
+    },
     /// Print a link that opens the console and signs in
     Console,
     /// Change a running world's tables
@@ -162,6 +174,62 @@ pub(crate) enum CtlTokens {
     Revoke {
         /// As `list` shows it
         name: String,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum CtlGifts {
+    /// Make a batch of codes
+    Create {
+        /// What `list` and `export` call it
+        name: String,
+        /// What each code pays, such as '{"gold": 100}'
+        #[arg(value_parser = json)]
+        reward: serde_json::Value,
+        /// So many random codes, up to 100,000
+        #[arg(long, value_name = "N", required_unless_present = "code", conflicts_with = "code")]
+        count: Option<u32>,
+        /// Or this one code
+        #[arg(long, value_name = "TEXT")]
+        code: Option<String>,
+        /// How many accounts may redeem one code
+        #[arg(long, value_name = "N", default_value_t = 1)]
+        per_code: u32,
+        /// How many of the codes one account may redeem
+        #[arg(long, value_name = "N", default_value_t = 1)]
+        per_player: u32,
+        /// Such as 2031-03-01T09:00:00Z [default: never]
+        #[arg(long, value_name = "TIME")]
+        expires: Option<String>,
+    },
+    /// List the batches, newest first
+    List,
+    /// Print a batch's codes as CSV, each with how often it has been used
+    Export {
+        /// As `list` shows it
+        name: String,
+    },
+    /// Void a batch's codes at once
+    Expire {
+        /// As `list` shows it
+        name: String,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum CtlAccount {
+    /// Print an account, the entities that it owns, and all else that is kept of it, as JSON
+    Export {
+        /// As `players` shows it
+        account: String,
+    },
+    /// Delete all of that for good
+    Erase {
+        /// As `players` shows it
+        account: String,
+        /// There is no way back
+        #[arg(long, required = true)]
+        yes: bool,
     },
 }
 

@@ -2,6 +2,7 @@
 
 mod access;
 mod ctl;
+mod outside;
 mod services;
 
 use std::path::PathBuf;
@@ -74,6 +75,8 @@ pub(crate) struct Codegen {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(crate) enum Language {
+    Ts,
+    Csharp,
     Rust,
 }
 

@@ -7,7 +7,10 @@ use cellmesh_proto::machine::Library;
 use clap::{Args, Subcommand, ValueEnum, value_parser};
 use tokio::sync::watch;
 
-use super::access::{Access, AdminArgs, EtcdAccess, RedisAccess};
+use super::{
+    access::{Access, AdminArgs, EtcdAccess, RedisAccess},
+    outside::OutsideArgs,
+};
 
 #[derive(Args)]
 pub(crate) struct Dev {
@@ -29,6 +32,8 @@ pub(crate) struct Dev {
     pub(crate) cell_pods: u8,
     #[command(flatten)]
     pub(crate) access: Access,
+    #[command(flatten)]
+    pub(crate) outside: OutsideArgs,
     #[command(flatten)]
     pub(crate) admin: AdminArgs,
 }
@@ -73,6 +78,8 @@ pub(crate) enum Service {
         /// Fill that memory from SQL as the base shards start
         #[arg(long, env = "CELLMESH_PRELOAD")]
         preload: bool,
+        #[command(flatten)]
+        outside: OutsideArgs,
         #[command(flatten)]
         mesh: Mesh,
     },

@@ -2,6 +2,7 @@
 
 mod api;
 mod archive;
+mod data;
 mod print;
 
 use std::{
@@ -120,6 +121,9 @@ async fn ask(api: &Api, command: CtlCommand) -> Result<Answer> {
         CtlCommand::Tokens(CtlTokens::Revoke { name }) => {
             say(api.post(&["tokens", "revoke"], json!({ "name": name })).await?, |_| format!("Revoked {name}."))
         }
+        CtlCommand::Gifts(command) => data::gifts(api, command).await?,
+        CtlCommand::Account(command) => data::account(api, command).await?,
+        CtlCommand::Stats { days } => data::stats(api, days).await?,
         CtlCommand::Console => {
             api.get(&["world"], &[]).await?;
             say(json!({ "url": api.console() }), |_| api.console())

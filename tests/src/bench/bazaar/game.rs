@@ -2,6 +2,7 @@
 
 use cellmesh::{
     TradeId,
+    outside::{Board, Claim, Score},
     prelude::*,
     trade::{self, TradeEnded, TradeOffered, Trades},
 };
@@ -42,6 +43,9 @@ impl Kind for Merchant {
             .on(settle_up)
             .on(fill_pocket)
             .on(donate)
+            .on(lend)
+            .on(pledge)
+            .on(redeem_pledge)
             .on(bank)
             .on(take_back);
         parts.add(caravan::wandering).cell().system(send_a_coin_home);
@@ -177,6 +181,41 @@ fn fill_pocket(call: FillPocket, ctx: &mut Ctx, purse: &mut Purse) -> Result<(),
 fn donate(call: Donate, ctx: &mut Ctx, purse: &mut Purse) -> Result<(), TooPoor> {
     ctx.send_durably(EntityId::named::<Square>("nobody").base(), Credit { gold: purse.take(call.gold)? });
     Ok(())
+}
+
+/// Gold that a durable timer brings back.
+#[derive(Call)]
+#[call(exposed)]
+struct Lend {
+    gold: u64,
+}
+
+/// Gold that the outcome of a claim brings back. All merchants contend for few keys.
+#[derive(Call)]
+#[call(exposed)]
+struct Pledge {
+    gold: u64,
+}
+
+#[handler]
+fn lend(call: Lend, ctx: &mut Ctx, purse: &mut Purse) -> Result<(), TooPoor> {
+    let gold = purse.take(call.gold)?;
+    ctx.at_durably(ctx.utc() + Duration::from_millis(100 * gold), Credit { gold });
+    Ok(())
+}
+
+#[handler]
+fn pledge(call: Pledge, ctx: &mut Ctx, purse: &mut Purse) -> Result<(), TooPoor> {
+    purse.take(call.gold)?;
+    ctx.request_durably(Claim::new("pledge", &(call.gold % 4).to_string()), call);
+    Ok(())
+}
+
+#[handler]
+fn redeem_pledge(reply: Reply<Pledge>, ctx: &mut Ctx, purse: &mut Purse) {
+    purse.gold += reply.call.gold;
+    ctx.release_claim(Claim::new("pledge", &(reply.call.gold % 4).to_string()));
+    ctx.score(Board::new("pledges"), Score::Add(1), "");
 }
 
 #[handler]

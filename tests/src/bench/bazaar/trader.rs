@@ -132,10 +132,12 @@ impl Trader {
 
     fn choose(&mut self) -> (&'static str, Value) {
         let (gold, price) = (self.random.u64(1..50), self.random.u64(1..50));
-        match self.random.u8(..10) {
+        match self.random.u8(..12) {
             0 => ("FillPocket", named([("gold", gold.into())])),
             1 => ("EmptyPocket", named([])),
             2 => ("Donate", named([("gold", gold.into())])),
+            10 => ("Lend", named([("gold", gold.into())])),
+            11 => ("Pledge", named([("gold", gold.into())])),
             3 | 4 => ("Travel", named([("space", self.random.u64(..=SPACES.len() as u64).into())])),
             _ => {
                 let mut ledger = lock(&self.ledger);

@@ -33,16 +33,18 @@ impl Stores {
         self.wipe_redis();
         // In memory where that can be had, for SQLite waits for the disk at each commit.
         let folder = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap();
+        let database_url = cellmesh_persistence::sqlite_url(&folder.path().join("world.sqlite")).unwrap();
         let config = cellmesh_persistence::Config {
-            database_url: cellmesh_persistence::sqlite_url(&folder.path().join("world.sqlite")).unwrap(),
+            outside: Default::default(),
+            database_url: database_url.clone(),
             redis: Some(self.redis.url.clone().into()),
             base_shards: BASE_SHARDS,
             cache_bytes: 1 << 20,
             preload: true,
         };
         self.runtime.block_on(async {
-            let service = Routes::new(cellmesh_persistence::service(&config).await.unwrap());
-            Database { service, sql: bazaar::connect(&config.database_url).await, _folder: folder }
+            let service = Routes::new(cellmesh_persistence::service(config).await.unwrap());
+            Database { service, sql: bazaar::connect(&database_url).await, _folder: folder }
         })
     }
 

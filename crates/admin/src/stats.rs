@@ -1,0 +1,32 @@
+//! What the collector has counted.
+
+use axum::Json;
+use cellmesh_proto::operations::ReadStatsRequest;
+use serde::Deserialize;
+
+use crate::{
+    Answer, State,
+    access::Reader,
+    failure::{Failure, Parameters},
+};
+
+#[derive(Deserialize)]
+pub(crate) struct Span {
+    days: Option<u32>,
+}
+
+pub(crate) async fn show(admin: State, _: Reader, Parameters(span): Parameters<Span>) -> Answer {
+    let days = Some(span.days.unwrap_or(7)).filter(|days| (1..=365).contains(days));
+    let request = ReadStatsRequest {
+        now: admin.node.now(),
+        days: days.ok_or_else(|| Failure::bad_input("`days` is from 1 to 365"))?,
+    };
+    Ok(Json(
+        admin
+            .office(|mut office| async move { office.read_stats(request).await })
+            .await?
+            .text
+            .parse()
+            .unwrap_or_default(),
+    ))
+}

@@ -1,0 +1,75 @@
+//! Requests that leave the shard.
+
+use std::time::Duration;
+
+use cellmesh_proto::shard::{Address, Errand, Id, errand::Body, errand::Happening};
+use prost::Message;
+
+use crate::{
+    Asking, Call, Ctx, Event, Sending, data,
+    ids::Side,
+    outside::{Board, Claim, DurableRequest, Request, Score},
+    shard::{ASK_TIMEOUT, Effect},
+};
+
+const EVENT_BYTES_MAX: usize = 4096;
+
+/// Stored data and the [`outside`](crate::outside) world.
+///
+/// What a request reads is what SQL has: all commits, and other changes after at most 30 s.
+impl Ctx<'_> {
+    /// Makes a request. `call` goes nowhere: it comes back in the [`Reply`](crate::Reply), as if it had been
+    /// [asked](Self::ask) and the request's outcome were its own.
+    pub fn request<R: Request, C: Call<Reply = R::Reply>>(&mut self, request: R, call: C) -> Asking<'_, C> {
+        let (id, body) = (self.mint.id(), request.errand());
+        let longer = if let Body::Http(http) = &body { http.deadline_millis.into() } else { 0 };
+        let errand = self.errand(body, Some(id)).encode_to_vec().into();
+        self.wait_for(id, Address::outside(), &call, errand).timeout(ASK_TIMEOUT + Duration::from_millis(longer))
+    }
+
+    /// As [`request`](Self::request), with the promises of a [durable call](Self::send_durably): it is committed with this
+    /// function's changes, and its outcome is handled exactly once.
+    pub fn request_durably<R: DurableRequest, C: Call<Reply = R::Reply>>(
+        &mut self,
+        request: R,
+        call: C,
+    ) -> Sending<'_, C> {
+        let (id, body) = (self.mint.id(), request.errand());
+        if !matches!(body, Body::Http(_)) {
+            assert!(self.world.side() == Side::Base, "a claim or a gift code is for a base part");
+        }
+        let errand = self.errand(body, Some(id)).encode_to_vec().into();
+        self.file(id, Address::outside(), &call, errand)
+    }
+
+    /// From a base part: frees a key that this entity has claimed, unless for ever, and [commits](Self::commit).
+    pub fn release_claim(&mut self, claim: Claim) {
+        self.only_in(Side::Base, "release_claim");
+        let (id, errand) = (self.mint.id(), self.errand(Body::Release(claim.0), None));
+        self.effects.extend([Effect::Errand(id, Box::new(errand)), Effect::Commit(None)]);
+    }
+
+    /// From a base part: changes this entity's score on a leaderboard, and gives it a label there. That is saved together
+    /// with this function's other changes, so [commit](Self::commit) if it must show at once.
+    pub fn score(&mut self, board: Board, score: Score, label: &str) {
+        self.only_in(Side::Base, "score");
+        self.effects.push(Effect::Journal(Box::new(self.errand(board.scoring(score, label), None))));
+    }
+
+    /// Records an event for analysts, with the time, this entity and its account. No handler gets it.
+    ///
+    /// # Panics
+    /// If it has more than 4 KiB.
+    pub fn record<E: Event>(&mut self, event: E) {
+        let happening = Happening { name: E::NAME.to_owned(), fields: data::encode(&event) };
+        assert!(happening.fields.len() <= EVENT_BYTES_MAX, "{} has more than {EVENT_BYTES_MAX} bytes", E::NAME);
+        self.effects.push(Effect::Journal(Box::new(self.errand(Body::Record(happening), None))));
+    }
+
+    fn errand(&self, mut body: Body, key: Option<Id>) -> Errand {
+        if let Body::Http(http) = &mut body {
+            http.key = key;
+        }
+        Errand { entity: Some(self.id), account: self.entity.account(self.id), at: self.world.now, body: Some(body) }
+    }
+}

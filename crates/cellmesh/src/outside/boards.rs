@@ -1,0 +1,130 @@
+//! Leaderboards.
+
+use cellmesh_proto::{
+    errands::PAGE_MAX,
+    shard::{
+        Id,
+        errand::{self, scoring::Change},
+        finding,
+    },
+};
+
+use super::{Request, Task};
+use crate::{Data, EntityId};
+
+const TEXT_BYTES_MAX: usize = 128;
+
+/// SQL takes no zero in a text.
+fn fit(text: &str) -> String {
+    let text = text.replace('\0', "\u{fffd}");
+    text[..text.floor_char_boundary(TEXT_BYTES_MAX)].to_owned()
+}
+
+/// A leaderboard, which exists once someone [scores](crate::Ctx::score) on it. A higher score is better.
+///
+/// Its name, its season and each label are cut to 128 bytes.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Board(errand::Board);
+
+impl Board {
+    /// The board of all time with this name.
+    pub fn new(name: &str) -> Self {
+        Self(errand::Board { name: fit(name), season: String::new() })
+    }
+
+    /// One season of it, which starts empty and leaves the others as they are. [`Reset::date`](crate::Reset::date) makes
+    /// a good name.
+    pub fn season(self, season: &str) -> Self {
+        Self(errand::Board { season: fit(season), ..self.0 })
+    }
+
+    /// Asks for the best, 200 at most.
+    pub fn top(self, count: u32) -> Ranking {
+        self.ranking(count.min(PAGE_MAX), None)
+    }
+
+    /// Asks for one entity's standing and those on each side of it, 100 at most. There are none if it has no score.
+    pub fn around(self, entity: EntityId, each_side: u32) -> Ranking {
+        self.ranking(each_side.min(PAGE_MAX / 2), Some(entity.0))
+    }
+
+    fn ranking(self, count: u32, around: Option<Id>) -> Ranking {
+        Ranking(errand::Ranking { board: Some(self.0), count, around })
+    }
+
+    pub(crate) fn scoring(self, score: Score, label: &str) -> errand::Body {
+        let change = match score {
+            Score::Set(score) => Some(Change::Set(score)),
+            Score::Add(points) => Some(Change::Add(points)),
+            Score::Best(score) => Some(Change::Best(score)),
+            Score::Remove => None,
+        };
+        errand::Body::Score(errand::Scoring { board: Some(self.0), label: fit(label), change })
+    }
+}
+
+/// A change to an entity's score.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Score {
+    /// It is this from now on.
+    Set(i64),
+    /// It rises by this, from zero at first.
+    Add(i64),
+    /// It is this, unless it is higher.
+    Best(i64),
+    /// The entity leaves the board, as it does when it is destroyed.
+    Remove,
+}
+
+/// A request for [`Standings`]: [`Board::top`] or [`Board::around`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Ranking(errand::Ranking);
+
+impl Task for Ranking {
+    type Reply = Standings;
+
+    fn errand(self) -> errand::Body {
+        errand::Body::Ranking(self.0)
+    }
+}
+
+impl Request for Ranking {}
+
+/// A stretch of a leaderboard.
+#[derive(Data, Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Standings {
+    /// How many are on the whole board.
+    pub total: u64,
+    /// The best first. Of equal scores, the one that was reached first.
+    pub entries: Vec<Standing>,
+}
+
+/// One line of a leaderboard.
+#[derive(Data, Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Standing {
+    /// One more than the number of higher scores, so equal scores share a rank.
+    pub rank: u64,
+    /// Who has scored.
+    pub entity: EntityId,
+    /// Its score.
+    pub score: i64,
+    /// What it gave with its last score, such as its name.
+    pub label: String,
+}
+
+impl Standings {
+    pub(super) fn of(finding::Standings { total, entries }: finding::Standings) -> Self {
+        let standing = |finding::Standing { rank, entity, score, label }| Standing {
+            rank,
+            entity: EntityId(entity.unwrap_or_default()),
+            score,
+            label,
+        };
+        Self { total, entries: entries.into_iter().map(standing).collect() }
+    }
+}

@@ -1,0 +1,120 @@
+//! Queries by declared indexes.
+
+use std::{
+    marker::PhantomData,
+    ops::{Bound, RangeBounds},
+};
+
+use cellmesh_proto::{errands::PAGE_MAX, shard::errand};
+
+use super::{
+    Cursor, Page, Request, Task,
+    keys::{self, END},
+};
+use crate::{Component, Data};
+
+const PAGE: u32 = 20;
+
+/// An order of the entities whose base part has some component. Declare it there: `#[index(ByPrice: sort, price)]`.
+///
+/// Its fields are persisted, and are numbers, texts, ids, times, enums without values, or options of these. `None` comes
+/// first, and an enum sorts by its variants' names.
+pub trait Index: 'static {
+    /// The component that declares it, which must also derive `Data`.
+    type Component: Component + Data;
+    /// The types of its fields, as `(First, (Second, ()))`.
+    #[doc(hidden)]
+    type Fields;
+    #[doc(hidden)]
+    const PLACES: &'static [usize];
+}
+
+/// A request for a [`Page`] of the entities in an index, online or not, as SQL has them.
+///
+/// Fix its first fields with [`equal`](Self::equal), and perhaps bound the next with [`within`](Self::within). The rest give
+/// the order.
+#[derive(Debug)]
+#[must_use]
+pub struct Find<I: Index, Open = <I as Index>::Fields> {
+    from: Vec<u8>,
+    to: Vec<u8>,
+    after: Option<Cursor>,
+    descending: bool,
+    limit: u32,
+    open: PhantomData<(I, Open)>,
+}
+
+impl<I: Index> Find<I> {
+    /// All of the index, 20 at a time.
+    pub fn all() -> Self {
+        Self { from: Vec::new(), to: END.into(), after: None, descending: false, limit: PAGE, open: PhantomData }
+    }
+}
+
+impl<I: Index, Next: Data, Rest> Find<I, (Next, Rest)> {
+    /// Only those whose next field has this value.
+    pub fn equal(self, value: Next) -> Find<I, Rest> {
+        let keys = [self.key(&value, &[]), self.key(&value, &END)];
+        self.between(keys)
+    }
+
+    /// Only those whose next field is in a range.
+    pub fn within(self, range: impl RangeBounds<Next>) -> Find<I, ()> {
+        let from = match range.start_bound() {
+            Bound::Included(value) => self.key(value, &[]),
+            Bound::Excluded(value) => self.key(value, &END),
+            Bound::Unbounded => self.from.clone(),
+        };
+        let to = match range.end_bound() {
+            Bound::Included(value) => self.key(value, &END),
+            Bound::Excluded(value) => self.key(value, &[]),
+            Bound::Unbounded => self.to.clone(),
+        };
+        self.between([from, to])
+    }
+
+    fn key(&self, value: &Next, suffix: &[u8]) -> Vec<u8> {
+        let mut key = self.from.clone();
+        keys::push(&mut key, value);
+        [&key, suffix].concat()
+    }
+
+    fn between<Open>(self, [from, to]: [Vec<u8>; 2]) -> Find<I, Open> {
+        Find { from, to, after: self.after, descending: self.descending, limit: self.limit, open: PhantomData }
+    }
+}
+
+impl<I: Index, Open> Find<I, Open> {
+    /// The highest first.
+    pub fn descending(self) -> Self {
+        Self { descending: true, ..self }
+    }
+
+    /// How many a page has: from 1 to 200.
+    pub fn limit(self, limit: u32) -> Self {
+        Self { limit: limit.clamp(1, PAGE_MAX), ..self }
+    }
+
+    /// The page that follows another of the same query. Whatever a client gives here, the filters hold.
+    pub fn after(self, after: Option<Cursor>) -> Self {
+        Self { after, ..self }
+    }
+}
+
+impl<I: Index, Open> Task for Find<I, Open> {
+    type Reply = Page<I::Component>;
+
+    fn errand(self) -> errand::Body {
+        let Self { mut from, mut to, descending, limit, .. } = self;
+        match self.after {
+            Some(Cursor(last)) if descending => to = to.min(last.into()),
+            Some(Cursor(last)) => from = from.max([&last[..], &[0]].concat()),
+            None => {}
+        }
+        let component = <I::Component as Component>::NAME.to_owned();
+        let index = keys::index_id(&component, <I::Component as Component>::FIELDS, I::PLACES);
+        errand::Body::Find(errand::Find { index, from: from.into(), to: to.into(), descending, limit, component })
+    }
+}
+
+impl<I: Index, Open> Request for Find<I, Open> {}

@@ -1,0 +1,60 @@
+//! What only one can have, or one only once.
+
+use std::marker::PhantomData;
+
+use cellmesh_proto::{errands::plain_code, shard::errand};
+
+use super::{DurableRequest, Task};
+use crate::Data;
+
+/// From a base part: makes a key this entity's, if nobody has it. It is decided in the transaction of its commit.
+///
+/// The reply is `()`, or [`Taken`](super::Denied::Taken) or [`AlreadyOwn`](super::Denied::AlreadyOwn). The key is free
+/// again when the entity [releases](crate::Ctx::release_claim) it or is destroyed.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Claim(pub(crate) errand::Key);
+
+impl Claim {
+    /// A key among those of one purpose, such as `"nickname"`. Keys are compared byte for byte.
+    pub fn new(purpose: &'static str, key: &str) -> Self {
+        Self(errand::Key { space: purpose.to_owned(), key: key.to_owned(), for_ever: false })
+    }
+
+    /// It is never free again, as a receipt must not be.
+    pub fn for_ever(self) -> Self {
+        Self(errand::Key { for_ever: true, ..self.0 })
+    }
+}
+
+impl Task for Claim {
+    type Reply = ();
+
+    fn errand(self) -> errand::Body {
+        errand::Body::Claim(self.0)
+    }
+}
+
+impl DurableRequest for Claim {}
+
+/// From a base part: uses a gift code. The reply is its batch's reward, of the type in [`Game::gifts`](crate::Game::gifts).
+#[derive(Debug)]
+#[must_use]
+pub struct Redeem<Reward>(String, PhantomData<Reward>);
+
+impl<Reward: Data> Redeem<Reward> {
+    /// A code as a player has typed it. Case, spaces and dashes do not matter, nor `O` for `0` and `I` or `L` for `1`.
+    pub fn new(code: &str) -> Self {
+        Self(plain_code(code), PhantomData)
+    }
+}
+
+impl<Reward: Data> Task for Redeem<Reward> {
+    type Reply = Reward;
+
+    fn errand(self) -> errand::Body {
+        errand::Body::Redeem(self.0)
+    }
+}
+
+impl<Reward: Data> DurableRequest for Redeem<Reward> {}

@@ -1,0 +1,70 @@
+//! Errands: what a game asks of storage and of the outside world.
+//!
+//! One that is asked is a wait, and one that is durable is a row for [no shard](ShardId::OUTSIDE). Scores and events
+//! gather in a journal, which becomes one such row each second, or with a commit.
+
+use bytes::Bytes;
+use cellmesh_proto::{
+    ShardId,
+    shard::{
+        DurableCall, Errand, Finding, Id,
+        errand::{Body, Forget, Journal},
+    },
+};
+use prost::Message;
+
+use super::Shard;
+use crate::outside;
+
+const JOURNAL_MAX: usize = 1024;
+/// While so much of a shard's waits for SQL, its events are dropped.
+const WAITING_BYTES_MAX: usize = 16 << 20;
+
+impl Shard {
+    pub(super) fn take_finding(&mut self, id: Id, ticket: Id, finding: Finding, trace: &Bytes) {
+        let is_present = self.world.is_present(self.address(id));
+        if let Some(wait) = is_present.then(|| self.take_timer(id, ticket)).flatten() {
+            let result = outside::reply(&wait.errand, finding);
+            self.settle(id, wait, result, trace);
+        }
+    }
+
+    /// SQL takes the errands of one step in the order of their ids.
+    pub(super) fn file_unanswered(&mut self, order: Id, errand: &Errand) {
+        let row = DurableCall { id: Some(order), errand: errand.encode_to_vec().into(), ..DurableCall::default() };
+        self.change_row(row, Some(ShardId::OUTSIDE));
+    }
+
+    pub(super) fn add_to_journal(&mut self, errand: Errand, trace: &Bytes) {
+        self.journal.push(errand);
+        self.changed_version = self.version;
+        if self.journal.len() >= JOURNAL_MAX {
+            self.file_journal(trace);
+        }
+    }
+
+    pub(super) fn file_journal(&mut self, trace: &Bytes) {
+        let mut errands = std::mem::take(&mut self.journal);
+        if !errands.is_empty() && self.durable.changes().map(|it| it.data.len()).sum::<usize>() > WAITING_BYTES_MAX {
+            let dropped = errands.extract_if(.., |errand| matches!(errand.body, Some(Body::Record(_)))).count();
+            (dropped > 0).then(|| self.out.log(None, trace, format!("{dropped} events were dropped: SQL is behind")));
+        }
+        if !errands.is_empty() {
+            let order = self.mint.id();
+            self.file_unanswered(
+                order,
+                &Errand { body: Some(Body::Journal(Journal { errands })), ..Errand::default() },
+            );
+        }
+    }
+
+    /// Ends a destroyed entity's claims, scores and durable timers, before a namesake can have any.
+    pub(super) fn forget(&mut self, id: Id) {
+        self.file_journal(&Bytes::new());
+        let order = self.mint.id();
+        self.file_unanswered(
+            order,
+            &Errand { entity: Some(id), body: Some(Body::Forget(Forget {})), ..Errand::default() },
+        );
+    }
+}

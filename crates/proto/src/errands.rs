@@ -1,0 +1,103 @@
+//! The rules of errands that the persistence service and the test world share.
+
+use bytes::Bytes;
+use prost::Message;
+
+use crate::{
+    Micros, SECOND,
+    shard::{
+        CallChange, DurableCall, Finding, Response,
+        errand::{self, scoring::Change},
+        finding::{Body, Cause, Denial},
+        response::Outcome,
+    },
+};
+
+/// Of a request to an endpoint, and of its response.
+pub const HTTP_BODY_BYTES_MAX: usize = 256 << 10;
+/// How long a durable request is tried again.
+pub const HTTP_PATIENCE: Micros = 72 * 3600 * SECOND;
+/// Profiles or standings in one answer, at most.
+pub const PAGE_MAX: u32 = 200;
+
+/// What a gift code is known by, however a player types it.
+pub fn plain_code(typed: &str) -> String {
+    let plain = |letter: char| match letter.to_ascii_uppercase() {
+        'O' => '0',
+        'I' | 'L' => '1',
+        letter => letter,
+    };
+    typed.chars().filter(|letter| letter.is_alphanumeric()).take(65).map(plain).collect()
+}
+
+/// How long a durable request rests after so many attempts: from a second, doubling up to four minutes.
+pub fn http_rest(attempts: u32) -> Micros {
+    SECOND << attempts.saturating_sub(1).min(8)
+}
+
+impl Finding {
+    /// That something is refused.
+    pub fn denial(cause: Cause, detail: impl Into<String>) -> Self {
+        Body::Denial(Denial { cause: cause.into(), detail: detail.into() }).into()
+    }
+
+    /// That a claim holds.
+    pub fn granted() -> Self {
+        Body::Value(Bytes::from_static(&[0xc0])).into()
+    }
+
+    /// Whether another attempt at a request may fare better.
+    pub fn is_passing(&self) -> bool {
+        match &self.body {
+            Some(Body::Denial(denial)) => matches!(denial.cause(), Cause::Unreachable | Cause::Overloaded),
+            Some(Body::Http(response)) => matches!(response.status, 408 | 429 | 500..),
+            _ => false,
+        }
+    }
+}
+
+impl From<Body> for Finding {
+    fn from(body: Body) -> Self {
+        Self { body: Some(body) }
+    }
+}
+
+impl DurableCall {
+    /// This errand on its way back.
+    pub fn answered(self, finding: &Finding) -> Self {
+        let outcome = Some(Outcome::Value(finding.encode_to_vec().into()));
+        Self { response: Some(Response { asker: None, outcome }), ..self }
+    }
+}
+
+impl CallChange {
+    /// Sorts the changes of one save as they were made.
+    pub fn order(&self) -> (u64, u64) {
+        (self.version, self.id.unwrap_or_default().low)
+    }
+}
+
+impl errand::Scoring {
+    /// The score that follows another.
+    pub fn after(&self, old: Option<i64>) -> Option<i64> {
+        Some(match self.change? {
+            Change::Set(score) => score,
+            Change::Add(points) => old.unwrap_or(0).saturating_add(points),
+            Change::Best(score) => old.map_or(score, |old| old.max(score)),
+        })
+    }
+}
+
+impl errand::Http {
+    /// Why it may not be sent, if it may not.
+    pub fn fault(&self) -> Option<Finding> {
+        // A server may decode a slash, and then follow the dots.
+        let climbs = |segment: &String| segment.split(['/', '\\']).any(|piece| ["", ".", ".."].contains(&piece.trim()));
+        let bytes = self.path.iter().chain(&self.query).map(String::len).sum::<usize>() + self.body.len();
+        if self.path.iter().any(|segment| climbs(segment) || segment.contains(char::is_control)) {
+            Some(Finding::denial(Cause::BadPath, ""))
+        } else {
+            (bytes > HTTP_BODY_BYTES_MAX).then(|| Finding::denial(Cause::TooLarge, "It is the request."))
+        }
+    }
+}

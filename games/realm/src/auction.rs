@@ -1,0 +1,216 @@
+//! The auction house. Each auction is an entity that holds the item and the best bid, and a durable timer closes it, so
+//! nobody need be online. All that changes hands goes by durable calls.
+
+use cellmesh::{
+    outside::{Cursor, Find, Page},
+    prelude::*,
+};
+
+use crate::{
+    bag::Bag,
+    hero::Identity,
+    item::Item,
+    purse::{Purse, TooPoor},
+};
+
+const SECONDS_MAX: u32 = 48 * 3600;
+const OPEN_MAX: u32 = 20;
+
+pub(crate) fn module(parts: &mut Parts) {
+    let base = parts.uses::<Auction>().base().with::<Dealings>();
+    base.on(sell).on(browse).on(bid).on(take_back).on(collect);
+}
+
+pub(crate) struct Auction;
+
+impl Kind for Auction {
+    const NAME: &str = "Auction";
+
+    fn define(parts: &mut Parts) {
+        parts.base().with::<Lot>().on(open).on(take_bid).on(close);
+    }
+}
+
+#[derive(Component, Data, Clone, Default)]
+#[index(ByPrice: sort, price)]
+#[index(ByEnd: ends)]
+pub(crate) struct Lot {
+    #[persist]
+    #[public]
+    pub(crate) sort: String,
+    #[persist]
+    #[public]
+    pub(crate) item: Item,
+    /// The least that the next bid may be.
+    #[persist]
+    #[public]
+    pub(crate) price: u64,
+    #[persist]
+    #[public]
+    ends: Time,
+    #[persist]
+    #[public]
+    seller_name: String,
+    #[persist]
+    seller: EntityId,
+    #[persist]
+    best: Option<Offer>,
+}
+
+#[derive(Data, Clone, Default)]
+struct Offer {
+    bidder: EntityId,
+    gold: u64,
+}
+
+#[derive(Component, Default)]
+pub(crate) struct Dealings {
+    /// The hero's own auctions that have not closed.
+    #[sync(owner)]
+    #[persist]
+    pub(crate) selling: u32,
+}
+
+#[derive(Refusal)]
+enum AuctionError {
+    #[refusal("An auction lasts from a second to two days.")]
+    BadDuration,
+    #[refusal("A hero has at most {OPEN_MAX} auctions at a time.")]
+    TooManyAuctions,
+    #[refusal("The bid must be {least} gold at least.")]
+    BidTooLow { least: u64 },
+    #[refusal("That is your own auction.")]
+    OwnAuction,
+    #[refusal("That auction has closed.")]
+    AuctionClosed,
+}
+
+#[derive(Call)]
+#[call(exposed, reply = EntityId)]
+pub(crate) struct Sell {
+    pub(crate) item: u32,
+    pub(crate) price: u64,
+    pub(crate) seconds: u32,
+}
+
+/// One sort of item with the cheapest first, or else all with the soonest to close first.
+#[derive(Call)]
+#[call(exposed, reply = Page<Lot>)]
+pub(crate) struct Browse {
+    pub(crate) sort: Option<String>,
+    pub(crate) after: Option<Cursor>,
+}
+
+#[derive(Call)]
+#[call(exposed)]
+pub(crate) struct Bid {
+    pub(crate) auction: EntityId,
+    pub(crate) gold: u64,
+}
+
+#[derive(Call)]
+struct Raise {
+    offer: Offer,
+    /// It comes back with the reply.
+    bidder: Responder<Bid>,
+}
+
+#[derive(Call)]
+struct Close;
+
+/// A bid that has been beaten, or what an auction has brought.
+#[derive(Call)]
+struct Proceeds {
+    gold: u64,
+    item: Option<Item>,
+    is_for_seller: bool,
+}
+
+#[handler]
+fn sell(
+    call: Sell,
+    ctx: &mut Ctx,
+    identity: &Identity,
+    dealings: &mut Dealings,
+    bag: &mut Bag,
+    responder: Responder<Sell>,
+) -> Result<(), Refusal> {
+    if !(1..=SECONDS_MAX).contains(&call.seconds) {
+        return Err(AuctionError::BadDuration.into());
+    } else if dealings.selling >= OPEN_MAX {
+        return Err(AuctionError::TooManyAuctions.into());
+    }
+    let (item, ends) = (bag.take(call.item)?, ctx.utc() + Duration::from_secs(call.seconds.into()));
+    let (sort, seller_name) = (item.sort.clone(), identity.name.clone());
+    let lot = Lot { sort, item, price: call.price.max(1), ends, seller_name, seller: ctx.id(), best: None };
+    ctx.create::<Auction>().with(lot).durably().answering(responder);
+    dealings.selling += 1;
+    Ok(())
+}
+
+#[handler]
+fn browse(call: Browse, ctx: &mut Ctx, responder: Responder<Browse>) {
+    let after = call.after.clone();
+    match call.sort.clone() {
+        Some(sort) => ctx.request(Find::<ByPrice>::all().equal(sort).after(after), call).answering(responder),
+        None => ctx.request(Find::<ByEnd>::all().within(ctx.utc()..).after(after), call).answering(responder),
+    };
+}
+
+#[handler]
+fn bid(Bid { auction, gold }: Bid, ctx: &mut Ctx, purse: &mut Purse, bidder: Responder<Bid>) -> Result<(), TooPoor> {
+    purse.gold = purse.gold.checked_sub(gold).ok_or(TooPoor)?;
+    ctx.send_durably(auction.base(), Raise { offer: Offer { bidder: ctx.id(), gold }, bidder });
+    Ok(())
+}
+
+#[handler]
+fn take_back(reply: Reply<Raise>, ctx: &mut Ctx, purse: &mut Purse) {
+    let result = reply.result.map_err(|refusal| {
+        purse.gold += reply.call.offer.gold;
+        if refusal.cause::<Fault>().is_some() { AuctionError::AuctionClosed.into() } else { refusal }
+    });
+    ctx.respond(reply.call.bidder, result);
+}
+
+/// A full bag takes the item all the same, for the auction is gone.
+#[handler]
+fn collect(proceeds: Proceeds, dealings: &mut Dealings, purse: &mut Purse, bag: &mut Bag) {
+    purse.gold += proceeds.gold;
+    proceeds.item.into_iter().for_each(|item| bag.add(item));
+    dealings.selling = dealings.selling.saturating_sub(proceeds.is_for_seller.into());
+}
+
+#[handler]
+fn open(ready: Ready, ctx: &mut Ctx, lot: &Lot) {
+    if ready.first {
+        ctx.at_durably(lot.ends, Close);
+    }
+}
+
+#[handler]
+fn take_bid(Raise { offer, .. }: Raise, ctx: &mut Ctx, lot: &mut Lot) -> Result<(), AuctionError> {
+    if ctx.utc() >= lot.ends {
+        return Err(AuctionError::AuctionClosed);
+    } else if offer.bidder == lot.seller {
+        return Err(AuctionError::OwnAuction);
+    } else if offer.gold < lot.price {
+        return Err(AuctionError::BidTooLow { least: lot.price });
+    }
+    lot.price = offer.gold.saturating_add(1);
+    if let Some(Offer { bidder, gold }) = lot.best.replace(offer) {
+        ctx.send_durably(bidder.base(), Proceeds { gold, item: None, is_for_seller: false });
+    }
+    Ok(())
+}
+
+#[handler]
+fn close(_: Close, ctx: &mut Ctx, lot: &Lot) {
+    let (mut gold, mut item) = (0, Some(lot.item.clone()));
+    if let Some(best) = &lot.best {
+        ctx.send_durably(best.bidder.base(), Proceeds { gold: 0, item: item.take(), is_for_seller: false });
+        gold = best.gold;
+    }
+    ctx.send_durably(lot.seller.base(), Proceeds { gold, item, is_for_seller: true });
+    ctx.destroy();
+}

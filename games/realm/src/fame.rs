@@ -1,0 +1,112 @@
+//! What others can learn of a hero, online or not: a leaderboard of kills, and a profile with a title that no other has.
+
+use cellmesh::{
+    Reset, Weekday,
+    outside::{Board, Claim, Profile, Profiles, Score, Standings},
+    prelude::*,
+};
+
+use crate::{
+    hero::{Hero, Identity},
+    text,
+};
+
+const SEASON: Reset = Reset::weekly("Europe/London", Weekday::Monday, 4, 0);
+
+pub(crate) fn module(parts: &mut Parts) {
+    parts.base().with::<Fame>().on(log_in).on(count_kill).on(show_ranks).on(look_up).on(ask_for_title).on(take_title);
+}
+
+#[derive(Component, Data, Clone, Default)]
+pub(crate) struct Fame {
+    #[sync(owner)]
+    #[persist]
+    #[public]
+    pub(crate) kills: u64,
+    #[sync(owner)]
+    #[persist]
+    #[public]
+    pub(crate) title: String,
+}
+
+#[derive(Call)]
+pub(crate) struct Slew {
+    pub(crate) species: String,
+    pub(crate) level: u32,
+}
+
+/// This week's best ten, or those around the hero.
+#[derive(Call)]
+#[call(exposed, reply = Standings)]
+pub(crate) struct Ranks {
+    pub(crate) around_me: bool,
+}
+
+#[derive(Call)]
+#[call(exposed, reply = Vec<Profile<Fame>>)]
+pub(crate) struct LookUp {
+    pub(crate) name: String,
+}
+
+#[derive(Call)]
+#[call(exposed)]
+pub(crate) struct TakeTitle {
+    pub(crate) title: String,
+}
+
+#[derive(Event)]
+pub(crate) struct LoggedIn {
+    region: Option<String>,
+}
+
+#[derive(Event)]
+pub(crate) struct Killed {
+    species: String,
+    level: u32,
+}
+
+fn this_week(ctx: &Ctx) -> Board {
+    Board::new("kills").season(&SEASON.date(ctx.utc()))
+}
+
+fn claim(title: &str) -> Claim {
+    Claim::new("title", &text::key(title))
+}
+
+#[handler]
+fn log_in(login: Login, ctx: &mut Ctx) {
+    ctx.record(LoggedIn { region: login.visitor.region });
+}
+
+#[handler]
+fn count_kill(Slew { species, level }: Slew, ctx: &mut Ctx, identity: &Identity, fame: &mut Fame) {
+    fame.kills += 1;
+    ctx.score(this_week(ctx), Score::Add(1), &identity.name);
+    ctx.record(Killed { species, level });
+}
+
+#[handler]
+fn show_ranks(call: Ranks, ctx: &mut Ctx, responder: Responder<Ranks>) {
+    let ranking = if call.around_me { this_week(ctx).around(ctx.id(), 3) } else { this_week(ctx).top(10) };
+    ctx.request(ranking, call).answering(responder);
+}
+
+#[handler]
+fn look_up(call: LookUp, ctx: &mut Ctx, responder: Responder<LookUp>) {
+    let hero = EntityId::named::<Hero>(&text::key(&call.name));
+    ctx.request(Profiles::<Fame>::of([hero]), call).answering(responder);
+}
+
+#[handler]
+fn ask_for_title(call: TakeTitle, ctx: &mut Ctx, responder: Responder<TakeTitle>) -> Result<(), Refusal> {
+    let title = text::name(&call.title)?.to_owned();
+    ctx.request_durably(claim(&title), TakeTitle { title }).answering(responder);
+    Ok(())
+}
+
+#[handler]
+fn take_title(reply: Reply<TakeTitle>, ctx: &mut Ctx, fame: &mut Fame) {
+    if reply.result.is_ok() {
+        ctx.release_claim(claim(&std::mem::replace(&mut fame.title, reply.call.title)));
+    }
+}

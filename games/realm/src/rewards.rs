@@ -1,0 +1,143 @@
+//! Gold from outside the fight: a daily reward, gift codes, and purchases that the studio's shop vouches for.
+
+use cellmesh::{
+    Reset,
+    outside::{Claim, Http, HttpResponse, Redeem},
+    prelude::*,
+};
+
+use crate::{bag::Bag, item::Item, purse::Purse, text};
+
+const DAY: Reset = Reset::daily("Europe/London", 4, 0);
+const DAILY_GOLD: u64 = 25;
+const RECEIPT_CHARS_MAX: usize = 4096;
+
+pub(crate) fn module(parts: &mut Parts) {
+    let base = parts.base().with::<Daily>().on(claim_daily).on(redeem).on(open_gift);
+    base.on(buy).on(spend_receipt).on(pay_out);
+}
+
+#[derive(Component, Default)]
+pub(crate) struct Daily {
+    #[sync(owner)]
+    #[persist]
+    pub(crate) next: Time,
+}
+
+/// What a gift code pays: `{"gold": 100, "items": ["Potion"]}`.
+#[derive(Data, Clone, Debug, Default, PartialEq)]
+pub(crate) struct Gift {
+    pub(crate) gold: u32,
+    pub(crate) items: Vec<String>,
+}
+
+/// What the shop is asked, and what it answers.
+#[derive(Data, Clone)]
+struct Proof {
+    receipt: String,
+    hero: EntityId,
+}
+
+#[derive(Data, Clone, Default)]
+struct Order {
+    order: String,
+    gold: u32,
+}
+
+#[derive(Refusal)]
+enum RewardError {
+    #[refusal("The next reward comes at {next}.")]
+    NotYet { next: Time },
+    #[refusal("The shop does not know that receipt.")]
+    BadReceipt,
+    #[refusal("That receipt has been used.")]
+    ReceiptUsed,
+}
+
+#[derive(Call)]
+#[call(exposed, reply = u64)]
+pub(crate) struct ClaimDaily;
+
+#[derive(Call)]
+#[call(exposed, reply = Gift)]
+pub(crate) struct RedeemCode {
+    pub(crate) code: String,
+}
+
+/// The reply is the gold that the purchase has brought.
+#[derive(Call)]
+#[call(exposed, reply = u32)]
+pub(crate) struct Buy {
+    pub(crate) receipt: String,
+}
+
+#[derive(Call)]
+#[call(reply = HttpResponse)]
+struct Verify {
+    buyer: Responder<Buy>,
+}
+
+#[derive(Call)]
+struct Spend {
+    order: Order,
+    buyer: Responder<Buy>,
+}
+
+#[derive(Event)]
+pub(crate) struct Purchased {
+    order: String,
+    gold: u32,
+}
+
+#[handler]
+fn claim_daily(_: ClaimDaily, ctx: &mut Ctx, daily: &mut Daily, purse: &mut Purse) -> Result<u64, RewardError> {
+    if ctx.utc() < daily.next {
+        return Err(RewardError::NotYet { next: daily.next });
+    }
+    (daily.next, purse.gold) = (DAY.next(ctx.utc()), purse.gold + DAILY_GOLD);
+    ctx.commit();
+    Ok(DAILY_GOLD)
+}
+
+#[handler]
+fn redeem(call: RedeemCode, ctx: &mut Ctx, responder: Responder<RedeemCode>) {
+    ctx.request_durably(Redeem::<Gift>::new(&call.code), call).answering(responder);
+}
+
+#[handler]
+fn open_gift(reply: Reply<RedeemCode>, purse: &mut Purse, bag: &mut Bag) {
+    let gift = reply.result.unwrap_or_default();
+    purse.gold += u64::from(gift.gold);
+    gift.items.iter().for_each(|sort| bag.add(Item::new(sort, 1)));
+}
+
+#[handler]
+fn buy(call: Buy, ctx: &mut Ctx, buyer: Responder<Buy>) -> Result<(), Refusal> {
+    let proof = Proof { receipt: text::within(&call.receipt, 1, RECEIPT_CHARS_MAX)?.to_owned(), hero: ctx.id() };
+    ctx.request_durably(Http::post("shop", &["verify"]).json(&proof), Verify { buyer });
+    Ok(())
+}
+
+/// It is the shop's own id that is claimed, for one receipt may be written in several ways.
+#[handler]
+fn spend_receipt(reply: Reply<Verify>, ctx: &mut Ctx) {
+    let buyer = reply.call.buyer;
+    let order = reply.result.and_then(|response| match response.status {
+        400..500 => Err(RewardError::BadReceipt.into()),
+        _ => response.json::<Order>(),
+    });
+    match order {
+        Ok(order) => drop(ctx.request_durably(Claim::new("order", &order.order).for_ever(), Spend { order, buyer })),
+        Err(refusal) => ctx.respond(buyer, Err(refusal)),
+    }
+}
+
+#[handler]
+fn pay_out(reply: Reply<Spend>, ctx: &mut Ctx, purse: &mut Purse) {
+    let Spend { order: Order { order, gold }, buyer } = reply.call;
+    if reply.result.is_ok() {
+        purse.gold += u64::from(gold);
+        ctx.record(Purchased { order, gold });
+    }
+    ctx.respond(buyer, reply.result.map(|()| gold).map_err(|_| RewardError::ReceiptUsed.into()));
+}

@@ -1,0 +1,107 @@
+//! Auctions, rewards and fame.
+
+use cellmesh::{
+    prelude::*,
+    testing::{ClientId, GiftLimits, World},
+};
+
+use super::{SECOND, SWORD, code, realm};
+use crate::{
+    auction::{Bid, Browse, Sell},
+    bag::Bag,
+    fame::{Killed, LookUp, Ranks, Slew, TakeTitle},
+    purse::{GrantGold, Purse},
+    rewards::{Buy, ClaimDaily, Gift, Purchased, RedeemCode},
+};
+
+const HOUR: Duration = Duration::from_secs(3600);
+
+fn gold(world: &World, client: ClientId) -> u64 {
+    world.get::<Purse>(world[client].entity()).unwrap().gold
+}
+
+#[test]
+fn an_auction_closes_while_all_are_offline_and_conserves_gold_through_crashes() {
+    let (mut world, clients @ [ada, bob, eve]) = realm(["Ada", "Bob", "Eve"]);
+    let heroes = clients.map(|client| world[client].entity());
+    for hero in heroes {
+        world.admin(&hero.to_string(), hero.base(), GrantGold { gold: 100 }).unwrap();
+    }
+    let auction = world.call(ada, Sell { item: SWORD, price: 10, seconds: 30 }).unwrap();
+    let page = world.call(bob, Browse { sort: Some("Sword".to_owned()), after: None }).unwrap();
+    assert_eq!(Vec::from_iter(page.profiles.iter().map(|it| (it.id, it.fields.price))), [(auction, 10)]);
+    let bids = [(ada, 50), (bob, 9), (bob, 101), (bob, 10), (eve, 10), (eve, 40)];
+    let codes = bids.map(|(bidder, gold)| code(world.call(bidder, Bid { auction, gold })));
+    assert_eq!(codes, ["own_auction", "bid_too_low", "too_poor", "", "bid_too_low", ""]);
+    assert_eq!(code(world.call(bob, Bid { auction: heroes[0], gold: 5 })), "auction_closed");
+
+    clients.into_iter().for_each(|client| world.log_out(client));
+    for round in 0..200 {
+        world.run(SECOND / 5);
+        world.crash(world.shards()[round % 4]);
+    }
+    let swords = |hero| world.get::<Bag>(hero).unwrap().items.values().filter(|it| it.sort == "Sword").count();
+    assert_eq!(
+        heroes.map(|hero| (world.get::<Purse>(hero).unwrap().gold, swords(hero))),
+        [(140, 0), (100, 1), (60, 2)]
+    );
+}
+
+#[test]
+fn a_daily_reward_comes_once_between_two_resets() {
+    let (mut world, [mut ada]) = realm(["Ada"]);
+    let mut codes = Vec::new();
+    for hours in [3, 2, 22, 2, 0] {
+        codes.push(code(world.call(ada, ClaimDaily)));
+        world.log_out(ada);
+        world.restart(crate::game(), hours * HOUR);
+        ada = world.log_in("Ada");
+    }
+    assert_eq!((codes.join(","), gold(&world, ada)), (",not_yet,,not_yet,".to_owned(), 75));
+}
+
+#[test]
+fn a_receipt_and_a_gift_code_each_pay_once() {
+    let (mut world, [ada, bob]) = realm(["Ada", "Bob"]);
+    world.serve("shop", |request| {
+        let is_good = str::from_utf8(&request.body).unwrap().contains("good");
+        Some(if is_good { (200, r#"{"order": "7", "gold": 500}"#.to_owned()) } else { (404, String::new()) })
+    });
+    let receipts = [(ada, "forged"), (ada, "good"), (ada, "good"), (bob, "also good")];
+    let codes = receipts.map(|(buyer, receipt)| code(world.call(buyer, Buy { receipt: receipt.to_owned() })));
+    assert_eq!(codes, ["bad_receipt", "", "receipt_used", "receipt_used"]);
+    assert_eq!(world.recorded::<Purchased>().len(), 1);
+
+    world.add_gifts(&["GOLD-1", "GOLD-2"], Gift { gold: 7, items: Vec::new() }, GiftLimits::default());
+    let typed = [(ada, "gold 3"), (ada, "g0ld 1"), (ada, "GOLD-2"), (bob, "GOLD-1")];
+    let codes = typed.map(|(player, typed)| code(world.call(player, RedeemCode { code: typed.to_owned() })));
+    assert_eq!(codes, ["no_such_code", "", "already_redeemed", "code_used_up"]);
+    assert_eq!([ada, bob].map(|it| gold(&world, it)), [507, 0]);
+}
+
+#[test]
+fn kills_are_ranked_by_the_week_and_a_title_has_one_holder() {
+    let (mut world, [ada, bob]) = realm(["Ada", "Bob"]);
+    for slayer in [ada, bob, bob] {
+        world.send(world[slayer].entity().base(), Slew { species: "Wolf".to_owned(), level: 1 });
+    }
+    let titles = [(ada, "the Bold"), (bob, "THE BOLD"), (ada, "the Old"), (bob, "the bold")];
+    let codes = titles.map(|(hero, title)| code(world.call(hero, TakeTitle { title: title.to_owned() })));
+    assert_eq!(codes, ["", "taken", "", ""]);
+    world.log_out(bob);
+    world.run(3 * SECOND);
+    let top = world.call(ada, Ranks { around_me: false }).unwrap().entries;
+    assert_eq!(Vec::from_iter(top.iter().map(|it| (it.rank, &*it.label, it.score))), [(1, "Bob", 2), (2, "Ada", 1)]);
+    assert_eq!(world.recorded::<Killed>().len(), 3);
+    let profiles =
+        ["ada", "bob", "nobody"].map(|name| world.call(ada, LookUp { name: name.to_owned() }).unwrap()).concat();
+    assert_eq!(
+        Vec::from_iter(profiles.iter().map(|it| (it.online, &*it.fields.title))),
+        [(true, "the Old"), (false, "the bold")]
+    );
+
+    world.log_out(ada);
+    world.restart(crate::game(), 7 * 24 * HOUR);
+    let ada = world.log_in("Ada");
+    assert_eq!(world.call(ada, Ranks { around_me: false }).unwrap().total, 0);
+}

@@ -1,0 +1,43 @@
+//! Unique claims.
+
+use cellmesh_proto::{
+    digest,
+    shard::{Errand, Finding, Id, errand::Key, finding::Cause},
+};
+use sqlx::{AnyConnection, Result};
+
+use crate::{
+    bulk::{self, row},
+    database::id_of,
+};
+
+const SHOWN_BYTES_MAX: usize = 256;
+
+pub(crate) fn digest_of(key: &Key) -> [u8; 32] {
+    digest(&[key.space.as_bytes(), key.key.as_bytes()])
+}
+
+pub(crate) async fn claim(transaction: &mut AnyConnection, by: &Errand, key: &Key) -> Result<Finding> {
+    let insert = "INSERT INTO claims (digest, purpose, key, entity, account, for_ever, at) VALUES {rows}
+                  ON CONFLICT DO NOTHING RETURNING at";
+    let [purpose, shown] = [&key.space, &key.key].map(|text| &text[..text.floor_char_boundary(SHOWN_BYTES_MAX)]);
+    let digest = &digest_of(key)[..];
+    let row = row![digest, purpose, shown, by.entity, by.account, i64::from(key.for_ever), by.at];
+    if !bulk::run(transaction, insert, vec![row]).await?.is_empty() {
+        return Ok(Finding::granted());
+    }
+    let owner = bulk::read(bulk::one(transaction, "SELECT entity FROM claims WHERE digest = $1", row![digest]).await?)?;
+    let is_own = owner.into_iter().any(|(owner,): (Option<_>,)| owner.map(id_of) == by.entity);
+    Ok(Finding::denial(if is_own { Cause::AlreadyOwn } else { Cause::Taken }, ""))
+}
+
+pub(crate) async fn release(transaction: &mut AnyConnection, entity: Id, key: &Key) -> Result<()> {
+    let delete = "DELETE FROM claims WHERE digest = $1 AND entity = $2 AND for_ever = 0";
+    bulk::one(transaction, delete, row![&digest_of(key)[..], entity]).await.map(drop)
+}
+
+pub(crate) async fn release_all(transaction: &mut AnyConnection, entity: Id) -> Result<()> {
+    bulk::one(transaction, "DELETE FROM claims WHERE entity = $1 AND for_ever = 0", row![entity]).await?;
+    // A namesake must not take those that stay for its own.
+    bulk::one(transaction, "UPDATE claims SET entity = NULL WHERE entity = $1", row![entity]).await.map(drop)
+}

@@ -1,0 +1,156 @@
+//! Behaviour events, and what is counted of them and of players.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, OpenOptions},
+    io::{self, Write},
+    path::PathBuf,
+    sync::Mutex,
+};
+
+use cellmesh_mesh::lock;
+use cellmesh_proto::{
+    Micros, SECOND,
+    shard::{Errand, Id, errand::Happening},
+};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use sqlx::{AnyConnection, Result};
+
+use crate::{
+    bulk::{self, row},
+    database::Database,
+};
+
+const MINUTE: Micros = 60 * SECOND;
+pub(crate) const DAY: Micros = 24 * 60 * MINUTE;
+const STRIPES: u64 = 16;
+/// Points in the plot of players online, at most.
+const POINTS_MAX: u64 = 1440;
+/// One sweep deletes the old rows of at most this much time.
+const SWEPT_SPAN: Micros = 10 * MINUTE;
+
+pub(crate) struct Event {
+    at: Micros,
+    name: String,
+    entity: Id,
+    account: Option<Id>,
+    fields: Value,
+}
+
+impl Event {
+    pub(crate) fn new(by: &Errand, Happening { name, fields }: &Happening) -> Self {
+        let (entity, fields) = (by.entity.unwrap_or_default(), cellmesh_json::unpack(fields));
+        Self { at: by.at, name: name.clone(), entity, account: by.account, fields }
+    }
+}
+
+pub(crate) fn timestamp(time: Micros) -> Timestamp {
+    Timestamp::from_microsecond(time.cast_signed()).unwrap_or_default()
+}
+
+fn date(day: u64) -> String {
+    timestamp(day.saturating_mul(DAY)).strftime("%Y-%m-%d").to_string()
+}
+
+pub(crate) async fn write(transaction: &mut AnyConnection, shard: u64, events: &[Event]) -> Result<()> {
+    let rows = events.iter().map(|it| row![it.at, &*it.name, it.entity, it.account, &*it.fields.to_string()]).collect();
+    bulk::run(transaction, "INSERT INTO events (at, name, entity, account, fields) VALUES {rows}", rows).await?;
+    let mut counts = BTreeMap::new();
+    events.iter().for_each(|event| *counts.entry((event.at / DAY, &*event.name)).or_default() += 1);
+    count(transaction, shard, counts).await
+}
+
+async fn count(transaction: &mut AnyConnection, spread: u64, counts: BTreeMap<(u64, &str), u64>) -> Result<()> {
+    let add = "INSERT INTO daily_counts (day, name, stripe, count) VALUES {rows}
+               ON CONFLICT (day, name, stripe) DO UPDATE SET count = daily_counts.count + excluded.count";
+    let rows = counts.into_iter().map(|((day, name), count)| row![day, name, spread % STRIPES, count]).collect();
+    bulk::run(transaction, add, rows).await.map(drop)
+}
+
+impl Database {
+    pub(crate) async fn note_active(&self, account: Id, now: Micros) -> Result<()> {
+        let mut transaction = self.pool.begin().await?;
+        if !self.is_sqlite {
+            // A login does not wait for the disk for the sake of a statistic.
+            sqlx::query("SET LOCAL synchronous_commit = off").execute(&mut *transaction).await?;
+        }
+        let insert = "INSERT INTO actives (account, day) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING day";
+        if !bulk::one(&mut transaction, insert, row![account, now / DAY]).await?.is_empty() {
+            count(&mut transaction, account.low, [((now / DAY, ""), 1)].into()).await?;
+        }
+        transaction.commit().await
+    }
+
+    pub(crate) async fn note_online(&self, players: u64, now: Micros) -> Result<()> {
+        let upsert = "INSERT INTO online (minute, players) VALUES ($1, $2)
+                      ON CONFLICT (minute) DO UPDATE SET players = $2 WHERE online.players < $2";
+        bulk::one(&mut *self.pool.acquire().await?, upsert, row![now / MINUTE, players]).await.map(drop)
+    }
+
+    /// Deletes some of what is older than so many days. The daily counts stay.
+    pub(crate) async fn sweep(&self, days: u32, now: Micros) -> Result<()> {
+        let (connection, oldest) = (&mut *self.pool.acquire().await?, now.saturating_sub(u64::from(days) * DAY));
+        let events = "DELETE FROM events WHERE at < $1 AND at < (SELECT min(at) FROM events) + $2";
+        bulk::one(connection, events, row![oldest, SWEPT_SPAN]).await?;
+        let actives =
+            "DELETE FROM actives WHERE (account, day) IN (SELECT account, day FROM actives WHERE day < $1 LIMIT 10000)";
+        bulk::one(connection, actives, row![oldest / DAY]).await?;
+        bulk::one(connection, "DELETE FROM online WHERE minute < $1", row![now.saturating_sub(366 * DAY) / MINUTE])
+            .await?;
+        let late = "DELETE FROM events WHERE account IN (SELECT account FROM erasures)
+                      AND at <= (SELECT at FROM erasures WHERE erasures.account = events.account)";
+        bulk::one(connection, late, []).await?;
+        bulk::one(connection, "DELETE FROM erasures WHERE at < $1", row![now.saturating_sub(DAY)]).await.map(drop)
+    }
+
+    pub(crate) async fn stats(&self, days: u32, now: Micros) -> Result<Value> {
+        let (connection, days) = (&mut *self.pool.acquire().await?, u64::from(days.max(1)));
+        let select = "SELECT min(minute), max(players) FROM online WHERE minute > $1 GROUP BY minute / $2 ORDER BY 1";
+        let window = row![now.saturating_sub(days * DAY) / MINUTE, (days * DAY / MINUTE).div_ceil(POINTS_MAX)];
+        let online = bulk::read::<(i64, i64)>(bulk::one(connection, select, window).await?)?.into_iter();
+        let online = online.map(|(minute, players)| {
+            json!({ "at": timestamp(minute.cast_unsigned() * MINUTE).to_string(), "players": players })
+        });
+        let select = "SELECT day, name, CAST(SUM(count) AS BIGINT) FROM daily_counts WHERE day > $1
+                      GROUP BY day, name ORDER BY day, name";
+        let (mut actives, mut events) = (Vec::new(), Vec::new());
+        for (day, name, count) in bulk::read::<(i64, String, i64)>(
+            bulk::one(connection, select, row![(now / DAY).saturating_sub(days)]).await?,
+        )? {
+            match date(day.cast_unsigned()) {
+                day if name.is_empty() => actives.push(json!({ "day": day, "accounts": count })),
+                day => events.push(json!({ "day": day, "name": name, "count": count })),
+            }
+        }
+        Ok(json!({ "online": Value::from_iter(online), "actives": actives, "events": events }))
+    }
+}
+
+/// JSON Lines: one file for each pod and day.
+pub(crate) struct Files {
+    folder: Mutex<PathBuf>,
+    pod: String,
+}
+
+impl Files {
+    pub(crate) fn new(folder: PathBuf, pod: &str) -> io::Result<Self> {
+        fs::create_dir_all(&folder)?;
+        Ok(Self { folder: Mutex::new(folder), pod: pod.replace(|it: char| !it.is_ascii_alphanumeric(), "-") })
+    }
+
+    pub(crate) fn append(&self, events: &[Event]) -> io::Result<()> {
+        let mut days = BTreeMap::<u64, String>::new();
+        for Event { at, name, entity, account, fields } in events {
+            let (time, account) = (timestamp(*at).to_string(), account.map(|id| id.to_string()));
+            let line =
+                json!({ "at": time, "name": name, "entity": entity.to_string(), "account": account, "fields": fields });
+            days.entry(at / DAY).or_default().extend([&*line.to_string(), "\n"]);
+        }
+        let folder = lock(&self.folder);
+        days.into_iter().try_for_each(|(day, lines)| {
+            let path = folder.join(format!("events-{}-{}.jsonl", date(day), self.pod));
+            OpenOptions::new().create(true).append(true).open(path)?.write_all(lines.as_bytes())
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! The only addresses that a game can reach, and their secrets.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use cellmesh_mesh::Secret;
+use cellmesh_proto::{
+    errands::HTTP_BODY_BYTES_MAX,
+    shard::{
+        Finding, errand,
+        finding::{Body, Cause, Http},
+    },
+};
+use reqwest::{
+    Client, Method, Url,
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
+    redirect,
+};
+use tokio::sync::Semaphore;
+
+/// Requests of one pod to one endpoint, at most, so that a slow one holds up no other.
+const UNDER_WAY_MAX: usize = 256;
+const DEADLINE_MAX: Duration = Duration::from_secs(30);
+
+/// One that the operator has named.
+pub struct Endpoint {
+    name: String,
+    url: Url,
+    headers: HeaderMap,
+    turns: Semaphore,
+}
+
+impl Endpoint {
+    /// A secret is sent as a bearer token, or as it is in the named header.
+    pub fn new(name: &str, url: &str, secret: Option<Secret>, header: Option<String>) -> Result<Self> {
+        let is_fit = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_';
+        ensure!(!name.is_empty() && name.bytes().all(is_fit), "an endpoint's name is lower-case letters, digits and _");
+        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.with_context(|| format!("the endpoint `{name}` needs an http:// or https:// URL"))?;
+        let mut headers = HeaderMap::new();
+        if let Some(secret) = secret.as_ref().map(|secret| secret.expose().trim_end()) {
+            let (header, value) = match header {
+                Some(header) => (HeaderName::try_from(header).ok(), secret.to_owned()),
+                None => (Some(AUTHORIZATION), format!("Bearer {secret}")),
+            };
+            let both = header.zip(HeaderValue::try_from(value).ok());
+            let (header, mut value) =
+                both.with_context(|| format!("the endpoint `{name}` has a bad header or secret"))?;
+            value.set_sensitive(true);
+            headers.insert(header, value);
+        }
+        Ok(Self { name: name.to_owned(), url, headers, turns: Semaphore::new(UNDER_WAY_MAX) })
+    }
+}
+
+pub(crate) struct Endpoints {
+    /// Absent if there is no endpoint: making one reads the system's certificates.
+    client: Option<Client>,
+    by_name: BTreeMap<String, Endpoint>,
+}
+
+impl Endpoints {
+    pub(crate) fn new(endpoints: Vec<Endpoint>) -> Result<Self> {
+        let client =
+            (!endpoints.is_empty()).then(|| Client::builder().redirect(redirect::Policy::none()).no_proxy().build());
+        let count = endpoints.len();
+        let by_name = BTreeMap::from_iter(endpoints.into_iter().map(|endpoint| (endpoint.name.clone(), endpoint)));
+        ensure!(by_name.len() == count, "two endpoints have one name");
+        Ok(Self { client: client.transpose().context("cannot prepare requests to endpoints")?, by_name })
+    }
+
+    pub(crate) async fn send(&self, request: errand::Http) -> Finding {
+        let Some((client, endpoint)) = self.client.as_ref().zip(self.by_name.get(&request.endpoint)) else {
+            return Finding::denial(Cause::NoSuchEndpoint, format!("It is `{}`.", request.endpoint));
+        };
+        let Ok(_turn) = endpoint.turns.try_acquire() else { return Finding::denial(Cause::Overloaded, "") };
+        match request.fault() {
+            Some(fault) => fault,
+            None => exchange(client, endpoint, request).await.unwrap_or_else(|error| {
+                // The URL may hold a secret, and the cause is no player's business.
+                tracing::warn!(
+                    endpoint = endpoint.name,
+                    "a request has failed: {:#}",
+                    anyhow::Error::new(error.without_url())
+                );
+                Finding::denial(Cause::Unreachable, "")
+            }),
+        }
+    }
+}
+
+async fn exchange(client: &Client, endpoint: &Endpoint, request: errand::Http) -> reqwest::Result<Finding> {
+    let errand::Http { method, path, query, body, content_type, deadline_millis, key, .. } = request;
+    let mut url = endpoint.url.clone();
+    if let (Ok(mut segments), false) = (url.path_segments_mut(), path.is_empty()) {
+        segments.pop_if_empty().extend(path);
+    }
+    let query = Vec::from_iter(query.as_chunks().0.iter().map(|[name, value]| (name, value)));
+    let request =
+        client.request(method.parse().unwrap_or(Method::GET), url).query(&query).headers(endpoint.headers.clone());
+    let request = request.header("idempotency-key", key.unwrap_or_default().to_string());
+    let request = match (content_type.is_empty(), body.is_empty()) {
+        (true, true) => request,
+        (true, false) => request.json(&cellmesh_json::unpack(&body)),
+        (false, _) => request.header(CONTENT_TYPE, content_type).body(body),
+    };
+    let mut response = request.timeout(Duration::from_millis(deadline_millis.into()).min(DEADLINE_MAX)).send().await?;
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        body.extend(chunk);
+        if body.len() > HTTP_BODY_BYTES_MAX {
+            return Ok(Finding::denial(Cause::TooLarge, "It is the response."));
+        }
+    }
+    let (status, packed) = (response.status().as_u16().into(), cellmesh_json::pack_text(&body).into());
+    Ok(Body::Http(Http { status, body: body.into(), packed }).into())
+}

@@ -1,0 +1,133 @@
+//! Errands: those that only read, and those that are done in the transaction of their save.
+
+use std::collections::BTreeSet;
+
+use cellmesh_proto::{
+    ShardId, digest,
+    shard::{
+        CallChange, DurableCall, Errand, Finding,
+        errand::{Board, Body, Scoring},
+        finding,
+    },
+};
+use prost::Message;
+use sqlx::{AnyConnection, Result};
+
+use crate::{
+    boards,
+    bulk::{self, row},
+    calls, claims,
+    collector::{self, Event},
+    database::Database,
+    gifts, projections,
+};
+
+/// PostgreSQL's advisory locks that are ours: so many, from "cellmesh" on.
+const LOCKS: i64 = 1024;
+const LOCKS_FROM: i64 = i64::from_be_bytes(*b"cellmesh");
+
+/// What follows from a save, once it is committed.
+#[derive(Default)]
+pub(crate) struct Done {
+    pub(crate) events: Vec<Event>,
+    pub(crate) has_requests: bool,
+}
+
+/// The errands of a row that is for the outside, unless it is an answer to an operator.
+fn errands_in(change: &CallChange) -> Option<(DurableCall, Vec<Errand>)> {
+    let call = (change.holder == Some(ShardId::OUTSIDE.0)).then(|| DurableCall::from_row(&change.data))??;
+    match Errand::decode(call.errand.clone()).ok()? {
+        Errand { body: None, .. } => None,
+        Errand { body: Some(Body::Journal(journal)), .. } => Some((call, journal.errands)),
+        errand => Some((call, vec![errand])),
+    }
+}
+
+impl Database {
+    pub(crate) async fn read(&self, errand: Errand) -> Result<Finding> {
+        let body = match errand.body {
+            Some(Body::Find(find)) => {
+                finding::Body::Page(projections::find(&mut *self.pool.acquire().await?, find).await?)
+            }
+            Some(Body::Lookup(lookup)) => {
+                finding::Body::Profiles(projections::look_up(&mut *self.pool.acquire().await?, &lookup.entities).await?)
+            }
+            Some(Body::Ranking(ranking)) => {
+                let begin = if self.is_sqlite { "BEGIN" } else { "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" };
+                let mut transaction = self.pool.begin_with(begin).await?;
+                let standings = boards::rank(&mut transaction, ranking).await?;
+                transaction.commit().await.map(|()| finding::Body::Standings(standings))?
+            }
+            _ => return Ok(Finding::default()),
+        };
+        Ok(body.into())
+    }
+
+    /// Does what one save does to durable calls, in the order in which its shard did.
+    pub(crate) async fn change_calls(
+        &self,
+        transaction: &mut AnyConnection,
+        shard: u64,
+        mut changes: Vec<CallChange>,
+    ) -> Result<Done> {
+        changes.sort_by_key(CallChange::order);
+        let changes = Vec::from_iter(changes.into_iter().map(|change| (errands_in(&change), change)));
+        let all = changes.iter().flat_map(|(errands, _)| errands).flat_map(|(_, errands)| errands);
+        self.take_turn(transaction, all.collect()).await?;
+
+        let (mut done, mut scores) = (Done::default(), Vec::new());
+        for (errands, change) in changes {
+            let Some((call, errands)) = errands else {
+                calls::write(transaction, change).await?;
+                continue;
+            };
+            for errand in errands {
+                let (entity, mut finding) = (errand.entity.unwrap_or_default(), None);
+                match &errand.body {
+                    Some(Body::Claim(key)) => finding = Some(claims::claim(transaction, &errand, key).await?),
+                    Some(Body::Redeem(code)) => finding = Some(gifts::redeem(transaction, &errand, code).await?),
+                    Some(Body::Release(key)) => claims::release(transaction, entity, key).await?,
+                    Some(Body::Score(scoring)) => scores.push((entity, errand.at, scoring.clone())),
+                    Some(Body::Record(happening)) => done.events.push(Event::new(&errand, happening)),
+                    Some(Body::Forget(_)) => {
+                        scores.retain(|(scorer, ..)| *scorer != entity);
+                        let leave = |board| (entity, 0, Scoring { board: Some(board), ..Scoring::default() });
+                        scores.extend(boards::of(transaction, entity).await?.into_iter().map(leave));
+                        claims::release_all(transaction, entity).await?;
+                        bulk::one(transaction, "DELETE FROM calls WHERE timer_of = $1", row![entity]).await?;
+                    }
+                    // A request to an endpoint, or an errand that only a later release knows. It waits in its row.
+                    _ => calls::keep(transaction, change.clone()).await.map(|()| done.has_requests = true)?,
+                }
+                if let Some(finding) = finding {
+                    let (holder, data) = (change.answered_at, call.clone().answered(&finding).into_row());
+                    calls::keep(transaction, CallChange { holder, data, ..change.clone() }).await?;
+                }
+            }
+        }
+        boards::score(transaction, scores).await?;
+        collector::write(transaction, shard, &done.events).await.map(|()| done)
+    }
+
+    /// Locks all that errands contend for, in one order, so that two saves never wait for each other.
+    async fn take_turn(&self, transaction: &mut AnyConnection, errands: Vec<&Errand>) -> Result<()> {
+        let lock = |parts: &[&[u8]]| i64::from_be_bytes(digest(parts));
+        let board = |board: &Board| lock(&[b"board", board.name.as_bytes(), board.season.as_bytes()]);
+        let mut locks = BTreeSet::new();
+        for errand in errands.into_iter().filter(|_| !self.is_sqlite) {
+            let entity = errand.entity.unwrap_or_default();
+            match &errand.body {
+                Some(Body::Claim(key) | Body::Release(key)) => locks.extend([lock(&[&claims::digest_of(key)])]),
+                Some(Body::Redeem(code)) => {
+                    locks.extend([lock(&[code.as_bytes()]), lock(&[&errand.account.unwrap_or(entity).to_bytes()])]);
+                }
+                Some(Body::Score(scoring)) => locks.extend(scoring.board.as_ref().map(board)),
+                Some(Body::Forget(_)) => locks.extend(boards::of(transaction, entity).await?.iter().map(board)),
+                _ => {}
+            }
+        }
+        let locks = BTreeSet::from_iter(locks.into_iter().map(|lock| LOCKS_FROM + lock.rem_euclid(LOCKS)));
+        let select = "SELECT count(pg_advisory_xact_lock(column1)::text) FROM (VALUES {rows}) wanted";
+        bulk::run(transaction, select, locks.into_iter().map(|lock| row![lock]).collect()).await.map(drop)
+    }
+}

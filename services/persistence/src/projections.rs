@@ -1,0 +1,98 @@
+//! What queries and people see of entities: their persisted fields, their profiles, and their keys in indexes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cellmesh_proto::{
+    digest,
+    errands::PAGE_MAX,
+    shard::{
+        Id, Part, Projection, Record, Residence,
+        errand::Find,
+        finding::{Profile, Profiles},
+    },
+};
+use prost::Message;
+use sqlx::{AnyConnection, Result};
+
+use crate::{
+    bulk::{self, row},
+    database::id_of,
+};
+
+/// A page ends early when its profiles have this many bytes.
+const PAGE_BYTES_MAX: usize = 1 << 20;
+
+/// Takes records that have just been written.
+pub(crate) async fn write(transaction: &mut AnyConnection, records: Vec<&Record>) -> Result<()> {
+    let (mut gone, mut rows, mut unindexed, mut keys) = (Vec::new(), Vec::new(), BTreeSet::new(), BTreeMap::new());
+    for record in records {
+        let address = record.address.unwrap_or_default();
+        let (id, part, is_base) = (address.id(), i64::from(address.part), address.part() == Part::Base);
+        if record.residence() == Residence::Gone && id.has_base() {
+            gone.push(row![id, part]);
+            unindexed.extend(is_base.then_some(id));
+        } else if let Some(it) = Projection::decode(record.projection.clone()).ok().filter(|it| !it.kind.is_empty()) {
+            let (digest, fields) =
+                (i64::from_be_bytes(digest(&[&record.projection])), cellmesh_json::unpack(&it.fields));
+            let (online, fields) = (i64::from(it.online), fields.to_string());
+            rows.push(row![id, part, digest, &*it.kind, &*it.name, it.account, online, &*fields, &it.public[..]]);
+            keys.extend((is_base && it.replaces_keys).then_some((id, it.keys)));
+        }
+    }
+    bulk::run(transaction, "DELETE FROM projections WHERE (entity, part) IN (VALUES {rows})", gone).await?;
+    let upsert =
+        "INSERT INTO projections (entity, part, digest, kind, name, account, online, fields, public) VALUES {rows}
+                  ON CONFLICT (entity, part) DO UPDATE SET digest = excluded.digest, kind = excluded.kind,
+                      name = excluded.name, account = excluded.account, online = excluded.online,
+                      fields = excluded.fields, public = excluded.public
+                  WHERE projections.digest <> excluded.digest RETURNING entity";
+    let changed = bulk::read(bulk::run(transaction, upsert, rows).await?)?.into_iter().map(|(entity,)| id_of(entity));
+    let keys = Vec::from_iter(changed.filter_map(|id| keys.remove_entry(&id)));
+    unindexed.extend(keys.iter().map(|(id, _)| *id));
+
+    let unindexed = unindexed.into_iter().map(|id| row![id]).collect();
+    bulk::run(transaction, "DELETE FROM index_keys WHERE entity IN (VALUES {rows})", unindexed).await?;
+    let keys = keys.iter().flat_map(|(id, keys)| keys.iter().map(|it| row![it.index, &it.key[..], *id])).collect();
+    bulk::run(transaction, "INSERT INTO index_keys (index_id, key, entity) VALUES {rows}", keys).await.map(drop)
+}
+
+fn profile((entity, online, public): (Vec<u8>, i64, Vec<u8>)) -> Profile {
+    Profile { entity: Some(id_of(entity)), online: online == 1, public: public.into() }
+}
+
+pub(crate) async fn look_up(connection: &mut AnyConnection, entities: &[Id]) -> Result<Profiles> {
+    let select = "SELECT entity, online, public FROM projections WHERE part = 1 AND entity IN (VALUES {rows})";
+    let entities = &entities[..entities.len().min(PAGE_MAX as usize)];
+    let rows = bulk::read(bulk::run(connection, select, entities.iter().map(|id| row![*id]).collect()).await?)?;
+    let found = BTreeMap::from_iter(rows.into_iter().map(profile).map(|it| (it.entity, it)));
+    Ok(Profiles { profiles: entities.iter().filter_map(|id| found.get(&Some(*id)).cloned()).collect(), next: None })
+}
+
+pub(crate) async fn find(connection: &mut AnyConnection, find: Find) -> Result<Profiles> {
+    // The limit is inside, so that no plan joins more than one page.
+    macro_rules! select {
+        ($order:literal) => {
+            concat!(
+                "SELECT key, page.entity, online, public FROM (SELECT key, entity FROM index_keys",
+                " WHERE index_id = $1 AND key >= $2 AND key < $3 ORDER BY key ",
+                $order,
+                " LIMIT $4) page",
+                " JOIN projections ON projections.entity = page.entity AND part = 1 ORDER BY key ",
+                $order
+            )
+        };
+    }
+    let (select, limit) =
+        (if find.descending { select!("DESC") } else { select!("ASC") }, find.limit.clamp(1, PAGE_MAX));
+    let rows =
+        bulk::one(connection, select, row![find.index, &find.from[..], &find.to[..], i64::from(limit + 1)]).await?;
+    let (mut page, mut last, mut bytes) = (Profiles::default(), Vec::new(), 0);
+    for (key, entity, online, public) in bulk::read::<(Vec<u8>, _, _, Vec<u8>)>(rows)? {
+        if page.profiles.len() >= limit as usize || bytes >= PAGE_BYTES_MAX {
+            return Ok(Profiles { next: Some(last.into()), ..page });
+        }
+        (last, bytes) = (key, bytes + public.len());
+        page.profiles.push(profile((entity, online, public)));
+    }
+    Ok(page)
+}

@@ -1,0 +1,139 @@
+//! Realm in one process on SQLite, or in five on PostgreSQL and Redis, for tests that must hold on both.
+
+use std::process::Command;
+
+use cellmesh_client::{Client, Error, GateAddress, Login};
+use cellmesh_proto::mesh::Service::{Base, Persistence};
+use cellmesh_tests::{ADMIN_TOKEN, Cluster, PATIENCE, Player, Pod, Process};
+use serde_json::Value;
+use sqlx::{AnyConnection, AssertSqlSafe, Connection};
+use tempfile::TempDir;
+
+use crate::{BINARY, dev::url, stores};
+
+pub(crate) type Settings = Vec<(&'static str, String)>;
+
+pub(crate) struct Stage {
+    pub(crate) tcp: GateAddress,
+    pub(crate) websocket: GateAddress,
+    pub(crate) admin: String,
+    database: String,
+    cast: Cast,
+}
+
+enum Cast {
+    Dev(Process, TempDir, Settings),
+    Cluster(Box<([Pod; 5], Cluster)>),
+}
+
+impl Stage {
+    pub(crate) async fn sqlite(settings: Settings) -> Self {
+        Self::dev(TempDir::new().unwrap(), settings).await
+    }
+
+    async fn dev(data: TempDir, settings: Settings) -> Self {
+        let mut command = Command::new(BINARY);
+        command.env_clear().envs(settings.clone()).env("CELLMESH_ADMIN_TOKEN", ADMIN_TOKEN);
+        let process = Process::start("dev", command.args(["dev", "--port", "0", "--data"]).arg(data.path()));
+        let (tcp, websocket) =
+            (url(&process, "tcp").await.parse().unwrap(), url(&process, "websocket").await.parse().unwrap());
+        let admin = url(&process, "admin").await.trim_end_matches('/').to_owned();
+        let database = format!("sqlite://{}/world.sqlite", data.path().display());
+        Self { tcp, websocket, admin, database, cast: Cast::Dev(process, data, settings) }
+    }
+
+    pub(crate) async fn postgres(settings: Settings) -> Self {
+        let mut cluster = stores().await;
+        cluster.env.extend(settings);
+        let pods = cluster.add_all().await;
+        let (tcp, websocket, admin) = (pods[0].tcp().await, pods[0].websocket().await, pods[0].logged("admin").await);
+        let database = cluster.postgres.url.clone();
+        Self {
+            tcp,
+            websocket,
+            admin: format!("http://{admin}"),
+            database,
+            cast: Cast::Cluster(Box::new((pods, cluster))),
+        }
+    }
+
+    /// Kills all that holds base parts or talks to SQL, wipes Redis, and starts them again.
+    pub(crate) async fn crash(mut self) -> Self {
+        match self.cast {
+            Cast::Dev(process, data, settings) => {
+                drop(process);
+                Self::dev(data, settings).await
+            }
+            Cast::Cluster(ref mut cast) => {
+                let ([_, base, _, _, persistence], cluster) = &mut **cast;
+                [&mut *base, &mut *persistence].into_iter().for_each(|pod| pod.stop());
+                cluster.redis.wipe();
+                (*base, *persistence) = tokio::join!(cluster.add(Base), cluster.add(Persistence));
+                let holds_all = |view: &_| base.shards(view) == Cluster::BASE_SHARDS;
+                cluster.observer.until("the base shards", holds_all).await;
+                self
+            }
+        }
+    }
+
+    pub(crate) fn logs(&self) -> String {
+        match &self.cast {
+            Cast::Dev(process, ..) => process.log(),
+            Cast::Cluster(cast) => cast.0.iter().map(|pod| pod.log()).collect(),
+        }
+    }
+
+    /// The hero of this name, which is also its account's.
+    pub(crate) async fn play(&self, name: &str) -> Player {
+        let token = name.bytes().cycle().take(16).map(|byte| format!("{byte:02x}")).collect::<String>();
+        let mut player = Player(Client::connect(&self.tcp, Login::guest(name).with_token(token)).await.unwrap());
+        player.until("a zone", |replica| replica.me().and(replica.base()).map(drop)).await;
+        player
+    }
+
+    /// What it prints as JSON, or its error.
+    pub(crate) async fn ctl(&self, arguments: &[&str]) -> Result<Value, String> {
+        self.ctl_as(ADMIN_TOKEN, arguments).await
+    }
+
+    pub(crate) async fn ctl_as(&self, token: &str, arguments: &[&str]) -> Result<Value, String> {
+        let mut command = Command::new(BINARY);
+        command
+            .env_clear()
+            .env("CELLMESH_ADMIN_TOKEN", token)
+            .args(["ctl", "--json", "--admin", &self.admin])
+            .args(arguments);
+        let output = tokio::task::spawn_blocking(move || command.output().unwrap()).await.unwrap();
+        serde_json::from_slice(&output.stdout).map_err(|_| String::from_utf8(output.stderr).unwrap())
+    }
+
+    /// The one column of a query, as text.
+    pub(crate) async fn sql(&self, column: &str, from: &str) -> Vec<String> {
+        sqlx::any::install_default_drivers();
+        let mut connection = AnyConnection::connect(&self.database).await.unwrap();
+        let select = AssertSqlSafe(format!("SELECT CAST({column} AS TEXT) FROM {from}"));
+        sqlx::query_scalar(select).fetch_all(&mut connection).await.unwrap()
+    }
+}
+
+/// The code that a login is refused with.
+pub(crate) async fn refusal(gate: &GateAddress, login: Login) -> String {
+    match Client::connect(gate, login).await {
+        Ok(_) => String::new(),
+        Err(Error::Closed(close)) => close.code,
+        Err(error) => error.to_string(),
+    }
+}
+
+pub(crate) async fn close_code(client: &mut Client) -> String {
+    let closing = async {
+        loop {
+            match client.next().await {
+                Ok(_) => {}
+                Err(Error::Closed(close)) => return close.code,
+                Err(error) => panic!("{error}"),
+            }
+        }
+    };
+    tokio::time::timeout(PATIENCE, closing).await.unwrap()
+}
