@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    process::Command,
     sync::{Arc, Mutex},
     time::SystemTime,
 };
@@ -76,10 +77,12 @@ async fn a_jwt_is_checked_and_a_guest_can_link_one() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_public_key_and_a_rotating_key_set_vouch_for_a_jwt() {
-    let pairs = [(); 2].map(|()| KeyPair::generate().unwrap());
-    let keys = [0, 1].map(|at| EncodingKey::from_ec_pem(pairs[at].serialize_pem().as_bytes()).unwrap());
+    let generate = ["genpkey", "-algorithm", "EC", "-pkeyopt", "ec_paramgen_curve:P-256"];
+    let pairs =
+        [(); 2].map(|()| String::from_utf8(Command::new("openssl").args(generate).output().unwrap().stdout).unwrap());
+    let keys = [0, 1].map(|at| EncodingKey::from_ec_pem(pairs[at].as_bytes()).unwrap());
     let login = |at: usize| jwt(Algorithm::ES256, &keys[at], Some(&at.to_string()), &json!({}));
-    let (folder, public) = (TempDir::new().unwrap(), pairs[0].public_key_pem());
+    let (folder, public) = (TempDir::new().unwrap(), KeyPair::from_pem(&pairs[0]).unwrap().public_key_pem());
     fs::write(folder.path().join("key"), &public).unwrap();
     let stage = with_provider(&[("CELLMESH_JWT_KEY", folder.path().join("key").to_str().unwrap())]).await;
     for (login, code) in [

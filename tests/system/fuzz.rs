@@ -89,14 +89,14 @@ fn maps() {
         ("a.map", "type octile\nheight 2\nwidth 3\nmap\n..@\n.T.\n"),
         (
             "a.tmx",
-            r#"<map orientation="orthogonal" width="2" height="2" tilewidth="8" tileheight="8"><layer name="collision" width="2" height="2"><data encoding="csv">0,1,0,0</data></layer><objectgroup name="collision"><object x="1" y="2" rotation="30"><polygon points="0,0 9,0 4,7"/></object></objectgroup></map>"#,
+            r#"<map version="1.10" orientation="orthogonal" width="2" height="2" tilewidth="8" tileheight="8"><tileset firstgid="1" source="missing.tsx"/><layer name="collision" width="2" height="2"><data encoding="csv">0,1,0,0</data></layer><objectgroup name="collision"><object x="1" y="2" rotation="30"><polygon points="0,0 9,0 4,7"/></object></objectgroup></map>"#,
         ),
         (
             "a.tmj",
             r#"{"orientation":"orthogonal","width":2,"height":2,"tilewidth":8,"tileheight":8,"layers":[{"type":"tilelayer","name":"collision","width":2,"height":2,"data":[0,1,0,0]}]}"#,
         ),
     ];
-    assert!(maps.iter().all(|(name, text)| cellmesh_maps::parse(name, text).is_ok()));
+    maps.iter().for_each(|(name, text)| drop(cellmesh_maps::parse(name, text).unwrap()));
     fuzz(&maps.map(|(_, text)| text), 3000, |place, input| {
         cellmesh_maps::parse(maps[place].0, &String::from_utf8_lossy(input)).is_ok()
     });

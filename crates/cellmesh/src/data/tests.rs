@@ -4,7 +4,7 @@ use std::{
     time::Duration,
 };
 
-use cellmesh_proto::client::{Enter, Field, Frame, Kind, Part, Schema, Update, server_message::Body};
+use cellmesh_proto::client::{Enter, Field, Frame, Kind, Part, Schema, Update, Welcome, server_message::Body};
 use cellmesh_replica::{Event, Replica, Value, named};
 use proptest::{prelude::*, sample::Index};
 
@@ -52,6 +52,7 @@ fn changes<T: Data + PartialEq + std::fmt::Debug>(old: &T, new: &T) -> Vec<Strin
         updates: vec![Update { short_id: 0, edits: std::mem::take(edits.written()).into() }],
         ..Frame::default()
     };
+    replica.apply(Body::Welcome(Welcome { entity: vec![0; 16].into(), ..Welcome::default() })).unwrap();
     let events = replica.apply(Body::Frame(frame)).unwrap();
     assert_eq!(&decode::<T>(&cellmesh_replica::encode(replica.account().unwrap().field("C", "f"))).unwrap(), new);
     events

@@ -16,7 +16,7 @@ impl Kind for Visitor {
     const NAME: &str = "Visitor";
 
     fn define(parts: &mut Parts) {
-        parts.base().on(build).on(search).on(rank).on(fetch);
+        parts.base().on(build).on(search).on(rank).on(fetch).on(fetched);
     }
 }
 
@@ -157,6 +157,9 @@ fn fetch(call: Fetch, ctx: &mut Ctx, responder: Responder<Fetch>) {
 }
 
 #[handler]
+fn fetched(_: Reply<Fetch>) {}
+
+#[handler]
 fn alarm(call: Alarm, ctx: &mut Ctx) -> TimerId {
     ctx.at_durably(call.at, Ring)
 }
@@ -205,8 +208,7 @@ fn stock_all(world: &mut World, stalls: &[Mailbox]) {
         let (sort, price) = (["fish", "fish\0", "fis"][number / 8], [300, -3, 7, 301, -2, 0, 7, 256][number % 8]);
         world.ask(*stall, Stock { sort: sort.to_owned(), price }).unwrap();
     }
-    world.run(5 * SECOND);
-    assert!(stalls.iter().all(|stall| world.shard_of(*stall).is_none()));
+    world.run_until(|world| stalls.iter().all(|stall| world.shard_of(*stall).is_none()));
 }
 
 fn prices(world: &mut World, visitor: Mailbox, descending: bool) -> Vec<Vec<i32>> {

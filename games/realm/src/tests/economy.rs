@@ -33,7 +33,7 @@ fn an_auction_closes_while_all_are_offline_and_conserves_gold_through_crashes() 
     let bids = [(ada, 50), (bob, 9), (bob, 101), (bob, 10), (eve, 10), (eve, 40)];
     let codes = bids.map(|(bidder, gold)| code(world.call(bidder, Bid { auction, gold })));
     assert_eq!(codes, ["own_auction", "bid_too_low", "too_poor", "", "bid_too_low", ""]);
-    assert_eq!(code(world.call(bob, Bid { auction: heroes[0], gold: 5 })), "auction_closed");
+    assert_eq!(code(world.call(bob, Bid { auction: EntityId::default(), gold: 5 })), "auction_closed");
 
     clients.into_iter().for_each(|client| world.log_out(client));
     for round in 0..200 {
