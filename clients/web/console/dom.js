@@ -13,8 +13,14 @@ export function byId(id) {
   return found;
 }
 
+/** These turn the text around them, so that one player's name could pass for another's. */
+const BIDI_CONTROLS = /[\u202a-\u202e\u2066-\u2069]/g;
+
+/** @param {Node | string} child */
+const tame = (child) => (typeof child === 'string' ? child.replace(BIDI_CONTROLS, '\ufffd') : child);
+
 /** @param {(Child | Child[])[]} children */
-const present = (children) => children.flat().flatMap((child) => child || []);
+const present = (children) => children.flat().flatMap((child) => (child ? tame(child) : []));
 
 /**
  * @template {HTMLElement | SVGElement} T

@@ -34,6 +34,7 @@ test('a hero plays on in the Frontier while that splits, and can be shown its ce
     await player.page.screenshot({ path: process.env.CELLMESH_PICTURE });
   }
 
+  await until('the bots to play', () => bots.output.includes('20/20 playing'));
   bots.child.kill('SIGTERM');
   await until('the bots to end', () => bots.exit !== undefined);
   assert.equal(bots.exit, 0, bots.output);

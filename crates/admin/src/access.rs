@@ -114,10 +114,10 @@ pub(crate) struct Named {
 
 pub(crate) fn check_name(what: &str, name: &str) -> Result<(), Failure> {
     let is_fit = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.@".contains(&byte);
-    let is_fit = (1..=NAME_BYTES_MAX).contains(&name.len()) && name.bytes().all(is_fit);
-    is_fit
-        .then_some(())
-        .ok_or_else(|| Failure::bad_input(format!("{what} is 1 to {NAME_BYTES_MAX} letters, digits and - _ . @")))
+    let is_fit = (1..=NAME_BYTES_MAX).contains(&name.len()) && name.bytes().all(is_fit) && !name.starts_with('.');
+    is_fit.then_some(()).ok_or_else(|| {
+        Failure::bad_input(format!("{what} is 1 to {NAME_BYTES_MAX} letters, digits and - _ . @, with no dot first"))
+    })
 }
 
 pub(crate) async fn list(admin: State, operator: Operator) -> Answer {

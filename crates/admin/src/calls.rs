@@ -61,7 +61,10 @@ pub(crate) struct AdminCall {
 }
 
 pub(crate) async fn call(admin: State, operator: Operator, headers: HeaderMap, Body(call): Body<AdminCall>) -> Answer {
-    admin.call(operator, call, headers.get("idempotency-key").map_or(&[], |key| key.as_bytes())).await
+    match headers.get("idempotency-key").map(|key| key.as_bytes()) {
+        Some([]) => Err(Failure::bad_input("the Idempotency-Key is empty")),
+        key => admin.call(operator, call, key.unwrap_or_default()).await,
+    }
 }
 
 impl Admin {

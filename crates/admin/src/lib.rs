@@ -21,6 +21,7 @@ use anyhow::Result;
 use axum::{
     Json, Router,
     extract::DefaultBodyLimit,
+    http::StatusCode,
     routing::{get, post, put},
 };
 use cellmesh_mesh::{Channel, Courier, MESSAGE_BYTES_MAX, Node, Pool, Secret, telemetry::Metrics};
@@ -103,6 +104,9 @@ pub fn serve(config: Config, listener: TcpListener) -> Result<()> {
         .route("/v1/tokens", get(access::list).post(access::create))
         .route("/v1/tokens/revoke", post(access::revoke))
         .route("/v1/tables", put(tables::put).layer(DefaultBodyLimit::max(tables::BYTES_MAX)))
+        .method_not_allowed_fallback(async || {
+            Failure(StatusCode::METHOD_NOT_ALLOWED, "this path takes another method".to_owned())
+        })
         .fallback(console::file)
         .layer(DefaultBodyLimit::max(BODY_BYTES_MAX));
     tokio::spawn(axum::serve(listener, routes.with_state(admin)).into_future());

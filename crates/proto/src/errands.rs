@@ -6,7 +6,7 @@ use prost::Message;
 use crate::{
     Micros, SECOND,
     shard::{
-        CallChange, DurableCall, Finding, Response,
+        CallChange, DurableCall, Errand, Finding, Id, Response,
         errand::{self, scoring::Change},
         finding::{Body, Cause, Denial},
         response::Outcome,
@@ -63,6 +63,11 @@ impl From<Body> for Finding {
 }
 
 impl DurableCall {
+    /// The account that its errand is for.
+    pub fn account(&self) -> Option<Id> {
+        Errand::decode(self.errand.clone()).ok()?.account
+    }
+
     /// This errand on its way back.
     pub fn answered(self, finding: &Finding) -> Self {
         let outcome = Some(Outcome::Value(finding.encode_to_vec().into()));

@@ -49,17 +49,31 @@ pub(crate) struct Lot {
     #[public]
     ends: Time,
     #[persist]
-    #[public]
-    seller_name: String,
-    #[persist]
-    seller: EntityId,
+    seller: Party,
     #[persist]
     best: Option<Offer>,
 }
 
+/// A hero's id comes from its name, which another account can take once the hero is deleted.
+#[derive(Data, Clone, Copy, Default, PartialEq)]
+struct Party {
+    hero: EntityId,
+    account: EntityId,
+}
+
+impl Party {
+    fn of(ctx: &Ctx, identity: &Identity) -> Self {
+        Self { hero: ctx.id(), account: identity.account }
+    }
+
+    fn pay(self, ctx: &mut Ctx, gold: u64, item: Option<Item>, is_for_seller: bool) {
+        ctx.send_durably(self.hero.base(), Proceeds { account: self.account, gold, item, is_for_seller });
+    }
+}
+
 #[derive(Data, Clone, Default)]
 struct Offer {
-    bidder: EntityId,
+    bidder: Party,
     gold: u64,
 }
 
@@ -121,6 +135,7 @@ struct Close;
 /// A bid that has been beaten, or what an auction has brought.
 #[derive(Call)]
 struct Proceeds {
+    account: EntityId,
     gold: u64,
     item: Option<Item>,
     is_for_seller: bool,
@@ -141,8 +156,8 @@ fn sell(
         return Err(AuctionError::TooManyAuctions.into());
     }
     let (item, ends) = (bag.take(call.item)?, ctx.utc() + Duration::from_secs(call.seconds.into()));
-    let (sort, seller_name) = (item.sort.clone(), identity.name.clone());
-    let lot = Lot { sort, item, price: call.price.max(1), ends, seller_name, seller: ctx.id(), best: None };
+    let (sort, seller) = (item.sort.clone(), Party::of(ctx, identity));
+    let lot = Lot { sort, item, price: call.price.max(1), ends, seller, best: None };
     ctx.create::<Auction>().with(lot).durably().answering(responder);
     dealings.selling += 1;
     Ok(())
@@ -158,9 +173,15 @@ fn browse(call: Browse, ctx: &mut Ctx, responder: Responder<Browse>) {
 }
 
 #[handler]
-fn bid(Bid { auction, gold }: Bid, ctx: &mut Ctx, purse: &mut Purse, bidder: Responder<Bid>) -> Result<(), TooPoor> {
+fn bid(
+    Bid { auction, gold }: Bid,
+    ctx: &mut Ctx,
+    identity: &Identity,
+    purse: &mut Purse,
+    bidder: Responder<Bid>,
+) -> Result<(), TooPoor> {
     purse.gold = purse.gold.checked_sub(gold).ok_or(TooPoor)?;
-    ctx.send_durably(auction.base(), Raise { offer: Offer { bidder: ctx.id(), gold }, bidder });
+    ctx.send_durably(auction.base(), Raise { offer: Offer { bidder: Party::of(ctx, identity), gold }, bidder });
     Ok(())
 }
 
@@ -175,7 +196,10 @@ fn take_back(reply: Reply<Raise>, ctx: &mut Ctx, purse: &mut Purse) {
 
 /// A full bag takes the item all the same, for the auction is gone.
 #[handler]
-fn collect(proceeds: Proceeds, dealings: &mut Dealings, purse: &mut Purse, bag: &mut Bag) {
+fn collect(proceeds: Proceeds, identity: &Identity, dealings: &mut Dealings, purse: &mut Purse, bag: &mut Bag) {
+    if proceeds.account != identity.account {
+        return;
+    }
     purse.gold += proceeds.gold;
     proceeds.item.into_iter().for_each(|item| bag.add(item));
     dealings.selling = dealings.selling.saturating_sub(proceeds.is_for_seller.into());
@@ -199,7 +223,7 @@ fn take_bid(Raise { offer, .. }: Raise, ctx: &mut Ctx, lot: &mut Lot) -> Result<
     }
     lot.price = offer.gold.saturating_add(1);
     if let Some(Offer { bidder, gold }) = lot.best.replace(offer) {
-        ctx.send_durably(bidder.base(), Proceeds { gold, item: None, is_for_seller: false });
+        bidder.pay(ctx, gold, None, false);
     }
     Ok(())
 }
@@ -208,9 +232,9 @@ fn take_bid(Raise { offer, .. }: Raise, ctx: &mut Ctx, lot: &mut Lot) -> Result<
 fn close(_: Close, ctx: &mut Ctx, lot: &Lot) {
     let (mut gold, mut item) = (0, Some(lot.item.clone()));
     if let Some(best) = &lot.best {
-        ctx.send_durably(best.bidder.base(), Proceeds { gold: 0, item: item.take(), is_for_seller: false });
+        best.bidder.pay(ctx, 0, item.take(), false);
         gold = best.gold;
     }
-    ctx.send_durably(lot.seller.base(), Proceeds { gold, item, is_for_seller: true });
+    lot.seller.pay(ctx, gold, item, true);
     ctx.destroy();
 }

@@ -6,10 +6,11 @@ use cellmesh::{
     prelude::*,
 };
 
-use crate::{bag::Bag, item::Item, purse::Purse, text};
+use crate::{bag::Bag, hero::Identity, item::Item, purse::Purse, text};
 
 const DAY: Reset = Reset::daily("Europe/London", 4, 0);
 const DAILY_GOLD: u64 = 25;
+const ORDER_BYTES_MAX: usize = 256;
 const RECEIPT_CHARS_MAX: usize = 4096;
 
 pub(crate) fn module(parts: &mut Parts) {
@@ -52,6 +53,8 @@ enum RewardError {
     BadReceipt,
     #[refusal("That receipt has been used.")]
     ReceiptUsed,
+    #[refusal("The shop has named no valid order.")]
+    BadOrder,
 }
 
 #[derive(Call)]
@@ -74,6 +77,8 @@ pub(crate) struct Buy {
 #[derive(Call)]
 #[call(reply = HttpResponse)]
 struct Verify {
+    /// The hero may be deleted, and its name taken, before the shop answers.
+    account: EntityId,
     buyer: Responder<Buy>,
 }
 
@@ -112,21 +117,25 @@ fn open_gift(reply: Reply<RedeemCode>, purse: &mut Purse, bag: &mut Bag) {
 }
 
 #[handler]
-fn buy(call: Buy, ctx: &mut Ctx, buyer: Responder<Buy>) -> Result<(), Refusal> {
+fn buy(call: Buy, ctx: &mut Ctx, identity: &Identity, buyer: Responder<Buy>) -> Result<(), Refusal> {
     let proof = Proof { receipt: text::within(&call.receipt, 1, RECEIPT_CHARS_MAX)?.to_owned(), hero: ctx.id() };
-    ctx.request_durably(Http::post("shop", &["verify"]).json(&proof), Verify { buyer });
+    ctx.request_durably(Http::post("shop", &["verify"]).json(&proof), Verify { account: identity.account, buyer });
     Ok(())
 }
 
 /// It is the shop's own id that is claimed, for one receipt may be written in several ways.
 #[handler]
-fn spend_receipt(reply: Reply<Verify>, ctx: &mut Ctx) {
-    let buyer = reply.call.buyer;
+fn spend_receipt(reply: Reply<Verify>, ctx: &mut Ctx, identity: &Identity) {
+    let Verify { account, buyer } = reply.call;
     let order = reply.result.and_then(|response| match response.status {
-        400..500 => Err(RewardError::BadReceipt.into()),
+        400 | 404 | 422 => Err(RewardError::BadReceipt.into()),
         _ => response.json::<Order>(),
     });
     match order {
+        Ok(_) if account != identity.account => {}
+        Ok(order) if !(1..=ORDER_BYTES_MAX).contains(&order.order.len()) => {
+            ctx.respond(buyer, Err(RewardError::BadOrder.into()))
+        }
         Ok(order) => drop(ctx.request_durably(Claim::new("order", &order.order).for_ever(), Spend { order, buyer })),
         Err(refusal) => ctx.respond(buyer, Err(refusal)),
     }

@@ -69,6 +69,7 @@ impl Database {
         let (mut transaction, id, mut rows) = (self.pool.begin().await?, account.to_bytes(), 0);
         for statement in [
             "DELETE FROM identities WHERE account = $1",
+            "DELETE FROM calls WHERE account = $1",
             "DELETE FROM events WHERE account = $1",
             "DELETE FROM actives WHERE account = $1",
             "DELETE FROM gift_uses WHERE account = $1",

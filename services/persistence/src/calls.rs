@@ -83,8 +83,10 @@ pub(crate) async fn write(transaction: &mut AnyConnection, mut change: CallChang
 }
 
 pub(crate) async fn keep(transaction: &mut AnyConnection, change: CallChange) -> Result<()> {
-    let upsert = "INSERT INTO calls (id, holder, data, due, timer_of) VALUES ($1, $2, $3, $4, $5)
+    let upsert = "INSERT INTO calls (id, holder, data, due, timer_of, account) VALUES ($1, $2, $3, $4, $5, $6)
                   ON CONFLICT (id) DO UPDATE SET holder = $2, data = $3, due = $4, timer_of = $5";
-    let cells = row![change.id, change.holder.unwrap_or_default(), &change.data[..], change.due, change.timer_of];
+    let account = DurableCall::from_row(&change.data).and_then(|call| call.account());
+    let cells =
+        row![change.id, change.holder.unwrap_or_default(), &change.data[..], change.due, change.timer_of, account];
     bulk::one(transaction, upsert, cells).await.map(drop)
 }

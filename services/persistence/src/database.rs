@@ -141,6 +141,11 @@ impl Database {
             .idle_timeout(None)
             .max_lifetime(None)
             .acquire_timeout(CONNECT_TIMEOUT)
+            // Or what is erased would stay in the file's free pages.
+            .after_connect(move |connection, _| {
+                let pragma = sqlx::query("PRAGMA secure_delete = ON");
+                Box::pin(async move { if is_sqlite { pragma.execute(connection).await.map(drop) } else { Ok(()) } })
+            })
             .connect_lazy_with(options.clone().disable_statement_logging());
         Ok(Self {
             pool,

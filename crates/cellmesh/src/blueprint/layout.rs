@@ -28,9 +28,11 @@ pub(crate) struct Layout {
     /// The calls and events that it handles.
     pub(super) messages: Vec<((Topic, &'static str), Signature)>,
     pub(crate) has_view_hooks: bool,
-    /// Each index's id, the slot of its component, and the places of its fields.
-    pub(crate) indexes: Vec<(i64, usize, &'static [usize])>,
+    pub(crate) indexes: Vec<BoundIndex>,
 }
+
+/// Its id, the slot of its component, and the places of its fields.
+type BoundIndex = (i64, usize, &'static [usize]);
 
 #[derive(Debug)]
 pub(crate) struct SyncedField {
@@ -155,7 +157,7 @@ fn synced_fields(components: &[ComponentSpec], side: Side, first_number: usize) 
 }
 
 /// A cell part may have an indexed component too, and is in no index.
-fn indexes(components: &[ComponentSpec], side: Side) -> Result<Vec<(i64, usize, &'static [usize])>, String> {
+fn indexes(components: &[ComponentSpec], side: Side) -> Result<Vec<BoundIndex>, String> {
     let mut all = Vec::new();
     for (slot, spec) in components.iter().enumerate().filter(|_| side == Side::Base) {
         for &places in spec.indexes {

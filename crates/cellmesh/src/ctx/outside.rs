@@ -7,12 +7,10 @@ use prost::Message;
 
 use crate::{
     Asking, Call, Ctx, Event, Sending, data,
-    ids::Side,
+    ids::{Side, digest},
     outside::{Board, Claim, DurableRequest, Request, Score},
     shard::{ASK_TIMEOUT, Effect},
 };
-
-const EVENT_BYTES_MAX: usize = 4096;
 
 /// Stored data and the [`outside`](crate::outside) world.
 ///
@@ -58,17 +56,16 @@ impl Ctx<'_> {
 
     /// Records an event for analysts, with the time, this entity and its account. No handler gets it.
     ///
-    /// # Panics
-    /// If it has more than 4 KiB.
+    /// One of more than 4 KiB is dropped and logged.
     pub fn record<E: Event>(&mut self, event: E) {
         let happening = Happening { name: E::NAME.to_owned(), fields: data::encode(&event) };
-        assert!(happening.fields.len() <= EVENT_BYTES_MAX, "{} has more than {EVENT_BYTES_MAX} bytes", E::NAME);
         self.effects.push(Effect::Journal(Box::new(self.errand(Body::Record(happening), None))));
     }
 
     fn errand(&self, mut body: Body, key: Option<Id>) -> Errand {
         if let Body::Http(http) = &mut body {
-            http.key = key;
+            // An id alone is the same in every world.
+            http.key = key.map(|id| Id::from_bytes(digest(&[&id.to_bytes(), &self.world.now.to_be_bytes()])));
         }
         Errand { entity: Some(self.id), account: self.entity.account(self.id), at: self.world.now, body: Some(body) }
     }

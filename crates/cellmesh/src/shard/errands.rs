@@ -17,6 +17,7 @@ use super::Shard;
 use crate::outside;
 
 const JOURNAL_MAX: usize = 1024;
+const EVENT_BYTES_MAX: usize = 4096;
 /// While so much of a shard's waits for SQL, its events are dropped.
 const WAITING_BYTES_MAX: usize = 16 << 20;
 
@@ -36,6 +37,12 @@ impl Shard {
     }
 
     pub(super) fn add_to_journal(&mut self, errand: Errand, trace: &Bytes) {
+        if let Some(Body::Record(event)) = &errand.body
+            && event.fields.len() > EVENT_BYTES_MAX
+        {
+            let message = format!("{} was not recorded: it has more than {EVENT_BYTES_MAX} bytes", event.name);
+            return self.out.log(errand.entity, trace, message);
+        }
         self.journal.push(errand);
         self.changed_version = self.version;
         if self.journal.len() >= JOURNAL_MAX {

@@ -88,6 +88,7 @@ impl World {
             self.wait_for(|world| world.store.outcome(id));
         }
         self.store.tables.events.retain(|(by, _)| by.account != Some(account));
+        self.store.outgoing.retain(|(.., call)| call.account() != Some(account));
     }
 
     pub(super) fn run_errand(&mut self, errand: Bytes) -> Finding {

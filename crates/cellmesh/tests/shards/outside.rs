@@ -285,6 +285,16 @@ fn a_durable_timer_and_a_claim_take_effect_once_through_crashes() {
 }
 
 #[test]
+fn two_worlds_share_no_idempotency_key() {
+    let [first, second] = [0, 1].map(|seed| {
+        let (mut world, visitor, _) = fair::<true>(seed, 0);
+        world.serve("shop", |request| Some((200, request.idempotency_key)));
+        world.ask(visitor, Fetch { path: "a".to_owned(), durably: true }).unwrap().body
+    });
+    assert_ne!(first, second);
+}
+
+#[test]
 fn a_namesake_inherits_no_timer_and_no_claim() {
     let (mut world, visitor, stalls) = fair::<true>(0, 1);
     world.ask(stalls[0], Alarm { at: Time::from_unix(world.now()) + 20 * SECOND }).unwrap();

@@ -7,6 +7,7 @@ use cellmesh::{
 
 use super::{SECOND, SWORD, code, realm};
 use crate::{
+    account::DeleteHero,
     auction::{Bid, Browse, Sell},
     bag::Bag,
     fame::{Killed, LookUp, Ranks, Slew, TakeTitle},
@@ -45,6 +46,27 @@ fn an_auction_closes_while_all_are_offline_and_conserves_gold_through_crashes() 
         heroes.map(|hero| (world.get::<Purse>(hero).unwrap().gold, swords(hero))),
         [(140, 0), (100, 1), (60, 2)]
     );
+}
+
+#[test]
+fn whoever_takes_a_deleted_heros_name_gets_nothing_that_was_owed_to_it() {
+    let (mut world, [ada, bob]) = realm(["Ada", "Bob"]);
+    let hero = world[ada].entity();
+    world.admin("gold", world[bob].entity().base(), GrantGold { gold: 100 }).unwrap();
+    let auction = world.call(ada, Sell { item: SWORD, price: 10, seconds: 30 }).unwrap();
+    world.call(bob, Bid { auction, gold: 50 }).unwrap();
+    world.serve("shop", |_| None);
+    world.send_from(ada, Buy { receipt: "good".to_owned() });
+    world.run(SECOND);
+    world.call(ada, DeleteHero { hero }).unwrap();
+    world.run(SECOND);
+    let namesake = world.log_in("ADA");
+    world.serve("shop", |_| Some((200, r#"{"order": "7", "gold": 500}"#.to_owned())));
+    world.run(60 * SECOND);
+    assert_eq!((world[namesake].entity(), gold(&world, namesake)), (hero, 0));
+
+    world.serve("shop", |_| Some((200, "{}".to_owned())));
+    assert_eq!(code(world.call(bob, Buy { receipt: "good".to_owned() })), "bad_order");
 }
 
 #[test]

@@ -2,10 +2,12 @@
 ALTER TABLE calls ADD COLUMN due BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE calls ADD COLUMN timer_of BYTEA;
 ALTER TABLE calls ADD COLUMN attempts BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE calls ADD COLUMN account BYTEA;
 DROP INDEX calls_by_holder;
 CREATE INDEX calls_by_holder ON calls (holder, due);
 CREATE INDEX calls_by_due ON calls (due, holder);
 CREATE INDEX calls_by_timer ON calls (timer_of) WHERE timer_of IS NOT NULL;
+CREATE INDEX calls_by_account ON calls (account) WHERE account IS NOT NULL;
 
 CREATE INDEX records_by_entity ON records (holder, entity) WHERE part = 1;
 
