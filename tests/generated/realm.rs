@@ -387,16 +387,23 @@ pub mod kinds {
         "item" => item: Item,
         "price" => price: u64,
         "ends" => ends: u64,
-        "seller_name" => seller_name: String,
-        "seller" => seller: ::cellmesh_client::EntityId,
+        "seller" => seller: Party,
         "best" => best: Option<Offer>,
     }
 }
 
 ::cellmesh_client::define! {
     #[derive(Eq, Hash, Ord, PartialOrd)]
+    struct Party {
+        "hero" => hero: ::cellmesh_client::EntityId,
+        "account" => account: ::cellmesh_client::EntityId,
+    }
+}
+
+::cellmesh_client::define! {
+    #[derive(Eq, Hash, Ord, PartialOrd)]
     struct Offer {
-        "bidder" => bidder: ::cellmesh_client::EntityId,
+        "bidder" => bidder: Party,
         "gold" => gold: u64,
     }
 }
