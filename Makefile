@@ -14,7 +14,7 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 WEB := npm --prefix clients/web
 WEB_MODULES := clients/web/node_modules/.package-lock.json
 
-.PHONY: build run test lint sim chaos cluster-test fuzz bench-data bench-model bench-move bench-path bench-seams test-maps with-bench test-tools
+.PHONY: build run test lint sim chaos cluster-test fuzz bench bench-data bench-model bench-move bench-path bench-seams test-maps with-bench test-tools
 
 build: $(PROTOX)
 	cargo build --release --locked -p cellmesh-cli --features etcd
@@ -54,6 +54,12 @@ cluster-test: with-bench
 fuzz: $(PROTOX)
 	PROPTEST_CASES=25600 cargo test --profile $(TEST_PROFILE) --workspace --locked --lib a_damaged_call
 	CELLMESH_FUZZ_TIMES=100 CELLMESH_FUZZ_SEED=$$(date +%s) cargo test --profile $(TEST_PROFILE) --workspace --locked --test system fuzz::
+
+bench: with-bench test-tools
+	mkdir -p target/reports
+	npm --prefix tests/colyseus ci
+	ulimit -n 16384 && $(BIN)/cellmesh-bench plaza --colyseus tests/colyseus $(BENCH) >target/reports/bench.json
+	cat target/reports/bench.json
 
 bench-data: with-bench test-tools
 	mkdir -p target/reports

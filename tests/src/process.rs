@@ -65,11 +65,22 @@ impl Process {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
-    /// The processor time that it has used, in the kernel too.
+    /// The processor time that it and its children have used, in the kernel too.
     pub fn cpu(&self) -> Duration {
-        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.child.id())).unwrap();
-        let ticks = stat.rsplit(')').next().unwrap().split_whitespace().skip(11).take(2);
-        Duration::from_millis(10 * ticks.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>())
+        let ticks = |process: &str| {
+            let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
+            // Its own two, and those of the children that have ended.
+            let ticks = stat.rsplit(')').next().unwrap().split_whitespace().skip(11).take(4);
+            ticks.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>()
+        };
+        let own = self.child.id().to_string();
+        let children = std::fs::read_to_string(format!("/proc/{own}/task/{own}/children")).unwrap();
+        Duration::from_millis(10 * children.split_whitespace().chain([&*own]).map(ticks).sum::<u64>())
+    }
+
+    pub fn resident_kib(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        status.split_once("VmRSS:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
     }
 
     pub fn is_running(&mut self) -> bool {

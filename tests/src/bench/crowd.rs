@@ -5,12 +5,15 @@ use std::time::Duration;
 use cellmesh::{Call, Component, Ctx, EntityId, Game, Kind, Parts, Pose, Space, Vec3, handler, hooks::Ready, system};
 
 pub(crate) const WALKERS: u32 = 2000;
+/// The variable that gives another number.
+pub(crate) const WALKERS_VARIABLE: &str = "CELLMESH_CROWD_WALKERS";
 pub(crate) const CRATES: u32 = 1024;
 const CRATE_BYTES: usize = 64 << 10;
 const SIDE: f32 = 640.0;
 
 pub(crate) fn game() -> Game {
-    let game = Game::new::<Nobody>("crowd").kind::<Walker>().kind::<Crate>();
+    let walkers: u32 = std::env::var(WALKERS_VARIABLE).map_or(WALKERS, |number| number.parse().unwrap());
+    let game = Game::new::<Nobody>("crowd").resource(walkers).kind::<Walker>().kind::<Crate>();
     game.space(Space::new::<Square>("square").never_split()).space(Space::new::<Warehouse>("warehouse"))
 }
 
@@ -33,8 +36,8 @@ impl Kind for Square {
 }
 
 #[handler]
-fn populate(_: Ready, ctx: &mut Ctx) {
-    for number in 0..WALKERS {
+fn populate(_: Ready, ctx: &mut Ctx, #[resource] walkers: &u32) {
+    for number in 0..*walkers {
         let (position, goal) = (anywhere(ctx), anywhere(ctx));
         let stats = Stats { name: format!("Walker {number}"), hp: 100, hp_max: 100, level: 7, ..Stats::default() };
         ctx.spawn::<Walker>(position).with(stats).with(Route { goal, bag: (1..=8).collect() });

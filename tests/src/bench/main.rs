@@ -1,4 +1,4 @@
-//! `cellmesh` with the tests' games linked in, the benchmarks `data`, `model`, `moves`, `paths` and `seams`, the simulator `sim`, and
+//! `cellmesh` with the tests' games linked in, the benchmarks `data`, `model`, `moves`, `paths`, `plaza` and `seams`, the simulator `sim`, and
 //! `chaos`.
 #![allow(clippy::unwrap_used, reason = "a harness that cannot go on fails its run")]
 
@@ -11,6 +11,7 @@ mod menagerie;
 mod model;
 mod moves;
 mod paths;
+mod plaza;
 mod seams;
 mod sim;
 
@@ -43,6 +44,12 @@ fn main() -> anyhow::Result<ExitCode> {
         }
         Some("data") => {
             tokio::runtime::Runtime::new()?.block_on(data::run(&data::Args::parse_from(std::env::args().skip(1))))?
+        }
+        Some("plaza") => {
+            tokio::runtime::Runtime::new()?.block_on(plaza::run(&plaza::Args::parse_from(std::env::args().skip(1))))?
+        }
+        Some("floor") => {
+            match tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(plaza::floor::serve())? {}
         }
         Some("moves") => {
             let args = moves::Args::parse_from(std::env::args().skip(1));

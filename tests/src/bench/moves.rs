@@ -7,7 +7,7 @@ use cellmesh_proto::{ShardId, mesh::Service};
 use cellmesh_tests::{Cluster, Observer, eventually};
 use serde_json::{Value, json};
 
-use crate::crowd::{CRATES, WALKERS};
+use crate::crowd::{CRATES, WALKERS, WALKERS_VARIABLE};
 
 /// Between two moves the cell ticks about twice. It is no multiple of the tick, so moves fall in every phase of it.
 const GAP: Duration = Duration::from_millis(107);
@@ -26,17 +26,23 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args) -> Result<Value> {
     if let Some(etcd) = args.etcd {
-        return measure(&Observer::start(&etcd, &args.cluster, Service::Unspecified).await.0, args.moves).await;
+        return measure(&Observer::start(&etcd, &args.cluster, Service::Unspecified).await.0, WALKERS, args.moves)
+            .await;
     }
-    let cluster = Cluster::start(std::env::current_exe()?, "crowd").await;
-    let _pods = [Service::Persistence, Service::GameCell, Service::GameCell].map(|service| cluster.spawn(service));
-    measure(&cluster.observer, args.moves).await
+    of_walkers(WALKERS, args.moves).await
 }
 
-async fn measure(observer: &Observer, moves: u16) -> Result<Value> {
+pub(crate) async fn of_walkers(walkers: u32, moves: u16) -> Result<Value> {
+    let mut cluster = Cluster::start(std::env::current_exe()?, "crowd").await;
+    cluster.env.push((WALKERS_VARIABLE, walkers.to_string()));
+    let _pods = [Service::Persistence, Service::GameCell, Service::GameCell].map(|service| cluster.spawn(service));
+    measure(&cluster.observer, walkers, moves).await
+}
+
+async fn measure(observer: &Observer, walkers: u32, moves: u16) -> Result<Value> {
     let (square, warehouse) = (ShardId::of_space("square"), ShardId::of_space("warehouse"));
     observer.until("two game-cell pods", |view| view.members(Service::GameCell).count() >= 2).await;
-    eventually("the walkers", async || (observer.holding(square).await.1.entities > WALKERS).then_some(())).await;
+    eventually("the walkers", async || (observer.holding(square).await.1.entities > walkers).then_some(())).await;
     let generations =
         async || [observer.holding(square).await.1.generation, observer.holding(warehouse).await.1.generation];
     let generations_before = generations().await;
@@ -45,7 +51,7 @@ async fn measure(observer: &Observer, moves: u16) -> Result<Value> {
     for _ in 0..moves {
         tokio::time::sleep(GAP).await;
         let moved = observer.move_elsewhere(square).await?;
-        ensure!(moved.entities == WALKERS + 1, "the square has {} entities", moved.entities);
+        ensure!(moved.entities == walkers + 1, "the square has {} entities", moved.entities);
         pauses.push(moved.pause_micros);
         snapshot_bytes = moved.snapshot_bytes;
     }
@@ -60,7 +66,7 @@ async fn measure(observer: &Observer, moves: u16) -> Result<Value> {
     ensure!(generations().await == generations_before, "a cell was recovered from storage, and not moved");
     Ok(json!({
         "moves": moves,
-        "entities": WALKERS,
+        "entities": walkers,
         "snapshot_bytes": snapshot_bytes,
         "pause_ms_p50": percentile(50),
         "pause_ms_p99": percentile(99),
