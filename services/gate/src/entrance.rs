@@ -106,8 +106,9 @@ impl<'a, I: Incoming, S: Sink<Bytes> + Unpin> Entrant<'a, '_, I, S> {
         loop {
             tokio::select! {
                 biased;
-                done = &mut work => return done.map_err(|_| Some(Close::new("unavailable", "the login cannot be checked now"))),
+                // First: a client that gave up while this gate stood still may be playing through another by now.
                 message = self.incoming.next() => self.answer(message).await?,
+                done = &mut work => return done.map_err(|_| Some(Close::new("unavailable", "the login cannot be checked now"))),
             }
         }
     }
