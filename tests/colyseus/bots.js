@@ -11,7 +11,7 @@ const SAMPLED_BOTS = 10;
 const JOINS_AT_ONCE = 25;
 const SEND_PERIOD_MS = 100;
 /** The bots take turns through each period, since real players do not send in step. */
-const TURN_MS = 10;
+const TURN_MS = 1;
 const LIFETIME_MS = 10 * 60 * 1000;
 
 const [port, players] = process.argv.slice(2).map(Number);

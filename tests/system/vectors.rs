@@ -2,9 +2,9 @@
 
 use std::{collections::BTreeMap, fs};
 
-use cellmesh::testing::replica::{decode, encode};
 use cellmesh_client::{Change, Entity, EntityId, Event, Replica, Value};
 use cellmesh_proto::client::{Call, ServerMessage, server_message::Body};
+use cellmesh_replica::{decode, encode};
 use prost::Message;
 use serde_json::{Value as Json, json};
 

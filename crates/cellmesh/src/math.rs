@@ -82,6 +82,7 @@ impl Vec3 {
         self.x.is_finite() && self.y.is_finite() && self.z.is_finite()
     }
 
+    #[inline]
     pub(crate) fn ground_distance_squared(self, other: Self) -> f32 {
         let Self { x, z, .. } = self - other;
         x * x + z * z

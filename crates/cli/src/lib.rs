@@ -24,6 +24,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::args::{Cli, Command};
 
+/// A tick allocates for each frame and call. docs/performance.md has what this saves.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs the command line, with a choice of games.
 pub fn run(games: &'static [Bundled]) -> ExitCode {
     cellmesh_mesh::tls::install();

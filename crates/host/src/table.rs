@@ -34,6 +34,8 @@ const STUCK_AFTER: Duration = Duration::from_secs(30);
 /// How long balancing leaves a shard where an operator has put it.
 const PIN_TIME: Duration = Duration::from_secs(600);
 const LOAD_PERIOD: Duration = Duration::from_secs(2);
+/// A change of load by less than this and an eighth is not announced, for each announcement goes to every pod.
+const LOAD_NOISE: u32 = 2000;
 const REMINDER_PERIOD: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
@@ -48,6 +50,8 @@ pub(crate) struct Table {
 struct Slot {
     holding: Holding,
     busy: Duration,
+    /// In microseconds a second. That of the holding follows it in steps.
+    load: u32,
     seated_at: Instant,
     stepping_since: Option<Instant>,
     activity: Option<Arc<dyn Activity>>,
@@ -130,6 +134,7 @@ impl Host {
         let slot = Slot {
             holding: Holding { shard: shard.0, name: name.clone(), ..Holding::default() },
             busy: Duration::ZERO,
+            load: 0,
             seated_at: Instant::now(),
             stepping_since: None,
             activity: None,
@@ -194,10 +199,13 @@ impl Host {
         let mut slots = lock(&self.table.slots);
         for slot in slots.values_mut() {
             let load = (std::mem::take(&mut slot.busy) / LOAD_PERIOD.as_secs() as u32).as_micros() as u32;
-            slot.holding.load = slot.holding.load.midpoint(load);
+            slot.load = slot.load.midpoint(load);
+            if slot.holding.load == 0 || slot.load.abs_diff(slot.holding.load) > LOAD_NOISE + slot.load / 8 {
+                slot.holding.load = slot.load;
+            }
             slot.holding.pinned &= slot.seated_at.elapsed() < PIN_TIME;
         }
-        let busy = slots.values().map(|slot| f64::from(slot.holding.load) / 1e6).sum::<f64>();
+        let busy = slots.values().map(|slot| f64::from(slot.load) / 1e6).sum::<f64>();
         self.metrics.tick_load.set(busy / f64::from(self.config.cells_per_pod));
         self.announce(&slots);
         let stuck = slots.values().find(|slot| slot.stepping_since.is_some_and(|since| since.elapsed() > STUCK_AFTER));
@@ -238,7 +246,8 @@ impl Seat {
         let mut slots = lock(&self.host.table.slots);
         if let Some(slot) = slots.get_mut(&self.shard) {
             (slot.holding.epoch, slot.holding.generation) = (epoch, generation);
-            slot.holding.load = slot.holding.load.max(load);
+            slot.load = slot.load.max(load);
+            slot.holding.load = slot.load;
         }
         self.host.announce(&slots);
     }
@@ -264,7 +273,7 @@ impl Seat {
     }
 
     pub(crate) fn load(&self) -> u32 {
-        lock(&self.host.table.slots).get(&self.shard).map_or(0, |slot| slot.holding.load)
+        lock(&self.host.table.slots).get(&self.shard).map_or(0, |slot| slot.load)
     }
 }
 

@@ -18,8 +18,7 @@ pub fn unpack(mut bytes: &[u8]) -> Value {
     rmpv::decode::read_value(&mut bytes).map_or(Value::Null, |value| to_json(&value))
 }
 
-/// As [`unpack`], for a value that has been decoded.
-pub fn to_json(value: &Packed) -> Value {
+fn to_json(value: &Packed) -> Value {
     match value {
         Packed::Nil => Value::Null,
         Packed::Boolean(value) => (*value).into(),

@@ -34,6 +34,7 @@ impl Delta {
     }
 
     /// What it adds to a frame, if its short id follows closely on the one before.
+    #[inline]
     pub fn packed_len(&self) -> usize {
         usize::from(self.len + self.mask.min(1))
     }
@@ -47,11 +48,23 @@ pub struct Packer {
 }
 
 impl Packer {
+    /// With room for so many entities that walk.
+    pub fn with_capacity(entities: usize) -> Self {
+        Self { next_id: 0, bytes: Vec::with_capacity(entities * 4 + size_of::<Delta>()) }
+    }
+
     /// Adds an entity, if it moved. Short ids must rise.
+    #[inline]
     pub fn push(&mut self, short_id: u32, delta: &Delta) {
         if delta.mask != 0 {
-            encode_varint(u64::from(short_id - self.next_id) << 4 | u64::from(delta.mask), &mut self.bytes);
-            self.bytes.extend_from_slice(&delta.body[..delta.len.into()]);
+            match u64::from(short_id - self.next_id) << 4 | u64::from(delta.mask) {
+                head @ ..0x80 => self.bytes.push(head as u8),
+                head => encode_varint(head, &mut self.bytes),
+            }
+            // A copy of a fixed size is one instruction.
+            let end = self.bytes.len() + usize::from(delta.len);
+            self.bytes.extend_from_slice(&delta.body);
+            self.bytes.truncate(end);
             self.next_id = short_id + 1;
         }
     }

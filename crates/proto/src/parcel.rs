@@ -11,6 +11,34 @@ use crate::{
 const PARCEL_BYTES_TARGET: usize = 1 << 20;
 
 impl Mail {
+    /// Whether it holds nothing but receipts for frames.
+    pub fn is_routine(&self) -> bool {
+        let Self {
+            sender: _,
+            frame_receipts: _,
+            letters,
+            receipts,
+            transfers,
+            settlements,
+            frames,
+            kicks,
+            calls_wait,
+            bulletins,
+            doubted,
+        } = self;
+        let counts = [
+            letters.len(),
+            receipts.len(),
+            transfers.len(),
+            settlements.len(),
+            frames.len(),
+            kicks.len(),
+            bulletins.len(),
+            doubted.len(),
+        ];
+        counts == [0; 8] && !calls_wait
+    }
+
     /// Encodes the mail, in as many parcels as its size calls for.
     pub fn into_parcels(mut self, to: Destination) -> Vec<Parcel> {
         let items = self.letters.len() + self.transfers.len() + self.frames.len();

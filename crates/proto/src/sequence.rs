@@ -76,6 +76,11 @@ impl<T> Outbox<T> {
         self.retry_at().is_some_and(|at| at <= now)
     }
 
+    /// Whether a poll would give anything.
+    pub fn has_due(&self, now: Micros) -> bool {
+        self.sent < self.queue.len().min(WINDOW) || self.is_overdue(now)
+    }
+
     /// When to poll if nothing else happens.
     pub fn retry_at(&self) -> Option<Micros> {
         (self.sent > 0).then_some(self.retry_at)

@@ -8,6 +8,7 @@ use crate::{Broken, Entity, EntityId, Value, broken, read};
 
 /// What has happened to a field, or to something in one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ChangeKind {
     /// An item has been inserted, or the field is shown from now on.
     Added,

@@ -139,6 +139,7 @@ impl Replica {
     }
 
     /// Numbers a call, which must then be sent. One [`Event::Reply`] will have its part and number, if the game answers.
+    #[doc(hidden)]
     pub fn call(&mut self, part: Part, name: &str, args: &Value, wants_reply: bool) -> Call {
         let turn = self.turn();
         let series = match (part, &mut self.avatar) {
@@ -155,11 +156,13 @@ impl Replica {
     }
 
     /// The calls to send again after the `Welcome` of a resume.
+    #[doc(hidden)]
     pub fn unconfirmed(&self) -> impl Iterator<Item = &Call> {
         self.controlled().flat_map(|(_, series)| &series.unconfirmed)
     }
 
     /// A ping that acknowledges all events so far.
+    #[doc(hidden)]
     pub fn ping(&self) -> Ping {
         let own = self.controlled().map(|(part, series)| (part, Vec::new(), series));
         let watched = self.watched.iter().map(|(entity, series)| (Part::Watched, entity.0.to_vec(), series));
@@ -178,11 +181,13 @@ impl Replica {
     }
 
     /// Whether the gate has given it a token to resume with.
+    #[doc(hidden)]
     pub fn can_resume(&self) -> bool {
         !self.resume.token.is_empty()
     }
 
     /// What to put in the `Hello` of the next attempt to resume, if this session can be.
+    #[doc(hidden)]
     pub fn resume(&mut self) -> Option<Resume> {
         (self.resume.attempt, self.is_welcomed) = (self.resume.attempt + 1, false);
         self.can_resume().then(|| self.resume.clone())
@@ -198,6 +203,7 @@ impl Replica {
     }
 
     /// Takes in a message. Those that are only about the connection change nothing.
+    #[doc(hidden)]
     pub fn apply(&mut self, message: server_message::Body) -> Result<Vec<Event>, Broken> {
         use server_message::Body;
         match message {

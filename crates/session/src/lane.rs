@@ -27,8 +27,9 @@ pub(crate) struct Lane<T> {
     pub(crate) event: u64,
     last_seen_in: Option<ShardId>,
     frames: Inbox,
-    /// The stream of frames, then those before it. A part starts a new one after a recovery.
-    streams: VecDeque<Option<Id>>,
+    /// The stream of frames, and those before it. A part starts a new one after a recovery.
+    stream: Option<Id>,
+    retired: VecDeque<Id>,
 }
 
 impl<T: Traced> Lane<T> {
@@ -59,12 +60,13 @@ impl<T: Traced> Lane<T> {
 
     /// Says whether the frame is the next, and what to answer; or nothing, if its stream has been replaced.
     pub(crate) fn take_frame(&mut self, frame: &NumberedFrame, sender: ShardId) -> Option<(bool, Progress)> {
-        if self.streams.front() != Some(&frame.stream) {
-            if self.streams.contains(&frame.stream) {
+        let stream = frame.stream.unwrap_or_default();
+        if self.stream != Some(stream) {
+            if self.retired.contains(&stream) {
                 return None;
             }
-            self.streams.push_front(frame.stream);
-            self.streams.truncate(RETIRED_STREAMS_MAX);
+            self.stream.replace(stream).into_iter().for_each(|old| self.retired.push_front(old));
+            self.retired.truncate(RETIRED_STREAMS_MAX);
             self.frames = Inbox::default();
         }
         let fresh = self.frames.accept(frame.number, 1);
@@ -74,16 +76,16 @@ impl<T: Traced> Lane<T> {
         Some((fresh, self.frames.progress()))
     }
 
-    /// The letters that are due, and the shard that last had the part, unless that has stopped answering.
-    pub(crate) fn poll(&mut self, envelope: &Letter, now: Micros) -> (Option<ShardId>, Vec<Letter>) {
+    pub(crate) fn has_due(&self, now: Micros) -> bool {
+        self.notes.has_due(now)
+    }
+
+    /// Hands over each letter that is due, with the shard that last had the part, unless that has stopped answering.
+    pub(crate) fn poll(&mut self, envelope: &Letter, now: Micros, mut send: impl FnMut(Option<ShardId>, Letter)) {
         let (shard, floor) = (self.last_seen_in.filter(|_| !self.notes.is_overdue(now)), self.notes.floor());
-        let letter = |(number, (note, _)): (u64, &(Note, T))| Letter {
-            number,
-            floor,
-            note: Some(note.clone()),
-            ..envelope.clone()
-        };
-        (shard, self.notes.poll(now).map(letter).collect())
+        for (number, (note, _)) in self.notes.poll(now) {
+            send(shard, Letter { number, floor, note: Some(note.clone()), ..envelope.clone() });
+        }
     }
 
     /// What was sent to where the part no longer is goes again at once.

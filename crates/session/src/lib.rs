@@ -13,9 +13,7 @@ use cellmesh_proto::{
     Destination, MemberId, Micros, SECOND, ShardId,
     client::{self, Close, Control, Ping, Pong, ServerMessage, Welcome, server_message},
     sequence::Inbox,
-    shard::{
-        Call, Disconnect, FrameReceipt, Id, Letter, Login, Mail, NumberedFrame, Parcel, Part, Progress, Receipt, note,
-    },
+    shard::{Call, Disconnect, FrameReceipt, Id, Letter, Login, NumberedFrame, Part, Progress, Receipt, note},
 };
 use prost::Message;
 
@@ -25,6 +23,10 @@ use self::lane::Lane;
 const UNREAD_BYTES_MAX: usize = 4 << 20;
 /// What a waiting message costs besides its bytes.
 const MESSAGE_OVERHEAD_BYTES: usize = 64;
+/// A base part sends a frame every few seconds, and a client a ping.
+const SILENCE_MAX: Micros = 30 * SECOND;
+/// A cell sends a frame each tick, and gets no two receipts within this time. It is well short of its wait for one.
+const RECEIPT_GAP: Micros = 75_000;
 /// A watch that has ended is remembered for this long, for copies of its frames that are still on their way.
 const WATCH_MEMORY: Micros = 60 * SECOND;
 
@@ -57,11 +59,13 @@ pub struct Session<T> {
     lanes: [Lane<T>; 3],
     watched: BTreeMap<Id, Watched>,
     /// Sent with the first frame, which shows that the game has accepted the login.
-    welcome: Option<Welcome>,
+    welcome: Option<Box<Welcome>>,
     unread: Vec<Bytes>,
     unread_bytes: usize,
-    /// When the last frame came, or the session began.
-    pub framed_at: Micros,
+    /// When the last frame came, and the client's last message; or when the session began.
+    framed_at: Micros,
+    heard_at: Micros,
+    receipt_due_at: Micros,
     /// Why the connection must close.
     pub close: Option<Close>,
     /// The account has ended the session, and needs no goodbye.
@@ -105,10 +109,12 @@ impl<T: Traced> Session<T> {
             controls: 0,
             lanes,
             watched,
-            welcome: Some(welcome),
+            welcome: Some(Box::new(welcome)),
             unread,
             unread_bytes: 0,
             framed_at: now,
+            heard_at: now,
+            receipt_due_at: 0,
             close,
             kicked: false,
         }
@@ -208,16 +214,22 @@ impl<T: Traced> Session<T> {
         }
     }
 
-    /// Takes a frame, and returns what to tell its sender.
-    pub fn take_frame(&mut self, frame: NumberedFrame, sender: ShardId, now: Micros) -> FrameReceipt {
+    /// Takes a frame, and returns what to tell its sender, unless the receipt for the next one will do.
+    pub fn take_frame(&mut self, frame: NumberedFrame, sender: ShardId, now: Micros) -> Option<FrameReceipt> {
         let (receipt, part) = (refuse_frame(&frame, self.id.high), frame.part());
-        let progress = self.sort_frame(frame, sender, now);
+        let (fresh, progress) = self.sort_frame(frame, sender, now).unzip();
+        if sender.is_cell() {
+            if fresh == Some(true) && now < self.receipt_due_at {
+                return None;
+            }
+            self.receipt_due_at = now + RECEIPT_GAP;
+        }
         let event = self.last_event(part, receipt.entity).map_or(0, |event| *event);
-        FrameReceipt { progress, event, session: self.origin.or(receipt.session), ..receipt }
+        Some(FrameReceipt { progress, event, session: self.origin.or(receipt.session), ..receipt })
     }
 
-    /// There is no progress if the frame's stream or turn has been replaced.
-    fn sort_frame(&mut self, frame: NumberedFrame, sender: ShardId, now: Micros) -> Option<Progress> {
+    /// Says whether the frame is the next, and the progress; or nothing, if its stream or turn has been replaced.
+    fn sort_frame(&mut self, frame: NumberedFrame, sender: ShardId, now: Micros) -> Option<(bool, Progress)> {
         let entity = frame.from.unwrap_or_default().id();
         let is_new_turn = frame.turn > self.turn;
         if is_new_turn {
@@ -239,7 +251,7 @@ impl<T: Traced> Session<T> {
             self.greet();
             self.queue(frame.message);
         }
-        Some(progress)
+        Some((fresh, progress))
     }
 
     /// An entity's base part never changes shard, so the ids of its streams rise.
@@ -259,7 +271,7 @@ impl<T: Traced> Session<T> {
 
     fn greet(&mut self) {
         if let Some(welcome) = self.welcome.take() {
-            self.say(server_message::Body::Welcome(welcome));
+            self.say(server_message::Body::Welcome(*welcome));
         }
     }
 
@@ -289,28 +301,38 @@ impl<T: Traced> Session<T> {
         std::mem::take(&mut self.unread)
     }
 
-    /// The parcels to send now.
-    pub fn poll(&mut self, now: Micros) -> Vec<Parcel> {
-        let (gate, mut parcels) = (Destination::Gate(MemberId(self.id.high)).route(), Vec::new());
+    /// Hands over each letter to send now, with the shard that it goes to.
+    pub fn poll(&mut self, now: Micros, mut send: impl FnMut(ShardId, Letter)) {
         for lane in [BASE, AVATAR, CELL] {
-            let (to, turn) = self.target(lane);
-            let from = Some(self.account.part(Part::Client));
-            let envelope =
-                Letter { from, to: Some(to), stream: Some(self.id), reply_to: gate, turn, ..Letter::default() };
-            let (last_seen_in, letters) = self.lanes[lane].poll(&envelope, now);
-            if !letters.is_empty() {
+            if self.lanes[lane].has_due(now) {
+                let ((to, turn), reply_to) = (self.target(lane), Destination::Gate(MemberId(self.id.high)).route());
+                let (from, stream) = (Some(self.account.part(Part::Client)), Some(self.id));
+                let envelope = Letter { from, to: Some(to), stream, reply_to, turn, ..Letter::default() };
                 // The home shard knows where the part is, even if the last shard to have it is gone.
-                let shard = last_seen_in.unwrap_or_else(|| to.id().home(self.base_shards));
-                parcels
-                    .extend(Mail { sender: gate, letters, ..Mail::default() }.into_parcels(Destination::Shard(shard)));
+                let home = to.id().home(self.base_shards);
+                self.lanes[lane]
+                    .poll(&envelope, now, |last_seen_in, letter| send(last_seen_in.unwrap_or(home), letter));
             }
         }
-        parcels
     }
 
-    /// When to poll if nothing else happens.
-    pub fn retry_at(&self) -> Option<Micros> {
-        self.lanes.iter().filter_map(Lane::retry_at).min()
+    /// Notes that the client has sent something.
+    pub fn hear(&mut self, now: Micros) {
+        self.heard_at = now;
+    }
+
+    /// Closes a session whose client or whose world has gone silent.
+    pub fn check_silence(&mut self, now: Micros) {
+        if now >= self.framed_at + SILENCE_MAX {
+            self.close.get_or_insert_with(|| Close::new("unavailable", "the world does not answer"));
+        } else if now >= self.heard_at + SILENCE_MAX {
+            self.close.get_or_insert_with(|| Close::new("timeout", "the client has sent nothing, not even a Ping"));
+        }
+    }
+
+    /// When to check for silence and to poll, if nothing else happens.
+    pub fn due_at(&self) -> Micros {
+        self.lanes.iter().filter_map(Lane::retry_at).fold(self.framed_at.min(self.heard_at) + SILENCE_MAX, Micros::min)
     }
 
     /// Whether every part has all that the client sent.

@@ -27,12 +27,20 @@ fn frames_reach_the_client_once_and_in_order_and_never_from_a_replaced_stream() 
 }
 
 #[test]
+fn a_cell_gets_a_receipt_for_every_other_frame_and_for_each_that_is_out_of_order() {
+    let (mut session, cell) = (welcomed(), ShardId::of_space("a"));
+    let receipts = [(2, 0), (3, 50_000), (4, 100_000), (6, 110_000), (4, 120_000)]
+        .map(|(number, now)| session.take_frame(frame(1, number, 1), cell, now).map(|it| it.progress.unwrap().delivered));
+    assert_eq!(receipts, [Some(2), None, Some(4), Some(4), Some(4)]);
+}
+
+#[test]
 fn nothing_of_an_earlier_turn_crosses_in_either_direction() {
     let mut session = welcomed();
     session.call(call(0, 1), ()).unwrap();
     session.take_frame(NumberedFrame { turn: 9, ..frame(2, 1, 1) }, ShardId(5), 0);
     assert_eq!(session.take_unread().len(), 2);
-    assert_eq!(session.take_frame(NumberedFrame { turn: 8, ..frame(3, 1, 1) }, ShardId(5), 0).progress, None);
+    assert_eq!(session.take_frame(NumberedFrame { turn: 8, ..frame(3, 1, 1) }, ShardId(5), 0).unwrap().progress, None);
     session.call(call(0, 2), ()).unwrap();
     assert!(session.is_settled() && !session.has_unread());
     assert_eq!(session.call(call(2, 1), ()).unwrap_err().reason, "there has been no turn 2");
@@ -67,4 +75,20 @@ fn a_flood_of_calls_is_refused() {
     let mut session = welcomed();
     let refusal = (1..).find_map(|number| session.call(call(0, number), ()).err().map(|close| (number, close.code)));
     assert_eq!(refusal, Some((1025, "too_many_calls".to_owned())));
+}
+
+#[test]
+fn silence_on_either_side_closes_the_session_when_it_is_due() {
+    for (frames, code) in [(true, "timeout"), (false, "unavailable")] {
+        let mut session = welcomed();
+        if frames {
+            session.take_frame(frame(1, 2, 1), ShardId(5), SECOND);
+        } else {
+            session.hear(SECOND);
+        }
+        session.check_silence(session.due_at() - 1);
+        assert_eq!((session.due_at(), &session.close), (30 * SECOND, &None));
+        session.check_silence(session.due_at());
+        assert_eq!(session.close.unwrap().code, code);
+    }
 }

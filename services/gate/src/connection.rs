@@ -1,41 +1,34 @@
 //! The life of one connection, whatever its transport.
 
 use std::{
-    pin::pin,
+    future::{pending, poll_fn},
     sync::{Arc, atomic::Ordering::Relaxed},
+    task::{Context, Poll},
     time::Duration,
 };
 
 use bytes::Bytes;
 use cellmesh_mesh::lock;
 use cellmesh_proto::{
-    Micros, SECOND,
+    Micros,
     client::{ClientMessage, Close, ServerMessage, client_message, server_message},
 };
-use futures_util::{Sink, SinkExt, Stream, StreamExt};
 use prost::Message;
-use tokio::time::{self, Instant};
+use tokio::time;
 
 use crate::{
     Gate,
     entrance::{Arrival, Entrant, Turn},
-    limits::Pace,
+    line::{Line, Session, State, UnderWay},
     queue::TURN_TIME_MAX,
-    switchboard::{Line, UnderWay},
+    wire::{Incoming, Wire},
 };
 
 const CONNECTIONS_MAX: i64 = 50_000;
-const SILENCE_MAX: Micros = 30 * SECOND;
-/// A base part sends a frame every few seconds, so a session that gets none for this long is dead.
-const NO_FRAME_MAX: Micros = 30 * SECOND;
 /// How long the last calls, and then the goodbye, are each sent again after the client has gone.
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a client has to read its `Close`. Closing a socket with unread input resets it, and may destroy that.
 pub(crate) const LINGER: Duration = Duration::from_secs(1);
-
-/// A client's messages. An error is the client's fault; a broken socket just ends the stream.
-pub(crate) trait Incoming: Stream<Item = Result<Bytes, Close>> + Unpin {}
-impl<T: Stream<Item = Result<Bytes, Close>> + Unpin> Incoming for T {}
 
 enum Ending {
     /// By the server, with its reason.
@@ -50,19 +43,13 @@ impl From<Close> for Ending {
     }
 }
 
-pub(crate) async fn serve(
-    gate: Arc<Gate>,
-    arrival: Arrival,
-    incoming: impl Incoming,
-    mut sink: impl Sink<Bytes> + Unpin,
-) {
-    let (_running, limits) = (gate.connections.token(), gate.policy.limits);
-    let mut pace = Pace::new(limits);
-    let mut incoming = incoming.map(|message| {
-        let too_fast = || format!("messages come faster than {} a second", limits.calls_per_second);
-        if pace.allows(gate.switchboard.now()) { message } else { Err(Close::new("too_many_calls", too_fast())) }
-    });
-    let connections_max = limits.connections_of(arrival.address);
+/// Serves a connection in a task of its own, which has no room for a handshake, and keeps `held` until the end.
+pub(crate) fn spawn(gate: Arc<Gate>, arrival: Arrival, wire: Wire, held: impl Send + 'static) {
+    gate.connections.clone().spawn(async move { (serve(&gate, arrival, wire).await, held) });
+}
+
+async fn serve(gate: &Gate, arrival: Arrival, mut wire: Wire) {
+    let connections_max = gate.policy.limits.connections_of(arrival.address);
     let counted = gate.players_by_address.count(arrival.address, connections_max);
     let opened = if gate.metrics.connections.inc() >= CONNECTIONS_MAX {
         Err(Some(Close::new("unavailable", "this gate is full")))
@@ -70,24 +57,21 @@ pub(crate) async fn serve(
         Err(Some(Close::new("too_many_connections", format!("an address has at most {connections_max} connections"))))
     } else {
         // Boxed, so that what a login needs is freed afterwards.
-        let entering = Box::pin(Entrant { gate: &gate, arrival, incoming: &mut incoming, sink: &mut sink }.enter());
+        let entering = Box::pin(Entrant { gate, arrival, wire: &mut wire }.enter());
         gate.closing.run_until_cancelled(entering).await.unwrap_or_else(|| Err(Some(shutting_down())))
     };
     match opened {
-        Err(close) => hang_up(&gate, sink, Vec::new(), close).await,
+        Err(close) => hang_up(gate, wire, close).await,
         Ok((number, line, turn)) => {
+            lock(&line.state).wire = Some(wire);
             let ending = tokio::select! {
                 biased;
+                ending = poll_fn(|context| converse(gate, &line, context)) => ending,
+                () = hold(turn, &line) => unreachable!("it never returns"),
                 () = gate.turn_to_leave(number) => Ending::Closed(shutting_down()),
-                () = write(&gate, &line, &mut sink) => Ending::Broken,
-                ending = read(&gate, &line, &mut incoming, turn) => ending,
             };
-            let (unread, logout) = (lock(&line.session).take_unread(), matches!(ending, Ending::Logout));
-            let close = if let Ending::Closed(close) = ending { Some(close) } else { None };
-            let logout = logout || close.as_ref().is_some_and(|close| close.code == "banned");
-            line.is_closing.store(true, Relaxed);
             drop(counted);
-            tokio::join!(hang_up(&gate, sink, unread, close), say_goodbye(&gate, &line, logout));
+            Box::pin(part(gate, &line, ending)).await;
             gate.switchboard.unplug(number);
         }
     }
@@ -107,94 +91,80 @@ pub(crate) fn encode(body: server_message::Body) -> Bytes {
     ServerMessage { body: Some(body) }.encode_to_vec().into()
 }
 
-async fn read(gate: &Gate, line: &Line, incoming: &mut impl Incoming, mut turn: Turn<'_>) -> Ending {
-    let mut heard_at = gate.switchboard.now();
-    let turn_ends_at = heard_at + TURN_TIME_MAX.as_micros() as Micros;
-    let mut alarm = pin!(time::sleep(Duration::ZERO));
-    loop {
-        let (close, framed_at) = gate.act_on(line, |session| (session.close.clone(), session.framed_at));
-        let retry_at = lock(&line.session).retry_at();
-        let now = gate.switchboard.now();
-        turn.take_if(|_| now >= turn_ends_at || lock(&line.session).is_welcome());
-        if let Some(close) = close {
-            return close.into();
-        } else if now >= framed_at + NO_FRAME_MAX {
-            return Close::new("unavailable", "the world does not answer").into();
-        } else if now >= heard_at + SILENCE_MAX {
-            return Close::new("timeout", "the client has sent nothing, not even a Ping").into();
-        }
-        let due = (framed_at + NO_FRAME_MAX).min(heard_at + SILENCE_MAX).min(retry_at.unwrap_or(Micros::MAX));
-        alarm.as_mut().reset(instant(gate, if turn.is_some() { due.min(turn_ends_at) } else { due }));
-        tokio::select! {
-            biased;
-            message = incoming.next() => {
-                heard_at = gate.switchboard.now();
-                let Some(message) = message else { return Ending::Broken };
-                if let Err(ending) = take(gate, line, message) {
-                    return ending;
-                }
-            }
-            () = line.attention.notified() => {}
-            () = &mut alarm => {}
-        }
+/// Gives up the login's turn once the game has answered.
+async fn hold(turn: Turn<'_>, line: &Line) {
+    let _ = time::timeout(TURN_TIME_MAX, line.until(Session::is_welcome)).await;
+    drop(turn);
+    pending().await
+}
+
+/// Reads what has come, and writes what waits.
+fn converse(gate: &Gate, line: &Line, context: &mut Context<'_>) -> Poll<Ending> {
+    let (state, now) = (&mut *lock(&line.state), gate.switchboard.now());
+    state.waker.clone_from(context.waker());
+    let read = read(gate, state, now, context);
+    gate.post(line, &mut state.session, now);
+    match read.and_then(|()| gate.write(state).map_err(|_| Ending::Broken)) {
+        Ok(()) => Poll::Pending,
+        Err(ending) => Poll::Ready(ending),
     }
 }
 
-fn instant(gate: &Gate, at: Micros) -> Instant {
-    gate.switchboard.started + Duration::from_micros(at)
+fn read(
+    gate: &Gate,
+    State { session, wire, .. }: &mut State,
+    now: Micros,
+    context: &mut Context<'_>,
+) -> Result<(), Ending> {
+    let wire = wire.as_mut().ok_or(Ending::Broken)?;
+    loop {
+        session.close.clone().map_or(Ok(()), Err)?;
+        let Poll::Ready(message) = wire.poll_next(context) else { return Ok(()) };
+        session.hear(now);
+        take(gate, session, message)?;
+    }
 }
 
-fn take(gate: &Gate, line: &Line, message: Result<Bytes, Close>) -> Result<(), Ending> {
-    match decode(message)? {
+fn take(gate: &Gate, session: &mut Session, message: Incoming) -> Result<(), Ending> {
+    match decode(message.ok_or(Ending::Broken)?)? {
         client_message::Body::Call(call) => {
             gate.metrics.calls.inc();
             let span = gate.node.tracer().sample(format_args!("call {:.64}", call.name));
-            Ok(gate.act_on(line, |session| session.call(call, UnderWay(span)))?)
+            session.call(call, UnderWay(span))?;
         }
-        client_message::Body::Ping(ping) => {
-            gate.act_on(line, |session| session.ping(&ping, gate.node.now()));
-            Ok(())
-        }
-        client_message::Body::Logout(_) => Err(Ending::Logout),
-        client_message::Body::Hello(_) => Err(Close::new("malformed", "a second Hello came").into()),
+        client_message::Body::Ping(ping) => session.ping(&ping, gate.node.now()),
+        client_message::Body::Logout(_) => return Err(Ending::Logout),
+        client_message::Body::Hello(_) => return Err(Close::new("malformed", "a second Hello came").into()),
     }
+    Ok(())
 }
 
-/// Returns when the socket has broken.
-async fn write(gate: &Gate, line: &Line, sink: &mut (impl Sink<Bytes> + Unpin)) {
-    loop {
-        line.unread.notified().await;
-        let unread = lock(&line.session).take_unread();
-        if write_at_once(gate, sink, unread).await.is_err() {
-            return;
-        }
-    }
+/// Takes leave of the client and of the game.
+async fn part(gate: &Gate, line: &Line, ending: Ending) {
+    let logout = matches!(ending, Ending::Logout);
+    let close = if let Ending::Closed(close) = ending { Some(close) } else { None };
+    let logout = logout || close.as_ref().is_some_and(|close| close.code == "banned");
+    line.is_closing.store(true, Relaxed);
+    let wire = {
+        let State { session, wire, .. } = &mut *lock(&line.state);
+        let mut wire = wire.take().expect("only this takes the wire");
+        gate.queue_for(&mut wire, &session.take_unread());
+        wire
+    };
+    tokio::join!(hang_up(gate, wire, close), say_goodbye(gate, line, logout));
 }
 
-pub(crate) async fn write_at_once<S: Sink<Bytes> + Unpin>(
-    gate: &Gate,
-    sink: &mut S,
-    messages: Vec<Bytes>,
-) -> Result<(), ()> {
-    for message in messages {
-        gate.metrics.sent_bytes.inc_by(message.len() as u64);
-        sink.feed(message).await.map_err(drop)?;
-    }
-    sink.flush().await.map_err(drop)
-}
-
-async fn hang_up(gate: &Gate, mut sink: impl Sink<Bytes> + Unpin, mut unread: Vec<Bytes>, close: Option<Close>) {
+async fn hang_up(gate: &Gate, mut wire: Wire, close: Option<Close>) {
     let lingers = close.is_some();
     if let Some(close) = close {
         tracing::debug!(code = close.code, reason = close.reason, "closing a connection");
         gate.metrics.closes.get_or_create(&[("code", close.code.clone())]).inc();
-        unread.push(encode(server_message::Body::Close(close)));
+        gate.queue_for(&mut wire, &[encode(server_message::Body::Close(close))]);
     }
     let farewell = async {
-        let _ = write_at_once(gate, &mut sink, unread).await;
-        let _ = sink.close().await;
+        let _ = wire.end().await;
         if lingers {
-            std::future::pending::<()>().await;
+            pending::<()>().await;
         }
     };
     let _ = time::timeout(LINGER, farewell).await;
@@ -202,16 +172,10 @@ async fn hang_up(gate: &Gate, mut sink: impl Sink<Bytes> + Unpin, mut unread: Ve
 
 /// Lets the client's last calls run, and then tells the account that it has gone.
 async fn say_goodbye(gate: &Gate, line: &Line, logout: bool) {
-    let _ = time::timeout(GOODBYE_TIMEOUT, settle(gate, line)).await;
-    if !lock(&line.session).kicked {
+    let settle = || time::timeout(GOODBYE_TIMEOUT, line.until(Session::is_settled));
+    let _ = settle().await;
+    if !line.look(|session| session.kicked) {
         gate.act_on(line, |session| session.disconnect(logout));
-        let _ = time::timeout(GOODBYE_TIMEOUT, settle(gate, line)).await;
-    }
-}
-
-async fn settle(gate: &Gate, line: &Line) {
-    while !gate.act_on(line, |session| session.is_settled()) {
-        let retry_at = lock(&line.session).retry_at().unwrap_or_default();
-        let _ = time::timeout_at(instant(gate, retry_at), line.attention.notified()).await;
+        let _ = settle().await;
     }
 }

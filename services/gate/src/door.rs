@@ -1,8 +1,14 @@
-//! From an accepted socket to a transport: a proxy's header, the limit on sockets, TLS and HTTP.
+//! From an accepted socket to a wire: a proxy's header, the limit on sockets, TLS, HTTP and WebSocket's handshake.
 
 use std::{io, net::IpAddr, sync::Arc, time::Duration};
 
-use axum::{Extension, Router};
+use axum::{
+    Extension, Router,
+    body::Body,
+    extract::{Request, State},
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
 use hyper::server::conn::http1;
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
@@ -12,11 +18,19 @@ use tokio::{
     net::{TcpListener, TcpStream},
     time,
 };
-use tokio_rustls::server::TlsStream;
 use tokio_util::either::Either;
 use tower::Layer;
+use tungstenite::handshake::server::create_response_with_body;
 
-use crate::{Gate, address::read_proxy_header, entrance::Arrival, limits::Counted, transport};
+use crate::{
+    Gate,
+    address::read_proxy_header,
+    connection,
+    entrance::Arrival,
+    framing::Framing,
+    limits::Counted,
+    wire::{Socket, Wire},
+};
 
 const DELAY_AFTER_ACCEPT_FAILS: Duration = Duration::from_millis(250);
 /// For the head of each HTTP request, with the wait for it.
@@ -25,13 +39,11 @@ const HEAD_BYTES_MAX: usize = 64 << 10;
 /// Beyond twice its players' connections, an address may have this many sockets: for pages, and to be told no.
 const SPARE_SOCKETS: u32 = 16;
 
-type Socket = Either<TcpStream, Box<TlsStream<TcpStream>>>;
-
 /// What the routes learn of a request's socket. It counts for as long as a clone is kept.
 #[derive(Clone)]
 pub(crate) struct Peer {
-    pub(crate) address: IpAddr,
-    pub(crate) _counted: Arc<Counted>,
+    address: IpAddr,
+    _counted: Arc<Counted>,
 }
 
 /// Serves HTTP with these routes, or without them the plain protocol.
@@ -59,14 +71,34 @@ async fn admit(gate: Arc<Gate>, socket: TcpStream, mut arrival: Arrival, routes:
         }
     };
     let Some(routes) = routes else {
-        // A task of its own, for this one has room for a handshake.
-        tokio::spawn(async move { (transport::serve_stream(gate, arrival, tokio::io::split(socket)).await, counted) });
-        return;
+        let wire = Wire::new(socket, Framing::Length, &[], gate.policy.limits);
+        return connection::spawn(gate, arrival, wire, counted);
     };
     let routes = Extension(Peer { address: arrival.address, _counted: Arc::new(counted) }).layer(routes);
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(HEAD_BYTES_MAX);
     let _ = http.serve_connection(TokioIo::new(socket), TowerToHyperService::new(routes)).with_upgrades().await;
+}
+
+/// The route `/ws`.
+pub(crate) async fn upgrade(
+    State(gate): State<Arc<Gate>>,
+    Extension(peer): Extension<Peer>,
+    request: Request,
+) -> Response {
+    // The time starts anew, for a proxy may have opened its socket long ago, for other requests.
+    let arrival = Arrival::now(gate.policy.proxies.client_of(peer.address, request.headers()));
+    let response = match create_response_with_body(&request, Body::empty) {
+        Ok(response) => response,
+        Err(error) => return (StatusCode::BAD_REQUEST, error.to_string()).into_response(),
+    };
+    tokio::spawn(async move {
+        if let Ok(Ok(parts)) = hyper::upgrade::on(request).await.map(|it| it.downcast::<TokioIo<Socket>>()) {
+            let wire = Wire::new(parts.io.into_inner(), Framing::WebSocket(None), &parts.read_buf, gate.policy.limits);
+            connection::spawn(gate, arrival, wire, peer);
+        }
+    });
+    response
 }
 
 async fn open(gate: &Gate, mut socket: TcpStream, address: &mut IpAddr) -> io::Result<(Socket, Counted)> {

@@ -12,7 +12,7 @@ use cellmesh_proto::{
     persistence::{AdmitRequest, admission::Outcome},
     shard::{Id, Login, Pass, Visitor},
 };
-use futures_util::{FutureExt, Sink, StreamExt};
+use futures_util::FutureExt;
 use tokio::{
     sync::SemaphorePermit,
     time::{self, Instant},
@@ -20,10 +20,11 @@ use tokio::{
 
 use crate::{
     Gate,
-    connection::{Incoming, LINGER, decode, encode, write_at_once},
+    connection::{LINGER, decode, encode},
+    line::{Line, Session, UnderWay},
     login,
     queue::TURN_TIME_MAX,
-    switchboard::{Line, Session, UnderWay},
+    wire::{Incoming, Wire},
 };
 
 /// From the moment that a socket is accepted, or becomes a WebSocket, until its `Hello`.
@@ -49,14 +50,13 @@ pub(crate) type Turn<'a> = Option<SemaphorePermit<'a>>;
 /// `None` if the client has gone.
 type Entering<T> = Result<T, Option<Close>>;
 
-pub(crate) struct Entrant<'a, 'b, I, S> {
+pub(crate) struct Entrant<'a, 'b> {
     pub(crate) gate: &'a Gate,
     pub(crate) arrival: Arrival,
-    pub(crate) incoming: &'b mut I,
-    pub(crate) sink: &'b mut S,
+    pub(crate) wire: &'b mut Wire,
 }
 
-impl<'a, I: Incoming, S: Sink<Bytes> + Unpin> Entrant<'a, '_, I, S> {
+impl<'a> Entrant<'a, '_> {
     /// A client that resumes is in the game already, and needs neither a turn nor storage.
     pub(crate) async fn enter(mut self) -> Entering<(u64, Arc<Line>, Turn<'a>)> {
         let (gate, hello) = (self.gate, self.hello().await?);
@@ -93,7 +93,7 @@ impl<'a, I: Incoming, S: Sink<Bytes> + Unpin> Entrant<'a, '_, I, S> {
     }
 
     async fn hello(&mut self) -> Entering<Hello> {
-        let first = time::timeout_at(self.arrival.hello_by, self.incoming.next()).await;
+        let first = time::timeout_at(self.arrival.hello_by, self.wire.next()).await;
         match decode(first.map_err(|_| Close::new("timeout", "no Hello came"))?.ok_or(None)?)? {
             client_message::Body::Hello(hello) => Ok(hello),
             _ => Err(Some(Close::new("malformed", "the first message must be Hello"))),
@@ -107,7 +107,7 @@ impl<'a, I: Incoming, S: Sink<Bytes> + Unpin> Entrant<'a, '_, I, S> {
             tokio::select! {
                 biased;
                 // First: a client that gave up while this gate stood still may be playing through another by now.
-                message = self.incoming.next() => self.answer(message).await?,
+                message = self.wire.next() => self.answer(message).await?,
                 done = &mut work => return done.map_err(|_| Some(Close::new("unavailable", "the login cannot be checked now"))),
             }
         }
@@ -121,14 +121,14 @@ impl<'a, I: Incoming, S: Sink<Bytes> + Unpin> Entrant<'a, '_, I, S> {
                 Err(position) => position,
             };
             self.gate.metrics.queued_seconds.inc();
-            while let Some(message) = self.incoming.next().now_or_never() {
+            while let Some(message) = self.wire.next().now_or_never() {
                 self.answer(message).await?;
             }
             self.say(server_message::Body::Queued(Queued { position })).await?;
         }
     }
 
-    async fn answer(&mut self, message: Option<Result<Bytes, Close>>) -> Entering<()> {
+    async fn answer(&mut self, message: Incoming) -> Entering<()> {
         let client_message::Body::Ping(ping) = decode(message.ok_or(None)?)? else {
             return Err(Some(Close::new("malformed", "only a Ping may come before the Welcome")));
         };
@@ -136,8 +136,8 @@ impl<'a, I: Incoming, S: Sink<Bytes> + Unpin> Entrant<'a, '_, I, S> {
     }
 
     async fn say(&mut self, body: server_message::Body) -> Entering<()> {
-        let written = time::timeout(LINGER, write_at_once(self.gate, self.sink, vec![encode(body)])).await;
-        written.unwrap_or(Err(())).map_err(|()| None)
+        self.gate.queue_for(self.wire, &[encode(body)]);
+        time::timeout(LINGER, self.wire.flush()).await.ok().and_then(Result::ok).ok_or(None)
     }
 
     fn open(&self, hello: Hello, pass: Pass, guest_token: String, span: Span) -> Result<(u64, Arc<Line>), Close> {
@@ -171,8 +171,9 @@ impl<'a, I: Incoming, S: Sink<Bytes> + Unpin> Entrant<'a, '_, I, S> {
             trace: span.trace().id(),
         };
         let session = Session::new(id, account, gate.base_shards, welcome, gate.switchboard.now());
-        let line = gate.switchboard.plug(id.low, session, player, address);
-        let login = Login { name: hello.name, origin, attempt, token_attempt: pass.attempt, visitor, turn: 0 };
+        let line = gate.switchboard.plug(id.low, Line::new(session, player, address));
+        let (token_attempt, logged_in_at) = (pass.attempt, pass.logged_in_at);
+        let login = Login { name: hello.name, origin, attempt, token_attempt, visitor, turn: 0, logged_in_at };
         // After the line is plugged in, so that a ban either finds it or is found here.
         let banned = gate.recent_bans.against(&line).map_or(Ok(()), Err);
         let asked = banned.and_then(|()| gate.act_on(&line, |session| session.log_in(login, control, UnderWay(span))));

@@ -4,15 +4,18 @@ mod address;
 mod connection;
 mod door;
 mod entrance;
+mod framing;
 mod jwt;
 mod limits;
+mod line;
 mod login;
+mod mailbag;
 mod operator;
 mod page;
 mod queue;
 mod switchboard;
 mod tls;
-mod transport;
+mod wire;
 
 use std::{
     net::Ipv4Addr,
@@ -22,12 +25,15 @@ use std::{
 
 use anyhow::Result;
 use axum::{Router, routing::get};
-use cellmesh_mesh::{Courier, Listening, Node, Signer, Storage, View, post_service};
+use cellmesh_mesh::{Listening, Node, Signer, Storage, View, post_service};
 use cellmesh_proto::{mesh::Service, operations::gate_server::GateServer};
 use futures_util::future::OptionFuture;
 use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge};
 use tokio::{io::DuplexStream, net::TcpListener, sync::mpsc, time};
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tokio_util::{
+    sync::CancellationToken,
+    task::{AbortOnDropHandle, TaskTracker},
+};
 
 pub use crate::{
     address::{Proxies, Regions, read_proxy_header},
@@ -37,7 +43,16 @@ pub use crate::{
     page::Page,
     tls::Tls,
 };
-use crate::{entrance::Arrival, limits::Census, operator::RecentBans, queue::Queue, switchboard::Switchboard};
+use crate::{
+    entrance::Arrival,
+    framing::Framing,
+    limits::Census,
+    mailbag::Mailbag,
+    operator::RecentBans,
+    queue::Queue,
+    switchboard::Switchboard,
+    wire::{Socket, Wire},
+};
 
 /// How long the last logouts may take.
 const CLOSING_TIME: Duration = Duration::from_secs(4);
@@ -80,7 +95,7 @@ struct Gate {
     sockets_by_address: Census,
     players_by_address: Census,
     base_shards: u32,
-    courier: Courier,
+    mailbag: Mailbag,
     switchboard: Switchboard,
     queue: Queue,
     connections: TaskTracker,
@@ -104,7 +119,7 @@ struct Metrics {
 pub async fn run(listening: Listening, config: Config) -> Result<()> {
     let Config { web, tcp, page, policy } = config;
     serve(listening, policy, |gate| async move {
-        let routes = Router::new().route("/ws", get(transport::upgrade)).with_state(Arc::clone(&gate));
+        let routes = Router::new().route("/ws", get(door::upgrade)).with_state(Arc::clone(&gate));
         let Policy { tls, logins, .. } = &gate.policy;
         tokio::join!(
             door::accept(&gate, web, Some(routes.merge(page.routes()))),
@@ -122,7 +137,8 @@ pub async fn run_on_pipes(listening: Listening, mut pipes: mpsc::Receiver<Duplex
     serve(listening, Policy::default(), |gate| async move {
         while let Some(pipe) = pipes.recv().await {
             let arrival = Arrival::now(Ipv4Addr::LOCALHOST.into());
-            tokio::spawn(transport::serve_stream(Arc::clone(&gate), arrival, tokio::io::split(pipe)));
+            let wire = Wire::new(Socket::Right(Box::new(pipe)), Framing::Length, &[], gate.policy.limits);
+            connection::spawn(Arc::clone(&gate), arrival, wire, ());
         }
     })
     .await
@@ -167,7 +183,7 @@ async fn serve<F: Future<Output = ()>>(
         sockets_by_address: Census::default(),
         players_by_address: Census::default(),
         base_shards: world.base_shards,
-        courier: Courier::new(&node),
+        mailbag: Mailbag::default(),
         switchboard: Switchboard::default(),
         queue: Queue::default(),
         handover_time: OnceLock::new(),
@@ -192,7 +208,9 @@ async fn serve<F: Future<Output = ()>>(
         },
         node: node.clone(),
     });
-    let receiver = Arc::clone(&gate);
+    let (receiver, clerk) = (Arc::clone(&gate), Arc::clone(&gate));
+    let chores = async move { tokio::join!(clerk.mailbag.keep_sending(&clerk.node), clerk.keep_time()) };
+    let _chores = AbortOnDropHandle::new(tokio::spawn(chores));
     let operator = GateServer::new(operator::Service(Arc::clone(&gate)));
     listening.with(post_service(move |parcel| receiver.receive(parcel))).with(operator).serve()?;
 

@@ -75,6 +75,7 @@ impl Drop for Counted {
 
 /// The rate of one connection's messages.
 pub(crate) struct Pace {
+    pub(crate) per_second: u32,
     gap: Micros,
     /// When the messages so far would all have come, at the rate allowed.
     paid_until: Micros,
@@ -82,7 +83,8 @@ pub(crate) struct Pace {
 
 impl Pace {
     pub(crate) fn new(limits: Limits) -> Self {
-        Self { gap: SECOND / u64::from(limits.calls_per_second.max(1)), paid_until: 0 }
+        let per_second = limits.calls_per_second.max(1);
+        Self { per_second, gap: SECOND / u64::from(per_second), paid_until: 0 }
     }
 
     pub(crate) fn allows(&mut self, now: Micros) -> bool {

@@ -15,7 +15,11 @@ use cellmesh_proto::{
 use tokio::time::{self, Instant};
 use tonic::{Request, Response, Status};
 
-use crate::{Gate, HANDOVER_TIME, connection::shutting_down, switchboard::Line};
+use crate::{
+    Gate, HANDOVER_TIME,
+    connection::shutting_down,
+    line::{Line, Session},
+};
 
 /// Longer than any login that storage has let pass before the ban can still be under way.
 const BAN_MEMORY: Duration = Duration::from_secs(60);
@@ -45,8 +49,9 @@ impl gate_server::Gate for Service {
         let ListPlayersRequest { search, limit } = request.into_inner();
         let (search, mut players) = (search.to_lowercase(), Vec::new());
         for line in self.0.switchboard.open_lines() {
-            let playing = Some(&*lock(&line.session)).filter(|it| it.is_welcome()).map(|session| session.subject());
-            if playing.is_some() && (search.is_empty() || mentions(&Player { playing, ..line.player.clone() }, &search))
+            let playing = line.look(|session| session.is_welcome().then(|| session.subject()));
+            if playing.is_some()
+                && (search.is_empty() || mentions(&Player { playing, ..Player::clone(&line.player) }, &search))
             {
                 players.push((line, playing));
             }
@@ -55,7 +60,7 @@ impl gate_server::Gate for Service {
         let first = players
             .iter()
             .take(limit as usize)
-            .map(|(line, playing)| Player { playing: *playing, ..line.player.clone() });
+            .map(|(line, playing)| Player { playing: *playing, ..Player::clone(&line.player) });
         Ok(Response::new(Players { total: players.len() as u32, players: first.collect() }))
     }
 
@@ -75,7 +80,7 @@ impl gate_server::Gate for Service {
 
     async fn notify(&self, request: Request<Notice>) -> Result<Response<Count>, Status> {
         let (notice, mut lines) = (request.into_inner(), self.0.switchboard.open_lines());
-        lines.retain(|line| lock(&line.session).is_welcome());
+        lines.retain(|line| line.look(Session::is_welcome));
         for line in &lines {
             self.0.act_on(line, |session| session.say(server_message::Body::Notice(notice.clone())));
         }

@@ -1,55 +1,36 @@
 //! Sorting the mail from shards onto the sessions that it is for.
 
 use std::{
-    collections::HashMap,
-    net::IpAddr,
+    convert::Infallible,
     sync::{
         Arc, Mutex,
-        atomic::{AtomicBool, AtomicU64, Ordering},
+        atomic::{AtomicU64, Ordering},
     },
+    time::Duration,
 };
 
-use bytes::Bytes;
-use cellmesh_mesh::{lock, telemetry::Span};
+use cellmesh_mesh::lock;
 use cellmesh_proto::{
     Destination, Micros,
-    operations::Player,
     shard::{Mail, Parcel},
 };
-use cellmesh_session::{Traced, refuse_frame};
+use cellmesh_session::refuse_frame;
 use prost::Message;
-use tokio::{sync::Notify, time::Instant};
+use rustc_hash::FxHashMap;
+use tokio::time::{self, Instant};
 
-use crate::Gate;
+use crate::{
+    Gate,
+    line::{Line, Session},
+};
 
-pub(crate) type Session = cellmesh_session::Session<UnderWay>;
-
-/// A span that ends when the part has the note that it is for.
-#[derive(Default)]
-pub(crate) struct UnderWay(pub(crate) Span);
-
-impl Traced for UnderWay {
-    fn context(&self) -> Bytes {
-        self.0.trace().0
-    }
-}
+/// How often it looks for sessions that are due. A timer for each would have to be set with every call.
+const ROUND_PERIOD: Duration = Duration::from_millis(100);
 
 pub(crate) struct Switchboard {
-    lines: Mutex<HashMap<u64, Arc<Line>>>,
+    lines: Mutex<FxHashMap<u64, Arc<Line>>>,
     connections: AtomicU64,
-    pub(crate) started: Instant,
-}
-
-pub(crate) struct Line {
-    pub(crate) session: Mutex<Session>,
-    pub(crate) player: Player,
-    pub(crate) address: IpAddr,
-    /// The socket is gone, and only the goodbye is left.
-    pub(crate) is_closing: AtomicBool,
-    /// There is something for the client to read.
-    pub(crate) unread: Notify,
-    /// The session must close, has been let in, or has no more calls under way.
-    pub(crate) attention: Notify,
+    started: Instant,
 }
 
 impl Default for Switchboard {
@@ -67,9 +48,8 @@ impl Switchboard {
         self.connections.fetch_add(1, Ordering::Relaxed)
     }
 
-    pub(crate) fn plug(&self, number: u64, session: Session, player: Player, address: IpAddr) -> Arc<Line> {
-        let (session, (unread, attention, is_closing)) = (Mutex::new(session), Default::default());
-        let line = Arc::new(Line { session, player, address, unread, attention, is_closing });
+    pub(crate) fn plug(&self, number: u64, line: Line) -> Arc<Line> {
+        let line = Arc::new(line);
         lock(&self.lines).insert(number, Arc::clone(&line));
         line
     }
@@ -92,45 +72,37 @@ impl Gate {
 
         for receipt in &mail.receipts {
             let number = receipt.stream.unwrap_or_default().low;
-            self.with_session(number, |session| session.take_receipt(receipt, sender, now));
+            self.with_session(number, now, |session| session.take_receipt(receipt, sender, now));
         }
         let mut frame_receipts = Vec::with_capacity(mail.frames.len());
         for frame in mail.frames {
             let refusal = refuse_frame(&frame, self.node.id().0);
-            let receipt = self.with_session(frame.connection, |session| session.take_frame(frame, sender, now));
-            frame_receipts.push(receipt.unwrap_or(refusal));
+            let receipt = self.with_session(frame.connection, now, |session| session.take_frame(frame, sender, now));
+            frame_receipts.extend(receipt.unwrap_or(Some(refusal)));
         }
         for kick in mail.kicks {
-            self.with_session(kick.connection, |session| {
+            self.with_session(kick.connection, now, |session| {
                 session.kicked = true;
                 session.close = session.close.take().or(kick.close);
             });
         }
         if !frame_receipts.is_empty() {
-            let receipts =
-                Mail { sender: Destination::Gate(self.node.id()).route(), frame_receipts, ..Mail::default() };
-            receipts.into_parcels(Destination::Shard(sender)).into_iter().for_each(|parcel| self.courier.send(parcel));
+            self.mailbag.add_receipts(sender, frame_receipts);
         }
     }
 
-    fn with_session<T>(&self, number: u64, act: impl FnOnce(&mut Session) -> T) -> Option<T> {
+    /// Sends again what is not acknowledged, and closes the sessions that have gone silent.
+    pub(crate) async fn keep_time(&self) -> Infallible {
+        loop {
+            time::sleep(ROUND_PERIOD).await;
+            let now = self.switchboard.now();
+            let due = Vec::from_iter(lock(&self.switchboard.lines).values().filter(|line| line.is_due(now)).cloned());
+            due.iter().for_each(|line| self.act_at(line, now, |session| session.check_silence(now)));
+        }
+    }
+
+    fn with_session<T>(&self, number: u64, now: Micros, act: impl FnOnce(&mut Session) -> T) -> Option<T> {
         let line = Arc::clone(lock(&self.switchboard.lines).get(&number)?);
-        Some(self.act_on(&line, act))
-    }
-
-    /// Changes a session, and does what follows from that.
-    pub(crate) fn act_on<T>(&self, line: &Line, act: impl FnOnce(&mut Session) -> T) -> T {
-        let mut session = lock(&line.session);
-        let state = |session: &Session| (session.is_settled(), session.is_welcome(), session.close.is_some());
-        let before = state(&session);
-        let result = act(&mut session);
-        session.poll(self.switchboard.now()).into_iter().for_each(|parcel| self.courier.send(parcel));
-        if session.has_unread() {
-            line.unread.notify_one();
-        }
-        if before != state(&session) {
-            line.attention.notify_one();
-        }
-        result
+        Some(self.act_at(&line, now, act))
     }
 }

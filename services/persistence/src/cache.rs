@@ -26,7 +26,7 @@ static WRITE: LazyLock<Script> = LazyLock::new(|| {
         "local held = tonumber(redis.call('HGET', KEYS[1], 'version') or 0)
          if held > tonumber(ARGV[1]) then return 1 end
          if held < tonumber(ARGV[3]) then return 0 end
-         for i = 4, #ARGV, 2 do redis.call('HSET', KEYS[1], ARGV[i], ARGV[1] .. ARGV[i + 1]) end
+         for i = 4, #ARGV, 1000 do redis.call('HSET', KEYS[1], unpack(ARGV, i, math.min(i + 999, #ARGV))) end
          redis.call('HSET', KEYS[1], 'version', ARGV[1])
          redis.call('EXPIRE', KEYS[1], ARGV[2])
          return 1",
@@ -103,14 +103,16 @@ impl Cache {
     /// Says whether it was taken: only if the hash has reached the version `needed`.
     pub(crate) async fn write(&self, shard: u64, generation: u64, needed: u64, records: Records) -> RedisResult<bool> {
         let mut write = WRITE.key(self.key(shard, generation));
-        write.arg(format!("{:0VERSION_DIGITS$}", records.version)).arg(EXPIRY_SECONDS).arg(needed);
+        let version = format!("{:0VERSION_DIGITS$}", records.version);
+        write.arg(&version).arg(EXPIRY_SECONDS).arg(needed);
+        let value = |item: Records| [version.as_bytes(), &item.encode_to_vec()].concat();
         for record in records.records {
             write.arg(record.address.unwrap_or_default().encode_to_vec());
-            write.arg(Records { records: vec![record], ..Records::default() }.encode_to_vec());
+            write.arg(value(Records { records: vec![record], ..Records::default() }));
         }
         for call in records.calls {
             write.arg(format!("call {}", call.id.unwrap_or_default()));
-            write.arg(Records { calls: vec![call], ..Records::default() }.encode_to_vec());
+            write.arg(value(Records { calls: vec![call], ..Records::default() }));
         }
         write.invoke_async(&mut self.redis.clone()).await
     }

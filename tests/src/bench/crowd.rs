@@ -1,4 +1,4 @@
-//! A game that exists to be moved: one cell with many busy entities, and one that can be filled with bytes.
+//! A game that exists to be measured: one cell with many busy entities, one that can be filled with bytes, and idle rooms.
 
 use std::time::Duration;
 
@@ -9,11 +9,14 @@ pub(crate) const WALKERS: u32 = 2000;
 pub(crate) const WALKERS_VARIABLE: &str = "CELLMESH_CROWD_WALKERS";
 pub(crate) const CRATES: u32 = 1024;
 const CRATE_BYTES: usize = 64 << 10;
+pub(crate) const ROOMS: u32 = 2000;
+const TORCHES_PER_ROOM: u32 = 8;
 const SIDE: f32 = 640.0;
 
 pub(crate) fn game() -> Game {
     let walkers: u32 = std::env::var(WALKERS_VARIABLE).map_or(WALKERS, |number| number.parse().unwrap());
-    let game = Game::new::<Nobody>("crowd").resource(walkers).kind::<Walker>().kind::<Crate>();
+    let game = Game::new::<Nobody>("crowd").resource(walkers).kind::<Walker>().kind::<Crate>().kind::<Torch>();
+    let game = game.template(Space::new::<Room>("room").close_when_empty_for(Duration::from_secs(3600)));
     game.space(Space::new::<Square>("square").never_split()).space(Space::new::<Warehouse>("warehouse"))
 }
 
@@ -102,13 +105,14 @@ impl Kind for Warehouse {
     const NAME: &str = "Warehouse";
 
     fn define(parts: &mut Parts) {
-        parts.cell().with::<Stock>().on(fill).on(hang);
+        parts.cell().with::<Stock>().on(fill).on(hang).on(open_rooms);
     }
 }
 
 #[derive(Component, Default)]
 struct Stock {
     is_full: bool,
+    rooms: u32,
 }
 
 /// Sent by the benchmark, once it has finished with the square.
@@ -121,6 +125,21 @@ fn fill(_: Fill, ctx: &mut Ctx, stock: &mut Stock) {
         for number in 0..CRATES {
             ctx.spawn::<Crate>(Vec3::default()).with(Cargo { text: format!("{number:8}").repeat(CRATE_BYTES / 8) });
         }
+    }
+}
+
+#[derive(Call)]
+struct OpenRooms;
+
+/// A hundred a second.
+#[handler]
+fn open_rooms(_: OpenRooms, ctx: &mut Ctx, stock: &mut Stock) {
+    if stock.rooms < ROOMS {
+        stock.rooms += 10;
+        for _ in 0..10 {
+            ctx.open_space("room");
+        }
+        ctx.after(Duration::from_millis(100), OpenRooms);
     }
 }
 
@@ -146,4 +165,44 @@ impl Kind for Crate {
 #[derive(Component, Default)]
 struct Cargo {
     text: String,
+}
+
+struct Room;
+
+impl Kind for Room {
+    const NAME: &str = "Room";
+
+    fn define(parts: &mut Parts) {
+        parts.cell().on(furnish);
+    }
+}
+
+#[handler]
+fn furnish(_: Ready, ctx: &mut Ctx) {
+    for _ in 0..TORCHES_PER_ROOM {
+        let position = anywhere(ctx);
+        ctx.spawn::<Torch>(position);
+    }
+}
+
+/// Nobody lights it, so its system runs in every tick and changes nothing.
+struct Torch;
+
+impl Kind for Torch {
+    const NAME: &str = "Torch";
+
+    fn define(parts: &mut Parts) {
+        parts.cell().with::<Flame>().system(burn);
+    }
+}
+
+#[derive(Component, Default)]
+struct Flame {
+    #[sync(all_clients)]
+    fuel: u32,
+}
+
+#[system]
+fn burn(flame: &mut Flame) {
+    flame.fuel = flame.fuel.saturating_sub(1);
 }

@@ -5,7 +5,6 @@
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
-use cellmesh::testing::replica::{encode, named};
 use cellmesh_persistence::Config;
 use cellmesh_proto::{
     ShardId, digest,
@@ -21,6 +20,7 @@ use cellmesh_proto::{
         projection::IndexKey,
     },
 };
+use cellmesh_replica::{encode, named};
 use cellmesh_tests::{Postgres, free_port};
 use prost::Message;
 use serde_json::{Value, json};

@@ -37,8 +37,6 @@ struct Glance<'a> {
     movement: Delta,
     /// It is there, on no team, and has at most moved.
     is_plain: bool,
-    /// The last viewer that was found to have it in view.
-    seen_by: usize,
 }
 
 /// One tick's scene, and room to work in.
@@ -47,7 +45,11 @@ pub(super) struct Stage<'a> {
     gone: &'a BTreeMap<Id, Micros>,
     /// The entities, then the ghosts.
     glances: Vec<Glance<'a>>,
-    /// Of the viewer in hand: the short ids that have news, those that enter, and the movement that goes out.
+    /// For each of those, the last viewer that was found to have it in view.
+    seen_by: Vec<usize>,
+    /// Of the viewer in hand: the short ids that have only moved, with their places; those that have more news; the places that
+    /// enter; and the movement that goes with that news.
+    walkers: Vec<(u32, u32)>,
     due: Vec<u32>,
     newcomers: Vec<usize>,
     moves: Vec<(u32, Delta)>,
@@ -64,9 +66,10 @@ impl<'a> Stage<'a> {
             let is_plain =
                 is_quiet && entity.presence.team.is_none() && entity.is_present() && id != eyes.world.space_id();
             let (position, movement) = (entity.pose.position, entity.shown.movement);
-            Glance { id, entity, index, position, movement, is_plain, seen_by: usize::MAX }
+            Glance { id, entity, index, position, movement, is_plain }
         });
-        Self { eyes, gone, glances: glances.collect(), due: Vec::new(), newcomers: Vec::new(), moves: Vec::new() }
+        let (glances, (walkers, due, newcomers, moves)) = (Vec::from_iter(glances), Default::default());
+        Self { eyes, gone, seen_by: vec![usize::MAX; glances.len()], glances, walkers, due, newcomers, moves }
     }
 
     pub(super) fn compose(&mut self, viewer: usize, link: &mut Link, tick: u64) {
@@ -80,6 +83,19 @@ impl<'a> Stage<'a> {
         let Composer { mut frame, link, .. } = composer;
         frame.events.extend(link.take_events());
         link.push_frame(frame, world.now);
+    }
+
+    fn pack_moves(&mut self) -> Bytes {
+        self.moves.sort_by_key(|(short_id, _)| *short_id);
+        let mut packer = Packer::with_capacity(self.walkers.len() + self.moves.len());
+        let mut walkers = self.walkers.drain(..).peekable();
+        for (next, delta) in self.moves.drain(..).chain([(u32::MAX, Delta::default())]) {
+            while let Some((short_id, place)) = walkers.next_if(|(short_id, _)| *short_id < next) {
+                packer.push(short_id, &self.glances[place as usize].movement);
+            }
+            packer.push(next, &delta);
+        }
+        packer.finish().into()
     }
 
     fn place(&self, index: usize) -> usize {
@@ -110,17 +126,20 @@ impl<'a> Composer<'_, 'a> {
         for place in
             [Some(viewer), eyes.world.find(eyes.world.space_id()).map(|it| self.stage.place(it))].into_iter().flatten()
         {
-            (self.stage.glances[place].seen_by != viewer).then(|| self.enter(place));
+            (self.stage.seen_by[place] != viewer).then(|| self.enter(place));
         }
         let (mut due, mut newcomers) = (std::mem::take(&mut self.stage.due), std::mem::take(&mut self.stage.newcomers));
-        let is_new = |place: &usize| {
-            self.stage.glances[*place].seen_by != viewer && eyes.allows(viewer, self.stage.glances[*place].index)
-        };
-        newcomers.extend(eyes.around(viewer).map(|index| self.stage.place(index)).filter(is_new));
+        let (stage, here) = (&*self.stage, self.stage.glances[viewer].position);
+        let is_new = |index: usize| stage.seen_by[stage.place(index)] != viewer;
+        let unseen = eyes.world.proximity.within_where(here, eyes.radius(viewer), is_new);
+        unseen.filter(|index| eyes.allows(viewer, *index)).for_each(|index| newcomers.push(stage.place(index)));
         cost += ENTER_BYTES * newcomers.len();
 
         let (is_short, mut spent) = (cost > budget, 0);
         if is_short {
+            let has_moved = |(_, place): &(u32, u32)| self.stage.glances[*place as usize].movement.packed_len() > 0;
+            due.extend(self.stage.walkers.drain(..).filter(has_moved).map(|(short_id, _)| short_id));
+            due.sort_unstable();
             self.rank(&mut due, &mut newcomers);
         }
         // However small the budget is, the first of each goes.
@@ -141,10 +160,7 @@ impl<'a> Composer<'_, 'a> {
             }
         }
         (self.stage.due, self.stage.newcomers) = (due, newcomers);
-        self.stage.moves.sort_by_key(|(short_id, _)| *short_id);
-        let mut packer = Packer::default();
-        self.stage.moves.drain(..).for_each(|(short_id, delta)| packer.push(short_id, &delta));
-        self.frame.moves = packer.finish().into();
+        self.frame.moves = self.stage.pack_moves();
     }
 
     /// Lets go of what is out of view, passes on broadcasts, and lists who has news. Returns what those would cost.
@@ -157,11 +173,11 @@ impl<'a> Composer<'_, 'a> {
                 seen.hint = eyes.world.find(seen.id).map_or(u32::MAX, |index| self.stage.place(index) as u32);
             }
             let is_usual = seen.lag.is_none() && seen.audience == Audience::Other && !has_rule;
-            match self.stage.glances.get_mut(seen.hint as usize) {
+            match self.stage.glances.get(seen.hint as usize) {
                 Some(glance) if is_usual && glance.is_plain && is_in_reach(glance.position) => {
-                    glance.seen_by = viewer;
+                    self.stage.seen_by[seen.hint as usize] = viewer;
                     cost += glance.movement.packed_len();
-                    self.stage.due.extend((glance.movement.packed_len() > 0).then_some(short_id as u32));
+                    self.stage.walkers.push((short_id as u32, seen.hint));
                 }
                 _ => cost += self.review_closely(short_id),
             }
@@ -169,11 +185,12 @@ impl<'a> Composer<'_, 'a> {
         cost
     }
 
+    #[inline(never)]
     fn review_closely(&mut self, short_id: usize) -> usize {
         let (eyes, viewer, Link { seen, events, .. }) = (self.stage.eyes, self.viewer, &mut *self.link);
         let Some(Seen { id, hint, lag, audience }) = &mut seen[short_id] else { return 0 };
         let is_always_seen = *hint as usize == viewer || *id == eyes.world.space_id();
-        let Some(glance) = self.stage.glances.get_mut(*hint as usize) else {
+        let Some(glance) = self.stage.glances.get(*hint as usize) else {
             let is_expected = lag.as_mut().filter(|_| !self.stage.gone.contains_key(id)).is_some_and(|lag| {
                 let client::Pose { x, z, .. } = lag.pose.unwrap_or_default();
                 lag.ticks += 1;
@@ -198,7 +215,7 @@ impl<'a> Composer<'_, 'a> {
             self.leave(short_id);
             return 0;
         }
-        glance.seen_by = viewer;
+        self.stage.seen_by[*hint as usize] = viewer;
         lag.iter_mut().for_each(|lag| lag.heard = lag.heard.max(shown.revision));
         let (is_behind, before, hint) = (lag.is_some(), *audience, *hint);
         let edits = shown.edits[before as usize].len();
@@ -283,12 +300,12 @@ impl<'a> Composer<'_, 'a> {
     /// Returns the bytes that it takes.
     fn enter(&mut self, place: usize) -> usize {
         let (audience, seen) = (self.audience(place), &mut self.link.seen);
-        let Glance { id, entity, ref mut seen_by, .. } = self.stage.glances[place];
+        let Glance { id, entity, .. } = self.stage.glances[place];
         let short_id = (self.first_free..seen.len()).find(|short_id| seen[*short_id].is_none()).unwrap_or_else(|| {
             seen.push(None);
             seen.len() - 1
         });
-        (self.first_free, *seen_by) = (short_id + 1, self.viewer);
+        (self.first_free, self.stage.seen_by[place]) = (short_id + 1, self.viewer);
         seen[short_id] = Some(Seen { id, audience, hint: place as u32, lag: None });
         if place != self.viewer {
             entity.shown.broadcasts.iter().for_each(|event| self.link.events.push(event.clone()));

@@ -45,6 +45,8 @@ impl Shard {
             self.take_letter(letter);
         }
         let Some(Destination::Shard(sender)) = Destination::of(mail.sender) else { return };
+        mail.bulletins.into_iter().for_each(|bulletin| self.check_bulletin(sender, bulletin));
+        mail.doubted.into_iter().for_each(|id| self.report_again(id));
         for receipt in &mail.receipts {
             if self.post.acknowledge(receipt, sender, self.world.now) {
                 self.touch(receipt.from.unwrap_or_default());

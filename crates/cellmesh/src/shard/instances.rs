@@ -10,7 +10,7 @@ use cellmesh_proto::{
     Micros, SECOND, ShardId,
     pathfinding::Tile,
     shard::{
-        Bequest, EntityState, Fate, Id, Inquiry, Journey, Opening, Part, Record, Residence, Setback, ShardState,
+        Bulletin, EntityState, Fate, Id, Inquiry, Journey, Opening, Part, Record, Residence, Setback, ShardState,
         Whereabouts, note, request, shard_state::Away, stored::Body,
     },
 };
@@ -166,7 +166,7 @@ impl Shard {
         let moved = self.directory.iter().filter(|(id, away)| told.get(id) != Some(away));
         let gone = told.iter().filter(|(id, _)| !self.directory.contains_key(id));
         let news = moved.map(|(_, away)| (away, Some(away.shard))).chain(gone.map(|(_, away)| (away, None)));
-        let bequests = Vec::from_iter(news.map(|(away, shard)| Bequest {
+        let bequests = Vec::from_iter(news.map(|(away, shard)| Bulletin {
             entity: away.entity,
             whereabouts: Some(Whereabouts { shard, hop: away.hop, ..Whereabouts::default() }),
         }));

@@ -184,6 +184,7 @@ impl Shard {
 
     fn work(&mut self, inputs: Inputs) {
         self.local_budget = delivery::LOCAL_NOTES_MAX;
+        let mut is_stirred = inputs.answers.len() + self.due.len() + self.local.len() > 0;
         self.deliver_local();
         for answer in inputs.answers {
             self.take_answer(answer);
@@ -194,21 +195,24 @@ impl Shard {
         self.deliver_local();
         for mail in inputs.mail {
             match Mail::decode(mail) {
-                Ok(mail) => self.take_mail(mail),
+                Ok(mail) => {
+                    is_stirred |= !mail.is_routine();
+                    self.take_mail(mail);
+                }
                 Err(error) => self.out.log(None, &Bytes::new(), format!("a parcel is not mail: {error}")),
             }
         }
         self.fire_timers();
         if let Some(period) = self.world.space().map(|space| space.period()) {
             self.plan_next_tick(period);
-            (self.tick, self.changed_version) = (self.tick + 1, self.version);
+            self.tick += 1;
             self.run_systems();
             self.run_view_hooks();
         } else if self.base_tick_at().is_some_and(|at| at <= self.world.now) {
             self.plan_next_tick(self.world.blueprint.base_tick);
             self.run_systems();
         }
-        if self.world.now >= self.upkept_at + UPKEEP_PERIOD {
+        if self.world.now >= self.upkeep_at() {
             self.upkeep(inputs.stored_version);
         }
         self.deliver_local();
@@ -219,6 +223,10 @@ impl Shard {
         self.reproject();
         if self.commits.version == self.version || self.instances.closing {
             self.file_journal(&Bytes::new());
+        }
+        // Otherwise a tick in which no entity has changed needs no save, and so an idle room costs the stores nothing.
+        if self.world.space.is_some() && (is_stirred || self.seams.has_peers() || self.instances.closing) {
+            self.changed_version = self.version;
         }
     }
 
@@ -258,6 +266,11 @@ impl Shard {
         let systems = || self.world.blueprint.schedule(Side::Base).iter().flatten();
         let runs = |entity: &Entity| !entity.is_dormant() && systems().any(|it| it.by_kind[entity.kind].is_some());
         (systems().next().is_some() && self.world.entities.values().any(runs)).then_some(self.next_tick_at)
+    }
+
+    /// The same for all shards of a pod, so that they wake together and their mail travels together.
+    fn upkeep_at(&self) -> Micros {
+        (self.upkept_at + 1).next_multiple_of(UPKEEP_PERIOD)
     }
 
     fn upkeep(&mut self, stored_version: u64) {
@@ -308,7 +321,7 @@ impl Shard {
         (others.into_iter().flatten())
             .chain(links.filter_map(Link::retry_at))
             .chain(entities().filter_map(|entity| entity.components.throttled_until()))
-            .chain((!idle).then_some(self.upkept_at + UPKEEP_PERIOD))
+            .chain((!idle).then_some(self.upkeep_at()))
             .min()
     }
 

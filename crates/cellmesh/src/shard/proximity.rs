@@ -1,11 +1,15 @@
 //! Who is near a point: entities sorted by square bucket, so that the world needs no bounds.
 
+use std::ops::Range;
+
 use crate::Vec3;
 
 #[derive(Default)]
 pub(crate) struct Proximity {
     bucket_side: f32,
     entries: Vec<Entry>,
+    /// Each row of buckets that has any, and where they are.
+    rows: Vec<(i32, Range<usize>)>,
 }
 
 struct Entry {
@@ -23,21 +27,35 @@ impl Proximity {
             positions.map(|(index, position)| Entry { bucket: bucket(position, bucket_side), position, index });
         self.entries.extend(entries);
         self.entries.sort_unstable_by_key(|entry| (entry.bucket, entry.index));
+        self.rows.clear();
+        for row in self.entries.chunk_by(|a, b| a.bucket.0 == b.bucket.0) {
+            let start = self.rows.last().map_or(0, |(_, before)| before.end);
+            self.rows.push((row[0].bucket.0, start..start + row.len()));
+        }
     }
 
     /// The indexes of the entities within `radius` of `centre` on the ground plane.
     pub(crate) fn within(&self, centre: Vec3, radius: f32) -> impl Iterator<Item = usize> {
+        self.within_where(centre, radius, |_| true)
+    }
+
+    /// Those for which `wanted` holds. That is asked of others too: one test that seldom passes is quicker than two that often do.
+    pub(super) fn within_where(
+        &self,
+        centre: Vec3,
+        radius: f32,
+        wanted: impl Fn(usize) -> bool,
+    ) -> impl Iterator<Item = usize> {
         let reach = Vec3::new(radius, 0.0, radius);
         let (first, last) = (bucket(centre - reach, self.bucket_side), bucket(centre + reach, self.bucket_side));
-        let mut rest = &self.entries[self.entries.partition_point(|entry| entry.bucket < first)..];
-        let rows = std::iter::from_fn(move || {
-            let row = rest.first().map(|entry| entry.bucket.0).filter(|row| *row <= last.0)?;
-            let in_row = rest.split_off(..rest.partition_point(|entry| entry.bucket.0 == row))?;
-            let from_first = &in_row[in_row.partition_point(|entry| entry.bucket.1 < first.1)..];
-            Some(from_first.iter().take_while(move |entry| entry.bucket.1 <= last.1))
+        let rows = self.rows[self.rows.partition_point(|(row, _)| *row < first.0)..].iter();
+        let entries = rows.take_while(move |(row, _)| *row <= last.0).flat_map(move |(_, places)| {
+            let row = &self.entries[places.clone()];
+            let from_first = &row[row.partition_point(|entry| entry.bucket.1 < first.1)..];
+            from_first.iter().take_while(move |entry| entry.bucket.1 <= last.1)
         });
-        let near = move |entry: &&Entry| entry.position.ground_distance_squared(centre) <= radius * radius;
-        rows.flatten().filter(near).map(|entry| entry.index)
+        let is_near = move |entry: &Entry| entry.position.ground_distance_squared(centre) <= radius * radius;
+        entries.filter(move |entry| is_near(entry) & wanted(entry.index)).map(|entry| entry.index)
     }
 }
 

@@ -49,6 +49,9 @@ impl Shard {
             return self.end_session(id, session, Close::new("expired", "that resume token has been used"));
         } else if resumes && (held.origin != login.origin || login.attempt <= entity.base().attempt) {
             return self.end_session(id, session, replaced());
+        } else if !resumes && entity.grant.is_some() && login.logged_in_at < entity.base().logged_in_at {
+            // A login that its client gave up on can be overtaken by the next.
+            return self.end_session(id, session, replaced());
         }
         // A client that knows a later turn has it from before a rollback, and heeds only one that is later still.
         let turn = if login.turn > held.turn { login.turn.saturating_add(1) } else { held.turn };
@@ -58,7 +61,7 @@ impl Shard {
             return self.end_session(id, session, Close::new("refused", refusal.reason()));
         }
         let base = self.world.entities[&id].base_mut();
-        (base.attempt, base.token_floor) = (login.attempt, login.token_attempt);
+        (base.attempt, base.token_floor, base.logged_in_at) = (login.attempt, login.token_attempt, login.logged_in_at);
         held.session.into_iter().for_each(|old| self.end_session(id, old, replaced()));
     }
 

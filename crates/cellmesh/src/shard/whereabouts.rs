@@ -5,8 +5,8 @@
 
 use bytes::Bytes;
 use cellmesh_proto::{
-    Micros, SECOND,
-    shard::{Attach, Entry, Grant, Id, Part, Whereabouts, note, shard_state::Away},
+    Micros, SECOND, ShardId,
+    shard::{Attach, Bulletin, Entry, Grant, Id, Part, Whereabouts, note, shard_state::Away},
 };
 
 use super::{Shard, entity::Exit};
@@ -52,6 +52,15 @@ impl Shard {
         }
     }
 
+    pub(super) fn check_bulletin(&mut self, cell: ShardId, Bulletin { entity, whereabouts }: Bulletin) {
+        let id = entity.unwrap_or_default();
+        let (shard, Attach { grant, entry, hop, .. }) =
+            (self.directory.get(&id).map(|away| away.shard), self.attachment(id));
+        if whereabouts != Some(Whereabouts { shard, hop, grant, entry }) {
+            self.out.mail_for(cell).doubted.push(id);
+        }
+    }
+
     pub(super) fn take_whereabouts(&mut self, id: Id, report: Whereabouts, trace: &Bytes) {
         let (cell, known) = (id.part(Part::Cell), self.directory.get(&id).copied().unwrap_or_default());
         let came_home = self.world.resident(cell).is_some() || self.residence.holds_cell(id);
@@ -92,22 +101,39 @@ impl Shard {
         let entities = self.world.entities.iter();
         let due: Vec<Id> = entities.filter(|(id, entity)| is_due(id, entity.report_at)).map(|(id, _)| *id).collect();
         for id in due {
-            self.world.entities[&id].report_at = self.world.now + REPORT_PERIOD;
-            if !self.handoffs.is_unclaimed(id) && self.post.pending(id.part(Part::Cell), id.part(Part::Home)) == 0 {
-                self.report(id, &Bytes::new());
+            let has_reported =
+                std::mem::replace(&mut self.world.entities[&id].report_at, self.world.now + REPORT_PERIOD) > 0;
+            // A home that is no base shard can close, and only a letter finds its heir.
+            if has_reported && id.has_base() {
+                let bulletin = Bulletin { entity: Some(id), whereabouts: Some(self.whereabouts(id)) };
+                self.out.mail_for(self.world.home(id)).bulletins.push(bulletin);
+            } else {
+                self.report_again(id);
             }
         }
     }
 
+    /// Unless it has left, or a report is under way.
+    pub(super) fn report_again(&mut self, id: Id) {
+        let (cell, home) = (id.part(Part::Cell), id.part(Part::Home));
+        if self.world.resident(cell).is_some() && !self.handoffs.is_unclaimed(id) && self.post.pending(cell, home) == 0
+        {
+            self.report(id, &Bytes::new());
+        }
+    }
+
     pub(super) fn report(&mut self, id: Id, trace: &Bytes) {
-        let entity = &mut self.world.entities[&id];
-        entity.report_at = self.world.now + REPORT_PERIOD;
-        let report = Whereabouts {
+        self.world.entities[&id].report_at = self.world.now + REPORT_PERIOD;
+        self.send(id.part(Part::Cell), id.part(Part::Home), note::Body::Whereabouts(self.whereabouts(id)), trace);
+    }
+
+    fn whereabouts(&self, id: Id) -> Whereabouts {
+        let entity = &self.world.entities[&id];
+        Whereabouts {
             shard: (entity.is_present() || id.has_base()).then_some(self.world.shard.0),
             hop: entity.hop,
             grant: entity.grant.as_deref().cloned(),
             entry: entity.presence.entry,
-        };
-        self.send(id.part(Part::Cell), id.part(Part::Home), note::Body::Whereabouts(report), trace);
+        }
     }
 }

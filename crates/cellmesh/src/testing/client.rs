@@ -1,6 +1,6 @@
 //! A client and its gate in one.
 
-use std::marker::PhantomData;
+use std::{collections::BTreeMap, marker::PhantomData};
 
 use cellmesh_proto::{
     CAN_RESUME, Destination, Micros,
@@ -159,6 +159,9 @@ impl Client {
     /// Leaves the old connection without a word.
     pub(super) fn resume(&mut self, now: Micros) {
         self.id.low += 1;
+        if !self.replica.can_resume() {
+            self.login.logged_in_at = now;
+        }
         self.session = open_session(self.id, self.account, &self.login, self.replica.resume(), now);
         if !self.replica.can_resume() {
             self.login.origin = Some(self.id);
@@ -198,7 +201,9 @@ impl Client {
             self.session.disconnect(logout);
             self.goodbye = Some(Goodbye::Said);
         }
-        self.session.poll(now)
+        let mut mail = BTreeMap::<_, Mail>::new();
+        self.session.poll(now, |shard, letter| mail.entry(shard).or_default().letters.push(letter));
+        mail.into_iter().flat_map(|(shard, mail)| mail.into_parcels(Destination::Shard(shard))).collect()
     }
 
     #[track_caller]
@@ -209,9 +214,9 @@ impl Client {
         let receipts = mail.receipts.iter().filter(|receipt| receipt.stream == Some(self.id));
         receipts.for_each(|receipt| self.session.take_receipt(receipt, sender, now));
         let is_gone = self.session.kicked || self.goodbye == Some(Goodbye::Said) && self.session.is_settled();
-        let frame_receipts = Vec::from_iter(mail.frames.into_iter().map(|frame| {
+        let frame_receipts = Vec::from_iter(mail.frames.into_iter().filter_map(|frame| {
             if is_gone || frame.connection != self.id.low {
-                refuse_frame(&frame, self.id.high)
+                Some(refuse_frame(&frame, self.id.high))
             } else {
                 self.session.take_frame(frame, sender, now)
             }

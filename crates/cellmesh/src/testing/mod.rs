@@ -54,7 +54,6 @@ use cellmesh_proto::{
     Destination, Micros, SECOND, ShardId,
     shard::{Mail, Parcel, Records},
 };
-pub use cellmesh_replica as replica;
 pub use client::{Client, ClientId, Ticket};
 pub use control::Shard;
 pub use outside::{GiftLimits, HttpRequest};
@@ -65,6 +64,13 @@ use crate::{
     Game,
     blueprint::{Blueprint, micros},
 };
+
+/// The world by names, as a client in any language knows it. The Rust SDK has the same types.
+pub mod replica {
+    pub use cellmesh_replica::{
+        Change, ChangeKind, Close, Entity, EntityId, Event, Part, Refusal, Replica, Value, named,
+    };
+}
 
 const BASE_SHARDS: u32 = 4;
 /// How far the clock goes in one step, which is also how long a parcel takes.

@@ -23,7 +23,7 @@ impl World {
         let account = EntityId(Id::hashed(ids::digest(&[b"test user", user.as_bytes()])));
         let [subject, region] = [visitor.subject, visitor.region].map(Option::unwrap_or_default);
         let visitor = Some(shard::Visitor { subject, address: visitor.address, region });
-        let login = shard::Login { name: name.to_owned(), visitor, ..shard::Login::default() };
+        let login = shard::Login { name: name.to_owned(), visitor, logged_in_at: self.now, ..shard::Login::default() };
         self.clients.push(Client::new(self.clients.len(), account, login, self.now));
         ClientId(self.clients.len() - 1)
     }

@@ -96,3 +96,19 @@ fn records_that_cannot_be_read_are_refused_with_the_cause() {
     let retyped = open(&|data| replace(data, b"readies\x01", b"readies\xc3"));
     assert_eq!(retyped.unwrap(), "in a Player, `Body.readies`: expected an integer, found a bool");
 }
+
+#[test]
+fn shards_in_which_nothing_happens_need_no_save() {
+    let (mut world, [ada]) = joined(0);
+    let last_change = |world: &World, part: Mailbox| {
+        let records = Records::decode(&world.snapshot(world.shard_of(part).unwrap())[..]).unwrap();
+        Stored::decode(&records.records[0].data[..]).unwrap().changed_version
+    };
+    let parts = [world[ada].entity().base(), world[ada].entity().cell(), SpaceId::named("b").cell()];
+    world.run(100 * SECOND);
+    let before = parts.map(|part| last_change(&world, part));
+    world.run(30 * SECOND);
+    assert_eq!(parts.map(|part| last_change(&world, part)), before);
+    world.call(ada, set("x")).unwrap();
+    assert!(last_change(&world, parts[1]) > before[1]);
+}

@@ -158,3 +158,16 @@ fn a_client_that_leaves_the_world_and_enters_again_at_once_is_told_of_both() {
     let resets = world[ada].events()[before..].iter().filter(|event| **event == Event::Reset(Part::Cell));
     assert_eq!((resets.count(), world[ada].replica().space()), (2, Some("a")));
 }
+
+#[test]
+fn a_login_that_was_overtaken_does_not_replace_the_later_one() {
+    let (mut world, []) = joined(0);
+    let abandoned = world.connect("ada", "");
+    world.set_stalled(abandoned, true);
+    world.step();
+    let ada = world.log_in("ada");
+    world.set_stalled(abandoned, false);
+    world.run(SECOND);
+    assert_eq!((world[ada].closed(), &*world[abandoned].closed().unwrap().code), (None, "replaced"));
+    world.call(ada, set("x")).unwrap();
+}

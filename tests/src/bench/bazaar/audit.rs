@@ -2,9 +2,9 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use cellmesh::testing::replica::decode;
 use cellmesh_client::{EntityId, Value};
 use cellmesh_proto::shard::{EntityState, Residence, Stored, stored::Body};
+use cellmesh_replica::decode;
 use prost::Message;
 use sqlx::{AnyConnection, Connection};
 use tokio::time::Instant;

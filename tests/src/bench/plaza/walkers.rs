@@ -1,23 +1,23 @@
-//! Plaza's players, cheap enough to share two cores with the server. All count their updates, and a sample keeps replicas.
+//! Plaza's players. All count their updates; a sample keeps replicas too, and times its turns.
 
 use std::{
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, mpsc},
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail};
-use cellmesh::testing::replica::{Replica, encode, named};
+use anyhow::{Context, Result, bail, ensure};
 use cellmesh_mesh::lock;
 use cellmesh_proto::{
     CAN_RESUME, PROTOCOL_VERSION,
     client::{Call, ClientMessage, Hello, Part, Ping, ServerMessage, client_message::Body, server_message},
     movement,
 };
-use futures_util::{FutureExt, SinkExt, StreamExt};
+use cellmesh_replica::{Replica, encode, named};
+use futures_util::{SinkExt, StreamExt, stream};
 use prost::Message as _;
 use tokio::{
     net::TcpStream,
-    task::JoinSet,
+    task::{self, JoinSet},
     time::{self, Instant, MissedTickBehavior},
 };
 use tokio_tungstenite::{
@@ -25,8 +25,10 @@ use tokio_tungstenite::{
     tungstenite::{Message, protocol::WebSocketConfig},
 };
 
+use super::throng::{self, Member};
+
 const SAMPLE: u32 = 10;
-const PERIOD: Duration = Duration::from_millis(100);
+pub(super) const PERIOD: Duration = Duration::from_millis(100);
 /// In metres, in one period.
 const STRIDE: f32 = 0.5;
 const LOGINS_AT_ONCE: usize = 32;
@@ -42,38 +44,75 @@ pub(super) enum Manner {
 
 #[derive(Clone, Default)]
 pub(super) struct Totals {
+    pub(super) calls: u64,
     pub(super) frames: u64,
     pub(super) updates: u64,
     /// With WebSocket's framing.
     pub(super) bytes: u64,
-    pub(super) sampled_frames: u64,
-    pub(super) sampled_sightings: u64,
+    /// The others in view, summed over the frames.
+    pub(super) sightings: u64,
     /// From a change of course until the frame that shows it.
     pub(super) delays: Vec<Duration>,
+}
+
+impl Totals {
+    /// Counts a message of a player, and keeps the number of entities that it has in view.
+    pub(super) fn count(&mut self, message: &server_message::Body, size: u64, in_view: &mut usize) -> Result<()> {
+        self.bytes += size;
+        if let server_message::Body::Frame(frame) = message
+            && frame.part() == Part::Cell
+        {
+            let moves = movement::unpack(&frame.moves).context("movement cannot be read")?;
+            (self.frames, self.updates) = (self.frames + 1, self.updates + (moves.len() + frame.enters.len()) as u64);
+            *in_view = if frame.reset { 0 } else { *in_view } + frame.enters.len() - frame.leaves.len();
+            // It sees itself and the square too.
+            self.sightings += in_view.saturating_sub(2) as u64;
+        }
+        Ok(())
+    }
+
+    pub(super) fn add(&mut self, other: &Self) {
+        (self.calls, self.frames) = (self.calls + other.calls, self.frames + other.frames);
+        (self.updates, self.bytes) = (self.updates + other.updates, self.bytes + other.bytes);
+        self.sightings += other.sightings;
+    }
 }
 
 /// Dropping it disconnects them.
 pub(super) struct Walkers {
     totals: Arc<Mutex<Totals>>,
     running: JoinSet<Result<()>>,
+    throng: mpsc::Sender<Member>,
 }
-
-type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
 
 impl Walkers {
     /// Returns when all are logged in.
     pub(super) async fn start(url: &str, players: u32, manner: Manner) -> Result<Self> {
-        let (mut walkers, side) =
-            (Self { totals: Arc::default(), running: JoinSet::new() }, 14.68 * (players as f32).sqrt() - 9.3);
-        let logins = (0..players).map(|number| log_in(url, number, manner == Manner::Playing && number < SAMPLE));
-        let mut logins = futures_util::stream::iter(logins).buffer_unordered(LOGINS_AT_ONCE);
-        while let Some(walker) = logins.next().await {
-            let totals = Arc::clone(&walkers.totals);
-            walkers.running.spawn(if manner == Manner::Idle {
-                walker?.idle().left_future()
-            } else {
-                walker?.walk(side, totals).right_future()
-            });
+        let ((throng, newcomers), side) = (mpsc::channel(), 14.68 * (players as f32).sqrt() - 9.3);
+        let mut walkers = Self { totals: Arc::default(), running: JoinSet::new(), throng };
+        let watchful = match manner {
+            Manner::Playing => SAMPLE.min(players),
+            Manner::Blind => 0,
+            Manner::Idle => players,
+        };
+        let mut logins =
+            stream::iter((0..watchful).map(|number| Walker::log_in(url, number))).buffered(LOGINS_AT_ONCE).enumerate();
+        while let Some((number, walker)) = logins.next().await {
+            match manner {
+                Manner::Idle => walkers.running.spawn(walker?.idle()),
+                _ => walkers.running.spawn(walker?.walk(Route::new(number as u32, side), Arc::clone(&walkers.totals))),
+            };
+        }
+        let totals = Arc::clone(&walkers.totals);
+        (watchful < players).then(|| walkers.running.spawn_blocking(move || throng::play(&newcomers, &totals)));
+        let log_in = |number| {
+            let url = url.to_owned();
+            task::spawn_blocking(move || Member::log_in(&url, number, Route::new(number, side)))
+        };
+        let mut logins = stream::iter((watchful..players).map(log_in)).buffer_unordered(LOGINS_AT_ONCE);
+        while let Some(member) = logins.next().await {
+            // If the thread has failed, `take` says why.
+            let _ = walkers.throng.send(member??);
         }
         Ok(walkers)
     }
@@ -85,46 +124,93 @@ impl Walkers {
     }
 }
 
-struct Walker {
-    socket: Socket,
-    random: fastrand::Rng,
-    replica: Option<Replica>,
+pub(super) fn config() -> WebSocketConfig {
+    WebSocketConfig::default().read_buffer_size(1024)
 }
 
-async fn log_in(url: &str, number: u32, is_sampled: bool) -> Result<Walker> {
-    let config = WebSocketConfig::default().read_buffer_size(4096);
-    let socket = tokio_tungstenite::connect_async_with_config(url, Some(config), true).await?.0;
-    let mut walker =
-        Walker { socket, random: fastrand::Rng::with_seed(number.into()), replica: is_sampled.then(Replica::default) };
+pub(super) fn hello(number: u32) -> Body {
     let (version, name) = (PROTOCOL_VERSION, format!("Bot {number}"));
-    walker.send(Body::Hello(Hello { version, capabilities: CAN_RESUME, name, ..Hello::default() })).await?;
-    loop {
-        let (message, _) = walker.receive().await?;
-        if matches!(message, server_message::Body::Welcome(_)) {
-            walker.replica.as_mut().map(|replica| replica.apply(message)).transpose()?;
-            return Ok(walker);
+    Body::Hello(Hello { version, capabilities: CAN_RESUME, name, ..Hello::default() })
+}
+
+pub(super) fn wrap(body: Body) -> Message {
+    Message::binary(ClientMessage { body: Some(body) }.encode_to_vec())
+}
+
+/// With its size on the wire.
+pub(super) fn open(message: Message) -> Result<(server_message::Body, u64)> {
+    let bytes = message.into_data();
+    let size = bytes.len() as u64 + if bytes.len() < 126 { 2 } else { 4 };
+    match ServerMessage::decode(bytes)?.body.context("a message is empty")? {
+        server_message::Body::Close(close) => bail!("the server has closed a connection: {}", close.reason),
+        message => Ok((message, size)),
+    }
+}
+
+/// Where one player is going.
+pub(super) struct Route {
+    random: fastrand::Rng,
+    side: f32,
+    goal: [f32; 2],
+    strides_left: f32,
+    calls: u64,
+}
+
+impl Route {
+    fn new(number: u32, side: f32) -> Self {
+        let mut random = fastrand::Rng::with_seed(number.into());
+        Self { goal: [random.f32() * side, random.f32() * side], random, side, strides_left: 0.0, calls: 0 }
+    }
+
+    pub(super) fn arrival(&self) -> Body {
+        self.call(Part::Base, 1, "Arrive")
+    }
+
+    /// Picks the next waypoint just before it reaches the last, by its own reckoning.
+    pub(super) fn wander(&mut self) {
+        self.strides_left -= 1.0;
+        if self.strides_left <= 0.0 {
+            let [x, z] =
+                std::mem::replace(&mut self.goal, [self.random.f32() * self.side, self.random.f32() * self.side]);
+            self.strides_left = (self.goal[0] - x).hypot(self.goal[1] - z) / STRIDE - 1.0;
         }
     }
+
+    /// The waypoint, and once a second a ping, as the SDKs send.
+    pub(super) fn next_messages(&mut self) -> impl Iterator<Item = Body> + use<> {
+        self.calls += 1;
+        let ping = self.calls.is_multiple_of(10).then(|| Body::Ping(Ping::default()));
+        std::iter::once(self.call(Part::Cell, self.calls, "WalkTo")).chain(ping)
+    }
+
+    fn call(&self, part: Part, number: u64, name: &str) -> Body {
+        let args = encode(&named([("x", self.goal[0].into()), ("z", self.goal[1].into())])).into();
+        Body::Call(Call { part: part.into(), number, name: name.to_owned(), args, ..Call::default() })
+    }
+}
+
+/// One that reads each message as it comes.
+struct Walker {
+    socket: WebSocketStream<MaybeTlsStream<TcpStream>>,
+    replica: Replica,
+    in_view: usize,
 }
 
 impl Walker {
-    async fn send(&mut self, body: Body) -> Result<()> {
-        Ok(self.socket.send(Message::binary(ClientMessage { body: Some(body) }.encode_to_vec())).await?)
-    }
-
-    async fn call(&mut self, part: Part, number: u64, name: &str, [x, z]: [f32; 2]) -> Result<()> {
-        let (name, args) = (name.to_owned(), encode(&named([("x", x.into()), ("z", z.into())])).into());
-        self.send(Body::Call(Call { part: part.into(), number, name, args, ..Call::default() })).await
-    }
-
-    /// With its size on the wire.
-    async fn receive(&mut self) -> Result<(server_message::Body, u64)> {
-        let bytes = self.socket.next().await.context("the server has hung up")??.into_data();
-        let size = bytes.len() as u64 + if bytes.len() < 126 { 2 } else { 4 };
-        match ServerMessage::decode(bytes)?.body.context("a message is empty")? {
-            server_message::Body::Close(close) => bail!("the server has closed a connection: {}", close.reason),
-            message => Ok((message, size)),
+    async fn log_in(url: &str, number: u32) -> Result<Self> {
+        let socket = tokio_tungstenite::connect_async_with_config(url, Some(config()), true).await?.0;
+        let mut walker = Self { socket, replica: Replica::default(), in_view: 0 };
+        walker.socket.send(wrap(hello(number))).await?;
+        loop {
+            if let (welcome @ server_message::Body::Welcome(_), _) = walker.receive().await? {
+                walker.replica.apply(welcome)?;
+                return Ok(walker);
+            }
         }
+    }
+
+    async fn receive(&mut self) -> Result<(server_message::Body, u64)> {
+        open(self.socket.next().await.context("the server has hung up")??)
     }
 
     async fn idle(mut self) -> Result<()> {
@@ -132,69 +218,52 @@ impl Walker {
         loop {
             tokio::select! {
                 message = self.receive() => drop(message?),
-                _ = pings.tick() => self.send(Body::Ping(Ping::default())).await?,
+                _ = pings.tick() => self.socket.send(wrap(Body::Ping(Ping::default()))).await?,
             }
         }
     }
 
-    async fn walk(mut self, side: f32, totals: Arc<Mutex<Totals>>) -> Result<()> {
-        let anywhere = |random: &mut fastrand::Rng| [random.f32() * side, random.f32() * side];
-        let (mut goal, mut strides_left, mut calls) = (anywhere(&mut self.random), 0.0, 0);
-        self.call(Part::Base, 1, "Arrive", goal).await?;
-        let mut turns = time::interval_at(Instant::now() + PERIOD.mul_f32(self.random.f32()), PERIOD);
+    /// It paces to and fro along x, and times each turn.
+    async fn walk(mut self, mut route: Route, totals: Arc<Mutex<Totals>>) -> Result<()> {
+        self.socket.send(wrap(route.arrival())).await?;
+        let mut turns = time::interval_at(Instant::now() + PERIOD.mul_f32(route.random.f32()), PERIOD);
         turns.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        // One of the sample has turned round at this time, and waits to see itself go this way along x.
+        // It has turned round at this time, and waits to see itself go this way.
         let mut turned: Option<(Instant, f32)> = None;
         loop {
             tokio::select! {
                 message = self.receive() => {
                     let (before, (message, size)) = (self.x(), message?);
-                    self.count(message, size, &totals)?;
+                    self.watch(message, size, &mut lock(&totals))?;
                     let step = self.x().zip(before).map_or(0.0, |(now, before)| now - before);
-                    turned.take_if(|(_, way)| step * *way > 0.0).into_iter().for_each(|(at, _)| lock(&totals).delays.push(at.elapsed()));
+                    if let Some((at, _)) = turned.take_if(|(_, way)| step * *way > 0.0) {
+                        lock(&totals).delays.push(at.elapsed());
+                    }
                 }
                 _ = turns.tick() => {
-                    (calls, strides_left) = (calls + 1, strides_left - 1.0);
-                    if let Some(x) = self.x() {
-                        if turned.is_none() && calls % 5 == 0 {
-                            // At no fixed moment of the server's tick.
-                            time::sleep(PERIOD.mul_f32(self.random.f32() / 2.0)).await;
-                            let way = if goal[0] > x { -1.0 } else { 1.0 };
-                            (goal[0], turned) = (x + way * 20.0, Some((Instant::now(), way)));
-                        }
-                    } else if strides_left <= 0.0 && self.replica.is_none() {
-                        let from = std::mem::replace(&mut goal, anywhere(&mut self.random));
-                        strides_left = (goal[0] - from[0]).hypot(goal[1] - from[1]) / STRIDE - 1.0;
+                    if let Some(x) = self.x().filter(|_| turned.is_none() && route.calls.is_multiple_of(5)) {
+                        // At no fixed moment of the server's tick.
+                        time::sleep(PERIOD.mul_f32(route.random.f32() / 2.0)).await;
+                        let way = if route.goal[0] > x { -1.0 } else { 1.0 };
+                        (route.goal[0], turned) = (x + way * 20.0, Some((Instant::now(), way)));
                     }
-                    self.call(Part::Cell, calls, "WalkTo", goal).await?;
-                    if calls % 10 == 0 {
-                        self.send(Body::Ping(Ping::default())).await?;
+                    for message in route.next_messages() {
+                        self.socket.send(wrap(message)).await?;
                     }
+                    lock(&totals).calls += 1;
                 }
             }
         }
     }
 
     fn x(&self) -> Option<f32> {
-        Some(self.replica.as_ref()?.me()?.position()[0])
+        Some(self.replica.me()?.position()[0])
     }
 
-    fn count(&mut self, message: server_message::Body, size: u64, totals: &Mutex<Totals>) -> Result<()> {
-        let updates = match &message {
-            server_message::Body::Frame(frame) if frame.part() == Part::Cell => {
-                Some(movement::unpack(&frame.moves).context("movement cannot be read")?.len() + frame.enters.len())
-            }
-            _ => None,
-        };
-        let sightings = self.replica.as_mut().map(|replica| replica.apply(message).map(|_| replica.entities().count()));
-        let (sightings, mut totals) = (sightings.transpose()?, lock(totals));
-        totals.bytes += size;
-        if let Some(updates) = updates {
-            (totals.frames, totals.updates) = (totals.frames + 1, totals.updates + updates as u64);
-            totals.sampled_frames += u64::from(sightings.is_some());
-            // It sees itself and the square too.
-            totals.sampled_sightings += sightings.unwrap_or(0).saturating_sub(2) as u64;
-        }
+    fn watch(&mut self, message: server_message::Body, size: u64, totals: &mut Totals) -> Result<()> {
+        totals.count(&message, size, &mut self.in_view)?;
+        self.replica.apply(message)?;
+        ensure!(self.replica.entities().count() == self.in_view, "a replica has other entities than were counted");
         Ok(())
     }
 }

@@ -1,0 +1,127 @@
+//! A session and its wire, under one lock.
+//!
+//! Whoever gives a session something for its client writes that to the socket there and then. The connection's own task is
+//! woken only to read, to finish a write that found the socket full, or to close. Waking it for each frame would cost as
+//! much as the write.
+
+use std::{
+    future::poll_fn,
+    io,
+    net::IpAddr,
+    pin::pin,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
+    task::{Context, Poll, Waker, ready},
+};
+
+use bytes::Bytes;
+use cellmesh_mesh::{lock, telemetry::Span};
+use cellmesh_proto::{Micros, operations::Player};
+use cellmesh_session::Traced;
+use tokio::task::coop;
+
+use crate::{Gate, wire::Wire};
+
+pub(crate) type Session = cellmesh_session::Session<UnderWay>;
+
+/// A span that ends when the part has the note that it is for.
+#[derive(Default)]
+pub(crate) struct UnderWay(pub(crate) Span);
+
+impl Traced for UnderWay {
+    fn context(&self) -> Bytes {
+        self.0.trace().0
+    }
+}
+
+pub(crate) struct Line {
+    pub(crate) state: Mutex<State>,
+    pub(crate) player: Box<Player>,
+    pub(crate) address: IpAddr,
+    /// The socket is gone, and only the goodbye is left.
+    pub(crate) is_closing: AtomicBool,
+    /// That of the session.
+    due_at: AtomicU64,
+}
+
+pub(crate) struct State {
+    pub(crate) session: Session,
+    /// From just after the login is sent until the line closes.
+    pub(crate) wire: Option<Wire>,
+    /// Of the connection's task.
+    pub(crate) waker: Waker,
+}
+
+impl Line {
+    pub(crate) fn new(session: Session, player: Player, address: IpAddr) -> Self {
+        let (state, (is_closing, due_at)) =
+            (State { session, wire: None, waker: Waker::noop().clone() }, Default::default());
+        Self { state: Mutex::new(state), player: Box::new(player), address, is_closing, due_at }
+    }
+
+    pub(crate) fn is_due(&self, now: Micros) -> bool {
+        self.due_at.load(Relaxed) <= now
+    }
+
+    pub(crate) fn look<T>(&self, read: impl FnOnce(&Session) -> T) -> T {
+        read(&lock(&self.state).session)
+    }
+
+    /// For the connection's task: waits for the session to be let in, or, when it is closing, to be settled.
+    pub(crate) async fn until(&self, holds: impl Fn(&Session) -> bool) {
+        poll_fn(|context| {
+            let mut state = lock(&self.state);
+            state.waker.clone_from(context.waker());
+            if holds(&state.session) { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
+    }
+}
+
+impl Gate {
+    /// Changes a session, and does what follows from that.
+    pub(crate) fn act_on<T>(&self, line: &Line, act: impl FnOnce(&mut Session) -> T) -> T {
+        self.act_at(line, self.switchboard.now(), act)
+    }
+
+    pub(crate) fn act_at<T>(&self, line: &Line, now: Micros, act: impl FnOnce(&mut Session) -> T) -> T {
+        let (state, is_closing) = (&mut *lock(&line.state), line.is_closing.load(Relaxed));
+        let standing = |it: &Session| (is_closing && it.is_settled(), it.is_welcome(), it.close.is_some());
+        let before = standing(&state.session);
+        let result = act(&mut state.session);
+        self.post(line, &mut state.session, now);
+        let is_broken = state.session.has_unread() && self.write(state).is_err();
+        if is_broken || before != standing(&state.session) {
+            state.waker.wake_by_ref();
+        }
+        result
+    }
+
+    /// Sends what a session has for the shards.
+    pub(crate) fn post(&self, line: &Line, session: &mut Session, now: Micros) {
+        session.poll(now, |shard, letter| self.mailbag.add_letter(shard, letter));
+        line.due_at.store(session.due_at(), Relaxed);
+    }
+
+    /// Writes as much as the socket takes. The rest stays in the session, which limits it.
+    pub(crate) fn write(&self, State { session, wire, waker }: &mut State) -> io::Result<()> {
+        let Some(wire) = wire else { return Ok(()) };
+        let writing = poll_fn(|context| {
+            ready!(wire.poll_flush(context))?;
+            self.queue_for(wire, &session.take_unread());
+            wire.poll_flush(context)
+        });
+        // One task writes a whole tick's frames, which are far more than its budget allows.
+        match pin!(coop::unconstrained(writing)).poll(&mut Context::from_waker(waker)) {
+            Poll::Ready(result) => result,
+            Poll::Pending => Ok(()),
+        }
+    }
+
+    pub(crate) fn queue_for(&self, wire: &mut Wire, messages: &[Bytes]) {
+        self.metrics.sent_bytes.inc_by(messages.iter().map(|message| message.len() as u64).sum());
+        wire.queue(messages);
+    }
+}

@@ -1,0 +1,59 @@
+//! Gathering what all sessions send to one shard into one parcel.
+//!
+//! A message between pods costs about as much as fifty letters in it. What waits here is bounded by the sessions' windows.
+
+use std::{collections::BTreeMap, convert::Infallible, sync::Mutex, time::Duration};
+
+use cellmesh_mesh::{Courier, Node, lock};
+use cellmesh_proto::{
+    Destination, ShardId,
+    shard::{FrameReceipt, Letter, Mail},
+};
+use tokio::{sync::Notify, time};
+
+/// How long mail for a cell waits for more. The cell reads it only at its next tick.
+const GATHERING_TIME: Duration = Duration::from_millis(5);
+
+#[derive(Default)]
+pub(crate) struct Mailbag {
+    mail: Mutex<BTreeMap<ShardId, Mail>>,
+    has_mail: Notify,
+    /// A letter waits for a base shard, which would run it at once.
+    is_urgent: Notify,
+}
+
+impl Mailbag {
+    pub(crate) fn add_letter(&self, to: ShardId, letter: Letter) {
+        self.add(to, |mail| mail.letters.push(letter));
+        if !to.is_cell() {
+            self.is_urgent.notify_one();
+        }
+    }
+
+    pub(crate) fn add_receipts(&self, to: ShardId, receipts: Vec<FrameReceipt>) {
+        self.add(to, |mail| mail.frame_receipts.extend(receipts));
+    }
+
+    fn add(&self, to: ShardId, put: impl FnOnce(&mut Mail)) {
+        let mut mail = lock(&self.mail);
+        if mail.is_empty() {
+            self.has_mail.notify_one();
+        }
+        put(mail.entry(to).or_default());
+    }
+
+    pub(crate) async fn keep_sending(&self, node: &Node) -> Infallible {
+        let (courier, sender) = (Courier::new(node), Destination::Gate(node.id()).route());
+        loop {
+            self.has_mail.notified().await;
+            let _ = time::timeout(GATHERING_TIME, self.is_urgent.notified()).await;
+            let gathered = std::mem::take(&mut *lock(&self.mail));
+            for (to, mail) in gathered {
+                Mail { sender, ..mail }
+                    .into_parcels(Destination::Shard(to))
+                    .into_iter()
+                    .for_each(|it| courier.send(it));
+            }
+        }
+    }
+}
