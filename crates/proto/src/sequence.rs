@@ -87,16 +87,20 @@ impl<T> Outbox<T> {
     }
 
     /// The items to send now, with their numbers.
+    ///
+    /// After a timeout only the oldest and the newest go again, and the answer tells whether those between are missing. The
+    /// other end is more often behind than gone, and a whole window of copies would put it further behind.
     pub fn poll(&mut self, now: Micros) -> impl Iterator<Item = (u64, &T)> {
-        if self.is_overdue(now) {
-            (self.sent, self.gap_answered) = (0, false);
-            self.timeouts = (self.timeouts + 1).min(RETRY_DOUBLINGS_MAX);
+        let (is_overdue, end) = (self.is_overdue(now), self.queue.len().min(WINDOW));
+        if is_overdue {
+            (self.timeouts, self.gap_answered) = ((self.timeouts + 1).min(RETRY_DOUBLINGS_MAX), false);
         }
-        if self.sent == 0 {
+        if is_overdue || self.sent == 0 {
             self.retry_at = now + (RETRY_MIN << self.timeouts);
         }
-        let start = std::mem::replace(&mut self.sent, self.queue.len().min(WINDOW));
-        (self.floor + start as u64..).zip(self.queue.range(start..self.sent))
+        let start = std::mem::replace(&mut self.sent, end);
+        let (oldest, start) = if is_overdue { (Some(0), start.min(end - 1).max(1)) } else { (None, start) };
+        oldest.into_iter().chain(start..end).map(|place| (self.floor + place as u64, &self.queue[place]))
     }
 }
 
@@ -148,6 +152,16 @@ mod tests {
         assert_eq!(numbers(&mut outbox, RETRY_MIN), [0; 0]);
         assert_eq!(numbers(&mut outbox, RETRY_MIN + 10), [2, 3]);
         assert_eq!(outbox.retry_at(), Some(3 * RETRY_MIN + 10));
+    }
+
+    #[test]
+    fn a_timeout_costs_two_copies_and_the_answer_to_them_brings_back_what_was_lost() {
+        let (mut outbox, mut inbox) = (Outbox::resume(1, ['a'; 5]), Inbox::default());
+        numbers(&mut outbox, 0);
+        assert_eq!(numbers(&mut outbox, RETRY_MIN), [1, 5]);
+        assert_eq!([1, 5].map(|number| inbox.accept(number, 1)), [true, false]);
+        outbox.acknowledge(inbox.progress(), RETRY_MIN);
+        assert_eq!(numbers(&mut outbox, RETRY_MIN), [2, 3, 4, 5]);
     }
 
     #[test]

@@ -29,8 +29,9 @@ fn frames_reach_the_client_once_and_in_order_and_never_from_a_replaced_stream() 
 #[test]
 fn a_cell_gets_a_receipt_for_every_other_frame_and_for_each_that_is_out_of_order() {
     let (mut session, cell) = (welcomed(), ShardId::of_space("a"));
-    let receipts = [(2, 0), (3, 50_000), (4, 100_000), (6, 110_000), (4, 120_000)]
-        .map(|(number, now)| session.take_frame(frame(1, number, 1), cell, now).map(|it| it.progress.unwrap().delivered));
+    let receipts = [(2, 0), (3, 50_000), (4, 100_000), (6, 110_000), (4, 120_000)].map(|(number, now)| {
+        session.take_frame(frame(1, number, 1), cell, now).map(|it| it.progress.unwrap().delivered)
+    });
     assert_eq!(receipts, [Some(2), None, Some(4), Some(4), Some(4)]);
 }
 
