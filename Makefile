@@ -1,4 +1,4 @@
-# `make run` and `make test` set up all that they need. Rust comes first: https://rustup.rs
+# `make run` and `make test` set up all else that they need, given what README.md names.
 
 PROTOX := .tools/bin/protox
 # Maps that others have made are not in the repository; see docs/pathfinding.md.
@@ -58,7 +58,7 @@ fuzz: $(PROTOX)
 bench: with-bench test-tools
 	mkdir -p target/reports
 	npm --prefix tests/colyseus ci
-	ulimit -n 16384 && $(BIN)/cellmesh-bench plaza --colyseus tests/colyseus $(BENCH) >target/reports/bench.json
+	ulimit -n 16384 && $(BIN)/cellmesh-bench plaza --plot target/reports/bench.svg $(BENCH) >target/reports/bench.json
 	cat target/reports/bench.json
 
 bench-data: with-bench test-tools

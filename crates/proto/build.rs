@@ -28,7 +28,16 @@ fn main() -> Result<(), Box<dyn Error>> {
     for ordered in ["Id", "Address", "Tie"] {
         config.type_attribute(format!(".cellmesh.shard.v1.{ordered}"), "#[derive(PartialOrd, Ord)]");
     }
+    // The Rust client hands these to games, and the protocol may add to them.
+    for public in ["Close", "Part", "Refusal"] {
+        config.type_attribute(format!(".cellmesh.client.v1.{public}"), "#[non_exhaustive]");
+    }
     config.boxed(".cellmesh.shard.v1.Note.body.border").boxed(".cellmesh.shard.v1.Note.body.durable");
+    // Most entities have none of these, and a move copies each state several times.
+    for field in ["path", "link", "grant", "base", "cell_link", "setback", "crossing"] {
+        config.boxed(format!(".cellmesh.shard.v1.EntityState.{field}"));
+    }
+    config.boxed(".cellmesh.shard.v1.Stored.body.shard").boxed(".cellmesh.shard.v1.Stored.body.call");
     #[cfg(feature = "grpc")]
     config.service_generator(tonic_prost_build::configure().service_generator());
     Ok(config.compile_fds(compiler.file_descriptor_set())?)

@@ -24,8 +24,9 @@ impl Bots {
 
     pub async fn with_script(gate: GateAddress, players: u32, script: fn() -> Box<dyn Script>) -> Self {
         let (stop, (sender, progress)) = (CancellationToken::new(), watch::channel(Report::default()));
-        let run = Run { gate, players, duration: PATIENCE * 3, script };
-        let run = tokio::spawn(run.play(stop.clone(), move |report| drop(sender.send(report.clone()))));
+        let run = Run::new(gate, players, PATIENCE * 3, script);
+        let run =
+            tokio::spawn(run.play(stop.clone().cancelled_owned(), move |report| drop(sender.send(report.clone()))));
         let mut bots = Self { stop, progress, run };
         bots.until(|report| report.players_connected == players).await;
         bots
@@ -101,7 +102,7 @@ impl Player {
     pub async fn reply(&mut self, sent: (Part, u64)) -> Result<Value, Refusal> {
         loop {
             for event in self.0.next().await.unwrap() {
-                if let Event::Reply { part, number, outcome } = event
+                if let Event::Reply { part, number, outcome, .. } = event
                     && (part, number) == sent
                 {
                     return outcome;

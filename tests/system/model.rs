@@ -71,7 +71,7 @@ async fn guild_chat_loses_nothing_while_base_scales_and_mail_loads_a_hero_from_s
     let mut heard = Vec::new();
     while heard.last().is_none_or(|text| text != "end") {
         heard.extend(other.0.next().await.unwrap().into_iter().filter_map(|event| match event {
-            Event::Call { name, args } if name == "GuildSaid" => Some(args["text"].as_str().unwrap().to_owned()),
+            Event::Call { name, args, .. } if name == "GuildSaid" => Some(args["text"].as_str().unwrap().to_owned()),
             _ => None,
         }));
     }

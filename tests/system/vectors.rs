@@ -130,7 +130,7 @@ fn effects(events: &[Event], asked: &[Json]) -> Json {
     let mut all = json!({ "replies": [], "refused_sends": [], "calls": [], "changes": [], "notices": [] });
     for event in events {
         let (list, entry) = match event {
-            Event::Reply { part, number, outcome } => {
+            Event::Reply { part, number, outcome, .. } => {
                 match (json!({ "part": *part as i32, "number": number }), outcome) {
                     (call, Err(refusal)) if !asked.contains(&call) => ("refused_sends", json!(refusal.code)),
                     (mut call, Ok(value)) => ("replies", (call["value"] = to_json(value), call).1),
@@ -141,7 +141,7 @@ fn effects(events: &[Event], asked: &[Json]) -> Json {
                     }
                 }
             }
-            Event::Call { name, args } => ("calls", json!({ "name": name, "args": to_json(args) })),
+            Event::Call { name, args, .. } => ("calls", json!({ "name": name, "args": to_json(args) })),
             Event::Notice(text) => ("notices", json!(text)),
             Event::Changed(change) => ("changes", changed(change)),
             _ => continue,

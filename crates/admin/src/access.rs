@@ -15,11 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::{
-    Admin, Answer, State,
-    failure::{Body, Failure},
-    timestamp,
-};
+use crate::{Admin, Answer, State, failure::Failure, request::Body, timestamp};
 
 const ROOT: &str = "admin";
 const ROOT_BYTES_MIN: usize = 16;

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use crate::{
     Admin, Answer, State,
     access::{Operator, Reader},
-    failure::{Failure, Parameters},
+    failure::Failure,
+    request::Parameters,
     timestamp,
 };
 

@@ -18,7 +18,8 @@ use crate::{
     Admin, Answer, State,
     access::{Operator, Reader},
     entities::read_id,
-    failure::{Body, Failure},
+    failure::Failure,
+    request::Body,
 };
 
 const ANSWER_DEADLINE: Duration = Duration::from_secs(20);

@@ -19,8 +19,9 @@ use tonic::Status;
 use crate::{
     Admin, Answer, DEADLINE, State,
     access::Reader,
-    failure::{Failure, Parameters},
+    failure::Failure,
     fleet::{area, space},
+    request::Parameters,
     timestamp,
 };
 

@@ -1,18 +1,12 @@
-//! Why a request is not carried out, and the readers of requests that say so in JSON.
+//! Why a request is not carried out.
 
 use axum::{
     Json,
-    body::Bytes,
-    extract::{FromRequest, FromRequestParts, Query, Request},
-    http::{StatusCode, request::Parts},
+    http::StatusCode,
     response::{IntoResponse, Response},
 };
-use serde::de::DeserializeOwned;
 use serde_json::json;
 use tonic::{Code, Status};
-
-/// Text from an operator, such as a reason, has at most this many characters.
-const TEXT_CHARS_MAX: usize = 1000;
 
 pub(crate) struct Failure(pub(crate) StatusCode, pub(crate) String);
 
@@ -49,35 +43,5 @@ impl From<Status> for Failure {
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         (self.0, Json(json!({ "error": self.1 }))).into_response()
-    }
-}
-
-pub(crate) fn check_text(name: &str, text: &str) -> Result<(), Failure> {
-    let is_fit = text.chars().count() <= TEXT_CHARS_MAX && !text.contains('\0');
-    is_fit
-        .then_some(())
-        .ok_or_else(|| Failure::bad_input(format!("`{name}` has at most {TEXT_CHARS_MAX} characters, and no zero")))
-}
-
-/// A body in JSON, whatever its content type says.
-pub(crate) struct Body<T>(pub(crate) T);
-
-impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
-    type Rejection = Failure;
-
-    async fn from_request(request: Request, state: &S) -> Result<Self, Failure> {
-        let body = Bytes::from_request(request, state).await.map_err(|it| Failure(it.status(), it.body_text()))?;
-        serde_json::from_slice(&body).map(Self).map_err(|error| Failure::bad_input(format!("the body: {error}")))
-    }
-}
-
-/// What follows the `?`.
-pub(crate) struct Parameters<T>(pub(crate) T);
-
-impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Parameters<T> {
-    type Rejection = Failure;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Failure> {
-        Query::try_from_uri(&parts.uri).map(|query| Self(query.0)).map_err(|it| Failure::bad_input(it.body_text()))
     }
 }

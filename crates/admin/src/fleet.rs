@@ -16,7 +16,8 @@ use tokio::time;
 use crate::{
     Admin, Answer, DEADLINE, State,
     access::{Operator, Reader},
-    failure::{Body, Failure},
+    failure::Failure,
+    request::Body,
 };
 
 const MOVE_DEADLINE: Duration = Duration::from_secs(60);

@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 use crate::{
     Admin, Answer, BULK_DEADLINE, State,
     access::{Operator, Reader, check_name},
-    failure::{Body, Failure},
+    failure::Failure,
+    request::Body,
     timestamp,
 };
 

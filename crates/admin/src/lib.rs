@@ -11,6 +11,7 @@ mod fleet;
 mod gifts;
 mod players;
 mod probes;
+mod request;
 mod stats;
 mod studio;
 mod tables;

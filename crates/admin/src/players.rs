@@ -21,7 +21,8 @@ use crate::{
     Admin, Answer, State,
     access::{Operator, Reader},
     audit::page_size,
-    failure::{Body, Failure, Parameters, check_text},
+    failure::Failure,
+    request::{Body, Parameters, check_text},
     timestamp,
 };
 

@@ -4,11 +4,7 @@ use axum::Json;
 use cellmesh_proto::operations::ReadStatsRequest;
 use serde::Deserialize;
 
-use crate::{
-    Answer, State,
-    access::Reader,
-    failure::{Failure, Parameters},
-};
+use crate::{Answer, State, access::Reader, failure::Failure, request::Parameters};
 
 #[derive(Deserialize)]
 pub(crate) struct Span {

@@ -13,6 +13,7 @@ use crate::Data;
 ///
 /// Walls are the game's to check. A function that leaves it with a number that is not finite is undone, as by a panic.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Pose {
     /// In metres.
     pub position: Vec3,

@@ -40,6 +40,7 @@ pub struct Stride {
 /// From the client: it has moved in a straight line since its last report.
 #[derive(Call, Debug)]
 #[call(exposed)]
+#[non_exhaustive]
 pub struct ReportMove {
     /// Where it is now.
     pub position: Vec3,
@@ -47,6 +48,13 @@ pub struct ReportMove {
     pub facing: f32,
     /// That of the last [`Corrected`]. A report from before that is ignored.
     pub round: u32,
+}
+
+impl ReportMove {
+    /// For a game's tests.
+    pub fn new(position: Vec3, facing: f32, round: u32) -> Self {
+        Self { position, facing, round }
+    }
 }
 
 /// To the client: the entity is here, whatever the client thought. One comes on entering each space.

@@ -60,11 +60,12 @@ impl Refusal {
     }
 
     pub(crate) fn into_wire(self) -> client::Refusal {
-        let Self { code, reason, cause, detail } = self;
-        client::Refusal { code, reason, cause, detail }
+        let mut wire = client::Refusal::default();
+        Self { code: wire.code, reason: wire.reason, cause: wire.cause, detail: wire.detail } = self;
+        wire
     }
 
-    pub(crate) fn from_wire(client::Refusal { code, reason, cause, detail }: client::Refusal) -> Self {
+    pub(crate) fn from_wire(client::Refusal { code, reason, cause, detail, .. }: client::Refusal) -> Self {
         Self { code, reason, cause, detail }
     }
 }

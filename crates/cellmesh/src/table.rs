@@ -102,11 +102,13 @@ pub struct Tables {
 
 impl Tables {
     /// From MessagePack: each table's name, to the list of its rows.
+    #[doc(hidden)]
     pub fn new(rows: &'static [u8]) -> Self {
         Self { built_in: rows, readers: Vec::new() }
     }
 
     /// Adds a table.
+    #[doc(hidden)]
     pub fn add<R: Row>(&mut self) {
         self.readers.push((R::TABLE, TypeId::of::<R>(), Table::<R>::read));
     }

@@ -34,9 +34,8 @@ pub(crate) async fn run(args: Bots, games: &'static [Bundled], stop: Cancellatio
     } else {
         script.context("that game has no bots")?
     };
-    let run =
-        Run { gate: args.gate, players: args.players, duration: Duration::from_secs(args.seconds.into()), script };
-    let report = run.play(stop, |report| eprintln!("{}", progress(report))).await;
+    let run = Run::new(args.gate, args.players, Duration::from_secs(args.seconds.into()), script);
+    let report = run.play(stop.cancelled(), |report| eprintln!("{}", progress(report))).await;
     report.problems.iter().for_each(|problem| eprintln!("problem: {problem}"));
     if args.json {
         println!("{}", serde_json::to_string(&report)?);

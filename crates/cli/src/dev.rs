@@ -21,8 +21,9 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Bundled,
     args::{BASE_SHARDS, CACHE_MIB, Dev},
-    games::{Source, console},
+    games::Source,
     reload::Reloader,
+    web::console,
 };
 
 pub(crate) const DATABASE_FILE: &str = "world.sqlite";

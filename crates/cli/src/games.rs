@@ -1,21 +1,16 @@
-//! Finding the game that `--game` names, and its page.
+//! Finding the game that `--game` names.
 
 use std::{
-    collections::HashMap,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use anyhow::{Error, Result, bail, ensure};
+use anyhow::{Error, Result, bail};
 use cellmesh_client::bots::Script;
-use cellmesh_gate::Page;
 use cellmesh_proto::machine::Library;
-use include_dir::{Dir, File, include_dir};
+use include_dir::{Dir, include_dir};
 
-use crate::{args::PageArgs, project};
-
-static SDK: Dir<'_> = include_dir!("$WEB_FOLDER/sdk");
-static CONSOLE: Dir<'_> = include_dir!("$WEB_FOLDER/console");
+use crate::project;
 
 /// A game that is linked into the binary, with what belongs to it.
 pub struct Bundled {
@@ -101,29 +96,4 @@ impl Source {
         }
         .filter(|folder| folder.is_dir())
     }
-}
-
-impl PageArgs {
-    pub(crate) fn page(&self, source: &Source) -> Result<Page> {
-        let mut embedded = HashMap::new();
-        let mut embed = |prefix: &str, folder: &'static Dir<'static>| {
-            embedded.extend(files(folder).map(|file| (format!("{prefix}{}", file.path().display()), file.contents())));
-        };
-        embed("sdk/", &SDK);
-        match (&self.web_root, source) {
-            (Some(folder), _) => ensure!(folder.is_dir(), "--web-root {} is not a folder", folder.display()),
-            (None, Source::Bundled(Bundled { page: Some(page), .. })) => embed("", page),
-            (None, _) => {}
-        }
-        Ok(Page { folder: self.web_root.clone().or_else(|| source.folder("web")), embedded })
-    }
-}
-
-pub(crate) fn console() -> HashMap<String, &'static [u8]> {
-    files(&CONSOLE).map(|file| (file.path().display().to_string(), file.contents())).collect()
-}
-
-/// All files in an embedded folder, at any depth.
-pub(crate) fn files(folder: &'static Dir<'static>) -> Box<dyn Iterator<Item = &'static File<'static>>> {
-    Box::new(folder.files().chain(folder.dirs().flat_map(files)))
 }

@@ -15,6 +15,7 @@ mod schema;
 mod serve;
 mod settings;
 mod tables;
+mod web;
 
 use std::{process::ExitCode, time::Duration};
 

@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, include_dir};
 
-use crate::{args::New, games::files};
+use crate::{args::New, web::files};
 
 static TEMPLATE: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/template");
 static PAGE: Dir<'_> = include_dir!("$WEB_FOLDER/starter");

@@ -15,7 +15,8 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Bundled,
     args::{Host, LogFormat, Mesh, Service},
-    games::{Source, console},
+    games::Source,
+    web::console,
 };
 
 const WRITE_BEHIND: Duration = Duration::from_secs(30);

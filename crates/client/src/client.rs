@@ -11,8 +11,8 @@ use cellmesh_proto::client::{Logout, Ping, client_message::Body, server_message}
 use tokio::time::{self, Instant};
 
 use crate::{
-    Call, Data, EntityId, Error, Event, GateAddress, Login, Part, Pose, Refusal, Replica, Trails, Value, clock::Clock,
-    connection::Connection,
+    Call, Data, EntityId, Error, Event, GateAddress, Login, Part, Pose, Refusal, Replica, Value, clock::Clock,
+    connection::Connection, trails::Trails,
 };
 
 const PING_PERIOD: Duration = Duration::from_secs(1);
@@ -33,7 +33,7 @@ pub struct Ticket<C>((Part, u64), PhantomData<C>);
 impl<C: Call> Ticket<C> {
     /// The call's outcome, if this event is that.
     pub fn outcome(&self, event: &Event) -> Option<Result<C::Reply, Refusal>> {
-        let Event::Reply { part, number, outcome } = event else { return None };
+        let Event::Reply { part, number, outcome, .. } = event else { return None };
         let read = |reply: Value| {
             Data::from_value(&reply)
                 .ok_or_else(|| Refusal::new("bad_reply", "The reply has another type; run `cellmesh codegen`."))

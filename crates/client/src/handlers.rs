@@ -70,7 +70,7 @@ impl<S> Handlers<S> {
     #[must_use]
     pub fn on_call<C: ServerCall>(self, mut handler: impl FnMut(&mut S, C) + Send + 'static) -> Self {
         self.on_event(move |state, _, event| {
-            if let Event::Call { name, args } = event
+            if let Event::Call { name, args, .. } = event
                 && let Some(call) = Some(args).filter(|_| name == C::NAME).and_then(C::from_value)
             {
                 handler(state, call);

@@ -17,7 +17,7 @@ pub use cellmesh_replica::{Change, ChangeKind, Close, Entity, EntityId, Event, P
 pub use client::{Client, Ticket};
 pub use handlers::Handlers;
 pub use login::Login;
-pub use trails::{Pose, Trails};
+pub use trails::Pose;
 pub use transport::GateAddress;
 pub use typed::{Call, Component, Data, ServerCall, Untyped};
 

@@ -17,6 +17,7 @@ const TICKS_KEPT: usize = 32;
 
 /// Where an entity stands and which way it faces.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Pose {
     /// x, y and z, in metres.
     pub position: [f32; 3],
@@ -26,7 +27,7 @@ pub struct Pose {
 
 /// The last ticks of the player's space. A [`Client`](crate::Client) keeps one.
 #[derive(Debug, Default)]
-pub struct Trails {
+pub(crate) struct Trails {
     /// When the first frame since the last reset came.
     began: Option<Instant>,
     tick_seconds: f64,
@@ -40,7 +41,7 @@ pub struct Trails {
 
 impl Trails {
     /// Takes note of what a message has brought.
-    pub fn observe(&mut self, events: &[Event], replica: &Replica, now: Instant) {
+    pub(crate) fn observe(&mut self, events: &[Event], replica: &Replica, now: Instant) {
         if events.iter().any(|event| matches!(event, Event::Reset(Part::Cell) | Event::Control(_))) {
             *self = Self::default();
         }
@@ -58,7 +59,7 @@ impl Trails {
     }
 
     /// Two ticks behind the server. It waits for a late frame rather than guess, and does not run backwards after one.
-    pub fn pose_at(&mut self, entity: EntityId, now: Instant) -> Option<Pose> {
+    pub(crate) fn pose_at(&mut self, entity: EntityId, now: Instant) -> Option<Pose> {
         let since_newest = now.duration_since(self.began?).as_secs_f64() - self.newest_at;
         let due = DELAY_TICKS - since_newest / self.tick_seconds;
         let behind = *self.behind.insert(self.behind.map_or(due, |before| before.min(due)).max(0.0));

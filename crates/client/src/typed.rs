@@ -3,12 +3,9 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use cellmesh_proto::extensions::{WIDE_INT, WIDE_UINT};
 
 use crate::{Entity, EntityId, Value};
-
-/// MessagePack's extension types for integers beyond 64 bits.
-const WIDE_UINT: i8 = 2;
-const WIDE_INT: i8 = 3;
 
 /// A value of a game's.
 pub trait Data: Sized + Default {

@@ -2,16 +2,13 @@
 
 mod shaped;
 
+use cellmesh_proto::extensions::{ENTITY, WIDE_INT, WIDE_UINT};
 use rmpv::Value as Packed;
 use serde_json::Value;
 pub use shaped::{example, pack_as};
 
 /// The largest integer that every reader of JSON takes exactly.
 const EXACT_MAX: u64 = 1 << 53;
-/// MessagePack's extension types: an entity's id, and integers of 128 bits.
-const ENTITY: i8 = 1;
-const WIDE_UINT: i8 = 2;
-const WIDE_INT: i8 = 3;
 
 /// Null if the bytes are no value.
 pub fn unpack(mut bytes: &[u8]) -> Value {

@@ -75,9 +75,16 @@ pub struct LastMatch {
 pub mod calls {
     macro_rules! calls {
         ($($name:ident { $($field:ident: $type:ty),* })*) => {$(
-            #[derive(cellmesh::Call)]
+            #[derive(cellmesh::Call, Default)]
             #[call(exposed)]
+            #[non_exhaustive]
             pub struct $name { $(pub $field: $type),* }
+
+            impl $name {
+                pub fn new($($field: $type),*) -> Self {
+                    Self { $($field),* }
+                }
+            }
         )*};
     }
 

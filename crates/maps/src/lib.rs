@@ -2,7 +2,7 @@
 //!
 //! ```
 //! let map = cellmesh_maps::parse("yard.map", "type octile\nheight 1\nwidth 2\nmap\n.@\n")?;
-//! assert!(map.grid.is_open((0, 0)) && !map.grid.is_open((1, 0)));
+//! assert!(map.is_open(0, 0) && !map.is_open(1, 0));
 //! # Ok::<_, cellmesh_maps::Error>(())
 //! ```
 
@@ -12,7 +12,8 @@ mod tiled;
 
 use std::path::Path;
 
-use cellmesh_nav::{Grid, Tile};
+use cellmesh_nav::Grid;
+#[doc(hidden)]
 pub use moving_ai::{Scenario, load_scenarios};
 pub use source::Error;
 
@@ -22,10 +23,27 @@ use self::source::Source;
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Map {
-    /// Where one can walk.
+    #[doc(hidden)]
     pub grid: Grid,
     /// The places that the file marks, in its order.
     pub spawns: Vec<Spawn>,
+}
+
+impl Map {
+    /// In tiles.
+    pub fn width(&self) -> u32 {
+        self.grid.width()
+    }
+
+    /// In tiles.
+    pub fn height(&self) -> u32 {
+        self.grid.height()
+    }
+
+    /// Whether the tile is on the map and can be walked on.
+    pub fn is_open(&self, x: u32, y: u32) -> bool {
+        self.grid.is_open((x.cast_signed(), y.cast_signed()))
+    }
 }
 
 /// A place where something starts.
@@ -35,7 +53,7 @@ pub struct Spawn {
     /// The name of its object, or else the object's class, or else the name of its layer.
     pub name: String,
     /// The tile that its centre is on.
-    pub tile: Tile,
+    pub tile: (i32, i32),
 }
 
 /// Reads a map, in the format that its extension names.

@@ -8,6 +8,7 @@ mod courier;
 mod network;
 mod node;
 mod pool;
+mod random;
 pub mod registry;
 mod secret;
 mod server;
@@ -16,14 +17,22 @@ pub mod telemetry;
 pub mod tls;
 mod view;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use courier::{Courier, post_service};
 pub use network::{Channel, Network};
-pub use node::{Node, NodeConfig, Surroundings, lock, random_id};
+pub use node::{Node, NodeConfig, Surroundings};
 pub use pool::Pool;
-pub use secret::{SIGNATURE_BYTES, Secret, Signer, random_bytes};
+pub use random::{random_bytes, random_id};
+pub use secret::{SIGNATURE_BYTES, Secret, Signer};
 pub use server::{Listening, listen};
 pub use storage::Storage;
 pub use view::View;
 
 /// The largest gRPC message. Snapshots and saves go in [`chunks`], so this bounds only a single entity.
 pub const MESSAGE_BYTES_MAX: usize = 64 << 20;
+
+/// Locks a table that is whole between any two statements, so that a panic elsewhere leaves it usable.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     net::{IpAddr, SocketAddr},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     time::{Duration, SystemTime},
 };
 
@@ -16,8 +16,9 @@ use tokio_util::sync::CancellationToken;
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 
 use crate::{
-    Channel, Network, Signer, View,
+    Channel, Network, Signer, View, lock,
     network::{self, CONNECT_TIMEOUT},
+    random_id,
     registry::Registry,
     telemetry::{Metrics, Tracer},
 };
@@ -79,11 +80,6 @@ struct Membership {
     /// Both are taken on leaving.
     announcer: Option<watch::Sender<Option<Member>>>,
     registry: Option<JoinHandle<()>>,
-}
-
-/// 64 bits from the system's source of randomness.
-pub fn random_id() -> u64 {
-    getrandom::u64().expect("the system has a source of randomness")
 }
 
 impl Node {
@@ -285,9 +281,4 @@ impl Node {
             .or_insert(network::connect(self.network(), &self.0.signer, member)?)
             .clone())
     }
-}
-
-/// Locks a table that is whole between any two statements, so that a panic elsewhere leaves it usable.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

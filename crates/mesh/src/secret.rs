@@ -75,13 +75,6 @@ impl fmt::Debug for Signer {
     }
 }
 
-/// Bytes from the system's source of randomness.
-pub fn random_bytes<const N: usize>() -> [u8; N] {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
-    bytes
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

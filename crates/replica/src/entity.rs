@@ -3,11 +3,9 @@
 use std::{fmt, sync::Arc};
 
 use cellmesh_proto::client::{Kind, Pose};
+use cellmesh_proto::extensions::ENTITY;
 
 use crate::{Broken, Value, broken};
-
-/// The MessagePack extension type of an entity's id.
-const ENTITY: i8 = 1;
 
 /// An entity, as the server knows it.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -32,11 +32,13 @@ pub enum Event {
     /// One follows each `Entered`. Those of a `Reset` or a `Control` come just before that.
     Left(EntityId),
     Changed(Change),
+    #[non_exhaustive]
     Reply {
         part: Part,
         number: u64,
         outcome: Result<Value, Refusal>,
     },
+    #[non_exhaustive]
     Call {
         name: String,
         args: Value,
@@ -130,6 +132,7 @@ impl Replica {
     }
 
     /// The part that takes a call: one of the entity in control, or else the account's base part.
+    #[doc(hidden)]
     pub fn part_for(&self, call: &str) -> Option<Part> {
         let part_in = |entity: Option<&Entity>| Some(entity?.kind.calls.iter().find(|it| it.name == call)?.part());
         match part_in(self.base().or(self.me())) {

@@ -167,11 +167,11 @@ impl<T: Traced> Session<T> {
 
     fn last_event(&mut self, part: client::Part, entity: Option<Id>) -> Option<&mut u64> {
         Some(match part {
-            client::Part::Unspecified => return None,
             client::Part::Base => &mut self.lanes[BASE].event,
             client::Part::Avatar => &mut self.lanes[AVATAR].event,
             client::Part::Cell => &mut self.lanes[CELL].event,
             client::Part::Watched => &mut self.watched.get_mut(&entity?)?.event,
+            _ => return None,
         })
     }
 
@@ -186,12 +186,14 @@ impl<T: Traced> Session<T> {
         let lane = match call.part() {
             _ if self.welcome.is_some() => return malformed("a call came before the Welcome".to_owned()),
             client::Part::Base => BASE,
-            client::Part::Unspecified | client::Part::Watched => return malformed("a call names no part".to_owned()),
+            part if !matches!(part, client::Part::Avatar | client::Part::Cell) => {
+                return malformed("a call names no part".to_owned());
+            }
             _ if call.turn < self.controls => return Ok(()),
             _ if call.turn > self.controls => return malformed(format!("there has been no turn {}", call.turn)),
             client::Part::Avatar if self.subject == self.account => return malformed("there is no avatar".to_owned()),
             client::Part::Avatar => AVATAR,
-            client::Part::Cell => CELL,
+            _ => CELL,
         };
         let lane = &mut self.lanes[lane];
         if !std::mem::take(&mut lane.is_resumed) && call.number != lane.calls.wrapping_add(1) {

@@ -26,7 +26,7 @@ impl Echoes {
 pub(crate) fn observe(event: &Event, bot: &mut Bot) {
     let tag: &Value = match event {
         Event::Reply { outcome: Ok(tag), .. } => tag,
-        Event::Call { name, args } if name == "Echoed" => &args["tag"],
+        Event::Call { name, args, .. } if name == "Echoed" => &args["tag"],
         _ => return,
     };
     if let Some((way, number)) = tag["way"].as_u64().zip(tag["number"].as_u64()) {

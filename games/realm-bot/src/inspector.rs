@@ -41,7 +41,7 @@ impl Inspector {
             Event::Reset(Part::Avatar) => self.gold = None,
             Event::Left(id) => drop(self.monsters.remove(id)),
             Event::Call { name, .. } if name == "Fell" => self.position = None,
-            Event::Call { name, args } if name == "Looted" => {
+            Event::Call { name, args, .. } if name == "Looted" => {
                 let gold = args["gold"].as_u64().unwrap_or_default();
                 self.gold = self.gold.map(|before| before + gold);
                 bot.count("gold_looted", gold);

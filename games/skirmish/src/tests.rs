@@ -26,10 +26,10 @@ fn battle<const N: usize>(seed: u64) -> (World, [ClientId; N]) {
     let mut world = World::with_seed(crate::game(), seed);
     let clients = std::array::from_fn(|number| world.log_in(&format!("P{number}")));
     for client in clients {
-        world.call(client, QuickMatch { capacity: N.max(2) as u32 }).unwrap();
+        world.call(client, QuickMatch::new(N.max(2) as u32)).unwrap();
     }
     if N == 1 {
-        world.call(clients[0], AddComputer {}).unwrap();
+        world.call(clients[0], AddComputer::new()).unwrap();
     }
     world.run_until(|world| clients.iter().all(|client| world[*client].space().is_some()));
     (world, clients)
@@ -185,6 +185,6 @@ fn a_side_loses_when_each_of_its_players_has_surrendered_or_left() {
     world.call(ada, Surrender).unwrap();
     world.run(5 * SECOND);
     assert_eq!(world.spaces().len(), 1);
-    world.call(ally, LeaveRoom {}).unwrap();
+    world.call(ally, LeaveRoom::new()).unwrap();
     assert!(world.wait_for(|world| world[foe].own::<Record>().last).won);
 }

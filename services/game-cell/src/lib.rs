@@ -1,3 +1,3 @@
-//! The game-cell service: it runs spaces, one cell for each.
+//! The game-cell service: it runs the cells of spaces.
 
 pub use cellmesh_host::{Config, run};

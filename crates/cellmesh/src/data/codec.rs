@@ -4,17 +4,13 @@
 use std::{any::type_name, fmt};
 
 use bytes::{Buf, Bytes};
+use cellmesh_proto::extensions::{ENTITY, WIDE_INT, WIDE_UINT};
 use rmp::{Marker, encode};
 
 /// How deep a client may nest a value. A type that contains itself is read by recursion.
 const UNTRUSTED_DEPTH_MAX: u32 = 32;
 /// How many items a client's list or map may have. One byte can stand for a large struct of defaults.
 const UNTRUSTED_ITEMS_MAX: u32 = 4096;
-
-/// The MessagePack extension types, each of 16 bytes.
-const ENTITY: i8 = 1;
-const WIDE_UINT: i8 = 2;
-const WIDE_INT: i8 = 3;
 
 pub type Decoded<T> = Result<T, DataError>;
 

@@ -14,6 +14,7 @@ use super::{
     crossing::RETRY_DELAY,
     link::Link,
     records::{self, Unreadable},
+    restore::Built,
     tiling,
 };
 use crate::{Fault, Refusal, SpaceId, Vec3, hooks::Evicted, ids::Side};
@@ -27,7 +28,7 @@ impl Shard {
         }
         // Once claimed, a record that cannot be read would be lost. Unclaimed, it stays safe with its source.
         let readable = records::decode_entity(transfer.data.clone()).and_then(|state| match self.world.side() {
-            Side::Cell => self.build_components(&state).map(|_| state),
+            Side::Cell => Built::new(&self.world.blueprint, Side::Cell, &state).map(|_| state),
             Side::Base => Ok(state),
         });
         // A space that closes gathers its entities in its first cell.
@@ -101,7 +102,7 @@ impl Shard {
         // A crossing that has had to wait for its claim may have run elsewhere meanwhile, so it is as after a crash.
         let arrive = |state: EntityState| {
             let rolled_back = state.crossing.is_some();
-            self.arrive(id, hop, state, rolled_back, &trace)
+            self.arrive(id, hop, state, None, rolled_back, &trace)
         };
         let arrived = records::decode_entity(data).and_then(arrive);
         match arrived {
@@ -111,33 +112,34 @@ impl Shard {
         }
     }
 
-    /// Takes in a cell part whose record is this shard's: from a claim, a snapshot or storage.
+    /// Takes in a cell part whose record is this shard's: from a claim, a snapshot or storage. Its components may be built already.
     pub(super) fn arrive(
         &mut self,
         id: Id,
         hop: u64,
         mut state: EntityState,
+        built: Option<Built>,
         rolled_back: bool,
         trace: &Bytes,
     ) -> Result<(), Unreadable> {
         self.post.import(state.streams.take().unwrap_or_default(), rolled_back, self.world.now);
         let doomed = self.directory.remove(&id).is_some_and(|away| away.doomed);
         self.changed_version = self.version;
-        let (journey, setback) = (state.journey(), state.setback.take());
+        let (journey, setback) = (state.journey(), state.setback.take().map(|setback| *setback));
         if doomed {
             self.residence.bury(id.part(Part::Cell), hop, self.version);
         } else if self.world.side() == Side::Base {
             self.come_home(id, hop, state, setback, rolled_back, trace);
         } else {
             let (query, components) = (state.path.take(), state.components.clone());
-            let mut entity = self.build_entity(state, rolled_back)?;
+            let mut entity = self.build_entity(state, built, rolled_back)?;
             entity.hop = hop;
             if journey == Journey::Crossing && setback.is_some() {
                 entity.stays_until = self.world.now + RETRY_DELAY;
             }
             self.settle_in(id, entity);
             self.succeed_ghost(id);
-            query.into_iter().for_each(|query| self.find_path(id, query, trace));
+            query.into_iter().for_each(|query| self.find_path(id, *query, trace));
             if matches!(journey, Journey::Unspecified | Journey::Teleport | Journey::Crossing) {
                 self.install(id, &components);
             }
@@ -168,7 +170,7 @@ impl Shard {
 
         if let Some(base) = self.world.entities.get_mut(&id).and_then(|entity| entity.base.as_mut()) {
             base.cell_link =
-                link.map(|link| Link::restore(link, &mut self.mint, self.world.now)).or(base.cell_link.take());
+                link.map(|link| Link::restore(*link, &mut self.mint, self.world.now)).or(base.cell_link.take());
             let entry = base.state.entry.filter(|entry| entry.id == presence.entry);
             match entry.zip(setback) {
                 _ if has_ended => self.destroy(id),

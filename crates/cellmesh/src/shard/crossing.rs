@@ -71,7 +71,7 @@ impl Shard {
                 id,
                 entity.hop,
                 target,
-                EntityState { crossing: Some(crossing), journey, ..state },
+                EntityState { crossing: Some(crossing.into()), journey, ..state },
                 origin,
                 &Bytes::new(),
             );
@@ -121,10 +121,10 @@ impl Shard {
     }
 
     pub(super) fn run_at_once(&mut self, id: Id, hop: u64, mut state: EntityState) {
-        let Crossing { revisions, echoes, haunts, .. } = state.crossing.take().unwrap_or_default();
+        let Crossing { revisions, echoes, haunts, .. } = *state.crossing.take().unwrap_or_default();
         self.seams.admissions.insert(id, (hop, self.world.now));
         self.handoffs.departures.remove(&id);
-        if let Err(error) = self.arrive(id, hop, state, false, &Bytes::new()) {
+        if let Err(error) = self.arrive(id, hop, state, None, false, &Bytes::new()) {
             self.out.log(Some(id), &Bytes::new(), format!("an entity that has crossed cannot be run: {error}"));
         }
         let Some(Entity { shown, committed_version, .. }) = self.world.entities.get_mut(&id) else { return };

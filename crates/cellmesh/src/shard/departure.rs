@@ -125,7 +125,8 @@ impl Shard {
 
     pub(super) fn go_home(&mut self, id: Id, mut entity: Entity, journey: Journey, setback: Option<Setback>) {
         entity.link.iter_mut().for_each(|link| link.forget_view());
-        let (link, journey) = (entity.link.as_ref().map(|link| link.snapshot()), journey.into());
+        let (link, journey) = (entity.link.as_ref().map(|link| link.snapshot().into()), journey.into());
+        let setback = setback.map(Box::new);
         let state = EntityState { link, journey, setback, ..self.entity_state(&entity, Detail::Persisted) };
         self.depart(id, entity.hop, self.world.home(id), state, None, &Bytes::new());
     }
@@ -158,7 +159,8 @@ impl Shard {
         let resumed = origin.filter(|place| entry.resumes && self.world.blueprint.may_have_cell(ShardId(place.space)));
         let return_to = state.presence.and_then(|presence| presence.return_to).filter(|_| resumed.is_some());
         let presence = Some(Presence { entry: entry.id, entered_hop: hop + 1, return_to, ..Presence::default() });
-        let (place, grant) = (resumed.or(entry.place), self.attachment(id).grant);
+        let (place, grant) = (resumed.or(entry.place), self.attachment(id).grant.map(Box::new));
+        let link = link.map(Box::new);
         let target = ShardId(place.unwrap_or_default().space);
         self.depart(id, hop, target, EntityState { place, link, grant, presence, ..state }, origin, trace);
     }
@@ -240,7 +242,10 @@ impl Shard {
         let state = records::decode_entity(data).ok().filter(|_| !self.handoffs.arrivals.contains_key(&id));
         if let Some(state) = state {
             let setback = Some(Setback { space: target, refusal: Some(refusal.into_wire()) });
-            let data = records::encode(Body::Entity(EntityState { place: origin, setback, ..state }), 0);
+            let data = records::encode(
+                Body::Entity(EntityState { place: origin, setback: setback.map(Box::new), ..state }),
+                0,
+            );
             self.claim(Arrival {
                 transfer: Some(self.transfer(id, data)),
                 source: self.world.shard.0,

@@ -149,7 +149,7 @@ impl Shard {
             match call {
                 Ok(call) if self.has_acted_on(&call) => {}
                 Ok(call) => {
-                    let (to, body) = (Some(destination(&call)), Some(note::Body::Durable(Box::new(call))));
+                    let (to, body) = (Some(destination(&call)), Some(note::Body::Durable(call)));
                     self.take_letter(Letter { to, note: Some(Note { body, ..Note::default() }), ..Letter::default() });
                 }
                 Err(error) => self.out.log(None, &Bytes::new(), format!("a durable call stays in storage: {error}")),

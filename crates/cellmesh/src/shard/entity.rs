@@ -67,10 +67,14 @@ pub(super) struct BasePart {
 
 impl Entity {
     pub(crate) fn new(kind: usize, layout: &Layout) -> Self {
+        Self::with(kind, layout, Components::new(layout))
+    }
+
+    pub(super) fn with(kind: usize, layout: &Layout, components: Components) -> Self {
         Self {
             kind,
             pose: Pose::default(),
-            components: Components::new(layout),
+            components,
             ties: Ties::default(),
             grant: None,
             link: None,

@@ -76,7 +76,7 @@ impl Shard {
         };
         let name = format!("cell/{template}#{:016x}", id.high);
         let bodies = [
-            (Part::Shard, Body::Shard(ShardState { template, ..Default::default() })),
+            (Part::Shard, Body::Shard(ShardState { template, ..Default::default() }.into())),
             (Part::Cell, Body::Entity(own)),
         ];
         let records = bodies.map(|(part, body)| Record {

@@ -89,7 +89,7 @@ impl Shard {
         let state = EntityState {
             kind: kind.name.to_owned(),
             components: entity.components.encode(kind.layout(Side::Base), false),
-            base: Some(Base { name, owner: entity.base().owner, ..Base::default() }),
+            base: Some(Base { name, owner: entity.base().owner, ..Base::default() }.into()),
             ..EntityState::default()
         };
         let (to, args) = (id.part(Part::Base), state.encode_to_vec().into());
@@ -112,7 +112,7 @@ impl Shard {
 
     pub(super) fn create_as_ordered(&mut self, id: Id, call: &Call, trace: &Bytes) -> Result<Bytes, Refusal> {
         let state = EntityState::decode(call.args.clone()).map_err(Into::into);
-        match state.and_then(|state| self.build_entity(state, true)) {
+        match state.and_then(|state| self.build_entity(state, None, true)) {
             _ if self.world.entities.contains_key(&id) => Err(Fault::NameTaken.into()),
             Ok(entity) => {
                 self.create_base(id, entity, trace);

@@ -61,6 +61,7 @@ mod errands;
 mod projection;
 mod records;
 mod restore;
+mod spread;
 
 use std::{
     collections::{BTreeMap, VecDeque},

@@ -86,7 +86,7 @@ impl Shard {
         let seams = Some(shard_state::Seams { plan: Some(self.seams.plan.clone()), ..Default::default() });
         let state = ShardState { template: space.name.clone(), first_cell, seams, ..ShardState::default() };
         let (address, data) =
-            (Some(Id::of_shard(ShardId(shard)).part(Part::Shard)), records::encode(Body::Shard(state), 0));
+            (Some(Id::of_shard(ShardId(shard)).part(Part::Shard)), records::encode(Body::Shard(state.into()), 0));
         let records = vec![Record { address, hop: 0, residence: Residence::Live.into(), data, ..Record::default() }];
         self.request_opening(Opening { shard, name, records, first_cell }, &Bytes::new());
     }

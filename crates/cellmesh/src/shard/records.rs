@@ -1,14 +1,16 @@
 //! A shard as records. A snapshot, a checkpoint and a row in SQL are all made of these.
 
+use std::convert::Infallible;
+
 use bytes::Bytes;
 use cellmesh_proto::STORED_FORMAT as FORMAT;
 use cellmesh_proto::shard::{
-    Address, EntityState, Part, Place, Presence, Record, Records, Residence, ShardState, Stored, shard_state::Parting,
-    stored::Body,
+    Address, EntityState, Id, Part, Place, Presence, Record, Records, Residence, ShardState, Stored,
+    shard_state::Parting, stored::Body,
 };
 use prost::Message;
 
-use super::{Entity, Shard, link::Link};
+use super::{Entity, Shard, link::Link, spread};
 use crate::{Pose, data::DataError, ids::Side};
 
 #[derive(Debug, thiserror::Error)]
@@ -65,11 +67,14 @@ impl Shard {
             let data = encode(body, if matches!(extent, Extent::Snapshot) { version } else { 0 });
             Record { address: Some(address), hop, residence: residence.into(), data, projection: Bytes::new() }
         };
-        let (own, state) =
-            (self.world.own_id().part(Part::Shard), Body::Shard(self.shard_state(matches!(extent, Extent::Snapshot))));
+        let (own, state) = (
+            self.world.own_id().part(Part::Shard),
+            Body::Shard(self.shard_state(matches!(extent, Extent::Snapshot)).into()),
+        );
         let mut records = vec![record(own, 0, Residence::Live, self.changed_version, state)];
 
-        for (&id, entity) in self.world.entities.iter().filter(|(_, entity)| wanted(entity.changed_version)) {
+        let entities = Vec::from_iter(self.world.entities.iter().filter(|(_, entity)| wanted(entity.changed_version)));
+        let record_of = |&(&id, entity): &(&Id, &Entity)| {
             let (residence, detail) = match extent {
                 Extent::Snapshot => (Residence::Live, Detail::Exact),
                 Extent::Since(_) if self.can_unload(id, entity) => (Residence::Idle, Detail::Persisted),
@@ -78,11 +83,13 @@ impl Shard {
             let streams = Some(self.post.export(self.address(id)));
             let state = Body::Entity(EntityState { streams, ..self.entity_state(entity, detail) });
             let projection = if detail == Detail::Exact { Bytes::new() } else { self.project(id, entity) };
-            records.push(Record {
-                projection,
-                ..record(self.address(id), entity.hop, residence, entity.changed_version, state)
-            });
-        }
+            Record { projection, ..record(self.address(id), entity.hop, residence, entity.changed_version, state) }
+        };
+        records.reserve(entities.len());
+        let Ok(()) = spread::map_in_order(&entities, record_of, |record| {
+            records.push(record);
+            Ok::<_, Infallible>(())
+        });
         for (id, stowed) in self.residence.stowed.iter().filter(|(_, stowed)| wanted(stowed.changed_version)) {
             let state = Body::Entity(stowed.state.clone());
             let projection = Self::project_stowed(&stowed.state);
@@ -125,7 +132,7 @@ impl Shard {
             kind: self.world.blueprint.kinds[entity.kind].name.to_owned(),
             components: entity.components.encode(layout, detail == Detail::Persisted),
             ties: entity.ties.0.iter().cloned().collect(),
-            base: entity.base.as_ref().map(|base| base.state.clone()),
+            base: entity.base.as_ref().map(|base| base.state.clone().into()),
             place: is_cell.then(|| Place { space: self.world.first_cell.0, position: position.stored(), facing }),
             presence: Some(Presence { entry, return_to, ..Presence::default() }),
             ..EntityState::default()
@@ -137,10 +144,10 @@ impl Shard {
         EntityState {
             revision: if detail == Detail::Exact && is_cell { entity.shown.revision } else { 0 },
             timers: entity.timers.clone(),
-            path: entity.path.as_deref().cloned(),
-            grant: entity.grant.as_deref().cloned(),
-            link: entity.link.as_deref().map(save),
-            cell_link: entity.base.as_ref().and_then(|base| base.cell_link.as_deref()).map(save),
+            path: entity.path.clone(),
+            grant: entity.grant.clone(),
+            link: entity.link.as_deref().map(save).map(Box::new),
+            cell_link: entity.base.as_ref().and_then(|base| base.cell_link.as_deref()).map(save).map(Box::new),
             watch_links: entity.base.iter().flat_map(|base| base.watch_links.values()).map(|link| save(link)).collect(),
             throttles: if detail == Detail::Exact { entity.components.save_throttles(layout) } else { Vec::new() },
             presence: Some(entity.presence).filter(|presence| *presence != Presence::default()),

@@ -11,22 +11,58 @@ use cellmesh_proto::{
 use super::{
     Entity, Mint, Shard, World,
     activity::Lanes,
+    components::Components,
     departure::{Departure, PATIENCE},
     entity::BasePart,
     link::Link,
     records::{self, Unreadable},
     resources::Resources,
     seams::Seams,
+    spread,
     ties::Ties,
 };
-use crate::{Pose, Vec3, blueprint::Blueprint};
+use crate::{Pose, Vec3, blueprint::Blueprint, ids::Side};
+
+/// The components of an entity, which show that this game can read them.
+pub(super) struct Built {
+    kind: usize,
+    components: Components,
+}
+
+impl Built {
+    pub(super) fn new(blueprint: &Blueprint, side: Side, state: &EntityState) -> Result<Self, Unreadable> {
+        let kind = blueprint.kind_named(&state.kind).ok_or_else(|| Unreadable::UnknownKind(state.kind.clone()))?;
+        let layout = blueprint.kinds[kind].layout(side);
+        let mut components = Components::new(layout);
+        components.decode(layout, &state.components).map_err(|error| Unreadable::Field(state.kind.clone(), error))?;
+        Ok(Self { kind, components })
+    }
+}
+
+/// As much of a record as can be read without the shard.
+struct Read {
+    stored: Stored,
+    /// Those of an entity in a cell. One that fails here may yet be shelved, so the error waits until it must run.
+    built: Option<Built>,
+}
+
+impl Read {
+    fn new(record: &Record, of_cell: Option<&Blueprint>) -> Result<Self, Unreadable> {
+        let stored = records::decode(&record.data)?;
+        let built = match (&stored.body, of_cell) {
+            (Some(Body::Entity(state)), Some(blueprint)) => Built::new(blueprint, Side::Cell, state).ok(),
+            _ => None,
+        };
+        Ok(Self { stored, built })
+    }
+}
 
 impl Shard {
     pub(crate) fn open(blueprint: Arc<Blueprint>, seed: Seed, records: Records) -> Result<Self, Unreadable> {
         let part = |record: &Record| record.address.unwrap_or_default().part();
         let (own, mut others): (Vec<_>, Vec<_>) = records.records.into_iter().partition(|it| part(it) == Part::Shard);
         let (state, saved_change) = match own.first().map(|record| records::decode(&record.data)).transpose()? {
-            Some(Stored { body: Some(Body::Shard(state)), changed_version, .. }) => (state, changed_version),
+            Some(Stored { body: Some(Body::Shard(state)), changed_version, .. }) => (*state, changed_version),
             Some(_) => return Err(Unreadable::Misplaced),
             None => Default::default(),
         };
@@ -41,9 +77,12 @@ impl Shard {
         shard.world.entities.reserve(others.len());
         // A cell part that has come home finds its base part there.
         others.sort_by_key(|record| part(record) != Part::Base);
-        for record in others {
-            shard.restore_record(record, rolled_back)?;
-        }
+        let (blueprint, is_cell) = (Arc::clone(&shard.world.blueprint), shard.world.side() == Side::Cell);
+        let read = |record: &Record| Read::new(record, is_cell.then_some(&*blueprint));
+        let mut records = others.iter();
+        spread::map_in_order(&others, read, |read| {
+            shard.restore_record(records.next().expect("one is read for each"), read?, rolled_back)
+        })?;
         shard.changed_version = if rolled_back && has_others { shard.version } else { saved_change };
         shard.found();
         shard.version -= 1;
@@ -142,18 +181,18 @@ impl Shard {
         Ok(())
     }
 
-    fn restore_record(&mut self, record: Record, rolled_back: bool) -> Result<(), Unreadable> {
+    fn restore_record(&mut self, record: &Record, read: Read, rolled_back: bool) -> Result<(), Unreadable> {
         let (address, hop, residence) = (record.address.unwrap_or_default(), record.hop, record.residence());
-        let (id, Stored { body, changed_version, .. }) = (address.id(), records::decode(&record.data)?);
+        let (id, Stored { body, changed_version, .. }) = (address.id(), read.stored);
         let changed_version = if rolled_back { self.version } else { changed_version };
         match body.ok_or(Unreadable::Misplaced)? {
             _ if residence == Residence::Gone => self.residence.bury(address, hop, changed_version),
             Body::Entity(state) if self.cannot_run(id, &state) => {
                 let data = records::encode(Body::Entity(state), 0);
-                self.residence.shelved.insert(address, (Record { data, ..record }, changed_version));
+                self.residence.shelved.insert(address, (Record { data, ..record.clone() }, changed_version));
             }
             Body::Entity(state) if address.part() == Part::Base => self.restore_base(id, state, rolled_back)?,
-            Body::Entity(state) => self.arrive(id, hop, state, rolled_back, &Bytes::new())?,
+            Body::Entity(state) => self.arrive(id, hop, state, read.built, rolled_back, &Bytes::new())?,
             Body::Departure(frozen) => {
                 let patience = if rolled_back { self.world.now + PATIENCE } else { 0 };
                 let frozen = shard::Departure { give_up_at: frozen.give_up_at.map(|at| at.max(patience)), ..frozen };
@@ -176,7 +215,7 @@ impl Shard {
 
     pub(super) fn restore_base(&mut self, id: Id, mut state: EntityState, rolled_back: bool) -> Result<(), Unreadable> {
         let (streams, components) = (state.streams.take().unwrap_or_default(), state.components.clone());
-        let entity = self.build_entity(state, rolled_back)?;
+        let entity = self.build_entity(state, None, rolled_back)?;
         let runs = !entity.is_dormant();
         self.settle_in(id, entity);
         runs.then(|| self.install(id, &components));
@@ -184,16 +223,15 @@ impl Shard {
         Ok(())
     }
 
-    /// An entity with nothing but its components, which shows that this game can read them.
-    pub(super) fn build_components(&self, state: &EntityState) -> Result<Entity, Unreadable> {
-        let kind = self.world.blueprint.kind_named(&state.kind);
-        let mut entity = self.new_entity(kind.ok_or_else(|| Unreadable::UnknownKind(state.kind.clone()))?);
-        let decoded = entity.components.decode(self.world.layout(entity.kind), &state.components);
-        decoded.map(|()| entity).map_err(|error| Unreadable::Field(state.kind.clone(), error))
-    }
-
-    pub(super) fn build_entity(&mut self, state: EntityState, rolled_back: bool) -> Result<Entity, Unreadable> {
-        let mut entity = self.build_components(&state)?;
+    pub(super) fn build_entity(
+        &mut self,
+        state: EntityState,
+        built: Option<Built>,
+        rolled_back: bool,
+    ) -> Result<Entity, Unreadable> {
+        let Built { kind, components } =
+            built.map_or_else(|| Built::new(&self.world.blueprint, self.world.side(), &state), Ok)?;
+        let mut entity = Entity::with(kind, self.world.layout(kind), components);
         entity.components.restore_throttles(state.throttles);
         entity.shown.start_at(if rolled_back { 0 } else { state.revision });
         entity.committed_version = self.commits.version;
@@ -204,15 +242,15 @@ impl Shard {
         };
         let Place { position, facing, .. } = state.place.unwrap_or_default();
         let base = state.base.map(|base| BasePart {
-            state: base,
-            cell_link: state.cell_link.map(&mut link),
+            state: *base,
+            cell_link: state.cell_link.map(|saved| link(*saved)),
             watch_links: state.watch_links.into_iter().map(&mut link).map(|link| (link.client(), link)).collect(),
         });
         Ok(Entity {
             pose: Pose { position: Vec3::restored(position), facing },
             ties: Ties(state.ties.into_iter().collect()),
-            grant: state.grant.map(Box::new),
-            link: state.link.map(link),
+            grant: state.grant,
+            link: state.link.map(|saved| link(*saved)),
             timers,
             base: base.map(Box::new),
             presence: state.presence.unwrap_or_default(),

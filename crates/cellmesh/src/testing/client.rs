@@ -100,7 +100,7 @@ impl Client {
     /// The calls of one type that it has received, oldest first.
     pub fn received<C: ClientCall>(&self) -> Vec<C> {
         let wanted = self.events.iter().filter_map(|event| match event {
-            Event::Call { name, args } if name == C::NAME => Some(decode(args)),
+            Event::Call { name, args, .. } if name == C::NAME => Some(decode(args)),
             _ => None,
         });
         wanted.collect()
@@ -185,7 +185,7 @@ impl Client {
 
     pub(super) fn outcome<C>(&self, ticket: &Ticket<C>) -> Option<Result<Value, Refusal>> {
         self.events[ticket.after..].iter().find_map(|event| match event {
-            Event::Reply { part, number, outcome } if (*part, *number) == (ticket.part, ticket.number) => {
+            Event::Reply { part, number, outcome, .. } if (*part, *number) == (ticket.part, ticket.number) => {
                 Some(outcome.clone().map_err(Refusal::from_wire))
             }
             _ => None,

@@ -71,6 +71,7 @@ impl World {
     }
 
     /// What a move would send, in no stable format. Two worlds in one state give the same bytes.
+    #[doc(hidden)]
     pub fn snapshot(&self, Shard(shard): Shard) -> Vec<u8> {
         self.hosts.get(&shard).map(|host| host.shard.records(Extent::Snapshot).encode_to_vec()).unwrap_or_default()
     }

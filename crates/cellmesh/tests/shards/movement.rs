@@ -41,7 +41,7 @@ fn track() -> (World, ClientId) {
 fn run(world: &mut World, ada: ClientId, steps: impl IntoIterator<Item = f32>) -> Vec<f32> {
     let before = world[ada].received::<Corrected>();
     for x in steps {
-        world.send_from(ada, ReportMove { position: at(x), facing: 0.0, round: before.last().unwrap().round });
+        world.send_from(ada, ReportMove::new(at(x), 0.0, before.last().unwrap().round));
         world.run(SECOND / 10);
     }
     world.run(SECOND / 10);

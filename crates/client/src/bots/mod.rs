@@ -24,32 +24,39 @@ use crate::GateAddress;
 const LOGIN_GAP: Duration = Duration::from_millis(10);
 
 /// What to run.
-#[derive(Clone, Debug)]
 pub struct Run {
-    /// Where to connect.
-    pub gate: GateAddress,
-    /// How many bots play.
-    pub players: u32,
-    /// How long they play, after the last has begun to log in.
-    pub duration: Duration,
-    /// Makes each bot's script.
-    pub script: fn() -> Box<dyn Script>,
+    gate: GateAddress,
+    players: u32,
+    duration: Duration,
+    script: Arc<dyn Fn() -> Box<dyn Script> + Send + Sync>,
 }
 
 impl Run {
-    /// Plays until the time is up or `stop` is cancelled, and waits for the last replies. Calls `progress` each second.
-    pub async fn play(self, stop: CancellationToken, mut progress: impl FnMut(&Report)) -> Report {
-        let (tally, stop) = (Arc::new(Mutex::new(Tally::new(self.players))), stop.child_token());
+    /// So many bots, each with a `script` of its own, who play for `duration` after the last has begun to log in.
+    pub fn new(
+        gate: GateAddress,
+        players: u32,
+        duration: Duration,
+        script: impl Fn() -> Box<dyn Script> + Send + Sync + 'static,
+    ) -> Self {
+        Self { gate, players, duration, script: Arc::new(script) }
+    }
+
+    /// Plays until the time is up or `interrupt` ends, and waits for the last replies. Calls `progress` each second.
+    pub async fn play(self, interrupt: impl Future<Output = ()>, mut progress: impl FnMut(&Report)) -> Report {
+        let (tally, stop) = (Arc::new(Mutex::new(Tally::new(self.players))), CancellationToken::new());
         let mut bots = JoinSet::new();
         for index in 0..self.players {
             let (bot, gate, stop) = (Bot::new(Arc::clone(&tally)), self.gate.clone(), stop.clone());
+            let script = Arc::clone(&self.script);
             bots.spawn(async move {
                 if stop.run_until_cancelled(time::sleep(LOGIN_GAP * index)).await.is_some() {
-                    bot.play(&gate, format!("Bot {}", index + 1), (self.script)(), &stop).await;
+                    bot.play(&gate, format!("Bot {}", index + 1), script(), &stop).await;
                 }
             });
         }
-        let mut end = std::pin::pin!(time::sleep((LOGIN_GAP * self.players).saturating_add(self.duration)));
+        let mut end =
+            std::pin::pin!(time::timeout((LOGIN_GAP * self.players).saturating_add(self.duration), interrupt));
         let second = Duration::from_secs(1);
         let mut seconds = time::interval_at(time::Instant::now() + second, second);
         loop {
@@ -58,7 +65,7 @@ impl Run {
                     Some(result) => result.expect("a bot's script has panicked"),
                     None => return Tally::lock(&tally).report(),
                 },
-                () = &mut end, if !stop.is_cancelled() => stop.cancel(),
+                _ = &mut end, if !stop.is_cancelled() => stop.cancel(),
                 _ = seconds.tick() => {
                     let report = Tally::lock(&tally).report();
                     progress(&report);

@@ -75,7 +75,7 @@ impl Trader {
             if let Ok(events) = time::timeout_at(next_at, client.next()).await {
                 for event in events? {
                     match event {
-                        Event::Reply { part, number, outcome: Ok(_) } if settling == Some((part, number)) => {
+                        Event::Reply { part, number, outcome: Ok(_), .. } if settling == Some((part, number)) => {
                             return Ok(true);
                         }
                         event => self.observe(event),
@@ -162,7 +162,7 @@ impl Trader {
         match event {
             Event::Resumed => ledger.resumes += 1,
             Event::Call { args, .. } => ledger.deals[args["number"].as_u64().unwrap() as usize].is_acknowledged = true,
-            Event::Reply { part, number, outcome } => {
+            Event::Reply { part, number, outcome, .. } => {
                 let counter = &mut self.counters[usize::from(part == Part::Cell)];
                 counter.take_reply(number, outcome.ok().and_then(|before| before.as_u64()), &mut ledger);
             }

@@ -3,6 +3,7 @@
 mod cost;
 pub(crate) mod floor;
 mod idle;
+mod plot;
 mod soak;
 mod throng;
 mod walkers;
@@ -41,6 +42,9 @@ pub(crate) struct Args {
     idle_connections: u32,
     #[arg(long, default_value_t = 600)]
     soak_seconds: u64,
+    /// An SVG file to draw the report in
+    #[arg(long)]
+    plot: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -71,7 +75,9 @@ pub(crate) async fn run(args: &Args) -> Result<Value> {
         eprintln!("{figures}");
         report.extend(figures.as_object().cloned().unwrap_or_default());
     }
-    Ok(report.into())
+    let report = report.into();
+    args.plot.iter().try_for_each(|svg| plot::draw(&report, svg))?;
+    Ok(report)
 }
 
 async fn players(args: &Args, time: Duration) -> Result<Value> {
