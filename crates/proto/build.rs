@@ -37,6 +37,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     for field in ["path", "link", "grant", "base", "cell_link", "setback", "crossing"] {
         config.boxed(format!(".cellmesh.shard.v1.EntityState.{field}"));
     }
+    config.boxed(".cellmesh.shard.v1.Timer.relay");
     config.boxed(".cellmesh.shard.v1.Stored.body.shard").boxed(".cellmesh.shard.v1.Stored.body.call");
     #[cfg(feature = "grpc")]
     config.service_generator(tonic_prost_build::configure().service_generator());

@@ -56,7 +56,12 @@ impl Redis {
     }
 
     pub fn wipe(&self) {
-        assert_eq!(Command::new("redis-cli").args(["-u", &self.url, "FLUSHALL"]).output().unwrap().stdout, b"OK\n");
+        assert_eq!(self.command(&["FLUSHALL"]), "OK");
+    }
+
+    pub fn command(&self, words: &[&str]) -> String {
+        let output = Command::new("redis-cli").args(["-u", &self.url]).args(words).output().unwrap();
+        String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
     }
 }
 

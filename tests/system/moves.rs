@@ -46,6 +46,20 @@ async fn scaling_up_and_down_under_players_loses_nothing() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_shard_that_keeps_moving_is_still_checkpointed() {
+    let (cluster, meadow) = (stores().await, ShardId::of_space("meadow"));
+    let _pods = (cluster.add_all().await, cluster.add(GameCell).await);
+    let (pattern, mut versions) = (format!("cellmesh:*:{:x}:1", meadow.0), Vec::new());
+    eventually("checkpoints between moves", async || {
+        cluster.observer.move_elsewhere(meadow).await.ok()?;
+        versions.push(cluster.redis.command(&["HGET", &cluster.redis.command(&["KEYS", &pattern]), "version"]));
+        versions.dedup();
+        (versions.len() > 4).then_some(())
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn shards_that_go_there_and_straight_back_under_players_lose_nothing() {
     let cluster = stores().await;
     let [gate, others @ ..] = &cluster.add_all().await;

@@ -67,6 +67,8 @@ impl Runner {
             load: self.seat.load(),
             name: self.seat.name.clone(),
             pinned: pin,
+            checkpoint_in_micros: self.saves.schedule.cache.due_in(paused_at).as_micros() as u64,
+            store_in_micros: self.saves.schedule.sql.due_in(paused_at).as_micros() as u64,
         };
         let snapshot_bytes = snapshot.records.len() as u64;
         drop(span.with("bytes", || snapshot_bytes.cast_signed()));
@@ -130,7 +132,9 @@ impl Host {
             self.take_seat(ShardId(from.shard), snapshot.name).map_err(|why| Status::aborted(why.to_string()))?;
         snapshot.pinned.then(|| seat.pin());
         let span = self.node.tracer().child(&trace, "restore");
-        let saves = Saves::new(&self, seat.shard, snapshot.checkpointed_version, snapshot.stored_version);
+        let (mut saves, now) = (Saves::new(&self, seat.shard, 0), Instant::now());
+        saves.schedule.cache.carry_on(snapshot.checkpointed_version, Duration::from_micros(snapshot.checkpoint_in_micros), now);
+        saves.schedule.sql.carry_on(snapshot.stored_version, Duration::from_micros(snapshot.store_in_micros), now);
         let opened = Runner::open(seat, snapshot.generation, snapshot.records, saves).await;
         let runner =
             opened.map_err(|(_, reason)| Status::aborted(format!("the snapshot cannot be restored: {reason}")))?;

@@ -36,11 +36,11 @@ pub(crate) enum Event {
 }
 
 impl Saves {
-    pub(crate) fn new(host: &Host, shard: ShardId, checkpointed_version: u64, stored_version: u64) -> Self {
+    pub(crate) fn new(host: &Host, shard: ShardId, saved_version: u64) -> Self {
         // Multiples of the golden ratio spread evenly, whichever shards are here.
         let phase = (f64::from(shard.0 as u32) * std::f64::consts::GOLDEN_RATIO).fract();
         let mut schedule = Schedule::new(host.world.checkpoints, host.config.write_behind, phase, Instant::now());
-        (schedule.cache.saved, schedule.sql.saved) = (checkpointed_version, stored_version);
+        (schedule.cache.saved, schedule.sql.saved) = (saved_version, saved_version);
         Self { schedule, in_flight: JoinSet::new(), committing_since: None }
     }
 

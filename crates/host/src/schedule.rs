@@ -32,6 +32,17 @@ pub(crate) struct Lane {
     free_at: Instant,
 }
 
+impl Lane {
+    pub(crate) fn due_in(&self, now: Instant) -> Duration {
+        self.due_at.saturating_duration_since(now)
+    }
+
+    /// Goes on from where the shard's last owner stood.
+    pub(crate) fn carry_on(&mut self, saved: u64, due_in: Duration, now: Instant) {
+        (self.saved, self.due_at) = (saved, now + due_in.min(self.period.unwrap_or_default()));
+    }
+}
+
 impl Schedule {
     /// `phase`, from 0 to 1, is how far into the periods the first saves are, so that those of many shards spread out.
     pub(crate) fn new(has_cache: bool, write_behind: Duration, phase: f64, now: Instant) -> Self {

@@ -69,7 +69,7 @@ async fn adopt(host: Arc<Host>, from: Fence, name: String, trace: Trace) -> Resu
     let recovered = host.storage.recover(from, &seat.name, &trace).await?;
     let row = recovered.shard.unwrap_or_default();
     let version = Records::decode(recovered.records.clone()).map_or(0, |records| records.version);
-    let saves = Saves::new(&host, seat.shard, version, version);
+    let saves = Saves::new(&host, seat.shard, version);
     match Runner::open(seat, row.generation, recovered.records, saves).await {
         Ok(runner) => {
             tracing::debug!(shard = runner.seat.name, row.generation, trace_id = trace.id(), "recovered");

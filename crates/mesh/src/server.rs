@@ -33,6 +33,9 @@ use crate::{
     telemetry::{Metrics, TraceLayer, Tracer},
 };
 
+/// HTTP/2's default would cut a tick's mail into dozens of writes.
+const FRAME_BYTES_MAX: u32 = 1 << 20;
+
 /// How often the server asks whether a caller is still there.
 const PING_PERIOD: Duration = Duration::from_secs(10);
 
@@ -107,6 +110,7 @@ impl Listening {
             .http2_keepalive_interval(Some(PING_PERIOD))
             .initial_stream_window_size(WINDOW_BYTES)
             .initial_connection_window_size(WINDOW_BYTES * 2)
+            .max_frame_size(FRAME_BYTES_MAX)
             .layer(TraceLayer::new(node.tracer().clone()))
             .add_routes(routes.add_service(reflection().build_v1()?).add_service(reflection().build_v1alpha()?));
         tokio::spawn(report_health(node.clone(), reporter, names));

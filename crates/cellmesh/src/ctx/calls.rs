@@ -94,7 +94,7 @@ impl<C: Call> Asking<'_, C> {
     /// Makes the outcome of this call the answer to another, once this part has handled the [`Reply`](crate::Reply), if it
     /// does.
     pub fn answering<Other: Call<Reply = C::Reply>>(self, responder: Responder<Other>) -> Self {
-        self.wait.relay = responder.asker;
+        self.wait.relay = responder.asker.map(Box::new);
         self
     }
 

@@ -61,6 +61,10 @@ macro_rules! writes {
 }
 
 impl Writer {
+    pub(crate) fn with_capacity(bytes: usize) -> Self {
+        Self(encode::ByteBuf::with_capacity(bytes))
+    }
+
     writes! {
         nil() => write_nil();
         bool(value: bool) => write_bool(value);
@@ -308,6 +312,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    #[inline(always)]
     fn token(&mut self) -> Decoded<Token<'a>> {
         let rest = &mut self.rest;
         Ok(match Marker::from_u8(rest.try_get_u8()?) {

@@ -115,7 +115,7 @@ impl Shard {
         let settled = Settled::new(AskId(wait.id.unwrap_or_default()), from, call.args, result.clone());
         self.touch(self.address(id));
         self.queue(id, topic, &call.name, &settled, trace);
-        self.due.extend(wait.relay.map(|asker| super::Due::Relay { id, asker, result, trace: trace.clone() }));
+        self.due.extend(wait.relay.map(|asker| super::Due::Relay { id, asker: *asker, result, trace: trace.clone() }));
     }
 }
 

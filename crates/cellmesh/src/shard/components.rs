@@ -14,6 +14,8 @@ use crate::{
 };
 
 const ALL: u64 = u64::MAX;
+/// Of a small entity's components, encoded.
+const USUAL_BYTES: usize = 192;
 
 pub(crate) struct Components {
     slots: Vec<Slot>,
@@ -102,7 +104,7 @@ impl Components {
             spec.persisted != 0 || self.unknown.as_ref().is_some_and(|unknown| unknown.is_within(spec.name))
         };
         let kept = slots.filter(|(slot, spec)| slot.present && (!persisted_only || may_persist(spec)));
-        let mut writer = Writer::default();
+        let mut writer = Writer::with_capacity(USUAL_BYTES);
         writer.map(kept.clone().count());
         for (slot, spec) in kept {
             let fields = spec.fields.iter().enumerate().filter(|(_, field)| field.persist || !persisted_only);

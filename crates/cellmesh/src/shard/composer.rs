@@ -131,8 +131,9 @@ impl<'a> Composer<'_, 'a> {
         let (mut due, mut newcomers) = (std::mem::take(&mut self.stage.due), std::mem::take(&mut self.stage.newcomers));
         let (stage, here) = (&*self.stage, self.stage.glances[viewer].position);
         let is_new = |index: usize| stage.seen_by[stage.place(index)] != viewer;
-        let unseen = eyes.world.proximity.within_where(here, eyes.radius(viewer), is_new);
-        unseen.filter(|index| eyes.allows(viewer, *index)).for_each(|index| newcomers.push(stage.place(index)));
+        eyes.world.proximity.gather(here, eyes.radius(viewer), is_new, &mut newcomers);
+        newcomers.retain(|index| eyes.allows(viewer, *index));
+        newcomers.iter_mut().for_each(|index| *index = stage.place(*index));
         cost += ENTER_BYTES * newcomers.len();
 
         let (is_short, mut spent) = (cost > budget, 0);

@@ -98,7 +98,14 @@ impl Shard {
             self.send_durably(maker, DurableCall { id, to, call, relay, ..DurableCall::default() }, trace);
         } else if relay.is_some() || self.takes(maker, Topic::Created, &call.name) {
             let (ticket, due) = (Some(self.mint.id()), self.world.after(ASK_TIMEOUT));
-            let wait = Timer { id: ticket, due, call: Some(call), asked: Some(to), relay, ..Timer::default() };
+            let wait = Timer {
+                id: ticket,
+                due,
+                call: Some(call),
+                asked: Some(to),
+                relay: relay.map(Box::new),
+                ..Timer::default()
+            };
             self.ask(maker, wait, Some(args), trace);
         } else {
             self.send(self.address(maker), to, note::Body::Call(Call { args, ..call }), trace);
@@ -233,7 +240,9 @@ impl Shard {
             return;
         }
         self.sever(id, |_| true);
-        for asker in Vec::from_iter(self.world.entities[&id].timers.iter_mut().filter_map(|wait| wait.relay.take())) {
+        for asker in
+            Vec::from_iter(self.world.entities[&id].timers.iter_mut().filter_map(|wait| Some(*wait.relay.take()?)))
+        {
             self.respond(self.address(id), asker, Err(fault.into()), &no_trace);
         }
         if self.world.side() == Side::Base {

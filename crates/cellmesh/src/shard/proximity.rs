@@ -26,7 +26,10 @@ impl Proximity {
         let entries =
             positions.map(|(index, position)| Entry { bucket: bucket(position, bucket_side), position, index });
         self.entries.extend(entries);
-        self.entries.sort_unstable_by_key(|entry| (entry.bucket, entry.index));
+        // One number compares without a branch.
+        self.entries.sort_unstable_by_key(|&Entry { bucket: (row, column), index, .. }| {
+            (i128::from(row) << 96) + (i128::from(column.abs_diff(i32::MIN)) << 64) + index as i128
+        });
         self.rows.clear();
         for row in self.entries.chunk_by(|a, b| a.bucket.0 == b.bucket.0) {
             let start = self.rows.last().map_or(0, |(_, before)| before.end);
@@ -36,26 +39,37 @@ impl Proximity {
 
     /// The indexes of the entities within `radius` of `centre` on the ground plane.
     pub(crate) fn within(&self, centre: Vec3, radius: f32) -> impl Iterator<Item = usize> {
-        self.within_where(centre, radius, |_| true)
+        let entries = self.runs_around(centre, radius).flatten();
+        entries.filter(move |entry| entry.is_within(centre, radius)).map(|entry| entry.index)
     }
 
-    /// Those for which `wanted` holds. That is asked of others too: one test that seldom passes is quicker than two that often do.
-    pub(super) fn within_where(
-        &self,
-        centre: Vec3,
-        radius: f32,
-        wanted: impl Fn(usize) -> bool,
-    ) -> impl Iterator<Item = usize> {
+    /// Adds those for which `wanted` holds. That is asked of others too: one test that seldom passes is quicker than two that often do.
+    pub(super) fn gather(&self, centre: Vec3, radius: f32, wanted: impl Fn(usize) -> bool, found: &mut Vec<usize>) {
+        for run in self.runs_around(centre, radius) {
+            for entry in run {
+                if std::hint::select_unpredictable(entry.is_within(centre, radius), wanted(entry.index), false) {
+                    found.push(entry.index);
+                }
+            }
+        }
+    }
+
+    /// For each row, the entries of the buckets that a circle's bounds touch.
+    fn runs_around(&self, centre: Vec3, radius: f32) -> impl Iterator<Item = &[Entry]> {
         let reach = Vec3::new(radius, 0.0, radius);
         let (first, last) = (bucket(centre - reach, self.bucket_side), bucket(centre + reach, self.bucket_side));
         let rows = self.rows[self.rows.partition_point(|(row, _)| *row < first.0)..].iter();
-        let entries = rows.take_while(move |(row, _)| *row <= last.0).flat_map(move |(_, places)| {
+        rows.take_while(move |(row, _)| *row <= last.0).map(move |(_, places)| {
             let row = &self.entries[places.clone()];
-            let from_first = &row[row.partition_point(|entry| entry.bucket.1 < first.1)..];
-            from_first.iter().take_while(move |entry| entry.bucket.1 <= last.1)
-        });
-        let is_near = move |entry: &Entry| entry.position.ground_distance_squared(centre) <= radius * radius;
-        entries.filter(move |entry| is_near(entry) & wanted(entry.index)).map(|entry| entry.index)
+            let end = row.partition_point(|entry| entry.bucket.1 <= last.1);
+            &row[row.partition_point(|entry| entry.bucket.1 < first.1).min(end)..end]
+        })
+    }
+}
+
+impl Entry {
+    fn is_within(&self, centre: Vec3, radius: f32) -> bool {
+        self.position.ground_distance_squared(centre) <= radius * radius
     }
 }
 

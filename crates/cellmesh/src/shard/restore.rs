@@ -48,7 +48,11 @@ struct Read {
 
 impl Read {
     fn new(record: &Record, of_cell: Option<&Blueprint>) -> Result<Self, Unreadable> {
-        let stored = records::decode(&record.data)?;
+        let mut stored = records::decode(&record.data)?;
+        if let Some(Body::Entity(state)) = &mut stored.body {
+            // Into a new list, for the allocator would shrink this one in place.
+            state.timers = state.timers.drain(..).collect();
+        }
         let built = match (&stored.body, of_cell) {
             (Some(Body::Entity(state)), Some(blueprint)) => Built::new(blueprint, Side::Cell, state).ok(),
             _ => None,
@@ -60,7 +64,7 @@ impl Read {
 impl Shard {
     pub(crate) fn open(blueprint: Arc<Blueprint>, seed: Seed, records: Records) -> Result<Self, Unreadable> {
         let part = |record: &Record| record.address.unwrap_or_default().part();
-        let (own, mut others): (Vec<_>, Vec<_>) = records.records.into_iter().partition(|it| part(it) == Part::Shard);
+        let (own, mut others): (Vec<_>, Vec<_>) = records.records.iter().partition(|it| part(it) == Part::Shard);
         let (state, saved_change) = match own.first().map(|record| records::decode(&record.data)).transpose()? {
             Some(Stored { body: Some(Body::Shard(state)), changed_version, .. }) => (*state, changed_version),
             Some(_) => return Err(Unreadable::Misplaced),
@@ -78,10 +82,10 @@ impl Shard {
         // A cell part that has come home finds its base part there.
         others.sort_by_key(|record| part(record) != Part::Base);
         let (blueprint, is_cell) = (Arc::clone(&shard.world.blueprint), shard.world.side() == Side::Cell);
-        let read = |record: &Record| Read::new(record, is_cell.then_some(&*blueprint));
-        let mut records = others.iter();
+        let read = |record: &&Record| Read::new(record, is_cell.then_some(&*blueprint));
+        let mut in_order = others.iter();
         spread::map_in_order(&others, read, |read| {
-            shard.restore_record(records.next().expect("one is read for each"), read?, rolled_back)
+            shard.restore_record(in_order.next().expect("one is read for each"), read?, rolled_back)
         })?;
         shard.changed_version = if rolled_back && has_others { shard.version } else { saved_change };
         shard.found();

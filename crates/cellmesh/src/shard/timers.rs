@@ -49,6 +49,8 @@ impl Shard {
             return Err(Box::new(timer));
         }
         self.agenda.add(id, &timer);
+        // Most entities have one timer at most, and a `Vec` would make room for four.
+        timers.reserve_exact(usize::from(timers.is_empty()));
         timers.push(timer);
         Ok(())
     }

@@ -2,7 +2,7 @@
 //! that they leave the server most of two cores.
 
 use std::{
-    io::ErrorKind,
+    io::{self, ErrorKind, Read, Write},
     net::TcpStream,
     sync::{Mutex, mpsc},
     time::{Duration, Instant},
@@ -18,8 +18,37 @@ use super::walkers::{PERIOD, Route, Totals, config, hello, open, wrap};
 /// The turns are spread evenly over the period, in so many groups.
 const GROUPS: usize = 100;
 
+/// A read that does not fill the buffer has emptied the socket, which saves asking the kernel again in that turn.
+#[derive(Debug)]
+struct Socket {
+    stream: TcpStream,
+    /// `None` during the login, when reads block.
+    is_empty: Option<bool>,
+}
+
+impl Read for Socket {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.is_empty == Some(true) {
+            return Err(ErrorKind::WouldBlock.into());
+        }
+        let bytes = self.stream.read(buffer)?;
+        self.is_empty = self.is_empty.map(|_| bytes < buffer.len());
+        Ok(bytes)
+    }
+}
+
+impl Write for Socket {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.stream.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 pub(super) struct Member {
-    socket: WebSocket<TcpStream>,
+    socket: WebSocket<Socket>,
     route: Route,
     in_view: usize,
 }
@@ -29,15 +58,17 @@ impl Member {
     pub(super) fn log_in(url: &str, number: u32, route: Route) -> Result<Self> {
         let stream = TcpStream::connect(url.split('/').nth(2).context("a URL has no host")?)?;
         stream.set_nodelay(true)?;
-        let mut socket = tungstenite::client::client_with_config(url, stream, Some(config()))?.0;
+        let mut socket =
+            tungstenite::client::client_with_config(url, Socket { stream, is_empty: None }, Some(config()))?.0;
         socket.send(wrap(hello(number)))?;
         while !matches!(open(socket.read()?)?.0, Body::Welcome(_)) {}
         socket.send(wrap(route.arrival()))?;
-        socket.get_ref().set_nonblocking(true)?;
+        socket.get_ref().stream.set_nonblocking(true)?;
         Ok(Self { socket, route, in_view: 0 })
     }
 
     fn take_turn(&mut self, totals: &mut Totals) -> Result<()> {
+        self.socket.get_mut().is_empty = Some(false);
         loop {
             match self.socket.read() {
                 Err(tungstenite::Error::Io(error)) if error.kind() == ErrorKind::WouldBlock => break,
