@@ -25,7 +25,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::args::{Cli, Command};
 
-/// A tick allocates for each frame and call. docs/performance.md has what this saves.
+/// A tick allocates for each frame and call.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -33,7 +33,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 pub fn run(games: &'static [Bundled]) -> ExitCode {
     cellmesh_mesh::tls::install();
     let result = settings::parse().and_then(|Cli { command, .. }| {
-        let runtime = tokio::runtime::Runtime::new().context("cannot start threads")?;
+        let mut runtime = tokio::runtime::Builder::new_multi_thread();
+        if let Command::Service(service) = &command {
+            runtime.worker_threads(service.mesh().threads());
+        }
+        let runtime = runtime.enable_all().build().context("cannot start threads")?;
         let result = runtime.block_on(dispatch(command, games));
         runtime.shutdown_timeout(Duration::from_millis(200));
         result

@@ -133,7 +133,11 @@ impl Host {
         snapshot.pinned.then(|| seat.pin());
         let span = self.node.tracer().child(&trace, "restore");
         let (mut saves, now) = (Saves::new(&self, seat.shard, 0), Instant::now());
-        saves.schedule.cache.carry_on(snapshot.checkpointed_version, Duration::from_micros(snapshot.checkpoint_in_micros), now);
+        saves.schedule.cache.carry_on(
+            snapshot.checkpointed_version,
+            Duration::from_micros(snapshot.checkpoint_in_micros),
+            now,
+        );
         saves.schedule.sql.carry_on(snapshot.stored_version, Duration::from_micros(snapshot.store_in_micros), now);
         let opened = Runner::open(seat, snapshot.generation, snapshot.records, saves).await;
         let runner =

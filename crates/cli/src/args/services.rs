@@ -192,6 +192,9 @@ pub(crate) struct Mesh {
     /// After SIGTERM, how long to wait for another pod to take over before saving and exiting
     #[arg(long, env = "CELLMESH_DRAIN_SECONDS", value_name = "S", default_value_t = 20)]
     pub(crate) drain_seconds: u32,
+    /// For network traffic. Shards and path searches have their own [default: half the cores]
+    #[arg(long, env = "CELLMESH_THREADS", value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
     /// Logs go to standard error. RUST_LOG sets their level
     #[arg(long, env = "CELLMESH_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     pub(crate) log_format: LogFormat,
@@ -203,4 +206,14 @@ pub(crate) struct Mesh {
 pub(crate) enum LogFormat {
     Text,
     Json,
+}
+
+impl Mesh {
+    /// Threads that are mostly idle spend more on waking each other than on their work.
+    pub(crate) fn threads(&self) -> usize {
+        self.threads.map_or_else(
+            || std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2)),
+            usize::from,
+        )
+    }
 }
