@@ -104,6 +104,16 @@ fn a_move_changes_nothing_that_a_client_can_see() {
     assert!(play(true) == play(false));
 }
 
+/// The harness compares each shard with what it was before its move.
+#[test]
+fn a_cell_that_is_large_enough_for_many_threads_moves_whole() {
+    let ((mut world, []), space) = (joined(0), SpaceId::named("b").cell());
+    let spawn = |ctx: &mut Ctx| [(); 100].map(|()| ctx.spawn::<Pet>(Vec3::default()).id());
+    let pets = Vec::from_iter((0..21).flat_map(|_| act(&mut world, space, spawn)));
+    world.move_all();
+    assert!(pets.iter().all(|pet| world.position(*pet).is_some()));
+}
+
 #[test]
 fn a_timer_keeps_its_rhythm_through_a_teleport_and_can_be_cancelled_there() {
     let (mut world, [ada]) = joined(0);

@@ -17,7 +17,12 @@ use super::{
 pub(super) async fn cellmesh(players: u32, time: Duration) -> Result<Value> {
     let world = World::start("plaza", &[]).await?;
     let gate = world.pod(Service::Gate).websocket().await.to_string();
-    measure("cellmesh", players, time, Walkers::start(&gate, players, Manner::Playing).await?, || world.cpu()).await
+    let walkers = Walkers::start(&gate, players, Manner::Playing).await?;
+    let (before, started) = (world.checkpoint_bytes(), Instant::now());
+    let mut row = measure("cellmesh", players, time, walkers, || world.cpu()).await?;
+    let player_seconds = started.elapsed().as_secs_f64() * f64::from(players);
+    row["checkpoint_bytes"] = ((world.checkpoint_bytes() - before) as f64 / player_seconds).round().into();
+    Ok(row)
 }
 
 pub(super) async fn floor(players: u32, time: Duration) -> Result<Value> {

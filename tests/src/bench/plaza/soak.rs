@@ -27,7 +27,7 @@ pub(super) async fn run(time: Duration) -> Result<Value> {
     world.add(Base).await;
     world.add(GameCell).await;
     let (gate, started) = (world.pod(Gate).websocket().await, Instant::now());
-    let (end, observer) = (started + time, &world.cluster.observer);
+    let (end, observer, commits_before) = (started + time, &world.cluster.observer, world.sql_commits());
 
     let visits = try_join_all((0..PLAYERS).map(|seat| keep_visiting(&gate, seat, end)));
     let moves = async {
@@ -59,6 +59,7 @@ pub(super) async fn run(time: Duration) -> Result<Value> {
         "seconds": time.as_secs(),
         "logins": visits.iter().sum::<u64>(),
         "moves": moves,
+        "sql_commits": world.sql_commits() - commits_before,
         "memory_growth": thirds[2] / thirds[1],
         "mib": Value::from_iter(samples[0].iter().enumerate().map(|(service, (name, _))| (*name, series(service)))),
     }))

@@ -52,6 +52,17 @@ impl World {
         SERVICES.map(|service| (service.name(), self.pods(service).map(|pod| pod.resident_kib() as f64 / 1024.0).sum()))
     }
 
+    /// The bytes that Redis has been sent so far.
+    pub(super) fn checkpoint_bytes(&self) -> u64 {
+        let stats = self.cluster.redis.command(&["INFO", "stats"]);
+        stats.lines().find_map(|line| line.strip_prefix("total_net_input_bytes:")?.parse().ok()).unwrap()
+    }
+
+    /// The transactions that have written to PostgreSQL so far.
+    pub(super) fn sql_commits(&self) -> u64 {
+        self.cluster.postgres.query("SELECT txid_current()").parse().unwrap()
+    }
+
     /// The processor time of each service and each store so far.
     pub(super) fn cpu(&self) -> Vec<(&'static str, Duration)> {
         let Cluster { etcd, redis, postgres, .. } = &self.cluster;
