@@ -37,8 +37,14 @@ pub(crate) fn set(text: &str) -> Set {
 kinds! {
     Player: |parts| parts.add(person).base().on(log_in).on(come_back);
     Actor: |parts| parts.add(person).base().on(take_stage);
+    Idler: |parts| parts.add(idle).base().on(log_in);
     Room: |parts| parts.add(probe::module).cell().with::<Scoreboard>().on(bounce);
     Pet: |parts| parts.add(probe::module).cell().on(bounce).on(travel).on(perish);
+}
+
+/// Unlike a `person`, it does not change in every tick.
+fn idle(parts: &mut Parts) {
+    parts.cell().with::<Body>().on(write);
 }
 
 fn person(parts: &mut Parts) {

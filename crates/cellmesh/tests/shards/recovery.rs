@@ -99,7 +99,9 @@ fn records_that_cannot_be_read_are_refused_with_the_cause() {
 
 #[test]
 fn shards_in_which_nothing_happens_need_no_save() {
-    let (mut world, [ada]) = joined(0);
+    let game = Game::new::<Idler>("idle").space(Space::new::<Room>("a")).space(Space::new::<Room>("b"));
+    let mut world = World::new(game);
+    let ada = world.log_in("ada");
     let last_change = |world: &World, part: Mailbox| {
         let records = Records::decode(&world.snapshot(world.shard_of(part).unwrap())[..]).unwrap();
         Stored::decode(&records.records[0].data[..]).unwrap().changed_version
