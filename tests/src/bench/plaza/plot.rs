@@ -7,6 +7,8 @@ use plotters::{coord::Shift, prelude::*};
 use serde_json::Value;
 
 const SIZE: (u32, u32) = (1000, 380);
+/// The legend stands above the highest point.
+const HEADROOM: f64 = 1.9;
 /// They differ to the colour-blind too.
 const COLOURS: [RGBColor; 5] =
     [RGBColor(0, 114, 178), RGBColor(213, 94, 0), RGBColor(0, 158, 115), RGBColor(204, 121, 167), RGBColor(90, 90, 90)];
@@ -54,7 +56,7 @@ fn chart(area: &DrawingArea<SVGBackend, Shift>, [title, x, y]: [&str; 3], series
         .margin(12)
         .x_label_area_size(44)
         .y_label_area_size(60)
-        .build_cartesian_2d(axis(|point| point.0, 1.05), axis(|point| point.1, 1.5))?;
+        .build_cartesian_2d(axis(|point| point.0, 1.05), axis(|point| point.1, HEADROOM))?;
     let whole = |value: &f64| format!("{value:.0}");
     let mut mesh = chart.configure_mesh();
     mesh.x_desc(x).y_desc(y).x_label_formatter(&whole).y_label_formatter(&whole).x_labels(7).y_labels(7);
