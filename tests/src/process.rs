@@ -2,8 +2,12 @@
 
 use std::{
     net::TcpListener,
-    ops::{Deref, DerefMut},
+    ops::{Deref, DerefMut, Range},
     process::{Child, Command, ExitStatus, Stdio},
+    sync::{
+        LazyLock,
+        atomic::{AtomicU32, Ordering},
+    },
     time::Duration,
 };
 
@@ -28,9 +32,13 @@ pub struct Server {
     ready: &'static str,
 }
 
-/// For a server that cannot take a port from the system itself.
+/// For a server that cannot take a port from the system itself. It is below those that Linux hands out, so no other socket gets it
+/// before the server has started.
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    const PORTS: Range<u32> = 10_000..32_000;
+    static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| AtomicU32::new(fastrand::u32(PORTS)));
+    let next = || (PORTS.start + NEXT.fetch_add(1, Ordering::Relaxed) % PORTS.len() as u32) as u16;
+    std::iter::repeat_with(next).take(PORTS.len()).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
 }
 
 impl Process {

@@ -131,3 +131,15 @@ async fn a_client_at_the_wrong_port_or_path_is_told_the_right_one() {
         assert!(error.to_string().ends_with(hint), "{address}: {error}");
     }
 }
+
+#[tokio::test]
+async fn plaza_has_no_link_to_a_page_and_the_bots_of_another_game_say_why_they_fail() {
+    let folder = TempDir::new().unwrap();
+    let process = spawn(folder.path(), &["--game", "plaza"]);
+    let gate = url(&process, "websocket").await;
+    assert!(!process.log().contains("  play "));
+    let arguments = ["bots", "--gate", &gate, "--players", "2", "--seconds", "1"];
+    let mut bots = Process::start("bots", Command::new(BINARY).env_clear().args(arguments));
+    assert!(!bots.exited().await.success());
+    assert!(bots.log().contains("2 bots never began to play"), "{}", bots.log());
+}

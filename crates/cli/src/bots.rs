@@ -37,6 +37,12 @@ pub(crate) async fn run(args: Bots, games: &'static [Bundled], stop: Cancellatio
     let run = Run::new(args.gate, args.players, Duration::from_secs(args.seconds.into()), script);
     let report = run.play(stop.cancelled(), |report| eprintln!("{}", progress(report))).await;
     report.problems.iter().for_each(|problem| eprintln!("problem: {problem}"));
+    if report.problems.is_empty() && report.players_connected < report.players {
+        let absent = report.players - report.players_connected;
+        eprintln!(
+            "problem: {absent} bots never began to play. Does the server run the game that `--scenario {name}` is for?"
+        );
+    }
     if args.json {
         println!("{}", serde_json::to_string(&report)?);
     } else {

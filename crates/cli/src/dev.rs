@@ -45,7 +45,7 @@ pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: Cancellation
     start_logging(false, "warn,game=info")?;
     let source = Source::find(games, &args.page.game.game)?;
     let (page, policy, traces_url) = (args.page.page(&source)?, args.access.policy()?, args.admin.traces_url()?);
-    let has_tls = policy.tls.is_some();
+    let (has_tls, has_page) = (policy.tls.is_some(), page.folder.is_some() || page.embedded.contains_key("index.html"));
     let port = |offset: u16| loopback(if args.port == 0 { 0 } else { args.port + offset });
     let other_port = "choose other ports with --port";
     let web = listen(port(0), "the page and WebSocket").await.context(other_port)?;
@@ -95,7 +95,7 @@ pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: Cancellation
             );
             is_whole().await;
         }
-        print_urls(&manifest.game, &args.data, addresses, has_tls);
+        print_urls(&manifest.game, &args.data, addresses, has_tls, has_page);
     };
     let play = async { tokio::join!(announce, reloader.follow(gate, &library)) };
     tokio::select! {
@@ -177,10 +177,11 @@ fn own_token(folder: &Path) -> Result<Secret> {
     fs::read_to_string(&path).map(Secret::from).with_context(|| format!("cannot read {}", path.display()))
 }
 
-fn print_urls(game: &str, data: &Path, [web, tcp, admin]: [SocketAddr; 3], has_tls: bool) {
+fn print_urls(game: &str, data: &Path, [web, tcp, admin]: [SocketAddr; 3], has_tls: bool, has_page: bool) {
     let [http, ws, plain] = if has_tls { ["https", "wss", "tls"] } else { ["http", "ws", "tcp"] };
+    let play = if has_page { format!("  play       {http}://{web}/\n") } else { String::new() };
     println!(
-        "Cellmesh is running {game}. Ctrl-C saves and stops.\n\n  play       {http}://{web}/\n  websocket  {ws}://{web}/ws\n  \
+        "Cellmesh is running {game}. Ctrl-C saves and stops.\n\n{play}  websocket  {ws}://{web}/ws\n  \
          tcp        {plain}://{tcp}\n  admin      http://{admin}/\n  data       {}\n\n\
          The console is on the admin port. `cellmesh ctl console` prints a link that signs in.\n",
         data.display()

@@ -60,7 +60,7 @@ export class Server {
     this.#run = run;
     this.url = await until('cellmesh dev to print its URL', () => {
       if (run.exit !== undefined) throw new Error(`cellmesh dev ended with ${run.exit}:\n${run.output}`);
-      return this.#printed('admin') && this.#printed('play');
+      return this.#printed('admin') && (this.#printed('play') ?? this.webSocketUrl);
     });
   }
 

@@ -9,9 +9,10 @@ mod throng;
 mod walkers;
 mod world;
 
-use std::{path::PathBuf, time::Duration};
+use std::{fs::File, path::PathBuf, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
+use clap::value_parser;
 use serde_json::{Map, Value, json};
 
 use crate::moves;
@@ -30,17 +31,17 @@ pub(crate) struct Args {
     #[arg(long, value_delimiter = ',', default_value = "players,connections,rooms,moves,soak")]
     only: Vec<Part>,
     /// Of each measurement. The default covers one write-behind
-    #[arg(long, default_value_t = 30)]
+    #[arg(long, default_value_t = 30, value_parser = value_parser!(u64).range(1..))]
     seconds: u64,
     /// How often the measurements of players are made, in turn
-    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = 2, value_parser = value_parser!(u32).range(1..))]
     rounds: u32,
     /// For `--only one`
-    #[arg(long, default_value_t = 1000)]
+    #[arg(long, default_value_t = 1000, value_parser = value_parser!(u32).range(1..))]
     players: u32,
-    #[arg(long, default_value_t = 15_000)]
+    #[arg(long, default_value_t = 15_000, value_parser = value_parser!(u32).range(1..))]
     idle_connections: u32,
-    #[arg(long, default_value_t = 600)]
+    #[arg(long, default_value_t = 600, value_parser = value_parser!(u64).range(1..))]
     soak_seconds: u64,
     /// An SVG file to draw the report in
     #[arg(long)]
@@ -59,6 +60,9 @@ enum Part {
 }
 
 pub(crate) async fn run(args: &Args) -> Result<Value> {
+    if let Some(svg) = &args.plot {
+        File::create(svg).with_context(|| format!("cannot write {}", svg.display()))?;
+    }
     let (mut report, time) = (Map::new(), Duration::from_secs(args.seconds));
     for part in &args.only {
         let figures = match part {
@@ -70,7 +74,7 @@ pub(crate) async fn run(args: &Args) -> Result<Value> {
                 json!({ "move_pause_ms_p99": moves["pause_ms_p99"], "moves": moves })
             }
             Part::Soak => json!({ "soak": soak::run(Duration::from_secs(args.soak_seconds)).await? }),
-            Part::One => cost::cellmesh(args.players, time).await?,
+            Part::One => json!({ "rows": [cost::cellmesh(args.players, time).await?] }),
         };
         eprintln!("{figures}");
         report.extend(figures.as_object().cloned().unwrap_or_default());
@@ -81,6 +85,8 @@ pub(crate) async fn run(args: &Args) -> Result<Value> {
 }
 
 async fn players(args: &Args, time: Duration) -> Result<Value> {
+    let modules = args.colyseus.join("node_modules");
+    ensure!(modules.is_dir(), "{} is missing; check --colyseus, and run `npm ci` there", modules.display());
     let mut rows = Vec::new();
     let mut add = |row: Value| eprintln!("{}", rows.push_mut(row));
     for _ in 0..args.rounds {
