@@ -1,7 +1,13 @@
 //! `cellmesh bots` must notice a server that breaks the promise. A proxy makes one out of a sound server.
 
+use std::{
+    io::ErrorKind,
+    sync::atomic::{AtomicUsize, Ordering},
+    time::Duration,
+};
+
 use bytes::Bytes;
-use cellmesh_client::GateAddress;
+use cellmesh_client::{GateAddress, bots::Run};
 use cellmesh_proto::client::{Call, ClientMessage, Close, ServerMessage, client_message::Body, event, server_message};
 use futures_util::{SinkExt, StreamExt};
 use prost::Message;
@@ -134,4 +140,22 @@ async fn bots_catch_a_dropped_a_doubled_and_a_swapped_call() {
 
     let (succeeded, counts) = bots(proxy(gate, "EchoBase", Fault::Kick).await).await;
     assert_eq!((succeeded, &counts[3]), (false, &json!(1)));
+}
+
+#[tokio::test]
+async fn a_bot_waits_for_a_gate_that_is_not_routed_yet_but_not_for_ever() {
+    let data = TempDir::new().unwrap();
+    let dev = Dev::start(data.path()).await;
+    let play = |failures: usize| {
+        let (dials, gate) = (AtomicUsize::new(0), dev.tcp.to_string().replace("tcp://", ""));
+        let dial = move || {
+            let (is_routed, gate) = (dials.fetch_add(1, Ordering::Relaxed) >= failures, gate.clone());
+            async move { if is_routed { TcpStream::connect(gate).await } else { Err(ErrorKind::HostUnreachable.into()) } }
+        };
+        let run = Run::new(GateAddress::dialled("gate", dial), 1, Duration::from_secs(3), cellmesh_realm_bot::script);
+        run.play(std::future::pending(), |_| ())
+    };
+    let (late, never) = tokio::join!(play(2), play(usize::MAX));
+    assert!(late.holds(), "{late:#?}");
+    assert!(!never.holds() && never.problems[0].contains("cannot connect to gate"), "{never:#?}");
 }

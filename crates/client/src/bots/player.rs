@@ -22,6 +22,9 @@ use crate::{Client, EntityId, Error, Event, GateAddress, Login, Part, Replica, V
 const ACT_PERIOD: Duration = Duration::from_millis(100);
 /// How long a login may take, and how long a cell may send nothing.
 const SILENCE_MAX: Duration = Duration::from_secs(35);
+/// How long a gate is tried again that cannot be reached. Kubernetes routes a new Service only a moment after its pod is ready.
+const CONNECT_PATIENCE: Duration = Duration::from_secs(5);
+const CONNECT_RETRY_DELAY: Duration = Duration::from_millis(250);
 /// At the end, a call counts as lost when no call at all has been answered for this long.
 const LAST_REPLY_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -64,6 +67,16 @@ struct Framed {
     at: Instant,
     /// A resume or a new version has come since, and starts the view afresh.
     expects_reset: bool,
+}
+
+async fn log_in(gate: &GateAddress, name: &str) -> Result<Client, Error> {
+    let give_up_at = Instant::now() + CONNECT_PATIENCE;
+    loop {
+        match Client::connect(gate, Login::guest(name)).await {
+            Err(Error::Connect(..)) if Instant::now() < give_up_at => time::sleep(CONNECT_RETRY_DELAY).await,
+            result => return result,
+        }
+    }
 }
 
 /// What a script acts through.
@@ -165,7 +178,7 @@ impl Bot {
         stop: &CancellationToken,
     ) {
         let no_answer = |_| Err(Error::Connect(gate.clone(), "the login was not answered".to_owned()));
-        let login = time::timeout(SILENCE_MAX, Client::connect(gate, Login::guest(name))).await;
+        let login = time::timeout(SILENCE_MAX, log_in(gate, &name)).await;
         let mut client = match login.unwrap_or_else(no_answer) {
             Ok(client) => client,
             Err(error) => return self.tally().note(error.to_string()),
