@@ -376,35 +376,17 @@ pub mod kinds {
     struct ProfileOfLot {
         "id" => id: ::cellmesh_client::EntityId,
         "online" => online: bool,
-        "fields" => fields: Lot,
+        "fields" => fields: PublicLot,
     }
 }
 
 ::cellmesh_client::define! {
     #[derive(Eq, Hash, Ord, PartialOrd)]
-    struct Lot {
+    struct PublicLot {
         "sort" => sort: String,
         "item" => item: Item,
         "price" => price: u64,
         "ends" => ends: u64,
-        "seller" => seller: Party,
-        "best" => best: Option<Offer>,
-    }
-}
-
-::cellmesh_client::define! {
-    #[derive(Eq, Hash, Ord, PartialOrd)]
-    struct Party {
-        "hero" => hero: ::cellmesh_client::EntityId,
-        "account" => account: ::cellmesh_client::EntityId,
-    }
-}
-
-::cellmesh_client::define! {
-    #[derive(Eq, Hash, Ord, PartialOrd)]
-    struct Offer {
-        "bidder" => bidder: Party,
-        "gold" => gold: u64,
     }
 }
 
@@ -454,13 +436,13 @@ pub mod kinds {
     struct ProfileOfFame {
         "id" => id: ::cellmesh_client::EntityId,
         "online" => online: bool,
-        "fields" => fields: FameData,
+        "fields" => fields: PublicFame,
     }
 }
 
 ::cellmesh_client::define! {
     #[derive(Eq, Hash, Ord, PartialOrd)]
-    struct FameData {
+    struct PublicFame {
         "kills" => kills: u64,
         "title" => title: String,
     }

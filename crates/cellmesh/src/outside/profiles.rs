@@ -46,7 +46,7 @@ pub struct Cursor(pub(super) Bytes);
 
 /// The derive takes no generic type. These are known to clients as `ProfileOfLot` and `PageOfLot`.
 macro_rules! generic_data {
-    ($($(#[$doc:meta])* pub struct $name:ident<C> { $($(#[$about:meta])* pub $field:ident: $type:ty,)* })*) => {$(
+    ($($(#[$doc:meta])* pub struct $name:ident<C> { $($(#[$about:meta])* pub $field:ident: $type:ty = $shape:expr,)* })*) => {$(
         $(#[$doc])*
         #[derive(Clone, Debug, Default, PartialEq, Eq)]
         #[non_exhaustive]
@@ -55,7 +55,7 @@ macro_rules! generic_data {
         impl<C: Component + Data> Wire for $name<C> {
             fn shape(shapes: &mut Shapes) -> Shape {
                 let name = format!("{}Of{}", stringify!($name), <C as Component>::NAME);
-                shapes.named::<Self>("struct", &name, &[$((stringify!($field), <$type>::shape)),*])
+                shapes.named::<Self>("struct", &name, &[$((stringify!($field), $shape)),*])
             }
 
             fn encode(&self, writer: &mut Writer) {
@@ -85,19 +85,43 @@ generic_data! {
     /// An entity's base part, as SQL has it.
     pub struct Profile<C> {
         /// The entity.
-        pub id: EntityId,
+        pub id: EntityId = EntityId::shape,
         /// Whether a player is logged in as it, or controls it.
-        pub online: bool,
-        /// Those of its fields that are both persisted and public. The others have their types' defaults.
-        pub fields: C,
+        pub online: bool = bool::shape,
+        /// Those of its fields that are both persisted and public. The others have their types' defaults, and are
+        /// not in a client's types.
+        pub fields: C = public_shape::<C>,
     }
 
     /// Part of what a [`Find`](super::Find) has found.
     pub struct Page<C> {
         /// In the index's order.
-        pub profiles: Vec<Profile<C>>,
+        pub profiles: Vec<Profile<C>> = Vec::<Profile<C>>::shape,
         /// For [`after`](super::Find::after). `None` on the last page.
-        pub next: Option<Cursor>,
+        pub next: Option<Cursor> = Option::<Cursor>::shape,
+    }
+}
+
+/// `PublicLot`: a component's shape without the fields that no profile has.
+fn public_shape<C: Component + Data>(shapes: &mut Shapes) -> Shape {
+    let whole = C::shape(shapes);
+    if whole.r#type == "ref" {
+        return whole;
+    }
+    let mut shape = Shape { name: format!("Public{}", whole.name), ..whole.clone() };
+    let public = C::FIELDS.iter().filter(|field| field.public && field.persist);
+    let names = Vec::from_iter(public.flat_map(|it| it.former.iter().map(|former| former.name).chain([it.name])));
+    shape.members.retain(|member| names.contains(&&*member.name));
+    unfold(&mut shape, &whole);
+    shape
+}
+
+/// Puts a shape in the place of each reference to it, for it no longer encloses them.
+fn unfold(shape: &mut Shape, whole: &Shape) {
+    if shape.r#type == "ref" && shape.name == whole.name {
+        shape.clone_from(whole);
+    } else {
+        shape.members.iter_mut().filter_map(|member| member.shape.as_mut()).for_each(|inner| unfold(inner, whole));
     }
 }
 
@@ -126,4 +150,31 @@ pub(super) fn encode_page(found: &finding::Profiles, component: &str) -> Bytes {
     writer.str("next");
     found.next.encode(&mut writer);
     writer.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(crate::Component, crate::Data, Clone, Default)]
+    struct Clan {
+        #[persist]
+        #[public]
+        ally: Option<Box<Clan>>,
+        #[persist]
+        vault: u32,
+        #[public]
+        mood: u32,
+    }
+
+    #[test]
+    fn a_profiles_shape_has_just_the_fields_that_arrive() {
+        fn outline(shape: &Shape) -> (&str, Vec<&str>) {
+            (&shape.name, shape.members.iter().map(|member| &*member.name).collect())
+        }
+        let inner = |shape: &Shape, place: usize| shape.members[place].shape.clone().unwrap();
+        let fields = inner(&Profile::<Clan>::shape(&mut Shapes::default()), 2);
+        assert_eq!(outline(&fields), ("PublicClan", vec!["ally"]));
+        assert_eq!(outline(&inner(&inner(&fields, 0), 0)), ("Clan", vec!["ally", "vault", "mood"]));
+    }
 }
