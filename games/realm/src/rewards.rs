@@ -133,7 +133,7 @@ fn spend_receipt(reply: Reply<Verify>, ctx: &mut Ctx, identity: &Identity) {
     });
     match order {
         Ok(_) if account != identity.account => {}
-        Ok(order) if !(1..=ORDER_BYTES_MAX).contains(&order.order.len()) => {
+        Ok(order) if order.gold == 0 || !(1..=ORDER_BYTES_MAX).contains(&order.order.len()) => {
             ctx.respond(buyer, Err(RewardError::BadOrder.into()))
         }
         Ok(order) => drop(ctx.request_durably(Claim::new("order", &order.order).for_ever(), Spend { order, buyer })),

@@ -44,6 +44,11 @@ impl Shard {
     pub(super) fn take_call(&mut self, from: Address, id: Id, call: &Call, trace: &Bytes) {
         let caller = if call.purpose() == Purpose::Sequel { Caller::Engine } else { Caller::Entity(Mailbox::of(from)) };
         let input = Input { args: &call.args, caller, asker: asker_of(from, call) };
+        if let Some(asker) = input.asker
+            && let Err(refusal) = self.check_kind(id, &call.name)
+        {
+            return self.respond(self.address(id), asker, Err(refusal), trace);
+        }
         self.answer(id, &call.name, input, trace);
         if input.asker.is_none() {
             self.shelve_if_unknown(id, call, caller.mailbox().map(Mailbox::address));

@@ -21,7 +21,23 @@ const CHAINED_HOOKS_MAX: usize = 1000;
 /// The reply, unless the handler has taken a responder.
 pub(super) type Handled = Result<Option<Bytes>, Refusal>;
 
+fn no_handler(kind: &str, call: &str) -> Refusal {
+    Fault::UnknownCall.because(format!("{kind} has no handler for {call} in this part"))
+}
+
 impl Shard {
+    /// Refuses a call that only other kinds take. If its sender hears that, it is no error, for a player may have named the entity.
+    pub(super) fn check_kind(&self, id: Id, name: &str) -> Result<(), Refusal> {
+        let kinds = &self.world.blueprint.kinds;
+        let takes = |kind: usize| self.world.layout(kind).handles(Topic::Call, name);
+        match self.world.entities.get(&id) {
+            Some(entity) if !takes(entity.kind) && (0..kinds.len()).any(takes) => {
+                Err(no_handler(kinds[entity.kind].name, name))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Runs the entity's handlers for a message, having woken it if it has any.
     pub(super) fn dispatch(&mut self, id: Id, topic: Topic, name: &str, input: Input<'_>, trace: &Bytes) -> Handled {
         let Some((index, _, entity)) = self.world.entities.get_full(&id) else {
@@ -65,9 +81,7 @@ impl Shard {
                 Failure::Unknown if from_outside => {
                     Fault::UnknownCall.because(format!("there is no exposed call `{name:.64}` here"))
                 }
-                Failure::Unknown => {
-                    Fault::UnknownCall.because(format!("{} has no handler for {name} in this part", kind.name))
-                }
+                Failure::Unknown => no_handler(kind.name, name),
                 Failure::BadArguments(error) => Fault::BadArguments.because(format!("{name}: {error}")),
                 Failure::Missing(lacked) => {
                     Fault::MissingComponent.because(format!("{name}: the entity has no {lacked}"))

@@ -213,6 +213,9 @@ impl Shard {
         let from = durable.from.unwrap_or_default();
         let caller = if from == Address::outside() { Caller::Operator } else { Caller::Entity(Mailbox::of(from)) };
         let caller = if durable.is_timer { Caller::Engine } else { caller };
+        if let Caller::Entity(_) = caller {
+            self.check_kind(to.id(), &call.name)?;
+        }
         let input = Input { args: &call.args, caller, asker: None };
         self.dispatch(to.id(), Topic::Call, &call.name, input, trace).map(Option::unwrap_or_default)
     }

@@ -142,6 +142,22 @@ fn a_timer_has_its_first_delay_and_fires_once_after_a_long_pause() {
 }
 
 #[test]
+fn a_timer_at_a_moment_fires_then_although_its_cell_moved_and_one_that_has_passed_in_the_next_tick() {
+    let (mut world, [ada]) = joined(0);
+    let hero = world[ada].entity();
+    let start = act(&mut world, hero.cell(), |ctx| {
+        ctx.at(ctx.utc() + 2 * SECOND, Beat {});
+        ctx.at(Time::default(), Beat {});
+        ctx.now()
+    });
+    world.run(SECOND);
+    world.move_all();
+    world.run(3 * SECOND);
+    let beats = Vec::from_iter(world[ada].own::<Body>().beats.iter().map(|beat| *beat - start));
+    assert_eq!(beats, [SECOND / 20, 2 * SECOND]);
+}
+
+#[test]
 fn a_path_is_answered_once_although_its_cell_moved_meanwhile() {
     let (mut world, [ada]) = joined(0);
     world.call(ada, Search { x: 4.25 }).unwrap();

@@ -168,6 +168,19 @@ fn each_way_of_failing_has_its_fault_and_comes_once() {
 }
 
 #[test]
+fn a_call_to_the_wrong_kind_is_an_error_only_if_nobody_hears_its_refusal() {
+    let (mut world, ada, cell) = town(0);
+    world.expect_errors();
+    let stranger = world[ada].entity().base();
+    let id = act(&mut world, cell, move |ctx| ctx.ask(stranger, Stall {}).id());
+    world.run(SECOND);
+    assert_eq!((heard(cell), world.errors().len()), (vec![format!("{id} UnknownCall")], 0));
+    act(&mut world, cell, move |ctx| ctx.send(stranger, Stall {}));
+    world.run(SECOND);
+    assert!(matches!(&world.errors()[..], [error] if error.ends_with("has no handler for Stall in this part")));
+}
+
+#[test]
 fn a_reply_after_its_timeout_is_dropped() {
     let (mut world, ada, cell) = town(0);
     assert_eq!(world.call(ada, Borrow { gold: 0 }).unwrap_err().cause(), Some(Fault::Timeout));

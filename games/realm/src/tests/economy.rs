@@ -34,7 +34,10 @@ fn an_auction_closes_while_all_are_offline_and_conserves_gold_through_crashes() 
     let bids = [(ada, 50), (bob, 9), (bob, 101), (bob, 10), (eve, 10), (eve, 40)];
     let codes = bids.map(|(bidder, gold)| code(world.call(bidder, Bid { auction, gold })));
     assert_eq!(codes, ["own_auction", "bid_too_low", "too_poor", "", "bid_too_low", ""]);
-    assert_eq!(code(world.call(bob, Bid { auction: EntityId::default(), gold: 5 })), "auction_closed");
+    for auction in [EntityId::default(), heroes[0]] {
+        assert_eq!(code(world.call(bob, Bid { auction, gold: 5 })), "auction_closed");
+    }
+    assert_eq!(world.errors(), [""; 0]);
 
     clients.into_iter().for_each(|client| world.log_out(client));
     for round in 0..200 {
@@ -65,8 +68,12 @@ fn whoever_takes_a_deleted_heros_name_gets_nothing_that_was_owed_to_it() {
     world.run(60 * SECOND);
     assert_eq!((world[namesake].entity(), gold(&world, namesake)), (hero, 0));
 
-    world.serve("shop", |_| Some((200, "{}".to_owned())));
-    assert_eq!(code(world.call(bob, Buy { receipt: "good".to_owned() })), "bad_order");
+    for (order, expected) in
+        [(r#"{"gold": 5}"#, "bad_order"), (r#"{"order": "8"}"#, "bad_order"), (r#"{"order": "8", "gold": 5}"#, "")]
+    {
+        world.serve("shop", move |_| Some((200, order.to_owned())));
+        assert_eq!(code(world.call(bob, Buy { receipt: "good".to_owned() })), expected);
+    }
 }
 
 #[test]
