@@ -37,6 +37,10 @@ def burst(name: str, **labels: str) -> Series:
     return {selector(f"cellmesh_{name}_total", **labels): "0x18 5000 5000"}
 
 
+def requests(per_second: float, outcome: str) -> Series:
+    return counter("endpoint_requests", per_second, endpoint="shop", outcome=outcome)
+
+
 def histogram(name: str, fast: float, slow: float, slow_percent: float, **labels: str) -> Series:
     counts = {str(fast): 100 - slow_percent, str(slow): 100, "+Inf": 100}
     return {selector(f"cellmesh_{name}_bucket", le=bound, **labels): f"0+{count}x20" for bound, count in counts.items()}
@@ -65,6 +69,10 @@ CASES: dict[str, tuple[list[Series], list[Series]]] = {
         [counter("shard_moves", 1, outcome="moved"), burst("shard_moves", outcome="failed")],
     ),
     "CellmeshGameErrors": ([counter("game_errors", 0.2)], [counter("game_errors", 0.05), burst("game_errors")]),
+    "CellmeshEndpointFailing": (
+        [requests(0.1, "failed"), requests(2, "failed") | requests(1, "answered")],
+        [requests(1, "failed") | requests(2, "answered"), burst("endpoint_requests", outcome="failed")],
+    ),
     "CellmeshInboxesFull": ([counter("inbox_overflows", 1)], [burst("inbox_overflows")]),
     "CellmeshLoginsQueued": (
         [counter("login_queue_seconds", 20)],

@@ -67,18 +67,25 @@ impl Cluster {
         pod
     }
 
-    /// Starts one pod of each service, and waits until every shard of Realm runs: gate, base, game-cell, pathfinding
-    /// and persistence.
+    /// Starts one pod of each service, and waits until every base shard and every cell of Realm runs: gate, base,
+    /// game-cell, pathfinding and persistence.
     pub async fn add_all(&self) -> [Pod; 5] {
         use Service::{Base, GameCell, Gate, Pathfinding, Persistence};
         let pods = [Gate, Base, GameCell, Pathfinding, Persistence].map(|service| self.spawn(service));
         for pod in &pods {
             pod.ready().await;
         }
-        self.observer
-            .until("every shard", |view| view.holdings().count() == Self::BASE_SHARDS + Self::REALM_CELLS)
-            .await;
+        let cells = if self.variable("CELLMESH_GAME") == "realm" { Self::REALM_CELLS } else { 0 };
+        self.observer.until("every shard", |view| view.holdings().count() == self.base_shards() + cells).await;
         pods
+    }
+
+    pub fn base_shards(&self) -> usize {
+        self.variable("CELLMESH_BASE_SHARDS").parse().unwrap()
+    }
+
+    fn variable(&self, name: &str) -> &str {
+        &self.env.iter().rfind(|(key, _)| *key == name).unwrap().1
     }
 }
 

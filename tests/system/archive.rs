@@ -79,6 +79,14 @@ async fn a_world_of_format_1_opens() {
 }
 
 #[test]
+fn a_sqlite_url_makes_its_file_only_when_it_says_so() {
+    let folder = TempDir::new().unwrap();
+    let url = format!("sqlite://{}/world.sqlite", folder.path().display());
+    assert!(ctl("import", FORMAT_1, "--database-url", &url).unwrap_err().contains("to make it, add ?mode=rwc"));
+    ctl("import", FORMAT_1, "--database-url", url + "?mode=rwc").unwrap();
+}
+
+#[test]
 fn a_file_that_is_damaged_foreign_or_newer_is_refused_and_leaves_the_database_empty() {
     let (folder, good) = (TempDir::new().unwrap(), fs::read(FORMAT_1).unwrap());
     let (file, data) = (folder.path().join("file"), folder.path().join("data"));

@@ -19,23 +19,7 @@ use serde_json::json;
 use tempfile::TempDir;
 use tokio::net::TcpListener;
 
-use crate::stage::{Settings, Stage, close_code};
-
-macro_rules! on_both {
-    ($($test:ident)*) => {$(
-        mod $test {
-            #[tokio::test(flavor = "multi_thread")]
-            async fn on_sqlite() {
-                super::$test(super::Stage::sqlite).await;
-            }
-
-            #[tokio::test(flavor = "multi_thread")]
-            async fn on_postgresql() {
-                super::$test(super::Stage::postgres).await;
-            }
-        }
-    )*};
-}
+use crate::stage::{Settings, Stage, close_code, on_both};
 
 on_both! {
     what_is_owed_is_paid_once_across_a_crash
@@ -114,6 +98,10 @@ async fn what_is_owed_is_paid_once_across_a_crash(start: impl AsyncFn(Settings) 
     })
     .await;
     assert!(!stage.logs().contains("the-shops-secret"));
+    assert_eq!(
+        ["307", "404", "503"].map(|it| stage.logs().contains(&format!("its status is {it}"))),
+        [true, false, true]
+    );
     let stage = stage.crash().await;
     shop.lock().unwrap().is_closed = false;
 

@@ -14,6 +14,7 @@ mod lifecycle;
 mod model;
 mod moves;
 mod outages;
+mod outside;
 mod own_game;
 mod resume;
 mod sdk;

@@ -1,4 +1,4 @@
-//! Realm in one process on SQLite, or in five on PostgreSQL and Redis, for tests that must hold on both.
+//! A game, Realm unless the settings name another, in one process on SQLite, or in five on PostgreSQL and Redis.
 
 use std::process::Command;
 
@@ -10,6 +10,25 @@ use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 use tempfile::TempDir;
 
 use crate::{BINARY, dev::url, stores};
+
+/// Makes two tests of each function that takes a way to start a stage.
+macro_rules! on_both {
+    ($($test:ident)*) => {$(
+        mod $test {
+            #[tokio::test(flavor = "multi_thread")]
+            async fn on_sqlite() {
+                super::$test(super::Stage::sqlite).await;
+            }
+
+            #[tokio::test(flavor = "multi_thread")]
+            async fn on_postgresql() {
+                super::$test(super::Stage::postgres).await;
+            }
+        }
+    )*};
+}
+
+pub(crate) use on_both;
 
 pub(crate) type Settings = Vec<(&'static str, String)>;
 
@@ -58,18 +77,24 @@ impl Stage {
     }
 
     /// Kills all that holds base parts or talks to SQL, wipes Redis, and starts them again.
-    pub(crate) async fn crash(mut self) -> Self {
+    pub(crate) async fn crash(self) -> Self {
+        self.crash_into(Settings::new()).await
+    }
+
+    /// The same, and what starts has further settings.
+    pub(crate) async fn crash_into(mut self, further: Settings) -> Self {
         match self.cast {
             Cast::Dev(process, data, settings) => {
                 drop(process);
-                Self::dev(data, settings).await
+                Self::dev(data, [settings, further].concat()).await
             }
             Cast::Cluster(ref mut cast) => {
                 let ([_, base, _, _, persistence], cluster) = &mut **cast;
                 [&mut *base, &mut *persistence].into_iter().for_each(|pod| pod.stop());
                 cluster.redis.wipe();
+                cluster.env.extend(further);
                 (*base, *persistence) = tokio::join!(cluster.add(Base), cluster.add(Persistence));
-                let holds_all = |view: &_| base.shards(view) == Cluster::BASE_SHARDS;
+                let holds_all = |view: &_| base.shards(view) == cluster.base_shards();
                 cluster.observer.until("the base shards", holds_all).await;
                 self
             }
@@ -107,12 +132,19 @@ impl Stage {
         serde_json::from_slice(&output.stdout).map_err(|_| String::from_utf8(output.stderr).unwrap())
     }
 
+    pub(crate) async fn execute(&self, statement: &str) {
+        sqlx::query(AssertSqlSafe(statement)).execute(&mut self.connect().await).await.unwrap();
+    }
+
     /// The one column of a query, as text.
     pub(crate) async fn sql(&self, column: &str, from: &str) -> Vec<String> {
-        sqlx::any::install_default_drivers();
-        let mut connection = AnyConnection::connect(&self.database).await.unwrap();
         let select = AssertSqlSafe(format!("SELECT CAST({column} AS TEXT) FROM {from}"));
-        sqlx::query_scalar(select).fetch_all(&mut connection).await.unwrap()
+        sqlx::query_scalar(select).fetch_all(&mut self.connect().await).await.unwrap()
+    }
+
+    async fn connect(&self) -> AnyConnection {
+        sqlx::any::install_default_drivers();
+        AnyConnection::connect(&self.database).await.unwrap()
     }
 }
 

@@ -63,6 +63,15 @@ groups:
         annotations:
           summary: The game's code fails {{ $value | humanize }} times a second in {{ $labels.service }} of {{ $labels.job }}.
 
+      - alert: CellmeshEndpointFailing
+        expr: |
+          sum by (job, endpoint) (rate(cellmesh_endpoint_requests_total{job=~"cellmesh.*", outcome="failed"}[5m]))
+          / sum by (job, endpoint) (rate(cellmesh_endpoint_requests_total{job=~"cellmesh.*"}[5m])) > 0.5
+        for: 6m
+        labels: {severity: warning}
+        annotations:
+          summary: Most requests of {{ $labels.job }} to its endpoint {{ $labels.endpoint }} fail.
+
       - alert: CellmeshInboxesFull
         expr: sum by (job, instance) (rate(cellmesh_inbox_overflows_total{job=~"cellmesh.*"}[2m])) > 0
         for: 5m

@@ -80,6 +80,8 @@ impl Database {
         let failed = |error: sqlx::Error| {
             // PostgreSQL's errors also name a line of its own source.
             let cause = error.as_database_error().map_or_else(|| error.to_string(), |it| it.message().to_owned());
+            let lacks_file = is_sqlite && purpose != Purpose::Export && cause == "unable to open database file";
+            let cause = if lacks_file && url.query().is_none() { cause + "; to make it, add ?mode=rwc" } else { cause };
             let is_lasting = is_sqlite || matches!(error, sqlx::Error::Configuration(_));
             (if is_lasting { OpenError::Unusable } else { OpenError::Away })(format!("cannot use {place}: {cause}"))
         };

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use cellmesh_mesh::Secret;
+use cellmesh_mesh::{Secret, telemetry::Metrics};
 use cellmesh_proto::{
     errands::HTTP_BODY_BYTES_MAX,
     shard::{
@@ -11,6 +11,7 @@ use cellmesh_proto::{
         finding::{Body, Cause, Http},
     },
 };
+use prometheus_client::metrics::{counter::Counter, family::Family};
 use reqwest::{
     Client, Method, Url,
     header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
@@ -57,35 +58,56 @@ pub(crate) struct Endpoints {
     /// Absent if there is no endpoint: making one reads the system's certificates.
     client: Option<Client>,
     by_name: BTreeMap<String, Endpoint>,
+    requests: Family<[(&'static str, String); 2], Counter>,
 }
 
 impl Endpoints {
-    pub(crate) fn new(endpoints: Vec<Endpoint>) -> Result<Self> {
+    pub(crate) fn new(endpoints: Vec<Endpoint>, metrics: &Metrics) -> Result<Self> {
         let client =
             (!endpoints.is_empty()).then(|| Client::builder().redirect(redirect::Policy::none()).no_proxy().build());
         let count = endpoints.len();
         let by_name = BTreeMap::from_iter(endpoints.into_iter().map(|endpoint| (endpoint.name.clone(), endpoint)));
         ensure!(by_name.len() == count, "two endpoints have one name");
-        Ok(Self { client: client.transpose().context("cannot prepare requests to endpoints")?, by_name })
+        let requests = metrics.add("endpoint_requests", "Attempts to reach an endpoint", Family::default());
+        Ok(Self { client: client.transpose().context("cannot prepare requests to endpoints")?, by_name, requests })
     }
 
     pub(crate) async fn send(&self, request: errand::Http) -> Finding {
         let Some((client, endpoint)) = self.client.as_ref().zip(self.by_name.get(&request.endpoint)) else {
             return Finding::denial(Cause::NoSuchEndpoint, format!("It is `{}`.", request.endpoint));
         };
-        let Ok(_turn) = endpoint.turns.try_acquire() else { return Finding::denial(Cause::Overloaded, "") };
-        match request.fault() {
-            Some(fault) => fault,
-            None => exchange(client, endpoint, request).await.unwrap_or_else(|error| {
-                // The URL may hold a secret, and the cause is no player's business.
-                tracing::warn!(
-                    endpoint = endpoint.name,
-                    "a request has failed: {:#}",
-                    anyhow::Error::new(error.without_url())
-                );
-                Finding::denial(Cause::Unreachable, "")
-            }),
+        if let Some(fault) = request.fault() {
+            return fault;
         }
+        let (finding, failure) = match endpoint.turns.try_acquire() {
+            Err(_) => (Finding::denial(Cause::Overloaded, ""), Some(format!("{UNDER_WAY_MAX} are under way"))),
+            Ok(_turn) => match exchange(client, endpoint, request).await {
+                Ok(finding) => {
+                    let failure = failure_in(&finding);
+                    (finding, failure)
+                }
+                // The URL may hold a secret, and the cause is no player's business.
+                Err(error) => {
+                    let cause = format!("{:#}", anyhow::Error::new(error.without_url()));
+                    (Finding::denial(Cause::Unreachable, ""), Some(cause))
+                }
+            },
+        };
+        let outcome = if failure.is_some() { "failed" } else { "answered" };
+        self.requests.get_or_create(&[("endpoint", endpoint.name.clone()), ("outcome", outcome.to_owned())]).inc();
+        failure.into_iter().for_each(|cause| tracing::warn!(endpoint = endpoint.name, "a request has failed: {cause}"));
+        finding
+    }
+}
+
+/// What an operator must look into. Any other 4xx may be the right answer to a player's input.
+fn failure_in(finding: &Finding) -> Option<String> {
+    match finding.body {
+        Some(Body::Http(Http { status: status @ (300..=399 | 401 | 403 | 408 | 429 | 500..), .. })) => {
+            Some(format!("its status is {status}"))
+        }
+        Some(Body::Http(_)) => None,
+        _ => Some(format!("its response is larger than {} KiB", HTTP_BODY_BYTES_MAX >> 10)),
     }
 }
 

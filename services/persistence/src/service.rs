@@ -84,7 +84,7 @@ impl Store {
         };
         Ok(Self {
             files: config.outside.events_folder.map(open).transpose()?.map(Arc::new),
-            endpoints: Endpoints::new(config.outside.endpoints)?,
+            endpoints: Endpoints::new(config.outside.endpoints, metrics)?,
             has_requests: Notify::new(),
             turns: Arc::new(Semaphore::new(database.pool.options().get_max_connections() as usize)),
             trim_from: Mutex::new(Instant::now()),

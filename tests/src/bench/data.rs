@@ -30,7 +30,7 @@ const PAGE: u32 = 20;
 const SAVED_AT_ONCE: usize = 2000;
 const SHARDS: u64 = 2;
 
-#[derive(clap::Parser)]
+#[derive(clap::Args)]
 pub(crate) struct Args {
     #[arg(long, default_value_t = 1_000_000)]
     entities: u64,

@@ -1,11 +1,11 @@
-//! `cellmesh` with the tests' games linked in, the benchmarks `data`, `model`, `moves`, `paths`, `plaza` and `seams`, the simulator `sim`, and
-//! `chaos`.
+//! `cellmesh` with the tests' games linked in, and with the benchmarks, the simulator and the chaos run as further commands.
 #![allow(clippy::unwrap_used, reason = "a harness that cannot go on fails its run")]
 
 mod bazaar;
 mod chaos;
 mod crowd;
 mod data;
+mod fair;
 mod marks;
 mod menagerie;
 mod model;
@@ -18,44 +18,62 @@ mod sim;
 use std::process::ExitCode;
 
 use cellmesh_cli::Bundled;
-use clap::Parser;
+use clap::{Parser, Subcommand};
+use tokio::runtime::{Builder, Runtime};
 
 const fn bare(name: &'static str, game: fn() -> cellmesh::Game) -> Bundled {
     Bundled { name, game, page: None, script: None, unit_script: None }
 }
 
-static GAMES: [Bundled; 6] = [
+static GAMES: [Bundled; 7] = [
     Bundled { script: Some(cellmesh_realm_bot::script), ..bare("realm", cellmesh_realm::game) },
     bare("skirmish", cellmesh_skirmish::game),
     bare("plaza", cellmesh_plaza::game),
     bare("bazaar", bazaar::game),
     bare("crowd", crowd::game),
+    bare("fair", fair::game),
     bare("menagerie", menagerie::game),
 ];
 
+/// Each of these prints its report as JSON. Any other command is that of `cellmesh`, with the tests' games.
+#[derive(Parser)]
+#[command(name = "cellmesh-bench")]
+enum Job {
+    /// Kills, pauses and partitions real pods under bots that trade
+    Chaos(chaos::Args),
+    /// Times queries and ranks at two sizes
+    Data(data::Args),
+    /// Serves bare sockets, for `plaza`
+    #[command(hide = true)]
+    Floor,
+    /// Times systems that run at once, and a change to a large collection
+    Model,
+    /// Times the pause of a cell that moves between two pods
+    Moves(moves::Args),
+    /// Times the path search against A*
+    Paths(paths::Args),
+    /// Measures what players, connections, rooms and moves cost
+    Plaza(plaza::Args),
+    /// Measures one cell against four
+    Seams(seams::Args),
+    /// Simulates a cluster under faults, by seeds
+    Sim(sim::Args),
+}
+
 fn main() -> anyhow::Result<ExitCode> {
-    let report = match std::env::args().nth(1).as_deref() {
-        Some("model") => model::run(),
-        Some("paths") => paths::run(&paths::Args::parse_from(std::env::args().skip(1)))?,
-        Some("sim") => sim::run(&sim::Args::parse_from(std::env::args().skip(1)))?,
-        Some("chaos") => chaos::run(&chaos::Args::parse_from(std::env::args().skip(1)))?,
-        Some("seams") => {
-            tokio::runtime::Runtime::new()?.block_on(seams::run(&seams::Args::parse_from(std::env::args().skip(1))))
-        }
-        Some("data") => {
-            tokio::runtime::Runtime::new()?.block_on(data::run(&data::Args::parse_from(std::env::args().skip(1))))?
-        }
-        Some("plaza") => {
-            tokio::runtime::Runtime::new()?.block_on(plaza::run(&plaza::Args::parse_from(std::env::args().skip(1))))?
-        }
-        Some("floor") => {
-            match tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(plaza::floor::serve())? {}
-        }
-        Some("moves") => {
-            let args = moves::Args::parse_from(std::env::args().skip(1));
-            tokio::runtime::Runtime::new()?.block_on(moves::run(args))?
-        }
-        _ => return Ok(cellmesh_cli::run(&GAMES)),
+    if std::env::args().nth(1).is_some_and(|it| !Job::has_subcommand(&it) && it != "-h" && it != "--help") {
+        return Ok(cellmesh_cli::run(&GAMES));
+    }
+    let report = match Job::parse() {
+        Job::Chaos(args) => chaos::run(&args)?,
+        Job::Data(args) => Runtime::new()?.block_on(data::run(&args))?,
+        Job::Floor => match Builder::new_current_thread().enable_all().build()?.block_on(plaza::floor::serve())? {},
+        Job::Model => model::run(),
+        Job::Moves(args) => Runtime::new()?.block_on(moves::run(args))?,
+        Job::Paths(args) => paths::run(&args)?,
+        Job::Plaza(args) => Runtime::new()?.block_on(plaza::run(&args))?,
+        Job::Seams(args) => Runtime::new()?.block_on(seams::run(&args)),
+        Job::Sim(args) => sim::run(&args)?,
     };
     println!("{report}");
     Ok(ExitCode::SUCCESS)

@@ -12,8 +12,7 @@ use crate::crowd::{CRATES, WALKERS, WALKERS_VARIABLE};
 /// Between two moves the cell ticks about twice. It is no multiple of the tick, so moves fall in every phase of it.
 const GAP: Duration = Duration::from_millis(107);
 
-/// Moves the cells of the game `crowd` between two game-cell pods, and prints the pauses as JSON.
-#[derive(clap::Parser)]
+#[derive(clap::Args)]
 pub(crate) struct Args {
     /// The etcd of a running `crowd` world. Without it, one is started on loopback
     #[arg(long)]

@@ -17,8 +17,7 @@ const COLLIDERS: usize = 500;
 const STRAIGHT: u64 = 33_461;
 const DIAGONAL: u64 = 47_321;
 
-/// Times both searches on each map, and prints the ratios as JSON.
-#[derive(clap::Parser)]
+#[derive(clap::Args)]
 pub(crate) struct Args {
     /// A folder with files `NAME.map` and `NAME.map.scen`
     folder: PathBuf,

@@ -4,14 +4,13 @@ use std::time::Duration;
 
 use cellmesh_proto::mesh::Service::{self, Base, GameCell, Gate, Persistence};
 use cellmesh_tests::{Bots, Cluster, Pod};
-use clap::Parser;
 use serde_json::{Value, json};
 use tokio::time;
 
 const SERVICES: [Service; 3] = [Gate, Base, Persistence];
 const SETTLING_TIME: Duration = Duration::from_secs(4);
 
-#[derive(Parser)]
+#[derive(clap::Args)]
 pub(crate) struct Args {
     #[arg(long, default_value_t = 2000)]
     players: u32,

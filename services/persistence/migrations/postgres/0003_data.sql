@@ -143,7 +143,7 @@ CREATE TABLE erasures (
     at BIGINT NOT NULL
 );
 
--- For support and analytics. docs/sql.md describes these; unlike the tables, they keep their columns in later releases.
+-- For support and analytics. docs/data-operations.md describes these; unlike the tables, they keep their columns in later releases.
 CREATE VIEW cellmesh_entities AS
 SELECT encode(base.entity, 'hex') AS id, base.kind, NULLIF(base.name, '') AS name, encode(base.account, 'hex') AS account,
        base.online = 1 AS online, base.fields::jsonb AS base, cell.fields::jsonb AS cell

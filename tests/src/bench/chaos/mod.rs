@@ -14,7 +14,6 @@ use std::{
 use anyhow::{Result, ensure};
 use cellmesh_mesh::lock;
 use cellmesh_tests::{PATIENCE, eventually};
-use clap::Parser;
 use serde_json::{Value, json};
 use tokio::{
     task::JoinSet,
@@ -33,7 +32,7 @@ const WITNESSING: Habits = Habits { acts: 0.0, counts: 1.0, logs_out: 0.0 };
 /// Between faults, so that each is measured by itself.
 const CALM: Duration = Duration::from_secs(3);
 
-#[derive(Parser)]
+#[derive(clap::Args)]
 pub(crate) struct Args {
     /// How many faults
     #[arg(long, default_value_t = 54)]

@@ -22,8 +22,7 @@ const SETTLING_TIME: Duration = Duration::from_secs(3);
 /// A run holds 20 Hz if its players get this many frames a second.
 const HOLDING_HZ: f64 = 19.8;
 
-/// Measures what players, connections, rooms and moves cost, and prints that as JSON.
-#[derive(clap::Parser)]
+#[derive(clap::Args)]
 pub(crate) struct Args {
     /// The folder of the Colyseus server and its bots
     #[arg(long, default_value = "tests/colyseus")]

@@ -19,13 +19,12 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use clap::Parser;
 use serde_json::{Value, json};
 
 use self::{store::Stores, world::Outcome};
 use crate::marks::{self, Mark};
 
-#[derive(Parser)]
+#[derive(clap::Args)]
 pub(crate) struct Args {
     /// How many seeds to run
     #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u64).range(1..))]
