@@ -119,8 +119,10 @@ impl Runner {
             if self.closed {
                 return self.let_go(Depth::Close).await;
             }
-            let Seat { inbox, orders, fenced, release, .. } = &mut self.seat;
-            let is_saving = self.saves.schedule.sql.is_busy;
+            let (Seat { inbox, orders, fenced, release, .. }, schedule) = (&mut self.seat, &self.saves.schedule);
+            // A move would stand still for longer: a write to SQL holds the row that it swaps, and a cell's checkpoint takes
+            // the processor that it needs.
+            let is_saving = schedule.sql.is_busy || !on_demand && schedule.is_checkpointing(Instant::now());
             tokio::select! {
                 biased;
                 () = fenced.cancelled() => break,
@@ -129,7 +131,6 @@ impl Runner {
                     let depth = if self.closed { Depth::Close } else { Depth::Release };
                     return self.let_go(depth).await;
                 }
-                // A write to SQL holds the shard's row, and the swap would wait for it with the shard standing still.
                 Some(order) = orders.recv(), if !is_saving => match order {
                     Order::Move(order) => {
                         if self.move_away(order).await == Moved::Away {

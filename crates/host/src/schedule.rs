@@ -9,6 +9,8 @@ use tokio::time::Instant;
 
 /// With the time that a checkpoint takes to land, a crash goes back by less than a second.
 const CHECKPOINT_PERIOD: Duration = Duration::from_millis(800);
+/// A checkpoint that takes longer than this waits for a store, and not for the processor.
+const CHECKPOINT_PATIENCE: Duration = Duration::from_millis(250);
 const COMMIT_RETRY_DELAY: Duration = Duration::from_millis(250);
 const RETRY_DELAY_MAX: Duration = Duration::from_secs(3);
 
@@ -79,6 +81,11 @@ impl Schedule {
         self.committed > self.sql.saved
     }
 
+    /// Whether a checkpoint is under way that has only just begun.
+    pub(crate) fn is_checkpointing(&self, now: Instant) -> bool {
+        self.cache.is_busy && now + CHECKPOINT_PERIOD < self.cache.due_at + CHECKPOINT_PATIENCE
+    }
+
     /// The cache has lost checkpoints. The next holds all that SQL lacks, and goes at once.
     pub(crate) fn restart_cache(&mut self, now: Instant) {
         (self.cache.saved, self.cache.is_busy, self.cache.due_at) = (self.sql.saved, false, now);
@@ -127,6 +134,17 @@ mod tests {
             schedule.end(Depth::Checkpoint, Some(schedule.changed), at);
             schedule.changed += 1;
         }
+    }
+
+    #[test]
+    fn a_checkpoint_holds_up_a_move_until_it_lands_or_seems_to_hang() {
+        let (mut schedule, now) = changed(true);
+        assert!(!schedule.is_checkpointing(now));
+        schedule.begin(Depth::Checkpoint, now);
+        assert!(schedule.is_checkpointing(now + CHECKPOINT_PATIENCE / 2));
+        assert!(!schedule.is_checkpointing(now + CHECKPOINT_PATIENCE));
+        schedule.end(Depth::Checkpoint, Some(1), now);
+        assert!(!schedule.is_checkpointing(now));
     }
 
     #[test]
