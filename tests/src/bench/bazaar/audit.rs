@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use cellmesh_client::{EntityId, Value};
-use cellmesh_proto::shard::{EntityState, Residence, Stored, stored::Body};
+use cellmesh_proto::shard::{EntityState, Residence, Stored, response::Outcome, stored::Body};
 use cellmesh_replica::decode;
 use prost::Message;
 use sqlx::{AnyConnection, Connection};
@@ -44,6 +44,8 @@ pub(crate) struct Audit {
     pub(crate) trades_lost: u64,
     pub(crate) gold_expected: u64,
     pub(crate) gold_found: u64,
+    /// The part of that which is in durable calls.
+    pub(crate) gold_under_way: u64,
     /// The cells that have been added to a space, and those of them that have closed; and the mules' crossings.
     pub(crate) splits: u64,
     pub(crate) merges: u64,
@@ -74,6 +76,14 @@ fn is_toll(data: &[u8]) -> bool {
     matches!(Stored::decode(data).unwrap().body, Some(Body::Call(call)) if call.call.as_ref().unwrap().name == "Toll")
 }
 
+/// Whose gold a row of `calls` carries, and how much. Pockets go on sending coins home after their players have left.
+fn credit_under_way(data: &[u8]) -> Option<(EntityId, u64)> {
+    let Body::Call(row) = Stored::decode(data).unwrap().body? else { return None };
+    let is_paid = matches!(row.response.and_then(|response| response.outcome), Some(Outcome::Value(_)));
+    let call = row.call.filter(|call| call.name == "Credit" && !is_paid)?;
+    Some((EntityId(row.from?.id().to_bytes()), decode(&call.args).unwrap()["gold"].as_u64()?))
+}
+
 pub(crate) async fn audit(sql: &mut AnyConnection, ledger: &Ledger) -> Audit {
     // One statement, so that it sees one moment. A record in a cell that has closed is lost.
     let select = sqlx::query_as::<_, (Vec<u8>, i64, Vec<u8>)>(
@@ -81,8 +91,13 @@ pub(crate) async fn audit(sql: &mut AnyConnection, ledger: &Ledger) -> Audit {
          UNION ALL SELECT id, holder, data FROM calls",
     );
     let (mut books, mut mules, mut coins, mut handoffs) = (BTreeMap::<EntityId, Books>::new(), 0, 0, 0);
+    let mut gold_under_way = 0;
     for (entity, hop, data) in select.bind(Residence::Gone as i64).fetch_all(&mut *sql).await.unwrap() {
         coins += u64::from(is_toll(&data));
+        if let Some((merchant, gold)) = credit_under_way(&data) {
+            books.entry(merchant).or_default().gold += gold;
+            gold_under_way += gold;
+        }
         let Some(state) = state(&data).filter(|state| !state.components.is_empty()) else { continue };
         coins += decode(&state.components).unwrap()["Pack"]["coins"].as_u64().unwrap_or(0);
         if state.kind == "Mule" {
@@ -97,7 +112,8 @@ pub(crate) async fn audit(sql: &mut AnyConnection, ledger: &Ledger) -> Audit {
     }
     let cells = sqlx::query_as::<_, (i64, i64)>("SELECT count(*), count(closed_at) FROM shards WHERE name LIKE '%+%'");
     let (splits, merges) = cells.fetch_one(sql).await.unwrap();
-    let mut audit = Audit { splits: splits as u64, merges: merges as u64, handoffs, ..compare(ledger, &books) };
+    let mut audit =
+        Audit { splits: splits as u64, merges: merges as u64, handoffs, gold_under_way, ..compare(ledger, &books) };
     if (mules, coins) != (MULES, MULES * COINS_EACH) {
         audit
             .problems

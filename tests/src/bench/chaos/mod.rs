@@ -92,7 +92,8 @@ async fn play(args: &Args, logs: PathBuf) -> Value {
     time::timeout(PATIENCE, players.join_all()).await.expect("the bots settle up");
     let mut sql = bazaar::connect(&site.cluster.postgres.url).await;
     eventually("the last durable calls", async || (bazaar::calls_under_way(&mut sql).await == 0).then_some(())).await;
-    // No pod gets to save anything more.
+    // No pod gets to save anything more. If a pocket still sends coins home, one is caught on its way.
+    let _ = time::timeout(CALM, async { while bazaar::calls_under_way(&mut sql).await == 0 {} }).await;
     site.kill_all();
     let ledger = std::mem::take(&mut *lock(&ledger));
     let audit = bazaar::audit(&mut sql, &ledger).await;
@@ -106,6 +107,7 @@ async fn play(args: &Args, logs: PathBuf) -> Value {
         "trades_lost": audit.trades_lost,
         "gold_expected": audit.gold_expected,
         "gold_found": audit.gold_found,
+        "gold_under_way": audit.gold_under_way,
         "splits": audit.splits,
         "merges": audit.merges,
         "handoffs": audit.handoffs,
