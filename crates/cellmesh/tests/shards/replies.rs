@@ -177,7 +177,7 @@ fn a_call_to_the_wrong_kind_is_an_error_only_if_nobody_hears_its_refusal() {
     assert_eq!((heard(cell), world.errors().len()), (vec![format!("{id} UnknownCall")], 0));
     act(&mut world, cell, move |ctx| ctx.send(stranger, Stall {}));
     world.run(SECOND);
-    assert!(matches!(&world.errors()[..], [error] if error.ends_with("has no handler for Stall in this part")));
+    assert!(matches!(world.errors(), [error] if error.ends_with("has no handler for Stall in this part")));
 }
 
 #[test]
