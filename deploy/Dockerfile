@@ -8,16 +8,18 @@ ARG BUILD_IMAGE=docker.io/library/rust:1.95-bookworm
 ARG RUNTIME_IMAGE=docker.io/library/debian:bookworm-slim
 ARG SOURCE=compiled
 
+# Docker without BuildKit runs every stage, so these two do no work. They only say what `binary` starts from.
 FROM ${BUILD_IMAGE} AS compiled
-WORKDIR /src
-COPY . .
-RUN make build && cp target/release/cellmesh /cellmesh
+ENV INPUT=.
 
-FROM scratch AS prebuilt
+FROM ${RUNTIME_IMAGE} AS prebuilt
 ARG BINARY=cellmesh
-COPY ${BINARY} /cellmesh
+ENV INPUT=${BINARY}
 
 FROM ${SOURCE} AS binary
+# The source's folder, or the binary itself.
+COPY ${INPUT} /cellmesh
+RUN if [ -d /cellmesh ]; then mv /cellmesh /src && make -C /src build && cp /src/target/release/cellmesh /cellmesh; fi
 
 FROM ${RUNTIME_IMAGE}
 # For an identity provider's keys, outside stores and a game's endpoints.
