@@ -11,6 +11,7 @@ CHART = Path(__file__).resolve().parent / "cellmesh"
 SERVICES = ("gate", "base", "game-cell", "pathfinding", "persistence")
 STORES = ("etcd", "postgresql", "redis")
 JWT = {"issuer": "https://id.example.com", "audience": "game"}
+PRODUCTION = yaml.safe_load((CHART / "values-production.yaml").read_text())
 
 
 def template(values: dict[str, Any], release: str = "demo") -> subprocess.CompletedProcess[str]:
@@ -23,8 +24,9 @@ class Release:
     def __init__(self, **values: Any) -> None:
         done = template(values)
         assert done.returncode == 0, done.stderr
-        documents = filter(None, yaml.load_all(done.stdout, yaml.CSafeLoader))
+        documents = list(filter(None, yaml.load_all(done.stdout, yaml.CSafeLoader)))
         self.objects = {(item["kind"], item["metadata"]["name"].removeprefix("demo-")): item for item in documents}
+        assert len(self.objects) == len(documents), "two objects have the same kind and name"
         self.pods = {
             name: item["spec"] if kind == "Pod" else item["spec"]["template"]["spec"]
             for (kind, name), item in self.objects.items()

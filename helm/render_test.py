@@ -6,7 +6,9 @@ from typing import Any
 
 import yaml
 
-from release import CHART, JWT, SERVICES, STORES, Release, from_secret, template
+from release import CHART, JWT, PRODUCTION, SERVICES, STORES, Release, from_secret, template
+
+DISABLED = {"selectPolicy": "Disabled"}
 
 
 class Defaults(unittest.TestCase):
@@ -47,6 +49,30 @@ class Defaults(unittest.TestCase):
         self.assertEqual(new.pods["gate"]["containers"][0]["image"], "cellmesh:next")
         for store in STORES:
             self.assertEqual(old.objects["StatefulSet", store], new.objects["StatefulSet", store])
+
+
+class Production(unittest.TestCase):
+    def test_each_service_has_a_floor_of_two_pods_that_never_scales_by_itself(self) -> None:
+        release = Release(**PRODUCTION)
+        for service in SERVICES:
+            self.assertNotIn("replicas", release.objects["Deployment", service]["spec"])
+            floor = release.objects["HorizontalPodAutoscaler", service]["spec"]
+            self.assertEqual((floor["scaleTargetRef"]["name"], floor["minReplicas"]), (f"demo-{service}", 2))
+            self.assertEqual([floor["behavior"][way] for way in ("scaleUp", "scaleDown")], [DISABLED, DISABLED])
+
+    def test_the_autoscaler_of_game_cell_takes_the_floor_over(self) -> None:
+        for own, expected in ((1, 2), (3, 3)):
+            release = Release(gameCell={"minReplicas": 2, "autoscaling": {"enabled": True, "minReplicas": own}})
+            spec = release.objects["HorizontalPodAutoscaler", "game-cell"]["spec"]
+            self.assertEqual((spec["minReplicas"], spec["maxReplicas"]), (expected, 10))
+
+    def test_the_pods_of_a_service_must_spread_over_the_nodes(self) -> None:
+        for release, otherwise in ((Release(), "ScheduleAnyway"), (Release(**PRODUCTION), "DoNotSchedule")):
+            for service in SERVICES:
+                rules = {rule["topologyKey"]: rule for rule in release.pods[service]["topologySpreadConstraints"]}
+                nodes = rules["kubernetes.io/hostname"]
+                self.assertEqual((nodes["maxSkew"], nodes["whenUnsatisfiable"]), (1, otherwise))
+                self.assertEqual(nodes["labelSelector"], release.objects["Deployment", service]["spec"]["selector"])
 
 
 class Options(unittest.TestCase):
@@ -123,6 +149,17 @@ class Options(unittest.TestCase):
         for pod in Release(**values).pods.values():
             self.assertEqual({key: pod[key] for key in values}, values)
 
+    def test_a_server_may_have_nodes_of_its_own(self) -> None:
+        pods = Release(nodeSelector={"spot": "yes"}, postgresql={"nodeSelector": {"disk": "fast"}}).pods
+        self.assertEqual(
+            [pods[it]["nodeSelector"] for it in ("postgresql", "etcd")], [{"disk": "fast"}, {"spot": "yes"}]
+        )
+
+    def test_the_volume_of_etcd_holds_its_quota(self) -> None:
+        for size, quota in (("1Gi", 256 << 20), ("1.5Gi", 384 << 20), ("800M", 200_000_000), ("1Ti", 8 << 30)):
+            [etcd] = Release(etcd={"storage": {"size": size}}).pods["etcd"]["containers"]
+            self.assertIn(f"--quota-backend-bytes={quota}", etcd["command"])
+
     def test_the_gate_and_the_volumes_follow_their_values(self) -> None:
         release = Release(
             gate={"service": {"type": "LoadBalancer", "annotations": {"a": "b"}}},
@@ -195,6 +232,9 @@ class Refusals(unittest.TestCase):
             ({"redis": {"url": "redis://:secret@cache"}}, "redis.existingSecret"),
             ({"jaeger": {"url": "collector:4318"}}, "jaeger.url must look like"),
             ({"gameCell": {"replicas": 4}}, "replicas"),
+            ({"base": {"minReplicas": 0}}, "minReplicas"),
+            ({"gameCell": {"minReplicas": 11, "autoscaling": {"enabled": True}}}, "above maxReplicas"),
+            ({"spreadOverNodes": "always"}, "spreadOverNodes"),
             ({"gamecell": {}}, "gamecell"),
             ({"gameCell": {"splitAbove": "1.5"}}, "splitAbove"),
             ({"gameCell": {"autoscaling": {"tickLoad": 40}}}, "tickLoad"),

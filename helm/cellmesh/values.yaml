@@ -1,5 +1,5 @@
 # There is no replica count here. The chart leaves that field to `kubectl scale` or an autoscaler,
-# so that an upgrade never undoes them.
+# so that an upgrade never undoes them. A service's `minReplicas` is only a floor under them.
 
 image:
   # Required. Build it with deploy/Dockerfile.
@@ -25,7 +25,10 @@ drainSeconds: 20
 # Variables for the five services, as in a container's `env`. One of the same name replaces the chart's.
 extraEnv: []
 
-# For every pod.
+# Whether a service's pods must spread evenly over the nodes, or only try to: `required` or `preferred`.
+spreadOverNodes: preferred
+
+# For every pod. A `nodeSelector` under a bundled server replaces this one for it.
 imagePullSecrets: []
 nodeSelector: {}
 tolerations: []
@@ -73,6 +76,7 @@ monitoring:
   labels: {}
 
 gate:
+  minReplicas: 1
   service:
     type: ClusterIP
     annotations: {}
@@ -100,9 +104,11 @@ gate:
   resources:
     requests: {cpu: 100m, memory: 128Mi}
 base:
+  minReplicas: 1
   resources:
     requests: {cpu: 100m, memory: 128Mi}
 gameCell:
+  minReplicas: 1
   # A cell splits when its tick takes this share of the time between two ticks.
   splitAbove: 0.5
   # The most cells that one space has for each pod: about the cores that a pod gets.
@@ -118,9 +124,11 @@ gameCell:
   resources:
     requests: {cpu: 100m, memory: 256Mi}
 pathfinding:
+  minReplicas: 1
   resources:
     requests: {cpu: 50m, memory: 64Mi}
 persistence:
+  minReplicas: 1
   # The HTTP endpoints that the game may call, by name. The key `secret` of `existingSecret` is sent as a bearer
   # token, or as it is in `header`:
   #   shop: {url: "https://shop.example.com/grant", existingSecret: shop-key, header: X-Api-Key}
@@ -144,6 +152,8 @@ etcd:
   existingSecret: ""
   tls: {caSecret: "", clientSecret: ""}
   image: quay.io/coreos/etcd:v3.6.7
+  nodeSelector: {}
+  # A quarter of it is etcd's quota. Give it at least 512Mi, or etcd's log may not fit beside that.
   storage: {size: 1Gi, className: ""}
   resources:
     requests: {cpu: 50m, memory: 128Mi}
@@ -156,6 +166,7 @@ postgresql:
   # Either of these makes verify-full the default of the URL's `sslmode`.
   tls: {caSecret: "", clientSecret: ""}
   image: docker.io/library/postgres:17-bookworm
+  nodeSelector: {}
   storage: {size: 8Gi, className: ""}
   resources:
     requests: {cpu: 100m, memory: 256Mi}
@@ -167,6 +178,7 @@ redis:
   existingSecret: ""
   tls: {caSecret: "", clientSecret: ""}
   image: docker.io/library/redis:7.4-bookworm
+  nodeSelector: {}
   resources:
     requests: {cpu: 50m, memory: 128Mi}
 
@@ -176,6 +188,7 @@ jaeger:
   # Any collector that takes OTLP: http://host:4318
   url: ""
   image: docker.io/jaegertracing/jaeger:2.15.0
+  nodeSelector: {}
   resources:
     requests: {cpu: 50m, memory: 128Mi}
     # It keeps its traces in memory, and must not crowd out the game.

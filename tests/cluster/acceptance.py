@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import admin
+import backup
 import benchmark
 import bots
 import leaks
@@ -113,7 +114,7 @@ def kill(namespace: Namespace, pods: Pods, world: World, image: str) -> tuple[Po
     return pod, report
 
 
-def reinstall(namespace: Namespace, pods: Pods, world: World, image: str) -> None:
+def reinstall(namespace: Namespace, pods: Pods, world: World, options: argparse.Namespace) -> None:
     before = namespace.secrets("demo")
     old = {name: pods.of(f"demo-{name}")[0] for name in SERVICES + STORES}
     namespace.helm("uninstall", "demo")
@@ -122,7 +123,8 @@ def reinstall(namespace: Namespace, pods: Pods, world: World, image: str) -> Non
     for name in ("persistence", *STORES):
         require(old[name].exited_at >= last_save, f"{name} stopped before the last save, at {last_save}: {old[name]}")
 
-    namespace.install("demo", image)
+    # The restores stop every service, and none then has a replacement to wait for.
+    namespace.install("demo", options.image, drainSeconds=1)
     for kept in ("demo-postgresql", "demo-mesh"):
         require(namespace.secrets("demo")[kept] == before[kept], f"the reinstall changed the Secret {kept}")
 
@@ -132,6 +134,7 @@ def reinstall(namespace: Namespace, pods: Pods, world: World, image: str) -> Non
 
     wait_for("every shard to go on from its epoch in the kept database", resumed, seconds=30)
     say("uninstalled in order, and reinstalled over the kept volume")
+    backup.check(namespace, pods, options.image, options.binary)
     # A node with two cores cannot grant the requests of three releases.
     namespace.helm("uninstall", "demo")
 
@@ -178,7 +181,7 @@ def accept(namespace: Namespace, pods: Pods, options: argparse.Namespace, browse
     killed, survivors = kill(namespace, pods, world, options.image)
     # An uninstall is mostly waiting.
     with ThreadPoolExecutor() as background:
-        reinstalled = background.submit(reinstall, namespace, pods, world, options.image)
+        reinstalled = background.submit(reinstall, namespace, pods, world, options)
         upgraded = upgrade.run(namespace, pods, options.game_image)
         reinstalled.result()
     write_report(options.reports / "upgrade.json", upgraded)
@@ -205,6 +208,7 @@ def tagged_image(name: str) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--context", required=True)
+    parser.add_argument("--binary", required=True, type=Path, help="cellmesh, for this machine")
     parser.add_argument("--image", required=True, type=tagged_image)
     parser.add_argument("--bench-image", required=True, type=tagged_image)
     parser.add_argument("--game-image", required=True, help="with the tags 1, 2 and 3; see tests/cluster/games")

@@ -41,7 +41,7 @@ def run(*command: str, stdin: str = "") -> str:
 
 
 @contextmanager
-def _tunnel(*command: str) -> Iterator[str]:
+def tunnel(*command: str) -> Iterator[str]:
     """Runs a kubectl command that listens on a free port, and yields its URL."""
     with tempfile.NamedTemporaryFile() as output, subprocess.Popen(command, stdout=output, stderr=output) as kubectl:
 
@@ -119,7 +119,7 @@ class Namespace:
     @contextmanager
     def forward(self, service: str, port: int) -> Iterator[str]:
         command = ("kubectl", "--context", self.context, "-n", self.name, "port-forward")
-        with _tunnel(*command, f"service/{service}", f":{port}") as url:
+        with tunnel(*command, f"service/{service}", f":{port}") as url:
             yield url
 
 
@@ -131,7 +131,7 @@ def scratch_namespace(context: str) -> Iterator[Namespace]:
     run(*kubectl, "create", "namespace", name)
     try:
         run(*kubectl, "label", "namespace", name, "pod-security.kubernetes.io/enforce=restricted")
-        with _tunnel(*kubectl, "proxy", "--port=0") as proxy:
+        with tunnel(*kubectl, "proxy", "--port=0") as proxy:
             yield Namespace(context, name, f"{proxy}/api/v1/namespaces/{name}")
     finally:
         run(*kubectl, "delete", "namespace", name, "--wait=false")

@@ -18,21 +18,23 @@ labels:
   helm.sh/chart: {{ $.Chart.Name }}-{{ $.Chart.Version | replace "+" "_" }}
 {{- end }}
 
-{{/* Takes (list $ uid). */}}
+{{/* Takes (list $ uid values), where the component's values may have a nodeSelector of their own. */}}
 {{- define "cellmesh.podSettings" -}}
 {{- $ := first . -}}
+{{- $uid := index . 1 -}}
+{{- $own := last . -}}
 automountServiceAccountToken: false
 {{- /* Kubernetes would set CELLMESH_* variables for a release named cellmesh, and they would be read as flags. */}}
 enableServiceLinks: false
 securityContext:
   runAsNonRoot: true
-  runAsUser: {{ last . }}
-  runAsGroup: {{ last . }}
-  fsGroup: {{ last . }}
+  runAsUser: {{ $uid }}
+  runAsGroup: {{ $uid }}
+  fsGroup: {{ $uid }}
   fsGroupChangePolicy: OnRootMismatch
   seccompProfile: {type: RuntimeDefault}
 {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" }}
-{{- with get $.Values $key }}
+{{- with get $own $key | default (get $.Values $key) }}
 {{ $key }}: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end }}

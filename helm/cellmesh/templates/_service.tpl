@@ -1,5 +1,5 @@
 {{/*
-One of the five services: its Deployment and its disruption budget.
+One of the five services: its Deployment, its disruption budget and its least number of pods.
 Takes a dict of root, name, values, graceSeconds, and optionally image, ports, preStopSeconds, and as YAML text env and
 volumes. That maps names to sources, and each is mounted at /mnt/NAME, read-only unless `writes` names it.
 */}}
@@ -25,14 +25,9 @@ spec:
         prometheus.io/scrape: "true"
         prometheus.io/port: "7702"
     spec:
-      {{- include "cellmesh.podSettings" (list $ 65532) | nindent 6 }}
+      {{- include "cellmesh.podSettings" (list $ 65532 .values) | nindent 6 }}
       terminationGracePeriodSeconds: {{ .graceSeconds }}
-      topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {{- include "cellmesh.selector" $self | nindent 14 }}
+      topologySpreadConstraints: {{- include "cellmesh.spread" . | trim | nindent 8 }}
       containers:
         - name: {{ .name }}
           {{- include "cellmesh.image" (list $ .image) | nindent 10 }}
@@ -81,6 +76,7 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{- include "cellmesh.selector" $self | nindent 6 }}
+{{- include "cellmesh.replicaFloor" . }}
 {{- end }}
 
 {{/* Server-side apply refuses a name that is listed twice, so the chart's entry gives way to the user's. */}}

@@ -28,6 +28,12 @@ spec:
       requests: {storage: {{ .size }}}
 {{- end }}
 
+{{/* Takes a size such as 1.5Gi, and gives its bytes. */}}
+{{- define "cellmesh.bytes" -}}
+{{- $units := dict "M" 1e6 "G" 1e9 "T" 1e12 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 -}}
+{{- mulf (regexFind "^[0-9.]+" .) (get $units (regexFind "[MGT]i?$" .)) | int64 -}}
+{{- end }}
+
 {{/* Takes (list $ store ca cert key): the three variables that name an outside store's files for TLS. */}}
 {{- define "cellmesh.storeTlsEnv" -}}
 {{- $store := index . 1 -}}

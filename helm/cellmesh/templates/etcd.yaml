@@ -13,7 +13,7 @@ spec:
     metadata:
       labels: {{- include "cellmesh.selector" $self | nindent 8 }}
     spec:
-      {{- include "cellmesh.podSettings" (list $ 65532) | nindent 6 }}
+      {{- include "cellmesh.podSettings" (list $ 65532 .Values.etcd) | nindent 6 }}
       terminationGracePeriodSeconds: {{ include "cellmesh.storeGraceSeconds" $ }}
       containers:
         - name: etcd
@@ -21,6 +21,7 @@ spec:
           command:
             - /usr/local/bin/etcd
             - --data-dir=/data/etcd
+            {{- /* To a Go program this means both IP families, or whichever of them the kernel has. */}}
             - --listen-client-urls=http://0.0.0.0:2379
             - --advertise-client-urls=http://{{ .Release.Name }}-etcd:2379
             - --listen-peer-urls=http://127.0.0.1:2380
@@ -28,6 +29,13 @@ spec:
             - --initial-cluster=default=http://127.0.0.1:2380
             - --auto-compaction-mode=periodic
             - --auto-compaction-retention=10m
+            {{- /*
+            A quarter of the volume, up to the 8 GiB that etcd supports. A defragmentation copies the database, which takes
+            another quarter. The rest is for the log's files of 64 MB, which frequent snapshots let etcd delete.
+            */}}
+            - --quota-backend-bytes={{ min (div (include "cellmesh.bytes" .Values.etcd.storage.size) 4) 8589934592 }}
+            - --snapshot-count=10000
+            - --max-wals=2
           ports:
             - {name: client, containerPort: 2379}
           readinessProbe:

@@ -5,14 +5,15 @@
 {{- with .Values.gameCell.autoscaling }}
 {{- if .enabled }}
 {{- if not (or (float64 .tickLoad) .cpuPercent) }}{{ fail "gameCell.autoscaling needs a tickLoad or a cpuPercent" }}{{ end }}
-{{- if gt (int .minReplicas) (int .maxReplicas) }}{{ fail "gameCell.autoscaling.minReplicas is above maxReplicas" }}{{ end }}
+{{- $minReplicas := max .minReplicas $.Values.gameCell.minReplicas }}
+{{- if gt $minReplicas (int .maxReplicas) }}{{ fail "A minReplicas of gameCell is above maxReplicas of its autoscaling" }}{{ end }}
 ---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata: {{- include "cellmesh.metadata" (list $ "game-cell") | nindent 2 }}
 spec:
   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: {{ $.Release.Name }}-game-cell}
-  minReplicas: {{ .minReplicas }}
+  minReplicas: {{ $minReplicas }}
   maxReplicas: {{ .maxReplicas }}
   metrics:
     {{- with float64 .tickLoad }}

@@ -21,7 +21,7 @@ spec:
     metadata:
       labels: {{- include "cellmesh.selector" $self | nindent 8 }}
     spec:
-      {{- include "cellmesh.podSettings" (list $ 10001) | nindent 6 }}
+      {{- include "cellmesh.podSettings" (list $ 10001 .Values.jaeger) | nindent 6 }}
       containers:
         - name: jaeger
           image: {{ quote .Values.jaeger.image }}

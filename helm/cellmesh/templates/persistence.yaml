@@ -2,7 +2,7 @@
 - {name: CELLMESH_BASE_SHARDS, value: "{{ int .Values.baseShards }}"}
 {{- with .Values.postgresql }}
 - name: CELLMESH_DATABASE_URL
-  value: {{ .url | default (printf "postgres://cellmesh@%s-postgresql:5432/cellmesh" $.Release.Name) | quote }}
+  value: {{ .url | default (printf "postgres://cellmesh@%s-postgresql:5432/cellmesh?sslmode=disable" $.Release.Name) | quote }}
 {{- if or .existingSecret (not .url) }}
 - name: PGPASSWORD
   {{- include "cellmesh.secretRef" (list $ "postgresql" "password") | nindent 2 }}

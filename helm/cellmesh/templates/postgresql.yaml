@@ -24,7 +24,7 @@ spec:
     metadata:
       labels: {{- include "cellmesh.selector" $self | nindent 8 }}
     spec:
-      {{- include "cellmesh.podSettings" (list $ 999) | nindent 6 }}
+      {{- include "cellmesh.podSettings" (list $ 999 .Values.postgresql) | nindent 6 }}
       terminationGracePeriodSeconds: {{ include "cellmesh.storeGraceSeconds" $ }}
       containers:
         - name: postgresql

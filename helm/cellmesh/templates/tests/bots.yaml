@@ -11,7 +11,7 @@ metadata:
     {{- /* Kept after a success too, or `helm test --logs` would find nothing to show. */}}
     helm.sh/hook-delete-policy: before-hook-creation
 spec:
-  {{- include "cellmesh.podSettings" (list $ 65532) | nindent 2 }}
+  {{- include "cellmesh.podSettings" (list $ 65532 $settings) | nindent 2 }}
   restartPolicy: Never
   activeDeadlineSeconds: 240
   containers:
