@@ -14,6 +14,7 @@ IEnumerable<Test>[] suites =
     InterpolationTests.All(),
     FuzzTests.All(root),
     ConnectionTests.All(),
+    RaceTests.All(),
     RealmTests.All(realm),
     LoginTests.All(realm, menagerie),
     MenagerieTests.All(menagerie),

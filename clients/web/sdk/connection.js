@@ -17,9 +17,13 @@ export class Connection {
   roundTripMs;
   /** @type {Closed | undefined} */
   closed;
+  /** Whether it ended because the socket neither opened nor failed in time. */
+  hung = false;
   #socket;
   #listener;
-  #timer;
+  #openTimer;
+  /** @type {ReturnType<typeof setInterval> | undefined} */
+  #pingTimer;
   #opened = false;
   #welcomed = false;
   #pingedMs = -Infinity;
@@ -29,18 +33,16 @@ export class Connection {
   /**
    * @param {Socket} socket
    * @param {Uint8Array<ArrayBuffer>} hello
+   * @param {number} openTimeoutMs
    * @param {{ message(message: ServerMessage): void, receipt(): Receipt, close(cause: Closed): void }} listener
    *   `message` throws if the message breaks the protocol.
    */
-  constructor(socket, hello, listener) {
+  constructor(socket, hello, openTimeoutMs, listener) {
     this.#socket = socket;
     this.#listener = listener;
-    this.#timer = setInterval(() => this.#keepAlive(), PING_EVERY_MS);
+    this.#openTimer = setTimeout(() => this.#abandon(), openTimeoutMs);
     socket.binaryType = 'arraybuffer';
-    socket.onopen = () => {
-      this.#opened = true;
-      socket.send(hello);
-    };
+    socket.onopen = () => this.#open(hello);
     socket.onmessage = ({ data }) => this.#receive(data);
     socket.onerror = socket.onclose = (event) => this.#lose('the connection to the server was lost', event?.message);
   }
@@ -54,9 +56,25 @@ export class Connection {
   close(cause) {
     if (this.closed) return;
     this.closed = cause;
-    clearInterval(this.#timer);
+    clearTimeout(this.#openTimer);
+    clearInterval(this.#pingTimer);
     this.#socket.close();
     this.#listener.close(cause);
+  }
+
+  /** @param {Uint8Array<ArrayBuffer>} hello */
+  #open(hello) {
+    if (this.closed) return;
+    this.#opened = true;
+    this.#heardMs = performance.now();
+    clearTimeout(this.#openTimer);
+    this.#pingTimer = setInterval(() => this.#keepAlive(), PING_EVERY_MS);
+    this.#socket.send(hello);
+  }
+
+  #abandon() {
+    this.hung = true;
+    this.close(new Closed('unreachable', `nothing answers at ${this.#socket.url}`));
   }
 
   /** @param {string} reason @param {string} [fault] Node says why a socket failed, and a browser does not. */

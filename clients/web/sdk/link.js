@@ -19,6 +19,13 @@ import { openSocket } from './socket.js';
 const PASSING = new Set(['unreachable', 'connection_lost', 'shutting_down', 'unavailable', 'timeout']);
 const DELAY_MS_FIRST = 50;
 const DELAY_MS_MAX = 1000;
+/**
+ * How long each attempt in turn may take to open its socket. A load balancer goes on sending connections to a gate
+ * whose node has vanished, and those hang. A browser opens one WebSocket to a host at a time (RFC 6455, 4.1), so an
+ * attempt must be abandoned before the next can start. Short timeouts get past a dead gate, and long ones let a slow
+ * link connect. A login goes through the list once, and a resume repeats it.
+ */
+const OPEN_TIMEOUTS_MS = [1000, 1000, 2000, 1000, 1000, 2000, 4000, 1000, 1000, 8000];
 
 /** One session's way to the game, over one connection after another. It ends once, with a cause. */
 export class Link {
@@ -33,6 +40,8 @@ export class Link {
   /** @type {Control | undefined} */
   #control;
   #attempt = 0;
+  /** How many attempts have hung since the last welcome. */
+  #hangs = 0;
   /** @type {{ sinceMs: number, delayMs: number } | undefined} */
   #away;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
@@ -73,7 +82,8 @@ export class Link {
     const { name, guestToken, idToken, resumeForMs } = this.#login;
     const resume = this.#token && { token: this.#token, attempt: ++this.#attempt, control: this.#control };
     const hello = encodeHello({ name, canResume: resumeForMs > 0, ...(resume ? { resume } : { guestToken, idToken }) });
-    return new Connection(openSocket(this.#url, this.#login), hello, {
+    const openTimeoutMs = OPEN_TIMEOUTS_MS[this.#hangs % OPEN_TIMEOUTS_MS.length];
+    return new Connection(openSocket(this.#url, this.#login), hello, openTimeoutMs, {
       message: (message) => this.#receive(message),
       receipt: () => this.#listener.receipt(),
       close: (cause) => this.#lose(cause),
@@ -87,6 +97,7 @@ export class Link {
       if (this.connected) throw new RangeError('it is a second welcome');
       this.#token = welcome.resumeToken;
       this.#away = undefined;
+      this.#hangs = 0;
     }
     if ((control || frame) && !this.connected) throw new RangeError('it came before the welcome');
     if (control) this.#control = control;
@@ -99,7 +110,14 @@ export class Link {
     const nowMs = performance.now();
     const wasConnected = this.connected;
     const { sinceMs, delayMs } = this.#away ?? { sinceMs: nowMs, delayMs: DELAY_MS_FIRST };
-    if (this.#token?.length && PASSING.has(cause.code) && nowMs - sinceMs < this.#login.resumeForMs) {
+    const mayResume = this.#token?.length && PASSING.has(cause.code) && nowMs - sinceMs < this.#login.resumeForMs;
+    const { hung } = this.#connection;
+    if (hung) this.#hangs++;
+    const mayRetryLogin = !this.#token && this.#hangs < OPEN_TIMEOUTS_MS.length;
+
+    if (hung && (mayResume || mayRetryLogin)) {
+      this.#connection = this.#dial();
+    } else if (mayResume) {
       this.#away = { sinceMs, delayMs: Math.min(delayMs * 2, DELAY_MS_MAX) };
       // By chance, so that the clients of a dead gate do not all come back at once.
       this.#timer = setTimeout(() => (this.#connection = this.#dial()), delayMs * (1 - Math.random() / 2));

@@ -28,7 +28,7 @@ class Rig {
   heard = [];
   nowMs = 0;
 
-  constructor(t, options) {
+  constructor(t, options, { opens = true } = {}) {
     this.timers = t.mock.timers;
     this.timers.enable({ apis: ['setInterval', 'setTimeout'] });
     t.mock.method(performance, 'now', () => this.nowMs);
@@ -36,7 +36,7 @@ class Rig {
     this.client.on('resume', () => this.told.push('resume'));
     this.client.handle('Said', ({ text }) => this.heard.push(text));
     this.connected = this.client.connect('ws://gate.invalid/ws', { name: 'Ann', ...options });
-    this.socket.onopen();
+    if (opens) this.socket.onopen();
   }
 
   static async logIn(t, options) {
@@ -64,7 +64,7 @@ class Rig {
   /** Lets time pass until the next attempt, and returns how long that took. */
   redial() {
     const { socket, nowMs } = this;
-    while (this.socket === socket && this.nowMs - nowMs < 5000) this.pass(5);
+    while (this.socket === socket && this.nowMs - nowMs < 10_000) this.pass(5);
     assert.notEqual(this.socket, socket, 'no attempt came');
     return this.nowMs - nowMs;
   }
@@ -272,12 +272,70 @@ test('8 s of silence ends a connection, or an attempt, and what that says later 
   rig.pass(5);
   rig.redial();
   const hanging = rig.socket;
+  hanging.onopen();
   rig.pass(8000);
   rig.redial();
   silent.deliver({ frame: { part: BASE, events: said('late') } });
   silent.onclose();
   assert.deepEqual([silent.closed, hanging.closed, rig.socket.closed], [true, true, false]);
   assert.deepEqual([rig.told, rig.heard], [['interrupt connection_lost'], []]);
+});
+
+test('a login abandons sockets that hang, one at a time, and says hello on the one that opens', async (t) => {
+  const rig = new Rig(t, {}, { opens: false });
+  for (const limitMs of [1000, 1000, 2000]) {
+    const hanging = rig.socket;
+    assert.equal(rig.redial(), limitMs);
+    hanging.onerror();
+    assert.deepEqual([hanging.closed, hanging.sent], [true, []]);
+  }
+  rig.socket.onopen();
+  rig.deliver(WELCOME, afresh(BASE, 1));
+  await rig.connected;
+  assert.deepEqual([rig.socket.sentOf('hello').length, rig.told], [1, []]);
+});
+
+test('each resume gets past sockets that hang within seconds', async (t) => {
+  const rig = await Rig.logIn(t);
+  for (let outage = 0; outage < 3; outage++) {
+    rig.pass(8000);
+    rig.redial();
+    assert.deepEqual([rig.redial(), rig.redial(), rig.redial(), rig.redial()], [1000, 1000, 2000, 1000]);
+    rig.socket.onopen();
+    rig.deliver(WELCOME);
+    assert.deepEqual(rig.told.splice(0), ['interrupt connection_lost', 'resume']);
+  }
+});
+
+test('a link that takes 7 s to open a socket still logs in', async (t) => {
+  const rig = new Rig(t, {}, { opens: false });
+  for (let socket; socket !== rig.socket; ) {
+    socket = rig.socket;
+    for (let ms = 0; ms < 7000 && !socket.closed; ms += 5) rig.pass(5);
+  }
+  rig.socket.onopen();
+  rig.pass(3000);
+  rig.deliver(WELCOME, afresh(BASE, 1));
+  await rig.connected;
+});
+
+test('a login whose sockets all hang is unreachable after 22 s', async (t) => {
+  const rig = new Rig(t, {}, { opens: false });
+  rig.pass(21_995);
+  assert.deepEqual(rig.told, []);
+  rig.pass(5);
+  await assert.rejects(rig.connected, { code: 'unreachable' });
+  rig.assertNoAttempt();
+});
+
+test('a resume whose sockets all hang goes on for its window, and then ends', async (t) => {
+  const rig = await Rig.logIn(t);
+  rig.socket.onclose();
+  rig.pass(59_995);
+  assert.deepEqual(rig.told, ['interrupt connection_lost']);
+  rig.pass(8000);
+  assert.deepEqual(rig.told, ['interrupt connection_lost', 'close unreachable']);
+  rig.assertNoAttempt();
 });
 
 test("a tab whose timer runs once a minute does not take that for the gate's silence, yet notices one", async (t) => {

@@ -84,11 +84,14 @@ namespace Cellmesh.Net
         {
             try
             {
-                using var transport = gate.NewTransport();
+                using var transport = await gate.Connect(ended.Token).ConfigureAwait(false);
                 // Not every platform lets a token interrupt a socket.
                 using var interruption = ended.Token.Register(transport.Dispose);
-                await transport.Open(ended.Token).ConfigureAwait(false);
-                lock (guard) isOpen = true;
+                lock (guard)
+                {
+                    isOpen = true;
+                    silentBeats = 0;
+                }
                 _ = Write(transport);
                 while (await transport.Read(MessageBytesMax, ended.Token).ConfigureAwait(false) is byte[] message) Keep(message);
                 Lose(Broken("the gate hung up"));

@@ -9,7 +9,8 @@ namespace Cellmesh.Net
     /// <summary>Carries whole messages. One read and one write may be under way at once, and disposal ends both.</summary>
     internal interface ITransport : IDisposable
     {
-        Task Open(CancellationToken cancel);
+        /// <summary>Disposal ends this too.</summary>
+        Task Open();
 
         /// <summary>Null when the other side has hung up.</summary>
         Task<byte[]?> Read(int bytesMax, CancellationToken cancel);

@@ -19,7 +19,7 @@ namespace Cellmesh.Net
 
         public TcpTransport(Gate gate) => this.gate = gate;
 
-        public async Task Open(CancellationToken cancel)
+        public async Task Open()
         {
             await socket.ConnectAsync(gate.Url.IdnHost, gate.Url.Port).ConfigureAwait(false);
             stream = socket.GetStream();

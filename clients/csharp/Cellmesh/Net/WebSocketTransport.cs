@@ -12,15 +12,18 @@ namespace Cellmesh.Net
     {
         private readonly Gate gate;
         private readonly ClientWebSocket socket = new ClientWebSocket();
+
+        /// <summary>Disposing of the socket alone leaves a handshake that hangs open.</summary>
+        private readonly CancellationTokenSource disposed = new CancellationTokenSource();
         private readonly byte[] chunk = new byte[16 << 10];
 
         public WebSocketTransport(Gate gate) => this.gate = gate;
 
-        public Task Open(CancellationToken cancel)
+        public async Task Open()
         {
             socket.Options.KeepAliveInterval = TimeSpan.Zero;
             if (gate.CertificateCheck is { } check) socket.Options.RemoteCertificateValidationCallback = check;
-            return socket.ConnectAsync(gate.Url, cancel);
+            await socket.ConnectAsync(gate.Url, disposed.Token).ConfigureAwait(false);
         }
 
         public async Task<byte[]?> Read(int bytesMax, CancellationToken cancel)
@@ -41,6 +44,10 @@ namespace Cellmesh.Net
         public Task Write(byte[] message, CancellationToken cancel) =>
             socket.SendAsync(new ArraySegment<byte>(message), WebSocketMessageType.Binary, endOfMessage: true, cancel);
 
-        public void Dispose() => socket.Dispose();
+        public void Dispose()
+        {
+            disposed.Cancel();
+            socket.Dispose();
+        }
     }
 }

@@ -21,9 +21,15 @@ internal sealed class Proxy : IDisposable
     public string Url { get; }
     public int BytesLostToGate => Volatile.Read(ref lostToGate);
 
-    public void LoseWhatTheGateSends() => pairs.Last().LosesFromGate = true;
+    public void LoseWhatTheGateSends()
+    {
+        foreach (var pair in pairs) pair.LosesFromGate = true;
+    }
 
-    public void LoseWhatTheClientSends() => pairs.Last().LosesToGate = true;
+    public void LoseWhatTheClientSends()
+    {
+        foreach (var pair in pairs) pair.LosesToGate = true;
+    }
 
     public void Cut()
     {
