@@ -4,7 +4,7 @@ PROTOX := .tools/bin/protox
 # Maps that others have made are not in the repository; see docs/pathfinding.md.
 MAPS ?= ../shared/maps
 SEEDS ?= 200
-FAULTS ?= 54
+FAULTS ?= 88
 SEED ?= 0
 # Cargo's profiles: one for the tests and the linter, and one for whatever runs under load.
 TEST_PROFILE ?= dev
@@ -97,7 +97,7 @@ test-tools:
 
 # It stands in for protoc, which etcd-client's build runs; see .cargo/config.toml.
 $(PROTOX):
-	cargo install protox --version 0.10.0 --features bin --debug --root .tools
+	cargo install protox --locked --version 0.10.0 --features bin --debug --root .tools
 
 $(WEB_MODULES): clients/web/package-lock.json | test-tools
 	$(WEB) ci

@@ -8,8 +8,10 @@ from typing import Any
 
 from release import JWT, SERVICES, Release
 
-PORTS = (53, 443, 2379, 4318, 5432, 6379, 7700, 7701, 7702, 7710, 9411, 16686)
+PORTS = (53, 443, 2379, 3128, 4318, 5432, 6379, 7700, 7701, 7702, 7710, 9411, 16686)
 SHUT_IN = ("gate", "base", "game-cell", "pathfinding")
+# The pods of the release that may call any address.
+FREE = {"persistence", "test", "secrets"}
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ def anywhere(*ports: int) -> set[tuple[str, int]]:
 class Policies(unittest.TestCase):
     def test_only_the_gates_two_ports_are_public(self) -> None:
         network = Network()
-        inner, everyone = {7710: set(SERVICES), 7702: {"persistence", "test"}}, {*STRANGERS, "persistence", "test"}
+        inner, everyone = {7710: set(SERVICES), 7702: FREE}, {*STRANGERS, *FREE}
         self.assertEqual(network.callers("gate"), inner | {7700: everyone, 7701: everyone})
         for service in ("base", "game-cell", "pathfinding", "persistence"):
             self.assertEqual(network.callers(service), inner)
@@ -107,7 +109,7 @@ class Policies(unittest.TestCase):
         peer = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "monitoring"}}}
         network = Network(networkPolicy={"adminFrom": [peer]})
         for service in SERVICES:
-            self.assertEqual(network.callers(service)[7702], {"persistence", "test", "prometheus"})
+            self.assertEqual(network.callers(service)[7702], {*FREE, "prometheus"})
             self.assertEqual(network.callers(service)[7710], set(SERVICES))
         self.assertEqual(network.callers("jaeger")[16686], {"prometheus"})
 
@@ -126,6 +128,14 @@ class Policies(unittest.TestCase):
         for service in SHUT_IN:
             keys = anywhere(443) if service == "gate" else set()
             self.assertEqual(network.ways_out(service), anywhere(53, 2379, 4318) | keys)
+
+    def test_the_gate_alone_reaches_each_providers_keys_and_the_proxy(self) -> None:
+        login = {"jwt": {"providers": {"one": JWT | {"jwksUrl": "https://one/keys"}}}}
+        for proxy in ("http://proxy:3128", "proxy:3128"):
+            extra = [{"name": "HTTPS_PROXY", "value": proxy}]
+            network = Network(login=login, extraEnv=extra)
+            self.assertEqual([network.ways_out(it) for it in ("gate", "base")], [anywhere(53, 443, 3128), anywhere(53)])
+            self.assertEqual(Network(extraEnv=extra).ways_out("gate"), anywhere(53))
 
     def test_the_operators_rules_take_their_place(self) -> None:
         rule = {"to": [{"ipBlock": {"cidr": "192.0.2.0/24"}}], "ports": [{"port": 443}]}

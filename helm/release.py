@@ -1,6 +1,7 @@
 """The chart as the helm on PATH renders it, with no cluster."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -20,21 +21,31 @@ def template(values: dict[str, Any], release: str = "demo") -> subprocess.Comple
     return subprocess.run(command, input=text, capture_output=True, text=True, check=False)
 
 
+def _short_name(item: Any) -> str:
+    """Without the release's name before it, or a Job's hash after it."""
+    return re.sub(r"^demo-|-[0-9a-f]{8}$", "", item["metadata"]["name"])
+
+
 class Release:
     def __init__(self, **values: Any) -> None:
         done = template(values)
         assert done.returncode == 0, done.stderr
         documents = list(filter(None, yaml.load_all(done.stdout, yaml.CSafeLoader)))
-        self.objects = {(item["kind"], item["metadata"]["name"].removeprefix("demo-")): item for item in documents}
+        self.objects = {(item["kind"], _short_name(item)): item for item in documents}
         assert len(self.objects) == len(documents), "two objects have the same kind and name"
         self.pods = {
             name: item["spec"] if kind == "Pod" else item["spec"]["template"]["spec"]
             for (kind, name), item in self.objects.items()
-            if kind in ("Deployment", "StatefulSet", "Pod")
+            if kind in ("Deployment", "StatefulSet", "Job", "Pod")
         }
 
     def names(self, kind: str) -> set[str]:
         return {name for found, name in self.objects if found == kind}
+
+    def generated_secrets(self) -> set[str]:
+        """Those that the hook makes, each as NAME:KEY or NAME:KEY:CLAIM."""
+        arguments = self.pods["secrets"]["containers"][0]["args"][1:] if "secrets" in self.pods else []
+        return {argument for argument in arguments if not argument.startswith("--")}
 
     def env(self, pod: str) -> dict[str, Any]:
         entries = self.pods[pod]["containers"][0]["env"]

@@ -44,6 +44,25 @@ class Defaults(unittest.TestCase):
         # Its pause before SIGTERM, its wait for a replacement, and its handover.
         self.assertGreater(grace["gate"], 3 + 100 + 8)
 
+    def test_both_ip_families_are_served(self) -> None:
+        release = Release()
+        for service in SERVICES:
+            self.assertEqual(release.env(service)["CELLMESH_BIND"], "::")
+        for name in ("gate", "admin", "jaeger"):
+            self.assertEqual(release.objects["Service", name]["spec"]["ipFamilyPolicy"], "PreferDualStack")
+
+    def test_values_that_an_earlier_chart_lacks_may_be_missing(self) -> None:
+        """As they are under `helm upgrade --reuse-values`. A null removes a value."""
+        missing = Release(
+            spreadOverNodes=None,
+            admin={"tls": None},
+            login={"jwt": {"providers": None}},
+            gate={"minReplicas": None, "service": {"ipFamilyPolicy": None}},
+            gameCell={"minReplicas": None, "autoscaling": {"enabled": True}},
+            redis={"sentinelSecret": None, "nodeSelector": None},
+        )
+        self.assertEqual(missing.objects, Release(gameCell={"autoscaling": {"enabled": True}}).objects)
+
     def test_a_new_image_leaves_the_stores_running(self) -> None:
         old, new = Release(), Release(image={"repository": "cellmesh", "tag": "next"})
         self.assertEqual(new.pods["gate"]["containers"][0]["image"], "cellmesh:next")
@@ -101,7 +120,7 @@ class Options(unittest.TestCase):
             redis={"url": "redis://me@cache:6379/2", "existingSecret": "cache"},
             jaeger={"url": "http://collector:4318"},
         )
-        self.assertEqual({name for _, name in release.objects}, {*SERVICES, "admin", "mesh", "test"})
+        self.assertEqual({name for _, name in release.objects}, {*SERVICES, "admin", "secrets", "test"})
         for service in SERVICES:
             env = release.env(service)
             self.assertEqual(env["CELLMESH_ETCD"], "http://a:2379,http://b:2379")
@@ -121,11 +140,23 @@ class Options(unittest.TestCase):
 
     def test_bundled_stores_take_existing_secrets(self) -> None:
         release = Release(postgresql={"existingSecret": "db"}, redis={"existingSecret": "cache"})
-        self.assertEqual(release.names("Secret"), {"admin", "mesh"})
         self.assertEqual(release.env("postgresql")["POSTGRES_PASSWORD"], from_secret("db"))
         self.assertEqual(release.env("persistence")["PGPASSWORD"], from_secret("db"))
         self.assertEqual(release.env("redis")["REDISCLI_AUTH"], from_secret("cache"))
         self.assertEqual(release.env("persistence")["CELLMESH_REDIS_PASSWORD"], from_secret("cache"))
+
+    def test_a_service_is_told_its_cpu_limit_or_else_its_request(self) -> None:
+        release = Release(
+            gate={"resources": {"limits": {"cpu": 2.5}}},
+            base={"resources": {"limits": {"memory": "1Gi"}}},
+            gameCell={"resources": {"requests": {"cpu": "0"}}},
+            pathfinding={"resources": None},
+        )
+        sources = [
+            release.env(service).get("CELLMESH_CPUS") for service in ("gate", "base", "game-cell", "pathfinding")
+        ]
+        cores = [{"resourceFieldRef": {"resource": it, "divisor": "1"}} for it in ("limits.cpu", "requests.cpu")]
+        self.assertEqual(sources, [*cores, None, None])
 
     def test_tracing_can_be_off(self) -> None:
         release = Release(jaeger={"enabled": False})
@@ -250,6 +281,18 @@ class Refusals(unittest.TestCase):
             ({"etcd": {"url": "http://a:2379", "tls": {"caSecret": "ca"}}}, "starts with https://"),
             ({"redis": {"url": "redis://cache", "tls": {"clientSecret": "me"}}}, "starts with rediss://"),
             ({"postgresql": {"tls": {"caSecret": "ca"}}}, "is for an outside server"),
+            ({"etcd": {"user": "me", "existingSecret": "ours"}}, "has the user root"),
+            ({"redis": {"url": "redis+sentinel://a:26379"}}, "/MASTER"),
+            ({"redis": {"url": "redis+sentinel://me:secret@a:26379/world"}}, "redis.existingSecret"),
+            ({"redis": {"url": "redis+sentinel://a/world", "tls": {"caSecret": "ca"}}}, "starts with rediss://"),
+            ({"redis": {"url": "redis://cache", "sentinelSecret": "watch"}}, "redis.sentinelSecret needs"),
+            ({"admin": {"tls": {"existingSecret": "tls"}}}, "admin.tls needs both"),
+            ({"admin": {"tls": {"caSecret": "ca"}}}, "admin.tls needs both"),
+            ({it: {"tls": {"existingSecret": "tls", "host": "a"}} for it in ("admin", "gate")}, "must differ"),
+            ({"login": {"jwt": {"providers": {"apple": JWT}}}}, "login.jwt.providers.apple needs an issuer"),
+            ({"login": {"jwt": {"providers": {"a-b": JWT | {"existingSecret": "id"}}}}}, "lower-case letters"),
+            ({"login": {"jwt": {"providers": {"a": JWT | {"jwksUrl": "a"}}}}}, "providers.a.jwksUrl must look like"),
+            ({"login": {"jwt": JWT | {"audience": ["a,b"], "existingSecret": "id"}}}, "audience"),
             ({"login": {"guests": False}}, "nobody could log in"),
             ({"login": {"jwt": {"issuer": "me", "existingSecret": "jwt"}}}, "an audience"),
             ({"login": {"jwt": JWT | {"jwksUrl": "https://me/keys", "existingSecret": "jwt"}}}, "just one of"),

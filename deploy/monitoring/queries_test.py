@@ -6,7 +6,8 @@ import unittest
 from prometheus import ALERTS, DASHBOARD, ROOT, dashboard_queries, promtool
 
 # Each way to register a metric: `add(NAME, HELP, VALUE)`, and the shorthands for a histogram and a counter.
-REGISTRATION = re.compile(r'(?:\.add|\.(seconds)|\b(counter))\(\s*"(\w+)",\s*"[^"]*",?\s*(.*)')
+# A family whose VALUE names no type is one of counters.
+REGISTRATION = re.compile(r'(?:\.add|\.(seconds)|\b(counter))\(\s*"(\w+)",\s*(?:"[^"]*"|help),?\s*(.*)')
 HISTOGRAM = ("_bucket", "_sum", "_count")
 
 
@@ -16,10 +17,10 @@ def registered() -> set[str]:
         for seconds, counter, name, value in REGISTRATION.findall(source.read_text().partition("\nmod tests {")[0]):
             if seconds or "Histogram" in value:
                 names.update(f"cellmesh_{name}{suffix}" for suffix in HISTOGRAM)
+            elif value.startswith(("Gauge", "Family::<_, Gauge")):
+                names.add(f"cellmesh_{name}")
             elif counter or value.startswith(("Counter", "Family")):
                 names.add(f"cellmesh_{name}_total")
-            elif value.startswith("Gauge"):
-                names.add(f"cellmesh_{name}")
     return names
 
 

@@ -17,6 +17,10 @@ MARKERS = {
     "persistence": "sql_seconds_count",
 }
 
+# A gauge that has changed in the last sample alone.
+JUST_FELL = "1x19 0"
+JUST_ROSE = "0x19 1"
+
 
 def selector(name: str, **labels: str) -> str:
     pairs = {"job": "cellmesh/games/demo", "instance": "pod"} | labels
@@ -26,6 +30,24 @@ def selector(name: str, **labels: str) -> str:
 def world(*, without: str = "") -> Series:
     present = {selector(f"cellmesh_{name}", service=it): "0x20" for it, name in MARKERS.items() if it != without}
     return present | {selector("up"): "1x20"}
+
+
+def gauge(name: str, samples: str, **labels: str) -> Series:
+    return {selector(f"cellmesh_{name}", **labels): samples}
+
+
+def readiness(*samples: str, service: str = "gate") -> Series:
+    """Takes the samples of each of a service's pods."""
+    return {selector("cellmesh_ready", service=service, instance=f"{service}-{n}"): it for n, it in enumerate(samples)}
+
+
+def store_cases(store: str) -> tuple[list[Series], list[Series]]:
+    return [gauge("store_up", "0x20", store=store)], [gauge("store_up", it, store=store) for it in ("1x20", JUST_FELL)]
+
+
+def clock_cases(name: str) -> tuple[list[Series], list[Series]]:
+    wrong = ("60x20", "-60x20", "0x17 86400 0 0")
+    return [gauge(name, it) for it in wrong], [gauge(name, it) for it in ("1x20", "-1x20", "86400x9 0x10")]
 
 
 def counter(name: str, per_second: float, **labels: str) -> Series:
@@ -86,6 +108,34 @@ CASES: dict[str, tuple[list[Series], list[Series]]] = {
         [counter("sockets_turned_away", 10)],
         [counter("sockets_turned_away", 1), burst("sockets_turned_away")],
     ),
+    "CellmeshServiceUnready": (
+        [readiness("0x20", "0x20") | readiness("1x20", service="base")],
+        [readiness("1x20"), readiness(JUST_FELL, JUST_FELL)],
+    ),
+    "CellmeshPodUnready": ([readiness("0x20", "1x20")], [readiness("1x17 0 0 0", "1x20")]),
+    "CellmeshSqlDown": store_cases("sql"),
+    "CellmeshRedisDown": store_cases("redis"),
+    "CellmeshEtcdUnreachable": store_cases("etcd"),
+    "CellmeshEtcdMemberDown": (
+        [gauge("etcd_members_unreachable", "1x20")],
+        [gauge("etcd_members_unreachable", JUST_ROSE)],
+    ),
+    "CellmeshClockWrong": clock_cases("clock_skew_seconds"),
+    "CellmeshSqlClockWrong": clock_cases("sql_clock_skew_seconds"),
+    "CellmeshProtocolsDiffer": ([gauge("other_protocol_pods", "5x20")], [gauge("other_protocol_pods", JUST_ROSE)]),
+    "CellmeshStaleMail": ([burst("stale_parcels")], [gauge("stale_parcels_total", "0 7x19")]),
+    "CellmeshSqlWentBack": (
+        [burst("stale_checkpoints"), gauge("stale_checkpoints_total", "_x17 9 9 9 9")],
+        [gauge("stale_checkpoints_total", it) for it in ("0 9x19", "_x17 0 0 0 0")],
+    ),
+    "CellmeshSqlTimeouts": ([counter("sql_timeouts", 0.1)], [burst("sql_timeouts")]),
+    "CellmeshClientsOverloaded": ([counter("overloaded_calls", 1)], [burst("overloaded_calls")]),
+    "CellmeshGateNearlyFull": (
+        [gauge("connections", "950x20", service="gate") | gauge("connections_max", "1000x20", service="gate")],
+        [gauge("connections", "850x20", service="gate") | gauge("connections_max", "1000x20", service="gate")],
+    ),
+    "CellmeshSocketsEvicted": ([counter("sockets_evicted", 1)], [burst("sockets_evicted")]),
+    "CellmeshTombstonesHeld": ([gauge("tombstones", "3x20")], [gauge("tombstones", JUST_ROSE)]),
 }
 MISSING = "CellmeshServiceMissing"
 

@@ -44,11 +44,19 @@ admin:
   existingSecret: ""
   # Where people reach Jaeger, for the console's links. Defaults to a port-forward of the bundled one.
   tracesUrl: ""
+  tls:
+    # Of the type kubernetes.io/tls. Every pod's admin port then takes only TLS.
+    existingSecret: ""
+    # A name in that certificate that means nothing else, for persistence takes it to be itself.
+    host: ""
+    # What signed the certificate, under the key `ca.crt`, unless a public authority did.
+    caSecret: ""
 
 login:
   # True or false. Left null, guests are let in unless JWTs are taken.
   guests: null
   jwt:
+    # Each of these two is one value or a list.
     issuer: ""
     audience: ""
     # One of these three: where the issuer publishes its keys,
@@ -57,6 +65,9 @@ login:
     publicKeySecret: ""
     # or the secret that it signs with, under the key `secret`.
     existingSecret: ""
+    # Further issuers with keys of their own, by name. Each takes the values above:
+    #   apple: {issuer: "https://appleid.apple.com", audience: [com.example.game], jwksUrl: "https://appleid.apple.com/auth/keys"}
+    providers: {}
 
 networkPolicy:
   enabled: true
@@ -82,6 +93,8 @@ gate:
     annotations: {}
     # Local keeps a player's own address, which bans and limits go by. It has no effect on a ClusterIP.
     externalTrafficPolicy: Local
+    # Every IP family that the cluster has. SingleStack suits a load balancer that takes only one.
+    ipFamilyPolicy: PreferDualStack
   tls:
     # Of the type kubernetes.io/tls. Both ports then take only TLS.
     existingSecret: ""
@@ -147,8 +160,9 @@ persistence:
 etcd:
   # http://host:2379 or https://, or several with commas between them.
   url: ""
-  # For an outside one that asks who calls: a user, and a Secret with the key `password`.
+  # For an outside one that asks who calls. The bundled one has the user root.
   user: ""
+  # A Secret with the key `password`. Without one, the bundled server gets a generated password.
   existingSecret: ""
   tls: {caSecret: "", clientSecret: ""}
   image: quay.io/coreos/etcd:v3.6.7
@@ -159,11 +173,10 @@ etcd:
     requests: {cpu: 50m, memory: 128Mi}
 
 postgresql:
-  # postgres://user@host:5432/database
+  # postgres://user@host:5432/database. Its certificate is verified, unless the URL has another `sslmode`.
   url: ""
   # A Secret with the key `password`. Without one, the bundled server gets a generated password.
   existingSecret: ""
-  # Either of these makes verify-full the default of the URL's `sslmode`.
   tls: {caSecret: "", clientSecret: ""}
   image: docker.io/library/postgres:17-bookworm
   nodeSelector: {}
@@ -172,10 +185,13 @@ postgresql:
     requests: {cpu: 100m, memory: 256Mi}
 
 redis:
-  # redis://[user@]host:6379[/database], or rediss://
+  # redis://[user@]host:6379[/database], or redis+sentinel://[user@]host:26379,host2:26379/MASTER[/database].
+  # With TLS, either starts with rediss.
   url: ""
   # As for PostgreSQL.
   existingSecret: ""
+  # With the key `password`, if the sentinels have a password of their own.
+  sentinelSecret: ""
   tls: {caSecret: "", clientSecret: ""}
   image: docker.io/library/redis:7.4-bookworm
   nodeSelector: {}

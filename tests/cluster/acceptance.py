@@ -1,7 +1,7 @@
 """Installs the chart, then scales, upgrades and restarts it under 200 players, who must notice nothing.
 
-Last, it kills a game pod under 200 more, who must stay in, and in further releases upgrades a game and
-spreads one space over four pods.
+Last, it kills a game pod under 200 more, who must stay in, and in further releases upgrades a game,
+spreads one space over four pods, and cuts off a node.
 """
 
 import argparse
@@ -17,6 +17,7 @@ import backup
 import benchmark
 import bots
 import leaks
+import production
 import seamless
 import traces
 import upgrade
@@ -125,8 +126,7 @@ def reinstall(namespace: Namespace, pods: Pods, world: World, options: argparse.
 
     # The restores stop every service, and none then has a replacement to wait for.
     namespace.install("demo", options.image, drainSeconds=1)
-    for kept in ("demo-postgresql", "demo-mesh"):
-        require(namespace.secrets("demo")[kept] == before[kept], f"the reinstall changed the Secret {kept}")
+    require(namespace.secrets("demo") == before, "the reinstall changed a secret")
 
     def resumed() -> bool:
         shards = World(namespace, pods, "demo", SHARD_COUNTS).shards
@@ -187,6 +187,12 @@ def accept(namespace: Namespace, pods: Pods, options: argparse.Namespace, browse
     write_report(options.reports / "upgrade.json", upgraded)
     write_report(options.reports / "seamless.json", seamless.run(namespace, pods, options.image))
     require_clean_exits(pods, killed)
+    if options.switch:
+        # The nodes cannot grant the requests for production beside these.
+        namespace.helm("uninstall", upgrade.RELEASE, seamless.RELEASE)
+        production.check(namespace, pods, options.bench_image, options.switch, options.reports / "node-loss.json")
+    else:
+        say("SKIPPED the loss of a node, for CELLMESH_TEST_SWITCH names no program that can cut one off")
     leaks.check(namespace, options.reports / "cluster-logs")
     return played | {
         "cells_moved": world.moves["game-cell"],
@@ -212,13 +218,14 @@ def main() -> None:
     parser.add_argument("--image", required=True, type=tagged_image)
     parser.add_argument("--bench-image", required=True, type=tagged_image)
     parser.add_argument("--game-image", required=True, help="with the tags 1, 2 and 3; see tests/cluster/games")
+    parser.add_argument("--switch", type=Path, help="a program that takes `cut NODE` and `reconnect NODE`")
     parser.add_argument("--reports", required=True, type=Path)
     options = parser.parse_args()
     # An exception, so that the namespace is removed on the way out.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     report, logs = options.reports / "cluster.json", options.reports / "cluster-logs"
-    for name in ("cluster.json", "upgrade.json", "seamless.json", "jaeger.png", "console.png"):
+    for name in ("cluster.json", "upgrade.json", "seamless.json", "node-loss.json", "jaeger.png", "console.png"):
         (options.reports / name).unlink(missing_ok=True)
     shutil.rmtree(logs, ignore_errors=True)
     logs.mkdir(parents=True)

@@ -24,7 +24,21 @@ def _require_refusal(url: str, reason: str) -> None:
         raise Failure(f"{url} answered without a token")
 
 
+def _require_etcd_password(namespace: Namespace, release: str) -> None:
+    # The key is one zero byte.
+    read = json.dumps({"key": "AA=="}).encode()
+    with namespace.forward(f"{release}-etcd", 2379) as url:
+        try:
+            open_url(f"{url}/v3/kv/range", body=read).close()
+        except urllib.error.HTTPError as error:
+            body = error.read().decode()
+            require("user name is empty" in body, f"etcd answered {error.code}: {body}")
+        else:
+            raise Failure("etcd answered without a password")
+
+
 def check_access(namespace: Namespace, pods: Pods, release: str) -> None:
+    _require_etcd_password(namespace, release)
     with namespace.forward(f"{release}-admin", 7702) as url:
         _require_refusal(url, "needs a token")
     ours = {service: pods.of(f"{release}-{service}")[0].name for service in SERVICES}
@@ -35,7 +49,7 @@ def check_access(namespace: Namespace, pods: Pods, release: str) -> None:
     ctl = ("cellmesh", "ctl", f"--admin=http://{release}-admin:7702", "pods", "--json")
     listed = json.loads(namespace.kubectl("exec", ours["persistence"], "--", *ctl))
     require({pod["service"]: pod["name"] for pod in listed} == ours, f"ctl lists {listed}, and Kubernetes {ours}")
-    say("the admin Service needs the token, and ctl lists the five pods with it")
+    say("etcd needs its password, the admin Service needs the token, and ctl lists the five pods with it")
 
 
 @contextmanager

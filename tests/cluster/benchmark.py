@@ -1,29 +1,16 @@
 """Measures a cell's pause in a move, in a second world beside the one that the bots play in."""
 
-import json
-
 from checks import require, say
-from kube import Json, Namespace
+from kube import Json, Namespace, secret_variable
 from pods import Pods
 
 PAUSE_MS_P99_TARGET = 100
 
 
-def _admit(namespace: Namespace, release: str, to: list[str]) -> None:
-    """Where NetworkPolicies are enforced, the chart's own keep out a second release and the benchmark's pod."""
-    instance = "app.kubernetes.io/instance"
-    spec = {
-        "podSelector": {"matchExpressions": [{"key": instance, "operator": "In", "values": to}]},
-        "ingress": [{"from": [{"podSelector": {"matchLabels": {instance: release}}}]}],
-    }
-    policy = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": release}}
-    namespace.kubectl("create", "--filename=-", stdin=json.dumps(policy | {"spec": spec}))
-
-
 def measure_moves(namespace: Namespace, pods: Pods, image: str) -> Json:
     # The first release's stores are this one's outside stores, which tests those values too.
     namespace.kubectl("exec", "demo-postgresql-0", "--", "createdb", "--username=cellmesh", "bench")
-    _admit(namespace, "bench", to=["demo", "bench"])
+    namespace.admit("bench", to=["demo", "bench"])
     etcd = "http://demo-etcd:2379"
     namespace.install(
         "bench",
@@ -33,14 +20,23 @@ def measure_moves(namespace: Namespace, pods: Pods, image: str) -> Json:
         drainSeconds=1,
         # On a busy node a pod gets the processor in proportion to its request, and the chart's suits a small world.
         gameCell={"resources": {"requests": {"cpu": "400m"}, "limits": {"memory": "2Gi"}}},
-        etcd={"url": etcd},
-        postgresql={"url": "postgres://cellmesh@demo-postgresql:5432/bench", "existingSecret": "demo-postgresql"},
+        etcd={"url": etcd, "user": "root", "existingSecret": "demo-etcd"},
+        postgresql={
+            "url": "postgres://cellmesh@demo-postgresql:5432/bench?sslmode=disable",
+            "existingSecret": "demo-postgresql",
+        },
         redis={"url": "redis://demo-redis:6379/1", "existingSecret": "demo-redis"},
         jaeger={"enabled": False},
     )
     namespace.scale("bench-game-cell", 2)
     namespace.await_rollout("bench-game-cell")
-    namespace.start_pod("moves", image, "moves", f"--etcd={etcd}", f"--cluster=bench.{namespace.name}", mesh_of="bench")
+    env = [
+        secret_variable("CELLMESH_MESH_SECRET", "bench-mesh", "secret"),
+        {"name": "CELLMESH_ETCD_USER", "value": "root"},
+        secret_variable("CELLMESH_ETCD_PASSWORD", "demo-etcd", "password"),
+    ]
+    arguments = ("moves", f"--etcd={etcd}", f"--cluster=bench.{namespace.name}")
+    namespace.start_pod("moves", image, *arguments, instance="bench", env=env)
     report = pods.report_of("moves", seconds=300)
     namespace.helm("uninstall", "bench")
 

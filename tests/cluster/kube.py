@@ -7,7 +7,7 @@ import secrets
 import subprocess
 import tempfile
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.client import HTTPResponse
@@ -24,8 +24,8 @@ Json = Any
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
-def open_url(url: str, timeout: float | None = 30) -> HTTPResponse:
-    response: HTTPResponse = _DIRECT.open(url, timeout=timeout)
+def open_url(url: str, timeout: float | None = 30, body: bytes | None = None) -> HTTPResponse:
+    response: HTTPResponse = _DIRECT.open(url, body, timeout=timeout)
     return response
 
 
@@ -38,6 +38,10 @@ def run(*command: str, stdin: str = "") -> str:
     done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=420, check=False)
     require(done.returncode == 0, f"{' '.join(command)} failed:\n{done.stdout}{done.stderr}")
     return done.stdout
+
+
+def secret_variable(name: str, secret: str, key: str) -> Json:
+    return {"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}
 
 
 @contextmanager
@@ -71,10 +75,11 @@ class Namespace:
     def helm(self, *arguments: str, stdin: str = "") -> str:
         return run("helm", "--kube-context", self.context, "-n", self.name, *arguments, stdin=stdin)
 
-    def install(self, release: str, image: str, **values: Json) -> None:
+    def install(self, release: str, image: str, *files: Path, **values: Json) -> None:
         repository, _, tag = image.rpartition(":")
         values["image"] = {"repository": repository, "tag": tag}
-        self.helm("install", release, str(CHART), "--values=-", "--wait", "--timeout=4m", stdin=json.dumps(values))
+        sources = (f"--values={source}" for source in (*files, "-"))
+        self.helm("install", release, str(CHART), *sources, "--wait", "--timeout=4m", stdin=json.dumps(values))
         self.secrets_seen.update({value: name for name, value in self.secrets(release).items()})
 
     def secrets(self, release: str) -> dict[str, str]:
@@ -88,27 +93,39 @@ class Namespace:
     def await_rollout(self, deployment: str) -> None:
         self.kubectl("rollout", "status", f"deployment/{deployment}", "--timeout=3m")
 
-    def start_pod(self, name: str, image: str, *arguments: str, mesh_of: str = "") -> None:
-        """`mesh_of` names a release whose mesh the pod joins, and whose secret it gets."""
+    def admit(self, instance: str, to: list[str]) -> None:
+        """Lets the pods with this instance label into those releases, whose own NetworkPolicies keep them out."""
+        label = "app.kubernetes.io/instance"
+        spec = {
+            "podSelector": {"matchExpressions": [{"key": label, "operator": "In", "values": to}]},
+            "ingress": [{"from": [{"podSelector": {"matchLabels": {label: instance}}}]}],
+        }
+        policy = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": instance}}
+        self.kubectl("create", "--filename=-", stdin=json.dumps(policy | {"spec": spec}))
+
+    def start_pod(
+        self, name: str, image: str, *arguments: str, instance: str = "", env: Sequence[Json] = (), node: str = ""
+    ) -> None:
+        """`instance` is the label that NetworkPolicies go by. The pod's standard input stays open."""
         container: Json = {
             "name": name,
             "image": image,
             "imagePullPolicy": "IfNotPresent",
             "args": arguments,
+            "env": env,
+            "stdin": True,
             "resources": {"requests": {"cpu": "100m"}},
             "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
         }
-        if mesh_of:
-            secret = {"secretKeyRef": {"name": f"{mesh_of}-mesh", "key": "secret"}}
-            container["env"] = [{"name": "CELLMESH_MESH_SECRET", "valueFrom": secret}]
         spec = {
             "restartPolicy": "Never",
+            "nodeName": node,
             "enableServiceLinks": False,
             # With no runAsUser, the pod starts only if the image itself is not root.
             "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
             "containers": [container],
         }
-        metadata = {"name": name, "labels": {"app.kubernetes.io/instance": mesh_of} if mesh_of else {}}
+        metadata = {"name": name, "labels": {"app.kubernetes.io/instance": instance} if instance else {}}
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
         self.kubectl("create", "--filename=-", stdin=json.dumps(pod))
 

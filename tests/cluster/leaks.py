@@ -5,7 +5,7 @@ from pathlib import Path
 from checks import require, say
 from kube import Namespace
 
-GENERATED = {"demo-mesh", "demo-admin", "demo-postgresql", "demo-redis"}
+GENERATED = {"demo-mesh", "demo-admin", "demo-etcd", "demo-postgresql", "demo-redis"}
 LOGGERS = ("gate", "base", "game-cell", "pathfinding", "persistence", "etcd", "postgresql", "redis")
 
 

@@ -17,6 +17,7 @@ class Pod:
     name: str
     # The Deployment or StatefulSet that it belongs to, such as demo-gate.
     workload: str
+    node: str = ""
     started: bool = False
     ready: bool = False
     first_ready_at: float | None = None
@@ -46,12 +47,12 @@ class Pods:
     def named(self, name: str) -> Pod:
         return wait_for(f"the pod {name}", lambda: next((pod for pod in self.all() if pod.name == name), None))
 
-    def report_of(self, name: str, seconds: float, exit_code: int = 0) -> Json:
-        """Waits for a pod to end with this code, and returns the JSON object that it printed."""
+    def report_of(self, name: str, seconds: float, exit_code: int | None = 0) -> Json:
+        """Waits for a pod to end with this code, or with any for None, and returns the JSON object that it printed."""
         pod = self.named(name)
         wait_for(f"{name} to finish", lambda: pod.exit_code is not None, seconds)
         log = self._namespace.log(name)
-        require(pod.exit_code == exit_code, f"{name} exited with {pod.exit_code}:\n{log[-4000:]}")
+        require(exit_code in (None, pod.exit_code), f"{name} exited with {pod.exit_code}:\n{log[-4000:]}")
         start = f"\n{log}".rfind("\n{")
         require(start >= 0, f"{name} printed no JSON object:\n{log[-4000:]}")
         return json.JSONDecoder().raw_decode(log, start)[0]
@@ -76,6 +77,7 @@ class Pods:
         labels = metadata.get("labels", {})
         workload = "-".join(labels.get(f"app.kubernetes.io/{key}", "") for key in ("instance", "component"))
         pod = self._by_uid.setdefault(metadata["uid"], Pod(metadata["name"], workload))
+        pod.node = manifest["spec"].get("nodeName", "")
         pod.stopping = "deletionTimestamp" in metadata
         for container in manifest["status"].get("containerStatuses", []):
             if container["ready"] and pod.first_ready_at is None:

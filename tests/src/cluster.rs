@@ -34,6 +34,7 @@ pub struct Pod {
 impl Cluster {
     pub const BASE_SHARDS: usize = 8;
     pub const REALM_CELLS: usize = 9;
+    const BAZAAR_CELLS: usize = 4;
     pub const REALM_SHARDS: usize = Self::BASE_SHARDS + Self::REALM_CELLS;
 
     /// The stores, and no service yet.
@@ -60,6 +61,11 @@ impl Cluster {
         Pod::spawn(Command::new(&self.binary), service, &self.env)
     }
 
+    /// Starts a pod with further variables of its own.
+    pub fn spawn_with(&self, service: Service, env: &[(&'static str, String)]) -> Pod {
+        Pod::spawn(Command::new(&self.binary), service, &[&self.env[..], env].concat())
+    }
+
     /// Starts a pod, and waits until it is ready.
     pub async fn add(&self, service: Service) -> Pod {
         let pod = self.spawn(service);
@@ -67,7 +73,7 @@ impl Cluster {
         pod
     }
 
-    /// Starts one pod of each service, and waits until every base shard and every cell of Realm runs: gate, base,
+    /// Starts one pod of each service, and waits until every base shard and every cell of Realm or the bazaar runs: gate, base,
     /// game-cell, pathfinding and persistence.
     pub async fn add_all(&self) -> [Pod; 5] {
         use Service::{Base, GameCell, Gate, Pathfinding, Persistence};
@@ -75,8 +81,12 @@ impl Cluster {
         for pod in &pods {
             pod.ready().await;
         }
-        let cells = if self.variable("CELLMESH_GAME") == "realm" { Self::REALM_CELLS } else { 0 };
-        self.observer.until("every shard", |view| view.holdings().count() == self.base_shards() + cells).await;
+        let cells = match self.variable("CELLMESH_GAME") {
+            "realm" => Self::REALM_CELLS,
+            "bazaar" => Self::BAZAAR_CELLS,
+            _ => 0,
+        };
+        self.observer.until("every shard", |view| view.holdings().count() >= self.base_shards() + cells).await;
         pods
     }
 
@@ -112,6 +122,13 @@ impl Pod {
     pub async fn ready(&self) {
         let ready = async || self.admin("/readyz").await.filter(|(status, _)| *status == 200);
         eventually(&format!("{} to be ready", self.name), ready).await;
+    }
+
+    /// Waits until `/readyz` fails with this in its reason.
+    pub async fn unready(&self, reason: &str) {
+        let unready =
+            async || self.admin("/readyz").await.filter(|(status, body)| *status == 503 && body.contains(reason));
+        eventually(&format!("{} to be unready with `{reason}`", self.name), unready).await;
     }
 
     /// The sum of the samples whose line starts with this.

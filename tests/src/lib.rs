@@ -3,18 +3,26 @@
 //! Whatever is started here stops when its handle is dropped. After a panic, the end of its log is printed.
 #![allow(missing_docs, clippy::unwrap_used, reason = "a harness that cannot go on fails its test")]
 
+mod clock;
 mod cluster;
+mod failover;
+mod greedy;
 mod observer;
 mod players;
 mod process;
+mod relay;
 mod stores;
 
 use std::time::Duration;
 
+pub use clock::FakeClock;
 pub use cluster::{Cluster, Pod};
+pub use failover::{EtcdCluster, PgBouncer, Sentinel};
+pub use greedy::Greed;
 pub use observer::{Observer, mesh_secret};
 pub use players::{Bots, Player};
-pub use process::{Process, Server, Signal, free_port};
+pub use process::{Paused, Process, Server, Signal, free_port};
+pub use relay::Relay;
 pub use stores::{Etcd, Postgres, Redis};
 use tokio::time;
 

@@ -1,6 +1,6 @@
 //! A node that watches the mesh and gives orders, without being a member.
 
-use std::{sync::Arc, time::Duration};
+use std::{num::NonZeroUsize, sync::Arc, time::Duration};
 
 use cellmesh_mesh::{
     Courier, Listening, Node, NodeConfig, Signer, View,
@@ -30,7 +30,10 @@ impl Observer {
     /// With a service, the node can announce itself as one. It answers no call unless the listener is served.
     pub async fn start(etcd: &str, cluster: &str, service: Service) -> (Self, Listening) {
         let registry = Registry::etcd(EtcdConfig {
-            endpoints: vec![etcd.to_owned()],
+            endpoints: etcd.split(',').map(str::to_owned).collect(),
+            user: std::env::var("CELLMESH_ETCD_USER")
+                .ok()
+                .zip(std::env::var("CELLMESH_ETCD_PASSWORD").ok().map(Into::into)),
             cluster: cluster.to_owned(),
             lease: Duration::from_secs(5),
             ..EtcdConfig::default()
@@ -38,7 +41,14 @@ impl Observer {
         .unwrap();
         let signer = Signer::new("the secret", [mesh_secret().as_bytes()]).unwrap();
         let listen = ([127, 0, 0, 1], 0).into();
-        let config = NodeConfig { name: "observer".to_owned(), listen, advertise: None, drain: Duration::ZERO, signer };
+        let config = NodeConfig {
+            name: "observer".to_owned(),
+            listen,
+            advertise: None,
+            drain: Duration::ZERO,
+            signer,
+            cpus: NonZeroUsize::MIN,
+        };
         let listening = Listening::bind(service, config, registry, &Metrics::default()).await.unwrap();
         (Self { node: listening.node() }, listening)
     }

@@ -24,6 +24,24 @@ pub struct Process {
     stop_signal: Signal,
 }
 
+/// Processes that stand still.
+pub struct Paused(Vec<Pid>);
+
+impl Paused {
+    fn signal(&self, signal: Signal) {
+        for process in &self.0 {
+            // It may have ended meanwhile.
+            let _ = kill_process(*process, signal);
+        }
+    }
+}
+
+impl Drop for Paused {
+    fn drop(&mut self) {
+        self.signal(Signal::CONT);
+    }
+}
+
 /// A store's process, which can be started again on the data that it has left.
 pub struct Server {
     process: Process,
@@ -84,6 +102,22 @@ impl Process {
         let own = self.child.id().to_string();
         let children = std::fs::read_to_string(format!("/proc/{own}/task/{own}/children")).unwrap();
         Duration::from_millis(10 * children.split_whitespace().chain([&*own]).map(ticks).sum::<u64>())
+    }
+
+    /// Stops it and its children, until the guard is dropped. Those of PostgreSQL are in process groups of their own.
+    #[must_use]
+    pub fn pause(&self) -> Paused {
+        self.signal(Signal::STOP);
+        let own = self.child.id();
+        let children = std::fs::read_to_string(format!("/proc/{own}/task/{own}/children")).unwrap();
+        let children = children.split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?));
+        let paused = Paused(children.chain([Pid::from_child(&self.child)]).collect());
+        paused.signal(Signal::STOP);
+        paused
+    }
+
+    pub fn threads(&self) -> usize {
+        std::fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap().count()
     }
 
     pub fn resident_kib(&self) -> u64 {

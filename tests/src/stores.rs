@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    net::SocketAddr,
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::Command,
@@ -9,12 +10,17 @@ use std::{
 
 use tempfile::TempDir;
 
-use crate::{Process, Server, Signal, free_port};
+use crate::{Process, Server, Signal, eventually, free_port};
 
 pub(crate) const LOOPBACK: &str = "127.0.0.1";
 
+fn address(host: &str, port: u16) -> SocketAddr {
+    SocketAddr::new(host.parse().unwrap(), port)
+}
+
 pub struct Etcd {
     pub url: String,
+    pub address: SocketAddr,
     pub process: Server,
     _data: TempDir,
 }
@@ -24,22 +30,35 @@ impl Etcd {
         Self::start_on(LOOPBACK, port).await
     }
 
-    pub(crate) async fn start_on(host: &str, port: u16) -> Self {
+    pub async fn start_on(host: &str, port: u16) -> Self {
+        let peer = format!("http://127.0.0.1:{}", free_port());
+        let members = format!("default={peer}");
+        Self::start_member(
+            host,
+            port,
+            &peer,
+            &["--initial-cluster", &members, "--heartbeat-interval", "50", "--election-timeout", "250"],
+        )
+        .await
+    }
+
+    pub async fn start_member(host: &str, port: u16, peer: &str, flags: &[&str]) -> Self {
         let data = TempDir::new().unwrap();
-        let (url, peer) = (format!("http://{host}:{port}"), format!("http://127.0.0.1:{}", free_port()));
+        let url = format!("http://{host}:{port}");
         let mut command = Command::new("etcd");
         command.arg("--data-dir").arg(data.path().join("etcd"));
-        command.args(["--listen-client-urls", &url, "--advertise-client-urls", &url, "--listen-peer-urls", &peer]);
-        command.args(["--initial-advertise-peer-urls", &peer, "--initial-cluster", &format!("default={peer}")]);
-        command.args(["--heartbeat-interval", "50", "--election-timeout", "250"]);
+        command.args(["--listen-client-urls", &url, "--advertise-client-urls", &url, "--listen-peer-urls", peer]);
+        command.args(["--initial-advertise-peer-urls", peer, "--bcrypt-cost", "4"]).args(flags);
         let process = Server::start("etcd", command, "ready to serve client requests", Signal::KILL).await;
-        Self { url, process, _data: data }
+        Self { url, address: address(host, port), process, _data: data }
     }
 }
 
 pub struct Redis {
     pub url: String,
+    pub address: SocketAddr,
     pub process: Server,
+    _data: TempDir,
 }
 
 impl Redis {
@@ -47,12 +66,22 @@ impl Redis {
         Self::start_on(LOOPBACK, port).await
     }
 
-    pub(crate) async fn start_on(host: &str, port: u16) -> Self {
+    pub async fn start_on(host: &str, port: u16) -> Self {
         let mut command = Command::new("redis-server");
         command.args(["--bind", host, "--port", &port.to_string(), "--protected-mode", "no"]);
-        command.args(["--save", "", "--dbfilename", "none"]);
+        // A replica writes what it gets from its primary to a file.
+        let data = TempDir::new().unwrap();
+        command.args(["--save", "", "--repl-diskless-sync-delay", "0", "--dir"]).arg(data.path());
         let process = Server::start("redis-server", command, "Ready to accept", Signal::KILL).await;
-        Self { url: format!("redis://{host}:{port}"), process }
+        Self { url: format!("redis://{host}:{port}"), address: address(host, port), process, _data: data }
+    }
+
+    /// Makes it a replica, and waits until it has caught up.
+    pub async fn follow(&self, primary: &Self) {
+        self.command(&["REPLICAOF", &primary.address.ip().to_string(), &primary.address.port().to_string()]);
+        let has_caught_up =
+            async || self.command(&["INFO", "replication"]).contains("master_link_status:up").then_some(());
+        eventually("a Redis replica to catch up", has_caught_up).await;
     }
 
     pub fn wipe(&self) {
@@ -67,8 +96,9 @@ impl Redis {
 
 pub struct Postgres {
     pub url: String,
+    pub address: SocketAddr,
     pub process: Server,
-    _data: TempDir,
+    data: TempDir,
 }
 
 /// PostgreSQL refuses to run as root.
@@ -81,13 +111,20 @@ fn postgres_program(name: &str) -> PathBuf {
     installed.max().map_or_else(|| name.into(), |bin| bin.join(name))
 }
 
-fn postgres_command(name: &str, data: &Path) -> Command {
-    let mut command = Command::new(postgres_program(name));
+/// A command that runs in a folder of its own, and not as root.
+pub(crate) fn unprivileged(program: PathBuf, data: &Path) -> Command {
+    let mut command = Command::new(program);
     if rustix::process::geteuid().is_root() {
         std::os::unix::fs::chown(data, Some(NOBODY), Some(NOBODY)).unwrap();
         command.uid(NOBODY).gid(NOBODY);
     }
-    command.current_dir(data).env("LC_ALL", "C").arg("-D").arg(data.join("data"));
+    command.current_dir(data).env("LC_ALL", "C");
+    command
+}
+
+fn postgres_command(name: &str, data: &Path) -> Command {
+    let mut command = unprivileged(postgres_program(name), data);
+    command.arg("-D").arg(data.join("data"));
     command
 }
 
@@ -100,17 +137,70 @@ impl Postgres {
         Self::start_on(LOOPBACK, port).await
     }
 
-    pub(crate) async fn start_on(host: &str, port: u16) -> Self {
+    pub async fn start_on(host: &str, port: u16) -> Self {
         let data = TempDir::new().unwrap();
         let mut initdb = postgres_command("initdb", data.path());
         let mut initdb = Process::start("initdb", initdb.args(["-U", "cellmesh", "-A", "trust", "--no-sync"]));
         assert!(initdb.exited().await.success());
-        fs::write(data.path().join("data/pg_hba.conf"), "host all all samenet trust\n").unwrap();
+        fs::write(data.path().join("data/pg_hba.conf"), "host all,replication all samenet trust\n").unwrap();
+        Self::run(host, port, data, &[]).await
+    }
+
+    async fn run(host: &str, port: u16, data: TempDir, env: &[(&str, String)]) -> Self {
         let mut command = postgres_command("postgres", data.path());
-        command.args(["-h", host, "-p", &port.to_string(), "-k", ""]);
+        command.args(["-h", host, "-p", &port.to_string(), "-k", ""]).envs(env.iter().cloned());
         // Unlike SIGKILL, SIGQUIT ends its children too.
-        let process = Server::start("postgres", command, "ready to accept connections", Signal::QUIT).await;
-        Self { url: Self::url_at(port).replace(LOOPBACK, host), process, _data: data }
+        let process = Server::start("postgres", command, "ready to accept", Signal::QUIT).await;
+        Self { url: Self::url_at(port).replace(LOOPBACK, host), address: address(host, port), process, data }
+    }
+
+    /// The same data on a server that has these further variables.
+    pub async fn restart_with(mut self, env: &[(&str, String)]) -> Self {
+        self.process.stop();
+        Self::run(&self.address.ip().to_string(), self.address.port(), self.data, env).await
+    }
+
+    /// Starts a standby that every commit waits for.
+    pub async fn standby(&self) -> Self {
+        let data = TempDir::new().unwrap();
+        let mut backup = postgres_command("pg_basebackup", data.path());
+        let mut backup = Process::start("pg_basebackup", backup.args(["-R", "-N", "-c", "fast", "-d", &self.url]));
+        assert!(backup.exited().await.success());
+        let standby = Self::run(&self.address.ip().to_string(), free_port(), data, &[]).await;
+        self.query("ALTER SYSTEM SET synchronous_standby_names = '*'");
+        self.query("SELECT pg_reload_conf()");
+        let is_synchronous =
+            async || (self.query("SELECT sync_state FROM pg_stat_replication") == "sync").then_some(());
+        eventually("the standby to catch up", is_synchronous).await;
+        standby
+    }
+
+    pub fn promote(&self) {
+        assert_eq!(self.query("SELECT pg_promote()"), "t");
+    }
+
+    /// Crashes, and comes back read-only when `outage` is over, as a former primary does.
+    pub async fn demote(&mut self, outage: impl Future<Output = ()>) {
+        let signal = self.data.path().join("data/standby.signal");
+        let demotion = async {
+            outage.await;
+            fs::write(signal, "").unwrap();
+        };
+        self.process.restart_after(demotion).await;
+    }
+
+    /// Writes the whole database to a file, as SQL.
+    pub fn dump(&self, file: &Path) {
+        let mut dump = Command::new(postgres_program("pg_dump"));
+        assert!(
+            dump.args(["--clean", "--if-exists", "--no-owner", &self.url, "-f"]).arg(file).status().unwrap().success()
+        );
+    }
+
+    pub fn restore(&self, file: &Path) {
+        let mut psql = Command::new(postgres_program("psql"));
+        let output = psql.args(["-Xq1", "-v", "ON_ERROR_STOP=1", &self.url, "-f"]).arg(file).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     }
 
     /// Runs a query with `psql`, past the services.

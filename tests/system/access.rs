@@ -76,6 +76,62 @@ async fn a_jwt_is_checked_and_a_guest_can_link_one() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn each_provider_vouches_for_its_own_issuers_and_audiences_alone() {
+    const OTHER_SECRET: &str = "another secret of thirty-two characters";
+    let stage = with_provider(&[
+        ("CELLMESH_JWT_SECRET", SECRET),
+        ("CELLMESH_JWT_AUDIENCE", "realm, realm-web"),
+        ("CELLMESH_JWT_PROVIDERS", "phone"),
+        ("CELLMESH_JWT_PHONE_ISSUER", "https://phone.example,phone.example,tablet.example"),
+        ("CELLMESH_JWT_PHONE_AUDIENCE", "realm-app"),
+        ("CELLMESH_JWT_PHONE_SECRET", OTHER_SECRET),
+    ])
+    .await;
+    let from = |secret, issuer, audience| signed(secret, &json!({ "iss": issuer, "aud": audience }));
+
+    let at_studio = account(&stage, from(SECRET, "studio", "realm")).await;
+    assert_eq!(account(&stage, from(SECRET, "studio", "realm-web")).await, at_studio);
+    let on_phone = account(&stage, from(OTHER_SECRET, "https://phone.example", "realm-app")).await;
+    assert_eq!(account(&stage, from(OTHER_SECRET, "phone.example", "realm-app")).await, on_phone);
+    let on_tablet = account(&stage, from(OTHER_SECRET, "tablet.example", "realm-app")).await;
+    assert!(on_phone != at_studio && on_phone != on_tablet);
+
+    for login in [
+        from(OTHER_SECRET, "studio", "realm"),
+        from(SECRET, "phone.example", "realm-app"),
+        from(SECRET, "studio", "realm-app"),
+    ] {
+        assert_eq!(refusal(&stage.tcp, login).await, "bad_login");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_banned_address_cannot_resume_at_a_gate_that_started_later_even_with_sql_away() {
+    let mut cluster = crate::stores().await;
+    let settings = [("CELLMESH_TRUSTED_PROXIES", "127.0.0.1"), ("CELLMESH_PROXY_PROTOCOL", "true")];
+    cluster.env.extend(settings.map(|(name, value)| (name, value.to_owned())));
+    let [gate, .., persistence] = &cluster.add_all().await;
+    let from = |address: &str| format!("PROXY TCP4 {address} 10.0.0.1 5000 7701\r\n");
+    let token = Raw::open(&gate.tcp().await, &from("198.51.100.4")).await.hello("", None).await.unwrap();
+    let mut witness = Raw::open(&gate.tcp().await, &from("203.0.113.9")).await;
+    witness.hello("", None).await.unwrap();
+
+    // No gate is told of this ban. When one closes the witness, persistence has read it.
+    cluster.postgres.query("INSERT INTO bans VALUES ('203.0.113.9', 'Cheating', 'test', 0, NULL)");
+    let is_closed = async || (gate.metric("cellmesh_closes_total").await > 0.0).then_some(());
+    cellmesh_tests::eventually("the ban to be read", is_closed).await;
+    cluster.postgres.process.stop();
+    persistence.unready("SQL").await;
+
+    let later = cluster.add(cellmesh_proto::mesh::Service::Gate).await;
+    for (attempt, address, verdict) in [(1, "203.0.113.9", Some("banned")), (2, "198.51.100.5", None)] {
+        let resume = Resume { token: token.to_vec().into(), attempt, control: None };
+        let mut raw = Raw::open(&later.tcp().await, &from(address)).await;
+        assert_eq!(raw.hello("", Some(resume)).await.err().as_deref(), verdict);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_public_key_and_a_rotating_key_set_vouch_for_a_jwt() {
     let generate = ["genpkey", "-algorithm", "EC", "-pkeyopt", "ec_paramgen_curve:P-256"];
     let pairs =

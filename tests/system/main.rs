@@ -8,6 +8,7 @@ mod ctl;
 mod data;
 mod dev;
 mod discovery;
+mod failures;
 mod fuzz;
 mod gate;
 mod lifecycle;

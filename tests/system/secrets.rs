@@ -149,3 +149,39 @@ async fn without_the_mesh_secret_nobody_calls_a_service_or_joins() {
     stranger.logs("secret").await;
     assert_eq!(stranger.admin("/readyz").await.unwrap().0, 503);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_admin_port_takes_tls() {
+    let folder = TempDir::new().unwrap();
+    let [authority, certificate, key] = certify(folder.path(), "admin");
+    let cluster = stores().await;
+    let pod =
+        cluster.spawn_with(Persistence, &[("CELLMESH_ADMIN_TLS_CERT", certificate), ("CELLMESH_ADMIN_TLS_KEY", key)]);
+    pod.logs("\"ready\"").await;
+    assert_eq!(pod.admin("/readyz").await, None);
+
+    let mut ctl = Command::new(BINARY);
+    ctl.env_clear().args(["ctl", "pods", "--admin", &format!("https://{}", pod.logged("admin").await)]);
+    ctl.env("CELLMESH_ADMIN_TOKEN", cellmesh_tests::ADMIN_TOKEN);
+    assert!(!ctl.output().unwrap().status.success());
+    let listed = ctl.env("CELLMESH_ADMIN_CA", authority).output().unwrap();
+    assert!(String::from_utf8_lossy(&listed.stdout).contains(&pod.name), "{listed:?}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_change_of_the_mesh_secret_loses_no_call() {
+    const NEW: &str = "the next secret of the mesh";
+    let old = cellmesh_tests::mesh_secret();
+    let mut cluster = stores().await;
+    let [gate, mut base, mut cell, _pathfinding, _persistence] = {
+        cluster.env.push(("CELLMESH_MESH_SECRET", format!("{old},{NEW}")));
+        cluster.add_all().await
+    };
+    let mut bots = cellmesh_tests::Bots::start(gate.tcp().await, 4).await;
+
+    cluster.env.push(("CELLMESH_MESH_SECRET", format!("{NEW},{old}")));
+    let _replacements = [cluster.add(Base).await, cluster.add(cellmesh_proto::mesh::Service::GameCell).await];
+    tokio::join!(base.terminate(), cell.terminate());
+    bots.play_on().await;
+    bots.expect_nothing_lost().await;
+}

@@ -9,12 +9,15 @@ use cellmesh_proto::{
     persistence::{Depth, Fence, LoadRequest, SaveRequest},
     shard::{CallChange, Claim, Fate, Id, Opening, Part, Record, Records, Residence},
 };
-use cellmesh_tests::{Cluster, Pod};
+use cellmesh_tests::{Cluster, Pod, eventually};
 use prost::Message;
 use tempfile::TempDir;
 use tonic::Code;
 
 use crate::stores;
+
+/// The version in which every offer here was made.
+const OFFER_VERSION: u64 = 100;
 
 /// A shard's owner, as far as storage can tell.
 #[derive(Clone)]
@@ -60,12 +63,13 @@ impl Owner {
     }
 
     async fn save(&self, depth: Depth, version: u64, records: Vec<Record>) -> Result<(), Code> {
-        self.save_since(0, depth, Records { version, records, calls: Vec::new() }).await
+        self.save_since(0, depth, Records { version, records, ..Records::default() }).await
     }
 
     async fn save_since(&self, since_version: u64, depth: Depth, records: Records) -> Result<(), Code> {
         let (fence, generation, records) = (Some(self.fence), self.generation, records.encode_to_vec().into());
-        let request = SaveRequest { fence, generation, depth: depth.into(), records, since_version, stored_version: 0 };
+        let request =
+            SaveRequest { fence, generation, depth: depth.into(), records, since_version, ..SaveRequest::default() };
         self.storage.save(request).await.map_err(|status| status.code())
     }
 
@@ -81,7 +85,13 @@ impl Owner {
 
     async fn claim(&self, source: &Self, record: Record, token: u64) -> Result<bool, Code> {
         let (record, token) = (Some(record), Some(id(token)));
-        let claim = Claim { record, token, source: source.fence.shard, source_generation: source.generation };
+        let claim = Claim {
+            record,
+            token,
+            source: source.fence.shard,
+            source_generation: source.generation,
+            source_version: OFFER_VERSION,
+        };
         self.storage
             .claim(self.fence, &[claim], &Trace::default())
             .await
@@ -105,6 +115,44 @@ async fn check_every_rule(storage: &Storage) {
     let (sender, receiver) = (Owner::first(storage, 6).await, Owner::first(storage, 7).await);
     a_durable_call_is_filed_once_and_is_never_left_with_a_closed_space(sender, receiver).await;
     a_checkpoint_whose_forerunner_is_lost_is_refused(Owner::first(storage, 8).await).await;
+    a_save_that_builds_on_more_than_sql_has_is_fenced(Owner::first(storage, 9).await).await;
+}
+
+async fn a_save_that_builds_on_more_than_sql_has_is_fenced(owner: Owner) {
+    owner.save(Depth::Store, 3, vec![live(60, 0, "restored")]).await.unwrap();
+    let request = |depth: Depth| {
+        let records = Records { version: 9, records: vec![live(60, 0, "newer")], ..Records::default() };
+        let (fence, generation, records) = (Some(owner.fence), owner.generation, records.encode_to_vec().into());
+        SaveRequest { fence, generation, depth: depth.into(), records, since_version: 8, stored_version: 8, now: 0 }
+    };
+    assert_eq!(owner.storage.save(request(Depth::Store)).await.unwrap_err().code(), Code::FailedPrecondition);
+    owner.storage.save(request(Depth::Checkpoint)).await.unwrap();
+    assert_eq!(owner.successor().await.1, [live(60, 0, "restored")]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_tombstone_is_swept_once_its_source_has_settled_and_a_late_offer_brings_nothing_back() {
+    let cluster = stores().await;
+    let (persistence, storage) = start(&cluster).await;
+    let (settled, unsettled, target) =
+        (Owner::first(&storage, 1).await, Owner::first(&storage, 2).await, Owner::first(&storage, 3).await);
+    assert_eq!(target.claim(&settled, live(1, 1, "crossed"), 11).await, Ok(true));
+    assert_eq!(target.claim(&unsettled, live(2, 1, "crossed"), 12).await, Ok(true));
+    let tombstones = [1, 2].map(|number| record(number, 1, Residence::Gone, ""));
+    target.save(Depth::Store, 1, tombstones.to_vec()).await.unwrap();
+    let saved = Records { version: OFFER_VERSION, settled_version: OFFER_VERSION, ..Records::default() };
+    settled.save_since(0, Depth::Store, saved).await.unwrap();
+    unsettled.save(Depth::Checkpoint, 1, vec![live(2, 0, "frozen")]).await.unwrap();
+
+    // As if the hand-offs were long ago.
+    cluster.postgres.query("UPDATE handoffs SET at = 1");
+    let count = || cluster.postgres.query("SELECT count(*) FROM records");
+    eventually("a sweep", async || (persistence.metric("cellmesh_tombstones").await == 1.0).then_some(())).await;
+    assert_eq!(count(), "1");
+    assert_eq!(target.claim(&settled, live(1, 1, "late copy"), 13).await, Ok(false));
+
+    assert_eq!(unsettled.successor().await.1, []);
+    eventually("the next sweep", async || (count() == "0").then_some(())).await;
 }
 
 async fn a_space_opens_once_and_stays_closed(storage: &Storage) {
@@ -192,7 +240,7 @@ async fn idle_records_load_on_demand_and_destroyed_ones_never(owner: Owner) {
 /// A save at a version, with a change to one call's row that was made at another.
 fn filing(version: u64, changed: u64, holder: Option<u64>) -> Records {
     let call = CallChange { id: Some(id(1)), version: changed, holder, data: "call".into(), ..CallChange::default() };
-    Records { version, records: Vec::new(), calls: vec![call] }
+    Records { version, calls: vec![call], ..Records::default() }
 }
 
 async fn a_durable_call_is_filed_once_and_is_never_left_with_a_closed_space(sender: Owner, receiver: Owner) {
@@ -210,7 +258,7 @@ async fn a_durable_call_is_filed_once_and_is_never_left_with_a_closed_space(send
 }
 
 async fn a_checkpoint_whose_forerunner_is_lost_is_refused(owner: Owner) {
-    let records = |version| Records { version, records: vec![live(50, 0, "delta")], calls: Vec::new() };
+    let records = |version| Records { version, records: vec![live(50, 0, "delta")], ..Records::default() };
     owner.save_since(0, Depth::Checkpoint, records(2)).await.unwrap();
     assert_eq!(owner.save_since(3, Depth::Checkpoint, records(4)).await, Err(Code::OutOfRange));
     assert_eq!(owner.save_since(2, Depth::Checkpoint, records(4)).await, Ok(()));
@@ -267,7 +315,8 @@ async fn redis_keeps_just_what_sql_lacks() {
     let (_pod, storage) = start(&cluster).await;
     let owner = Owner::first(&storage, 1).await;
     let fields = || {
-        let script = "local key = redis.call('KEYS', '*')[1] return key and redis.call('HLEN', key) - 1 or 0";
+        let script =
+            "local key = redis.call('KEYS', 'cellmesh:*:1:*')[1] return key and redis.call('HLEN', key) - 4 or 0";
         let output = Command::new("redis-cli").args(["-u", &cluster.redis.url, "EVAL", script, "0"]).output().unwrap();
         String::from_utf8(output.stdout).unwrap().trim().parse::<u32>().unwrap()
     };

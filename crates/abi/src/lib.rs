@@ -18,7 +18,7 @@ pub use host::load;
 pub type Linking = Result<Arc<dyn Library>, String>;
 
 /// A later version only adds to the end of [`Exports`], so that a host can go on loading older libraries.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// What a library exports as `CELLMESH_GAME`: the methods of [`cellmesh_proto::machine`].
 ///

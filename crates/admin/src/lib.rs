@@ -10,6 +10,7 @@ mod failure;
 mod fleet;
 mod gifts;
 mod players;
+mod port;
 mod probes;
 mod request;
 mod stats;
@@ -25,7 +26,7 @@ use axum::{
     http::StatusCode,
     routing::{get, post, put},
 };
-use cellmesh_mesh::{Channel, Courier, MESSAGE_BYTES_MAX, Node, Pool, Secret, telemetry::Metrics};
+use cellmesh_mesh::{Channel, Courier, MESSAGE_BYTES_MAX, Node, Pool, Secret, telemetry::Metrics, tls::Certificate};
 use cellmesh_proto::{
     Micros,
     mesh::{Member, Service},
@@ -45,6 +46,9 @@ const DEADLINE: Duration = Duration::from_secs(5);
 const BULK_DEADLINE: Duration = Duration::from_secs(50);
 const BODY_BYTES_MAX: usize = 1 << 20;
 
+/// What the port offers by ALPN: gRPC needs HTTP/2.
+pub const PROTOCOLS: &[&str] = &["h2", "http/1.1"];
+
 /// What the admin port of one process serves.
 pub struct Config {
     /// The process is ready when all of these are. The first speaks to the mesh.
@@ -53,6 +57,8 @@ pub struct Config {
     pub metrics: Metrics,
     /// The token that may do anything. Without it, the API is closed.
     pub token: Option<Secret>,
+    /// With it, the port takes only TLS.
+    pub tls: Option<Certificate>,
     /// Where people reach Jaeger.
     pub traces_url: Option<String>,
     /// The console's files, by their paths.
@@ -72,7 +78,8 @@ type State = axum::extract::State<Arc<Admin>>;
 type Answer = Result<Json<Value>, Failure>;
 
 /// Serves until the process ends.
-pub fn serve(config: Config, listener: TcpListener) -> Result<()> {
+pub fn serve(mut config: Config, listener: TcpListener) -> Result<()> {
+    let tls = config.tls.take();
     let (node, root) = (config.nodes[0].clone(), config.token.as_ref().map(RootToken::new).transpose()?);
     let (storage, courier) = (Pool::new(&node, Service::Persistence), Courier::unmetered(&node));
     let admin = Arc::new(Admin { config, root, node, storage, courier, base_shards: OnceCell::new() });
@@ -110,7 +117,7 @@ pub fn serve(config: Config, listener: TcpListener) -> Result<()> {
         })
         .fallback(console::file)
         .layer(DefaultBodyLimit::max(BODY_BYTES_MAX));
-    tokio::spawn(axum::serve(listener, routes.with_state(admin)).into_future());
+    tokio::spawn(port::serve(admin.node.clone(), listener, tls, routes.with_state(admin)));
     Ok(())
 }
 

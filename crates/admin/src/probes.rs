@@ -9,7 +9,7 @@ use cellmesh_mesh::Node;
 use crate::State;
 
 pub(crate) async fn healthy(admin: State) -> impl IntoResponse {
-    probe(&admin.config.nodes, "ok\n", Node::stuck)
+    probe(&admin.config.nodes, "ok\n", |node| node.health().stuck())
 }
 
 pub(crate) async fn ready(admin: State) -> impl IntoResponse {

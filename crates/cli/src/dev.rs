@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Bundled,
-    args::{BASE_SHARDS, CACHE_MIB, Dev},
+    args::{BASE_SHARDS, CACHE_MIB, Dev, available_cpus},
     games::Source,
     reload::Reloader,
     web::console,
@@ -52,6 +52,8 @@ pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: Cancellation
     let tcp = listen(port(1), "TCP clients").await.context(other_port)?;
     let admin = listen(port(2), "admin HTTP").await.context(other_port)?;
     let addresses = [web.local_addr()?, tcp.local_addr()?, admin.local_addr()?];
+    let tls = args.admin.tls()?;
+    let admin_scheme = if tls.is_some() { "https" } else { "http" };
     let _lock = lock_folder(&args.data)?;
     let token = Some(args.admin.admin_token.map_or_else(|| own_token(&args.data), Ok)?);
     let database_url = cellmesh_persistence::sqlite_url(&args.data.join(DATABASE_FILE))?;
@@ -63,11 +65,12 @@ pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: Cancellation
     let (metrics, nodes, running) = Default::default();
     let signer = Signer::new("a random key", [&random_bytes::<32>()[..]])?;
     let mut world = World { registry: Registry::in_memory(), signer, metrics, nodes, running };
-    let host = || args.cells.config(library.subscribe(), WRITE_BEHIND);
+    let host = || args.cells.config(library.subscribe(), WRITE_BEHIND, available_cpus());
     let storage = cellmesh_persistence::Config {
         database_url,
         redis: None,
         base_shards: BASE_SHARDS,
+        accepted_migration: 0,
         cache_bytes: usize::from(CACHE_MIB) << 20,
         preload: false,
         outside: args.outside.config()?,
@@ -82,7 +85,10 @@ pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: Cancellation
     world.start(Service::Pathfinding, cellmesh_pathfinding::run).await?;
     world.start(Service::Persistence, |node| cellmesh_persistence::run(node, storage)).await?;
     let (nodes, metrics) = (world.nodes.clone(), world.metrics.clone());
-    cellmesh_admin::serve(cellmesh_admin::Config { nodes, metrics, token, traces_url, console: console() }, admin)?;
+    cellmesh_admin::serve(
+        cellmesh_admin::Config { nodes, metrics, token, tls, traces_url, console: console() },
+        admin,
+    )?;
 
     let gate = &world.nodes[0];
     let announce = async {
@@ -95,7 +101,7 @@ pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: Cancellation
             );
             is_whole().await;
         }
-        print_urls(&manifest.game, &args.data, addresses, has_tls, has_page);
+        print_urls(&manifest.game, &args.data, addresses, has_tls, admin_scheme, has_page);
     };
     let play = async { tokio::join!(announce, reloader.follow(gate, &library)) };
     tokio::select! {
@@ -132,6 +138,7 @@ impl World {
             advertise: None,
             drain: Duration::ZERO,
             signer: self.signer.clone(),
+            cpus: available_cpus(),
         };
         let listening = Listening::bind(service, config, self.registry.clone(), &metrics).await?;
         let (node, running) = (listening.node(), run(listening));
@@ -177,12 +184,19 @@ fn own_token(folder: &Path) -> Result<Secret> {
     fs::read_to_string(&path).map(Secret::from).with_context(|| format!("cannot read {}", path.display()))
 }
 
-fn print_urls(game: &str, data: &Path, [web, tcp, admin]: [SocketAddr; 3], has_tls: bool, has_page: bool) {
+fn print_urls(
+    game: &str,
+    data: &Path,
+    [web, tcp, admin]: [SocketAddr; 3],
+    has_tls: bool,
+    admin_scheme: &str,
+    has_page: bool,
+) {
     let [http, ws, plain] = if has_tls { ["https", "wss", "tls"] } else { ["http", "ws", "tcp"] };
     let play = if has_page { format!("  play       {http}://{web}/\n") } else { String::new() };
     println!(
         "Cellmesh is running {game}. Ctrl-C saves and stops.\n\n{play}  websocket  {ws}://{web}/ws\n  \
-         tcp        {plain}://{tcp}\n  admin      http://{admin}/\n  data       {}\n\n\
+         tcp        {plain}://{tcp}\n  admin      {admin_scheme}://{admin}/\n  data       {}\n\n\
          The console is on the admin port. `cellmesh ctl console` prints a link that signs in.\n",
         data.display()
     );

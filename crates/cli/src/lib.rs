@@ -12,6 +12,7 @@ mod path;
 mod project;
 mod reload;
 mod schema;
+mod secrets;
 mod serve;
 mod settings;
 mod tables;
@@ -32,6 +33,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// Runs the command line, with a choice of games.
 pub fn run(games: &'static [Bundled]) -> ExitCode {
     cellmesh_mesh::tls::install();
+    // This raises the limit on open files, before any is opened.
+    cellmesh_mesh::sockets::Budget::of_process();
     let result = settings::parse().and_then(|Cli { command, .. }| {
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
         if let Command::Service(service) = &command {
@@ -52,8 +55,9 @@ async fn dispatch(command: Command, games: &'static [Bundled]) -> Result<ExitCod
     match command {
         Command::Bots(args) => return bots::run(args, games, stop_signal()?).await,
         Command::Codegen(args) => codegen::run(args, games).await?,
-        Command::Ctl(command) => return ctl::run(command).await,
+        Command::Ctl(command) => return ctl::run(*command).await,
         Command::Dev(args) => dev::run(*args, games, stop_signal()?).await?,
+        Command::MakeSecrets(args) => secrets::run(args).await?,
         Command::New(args) => new::run(args)?,
         Command::Path(args) => path::run(&args)?,
         Command::Schema(command) => return schema::run(command, games).await,

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use cellmesh_mesh::{
     Listening, NodeConfig, Signer, listen,
     registry::{EtcdConfig, Registry},
@@ -23,9 +23,16 @@ const WRITE_BEHIND: Duration = Duration::from_secs(30);
 
 pub(crate) async fn run(service: Service, games: &'static [Bundled], stop: CancellationToken) -> Result<()> {
     start_logging(service.mesh().log_format == LogFormat::Json, "info,sqlx=warn")?;
+    let mesh = service.mesh();
+    ensure!(
+        !mesh.mesh_secret.is_empty() || mesh.bind.is_loopback(),
+        "without --mesh-secret, whoever reaches a service could read and change the world, so it listens on loopback only; \
+         give every service the same secret to bind {}",
+        mesh.bind
+    );
     let host = async |args: &Host| {
         let library = Source::find(games, &args.game.game)?.load(None).await?;
-        anyhow::Ok(args.cells.config(watch::channel(library).1, WRITE_BEHIND))
+        anyhow::Ok(args.cells.config(watch::channel(library).1, WRITE_BEHIND, args.mesh.cpus()))
     };
     match service {
         Service::Gate { page, port, tcp_port, access, mesh } => {
@@ -48,11 +55,27 @@ pub(crate) async fn run(service: Service, games: &'static [Bundled], stop: Cance
             serve(Role::GameCell, args.mesh, stop, |listening| cellmesh_game_cell::run(listening, config)).await
         }
         Service::Pathfinding(mesh) => serve(Role::Pathfinding, mesh, stop, cellmesh_pathfinding::run).await,
-        Service::Persistence { database_url, redis, base_shards, cache_mib, preload, outside, mesh } => {
+        Service::Persistence {
+            database_url,
+            redis,
+            base_shards,
+            accept_migration,
+            cache_mib,
+            preload,
+            outside,
+            mesh,
+        } => {
             let (redis, outside) = (redis.config()?, outside.config()?);
             let cache_bytes = usize::from(cache_mib) << 20;
-            let config =
-                cellmesh_persistence::Config { database_url, redis, base_shards, cache_bytes, preload, outside };
+            let config = cellmesh_persistence::Config {
+                database_url,
+                redis,
+                base_shards,
+                accepted_migration: accept_migration.unwrap_or_default(),
+                cache_bytes,
+                preload,
+                outside,
+            };
             serve(Role::Persistence, mesh, stop, |listening| cellmesh_persistence::run(listening, config)).await
         }
     }
@@ -65,12 +88,11 @@ async fn serve(
     service: impl AsyncFnOnce(Listening) -> Result<()>,
 ) -> Result<()> {
     let signer = Signer::new("--mesh-secret", mesh.mesh_secret.iter().map(|secret| secret.expose().as_bytes()))?;
-    if !signer.is_keyed() && !mesh.bind.is_loopback() {
-        tracing::warn!("there is no --mesh-secret, so whoever reaches the gRPC port can read and change the world");
-    }
+    let cpus = mesh.cpus();
+    let enable_auth = mesh.etcd_access.etcd_enable_auth;
     let (lease, user) = (Duration::from_secs(mesh.lease_seconds.into()), mesh.etcd_access.user()?);
     let (endpoints, cluster, tls) = (mesh.etcd, mesh.cluster, mesh.etcd_access.tls()?);
-    let registry = Registry::etcd(EtcdConfig { endpoints, cluster, lease, user, tls })?;
+    let registry = Registry::etcd(EtcdConfig { endpoints, cluster, lease, user, enable_auth, tls })?;
     let admin = listen(SocketAddr::new(mesh.bind, mesh.admin_port), "admin HTTP").await?;
     let config = NodeConfig {
         name: mesh.name.unwrap_or_else(|| format!("{}-{}", role.name(), std::process::id())),
@@ -78,13 +100,18 @@ async fn serve(
         advertise: mesh.advertise,
         drain: Duration::from_secs(mesh.drain_seconds.into()),
         signer,
+        cpus,
     };
     let metrics = Metrics::default();
     let listening = Listening::bind(role, config, registry, &metrics).await?;
     let node = listening.node();
     tracing::info!(service = role.name(), member = %node.id(), admin = %admin.local_addr()?, "starting");
+    let tls = mesh.admin.tls()?;
     let (nodes, traces_url, token) = (vec![node.clone()], mesh.admin.traces_url()?, mesh.admin.admin_token);
-    cellmesh_admin::serve(cellmesh_admin::Config { nodes, metrics, token, traces_url, console: console() }, admin)?;
+    cellmesh_admin::serve(
+        cellmesh_admin::Config { nodes, metrics, token, tls, traces_url, console: console() },
+        admin,
+    )?;
 
     let stopping = node.clone();
     tokio::spawn(async move {

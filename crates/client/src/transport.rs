@@ -7,13 +7,15 @@ use std::{
     pin::Pin,
     str::FromStr,
     sync::{Arc, LazyLock},
+    time::Duration,
 };
 
 use bytes::{Bytes, BytesMut};
-use futures_util::{Sink, SinkExt, Stream, StreamExt, TryStreamExt, future::BoxFuture};
+use futures_util::{Sink, SinkExt, Stream, StreamExt, TryStreamExt, future::BoxFuture, stream::FuturesUnordered};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpStream,
+    time,
 };
 use tokio_rustls::{
     TlsConnector,
@@ -30,6 +32,9 @@ use crate::Error;
 
 const MESSAGE_BYTES_MAX: usize = 64 << 20;
 const READ_BUFFER_BYTES: usize = 16 << 10;
+/// How long an attempt to connect may hang before a further one joins it. A game's own way to dial may include a handshake.
+const CONNECT_STAGGER: Duration = Duration::from_millis(250);
+const DIAL_STAGGER: Duration = Duration::from_secs(1);
 
 /// `ws://HOST:PORT/ws` or `tcp://HOST:PORT`; with TLS, `wss://` or `tls://`.
 ///
@@ -97,6 +102,18 @@ fn framed(socket: impl AsyncRead + AsyncWrite + Send + 'static) -> Pin<Box<dyn T
     Box::pin(SinkExt::<Bytes>::sink_map_err(framed.map_ok(BytesMut::freeze).map_err(unframed), broken))
 }
 
+/// Starts one attempt after another, and takes the first that ends. A load balancer goes on sending connections to a gate
+/// whose node has vanished, and those hang.
+async fn first_to_end<F: Future>(stagger: Duration, attempt: impl Fn() -> F) -> F::Output {
+    let mut attempts = FuturesUnordered::new();
+    loop {
+        attempts.push(attempt());
+        if let Ok(Some(outcome)) = time::timeout(stagger, attempts.next()).await {
+            return outcome;
+        }
+    }
+}
+
 async fn open(uri: &Uri) -> io::Result<Either<TcpStream, Box<TlsStream<TcpStream>>>> {
     static TLS: LazyLock<TlsConnector> = LazyLock::new(|| {
         let mut roots = RootCertStore::empty();
@@ -109,7 +126,8 @@ async fn open(uri: &Uri) -> io::Result<Either<TcpStream, Box<TlsStream<TcpStream
     });
     let (host, has_tls) =
         (uri.host().unwrap_or_default().trim_matches(['[', ']']), matches!(uri.scheme_str(), Some("wss" | "tls")));
-    let socket = TcpStream::connect((host, uri.port_u16().unwrap_or(if has_tls { 443 } else { 80 }))).await?;
+    let port = uri.port_u16().unwrap_or(if has_tls { 443 } else { 80 });
+    let socket = first_to_end(CONNECT_STAGGER, || TcpStream::connect((host, port))).await?;
     socket.set_nodelay(true)?;
     if !has_tls {
         return Ok(Either::Left(socket));
@@ -121,7 +139,7 @@ async fn open(uri: &Uri) -> io::Result<Either<TcpStream, Box<TlsStream<TcpStream
 pub(crate) async fn connect(gate: &GateAddress) -> Result<Pin<Box<dyn Transport>>, Error> {
     let failed = |error: &dyn fmt::Display| Error::Connect(gate.clone(), error.to_string());
     if let Some(dial) = &gate.1 {
-        return dial().await.map_err(|error| failed(&error));
+        return first_to_end(DIAL_STAGGER, || dial()).await.map_err(|error| failed(&error));
     }
     let uri = gate.0.parse::<Uri>().map_err(|error| failed(&error))?;
     let socket = open(&uri).await.map_err(|error| failed(&error))?;

@@ -24,14 +24,16 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use bytes::Bytes;
 use cellmesh_mesh::{Courier, Listening, MESSAGE_BYTES_MAX, Node, Pool, Storage, post_service};
 use cellmesh_proto::{
     ShardId,
     machine::Library,
     mesh::{Service, game_server::GameServer, host_server::HostServer},
     persistence::World,
-    shard::Splitting,
+    shard::{Seed, Splitting},
 };
+use prost::Message;
 use tokio::{runtime, sync::watch, time};
 
 pub use crate::{
@@ -45,6 +47,9 @@ use crate::{edition::Edition, metrics::Metrics, table::Table};
 const RELEASE_DEADLINE: Duration = Duration::from_secs(18);
 /// How long a pod that has moved its shards away passes on mail that was sent before the senders knew.
 const FORWARDING_TIME: Duration = Duration::from_millis(300);
+
+/// With one, a single long step would hold up every other shard.
+const SHARD_THREADS_MIN: usize = 2;
 
 const RETRY_DELAY: Duration = Duration::from_millis(200);
 
@@ -83,7 +88,11 @@ pub async fn run(listening: Listening, config: Config) -> Result<()> {
     if runtime::Handle::current().runtime_flavor() == runtime::RuntimeFlavor::CurrentThread {
         return serve(listening, config, runtime::Handle::current()).await;
     }
-    let threads = runtime::Builder::new_multi_thread().thread_name("shard").enable_time().build()?;
+    let threads = runtime::Builder::new_multi_thread()
+        .worker_threads(listening.node().cpus().max(SHARD_THREADS_MIN))
+        .thread_name("shard")
+        .enable_time()
+        .build()?;
     let (handle, _threads) = (threads.handle().clone(), Abandon(Some(threads)));
     serve(listening, config, handle).await
 }
@@ -125,10 +134,10 @@ async fn serve(listening: Listening, mut config: Config, threads: runtime::Handl
         threads,
     });
     let receiver = Arc::clone(&host);
-    let post = post_service(move |parcel| receiver.receive(parcel));
+    let post = post_service(&node, move |parcel| receiver.receive(parcel));
     let game = GameServer::new(game::Service(Arc::clone(&host))).max_decoding_message_size(MESSAGE_BYTES_MAX);
     listening.with(post).with(HostServer::new(service::Service(Arc::clone(&host)))).with(game).serve()?;
-    node.announce(|member| member.version.clone_from(&host.edition().version));
+    node.amend(|member| member.version.clone_from(&host.edition().version));
     node.unless_stopped(node.join()).await;
 
     tokio::select! {
@@ -154,6 +163,20 @@ async fn drain(host: &Host) -> Result<()> {
     let saved = time::timeout(RELEASE_DEADLINE, host.table.emptied()).await.is_ok();
     ensure!(saved, "{} shards could not be saved; they will start from their last save", host.table.len());
     Ok(())
+}
+
+/// What a shard on this node starts from, besides its records.
+fn seed(node: &Node, shard: ShardId, generation: u64, base_shards: u32) -> Bytes {
+    let time = node.clock().read();
+    let seed = Seed {
+        shard: shard.0,
+        generation,
+        base_shards,
+        now: time.utc + time.lead,
+        pod: node.name(),
+        cpus: node.cpus() as u32,
+    };
+    seed.encode_to_vec().into()
 }
 
 impl Host {

@@ -33,6 +33,7 @@ pub(crate) struct Metrics {
     pub(crate) save_failures: Counter,
     pub(crate) game_errors: Counter,
     pub(crate) overflows: Counter,
+    pub(crate) overloaded_calls: Counter,
 }
 
 impl Metrics {
@@ -66,6 +67,7 @@ impl Metrics {
             recoveries: counter("shard_recoveries", "Shards that were started here from storage"),
             save_failures: counter("save_failures", "Saves that failed; their records go with the next one"),
             game_errors: counter("game_errors", "Panics, unhandled calls and overflows in shards"),
+            overloaded_calls: counter("overloaded_calls", "Calls that were refused because too much waits"),
             overflows: counter("inbox_overflows", "Parcels that found a shard's inbox full; they are sent again"),
         }
     }

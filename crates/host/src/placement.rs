@@ -29,6 +29,8 @@ const STEP_DEADLINE: Duration = Duration::from_secs(60);
 const STEPS_AT_ONCE: usize = 4;
 /// How often the rows are read for a space whose opener could not start it.
 const CENSUS_PERIOD: Duration = Duration::from_secs(2);
+/// How long a pod whose lease has run out has to show that it is alive. A silent one's recovery waits this long.
+const LAST_CALL_DEADLINE: Duration = Duration::from_millis(300);
 const START_DEADLINE: Duration = Duration::from_secs(2);
 
 /// The shards that should run, by name.
@@ -93,13 +95,15 @@ async fn round(host: &Host, census: &mut Census) -> Result<(), Status> {
     if !leads(&view) || plan(pods(service, &view), &census.unannounced(&view)).is_empty() {
         return Ok(());
     }
-    let silent = silent_pods(host, &view).await;
+    let (silent, rejoining) = tokio::join!(silent_pods(host, &view), rejoining_pods(host, &view));
     // Reading the rows first also shows that SQL is there: no shard is stopped for a swap that must wait.
     let rows = host.storage.list_shards().await?;
     census.take(host, &rows);
     let rows: HashMap<_, _> = rows.into_iter().map(|row| (ShardId(row.id), row)).collect();
+    let probed = view;
     let view = host.node.view();
-    if !leads(&view) {
+    let has_lost_more = probed.members(service).any(|member| view.member(MemberId(member.id)).is_none());
+    if !leads(&view) || has_lost_more {
         return Ok(());
     }
     let (mut steps, mut orphans) = (Vec::new(), Vec::new());
@@ -107,7 +111,7 @@ async fn round(host: &Host, census: &mut Census) -> Result<(), Status> {
         match rows.get(&shard).and_then(|row| row.owner).map(MemberId) {
             // Its announcement is late, or it has lost the shard. Only the owner knows which.
             Some(owner) if view.member(owner).is_some() => steps.push(Step::Adopt { shard, to: owner }),
-            Some(_) if !view.is_complete() => {}
+            Some(owner) if !view.is_complete() || rejoining.contains(&owner) => {}
             _ => orphans.push(shard),
         }
     }
@@ -125,6 +129,16 @@ async fn silent_pods(host: &Host, view: &View) -> Vec<MemberId> {
     let probes = view.members(host.node.service()).map(|member| async move {
         let failure = host.node.probe(member).await.err();
         failure.inspect(|status| tracing::warn!("placement: {}", status.message())).map(|_| MemberId(member.id))
+    });
+    join_all(probes).await.into_iter().flatten().collect()
+}
+
+/// Pods that have just lost their lease and still answer. etcd can end leases wrongly, and such a pod takes a new one at once.
+async fn rejoining_pods(host: &Host, view: &View) -> Vec<MemberId> {
+    let departed = view.just_departed().filter(|member| member.service() == host.node.service());
+    let probes = departed.map(|member| async move {
+        let answer = time::timeout(LAST_CALL_DEADLINE, host.node.probe(member)).await;
+        matches!(answer, Ok(Ok(_))).then_some(MemberId(member.id))
     });
     join_all(probes).await.into_iter().flatten().collect()
 }

@@ -7,7 +7,7 @@ use cellmesh_mesh::telemetry::Trace;
 use cellmesh_proto::{
     machine::Machine,
     persistence::{Depth, Fence, LoadRequest},
-    shard::{Answer, Inputs, Inspection, Outputs, Parcel, Retiling, Seed},
+    shard::{Answer, Inputs, Inspection, Outputs, Parcel, Retiling, parcel::Origin},
 };
 use prost::Message;
 use tokio::{
@@ -56,8 +56,7 @@ pub(crate) struct Runner {
 }
 
 fn seed(Seat { host, shard, .. }: &Seat, generation: u64) -> Bytes {
-    let (base_shards, now, pod) = (host.world.base_shards, host.node.now(), host.node.name());
-    Seed { shard: shard.0, generation, base_shards, now, pod }.encode_to_vec().into()
+    crate::seed(&host.node, *shard, generation, host.world.base_shards)
 }
 
 impl Runner {
@@ -190,7 +189,16 @@ impl Runner {
         let answers = answers.into_iter().map(|answer| spans.answer(answer)).collect();
         let (stored_version, step_micros) = (self.saves.schedule.sql.saved, self.step_time.as_micros() as u32);
         let splitting = self.seat.shard.is_cell().then(|| host.splitting());
-        let inputs = Inputs { now: host.node.now(), mail, answers, stored_version, step_micros, splitting };
+        let time = host.node.clock().read();
+        let inputs = Inputs {
+            now: time.utc + time.lead,
+            clock_lead: time.lead,
+            mail,
+            answers,
+            stored_version,
+            step_micros,
+            splitting,
+        };
 
         let outputs = self.machine.step(inputs.encode_to_vec().into());
         let outputs = Outputs::decode(outputs).expect("a shard returns Outputs");
@@ -201,8 +209,10 @@ impl Runner {
             self.saves.committing_since.get_or_insert(started);
         }
         self.wake_at = started + outputs.wake_after.map_or(FOR_EVER, Duration::from_micros).min(FOR_EVER);
-        outputs.parcels.into_iter().for_each(|parcel| host.send(parcel));
         let (shard, generation) = (self.seat.shard.0, self.generation);
+        for parcel in outputs.parcels {
+            host.send(Parcel { origin: Some(Origin { shard, generation }), ..parcel });
+        }
         self.requests.start(&host, LoadRequest { shard, entity: None, generation, stored_version }, outputs.requests);
         for timing in outputs.timings {
             host.metrics.time_system(&timing.system, Duration::from_nanos(timing.nanos));
@@ -219,6 +229,7 @@ impl Runner {
             tracing::info!(shard = self.seat.name, change, "changing the space's cells");
             host.metrics.retilings.get_or_create(&[("change", change)]).inc_by(count.into());
         }
+        host.metrics.overloaded_calls.inc_by(outputs.overloaded_calls.into());
         host.metrics.handoffs.inc_by(handoffs.into());
         self.step_time = started.elapsed();
         self.seat.end_step(self.step_time, outputs.entities, outputs.area);

@@ -104,7 +104,15 @@ impl Runner {
     fn save_request(&mut self, depth: Depth) -> SaveRequest {
         let (since_version, stored_version) = (self.saves.schedule.lane(depth).saved, self.saves.schedule.sql.saved);
         let (fence, records) = (Some(self.fence()), self.machine.changes(since_version));
-        SaveRequest { fence, generation: self.generation, depth: depth.into(), records, since_version, stored_version }
+        SaveRequest {
+            fence,
+            generation: self.generation,
+            depth: depth.into(),
+            records,
+            since_version,
+            stored_version,
+            now: self.seat.host.node.now(),
+        }
     }
 
     /// A store that is away fails the saves of every shard, so the pod logs only one now and then.

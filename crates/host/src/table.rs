@@ -209,7 +209,7 @@ impl Host {
         self.metrics.tick_load.set(busy / f64::from(self.config.cells_per_pod));
         self.announce(&slots);
         let stuck = slots.values().find(|slot| slot.stepping_since.is_some_and(|since| since.elapsed() > STUCK_AFTER));
-        self.node.set_stuck(stuck.map(|slot| {
+        self.node.health().set_stuck(stuck.map(|slot| {
             let running = slot.activity.as_ref().and_then(|activity| activity.running());
             let running = running.unwrap_or_else(|| "none of the game's functions just now".to_owned());
             format!("{} has been in one step for over {STUCK_AFTER:?}, running {running}", slot.holding.name)
@@ -229,7 +229,7 @@ impl Host {
         let running: Vec<_> = slots.values().map(|slot| slot.holding.clone()).filter(|held| held.epoch > 0).collect();
         self.metrics.shards.set(running.len() as i64);
         self.metrics.entities.set(running.iter().map(|holding| i64::from(holding.entities)).sum());
-        self.node.announce(|member| member.shards = running);
+        self.node.amend(|member| member.shards = running);
     }
 }
 

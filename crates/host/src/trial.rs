@@ -5,11 +5,11 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use anyhow::{Context, Result, anyhow, bail};
 use cellmesh_mesh::{Node, chunks};
 use cellmesh_proto::{
+    ShardId,
     machine::Library,
     mesh::{DescribeRequest, Holding, Member, PeekRequest, game_client::GameClient},
-    shard::{Manifest, Seed},
+    shard::Manifest,
 };
-use prost::Message;
 use tokio::time;
 use tonic::{Code, Status};
 
@@ -50,10 +50,9 @@ pub async fn try_out(node: &Node, library: &Arc<dyn Library>, base_shards: u32, 
         }
         for holding @ Holding { shard, generation, name, .. } in &member.shards {
             let Some(records) = answer_of(member, peek(node, member, holding)).await? else { continue };
-            let seed = Seed { shard: *shard, generation: *generation, base_shards, now: node.now(), pod: node.name() }
-                .encode_to_vec();
+            let seed = crate::seed(node, ShardId(*shard), *generation, base_shards);
             let library = Arc::clone(library);
-            let opened = tokio::task::spawn_blocking(move || library.open(seed.into(), records).map(drop)).await?;
+            let opened = tokio::task::spawn_blocking(move || library.open(seed, records).map(drop)).await?;
             opened.map_err(|reason| anyhow!("version {} cannot restore {name}: {reason}", manifest.version))?;
         }
     }

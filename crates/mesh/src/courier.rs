@@ -26,7 +26,7 @@ use tokio::{
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::{MESSAGE_BYTES_MAX, Node, lock};
+use crate::{MESSAGE_BYTES_MAX, Node, generations::Generations, lock};
 
 /// What may wait for one peer.
 const QUEUE_PARCELS_MAX: usize = 8192;
@@ -126,9 +126,21 @@ impl Courier {
     }
 }
 
-/// The gRPC service that hands each parcel from a peer to `receive`, which must not block.
-pub fn post_service(receive: impl Fn(Parcel) + Send + Sync + 'static) -> PostServer<impl Post> {
-    PostServer::new(Receiver(receive)).max_decoding_message_size(MESSAGE_BYTES_MAX)
+/// The gRPC service that hands each parcel from a peer to `receive`, which must not block. Parcels from an owner that has
+/// been replaced are dropped.
+pub fn post_service(node: &Node, receive: impl Fn(Parcel) + Send + Sync + 'static) -> PostServer<impl Post> {
+    let help = "Parcels that were dropped because their sender's shard has been recovered elsewhere";
+    let stale: Counter = node.metrics().add("stale_parcels", help, Counter::default());
+    let generations = Mutex::new(Generations::default());
+    let node = node.clone();
+    let receive_current = move |parcel: Parcel| {
+        if parcel.origin.is_none_or(|origin| lock(&generations).is_current(origin, &node.view())) {
+            receive(parcel);
+        } else {
+            stale.inc();
+        }
+    };
+    PostServer::new(Receiver(receive_current)).max_decoding_message_size(MESSAGE_BYTES_MAX)
 }
 
 struct Receiver<F>(F);

@@ -4,7 +4,12 @@
 //! health, metrics and traces.
 
 pub mod chunks;
+mod clock;
 mod courier;
+mod generations;
+mod health;
+pub mod http;
+mod identity;
 mod network;
 mod node;
 mod pool;
@@ -12,6 +17,7 @@ mod random;
 pub mod registry;
 mod secret;
 mod server;
+pub mod sockets;
 mod storage;
 pub mod telemetry;
 pub mod tls;
@@ -19,13 +25,16 @@ mod view;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use clock::{CLOCK_TOLERANCE, Clock, clock_service};
 pub use courier::{Courier, post_service};
+pub use health::Health;
 pub use network::{Channel, Network};
 pub use node::{Node, NodeConfig, Surroundings};
 pub use pool::Pool;
 pub use random::{random_bytes, random_id};
 pub use secret::{SIGNATURE_BYTES, Secret, Signer};
-pub use server::{Listening, listen};
+pub use server::Listening;
+pub use sockets::listen;
 pub use storage::Storage;
 pub use view::View;
 

@@ -1,13 +1,15 @@
 //! How gRPC calls get from node to node: over TCP, or through a simulator.
 
-use std::{sync::Arc, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
-use axum::http::{HeaderValue, Request, Response};
+use axum::http::{HeaderValue, Request, Response, Uri};
 use cellmesh_proto::mesh::Member;
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpStream;
 use tonic::{Status, body::Body, service::Routes, transport::Endpoint};
-use tower::{ServiceExt, util::BoxCloneSyncService};
+use tower::{ServiceExt, service_fn, util::BoxCloneSyncService};
 
-use crate::Signer;
+use crate::{Signer, identity::Identity};
 
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// A peer that does not answer a ping loses its connection, and with it every call that waits on it.
@@ -27,26 +29,63 @@ pub trait Network: Send + Sync {
     fn serve(&self, routes: Routes);
 }
 
-/// A caller shows a signature of the callee's id. So whoever takes over a dead pod's address learns nothing of use.
-pub(crate) const CREDENTIAL: &str = "cellmesh-credential";
+/// The header in which a caller names the member that it wants, for a dead pod's address may have passed to another.
+pub(crate) const CALLEE: &str = "cellmesh-callee";
 
-pub(crate) fn connect(network: Option<&Arc<dyn Network>>, signer: &Signer, member: &Member) -> Result<Channel, Status> {
-    if let Some(network) = network {
-        return Ok(network.connect(member));
+/// Makes a node's connections to other members.
+#[derive(Clone)]
+pub(crate) struct Connector {
+    pub(crate) network: Option<Arc<dyn Network>>,
+    /// Absent in a mesh without a secret, which is all on loopback.
+    pub(crate) identity: Option<Identity>,
+}
+
+impl Connector {
+    pub(crate) fn new(network: Option<Arc<dyn Network>>, signer: &Signer) -> Self {
+        Self { network, identity: Identity::derive(signer) }
     }
-    let endpoint = Endpoint::from_shared(format!("http://{}", member.address))
-        .map_err(|_| Status::unavailable(format!("{} announces a bad address", member.name)))?
-        .connect_timeout(CONNECT_TIMEOUT)
-        .http2_keep_alive_interval(PING_PERIOD)
-        .keep_alive_timeout(PING_TIMEOUT)
-        .initial_stream_window_size(WINDOW_BYTES)
-        .initial_connection_window_size(WINDOW_BYTES * 2);
-    let credential = hex::encode(signer.sign(CREDENTIAL, &member.id.to_be_bytes()));
-    let mut credential = HeaderValue::try_from(credential).expect("hex digits fit in a header");
-    credential.set_sensitive(true);
-    let channel = endpoint.connect_lazy().map_request(move |mut request: Request<Body>| {
-        request.headers_mut().insert(CREDENTIAL, credential.clone());
-        request
-    });
-    Ok(Channel::new(channel.map_err(|error| Status::from_error(error.into()))))
+
+    /// The channel connects on first use, and again when its connection breaks.
+    pub(crate) fn connect(&self, member: &Member) -> Result<Channel, Status> {
+        if let Some(network) = &self.network {
+            return Ok(network.connect(member));
+        }
+        let endpoint = Endpoint::from_shared(format!("http://{}", member.address))
+            .map_err(|_| Status::unavailable(format!("{} announces a bad address", member.name)))?
+            .connect_timeout(CONNECT_TIMEOUT)
+            .http2_keep_alive_interval(PING_PERIOD)
+            .keep_alive_timeout(PING_TIMEOUT)
+            .initial_stream_window_size(WINDOW_BYTES)
+            .initial_connection_window_size(WINDOW_BYTES * 2);
+        let channel = match self.identity.clone() {
+            None => endpoint.connect_lazy(),
+            Some(identity) => endpoint.connect_with_connector_lazy(service_fn(move |uri: Uri| {
+                let identity = identity.clone();
+                async move {
+                    let socket = TcpStream::connect(uri.authority().map_or("", |it| it.as_str())).await?;
+                    socket.set_nodelay(true)?;
+                    io::Result::Ok(TokioIo::new(identity.connect(socket).await?))
+                }
+            })),
+        };
+        let callee = HeaderValue::from(member.id);
+        Ok(boxed(channel.map_request(move |mut request: Request<Body>| {
+            request.headers_mut().insert(CALLEE, callee.clone());
+            request
+        })))
+    }
+}
+
+/// Hides what sort of tonic channel it is.
+pub(crate) fn boxed<S>(channel: S) -> Channel
+where
+    S: tower::Service<
+            Request<Body>,
+            Response = Response<Body>,
+            Error = tonic::transport::Error,
+            Future: Send + 'static,
+        >,
+    S: Clone + Send + Sync + 'static,
+{
+    Channel::new(channel.map_err(|error| Status::from_error(error.into())))
 }

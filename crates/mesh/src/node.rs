@@ -3,23 +3,24 @@
 use std::{
     collections::HashMap,
     net::{IpAddr, SocketAddr},
+    num::NonZeroUsize,
     sync::{Arc, Mutex},
     time::{Duration, SystemTime},
 };
 
 use cellmesh_proto::{
-    MemberId, Micros,
+    MESH_PROTOCOL, MemberId, Micros,
     mesh::{Member, Service},
 };
-use tokio::{sync::watch, task::JoinHandle, time::Instant};
+use tokio::{sync::watch, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 
 use crate::{
-    Channel, Network, Signer, View, lock,
-    network::{self, CONNECT_TIMEOUT},
+    Channel, Clock, Health, Network, Signer, View, lock,
+    network::{CONNECT_TIMEOUT, Connector},
     random_id,
-    registry::Registry,
+    registry::{Participant, Registry, Upstream},
     telemetry::{Metrics, Tracer},
 };
 
@@ -27,15 +28,16 @@ use crate::{
 pub struct Surroundings {
     /// Its member id.
     pub id: MemberId,
-    /// The wall clock now, since the Unix epoch.
-    pub time: Duration,
+    /// Reads the machine's own clock, as the time since the Unix epoch.
+    pub wall_clock: Box<dyn Fn() -> Duration + Send + Sync>,
     /// What stands in for its sockets, if anything does.
     pub network: Option<Arc<dyn Network>>,
 }
 
 impl Surroundings {
     pub(crate) fn real() -> Self {
-        Self { id: MemberId(random_id()), time: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), network: None }
+        let wall_clock = Box::new(|| SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
+        Self { id: MemberId(random_id()), wall_clock, network: None }
     }
 }
 
@@ -52,6 +54,8 @@ pub struct NodeConfig {
     pub drain: Duration,
     /// The mesh's secret.
     pub signer: Signer,
+    /// How many cores its pod has been given.
+    pub cpus: NonZeroUsize,
 }
 
 /// A handle on one member of the mesh.
@@ -59,16 +63,17 @@ pub struct NodeConfig {
 pub struct Node(Arc<Inner>);
 
 struct Inner {
-    surroundings: Surroundings,
-    started: Instant,
+    id: MemberId,
     service: Service,
     drain: Duration,
-    signer: Signer,
+    cpus: NonZeroUsize,
+    clock: Clock,
+    connector: Connector,
+    upstream: Upstream,
     view: watch::Receiver<Arc<View>>,
     membership: Mutex<Membership>,
     channels: Mutex<HashMap<MemberId, Channel>>,
-    ready: watch::Sender<Result<(), String>>,
-    stuck: Mutex<Option<String>>,
+    health: Health,
     stop: CancellationToken,
     cordoned: watch::Sender<bool>,
     tracer: Tracer,
@@ -82,6 +87,15 @@ struct Membership {
     registry: Option<JoinHandle<()>>,
 }
 
+impl Membership {
+    fn publish(&self) {
+        if let Some(announcer) = &self.announcer {
+            let member = Some(self.member.clone());
+            announcer.send_if_modified(|announced| std::mem::replace(announced, member) != *announced);
+        }
+    }
+}
+
 impl Node {
     /// Starts to follow the registry. The node is not announced yet.
     pub(crate) fn start(
@@ -92,32 +106,52 @@ impl Node {
         (metrics, tracer): (&Metrics, Tracer),
         surroundings: Surroundings,
     ) -> Self {
-        let (id, name) = (surroundings.id, config.name);
-        let member =
-            Member { id: id.0, name, service: service.into(), address: address.to_string(), ..Member::default() };
-        let ((announcer, own), (view_sender, view)) = (watch::channel(None), watch::channel(Arc::default()));
-        let registry = Some(tokio::spawn(registry.run(config.signer.clone(), own, view_sender)));
+        let Surroundings { id, wall_clock, network } = surroundings;
+        let member = Member {
+            id: id.0,
+            name: config.name,
+            protocol: MESH_PROTOCOL,
+            service: service.into(),
+            address: address.to_string(),
+            ..Member::default()
+        };
+        let metrics = metrics.of(service);
+        let connector = Connector::new(network, &config.signer);
+        let health = Health::new(service, &metrics);
+        let upstream = Upstream::default();
+        let (announcer, own) = watch::channel(None);
+        let (view_sender, view) = watch::channel(Arc::default());
+        let registry = tokio::spawn(registry.run(Participant {
+            signer: config.signer,
+            own,
+            view: view_sender,
+            connector: connector.clone(),
+            upstream: upstream.clone(),
+            metrics: metrics.clone(),
+            stores: health.stores(),
+        }));
         Self(Arc::new(Inner {
-            surroundings,
-            started: Instant::now(),
+            id,
             service,
             drain: config.drain,
-            signer: config.signer.clone(),
+            cpus: config.cpus,
+            clock: Clock::new(wall_clock),
+            connector,
+            upstream,
             view,
-            membership: Mutex::new(Membership { member, announcer: Some(announcer), registry }),
+            membership: Mutex::new(Membership { member, announcer: Some(announcer), registry: Some(registry) }),
             channels: Mutex::default(),
-            ready: watch::Sender::new(Err("starting".to_owned())),
-            stuck: Mutex::default(),
+            health,
             stop: CancellationToken::new(),
             cordoned: watch::Sender::new(false),
             tracer,
-            metrics: metrics.of(service),
+            metrics,
         }))
     }
 
     /// This member.
     pub fn id(&self) -> MemberId {
-        self.0.surroundings.id
+        self.0.id
     }
 
     /// What people call it.
@@ -125,17 +159,32 @@ impl Node {
         lock(&self.0.membership).member.name.clone()
     }
 
-    /// The wall clock as it was at the start, advanced by the monotonic clock, so that setting it disturbs no timer.
+    /// The world's time, in UTC.
     pub fn now(&self) -> Micros {
-        (self.0.surroundings.time + self.0.started.elapsed()).as_micros() as Micros
+        self.0.clock.read().utc
     }
 
-    pub(crate) fn network(&self) -> Option<&Arc<dyn Network>> {
-        self.0.surroundings.network.as_ref()
+    /// Its copy of the world's clock.
+    pub fn clock(&self) -> &Clock {
+        &self.0.clock
     }
 
-    pub(crate) fn signer(&self) -> &Signer {
-        &self.0.signer
+    /// How many cores its pod has been given.
+    pub fn cpus(&self) -> usize {
+        self.0.cpus.get()
+    }
+
+    /// What its probes report.
+    pub fn health(&self) -> &Health {
+        &self.0.health
+    }
+
+    pub(crate) fn connector(&self) -> &Connector {
+        &self.0.connector
+    }
+
+    pub(crate) fn upstream(&self) -> &Upstream {
+        &self.0.upstream
     }
 
     /// What it does.
@@ -170,14 +219,20 @@ impl Node {
         }
     }
 
+    /// Changes what this member says of itself, or will say once it has joined.
+    pub fn amend(&self, change: impl FnOnce(&mut Member)) {
+        let mut membership = lock(&self.0.membership);
+        change(&mut membership.member);
+        if membership.announcer.as_ref().is_some_and(|announcer| announcer.borrow().is_some()) {
+            membership.publish();
+        }
+    }
+
     /// Changes what this member says of itself. The first call joins the mesh.
     pub fn announce(&self, change: impl FnOnce(&mut Member)) {
         let mut membership = lock(&self.0.membership);
         change(&mut membership.member);
-        if let Some(announcer) = &membership.announcer {
-            let member = Some(membership.member.clone());
-            announcer.send_if_modified(|announced| std::mem::replace(announced, member) != *announced);
-        }
+        membership.publish();
     }
 
     /// Joins the mesh, and turns ready once the registry shows that.
@@ -187,32 +242,14 @@ impl Node {
         self.set_ready(Ok(()));
     }
 
-    /// Says that the node is ready, or why it is not. A change is logged.
+    /// Says that the node has started and is ready, or what it waits for.
     pub fn set_ready(&self, state: Result<(), String>) {
-        if self.0.ready.send_if_modified(|old| std::mem::replace(old, state.clone()) != state) {
-            tracing::info!(service = self.service().name(), "{}", state.err().as_deref().unwrap_or("ready"));
-        }
+        self.0.health.set_phase(state);
     }
 
-    /// Whether the node is ready, or why not. Once it is, losing the registry does not change that.
+    /// Whether the node is ready, or why not. Once it is, losing the registry alone does not change that.
     pub fn readiness(&self) -> Result<(), String> {
-        self.0.ready.borrow().clone().map_err(|reason| self.view().outage().map_or(reason, str::to_owned))
-    }
-
-    /// Says what is stuck so badly that only a restart helps, if anything is. A change is logged.
-    pub fn set_stuck(&self, what: Option<String>) {
-        if std::mem::replace(&mut *lock(&self.0.stuck), what.clone()) != what {
-            what.inspect(|what| tracing::error!("{what}"));
-        }
-    }
-
-    /// What that is.
-    pub fn stuck(&self) -> Option<String> {
-        lock(&self.0.stuck).clone()
-    }
-
-    pub(crate) fn watch_readiness(&self) -> watch::Receiver<Result<(), String>> {
-        self.0.ready.subscribe()
+        self.0.health.readiness().map_err(|reason| self.view().obstacle().unwrap_or(reason))
     }
 
     /// Has the node give its work away and take none, as if it were stopping; or undoes that.
@@ -276,9 +313,8 @@ impl Node {
         }
         let view = self.view();
         channels.retain(|id, _| view.member(*id).is_some());
-        Ok(channels
-            .entry(MemberId(member.id))
-            .or_insert(network::connect(self.network(), &self.0.signer, member)?)
-            .clone())
+        let channel = self.0.connector.connect(member)?;
+        channels.insert(MemberId(member.id), channel.clone());
+        Ok(channel)
     }
 }

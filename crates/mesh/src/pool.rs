@@ -6,7 +6,10 @@ use std::{
     time::Duration,
 };
 
-use cellmesh_proto::mesh::{Member, Service};
+use cellmesh_proto::{
+    MemberId,
+    mesh::{Member, Service},
+};
 use tokio::time::{self, Instant};
 use tonic::{Code, Status};
 
@@ -15,6 +18,8 @@ use crate::{Channel, Node, lock};
 const ATTEMPTS_MAX: usize = 3;
 /// A replica that failed is the last choice for this long.
 const SUSPICION: Duration = Duration::from_secs(10);
+/// Most calls are answered before this, and so never pay for a watch on the registry.
+const WATCH_AFTER: Duration = Duration::from_millis(500);
 
 /// Spreads calls over a service's replicas in turn, and takes a failed call to the next.
 #[derive(Clone)]
@@ -51,9 +56,12 @@ impl Pool {
     {
         let mut failure = Status::unavailable(format!("no {} pod is running", self.service.name()));
         for member in self.candidates() {
-            let late =
-                |_| Err(Status::deadline_exceeded(format!("{} did not answer within {deadline:?}", member.name)));
-            match time::timeout(deadline, attempt(self.node.channel(&member)?)).await.unwrap_or_else(late) {
+            let outcome = tokio::select! {
+                biased;
+                answer = attempt(self.node.channel(&member)?) => answer,
+                status = self.give_up_on(&member, deadline) => Err(status),
+            };
+            match outcome {
                 Err(status) if status.code() == Code::ResourceExhausted => failure = status,
                 Err(status) if is_outage(&status) => {
                     lock(&self.state).suspect_until.insert(member.id, Instant::now() + SUSPICION);
@@ -63,6 +71,18 @@ impl Pool {
             }
         }
         Err(failure)
+    }
+
+    /// Returns at the deadline, or sooner if the replica loses its lease.
+    async fn give_up_on(&self, member: &Member, deadline: Duration) -> Status {
+        let has_left = async {
+            time::sleep(WATCH_AFTER).await;
+            self.node.until(|view| view.member(MemberId(member.id)).is_none()).await;
+        };
+        match time::timeout(deadline, has_left).await {
+            Ok(()) => Status::unavailable(format!("{} has gone without an answer", member.name)),
+            Err(_) => Status::deadline_exceeded(format!("{} did not answer within {deadline:?}", member.name)),
+        }
     }
 
     fn candidates(&self) -> Vec<Member> {

@@ -64,6 +64,11 @@ impl Signer {
         !self.is_keyed() || self.macs(purpose, message).any(|mac| mac.verify_slice(signature).is_ok())
     }
 
+    /// A further key for each of its own, which is of use for this purpose alone.
+    pub(crate) fn derive(&self, purpose: &str) -> impl Iterator<Item = [u8; SIGNATURE_BYTES]> {
+        self.macs(purpose, &[]).map(|mac| mac.finalize().into_bytes().into())
+    }
+
     fn macs(&self, purpose: &str, message: &[u8]) -> impl Iterator<Item = Hmac<Sha256>> {
         self.0.iter().map(move |key| key.clone().chain_update(purpose).chain_update([0]).chain_update(message))
     }

@@ -1,13 +1,17 @@
 //! A node's gRPC server.
+//!
+//! In a mesh with a secret, a caller that has done the TLS handshake is a member. Any other gets only health and reflection.
 
-use std::{convert::Infallible, net::SocketAddr, time::Duration};
+use std::{convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use axum::{
+    Router,
     extract::{self, State},
-    http::Request,
+    http::{HeaderValue, Request},
     middleware::{self, Next},
     response::{IntoResponse, Response},
+    routing::post,
 };
 use cellmesh_proto::{
     mesh::Service,
@@ -16,33 +20,37 @@ use cellmesh_proto::{
         pod_server::{Pod, PodServer},
     },
 };
-use tokio::net::TcpListener;
-use tonic::{
-    Status,
-    body::Body,
-    server::NamedService,
-    service::Routes,
-    transport::{Server, server::TcpIncoming},
+use hyper::server::conn::http2;
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo, TokioTimer},
+    service::TowerToHyperService,
 };
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpStream},
+    time,
+};
+use tonic::{Status, body::Body, server::NamedService, service::Routes};
 use tonic_health::{ServingStatus, server::HealthReporter};
+use tower::ServiceExt;
 
 use crate::{
-    Node, NodeConfig, Surroundings,
-    network::{CREDENTIAL, WINDOW_BYTES},
+    Node, NodeConfig, Surroundings, clock, listen,
+    network::{CALLEE, WINDOW_BYTES},
     registry::Registry,
+    sockets::{Budget, Slot},
     telemetry::{Metrics, TraceLayer, Tracer},
 };
 
 /// HTTP/2's default would cut a tick's mail into dozens of writes.
 const FRAME_BYTES_MAX: u32 = 1 << 20;
-
-/// How often the server asks whether a caller is still there.
+/// How often the server asks whether a caller is still there, and how long it waits for the answer.
 const PING_PERIOD: Duration = Duration::from_secs(10);
-
-/// Binds a port, or says which and why not.
-pub async fn listen(address: SocketAddr, purpose: &str) -> Result<TcpListener> {
-    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address} for {purpose}"))
-}
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
+/// The first byte of a TLS handshake.
+const TLS_HANDSHAKE: u8 = 0x16;
+/// The services of etcd that a peer needs to stay a member.
+const ETCD_SERVICES: [&str; 4] = ["Auth", "KV", "Lease", "Watch"];
 
 /// A node whose gRPC port is bound, and not yet served.
 pub struct Listening {
@@ -63,14 +71,20 @@ impl Listening {
         );
         let telemetry = (metrics, Tracer::from_env(service, &config.name).await?);
         let node = Node::start(service, config, address, registry, telemetry, Surroundings::real());
-        Ok(Self { node, listener: Some(listener), routes: Routes::default(), names: Vec::new() })
+        Ok(Self::new(node, Some(listener)))
     }
 
     /// Starts a node that has no port and makes no traces, for a simulator.
     pub fn simulated(service: Service, config: NodeConfig, registry: Registry, surroundings: Surroundings) -> Self {
-        let (address, telemetry) = (config.listen, (&Metrics::default(), Tracer::default()));
-        let node = Node::start(service, config, address, registry, telemetry, surroundings);
-        Self { node, listener: None, routes: Routes::default(), names: Vec::new() }
+        let address = config.listen;
+        let telemetry = (&Metrics::default(), Tracer::default());
+        Self::new(Node::start(service, config, address, registry, telemetry, surroundings), None)
+    }
+
+    fn new(node: Node, listener: Option<TcpListener>) -> Self {
+        tokio::spawn(clock::keep_time(node.clone()));
+        tokio::spawn(clock::keep_comparing(node.clone()));
+        Self { node, listener, routes: Routes::default(), names: Vec::new() }
     }
 
     /// The node.
@@ -89,49 +103,112 @@ impl Listening {
         Self { routes: self.routes.add_service(service), ..self }
     }
 
-    /// Serves until the process ends. Only health and reflection are open to a caller without the mesh's secret.
+    /// Serves until the process ends.
     pub fn serve(self) -> Result<()> {
         let (reporter, health) = tonic_health::server::health_reporter();
-        let (pod, guard) = (PodServer::new(Cordon(self.node())), middleware::from_fn_with_state(self.node(), guard));
-        let own = self.with(pod);
-        let guarded = Self { routes: own.routes.into_axum_router().layer(guard).into(), ..own };
-        let Self { node, listener, routes, names } = guarded.with(health);
+        let pod = PodServer::new(Cordon(self.node()));
+        let Self { node, listener, routes, names } = self.with(pod).with(health.clone());
         let Some(listener) = listener else {
-            node.network().context("a node with no port needs a network")?.serve(routes);
+            node.connector().network.as_ref().context("a node with no port needs a network")?.serve(routes);
             return Ok(());
         };
+
         let reflection = || {
             let builder = tonic_reflection::server::Builder::configure()
                 .register_encoded_file_descriptor_set(cellmesh_proto::DESCRIPTORS)
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET);
             names.iter().fold(builder, |builder, name| builder.with_service_name(*name))
         };
-        let server = Server::builder()
-            .http2_keepalive_interval(Some(PING_PERIOD))
-            .initial_stream_window_size(WINDOW_BYTES)
-            .initial_connection_window_size(WINDOW_BYTES * 2)
-            .max_frame_size(FRAME_BYTES_MAX)
-            .layer(TraceLayer::new(node.tracer().clone()))
-            .add_routes(routes.add_service(reflection().build_v1()?).add_service(reflection().build_v1alpha()?));
+        let (v1, v1alpha) = (reflection().build_v1()?, reflection().build_v1alpha()?);
+        let for_anyone = Routes::new(health).add_service(v1.clone()).add_service(v1alpha.clone()).into_axum_router();
+        let for_anyone =
+            for_anyone.fallback(async || refusal("this pod serves only callers that have its mesh's secret"));
+
+        let mut for_members = routes.add_service(v1).add_service(v1alpha).into_axum_router();
+        for service in ETCD_SERVICES {
+            let path = format!("/etcdserverpb.{service}/{{method}}");
+            for_members = for_members.route(&path, post(relay_to_etcd).with_state(node.clone()));
+        }
+        let for_members = for_members
+            .layer(middleware::from_fn_with_state(node.clone(), check_callee))
+            .layer(TraceLayer::new(node.tracer().clone()));
+
         tokio::spawn(report_health(node.clone(), reporter, names));
-        tokio::spawn(async move {
-            if let Err(error) = server.serve_with_incoming(TcpIncoming::from(listener).with_nodelay(Some(true))).await {
-                tracing::error!(%error, "the gRPC server has failed");
-                node.stop();
-            }
-        });
+        tokio::spawn(Server { node, for_members, for_anyone }.accept(listener));
         Ok(())
     }
 }
 
-async fn guard(State(node): State<Node>, request: extract::Request, next: Next) -> Response {
-    let credential = request.headers().get(CREDENTIAL).and_then(|header| hex::decode(header).ok());
-    if node.signer().accepts(CREDENTIAL, &node.id().0.to_be_bytes(), &credential.unwrap_or_default()) {
+#[derive(Clone)]
+struct Server {
+    node: Node,
+    for_members: Router,
+    for_anyone: Router,
+}
+
+impl Server {
+    async fn accept(self, listener: TcpListener) {
+        let sockets = self.node.health().sockets("grpc", Budget::of_process().peers);
+        loop {
+            let (socket, _, slot) = sockets.accept(&listener).await;
+            let server = self.clone();
+            tokio::spawn(async move { slot.unless_evicted(server.serve(socket, &slot)).await });
+        }
+    }
+
+    async fn serve(self, socket: TcpStream, slot: &Arc<Slot>) {
+        let mut first = [0];
+        if !matches!(time::timeout(HANDSHAKE_TIMEOUT, socket.peek(&mut first)).await, Ok(Ok(1))) {
+            return;
+        }
+        match &self.node.connector().identity {
+            None => {
+                let _in_use = slot.in_use();
+                serve_http2(socket, self.for_members).await;
+            }
+            Some(identity) if first == [TLS_HANDSHAKE] => {
+                if let Ok(Ok(socket)) = time::timeout(HANDSHAKE_TIMEOUT, identity.accept(socket)).await {
+                    let _in_use = slot.in_use();
+                    serve_http2(socket, self.for_members).await;
+                }
+            }
+            Some(_) => serve_http2(socket, self.for_anyone).await,
+        }
+    }
+}
+
+async fn serve_http2(socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, routes: Router) {
+    let connection = http2::Builder::new(TokioExecutor::new())
+        .timer(TokioTimer::new())
+        .keep_alive_interval(PING_PERIOD)
+        .keep_alive_timeout(PING_PERIOD)
+        .max_concurrent_streams(None)
+        .initial_stream_window_size(WINDOW_BYTES)
+        .initial_connection_window_size(WINDOW_BYTES * 2)
+        .max_frame_size(FRAME_BYTES_MAX)
+        .serve_connection(TokioIo::new(socket), TowerToHyperService::new(routes));
+    if let Err(error) = connection.await {
+        tracing::debug!(%error, "a caller's connection has ended");
+    }
+}
+
+/// To a peer this is an outage, and so it tries another pod.
+fn refusal(reason: &str) -> Response {
+    Status::unavailable(reason).into_http()
+}
+
+async fn check_callee(State(node): State<Node>, request: extract::Request, next: Next) -> Response {
+    if request.headers().get(CALLEE).is_none_or(|callee| callee == HeaderValue::from(node.id().0)) {
         next.run(request).await
     } else {
-        // To a peer it is an outage: it may have dialled a pod that has the address of a dead one.
-        Status::unavailable("this pod serves only callers that have its mesh's secret").into_http()
+        refusal("another pod has that address now")
     }
+}
+
+/// Passes on a request of a peer that cannot reach etcd itself.
+async fn relay_to_etcd(State(node): State<Node>, request: extract::Request) -> Response {
+    let Some(etcd) = node.upstream().get() else { return refusal("this pod cannot reach etcd either") };
+    etcd.oneshot(request.map(Body::new)).await.map_or_else(Status::into_http, IntoResponse::into_response)
 }
 
 struct Cordon(Node);
@@ -145,10 +222,11 @@ impl Pod for Cordon {
 }
 
 async fn report_health(node: Node, reporter: HealthReporter, names: Vec<&'static str>) {
-    let mut ready = node.watch_readiness();
-    ready.mark_changed();
-    while ready.changed().await.is_ok() {
-        let status = if ready.borrow().is_ok() { ServingStatus::Serving } else { ServingStatus::NotServing };
+    let mut readiness = node.health().watch();
+    readiness.mark_changed();
+    while readiness.changed().await.is_ok() {
+        let is_ready = readiness.borrow().verdict().is_ok();
+        let status = if is_ready { ServingStatus::Serving } else { ServingStatus::NotServing };
         // The empty name stands for the whole server.
         for name in names.iter().chain(&[""]) {
             reporter.set_service_status(name, status).await;

@@ -8,9 +8,10 @@ use cellmesh_proto::{
     MemberId, ShardId,
     mesh::Service,
     persistence::{
-        Admission, AdmitRequest, ClaimRequest, Fence, FetchCallsRequest, FetchTablesRequest, FindSpaceRequest,
-        ListCallHoldersRequest, ListShardsRequest, LoadRequest, OpenWorldRequest, PushedTables, RecoverRequest,
-        Recovered, SaveRequest, ScanRequest, Shard, SwapRequest, World, persistence_client::PersistenceClient,
+        AddressBans, Admission, AdmitRequest, ClaimRequest, Fence, FetchCallsRequest, FetchTablesRequest,
+        FindSpaceRequest, ListAddressBansRequest, ListCallHoldersRequest, ListShardsRequest, LoadRequest,
+        OpenWorldRequest, PushedTables, RecoverRequest, Recovered, SaveRequest, ScanRequest, Shard, SwapRequest, World,
+        persistence_client::PersistenceClient,
     },
     shard::{Claim, Errand, Fate, Fetched, Finding, Id, Opening, Records, Scanned, errand},
 };
@@ -41,12 +42,16 @@ impl Storage {
         Self { node: node.clone(), pool: Pool::new(node, Service::Persistence) }
     }
 
-    /// Waits for as long as it takes, and says so in the node's readiness. Fails if the world is another game's.
+    /// Waits for as long as it takes, also for the world's time, and says so in the node's readiness. Fails if the world
+    /// is another game's.
     pub async fn open_world(&self, game: &str) -> anyhow::Result<World> {
         loop {
             let open = |channel| async { client(channel).open_world(OpenWorldRequest { game: game.to_owned() }).await };
             match self.pool.call(DEADLINE, open).await {
-                Ok(world) => return Ok(world.into_inner()),
+                Ok(world) => {
+                    self.node.clock().until_set().await;
+                    return Ok(world.into_inner());
+                }
                 Err(status) if is_outage(&status) => self.node.set_ready(Err(format!("waiting: {}", status.message()))),
                 Err(status) => bail!("{}", status.message()),
             }
@@ -63,6 +68,12 @@ impl Storage {
                 Err(_) => tokio::time::sleep(RETRY_DELAY).await,
             }
         }
+    }
+
+    /// The banned addresses, unless the caller has the list with this digest.
+    pub async fn address_bans(&self, known: u64) -> Result<AddressBans, Status> {
+        let list = |channel| async move { client(channel).list_address_bans(ListAddressBansRequest { known }).await };
+        Ok(self.pool.call(DEADLINE, list).await?.into_inner())
     }
 
     /// The row of every shard that has run or been opened, and has not closed.
@@ -171,7 +182,8 @@ impl Storage {
     /// Claims records for a shard, and says of each whether it won.
     pub async fn claim(&self, fence: Fence, claims: &[Claim], trace: &Trace) -> Result<Vec<bool>, Status> {
         let claim = |channel| async move {
-            client(channel).claim(trace.request(ClaimRequest { fence: Some(fence), claims: claims.to_vec() })).await
+            let request = ClaimRequest { fence: Some(fence), claims: claims.to_vec(), now: self.node.now() };
+            client(channel).claim(trace.request(request)).await
         };
         Ok(self.pool.call(DEADLINE, claim).await?.into_inner().won)
     }

@@ -1,15 +1,23 @@
-//! What a client of a store needs for TLS.
+//! Certificates in files: those that a client of a store needs, and those that a port shows.
 
 use std::{
     fs,
     path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
 use rustls::{
+    ServerConfig,
     crypto::{CryptoProvider, ring},
-    pki_types::{CertificateDer, pem::PemObject},
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
+use tokio_rustls::TlsAcceptor;
+
+use crate::lock;
+
+const RENEWAL_PERIOD: Duration = Duration::from_secs(2);
 
 /// Chooses the cryptography for every library in the process that speaks TLS. It must come before any of them starts.
 pub fn install() {
@@ -53,4 +61,59 @@ pub fn read_certificates(file: &Path) -> Result<Vec<u8>> {
     let pem = read(file)?;
     ensure!(CertificateDer::from_pem_slice(&pem).is_ok(), "{} holds no certificate in PEM", file.display());
     Ok(pem)
+}
+
+/// A port's chain of certificates and its key, each in a PEM file that may be renewed under it.
+pub struct Certificate {
+    chain: PathBuf,
+    key: PathBuf,
+    protocols: &'static [&'static str],
+    acceptor: Mutex<TlsAcceptor>,
+}
+
+impl Certificate {
+    /// Reads the files. `protocols` are those to offer by ALPN.
+    pub fn read(chain: PathBuf, key: PathBuf, protocols: &'static [&'static str]) -> Result<Self> {
+        let acceptor = Mutex::new(acceptor(&chain, &key, protocols)?);
+        Ok(Self { chain, key, protocols, acceptor })
+    }
+
+    /// Takes the server's part in a handshake, with the files as they last were.
+    pub fn acceptor(&self) -> TlsAcceptor {
+        lock(&self.acceptor).clone()
+    }
+
+    /// Reads the files again whenever they change.
+    pub async fn keep_current(&self) {
+        let mut known = None;
+        loop {
+            let contents = [tokio::fs::read(&self.chain).await.ok(), tokio::fs::read(&self.key).await.ok()];
+            let before = known.replace(contents);
+            if before != known {
+                match acceptor(&self.chain, &self.key, self.protocols) {
+                    Ok(renewed) => {
+                        *lock(&self.acceptor) = renewed;
+                        if before.is_some() {
+                            tracing::info!("the certificate has been renewed");
+                        }
+                    }
+                    Err(error) => tracing::warn!("keeping the old certificate: {error:#}"),
+                }
+            }
+            tokio::time::sleep(RENEWAL_PERIOD).await;
+        }
+    }
+}
+
+fn acceptor(certificate: &Path, key: &Path, protocols: &[&str]) -> Result<TlsAcceptor> {
+    let chain = CertificateDer::pem_slice_iter(&read_certificates(certificate)?).collect::<Result<_, _>>();
+    let chain = chain.with_context(|| format!("{} is damaged", certificate.display()))?;
+    // The library's own error may quote the key.
+    let secret = PrivateKeyDer::from_pem_slice(&read(key)?).ok();
+    let secret = secret.with_context(|| format!("{} holds no private key in PEM", key.display()))?;
+    let config = ServerConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions()?;
+    let config = config.with_no_client_auth().with_single_cert(chain, secret);
+    let mut config = config.with_context(|| format!("{} does not fit {}", key.display(), certificate.display()))?;
+    config.alpn_protocols = protocols.iter().map(|name| name.as_bytes().to_vec()).collect();
+    Ok(Arc::new(config).into())
 }

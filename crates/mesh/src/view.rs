@@ -3,19 +3,27 @@
 use std::{collections::HashMap, time::Duration};
 
 use cellmesh_proto::{
-    MemberId, ShardId,
+    MESH_PROTOCOL, MemberId, ShardId,
     mesh::{Holding, Member, Service},
 };
 use tokio::time::Instant;
 
 /// How long a route outlasts the last announcement of a space that can close.
 const INSTANCE_GAP_MAX: Duration = Duration::from_secs(30);
+/// How long a member whose lease has run out may be about to take a new one.
+const REJOIN_TIME: Duration = Duration::from_secs(3);
 
 /// The members and who runs each shard, by their own announcements.
 #[derive(Clone, Debug)]
 pub struct View {
     /// In the order of joining.
     members: Vec<Member>,
+    /// Pods of another version of the protocol. They are no members.
+    foreign: Vec<Member>,
+    /// The members that have lately gone, each with the time.
+    departed: Vec<(Member, Instant)>,
+    /// The highest generation that is announced of each shard.
+    generations: HashMap<ShardId, u64>,
     /// The epoch and owner of each shard.
     routes: HashMap<ShardId, (u64, MemberId)>,
     /// Since when each of those that nobody announces has been so.
@@ -26,23 +34,40 @@ pub struct View {
 
 impl Default for View {
     fn default() -> Self {
-        let (members, routes, gaps) = Default::default();
-        Self { members, routes, gaps, trusted_from: Err("connecting to the registry".to_owned()) }
+        Self {
+            members: Vec::new(),
+            foreign: Vec::new(),
+            departed: Vec::new(),
+            generations: HashMap::new(),
+            routes: HashMap::new(),
+            gaps: HashMap::new(),
+            trusted_from: Err("connecting to the registry".to_owned()),
+        }
     }
 }
 
 impl View {
     /// Takes in the members as they are now, in the order of joining.
-    pub(crate) fn update(&mut self, members: Vec<Member>) {
+    pub(crate) fn update(&mut self, mut members: Vec<Member>) {
+        self.foreign = members.extract_if(.., |member| member.protocol != MESH_PROTOCOL).collect();
+        self.generations.clear();
         let mut routes = HashMap::new();
         for member in &members {
             for holding in &member.shards {
                 let route = (holding.epoch, MemberId(member.id));
                 let best = routes.entry(ShardId(holding.shard)).or_insert(route);
                 *best = route.max(*best);
+                let generation = self.generations.entry(ShardId(holding.shard)).or_default();
+                *generation = holding.generation.max(*generation);
             }
         }
-        self.members = members;
+        self.departed.retain(|(_, left_at)| left_at.elapsed() < REJOIN_TIME);
+        for before in std::mem::replace(&mut self.members, members) {
+            if self.member(MemberId(before.id)).is_none() {
+                self.departed.push((before, Instant::now()));
+            }
+        }
+
         // In a move nobody may announce a shard for a moment. Its last owner knows where it went.
         let mut gaps = HashMap::new();
         for (&shard, &route) in self.routes.iter().filter(|(_, (_, owner))| self.member(*owner).is_some()) {
@@ -69,9 +94,36 @@ impl View {
         self.trusted_from.as_ref().err().map(String::as_str)
     }
 
-    /// Whether every living member has had the time to show itself since the registry was last out of reach.
+    /// Whether a pod that is no member may be taken for dead: each has had the time to show itself since the registry was
+    /// last out of reach, and none speaks another version of the protocol.
     pub fn is_complete(&self) -> bool {
-        self.trusted_from.as_ref().is_ok_and(|from| *from <= Instant::now())
+        self.foreign.is_empty() && self.trusted_from.as_ref().is_ok_and(|from| *from <= Instant::now())
+    }
+
+    /// The pods of another version of the protocol.
+    pub fn foreign(&self) -> &[Member] {
+        &self.foreign
+    }
+
+    /// Why a pod that has not joined yet must wait, if it must.
+    pub(crate) fn obstacle(&self) -> Option<String> {
+        let Some(pod) = self.foreign.first() else { return self.outage().map(str::to_owned) };
+        Some(format!(
+            "{} speaks version {} of the protocol between pods, and this pod {MESH_PROTOCOL}; stop every pod of that \
+             version, as CHANGELOG.md says under \"Upgrading\"",
+            pod.name,
+            pod.protocol.max(1)
+        ))
+    }
+
+    /// The members that have gone so lately that they may only have lost their lease.
+    pub fn just_departed(&self) -> impl Iterator<Item = &Member> {
+        self.departed.iter().filter(|(_, left_at)| left_at.elapsed() < REJOIN_TIME).map(|(member, _)| member)
+    }
+
+    /// The highest generation that a member announces of a shard, or zero.
+    pub(crate) fn generation(&self, shard: ShardId) -> u64 {
+        self.generations.get(&shard).copied().unwrap_or_default()
     }
 
     /// All members, in the order of joining.
@@ -122,7 +174,7 @@ mod tests {
 
     fn member(id: u64, epochs: &[u64]) -> Member {
         let shards = epochs.iter().map(|&epoch| Holding { shard: 7, epoch, ..Holding::default() }).collect();
-        Member { id, shards, ..Member::default() }
+        Member { id, shards, protocol: MESH_PROTOCOL, ..Member::default() }
     }
 
     #[test]
@@ -134,5 +186,15 @@ mod tests {
         assert_eq!(view.route(ShardId(7)), Some((5, MemberId(1))));
         view.update(vec![member(2, &[])]);
         assert_eq!(view.route(ShardId(7)), None);
+    }
+
+    #[test]
+    fn a_pod_of_another_protocol_gets_no_work_and_is_not_taken_for_dead() {
+        let mut view = View::default();
+        view.trust_after(Duration::ZERO);
+        view.update(vec![Member { protocol: MESH_PROTOCOL + 1, ..member(1, &[5]) }, member(2, &[])]);
+        assert_eq!((view.all().len(), view.route(ShardId(7)), view.is_complete()), (1, None, false));
+        view.update(vec![member(2, &[])]);
+        assert!(view.is_complete());
     }
 }

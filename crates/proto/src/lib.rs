@@ -26,6 +26,9 @@ pub use network::network_of;
 /// The version of the client protocol.
 pub const PROTOCOL_VERSION: u32 = 1;
 
+/// The version of the protocol between pods. Pods of two versions never work together.
+pub const MESH_PROTOCOL: u32 = 2;
+
 /// The format of records.
 pub const STORED_FORMAT: u32 = 1;
 

@@ -55,7 +55,7 @@ impl Mail {
         }
         let traced = self.letters.iter().filter_map(|letter| letter.note.as_ref()).any(|note| !note.trace.is_empty())
             || self.transfers.iter().any(|transfer| !transfer.trace.is_empty());
-        vec![Parcel { route: to.route(), mail: self.encode_to_vec().into(), traced, forwards: 0 }]
+        vec![Parcel { route: to.route(), mail: self.encode_to_vec().into(), traced, ..Parcel::default() }]
     }
 }
 

@@ -99,3 +99,123 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The gates of {{ $labels.job }} turn away {{ $value | humanize }} sockets a second.
+
+      - alert: CellmeshServiceUnready
+        expr: max by (job, service) (cellmesh_ready{job=~"cellmesh.*"}) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No pod of {{ $labels.service }} is ready in {{ $labels.job }}.
+
+      - alert: CellmeshPodUnready
+        expr: |
+          cellmesh_ready{job=~"cellmesh.*"} == 0
+          and on (job, service) cellmesh_ready{job=~"cellmesh.*"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is not ready."
+
+      - alert: CellmeshSqlDown
+        expr: cellmesh_store_up{job=~"cellmesh.*", store="sql"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write to SQL."
+
+      - alert: CellmeshRedisDown
+        expr: cellmesh_store_up{job=~"cellmesh.*", store="redis"} == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write to Redis, so a crash would lose more than usual."
+
+      - alert: CellmeshEtcdUnreachable
+        expr: cellmesh_store_up{job=~"cellmesh.*", store="etcd"} == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach etcd."
+
+      - alert: CellmeshEtcdMemberDown
+        expr: max by (job) (cellmesh_etcd_members_unreachable{job=~"cellmesh.*"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} members of the etcd of {{ $labels.job }} do not answer."
+
+      # A clock that is wrong for a single scrape counts.
+      - alert: CellmeshClockWrong
+        expr: |
+          max_over_time(cellmesh_clock_skew_seconds{job=~"cellmesh.*"}[5m]) > 5
+          or min_over_time(cellmesh_clock_skew_seconds{job=~"cellmesh.*"}[5m]) < -5
+        labels: {severity: warning}
+        annotations:
+          summary: The clock of {{ $labels.instance }} has been {{ $value | humanizeDuration }} off the world's time.
+
+      - alert: CellmeshSqlClockWrong
+        expr: |
+          max_over_time(cellmesh_sql_clock_skew_seconds{job=~"cellmesh.*"}[5m]) > 5
+          or min_over_time(cellmesh_sql_clock_skew_seconds{job=~"cellmesh.*"}[5m]) < -5
+        labels: {severity: warning}
+        annotations:
+          summary: The database's clock has been {{ $value | humanizeDuration }} off the time of {{ $labels.job }}.
+
+      - alert: CellmeshProtocolsDiffer
+        expr: max by (job) (cellmesh_other_protocol_pods{job=~"cellmesh.*"}) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} has pods of two internal protocols, and the newer ones wait."
+
+      - alert: CellmeshStaleMail
+        expr: sum by (job) (increase(cellmesh_stale_parcels_total{job=~"cellmesh.*"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A pod of {{ $labels.job }} has sent mail for a shard that it had lost.
+
+      # A new pod counts these as it starts, maybe before its first scrape, where `increase` sees no rise.
+      - alert: CellmeshSqlWentBack
+        expr: |
+          sum by (job) (
+            increase(cellmesh_stale_checkpoints_total{job=~"cellmesh.*"}[10m]) > 0
+            or (cellmesh_stale_checkpoints_total{job=~"cellmesh.*"} unless cellmesh_stale_checkpoints_total{job=~"cellmesh.*"} offset 10m)
+          ) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The database of {{ $labels.job }} is older than its checkpoints, so commits may have been lost.
+
+      - alert: CellmeshSqlTimeouts
+        expr: sum by (job) (rate(cellmesh_sql_timeouts_total{job=~"cellmesh.*"}[2m])) > 0
+        for: 3m
+        labels: {severity: warning}
+        annotations:
+          summary: Locks, statements or transactions of {{ $labels.job }} keep running out of time.
+
+      - alert: CellmeshClientsOverloaded
+        expr: sum by (job) (rate(cellmesh_overloaded_calls_total{job=~"cellmesh.*"}[2m])) > 0
+        for: 3m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} refuses {{ $value | humanize }} calls a second as overloaded."
+
+      - alert: CellmeshGateNearlyFull
+        expr: cellmesh_connections{job=~"cellmesh.*"} / cellmesh_connections_max{job=~"cellmesh.*"} > 0.9
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} holds {{ $value | humanizePercentage }} of the players that it has room for."
+
+      - alert: CellmeshSocketsEvicted
+        expr: sum by (job, instance) (rate(cellmesh_sockets_evicted_total{job=~"cellmesh.*"}[2m])) > 0
+        for: 3m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps closing silent sockets to make room."
+
+      - alert: CellmeshTombstonesHeld
+        expr: max by (job) (cellmesh_tombstones{job=~"cellmesh.*"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Unfinished hand-offs keep {{ $value }} tombstones of {{ $labels.job }} from being swept.

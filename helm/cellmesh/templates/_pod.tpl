@@ -18,12 +18,12 @@ labels:
   helm.sh/chart: {{ $.Chart.Name }}-{{ $.Chart.Version | replace "+" "_" }}
 {{- end }}
 
-{{/* Takes (list $ uid values), where the component's values may have a nodeSelector of their own. */}}
+{{/* Takes (list $ uid values), where the component's values may have a nodeSelector of their own, and `usesApi`. */}}
 {{- define "cellmesh.podSettings" -}}
 {{- $ := first . -}}
 {{- $uid := index . 1 -}}
 {{- $own := last . -}}
-automountServiceAccountToken: false
+automountServiceAccountToken: {{ $own.usesApi | default false }}
 {{- /* Kubernetes would set CELLMESH_* variables for a release named cellmesh, and they would be read as flags. */}}
 enableServiceLinks: false
 securityContext:

@@ -1,12 +1,4 @@
-{{/* Secrets that are generated unless `existingSecret` names one. Each template takes (list $ component key). */}}
-
-{{/* The value that the cluster already has, or else a new one. */}}
-{{- define "cellmesh.secretData" -}}
-{{- $ := first . -}}
-{{- $live := lookup "v1" "Secret" $.Release.Namespace (printf "%s-%s" $.Release.Name (index . 1)) -}}
-{{ last . }}: {{ dig "data" (last .) "" $live | default (randAlphaNum 32 | b64enc) | quote }}
-{{- end }}
-
+{{/* Takes (list $ component key): the Secret that `existingSecret` names, or else the one that secrets.yaml makes. */}}
 {{- define "cellmesh.secretRef" -}}
 {{- $ := first . -}}
 {{- $component := index . 1 -}}

@@ -1,13 +1,14 @@
 {{/*
 One of the five services: its Deployment, its disruption budget and its least number of pods.
-Takes a dict of root, name, values, graceSeconds, and optionally image, ports, preStopSeconds, and as YAML text env and
-volumes. That maps names to sources, and each is mounted at /mnt/NAME, read-only unless `writes` names it.
+Takes a dict of root, name, values, graceSeconds, and optionally image, ports, preStopSeconds, loopbackName, and as YAML
+text env and volumes. That maps names to sources, and each is mounted at /mnt/NAME, read-only unless `writes` names it.
 */}}
 {{- define "cellmesh.service" -}}
 {{- $ := .root -}}
 {{- $self := list $ .name -}}
 {{- $writes := .writes | default "" -}}
-{{- $volumes := printf "%s\n%s" (include "cellmesh.storeTlsVolumes" (list $ "etcd")) (.volumes | default "") | fromYaml -}}
+{{- $volumes := printf "%s\n%s" (include "cellmesh.sharedVolumes" $) (.volumes | default "") | fromYaml -}}
+{{- $scheme := include "cellmesh.adminScheme" $ -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "cellmesh.metadata" $self | nindent 2 }}
@@ -24,10 +25,14 @@ spec:
       annotations:
         prometheus.io/scrape: "true"
         prometheus.io/port: "7702"
+        prometheus.io/scheme: {{ $scheme }}
     spec:
       {{- include "cellmesh.podSettings" (list $ 65532 .values) | nindent 6 }}
       terminationGracePeriodSeconds: {{ .graceSeconds }}
       topologySpreadConstraints: {{- include "cellmesh.spread" . | trim | nindent 8 }}
+      {{- with .loopbackName }}
+      hostAliases: [{ip: 127.0.0.1, hostnames: [{{ quote . }}]}]
+      {{- end }}
       containers:
         - name: {{ .name }}
           {{- include "cellmesh.image" (list $ .image) | nindent 10 }}
@@ -40,12 +45,12 @@ spec:
             - {name: {{ $name }}, containerPort: {{ $port }}}
             {{- end }}
           readinessProbe:
-            httpGet: {path: /readyz, port: admin}
+            httpGet: {path: /readyz, port: admin, scheme: {{ upper $scheme }}}
             periodSeconds: 2
             timeoutSeconds: 2
           {{- /* Patient, because a restart costs state where a busy node only costs time. */}}
           livenessProbe:
-            httpGet: {path: /healthz, port: admin}
+            httpGet: {path: /healthz, port: admin, scheme: {{ upper $scheme }}}
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
@@ -84,10 +89,33 @@ spec:
 {{- $env := .root.Values.extraEnv | default list -}}
 {{- $taken := dict -}}
 {{- range $env }}{{ $_ := set $taken .name true }}{{ end -}}
-{{- range printf "%s\n%s" (include "cellmesh.sharedEnv" .root) (.env | default "") | fromYamlArray -}}
+{{- range list (include "cellmesh.sharedEnv" .root) (include "cellmesh.cpusEnv" .values) .env | join "\n" | fromYamlArray -}}
 {{- if not (hasKey $taken .name) }}{{ $env = append $env . }}{{ end -}}
 {{- end -}}
 {{- toYaml $env -}}
+{{- end }}
+
+{{/*
+Takes a service's values. Kubernetes rounds the cores up. It would give the node's cores for a limit that is not set,
+so the request stands in for that.
+*/}}
+{{- define "cellmesh.cpusEnv" -}}
+{{- $resources := .resources | default dict -}}
+{{- $source := "" -}}
+{{- range $kind := list "requests" "limits" -}}
+{{- if regexMatch "[1-9]" ((get $resources $kind | default dict).cpu | default "" | toString) }}{{ $source = $kind }}{{ end -}}
+{{- end -}}
+{{- with $source -}}
+- name: CELLMESH_CPUS
+  valueFrom: {resourceFieldRef: {resource: {{ . }}.cpu, divisor: "1"}}
+{{- end -}}
+{{- end }}
+
+{{- define "cellmesh.sharedVolumes" -}}
+{{- include "cellmesh.storeTlsVolumes" (list . "etcd") }}
+{{- with (.Values.admin.tls).existingSecret }}
+admin-tls: {secret: {secretName: {{ quote . }}}}
+{{- end }}
 {{- end }}
 
 {{- define "cellmesh.sharedEnv" -}}
@@ -95,9 +123,18 @@ spec:
   valueFrom: {fieldRef: {fieldPath: metadata.name}}
 - name: CELLMESH_ADVERTISE
   valueFrom: {fieldRef: {fieldPath: status.podIP}}
-- {name: CELLMESH_BIND, value: 0.0.0.0}
+{{- /* Both IP families, or IPv4 alone where the kernel has no IPv6. */}}
+- {name: CELLMESH_BIND, value: "::"}
+{{- if (.Values.admin.tls).existingSecret }}
+- {name: CELLMESH_ADMIN_TLS_CERT, value: /mnt/admin-tls/tls.crt}
+- {name: CELLMESH_ADMIN_TLS_KEY, value: /mnt/admin-tls/tls.key}
+{{- end }}
 - {name: CELLMESH_ETCD, value: {{ .Values.etcd.url | default (printf "http://%s-etcd:2379" .Release.Name) | quote }}}
-{{- with .Values.etcd.user }}
+{{- if not .Values.etcd.url }}
+{{- /* etcd has no flag for a password, so the first service to reach it sets one. */}}
+- {name: CELLMESH_ETCD_ENABLE_AUTH, value: "true"}
+{{- end }}
+{{- with empty .Values.etcd.url | ternary "root" .Values.etcd.user }}
 - {name: CELLMESH_ETCD_USER, value: {{ quote . }}}
 - name: CELLMESH_ETCD_PASSWORD
   {{- include "cellmesh.secretRef" (list $ "etcd" "password") | nindent 2 }}

@@ -23,9 +23,12 @@
 {{- end }}
 {{- end }}
 {{- with .Values.redis.url }}
-{{- if not (regexMatch "^rediss?://\\S+$" .) }}
-{{- fail "redis.url must look like redis://host:6379 or rediss://host:6379." }}
+{{- if not (regexMatch "^rediss?(://\\S+|\\+sentinel://[^/\\s]+/[^/\\s]+(/[0-9]+)?)$" .) }}
+{{- fail "redis.url must look like redis://host:6379 or redis+sentinel://host:26379,host2:26379/MASTER, with rediss for TLS." }}
 {{- end }}
+{{- end }}
+{{- if and .Values.redis.sentinelSecret (not (contains "+sentinel://" .Values.redis.url)) }}
+{{- fail "redis.sentinelSecret needs a redis.url that starts with redis+sentinel:// or rediss+sentinel://." }}
 {{- end }}
 {{- with .Values.jaeger.url }}
 {{- if not (regexMatch "^https?://\\S+$" .) }}
@@ -39,39 +42,57 @@
 {{- end }}
 {{- range $store, $scheme := dict "etcd" "https://" "postgresql" "postgres" "redis" "rediss://" }}
 {{- with get $.Values $store }}
-{{- if and (or .tls.caSecret .tls.clientSecret) (not (hasPrefix $scheme .url)) }}
+{{- if and (or .tls.caSecret .tls.clientSecret) (not (hasPrefix $scheme (replace "+sentinel://" "://" .url))) }}
 {{- fail (printf "%s.tls is for an outside server: give a %s.url that starts with %s." $store $store $scheme) }}
 {{- end }}
 {{- end }}
 {{- end }}
 {{- with .Values.etcd }}
-{{- if and (or .user .existingSecret) (not (and .url .user .existingSecret)) }}
-{{- fail "etcd.user and etcd.existingSecret need each other, and an outside server in etcd.url." }}
+{{- if and .url (ne (empty .user) (empty .existingSecret)) }}
+{{- fail "For an outside server, etcd.user and etcd.existingSecret need each other." }}
+{{- end }}
+{{- if and .user (not .url) }}
+{{- fail "etcd.user is for an outside server in etcd.url. The bundled one has the user root." }}
 {{- end }}
 {{- end }}
 
-{{- with .Values.login.jwt }}
-{{- $keys := compact (list .jwksUrl .publicKeySecret .existingSecret) }}
-{{- if and (or .issuer .audience $keys) (not (and .issuer .audience (eq (len $keys) 1))) }}
-{{- fail "login.jwt needs an issuer, an audience, and just one of jwksUrl, publicKeySecret and existingSecret." }}
+{{- range $name, $_ := .Values.login.jwt.providers }}
+{{- if not (regexMatch "^[a-z0-9_]+$" $name) }}
+{{- fail (printf "login.jwt.providers.%s needs a name of lower-case letters, digits and _." $name) }}
 {{- end }}
-{{- if and (not .issuer) (eq (include "cellmesh.guests" $) "false") }}
+{{- end }}
+{{- $providers := include "cellmesh.jwtProviders" $ | fromYamlArray }}
+{{- $urls := dict "admin.tracesUrl" .Values.admin.tracesUrl }}
+{{- range $providers }}
+{{- if not (and .issuer .audience (eq (len (compact (list .jwksUrl .publicKeySecret .existingSecret))) 1)) }}
+{{- fail (printf "%s needs an issuer, an audience, and just one of jwksUrl, publicKeySecret and existingSecret." .path) }}
+{{- end }}
+{{- $_ := set $urls (printf "%s.jwksUrl" .path) .jwksUrl }}
+{{- end }}
+{{- if and (not $providers) (eq (include "cellmesh.guests" $) "false") }}
 {{- fail "With login.guests off and no login.jwt, nobody could log in." }}
 {{- end }}
-{{- end }}
-{{- range $name, $url := dict "login.jwt.jwksUrl" .Values.login.jwt.jwksUrl "admin.tracesUrl" .Values.admin.tracesUrl }}
+{{- range $name, $url := $urls }}
 {{- if and $url (not (regexMatch "^https?://\\S+$" $url)) }}
 {{- fail (printf "%s must look like https://host/path." $name) }}
 {{- end }}
 {{- end }}
 
+{{- range $name, $tls := dict "gate" .Values.gate.tls "admin" (.Values.admin.tls | default dict) }}
+{{- if and (or .existingSecret .host .caSecret) (not (and .existingSecret .host)) }}
+{{- fail (printf "%s.tls needs both existingSecret, a kubernetes.io/tls Secret, and host, a name in its certificate." $name) }}
+{{- end }}
+{{- if not (regexMatch "^[-.a-zA-Z0-9]*$" (.host | default "")) }}
+{{- fail (printf "%s.tls.host must look like %s.example.com, with no scheme, port or wildcard." $name $name) }}
+{{- end }}
+{{- end }}
+{{- with (.Values.admin.tls).host }}
+{{- if eq . ($.Values.gate.tls.host | default "") }}
+{{- fail "admin.tls.host must differ from gate.tls.host, for the two names lead to different pods." }}
+{{- end }}
+{{- end }}
+
 {{- with .Values.gate }}
-{{- if ne (empty .tls.existingSecret) (empty .tls.host) }}
-{{- fail "gate.tls needs both existingSecret, a kubernetes.io/tls Secret, and host, a name in its certificate." }}
-{{- end }}
-{{- if not (regexMatch "^[-.a-zA-Z0-9]*$" (.tls.host | default "")) }}
-{{- fail "gate.tls.host must look like play.example.com, with no scheme, port or wildcard." }}
-{{- end }}
 {{- range .trustedProxies }}
 {{- if not (regexMatch "^([0-9]{1,3}(\\.[0-9]{1,3}){3}|[0-9a-fA-F]*:[0-9a-fA-F:]+)(/[0-9]{1,3})?$" .) }}
 {{- fail (printf "gate.trustedProxies takes networks such as 10.0.0.0/8, and %s is none." .) }}
@@ -112,6 +133,14 @@
 {{- end }}
 {{- end }}
 
+{{- /* These two ask the cluster, so `helm template` passes them. The Job of secrets.yaml makes the second check too. */}}
+{{- if not .Values.mesh.existingSecret }}
+{{- $name := printf "%s-mesh" .Release.Name }}
+{{- $running := dig "status" "replicas" 0 (lookup "apps/v1" "Deployment" .Release.Namespace (printf "%s-base" .Release.Name)) }}
+{{- if and $running (not (lookup "v1" "Secret" .Release.Namespace $name)) }}
+{{- fail (printf "The world is running, but there is no Secret %s, and pods with a new secret would take the others for dead: name a Secret with the running pods' secret in mesh.existingSecret, or stop the world first." $name) }}
+{{- end }}
+{{- end }}
 {{- if not (or .Values.postgresql.url .Values.postgresql.existingSecret) }}
 {{- $name := printf "%s-postgresql" .Release.Name }}
 {{- if and (not (lookup "v1" "Secret" .Release.Namespace $name)) (lookup "v1" "PersistentVolumeClaim" .Release.Namespace (printf "data-%s-0" $name)) }}

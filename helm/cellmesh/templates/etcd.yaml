@@ -36,6 +36,8 @@ spec:
             - --quota-backend-bytes={{ min (div (include "cellmesh.bytes" .Values.etcd.storage.size) 4) 8589934592 }}
             - --snapshot-count=10000
             - --max-wals=2
+            {{- /* The least that etcd takes. A random password gains nothing from a slow hash, and each connection pays for it. */}}
+            - --bcrypt-cost=4
           ports:
             - {name: client, containerPort: 2379}
           readinessProbe:

@@ -1,25 +1,42 @@
 {{/* "true" or "false". */}}
 {{- define "cellmesh.guests" -}}
-{{- kindIs "bool" .Values.login.guests | ternary .Values.login.guests (not .Values.login.jwt.issuer) -}}
+{{- kindIs "bool" .Values.login.guests | ternary .Values.login.guests (not (or .Values.login.jwt.issuer .Values.login.jwt.providers)) -}}
+{{- end -}}
+
+{{/*
+A YAML list of each source of JWTs: its values, with their `path` in the chart's values, the `prefix` of its variables
+and the name of the `volume` for its key.
+*/}}
+{{- define "cellmesh.jwtProviders" -}}
+{{- $all := list -}}
+{{- $unnamed := omit .Values.login.jwt "providers" -}}
+{{- if compact (values $unnamed) -}}
+{{- $all = append $all (merge (dict "path" "login.jwt" "prefix" "CELLMESH_JWT" "volume" "jwt") $unnamed) -}}
+{{- end -}}
+{{- range $name, $provider := .Values.login.jwt.providers -}}
+{{- $path := printf "login.jwt.providers.%s" $name -}}
+{{- $prefix := printf "CELLMESH_JWT_%s" (upper $name) -}}
+{{- $all = append $all (merge (dict "path" $path "prefix" $prefix "volume" (printf "jwt-%d" (len $all))) $provider) -}}
+{{- end -}}
+{{- toYaml $all -}}
 {{- end -}}
 
 {{- define "cellmesh.gateEnv" -}}
 {{ include "cellmesh.gameEnv" . }}
 - {name: CELLMESH_GUESTS, value: "{{ include "cellmesh.guests" . }}"}
-{{- with .Values.login.jwt }}
-{{- if .issuer }}
-- {name: CELLMESH_JWT_ISSUER, value: {{ quote .issuer }}}
-- {name: CELLMESH_JWT_AUDIENCE, value: {{ quote .audience }}}
+{{- with .Values.login.jwt.providers }}
+- {name: CELLMESH_JWT_PROVIDERS, value: {{ keys . | sortAlpha | join "," | quote }}}
 {{- end }}
-{{- with .jwksUrl }}
-- {name: CELLMESH_JWT_JWKS, value: {{ quote . }}}
-{{- end }}
-{{- if .publicKeySecret }}
-- {name: CELLMESH_JWT_KEY, value: /mnt/jwt/public.pem}
-{{- end }}
-{{- with .existingSecret }}
-- name: CELLMESH_JWT_SECRET
-  valueFrom: {secretKeyRef: {name: {{ quote . }}, key: secret}}
+{{- range include "cellmesh.jwtProviders" . | fromYamlArray }}
+- {name: {{ .prefix }}_ISSUER, value: {{ join "," .issuer | quote }}}
+- {name: {{ .prefix }}_AUDIENCE, value: {{ join "," .audience | quote }}}
+{{- if .jwksUrl }}
+- {name: {{ .prefix }}_JWKS, value: {{ quote .jwksUrl }}}
+{{- else if .publicKeySecret }}
+- {name: {{ .prefix }}_KEY, value: /mnt/{{ .volume }}/public.pem}
+{{- else }}
+- name: {{ .prefix }}_SECRET
+  valueFrom: {secretKeyRef: {name: {{ quote .existingSecret }}, key: secret}}
 {{- end }}
 {{- end }}
 {{- with .Values.gate }}
@@ -47,8 +64,10 @@
 {{- with .Values.gate.tls.existingSecret }}
 tls: {secret: {secretName: {{ quote . }}}}
 {{- end }}
-{{- with .Values.login.jwt.publicKeySecret }}
-jwt: {secret: {secretName: {{ quote . }}, items: [{key: public.pem, path: public.pem}]}}
+{{- range include "cellmesh.jwtProviders" . | fromYamlArray }}
+{{- if .publicKeySecret }}
+{{ .volume }}: {secret: {secretName: {{ quote .publicKeySecret }}, items: [{key: public.pem, path: public.pem}]}}
+{{- end }}
 {{- end }}
 {{- with .Values.gate.regions.volume }}
 regions: {{ toJson . }}
@@ -73,6 +92,7 @@ metadata:
   {{- end }}
 spec:
   type: {{ .Values.gate.service.type }}
+  ipFamilyPolicy: {{ .Values.gate.service.ipFamilyPolicy | default "PreferDualStack" }}
   {{- if ne .Values.gate.service.type "ClusterIP" }}
   externalTrafficPolicy: {{ .Values.gate.service.externalTrafficPolicy }}
   {{- end }}

@@ -4,6 +4,7 @@ apiVersion: v1
 kind: Service
 metadata: {{- include "cellmesh.metadata" $self | nindent 2 }}
 spec:
+  ipFamilyPolicy: PreferDualStack
   selector: {{- include "cellmesh.selector" $self | nindent 4 }}
   ports:
     - {name: query, port: 16686}

@@ -13,6 +13,7 @@ apiVersion: v1
 kind: Service
 metadata: {{- include "cellmesh.metadata" $self | nindent 2 }}
 spec:
+  {{- /* Of one IP family, or Prometheus would scrape each pod twice. */}}
   clusterIP: None
   publishNotReadyAddresses: true
   {{- /* Of these pods, only the five services have a port of that name. */}}
@@ -29,6 +30,16 @@ spec:
   endpoints:
     - port: admin
       interval: 15s
+      {{- with .Values.admin.tls }}
+      {{- if .existingSecret }}
+      scheme: https
+      tlsConfig:
+        serverName: {{ quote .host }}
+        {{- with .caSecret }}
+        ca: {secret: {name: {{ quote . }}, key: ca.crt}}
+        {{- end }}
+      {{- end }}
+      {{- end }}
       {{- /* Or the Operator's `service` label would push ours aside. */}}
       honorLabels: true
       relabelings:

@@ -40,6 +40,18 @@ spec:
 {{- end }}
 {{- end }}
 
+{{- /* The gate fetches the providers' keys, through a proxy if extraEnv names one. */}}
+{{- $keyPorts := list }}
+{{- range include "cellmesh.jwtProviders" $ | fromYamlArray }}
+{{- with .jwksUrl }}{{ $keyPorts = append $keyPorts (include "cellmesh.portOfUrl" .) }}{{ end }}
+{{- end }}
+{{- range .Values.extraEnv }}
+{{- if and $keyPorts .value (has (upper .name) (list "HTTPS_PROXY" "HTTP_PROXY")) }}
+{{- $url := contains "://" .value | ternary .value (printf "http://%s" .value) }}
+{{- $keyPorts = append $keyPorts (include "cellmesh.portOfUrl" $url) }}
+{{- end }}
+{{- end }}
+
 {{- range $name := $names }}
 {{ include "cellmesh.policyHead" (list $ $name) }}
   ingress:
@@ -71,8 +83,10 @@ spec:
     - ports: [{port: 9411}]
       to: [{{ include "cellmesh.peer" (list $ "jaeger") }}]
     {{- end }}
-    {{- if and (eq $name "gate") $.Values.login.jwt.jwksUrl }}
-    - ports: [{port: {{ include "cellmesh.portOfUrl" $.Values.login.jwt.jwksUrl }}}]
+    {{- if eq $name "gate" }}
+    {{- range uniq $keyPorts }}
+    - ports: [{port: {{ . }}}]
+    {{- end }}
     {{- end }}
     {{- range $outside }}
     - {{ toJson . }}

@@ -8,7 +8,7 @@
   {{- include "cellmesh.secretRef" (list $ "postgresql" "password") | nindent 2 }}
 {{- end }}
 {{- if or .tls.caSecret .tls.clientSecret }}
-{{- /* The driver's own default checks no certificate, and does without TLS if it must. */}}
+{{- /* The engine's default too, except for a server that it takes to be on its own host. */}}
 - {name: PGSSLMODE, value: verify-full}
 {{- end }}
 {{- include "cellmesh.storeTlsEnv" (list $ "postgresql" "PGSSLROOTCERT" "PGSSLCERT" "PGSSLKEY") }}
@@ -20,6 +20,10 @@
   {{- include "cellmesh.secretRef" (list $ "redis" "password") | nindent 2 }}
 {{- end }}
 {{- include "cellmesh.storeTlsEnv" (list $ "redis" "CELLMESH_REDIS_CA" "CELLMESH_REDIS_CERT" "CELLMESH_REDIS_KEY") }}
+{{- with .sentinelSecret }}
+- name: CELLMESH_REDIS_SENTINEL_PASSWORD
+  valueFrom: {secretKeyRef: {name: {{ quote . }}, key: password}}
+{{- end }}
 {{- end }}
 - {name: CELLMESH_EVENT_DAYS, value: "{{ int .Values.persistence.events.days }}"}
 {{- if .Values.persistence.events.volume }}
@@ -49,6 +53,7 @@
 {{- define "cellmesh.persistenceVolumes" -}}
 {{- include "cellmesh.storeTlsVolumes" (list $ "postgresql") }}
 {{- include "cellmesh.storeTlsVolumes" (list $ "redis") }}
+{{- include "cellmesh.adminCaVolume" . }}
 {{- with .Values.persistence.events.volume }}
 events: {{ toJson . }}
 {{- end }}
@@ -58,4 +63,5 @@ events: {{ toJson . }}
   "root" $ "name" "persistence" "values" .Values.persistence
   "env" (include "cellmesh.persistenceEnv" $)
   "volumes" (include "cellmesh.persistenceVolumes" $) "writes" "events"
+  "loopbackName" (.Values.admin.tls).host
   "graceSeconds" (include "cellmesh.persistenceGraceSeconds" $)) }}

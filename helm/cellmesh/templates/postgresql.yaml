@@ -1,16 +1,5 @@
 {{- if not .Values.postgresql.url }}
 {{- $self := list $ "postgresql" }}
-{{- if not .Values.postgresql.existingSecret }}
-apiVersion: v1
-kind: Secret
-metadata:
-  {{- include "cellmesh.metadata" $self | nindent 2 }}
-  annotations:
-    {{- /* The volume outlives an uninstall, and only this password opens it. */}}
-    helm.sh/resource-policy: keep
-data: {{- include "cellmesh.secretData" (append $self "password") | nindent 2 }}
----
-{{- end }}
 {{ include "cellmesh.storeService" (append $self 5432) }}
 ---
 apiVersion: apps/v1

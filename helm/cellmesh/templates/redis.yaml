@@ -1,12 +1,5 @@
 {{- if not .Values.redis.url }}
 {{- $self := list $ "redis" }}
-{{- if not .Values.redis.existingSecret }}
-apiVersion: v1
-kind: Secret
-metadata: {{- include "cellmesh.metadata" $self | nindent 2 }}
-data: {{- include "cellmesh.secretData" (append $self "password") | nindent 2 }}
----
-{{- end }}
 {{ include "cellmesh.storeService" (append $self 6379) }}
 ---
 {{- /* A StatefulSet, though it has no volume: a Deployment could run two behind the one name. */}}

@@ -8,7 +8,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use cellmesh_mesh::lock;
+use cellmesh_mesh::{lock, sockets::Slot};
 use cellmesh_proto::{
     Micros,
     client::{ClientMessage, Close, ServerMessage, client_message, server_message},
@@ -24,7 +24,6 @@ use crate::{
     wire::{Incoming, Wire},
 };
 
-const CONNECTIONS_MAX: i64 = 50_000;
 /// How long the last calls, and then the goodbye, are each sent again after the client has gone.
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a client has to read its `Close`. Closing a socket with unread input resets it, and may destroy that.
@@ -43,21 +42,41 @@ impl From<Close> for Ending {
     }
 }
 
-/// Serves a connection in a task of its own, which has no room for a handshake, and keeps `held` until the end.
-pub(crate) fn spawn(gate: Arc<Gate>, arrival: Arrival, wire: Wire, held: impl Send + 'static) {
-    gate.connections.clone().spawn(async move { (serve(&gate, arrival, wire).await, held) });
+/// Serves a connection in a task of its own, which has no room for a handshake, and keeps `held` until the end. A pipe has
+/// no slot.
+pub(crate) fn spawn(gate: Arc<Gate>, arrival: Arrival, wire: Wire, slot: Option<Arc<Slot>>, held: impl Send + 'static) {
+    gate.connections.clone().spawn(async move {
+        gate.metrics.connections.inc();
+        // Boxed, so that the state of a connection is kept once and not in each branch.
+        let serving = Box::pin(serve(&gate, arrival, wire, slot.as_ref()));
+        match &slot {
+            Some(slot) => _ = slot.unless_evicted(serving).await,
+            None => serving.await,
+        }
+        gate.metrics.connections.dec();
+        drop(held);
+    });
 }
 
-async fn serve(gate: &Gate, arrival: Arrival, mut wire: Wire) {
+async fn serve(gate: &Gate, arrival: Arrival, mut wire: Wire, slot: Option<&Arc<Slot>>) {
     let connections_max = gate.policy.limits.connections_of(arrival.address);
     let counted = gate.players_by_address.count(arrival.address, connections_max);
-    let opened = if gate.metrics.connections.inc() >= CONNECTIONS_MAX {
-        Err(Some(Close::new("unavailable", "this gate is full")))
-    } else if counted.is_none() {
+    // Only a client that has said Hello takes a player's room, and from then on its socket makes way for no other.
+    let mut room = None;
+    let opened = if counted.is_none() {
         Err(Some(Close::new("too_many_connections", format!("an address has at most {connections_max} connections"))))
     } else {
         // Boxed, so that what a login needs is freed afterwards.
-        let entering = Box::pin(Entrant { gate, arrival, wire: &mut wire }.enter());
+        let entering = Box::pin(async {
+            let mut entrant = Entrant { gate, arrival, wire: &mut wire };
+            let hello = entrant.hello().await?;
+            if *gate.is_cut_off.borrow() {
+                return Err(Some(shutting_down()));
+            }
+            let permit = gate.player_room.try_acquire().map_err(|_| Close::new("unavailable", "this gate is full"))?;
+            room = Some((permit, slot.map(Slot::in_use)));
+            entrant.enter(hello).await
+        });
         gate.closing.run_until_cancelled(entering).await.unwrap_or_else(|| Err(Some(shutting_down())))
     };
     match opened {
@@ -75,7 +94,7 @@ async fn serve(gate: &Gate, arrival: Arrival, mut wire: Wire) {
             gate.switchboard.unplug(number);
         }
     }
-    gate.metrics.connections.dec();
+    drop(room);
 }
 
 pub(crate) fn shutting_down() -> Close {

@@ -9,6 +9,7 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
+use cellmesh_mesh::sockets::Slot;
 use hyper::server::conn::http1;
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
@@ -32,7 +33,6 @@ use crate::{
     wire::{Socket, Wire},
 };
 
-const DELAY_AFTER_ACCEPT_FAILS: Duration = Duration::from_millis(250);
 /// For the head of each HTTP request, with the wait for it.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
 const HEAD_BYTES_MAX: usize = 64 << 10;
@@ -43,25 +43,20 @@ const SPARE_SOCKETS: u32 = 16;
 #[derive(Clone)]
 pub(crate) struct Peer {
     address: IpAddr,
+    slot: Arc<Slot>,
     _counted: Arc<Counted>,
 }
 
 /// Serves HTTP with these routes, or without them the plain protocol.
 pub(crate) async fn accept(gate: &Arc<Gate>, listener: TcpListener, routes: Option<Router>) {
     loop {
-        match listener.accept().await {
-            Ok((socket, peer)) => {
-                drop(tokio::spawn(admit(Arc::clone(gate), socket, Arrival::now(peer.ip()), routes.clone())))
-            }
-            Err(error) => {
-                tracing::warn!(%error, "cannot accept a connection");
-                time::sleep(DELAY_AFTER_ACCEPT_FAILS).await;
-            }
-        }
+        let (socket, address, slot) = gate.sockets.accept(&listener).await;
+        let admission = admit(Arc::clone(gate), socket, Arc::clone(&slot), Arrival::now(address), routes.clone());
+        tokio::spawn(async move { slot.unless_evicted(admission).await });
     }
 }
 
-async fn admit(gate: Arc<Gate>, socket: TcpStream, mut arrival: Arrival, routes: Option<Router>) {
+async fn admit(gate: Arc<Gate>, socket: TcpStream, slot: Arc<Slot>, mut arrival: Arrival, routes: Option<Router>) {
     let opened = time::timeout_at(arrival.hello_by, open(&gate, socket, &mut arrival.address)).await;
     let (socket, counted) = match opened.unwrap_or_else(|late| Err(late.into())) {
         Ok(opened) => opened,
@@ -72,9 +67,9 @@ async fn admit(gate: Arc<Gate>, socket: TcpStream, mut arrival: Arrival, routes:
     };
     let Some(routes) = routes else {
         let wire = Wire::new(socket, Framing::Length, &[], gate.policy.limits);
-        return connection::spawn(gate, arrival, wire, counted);
+        return connection::spawn(gate, arrival, wire, Some(slot), counted);
     };
-    let routes = Extension(Peer { address: arrival.address, _counted: Arc::new(counted) }).layer(routes);
+    let routes = Extension(Peer { address: arrival.address, slot, _counted: Arc::new(counted) }).layer(routes);
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(HEAD_BYTES_MAX);
     let _ = http.serve_connection(TokioIo::new(socket), TowerToHyperService::new(routes)).with_upgrades().await;
@@ -95,7 +90,7 @@ pub(crate) async fn upgrade(
     tokio::spawn(async move {
         if let Ok(Ok(parts)) = hyper::upgrade::on(request).await.map(|it| it.downcast::<TokioIo<Socket>>()) {
             let wire = Wire::new(parts.io.into_inner(), Framing::WebSocket(None), &parts.read_buf, gate.policy.limits);
-            connection::spawn(gate, arrival, wire, peer);
+            connection::spawn(gate, arrival, wire, Some(Arc::clone(&peer.slot)), peer);
         }
     });
     response
@@ -103,7 +98,6 @@ pub(crate) async fn upgrade(
 
 async fn open(gate: &Gate, mut socket: TcpStream, address: &mut IpAddr) -> io::Result<(Socket, Counted)> {
     let (proxies, limits) = (&gate.policy.proxies, gate.policy.limits);
-    socket.set_nodelay(true)?;
     if proxies.send_header && proxies.trusts(*address) {
         *address = read_proxy_header(&mut socket).await?.unwrap_or(*address);
     }

@@ -58,8 +58,8 @@ pub(crate) struct Entrant<'a, 'b> {
 
 impl<'a> Entrant<'a, '_> {
     /// A client that resumes is in the game already, and needs neither a turn nor storage.
-    pub(crate) async fn enter(mut self) -> Entering<(u64, Arc<Line>, Turn<'a>)> {
-        let (gate, hello) = (self.gate, self.hello().await?);
+    pub(crate) async fn enter(mut self, hello: Hello) -> Entering<(u64, Arc<Line>, Turn<'a>)> {
+        let gate = self.gate;
         login::check(&hello)?;
         if let Some(resume) = &hello.resume {
             gate.metrics.resumes.inc();
@@ -67,13 +67,18 @@ impl<'a> Entrant<'a, '_> {
                 return Err(Some(Close::new("malformed", "a Resume needs the capability and an attempt")));
             }
             let pass = login::read_resume_token(&gate.resume_signer, &resume.token)?;
+            if let Some(close) = gate.bans.against_address(self.arrival.address, gate.node.now()) {
+                return Err(Some(close));
+            }
             let (number, line) = self.open(hello, pass, String::new(), gate.node.tracer().always("resume"))?;
             return Ok((number, line, None));
         }
-        let (request, guest_token) = self.attend(gate.policy.logins.identify(&hello)).await??;
+        let (request, guest_token) = self.attend(gate.policy.logins.identify(&hello, gate.node.now())).await??;
         let mut turn = Some(self.queue().await?);
-        let (span, logged_in_at) = (gate.node.tracer().always("login"), gate.node.now());
-        let request = AdmitRequest { address: network_of(self.arrival.address), now: logged_in_at, ..request };
+        let span = gate.node.tracer().always("login");
+        let time = gate.node.clock().read();
+        let logged_in_at = time.utc + time.lead;
+        let request = AdmitRequest { address: network_of(self.arrival.address), now: time.utc, ..request };
         let admission = async {
             let trace = span.trace();
             let mut admitting = pin!(gate.storage.admit(&request, &trace));
@@ -92,7 +97,7 @@ impl<'a> Entrant<'a, '_> {
         Ok((number, line, turn))
     }
 
-    async fn hello(&mut self) -> Entering<Hello> {
+    pub(crate) async fn hello(&mut self) -> Entering<Hello> {
         let first = time::timeout_at(self.arrival.hello_by, self.wire.next()).await;
         match decode(first.map_err(|_| Close::new("timeout", "no Hello came"))?.ok_or(None)?)? {
             client_message::Body::Hello(hello) => Ok(hello),
@@ -167,7 +172,7 @@ impl<'a> Entrant<'a, '_> {
             playing: None,
             name: hello.name.clone(),
             visitor: visitor.clone(),
-            since: pass.logged_in_at,
+            since: pass.logged_in_at.saturating_sub(gate.node.clock().read().lead),
             trace: span.trace().id(),
         };
         let session = Session::new(id, account, gate.base_shards, welcome, gate.switchboard.now());
@@ -175,7 +180,7 @@ impl<'a> Entrant<'a, '_> {
         let (token_attempt, logged_in_at) = (pass.attempt, pass.logged_in_at);
         let login = Login { name: hello.name, origin, attempt, token_attempt, visitor, turn: 0, logged_in_at };
         // After the line is plugged in, so that a ban either finds it or is found here.
-        let banned = gate.recent_bans.against(&line).map_or(Ok(()), Err);
+        let banned = gate.bans.recent_against(&line).map_or(Ok(()), Err);
         let asked = banned.and_then(|()| gate.act_on(&line, |session| session.log_in(login, control, UnderWay(span))));
         asked.inspect_err(|_| gate.switchboard.unplug(id.low)).map(|()| (id.low, line))
     }

@@ -1,13 +1,14 @@
-//! Tokens from the studio's identity provider.
+//! Tokens from the studio's identity providers.
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use cellmesh_mesh::{Secret, tls};
-use cellmesh_proto::client::Close;
+use cellmesh_mesh::{Secret, http, tls};
+use cellmesh_proto::{Micros, SECOND, client::Close};
 use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation, errors::ErrorKind, jwk::Jwk};
 use reqwest::Url;
 use serde::Deserialize;
+use serde_json::Value;
 use tokio::{
     sync::{Notify, watch},
     time,
@@ -15,7 +16,7 @@ use tokio::{
 
 const SECRET_BYTES_MIN: usize = 32;
 const SUBJECT_BYTES_MAX: usize = 255;
-const LEEWAY_SECONDS: u64 = 30;
+const LEEWAY_SECONDS: f64 = 30.0;
 const KEY_SET_BYTES_MAX: usize = 1 << 20;
 const FETCH_DEADLINE: Duration = Duration::from_secs(5);
 /// Keys are fetched again this often. An unknown key has that happen sooner, but no sooner than the gap.
@@ -35,8 +36,8 @@ pub enum KeySource {
 
 /// An identity provider.
 pub struct Provider {
-    pub(crate) issuer: String,
-    audience: String,
+    issuers: Vec<String>,
+    audiences: Vec<String>,
     key_set: Option<Url>,
     keys: watch::Sender<Keys>,
     wanted: Notify,
@@ -53,11 +54,38 @@ struct Keys {
 #[derive(Deserialize)]
 struct Claims {
     sub: String,
+    /// Seconds since the Unix epoch.
+    exp: Option<f64>,
+    nbf: Option<f64>,
+}
+
+/// Whom a token stands for.
+pub(crate) struct Identity {
+    pub(crate) issuer: String,
+    pub(crate) subject: String,
+}
+
+/// Checks a token against the keys of its issuer's provider alone, so that no provider can speak for another.
+pub(crate) async fn verify(providers: &[Provider], token: &str, now: Micros) -> Result<Identity, Close> {
+    let claims =
+        jsonwebtoken::dangerous::insecure_decode::<Value>(token).map_err(|error| refusal(error.kind()))?.claims;
+    let named = match &claims["iss"] {
+        Value::Array(issuers) => &issuers[..],
+        Value::Null => return Err(refusal(&ErrorKind::MissingRequiredClaim("iss".to_owned()))),
+        issuer => std::slice::from_ref(issuer),
+    };
+    for provider in providers {
+        if let Some(issuer) = provider.issuers.iter().find(|issuer| named.iter().any(|named| named == *issuer)) {
+            let subject = provider.verify(token, now).await?;
+            return Ok(Identity { issuer: provider.first_spelling(issuer).to_owned(), subject });
+        }
+    }
+    Err(refusal(&ErrorKind::InvalidIssuer))
 }
 
 impl Provider {
-    /// Tokens must name this issuer and this audience.
-    pub fn new(issuer: String, audience: String, source: KeySource) -> Result<Self> {
+    /// Tokens must name one of these issuers, and one of these audiences.
+    pub fn new(issuers: Vec<String>, audiences: Vec<String>, source: KeySource) -> Result<Self> {
         let (key, key_set) = match source {
             KeySource::Secret(secret) => {
                 let secret = secret.expose().as_bytes();
@@ -77,11 +105,22 @@ impl Provider {
             }
         };
         let keys = Keys { known: Vec::from_iter(key.map(|key| (None, Arc::new(key)))), is_stale: false };
-        Ok(Self { issuer, audience, key_set, keys: watch::Sender::new(keys), wanted: Notify::new() })
+        Ok(Self { issuers, audiences, key_set, keys: watch::Sender::new(keys), wanted: Notify::new() })
+    }
+
+    /// The issuers whose tokens it checks.
+    pub fn issuers(&self) -> &[String] {
+        &self.issuers
+    }
+
+    /// Google writes its issuer with and without `https://`, and a player must have one account under both.
+    fn first_spelling<'a>(&'a self, issuer: &'a str) -> &'a str {
+        let bare = |issuer: &'a str| issuer.strip_prefix("https://").unwrap_or(issuer);
+        self.issuers.iter().find(|listed| bare(listed) == bare(issuer)).map_or(issuer, String::as_str)
     }
 
     /// Returns the token's subject.
-    pub(crate) async fn verify(&self, token: &str) -> Result<String, Close> {
+    async fn verify(&self, token: &str, now: Micros) -> Result<String, Close> {
         let header = jsonwebtoken::decode_header(token).map_err(|error| refusal(error.kind()))?;
         let mut keys = self.keys.subscribe();
         let find = |keys: &Keys| {
@@ -101,14 +140,22 @@ impl Provider {
         }
 
         let mut validation = Validation::new(header.alg);
-        validation.set_issuer(&[&self.issuer]);
-        validation.set_audience(&[&self.audience]);
+        validation.set_issuer(&self.issuers);
+        validation.set_audience(&self.audiences);
         validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
-        (validation.leeway, validation.validate_nbf) = (LEEWAY_SECONDS, true);
+        // The library would go by this pod's clock, and not by the world's time.
+        validation.validate_exp = false;
         let mut verdicts = candidates.iter().map(|key| jsonwebtoken::decode::<Claims>(token, key, &validation));
         let verdict = verdicts.find(|it| !it.as_ref().is_err_and(|error| *error.kind() == ErrorKind::InvalidSignature));
         let verdict = verdict.ok_or_else(|| refusal(&ErrorKind::InvalidSignature))?;
-        let subject = verdict.map_err(|error| refusal(error.kind()))?.claims.sub;
+        let Claims { sub: subject, exp, nbf } = verdict.map_err(|error| refusal(error.kind()))?.claims;
+        let seconds = (now / SECOND) as f64;
+        if exp.is_none_or(|exp| exp + LEEWAY_SECONDS < seconds) {
+            return Err(refusal(&ErrorKind::ExpiredSignature));
+        }
+        if nbf.is_some_and(|nbf| nbf - LEEWAY_SECONDS > seconds) {
+            return Err(refusal(&ErrorKind::ImmatureSignature));
+        }
         let is_fit = (1..=SUBJECT_BYTES_MAX).contains(&subject.len()) && !subject.contains(char::is_control);
         is_fit.then_some(subject).ok_or_else(|| refusal(&ErrorKind::InvalidSubject))
     }
@@ -134,11 +181,11 @@ impl Provider {
 async fn fetch(url: &Url) -> Result<Vec<(Option<String>, Arc<DecodingKey>)>> {
     #[derive(Deserialize)]
     struct KeySet {
-        keys: Vec<serde_json::Value>,
+        keys: Vec<Value>,
     }
 
     let hide_url = |error: reqwest::Error| anyhow!(error.without_url());
-    let request = reqwest::Client::builder().timeout(FETCH_DEADLINE).build()?.get(url.clone());
+    let request = http::client().timeout(FETCH_DEADLINE).build()?.get(url.clone());
     let mut response = request.send().await.and_then(reqwest::Response::error_for_status).map_err(hide_url)?;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(hide_url)? {

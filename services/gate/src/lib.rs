@@ -1,6 +1,7 @@
 //! The gate: it holds clients' connections, logs them in, and carries their calls and frames. It knows no game.
 
 mod address;
+mod bans;
 mod connection;
 mod door;
 mod entrance;
@@ -13,8 +14,8 @@ mod mailbag;
 mod operator;
 mod page;
 mod queue;
+mod reach;
 mod switchboard;
-mod tls;
 mod wire;
 
 use std::{
@@ -25,11 +26,20 @@ use std::{
 
 use anyhow::Result;
 use axum::{Router, routing::get};
-use cellmesh_mesh::{Listening, Node, Signer, Storage, View, post_service};
+use cellmesh_mesh::{
+    Listening, Node, Signer, Storage, View, post_service,
+    sockets::{Budget, Sockets},
+    tls::Certificate,
+};
 use cellmesh_proto::{mesh::Service, operations::gate_server::GateServer};
-use futures_util::future::OptionFuture;
+use futures_util::future::{OptionFuture, join_all};
 use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge};
-use tokio::{io::DuplexStream, net::TcpListener, sync::mpsc, time};
+use tokio::{
+    io::DuplexStream,
+    net::TcpListener,
+    sync::{Semaphore, mpsc, watch},
+    time,
+};
 use tokio_util::{
     sync::CancellationToken,
     task::{AbortOnDropHandle, TaskTracker},
@@ -41,14 +51,13 @@ pub use crate::{
     limits::Limits,
     login::Logins,
     page::Page,
-    tls::Tls,
 };
 use crate::{
+    bans::Bans,
     entrance::Arrival,
     framing::Framing,
     limits::Census,
     mailbag::Mailbag,
-    operator::RecentBans,
     queue::Queue,
     switchboard::Switchboard,
     wire::{Socket, Wire},
@@ -58,6 +67,10 @@ use crate::{
 const CLOSING_TIME: Duration = Duration::from_secs(4);
 /// Over how long a draining gate spreads its clients' moves to other gates.
 const HANDOVER_TIME: Duration = Duration::from_secs(4);
+
+const PLAYERS_MAX: usize = 50_000;
+/// One in so many sockets is kept from the players: for pages, and to tell a client that the gate is full.
+const SPARE_SOCKET_SHARE: usize = 8;
 
 /// Where the gate listens.
 pub struct Config {
@@ -75,7 +88,7 @@ pub struct Config {
 #[derive(Default)]
 pub struct Policy {
     /// For both ports.
-    pub tls: Option<Tls>,
+    pub tls: Option<Certificate>,
     /// Guests, identities or both.
     pub logins: Logins,
     /// On each address and each connection.
@@ -91,7 +104,13 @@ struct Gate {
     policy: Policy,
     storage: Storage,
     resume_signer: Signer,
-    recent_bans: RecentBans,
+    bans: Bans,
+    /// Of both ports.
+    sockets: Sockets,
+    /// A permit for each further player that there is room for.
+    player_room: Semaphore,
+    /// Whether it cannot reach the game, and so sends its clients to other gates.
+    is_cut_off: watch::Sender<bool>,
     sockets_by_address: Census,
     players_by_address: Census,
     base_shards: u32,
@@ -124,9 +143,8 @@ pub async fn run(listening: Listening, config: Config) -> Result<()> {
         tokio::join!(
             door::accept(&gate, web, Some(routes.merge(page.routes()))),
             door::accept(&gate, tcp, None),
-            OptionFuture::from(tls.as_ref().map(Tls::keep_current)),
-            OptionFuture::from(logins.provider.as_ref().map(Provider::keep_current)),
-            gate.keep_cordon(),
+            OptionFuture::from(tls.as_ref().map(Certificate::keep_current)),
+            join_all(logins.providers.iter().map(Provider::keep_current)),
         );
     })
     .await
@@ -138,7 +156,7 @@ pub async fn run_on_pipes(listening: Listening, mut pipes: mpsc::Receiver<Duplex
         while let Some(pipe) = pipes.recv().await {
             let arrival = Arrival::now(Ipv4Addr::LOCALHOST.into());
             let wire = Wire::new(Socket::Right(Box::new(pipe)), Framing::Length, &[], gate.policy.limits);
-            connection::spawn(Arc::clone(&gate), arrival, wire, ());
+            connection::spawn(Arc::clone(&gate), arrival, wire, None, ());
         }
     })
     .await
@@ -174,12 +192,23 @@ async fn serve<F: Future<Output = ()>>(
 ) -> Result<()> {
     let (node, storage) = (listening.node(), Storage::new(&listening.node()));
     let Some(world) = node.unless_stopped(storage.open_world("")).await.transpose()? else { return Ok(()) };
+    let Some(bans) = node.unless_stopped(Bans::fetch(&storage)).await else { return Ok(()) };
     let metrics = node.metrics();
+    let sockets_max = Budget::of_process().clients;
+    let players_max = PLAYERS_MAX.min(sockets_max - sockets_max / SPARE_SOCKET_SHARE);
+    if players_max < PLAYERS_MAX {
+        tracing::info!("the hard limit on open files leaves room for {players_max} players");
+    }
+    let room: Gauge = metrics.add("connections_max", "The players that this gate has room for", Gauge::default());
+    room.set(players_max as i64);
     let gate = Arc::new(Gate {
         policy,
         storage,
         resume_signer: Signer::new("the world's key", [&world.key[..]])?,
-        recent_bans: RecentBans::default(),
+        bans,
+        sockets: node.health().sockets("clients", sockets_max),
+        player_room: Semaphore::new(players_max),
+        is_cut_off: watch::Sender::new(false),
         sockets_by_address: Census::default(),
         players_by_address: Census::default(),
         base_shards: world.base_shards,
@@ -209,10 +238,18 @@ async fn serve<F: Future<Output = ()>>(
         node: node.clone(),
     });
     let (receiver, clerk) = (Arc::clone(&gate), Arc::clone(&gate));
-    let chores = async move { tokio::join!(clerk.mailbag.keep_sending(&clerk.node), clerk.keep_time()) };
+    let chores = async move {
+        tokio::join!(
+            clerk.mailbag.keep_sending(&clerk.node),
+            clerk.keep_time(),
+            clerk.keep_bans(),
+            clerk.keep_checking_reach(),
+            clerk.keep_passing_on()
+        )
+    };
     let _chores = AbortOnDropHandle::new(tokio::spawn(chores));
     let operator = GateServer::new(operator::Service(Arc::clone(&gate)));
-    listening.with(post_service(move |parcel| receiver.receive(parcel))).with(operator).serve()?;
+    listening.with(post_service(&node, move |parcel| receiver.receive(parcel))).with(operator).serve()?;
 
     // Shards can answer only a gate that they see.
     if node.unless_stopped(node.join()).await.is_some() {

@@ -18,7 +18,7 @@ use std::{
 
 use bytes::Bytes;
 use cellmesh_mesh::{lock, telemetry::Span};
-use cellmesh_proto::{Micros, operations::Player};
+use cellmesh_proto::{Micros, client::Close, operations::Player};
 use cellmesh_session::Traced;
 use tokio::task::coop;
 
@@ -97,6 +97,11 @@ impl Gate {
             state.waker.wake_by_ref();
         }
         result
+    }
+
+    /// Closes a session for this reason, unless it has one already.
+    pub(crate) fn close(&self, line: &Line, close: &Close) {
+        self.act_on(line, |session| _ = session.close.get_or_insert_with(|| close.clone()));
     }
 
     /// Sends what a session has for the shards.

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use cellmesh_mesh::{SIGNATURE_BYTES, Signer, random_bytes};
 use cellmesh_proto::{
-    PROTOCOL_VERSION,
+    Micros, PROTOCOL_VERSION,
     client::{Close, Hello},
     persistence::AdmitRequest,
     shard::{Id, Pass},
@@ -11,7 +11,7 @@ use cellmesh_proto::{
 use prost::Message;
 use sha2::{Digest, Sha256};
 
-use crate::Provider;
+use crate::{Provider, jwt};
 
 const NAME_BYTES_MAX: usize = 64;
 const TOKEN_DIGITS: usize = 32;
@@ -22,12 +22,12 @@ pub struct Logins {
     /// Whether a player needs no identity.
     pub guests: bool,
     /// Who vouches for identities.
-    pub provider: Option<Provider>,
+    pub providers: Vec<Provider>,
 }
 
 impl Default for Logins {
     fn default() -> Self {
-        Self { guests: true, provider: None }
+        Self { guests: true, providers: Vec::new() }
     }
 }
 
@@ -48,7 +48,7 @@ pub(crate) fn check(hello: &Hello) -> Result<(), Close> {
 
 impl Logins {
     /// Checks the tokens of a login. Returns whom to ask storage for, and the guest token to give the client.
-    pub(crate) async fn identify(&self, hello: &Hello) -> Result<(AdmitRequest, String), Close> {
+    pub(crate) async fn identify(&self, hello: &Hello, now: Micros) -> Result<(AdmitRequest, String), Close> {
         let token = match hello.guest_token.as_str() {
             "" => hex::encode(random_bytes::<{ TOKEN_DIGITS / 2 }>()),
             token if token.len() == TOKEN_DIGITS && token.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
@@ -57,16 +57,14 @@ impl Logins {
             _ => return Err(bad_login(format!("a guest token is {TOKEN_DIGITS} hex digits"))),
         };
         let request = AdmitRequest { account: Some(guest(&token)), is_guest: true, ..AdmitRequest::default() };
-        match (hello.id_token.as_str(), &self.provider) {
-            ("", _) if self.guests => Ok((request, token)),
-            ("", _) => Err(bad_login("this game has no guests; log in with a JWT")),
-            (_, None) => Err(bad_login("this game takes no JWT; log in as a guest")),
-            (jwt, Some(provider)) => {
-                let (issuer, subject) = (provider.issuer.clone(), provider.verify(jwt).await?);
-                Ok((
-                    AdmitRequest { issuer, subject, is_guest: !hello.guest_token.is_empty(), ..request },
-                    String::new(),
-                ))
+        match hello.id_token.as_str() {
+            "" if self.guests => Ok((request, token)),
+            "" => Err(bad_login("this game has no guests; log in with a JWT")),
+            _ if self.providers.is_empty() => Err(bad_login("this game takes no JWT; log in as a guest")),
+            id_token => {
+                let jwt::Identity { issuer, subject } = jwt::verify(&self.providers, id_token, now).await?;
+                let is_guest = !hello.guest_token.is_empty();
+                Ok((AdmitRequest { issuer, subject, is_guest, ..request }, String::new()))
             }
         }
     }
@@ -98,7 +96,7 @@ mod tests {
     #[tokio::test]
     async fn a_token_stands_for_the_same_stored_player_in_every_release() {
         let hello = Hello { guest_token: "000102030405060708090A0B0C0D0E0F".to_owned(), ..Hello::default() };
-        let account = Logins::default().identify(&hello).await.unwrap().0.account.unwrap();
+        let account = Logins::default().identify(&hello, 0).await.unwrap().0.account.unwrap();
         assert_eq!(account.to_string(), "8a4ea01e62d57830b2b65537ff903ace");
     }
 

@@ -25,7 +25,7 @@ pub async fn run(listening: Listening) -> anyhow::Result<()> {
     let node = listening.node();
     let service = Service {
         grids: Grids::default(),
-        pool: Pool::new(std::thread::available_parallelism()?.get()),
+        pool: Pool::new(node.cpus()),
         seconds: node
             .metrics()
             .seconds("path_seconds", "How long a batch of searches takes, with its wait for a thread"),

@@ -5,9 +5,8 @@ use serde_json::{Value, json};
 use sqlx::Result;
 
 use crate::{
-    bulk::{self, row},
     collector::{DAY, timestamp},
-    database::{Database, id_of},
+    sql::{Database, id_of, row},
 };
 
 /// Events in one answer, at most.
@@ -24,15 +23,14 @@ fn hex(id: Vec<u8>) -> String {
 impl Database {
     pub(crate) async fn owned(&self, account: Id) -> Result<Vec<Id>> {
         let select = "SELECT entity FROM projections WHERE account = $1 ORDER BY entity";
-        let rows = bulk::read(bulk::one(&mut *self.pool.acquire().await?, select, row![account]).await?)?;
-        Ok(rows.into_iter().map(|(entity,)| id_of(entity)).collect())
+        Ok(self.fetch(select, row![account]).await?.into_iter().map(|(entity,)| id_of(entity)).collect())
     }
 
     pub(crate) async fn read_account(&self, account: Id, skipped_events: u64) -> Result<Value> {
-        let connection = &mut *self.pool.acquire().await?;
+        let mut transaction = self.begin().await?;
         macro_rules! list {
             ($select:expr, $cells:expr, |$($column:ident: $type:ty),*| $json:tt) => {{
-                let rows = bulk::read::<($($type,)*)>(bulk::one(connection, $select, $cells).await?)?;
+                let rows = transaction.fetch::<($($type,)*)>($select, $cells).await?;
                 Value::from_iter(rows.into_iter().map(|($($column,)*)| json!($json)))
             }};
         }
@@ -58,6 +56,7 @@ impl Database {
         let bans = list!(select, row![&*account.to_string()], |reason: String, since: i64, until: Option<i64>| {
             "reason": reason, "since": time(since), "until": until.map(time)
         });
+        transaction.commit().await?;
         Ok(json!({
             "identities": identities, "bans": bans, "active_days": days, "claims": claims, "scores": scores, "gifts": gifts,
             "events": events,
@@ -66,7 +65,8 @@ impl Database {
 
     /// Says how many rows there were.
     pub(crate) async fn erase_account(&self, account: Id, now: Micros) -> Result<u64> {
-        let (mut transaction, id, mut rows) = (self.pool.begin().await?, account.to_bytes(), 0);
+        let mut transaction = self.begin().await?;
+        let mut rows = 0;
         for statement in [
             "DELETE FROM identities WHERE account = $1",
             "DELETE FROM calls WHERE account = $1",
@@ -76,10 +76,10 @@ impl Database {
             // What is left is a digest, so a receipt stays spent.
             "UPDATE claims SET key = NULL, account = NULL WHERE account = $1",
         ] {
-            rows += sqlx::query(statement).bind(&id[..]).execute(&mut *transaction).await?.rows_affected();
+            rows += transaction.execute(statement, row![account]).await?;
         }
         let note = "INSERT INTO erasures (account, at) VALUES ($1, $2) ON CONFLICT (account) DO UPDATE SET at = $2";
-        bulk::one(&mut transaction, note, row![account, now]).await?;
+        transaction.execute(note, row![account, now]).await?;
         transaction.commit().await.map(|()| rows)
     }
 }

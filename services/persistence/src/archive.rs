@@ -10,7 +10,6 @@ use cellmesh_proto::{
 use futures_util::{SinkExt, TryStreamExt};
 use prost::Message;
 use sha2::{Digest, Sha256};
-use sqlx::AnyConnection;
 use tokio::{
     fs::{self, File},
     io::{AsyncReadExt, AsyncWriteExt},
@@ -18,9 +17,9 @@ use tokio::{
 use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec};
 
 use crate::{
-    calls,
-    database::{Database, Purpose, id_of},
-    records, rows, tables,
+    calls, records, rows,
+    sql::{Database, Mode, Purpose, Transaction, id_of, row},
+    tables,
 };
 
 const MAGIC: &[u8; 15] = b"cellmesh world\n";
@@ -58,7 +57,7 @@ pub async fn export(database_url: &str, path: &Path) -> Result<Contents> {
     if written.is_err() {
         let _ = fs::remove_file(path).await;
     }
-    database.pool.close().await;
+    database.close().await;
     written.with_context(|| format!("cannot export to {}", path.display()))
 }
 
@@ -71,30 +70,26 @@ async fn write_world(database: &Database, mut file: File) -> Result<Contents> {
         digest(&mut hash, &entry);
         file.feed(bytes::Bytes::from(entry)).await
     };
-    let mut transaction = database.pool.begin().await?;
-    if !database.is_sqlite {
-        sqlx::query("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ").execute(&mut *transaction).await?;
-    }
-    let game: Option<String> = sqlx::query_scalar("SELECT game FROM world").fetch_one(&mut *transaction).await?;
+    let mut transaction = database.begin_as(Mode::Export).await?;
+    let (game,): (Option<String>,) = transaction.fetch_one("SELECT game FROM world", []).await?;
     let mut contents = Contents { game: game.clone(), base_shards: database.base_shards, ..Contents::default() };
     put(Some(Body::Header(Header { format: FORMAT, game, base_shards: database.base_shards }))).await?;
 
-    let shards = sqlx::query_as("SELECT id, epoch, generation, saved_version, name, closed_at FROM shards ORDER BY id");
-    for (id, epoch, generation, saved_version, name, closed_at) in shards.fetch_all(&mut *transaction).await? {
+    let shards = "SELECT id, epoch, generation, saved_version, name, closed_at FROM shards ORDER BY id";
+    for (id, epoch, generation, saved_version, name, closed_at) in transaction.fetch(shards, []).await? {
         let [id, epoch, generation, saved_version] = [id, epoch, generation, saved_version].map(i64::cast_unsigned);
         put(Some(Body::Shard(Shard { id, name, epoch, generation, saved_version, closed_at }))).await?;
     }
     let select = "SELECT holder, entity, part, hop, residence, data FROM records ORDER BY holder, entity, part";
-    let mut rows = sqlx::query_as(select).fetch(&mut *transaction);
-    while let Some((holder, entity, part, hop, residence, data)) = rows.try_next().await? {
+    let mut rows = transaction.rows(select, []);
+    while let Some((holder, entity, part, hop, residence, data)) = rows.next().await? {
         let record = Some(records::record((entity, part, hop, residence, data)));
         put(Some(Body::Record(Record { holder: i64::cast_unsigned(holder), record }))).await?;
         contents.records += 1;
     }
     drop(rows);
-    let mut rows =
-        sqlx::query_as("SELECT id, holder, data, due, timer_of FROM calls ORDER BY id").fetch(&mut *transaction);
-    while let Some::<(_, i64, Vec<u8>, i64, Option<_>)>((id, holder, data, due, timer_of)) = rows.try_next().await? {
+    let mut rows = transaction.rows("SELECT id, holder, data, due, timer_of FROM calls ORDER BY id", []);
+    while let Some::<(_, i64, Vec<u8>, i64, Option<_>)>((id, holder, data, due, timer_of)) = rows.next().await? {
         let (id, holder, timer_of) = (Some(id_of(id)), Some(holder.cast_unsigned()), timer_of.map(id_of));
         let call =
             CallChange { id, holder, data: data.into(), due: due.cast_unsigned(), timer_of, ..Default::default() };
@@ -102,17 +97,18 @@ async fn write_world(database: &Database, mut file: File) -> Result<Contents> {
         contents.calls += 1;
     }
     drop(rows);
-    let mut rows = sqlx::query_as("SELECT replaces, digest, data FROM pushed_tables").fetch(&mut *transaction);
-    while let Some(row) = rows.try_next().await? {
+    let mut rows = transaction.rows("SELECT replaces, digest, data FROM pushed_tables", []);
+    while let Some(row) = rows.next().await? {
         put(Some(Body::Tables(tables::pushed(row)))).await?;
     }
     drop(rows);
-    for table in rows::TABLES {
-        let mut rows = std::pin::pin!(rows::read(&mut transaction, table));
-        while let Some(row) = rows.try_next().await? {
-            put(Some(Body::Row(row))).await?;
+    for (table, columns) in rows::TABLES {
+        let mut rows = transaction.rows(rows::select(table, columns), []);
+        while let Some(row) = rows.next_untyped().await? {
+            put(Some(Body::Row(rows::read(table, columns, &row)))).await?;
         }
     }
+    transaction.commit().await?;
     put(None).await?;
     SinkExt::<bytes::Bytes>::flush(&mut file).await?;
     file.get_ref().sync_all().await?;
@@ -133,20 +129,18 @@ pub async fn import(database_url: &str, path: &Path) -> Result<Contents> {
         path.display()
     );
     let database = Database::open(database_url, Purpose::Import).await?;
-    let mut transaction = database.pool.begin().await?;
+    let mut transaction = database.begin_as(Mode::Import).await?;
     let contents = read_world(&mut transaction, header, reader).await.with_context(cannot)?;
     transaction.commit().await?;
-    database.pool.close().await;
+    database.close().await;
     Ok(contents)
 }
 
-async fn read_world(transaction: &mut AnyConnection, header: Header, mut reader: Reader) -> Result<Contents> {
+async fn read_world(transaction: &mut Transaction, header: Header, mut reader: Reader) -> Result<Contents> {
     let Header { game, base_shards, .. } = header;
-    let insert = sqlx::query(
-        "INSERT INTO world (singleton, id, game, base_shards) VALUES (1, $1, $2, $3) ON CONFLICT DO NOTHING",
-    );
-    let insert = insert.bind(cellmesh_mesh::random_id().cast_signed()).bind(game.clone()).bind(i64::from(base_shards));
-    let is_new = insert.execute(&mut *transaction).await?.rows_affected() == 1;
+    let insert = "INSERT INTO world (singleton, id, game, base_shards) VALUES (1, $1, $2, $3) ON CONFLICT DO NOTHING";
+    let cells = row![cellmesh_mesh::random_id(), game.as_deref(), i64::from(base_shards)];
+    let is_new = transaction.execute(insert, cells).await? == 1;
     ensure!(is_new, "the database holds a world already; import into one that no service has started on");
 
     let (mut contents, mut holder, mut batch) =
@@ -154,7 +148,7 @@ async fn read_world(transaction: &mut AnyConnection, header: Header, mut reader:
     loop {
         let body = reader.next().await?;
         if batch.len() >= BATCH_MAX || !matches!(&body, Body::Record(record) if record.holder == holder) {
-            records::write(transaction, holder.cast_signed(), std::mem::take(&mut batch)).await?;
+            records::write(transaction, holder, std::mem::take(&mut batch)).await?;
         }
         match body {
             Body::Header(_) => return Err(damaged("a second header")),
@@ -163,7 +157,7 @@ async fn read_world(transaction: &mut AnyConnection, header: Header, mut reader:
                 (holder, contents.records) = (record.holder, contents.records + 1);
                 batch.extend(record.record);
             }
-            Body::Call(call) => calls::keep(transaction, call).await.map(|()| contents.calls += 1)?,
+            Body::Call(call) => calls::keep(transaction, &call).await.map(|()| contents.calls += 1)?,
             Body::Tables(pushed) => tables::write(transaction, pushed).await?,
             Body::Row(row) => rows::write(transaction, row).await?,
             Body::Seal(_) => return Ok(contents),
@@ -171,13 +165,11 @@ async fn read_world(transaction: &mut AnyConnection, header: Header, mut reader:
     }
 }
 
-async fn insert_shard(transaction: &mut AnyConnection, shard: Shard) -> sqlx::Result<()> {
-    let insert = sqlx::query(
-        "INSERT INTO shards (name, closed_at, id, epoch, generation, saved_version) VALUES ($1, $2, $3, $4, $5, $6)",
-    );
-    let numbers = [shard.id, shard.epoch, shard.generation, shard.saved_version].map(u64::cast_signed);
-    let insert = numbers.into_iter().fold(insert.bind(shard.name).bind(shard.closed_at), |insert, it| insert.bind(it));
-    insert.execute(transaction).await.map(drop)
+async fn insert_shard(transaction: &mut Transaction, shard: Shard) -> sqlx::Result<()> {
+    let Shard { id, name, epoch, generation, saved_version, closed_at } = shard;
+    let insert =
+        "INSERT INTO shards (id, name, epoch, generation, saved_version, closed_at) VALUES ($1, $2, $3, $4, $5, $6)";
+    transaction.execute(insert, row![id, &*name, epoch, generation, saved_version, closed_at]).await.map(drop)
 }
 
 struct Reader {

@@ -14,12 +14,9 @@ use cellmesh_proto::{
         finding::{Standing, Standings},
     },
 };
-use sqlx::{AnyConnection, Result};
+use sqlx::Result;
 
-use crate::{
-    bulk::{self, row},
-    database::id_of,
-};
+use crate::sql::{Cell, Transaction, clean, id_of, row};
 
 /// Bytes that sort the highest score first.
 fn digits(score: i64) -> [u8; 8] {
@@ -35,20 +32,20 @@ type Key = (Id, String, String);
 
 fn key(entity: Id, scoring: &Scoring) -> Key {
     let Board { name, season } = scoring.board.clone().unwrap_or_default();
-    (entity, bulk::clean(&name), bulk::clean(&season))
+    (entity, clean(&name), clean(&season))
 }
 
 /// The boards that an entity is on.
-pub(crate) async fn of(connection: &mut AnyConnection, entity: Id) -> Result<Vec<Board>> {
-    let rows = bulk::one(connection, "SELECT board, season FROM scores WHERE entity = $1", row![entity]).await?;
-    Ok(bulk::read(rows)?.into_iter().map(|(name, season)| Board { name, season }).collect())
+pub(crate) async fn of(transaction: &mut Transaction, entity: Id) -> Result<Vec<Board>> {
+    let rows = transaction.fetch("SELECT board, season FROM scores WHERE entity = $1", row![entity]).await?;
+    Ok(rows.into_iter().map(|(name, season)| Board { name, season }).collect())
 }
 
 /// Makes changes in their order. The transaction holds each of their boards.
-pub(crate) async fn score(transaction: &mut AnyConnection, changes: Vec<(Id, Micros, Scoring)>) -> Result<()> {
+pub(crate) async fn score(transaction: &mut Transaction, changes: Vec<(Id, Micros, Scoring)>) -> Result<()> {
     let select = "SELECT entity, board, season, score, place, label FROM scores WHERE entity IN (VALUES {rows})";
     let entities = BTreeSet::from_iter(changes.iter().map(|(entity, ..)| *entity));
-    let rows = bulk::read(bulk::run(transaction, select, entities.into_iter().map(|id| row![id]).collect()).await?)?;
+    let rows = transaction.fetch_bulk(select, entities.into_iter().map(|id| row![id]).collect()).await?;
     let entry = |(entity, board, season, score, place, label)| ((id_of(entity), board, season), (score, place, label));
     let mut scores: BTreeMap<Key, (i64, Vec<u8>, String)> = rows.into_iter().map(entry).collect();
 
@@ -78,27 +75,27 @@ pub(crate) async fn score(transaction: &mut AnyConnection, changes: Vec<(Id, Mic
             None => removed.push(row![*entity, &**board, &**season]),
         }
     }
-    bulk::run(transaction, "DELETE FROM scores WHERE (entity, board, season) IN (VALUES {rows})", removed).await?;
+    transaction.execute_bulk("DELETE FROM scores WHERE (entity, board, season) IN (VALUES {rows})", removed).await?;
     let upsert = "INSERT INTO scores (entity, board, season, score, place, label) VALUES {rows}
                   ON CONFLICT (entity, board, season)
                   DO UPDATE SET score = excluded.score, place = excluded.place, label = excluded.label";
-    bulk::run(transaction, upsert, kept).await?;
+    transaction.execute_bulk(upsert, kept).await?;
 
     let add = "INSERT INTO score_counts (board, season, node, count) VALUES {rows}
                ON CONFLICT (board, season, node) DO UPDATE SET count = score_counts.count + excluded.count
                RETURNING board, season, node, count";
     let steps = counts.iter().filter(|(_, step)| **step != 0);
     let steps = steps.map(|((board, season, node), step)| row![&**board, &**season, &node[..], *step]).collect();
-    let counts = bulk::read::<(String, String, Vec<u8>, i64)>(bulk::run(transaction, add, steps).await?)?;
+    let counts: Vec<(String, String, Vec<u8>, i64)> = transaction.fetch_bulk(add, steps).await?;
     let empty =
         counts.iter().filter(|it| it.3 == 0).map(|(board, season, node, _)| row![&**board, &**season, &node[..]]);
     let delete = "DELETE FROM score_counts WHERE (board, season, node) IN (VALUES {rows})";
-    bulk::run(transaction, delete, empty.collect()).await.map(drop)
+    transaction.execute_bulk(delete, empty.collect()).await.map(drop)
 }
 
 /// The transaction sees one moment.
 pub(crate) async fn rank(
-    transaction: &mut AnyConnection,
+    transaction: &mut Transaction,
     Ranking { board, count, around }: Ranking,
 ) -> Result<Standings> {
     macro_rules! select {
@@ -109,19 +106,19 @@ pub(crate) async fn rank(
     let (board, count) = (board.unwrap_or_default(), i64::from(count.min(PAGE_MAX)));
     let window = |place: &[u8], count: i64| row![&*board.name, &*board.season, place, count];
     let (onwards, before) = (select!("place >= $3 ORDER BY place"), select!("place < $3 ORDER BY place DESC"));
-    let mut rows = Vec::new();
+    let mut rows: Vec<(Vec<u8>, i64, String)> = Vec::new();
     if let Some(entity) = around {
         let select = "SELECT place FROM scores WHERE entity = $1 AND board = $2 AND season = $3";
-        for (place,) in
-            bulk::read::<(Vec<u8>,)>(bulk::one(transaction, select, row![entity, &*board.name, &*board.season]).await?)?
-        {
-            rows.extend(bulk::one(transaction, before, window(&place, count)).await?.into_iter().rev());
-            rows.extend(bulk::one(transaction, onwards, window(&place, count + 1)).await?);
+        let own: Option<(Vec<u8>,)> =
+            transaction.fetch_optional(select, row![entity, &*board.name, &*board.season]).await?;
+        if let Some((place,)) = own {
+            rows = transaction.fetch(before, window(&place, count)).await?;
+            rows.reverse();
+            rows.append(&mut transaction.fetch(onwards, window(&place, count + 1)).await?);
         }
     } else {
-        rows = bulk::one(transaction, onwards, window(&[0], count)).await?;
+        rows = transaction.fetch(onwards, window(&[0], count)).await?;
     }
-    let rows = bulk::read::<(Vec<u8>, i64, String)>(rows)?;
 
     // Only the first score here can have equals that are not.
     let first = rows.first().map_or(0, |row| row.1);
@@ -136,18 +133,18 @@ pub(crate) async fn rank(
 }
 
 /// How many scores a board has: in all, above one, and equal to it.
-async fn tally(transaction: &mut AnyConnection, board: &Board, score: i64) -> Result<[u64; 3]> {
+async fn tally(transaction: &mut Transaction, board: &Board, score: i64) -> Result<[u64; 3]> {
     let sum = |from: usize| {
         let (select, to) = ("SELECT CAST(COALESCE(SUM(count), 0) AS BIGINT) FROM score_counts", from + 1);
         format!("({select} WHERE board = $1 AND season = $2 AND node >= ${from} AND node < ${to})")
     };
     let above = Vec::from_iter((0..8).map(|level| sum(7 + 2 * level))).join(" + ");
-    let select = sqlx::query_as(sqlx::AssertSqlSafe(format!("SELECT {}, {above}, {}", sum(3), sum(5))));
+    let select = sqlx::AssertSqlSafe(format!("SELECT {}, {above}, {}", sum(3), sum(5)));
     let own = nodes(score).last().unwrap_or_default();
     let earlier_siblings = nodes(score).flat_map(|node| [node[..node.len() - 1].to_vec(), node]);
     let bounds = [vec![1], vec![2], own.clone(), [own, vec![0]].concat()].into_iter().chain(earlier_siblings);
-    let select =
-        bounds.fold(select.bind(bulk::clean(&board.name)).bind(bulk::clean(&board.season)), |it, at| it.bind(at));
-    let sums: (i64, i64, i64) = select.fetch_one(transaction).await?;
+    let mut cells = Vec::from(row![&*board.name, &*board.season]);
+    cells.extend(bounds.map(|bound| Cell::from(&bound[..])));
+    let sums: (i64, i64, i64) = transaction.fetch_one(select, cells).await?;
     Ok(<[i64; 3]>::from(sums).map(i64::cast_unsigned))
 }

@@ -1,8 +1,8 @@
-//! What each replica does by itself: sending durable requests, counting players, and deleting old events.
+//! What each replica does by itself: sending durable requests, counting players, reading bans, and deleting what is old.
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use cellmesh_mesh::{Courier, Node};
+use cellmesh_mesh::{Courier, Node, lock};
 use cellmesh_proto::{
     Destination, Micros, SECOND, ShardId,
     errands::{HTTP_PATIENCE, http_rest},
@@ -11,18 +11,22 @@ use cellmesh_proto::{
     shard::{DurableCall, Errand, Id, Mail, errand::Body},
 };
 use futures_util::future::join_all;
+use prometheus_client::metrics::gauge::Gauge;
 use prost::Message;
 use tokio::{task::JoinSet, time};
 
 use crate::{
-    bulk::{self, row},
-    database::Database,
+    lanes::Lane,
     service::Store,
+    sql::{Database, row},
+    tombstones,
 };
 
 const POLL_PERIOD: Duration = Duration::from_secs(1);
 const COUNT_PERIOD: Duration = Duration::from_secs(5);
 const SWEEP_PERIOD: Duration = Duration::from_secs(60);
+const TOMBSTONE_PERIOD: Duration = Duration::from_secs(10);
+const BAN_PERIOD: Duration = Duration::from_secs(2);
 /// Durable requests that one pod has under way, at most.
 const SENDING_MAX: usize = 128;
 /// If the pod that has taken a request dies, another sends it after this long.
@@ -38,8 +42,11 @@ pub(crate) async fn keep_sending(node: &Node, store: &Arc<Store>) -> Infallible 
             () = time::sleep(POLL_PERIOD) => {}
         }
         let (room, now) = (SENDING_MAX - sending.len(), node.now());
-        for (call, attempts) in
-            store.sql(|db| async move { db.take_requests(room, now).await }).await.unwrap_or_default()
+        for (call, attempts) in store
+            .sql
+            .run(Lane::Queries, |db| async move { db.take_requests(room, now).await })
+            .await
+            .unwrap_or_default()
         {
             sending.spawn(send(node.clone(), Arc::clone(store), Arc::clone(&courier), call, attempts));
         }
@@ -51,8 +58,13 @@ async fn send(node: Node, store: Arc<Store>, courier: Arc<Courier>, call: Durabl
     let (id, finding, now) = (call.id.unwrap_or_default(), store.endpoints.send(request).await, node.now());
     // If SQL fails here, the lease runs out and the request is sent again.
     if finding.is_passing() && now < at + HTTP_PATIENCE {
-        let _ = store.sql(|db| async move { db.put_off_request(id, now + http_rest(attempts)).await }).await;
-    } else if let Ok(holder) = store.sql(|db| async move { db.answer_request(call.answered(&finding)).await }).await {
+        let _ = store
+            .sql
+            .run(Lane::Queries, |db| async move { db.put_off_request(id, now + http_rest(attempts)).await })
+            .await;
+    } else if let Ok(holder) =
+        store.sql.run(Lane::Queries, |db| async move { db.answer_request(call.answered(&finding)).await }).await
+    {
         let reminder = Mail { calls_wait: true, ..Mail::default() }.into_parcels(Destination::Shard(holder));
         reminder.into_iter().for_each(|parcel| courier.send(parcel));
     }
@@ -67,37 +79,58 @@ pub(crate) async fn keep_counting(node: &Node, store: &Store) -> Infallible {
             join_all(Vec::from_iter(gates.into_iter().map(|gate| time::timeout(COUNT_PERIOD, count(gate))))).await;
         let (players, now) =
             (counts.into_iter().flatten().flatten().map(|it| u64::from(it.get_ref().total)).sum(), node.now());
-        let _ = store.sql(|db| async move { db.note_online(players, now).await }).await;
+        let _ = store.sql.run(Lane::Queries, |db| async move { db.note_online(players, now).await }).await;
     }
 }
 
 pub(crate) async fn keep_sweeping(node: &Node, store: &Store, days: u32) -> Infallible {
     loop {
         let now = node.now();
-        let _ = store.sql(|db| async move { db.sweep(days, now).await }).await;
+        let _ = store.sql.run(Lane::Queries, |db| async move { db.sweep(days, now).await }).await;
+        let _ = store.sql.run(Lane::Queries, |db| async move { db.sweep_heartbeats(now).await }).await;
         time::sleep(SWEEP_PERIOD).await;
+    }
+}
+
+pub(crate) async fn keep_sweeping_tombstones(node: &Node, store: &Store) -> Infallible {
+    let help = "Tombstones that a hand-off has held back for over ten minutes";
+    let overdue: Gauge = node.metrics().add("tombstones", help, Gauge::default());
+    loop {
+        time::sleep(TOMBSTONE_PERIOD).await;
+        let now = node.now();
+        let sweep = |db: Database| async move { db.sweep_tombstones(now.saturating_sub(tombstones::GRACE)).await };
+        while let Ok(true) = store.sql.run(Lane::Queries, sweep).await {}
+        if let Ok(count) = store.sql.run(Lane::Queries, |db| async move { db.overdue_tombstones(now).await }).await {
+            overdue.set(count);
+        }
+    }
+}
+
+/// Keeps the list in memory fresh. The last one holds while SQL is away.
+pub(crate) async fn keep_reading_bans(node: &Node, store: &Store) -> Infallible {
+    loop {
+        time::sleep(BAN_PERIOD).await;
+        let now = node.now();
+        if let Ok(bans) = store.sql.run(Lane::Queries, |db| async move { db.address_bans(now).await }).await {
+            *lock(&store.address_bans) = bans;
+        }
     }
 }
 
 impl Database {
     async fn take_requests(&self, room: usize, now: Micros) -> sqlx::Result<Vec<(DurableCall, u32)>> {
-        let connection = &mut *self.pool.acquire().await?;
-        let select = "SELECT id FROM calls WHERE holder = $1 AND due <= $2 ORDER BY due LIMIT $3";
-        let take = "UPDATE calls SET due = $4, attempts = attempts + 1 WHERE id = $1 AND holder = $2 AND due <= $3
+        let take = "UPDATE calls SET due = $4, attempts = attempts + 1
+                    WHERE holder = $1 AND due <= $2
+                      AND id IN (SELECT id FROM calls WHERE holder = $1 AND due <= $2 ORDER BY due LIMIT $3)
                     RETURNING data, attempts";
-        let mut taken = Vec::new();
-        for (id,) in
-            bulk::read::<(Vec<u8>,)>(bulk::one(connection, select, row![ShardId::OUTSIDE.0, now, room as u64]).await?)?
-        {
-            taken.extend(bulk::one(connection, take, row![&id[..], ShardId::OUTSIDE.0, now, now + LEASE]).await?);
-        }
+        let taken = self.fetch(take, row![ShardId::OUTSIDE.0, now, room as u64, now + LEASE]).await?;
         let read = |(data, attempts): (Vec<u8>, i64)| Some((DurableCall::from_row(&data)?, attempts as u32));
-        Ok(bulk::read(taken)?.into_iter().filter_map(read).collect())
+        Ok(taken.into_iter().filter_map(read).collect())
     }
 
     async fn put_off_request(&self, id: Id, due: Micros) -> sqlx::Result<()> {
         let update = "UPDATE calls SET due = $3 WHERE id = $1 AND holder = $2";
-        bulk::one(&mut *self.pool.acquire().await?, update, row![id, ShardId::OUTSIDE.0, due]).await.map(drop)
+        self.execute(update, row![id, ShardId::OUTSIDE.0, due]).await.map(drop)
     }
 
     /// Of two attempts that overlap, the first answer counts.
@@ -105,6 +138,6 @@ impl Database {
         let (id, holder) = (call.id, call.from.unwrap_or_default().id().home(self.base_shards));
         let update = "UPDATE calls SET holder = $3, data = $4, due = 0 WHERE id = $1 AND holder = $2";
         let cells = row![id, ShardId::OUTSIDE.0, holder.0, &call.into_row()[..]];
-        bulk::one(&mut *self.pool.acquire().await?, update, cells).await.map(|_| holder)
+        self.execute(update, cells).await.map(|_| holder)
     }
 }

@@ -4,12 +4,9 @@ use cellmesh_proto::{
     digest,
     shard::{Errand, Finding, Id, errand::Key, finding::Cause},
 };
-use sqlx::{AnyConnection, Result};
+use sqlx::Result;
 
-use crate::{
-    bulk::{self, row},
-    database::id_of,
-};
+use crate::sql::{Transaction, id_of, row};
 
 const SHOWN_BYTES_MAX: usize = 256;
 
@@ -17,27 +14,27 @@ pub(crate) fn digest_of(key: &Key) -> [u8; 32] {
     digest(&[key.space.as_bytes(), key.key.as_bytes()])
 }
 
-pub(crate) async fn claim(transaction: &mut AnyConnection, by: &Errand, key: &Key) -> Result<Finding> {
-    let insert = "INSERT INTO claims (digest, purpose, key, entity, account, for_ever, at) VALUES {rows}
-                  ON CONFLICT DO NOTHING RETURNING at";
+pub(crate) async fn claim(transaction: &mut Transaction, by: &Errand, key: &Key) -> Result<Finding> {
+    let insert =
+        "INSERT INTO claims (digest, purpose, key, entity, account, for_ever, at) VALUES {rows} ON CONFLICT DO NOTHING";
     let [purpose, shown] = [&key.space, &key.key].map(|text| &text[..text.floor_char_boundary(SHOWN_BYTES_MAX)]);
     let digest = &digest_of(key)[..];
     let row = row![digest, purpose, shown, by.entity, by.account, i64::from(key.for_ever), by.at];
-    if !bulk::run(transaction, insert, vec![row]).await?.is_empty() {
+    if transaction.execute_bulk(insert, vec![row]).await? == 1 {
         return Ok(Finding::granted());
     }
-    let owner = bulk::read(bulk::one(transaction, "SELECT entity FROM claims WHERE digest = $1", row![digest]).await?)?;
+    let owner = transaction.fetch("SELECT entity FROM claims WHERE digest = $1", row![digest]).await?;
     let is_own = owner.into_iter().any(|(owner,): (Option<_>,)| owner.map(id_of) == by.entity);
     Ok(Finding::denial(if is_own { Cause::AlreadyOwn } else { Cause::Taken }, ""))
 }
 
-pub(crate) async fn release(transaction: &mut AnyConnection, entity: Id, key: &Key) -> Result<()> {
+pub(crate) async fn release(transaction: &mut Transaction, entity: Id, key: &Key) -> Result<()> {
     let delete = "DELETE FROM claims WHERE digest = $1 AND entity = $2 AND for_ever = 0";
-    bulk::one(transaction, delete, row![&digest_of(key)[..], entity]).await.map(drop)
+    transaction.execute(delete, row![&digest_of(key)[..], entity]).await.map(drop)
 }
 
-pub(crate) async fn release_all(transaction: &mut AnyConnection, entity: Id) -> Result<()> {
-    bulk::one(transaction, "DELETE FROM claims WHERE entity = $1 AND for_ever = 0", row![entity]).await?;
+pub(crate) async fn release_all(transaction: &mut Transaction, entity: Id) -> Result<()> {
+    transaction.execute("DELETE FROM claims WHERE entity = $1 AND for_ever = 0", row![entity]).await?;
     // A namesake must not take those that stay for its own.
-    bulk::one(transaction, "UPDATE claims SET entity = NULL WHERE entity = $1", row![entity]).await.map(drop)
+    transaction.execute("UPDATE claims SET entity = NULL WHERE entity = $1", row![entity]).await.map(drop)
 }

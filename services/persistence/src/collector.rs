@@ -15,12 +15,9 @@ use cellmesh_proto::{
 };
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use sqlx::{AnyConnection, Result};
+use sqlx::Result;
 
-use crate::{
-    bulk::{self, row},
-    database::Database,
-};
+use crate::sql::{Database, Transaction, row};
 
 const MINUTE: Micros = 60 * SECOND;
 pub(crate) const DAY: Micros = 24 * 60 * MINUTE;
@@ -53,71 +50,69 @@ fn date(day: u64) -> String {
     timestamp(day.saturating_mul(DAY)).strftime("%Y-%m-%d").to_string()
 }
 
-pub(crate) async fn write(transaction: &mut AnyConnection, shard: u64, events: &[Event]) -> Result<()> {
+/// Takes the events of one save, and the accounts that have logged in, each with the time.
+pub(crate) async fn write(
+    transaction: &mut Transaction,
+    shard: u64,
+    events: &[Event],
+    visits: Vec<(Id, Micros)>,
+) -> Result<()> {
     let rows = events.iter().map(|it| row![it.at, &*it.name, it.entity, it.account, &*it.fields.to_string()]).collect();
-    bulk::run(transaction, "INSERT INTO events (at, name, entity, account, fields) VALUES {rows}", rows).await?;
-    let mut counts = BTreeMap::new();
-    events.iter().for_each(|event| *counts.entry((event.at / DAY, &*event.name)).or_default() += 1);
-    count(transaction, shard, counts).await
-}
+    transaction.execute_bulk("INSERT INTO events (at, name, entity, account, fields) VALUES {rows}", rows).await?;
+    let mut counts = BTreeMap::<(u64, &str), u64>::new();
+    for event in events {
+        *counts.entry((event.at / DAY, &event.name)).or_default() += 1;
+    }
 
-async fn count(transaction: &mut AnyConnection, spread: u64, counts: BTreeMap<(u64, &str), u64>) -> Result<()> {
+    let insert = "INSERT INTO actives (account, day) VALUES {rows} ON CONFLICT DO NOTHING RETURNING day";
+    let visits = visits.into_iter().map(|(account, at)| row![account, at / DAY]).collect();
+    let first_visits: Vec<(i64,)> = transaction.fetch_bulk(insert, visits).await?;
+    for (day,) in first_visits {
+        *counts.entry((day.cast_unsigned(), "")).or_default() += 1;
+    }
+
     let add = "INSERT INTO daily_counts (day, name, stripe, count) VALUES {rows}
                ON CONFLICT (day, name, stripe) DO UPDATE SET count = daily_counts.count + excluded.count";
-    let rows = counts.into_iter().map(|((day, name), count)| row![day, name, spread % STRIPES, count]).collect();
-    bulk::run(transaction, add, rows).await.map(drop)
+    let rows = counts.into_iter().map(|((day, name), count)| row![day, name, shard % STRIPES, count]).collect();
+    transaction.execute_bulk(add, rows).await.map(drop)
 }
 
 impl Database {
-    pub(crate) async fn note_active(&self, account: Id, now: Micros) -> Result<()> {
-        let mut transaction = self.pool.begin().await?;
-        if !self.is_sqlite {
-            // A login does not wait for the disk for the sake of a statistic.
-            sqlx::query("SET LOCAL synchronous_commit = off").execute(&mut *transaction).await?;
-        }
-        let insert = "INSERT INTO actives (account, day) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING day";
-        if !bulk::one(&mut transaction, insert, row![account, now / DAY]).await?.is_empty() {
-            count(&mut transaction, account.low, [((now / DAY, ""), 1)].into()).await?;
-        }
-        transaction.commit().await
-    }
-
     pub(crate) async fn note_online(&self, players: u64, now: Micros) -> Result<()> {
         let upsert = "INSERT INTO online (minute, players) VALUES ($1, $2)
                       ON CONFLICT (minute) DO UPDATE SET players = $2 WHERE online.players < $2";
-        bulk::one(&mut *self.pool.acquire().await?, upsert, row![now / MINUTE, players]).await.map(drop)
+        self.execute(upsert, row![now / MINUTE, players]).await.map(drop)
     }
 
     /// Deletes some of what is older than so many days. The daily counts stay.
     pub(crate) async fn sweep(&self, days: u32, now: Micros) -> Result<()> {
-        let (connection, oldest) = (&mut *self.pool.acquire().await?, now.saturating_sub(u64::from(days) * DAY));
+        let oldest = now.saturating_sub(u64::from(days) * DAY);
         let events = "DELETE FROM events WHERE at < $1 AND at < (SELECT min(at) FROM events) + $2";
-        bulk::one(connection, events, row![oldest, SWEPT_SPAN]).await?;
+        self.execute(events, row![oldest, SWEPT_SPAN]).await?;
         let actives =
             "DELETE FROM actives WHERE (account, day) IN (SELECT account, day FROM actives WHERE day < $1 LIMIT 10000)";
-        bulk::one(connection, actives, row![oldest / DAY]).await?;
-        bulk::one(connection, "DELETE FROM online WHERE minute < $1", row![now.saturating_sub(366 * DAY) / MINUTE])
-            .await?;
+        self.execute(actives, row![oldest / DAY]).await?;
+        self.execute("DELETE FROM online WHERE minute < $1", row![now.saturating_sub(366 * DAY) / MINUTE]).await?;
         let late = "DELETE FROM events WHERE account IN (SELECT account FROM erasures)
                       AND at <= (SELECT at FROM erasures WHERE erasures.account = events.account)";
-        bulk::one(connection, late, []).await?;
-        bulk::one(connection, "DELETE FROM erasures WHERE at < $1", row![now.saturating_sub(DAY)]).await.map(drop)
+        self.execute(late, []).await?;
+        self.execute("DELETE FROM erasures WHERE at < $1", row![now.saturating_sub(DAY)]).await.map(drop)
     }
 
     pub(crate) async fn stats(&self, days: u32, now: Micros) -> Result<Value> {
-        let (connection, days) = (&mut *self.pool.acquire().await?, u64::from(days.max(1)));
+        let days = u64::from(days.max(1));
         let select = "SELECT min(minute), max(players) FROM online WHERE minute > $1 GROUP BY minute / $2 ORDER BY 1";
         let window = row![now.saturating_sub(days * DAY) / MINUTE, (days * DAY / MINUTE).div_ceil(POINTS_MAX)];
-        let online = bulk::read::<(i64, i64)>(bulk::one(connection, select, window).await?)?.into_iter();
+        let online = self.fetch::<(i64, i64)>(select, window).await?.into_iter();
         let online = online.map(|(minute, players)| {
             json!({ "at": timestamp(minute.cast_unsigned() * MINUTE).to_string(), "players": players })
         });
         let select = "SELECT day, name, CAST(SUM(count) AS BIGINT) FROM daily_counts WHERE day > $1
                       GROUP BY day, name ORDER BY day, name";
         let (mut actives, mut events) = (Vec::new(), Vec::new());
-        for (day, name, count) in bulk::read::<(i64, String, i64)>(
-            bulk::one(connection, select, row![(now / DAY).saturating_sub(days)]).await?,
-        )? {
+        for (day, name, count) in
+            self.fetch::<(i64, String, i64)>(select, row![(now / DAY).saturating_sub(days)]).await?
+        {
             match date(day.cast_unsigned()) {
                 day if name.is_empty() => actives.push(json!({ "day": day, "accounts": count })),
                 day => events.push(json!({ "day": day, "name": name, "count": count })),

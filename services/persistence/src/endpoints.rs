@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use cellmesh_mesh::{Secret, telemetry::Metrics};
+use cellmesh_mesh::{Secret, http, telemetry::Metrics};
 use cellmesh_proto::{
     errands::HTTP_BODY_BYTES_MAX,
     shard::{
@@ -63,8 +63,7 @@ pub(crate) struct Endpoints {
 
 impl Endpoints {
     pub(crate) fn new(endpoints: Vec<Endpoint>, metrics: &Metrics) -> Result<Self> {
-        let client =
-            (!endpoints.is_empty()).then(|| Client::builder().redirect(redirect::Policy::none()).no_proxy().build());
+        let client = (!endpoints.is_empty()).then(|| http::client().redirect(redirect::Policy::none()).build());
         let count = endpoints.len();
         let by_name = BTreeMap::from_iter(endpoints.into_iter().map(|endpoint| (endpoint.name.clone(), endpoint)));
         ensure!(by_name.len() == count, "two endpoints have one name");

@@ -11,15 +11,14 @@ use cellmesh_proto::{
     },
 };
 use prost::Message;
-use sqlx::{AnyConnection, Result};
+use sqlx::Result;
 
 use crate::{
-    boards,
-    bulk::{self, row},
-    calls, claims,
+    boards, calls, claims,
     collector::{self, Event},
-    database::Database,
     gifts, projections,
+    sql::{Database, Mode, Transaction, row},
+    submissions,
 };
 
 /// PostgreSQL's advisory locks that are ours: so many, from "cellmesh" on.
@@ -45,89 +44,110 @@ fn errands_in(change: &CallChange) -> Option<(DurableCall, Vec<Errand>)> {
 
 impl Database {
     pub(crate) async fn read(&self, errand: Errand) -> Result<Finding> {
-        let body = match errand.body {
-            Some(Body::Find(find)) => {
-                finding::Body::Page(projections::find(&mut *self.pool.acquire().await?, find).await?)
-            }
+        let mut transaction = self.begin_as(Mode::Snapshot).await?;
+        let finding = match errand.body {
+            Some(Body::Find(find)) => finding::Body::Page(projections::find(&mut transaction, find).await?).into(),
             Some(Body::Lookup(lookup)) => {
-                finding::Body::Profiles(projections::look_up(&mut *self.pool.acquire().await?, &lookup.entities).await?)
+                finding::Body::Profiles(projections::look_up(&mut transaction, &lookup.entities).await?).into()
             }
             Some(Body::Ranking(ranking)) => {
-                let begin = if self.is_sqlite { "BEGIN" } else { "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" };
-                let mut transaction = self.pool.begin_with(begin).await?;
-                let standings = boards::rank(&mut transaction, ranking).await?;
-                transaction.commit().await.map(|()| finding::Body::Standings(standings))?
+                finding::Body::Standings(boards::rank(&mut transaction, ranking).await?).into()
             }
-            _ => return Ok(Finding::default()),
+            _ => Finding::default(),
         };
-        Ok(body.into())
+        transaction.commit().await?;
+        Ok(finding)
     }
+}
 
-    /// Does what one save does to durable calls, in the order in which its shard did.
-    pub(crate) async fn change_calls(
-        &self,
-        transaction: &mut AnyConnection,
-        shard: u64,
-        mut changes: Vec<CallChange>,
-    ) -> Result<Done> {
-        changes.sort_by_key(CallChange::order);
-        let changes = Vec::from_iter(changes.into_iter().map(|change| (errands_in(&change), change)));
-        let all = changes.iter().flat_map(|(errands, _)| errands).flat_map(|(_, errands)| errands);
-        self.take_turn(transaction, all.collect()).await?;
+/// Does what one save does to durable calls, in the order in which its shard did.
+pub(crate) async fn change_calls(
+    transaction: &mut Transaction,
+    shard: u64,
+    mut changes: Vec<CallChange>,
+) -> Result<Done> {
+    changes.sort_by_key(CallChange::order);
+    let changes = Vec::from_iter(changes.into_iter().map(|change| (errands_in(&change), change)));
+    let all = changes.iter().flat_map(|(errands, _)| errands).flat_map(|(_, errands)| errands);
+    lock_contended(transaction, all.collect()).await?;
 
-        let (mut done, mut scores) = (Done::default(), Vec::new());
-        for (errands, change) in changes {
-            let Some((call, errands)) = errands else {
-                calls::write(transaction, change).await?;
-                continue;
-            };
-            for errand in errands {
-                let (entity, mut finding) = (errand.entity.unwrap_or_default(), None);
-                match &errand.body {
-                    Some(Body::Claim(key)) => finding = Some(claims::claim(transaction, &errand, key).await?),
-                    Some(Body::Redeem(code)) => finding = Some(gifts::redeem(transaction, &errand, code).await?),
-                    Some(Body::Release(key)) => claims::release(transaction, entity, key).await?,
-                    Some(Body::Score(scoring)) => scores.push((entity, errand.at, scoring.clone())),
-                    Some(Body::Record(happening)) => done.events.push(Event::new(&errand, happening)),
-                    Some(Body::Forget(_)) => {
-                        scores.retain(|(scorer, ..)| *scorer != entity);
-                        let leave = |board| (entity, 0, Scoring { board: Some(board), ..Scoring::default() });
-                        scores.extend(boards::of(transaction, entity).await?.into_iter().map(leave));
-                        claims::release_all(transaction, entity).await?;
-                        bulk::one(transaction, "DELETE FROM calls WHERE timer_of = $1", row![entity]).await?;
-                    }
-                    // A request to an endpoint, or an errand that only a later release knows. It waits in its row.
-                    _ => calls::keep(transaction, change.clone()).await.map(|()| done.has_requests = true)?,
-                }
-                if let Some(finding) = finding {
-                    let (holder, data) = (change.answered_at, call.clone().answered(&finding).into_row());
-                    calls::keep(transaction, CallChange { holder, data, ..change.clone() }).await?;
-                }
+    let mut done = Done::default();
+    let mut rows = calls::Batch::default();
+    let mut scores = Vec::new();
+    let mut visits = Vec::new();
+    for (errands, mut change) in changes {
+        let Some((call, errands)) = errands else {
+            // An answer to an operator leaves its row for that of the submission.
+            if change.holder.take_if(|holder| *holder == ShardId::OUTSIDE.0).is_some()
+                && let Some(response) = DurableCall::from_row(&change.data).and_then(|call| call.response)
+            {
+                submissions::settle(transaction, change.id.unwrap_or_default(), &response).await?;
             }
-        }
-        boards::score(transaction, scores).await?;
-        collector::write(transaction, shard, &done.events).await.map(|()| done)
-    }
-
-    /// Locks all that errands contend for, in one order, so that two saves never wait for each other.
-    async fn take_turn(&self, transaction: &mut AnyConnection, errands: Vec<&Errand>) -> Result<()> {
-        let lock = |parts: &[&[u8]]| i64::from_be_bytes(digest(parts));
-        let board = |board: &Board| lock(&[b"board", board.name.as_bytes(), board.season.as_bytes()]);
-        let mut locks = BTreeSet::new();
-        for errand in errands.into_iter().filter(|_| !self.is_sqlite) {
+            rows.add(&change);
+            continue;
+        };
+        let mut must_wait = false;
+        for errand in errands {
             let entity = errand.entity.unwrap_or_default();
+            let mut finding = None;
             match &errand.body {
-                Some(Body::Claim(key) | Body::Release(key)) => locks.extend([lock(&[&claims::digest_of(key)])]),
-                Some(Body::Redeem(code)) => {
-                    locks.extend([lock(&[code.as_bytes()]), lock(&[&errand.account.unwrap_or(entity).to_bytes()])]);
+                Some(Body::Claim(key)) => finding = Some(claims::claim(transaction, &errand, key).await?),
+                Some(Body::Redeem(code)) => finding = Some(gifts::redeem(transaction, &errand, code).await?),
+                Some(Body::Release(key)) => claims::release(transaction, entity, key).await?,
+                Some(Body::Score(scoring)) => scores.push((entity, errand.at, scoring.clone())),
+                Some(Body::Record(happening)) => done.events.push(Event::new(&errand, happening)),
+                Some(Body::Visit(_)) => visits.push((entity, errand.at)),
+                Some(Body::Forget(_)) => {
+                    scores.retain(|(scorer, ..)| *scorer != entity);
+                    let leave = |board| (entity, 0, Scoring { board: Some(board), ..Scoring::default() });
+                    scores.extend(boards::of(transaction, entity).await?.into_iter().map(leave));
+                    claims::release_all(transaction, entity).await?;
+                    // Timers that were set before this must go too, and a namesake's later ones must stay.
+                    rows.flush(transaction).await?;
+                    transaction.execute("DELETE FROM calls WHERE timer_of = $1", row![entity]).await?;
                 }
-                Some(Body::Score(scoring)) => locks.extend(scoring.board.as_ref().map(board)),
-                Some(Body::Forget(_)) => locks.extend(boards::of(transaction, entity).await?.iter().map(board)),
-                _ => {}
+                // A request to an endpoint, or an errand that only a later release knows. It waits in its row.
+                _ => {
+                    must_wait = true;
+                    done.has_requests = true;
+                }
+            }
+            if let Some(finding) = finding {
+                let data = call.clone().answered(&finding).into_row();
+                rows.add(&CallChange { holder: change.answered_at, data, ..change.clone() });
             }
         }
-        let locks = BTreeSet::from_iter(locks.into_iter().map(|lock| LOCKS_FROM + lock.rem_euclid(LOCKS)));
-        let select = "SELECT count(pg_advisory_xact_lock(column1)::text) FROM (VALUES {rows}) wanted";
-        bulk::run(transaction, select, locks.into_iter().map(|lock| row![lock]).collect()).await.map(drop)
+        if must_wait {
+            rows.add(&change);
+        }
     }
+    rows.flush(transaction).await?;
+    boards::score(transaction, scores).await?;
+    collector::write(transaction, shard, &done.events, visits).await?;
+    Ok(done)
+}
+
+/// Locks all that errands contend for, in one order, so that two saves never wait for each other.
+async fn lock_contended(transaction: &mut Transaction, errands: Vec<&Errand>) -> Result<()> {
+    if transaction.is_sqlite() {
+        return Ok(());
+    }
+    let lock = |parts: &[&[u8]]| i64::from_be_bytes(digest(parts));
+    let board = |board: &Board| lock(&[b"board", board.name.as_bytes(), board.season.as_bytes()]);
+    let mut locks = BTreeSet::new();
+    for errand in errands {
+        let entity = errand.entity.unwrap_or_default();
+        match &errand.body {
+            Some(Body::Claim(key) | Body::Release(key)) => locks.extend([lock(&[&claims::digest_of(key)])]),
+            Some(Body::Redeem(code)) => {
+                locks.extend([lock(&[code.as_bytes()]), lock(&[&errand.account.unwrap_or(entity).to_bytes()])]);
+            }
+            Some(Body::Score(scoring)) => locks.extend(scoring.board.as_ref().map(board)),
+            Some(Body::Forget(_)) => locks.extend(boards::of(transaction, entity).await?.iter().map(board)),
+            _ => {}
+        }
+    }
+    let locks = BTreeSet::from_iter(locks.into_iter().map(|lock| LOCKS_FROM + lock.rem_euclid(LOCKS)));
+    let select = "SELECT count(pg_advisory_xact_lock(column1)::text) FROM (VALUES {rows}) wanted";
+    transaction.execute_bulk(select, locks.into_iter().map(|lock| row![lock]).collect()).await.map(drop)
 }

@@ -4,17 +4,18 @@ mod access;
 mod accounts;
 pub mod archive;
 mod boards;
-mod bulk;
 mod cache;
 mod calls;
 mod chores;
 mod claims;
+mod clock;
 mod collector;
-mod database;
 mod endpoints;
 mod errands;
 mod gifts;
+mod heartbeat;
 mod idle;
+mod lanes;
 mod office;
 mod operators;
 mod projections;
@@ -23,26 +24,31 @@ mod rows;
 mod service;
 mod shards;
 mod spaces;
+mod sql;
 mod submissions;
 mod tables;
+mod tombstones;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
 pub use cache::RedisConfig;
-use cellmesh_mesh::{Listening, MESSAGE_BYTES_MAX, Node, View, telemetry::Metrics};
+use cellmesh_mesh::{Listening, MESSAGE_BYTES_MAX, Node, View, clock_service, telemetry::Metrics};
 use cellmesh_proto::{
+    Micros,
     mesh::Service,
     operations::office_server::OfficeServer,
     persistence::persistence_server::{Persistence, PersistenceServer},
 };
-pub use database::sqlite_url;
 pub use endpoints::Endpoint;
+use futures_util::future::OptionFuture;
+pub use sql::sqlite_url;
 use tokio::time;
 
 use crate::{
-    cache::Cache,
-    database::{Database, OpenError, Purpose},
+    cache::{Cache, Redis},
+    service::Store,
+    sql::{Database, OpenError, Purpose},
 };
 
 /// Beyond the others' wait for a replacement, how long their last saves may take.
@@ -59,12 +65,21 @@ pub struct Config {
     pub redis: Option<RedisConfig>,
     /// Fixed when the world is made.
     pub base_shards: u32,
+    /// The last migration that the operator has accepted though earlier releases cannot run after it.
+    pub accepted_migration: usize,
     /// How much memory the records of idle entities may take.
     pub cache_bytes: usize,
     /// Whether each base shard fills its share of that when it starts.
     pub preload: bool,
     /// What a game may reach, and what becomes of its events.
     pub outside: Outside,
+}
+
+impl Config {
+    fn purpose(&self) -> Purpose {
+        let Self { base_shards, accepted_migration, .. } = *self;
+        Purpose::Serve { base_shards, connections: lanes::CONNECTIONS, accepted_migration }
+    }
 }
 
 /// The world beyond the database.
@@ -78,36 +93,64 @@ pub struct Outside {
     pub event_days: u32,
 }
 
-/// The gRPC service alone, on no node.
-pub async fn service(config: Config) -> Result<PersistenceServer<impl Persistence + use<>>> {
-    let database = Database::open(&config.database_url, Purpose::Serve(config.base_shards)).await?;
-    let redis = config.redis.as_ref().map(Cache::connect).transpose()?;
-    let cache = redis.map(|redis| Cache::new(redis, database.world_id));
-    Ok(PersistenceServer::new(service::Store::new(&Metrics::default(), config, database, cache, "")?))
+/// The service on no node, and with nothing that runs by itself: for a simulator and for tests.
+pub struct Standalone(Arc<Store>);
+
+impl Standalone {
+    /// Opens the stores.
+    pub async fn open(config: Config) -> Result<Self> {
+        let database = Database::open(&config.database_url, config.purpose()).await?;
+        let redis = config.redis.as_ref().map(Redis::new).transpose()?;
+        let cache = redis.map(|redis| Cache::new(redis, database.world_id));
+        Ok(Self(Arc::new(Store::open(&Metrics::default(), config, database, cache, "").await?)))
+    }
+
+    /// Its gRPC service.
+    pub fn service(&self) -> PersistenceServer<impl Persistence + use<>> {
+        PersistenceServer::from_arc(Arc::clone(&self.0))
+    }
+
+    /// Deletes the tombstones whose hand-offs are settled, and from before this time.
+    pub async fn sweep_tombstones(&self, before: Micros) -> Result<()> {
+        while self.0.sql.database.sweep_tombstones(before).await? {}
+        Ok(())
+    }
 }
 
 /// Runs the service until its node is told to stop and nobody needs it any more.
 pub async fn run(listening: Listening, config: Config) -> Result<()> {
     let node = listening.node();
-    let redis = config.redis.as_ref().map(Cache::connect).transpose()?;
+    let redis = config.redis.as_ref().map(Redis::new).transpose()?;
     let Some(database) = node.unless_stopped(open(&node, &config)).await.transpose()? else { return Ok(()) };
     let cache = redis.map(|redis| Cache::new(redis, database.world_id));
     let event_days = config.outside.event_days;
-    let store = Arc::new(service::Store::new(node.metrics(), config, database.clone(), cache, &node.name())?);
+    let store = Arc::new(Store::open(node.metrics(), config, database.clone(), cache, &node.name()).await?);
     let office = OfficeServer::new(office::Service(Arc::clone(&store))).max_decoding_message_size(MESSAGE_BYTES_MAX);
     listening
         .with(PersistenceServer::from_arc(Arc::clone(&store)).max_decoding_message_size(MESSAGE_BYTES_MAX))
         .with(office)
+        .with(clock_service(&node))
         .serve()?;
-    node.unless_stopped(node.join()).await;
+
+    let work = async {
+        node.clock().until_set().await;
+        node.unless_stopped(node.join()).await;
+        tokio::join!(
+            chores::keep_sending(&node, &store),
+            chores::keep_counting(&node, &store),
+            chores::keep_reading_bans(&node, &store),
+            chores::keep_sweeping(&node, &store, event_days),
+            chores::keep_sweeping_tombstones(&node, &store),
+            OptionFuture::from(store.cache.as_ref().map(|cache| cache.keep_probing(&node))),
+        )
+    };
     tokio::select! {
         biased;
         () = serve_until_unneeded(&node) => {}
-        never = chores::keep_sending(&node, &store) => match never {},
-        never = chores::keep_counting(&node, &store) => match never {},
-        never = chores::keep_sweeping(&node, &store, event_days) => match never {},
+        never = heartbeat::keep_beating(&node, &store) => match never {},
+        (never, ..) = work => match never {},
     }
-    let _ = time::timeout(LINGER, database.pool.close()).await;
+    let _ = time::timeout(LINGER, database.close()).await;
     Ok(())
 }
 
@@ -135,7 +178,7 @@ async fn serve_until_unneeded(node: &Node) {
 
 async fn open(node: &Node, config: &Config) -> Result<Database> {
     loop {
-        match Database::open(&config.database_url, Purpose::Serve(config.base_shards)).await {
+        match Database::open(&config.database_url, config.purpose()).await {
             Ok(database) => return Ok(database),
             Err(OpenError::Away(reason)) => node.set_ready(Err(reason)),
             Err(OpenError::Unusable(reason)) => bail!(reason),

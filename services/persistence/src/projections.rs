@@ -12,18 +12,15 @@ use cellmesh_proto::{
     },
 };
 use prost::Message;
-use sqlx::{AnyConnection, Result};
+use sqlx::Result;
 
-use crate::{
-    bulk::{self, row},
-    database::id_of,
-};
+use crate::sql::{Transaction, id_of, row};
 
 /// A page ends early when its profiles have this many bytes.
 const PAGE_BYTES_MAX: usize = 1 << 20;
 
 /// Takes records that have just been written.
-pub(crate) async fn write(transaction: &mut AnyConnection, records: Vec<&Record>) -> Result<()> {
+pub(crate) async fn write(transaction: &mut Transaction, records: Vec<&Record>) -> Result<()> {
     let (mut gone, mut rows, mut unindexed, mut keys) = (Vec::new(), Vec::new(), BTreeSet::new(), BTreeMap::new());
     for record in records {
         let address = record.address.unwrap_or_default();
@@ -39,36 +36,36 @@ pub(crate) async fn write(transaction: &mut AnyConnection, records: Vec<&Record>
             keys.extend((is_base && it.replaces_keys).then_some((id, it.keys)));
         }
     }
-    bulk::run(transaction, "DELETE FROM projections WHERE (entity, part) IN (VALUES {rows})", gone).await?;
+    transaction.execute_bulk("DELETE FROM projections WHERE (entity, part) IN (VALUES {rows})", gone).await?;
     let upsert =
         "INSERT INTO projections (entity, part, digest, kind, name, account, online, fields, public) VALUES {rows}
                   ON CONFLICT (entity, part) DO UPDATE SET digest = excluded.digest, kind = excluded.kind,
                       name = excluded.name, account = excluded.account, online = excluded.online,
                       fields = excluded.fields, public = excluded.public
                   WHERE projections.digest <> excluded.digest RETURNING entity";
-    let changed = bulk::read(bulk::run(transaction, upsert, rows).await?)?.into_iter().map(|(entity,)| id_of(entity));
+    let changed = transaction.fetch_bulk(upsert, rows).await?.into_iter().map(|(entity,)| id_of(entity));
     let keys = Vec::from_iter(changed.filter_map(|id| keys.remove_entry(&id)));
     unindexed.extend(keys.iter().map(|(id, _)| *id));
 
     let unindexed = unindexed.into_iter().map(|id| row![id]).collect();
-    bulk::run(transaction, "DELETE FROM index_keys WHERE entity IN (VALUES {rows})", unindexed).await?;
+    transaction.execute_bulk("DELETE FROM index_keys WHERE entity IN (VALUES {rows})", unindexed).await?;
     let keys = keys.iter().flat_map(|(id, keys)| keys.iter().map(|it| row![it.index, &it.key[..], *id])).collect();
-    bulk::run(transaction, "INSERT INTO index_keys (index_id, key, entity) VALUES {rows}", keys).await.map(drop)
+    transaction.execute_bulk("INSERT INTO index_keys (index_id, key, entity) VALUES {rows}", keys).await.map(drop)
 }
 
 fn profile((entity, online, public): (Vec<u8>, i64, Vec<u8>)) -> Profile {
     Profile { entity: Some(id_of(entity)), online: online == 1, public: public.into() }
 }
 
-pub(crate) async fn look_up(connection: &mut AnyConnection, entities: &[Id]) -> Result<Profiles> {
+pub(crate) async fn look_up(transaction: &mut Transaction, entities: &[Id]) -> Result<Profiles> {
     let select = "SELECT entity, online, public FROM projections WHERE part = 1 AND entity IN (VALUES {rows})";
     let entities = &entities[..entities.len().min(PAGE_MAX as usize)];
-    let rows = bulk::read(bulk::run(connection, select, entities.iter().map(|id| row![*id]).collect()).await?)?;
+    let rows = transaction.fetch_bulk(select, entities.iter().map(|id| row![*id]).collect()).await?;
     let found = BTreeMap::from_iter(rows.into_iter().map(profile).map(|it| (it.entity, it)));
     Ok(Profiles { profiles: entities.iter().filter_map(|id| found.get(&Some(*id)).cloned()).collect(), next: None })
 }
 
-pub(crate) async fn find(connection: &mut AnyConnection, find: Find) -> Result<Profiles> {
+pub(crate) async fn find(transaction: &mut Transaction, find: Find) -> Result<Profiles> {
     // The limit is inside, so that no plan joins more than one page.
     macro_rules! select {
         ($order:literal) => {
@@ -84,10 +81,10 @@ pub(crate) async fn find(connection: &mut AnyConnection, find: Find) -> Result<P
     }
     let (select, limit) =
         (if find.descending { select!("DESC") } else { select!("ASC") }, find.limit.clamp(1, PAGE_MAX));
-    let rows =
-        bulk::one(connection, select, row![find.index, &find.from[..], &find.to[..], i64::from(limit + 1)]).await?;
+    let rows: Vec<(Vec<u8>, _, _, Vec<u8>)> =
+        transaction.fetch(select, row![find.index, &find.from[..], &find.to[..], i64::from(limit + 1)]).await?;
     let (mut page, mut last, mut bytes) = (Profiles::default(), Vec::new(), 0);
-    for (key, entity, online, public) in bulk::read::<(Vec<u8>, _, _, Vec<u8>)>(rows)? {
+    for (key, entity, online, public) in rows {
         if page.profiles.len() >= limit as usize || bytes >= PAGE_BYTES_MAX {
             return Ok(Profiles { next: Some(last.into()), ..page });
         }

@@ -3,18 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cellmesh_proto::{
-    ShardId,
+    Micros, ShardId,
     persistence::{Depth, Fence},
     shard::{Address, Claim, Id, Record, Records, Residence},
 };
-use futures_util::TryStreamExt;
-use sqlx::{AnyConnection, Result};
+use sqlx::Result;
 
 use crate::{
-    bulk::{self, row},
-    database::{Database, id_of},
-    errands::Done,
-    projections, spaces,
+    errands::{self, Done},
+    projections, shards, spaces,
+    sql::{Database, Transaction, id_of, row},
+    tombstones,
 };
 
 /// Entities in one page of a scan.
@@ -22,8 +21,18 @@ const SCANNED_MAX: u64 = 128;
 /// Entities that one save reads back for the cache, at most.
 const IDLE_READ_BACK_MAX: usize = 32;
 
-/// The writer's epoch is out of date.
+/// The writer's epoch is out of date, or SQL lacks the version that its records build on.
 pub(crate) struct Stale;
+
+/// A shard's changes, on their way to SQL.
+pub(crate) struct Save {
+    pub(crate) fence: Fence,
+    /// The version that the writer knows SQL to have.
+    pub(crate) base: u64,
+    pub(crate) records: Records,
+    pub(crate) depth: Depth,
+    pub(crate) now: Micros,
+}
 
 /// What a save has done, for the [cache of idle entities](crate::idle).
 #[derive(Default)]
@@ -49,60 +58,63 @@ pub(crate) fn record((entity, part, hop, residence, data): Row) -> Record {
     }
 }
 
-fn key(record: &Record) -> (Vec<u8>, i64) {
+fn key(record: &Record) -> (Id, i64) {
     let address = record.address.unwrap_or_default();
-    (address.id().to_bytes().to_vec(), address.part.into())
+    (address.id(), address.part.into())
 }
 
 impl Database {
-    pub(crate) async fn store(&self, fence: Fence, records: Records, depth: Depth) -> Result<Result<Saved, Stale>> {
-        let (shard, version) = (fence.shard.cast_signed(), records.version.cast_signed());
-        let mut transaction = self.pool.begin().await?;
-        let prior_version: Option<i64> = sqlx::query_scalar(
-            "UPDATE shards SET settled_generation = generation, prior_version = saved_version,
-                               saved_version = CASE WHEN saved_version < $3 THEN $3 ELSE saved_version END,
-                               owner = CASE WHEN $4 = 1 THEN NULL ELSE owner END,
-                               epoch = epoch + $4
-             WHERE id = $1 AND epoch = $2 RETURNING prior_version",
-        )
-        .bind(shard)
-        .bind(fence.epoch.cast_signed())
-        .bind(version)
-        .bind(i64::from(depth != Depth::Store))
-        .fetch_optional(&mut *transaction)
-        .await?;
-        let Some(prior_version) = prior_version.map(i64::cast_unsigned) else { return Ok(Err(Stale)) };
+    pub(crate) async fn store(&self, Save { fence, base, records, depth, now }: Save) -> Result<Result<Saved, Stale>> {
+        let mut transaction = self.begin().await?;
+        let update = "UPDATE shards SET settled_generation = generation, prior_version = saved_version,
+                          saved_version = CASE WHEN saved_version < $3 THEN $3 ELSE saved_version END,
+                          settled_version = CASE WHEN settled_version < $4 THEN $4 ELSE settled_version END,
+                          owner = CASE WHEN $5 = 1 THEN NULL ELSE owner END, epoch = epoch + $5
+                      WHERE id = $1 AND epoch = $2 AND saved_version >= $6 RETURNING prior_version";
+        let lets_go = i64::from(depth != Depth::Store);
+        let cells = row![fence.shard, fence.epoch, records.version, records.settled_version, lets_go, base];
+        let Some((prior_version,)) = transaction.fetch_optional::<(i64,)>(update, cells).await? else {
+            return transaction.commit().await.map(|()| Err(Stale));
+        };
+        let prior_version = prior_version.cast_unsigned();
         let mut saved = Saved { prior_version, version: prior_version.max(records.version), ..Saved::default() };
+
         // Otherwise a save that timed out has arrived after the one that replaced it.
         if prior_version <= records.version {
             let id = |record: &Record| record.address.unwrap_or_default().id();
             let idle = records.records.iter().filter(|record| record.residence() == Residence::Idle);
             let idle = BTreeSet::from_iter(idle.map(id).take(IDLE_READ_BACK_MAX));
             saved.changed = records.records.iter().map(id).collect();
-            write(&mut transaction, shard, records.records).await?;
+            write(&mut transaction, fence.shard, records.records).await?;
             // An earlier save may have landed unheard, and its calls have run since.
             let changes = records.calls.into_iter().filter(|change| change.version > prior_version);
-            saved.done = self.change_calls(&mut transaction, fence.shard, changes.collect()).await?;
-            for entity in idle {
-                saved.idle.extend(load(&mut *transaction, fence.shard, entity).await?);
-            }
+            saved.done = errands::change_calls(&mut transaction, fence.shard, changes.collect()).await?;
+            saved.idle = read(&mut transaction, fence.shard, idle).await?;
         }
         if depth == Depth::Close {
-            spaces::close(&mut transaction, shard).await?;
+            spaces::close(&mut transaction, fence.shard, now).await?;
         }
         transaction.commit().await.map(|()| Ok(saved))
     }
 
+    /// The parts of an entity that a shard holds.
+    pub(crate) async fn load(&self, shard: u64, entity: Id) -> Result<Vec<Record>> {
+        let mut transaction = self.begin().await?;
+        let records = read(&mut transaction, shard, BTreeSet::from([entity])).await?;
+        transaction.commit().await?;
+        Ok(records)
+    }
+
     /// The entities that a shard does not start with, each with all its parts, up to a size.
     pub(crate) async fn idle_records(&self, shard: ShardId, bytes_max: usize) -> Result<Vec<Record>> {
-        let select = sqlx::query_as(
-            "SELECT entity, part, hop, residence, data FROM records
-             WHERE holder = $1 AND entity NOT IN (SELECT entity FROM records WHERE holder = $1 AND residence = $2)
-             ORDER BY entity, part",
-        );
-        let mut rows = select.bind(shard.0.cast_signed()).bind(Residence::Live as i64).fetch(&self.pool);
-        let (mut records, mut bytes) = (Vec::new(), 0);
-        while let Some(record) = rows.try_next().await?.map(record) {
+        let select = "SELECT entity, part, hop, residence, data FROM records
+                      WHERE holder = $1 AND entity NOT IN (SELECT entity FROM records WHERE holder = $1 AND residence = $2)
+                      ORDER BY entity, part";
+        let mut transaction = self.begin().await?;
+        let mut rows = transaction.rows(select, row![shard.0, Residence::Live as i64]);
+        let mut records = Vec::new();
+        let mut bytes = 0;
+        while let Some(record) = rows.next().await?.map(record) {
             let entity = |record: &Record| record.address.unwrap_or_default().entity;
             if bytes >= bytes_max && records.last().map(entity) != Some(entity(&record)) {
                 break;
@@ -110,86 +122,96 @@ impl Database {
             bytes += record.data.len();
             records.push(record);
         }
+        drop(rows);
+        transaction.commit().await?;
         Ok(records)
     }
 
     pub(crate) async fn scan(&self, shard: u64, after: Option<Id>) -> Result<Vec<Id>> {
         let select =
             "SELECT entity FROM records WHERE holder = $1 AND part = 1 AND entity > $2 ORDER BY entity LIMIT $3";
-        let rows =
-            bulk::one(&mut *self.pool.acquire().await?, select, row![shard, after.unwrap_or_default(), SCANNED_MAX])
-                .await?;
-        Ok(bulk::read(rows)?.into_iter().map(|(entity,)| id_of(entity)).collect())
+        let rows = self.fetch(select, row![shard, after.unwrap_or_default(), SCANNED_MAX]).await?;
+        Ok(rows.into_iter().map(|(entity,)| id_of(entity)).collect())
     }
 
     /// All that a shard starts with: each part that it holds of each entity that has a live one there.
     pub(crate) async fn live_records(&self, shard: u64) -> Result<Vec<Record>> {
-        let select = sqlx::query_as(
-            "SELECT entity, part, hop, residence, data FROM records
-             WHERE holder = $1 AND residence <> $3
-               AND entity IN (SELECT entity FROM records WHERE holder = $1 AND residence = $2)
-             ORDER BY entity, part",
-        );
-        let select = select.bind(shard.cast_signed()).bind(Residence::Live as i64).bind(Residence::Gone as i64);
-        Ok(select.fetch_all(&self.pool).await?.into_iter().map(record).collect())
+        let select = "SELECT entity, part, hop, residence, data FROM records
+                      WHERE holder = $1 AND residence <> $3
+                        AND entity IN (SELECT entity FROM records WHERE holder = $1 AND residence = $2)
+                      ORDER BY entity, part";
+        let rows = self.fetch(select, row![shard, Residence::Live as i64, Residence::Gone as i64]).await?;
+        Ok(rows.into_iter().map(record).collect())
     }
 
-    pub(crate) async fn claim(&self, fence: Fence, claims: &[Claim]) -> Result<Result<Vec<bool>, Stale>> {
-        let mut transaction = self.pool.begin().await?;
+    pub(crate) async fn claim(&self, fence: Fence, claims: &[Claim], now: Micros) -> Result<Result<Vec<bool>, Stale>> {
+        let mut transaction = self.begin().await?;
         // Shards, then records, each in the order of their keys: the same order as in every other transaction.
-        let mut rows = BTreeMap::new();
+        let mut held = BTreeMap::new();
         for shard in claims.iter().map(|claim| claim.source).chain([fence.shard]).collect::<BTreeSet<_>>() {
-            rows.insert(shard, self.hold(&mut transaction, shard).await?);
+            held.insert(shard, shards::hold(&mut transaction, shard).await?);
         }
-        if rows[&fence.shard].epoch != fence.epoch {
-            return Ok(Err(Stale));
+        if held[&fence.shard].epoch != fence.epoch {
+            return transaction.commit().await.map(|()| Err(Stale));
         }
+
         let mut order: Vec<usize> = (0..claims.len()).collect();
         order.sort_by_key(|index| claims[*index].record.as_ref().map(|record| record.address));
         let mut won = vec![false; claims.len()];
+        let mut taken = Vec::new();
         for index in order {
             let claim = &claims[index];
-            // A source that has been recovered since its offer has read this record, and runs it.
-            let offer_stands = rows[&claim.source].generation == claim.source_generation;
-            won[index] = claim_one(&mut transaction, fence.shard.cast_signed(), claim, offer_stands).await?;
+            // A source that has been recovered since its offer has read this record, and runs it. One that has settled the
+            // hand-off no longer offers anything.
+            let source = &held[&claim.source];
+            let offer_stands =
+                source.generation == claim.source_generation && source.settled_version < claim.source_version;
+            if offer_stands && take(&mut transaction, fence.shard, claim).await? {
+                taken.push(claim);
+                won[index] = true;
+            } else {
+                won[index] = has_won_before(&mut transaction, claim).await?;
+            }
         }
+        tombstones::note_handoffs(&mut transaction, taken, now).await?;
         transaction.commit().await.map(|()| Ok(won))
     }
 }
 
-pub(crate) async fn load(
-    from: impl sqlx::Executor<'_, Database = sqlx::Any>,
-    shard: u64,
-    entity: Id,
-) -> Result<Vec<Record>> {
-    let select =
-        sqlx::query_as("SELECT entity, part, hop, residence, data FROM records WHERE entity = $1 AND holder = $2");
-    let select = select.bind(entity.to_bytes().to_vec()).bind(shard.cast_signed());
-    Ok(select.fetch_all(from).await?.into_iter().map(record).collect())
+/// The parts that a shard holds of some entities, entity by entity.
+async fn read(transaction: &mut Transaction, shard: u64, entities: BTreeSet<Id>) -> Result<Vec<Record>> {
+    let select = "SELECT holder, entity, part, hop, residence, data FROM records WHERE entity IN (VALUES {rows})
+                  ORDER BY entity, part";
+    let rows = transaction.fetch_bulk(select, entities.into_iter().map(|id| row![id]).collect()).await?;
+    let own = |(holder, entity, part, hop, residence, data): (i64, _, _, _, _, _)| {
+        (holder.cast_unsigned() == shard).then(|| record((entity, part, hop, residence, data)))
+    };
+    Ok(rows.into_iter().filter_map(own).collect())
 }
 
-async fn claim_one(transaction: &mut AnyConnection, holder: i64, claim: &Claim, offer_stands: bool) -> Result<bool> {
+/// Gives a record to a shard, unless it has reached the claim's hop already.
+async fn take(transaction: &mut Transaction, holder: u64, claim: &Claim) -> Result<bool> {
     let Some(record) = &claim.record else { return Ok(false) };
-    let ((entity, part), token) = (key(record), claim.token.unwrap_or_default().to_bytes().to_vec());
-    if offer_stands {
-        let upsert = sqlx::query(
-            "INSERT INTO records (entity, part, holder, hop, residence, claim, data) VALUES ($1, $2, $3, $4, $5, $6, $7)
-             ON CONFLICT (entity, part) DO UPDATE SET holder = $3, hop = $4, residence = $5, claim = $6, data = $7
-             WHERE records.hop < $4",
-        );
-        let upsert = upsert.bind(&entity).bind(part).bind(holder).bind(record.hop.cast_signed());
-        let upsert = upsert.bind(i64::from(record.residence)).bind(&token).bind(&record.data[..]);
-        if upsert.execute(&mut *transaction).await?.rows_affected() == 1 {
-            return Ok(true);
-        }
-    }
-    // It may be this very claim that won, and its answer that was lost.
-    let earlier = sqlx::query("SELECT hop FROM records WHERE entity = $1 AND part = $2 AND claim = $3");
-    Ok(earlier.bind(entity).bind(part).bind(token).fetch_optional(transaction).await?.is_some())
+    let (entity, part) = key(record);
+    let upsert =
+        "INSERT INTO records (entity, part, holder, hop, residence, claim, data) VALUES ($1, $2, $3, $4, $5, $6, $7)
+                  ON CONFLICT (entity, part) DO UPDATE SET holder = $3, hop = $4, residence = $5, claim = $6, data = $7
+                  WHERE records.hop < $4";
+    let token = claim.token.unwrap_or_default();
+    let cells = row![entity, part, holder, record.hop, i64::from(record.residence), token, &record.data[..]];
+    Ok(transaction.execute(upsert, cells).await? == 1)
+}
+
+/// It may be this very claim that won, and its answer that was lost.
+async fn has_won_before(transaction: &mut Transaction, claim: &Claim) -> Result<bool> {
+    let Some((entity, part)) = claim.record.as_ref().map(key) else { return Ok(false) };
+    let select = "SELECT hop FROM records WHERE entity = $1 AND part = $2 AND claim = $3";
+    let cells = row![entity, part, claim.token.unwrap_or_default()];
+    Ok(transaction.fetch_optional::<(i64,)>(select, cells).await?.is_some())
 }
 
 /// Writes a shard's records, but none that another shard has claimed since.
-pub(crate) async fn write(transaction: &mut AnyConnection, holder: i64, records: Vec<Record>) -> Result<()> {
+pub(crate) async fn write(transaction: &mut Transaction, holder: u64, records: Vec<Record>) -> Result<()> {
     let sorted: BTreeMap<_, _> = records.into_iter().map(|record| (record.address, record)).collect();
     // A record that never left its first shard has no copy that could come back, so it needs no tombstone.
     let (erased, kept): (Vec<_>, Vec<_>) =
@@ -199,14 +221,14 @@ pub(crate) async fn write(transaction: &mut AnyConnection, holder: i64, records:
                   WHERE records.holder = excluded.holder AND records.hop = excluded.hop RETURNING entity, part";
     let rows = kept.into_iter().map(|record| {
         let (entity, part) = key(record);
-        row![&entity[..], part, holder, record.hop, i64::from(record.residence), &record.data[..]]
+        row![entity, part, holder, record.hop, i64::from(record.residence), &record.data[..]]
     });
-    let mut written = bulk::run(transaction, upsert, rows.collect()).await?;
+    let mut written = transaction.fetch_bulk(upsert, rows.collect()).await?;
     let delete =
         "DELETE FROM records WHERE hop = 0 AND (entity, part, holder) IN (VALUES {rows}) RETURNING entity, part";
-    let rows = erased.into_iter().map(key).map(|(entity, part)| row![&entity[..], part, holder]);
-    written.extend(bulk::run(transaction, delete, rows.collect()).await?);
+    let rows = erased.into_iter().map(key).map(|(entity, part)| row![entity, part, holder]);
+    written.append(&mut transaction.fetch_bulk(delete, rows.collect()).await?);
     let address = |(entity, part): (Vec<u8>, i64)| Some(Address { entity: Some(id_of(entity)), part: part as i32 });
-    let written = bulk::read(written)?.into_iter().filter_map(|key| sorted.get(&address(key)));
+    let written = written.into_iter().filter_map(|key| sorted.get(&address(key)));
     projections::write(transaction, written.collect()).await
 }

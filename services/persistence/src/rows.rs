@@ -5,8 +5,9 @@ use cellmesh_proto::archive::{
     Row,
     row::{Value, value},
 };
-use futures_util::{Stream, StreamExt};
-use sqlx::{AnyConnection, AssertSqlSafe, Row as _, any::AnyRow};
+use sqlx::{AssertSqlSafe, Row as _, any::AnyRow};
+
+use crate::sql::{Cell, Transaction};
 
 /// Each with its columns. Only these names go into a statement, whatever a file says.
 pub(crate) const TABLES: [(&str, &[&str]); 18] = [
@@ -30,17 +31,15 @@ pub(crate) const TABLES: [(&str, &[&str]); 18] = [
     ("erasures", &["account", "at"]),
 ];
 
-pub(crate) fn read<'a>(
-    transaction: &'a mut AnyConnection,
-    (table, columns): (&'static str, &'static [&'static str]),
-) -> impl Stream<Item = sqlx::Result<Row>> + 'a {
-    let rows = sqlx::query(AssertSqlSafe(format!("SELECT {} FROM {table}", columns.join(", ")))).fetch(transaction);
-    rows.map(move |row| {
-        let row = row?;
-        let values =
-            columns.iter().filter_map(|name| Some(((*name).to_owned(), Value { value: Some(cell(&row, name)?) })));
-        Ok(Row { table: table.to_owned(), values: values.collect() })
-    })
+/// The statement that reads a table.
+pub(crate) fn select(table: &'static str, columns: &[&'static str]) -> AssertSqlSafe<String> {
+    AssertSqlSafe(format!("SELECT {} FROM {table}", columns.join(", ")))
+}
+
+/// One of that statement's rows, as it stands in an archive.
+pub(crate) fn read(table: &str, columns: &[&str], row: &AnyRow) -> Row {
+    let values = columns.iter().filter_map(|name| Some(((*name).to_owned(), Value { value: Some(cell(row, name)?) })));
+    Row { table: table.to_owned(), values: values.collect() }
 }
 
 fn cell(row: &AnyRow, column: &str) -> Option<value::Value> {
@@ -50,7 +49,7 @@ fn cell(row: &AnyRow, column: &str) -> Option<value::Value> {
     integer.or_else(text).or_else(bytes)
 }
 
-pub(crate) async fn write(transaction: &mut AnyConnection, Row { table, values }: Row) -> Result<()> {
+pub(crate) async fn write(transaction: &mut Transaction, Row { table, values }: Row) -> Result<()> {
     let known =
         TABLES.iter().find(|(name, columns)| *name == table && values.keys().all(|it| columns.contains(&&**it)));
     let (table, _) = known.context("the file has a table or a column from a newer Cellmesh")?;
@@ -58,10 +57,11 @@ pub(crate) async fn write(transaction: &mut AnyConnection, Row { table, values }
         values.into_iter().filter_map(|(name, it)| Some((name, it.value?))).unzip();
     let places = Vec::from_iter((1..=columns.len()).map(|place| format!("${place}")));
     let insert = format!("INSERT INTO {table} ({}) VALUES ({})", columns.join(", "), places.join(", "));
-    let insert = values.into_iter().fold(sqlx::query(AssertSqlSafe(insert)), |insert, value| match value {
-        value::Value::Integer(number) => insert.bind(number),
-        value::Value::Text(text) => insert.bind(text),
-        value::Value::Bytes(bytes) => insert.bind(bytes.to_vec()),
+    let cells = values.into_iter().map(|value| match value {
+        value::Value::Integer(number) => Cell::from(number),
+        value::Value::Text(text) => Cell::from(&*text),
+        value::Value::Bytes(bytes) => Cell::from(&bytes[..]),
     });
-    Ok(insert.execute(transaction).await.map(drop)?)
+    transaction.execute(AssertSqlSafe(insert), Vec::from_iter(cells)).await?;
+    Ok(())
 }

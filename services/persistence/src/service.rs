@@ -14,34 +14,32 @@ use cellmesh_mesh::{
 use cellmesh_proto::{
     ShardId,
     persistence::{
-        Admission, AdmitRequest, Chunk, ClaimRequest, ClaimResponse, Depth, Fence, FetchCallsRequest,
-        FetchTablesRequest, FindSpaceRequest, ListCallHoldersRequest, ListCallHoldersResponse, ListShardsRequest,
-        ListShardsResponse, LoadRequest, OpenWorldRequest, PushedTables, RecoverRequest, Recovered, SaveRequest,
-        SaveResponse, ScanRequest, Shard, SpaceStatus, StoreTablesResponse, SwapRequest, World, admission::Outcome,
+        AddressBans, Admission, AdmitRequest, Chunk, ClaimRequest, ClaimResponse, Depth, Fence, FetchCallsRequest,
+        FetchTablesRequest, FindSpaceRequest, ListAddressBansRequest, ListCallHoldersRequest, ListCallHoldersResponse,
+        ListShardsRequest, ListShardsResponse, LoadRequest, OpenWorldRequest, PushedTables, RecoverRequest, Recovered,
+        SaveRequest, SaveResponse, ScanRequest, Shard, SpaceStatus, StoreTablesResponse, SwapRequest, World,
         persistence_server::Persistence,
     },
     shard::{Errand, Fetched, Finding, Opening, Records, Scanned, errand},
 };
 use prometheus_client::metrics::{counter::Counter, histogram::Histogram};
 use prost::Message;
-use tokio::{
-    sync::{Notify, Semaphore},
-    task, time,
-};
+use tokio::{sync::Notify, task, time};
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::{
     Config,
-    cache::Cache,
+    cache::{Cache, Checkpoint, Key},
     collector::Files,
-    database::Database,
     endpoints::Endpoints,
+    heartbeat::Heartbeat,
     idle::Idle,
-    records::{self, Saved, Stale},
+    lanes::{Lane, Lanes},
+    records::{Save, Saved, Stale},
     shards::Fenced,
+    sql::Database,
 };
 
-const SQL_TIMEOUT: Duration = Duration::from_secs(60);
 const TRIM_TIMEOUT: Duration = Duration::from_millis(500);
 /// After a trim has failed, commits do not wait for another for this long.
 const TRIM_REST: Duration = Duration::from_secs(10);
@@ -49,10 +47,10 @@ const TRIM_REST: Duration = Duration::from_secs(10);
 type Answer<T> = Result<Response<T>, Status>;
 
 pub(crate) struct Store {
-    database: Database,
-    /// One for each connection.
-    turns: Arc<Semaphore>,
-    cache: Option<Cache>,
+    pub(crate) sql: Lanes,
+    pub(crate) heartbeat: Heartbeat,
+    pub(crate) cache: Option<Cache>,
+    pub(crate) address_bans: Mutex<AddressBans>,
     files: Option<Arc<Files>>,
     pub(crate) endpoints: Endpoints,
     pub(crate) has_requests: Notify,
@@ -61,7 +59,7 @@ pub(crate) struct Store {
     /// What each base shard puts there when it starts.
     preload_bytes: usize,
     idle_hits: Counter,
-    sql_seconds: Histogram,
+    stale_checkpoints: Counter,
     checkpoint_seconds: Histogram,
 }
 
@@ -72,7 +70,7 @@ impl From<Stale> for Status {
 }
 
 impl Store {
-    pub(crate) fn new(
+    pub(crate) async fn open(
         metrics: &Metrics,
         config: Config,
         database: Database,
@@ -86,23 +84,28 @@ impl Store {
             files: config.outside.events_folder.map(open).transpose()?.map(Arc::new),
             endpoints: Endpoints::new(config.outside.endpoints, metrics)?,
             has_requests: Notify::new(),
-            turns: Arc::new(Semaphore::new(database.pool.options().get_max_connections() as usize)),
+            heartbeat: Heartbeat::start(&database).await?,
+            address_bans: Mutex::new(database.address_bans(0).await?),
             trim_from: Mutex::new(Instant::now()),
             idle: Mutex::new(Idle::new(config.cache_bytes)),
             preload_bytes: if config.preload { config.cache_bytes / config.base_shards as usize } else { 0 },
             idle_hits: metrics.add("cached_loads", "Loads of an entity that needed no SQL", Counter::default()),
-            sql_seconds: metrics.seconds("sql_seconds", "How long a transaction or query takes"),
+            stale_checkpoints: metrics.add(
+                "stale_checkpoints",
+                "Checkpoints that were ignored because SQL has gone back",
+                Counter::default(),
+            ),
             checkpoint_seconds: metrics.seconds("checkpoint_seconds", "How long a write to Redis takes"),
-            database,
+            sql: Lanes::new(database, metrics),
             cache,
         })
     }
 
     /// What follows a save goes on even if its caller has given up, for a repetition would find nothing left to do.
-    async fn store(&self, fence: Fence, records: Records, depth: Depth) -> Result<Saved, Status> {
+    async fn store(&self, save: Save) -> Result<Saved, Status> {
         let files = self.files.clone();
         let store = |db: Database| async move {
-            let mut saved = db.store(fence, records, depth).await?;
+            let mut saved = db.store(save).await?;
             let events = saved.as_mut().map(|saved| std::mem::take(&mut saved.done.events)).unwrap_or_default();
             if let Some(files) = files.filter(|_| !events.is_empty())
                 && let Ok(Err(error)) = task::spawn_blocking(move || files.append(&events)).await
@@ -111,41 +114,41 @@ impl Store {
             }
             Ok(saved)
         };
-        let saved = self.sql(store).await??;
-        saved.done.has_requests.then(|| self.has_requests.notify_one());
+        let saved = self.sql.run(Lane::Saves, store).await??;
+        if saved.done.has_requests {
+            self.has_requests.notify_one();
+        }
         Ok(saved)
     }
 
-    /// A caller that gives up leaves the queue, but work that has begun is finished. Cancelling it would cost its
-    /// connection, and a slow database would then spend all its time on new ones.
-    pub(crate) async fn sql<T, F>(&self, work: impl FnOnce(Database) -> F) -> Result<T, Status>
-    where
-        T: Send + 'static,
-        F: Future<Output = sqlx::Result<T>> + Send + 'static,
-    {
-        let (started, turn) = (Instant::now(), Arc::clone(&self.turns).acquire_owned().await);
-        let work = time::timeout(SQL_TIMEOUT, work(self.database.clone()));
-        let result = tokio::spawn(async move { (work.await, drop(turn)).0 }).await;
-        self.sql_seconds.observe(started.elapsed().as_secs_f64());
-        let result = result.map_err(|panic| Status::internal(panic.to_string()))?;
-        let result = result.map_err(|_| Status::unavailable(format!("SQL: no answer within {SQL_TIMEOUT:?}")))?;
-        result.map_err(|error| Status::unavailable(format!("SQL: {error}")))
-    }
-
-    async fn checkpoint_of(&self, fenced: &Fenced, trace: &Trace) -> Records {
+    /// What the last owner has written to Redis since its last save in SQL, if that still fits SQL.
+    async fn checkpoint_of(&self, fenced: &Fenced, trace: &Trace) -> Result<Records, Status> {
+        let shard = ShardId(fenced.row.id);
         let nothing = Records { version: fenced.saved_version, ..Records::default() };
-        let Some(cache) = self.cache.as_ref().filter(|_| fenced.settled_generation > 0) else { return nothing };
-        cache.read(fenced.row.id, fenced.settled_generation, fenced.saved_version).await.unwrap_or_else(|error| {
-            let shard = ShardId(fenced.row.id);
-            tracing::warn!(%shard, trace_id = trace.id(), "recovering from SQL alone, for Redis failed: {error}");
-            nothing
-        })
+        let Some(cache) = self.cache.as_ref().filter(|_| fenced.settled_generation > 0) else { return Ok(nothing) };
+        let key = Key { shard: shard.0, generation: fenced.settled_generation };
+        let Checkpoint { records, base, stamp } = match cache.read(key, fenced.saved_version).await {
+            Ok(Some(checkpoint)) => checkpoint,
+            Ok(None) => return Ok(nothing),
+            Err(error) => {
+                tracing::warn!(%shard, trace_id = trace.id(), "recovering from SQL alone, for Redis failed: {error}");
+                return Ok(nothing);
+            }
+        };
+        if base <= fenced.saved_version
+            && self.sql.run(Lane::Saves, |db| async move { db.has_seen(stamp).await }).await?
+        {
+            return Ok(records);
+        }
+        self.stale_checkpoints.inc();
+        tracing::warn!(%shard, trace_id = trace.id(), "recovering from SQL alone, which has gone back to before the checkpoint");
+        Ok(nothing)
     }
 
     /// A failure costs only memory: a recovery ignores what is no newer than SQL.
-    async fn trim(&self, shard: u64, generation: u64, version: u64) {
+    async fn trim(&self, key: Key, version: u64) {
         let Some(cache) = self.cache.as_ref().filter(|_| *lock(&self.trim_from) <= Instant::now()) else { return };
-        if !matches!(time::timeout(TRIM_TIMEOUT, cache.trim(shard, generation, version)).await, Ok(Ok(()))) {
+        if !matches!(time::timeout(TRIM_TIMEOUT, cache.trim(key, version)).await, Ok(Ok(()))) {
             *lock(&self.trim_from) = Instant::now() + TRIM_REST;
         }
     }
@@ -159,7 +162,8 @@ impl Persistence for Store {
         let game = request.into_inner().game;
         if !game.is_empty() {
             let owner = self
-                .sql(|db| {
+                .sql
+                .run(Lane::Ownership, |db| {
                     let game = game.clone();
                     async move { db.dedicate(&game).await }
                 })
@@ -170,68 +174,78 @@ impl Persistence for Store {
                 )));
             }
         }
-        let Database { base_shards, key, .. } = self.database.clone();
+        let Database { base_shards, key, .. } = self.sql.database.clone();
         Ok(Response::new(World { base_shards, checkpoints: self.cache.is_some(), key }))
     }
 
     async fn admit(&self, request: Request<AdmitRequest>) -> Answer<Admission> {
-        let admit = |db: Database| async move {
-            let (now, outcome) = (request.get_ref().now, db.admit(request.into_inner()).await?);
-            if let Outcome::Account(account) = outcome {
-                db.note_active(account, now).await?;
-            }
-            Ok(outcome)
-        };
-        let outcome = self.sql(admit).await?;
+        let outcome = self.sql.run(Lane::Saves, |db| async move { db.admit(request.into_inner()).await }).await?;
         Ok(Response::new(Admission { outcome: Some(outcome) }))
     }
 
+    async fn list_address_bans(&self, request: Request<ListAddressBansRequest>) -> Answer<AddressBans> {
+        let list = lock(&self.address_bans);
+        let bans = if list.digest == request.get_ref().known { Vec::new() } else { list.bans.clone() };
+        Ok(Response::new(AddressBans { digest: list.digest, bans }))
+    }
+
     async fn list_shards(&self, _: Request<ListShardsRequest>) -> Answer<ListShardsResponse> {
-        Ok(Response::new(ListShardsResponse { shards: self.sql(|db| async move { db.list_shards().await }).await? }))
+        Ok(Response::new(ListShardsResponse {
+            shards: self.sql.run(Lane::Ownership, |db| async move { db.list_shards().await }).await?,
+        }))
     }
 
     async fn recover(&self, request: Request<RecoverRequest>) -> Answer<Self::RecoverStream> {
         let (trace, RecoverRequest { from, owner, name }) = (Trace::of(&request), request.into_inner());
         let fenced = self
-            .sql(|db| async move { db.fence_off(from.unwrap_or_default(), owner, &name).await })
+            .sql
+            .run(Lane::Ownership, |db| async move { db.fence_off(from.unwrap_or_default(), owner, &name).await })
             .await?
             .ok_or(Stale)?;
-        let (shard, checkpoint) = (fenced.row.id, self.checkpoint_of(&fenced, &trace).await);
+        let (shard, checkpoint) = (fenced.row.id, self.checkpoint_of(&fenced, &trace).await?);
         let (version, epoch) = (checkpoint.version, fenced.row.epoch);
-        self.store(Fence { shard, epoch }, checkpoint, Depth::Store).await?;
+        let fence = Fence { shard, epoch };
+        self.store(Save { fence, base: fenced.saved_version, records: checkpoint, depth: Depth::Store, now: 0 })
+            .await?;
         if version > fenced.saved_version {
-            self.trim(shard, fenced.settled_generation, version).await;
+            self.trim(Key { shard, generation: fenced.settled_generation }, version).await;
         }
 
         if self.preload_bytes > 0 && !ShardId(shard).is_cell() {
             let bytes_max = self.preload_bytes;
-            let idle = self.sql(|db| async move { db.idle_records(ShardId(shard), bytes_max).await }).await?;
+            let idle =
+                self.sql.run(Lane::Saves, |db| async move { db.idle_records(ShardId(shard), bytes_max).await }).await?;
             let saved = Saved { prior_version: version, version, idle, ..Saved::default() };
             lock(&self.idle).follow(shard, fenced.row.generation, saved);
         }
 
-        let records = self.sql(|db| async move { db.live_records(shard).await }).await?;
-        let records = Records { version, records, calls: Vec::new() };
+        let records = self.sql.run(Lane::Saves, |db| async move { db.live_records(shard).await }).await?;
+        let records = Records { version, records, ..Records::default() };
         let recovered = Recovered { shard: Some(fenced.row), records: records.encode_to_vec().into() };
         Ok(chunks::answer(recovered.encode_to_vec().into()))
     }
 
     async fn swap(&self, request: Request<SwapRequest>) -> Answer<Shard> {
         let SwapRequest { from, owner } = request.into_inner();
-        self.sql(|db| async move { db.swap(from.unwrap_or_default(), owner).await }).await.map(Response::new)
+        self.sql
+            .run(Lane::Ownership, |db| async move { db.swap(from.unwrap_or_default(), owner).await })
+            .await
+            .map(Response::new)
     }
 
     async fn save(&self, request: Request<Streaming<Chunk>>) -> Answer<SaveResponse> {
         let request: SaveRequest = chunks::join(request.into_inner()).await?;
         let (depth, fence) = (request.depth(), request.fence.unwrap_or_default());
         let records = Records::decode(request.records).map_err(|error| Status::invalid_argument(error.to_string()))?;
+        let key = Key { shard: fence.shard, generation: request.generation };
+        let base = request.stored_version;
         match depth {
             Depth::Unspecified => return Err(Status::invalid_argument("a save needs a depth")),
             Depth::Checkpoint => {
                 let cache = self.cache.as_ref().ok_or_else(|| Status::unimplemented("this pod has no Redis"))?;
-                let needed = if request.since_version > request.stored_version { request.since_version } else { 0 };
-                let (started, taken) =
-                    (Instant::now(), cache.write(fence.shard, request.generation, needed, records).await);
+                let started = Instant::now();
+                let checkpoint = Checkpoint { records, base, stamp: self.heartbeat.stamp() };
+                let taken = cache.write(key, request.since_version, checkpoint).await;
                 self.checkpoint_seconds.observe(started.elapsed().as_secs_f64());
                 if !taken.map_err(|error| Status::unavailable(format!("Redis: {error}")))? {
                     return Err(Status::out_of_range("Redis has lost the checkpoint before this one"));
@@ -242,9 +256,9 @@ impl Persistence for Store {
             }
             Depth::Store | Depth::Release | Depth::Close => {
                 let version = records.version;
-                let saved = self.store(fence, records, depth).await?;
+                let saved = self.store(Save { fence, base, records, depth, now: request.now }).await?;
                 lock(&self.idle).follow(fence.shard, request.generation, saved);
-                self.trim(fence.shard, request.generation, version).await;
+                self.trim(key, version).await;
             }
         }
         Ok(Response::new(SaveResponse {}))
@@ -257,54 +271,64 @@ impl Persistence for Store {
             return Ok(Response::new(records));
         }
         let records =
-            self.sql(|db| async move { records::load(&db.pool, shard, entity.unwrap_or_default()).await }).await?;
+            self.sql.run(Lane::Saves, |db| async move { db.load(shard, entity.unwrap_or_default()).await }).await?;
         Ok(Response::new(Records { records, ..Records::default() }))
     }
 
     async fn fetch_calls(&self, request: Request<FetchCallsRequest>) -> Answer<Fetched> {
         let FetchCallsRequest { shard, after, now } = request.into_inner();
-        self.sql(|db| async move { db.fetch_calls(shard, after, now).await }).await.map(Response::new)
+        self.sql.run(Lane::Saves, |db| async move { db.fetch_calls(shard, after, now).await }).await.map(Response::new)
     }
 
     async fn list_call_holders(&self, request: Request<ListCallHoldersRequest>) -> Answer<ListCallHoldersResponse> {
-        let shards = self.sql(|db| async move { db.call_holders(request.into_inner().now).await }).await?;
+        let shards =
+            self.sql.run(Lane::Saves, |db| async move { db.call_holders(request.into_inner().now).await }).await?;
         Ok(Response::new(ListCallHoldersResponse { shards }))
     }
 
     async fn ask(&self, request: Request<Errand>) -> Answer<Finding> {
         Ok(Response::new(match request.into_inner() {
             Errand { body: Some(errand::Body::Http(request)), .. } => self.endpoints.send(request).await,
-            errand => self.sql(|db| async move { db.read(errand).await }).await?,
+            errand => self.sql.run(Lane::Queries, |db| async move { db.read(errand).await }).await?,
         }))
     }
 
     async fn scan(&self, request: Request<ScanRequest>) -> Answer<Scanned> {
         let ScanRequest { shard, after } = request.into_inner();
-        Ok(Response::new(Scanned { entities: self.sql(|db| async move { db.scan(shard, after).await }).await? }))
+        Ok(Response::new(Scanned {
+            entities: self.sql.run(Lane::Queries, |db| async move { db.scan(shard, after).await }).await?,
+        }))
     }
 
     async fn store_tables(&self, request: Request<PushedTables>) -> Answer<StoreTablesResponse> {
-        self.sql(|db| async move { db.store_tables(request.into_inner()).await }).await?;
+        self.sql.run(Lane::Queries, |db| async move { db.store_tables(request.into_inner()).await }).await?;
         Ok(Response::new(StoreTablesResponse {}))
     }
 
     async fn fetch_tables(&self, request: Request<FetchTablesRequest>) -> Answer<PushedTables> {
-        self.sql(|db| async move { db.fetch_tables(request.into_inner()).await }).await.map(Response::new)
+        self.sql
+            .run(Lane::Saves, |db| async move { db.fetch_tables(request.into_inner()).await })
+            .await
+            .map(Response::new)
     }
 
     async fn open_space(&self, request: Request<Opening>) -> Answer<SpaceStatus> {
-        let fate = self.sql(|db| async move { db.open_space(request.into_inner()).await }).await?;
+        let fate = self.sql.run(Lane::Saves, |db| async move { db.open_space(request.into_inner()).await }).await?;
         Ok(Response::new(SpaceStatus { fate: fate.into() }))
     }
 
     async fn find_space(&self, request: Request<FindSpaceRequest>) -> Answer<SpaceStatus> {
-        let fate = self.sql(|db| async move { db.find_space(request.into_inner().shard).await }).await?;
+        let fate =
+            self.sql.run(Lane::Saves, |db| async move { db.find_space(request.into_inner().shard).await }).await?;
         Ok(Response::new(SpaceStatus { fate: fate.into() }))
     }
 
     async fn claim(&self, request: Request<ClaimRequest>) -> Answer<ClaimResponse> {
-        let ClaimRequest { fence, claims } = request.into_inner();
-        let won = self.sql(|db| async move { db.claim(fence.unwrap_or_default(), &claims).await }).await??;
+        let ClaimRequest { fence, claims, now } = request.into_inner();
+        let won = self
+            .sql
+            .run(Lane::Saves, |db| async move { db.claim(fence.unwrap_or_default(), &claims, now).await })
+            .await??;
         Ok(Response::new(ClaimResponse { won }))
     }
 }

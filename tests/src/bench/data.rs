@@ -105,11 +105,12 @@ async fn fill(postgres: &Postgres, entities: u64) -> Result<World<impl Persisten
         database_url,
         redis: None,
         base_shards: SHARDS as u32,
+        accepted_migration: 0,
         cache_bytes: 0,
         preload: false,
         outside: Default::default(),
     };
-    let client = PersistenceClient::new(cellmesh_persistence::service(config).await?);
+    let client = PersistenceClient::new(cellmesh_persistence::Standalone::open(config).await?.service());
     let fill_shard = async |shard: u64| {
         let mut client = client.clone();
         client.recover(RecoverRequest { from: Some(Fence { shard, epoch: 0 }), ..Default::default() }).await?;
@@ -117,6 +118,7 @@ async fn fill(postgres: &Postgres, entities: u64) -> Result<World<impl Persisten
             Vec::from_iter((shard..entities).step_by(SHARDS as usize)).chunks(SAVED_AT_ONCE).zip(1..)
         {
             let records = Records {
+                settled_version: 0,
                 version,
                 records: numbers.iter().copied().map(record).collect(),
                 calls: vec![scores(numbers, version)],

@@ -14,6 +14,7 @@ mod paths;
 mod plaza;
 mod seams;
 mod sim;
+mod traders;
 
 use std::process::ExitCode;
 
@@ -58,6 +59,10 @@ enum Job {
     Seams(seams::Args),
     /// Simulates a cluster under faults, by seeds
     Sim(sim::Args),
+    /// Trades in a bazaar that runs elsewhere, through a failure that the caller causes, and audits it
+    Traders(traders::Args),
+    /// Counts the gold in a bazaar's database
+    Gold(traders::Database),
 }
 
 fn main() -> anyhow::Result<ExitCode> {
@@ -74,6 +79,8 @@ fn main() -> anyhow::Result<ExitCode> {
         Job::Plaza(args) => Runtime::new()?.block_on(plaza::run(&args))?,
         Job::Seams(args) => Runtime::new()?.block_on(seams::run(&args)),
         Job::Sim(args) => sim::run(&args)?,
+        Job::Traders(args) => Runtime::new()?.block_on(traders::run(args))?,
+        Job::Gold(database) => Runtime::new()?.block_on(traders::count_gold(&database)),
     };
     println!("{report}");
     Ok(ExitCode::SUCCESS)

@@ -61,9 +61,10 @@ impl<'w> Ctx<'w> {
         Duration::from_micros(self.world.now)
     }
 
-    /// The same, as a moment that has a date.
+    /// The same, as a moment that has a date. If the world's clock was ahead and is corrected, this goes back with it, and
+    /// [`now`](Self::now) stays ahead by as much.
     pub fn utc(&self) -> Time {
-        Time(self.world.now)
+        Time(self.world.utc())
     }
 
     /// The time from one run of this part's systems to the next, in seconds.

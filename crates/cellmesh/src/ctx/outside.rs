@@ -67,6 +67,6 @@ impl Ctx<'_> {
             // An id alone is the same in every world.
             http.key = key.map(|id| Id::from_bytes(digest(&[&id.to_bytes(), &self.world.now.to_be_bytes()])));
         }
-        Errand { entity: Some(self.id), account: self.entity.account(self.id), at: self.world.now, body: Some(body) }
+        Errand { entity: Some(self.id), account: self.entity.account(self.id), at: self.world.utc(), body: Some(body) }
     }
 }

@@ -66,7 +66,8 @@ impl Shard {
 
     pub(super) fn claim(&mut self, mut arrival: Arrival) {
         let token = Some(*arrival.token.get_or_insert_with(|| self.mint.id()));
-        let Transfer { entity, hop, data, source_generation, trace, .. } = arrival.transfer.clone().unwrap_or_default();
+        let Transfer { entity, hop, data, source_generation, source_version, trace, .. } =
+            arrival.transfer.clone().unwrap_or_default();
         let id = entity.unwrap_or_default();
         let record = Record {
             address: Some(id.part(Part::Cell)),
@@ -75,7 +76,7 @@ impl Shard {
             data,
             ..Record::default()
         };
-        let claim = Claim { record: Some(record), token, source: arrival.source, source_generation };
+        let claim = Claim { record: Some(record), token, source: arrival.source, source_generation, source_version };
         self.out.request(id, token, &trace, request::Body::Claim(claim));
         self.handoffs.arrivals.insert(id, arrival);
     }

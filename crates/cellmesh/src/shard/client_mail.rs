@@ -23,7 +23,8 @@ impl Shard {
         let is_for_account = to.part() == Part::Base && letter.turn == 0;
         match &body {
             Some(note::Body::Login(login)) if is_for_account && !self.residence.shelved.contains_key(&to) => {
-                if !self.world.entities.contains_key(&id) {
+                let is_new = !self.world.entities.contains_key(&id);
+                if is_new {
                     if login.attempt > 0 {
                         return self.out.kick(session, expired());
                     }
@@ -31,6 +32,10 @@ impl Shard {
                     self.deliver_local();
                 }
                 self.log_in(id, session, login, &trace);
+                // The game has refused the very first login, so there is no player to keep an account for.
+                if is_new && self.world.entities[&id].grant.is_none() {
+                    self.destroy(id);
+                }
             }
             _ if to.part() == Part::Cell && self.world.side() == Side::Base => self.provide_cell_link(id),
             _ => {}
@@ -57,7 +62,9 @@ impl Shard {
                     Some(account) => {
                         let input =
                             Input { args: &call.args, caller: Caller::Client(EntityId(account)), asker: Some(asker) };
+                        self.world.is_caller_over_budget = self.is_over_budget(to);
                         self.answer(id, &call.name, input, &trace);
+                        self.world.is_caller_over_budget = false;
                     }
                     None => {
                         let refusal =

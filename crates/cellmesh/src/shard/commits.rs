@@ -36,8 +36,9 @@ impl Shard {
     }
 
     pub(super) fn send_after_commit(&mut self, from: Address, to: Address, body: note::Body, trace: &Bytes) {
-        let note = Some(Note { trace: trace.clone(), body: Some(body) });
-        let held = Held { version: self.version, from: Some(from), to: Some(to), note };
+        let note = Note { trace: trace.clone(), body: Some(body) };
+        self.backlog.add_note(&note);
+        let held = Held { version: self.version, from: Some(from), to: Some(to), note: Some(note) };
         match self.handoffs.unclaimed_mut(from.id()) {
             Some(arrival) => arrival.held.push(held),
             None => self.commits.held.push_back(held),

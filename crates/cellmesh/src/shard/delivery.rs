@@ -9,7 +9,7 @@ use cellmesh_proto::{
     shard::{Address, Attach, Bond, Call, Letter, Mail, Note, Part, Progress, Purpose, Receipt, note},
 };
 
-use super::{Due, Shard, calls::asker_of, post::PENDING_NOTES_MAX};
+use super::{Due, Shard, backlog, calls::asker_of, post::PENDING_NOTES_MAX};
 use crate::{Fault, SpaceId, message::Topic};
 
 /// Notes that one step delivers within the shard, at most. The rest go round through the host, so that entities
@@ -83,6 +83,12 @@ impl Shard {
 
     /// Takes a letter whose entity is here, or does not exist.
     pub(super) fn accept(&mut self, letter: Letter) {
+        if !self.must_wait(&letter) {
+            self.on_account_of(backlog::payer(&letter), |shard| shard.open_letter(letter));
+        }
+    }
+
+    fn open_letter(&mut self, letter: Letter) {
         let (from, to) = (letter.from.unwrap_or_default(), letter.to.unwrap_or_default());
         if let Some(Note { body: Some(note::Body::Durable(call)), .. }) = letter.note {
             self.take_durable(*call);

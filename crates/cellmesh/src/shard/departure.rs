@@ -56,6 +56,11 @@ impl Handoffs {
         self.departures.contains_key(&id) || self.arrivals.contains_key(&id) || self.entering.contains_key(&id)
     }
 
+    /// The last version, up to `version`, whose departures are all settled.
+    pub(super) fn settled_version(&self, version: u64) -> u64 {
+        self.departures.values().map(|departure| departure.changed_version.saturating_sub(1)).fold(version, u64::min)
+    }
+
     pub(super) fn is_idle(&self) -> bool {
         self.departures.is_empty() && self.arrivals.is_empty()
     }
@@ -217,9 +222,16 @@ impl Shard {
     }
 
     fn transfer(&self, id: Id, data: Bytes) -> Transfer {
-        let Departure { hop, trace, .. } = &self.handoffs.departures[&id];
-        let (source_generation, trace) = (self.mint.generation, trace.clone());
-        Transfer { entity: Some(id), hop: hop + 1, data, source_generation, trace, on_behalf_of: None }
+        let departure = &self.handoffs.departures[&id];
+        Transfer {
+            entity: Some(id),
+            hop: departure.hop + 1,
+            data,
+            source_generation: self.mint.generation,
+            source_version: departure.changed_version,
+            trace: departure.trace.clone(),
+            on_behalf_of: None,
+        }
     }
 
     pub(super) fn take_settlement(&mut self, Settlement { entity, hop, source_generation, refusal }: Settlement) {
@@ -232,7 +244,11 @@ impl Shard {
             Some(_) => {}
             None => {
                 self.handoffs.departures.remove(&id);
-                std::mem::take(&mut self.handoffs.has_put_off_calls).then(|| self.fetch_calls());
+                // The next save tells SQL so, which may then let go of the entity's tombstone.
+                self.changed_version = self.version;
+                if std::mem::take(&mut self.handoffs.has_put_off_calls) {
+                    self.fetch_calls();
+                }
             }
         }
     }

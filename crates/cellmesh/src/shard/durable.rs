@@ -77,7 +77,10 @@ impl Shard {
             call.response = Some(response_of(None, Err(Fault::NoSuchEntity.into())));
         }
         match self.handoffs.unclaimed_mut(id) {
-            Some(arrival) => arrival.calls.push(call),
+            Some(arrival) => {
+                self.backlog.add_row(&call);
+                arrival.calls.push(call);
+            }
             None => self.file_at_home(call),
         }
         self.commit();
@@ -99,6 +102,7 @@ impl Shard {
 
     /// As [`file`](Self::file), with whatever save comes next.
     pub(super) fn change_row(&mut self, call: DurableCall, holder: Option<ShardId>) -> &mut CallChange {
+        self.backlog.add_row(&call);
         let (id, data) = (call.id, holder.map(|_| call.into_row()).unwrap_or_default());
         let (version, holder) = (self.version, holder.map(|shard| shard.0));
         self.changed_version = version;
@@ -113,7 +117,7 @@ impl Shard {
         }
         let stored = self.durable.changes.extract_if(.., |_, change| change.version <= self.commits.stored_version);
         for holder in stored
-            .filter(|(_, it)| it.due <= self.world.now)
+            .filter(|(_, it)| it.due <= self.world.utc())
             .filter_map(|(_, it)| it.answered_at.or(it.holder))
             .map(ShardId)
         {
@@ -276,7 +280,7 @@ impl Shard {
         let fault = refusal.and_then(|refusal| refusal.cause());
         let is_shelved = self.residence.shelved.contains_key(&destination(&row));
         if is_shelved || matches!(fault, Some(Fault::InternalError | Fault::UnknownCall | Fault::BadArguments)) {
-            self.set_durable_timer(row, self.world.now + TIMER_RETRY_DELAY);
+            self.set_durable_timer(row, self.world.utc() + TIMER_RETRY_DELAY);
             self.save_soon();
         } else {
             self.file(row, None);

@@ -51,6 +51,11 @@ impl Effect {
         matches!(self, Self::Commit(_) | Self::SendDurably(_) | Self::DurableTimer(..))
             || matches!(self, Self::Make(birth) if birth.is_durable)
     }
+
+    /// Whether it leaves something that waits: for SQL, for another entity or for an answer.
+    pub(super) fn queues(&self) -> bool {
+        self.commits() || matches!(self, Self::Send(..) | Self::Ask(_) | Self::Errand(..) | Self::Journal(_))
+    }
 }
 
 impl Shard {

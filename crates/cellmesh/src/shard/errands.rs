@@ -8,7 +8,7 @@ use cellmesh_proto::{
     ShardId,
     shard::{
         DurableCall, Errand, Finding, Id,
-        errand::{Body, Forget, Journal},
+        errand::{Body, Forget, Journal, Visit},
     },
 };
 use prost::Message;
@@ -43,6 +43,7 @@ impl Shard {
             let message = format!("{} was not recorded: it has more than {EVENT_BYTES_MAX} bytes", event.name);
             return self.out.log(errand.entity, trace, message);
         }
+        self.backlog.add_journal_entry(&errand);
         self.journal.push(errand);
         self.changed_version = self.version;
         if self.journal.len() >= JOURNAL_MAX {
@@ -63,6 +64,15 @@ impl Shard {
                 &Errand { body: Some(Body::Journal(Journal { errands })), ..Errand::default() },
             );
         }
+    }
+
+    /// Counts an account as active today.
+    pub(super) fn note_visit(&mut self, account: Id, trace: &Bytes) {
+        let body = Some(Body::Visit(Visit {}));
+        self.add_to_journal(
+            Errand { entity: Some(account), account: Some(account), at: self.world.utc(), body },
+            trace,
+        );
     }
 
     /// Ends a destroyed entity's claims, scores and durable timers, before a namesake can have any.

@@ -25,6 +25,8 @@ pub(super) struct Job<'b> {
     drafts: Vec<Option<Box<dyn Fields>>>,
     resources: Vec<Resource>,
     changed_resources: bool,
+    /// How many turns were undone because too much waits.
+    overloaded: u32,
 }
 
 struct Turn<'b> {
@@ -46,7 +48,7 @@ pub(super) struct Done {
 impl<'b> Job<'b> {
     pub(super) fn new(blueprint: &'b Blueprint, number: usize) -> Self {
         let (turns, drafts, resources) = Default::default();
-        Self { blueprint, number, turns, drafts, resources, changed_resources: false }
+        Self { blueprint, number, turns, drafts, resources, changed_resources: false, overloaded: 0 }
     }
 
     fn function(&self) -> &'b Function {
@@ -109,7 +111,9 @@ impl<'b> Job<'b> {
             };
             let outcome = lane.during(entity.kind, id, || catch_unwind(AssertUnwindSafe(run)));
             // Only a caller who hears of it can be refused.
-            let is_too_much = world.is_backlogged && input.asker.is_some() && ctx.effects.iter().any(Effect::commits);
+            let is_too_much = input.asker.is_some()
+                && (world.is_backlogged && ctx.effects.iter().any(Effect::commits)
+                    || world.is_caller_over_budget && ctx.effects.iter().any(Effect::queues));
             match outcome.map_err(|panic| panic_message(&*panic)) {
                 Ok((result, mut insertions)) if turn.pose.is_finite() && !is_too_much => {
                     ctx.effects.append(&mut insertions);
@@ -118,6 +122,7 @@ impl<'b> Job<'b> {
                 }
                 undone => {
                     if undone.is_ok() && is_too_much {
+                        self.overloaded += 1;
                         let refusal = Fault::Overloaded.because("Too much waits to be saved.".to_owned());
                         (turn.result, turn.pose) = (Err(Failure::Refused(refusal)), entity.pose);
                     } else {
@@ -162,6 +167,7 @@ impl Shard {
             }
             finish(Done { index, effects, result });
         }
+        self.out.overloaded_calls += job.overloaded;
         if job.changed_resources {
             self.changed_version = self.version;
         }

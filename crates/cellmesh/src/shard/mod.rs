@@ -55,6 +55,7 @@ mod seams;
 mod tiling;
 
 // Storage.
+mod backlog;
 mod commits;
 mod durable;
 mod errands;
@@ -80,8 +81,9 @@ use cellmesh_proto::{
 use prost::Message;
 
 use self::{
-    activity::Lanes, commits::Commits, departure::Handoffs, durable::Durable, instances::Instances, link::Link,
-    outgoing::Outgoing, post::Post, projection::Reprojection, residence::Residence, seams::Seams, timers::Agenda,
+    activity::Lanes, backlog::Backlog, commits::Commits, departure::Handoffs, durable::Durable, instances::Instances,
+    link::Link, outgoing::Outgoing, post::Post, projection::Reprojection, residence::Residence, seams::Seams,
+    timers::Agenda,
 };
 pub(crate) use self::{
     calls::ASK_TIMEOUT,
@@ -97,6 +99,8 @@ use crate::{Refusal, ids::Side, message::Topic};
 
 /// How often a shard with anything in it looks for what has gone stale.
 const UPKEEP_PERIOD: Micros = SECOND;
+/// Two hosts' readings of the world's time differ by less than this.
+const CLOCK_JITTER_MAX: Micros = 2 * SECOND;
 
 pub(crate) struct Shard {
     pub(crate) world: World,
@@ -118,6 +122,7 @@ pub(crate) struct Shard {
     seams: Seams,
     splitting: Splitting,
     commits: Commits,
+    backlog: Backlog,
     durable: Durable,
     journal: Vec<Errand>,
     reprojection: Reprojection,
@@ -171,6 +176,9 @@ impl Shard {
         self.version += 1;
         self.commits.stored_version = inputs.stored_version;
         self.world.now = self.world.now.max(inputs.now + self.clock_lead);
+        // A larger lead is from a clock that was wrong. Timers go on from it, and dates do not.
+        self.world.utc_lag = inputs.clock_lead + if self.clock_lead > CLOCK_JITTER_MAX { self.clock_lead } else { 0 };
+        self.backlog.release(inputs.stored_version);
         self.splitting = inputs.splitting.unwrap_or_default();
         self.seams.tick_micros =
             ((u64::from(self.seams.tick_micros) * 31 + u64::from(inputs.step_micros) + 16) / 32) as u32;
@@ -188,8 +196,10 @@ impl Shard {
         let mut is_stirred = inputs.answers.len() + self.due.len() + self.local.len() > 0;
         self.deliver_local();
         for answer in inputs.answers {
-            self.take_answer(answer);
-            self.deliver_local();
+            self.on_account_of(answer.entity.unwrap_or_default(), |shard| {
+                shard.take_answer(answer);
+                shard.deliver_local();
+            });
         }
         self.release_committed();
         self.adopt_committed_plan();

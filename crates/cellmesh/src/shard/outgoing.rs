@@ -18,6 +18,7 @@ pub(super) struct Outgoing {
     logs: Vec<Log>,
     timings: Vec<Timing>,
     pub(super) retiling: Retiling,
+    pub(super) overloaded_calls: u32,
 }
 
 impl Outgoing {
@@ -51,13 +52,21 @@ impl Outgoing {
     }
 
     pub(super) fn finish(&mut self, sender: ShardId) -> Outputs {
-        let Self { mut mail, receipts, requests, logs, timings, retiling } = std::mem::take(self);
+        let Self { mut mail, receipts, requests, logs, timings, retiling, overloaded_calls } = std::mem::take(self);
         for (to, receipt) in receipts.into_values() {
             mail.entry(to).or_default().receipts.push(receipt);
         }
         let parcels = mail
             .into_iter()
             .flat_map(|(to, mail)| Mail { sender: Destination::Shard(sender).route(), ..mail }.into_parcels(to));
-        Outputs { parcels: parcels.collect(), requests, logs, timings, retiling: Some(retiling), ..Outputs::default() }
+        Outputs {
+            parcels: parcels.collect(),
+            requests,
+            logs,
+            timings,
+            retiling: Some(retiling),
+            overloaded_calls,
+            ..Outputs::default()
+        }
     }
 }

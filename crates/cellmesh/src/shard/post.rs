@@ -62,6 +62,12 @@ impl Post {
         self.outbound.get(&(from, to)).into_iter().flatten().map(|stream| stream.outbox.pending().len()).sum()
     }
 
+    /// The notes from one part that are not acknowledged.
+    pub(super) fn pending_from(&self, from: Address) -> impl Iterator<Item = &Note> {
+        let streams = self.outbound.range((from, FIRST)..).take_while(move |((sender, _), _)| *sender == from);
+        streams.flat_map(|(_, streams)| streams).flat_map(|stream| stream.outbox.pending())
+    }
+
     pub(super) fn is_sending(&self, from: Address) -> bool {
         self.outbound.range((from, FIRST)..).next().is_some_and(|((sender, _), _)| *sender == from)
     }

@@ -120,7 +120,7 @@ impl Shard {
             records.retain(|record| !self.handoffs.is_unclaimed(record.address.unwrap_or_default().id()));
         }
         let calls = self.durable.changes().filter(|change| wanted(change.version)).cloned().collect();
-        Records { version: self.version, records, calls }
+        Records { version: self.version, records, calls, settled_version: self.handoffs.settled_version(self.version) }
     }
 
     /// An entity without its streams.

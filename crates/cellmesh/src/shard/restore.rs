@@ -63,6 +63,7 @@ impl Read {
 
 impl Shard {
     pub(crate) fn open(blueprint: Arc<Blueprint>, seed: Seed, records: Records) -> Result<Self, Unreadable> {
+        spread::limit_threads(seed.cpus);
         let part = |record: &Record| record.address.unwrap_or_default().part();
         let (own, mut others): (Vec<_>, Vec<_>) = records.records.iter().partition(|it| part(it) == Part::Shard);
         let (state, saved_change) = match own.first().map(|record| records::decode(&record.data)).transpose()? {
@@ -95,7 +96,8 @@ impl Shard {
     }
 
     fn empty(blueprint: Arc<Blueprint>, seed: Seed, state: &ShardState) -> Self {
-        let (Seed { shard, generation, base_shards, now, pod }, template) = (seed, &state.template);
+        let Seed { shard, generation, base_shards, now, pod, .. } = seed;
+        let template = &state.template;
         let known = match ShardId(shard) {
             _ if state.first_cell.is_some() => blueprint.space_named(template),
             shard if shard.is_instance() => blueprint.template(template),
@@ -122,6 +124,8 @@ impl Shard {
                 changed_tiles,
                 changed_grid: None,
                 is_backlogged: false,
+                is_caller_over_budget: false,
+                utc_lag: 0,
             },
             mint: Mint { shard, generation, next: 1, stride: 1, random: fastrand::Rng::with_seed(shard.0 ^ now) },
             post: Default::default(),
@@ -136,6 +140,7 @@ impl Shard {
             seams: Seams { pod, ..Seams::default() },
             splitting: Default::default(),
             commits: Default::default(),
+            backlog: Default::default(),
             durable: Default::default(),
             journal: Vec::new(),
             reprojection: Default::default(),

@@ -62,7 +62,12 @@ impl Shard {
         }
         let base = self.world.entities[&id].base_mut();
         (base.attempt, base.token_floor, base.logged_in_at) = (login.attempt, login.token_attempt, login.logged_in_at);
-        held.session.into_iter().for_each(|old| self.end_session(id, old, replaced()));
+        if let Some(old) = held.session {
+            self.end_session(id, old, replaced());
+        }
+        if !resumes {
+            self.note_visit(id, trace);
+        }
     }
 
     /// Until the client is known to have its new resume token, the one before must hold: the `Welcome` may be lost.

@@ -45,7 +45,7 @@ impl Shard {
             match &mut passes[..] {
                 [] => {}
                 [only] => only.run(world, lanes),
-                [first, others @ ..] => rayon_core::in_place_scope(|scope| {
+                [first, others @ ..] => super::spread::pool().in_place_scope(|scope| {
                     others.iter_mut().for_each(|pass| scope.spawn(move |_| pass.run(world, lanes)));
                     first.run(world, lanes);
                 }),

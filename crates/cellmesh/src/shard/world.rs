@@ -44,9 +44,18 @@ pub(crate) struct World {
     pub(super) changed_grid: Option<Grid>,
     /// So much waits for SQL that calls which commit are refused.
     pub(super) is_backlogged: bool,
+    /// The client whose call is running has too much waiting already.
+    pub(super) is_caller_over_budget: bool,
+    /// How far UTC is behind `now`. Zero unless a clock that was ahead has been corrected.
+    pub(super) utc_lag: Micros,
 }
 
 impl World {
+    /// The world's time. Unlike `now`, it goes back when a clock that was ahead is corrected.
+    pub(crate) fn utc(&self) -> Micros {
+        self.now.saturating_sub(self.utc_lag)
+    }
+
     pub(crate) fn space(&self) -> Option<&Space> {
         self.space.map(|index| self.blueprint.spaces.get(index).unwrap_or(&self.blueprint.vacant))
     }

@@ -57,6 +57,7 @@ impl Tables {
                 let at = old.filter(|old| old.0 == score).map_or(errand.at, |old| old.1);
                 self.scores.insert(key, (score, at, scoring.label));
             }
+            Body::Visit(_) => {}
             Body::Record(happening) => self.events.push((errand, happening)),
             Body::Journal(journal) => journal.errands.into_iter().for_each(|errand| drop(self.run(errand))),
             Body::Forget(_) => {

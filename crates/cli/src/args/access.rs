@@ -1,10 +1,13 @@
 //! The flags about who gets in, and with what the services prove themselves.
 
-use std::{net::IpAddr, path::PathBuf};
+use std::{env, net::IpAddr, path::PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use cellmesh_gate::{KeySource, Limits, Logins, Policy, Provider, Proxies, Regions, Tls};
-use cellmesh_mesh::{Secret, tls};
+use cellmesh_gate::{KeySource, Limits, Logins, Policy, Provider, Proxies, Regions};
+use cellmesh_mesh::{
+    Secret,
+    tls::{self, Certificate},
+};
 use cellmesh_persistence::RedisConfig;
 use clap::{Args, value_parser};
 use ipnet::IpNet;
@@ -16,12 +19,12 @@ pub(crate) struct Access {
     /// Whether players may log in without an identity [default: true, unless JWTs are taken]
     #[arg(long, env = "CELLMESH_GUESTS", value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
     guests: Option<bool>,
-    /// Take JWTs whose `iss` is this
-    #[arg(long, env = "CELLMESH_JWT_ISSUER", value_name = "TEXT")]
-    jwt_issuer: Option<String>,
-    /// What their `aud` must be
-    #[arg(long, env = "CELLMESH_JWT_AUDIENCE", value_name = "TEXT")]
-    jwt_audience: Option<String>,
+    /// Take JWTs whose `iss` is this, or one of several with commas between them
+    #[arg(long, env = "CELLMESH_JWT_ISSUER", value_name = "TEXT", value_delimiter = ',')]
+    jwt_issuer: Vec<String>,
+    /// What their `aud` must be, or one of several
+    #[arg(long, env = "CELLMESH_JWT_AUDIENCE", value_name = "TEXT", value_delimiter = ',')]
+    jwt_audience: Vec<String>,
     /// The secret that they are signed with
     #[arg(long, env = "CELLMESH_JWT_SECRET", value_name = "SECRET", hide_env_values = true)]
     jwt_secret: Option<Secret>,
@@ -31,6 +34,10 @@ pub(crate) struct Access {
     /// Or where their issuer publishes its keys
     #[arg(long, env = "CELLMESH_JWT_JWKS", value_name = "URL")]
     jwt_jwks: Option<Url>,
+    /// Further providers with keys of their own, with commas between them. Each is described by CELLMESH_JWT_<NAME>_ISSUER,
+    /// _AUDIENCE, and one of _SECRET, _KEY and _JWKS
+    #[arg(long, env = "CELLMESH_JWT_PROVIDERS", value_name = "NAME", value_delimiter = ',')]
+    jwt_providers: Vec<String>,
     /// Take clients only over TLS, with this chain of certificates in PEM. A renewed file is picked up
     #[arg(long, env = "CELLMESH_TLS_CERT", value_name = "FILE")]
     tls_cert: Option<PathBuf>,
@@ -65,26 +72,62 @@ fn both<A, B>(first: Option<A>, second: Option<B>, flags: &str) -> Result<Option
     Ok(first.zip(second))
 }
 
+/// `None` if nothing of it is given. `needs` says what must be, in the words of the flags or the variables.
+fn provider(
+    issuers: &[String],
+    audiences: &[String],
+    keys: [Option<KeySource>; 3],
+    needs: &str,
+) -> Result<Option<Provider>> {
+    let list =
+        |texts: &[String]| Vec::from_iter(texts.iter().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty()));
+    let (issuers, audiences) = (list(issuers), list(audiences));
+    let mut keys = keys.into_iter().flatten();
+    match (issuers.is_empty(), audiences.is_empty(), keys.next(), keys.next()) {
+        (true, true, None, _) => Ok(None),
+        (false, false, Some(key), None) => Provider::new(issuers, audiences, key).map(Some),
+        _ => bail!("{needs}"),
+    }
+}
+
+fn named_provider(name: &str) -> Result<Provider> {
+    let prefix = format!("CELLMESH_JWT_{}", name.to_uppercase());
+    let setting = |what: &str| env::var(format!("{prefix}_{what}")).ok().filter(|value| !value.is_empty());
+    let list = |what| Vec::from_iter(setting(what).unwrap_or_default().split(',').map(str::to_owned));
+    let key_set =
+        setting("JWKS").map(|url| url.parse()).transpose().with_context(|| format!("{prefix}_JWKS is not a URL"))?;
+    let keys = [
+        setting("SECRET").map(|secret| KeySource::Secret(secret.into())),
+        setting("KEY").map(|file| KeySource::File(file.into())),
+        key_set.map(KeySource::Set),
+    ];
+    let needs = format!("it needs {prefix}_ISSUER, {prefix}_AUDIENCE, and one of {prefix}_SECRET, _KEY and _JWKS");
+    provider(&list("ISSUER"), &list("AUDIENCE"), keys, &needs)?.context(needs)
+}
+
 impl Access {
     pub(crate) fn policy(self) -> Result<Policy> {
-        let sources = [
+        let keys = [
             self.jwt_secret.map(KeySource::Secret),
             self.jwt_key.map(KeySource::File),
             self.jwt_jwks.map(KeySource::Set),
         ];
-        let mut sources = sources.into_iter().flatten();
-        let provider = match (self.jwt_issuer, self.jwt_audience, sources.next(), sources.next()) {
-            (None, None, None, _) => None,
-            (Some(issuer), Some(audience), Some(source), None) => Some(Provider::new(issuer, audience, source)?),
-            _ => bail!("JWTs need --jwt-issuer, --jwt-audience, and one of --jwt-secret, --jwt-key and --jwt-jwks"),
-        };
-        let guests = self.guests.unwrap_or(provider.is_none());
-        ensure!(guests || provider.is_some(), "without guests and without --jwt-issuer, nobody could log in");
+        let needs = "JWTs need --jwt-issuer, --jwt-audience, and one of --jwt-secret, --jwt-key and --jwt-jwks";
+        let mut providers = Vec::from_iter(provider(&self.jwt_issuer, &self.jwt_audience, keys, needs)?);
+        for name in self.jwt_providers.iter().map(|name| name.trim()).filter(|name| !name.is_empty()) {
+            let new = named_provider(name).with_context(|| format!("the JWT provider `{name}` cannot be used"))?;
+            if let Some(shared) = providers.iter().flat_map(Provider::issuers).find(|it| new.issuers().contains(it)) {
+                bail!("two JWT providers have the issuer {shared}; give one of them all of its audiences");
+            }
+            providers.push(new);
+        }
+        let guests = self.guests.unwrap_or(providers.is_empty());
+        ensure!(guests || !providers.is_empty(), "without guests and without --jwt-issuer, nobody could log in");
         ensure!(!self.proxy_protocol || !self.trusted_proxies.is_empty(), "--proxy-protocol needs --trusted-proxies");
         let tls = both(self.tls_cert, self.tls_key, "--tls-cert and --tls-key")?;
         Ok(Policy {
-            tls: tls.map(|(certificate, key)| Tls::read(certificate, key)).transpose()?,
-            logins: Logins { guests, provider },
+            tls: tls.map(|(certificate, key)| Certificate::read(certificate, key, &[])).transpose()?,
+            logins: Logins { guests, providers },
             limits: Limits {
                 connections_per_address: self.connections_per_address,
                 calls_per_second: self.calls_per_second,
@@ -104,9 +147,21 @@ pub(crate) struct AdminArgs {
     /// Where people reach Jaeger, for the console's links
     #[arg(long, env = "CELLMESH_TRACES_URL", value_name = "URL")]
     traces_url: Option<Url>,
+    /// Serve the admin port only over TLS, with this chain of certificates in PEM. A renewed file is picked up
+    #[arg(long, env = "CELLMESH_ADMIN_TLS_CERT", value_name = "FILE")]
+    admin_tls_cert: Option<PathBuf>,
+    /// Its private key
+    #[arg(long, env = "CELLMESH_ADMIN_TLS_KEY", value_name = "FILE")]
+    admin_tls_key: Option<PathBuf>,
 }
 
 impl AdminArgs {
+    pub(crate) fn tls(&self) -> Result<Option<Certificate>> {
+        let files =
+            both(self.admin_tls_cert.clone(), self.admin_tls_key.clone(), "--admin-tls-cert and --admin-tls-key")?;
+        files.map(|(certificate, key)| Certificate::read(certificate, key, cellmesh_admin::PROTOCOLS)).transpose()
+    }
+
     pub(crate) fn traces_url(&self) -> Result<Option<String>> {
         let is_web = self.traces_url.as_ref().is_none_or(|url| matches!(url.scheme(), "http" | "https"));
         is_web.then_some(()).context("--traces-url takes an http:// or https:// URL")?;
@@ -122,6 +177,9 @@ pub(crate) struct EtcdAccess {
     /// That user's
     #[arg(long, env = "CELLMESH_ETCD_PASSWORD", value_name = "SECRET", hide_env_values = true)]
     etcd_password: Option<Secret>,
+    /// For an etcd of this world's own: if it asks for no password yet, give its user `root` this one and have it ask
+    #[arg(long, env = "CELLMESH_ETCD_ENABLE_AUTH")]
+    pub(crate) etcd_enable_auth: bool,
     /// What has signed etcd's certificate, in PEM [default: whatever the system trusts]
     #[arg(long, env = "CELLMESH_ETCD_CA", value_name = "FILE")]
     etcd_ca: Option<PathBuf>,
@@ -154,6 +212,9 @@ pub(crate) struct RedisAccess {
     /// Redis's password, if that is not in the URL
     #[arg(long, env = "CELLMESH_REDIS_PASSWORD", value_name = "SECRET", hide_env_values = true)]
     redis_password: Option<Secret>,
+    /// The sentinels' own, for redis+sentinel://HOST:PORT,HOST:PORT/NAME
+    #[arg(long, env = "CELLMESH_REDIS_SENTINEL_PASSWORD", value_name = "SECRET", hide_env_values = true)]
+    redis_sentinel_password: Option<Secret>,
     /// What has signed Redis's certificate, in PEM [default: whatever the system trusts]
     #[arg(long, env = "CELLMESH_REDIS_CA", value_name = "FILE")]
     redis_ca: Option<PathBuf>,
@@ -170,6 +231,11 @@ impl RedisAccess {
         let identity = both(self.redis_cert, self.redis_key, "--redis-cert and --redis-key")?;
         let (url, tls) =
             (self.redis_url.filter(|url| !url.expose().is_empty()), tls::Files { authority: self.redis_ca, identity });
-        Ok(url.map(|url| RedisConfig { url, password: self.redis_password, tls }))
+        Ok(url.map(|url| RedisConfig {
+            url,
+            password: self.redis_password,
+            sentinel_password: self.redis_sentinel_password,
+            tls,
+        }))
     }
 }

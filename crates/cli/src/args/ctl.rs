@@ -18,6 +18,9 @@ pub(crate) struct Remote {
     /// The admin port of any pod
     #[arg(long, env = "CELLMESH_ADMIN", value_name = "URL", default_value = "http://127.0.0.1:7702", global = true)]
     pub(crate) admin: reqwest::Url,
+    /// What has signed its certificate, in PEM [default: whatever the system trusts]
+    #[arg(long, env = "CELLMESH_ADMIN_CA", value_name = "FILE", global = true)]
+    pub(crate) admin_ca: Option<PathBuf>,
     /// An operator's token. A flag shows in the list of processes, and the variable does not
     #[arg(
         long,

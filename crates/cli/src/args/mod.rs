@@ -43,7 +43,10 @@ pub(crate) enum Command {
     #[command(subcommand)]
     Schema(Schema),
     /// Look after a world
-    Ctl(Ctl),
+    Ctl(Box<Ctl>),
+    /// In a pod: make those of the chart's Secrets that do not exist yet
+    #[command(hide = true)]
+    MakeSecrets(crate::secrets::Args),
     #[command(flatten)]
     Service(Box<Service>),
 }

@@ -1,6 +1,6 @@
 //! The flags of the services, and of `cellmesh dev`.
 
-use std::{net::IpAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{net::IpAddr, num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
 
 use cellmesh_mesh::Secret;
 use cellmesh_proto::machine::Library;
@@ -72,6 +72,9 @@ pub(crate) enum Service {
         #[arg(long, env = "CELLMESH_BASE_SHARDS", value_name = "N", default_value_t = BASE_SHARDS)]
         #[arg(value_parser = value_parser!(u32).range(1..=4096))]
         base_shards: u32,
+        /// Run this migration though no earlier release can run after it. The service says when one needs this
+        #[arg(long, env = "CELLMESH_ACCEPT_MIGRATION", value_name = "N")]
+        accept_migration: Option<usize>,
         /// Memory for the records of idle entities, which then load without SQL
         #[arg(long, env = "CELLMESH_CACHE_MIB", value_name = "N", default_value_t = CACHE_MIB)]
         cache_mib: u16,
@@ -118,7 +121,7 @@ pub(crate) struct Cells {
     /// A cell splits when its tick takes this share of the time between two ticks
     #[arg(long, env = "CELLMESH_SPLIT_ABOVE", value_name = "SHARE", default_value_t = 0.5, value_parser = share)]
     split_above: f32,
-    /// The most cells that a space has, for each game-cell pod [default: the number of cores]
+    /// The most cells that a space has, for each game-cell pod [default: --cpus]
     #[arg(long, env = "CELLMESH_CELLS_PER_POD", value_name = "N", value_parser = value_parser!(u32).range(1..=64))]
     cells_per_pod: Option<u32>,
 }
@@ -128,10 +131,10 @@ impl Cells {
         &self,
         library: watch::Receiver<Arc<dyn Library>>,
         write_behind: Duration,
+        cpus: NonZeroUsize,
     ) -> cellmesh_host::Config {
-        let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
-        let (split_above, cells_per_pod) = (self.split_above, self.cells_per_pod.unwrap_or_else(cores));
-        cellmesh_host::Config { library, write_behind, split_above, cells_per_pod }
+        let cells_per_pod = self.cells_per_pod.unwrap_or(cpus.get() as u32);
+        cellmesh_host::Config { library, write_behind, split_above: self.split_above, cells_per_pod }
     }
 }
 
@@ -173,7 +176,7 @@ pub(crate) struct Mesh {
     /// What logs and traces call this process [default: the service and the process id]
     #[arg(long, env = "CELLMESH_NAME")]
     pub(crate) name: Option<String>,
-    /// The address that every port listens on
+    /// The address that every port listens on. `::` is every address of IPv4 and IPv6. Any but loopback needs --mesh-secret
     #[arg(long, env = "CELLMESH_BIND", value_name = "IP", default_value = "127.0.0.1")]
     pub(crate) bind: IpAddr,
     /// The address at which other services reach this one [default: --bind]
@@ -192,7 +195,10 @@ pub(crate) struct Mesh {
     /// After SIGTERM, how long to wait for another pod to take over before saving and exiting
     #[arg(long, env = "CELLMESH_DRAIN_SECONDS", value_name = "S", default_value_t = 20)]
     pub(crate) drain_seconds: u32,
-    /// For network traffic. Shards and path searches have their own [default: half the cores]
+    /// The cores that this pod has been given, which its threads are sized by [default: all that it may use]
+    #[arg(long, env = "CELLMESH_CPUS", value_name = "N")]
+    cpus: Option<NonZeroUsize>,
+    /// For network traffic. Shards and path searches have their own [default: half of --cpus]
     #[arg(long, env = "CELLMESH_THREADS", value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
     /// Logs go to standard error. RUST_LOG sets their level
@@ -208,12 +214,18 @@ pub(crate) enum LogFormat {
     Json,
 }
 
+/// The cores that this process may use, within its cgroup's limit.
+pub(crate) fn available_cpus() -> NonZeroUsize {
+    std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
+}
+
 impl Mesh {
+    pub(crate) fn cpus(&self) -> NonZeroUsize {
+        self.cpus.unwrap_or_else(available_cpus)
+    }
+
     /// Threads that are mostly idle spend more on waking each other than on their work.
     pub(crate) fn threads(&self) -> usize {
-        self.threads.map_or_else(
-            || std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2)),
-            usize::from,
-        )
+        self.threads.map_or(self.cpus().get().div_ceil(2), usize::from)
     }
 }

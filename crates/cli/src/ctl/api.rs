@@ -1,10 +1,10 @@
 //! The way to an admin port.
 
-use std::{fs, time::Duration};
+use std::{fs, net::IpAddr, time::Duration};
 
 use anyhow::{Context, Result, bail};
-use cellmesh_mesh::Secret;
-use reqwest::{Client, Method, RequestBuilder, Url, redirect::Policy};
+use cellmesh_mesh::{Secret, http, tls};
+use reqwest::{Certificate, Client, Method, RequestBuilder, Url, redirect::Policy};
 use serde_json::Value;
 
 use crate::args::Remote;
@@ -18,16 +18,24 @@ pub(super) struct Api {
 }
 
 impl Api {
-    pub(super) fn new(Remote { admin, admin_token, token_file, .. }: &Remote) -> Result<Self> {
+    pub(super) fn new(Remote { admin, admin_ca, admin_token, token_file, .. }: &Remote) -> Result<Self> {
         let missing = || {
             format!("this needs a token, in CELLMESH_ADMIN_TOKEN or --token-file; cannot read {}", token_file.display())
         };
         let token = admin_token
             .clone()
             .map_or_else(|| fs::read_to_string(token_file).map(Secret::from).with_context(missing), Ok)?;
-        let client = Client::builder().no_proxy().redirect(Policy::none()).timeout(DEADLINE);
-        // Without this, a machine that trusts no certificate at all could not even speak plain HTTP.
-        let client = if admin.scheme() == "https" { client } else { client.tls_certs_only([]) };
+        let mut client = http::client().redirect(Policy::none()).timeout(DEADLINE);
+        // A proxy could not reach a port-forward, and would see the token.
+        if is_loopback(admin) {
+            client = client.no_proxy();
+        }
+        if let Some(file) = admin_ca {
+            client = client.tls_certs_only(Certificate::from_pem_bundle(&tls::read_certificates(file)?)?);
+        } else if admin.scheme() != "https" {
+            // Without this, a machine that trusts no certificate at all could not even speak plain HTTP.
+            client = client.tls_certs_only([]);
+        }
         Ok(Self { client: client.build()?, admin: admin.clone(), token })
     }
 
@@ -64,4 +72,9 @@ impl Api {
                 .with_context(|| format!("{} answers {status}; is it the admin port?", self.admin)),
         }
     }
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }

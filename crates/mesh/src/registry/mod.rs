@@ -3,12 +3,15 @@
 #[cfg(feature = "etcd")]
 pub mod etcd;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use cellmesh_proto::mesh::Member;
 use tokio::sync::watch;
 
-use crate::{Secret, Signer, View, tls};
+use crate::{Channel, Secret, Signer, View, health::Stores, lock, network::Connector, telemetry::Metrics, tls};
 
 /// The way to etcd.
 #[derive(Clone, Debug, Default)]
@@ -21,8 +24,38 @@ pub struct EtcdConfig {
     pub lease: Duration,
     /// A user's name and password.
     pub user: Option<(String, Secret)>,
+    /// Turns etcd's authentication on if it is off, with that user as its root.
+    pub enable_auth: bool,
     /// For `https://`.
     pub tls: tls::Files,
+}
+
+/// One node's side of a registry.
+#[cfg_attr(not(feature = "etcd"), expect(dead_code))]
+pub(crate) struct Participant {
+    pub(crate) signer: Signer,
+    /// What to announce, if anything. When its sender is dropped, the announcement is withdrawn.
+    pub(crate) own: watch::Receiver<Option<Member>>,
+    pub(crate) view: watch::Sender<Arc<View>>,
+    pub(crate) connector: Connector,
+    pub(crate) upstream: Upstream,
+    pub(crate) metrics: Metrics,
+    pub(crate) stores: Stores,
+}
+
+/// A node's own connection to etcd, while it has one. Peers that cannot reach etcd send their requests through it.
+#[derive(Clone, Default)]
+pub(crate) struct Upstream(Arc<Mutex<Option<Channel>>>);
+
+impl Upstream {
+    pub(crate) fn get(&self) -> Option<Channel> {
+        lock(&self.0).clone()
+    }
+
+    #[cfg(feature = "etcd")]
+    fn set(&self, channel: Option<Channel>) {
+        *lock(&self.0) = channel;
+    }
 }
 
 /// A registry to join.
@@ -59,15 +92,13 @@ impl Registry {
         }
     }
 
-    /// Keeps `view` up to date, and announces what `own` holds, if anything. When the sender of `own` is dropped, it
-    /// withdraws the announcement and returns.
-    #[cfg_attr(not(feature = "etcd"), expect(unused_variables))]
-    pub async fn run(self, signer: Signer, own: watch::Receiver<Option<Member>>, view: watch::Sender<Arc<View>>) {
+    /// Keeps a node's view and its announcement up to date, until that is withdrawn.
+    pub(crate) async fn run(self, node: Participant) {
         match self.0 {
-            Backend::Memory(members) => run_in_memory(members, own, view).await,
-            Backend::Relayed(relay, members) => run_relayed(relay, members, own, view).await,
+            Backend::Memory(members) => run_in_memory(members, node.own, node.view).await,
+            Backend::Relayed(relay, members) => run_relayed(relay, members, node.own, node.view).await,
             #[cfg(feature = "etcd")]
-            Backend::Etcd(settings) => etcd::run(settings, signer, own, view).await,
+            Backend::Etcd(settings) => etcd::run(settings, node).await,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Logs, metrics and traces.
 
 mod layer;
+mod otlp;
 mod trace;
 mod tracer;
 mod zipkin;

@@ -13,7 +13,7 @@ use opentelemetry_sdk::{
     trace::{Sampler, SamplingResult, SdkTracer, SdkTracerProvider, ShouldSample},
 };
 
-use super::{Span, Trace, zipkin::ZipkinExporter};
+use super::{Span, Trace, otlp, zipkin::ZipkinExporter};
 
 const DEFAULT_RATIO: f64 = 0.01;
 
@@ -27,7 +27,7 @@ struct Exporting {
     tracer: SdkTracer,
 }
 
-fn variable(name: &str) -> Option<String> {
+pub(super) fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
@@ -48,8 +48,7 @@ impl Tracer {
         let builder = match exporter.as_deref() {
             None | Some("none") => return Ok(Self(None)),
             Some("otlp") => {
-                let exporter = opentelemetry_otlp::SpanExporter::builder().build();
-                builder.with_batch_exporter(exporter.context("the OTEL_EXPORTER_OTLP variables are not valid")?)
+                builder.with_batch_exporter(otlp::exporter().context("the OTEL_EXPORTER_OTLP variables are not valid")?)
             }
             Some("zipkin") => {
                 builder.with_batch_exporter(ZipkinExporter::new(variable("OTEL_EXPORTER_ZIPKIN_ENDPOINT"))?)

@@ -12,6 +12,8 @@ use opentelemetry_sdk::{
 use reqwest::{Url, blocking::Client, header::CONTENT_TYPE};
 use serde_json::{Map, Value, json};
 
+use crate::http::USER_AGENT;
+
 const DEFAULT_ENDPOINT: &str = "http://localhost:9411/api/v2/spans";
 const TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -27,7 +29,7 @@ impl ZipkinExporter {
         let endpoint = Url::parse(endpoint.as_deref().unwrap_or(DEFAULT_ENDPOINT));
         let endpoint = endpoint.context("OTEL_EXPORTER_ZIPKIN_ENDPOINT is not a URL")?;
         Ok(Self {
-            client: Client::builder().timeout(TIMEOUT).build()?,
+            client: Client::builder().user_agent(USER_AGENT).timeout(TIMEOUT).build()?,
             endpoint,
             resource: Resource::builder_empty().build(),
         })

@@ -2,6 +2,21 @@
 {{- $gate := printf "--gate=%s://%s:7700/ws" (empty $host | ternary "ws" "wss") ($host | default (printf "%s-gate" .Release.Name)) }}
 {{- $settings := dict "resources" (dict "requests" (dict "cpu" "50m" "memory" "64Mi")) }}
 {{- $hasGuests := eq (include "cellmesh.guests" $) "true" }}
+{{- $adminHost := and (not $hasGuests) (.Values.admin.tls).host }}
+{{- $admin := printf "--admin=%s://%s:7702" (include "cellmesh.adminScheme" $) ($adminHost | default (printf "%s-admin" .Release.Name)) }}
+{{- /* The name in a certificate, by the Service that it must lead to. */}}
+{{- $aliases := dict }}
+{{- $volumes := dict }}
+{{- with $host }}
+{{- $_ := set $aliases "gate" . }}
+{{- /* The Secret of a public authority's certificate has no such key. */}}
+{{- $items := list (dict "key" "ca.crt" "path" "ca.crt") }}
+{{- $_ := set $volumes "ca" (dict "secret" (dict "secretName" $.Values.gate.tls.existingSecret "items" $items "optional" true)) }}
+{{- end }}
+{{- with $adminHost }}
+{{- $_ := set $aliases "admin" . }}
+{{- $volumes = merge $volumes (include "cellmesh.adminCaVolume" $ | fromYaml) }}
+{{- end }}
 apiVersion: v1
 kind: Pod
 metadata:
@@ -30,7 +45,7 @@ spec:
         - sh
         - -ec
         - |
-          pods=$(cellmesh ctl --admin=http://{{ .Release.Name }}-admin:7702 pods)
+          pods=$(cellmesh ctl {{ $admin }} pods)
           echo "$pods"
           for service in gate base game-cell pathfinding persistence; do
             echo "$pods" | grep -q " $service " || { echo "The world has no $service."; exit 1; }
@@ -43,17 +58,20 @@ spec:
         {{- if not $hasGuests }}
         - name: CELLMESH_ADMIN_TOKEN
           {{- include "cellmesh.secretRef" (list $ "admin" "token") | nindent 10 }}
+        {{- include "cellmesh.adminCaEnv" $ | nindent 8 }}
         {{- end }}
         - {name: SSL_CERT_DIR, value: /etc/ssl/certs}
         {{- if $host }}
         - {name: SSL_CERT_FILE, value: /mnt/ca/ca.crt}
         {{- end }}
       {{- include "cellmesh.containerSettings" $settings | nindent 6 }}
-  {{- if $host }}
+  {{- if $aliases }}
       volumeMounts:
-        - {name: ca, mountPath: /mnt/ca, readOnly: true}
+        {{- range $name, $_ := $volumes }}
+        - {name: {{ $name }}, mountPath: /mnt/{{ $name }}, readOnly: true}
+        {{- end }}
         - {name: hosts, mountPath: /etc/hosts, subPath: hosts, readOnly: true}
-  {{- /* Leads the certificate's name to this release's Service, whose address is not known when this is rendered. */}}
+  {{- /* Leads each certificate's name to this release's Service, whose address is not known when this is rendered. */}}
   initContainers:
     - name: hosts
       {{- include "cellmesh.image" (list $ dict) | nindent 6 }}
@@ -61,14 +79,17 @@ spec:
         - sh
         - -ec
         - |
-          found=$(getent hosts {{ .Release.Name }}-gate)
-          echo "$found {{ $host }}" >/mnt/hosts/hosts
+          {{- range $service, $alias := $aliases }}
+          found=$(getent hosts {{ $.Release.Name }}-{{ $service }})
+          echo "$found {{ $alias }}" >>/mnt/hosts/hosts
+          {{- end }}
       volumeMounts:
         - {name: hosts, mountPath: /mnt/hosts}
       {{- include "cellmesh.containerSettings" $settings | nindent 6 }}
   volumes:
     - {name: hosts, emptyDir: {}}
-    {{- /* The Secret of a public authority's certificate has no such key. */}}
-    - name: ca
-      secret: {secretName: {{ quote .Values.gate.tls.existingSecret }}, items: [{key: ca.crt, path: ca.crt}], optional: true}
+    {{- range $name, $source := $volumes }}
+    - name: {{ $name }}
+      {{- toYaml $source | nindent 6 }}
+    {{- end }}
   {{- end }}

@@ -20,6 +20,8 @@ pub(crate) struct Ledger {
     /// Every offer that was made, by its number.
     pub(super) deals: Vec<Deal>,
     pub(crate) resumes: u64,
+    /// By merchant: when each of its plain commits was sent, and when it was acknowledged.
+    pub(crate) commits: BTreeMap<u64, Vec<(Instant, Instant)>>,
     /// Why each ended.
     pub(crate) sessions_lost: Vec<String>,
     pub(crate) calls_answered: u64,
@@ -28,6 +30,21 @@ pub(crate) struct Ledger {
     pub(crate) disorders: Vec<String>,
     /// When a part was found to have gone back, and over how long the calls that it forgot had been sent.
     pub(crate) rollbacks: Vec<(Instant, Duration)>,
+}
+
+impl Ledger {
+    /// When every merchant had had a commit acknowledged that it sent after a moment, if all have.
+    pub(crate) fn all_committed_after(&self, moment: Instant) -> Option<Instant> {
+        let first_of =
+            |merchant| self.commits.get(merchant)?.iter().find(|(sent_at, _)| *sent_at >= moment).map(|(_, at)| *at);
+        self.merchants.keys().try_fold(moment, |latest, merchant| Some(latest.max(first_of(merchant)?)))
+    }
+
+    /// The longest that a commit has waited of those sent after a moment.
+    pub(crate) fn slowest_commit_after(&self, moment: Instant) -> Duration {
+        let commits = self.commits.values().flatten().filter(|(sent_at, _)| *sent_at >= moment);
+        commits.map(|(sent_at, answered_at)| *answered_at - *sent_at).max().unwrap_or_default()
+    }
 }
 
 pub(super) struct Deal {
@@ -66,14 +83,14 @@ pub(crate) async fn connect(url: &str) -> AnyConnection {
     AnyConnection::connect(url).await.unwrap()
 }
 
-/// But for tolls, which never end.
+/// But for tolls and obituaries, which never end.
 pub(crate) async fn calls_under_way(sql: &mut AnyConnection) -> usize {
     let calls: Vec<Vec<u8>> = sqlx::query_scalar("SELECT data FROM calls").fetch_all(sql).await.unwrap();
-    calls.iter().filter(|data| !is_toll(data)).count()
+    calls.iter().filter(|data| !is_call(data, "Toll") && !is_call(data, "Obituary")).count()
 }
 
-fn is_toll(data: &[u8]) -> bool {
-    matches!(Stored::decode(data).unwrap().body, Some(Body::Call(call)) if call.call.as_ref().unwrap().name == "Toll")
+fn is_call(data: &[u8], name: &str) -> bool {
+    matches!(Stored::decode(data).unwrap().body, Some(Body::Call(call)) if call.call.as_ref().unwrap().name == name)
 }
 
 /// Whose gold a row of `calls` carries, and how much. Pockets go on sending coins home after their players have left.
@@ -92,14 +109,16 @@ pub(crate) async fn audit(sql: &mut AnyConnection, ledger: &Ledger) -> Audit {
     );
     let (mut books, mut mules, mut coins, mut handoffs) = (BTreeMap::<EntityId, Books>::new(), 0, 0, 0);
     let mut gold_under_way = 0;
+    let mut revenants = 0;
     for (entity, hop, data) in select.bind(Residence::Gone as i64).fetch_all(&mut *sql).await.unwrap() {
-        coins += u64::from(is_toll(&data));
+        coins += u64::from(is_call(&data, "Toll"));
         if let Some((merchant, gold)) = credit_under_way(&data) {
             books.entry(merchant).or_default().gold += gold;
             gold_under_way += gold;
         }
         let Some(state) = state(&data).filter(|state| !state.components.is_empty()) else { continue };
         coins += decode(&state.components).unwrap()["Pack"]["coins"].as_u64().unwrap_or(0);
+        revenants += decode(&state.components).unwrap()["Graves"]["revenants"].as_u64().unwrap_or(0);
         if state.kind == "Mule" {
             (mules, handoffs) = (mules + 1, handoffs + hop.cast_unsigned());
         }
@@ -114,6 +133,9 @@ pub(crate) async fn audit(sql: &mut AnyConnection, ledger: &Ledger) -> Audit {
     let (splits, merges) = cells.fetch_one(sql).await.unwrap();
     let mut audit =
         Audit { splits: splits as u64, merges: merges as u64, handoffs, gold_under_way, ..compare(ledger, &books) };
+    if revenants > 0 {
+        audit.problems.push(format!("mules: {revenants} mayflies have come back from the dead"));
+    }
     if (mules, coins) != (MULES, MULES * COINS_EACH) {
         audit
             .problems

@@ -1,4 +1,5 @@
 //! The bazaar's first space splits. All who are in it wander over its borders, and mules pay tolls on the way.
+//! Mayflies die there, each just once, which shows that no swept tombstone lets one come back.
 
 use cellmesh::prelude::*;
 
@@ -7,6 +8,8 @@ use super::game::{SPACES, somewhere};
 pub(super) const MULES: u64 = 6;
 pub(super) const COINS_EACH: u64 = 100_000;
 const SPEED: f32 = 40.0;
+const MAYFLY_TICKS: u32 = 20;
+const GRAVES_MAX: usize = 100;
 
 pub(super) fn wandering(parts: &mut Parts) {
     parts.cell().with::<Way>().system(wander);
@@ -18,7 +21,16 @@ impl Kind for Road {
     const NAME: &str = "Road";
 
     fn define(parts: &mut Parts) {
-        parts.uses::<Mule>().cell().with::<Pack>().on(set_out).on(take_toll);
+        parts
+            .uses::<Mule>()
+            .uses::<Mayfly>()
+            .cell()
+            .with::<Pack>()
+            .with::<Graves>()
+            .on(set_out)
+            .on(take_toll)
+            .on(hatch)
+            .on(mourn);
     }
 }
 
@@ -30,6 +42,37 @@ impl Kind for Mule {
     fn define(parts: &mut Parts) {
         parts.add(wandering).cell().with::<Pack>().system(pay_toll);
     }
+}
+
+struct Mayfly;
+
+impl Kind for Mayfly {
+    const NAME: &str = "Mayfly";
+
+    fn define(parts: &mut Parts) {
+        parts.add(wandering).cell().with::<Wings>().system(die);
+    }
+}
+
+#[derive(Component, Default)]
+struct Wings {
+    beats: u32,
+}
+
+#[derive(Component, Default)]
+struct Graves {
+    /// The last to have died.
+    mayflies: Vec<EntityId>,
+    /// How many have died twice.
+    revenants: u64,
+}
+
+#[derive(Call)]
+struct Hatch;
+
+#[derive(Call)]
+struct Obituary {
+    mayfly: EntityId,
 }
 
 #[derive(Component, Default)]
@@ -52,6 +95,29 @@ fn set_out(_: Ready, ctx: &mut Ctx) {
         let position = somewhere(ctx);
         ctx.spawn::<Mule>(position).with(Pack { coins: COINS_EACH }).durably();
     }
+    ctx.every(Duration::from_secs(1), Hatch);
+}
+
+#[handler]
+fn hatch(_: Hatch, ctx: &mut Ctx) {
+    let position = somewhere(ctx);
+    ctx.spawn::<Mayfly>(position);
+}
+
+#[system]
+fn die(ctx: &mut Ctx, wings: &mut Wings) {
+    wings.beats += 1;
+    if wings.beats == MAYFLY_TICKS {
+        ctx.send_durably(ctx.space().cell(), Obituary { mayfly: ctx.id() });
+        ctx.destroy();
+    }
+}
+
+#[handler]
+fn mourn(Obituary { mayfly }: Obituary, graves: &mut Graves) {
+    graves.revenants += u64::from(graves.mayflies.contains(&mayfly));
+    graves.mayflies.insert(0, mayfly);
+    graves.mayflies.truncate(GRAVES_MAX);
 }
 
 #[system]

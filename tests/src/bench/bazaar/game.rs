@@ -41,6 +41,10 @@ impl Kind for Merchant {
             .on(collect)
             .on(acknowledge)
             .on(settle_up)
+            .on(commit)
+            .on(hoard)
+            .on(stow)
+            .on(gossip)
             .on(fill_pocket)
             .on(donate)
             .on(lend)
@@ -100,6 +104,10 @@ calls! {
     #[call(exposed)] Travel { space: u32 }
     /// Withdraws all offers, and commits.
     #[call(exposed)] SettleUp {}
+    #[call(exposed)] Commit {}
+    /// Sends its padding to itself, durably.
+    #[call(exposed)] Hoard { padding: String }
+    Stow { padding: String }
     /// Each replies with the number before it.
     #[call(exposed, reply = u64)] CountInBase { count: u64 }
     #[call(exposed, reply = u64)] CountInCell { count: u64 }
@@ -124,10 +132,18 @@ fn endow(ready: Ready, purse: &mut Purse) {
     purse.gold += if ready.first { GOLD_AT_START } else { 0 };
 }
 
+#[derive(Refusal)]
+#[refusal("Thieves are not welcome.")]
+struct Unwelcome;
+
 #[handler]
-fn log_in(_: Login, ctx: &mut Ctx) {
+fn log_in(login: Login, ctx: &mut Ctx) -> Result<(), Unwelcome> {
+    if login.name == "thief" {
+        return Err(Unwelcome);
+    }
     let (space, position) = (SPACES[ctx.random_below(SPACES.len())], somewhere(ctx));
     ctx.enter_world(space, position);
+    Ok(())
 }
 
 #[handler]
@@ -169,6 +185,29 @@ fn acknowledge(Acknowledge { number }: Acknowledge, ctx: &mut Ctx) {
 fn settle_up(_: SettleUp, ctx: &mut Ctx, trades: &mut Trades, purse: &Purse) {
     purse.offers.iter().for_each(|id| _ = trades.cancel(ctx, *id));
     ctx.commit();
+}
+
+#[handler]
+fn commit(_: Commit, ctx: &mut Ctx) {
+    ctx.commit();
+}
+
+#[handler]
+fn hoard(Hoard { padding }: Hoard, ctx: &mut Ctx) {
+    ctx.send_durably(ctx.id().base(), Stow { padding });
+}
+
+#[handler]
+fn stow(_: Stow) {}
+
+/// Asks SQL who has pledged most.
+#[derive(Call)]
+#[call(exposed, reply = cellmesh::outside::Standings)]
+struct Gossip {}
+
+#[handler]
+fn gossip(call: Gossip, ctx: &mut Ctx, responder: Responder<Gossip>) {
+    ctx.request(Board::new("pledges").top(20), call).answering(responder);
 }
 
 #[handler]

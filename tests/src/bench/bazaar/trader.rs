@@ -23,6 +23,8 @@ pub(crate) struct Habits {
     pub(crate) acts: f32,
     pub(crate) counts: f32,
     pub(crate) logs_out: f32,
+    /// Between two plain commits, which show whether the world makes progress.
+    pub(crate) commit_period: Duration,
 }
 
 pub(crate) struct Trader {
@@ -32,6 +34,9 @@ pub(crate) struct Trader {
     ledger: Arc<Mutex<Ledger>>,
     /// For its base part and its cell part.
     counters: [Counter; 2],
+    /// When each commit that is not answered yet was sent, by its call's number.
+    open_commits: BTreeMap<u64, Instant>,
+    commit_at: Instant,
 }
 
 /// Numbered calls to one part, each of which replies with the number that ran before it.
@@ -46,8 +51,17 @@ struct Counter {
 
 impl Trader {
     pub(crate) fn new(number: u64, seed: u64, habits: Habits, ledger: &Arc<Mutex<Ledger>>) -> Self {
-        let random = fastrand::Rng::with_seed(seed << 16 ^ number);
-        Self { number, habits, random, ledger: Arc::clone(ledger), counters: Default::default() }
+        let mut random = fastrand::Rng::with_seed(seed << 16 ^ number);
+        let commit_at = Instant::now() + habits.commit_period.mul_f32(random.f32());
+        Self {
+            number,
+            habits,
+            random,
+            ledger: Arc::clone(ledger),
+            counters: Default::default(),
+            open_commits: BTreeMap::new(),
+            commit_at,
+        }
     }
 
     /// Returns when it has been told to stop, and the game has committed that it has no offer open.
@@ -57,6 +71,7 @@ impl Trader {
             if let Ok(mut client) = Client::connect(&gate, login).await {
                 let played = self.play(&mut client, &stop).await;
                 let unanswered: usize = self.counters.iter_mut().map(|it| std::mem::take(&mut it.open).len()).sum();
+                self.open_commits.clear();
                 lock(&self.ledger).calls_lost += unanswered as u64;
                 match played {
                     Ok(true) => return,
@@ -114,6 +129,11 @@ impl Trader {
         if self.random.f32() < self.habits.counts {
             self.count(client).await?;
         }
+        if self.commit_at <= Instant::now() {
+            self.commit_at = Instant::now() + self.habits.commit_period;
+            let (_, number) = client.call_by_name("Commit", &named([])).await?;
+            self.open_commits.insert(number, Instant::now());
+        }
         if self.random.f32() < self.habits.acts {
             let (name, args) = self.choose();
             client.call_by_name(name, &args).await?;
@@ -162,6 +182,12 @@ impl Trader {
         match event {
             Event::Resumed => ledger.resumes += 1,
             Event::Call { args, .. } => ledger.deals[args["number"].as_u64().unwrap() as usize].is_acknowledged = true,
+            Event::Reply { part: Part::Base, number, outcome: Ok(_), .. }
+                if self.open_commits.contains_key(&number) =>
+            {
+                let answered = self.open_commits.remove(&number).map(|sent_at| (sent_at, Instant::now()));
+                ledger.commits.entry(self.number).or_default().extend(answered);
+            }
             Event::Reply { part, number, outcome, .. } => {
                 let counter = &mut self.counters[usize::from(part == Part::Cell)];
                 counter.take_reply(number, outcome.ok().and_then(|before| before.as_u64()), &mut ledger);

@@ -1,189 +1,112 @@
-//! The cluster, and what is done to it.
+//! What can be done to the cluster, and the order in which it is.
 
-use std::{
-    path::PathBuf,
-    sync::atomic::{AtomicUsize, Ordering},
-    time::Duration,
-};
-
-use cellmesh_client::GateAddress;
-use cellmesh_mesh::View;
-use cellmesh_proto::{
-    ShardId,
-    mesh::Service::{self, Base, GameCell, Gate, Pathfinding, Persistence},
-};
-use cellmesh_tests::{Cluster, Pod, Signal};
-use tokio::{
-    net::TcpStream,
-    time::{self, Instant},
-};
-
-use super::hosts::{self, BRIDGE, Host};
-use crate::bazaar::SPACES;
-
-const SERVICES: [Service; 9] = [Gate, Gate, Base, Base, GameCell, GameCell, Persistence, Persistence, Pathfinding];
-const BASE_SHARDS: usize = 32;
-const GATE_PORT: u16 = 7701;
+use cellmesh_proto::mesh::Service::{self, Base, GameCell, Gate, Pathfinding, Persistence};
+use cellmesh_tests::Greed;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Fault {
+pub(super) enum Store {
+    Etcd,
+    Redis,
+    Postgres,
+}
+
+const STORES: [Store; 3] = [Store::Etcd, Store::Redis, Store::Postgres];
+const SERVICES: [Service; 5] = [Gate, Base, GameCell, Persistence, Pathfinding];
+
+/// Something that happens once.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Incident {
     Kill(Service),
+    /// All of its servers are away for a while.
+    Restart(Store),
+    /// Its leader or primary crashes, and another takes over.
+    FailOver(Store),
+    WipeRedis,
+    /// A pod of each service vanishes without a word, and is replaced later.
+    LoseNode,
+    /// A gate cannot reach one game-cell pod, until it has said so and passed its clients on.
+    StrandGate,
+    Greedy(Greed),
+}
+
+/// Something that holds for a while.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Condition {
     Stop(Service),
+    /// Its leader or primary is stopped.
+    Hang(Store),
     /// From everything.
     Isolate(Service),
     /// From etcd, Redis, PostgreSQL and the bots.
     CutFromStores(Service),
+    /// Packets from the pod to one store vanish.
+    BlackHole(Service, Store),
     Cut(Service, Service),
-    RestartEtcd,
-    RestartRedis,
-    RestartPostgres,
-    WipeRedis,
+    /// Packets from the second to the first vanish, and those the other way arrive.
+    CutOneWay(Service, Service),
+    /// The pod's clock is ahead by so many seconds.
+    StepClock(Service, i64),
 }
 
-/// Rounds of each fault once, in an order by chance. Each begins with the two whose recovery is measured.
-pub(super) fn deal(count: usize, random: &mut fastrand::Rng) -> Vec<Fault> {
-    use Fault::*;
-    let round = std::iter::repeat_with(|| {
-        let mut faults = vec![Kill(Base), Kill(GameCell), Kill(Gate), Kill(Persistence), Kill(Pathfinding)];
-        faults.extend([Gate, Base, GameCell, Persistence, Pathfinding].map(Stop));
-        faults.extend([RestartEtcd, RestartRedis, RestartPostgres, WipeRedis]);
-        faults.push(Isolate([Base, GameCell][random.usize(..2)]));
-        faults.push(Isolate([Gate, Persistence][random.usize(..2)]));
-        faults.push(CutFromStores([Base, GameCell, Persistence][random.usize(..3)]));
-        faults.push(Cut([Base, GameCell][random.usize(..2)], [Gate, Persistence, Base][random.usize(..3)]));
-        random.shuffle(&mut faults[2..]);
-        faults
-    });
-    round.flatten().take(count).collect()
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Fault {
+    pub(super) condition: Option<Condition>,
+    /// With a condition, it happens while that holds.
+    pub(super) incident: Option<Incident>,
 }
 
-pub(super) struct Site {
-    pods: Vec<(Host, Pod)>,
-    pub(super) cluster: Cluster,
-    logs: PathBuf,
+/// Rounds of each sort of fault, in an order by chance. Each begins with the two whose recovery is measured.
+/// Only those whose description contains `only` are dealt.
+pub(super) fn deal(count: usize, only: &str, random: &mut fastrand::Rng) -> Vec<Fault> {
+    // No more rounds than faults, in case none fits.
+    let faults = std::iter::repeat_with(|| round(random)).take(count).flatten();
+    faults.filter(|fault| fault.to_string().contains(only)).take(count).collect()
 }
 
-impl Site {
-    pub(super) async fn start(logs: PathBuf) -> Self {
-        hosts::make_bridge();
-        let mut cluster = Cluster::start_on(BRIDGE, std::env::current_exe().unwrap(), "bazaar").await;
-        cluster
-            .env
-            .extend([("CELLMESH_BASE_SHARDS", BASE_SHARDS.to_string()), ("CELLMESH_TCP_PORT", GATE_PORT.to_string())]);
-        cluster.env.extend([("CELLMESH_SPLIT_ABOVE", "0".to_owned()), ("CELLMESH_CELLS_PER_POD", "2".to_owned())]);
-        let mut site = Self { pods: Vec::new(), cluster, logs };
-        for slot in 0..SERVICES.len() {
-            let host = Host::make(slot);
-            site.pods.push((host, site.spawn(slot, host)));
-        }
-        site.await_health().await;
-        site
-    }
+fn round(random: &mut fastrand::Rng) -> Vec<Fault> {
+    const OVERLAPS: usize = 6;
+    const DAY: i64 = 24 * 3600;
+    let mut any = |services: &[Service]| services[random.usize(..services.len())];
 
-    /// As a load balancer with no health checks would, it gives each connection to the next gate.
-    pub(super) fn gates(&self) -> GateAddress {
-        static TURN: AtomicUsize = AtomicUsize::new(0);
-        let gates = [0, 1].map(|slot| (self.pods[slot].0.address(), GATE_PORT));
-        GateAddress::dialled("the gates", move || {
-            TcpStream::connect(gates[TURN.fetch_add(1, Ordering::Relaxed) % 2].clone())
-        })
-    }
+    let mut conditions = Vec::from(SERVICES.map(Condition::Stop));
+    conditions.extend(STORES.map(Condition::Hang));
+    conditions.extend([
+        Condition::Isolate(any(&[Base, GameCell])),
+        Condition::Isolate(any(&[Gate, Persistence])),
+        Condition::CutFromStores(any(&[Base, GameCell, Persistence])),
+        Condition::BlackHole(any(&[Gate, Base, GameCell, Persistence]), Store::Etcd),
+        Condition::BlackHole(Persistence, Store::Redis),
+        Condition::BlackHole(Persistence, Store::Postgres),
+        Condition::Cut(any(&[Base, GameCell]), any(&[Gate, Persistence, Base])),
+        Condition::CutOneWay(any(&[Base, GameCell]), any(&[Gate, Persistence])),
+        Condition::CutOneWay(any(&[Gate, Persistence]), any(&[Base, GameCell])),
+        Condition::StepClock(any(&[Base, GameCell]), DAY),
+        Condition::StepClock(any(&[Gate, Persistence]), -DAY),
+    ]);
 
-    fn spawn(&self, slot: usize, host: Host) -> Pod {
-        let env = [&self.cluster.env[..], &[("CELLMESH_BIND", host.address())]].concat();
-        Pod::spawn(host.command(), SERVICES[slot], &env)
-    }
+    let mut incidents = Vec::from([Base, GameCell, Gate, Persistence, Pathfinding].map(Incident::Kill));
+    incidents.extend(STORES.map(Incident::Restart));
+    incidents.extend(STORES.map(Incident::FailOver));
+    incidents.push(Incident::WipeRedis);
+    random.shuffle(&mut conditions);
+    let overlapping =
+        Vec::from_iter(conditions.iter().take(OVERLAPS).map(|condition| Fault {
+            condition: Some(*condition),
+            incident: random.choice(incidents.iter().copied()),
+        }));
+    incidents.extend([Incident::LoseNode, Incident::StrandGate]);
+    incidents.extend(Greed::ALL.map(Incident::Greedy));
 
-    /// Waits until each pod is a member again, and each shard runs on one of them.
-    async fn await_health(&self) {
-        let is_ours = |name: &str| self.pods.iter().any(|(_, pod)| pod.name == name);
-        let is_whole = |view: &View| {
-            let permanent =
-                view.holdings().filter(|(owner, it)| is_ours(&owner.name) && !ShardId(it.shard).is_instance());
-            let are_members =
-                self.pods.iter().zip(SERVICES).all(|((_, pod), service)| pod.member(view, service).is_some());
-            view.outage().is_none() && are_members && permanent.count() == BASE_SHARDS + SPACES.len()
-        };
-        self.cluster.observer.until("a whole cluster", is_whole).await;
-    }
-
-    /// Returns when it is over. For the kill of a base or game-cell pod, it says how long its shards took to run again.
-    pub(super) async fn suffer(&mut self, fault: Fault, random: &mut fastrand::Rng) -> Option<Duration> {
-        let (a_while, view) =
-            (time::sleep(Duration::from_millis(random.u64(1000..9000))), self.cluster.observer.node.view());
-        let mut pick = |service: Service| {
-            let slots = (0..SERVICES.len()).filter(|slot| SERVICES[*slot] == service);
-            slots.max_by_key(|slot| (self.pods[*slot].1.shards(&view).min(1), random.u32(..))).unwrap()
-        };
-        match fault {
-            Fault::Kill(service) => {
-                let slot = pick(service);
-                return self.kill(slot).await;
-            }
-            Fault::Stop(service) => {
-                let pod = &self.pods[pick(service)].1;
-                pod.signal(Signal::STOP);
-                a_while.await;
-                pod.signal(Signal::CONT);
-            }
-            Fault::Isolate(service) => {
-                let host = self.pods[pick(service)].0;
-                during(a_while, |is_on| host.set_isolated(is_on)).await;
-            }
-            Fault::CutFromStores(service) => {
-                let host = self.pods[pick(service)].0;
-                during(a_while, |is_on| host.set_cut_from(BRIDGE, is_on)).await;
-            }
-            Fault::Cut(one, other) => {
-                let [one, other] = [one, other].map(|service| self.pods[pick(service)].0);
-                during(a_while, |is_on| one.set_cut_from(&other.address(), is_on)).await;
-            }
-            Fault::RestartEtcd => self.cluster.etcd.process.restart_after(a_while).await,
-            Fault::RestartRedis => self.cluster.redis.process.restart_after(a_while).await,
-            Fault::RestartPostgres => self.cluster.postgres.process.restart_after(a_while).await,
-            Fault::WipeRedis => self.cluster.redis.wipe(),
-        }
-        self.await_health().await;
-        None
-    }
-
-    async fn kill(&mut self, slot: usize) -> Option<Duration> {
-        let (view, (host, victim)) = (self.cluster.observer.node.view(), &mut self.pods[slot]);
-        let held = Vec::from_iter(view.holdings().filter(|(owner, _)| owner.name == victim.name).map(|(_, it)| it));
-        let (host, killed_at) = (*host, Instant::now());
-        victim.signal(Signal::KILL);
-        victim.exited().await;
-        self.keep_log(slot);
-        self.pods[slot].1 = self.spawn(slot, host);
-        // An instance may have closed at the last moment, or close as soon as it is back.
-        let is_back = |view: &View| {
-            let mut permanent = held.iter().filter(|it| !ShardId(it.shard).is_instance());
-            permanent.all(|it| view.route(ShardId(it.shard)).is_some_and(|(epoch, _)| epoch > it.epoch))
-        };
-        self.cluster.observer.until("the shards to be back", is_back).await;
-        let recovery = killed_at.elapsed();
-        self.await_health().await;
-        (!held.is_empty()).then_some(recovery)
-    }
-
-    pub(super) fn kill_all(&self) {
-        self.pods.iter().for_each(|(_, pod)| pod.signal(Signal::KILL));
-    }
-
-    fn keep_log(&self, slot: usize) {
-        let pod = &self.pods[slot].1;
-        std::fs::write(self.logs.join(format!("{}.log", pod.name)), pod.log()).unwrap();
-    }
+    let mut faults = Vec::from_iter(incidents.into_iter().map(|it| Fault { condition: None, incident: Some(it) }));
+    faults.extend(conditions.into_iter().map(|it| Fault { condition: Some(it), incident: None }));
+    faults.extend(overlapping);
+    random.shuffle(&mut faults[2..]);
+    faults
 }
 
-impl Drop for Site {
-    fn drop(&mut self) {
-        (0..self.pods.len()).for_each(|slot| self.keep_log(slot));
+impl std::fmt::Display for Fault {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let parts = [self.incident.map(|it| format!("{it:?}")), self.condition.map(|it| format!("{it:?}"))];
+        f.write_str(&Vec::from_iter(parts.into_iter().flatten()).join(" during "))
     }
-}
-
-async fn during(a_while: impl Future, set: impl Fn(bool)) {
-    set(true);
-    a_while.await;
-    set(false);
 }

@@ -50,6 +50,18 @@ impl Host {
         run(&format!("ip link set pod{} {}", self.0, if is_isolated { "nomaster" } else { "master mesh" }));
     }
 
+    /// Silently drops the packets that match on one of nftables' hooks, or drops none any more.
+    pub(super) fn set_dropping(self, hook: &str, matching: &str, is_dropping: bool) {
+        let nft = format!("ip netns exec pod{} nft", self.0);
+        if is_dropping {
+            run(&format!("{nft} add table ip chaos"));
+            run(&format!("{nft} add chain ip chaos faults {{ type filter hook {hook} priority 0 ; }}"));
+            run(&format!("{nft} add rule ip chaos faults {matching} drop"));
+        } else {
+            run(&format!("{nft} delete table ip chaos"));
+        }
+    }
+
     pub(super) fn set_cut_from(self, address: &str, is_cut: bool) {
         run(&format!("ip -n pod{} route {} blackhole {address}", self.0, if is_cut { "add" } else { "del" }));
     }

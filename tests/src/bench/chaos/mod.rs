@@ -1,7 +1,10 @@
-//! Real processes and real stores under seeded faults, while bots trade gold. An audit of PostgreSQL follows.
+//! Real processes and real stores under seeded faults, while bots trade gold. After each fault, logins and commits
+//! must work again. An audit of PostgreSQL follows.
 
 mod faults;
 mod hosts;
+mod site;
+mod stores;
 
 use std::{
     os::unix::process::CommandExt,
@@ -21,25 +24,33 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use self::faults::Site;
+use self::{
+    faults::Incident,
+    site::{Site, VISITOR},
+};
 use crate::bazaar::{self, Habits, Ledger, Trader};
 
 const TRADERS: u64 = 200;
-const TRADING: Habits = Habits { acts: 0.012, counts: 0.0, logs_out: 0.0 };
+const TRADING: Habits = Habits { acts: 0.012, counts: 0.0, logs_out: 0.0, commit_period: Duration::from_secs(2) };
 /// These make numbered calls twenty times a second, which show how far a crash goes back.
 const WITNESSES: u64 = 8;
-const WITNESSING: Habits = Habits { acts: 0.0, counts: 1.0, logs_out: 0.0 };
+const WITNESSING: Habits = Habits { acts: 0.0, counts: 1.0, logs_out: 0.0, commit_period: Duration::from_secs(2) };
 /// Between faults, so that each is measured by itself.
 const CALM: Duration = Duration::from_secs(3);
+/// From the end of a fault until a login has worked and every bot has committed again.
+const PROGRESS_TIME_MAX: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// How many faults
-    #[arg(long, default_value_t = 54)]
+    #[arg(long, default_value_t = 88)]
     faults: usize,
     /// Decides the faults, and what the bots do
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    /// Deal only the faults that have this in their description, such as FailOver
+    #[arg(long, default_value = "")]
+    only: String,
     /// Where chaos.json and the pods' logs go
     #[arg(long)]
     reports: PathBuf,
@@ -77,28 +88,48 @@ async fn play(args: &Args, logs: PathBuf) -> Value {
     time::sleep(CALM).await;
 
     let (mut random, mut rows) = (fastrand::Rng::with_seed(args.seed), Vec::new());
-    for fault in faults::deal(args.faults, &mut random) {
+    let mut stalls = Vec::new();
+    for fault in faults::deal(args.faults, &args.only, &mut random) {
         let began = Instant::now();
         let recovery = site.suffer(fault, &mut random).await;
-        time::sleep(CALM).await;
+        let ended = Instant::now();
+        let slowest_commit = lock(&ledger).slowest_commit_after(began);
+        site.visit().await;
+        let logged_in = Instant::now();
+        let committed = eventually("every bot to commit", async || lock(&ledger).all_committed_after(ended)).await;
+        let progress = logged_in.max(committed) - ended;
+        if progress > PROGRESS_TIME_MAX {
+            stalls.push(format!("progress: logins and commits took {progress:?} to work after {fault}"));
+        }
+        time::sleep_until(ended + CALM).await;
         let rollback = lock(&ledger).rollbacks.iter().filter(|(at, _)| *at >= began).map(|(_, by)| *by).max();
         let [recovery, rollback] = [recovery, rollback].map(|time| time.map(|time| time.as_millis() as u64));
-        let row = json!({ "fault": format!("{fault:?}"), "recovery_ms": recovery, "rollback_ms": rollback });
+        let is_greed = matches!(fault.incident, Some(Incident::Greedy(_)));
+        let row = json!({
+            "fault": fault.to_string(),
+            "recovery_ms": recovery,
+            "rollback_ms": rollback,
+            "progress_ms": progress.as_millis() as u64,
+            "commit_beside_greed_ms": is_greed.then_some(slowest_commit.as_millis() as u64),
+        });
         eprintln!("{:3}/{}  {:4.1} s  {row}", rows.len() + 1, args.faults, began.elapsed().as_secs_f32());
         rows.push(row);
     }
 
+    let visitor = site.visit().await.0.replica().account().map(|account| account.id());
     stop.cancel();
     time::timeout(PATIENCE, players.join_all()).await.expect("the bots settle up");
-    let mut sql = bazaar::connect(&site.cluster.postgres.url).await;
+    let mut sql = bazaar::connect(&site.cluster().postgres.url).await;
     eventually("the last durable calls", async || (bazaar::calls_under_way(&mut sql).await == 0).then_some(())).await;
     // No pod gets to save anything more. If a pocket still sends coins home, one is caught on its way.
     let _ = time::timeout(CALM, async { while bazaar::calls_under_way(&mut sql).await == 0 {} }).await;
     site.kill_all();
-    let ledger = std::mem::take(&mut *lock(&ledger));
+    let mut ledger = std::mem::take(&mut *lock(&ledger));
+    ledger.merchants.extend(visitor.map(|visitor| (VISITOR, visitor)));
     let audit = bazaar::audit(&mut sql, &ledger).await;
     let of_kills =
         |key: &str| rows.iter().filter(|row| !row["recovery_ms"].is_null()).filter_map(|row| row[key].as_u64()).max();
+    let of_all = |key: &str| rows.iter().filter_map(|row| row[key].as_u64()).max();
     json!({
         "seed": args.seed,
         "players": TRADERS + WITNESSES,
@@ -115,7 +146,9 @@ async fn play(args: &Args, logs: PathBuf) -> Value {
         "resumes": ledger.resumes,
         "recovery_ms_max": of_kills("recovery_ms"),
         "rollback_ms_max": of_kills("rollback_ms").unwrap_or(0),
-        "problems": Vec::from_iter(audit.problems.iter().chain(&ledger.sessions_lost).take(20)),
+        "progress_ms_max": of_all("progress_ms"),
+        "commit_beside_greed_ms_max": of_all("commit_beside_greed_ms"),
+        "problems": Vec::from_iter(audit.problems.iter().chain(&stalls).chain(&ledger.sessions_lost).take(20)),
         "rows": rows,
     })
 }

@@ -1,5 +1,7 @@
 //! What goes wrong.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use cellmesh_proto::{
     MemberId,
     mesh::Service::{self, Base, GameCell, Gate, Persistence},
@@ -14,6 +16,8 @@ use super::{
 };
 use crate::marks::{Mark, mark};
 
+const DAY: Millis = 24 * 3600 * 1000;
+
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Fault {
     Kill(Service),
@@ -24,10 +28,15 @@ pub(super) enum Fault {
     Cut(Service),
     /// From etcd alone, so that it plays on while it is taken for dead.
     CutFromEtcd(Service),
+    /// The answers from one other pod do not reach it.
+    CutOneWay(Service),
+    /// Its wall clock jumps a day ahead, or back to where it should be.
+    StepClock(Service),
     BadNetwork,
     BreakSockets,
     EtcdOutage,
     SqlOutage,
+    SqlHangs,
     LostAnswers,
     WipeRedis,
     SlowSwaps,
@@ -35,7 +44,12 @@ pub(super) enum Fault {
 }
 
 /// None of these takes a shard back, so each call must arrive exactly once.
-const GENTLE: [Fault; 12] = [
+const GENTLE: [Fault; 17] = [
+    Fault::CutOneWay(Base),
+    Fault::StepClock(Base),
+    Fault::StepClock(GameCell),
+    Fault::StepClock(Gate),
+    Fault::SqlHangs,
     Fault::Kill(Gate),
     Fault::Drain(Gate),
     Fault::Drain(Base),
@@ -50,7 +64,8 @@ const GENTLE: [Fault; 12] = [
     Fault::SlowSwaps,
 ];
 
-const HARSH: [Fault; 15] = [
+const HARSH: [Fault; 16] = [
+    Fault::CutOneWay(GameCell),
     Fault::Kill(Base),
     Fault::Kill(GameCell),
     Fault::Kill(Persistence),
@@ -74,6 +89,7 @@ pub(super) struct Weather {
     pub(super) bad_network: Millis,
     pub(super) no_etcd: Millis,
     pub(super) no_sql: Millis,
+    pub(super) hanging_sql: Millis,
     pub(super) lost_answers: Millis,
     slow_swaps: Millis,
     pub(super) ambush: Option<Mark>,
@@ -130,6 +146,16 @@ impl World<'_> {
             Fault::CutFromEtcd(service) => {
                 self.pick(Some(service)).and_then(|id| self.pods.get_mut(&id))?.cut_from_etcd_until = until
             }
+            Fault::CutOneWay(service) => {
+                let pair = (self.pick(Some(service))?, self.pick(None)?);
+                self.wire.one_way_cuts.insert(pair, until);
+            }
+            Fault::StepClock(service) => {
+                let pod = self.pick(Some(service))?;
+                let error = &self.pods[&pod].clock_error;
+                error.store(if error.load(Relaxed) < DAY { DAY } else { 0 }, Relaxed);
+            }
+            Fault::SqlHangs => self.weather.hanging_sql = until,
             Fault::BadNetwork => self.weather.bad_network = until,
             Fault::BreakSockets => self.sockets.cut(self.random.bool(), &mut self.random),
             Fault::EtcdOutage => self.weather.no_etcd = until,

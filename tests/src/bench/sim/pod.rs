@@ -1,18 +1,25 @@
 //! One service on a runtime of its own, and its view of the registry.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    num::NonZeroUsize,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
-use cellmesh_mesh::{Listening, Node, NodeConfig, Surroundings, registry::Registry};
+use cellmesh_mesh::{Listening, Node, NodeConfig, Surroundings, clock_service, registry::Registry};
 use cellmesh_proto::{
     MemberId,
-    mesh::{Member, Service},
+    mesh::{Member, Service, WorldTime},
 };
 use tokio::{
     io::DuplexStream,
     runtime::{Builder, Runtime},
     sync::{mpsc, watch},
     task::JoinHandle,
-    time,
+    time::{self, Instant},
 };
 
 use super::wire::Port;
@@ -58,24 +65,40 @@ pub(super) struct Pod {
     pub(super) clients: mpsc::Sender<DuplexStream>,
     pub(super) announced: watch::Receiver<Option<Member>>,
     pub(super) members: watch::Sender<Vec<Member>>,
+    /// The milliseconds by which its wall clock is ahead.
+    pub(super) clock_error: Arc<AtomicU64>,
     pub(super) paused_until: Millis,
     pub(super) cut_from_etcd_until: Millis,
 }
 
 impl Pod {
-    /// Its wall clock is `skew` ahead.
+    /// Its wall clock is `skew` ahead. A persistence pod's reading of the world's time is ahead by a tenth of that.
     pub(super) fn start(service: Service, port: Arc<Port>, now: Millis, skew: Millis) -> Self {
         let (clockwork, MemberId(id)) = (Clockwork::new(now), port.id);
         let ((own, announced), (members, view)) = (watch::channel(None), watch::channel(Vec::new()));
         let (name, listen) = (format!("{}-{id}", service.name()), ([127, 0, 0, 1], 0).into());
-        let config =
-            NodeConfig { name, listen, advertise: None, drain: Duration::from_secs(20), signer: Default::default() };
-        let time = START + Duration::from_millis(now + skew);
-        let surroundings = Surroundings { id: port.id, time, network: Some(Arc::clone(&port) as _) };
+        let config = NodeConfig {
+            name,
+            listen,
+            advertise: None,
+            drain: Duration::from_secs(20),
+            signer: Default::default(),
+            cpus: NonZeroUsize::MIN,
+        };
         let (clients, pipes) = mpsc::channel(1024);
         let entered = clockwork.runtime.enter();
+        let clock_error = Arc::new(AtomicU64::new(skew));
+        let (error, started) = (Arc::clone(&clock_error), Instant::now());
+        let wall_clock = Box::new(move || {
+            START + Duration::from_millis(now) + started.elapsed() + Duration::from_millis(error.load(Relaxed))
+        });
+        let surroundings = Surroundings { id: port.id, wall_clock, network: Some(Arc::clone(&port) as _) };
         let listening = Listening::simulated(service, config, Registry::relayed(own, view), surroundings);
         let (node, main) = (listening.node(), tokio::spawn(serve(listening, pipes)));
+        if service == Service::Persistence {
+            let utc = (START + Duration::from_millis(now + skew / 10)).as_micros() as u64;
+            node.clock().adjust(WorldTime { utc, lead: 0 }, started);
+        }
         drop(entered);
         Self {
             service,
@@ -86,6 +109,7 @@ impl Pod {
             clients,
             announced,
             members,
+            clock_error,
             paused_until: 0,
             cut_from_etcd_until: 0,
         }
@@ -107,6 +131,7 @@ async fn serve(listening: Listening, pipes: mpsc::Receiver<DuplexStream>) -> any
         Service::GameCell => cellmesh_game_cell::run(listening, host).await?,
         // The wire takes its calls to the store.
         _ => {
+            listening.with(clock_service(&node)).serve()?;
             node.join().await;
             node.drain().await;
         }

@@ -1,5 +1,6 @@
 //! The real persistence service on SQLite and Redis. The simulation stands still while it works.
 
+use cellmesh_persistence::Standalone;
 use cellmesh_tests::{Redis, free_port};
 use sqlx::AnyConnection;
 use tempfile::TempDir;
@@ -18,6 +19,7 @@ pub(super) struct Stores {
 
 /// One seed's world.
 pub(super) struct Database {
+    pub(super) store: Standalone,
     pub(super) service: Routes,
     pub(super) sql: AnyConnection,
     _folder: TempDir,
@@ -39,12 +41,14 @@ impl Stores {
             database_url: database_url.clone(),
             redis: Some(self.redis.url.clone().into()),
             base_shards: BASE_SHARDS,
+            accepted_migration: 0,
             cache_bytes: 1 << 20,
             preload: true,
         };
         self.runtime.block_on(async {
-            let service = Routes::new(cellmesh_persistence::service(config).await.unwrap());
-            Database { service, sql: bazaar::connect(&database_url).await, _folder: folder }
+            let store = Standalone::open(config).await.unwrap();
+            let service = Routes::new(store.service());
+            Database { store, service, sql: bazaar::connect(&database_url).await, _folder: folder }
         })
     }
 

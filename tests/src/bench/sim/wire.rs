@@ -8,10 +8,7 @@ use std::{
 
 use bytes::Bytes;
 use cellmesh_mesh::{Channel, Network, lock};
-use cellmesh_proto::{
-    MemberId,
-    mesh::{Member, Service},
-};
+use cellmesh_proto::{MemberId, mesh::Member};
 use futures_util::FutureExt;
 use http::{HeaderMap, Request, Response, request, response};
 use http_body_util::{BodyExt, Full};
@@ -87,6 +84,10 @@ pub(super) struct Answer {
 }
 
 impl Call {
+    fn is_for_storage(&self) -> bool {
+        self.head.uri.path().starts_with("/cellmesh.persistence.")
+    }
+
     pub(super) fn method(&self) -> &str {
         self.head.uri.path().rsplit('/').next().unwrap_or_default()
     }
@@ -122,6 +123,8 @@ pub(super) enum Stored {
     Answered(Answer),
     /// The caller hears of a failure, whether or not the call has run.
     Failed,
+    /// It waits, and runs later, unless its caller has given up by then.
+    Hangs,
 }
 
 #[derive(Default)]
@@ -129,6 +132,8 @@ pub(super) struct Wire {
     calls: Vec<Call>,
     /// Until when nothing passes between two pods, the lower id first.
     pub(super) cuts: BTreeMap<(MemberId, MemberId), Millis>,
+    /// Until when calls from one pod to another arrive, and their answers do not.
+    pub(super) one_way_cuts: BTreeMap<(MemberId, MemberId), Millis>,
     /// The chance that mail is lost, the same that it is repeated, and that any packet is late.
     pub(super) trouble: f32,
 }
@@ -200,17 +205,20 @@ impl Wire {
             let Some(pod) = pods.get(&call.to) else { continue };
             let is_cut =
                 self.cuts.get(&(call.from.min(call.to), call.from.max(call.to))).is_some_and(|until| now < *until);
-            if is_cut || now < pod.paused_until {
+            let is_answer_cut = matches!(call.stage, Stage::Back(_))
+                && self.one_way_cuts.get(&(call.from, call.to)).is_some_and(|until| now < *until);
+            if is_cut || is_answer_cut || now < pod.paused_until {
                 call.caller.take_if(|_| now >= call.sent_at + KEEPALIVE);
             } else if now >= call.due_at {
                 call.stage = match std::mem::replace(&mut call.stage, Stage::There) {
                     Stage::There => match pod.port.routes.get() {
-                        Some(routes) => Stage::Served(pod.clockwork.runtime.spawn(call.serve(routes.clone()))),
-                        None if pod.service != Service::Persistence => continue,
-                        None => match store(&mut call) {
+                        None => continue,
+                        Some(_) if call.is_for_storage() => match store(&mut call) {
                             Stored::Answered(answer) => Stage::Back(answer),
                             Stored::Failed => continue,
+                            Stored::Hangs => Stage::There,
                         },
+                        Some(routes) => Stage::Served(pod.clockwork.runtime.spawn(call.serve(routes.clone()))),
                     },
                     Stage::Served(task) if task.is_finished() => Stage::Back(task.now_or_never().unwrap().unwrap()),
                     Stage::Back(answer) => {

@@ -4,6 +4,7 @@ use std::{
     collections::BTreeMap,
     hash::{DefaultHasher, Hash, Hasher},
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use cellmesh_mesh::lock;
@@ -32,8 +33,9 @@ use crate::{
 const SERVICES: [Service; 4] = [Service::Persistence, Service::Base, Service::GameCell, Service::Gate];
 const REPLICAS: usize = 2;
 const PLAYERS: u64 = 8;
-const HABITS: Habits = Habits { acts: 0.06, counts: 0.2, logs_out: 0.003 };
+const HABITS: Habits = Habits { acts: 0.06, counts: 0.2, logs_out: 0.003, commit_period: Duration::from_secs(5) };
 const LEASE: Millis = 5000;
+const SWEEP_PERIOD: Millis = 1000;
 const CALM_UNTIL: Millis = 3000;
 const FAULTS_UNTIL: Millis = 35_000;
 /// By then all must have settled.
@@ -161,6 +163,10 @@ impl World<'_> {
             let is_open = |pod: &&Pod| pod.service == Service::Gate && pod.node.readiness().is_ok();
             self.sockets.carry(&Vec::from_iter(self.pods.values().filter(is_open)), &mut self.random);
             self.carry_calls();
+            // With no grace at all, so that only the bookkeeping keeps the dead from coming back.
+            if self.now.is_multiple_of(SWEEP_PERIOD) {
+                self.stores.runtime.block_on(self.database.store.sweep_tombstones(i64::MAX.cast_unsigned())).unwrap();
+            }
         }
     }
 
@@ -222,8 +228,10 @@ impl World<'_> {
     fn carry_calls(&mut self) {
         let mut luck = self.random.fork();
         self.wire.carry(&self.pods, self.now, &mut self.random, |call| {
-            if self.now < self.weather.no_sql && !is_checkpoint(call) {
+            if self.now < self.weather.no_sql && needs_sql(call) {
                 return Stored::Failed;
+            } else if self.now < self.weather.hanging_sql && needs_sql(call) {
+                return Stored::Hangs;
             } else if self.without_fencing && call.method() == "Save" {
                 call.body = self.referee.unfenced(call);
             }
@@ -235,6 +243,9 @@ impl World<'_> {
     }
 }
 
-fn is_checkpoint(call: &Call) -> bool {
-    call.method() == "Save" && referee::chunked::<SaveRequest>(&call.body).depth() == Depth::Checkpoint
+fn needs_sql(call: &Call) -> bool {
+    match call.method() {
+        "Save" => referee::chunked::<SaveRequest>(&call.body).depth() != Depth::Checkpoint,
+        method => method != "ListAddressBans",
+    }
 }

@@ -1,0 +1,119 @@
+//! The bans that a gate knows by itself.
+//!
+//! A login is checked against SQL. A resume must work without that, so each gate keeps a copy of the banned addresses. It is
+//! also told of each ban and each lifting at once, which covers the time until that copy is next read.
+
+use std::{collections::HashMap, convert::Infallible, net::IpAddr, sync::Mutex, time::Duration};
+
+use cellmesh_mesh::{Storage, lock};
+use cellmesh_proto::{
+    Micros,
+    client::Close,
+    network_of,
+    persistence::{AddressBans, address_bans::Ban},
+};
+use tokio::time::{self, Instant};
+
+use crate::{Gate, line::Line};
+
+/// Longer than any login that storage has let pass before the ban can still be under way.
+const BAN_MEMORY: Duration = Duration::from_secs(60);
+/// Longer than a list that is read from storage can be out of date.
+const LIFT_MEMORY: Duration = Duration::from_secs(10);
+const READ_PERIOD: Duration = Duration::from_secs(2);
+const RETRY_DELAY: Duration = Duration::from_millis(200);
+
+#[derive(Default)]
+pub(crate) struct Bans(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    /// The copy of storage's list, by address.
+    addresses: HashMap<String, Ban>,
+    digest: u64,
+    /// By target: what an operator has just done, and until when that is remembered. `None` is a lifting.
+    recent: HashMap<String, (Option<Close>, Instant)>,
+}
+
+impl State {
+    fn forget_old(&mut self) {
+        self.recent.retain(|_, (_, until)| *until > Instant::now());
+    }
+}
+
+fn targets(line: &Line) -> [String; 2] {
+    [line.player.account.unwrap_or_default().to_string(), network_of(line.address)]
+}
+
+impl Bans {
+    /// Waits until storage has answered.
+    pub(crate) async fn fetch(storage: &Storage) -> Self {
+        loop {
+            if let Ok(list) = storage.address_bans(0).await {
+                let bans = Self::default();
+                bans.replace(list);
+                return bans;
+            }
+            time::sleep(RETRY_DELAY).await;
+        }
+    }
+
+    fn replace(&self, AddressBans { digest, bans }: AddressBans) {
+        let mut state = lock(&self.0);
+        state.digest = digest;
+        state.addresses = bans.into_iter().map(|ban| (ban.address.clone(), ban)).collect();
+    }
+
+    pub(crate) fn lift(&self, target: String) {
+        lock(&self.0).recent.insert(target, (None, Instant::now() + LIFT_MEMORY));
+    }
+
+    pub(crate) fn against_address(&self, address: IpAddr, now: Micros) -> Option<Close> {
+        let network = network_of(address);
+        let mut state = lock(&self.0);
+        state.forget_old();
+        match state.recent.get(&network) {
+            Some((close, _)) => close.clone(),
+            None => {
+                state.addresses.get(&network).filter(|ban| ban.until.is_none_or(|until| now < until))?.close.clone()
+            }
+        }
+    }
+
+    pub(crate) fn recent_against(&self, line: &Line) -> Option<Close> {
+        let mut state = lock(&self.0);
+        state.forget_old();
+        targets(line).iter().find_map(|target| state.recent.get(target)?.0.clone())
+    }
+}
+
+impl Gate {
+    /// Closes the connections of an account or an address, and returns how many there were.
+    pub(crate) fn ban(&self, target: &str, seconds: Option<u64>, close: &Close) -> usize {
+        let until = Instant::now() + seconds.map_or(BAN_MEMORY, Duration::from_secs).min(BAN_MEMORY);
+        lock(&self.bans.0).recent.insert(target.to_owned(), (Some(close.clone()), until));
+        let mut lines = self.switchboard.open_lines();
+        lines.retain(|line| targets(line).iter().any(|own| own == target));
+        for line in &lines {
+            self.close(line, close);
+        }
+        lines.len()
+    }
+
+    /// Follows storage's list, and closes the connections of any ban that this gate was not told of.
+    pub(crate) async fn keep_bans(&self) -> Infallible {
+        loop {
+            time::sleep(READ_PERIOD).await;
+            let known = lock(&self.bans.0).digest;
+            let Some(list) = self.storage.address_bans(known).await.ok().filter(|list| list.digest != known) else {
+                continue;
+            };
+            self.bans.replace(list);
+            for line in self.switchboard.open_lines() {
+                if let Some(close) = self.bans.against_address(line.address, self.node.now()) {
+                    self.close(&line, &close);
+                }
+            }
+        }
+    }
+}

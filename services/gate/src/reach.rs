@@ -1,0 +1,82 @@
+//! Noticing that a gate cannot reach the game, and passing its clients on to one that can.
+//!
+//! A gate is impaired while a base or game-cell pod, or all of persistence, does not answer it. It says so in the registry at
+//! once. If that lasts, it is cut off, but only if another gate is not impaired, or if it reaches nothing at all: a pod that
+//! no gate reaches must not make all of them unready.
+
+use std::{convert::Infallible, time::Duration};
+
+use cellmesh_mesh::{Node, View};
+use cellmesh_proto::mesh::{Member, Service};
+use futures_util::future::join_all;
+use tokio::time::{self, Instant};
+
+use crate::{Gate, HANDOVER_TIME, connection::shutting_down};
+
+const PROBE_PERIOD: Duration = Duration::from_secs(1);
+/// Long enough for every other gate to have found a pod that has died, and to have said so.
+const PATIENCE: Duration = Duration::from_secs(4);
+const HANDOVER_ROUNDS: u32 = 20;
+
+/// What one round of probes has found.
+struct Reach {
+    /// The name of something that is needed and does not answer.
+    missing: Option<String>,
+    any_host_answers: bool,
+}
+
+async fn probe(node: &Node, view: &View) -> Reach {
+    let answers = async |pod: &Member| node.probe(pod).await.is_ok();
+    let hosts = Vec::from_iter(view.hosts());
+    let storage = Vec::from_iter(view.members(Service::Persistence));
+    let (from_hosts, from_storage) =
+        tokio::join!(join_all(hosts.iter().map(|pod| answers(pod))), join_all(storage.iter().map(|pod| answers(pod))));
+
+    let mut missing = hosts.iter().zip(&from_hosts).find(|(_, answered)| !**answered).map(|(pod, _)| pod.name.clone());
+    if !storage.is_empty() && !from_storage.contains(&true) {
+        missing.get_or_insert_with(|| "persistence".to_owned());
+    }
+    Reach { missing, any_host_answers: from_hosts.contains(&true) }
+}
+
+impl Gate {
+    pub(crate) async fn keep_checking_reach(&self) -> Infallible {
+        let node = &self.node;
+        let mut impaired_since = None;
+        loop {
+            time::sleep(PROBE_PERIOD).await;
+            let began = Instant::now();
+            let Reach { missing, any_host_answers } = probe(node, &node.view()).await;
+            node.amend(|member| member.impaired = missing.is_some());
+            impaired_since = missing.as_ref().map(|_| impaired_since.unwrap_or(began));
+
+            let view = node.view();
+            let is_sound = |gate: &Member| gate.id != node.id().0 && !gate.draining && !gate.impaired;
+            // Without the registry, what the other gates last said is out of date.
+            let others_do_better =
+                if view.outage().is_some() { !any_host_answers } else { view.members(Service::Gate).any(is_sound) };
+            let has_lasted = impaired_since.is_some_and(|since| since.elapsed() >= PATIENCE);
+            let fault = missing.filter(|_| has_lasted && others_do_better).map(|name| format!("cannot reach {name}"));
+            self.is_cut_off.send_replace(fault.is_some());
+            node.health().set_fault("game", fault);
+        }
+    }
+
+    /// While this gate is cut off, or an operator has drained it, sends its clients to the others, a few at a time.
+    pub(crate) async fn keep_passing_on(&self) -> Infallible {
+        let cordoned = self.node.cordoned();
+        let mut rounds_left = HANDOVER_ROUNDS;
+        loop {
+            time::sleep(HANDOVER_TIME / HANDOVER_ROUNDS).await;
+            if !*cordoned.borrow() && !*self.is_cut_off.borrow() {
+                rounds_left = HANDOVER_ROUNDS;
+                continue;
+            }
+            let lines = self.switchboard.open_lines();
+            for line in lines.iter().take(lines.len().div_ceil(rounds_left as usize)) {
+                self.close(line, &shutting_down());
+            }
+            rounds_left = if rounds_left > 1 { rounds_left - 1 } else { HANDOVER_ROUNDS };
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Deciding the world's time.
+//!
+//! It is the database server's clock, plus an offset that is zero unless that clock has jumped. A jump goes into the offset, so
+//! the world's time runs on evenly. The offset returns to zero once most pods' clocks agree with the server's. So no one
+//! clock moves the world's time, and a correction of them all is followed.
+//!
+//! Where a correction takes the time back, the lead grows by as much. Timers go by the time plus the lead, and never go back.
+
+use std::sync::atomic::AtomicU64;
+
+use cellmesh_mesh::{CLOCK_TOLERANCE, Clock, View, telemetry::Metrics};
+use cellmesh_proto::{Micros, SECOND, mesh::WorldTime};
+use prometheus_client::metrics::gauge::Gauge;
+use sqlx::Result;
+use tokio::time::Instant;
+
+use crate::sql::{Transaction, row};
+
+const TOLERANCE: i64 = CLOCK_TOLERANCE.cast_signed();
+
+/// One look at the server's clock and at the row of `clock`.
+#[derive(Clone, Copy)]
+pub(crate) struct Reading {
+    asked_at: Instant,
+    answered_at: Instant,
+    server_time: i64,
+    revision: i64,
+    offset: i64,
+    lead: i64,
+}
+
+impl Reading {
+    /// The time that never goes back.
+    pub(crate) fn steady(&self) -> Micros {
+        (self.server_time + self.offset + self.lead).cast_unsigned()
+    }
+
+    /// By how much the server's clock has jumped since an earlier reading, or zero.
+    fn jump_since(&self, earlier: &Self) -> i64 {
+        let least = (self.asked_at - earlier.answered_at).as_micros() as i64;
+        let most = (self.answered_at - earlier.asked_at).as_micros() as i64;
+        let passed = self.server_time - earlier.server_time;
+        let jump = passed - passed.clamp(least, most);
+        if jump.abs() > TOLERANCE { jump } else { 0 }
+    }
+
+    /// Takes the server's clock for right if most pods do, each of which says how far its own is ahead of the world's.
+    fn follow_majority(&mut self, skews: &[i64]) {
+        let agreeing = skews.iter().filter(|skew| (*skew + self.offset).abs() <= TOLERANCE).count();
+        if 2 * agreeing > skews.len() {
+            self.lead = (self.lead + self.offset).max(0);
+            self.offset = 0;
+        }
+    }
+}
+
+pub(crate) struct Timekeeper {
+    last: Option<Reading>,
+    server_skew: Gauge<f64, AtomicU64>,
+}
+
+impl Timekeeper {
+    pub(crate) fn new(metrics: &Metrics) -> Self {
+        let help = "How far the database server's clock is ahead of the world's time";
+        Self { last: None, server_skew: metrics.add("sql_clock_skew_seconds", help, Gauge::default()) }
+    }
+
+    /// Reads the time, and changes the row if the server's clock has jumped or has turned out to be right.
+    pub(crate) async fn read(&self, transaction: &mut Transaction, view: &View) -> Result<Reading> {
+        loop {
+            let found = select(transaction).await?;
+            let mut wanted = found;
+            match self.last {
+                // Another replica may have dealt with the same jump.
+                Some(last) if last.revision == found.revision => wanted.offset -= found.jump_since(&last),
+                Some(_) => {}
+                None => {
+                    let select = "SELECT COALESCE(max(at), 0) FROM heartbeats";
+                    let (latest,): (i64,) = transaction.fetch_one(select, []).await?;
+                    let set_back = latest - found.steady().cast_signed();
+                    if set_back > TOLERANCE {
+                        wanted.offset += set_back;
+                    }
+                }
+            }
+            wanted.follow_majority(&Vec::from_iter(view.all().iter().map(|pod| pod.clock_skew * SECOND.cast_signed())));
+            if (wanted.server_time + wanted.offset, wanted.lead) == (found.server_time + found.offset, found.lead) {
+                return Ok(found);
+            }
+
+            let update = "UPDATE clock SET revision = revision + 1, utc_offset = $2, lead = $3 WHERE revision = $1";
+            if transaction.execute(update, row![found.revision, wanted.offset, wanted.lead]).await? == 1 {
+                return Ok(Reading { revision: found.revision + 1, ..wanted });
+            }
+        }
+    }
+
+    /// Goes by a reading whose transaction has committed.
+    pub(crate) fn adopt(&mut self, reading: Reading, clock: &Clock) {
+        let seconds = -reading.offset as f64 / SECOND as f64;
+        if self.last.map_or(0, |last| last.offset) != reading.offset {
+            match reading.offset {
+                0 => tracing::info!("the world's time follows the database's clock again"),
+                _ => tracing::warn!(
+                    seconds,
+                    "the database's clock has jumped; the world follows once most pods' clocks do"
+                ),
+            }
+        }
+        self.server_skew.set(seconds);
+        // The reading was made before the commit, which has taken its time.
+        let waited = reading.answered_at.elapsed();
+        let utc = (reading.server_time + reading.offset).cast_unsigned() + waited.as_micros() as Micros;
+        clock.adjust(WorldTime { utc, lead: reading.lead.cast_unsigned() }, reading.asked_at + waited);
+        self.last = Some(reading);
+    }
+}
+
+async fn select(transaction: &mut Transaction) -> Result<Reading> {
+    let select = if transaction.is_sqlite() {
+        "SELECT CAST(unixepoch('subsec') * 1000000 AS BIGINT), revision, utc_offset, lead FROM clock"
+    } else {
+        "SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS BIGINT), revision, utc_offset, lead FROM clock"
+    };
+    let asked_at = Instant::now();
+    let (server_time, revision, offset, lead) = transaction.fetch_one(select, []).await?;
+    Ok(Reading { asked_at, answered_at: Instant::now(), server_time, revision, offset, lead })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    const DAY: i64 = 86_400_000_000;
+
+    fn reading(asked_at: Instant, server_time: i64) -> Reading {
+        Reading { asked_at, answered_at: asked_at, server_time, revision: 0, offset: 0, lead: 0 }
+    }
+
+    #[test]
+    fn a_jump_is_told_from_a_slow_answer() {
+        let start = Instant::now();
+        let (first, later) = (reading(start, DAY), start + Duration::from_secs(1));
+        let slow = Reading { answered_at: later + Duration::from_secs(60), ..reading(later, DAY + 50_000_000) };
+        assert_eq!(slow.jump_since(&first), 0);
+        assert_eq!(reading(later, 2 * DAY + 1_000_000).jump_since(&first), DAY);
+    }
+
+    #[test]
+    fn a_clock_that_was_set_back_is_followed_only_with_a_majority_and_timers_go_on_evenly() {
+        let mut time = Reading { offset: DAY, ..reading(Instant::now(), 5 * DAY) };
+        time.follow_majority(&[-DAY, -DAY, 0, 0]);
+        assert_eq!((time.offset, time.steady()), (DAY, 6 * DAY as u64));
+        time.follow_majority(&[-DAY, -DAY, 0]);
+        assert_eq!((time.offset, time.steady()), (0, 6 * DAY as u64));
+    }
+}

@@ -1,0 +1,127 @@
+//! A write to SQL each second. It shows that SQL takes writes, and whether SQL has gone back.
+//!
+//! Each process counts up a row of its own. A database that lacks a beat which it once committed has been restored from a
+//! backup, or has failed over to a standby that was behind. Nothing from after that beat may then be mixed with what it has:
+//!
+//! - A checkpoint carries the [`Stamp`] of its writer, and a recovery ignores one whose stamp SQL lacks.
+//! - A process that finds its own beat missing fences every shard, so that all start again from SQL.
+
+use std::{convert::Infallible, sync::Mutex, time::Duration};
+
+use cellmesh_mesh::{Node, lock, random_id};
+use cellmesh_proto::{Micros, SECOND};
+use sqlx::Result;
+use tokio::time::{self, Instant};
+
+use crate::{
+    clock::Timekeeper,
+    service::Store,
+    sql::{self, Database, Transaction, row},
+};
+
+const PERIOD: Duration = Duration::from_secs(1);
+const RETRY_DELAY: Duration = Duration::from_millis(250);
+/// Long enough to give up on a silent connection and make a new one.
+const BEAT_TIMEOUT: Duration = Duration::from_secs(7);
+/// Without a beat for this long, the pod is not ready.
+const OUTAGE_AFTER: Duration = Duration::from_secs(3);
+/// Rows outlast every checkpoint that may carry their stamp.
+const ROW_LIFETIME: Micros = 31 * 24 * 3600 * SECOND;
+/// More changes of owner, and more recoveries, than a shard is likely to have had since a backup.
+const EPOCHS_SKIPPED: u64 = 1 << 20;
+const GENERATIONS_SKIPPED: u64 = 1 << 10;
+
+/// A beat that SQL has committed.
+#[derive(Clone, Copy)]
+pub(crate) struct Stamp {
+    pub(crate) writer: u64,
+    pub(crate) beat: u64,
+}
+
+/// This process's row.
+pub(crate) struct Heartbeat(Mutex<Stamp>);
+
+impl Heartbeat {
+    pub(crate) async fn start(database: &Database) -> Result<Self> {
+        let mut transaction = database.begin().await?;
+        let stamp = insert_writer(&mut transaction).await?;
+        transaction.commit().await?;
+        Ok(Self(Mutex::new(stamp)))
+    }
+
+    pub(crate) fn stamp(&self) -> Stamp {
+        *lock(&self.0)
+    }
+
+    async fn beat(&self, database: &Database, node: &Node, timekeeper: &mut Timekeeper) -> Result<()> {
+        let mut transaction = database.begin().await?;
+        let reading = timekeeper.read(&mut transaction, &node.view()).await?;
+        let Stamp { writer, beat } = self.stamp();
+        let update = "UPDATE heartbeats SET beat = beat + 1, at = $3 WHERE writer = $1 AND beat >= $2 RETURNING beat";
+        let stamp = match transaction.fetch_optional::<(i64,)>(update, row![writer, beat, reading.steady()]).await? {
+            Some((beat,)) => Stamp { writer, beat: beat.cast_unsigned() },
+            None => {
+                tracing::error!(
+                    "SQL has lost writes that it had acknowledged; every shard starts again from what it has"
+                );
+                fence_all(&mut transaction).await?;
+                insert_writer(&mut transaction).await?
+            }
+        };
+        transaction.commit().await?;
+        *lock(&self.0) = stamp;
+        timekeeper.adopt(reading, node.clock());
+        Ok(())
+    }
+}
+
+async fn insert_writer(transaction: &mut Transaction) -> Result<Stamp> {
+    // 48 bits, which Redis's scripts hold exactly.
+    let writer = random_id() >> 16;
+    transaction.execute("INSERT INTO heartbeats (writer, beat, at) VALUES ($1, 0, 0)", row![writer]).await?;
+    Ok(Stamp { writer, beat: 0 })
+}
+
+/// With no settled generation, no checkpoint counts.
+async fn fence_all(transaction: &mut Transaction) -> Result<()> {
+    let update =
+        "UPDATE shards SET owner = NULL, epoch = epoch + $1, generation = generation + $2, settled_generation = 0
+                  WHERE closed_at IS NULL";
+    transaction.execute(update, row![EPOCHS_SKIPPED, GENERATIONS_SKIPPED]).await.map(drop)
+}
+
+impl Database {
+    pub(crate) async fn has_seen(&self, Stamp { writer, beat }: Stamp) -> Result<bool> {
+        let select = "SELECT beat FROM heartbeats WHERE writer = $1 AND beat >= $2";
+        Ok(self.fetch_optional::<(i64,)>(select, row![writer, beat]).await?.is_some())
+    }
+
+    /// A row whose process has not beaten yet has no time, and stays.
+    pub(crate) async fn sweep_heartbeats(&self, now: Micros) -> Result<()> {
+        let delete = "DELETE FROM heartbeats WHERE at > 0 AND at < $1";
+        self.execute(delete, row![now.saturating_sub(ROW_LIFETIME)]).await.map(drop)
+    }
+}
+
+pub(crate) async fn keep_beating(node: &Node, store: &Store) -> Infallible {
+    let is_up = node.health().store_up("sql");
+    let mut timekeeper = Timekeeper::new(node.metrics());
+    let mut beaten_at = Instant::now();
+    loop {
+        let beat = store.heartbeat.beat(&store.sql.database, node, &mut timekeeper);
+        let failure = match time::timeout(BEAT_TIMEOUT, beat).await {
+            Ok(Ok(())) => None,
+            Ok(Err(error)) => Some(format!("SQL: {}", sql::cause(&error))),
+            Err(_) => Some(format!("SQL: no answer within {BEAT_TIMEOUT:?}")),
+        };
+        let delay = if failure.is_none() { PERIOD } else { RETRY_DELAY };
+        if failure.is_none() {
+            beaten_at = Instant::now();
+        }
+        let outage = failure.filter(|_| beaten_at.elapsed() >= OUTAGE_AFTER);
+        is_up.set(outage.is_none().into());
+        store.sql.set_outage(outage.clone());
+        node.health().set_fault("sql", outage);
+        time::sleep(delay).await;
+    }
+}

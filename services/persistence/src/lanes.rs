@@ -1,0 +1,81 @@
+//! Sharing out the connections to SQL, so that no sort of work waits behind another.
+
+use std::sync::{Arc, Mutex};
+
+use cellmesh_mesh::{lock, telemetry::Metrics};
+use prometheus_client::metrics::{counter::Counter, histogram::Histogram};
+use tokio::{sync::Semaphore, time::Instant};
+use tonic::Status;
+
+use crate::sql::{self, Database};
+
+/// A sort of work, with connections of its own.
+#[derive(Clone, Copy)]
+pub(crate) enum Lane {
+    /// Changes of owner, and the lists that placement reads.
+    Ownership,
+    /// What a commit or a login waits for.
+    Saves,
+    /// A game's queries, operators, and maintenance.
+    Queries,
+}
+
+/// By lane.
+const LANE_CONNECTIONS: [usize; 3] = [2, 6, 3];
+/// With one for the heartbeat.
+pub(crate) const CONNECTIONS: usize = LANE_CONNECTIONS[0] + LANE_CONNECTIONS[1] + LANE_CONNECTIONS[2] + 1;
+
+pub(crate) struct Lanes {
+    pub(crate) database: Database,
+    turns: [Arc<Semaphore>; 3],
+    /// Why SQL cannot be used, while the heartbeat says so. Callers then go to another replica without waiting.
+    outage: Mutex<Option<String>>,
+    seconds: Histogram,
+    timeouts: Counter,
+}
+
+impl Lanes {
+    pub(crate) fn new(database: Database, metrics: &Metrics) -> Self {
+        // SQLite's one connection goes to the lanes in turn.
+        let turns =
+            LANE_CONNECTIONS.map(|count| Arc::new(Semaphore::new(if database.is_sqlite() { 1 } else { count })));
+        Self {
+            database,
+            turns,
+            outage: Mutex::default(),
+            seconds: metrics.seconds("sql_seconds", "How long a transaction or query takes"),
+            timeouts: metrics.add("sql_timeouts", "Transactions that ended at a deadline", Counter::default()),
+        }
+    }
+
+    pub(crate) fn set_outage(&self, outage: Option<String>) {
+        *lock(&self.outage) = outage;
+    }
+
+    /// A caller that gives up leaves the queue, but work that has begun is finished. Cancelling it would cost its
+    /// connection, and a slow database would then spend all its time on new ones.
+    pub(crate) async fn run<T, F>(&self, lane: Lane, work: impl FnOnce(Database) -> F) -> Result<T, Status>
+    where
+        T: Send + 'static,
+        F: Future<Output = sqlx::Result<T>> + Send + 'static,
+    {
+        if let Some(outage) = lock(&self.outage).clone() {
+            return Err(Status::unavailable(outage));
+        }
+        let started = Instant::now();
+        let turn = Arc::clone(&self.turns[lane as usize]).acquire_owned().await;
+        let work = work(self.database.clone());
+        let timeouts = self.timeouts.clone();
+        let task = tokio::spawn(async move {
+            let result = work.await;
+            drop(turn);
+            if result.as_ref().is_err_and(sql::is_timeout) {
+                timeouts.inc();
+            }
+            result
+        });
+        let result = task.await.map_err(|panic| Status::internal(panic.to_string()))?;
+        self.seconds.observe(started.elapsed().as_secs_f64());
+        result.map_err(|error| Status::unavailable(format!("SQL: {}", sql::cause(&error))))
+    }
+}

@@ -1,0 +1,49 @@
+//! The values that statements take.
+
+use cellmesh_proto::shard::Id;
+
+/// One parameter. A null has a type too, for PostgreSQL needs that.
+#[derive(Clone)]
+pub(crate) enum Cell {
+    Integer(Option<i64>),
+    Text(Option<String>),
+    Bytes(Option<Vec<u8>>),
+}
+
+macro_rules! cells {
+    ($($type:ty: |$value:ident| $cell:expr;)*) => {$(
+        impl From<$type> for Cell {
+            fn from($value: $type) -> Self {
+                $cell
+            }
+        }
+    )*};
+}
+
+cells! {
+    i64: |number| Self::Integer(Some(number));
+    Option<i64>: |number| Self::Integer(number);
+    u64: |number| Some(number).into();
+    Option<u64>: |number| Self::Integer(number.map(u64::cast_signed));
+    &str: |text| Some(text).into();
+    Option<&str>: |text| Self::Text(text.map(clean));
+    &[u8]: |bytes| Self::Bytes(Some(bytes.to_vec()));
+    Id: |id| Some(id).into();
+    Option<Id>: |id| Self::Bytes(id.map(|id| id.to_bytes().to_vec()));
+}
+
+/// An array of cells.
+macro_rules! row {
+    ($($value:expr),* $(,)?) => { [$($crate::sql::Cell::from($value)),*] };
+}
+pub(crate) use row;
+
+/// PostgreSQL takes no zero in a text, and a save that had one would fail for ever.
+pub(crate) fn clean(text: &str) -> String {
+    text.replace('\0', "\u{fffd}")
+}
+
+/// Reads a column that holds an id.
+pub(crate) fn id_of(bytes: Vec<u8>) -> Id {
+    bytes.try_into().map(Id::from_bytes).unwrap_or_default()
+}

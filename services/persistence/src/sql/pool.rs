@@ -1,0 +1,130 @@
+//! The connections that are not in use.
+//!
+//! A connection comes back only after a commit. One whose transaction has failed, timed out or been abandoned is closed,
+//! which also rolls that transaction back. So whatever has gone wrong, the next attempt finds the server anew.
+
+use std::{
+    io,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use cellmesh_mesh::lock;
+use sqlx::{AssertSqlSafe, Error, Result, Row, SqlSafeStr, SqlStr};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time,
+};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Transaction,
+    connection::{Address, Connection, IDLE_TIMEOUT, LOCK_TIMEOUT, STATEMENT_TIMEOUT},
+};
+
+/// For a new connection, and for the start of a transaction. Neither waits for a lock or the disk.
+pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+/// An export or an import waits for its file between two statements.
+const ARCHIVE_IDLE_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// What a transaction is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    Ordinary,
+    /// It only reads, and sees one moment.
+    Snapshot,
+    /// As a snapshot, and takes as long as the world is large. It may run on a standby.
+    Export,
+    Import,
+}
+
+pub(super) struct Pool {
+    pub(super) address: Address,
+    room: Arc<Semaphore>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The last one in is the first one out. They are kept for good: by the last saves of an uninstall, the database's
+    /// name is gone from DNS.
+    idle: Vec<Connection>,
+    /// Is cancelled when the server has stopped answering, which ends every transaction that waits for it.
+    server_lost: CancellationToken,
+}
+
+pub(super) fn timed_out(after: Duration) -> Error {
+    io::Error::new(io::ErrorKind::TimedOut, format!("no answer within {after:?}")).into()
+}
+
+impl Pool {
+    pub(super) fn new(address: Address, connections: usize) -> Self {
+        Self { address, room: Arc::new(Semaphore::new(connections)), state: Mutex::default() }
+    }
+
+    pub(super) async fn begin(self: &Arc<Self>, mode: Mode) -> Result<Transaction> {
+        let permit = Arc::clone(&self.room).acquire_owned().await.map_err(|_| Error::PoolClosed)?;
+        let kept = lock(&self.state).idle.pop();
+        if let Some(mut connection) = kept {
+            match self.start(&mut connection, mode).await {
+                Ok(()) => return Ok(self.lend(connection, permit)),
+                // The server has restarted or failed over, so the others are no better.
+                Err(_) => lock(&self.state).idle.clear(),
+            }
+        }
+        let connecting = time::timeout(CONNECT_TIMEOUT, self.address.connect());
+        let mut connection = connecting.await.map_err(|_| timed_out(CONNECT_TIMEOUT))??;
+        self.start(&mut connection, mode).await?;
+        Ok(self.lend(connection, permit))
+    }
+
+    fn lend(self: &Arc<Self>, connection: Connection, permit: OwnedSemaphorePermit) -> Transaction {
+        Transaction::new(Arc::clone(self), connection, lock(&self.state).server_lost.clone(), permit)
+    }
+
+    async fn start(&self, connection: &mut Connection, mode: Mode) -> Result<()> {
+        if self.address.is_sqlite() {
+            return connection.run_script("BEGIN".into_sql_str()).await.map(drop);
+        }
+        let Ok(rows) = time::timeout(CONNECT_TIMEOUT, connection.run_script(postgres_prologue(mode))).await else {
+            std::mem::take(&mut lock(&self.state).server_lost).cancel();
+            return Err(timed_out(CONNECT_TIMEOUT));
+        };
+        // Even a read must not go to a former primary, for it would get records that are out of date.
+        let is_read_only = rows?.last().map(|row| row.try_get::<bool, _>(0)).transpose()? == Some(true);
+        if is_read_only && mode != Mode::Export {
+            return Err(io::Error::other("the server is read-only, so it is not the primary").into());
+        }
+        Ok(())
+    }
+
+    pub(super) fn give_back(&self, connection: Connection) {
+        lock(&self.state).idle.push(connection);
+    }
+
+    pub(super) async fn close(&self) {
+        self.room.close();
+        let idle = std::mem::take(&mut lock(&self.state).idle);
+        for connection in idle {
+            let _ = connection.close().await;
+        }
+    }
+}
+
+/// Begins a transaction, sets its deadlines at the server's end, and asks whether that is read-only. The settings are local,
+/// for behind a pooler the session belongs to others too.
+fn postgres_prologue(mode: Mode) -> SqlStr {
+    let isolation = if matches!(mode, Mode::Snapshot | Mode::Export) { " ISOLATION LEVEL REPEATABLE READ" } else { "" };
+    let (idle, statement) = match mode {
+        Mode::Ordinary | Mode::Snapshot => (IDLE_TIMEOUT.as_millis(), STATEMENT_TIMEOUT.as_millis()),
+        Mode::Export | Mode::Import => (ARCHIVE_IDLE_TIMEOUT.as_millis(), 0),
+    };
+    let lock = LOCK_TIMEOUT.as_millis();
+    // `tcp_user_timeout` covers a client that vanishes while the server is sending to it.
+    AssertSqlSafe(format!(
+        "BEGIN{isolation}; SET LOCAL idle_in_transaction_session_timeout = {idle}; SET LOCAL tcp_user_timeout = {idle};
+         SET LOCAL lock_timeout = {lock}; SET LOCAL statement_timeout = {statement};
+         SELECT current_setting('transaction_read_only') = 'on'"
+    ))
+    .into_sql_str()
+}
