@@ -12,7 +12,7 @@ use crate::sql::{self, Database};
 /// A sort of work, with connections of its own.
 #[derive(Clone, Copy)]
 pub(crate) enum Lane {
-    /// Changes of owner, and the lists that placement reads.
+    /// Changes of owner, recoveries, and the lists that placement reads.
     Ownership,
     /// What a commit or a login waits for.
     Saves,
@@ -21,7 +21,7 @@ pub(crate) enum Lane {
 }
 
 /// By lane.
-const LANE_CONNECTIONS: [usize; 3] = [2, 6, 3];
+const LANE_CONNECTIONS: [usize; 3] = [3, 6, 2];
 /// With one for the heartbeat.
 pub(crate) const CONNECTIONS: usize = LANE_CONNECTIONS[0] + LANE_CONNECTIONS[1] + LANE_CONNECTIONS[2] + 1;
 

@@ -102,7 +102,7 @@ impl Store {
     }
 
     /// What follows a save goes on even if its caller has given up, for a repetition would find nothing left to do.
-    async fn store(&self, save: Save) -> Result<Saved, Status> {
+    async fn store(&self, lane: Lane, save: Save) -> Result<Saved, Status> {
         let files = self.files.clone();
         let store = |db: Database| async move {
             let mut saved = db.store(save).await?;
@@ -114,7 +114,7 @@ impl Store {
             }
             Ok(saved)
         };
-        let saved = self.sql.run(Lane::Saves, store).await??;
+        let saved = self.sql.run(lane, store).await??;
         if saved.done.has_requests {
             self.has_requests.notify_one();
         }
@@ -136,7 +136,7 @@ impl Store {
             }
         };
         if base <= fenced.saved_version
-            && self.sql.run(Lane::Saves, |db| async move { db.has_seen(stamp).await }).await?
+            && self.sql.run(Lane::Ownership, |db| async move { db.has_seen(stamp).await }).await?
         {
             return Ok(records);
         }
@@ -205,21 +205,23 @@ impl Persistence for Store {
         let (shard, checkpoint) = (fenced.row.id, self.checkpoint_of(&fenced, &trace).await?);
         let (version, epoch) = (checkpoint.version, fenced.row.epoch);
         let fence = Fence { shard, epoch };
-        self.store(Save { fence, base: fenced.saved_version, records: checkpoint, depth: Depth::Store, now: 0 })
-            .await?;
+        let save = Save { fence, base: fenced.saved_version, records: checkpoint, depth: Depth::Store, now: 0 };
+        self.store(Lane::Ownership, save).await?;
         if version > fenced.saved_version {
             self.trim(Key { shard, generation: fenced.settled_generation }, version).await;
         }
 
         if self.preload_bytes > 0 && !ShardId(shard).is_cell() {
             let bytes_max = self.preload_bytes;
-            let idle =
-                self.sql.run(Lane::Saves, |db| async move { db.idle_records(ShardId(shard), bytes_max).await }).await?;
+            let idle = self
+                .sql
+                .run(Lane::Ownership, |db| async move { db.idle_records(ShardId(shard), bytes_max).await })
+                .await?;
             let saved = Saved { prior_version: version, version, idle, ..Saved::default() };
             lock(&self.idle).follow(shard, fenced.row.generation, saved);
         }
 
-        let records = self.sql.run(Lane::Saves, |db| async move { db.live_records(shard).await }).await?;
+        let records = self.sql.run(Lane::Ownership, |db| async move { db.live_records(shard).await }).await?;
         let records = Records { version, records, ..Records::default() };
         let recovered = Recovered { shard: Some(fenced.row), records: records.encode_to_vec().into() };
         Ok(chunks::answer(recovered.encode_to_vec().into()))
@@ -256,7 +258,7 @@ impl Persistence for Store {
             }
             Depth::Store | Depth::Release | Depth::Close => {
                 let version = records.version;
-                let saved = self.store(Save { fence, base, records, depth, now: request.now }).await?;
+                let saved = self.store(Lane::Saves, Save { fence, base, records, depth, now: request.now }).await?;
                 lock(&self.idle).follow(fence.shard, request.generation, saved);
                 self.trim(key, version).await;
             }

@@ -1,4 +1,6 @@
-//! A pod that only seemed dead.
+//! A base pod that has died, or only seemed dead.
+
+use std::time::Duration;
 
 use cellmesh_mesh::Courier;
 use cellmesh_proto::{
@@ -6,9 +8,10 @@ use cellmesh_proto::{
     mesh::Service::Base,
     shard::{Call, Id, Letter, Mail, Note, Parcel, Part, note, parcel::Origin},
 };
-use cellmesh_tests::{Signal, eventually};
+use cellmesh_tests::{Player, Relay, Signal, eventually};
+use futures_util::future::join_all;
 
-use super::{bazaar, count, merchant};
+use super::{bazaar, commit, count, merchant, within};
 
 /// A real owner that wakes has only a moment before it finds itself fenced, so this sends what it would.
 #[tokio::test(flavor = "multi_thread")]
@@ -52,4 +55,30 @@ async fn the_calls_of_an_owner_that_has_been_replaced_are_dropped() {
     send(2);
     eventually("the current call to run", async || (count(&mut player, "CountInCell", 7).await == 0).then_some(()))
         .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn recoveries_do_not_wait_behind_the_commits_of_other_shards() {
+    let mut cluster = bazaar().await;
+    let relay = Relay::to(cluster.postgres.address);
+    cluster.env.push(("CELLMESH_DATABASE_URL", relay.stand_in(&cluster.postgres.url)));
+    cluster.env.push(("CELLMESH_BASE_SHARDS", "128".to_owned()));
+    let [gate, survivor, ..] = &cluster.add_all().await;
+    let mut doomed = cluster.add(Base).await;
+    cluster.observer.until("an even spread", |view| doomed.shards(view) >= 56).await;
+    let address = gate.tcp().await;
+    let mut players = join_all((0..200).map(|number| merchant(&address, number))).await;
+    relay.set_delay(Duration::from_millis(3));
+
+    let keep_committing = async |player: &mut Player| {
+        loop {
+            commit(player).await;
+        }
+    };
+    doomed.stop();
+    let recoveries = cluster.observer.until("all recoveries", |view| survivor.shards(view) == 128);
+    tokio::select! {
+        _ = within(15, "the recoveries", recoveries) => {}
+        _ = join_all(players.iter_mut().map(keep_committing)) => {}
+    }
 }
