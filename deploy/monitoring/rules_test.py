@@ -125,8 +125,8 @@ CASES: dict[str, tuple[list[Series], list[Series]]] = {
     "CellmeshProtocolsDiffer": ([gauge("other_protocol_pods", "5x20")], [gauge("other_protocol_pods", JUST_ROSE)]),
     "CellmeshStaleMail": ([burst("stale_parcels")], [gauge("stale_parcels_total", "0 7x19")]),
     "CellmeshSqlWentBack": (
-        [burst("stale_checkpoints"), gauge("stale_checkpoints_total", "_x17 9 9 9 9")],
-        [gauge("stale_checkpoints_total", it) for it in ("0 9x19", "_x17 0 0 0 0")],
+        [burst("sql_setbacks"), gauge("sql_setbacks_total", "_x17 9 9 9 9")],
+        [gauge("sql_setbacks_total", it) for it in ("0 9x19", "_x17 0 0 0 0")],
     ),
     "CellmeshSqlTimeouts": ([counter("sql_timeouts", 0.1)], [burst("sql_timeouts")]),
     "CellmeshClientsOverloaded": ([counter("overloaded_calls", 1)], [burst("overloaded_calls")]),

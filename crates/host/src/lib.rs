@@ -13,6 +13,7 @@ mod runner;
 mod saves;
 mod schedule;
 mod service;
+mod setbacks;
 mod spans;
 mod table;
 mod trial;
@@ -146,6 +147,7 @@ async fn serve(listening: Listening, mut config: Config, threads: runtime::Handl
         () = placement::lead(&host) => unreachable!("placement goes on for ever"),
         () = host.keep_announcing() => unreachable!("announcing goes on for ever"),
         () = host.keep_current() => unreachable!("following the game goes on for ever"),
+        never = setbacks::follow(&host) => match never {},
         result = drain(&host) => result,
     }
 }

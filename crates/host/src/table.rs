@@ -68,10 +68,17 @@ pub(crate) struct Seat {
     pub(crate) name: String,
     pub(crate) inbox: mpsc::Receiver<(Parcel, OwnedSemaphorePermit)>,
     pub(crate) orders: mpsc::Receiver<Order>,
-    /// Another pod has announced a later epoch.
+    /// Another pod has announced a later epoch, or SQL has gone back.
     pub(crate) fenced: CancellationToken,
     /// The pod is stopping and nobody has taken over.
     pub(crate) release: CancellationToken,
+}
+
+/// A shard that runs here, and the way to stop it without a save.
+pub(crate) struct Running {
+    pub(crate) id: ShardId,
+    pub(crate) generation: u64,
+    pub(crate) fenced: CancellationToken,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -87,6 +94,14 @@ pub(crate) enum NoSeat {
 impl Table {
     pub(crate) fn len(&self) -> usize {
         *self.occupied.borrow()
+    }
+
+    pub(crate) fn running(&self) -> Vec<Running> {
+        let slots = lock(&self.slots);
+        let announced = slots.iter().filter(|(_, slot)| slot.holding.epoch > 0);
+        announced
+            .map(|(id, slot)| Running { id: *id, generation: slot.holding.generation, fenced: slot.fenced.clone() })
+            .collect()
     }
 
     /// Takes no further shard.

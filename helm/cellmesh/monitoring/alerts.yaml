@@ -178,12 +178,12 @@ groups:
       - alert: CellmeshSqlWentBack
         expr: |
           sum by (job) (
-            increase(cellmesh_stale_checkpoints_total{job=~"cellmesh.*"}[10m]) > 0
-            or (cellmesh_stale_checkpoints_total{job=~"cellmesh.*"} unless cellmesh_stale_checkpoints_total{job=~"cellmesh.*"} offset 10m)
+            increase(cellmesh_sql_setbacks_total{job=~"cellmesh.*"}[10m]) > 0
+            or (cellmesh_sql_setbacks_total{job=~"cellmesh.*"} unless cellmesh_sql_setbacks_total{job=~"cellmesh.*"} offset 10m)
           ) > 0
         labels: {severity: critical}
         annotations:
-          summary: The database of {{ $labels.job }} is older than its checkpoints, so commits may have been lost.
+          summary: The database of {{ $labels.job }} has gone back, so commits may have been lost.
 
       - alert: CellmeshSqlTimeouts
         expr: sum by (job) (rate(cellmesh_sql_timeouts_total{job=~"cellmesh.*"}[2m])) > 0

@@ -89,7 +89,7 @@ impl Provider {
         let (key, key_set) = match source {
             KeySource::Secret(secret) => {
                 let secret = secret.expose().as_bytes();
-                ensure!(secret.len() >= SECRET_BYTES_MIN, "--jwt-secret needs at least {SECRET_BYTES_MIN} characters");
+                ensure!(secret.len() >= SECRET_BYTES_MIN, "a JWT secret needs at least {SECRET_BYTES_MIN} characters");
                 (Some(DecodingKey::from_secret(secret)?), None)
             }
             KeySource::File(file) => {
@@ -100,7 +100,7 @@ impl Provider {
                 (Some(key.with_context(|| format!("{} holds no public key in PEM", file.display()))?), None)
             }
             KeySource::Set(url) => {
-                ensure!(matches!(url.scheme(), "http" | "https"), "--jwt-jwks takes an https:// URL");
+                ensure!(matches!(url.scheme(), "http" | "https"), "a JWKS needs an https:// URL");
                 (None, Some(url))
             }
         };

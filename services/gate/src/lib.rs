@@ -196,6 +196,7 @@ async fn serve<F: Future<Output = ()>>(
     let metrics = node.metrics();
     let sockets_max = Budget::of_process().clients;
     let players_max = PLAYERS_MAX.min(sockets_max - sockets_max / SPARE_SOCKET_SHARE);
+    anyhow::ensure!(players_max > 0, "the hard limit on open files leaves no room for a player; raise it");
     if players_max < PLAYERS_MAX {
         tracing::info!("the hard limit on open files leaves room for {players_max} players");
     }

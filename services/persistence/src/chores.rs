@@ -16,10 +16,10 @@ use prost::Message;
 use tokio::{task::JoinSet, time};
 
 use crate::{
-    lanes::Lane,
     service::Store,
     sql::{Database, row},
     tombstones,
+    workloads::Workload,
 };
 
 const POLL_PERIOD: Duration = Duration::from_secs(1);
@@ -44,7 +44,7 @@ pub(crate) async fn keep_sending(node: &Node, store: &Arc<Store>) -> Infallible 
         let (room, now) = (SENDING_MAX - sending.len(), node.now());
         for (call, attempts) in store
             .sql
-            .run(Lane::Queries, |db| async move { db.take_requests(room, now).await })
+            .run(Workload::Queries, |db| async move { db.take_requests(room, now).await })
             .await
             .unwrap_or_default()
         {
@@ -60,10 +60,10 @@ async fn send(node: Node, store: Arc<Store>, courier: Arc<Courier>, call: Durabl
     if finding.is_passing() && now < at + HTTP_PATIENCE {
         let _ = store
             .sql
-            .run(Lane::Queries, |db| async move { db.put_off_request(id, now + http_rest(attempts)).await })
+            .run(Workload::Queries, |db| async move { db.put_off_request(id, now + http_rest(attempts)).await })
             .await;
     } else if let Ok(holder) =
-        store.sql.run(Lane::Queries, |db| async move { db.answer_request(call.answered(&finding)).await }).await
+        store.sql.run(Workload::Queries, |db| async move { db.answer_request(call.answered(&finding)).await }).await
     {
         let reminder = Mail { calls_wait: true, ..Mail::default() }.into_parcels(Destination::Shard(holder));
         reminder.into_iter().for_each(|parcel| courier.send(parcel));
@@ -79,15 +79,15 @@ pub(crate) async fn keep_counting(node: &Node, store: &Store) -> Infallible {
             join_all(Vec::from_iter(gates.into_iter().map(|gate| time::timeout(COUNT_PERIOD, count(gate))))).await;
         let (players, now) =
             (counts.into_iter().flatten().flatten().map(|it| u64::from(it.get_ref().total)).sum(), node.now());
-        let _ = store.sql.run(Lane::Queries, |db| async move { db.note_online(players, now).await }).await;
+        let _ = store.sql.run(Workload::Queries, |db| async move { db.note_online(players, now).await }).await;
     }
 }
 
 pub(crate) async fn keep_sweeping(node: &Node, store: &Store, days: u32) -> Infallible {
     loop {
         let now = node.now();
-        let _ = store.sql.run(Lane::Queries, |db| async move { db.sweep(days, now).await }).await;
-        let _ = store.sql.run(Lane::Queries, |db| async move { db.sweep_heartbeats(now).await }).await;
+        let _ = store.sql.run(Workload::Queries, |db| async move { db.sweep(days, now).await }).await;
+        let _ = store.sql.run(Workload::Queries, |db| async move { db.sweep_heartbeats(now).await }).await;
         time::sleep(SWEEP_PERIOD).await;
     }
 }
@@ -99,8 +99,9 @@ pub(crate) async fn keep_sweeping_tombstones(node: &Node, store: &Store) -> Infa
         time::sleep(TOMBSTONE_PERIOD).await;
         let now = node.now();
         let sweep = |db: Database| async move { db.sweep_tombstones(now.saturating_sub(tombstones::GRACE)).await };
-        while let Ok(true) = store.sql.run(Lane::Queries, sweep).await {}
-        if let Ok(count) = store.sql.run(Lane::Queries, |db| async move { db.overdue_tombstones(now).await }).await {
+        while let Ok(true) = store.sql.run(Workload::Queries, sweep).await {}
+        if let Ok(count) = store.sql.run(Workload::Queries, |db| async move { db.overdue_tombstones(now).await }).await
+        {
             overdue.set(count);
         }
     }
@@ -111,7 +112,7 @@ pub(crate) async fn keep_reading_bans(node: &Node, store: &Store) -> Infallible 
     loop {
         time::sleep(BAN_PERIOD).await;
         let now = node.now();
-        if let Ok(bans) = store.sql.run(Lane::Queries, |db| async move { db.address_bans(now).await }).await {
+        if let Ok(bans) = store.sql.run(Workload::Queries, |db| async move { db.address_bans(now).await }).await {
             *lock(&store.address_bans) = bans;
         }
     }

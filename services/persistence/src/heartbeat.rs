@@ -4,7 +4,9 @@
 //! backup, or has failed over to a standby that was behind. Nothing from after that beat may then be mixed with what it has:
 //!
 //! - A checkpoint carries the [`Stamp`] of its writer, and a recovery ignores one whose stamp SQL lacks.
-//! - A process that finds its own beat missing fences every shard, so that all start again from SQL.
+//! - A process that finds its own beat missing fences every shard and announces that, so that all start again from SQL.
+//!
+//! A loss of less than one beat goes unnoticed, so a standby must be synchronous.
 
 use std::{convert::Infallible, sync::Mutex, time::Duration};
 
@@ -53,8 +55,8 @@ impl Heartbeat {
         *lock(&self.0)
     }
 
-    async fn beat(&self, database: &Database, node: &Node, timekeeper: &mut Timekeeper) -> Result<()> {
-        let mut transaction = database.begin().await?;
+    async fn beat(&self, store: &Store, node: &Node, timekeeper: &mut Timekeeper) -> Result<()> {
+        let mut transaction = store.sql.database.begin().await?;
         let reading = timekeeper.read(&mut transaction, &node.view()).await?;
         let Stamp { writer, beat } = self.stamp();
         let update = "UPDATE heartbeats SET beat = beat + 1, at = $3 WHERE writer = $1 AND beat >= $2 RETURNING beat";
@@ -70,13 +72,17 @@ impl Heartbeat {
         };
         transaction.commit().await?;
         *lock(&self.0) = stamp;
+        if stamp.writer != writer {
+            store.sql_setbacks.inc();
+            node.announce(|member| member.sql_setbacks += 1);
+        }
         timekeeper.adopt(reading, node.clock());
         Ok(())
     }
 }
 
 async fn insert_writer(transaction: &mut Transaction) -> Result<Stamp> {
-    // 48 bits, which Redis's scripts hold exactly.
+    // 48 bits: Redis's scripts hold those exactly, and they have fewer digits than any record of a checkpoint has bytes.
     let writer = random_id() >> 16;
     transaction.execute("INSERT INTO heartbeats (writer, beat, at) VALUES ($1, 0, 0)", row![writer]).await?;
     Ok(Stamp { writer, beat: 0 })
@@ -108,7 +114,7 @@ pub(crate) async fn keep_beating(node: &Node, store: &Store) -> Infallible {
     let mut timekeeper = Timekeeper::new(node.metrics());
     let mut beaten_at = Instant::now();
     loop {
-        let beat = store.heartbeat.beat(&store.sql.database, node, &mut timekeeper);
+        let beat = store.heartbeat.beat(store, node, &mut timekeeper);
         let failure = match time::timeout(BEAT_TIMEOUT, beat).await {
             Ok(Ok(())) => None,
             Ok(Err(error)) => Some(format!("SQL: {}", sql::cause(&error))),

@@ -15,7 +15,6 @@ mod errands;
 mod gifts;
 mod heartbeat;
 mod idle;
-mod lanes;
 mod office;
 mod operators;
 mod projections;
@@ -28,6 +27,7 @@ mod sql;
 mod submissions;
 mod tables;
 mod tombstones;
+mod workloads;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
@@ -78,7 +78,7 @@ pub struct Config {
 impl Config {
     fn purpose(&self) -> Purpose {
         let Self { base_shards, accepted_migration, .. } = *self;
-        Purpose::Serve { base_shards, connections: lanes::CONNECTIONS, accepted_migration }
+        Purpose::Serve { base_shards, connections: workloads::CONNECTIONS, accepted_migration }
     }
 }
 

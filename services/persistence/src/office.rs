@@ -13,7 +13,7 @@ use cellmesh_proto::{
 };
 use tonic::{Request, Response, Status};
 
-use crate::{lanes::Lane, service::Store};
+use crate::{service::Store, workloads::Workload};
 
 pub(crate) struct Service(pub(crate) Arc<Store>);
 
@@ -28,7 +28,7 @@ macro_rules! methods {
         impl Office for Service {$(
             async fn $method(&self, request: Request<$input>) -> Result<Response<$output>, Status> {
                 let $request = request.into_inner();
-                self.0.sql.run(Lane::Queries, |$db| async move { Ok(Result::<_, Status>::Ok($work)) }).await?.map(Response::new)
+                self.0.sql.run(Workload::Queries, |$db| async move { Ok(Result::<_, Status>::Ok($work)) }).await?.map(Response::new)
             }
         )*}
     };

@@ -34,10 +34,10 @@ use crate::{
     endpoints::Endpoints,
     heartbeat::Heartbeat,
     idle::Idle,
-    lanes::{Lane, Lanes},
     records::{Save, Saved, Stale},
     shards::Fenced,
     sql::Database,
+    workloads::{Workload, Workloads},
 };
 
 const TRIM_TIMEOUT: Duration = Duration::from_millis(500);
@@ -47,7 +47,7 @@ const TRIM_REST: Duration = Duration::from_secs(10);
 type Answer<T> = Result<Response<T>, Status>;
 
 pub(crate) struct Store {
-    pub(crate) sql: Lanes,
+    pub(crate) sql: Workloads,
     pub(crate) heartbeat: Heartbeat,
     pub(crate) cache: Option<Cache>,
     pub(crate) address_bans: Mutex<AddressBans>,
@@ -59,7 +59,7 @@ pub(crate) struct Store {
     /// What each base shard puts there when it starts.
     preload_bytes: usize,
     idle_hits: Counter,
-    stale_checkpoints: Counter,
+    pub(crate) sql_setbacks: Counter,
     checkpoint_seconds: Histogram,
 }
 
@@ -90,19 +90,19 @@ impl Store {
             idle: Mutex::new(Idle::new(config.cache_bytes)),
             preload_bytes: if config.preload { config.cache_bytes / config.base_shards as usize } else { 0 },
             idle_hits: metrics.add("cached_loads", "Loads of an entity that needed no SQL", Counter::default()),
-            stale_checkpoints: metrics.add(
-                "stale_checkpoints",
-                "Checkpoints that were ignored because SQL has gone back",
+            sql_setbacks: metrics.add(
+                "sql_setbacks",
+                "Heartbeats that SQL has lost, and checkpoints that were ignored because it has gone back",
                 Counter::default(),
             ),
             checkpoint_seconds: metrics.seconds("checkpoint_seconds", "How long a write to Redis takes"),
-            sql: Lanes::new(database, metrics),
+            sql: Workloads::new(database, metrics),
             cache,
         })
     }
 
     /// What follows a save goes on even if its caller has given up, for a repetition would find nothing left to do.
-    async fn store(&self, lane: Lane, save: Save) -> Result<Saved, Status> {
+    async fn store(&self, workload: Workload, save: Save) -> Result<Saved, Status> {
         let files = self.files.clone();
         let store = |db: Database| async move {
             let mut saved = db.store(save).await?;
@@ -114,7 +114,7 @@ impl Store {
             }
             Ok(saved)
         };
-        let saved = self.sql.run(lane, store).await??;
+        let saved = self.sql.run(workload, store).await??;
         if saved.done.has_requests {
             self.has_requests.notify_one();
         }
@@ -136,11 +136,11 @@ impl Store {
             }
         };
         if base <= fenced.saved_version
-            && self.sql.run(Lane::Ownership, |db| async move { db.has_seen(stamp).await }).await?
+            && self.sql.run(Workload::Ownership, |db| async move { db.has_seen(stamp).await }).await?
         {
             return Ok(records);
         }
-        self.stale_checkpoints.inc();
+        self.sql_setbacks.inc();
         tracing::warn!(%shard, trace_id = trace.id(), "recovering from SQL alone, which has gone back to before the checkpoint");
         Ok(nothing)
     }
@@ -163,7 +163,7 @@ impl Persistence for Store {
         if !game.is_empty() {
             let owner = self
                 .sql
-                .run(Lane::Ownership, |db| {
+                .run(Workload::Ownership, |db| {
                     let game = game.clone();
                     async move { db.dedicate(&game).await }
                 })
@@ -179,7 +179,7 @@ impl Persistence for Store {
     }
 
     async fn admit(&self, request: Request<AdmitRequest>) -> Answer<Admission> {
-        let outcome = self.sql.run(Lane::Saves, |db| async move { db.admit(request.into_inner()).await }).await?;
+        let outcome = self.sql.run(Workload::Saves, |db| async move { db.admit(request.into_inner()).await }).await?;
         Ok(Response::new(Admission { outcome: Some(outcome) }))
     }
 
@@ -191,7 +191,7 @@ impl Persistence for Store {
 
     async fn list_shards(&self, _: Request<ListShardsRequest>) -> Answer<ListShardsResponse> {
         Ok(Response::new(ListShardsResponse {
-            shards: self.sql.run(Lane::Ownership, |db| async move { db.list_shards().await }).await?,
+            shards: self.sql.run(Workload::Ownership, |db| async move { db.list_shards().await }).await?,
         }))
     }
 
@@ -199,14 +199,14 @@ impl Persistence for Store {
         let (trace, RecoverRequest { from, owner, name }) = (Trace::of(&request), request.into_inner());
         let fenced = self
             .sql
-            .run(Lane::Ownership, |db| async move { db.fence_off(from.unwrap_or_default(), owner, &name).await })
+            .run(Workload::Ownership, |db| async move { db.fence_off(from.unwrap_or_default(), owner, &name).await })
             .await?
             .ok_or(Stale)?;
         let (shard, checkpoint) = (fenced.row.id, self.checkpoint_of(&fenced, &trace).await?);
         let (version, epoch) = (checkpoint.version, fenced.row.epoch);
         let fence = Fence { shard, epoch };
         let save = Save { fence, base: fenced.saved_version, records: checkpoint, depth: Depth::Store, now: 0 };
-        self.store(Lane::Ownership, save).await?;
+        self.store(Workload::Ownership, save).await?;
         if version > fenced.saved_version {
             self.trim(Key { shard, generation: fenced.settled_generation }, version).await;
         }
@@ -215,13 +215,13 @@ impl Persistence for Store {
             let bytes_max = self.preload_bytes;
             let idle = self
                 .sql
-                .run(Lane::Ownership, |db| async move { db.idle_records(ShardId(shard), bytes_max).await })
+                .run(Workload::Ownership, |db| async move { db.idle_records(ShardId(shard), bytes_max).await })
                 .await?;
             let saved = Saved { prior_version: version, version, idle, ..Saved::default() };
             lock(&self.idle).follow(shard, fenced.row.generation, saved);
         }
 
-        let records = self.sql.run(Lane::Ownership, |db| async move { db.live_records(shard).await }).await?;
+        let records = self.sql.run(Workload::Ownership, |db| async move { db.live_records(shard).await }).await?;
         let records = Records { version, records, ..Records::default() };
         let recovered = Recovered { shard: Some(fenced.row), records: records.encode_to_vec().into() };
         Ok(chunks::answer(recovered.encode_to_vec().into()))
@@ -230,7 +230,7 @@ impl Persistence for Store {
     async fn swap(&self, request: Request<SwapRequest>) -> Answer<Shard> {
         let SwapRequest { from, owner } = request.into_inner();
         self.sql
-            .run(Lane::Ownership, |db| async move { db.swap(from.unwrap_or_default(), owner).await })
+            .run(Workload::Ownership, |db| async move { db.swap(from.unwrap_or_default(), owner).await })
             .await
             .map(Response::new)
     }
@@ -258,7 +258,7 @@ impl Persistence for Store {
             }
             Depth::Store | Depth::Release | Depth::Close => {
                 let version = records.version;
-                let saved = self.store(Lane::Saves, Save { fence, base, records, depth, now: request.now }).await?;
+                let saved = self.store(Workload::Saves, Save { fence, base, records, depth, now: request.now }).await?;
                 lock(&self.idle).follow(fence.shard, request.generation, saved);
                 self.trim(key, version).await;
             }
@@ -273,55 +273,58 @@ impl Persistence for Store {
             return Ok(Response::new(records));
         }
         let records =
-            self.sql.run(Lane::Saves, |db| async move { db.load(shard, entity.unwrap_or_default()).await }).await?;
+            self.sql.run(Workload::Saves, |db| async move { db.load(shard, entity.unwrap_or_default()).await }).await?;
         Ok(Response::new(Records { records, ..Records::default() }))
     }
 
     async fn fetch_calls(&self, request: Request<FetchCallsRequest>) -> Answer<Fetched> {
         let FetchCallsRequest { shard, after, now } = request.into_inner();
-        self.sql.run(Lane::Saves, |db| async move { db.fetch_calls(shard, after, now).await }).await.map(Response::new)
+        self.sql
+            .run(Workload::Saves, |db| async move { db.fetch_calls(shard, after, now).await })
+            .await
+            .map(Response::new)
     }
 
     async fn list_call_holders(&self, request: Request<ListCallHoldersRequest>) -> Answer<ListCallHoldersResponse> {
         let shards =
-            self.sql.run(Lane::Saves, |db| async move { db.call_holders(request.into_inner().now).await }).await?;
+            self.sql.run(Workload::Saves, |db| async move { db.call_holders(request.into_inner().now).await }).await?;
         Ok(Response::new(ListCallHoldersResponse { shards }))
     }
 
     async fn ask(&self, request: Request<Errand>) -> Answer<Finding> {
         Ok(Response::new(match request.into_inner() {
             Errand { body: Some(errand::Body::Http(request)), .. } => self.endpoints.send(request).await,
-            errand => self.sql.run(Lane::Queries, |db| async move { db.read(errand).await }).await?,
+            errand => self.sql.run(Workload::Queries, |db| async move { db.read(errand).await }).await?,
         }))
     }
 
     async fn scan(&self, request: Request<ScanRequest>) -> Answer<Scanned> {
         let ScanRequest { shard, after } = request.into_inner();
         Ok(Response::new(Scanned {
-            entities: self.sql.run(Lane::Queries, |db| async move { db.scan(shard, after).await }).await?,
+            entities: self.sql.run(Workload::Queries, |db| async move { db.scan(shard, after).await }).await?,
         }))
     }
 
     async fn store_tables(&self, request: Request<PushedTables>) -> Answer<StoreTablesResponse> {
-        self.sql.run(Lane::Queries, |db| async move { db.store_tables(request.into_inner()).await }).await?;
+        self.sql.run(Workload::Queries, |db| async move { db.store_tables(request.into_inner()).await }).await?;
         Ok(Response::new(StoreTablesResponse {}))
     }
 
     async fn fetch_tables(&self, request: Request<FetchTablesRequest>) -> Answer<PushedTables> {
         self.sql
-            .run(Lane::Saves, |db| async move { db.fetch_tables(request.into_inner()).await })
+            .run(Workload::Saves, |db| async move { db.fetch_tables(request.into_inner()).await })
             .await
             .map(Response::new)
     }
 
     async fn open_space(&self, request: Request<Opening>) -> Answer<SpaceStatus> {
-        let fate = self.sql.run(Lane::Saves, |db| async move { db.open_space(request.into_inner()).await }).await?;
+        let fate = self.sql.run(Workload::Saves, |db| async move { db.open_space(request.into_inner()).await }).await?;
         Ok(Response::new(SpaceStatus { fate: fate.into() }))
     }
 
     async fn find_space(&self, request: Request<FindSpaceRequest>) -> Answer<SpaceStatus> {
         let fate =
-            self.sql.run(Lane::Saves, |db| async move { db.find_space(request.into_inner().shard).await }).await?;
+            self.sql.run(Workload::Saves, |db| async move { db.find_space(request.into_inner().shard).await }).await?;
         Ok(Response::new(SpaceStatus { fate: fate.into() }))
     }
 
@@ -329,7 +332,7 @@ impl Persistence for Store {
         let ClaimRequest { fence, claims, now } = request.into_inner();
         let won = self
             .sql
-            .run(Lane::Saves, |db| async move { db.claim(fence.unwrap_or_default(), &claims, now).await })
+            .run(Workload::Saves, |db| async move { db.claim(fence.unwrap_or_default(), &claims, now).await })
             .await??;
         Ok(Response::new(ClaimResponse { won }))
     }

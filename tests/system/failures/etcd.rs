@@ -121,6 +121,21 @@ async fn announcements_do_not_fill_an_etcd_that_never_compacts() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn an_etcd_that_answers_reads_and_refuses_writes_is_an_outage_until_it_takes_one() {
+    let cluster = bazaar().await;
+    let (observer, _listening) = Observer::start(&cluster.etcd.url, "cellmesh", Service::Pathfinding).await;
+    // More than etcd takes in one request.
+    observer.node.announce(|member| member.version = "x".repeat(1600 << 10));
+    observer.until("an outage", |view| view.outage().is_some_and(|reason| reason.contains("too large"))).await;
+
+    observer.node.announce(|member| member.version = "small".to_owned());
+    let is_back = |view: &cellmesh_mesh::View| {
+        view.outage().is_none() && view.all().iter().any(|member| member.version == "small")
+    };
+    observer.until("the end of the outage", is_back).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn the_first_service_gives_an_etcd_of_its_own_a_password() {
     let mut cluster = bazaar().await;
     let settings =

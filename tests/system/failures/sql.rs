@@ -3,7 +3,11 @@
 use std::time::Duration;
 
 use cellmesh_client::{Event, Part, named};
-use cellmesh_proto::mesh::Service::{Base, GameCell, Gate, Persistence};
+use cellmesh_mesh::View;
+use cellmesh_proto::mesh::{
+    Holding,
+    Service::{Base, GameCell, Gate, Persistence},
+};
 use cellmesh_tests::{PgBouncer, Relay, Signal, eventually};
 use tempfile::TempDir;
 use tokio::time;
@@ -87,7 +91,7 @@ async fn a_restored_dump_is_not_mixed_with_newer_checkpoints() {
     let [gate, .., persistence] = &cluster.add_all().await;
     let mut player = merchant(&gate.tcp().await, 1).await;
     assert_eq!(count(&mut player, "CountInBase", 3).await, 1);
-    assert!(persistence.metric("cellmesh_stale_checkpoints_total").await > 0.0);
+    assert!(persistence.metric("cellmesh_sql_setbacks_total").await > 0.0);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -106,11 +110,17 @@ async fn a_dump_that_is_restored_under_running_pods_takes_every_shard_back() {
     count(&mut player, "CountInBase", 2).await;
     commit(&mut player).await;
 
+    let shards = cluster.observer.node.view().holdings().count();
     relay.set_frozen(true);
     cluster.postgres.restore(&dump);
     relay.set_frozen(false);
     persistence.logs("SQL has lost writes").await;
-    player.0.call_by_name("Commit", &named([])).await.unwrap();
+    let have_all_gone_back = |view: &View| {
+        let is_recovered = |(_, holding): (_, &Holding)| holding.generation > 1;
+        view.holdings().count() == shards && view.holdings().all(is_recovered)
+    };
+    within(10, "the recoveries", cluster.observer.until("all to go back", have_all_gone_back)).await;
+    assert!(persistence.metric("cellmesh_sql_setbacks_total").await > 0.0);
     while !player.0.next().await.unwrap().contains(&Event::Reset(Part::Base)) {}
     assert_eq!(count(&mut player, "CountInBase", 3).await, 1);
     commit(&mut player).await;

@@ -91,6 +91,8 @@ fn provider(
 }
 
 fn named_provider(name: &str) -> Result<Provider> {
+    let fits_a_variable = name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+    ensure!(fits_a_variable, "its name may have only letters, digits and _");
     let prefix = format!("CELLMESH_JWT_{}", name.to_uppercase());
     let setting = |what: &str| env::var(format!("{prefix}_{what}")).ok().filter(|value| !value.is_empty());
     let list = |what| Vec::from_iter(setting(what).unwrap_or_default().split(',').map(str::to_owned));
@@ -103,6 +105,18 @@ fn named_provider(name: &str) -> Result<Provider> {
     ];
     let needs = format!("it needs {prefix}_ISSUER, {prefix}_AUDIENCE, and one of {prefix}_SECRET, _KEY and _JWKS");
     provider(&list("ISSUER"), &list("AUDIENCE"), keys, &needs)?.context(needs)
+}
+
+/// A provider that was silently ignored could leave guests switched on.
+fn refuse_unlisted_providers(listed: &[String]) -> Result<()> {
+    for (variable, _) in env::vars_os() {
+        let variable = variable.to_string_lossy();
+        if let Some(name) = variable.strip_prefix("CELLMESH_JWT_").and_then(|rest| rest.strip_suffix("_ISSUER")) {
+            let is_listed = listed.iter().any(|it| it.trim().eq_ignore_ascii_case(name));
+            ensure!(is_listed, "{variable} is set, but --jwt-providers does not list `{}`", name.to_lowercase());
+        }
+    }
+    Ok(())
 }
 
 impl Access {
@@ -121,6 +135,7 @@ impl Access {
             }
             providers.push(new);
         }
+        refuse_unlisted_providers(&self.jwt_providers)?;
         let guests = self.guests.unwrap_or(providers.is_empty());
         ensure!(guests || !providers.is_empty(), "without guests and without --jwt-issuer, nobody could log in");
         ensure!(!self.proxy_protocol || !self.trusted_proxies.is_empty(), "--proxy-protocol needs --trusted-proxies");

@@ -195,7 +195,7 @@ pub(crate) struct Mesh {
     /// After SIGTERM, how long to wait for another pod to take over before saving and exiting
     #[arg(long, env = "CELLMESH_DRAIN_SECONDS", value_name = "S", default_value_t = 20)]
     pub(crate) drain_seconds: u32,
-    /// The cores that this pod has been given, which its threads are sized by [default: all that it may use]
+    /// The whole cores that this pod has been given, which its threads are sized by [default: all that it may use]
     #[arg(long, env = "CELLMESH_CPUS", value_name = "N")]
     cpus: Option<NonZeroUsize>,
     /// For network traffic. Shards and path searches have their own [default: half of --cpus]

@@ -61,7 +61,12 @@ impl Api {
     }
 
     pub(super) async fn send(&self, request: RequestBuilder) -> Result<Value> {
-        let unreachable = || format!("cannot reach an admin port at {}; name one with --admin", self.admin);
+        let unreachable = || {
+            format!(
+                "cannot reach an admin port at {}; name one with --admin. With TLS that takes https://, and perhaps --admin-ca",
+                self.admin
+            )
+        };
         let response = request.send().await.map_err(reqwest::Error::without_url).with_context(unreachable)?;
         let status = response.status();
         let answer = response.json::<Value>().await.ok();

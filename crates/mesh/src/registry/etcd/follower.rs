@@ -41,9 +41,18 @@ impl Follower {
     pub async fn list(mut client: Client, prefix: &str, signer: Signer) -> Result<Self> {
         let listing = in_time(client.get(prefix, Some(GetOptions::new().with_prefix()))).await?;
         let revision = listing.header().map_or(0, |header| header.revision());
-        let (prefix, (strangers, members)) = (prefix.to_owned(), Default::default());
-        let mut follower = Self { client, prefix, signer, strangers, members, revision, watch: None };
-        listing.kvs().iter().for_each(|pair| follower.put(pair));
+        let mut follower = Self {
+            client,
+            prefix: prefix.to_owned(),
+            signer,
+            strangers: HashSet::new(),
+            members: HashMap::new(),
+            revision,
+            watch: None,
+        };
+        for pair in listing.kvs() {
+            follower.put(pair);
+        }
         Ok(follower)
     }
 
@@ -71,7 +80,8 @@ impl Follower {
             match (event.event_type(), event.kv()) {
                 (EventType::Put, Some(pair)) => self.put(pair),
                 (EventType::Delete, Some(pair)) => {
-                    drop((self.members.remove(pair.key()), self.strangers.remove(pair.key())))
+                    self.members.remove(pair.key());
+                    self.strangers.remove(pair.key());
                 }
                 (_, None) => {}
             }
@@ -83,11 +93,17 @@ impl Follower {
         let (value, key) = (pair.value(), String::from_utf8_lossy(pair.key()));
         let (signed, trailer) = value.split_at(value.len().saturating_sub(SIGNATURE_HEAD.len() + SIGNATURE_BYTES));
         let is_signed = self.signer.accepts(&key, signed, trailer.strip_prefix(&SIGNATURE_HEAD).unwrap_or_default());
-        match Member::decode(value) {
-            Ok(member) if is_signed => drop(self.members.insert(pair.key().to_vec(), (pair.create_revision(), member))),
-            _ if !self.strangers.insert(pair.key().to_vec()) => {}
-            Ok(member) => tracing::warn!(%key, pod = member.name, "a member lacks this mesh's secret; ignored"),
-            Err(error) => tracing::warn!(%key, %error, "not a member; ignored"),
+        let complaint = match Member::decode(value) {
+            Ok(member) if is_signed => {
+                self.members.insert(pair.key().to_vec(), (pair.create_revision(), member));
+                return;
+            }
+            Ok(member) => format!("a member lacks this mesh's secret; ignored: {}", member.name),
+            Err(error) => format!("not a member; ignored: {error}"),
+        };
+        let is_new = self.strangers.insert(pair.key().to_vec());
+        if is_new {
+            tracing::warn!(%key, "{complaint}");
         }
     }
 }

@@ -46,7 +46,12 @@ pub(super) async fn run(settings: Arc<Settings>, node: Participant) {
         is_up,
         unreachable: metrics.add("etcd_members_unreachable", "Addresses of etcd that do not answer", Gauge::default()),
         foreign: metrics.add("other_protocol_pods", "Pods of another version of the protocol", Gauge::default()),
-        announcer: Announcer { own: node.own.clone(), has_joined: false, compactor: Compactor::default() },
+        announcer: Announcer {
+            own: node.own.clone(),
+            has_joined: false,
+            unwritten_since: None,
+            compactor: Compactor::default(),
+        },
         lease: None,
         settings,
         node,
@@ -89,7 +94,7 @@ impl Session {
                 Err(error) => error,
             };
             let reason = format!("cannot use etcd at {}: {error:#}", self.settings.endpoints());
-            if lost_at.is_some_and(|at| at.elapsed() < OUTAGE_AFTER) {
+            if lost_at.is_some_and(|at| at.elapsed() < OUTAGE_AFTER) && !self.announcer.is_stuck() {
                 tracing::debug!("{reason}; trying its other members");
             } else if self.node.view.borrow().outage() != Some(&reason) {
                 tracing::warn!("{reason}; trying again");
@@ -116,8 +121,15 @@ impl Session {
         self.lease = Some((client.clone(), lease));
         let follower = Follower::list(client, &self.settings.prefix, self.node.signer.clone()).await?;
 
+        self.node.upstream.set(connection.direct.clone());
+        // An etcd that answers reads and refuses writes is not back.
+        let is_outage = self.node.view.borrow().outage().is_some();
+        if is_outage && self.announcer.is_stuck() {
+            return Ok((connection, lease, follower));
+        }
+
         // What has cost this node its lease may have cost the others theirs.
-        if is_new || self.node.view.borrow().outage().is_some() {
+        if is_new || is_outage {
             edit(&self.node.view, |view| view.trust_after(ttl));
         }
         let was_direct = self.is_up.set(connection.direct.is_some().into()) == 1;
@@ -126,7 +138,6 @@ impl Session {
             (Some(_), true) => {}
             (None, _) => tracing::warn!("cannot reach etcd at {}; going through a peer", self.settings.endpoints()),
         }
-        self.node.upstream.set(connection.direct.clone());
         Ok((connection, lease, follower))
     }
 
@@ -162,7 +173,7 @@ impl Session {
             biased;
             failure = follow => failure,
             failure = keep_alive(client.clone(), lease, self.settings.lease) => failure,
-            failure = self.announcer.run(client.clone(), lease, &self.settings.prefix, &self.node) => failure,
+            outcome = self.announcer.run(client.clone(), lease, &self.settings.prefix, &self.node) => outcome,
             outcome = enable_auth, if lacks_auth => outcome,
             outcome = survey => outcome,
         }
@@ -184,10 +195,17 @@ async fn keep_alive(mut client: Client, lease: i64, ttl: Duration) -> Result<()>
 struct Announcer {
     own: watch::Receiver<Option<Member>>,
     has_joined: bool,
+    /// When the first write began that has not been followed by a success.
+    unwritten_since: Option<Instant>,
     compactor: Compactor,
 }
 
 impl Announcer {
+    fn is_stuck(&self) -> bool {
+        self.unwritten_since.is_some_and(|since| since.elapsed() >= OUTAGE_AFTER)
+    }
+
+    /// Returns `Ok` when a write has ended an outage, so that the session starts afresh.
     async fn run(&mut self, mut client: Client, lease: i64, prefix: &str, node: &Participant) -> Result<()> {
         loop {
             if !self.has_joined {
@@ -197,9 +215,15 @@ impl Announcer {
             if let Some(member) = member {
                 let (key, value) = announcement(prefix, &member, &node.signer);
                 let bytes = key.len() + value.len();
+                let was_stuck = self.is_stuck();
+                self.unwritten_since.get_or_insert_with(Instant::now);
                 let written = in_time(client.put(key, value, Some(PutOptions::new().with_lease(lease)))).await?;
                 self.has_joined = true;
+                self.unwritten_since = None;
                 self.compactor.note_write(&client, written.header().map_or(0, |header| header.revision()), bytes);
+                if was_stuck {
+                    return Ok(());
+                }
             }
             time::sleep(ANNOUNCE_GAP).await;
             if self.own.changed().await.is_err() {

@@ -11,7 +11,7 @@ use crate::sql::{self, Database};
 
 /// A sort of work, with connections of its own.
 #[derive(Clone, Copy)]
-pub(crate) enum Lane {
+pub(crate) enum Workload {
     /// Changes of owner, recoveries, and the lists that placement reads.
     Ownership,
     /// What a commit or a login waits for.
@@ -20,28 +20,28 @@ pub(crate) enum Lane {
     Queries,
 }
 
-/// By lane.
-const LANE_CONNECTIONS: [usize; 3] = [3, 6, 2];
+/// By workload.
+const WORKLOAD_CONNECTIONS: [usize; 3] = [3, 6, 2];
 /// With one for the heartbeat.
-pub(crate) const CONNECTIONS: usize = LANE_CONNECTIONS[0] + LANE_CONNECTIONS[1] + LANE_CONNECTIONS[2] + 1;
+pub(crate) const CONNECTIONS: usize = WORKLOAD_CONNECTIONS[0] + WORKLOAD_CONNECTIONS[1] + WORKLOAD_CONNECTIONS[2] + 1;
 
-pub(crate) struct Lanes {
+pub(crate) struct Workloads {
     pub(crate) database: Database,
-    turns: [Arc<Semaphore>; 3],
+    permits: [Arc<Semaphore>; 3],
     /// Why SQL cannot be used, while the heartbeat says so. Callers then go to another replica without waiting.
     outage: Mutex<Option<String>>,
     seconds: Histogram,
     timeouts: Counter,
 }
 
-impl Lanes {
+impl Workloads {
     pub(crate) fn new(database: Database, metrics: &Metrics) -> Self {
-        // SQLite's one connection goes to the lanes in turn.
-        let turns =
-            LANE_CONNECTIONS.map(|count| Arc::new(Semaphore::new(if database.is_sqlite() { 1 } else { count })));
+        // SQLite's one connection goes to the workloads in turn.
+        let permits =
+            WORKLOAD_CONNECTIONS.map(|count| Arc::new(Semaphore::new(if database.is_sqlite() { 1 } else { count })));
         Self {
             database,
-            turns,
+            permits,
             outage: Mutex::default(),
             seconds: metrics.seconds("sql_seconds", "How long a transaction or query takes"),
             timeouts: metrics.add("sql_timeouts", "Transactions that ended at a deadline", Counter::default()),
@@ -54,7 +54,7 @@ impl Lanes {
 
     /// A caller that gives up leaves the queue, but work that has begun is finished. Cancelling it would cost its
     /// connection, and a slow database would then spend all its time on new ones.
-    pub(crate) async fn run<T, F>(&self, lane: Lane, work: impl FnOnce(Database) -> F) -> Result<T, Status>
+    pub(crate) async fn run<T, F>(&self, workload: Workload, work: impl FnOnce(Database) -> F) -> Result<T, Status>
     where
         T: Send + 'static,
         F: Future<Output = sqlx::Result<T>> + Send + 'static,
@@ -63,12 +63,12 @@ impl Lanes {
             return Err(Status::unavailable(outage));
         }
         let started = Instant::now();
-        let turn = Arc::clone(&self.turns[lane as usize]).acquire_owned().await;
+        let permit = Arc::clone(&self.permits[workload as usize]).acquire_owned().await;
         let work = work(self.database.clone());
         let timeouts = self.timeouts.clone();
         let task = tokio::spawn(async move {
             let result = work.await;
-            drop(turn);
+            drop(permit);
             if result.as_ref().is_err_and(sql::is_timeout) {
                 timeouts.inc();
             }
