@@ -40,7 +40,7 @@ lint: $(PROTOX) test-tools $(WEB_MODULES)
 sim: with-bench test-tools
 	mkdir -p target/reports
 	$(BIN)/cellmesh-bench sim --first $(SEED) --seeds $(SEEDS) >target/reports/sim.json
-	$(BIN)/cellmesh-bench sim --seeds 30 --without-fencing >target/reports/sim-without-fencing.json
+	$(BIN)/cellmesh-bench sim --seeds 100 --without-fencing >target/reports/sim-without-fencing.json
 	cat target/reports/sim.json target/reports/sim-without-fencing.json
 
 chaos: with-bench test-tools

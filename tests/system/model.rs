@@ -64,6 +64,8 @@ async fn guild_chat_loses_nothing_while_base_scales_and_mail_loads_a_hero_from_s
         loop {
             said += 1;
             ada.ask("SayToGuild", named([("text", said.to_string().into())])).await.unwrap();
+            // To stay within the gate's limit on calls.
+            tokio::time::sleep(std::time::Duration::from_millis(6)).await;
         }
     };
     tokio::select! { _ = base.exited() => {} () = speaking => {} }

@@ -18,8 +18,9 @@ use crate::{Channel, Node, lock};
 const ATTEMPTS_MAX: usize = 3;
 /// A replica that failed is the last choice for this long.
 const SUSPICION: Duration = Duration::from_secs(10);
-/// Most calls are answered before this, and so never pay for a watch on the registry.
-const WATCH_AFTER: Duration = Duration::from_millis(500);
+/// How often a call that waits looks whether its replica is still a member. A watch would wake the calls in a random order,
+/// which the simulator could not replay.
+const MEMBERSHIP_CHECK_PERIOD: Duration = Duration::from_millis(250);
 
 /// Spreads calls over a service's replicas in turn, and takes a failed call to the next.
 #[derive(Clone)]
@@ -76,8 +77,12 @@ impl Pool {
     /// Returns at the deadline, or sooner if the replica loses its lease.
     async fn give_up_on(&self, member: &Member, deadline: Duration) -> Status {
         let has_left = async {
-            time::sleep(WATCH_AFTER).await;
-            self.node.until(|view| view.member(MemberId(member.id)).is_none()).await;
+            loop {
+                time::sleep(MEMBERSHIP_CHECK_PERIOD).await;
+                if self.node.view().member(MemberId(member.id)).is_none() {
+                    break;
+                }
+            }
         };
         match time::timeout(deadline, has_left).await {
             Ok(()) => Status::unavailable(format!("{} has gone without an answer", member.name)),

@@ -65,7 +65,7 @@ async fn the_world_follows_a_step_of_the_databases_clock_only_when_most_pods_agr
     let (server_clock, pod_clock) = (FakeClock::ahead_by(DAY), FakeClock::ahead_by(DAY));
     cluster.postgres = cluster.postgres.restart_with(&server_clock.env()).await;
     cluster.env.extend(pod_clock.env());
-    let [gate, .., persistence] = &cluster.add_all().await;
+    let [gate, base, .., persistence] = &cluster.add_all().await;
     let mut player = merchant(&gate.tcp().await, 1).await;
     assert_eq!(days_ahead(gate, 2).await, 1);
 
@@ -77,7 +77,9 @@ async fn the_world_follows_a_step_of_the_databases_clock_only_when_most_pods_agr
     pod_clock.set(0);
     until_skewed(persistence, "cellmesh_sql_clock_skew_seconds", 0).await;
     eventually("the gate to follow", async || (days_ahead(gate, 4).await == 0).then_some(())).await;
+    // A durable timer is for a date, so one that the base pod set before it has followed would be due tomorrow.
     player.wait_ticks(30).await;
+    until_skewed(base, "cellmesh_clock_skew_seconds", 0).await;
     lend(&cluster, &mut player).await;
 
     // The earlier login now seems to be from tomorrow.
