@@ -96,6 +96,10 @@ impl Pool {
         state.turn = state.turn.wrapping_add(1);
         let rank = |member: &Member| (state.suspect_until.contains_key(&member.id), member.draining);
         let mut members: Vec<&Member> = view.members(self.service).collect();
+        // An old leader of etcd that wakes can end the leases of pods that are alive, and they take a moment to rejoin.
+        if members.is_empty() {
+            members.extend(view.just_departed().filter(|member| member.service() == self.service && !member.draining));
+        }
         members.sort_by_key(|member| rank(member));
         if let Some(best) = members.chunk_by_mut(|a, b| rank(a) == rank(b)).next() {
             best.rotate_left(self.key.unwrap_or(state.turn) % best.len());
