@@ -77,13 +77,15 @@ async fn requests_name_their_sender_and_follow_the_proxy_variables() {
         cluster.spawn_with(Gate, &[&jwt[..], &proxies, &[("CELLMESH_JWT_JWKS", keys)]].concat())
     };
 
-    let ((proxy, proxy_address), (provider, provider_address)) = (listen(), listen());
+    let (proxy, proxy_address) = listen();
+    let (provider, provider_address) = listen();
     let _proxied = gate_with(format!("https://{provider_address}/keys"), format!("http://{proxy_address}"), "");
     assert!(first_request(proxy).await.starts_with(&format!("connect {provider_address} ")));
     let _direct = gate_with(format!("http://{provider_address}/keys"), format!("http://{proxy_address}"), "127.0.0.1");
     assert!(first_request(provider).await.contains("user-agent: cellmesh/"));
 
-    let ((proxy, proxy_address), (_collector, collector_address)) = (listen(), listen());
+    let (proxy, proxy_address) = listen();
+    let (_collector, collector_address) = listen();
     let traces = [
         ("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{collector_address}")),
         ("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc".to_owned()),
