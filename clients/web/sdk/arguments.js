@@ -10,30 +10,39 @@ const DEPTH_MAX = 32;
 const ITEMS_MAX = 4096;
 
 /**
+ * What to do with a name that a struct's shape lacks. The server would skip it, and run the call with a default.
+ * @typedef {'refuse' | 'omit'} UnknownNames
+ */
+/**
+ * Where a value lies in the arguments. `depth` counts the lists and maps that enclose it.
+ * @typedef {{ path: string, depth: number, unknownNames: UnknownNames }} Place
+ */
+
+/**
  * Encodes a call's arguments. Only the shape can tell an entity id from a string, or 1.0 from 1.
  * @param {Shape | undefined} shape
  * @param {Record<string, unknown>} args
+ * @param {UnknownNames} [unknownNames]
  * @throws {Refusal} `bad_arguments`, as the server would.
  */
-export function encodeArguments(shape, args) {
-  return pack(lowerStruct(shape?.members ?? [], args, 'args', 1));
+export function encodeArguments(shape, args, unknownNames = 'refuse') {
+  return pack(lowerStruct(shape?.members ?? [], args, { path: 'args', depth: 0, unknownNames }));
 }
 
 /**
  * Turns a value into the form that `pack` takes.
  * @param {Shape | undefined} shape
  * @param {unknown} value
- * @param {string} path
- * @param {number} depth How many lists and maps enclose the value.
+ * @param {Place} place
  * @returns {unknown}
  */
-function lower(shape, value, path, depth) {
+function lower(shape, value, place) {
+  const { path } = place;
   const { type, members } = shape ?? { type: 'unit', members: [] };
-  const member = (/** @type {string} */ name) => memberOf(shape, name);
   if (/^[ui](8|16|32|64|128)$/.test(type)) return lowerInteger(type, value, path);
   switch (type) {
     case 'unit':
-      return null;
+      return value === null || value === undefined ? null : refuse(path, 'null');
     case 'bool':
       return typeof value === 'boolean' ? value : refuse(path, 'a boolean');
     case 'string':
@@ -50,51 +59,95 @@ function lower(shape, value, path, depth) {
         ? new EntityId(fromHex(value))
         : refuse(path, '32 hex digits');
     case 'enum':
-      return lowerVariant(members, value, path, depth);
+      return lowerVariant(members, value, place);
     case 'option':
-      return value === null || value === undefined ? null : lower(member('item'), value, path, depth);
-    case 'list': {
-      if (!Array.isArray(value)) return refuse(path, 'an array');
-      checkCount(value.length, path);
-      const inner = deeper(depth, path);
-      return Array.from(value, (item, index) => lower(member('item'), item, `${path}[${index}]`, inner));
-    }
-    case 'map': {
-      const inner = deeper(depth, path);
-      const entries = entriesOf(value, path);
-      checkCount(entries.length, path);
-      return new Map(
-        entries.map(([key, item], index) => [
-          lower(member('key'), parseKey(member('key'), key), `a key of ${path}`, inner),
-          lower(member('value'), item, `${path}[${typeof key === 'object' ? `entry ${index}` : key}]`, inner),
-        ]),
-      );
-    }
+      return value === null || value === undefined ? null : lower(memberOf(shape, 'item'), value, place);
+    case 'list':
+      return lowerList(memberOf(shape, 'item'), value, place);
+    case 'map':
+      return lowerMap(memberOf(shape, 'key'), memberOf(shape, 'value'), value, place);
     case 'struct':
-      return lowerStruct(members, value, path, deeper(depth, path));
+      return lowerStruct(members, value, place);
     default:
-      throw new Refusal('bad_arguments', `${path} has the type ${type}, which this client does not know`);
+      throw badArguments(`${path} has the type ${type}, which this client does not know`);
   }
 }
 
-/** @param {Shape['members']} members @param {unknown} value @param {string} path @param {number} depth */
-function lowerStruct(members, value, path, depth) {
-  const given = new Map(entriesOf(value, path));
-  return new Map(
-    members
-      .filter(({ name }) => given.get(name) !== undefined)
-      .map(({ name, shape }) => [name, lower(shape, given.get(name), `${path}.${name}`, depth)]),
-  );
+/** @param {Shape | undefined} itemShape @param {unknown} value @param {Place} place */
+function lowerList(itemShape, value, place) {
+  const { path } = place;
+  if (!Array.isArray(value)) return refuse(path, 'an array');
+  checkCount(value.length, path);
+  const inner = inside(place);
+  return Array.from(value, (item, index) => lower(itemShape, item, { ...inner, path: `${path}[${index}]` }));
 }
 
-/** @param {Shape['members']} variants @param {unknown} value @param {string} path @param {number} depth */
-function lowerVariant(variants, value, path, depth) {
+/**
+ * @param {Shape | undefined} keyShape
+ * @param {Shape | undefined} valueShape
+ * @param {unknown} value
+ * @param {Place} place
+ */
+function lowerMap(keyShape, valueShape, value, place) {
+  const { path } = place;
+  const inner = inside(place);
+  const entries = entriesOf(value, path);
+  checkCount(entries.length, path);
+
+  const lowered = new Map();
+  for (const [index, [key, item]] of entries.entries()) {
+    const loweredKey = lower(keyShape, parseKey(keyShape, key), { ...inner, path: `a key of ${path}` });
+    const step = typeof key === 'object' ? `entry ${index}` : key;
+    if (lowered.has(loweredKey)) throw badArguments(`${path} has the key ${loweredKey} twice`);
+    lowered.set(loweredKey, lower(valueShape, item, { ...inner, path: `${path}[${step}]` }));
+  }
+  return lowered;
+}
+
+/** @param {Shape['members']} members @param {unknown} value @param {Place} place */
+function lowerStruct(members, value, place) {
+  const { path } = place;
+  const inner = inside(place);
+  const given = new Map(entriesOf(value, path));
+  if (place.unknownNames === 'refuse') checkNames(members, given, path);
+
+  const lowered = new Map();
+  for (const { name, shape } of members) {
+    const field = given.has(name) ? given.get(name) : inherited(value, name);
+    if (field !== undefined) lowered.set(name, lower(shape, field, { ...inner, path: `${path}.${name}` }));
+  }
+  return lowered;
+}
+
+/** @param {Shape['members']} members @param {Map<unknown, unknown>} given @param {string} path */
+function checkNames(members, given, path) {
+  for (const [key, field] of given) {
+    if (field === undefined || members.some(({ name }) => name === key)) continue;
+    const names = members.map(({ name }) => name).join(', ');
+    throw badArguments(`${path}.${String(key)} does not exist: ${path} has ${names || 'no fields'}`);
+  }
+}
+
+/**
+ * A field that an instance has from its class, as through a getter. What every object or `Map` inherits is no field.
+ * @param {any} struct
+ * @param {string} name
+ * @returns {unknown}
+ */
+function inherited(struct, name) {
+  if (struct instanceof Map || name in Object.prototype) return undefined;
+  return struct[name];
+}
+
+/** @param {Shape['members']} variants @param {unknown} value @param {Place} place */
+function lowerVariant(variants, value, place) {
+  const { path } = place;
   const entries = typeof value === 'object' && value !== null ? entriesOf(value, path) : [];
   for (const { name, shape } of variants) {
     if (shape?.type === 'unit') {
       if (value === name) return name;
     } else if (entries.length === 1 && entries[0][0] === name) {
-      return new Map([[name, lower(shape, entries[0][1], `${path}.${name}`, deeper(depth, path))]]);
+      return new Map([[name, lower(shape, entries[0][1], { ...inside(place), path: `${path}.${name}` })]]);
     }
   }
   const forms = variants.map(({ name, shape }) => (shape?.type === 'unit' ? name : `{ ${name} }`));
@@ -106,9 +159,10 @@ function checkCount(count, path) {
   if (count > ITEMS_MAX) refuse(path, `at most ${ITEMS_MAX} items long`);
 }
 
-/** @param {number} depth @param {string} path */
-function deeper(depth, path) {
-  return depth < DEPTH_MAX ? depth + 1 : refuse(path, `nested at most ${DEPTH_MAX} deep`);
+/** @param {Place} place Of a list or a map. @returns {Place} */
+function inside(place) {
+  if (place.depth >= DEPTH_MAX) refuse(place.path, `nested at most ${DEPTH_MAX} deep`);
+  return { ...place, depth: place.depth + 1 };
 }
 
 /** @param {string} type @param {unknown} value @param {string} path */
@@ -134,14 +188,25 @@ function parseKey(shape, key) {
   return key;
 }
 
-/** @param {unknown} value @param {string} path @returns {[unknown, unknown][]} */
+/**
+ * A property whose value is undefined counts as absent.
+ * @param {unknown} value
+ * @param {string} path
+ * @returns {[unknown, unknown][]}
+ */
 function entriesOf(value, path) {
   if (value instanceof Map) return [...value];
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) return refuse(path, 'an object');
-  return Object.entries(value);
+  // A promise, a `Set` or a `FormData` has no properties of its own, and would pass for an empty object.
+  if (Object.prototype.toString.call(value) !== '[object Object]') return refuse(path, 'an object');
+  return Object.entries(/** @type {object} */ (value)).filter(([, item]) => item !== undefined);
 }
 
 /** @param {string} path @param {string} expected @returns {never} */
 function refuse(path, expected) {
-  throw new Refusal('bad_arguments', `${path} must be ${expected}`);
+  throw badArguments(`${path} must be ${expected}`);
+}
+
+/** @param {string} reason */
+function badArguments(reason) {
+  return new Refusal('bad_arguments', reason, { outcome: 'not_run' });
 }

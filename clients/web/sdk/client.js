@@ -2,19 +2,21 @@ import { encodeArguments } from './arguments.js';
 import { toId } from './bytes.js';
 import { Calls } from './calls.js';
 import { Clock, nowMicros } from './clock.js';
-import { Refusal } from './errors.js';
+import { Closed, Refusal } from './errors.js';
 import { Link } from './link.js';
 import { Listeners } from './listeners.js';
 import { PARTS, PART_AVATAR, PART_BASE, PART_CELL, encodeCall } from './messages.js';
+import { RateLimit } from './rate.js';
 import { Replicas } from './replicas.js';
 import { Tally } from './tally.js';
 import { decodeArguments } from './values.js';
 
+/** @import { UnknownNames } from './arguments.js' */
 /** @import { Waiter } from './calls.js' */
 /** @import { Change } from './edits.js' */
 /** @import { Replica } from './entity.js' */
-/** @import { Closed } from './errors.js' */
-/** @import { Arguments, Game } from './game.js' */
+/** @import { Outcome } from './errors.js' */
+/** @import { Arguments, Game, GeneratedGame } from './game.js' */
 /** @import { Frame, ServerMessage, Welcome } from './messages.js' */
 /** @import { Report, Space } from './replicas.js' */
 /** @import { Transport } from './socket.js' */
@@ -38,7 +40,7 @@ import { decodeArguments } from './values.js';
  * @property {(entity: Replica<G>) => void} watch
  * @property {(entity: Replica<G>) => void} unwatch
  * @property {(entity: Replica<G>, change: Change) => void} change
- * @property {(refusal: Refusal) => void} refusal A one-way call was refused.
+ * @property {(refusal: Refusal) => void} refusal A one-way call was refused, or a handover may have dropped it.
  * @property {(text: string) => void} notice An operator's words to all players.
  * @property {(position: number) => void} queued The login waits its turn. The first in the queue is 1.
  * @property {(cause: Closed) => void} interrupt The connection broke. `resume` or `close` follows.
@@ -46,8 +48,6 @@ import { decodeArguments } from './values.js';
  * @property {(cause: Closed) => void} close
  */
 
-/** `setTimeout` takes any longer delay for none at all. */
-const TIMEOUT_MS_MAX = 2 ** 31 - 1;
 const RESUME_FOR_MS = 60_000;
 /** A gate closes the connection for a longer one. */
 const MESSAGE_BYTES_MAX = 64 * 1024;
@@ -64,6 +64,7 @@ export class Client {
   #events = new Listeners();
   #handlers = new Listeners();
   #calls = new Map([PART_BASE, PART_CELL, PART_AVATAR].map((part) => [part, new Calls()]));
+  #rateLimit = new RateLimit();
   #tally = new Tally();
   #clock = new Clock();
   #welcomed = false;
@@ -73,6 +74,17 @@ export class Client {
   #guestToken;
   /** @type {Waiter | undefined} */
   #login;
+  /** @type {UnknownNames} */
+  #unknownNames;
+
+  /**
+   * @param {GeneratedGame<G>} [game] From `cellmesh codegen`. With it the compiler has checked the names of arguments,
+   *   so one that the server lacks is from another version of the game, and is left out. Without it, such a name may
+   *   be misspelt, and the call is refused.
+   */
+  constructor(game) {
+    this.#unknownNames = game ? 'omit' : 'refuse';
+  }
 
   /** @returns {Replica<G> | undefined} The entity that logged in. */
   get account() {
@@ -131,7 +143,7 @@ export class Client {
       this.#link = new Link(url, login, {
         message: (message) => this.#receive(message),
         receipt: () => ({ acks: this.#tally.acks(this.watched), turn: this.#link?.turn ?? 0 }),
-        interrupt: (cause) => this.#events.emit('interrupt', [cause]),
+        interrupt: (cause) => this.#interrupt(cause),
         close: (cause) => this.#end(cause),
       });
       this.#login = { resolve: () => resolve(), reject };
@@ -139,26 +151,20 @@ export class Client {
   }
 
   /**
-   * Calls the player, or else the account. Resolves to the reply; rejects with `Refusal` or `Closed`.
-   * Without a timeout, it waits for as long as the game takes.
+   * Calls the player, or else the account. Resolves to the reply; rejects with `Refusal` or `Closed`, whose `outcome`
+   * says whether the call ran. Without `timeoutMs`, it times out after 30 s of being connected.
    * @template {keyof G['calls'] & string} Name
    * @param {Name} name
    * @param {Arguments<G['calls'][Name]['args'], [options?: { timeoutMs?: number }]>} rest
    * @returns {Promise<G['calls'][Name]['reply']>}
    */
-  async call(name, ...rest) {
-    const [args = {}, { timeoutMs = Infinity } = {}] = rest;
-    let timer;
-    try {
-      return await new Promise((resolve, reject) => {
-        this.#transmit(name, args, { resolve, reject });
-        // The waiter stays, so that a late refusal is not taken for that of a one-way call.
-        const giveUp = () => reject(new Refusal('timeout', `${name} was not answered within ${timeoutMs} ms`));
-        if (timeoutMs <= TIMEOUT_MS_MAX) timer = setTimeout(giveUp, timeoutMs);
-      });
-    } finally {
-      clearTimeout(timer);
-    }
+  call(name, ...rest) {
+    return new Promise((resolve, reject) => {
+      const [args = {}, options] = rest;
+      const timeoutMs = options?.timeoutMs ?? undefined;
+      if (Number.isNaN(timeoutMs)) throw new RangeError('timeoutMs is NaN');
+      this.#transmit(name, args, { timeoutMs, resolve, reject });
+    });
   }
 
   /**
@@ -201,35 +207,36 @@ export class Client {
   /** @param {string} name @param {Record<string, unknown>} values @param {Waiter | undefined} waiter */
   #transmit(name, values, waiter) {
     const link = this.#link;
-    if (link?.closed) throw link.closed;
+    if (link?.closed) throw closedCall(link.closed, 'not_run');
     if (!link || (this.#login && !this.player)) throw new Error('wait for connect() before making a call');
     const call = this.#replicas.exposedCall(name);
-    if (!call && !this.player) throw notInControl();
+    if (!call && !this.player) throw notInControl('not_run');
     const calls = call && this.#calls.get(call.part);
-    if (!calls) throw new Refusal('unknown_call', `the player has no exposed call ${name}`);
+    if (!calls) throw notSent('unknown_call', `the player has no exposed call ${name}`);
+
     // All that may throw comes before it takes its number: a gap in the numbers would close the connection.
-    const args = encodeArguments(call.args, values);
+    const args = encodeArguments(call.args, values, this.#unknownNames);
     const number = calls.nextNumber;
     const message = encodeCall({ part: call.part, number, name, args, wantsReply: !!waiter, turn: link.turn });
     this.#checkRoom(message);
-    calls.begin(message, waiter && { ...waiter, shape: call.reply });
+
+    calls.begin({ name, message, replyShape: call.reply, waiter }, link.connected);
     link.send(message);
   }
 
   /** @param {Uint8Array} message */
   #checkRoom(message) {
     if (message.length > MESSAGE_BYTES_MAX) {
-      throw new Refusal('too_large', `the call has ${message.length} bytes, and ${MESSAGE_BYTES_MAX} are allowed`);
+      throw notSent('too_large', `the call has ${message.length} bytes, and ${MESSAGE_BYTES_MAX} are allowed`);
     }
-    const waiting = this.#unconfirmed();
-    const bytes = waiting.reduce((sum, { length }) => sum + length, message.length);
+    const waiting = [...this.#calls.values()].flatMap(({ unconfirmed }) => unconfirmed);
+    const bytes = waiting.reduce((sum, call) => sum + call.message.length, message.length);
     if (waiting.length >= UNCONFIRMED_MAX || bytes > UNCONFIRMED_BYTES_MAX) {
-      throw new Refusal('too_many_calls', 'too many calls wait for the game, so this one was not sent');
+      throw notSent('too_many_calls', 'too many calls wait for the game, so this one was not sent');
     }
-  }
-
-  #unconfirmed() {
-    return [...this.#calls.values()].flatMap(({ unconfirmed }) => unconfirmed);
+    if (!this.#rateLimit.allowsCall(waiting.length, nowMicros())) {
+      throw notSent('too_many_calls', 'calls come faster than the gate allows, so this one was not sent');
+    }
   }
 
   /** @param {ServerMessage} message */
@@ -244,11 +251,15 @@ export class Client {
   }
 
   /** @param {Welcome} welcome */
-  #welcome({ guestToken, entity, serverMicros }) {
+  #welcome({ guestToken, entity, serverMicros, callsPerSecond }) {
+    // The gate counts each connection's messages afresh.
+    this.#rateLimit = new RateLimit(callsPerSecond);
     this.#clock.welcome(serverMicros, nowMicros());
     if (this.#welcomed) {
       // Before any listener runs, for its calls must come after these.
-      for (const message of this.#unconfirmed()) this.#link?.send(message);
+      for (const calls of this.#calls.values()) {
+        for (const message of calls.resume()) this.#link?.send(message);
+      }
       const reports = this.#replicas.resume();
       this.#events.emit('resume', []);
       this.#tell(reports);
@@ -262,24 +273,41 @@ export class Client {
   /** @param {string} playerId */
   #handOver(playerId) {
     this.#tally.handOver();
-    for (const part of [PART_CELL, PART_AVATAR]) this.#calls.get(part)?.abandon(notInControl());
+    const abandoned = [PART_CELL, PART_AVATAR].flatMap((part) => this.#calls.get(part)?.abandon(notInControl) ?? []);
+    this.#rateLimit.charge(abandoned.length, nowMicros());
     this.#tell(this.#replicas.handOver(playerId));
+
+    for (const { name, waiter } of abandoned) {
+      if (waiter) continue;
+      const reason = `the game handed the client to another entity before it confirmed ${name}`;
+      this.#reportRefusal(new Refusal('not_in_control', reason, { outcome: 'unknown' }));
+    }
   }
 
   /** @param {Frame} frame */
   #apply(frame) {
     const reports = this.#replicas.apply(frame, performance.now());
-    this.#calls.get(frame.part)?.confirm(frame.lastCall);
+    const calls = this.#calls.get(frame.part);
+    if (calls) this.#rateLimit.charge(calls.confirm(frame.lastCall), nowMicros());
     if (this.#login && this.account) {
       this.#login.resolve(undefined);
       this.#login = undefined;
     }
     this.#tell(reports);
     for (const { reply, call } of this.#tally.take(frame)) {
-      const refusal = reply && this.#calls.get(frame.part)?.settle(reply);
-      if (refusal) this.#events.emit('refusal', [refusal]);
+      // A listener may have closed the client, which has already failed the call that this reply is for.
+      if (reply && !this.#link?.closed) {
+        const refusal = calls?.settle(reply);
+        if (refusal) this.#reportRefusal(refusal);
+      }
       if (call) this.#handlers.emit(call.name, [decodeArguments(call.args)]);
     }
+  }
+
+  /** @param {Refusal} refusal Of a one-way call, which has no promise to reject. */
+  #reportRefusal(refusal) {
+    if (this.#events.has('refusal')) this.#events.emit('refusal', [refusal]);
+    else console.warn(`Cellmesh: a send was refused, and nothing listens for 'refusal': ${refusal.message}`);
   }
 
   /** @param {Report[]} reports */
@@ -288,9 +316,15 @@ export class Client {
   }
 
   /** @param {Closed} cause */
+  #interrupt(cause) {
+    for (const calls of this.#calls.values()) calls.interrupt();
+    this.#events.emit('interrupt', [cause]);
+  }
+
+  /** @param {Closed} cause */
   #end(cause) {
     this.#login?.reject(cause);
-    for (const calls of this.#calls.values()) calls.abandon(cause);
+    for (const calls of this.#calls.values()) calls.abandon((outcome) => closedCall(cause, outcome));
     this.#events.emit('close', [cause]);
   }
 }
@@ -302,6 +336,17 @@ export class Client {
  */
 const typed = (replicas) => replicas;
 
-function notInControl() {
-  return new Refusal('not_in_control', 'the game has handed the client to another entity');
+/** @param {string} code @param {string} reason */
+function notSent(code, reason) {
+  return new Refusal(code, reason, { outcome: 'not_run' });
+}
+
+/** @param {Outcome} outcome */
+function notInControl(outcome) {
+  return new Refusal('not_in_control', 'the game has handed the client to another entity', { outcome });
+}
+
+/** @param {Closed} cause Why the session ended. @param {Outcome} outcome */
+function closedCall(cause, outcome) {
+  return new Closed(cause.code, cause.reason, { outcome, cause });
 }

@@ -10,6 +10,12 @@
  */
 
 /**
+ * The constant that `cellmesh codegen` writes beside a game's type. `types` exists only for the compiler to infer from.
+ * @template {Game} G
+ * @typedef {{ game: string, types?: G }} GeneratedGame
+ */
+
+/**
  * The arguments of a call, which may be left out if it needs none, and what follows them.
  * @template Args
  * @template {unknown[]} [Rest=[]]

@@ -10,6 +10,11 @@ export class Listeners {
     return () => void listeners.delete(listener);
   }
 
+  /** @param {string} name */
+  has(name) {
+    return Boolean(this.#byName.get(name)?.size);
+  }
+
   /** @param {string} name @param {unknown[]} args */
   emit(name, args) {
     for (const listener of [...(this.#byName.get(name) ?? [])]) {

@@ -13,7 +13,7 @@ import { decode, encode, readVarint, readZigzag } from './protobuf.js';
 /** @typedef {{ x: number, y: number, z: number, facing: number }} Pose */
 /** @typedef {{ shortId: number, entity: Uint8Array, kind: number, pose?: Pose, edits: Uint8Array }} Enter */
 /** @typedef {{ code: string, reason: string }} Cause */
-/** @typedef {Cause & { cause: string, detail: Uint8Array }} Refused */
+/** @typedef {Cause & { cause: string, detail: Uint8Array, outcome: number }} Refused */
 /** @typedef {{ number: number, value?: Uint8Array, refusal?: Refused }} Reply */
 /**
  * @typedef {object} Frame
@@ -31,7 +31,14 @@ import { decode, encode, readVarint, readZigzag } from './protobuf.js';
  * @property {Uint8Array} entity
  * @property {number} firstEvent
  */
-/** @typedef {{ guestToken: string, entity: Uint8Array, resumeToken: Uint8Array, serverMicros: number }} Welcome */
+/**
+ * @typedef {object} Welcome
+ * @property {string} guestToken
+ * @property {Uint8Array} entity
+ * @property {Uint8Array} resumeToken
+ * @property {number} serverMicros
+ * @property {number} callsPerSecond
+ */
 /** @typedef {{ turn: number, entity: Uint8Array, stamp: bigint }} Control */
 /** @typedef {{ token: Uint8Array, attempt: number, control?: Control }} Resume */
 /** @typedef {{ part: number, entity: Uint8Array, event: number }} Ack */
@@ -79,7 +86,7 @@ const ENTER = {
 const CAUSE = { 1: ['code', 'string'], 2: ['reason', 'string'] };
 
 /** @type {Layout} */
-const REFUSAL = { ...CAUSE, 3: ['cause', 'string'], 4: ['detail', 'bytes'] };
+const REFUSAL = { ...CAUSE, 3: ['cause', 'string'], 4: ['detail', 'bytes'], 5: ['outcome', 'uint'] };
 
 /** @type {Layout} */
 const SPACE = {
@@ -119,6 +126,7 @@ const WELCOME = {
   4: ['entity', 'bytes'],
   5: ['resumeToken', 'bytes'],
   6: ['serverMicros', 'uint'],
+  7: ['callsPerSecond', 'uint'],
 };
 
 /** @type {Layout} */

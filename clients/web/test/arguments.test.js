@@ -8,6 +8,7 @@ import { idBytes, idHex, idValue, pack, shape } from './support/wire.js';
 const bytesOf = (member, value) => encodeArguments(shape('struct', { a: member }), { a: value });
 const sent = (member, value) => decode(bytesOf(member, value)).a;
 const COLOUR = shape('enum', { Red: 'unit', Blue: 'unit' });
+const SPOT = shape('struct', { x: 'u8', z: 'u8' });
 const ORDER = shape('enum', { Halt: 'unit', Follow: 'entity', Go: shape('struct', { x: 'u8' }) });
 
 test('the shape decides between an id, a string and bytes', () => {
@@ -62,9 +63,69 @@ test('a recursive shape is followed as deep as the server allows', () => {
   assert.throws(() => encodeArguments(args, chain(33, idHex(1))), { code: 'bad_arguments', reason: /at most 32 deep/ });
 });
 
-test('missing and unknown fields are left out, even one that every object inherits', () => {
-  assert.deepEqual(decode(encodeArguments(shape('struct', { a: 'u8', constructor: 'u8' }), { a: 1, b: 2 })), { a: 1 });
+test('a missing field is left out, even one that every object or Map inherits', () => {
+  const args = shape('struct', { a: 'u8', constructor: 'u8', size: 'u8' });
+  for (const value of [{ a: 1 }, new Map([['a', 1]])]) assert.deepEqual(decode(encodeArguments(args, value)), { a: 1 });
 });
+
+test('a property that is undefined is absent, in a struct, a map and a variant', () => {
+  assert.deepEqual(sent(SPOT, { x: undefined, z: 1, y: undefined }), { z: 1 });
+  assert.deepEqual(sent(shape('map', { key: 'string', value: 'u8' }), { a: 1, b: undefined }), { a: 1 });
+  assert.deepEqual(sent(ORDER, { Follow: undefined, Go: { x: 3 } }), { Go: { x: 3 } });
+});
+
+test("a field may come from a class's getter", () => {
+  class Spot {
+    z = 2;
+    get x() {
+      return 1;
+    }
+  }
+  assert.deepEqual(sent(SPOT, new Spot()), { x: 1, z: 2 });
+});
+
+for (const [where, member, value, known, reason] of [
+  ['a struct', SPOT, { x: 1, y: 2 }, { x: 1 }, 'args.a.y does not exist: args.a has x, z'],
+  ['a struct with no fields', shape('struct'), { y: 2 }, {}, 'args.a.y does not exist: args.a has no fields'],
+  ['a struct given as a Map', SPOT, new Map([['y', 2]]), {}, 'args.a.y does not exist: args.a has x, z'],
+  ['an option', shape('option', { item: SPOT }), { y: null }, {}, 'args.a.y does not exist: args.a has x, z'],
+  [
+    'a list',
+    shape('list', { item: SPOT }),
+    [{ x: 1 }, { y: 2 }],
+    [{ x: 1 }, {}],
+    'args.a[1].y does not exist: args.a[1] has x, z',
+  ],
+  [
+    "a map's value",
+    shape('map', { key: 'string', value: SPOT }),
+    { home: { y: 2 } },
+    { home: {} },
+    'args.a[home].y does not exist: args.a[home] has x, z',
+  ],
+  [
+    "a map's key",
+    shape('map', { key: SPOT, value: 'u8' }),
+    new Map([[{ x: 1, y: 2 }, 3]]),
+    new Map([[{ x: 1 }, 3]]),
+    'a key of args.a.y does not exist: a key of args.a has x, z',
+  ],
+  ['a variant', ORDER, { Go: { x: 1, y: 2 } }, { Go: { x: 1 } }, 'args.a.Go.y does not exist: args.a.Go has x'],
+  [
+    'a ref',
+    shape('struct', { next: shape('option', { item: shape('ref', {}, 'Link') }) }, 'Link'),
+    { next: { nxet: null } },
+    { next: {} },
+    'args.a.next.nxet does not exist: args.a.next has next',
+  ],
+]) {
+  test(`an unknown name in ${where} is refused, or else left out`, () => {
+    const args = shape('struct', { a: member });
+    linkSchema({ kinds: [{ fields: [], calls: [{ args }] }] });
+    assert.throws(() => encodeArguments(args, { a: value }), { code: 'bad_arguments', outcome: 'not_run', reason });
+    assert.deepEqual(encodeArguments(args, { a: value }, 'omit'), pack({ a: known }));
+  });
+}
 
 test('a wrong value is refused by name', () => {
   for (const [member, value, reason] of [
@@ -82,9 +143,13 @@ test('a wrong value is refused by name', () => {
     [ORDER, { Go: { x: -1 } }, 'args.a.Go.x must be an integer that fits u8'],
     ['i128', 2n ** 127n, 'args.a must be an integer that fits i128'],
     ['bytes', 'ab', 'args.a must be a Uint8Array'],
+    ['unit', 5, 'args.a must be null'],
     [shape('struct'), [], 'args.a must be an object'],
+    [SPOT, Promise.resolve({ x: 1 }), 'args.a must be an object'],
+    [shape('map', { key: 'u8', value: 'unit' }), new Set([1]), 'args.a must be an object'],
+    [shape('map', { key: 'u8', value: 'u8' }), { 1: 1, '01': 2 }, 'args.a has the key 1 twice'],
     [shape('list', { item: 'string' }), ['x', 2], 'args.a[1] must be a string'],
   ]) {
-    assert.throws(() => bytesOf(member, value), { name: 'Refusal', code: 'bad_arguments', reason });
+    assert.throws(() => bytesOf(member, value), { name: 'Refusal', code: 'bad_arguments', outcome: 'not_run', reason });
   }
 });

@@ -103,7 +103,7 @@ test("a refusal brings the game's own type and value", async (t) => {
   await assert.rejects(bought, { ...refusal, detail: record({ Poor: record({ short: 3 }) }) });
 });
 
-test('a call times out only if it asks to, and its late answer is dropped', async (t) => {
+test('a call times out when it asks to, and its late answer is dropped', async (t) => {
   const { client, events } = await logIn(t);
   const refusals = [];
   client.on('refusal', (refusal) => refusals.push(refusal));

@@ -1,94 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { encode } from '@msgpack/msgpack';
-import { Client } from '../sdk/index.js';
-import { ScriptedSocket } from './support/socket.js';
-import { AVATAR, BASE, CELL, SCHEMA, WATCHED, idBytes, idHex, kind, shape } from './support/wire.js';
-
-globalThis.WebSocket = ScriptedSocket;
-
-/** Event numbers and stamps start from the time in microseconds. */
-const FIRST = 1_900_000_000_000_001;
-const WELCOME = { welcome: { version: 1, guestToken: 'new', entity: idBytes(1), resumeToken: idBytes(9) } };
+import { FIRST, Rig, WELCOME, afresh, callsOf } from './support/rig.js';
+import { AVATAR, BASE, CELL, WATCHED, idBytes, idHex, kind, shape } from './support/wire.js';
 
 const said = (...texts) => texts.map((text) => ({ call: { name: 'Said', args: encode({ text }) } }));
-const callsOf = (socket) => socket.sentOf('call').map(({ part, number }) => [part, number]);
-
-/** The first frame of a series. */
-function afresh(part, byte, more) {
-  const [entity, enters] = [idBytes(byte), [{ entity: idBytes(byte), kind: part === WATCHED ? 3 : 0 }]];
-  const frame = { part, reset: true, schema: SCHEMA, firstEvent: FIRST, enters, ...more };
-  return { frame: part === WATCHED ? { ...frame, entity } : frame };
-}
-
-/** A client with the test for its gate and its clock. */
-class Rig {
-  client = new Client();
-  told = [];
-  heard = [];
-  nowMs = 0;
-
-  constructor(t, options, { opens = true } = {}) {
-    this.timers = t.mock.timers;
-    this.timers.enable({ apis: ['setInterval', 'setTimeout'] });
-    t.mock.method(performance, 'now', () => this.nowMs);
-    for (const event of ['interrupt', 'close']) this.client.on(event, ({ code }) => this.told.push(`${event} ${code}`));
-    this.client.on('resume', () => this.told.push('resume'));
-    this.client.handle('Said', ({ text }) => this.heard.push(text));
-    this.connected = this.client.connect('ws://gate.invalid/ws', { name: 'Ann', ...options });
-    if (opens) this.socket.onopen();
-  }
-
-  static async logIn(t, options) {
-    const rig = new Rig(t, options);
-    rig.deliver(WELCOME, afresh(BASE, 1));
-    await rig.connected;
-    return rig;
-  }
-
-  get socket() {
-    return ScriptedSocket.last;
-  }
-
-  deliver(...messages) {
-    for (const message of messages) this.socket.deliver(message);
-  }
-
-  pass(ms) {
-    for (let left = ms; left > 0; left -= 5) {
-      this.nowMs += 5;
-      this.timers.tick(5);
-    }
-  }
-
-  /** Lets time pass until the next attempt, and returns how long that took. */
-  redial() {
-    const { socket, nowMs } = this;
-    while (this.socket === socket && this.nowMs - nowMs < 10_000) this.pass(5);
-    assert.notEqual(this.socket, socket, 'no attempt came');
-    return this.nowMs - nowMs;
-  }
-
-  /** Breaks the connection, and opens the next. Returns its hello. */
-  reopen() {
-    this.socket.onclose();
-    this.redial();
-    this.socket.onopen();
-    return this.socket.sent[0].hello;
-  }
-
-  acks() {
-    this.pass(1000);
-    const { acks = [], turn = 0 } = this.socket.sentOf('ping').at(-1);
-    return [turn, ...acks.map(({ part, entity, event }) => [part, entity?.[0], event - FIRST])];
-  }
-
-  assertNoAttempt() {
-    const { socket } = this;
-    this.pass(10_000);
-    assert.deepEqual([this.socket === socket, socket.closed], [true, true]);
-  }
-}
 
 test('a resume gives back its own token and the last control, and its attempts count over the session', async (t) => {
   const rig = await Rig.logIn(t);
