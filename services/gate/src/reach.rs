@@ -39,6 +39,22 @@ async fn probe(node: &Node, view: &View) -> Reach {
     Reach { missing, any_host_answers: from_hosts.contains(&true) }
 }
 
+async fn another_gate_does_better(node: &Node, any_host_answers: bool) -> bool {
+    let view = node.view();
+    // Without the registry, what the other gates last said is out of date.
+    if view.outage().is_some() {
+        return !any_host_answers;
+    }
+    let is_sound = |gate: &&Member| gate.id != node.id().0 && !gate.draining && !gate.impaired;
+    let sound_gates = Vec::from_iter(view.members(Service::Gate).filter(is_sound));
+    if !any_host_answers {
+        return !sound_gates.is_empty();
+    }
+    // A gate that hangs never reports that it is impaired, so its entry counts only if it answers.
+    let answers = join_all(sound_gates.into_iter().map(|gate| node.probe(gate))).await;
+    answers.iter().any(Result::is_ok)
+}
+
 impl Gate {
     pub(crate) async fn keep_checking_reach(&self) -> Infallible {
         let node = &self.node;
@@ -50,14 +66,10 @@ impl Gate {
             node.amend(|member| member.impaired = missing.is_some());
             impaired_since = missing.as_ref().map(|_| impaired_since.unwrap_or(began));
 
-            let view = node.view();
-            let is_sound = |gate: &Member| gate.id != node.id().0 && !gate.draining && !gate.impaired;
-            // Without the registry, what the other gates last said is out of date.
-            let others_do_better =
-                if view.outage().is_some() { !any_host_answers } else { view.members(Service::Gate).any(is_sound) };
             let has_lasted = impaired_since.is_some_and(|since| since.elapsed() >= PATIENCE);
-            let fault = missing.filter(|_| has_lasted && others_do_better).map(|name| format!("cannot reach {name}"));
-            self.is_cut_off.send_replace(fault.is_some());
+            let is_cut_off = has_lasted && another_gate_does_better(node, any_host_answers).await;
+            let fault = missing.filter(|_| is_cut_off).map(|name| format!("cannot reach {name}"));
+            self.is_cut_off.send_replace(is_cut_off);
             node.health().set_fault("game", fault);
         }
     }
