@@ -8,10 +8,12 @@ namespace Cellmesh
     using System.Threading.Tasks;
     using Cellmesh.Net;
     using Cellmesh.State;
+    using Cellmesh.Wire;
 
     /// <summary>
     /// One player's session in a game, which outlasts a broken connection. Use it from one thread. Its events, its handlers
     /// and the completions of its tasks all run inside <see cref="Poll"/>, and what it shows of the world changes only there.
+    /// The one exception is <see cref="Dispose"/>, which fails the tasks that are still pending.
     /// </summary>
     public sealed class Client : IDisposable
     {
@@ -58,7 +60,7 @@ namespace Cellmesh
         /// <summary>A field of any replica has changed.</summary>
         public event Action<Replica, Change>? Changed;
 
-        /// <summary>The server has refused a call that asked for no reply.</summary>
+        /// <summary>The server has refused a call that asked for no reply, or a handover may have dropped one.</summary>
         public event Action<RefusalException>? Refused;
 
         /// <summary>An operator's words, to be shown to the player.</summary>
@@ -115,7 +117,7 @@ namespace Cellmesh
             {
                 Queued = position => Queued?.Invoke(position),
                 Notice = text => Notice?.Invoke(text),
-                Refused = refusal => Refused?.Invoke(refusal),
+                Refused = ReportRefusal,
                 Called = call => handlers.GetValueOrDefault(call.Name)?.Invoke(call.Args),
                 Interrupted = cause => Interrupted?.Invoke(cause),
                 Resumed = () => Resumed?.Invoke(),
@@ -146,21 +148,26 @@ namespace Cellmesh
 
         /// <summary>
         /// Calls the player, or else the account. The task ends with the reply, a <see cref="RefusalException"/> or a
-        /// <see cref="ClosedException"/>. A call that cannot be sent throws one of those at once.
+        /// <see cref="ClosedException"/>, whose <c>Outcome</c> says whether the call ran. A call that cannot be sent throws
+        /// one of those at once.
         /// </summary>
-        /// <param name="call">A type from <c>cellmesh codegen</c>.</param>
-        /// <param name="timeout">Without one, it waits for as long as the game takes.</param>
+        /// <param name="call">A type from <c>cellmesh codegen</c>. Arguments that the server's game lacks are left out.</param>
+        /// <param name="timeout">Without one, the call times out after 30 s of being connected.</param>
         public Task<TReply> Call<TReply>(ICall<TReply> call, TimeSpan? timeout = null) =>
-            Ask(call.Name, call.ToValue(), call.ReadReply, timeout);
+            Ask(call.Name, call.ToValue(), UnknownNames.Omit, call.ReadReply, timeout);
 
-        /// <summary>The same without a generated type. The arguments are a <see cref="Value.Map"/> by name.</summary>
-        public Task<Value> Call(string name, Value args, TimeSpan? timeout = null) => Ask(name, args, reply => reply, timeout);
+        /// <summary>
+        /// The same without a generated type. The arguments are a <see cref="Value.Map"/> by name, and a name that the server's
+        /// game lacks is refused.
+        /// </summary>
+        public Task<Value> Call(string name, Value args, TimeSpan? timeout = null) =>
+            Ask(name, args, UnknownNames.Refuse, reply => reply, timeout);
 
         /// <summary>Makes a call and asks for no reply. The server's refusal comes as <see cref="Refused"/>.</summary>
-        public void Send<TReply>(ICall<TReply> call) => Send(call.Name, call.ToValue());
+        public void Send<TReply>(ICall<TReply> call) => Started().Call(call.Name, call.ToValue(), UnknownNames.Omit, null, now());
 
         /// <summary>The same without a generated type.</summary>
-        public void Send(string name, Value args) => Started().Call(name, args, null, now());
+        public void Send(string name, Value args) => Started().Call(name, args, UnknownNames.Refuse, null, now());
 
         /// <summary>Handles a call from the server, until the result is disposed of. A call with no handler is dropped.</summary>
         public IDisposable Handle(string name, Action<Value> handler)
@@ -172,21 +179,44 @@ namespace Cellmesh
         /// <summary>Leaves for good. <see cref="Closed"/> comes when the gate has heard that, or after two seconds.</summary>
         public void LogOut() => session?.Link.LogOut(now());
 
-        /// <summary>Drops the connection, unless it is logging out. The game keeps the player for its reconnect window.</summary>
-        public void Dispose() => session?.Link.Drop();
+        /// <summary>
+        /// Fails the pending tasks, and drops the connection unless it is logging out. Without a logout, the game keeps the
+        /// player for its reconnect window.
+        /// </summary>
+        public void Dispose() => session?.Dispose(now());
 
         private static long MonotonicMicros() => (long)(Stopwatch.GetTimestamp() * (1e6 / Stopwatch.Frequency));
 
         private Session Started() => session ?? throw new InvalidOperationException("Wait for Connect before making a call.");
 
-        private Task<TReply> Ask<TReply>(string name, Value args, Func<Value, TReply> read, TimeSpan? timeout)
+        private Task<TReply> Ask<TReply>(
+            string name, Value args, UnknownNames unknownNames, Func<Value, TReply> read, TimeSpan? timeout)
         {
-            if (timeout == System.Threading.Timeout.InfiniteTimeSpan) timeout = null;
-            var outcome = new TaskCompletionSource<TReply>();
-            var deadline = now() + timeout?.Ticks / 10 ?? long.MaxValue;
-            Started().Call(name, args, new Waiter(reply => outcome.TrySetResult(read(reply)), error =>
-                outcome.TrySetException(error), deadline), now());
-            return outcome.Task;
+            var result = new TaskCompletionSource<TReply>();
+            void Answer(Value reply)
+            {
+                try
+                {
+                    result.TrySetResult(read(reply));
+                }
+                catch (Exception error)
+                {
+                    // The call is off the books by now, so nothing else would end its task.
+                    result.TrySetException(error);
+                }
+            }
+
+            var waiter = new Waiter(Answer, error => result.TrySetException(error), timeout, now());
+            Started().Call(name, args, unknownNames, waiter, now());
+            return result.Task;
+        }
+
+        /// <summary>A call that asked for no reply has no task to fail, and its refusal must not pass unnoticed.</summary>
+        private void ReportRefusal(RefusalException refusal)
+        {
+            const string Unheard = "Cellmesh: a Send was refused, and nothing listens to Refused";
+            if (Refused is not null) Refused(refusal);
+            else Console.Error.WriteLine($"{Unheard}: {refusal.Code}: {refusal.Message}");
         }
 
         private Action<Replica>? ListenersOf(Sight sight) => sight switch

@@ -20,8 +20,8 @@ namespace Cellmesh
         /// <summary>How long to try to resume when the connection breaks. With zero it never does.</summary>
         public TimeSpan ResumeFor { get; set; } = TimeSpan.FromSeconds(60);
 
-        /// <summary>The gates' <c>--calls-per-second</c>. Calls that come faster are refused here, to keep the session.</summary>
-        public int CallsPerSecond { get; set; } = 200;
+        /// <summary>A lower rate than the gate's own, beyond which calls are refused here. It cannot raise the gate's.</summary>
+        public int? CallsPerSecond { get; set; }
 
         /// <summary>The one certificate that a gate may show although it fails the system's checks, as a self-signed one does.</summary>
         public X509Certificate? TrustedCertificate { get; set; }

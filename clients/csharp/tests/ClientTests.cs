@@ -13,7 +13,6 @@ internal static class ClientTests
         new("client: ready comes once after the login and once after each Control", ReadyComesOnce),
         new("client: a refused call takes no number", RefusedCallsTakeNoNumber),
         new("client: unconfirmed calls are bounded", UnconfirmedCallsAreBounded),
-        new("client: calls keep below the gate's rate", CallsKeepBelowTheRate),
         new("client: a call times out, and its late refusal is dropped", CallsTimeOut),
         new("client: a callback that throws costs no other", ThrowingCallbacks),
         new("client: a handler can be removed", HandlersCanBeRemoved),
@@ -65,23 +64,6 @@ internal static class ClientTests
         script.Receive(Messages.Ran(1000));
         for (var count = 0; count < 14; count++) script.Client.Send("Do", Args(new byte[60_000]));
         Check.Equal("too_many_calls", Refusal(script, Args(new byte[60_000])));
-    }
-
-    private static void CallsKeepBelowTheRate()
-    {
-        using var script = Script.Ready(new Login { CallsPerSecond = 51 });
-        void Send(int count)
-        {
-            for (; count > 0; count--)
-            {
-                script.Client.Send("Do", NoArgs);
-                script.Receive(Messages.Ran((ulong)script.Line.Sent.Count));
-            }
-            Check.Equal("too_many_calls", Refusal(script, NoArgs));
-        }
-        Send(1900);
-        script.Wait(1);
-        Send(50);
     }
 
     private static void CallsTimeOut()

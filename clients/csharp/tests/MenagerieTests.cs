@@ -18,6 +18,8 @@ internal static class MenagerieTests
         [
             Case("a full beast comes back three times", FullBeast),
             Case("a refusal has its cause and detail", TypedRefusal),
+            Case("a misspelt name in an untyped call is refused", MisspeltName),
+            Case("a burst beyond the gate's rate is refused here, and keeps the session", Burst),
             Case("the server takes all that the client's limits let through", Limits),
             new("menagerie: what a newer game sends has defaults", NewerGame),
         ];
@@ -57,7 +59,42 @@ internal static class MenagerieTests
         var refusal = Check.Throws<RefusalException>(() => game.Ask(new Menagerie.Object()));
         Check.Equal(("Overruled", "Overruled, with 3 votes.", Value.Map(("votes", 3))),
             (refusal.Cause, refusal.Message, refusal.Detail));
-        Check.Equal("bad_arguments", Check.Throws<RefusalException>(() => game.Ask(new Keep())).Code);
+        Check.Equal(CallOutcome.Ran, refusal.Outcome);
+        var badArguments = Check.Throws<RefusalException>(() => game.Ask(new Keep()));
+        Check.Equal(("bad_arguments", CallOutcome.NotRun), (badArguments.Code, badArguments.Outcome));
+    }
+
+    private static void MisspeltName(Game game)
+    {
+        var mood = Value.Map(("Spot", Value.Map(("y", 1))));
+        var args = Value.Map(("beast", Value.Map(("mother", Value.Map(("mood", mood))))));
+        var refusal = Check.Throws<RefusalException>(() => game.Client.Call("Keep", args));
+        Check.Equal("args.beast.mother.mood.Spot.y does not exist: args.beast.mother.mood.Spot has x, z.", refusal.Message);
+    }
+
+    private static void Burst(Game game)
+    {
+        var ran = 0;
+        var refusedHere = 0;
+        for (var wave = 0; wave < 6; wave++)
+        {
+            var calls = new List<Task>();
+            for (var count = 0; count < 500; count++)
+            {
+                try
+                {
+                    calls.Add(game.Client.Call(new Menagerie.Object()));
+                }
+                catch (RefusalException refusal) when (refusal.Code == "too_many_calls")
+                {
+                    refusedHere++;
+                }
+            }
+            game.Until(() => calls.TrueForAll(call => call.IsCompleted));
+            ran += calls.Count(call => Check.Failed<RefusalException>(call).Outcome == CallOutcome.Ran);
+        }
+        Check.That(ran >= 1900 && refusedHere > 0, $"a full burst ran and the rest was refused; {ran} ran");
+        Check.Equal((3000, true), (ran + refusedHere, game.Client.IsConnected));
     }
 
     private static void Limits(Game game)

@@ -29,7 +29,10 @@ internal static partial class PageTests
                 case ["message", var name, "{}"]: rows.Add($"| `{name}` | None |"); break;
                 case ["message" or "enum", var name, "{"]: open.Push((name, [])); break;
                 case ["oneof", _, "{"]: open.Push((null, open.Peek().Fields)); prefix = "one of: "; break;
-                case [var name, "=", var number]: open.Peek().Fields.Add($"{number} `{name.Replace("PART_", "")}`"); break;
+                case [var name, "=", var number]:
+                    // The page leaves out the enum's name, with which each of its values begins.
+                    open.Peek().Fields.Add($"{number} `{name.Replace($"{open.Peek().Name?.ToUpperInvariant()}_", "")}`");
+                    break;
                 case [.. var type, var name, "=", var number]:
                     open.Peek().Fields.Add($"{prefix}{number} `{name}` {string.Join(' ', type)}");
                     prefix = "";

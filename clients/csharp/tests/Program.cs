@@ -4,13 +4,16 @@ using Cellmesh.Tests;
 var (root, cellmesh, bench, filter) = (args[0], args[1], args[2], args[3]);
 using var realm = new Server(cellmesh, "--cell-pods", "2", "--guests", "true", "--jwt-issuer", Jwt.Issuer, "--jwt-audience",
     Jwt.Audience, "--jwt-secret", Jwt.Secret);
-using var menagerie = new Server(bench, "--game", "menagerie") { HasTls = true };
+using var menagerie = new Server(bench, "--game", "menagerie", "--calls-per-second", "5") { HasTls = true };
 
 IEnumerable<Test>[] suites =
 [
     PageTests.All(root),
     VectorTests.All(root),
     ClientTests.All(),
+    CallTests.All(),
+    RateTests.All(),
+    ArgumentNameTests.All(),
     InterpolationTests.All(),
     FuzzTests.All(root),
     ConnectionTests.All(),

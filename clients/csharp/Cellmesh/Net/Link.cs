@@ -44,6 +44,8 @@ namespace Cellmesh.Net
         public static ClosedException BadMessage(InvalidDataException error) =>
             new ClosedException("bad_message", $"The server sent a bad message: {error.Message}.", error);
 
+        public static ClosedException ByClient() => new ClosedException("closed", "The client has ended the session.");
+
         /// <summary>Takes what has come so far and no more, so that a poll ends however fast messages come.</summary>
         public void Collect() => loss = connection?.Take(taken);
 
@@ -104,8 +106,6 @@ namespace Cellmesh.Net
             End ??= cause ?? ByClient();
             HangUp();
         }
-
-        private static ClosedException ByClient() => new ClosedException("closed", "The client has ended the session.");
 
         private void Redial()
         {

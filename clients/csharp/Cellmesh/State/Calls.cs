@@ -7,111 +7,112 @@ namespace Cellmesh.State
     using System.Linq;
     using Cellmesh.Wire;
 
-    internal sealed class Waiter
-    {
-        public readonly Action<Value> Answer;
-        public readonly Action<Exception> Fail;
-        public long DeadlineMicros;
-
-        public Waiter(Action<Value> answer, Action<Exception> fail, long deadlineMicros) =>
-            (Answer, Fail, DeadlineMicros) = (answer, fail, deadlineMicros);
-    }
-
-    /// <summary>The client's calls: their numbers, those to send again after a resume, and who waits for a reply.</summary>
+    /// <summary>The client's calls to all parts, with the limits and the timeouts that they share.</summary>
     internal sealed class Calls
     {
         /// <summary>A resume sends these all at once, and a gate closes the connection beyond 1,024 calls or 1 MiB.</summary>
         private const int UnconfirmedMax = 1000;
         private const int UnconfirmedBytesMax = 900_000;
+        private readonly PartCalls[] parts = { new PartCalls(), new PartCalls(), new PartCalls() };
+        private readonly int? ownPerSecond;
+        private RateLimit rateLimit;
+        private bool isConnected;
 
-        /// <summary>A gate's is 2,000, of which the hello and the pings need some.</summary>
-        private const int BurstMax = 1900;
-        private readonly Lane[] lanes = { new Lane(), new Lane(), new Lane() };
-        private readonly long gapMicros;
-        private long paidUntilMicros;
-        private long nextDeadlineMicros = long.MaxValue;
+        /// <summary>No waiter's deadline is earlier, so that most polls need not look at any.</summary>
+        private long nextDeadlineMicros = Waiter.Never;
 
-        /// <summary>One message a second is a ping.</summary>
-        public Calls(int perSecond) => gapMicros = (long)Math.Ceiling(1e6 / Math.Max(perSecond - 1.0, 0.1));
+        public Calls(int? ownPerSecond)
+        {
+            this.ownPerSecond = ownPerSecond;
+            rateLimit = new RateLimit(0, ownPerSecond);
+        }
 
-        private int UnconfirmedCount => lanes.Sum(lane => lane.Unconfirmed.Count);
+        private IEnumerable<Waiter> Waiters => parts.SelectMany(calls => calls.Waiters.Values);
 
         /// <summary>All that may throw comes before the call takes its number, for a gap would close the connection.</summary>
         public byte[] Begin(Part part, uint turn, string name, Value args, Waiter? waiter, long nowMicros)
         {
-            var lane = LaneOf(part);
-            var message = ClientMessage.Call(part, lane.LastNumber + 1, name, Packer.Pack(args), waiter is not null, turn);
-            var paidUntil = Math.Max(paidUntilMicros, nowMicros) + gapMicros;
-            if (message.Length > ClientMessage.BytesMax) throw new RefusalException("too_large", $"{name} is over 64 KiB.");
-            if (UnconfirmedCount >= UnconfirmedMax || lanes.Sum(each => each.UnconfirmedBytes) + message.Length > UnconfirmedBytesMax)
-            {
-                throw new RefusalException("too_many_calls", "Too many calls wait for the game.");
-            }
-            if (paidUntil > nowMicros + gapMicros * BurstMax) throw new RefusalException("too_many_calls", "Calls come too fast.");
+            var calls = CallsTo(part);
+            var message = ClientMessage.Call(part, calls.NextNumber, name, Packer.Pack(args), waiter is not null, turn);
+            CheckRoom(name, message, nowMicros);
 
-            paidUntilMicros = paidUntil;
-            lane.Unconfirmed.Enqueue((++lane.LastNumber, message));
-            lane.UnconfirmedBytes += message.Length;
-            if (waiter is null) return message;
-            lane.Waiters.Add(lane.LastNumber, waiter);
-            nextDeadlineMicros = Math.Min(nextDeadlineMicros, waiter.DeadlineMicros);
+            calls.Add(new OutgoingCall(calls.NextNumber, name, message, waiter));
+            if (isConnected)
+            {
+                calls.MarkAllWritten();
+                waiter?.StartDefaultTimeout(nowMicros);
+            }
+            if (waiter is not null) nextDeadlineMicros = Math.Min(nextDeadlineMicros, waiter.DeadlineMicros);
             return message;
         }
 
-        /// <summary>What a new connection begins with. The gate counts its rate afresh.</summary>
-        public IEnumerable<byte[]> Resend(long nowMicros)
+        /// <summary>Returns the messages that a new connection begins with. The gate counts its rate afresh.</summary>
+        public IEnumerable<byte[]> Connect(uint gatePerSecond, long nowMicros)
         {
-            paidUntilMicros = nowMicros + gapMicros * UnconfirmedCount;
-            return lanes.SelectMany(lane => lane.Unconfirmed).Select(call => call.Message);
+            isConnected = true;
+            rateLimit = new RateLimit(gatePerSecond, ownPerSecond);
+            foreach (var calls in parts) calls.MarkAllWritten();
+            foreach (var waiter in Waiters) waiter.StartDefaultTimeout(nowMicros);
+            FindNextDeadline();
+            return parts.SelectMany(calls => calls.Unconfirmed).Select(call => call.Message);
         }
 
-        public void Confirm(Part part, ulong lastCall)
+        public void Interrupt()
         {
-            if (part == Part.Watched) return;
-            var lane = LaneOf(part);
-            while (lane.Unconfirmed.TryPeek(out var call) && call.Number <= lastCall)
-            {
-                lane.UnconfirmedBytes -= lane.Unconfirmed.Dequeue().Message.Length;
-            }
+            isConnected = false;
+            foreach (var waiter in Waiters) waiter.StopDefaultTimeout();
         }
 
-        public Waiter? Settle(Part part, ulong number) =>
-            part != Part.Watched && LaneOf(part).Waiters.Remove(number, out var waiter) ? waiter : null;
+        public void Confirm(Part part, ulong lastCall, long nowMicros)
+        {
+            if (part != Part.Watched) rateLimit.Charge(CallsTo(part).Confirm(lastCall), nowMicros);
+        }
 
-        /// <summary>They stay on the books, so that a late refusal is not taken for that of a call with no reply.</summary>
-        public Waiter[] Overdue(long nowMicros)
+        /// <summary>False if the reply is to be dropped. A call that asked for no reply has no waiter.</summary>
+        public bool Settle(Part part, ulong number, out Waiter? waiter)
+        {
+            waiter = null;
+            return part != Part.Watched && CallsTo(part).Settle(number, out waiter);
+        }
+
+        public Waiter[] TakeOverdue(long nowMicros)
         {
             if (nowMicros < nextDeadlineMicros) return Array.Empty<Waiter>();
-            var overdue = new List<Waiter>();
-            nextDeadlineMicros = long.MaxValue;
-            foreach (var waiter in lanes.SelectMany(lane => lane.Waiters.Values))
+            var overdue = parts.SelectMany(calls => calls.TakeOverdue(nowMicros)).ToArray();
+            FindNextDeadline();
+            return overdue;
+        }
+
+        /// <summary>Gives up on a part's calls and returns them. Its next call has the number 1.</summary>
+        public PartCalls Abandon(Part part, long nowMicros)
+        {
+            var abandoned = CallsTo(part);
+            CallsTo(part) = new PartCalls();
+            rateLimit.Charge(abandoned.Unconfirmed.Count, nowMicros);
+            return abandoned;
+        }
+
+        private void CheckRoom(string name, byte[] message, long nowMicros)
+        {
+            if (message.Length > ClientMessage.BytesMax) throw RefusalException.NotSent("too_large", $"{name} is over 64 KiB.");
+            var unconfirmed = parts.Sum(calls => calls.Unconfirmed.Count);
+            var bytes = parts.Sum(calls => calls.UnconfirmedBytes) + message.Length;
+            if (unconfirmed >= UnconfirmedMax || bytes > UnconfirmedBytesMax)
             {
-                if (waiter.DeadlineMicros <= nowMicros)
-                {
-                    waiter.DeadlineMicros = long.MaxValue;
-                    overdue.Add(waiter);
-                }
-                nextDeadlineMicros = Math.Min(nextDeadlineMicros, waiter.DeadlineMicros);
+                throw RefusalException.NotSent("too_many_calls", "Too many calls wait for the game.");
             }
-            return overdue.ToArray();
+            if (!rateLimit.AllowsCall(unconfirmed, nowMicros))
+            {
+                throw RefusalException.NotSent("too_many_calls", "Calls come faster than the gate allows.");
+            }
         }
 
-        /// <summary>Gives up on a part's calls, and numbers them from 1 again.</summary>
-        public IEnumerable<Waiter> Abandon(Part part)
+        private void FindNextDeadline()
         {
-            var waiters = LaneOf(part).Waiters.Values;
-            LaneOf(part) = new Lane();
-            return waiters;
+            nextDeadlineMicros = Waiter.Never;
+            foreach (var waiter in Waiters) nextDeadlineMicros = Math.Min(nextDeadlineMicros, waiter.DeadlineMicros);
         }
 
-        private ref Lane LaneOf(Part part) => ref lanes[part - Part.Base];
-
-        private sealed class Lane
-        {
-            public readonly Queue<(ulong Number, byte[] Message)> Unconfirmed = new Queue<(ulong, byte[])>();
-            public readonly SortedDictionary<ulong, Waiter> Waiters = new SortedDictionary<ulong, Waiter>();
-            public ulong LastNumber;
-            public int UnconfirmedBytes;
-        }
+        private ref PartCalls CallsTo(Part part) => ref parts[part - Part.Base];
     }
 }

@@ -28,7 +28,6 @@ namespace Cellmesh.State
         public Sighting this[uint shortId] =>
             Sightings.GetValueOrDefault(shortId) ?? throw new InvalidDataException($"short id {shortId} is not in view");
 
-        public Part? PartFor(string call) =>
-            Sightings.TryGetValue(0, out var own) && own.Kind.Calls.TryGetValue(call, out var part) ? part : null;
+        public ExposedCall? FindCall(string name) => Sightings.GetValueOrDefault(0u)?.Kind.Calls.GetValueOrDefault(name);
     }
 }

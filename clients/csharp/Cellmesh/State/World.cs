@@ -71,15 +71,20 @@ namespace Cellmesh.State
 
         public void Advance(long nowMicros) => timeline?.Advance(nowMicros);
 
-        /// <summary>The part that takes a call: one of the entity in control, or else the account's base part.</summary>
-        public Part? PartFor(string call)
+        /// <summary>Finds a call and the part that takes it: one of the entity in control, or else the account's base part.</summary>
+        public (Part Part, Shape? Args)? FindCall(string name)
         {
-            return ((avatar ?? account).PartFor(call) ?? cell.PartFor(call)) switch
-            {
-                Part.Base => avatar is null ? Part.Base : Part.Avatar,
-                Part.Cell => Part.Cell,
-                _ => account.PartFor(call) == Part.Base ? Part.Base : null,
-            };
+            var ofBase = (avatar ?? account).FindCall(name);
+            var ofCell = cell.FindCall(name);
+
+            // The part that takes a call has the last word on it, since the two may run different versions of the game.
+            var call = ofBase ?? ofCell;
+            if (ofBase?.Part != Part.Base && ofCell?.Part == Part.Cell) call = ofCell;
+            if (call?.Part == Part.Cell) return (Part.Cell, call.Args);
+            if (call is not null) return (avatar is null ? Part.Base : Part.Avatar, call.Args);
+
+            var ofAccount = account.FindCall(name);
+            return ofAccount?.Part == Part.Base ? (Part.Base, ofAccount.Args) : null;
         }
 
         private Series SeriesOf(Frame frame) => frame.Part switch

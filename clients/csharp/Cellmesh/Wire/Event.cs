@@ -37,16 +37,28 @@ namespace Cellmesh.Wire
 
         private static RefusalException ReadRefusal(ProtoReader field)
         {
-            var (code, reason, cause, detail) = ("", "", "", Value.Nil);
+            var code = "";
+            var reason = "";
+            var cause = "";
+            var detail = Value.Nil;
+            var outcome = CallOutcome.Unknown;
             while (field.Next())
             {
                 if (field.Number == 1) code = field.String;
                 else if (field.Number == 2) reason = field.String;
                 else if (field.Number == 3) cause = field.String;
                 else if (field.Number == 4 && !field.Bytes.IsEmpty) detail = Unpacker.Whole(field.Bytes);
+                else if (field.Number == 5) outcome = ToOutcome(field.UInt64);
             }
-            return new RefusalException(code, reason, cause.Length == 0 ? null : cause, detail);
+            return new RefusalException(code, reason, outcome, cause.Length == 0 ? null : cause, detail);
         }
+
+        private static CallOutcome ToOutcome(ulong number) => number switch
+        {
+            1 => CallOutcome.Ran,
+            2 => CallOutcome.NotRun,
+            _ => CallOutcome.Unknown,
+        };
     }
 
     internal sealed class ServerCall : Event

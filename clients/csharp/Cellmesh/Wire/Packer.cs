@@ -10,7 +10,7 @@ namespace Cellmesh.Wire
     /// <summary>Writes a call's arguments as MessagePack, and refuses what the server would.</summary>
     internal sealed class Packer
     {
-        private const int DepthMax = 32;
+        public const int DepthMax = 32;
         private const int ItemsMax = 4096;
         private readonly List<byte> written = new List<byte>();
 
@@ -21,7 +21,7 @@ namespace Cellmesh.Wire
             return packer.written.ToArray();
         }
 
-        private static RefusalException Bad(string reason) => new RefusalException("bad_arguments", reason);
+        private static RefusalException Bad(string reason) => RefusalException.NotSent("bad_arguments", reason);
 
         private void Write(Value value, int depth)
         {

@@ -4,7 +4,7 @@ namespace Cellmesh.Wire
 {
     using System.Collections.Generic;
 
-    /// <summary>Shapes are passed over: values describe themselves, and generated code has the types.</summary>
+    /// <summary>Only the shapes of arguments are read: the server's values describe themselves.</summary>
     internal sealed class Schema
     {
         public readonly List<Kind> Kinds = new List<Kind>();
@@ -22,7 +22,7 @@ namespace Cellmesh.Wire
     {
         public readonly string Name = "";
         public readonly List<Field> Fields = new List<Field>();
-        public readonly Dictionary<string, Part> Calls = new Dictionary<string, Part>();
+        public readonly Dictionary<string, ExposedCall> Calls = new Dictionary<string, ExposedCall>();
 
         public Kind(ProtoReader field)
         {
@@ -30,19 +30,30 @@ namespace Cellmesh.Wire
             {
                 if (field.Number == 1) Name = field.String;
                 else if (field.Number == 2) Fields.Add(new Field(field.Message));
-                else if (field.Number == 3) AddCall(field.Message);
+                else if (field.Number == 3) AddCall(new ExposedCall(field.Message));
             }
         }
 
-        private void AddCall(ProtoReader field)
+        private void AddCall(ExposedCall call)
         {
-            var (name, part) = ("", default(Part));
+            if (call.Part is Part.Base or Part.Cell) Calls.TryAdd(call.Name, call);
+        }
+    }
+
+    internal sealed class ExposedCall
+    {
+        public readonly string Name = "";
+        public readonly Part Part;
+        public readonly Shape? Args;
+
+        public ExposedCall(ProtoReader field)
+        {
             while (field.Next())
             {
-                if (field.Number == 1) name = field.String;
-                else if (field.Number == 2) part = (Part)field.UInt32;
+                if (field.Number == 1) Name = field.String;
+                else if (field.Number == 2) Part = (Part)field.UInt32;
+                else if (field.Number == 3) Args = Shape.Read(field.Message);
             }
-            if (part is Part.Base or Part.Cell) Calls.TryAdd(name, part);
         }
     }
 

@@ -34,6 +34,7 @@ namespace Cellmesh.Wire
         public readonly EntityId Entity;
         public readonly byte[] ResumeToken = Array.Empty<byte>();
         public readonly ulong ServerMicros;
+        public readonly uint CallsPerSecond;
 
         public Welcome(ProtoReader field)
         {
@@ -44,6 +45,7 @@ namespace Cellmesh.Wire
                 else if (field.Number == 4) entity = field.Bytes;
                 else if (field.Number == 5) ResumeToken = field.Bytes.ToArray();
                 else if (field.Number == 6) ServerMicros = field.UInt64;
+                else if (field.Number == 7) CallsPerSecond = field.UInt32;
             }
             Entity = EntityId.Read(entity.Span);
         }

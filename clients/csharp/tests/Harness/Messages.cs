@@ -7,8 +7,9 @@ internal static class Messages
 {
     public static byte[] Entity(byte fill) => Enumerable.Repeat(fill, 16).ToArray();
 
-    public static byte[] Welcome(ulong serverMicros = 0) =>
-        Wrap(1, new ProtoWriter().String(3, "guest").Bytes(4, Entity(1)).Bytes(5, [7]).Number(6, serverMicros));
+    public static byte[] Welcome(ulong serverMicros = 0, uint callsPerSecond = 0) =>
+        Wrap(1, new ProtoWriter().String(3, "guest").Bytes(4, Entity(1)).Bytes(5, [7]).Number(6, serverMicros)
+            .Number(7, callsPerSecond));
 
     public static byte[] Pong(ulong nonce, ulong serverMicros) => Wrap(3, new ProtoWriter().Number(1, nonce).Number(2, serverMicros));
 
@@ -17,21 +18,35 @@ internal static class Messages
 
     public static byte[] Notice(string text) => Wrap(7, new ProtoWriter().String(1, text));
 
-    public static byte[] FirstFrame(Part part, byte entity = 1, byte[]? edits = null)
+    /// <summary>The entity's one call is <c>Do</c>, with arguments of the shape <paramref name="args"/>.</summary>
+    public static byte[] FirstFrame(
+        Part part, byte entity = 1, byte[]? edits = null, ProtoWriter? args = null, Part takenBy = Part.Base)
     {
         var field = new ProtoWriter().String(1, "Bag").String(2, "items");
         var kind = new ProtoWriter().String(1, $"Kind{entity}").Message(2, field)
-            .Message(3, new ProtoWriter().String(1, "Do").Number(2, 1));
+            .Message(3, new ProtoWriter().String(1, "Do").Number(2, (ulong)takenBy).Message(3, args));
         var enter = new ProtoWriter().Bytes(2, Entity(entity)).Bytes(5, edits);
         return Wrap(2, Frame(part).Bool(4, true).Message(5, new ProtoWriter().Message(2, kind)).Message(8, enter));
     }
 
+    public static ProtoWriter Shape(string type, params (string Name, ProtoWriter Shape)[] members)
+    {
+        var shape = new ProtoWriter().String(1, type);
+        foreach (var member in members) shape.Message(3, new ProtoWriter().String(1, member.Name).Message(2, member.Shape));
+        return shape;
+    }
+
+    public static ProtoWriter Named(this ProtoWriter shape, string name) => shape.String(2, name);
+
     public static byte[] Update(byte[] edits) => Wrap(2, Frame(Part.Base).Message(10, new ProtoWriter().Bytes(2, edits)));
 
-    public static byte[] Ran(ulong lastCall) => Wrap(2, Frame(Part.Base).Number(3, lastCall));
+    public static byte[] Ran(ulong lastCall, Part part = Part.Base) => Wrap(2, Frame(part).Number(3, lastCall));
 
-    public static byte[] Refusal(ulong number) =>
-        Event(1, new ProtoWriter().Number(1, number).Message(3, new ProtoWriter().String(1, "no")));
+    public static byte[] Reply(ulong number, Value value) =>
+        Event(1, new ProtoWriter().Number(1, number).Bytes(2, Packer.Pack(value)));
+
+    public static byte[] Refusal(ulong number, ulong outcome = 0) =>
+        Event(1, new ProtoWriter().Number(1, number).Message(3, new ProtoWriter().String(1, "no").Number(5, outcome)));
 
     public static byte[] Call(string name) => Event(2, new ProtoWriter().String(1, name).Bytes(2, [0x80]));
 
