@@ -1,4 +1,4 @@
-import { fromHex } from './bytes.js';
+import { fromHex, toHex } from './bytes.js';
 import { Refusal } from './errors.js';
 import { EntityId, pack } from './msgpack.js';
 import { memberOf } from './shapes.js';
@@ -95,11 +95,16 @@ function lowerMap(keyShape, valueShape, value, place) {
   checkCount(entries.length, path);
 
   const lowered = new Map();
+  const packedKeys = new Set();
   for (const [index, [key, item]] of entries.entries()) {
     const loweredKey = lower(keyShape, parseKey(keyShape, key), { ...inner, path: `a key of ${path}` });
-    const step = typeof key === 'object' ? `entry ${index}` : key;
-    if (lowered.has(loweredKey)) throw badArguments(`${path} has the key ${loweredKey} twice`);
-    lowered.set(loweredKey, lower(valueShape, item, { ...inner, path: `${path}[${step}]` }));
+    const itemPath = `${path}[${typeof key === 'object' ? `entry ${index}` : key}]`;
+    lowered.set(loweredKey, lower(valueShape, item, { ...inner, path: itemPath }));
+
+    // Keys that differ here may be equal on the wire, where one entry would replace the other.
+    const packedKey = toHex(pack(loweredKey));
+    if (packedKeys.has(packedKey)) throw badArguments(`${itemPath} has the same key as an earlier entry`);
+    packedKeys.add(packedKey);
   }
   return lowered;
 }

@@ -127,6 +127,13 @@ for (const [where, member, value, known, reason] of [
   });
 }
 
+test('keys that differ only in a field that is left out are refused', () => {
+  const args = shape('struct', { a: shape('map', { key: SPOT, value: 'u8' }) });
+  const heights = new Map([1, 2].map((y) => [{ x: 1, y }, y]));
+  const reason = 'args.a[entry 1] has the same key as an earlier entry';
+  assert.throws(() => encodeArguments(args, { a: heights }, 'omit'), { code: 'bad_arguments', reason });
+});
+
 test('a wrong value is refused by name', () => {
   for (const [member, value, reason] of [
     ['u8', 256, 'args.a must be an integer that fits u8'],
@@ -147,7 +154,7 @@ test('a wrong value is refused by name', () => {
     [shape('struct'), [], 'args.a must be an object'],
     [SPOT, Promise.resolve({ x: 1 }), 'args.a must be an object'],
     [shape('map', { key: 'u8', value: 'unit' }), new Set([1]), 'args.a must be an object'],
-    [shape('map', { key: 'u8', value: 'u8' }), { 1: 1, '01': 2 }, 'args.a has the key 1 twice'],
+    [shape('map', { key: 'u8', value: 'u8' }), { 1: 1, '01': 2 }, 'args.a[01] has the same key as an earlier entry'],
     [shape('list', { item: 'string' }), ['x', 2], 'args.a[1] must be a string'],
   ]) {
     assert.throws(() => bytesOf(member, value), { name: 'Refusal', code: 'bad_arguments', outcome: 'not_run', reason });
