@@ -1,11 +1,13 @@
 // The changes that an operator can make to pods, shards and players, each behind its question.
+import { ApiError } from './api.js';
 import { ask, toast } from './dialog.js';
 import { html } from './dom.js';
 import { counted, moment, percent, sentence, shortShard } from './format.js';
 import { field, foreign, options } from './widgets.js';
 
 /** @import { Session } from './session.js' */
-/** @import { Player, Pod, Shard } from './types.js' */
+/** @import { Ban, Player, Pod, Shard } from './types.js' */
+/** @typedef {{ target: string, reason: string, seconds?: number, shorten?: boolean }} BanRequest */
 
 const TEXT_CHARS_MAX = 1000;
 const UNIT_SECONDS = new Map(Object.entries({ s: 1, m: 60, h: 3600, d: 86_400 }));
@@ -84,9 +86,59 @@ export function ban(session, player) {
   const title = player ? ['Ban ', nameOf(player), '?'] : 'Ban an account or an address';
   ask({ title, body, verb: 'Ban', isHarmful: true }, async () => {
     const request = { target: target.value.trim(), reason: reason.value, seconds: readSeconds(time.value) };
-    const { until, kicked } = await session.change('ban', request);
-    return `Banned ${until ? `until ${moment(until)}` : 'for ever'}, which closed ${counted(kicked, 'connection')}.`;
+    try {
+      return await sendBan(session, request);
+    } catch (error) {
+      if (!(error instanceof ApiError) || error.status !== 409) throw error;
+      const present = await findBan(session, request.target);
+      // After this question has closed and given the focus back, so that the next returns it to the same place.
+      setTimeout(() => askToShorten(session, request, time.value.trim(), present ?? error));
+      return undefined;
+    }
   });
+}
+
+/** @param {Session} session @param {BanRequest} request */
+async function sendBan(session, request) {
+  const { until, kicked } = await session.change('ban', request);
+  return `Banned ${banEnd(until)}, which closed ${counted(kicked, 'connection')}.`;
+}
+
+/** @param {string | null} until */
+function banEnd(until) {
+  return until ? `until ${moment(until)}` : 'for ever';
+}
+
+/**
+ * Gives nothing if the list cannot be read or lacks the target, for it has only the newest bans.
+ * @param {Session} session @param {string} target
+ */
+async function findBan(session, target) {
+  /** @type {Ban[]} */
+  const bans = await session.api.get('bans', new AbortController().signal).catch(() => []);
+  return bans.find((it) => it.target === target.toLowerCase());
+}
+
+/**
+ * @param {Session} session
+ * @param {BanRequest} request
+ * @param {string} duration As the operator typed it.
+ * @param {Ban | ApiError} present The longer ban, or else the server's refusal, which names its end.
+ */
+function askToShorten(session, request, duration, present) {
+  const body = [
+    html('p', { class: 'warning' }, present instanceof ApiError ? sentence(present) : describeBan(present)),
+    html('p', {}, `The new ban replaces that one and its reason, and ends after ${duration}.`),
+  ];
+  ask({ title: 'Shorten this ban?', body, verb: 'Shorten', isHarmful: true }, () =>
+    sendBan(session, { ...request, shorten: true }),
+  );
+}
+
+/** @param {Ban} ban */
+function describeBan({ target, until, by, since, reason }) {
+  const summary = `${target} is banned ${banEnd(until)}, by ${by} since ${moment(since)}.`;
+  return reason ? [summary, ' Reason: ', foreign(reason)] : [summary];
 }
 
 /** @param {Session} session @param {string} target */

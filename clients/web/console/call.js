@@ -1,15 +1,22 @@
 // Making one of the game's admin calls.
 import { ApiError } from './api.js';
 import { ask, openDialog } from './dialog.js';
-import { html } from './dom.js';
+import { html, update } from './dom.js';
+import { moment, sentence } from './format.js';
+import { fingerprint } from './json.js';
 import { Tree } from './tree.js';
-import { field } from './widgets.js';
+import { KEPT_DAYS } from './unsettled.js';
+import { field, isId } from './widgets.js';
 
 /** @import { Session } from './session.js' */
 /** @import { AdminCall } from './types.js' */
 
-/** `crypto.randomUUID` is missing from pages that come over plain HTTP. */
-const randomKey = () => crypto.getRandomValues(new Uint32Array(4)).join('-');
+const SAFE_TO_REPEAT =
+  'It may have run. It is safe to send it again unchanged, ' +
+  `from this browser within ${KEPT_DAYS} days: it runs at most once.`;
+const KEY_NOT_STORED =
+  'It may have run, and this browser has not stored its key. See the audit log before you send it again.';
+const ONLY_ONCE = 'This repeated the earlier call, and it ran only once.';
 
 /** @param {Session} session @param {AdminCall} call @param {string} [entity] */
 export const callButton = (session, call, entity) =>
@@ -22,44 +29,91 @@ function askCall(session, call, given) {
   const example = JSON.stringify(call.args ?? {}, null, 2);
   const rows = Math.min(example.split('\n').length + 1, 14);
   const args = html('textarea', { class: 'code', rows, spellcheck: 'false', autofocus: Boolean(value) }, example);
+  const warning = html('p', { class: 'warning', role: 'status' });
   const body = [
     field('Entity', entity, `32 hex digits, or ${call.service ? call.kind : `${call.kind}:NAME`}.`),
     field('Arguments', args, 'In JSON.'),
+    warning,
   ];
-  const inDoubt = 'It is safe to send it again unchanged: it runs at most once.';
-  ask({ title: `Call ${call.name}?`, body, verb: 'Call', isHarmful: true, inDoubt }, async () => {
-    const { reply, refusal } = await submit(session, requestBody(entity.value.trim(), call.name, args.value));
+  const readRequest = () => requestBody(entity.value.trim(), call.name, args.value);
+  const showWarning = () => update(warning, isJson(args.value) && unsettledWarning(session, readRequest()));
+
+  const dialog = ask({ title: `Call ${call.name}?`, body, verb: 'Call', isHarmful: true }, async () => {
+    const { reply, refusal, isRepeat } = await submit(session, readRequest()).finally(showWarning);
     if (refusal) throw new Error(`Refused (${refusal.code}): ${refusal.reason}`);
-    if (reply === null) return `${call.name} is done.`;
+    if (reply === null) return [`${call.name} is done.`, isRepeat && ` ${ONLY_ONCE}`];
     const tree = new Tree();
     tree.show({ reply });
     // After the question has closed and given the focus back, so that this dialog returns it to the same place.
-    setTimeout(() => openDialog(`${call.name} is done`, [tree.element]));
+    setTimeout(() => openDialog(`${call.name} is done`, [isRepeat && html('p', {}, ONLY_ONCE), tree.element]));
     return undefined;
   });
+
+  showWarning();
+  dialog.addEventListener('input', showWarning);
+  // Another tab may send the same call, or settle it.
+  addEventListener('storage', showWarning);
+  dialog.addEventListener('close', () => removeEventListener('storage', showWarning));
 }
 
-/** The arguments go as they were typed, for parsing would round an integer beyond 2^53. */
-function requestBody(/** @type {string} */ entity, /** @type {string} */ name, /** @type {string} */ args) {
+/** @param {string} text */
+function isJson(text) {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * The arguments go as they were typed, for parsing would round an integer beyond 2^53.
+ * @param {string} entity @param {string} name @param {string} args
+ */
+function requestBody(entity, name, args) {
   try {
     JSON.parse(args);
   } catch (error) {
     throw new Error(`The arguments are not JSON: ${/** @type {Error} */ (error).message}`);
   }
-  return `{"entity":${JSON.stringify(entity)},"name":${JSON.stringify(name)},"args":${args.trim()}}`;
+  // An id means the same in either case, and so must find the same key.
+  const target = isId(entity.toLowerCase()) ? entity.toLowerCase() : entity;
+  return `{"entity":${JSON.stringify(target)},"name":${JSON.stringify(name)},"args":${args.trim()}}`;
 }
 
-/** A body keeps its key until an answer settles it, even if its dialog is closed and opened again. */
-async function submit(/** @type {Session} */ session, /** @type {string} */ body) {
-  const keys = session.unsettledKeys;
-  const [wasUnsettled, key] = [keys.has(body), keys.get(body) ?? randomKey()];
-  keys.set(body, key);
+/** @param {Session} session @param {string} body */
+function unsettledWarning(session, body) {
+  const earlier = session.unsettled.find(fingerprint(body));
+  if (!earlier) return undefined;
+  const sent = `The same call was sent at ${moment(earlier.sentMs)}, and its outcome is not known.`;
+  return `${sent} This repeats it with its key, so it runs at most once in all.`;
+}
+
+/**
+ * Sends a call with a key that stays its own until an answer settles it.
+ * @param {Session} session @param {string} body
+ */
+async function submit(session, body) {
+  const { unsettled } = session;
+  const call = fingerprint(body);
+  const isRepeat = unsettled.find(call) !== undefined;
+  const attempt = unsettled.begin(call);
   try {
-    const answer = await session.change('call', body, { 'Idempotency-Key': key });
-    keys.delete(body);
-    return answer;
+    const { reply, refusal } = await session.change('call', body, { 'Idempotency-Key': attempt.key });
+    unsettled.settle(call, attempt);
+    return { reply, refusal, isRepeat };
   } catch (error) {
-    if (!wasUnsettled && error instanceof ApiError && !error.isInDoubt) keys.delete(body);
+    if (!(error instanceof ApiError)) throw error;
+    if (error.isInDoubt) {
+      throw new Error(`${sentence(error)} ${unsettled.isStored(call, attempt) ? SAFE_TO_REPEAT : KEY_NOT_STORED}`);
+    }
+    if (isRepeat && error.status === 409 && error.message.includes('idempotency key')) {
+      // The server knows the key, but reads the call differently now, as after an update of the game.
+      unsettled.settle(call, attempt);
+      throw new Error(`${sentence(error)} So the earlier call did arrive, and sending this again makes a second one.`);
+    }
+    // Any other error says nothing of the earlier request.
+    if (!isRepeat) unsettled.settle(call, attempt);
     throw error;
   }
 }

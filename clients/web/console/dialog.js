@@ -1,6 +1,7 @@
 import { ApiError } from './api.js';
 import { byId, html } from './dom.js';
 import { sentence } from './format.js';
+import { REPEAT_MS } from './presses.js';
 
 /** @import { Child } from './dom.js' */
 
@@ -40,25 +41,28 @@ export function openDialog(title, body, confirm) {
  * @param {Child[]} question.body
  * @param {string} question.verb
  * @param {boolean} [question.isHarmful]
- * @param {string} [question.inDoubt] What to add when the change may have been made in spite of an error.
  * @param {() => Promise<Child | Child[]>} act Gives the words that report it done.
  */
-export function ask({ title, body, verb, isHarmful, inDoubt = 'It may have been done: see the audit log.' }, act) {
+export function ask({ title, body, verb, isHarmful }, act) {
   const problem = html('p', { class: 'problem', role: 'alert' });
-  const confirm = html('button', { class: isHarmful ? 'danger' : 'primary' }, verb);
+  // It starts disabled, so that the gesture which opened the dialog cannot confirm it. `disabled` would take the focus.
+  const confirm = html('button', { class: isHarmful ? 'danger' : 'primary', 'aria-disabled': 'true' }, verb);
+  setTimeout(() => (confirm.ariaDisabled = null), REPEAT_MS);
   const dialog = openDialog(title, [body, problem], confirm);
   dialog.addEventListener('submit', async () => {
-    // `disabled` would take the focus away.
     if (confirm.ariaDisabled) return;
-    [confirm.ariaDisabled, problem.textContent] = ['true', ''];
+    confirm.ariaDisabled = 'true';
+    problem.textContent = '';
     try {
       const report = await act();
       dialog.close();
       if (report) toast(report);
     } catch (error) {
-      problem.textContent = sentence(error) + (error instanceof ApiError && error.isInDoubt ? ` ${inDoubt}` : '');
+      const isInDoubt = error instanceof ApiError && error.isInDoubt;
+      problem.textContent = sentence(error) + (isInDoubt ? ' It may have been done: see the audit log.' : '');
       if (!dialog.open) toast(problem.textContent, 'bad');
     }
     confirm.ariaDisabled = null;
   });
+  return dialog;
 }

@@ -2,6 +2,7 @@
 import { Api, ApiError } from './api.js';
 import { byId } from './dom.js';
 import { sentence } from './format.js';
+import { ignoreRepeatedPresses } from './presses.js';
 import { Session } from './session.js';
 import { openShell } from './shell.js';
 
@@ -54,6 +55,7 @@ function takeLinkedToken() {
   return token;
 }
 
+ignoreRepeatedPresses();
 byId('sign-in').addEventListener('submit', (event) => {
   event.preventDefault();
   signIn(input.value.trim());

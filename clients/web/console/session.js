@@ -1,5 +1,6 @@
 import { html } from './dom.js';
 import { Fleet } from './map/fleet.js';
+import { UnsettledCalls } from './unsettled.js';
 
 /** @import { Api } from './api.js' */
 /** @import { World } from './types.js' */
@@ -7,8 +8,6 @@ import { Fleet } from './map/fleet.js';
 /** What lasts from a sign-in to the sign-out. */
 export class Session {
   fleet = new Fleet();
-  /** @type {Map<string, string>} The idempotency keys of calls whose outcome is not known, by their bodies. */
-  unsettledKeys = new Map();
   /** Has the open page read its data again. */
   refresh = () => {};
 
@@ -16,6 +15,7 @@ export class Session {
   constructor(api, world) {
     this.api = api;
     this.world = world;
+    this.unsettled = new UnsettledCalls(world.operator);
   }
 
   /** @param {string[]} scopes Any one will do. */

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setImmediate as settle } from 'node:timers/promises';
+import { fingerprint } from '../console/json.js';
 import { Fleet } from '../console/map/fleet.js';
 import { poll } from '../console/poll.js';
 import { Timings, rates } from '../console/timings.js';
@@ -53,6 +54,20 @@ test('tick time comes from differences, without a pod that is new or has restart
     rates(timings.intervals, () => true),
     { cores: 0.25, runsPerSecond: 20, secondsPerRun: 0.0125 },
   );
+});
+
+test('two calls are the same whatever their layout, and differ by any digit or type', () => {
+  const call = '{"a": [1, {"x": "1 2", "y": null}], "big": 9007199254740993}';
+  assert.equal(fingerprint(call), fingerprint('{"big":9007199254740993,\n"\\u0061":[1,{"y":null,"x":"1 2"}]}'));
+  for (const [from, to] of [
+    ['993', '992'],
+    ['[1,', '["1",'],
+    ['[1,', '["n1",'],
+    ['1 2', '12'],
+    ['"1 2"', '"1 \\" 2"'],
+  ]) {
+    assert.notEqual(fingerprint(call), fingerprint(call.replace(from, to)), to);
+  }
 });
 
 test('a poll never overlaps itself, rests in a hidden tab, and ends with its page', async (t) => {

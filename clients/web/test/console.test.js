@@ -115,7 +115,9 @@ consoleTest('a player whose name is markup is found, told, kicked, banned and le
   await page.keyboard.press('Escape');
   assert.equal(await page.locator(':focus').textContent(), 'Kick…');
   await page.keyboard.press('Enter');
-  await page.keyboard.type('Rude\n');
+  await page.keyboard.type('Rude');
+  await until('the question to take an answer', () => operator.button('Kick', operator.dialog).isEnabled());
+  await page.keyboard.press('Enter');
   assert.deepEqual(await until('the kick', () => guest.close), { code: 'kicked', reason: 'Rude' });
   await operator.sees('No connected player matches');
 

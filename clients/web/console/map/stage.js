@@ -169,7 +169,11 @@ export class Stage {
 
   #zoomButtons() {
     const button = (/** @type {string} */ text, /** @type {string} */ label, /** @type {number} */ factor) =>
-      html('button', { 'aria-label': label, title: label, onclick: () => this.#magnify(factor) }, text);
+      html(
+        'button',
+        { 'aria-label': label, title: label, 'data-repeatable': true, onclick: () => this.#magnify(factor) },
+        text,
+      );
     return html(
       'div',
       { class: 'zoom' },

@@ -22,7 +22,18 @@ function particulars(request) {
 /** @param {AuditEntry} entry */
 function outcome({ outcome }) {
   if (outcome === null) return badge('no outcome', 'warn');
+  if (outcome === 'repeated') return [badge('repeated'), ' ', faint('did not run again')];
   return outcome === 'done' ? badge('done', 'good') : html('bdi', { class: 'failure' }, outcome);
+}
+
+/**
+ * The first LIMIT entries, and any more with the same number as the last: the next page starts below that number.
+ * @param {AuditEntry[]} entries
+ */
+function firstPage(entries) {
+  let end = LIMIT;
+  while (end < entries.length && entries[end].number === entries[end - 1].number) end += 1;
+  return entries.slice(0, end);
 }
 
 /** @type {Page} */
@@ -30,6 +41,7 @@ export function auditPage({ session, query, get, watch }) {
   const before = query.get('before')?.match(/^\d{1,18}$/)?.[0];
   /** @type {Table<AuditEntry>} */
   const table = new Table(
+    // Entries may share a number. The table matches such rows by their order.
     (entry) => entry.number,
     [
       { title: 'Time', show: ({ at }) => html('time', { datetime: at, title: at }, moment(at)) },
@@ -45,7 +57,7 @@ export function auditPage({ session, query, get, watch }) {
   watch(before ? 60_000 : 5000, async () => {
     /** @type {AuditEntry[]} */
     const entries = await get(`audit?limit=${LIMIT + 1}${before ? `&before=${before}` : ''}`);
-    table.show(entries.slice(0, LIMIT), before ? 'There is nothing older.' : 'Nothing has been changed yet.');
+    table.show(firstPage(entries), before ? 'There is nothing older.' : 'Nothing has been changed yet.');
     const older = entries.length > LIMIT && href('audit', { before: String(entries[LIMIT - 1].number) });
     update(pager, before && html('a', { href: href('audit') }, 'Newest'), older && html('a', { href: older }, 'Older'));
   });

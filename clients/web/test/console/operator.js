@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { openProfile } from '../support/browser.js';
+import { pressByKey } from '../support/gestures.js';
 
 /** One who uses the console in a browser profile of their own. */
 export class Operator {
@@ -25,7 +26,7 @@ export class Operator {
 
   async signIn(token) {
     await this.page.getByLabel('Token').fill(token);
-    await this.page.keyboard.press('Enter');
+    await this.press('Sign in');
   }
 
   async open(title) {
@@ -40,8 +41,12 @@ export class Operator {
   }
 
   /** By keyboard, which needs no frames to see a button stand still. `name` leaves out the dots before a question. */
-  press(name, within = this.page) {
-    return within.getByRole('button', { name: new RegExp(`^${name}…?$`) }).press('Enter');
+  async press(name, within = this.page) {
+    await pressByKey(this.button(name, within));
+  }
+
+  button(name, within = this.page) {
+    return within.getByRole('button', { name: new RegExp(`^${name}…?$`) });
   }
 
   get dialog() {

@@ -9,14 +9,25 @@ export function launchBrowser() {
   return chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
 }
 
+/** Ends the session of a game's page, by a second login to its account that goes straight to the server. */
+export function logInElsewhere(page, server) {
+  return page.evaluate(async (url) => {
+    const { Client } = await import('/sdk/index.js');
+    const { session } = await import('/main.js');
+    await new Client().connect(url, { guestToken: session.client.guestToken });
+  }, server.webSocketUrl);
+}
+
 /**
  * A browser profile. Its pages draw ten frames a second: without a GPU, sixty would starve the server of CPU.
- * Errors that they leave uncaught are added to `errors`.
+ * Errors that they leave uncaught are added to `errors`. With `hasClock`, a test can stop and advance their time.
  */
-export async function openProfile(browser, errors, options) {
+export async function openProfile(browser, errors, { hasClock, ...options } = {}) {
   const context = await browser.newContext({ viewport: { width: 720, height: 560 }, ...options });
   context.setDefaultTimeout(60_000);
   context.on('weberror', (event) => errors.push(event.error()));
+  // Before the slow frames, since the clock brings a `requestAnimationFrame` of its own.
+  if (hasClock) await context.clock.install();
   await context.addInitScript(() => {
     window.requestAnimationFrame = (draw) => setTimeout(() => draw(performance.now()), 100);
   });
