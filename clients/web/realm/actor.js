@@ -65,7 +65,7 @@ export class Actor {
     return /** @type {Outfit} */ (this.replica.get('Outfit', 'worn') ?? {});
   }
 
-  /** @returns {Gear | undefined} The item that lies with a heap of gold. */
+  /** @returns {Gear | undefined} The item that lies with a heap of gold, or alone. */
   get find() {
     const sort = this.text('Find', 'sort');
     return sort ? { sort, power: this.number('Find', 'power') } : undefined;

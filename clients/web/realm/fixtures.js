@@ -25,8 +25,10 @@ const DOORWAY = 'M-15 4V-24A15 15 0 0 1 15-24V4Z';
 
 /** @param {Pen} pen @param {number} time @param {number} gold @param {Gear | undefined} find */
 export function drawLoot(pen, time, gold, find) {
-  pen.glow(0, -5, 28, '#ffd23c', 0.5 + Math.sin(time * 3) * 0.1);
-  for (const [x, y] of HEAP.slice(0, 2 + Math.floor(Math.log2(gold + 1)))) {
+  // A hero with a full bag takes the gold and leaves the item.
+  const coins = gold > 0 ? 2 + Math.floor(Math.log2(gold + 1)) : 0;
+  pen.glow(0, -5, 28, gold > 0 ? '#ffd23c' : '#bfe6ff', 0.5 + Math.sin(time * 3) * 0.1);
+  for (const [x, y] of HEAP.slice(0, coins)) {
     pen.oval(x, y, 5, 3, '#d8921c', '#7a4a12');
     pen.oval(x, y - 1, 4.8, 2.4, '#ffd94f');
   }

@@ -52,9 +52,7 @@ export function drawLabel(pen, actor, { own, hovered, targeted }) {
   if (actor.isGateway) {
     drawSign(pen, actor.text('Gateway', 'title'), top, themeOf(actor.text('Gateway', 'to')).accent);
   } else if (actor.kind === 'Loot') {
-    const { find } = actor;
-    const title = `${actor.text('Coins', 'gold')} gold${find ? `, ${titleOf(find)}` : ''}`;
-    if (hovered) drawText(pen, title, 0, top, 10, '#ffd94f');
+    if (hovered) drawText(pen, lootTitle(actor), 0, top, 10, '#ffd94f');
   } else if (actor.kind === 'Hero') {
     drawHeroLabel(pen, actor, top, own);
   } else {
@@ -62,6 +60,15 @@ export function drawLabel(pen, actor, { own, hovered, targeted }) {
     const title = `${actor.text('Beast', 'species')}, level ${actor.text('Beast', 'level')}`;
     if (hovered) drawText(pen, title, 0, top - 7, 9.5, '#ffc9bd');
   }
+}
+
+/** @param {Actor} loot It has no gold left if a hero with a full bag has been at it. */
+function lootTitle(loot) {
+  const gold = loot.number('Coins', 'gold');
+  const parts = [];
+  if (gold > 0) parts.push(`${gold} gold`);
+  if (loot.find) parts.push(titleOf(loot.find));
+  return parts.join(', ');
 }
 
 /** @param {Pen} pen @param {Actor} actor @param {number} top @param {boolean} own */

@@ -35,7 +35,7 @@ export class Scene {
       this.#struck(String(attacker), String(target), Number(damage)),
     );
     client.handle('Looted', ({ gold }) => {
-      if (this.hero) this.effects.gain(this.hero, `+${gold} gold`);
+      if (this.hero && Number(gold) > 0) this.effects.gain(this.hero, `+${gold} gold`);
     });
     client.handle('Found', (find) => {
       if (this.hero) this.effects.gain(this.hero, titleOf(/** @type {Gear} */ (find)), 1, '#bfe6ff');

@@ -50,6 +50,35 @@ realmTest('gold from a slain monster, and the place, outlast a reload and a rest
   await assertRestored(second);
 });
 
+realmTest('loot whose gold has been taken shows its item alone', async ({ profile }) => {
+  const page = await profile.newPage();
+  await page.goto(server.url);
+  // A real item drops too seldom to wait for, so this draws one with the page's own code.
+  const drawn = await page.evaluate(async () => {
+    const { Actor } = await import('/actor.js');
+    const { drawLoot } = await import('/fixtures.js');
+    const { drawLabel } = await import('/labels.js');
+    const { Pen } = await import('/pen.js');
+    return [12, 0].map((gold) => {
+      const fields = { gold, sort: 'Axe', power: 2 };
+      const loot = new Actor({ id: '0'.repeat(32), kind: 'Loot', get: (_, field) => fields[field] }, 0);
+      const pen = new Pen(document.createElement('canvas'));
+      let title;
+      pen.ctx.fillText = (text) => (title = text);
+      drawLabel(pen, loot, { hovered: true });
+      pen.ctx.translate(50, 50);
+      drawLoot(pen, 0, gold, loot.find);
+      // The heap's first coin is at the foot, where the glow alone is translucent.
+      const [, , , alpha] = pen.ctx.getImageData(50, 50, 1, 1).data;
+      return { title, hasCoins: alpha === 255 };
+    });
+  });
+  assert.deepEqual(drawn, [
+    { title: '12 gold, Axe +2', hasCoins: true },
+    { title: 'Axe +2', hasCoins: false },
+  ]);
+});
+
 realmTest('a portal leads to the zone on its sign', async ({ join }) => {
   const dara = await join('Dara');
   const start = await dara.look();
