@@ -1,7 +1,8 @@
-import { element, make, refill, setText, waryButton } from './dom.js';
+import { element, make, refill, setText } from './dom.js';
 import { BAG_ITEMS_MAX, SLOTS, inventory, isWearable, titleOf } from './items.js';
 import { Panel } from './panel.js';
 import { iconOf } from './pictures.js';
+import { waryButton } from './wary.js';
 
 /** @import { Entry, Items, Outfit, Slot } from './items.js' */
 /** @import { Session } from './session.js' */

@@ -51,26 +51,7 @@ export function refill(id, children) {
 }
 
 /**
- * A button for what cannot be undone: it takes a second click.
- * @param {string} label
- * @param {() => void} act
- */
-export function waryButton(label, act) {
-  const button = make('button', { type: 'button', className: 'quiet' }, label);
-  const arm = (/** @type {boolean} */ armed) => {
-    button.textContent = button.classList.toggle('armed', armed) ? 'Sure?' : label;
-  };
-  button.onclick = () => {
-    const armed = button.classList.contains('armed');
-    arm(!armed);
-    if (armed) act();
-  };
-  button.onblur = () => arm(false);
-  return button;
-}
-
-/**
- * Handles a form, which cannot be submitted again until `submit` has finished.
+ * Handles a form. Until `submit` has finished, the form is locked, and its button says that it waits.
  * @param {string} id
  * @param {(event: SubmitEvent) => Promise<unknown>} submit
  */
@@ -78,14 +59,29 @@ export function onSubmit(id, submit) {
   const form = element(id, HTMLFormElement);
   form.addEventListener('submit', async (event) => {
     event.preventDefault();
-    if (form.classList.contains('busy')) return;
-    form.classList.add('busy');
+    const button = event.submitter;
+    if (!button || form.classList.contains('busy')) return;
+
+    const label = button.textContent;
+    setLocked(form, true);
+    button.textContent = 'Waiting…';
     try {
       await submit(event);
     } finally {
-      form.classList.remove('busy');
+      setLocked(form, false);
+      button.textContent = label;
     }
   });
+}
+
+/** @param {HTMLFormElement} form @param {boolean} locked */
+function setLocked(form, locked) {
+  form.classList.toggle('busy', locked);
+  for (const control of form.elements) {
+    // What can submit the form may have the focus, which `disabled` would take away.
+    if (control.matches('input, textarea')) control.toggleAttribute('readonly', locked);
+    if (control.matches('select, [type=button]')) control.toggleAttribute('disabled', locked);
+  }
 }
 
 /**

@@ -1,6 +1,7 @@
-import { element, make, onSubmit, refill, setText, waryButton } from './dom.js';
+import { element, make, onSubmit, refill, setText } from './dom.js';
 import { post } from './feed.js';
 import { Panel } from './panel.js';
+import { waryButton } from './wary.js';
 
 /** @import { Client, Replica } from '../sdk/index.js' */
 /** @import { Session } from './session.js' */

@@ -1,6 +1,7 @@
 import { Closed } from '../sdk/index.js';
 import { backdrop } from './backdrop.js';
 import { Bag } from './bag.js';
+import { Composer } from './composer.js';
 import { asSentence, element, onSubmit, setText } from './dom.js';
 import { Drawers } from './drawers.js';
 import { post } from './feed.js';
@@ -8,6 +9,7 @@ import { lastName, signOut, signedInName } from './guests.js';
 import { Guild } from './guild.js';
 import { Hud } from './hud.js';
 import { Mail } from './mail.js';
+import { ignoreRepeatedPresses } from './presses.js';
 import { Renderer } from './renderer.js';
 import { Roster } from './roster.js';
 import { Session } from './session.js';
@@ -22,7 +24,8 @@ const banner = element('banner', HTMLElement);
 const renderer = new Renderer(canvas);
 const hud = new Hud();
 const drawers = new Drawers();
-const panels = [new Roster(), new Bag(), new Guild(), new Mail(), new Trade()];
+const composer = new Composer();
+const panels = [new Roster(), new Bag(), new Guild(), new Mail(composer), composer, new Trade()];
 const scenery = backdrop();
 
 // Exported for the console and the tests: `await import('/main.js')`.
@@ -111,6 +114,7 @@ function frame() {
   hud.update(scene, camera, client.roundTripMs, nowMs);
 }
 
+ignoreRepeatedPresses();
 onSubmit('login', () => signIn(nameInput.value.trim(), showLogin));
 element('reconnect', HTMLButtonElement).addEventListener('click', () => {
   if (session) signIn(session.name, showBanner);

@@ -3,8 +3,6 @@ import { inventory } from './items.js';
 
 /** @import { Items } from './items.js' */
 
-const GONE = 'gone';
-
 /** A form's choice of one item from the bag, or of none. */
 export class ItemPicker {
   #select;
@@ -14,23 +12,29 @@ export class ItemPicker {
     this.#select = element(id, HTMLSelectElement);
   }
 
-  /** @returns {number | null | undefined} The item's key, null for none, or undefined if it has left the bag. */
+  /** @returns {number | null} The item's key, or null for none. */
   get chosen() {
     const { value } = this.#select;
-    if (value === GONE) return undefined;
     return value === '' ? null : Number(value);
   }
 
-  /** @param {Items} items */
-  list(items) {
-    const chosen = this.#select.value;
+  /** Whether the chosen item has left the bag. */
+  get isGone() {
+    return this.#select.selectedOptions[0]?.className === 'gone';
+  }
+
+  /** @param {Items} items @param {number | null} chosen */
+  list(items, chosen = this.chosen) {
+    const value = String(chosen ?? '');
     const options = [
       new Option('Nothing', ''),
       ...inventory(items).map(({ key, name, within }) => new Option('\u2003'.repeat(within.length) + name, `${key}`)),
     ];
     // An item that was sent and came back has a new key, and the next try must not quietly go without it.
-    const gone = !options.some(({ value }) => value === chosen);
-    refill(this.#select.id, [...options, gone && make('option', { value: GONE, hidden: true }, 'Choose again')]);
-    this.#select.value = gone ? GONE : chosen;
+    if (!options.some((option) => option.value === value)) {
+      options.push(make('option', { value, className: 'gone', hidden: true }, 'Not in bag'));
+    }
+    refill(this.#select.id, options);
+    this.#select.value = value;
   }
 }

@@ -1,7 +1,8 @@
-import { element, make, onSubmit, refill, setText, waryButton } from './dom.js';
+import { element, make, onSubmit, refill, setText } from './dom.js';
 import { Panel } from './panel.js';
 import { Pen } from './pen.js';
 import { figureOf } from './pictures.js';
+import { waryButton } from './wary.js';
 
 /** @import { Session } from './session.js' */
 /** @typedef {{ name: string, hue: number }} Card */

@@ -2,6 +2,7 @@ import { Client, Closed, Refusal } from '../sdk/index.js';
 import { asSentence } from './dom.js';
 import { remember, tokenOf } from './guests.js';
 import { Scene } from './scene.js';
+import { showDoubt } from './status.js';
 
 /** What a click on each kind does: the call, and its argument that names the entity. */
 const ACTIONS = new Map([
@@ -12,8 +13,8 @@ const ACTIONS = new Map([
   ['Waystone', ['UsePortal', 'portal']],
 ]);
 
-/** A form waits for its reply, and must not stay locked if none comes. */
-const REPLY_MS_MAX = 15_000;
+/** The world or the screen shows what became of these calls, so an answer that is lost needs no words. */
+const SELF_EVIDENT = new Set(['WalkTo', 'Attack', 'PickUp', 'UsePortal', 'Play', 'Retire']);
 
 /** One account's time in the game, from login until the client closes. */
 export class Session {
@@ -29,7 +30,7 @@ export class Session {
     this.client.on('space', (space) => (this.#arrived ||= space !== undefined));
     this.client.handle('Fell', () => notify('You fell, and woke at the heart of the zone.'));
     this.client.handle('NoPath', () => notify('There is no way there.'));
-    this.client.handle('BagFull', () => notify('Your bag is full.'));
+    this.client.handle('BagFull', () => notify('Your bag is full, so the item stays on the ground.'));
     this.client.handle('Barred', ({ reason }) => notify(asSentence(String(reason))));
   }
 
@@ -53,22 +54,39 @@ export class Session {
   }
 
   /**
-   * Makes a call, and tells the player if it is refused.
+   * Makes a call. It sets no timeout: during an outage the SDK keeps the call, and it may run long afterwards.
+   * @param {string} name
+   * @param {Record<string, unknown>} args
+   * @returns {Promise<Refusal | Closed | undefined>} Why it failed, or nothing if it was done.
+   */
+  async attempt(name, args) {
+    try {
+      await this.client.call(name, args);
+      return undefined;
+    } catch (error) {
+      if (error instanceof Refusal || error instanceof Closed) return error;
+      throw error;
+    }
+  }
+
+  /**
+   * Makes a call, and tells the player if it is refused or its outcome is unknown.
    * @param {string} name
    * @param {Record<string, unknown>} [args]
    * @param {(reason: string) => void} [complain]
-   * @returns {Promise<boolean>} Whether it was done.
+   * @returns {Promise<boolean>} Whether it is known to be done.
    */
   async ask(name, args = {}, complain = this.notify) {
-    try {
-      await this.client.call(name, args, { timeoutMs: REPLY_MS_MAX });
-      return true;
-    } catch (error) {
-      if (!(error instanceof Refusal || error instanceof Closed)) throw error;
-      // The screen itself changes for these two, and says more than a notice would.
-      if (error instanceof Refusal && error.code !== 'not_in_control') complain(asSentence(error.reason));
-      return false;
+    const failure = await this.attempt(name, args);
+    if (!failure) return true;
+
+    if (failure.outcome === 'unknown') {
+      if (!SELF_EVIDENT.has(name)) showDoubt('No answer came, but it may have happened. Check before you try again.');
+    } else if (failure instanceof Refusal && failure.code !== 'not_in_control') {
+      // For a close or a handover the screen itself changes, and says more than a notice would.
+      complain(asSentence(failure.reason));
     }
+    return false;
   }
 
   /** @param {{ x: number, z: number }} point Where the player clicked. */

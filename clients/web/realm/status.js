@@ -13,6 +13,17 @@ function showBroadcast(text) {
   element('broadcast-close', HTMLButtonElement).onclick = () => (banner.hidden = true);
 }
 
+/** @param {string} text That a call may or may not have run. It stays until the player has dismissed it. */
+export function showDoubt(text) {
+  element('doubt', HTMLElement).hidden = false;
+  setText('doubt-text', text);
+  element('doubt-close', HTMLButtonElement).onclick = hideDoubt;
+}
+
+export function hideDoubt() {
+  element('doubt', HTMLElement).hidden = true;
+}
+
 /**
  * Says, over any screen, why the game keeps the player waiting, and what its operators announce.
  * @param {Client} client One that has not connected.

@@ -1,9 +1,10 @@
-import { asSentence, element, make, onSubmit, refill, setText, waryButton } from './dom.js';
+import { asSentence, element, make, onSubmit, refill, setText } from './dom.js';
 import { post } from './feed.js';
 import { inventory, titleOf } from './items.js';
 import { Panel } from './panel.js';
 import { ItemPicker } from './picker.js';
 import { iconOf } from './pictures.js';
+import { waryButton } from './wary.js';
 
 /** @import { Item, Items } from './items.js' */
 /** @import { Session } from './session.js' */
@@ -95,7 +96,7 @@ export class Trade extends Panel {
 
   async #send() {
     const [item, gold, price] = [this.#item.chosen, Number(this.#gold.value), Number(this.#price.value)];
-    if (item === undefined) this.session?.notify('Choose the item again.');
+    if (this.#item.isGone) this.session?.notify('Choose the item again.');
     else if (item === null && gold === 0 && price === 0) this.session?.notify('Offer something, or name a price.');
     else if (await this.session?.ask('OfferTrade', { to: this.#to.value.trim(), gold, item, price })) this.reset();
   }

@@ -111,7 +111,7 @@ realmTest('a letter and its item wait for a hero who is offline', async ({ profi
   await ida.page.click('#send-mail');
   assert.doesNotMatch(await until('the refusal', () => ida.page.textContent('#notice')), /on its way/);
   await ida.page.fill('#mail-to', 'Hal');
-  await ida.page.waitForSelector('#mail-item option[value=gone]', { state: 'attached' });
+  await ida.page.waitForSelector('#mail-item option.gone', { state: 'attached' });
   await ida.page.click('#send-mail');
   await ida.shows('#notice', 'Choose the item again.');
   await ida.page.selectOption('#mail-item', { label: 'Sword +1' });

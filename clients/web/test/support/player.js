@@ -5,9 +5,17 @@ export const distance = (a, b) => Math.hypot(a.x - b.x, a.z - b.z);
 
 /** Plays realm in one tab. It reads the page's state to aim, and acts by mouse and keyboard alone. */
 export class Player {
+  #sent = [];
+
   constructor(page, name) {
     this.page = page;
     this.name = name;
+    page.on('websocket', (socket) => socket.on('framesent', ({ payload }) => this.#sent.push(payload)));
+  }
+
+  /** How many calls of this name the page has sent. One that a resume sends again counts again. */
+  callsOf(name) {
+    return this.#sent.filter((payload) => payload.includes(name)).length;
   }
 
   /** Opens a tab, and signs in. */
@@ -79,6 +87,16 @@ export class Player {
     await this.page.fill('#guild-name', guild);
     await this.page.click(`#${how}-guild`);
     await this.shows('#guild-title', guild);
+  }
+
+  /** Fills in a letter, and does not send it. */
+  async write({ to, text = '', gold = '', item = 'Nothing' }) {
+    await this.open('mail');
+    await this.page.click('#write');
+    await this.page.fill('#mail-to', to);
+    await this.page.fill('#mail-text', text);
+    await this.page.fill('#mail-gold', String(gold));
+    await this.page.selectOption('#mail-item', { label: item });
   }
 
   /** What the page is drawing. `screen` is the middle of a figure, if a click there would reach the canvas. */

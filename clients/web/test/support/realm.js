@@ -11,11 +11,11 @@ before(async () => (browser = await launchBrowser()));
 after(() => Promise.all([browser?.close(), server.discard()]));
 
 /** A test with a fresh browser profile, and so fresh accounts, whose pages must throw nothing. */
-export function realmTest(title, body) {
+export function realmTest(title, body, profileOptions) {
   test(title, async (t) => {
     const errors = [];
     // Drawing is most of a test's cost, and this leaves a quarter of the pixels.
-    const profile = await openProfile(browser, errors, { deviceScaleFactor: 0.5 });
+    const profile = await openProfile(browser, errors, { deviceScaleFactor: 0.5, ...profileOptions });
     try {
       if (!server.running) await server.start();
       await body({ t, profile, join: (name) => Player.join(profile, server.url, name) });

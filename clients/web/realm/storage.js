@@ -1,0 +1,23 @@
+// The browser's storage, for text.
+
+/** Stands in where the browser forbids storage or has no room, so that a value lasts at least as long as the page. */
+const unsaved = new Map();
+
+/** @param {'localStorage' | 'sessionStorage'} store @param {string} key @returns {string} Empty if there is none. */
+export function read(store, key) {
+  try {
+    return unsaved.get(key) ?? window[store].getItem(key) ?? '';
+  } catch {
+    return '';
+  }
+}
+
+/** @param {'localStorage' | 'sessionStorage'} store @param {string} key @param {string} value */
+export function write(store, key, value) {
+  try {
+    window[store].setItem(key, value);
+    unsaved.delete(key);
+  } catch {
+    unsaved.set(key, value);
+  }
+}
