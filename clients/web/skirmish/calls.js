@@ -14,8 +14,13 @@ export function report(error) {
   if (error.code !== 'closed') toast(error.reason);
 }
 
+/** @param {unknown} error That of a call. */
+function mayHaveRun(error) {
+  return (error instanceof Refusal || error instanceof Closed) && error.outcome === 'unknown';
+}
+
 /**
- * Makes a call, shows any refusal, and says whether it was granted.
+ * Makes a call, shows any failure, and says whether it is known to be granted.
  * @param {Client} client
  * @param {string} name
  * @param {Record<string, unknown>} [args]
@@ -25,7 +30,8 @@ export async function ask(client, name, args) {
     await client.call(name, args);
     return true;
   } catch (error) {
-    report(error);
+    if (mayHaveRun(error)) toast('No answer came, but it may have happened. Check before you try again.');
+    else report(error);
     return false;
   }
 }

@@ -2,6 +2,7 @@ import { SIDES } from './colours.js';
 import { button, element, make, refill, setText, show } from './dom.js';
 import { read } from './fields.js';
 import { portrait } from './figures.js';
+import { REPEAT_MS } from './presses.js';
 
 /** @import { Actor } from './actor.js' */
 /** @import { Battle } from './battle.js' */
@@ -15,18 +16,21 @@ export class Hud {
   #ask;
   /** @type {Battle | undefined} */
   #battle;
-  /** Giving up takes a second click. */
+  /** Giving up takes a second press, after a pause. */
   #armed = false;
+  /** The timer that ends the pause. */
+  #pause = 0;
 
   /** @param {Ask} ask */
   constructor(ask) {
     this.#ask = ask;
-    button('surrender').onclick = () => this.#giveUp();
-    button('surrender').onblur = () => (this.#armed = false);
+    button('surrender').onclick = () => this.#pressSurrender();
+    button('surrender').onblur = () => this.#disarm();
   }
 
   /** @param {Battle} battle @param {Controls} controls */
   update(battle, { debug }) {
+    if (battle !== this.#battle) this.#disarm();
     this.#battle = battle;
     const { selected, seconds, winner, client, pilots } = battle;
     for (const side of [0, 1]) showSide(battle, side);
@@ -56,10 +60,32 @@ export class Hud {
     element('outcome-title', HTMLElement).className = winner === battle.side ? 'won' : 'lost';
   }
 
+  #pressSurrender() {
+    if (this.#armed && !button('surrender').ariaDisabled) {
+      this.#disarm();
+      this.#giveUp();
+    } else {
+      this.#arm();
+    }
+  }
+
+  #arm() {
+    this.#armed = true;
+    // `disabled` would take the focus away.
+    button('surrender').ariaDisabled = 'true';
+    clearTimeout(this.#pause);
+    this.#pause = setTimeout(() => (button('surrender').ariaDisabled = null), REPEAT_MS);
+  }
+
+  #disarm() {
+    this.#armed = false;
+    button('surrender').ariaDisabled = null;
+    clearTimeout(this.#pause);
+  }
+
   async #giveUp() {
     const battle = this.#battle;
-    this.#armed = !this.#armed;
-    if (this.#armed || !battle) return;
+    if (!battle) return;
     if (await this.#ask(battle.surrendered ? 'LeaveRoom' : 'Surrender')) battle.surrendered = true;
   }
 

@@ -5,7 +5,9 @@ import { button, element, onSubmit, setText, show } from './dom.js';
 import { lastName, signOut, signedInName } from './guests.js';
 import { setUpHub, showHub } from './hub.js';
 import { Hud } from './hud.js';
+import { lockLobby } from './lock.js';
 import { asSentence } from './notices.js';
+import { ignoreRepeatedPresses } from './presses.js';
 import { Renderer } from './renderer.js';
 import { showRoom } from './room.js';
 import { Session } from './session.js';
@@ -21,6 +23,8 @@ let signingIn = false;
 
 /** @type {Ask} Buttons outlive a session, so they must not hold on to one. */
 const ask = async (name, args) => session?.ask(name, args) ?? false;
+/** @type {Ask} */
+const askLobby = (name, args) => lockLobby(() => ask(name, args));
 const nameInput = element('nickname', HTMLInputElement);
 const controls = new Controls(() => session?.battle);
 const renderer = new Renderer();
@@ -80,16 +84,17 @@ function frame() {
     renderer.draw(battle, controls);
     hud.update(battle, controls);
   } else if (room) {
-    showRoom(room, client.account?.id, ask);
+    showRoom(room, client.account?.id, askLobby);
   } else if (screen === 'hub') {
     showHub(client);
   }
 }
 
-setUpHub(ask);
-onSubmit('login', () => signIn(nameInput.value.trim(), showLogin));
-button('play-computer').onclick = () => session?.playComputer();
-button('leave-room').onclick = () => ask('LeaveRoom');
+ignoreRepeatedPresses();
+setUpHub(askLobby);
+onSubmit('login', () => lockLobby(() => signIn(nameInput.value.trim(), showLogin)));
+button('play-computer').onclick = () => lockLobby(async () => session?.playComputer());
+button('leave-room').onclick = () => askLobby('LeaveRoom');
 button('sign-out').onclick = () => showLogin();
 button('reconnect').onclick = () => session && signIn(session.name, showClosed);
 // The player only drops, and so keeps its seat. Nothing comes back for the units' connections.

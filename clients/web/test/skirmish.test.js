@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { launchBrowser, openProfile } from './support/browser.js';
+import { launchBrowser, logInElsewhere, openProfile } from './support/browser.js';
 import { Commander } from './support/commander.js';
+import { GESTURE_OPTIONS, HASTY, SINGLE, perform, twoQuickClicks } from './support/gestures.js';
 import { FaultyProxy } from './support/proxy.js';
 import { Server } from './support/server.js';
 import { until } from './support/until.js';
@@ -15,12 +16,13 @@ const isNear = (a, b) => Math.hypot(a.x - b.x, a.z - b.z) < 1.5;
 const count = ({ bodies }, wanted) => bodies.filter(({ kind }) => kind === wanted).length;
 
 /** A test with a fresh browser profile, and so fresh accounts, whose pages must throw nothing. */
-function skirmishTest(title, body) {
+function skirmishTest(title, body, profileOptions) {
   test(title, async (t) => {
     const errors = [];
     const profile = await openProfile(browser, errors, {
       viewport: { width: 900, height: 760 },
       deviceScaleFactor: 0.5,
+      ...profileOptions,
     });
     try {
       await body({ t, join: (name, url = server.url) => Commander.join(profile, url, name) });
@@ -174,6 +176,79 @@ skirmishTest('the list is paged, the host passes on, and a party is one side of 
   await eve.shows('#surrender', 'Leave');
   await fay.surrender();
   await eve.shows('#outcome-title', 'Defeat');
+});
+
+skirmishTest(
+  'no hasty gesture surrenders a match, and a second press after a pause does',
+  async ({ join }) => {
+    const gus = await join('Gus');
+    const { page } = gus;
+    await gus.click('#play-computer');
+    await gus.shows('#surrender', 'Surrender');
+    const surrender = page.locator('#surrender');
+    for (const [name, gesture] of Object.entries({ ...HASTY, twoQuickClicks })) {
+      await perform(gesture, page, surrender);
+      assert.deepEqual([await surrender.textContent(), gus.callsOf('Surrender')], ['Sure?', 0], name);
+      await surrender.blur();
+    }
+
+    await perform(HASTY['a double click'], page, page.locator('#recruit-Soldier'));
+    await gus.sees('a recruit for each click', ({ army }) => army.length === 2);
+
+    await perform(SINGLE['a tap'], page, surrender);
+    await perform(SINGLE.Enter, page, surrender);
+    await gus.shows('#outcome-title', 'Defeat');
+    assert.equal(gus.callsOf('Surrender'), 1);
+  },
+  GESTURE_OPTIONS,
+);
+
+skirmishTest(
+  'a hasty gesture in a room sends one call',
+  async ({ join }) => {
+    const hal = await join('Hal');
+    const { page } = hal;
+    await page.selectOption('#new-capacity', '4');
+    await hal.submit('#new-name', 'Haste');
+    await hal.lobbyIsFree();
+    for (const [name, gesture] of Object.entries(HASTY)) {
+      const before = hal.callsOf('AddComputer');
+      await perform(gesture, page, page.locator('#add-computer'));
+      await hal.click('#remove-computer');
+      await hal.shows('#seats b', 'Hal');
+      assert.equal(hal.callsOf('AddComputer'), before + 1, name);
+      await hal.lobbyIsFree();
+    }
+  },
+  GESTURE_OPTIONS,
+);
+
+skirmishTest('the lobby takes no second call during an outage, and says that it waits', async ({ t, join }) => {
+  const proxy = await FaultyProxy.before(server, t);
+  const ida = await join('Ida', proxy.url);
+  await ida.page.selectOption('#new-capacity', '4');
+  await ida.submit('#new-name', 'Outage');
+  await ida.shows('#room-name', 'Outage');
+  await ida.lobbyIsFree();
+
+  proxy.sever();
+  await ida.shows('#status', 'Reconnecting…');
+  await ida.page.click('#add-computer');
+  await ida.page.click('#add-computer');
+  proxy.mend();
+  await ida.shows('#status');
+  await ida.lobbyIsFree();
+  await ida.shows('#seats b', 'Ida', 'Computer 1');
+  assert.equal(ida.callsOf('AddComputer'), 1);
+
+  proxy.swallow('down');
+  await ida.click('#remove-computer');
+  await ida.shows('#lobby-wait', 'Waiting for the server…');
+  // A login elsewhere ends the session, so the answer never comes.
+  await logInElsewhere(ida.page, server);
+  proxy.cut();
+  await ida.shows('#toast', 'No answer came, but it may have happened. Check before you try again.');
+  await ida.shows('#lobby-wait');
 });
 
 skirmishTest("an operator's notice shows as text until it is dismissed", async ({ join }) => {

@@ -4,6 +4,7 @@ import { until } from './until.js';
 export class Commander {
   /** How many `Order` calls each of the page's WebSockets has sent, in the order of their opening. */
   orders = [];
+  #sent = [];
 
   static async join(profile, url, name) {
     const commander = new Commander(await profile.newPage());
@@ -17,13 +18,28 @@ export class Commander {
     this.page = page;
     page.on('websocket', (socket) => {
       const index = this.orders.push(0) - 1;
-      socket.on('framesent', ({ payload }) => (this.orders[index] += Number(payload.includes('Order'))));
+      socket.on('framesent', ({ payload }) => {
+        this.orders[index] += Number(payload.includes('Order'));
+        this.#sent.push(payload);
+      });
     });
   }
 
+  /** How many calls of this name the page has sent. One that a resume sends again counts again. */
+  callsOf(name) {
+    return this.#sent.filter((payload) => payload.includes(name)).length;
+  }
+
   async submit(selector, text) {
+    await this.lobbyIsFree();
     await this.page.fill(selector, text);
+    // Stands for the typing, which `fill` skips. With no other key between them, two Enters are one gesture.
+    await this.page.press(selector, 'End');
     await this.page.press(selector, 'Enter');
+  }
+
+  lobbyIsFree() {
+    return this.page.waitForSelector('#lobby:not(.busy)', { state: 'attached' });
   }
 
   /** Waits until the visible matches of a selector have just these texts. */
@@ -37,6 +53,7 @@ export class Commander {
   async click(selector) {
     const target = this.page.locator(selector);
     await until(`${selector} to be ready`, async () => (await target.isVisible()) && target.isEnabled());
+    await this.lobbyIsFree();
     await target.click({ force: true });
   }
 
