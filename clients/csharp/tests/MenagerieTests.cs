@@ -91,7 +91,7 @@ internal static class MenagerieTests
                 }
             }
             game.Until(() => calls.TrueForAll(call => call.IsCompleted));
-            ran += calls.Count(call => Check.Failed<RefusalException>(call).Outcome == CallOutcome.Ran);
+            ran += calls.Count(call => Check.Failed<RefusalException>(call).Cause == "Overruled");
         }
         Check.That(ran >= 1900 && refusedHere > 0, $"a full burst ran and the rest was refused; {ran} ran");
         Check.Equal((3000, true), (ran + refusedHere, game.Client.IsConnected));

@@ -26,6 +26,7 @@ test("the client's messages are those of client.proto", () => {
 });
 
 test('a frame of client.proto decodes whole', () => {
+  const refusal = { code: 'no', reason: 'because', cause: 'No', detail: Uint8Array.of(1), outcome: 2 };
   const frame = {
     part: CELL,
     tick: 2 ** 45 + 3,
@@ -46,7 +47,7 @@ test('a frame of client.proto decodes whole', () => {
     updates: [{ shortId: 4, edits: Uint8Array.of(0x80) }],
     events: [
       { reply: { number: 1, value: Uint8Array.of(0xc0) } },
-      { reply: { number: 2, refusal: { code: 'no', reason: 'because', cause: 'No', detail: Uint8Array.of(1) } } },
+      { reply: { number: 2, refusal } },
       { call: { name: 'Fell', args: Uint8Array.of(0x80) } },
     ],
     entity: idBytes(2),

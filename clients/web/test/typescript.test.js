@@ -6,7 +6,7 @@ import { BENCH_BINARY, Server } from './support/server.js';
 
 const consumer = new Consumer();
 const realm = new Server('realm', ['--cell-pods', '2']);
-const menagerie = new Server('menagerie', [], BENCH_BINARY);
+const menagerie = new Server('menagerie', ['--calls-per-second', '5'], BENCH_BINARY);
 before(async () => {
   await consumer.build();
   await Promise.all([realm.start(), menagerie.start()]);
@@ -40,10 +40,12 @@ test("a client gets an operator's notice, and knows the server's time", async (t
 for (const [title, name] of [
   ['a value of every shape comes back as a reply, in a server call and in a field', 'keepBeast'],
   ["the SDK's limits on a call are the server's", 'meetLimits'],
+  ['an unknown name is refused by an untyped client, and left out by a typed one', 'sendUnknownName'],
+  ["a burst beyond the gate's rate is refused by the SDK, and keeps the session", 'burst'],
 ]) {
   test(title, async (t) => {
     const client = await newClient(t);
     await client.connect(menagerie.streamUrl);
-    await (await consumer.load('menagerie'))[name](client);
+    await (await consumer.load('menagerie'))[name](client, menagerie.streamUrl);
   });
 }

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
-import type { Client } from '@cellmesh/client';
-import type { Beast, Menagerie } from './games/menagerie.js';
+import { Client, type Refusal } from '@cellmesh/client';
+import { type Beast, Menagerie } from './games/menagerie.js';
 import { until } from './world.js';
 
 const KEEPER = '0123456789abcdef0123456789abcdef';
@@ -79,8 +79,35 @@ export async function keepBeast(client: Client<Menagerie>) {
   await until('the second Kept', () => (kept as Beast).name === '');
   assertSame(kept, { ...bare, dens: {} });
 
-  const { cause, detail } = await client.call('Object').catch((error) => error);
-  assertSame({ cause, detail }, { cause: 'Overruled', detail: { votes: 3 } });
+  const { outcome, cause, detail } = await client.call('Object').catch((error) => error);
+  assertSame({ outcome, cause, detail }, { outcome: 'ran', cause: 'Overruled', detail: { votes: 3 } });
+}
+
+export async function sendUnknownName(untyped: Client<Menagerie>, url: string) {
+  const winged = { ...cub, wings: 2 };
+  const args = { beast: { ...cub, mother: winged } };
+  const reason = /^args\.beast\.mother\.wings does not exist: args\.beast\.mother has tame, tiny, /;
+  await assert.rejects(untyped.call('Keep', args), { code: 'bad_arguments', outcome: 'not_run', reason });
+
+  const typed = new Client(Menagerie);
+  try {
+    await typed.connect(url);
+    assertSame(await typed.call('Keep', args), { ...cub, mother: cub });
+  } finally {
+    typed.close();
+  }
+}
+
+export async function burst(client: Client<Menagerie>) {
+  const refusals: Refusal[] = [];
+  for (let wave = 0; wave < 6; wave++) {
+    const calls = Array.from({ length: 500 }, () => client.call('Object').catch((error) => refusals.push(error)));
+    await Promise.all(calls);
+  }
+  const ran = refusals.filter(({ cause }) => cause === 'Overruled').length;
+  const refusedHere = refusals.filter(({ code }) => code === 'too_many_calls').length;
+  assert.ok(ran >= 1900 && refusedHere > 0, `${ran} ran, and ${refusedHere} were refused`);
+  assert.deepEqual([ran + refusedHere, client.connected], [3000, true]);
 }
 
 export async function meetLimits(client: Client<Menagerie>) {

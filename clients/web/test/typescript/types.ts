@@ -1,7 +1,7 @@
 // Compiled and never run: what the types must allow, and what they must not.
-import { Client, type Replica } from '@cellmesh/client';
+import { Client, type Closed, type Refusal, type Replica } from '@cellmesh/client';
 import type { Beast, Menagerie, Spot } from './games/menagerie.js';
-import type { Realm, Tag } from './games/realm.js';
+import { Realm, type Tag } from './games/realm.js';
 
 /** Unlike an assignment, it does not let `any` pass. */
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
@@ -9,6 +9,17 @@ declare function is<Wanted>(): <Found>(
   value: Found,
   ...mismatch: Same<Found, Wanted> extends true ? [] : [never]
 ) => void;
+
+export function construction() {
+  is<Client<Realm>>()(new Client(Realm));
+  is<Client<Realm>>()(new Client<Realm>());
+  // @ts-expect-error Another game's constant.
+  new Client<Menagerie>(Realm);
+}
+
+export function outcomes(error: Refusal | Closed) {
+  is<'ran' | 'not_run' | 'unknown'>()(error.outcome);
+}
 
 export async function calls(client: Client<Realm>) {
   is<Tag>()(await client.call('EchoBase', { tag: { way: 0, number: 1n } }, { timeoutMs: 5 }));
