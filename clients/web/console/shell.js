@@ -97,6 +97,7 @@ function openPage(session, signal) {
   update(byId('nav'), links);
   document.title = `${page.title} · ${session.world.game} · Cellmesh`;
 
+  let ownHash = location.hash;
   let freshMs = 0;
   /** @param {unknown} [error] */
   const report = (error) => {
@@ -114,7 +115,10 @@ function openPage(session, signal) {
     remember(name, value) {
       if (value) query.set(name, value);
       else query.delete(name);
-      if (!signal.aborted) history.replaceState(null, '', href(page.name, Object.fromEntries(query)));
+      // A link changes the address a moment before `hashchange` ends this page, and must not be undone meanwhile.
+      if (signal.aborted || location.hash !== ownHash) return;
+      history.replaceState(null, '', href(page.name, Object.fromEntries(query)));
+      ownHash = location.hash;
     },
   });
   byId('page').replaceChildren(...content);

@@ -302,6 +302,17 @@ consoleTest('an entity on the map opens the inspector, by mouse or by keyboard',
   await operator.sees(chosen, page.locator('#subject'));
 });
 
+consoleTest('a page that notes its state in the address does not undo a link just followed', async () => {
+  await operator.sees(/\d+ cells? on/);
+  const otherSpace = page.locator('main button[aria-pressed=false]').first();
+  await otherSpace.evaluate((button) => {
+    location.hash = '#/pods';
+    button.click();
+  });
+  assert.equal(await page.evaluate(() => location.hash), '#/pods');
+  await page.getByRole('heading', { name: 'Pods', level: 1 }).waitFor();
+});
+
 consoleTest('statistics count the players and the events', async () => {
   await until('the first statistics', async () => (await world.api('stats?days=1')).events?.length > 0);
   const { actives, events } = await world.api('stats?days=7');
