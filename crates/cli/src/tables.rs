@@ -21,9 +21,9 @@ pub(crate) fn run(command: TablesCommand) -> Result<()> {
             generate(&tables, &folder)?;
             println!("{} has the types of {}.", folder.join("generated.rs").display(), summary(&tables));
         }
-        TablesCommand::Show { file, encoding, decimal, header } => {
+        TablesCommand::Show { file, encoding, decimal, header, data } => {
             let decimal = decimal.map(|sign| if sign == DecimalSign::Point { Decimal::Point } else { Decimal::Comma });
-            let rows = Tables::read_file(&file, Reading { encoding, decimal, header })?.to_json();
+            let rows = Tables::read_file(&file, Reading { encoding, decimal, header, data })?.to_json();
             // A reader such as `head` may have had enough.
             let _ = writeln!(std::io::stdout(), "{rows}");
         }

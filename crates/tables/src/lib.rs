@@ -9,6 +9,7 @@ mod options;
 mod problem;
 mod rust;
 mod sheet;
+mod type_names;
 mod typing;
 mod value;
 
@@ -67,6 +68,7 @@ impl Tables {
         }
         let keys = sheets.values().filter_map(|it| Some((it.name.clone(), Keys::of(it, &options.of(&it.name))?)));
         let keys = BTreeMap::from_iter(keys);
+        problems.extend(options.references_to(|name| sheets.contains_key(name) && !keys.contains_key(name)));
         let tables = sheets.values().map(|sheet| Table::new(sheet, &options.of(&sheet.name), &keys, &mut problems));
         let tables = Vec::from_iter(tables);
         problems.extend(rust::clashes(&tables));

@@ -6,16 +6,92 @@ use crate::{Decimal, value::Value};
 const GAPS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '\u{2019}'];
 
 /// What a text is with a decimal point, and what with a decimal comma.
-pub(crate) fn readings(text: &str) -> [Option<Value>; 2] {
-    [Decimal::Point, Decimal::Comma].map(|decimal| parse(text, decimal))
+fn readings(text: &str) -> [Option<Value>; 2] {
+    let text = String::from_iter(text.chars().map(narrow));
+    [Decimal::Point, Decimal::Comma].map(|decimal| parse(&text, decimal))
+}
+
+/// Whether a text is a number with either sign.
+pub(crate) fn is_number(text: &str) -> bool {
+    readings(text) != [None, None]
+}
+
+/// How the numbers of one column are written. No other column has a say in it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Notation {
+    decimal: Option<Decimal>,
+    /// That of the file's format.
+    usual: Decimal,
+    /// The column is known to hold single numbers, so a comma separates no items.
+    is_declared: bool,
+}
+
+impl Notation {
+    /// `given` is from tables.ron, and `is_numeric` says that the column has been given a number's type.
+    pub(crate) fn of<'a>(
+        texts: impl Iterator<Item = &'a str>,
+        given: Option<Decimal>,
+        usual: Decimal,
+        is_numeric: bool,
+    ) -> Self {
+        let mut notation = Self { decimal: given, usual, is_declared: is_numeric || given.is_some() };
+        if given.is_none() {
+            let shown = texts.filter(|text| !notation.may_be_list(text)).filter_map(evidence);
+            let (points, commas): (Vec<_>, Vec<_>) = shown.partition(|sign| *sign == Decimal::Point);
+            notation.decimal = if commas.len() > points.len() { commas } else { points }.first().copied();
+        }
+        notation
+    }
+
+    /// `None` if the text is no number, and an error if it is not clear which number it is.
+    pub(crate) fn read(self, text: &str) -> Option<Result<Value, String>> {
+        let [with_point, with_comma] = readings(text);
+        let is_point_usual = self.usual == Decimal::Point && !text.contains(',');
+        let decimal = self.decimal.or(is_point_usual.then_some(Decimal::Point));
+        let fix = "give the table `decimal: Point` or `decimal: Comma` in tables.ron";
+        Some(match (with_point, with_comma, decimal) {
+            (None, None, _) => return None,
+            _ if self.may_be_list(text) => Err(format!(
+                "`{text}` may be one number or several; in tables.ron, give the column a number's type or the type String. For \
+                 a list, end its name with `[]` and give the table a `separator`. If the table has no such lists, give it its \
+                 `decimal`, Point or Comma"
+            )),
+            (Some(number), _, Some(Decimal::Point)) | (_, Some(number), Some(Decimal::Comma)) => Ok(number),
+            (Some(one), Some(other), None) if one == other => Ok(one),
+            (Some(_), Some(_), None) => Err(format!("`{text}` may have a decimal sign or a sign for thousands; {fix}")),
+            (Some(_), None, _) => Err(format!("`{text}` has a decimal point, and the column has decimal commas")),
+            (None, Some(_), _) => Err(format!("`{text}` has a decimal comma, and the column has decimal points")),
+        })
+    }
+
+    /// Whether a text reads as a number, and just as well as a list of whole numbers: `1001,1002` or `101 102 103`.
+    fn may_be_list(self, text: &str) -> bool {
+        let items = Vec::from_iter(text.trim_start_matches('-').split([',', ' ']));
+        let is_whole = |item: &&str| !item.is_empty() && item.bytes().all(|digit| digit.is_ascii_digit());
+        if self.is_declared || items.len() < 2 || !items.iter().all(is_whole) {
+            return false;
+        }
+        let are_long = items.iter().all(|item| item.len() >= 3);
+        let is_fraction = evidence(text) == Some(Decimal::Comma);
+        are_long || is_fraction && self.usual == Decimal::Point
+    }
 }
 
 /// The decimal sign that a text must have, if it is a number with only one of the two.
-pub(crate) fn evidence(text: &str) -> Option<Decimal> {
+fn evidence(text: &str) -> Option<Decimal> {
     match readings(text) {
         [Some(_), None] => Some(Decimal::Point),
         [None, Some(_)] => Some(Decimal::Comma),
         _ => None,
+    }
+}
+
+/// An East Asian keyboard types digits and signs in their full-width forms. Its comma is for lists.
+fn narrow(sign: char) -> char {
+    const WIDE_TO_NARROW: u32 = 0xfee0;
+    match sign {
+        '０'..='９' | '．' | '－' | '＋' | '％' => char::from_u32(sign as u32 - WIDE_TO_NARROW).unwrap_or(sign),
+        _ => sign,
     }
 }
 

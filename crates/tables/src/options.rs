@@ -27,6 +27,8 @@ pub struct Reading {
     pub decimal: Option<Decimal>,
     /// The number of the row that names the columns.
     pub header: Option<usize>,
+    /// The number of the first row of data.
+    pub data: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -35,12 +37,43 @@ pub(crate) struct TableOptions {
     pub(crate) encoding: Option<String>,
     pub(crate) decimal: Option<Decimal>,
     pub(crate) header: Option<usize>,
-    pub(crate) key: Option<String>,
+    pub(crate) data: Option<usize>,
+    pub(crate) separator: Option<Separator>,
+    pub(crate) key: Option<Key>,
     /// The name of its Rust type.
     pub(crate) row: Option<String>,
     /// Both by column.
     pub(crate) types: BTreeMap<String, String>,
     pub(crate) references: BTreeMap<String, String>,
+}
+
+/// What stands between the items of a list in one cell.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Separator(pub(crate) char);
+
+impl TryFrom<String> for Separator {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse().map(Self).map_err(|_| "a separator is one character")
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged, expecting = "a key is a column's name, or a list of those")]
+pub(crate) enum Key {
+    One(String),
+    Several(Vec<String>),
+}
+
+impl Key {
+    pub(crate) fn columns(&self) -> Vec<String> {
+        match self {
+            Self::One(column) => vec![name_of(column)],
+            Self::Several(columns) => columns.iter().map(|column| name_of(column)).collect(),
+        }
+    }
 }
 
 pub(crate) struct Options {
@@ -69,9 +102,18 @@ impl Options {
 
     pub(crate) fn of(&self, table: &str) -> TableOptions {
         let own = self.by_table.get(table).cloned().unwrap_or_default();
-        let Reading { encoding, decimal, header } = self.overrides.clone();
+        let Reading { encoding, decimal, header, data } = self.overrides.clone();
         let (encoding, decimal, header) = (encoding.or(own.encoding), decimal.or(own.decimal), header.or(own.header));
-        TableOptions { encoding, decimal, header, ..own }
+        TableOptions { encoding, decimal, header, data: data.or(own.data), ..own }
+    }
+
+    /// A reference is one cell, so it cannot name a row of a table whose key is not one column.
+    pub(crate) fn references_to(&self, lacks_one_key: impl Fn(&str) -> bool) -> Vec<Problem> {
+        let targets = self.by_table.values().flat_map(|options| options.references.values());
+        let unfit = targets.filter(|name| lacks_one_key(&name_of(name)));
+        unfit
+            .map(|name| self.place.problem(format!("`{name}` is referred to, so its key must be one column")))
+            .collect()
     }
 
     pub(crate) fn unknown_tables(&self, exists: impl Fn(&str) -> bool) -> Vec<Problem> {

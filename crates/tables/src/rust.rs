@@ -73,27 +73,51 @@ impl Item<'_> {
         let mut text = format!(
             "\n#[derive(cellmesh::Data, Clone, Debug, Default, PartialEq)]\npub struct {name} {{\n{fields}}}\n"
         );
-        if let Some((key, r#type)) = members.iter().find(|(member, _)| *member == table.key && *name == row_name(table))
-        {
+        let mut methods =
+            Vec::from_iter(members.iter().filter_map(|(member, r#type)| follower(member, r#type, tables)));
+        if *name == row_name(table) {
+            let key = Vec::from_iter(table.key.iter().filter_map(|column| members.iter().find(|(it, _)| it == column)));
+            let (key_type, key_value) = match key[..] {
+                [(column, r#type)] => (type_of(column, r#type), format!("self.{}", field_name(column))),
+                _ => ("()".to_owned(), "()".to_owned()),
+            };
             text += &format!(
                 "
 impl cellmesh::Row for {name} {{
     const TABLE: &'static str = \"{}\";
-    type Key = {};
+    type Key = {key_type};
 
     fn key(&self) -> &Self::Key {{
-        &self.{}
+        &{key_value}
     }}
 }}
 ",
                 table.name,
-                type_of(key, r#type),
-                field_name(key)
             );
+            if key.len() > 1 {
+                methods.push(finder(&key));
+            }
         }
-        let methods = Vec::from_iter(members.iter().filter_map(|(member, r#type)| follower(member, r#type, tables)));
         if methods.is_empty() { text } else { format!("{text}\nimpl {name} {{\n{}}}\n", methods.join("\n")) }
     }
+}
+
+/// The function that finds a row by a key of several columns.
+fn finder(key: &[&(String, Type)]) -> String {
+    let mut parameters = String::new();
+    let mut tests = Vec::new();
+    for (column, r#type) in key {
+        let field = field_name(column);
+        parameters += &format!(", by_{field}: {}", rust_type(r#type, "").replace("String", "&str"));
+        tests.push(format!("row.{field} == by_{field}"));
+    }
+    format!(
+        "    pub fn find<'w>(ctx: &cellmesh::Ctx<'w>{parameters}) -> Option<&'w Self> {{
+        ctx.table::<Self>().rows().iter().find(|row| {})
+    }}
+",
+        tests.join(" && ")
+    )
 }
 
 /// The method that goes from a reference to the row that it names.

@@ -1,16 +1,23 @@
 //! A table as its file has it, before anything has a type.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
-use crate::{Decimal, problem::Place};
+use crate::{Decimal, number, problem::Place, type_names::TypeName};
 
 pub(crate) struct Sheet {
     pub(crate) name: String,
     pub(crate) place: Place,
-    /// What its format says of numbers, if none of them does.
-    pub(crate) usual_decimal: Option<Decimal>,
+    /// The decimal sign of the countries that save its format.
+    pub(crate) usual_decimal: Decimal,
+    pub(crate) contents: Contents,
+}
+
+#[derive(Default)]
+pub(crate) struct Contents {
     /// Each with its number.
     pub(crate) rows: Vec<(usize, Node)>,
+    /// What its row of types says, by the column's path.
+    pub(crate) types: BTreeMap<String, TypeName>,
 }
 
 #[derive(Clone, Debug)]
@@ -31,6 +38,8 @@ pub(crate) enum Cell {
     Bool(bool),
     Int(i64),
     Float(f64),
+    /// A number that a spreadsheet shows with zeros in front, to this many digits.
+    Padded(u64, usize),
     /// Why it has no value.
     Broken(String),
 }
@@ -54,7 +63,21 @@ impl Cell {
             Self::Bool(value) => value.to_string(),
             Self::Int(value) => value.to_string(),
             Self::Float(value) => value.to_string(),
+            Self::Padded(value, digits) => format!("{value:0digits$}"),
         }
+    }
+
+    pub(crate) fn is_number(&self) -> bool {
+        match self {
+            Self::Int(_) | Self::Float(_) | Self::Padded(..) => true,
+            Self::Typed(text) => number::is_number(text),
+            _ => false,
+        }
+    }
+
+    /// Whether it is text that nobody has meant as a number.
+    pub(crate) fn is_words(&self) -> bool {
+        matches!(self, Self::Typed(text) if !text.trim_start_matches(['-', '+', '.']).starts_with(char::is_numeric))
     }
 }
 

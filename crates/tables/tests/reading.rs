@@ -77,9 +77,9 @@ fn every_way_of_saving_a_table_gives_the_same_rows() {
     for (name, bytes) in [
         ("m.csv", CLEAN.as_bytes()),
         ("M.CSV", format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")).as_bytes()),
-        ("m.csv", "name;max_hp;speed;boss\n늑대;1.200;1,5;TRUE\nImp;7;2,00;FALSE".as_bytes()),
+        ("m.csv", "name;max_hp;speed;boss\n늑대;1200;1,5;TRUE\nImp;7;2,00;FALSE".as_bytes()),
         ("m.csv", "sep=;\nname;max_hp;speed;boss\n늑대;1 200;1.5;yes\nImp;7;2;no".as_bytes()),
-        ("m.csv", "Monsters, 2nd draft\n\n Name ,Max HP,SPEED,Boss,# note,\n,,,\n늑대,\"1,200\", 1.5,true,x\n\nImp,7,2,false\n,,\n".as_bytes()),
+        ("m.csv", "Monsters, 2nd draft\n\n Name ,Max HP,SPEED,Boss,# note,\n,,,\n늑대,1 200, 1.5,true,x\n\nImp,7,2,false\n,,\n".as_bytes()),
         ("m.csv", CLEAN.replace("Imp", "# small ones, for the first zone\nImp").as_bytes()),
         ("m.csv", &utf16),
         ("m.xlsx", &workbook(&[("Sheet1", &format!("Monsters\n\n{CLEAN}")), ("Sheet2", ""), ("#Notes", "x")])),
@@ -128,7 +128,7 @@ fn every_error_is_reported_with_its_place() {
             "the tables have 9 problems",
             "game.xlsx, sheet Items, row 4, column B (price): `1O` is text among numbers; if the column is text, give it the type String in tables.ron",
             "game.xlsx, sheet Items, row 4, column C (weight): it shows the error #DIV/0!",
-            "game.xlsx, sheet Items, row 5, column A (id): row 3 has the same key",
+            "game.xlsx, sheet Items, row 5, column A (id): row 3 has the same key; if that is meant, give the table a `key` of several columns in tables.ron, or `key: []` for none",
             "game.xlsx, sheet Items, row 5, column C (weight): its formula has no result; open the workbook in a spreadsheet, and save it",
             "game.xlsx, sheet Items, row 6, column A (id): the row has no key",
             "game.xlsx, sheet Items, row 6, column D: `stray` is in a column that has no name in the header, row 2",
@@ -151,7 +151,7 @@ fn what_is_ambiguous_or_broken_is_named_and_not_guessed() {
         (
             "t.csv",
             "id;price\n1;1,5\n2;2,5\n3;3.5",
-            "row 4, column B (price): `3.5` has a decimal point, and the table has decimal commas",
+            "row 4, column B (price): `3.5` has a decimal point, and the column has decimal commas",
         ),
         ("t.csv", "1,Wolf\n2,Imp", "row 1: it is taken for the header, and `1` is no column's name"),
         ("t.csv", "id,HP,hp\n1,2,3", "row 1, column C (hp): an earlier column has this name"),
@@ -182,7 +182,7 @@ fn one_file_takes_its_options_from_the_caller() {
     let folder = TempDir::new().unwrap();
     let file = folder.path().join("t.csv");
     fs::write(&file, encoding_rs::GB18030.encode("怪物,表\n名字,等级\n狼,007").0).unwrap();
-    let reading = Reading { encoding: Some("gb18030".to_owned()), header: Some(2), decimal: None };
+    let reading = Reading { encoding: Some("gb18030".to_owned()), header: Some(2), ..Reading::default() };
     let rows: Value = serde_json::from_str(&Tables::read_file(&file, reading).unwrap().to_json()).unwrap();
     assert_eq!(rows, json!([{"名字": "狼", "等级": "007"}]));
 }
@@ -191,4 +191,126 @@ fn one_file_takes_its_options_from_the_caller() {
 fn a_merged_cell_holds_for_each_of_its_rows() {
     let book = workbook(&[("Sheet1", "id,made of\nbow,wood\nclub,^\nsword,iron")]);
     assert_eq!(rows(&[("m.xlsx", &book)])[1], json!({"id": "club", "made_of": "wood"}));
+}
+
+fn case(name: &str) -> Result<Tables, String> {
+    folder(&[(name, &fs::read(format!("{}/tests/cases/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap())])
+}
+
+fn types_of(tables: &Tables) -> String {
+    String::from_utf8(tables.generated()[1].1.clone()).unwrap()
+}
+
+#[test]
+fn workbooks_are_read_as_a_spreadsheet_shows_them() {
+    let first_rows = [
+        ("hash-rows.xlsx", 0, json!({"id": 1, "name": "rat", "hp": 10})),
+        ("merged-across.xlsx", 1, json!({"id": "bat", "min": 9, "max": 9})),
+        ("merged-header.xlsx", 0, json!({"id": 1, "rewards": [10, 11, 12], "gold": 5, "xp": 6, "name": "a"})),
+        ("two-level-header.xlsx", 0, json!({"id": 1, "name": "club", "damage": {"min": 2, "max": 4}})),
+        ("midnight.xlsx", 1, json!({"id": 2, "opens": "2030-02-01 00:00:00"})),
+    ];
+    for (name, index, expected) in first_rows {
+        let rows: Value = serde_json::from_str(&case(name).unwrap().to_json()).unwrap();
+        assert_eq!(rows[index], expected, "{name}");
+    }
+    let padded = include_bytes!("cases/zero-format.xlsx");
+    let as_text = br#"{"t": (types: {"id": "String"})}"#;
+    assert_eq!(rows(&[("t.xlsx", padded), ("tables.ron", as_text)])[0], json!({"id": "007", "zone": 12}));
+}
+
+#[test]
+fn rows_of_types_and_comments_may_stand_anywhere_above_the_data() {
+    let (names, types, comments) = ("id,name,hp,drops", "int,string,float,int[]", "Number,Shown name,Hit points,掉落");
+    let data = "1,007,10,\"1001,1002\"";
+    let marked = |marks: [&str; 3]| {
+        format!("{},{names}\n{},{types}\n{},{comments}\n,{data}\n##,2,x,3,4", marks[0], marks[1], marks[2])
+    };
+    for text in [
+        [names, types, data].join("\n"),
+        [types, names, data].join("\n"),
+        [names, types, comments, data].join("\n"),
+        [comments, names, types, data].join("\n"),
+        [comments, types, names, "cs,c,cs,s", data].join("\n"),
+        ["Monsters", names, comments, types, data].join("\n"),
+        [names, &format!("#{types}"), &format!("## {comments}"), data].join("\n"),
+        marked(["##var", "##type", "##"]),
+        marked(["#", "#", "#"]),
+        format!(
+            "#,Monsters\n#,id,,name,hp,drops\n#,int,,string,float,int[]\n#,No.,Remark,Name,HP,Drops\n,1,weak,007,10,1001|1002"
+        ),
+    ] {
+        let tables = folder(&[("t.csv", text.as_bytes())]).unwrap_or_else(|problem| panic!("{text}: {problem}"));
+        let rows: Value = serde_json::from_str(&tables.to_json()).unwrap();
+        assert_eq!(rows, json!([{"id": 1, "name": "007", "hp": 10.0, "drops": [1001, 1002]}]), "{text}");
+        assert!(
+            types_of(&tables)
+                .contains("pub id: i32,\n    pub name: String,\n    pub hp: f32,\n    pub drops: Vec<i32>")
+        );
+    }
+    assert_eq!(rows(&[("t.csv", "编号,生命\nid,hp\n1,10".as_bytes())]), json!([{"id": 1, "hp": 10}]));
+    assert_eq!(rows(&[("t.csv", b"number,text\n1,string")]), json!([{"number": 1, "text": "string"}]));
+}
+
+#[test]
+fn the_advice_in_an_error_leads_to_the_right_rows() {
+    for (text, advice, options, expected) in [
+        ("name,hp\nstring,int\nrat,ten\nbat,2", "`data: 4`", "data: 4", json!([{"name": "bat", "hp": 2}])),
+        (
+            "id,drops\n1,\"1001,1002\"",
+            "type String",
+            r#"types: {"drops": "String"}"#,
+            json!([{"id": 1, "drops": "1001,1002"}]),
+        ),
+        (
+            "id;drops\n1;1001,1002",
+            "one number or several",
+            r#"types: {"drops": "String"}"#,
+            json!([{"id": 1, "drops": "1001,1002"}]),
+        ),
+        (
+            "id,drops[]\n1,\"101,102,103\"",
+            "`separator`",
+            r#"separator: ",""#,
+            json!([{"id": 1, "drops": [101, 102, 103]}]),
+        ),
+        ("id,tags\nint,string[]\n1,\"a,b\"", "`separator", r#"separator: ",""#, json!([{"id": 1, "tags": ["a", "b"]}])),
+        ("id,speed\n1,\"1,5\"", "`decimal`", "decimal: Comma", json!([{"id": 1, "speed": 1.5}])),
+        (
+            "id,cell,speed\n1,\"10,20\",1.250",
+            "column B",
+            r#"types: {"cell": "String"}"#,
+            json!([{"id": 1, "cell": "10,20", "speed": 1.25}]),
+        ),
+        ("id,hp\n1,2\n1,3", "`key: []`", "key: []", json!([{"id": 1, "hp": 2}, {"id": 1, "hp": 3}])),
+    ] {
+        let message = folder(&[("t.csv", text.as_bytes())]).unwrap_err();
+        assert!(message.contains(advice) && message.lines().count() == 1, "{text}: {message}");
+        let options = format!(r#"{{"t": ({options})}}"#);
+        assert_eq!(rows(&[("t.csv", text.as_bytes()), ("tables.ron", options.as_bytes())]), expected, "{text}");
+    }
+    assert!(folder(&[("t.csv", b"id,skill,skill\n1,2,3")]).unwrap_err().contains("`skill[1]`"));
+}
+
+#[test]
+fn no_value_is_changed_by_the_type_that_is_chosen_for_it() {
+    let types = |text: &str| types_of(&folder(&[("t.csv", text.as_bytes())]).unwrap());
+    assert!(types("level,xp\n1,12.5\n2,123456789").contains("xp: f64"));
+    assert!(types("level,xp\n1,0.1\n2,0.123456789").contains("xp: f64"));
+    assert!(types("level,xp\n1,0.1\n2,1234567").contains("xp: f32"));
+    assert!(folder(&[("t.csv", b"level,xp\n1,0.5\n2,9007199254740993")]).unwrap_err().contains("would be rounded"));
+    assert_eq!(rows(&[("t.csv", "name,heals\nTonic,２０".as_bytes())]), json!([{"name": "Tonic", "heals": 20}]));
+    let empty = json!([{"id": 1, "title": "", "tags": ["", "a"]}]);
+    assert_eq!(rows(&[("t.json", empty.to_string().as_bytes())]), empty);
+}
+
+#[test]
+fn rows_may_stand_under_their_keys_and_a_key_may_have_several_columns() {
+    let expected = json!([{"id": "Giant Rat", "hp": 10}, {"id": "bat", "hp": 20}]);
+    assert_eq!(rows(&[("t.json", br#"{"Giant Rat": {"hp": 10}, "bat": {"hp": 20}}"#)]), expected);
+    assert_eq!(rows(&[("t.json", br#"{"all": {"Giant Rat": {"hp": 10}, "bat": {"hp": 20}}}"#)]), expected);
+    assert_eq!(rows(&[("t.ron", br#"{"Giant Rat": Monster(hp: 10), "bat": Monster(hp: 20)}"#)]), expected);
+
+    let tables = folder(&[("t.csv", b"attacker,defender,factor\nfire,ice,200\nfire,fire,50\nice,fire,50")]).unwrap();
+    assert!(types_of(&tables).contains("fn find<'w>(ctx: &cellmesh::Ctx<'w>, by_attacker: &str, by_defender: &str)"));
 }

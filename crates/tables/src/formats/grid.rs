@@ -1,16 +1,31 @@
-//! From a spreadsheet's cells to rows: finding the header, and grouping the columns that it names.
+//! From a spreadsheet's cells to rows: grouping the columns that its header names.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, ops::RangeInclusive, sync::Arc};
 
-use super::DEPTH_MAX;
+use super::{
+    DEPTH_MAX,
+    header::{self, Head, Search},
+};
 use crate::{
-    Problem, number,
+    Problem,
+    options::TableOptions,
     problem::Place,
-    sheet::{Cell, Node, name_of},
+    sheet::{Cell, Contents, Node, name_of},
+    type_names::TypeName,
 };
 
+/// Cells in one sheet. A workbook is packed, so its size does not bound this.
+pub(super) const CELLS_MAX: usize = 5_000_000;
+
 /// The cells that hold something, by the row's number from 1 and the column's from 0.
-pub(super) type Grid = BTreeMap<usize, BTreeMap<usize, Cell>>;
+pub(super) type Grid = BTreeMap<usize, Cells>;
+pub(super) type Cells = BTreeMap<usize, Cell>;
+
+/// Cells that are merged into one.
+pub(super) struct Area {
+    pub(super) rows: RangeInclusive<usize>,
+    pub(super) columns: RangeInclusive<usize>,
+}
 
 /// What a part of the header stands for.
 enum Group {
@@ -18,51 +33,124 @@ enum Group {
     /// With its place and its label.
     Column(usize, Arc<str>),
     /// `tags[]`: a list in one cell.
-    Packed(usize, Arc<str>),
+    Packed(usize, Arc<str>, Packing),
     List(BTreeMap<u32, Group>),
     Struct(Vec<(String, Group)>),
 }
 
+/// How the items of a list stand in one cell.
+#[derive(Clone, Copy)]
+struct Packing {
+    separator: Option<char>,
+    declared: Option<TypeName>,
+}
+
 pub(super) fn rows(
     mut grid: Grid,
-    header: Option<usize>,
+    merged: &[Area],
+    options: &TableOptions,
     place: &Place,
     problems: &mut Vec<Problem>,
-) -> Result<Vec<(usize, Node)>, Problem> {
+) -> Result<Contents, Problem> {
     grid.retain(|_, cells| !cells.is_empty());
-    // A title fills few of the columns.
-    let width = grid.values().map(BTreeMap::len).max().unwrap_or(0);
-    let first_full = grid.iter().find(|(_, cells)| 2 * cells.len() > width).map(|(row, _)| *row);
-    let Some(header) = header.or(first_full) else { return Ok(Vec::new()) };
-    let no_header =
-        |why: &str| place.row(header).problem(format!("{why}; give the `header` row's number in tables.ron"));
-    let titles = grid.get(&header).ok_or_else(|| no_header("the header is empty"))?;
-    if let Some(number) = titles.values().map(Cell::text).find(|title| number::readings(title) != [None, None]) {
-        return Err(no_header(&format!("it is taken for the header, and `{number}` is no column's name")));
-    }
-    let mut root = Group::Unset;
-    for (column, title) in
-        titles.iter().map(|(column, title)| (*column, title.text())).filter(|(_, it)| !it.starts_with('#'))
-    {
-        let label = format!("{} ({title})", letters(column));
-        if let Err(fault) = root.add(&title, column, &label) {
-            problems.push(place.row(header).column(label).problem(fault));
+    let markers = header::take_markers(&mut grid);
+    let search = Search { grid: &grid, markers: &markers, merged, options };
+    let Some(head) = search.find(place)? else { return Ok(Contents::default()) };
+    let header_cells = grid[&head.row].clone();
+    let mut data = grid.split_off(&head.first_data_row);
+    data.retain(|row, cells| {
+        let is_comment = markers.contains_key(row) || head.titles.len() > 1 && header::begins_with_comment_sign(cells);
+        !is_comment
+    });
+    fill_merged(&mut data, merged, &head).map_err(|fault| place.problem(fault))?;
+
+    let mut contents = Contents::default();
+    let root = group_columns(&head, options, &mut contents, |label, fault| {
+        problems.push(place.row(head.row).column(label).problem(fault));
+    });
+    for (row, cells) in &data {
+        for (column, cell) in cells {
+            if !head.titles.contains_key(column) && !head.remarks.contains(column) {
+                let fault =
+                    format!("`{}` is in a column that has no name in the header, row {}", cell.text(), head.row);
+                problems.push(place.row(*row).column(letters(*column)).problem(fault));
+            }
         }
-    }
-    let is_comment = |cells: &BTreeMap<usize, Cell>| {
-        titles.len() > 1 && cells.first_key_value().is_some_and(|(at, cell)| *at == 0 && cell.text().starts_with("# "))
-    };
-    let rows = grid.range(header + 1..).filter(|(_, cells)| !is_comment(cells)).map(|(row, cells)| {
-        for (column, cell) in cells.iter().filter(|(column, _)| !titles.contains_key(column)) {
-            let fault = format!("`{}` is in a column that has no name in the header, row {header}", cell.text());
-            problems.push(place.row(*row).column(letters(*column)).problem(fault));
-        }
-        if cells == titles {
+        if *cells == header_cells {
             problems.push(place.row(*row).problem("it repeats the header"));
         }
-        (*row, root.fill(cells))
-    });
-    Ok(rows.collect())
+        contents.rows.push((*row, root.fill(cells)));
+    }
+    Ok(contents)
+}
+
+/// A merged cell holds for each of its rows and columns.
+fn fill_merged(data: &mut Grid, merged: &[Area], head: &Head) -> Result<(), &'static str> {
+    let mut room = 0..CELLS_MAX;
+    for area in merged {
+        let Some(cell) = data.get(area.rows.start()).and_then(|cells| cells.get(area.columns.start())).cloned() else {
+            continue;
+        };
+        for (_, cells) in data.range_mut(area.rows.clone()) {
+            for (column, _) in head.titles.range(area.columns.clone()) {
+                room.next().ok_or("a sheet may have 5,000,000 cells at most")?;
+                cells.insert(*column, cell.clone());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Also notes the type that the head gives each column.
+fn group_columns(
+    head: &Head,
+    options: &TableOptions,
+    contents: &mut Contents,
+    mut complain: impl FnMut(String, String),
+) -> Group {
+    let mut root = Group::Unset;
+    for (column, title) in head.titles.iter().filter(|(_, title)| !title.starts_with('#')) {
+        let label = format!("{} ({title})", letters(*column));
+        let declared = head.types.get(column).copied();
+        let steps = Vec::from_iter(title.split(['.', '[']).map(name_of).filter(|step| !step.is_empty()));
+        let is_item = steps.last().is_some_and(|step| step.parse::<u32>().is_ok());
+        let leaf = if title.ends_with("[]") || declared.is_some_and(|it| it.is_list) && !is_item {
+            let separator = declared.and_then(|it| it.separator).or(options.separator.as_ref().map(|it| it.0));
+            Group::Packed(*column, label.as_str().into(), Packing { separator, declared })
+        } else {
+            Group::Column(*column, label.as_str().into())
+        };
+        let names = steps.iter().filter(|step| step.parse::<u32>().is_err());
+        let path = Vec::from_iter(names.map(String::as_str)).join(".");
+        match root.add(steps, leaf) {
+            Ok(()) => contents.types.extend(declared.map(|declared| (path, declared))),
+            Err(fault) => complain(label, fault),
+        }
+    }
+    root
+}
+
+impl Packing {
+    fn split(self, text: &str) -> Vec<Cell> {
+        let Some(declared) = self.declared else {
+            return text.split(self.separator.unwrap_or('|')).map(Cell::typed).collect();
+        };
+        let bare =
+            [('[', ']'), ('{', '}')].into_iter().find_map(|(open, close)| text.strip_prefix(open)?.strip_suffix(close));
+        let text = bare.unwrap_or(text);
+        let separators: &[char] = match &self.separator {
+            Some(separator) => std::slice::from_ref(separator),
+            None if declared.item.is_integer() => &['|', ',', ';', '，'],
+            None if text.contains('|') || !text.contains([',', ';']) => &['|'],
+            None if declared.item.is_number() && text.contains(';') => &[';'],
+            None if declared.item.is_number() && text.contains('.') => &[','],
+            None => {
+                let advice = "give the table `separator: \",\"`, `\";\"` or `\"|\"` in tables.ron";
+                return vec![Cell::Broken(format!("`{text}` may be one item or several; {advice}"))];
+            }
+        };
+        text.split(separators).map(Cell::typed).collect()
+    }
 }
 
 fn letters(column: usize) -> String {
@@ -71,21 +159,23 @@ fn letters(column: usize) -> String {
 }
 
 impl Group {
-    /// Takes a title such as `hp`, `stats.hp`, `drops[1].item` or `tags[]`.
-    fn add(&mut self, title: &str, column: usize, label: &str) -> Result<(), &'static str> {
-        const TAKEN: &str = "an earlier column has this name";
-        let (path, leaf) = match title.strip_suffix("[]") {
-            Some(path) => (path, Self::Packed(column, label.into())),
-            None => (title, Self::Column(column, label.into())),
-        };
-        let steps = Vec::from_iter(path.split(['.', '[']).map(name_of).filter(|step| !step.is_empty()));
+    /// Takes the steps of a title such as `hp`, `stats.hp` or `drops[1].item`.
+    fn add(&mut self, steps: Vec<String>, leaf: Self) -> Result<(), String> {
         if steps.first().is_none_or(|first| first.parse::<u32>().is_ok()) {
-            return Err("a name needs a letter; begin it with # to have the column passed over");
+            return Err("a name needs a letter; begin it with # to have the column passed over".to_owned());
         } else if steps.len() > DEPTH_MAX {
-            return Err("it is grouped more than 16 deep");
+            return Err(format!("it is grouped more than {DEPTH_MAX} deep"));
         }
-        let group = steps.into_iter().try_fold(self, Self::enter).ok_or(TAKEN)?;
-        matches!(group, Self::Unset).then(|| *group = leaf).ok_or(TAKEN)
+        let name = steps.join(".");
+        match steps.into_iter().try_fold(self, Self::enter) {
+            Some(group @ Self::Unset) => {
+                *group = leaf;
+                Ok(())
+            }
+            _ => Err(format!(
+                "an earlier column has this name; for a list, name them `{name}[1]`, `{name}[2]` and so on"
+            )),
+        }
     }
 
     fn enter(&mut self, step: String) -> Option<&mut Self> {
@@ -104,14 +194,14 @@ impl Group {
         }
     }
 
-    fn fill(&self, cells: &BTreeMap<usize, Cell>) -> Node {
+    fn fill(&self, cells: &Cells) -> Node {
         let leaf = |cell: Cell, label: &Arc<str>| Node::Leaf(cell, Some(Arc::clone(label)));
         let cell = |column: &usize| cells.get(column).cloned().unwrap_or(Cell::Empty);
         match self {
             Self::Unset => Node::EMPTY,
             Self::Column(column, label) => leaf(cell(column), label),
-            Self::Packed(column, label) => Node::List(match cell(column) {
-                Cell::Typed(text) => text.split('|').map(|item| leaf(Cell::typed(item), label)).collect(),
+            Self::Packed(column, label, packing) => Node::List(match cell(column) {
+                Cell::Typed(text) => packing.split(&text).into_iter().map(|item| leaf(item, label)).collect(),
                 other => vec![leaf(other, label)],
             }),
             Self::List(items) => Node::List(items.values().map(|item| item.fill(cells)).collect()),

@@ -2,6 +2,7 @@
 
 mod delimited;
 mod grid;
+mod header;
 mod nested;
 mod xlsx;
 mod xml;
@@ -14,7 +15,7 @@ use crate::{
     Decimal, Problem,
     options::Options,
     problem::Place,
-    sheet::{Node, Sheet, name_of},
+    sheet::{Contents, Node, Sheet, name_of},
 };
 
 const FILE_BYTES_MAX: u64 = 32 << 20;
@@ -34,8 +35,8 @@ pub(crate) fn is_table(file: &Path) -> bool {
 
 pub(crate) fn read(file: &Path, options: &Options, problems: &mut Vec<Problem>) -> Vec<Sheet> {
     let mut sheets = try_read(file, options, problems).map_err(|problem| problems.push(problem)).unwrap_or_default();
-    sheets.iter_mut().for_each(|sheet| sheet.rows.retain(|(_, row)| !row.is_empty()));
-    for sheet in sheets.extract_if(.., |sheet| sheet.rows.is_empty()) {
+    sheets.iter_mut().for_each(|sheet| sheet.contents.rows.retain(|(_, row)| !row.is_empty()));
+    for sheet in sheets.extract_if(.., |sheet| sheet.contents.rows.is_empty()) {
         problems.push(sheet.place.problem("it has no rows, so its columns have no types"));
     }
     sheets
@@ -48,22 +49,24 @@ fn try_read(file: &Path, options: &Options, problems: &mut Vec<Problem>) -> Resu
     }
     let bytes = fs::read(file).map_err(|error| place.problem(error))?;
     let name = name_of(&file.file_stem().unwrap_or_default().to_string_lossy());
-    let (own, mut usual_decimal) = (options.of(&name), Some(Decimal::Point));
+    let (own, mut usual_decimal) = (options.of(&name), Decimal::Point);
     let text = |named: Option<&str>| text(&bytes, own.encoding.as_deref().or(named), &place);
-    let numbered = |rows: Vec<Node>| (1..).zip(rows).collect();
-    let rows = match format.as_str() {
+    let numbered = |rows: Vec<Node>| Contents { rows: (1..).zip(rows).collect(), ..Contents::default() };
+    let contents = match format.as_str() {
         "xlsx" | "xlsm" => return xlsx::read(&bytes, &place, &name, options, problems),
         "csv" | "tsv" => {
             let (grid, delimiter) = delimited::read(&text(None)?, &place)?;
-            usual_decimal = usual_decimal.filter(|_| delimiter != b';');
-            grid::rows(grid, own.header, &place, problems)?
+            if delimiter == b';' {
+                usual_decimal = Decimal::Comma;
+            }
+            grid::rows(grid, &[], &own, &place, problems)?
         }
         "json" => numbered(nested::json(&text(None)?).map_err(|fault| place.problem(fault))?),
         "ron" => numbered(nested::ron(&text(None)?).map_err(|fault| place.problem(fault))?),
         "xml" => numbered(xml::read(&text(xml::declared_encoding(&bytes))?).map_err(|fault| place.problem(fault))?),
         _ => return Err(place.problem(format!("save it as one of: {}", READ.join(", ")))),
     };
-    Ok(vec![Sheet { name, place, usual_decimal, rows }])
+    Ok(vec![Sheet { name, place, usual_decimal, contents }])
 }
 
 /// Goes by the byte order mark, or else by the name that is given, or else takes UTF-8.

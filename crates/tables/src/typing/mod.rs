@@ -1,15 +1,18 @@
 //! Giving a sheet's columns their types, and checking its keys and references.
 
+mod keys;
 mod scalar;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use self::scalar::Scalar;
 use crate::{
-    Decimal, Problem, number,
+    Decimal, Problem,
+    number::Notation,
     options::TableOptions,
     problem::Place,
     sheet::{Cell, Node, Sheet, name_of},
+    type_names::ItemType,
     value::Value,
 };
 
@@ -27,7 +30,8 @@ pub(crate) struct Table {
     pub(crate) name: String,
     pub(crate) place: Place,
     pub(crate) row_name: Option<String>,
-    pub(crate) key: String,
+    /// The columns that tell its rows apart.
+    pub(crate) key: Vec<String>,
     pub(crate) row_type: Type,
     pub(crate) rows: Vec<Value>,
 }
@@ -59,8 +63,9 @@ impl Table {
         keys: &BTreeMap<String, Keys>,
         problems: &mut Vec<Problem>,
     ) -> Self {
-        let (mut typing, key) = (Typing::new(sheet, options, keys, problems), key_of(sheet, options));
-        let (row_type, rows) = typing.column("", &Vec::from_iter(sheet.rows.iter().map(|(row, node)| (*row, node))));
+        let (mut typing, key) = (Typing::new(sheet, options, keys, problems), keys::columns(sheet, options));
+        let (row_type, rows) =
+            typing.column("", &Vec::from_iter(sheet.contents.rows.iter().map(|(row, node)| (*row, node))));
         typing.check_keys(&key, &rows);
         for unused in typing.types.keys().chain(typing.references.keys()) {
             typing.problems.push(sheet.place.problem(format!("it has no column `{unused}`, which tables.ron names")));
@@ -78,7 +83,8 @@ impl Table {
 
 impl Keys {
     pub(crate) fn of(sheet: &Sheet, options: &TableOptions) -> Option<Self> {
-        let (key, none, mut found_later) = (key_of(sheet, options), BTreeMap::new(), Vec::new());
+        let [key] = <[String; 1]>::try_from(keys::columns(sheet, options)).ok()?;
+        let (none, mut found_later) = (BTreeMap::new(), Vec::new());
         match Typing::new(sheet, options, &none, &mut found_later).column(&key, &column_of(sheet, &key)) {
             (Type::Scalar { scalar, .. }, values) => {
                 Some(Self { scalar, values: values.iter().map(Value::encode).collect() })
@@ -88,27 +94,8 @@ impl Keys {
     }
 }
 
-fn key_of(sheet: &Sheet, options: &TableOptions) -> String {
-    let first = match sheet.rows.first() {
-        Some((_, Node::Struct(members))) => members.first().map(|(name, _)| name.clone()),
-        _ => None,
-    };
-    options.key.as_deref().map(name_of).or(first).unwrap_or_default()
-}
-
 fn column_of<'a>(sheet: &'a Sheet, name: &str) -> Vec<(usize, &'a Node)> {
-    sheet.rows.iter().map(|(row, node)| (*row, node.member(name).unwrap_or(&EMPTY))).collect()
-}
-
-/// The sign that most of the sheet's numbers show. `1.234` shows none, and takes that of the format.
-fn decimal_of(sheet: &Sheet) -> Option<Decimal> {
-    let texts = sheet.rows.iter().flat_map(|(_, row)| row.cells());
-    let texts = Vec::from_iter(texts.filter_map(|cell| if let Cell::Typed(text) = cell { Some(text) } else { None }));
-    let (points, commas): (Vec<_>, Vec<_>) =
-        texts.iter().filter_map(|text| number::evidence(text)).partition(|it| *it == Decimal::Point);
-    let has_comma = || texts.iter().any(|text| text.contains(',') && number::readings(text)[0].is_some());
-    let shown = if commas.len() > points.len() { commas } else { points };
-    shown.first().copied().or_else(|| sheet.usual_decimal.filter(|_| !has_comma()))
+    sheet.contents.rows.iter().map(|(row, node)| (*row, node.member(name).unwrap_or(&EMPTY))).collect()
 }
 
 impl<'a> Typing<'a> {
@@ -123,7 +110,7 @@ impl<'a> Typing<'a> {
             given.iter().map(|(column, value)| (path(column), value.as_str())).collect()
         };
         let (types, references) = (by_column(&options.types), by_column(&options.references));
-        Self { sheet, decimal: options.decimal.or_else(|| decimal_of(sheet)), types, references, keys, problems }
+        Self { sheet, decimal: options.decimal, types, references, keys, problems }
     }
 
     fn complain(&mut self, path: &str, (row, node): (usize, &Node), what: impl std::fmt::Display) {
@@ -151,6 +138,11 @@ impl<'a> Typing<'a> {
             lengths.push(items.len() - before);
         }
         let (item_type, values) = self.column(path, &items);
+        for (item, value) in items.iter().zip(&values) {
+            if *value == Value::Null && item.1.cells().eq([&Cell::Quoted(String::new())]) {
+                self.complain(path, *item, "a list of numbers or bools has no empty item");
+            }
+        }
         let mut values = values.into_iter();
         let lists = lengths.into_iter().map(|length| Value::List(values.by_ref().take(length).collect()));
         (Type::List(Box::new(item_type)), lists.collect())
@@ -185,16 +177,34 @@ impl<'a> Typing<'a> {
     }
 
     fn scalars(&mut self, path: &str, nodes: &Column<'_>) -> (Type, Vec<Value>) {
-        let cells = || nodes.iter().flat_map(|(_, node)| node.cells());
+        let cells = Vec::from_iter(nodes.iter().flat_map(|(_, node)| node.cells()));
         let (declared, refers_to) = (self.declared(path), self.references.remove(path).map(name_of));
         let target = refers_to.as_ref().and_then(|table| self.keys.get(table).map(|keys| (table, keys)));
-        let known = target.map(|(_, keys)| keys.scalar).or(declared.map(|(scalar, _)| scalar));
-        let scalar = known.unwrap_or_else(|| Scalar::infer(cells(), self.decimal));
-        let is_optional =
-            declared.map_or_else(|| cells().any(|cell| *cell == Cell::Empty), |(_, is_optional)| is_optional);
-        let values = nodes.iter().zip(cells()).map(|(node, cell)| {
+        let in_sheet = self.sheet.contents.types.get(path);
+        let given = target.map(|(_, keys)| keys.scalar).or(declared.map(|(scalar, _)| scalar));
+        let named = given.map(ItemType::Exactly).or(in_sheet.map(|name| name.item));
+
+        let texts =
+            cells.iter().filter_map(|cell| if let Cell::Typed(text) = cell { Some(text.as_str()) } else { None });
+        let is_numeric = named.is_some_and(ItemType::is_number);
+        let notation = Notation::of(texts, self.decimal, self.sheet.usual_decimal, is_numeric);
+        let known = named.map(|named| Scalar::of(named, &cells, notation));
+        let scalar = known.unwrap_or_else(|| Scalar::infer(&cells, notation));
+        let may_be_empty =
+            || in_sheet.is_some_and(|name| name.is_optional) || cells.iter().any(|cell| scalar.lacks(cell));
+        let is_optional = declared.map_or_else(may_be_empty, |(_, is_optional)| is_optional);
+
+        let first_row = self.sheet.contents.rows.first().map(|(row, _)| *row);
+        let values = nodes.iter().zip(&cells).map(|(node, cell)| {
+            let is_in_spreadsheet = matches!(node.1, Node::Leaf(_, Some(_)));
+            let or_comments = match first_row {
+                Some(row) if row == node.0 && is_in_spreadsheet && cell.is_words() => {
+                    format!("; if the row is no data, give the table `data: {}` in tables.ron", row + 1)
+                }
+                _ => String::new(),
+            };
             let (text, name) = (cell.text(), scalar.name());
-            let fault = match (scalar.read(cell, self.decimal), target) {
+            let fault = match (scalar.read(cell, notation), target) {
                 (Err(fault), _) => fault,
                 (Ok(Some(Value::Null)), _) if is_optional => return Value::Null,
                 (Ok(Some(Value::Null)), _) => format!("it is empty, and the column's type is {name}, not {name}?"),
@@ -204,14 +214,17 @@ impl<'a> Typing<'a> {
                     format!("the table `{table}` has no row `{text}`")
                 }
                 (Ok(Some(value)), _) => return value,
-                (Ok(None), _) if known.is_some() => format!("`{text}` does not fit the column's type, {name}"),
+                (Ok(None), _) if known.is_some() => format!("`{text}` does not fit the column's type, {name}{or_comments}"),
                 (Ok(None), _)
                     if scalar != Scalar::Bool && text.parse::<i128>().is_ok_and(|it| i64::try_from(it).is_err()) =>
                 {
                     format!("`{text}` is too large; if the column is text, give it the type String in tables.ron")
                 }
+                (Ok(None), _) if cell.is_number() && scalar != Scalar::Bool => {
+                    format!("`{text}` would be rounded in a column that has fractions")
+                }
                 (Ok(None), _) => format!(
-                    "`{text}` is text among {}; if the column is text, give it the type String in tables.ron",
+                    "`{text}` is text among {}{or_comments}; if the column is text, give it the type String in tables.ron",
                     if scalar == Scalar::Bool { "bools" } else { "numbers" }
                 ),
             };
@@ -231,27 +244,5 @@ impl<'a> Typing<'a> {
             self.problems.push(self.sheet.place.column(path).problem(fault));
         }
         scalar.map(|scalar| (scalar, name.ends_with('?')))
-    }
-
-    fn check_keys(&mut self, key: &str, rows: &[Value]) {
-        if self.sheet.rows.iter().all(|(_, row)| row.member(key).is_none()) {
-            return self.problems.push(self.sheet.place.problem(format!("it has no column `{key}` to be its key")));
-        }
-        let mut first_rows = HashMap::new();
-        for ((row, node), value) in column_of(self.sheet, key).into_iter().zip(rows) {
-            let fault = match value.member(key) {
-                _ if node.is_empty() => "the row has no key".to_owned(),
-                Some(value @ (Value::Int(_) | Value::Text(_))) => {
-                    match *first_rows.entry(value.encode()).or_insert(row) {
-                        first if first != row => format!("row {first} has the same key"),
-                        _ => continue,
-                    }
-                }
-                // It has had its complaint.
-                Some(Value::Null) => continue,
-                _ => "a key is a whole number or text; name another column as `key` in tables.ron".to_owned(),
-            };
-            self.complain(key, (row, node), fault);
-        }
     }
 }

@@ -1,6 +1,6 @@
 //! The type of one column, and its cells as that type.
 
-use crate::{Decimal, number, sheet::Cell, value::Value};
+use crate::{number::Notation, sheet::Cell, type_names::ItemType, value::Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Scalar {
@@ -20,6 +20,7 @@ macro_rules! integers {
 
 /// A column that is not told its type takes the first that fits.
 const INTEGERS: [Scalar; 8] = integers!(u32 i32 i64 u8 u16 u64 i8 i16);
+const FLOATS: [Scalar; 2] = [Scalar::Float("f32"), Scalar::Float("f64")];
 
 impl Scalar {
     pub(crate) fn named(name: &str) -> Option<Self> {
@@ -36,13 +37,12 @@ impl Scalar {
     }
 
     /// What at least half of the cells are. The others are then errors: a slip must not turn a column into text.
-    pub(super) fn infer<'a>(cells: impl Iterator<Item = &'a Cell>, decimal: Option<Decimal>) -> Self {
-        let cells = Vec::from_iter(cells.filter(|cell| !matches!(cell, Cell::Empty | Cell::Broken(_))));
+    pub(super) fn infer(cells: &[&Cell], notation: Notation) -> Self {
+        let cells = Vec::from_iter(cells.iter().filter(|cell| !cell.text().is_empty()));
         let is_most = |count: usize| count > 0 && 2 * count >= cells.len();
-        let numbers = Vec::from_iter(cells.iter().filter_map(|cell| number_of(cell, decimal)));
+        let numbers = Vec::from_iter(cells.iter().filter_map(|cell| number_of(cell, notation)));
         if is_most(numbers.len()) {
-            let fits = |scalar: &Self| numbers.iter().flatten().all(|number| scalar.fit(number.clone()).is_some());
-            INTEGERS.into_iter().chain([Self::Float("f32")]).find(fits).unwrap_or(Self::Float("f64"))
+            Self::narrowest(INTEGERS.into_iter().chain(FLOATS), &numbers)
         } else if is_most(cells.iter().filter_map(|cell| bool_of(cell)).count()) {
             Self::Bool
         } else {
@@ -50,24 +50,62 @@ impl Scalar {
         }
     }
 
+    /// The type that a name in a row of types stands for in this column.
+    pub(super) fn of(named: ItemType, cells: &[&Cell], notation: Notation) -> Self {
+        let numbers = Vec::from_iter(cells.iter().filter_map(|cell| number_of(cell, notation)));
+        match named {
+            ItemType::Exactly(scalar) => scalar,
+            ItemType::Integer => Self::narrowest(integers!(i32 i64), &numbers),
+            ItemType::Float => Self::narrowest(FLOATS, &numbers),
+            ItemType::Number => Self::narrowest(INTEGERS.into_iter().chain(FLOATS), &numbers),
+        }
+    }
+
+    /// The first type that holds every number as it is written, or else the last.
+    fn narrowest(candidates: impl IntoIterator<Item = Self>, numbers: &[Result<Value, String>]) -> Self {
+        let mut chosen = Self::Text;
+        for candidate in candidates {
+            chosen = candidate;
+            if numbers.iter().flatten().all(|number| candidate.holds(number)) {
+                break;
+            }
+        }
+        chosen
+    }
+
+    fn holds(self, number: &Value) -> bool {
+        match self.fit(number.clone()) {
+            // The nearest `f32` to 0.1 is not 0.1, but it is printed as that.
+            Some(Value::Float(value)) if self == Self::Float("f32") => (value as f32).to_string().parse() == Ok(value),
+            fitted => fitted.is_some(),
+        }
+    }
+
     /// `None` if the cell is not of this type.
-    pub(super) fn read(self, cell: &Cell, decimal: Option<Decimal>) -> Result<Option<Value>, String> {
+    pub(super) fn read(self, cell: &Cell, notation: Notation) -> Result<Option<Value>, String> {
         Ok(match (self, cell) {
             (_, Cell::Broken(reason)) => return Err(reason.clone()),
-            (_, Cell::Empty) => Some(Value::Null),
+            _ if self.lacks(cell) => Some(Value::Null),
             (Self::Text, _) => Some(Value::Text(cell.text())),
-            (Self::Bool, _) => match number_of(cell, decimal) {
+            (Self::Bool, _) => match number_of(cell, notation) {
                 Some(Ok(Value::Int(digit @ (0 | 1)))) => Some(Value::Bool(digit == 1)),
                 _ => bool_of(cell).map(Value::Bool),
             },
-            _ => number_of(cell, decimal).transpose()?.and_then(|number| self.fit(number)),
+            _ => number_of(cell, notation).transpose()?.and_then(|number| self.fit(number)),
         })
+    }
+
+    /// Whether a cell has no value. Empty text in quotes is a value only for text.
+    pub(super) fn lacks(self, cell: &Cell) -> bool {
+        *cell == Cell::Empty || self != Self::Text && *cell == Cell::Quoted(String::new())
     }
 
     fn fit(self, number: Value) -> Option<Value> {
         match (self, number) {
             (Self::Int(_, min, max), Value::Int(value)) => (min..=max).contains(&value).then_some(Value::Int(value)),
-            (Self::Float(_), Value::Int(value)) => Some(Value::Float(value as f64)),
+            (Self::Float(_), Value::Int(value)) => {
+                (value as f64 as i128 == value.into()).then_some(Value::Float(value as f64))
+            }
             (Self::Float("f32"), Value::Float(value)) if (value as f32).is_infinite() => None,
             (Self::Float(_), number) => Some(number),
             _ => None,
@@ -88,20 +126,12 @@ fn bool_of(cell: &Cell) -> Option<bool> {
 }
 
 /// An error if it is a number, and it is not clear which.
-fn number_of(cell: &Cell, decimal: Option<Decimal>) -> Option<Result<Value, String>> {
-    let text = match cell {
-        Cell::Int(value) => return Some(Ok(Value::Int(*value))),
-        Cell::Float(value) => return Some(Value::number(*value).ok_or_else(|| format!("{value} is not finite"))),
-        Cell::Typed(text) => text,
-        _ => return None,
-    };
-    let fix = "give the table `decimal: Point` or `decimal: Comma` in tables.ron";
-    Some(match (number::readings(text), decimal) {
-        ([None, None], _) => return None,
-        ([Some(number), _], Some(Decimal::Point)) | ([_, Some(number)], Some(Decimal::Comma)) => Ok(number),
-        ([Some(one), Some(other)], None) if one == other => Ok(one),
-        ([Some(_), Some(_)], None) => Err(format!("`{text}` may have a decimal sign or a sign for thousands; {fix}")),
-        ([Some(_), None], _) => Err(format!("`{text}` has a decimal point, and the table has decimal commas")),
-        ([None, Some(_)], _) => Err(format!("`{text}` has a decimal comma, and the table has decimal points")),
-    })
+fn number_of(cell: &Cell, notation: Notation) -> Option<Result<Value, String>> {
+    match cell {
+        Cell::Int(value) => Some(Ok(Value::Int(*value))),
+        Cell::Padded(value, _) => Some(Ok(Value::Int(value.cast_signed()))),
+        Cell::Float(value) => Some(Value::number(*value).ok_or_else(|| format!("{value} is not finite"))),
+        Cell::Typed(text) => notation.read(text),
+        _ => None,
+    }
 }
