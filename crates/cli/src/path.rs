@@ -17,14 +17,16 @@ pub(crate) fn run(args: &args::Path) -> Result<()> {
     let (width, height) = (map.grid.width(), map.grid.height());
     let scenarios = args.scen.as_ref().map(|path| cellmesh_maps::load_scenarios(path, &map.grid)).transpose()?;
     let is_on_map = |(x, y): Tile| x.cast_unsigned() < width && y.cast_unsigned() < height;
+    // The command speaks in the file's own coordinates.
+    let on_grid = |(x, y): Tile| (x.saturating_sub(map.origin.0), y.saturating_sub(map.origin.1));
     for tile @ (x, y) in args.from.into_iter().chain(args.to.filter(|_| !args.nearest)) {
-        ensure!(is_on_map(tile), "{x},{y} is outside the map, which is {width} by {height}");
+        ensure!(is_on_map(on_grid(tile)), "{x},{y} is outside the map, which is {width} by {height}");
     }
     let ends =
         scenarios.into_iter().flatten().map(|scenario| (scenario.from, scenario.to)).chain(args.from.zip(args.to));
     let mut searcher = Searcher::default();
     let paths = Vec::from_iter(ends.map(|(from, to)| {
-        let mut query = Query::new(from, to);
+        let mut query = Query::new(on_grid(from), on_grid(to));
         (query.radius, query.nearest, query.smooth) = (args.radius, args.nearest, args.smooth);
         searcher.find(&map.grid, &query).map(<[Tile]>::to_vec)
     }));
@@ -35,18 +37,19 @@ pub(crate) fn run(args: &args::Path) -> Result<()> {
         std::fs::write(file, draw(&map, &paths)).with_context(|| format!("cannot write {}", file.display()))?;
     }
     // A reader such as `head` may have had enough.
-    print(&paths).or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error.into()) })
+    print(&paths, map.origin)
+        .or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error.into()) })
 }
 
-fn points(path: &[Tile]) -> String {
-    Vec::from_iter(path.iter().map(|(x, y)| format!("{x},{y}"))).join(" ")
+fn points(path: &[Tile], origin: Tile) -> String {
+    Vec::from_iter(path.iter().map(|(x, y)| format!("{},{}", x + origin.0, y + origin.1))).join(" ")
 }
 
-fn print(paths: &[Option<Vec<Tile>>]) -> io::Result<()> {
+fn print(paths: &[Option<Vec<Tile>>], origin: Tile) -> io::Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     for path in paths {
         match path {
-            Some(path) => writeln!(out, "{:.8} {}", length(path), points(path))?,
+            Some(path) => writeln!(out, "{:.8} {}", length(path), points(path, origin))?,
             None => writeln!(out, "unreachable")?,
         }
     }
@@ -68,7 +71,7 @@ fn draw(Map { grid, spawns, .. }: &Map, paths: &[Option<Vec<Tile>>]) -> String {
         |(x, y): Tile, colour: &str| format!(r#"<circle cx="{x}" cy="{y}" r="{:.2}" fill="{colour}"/>"#, 2.0 * pen);
     let mut marks: String = spawns.iter().map(|spawn| dot(spawn.tile, "#f59e0b")).collect();
     for path in paths.iter().flatten() {
-        let _ = write!(marks, r##"<polyline points="{}" fill="none" stroke="#2563eb"/>"##, points(path));
+        let _ = write!(marks, r##"<polyline points="{}" fill="none" stroke="#2563eb"/>"##, points(path, (0, 0)));
         marks.extend(
             path.first()
                 .map(|start| dot(*start, "#16a34a"))

@@ -6,6 +6,7 @@
 //! # Ok::<_, cellmesh_maps::Error>(())
 //! ```
 
+mod files;
 mod moving_ai;
 mod source;
 mod tiled;
@@ -17,7 +18,7 @@ use cellmesh_nav::Grid;
 pub use moving_ai::{Scenario, load_scenarios};
 pub use source::Error;
 
-use self::source::Source;
+use self::{files::Files, source::Source};
 
 /// What a map file says of walking.
 #[derive(Debug)]
@@ -27,6 +28,8 @@ pub struct Map {
     pub grid: Grid,
     /// The places that the file marks, in its order.
     pub spawns: Vec<Spawn>,
+    /// Where the file has the tile that is (0, 0) here. An infinite map may reach to the left of its own origin, or above it.
+    pub origin: (i32, i32),
 }
 
 impl Map {
@@ -56,21 +59,28 @@ pub struct Spawn {
     pub tile: (i32, i32),
 }
 
-/// Reads a map, in the format that its extension names.
+/// Reads a map, in the format that its extension names, with the tilesets and templates that it names.
 pub fn load(path: &Path) -> Result<Map, Error> {
-    reader(path)?(&Source::open(path)?)
+    reader(path)?(&Source::open(path)?, &Files::OnDisk)
 }
 
 /// As [`load`], for a file whose text is at hand, as from `include_str!` in a game.
 pub fn parse(path: impl AsRef<Path>, text: &str) -> Result<Map, Error> {
-    reader(path.as_ref())?(&Source::new(path.as_ref(), text.to_owned()))
+    parse_with(path, text, &[])
 }
 
-type Reader = fn(&Source) -> Result<Map, Error>;
+/// As [`parse`], with the tilesets and templates that the map names: each one's path from the map's folder, and its text.
+pub fn parse_with(path: impl AsRef<Path>, text: &str, files: &[(&str, &str)]) -> Result<Map, Error> {
+    let path = path.as_ref();
+    let files = Files::Given { folder: path.parent().unwrap_or(Path::new("")), files };
+    reader(path)?(&Source::new(path, text.to_owned()), &files)
+}
+
+type Reader = fn(&Source, &Files<'_>) -> Result<Map, Error>;
 
 fn reader(path: &Path) -> Result<Reader, Error> {
     match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
-        "map" => Ok(moving_ai::read),
+        "map" => Ok(|source, _| moving_ai::read(source)),
         "tmx" => Ok(tiled::read_xml),
         "tmj" | "json" => Ok(tiled::read_json),
         _ => Err(Error::new(path, None, "a map's name must end in .map, .tmx or .tmj")),

@@ -56,7 +56,7 @@ pub(crate) fn read(source: &Source) -> Result<Map, Error> {
         return Err(source.fault(at, format!("the map ends after {} of its {height} rows", rows.len())));
     }
     let grid = Grid::from_fn(width, height, |(x, y)| OPEN.as_bytes().contains(&rows[y as usize][x as usize]));
-    Ok(Map { grid, spawns: Vec::new() })
+    Ok(Map { grid, spawns: Vec::new(), origin: (0, 0) })
 }
 
 /// Reads a `.scen` file, whose queries must be for a map the size of this grid.

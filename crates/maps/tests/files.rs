@@ -3,14 +3,14 @@
 
 use std::path::{Path, PathBuf};
 
-use cellmesh_maps::{Map, load, load_scenarios};
+use cellmesh_maps::{Map, load, load_scenarios, parse, parse_with};
 use cellmesh_nav::{Query, Searcher, length};
 
 const MAP: &str = "type octile\nheight 2\nwidth 3\nmap\n.@G\nST.\n";
 
 const TMX: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
 <map version="1.10" orientation="orthogonal" width="8" height="5" tilewidth="10" tileheight="20" infinite="0">
- <tileset firstgid="1" source="missing.tsx"/>
+ <tileset firstgid="1" name="t" tilewidth="10" tileheight="20"/>
  <layer name="ground &amp; grass" width="8" height="5">
   <properties><property name="collides" type="bool" value="true"/></properties>
   <data encoding="csv">
@@ -101,7 +101,7 @@ fn a_broken_or_huge_map_is_refused_with_its_file_and_line() {
             TMX.replacen("width=\"8\"", "width=\"900000\"", 1),
             "2: the width is 900000, and must be from 1 to 4096".into(),
         ),
-        ("a.tmx", TMX.replace("orthogonal", "isometric"), "2: the map must be orthogonal, and not infinite".into()),
+        ("a.tmx", TMX.replace("orthogonal", "isometric"), "2: the map must be orthogonal".into()),
         ("a.tmx", TMX.replace("1,0,0,", "1,"), "4: the layer `ground & grass` has 38 tiles, not 8 by 5".into()),
         ("a.tmx", TMX.replace("1,0,0,", "1,0,0,0,"), "4: the layer `ground & grass` has 41 tiles, not 8 by 5".into()),
         (
@@ -112,7 +112,7 @@ fn a_broken_or_huge_map_is_refused_with_its_file_and_line() {
         ("a.tmx", TMX.replace("1,0,0,", "1,\nx,\n0,"), "8: `x` is not a tile's number".into()),
         (
             "a.tmx",
-            TMX.replace("Obstacles", "decor").replace("\"true\"", "\"false\""),
+            TMX.replace("Obstacles", "decor").replace("wall", "bush").replace("\"true\"", "\"false\""),
             "2: no layer blocks: name one `collisions`".into(),
         ),
         ("a.tmx", TMX[..TMX.find("<object x=\"30\"").unwrap()].into(), "15: ".into()),
@@ -130,6 +130,106 @@ fn a_broken_or_huge_map_is_refused_with_its_file_and_line() {
         assert!(error.starts_with(&format!("{name}:{expected}")), "{error}, and not {expected}");
     }
     assert_eq!(with_file("a.map", b"type octile\n\xff\xfe", load).unwrap_err(), "a.map:2: this is not UTF-8 text");
+}
+
+#[test]
+fn every_way_of_drawing_a_wall_closes_its_tiles() {
+    let mut searcher = Searcher::default();
+    let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases");
+    let mut way_to =
+        |name: &str, to| searcher.find(&load(&cases.join(name)).unwrap().grid, &Query::new((0, 1), to)).map(length);
+    for name in [
+        "tile-property-beside-wall-layer.tmx",
+        "tile-property.tmx",
+        "walls-and-obstacles.tmx",
+        "named-walls.tmx",
+        "object-alignment.tmx",
+        "zstd.tmx",
+        "infinite.tmx",
+        "template.tmj",
+        "no-tilecount.tmx",
+    ] {
+        assert_eq!((way_to(name, (2, 1)), way_to(name, (6, 1))), (Some(2.0), None), "{name}");
+    }
+    assert_eq!((way_to("tile-layer-offset.tmx", (4, 1)), way_to("tile-layer-offset.tmx", (6, 1))), (Some(4.0), None));
+}
+
+#[test]
+fn a_start_in_a_wall_is_left_by_the_nearest_open_tile() {
+    let map = parse("a.map", "type octile\nheight 4\nwidth 4\nmap\n....\n.@..\n..@.\n....\n").unwrap();
+    let mut query = Query::new((1, 1), (3, 3));
+    assert_eq!(Searcher::default().find(&map.grid, &query), None);
+    query.nearest = true;
+    assert_eq!(Searcher::default().find(&map.grid, &query).map(length), Some(4.0));
+}
+
+/// One row of four tiles, from a tileset in a file of its own.
+fn row_of(tiles: &str, tileset: &str, layer_properties: &str) -> String {
+    format!(
+        r#"<map version="1.10" orientation="orthogonal" width="4" height="2" tilewidth="16" tileheight="16">
+<tileset firstgid="1" source="../art/{tileset}"/>
+<layer name="ground" width="4" height="2">{layer_properties}<data encoding="csv">0,0,0,0,{tiles}</data></layer>
+<objectgroup name="collisions"/></map>"#
+    )
+}
+
+#[test]
+fn a_tileset_closes_tiles_by_a_property_of_any_type_or_by_shapes() {
+    let property = |attributes: &str| format!(r#"<properties><property {attributes}/></properties>"#);
+    let with_tile = |size: u32, inner: &str| {
+        format!(
+            r#"<tileset name="t" tilewidth="{size}" tileheight="{size}" tilecount="4000000000"><tile id="0">{inner}</tile></tileset>"#
+        )
+    };
+    let read = |tiles: &str, name: &str, tileset: &str| {
+        let files = [(&*format!("../art/{name}"), tileset)];
+        parse_with("maps/a.tmx", &row_of(tiles, name, ""), &files)
+            .map(|map| drawn(&map).join("/"))
+            .map_err(|it| it.to_string())
+    };
+    for attributes in [
+        r#"name="collides" type="bool" value="true""#,
+        r#"name="Collides" value="True""#,
+        r#"name="solid" type="int" value="1""#,
+        r#"name="isWalkable" value="false""#,
+    ] {
+        assert_eq!(
+            read("2,1,2,1", "t.tsx", &with_tile(16, &property(attributes))).unwrap(),
+            "..../.#.#",
+            "{attributes}"
+        );
+    }
+    let unclear = read("1,0,0,0", "t.tsx", &with_tile(16, &property(r#"name="collides" value="half""#))).unwrap_err();
+    assert!(unclear.contains("tile 0 of the tileset `t` has the property `collides`"), "{unclear}");
+
+    // A tile of twice the size, with a shape in its upper left quarter, as it is and then mirrored.
+    let corner = with_tile(32, r#"<objectgroup><object x="2" y="2" width="10" height="10"/></objectgroup>"#);
+    assert_eq!(read("1,0,2147483649,0", "t.tsx", &corner).unwrap(), "#..#/....");
+    let json = r#"{"name": "t", "tilewidth": 16, "tileheight": 16, "tiles": [
+        {"id": 0, "properties": [{"name": "collides", "type": "string", "value": "true"}]},
+        {"id": 1, "objectgroup": {"objects": [{"x": 4, "y": 4, "width": 8, "height": 8, "ellipse": true}]}}]}"#;
+    assert_eq!(read("1,3,2,3", "t.tsj", json).unwrap(), "..../#.#.");
+}
+
+#[test]
+fn a_missing_tileset_is_refused_only_where_it_could_hold_walls() {
+    let error = parse("maps/a.tmx", &row_of("1,0,0,0", "t.tsx", "")).unwrap_err().to_string();
+    let expected =
+        "maps/a.tmx:3: the layer `ground` has tiles whose tileset `art/t.tsx` is missing, and could hold walls";
+    assert!(error.starts_with(expected) && error.contains("parse_with"), "{error}");
+    for (collides, expected) in [(true, "#..."), (false, "....")] {
+        let decided = format!(r#"<properties><property name="collides" type="bool" value="{collides}"/></properties>"#);
+        assert_eq!(drawn(&parse("a.tmx", &row_of("1,0,0,0", "t.tsx", &decided)).unwrap())[1], expected);
+    }
+}
+
+#[test]
+fn an_infinite_map_may_reach_left_of_its_origin() {
+    let map = r#"{"orientation": "orthogonal", "infinite": true, "width": 2, "height": 1, "tilewidth": 8, "tileheight": 8,
+        "layers": [{"type": "tilelayer", "name": "walls", "width": 16, "height": 16,
+                    "chunks": [{"x": -2, "y": 0, "width": 3, "height": 1, "data": [1, 0, 1]}]}]}"#;
+    let map = parse("a.tmj", map).unwrap();
+    assert_eq!((drawn(&map), map.origin), (vec!["#.#.".to_owned()], (-2, 0)));
 }
 
 #[test]

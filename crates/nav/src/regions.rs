@@ -18,6 +18,10 @@ struct Run {
     leader: u32,
 }
 
+fn squared(a: Tile, b: Tile) -> u128 {
+    u128::from(a.0.abs_diff(b.0)).pow(2) + u128::from(a.1.abs_diff(b.1)).pow(2)
+}
+
 impl Regions {
     /// Starts afresh, in the memory that it has.
     pub(crate) fn find(&mut self, tiles: &Tiles) {
@@ -65,10 +69,25 @@ impl Regions {
         row.get(row.partition_point(|run| run.last < x)).filter(|run| run.first <= x).map(|run| run.leader)
     }
 
+    /// The open tile that is nearest to a closed one, in whatever region. Of several, it is the one nearest to a goal.
+    pub(crate) fn way_out(&self, from: Tile, goal: Tile) -> Option<Tile> {
+        let rank = |tile: &Tile| (squared(*tile, from), squared(*tile, goal));
+        let mut best: Option<Tile> = None;
+        for distance in 0..self.rows.len() as i32 {
+            if best.is_some_and(|best| squared((0, 0), (0, distance)) > rank(&best).0) {
+                break;
+            }
+            for y in [from.1 - distance, from.1 + distance] {
+                let runs = y.try_into().ok().and_then(|y| self.row(y)).unwrap_or_default();
+                best = runs.iter().map(|run| (from.0.clamp(run.first, run.last), y)).chain(best).min_by_key(rank);
+            }
+        }
+        best
+    }
+
     /// The tile that is nearest to a goal as the crow flies, of those connected to an open tile. Of several, it is the one
     /// nearest to that tile.
     pub(crate) fn nearest(&self, from: Tile, goal: Tile) -> Option<Tile> {
-        let squared = |a: Tile, b: Tile| u128::from(a.0.abs_diff(b.0)).pow(2) + u128::from(a.1.abs_diff(b.1)).pow(2);
         let rank = |tile: Tile| (squared(tile, goal), squared(tile, from));
         let (region, height, mut best) = (self.of(from)?, self.rows.len() as i32 - 1, from);
         let middle = goal.1.clamp(0, height - 1);

@@ -24,7 +24,8 @@ pub struct Query<'a> {
     pub radius: f32,
     /// Other units. The path uses only tiles at whose centres the agent overlaps none of them.
     pub colliders: &'a [Collider],
-    /// If the goal cannot be reached, go to the nearest tile that can.
+    /// If the goal cannot be reached, go to the nearest tile that can. If the start is in a wall, leave that by the
+    /// nearest open tile.
     pub nearest: bool,
     /// Leave out waypoints where a straight line at any angle crosses no wall and no collider.
     pub smooth: bool,
@@ -65,6 +66,17 @@ struct OwnGrid {
 impl Searcher {
     /// The start, each turn and the end of a shortest path, or `None` if there is none.
     pub fn find(&mut self, grid: &Grid, query: &Query<'_>) -> Option<&[Tile]> {
+        let is_on_grid = query.from.0.cast_unsigned() < grid.width() && query.from.1.cast_unsigned() < grid.height();
+        if !(query.nearest && is_on_grid && !grid.is_open(query.from)) {
+            return self.find_from_open_tile(grid, query);
+        }
+        let from = grid.regions.way_out(query.from, query.to)?;
+        self.find_from_open_tile(grid, &Query { from, ..*query })?;
+        self.path.insert(0, query.from);
+        Some(&self.path)
+    }
+
+    fn find_from_open_tile(&mut self, grid: &Grid, query: &Query<'_>) -> Option<&[Tile]> {
         let Self { jumper, copies, circles, changes, regions, path } = self;
         let radius = if query.radius > 0.0 { query.radius.min(Query::RADIUS_MAX) } else { 0.0 };
         // Up to half a tile, an agent fits wherever a point does.

@@ -144,6 +144,7 @@ fn agrees_with_dijkstra_on_changing_maps_with_radii_and_colliders() {
             let query = Query { radius, colliders: &colliders, ..Query::new(anywhere(&mut random), (0, 0)) };
             let all = (0..height as i32).flat_map(|y| (0..width as i32).map(move |x| (x, y)));
             let fitting: std::collections::HashSet<Tile> = all
+                .clone()
                 .filter(|&(x, y)| {
                     grid.is_open((x, y))
                         && clearance(&grid, x.into(), y.into()) >= radius.into()
@@ -161,6 +162,13 @@ fn agrees_with_dijkstra_on_changing_maps_with_radii_and_colliders() {
                     assert!(expected.is_empty(), "{case}");
                     continue;
                 };
+                if !grid.is_open(query.from) {
+                    let away = |tile: Tile| (tile.0 - query.from.0).pow(2) + (tile.1 - query.from.1).pow(2);
+                    let open = all.clone().filter(|tile| grid.is_open(*tile));
+                    assert_eq!((path[0], Some(away(path[1]))), (query.from, open.map(away).min()), "{case}");
+                    check_legs(&path[1..], &fits);
+                    continue;
+                }
                 let (end, crow) = (path[path.len() - 1], |tile: &Tile| (tile.0 - to.0).pow(2) + (tile.1 - to.1).pow(2));
                 assert_eq!((path[0], Some(crow(&end))), (query.from, expected.keys().map(crow).min()), "{case}");
                 assert!((length(&path) - expected[&end]).abs() < 1e-6, "{case}");

@@ -1,149 +1,157 @@
-//! As much of a map in Tiled's JSON as bears on walking, rewritten in its XML.
+//! As much of Tiled's JSON as bears on walking, rewritten in its XML. The two name their values alike.
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{Error, Source};
 
-#[derive(Deserialize)]
-struct Map {
-    orientation: String,
-    #[serde(default)]
-    infinite: bool,
-    width: u64,
-    height: u64,
-    tilewidth: u32,
-    tileheight: u32,
-    layers: Vec<Layer>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Layer {
-    r#type: String,
-    name: String,
-    width: u32,
-    height: u32,
-    offsetx: f32,
-    offsety: f32,
-    properties: Vec<Property>,
-    data: Option<Data>,
-    compression: String,
-    objects: Vec<Object>,
-    layers: Vec<Layer>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "a layer's data must be a list of tile numbers, or base64 text")]
-enum Data {
-    Numbers(Vec<u32>),
-    Base64(String),
-}
-
-#[derive(Deserialize)]
-struct Property {
-    name: String,
-    value: Value,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Object {
-    name: String,
-    #[serde(alias = "class")]
-    r#type: String,
-    gid: Option<u32>,
-    x: f32,
-    y: f32,
-    width: f32,
-    height: f32,
-    rotation: f32,
-    ellipse: bool,
-    polygon: Option<Vec<Point>>,
-    polyline: Option<Vec<Point>>,
-    template: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Point {
-    x: f32,
-    y: f32,
-}
-
-pub(super) fn to_xml(source: &Source) -> Result<String, Error> {
-    let map: Map = serde_json::from_str(&source.text).map_err(|error| source.fault(error.line().max(1), error))?;
-    let Map { orientation, infinite, width, height, tilewidth, tileheight, layers } = map;
+pub(super) fn map_to_xml(source: &Source) -> Result<String, Error> {
+    let map = parse(source)?;
     let header = source.line_of("orientation");
-    let (width, height) = (source.check_side(header, "width", width)?, source.check_side(header, "height", height)?);
-    // An infinite map is refused by its header, and has its tiles in another form.
-    let layers = if infinite { String::new() } else { layers_to_xml(source, &layers)? };
-    Ok(format!(
-        r#"<map version="1.10" orientation="{}" infinite="{}" width="{width}" height="{height}" tilewidth="{tilewidth}"
-           tileheight="{tileheight}"><tileset firstgid="1" source="any.tsx"/>{layers}</map>"#,
-        escape(&orientation),
-        u8::from(infinite),
-    ))
+    for side in ["width", "height"].into_iter().filter(|_| map["infinite"] != true) {
+        source.check_side(header, side, map[side].as_u64().unwrap_or_default())?;
+    }
+    let mut body = String::from_iter(list(&map["tilesets"]).map(tileset));
+    if body.is_empty() {
+        // The map does not say what its tiles are, and the crate would take them for none.
+        body += r#"<tileset firstgid="1" name="" tilewidth="1" tileheight="1"/>"#;
+    }
+    body += &layers(source, &map["layers"])?;
+    let attributes = attributes(&map, &["orientation", "infinite", "width", "height", "tilewidth", "tileheight"]);
+    Ok(format!(r#"<map version="1.10"{attributes}>{body}</map>"#))
 }
 
-fn layers_to_xml(source: &Source, layers: &[Layer]) -> Result<String, Error> {
-    let layer_to_xml = |layer: &Layer| {
-        let fault = |problem: &str| {
-            source
-                .fault(source.line_of(&format!("\"{}\"", layer.name)), format!("the layer `{}` {problem}", layer.name))
-        };
-        let (tag, body) = match (&*layer.r#type, &layer.data) {
-            ("tilelayer", Some(Data::Numbers(tiles)))
-                if tiles.len() as u64 == u64::from(layer.width) * u64::from(layer.height) =>
-            {
-                let numbers: Vec<_> = tiles.iter().map(u32::to_string).collect();
-                ("layer", format!(r#"<data encoding="csv">{}</data>"#, numbers.join(",")))
-            }
-            ("tilelayer", Some(Data::Base64(text))) => {
-                let compression = Some(&layer.compression).filter(|name| !name.is_empty());
-                let compression =
-                    compression.map(|name| format!(r#" compression="{}""#, escape(name))).unwrap_or_default();
-                ("layer", format!(r#"<data encoding="base64"{compression}>{}</data>"#, escape(text)))
-            }
-            ("tilelayer", _) => return Err(fault("has more or fewer tiles than its size")),
-            ("objectgroup", _) if layer.objects.iter().any(|object| object.template.is_some()) => {
-                return Err(fault("uses a template: export the map with its templates detached"));
-            }
-            ("objectgroup", _) => ("objectgroup", layer.objects.iter().map(object_to_xml).collect()),
-            ("group", _) => ("group", layers_to_xml(source, &layer.layers)?),
-            _ => return Ok(String::new()),
-        };
-        let collides =
-            layer.properties.iter().find(|property| property.name == "collides").and_then(|it| it.value.as_bool());
-        let collides = collides
-            .map(|it| format!(r#"<properties><property name="collides" type="bool" value="{it}"/></properties>"#));
-        let (Layer { width, height, offsetx, offsety, .. }, name, collides) =
-            (layer, escape(&layer.name), collides.unwrap_or_default());
-        Ok(format!(
-            r#"<{tag} name="{name}" width="{width}" height="{height}" offsetx="{offsetx}" offsety="{offsety}">{collides}{body}</{tag}>"#
-        ))
-    };
-    layers.iter().map(layer_to_xml).collect()
+/// A tileset or a template.
+pub(super) fn named_file_to_xml(source: &Source) -> Result<String, Error> {
+    let file = parse(source)?;
+    let Some(own) = file.get("object") else { return Ok(tileset(&file)) };
+    Ok(format!("<template>{}{}</template>", file.get("tileset").map(tileset).unwrap_or_default(), object(own)))
 }
 
-fn object_to_xml(object: &Object) -> String {
-    let line = |tag: &str, points: &[Point]| {
-        let points: Vec<_> = points.iter().map(|Point { x, y }| format!("{x},{y}")).collect();
-        format!(r#"<{tag} points="{}"/>"#, points.join(" "))
-    };
-    let shape = match object {
-        Object { polygon: Some(points), .. } => line("polygon", points),
-        Object { polyline: Some(points), .. } => line("polyline", points),
-        Object { ellipse: true, .. } => "<ellipse/>".to_owned(),
-        _ => String::new(),
-    };
-    let (Object { x, y, width, height, rotation, .. }, name, class) =
-        (object, escape(&object.name), escape(&object.r#type));
-    let gid = object.gid.map(|gid| format!(r#" gid="{gid}""#)).unwrap_or_default();
-    format!(
-        r#"<object name="{name}" type="{class}" x="{x}" y="{y}" width="{width}" height="{height}" rotation="{rotation}"{gid}>{shape}</object>"#
-    )
+fn parse(source: &Source) -> Result<Value, Error> {
+    serde_json::from_str(&source.text).map_err(|error| source.fault(error.line().max(1), error))
 }
 
-fn escape(text: &str) -> String {
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn text_of(value: &Value) -> String {
+    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     text.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;")
+}
+
+/// Those of the names that a value has. One that it lacks must stay absent, so that a template's holds.
+fn attributes(of: &Value, names: &[&str]) -> String {
+    let mut xml = String::new();
+    for name in names {
+        match &of[name] {
+            Value::Null => {}
+            Value::String(text) if text.is_empty() => {}
+            Value::Bool(flag) => xml += &format!(r#" {name}="{}""#, u8::from(*flag)),
+            value => xml += &format!(r#" {name}="{}""#, text_of(value)),
+        }
+    }
+    xml
+}
+
+fn element(tag: &str, of: &Value, names: &[&str], body: &str) -> String {
+    format!("<{tag}{}>{}{body}</{tag}>", attributes(of, names), properties(&of["properties"]))
+}
+
+/// Each becomes text. Before Tiled 1.2 they were an object, and not a list.
+fn properties(all: &Value) -> String {
+    let listed = list(all).map(|property| (text_of(&property["name"]), &property["value"]));
+    let by_name = all.as_object().into_iter().flatten().map(|(name, value)| (text_of(&name.as_str().into()), value));
+    let property = |(name, value): (String, &Value)| format!(r#"<property name="{name}" value="{}"/>"#, text_of(value));
+    format!("<properties>{}</properties>", String::from_iter(listed.chain(by_name).map(property)))
+}
+
+fn tileset(set: &Value) -> String {
+    let mut body =
+        set.get("tileoffset").map(|offset| element("tileoffset", offset, &["x", "y"], "")).unwrap_or_default();
+    let mut tiles = Vec::from_iter(list(&set["tiles"]).cloned());
+    // Before Tiled 1.2, tiles and their properties were two objects by id.
+    let old_ids =
+        ["tiles", "tileproperties"].into_iter().filter_map(|name| set[name].as_object()).flat_map(|it| it.keys());
+    for id in old_ids {
+        let mut own = set["tiles"][id].as_object().cloned().unwrap_or_default();
+        own.insert("id".to_owned(), id.as_str().into());
+        own.insert("properties".to_owned(), set["tileproperties"][id].clone());
+        tiles.push(own.into());
+    }
+    for tile in &tiles {
+        let mut inner = String::new();
+        if let (Some(width), Some(height)) = (tile["imagewidth"].as_u64(), tile["imageheight"].as_u64()) {
+            inner += &format!(r#"<image source="" width="{width}" height="{height}"/>"#);
+        }
+        if let Some(group) = tile.get("objectgroup") {
+            inner += &format!("<objectgroup>{}</objectgroup>", String::from_iter(list(&group["objects"]).map(object)));
+        }
+        body += &element("tile", tile, &["id", "type", "class"], &inner);
+    }
+    let names = ["firstgid", "source", "name", "tilewidth", "tileheight", "objectalignment", "tilerendersize"];
+    element("tileset", set, &names, &body)
+}
+
+fn layers(source: &Source, all: &Value) -> Result<String, Error> {
+    let mut xml = String::new();
+    for layer in list(all) {
+        let (tag, body) = match layer["type"].as_str() {
+            Some("tilelayer") => ("layer", tile_data(source, layer)?),
+            Some("objectgroup") => ("objectgroup", list(&layer["objects"]).map(object).collect()),
+            Some("group") => ("group", layers(source, &layer["layers"])?),
+            _ => continue,
+        };
+        xml += &element(tag, layer, &["name", "class", "width", "height", "offsetx", "offsety"], &body);
+    }
+    Ok(xml)
+}
+
+fn tile_data(source: &Source, layer: &Value) -> Result<String, Error> {
+    let name = layer["name"].as_str().unwrap_or_default();
+    let fault =
+        |problem: &str| source.fault(source.line_of(&format!("\"{name}\"")), format!("the layer `{name}` {problem}"));
+    let mut encoding = "csv";
+    let mut text_in = |sized: &Value| {
+        let size =
+            sized["width"].as_u64().zip(sized["height"].as_u64()).map(|(width, height)| width.saturating_mul(height));
+        match &sized["data"] {
+            text @ Value::String(_) => {
+                encoding = "base64";
+                Ok(text_of(text))
+            }
+            Value::Array(tiles) if Some(tiles.len() as u64) != size => {
+                Err(fault("has more or fewer tiles than its size"))
+            }
+            Value::Array(tiles) if tiles.iter().all(Value::is_u64) => {
+                Ok(Vec::from_iter(tiles.iter().map(text_of)).join(","))
+            }
+            _ => Err(fault("must have a list of tile numbers, or base64 text")),
+        }
+    };
+    let mut body = String::new();
+    if layer.get("chunks").is_none() {
+        body = text_in(layer)?;
+    }
+    for chunk in list(&layer["chunks"]) {
+        body += &format!("<chunk{}>{}</chunk>", attributes(chunk, &["x", "y", "width", "height"]), text_in(chunk)?);
+    }
+    let compression = if encoding == "base64" { attributes(layer, &["compression"]) } else { String::new() };
+    Ok(format!(r#"<data encoding="{encoding}"{compression}>{body}</data>"#))
+}
+
+fn object(object: &Value) -> String {
+    let mut shape = String::new();
+    for tag in ["polygon", "polyline"].into_iter().filter(|tag| object[tag].is_array()) {
+        let points = list(&object[tag]).map(|point| format!("{},{}", text_of(&point["x"]), text_of(&point["y"])));
+        shape = format!(r#"<{tag} points="{}"/>"#, Vec::from_iter(points).join(" "));
+    }
+    for tag in ["ellipse", "capsule", "point"].into_iter().filter(|tag| object[tag] == true) {
+        shape = format!("<{tag}/>");
+    }
+    if object["text"].is_object() {
+        shape = "<point/>".to_owned();
+    }
+    let names = ["name", "type", "class", "gid", "template", "x", "y", "width", "height", "rotation"];
+    element("object", object, &names, &shape)
 }

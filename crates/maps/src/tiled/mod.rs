@@ -1,113 +1,257 @@
-//! Tiled's maps: which layers block, and which objects mark places.
+//! Tiled's maps: which tiles and objects block, and which mark places.
 
+mod collision;
 mod json;
+mod layers;
 mod shapes;
 mod xml;
 
+use std::collections::{HashMap, hash_map::Entry};
+
 use cellmesh_nav::{Grid, Tile};
-use tiled::{LayerType, Object, Orientation, PropertyValue, TileLayer};
+use tiled::{LayerTileData, LayerType, Object, ObjectLayer, ObjectShape, Orientation, TileLayer};
 
-use self::shapes::Outline;
-use crate::{Error, Map, Source, Spawn};
+use self::{
+    collision::{Flips, Placed, TileCollision, is_called_wall},
+    layers::Layer,
+    shapes::{Outline, Point},
+};
+use crate::{Error, Files, Map, Source, Spawn};
 
-pub(crate) fn read_xml(source: &Source) -> Result<Map, Error> {
+pub(crate) fn read_xml(source: &Source, files: &Files<'_>) -> Result<Map, Error> {
     xml::check_csv_layers(source)?;
-    interpret(source, &xml::parse(&source.path, &source.text)?)
+    interpret(source, files, &xml::parse(&source.path, &source.text, files)?)
 }
 
 /// The tiled crate reads no JSON, so it is given the same map as XML.
-pub(crate) fn read_json(source: &Source) -> Result<Map, Error> {
-    let parsed = xml::parse(&source.path, &json::to_xml(source)?);
-    interpret(source, &parsed.map_err(|error| error.at(source.line_of("\"layers\"")))?)
+pub(crate) fn read_json(source: &Source, files: &Files<'_>) -> Result<Map, Error> {
+    let parsed = xml::parse(&source.path, &json::map_to_xml(source)?, files);
+    interpret(source, files, &parsed.map_err(|error| error.at(source.line_of("\"layers\"")))?)
 }
 
-/// A layer with what it has from the groups that it is in.
-struct Layer<'map> {
-    layer: tiled::Layer<'map>,
-    /// In pixels.
-    offset: (f32, f32),
-    collides: bool,
-}
-
-fn flatten<'map>(layers: Vec<tiled::Layer<'map>>, offset: (f32, f32), in_collisions: bool) -> Vec<Layer<'map>> {
-    let flattened = layers.into_iter().flat_map(|layer| {
-        let (name, offset) = (layer.name.to_lowercase(), (offset.0 + layer.offset_x, offset.1 + layer.offset_y));
-        let collides = match layer.properties.get("collides") {
-            Some(PropertyValue::BoolValue(collides)) => *collides,
-            _ => in_collisions || name.starts_with("collision") || name.starts_with("obstacle"),
-        };
-        match layer.layer_type() {
-            LayerType::Group(group) => flatten(group.layers().collect(), offset, collides),
-            _ => vec![Layer { layer, offset, collides }],
-        }
-    });
-    flattened.collect()
-}
-
-fn interpret(source: &Source, map: &tiled::Map) -> Result<Map, Error> {
+fn interpret(source: &Source, files: &Files<'_>, map: &tiled::Map) -> Result<Map, Error> {
     let header = source.line_of("orientation");
-    if map.orientation != Orientation::Orthogonal || map.infinite() {
-        return Err(source.fault(header, "the map must be orthogonal, and not infinite"));
+    if map.orientation != Orientation::Orthogonal {
+        return Err(source.fault(header, "the map must be orthogonal"));
     } else if map.tile_width == 0 || map.tile_height == 0 {
         return Err(source.fault(header, "the tiles have no size"));
     }
-    let (width, height) = (
-        source.check_side(header, "width", map.width.into())?,
-        source.check_side(header, "height", map.height.into())?,
-    );
-    let mut layers = flatten(map.layers().collect(), (0.0, 0.0), false);
-    if !layers.iter().any(|layer| layer.collides) {
-        layers.iter_mut().for_each(|it| it.collides = ["wall", "walls"].contains(&&*it.layer.name.to_lowercase()));
-    }
-    if !layers.iter().any(|layer| layer.collides) {
-        return Err(
-            source.fault(header, "no layer blocks: name one `collisions`, or give it the bool property `collides`")
-        );
-    }
+    let in_layer = |name: &str, fault: String| {
+        source.fault(source.line_of(&format!("\"{name}\"")), format!("the layer `{name}` {fault}"))
+    };
+    let layers =
+        layers::flatten(map.layers().collect(), (0.0, 0.0), None).map_err(|(name, fault)| in_layer(&name, fault))?;
+    let tile_size = (map.tile_width.into(), map.tile_height.into());
+    let (origin, size) = extent(map, &layers, tile_size);
+    let width = source.check_side(header, "width", size.0)?;
+    let height = source.check_side(header, "height", size.1)?;
 
-    let (mut closed, mut spawns) = (vec![false; (width * height) as usize], Vec::new());
-    let mut close = |(x, y): Tile| closed[y as usize * width as usize + x as usize] = true;
-    for Layer { layer, offset, collides } in &layers {
-        match layer.layer_type() {
-            LayerType::Tiles(tiles) if *collides || layer.name.to_lowercase().starts_with("spawn") => {
-                let filled = filled(&tiles, width, height).ok_or_else(|| {
-                    let line = source.line_of(&format!("\"{}\"", layer.name));
-                    source.fault(
-                        line,
-                        format!("the layer `{}` does not have the map's {width} by {height} tiles", layer.name),
-                    )
-                })?;
-                for tile in filled {
-                    if *collides { close(tile) } else { spawns.push(Spawn { name: layer.name.clone(), tile }) }
-                }
+    let closed = vec![false; (width * height) as usize];
+    let mut survey = Survey { map, files, tile_size, origin, width, height, closed, spawns: Vec::new() };
+    for layer in &layers {
+        let read = match layer.own.layer_type() {
+            LayerType::Tiles(tiles) => survey.read_tiles(layer, &tiles),
+            LayerType::Objects(objects) => survey.read_objects(layer, &objects),
+            _ => Ok(()),
+        };
+        read.map_err(|fault| in_layer(&layer.own.name, fault))?;
+    }
+    if !survey.closed.contains(&true) && layers.iter().all(|layer| layer.collides != Some(true)) {
+        let advice = "name one `collisions`, or give it or some tiles of its tileset the property `collides`";
+        return Err(source.fault(header, format!("no layer blocks: {advice}")));
+    }
+    let grid = Grid::from_fn(width, height, |(x, y)| !survey.closed[y as usize * width as usize + x as usize]);
+    Ok(Map { grid, spawns: survey.spawns, origin })
+}
+
+/// The first tile and the size. An infinite map reaches over its stated size, and over all its tiles and objects.
+fn extent(map: &tiled::Map, layers: &[Layer<'_>], tile_size: Point) -> (Tile, (u64, u64)) {
+    let mut min = (0.0, 0.0);
+    let mut max = (f64::from(map.width), f64::from(map.height));
+    let mut include = |(low, high): (Point, Point)| {
+        min = (low.0.floor().min(min.0), low.1.floor().min(min.1));
+        max = (high.0.ceil().max(max.0), high.1.ceil().max(max.1));
+    };
+    for layer in layers.iter().filter(|_| map.infinite()) {
+        match layer.own.layer_type() {
+            LayerType::Tiles(tiles) => {
+                layers::for_each_tile(&tiles, (map.width, map.height), |(x, y), _| {
+                    let low =
+                        (f64::from(x) + layer.offset.0 / tile_size.0, f64::from(y) + layer.offset.1 / tile_size.1);
+                    include((low, (low.0 + 1.0, low.1 + 1.0)));
+                });
             }
             LayerType::Objects(objects) => {
-                let is_wall = |object: &Object<'_>| {
-                    [&object.name, &object.user_type].iter().any(|it| it.eq_ignore_ascii_case("wall"))
-                };
-                let names_walls = objects.objects().any(|object| is_wall(&object));
                 for object in objects.objects() {
-                    let outline = Outline::of(&object, *offset, (map.tile_width, map.tile_height));
-                    let label = [&object.name, &object.user_type].into_iter().find(|label| !label.is_empty());
-                    if *collides && !outline.is_point() && (!names_walls || label.is_none() || is_wall(&object)) {
-                        outline.cover(width, height, &mut close);
-                    } else {
-                        spawns.push(Spawn { name: label.unwrap_or(&layer.name).clone(), tile: outline.centre() });
-                    }
+                    include(outline_of(&object).placed(&object).moved(layer.offset).in_tiles(tile_size).bounds());
                 }
             }
             _ => {}
         }
     }
-    let grid = Grid::from_fn(width, height, |(x, y)| !closed[y as usize * width as usize + x as usize]);
-    Ok(Map { grid, spawns })
+    ((min.0 as i32, min.1 as i32), ((max.0 - min.0) as u64, (max.1 - min.1) as u64))
 }
 
-/// The places that have a tile, if the layer has the map's size.
-fn filled(layer: &TileLayer<'_>, width: u32, height: u32) -> Option<Vec<Tile>> {
-    let TileLayer::Finite(layer) = layer else { return None };
-    let all = (0..height.cast_signed()).flat_map(|y| (0..width.cast_signed()).map(move |x| (x, y)));
-    // The crate checks a place against the layer's stated size, and not against the base64 data that it has.
-    let read = std::panic::AssertUnwindSafe(|| all.filter(|(x, y)| layer.get_tile_data(*x, *y).is_some()).collect());
-    ((layer.width(), layer.height()) == (width, height)).then(|| std::panic::catch_unwind(read).ok())?
+/// The tile that an object shows, and the size at which it does.
+fn shown_tile<'map>(object: &Object<'map>) -> Option<(Placed<'map>, Point)> {
+    let tile = object.get_tile()?;
+    let flips = Flips { horizontal: tile.flip_h, vertical: tile.flip_v, diagonal: false };
+    let placed = Placed { tileset: tile.get_tileset(), id: tile.id(), flips };
+    match object.shape {
+        ObjectShape::Rect { width, height } if width != 0.0 && height != 0.0 => {
+            Some((placed, (width.into(), height.into())))
+        }
+        // An old Tiled wrote no size.
+        _ => Some((placed, placed.size())),
+    }
+}
+
+/// From the object's own position.
+fn outline_of(object: &Object<'_>) -> Outline {
+    match shown_tile(object) {
+        Some((tile, size)) => tile.aligned(Outline::rectangle(size), size),
+        None => Outline::of(&object.shape),
+    }
+}
+
+/// What the layers have shown so far.
+struct Survey<'a> {
+    map: &'a tiled::Map,
+    files: &'a Files<'a>,
+    tile_size: Point,
+    origin: Tile,
+    width: u32,
+    height: u32,
+    closed: Vec<bool>,
+    spawns: Vec<Spawn>,
+}
+
+impl Survey<'_> {
+    fn close(&mut self, (x, y): Tile) {
+        if x.cast_unsigned() < self.width && y.cast_unsigned() < self.height {
+            self.closed[y as usize * self.width as usize + x as usize] = true;
+        }
+    }
+
+    fn require(&self, tile: Placed<'_>) -> Result<(), String> {
+        if xml::is_missing(tile.tileset) {
+            return Err(format!("has tiles whose tileset {}", self.files.missing(&tile.tileset.source)));
+        }
+        Ok(())
+    }
+
+    fn read_tiles(&mut self, layer: &Layer<'_>, tiles: &TileLayer<'_>) -> Result<(), String> {
+        let marks_spawns = layer.collides != Some(true) && layer.own.name.to_lowercase().starts_with("spawn");
+        if layer.collides == Some(false) && !marks_spawns {
+            return Ok(());
+        }
+        let size = (self.map.width, self.map.height);
+        let spawn_offset = Outline::rectangle(self.tile_size).moved(layer.offset).in_tiles(self.tile_size).centre();
+        let mut footprints = HashMap::new();
+        let mut fault = None;
+        let visited = layers::for_each_tile(tiles, size, |(x, y), tile| {
+            let (x, y) = (x.saturating_sub(self.origin.0), y.saturating_sub(self.origin.1));
+            if marks_spawns {
+                let tile = (x.saturating_add(spawn_offset.0), y.saturating_add(spawn_offset.1));
+                return self.spawns.push(Spawn { name: layer.own.name.clone(), tile });
+            }
+            let footprint = match footprints.entry((tile.tileset_index(), tile.id(), flips_of(tile))) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    new.insert(self.footprint(layer, tile).map_err(|it| fault = Some(it)).unwrap_or_default())
+                }
+            };
+            for (across, down) in footprint.iter() {
+                self.close((x.saturating_add(*across), y.saturating_add(*down)));
+            }
+        });
+        visited.ok_or_else(|| format!("does not have the map's {} by {} tiles", size.0, size.1))?;
+        fault.map_or(Ok(()), Err)
+    }
+
+    /// The tiles that one tile of a layer closes, from its own place.
+    fn footprint(&self, layer: &Layer<'_>, tile: &LayerTileData) -> Result<Vec<Tile>, String> {
+        /// How far from its place a tile's shapes may reach.
+        const REACH: i32 = 64;
+        let placed =
+            Placed { tileset: &self.map.tilesets()[tile.tileset_index()], id: tile.id(), flips: flips_of(tile) };
+        let collision = if layer.collides == Some(true) {
+            TileCollision::Whole
+        } else {
+            self.require(placed)?;
+            placed.collision().map_err(|fault| format!("cannot be read: {fault}"))?
+        };
+        let outlines = match collision {
+            TileCollision::Open => Vec::new(),
+            TileCollision::Whole => vec![Outline::rectangle(self.tile_size)],
+            TileCollision::Shapes(shapes) => {
+                shapes.into_iter().map(|shape| placed.in_cell(shape, self.tile_size)).collect()
+            }
+        };
+
+        // Whole tiles of the layer's offset are added afterwards, so that any offset is within reach.
+        let offset = (layer.offset.0 / self.tile_size.0, layer.offset.1 / self.tile_size.1);
+        let shift = (offset.0.floor() - f64::from(REACH), offset.1.floor() - f64::from(REACH));
+        let side = 2 * REACH.cast_unsigned();
+        let mut footprint = Vec::new();
+        for outline in outlines {
+            let outline = outline.in_tiles(self.tile_size).moved((offset.0 - shift.0, offset.1 - shift.1));
+            let (low, high) = outline.bounds();
+            if low.0.min(low.1) < 0.0 || high.0.max(high.1) > f64::from(side) {
+                return Err(format!("has a tile whose shapes reach further than {REACH} tiles"));
+            }
+            outline.cover(side, side, &mut |(x, y)| {
+                footprint.push((x.saturating_add(shift.0 as i32), y.saturating_add(shift.1 as i32)))
+            });
+        }
+        footprint.sort_unstable();
+        footprint.dedup();
+        Ok(footprint)
+    }
+
+    fn read_objects(&mut self, layer: &Layer<'_>, objects: &ObjectLayer<'_>) -> Result<(), String> {
+        let is_wall = |object: &Object<'_>| is_called_wall(&object.name) || is_called_wall(&object.user_type);
+        let names_walls = objects.objects().any(|object| is_wall(&object));
+        let (tile_size, origin) = (self.tile_size, (-f64::from(self.origin.0), -f64::from(self.origin.1)));
+        for object in objects.objects() {
+            let on_grid =
+                |outline: Outline| outline.placed(&object).moved(layer.offset).in_tiles(tile_size).moved(origin);
+            let outline = on_grid(outline_of(&object));
+            let label = [&object.name, &object.user_type].into_iter().find(|label| !label.is_empty());
+            let own = collision::blocks(&object.properties).map_err(|fault| format!("has an object that {fault}"))?;
+            // Where walls are named as such, a small object of another name marks a place among them.
+            let is_marker = names_walls && label.is_some() && outline.fits_in_a_tile();
+            let verdict = match layer.collides {
+                _ if own.is_some() => own,
+                Some(false) => Some(false),
+                _ if is_wall(&object) => Some(true),
+                Some(true) if !is_marker => Some(true),
+                _ => None,
+            };
+
+            let mut walls = Vec::from_iter((verdict == Some(true)).then(|| outline.clone()));
+            if let Some((tile, size)) = shown_tile(&object).filter(|_| verdict != Some(false)) {
+                self.require(tile)?;
+                match tile.collision().map_err(|fault| format!("cannot be read: {fault}"))? {
+                    TileCollision::Open => {}
+                    TileCollision::Whole => walls = vec![outline.clone()],
+                    TileCollision::Shapes(shapes) => {
+                        walls.extend(shapes.into_iter().map(|it| on_grid(tile.in_object(it, size))))
+                    }
+                }
+            }
+            walls.retain(|wall| !wall.is_point());
+            if walls.is_empty() {
+                self.spawns.push(Spawn { name: label.unwrap_or(&layer.own.name).clone(), tile: outline.centre() });
+            }
+            for wall in walls {
+                wall.cover(self.width, self.height, &mut |tile| self.close(tile));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn flips_of(tile: &LayerTileData) -> Flips {
+    Flips { horizontal: tile.flip_h, vertical: tile.flip_v, diagonal: tile.flip_d }
 }

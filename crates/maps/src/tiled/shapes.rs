@@ -3,47 +3,76 @@
 use std::f64::consts::TAU;
 
 use cellmesh_nav::Tile;
-use tiled::{Object, ObjectShape};
+use tiled::{ObjectData, ObjectShape};
 
 const ELLIPSE_CORNERS: u32 = 48;
 /// In tiles. An area that only touches a tile, give or take rounding, leaves it open.
 const SLACK: f64 = 1e-4;
 
-/// In tiles.
+pub(super) type Point = (f64, f64);
+
+/// In pixels until it is [scaled](Self::in_tiles).
+#[derive(Clone)]
 pub(super) struct Outline {
-    corners: Vec<(f64, f64)>,
+    corners: Vec<Point>,
     is_area: bool,
 }
 
 impl Outline {
-    pub(super) fn of(object: &Object<'_>, offset: (f32, f32), (tile_width, tile_height): (u32, u32)) -> Self {
-        let (corners, is_area) = match object.shape {
+    pub(super) fn rectangle((width, height): Point) -> Self {
+        let corners = vec![(0.0, 0.0), (width, 0.0), (width, height), (0.0, height)];
+        Self { corners, is_area: width != 0.0 && height != 0.0 }
+    }
+
+    /// An object's shape, hanging from the origin.
+    pub(super) fn of(shape: &ObjectShape) -> Self {
+        let widen = |points: &[(f32, f32)]| points.iter().map(|(x, y)| (f64::from(*x), f64::from(*y))).collect();
+        match *shape {
             ObjectShape::Rect { width, height } | ObjectShape::Capsule { width, height } => {
-                // An object that shows a tile stands on its position, and all others hang from theirs.
-                let height = if object.tile_data().is_some() { -height } else { height };
-                (vec![(0.0, 0.0), (width, 0.0), (width, height), (0.0, height)], width != 0.0 && height != 0.0)
+                Self::rectangle((width.into(), height.into()))
             }
             ObjectShape::Ellipse { width, height } => {
                 let turns =
                     (0..ELLIPSE_CORNERS).map(|corner| (TAU * f64::from(corner) / f64::from(ELLIPSE_CORNERS)).sin_cos());
-                (
-                    turns
-                        .map(|(sin, cos)| (width / 2.0 * (1.0 + cos as f32), height / 2.0 * (1.0 + sin as f32)))
-                        .collect(),
-                    true,
-                )
+                let corner =
+                    |(sin, cos): Point| (f64::from(width) / 2.0 * (1.0 + cos), f64::from(height) / 2.0 * (1.0 + sin));
+                Self { corners: turns.map(corner).collect(), is_area: true }
             }
-            ObjectShape::Polygon { ref points } => (points.clone(), true),
-            ObjectShape::Polyline { ref points } => (points.clone(), false),
-            ObjectShape::Point(..) | ObjectShape::Text { .. } => (vec![(0.0, 0.0)], false),
-        };
+            ObjectShape::Polygon { ref points } => Self { corners: widen(points), is_area: true },
+            ObjectShape::Polyline { ref points } => Self { corners: widen(points), is_area: false },
+            ObjectShape::Point(..) | ObjectShape::Text { .. } => Self { corners: vec![(0.0, 0.0)], is_area: false },
+        }
+    }
+
+    pub(super) fn map(self, change: impl Fn(Point) -> Point) -> Self {
+        Self { corners: self.corners.into_iter().map(change).collect(), ..self }
+    }
+
+    pub(super) fn moved(self, by: Point) -> Self {
+        self.map(|(x, y)| (x + by.0, y + by.1))
+    }
+
+    /// Turned and moved as an object is.
+    pub(super) fn placed(self, object: &ObjectData) -> Self {
         let (sin, cos) = f64::from(object.rotation).to_radians().sin_cos();
-        let place = |(x, y): (f32, f32)| {
-            let (x, y) = (f64::from(x) * cos - f64::from(y) * sin, f64::from(x) * sin + f64::from(y) * cos);
-            let (x, y) = (x + f64::from(object.x + offset.0), y + f64::from(object.y + offset.1));
-            (x / f64::from(tile_width), y / f64::from(tile_height))
+        self.map(|(x, y)| (x * cos - y * sin, x * sin + y * cos)).moved((object.x.into(), object.y.into()))
+    }
+
+    pub(super) fn in_tiles(self, tile_size: Point) -> Self {
+        self.map(|(x, y)| (x / tile_size.0, y / tile_size.1))
+    }
+
+    /// Its least and its greatest coordinates.
+    pub(super) fn bounds(&self) -> (Point, Point) {
+        let join = |(min, max): (Point, Point), it: &Point| {
+            ((min.0.min(it.0), min.1.min(it.1)), (max.0.max(it.0), max.1.max(it.1)))
         };
-        Self { corners: corners.into_iter().map(place).collect(), is_area }
+        self.corners.iter().fold(((f64::MAX, f64::MAX), (f64::MIN, f64::MIN)), join)
+    }
+
+    pub(super) fn fits_in_a_tile(&self) -> bool {
+        let (min, max) = self.bounds();
+        max.0 - min.0 <= 1.0 + SLACK && max.1 - min.1 <= 1.0 + SLACK
     }
 
     pub(super) fn is_point(&self) -> bool {
@@ -73,8 +102,7 @@ impl Outline {
                 tiles(enters.min(leaves), enters.max(leaves), width).for_each(|x| close((x, y)));
             }
         }
-        let (top, bottom) =
-            self.corners.iter().fold((f64::MAX, f64::MIN), |(top, bottom), it| (top.min(it.1), bottom.max(it.1)));
+        let ((_, top), (_, bottom)) = self.bounds();
         for y in tiles(top, bottom, height).filter(|_| self.is_area) {
             let middle = f64::from(y) + 0.5;
             let crossing = edges.iter().filter(|(a, b)| (a.1 > middle) != (b.1 > middle));

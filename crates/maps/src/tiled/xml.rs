@@ -3,14 +3,20 @@
 use std::{
     cell::Cell,
     io::{self, Read},
+    panic::{self, AssertUnwindSafe},
     path::Path,
     rc::Rc,
 };
 
-use crate::{Error, Source};
+use super::json;
+use crate::{Error, Files, Source};
 
-/// Only the places of tiles matter, so a map need not come with its tilesets.
-const ANY_TILESET: &str = r#"<tileset name="" tilewidth="1" tileheight="1" tilecount="0" columns="0"></tileset>"#;
+/// Stands in for a tileset that is missing. That is an error only if one of its tiles could be a wall.
+const MISSING_TILESET: &str = r#"<tileset name="" tilewidth="0" tileheight="0" tilecount="0" columns="0"></tileset>"#;
+
+pub(super) fn is_missing(tileset: &tiled::Tileset) -> bool {
+    tileset.tile_width == 0
+}
 
 /// Hands out a line at a time, so that the parser never has more than it has looked at.
 struct Lines {
@@ -31,16 +37,24 @@ impl Read for Lines {
     }
 }
 
-/// The crate does not count a layer's numbers, and reports a bad one at the layer's end. Any other fault is left to it.
+/// The crate does not count a layer's numbers, and reports a bad one at the layer's end.
 pub(super) fn check_csv_layers(source: &Source) -> Result<(), Error> {
-    let options = roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() };
-    let Ok(document) = roxmltree::Document::parse_with_options(&source.text, options) else { return Ok(()) };
+    let document = document(&source.text).map_err(|error| {
+        use roxmltree::Error::{UnclosedRootNode, UnexpectedEndOfStream};
+        let is_cut_short = matches!(error, UnclosedRootNode | UnexpectedEndOfStream);
+        let line = if is_cut_short { source.text.lines().count() } else { error.pos().row as usize };
+        source.fault(line, format!("this is not XML: {error}"))
+    })?;
     let line_of = |node: roxmltree::Node<'_, '_>| document.text_pos_at(node.range().start).row as usize;
-    for data in document.descendants().filter(|node| node.attribute("encoding") == Some("csv")) {
-        let Some((layer, text)) = data.parent().zip(data.text()).filter(|_| data.first_element_child().is_none())
-        else {
-            continue;
+    let is_csv = |node: &roxmltree::Node<'_, '_>| node.attribute("encoding") == Some("csv");
+    for data in document.descendants().filter(|node| node.is_element() && node.first_element_child().is_none()) {
+        // A chunk of an infinite layer has a size of its own.
+        let (sized, layer) = match data.parent() {
+            Some(layer) if is_csv(&data) => (layer, layer),
+            Some(parent) if is_csv(&parent) => (data, parent.parent().unwrap_or(parent)),
+            _ => continue,
         };
+        let Some(text) = data.text() else { continue };
         let mut count = 0;
         for (offset, row) in text.lines().enumerate() {
             for number in row.split(',').map(str::trim).filter(|number| !number.is_empty()) {
@@ -49,7 +63,7 @@ pub(super) fn check_csv_layers(source: &Source) -> Result<(), Error> {
                 count += 1;
             }
         }
-        let side = |name| layer.attribute(name)?.parse::<u32>().ok().map(u64::from);
+        let side = |name| sized.attribute(name)?.parse::<u32>().ok().map(u64::from);
         if let Some((width, height)) = side("width").zip(side("height")).filter(|(x, y)| x * y != count) {
             let name = layer.attribute("name").unwrap_or_default();
             return Err(
@@ -60,17 +74,67 @@ pub(super) fn check_csv_layers(source: &Source) -> Result<(), Error> {
     Ok(())
 }
 
-pub(super) fn parse(path: &Path, text: &str) -> Result<tiled::Map, Error> {
+/// Parses a map's XML, with the files that it names.
+pub(super) fn parse(path: &Path, text: &str, files: &Files<'_>) -> Result<tiled::Map, Error> {
     let line = Rc::new(Cell::new(0));
+    let is_first = Cell::new(true);
     let reader = |wanted: &Path| {
-        let (text, line) = match wanted.extension().and_then(|extension| extension.to_str()) {
-            _ if wanted == path => (text.to_owned(), Rc::clone(&line)),
-            Some("tx") => (Source::open(wanted).map_err(io::Error::other)?.text, Rc::default()),
-            _ => (ANY_TILESET.to_owned(), Rc::default()),
+        let (text, line) = if is_first.replace(false) {
+            (text.to_owned(), Rc::clone(&line))
+        } else {
+            (named_file(wanted, files).map_err(io::Error::other)?, Rc::default())
         };
-        Ok::<_, io::Error>(Lines { text: text.into_bytes(), position: 0, line })
+        Ok::<_, io::Error>(Lines { text: with_tile_counts(text).into_bytes(), position: 0, line })
     };
-    tiled::Loader::with_reader(reader)
-        .load_tmx_map(path)
-        .map_err(|error| Error::new(path, Some(line.get().max(1)), error))
+    let mut loader = tiled::Loader::with_reader(reader);
+    // The crate indexes into a layer's data without checking its length.
+    let loaded = panic::catch_unwind(AssertUnwindSafe(|| loader.load_tmx_map(path)));
+    let fault = |problem: String| Error::new(path, Some(line.get().max(1)), problem);
+    loaded.map_err(|_| fault("a layer's data does not fit its size".to_owned()))?.map_err(|error| match error {
+        tiled::Error::ResourceLoadingError { err, .. } => fault(err.to_string()),
+        other => fault(other.to_string()),
+    })
+}
+
+/// A tileset or a template, as XML.
+fn named_file(path: &Path, files: &Files<'_>) -> Result<String, String> {
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let xml = match files.read(path).map_err(|error| error.to_string())? {
+        None if ["tx", "tj"].contains(&extension.as_str()) => return Err(files.missing(path)),
+        None => return Ok(MISSING_TILESET.to_owned()),
+        Some(source) if ["tsj", "tj", "json"].contains(&extension.as_str()) => {
+            json::named_file_to_xml(&source).map_err(|error| error.to_string())?
+        }
+        Some(source) => source.text,
+    };
+    let document = document(&xml).map_err(|error| format!("`{}` is not XML: {error}", path.display()))?;
+    // The crate would follow a template that names itself for ever.
+    if document.descendants().any(|node| node.has_attribute("template")) {
+        return Err(format!("`{}` uses a template, which only a map may", path.display()));
+    }
+    Ok(xml)
+}
+
+fn document(text: &str) -> Result<roxmltree::Document<'_>, roxmltree::Error> {
+    roxmltree::Document::parse_with_options(text, roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() })
+}
+
+/// Gives every tileset a count of zero tiles. The crate insists on a count, which an old Tiled did not write, and reserves
+/// memory for it. Only the tiles that a tileset says something of matter here.
+fn with_tile_counts(mut text: String) -> String {
+    let mut edits = Vec::new();
+    if let Ok(document) = document(&text) {
+        for tileset in
+            document.descendants().filter(|node| node.has_tag_name("tileset") && !node.has_attribute("source"))
+        {
+            let after_name = tileset.range().start + "<tileset".len();
+            let old = tileset.attributes().filter(|attribute| ["tilecount", "columns"].contains(&attribute.name()));
+            edits.push((after_name..after_name, r#" tilecount="0" columns="1""#));
+            edits.extend(old.map(|attribute| (attribute.range(), "")));
+        }
+    }
+    for (range, replacement) in edits.into_iter().rev() {
+        text.replace_range(range, replacement);
+    }
+    text
 }
