@@ -25,11 +25,11 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let mut config = prost_build::Config::new();
     config.bytes(["."]).btree_map(["."]).include_file("packages.rs");
-    for ordered in ["Id", "Address", "Tie"] {
+    for ordered in ["Id", "Address", "Tie", "TileChange.Number"] {
         config.type_attribute(format!(".cellmesh.shard.v1.{ordered}"), "#[derive(PartialOrd, Ord)]");
     }
     // The Rust client hands these to games, and the protocol may add to them.
-    for public in ["Close", "Part", "Refusal"] {
+    for public in ["Close", "Outcome", "Part", "Refusal"] {
         config.type_attribute(format!(".cellmesh.client.v1.{public}"), "#[non_exhaustive]");
     }
     config.boxed(".cellmesh.shard.v1.Note.body.border").boxed(".cellmesh.shard.v1.Note.body.durable");

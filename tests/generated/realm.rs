@@ -320,6 +320,7 @@ pub mod kinds {
         "text" => text: String,
         "gold" => gold: u64,
         "item" => item: Option<u32>,
+        "key" => key: u64,
     } is call "SendMail" -> ()
 }
 

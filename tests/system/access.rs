@@ -10,8 +10,11 @@ use std::{
 use axum::{Json, Router, routing::get};
 use bytes::Bytes;
 use cellmesh_client::{Client, GateAddress, Login, named};
-use cellmesh_proto::client::{ClientMessage, Hello, Ping, Resume, ServerMessage, client_message::Body, server_message};
-use cellmesh_tests::Player;
+use cellmesh_proto::client::{
+    Call, ClientMessage, Hello, Part, Ping, Resume, ServerMessage, client_message::Body, server_message,
+};
+use cellmesh_proto::mesh::Service::Base;
+use cellmesh_tests::{Player, eventually};
 use futures_util::{SinkExt, StreamExt};
 use jsonwebtoken::{Algorithm, EncodingKey, Header, jwk::Jwk};
 use prost::Message;
@@ -25,7 +28,10 @@ use tokio::{
 use tokio_tungstenite::tungstenite::{self, client::IntoClientRequest};
 use tokio_util::codec::{Framed, LengthDelimitedCodec};
 
-use crate::stage::{Stage, refusal};
+use crate::{
+    stage::{Stage, refusal},
+    stores,
+};
 
 const SECRET: &str = "a secret that has thirty-two characters";
 
@@ -181,10 +187,19 @@ impl Raw {
         let _ = self.0.send(Bytes::from(ClientMessage { body: Some(body) }.encode_to_vec())).await;
     }
 
+    async fn receive(&mut self) -> server_message::Body {
+        ServerMessage::decode(self.0.next().await.unwrap().unwrap()).unwrap().body.unwrap()
+    }
+
+    async fn ping(&mut self) {
+        self.send(Body::Ping(Ping { welcomed: true, ..Ping::default() })).await;
+        while !matches!(self.receive().await, server_message::Body::Pong(_)) {}
+    }
+
     /// The resume token of a welcome, or the code of a close.
     async fn verdict(&mut self) -> Result<Bytes, String> {
         loop {
-            match ServerMessage::decode(self.0.next().await.unwrap().unwrap()).unwrap().body.unwrap() {
+            match self.receive().await {
                 server_message::Body::Welcome(welcome) => return Ok(welcome.resume_token),
                 server_message::Body::Close(close) => return Err(close.code),
                 _ => {}
@@ -217,6 +232,48 @@ async fn a_resume_token_cannot_be_guessed_or_replayed() {
     let (third, _kept) = resume(&second, 2).await;
     assert_eq!(resume(&first, 9).await.0.unwrap_err(), "expired");
     assert!(resume(&third.unwrap(), 3).await.0.is_ok());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_used_resume_token_stays_void_when_a_crash_undoes_the_resume() {
+    let cluster = stores().await;
+    let [gate, mut base, _cell, _pathfinding, persistence] = cluster.add_all().await;
+    let address = gate.tcp().await;
+    let resume = async |token: &Bytes, attempt| {
+        let mut raw = Raw::open(&address, "").await;
+        (raw.hello("", Some(Resume { token: token.clone(), attempt, control: None })).await, raw)
+    };
+    let first = Raw::open(&address, "").await.hello("", None).await.unwrap();
+    // A shard that is handed over is saved whole, so the session is stored.
+    let mut next_base = cluster.add(Base).await;
+    base.terminate().await;
+
+    let paused = persistence.pause();
+    let (second, mut kept) = resume(&first, 1).await;
+    let second = second.unwrap();
+    kept.ping().await;
+    assert_eq!(resume(&first, 8).await.0.unwrap_err(), "expired");
+    next_base.stop();
+    drop(paused);
+
+    let _base = cluster.add(Base).await;
+    let replay = async || {
+        kept.send(Body::Ping(Ping::default())).await;
+        Some(resume(&first, 9).await.0).filter(|verdict| verdict.as_ref().err().is_none_or(|it| it != "unavailable"))
+    };
+    assert_eq!(eventually("the account", replay).await, Err("expired".to_owned()));
+    assert!(resume(&second, 2).await.0.is_ok());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn dev_reports_an_argument_that_the_game_lacks() {
+    let stage = Stage::sqlite(Vec::new()).await;
+    let mut raw = Raw::open(&stage.tcp, "").await;
+    raw.hello("", None).await.unwrap();
+    let args = cellmesh_replica::encode(&named([("name", "Ada".into()), ("heu", 50.into())])).into();
+    let call = Call { part: Part::Base.into(), number: 1, name: "CreateHero".to_owned(), args, ..Call::default() };
+    raw.send(Body::Call(call)).await;
+    eventually("the report", async || stage.logs().contains("heu").then_some(())).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -135,6 +135,7 @@ async fn races_have_one_winner_and_an_account_can_be_erased(start: impl AsyncFn(
 
     let create = async |arguments: &[&str]| stage.ctl(&[&["gifts", "create"], arguments].concat()).await;
     assert!(create(&["typo", r#"{"gould": 5}"#, "--count", "1"]).await.unwrap_err().contains("has no `gould`"));
+    assert!(create(&["junk", r#"{"items": ["Swrod"]}"#, "--count", "1"]).await.unwrap_err().contains("Swrod"));
     create(&["pairs", r#"{"gold": 5}"#, "--count", "100", "--per-code", "2"]).await.unwrap();
     assert!(create(&["pairs", "{}", "--count", "1"]).await.unwrap_err().contains("already"));
     create(&["hello", "{}", "--code", "HELLO", "--per-code", "9"]).await.unwrap();

@@ -107,6 +107,19 @@ async fn a_peer_that_accepts_and_never_answers_costs_a_deadline_and_stops_nothin
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_search_waits_for_a_pathfinding_pod() {
+    let cluster = stores().await;
+    let [gate, _base, cell, mut pathfinding, _persistence] = cluster.add_all().await;
+    let mut player = Player::log_in(&gate.tcp().await, "").await;
+    pathfinding.terminate().await;
+    let replace = async {
+        cell.logs("entities wait for their paths").await;
+        cluster.add(Pathfinding).await
+    };
+    tokio::join!(player.walk_to(27.5, 20.5), replace);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn members_come_back_to_an_etcd_that_was_wiped() {
     let mut cluster = stores().await;
     let [gate, _others @ ..] = &cluster.add_all().await;

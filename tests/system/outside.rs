@@ -46,11 +46,24 @@ async fn a_new_index_takes_in_what_is_stored_and_pages_both_ways(start: impl Asy
     }
     let stalls = async || stage.sql("count(*)", "cellmesh_entities WHERE kind = 'Stall'").await;
     eventually("the stalls", async || (stalls().await == ["410"]).then_some(())).await;
-    assert_eq!(pages(&mut player, false).await, [[0; 0]]);
+    assert_eq!(player.ask("Search", named([("descending", false.into())])).await.unwrap_err().code, "not_indexed_yet");
 
     let stage = stage.crash_into(vec![("CELLMESH_FAIR_INDEXED", "1".to_owned())]).await;
-    eventually("the index", async || (stage.sql("count(*)", "index_keys").await == ["410"]).then_some(())).await;
-    let (mut player, mut prices) = (visit(&stage).await, Vec::from_iter(-150..=150));
+    let mut player = visit(&stage).await;
+    let first_page = eventually("the index", async || {
+        let page = player.ask("Search", named([("descending", false.into())])).await;
+        page.inspect_err(|refusal| assert_eq!(refusal.code, "not_indexed_yet")).ok()
+    })
+    .await;
+    assert_eq!(stage.sql("count(*)", "index_keys").await, ["410"]);
+
+    let mut cursor = first_page["next"].as_slice().unwrap().to_vec();
+    assert!(!cursor.windows(4).any(|bytes| bytes == b"fish"), "a cursor shows a field that is not public");
+    cursor[0] ^= 1;
+    let forged = player.ask("Search", named([("after", Value::Binary(cursor))])).await;
+    assert_eq!(forged.unwrap_err().code, "bad_cursor");
+
+    let mut prices = Vec::from_iter(-150..=150);
     assert_eq!(pages(&mut player, false).await, Vec::from_iter(prices.chunks(64)));
     prices.reverse();
     assert_eq!(pages(&mut player, true).await, Vec::from_iter(prices.chunks(64)));

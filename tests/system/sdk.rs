@@ -10,14 +10,14 @@ mod realm;
 use std::{
     process::Command,
     sync::{Arc, Mutex},
-    time::{Instant, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
-use cellmesh_client::{Client, Component, EntityId, Error, Event, GateAddress, Handlers, Login};
-use cellmesh_tests::PATIENCE;
+use cellmesh_client::{Client, Component, EntityId, Error, Event, GateAddress, Handlers, Login, Outcome, named};
+use cellmesh_tests::{PATIENCE, Player};
 use tokio::net::TcpStream;
 
-use crate::{BINARY, stage::Stage};
+use crate::{BINARY, stage::Stage, stores};
 
 #[test]
 fn the_generated_types_are_current() {
@@ -115,4 +115,41 @@ async fn every_shape_of_value_comes_back_as_it_went() {
     let kept = client.ask(&Keep { beast: beast.clone() }).await.unwrap();
     assert_eq!(menagerie::Cage::of(client.replica().base().unwrap()).unwrap().beast.as_ref(), Some(&kept));
     assert_eq!(format!("{kept:?}"), format!("{beast:?}"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_misspelt_argument_and_the_excess_of_a_burst_are_refused_and_the_session_goes_on() {
+    let stage = Stage::sqlite(Vec::new()).await;
+    let mut player = stage.play("Ada").await;
+    let letter = named([("to", "Bo".into()), ("glod", 50.into())]);
+    let misspelt = player.0.call_by_name("SendMail", &letter).await.unwrap_err();
+    assert!(misspelt.to_string().contains("glod") && misspelt.outcome() == Outcome::NotRun, "{misspelt}");
+
+    let walk = realm::WalkTo { x: 26.5, z: 19.5 };
+    let mut refused = 0;
+    for _ in 0..3 {
+        for _ in 0..5000 {
+            match player.0.send(&walk).await {
+                Ok(_) => {}
+                Err(Error::TooManyCalls) => refused += 1,
+                Err(error) => panic!("{error}"),
+            }
+        }
+        player.wait_ticks(10).await;
+    }
+    assert!(refused > 0);
+    assert_eq!(player.0.ask(&realm::ClaimDaily {}).await.unwrap(), 25);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_call_that_is_never_answered_ends_with_an_unknown_outcome() {
+    let cluster = stores().await;
+    let [gate, base, _others @ ..] = &cluster.add_all().await;
+    let login = Login::guest("Ada").call_timeout(Duration::from_millis(500));
+    let mut player = Player(Client::connect(&gate.tcp().await, login).await.unwrap());
+    player.until("a zone", |replica| replica.me().and(replica.base()).map(drop)).await;
+    let _paused = base.pause();
+    let error = player.0.ask(&realm::ClaimDaily {}).await.unwrap_err();
+    assert!(matches!(&error, Error::Refused(refusal) if refusal.code == "timeout"), "{error}");
+    assert_eq!(error.outcome(), Outcome::Unknown);
 }

@@ -37,6 +37,7 @@ pub(crate) struct Stage {
     pub(crate) websocket: GateAddress,
     pub(crate) admin: String,
     database: String,
+    ctl_state: TempDir,
     cast: Cast,
 }
 
@@ -58,7 +59,14 @@ impl Stage {
             (url(&process, "tcp").await.parse().unwrap(), url(&process, "websocket").await.parse().unwrap());
         let admin = url(&process, "admin").await.trim_end_matches('/').to_owned();
         let database = format!("sqlite://{}/world.sqlite", data.path().display());
-        Self { tcp, websocket, admin, database, cast: Cast::Dev(process, data, settings) }
+        Self {
+            tcp,
+            websocket,
+            admin,
+            database,
+            ctl_state: TempDir::new().unwrap(),
+            cast: Cast::Dev(process, data, settings),
+        }
     }
 
     pub(crate) async fn postgres(settings: Settings) -> Self {
@@ -72,6 +80,7 @@ impl Stage {
             websocket,
             admin: format!("http://{admin}"),
             database,
+            ctl_state: TempDir::new().unwrap(),
             cast: Cast::Cluster(Box::new((pods, cluster))),
         }
     }
@@ -126,6 +135,7 @@ impl Stage {
         command
             .env_clear()
             .env("CELLMESH_ADMIN_TOKEN", token)
+            .env("XDG_STATE_HOME", self.ctl_state.path())
             .args(["ctl", "--json", "--admin", &self.admin])
             .args(arguments);
         let output = tokio::task::spawn_blocking(move || command.output().unwrap()).await.unwrap();

@@ -36,6 +36,7 @@ impl Exports {
             drop_machine: release::<Box<dyn Machine>>,
             running,
             drop_activity: release::<Arc<dyn Activity>>,
+            check_gift,
         }
     }
 }
@@ -107,6 +108,9 @@ methods! {
     }
     fn with_tables(library: as_ref Arc<dyn Library>, rows: Slice<'_>, sink: Sink<'_>) -> Handle {
         give_handle(sink, || library.with_tables(copy(rows)))
+    }
+    fn check_gift(library: as_ref Arc<dyn Library>, reward: Slice<'_>, sink: Sink<'_>) -> bool {
+        catching(|| library.check_gift(copy(reward))).map_err(|reason| sink.put(reason.as_bytes())).is_ok()
     }
     fn open(library: as_ref Arc<dyn Library>, seed: Slice<'_>, records: Slice<'_>, sink: Sink<'_>) -> Handle {
         give_handle(sink, || library.open(copy(seed), copy(records)))

@@ -141,6 +141,13 @@ impl Library for Loaded {
         Ok(Arc::new(Self(Owned::new(exports, exports.drop_library, call!(self.with_tables(Slice::of(&rows))))?)))
     }
 
+    fn check_gift(&self, reward: Bytes) -> Result<(), String> {
+        match with_sink(call!(self.check_gift(Slice::of(&reward)))) {
+            (true, _) => Ok(()),
+            (false, reason) => Err(String::from_utf8_lossy(&reason).into_owned()),
+        }
+    }
+
     fn open(&self, seed: Bytes, records: Bytes) -> Result<Box<dyn Machine>, String> {
         let (exports, seed, records) = (self.0.exports, Slice::of(&seed), Slice::of(&records));
         Ok(Box::new(LoadedMachine(Owned::new(exports, exports.drop_machine, call!(self.open(seed, records)))?)))

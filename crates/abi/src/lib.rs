@@ -43,6 +43,8 @@ pub struct Exports {
 
     running: unsafe extern "C" fn(Handle, Sink<'_>) -> bool,
     drop_activity: unsafe extern "C" fn(Handle),
+
+    check_gift: unsafe extern "C" fn(Handle, Slice<'_>, Sink<'_>) -> bool,
 }
 
 /// A library, machine or activity that lives in the game's memory.

@@ -77,7 +77,7 @@ impl Admin {
     /// Counts 1 if the entity was there.
     async fn destroy(&self, id: Id, trace: &Trace) -> Result<u32, Failure> {
         let erasure = Call { purpose: Purpose::Erasure.into(), ..Call::default() };
-        let outcome = self.submit(Id::hashed(random_bytes()), id.part(Part::Base), erasure, trace).await?;
+        let outcome = self.submit(Id::hashed(random_bytes()), id.part(Part::Base), erasure, trace).await?.outcome;
         Ok(matches!(outcome, Outcome::Value(_)).into())
     }
 }

@@ -21,6 +21,13 @@ const PAGE_MAX: u32 = 1000;
 /// Of a longer request, the log keeps the start.
 const REQUEST_BYTES_MAX: usize = 16 << 10;
 
+/// A change that has been carried out.
+pub(crate) struct Done {
+    pub(crate) answer: Value,
+    /// What the log says of it.
+    pub(crate) outcome: String,
+}
+
 impl Admin {
     /// Does what needs the scope `operate`.
     pub(crate) async fn change<F>(
@@ -34,6 +41,7 @@ impl Admin {
         F: Future<Output = Result<Value, Failure>> + Send,
     {
         operator.may("operate")?;
+        let act = |admin, trace| async { Ok(Done { answer: act(admin, trace).await?, outcome: "done".to_owned() }) };
         self.audited(operator, action, request, act).await
     }
 
@@ -46,7 +54,7 @@ impl Admin {
         act: impl FnOnce(Arc<Self>, Trace) -> F + Send + 'static,
     ) -> Answer
     where
-        F: Future<Output = Result<Value, Failure>> + Send,
+        F: Future<Output = Result<Done, Failure>> + Send,
     {
         let (admin, mut request) = (Arc::clone(self), request.to_string());
         if request.len() > REQUEST_BYTES_MAX {
@@ -71,16 +79,14 @@ impl Admin {
 
             let result = act(Arc::clone(&admin), span.trace()).await;
             let outcome = match &result {
-                Ok(answer) => {
-                    answer["refusal"]["code"].as_str().map_or("done".to_owned(), |code| format!("refused: {code}"))
-                }
+                Ok(done) => done.outcome.clone(),
                 Err(failure) => failure.1.clone(),
             };
             result.is_err().then(|| span.fail(&outcome));
             tracing::info!(operator = entry.operator, action, outcome, trace_id = entry.trace, "audit");
             entry.outcome = Some(outcome.replace('\0', ""));
             let _ = admin.write_audit(&entry).await;
-            result.map(Json)
+            result.map(|done| Json(done.answer))
         };
         tokio::spawn(work).await.unwrap_or_else(|panic| Err(Failure::unavailable(panic.to_string())))
     }

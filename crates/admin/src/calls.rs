@@ -6,7 +6,7 @@ use axum::{Json, http::HeaderMap};
 use cellmesh_mesh::{chunks, random_bytes, telemetry::Trace};
 use cellmesh_proto::{
     Destination, digest,
-    mesh::{DescribeRequest, game_client::GameClient},
+    mesh::{DescribeRequest, Member, game_client::GameClient},
     operations::Submission,
     shard::{Address, Call, Declaration, DurableCall, Id, Mail, Manifest, Part, declaration::Sort, response::Outcome},
 };
@@ -17,6 +17,7 @@ use tokio::time::{self, Instant};
 use crate::{
     Admin, Answer, State,
     access::{Operator, Reader},
+    audit::Done,
     entities::read_id,
     failure::Failure,
     request::Body,
@@ -26,6 +27,13 @@ const ANSWER_DEADLINE: Duration = Duration::from_secs(20);
 /// The wait for an outcome doubles from the first of these to the second.
 const POLL_DELAYS: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(500)];
 const KEY_BYTES_MAX: usize = 255;
+
+/// What has come of a call from outside.
+pub(crate) struct Settled {
+    pub(crate) outcome: Outcome,
+    /// An earlier request with the same key has made the call.
+    is_repeat: bool,
+}
 
 fn admin_calls(manifest: &Manifest) -> impl Iterator<Item = &Declaration> {
     manifest.declarations.iter().filter(|it| it.sort() == Sort::Call && it.for_operators)
@@ -69,16 +77,18 @@ pub(crate) async fn call(admin: State, operator: Operator, headers: HeaderMap, B
 }
 
 impl Admin {
-    /// That of the version which has joined last.
+    /// The base or game-cell pod that has joined last, and so has the newest version of the game.
+    pub(crate) fn newest_host(&self) -> Result<Member, Failure> {
+        let newest = self.node.view().all().iter().rfind(|pod| !pod.version.is_empty()).cloned();
+        newest.ok_or_else(|| Failure::unavailable("no base or game-cell pod is running"))
+    }
+
     pub(crate) async fn manifest(&self) -> Result<Manifest, Failure> {
-        let view = self.node.view();
-        let newest = view.all().iter().rfind(|pod| !pod.version.is_empty());
-        let newest = newest.ok_or_else(|| Failure::unavailable("no base or game-cell pod is running"))?;
         let describe = |channel| async {
             let stream = GameClient::new(channel).describe(DescribeRequest {}).await?.into_inner();
             chunks::join(stream).await.map(tonic::Response::new)
         };
-        Ok(self.ask(newest, describe).await?)
+        Ok(self.ask(&self.newest_host()?, describe).await?)
     }
 
     /// A key belongs to the name of its token. Without one, each request is a call of its own.
@@ -90,10 +100,15 @@ impl Admin {
         let id = Id::hashed(if key.is_empty() { random_bytes() } else { digest(&[operator.name.as_bytes(), key]) });
         self.audited(operator, "call", json!(request), move |admin, trace| async move {
             let (to, call) = admin.prepare(request).await?;
-            Ok(match admin.submit(id, to, call, &trace).await? {
-                Outcome::Value(reply) => json!({ "reply": cellmesh_json::unpack(&reply) }),
-                Outcome::Refusal(refusal) => json!({ "refusal": { "code": refusal.code, "reason": refusal.reason } }),
-            })
+            let Settled { outcome, is_repeat } = admin.submit(id, to, call, &trace).await?;
+            let (answer, outcome) = match outcome {
+                Outcome::Value(reply) => (json!({ "reply": cellmesh_json::unpack(&reply) }), "done".to_owned()),
+                Outcome::Refusal(refusal) => {
+                    let answer = json!({ "refusal": { "code": refusal.code, "reason": refusal.reason } });
+                    (answer, format!("refused: {}", refusal.code))
+                }
+            };
+            Ok(Done { answer, outcome: if is_repeat { "repeated".to_owned() } else { outcome } })
         })
         .await
     }
@@ -121,7 +136,7 @@ impl Admin {
     }
 
     /// Files a durable call, and waits for what comes of it.
-    pub(crate) async fn submit(&self, id: Id, to: Address, call: Call, trace: &Trace) -> Result<Outcome, Failure> {
+    pub(crate) async fn submit(&self, id: Id, to: Address, call: Call, trace: &Trace) -> Result<Settled, Failure> {
         let sha256 = digest::<32>(&[&to.id().to_bytes(), call.name.as_bytes(), &call.args]).to_vec().into();
         let call = DurableCall { trace: trace.0.clone(), ..DurableCall::from_outside(id, to, call) };
         let submission = &Submission { call: Some(call), sha256, now: self.node.now() };
@@ -132,7 +147,7 @@ impl Admin {
             if submitted.conflicts {
                 return Err(Failure::conflict("that idempotency key has been used for another call"));
             } else if let Some(outcome) = submitted.response.and_then(|response| response.outcome) {
-                return Ok(outcome);
+                return Ok(Settled { outcome, is_repeat: submitted.is_repeat });
             }
             let reminder = Mail { calls_wait: true, ..Mail::default() };
             reminder.into_parcels(home).into_iter().for_each(|parcel| self.courier.send(parcel));

@@ -1,14 +1,17 @@
 //! Batches of gift codes. A code is worth money, so only `operate` sees any, and the audit log has none.
 
 use axum::{Json, extract::Path};
+use bytes::Bytes;
 use cellmesh_mesh::random_bytes;
 use cellmesh_proto::{
     errands::plain_code,
+    mesh::{CheckGiftRequest, game_client::GameClient},
     operations::{Gifts, Name, gifts::Code},
     shard::declaration::Sort,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tonic::Status;
 
 use crate::{
     Admin, Answer, BULK_DEADLINE, State,
@@ -99,6 +102,16 @@ fn unknown(name: &str) -> Failure {
 }
 
 impl Admin {
+    /// Has the game check a reward against its own rules and tables.
+    async fn check_reward(&self, reward: &Bytes) -> Result<(), Failure> {
+        let request = &CheckGiftRequest { reward: reward.clone() };
+        let check = |channel| async { GameClient::new(channel).check_gift(request.clone()).await };
+        match self.ask(&self.newest_host()?, check).await {
+            Ok(_) => Ok(()),
+            Err(status) => Err(Status::new(status.code(), format!("reward: {}", status.message())).into()),
+        }
+    }
+
     async fn gifts(&self, name: &str) -> Result<Vec<Gifts>, Failure> {
         let only = &Name { name: name.to_owned() };
         Ok(self.office_within(BULK_DEADLINE, |mut it| async move { it.list_gifts(only.clone()).await }).await?.batches)
@@ -115,6 +128,7 @@ pub(crate) async fn create(admin: State, operator: Operator, Body(request): Body
             let shape =
                 shape.ok_or_else(|| Failure::conflict("the game takes no gift codes: it has no `Game::gifts`"))?;
             let reward = cellmesh_json::pack_as(&shape, &request.reward, "reward").map_err(Failure::bad_input)?.into();
+            admin.check_reward(&reward).await?;
             let batch = &Gifts { reward, size: batch.codes.len() as u64, ..batch };
             admin.office_within(BULK_DEADLINE, |mut it| async move { it.add_gifts(batch.clone()).await }).await?;
             Ok(describe(batch))

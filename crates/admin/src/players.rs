@@ -9,7 +9,9 @@ use cellmesh_proto::{
     client::{Close, Notice},
     mesh::{Member, Service},
     network_of,
-    operations::{self, Count, Expulsion, ListPlayersRequest, Moment, Name, Player, gate_client::GateClient},
+    operations::{
+        self, AddBanRequest, Count, Expulsion, ListPlayersRequest, Moment, Name, Player, gate_client::GateClient,
+    },
     shard::{Call, Id, Part, Purpose, response::Outcome},
 };
 use prost::Message;
@@ -98,6 +100,8 @@ pub(crate) struct Ban {
     #[serde(default)]
     reason: String,
     seconds: Option<u64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    shorten: bool,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -127,7 +131,8 @@ pub(crate) async fn ban(admin: State, operator: Operator, Body(request): Body<Ba
             }
             let since = admin.node.now();
             let until = seconds.map(|seconds| since + seconds * SECOND);
-            let ban = &operations::Ban { target: target.clone(), reason: request.reason, operator: by, since, until };
+            let ban = operations::Ban { target: target.clone(), reason: request.reason, operator: by, since, until };
+            let ban = &AddBanRequest { ban: Some(ban), may_shorten: request.shorten };
             let close = admin.office(|mut office| async move { office.add_ban(ban.clone()).await }).await?;
             let kicked = admin.expel(Expulsion { target: target.clone(), close: Some(close.clone()), seconds }).await;
             // A player who is away has no connection to close, and could resume.
@@ -208,7 +213,7 @@ impl Admin {
     /// Says whether the account was logged in.
     pub(crate) async fn log_out(&self, account: Id, close: &Close, trace: &Trace) -> Result<bool, Failure> {
         let kick = Call { args: close.encode_to_vec().into(), purpose: Purpose::Kick.into(), ..Call::default() };
-        let outcome = self.submit(Id::hashed(random_bytes()), account.part(Part::Base), kick, trace).await?;
+        let outcome = self.submit(Id::hashed(random_bytes()), account.part(Part::Base), kick, trace).await?.outcome;
         Ok(matches!(outcome, Outcome::Value(was_in) if cellmesh_json::unpack(&was_in) == true))
     }
 }

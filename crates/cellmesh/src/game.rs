@@ -5,8 +5,9 @@ use std::time::Duration;
 use cellmesh_proto::client::Shape;
 
 use crate::{
-    Data, Kind, Space, System, Tables,
+    Data, Kind, LiveTables, Refusal, Space, System, Tables,
     component::{Fields, Single},
+    data,
     function::SharedSpec,
     kind::KindSpec,
 };
@@ -25,7 +26,7 @@ pub struct Game {
     pub(crate) reconnect_window: Duration,
     pub(crate) sleep_after: Duration,
     pub(crate) base_tick: Duration,
-    pub(crate) gift: Option<Shape>,
+    pub(crate) gift: Option<GiftSpec>,
 }
 
 impl Game {
@@ -80,7 +81,17 @@ impl Game {
 
     /// Says what a gift code pays. `cellmesh ctl gifts create` checks a batch's reward against it.
     pub fn gifts<Reward: Data>(self) -> Self {
-        Self { gift: Some(crate::data::shape_of::<Reward>()), ..self }
+        self.checked_gifts::<Reward>(|_, _| Ok(()))
+    }
+
+    /// As [`gifts`](Self::gifts), with a check of the game's own, such as that each item exists. No batch is made with a
+    /// reward that it refuses.
+    pub fn checked_gifts<Reward: Data>(self, check: fn(&Reward, &LiveTables<'_>) -> Result<(), Refusal>) -> Self {
+        let check = move |reward: &[u8], tables: &LiveTables<'_>| {
+            let reward = data::decode(reward).map_err(|error| error.to_string())?;
+            check(&reward, tables).map_err(|refusal| refusal.reason().to_owned())
+        };
+        Self { gift: Some(GiftSpec { shape: data::shape_of::<Reward>(), check: Box::new(check) }), ..self }
     }
 
     /// Says that these systems run in this order, although no one kind has them all.
@@ -111,6 +122,21 @@ impl Game {
             self.kinds.push(kind);
             uses.into_iter().for_each(|used| self.add(used));
         }
+    }
+}
+
+/// What a gift code pays.
+pub(crate) struct GiftSpec {
+    pub(crate) shape: Shape,
+    pub(crate) check: Box<GiftCheck>,
+}
+
+/// Takes an encoded reward, and says what is wrong with it.
+type GiftCheck = dyn Fn(&[u8], &LiveTables<'_>) -> Result<(), String> + Send + Sync;
+
+impl std::fmt::Debug for GiftSpec {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.shape.name)
     }
 }
 

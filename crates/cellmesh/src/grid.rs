@@ -51,6 +51,15 @@ impl Grid {
         (x < width && z < self.walkable.height).then(|| z * width + x)
     }
 
+    pub(crate) fn contains(&self, place: u32) -> bool {
+        place < self.walkable.width * self.walkable.height
+    }
+
+    /// Whether the tile at a place on the grid can be walked on.
+    pub(crate) fn is_open(&self, place: u32) -> bool {
+        self.walkable.open[place as usize / 8] >> (place % 8) & 1 == 1
+    }
+
     /// Makes a tile what it is in the original; or the opposite of that for walking, and the same for sight.
     pub(crate) fn set(&mut self, place: u32, original: &Self, is_changed: bool) {
         let (byte, bit) = (place as usize / 8, 1 << (place % 8));

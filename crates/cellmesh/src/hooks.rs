@@ -123,6 +123,20 @@ hooks! {
         pub entity: EntityId,
     }
 
+    /// To a part whose [subscription](crate::Ctx::subscribe) has not begun, because the publisher has as many as it may.
+    pub struct SubscribeFailed {
+        /// The part that it was to.
+        pub publisher: Mailbox,
+        /// The name of the event.
+        pub event: String,
+    }
+
+    /// To a base part whose [watch](crate::Ctx::watch) has not begun, because the other has as many watchers as it may.
+    pub struct WatchFailed {
+        /// The other entity.
+        pub entity: EntityId,
+    }
+
     /// To each part that is running: the entity is being destroyed. This is its last message.
     pub struct Destroyed {}
 
@@ -130,7 +144,7 @@ hooks! {
     pub struct PathFound {
         /// That of the search.
         pub id: PathId,
-        /// The points to walk through, ending with the goal or the nearest point. Empty if there is no way, or no pathfinding pod answered.
+        /// The points to walk through, ending with the goal or the nearest point. Empty only if there is no way.
         pub waypoints: Vec<Vec3>,
     }
 }

@@ -20,6 +20,7 @@ mod kind;
 mod math;
 mod message;
 pub mod movement;
+mod name;
 pub mod outside;
 mod query;
 mod refusal;
@@ -45,10 +46,11 @@ pub use kind::{Kind, Part, Parts};
 pub use log;
 pub use math::{Pose, Vec3};
 pub use message::{Call, Caller, ClientCall, Created, Event, Message, Reply, Responder};
+pub use name::{Name, NameError};
 pub use query::{Lookup, Other, Query, Sight};
 pub use refusal::{Cause, Fault, Refusal};
 pub use space::{Cell, Space};
-pub use table::{Row, Table, Tables};
+pub use table::{LiveTables, Row, Table, Tables};
 pub use time::{Reset, Time, Weekday};
 
 /// Makes a `cdylib` crate a game that `cellmesh` can load: `cellmesh::export!(game);`, for a `fn game() -> Game`.
@@ -62,6 +64,8 @@ macro_rules! export {
 
             impl $crate::__private::Guest for Exported {
                 fn link(build: &str) -> $crate::__private::Linking {
+                    // The sum is compiled with the game's own settings, and not with the engine's.
+                    $crate::__private::check_overflow(|| ::std::hint::black_box(u8::MAX) + 1);
                     $crate::__private::link($game(), &::std::format!("{}+{build}", ::core::env!("CARGO_PKG_VERSION")))
                 }
             }
@@ -91,7 +95,7 @@ pub mod __private {
     pub use inventory;
 
     pub use crate::{
-        blueprint::link,
+        blueprint::{check_overflow, link},
         component::{Field, FieldSpec, Fields, FormerField, Scope, no_field},
         data::{DataError, Decoded, Edits, Migration, Reader, Shapes, Wire, Writer, shape_of},
         function::{Failure, Insertion, Lender, Need, Outcome, Param, Shared},

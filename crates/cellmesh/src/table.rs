@@ -21,7 +21,7 @@ use crate::{
 pub trait Row: Data {
     /// The table's name.
     const TABLE: &'static str;
-    /// The type of its key column.
+    /// The type of its key column, or `()` if it has none or several.
     type Key: Ord + Clone + Send + Sync;
 
     /// What the row is found by.
@@ -58,7 +58,10 @@ impl<R: Row> Table<R> {
             if let Some(column) = Unknown::between(&data::encode(&row), given).example() {
                 return Err(DataError::new(format!("the column `{column}` is missing")));
             }
-            table.places.insert(row.key().clone(), table.rows.len());
+            let earlier = table.places.insert(row.key().clone(), table.rows.len());
+            if let Some(earlier) = earlier.filter(|_| size_of::<R::Key>() > 0) {
+                return Err(DataError::new(format!("entries {} and {number} have the same key", earlier + 1)));
+            }
             table.rows.push(row);
         }
         Ok(Arc::new(table))
@@ -136,8 +139,21 @@ pub(crate) struct Contents {
     pub(crate) digest: u64,
 }
 
+/// The rows that a world runs with now, for code that has no [`Ctx`](crate::Ctx).
+#[derive(Debug)]
+pub struct LiveTables<'a>(pub(crate) &'a Contents);
+
+impl LiveTables<'_> {
+    /// As [`Ctx::table`](crate::Ctx::table).
+    pub fn table<R: Row>(&self) -> &Table<R> {
+        self.0.table()
+    }
+}
+
 impl Contents {
-    pub(crate) fn get<R: Row>(&self) -> Option<&Table<R>> {
-        self.tables.iter().find(|(type_id, _)| *type_id == TypeId::of::<R>())?.1.downcast_ref()
+    pub(crate) fn table<R: Row>(&self) -> &Table<R> {
+        let found = self.tables.iter().find(|(type_id, _)| *type_id == TypeId::of::<R>());
+        let table = found.and_then(|(_, table)| table.downcast_ref());
+        table.unwrap_or_else(|| panic!("the game has no table `{}`: add it with `Game::tables`", R::TABLE))
     }
 }

@@ -65,7 +65,10 @@ pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: Cancellation
     let (metrics, nodes, running) = Default::default();
     let signer = Signer::new("a random key", [&random_bytes::<32>()[..]])?;
     let mut world = World { registry: Registry::in_memory(), signer, metrics, nodes, running };
-    let host = || args.cells.config(library.subscribe(), WRITE_BEHIND, available_cpus());
+    let host = || cellmesh_host::Config {
+        reports_unknown_arguments: true,
+        ..args.cells.config(library.subscribe(), WRITE_BEHIND, available_cpus())
+    };
     let storage = cellmesh_persistence::Config {
         database_url,
         redis: None,

@@ -8,11 +8,12 @@ use std::{
 };
 
 use cellmesh_proto::client::{Logout, Ping, client_message::Body, server_message};
+use cellmesh_replica::remove_unknown_names;
 use tokio::time::{self, Instant};
 
 use crate::{
-    Call, Data, EntityId, Error, Event, GateAddress, Login, Part, Pose, Refusal, Replica, Value, clock::Clock,
-    connection::Connection, trails::Trails,
+    Call, Data, EntityId, Error, Event, GateAddress, Login, Outcome, Part, Pose, Refusal, Replica, Value, clock::Clock,
+    connection::Connection, deadlines::Deadlines, pace::Pace, trails::Trails,
 };
 
 const PING_PERIOD: Duration = Duration::from_secs(1);
@@ -35,8 +36,8 @@ impl<C: Call> Ticket<C> {
     pub fn outcome(&self, event: &Event) -> Option<Result<C::Reply, Refusal>> {
         let Event::Reply { part, number, outcome, .. } = event else { return None };
         let read = |reply: Value| {
-            Data::from_value(&reply)
-                .ok_or_else(|| Refusal::new("bad_reply", "The reply has another type; run `cellmesh codegen`."))
+            let misfit = || Refusal::new("bad_reply", "The reply has another type; run `cellmesh codegen`.");
+            Data::from_value(&reply).ok_or_else(|| misfit().with_outcome(Outcome::Ran))
         };
         ((*part, *number) == self.0).then(|| outcome.clone().and_then(read))
     }
@@ -51,6 +52,8 @@ pub struct Client {
     connection: Connection,
     replica: Replica,
     clock: Clock,
+    pace: Pace,
+    deadlines: Deadlines,
     /// Bots draw nothing, and have none.
     pub(crate) trails: Option<Trails>,
     /// What has come while an `ask` waited.
@@ -66,6 +69,8 @@ impl Client {
         let mut client = Self {
             gate: gate.clone(),
             connection: Connection::open(gate, Duration::ZERO, login.hello(None)),
+            pace: Pace::new(0, Instant::now()),
+            deadlines: Deadlines::new(login.call_timeout),
             login,
             replica: Replica::default(),
             clock: Clock::new(),
@@ -74,7 +79,7 @@ impl Client {
             ping_at: Instant::now() + PING_PERIOD,
             away: None,
         };
-        let server_message::Body::Welcome(welcome) = client.receive().await? else {
+        let Some(server_message::Body::Welcome(welcome)) = client.receive().await? else {
             return Err(Error::Protocol("the first message is not a Welcome".to_owned()));
         };
         client.login.guest_token.clone_from(&welcome.guest_token);
@@ -127,34 +132,60 @@ impl Client {
 
     /// Sends a call, now or after a resume. Its reply comes as an event.
     pub async fn call<C: Call>(&mut self, call: &C) -> Result<Ticket<C>, Error> {
-        Ok(Ticket(self.call_by_name(C::NAME, &call.to_value()).await?, PhantomData))
+        Ok(Ticket(self.submit(C::NAME, &self.typed_arguments(call), true).await?, PhantomData))
     }
 
     /// As [`call`](Self::call), but only a refusal is answered.
     pub async fn send<C: Call>(&mut self, call: &C) -> Result<Ticket<C>, Error> {
-        Ok(Ticket(self.send_by_name(C::NAME, &call.to_value()).await?, PhantomData))
+        Ok(Ticket(self.submit(C::NAME, &self.typed_arguments(call), false).await?, PhantomData))
     }
 
     /// As [`call`](Self::call), without generated types. Returns the part and number that its [`Event::Reply`] will have.
+    ///
+    /// An argument that the game lacks is an error, for it is most likely misspelt.
     pub async fn call_by_name(&mut self, name: &str, args: &Value) -> Result<(Part, u64), Error> {
+        self.check_names(name, args)?;
         self.submit(name, args, true).await
     }
 
     /// As [`send`](Self::send), without generated types.
     pub async fn send_by_name(&mut self, name: &str, args: &Value) -> Result<(Part, u64), Error> {
+        self.check_names(name, args)?;
         self.submit(name, args, false).await
+    }
+
+    /// Leaves out what an older or a newer game lacks.
+    fn typed_arguments<C: Call>(&self, call: &C) -> Value {
+        let mut args = call.to_value();
+        if let Some(shape) = self.replica.arguments_of(C::NAME) {
+            remove_unknown_names(shape, &mut args);
+        }
+        args
+    }
+
+    fn check_names(&self, call: &str, args: &Value) -> Result<(), Error> {
+        let shape = self.replica.arguments_of(call);
+        match shape.and_then(|shape| remove_unknown_names(shape, &mut args.clone())) {
+            Some(unknown) => Err(Error::BadArguments(format!("{call}: {unknown}"))),
+            None => Ok(()),
+        }
     }
 
     async fn submit(&mut self, name: &str, args: &Value, wants_reply: bool) -> Result<(Part, u64), Error> {
         let part = self.replica.part_for(name).ok_or_else(|| Error::UnknownCall(name.to_owned()))?;
         let bytes: usize = self.replica.unconfirmed().map(prost::Message::encoded_len).sum();
-        if self.replica.unconfirmed().count() >= UNCONFIRMED_MAX || bytes >= UNCONFIRMED_BYTES_MAX {
+        let unconfirmed = self.replica.unconfirmed_count();
+        let now = Instant::now();
+        if unconfirmed >= UNCONFIRMED_MAX || bytes >= UNCONFIRMED_BYTES_MAX || !self.pace.has_room(unconfirmed, now) {
             return Err(Error::TooManyCalls);
         } else if name.len() + cellmesh_replica::encode(args).len() > CALL_BYTES_MAX {
             return Err(Error::TooLarge);
         }
         let call = self.replica.call(part, name, args, wants_reply);
         let number = call.number;
+        if wants_reply {
+            self.deadlines.add(part, number, now);
+        }
         if self.is_connected() {
             self.connection.push(Body::Call(call));
             self.connection.write().await;
@@ -170,10 +201,24 @@ impl Client {
     async fn take_in(&mut self) -> Result<Vec<Event>, Error> {
         loop {
             match self.receive().await {
-                Ok(message) => return self.apply(message),
+                Ok(Some(message)) => return self.apply(message),
+                Ok(None) => {
+                    let timeouts = self.give_up_overdue_calls();
+                    if !timeouts.is_empty() {
+                        return Ok(timeouts);
+                    }
+                }
                 Err(error) => self.reconnect(error)?,
             }
         }
+    }
+
+    fn give_up_overdue_calls(&mut self) -> Vec<Event> {
+        let mut timeouts = Vec::new();
+        while let Some(call) = self.deadlines.pop_due(Instant::now()) {
+            timeouts.extend(self.replica.give_up(call.part, call.number));
+        }
+        timeouts
     }
 
     /// Leaves for good, and waits until the gate has heard that.
@@ -188,15 +233,25 @@ impl Client {
     }
 
     fn apply(&mut self, message: server_message::Body) -> Result<Vec<Event>, Error> {
+        let now = Instant::now();
+        if let server_message::Body::Control(_) = &message {
+            self.deadlines.keep_only_account();
+        }
         if let server_message::Body::Welcome(welcome) = &message {
             self.clock.take_welcome(welcome.server_micros);
-            self.ping_at = Instant::now();
+            self.ping_at = now;
+            self.pace = Pace::new(welcome.calls_per_second, now);
+            self.deadlines.restart(now);
             if self.away.take().is_some() {
                 self.replica.unconfirmed().for_each(|call| self.connection.push(Body::Call(call.clone())));
             }
         }
+        let unconfirmed = self.replica.unconfirmed_count();
         let events = self.replica.apply(message).map_err(|broken| Error::Protocol(broken.to_string()))?;
-        self.trails.iter_mut().for_each(|trails| trails.observe(&events, &self.replica, Instant::now().into_std()));
+        self.pace.charge(unconfirmed - self.replica.unconfirmed_count(), now);
+        if let Some(trails) = &mut self.trails {
+            trails.observe(&events, &self.replica, now.into_std());
+        }
         Ok(events)
     }
 
@@ -214,17 +269,21 @@ impl Client {
         Ok(())
     }
 
-    async fn receive(&mut self) -> Result<server_message::Body, Error> {
+    /// The next message for the replica, or `None` when a call is overdue and no message waits.
+    async fn receive(&mut self) -> Result<Option<server_message::Body>, Error> {
         loop {
             if Instant::now() >= self.ping_at {
                 self.ping_at = Instant::now() + PING_PERIOD;
                 self.connection.push(Body::Ping(Ping { nonce: self.clock.nonce(), ..self.replica.ping() }));
             }
-            match time::timeout_at(self.ping_at, self.connection.receive()).await {
+            let deadline = self.deadlines.next_at().filter(|_| self.is_connected());
+            let wake_at = deadline.map_or(self.ping_at, |deadline| deadline.min(self.ping_at));
+            match time::timeout_at(wake_at, self.connection.receive()).await {
+                Err(_) if deadline == Some(wake_at) => return Ok(None),
                 Err(_) => {}
                 Ok(Ok(server_message::Body::Pong(pong))) => self.clock.take_pong(pong),
                 Ok(Ok(server_message::Body::Queued(queued))) => (self.login.on_queued)(queued.position),
-                Ok(message) => return message,
+                Ok(message) => return message.map(Some),
             }
         }
     }

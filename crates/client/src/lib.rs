@@ -6,14 +6,18 @@ pub mod bots;
 mod client;
 mod clock;
 mod connection;
+mod deadlines;
 mod handlers;
 mod login;
+mod pace;
 mod trails;
 mod transport;
 mod typed;
 
 pub use bytes::Bytes;
-pub use cellmesh_replica::{Change, ChangeKind, Close, Entity, EntityId, Event, Part, Refusal, Replica, Value, named};
+pub use cellmesh_replica::{
+    Change, ChangeKind, Close, Entity, EntityId, Event, Outcome, Part, Refusal, Replica, Value, named,
+};
 pub use client::{Client, Ticket};
 pub use handlers::Handlers;
 pub use login::Login;
@@ -40,8 +44,12 @@ pub enum Error {
     /// Nothing that the client controls exposes such a call.
     #[error("the game exposes no call `{0}`")]
     UnknownCall(String),
-    /// The call was not sent, for 1,000 or 900 kB of them are not known to have run yet. The client goes on.
-    #[error("too many calls wait for the game")]
+    /// The call was not sent, for its arguments have a name that the game lacks. The client goes on.
+    #[error("{0}")]
+    BadArguments(String),
+    /// The call was not sent: calls come faster than the gate takes them, or 1,000 or 900 kB of them are not known to have
+    /// run yet. The client goes on.
+    #[error("calls come too fast, or too many wait for the game")]
     TooManyCalls,
     /// The call was not sent, for it is over the gate's 64 KiB. The client goes on.
     #[error("the call is too large")]
@@ -52,12 +60,21 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether the call that has failed with this error ran.
+    pub fn outcome(&self) -> Outcome {
+        match self {
+            Self::UnknownCall(_) | Self::BadArguments(_) | Self::TooManyCalls | Self::TooLarge => Outcome::NotRun,
+            Self::Connect(..) | Self::Broken(_) | Self::Closed(_) | Self::Protocol(_) => Outcome::Unknown,
+            Self::Refused(refusal) => refusal.outcome(),
+        }
+    }
+
     /// Whether another connection may do better.
     fn is_passing(&self) -> bool {
         match self {
             Self::Connect(..) | Self::Broken(_) => true,
             Self::Closed(close) => matches!(&*close.code, "shutting_down" | "unavailable" | "timeout"),
-            Self::Protocol(_) | Self::UnknownCall(_) | Self::TooManyCalls | Self::TooLarge | Self::Refused(_) => false,
+            _ => false,
         }
     }
 }

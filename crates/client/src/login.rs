@@ -8,6 +8,7 @@ use cellmesh_proto::{
 };
 
 const RESUME_WINDOW: Duration = Duration::from_secs(60);
+const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Who to log in as.
 #[derive(Clone)]
@@ -16,6 +17,7 @@ pub struct Login {
     pub(crate) guest_token: String,
     id_token: String,
     pub(crate) resume_window: Duration,
+    pub(crate) call_timeout: Duration,
     pub(crate) on_queued: fn(u32),
 }
 
@@ -27,6 +29,7 @@ impl Login {
             guest_token: String::new(),
             id_token: String::new(),
             resume_window: RESUME_WINDOW,
+            call_timeout: CALL_TIMEOUT,
             on_queued: drop,
         }
     }
@@ -47,6 +50,13 @@ impl Login {
     #[must_use]
     pub fn resume_for(self, resume_window: Duration) -> Self {
         Self { resume_window, ..self }
+    }
+
+    /// How long a call waits for its reply before it is refused with `timeout`. The default is 30 s. That starts afresh at
+    /// each resume, and does not run while the client is away. `Duration::MAX` waits for as long as the session lasts.
+    #[must_use]
+    pub fn call_timeout(self, call_timeout: Duration) -> Self {
+        Self { call_timeout, ..self }
     }
 
     /// Is given the position each second while the login waits in a gate's queue.

@@ -146,7 +146,8 @@ macro_rules! define {
             fn to_value(&self) -> $crate::Value {
                 match self {
                     $($crate::define!(pattern $variant inner $($its)?) => $crate::define!(to $name inner $($its)?),)*
-                    Self::Unknown => $crate::Value::Nil,
+                    // Not nil, which an option would take for `None`.
+                    Self::Unknown => $crate::Value::from(""),
                 }
             }
 

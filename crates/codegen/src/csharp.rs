@@ -115,7 +115,7 @@ impl Writer<'_> {
         let writes = lines(&|variant, name| format!("    {own}.{variant} => {name},\n"));
         let conversions = format!(
             "public static {own} To{ident}_({VALUE} value) => Variant(value) switch\n{{\n{reads}    _ => {own}.Unknown,\n}};\n\n\
-             public static {VALUE} From({own} value) => value switch\n{{\n{writes}    _ => {VALUE}.Nil,\n}};\n"
+             public static {VALUE} From({own} value) => value switch\n{{\n{writes}    _ => \"\",\n}};\n"
         );
         let declaration = block(&format!("public enum {ident}"), &format!("{UNKNOWN}Unknown,\n{variants}"));
         format!("{declaration}\n{}", block("internal static partial class Wire", &conversions))
@@ -149,7 +149,7 @@ impl Writer<'_> {
                  {{\n{reads}    _ => new {own}.Unknown(),\n}};\n",
                 self.wire(),
             ),
-            format!("{UNKNOWN}{}", class("Unknown", String::new(), &format!("{VALUE}.Nil"))),
+            format!("{UNKNOWN}{}", class("Unknown", String::new(), "\"\"")),
         ];
         let body = Vec::from_iter(first.into_iter().chain(classes)).join("\n");
         block(&format!("public abstract partial class {ident} : global::Cellmesh.Data"), &body)

@@ -21,14 +21,17 @@ export type Unshaped<T> = T extends Uint8Array
     : { [Name in keyof T]: Unshaped<T[Name]> };
 ";
 
-/// One module of types alone, which imports nothing.
+/// One module, which imports nothing. Its one value tells a client that its calls are typed.
 pub fn write(api: &Api) -> Vec<File> {
     let names = iter::once(identifier(&api.game)).chain(api.definitions.iter().map(|it| it.ident.clone()));
     let mut idents = distinct(names, &TAKEN);
     let game = idents.remove(0);
     let module = Module { api, idents };
     let mut text = format!("// The game {}, as `cellmesh codegen` has written it. Do not edit.\n", quoted(&api.game));
-    text += &format!("\n/** For `new Client<{game}>()`. */\nexport type {game} = {};\n", module.game());
+    text += &format!("\n/** For `new Client({game})`. */\n");
+    text +=
+        &format!("export const {game} = {{ game: {} }} as {{ game: string; types?: {game} }};\n", quoted(&api.game));
+    text += &format!("\nexport type {game} = {};\n", module.game());
     text += "\n/** 32 hex digits. */\nexport type EntityId = string;\n";
     if (0..api.definitions.len()).any(|index| module.is_unshaped(index)) {
         text += UNSHAPED;

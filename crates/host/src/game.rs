@@ -6,7 +6,8 @@ use cellmesh_mesh::chunks::{self, Chunks};
 use cellmesh_proto::{
     ShardId,
     mesh::{
-        CheckTablesRequest, CheckTablesResponse, DescribeRequest, ListTimesRequest, PeekRequest, Times, game_server,
+        CheckGiftRequest, CheckGiftResponse, CheckTablesRequest, CheckTablesResponse, DescribeRequest,
+        ListTimesRequest, PeekRequest, Times, game_server,
     },
     shard::{Inspection, Sighting},
 };
@@ -38,6 +39,13 @@ impl game_server::Game for Service {
 
     async fn list_times(&self, _: Request<ListTimesRequest>) -> Result<Response<Times>, Status> {
         Ok(Response::new(self.0.metrics.times()))
+    }
+
+    async fn check_gift(&self, request: Request<CheckGiftRequest>) -> Result<Response<CheckGiftResponse>, Status> {
+        let library = Arc::clone(&self.0.edition().library);
+        let checked = tokio::task::spawn_blocking(move || library.check_gift(request.into_inner().reward)).await;
+        checked.unwrap_or_else(|panic| Err(panic.to_string())).map_err(Status::invalid_argument)?;
+        Ok(Response::new(CheckGiftResponse {}))
     }
 
     async fn check_tables(

@@ -16,16 +16,12 @@ mod service;
 mod setbacks;
 mod spans;
 mod table;
+mod throttle;
 mod trial;
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use anyhow::{Result, ensure};
-use bytes::Bytes;
 use cellmesh_mesh::{Courier, Listening, MESSAGE_BYTES_MAX, Node, Pool, Storage, post_service};
 use cellmesh_proto::{
     ShardId,
@@ -34,7 +30,6 @@ use cellmesh_proto::{
     persistence::World,
     shard::{Seed, Splitting},
 };
-use prost::Message;
 use tokio::{runtime, sync::watch, time};
 
 pub use crate::{
@@ -42,7 +37,7 @@ pub use crate::{
     edition::manifest_of,
     trial::{Takeover, try_out},
 };
-use crate::{edition::Edition, metrics::Metrics, table::Table};
+use crate::{edition::Edition, metrics::Metrics, table::Table, throttle::Throttle};
 
 /// How long the last saves may take.
 const RELEASE_DEADLINE: Duration = Duration::from_secs(18);
@@ -64,6 +59,8 @@ pub struct Config {
     pub split_above: f32,
     /// A space has at most this many cells for each game-cell pod.
     pub cells_per_pod: u32,
+    /// Whether to log a client's call that has an argument which the game lacks. In production that is just another version.
+    pub reports_unknown_arguments: bool,
 }
 
 struct Host {
@@ -79,7 +76,8 @@ struct Host {
     threads: runtime::Handle,
     /// Calls to other pods run here.
     io: runtime::Handle,
-    save_failure_logged_at: Mutex<Option<time::Instant>>,
+    save_failures: Throttle,
+    search_failures: Throttle,
     metrics: Metrics,
 }
 
@@ -125,7 +123,8 @@ async fn serve(listening: Listening, mut config: Config, threads: runtime::Handl
         table: Table::default(),
         courier: Courier::new(&node),
         pathfinding: Pool::new(&node, Service::Pathfinding),
-        save_failure_logged_at: Mutex::default(),
+        save_failures: Throttle::default(),
+        search_failures: Throttle::default(),
         metrics: Metrics::new(&node),
         node: node.clone(),
         io: runtime::Handle::current(),
@@ -168,17 +167,17 @@ async fn drain(host: &Host) -> Result<()> {
 }
 
 /// What a shard on this node starts from, besides its records.
-fn seed(node: &Node, shard: ShardId, generation: u64, base_shards: u32) -> Bytes {
+fn seed(node: &Node, shard: ShardId, generation: u64, base_shards: u32) -> Seed {
     let time = node.clock().read();
-    let seed = Seed {
+    Seed {
         shard: shard.0,
         generation,
         base_shards,
         now: time.utc + time.lead,
         pod: node.name(),
         cpus: node.cpus() as u32,
-    };
-    seed.encode_to_vec().into()
+        reports_unknown_arguments: false,
+    }
 }
 
 impl Host {

@@ -176,9 +176,14 @@ async fn search_all(host: Arc<Host>, batch: Vec<(Search, Answer)>, is_crowded: b
     let (searches, answers): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
     let too_many = || Status::resource_exhausted(format!("{UNDER_WAY_MAX} requests of this cell are under way"));
     let found = if is_crowded { Err(too_many()) } else { paths::find(&host, searches, &trace).await };
+    if let Err(status) = &found
+        && host.search_failures.admits()
+    {
+        tracing::error!(trace_id = trace.id(), "entities wait for their paths: {}", status.message());
+    }
     let body = |index: usize| match &found {
         Ok(paths) => answer::Body::Path(paths.get(index).cloned().unwrap_or_default()),
-        Err(status) => answer::Body::PathError(status.message().to_owned()),
+        Err(_) => answer::Body::PathFailed(true),
     };
     answers.into_iter().enumerate().map(|(index, answer)| Answer { body: Some(body(index)), ..answer }).collect()
 }

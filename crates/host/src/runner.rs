@@ -56,7 +56,10 @@ pub(crate) struct Runner {
 }
 
 fn seed(Seat { host, shard, .. }: &Seat, generation: u64) -> Bytes {
-    crate::seed(&host.node, *shard, generation, host.world.base_shards)
+    let seed = crate::seed(&host.node, *shard, generation, host.world.base_shards);
+    cellmesh_proto::shard::Seed { reports_unknown_arguments: host.config.reports_unknown_arguments, ..seed }
+        .encode_to_vec()
+        .into()
 }
 
 impl Runner {

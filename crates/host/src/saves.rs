@@ -2,7 +2,6 @@
 
 use std::{ops::ControlFlow, time::Duration};
 
-use cellmesh_mesh::lock;
 use cellmesh_proto::{
     ShardId,
     persistence::{Depth, SaveRequest},
@@ -19,7 +18,6 @@ use crate::{
     schedule::Schedule,
 };
 
-const FAILURE_LOG_PERIOD: Duration = Duration::from_secs(10);
 const RELEASE_RETRY_DELAY: Duration = Duration::from_millis(250);
 
 pub(crate) struct Saves {
@@ -119,9 +117,7 @@ impl Runner {
     fn report_failure(&self, status: &Status) {
         let host = &self.seat.host;
         host.metrics.save_failures.inc();
-        let mut logged_at = lock(&host.save_failure_logged_at);
-        if logged_at.is_none_or(|at| at.elapsed() >= FAILURE_LOG_PERIOD) {
-            *logged_at = Some(Instant::now());
+        if host.save_failures.admits() {
             tracing::warn!(shard = self.seat.name, "a save has failed; trying again: {}", status.message());
         }
     }

@@ -10,6 +10,7 @@ use cellmesh_proto::{
     mesh::{DescribeRequest, Holding, Member, PeekRequest, game_client::GameClient},
     shard::Manifest,
 };
+use prost::Message;
 use tokio::time;
 use tonic::{Code, Status};
 
@@ -50,7 +51,7 @@ pub async fn try_out(node: &Node, library: &Arc<dyn Library>, base_shards: u32, 
         }
         for holding @ Holding { shard, generation, name, .. } in &member.shards {
             let Some(records) = answer_of(member, peek(node, member, holding)).await? else { continue };
-            let seed = crate::seed(node, ShardId(*shard), *generation, base_shards);
+            let seed = crate::seed(node, ShardId(*shard), *generation, base_shards).encode_to_vec().into();
             let library = Arc::clone(library);
             let opened = tokio::task::spawn_blocking(move || library.open(seed, records).map(drop)).await?;
             opened.map_err(|reason| anyhow!("version {} cannot restore {name}: {reason}", manifest.version))?;

@@ -149,7 +149,8 @@ impl Lobby {
 /// A name in the client's hello becomes the nickname.
 #[handler]
 fn log_in(login: Login, ctx: &mut Ctx, lobby: &mut Lobby) -> Result<(), LobbyError> {
-    if !login.name.is_empty() {
+    // A stored nickname may be older than the rules for names.
+    if !login.name.is_empty() && login.name.trim() != lobby.nickname {
         lobby.nickname = room::name(&login.name)?;
     }
     tell_hub(ctx, Wish::Greet);

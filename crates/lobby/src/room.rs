@@ -1,6 +1,6 @@
 //! A room, and the rules within one.
 
-use cellmesh::prelude::*;
+use cellmesh::{Name, NameError, prelude::*};
 
 use crate::Rules;
 
@@ -86,12 +86,15 @@ pub enum LobbyError {
     TooFewPlayers { least: u32 },
     #[refusal("There is no computer player for that.")]
     NoComputer,
+    #[refusal("{reason}")]
+    MisleadingName { reason: String },
 }
 
 pub(crate) fn name(text: &str) -> Result<String, LobbyError> {
-    let name = text.trim();
-    let is_fit = (1..=NAME_CHARS_MAX).contains(&name.chars().count()) && !name.contains(char::is_control);
-    is_fit.then(|| name.to_owned()).ok_or(LobbyError::BadName)
+    Name::new(text).map(String::from).map_err(|error| match error {
+        NameError::BadName => LobbyError::BadName,
+        other => LobbyError::MisleadingName { reason: Refusal::from(other).reason().to_owned() },
+    })
 }
 
 impl Room {
@@ -105,7 +108,8 @@ impl Room {
     }
 
     pub(crate) fn is_named(&self, entry: Entry, name: &str) -> bool {
-        self.entry == entry && self.name.to_lowercase() == name.trim().to_lowercase()
+        let key = |name: &str| Name::new(name).ok().map(|name| name.key());
+        self.entry == entry && key(name).is_some_and(|wanted| key(&self.name) == Some(wanted))
     }
 
     pub(crate) fn check_waiting(&self) -> Result<(), LobbyError> {

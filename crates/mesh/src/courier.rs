@@ -26,7 +26,7 @@ use tokio::{
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::{MESSAGE_BYTES_MAX, Node, generations::Generations, lock};
+use crate::{Node, chunks::TOTAL_BYTES_MAX, generations::Generations, lock};
 
 /// What may wait for one peer.
 const QUEUE_PARCELS_MAX: usize = 8192;
@@ -102,7 +102,9 @@ impl Courier {
             state.links.insert(peer, self.connect(view.member(peer)?)?);
         }
         let link = state.links.get(&peer)?;
-        let room = Arc::clone(&link.bytes).try_acquire_many_owned(parcel.mail.len().try_into().ok()?).ok()?;
+        // A parcel that is larger than the whole queue goes when that is empty.
+        let room =
+            Arc::clone(&link.bytes).try_acquire_many_owned(parcel.mail.len().min(QUEUE_BYTES_MAX) as u32).ok()?;
         link.queue.try_send((parcel, room)).ok()
     }
 
@@ -140,7 +142,7 @@ pub fn post_service(node: &Node, receive: impl Fn(Parcel) + Send + Sync + 'stati
             stale.inc();
         }
     };
-    PostServer::new(Receiver(receive_current)).max_decoding_message_size(MESSAGE_BYTES_MAX)
+    PostServer::new(Receiver(receive_current)).max_decoding_message_size(TOTAL_BYTES_MAX)
 }
 
 struct Receiver<F>(F);

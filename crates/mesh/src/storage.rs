@@ -18,7 +18,7 @@ use cellmesh_proto::{
 use prost::Message;
 use tonic::Status;
 
-use crate::{Channel, MESSAGE_BYTES_MAX, Node, Pool, chunks, pool::is_outage, telemetry::Trace};
+use crate::{Channel, Node, Pool, chunks, pool::is_outage, telemetry::Trace};
 
 const DEADLINE: Duration = Duration::from_secs(3);
 /// For calls that carry a whole shard.
@@ -33,7 +33,7 @@ pub struct Storage {
 }
 
 fn client(channel: Channel) -> PersistenceClient<Channel> {
-    PersistenceClient::new(channel).max_decoding_message_size(MESSAGE_BYTES_MAX)
+    PersistenceClient::new(channel).max_decoding_message_size(chunks::TOTAL_BYTES_MAX)
 }
 
 impl Storage {

@@ -82,6 +82,35 @@ impl CallChange {
     }
 }
 
+/// Whether a shard's [complete projections](crate::shard::Records::complete_projections) have all that a query needs.
+pub fn has_projections(complete: &[u8], needs: &[i64]) -> bool {
+    needs.iter().all(|id| complete.as_chunks().0.contains(&id.to_be_bytes()))
+}
+
+impl Errand {
+    /// The indexes and public fields that it reads.
+    pub fn needs(&self) -> &[i64] {
+        match &self.body {
+            Some(errand::Body::Find(find)) => &find.needs,
+            Some(errand::Body::Lookup(lookup)) => &lookup.needs,
+            _ => &[],
+        }
+    }
+}
+
+impl errand::Find {
+    /// Narrows its keys to those after its cursor, which must not be encrypted. Whatever that holds, the filters stay.
+    #[must_use]
+    pub fn past_cursor(mut self) -> Self {
+        match self.after.take() {
+            Some(last) if self.descending => self.to = self.to.min(last),
+            Some(last) => self.from = self.from.max([&last[..], &[0]].concat().into()),
+            None => {}
+        }
+        self
+    }
+}
+
 impl errand::Scoring {
     /// The score that follows another.
     pub fn after(&self, old: Option<i64>) -> Option<i64> {

@@ -35,6 +35,12 @@ pub const STORED_FORMAT: u32 = 1;
 /// The capability of a client that acknowledges events and can resume.
 pub const CAN_RESUME: u64 = 1;
 
+/// How many messages a second a gate takes from one connection, unless its operator sets another rate.
+pub const CALLS_PER_SECOND: u32 = 200;
+
+/// How many messages a gate takes at once, beyond that rate. A resume sends up to a thousand calls.
+pub const CALLS_BURST: u32 = 2000;
+
 /// Every proto file, for gRPC reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 

@@ -12,6 +12,9 @@ pub trait Library: Send + Sync {
     /// The same game with other rows in its tables. An error says why they do not fit.
     fn with_tables(&self, rows: Bytes) -> Result<Arc<dyn Library>, String>;
 
+    /// Says why the game does not take a reward, in MessagePack, for a gift code.
+    fn check_gift(&self, reward: Bytes) -> Result<(), String>;
+
     /// Starts a shard from an encoded [`Seed`](crate::shard::Seed) and [`Records`](crate::shard::Records): none for a
     /// new shard, those in storage for a recovery, or a snapshot. An error says why the records cannot be used.
     fn open(&self, seed: Bytes, records: Bytes) -> Result<Box<dyn Machine>, String>;

@@ -14,6 +14,12 @@ impl client::Refusal {
     pub fn new(code: &str, reason: impl Into<String>) -> Self {
         Self { code: code.to_owned(), reason: reason.into(), ..Self::default() }
     }
+
+    /// This refusal, for a call with this outcome.
+    #[must_use]
+    pub fn with_outcome(self, outcome: client::Outcome) -> Self {
+        Self { outcome: outcome.into(), ..self }
+    }
 }
 
 impl shard::Tie {

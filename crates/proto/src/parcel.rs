@@ -25,6 +25,7 @@ impl Mail {
             calls_wait,
             bulletins,
             doubted,
+            voided,
         } = self;
         let counts = [
             letters.len(),
@@ -35,8 +36,9 @@ impl Mail {
             kicks.len(),
             bulletins.len(),
             doubted.len(),
+            voided.len(),
         ];
-        counts == [0; 8] && !calls_wait
+        counts == [0; 9] && !calls_wait
     }
 
     /// Encodes the mail, in as many parcels as its size calls for.

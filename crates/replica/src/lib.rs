@@ -1,10 +1,12 @@
 //! What a client of any Cellmesh game knows of the world, built up from the server's messages. It has no socket.
 
+mod arguments;
 mod edits;
 mod entity;
 mod replica;
 
-pub use cellmesh_proto::client::{Close, Part, Refusal};
+pub use arguments::{UnknownName, remove_unknown_names};
+pub use cellmesh_proto::client::{Close, Outcome, Part, Refusal};
 pub use edits::{Change, ChangeKind};
 pub use entity::{Entity, EntityId};
 pub use replica::{Event, Replica};

@@ -6,11 +6,16 @@ use std::{
 };
 
 use cellmesh_proto::{
-    client::{Ack, Call, Control, Enter, Frame, Kind, Ping, Resume, Space, Welcome, event, reply, server_message},
+    client::{
+        Ack, Call, Control, Enter, Frame, Kind, Ping, Resume, Shape, Space, Welcome, event, reply, server_message,
+    },
     movement,
 };
 
 use crate::{Broken, Change, Entity, EntityId, Part, Refusal, Value, broken, decode, encode};
+
+/// How many calls to one part are remembered as given up, so that their late replies can be dropped.
+const GIVEN_UP_MAX: usize = 4096;
 
 /// Something that a message from the server has brought.
 #[derive(Clone, Debug, PartialEq)]
@@ -73,6 +78,7 @@ struct Series {
     entities: BTreeMap<u32, Entity>,
     calls: u64,
     unanswered: BTreeSet<u64>,
+    given_up: BTreeSet<u64>,
     /// The calls that the part is not known to have run.
     unconfirmed: VecDeque<Call>,
     /// The numbers of the next event to come, and of the last that was new.
@@ -141,15 +147,41 @@ impl Replica {
         }
     }
 
+    /// The type of the arguments of a call to the part that [`part_for`](Self::part_for) gives.
+    #[doc(hidden)]
+    pub fn arguments_of(&self, call: &str) -> Option<&Shape> {
+        let takers = self.base().or(self.me()).into_iter().chain(self.account());
+        takers.flat_map(|entity| &entity.kind.calls).find(|it| it.name == call)?.args.as_ref()
+    }
+
+    /// Ends the wait for a call's reply, if that has not come. A later reply is dropped.
+    #[doc(hidden)]
+    pub fn give_up(&mut self, part: Part, number: u64) -> Option<Event> {
+        let series = self.series_for_calls(part);
+        if !series.unanswered.remove(&number) {
+            return None;
+        }
+        series.given_up.insert(number);
+        if series.given_up.len() > GIVEN_UP_MAX {
+            series.given_up.pop_first();
+        }
+        let refusal = Refusal::new("timeout", "No answer came in time. The call may have run, or may yet.");
+        Some(Event::Reply { part, number, outcome: Err(refusal) })
+    }
+
+    fn series_for_calls(&mut self, part: Part) -> &mut Series {
+        match (part, &mut self.avatar) {
+            (Part::Cell, _) => &mut self.cell,
+            (Part::Avatar, Some(avatar)) => avatar,
+            _ => &mut self.account,
+        }
+    }
+
     /// Numbers a call, which must then be sent. One [`Event::Reply`] will have its part and number, if the game answers.
     #[doc(hidden)]
     pub fn call(&mut self, part: Part, name: &str, args: &Value, wants_reply: bool) -> Call {
         let turn = self.turn();
-        let series = match (part, &mut self.avatar) {
-            (Part::Cell, _) => &mut self.cell,
-            (Part::Avatar, Some(avatar)) => avatar,
-            _ => &mut self.account,
-        };
+        let series = self.series_for_calls(part);
         series.calls += 1;
         series.unanswered.extend(wants_reply.then_some(series.calls));
         let (number, name, args) = (series.calls, name.to_owned(), encode(args).into());
@@ -162,6 +194,12 @@ impl Replica {
     #[doc(hidden)]
     pub fn unconfirmed(&self) -> impl Iterator<Item = &Call> {
         self.controlled().flat_map(|(_, series)| &series.unconfirmed)
+    }
+
+    /// How many calls are not known to have run.
+    #[doc(hidden)]
+    pub fn unconfirmed_count(&self) -> usize {
+        self.controlled().map(|(_, series)| series.unconfirmed.len()).sum()
     }
 
     /// A ping that acknowledges all events so far.
@@ -240,8 +278,11 @@ impl Replica {
         let left = Vec::from_iter(old[1].1.entities.values().map(|entity| Event::Left(entity.id)));
         (self.resume.control, self.space) = (Some(control.clone()), None);
         let refusal = Refusal::new("not_in_control", "The client has been handed to another entity.");
-        let unanswered =
-            old.into_iter().flat_map(|(part, series)| series.unanswered.into_iter().map(move |it| (part, it)));
+        let unanswered = old.into_iter().flat_map(|(part, mut series)| {
+            // The gate drops a call from before the handover, even one that wants no reply.
+            series.unanswered.extend(series.unconfirmed.iter().filter(|it| !it.wants_reply).map(|it| it.number));
+            series.unanswered.into_iter().map(move |it| (part, it))
+        });
         let refusals = unanswered.map(|(part, number)| Event::Reply { part, number, outcome: Err(refusal.clone()) });
         Ok(refusals.chain(left).chain([Event::Control(entity)]).collect())
     }
@@ -304,6 +345,9 @@ impl Series {
         while self.unconfirmed.pop_front_if(|call| call.number <= frame.last_call).is_some() {}
         for event in frame.events {
             if let (true, Some(body)) = (self.count_event(), event.body) {
+                if matches!(&body, event::Body::Reply(reply) if self.given_up.contains(&reply.number)) {
+                    continue;
+                }
                 events.push(self.read_event(part, body)?);
             }
         }

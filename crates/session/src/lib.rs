@@ -5,6 +5,7 @@
 mod lane;
 #[cfg(test)]
 mod tests;
+mod voiding;
 
 use std::collections::BTreeMap;
 
@@ -17,7 +18,8 @@ use cellmesh_proto::{
 };
 use prost::Message;
 
-use self::lane::Lane;
+pub use self::voiding::VOIDING_PERIOD;
+use self::{lane::Lane, voiding::Voiding};
 
 /// What may wait for the client to read it.
 const UNREAD_BYTES_MAX: usize = 4 << 20;
@@ -47,8 +49,7 @@ pub struct Session<T> {
     id: Id,
     /// The session that logged in, if the client can resume.
     origin: Option<Id>,
-    /// That of a resume, until the client has said that it has the `Welcome`.
-    unconfirmed_attempt: Option<u32>,
+    voiding: Voiding,
     account: Id,
     base_shards: u32,
     /// The entity in control, the turn in which it got that, and how many turns the client has been told of.
@@ -101,7 +102,7 @@ impl<T: Traced> Session<T> {
         Self {
             id,
             origin: None,
-            unconfirmed_attempt: None,
+            voiding: Voiding::Done,
             account,
             base_shards,
             subject: account,
@@ -129,7 +130,8 @@ impl<T: Traced> Session<T> {
             self.subject = read_id(&entity).filter(|_| stamp > 0).ok_or_else(malformed)?;
             (self.controls, self.turn) = (turn, stamp);
         }
-        (self.origin, self.unconfirmed_attempt) = (login.origin, Some(login.attempt).filter(|attempt| *attempt > 0));
+        self.origin = login.origin;
+        self.voiding = Voiding::after(&login);
         self.lanes.iter_mut().for_each(|lane| lane.is_resumed = login.attempt > 0);
         self.lanes[BASE].push(note::Body::Login(Login { turn: self.turn, ..login }), traced);
         Ok(())
@@ -153,8 +155,8 @@ impl<T: Traced> Session<T> {
 
     /// Takes a ping's acknowledgements alone.
     pub fn acknowledge(&mut self, ping: &Ping) {
-        if let Some(attempt) = self.unconfirmed_attempt.take_if(|_| ping.welcomed && self.welcome.is_none()) {
-            self.lanes[BASE].push(note::Body::Welcomed(attempt), T::default());
+        if ping.welcomed && self.is_welcome() {
+            self.voiding.start();
         }
         for ack in &ping.acks {
             let is_current =
@@ -163,6 +165,11 @@ impl<T: Traced> Session<T> {
                 *event = ack.event;
             }
         }
+    }
+
+    /// Notes that no crash can bring back the resume tokens from before this session.
+    pub fn confirm_voiding(&mut self) {
+        self.voiding = Voiding::Done;
     }
 
     fn last_event(&mut self, part: client::Part, entity: Option<Id>) -> Option<&mut u64> {
@@ -305,13 +312,14 @@ impl<T: Traced> Session<T> {
 
     /// Hands over each letter to send now, with the shard that it goes to.
     pub fn poll(&mut self, now: Micros, mut send: impl FnMut(ShardId, Letter)) {
+        if let Some(note) = self.voiding.poll(now) {
+            send(self.account.home(self.base_shards), Letter { note: Some(note), ..self.envelope(BASE) });
+        }
         for lane in [BASE, AVATAR, CELL] {
             if self.lanes[lane].has_due(now) {
-                let ((to, turn), reply_to) = (self.target(lane), Destination::Gate(MemberId(self.id.high)).route());
-                let (from, stream) = (Some(self.account.part(Part::Client)), Some(self.id));
-                let envelope = Letter { from, to: Some(to), stream, reply_to, turn, ..Letter::default() };
+                let envelope = self.envelope(lane);
                 // The home shard knows where the part is, even if the last shard to have it is gone.
-                let home = to.id().home(self.base_shards);
+                let home = envelope.to.unwrap_or_default().id().home(self.base_shards);
                 self.lanes[lane]
                     .poll(&envelope, now, |last_seen_in, letter| send(last_seen_in.unwrap_or(home), letter));
             }
@@ -334,12 +342,31 @@ impl<T: Traced> Session<T> {
 
     /// When to check for silence and to poll, if nothing else happens.
     pub fn due_at(&self) -> Micros {
-        self.lanes.iter().filter_map(Lane::retry_at).fold(self.framed_at.min(self.heard_at) + SILENCE_MAX, Micros::min)
+        let retries = self.lanes.iter().filter_map(Lane::retry_at).chain(self.voiding.due_at());
+        retries.fold(self.framed_at.min(self.heard_at) + SILENCE_MAX, Micros::min)
     }
 
     /// Whether every part has all that the client sent.
     pub fn is_settled(&self) -> bool {
         self.kicked || self.lanes.iter().all(Lane::is_empty)
+    }
+
+    /// Whether it still repeats that the earlier resume tokens are void.
+    pub fn is_voiding(&self) -> bool {
+        self.voiding.due_at().is_some()
+    }
+
+    /// A letter to a lane's part, with no note or number yet.
+    fn envelope(&self, lane: usize) -> Letter {
+        let (to, turn) = self.target(lane);
+        Letter {
+            from: Some(self.account.part(Part::Client)),
+            to: Some(to),
+            stream: Some(self.id),
+            reply_to: Destination::Gate(MemberId(self.id.high)).route(),
+            turn,
+            ..Letter::default()
+        }
     }
 
     /// A lane's part, and the turn that its letters carry.

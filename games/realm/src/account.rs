@@ -105,13 +105,14 @@ fn log_in(login: Login, ctx: &mut Ctx, roster: &mut Roster, nursery: &mut Nurser
     if login.name.is_empty() {
         return Ok(());
     }
-    let name = text::name(&login.name)?;
-    let namesake = Some(EntityId::named::<Hero>(&text::key(name))).filter(|hero| roster.heroes.contains_key(hero));
+    let namesake = Some(EntityId::named::<Hero>(&text::key(text::known_name(&login.name)?)))
+        .filter(|hero| roster.heroes.contains_key(hero));
     let hero = namesake.or(roster.heroes.keys().next().copied());
     if hero.is_some() {
         roster.play(ctx, hero);
     } else {
-        nursery.shortcut = Some(name.to_owned());
+        let name = &text::new_name(&login.name)?;
+        nursery.shortcut = Some(name.clone());
         if nursery.expected.is_empty() {
             nursery.order_for_shortcut(ctx, name);
         }
@@ -127,7 +128,7 @@ fn create_hero(
     nursery: &mut Nursery,
     responder: Responder<CreateHero>,
 ) -> Result<(), Refusal> {
-    let name = text::name(&call.name)?;
+    let name = &text::new_name(&call.name)?;
     if roster.heroes.len() + nursery.expected.len() >= HEROES_MAX {
         return Err(RosterError::RosterFull.into());
     } else if nursery.expected.contains_key(&text::key(name)) {

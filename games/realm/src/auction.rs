@@ -10,6 +10,7 @@ use crate::{
     bag::Bag,
     hero::Identity,
     item::Item,
+    mail::{Inbox, Letter},
     purse::{Purse, TooPoor},
 };
 
@@ -194,13 +195,23 @@ fn take_back(reply: Reply<Raise>, ctx: &mut Ctx, purse: &mut Purse) {
     ctx.respond(reply.call.bidder, result);
 }
 
-/// A full bag takes the item all the same, for the auction is gone.
+/// The auction may be gone, so nothing can be refused: a full bag takes the item, and gold that does not fit waits in a letter.
 #[handler]
-fn collect(proceeds: Proceeds, identity: &Identity, dealings: &mut Dealings, purse: &mut Purse, bag: &mut Bag) {
+fn collect(
+    proceeds: Proceeds,
+    identity: &Identity,
+    dealings: &mut Dealings,
+    purse: &mut Purse,
+    bag: &mut Bag,
+    inbox: &mut Inbox,
+) {
     if proceeds.account != identity.account {
         return;
     }
-    purse.gold += proceeds.gold;
+    match purse.gold.checked_add(proceeds.gold) {
+        Some(sum) => purse.gold = sum,
+        None => inbox.add(Letter { from: "The auction house".to_owned(), gold: proceeds.gold, ..Letter::default() }),
+    }
     proceeds.item.into_iter().for_each(|item| bag.add(item));
     dealings.selling = dealings.selling.saturating_sub(proceeds.is_for_seller.into());
 }

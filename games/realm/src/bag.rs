@@ -5,13 +5,14 @@ use cellmesh::prelude::*;
 use crate::{
     hero::Heal,
     item::{Item, Items, POUCH},
+    purse::Purse,
 };
 
 const ITEMS_MAX: usize = 60;
 const POUCH_DEPTH_MAX: usize = 3;
 
 pub(crate) fn module(parts: &mut Parts) {
-    parts.base().with::<Bag>().on(pack).on(stow).on(drink).on(discard).on(receive);
+    parts.base().with::<Bag>().on(pack).on(stow).on(drink).on(discard).on(collect);
 }
 
 #[derive(Component, Default)]
@@ -56,9 +57,26 @@ pub(crate) struct Discard {
     pub(crate) item: u32,
 }
 
+/// From loot that the hero picks up.
 #[derive(Call)]
-pub(crate) struct Receive {
-    pub(crate) item: Item,
+#[call(reply = Collected)]
+pub(crate) struct Collect {
+    pub(crate) gold: u32,
+    pub(crate) item: Option<Item>,
+}
+
+#[derive(Data, Clone, Debug, Default, PartialEq)]
+pub(crate) enum Collected {
+    #[default]
+    All,
+    /// The bag has no room for the item.
+    GoldAlone,
+}
+
+#[derive(Call)]
+#[call(client)]
+struct Looted {
+    gold: u32,
 }
 
 #[derive(Call)]
@@ -154,11 +172,17 @@ fn discard(Discard { item }: Discard, bag: &mut Bag) -> Result<(), BagError> {
 }
 
 #[handler]
-fn receive(Receive { item }: Receive, ctx: &mut Ctx, bag: &mut Bag) {
-    if bag.check_room(&item).is_ok() {
-        ctx.tell(ctx.client(), Found { sort: item.sort.clone(), power: item.power });
-        bag.add(item);
-    } else {
-        ctx.tell(ctx.client(), BagFull);
+fn collect(Collect { gold, item }: Collect, ctx: &mut Ctx, bag: &mut Bag, purse: &mut Purse) -> Collected {
+    if gold > 0 {
+        purse.gold += u64::from(gold);
+        ctx.tell(ctx.client(), Looted { gold });
     }
+    let Some(item) = item else { return Collected::All };
+    if bag.check_room(&item).is_err() {
+        ctx.tell(ctx.client(), BagFull);
+        return Collected::GoldAlone;
+    }
+    ctx.tell(ctx.client(), Found { sort: item.sort.clone(), power: item.power });
+    bag.add(item);
+    Collected::All
 }

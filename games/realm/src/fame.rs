@@ -99,7 +99,7 @@ fn look_up(call: LookUp, ctx: &mut Ctx, responder: Responder<LookUp>) {
 
 #[handler]
 fn ask_for_title(call: TakeTitle, ctx: &mut Ctx, responder: Responder<TakeTitle>) -> Result<(), Refusal> {
-    let title = text::name(&call.title)?.to_owned();
+    let title = text::new_name(&call.title)?;
     ctx.request_durably(claim(&title), TakeTitle { title }).answering(responder);
     Ok(())
 }

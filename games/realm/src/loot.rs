@@ -1,8 +1,13 @@
 //! Gold on the ground, and now and then an item with it.
+//!
+//! A pick-up is a durable call, so no crash loses or repeats it. The loot stays, reserved, until the hero has said what it took.
 
 use cellmesh::prelude::*;
 
-use crate::{bag::Receive, item::Item, purse::Deposit};
+use crate::{
+    bag::{Collect, Collected},
+    item::Item,
+};
 
 const LIFETIME: Duration = Duration::from_secs(45);
 
@@ -12,7 +17,7 @@ impl Kind for Loot {
     const NAME: &str = "Loot";
 
     fn define(parts: &mut Parts) {
-        parts.cell().with::<Coins>().optional::<Find>().on(land).on(take).on(fade);
+        parts.cell().with::<Coins>().with::<Reservation>().optional::<Find>().on(land).on(take).on(settle).on(fade);
     }
 }
 
@@ -30,6 +35,11 @@ pub(crate) struct Find {
     pub(crate) power: u32,
 }
 
+#[derive(Component, Default)]
+struct Reservation {
+    is_taken: bool,
+}
+
 #[derive(Call)]
 pub(crate) struct Take;
 
@@ -41,16 +51,33 @@ fn land(_: Ready, ctx: &mut Ctx) {
     ctx.after(LIFETIME, Fade);
 }
 
-/// Of two heroes who reach for it in one tick, the second finds nothing: a destroyed entity handles no more calls.
+/// Of two heroes who reach for it at once, the second gets nothing.
 #[handler]
-fn take(_: Take, ctx: &mut Ctx, coins: &Coins, find: Option<&Find>) {
+fn take(_: Take, ctx: &mut Ctx, coins: &Coins, find: Option<&Find>, reservation: &mut Reservation) {
     let Some(hero) = ctx.caller().mailbox().map(Mailbox::entity) else { return };
-    ctx.send(hero.base(), Deposit { gold: coins.gold });
-    find.into_iter().for_each(|find| ctx.send(hero.base(), Receive { item: Item::new(&find.sort, find.power) }));
-    ctx.destroy();
+    if reservation.is_taken {
+        return;
+    }
+    reservation.is_taken = true;
+    let item = find.map(|find| Item::new(&find.sort, find.power));
+    ctx.send_durably(hero.base(), Collect { gold: coins.gold, item });
 }
 
 #[handler]
-fn fade(_: Fade, ctx: &mut Ctx) {
-    ctx.destroy();
+fn settle(reply: Reply<Collect>, ctx: &mut Ctx, coins: &mut Coins, reservation: &mut Reservation) {
+    reservation.is_taken = false;
+    match reply.result {
+        Ok(Collected::All) => ctx.destroy(),
+        Ok(Collected::GoldAlone) => coins.gold = 0,
+        Err(_) => {}
+    }
+}
+
+#[handler]
+fn fade(_: Fade, ctx: &mut Ctx, reservation: &Reservation) {
+    if reservation.is_taken {
+        ctx.after(LIFETIME, Fade);
+    } else {
+        ctx.destroy();
+    }
 }

@@ -12,6 +12,7 @@ use crate::{
 };
 
 const LETTERS_MAX: usize = 50;
+const SENT_KEYS_MAX: usize = 32;
 const TEXT_CHARS_MAX: usize = 500;
 
 pub(crate) fn module(parts: &mut Parts) {
@@ -25,6 +26,17 @@ pub(crate) struct Inbox {
     pub(crate) letters: Map<u32, Letter>,
     #[persist]
     last_key: u32,
+    /// The keys of the last letters that this hero has sent.
+    #[persist]
+    sent: Vec<u64>,
+}
+
+impl Inbox {
+    /// Adds a letter, whether or not there is room.
+    pub(crate) fn add(&mut self, letter: Letter) {
+        self.last_key += 1;
+        self.letters.insert(self.last_key, letter);
+    }
 }
 
 #[derive(Data, Clone, Default)]
@@ -45,6 +57,8 @@ enum MailError {
     InboxFull,
     #[refusal("You have no such letter.")]
     NoSuchLetter,
+    #[refusal("That letter has been sent already.")]
+    AlreadySent,
 }
 
 #[derive(Call)]
@@ -54,6 +68,8 @@ pub(crate) struct SendMail {
     pub(crate) text: String,
     pub(crate) gold: u64,
     pub(crate) item: Option<u32>,
+    /// The same in each attempt to send one letter, so that a client which has had no answer can try again. Zero is none.
+    pub(crate) key: u64,
 }
 
 #[derive(Call)]
@@ -67,6 +83,7 @@ struct Deliver {
     letter: Letter,
     /// It comes back with the reply.
     sender: Responder<SendMail>,
+    key: u64,
 }
 
 #[handler]
@@ -76,15 +93,23 @@ fn send(
     identity: &Identity,
     purse: &mut Purse,
     bag: &mut Bag,
+    inbox: &mut Inbox,
     sender: Responder<SendMail>,
 ) -> Result<(), Refusal> {
-    let to = EntityId::named::<Hero>(&text::key(text::name(&call.to)?));
+    if inbox.sent.contains(&call.key) {
+        return Err(MailError::AlreadySent.into());
+    }
+    let to = EntityId::named::<Hero>(&text::key(text::known_name(&call.to)?));
     let text = text::within(&call.text, 0, TEXT_CHARS_MAX)?.to_owned();
     let gold_left = purse.gold.checked_sub(call.gold).ok_or(MailError::TooPoor)?;
     let item = call.item.map(|key| bag.take(key)).transpose()?;
     purse.gold = gold_left;
     let letter = Letter { from: identity.name.clone(), text, gold: call.gold, item };
-    ctx.send_durably(to.base(), Deliver { letter, sender });
+    ctx.send_durably(to.base(), Deliver { letter, sender, key: call.key });
+    if call.key != 0 {
+        inbox.sent.insert(0, call.key);
+        inbox.sent.truncate(SENT_KEYS_MAX);
+    }
     Ok(())
 }
 
@@ -93,15 +118,15 @@ fn deliver(Deliver { letter, .. }: Deliver, inbox: &mut Inbox) -> Result<(), Mai
     if inbox.letters.len() >= LETTERS_MAX {
         return Err(MailError::InboxFull);
     }
-    inbox.last_key += 1;
-    inbox.letters.insert(inbox.last_key, letter);
+    inbox.add(letter);
     Ok(())
 }
 
 #[handler]
-fn settle(reply: Reply<Deliver>, ctx: &mut Ctx, purse: &mut Purse, bag: &mut Bag) {
-    let Deliver { letter, sender } = reply.call;
+fn settle(reply: Reply<Deliver>, ctx: &mut Ctx, purse: &mut Purse, bag: &mut Bag, inbox: &mut Inbox) {
+    let Deliver { letter, sender, key } = reply.call;
     let result = reply.result.map_err(|refusal| {
+        inbox.sent.retain(|sent| *sent != key);
         purse.gold += letter.gold;
         letter.item.into_iter().for_each(|item| bag.add(item));
         if refusal.cause() == Some(Fault::NoSuchEntity) { MailError::NoSuchHero.into() } else { refusal }

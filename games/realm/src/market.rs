@@ -113,7 +113,7 @@ fn offer(
     purse: &mut Purse,
     bag: &mut Bag,
 ) -> Result<TradeId, Refusal> {
-    let (OfferTrade { gold, price, .. }, with) = (&call, text::name(&call.to)?.to_owned());
+    let (OfferTrade { gold, price, .. }, with) = (&call, text::known_name(&call.to)?.to_owned());
     let mut listing = Listing { is_own: true, gold: *gold, item: None, price: *price, with };
     let to = EntityId::named::<Hero>(&text::key(&listing.with));
     let id = trades.offer(ctx, to, &Goods { gold: *price, ..Goods::default() }, || {

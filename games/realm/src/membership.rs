@@ -90,7 +90,7 @@ fn found(
     application: &mut Application,
     responder: Responder<FoundGuild>,
 ) -> Result<(), Refusal> {
-    let (name, leader) = (text::name(&call.name)?, ctx.id());
+    let (name, leader) = (&text::new_name(&call.name)?, ctx.id());
     application.check_free(ctx)?;
     let members = [(leader, Member { name: identity.name.clone(), online: false })].into();
     ctx.create_named::<Guild>(&text::key(name)).with(Charter { name: name.to_owned(), leader, members });
@@ -111,7 +111,7 @@ fn join(
     application: &mut Application,
     responder: Responder<JoinGuild>,
 ) -> Result<(), Refusal> {
-    let guild = EntityId::named::<Guild>(&text::key(text::name(&call.name)?));
+    let guild = EntityId::named::<Guild>(&text::key(text::known_name(&call.name)?));
     application.check_free(ctx)?;
     ctx.ask(guild.base(), Admit { hero: ctx.id(), name: identity.name.clone() });
     application.joining = Some(responder);

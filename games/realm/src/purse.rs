@@ -3,7 +3,7 @@
 use cellmesh::prelude::*;
 
 pub(crate) fn module(parts: &mut Parts) {
-    parts.base().with::<Purse>().on(deposit).on(grant);
+    parts.base().with::<Purse>().on(grant);
 }
 
 #[derive(Component, Default)]
@@ -11,23 +11,6 @@ pub(crate) struct Purse {
     #[sync(owner)]
     #[persist]
     pub(crate) gold: u64,
-}
-
-#[derive(Call)]
-pub(crate) struct Deposit {
-    pub(crate) gold: u32,
-}
-
-#[derive(Call)]
-#[call(client)]
-struct Looted {
-    gold: u32,
-}
-
-#[handler]
-fn deposit(Deposit { gold }: Deposit, ctx: &mut Ctx, purse: &mut Purse) {
-    purse.gold += u64::from(gold);
-    ctx.tell(ctx.client(), Looted { gold });
 }
 
 /// For support: gives a hero gold, or takes some away. The reply is what the hero has then.

@@ -1,12 +1,12 @@
 //! Gold from outside the fight: a daily reward, gift codes, and purchases that the studio's shop vouches for.
 
 use cellmesh::{
-    Reset,
+    LiveTables, Reset,
     outside::{Claim, Http, HttpResponse, Redeem},
     prelude::*,
 };
 
-use crate::{bag::Bag, hero::Identity, item::Item, purse::Purse, text};
+use crate::{bag::Bag, hero::Identity, item::Item, purse::Purse, tables::ItemSort, text};
 
 const DAY: Reset = Reset::daily("Europe/London", 4, 0);
 const DAILY_GOLD: u64 = 25;
@@ -30,6 +30,15 @@ pub(crate) struct Daily {
 pub(crate) struct Gift {
     pub(crate) gold: u32,
     pub(crate) items: Vec<String>,
+}
+
+pub(crate) fn check_gift(gift: &Gift, tables: &LiveTables<'_>) -> Result<(), Refusal> {
+    for sort in &gift.items {
+        if tables.table::<ItemSort>().get(sort).is_none() {
+            return Err(Refusal::new("no_such_item", format!("the table `items` has no `{sort}`")));
+        }
+    }
+    Ok(())
 }
 
 /// What the shop is asked, and what it answers.

@@ -9,19 +9,19 @@ use cellmesh::{
 
 use crate::{
     account::{CreateHero, DeleteHero, Play, Retire, Roster},
-    bag::{Bag, Discard, Drink, Receive, Stow},
+    bag::{Bag, Collect, Collected, Discard, Drink, Stow},
     combat::Hit,
     crypt::{Announced, Delve},
     equipment::{Equip, Equipment, Gear, Outfit, Unequip},
-    errand::{Errand, PickUp, UsePortal},
+    errand::{Attack, Errand, PickUp, UsePortal},
     guild::{Charter, Guild, GuildSaid},
     hero::{Hero, Look},
     item::{Item, Slot},
-    loot::Find,
+    loot::{Coins, Find},
     mail::{Inbox, SendMail, TakeMail},
     market::{AcceptTrade, CancelTrade, Market, OfferTrade, TradeEnded},
     membership::{Badge, FoundGuild, JoinGuild, LeaveGuild, SayToGuild},
-    purse::{Deposit, Purse},
+    purse::Purse,
     warden::{FindCrypt, Warden},
 };
 
@@ -99,7 +99,7 @@ fn a_login_with_a_name_that_is_taken_plays_a_numbered_namesake() {
 fn pouches_nest_within_their_limits_and_a_change_deep_inside_is_one_small_edit() {
     let (mut world, [ada]) = realm(["Ada"]);
     for _ in 0..3 {
-        world.ask(world[ada].entity().base(), Receive { item: Item::new("Pouch", 0) }).unwrap();
+        world.ask(world[ada].entity().base(), Collect { gold: 0, item: Some(Item::new("Pouch", 0)) }).unwrap();
     }
     let mut stow = |item, pouch| code(world.call(ada, Stow { item, pouch: Some(pouch) }));
     let moves = [(POUCH, 5), (5, 6), (6, 7), (6, POUCH), (6, 6), (POTION, SWORD), (99, 7), (SWORD, POUCH)];
@@ -169,10 +169,11 @@ fn a_guild_chats_shows_its_members_and_ends_with_the_last_one() {
 #[test]
 fn mail_reaches_a_hero_who_is_offline_and_comes_back_from_one_who_does_not_exist() {
     let (mut world, [ada, grace]) = realm(["Ada", "Grace"]);
-    world.ask(world[ada].entity().base(), Deposit { gold: 10 }).unwrap();
+    world.ask(world[ada].entity().base(), Collect { gold: 10, item: None }).unwrap();
     world.log_out(grace);
     world.run_until(|world| world.entities::<Hero>().len() == 1);
-    let letter = |to: &str, gold| SendMail { to: to.to_owned(), text: "Hello".to_owned(), gold, item: Some(POUCH) };
+    let letter =
+        |to: &str, gold| SendMail { to: to.to_owned(), text: "Hello".to_owned(), gold, item: Some(POUCH), key: 0 };
     assert_eq!(code(world.call(ada, letter("Grace", 11))), "too_poor");
     assert_eq!(code(world.call(ada, SendMail { item: Some(SWORD), ..letter("Nobody", 4) })), "no_such_hero");
     assert_eq!((world[ada].own::<Purse>().gold, world[ada].own::<Bag>().items.len()), (10, 2));
@@ -211,7 +212,7 @@ fn heroes_trade_an_item_for_gold_and_get_back_what_is_not_taken() {
     let trade = offer(&mut world, "Grace", 0).unwrap();
     assert_eq!(code(world.call(grace, AcceptTrade { trade })), "too_poor");
     world.call(grace, CancelTrade { trade }).unwrap();
-    world.ask(world[grace].entity().base(), Deposit { gold: 10 }).unwrap();
+    world.ask(world[grace].entity().base(), Collect { gold: 10, item: None }).unwrap();
 
     let trade = offer(&mut world, "grace", 0).unwrap();
     assert_eq!(world[grace].own::<Market>().offers[&trade].with, "Ada");
@@ -290,4 +291,69 @@ fn a_seller_who_was_away_hears_of_its_trade_once() {
         failures
     });
     assert_eq!(told, [vec![None], vec![]]);
+}
+
+#[test]
+fn a_name_that_hides_something_is_no_new_name() {
+    let (mut world, _) = realm(["Ada"]);
+    let eve = world.connect("eve", "");
+    world.run(SECOND);
+    let codes = ["\u{200b}", "Ada\u{200b}", "\u{410}da", "Ａｄａ", "Аделина"]
+        .map(|name| code(world.call(eve, CreateHero { name: name.to_owned(), hue: 0 })));
+    assert_eq!(codes, ["invisible_character", "invisible_character", "mixed_scripts", "name_taken", ""]);
+}
+
+#[test]
+fn a_letter_that_is_sent_again_with_its_key_goes_once() {
+    let (mut world, [ada, grace]) = realm(["Ada", "Grace"]);
+    world.ask(world[ada].entity().base(), Collect { gold: 10, item: None }).unwrap();
+    let letter = |to: &str| SendMail { to: to.to_owned(), text: String::new(), gold: 6, item: None, key: 7 };
+    let codes = ["Nobody", "Grace", "Grace"].map(|to| code(world.call(ada, letter(to))));
+    assert_eq!(codes, ["no_such_hero", "", "already_sent"]);
+    assert_eq!((world[ada].own::<Purse>().gold, world[grace].own::<Inbox>().letters.len()), (4, 1));
+}
+
+/// A hero whose first kill has left loot with an item.
+fn beside_loot() -> (World, ClientId, EntityId) {
+    let (mut world, [ada]) = realm(["Ada"]);
+    loop {
+        let monster = world.wait_for(|world| in_view(world, ada, "Monster").first().copied());
+        let _ = world.call(ada, Attack { target: monster });
+        world.run(10 * SECOND);
+        let found = in_view(&world, ada, "Loot").into_iter().find(|loot| world.get::<Find>(*loot).is_some());
+        if let Some(loot) = found {
+            world.save_all();
+            return (world, ada, loot);
+        }
+    }
+}
+
+#[test]
+fn a_full_bag_leaves_the_item_on_the_ground() {
+    let (mut world, ada, loot) = beside_loot();
+    let hero = world[ada].entity().base();
+    while world.ask(hero, Collect { gold: 0, item: Some(Item::new("Potion", 1)) }) == Ok(Collected::All) {}
+    let gold = world.get::<Coins>(loot).unwrap().gold;
+    world.call(ada, PickUp { loot }).unwrap();
+    world.run_until(|world| world.get::<Coins>(loot).unwrap().gold == 0);
+    assert_eq!(world[ada].own::<Purse>().gold, u64::from(gold));
+
+    world.call(ada, Discard { item: SWORD }).unwrap();
+    world.call(ada, PickUp { loot }).unwrap();
+    world.run_until(|world| world.get::<Coins>(loot).is_none());
+    assert_eq!(world[ada].own::<Bag>().items.values().map(Item::count).sum::<usize>(), 60);
+}
+
+#[test]
+fn no_crash_loses_or_repeats_a_pick_up() {
+    for crashes_cell in [false, true] {
+        let (mut world, ada, loot) = beside_loot();
+        let (hero, gold) = (world[ada].entity(), u64::from(world.get::<Coins>(loot).unwrap().gold));
+        world.set_automatic_saves(false);
+        world.call(ada, PickUp { loot }).unwrap();
+        world.run_until(|world| world.get::<Purse>(hero).unwrap().gold == gold);
+        world.crash(world.shard_of(if crashes_cell { hero.cell() } else { hero.base() }).unwrap());
+        world.run(3 * SECOND);
+        assert_eq!((world.get::<Purse>(hero).unwrap().gold, world.get::<Coins>(loot).is_some()), (gold, false));
+    }
 }

@@ -1,24 +1,26 @@
 //! What players may write.
 
-use cellmesh::prelude::*;
+use cellmesh::{Name, NameError, prelude::*};
 
 const NAME_CHARS_MAX: usize = 32;
 
 #[derive(Refusal)]
 pub(crate) enum TextError {
-    #[refusal("A name is one line of 1 to {NAME_CHARS_MAX} characters.")]
-    BadName,
     #[refusal("That takes {least} to {most} characters.")]
     BadText { least: usize, most: usize },
 }
 
-pub(crate) fn name(text: &str) -> Result<&str, TextError> {
-    let name = text.trim();
-    let is_fit = (1..=NAME_CHARS_MAX).contains(&name.chars().count()) && !name.contains(char::is_control);
-    is_fit.then_some(name).ok_or(TextError::BadName)
+/// Checks the name of something new.
+pub(crate) fn new_name(text: &str) -> Result<String, NameError> {
+    Name::new(text).map(String::from)
 }
 
-/// What an entity is known by, so that names which differ only in case are one.
+/// A name that is looked up. It is not checked as a new one is, for it may be older than that check.
+pub(crate) fn known_name(text: &str) -> Result<&str, NameError> {
+    within(text, 1, NAME_CHARS_MAX).map_err(|_| NameError::BadName)
+}
+
+/// What an entity is known by, so that names which differ only in case are one. Stored heroes have their ids from this.
 pub(crate) fn key(name: &str) -> String {
     name.trim().to_lowercase()
 }

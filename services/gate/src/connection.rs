@@ -191,10 +191,10 @@ async fn hang_up(gate: &Gate, mut wire: Wire, close: Option<Close>) {
 
 /// Lets the client's last calls run, and then tells the account that it has gone.
 async fn say_goodbye(gate: &Gate, line: &Line, logout: bool) {
-    let settle = || time::timeout(GOODBYE_TIMEOUT, line.until(Session::is_settled));
-    let _ = settle().await;
+    let _ = time::timeout(GOODBYE_TIMEOUT, line.until(Session::is_settled)).await;
     if !line.look(|session| session.kicked) {
         gate.act_on(line, |session| session.disconnect(logout));
-        let _ = settle().await;
+        let is_over = |session: &Session| session.is_settled() && !session.is_voiding();
+        let _ = time::timeout(GOODBYE_TIMEOUT, line.until(is_over)).await;
     }
 }

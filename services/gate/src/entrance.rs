@@ -164,6 +164,7 @@ impl<'a> Entrant<'a, '_> {
             entity: Bytes::copy_from_slice(&account.to_bytes()),
             resume_token: renewed.unwrap_or_default(),
             server_micros: gate.node.now(),
+            calls_per_second: gate.policy.limits.calls_per_second,
         };
         let region = gate.policy.regions.of(address).unwrap_or_default();
         let visitor = Some(Visitor { subject: pass.subject, address: address.to_string(), region });

@@ -7,15 +7,13 @@ use std::{
 };
 
 use cellmesh_mesh::lock;
-use cellmesh_proto::{Micros, SECOND, network_of};
+use cellmesh_proto::{CALLS_BURST, Micros, SECOND, network_of};
 use ipnet::Ipv4Net;
 
 /// For a public address. Many players may stand behind a private one, such as that of a node or a load balancer.
 const CONNECTIONS_PER_ADDRESS: u32 = 256;
 /// The addresses that providers and some clusters use among themselves.
 const SHARED: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(100, 64, 0, 0), 10);
-/// A resume sends up to a thousand calls at once.
-const MESSAGES_BURST: u64 = 2000;
 
 /// What an operator may set.
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +26,7 @@ pub struct Limits {
 
 impl Limits {
     /// The default of `calls_per_second`.
-    pub const CALLS_PER_SECOND: u32 = 200;
+    pub const CALLS_PER_SECOND: u32 = cellmesh_proto::CALLS_PER_SECOND;
 
     pub(crate) fn connections_of(self, address: IpAddr) -> u32 {
         let is_private = match address {
@@ -89,7 +87,7 @@ impl Pace {
 
     pub(crate) fn allows(&mut self, now: Micros) -> bool {
         self.paid_until = self.paid_until.max(now) + self.gap;
-        self.paid_until <= now + self.gap * MESSAGES_BURST
+        self.paid_until <= now + self.gap * u64::from(CALLS_BURST)
     }
 }
 

@@ -88,7 +88,9 @@ impl Gate {
 
     pub(crate) fn act_at<T>(&self, line: &Line, now: Micros, act: impl FnOnce(&mut Session) -> T) -> T {
         let (state, is_closing) = (&mut *lock(&line.state), line.is_closing.load(Relaxed));
-        let standing = |it: &Session| (is_closing && it.is_settled(), it.is_welcome(), it.close.is_some());
+        let standing = |it: &Session| {
+            (is_closing && it.is_settled(), is_closing && it.is_voiding(), it.is_welcome(), it.close.is_some())
+        };
         let before = standing(&state.session);
         let result = act(&mut state.session);
         self.post(line, &mut state.session, now);

@@ -80,6 +80,9 @@ impl Gate {
             let receipt = self.with_session(frame.connection, now, |session| session.take_frame(frame, sender, now));
             frame_receipts.extend(receipt.unwrap_or(Some(refusal)));
         }
+        for connection in mail.voided {
+            self.with_session(connection, now, Session::confirm_voiding);
+        }
         for kick in mail.kicks {
             self.with_session(kick.connection, now, |session| {
                 session.kicked = true;

@@ -4,7 +4,7 @@ use cellmesh_proto::{
     Micros,
     client::Close,
     digest,
-    operations::Ban,
+    operations::{AddBanRequest, Ban},
     persistence::{AddressBans, AdmitRequest, address_bans, admission::Outcome},
     shard::Id,
 };
@@ -26,11 +26,23 @@ impl Database {
         Ok(outcome)
     }
 
-    pub(crate) async fn add_ban(&self, Ban { target, reason, operator, since, until }: Ban) -> Result<Close> {
+    /// Returns what a banned client is told, or why the ban would cut a longer one short.
+    pub(crate) async fn add_ban(&self, request: AddBanRequest) -> Result<Result<Close, String>> {
+        let Ban { target, reason, operator, since, until } = request.ban.unwrap_or_default();
+        let mut transaction = self.begin().await?;
         let upsert = "INSERT INTO bans (target, reason, operator, since, until) VALUES ($1, $2, $3, $4, $5)
-                      ON CONFLICT (target) DO UPDATE SET reason = $2, operator = $3, since = $4, until = $5";
-        self.execute(upsert, row![&*target, &*reason, &*operator, since, until]).await?;
-        Ok(verdict(&reason, until.map(u64::cast_signed)))
+                      ON CONFLICT (target) DO UPDATE SET reason = $2, operator = $3, since = $4, until = $5
+                      WHERE $6 = 1 OR excluded.until IS NULL OR bans.until <= excluded.until";
+        let cells = row![&*target, &*reason, &*operator, since, until, i64::from(request.may_shorten)];
+        let outcome = if transaction.execute(upsert, cells).await? == 1 {
+            Ok(verdict(&reason, until.map(u64::cast_signed)))
+        } else {
+            let (end,) = transaction.fetch_one("SELECT until FROM bans WHERE target = $1", row![&*target]).await?;
+            let end = ending(end).unwrap_or_else(|| " for ever".to_owned());
+            Err(format!("{target} is banned{end}; to cut that short, add `--shorten`, or `shorten: true` in the API"))
+        };
+        transaction.commit().await?;
+        Ok(outcome)
     }
 
     pub(crate) async fn lift_ban(&self, target: String) -> Result<u64> {
@@ -105,8 +117,12 @@ async fn ban_against(transaction: &mut Transaction, account: Id, address: &str, 
     Ok(ban.map(|(reason, until): (String, _)| verdict(&reason, until)))
 }
 
+fn ending(until: Option<i64>) -> Option<String> {
+    let until = Timestamp::from_microsecond(until?).ok()?;
+    Some(until.strftime(" until %Y-%m-%d %H:%M:%S UTC").to_string())
+}
+
 fn verdict(reason: &str, until: Option<i64>) -> Close {
-    let until = until.and_then(|until| Timestamp::from_microsecond(until).ok());
-    let until = until.map(|until| until.strftime(" until %Y-%m-%d %H:%M:%S UTC").to_string()).unwrap_or_default();
+    let until = ending(until).unwrap_or_default();
     Close::new("banned", format!("Banned{until}{}{reason}", if reason.is_empty() { "." } else { ": " }))
 }

@@ -6,7 +6,7 @@ use cellmesh_proto::{
     ShardId, digest,
     shard::{
         CallChange, DurableCall, Errand, Finding,
-        errand::{Board, Body, Scoring},
+        errand::{Board, Body, Find, Scoring},
         finding,
     },
 };
@@ -16,6 +16,7 @@ use sqlx::Result;
 use crate::{
     boards, calls, claims,
     collector::{self, Event},
+    cursors::CursorCipher,
     gifts, projections,
     sql::{Database, Mode, Transaction, row},
     submissions,
@@ -45,8 +46,10 @@ fn errands_in(change: &CallChange) -> Option<(DurableCall, Vec<Errand>)> {
 impl Database {
     pub(crate) async fn read(&self, errand: Errand) -> Result<Finding> {
         let mut transaction = self.begin_as(Mode::Snapshot).await?;
+        let is_complete = projections::are_complete(&mut transaction, errand.needs()).await?;
         let finding = match errand.body {
-            Some(Body::Find(find)) => finding::Body::Page(projections::find(&mut transaction, find).await?).into(),
+            _ if !is_complete => Finding::denial(finding::Cause::NotIndexedYet, ""),
+            Some(Body::Find(find)) => self.find(&mut transaction, find).await?,
             Some(Body::Lookup(lookup)) => {
                 finding::Body::Profiles(projections::look_up(&mut transaction, &lookup.entities).await?).into()
             }
@@ -57,6 +60,19 @@ impl Database {
         };
         transaction.commit().await?;
         Ok(finding)
+    }
+
+    async fn find(&self, transaction: &mut Transaction, mut find: Find) -> Result<Finding> {
+        let cipher = find.is_secret.then(|| CursorCipher::new(&self.key, find.index));
+        if let (Some(cipher), Some(cursor)) = (&cipher, &find.after) {
+            let Some(last) = cipher.decrypt(cursor) else { return Ok(Finding::denial(finding::Cause::BadCursor, "")) };
+            find.after = Some(last);
+        }
+        let mut page = projections::find(transaction, find.past_cursor()).await?;
+        if let Some(cipher) = &cipher {
+            page.next = page.next.map(|last| cipher.encrypt(&last));
+        }
+        Ok(finding::Body::Page(page).into())
     }
 }
 

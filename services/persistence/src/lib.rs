@@ -10,6 +10,7 @@ mod chores;
 mod claims;
 mod clock;
 mod collector;
+mod cursors;
 mod endpoints;
 mod errands;
 mod gifts;
@@ -33,7 +34,9 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
 pub use cache::RedisConfig;
-use cellmesh_mesh::{Listening, MESSAGE_BYTES_MAX, Node, View, clock_service, telemetry::Metrics};
+use cellmesh_mesh::{
+    Listening, MESSAGE_BYTES_MAX, Node, View, chunks::TOTAL_BYTES_MAX, clock_service, telemetry::Metrics,
+};
 use cellmesh_proto::{
     Micros,
     mesh::Service,
@@ -127,7 +130,7 @@ pub async fn run(listening: Listening, config: Config) -> Result<()> {
     let store = Arc::new(Store::open(node.metrics(), config, database.clone(), cache, &node.name()).await?);
     let office = OfficeServer::new(office::Service(Arc::clone(&store))).max_decoding_message_size(MESSAGE_BYTES_MAX);
     listening
-        .with(PersistenceServer::from_arc(Arc::clone(&store)).max_decoding_message_size(MESSAGE_BYTES_MAX))
+        .with(PersistenceServer::from_arc(Arc::clone(&store)).max_decoding_message_size(TOTAL_BYTES_MAX))
         .with(office)
         .with(clock_service(&node))
         .serve()?;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use cellmesh_proto::{
     client::Close,
     operations::{
-        AuditEntries, AuditEntry, Ban, Bans, Count, Erasure, GiftBatches, Gifts, Json, ListTokensRequest, Moment, Name,
-        Nothing, ReadAccountRequest, ReadAuditRequest, ReadStatsRequest, Submission, Submitted, Token, Tokens,
-        office_server::Office,
+        AddBanRequest, AuditEntries, AuditEntry, Bans, Count, Erasure, GiftBatches, Gifts, Json, ListTokensRequest,
+        Moment, Name, Nothing, ReadAccountRequest, ReadAuditRequest, ReadStatsRequest, Submission, Submitted, Token,
+        Tokens, office_server::Office,
     },
     shard::{Id, Scanned},
 };
@@ -35,7 +35,10 @@ macro_rules! methods {
 }
 
 methods! {
-    add_ban(db, ban: Ban) -> Close = db.add_ban(ban).await?;
+    add_ban(db, ban: AddBanRequest) -> Close = match db.add_ban(ban).await? {
+        Ok(close) => close,
+        Err(longer) => return Ok(Err(Status::already_exists(longer))),
+    };
     lift_ban(db, target: Name) -> Count = count(db.lift_ban(target.name).await?);
     list_bans(db, moment: Moment) -> Bans = Bans { bans: db.list_bans(moment.now).await? };
     write_audit(db, entry: AuditEntry) -> Nothing = db.write_audit(entry).await.map(|()| Nothing {})?;

@@ -20,7 +20,11 @@ impl Database {
         &self,
         ReadAuditRequest { before, limit }: ReadAuditRequest,
     ) -> Result<Vec<AuditEntry>> {
-        let select = "SELECT at, nonce, operator, action, request, outcome, trace FROM audit WHERE at < $1 ORDER BY at DESC LIMIT $2";
+        // The next page begins below the last time on this one, so a page has all the entries of that time.
+        let select = "SELECT at, nonce, operator, action, request, outcome, trace FROM audit
+                      WHERE at < $1
+                        AND at >= (SELECT min(at) FROM (SELECT at FROM audit WHERE at < $1 ORDER BY at DESC LIMIT $2) page)
+                      ORDER BY at DESC, nonce";
         let entry = |(at, nonce, operator, action, request, outcome, trace): AuditRow| {
             let (at, nonce) = (at.cast_unsigned(), nonce.cast_unsigned());
             AuditEntry { at, nonce, operator, action, request, outcome, trace }

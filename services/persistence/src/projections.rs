@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cellmesh_proto::{
     digest,
-    errands::PAGE_MAX,
+    errands::{PAGE_MAX, has_projections},
     shard::{
         Id, Part, Projection, Record, Residence,
         errand::Find,
@@ -51,6 +51,16 @@ pub(crate) async fn write(transaction: &mut Transaction, records: Vec<&Record>) 
     transaction.execute_bulk("DELETE FROM index_keys WHERE entity IN (VALUES {rows})", unindexed).await?;
     let keys = keys.iter().flat_map(|(id, keys)| keys.iter().map(|it| row![it.index, &it.key[..], *id])).collect();
     transaction.execute_bulk("INSERT INTO index_keys (index_id, key, entity) VALUES {rows}", keys).await.map(drop)
+}
+
+/// Whether every base shard has given these indexes and public fields to all of its entities.
+pub(crate) async fn are_complete(transaction: &mut Transaction, needs: &[i64]) -> Result<bool> {
+    if needs.is_empty() {
+        return Ok(true);
+    }
+    let select = "SELECT DISTINCT complete_projections FROM shards WHERE complete_projections IS NOT NULL";
+    let lists: Vec<(Vec<u8>,)> = transaction.fetch(select, []).await?;
+    Ok(lists.iter().all(|(complete,)| has_projections(complete, needs)))
 }
 
 fn profile((entity, online, public): (Vec<u8>, i64, Vec<u8>)) -> Profile {

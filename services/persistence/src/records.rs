@@ -69,10 +69,14 @@ impl Database {
         let update = "UPDATE shards SET settled_generation = generation, prior_version = saved_version,
                           saved_version = CASE WHEN saved_version < $3 THEN $3 ELSE saved_version END,
                           settled_version = CASE WHEN settled_version < $4 THEN $4 ELSE settled_version END,
+                          complete_projections = CASE WHEN $7 = 1 AND saved_version <= $3 THEN $8 ELSE complete_projections END,
                           owner = CASE WHEN $5 = 1 THEN NULL ELSE owner END, epoch = epoch + $5
                       WHERE id = $1 AND epoch = $2 AND saved_version >= $6 RETURNING prior_version";
         let lets_go = i64::from(depth != Depth::Store);
-        let cells = row![fence.shard, fence.epoch, records.version, records.settled_version, lets_go, base];
+        let projects = i64::from(records.complete_projections.is_some());
+        let complete = records.complete_projections.as_deref().unwrap_or_default();
+        let cells =
+            row![fence.shard, fence.epoch, records.version, records.settled_version, lets_go, base, projects, complete];
         let Some((prior_version,)) = transaction.fetch_optional::<(i64,)>(update, cells).await? else {
             return transaction.commit().await.map(|()| Err(Stale));
         };

@@ -31,10 +31,14 @@ impl Database {
             self.execute(forget, row![now.saturating_sub(MEMORY)]).await?;
             return Ok(Submitted::default());
         }
-        let select = "SELECT sha256, response FROM submissions WHERE id = $1";
-        let (first, response): (Vec<u8>, Option<Vec<u8>>) = transaction.fetch_one(select, row![id]).await?;
+        let select = "SELECT sha256, response, at FROM submissions WHERE id = $1";
+        let (first, response, at): (Vec<u8>, Option<Vec<u8>>, i64) = transaction.fetch_one(select, row![id]).await?;
         transaction.commit().await?;
-        Ok(Submitted { conflicts: first != sha256, response: response.and_then(|it| Response::decode(&it[..]).ok()) })
+        Ok(Submitted {
+            conflicts: first != sha256,
+            response: response.and_then(|it| Response::decode(&it[..]).ok()),
+            is_repeat: at.cast_unsigned() != now,
+        })
     }
 }
 

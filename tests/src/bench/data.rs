@@ -119,6 +119,7 @@ async fn fill(postgres: &Postgres, entities: u64) -> Result<World<impl Persisten
         {
             let records = Records {
                 settled_version: 0,
+                complete_projections: None,
                 version,
                 records: numbers.iter().copied().map(record).collect(),
                 calls: vec![scores(numbers, version)],

@@ -28,7 +28,7 @@ impl Blueprint {
     pub(super) fn declarations(&self) -> Vec<Declaration> {
         let mut all = Vec::from_iter(self.spaces.iter().map(|space| declare(Sort::Space, "", &space.name, None)));
         all.extend(self.shared.0.iter().map(|(name, spec, _)| declare(Sort::Resource, "", name, Some((spec.shape)()))));
-        all.extend(self.gift.clone().map(|shape| declare(Sort::Gift, "", "reward", Some(shape))));
+        all.extend(self.gift.as_ref().map(|gift| declare(Sort::Gift, "", "reward", Some(gift.shape.clone()))));
         for kind in &self.kinds {
             all.push(Declaration { is_service: kind.is_service, ..declare(Sort::Kind, "", kind.name, None) });
             for (layout, part) in kind.layouts.iter().zip(["base", "cell"]) {

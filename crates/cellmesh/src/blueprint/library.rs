@@ -1,6 +1,6 @@
 //! The host's way into a game.
 
-use std::sync::Arc;
+use std::{panic, sync::Arc};
 
 use bytes::Bytes;
 use cellmesh_abi::Linking;
@@ -18,6 +18,20 @@ use crate::{Game, shard::Shard, table::Contents};
 pub fn link(game: Game, version: &str) -> Linking {
     let blueprint = Blueprint::check(game)?;
     Ok(Arc::new(Linked { tables: Arc::clone(&blueprint.built_in_tables), blueprint, version: version.to_owned() }))
+}
+
+/// Logs an error unless a sum that overflows panics.
+pub fn check_overflow(overflowing_sum: fn() -> u8) {
+    let hook = panic::take_hook();
+    panic::set_hook(Box::new(|_| {}));
+    let wraps = panic::catch_unwind(overflowing_sum).is_ok();
+    panic::set_hook(hook);
+    if wraps {
+        log::error!(
+            "this game's arithmetic wraps on overflow; add `overflow-checks = true` under `[profile.release]` in its \
+             workspace's Cargo.toml"
+        );
+    }
 }
 
 #[derive(Clone)]
@@ -48,6 +62,10 @@ impl Library for Linked {
 
     fn with_tables(&self, rows: Bytes) -> Linking {
         Ok(Arc::new(Self { tables: self.blueprint.tables.read(&rows)?, ..self.clone() }))
+    }
+
+    fn check_gift(&self, reward: Bytes) -> Result<(), String> {
+        self.blueprint.check_gift(&reward, &self.tables)
     }
 
     fn open(&self, seed: Bytes, records: Bytes) -> Result<Box<dyn Machine>, String> {

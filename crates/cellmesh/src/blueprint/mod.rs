@@ -9,20 +9,22 @@ mod schema;
 
 use std::{any::TypeId, collections::BTreeSet, sync::Arc, time::Duration};
 
-use cellmesh_proto::{
-    Micros, ShardId,
-    client::{Schema, Shape},
-};
+use cellmesh_proto::{Micros, ShardId, client::Schema};
 
 use self::catalog::Catalog;
-pub use self::library::link;
+pub use self::library::{check_overflow, link};
 pub(crate) use self::{
     catalog::{Binding, SharedTable},
     layout::Layout,
     schedule::{Planned, Schedule},
 };
 use crate::{
-    Game, Kind, Parts, Space, Tables, function::Function, game::Preset, ids::Side, kind::KindSpec, table::Contents,
+    Game, Kind, LiveTables, Parts, Space, Tables,
+    function::Function,
+    game::{GiftSpec, Preset},
+    ids::Side,
+    kind::KindSpec,
+    table::Contents,
 };
 
 /// The index of the kind that clients log in as.
@@ -44,8 +46,9 @@ pub(crate) struct Blueprint {
     pub(crate) schema: Schema,
     pub(crate) schema_digest: u64,
     pub(crate) projection_digest: u64,
-    /// That of a gift code's reward.
-    gift: Option<Shape>,
+    /// The ids of the indexes and the public fields that it projects, in order.
+    pub(crate) projections: Vec<i64>,
+    gift: Option<GiftSpec>,
     pub(crate) reconnect_window: Micros,
     pub(crate) sleep_after: Micros,
     pub(crate) base_tick: Micros,
@@ -113,6 +116,7 @@ impl Blueprint {
         Ok(Self {
             schema_digest: schema::digest(&schema, &kinds, &spaces),
             projection_digest: schema::projection_digest(&kinds),
+            projections: schema::projections(&kinds),
             gift,
             vacant: Space { is_template: true, ..Space::new::<Absent>("") }.tick_hz(2),
             built_in_tables: tables.read(tables.built_in)?,
@@ -128,6 +132,10 @@ impl Blueprint {
             schedules,
             schema,
         })
+    }
+
+    pub(crate) fn check_gift(&self, reward: &[u8], tables: &Contents) -> Result<(), String> {
+        self.gift.as_ref().map_or(Ok(()), |gift| (gift.check)(reward, &LiveTables(tables)))
     }
 
     pub(crate) fn schedule(&self, side: Side) -> &Schedule {

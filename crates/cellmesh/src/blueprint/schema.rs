@@ -1,6 +1,6 @@
 //! What clients are told of a game.
 
-use std::hash::BuildHasher;
+use std::{collections::BTreeSet, hash::BuildHasher};
 
 use cellmesh_proto::client::{ExposedCall, Field, Kind, Part, Schema};
 use prost::Message;
@@ -61,4 +61,14 @@ pub(super) fn projection_digest(kinds: &[KindPlan]) -> u64 {
     }
     all.sort_unstable();
     u64::from_be_bytes(ids::digest(&[all.as_flattened()]))
+}
+
+/// The ids of the indexes and of the fields in public profiles.
+pub(super) fn projections(kinds: &[KindPlan]) -> Vec<i64> {
+    let mut ids = BTreeSet::new();
+    for layout in kinds.iter().map(|kind| kind.layout(Side::Base)) {
+        ids.extend(layout.indexes.iter().map(|(index, ..)| *index));
+        ids.extend(layout.components.iter().flat_map(|spec| keys::profile_ids(spec.name, spec.fields)));
+    }
+    ids.into_iter().collect()
 }

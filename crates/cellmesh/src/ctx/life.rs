@@ -98,6 +98,7 @@ impl Ctx<'_> {
             origin,
             relay: None,
             is_durable: false,
+            is_paid: false,
         })));
         let Some(Effect::Make(birth)) = self.effects.last_mut() else { unreachable!("it was just pushed") };
         Making { layout, birth, account, id: PhantomData }

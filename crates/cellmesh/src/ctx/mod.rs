@@ -90,8 +90,7 @@ impl<'w> Ctx<'w> {
     /// # Panics
     /// If the game was not given it, with [`Game::tables`](crate::Game::tables).
     pub fn table<R: Row>(&self) -> &'w Table<R> {
-        let table = self.world.tables.get();
-        table.unwrap_or_else(|| panic!("the game has no table `{}`: add it with `Game::tables`", R::TABLE))
+        self.world.tables.table()
     }
 
     /// Gives this part an [optional](crate::Part::optional) component, or a new value for one that it has.

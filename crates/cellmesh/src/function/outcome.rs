@@ -10,15 +10,20 @@ use crate::{
     shard::Effect,
 };
 
-/// Why a message has no reply.
+/// Why a message has no reply. Only a handler that has `Refused` has had any effect.
 #[derive(Debug)]
 #[allow(missing_docs)]
 pub enum Failure {
+    Absent,
     Unknown,
     BadArguments(DataError),
     Missing(&'static str),
     Refused(Refusal),
     Panicked,
+    /// With the limit that it reached, in words.
+    OverLimit(String),
+    /// Too much waits for SQL.
+    Backlogged,
 }
 
 /// What the handler of a call whose reply is an `R` may return.

@@ -105,15 +105,20 @@ impl<I: Index, Open> Task for Find<I, Open> {
     type Reply = Page<I::Component>;
 
     fn errand(self) -> errand::Body {
-        let Self { mut from, mut to, descending, limit, .. } = self;
-        match self.after {
-            Some(Cursor(last)) if descending => to = to.min(last.into()),
-            Some(Cursor(last)) => from = from.max([&last[..], &[0]].concat()),
-            None => {}
-        }
-        let component = <I::Component as Component>::NAME.to_owned();
-        let index = keys::index_id(&component, <I::Component as Component>::FIELDS, I::PLACES);
-        errand::Body::Find(errand::Find { index, from: from.into(), to: to.into(), descending, limit, component })
+        let component = <I::Component as Component>::NAME;
+        let fields = <I::Component as Component>::FIELDS;
+        let index = keys::index_id(component, fields, I::PLACES);
+        errand::Body::Find(errand::Find {
+            index,
+            from: self.from.into(),
+            to: self.to.into(),
+            descending: self.descending,
+            limit: self.limit,
+            component: component.to_owned(),
+            is_secret: I::PLACES.iter().any(|place| !fields[*place].public),
+            after: self.after.map(|Cursor(last)| last),
+            needs: keys::profile_ids(component, fields).chain([index]).collect(),
+        })
     }
 }
 

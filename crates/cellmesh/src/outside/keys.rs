@@ -22,6 +22,12 @@ pub(crate) fn index_id(component: &str, fields: &[FieldSpec], places: &[usize]) 
     i64::from_be_bytes(digest(&[component.as_bytes(), &places.iter().flat_map(field).collect::<Vec<_>>()]))
 }
 
+/// An id for each field of a component that a profile has.
+pub(crate) fn profile_ids(component: &str, fields: &[FieldSpec]) -> impl Iterator<Item = i64> {
+    let shown = fields.iter().filter(|field| field.persist && field.public);
+    shown.map(move |field| i64::from_be_bytes(digest(&[b"profile", component.as_bytes(), field.name.as_bytes()])))
+}
+
 /// Whether the values of a type have an order.
 pub(crate) fn is_ordered(shape: &Shape) -> bool {
     let members = || shape.members.iter().filter_map(|member| member.shape.as_ref());

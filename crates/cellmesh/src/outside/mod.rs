@@ -76,6 +76,12 @@ pub enum Denied {
     /// No response came within the deadline. The endpoint may have acted.
     #[refusal("The endpoint does not answer.")]
     Unreachable,
+    /// A new version of the game has added the index or a public field, and some stored entities lack that still.
+    #[refusal("That cannot be searched yet. Try again shortly.")]
+    NotIndexedYet,
+    /// The cursor is not from a page of this index.
+    #[refusal("That is no page of this search.")]
+    BadCursor,
 }
 
 /// A finding, as the reply that its request promises.
@@ -113,6 +119,8 @@ fn refusal(denial: &finding::Denial) -> Refusal {
         Cause::BadPath => Denied::BadPath.into(),
         Cause::TooLarge => Denied::TooLarge.into(),
         Cause::Unreachable => Denied::Unreachable.into(),
+        Cause::NotIndexedYet => Denied::NotIndexedYet.into(),
+        Cause::BadCursor => Denied::BadCursor.into(),
         Cause::Overloaded => Fault::Overloaded.into(),
         Cause::Unspecified => Fault::InternalError.into(),
     };

@@ -9,7 +9,7 @@ use cellmesh_proto::{
     shard::{Id, errand, finding},
 };
 
-use super::{Request, Task};
+use super::{Request, Task, keys};
 use crate::{
     Component, Data, EntityId,
     data::{Decoded, Reader, Shapes, Wire, Writer},
@@ -34,13 +34,15 @@ impl<C: Component + Data> Task for Profiles<C> {
     type Reply = Vec<Profile<C>>;
 
     fn errand(self) -> errand::Body {
-        errand::Body::Lookup(errand::Lookup { entities: self.0, component: <C as Component>::NAME.to_owned() })
+        let component = <C as Component>::NAME;
+        let needs = keys::profile_ids(component, C::FIELDS).collect();
+        errand::Body::Lookup(errand::Lookup { entities: self.0, component: component.to_owned(), needs })
     }
 }
 
 impl<C: Component + Data> Request for Profiles<C> {}
 
-/// Where a page has ended. It can go to a client and back. It holds the values of the index's fields there.
+/// Where a page has ended. It can go to a client and back. It shows no field that is not public.
 #[derive(Data, Clone, Debug, Default, PartialEq, Eq)]
 pub struct Cursor(pub(super) Bytes);
 

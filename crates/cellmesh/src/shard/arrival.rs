@@ -165,13 +165,14 @@ impl Shard {
         rolled_back: bool,
         trace: &Bytes,
     ) {
-        let (link, presence) = (state.link.take().filter(|_| !rolled_back), state.presence.unwrap_or_default());
+        let (link, presence) = (state.link.take(), state.presence.unwrap_or_default());
+        let link = link.map(|link| if rolled_back { Link::rolled_back(*link) } else { *link });
         let has_ended = state.journey() == Journey::Last;
         (state.grant, state.journey) = (None, if has_ended { Journey::Return.into() } else { state.journey });
 
         if let Some(base) = self.world.entities.get_mut(&id).and_then(|entity| entity.base.as_mut()) {
             base.cell_link =
-                link.map(|link| Link::restore(*link, &mut self.mint, self.world.now)).or(base.cell_link.take());
+                link.map(|link| Link::restore(link, &mut self.mint, self.world.now)).or(base.cell_link.take());
             let entry = base.state.entry.filter(|entry| entry.id == presence.entry);
             match entry.zip(setback) {
                 _ if has_ended => self.destroy(id),

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use cellmesh_proto::{
     Micros, SECOND, ShardId,
-    shard::{Border, Farewell, Id, Likeness, Part, Standing, border::Tiles, note},
+    shard::{Border, Farewell, Id, Likeness, Part, Standing, note},
 };
 
 use super::{
@@ -51,13 +51,11 @@ impl Shard {
             (self.world.own_id().part(Part::Shard), self.world.now, self.margin(self.view_radius()));
         let is_ready = self.seams.cells.keys().all(|cell| *cell == self.world.shard || self.seams.agrees(*cell));
         let (generation, plan_version, reach) = (self.mint.generation, self.seams.plan.version, self.reach(crossings));
-        let (changed_tiles, mut load) = (std::mem::take(&mut self.seams.tiles), None);
+        let mut load = None;
         let last_words = std::mem::take(&mut self.seams.last_words);
         for cell in Vec::from_iter(self.seams.peers.keys().copied()) {
             let to = Id::of_shard(cell).part(Part::Shard);
-            let tiles =
-                (!changed_tiles.places.is_empty() && cell == self.world.first_cell).then(|| changed_tiles.clone());
-            if self.post.pending(own, to) >= BACKLOG_MAX && tiles.is_none() {
+            if self.post.pending(own, to) >= BACKLOG_MAX {
                 self.seams.peers.entry(cell).and_modify(|peer| peer.report_at = 0);
                 continue;
             }
@@ -67,7 +65,7 @@ impl Shard {
             let planned = self.seams.cells.get(&cell).map_or(Bounds::NONE, |bounds| bounds.grown(margin));
             let Some(peer) = self.seams.peers.get_mut(&cell) else { continue };
             let reach = planned.joined(Bounds::of(peer.standing.and_then(|it| it.reach)));
-            let mut border = Border { standing, tiles, ..peer.haunt(&self.world, reach, self.version) };
+            let mut border = Border { standing, ..peer.haunt(&self.world, reach, self.version) };
             for farewell in &mut border.farewells {
                 farewell.echoes =
                     last_words.get(&super::ghosts::read_id(&farewell.entity)).cloned().unwrap_or_default();
@@ -80,15 +78,12 @@ impl Shard {
             if (is_new || is_due) && peer.standing.is_none_or(|it| it.plan_version < plan_version) {
                 border.plan = Some(self.seams.plan.clone());
             }
-            let needs_tiles = peer.report_at == 0 || !changed_tiles.places.is_empty();
+            let may_know_nothing = peer.report_at == 0;
             if is_due {
                 peer.report_at = now + REPORT_PERIOD;
                 border.load = Some(load.get_or_insert_with(|| self.load()).clone());
             }
-            if needs_tiles && self.world.shard == self.world.first_cell {
-                let (places, walkable) = self.world.changed_tiles.iter().unzip();
-                border.tiles = Some(Tiles { places, walkable });
-            }
+            self.tell_tiles(cell, is_due, may_know_nothing, &mut border);
             if is_new || border != (Border { standing, ..Border::default() }) {
                 self.send(own, to, note::Body::Border(Box::new(border)), &Bytes::new());
             }

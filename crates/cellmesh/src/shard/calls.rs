@@ -5,15 +5,20 @@ use std::time::Duration;
 use bytes::Bytes;
 use cellmesh_proto::{
     ShardId,
+    client::{self, Outcome},
     shard::{Address, Asker, Call, Id, Part, Purpose, Response, Timer, note, request, response},
 };
 
-use super::{Shard, link::call_event};
+use super::{
+    Shard,
+    link::{Link, call_event},
+};
 use crate::{
     AskId, Caller, Clients, Fault, Mailbox, Refusal,
     blueprint::ACCOUNT,
-    function::Input,
+    function::{Failure, Input},
     message::{Settled, Topic},
+    outside::Denied,
 };
 
 pub(crate) const ASK_TIMEOUT: Duration = Duration::from_secs(10);
@@ -32,6 +37,12 @@ pub(super) fn result_of(response: Response) -> Option<Result<Bytes, Refusal>> {
         response::Outcome::Value(value) => Ok(value),
         response::Outcome::Refusal(refusal) => Err(Refusal::from_wire(refusal)),
     })
+}
+
+/// The refusal of a client's call whose handler has run. If that passed the call on and heard nothing, the effect is open.
+fn after_running(refusal: Refusal) -> client::Refusal {
+    let is_open = refusal.cause() == Some(Fault::Timeout) || refusal.cause() == Some(Denied::Unreachable);
+    refusal.into_wire().with_outcome(if is_open { Outcome::Unknown } else { Outcome::Ran })
 }
 
 /// What handles the outcome of a call.
@@ -58,13 +69,37 @@ impl Shard {
     /// Runs a call, and tells whoever waits what came of it.
     pub(super) fn answer(&mut self, id: Id, name: &str, input: Input<'_>, trace: &Bytes) {
         let commits = self.commits.count;
-        let result = self.dispatch(id, Topic::Call, name, input, trace).transpose();
-        match input.asker.zip(result) {
-            Some((asker, result)) if self.commits.count > commits => {
-                self.respond_after_commit(id, asker, result, trace)
+        let result = match self.run_handlers(id, Topic::Call, name, input, trace) {
+            Ok(None) => return,
+            Ok(Some(reply)) => Ok(reply),
+            Err(Failure::Refused(refusal)) => Err(refusal),
+            Err(failure) => {
+                let refusal = self.explain(id, name, input.caller, failure, trace);
+                if let Some(asker) = input.asker {
+                    self.refuse_unrun(self.address(id), asker, refusal, trace);
+                }
+                return;
             }
-            Some((asker, result)) => self.respond(self.address(id), asker, result, trace),
+        };
+        match input.asker {
+            Some(asker) if self.commits.count > commits => self.respond_after_commit(id, asker, result, trace),
+            Some(asker) => self.respond(self.address(id), asker, result, trace),
             None => {}
+        }
+    }
+
+    /// Refuses a call that has had no effect. A client is told that, and so knows that it may send the call again.
+    pub(super) fn refuse_unrun(&mut self, from: Address, asker: Asker, refusal: Refusal, trace: &Bytes) {
+        if asker.ticket.is_some() {
+            return self.respond(from, asker, Err(refusal), trace);
+        }
+        self.reply_to_client(from, asker, Err(refusal.into_wire().with_outcome(Outcome::NotRun)));
+    }
+
+    fn reply_to_client(&mut self, part: Address, asker: Asker, result: Result<Bytes, client::Refusal>) {
+        let is_askers = |link: &&mut Link| (link.tether.client(), link.tether.turn) == (asker.session, asker.turn);
+        if let Some(link) = self.link_of(part).filter(is_askers) {
+            link.reply(&asker, result);
         }
     }
 
@@ -73,10 +108,11 @@ impl Shard {
         let (to, call) = (wait.asked.unwrap_or_default(), wait.call.clone().unwrap_or_default());
         let call = Call { ticket: wait.id, args: args.unwrap_or(call.args), ..call };
         let errand = wait.errand.clone();
-        match self.start_timer(id, wait) {
-            Ok(()) if !errand.is_empty() => self.out.request(id, call.ticket, trace, request::Body::Errand(errand)),
-            Ok(()) => self.send(self.address(id), to, note::Body::Call(call), trace),
-            Err(wait) => self.settle(id, *wait, Err(Fault::Overloaded.into()), trace),
+        self.start_timer(id, wait);
+        if errand.is_empty() {
+            self.send(self.address(id), to, note::Body::Call(call), trace);
+        } else {
+            self.out.request(id, call.ticket, trace, request::Body::Errand(errand));
         }
     }
 
@@ -95,12 +131,7 @@ impl Shard {
         match asker.ticket {
             Some(ticket) if self.world.is_present(to) => self.end_wait(to.id(), ticket, result, trace),
             Some(_) => {}
-            None => {
-                let link = self
-                    .link_of(to)
-                    .filter(|link| (link.tether.client(), link.tether.turn) == (asker.session, asker.turn));
-                link.into_iter().for_each(|link| link.reply(&asker, result.clone()));
-            }
+            None => self.reply_to_client(to, asker, result.map_err(after_running)),
         }
     }
 
@@ -124,16 +155,33 @@ impl Shard {
     }
 }
 
+impl Clients {
+    /// The part that a call to these clients is sent to, unless the sender tells them itself.
+    pub(super) fn relay(self, sender: Address) -> Option<Address> {
+        match self {
+            Self::Of(entity) if entity.0 == sender.id() => None,
+            Self::Of(entity) => Some(entity.0.part(Part::Client)),
+            Self::Seeing(part) if part.address() == sender => None,
+            Self::Seeing(part) => Some(part.address()),
+            Self::In(space) => Some(space.cell().address()),
+            Self::Everyone => Some(Id::of_shard(ShardId(0)).part(Part::Shard)),
+        }
+    }
+}
+
 /// To clients.
 impl Shard {
     pub(super) fn tell(&mut self, from: Address, clients: Clients, call: Call, trace: &Bytes) {
-        let (to, body) = match clients {
-            Clients::Of(entity) if entity.0 == from.id() => return self.tell_own(from, call),
-            Clients::Of(entity) => (entity.0.part(Part::Client), note::Body::Call(call)),
-            Clients::Seeing(part) if part.address() == from => return self.broadcast(from.id(), call),
-            Clients::Seeing(part) => (part.address(), note::Body::Broadcast(call)),
-            Clients::In(space) => (space.cell().address(), note::Body::Broadcast(call)),
-            Clients::Everyone => (Id::of_shard(ShardId(0)).part(Part::Shard), note::Body::Proclaim(call)),
+        let Some(to) = clients.relay(from) else {
+            return match clients {
+                Clients::Of(_) => self.tell_own(from, call),
+                _ => self.broadcast(from.id(), call),
+            };
+        };
+        let body = match clients {
+            Clients::Of(_) => note::Body::Call(call),
+            Clients::Seeing(_) | Clients::In(_) => note::Body::Broadcast(call),
+            Clients::Everyone => note::Body::Proclaim(call),
         };
         self.send(from, to, body, trace);
     }

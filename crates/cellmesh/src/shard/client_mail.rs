@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use cellmesh_proto::{
     client::Close,
-    shard::{Address, FrameReceipt, Id, Letter, Note, Part, note},
+    shard::{Address, Call, FrameReceipt, Id, Letter, Note, Part, VoidTokens, note},
 };
 
 use super::{
@@ -22,7 +22,20 @@ impl Shard {
         let (id, Note { trace, body }) = (to.id(), letter.note.clone().unwrap_or_default());
         let is_for_account = to.part() == Part::Base && letter.turn == 0;
         match &body {
+            Some(note::Body::VoidTokens(tokens)) => {
+                if self.void_tokens(id, *tokens) {
+                    self.out.mail_for_gate_of(session).voided.push(session.low);
+                }
+                return;
+            }
             Some(note::Body::Login(login)) if is_for_account && !self.residence.shelved.contains_key(&to) => {
+                if login.attempt > 0 {
+                    // Whoever has a token has had the Welcome that brought it.
+                    self.void_tokens(id, VoidTokens { origin: login.origin, attempt: login.token_attempt });
+                    if self.world.entities.get(&id).is_some_and(|it| self.world.now < it.base().resumes_from) {
+                        return;
+                    }
+                }
                 let is_new = !self.world.entities.contains_key(&id);
                 if is_new {
                     if login.attempt > 0 {
@@ -62,6 +75,9 @@ impl Shard {
                     Some(account) => {
                         let input =
                             Input { args: &call.args, caller: Caller::Client(EntityId(account)), asker: Some(asker) };
+                        if self.reports_unknown_arguments {
+                            self.report_unknown_arguments(id, &call, &trace);
+                        }
                         self.world.is_caller_over_budget = self.is_over_budget(to);
                         self.answer(id, &call.name, input, &trace);
                         self.world.is_caller_over_budget = false;
@@ -69,16 +85,27 @@ impl Shard {
                     None => {
                         let refusal =
                             Fault::NotInASpace.because(format!("{:.64}: the entity is in no space", call.name));
-                        self.respond(to, asker, Err(refusal), &trace);
+                        self.refuse_unrun(to, asker, refusal, &trace);
                     }
                 }
             }
-            Some(note::Body::Welcomed(attempt)) => self.void_tokens(id, attempt),
             Some(note::Body::Disconnect(goodbye)) if goodbye.logout => self.log_out(id, &trace),
             Some(note::Body::Disconnect(_)) => self.lose_client(id, &trace),
             _ => {}
         }
         self.acknowledge(letter, progress);
+    }
+
+    /// The call runs all the same, as it would for a client of another version.
+    fn report_unknown_arguments(&mut self, id: Id, call: &Call, trace: &Bytes) {
+        let exposed = &self.world.blueprint.schema.kinds[self.world.entities[&id].kind].calls;
+        let Some(shape) = exposed.iter().find(|it| it.name == call.name).and_then(|it| it.args.as_ref()) else {
+            return;
+        };
+        let Ok(mut args) = cellmesh_replica::decode(&call.args) else { return };
+        if let Some(unknown) = cellmesh_replica::remove_unknown_names(shape, &mut args) {
+            self.out.log(Some(id), trace, format!("a client has called {}, and {unknown}", call.name));
+        }
     }
 
     /// The link of a part that is here, or of a cell part that is in no space and whose base part is here.

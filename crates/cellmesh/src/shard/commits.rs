@@ -64,6 +64,9 @@ impl Shard {
             self.changed_version = self.version;
         }
         self.announce_filed();
+        if self.world.is_journal_full {
+            self.weigh_journal();
+        }
         self.weigh_backlog();
     }
 

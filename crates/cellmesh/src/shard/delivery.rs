@@ -9,7 +9,7 @@ use cellmesh_proto::{
     shard::{Address, Attach, Bond, Call, Letter, Mail, Note, Part, Progress, Purpose, Receipt, note},
 };
 
-use super::{Due, Shard, backlog, calls::asker_of, post::PENDING_NOTES_MAX};
+use super::{Due, Shard, backlog, calls::asker_of, ties::News};
 use crate::{Fault, SpaceId, message::Topic};
 
 /// Notes that one step delivers within the shard, at most. The rest go round through the host, so that entities
@@ -202,7 +202,7 @@ impl Shard {
                     .into_iter()
                     .for_each(|asker| self.respond(sender, asker, Err(fault.into()), trace));
             }
-            note::Body::Bond(Bond { tie: Some(tie), holds: true, .. }) => self.send_bond(to, &tie, false, false, trace),
+            note::Body::Bond(Bond { tie: Some(tie), holds: true, .. }) => self.send_bond(to, &tie, News::Ended, trace),
             note::Body::Attach(Attach { grant: Some(grant), .. }) if to.part() == Part::Base => {
                 self.hand_back(to.id(), &grant, Some(fault.into()), trace);
             }
@@ -235,10 +235,7 @@ impl Shard {
             return self.local.push_back((from, to, note));
         }
         self.touch(from);
-        if !self.post.send(from, to, note, &mut self.mint, self.world.now) {
-            let message = format!("a call to {} was dropped: {PENDING_NOTES_MAX} wait for it already", to.id());
-            self.out.log(Some(from.id()), trace, message);
-        }
+        self.post.send(from, to, note, &mut self.mint, self.world.now);
     }
 
     /// A client can name any id. Mail to one whose home is no shard would be sent again for ever.

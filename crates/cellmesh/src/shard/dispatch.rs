@@ -8,6 +8,7 @@ use cellmesh_proto::{client::Close, shard::Id};
 use super::{Due, Shard, job::Job};
 use crate::{
     Caller, Fault, Message, Refusal,
+    blueprint::{Binding, Blueprint},
     data::{self, Wire},
     function::{Failure, Input},
     hooks::{Destroyed, LeftSpace, Login, Reconnect},
@@ -40,60 +41,83 @@ impl Shard {
 
     /// Runs the entity's handlers for a message, having woken it if it has any.
     pub(super) fn dispatch(&mut self, id: Id, topic: Topic, name: &str, input: Input<'_>, trace: &Bytes) -> Handled {
-        let Some((index, _, entity)) = self.world.entities.get_full(&id) else {
-            return Err(Fault::NoSuchEntity.into());
-        };
+        self.run_handlers(id, topic, name, input, trace).map_err(|it| self.explain(id, name, input.caller, it, trace))
+    }
+
+    /// As [`dispatch`](Self::dispatch), for a caller that must know whether a handler ran.
+    pub(super) fn run_handlers(
+        &mut self,
+        id: Id,
+        topic: Topic,
+        name: &str,
+        input: Input<'_>,
+        trace: &Bytes,
+    ) -> Result<Option<Bytes>, Failure> {
+        let (index, _, entity) = self.world.entities.get_full(&id).ok_or(Failure::Absent)?;
         let blueprint = Arc::clone(&self.world.blueprint);
-        let from_outside = matches!(input.caller, Caller::Client(_) | Caller::Operator);
-        let kind = &blueprint.kinds[entity.kind];
         let is_hook = |names: [&str; 2]| topic == Topic::Hook && names.contains(&name);
         let mut result = if topic == Topic::Call { Err(Failure::Unknown) } else { Ok(None) };
 
-        let handlers = kind.layout(self.world.side()).handlers(topic, name);
-        for binding in handlers.filter(|handler| handler.is_open_to(input.caller)).map(|handler| &handler.binding) {
+        let handlers = blueprint.kinds[entity.kind].layout(self.world.side()).handlers(topic, name);
+        for handler in handlers.filter(|handler| handler.is_open_to(input.caller)) {
             self.wake(id, trace);
             if !self.world.entities[index].is_present() && !is_hook([LeftSpace::NAME, Destroyed::NAME]) {
-                return Err(Fault::NoSuchEntity.into());
+                return Err(Failure::Absent);
             }
-            let mut job = Job::new(&blueprint, binding.function);
-            if let Err(component) = job.add(&mut self.world, index, binding) {
-                result = if topic == Topic::Call { Err(Failure::Missing(component)) } else { result };
-                continue;
-            }
-            job.run(&self.world, &self.lanes, &mut self.mint, input);
-            let mut done = None;
-            self.keep(job, trace, |turn| done = Some(turn));
-            let done = done.expect("the job has one turn");
-            self.apply_all(index, done.effects, trace);
-            result = done.result.map(|reply| (!blueprint.functions[binding.function].defers()).then_some(reply));
-            if result.is_err() && is_hook([Login::NAME, Reconnect::NAME]) {
-                break;
+            match self.run_handler(&blueprint, index, &handler.binding, input, trace) {
+                Err(Failure::Missing(_)) if topic != Topic::Call => {}
+                Err(failure) if is_hook([Login::NAME, Reconnect::NAME]) => return Err(failure),
+                ran => result = ran,
             }
         }
+        result
+    }
 
-        result.map_err(|failure| {
-            let is_mistake = matches!(failure, Failure::Unknown | Failure::BadArguments(_));
-            let refusal = match failure {
-                Failure::Refused(refusal) => refusal,
-                Failure::Unknown if input.caller == Caller::Operator => {
-                    Fault::UnknownCall.because(format!("a {} takes no admin call `{name:.64}`", kind.name))
-                }
-                Failure::Unknown if from_outside => {
-                    Fault::UnknownCall.because(format!("there is no exposed call `{name:.64}` here"))
-                }
-                Failure::Unknown => no_handler(kind.name, name),
-                Failure::BadArguments(error) => Fault::BadArguments.because(format!("{name}: {error}")),
-                Failure::Missing(lacked) => {
-                    Fault::MissingComponent.because(format!("{name}: the entity has no {lacked}"))
-                }
-                Failure::Panicked => Fault::InternalError.because(format!("{name} failed on the server")),
-            };
-            // A client is told of its own mistakes. Those of the server could go unseen.
-            if is_mistake && !from_outside {
-                self.out.log(Some(id), trace, refusal.reason().to_owned());
+    /// Runs one handler for the entity at an index, and carries out its effects.
+    pub(super) fn run_handler(
+        &mut self,
+        blueprint: &Blueprint,
+        index: usize,
+        binding: &Binding,
+        input: Input<'_>,
+        trace: &Bytes,
+    ) -> Result<Option<Bytes>, Failure> {
+        let mut job = Job::new(blueprint, binding.function);
+        job.add(&mut self.world, index, binding).map_err(Failure::Missing)?;
+        job.run(&self.world, &self.post, &self.lanes, &mut self.mint, input);
+        let mut done = None;
+        self.keep(job, trace, |turn| done = Some(turn));
+        let done = done.expect("the job has one turn");
+        self.apply_all(index, done.effects, trace);
+        done.result.map(|reply| (!blueprint.functions[binding.function].defers()).then_some(reply))
+    }
+
+    /// The refusal for a message that has failed.
+    pub(super) fn explain(&mut self, id: Id, name: &str, caller: Caller, failure: Failure, trace: &Bytes) -> Refusal {
+        let kind = self.world.entities.get(&id).map_or("", |entity| self.world.blueprint.kinds[entity.kind].name);
+        let is_from_outside = matches!(caller, Caller::Client(_) | Caller::Operator);
+        let is_mistake = matches!(failure, Failure::Unknown | Failure::BadArguments(_));
+        let refusal = match failure {
+            Failure::Refused(refusal) => refusal,
+            Failure::Absent => Fault::NoSuchEntity.into(),
+            Failure::Unknown if caller == Caller::Operator => {
+                Fault::UnknownCall.because(format!("a {kind} takes no admin call `{name:.64}`"))
             }
-            refusal
-        })
+            Failure::Unknown if is_from_outside => {
+                Fault::UnknownCall.because(format!("there is no exposed call `{name:.64}` here"))
+            }
+            Failure::Unknown => no_handler(kind, name),
+            Failure::BadArguments(error) => Fault::BadArguments.because(format!("{name}: {error}")),
+            Failure::Missing(lacked) => Fault::MissingComponent.because(format!("{name}: the entity has no {lacked}")),
+            Failure::Panicked => Fault::InternalError.because(format!("{name} failed on the server")),
+            Failure::OverLimit(limit) => Fault::Overloaded.because(format!("{name} was undone: {limit}")),
+            Failure::Backlogged => Fault::Overloaded.because("Too much waits to be saved.".to_owned()),
+        };
+        // A client is told of its own mistakes. Those of the server could go unseen.
+        if is_mistake && !is_from_outside {
+            self.out.log(Some(id), trace, refusal.reason().to_owned());
+        }
+        refusal
     }
 
     /// Runs a hook now.

@@ -11,27 +11,19 @@ use cellmesh_proto::{
     Micros, SECOND, ShardId,
     client::Close,
     shard::{
-        Address, Call, CallChange, DurableCall, EntityState, Fetch, Fetched, Finding, Id, Letter, Note, Part, Purpose,
-        note, request, stored::Body,
+        Address, Call, CallChange, DurableCall, Fetch, Fetched, Finding, Id, Letter, Note, Part, Purpose, note,
+        request, stored::Body,
     },
 };
 use prost::Message;
 
 use super::{
     Shard,
-    calls::{outcome_topic, response_of, result_of},
+    calls::{response_of, result_of},
     delivery::absence_of,
     records::{self, Unreadable},
 };
-use crate::{
-    AskId, Caller, Fault, Mailbox, Refusal,
-    blueprint::ACCOUNT,
-    data,
-    function::Input,
-    ids::Side,
-    message::{Settled, Topic},
-    outside,
-};
+use crate::{Caller, Fault, Mailbox, Refusal, blueprint::ACCOUNT, data, function::Input, message::Topic, outside};
 
 const TIMER_RETRY_DELAY: Micros = 60 * SECOND;
 
@@ -56,23 +48,22 @@ impl Durable {
     }
 }
 
-/// The part that a row is on its way to. An outcome goes to the sender's base part if there is one, which no logout
-/// puts out of reach.
-fn destination(call: &DurableCall) -> Address {
+/// The part that a row is on its way to. An [outcome](super::outcomes) goes first to the sender's base part, if there is one.
+pub(super) fn destination(call: &DurableCall) -> Address {
     match (&call.response, call.from.unwrap_or_default()) {
         (None, _) => call.to.unwrap_or_default(),
-        (Some(_), from) if from.id().has_base() => from.id().part(Part::Base),
-        (Some(_), from) => from,
+        (Some(_), from) if from.id().has_base() && !call.is_for_cell => from.id().part(Part::Base),
+        (Some(_), from) => from.id().part(Part::Cell),
     }
 }
 
 /// The rows.
 impl Shard {
     pub(super) fn send_durably(&mut self, id: Id, mut call: DurableCall, trace: &Bytes) {
-        let kind = &self.world.blueprint.kinds[self.world.entities[&id].kind];
-        let layout = kind.layout(if id.has_base() { Side::Base } else { Side::Cell });
-        call.call.iter_mut().for_each(|call| call.wants_reply = layout.handles(outcome_topic(call), &call.name));
-        (call.from, call.trace) = (Some(self.address(id)), trace.clone());
+        call.from = Some(self.address(id));
+        call.trace = trace.clone();
+        let is_handled = self.handler_of_outcome(self.world.entities[&id].kind, &call).is_some();
+        call.call.get_or_insert_default().wants_reply = is_handled;
         if !self.can_exist(destination(&call)) {
             call.response = Some(response_of(None, Err(Fault::NoSuchEntity.into())));
         }
@@ -223,34 +214,6 @@ impl Shard {
         let input = Input { args: &call.args, caller, asker: None };
         self.dispatch(to.id(), Topic::Call, &call.name, input, trace).map(Option::unwrap_or_default)
     }
-
-    fn take_outcome(&mut self, durable: DurableCall, result: Result<Bytes, Refusal>) {
-        let (sender, call, trace) = (destination(&durable), durable.call.clone().unwrap_or_default(), &durable.trace);
-        let (topic, is_present) = (outcome_topic(&call), self.world.is_present(sender));
-        let layout = self.world.resident(sender).filter(|_| is_present).map(|entity| self.world.layout(entity.kind));
-        let handlers = layout.map_or(0, |layout| layout.handlers(topic, &call.name).count());
-        if self.residence.shelved.contains_key(&sender) {
-            return;
-        } else if handlers > 0 {
-            let created =
-                || EntityState::decode(call.args.clone()).ok().and_then(|state| state.base).unwrap_or_default();
-            let sent = if topic == Topic::Created { data::encode(&created().name) } else { call.args.clone() };
-            let (id, from) = (AskId(durable.id.unwrap_or_default()), Mailbox::of(durable.to.unwrap_or_default()));
-            let args = data::encode(&Settled::new(id, from, sent, result.clone()));
-            let handled = self.dispatch(sender.id(), topic, &call.name, Input::from_engine(&args), trace);
-            // It may carry goods, so it waits for code that can take it. Of several handlers, one may have done so.
-            let fault = handled.err().and_then(|refusal| refusal.cause());
-            if handlers == 1 && matches!(fault, Some(Fault::InternalError | Fault::BadArguments)) {
-                return;
-            }
-        } else if let (Err(refusal), None) = (&result, durable.relay) {
-            let taker = if is_present { "no handler takes that" } else { "its sender is gone" };
-            self.out.log(Some(sender.id()), trace, format!("{} has come back, and {taker}: {refusal}", call.name));
-        }
-        let from = if is_present { sender } else { self.bouncer() };
-        durable.relay.into_iter().for_each(|asker| self.respond(from, asker, result.clone(), trace));
-        self.file(durable, None);
-    }
 }
 
 /// Durable timers: calls from a base part to itself, whose rows no fetch shows until they are due.
@@ -279,7 +242,12 @@ impl Shard {
     fn end_durable_timer(&mut self, row: DurableCall, refusal: Option<Refusal>) {
         let fault = refusal.and_then(|refusal| refusal.cause());
         let is_shelved = self.residence.shelved.contains_key(&destination(&row));
-        if is_shelved || matches!(fault, Some(Fault::InternalError | Fault::UnknownCall | Fault::BadArguments)) {
+        if is_shelved
+            || matches!(
+                fault,
+                Some(Fault::InternalError | Fault::Overloaded | Fault::UnknownCall | Fault::BadArguments)
+            )
+        {
             self.set_durable_timer(row, self.world.utc() + TIMER_RETRY_DELAY);
             self.save_soon();
         } else {

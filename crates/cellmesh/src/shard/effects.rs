@@ -52,6 +52,20 @@ impl Effect {
             || matches!(self, Self::Make(birth) if birth.is_durable)
     }
 
+    /// Whether it changes the entity itself, as a write to a field does.
+    pub(super) fn changes_entity(&self) -> bool {
+        matches!(self, Self::SetComponent(..) | Self::Destroy)
+    }
+
+    /// Notes in a durable call that its function has changed something, which only a handler of the outcome can give back.
+    pub(super) fn mark_as_paid(&mut self) {
+        match self {
+            Self::SendDurably(call) => call.is_paid = true,
+            Self::Make(birth) => birth.is_paid = true,
+            _ => {}
+        }
+    }
+
     /// Whether it leaves something that waits: for SQL, for another entity or for an answer.
     pub(super) fn queues(&self) -> bool {
         self.commits() || matches!(self, Self::Send(..) | Self::Ask(_) | Self::Errand(..) | Self::Journal(_))
@@ -84,14 +98,14 @@ impl Shard {
             Effect::Tell(clients, call) => self.tell(own, clients, call, trace),
             Effect::Publish(event) => self.publish(id, &event, trace),
             Effect::Tie(tie, holds) => self.set_tie(id, tie, holds, trace),
-            Effect::StartTimer(timer) => drop(self.start_timer(id, timer)),
+            Effect::StartTimer(timer) => self.start_timer(id, timer),
             Effect::CancelTimer(timer) => drop(self.take_timer(id, timer)),
             Effect::DurableTimer(timer, Some((due, call))) => self.start_durable_timer(id, timer, due, call, trace),
             Effect::DurableTimer(timer, None) => self.cancel_durable_timer(id, timer),
             Effect::Errand(order, errand) => self.file_unanswered(order, &errand),
-            Effect::Journal(errand) => self.add_to_journal(*errand, trace),
+            Effect::Journal(errand) => self.add_to_journal(*errand),
             Effect::FindPath(query) => self.find_path(id, query, trace),
-            Effect::SetWalkable(tile, walkable) => self.set_walkable(id, tile, walkable),
+            Effect::SetWalkable(tile, walkable) => self.set_walkable(tile, walkable),
             Effect::SetComponent(slot, value) => {
                 let spec = &self.world.blueprint.kinds[entity.kind].layout(side).components[slot];
                 entity.components.set(slot, spec, value);
@@ -100,7 +114,8 @@ impl Shard {
             Effect::SetViewRadius(radius) => entity.presence.view_radius = radius,
             Effect::SetImportance(importance) => entity.presence.importance = Some(importance),
             Effect::Make(mut birth) => {
-                birth.entity.committed_version = if commits { self.version } else { 0 };
+                // A crossing would save the new entity before the commit that it is a part of.
+                birth.entity.committed_version = entity.committed_version;
                 self.make(id, *birth, trace);
             }
             Effect::Destroy => self.destroy(id),

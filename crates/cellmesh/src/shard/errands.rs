@@ -13,13 +13,10 @@ use cellmesh_proto::{
 };
 use prost::Message;
 
-use super::Shard;
+use super::{Shard, limits::WAITING_BYTES_MAX};
 use crate::outside;
 
 const JOURNAL_MAX: usize = 1024;
-const EVENT_BYTES_MAX: usize = 4096;
-/// While so much of a shard's waits for SQL, its events are dropped.
-const WAITING_BYTES_MAX: usize = 16 << 20;
 
 impl Shard {
     pub(super) fn take_finding(&mut self, id: Id, ticket: Id, finding: Finding, trace: &Bytes) {
@@ -36,48 +33,41 @@ impl Shard {
         self.change_row(row, Some(ShardId::OUTSIDE));
     }
 
-    pub(super) fn add_to_journal(&mut self, errand: Errand, trace: &Bytes) {
-        if let Some(Body::Record(event)) = &errand.body
-            && event.fields.len() > EVENT_BYTES_MAX
-        {
-            let message = format!("{} was not recorded: it has more than {EVENT_BYTES_MAX} bytes", event.name);
-            return self.out.log(errand.entity, trace, message);
-        }
+    pub(super) fn add_to_journal(&mut self, errand: Errand) {
         self.backlog.add_journal_entry(&errand);
         self.journal.push(errand);
         self.changed_version = self.version;
         if self.journal.len() >= JOURNAL_MAX {
-            self.file_journal(trace);
+            self.file_journal();
         }
     }
 
-    pub(super) fn file_journal(&mut self, trace: &Bytes) {
-        let mut errands = std::mem::take(&mut self.journal);
-        if !errands.is_empty() && self.durable.changes().map(|it| it.data.len()).sum::<usize>() > WAITING_BYTES_MAX {
-            let dropped = errands.extract_if(.., |errand| matches!(errand.body, Some(Body::Record(_)))).count();
-            (dropped > 0).then(|| self.out.log(None, trace, format!("{dropped} events were dropped: SQL is behind")));
-        }
+    pub(super) fn file_journal(&mut self) {
+        let errands = std::mem::take(&mut self.journal);
         if !errands.is_empty() {
             let order = self.mint.id();
             self.file_unanswered(
                 order,
                 &Errand { body: Some(Body::Journal(Journal { errands })), ..Errand::default() },
             );
+            self.weigh_journal();
         }
     }
 
+    pub(super) fn weigh_journal(&mut self) {
+        let waiting: usize = self.durable.changes().map(|change| change.data.len()).sum();
+        self.world.is_journal_full = waiting > WAITING_BYTES_MAX;
+    }
+
     /// Counts an account as active today.
-    pub(super) fn note_visit(&mut self, account: Id, trace: &Bytes) {
+    pub(super) fn note_visit(&mut self, account: Id) {
         let body = Some(Body::Visit(Visit {}));
-        self.add_to_journal(
-            Errand { entity: Some(account), account: Some(account), at: self.world.utc(), body },
-            trace,
-        );
+        self.add_to_journal(Errand { entity: Some(account), account: Some(account), at: self.world.utc(), body });
     }
 
     /// Ends a destroyed entity's claims, scores and durable timers, before a namesake can have any.
     pub(super) fn forget(&mut self, id: Id) {
-        self.file_journal(&Bytes::new());
+        self.file_journal();
         let order = self.mint.id();
         self.file_unanswered(
             order,

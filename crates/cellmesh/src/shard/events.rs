@@ -1,8 +1,16 @@
 //! The replies and calls for one client from one part. They are numbered, and kept until that client has them.
+//!
+//! Those that wait are in each checkpoint, and keep their numbers through a recovery, so that the client can skip what it has
+//! had. The numbers then jump, to pass all that the client may have had from before the crash. Only a frame that starts afresh
+//! says what number comes next, so a frame ends at a jump.
 
 use std::collections::VecDeque;
 
-use cellmesh_proto::{Micros, client::Event, shard};
+use cellmesh_proto::{
+    Micros,
+    client::Event,
+    shard::{self, link::Jump},
+};
 use prost::Message;
 
 /// What may wait, at most. A client that is so far behind is disconnected.
@@ -10,44 +18,76 @@ const EVENTS_MAX: usize = 65_536;
 const EVENT_BYTES_MAX: usize = 16 << 20;
 
 pub(super) struct Events {
-    queue: VecDeque<Event>,
+    queue: VecDeque<Numbered>,
     bytes: usize,
-    /// The number of the first in the queue.
-    floor: u64,
+    /// The number of the next to be added.
+    next: u64,
     /// How many have been in a frame on this connection.
     framed: usize,
+    /// The frame that is being made has come to a jump.
+    is_at_jump: bool,
+    /// One has been added in this step.
+    is_unsaved: bool,
     /// One has been dropped.
     pub(super) is_overrun: bool,
 }
 
+struct Numbered {
+    number: u64,
+    event: Event,
+}
+
 impl Events {
-    /// Numbers start from the time, so that they pass all that a client has had from before a rollback.
     pub(super) fn restore(saved: &mut shard::Link, now: Micros) -> Self {
+        let jump_at = |index: usize| saved.jumps.iter().find(|jump| jump.index as usize == index).map(|it| it.number);
+        let mut queue = VecDeque::new();
+        let mut next = saved.event_floor;
+        for event in std::mem::take(&mut saved.events) {
+            queue.push_back(Numbered { number: next, event });
+            next = jump_at(queue.len()).unwrap_or(next + 1);
+        }
         let is_exact = saved.frame_stream.is_some();
         Self {
-            bytes: saved.events.iter().map(Message::encoded_len).sum(),
-            queue: std::mem::take(&mut saved.events).into(),
-            floor: if is_exact { saved.event_floor } else { now.max(saved.event_floor + 16 * EVENTS_MAX as u64) },
+            bytes: queue.iter().map(|it| it.event.encoded_len()).sum(),
+            queue,
+            next: if is_exact { next } else { now.max(next + 16 * EVENTS_MAX as u64) },
             framed: saved.framed_events as usize,
+            is_at_jump: false,
+            is_unsaved: false,
             is_overrun: saved.overrun,
         }
     }
 
-    pub(super) fn floor(&self) -> u64 {
-        self.floor
+    /// A saved link that has these events alone.
+    pub(super) fn save(&self) -> shard::Link {
+        let has_jumped = |index: &usize| self.number_at(*index) != self.number_at(index - 1) + 1;
+        let jump = |index: usize| Jump { index: index as u32, number: self.number_at(index) };
+        shard::Link {
+            event_floor: self.number_at(0),
+            events: self.queue.iter().map(|it| it.event.clone()).collect(),
+            jumps: (1..=self.queue.len()).filter(has_jumped).map(jump).collect(),
+            overrun: self.is_overrun,
+            ..shard::Link::default()
+        }
     }
 
-    pub(super) fn save(&self, link: shard::Link) -> shard::Link {
-        let events = self.queue.iter().cloned().collect();
-        shard::Link { events, framed_events: self.framed as u32, overrun: self.is_overrun, ..link }
+    fn number_at(&self, index: usize) -> u64 {
+        self.queue.get(index).map_or(self.next, |it| it.number)
     }
 
     pub(super) fn push(&mut self, event: Event) {
         self.is_overrun |= self.queue.len() >= EVENTS_MAX || self.bytes >= EVENT_BYTES_MAX;
         if !self.is_overrun {
             self.bytes += event.encoded_len();
-            self.queue.push_back(event);
+            self.queue.push_back(Numbered { number: self.next, event });
+            self.next += 1;
+            self.is_unsaved = true;
         }
+    }
+
+    /// Says, once, that the next checkpoint must have these events.
+    pub(super) fn take_unsaved(&mut self) -> bool {
+        std::mem::take(&mut self.is_unsaved) && !self.queue.is_empty()
     }
 
     /// Whether any waits for a frame.
@@ -55,25 +95,40 @@ impl Events {
         self.framed < self.queue.len()
     }
 
-    /// The number of the next to go into a frame.
-    pub(super) fn next_number(&self) -> u64 {
-        self.floor + self.framed as u64
+    pub(super) fn framed(&self) -> u32 {
+        self.framed as u32
     }
 
-    /// Those for a frame. They are kept only for a client that can resume.
+    /// The number of the next to go into a frame.
+    pub(super) fn next_number(&self) -> u64 {
+        self.number_at(self.framed)
+    }
+
+    /// Those for a frame. They are kept only for a client that can resume, and only such a client counts them.
     pub(super) fn frame(&mut self, keeps: bool) -> Vec<Event> {
-        let events = self.queue.range(std::mem::replace(&mut self.framed, self.queue.len())..).cloned().collect();
+        let mut events = Vec::new();
+        while let Some(next) = self.queue.get(self.framed).filter(|_| !self.is_at_jump) {
+            events.push(next.event.clone());
+            self.framed += 1;
+            self.is_at_jump = keeps && self.next_number() != next.number + 1;
+        }
         if !keeps {
             self.confirm(u64::MAX);
         }
         events
     }
 
+    /// Ends a frame, and says whether the next must start afresh.
+    pub(super) fn end_frame(&mut self) -> bool {
+        std::mem::take(&mut self.is_at_jump)
+    }
+
     /// Forgets those up to a number, as far as they have been framed.
     pub(super) fn confirm(&mut self, last: u64) {
-        let count = last.saturating_add(1).saturating_sub(self.floor).min(self.framed as u64) as usize;
-        self.bytes -= self.queue.drain(..count).map(|event| event.encoded_len()).sum::<usize>();
-        (self.floor, self.framed) = (self.floor + count as u64, self.framed - count);
+        while let Some(confirmed) = self.queue.pop_front_if(|it| self.framed > 0 && it.number <= last) {
+            self.bytes -= confirmed.event.encoded_len();
+            self.framed -= 1;
+        }
     }
 
     /// Puts all that is not confirmed into the next frame again.

@@ -9,9 +9,9 @@ use std::{
 
 use bytes::Bytes;
 
-use super::{Effect, Mint, Resource, Shard, World, activity::Lanes};
+use super::{Effect, Mint, Resource, Shard, World, activity::Lanes, limits::Demand, post::Post};
 use crate::{
-    Ctx, Fault, Pose,
+    Ctx, Pose,
     blueprint::{Binding, Blueprint},
     component::Fields,
     function::{Access, Failure, Function, Input, Lender, Loan},
@@ -24,9 +24,6 @@ pub(super) struct Job<'b> {
     /// For each turn, one for each component that the function may change.
     drafts: Vec<Option<Box<dyn Fields>>>,
     resources: Vec<Resource>,
-    changed_resources: bool,
-    /// How many turns were undone because too much waits.
-    overloaded: u32,
 }
 
 struct Turn<'b> {
@@ -35,7 +32,15 @@ struct Turn<'b> {
     pose: Pose,
     effects: Vec<Effect>,
     result: Result<Bytes, Failure>,
-    panic: Option<String>,
+    changed_resources: bool,
+    undone: Option<Undone>,
+}
+
+/// Why nothing is kept of a turn.
+enum Undone {
+    Panicked(String),
+    OverLimit(String),
+    Backlogged,
 }
 
 /// What is left to do for one entity when its turn has been kept.
@@ -48,7 +53,7 @@ pub(super) struct Done {
 impl<'b> Job<'b> {
     pub(super) fn new(blueprint: &'b Blueprint, number: usize) -> Self {
         let (turns, drafts, resources) = Default::default();
-        Self { blueprint, number, turns, drafts, resources, changed_resources: false, overloaded: 0 }
+        Self { blueprint, number, turns, drafts, resources }
     }
 
     fn function(&self) -> &'b Function {
@@ -87,7 +92,8 @@ impl<'b> Job<'b> {
             pose,
             effects: Vec::new(),
             result: Err(Failure::Panicked),
-            panic: None,
+            changed_resources: false,
+            undone: None,
         });
         Ok(())
     }
@@ -96,9 +102,10 @@ impl<'b> Job<'b> {
         self.turns.is_empty()
     }
 
-    pub(super) fn run(&mut self, world: &World, lanes: &Lanes, mint: &mut Mint, input: Input<'_>) {
+    pub(super) fn run(&mut self, world: &World, post: &Post, lanes: &Lanes, mint: &mut Mint, input: Input<'_>) {
         let (function, lane) = (self.function(), lanes.of(self.number));
         let (drafts_each, mut drafts) = (self.drafts.len() / self.turns.len().max(1), &mut self.drafts[..]);
+        let mut tiles_taken = 0;
         for turn in &mut self.turns {
             let (&id, entity) = world.entities.get_index(turn.index).expect("nothing leaves while a job is lent to");
             let drafts = drafts.split_off_mut(..drafts_each).unwrap_or_default();
@@ -110,30 +117,39 @@ impl<'b> Job<'b> {
                 ((function.run)(&mut lender), lender.insertions)
             };
             let outcome = lane.during(entity.kind, id, || catch_unwind(AssertUnwindSafe(run)));
-            // Only a caller who hears of it can be refused.
-            let is_too_much = input.asker.is_some()
-                && (world.is_backlogged && ctx.effects.iter().any(Effect::commits)
-                    || world.is_caller_over_budget && ctx.effects.iter().any(Effect::queues));
-            match outcome.map_err(|panic| panic_message(&*panic)) {
-                Ok((result, mut insertions)) if turn.pose.is_finite() && !is_too_much => {
-                    ctx.effects.append(&mut insertions);
-                    (turn.result, turn.effects) = (result, ctx.effects);
-                    self.resources.iter_mut().for_each(|resource| self.changed_resources |= resource.keep());
-                }
-                undone => {
-                    if undone.is_ok() && is_too_much {
-                        self.overloaded += 1;
-                        let refusal = Fault::Overloaded.because("Too much waits to be saved.".to_owned());
-                        (turn.result, turn.pose) = (Err(Failure::Refused(refusal)), entity.pose);
-                    } else {
-                        turn.panic = Some(undone.err().unwrap_or_else(|| format!("{:?} is not finite", turn.pose)));
+
+            let undone = match outcome {
+                Err(panic) => Undone::Panicked(panic_message(&*panic)),
+                Ok(_) if !turn.pose.is_finite() => Undone::Panicked(format!("{:?} is not finite", turn.pose)),
+                // Only a caller who hears of it can be refused.
+                Ok(_) if input.asker.is_some() && adds_to_backlog(world, &ctx.effects) => Undone::Backlogged,
+                Ok((result, mut insertions)) => {
+                    let reply_bytes = result.as_ref().map_or(0, Bytes::len);
+                    let demand = Demand { world, post, id, entity, effects: &ctx.effects, reply_bytes };
+                    match demand.check(&mut tiles_taken) {
+                        Err(limit) => Undone::OverLimit(limit),
+                        Ok(()) => {
+                            ctx.effects.append(&mut insertions);
+                            turn.result = result;
+                            turn.effects = ctx.effects;
+                            for resource in &mut self.resources {
+                                turn.changed_resources |= resource.keep();
+                            }
+                            continue;
+                        }
                     }
-                    drafts.fill_with(|| None);
-                    self.resources.iter_mut().for_each(Resource::undo);
                 }
-            }
+            };
+            turn.undone = Some(undone);
+            drafts.fill_with(|| None);
+            self.resources.iter_mut().for_each(Resource::undo);
         }
     }
+}
+
+fn adds_to_backlog(world: &World, effects: &[Effect]) -> bool {
+    world.is_backlogged && effects.iter().any(Effect::commits)
+        || world.is_caller_over_budget && effects.iter().any(Effect::queues)
 }
 
 pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> String {
@@ -142,34 +158,49 @@ pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> String {
 }
 
 impl Shard {
-    /// Takes back what a job was lent, and keeps the changes of each turn that did not panic.
+    /// Takes back what a job was lent, and keeps the changes of each turn that was not undone.
     pub(super) fn keep(&mut self, mut job: Job<'_>, trace: &Bytes, mut finish: impl FnMut(Done)) {
         let (function, side) = (job.function(), self.world.side());
         let moves = function.accesses().any(|access| matches!(access, Access::Pose { writes: true }));
         let mut drafts = std::mem::take(&mut job.drafts).into_iter();
-        for Turn { index, binding, pose, effects, result, panic } in std::mem::take(&mut job.turns) {
+        for turn in std::mem::take(&mut job.turns) {
+            let Turn { index, binding, pose, mut effects, mut result, changed_resources, undone } = turn;
             let (&id, entity) =
                 self.world.entities.get_index_mut(index).expect("nothing leaves while a job is lent to");
-            let (kind, mut changed) = (&job.blueprint.kinds[entity.kind], !effects.is_empty());
+            let kind = &job.blueprint.kinds[entity.kind];
+            let mut changed_fields = false;
             for (slot, draft) in job.written_slots(binding).zip(drafts.by_ref()).filter_map(|(slot, it)| slot.zip(it)) {
-                changed |= entity.components.keep(slot, &kind.layout(side).components[slot], draft);
+                changed_fields |= entity.components.keep(slot, &kind.layout(side).components[slot], draft);
             }
-            match panic {
-                Some(panic) => {
+            let has_moved = moves && undone.is_none() && std::mem::replace(&mut entity.pose, pose) != pose;
+            if changed_fields || has_moved || !effects.is_empty() {
+                entity.changed_version = self.version;
+                self.changed_version = self.version;
+            }
+            if changed_resources {
+                self.changed_version = self.version;
+            }
+            if changed_fields || changed_resources || effects.iter().any(Effect::changes_entity) {
+                effects.iter_mut().for_each(Effect::mark_as_paid);
+            }
+
+            match undone {
+                Some(Undone::Panicked(panic)) => {
                     let message = format!("`{}` panicked for a {} and was undone: {panic}", function.name, kind.name);
                     self.out.log(Some(id), trace, message);
                 }
-                None if moves => changed |= std::mem::replace(&mut entity.pose, pose) != pose,
+                Some(Undone::OverLimit(limit)) => {
+                    let message = format!("`{}` was undone for a {}: {limit}", function.name, kind.name);
+                    self.out.log(Some(id), trace, message);
+                    result = Err(Failure::OverLimit(limit));
+                }
+                Some(Undone::Backlogged) => {
+                    self.out.overloaded_calls += 1;
+                    result = Err(Failure::Backlogged);
+                }
                 None => {}
             }
-            if changed {
-                (entity.changed_version, self.changed_version) = (self.version, self.version);
-            }
             finish(Done { index, effects, result });
-        }
-        self.out.overloaded_calls += job.overloaded;
-        if job.changed_resources {
-            self.changed_version = self.version;
         }
         job.resources.into_iter().for_each(|resource| self.world.resources.take_back(resource));
     }

@@ -25,6 +25,8 @@ pub(crate) struct Birth {
     pub(crate) origin: Origin,
     pub(crate) relay: Option<Asker>,
     pub(crate) is_durable: bool,
+    /// As in [`DurableCall`].
+    pub(crate) is_paid: bool,
 }
 
 pub(crate) enum Origin {
@@ -62,7 +64,7 @@ impl Shard {
         if let Origin::Create(name) = &birth.origin {
             return self.order_creation(maker, name.clone(), &birth, trace);
         }
-        let Birth { id, entity, origin, relay, is_durable } = birth;
+        let Birth { id, entity, origin, relay, is_durable, .. } = birth;
         let mut made = Ok(data::encode(&EntityId(id)));
         match origin {
             Origin::Open(template) => self.open_instance(id, template, &entity, trace),
@@ -82,7 +84,7 @@ impl Shard {
     }
 
     fn order_creation(&mut self, maker: Id, name: String, birth: &Birth, trace: &Bytes) {
-        let Birth { id, ref entity, relay, is_durable, .. } = *birth;
+        let Birth { id, ref entity, relay, is_durable, is_paid, .. } = *birth;
         let kind = &self.world.blueprint.kinds[entity.kind];
         let (purpose, args) = (Purpose::Creation.into(), data::encode(&name));
         let call = Call { name: kind.name.to_owned(), args, purpose, ..Call::default() };
@@ -95,7 +97,7 @@ impl Shard {
         let (to, args) = (id.part(Part::Base), state.encode_to_vec().into());
         if is_durable {
             let (id, to, call) = (Some(self.mint.id()), Some(to), Some(Call { args, ..call }));
-            self.send_durably(maker, DurableCall { id, to, call, relay, ..DurableCall::default() }, trace);
+            self.send_durably(maker, DurableCall { id, to, call, relay, is_paid, ..DurableCall::default() }, trace);
         } else if relay.is_some() || self.takes(maker, Topic::Created, &call.name) {
             let (ticket, due) = (Some(self.mint.id()), self.world.after(ASK_TIMEOUT));
             let wait = Timer {

@@ -10,7 +10,7 @@ use cellmesh_proto::{
 use prost::Message;
 
 use super::{Mint, events::Events, outgoing::Outgoing};
-use crate::{Refusal, blueprint::Blueprint, component::Audience};
+use crate::{blueprint::Blueprint, component::Audience};
 
 /// Whom a link is for.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -95,9 +95,21 @@ impl Link {
     }
 
     /// What is left of a saved link after a rollback.
-    pub(super) fn rolled_back(saved: &shard::Link) -> shard::Link {
-        let shard::Link { session, origin, turn, delivered, last_call, event_floor, .. } = *saved;
-        shard::Link { session, origin, turn, delivered, last_call, event_floor, ..Default::default() }
+    pub(super) fn rolled_back(saved: shard::Link) -> shard::Link {
+        let shard::Link { session, origin, turn, delivered, last_call, event_floor, events, jumps, overrun, .. } =
+            saved;
+        shard::Link {
+            session,
+            origin,
+            turn,
+            delivered,
+            last_call,
+            event_floor,
+            events,
+            jumps,
+            overrun,
+            ..Default::default()
+        }
     }
 
     pub(super) fn restore(mut saved: shard::Link, mint: &mut Mint, now: Micros) -> Box<Self> {
@@ -132,8 +144,7 @@ impl Link {
     /// Enough to carry on after a rollback, with a fresh stream of frames.
     pub(super) fn checkpoint(&self) -> shard::Link {
         let (delivered, Tether { session, origin, turn }) = (self.inbox.progress().delivered, self.tether);
-        let (last_call, event_floor) = (self.last_call, self.events.floor());
-        shard::Link { session, origin, turn, delivered, last_call, event_floor, ..Default::default() }
+        shard::Link { session, origin, turn, delivered, last_call: self.last_call, ..self.events.save() }
     }
 
     pub(super) fn snapshot(&self) -> shard::Link {
@@ -150,7 +161,8 @@ impl Link {
             lags: seen().filter_map(|(short_id, seen)| Some(Lag { short_id, ..**seen.lag.as_ref()? })).collect(),
             tick: self.tick,
             teammates: teammates.map(|(short_id, _)| short_id).collect(),
-            ..self.events.save(self.checkpoint())
+            framed_events: self.events.framed(),
+            ..self.checkpoint()
         }
     }
 
@@ -186,11 +198,11 @@ impl Link {
     }
 
     /// Answers one of the client's calls, if it asked for an answer or the call failed.
-    pub(super) fn reply(&mut self, asker: &Asker, result: Result<Bytes, Refusal>) {
+    pub(super) fn reply(&mut self, asker: &Asker, result: Result<Bytes, client::Refusal>) {
         let outcome = match result {
             Ok(_) if !asker.wants_reply => return,
             Ok(value) => reply::Outcome::Value(value),
-            Err(refusal) => reply::Outcome::Refusal(refusal.into_wire()),
+            Err(refusal) => reply::Outcome::Refusal(refusal),
         };
         let reply = Reply { number: asker.client_number, outcome: Some(outcome) };
         self.events.push(Event { body: Some(event::Body::Reply(reply)) });
@@ -230,6 +242,9 @@ impl Link {
     pub(super) fn push_frame(&mut self, frame: Frame, now: Micros) {
         self.frames.push(ServerMessage { body: Some(server_message::Body::Frame(frame)) }.encode_to_vec().into());
         self.framed_at = now;
+        if self.events.end_frame() {
+            self.in_sync = false;
+        }
     }
 
     pub(super) fn send_frames(&mut self, series: Series, now: Micros, out: &mut Outgoing) {

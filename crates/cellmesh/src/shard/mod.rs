@@ -8,6 +8,7 @@ mod entity;
 mod inspection;
 mod proximity;
 mod resources;
+mod tiles;
 mod world;
 
 // Running game code.
@@ -15,6 +16,7 @@ mod activity;
 mod dispatch;
 mod effects;
 mod job;
+mod limits;
 mod paths;
 mod systems;
 mod timers;
@@ -59,6 +61,7 @@ mod backlog;
 mod commits;
 mod durable;
 mod errands;
+mod outcomes;
 mod projection;
 mod records;
 mod restore;
@@ -135,6 +138,8 @@ pub(crate) struct Shard {
     changed_version: u64,
     /// Added to the host's clock, which may be behind that of the host before it.
     clock_lead: Micros,
+    /// Whether to log the names in a client's call that the game lacks.
+    reports_unknown_arguments: bool,
     tick: u64,
     next_tick_at: Micros,
     upkept_at: Micros,
@@ -233,7 +238,7 @@ impl Shard {
         self.tend_seams();
         self.reproject();
         if self.commits.version == self.version || self.instances.closing {
-            self.file_journal(&Bytes::new());
+            self.file_journal();
         }
         // Otherwise a tick in which no entity has changed needs no save, and so an idle room costs the stores nothing.
         if self.world.space.is_some() && (is_stirred || self.seams.has_peers() || self.instances.closing) {
@@ -245,10 +250,7 @@ impl Shard {
         let (id, ticket) = (answer.entity.unwrap_or_default(), answer.ticket.unwrap_or_default());
         match answer.body {
             Some(answer::Body::Path(path)) => self.take_path(id, ticket, &path.waypoints, &answer.trace),
-            Some(answer::Body::PathError(error)) => {
-                self.out.log(Some(id), &answer.trace, format!("no path was searched: {error}"));
-                self.take_path(id, ticket, &[], &answer.trace);
-            }
+            Some(answer::Body::PathFailed(_)) => self.search_again(id, ticket, &answer.trace),
             Some(answer::Body::Loaded(records)) => self.take_loaded(id, records),
             Some(answer::Body::Claimed(won)) => self.take_claimed(id, ticket, won),
             Some(answer::Body::Fate(fate)) => self.take_fate(ShardId(id.high), fate.try_into().unwrap_or_default()),
@@ -290,11 +292,12 @@ impl Shard {
         self.post.close_idle(self.world.now);
         self.report_whereabouts();
         self.repeat_grants();
+        self.release_parked_outcomes();
         self.check_sessions(absence);
         self.check_instances();
         self.world.space.is_some().then(|| self.check_seams());
         self.deliver_local();
-        self.file_journal(&Bytes::new());
+        self.file_journal();
         self.put_idle_to_sleep();
         self.unload_dormant(stored_version);
     }

@@ -10,8 +10,6 @@ use cellmesh_proto::{
 
 use super::Mint;
 
-/// Unacknowledged notes from one part to another, at most. Further ones are dropped and logged.
-pub(super) const PENDING_NOTES_MAX: usize = 65_536;
 /// A sender ends a stream that it has not used for this long.
 const IDLE_BEFORE_END: Micros = 30 * SECOND;
 /// A receiver remembers an ended stream for this long, for copies that are still on their way.
@@ -72,20 +70,15 @@ impl Post {
         self.outbound.range((from, FIRST)..).next().is_some_and(|((sender, _), _)| *sender == from)
     }
 
-    /// Queues a note, unless too many wait already.
-    #[must_use]
-    pub(super) fn send(&mut self, from: Address, to: Address, note: Note, mint: &mut Mint, now: Micros) -> bool {
+    pub(super) fn send(&mut self, from: Address, to: Address, note: Note, mint: &mut Mint, now: Micros) {
         let streams = self.outbound.entry((from, to)).or_default();
         if streams.back().is_none_or(|stream| stream.sealed) {
             let (stream, outbox) = (mint.id(), Outbox::default());
             streams.push_back(Outbound { stream, outbox, sealed: false, last_seen_in: None, used_at: now });
         }
-        let open = streams.back_mut().filter(|stream| stream.outbox.pending().len() < PENDING_NOTES_MAX);
-        open.map(|stream| {
-            stream.used_at = now;
-            stream.outbox.push(note);
-        })
-        .is_some()
+        let open = streams.back_mut().expect("the last stream is open");
+        open.used_at = now;
+        open.outbox.push(note);
     }
 
     /// Says whether the receipt was news.

@@ -4,7 +4,9 @@
 //! at a time, and saves it again. None of them wakes.
 
 use bytes::Bytes;
-use cellmesh_proto::shard::{EntityState, Fetch, Id, Part, Projection, Scanned, projection::IndexKey, request};
+use cellmesh_proto::shard::{
+    EntityState, Fetch, Id, Part, Projection, Scanned, ShardState, projection::IndexKey, request,
+};
 use prost::Message;
 
 use super::{Entity, Shard, delivery::Whereabouts};
@@ -15,6 +17,8 @@ pub(super) struct Reprojection {
     /// The entities up to here are done. Absent when all are.
     pub(super) done: Option<Fetch>,
     stage: Stage,
+    /// Meanwhile: the indexes and public fields that all stored entities had before, and still have.
+    complete: Vec<i64>,
 }
 
 #[derive(Default)]
@@ -58,6 +62,24 @@ impl Shard {
         projection.encode_to_vec().into()
     }
 
+    /// The indexes and public fields that SQL has for all of this shard's entities. A query for any other is refused.
+    pub(super) fn complete_projections(&self) -> &[i64] {
+        match self.reprojection.done {
+            _ if self.world.side() == Side::Cell => &[],
+            Some(_) => &self.reprojection.complete,
+            None => &self.world.blueprint.projections,
+        }
+    }
+
+    pub(super) fn restore_reprojection(&mut self, state: &ShardState) {
+        let blueprint = &self.world.blueprint;
+        let has_stored = self.world.side() == Side::Base && state.version > 0;
+        let projects_otherwise = has_stored && state.projected != blueprint.projection_digest;
+        self.reprojection.done = if projects_otherwise { Some(Fetch::default()) } else { state.reprojecting };
+        let kept = state.complete_projections.iter().filter(|id| blueprint.projections.contains(id));
+        self.reprojection.complete = kept.copied().collect();
+    }
+
     pub(super) fn reproject(&mut self) {
         let Some(done) = self.reprojection.done else { return };
         match &self.reprojection.stage {
@@ -68,6 +90,7 @@ impl Shard {
             }
             Stage::Saving(version) if *version > self.commits.stored_version => {}
             Stage::Ready | Stage::Saving(_) => {
+                self.save_soon();
                 self.reprojection.stage = Stage::Scanning;
                 self.out.request(self.world.own_id(), None, &Bytes::new(), request::Body::Scan(done));
             }
@@ -83,7 +106,8 @@ impl Shard {
             }
         }
         if entities.is_empty() {
-            (self.reprojection, self.changed_version) = (Reprojection::default(), self.version);
+            self.reprojection = Reprojection::default();
+            self.save_soon();
         } else {
             self.reprojection.stage = Stage::Loading(entities);
         }

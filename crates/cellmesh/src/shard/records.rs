@@ -120,7 +120,10 @@ impl Shard {
             records.retain(|record| !self.handoffs.is_unclaimed(record.address.unwrap_or_default().id()));
         }
         let calls = self.durable.changes().filter(|change| wanted(change.version)).cloned().collect();
-        Records { version: self.version, records, calls, settled_version: self.handoffs.settled_version(self.version) }
+        let settled_version = self.handoffs.settled_version(self.version);
+        let complete = self.complete_projections().iter().flat_map(|id| id.to_be_bytes());
+        let complete_projections = (self.world.side() == Side::Base).then(|| complete.collect());
+        Records { version: self.version, records, calls, settled_version, complete_projections }
     }
 
     /// An entity without its streams.
@@ -158,9 +161,8 @@ impl Shard {
 
     fn shard_state(&self, is_snapshot: bool) -> ShardState {
         let parting = |(id, link): &(_, Box<Link>)| Parting { entity: Some(*id), link: Some(link.snapshot()) };
-        let [opened, closed] =
-            self.instances.vacated_tiles.clone().unwrap_or_else(|| [true, false].map(|it| self.changed_tiles(it)));
-        ShardState {
+        let [opened, closed] = self.instances.vacated_tiles.clone().unwrap_or_default();
+        let mut state = ShardState {
             generation: self.mint.generation,
             version: self.version,
             now: self.world.now,
@@ -187,6 +189,11 @@ impl Shard {
             reprojecting: self.reprojection.done,
             first_cell: (self.world.first_cell != self.world.shard).then_some(self.world.first_cell.0),
             seams: (self.seams.plan.version > 0 || self.seams.draft.is_some()).then(|| self.save_seams(is_snapshot)),
-        }
+            complete_projections: self.complete_projections().to_vec(),
+            tile_log: None,
+            tile_intakes: Vec::new(),
+        };
+        self.save_tiles(&mut state);
+        state
     }
 }

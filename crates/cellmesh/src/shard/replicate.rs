@@ -62,6 +62,10 @@ impl Shard {
         let watched =
             |id: Id, ends: bool| Series { from: id.part(Part::Base), part: client::Part::Watched, turn: 0, ends };
         for (&id, entity) in &mut self.world.entities {
+            if entity.links_mut().fold(false, |any, link| link.events.take_unsaved() || any) {
+                entity.changed_version = self.version;
+                self.changed_version = self.version;
+            }
             let in_control = entity.grant.as_ref().filter(|_| entity.base().avatar.is_none());
             let (part, turn) = (own_part(entity, side), in_control.map_or(0, |grant| grant.turn));
             let own = Series { from: id.part(side.part()), part, turn, ends: false };

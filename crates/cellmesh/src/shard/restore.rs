@@ -18,6 +18,7 @@ use super::{
     records::{self, Unreadable},
     resources::Resources,
     seams::Seams,
+    sessions::VOIDING_WAIT,
     spread,
     ties::Ties,
 };
@@ -78,7 +79,8 @@ impl Shard {
 
         // What a recovery reads is saved again, for it may now be idle; so it counts as changed by the next step.
         shard.version += 1;
-        let has_others = !others.is_empty();
+        // SQL learns only from a save that a reprojection is complete, and a recovery may have lost that save.
+        let must_save = !others.is_empty() || shard.world.side() == Side::Base && shard.version > 1;
         shard.world.entities.reserve(others.len());
         // A cell part that has come home finds its base part there.
         others.sort_by_key(|record| part(record) != Part::Base);
@@ -88,7 +90,7 @@ impl Shard {
         spread::map_in_order(&others, read, |read| {
             shard.restore_record(in_order.next().expect("one is read for each"), read?, rolled_back)
         })?;
-        shard.changed_version = if rolled_back && has_others { shard.version } else { saved_change };
+        shard.changed_version = if rolled_back && must_save { shard.version } else { saved_change };
         shard.found();
         shard.version -= 1;
         shard.index_positions();
@@ -96,7 +98,7 @@ impl Shard {
     }
 
     fn empty(blueprint: Arc<Blueprint>, seed: Seed, state: &ShardState) -> Self {
-        let Seed { shard, generation, base_shards, now, pod, .. } = seed;
+        let Seed { shard, generation, base_shards, now, pod, reports_unknown_arguments, .. } = seed;
         let template = &state.template;
         let known = match ShardId(shard) {
             _ if state.first_cell.is_some() => blueprint.space_named(template),
@@ -105,7 +107,7 @@ impl Shard {
         };
         let space = ShardId(shard).is_cell().then(|| known.unwrap_or(blueprint.spaces.len()));
         let resources = Resources::new(&blueprint, space.and_then(|space| blueprint.spaces.get(space)));
-        let (shard, (entities, proximity, changed_tiles)) = (ShardId(shard), Default::default());
+        let (shard, (entities, proximity, tiles)) = (ShardId(shard), Default::default());
         Self {
             lanes: Lanes::new(&blueprint),
             world: World {
@@ -121,8 +123,8 @@ impl Shard {
                 cells: Vec::new(),
                 proximity,
                 resources,
-                changed_tiles,
-                changed_grid: None,
+                tiles,
+                is_journal_full: false,
                 is_backlogged: false,
                 is_caller_over_budget: false,
                 utc_lag: 0,
@@ -149,28 +151,25 @@ impl Shard {
             version: 0,
             changed_version: 0,
             clock_lead: 0,
+            reports_unknown_arguments,
             tick: 0,
             next_tick_at: 0,
             upkept_at: 0,
         }
     }
 
-    fn restore_own(&mut self, state: ShardState, rolled_back: bool) -> Result<(), Unreadable> {
+    fn restore_own(&mut self, mut state: ShardState, rolled_back: bool) -> Result<(), Unreadable> {
         self.clock_lead = state.now.saturating_sub(self.world.now);
         self.world.now += self.clock_lead;
         (self.version, self.tick, self.next_tick_at) = (state.version, state.tick, state.next_tick_at);
-        for (tiles, walkable) in [(&state.opened, true), (&state.closed, false)] {
-            tiles.iter().for_each(|tile| _ = self.change_tile(self.world.own_id(), *tile, walkable));
-        }
+        self.restore_tiles(&mut state);
+        self.restore_reprojection(&state);
         (self.instances.empty_since, self.instances.closing) =
             (state.empty_since.filter(|_| !rolled_back), state.closing);
         self.restore_seams(state.seams.unwrap_or_default());
         self.instances.template = state.template;
         self.instances.vacated_tiles = self.world.is_vacant().then_some([state.opened, state.closed]);
         (self.upkept_at, self.journal) = (state.upkept_at, state.journal);
-        let has_stored = self.world.space.is_none() && state.version > 0;
-        let projects_otherwise = has_stored && state.projected != self.world.blueprint.projection_digest;
-        self.reprojection.done = if projects_otherwise { Some(Default::default()) } else { state.reprojecting };
         (self.commits.version, self.commits.held) = (state.commit_version, state.held.into());
         self.post.import(state.streams.unwrap_or_default(), rolled_back, self.world.now);
         self.directory = state.directory.into_iter().map(|away| (away.entity.unwrap_or_default(), away)).collect();
@@ -246,11 +245,15 @@ impl Shard {
         entity.committed_version = self.commits.version;
         let timers = self.unshelve(entity.kind, state.timers);
         let mut link = |saved: shard::Link| {
-            let saved = if rolled_back { Link::rolled_back(&saved) } else { saved };
+            let saved = if rolled_back { Link::rolled_back(saved) } else { saved };
             Link::restore(saved, &mut self.mint, self.world.now)
         };
         let Place { position, facing, .. } = state.place.unwrap_or_default();
-        let base = state.base.map(|base| BasePart {
+        let mut base = state.base;
+        if let Some(base) = base.as_mut().filter(|_| rolled_back && state.grant.is_some()) {
+            base.resumes_from = self.world.now + VOIDING_WAIT;
+        }
+        let base = base.map(|base| BasePart {
             state: *base,
             cell_link: state.cell_link.map(|saved| link(*saved)),
             watch_links: state.watch_links.into_iter().map(&mut link).map(|link| (link.client(), link)).collect(),

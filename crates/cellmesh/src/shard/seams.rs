@@ -10,7 +10,7 @@ use cellmesh_proto::{
     Micros, SECOND, ShardId,
     shard::{
         Area, Border, Echo, Id, Plan, Standing,
-        border::{Load, Tiles},
+        border::Load,
         shard_state::{self, Admission},
     },
 };
@@ -19,7 +19,6 @@ use rustc_hash::FxBuildHasher;
 
 use super::{
     Shard,
-    paths::Unechoed,
     tiling::{self, Bounds},
 };
 use crate::{Cell, Vec3};
@@ -51,10 +50,6 @@ pub(super) struct Seams {
     pub(super) gone: BTreeMap<Id, Micros>,
     /// The broadcasts of the entities that have gone in this tick.
     pub(super) last_words: BTreeMap<Id, Vec<Echo>>,
-    /// Tiles that the game has changed in this tick.
-    pub(super) tiles: Tiles,
-    /// Tiles that it has lately changed, by their places. Not stored: it only spares a door a flicker.
-    pub(super) unechoed: BTreeMap<u32, Unechoed>,
     /// An average over the last second or two.
     pub(super) tick_micros: u32,
     pub(super) pod: String,
@@ -159,7 +154,7 @@ impl Shard {
         if let Some(plan) = border.plan.take().filter(|plan| plan.version > self.seams.plan.version) {
             self.adopt_plan(plan);
         }
-        border.tiles.take().into_iter().for_each(|tiles| self.take_tiles(&tiles));
+        self.take_tiles(sender, &mut border);
         self.take_likenesses(sender, border);
     }
 
@@ -168,7 +163,8 @@ impl Shard {
         let is_split = self.seams.has_peers() && !self.world.is_vacant();
         let crossings = if is_split { self.choose_crossings() } else { Default::default() };
         is_split.then(|| self.send_borders(&crossings));
-        (self.seams.tiles, self.seams.last_words) = Default::default();
+        self.seams.last_words.clear();
+        self.world.tiles.end_tick();
         if !crossings.is_empty() {
             // What they have made in this tick would otherwise wait for the next.
             self.send_frames();
@@ -188,7 +184,7 @@ impl Shard {
         gone.retain(|_, at| now < *at + GONE_MEMORY);
         self.seams.let_go_of_former_part(now);
         self.expire_ghosts();
-        self.give_up_unechoed();
+        self.world.tiles.forget_silent_cells(now);
         self.list_cells();
         if self.world.shard == self.world.first_cell {
             return self.consider_plan();
@@ -205,6 +201,7 @@ impl Shard {
             });
         let is_done = self.world.entities.is_empty()
             && self.handoffs.is_idle()
+            && self.world.tiles.logged() == 0
             && self.is_retired()
             && others.clone().all(has_let_go);
         if is_done || self.instances.is_closed(self.world.first_cell) {

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use cellmesh_proto::{
     Micros, SECOND,
     client::Close,
-    shard::{self, Grant, Id},
+    shard::{self, Grant, Id, VoidTokens},
 };
 
 use super::{
@@ -25,6 +25,8 @@ use crate::{
 const SILENCE_MAX: Micros = 30 * SECOND;
 /// An avatar waits this much longer than its account, whose word it normally gets. It may have been rolled back.
 const AVATAR_PATIENCE: Micros = 10 * SECOND;
+/// How long a recovered account takes no resume, so that it first hears again which tokens are void.
+pub(super) const VOIDING_WAIT: Micros = 4 * cellmesh_session::VOIDING_PERIOD;
 const ENDED_SESSIONS_MAX: usize = 8;
 
 const REPEAT_PERIOD: Micros = 15 * SECOND;
@@ -66,14 +68,21 @@ impl Shard {
             self.end_session(id, old, replaced());
         }
         if !resumes {
-            self.note_visit(id, trace);
+            self.note_visit(id);
         }
     }
 
-    /// Until the client is known to have its new resume token, the one before must hold: the `Welcome` may be lost.
-    pub(super) fn void_tokens(&mut self, id: Id, before_attempt: u32) {
-        self.world.entities[&id].base_mut().token_floor = before_attempt;
-        self.touch(self.address(id));
+    /// Voids the resume tokens from before an attempt, and says whether SQL has that.
+    pub(super) fn void_tokens(&mut self, id: Id, tokens: VoidTokens) -> bool {
+        let Some(entity) = self.world.entities.get_mut(&id) else { return true };
+        let is_of_session = entity.grant.as_ref().is_some_and(|grant| grant.origin == tokens.origin);
+        if is_of_session && entity.base().token_floor < tokens.attempt {
+            entity.base_mut().token_floor = tokens.attempt;
+            entity.committed_version = self.version;
+            self.touch(self.address(id));
+            self.save_soon();
+        }
+        self.world.entities[&id].committed_version <= self.commits.stored_version
     }
 
     pub(super) fn lose_client(&mut self, id: Id, trace: &Bytes) {

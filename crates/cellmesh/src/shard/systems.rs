@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Instant};
 use bytes::Bytes;
 use cellmesh_proto::shard::Timing;
 
-use super::{Mint, Shard, World, activity::Lanes, job::Job};
+use super::{Mint, Shard, World, activity::Lanes, job::Job, post::Post};
 use crate::{blueprint::Planned, function::Input};
 
 /// One system's work in a tick.
@@ -17,10 +17,10 @@ struct Pass<'b> {
 }
 
 impl Pass<'_> {
-    fn run(&mut self, world: &World, lanes: &Lanes) {
+    fn run(&mut self, world: &World, post: &Post, lanes: &Lanes) {
         #[expect(clippy::disallowed_methods, reason = "what it measures goes to the metrics, and never into the game")]
         let started = Instant::now();
-        self.job.run(world, lanes, &mut self.mint, Input::from_engine(&[]));
+        self.job.run(world, post, lanes, &mut self.mint, Input::from_engine(&[]));
         self.nanos = started.elapsed().as_nanos() as u64;
     }
 }
@@ -41,13 +41,13 @@ impl Shard {
                 Pass { job, name: blueprint.functions[system.function].name, mint, nanos: 0 }
             });
             let mut passes: Vec<_> = passes.filter(|pass| !pass.job.is_empty()).collect();
-            let (world, lanes) = (&self.world, &*self.lanes);
+            let (world, post, lanes) = (&self.world, &self.post, &*self.lanes);
             match &mut passes[..] {
                 [] => {}
-                [only] => only.run(world, lanes),
+                [only] => only.run(world, post, lanes),
                 [first, others @ ..] => super::spread::pool().in_place_scope(|scope| {
-                    others.iter_mut().for_each(|pass| scope.spawn(move |_| pass.run(world, lanes)));
-                    first.run(world, lanes);
+                    others.iter_mut().for_each(|pass| scope.spawn(move |_| pass.run(world, post, lanes)));
+                    first.run(world, post, lanes);
                 }),
             }
             for Pass { job, name, mint, nanos } in passes {

@@ -12,9 +12,7 @@ use cellmesh_proto::{
 use super::Shard;
 use crate::{Caller, Fault, Mailbox, function::Input, message::Topic};
 
-/// Timers and waits of one part, at most.
-const TIMERS_MAX: usize = 4096;
-/// How many of those may be calls that wait for a version of the game that handles them.
+/// How many of a part's timers may be calls that wait for a version of the game that handles them.
 const SHELVED_MAX: usize = 256;
 
 /// Due time, timer and entity.
@@ -36,23 +34,12 @@ impl Agenda {
 }
 
 impl Shard {
-    /// Gives the timer back if there is no room for it.
-    pub(super) fn start_timer(&mut self, id: Id, timer: Timer) -> Result<(), Box<Timer>> {
+    pub(super) fn start_timer(&mut self, id: Id, timer: Timer) {
         let timers = &mut self.world.entities[&id].timers;
-        if timers.len() >= TIMERS_MAX {
-            let name = timer.call.as_ref().map_or("", |call| &call.name);
-            self.out.log(
-                Some(id),
-                &Bytes::new(),
-                format!("{name} was dropped: {TIMERS_MAX} timers and asks are running"),
-            );
-            return Err(Box::new(timer));
-        }
         self.agenda.add(id, &timer);
         // Most entities have one timer at most, and a `Vec` would make room for four.
         timers.reserve_exact(usize::from(timers.is_empty()));
         timers.push(timer);
-        Ok(())
     }
 
     pub(super) fn take_timer(&mut self, id: Id, timer: Id) -> Option<Timer> {
@@ -76,7 +63,7 @@ impl Shard {
             && self.world.entities.get(&id).is_some_and(|it| has_room(&it.timers))
         {
             let (timer, call) = (Some(self.mint.id()), Some(call.clone()));
-            let _ = self.start_timer(
+            self.start_timer(
                 id,
                 Timer { id: timer, due: Micros::MAX, call, sender, shelved: true, ..Timer::default() },
             );
@@ -108,7 +95,7 @@ impl Shard {
                 if timer.period > 0 {
                     let on_time = timer.due.saturating_add(timer.period);
                     let due = if on_time > now { on_time } else { now.saturating_add(timer.period) };
-                    let _ = self.start_timer(id, Timer { due, ..timer });
+                    self.start_timer(id, Timer { due, ..timer });
                 }
                 // A repeating one whose module has been taken out idles, for when that is back.
                 if timer.period == 0 || self.takes(id, Topic::Call, &call.name) {

@@ -10,14 +10,14 @@ use super::{
     Shard,
     link::{Link, Tether},
 };
+use crate::{EntityId, hooks::WatchFailed};
 
-/// Entities that one part watches, and parts that watch one entity, at most.
-const WATCHED_MAX: usize = 64;
+/// Parts that watch one entity, at most.
 const WATCHERS_MAX: usize = 65_536;
 
 fn watch_for(grant: Option<&Grant>) -> Watch {
     let Tether { session, origin, .. } = Tether::of(grant);
-    Watch { session, origin, ended: false }
+    Watch { session, origin, ..Watch::default() }
 }
 
 /// The watcher's side.
@@ -27,10 +27,6 @@ impl Shard {
         let (watch, watching) =
             (watch_for(entity.grant.as_deref().filter(|_| wanted)), &mut entity.base_mut().watching);
         watching.retain(|watched| *watched != other);
-        if wanted && watching.len() >= WATCHED_MAX {
-            let message = format!("{other} is not watched: {WATCHED_MAX} entities are already");
-            return self.out.log(Some(id), trace, message);
-        }
         watching.extend(wanted.then_some(other));
         self.send_watch(id, other, watch, trace);
     }
@@ -49,7 +45,11 @@ impl Shard {
 
 /// The watched entity's side.
 impl Shard {
-    pub(super) fn take_watch(&mut self, from: Id, id: Id, Watch { session, origin, ended }: Watch, trace: &Bytes) {
+    pub(super) fn take_watch(&mut self, from: Id, id: Id, watch: Watch, trace: &Bytes) {
+        let Watch { session, origin, ended, is_full } = watch;
+        if is_full {
+            self.queue_hook(id, &WatchFailed { entity: EntityId(from) }, trace);
+        }
         self.touch(self.address(id));
         let base = self.world.entities[&id].base.get_or_insert_default();
         let watchers = &mut base.state.watchers;
@@ -58,9 +58,9 @@ impl Shard {
         }
         let old =
             watchers.iter().position(|it| it.entity == Some(from)).and_then(|at| watchers.swap_remove(at).session);
-        if watchers.len() >= WATCHERS_MAX {
+        if session.or(origin).is_some() && watchers.len() >= WATCHERS_MAX {
             self.out.log(Some(id), trace, format!("{from} cannot watch it: {WATCHERS_MAX} do already"));
-            return self.end_watch(id, from, trace);
+            return self.send_watch(id, from, Watch { ended: true, is_full: true, ..Watch::default() }, trace);
         }
         let (tether, now) = (Tether { session, origin, turn: 0 }, self.world.now);
         if let Some(client) = tether.client() {

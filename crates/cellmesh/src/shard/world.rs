@@ -1,6 +1,6 @@
 //! The part of a shard that game code can read.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use cellmesh_proto::{
     Micros, ShardId,
@@ -9,7 +9,7 @@ use cellmesh_proto::{
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::{Entity, ghosts::Ghost, proximity::Proximity, resources::Resources};
+use super::{Entity, ghosts::Ghost, proximity::Proximity, resources::Resources, tiles::Tiles};
 use crate::{
     Cell, Grid, Space,
     blueprint::{Blueprint, Layout, micros},
@@ -38,12 +38,11 @@ pub(crate) struct World {
     pub(crate) cells: Vec<Cell>,
     pub(crate) proximity: Proximity,
     pub(crate) resources: Resources,
-    /// The tiles that differ from the space's grid, by their places in it, and whether each is walkable now.
-    pub(super) changed_tiles: BTreeMap<u32, bool>,
-    /// That grid with those changes, once there have been any.
-    pub(super) changed_grid: Option<Grid>,
+    pub(super) tiles: Tiles,
     /// So much waits for SQL that calls which commit are refused.
     pub(super) is_backlogged: bool,
+    /// So many bytes wait for SQL that no event can be recorded.
+    pub(super) is_journal_full: bool,
     /// The client whose call is running has too much waiting already.
     pub(super) is_caller_over_budget: bool,
     /// How far UTC is behind `now`. Zero unless a clock that was ahead has been corrected.
@@ -67,7 +66,7 @@ impl World {
     }
 
     pub(crate) fn grid(&self) -> Option<&Grid> {
-        self.changed_grid.as_ref().or(self.space()?.grid.as_ref())
+        self.tiles.grid().or(self.space()?.grid.as_ref())
     }
 
     /// Which part of its entities this shard runs.

@@ -213,6 +213,9 @@ impl Client {
         };
         let receipts = mail.receipts.iter().filter(|receipt| receipt.stream == Some(self.id));
         receipts.for_each(|receipt| self.session.take_receipt(receipt, sender, now));
+        if mail.voided.contains(&self.id.low) {
+            self.session.confirm_voiding();
+        }
         let is_gone = self.session.kicked || self.goodbye == Some(Goodbye::Said) && self.session.is_settled();
         let frame_receipts = Vec::from_iter(mail.frames.into_iter().filter_map(|frame| {
             if is_gone || frame.connection != self.id.low {

@@ -38,7 +38,7 @@ impl Tables {
     pub(super) fn run(&mut self, errand: Errand) -> Option<Finding> {
         let entity = errand.entity.unwrap_or_default();
         match errand.body.clone()? {
-            Body::Find(find) => return Some(self.find(&find)),
+            Body::Find(find) => return Some(self.find(&find.past_cursor())),
             Body::Lookup(lookup) => {
                 let profiles = lookup.entities.iter().filter_map(|id| self.profile(*id)).collect();
                 return Some(finding::Body::Profiles(Profiles { profiles, next: None }).into());

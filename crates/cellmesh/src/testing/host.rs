@@ -25,7 +25,8 @@ pub(super) struct Host {
 impl World {
     #[track_caller]
     pub(super) fn open(&mut self, id: ShardId, generation: u64, records: Records, now: Micros) {
-        let seed = Seed { shard: id.0, generation, base_shards: BASE_SHARDS, now, pod: "test".to_owned(), cpus: 0 };
+        let seed =
+            Seed { shard: id.0, generation, base_shards: BASE_SHARDS, now, pod: "test".to_owned(), ..Seed::default() };
         let shard = match Shard::open(self.blueprint.clone(), seed, records) {
             Ok(shard) => shard,
             Err(error) => panic!("{id} cannot be restored: {error}"),

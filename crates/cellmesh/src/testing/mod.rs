@@ -68,7 +68,7 @@ use crate::{
 /// The world by names, as a client in any language knows it. The Rust SDK has the same types.
 pub mod replica {
     pub use cellmesh_replica::{
-        Change, ChangeKind, Close, Entity, EntityId, Event, Part, Refusal, Replica, Value, named,
+        Change, ChangeKind, Close, Entity, EntityId, Event, Outcome, Part, Refusal, Replica, Value, named,
     };
 }
 

@@ -64,8 +64,15 @@ impl World {
     }
 
     /// Makes a batch of gift codes.
+    ///
+    /// # Panics
+    /// If the game's [check](crate::Game::checked_gifts) refuses the reward.
+    #[track_caller]
     pub fn add_gifts(&mut self, codes: &[&str], reward: impl Data, limits: GiftLimits) {
         let (GiftLimits { per_code, per_player, expires }, reward) = (limits, data::encode(&reward));
+        if let Err(reason) = self.blueprint.check_gift(&reward, &self.blueprint.built_in_tables) {
+            panic!("the game refuses the reward: {reason}");
+        }
         let (codes, expires_at) = (codes.iter().map(|code| plain_code(code)).collect(), expires.map(|time| time.0));
         self.store.tables.gifts.push(Batch { codes, reward, expires_at, per_code, per_player, uses: Vec::new() });
     }
@@ -94,6 +101,7 @@ impl World {
     pub(super) fn run_errand(&mut self, errand: Bytes) -> Finding {
         match Errand::decode(errand).expect("a shard sends an Errand") {
             Errand { body: Some(Body::Http(request)), .. } => self.endpoints.send(request),
+            errand if !self.store.has_projections(errand.needs()) => Finding::denial(Cause::NotIndexedYet, ""),
             errand => self.store.tables.run(errand).unwrap_or_default(),
         }
     }

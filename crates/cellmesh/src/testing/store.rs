@@ -30,6 +30,7 @@ struct ShardRow {
     generation: u64,
     version: u64,
     closed: bool,
+    complete_projections: Option<bytes::Bytes>,
 }
 
 struct Row {
@@ -43,8 +44,15 @@ impl Store {
         self.shards.get(&shard).map_or(0, |row| row.version)
     }
 
+    /// Whether every base shard has given these indexes and public fields to all of its entities.
+    pub(super) fn has_projections(&self, needs: &[i64]) -> bool {
+        let mut lists = self.shards.values().filter_map(|row| row.complete_projections.as_ref());
+        lists.all(|complete| cellmesh_proto::errands::has_projections(complete, needs))
+    }
+
     pub(super) fn save(&mut self, holder: ShardId, mut records: Records) {
         let before = std::mem::replace(&mut self.shards.entry(holder).or_default().version, records.version);
+        self.shards.entry(holder).or_default().complete_projections = records.complete_projections;
         records.calls.sort_by_key(CallChange::order);
         records.calls.into_iter().filter(|change| change.version > before).for_each(|change| self.change_call(change));
         for mut record in records.records {

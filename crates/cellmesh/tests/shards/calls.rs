@@ -7,6 +7,8 @@ use cellmesh::{
         replica::{self, Value, named},
     },
 };
+use cellmesh_proto::shard::{Records, Stored, stored};
+use prost::Message as _;
 
 use crate::{game::*, probe::*};
 
@@ -98,7 +100,14 @@ fn mail_to_an_entity_that_is_gone_or_never_was_is_dropped_and_leaves_nothing_beh
     world.log_out(ada);
     world.run(100 * SECOND);
     assert_eq!((world[ada].received::<Heard>().len(), population(&world)), (0, 0));
-    let sizes = Vec::from_iter(snapshots(&world).iter().map(|snapshot| snapshot.records[0].data.len()));
+    let size = |snapshot: &Records| {
+        let mut stored = Stored::decode(snapshot.records[0].data.clone()).unwrap();
+        let Some(stored::Body::Shard(state)) = &mut stored.body else { panic!("the shard's record comes first") };
+        // The list of the game's indexes is there from the start.
+        state.complete_projections.clear();
+        stored.encoded_len()
+    };
+    let sizes = Vec::from_iter(snapshots(&world).iter().map(size));
     assert!(sizes.iter().all(|bytes| *bytes < 64), "streams or directory entries are left: {sizes:?}");
 }
 

@@ -215,14 +215,6 @@ fn a_client_is_answered_when_the_part_that_was_to_answer_leaves_the_world() {
 }
 
 #[test]
-fn asks_beyond_the_limit_are_refused_and_not_sent() {
-    let (mut world, _, cell) = town(0);
-    world.expect_errors();
-    let last = act(&mut world, cell, |ctx| (0..4097).map(|_| ctx.ask(bank(), Stall {}).id()).collect::<Vec<_>>()[4096]);
-    assert_eq!((heard(cell), world.errors().len()), (vec![format!("{last} Overloaded")], 1));
-}
-
-#[test]
 fn a_handler_knows_its_caller_and_a_client_cannot_forge_a_responder() {
     let (mut world, ada, cell) = town(0);
     assert_eq!(world.call(ada, WhoAmI {}), Ok(format!("{:?}", Caller::Client(world[ada].account()))));

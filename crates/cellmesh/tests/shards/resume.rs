@@ -1,6 +1,9 @@
 //! Clients that come back on another connection.
 
-use cellmesh::{prelude::*, testing::replica::Event};
+use cellmesh::{
+    prelude::*,
+    testing::{World, replica::Event},
+};
 
 use crate::{game::*, probe::*};
 
@@ -119,4 +122,26 @@ fn a_client_for_which_too_much_has_gathered_is_told_that_it_cannot_go_on() {
     act(&mut world, part, |ctx| (0..70_000).for_each(|n| ctx.tell(ctx.client(), Heard { way: 0, n })));
     world.resume(ada);
     assert_eq!(world.wait_for(|world| world[ada].closed().cloned()).code, "too_slow");
+}
+
+#[test]
+fn calls_that_wait_for_a_client_outlive_a_crash_and_come_once() {
+    let (mut world, [ada]) = joined(0);
+    let cell = world[ada].entity().cell();
+    let tell = |world: &mut World, n| world.ask(cell, Direct { way: 0, n }).unwrap();
+    tell(&mut world, 1);
+    world.save_all();
+    world.disconnect(ada);
+    world.run(SECOND / 2);
+    tell(&mut world, 2);
+    for n in [3, 4] {
+        world.save_all();
+        world.crash(world.shard_of(cell).unwrap());
+        tell(&mut world, n);
+    }
+    world.resume(ada);
+    world.run(SECOND);
+    tell(&mut world, 5);
+    world.run(SECOND);
+    assert_eq!(Vec::from_iter(world[ada].received::<Heard>().iter().map(|heard| heard.n)), [1, 2, 3, 4, 5]);
 }

@@ -98,6 +98,9 @@ pub(crate) enum CtlCommand {
         /// Such as 90s, 30m, 12h or 7d [default: for ever]
         #[arg(long = "for", value_name = "TIME", value_parser = seconds)]
         seconds: Option<u64>,
+        /// Replace a ban that would last longer
+        #[arg(long)]
+        shorten: bool,
     },
     /// Lift a ban
     Unban {
@@ -122,7 +125,8 @@ pub(crate) enum CtlCommand {
         /// Such as '{"gold": 100}'
         #[arg(default_value = "{}", value_parser = json)]
         args: serde_json::Value,
-        /// A call with a key that has been used does not run again, and gets the first one's answer
+        /// A call with a key that has been used does not run again, and gets the first one's answer [default: a new
+        /// one, or that of an equal call from this machine which has had no answer]
         #[arg(long, value_name = "TEXT")]
         key: Option<String>,
     },

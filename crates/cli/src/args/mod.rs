@@ -102,7 +102,7 @@ pub(crate) enum TablesCommand {
     Show {
         /// A .csv, .tsv, .xlsx, .json, .xml or .ron
         file: PathBuf,
-        /// Such as gb18030 or euc-kr. These three flags win over tables.ron
+        /// Such as gb18030 or euc-kr. These four flags win over tables.ron
         #[arg(long, value_name = "NAME")]
         encoding: Option<String>,
         /// The sign before a number's fraction
@@ -111,6 +111,9 @@ pub(crate) enum TablesCommand {
         /// The row that names the columns
         #[arg(long, value_name = "ROW")]
         header: Option<usize>,
+        /// The first row of data
+        #[arg(long, value_name = "ROW")]
+        data: Option<usize>,
     },
 }
 

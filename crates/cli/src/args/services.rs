@@ -134,7 +134,13 @@ impl Cells {
         cpus: NonZeroUsize,
     ) -> cellmesh_host::Config {
         let cells_per_pod = self.cells_per_pod.unwrap_or(cpus.get() as u32);
-        cellmesh_host::Config { library, write_behind, split_above: self.split_above, cells_per_pod }
+        cellmesh_host::Config {
+            library,
+            write_behind,
+            split_above: self.split_above,
+            cells_per_pod,
+            reports_unknown_arguments: false,
+        }
     }
 }
 

@@ -1,15 +1,28 @@
 //! The way to an admin port.
 
-use std::{fs, net::IpAddr, time::Duration};
+use std::{fmt, fs, net::IpAddr, time::Duration};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow};
 use cellmesh_mesh::{Secret, http, tls};
+use cellmesh_proto::digest;
 use reqwest::{Certificate, Client, Method, RequestBuilder, Url, redirect::Policy};
 use serde_json::Value;
 
 use crate::args::Remote;
 
 const DEADLINE: Duration = Duration::from_secs(90);
+
+/// The admin port has turned a request down, and has done nothing.
+#[derive(Debug)]
+pub(super) struct Rejected(String);
+
+impl fmt::Display for Rejected {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Rejected {}
 
 pub(super) struct Api {
     client: Client,
@@ -46,6 +59,11 @@ impl Api {
         link.to_string().replacen('?', "#", 1)
     }
 
+    /// Tells this operator's requests from another's, and shows nothing of the token.
+    pub(super) fn digest_of(&self, request: &Value) -> [u8; 16] {
+        digest(&[self.token.expose().as_bytes(), request.to_string().as_bytes()])
+    }
+
     pub(super) fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
         let mut url = self.admin.clone();
         url.path_segments_mut().iter_mut().for_each(|segments| _ = segments.pop_if_empty().push("v1").extend(path));
@@ -71,7 +89,10 @@ impl Api {
         let status = response.status();
         let answer = response.json::<Value>().await.ok();
         match answer.as_ref().map(|answer| answer["error"].as_str()) {
-            Some(Some(error)) if !status.is_success() => bail!("{}", super::print::harmless(error)),
+            Some(Some(error)) if !status.is_success() => {
+                let error = super::print::harmless(error).to_string();
+                Err(if status.is_client_error() { Rejected(error).into() } else { anyhow!(error) })
+            }
             _ => answer
                 .filter(|_| status.is_success())
                 .with_context(|| format!("{} answers {status}; is it the admin port?", self.admin)),

@@ -2,6 +2,7 @@
 
 mod api;
 mod archive;
+mod call;
 mod data;
 mod print;
 
@@ -86,12 +87,14 @@ async fn ask(api: &Api, command: CtlCommand) -> Result<Answer> {
                 format!("Kicked {account}.")
             })
         }
-        CtlCommand::Ban { target, reason, seconds } => {
-            say(api.post(&["ban"], json!({ "target": target, "reason": reason, "seconds": seconds })).await?, |it| {
+        CtlCommand::Ban { target, reason, seconds, shorten } => say(
+            api.post(&["ban"], json!({ "target": target, "reason": reason, "seconds": seconds, "shorten": shorten }))
+                .await?,
+            |it| {
                 let until = it["until"].as_str().map_or("for ever".to_owned(), |until| format!("until {until}"));
                 format!("Banned {} {until}. Connections closed: {}.", text(&it["target"]), it["kicked"])
-            })
-        }
+            },
+        ),
         CtlCommand::Unban { target } => {
             say(api.post(&["unban"], json!({ "target": target })).await?, |_| format!("Lifted the ban on {target}."))
         }
@@ -101,10 +104,8 @@ async fn ask(api: &Api, command: CtlCommand) -> Result<Answer> {
         }),
         CtlCommand::Calls => list(api.get(&["world"], &[]).await?["calls"].take(), &["name", "kind", "part", "args"]),
         CtlCommand::Call { entity, name, args, key } => {
-            let request =
-                api.request(Method::POST, &["call"]).json(&json!({ "entity": entity, "name": name, "args": args }));
-            let request = key.into_iter().fold(request, |request, key| request.header("idempotency-key", key));
-            say(api.send(request).await?, |it| match (&it["refusal"], &it["reply"]) {
+            let call = json!({ "entity": entity, "name": name, "args": args });
+            say(call::send(api, call, key).await?, |it| match (&it["refusal"], &it["reply"]) {
                 (Value::Null, Value::Null) => "Done.".to_owned(),
                 (Value::Null, reply) => print::json(reply),
                 (refusal, _) => format!("Refused: {} ({})", text(&refusal["reason"]), text(&refusal["code"])),

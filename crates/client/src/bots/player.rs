@@ -72,7 +72,7 @@ struct Framed {
 async fn log_in(gate: &GateAddress, name: &str) -> Result<Client, Error> {
     let give_up_at = Instant::now() + CONNECT_PATIENCE;
     loop {
-        match Client::connect(gate, Login::guest(name)).await {
+        match Client::connect(gate, Login::guest(name).call_timeout(Duration::MAX)).await {
             Err(Error::Connect(..)) if Instant::now() < give_up_at => time::sleep(CONNECT_RETRY_DELAY).await,
             result => return result,
         }

@@ -134,3 +134,24 @@ fn kills_are_ranked_by_the_week_and_a_title_has_one_holder() {
     let ada = world.log_in("Ada");
     assert_eq!(world.call(ada, Ranks { around_me: false }).unwrap().total, 0);
 }
+
+#[test]
+#[should_panic(expected = "the table `items` has no `Potoin`")]
+fn no_batch_of_gifts_has_an_item_that_does_not_exist() {
+    let (mut world, []) = realm([]);
+    world.add_gifts(&["CODE"], Gift { gold: 0, items: vec!["Potoin".to_owned()] }, GiftLimits::default());
+}
+
+#[test]
+fn gold_that_would_overflow_a_purse_waits_in_a_letter() {
+    let (mut world, [ada, bob]) = realm(["Ada", "Bob"]);
+    let [seller, bidder] = [ada, bob].map(|client| world[client].entity().base());
+    for (key, hero, gold) in [("a", seller, i64::MAX), ("b", seller, i64::MAX), ("c", bidder, 5)] {
+        world.admin(key, hero, GrantGold { gold }).unwrap();
+    }
+    let auction = world.call(ada, Sell { item: SWORD, price: 5, seconds: 2 }).unwrap();
+    world.call(bob, Bid { auction, gold: 5 }).unwrap();
+    world.run(6 * SECOND);
+    let letters = world[ada].own::<crate::mail::Inbox>().letters;
+    assert_eq!((gold(&world, ada), letters.values().map(|letter| letter.gold).sum()), (u64::MAX - 1, 5));
+}

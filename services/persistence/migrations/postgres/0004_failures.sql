@@ -30,4 +30,8 @@ CREATE TABLE handoffs (
 -- The shard has no copy left of any entity that it began to hand off up to this version.
 ALTER TABLE shards ADD COLUMN settled_version BIGINT NOT NULL DEFAULT 0;
 
+-- Of a base shard: the ids of the indexes and public fields that all of its entities have in `projections`, 8 bytes each.
+ALTER TABLE shards ADD COLUMN complete_projections BYTEA;
+CREATE INDEX projecting_shards ON shards (id) WHERE complete_projections IS NOT NULL;
+
 CREATE INDEX tombstones ON records (entity) WHERE residence = 3;

@@ -67,7 +67,7 @@ impl Trader {
     /// Returns when it has been told to stop, and the game has committed that it has no offer open.
     pub(crate) async fn run(mut self, gate: GateAddress, stop: CancellationToken) {
         loop {
-            let login = Login::guest("").with_token(format!("{:032x}", self.number));
+            let login = Login::guest("").with_token(format!("{:032x}", self.number)).call_timeout(Duration::MAX);
             if let Ok(mut client) = Client::connect(&gate, login).await {
                 let played = self.play(&mut client, &stop).await;
                 let unanswered: usize = self.counters.iter_mut().map(|it| std::mem::take(&mut it.open).len()).sum();

@@ -124,6 +124,7 @@ async fn serve(listening: Listening, pipes: mpsc::Receiver<DuplexStream>) -> any
         write_behind: Duration::from_secs(5),
         split_above: 0.0,
         cells_per_pod: 2,
+        reports_unknown_arguments: false,
     };
     match node.service() {
         Service::Gate => cellmesh_gate::run_on_pipes(listening, pipes).await?,
