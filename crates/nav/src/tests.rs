@@ -166,7 +166,7 @@ fn agrees_with_dijkstra_on_changing_maps_with_radii_and_colliders() {
                     let away = |tile: Tile| (tile.0 - query.from.0).pow(2) + (tile.1 - query.from.1).pow(2);
                     let open = all.clone().filter(|tile| grid.is_open(*tile));
                     assert_eq!((path[0], Some(away(path[1]))), (query.from, open.map(away).min()), "{case}");
-                    check_legs(&path[1..], &fits);
+                    check_legs(&path[1..], &|tile| grid.is_open(tile));
                     continue;
                 }
                 let (end, crow) = (path[path.len() - 1], |tile: &Tile| (tile.0 - to.0).pow(2) + (tile.1 - to.1).pow(2));

@@ -236,9 +236,7 @@ fn rows_of_types_and_comments_may_stand_anywhere_above_the_data() {
         [names, &format!("#{types}"), &format!("## {comments}"), data].join("\n"),
         marked(["##var", "##type", "##"]),
         marked(["#", "#", "#"]),
-        format!(
-            "#,Monsters\n#,id,,name,hp,drops\n#,int,,string,float,int[]\n#,No.,Remark,Name,HP,Drops\n,1,weak,007,10,1001|1002"
-        ),
+        "#,Monsters\n#,id,,name,hp,drops\n#,int,,string,float,int[]\n#,No.,Remark,Name,HP,Drops\n,1,weak,007,10,1001|1002".to_string(),
     ] {
         let tables = folder(&[("t.csv", text.as_bytes())]).unwrap_or_else(|problem| panic!("{text}: {problem}"));
         let rows: Value = serde_json::from_str(&tables.to_json()).unwrap();

@@ -62,7 +62,11 @@ impl Shard {
         let watched =
             |id: Id, ends: bool| Series { from: id.part(Part::Base), part: client::Part::Watched, turn: 0, ends };
         for (&id, entity) in &mut self.world.entities {
-            if entity.links_mut().fold(false, |any, link| link.events.take_unsaved() || any) {
+            let mut has_unsaved_events = false;
+            for link in entity.links_mut() {
+                has_unsaved_events |= link.events.take_unsaved();
+            }
+            if has_unsaved_events {
                 entity.changed_version = self.version;
                 self.changed_version = self.version;
             }
