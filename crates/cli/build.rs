@@ -4,7 +4,11 @@ use std::path::{self, Path};
 
 fn main() -> std::io::Result<()> {
     // The links put the pages into the crate's package. A checkout on Windows may have no links.
-    let web = path::absolute(if Path::new("web/sdk").is_dir() { "web" } else { "../../clients/web" })?;
+    let web = path::absolute(if Path::new("web/sdk").is_dir() {
+        "web"
+    } else {
+        "../../clients/web"
+    })?;
     println!("cargo::rustc-env=WEB_FOLDER={}", web.display());
     for folder in ["sdk", "console", "realm", "skirmish", "starter"] {
         println!("cargo::rerun-if-changed={}", web.join(folder).display());

@@ -17,28 +17,56 @@ const FILES: [&str; 5] = [
 
 fn main() -> Result<(), Box<dyn Error>> {
     // The link puts the files into the crate's package. A checkout on Windows may have no links.
-    let root = if Path::new("proto").is_dir() { "proto" } else { "../../proto" };
+    let root = if Path::new("proto").is_dir() {
+        "proto"
+    } else {
+        "../../proto"
+    };
     println!("cargo::rerun-if-changed={root}");
     let mut compiler = protox::Compiler::new([root])?;
-    compiler.include_imports(true).include_source_info(true).open_files(FILES)?;
-    fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"), compiler.encode_file_descriptor_set())?;
+    compiler
+        .include_imports(true)
+        .include_source_info(true)
+        .open_files(FILES)?;
+    fs::write(
+        PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"),
+        compiler.encode_file_descriptor_set(),
+    )?;
 
     let mut config = prost_build::Config::new();
-    config.bytes(["."]).btree_map(["."]).include_file("packages.rs");
+    config
+        .bytes(["."])
+        .btree_map(["."])
+        .include_file("packages.rs");
     for ordered in ["Id", "Address", "Tie", "TileChange.Number"] {
-        config.type_attribute(format!(".cellmesh.shard.v1.{ordered}"), "#[derive(PartialOrd, Ord)]");
+        config.type_attribute(
+            format!(".cellmesh.shard.v1.{ordered}"),
+            "#[derive(PartialOrd, Ord)]",
+        );
     }
     // The Rust client hands these to games, and the protocol may add to them.
     for public in ["Close", "Outcome", "Part", "Refusal"] {
         config.type_attribute(format!(".cellmesh.client.v1.{public}"), "#[non_exhaustive]");
     }
-    config.boxed(".cellmesh.shard.v1.Note.body.border").boxed(".cellmesh.shard.v1.Note.body.durable");
+    config
+        .boxed(".cellmesh.shard.v1.Note.body.border")
+        .boxed(".cellmesh.shard.v1.Note.body.durable");
     // Most entities have none of these, and a move copies each state several times.
-    for field in ["path", "link", "grant", "base", "cell_link", "setback", "crossing"] {
+    for field in [
+        "path",
+        "link",
+        "grant",
+        "base",
+        "cell_link",
+        "setback",
+        "crossing",
+    ] {
         config.boxed(format!(".cellmesh.shard.v1.EntityState.{field}"));
     }
     config.boxed(".cellmesh.shard.v1.Timer.relay");
-    config.boxed(".cellmesh.shard.v1.Stored.body.shard").boxed(".cellmesh.shard.v1.Stored.body.call");
+    config
+        .boxed(".cellmesh.shard.v1.Stored.body.shard")
+        .boxed(".cellmesh.shard.v1.Stored.body.call");
     #[cfg(feature = "grpc")]
     config.service_generator(tonic_prost_build::configure().service_generator());
     Ok(config.compile_fds(compiler.file_descriptor_set())?)

@@ -11,7 +11,11 @@ impl FakeClock {
     pub fn ahead_by(seconds: i64) -> Self {
         let clock = Self(TempDir::new().unwrap());
         // PostgreSQL runs as another user.
-        fs::set_permissions(clock.0.path(), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        fs::set_permissions(
+            clock.0.path(),
+            std::os::unix::fs::PermissionsExt::from_mode(0o755),
+        )
+        .unwrap();
         clock.set(seconds);
         clock
     }
@@ -24,12 +28,20 @@ impl FakeClock {
 
     /// The variables that make a process go by it, within a second of each change.
     pub fn env(&self) -> Vec<(&'static str, String)> {
-        let libraries =
-            fs::read_dir("/usr/lib").unwrap().flatten().map(|it| it.path().join("faketime/libfaketimeMT.so.1"));
-        let library = libraries.into_iter().find(|path| path.exists()).expect("`make test` installs libfaketime");
+        let libraries = fs::read_dir("/usr/lib")
+            .unwrap()
+            .flatten()
+            .map(|it| it.path().join("faketime/libfaketimeMT.so.1"));
+        let library = libraries
+            .into_iter()
+            .find(|path| path.exists())
+            .expect("`make test` installs libfaketime");
         vec![
             ("LD_PRELOAD", library.display().to_string()),
-            ("FAKETIME_TIMESTAMP_FILE", self.0.path().join("offset").display().to_string()),
+            (
+                "FAKETIME_TIMESTAMP_FILE",
+                self.0.path().join("offset").display().to_string(),
+            ),
             ("FAKETIME_CACHE_DURATION", "1".to_owned()),
             ("FAKETIME_DONT_FAKE_MONOTONIC", "1".to_owned()),
         ]

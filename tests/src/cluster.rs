@@ -13,7 +13,8 @@ use cellmesh_proto::mesh::{Member, Service};
 use serde_json::Value;
 
 use crate::{
-    ADMIN_TOKEN, Etcd, Observer, Postgres, Process, Redis, eventually, free_port, get, mesh_secret, stores::LOOPBACK,
+    ADMIN_TOKEN, Etcd, Observer, Postgres, Process, Redis, eventually, free_port, get, mesh_secret,
+    stores::LOOPBACK,
 };
 
 pub struct Cluster {
@@ -44,8 +45,11 @@ impl Cluster {
 
     pub async fn start_on(host: &str, binary: impl Into<PathBuf>, game: &str) -> Self {
         let [etcd, redis, postgres] = [(); 3].map(|()| free_port());
-        let (etcd, redis, postgres) =
-            tokio::join!(Etcd::start_on(host, etcd), Redis::start_on(host, redis), Postgres::start_on(host, postgres));
+        let (etcd, redis, postgres) = tokio::join!(
+            Etcd::start_on(host, etcd),
+            Redis::start_on(host, redis),
+            Postgres::start_on(host, postgres)
+        );
         let (observer, _) = Observer::start(&etcd.url, "cellmesh", Service::Unspecified).await;
         let env = vec![
             ("CELLMESH_ETCD", etcd.url.clone()),
@@ -54,7 +58,14 @@ impl Cluster {
             ("CELLMESH_BASE_SHARDS", Self::BASE_SHARDS.to_string()),
             ("CELLMESH_GAME", game.to_owned()),
         ];
-        Self { etcd, redis, postgres, observer, env, binary: binary.into() }
+        Self {
+            etcd,
+            redis,
+            postgres,
+            observer,
+            env,
+            binary: binary.into(),
+        }
     }
 
     pub fn spawn(&self, service: Service) -> Pod {
@@ -63,7 +74,11 @@ impl Cluster {
 
     /// Starts a pod with further variables of its own.
     pub fn spawn_with(&self, service: Service, env: &[(&'static str, String)]) -> Pod {
-        Pod::spawn(Command::new(&self.binary), service, &[&self.env[..], env].concat())
+        Pod::spawn(
+            Command::new(&self.binary),
+            service,
+            &[&self.env[..], env].concat(),
+        )
     }
 
     /// Starts a pod, and waits until it is ready.
@@ -77,7 +92,8 @@ impl Cluster {
     /// game-cell, pathfinding and persistence.
     pub async fn add_all(&self) -> [Pod; 5] {
         use Service::{Base, GameCell, Gate, Pathfinding, Persistence};
-        let pods = [Gate, Base, GameCell, Pathfinding, Persistence].map(|service| self.spawn(service));
+        let pods =
+            [Gate, Base, GameCell, Pathfinding, Persistence].map(|service| self.spawn(service));
         for pod in &pods {
             pod.ready().await;
         }
@@ -86,7 +102,11 @@ impl Cluster {
             "bazaar" => Self::BAZAAR_CELLS,
             _ => 0,
         };
-        self.observer.until("every shard", |view| view.holdings().count() >= self.base_shards() + cells).await;
+        self.observer
+            .until("every shard", |view| {
+                view.holdings().count() >= self.base_shards() + cells
+            })
+            .await;
         pods
     }
 
@@ -102,11 +122,26 @@ impl Cluster {
 impl Pod {
     pub fn spawn(mut command: Command, service: Service, env: &[(&str, String)]) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(1);
-        let name = format!("{}-{}", service.name(), COUNT.fetch_add(1, Ordering::Relaxed));
-        command.env_clear().arg(service.name()).args(["--name", &name, "--log-format", "json"]);
-        command.envs(["PORT", "TCP_PORT", "GRPC_PORT", "ADMIN_PORT"].map(|port| (format!("CELLMESH_{port}"), "0")));
-        command.env("CELLMESH_MESH_SECRET", mesh_secret()).env("CELLMESH_ADMIN_TOKEN", ADMIN_TOKEN);
-        Self { process: Process::start(&name, command.envs(env.iter().cloned())), name }
+        let name = format!(
+            "{}-{}",
+            service.name(),
+            COUNT.fetch_add(1, Ordering::Relaxed)
+        );
+        command
+            .env_clear()
+            .arg(service.name())
+            .args(["--name", &name, "--log-format", "json"]);
+        command.envs(
+            ["PORT", "TCP_PORT", "GRPC_PORT", "ADMIN_PORT"]
+                .map(|port| (format!("CELLMESH_{port}"), "0")),
+        );
+        command
+            .env("CELLMESH_MESH_SECRET", mesh_secret())
+            .env("CELLMESH_ADMIN_TOKEN", ADMIN_TOKEN);
+        Self {
+            process: Process::start(&name, command.envs(env.iter().cloned())),
+            name,
+        }
     }
 
     /// The value of a field in the first log line that has it.
@@ -120,38 +155,58 @@ impl Pod {
     }
 
     pub async fn ready(&self) {
-        let ready = async || self.admin("/readyz").await.filter(|(status, _)| *status == 200);
+        let ready = async || {
+            self.admin("/readyz")
+                .await
+                .filter(|(status, _)| *status == 200)
+        };
         eventually(&format!("{} to be ready", self.name), ready).await;
     }
 
     /// Waits until `/readyz` fails with this in its reason.
     pub async fn unready(&self, reason: &str) {
-        let unready =
-            async || self.admin("/readyz").await.filter(|(status, body)| *status == 503 && body.contains(reason));
-        eventually(&format!("{} to be unready with `{reason}`", self.name), unready).await;
+        let unready = async || {
+            self.admin("/readyz")
+                .await
+                .filter(|(status, body)| *status == 503 && body.contains(reason))
+        };
+        eventually(
+            &format!("{} to be unready with `{reason}`", self.name),
+            unready,
+        )
+        .await;
     }
 
     /// The sum of the samples whose line starts with this.
     pub async fn metric(&self, start: &str) -> f64 {
         let (_, text) = self.admin("/metrics").await.unwrap();
         let samples = text.lines().filter(|line| line.starts_with(start));
-        samples.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+        samples
+            .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
+            .sum()
     }
 
     pub async fn websocket(&self) -> GateAddress {
-        format!("ws://{}/ws", self.logged("web").await).parse().unwrap()
+        format!("ws://{}/ws", self.logged("web").await)
+            .parse()
+            .unwrap()
     }
 
     pub async fn tcp(&self) -> GateAddress {
-        format!("tcp://{}", self.logged("tcp").await).parse().unwrap()
+        format!("tcp://{}", self.logged("tcp").await)
+            .parse()
+            .unwrap()
     }
 
     pub fn member<'a>(&self, view: &'a View, service: Service) -> Option<&'a Member> {
-        view.members(service).find(|member| member.name == self.name)
+        view.members(service)
+            .find(|member| member.name == self.name)
     }
 
     pub fn shards(&self, view: &View) -> usize {
-        view.holdings().filter(|(owner, _)| owner.name == self.name).count()
+        view.holdings()
+            .filter(|(owner, _)| owner.name == self.name)
+            .count()
     }
 }
 

@@ -15,22 +15,42 @@ pub struct EtcdCluster {
 impl EtcdCluster {
     pub async fn start_on(host: &str) -> Self {
         let peers = ["a", "b", "c"].map(|name| (name, format!("http://127.0.0.1:{}", free_port())));
-        let all = peers.iter().map(|(name, peer)| format!("{name}={peer}")).collect::<Vec<_>>().join(",");
+        let all = peers
+            .iter()
+            .map(|(name, peer)| format!("{name}={peer}"))
+            .collect::<Vec<_>>()
+            .join(",");
         let start = async |(name, peer): &(&str, String)| {
-            Etcd::start_member(host, free_port(), peer, &["--name", name, "--initial-cluster", &all]).await
+            Etcd::start_member(
+                host,
+                free_port(),
+                peer,
+                &["--name", name, "--initial-cluster", &all],
+            )
+            .await
         };
-        Self { members: join_all(peers.iter().map(start)).await }
+        Self {
+            members: join_all(peers.iter().map(start)).await,
+        }
     }
 
     pub fn urls(&self) -> String {
-        self.members.iter().map(|member| &*member.url).collect::<Vec<_>>().join(",")
+        self.members
+            .iter()
+            .map(|member| &*member.url)
+            .collect::<Vec<_>>()
+            .join(",")
     }
 
     /// The index of the leader, once there is one. Every member must be running.
     pub async fn leader(&self) -> usize {
         let find = async || {
             for (index, member) in self.members.iter().enumerate() {
-                if get(&format!("{}/metrics", member.url)).await?.1.contains("\netcd_server_is_leader 1") {
+                if get(&format!("{}/metrics", member.url))
+                    .await?
+                    .1
+                    .contains("\netcd_server_is_leader 1")
+                {
                     return Some(index);
                 }
             }
@@ -59,10 +79,20 @@ impl Sentinel {
         );
         let file = folder.path().join("sentinel.conf");
         fs::write(&file, config).unwrap();
-        let process = Process::start("sentinel", Command::new("redis-server").arg(file).arg("--sentinel"));
+        let process = Process::start(
+            "sentinel",
+            Command::new("redis-server").arg(file).arg("--sentinel"),
+        );
         process.logs("+slave").await;
         // The first address is one that nothing listens on.
-        Self { url: format!("redis+sentinel://{host}:{},{host}:{port}/world", free_port()), process, _folder: folder }
+        Self {
+            url: format!(
+                "redis+sentinel://{host}:{},{host}:{port}/world",
+                free_port()
+            ),
+            process,
+            _folder: folder,
+        }
     }
 }
 
@@ -88,6 +118,10 @@ impl PgBouncer {
         let mut command = unprivileged("/usr/sbin/pgbouncer".into(), folder.path());
         let process = Process::start("pgbouncer", command.arg("pgbouncer.ini"));
         process.logs("process up").await;
-        Self { url: format!("postgres://cellmesh@{address}/postgres"), process, _folder: folder }
+        Self {
+            url: format!("postgres://cellmesh@{address}/postgres"),
+            process,
+            _folder: folder,
+        }
     }
 }

@@ -23,7 +23,13 @@ pub enum Greed {
 }
 
 impl Greed {
-    pub const ALL: [Self; 5] = [Self::Commits, Self::DurableCalls, Self::Claims, Self::Queries, Self::LargeArguments];
+    pub const ALL: [Self; 5] = [
+        Self::Commits,
+        Self::DurableCalls,
+        Self::Claims,
+        Self::Queries,
+        Self::LargeArguments,
+    ];
 
     fn call(self) -> (&'static str, Value) {
         match self {
@@ -31,15 +37,21 @@ impl Greed {
             Self::DurableCalls => ("Donate", named([("gold", 0.into())])),
             Self::Claims => ("Pledge", named([("gold", 0.into())])),
             Self::Queries => ("Gossip", named([])),
-            Self::LargeArguments => ("Hoard", named([("padding", "x".repeat(PADDING_BYTES).into())])),
+            Self::LargeArguments => (
+                "Hoard",
+                named([("padding", "x".repeat(PADDING_BYTES).into())]),
+            ),
         }
     }
 
     /// Calls for so long. Returns how many calls were answered, and how many of those were refused as `overloaded`.
     pub async fn indulge(self, client: &mut Client, time: Duration) -> Result<(u64, u64), Error> {
         let (name, args) = self.call();
-        let window =
-            if matches!(self, Self::LargeArguments) { UNCONFIRMED_BYTES_MAX / PADDING_BYTES } else { UNCONFIRMED_MAX };
+        let window = if matches!(self, Self::LargeArguments) {
+            UNCONFIRMED_BYTES_MAX / PADDING_BYTES
+        } else {
+            UNCONFIRMED_MAX
+        };
         let (mut answered, mut overloaded) = (0, 0);
         let mut due_at = Instant::now();
         let end = due_at + time;
@@ -58,7 +70,8 @@ impl Greed {
             for event in events? {
                 if let Event::Reply { outcome, .. } = event {
                     answered += 1;
-                    overloaded += u64::from(outcome.is_err_and(|refusal| refusal.code == "overloaded"));
+                    overloaded +=
+                        u64::from(outcome.is_err_and(|refusal| refusal.code == "overloaded"));
                 }
             }
         }

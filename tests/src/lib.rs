@@ -1,7 +1,11 @@
 //! Real processes for tests and benchmarks: etcd, Redis, PostgreSQL and the services, all on free loopback ports.
 //!
 //! Whatever is started here stops when its handle is dropped. After a panic, the end of its log is printed.
-#![allow(missing_docs, clippy::unwrap_used, reason = "a harness that cannot go on fails its test")]
+#![allow(
+    missing_docs,
+    clippy::unwrap_used,
+    reason = "a harness that cannot go on fails its test"
+)]
 
 mod clock;
 mod cluster;
@@ -41,17 +45,28 @@ pub async fn eventually<T>(what: &str, mut poll: impl AsyncFnMut() -> Option<T>)
             time::sleep(Duration::from_millis(25)).await;
         }
     };
-    time::timeout(PATIENCE, polling).await.unwrap_or_else(|_| panic!("timed out waiting for {what}"))
+    time::timeout(PATIENCE, polling)
+        .await
+        .unwrap_or_else(|_| panic!("timed out waiting for {what}"))
 }
 
 /// For plain HTTP on this machine.
 pub fn http() -> reqwest::Client {
     cellmesh_mesh::tls::install();
-    reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
+    reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .build()
+        .unwrap()
 }
 
 /// The status and body of an HTTP GET, if anything listens.
 pub async fn get(url: &str) -> Option<(u16, String)> {
-    let response = http().get(url).timeout(Duration::from_secs(5)).send().await.ok()?;
+    let response = http()
+        .get(url)
+        .timeout(Duration::from_secs(5))
+        .send()
+        .await
+        .ok()?;
     Some((response.status().as_u16(), response.text().await.ok()?))
 }

@@ -49,46 +49,105 @@ impl Observer {
             signer,
             cpus: NonZeroUsize::MIN,
         };
-        let listening = Listening::bind(service, config, registry, &Metrics::default()).await.unwrap();
-        (Self { node: listening.node() }, listening)
+        let listening = Listening::bind(service, config, registry, &Metrics::default())
+            .await
+            .unwrap();
+        (
+            Self {
+                node: listening.node(),
+            },
+            listening,
+        )
     }
 
     pub async fn until(&self, what: &str, holds: impl Fn(&View) -> bool) -> Arc<View> {
-        eventually(what, async || Some(self.node.view()).filter(|view| holds(view))).await
+        eventually(what, async || {
+            Some(self.node.view()).filter(|view| holds(view))
+        })
+        .await
     }
 
     pub async fn holding(&self, shard: ShardId) -> (Member, Holding) {
         let find = |view: &View| {
-            let found = view.holdings().find(|(_, holding)| holding.shard == shard.0);
+            let found = view
+                .holdings()
+                .find(|(_, holding)| holding.shard == shard.0);
             found.map(|(member, holding)| (member.clone(), holding.clone()))
         };
-        eventually(&format!("an owner of {shard}"), async || find(&self.node.view())).await
+        eventually(&format!("an owner of {shard}"), async || {
+            find(&self.node.view())
+        })
+        .await
     }
 
-    pub async fn order_move(&self, shard: ShardId, from: &Member, to: &Member) -> Result<MoveResponse, Status> {
-        let request = MoveRequest { shard: shard.0, target: to.id, pin: false };
-        Ok(HostClient::new(self.node.channel(from)?).r#move(request).await?.into_inner())
+    pub async fn order_move(
+        &self,
+        shard: ShardId,
+        from: &Member,
+        to: &Member,
+    ) -> Result<MoveResponse, Status> {
+        let request = MoveRequest {
+            shard: shard.0,
+            target: to.id,
+            pin: false,
+        };
+        Ok(HostClient::new(self.node.channel(from)?)
+            .r#move(request)
+            .await?
+            .into_inner())
     }
 
     /// Makes one call without arguments to a space's own entity, and waits for its effect.
     pub async fn call_space(&self, cell: ShardId, name: &str, took_effect: impl AsyncFn() -> bool) {
-        let call = note::Body::Call(Call { name: name.to_owned(), ..Call::default() });
+        let call = note::Body::Call(Call {
+            name: name.to_owned(),
+            ..Call::default()
+        });
         self.write_to_space(cell, name, call, took_effect).await;
     }
 
     /// Closes an instance, as the game would.
     pub async fn close_space(&self, cell: ShardId, has_closed: impl AsyncFn() -> bool) {
-        self.write_to_space(cell, "a closing", note::Body::CloseSpace(Default::default()), has_closed).await;
+        self.write_to_space(
+            cell,
+            "a closing",
+            note::Body::CloseSpace(Default::default()),
+            has_closed,
+        )
+        .await;
     }
 
-    async fn write_to_space(&self, cell: ShardId, name: &str, body: note::Body, took_effect: impl AsyncFn() -> bool) {
+    async fn write_to_space(
+        &self,
+        cell: ShardId,
+        name: &str,
+        body: note::Body,
+        took_effect: impl AsyncFn() -> bool,
+    ) {
         let body = Some(body);
-        let (to, note) = (Some(Id::of_shard(cell).part(Part::Cell)), Some(Note { body, ..Note::default() }));
-        let mail =
-            Mail { letters: vec![Letter { to, number: 1, floor: 1, note, ..Letter::default() }], ..Mail::default() };
+        let (to, note) = (
+            Some(Id::of_shard(cell).part(Part::Cell)),
+            Some(Note {
+                body,
+                ..Note::default()
+            }),
+        );
+        let mail = Mail {
+            letters: vec![Letter {
+                to,
+                number: 1,
+                floor: 1,
+                note,
+                ..Letter::default()
+            }],
+            ..Mail::default()
+        };
         let courier = Courier::new(&self.node);
         let send = async || {
-            mail.clone().into_parcels(Destination::Shard(cell)).into_iter().for_each(|parcel| courier.send(parcel));
+            mail.clone()
+                .into_parcels(Destination::Shard(cell))
+                .into_iter()
+                .for_each(|parcel| courier.send(parcel));
             took_effect().await.then_some(())
         };
         eventually(&format!("{name} to take effect"), send).await;
@@ -98,10 +157,15 @@ impl Observer {
     pub async fn move_elsewhere(&self, shard: ShardId) -> Result<MoveResponse, Status> {
         let attempt = async || {
             let ((owner, _), view) = (self.holding(shard).await, self.node.view());
-            let target = view.members(owner.service()).find(|other| other.id != owner.id && !other.draining)?;
+            let target = view
+                .members(owner.service())
+                .find(|other| other.id != owner.id && !other.draining)?;
             // The view may lag behind the last move, and so may its source. Placement makes moves of its own, too.
-            let is_early = |status: &Status| status.code() == Code::NotFound || status.message().contains("already");
-            Some(self.order_move(shard, &owner, target).await).filter(|result| !result.as_ref().is_err_and(is_early))
+            let is_early = |status: &Status| {
+                status.code() == Code::NotFound || status.message().contains("already")
+            };
+            Some(self.order_move(shard, &owner, target).await)
+                .filter(|result| !result.as_ref().is_err_and(is_early))
         };
         eventually(&format!("a move of {shard}"), attempt).await
     }

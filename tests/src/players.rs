@@ -22,19 +22,37 @@ impl Bots {
         Self::with_script(gate, players, cellmesh_realm_bot::script).await
     }
 
-    pub async fn with_script(gate: GateAddress, players: u32, script: fn() -> Box<dyn Script>) -> Self {
-        let (stop, (sender, progress)) = (CancellationToken::new(), watch::channel(Report::default()));
+    pub async fn with_script(
+        gate: GateAddress,
+        players: u32,
+        script: fn() -> Box<dyn Script>,
+    ) -> Self {
+        let (stop, (sender, progress)) =
+            (CancellationToken::new(), watch::channel(Report::default()));
         let run = Run::new(gate, players, PATIENCE * 3, script);
-        let run =
-            tokio::spawn(run.play(stop.clone().cancelled_owned(), move |report| drop(sender.send(report.clone()))));
-        let mut bots = Self { stop, progress, run };
-        bots.until(|report| report.players_connected == players).await;
+        let run = tokio::spawn(run.play(stop.clone().cancelled_owned(), move |report| {
+            drop(sender.send(report.clone()))
+        }));
+        let mut bots = Self {
+            stop,
+            progress,
+            run,
+        };
+        bots.until(|report| report.players_connected == players)
+            .await;
         bots
     }
 
     pub async fn until(&mut self, holds: impl Fn(&Report) -> bool) {
-        let held = matches!(time::timeout(PATIENCE, self.progress.wait_for(holds)).await, Ok(Ok(_)));
-        assert!(held, "the bots never got there: {:#?}", *self.progress.borrow());
+        let held = matches!(
+            time::timeout(PATIENCE, self.progress.wait_for(holds)).await,
+            Ok(Ok(_))
+        );
+        assert!(
+            held,
+            "the bots never got there: {:#?}",
+            *self.progress.borrow()
+        );
     }
 
     /// Waits for the next second's report.
@@ -46,8 +64,13 @@ impl Bots {
 
     /// Waits until each bot has made about twenty more calls.
     pub async fn play_on(&mut self) {
-        let Report { calls_sent, players, .. } = *self.progress.borrow();
-        self.until(|report| report.calls_sent >= calls_sent + 20 * u64::from(players)).await;
+        let Report {
+            calls_sent,
+            players,
+            ..
+        } = *self.progress.borrow();
+        self.until(|report| report.calls_sent >= calls_sent + 20 * u64::from(players))
+            .await;
     }
 
     pub async fn finish(self) -> Report {
@@ -67,8 +90,16 @@ pub struct Player(pub Client);
 impl Player {
     /// Returns when the hero is in a zone.
     pub async fn log_in(gate: &GateAddress, token: &str) -> Self {
-        let mut player = Self(Client::connect(gate, Login::guest("Ada").with_token(token)).await.unwrap());
-        player.until("a zone", |replica| replica.me().and(replica.base()).map(drop)).await;
+        let mut player = Self(
+            Client::connect(gate, Login::guest("Ada").with_token(token))
+                .await
+                .unwrap(),
+        );
+        player
+            .until("a zone", |replica| {
+                replica.me().and(replica.base()).map(drop)
+            })
+            .await;
         player
     }
 
@@ -79,7 +110,11 @@ impl Player {
     /// The zone, position and gold.
     pub fn state(&self) -> (String, [f32; 3], u64) {
         let replica = self.0.replica();
-        (replica.space().unwrap().to_owned(), replica.me().unwrap().position(), gold(replica))
+        (
+            replica.space().unwrap().to_owned(),
+            replica.me().unwrap().position(),
+            gold(replica),
+        )
     }
 
     pub async fn until<T>(&mut self, what: &str, find: impl Fn(&Replica) -> Option<T>) -> T {
@@ -91,18 +126,27 @@ impl Player {
                 self.0.next().await.unwrap();
             }
         };
-        time::timeout(PATIENCE, waiting).await.unwrap_or_else(|_| panic!("timed out waiting for {what}"))
+        time::timeout(PATIENCE, waiting)
+            .await
+            .unwrap_or_else(|_| panic!("timed out waiting for {what}"))
     }
 
     pub async fn ask(&mut self, call: &str, args: Value) -> Result<Value, Refusal> {
         let sent = self.0.call_by_name(call, &args).await.unwrap();
-        time::timeout(PATIENCE, self.reply(sent)).await.unwrap_or_else(|_| panic!("{call} is not answered"))
+        time::timeout(PATIENCE, self.reply(sent))
+            .await
+            .unwrap_or_else(|_| panic!("{call} is not answered"))
     }
 
     pub async fn reply(&mut self, sent: (Part, u64)) -> Result<Value, Refusal> {
         loop {
             for event in self.0.next().await.unwrap() {
-                if let Event::Reply { part, number, outcome, .. } = event
+                if let Event::Reply {
+                    part,
+                    number,
+                    outcome,
+                    ..
+                } = event
                     && (part, number) == sent
                 {
                     return outcome;
@@ -114,40 +158,67 @@ impl Player {
     pub async fn nearest(&mut self, kind: &str) -> EntityId {
         let find = |replica: &Replica| {
             let [x, _, z] = replica.me()?.position();
-            let away = |entity: &&Entity| ((entity.position()[0] - x).hypot(entity.position()[2] - z) * 100.0) as u32;
-            replica.entities().filter(|entity| entity.kind() == kind).min_by_key(away).map(Entity::id)
+            let away = |entity: &&Entity| {
+                ((entity.position()[0] - x).hypot(entity.position()[2] - z) * 100.0) as u32
+            };
+            replica
+                .entities()
+                .filter(|entity| entity.kind() == kind)
+                .min_by_key(away)
+                .map(Entity::id)
         };
         self.until(kind, find).await
     }
 
     /// The goal must be a multiple of the zone's precision, or the client could not tell when it is there.
     pub async fn walk_to(&mut self, x: f32, z: f32) {
-        self.ask("WalkTo", named([("x", x.into()), ("z", z.into())])).await.unwrap();
+        self.ask("WalkTo", named([("x", x.into()), ("z", z.into())]))
+            .await
+            .unwrap();
         let is_there = |[at_x, _, at_z]: [f32; 3]| (at_x - x).hypot(at_z - z) < 0.005;
-        self.until("the walk to end", |replica| is_there(replica.me()?.position()).then_some(())).await;
+        self.until("the walk to end", |replica| {
+            is_there(replica.me()?.position()).then_some(())
+        })
+        .await;
     }
 
     /// Kills the nearest monster and takes its gold.
     pub async fn hunt(&mut self) {
         let (before, monster) = (gold(self.0.replica()), self.nearest("Monster").await);
-        self.ask("Attack", named([("target", monster.into())])).await.unwrap();
+        self.ask("Attack", named([("target", monster.into())]))
+            .await
+            .unwrap();
         let loot = self.nearest("Loot").await;
-        self.ask("PickUp", named([("loot", loot.into())])).await.unwrap();
-        self.until("gold", |replica| (gold(replica) > before).then_some(())).await;
+        self.ask("PickUp", named([("loot", loot.into())]))
+            .await
+            .unwrap();
+        self.until("gold", |replica| (gold(replica) > before).then_some(()))
+            .await;
     }
 
     pub async fn take_portal(&mut self) {
         let (from, portal) = (self.state().0, self.nearest("Portal").await);
-        self.ask("UsePortal", named([("portal", portal.into())])).await.unwrap();
-        self.until("another zone", |replica| (replica.space()? != from).then_some(())).await;
+        self.ask("UsePortal", named([("portal", portal.into())]))
+            .await
+            .unwrap();
+        self.until("another zone", |replica| {
+            (replica.space()? != from).then_some(())
+        })
+        .await;
     }
 
     pub async fn wait_ticks(&mut self, ticks: u64) {
         let until = self.0.replica().tick() + ticks;
-        self.until("ticks", |replica| (replica.tick() >= until).then_some(())).await;
+        self.until("ticks", |replica| (replica.tick() >= until).then_some(()))
+            .await;
     }
 }
 
 fn gold(replica: &Replica) -> u64 {
-    replica.base().unwrap().field("Purse", "gold").as_u64().unwrap()
+    replica
+        .base()
+        .unwrap()
+        .field("Purse", "gold")
+        .as_u64()
+        .unwrap()
 }

@@ -56,16 +56,30 @@ pub fn free_port() -> u16 {
     const PORTS: Range<u32> = 10_000..32_000;
     static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| AtomicU32::new(fastrand::u32(PORTS)));
     let next = || (PORTS.start + NEXT.fetch_add(1, Ordering::Relaxed) % PORTS.len() as u32) as u16;
-    std::iter::repeat_with(next).take(PORTS.len()).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+    std::iter::repeat_with(next)
+        .take(PORTS.len())
+        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .unwrap()
 }
 
 impl Process {
     pub fn start(name: &str, command: &mut Command) -> Self {
         let log = NamedTempFile::new().unwrap();
         let output = log.as_file().try_clone().unwrap();
-        let child = command.stdin(Stdio::null()).stdout(output.try_clone().unwrap()).stderr(output).spawn();
-        let child = child.unwrap_or_else(|error| panic!("cannot start {name} ({error}); `make test` installs it"));
-        Self { name: name.to_owned(), child, log, stop_signal: Signal::KILL }
+        let child = command
+            .stdin(Stdio::null())
+            .stdout(output.try_clone().unwrap())
+            .stderr(output)
+            .spawn();
+        let child = child.unwrap_or_else(|error| {
+            panic!("cannot start {name} ({error}); `make test` installs it")
+        });
+        Self {
+            name: name.to_owned(),
+            child,
+            log,
+            stop_signal: Signal::KILL,
+        }
     }
 
     pub fn log(&self) -> String {
@@ -75,7 +89,12 @@ impl Process {
     /// Waits for a whole line of the log that contains this.
     pub async fn logs(&self, text: &str) -> String {
         let is_wanted = |line: &&str| line.contains(text) && line.ends_with('\n');
-        let find = async || self.log().split_inclusive('\n').find(is_wanted).map(|line| line.trim_end().to_owned());
+        let find = async || {
+            self.log()
+                .split_inclusive('\n')
+                .find(is_wanted)
+                .map(|line| line.trim_end().to_owned())
+        };
         eventually(&format!("{} to log `{text}`", self.name), find).await
     }
 
@@ -83,7 +102,10 @@ impl Process {
     pub async fn logs_after(&self, text: &str, action: impl FnOnce()) -> String {
         let seen = self.log().len();
         action();
-        let find = async || Some(self.log()[seen..].to_owned()).filter(|new| new.contains(text) && new.ends_with('\n'));
+        let find = async || {
+            Some(self.log()[seen..].to_owned())
+                .filter(|new| new.contains(text) && new.ends_with('\n'))
+        };
         eventually(&format!("{} to log `{text}` again", self.name), find).await
     }
 
@@ -96,12 +118,26 @@ impl Process {
         let ticks = |process: &str| {
             let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
             // Its own two, and those of the children that have ended.
-            let ticks = stat.rsplit(')').next().unwrap().split_whitespace().skip(11).take(4);
-            ticks.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>()
+            let ticks = stat
+                .rsplit(')')
+                .next()
+                .unwrap()
+                .split_whitespace()
+                .skip(11)
+                .take(4);
+            ticks
+                .map(|ticks| ticks.parse::<u64>().unwrap())
+                .sum::<u64>()
         };
         let own = self.child.id().to_string();
         let children = std::fs::read_to_string(format!("/proc/{own}/task/{own}/children")).unwrap();
-        Duration::from_millis(10 * children.split_whitespace().chain([&*own]).map(ticks).sum::<u64>())
+        Duration::from_millis(
+            10 * children
+                .split_whitespace()
+                .chain([&*own])
+                .map(ticks)
+                .sum::<u64>(),
+        )
     }
 
     /// Stops it and its children, until the guard is dropped. Those of PostgreSQL are in process groups of their own.
@@ -110,19 +146,31 @@ impl Process {
         self.signal(Signal::STOP);
         let own = self.child.id();
         let children = std::fs::read_to_string(format!("/proc/{own}/task/{own}/children")).unwrap();
-        let children = children.split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?));
+        let children = children
+            .split_whitespace()
+            .filter_map(|id| Pid::from_raw(id.parse().ok()?));
         let paused = Paused(children.chain([Pid::from_child(&self.child)]).collect());
         paused.signal(Signal::STOP);
         paused
     }
 
     pub fn threads(&self) -> usize {
-        std::fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap().count()
+        std::fs::read_dir(format!("/proc/{}/task", self.child.id()))
+            .unwrap()
+            .count()
     }
 
     pub fn resident_kib(&self) -> u64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
-        status.split_once("VmRSS:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
+        status
+            .split_once("VmRSS:")
+            .unwrap()
+            .1
+            .split_whitespace()
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap()
     }
 
     pub fn is_running(&mut self) -> bool {
@@ -130,7 +178,10 @@ impl Process {
     }
 
     pub async fn exited(&mut self) -> ExitStatus {
-        eventually(&format!("{} to exit", self.name), async || self.child.try_wait().unwrap()).await
+        eventually(&format!("{} to exit", self.name), async || {
+            self.child.try_wait().unwrap()
+        })
+        .await
     }
 
     /// Ends it at once, as a crash would.
@@ -147,7 +198,11 @@ impl Process {
     /// Sends SIGTERM, and expects a clean exit.
     pub async fn terminate(&mut self) {
         self.signal(Signal::TERM);
-        assert!(self.exited().await.success(), "{} did not exit cleanly", self.name);
+        assert!(
+            self.exited().await.success(),
+            "{} did not exit cleanly",
+            self.name
+        );
     }
 }
 
@@ -157,17 +212,30 @@ impl Drop for Process {
         if std::thread::panicking() {
             let log = self.log();
             let lines: Vec<_> = log.lines().collect();
-            eprintln!("--- {}\n{}", self.name, lines[lines.len().saturating_sub(12)..].join("\n"));
+            eprintln!(
+                "--- {}\n{}",
+                self.name,
+                lines[lines.len().saturating_sub(12)..].join("\n")
+            );
         }
     }
 }
 
 impl Server {
-    pub(crate) async fn start(name: &str, mut command: Command, ready: &'static str, stop_signal: Signal) -> Self {
+    pub(crate) async fn start(
+        name: &str,
+        mut command: Command,
+        ready: &'static str,
+        stop_signal: Signal,
+    ) -> Self {
         let mut process = Process::start(name, &mut command);
         process.stop_signal = stop_signal;
         process.logs(ready).await;
-        Self { process, command, ready }
+        Self {
+            process,
+            command,
+            ready,
+        }
     }
 
     /// Stops it, and starts it again when `outage` is over.

@@ -40,25 +40,41 @@ impl Relay {
         let listener = std::net::TcpListener::bind(address).unwrap();
         listener.set_nonblocking(true).unwrap();
         let address = listener.local_addr().unwrap();
-        let (settings, current) = watch::channel(Settings { target, delay: Duration::ZERO, is_frozen: false });
-        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let (settings, current) = watch::channel(Settings {
+            target,
+            delay: Duration::ZERO,
+            is_frozen: false,
+        });
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .unwrap();
         runtime.spawn(async move {
             let listener = TcpListener::from_std(listener).unwrap();
             while let Ok((client, _)) = listener.accept().await {
                 tokio::spawn(connect(client, current.clone()));
             }
         });
-        Self { address, settings, runtime: Some(runtime) }
+        Self {
+            address,
+            settings,
+            runtime: Some(runtime),
+        }
     }
 
     /// A URL of the target's, with this address in its place.
     pub fn stand_in(&self, url: &str) -> String {
-        url.replace(&self.settings.borrow().target.to_string(), &self.address.to_string())
+        url.replace(
+            &self.settings.borrow().target.to_string(),
+            &self.address.to_string(),
+        )
     }
 
     /// For new connections. Those that are open stay where they are, as when a name is pointed elsewhere.
     pub fn retarget(&self, target: SocketAddr) {
-        self.settings.send_modify(|settings| settings.target = target);
+        self.settings
+            .send_modify(|settings| settings.target = target);
     }
 
     /// Each way.
@@ -68,7 +84,8 @@ impl Relay {
 
     /// While it is frozen nothing passes, not even the end of a connection.
     pub fn set_frozen(&self, is_frozen: bool) {
-        self.settings.send_modify(|settings| settings.is_frozen = is_frozen);
+        self.settings
+            .send_modify(|settings| settings.is_frozen = is_frozen);
     }
 }
 
@@ -87,18 +104,29 @@ async fn connect(client: TcpStream, settings: watch::Receiver<Settings>) -> std:
     server.set_nodelay(true)?;
     let (from_client, to_client) = client.into_split();
     let (from_server, to_server) = server.into_split();
-    tokio::join!(carry(from_client, to_server, settings.clone()), carry(from_server, to_client, settings));
+    tokio::join!(
+        carry(from_client, to_server, settings.clone()),
+        carry(from_server, to_client, settings)
+    );
     Ok(())
 }
 
-async fn carry(mut from: OwnedReadHalf, mut to: OwnedWriteHalf, mut settings: watch::Receiver<Settings>) {
+async fn carry(
+    mut from: OwnedReadHalf,
+    mut to: OwnedWriteHalf,
+    mut settings: watch::Receiver<Settings>,
+) {
     let (sender, mut on_the_way) = mpsc::channel(256);
     let current = settings.clone();
     let read = async move {
         let mut buffer = vec![0; 64 << 10];
         while let Ok(length @ 1..) = from.read(&mut buffer).await {
             let due_at = Instant::now() + current.borrow().delay;
-            if sender.send((due_at, buffer[..length].to_vec())).await.is_err() {
+            if sender
+                .send((due_at, buffer[..length].to_vec()))
+                .await
+                .is_err()
+            {
                 return;
             }
         }

@@ -37,7 +37,14 @@ impl Etcd {
             host,
             port,
             &peer,
-            &["--initial-cluster", &members, "--heartbeat-interval", "50", "--election-timeout", "250"],
+            &[
+                "--initial-cluster",
+                &members,
+                "--heartbeat-interval",
+                "50",
+                "--election-timeout",
+                "250",
+            ],
         )
         .await
     }
@@ -47,10 +54,30 @@ impl Etcd {
         let url = format!("http://{host}:{port}");
         let mut command = Command::new("etcd");
         command.arg("--data-dir").arg(data.path().join("etcd"));
-        command.args(["--listen-client-urls", &url, "--advertise-client-urls", &url, "--listen-peer-urls", peer]);
-        command.args(["--initial-advertise-peer-urls", peer, "--bcrypt-cost", "4"]).args(flags);
-        let process = Server::start("etcd", command, "ready to serve client requests", Signal::KILL).await;
-        Self { url, address: address(host, port), process, _data: data }
+        command.args([
+            "--listen-client-urls",
+            &url,
+            "--advertise-client-urls",
+            &url,
+            "--listen-peer-urls",
+            peer,
+        ]);
+        command
+            .args(["--initial-advertise-peer-urls", peer, "--bcrypt-cost", "4"])
+            .args(flags);
+        let process = Server::start(
+            "etcd",
+            command,
+            "ready to serve client requests",
+            Signal::KILL,
+        )
+        .await;
+        Self {
+            url,
+            address: address(host, port),
+            process,
+            _data: data,
+        }
     }
 }
 
@@ -68,19 +95,40 @@ impl Redis {
 
     pub async fn start_on(host: &str, port: u16) -> Self {
         let mut command = Command::new("redis-server");
-        command.args(["--bind", host, "--port", &port.to_string(), "--protected-mode", "no"]);
+        command.args([
+            "--bind",
+            host,
+            "--port",
+            &port.to_string(),
+            "--protected-mode",
+            "no",
+        ]);
         // A replica writes what it gets from its primary to a file.
         let data = TempDir::new().unwrap();
-        command.args(["--save", "", "--repl-diskless-sync-delay", "0", "--dir"]).arg(data.path());
+        command
+            .args(["--save", "", "--repl-diskless-sync-delay", "0", "--dir"])
+            .arg(data.path());
         let process = Server::start("redis-server", command, "Ready to accept", Signal::KILL).await;
-        Self { url: format!("redis://{host}:{port}"), address: address(host, port), process, _data: data }
+        Self {
+            url: format!("redis://{host}:{port}"),
+            address: address(host, port),
+            process,
+            _data: data,
+        }
     }
 
     /// Makes it a replica, and waits until it has caught up.
     pub async fn follow(&self, primary: &Self) {
-        self.command(&["REPLICAOF", &primary.address.ip().to_string(), &primary.address.port().to_string()]);
-        let has_caught_up =
-            async || self.command(&["INFO", "replication"]).contains("master_link_status:up").then_some(());
+        self.command(&[
+            "REPLICAOF",
+            &primary.address.ip().to_string(),
+            &primary.address.port().to_string(),
+        ]);
+        let has_caught_up = async || {
+            self.command(&["INFO", "replication"])
+                .contains("master_link_status:up")
+                .then_some(())
+        };
         eventually("a Redis replica to catch up", has_caught_up).await;
     }
 
@@ -89,8 +137,14 @@ impl Redis {
     }
 
     pub fn command(&self, words: &[&str]) -> String {
-        let output = Command::new("redis-cli").args(["-u", &self.url]).args(words).output().unwrap();
-        String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
+        let output = Command::new("redis-cli")
+            .args(["-u", &self.url])
+            .args(words)
+            .output()
+            .unwrap();
+        String::from_utf8_lossy(&output.stdout)
+            .trim_end()
+            .to_owned()
     }
 }
 
@@ -106,9 +160,16 @@ const NOBODY: u32 = 65534;
 
 /// Debian keeps the server's programs off the path.
 fn postgres_program(name: &str) -> PathBuf {
-    let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
-    let installed = versions.map(|version| version.path().join("bin")).filter(|bin| bin.join("initdb").exists());
-    installed.max().map_or_else(|| name.into(), |bin| bin.join(name))
+    let versions = fs::read_dir("/usr/lib/postgresql")
+        .into_iter()
+        .flatten()
+        .flatten();
+    let installed = versions
+        .map(|version| version.path().join("bin"))
+        .filter(|bin| bin.join("initdb").exists());
+    installed
+        .max()
+        .map_or_else(|| name.into(), |bin| bin.join(name))
 }
 
 /// A command that runs in a folder of its own, and not as root.
@@ -140,37 +201,61 @@ impl Postgres {
     pub async fn start_on(host: &str, port: u16) -> Self {
         let data = TempDir::new().unwrap();
         let mut initdb = postgres_command("initdb", data.path());
-        let mut initdb = Process::start("initdb", initdb.args(["-U", "cellmesh", "-A", "trust", "--no-sync"]));
+        let mut initdb = Process::start(
+            "initdb",
+            initdb.args(["-U", "cellmesh", "-A", "trust", "--no-sync"]),
+        );
         assert!(initdb.exited().await.success());
-        fs::write(data.path().join("data/pg_hba.conf"), "host all,replication all samenet trust\n").unwrap();
+        fs::write(
+            data.path().join("data/pg_hba.conf"),
+            "host all,replication all samenet trust\n",
+        )
+        .unwrap();
         Self::run(host, port, data, &[]).await
     }
 
     async fn run(host: &str, port: u16, data: TempDir, env: &[(&str, String)]) -> Self {
         let mut command = postgres_command("postgres", data.path());
-        command.args(["-h", host, "-p", &port.to_string(), "-k", ""]).envs(env.iter().cloned());
+        command
+            .args(["-h", host, "-p", &port.to_string(), "-k", ""])
+            .envs(env.iter().cloned());
         // Unlike SIGKILL, SIGQUIT ends its children too.
         let process = Server::start("postgres", command, "ready to accept", Signal::QUIT).await;
-        Self { url: Self::url_at(port).replace(LOOPBACK, host), address: address(host, port), process, data }
+        Self {
+            url: Self::url_at(port).replace(LOOPBACK, host),
+            address: address(host, port),
+            process,
+            data,
+        }
     }
 
     /// The same data on a server that has these further variables.
     pub async fn restart_with(mut self, env: &[(&str, String)]) -> Self {
         self.process.stop();
-        Self::run(&self.address.ip().to_string(), self.address.port(), self.data, env).await
+        Self::run(
+            &self.address.ip().to_string(),
+            self.address.port(),
+            self.data,
+            env,
+        )
+        .await
     }
 
     /// Starts a standby that every commit waits for.
     pub async fn standby(&self) -> Self {
         let data = TempDir::new().unwrap();
         let mut backup = postgres_command("pg_basebackup", data.path());
-        let mut backup = Process::start("pg_basebackup", backup.args(["-R", "-N", "-c", "fast", "-d", &self.url]));
+        let mut backup = Process::start(
+            "pg_basebackup",
+            backup.args(["-R", "-N", "-c", "fast", "-d", &self.url]),
+        );
         assert!(backup.exited().await.success());
         let standby = Self::run(&self.address.ip().to_string(), free_port(), data, &[]).await;
         self.query("ALTER SYSTEM SET synchronous_standby_names = '*'");
         self.query("SELECT pg_reload_conf()");
-        let is_synchronous =
-            async || (self.query("SELECT sync_state FROM pg_stat_replication") == "sync").then_some(());
+        let is_synchronous = async || {
+            (self.query("SELECT sync_state FROM pg_stat_replication") == "sync").then_some(())
+        };
         eventually("the standby to catch up", is_synchronous).await;
         standby
     }
@@ -193,20 +278,39 @@ impl Postgres {
     pub fn dump(&self, file: &Path) {
         let mut dump = Command::new(postgres_program("pg_dump"));
         assert!(
-            dump.args(["--clean", "--if-exists", "--no-owner", &self.url, "-f"]).arg(file).status().unwrap().success()
+            dump.args(["--clean", "--if-exists", "--no-owner", &self.url, "-f"])
+                .arg(file)
+                .status()
+                .unwrap()
+                .success()
         );
     }
 
     pub fn restore(&self, file: &Path) {
         let mut psql = Command::new(postgres_program("psql"));
-        let output = psql.args(["-Xq1", "-v", "ON_ERROR_STOP=1", &self.url, "-f"]).arg(file).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let output = psql
+            .args(["-Xq1", "-v", "ON_ERROR_STOP=1", &self.url, "-f"])
+            .arg(file)
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
     }
 
     /// Runs a query with `psql`, past the services.
     pub fn query(&self, sql: &str) -> String {
-        let output = Command::new(postgres_program("psql")).args(["-XAt", "-c", sql, &self.url]).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let output = Command::new(postgres_program("psql"))
+            .args(["-XAt", "-c", sql, &self.url])
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8(output.stdout).unwrap().trim().to_owned()
     }
 }

@@ -8,7 +8,9 @@ use std::{
 
 use bytes::Bytes;
 use cellmesh_client::{GateAddress, bots::Run};
-use cellmesh_proto::client::{Call, ClientMessage, Close, ServerMessage, client_message::Body, event, server_message};
+use cellmesh_proto::client::{
+    Call, ClientMessage, Close, ServerMessage, client_message::Body, event, server_message,
+};
 use futures_util::{SinkExt, StreamExt};
 use prost::Message;
 use serde_json::{Value, json};
@@ -58,7 +60,11 @@ async fn proxy(gate: &GateAddress, victim: &'static str, fault: Fault) -> String
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = format!("tcp://{}", listener.local_addr().unwrap());
     let codec = LengthDelimitedCodec::builder();
-    let mut gate = codec.new_framed(TcpStream::connect(gate.to_string().trim_start_matches("tcp://")).await.unwrap());
+    let mut gate = codec.new_framed(
+        TcpStream::connect(gate.to_string().trim_start_matches("tcp://"))
+            .await
+            .unwrap(),
+    );
     let _proxy: JoinHandle<Option<()>> = tokio::spawn(async move {
         let mut client = codec.new_framed(listener.accept().await.unwrap().0);
         let (mut calls, mut events) = (Tamper { fault, held: None }, Tamper { fault, held: None });
@@ -111,11 +117,31 @@ async fn proxy(gate: &GateAddress, victim: &'static str, fault: Fault) -> String
 /// Whether it succeeded, and its counts of lost, duplicated and reordered calls and of disconnects.
 async fn bots(gate: String) -> (bool, Value) {
     let mut command = tokio::process::Command::new(BINARY);
-    command.args(["bots", "--gate", &gate, "--scenario", "realm", "--players", "1", "--seconds", "6", "--json"]);
+    command.args([
+        "bots",
+        "--gate",
+        &gate,
+        "--scenario",
+        "realm",
+        "--players",
+        "1",
+        "--seconds",
+        "6",
+        "--json",
+    ]);
     let output = command.output().await.unwrap();
     let report: Value = serde_json::from_slice(&output.stdout).unwrap();
-    assert!(report["calls_sent"].as_u64().unwrap() > 0 && report["players"] == 1, "{report}");
-    let counts = ["calls_lost", "calls_duplicated", "calls_reordered", "disconnects"].map(|key| report[key].clone());
+    assert!(
+        report["calls_sent"].as_u64().unwrap() > 0 && report["players"] == 1,
+        "{report}"
+    );
+    let counts = [
+        "calls_lost",
+        "calls_duplicated",
+        "calls_reordered",
+        "disconnects",
+    ]
+    .map(|key| report[key].clone());
     (output.status.success(), json!(counts))
 }
 
@@ -134,7 +160,11 @@ async fn bots_catch_a_dropped_a_doubled_and_a_swapped_call() {
         .flat_map(|victim| expectations.clone().map(|case| (victim, case)));
     let gate = &dev.tcp;
     let runs = cases.map(|(victim, (fault, expected))| async move {
-        assert_eq!(bots(proxy(gate, victim, fault).await).await, expected, "{fault:?} of {victim}");
+        assert_eq!(
+            bots(proxy(gate, victim, fault).await).await,
+            expected,
+            "{fault:?} of {victim}"
+        );
     });
     futures_util::future::join_all(runs).await;
 
@@ -147,15 +177,35 @@ async fn a_bot_waits_for_a_gate_that_is_not_routed_yet_but_not_for_ever() {
     let data = TempDir::new().unwrap();
     let dev = Dev::start(data.path()).await;
     let play = |failures: usize| {
-        let (dials, gate) = (AtomicUsize::new(0), dev.tcp.to_string().replace("tcp://", ""));
+        let (dials, gate) = (
+            AtomicUsize::new(0),
+            dev.tcp.to_string().replace("tcp://", ""),
+        );
         let dial = move || {
-            let (is_routed, gate) = (dials.fetch_add(1, Ordering::Relaxed) >= failures, gate.clone());
-            async move { if is_routed { TcpStream::connect(gate).await } else { Err(ErrorKind::HostUnreachable.into()) } }
+            let (is_routed, gate) = (
+                dials.fetch_add(1, Ordering::Relaxed) >= failures,
+                gate.clone(),
+            );
+            async move {
+                if is_routed {
+                    TcpStream::connect(gate).await
+                } else {
+                    Err(ErrorKind::HostUnreachable.into())
+                }
+            }
         };
-        let run = Run::new(GateAddress::dialled("gate", dial), 1, Duration::from_secs(3), cellmesh_realm_bot::script);
+        let run = Run::new(
+            GateAddress::dialled("gate", dial),
+            1,
+            Duration::from_secs(3),
+            cellmesh_realm_bot::script,
+        );
         run.play(std::future::pending(), |_| ())
     };
     let (late, never) = tokio::join!(play(2), play(usize::MAX));
     assert!(late.holds(), "{late:#?}");
-    assert!(!never.holds() && never.problems[0].contains("cannot connect to gate"), "{never:#?}");
+    assert!(
+        !never.holds() && never.problems[0].contains("cannot connect to gate"),
+        "{never:#?}"
+    );
 }

@@ -17,12 +17,22 @@ pub(crate) struct Dev {
 fn spawn(data: &Path, arguments: &[&str]) -> Process {
     Process::start(
         "dev",
-        Command::new(BINARY).env_clear().args(["dev", "--port", "0", "--data"]).arg(data).args(arguments),
+        Command::new(BINARY)
+            .env_clear()
+            .args(["dev", "--port", "0", "--data"])
+            .arg(data)
+            .args(arguments),
     )
 }
 
 pub(crate) async fn url(process: &Process, label: &str) -> String {
-    process.logs(&format!("  {label} ")).await.rsplit(' ').next().unwrap().to_owned()
+    process
+        .logs(&format!("  {label} "))
+        .await
+        .rsplit(' ')
+        .next()
+        .unwrap()
+        .to_owned()
 }
 
 impl Dev {
@@ -54,7 +64,10 @@ async fn gold_and_position_survive_a_logout_and_a_restart() {
     dev.process.terminate().await;
 
     let dev = Dev::start(data.path()).await;
-    assert_eq!(Player::log_in(&dev.websocket, &token).await.state(), player.state());
+    assert_eq!(
+        Player::log_in(&dev.websocket, &token).await.state(),
+        player.state()
+    );
     assert!(data.path().join("world.sqlite").exists());
 }
 
@@ -68,7 +81,10 @@ async fn a_player_comes_back_after_the_process_was_killed_just_past_a_portal() {
     dev.process.exited().await;
 
     let dev = Dev::start(data.path()).await;
-    assert_eq!(Player::log_in(&dev.tcp, &player.token()).await.state(), player.state());
+    assert_eq!(
+        Player::log_in(&dev.tcp, &player.token()).await.state(),
+        player.state()
+    );
 }
 
 #[tokio::test]
@@ -82,7 +98,11 @@ async fn a_data_folder_takes_one_process_and_one_game() {
     first.process.terminate().await;
     let mut other_game = spawn(data.path(), &["--game", "crowd"]);
     assert!(!other_game.exited().await.success());
-    assert!(other_game.log().contains("the database holds a world of `realm`, not of `crowd`"));
+    assert!(
+        other_game
+            .log()
+            .contains("the database holds a world of `realm`, not of `crowd`")
+    );
 }
 
 #[tokio::test]
@@ -90,28 +110,47 @@ async fn a_web_root_serves_its_own_files_and_no_others() {
     let folder = TempDir::new().unwrap();
     let root = folder.path().join("page");
     std::fs::create_dir(&root).unwrap();
-    for (file, text) in [("page/index.html", "hello"), ("page/.env", "hidden"), ("outside.txt", "private")] {
+    for (file, text) in [
+        ("page/index.html", "hello"),
+        ("page/.env", "hidden"),
+        ("outside.txt", "private"),
+    ] {
         std::fs::write(folder.path().join(file), text).unwrap();
     }
-    let process = spawn(&folder.path().join("data"), &["--web-root", root.to_str().unwrap()]);
+    let process = spawn(
+        &folder.path().join("data"),
+        &["--web-root", root.to_str().unwrap()],
+    );
     let page = url(&process, "play").await;
     assert_eq!(get(&page).await, Some((200, "hello".to_owned())));
     for path in [".env", "..%2Foutside.txt", "missing.js"] {
-        assert_eq!(get(&format!("{page}{path}")).await.unwrap().0, 404, "{path}");
+        assert_eq!(
+            get(&format!("{page}{path}")).await.unwrap().0,
+            404,
+            "{path}"
+        );
     }
-    assert_eq!(get(&(url(&process, "admin").await + "readyz")).await, Some((200, "ready\n".to_owned())));
+    assert_eq!(
+        get(&(url(&process, "admin").await + "readyz")).await,
+        Some((200, "ready\n".to_owned()))
+    );
 }
 
 #[tokio::test]
 async fn a_damaged_world_is_named_and_left_as_it_is() {
     let data = TempDir::new().unwrap();
-    let (file, junk) = (data.path().join("world.sqlite"), "not a database ".repeat(600));
+    let (file, junk) = (
+        data.path().join("world.sqlite"),
+        "not a database ".repeat(600),
+    );
     std::fs::write(&file, &junk).unwrap();
     let mut process = spawn(data.path(), &[]);
     assert!(!process.exited().await.success());
     let log = process.log();
     assert!(
-        log.contains("world.sqlite") && log.contains("file is not a database") && !log.contains("panicked"),
+        log.contains("world.sqlite")
+            && log.contains("file is not a database")
+            && !log.contains("panicked"),
         "{log}"
     );
     assert_eq!(std::fs::read_to_string(file).unwrap(), junk);
@@ -123,11 +162,23 @@ async fn a_client_at_the_wrong_port_or_path_is_told_the_right_one() {
     let dev = Dev::start(data.path()).await;
     let (websocket, tcp) = (dev.websocket.to_string(), dev.tcp.to_string());
     for (address, hint) in [
-        (websocket.replace("/ws", "/"), "a gate's WebSocket is at /ws"),
-        (websocket.replace("ws://", "tcp://").replace("/ws", ""), "is it the WebSocket port?"),
-        (tcp.replace("tcp://", "ws://") + "/ws", "is that the TCP port?"),
+        (
+            websocket.replace("/ws", "/"),
+            "a gate's WebSocket is at /ws",
+        ),
+        (
+            websocket.replace("ws://", "tcp://").replace("/ws", ""),
+            "is it the WebSocket port?",
+        ),
+        (
+            tcp.replace("tcp://", "ws://") + "/ws",
+            "is that the TCP port?",
+        ),
     ] {
-        let error = Client::connect(&address.parse().unwrap(), Login::guest("Ada")).await.err().unwrap();
+        let error = Client::connect(&address.parse().unwrap(), Login::guest("Ada"))
+            .await
+            .err()
+            .unwrap();
         assert!(error.to_string().ends_with(hint), "{address}: {error}");
     }
 }
@@ -141,5 +192,9 @@ async fn plaza_has_no_link_to_a_page_and_the_bots_of_another_game_say_why_they_f
     let arguments = ["bots", "--gate", &gate, "--players", "2", "--seconds", "1"];
     let mut bots = Process::start("bots", Command::new(BINARY).env_clear().args(arguments));
     assert!(!bots.exited().await.success());
-    assert!(bots.log().contains("2 bots never began to play"), "{}", bots.log());
+    assert!(
+        bots.log().contains("2 bots never began to play"),
+        "{}",
+        bots.log()
+    );
 }

@@ -21,13 +21,26 @@ use crate::stores;
 const PREFIX: &str = "/members/";
 
 async fn put(etcd: &mut Client, id: u64) -> i64 {
-    let put = etcd.put(format!("{PREFIX}{id}"), Member { id, ..Member::default() }.encode_to_vec(), None);
+    let put = etcd.put(
+        format!("{PREFIX}{id}"),
+        Member {
+            id,
+            ..Member::default()
+        }
+        .encode_to_vec(),
+        None,
+    );
     put.await.unwrap().header().unwrap().revision()
 }
 
 async fn converge(follower: &mut Follower, expected: &[u64]) {
     let converging = async {
-        while !follower.members().iter().map(|member| member.id).eq(expected.iter().copied()) {
+        while !follower
+            .members()
+            .iter()
+            .map(|member| member.id)
+            .eq(expected.iter().copied())
+        {
             follower.changed().await.unwrap();
         }
     };
@@ -40,10 +53,17 @@ async fn the_view_converges_after_changes_between_list_and_watch_and_after_a_com
     let server = Etcd::start(free_port()).await;
     let mut etcd = Client::connect([&server.url], None).await.unwrap();
     for compacts in [false, true] {
-        etcd.delete(PREFIX, Some(etcd_client::DeleteOptions::new().with_prefix())).await.unwrap();
+        etcd.delete(
+            PREFIX,
+            Some(etcd_client::DeleteOptions::new().with_prefix()),
+        )
+        .await
+        .unwrap();
         put(&mut etcd, 9).await;
         put(&mut etcd, 2).await;
-        let mut follower = Follower::list(etcd.clone(), PREFIX, Default::default()).await.unwrap();
+        let mut follower = Follower::list(etcd.clone(), PREFIX, Default::default())
+            .await
+            .unwrap();
 
         etcd.delete(format!("{PREFIX}2"), None).await.unwrap();
         put(&mut etcd, 3).await;
@@ -63,15 +83,20 @@ async fn each_replica_of_a_stateless_service_gets_work() {
     let cluster = stores().await;
     let [gate, _base, _cell, pathfinding, persistence] = &cluster.add_all().await;
     let bots = Bots::start(gate.tcp().await, 10).await;
-    let new = [Pathfinding, Pathfinding, Persistence, Persistence].map(|service| cluster.spawn(service));
+    let new =
+        [Pathfinding, Pathfinding, Persistence, Persistence].map(|service| cluster.spawn(service));
     let searches = [pathfinding, &new[0], &new[1]].map(|pod| (pod, "cellmesh_path_seconds_count"));
-    let checkpoints = [persistence, &new[2], &new[3]].map(|pod| (pod, "cellmesh_checkpoint_seconds_count"));
+    let checkpoints =
+        [persistence, &new[2], &new[3]].map(|pod| (pod, "cellmesh_checkpoint_seconds_count"));
     for pod in &new {
         pod.ready().await;
     }
     for (pod, metric) in searches.into_iter().chain(checkpoints) {
         let before = pod.metric(metric).await;
-        eventually(&format!("work for {}", pod.name), async || (pod.metric(metric).await > before).then_some(())).await;
+        eventually(&format!("work for {}", pod.name), async || {
+            (pod.metric(metric).await > before).then_some(())
+        })
+        .await;
     }
     bots.expect_nothing_lost().await;
 }
@@ -86,9 +111,22 @@ async fn a_peer_that_accepts_and_never_answers_costs_a_deadline_and_stops_nothin
         (peer, listening)
     };
     let (peer, _listening) = mute(Pathfinding).await;
-    let search = |channel| async { PathfindingClient::new(channel).find_paths(FindPathsRequest::default()).await };
-    let status = Pool::new(&peer.node, Pathfinding).call(Duration::from_millis(200), search).await.unwrap_err();
-    assert_eq!((status.code(), status.message()), (Code::DeadlineExceeded, "observer did not answer within 200ms"));
+    let search = |channel| async {
+        PathfindingClient::new(channel)
+            .find_paths(FindPathsRequest::default())
+            .await
+    };
+    let status = Pool::new(&peer.node, Pathfinding)
+        .call(Duration::from_millis(200), search)
+        .await
+        .unwrap_err();
+    assert_eq!(
+        (status.code(), status.message()),
+        (
+            Code::DeadlineExceeded,
+            "observer did not answer within 200ms"
+        )
+    );
 
     let [gate, _base, cell, _others @ ..] = &cluster.add_all().await;
     let mut bots = Bots::start(gate.tcp().await, 5).await;
@@ -100,10 +138,23 @@ async fn a_peer_that_accepts_and_never_answers_costs_a_deadline_and_stops_nothin
         player.walk_to(x, 20.5).await;
     }
     let healthy = cluster.add(GameCell).await;
-    cluster.observer.until("cells on the pod that does answer", |view| healthy.shards(view) > 0).await;
+    cluster
+        .observer
+        .until("cells on the pod that does answer", |view| {
+            healthy.shards(view) > 0
+        })
+        .await;
     bots.play_on().await;
     bots.expect_nothing_lost().await;
-    assert_eq!(cluster.observer.holding(ShardId::of_space("meadow")).await.1.generation, 1);
+    assert_eq!(
+        cluster
+            .observer
+            .holding(ShardId::of_space("meadow"))
+            .await
+            .1
+            .generation,
+        1
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -128,9 +179,24 @@ async fn members_come_back_to_an_etcd_that_was_wiped() {
     cluster.etcd.process.signal(cellmesh_tests::Signal::KILL);
     cluster.etcd.process.exited().await;
     bots.play_on().await;
-    cluster.etcd = Etcd::start(cluster.etcd.url.rsplit(':').next().unwrap().parse().unwrap()).await;
-    let (fresh, _listening) = Observer::start(&cluster.etcd.url, "cellmesh", Service::Unspecified).await;
-    fresh.until("every shard", |view| view.holdings().count() == Cluster::REALM_SHARDS).await;
+    cluster.etcd = Etcd::start(
+        cluster
+            .etcd
+            .url
+            .rsplit(':')
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap(),
+    )
+    .await;
+    let (fresh, _listening) =
+        Observer::start(&cluster.etcd.url, "cellmesh", Service::Unspecified).await;
+    fresh
+        .until("every shard", |view| {
+            view.holdings().count() == Cluster::REALM_SHARDS
+        })
+        .await;
 
     bots.play_on().await;
     bots.expect_nothing_lost().await;

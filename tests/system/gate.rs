@@ -20,14 +20,21 @@ fn encode(body: Body) -> Vec<u8> {
 }
 
 fn hello(edit: impl FnOnce(&mut Hello)) -> Vec<u8> {
-    let mut hello = Hello { version: 1, name: "Eve".to_owned(), ..Hello::default() };
+    let mut hello = Hello {
+        version: 1,
+        name: "Eve".to_owned(),
+        ..Hello::default()
+    };
     edit(&mut hello);
     encode(Body::Hello(hello))
 }
 
 /// The code of the `Close` that ends these messages, which must give a reason.
 fn code(messages: Vec<Bytes>) -> String {
-    match ServerMessage::decode(messages.last().unwrap().clone()).unwrap().body {
+    match ServerMessage::decode(messages.last().unwrap().clone())
+        .unwrap()
+        .body
+    {
         Some(server_message::Body::Close(close)) if !close.reason.is_empty() => close.code,
         other => panic!("the last message is {other:?}"),
     }
@@ -35,8 +42,13 @@ fn code(messages: Vec<Bytes>) -> String {
 
 /// Sends each message after the first answer to the one before it, and reads to the end.
 async fn over_tcp(gate: &GateAddress, messages: &[Vec<u8>]) -> String {
-    let socket = TcpStream::connect(gate.to_string().trim_start_matches("tcp://")).await.unwrap();
-    let (mut framed, mut answers) = (LengthDelimitedCodec::builder().new_framed(socket), Vec::new());
+    let socket = TcpStream::connect(gate.to_string().trim_start_matches("tcp://"))
+        .await
+        .unwrap();
+    let (mut framed, mut answers) = (
+        LengthDelimitedCodec::builder().new_framed(socket),
+        Vec::new(),
+    );
     for message in messages {
         framed.send(Bytes::from(message.clone())).await.unwrap();
         answers.push(framed.next().await.unwrap().unwrap().freeze());
@@ -48,7 +60,13 @@ async fn over_tcp(gate: &GateAddress, messages: &[Vec<u8>]) -> String {
 }
 
 async fn over_websocket(gate: &GateAddress, messages: impl IntoIterator<Item = Message>) -> String {
-    let (mut socket, mut answers) = (tokio_tungstenite::connect_async(gate.to_string()).await.unwrap().0, Vec::new());
+    let (mut socket, mut answers) = (
+        tokio_tungstenite::connect_async(gate.to_string())
+            .await
+            .unwrap()
+            .0,
+        Vec::new(),
+    );
     for message in messages {
         socket.send(message).await.unwrap();
         answers.push(socket.next().await.unwrap().unwrap().into_data());
@@ -64,7 +82,13 @@ async fn a_bad_message_closes_that_connection_alone_and_says_why() {
     let data = TempDir::new().unwrap();
     let dev = Dev::start(data.path()).await;
     let mut bystanders = Bots::start(dev.websocket.clone(), 3).await;
-    let call = |part: Part, number| encode(Body::Call(Call { part: part.into(), number, ..Call::default() }));
+    let call = |part: Part, number| {
+        encode(Body::Call(Call {
+            part: part.into(),
+            number,
+            ..Call::default()
+        }))
+    };
     let good = || hello(|_| {});
     let cases = [
         ("malformed", vec![vec![0xff; 9]]),
@@ -76,31 +100,63 @@ async fn a_bad_message_closes_that_connection_alone_and_says_why() {
         ("malformed", vec![good(), call(Part::Unspecified, 1)]),
         ("too_large", vec![vec![0; (64 << 10) + 1]]),
         ("too_large", vec![good(), vec![0; 100 << 10]]),
-        ("unsupported_version", vec![hello(|hello| hello.version = 2)]),
-        ("bad_login", vec![hello(|hello| hello.guest_token = "guess".to_owned())]),
-        ("bad_login", vec![hello(|hello| hello.name = "n".repeat(65))]),
-        ("bad_login", vec![hello(|hello| hello.id_token = "a.b.c".to_owned())]),
+        (
+            "unsupported_version",
+            vec![hello(|hello| hello.version = 2)],
+        ),
+        (
+            "bad_login",
+            vec![hello(|hello| hello.guest_token = "guess".to_owned())],
+        ),
+        (
+            "bad_login",
+            vec![hello(|hello| hello.name = "n".repeat(65))],
+        ),
+        (
+            "bad_login",
+            vec![hello(|hello| hello.id_token = "a.b.c".to_owned())],
+        ),
         ("refused", vec![hello(|hello| hello.name = " ".to_owned())]),
     ];
     for (expected, messages) in cases {
         let binary = messages.iter().cloned().map(Message::binary);
-        let codes = tokio::join!(over_tcp(&dev.tcp, &messages), over_websocket(&dev.websocket, binary));
+        let codes = tokio::join!(
+            over_tcp(&dev.tcp, &messages),
+            over_websocket(&dev.websocket, binary)
+        );
         assert_eq!([codes.0, codes.1], [expected; 2]);
     }
-    assert_eq!(over_websocket(&dev.websocket, [Message::text("hello")]).await, "malformed");
+    assert_eq!(
+        over_websocket(&dev.websocket, [Message::text("hello")]).await,
+        "malformed"
+    );
 
-    let (mut socket, _) = tokio_tungstenite::connect_async(dev.websocket.to_string()).await.unwrap();
+    let (mut socket, _) = tokio_tungstenite::connect_async(dev.websocket.to_string())
+        .await
+        .unwrap();
     for _ in 0..1000 {
         socket.feed(Message::Ping(Bytes::new())).await.unwrap();
     }
     socket.flush().await.unwrap();
-    let close = socket.map(Result::unwrap).filter(|answer| std::future::ready(!answer.is_pong())).next().await.unwrap();
+    let close = socket
+        .map(Result::unwrap)
+        .filter(|answer| std::future::ready(!answer.is_pong()))
+        .next()
+        .await
+        .unwrap();
     assert_eq!(code(vec![close.into_data()]), "too_many_calls");
 
     // The length alone is enough: the gate does not wait for 4 GiB.
-    let mut socket = TcpStream::connect(dev.tcp.to_string().trim_start_matches("tcp://")).await.unwrap();
+    let mut socket = TcpStream::connect(dev.tcp.to_string().trim_start_matches("tcp://"))
+        .await
+        .unwrap();
     socket.write_all(&[0xff; 4]).await.unwrap();
-    let answer = LengthDelimitedCodec::builder().new_read(socket).next().await.unwrap().unwrap();
+    let answer = LengthDelimitedCodec::builder()
+        .new_read(socket)
+        .next()
+        .await
+        .unwrap()
+        .unwrap();
     assert_eq!(code(vec![answer.freeze()]), "too_large");
 
     bystanders.play_on().await;
@@ -114,7 +170,9 @@ async fn a_client_is_told_when_it_is_replaced_and_when_the_gate_stops() {
     let mut first = Player::log_in(&dev.tcp, "").await;
     let mut second = Client::connect(
         &dev.websocket,
-        Login::guest("Ada").with_token(first.token()).resume_for(std::time::Duration::ZERO),
+        Login::guest("Ada")
+            .with_token(first.token())
+            .resume_for(std::time::Duration::ZERO),
     )
     .await
     .unwrap();

@@ -10,13 +10,18 @@ use cellmesh_tests::{Player, Signal, eventually};
 use crate::stores;
 
 fn crypt(replica: &Replica) -> Option<ShardId> {
-    let id = replica.space_entity().filter(|_| replica.space() == Some("crypt"))?;
+    let id = replica
+        .space_entity()
+        .filter(|_| replica.space() == Some("crypt"))?;
     Some(ShardId(u64::from_be_bytes(id.0[..8].try_into().unwrap())))
 }
 
 async fn descend(player: &mut Player) -> ShardId {
     let stairs = player.nearest("Stairs").await;
-    player.ask("UsePortal", named([("portal", stairs.into())])).await.unwrap();
+    player
+        .ask("UsePortal", named([("portal", stairs.into())]))
+        .await
+        .unwrap();
     player.until("the crypt", crypt).await
 }
 
@@ -33,17 +38,44 @@ async fn a_space_that_the_game_opens_moves_survives_its_pod_and_leaves_nothing_w
     let (owner, holding) = cluster.observer.holding(shard).await;
     assert_eq!(holding.name, format!("cell/crypt#{:016x}", shard.0));
 
-    let (victim, survivor) = if owner.name == first.name { (first, second) } else { (second, first) };
+    let (victim, survivor) = if owner.name == first.name {
+        (first, second)
+    } else {
+        (second, first)
+    };
     victim.signal(Signal::KILL);
     player.walk_to(27.5, 21.5).await;
     assert_eq!(crypt(player.0.replica()), Some(shard));
-    assert!(survivor.metric("cellmesh_system_seconds_count{service=\"game-cell\",system=\"prowl\"}").await > 0.0);
+    assert!(
+        survivor
+            .metric("cellmesh_system_seconds_count{service=\"game-cell\",system=\"prowl\"}")
+            .await
+            > 0.0
+    );
 
-    let open = format!("SELECT count(*) FROM shards WHERE id = {} AND closed_at IS NULL", shard.0);
-    let closing = cluster.observer.close_space(shard, async || cluster.postgres.query(&open) == "0");
-    tokio::join!(closing, player.until("the meadow", |replica| (replica.space()? == "meadow").then_some(())));
-    assert_eq!(cluster.postgres.query(&format!("SELECT count(*) FROM records WHERE holder = {}", shard.0)), "0");
-    cluster.observer.until("the crypt to be gone", |view| !view.is_announced(shard)).await;
+    let open = format!(
+        "SELECT count(*) FROM shards WHERE id = {} AND closed_at IS NULL",
+        shard.0
+    );
+    let closing = cluster
+        .observer
+        .close_space(shard, async || cluster.postgres.query(&open) == "0");
+    tokio::join!(
+        closing,
+        player.until("the meadow", |replica| (replica.space()? == "meadow")
+            .then_some(()))
+    );
+    assert_eq!(
+        cluster.postgres.query(&format!(
+            "SELECT count(*) FROM records WHERE holder = {}",
+            shard.0
+        )),
+        "0"
+    );
+    cluster
+        .observer
+        .until("the crypt to be gone", |view| !view.is_announced(shard))
+        .await;
     assert_ne!(descend(&mut player).await, shard);
 }
 
@@ -52,10 +84,20 @@ async fn guild_chat_loses_nothing_while_base_scales_and_mail_loads_a_hero_from_s
     let cluster = stores().await;
     let [gate, mut base, _cell, _pathfinding, _persistence] = cluster.add_all().await;
     let address = gate.tcp().await;
-    let (mut ada, mut other) = (Player::log_in(&address, "").await, Player::log_in(&address, "").await);
-    ada.ask("FoundGuild", named([("name", "Owls".into())])).await.unwrap();
-    other.ask("JoinGuild", named([("name", "owls".into())])).await.unwrap();
-    other.until("the guild", |replica| replica.watched().next().map(drop)).await;
+    let (mut ada, mut other) = (
+        Player::log_in(&address, "").await,
+        Player::log_in(&address, "").await,
+    );
+    ada.ask("FoundGuild", named([("name", "Owls".into())]))
+        .await
+        .unwrap();
+    other
+        .ask("JoinGuild", named([("name", "owls".into())]))
+        .await
+        .unwrap();
+    other
+        .until("the guild", |replica| replica.watched().next().map(drop))
+        .await;
 
     let _successor = cluster.add(Base).await;
     base.signal(Signal::TERM);
@@ -63,32 +105,64 @@ async fn guild_chat_loses_nothing_while_base_scales_and_mail_loads_a_hero_from_s
     let speaking = async {
         loop {
             said += 1;
-            ada.ask("SayToGuild", named([("text", said.to_string().into())])).await.unwrap();
+            ada.ask("SayToGuild", named([("text", said.to_string().into())]))
+                .await
+                .unwrap();
             // To stay within the gate's limit on calls.
             tokio::time::sleep(std::time::Duration::from_millis(6)).await;
         }
     };
     tokio::select! { _ = base.exited() => {} () = speaking => {} }
-    ada.ask("SayToGuild", named([("text", "end".into())])).await.unwrap();
+    ada.ask("SayToGuild", named([("text", "end".into())]))
+        .await
+        .unwrap();
     let mut heard = Vec::new();
     while heard.last().is_none_or(|text| text != "end") {
-        heard.extend(other.0.next().await.unwrap().into_iter().filter_map(|event| match event {
-            Event::Call { name, args, .. } if name == "GuildSaid" => Some(args["text"].as_str().unwrap().to_owned()),
-            _ => None,
-        }));
+        heard.extend(
+            other
+                .0
+                .next()
+                .await
+                .unwrap()
+                .into_iter()
+                .filter_map(|event| match event {
+                    Event::Call { name, args, .. } if name == "GuildSaid" => {
+                        Some(args["text"].as_str().unwrap().to_owned())
+                    }
+                    _ => None,
+                }),
+        );
     }
-    assert!(said > 1 && heard.iter().take(said).cloned().eq((1..=said).map(|n| n.to_string())), "{said}: {heard:?}");
+    assert!(
+        said > 1
+            && heard
+                .iter()
+                .take(said)
+                .cloned()
+                .eq((1..=said).map(|n| n.to_string())),
+        "{said}: {heard:?}"
+    );
 
     let (token, hero) = (other.token(), other.0.replica().me().unwrap());
     let (name, id) = (hero.field("Look", "name").clone(), hero.id());
     other.0.log_out().await.unwrap();
     let is_idle = format!("SELECT residence FROM records WHERE part = 1 AND entity = '\\x{id:?}'");
-    let idling =
-        eventually("the hero to be stored as idle", async || (cluster.postgres.query(&is_idle) == "2").then_some(()));
+    let idling = eventually("the hero to be stored as idle", async || {
+        (cluster.postgres.query(&is_idle) == "2").then_some(())
+    });
     tokio::select! { () = idling => {} () = ada.until("nothing", |_| None) => {} }
     ada.wait_ticks(60).await;
-    ada.ask("SendMail", named([("to", name), ("text", "Hello".into())])).await.unwrap();
+    ada.ask("SendMail", named([("to", name), ("text", "Hello".into())]))
+        .await
+        .unwrap();
     let other = Player::log_in(&address, &token).await;
-    let letters = other.0.replica().base().unwrap().field("Inbox", "letters").as_map().unwrap();
+    let letters = other
+        .0
+        .replica()
+        .base()
+        .unwrap()
+        .field("Inbox", "letters")
+        .as_map()
+        .unwrap();
     assert_eq!(letters[0].1["text"], "Hello".into());
 }

@@ -17,7 +17,10 @@ use crate::{BINARY, stores};
 
 /// Only a recovery starts a generation.
 fn assert_never_recovered(cluster: &Cluster) {
-    assert_eq!(cluster.postgres.query("SELECT max(generation) FROM shards"), "1");
+    assert_eq!(
+        cluster.postgres.query("SELECT max(generation) FROM shards"),
+        "1"
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -25,22 +28,39 @@ async fn scaling_up_and_down_under_players_loses_nothing() {
     let cluster = stores().await;
     let [gate, mut base, mut cell, _pathfinding, mut persistence] = cluster.add_all().await;
     let mut bots = Bots::start(gate.websocket().await, 20).await;
-    bots.until(|report| report.counters.get("hits_seen") > Some(&0)).await;
+    bots.until(|report| report.counters.get("hits_seen") > Some(&0))
+        .await;
 
     let mut new = [GameCell, GameCell, Base, Persistence].map(|service| cluster.spawn(service));
-    cluster.observer.until("shards on each new pod", |view| new[..3].iter().all(|pod| pod.shards(view) > 0)).await;
+    cluster
+        .observer
+        .until("shards on each new pod", |view| {
+            new[..3].iter().all(|pod| pod.shards(view) > 0)
+        })
+        .await;
     new[3].ready().await;
     bots.play_on().await;
-    tokio::join!(cell.terminate(), new[0].terminate(), base.terminate(), persistence.terminate());
+    tokio::join!(
+        cell.terminate(),
+        new[0].terminate(),
+        base.terminate(),
+        persistence.terminate()
+    );
     cluster
         .observer
         .until("the rest to take over", |view| {
-            new[1].shards(view) == Cluster::REALM_CELLS && new[2].shards(view) == Cluster::BASE_SHARDS
+            new[1].shards(view) == Cluster::REALM_CELLS
+                && new[2].shards(view) == Cluster::BASE_SHARDS
         })
         .await;
 
     bots.play_on().await;
-    bots.until(|report| ["gold_looted", "portals_taken"].iter().all(|name| report.counters.get(name) > Some(&0))).await;
+    bots.until(|report| {
+        ["gold_looted", "portals_taken"]
+            .iter()
+            .all(|name| report.counters.get(name) > Some(&0))
+    })
+    .await;
     bots.expect_nothing_lost().await;
     assert_never_recovered(&cluster);
 }
@@ -52,7 +72,11 @@ async fn a_shard_that_keeps_moving_is_still_checkpointed() {
     let (pattern, mut versions) = (format!("cellmesh:*:{:x}:1", meadow.0), Vec::new());
     eventually("checkpoints between moves", async || {
         cluster.observer.move_elsewhere(meadow).await.ok()?;
-        versions.push(cluster.redis.command(&["HGET", &cluster.redis.command(&["KEYS", &pattern]), "version"]));
+        versions.push(cluster.redis.command(&[
+            "HGET",
+            &cluster.redis.command(&["KEYS", &pattern]),
+            "version",
+        ]));
         versions.dedup();
         (versions.len() > 4).then_some(())
     })
@@ -66,7 +90,12 @@ async fn shards_that_go_there_and_straight_back_under_players_lose_nothing() {
     let _pods = (others, cluster.add(GameCell).await, cluster.add(Base).await);
     let bots = Bots::start(gate.tcp().await, 12).await;
 
-    let shards = [ShardId::of_space("meadow"), ShardId(0), ShardId(1), ShardId(2)];
+    let shards = [
+        ShardId::of_space("meadow"),
+        ShardId(0),
+        ShardId(1),
+        ShardId(2),
+    ];
     let observer = &cluster.observer;
     let ping_pong = |shard| async move {
         for _ in 0..60 {
@@ -85,7 +114,11 @@ async fn shards_that_go_there_and_straight_back_under_players_lose_nothing() {
             .sum::<usize>()
     };
     let counts = |view: &cellmesh_mesh::View| [announced(view), view.holdings().count()];
-    observer.until("one owner for each shard", |view| counts(view) == [Cluster::REALM_SHARDS; 2]).await;
+    observer
+        .until("one owner for each shard", |view| {
+            counts(view) == [Cluster::REALM_SHARDS; 2]
+        })
+        .await;
     assert!(observer.holding(shards[0]).await.1.epoch > 60);
 }
 
@@ -98,15 +131,23 @@ async fn clients_that_drop_while_their_shards_move_leave_no_orphans() {
     let mut tokens = Vec::new();
     let come_and_go = async {
         for frames in 0..12 {
-            let mut client = Client::connect(&address, Login::guest("Ada")).await.unwrap();
+            let mut client = Client::connect(&address, Login::guest("Ada"))
+                .await
+                .unwrap();
             for _ in 0..frames / 2 {
                 client.next().await.unwrap();
             }
             tokens.push(client.guest_token().to_owned());
         }
         // Cell parts of players that are held by base shards.
-        let stowed = format!("SELECT count(*) FROM records WHERE part = 2 AND holder < {}", Cluster::BASE_SHARDS);
-        eventually("every hero to go home", async || (cluster.postgres.query(&stowed) == "12").then_some(())).await;
+        let stowed = format!(
+            "SELECT count(*) FROM records WHERE part = 2 AND holder < {}",
+            Cluster::BASE_SHARDS
+        );
+        eventually("every hero to go home", async || {
+            (cluster.postgres.query(&stowed) == "12").then_some(())
+        })
+        .await;
     };
     tokio::select! {
         () = come_and_go => {}
@@ -115,20 +156,34 @@ async fn clients_that_drop_while_their_shards_move_leave_no_orphans() {
 
     let mut player = Player::log_in(&address, &tokens[0]).await;
     player.wait_ticks(2).await;
-    assert_eq!(player.0.replica().entities().filter(|entity| entity.kind() == "Hero").count(), 1);
+    assert_eq!(
+        player
+            .0
+            .replica()
+            .entities()
+            .filter(|entity| entity.kind() == "Hero")
+            .count(),
+        1
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_pod_that_drains_for_longer_than_its_lease_is_not_taken_for_dead() {
     let mut cluster = stores().await;
-    cluster.env.extend([("CELLMESH_LEASE_SECONDS", "3".to_owned()), ("CELLMESH_DRAIN_SECONDS", "80".to_owned())]);
+    cluster.env.extend([
+        ("CELLMESH_LEASE_SECONDS", "3".to_owned()),
+        ("CELLMESH_DRAIN_SECONDS", "80".to_owned()),
+    ]);
     let [gate, _base, mut cell, _pathfinding, _persistence] = cluster.add_all().await;
     let bots = Bots::start(gate.tcp().await, 5).await;
     let mut player = Player::log_in(&gate.tcp().await, "").await;
 
     cell.signal(Signal::TERM);
     player.wait_ticks(3 * 3 * 20).await;
-    assert_eq!(cell.admin("/readyz").await, Some((503, "game-cell: draining\n".to_owned())));
+    assert_eq!(
+        cell.admin("/readyz").await,
+        Some((503, "game-cell: draining\n".to_owned()))
+    );
     let _replacement = cluster.spawn(GameCell);
     assert!(cell.exited().await.success());
 
@@ -139,8 +194,16 @@ async fn a_pod_that_drains_for_longer_than_its_lease_is_not_taken_for_dead() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_cell_of_2000_entities_and_one_of_64_mib_move() {
-    let output = tokio::process::Command::new(BINARY).args(["moves", "--moves", "3"]).output().await.unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let output = tokio::process::Command::new(BINARY)
+        .args(["moves", "--moves", "3"])
+        .output()
+        .await
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
     assert!(report["large_snapshot_bytes"].as_u64().unwrap() > 64 << 20);
 }
@@ -158,7 +221,10 @@ impl Host for FailingTarget {
         Err(Status::aborted("no"))
     }
 
-    async fn receive(&self, request: Request<Streaming<Chunk>>) -> Result<Response<ReceiveResponse>, Status> {
+    async fn receive(
+        &self,
+        request: Request<Streaming<Chunk>>,
+    ) -> Result<Response<ReceiveResponse>, Status> {
         let mut chunks = request.into_inner();
         while chunks.message().await?.is_some() {}
         if self.0 == Code::DeadlineExceeded {
@@ -172,27 +238,61 @@ impl Host for FailingTarget {
 async fn a_failed_move_resumes_the_source_and_a_late_swap_loses() {
     let cluster = stores().await;
     let [gate, _others @ ..] = &cluster.add_all().await;
-    let (mut bots, meadow) = (Bots::start(gate.tcp().await, 5).await, ShardId::of_space("meadow"));
+    let (mut bots, meadow) = (
+        Bots::start(gate.tcp().await, 5).await,
+        ShardId::of_space("meadow"),
+    );
 
     // Only a refusal shows that no swap is on its way. Otherwise the source takes the next epoch itself.
-    for (failure, epoch) in [(Code::Aborted, 1), (Code::Unavailable, 2), (Code::DeadlineExceeded, 3)] {
-        let (target, listening) = Observer::start(&cluster.etcd.url, "cellmesh", Default::default()).await;
-        listening.with(HostServer::new(FailingTarget(failure))).serve().unwrap();
+    for (failure, epoch) in [
+        (Code::Aborted, 1),
+        (Code::Unavailable, 2),
+        (Code::DeadlineExceeded, 3),
+    ] {
+        let (target, listening) =
+            Observer::start(&cluster.etcd.url, "cellmesh", Default::default()).await;
+        listening
+            .with(HostServer::new(FailingTarget(failure)))
+            .serve()
+            .unwrap();
         target.node.join().await;
         let ((source, before), view) = (cluster.observer.holding(meadow).await, target.node.view());
         let attempt = async || {
-            let status = target.order_move(meadow, &source, view.member(target.node.id()).unwrap()).await.unwrap_err();
+            let status = target
+                .order_move(meadow, &source, view.member(target.node.id()).unwrap())
+                .await
+                .unwrap_err();
             Some(status.code()).filter(|code| *code != Code::NotFound)
         };
-        assert_eq!(eventually("the source to know the target", attempt).await, failure);
-        target.until("the source's epoch", |view| view.route(meadow).is_some_and(|route| route.0 == epoch)).await;
+        assert_eq!(
+            eventually("the source to know the target", attempt).await,
+            failure
+        );
+        target
+            .until("the source's epoch", |view| {
+                view.route(meadow).is_some_and(|route| route.0 == epoch)
+            })
+            .await;
 
         if failure != Code::Aborted {
-            let late = Fence { shard: meadow.0, epoch: before.epoch };
-            let swapped = cellmesh_mesh::Storage::new(&target.node).swap(late, &Default::default()).await;
-            assert_eq!(swapped, Err(Some((epoch, cellmesh_proto::MemberId(source.id)))));
+            let late = Fence {
+                shard: meadow.0,
+                epoch: before.epoch,
+            };
+            let swapped = cellmesh_mesh::Storage::new(&target.node)
+                .swap(late, &Default::default())
+                .await;
+            assert_eq!(
+                swapped,
+                Err(Some((epoch, cellmesh_proto::MemberId(source.id))))
+            );
         }
-        cluster.observer.until("the new epoch", |view| view.route(meadow).is_some_and(|route| route.0 == epoch)).await;
+        cluster
+            .observer
+            .until("the new epoch", |view| {
+                view.route(meadow).is_some_and(|route| route.0 == epoch)
+            })
+            .await;
         bots.play_on().await;
     }
     let mut player = Player::log_in(&gate.tcp().await, "").await;

@@ -11,12 +11,21 @@ async fn play_goes_on_with_each_store_down_and_commits_and_moves_catch_up() {
     let mut cluster = stores().await;
     let [gate, _base, mut cell, _others @ ..] = cluster.add_all().await;
     let (address, _spare) = (gate.tcp().await, cluster.add(GameCell).await);
-    let (mut player, mut bots) = (Player::log_in(&address, "").await, Bots::start(address.clone(), 4).await);
+    let (mut player, mut bots) = (
+        Player::log_in(&address, "").await,
+        Bots::start(address.clone(), 4).await,
+    );
     for store in [&mut cluster.etcd.process, &mut cluster.redis.process] {
         let play = async {
             bots.play_on().await;
             let mut newcomer = Player::log_in(&address, "").await;
-            newcomer.ask("SendMail", named([("to", "Ada".into()), ("item", 1.into())])).await.unwrap();
+            newcomer
+                .ask(
+                    "SendMail",
+                    named([("to", "Ada".into()), ("item", 1.into())]),
+                )
+                .await
+                .unwrap();
         };
         store.restart_after(play).await;
     }
@@ -24,11 +33,23 @@ async fn play_goes_on_with_each_store_down_and_commits_and_moves_catch_up() {
 
     let mut creating = None;
     let outage = async {
-        creating = player.0.call_by_name("CreateHero", &named([("name", "Second".into())])).await.ok();
+        creating = player
+            .0
+            .call_by_name("CreateHero", &named([("name", "Second".into())]))
+            .await
+            .ok();
         cell.signal(Signal::TERM);
         let until = player.0.replica().tick() + 200;
         while player.0.replica().tick() < until {
-            assert!(!player.0.next().await.unwrap().iter().any(|event| matches!(event, Event::Reply { .. })));
+            assert!(
+                !player
+                    .0
+                    .next()
+                    .await
+                    .unwrap()
+                    .iter()
+                    .any(|event| matches!(event, Event::Reply { .. }))
+            );
         }
         assert!(cell.is_running());
     };
@@ -55,8 +76,17 @@ async fn checkpoints_are_whole_again_after_redis_is_wiped() {
     }
     base.signal(Signal::KILL);
     let _replacement = cluster.spawn(Base);
-    while !player.0.next().await.unwrap().contains(&Event::Reset(Part::Avatar)) {}
-    assert_eq!(player.ask("Discard", discard(1)).await.unwrap_err().code, "no_such_item");
+    while !player
+        .0
+        .next()
+        .await
+        .unwrap()
+        .contains(&Event::Reset(Part::Avatar))
+    {}
+    assert_eq!(
+        player.ask("Discard", discard(1)).await.unwrap_err().code,
+        "no_such_item"
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -70,8 +100,17 @@ async fn a_crash_while_redis_is_down_goes_back_to_what_was_written_behind() {
     player.wait_ticks(32 * 20).await;
     base.signal(Signal::KILL);
     let _replacement = cluster.spawn(Base);
-    while !player.0.next().await.unwrap().contains(&Event::Reset(Part::Avatar)) {}
-    assert_eq!(player.ask("Discard", discard).await.unwrap_err().code, "no_such_item");
+    while !player
+        .0
+        .next()
+        .await
+        .unwrap()
+        .contains(&Event::Reset(Part::Avatar))
+    {}
+    assert_eq!(
+        player.ask("Discard", discard).await.unwrap_err().code,
+        "no_such_item"
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -79,17 +118,42 @@ async fn an_acknowledged_letter_survives_the_death_of_every_pod_with_redis_and_e
     let mut cluster = stores().await;
     let pods = cluster.add_all().await;
     let mut player = Player::log_in(&pods[0].tcp().await, "").await;
-    player.ask("SendMail", named([("to", "Ada".into()), ("item", 1.into())])).await.unwrap();
+    player
+        .ask(
+            "SendMail",
+            named([("to", "Ada".into()), ("item", 1.into())]),
+        )
+        .await
+        .unwrap();
     drop(pods);
     cluster.redis.wipe();
-    let port = cluster.etcd.url.rsplit(':').next().unwrap().parse().unwrap();
+    let port = cluster
+        .etcd
+        .url
+        .rsplit(':')
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap();
     cluster.etcd.process.stop();
     cluster.etcd = Etcd::start(port).await;
-    eventually("an empty registry", async || (cluster.observer.node.view().holdings().count() == 0).then_some(()))
-        .await;
+    eventually("an empty registry", async || {
+        (cluster.observer.node.view().holdings().count() == 0).then_some(())
+    })
+    .await;
 
     let pods = cluster.add_all().await;
     let mut player = Player::log_in(&pods[0].tcp().await, &player.token()).await;
-    assert_eq!(player.ask("Discard", named([("item", 1.into())])).await.unwrap_err().code, "no_such_item");
-    player.ask("TakeMail", named([("letter", 1.into())])).await.unwrap();
+    assert_eq!(
+        player
+            .ask("Discard", named([("item", 1.into())]))
+            .await
+            .unwrap_err()
+            .code,
+        "no_such_item"
+    );
+    player
+        .ask("TakeMail", named([("letter", 1.into())]))
+        .await
+        .unwrap();
 }

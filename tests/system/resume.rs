@@ -14,8 +14,10 @@ use crate::stores;
 
 /// Gives each connection to the next of the gates.
 async fn balanced(gates: &[&Pod]) -> GateAddress {
-    let (addresses, turn) =
-        (futures_util::future::join_all(gates.iter().map(|gate| gate.logged("tcp"))).await, AtomicUsize::new(0));
+    let (addresses, turn) = (
+        futures_util::future::join_all(gates.iter().map(|gate| gate.logged("tcp"))).await,
+        AtomicUsize::new(0),
+    );
     GateAddress::dialled("the gates", move || {
         TcpStream::connect(addresses[turn.fetch_add(1, Relaxed) % addresses.len()].clone())
     })
@@ -25,7 +27,8 @@ async fn balanced(gates: &[&Pod]) -> GateAddress {
 async fn players_lose_nothing_when_their_gate_is_killed_hangs_or_drains() {
     let cluster = stores().await;
     let [killed, _others @ ..] = &cluster.add_all().await;
-    let (hung, mut drained, last) = tokio::join!(cluster.add(Gate), cluster.add(Gate), cluster.add(Gate));
+    let (hung, mut drained, last) =
+        tokio::join!(cluster.add(Gate), cluster.add(Gate), cluster.add(Gate));
     let mut bots = Bots::start(balanced(&[killed, &hung, &drained, &last]).await, 8).await;
     bots.play_on().await;
     killed.signal(Signal::KILL);
@@ -45,15 +48,30 @@ async fn a_login_waits_neither_for_a_stalled_socket_nor_for_more_than_a_recovery
     let [stalled, base, _others @ ..] = &cluster.add_all().await;
     let other = cluster.add(Gate).await;
     let mut first = Player::log_in(&stalled.tcp().await, "").await;
-    first.ask("Discard", named([("item", 1.into())])).await.unwrap();
+    first
+        .ask("Discard", named([("item", 1.into())]))
+        .await
+        .unwrap();
     first.wait_ticks(40).await;
     stalled.signal(Signal::STOP);
-    assert_eq!(Player::log_in(&other.tcp().await, &first.token()).await.state(), first.state());
+    assert_eq!(
+        Player::log_in(&other.tcp().await, &first.token())
+            .await
+            .state(),
+        first.state()
+    );
 
     base.signal(Signal::KILL);
     let _replacement = cluster.spawn(Base);
     let mut third = Player::log_in(&other.tcp().await, &first.token()).await;
-    assert_eq!(third.ask("Discard", named([("item", 1.into())])).await.unwrap_err().code, "no_such_item");
+    assert_eq!(
+        third
+            .ask("Discard", named([("item", 1.into())]))
+            .await
+            .unwrap_err()
+            .code,
+        "no_such_item"
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -62,17 +80,25 @@ async fn a_storm_of_logins_queues_and_all_get_in() {
     let cluster = stores().await;
     let [gate, _, _, _, persistence] = &cluster.add_all().await;
     let address = gate.tcp().await;
-    let login =
-        Login::guest("").resume_for(Duration::ZERO).on_queued(|position| _ = FURTHEST.fetch_max(position, Relaxed));
+    let login = Login::guest("")
+        .resume_for(Duration::ZERO)
+        .on_queued(|position| _ = FURTHEST.fetch_max(position, Relaxed));
     persistence.signal(Signal::STOP);
-    let logins = futures_util::future::join_all((0..150).map(|_| Client::connect(&address, login.clone())));
+    let logins =
+        futures_util::future::join_all((0..150).map(|_| Client::connect(&address, login.clone())));
     let release = async {
-        eventually("a long queue", async || (FURTHEST.load(Relaxed) >= 50).then_some(())).await;
+        eventually("a long queue", async || {
+            (FURTHEST.load(Relaxed) >= 50).then_some(())
+        })
+        .await;
         persistence.signal(Signal::CONT);
     };
     let (clients, ()) = tokio::join!(logins, release);
     assert_eq!(
-        (clients.iter().filter(|client| client.is_ok()).count(), FURTHEST.load(Relaxed) <= 150 - 32),
+        (
+            clients.iter().filter(|client| client.is_ok()).count(),
+            FURTHEST.load(Relaxed) <= 150 - 32
+        ),
         (150, true)
     );
 }

@@ -13,7 +13,9 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use cellmesh_client::{Client, Component, EntityId, Error, Event, GateAddress, Handlers, Login, Outcome, named};
+use cellmesh_client::{
+    Client, Component, EntityId, Error, Event, GateAddress, Handlers, Login, Outcome, named,
+};
 use cellmesh_tests::{PATIENCE, Player};
 use tokio::net::TcpStream;
 
@@ -47,7 +49,10 @@ struct Seen {
 #[tokio::test(flavor = "multi_thread")]
 async fn it_plays_realm_through_a_move_and_a_resume() {
     let stage = Stage::sqlite(vec![("CELLMESH_CELL_PODS", "2".to_owned())]).await;
-    let (sockets, address) = (Arc::new(Mutex::new(Vec::new())), stage.tcp.to_string().replace("tcp://", ""));
+    let (sockets, address) = (
+        Arc::new(Mutex::new(Vec::new())),
+        stage.tcp.to_string().replace("tcp://", ""),
+    );
     let kept = Arc::clone(&sockets);
     let gate = GateAddress::dialled("the gate", move || {
         let socket = std::net::TcpStream::connect(&address).unwrap();
@@ -62,43 +67,87 @@ async fn it_plays_realm_through_a_move_and_a_resume() {
         .on_change(|seen, _| seen.changes += 1)
         .on_call(|seen, _: realm::GuildSaid| seen.echoes += 1)
         .on_event(|seen, _, event| seen.resumes += u32::from(*event == Event::Resumed));
-    let (mut client, mut seen) = (Client::connect(&gate, Login::guest("Ada")).await.unwrap(), Seen::default());
+    let (mut client, mut seen) = (
+        Client::connect(&gate, Login::guest("Ada")).await.unwrap(),
+        Seen::default(),
+    );
     let mut until = async |client: &mut Client, holds: &dyn Fn(&Client, &Seen) -> bool| {
         while !holds(client, &seen) {
-            let events = tokio::time::timeout(PATIENCE, client.next()).await.unwrap().unwrap();
+            let events = tokio::time::timeout(PATIENCE, client.next())
+                .await
+                .unwrap()
+                .unwrap();
             handlers.dispatch(&mut seen, client.replica(), &events);
         }
     };
-    until(&mut client, &|client, seen| seen.ready > 0 && client.replica().me().is_some()).await;
-    client.ask(&realm::FoundGuild { name: "Testers".to_owned() }).await.unwrap();
+    until(&mut client, &|client, seen| {
+        seen.ready > 0 && client.replica().me().is_some()
+    })
+    .await;
+    client
+        .ask(&realm::FoundGuild {
+            name: "Testers".to_owned(),
+        })
+        .await
+        .unwrap();
 
-    client.ask(&realm::WalkTo { x: 26.5, z: 19.5 }).await.unwrap();
+    client
+        .ask(&realm::WalkTo { x: 26.5, z: 19.5 })
+        .await
+        .unwrap();
     stage.ctl(&["move", "cell/meadow"]).await.unwrap();
-    sockets.lock().unwrap()[0].shutdown(std::net::Shutdown::Both).unwrap();
+    sockets.lock().unwrap()[0]
+        .shutdown(std::net::Shutdown::Both)
+        .unwrap();
     assert_eq!(client.ask(&realm::ClaimDaily {}).await.unwrap(), 25);
     assert!(
         matches!(client.ask(&realm::ClaimDaily {}).await, Err(Error::Refused(refusal)) if refusal.code == "not_yet")
     );
-    client.send(&realm::SayToGuild { text: "Back".to_owned() }).await.unwrap();
-    let is_there = |client: &Client| client.replica().me().is_some_and(|me| (me.position()[0] - 26.5).abs() < 0.01);
-    until(&mut client, &|client, seen| seen.resumes == 1 && seen.echoes == 1 && is_there(client)).await;
+    client
+        .send(&realm::SayToGuild {
+            text: "Back".to_owned(),
+        })
+        .await
+        .unwrap();
+    let is_there = |client: &Client| {
+        client
+            .replica()
+            .me()
+            .is_some_and(|me| (me.position()[0] - 26.5).abs() < 0.01)
+    };
+    until(&mut client, &|client, seen| {
+        seen.resumes == 1 && seen.echoes == 1 && is_there(client)
+    })
+    .await;
 
     let (replica, hero) = (client.replica(), client.replica().me().unwrap().id());
     assert_eq!(realm::Purse::of(replica.base().unwrap()).unwrap().gold, 25);
-    assert!(seen.changes > 0 && seen.in_view as usize == replica.entities().count() + replica.watched().count());
+    assert!(
+        seen.changes > 0
+            && seen.in_view as usize == replica.entities().count() + replica.watched().count()
+    );
     assert!((client.pose_at(hero, Instant::now()).unwrap().position[0] - 26.5).abs() < 3.0);
-    assert!(client.server_time() > SystemTime::now() - PATIENCE && client.server_time() < SystemTime::now() + PATIENCE);
+    assert!(
+        client.server_time() > SystemTime::now() - PATIENCE
+            && client.server_time() < SystemTime::now() + PATIENCE
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn every_shape_of_value_comes_back_as_it_went() {
     use menagerie::{Beast, Keep, Mood, Spot};
     let stage = Stage::sqlite(vec![("CELLMESH_GAME", "menagerie".to_owned())]).await;
-    let mut client = Client::connect(&stage.websocket, Login::guest("")).await.unwrap();
+    let mut client = Client::connect(&stage.websocket, Login::guest(""))
+        .await
+        .unwrap();
     while client.replica().base().is_none() {
         client.next().await.unwrap();
     }
-    let cub = Beast { mood: Mood::Hungry(3), name: "ü\0".to_owned(), ..Beast::default() };
+    let cub = Beast {
+        mood: Mood::Hungry(3),
+        name: "ü\0".to_owned(),
+        ..Beast::default()
+    };
     let beast = Beast {
         long: u64::MAX,
         huge: u128::MAX,
@@ -112,8 +161,19 @@ async fn every_shape_of_value_comes_back_as_it_went() {
         dens: [(Spot::default(), vec![-5])].into(),
         ..Beast::default()
     };
-    let kept = client.ask(&Keep { beast: beast.clone() }).await.unwrap();
-    assert_eq!(menagerie::Cage::of(client.replica().base().unwrap()).unwrap().beast.as_ref(), Some(&kept));
+    let kept = client
+        .ask(&Keep {
+            beast: beast.clone(),
+        })
+        .await
+        .unwrap();
+    assert_eq!(
+        menagerie::Cage::of(client.replica().base().unwrap())
+            .unwrap()
+            .beast
+            .as_ref(),
+        Some(&kept)
+    );
     assert_eq!(format!("{kept:?}"), format!("{beast:?}"));
 }
 
@@ -122,8 +182,15 @@ async fn a_misspelt_argument_and_the_excess_of_a_burst_are_refused_and_the_sessi
     let stage = Stage::sqlite(Vec::new()).await;
     let mut player = stage.play("Ada").await;
     let letter = named([("to", "Bo".into()), ("glod", 50.into())]);
-    let misspelt = player.0.call_by_name("SendMail", &letter).await.unwrap_err();
-    assert!(misspelt.to_string().contains("glod") && misspelt.outcome() == Outcome::NotRun, "{misspelt}");
+    let misspelt = player
+        .0
+        .call_by_name("SendMail", &letter)
+        .await
+        .unwrap_err();
+    assert!(
+        misspelt.to_string().contains("glod") && misspelt.outcome() == Outcome::NotRun,
+        "{misspelt}"
+    );
 
     let walk = realm::WalkTo { x: 26.5, z: 19.5 };
     let mut refused = 0;
@@ -147,9 +214,16 @@ async fn a_call_that_is_never_answered_ends_with_an_unknown_outcome() {
     let [gate, base, _others @ ..] = &cluster.add_all().await;
     let login = Login::guest("Ada").call_timeout(Duration::from_millis(500));
     let mut player = Player(Client::connect(&gate.tcp().await, login).await.unwrap());
-    player.until("a zone", |replica| replica.me().and(replica.base()).map(drop)).await;
+    player
+        .until("a zone", |replica| {
+            replica.me().and(replica.base()).map(drop)
+        })
+        .await;
     let _paused = base.pause();
     let error = player.0.ask(&realm::ClaimDaily {}).await.unwrap_err();
-    assert!(matches!(&error, Error::Refused(refusal) if refusal.code == "timeout"), "{error}");
+    assert!(
+        matches!(&error, Error::Refused(refusal) if refusal.code == "timeout"),
+        "{error}"
+    );
     assert_eq!(error.outcome(), Outcome::Unknown);
 }

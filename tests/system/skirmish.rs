@@ -17,16 +17,30 @@ async fn matches_start_on_the_least_loaded_pod_and_go_on_through_a_scale_down() 
         })
         .await;
     gate.ready().await;
-    let mut bots = Bots::with_script(gate.tcp().await, 8, cellmesh_skirmish_bot::script_with_unit_connections).await;
-    cluster.observer.until("a match on each pod", |view| cells.iter().all(|cell| cell.shards(view) == 1)).await;
-    bots.until(|report| report.counters.get("foes_sighted") > Some(&0)).await;
+    let mut bots = Bots::with_script(
+        gate.tcp().await,
+        8,
+        cellmesh_skirmish_bot::script_with_unit_connections,
+    )
+    .await;
+    cluster
+        .observer
+        .until("a match on each pod", |view| {
+            cells.iter().all(|cell| cell.shards(view) == 1)
+        })
+        .await;
+    bots.until(|report| report.counters.get("foes_sighted") > Some(&0))
+        .await;
     cells[0].terminate().await;
     assert!(cells[0].log().contains("moved"));
 
-    bots.until(|report| report.scores.get("matches_finished") >= Some(&2)).await;
+    bots.until(|report| report.scores.get("matches_finished") >= Some(&2))
+        .await;
     let report = bots.expect_nothing_lost().await;
     assert!(
-        ["orders_by_units", "strikes_seen", "detours_seen"].iter().all(|name| report.counters.get(name) > Some(&0)),
+        ["orders_by_units", "strikes_seen", "detours_seen"]
+            .iter()
+            .all(|name| report.counters.get(name) > Some(&0)),
         "{report:#?}"
     );
 }

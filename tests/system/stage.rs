@@ -53,11 +53,24 @@ impl Stage {
 
     async fn dev(data: TempDir, settings: Settings) -> Self {
         let mut command = Command::new(BINARY);
-        command.env_clear().envs(settings.clone()).env("CELLMESH_ADMIN_TOKEN", ADMIN_TOKEN);
-        let process = Process::start("dev", command.args(["dev", "--port", "0", "--data"]).arg(data.path()));
-        let (tcp, websocket) =
-            (url(&process, "tcp").await.parse().unwrap(), url(&process, "websocket").await.parse().unwrap());
-        let admin = url(&process, "admin").await.trim_end_matches('/').to_owned();
+        command
+            .env_clear()
+            .envs(settings.clone())
+            .env("CELLMESH_ADMIN_TOKEN", ADMIN_TOKEN);
+        let process = Process::start(
+            "dev",
+            command
+                .args(["dev", "--port", "0", "--data"])
+                .arg(data.path()),
+        );
+        let (tcp, websocket) = (
+            url(&process, "tcp").await.parse().unwrap(),
+            url(&process, "websocket").await.parse().unwrap(),
+        );
+        let admin = url(&process, "admin")
+            .await
+            .trim_end_matches('/')
+            .to_owned();
         let database = format!("sqlite://{}/world.sqlite", data.path().display());
         Self {
             tcp,
@@ -73,7 +86,11 @@ impl Stage {
         let mut cluster = stores().await;
         cluster.env.extend(settings);
         let pods = cluster.add_all().await;
-        let (tcp, websocket, admin) = (pods[0].tcp().await, pods[0].websocket().await, pods[0].logged("admin").await);
+        let (tcp, websocket, admin) = (
+            pods[0].tcp().await,
+            pods[0].websocket().await,
+            pods[0].logged("admin").await,
+        );
         let database = cluster.postgres.url.clone();
         Self {
             tcp,
@@ -99,7 +116,9 @@ impl Stage {
             }
             Cast::Cluster(ref mut cast) => {
                 let ([_, base, _, _, persistence], cluster) = &mut **cast;
-                [&mut *base, &mut *persistence].into_iter().for_each(|pod| pod.stop());
+                [&mut *base, &mut *persistence]
+                    .into_iter()
+                    .for_each(|pod| pod.stop());
                 cluster.redis.wipe();
                 cluster.env.extend(further);
                 (*base, *persistence) = tokio::join!(cluster.add(Base), cluster.add(Persistence));
@@ -119,9 +138,22 @@ impl Stage {
 
     /// The hero of this name, which is also its account's.
     pub(crate) async fn play(&self, name: &str) -> Player {
-        let token = name.bytes().cycle().take(16).map(|byte| format!("{byte:02x}")).collect::<String>();
-        let mut player = Player(Client::connect(&self.tcp, Login::guest(name).with_token(token)).await.unwrap());
-        player.until("a zone", |replica| replica.me().and(replica.base()).map(drop)).await;
+        let token = name
+            .bytes()
+            .cycle()
+            .take(16)
+            .map(|byte| format!("{byte:02x}"))
+            .collect::<String>();
+        let mut player = Player(
+            Client::connect(&self.tcp, Login::guest(name).with_token(token))
+                .await
+                .unwrap(),
+        );
+        player
+            .until("a zone", |replica| {
+                replica.me().and(replica.base()).map(drop)
+            })
+            .await;
         player
     }
 
@@ -138,18 +170,27 @@ impl Stage {
             .env("XDG_STATE_HOME", self.ctl_state.path())
             .args(["ctl", "--json", "--admin", &self.admin])
             .args(arguments);
-        let output = tokio::task::spawn_blocking(move || command.output().unwrap()).await.unwrap();
-        serde_json::from_slice(&output.stdout).map_err(|_| String::from_utf8(output.stderr).unwrap())
+        let output = tokio::task::spawn_blocking(move || command.output().unwrap())
+            .await
+            .unwrap();
+        serde_json::from_slice(&output.stdout)
+            .map_err(|_| String::from_utf8(output.stderr).unwrap())
     }
 
     pub(crate) async fn execute(&self, statement: &str) {
-        sqlx::query(AssertSqlSafe(statement)).execute(&mut self.connect().await).await.unwrap();
+        sqlx::query(AssertSqlSafe(statement))
+            .execute(&mut self.connect().await)
+            .await
+            .unwrap();
     }
 
     /// The one column of a query, as text.
     pub(crate) async fn sql(&self, column: &str, from: &str) -> Vec<String> {
         let select = AssertSqlSafe(format!("SELECT CAST({column} AS TEXT) FROM {from}"));
-        sqlx::query_scalar(select).fetch_all(&mut self.connect().await).await.unwrap()
+        sqlx::query_scalar(select)
+            .fetch_all(&mut self.connect().await)
+            .await
+            .unwrap()
     }
 
     async fn connect(&self) -> AnyConnection {

@@ -9,7 +9,10 @@ use prost::Message;
 use serde_json::{Value as Json, json};
 
 pub(crate) fn cases(file: &str) -> Vec<Json> {
-    let path = format!("{}/../clients/vectors/{file}.json", env!("CARGO_MANIFEST_DIR"));
+    let path = format!(
+        "{}/../clients/vectors/{file}.json",
+        env!("CARGO_MANIFEST_DIR")
+    );
     serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
 }
 
@@ -36,17 +39,31 @@ fn to_json(value: &Value) -> Json {
         Value::Map(entries) => {
             json!({ "map": Json::from_iter(entries.iter().map(|(key, value)| json!([to_json(key), to_json(value)]))) })
         }
-        Value::Ext(2, bytes) => integer(u128::from_be_bytes(bytes[..].try_into().unwrap()).to_string()),
-        Value::Ext(3, bytes) => integer(i128::from_be_bytes(bytes[..].try_into().unwrap()).to_string()),
+        Value::Ext(2, bytes) => {
+            integer(u128::from_be_bytes(bytes[..].try_into().unwrap()).to_string())
+        }
+        Value::Ext(3, bytes) => {
+            integer(i128::from_be_bytes(bytes[..].try_into().unwrap()).to_string())
+        }
         Value::Ext(_, bytes) => json!({ "entity": hex::encode(bytes) }),
     }
 }
 
 fn from_json(json: &Json) -> Value {
-    match (json, json.as_object().and_then(|it| it.iter().next()).map(|(tag, inner)| (&**tag, inner))) {
-        (_, Some(("map", pairs))) => {
-            Value::Map(pairs.as_array().unwrap().iter().map(|it| (from_json(&it[0]), from_json(&it[1]))).collect())
-        }
+    match (
+        json,
+        json.as_object()
+            .and_then(|it| it.iter().next())
+            .map(|(tag, inner)| (&**tag, inner)),
+    ) {
+        (_, Some(("map", pairs))) => Value::Map(
+            pairs
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|it| (from_json(&it[0]), from_json(&it[1])))
+                .collect(),
+        ),
         (_, Some(("float", number))) => number.as_f64().unwrap().into(),
         (_, Some(("entity", id))) => Value::Ext(1, bytes(id)),
         (Json::Array(items), _) => items.iter().map(from_json).collect(),
@@ -63,7 +80,11 @@ fn plain(json: &Json) -> Json {
         Json::Number(number) => json!(number.as_f64()),
         Json::Array(items) => items.iter().map(plain).collect(),
         Json::Object(entries) => {
-            let mut plain = Json::from_iter(entries.iter().map(|(key, value)| (key.clone(), plain(value))));
+            let mut plain = Json::from_iter(
+                entries
+                    .iter()
+                    .map(|(key, value)| (key.clone(), plain(value))),
+            );
             plain
                 .get_mut("map")
                 .and_then(Json::as_array_mut)
@@ -78,23 +99,43 @@ fn plain(json: &Json) -> Json {
 #[test]
 fn every_encoding_of_a_value_is_read() {
     for case in cases("values") {
-        for value in case["encodings"].as_array().unwrap().iter().map(|it| decode(&bytes(it)).unwrap()) {
-            assert_eq!(plain(&to_json(&decode(&encode(&value)).unwrap())), plain(&case["value"]), "{}", case["name"]);
+        for value in case["encodings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| decode(&bytes(it)).unwrap())
+        {
+            assert_eq!(
+                plain(&to_json(&decode(&encode(&value)).unwrap())),
+                plain(&case["value"]),
+                "{}",
+                case["name"]
+            );
         }
     }
 }
 
 fn entities(replica: &Replica) -> Json {
     let mut all = BTreeMap::<EntityId, Json>::new();
-    for entity in replica.account().into_iter().chain(replica.base()).chain(replica.watched()).chain(replica.entities())
+    for entity in replica
+        .account()
+        .into_iter()
+        .chain(replica.base())
+        .chain(replica.watched())
+        .chain(replica.entities())
     {
         let pose = replica.entity(entity.id()).map(|it| {
-            let ([x, y, z], facing) = (it.position().map(f64::from), it.facing() / std::f32::consts::TAU * 256.0);
+            let ([x, y, z], facing) = (
+                it.position().map(f64::from),
+                it.facing() / std::f32::consts::TAU * 256.0,
+            );
             json!({ "x": x, "y": y, "z": z, "facing": facing.round() })
         });
         let new = || json!({ "id": entity.id().to_string(), "kind": entity.kind(), "fields": {}, "pose": pose });
         let fields = &mut all.entry(entity.id()).or_insert_with(new)["fields"];
-        entity.fields().for_each(|(component, name, value)| fields[format!("{component}.{name}")] = to_json(value));
+        entity.fields().for_each(|(component, name, value)| {
+            fields[format!("{component}.{name}")] = to_json(value)
+        });
     }
     all.into_values().collect()
 }
@@ -102,12 +143,16 @@ fn entities(replica: &Replica) -> Json {
 fn state(replica: &Replica) -> Json {
     let id = |entity: Option<&Entity>| entity.map(|it| it.id().to_string());
     let ids = |all: Vec<&Entity>| {
-        Json::from_iter(std::collections::BTreeSet::from_iter(all.iter().map(|it| it.id().to_string())))
+        Json::from_iter(std::collections::BTreeSet::from_iter(
+            all.iter().map(|it| it.id().to_string()),
+        ))
     };
     let mut ping = replica.ping();
     ping.acks.sort_by_key(|ack| (ack.part, ack.entity.clone()));
-    let acks =
-        ping.acks.iter().map(|it| json!({ "part": it.part, "entity": hex::encode(&it.entity), "event": it.event }));
+    let acks = ping
+        .acks
+        .iter()
+        .map(|it| json!({ "part": it.part, "entity": hex::encode(&it.entity), "event": it.event }));
     let space = |name| json!({ "name": name, "entity": replica.space_entity().map(|it| it.to_string()), "tick_hz": replica.tick_hz() });
     json!({
         "account": id(replica.account()),
@@ -121,41 +166,62 @@ fn state(replica: &Replica) -> Json {
 }
 
 fn describe(call: &Call) -> Json {
-    let Call { part, number, turn, name, wants_reply, .. } = call;
+    let Call {
+        part,
+        number,
+        turn,
+        name,
+        wants_reply,
+        ..
+    } = call;
     json!({ "part": part, "number": number, "turn": turn, "name": name, "wants_reply": wants_reply, "args": to_json(&decode(&call.args).unwrap()) })
 }
 
 /// What the events say, in the vectors' words. `asked` has the calls that want a reply.
 fn effects(events: &[Event], asked: &[Json]) -> Json {
-    let mut all = json!({ "replies": [], "refused_sends": [], "calls": [], "changes": [], "notices": [] });
+    let mut all =
+        json!({ "replies": [], "refused_sends": [], "calls": [], "changes": [], "notices": [] });
     for event in events {
         let (list, entry) = match event {
-            Event::Reply { part, number, outcome, .. } => {
-                match (json!({ "part": *part as i32, "number": number }), outcome) {
-                    (call, Err(refusal)) if !asked.contains(&call) => ("refused_sends", json!(refusal.code)),
-                    (mut call, Ok(value)) => ("replies", (call["value"] = to_json(value), call).1),
-                    (mut call, Err(refusal)) => {
-                        let detail = decode(&refusal.detail).ok().as_ref().map(to_json);
-                        call["refusal"] = json!({ "code": refusal.code, "reason": refusal.reason, "cause": refusal.cause, "detail": detail });
-                        ("replies", call)
-                    }
+            Event::Reply {
+                part,
+                number,
+                outcome,
+                ..
+            } => match (json!({ "part": *part as i32, "number": number }), outcome) {
+                (call, Err(refusal)) if !asked.contains(&call) => {
+                    ("refused_sends", json!(refusal.code))
                 }
+                (mut call, Ok(value)) => ("replies", (call["value"] = to_json(value), call).1),
+                (mut call, Err(refusal)) => {
+                    let detail = decode(&refusal.detail).ok().as_ref().map(to_json);
+                    call["refusal"] = json!({ "code": refusal.code, "reason": refusal.reason, "cause": refusal.cause, "detail": detail });
+                    ("replies", call)
+                }
+            },
+            Event::Call { name, args, .. } => {
+                ("calls", json!({ "name": name, "args": to_json(args) }))
             }
-            Event::Call { name, args, .. } => ("calls", json!({ "name": name, "args": to_json(args) })),
             Event::Notice(text) => ("notices", json!(text)),
             Event::Changed(change) => ("changes", changed(change)),
             _ => continue,
         };
         all[list].as_array_mut().unwrap().push(entry);
     }
-    all["replies"].as_array_mut().unwrap().sort_by_key(|it| (it["part"].as_u64(), it["number"].as_u64()));
+    all["replies"]
+        .as_array_mut()
+        .unwrap()
+        .sort_by_key(|it| (it["part"].as_u64(), it["number"].as_u64()));
     all
 }
 
 fn changed(change: &Change) -> Json {
     let ((component, field), kind) = (change.field(), format!("{:?}", change.kind).to_lowercase());
     let [before, after] = [&change.old, &change.new].map(|value| value.as_ref().map(to_json));
-    let (entity, path) = (change.entity.to_string(), Json::from_iter(change.path.iter().map(to_json)));
+    let (entity, path) = (
+        change.entity.to_string(),
+        Json::from_iter(change.path.iter().map(to_json)),
+    );
     json!({ "entity": entity, "field": format!("{component}.{field}"), "type": kind, "path": path, "before": before, "after": after })
 }
 
@@ -165,34 +231,58 @@ fn fits(found: &Json, expected: &Json) -> bool {
         (Json::Array(found), Json::Array(all)) => {
             found.len() == all.len() && found.iter().zip(all).all(|(a, b)| fits(a, b))
         }
-        (_, Json::Object(all)) => {
-            all.iter().all(|(key, it)| if key == "fields" { found[key] == *it } else { fits(&found[key], it) })
-        }
+        (_, Json::Object(all)) => all.iter().all(|(key, it)| {
+            if key == "fields" {
+                found[key] == *it
+            } else {
+                fits(&found[key], it)
+            }
+        }),
         _ => found == expected,
     }
 }
 
 #[test]
 fn every_session_is_played_as_the_other_clients_play_it() {
-    for case in ["edits", "moves", "sessions", "broken"].into_iter().flat_map(cases) {
+    for case in ["edits", "moves", "sessions", "broken"]
+        .into_iter()
+        .flat_map(cases)
+    {
         let (mut replica, mut asked, mut is_away) = (Replica::default(), Vec::new(), false);
         for step in case["steps"].as_array().unwrap() {
-            let (context, mut events, mut sent) =
-                (format!("{}: {}", case["name"], step["note"]), Vec::new(), Vec::new());
+            let (context, mut events, mut sent) = (
+                format!("{}: {}", case["name"], step["note"]),
+                Vec::new(),
+                Vec::new(),
+            );
             let body = |key: &str| ServerMessage::decode(&bytes(&step[key])[..]).map(|it| it.body);
             if step["reject"].is_string() {
                 assert!(
-                    body("reject").ok().is_none_or(|body| body.is_some_and(|it| replica.apply(it).is_err())),
+                    body("reject")
+                        .ok()
+                        .is_none_or(|body| body.is_some_and(|it| replica.apply(it).is_err())),
                     "{context}"
                 );
-            } else if let Some(body) = step["receive"].is_string().then(|| body("receive").unwrap()).flatten() {
+            } else if let Some(body) = step["receive"]
+                .is_string()
+                .then(|| body("receive").unwrap())
+                .flatten()
+            {
                 let is_back = matches!(body, Body::Welcome(_)) && std::mem::take(&mut is_away);
                 sent.extend(replica.unconfirmed().filter(|_| is_back).map(describe));
-                events = replica.apply(body).unwrap_or_else(|error| panic!("{context}: {error}"));
+                events = replica
+                    .apply(body)
+                    .unwrap_or_else(|error| panic!("{context}: {error}"));
             } else if let Some(name) = step["call"]["name"].as_str() {
-                let (part, wants_reply) = (replica.part_for(name).unwrap(), step["call"]["wants_reply"] == true);
+                let (part, wants_reply) = (
+                    replica.part_for(name).unwrap(),
+                    step["call"]["wants_reply"] == true,
+                );
                 let call = replica.call(part, name, &from_json(&step["call"]["args"]), wants_reply);
-                assert!(fits(&plain(&describe(&call)), &plain(&step["call"])), "{context}: {call:?}");
+                assert!(
+                    fits(&plain(&describe(&call)), &plain(&step["call"])),
+                    "{context}: {call:?}"
+                );
                 let key = json!({ "part": call.part, "number": call.number });
                 asked.retain(|it| *it != key);
                 asked.extend(wants_reply.then_some(key));
@@ -213,12 +303,21 @@ fn every_session_is_played_as_the_other_clients_play_it() {
                 state(&replica),
                 json!({ "sent": [], "replies": [], "refused_sends": [], "calls": [], "notices": [] }),
             );
-            found.as_object_mut().unwrap().extend(effects(&events, &asked).as_object().unwrap().clone());
+            found
+                .as_object_mut()
+                .unwrap()
+                .extend(effects(&events, &asked).as_object().unwrap().clone());
             found["sent"] = sent.into();
-            expected.as_object_mut().unwrap().extend(step["expect"].as_object().cloned().unwrap_or_default());
+            expected
+                .as_object_mut()
+                .unwrap()
+                .extend(step["expect"].as_object().cloned().unwrap_or_default());
             // Those two are the connection's business, and the gate's tests have them.
-            for (key, expected) in
-                expected.as_object().unwrap().iter().filter(|(key, _)| !["queued", "close"].contains(&key.as_str()))
+            for (key, expected) in expected
+                .as_object()
+                .unwrap()
+                .iter()
+                .filter(|(key, _)| !["queued", "close"].contains(&key.as_str()))
             {
                 assert!(
                     fits(&plain(&found[key]), &plain(expected)),

@@ -49,7 +49,10 @@ impl log::Log for Forwarder {
     }
 
     fn log(&self, record: &Record<'_>) {
-        (self.0)(record.level() as u32, Slice::of(record.args().to_string().as_bytes()));
+        (self.0)(
+            record.level() as u32,
+            Slice::of(record.args().to_string().as_bytes()),
+        );
     }
 
     fn flush(&self) {}
@@ -57,19 +60,30 @@ impl log::Log for Forwarder {
 
 fn catching<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
     panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
-        Err(format!("the game has panicked: {}", text.unwrap_or("no message")))
+        let text = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref().copied());
+        Err(format!(
+            "the game has panicked: {}",
+            text.unwrap_or("no message")
+        ))
     })
 }
 
 fn give_handle<T>(sink: Sink<'_>, make: impl FnOnce() -> Result<T, String>) -> Handle {
     let made = catching(make).map_err(|reason| sink.put(reason.as_bytes()));
-    made.map_or(ptr::null_mut(), |value| Box::into_raw(Box::new(value)).cast())
+    made.map_or(ptr::null_mut(), |value| {
+        Box::into_raw(Box::new(value)).cast()
+    })
 }
 
 fn give_bytes(sink: Sink<'_>, make: impl FnOnce() -> Bytes) -> bool {
     let made = catching(|| Ok(make()));
-    sink.put(made.as_ref().map_or_else(|reason| reason.as_bytes(), |bytes| &bytes[..]));
+    sink.put(
+        made.as_ref()
+            .map_or_else(|reason| reason.as_bytes(), |bytes| &bytes[..]),
+    );
     made.is_ok()
 }
 
@@ -79,8 +93,14 @@ fn copy(slice: Slice<'_>) -> Bytes {
 
 extern "C" fn start<G: Guest>(build: Slice<'_>, log: Log, level: u32, sink: Sink<'_>) -> Handle {
     if log::set_logger(Box::leak(Box::new(Forwarder(log)))).is_ok() {
-        log::set_max_level(LevelFilter::iter().nth(level as usize).unwrap_or(LevelFilter::Trace));
-        panic::set_hook(Box::new(|panic| log::error!("{}", panic.to_string().replacen('\n', " ", 1))));
+        log::set_max_level(
+            LevelFilter::iter()
+                .nth(level as usize)
+                .unwrap_or(LevelFilter::Trace),
+        );
+        panic::set_hook(Box::new(|panic| {
+            log::error!("{}", panic.to_string().replacen('\n', " ", 1))
+        }));
     }
     give_handle(sink, || G::link(&String::from_utf8_lossy(build.get())))
 }

@@ -20,11 +20,17 @@ pub fn load(path: &Path, copies: Option<&Path>) -> Linking {
     let cannot = |reason: String| format!("cannot load {}: {reason}", path.display());
     let bytes = fs::read(path).map_err(|error| cannot(error.to_string()))?;
     check_whole(&bytes).map_err(cannot)?;
-    let hash = String::from_iter(Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")));
+    let hash = String::from_iter(
+        Sha256::digest(&bytes)
+            .iter()
+            .map(|byte| format!("{byte:02x}")),
+    );
     let exports = match copies {
         Some(folder) => {
             // The system's loader goes by name, and would hand out the old code for a name that it has seen.
-            let copy = folder.join(&hash).with_extension(std::env::consts::DLL_EXTENSION);
+            let copy = folder
+                .join(&hash)
+                .with_extension(std::env::consts::DLL_EXTENSION);
             let _ = fs::write(&copy, &bytes);
             let exports = open(&copy);
             let _ = fs::remove_file(copy);
@@ -33,23 +39,35 @@ pub fn load(path: &Path, copies: Option<&Path>) -> Linking {
         None => open(path),
     };
     let exports = exports.map_err(cannot)?;
-    let level = Level::iter().filter(|level| log::log_enabled!(target: LOG_TARGET, *level)).count() as u32;
+    let level = Level::iter()
+        .filter(|level| log::log_enabled!(target: LOG_TARGET, *level))
+        .count() as u32;
     // SAFETY: `open` has checked the version, so the table's functions are as `Exports` declares them.
-    let start = |sink: Sink<'_>| unsafe { (exports.start)(Slice::of(&hash.as_bytes()[..8]), forward, level, sink) };
-    Ok(Arc::new(Loaded(Owned::new(exports, exports.drop_library, start).map_err(cannot)?)))
+    let start = |sink: Sink<'_>| unsafe {
+        (exports.start)(Slice::of(&hash.as_bytes()[..8]), forward, level, sink)
+    };
+    Ok(Arc::new(Loaded(
+        Owned::new(exports, exports.drop_library, start).map_err(cannot)?,
+    )))
 }
 
 /// The system's loader maps a file that is cut short without a word, and the process dies at the first missing page.
 fn check_whole(bytes: &[u8]) -> Result<(), String> {
     let damaged = |error: object::Error| format!("it is cut short, or is no library ({error})");
-    object::File::parse(bytes).map_err(damaged)?.segments().try_for_each(|it| it.data().map(drop).map_err(damaged))
+    object::File::parse(bytes)
+        .map_err(damaged)?
+        .segments()
+        .try_for_each(|it| it.data().map(drop).map_err(damaged))
 }
 
 fn open(path: &Path) -> Result<&'static Exports, String> {
     let path = std::path::absolute(path).map_err(|error| error.to_string())?;
     // SAFETY: loading runs the library's own code, which whoever named it trusts as they do this program.
-    let library = unsafe { libloading::Library::new(&path) }
-        .map_err(|error| std::error::Error::source(&error).unwrap_or(&error).to_string())?;
+    let library = unsafe { libloading::Library::new(&path) }.map_err(|error| {
+        std::error::Error::source(&error)
+            .unwrap_or(&error)
+            .to_string()
+    })?;
     // SAFETY: only the symbol's address is taken.
     let exports = *unsafe { Box::leak(Box::new(library)).get::<*const Exports>(c"CELLMESH_GAME") }
         .map_err(|_| "it exports no game; add `cellmesh::export!(game);` to its lib.rs")?;
@@ -64,7 +82,9 @@ fn open(path: &Path) -> Result<&'static Exports, String> {
 }
 
 extern "C" fn forward(level: u32, message: Slice<'_>) {
-    let level = Level::iter().find(|known| *known as u32 == level).unwrap_or(Level::Error);
+    let level = Level::iter()
+        .find(|known| *known as u32 == level)
+        .unwrap_or(Level::Error);
     log::log!(target: LOG_TARGET, level, "{}", String::from_utf8_lossy(message.get()));
 }
 
@@ -74,7 +94,14 @@ fn with_sink<T>(call: impl FnOnce(Sink<'_>) -> T) -> (T, Vec<u8>) {
         unsafe { &mut *buffer.cast::<Vec<u8>>() }.extend_from_slice(bytes.get());
     }
     let mut buffer = Vec::<u8>::new();
-    (call(Sink { buffer: (&raw mut buffer).cast(), put, lent: PhantomData }), buffer)
+    (
+        call(Sink {
+            buffer: (&raw mut buffer).cast(),
+            put,
+            lent: PhantomData,
+        }),
+        buffer,
+    )
 }
 
 /// A panic in the game's engine goes on as one here, as it would if the game were linked in.
@@ -101,8 +128,14 @@ impl Owned {
         make: impl FnOnce(Sink<'_>) -> Handle,
     ) -> Result<Self, String> {
         match with_sink(make) {
-            (handle, reason) if handle.is_null() => Err(String::from_utf8_lossy(&reason).into_owned()),
-            (handle, _) => Ok(Self { exports, handle, release }),
+            (handle, reason) if handle.is_null() => {
+                Err(String::from_utf8_lossy(&reason).into_owned())
+            }
+            (handle, _) => Ok(Self {
+                exports,
+                handle,
+                release,
+            }),
         }
     }
 }
@@ -138,7 +171,11 @@ impl Library for Loaded {
 
     fn with_tables(&self, rows: Bytes) -> Linking {
         let exports = self.0.exports;
-        Ok(Arc::new(Self(Owned::new(exports, exports.drop_library, call!(self.with_tables(Slice::of(&rows))))?)))
+        Ok(Arc::new(Self(Owned::new(
+            exports,
+            exports.drop_library,
+            call!(self.with_tables(Slice::of(&rows))),
+        )?)))
     }
 
     fn check_gift(&self, reward: Bytes) -> Result<(), String> {
@@ -150,7 +187,11 @@ impl Library for Loaded {
 
     fn open(&self, seed: Bytes, records: Bytes) -> Result<Box<dyn Machine>, String> {
         let (exports, seed, records) = (self.0.exports, Slice::of(&seed), Slice::of(&records));
-        Ok(Box::new(LoadedMachine(Owned::new(exports, exports.drop_machine, call!(self.open(seed, records)))?)))
+        Ok(Box::new(LoadedMachine(Owned::new(
+            exports,
+            exports.drop_machine,
+            call!(self.open(seed, records)),
+        )?)))
     }
 }
 
@@ -172,8 +213,14 @@ impl Machine for LoadedMachine {
     }
 
     fn activity(&self) -> Arc<dyn Activity> {
-        let activity = Owned::new(self.0.exports, self.0.exports.drop_activity, call!(self.activity()));
-        Arc::new(LoadedActivity(activity.unwrap_or_else(|reason| panic!("{reason}"))))
+        let activity = Owned::new(
+            self.0.exports,
+            self.0.exports.drop_activity,
+            call!(self.activity()),
+        );
+        Arc::new(LoadedActivity(
+            activity.unwrap_or_else(|reason| panic!("{reason}")),
+        ))
     }
 }
 

@@ -64,7 +64,11 @@ struct Slice<'a> {
 
 impl<'a> Slice<'a> {
     fn of(bytes: &'a [u8]) -> Self {
-        Self { start: bytes.as_ptr(), len: bytes.len(), lent: PhantomData }
+        Self {
+            start: bytes.as_ptr(),
+            len: bytes.len(),
+            lent: PhantomData,
+        }
     }
 
     fn get(self) -> &'a [u8] {

@@ -32,9 +32,12 @@ pub(crate) struct RootToken(Bytes);
 
 impl RootToken {
     pub(crate) fn new(token: &Secret) -> anyhow::Result<Self> {
-        let is_fit =
-            token.expose().len() >= ROOT_BYTES_MIN && token.expose().bytes().all(|byte| byte.is_ascii_graphic());
-        ensure!(is_fit, "the admin token needs at least {ROOT_BYTES_MIN} characters, in ASCII and without spaces");
+        let is_fit = token.expose().len() >= ROOT_BYTES_MIN
+            && token.expose().bytes().all(|byte| byte.is_ascii_graphic());
+        ensure!(
+            is_fit,
+            "the admin token needs at least {ROOT_BYTES_MIN} characters, in ASCII and without spaces"
+        );
         Ok(Self(digest(token.expose())))
     }
 }
@@ -48,30 +51,59 @@ pub(crate) struct Operator {
 impl Operator {
     pub(crate) async fn of(admin: &Admin, headers: &HeaderMap) -> Result<Self, Failure> {
         let refuse = |reason: &str| Failure(StatusCode::UNAUTHORIZED, reason.to_owned());
-        let root = admin.root.as_ref().ok_or_else(|| refuse("this pod has no --admin-token, so its API is closed"))?;
-        let shown = headers.get(header::AUTHORIZATION).and_then(|header| header.to_str().ok()?.split_once(' '));
-        let shown = shown.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
-        let token = shown.ok_or_else(|| refuse("this needs a token, as `Authorization: Bearer TOKEN`"))?;
-        let wanted = &ListTokensRequest { sha256: digest(token) };
+        let root = admin
+            .root
+            .as_ref()
+            .ok_or_else(|| refuse("this pod has no --admin-token, so its API is closed"))?;
+        let shown = headers
+            .get(header::AUTHORIZATION)
+            .and_then(|header| header.to_str().ok()?.split_once(' '));
+        let shown = shown
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .map(|(_, token)| token.trim());
+        let token =
+            shown.ok_or_else(|| refuse("this needs a token, as `Authorization: Bearer TOKEN`"))?;
+        let wanted = &ListTokensRequest {
+            sha256: digest(token),
+        };
         if wanted.sha256 == root.0 {
-            return Ok(Self { name: ROOT.to_owned(), scopes: ["read", "operate", "tokens"].map(str::to_owned).into() });
+            return Ok(Self {
+                name: ROOT.to_owned(),
+                scopes: ["read", "operate", "tokens"].map(str::to_owned).into(),
+            });
         }
         let found = if token.starts_with(PREFIX) {
-            admin.office(|mut office| async move { office.list_tokens(wanted.clone()).await }).await?.tokens.pop()
+            admin
+                .office(|mut office| async move { office.list_tokens(wanted.clone()).await })
+                .await?
+                .tokens
+                .pop()
         } else {
             None
         };
-        let Token { name, mut scopes, .. } = found.ok_or_else(|| refuse("that token is wrong, or has been revoked"))?;
-        if scopes.iter().any(|scope| scope == "operate") && scopes.iter().all(|scope| scope != "read") {
+        let Token {
+            name, mut scopes, ..
+        } = found.ok_or_else(|| refuse("that token is wrong, or has been revoked"))?;
+        if scopes.iter().any(|scope| scope == "operate")
+            && scopes.iter().all(|scope| scope != "read")
+        {
             scopes.insert(0, "read".to_owned());
         }
         Ok(Self { name, scopes })
     }
 
     pub(crate) fn may(&self, scope: &str) -> Result<(), Failure> {
-        let refuse =
-            || Failure(StatusCode::FORBIDDEN, format!("the token `{}` lacks the scope `{scope:.80}`", self.name));
-        self.scopes.iter().any(|held| held == scope).then_some(()).ok_or_else(refuse)
+        let refuse = || {
+            Failure(
+                StatusCode::FORBIDDEN,
+                format!("the token `{}` lacks the scope `{scope:.80}`", self.name),
+            )
+        };
+        self.scopes
+            .iter()
+            .any(|held| held == scope)
+            .then_some(())
+            .ok_or_else(refuse)
     }
 }
 
@@ -110,21 +142,30 @@ pub(crate) struct Named {
 
 pub(crate) fn check_name(what: &str, name: &str) -> Result<(), Failure> {
     let is_fit = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.@".contains(&byte);
-    let is_fit = (1..=NAME_BYTES_MAX).contains(&name.len()) && name.bytes().all(is_fit) && !name.starts_with('.');
+    let is_fit = (1..=NAME_BYTES_MAX).contains(&name.len())
+        && name.bytes().all(is_fit)
+        && !name.starts_with('.');
     is_fit.then_some(()).ok_or_else(|| {
-        Failure::bad_input(format!("{what} is 1 to {NAME_BYTES_MAX} letters, digits and - _ . @, with no dot first"))
+        Failure::bad_input(format!(
+            "{what} is 1 to {NAME_BYTES_MAX} letters, digits and - _ . @, with no dot first"
+        ))
     })
 }
 
 pub(crate) async fn list(admin: State, operator: Operator) -> Answer {
     operator.may("tokens")?;
-    let tokens =
-        admin.office(|mut office| async move { office.list_tokens(ListTokensRequest::default()).await }).await?;
+    let tokens = admin
+        .office(|mut office| async move { office.list_tokens(ListTokensRequest::default()).await })
+        .await?;
     let row = |token: Token| json!({ "name": token.name, "scopes": token.scopes, "made": timestamp(token.made_at) });
     Ok(Json(tokens.tokens.into_iter().map(row).collect()))
 }
 
-pub(crate) async fn create(admin: State, operator: Operator, Body(request): Body<NewToken>) -> Answer {
+pub(crate) async fn create(
+    admin: State,
+    operator: Operator,
+    Body(request): Body<NewToken>,
+) -> Answer {
     operator.may("tokens")?;
     check_name("a token's name", &request.name)?;
     let is_known = |scope: &String| match scope.strip_prefix("call:") {
@@ -132,20 +173,41 @@ pub(crate) async fn create(admin: State, operator: Operator, Body(request): Body
         None => scope == "read" || scope == "operate",
     };
     if request.scopes.is_empty() || !request.scopes.iter().all(is_known) {
-        return Err(Failure::bad_input("a token needs scopes, each `read`, `operate` or `call:NAME`"));
+        return Err(Failure::bad_input(
+            "a token needs scopes, each `read`, `operate` or `call:NAME`",
+        ));
     }
     admin
-        .change(operator, "token create", json!(request), |admin, _| async move {
-            let (NewToken { name, scopes }, secret) =
-                (request, format!("{PREFIX}{}", hex::encode(random_bytes::<24>())));
-            let token = &Token { name, sha256: digest(&secret), scopes, made_at: admin.node.now() };
-            if token.name == ROOT
-                || admin.office(|mut it| async move { it.add_token(token.clone()).await }).await?.count == 0
-            {
-                return Err(Failure::conflict(format!("there is a token `{}` already", token.name)));
-            }
-            Ok(json!({ "name": token.name, "scopes": token.scopes, "token": secret }))
-        })
+        .change(
+            operator,
+            "token create",
+            json!(request),
+            |admin, _| async move {
+                let (NewToken { name, scopes }, secret) = (
+                    request,
+                    format!("{PREFIX}{}", hex::encode(random_bytes::<24>())),
+                );
+                let token = &Token {
+                    name,
+                    sha256: digest(&secret),
+                    scopes,
+                    made_at: admin.node.now(),
+                };
+                if token.name == ROOT
+                    || admin
+                        .office(|mut it| async move { it.add_token(token.clone()).await })
+                        .await?
+                        .count
+                        == 0
+                {
+                    return Err(Failure::conflict(format!(
+                        "there is a token `{}` already",
+                        token.name
+                    )));
+                }
+                Ok(json!({ "name": token.name, "scopes": token.scopes, "token": secret }))
+            },
+        )
         .await
 }
 
@@ -153,12 +215,24 @@ pub(crate) async fn revoke(admin: State, operator: Operator, Body(request): Body
     operator.may("tokens")?;
     check_name("a token's name", &request.name)?;
     admin
-        .change(operator, "token revoke", json!(request), |admin, _| async move {
-            let token = &Name { name: request.name };
-            match admin.office(|mut office| async move { office.revoke_token(token.clone()).await }).await?.count {
-                0 => Err(Failure::not_found(format!("there is no token `{}` to revoke", token.name))),
-                _ => Ok(json!({ "name": token.name })),
-            }
-        })
+        .change(
+            operator,
+            "token revoke",
+            json!(request),
+            |admin, _| async move {
+                let token = &Name { name: request.name };
+                match admin
+                    .office(|mut office| async move { office.revoke_token(token.clone()).await })
+                    .await?
+                    .count
+                {
+                    0 => Err(Failure::not_found(format!(
+                        "there is no token `{}` to revoke",
+                        token.name
+                    ))),
+                    _ => Ok(json!({ "name": token.name })),
+                }
+            },
+        )
         .await
 }

@@ -9,29 +9,49 @@ use cellmesh_proto::{
 };
 use serde_json::{Value, json};
 
-use crate::{Admin, Answer, BULK_DEADLINE, State, access::Operator, failure::Failure, players::read_account};
+use crate::{
+    Admin, Answer, BULK_DEADLINE, State, access::Operator, failure::Failure, players::read_account,
+};
 
-pub(crate) async fn export(admin: State, operator: Operator, Path(account): Path<String>) -> Answer {
+pub(crate) async fn export(
+    admin: State,
+    operator: Operator,
+    Path(account): Path<String>,
+) -> Answer {
     let account = read_account(&account)?;
     admin
-        .change(operator, "account export", json!({ "account": account.to_string() }), move |admin, _| async move {
-            admin.check_account(account).await?;
-            let mut entities = Vec::new();
-            for id in [account].into_iter().chain(admin.owned(account).await?) {
-                entities.extend(admin.describe(id).await?);
-            }
-            let (mut all, mut events) = (Value::Null, Vec::new());
-            while all["events"].as_array().is_none_or(|page| !page.is_empty()) {
-                let page = ReadAccountRequest { account: Some(account), skipped_events: events.len() as u64 };
-                let page =
-                    admin.office_within(BULK_DEADLINE, |mut it| async move { it.read_account(page).await }).await?;
-                all = page.text.parse().map_err(|_| Failure::unavailable("storage has answered with no JSON"))?;
-                events.extend(all["events"].as_array().into_iter().flatten().cloned());
-            }
-            (all["account"], all["entities"], all["events"]) =
-                (account.to_string().into(), entities.into(), events.into());
-            Ok(all)
-        })
+        .change(
+            operator,
+            "account export",
+            json!({ "account": account.to_string() }),
+            move |admin, _| async move {
+                admin.check_account(account).await?;
+                let mut entities = Vec::new();
+                for id in [account].into_iter().chain(admin.owned(account).await?) {
+                    entities.extend(admin.describe(id).await?);
+                }
+                let (mut all, mut events) = (Value::Null, Vec::new());
+                while all["events"].as_array().is_none_or(|page| !page.is_empty()) {
+                    let page = ReadAccountRequest {
+                        account: Some(account),
+                        skipped_events: events.len() as u64,
+                    };
+                    let page = admin
+                        .office_within(BULK_DEADLINE, |mut it| async move {
+                            it.read_account(page).await
+                        })
+                        .await?;
+                    all = page
+                        .text
+                        .parse()
+                        .map_err(|_| Failure::unavailable("storage has answered with no JSON"))?;
+                    events.extend(all["events"].as_array().into_iter().flatten().cloned());
+                }
+                (all["account"], all["entities"], all["events"]) =
+                    (account.to_string().into(), entities.into(), events.into());
+                Ok(all)
+            },
+        )
         .await
 }
 
@@ -39,45 +59,76 @@ pub(crate) async fn export(admin: State, operator: Operator, Path(account): Path
 pub(crate) async fn erase(admin: State, operator: Operator, Path(account): Path<String>) -> Answer {
     let account = read_account(&account)?;
     admin
-        .change(operator, "account erase", json!({ "account": account.to_string() }), move |admin, trace| async move {
-            let mut entities = 0;
-            if admin.find(account.part(Part::Base)).await?.is_some() {
-                admin.check_account(account).await?;
-                admin.log_out(account, &Close::new("kicked", "The account has been deleted."), &trace).await?;
-                entities += admin.destroy(account, &trace).await?;
-            }
-            // One of them may be making another just now.
-            loop {
-                let before = entities;
-                for id in admin.owned(account).await? {
-                    entities += admin.destroy(id, &trace).await?;
+        .change(
+            operator,
+            "account erase",
+            json!({ "account": account.to_string() }),
+            move |admin, trace| async move {
+                let mut entities = 0;
+                if admin.find(account.part(Part::Base)).await?.is_some() {
+                    admin.check_account(account).await?;
+                    admin
+                        .log_out(
+                            account,
+                            &Close::new("kicked", "The account has been deleted."),
+                            &trace,
+                        )
+                        .await?;
+                    entities += admin.destroy(account, &trace).await?;
                 }
-                if entities == before {
-                    break;
+                // One of them may be making another just now.
+                loop {
+                    let before = entities;
+                    for id in admin.owned(account).await? {
+                        entities += admin.destroy(id, &trace).await?;
+                    }
+                    if entities == before {
+                        break;
+                    }
                 }
-            }
-            let erasure = Erasure { account: Some(account), now: admin.node.now() };
-            let rows = admin
-                .office_within(BULK_DEADLINE, |mut it| async move { it.erase_account(erasure).await })
-                .await?
-                .count;
-            let erased = json!({ "account": account.to_string(), "entities": entities, "rows": rows });
-            (entities + rows > 0)
-                .then_some(erased)
-                .ok_or_else(|| Failure::not_found(format!("there is no account {account}")))
-        })
+                let erasure = Erasure {
+                    account: Some(account),
+                    now: admin.node.now(),
+                };
+                let rows = admin
+                    .office_within(BULK_DEADLINE, |mut it| async move {
+                        it.erase_account(erasure).await
+                    })
+                    .await?
+                    .count;
+                let erased =
+                    json!({ "account": account.to_string(), "entities": entities, "rows": rows });
+                (entities + rows > 0)
+                    .then_some(erased)
+                    .ok_or_else(|| Failure::not_found(format!("there is no account {account}")))
+            },
+        )
         .await
 }
 
 impl Admin {
     async fn owned(&self, account: Id) -> Result<Vec<Id>, Failure> {
-        Ok(self.office(|mut office| async move { office.list_owned(account).await }).await?.entities)
+        Ok(self
+            .office(|mut office| async move { office.list_owned(account).await })
+            .await?
+            .entities)
     }
 
     /// Counts 1 if the entity was there.
     async fn destroy(&self, id: Id, trace: &Trace) -> Result<u32, Failure> {
-        let erasure = Call { purpose: Purpose::Erasure.into(), ..Call::default() };
-        let outcome = self.submit(Id::hashed(random_bytes()), id.part(Part::Base), erasure, trace).await?.outcome;
+        let erasure = Call {
+            purpose: Purpose::Erasure.into(),
+            ..Call::default()
+        };
+        let outcome = self
+            .submit(
+                Id::hashed(random_bytes()),
+                id.part(Part::Base),
+                erasure,
+                trace,
+            )
+            .await?
+            .outcome;
         Ok(matches!(outcome, Outcome::Value(_)).into())
     }
 }

@@ -41,7 +41,12 @@ impl Admin {
         F: Future<Output = Result<Value, Failure>> + Send,
     {
         operator.may("operate")?;
-        let act = |admin, trace| async { Ok(Done { answer: act(admin, trace).await?, outcome: "done".to_owned() }) };
+        let act = |admin, trace| async {
+            Ok(Done {
+                answer: act(admin, trace).await?,
+                outcome: "done".to_owned(),
+            })
+        };
         self.audited(operator, action, request, act).await
     }
 
@@ -58,11 +63,16 @@ impl Admin {
     {
         let (admin, mut request) = (Arc::clone(self), request.to_string());
         if request.len() > REQUEST_BYTES_MAX {
-            request = json!({ "start": &request[..request.floor_char_boundary(REQUEST_BYTES_MAX)] }).to_string();
+            request =
+                json!({ "start": &request[..request.floor_char_boundary(REQUEST_BYTES_MAX)] })
+                    .to_string();
         }
         let work = async move {
-            let mut span =
-                admin.node.tracer().always(format_args!("ctl {action}")).with("operator", || operator.name.clone());
+            let mut span = admin
+                .node
+                .tracer()
+                .always(format_args!("ctl {action}"))
+                .with("operator", || operator.name.clone());
             let (at, nonce, trace) = (admin.node.now(), random_id(), span.trace().id());
             let mut entry = AuditEntry {
                 at,
@@ -73,9 +83,16 @@ impl Admin {
                 outcome: None,
                 trace,
             };
-            let unlogged =
-                |failure: Failure| format!("nothing has changed, for the audit log cannot be written: {}", failure.1);
-            admin.write_audit(&entry).await.map_err(|failure| Failure::unavailable(unlogged(failure)))?;
+            let unlogged = |failure: Failure| {
+                format!(
+                    "nothing has changed, for the audit log cannot be written: {}",
+                    failure.1
+                )
+            };
+            admin
+                .write_audit(&entry)
+                .await
+                .map_err(|failure| Failure::unavailable(unlogged(failure)))?;
 
             let result = act(Arc::clone(&admin), span.trace()).await;
             let outcome = match &result {
@@ -83,16 +100,26 @@ impl Admin {
                 Err(failure) => failure.1.clone(),
             };
             result.is_err().then(|| span.fail(&outcome));
-            tracing::info!(operator = entry.operator, action, outcome, trace_id = entry.trace, "audit");
+            tracing::info!(
+                operator = entry.operator,
+                action,
+                outcome,
+                trace_id = entry.trace,
+                "audit"
+            );
             entry.outcome = Some(outcome.replace('\0', ""));
             let _ = admin.write_audit(&entry).await;
             result.map(|done| Json(done.answer))
         };
-        tokio::spawn(work).await.unwrap_or_else(|panic| Err(Failure::unavailable(panic.to_string())))
+        tokio::spawn(work)
+            .await
+            .unwrap_or_else(|panic| Err(Failure::unavailable(panic.to_string())))
     }
 
     async fn write_audit(&self, entry: &AuditEntry) -> Result<(), Failure> {
-        self.office(|mut office| async move { office.write_audit(entry.clone()).await }).await.map(drop)
+        self.office(|mut office| async move { office.write_audit(entry.clone()).await })
+            .await
+            .map(drop)
     }
 }
 
@@ -124,6 +151,8 @@ pub(crate) async fn list(admin: State, _: Reader, Parameters(page): Parameters<P
             "trace": entry.trace,
         })
     };
-    let page = admin.office(|mut office| async move { office.read_audit(page).await }).await?;
+    let page = admin
+        .office(|mut office| async move { office.read_audit(page).await })
+        .await?;
     Ok(Json(page.entries.into_iter().map(row).collect()))
 }

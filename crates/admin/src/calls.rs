@@ -8,7 +8,10 @@ use cellmesh_proto::{
     Destination, digest,
     mesh::{DescribeRequest, Member, game_client::GameClient},
     operations::Submission,
-    shard::{Address, Call, Declaration, DurableCall, Id, Mail, Manifest, Part, declaration::Sort, response::Outcome},
+    shard::{
+        Address, Call, Declaration, DurableCall, Id, Mail, Manifest, Part, declaration::Sort,
+        response::Outcome,
+    },
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -36,13 +39,22 @@ pub(crate) struct Settled {
 }
 
 fn admin_calls(manifest: &Manifest) -> impl Iterator<Item = &Declaration> {
-    manifest.declarations.iter().filter(|it| it.sort() == Sort::Call && it.for_operators)
+    manifest
+        .declarations
+        .iter()
+        .filter(|it| it.sort() == Sort::Call && it.for_operators)
 }
 
 pub(crate) async fn world(admin: State, Reader(operator): Reader) -> Answer {
-    let (view, manifest) = (admin.node.view(), admin.manifest().await.unwrap_or_default());
+    let (view, manifest) = (
+        admin.node.view(),
+        admin.manifest().await.unwrap_or_default(),
+    );
     let find = |sort, owner: &str, name: &str| {
-        manifest.declarations.iter().find(|it| (it.sort(), &*it.owner, &*it.name) == (sort, owner, name))
+        manifest
+            .declarations
+            .iter()
+            .find(|it| (it.sort(), &*it.owner, &*it.name) == (sort, owner, name))
     };
     let example = |it: &Declaration| it.shape.as_ref().map(cellmesh_json::example);
     let calls = admin_calls(&manifest).map(|call| {
@@ -69,7 +81,12 @@ pub(crate) struct AdminCall {
     pub(crate) args: Option<Value>,
 }
 
-pub(crate) async fn call(admin: State, operator: Operator, headers: HeaderMap, Body(call): Body<AdminCall>) -> Answer {
+pub(crate) async fn call(
+    admin: State,
+    operator: Operator,
+    headers: HeaderMap,
+    Body(call): Body<AdminCall>,
+) -> Answer {
     match headers.get("idempotency-key").map(|key| key.as_bytes()) {
         Some([]) => Err(Failure::bad_input("the Idempotency-Key is empty")),
         key => admin.call(operator, call, key.unwrap_or_default()).await,
@@ -79,25 +96,47 @@ pub(crate) async fn call(admin: State, operator: Operator, headers: HeaderMap, B
 impl Admin {
     /// The base or game-cell pod that has joined last, and so has the newest version of the game.
     pub(crate) fn newest_host(&self) -> Result<Member, Failure> {
-        let newest = self.node.view().all().iter().rfind(|pod| !pod.version.is_empty()).cloned();
+        let newest = self
+            .node
+            .view()
+            .all()
+            .iter()
+            .rfind(|pod| !pod.version.is_empty())
+            .cloned();
         newest.ok_or_else(|| Failure::unavailable("no base or game-cell pod is running"))
     }
 
     pub(crate) async fn manifest(&self) -> Result<Manifest, Failure> {
         let describe = |channel| async {
-            let stream = GameClient::new(channel).describe(DescribeRequest {}).await?.into_inner();
+            let stream = GameClient::new(channel)
+                .describe(DescribeRequest {})
+                .await?
+                .into_inner();
             chunks::join(stream).await.map(tonic::Response::new)
         };
         Ok(self.ask(&self.newest_host()?, describe).await?)
     }
 
     /// A key belongs to the name of its token. Without one, each request is a call of its own.
-    pub(crate) async fn call(self: &Arc<Self>, operator: Operator, request: AdminCall, key: &[u8]) -> Answer {
-        operator.may("operate").or_else(|_| operator.may(&format!("call:{}", request.name)))?;
+    pub(crate) async fn call(
+        self: &Arc<Self>,
+        operator: Operator,
+        request: AdminCall,
+        key: &[u8],
+    ) -> Answer {
+        operator
+            .may("operate")
+            .or_else(|_| operator.may(&format!("call:{}", request.name)))?;
         if key.len() > KEY_BYTES_MAX {
-            return Err(Failure::bad_input(format!("an idempotency key has at most {KEY_BYTES_MAX} bytes")));
+            return Err(Failure::bad_input(format!(
+                "an idempotency key has at most {KEY_BYTES_MAX} bytes"
+            )));
         }
-        let id = Id::hashed(if key.is_empty() { random_bytes() } else { digest(&[operator.name.as_bytes(), key]) });
+        let id = Id::hashed(if key.is_empty() {
+            random_bytes()
+        } else {
+            digest(&[operator.name.as_bytes(), key])
+        });
         self.audited(operator, "call", json!(request), move |admin, trace| async move {
             let (to, call) = admin.prepare(request).await?;
             let Settled { outcome, is_repeat } = admin.submit(id, to, call, &trace).await?;
@@ -113,47 +152,104 @@ impl Admin {
         .await
     }
 
-    async fn prepare(&self, AdminCall { entity, name, args }: AdminCall) -> Result<(Address, Call), Failure> {
+    async fn prepare(
+        &self,
+        AdminCall { entity, name, args }: AdminCall,
+    ) -> Result<(Address, Call), Failure> {
         let (manifest, id) = (self.manifest().await?, read_id(&entity));
         let mut takers = Vec::from_iter(admin_calls(&manifest).filter(|call| call.name == name));
         if takers.len() > 1 || !id.has_base() {
-            let (base, cell) = tokio::try_join!(self.find(id.part(Part::Base)), self.find(id.part(Part::Cell)))?;
-            let found =
-                base.or(cell).ok_or_else(|| Failure::not_found(format!("there is no entity `{entity:.80}`")))?;
-            takers.sort_by_key(|call| call.owner.rsplit_once('.').is_none_or(|(kind, _)| kind != found.state.kind));
+            let (base, cell) = tokio::try_join!(
+                self.find(id.part(Part::Base)),
+                self.find(id.part(Part::Cell))
+            )?;
+            let found = base
+                .or(cell)
+                .ok_or_else(|| Failure::not_found(format!("there is no entity `{entity:.80}`")))?;
+            takers.sort_by_key(|call| {
+                call.owner
+                    .rsplit_once('.')
+                    .is_none_or(|(kind, _)| kind != found.state.kind)
+            });
         }
         let Some(taker) = takers.first() else {
-            let all = Vec::from_iter(BTreeSet::from_iter(admin_calls(&manifest).map(|call| &*call.name))).join(", ");
+            let all = Vec::from_iter(BTreeSet::from_iter(
+                admin_calls(&manifest).map(|call| &*call.name),
+            ))
+            .join(", ");
             let all = if all.is_empty() { "none" } else { &all };
-            return Err(Failure::not_found(format!("the game has no admin call `{name:.80}`; it has: {all}")));
+            return Err(Failure::not_found(format!(
+                "the game has no admin call `{name:.80}`; it has: {all}"
+            )));
         };
         // In one order, so that a repetition is known however its sender writes it.
         let mut args = args.unwrap_or_else(|| json!({}));
         args.sort_all_objects();
         let args = cellmesh_json::pack_as(&taker.shape.clone().unwrap_or_default(), &args, "args");
-        let part = if taker.owner.ends_with(".base") && id.has_base() { Part::Base } else { Part::Cell };
-        Ok((id.part(part), Call { name, args: args.map_err(Failure::bad_input)?.into(), ..Call::default() }))
+        let part = if taker.owner.ends_with(".base") && id.has_base() {
+            Part::Base
+        } else {
+            Part::Cell
+        };
+        Ok((
+            id.part(part),
+            Call {
+                name,
+                args: args.map_err(Failure::bad_input)?.into(),
+                ..Call::default()
+            },
+        ))
     }
 
     /// Files a durable call, and waits for what comes of it.
-    pub(crate) async fn submit(&self, id: Id, to: Address, call: Call, trace: &Trace) -> Result<Settled, Failure> {
-        let sha256 = digest::<32>(&[&to.id().to_bytes(), call.name.as_bytes(), &call.args]).to_vec().into();
-        let call = DurableCall { trace: trace.0.clone(), ..DurableCall::from_outside(id, to, call) };
-        let submission = &Submission { call: Some(call), sha256, now: self.node.now() };
+    pub(crate) async fn submit(
+        &self,
+        id: Id,
+        to: Address,
+        call: Call,
+        trace: &Trace,
+    ) -> Result<Settled, Failure> {
+        let sha256 = digest::<32>(&[&to.id().to_bytes(), call.name.as_bytes(), &call.args])
+            .to_vec()
+            .into();
+        let call = DurableCall {
+            trace: trace.0.clone(),
+            ..DurableCall::from_outside(id, to, call)
+        };
+        let submission = &Submission {
+            call: Some(call),
+            sha256,
+            now: self.node.now(),
+        };
         let home = Destination::Shard(to.id().home(self.base_shards().await?));
         let (deadline, mut delay) = (Instant::now() + ANSWER_DEADLINE, POLL_DELAYS[0]);
         while Instant::now() < deadline {
-            let submitted = self.office(|mut office| async move { office.submit(submission.clone()).await }).await?;
+            let submitted = self
+                .office(|mut office| async move { office.submit(submission.clone()).await })
+                .await?;
             if submitted.conflicts {
-                return Err(Failure::conflict("that idempotency key has been used for another call"));
+                return Err(Failure::conflict(
+                    "that idempotency key has been used for another call",
+                ));
             } else if let Some(outcome) = submitted.response.and_then(|response| response.outcome) {
-                return Ok(Settled { outcome, is_repeat: submitted.is_repeat });
+                return Ok(Settled {
+                    outcome,
+                    is_repeat: submitted.is_repeat,
+                });
             }
-            let reminder = Mail { calls_wait: true, ..Mail::default() };
-            reminder.into_parcels(home).into_iter().for_each(|parcel| self.courier.send(parcel));
+            let reminder = Mail {
+                calls_wait: true,
+                ..Mail::default()
+            };
+            reminder
+                .into_parcels(home)
+                .into_iter()
+                .for_each(|parcel| self.courier.send(parcel));
             time::sleep(delay).await;
             delay = (delay * 2).min(POLL_DELAYS[1]);
         }
-        Err(Failure::unavailable("the call is stored and will run once, but its shard has not answered yet"))
+        Err(Failure::unavailable(
+            "the call is stored and will run once, but its shard has not answered yet",
+        ))
     }
 }

@@ -8,12 +8,20 @@ use axum::{
 use crate::{State, failure::Failure};
 
 /// Even if a player's text did become markup, it could run nothing and fetch nothing.
-const POLICY: &str = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+const POLICY: &str =
+    "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 pub(crate) async fn file(admin: State, method: Method, uri: Uri) -> Result<Response, Failure> {
-    let path = Some(uri.path().trim_start_matches('/')).filter(|path| !path.is_empty()).unwrap_or("index.html");
-    let file = admin.config.console.get(path).filter(|_| matches!(method, Method::GET | Method::HEAD));
-    let file = *file.ok_or_else(|| Failure::not_found("there is no such path; docs/admin.md lists them"))?;
+    let path = Some(uri.path().trim_start_matches('/'))
+        .filter(|path| !path.is_empty())
+        .unwrap_or("index.html");
+    let file = admin
+        .config
+        .console
+        .get(path)
+        .filter(|_| matches!(method, Method::GET | Method::HEAD));
+    let file = *file
+        .ok_or_else(|| Failure::not_found("there is no such path; docs/admin.md lists them"))?;
     let media_type = match path.rsplit('.').next() {
         Some("html") => "text/html; charset=utf-8",
         Some("js") => "text/javascript; charset=utf-8",

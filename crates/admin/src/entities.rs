@@ -34,8 +34,15 @@ pub(crate) struct Wanted {
 
 pub(crate) async fn map(admin: State, _: Reader, Parameters(wanted): Parameters<Wanted>) -> Answer {
     let view = admin.node.view();
-    let cells = Vec::from_iter(view.holdings().filter(|(_, holding)| space(&view, holding) == Some(&wanted.space)));
-    let surveys = Vec::from_iter(cells.iter().map(|(pod, holding)| admin.inspect(pod, ShardId(holding.shard), None)));
+    let cells = Vec::from_iter(
+        view.holdings()
+            .filter(|(_, holding)| space(&view, holding) == Some(&wanted.space)),
+    );
+    let surveys = Vec::from_iter(
+        cells
+            .iter()
+            .map(|(pod, holding)| admin.inspect(pod, ShardId(holding.shard), None)),
+    );
     let cells = cells.iter().zip(join_all(surveys).await).filter_map(|((pod, holding), survey)| {
         let Sighting { marks, total, .. } = survey.ok()?;
         let metres = |axis: f32| (f64::from(axis) * 100.0).round() / 100.0;
@@ -52,7 +59,10 @@ pub(crate) async fn map(admin: State, _: Reader, Parameters(wanted): Parameters<
 /// An id's digits, a service's kind, or `KIND:NAME`.
 pub(crate) fn read_id(text: &str) -> Id {
     text.parse().unwrap_or_else(|_| {
-        text.split_once(':').map_or_else(|| Id::of_service(text), |(kind, name)| Id::named(kind, name))
+        text.split_once(':').map_or_else(
+            || Id::of_service(text),
+            |(kind, name)| Id::named(kind, name),
+        )
     })
 }
 
@@ -62,7 +72,11 @@ pub(crate) async fn show(admin: State, _: Reader, Path(entity): Path<String>) ->
             "there is no entity `{entity:.80}`; give 32 hex digits, a service's kind, or KIND:NAME"
         ))
     };
-    admin.describe(read_id(&entity)).await?.map(Json).ok_or_else(unknown)
+    admin
+        .describe(read_id(&entity))
+        .await?
+        .map(Json)
+        .ok_or_else(unknown)
 }
 
 pub(crate) struct Found {
@@ -72,7 +86,15 @@ pub(crate) struct Found {
     pub(crate) state: EntityState,
 }
 
-fn describe(part: &str, Found { shard, pod, is_live, state }: Found) -> Value {
+fn describe(
+    part: &str,
+    Found {
+        shard,
+        pod,
+        is_live,
+        state,
+    }: Found,
+) -> Value {
     let timers = state.timers.iter().map(|timer| {
         let (call, period) = (timer.call.as_ref().map(|call| &call.name), timer.period as f64 / 1e6);
         json!({ "call": call, "due": timestamp(timer.due), "period": (period > 0.0).then_some(period) })
@@ -91,21 +113,47 @@ fn describe(part: &str, Found { shard, pod, is_live, state }: Found) -> Value {
 
 impl Admin {
     pub(crate) async fn describe(&self, id: Id) -> Result<Option<Value>, Failure> {
-        let (base, cell) = tokio::try_join!(self.find(id.part(Part::Base)), self.find(id.part(Part::Cell)))?;
-        let kind = base.as_ref().or(cell.as_ref()).map(|found| found.state.kind.clone());
-        let parts =
-            [("base", base), ("cell", cell)].into_iter().filter_map(|(part, found)| Some(describe(part, found?)));
-        Ok(kind.map(|kind| json!({ "id": id.to_string(), "kind": kind, "parts": Value::from_iter(parts) })))
+        let (base, cell) = tokio::try_join!(
+            self.find(id.part(Part::Base)),
+            self.find(id.part(Part::Cell))
+        )?;
+        let kind = base
+            .as_ref()
+            .or(cell.as_ref())
+            .map(|found| found.state.kind.clone());
+        let parts = [("base", base), ("cell", cell)]
+            .into_iter()
+            .filter_map(|(part, found)| Some(describe(part, found?)));
+        Ok(kind.map(
+            |kind| json!({ "id": id.to_string(), "kind": kind, "parts": Value::from_iter(parts) }),
+        ))
     }
 
-    async fn inspect(&self, pod: &Member, shard: ShardId, part: Option<Address>) -> Result<Sighting, Status> {
+    async fn inspect(
+        &self,
+        pod: &Member,
+        shard: ShardId,
+        part: Option<Address>,
+    ) -> Result<Sighting, Status> {
         let game = |channel| GameClient::new(channel).max_decoding_message_size(MESSAGE_BYTES_MAX);
-        self.ask(pod, |channel| async move { game(channel).inspect(Inspection { shard: shard.0, part }).await }).await
+        self.ask(pod, |channel| async move {
+            game(channel)
+                .inspect(Inspection {
+                    shard: shard.0,
+                    part,
+                })
+                .await
+        })
+        .await
     }
 
     /// Asks the part's home, and follows it from there.
     pub(crate) async fn find(&self, part: Address) -> Result<Option<Found>, Failure> {
-        let (id, base_shards, deadline) = (part.id(), self.base_shards().await?, Instant::now() + DEADLINE);
+        let (id, base_shards, deadline) = (
+            part.id(),
+            self.base_shards().await?,
+            Instant::now() + DEADLINE,
+        );
         let home = id.home(base_shards);
         if !id.has_base() && (part.part() == Part::Base || !home.is_cell()) {
             return Ok(None);
@@ -118,11 +166,15 @@ impl Admin {
             } else if shard == home && home.is_cell() && view.route(shard).is_none() {
                 return Ok(None);
             }
-            let holder = view.holdings().find(|(_, holding)| holding.shard == shard.0);
+            let holder = view
+                .holdings()
+                .find(|(_, holding)| holding.shard == shard.0);
             let seen = match holder {
-                Some((pod, holding)) => {
-                    self.inspect(pod, shard, Some(part)).await.ok().map(|seen| (pod, holding, seen))
-                }
+                Some((pod, holding)) => self
+                    .inspect(pod, shard, Some(part))
+                    .await
+                    .ok()
+                    .map(|seen| (pod, holding, seen)),
                 None => None,
             };
             let Some((pod, holding, seen)) =
@@ -142,15 +194,32 @@ impl Admin {
                 Some(sighting::Part::Unloaded(_)) => (false, self.stored(shard, part).await?),
                 Some(sighting::Part::InTransit(_)) | None => (false, None),
             };
-            let state = data.and_then(Stored::entity_in).filter(|state| !state.kind.is_empty());
-            return Ok(state.map(|state| Found { shard: holding.name.clone(), pod: pod.name.clone(), is_live, state }));
+            let state = data
+                .and_then(Stored::entity_in)
+                .filter(|state| !state.kind.is_empty());
+            return Ok(state.map(|state| Found {
+                shard: holding.name.clone(),
+                pod: pod.name.clone(),
+                is_live,
+                state,
+            }));
         }
-        Err(Failure::unavailable(format!("the shard of {id} does not answer")))
+        Err(Failure::unavailable(format!(
+            "the shard of {id} does not answer"
+        )))
     }
 
     async fn stored(&self, shard: ShardId, part: Address) -> Result<Option<bytes::Bytes>, Failure> {
-        let request = LoadRequest { shard: shard.0, entity: part.entity, ..LoadRequest::default() };
-        let mut records = Storage::new(&self.node).load(request, &Trace::default()).await?.records.into_iter();
+        let request = LoadRequest {
+            shard: shard.0,
+            entity: part.entity,
+            ..LoadRequest::default()
+        };
+        let mut records = Storage::new(&self.node)
+            .load(request, &Trace::default())
+            .await?
+            .records
+            .into_iter();
         Ok(records
             .find(|record| record.address == Some(part) && record.residence() != Residence::Gone)
             .map(|it| it.data))

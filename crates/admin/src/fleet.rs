@@ -6,8 +6,13 @@ use axum::Json;
 use cellmesh_mesh::{View, telemetry::Trace};
 use cellmesh_proto::{
     ShardId,
-    mesh::{Holding, ListTimesRequest, Member, MoveRequest, Service, game_client::GameClient, host_client::HostClient},
-    operations::{DrainRequest, ListPlayersRequest, gate_client::GateClient, pod_client::PodClient},
+    mesh::{
+        Holding, ListTimesRequest, Member, MoveRequest, Service, game_client::GameClient,
+        host_client::HostClient,
+    },
+    operations::{
+        DrainRequest, ListPlayersRequest, gate_client::GateClient, pod_client::PodClient,
+    },
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -23,7 +28,9 @@ use crate::{
 const MOVE_DEADLINE: Duration = Duration::from_secs(60);
 
 fn held<'a>(view: &'a View, pod: &'a Member) -> impl Iterator<Item = &'a Holding> {
-    view.holdings().filter(|(owner, _)| owner.id == pod.id).map(|(_, holding)| holding)
+    view.holdings()
+        .filter(|(owner, _)| owner.id == pod.id)
+        .map(|(_, holding)| holding)
 }
 
 fn cores(load: impl Into<f64>) -> f64 {
@@ -35,26 +42,53 @@ fn load(view: &View, pod: &Member) -> u32 {
 }
 
 pub(crate) fn area(holding: &Holding) -> Option<[f32; 4]> {
-    holding.area?.rect.map(|rect| [rect.min_x, rect.min_z, rect.max_x, rect.max_z])
+    holding
+        .area?
+        .rect
+        .map(|rect| [rect.min_x, rect.min_z, rect.max_x, rect.max_z])
 }
 
 /// The name of the first cell of a cell's space.
 pub(crate) fn space<'a>(view: &'a View, holding: &'a Holding) -> Option<&'a str> {
-    let first = holding.area.map(|area| area.first_cell).filter(|first| *first != holding.shard);
-    let first = first.and_then(|first| view.all().iter().flat_map(|pod| &pod.shards).find(|it| it.shard == first));
+    let first = holding
+        .area
+        .map(|area| area.first_cell)
+        .filter(|first| *first != holding.shard);
+    let first = first.and_then(|first| {
+        view.all()
+            .iter()
+            .flat_map(|pod| &pod.shards)
+            .find(|it| it.shard == first)
+    });
     // A further cell that has not ticked yet, or whose first is moving, still has its space in its name.
     let name = &*first.unwrap_or(holding).name;
-    ShardId(holding.shard).is_cell().then_some(name.rsplit_once('+').map_or(name, |(space, _)| space))
+    ShardId(holding.shard)
+        .is_cell()
+        .then_some(name.rsplit_once('+').map_or(name, |(space, _)| space))
 }
 
 fn find_pod<'a>(view: &'a View, name: &str) -> Result<&'a Member, Failure> {
-    let unknown = || Failure::not_found(format!("there is no pod `{name:.80}`; `cellmesh ctl pods` lists them"));
-    view.all().iter().rfind(|pod| pod.name == name).ok_or_else(unknown)
+    let unknown = || {
+        Failure::not_found(format!(
+            "there is no pod `{name:.80}`; `cellmesh ctl pods` lists them"
+        ))
+    };
+    view.all()
+        .iter()
+        .rfind(|pod| pod.name == name)
+        .ok_or_else(unknown)
 }
 
 pub(crate) async fn pods(admin: State, _: Reader) -> Answer {
-    let count = |channel| async { GateClient::new(channel).list_players(ListPlayersRequest::default()).await };
-    let (gates, view) = (admin.ask_each(&[Service::Gate], count).await, admin.node.view());
+    let count = |channel| async {
+        GateClient::new(channel)
+            .list_players(ListPlayersRequest::default())
+            .await
+    };
+    let (gates, view) = (
+        admin.ask_each(&[Service::Gate], count).await,
+        admin.node.view(),
+    );
     let mut pods = Vec::from_iter(view.all());
     pods.sort_by_key(|pod| (pod.service, &pod.name));
     let row = |pod: &Member| {
@@ -76,7 +110,12 @@ pub(crate) async fn pods(admin: State, _: Reader) -> Answer {
 pub(crate) async fn shards(admin: State) -> Json<Value> {
     let view = admin.node.view();
     let mut holdings = Vec::from_iter(view.holdings());
-    holdings.sort_by_key(|(_, it)| ShardId(it.shard).is_cell().then_some(&it.name).ok_or(it.shard));
+    holdings.sort_by_key(|(_, it)| {
+        ShardId(it.shard)
+            .is_cell()
+            .then_some(&it.name)
+            .ok_or(it.shard)
+    });
     let rows = holdings.into_iter().map(|(owner, holding)| {
         json!({
             "name": holding.name,
@@ -97,11 +136,21 @@ pub(crate) async fn shards(admin: State) -> Json<Value> {
 }
 
 pub(crate) async fn systems(admin: State, _: Reader) -> Answer {
-    let list = |channel| async { GameClient::new(channel).list_times(ListTimesRequest {}).await };
+    let list = |channel| async {
+        GameClient::new(channel)
+            .list_times(ListTimesRequest {})
+            .await
+    };
     let mut rows = Vec::new();
-    for (pod, times) in admin.ask_each(&[Service::Base, Service::GameCell], list).await {
+    for (pod, times) in admin
+        .ask_each(&[Service::Base, Service::GameCell], list)
+        .await
+    {
         for (system, total) in times.unwrap_or_default().systems {
-            let (system, seconds) = (Some(system).filter(|name| !name.is_empty()), total.nanos as f64 / 1e9);
+            let (system, seconds) = (
+                Some(system).filter(|name| !name.is_empty()),
+                total.nanos as f64 / 1e9,
+            );
             rows.push(json!({ "pod": pod.name, "system": system, "runs": total.runs, "seconds": seconds }));
         }
     }
@@ -117,32 +166,70 @@ pub(crate) struct Move {
 
 pub(crate) async fn r#move(admin: State, operator: Operator, Body(request): Body<Move>) -> Answer {
     admin
-        .change(operator, "move", json!(request), |admin, trace| async move { admin.r#move(request, &trace).await })
+        .change(
+            operator,
+            "move",
+            json!(request),
+            |admin, trace| async move { admin.r#move(request, &trace).await },
+        )
         .await
 }
 
 impl Admin {
-    async fn r#move(&self, Move { shard: name, to }: Move, trace: &Trace) -> Result<Value, Failure> {
+    async fn r#move(
+        &self,
+        Move { shard: name, to }: Move,
+        trace: &Trace,
+    ) -> Result<Value, Failure> {
         let view = self.node.view();
-        let unknown = || Failure::not_found(format!("no shard `{name:.80}` runs; `cellmesh ctl shards` lists them"));
-        let (from, holding) = view.holdings().find(|(_, holding)| holding.name == name).ok_or_else(unknown)?;
-        let mut others = view.members(from.service()).filter(|pod| pod.id != from.id && !pod.draining);
+        let unknown = || {
+            Failure::not_found(format!(
+                "no shard `{name:.80}` runs; `cellmesh ctl shards` lists them"
+            ))
+        };
+        let (from, holding) = view
+            .holdings()
+            .find(|(_, holding)| holding.name == name)
+            .ok_or_else(unknown)?;
+        let mut others = view
+            .members(from.service())
+            .filter(|pod| pod.id != from.id && !pod.draining);
         let service = from.service().name();
         let to = match to.map(|to| find_pod(&view, &to)).transpose()? {
-            Some(to) if to.id == from.id => return Err(Failure::conflict(format!("{name} is on {} already", to.name))),
+            Some(to) if to.id == from.id => {
+                return Err(Failure::conflict(format!(
+                    "{name} is on {} already",
+                    to.name
+                )));
+            }
             Some(to) => others
                 .find(|pod| pod.id == to.id)
                 .ok_or_else(|| format!("{} is no {service} pod that takes shards", to.name)),
-            None => others.min_by_key(|pod| load(&view, pod)).ok_or_else(|| format!("there is no other {service} pod")),
+            None => others
+                .min_by_key(|pod| load(&view, pod))
+                .ok_or_else(|| format!("there is no other {service} pod")),
         };
         let (to, shard) = (to.map_err(Failure::conflict)?, ShardId(holding.shard));
-        let (mut host, request) =
-            (HostClient::new(self.node.channel(from)?), MoveRequest { shard: shard.0, target: to.id, pin: true });
+        let (mut host, request) = (
+            HostClient::new(self.node.channel(from)?),
+            MoveRequest {
+                shard: shard.0,
+                target: to.id,
+                pin: true,
+            },
+        );
         let moved = time::timeout(MOVE_DEADLINE, host.r#move(trace.request(request))).await;
-        let moved = moved.map_err(|_| Failure::unavailable(format!("{} does not answer", from.name)))??.into_inner();
-        let is_shown = |view: &View| view.route(shard).is_some_and(|(epoch, _)| epoch > holding.epoch);
+        let moved = moved
+            .map_err(|_| Failure::unavailable(format!("{} does not answer", from.name)))??
+            .into_inner();
+        let is_shown = |view: &View| {
+            view.route(shard)
+                .is_some_and(|(epoch, _)| epoch > holding.epoch)
+        };
         let _ = time::timeout(DEADLINE, self.node.until(is_shown)).await;
-        Ok(json!({ "shard": name, "from": from.name, "to": to.name, "pause_ms": moved.pause_micros as f64 / 1e3 }))
+        Ok(
+            json!({ "shard": name, "from": from.name, "to": to.name, "pause_ms": moved.pause_micros as f64 / 1e3 }),
+        )
     }
 }
 
@@ -156,21 +243,43 @@ pub(crate) struct Drain {
 
 pub(crate) async fn drain(admin: State, operator: Operator, Body(request): Body<Drain>) -> Answer {
     admin
-        .change(operator, "drain", json!(request), move |admin, _| async move {
-            let (view, undo) = (admin.node.view(), request.undo);
-            let pod = find_pod(&view, &request.pod)?;
-            if !undo && view.members(pod.service()).all(|other| other.id == pod.id || other.draining) {
-                return Err(Failure::conflict(format!(
-                    "{} is the last {} pod; add another first",
-                    pod.name,
-                    pod.service().name()
-                )));
-            }
-            admin.ask(pod, |channel| async move { PodClient::new(channel).drain(DrainRequest { undo }).await }).await?;
-            let is_shown = |view: &View| view.all().iter().all(|it| it.id != pod.id || it.draining != undo);
-            let shown = time::timeout(DEADLINE, admin.node.until(is_shown)).await;
-            shown.map_err(|_| Failure::conflict(format!("{} has not announced that; it may be stopping", pod.name)))?;
-            Ok(json!({ "pod": pod.name, "draining": !undo }))
-        })
+        .change(
+            operator,
+            "drain",
+            json!(request),
+            move |admin, _| async move {
+                let (view, undo) = (admin.node.view(), request.undo);
+                let pod = find_pod(&view, &request.pod)?;
+                if !undo
+                    && view
+                        .members(pod.service())
+                        .all(|other| other.id == pod.id || other.draining)
+                {
+                    return Err(Failure::conflict(format!(
+                        "{} is the last {} pod; add another first",
+                        pod.name,
+                        pod.service().name()
+                    )));
+                }
+                admin
+                    .ask(pod, |channel| async move {
+                        PodClient::new(channel).drain(DrainRequest { undo }).await
+                    })
+                    .await?;
+                let is_shown = |view: &View| {
+                    view.all()
+                        .iter()
+                        .all(|it| it.id != pod.id || it.draining != undo)
+                };
+                let shown = time::timeout(DEADLINE, admin.node.until(is_shown)).await;
+                shown.map_err(|_| {
+                    Failure::conflict(format!(
+                        "{} has not announced that; it may be stopping",
+                        pod.name
+                    ))
+                })?;
+                Ok(json!({ "pod": pod.name, "draining": !undo }))
+            },
+        )
         .await
 }

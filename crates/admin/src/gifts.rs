@@ -47,14 +47,21 @@ fn new_code() -> String {
 impl NewBatch {
     fn check(&self, now: u64) -> Result<Gifts, Failure> {
         check_name("a batch's name", &self.name)?;
-        let is_typable = |code: &str| code.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        let is_typable = |code: &str| {
+            code.bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+        };
         let codes = match (self.count, &self.code) {
             (Some(count @ 1..=CODES_MAX), None) => (0..count).map(|_| new_code()).collect(),
-            (None, Some(code)) if is_typable(code) && code.len() <= 64 && plain_code(code).len() >= 4 => {
+            (None, Some(code))
+                if is_typable(code) && code.len() <= 64 && plain_code(code).len() >= 4 =>
+            {
                 vec![code.clone()]
             }
             (None, Some(_)) => {
-                return Err(Failure::bad_input("a code is 4 to 64 letters and digits, and perhaps dashes"));
+                return Err(Failure::bad_input(
+                    "a code is 4 to 64 letters and digits, and perhaps dashes",
+                ));
             }
             _ => {
                 return Err(Failure::bad_input(format!(
@@ -62,16 +69,32 @@ impl NewBatch {
                 )));
             }
         };
-        let [per_code, per_player] = [self.per_code, self.per_player].map(|limit| limit.unwrap_or(1));
+        let [per_code, per_player] =
+            [self.per_code, self.per_player].map(|limit| limit.unwrap_or(1));
         if per_code == 0 || per_player == 0 {
-            return Err(Failure::bad_input("`per_code` and `per_player` are at least 1"));
+            return Err(Failure::bad_input(
+                "`per_code` and `per_player` are at least 1",
+            ));
         }
         let expires_at = self.expires.as_ref().map(|text| {
-            let time = text.parse::<jiff::Timestamp>().ok().and_then(|time| u64::try_from(time.as_microsecond()).ok());
-            let unfit = || Failure::bad_input("`expires` is a time in the future, such as 2031-03-01T09:00:00Z");
+            let time = text
+                .parse::<jiff::Timestamp>()
+                .ok()
+                .and_then(|time| u64::try_from(time.as_microsecond()).ok());
+            let unfit = || {
+                Failure::bad_input(
+                    "`expires` is a time in the future, such as 2031-03-01T09:00:00Z",
+                )
+            };
             time.filter(|time| *time > now).ok_or_else(unfit)
         });
-        let (name, codes) = (self.name.clone(), codes.into_iter().map(|code| Code { code, uses: 0 }).collect());
+        let (name, codes) = (
+            self.name.clone(),
+            codes
+                .into_iter()
+                .map(|code| Code { code, uses: 0 })
+                .collect(),
+        );
         Ok(Gifts {
             name,
             made_at: now,
@@ -104,35 +127,71 @@ fn unknown(name: &str) -> Failure {
 impl Admin {
     /// Has the game check a reward against its own rules and tables.
     async fn check_reward(&self, reward: &Bytes) -> Result<(), Failure> {
-        let request = &CheckGiftRequest { reward: reward.clone() };
+        let request = &CheckGiftRequest {
+            reward: reward.clone(),
+        };
         let check = |channel| async { GameClient::new(channel).check_gift(request.clone()).await };
         match self.ask(&self.newest_host()?, check).await {
             Ok(_) => Ok(()),
-            Err(status) => Err(Status::new(status.code(), format!("reward: {}", status.message())).into()),
+            Err(status) => {
+                Err(Status::new(status.code(), format!("reward: {}", status.message())).into())
+            }
         }
     }
 
     async fn gifts(&self, name: &str) -> Result<Vec<Gifts>, Failure> {
-        let only = &Name { name: name.to_owned() };
-        Ok(self.office_within(BULK_DEADLINE, |mut it| async move { it.list_gifts(only.clone()).await }).await?.batches)
+        let only = &Name {
+            name: name.to_owned(),
+        };
+        Ok(self
+            .office_within(BULK_DEADLINE, |mut it| async move {
+                it.list_gifts(only.clone()).await
+            })
+            .await?
+            .batches)
     }
 }
 
-pub(crate) async fn create(admin: State, operator: Operator, Body(request): Body<NewBatch>) -> Answer {
+pub(crate) async fn create(
+    admin: State,
+    operator: Operator,
+    Body(request): Body<NewBatch>,
+) -> Answer {
     operator.may("operate")?;
     let batch = request.check(admin.node.now())?;
     admin
-        .change(operator, "gifts create", json!(request), move |admin, _| async move {
-            let shape = admin.manifest().await?.declarations.into_iter().find(|it| it.sort() == Sort::Gift);
-            let shape = shape.and_then(|it| it.shape);
-            let shape =
-                shape.ok_or_else(|| Failure::conflict("the game takes no gift codes: it has no `Game::gifts`"))?;
-            let reward = cellmesh_json::pack_as(&shape, &request.reward, "reward").map_err(Failure::bad_input)?.into();
-            admin.check_reward(&reward).await?;
-            let batch = &Gifts { reward, size: batch.codes.len() as u64, ..batch };
-            admin.office_within(BULK_DEADLINE, |mut it| async move { it.add_gifts(batch.clone()).await }).await?;
-            Ok(describe(batch))
-        })
+        .change(
+            operator,
+            "gifts create",
+            json!(request),
+            move |admin, _| async move {
+                let shape = admin
+                    .manifest()
+                    .await?
+                    .declarations
+                    .into_iter()
+                    .find(|it| it.sort() == Sort::Gift);
+                let shape = shape.and_then(|it| it.shape);
+                let shape = shape.ok_or_else(|| {
+                    Failure::conflict("the game takes no gift codes: it has no `Game::gifts`")
+                })?;
+                let reward = cellmesh_json::pack_as(&shape, &request.reward, "reward")
+                    .map_err(Failure::bad_input)?
+                    .into();
+                admin.check_reward(&reward).await?;
+                let batch = &Gifts {
+                    reward,
+                    size: batch.codes.len() as u64,
+                    ..batch
+                };
+                admin
+                    .office_within(BULK_DEADLINE, |mut it| async move {
+                        it.add_gifts(batch.clone()).await
+                    })
+                    .await?;
+                Ok(describe(batch))
+            },
+        )
         .await
 }
 
@@ -143,25 +202,52 @@ pub(crate) async fn list(admin: State, _: Reader) -> Answer {
 pub(crate) async fn export(admin: State, operator: Operator, Path(name): Path<String>) -> Answer {
     check_name("a batch's name", &name)?;
     admin
-        .change(operator, "gifts export", json!({ "name": name }), |admin, _| async move {
-            let batch = admin.gifts(&name).await?.pop().ok_or_else(|| unknown(&name))?;
-            let mut described = describe(&batch);
-            described["codes"] =
-                batch.codes.into_iter().map(|it| json!({ "code": it.code, "uses": it.uses })).collect();
-            Ok(described)
-        })
+        .change(
+            operator,
+            "gifts export",
+            json!({ "name": name }),
+            |admin, _| async move {
+                let batch = admin
+                    .gifts(&name)
+                    .await?
+                    .pop()
+                    .ok_or_else(|| unknown(&name))?;
+                let mut described = describe(&batch);
+                described["codes"] = batch
+                    .codes
+                    .into_iter()
+                    .map(|it| json!({ "code": it.code, "uses": it.uses }))
+                    .collect();
+                Ok(described)
+            },
+        )
         .await
 }
 
 pub(crate) async fn expire(admin: State, operator: Operator, Path(name): Path<String>) -> Answer {
     check_name("a batch's name", &name)?;
     admin
-        .change(operator, "gifts expire", json!({ "name": name }), |admin, _| async move {
-            let batch = &Gifts { name, expires_at: Some(admin.node.now()), ..Gifts::default() };
-            match admin.office(|mut office| async move { office.expire_gifts(batch.clone()).await }).await?.count {
-                0 => Err(unknown(&batch.name)),
-                _ => Ok(json!({ "name": batch.name, "expires": batch.expires_at.map(timestamp) })),
-            }
-        })
+        .change(
+            operator,
+            "gifts expire",
+            json!({ "name": name }),
+            |admin, _| async move {
+                let batch = &Gifts {
+                    name,
+                    expires_at: Some(admin.node.now()),
+                    ..Gifts::default()
+                };
+                match admin
+                    .office(|mut office| async move { office.expire_gifts(batch.clone()).await })
+                    .await?
+                    .count
+                {
+                    0 => Err(unknown(&batch.name)),
+                    _ => Ok(
+                        json!({ "name": batch.name, "expires": batch.expires_at.map(timestamp) }),
+                    ),
+                }
+            },
+        )
         .await
 }

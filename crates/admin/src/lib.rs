@@ -26,7 +26,9 @@ use axum::{
     http::StatusCode,
     routing::{get, post, put},
 };
-use cellmesh_mesh::{Channel, Courier, MESSAGE_BYTES_MAX, Node, Pool, Secret, telemetry::Metrics, tls::Certificate};
+use cellmesh_mesh::{
+    Channel, Courier, MESSAGE_BYTES_MAX, Node, Pool, Secret, telemetry::Metrics, tls::Certificate,
+};
 use cellmesh_proto::{
     Micros,
     mesh::{Member, Service},
@@ -80,9 +82,22 @@ type Answer = Result<Json<Value>, Failure>;
 /// Serves until the process ends.
 pub fn serve(mut config: Config, listener: TcpListener) -> Result<()> {
     let tls = config.tls.take();
-    let (node, root) = (config.nodes[0].clone(), config.token.as_ref().map(RootToken::new).transpose()?);
-    let (storage, courier) = (Pool::new(&node, Service::Persistence), Courier::unmetered(&node));
-    let admin = Arc::new(Admin { config, root, node, storage, courier, base_shards: OnceCell::new() });
+    let (node, root) = (
+        config.nodes[0].clone(),
+        config.token.as_ref().map(RootToken::new).transpose()?,
+    );
+    let (storage, courier) = (
+        Pool::new(&node, Service::Persistence),
+        Courier::unmetered(&node),
+    );
+    let admin = Arc::new(Admin {
+        config,
+        root,
+        node,
+        storage,
+        courier,
+        base_shards: OnceCell::new(),
+    });
     let routes = Router::new()
         .route_service("/cellmesh.studio.v1.Studio/Call", studio::service(&admin))
         .route("/healthz", get(probes::healthy))
@@ -103,7 +118,10 @@ pub fn serve(mut config: Config, listener: TcpListener) -> Result<()> {
         .route("/v1/ban", post(players::ban))
         .route("/v1/unban", post(players::unban))
         .route("/v1/broadcast", post(players::broadcast))
-        .route("/v1/accounts/{account}", get(accounts::export).delete(accounts::erase))
+        .route(
+            "/v1/accounts/{account}",
+            get(accounts::export).delete(accounts::erase),
+        )
         .route("/v1/gifts", get(gifts::list).post(gifts::create))
         .route("/v1/gifts/{name}", get(gifts::export))
         .route("/v1/gifts/{name}/expire", post(gifts::expire))
@@ -111,20 +129,40 @@ pub fn serve(mut config: Config, listener: TcpListener) -> Result<()> {
         .route("/v1/audit", get(audit::list))
         .route("/v1/tokens", get(access::list).post(access::create))
         .route("/v1/tokens/revoke", post(access::revoke))
-        .route("/v1/tables", put(tables::put).layer(DefaultBodyLimit::max(tables::BYTES_MAX)))
+        .route(
+            "/v1/tables",
+            put(tables::put).layer(DefaultBodyLimit::max(tables::BYTES_MAX)),
+        )
         .method_not_allowed_fallback(async || {
-            Failure(StatusCode::METHOD_NOT_ALLOWED, "this path takes another method".to_owned())
+            Failure(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "this path takes another method".to_owned(),
+            )
         })
         .fallback(console::file)
         .layer(DefaultBodyLimit::max(BODY_BYTES_MAX));
-    tokio::spawn(port::serve(admin.node.clone(), listener, tls, routes.with_state(admin)));
+    tokio::spawn(port::serve(
+        admin.node.clone(),
+        listener,
+        tls,
+        routes.with_state(admin),
+    ));
     Ok(())
 }
 
 impl Admin {
     async fn base_shards(&self) -> Result<u32, Failure> {
-        let open = |channel| async { PersistenceClient::new(channel).open_world(OpenWorldRequest::default()).await };
-        let ask = || async { self.storage.call(DEADLINE, open).await.map(|world| world.into_inner().base_shards) };
+        let open = |channel| async {
+            PersistenceClient::new(channel)
+                .open_world(OpenWorldRequest::default())
+                .await
+        };
+        let ask = || async {
+            self.storage
+                .call(DEADLINE, open)
+                .await
+                .map(|world| world.into_inner().base_shards)
+        };
         Ok(*self.base_shards.get_or_try_init(ask).await?)
     }
 
@@ -144,7 +182,8 @@ impl Admin {
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
-        let ask = |channel| ask(OfficeClient::new(channel).max_decoding_message_size(MESSAGE_BYTES_MAX));
+        let ask =
+            |channel| ask(OfficeClient::new(channel).max_decoding_message_size(MESSAGE_BYTES_MAX));
         Ok(self.storage.call(deadline, ask).await?.into_inner())
     }
 
@@ -153,21 +192,35 @@ impl Admin {
         F: Future<Output = Result<Response<T>, Status>>,
     {
         let answer = time::timeout(DEADLINE, ask(self.node.channel(pod)?)).await;
-        Ok(answer.unwrap_or_else(|_| Err(Status::unavailable(format!("{} does not answer", pod.name))))?.into_inner())
+        Ok(answer
+            .unwrap_or_else(|_| Err(Status::unavailable(format!("{} does not answer", pod.name))))?
+            .into_inner())
     }
 
     /// Asks each pod of some services at once.
-    async fn ask_each<T, F>(&self, services: &[Service], ask: impl Fn(Channel) -> F) -> Vec<(Member, Result<T, Status>)>
+    async fn ask_each<T, F>(
+        &self,
+        services: &[Service],
+        ask: impl Fn(Channel) -> F,
+    ) -> Vec<(Member, Result<T, Status>)>
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
         let (view, ask) = (self.node.view(), &ask);
-        let pods = Vec::from_iter(view.all().iter().filter(|pod| services.contains(&pod.service())).cloned());
+        let pods = Vec::from_iter(
+            view.all()
+                .iter()
+                .filter(|pod| services.contains(&pod.service()))
+                .cloned(),
+        );
         let answers = join_all(Vec::from_iter(pods.iter().map(|pod| self.ask(pod, ask)))).await;
         pods.into_iter().zip(answers).collect()
     }
 }
 
 fn timestamp(time: Micros) -> Value {
-    jiff::Timestamp::from_millisecond((time / 1000).cast_signed()).ok().map(|time| time.to_string()).into()
+    jiff::Timestamp::from_millisecond((time / 1000).cast_signed())
+        .ok()
+        .map(|time| time.to_string())
+        .into()
 }

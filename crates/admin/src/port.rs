@@ -30,7 +30,12 @@ const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 const IN_USE_MAX: Duration = Duration::from_secs(1);
 const PING_PERIOD: Duration = Duration::from_secs(20);
 
-pub(crate) async fn serve(node: Node, listener: TcpListener, tls: Option<Certificate>, routes: Router) {
+pub(crate) async fn serve(
+    node: Node,
+    listener: TcpListener,
+    tls: Option<Certificate>,
+    routes: Router,
+) {
     let sockets = node.health().sockets("admin", Budget::of_process().admin);
     let accept = async {
         loop {
@@ -39,8 +44,12 @@ pub(crate) async fn serve(node: Node, listener: TcpListener, tls: Option<Certifi
             let routes = routes.clone();
             tokio::spawn(async move {
                 let serving = async {
-                    let Some(acceptor) = acceptor else { return serve_http(socket, &slot, routes).await };
-                    if let Ok(Ok(socket)) = time::timeout(HEAD_TIMEOUT, acceptor.accept(socket)).await {
+                    let Some(acceptor) = acceptor else {
+                        return serve_http(socket, &slot, routes).await;
+                    };
+                    if let Ok(Ok(socket)) =
+                        time::timeout(HEAD_TIMEOUT, acceptor.accept(socket)).await
+                    {
                         serve_http(socket, &slot, routes).await;
                     }
                 };
@@ -48,10 +57,17 @@ pub(crate) async fn serve(node: Node, listener: TcpListener, tls: Option<Certifi
             });
         }
     };
-    let ((), _) = tokio::join!(accept, OptionFuture::from(tls.as_ref().map(Certificate::keep_current)));
+    let ((), _) = tokio::join!(
+        accept,
+        OptionFuture::from(tls.as_ref().map(Certificate::keep_current))
+    );
 }
 
-async fn serve_http(socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, slot: &Arc<Slot>, routes: Router) {
+async fn serve_http(
+    socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    slot: &Arc<Slot>,
+    routes: Router,
+) {
     let routes = TowerToHyperService::new(routes);
     let service = service_fn(|request: Request<Incoming>| {
         let in_use = slot.in_use();
@@ -65,7 +81,11 @@ async fn serve_http(socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static
         }
     });
     let mut http = auto::Builder::new(TokioExecutor::new());
-    http.http1().timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT);
-    http.http2().timer(TokioTimer::new()).keep_alive_interval(PING_PERIOD);
+    http.http1()
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEAD_TIMEOUT);
+    http.http2()
+        .timer(TokioTimer::new())
+        .keep_alive_interval(PING_PERIOD);
     let _ = http.serve_connection(TokioIo::new(socket), service).await;
 }

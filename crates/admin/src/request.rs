@@ -14,9 +14,11 @@ const TEXT_CHARS_MAX: usize = 1000;
 
 pub(crate) fn check_text(name: &str, text: &str) -> Result<(), Failure> {
     let is_fit = text.chars().count() <= TEXT_CHARS_MAX && !text.contains('\0');
-    is_fit
-        .then_some(())
-        .ok_or_else(|| Failure::bad_input(format!("`{name}` has at most {TEXT_CHARS_MAX} characters, and no zero")))
+    is_fit.then_some(()).ok_or_else(|| {
+        Failure::bad_input(format!(
+            "`{name}` has at most {TEXT_CHARS_MAX} characters, and no zero"
+        ))
+    })
 }
 
 /// A body in JSON, whatever its content type says.
@@ -26,8 +28,12 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     type Rejection = Failure;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Failure> {
-        let body = Bytes::from_request(request, state).await.map_err(|it| Failure(it.status(), it.body_text()))?;
-        serde_json::from_slice(&body).map(Self).map_err(|error| Failure::bad_input(format!("the body: {error}")))
+        let body = Bytes::from_request(request, state)
+            .await
+            .map_err(|it| Failure(it.status(), it.body_text()))?;
+        serde_json::from_slice(&body)
+            .map(Self)
+            .map_err(|error| Failure::bad_input(format!("the body: {error}")))
     }
 }
 
@@ -38,6 +44,8 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Parameters<T> 
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Failure> {
-        Query::try_from_uri(&parts.uri).map(|query| Self(query.0)).map_err(|it| Failure::bad_input(it.body_text()))
+        Query::try_from_uri(&parts.uri)
+            .map(|query| Self(query.0))
+            .map_err(|it| Failure::bad_input(it.body_text()))
     }
 }

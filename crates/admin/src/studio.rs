@@ -33,13 +33,30 @@ fn status(Failure(status, reason): Failure) -> Status {
 #[tonic::async_trait]
 impl Studio for Service {
     async fn call(&self, request: Request<CallRequest>) -> Result<Response<CallResponse>, Status> {
-        let (metadata, _, CallRequest { entity, name, args_json, idempotency_key }) = request.into_parts();
-        let operator = Operator::of(&self.0, &metadata.into_headers()).await.map_err(status)?;
-        let args = (!args_json.is_empty()).then(|| serde_json::from_str(&args_json)).transpose();
+        let (
+            metadata,
+            _,
+            CallRequest {
+                entity,
+                name,
+                args_json,
+                idempotency_key,
+            },
+        ) = request.into_parts();
+        let operator = Operator::of(&self.0, &metadata.into_headers())
+            .await
+            .map_err(status)?;
+        let args = (!args_json.is_empty())
+            .then(|| serde_json::from_str(&args_json))
+            .transpose();
         let args = args.map_err(|error| Status::invalid_argument(format!("args_json: {error}")))?;
         let answer = self
             .0
-            .call(operator, AdminCall { entity, name, args }, idempotency_key.as_bytes())
+            .call(
+                operator,
+                AdminCall { entity, name, args },
+                idempotency_key.as_bytes(),
+            )
             .await
             .map_err(status)?;
         let text = |key: &str| answer["refusal"][key].as_str().map(str::to_owned);
@@ -47,6 +64,8 @@ impl Studio for Service {
             Some((code, reason)) => Outcome::Refusal(Refusal { code, reason }),
             None => Outcome::ReplyJson(answer["reply"].to_string()),
         };
-        Ok(Response::new(CallResponse { outcome: Some(outcome) }))
+        Ok(Response::new(CallResponse {
+            outcome: Some(outcome),
+        }))
     }
 }

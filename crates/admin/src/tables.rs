@@ -30,27 +30,58 @@ pub(crate) async fn put(admin: State, operator: Operator, rows: Bytes) -> Answer
 /// Has each running version of the game check the rows, stores them, and waits until every shard runs with them.
 /// Returns their digest.
 async fn push(node: &Node, rows: Bytes) -> Result<u64, Status> {
-    let (view, mut tables) = (node.view(), PushedTables { rows, ..PushedTables::default() });
-    for (version, member) in BTreeMap::from_iter(view.hosts().map(|member| (&member.version, member))) {
+    let (view, mut tables) = (
+        node.view(),
+        PushedTables {
+            rows,
+            ..PushedTables::default()
+        },
+    );
+    for (version, member) in
+        BTreeMap::from_iter(view.hosts().map(|member| (&member.version, member)))
+    {
         let mut game = GameClient::new(node.channel(member)?);
-        let checked =
-            time::timeout(CHECK_DEADLINE, game.check_tables(CheckTablesRequest { rows: tables.rows.clone() }));
-        let checked =
-            checked.await.unwrap_or_else(|_| Err(Status::unavailable(format!("{} does not answer", member.name))));
+        let checked = time::timeout(
+            CHECK_DEADLINE,
+            game.check_tables(CheckTablesRequest {
+                rows: tables.rows.clone(),
+            }),
+        );
+        let checked = checked.await.unwrap_or_else(|_| {
+            Err(Status::unavailable(format!(
+                "{} does not answer",
+                member.name
+            )))
+        });
         let refused = |status: Status| {
-            Status::new(status.code(), format!("nothing has changed: in version {version}, {}", status.message()))
+            Status::new(
+                status.code(),
+                format!(
+                    "nothing has changed: in version {version}, {}",
+                    status.message()
+                ),
+            )
         };
         let checked = checked.map_err(refused)?.into_inner();
         tables.replaces.push(checked.built_in);
         tables.digest = checked.checked;
     }
     if tables.replaces.is_empty() {
-        return Err(Status::unavailable("nothing has changed: no base or game-cell pod is running"));
+        return Err(Status::unavailable(
+            "nothing has changed: no base or game-cell pod is running",
+        ));
     }
     Storage::new(node).store_tables(&tables).await?;
-    let behind = |view: &View| view.holdings().filter(|(_, holding)| holding.tables != tables.digest).count();
+    let behind = |view: &View| {
+        view.holdings()
+            .filter(|(_, holding)| holding.tables != tables.digest)
+            .count()
+    };
     let spread = time::timeout(SPREAD_DEADLINE, node.until(|view| behind(view) == 0)).await;
     spread.map(|()| tables.digest).map_err(|_| {
-        Status::unavailable(format!("the tables are stored, and {} shards have yet to take them", behind(&node.view())))
+        Status::unavailable(format!(
+            "the tables are stored, and {} shards have yet to take them",
+            behind(&node.view())
+        ))
     })
 }

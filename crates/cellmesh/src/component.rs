@@ -12,7 +12,10 @@ use crate::{
 /// A group of fields in one part of an entity. Derive it.
 ///
 /// Assigning to a field is enough: the engine finds the change, and syncs and saves it.
-#[diagnostic::on_unimplemented(message = "`{Self}` is not a component", note = "derive `Component` for it")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a component",
+    note = "derive `Component` for it"
+)]
 pub trait Component: Fields + Default {
     /// What other entities can read of it: a struct with a reference to each public field.
     type Public<'a>: Copy;
@@ -40,11 +43,15 @@ pub trait Fields: Any + Send + Sync {
 impl dyn Fields {
     /// The value, which the blueprint has shown to be a `T`.
     pub fn get<T: Fields>(&self) -> &T {
-        (self as &dyn Any).downcast_ref().unwrap_or_else(|| wrong_type::<T>())
+        (self as &dyn Any)
+            .downcast_ref()
+            .unwrap_or_else(|| wrong_type::<T>())
     }
 
     pub(crate) fn get_mut<T: Fields>(&mut self) -> &mut T {
-        (self as &mut dyn Any).downcast_mut().unwrap_or_else(|| wrong_type::<T>())
+        (self as &mut dyn Any)
+            .downcast_mut()
+            .unwrap_or_else(|| wrong_type::<T>())
     }
 
     /// Takes the fields that have a bit in `which` from another of its type.
@@ -69,11 +76,15 @@ pub trait Field: Any {
 #[allow(missing_docs)]
 impl dyn Field {
     pub fn get<T: Data>(&self) -> &T {
-        (self as &dyn Any).downcast_ref().unwrap_or_else(|| wrong_type::<T>())
+        (self as &dyn Any)
+            .downcast_ref()
+            .unwrap_or_else(|| wrong_type::<T>())
     }
 
     pub fn get_mut<T: Data>(&mut self) -> &mut T {
-        (self as &mut dyn Any).downcast_mut().unwrap_or_else(|| wrong_type::<T>())
+        (self as &mut dyn Any)
+            .downcast_mut()
+            .unwrap_or_else(|| wrong_type::<T>())
     }
 }
 
@@ -99,7 +110,10 @@ impl<T: Data> Field for T {
 }
 
 fn wrong_type<T>() -> ! {
-    unreachable!("the blueprint has another type in the place of {}", type_name::<T>())
+    unreachable!(
+        "the blueprint has another type in the place of {}",
+        type_name::<T>()
+    )
 }
 
 /// For an index that `FIELDS` does not have.
@@ -151,14 +165,32 @@ pub struct FormerField {
 }
 
 /// Reads a component from a map of its fields by name.
-pub(crate) fn read_fields(into: &mut dyn Fields, specs: &[FieldSpec], reader: &mut Reader<'_>) -> Decoded<()> {
+pub(crate) fn read_fields(
+    into: &mut dyn Fields,
+    specs: &[FieldSpec],
+    reader: &mut Reader<'_>,
+) -> Decoded<()> {
     let (whole, mut is_read) = (reader.clone(), 0u64);
-    reader.fields(|name, reader| match specs.iter().position(|field| field.name == name) {
-        Some(index) => into.field_mut(index).read(reader).map(|()| is_read |= 1 << index),
-        None if specs.iter().flat_map(|field| field.former).any(|former| former.name == name) => reader.skip(),
-        None => reader.skip_unknown(),
-    })?;
-    for (index, former) in specs.iter().enumerate().flat_map(|(index, it)| it.former.iter().map(move |it| (index, it)))
+    reader.fields(
+        |name, reader| match specs.iter().position(|field| field.name == name) {
+            Some(index) => into
+                .field_mut(index)
+                .read(reader)
+                .map(|()| is_read |= 1 << index),
+            None if specs
+                .iter()
+                .flat_map(|field| field.former)
+                .any(|former| former.name == name) =>
+            {
+                reader.skip()
+            }
+            None => reader.skip_unknown(),
+        },
+    )?;
+    for (index, former) in specs
+        .iter()
+        .enumerate()
+        .flat_map(|(index, it)| it.former.iter().map(move |it| (index, it)))
     {
         if let Some(old) = whole.clone().member(former.name)? {
             (former.read)(into.field_mut(index), is_read >> index & 1 == 1, old)?;
@@ -214,7 +246,11 @@ pub(crate) struct ComponentSpec {
 
 impl ComponentSpec {
     pub(crate) fn of<C: Component>(optional: bool) -> Self {
-        let bits = |has: fn(&FieldSpec) -> bool| C::FIELDS.iter().rfold(0, |bits, it| bits << 1 | u64::from(has(it)));
+        let bits = |has: fn(&FieldSpec) -> bool| {
+            C::FIELDS
+                .iter()
+                .rfold(0, |bits, it| bits << 1 | u64::from(has(it)))
+        };
         Self {
             name: C::NAME,
             type_id: TypeId::of::<C>(),

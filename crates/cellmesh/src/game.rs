@@ -65,7 +65,10 @@ impl Game {
 
     /// Adds a template, from which the game [opens](crate::Ctx::open_space) any number of spaces while it runs.
     pub fn template(self, space: Space) -> Self {
-        self.space(Space { is_template: true, ..space })
+        self.space(Space {
+            is_template: true,
+            ..space
+        })
     }
 
     /// Gives a `#[resource]` its first value in every shard, in place of its default.
@@ -86,28 +89,44 @@ impl Game {
 
     /// As [`gifts`](Self::gifts), with a check of the game's own, such as that each item exists. No batch is made with a
     /// reward that it refuses.
-    pub fn checked_gifts<Reward: Data>(self, check: fn(&Reward, &LiveTables<'_>) -> Result<(), Refusal>) -> Self {
+    pub fn checked_gifts<Reward: Data>(
+        self,
+        check: fn(&Reward, &LiveTables<'_>) -> Result<(), Refusal>,
+    ) -> Self {
         let check = move |reward: &[u8], tables: &LiveTables<'_>| {
             let reward = data::decode(reward).map_err(|error| error.to_string())?;
             check(&reward, tables).map_err(|refusal| refusal.reason().to_owned())
         };
-        Self { gift: Some(GiftSpec { shape: data::shape_of::<Reward>(), check: Box::new(check) }), ..self }
+        Self {
+            gift: Some(GiftSpec {
+                shape: data::shape_of::<Reward>(),
+                check: Box::new(check),
+            }),
+            ..self
+        }
     }
 
     /// Says that these systems run in this order, although no one kind has them all.
     pub fn order(mut self, systems: &[fn() -> System]) -> Self {
-        self.orders.push(systems.iter().map(|system| system()).collect());
+        self.orders
+            .push(systems.iter().map(|system| system()).collect());
         self
     }
 
     /// How long a player whose connection is gone stays in the game. The default is 60 s.
     pub fn reconnect_window(self, reconnect_window: Duration) -> Self {
-        Self { reconnect_window, ..self }
+        Self {
+            reconnect_window,
+            ..self
+        }
     }
 
     /// How long an idle base part stays awake after the last call from another entity. The default is 60 s.
     pub fn sleep_after(self, sleep_after: Duration) -> Self {
-        Self { sleep_after, ..self }
+        Self {
+            sleep_after,
+            ..self
+        }
     }
 
     /// The time from one run of the base parts' systems to the next: 10 ms at least. The default is 1 s.
@@ -148,7 +167,10 @@ pub(crate) struct Preset {
 
 impl Preset {
     pub(crate) fn new<T: Data + Default>(value: T) -> Self {
-        Self { spec: SharedSpec::of::<T>(None), value: Box::new(Single(value)) }
+        Self {
+            spec: SharedSpec::of::<T>(None),
+            value: Box::new(Single(value)),
+        }
     }
 }
 

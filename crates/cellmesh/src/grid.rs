@@ -20,17 +20,28 @@ impl Grid {
     /// If a side is not between 1 and 4,096.
     pub fn from_fn(width: u32, depth: u32, is_open: impl FnMut(u32, u32) -> bool) -> Self {
         let sides = 1..=Self::SIDE_MAX;
-        assert!(sides.contains(&width) && sides.contains(&depth), "a grid's sides must be in {sides:?}");
+        assert!(
+            sides.contains(&width) && sides.contains(&depth),
+            "a grid's sides must be in {sides:?}"
+        );
         let walkable = bits(width, depth, is_open);
-        Self { transparent: walkable.clone(), walkable }
+        Self {
+            transparent: walkable.clone(),
+            walkable,
+        }
     }
 
     /// Lets sight pass over the blocked tiles for which `is_low(x, z)` holds, such as water.
     #[must_use]
     pub fn see_over(self, mut is_low: impl FnMut(u32, u32) -> bool) -> Self {
         let pathfinding::Grid { width, height, .. } = self.walkable;
-        let is_clear = |x: u32, z: u32| self.walkable.is_open(x.cast_signed(), z.cast_signed()) || is_low(x, z);
-        Self { transparent: bits(width, height, is_clear), ..self }
+        let is_clear = |x: u32, z: u32| {
+            self.walkable.is_open(x.cast_signed(), z.cast_signed()) || is_low(x, z)
+        };
+        Self {
+            transparent: bits(width, height, is_clear),
+            ..self
+        }
     }
 
     pub(crate) fn is_walkable(&self, position: Vec3) -> bool {
@@ -65,17 +76,31 @@ impl Grid {
         let (byte, bit) = (place as usize / 8, 1 << (place % 8));
         let [walkable, transparent] =
             [&original.walkable, &original.transparent].map(|bits| bits.open[byte] & bit != 0);
-        let wanted = if is_changed { [!walkable; 2] } else { [walkable, transparent] };
-        for (bits, is_set) in [&mut self.walkable, &mut self.transparent].into_iter().zip(wanted) {
+        let wanted = if is_changed {
+            [!walkable; 2]
+        } else {
+            [walkable, transparent]
+        };
+        for (bits, is_set) in [&mut self.walkable, &mut self.transparent]
+            .into_iter()
+            .zip(wanted)
+        {
             // This copies only while the bytes are still shared with the original.
             let mut bytes = bytes::BytesMut::from(std::mem::take(&mut bits.open));
-            bytes[byte] = if is_set { bytes[byte] | bit } else { bytes[byte] & !bit };
+            bytes[byte] = if is_set {
+                bytes[byte] | bit
+            } else {
+                bytes[byte] & !bit
+            };
             bits.open = bytes.freeze();
         }
     }
 
     pub(crate) fn tile(position: Vec3) -> Tile {
-        Tile { x: position.x.floor() as i32, y: position.z.floor() as i32 }
+        Tile {
+            x: position.x.floor() as i32,
+            y: position.z.floor() as i32,
+        }
     }
 }
 
@@ -84,7 +109,11 @@ fn bits(width: u32, height: u32, mut is_set: impl FnMut(u32, u32) -> bool) -> pa
     for bit in (0..width * height).filter(|bit| is_set(bit % width, bit / width)) {
         open[bit as usize / 8] |= 1 << (bit % 8);
     }
-    pathfinding::Grid { width, height, open: open.into() }
+    pathfinding::Grid {
+        width,
+        height,
+        open: open.into(),
+    }
 }
 
 /// Whether every tile that a segment passes through is open. Through a corner, both tiles beside it must be too.
@@ -96,13 +125,31 @@ fn is_clear(grid: &pathfinding::Grid, from: Vec3, to: Vec3) -> bool {
     // How far along the segment it leaves a tile on one axis.
     let leaves = |tile: i32, last: i32, from: f32, to: f32| {
         let edge = f64::from(tile + i32::from(last > tile));
-        if tile == last { f64::INFINITY } else { (edge - f64::from(from)) / (f64::from(to) - f64::from(from)) }
+        if tile == last {
+            f64::INFINITY
+        } else {
+            (edge - f64::from(from)) / (f64::from(to) - f64::from(from))
+        }
     };
     while (x, z) != (end.x, end.y) {
-        let (along_x, along_z) = (leaves(x, end.x, from.x, to.x), leaves(z, end.y, from.z, to.z));
-        let step_x = if along_x <= along_z { (end.x - x).signum() } else { 0 };
-        let step_z = if along_z <= along_x { (end.y - z).signum() } else { 0 };
-        if !(grid.is_open(x + step_x, z) && grid.is_open(x, z + step_z) && grid.is_open(x + step_x, z + step_z)) {
+        let (along_x, along_z) = (
+            leaves(x, end.x, from.x, to.x),
+            leaves(z, end.y, from.z, to.z),
+        );
+        let step_x = if along_x <= along_z {
+            (end.x - x).signum()
+        } else {
+            0
+        };
+        let step_z = if along_z <= along_x {
+            (end.y - z).signum()
+        } else {
+            0
+        };
+        if !(grid.is_open(x + step_x, z)
+            && grid.is_open(x, z + step_z)
+            && grid.is_open(x + step_x, z + step_z))
+        {
             return false;
         }
         (x, z) = (x + step_x, z + step_z);
@@ -123,9 +170,16 @@ mod tests {
     #[test]
     fn water_stops_a_walk_but_not_a_look_and_no_corner_is_cut() {
         let grid = Grid::from_fn(3, 2, |x, z| (x, z) != (1, 0)).see_over(|_, _| true);
-        assert!(!grid.can_walk(at(0.5, 0.5), at(2.5, 0.5)) && grid.can_see(at(0.5, 0.5), at(2.5, 0.5)));
-        assert!(!grid.can_walk(at(0.5, 0.5), at(1.5, 1.5)) && grid.can_walk(at(0.5, 0.6), at(1.5, 1.6)));
-        assert!(!grid.can_see(at(0.5, 0.5), at(1e30, 0.5)) && !grid.can_see(at(0.5, 0.5), at(f32::NAN, 0.5)));
+        assert!(
+            !grid.can_walk(at(0.5, 0.5), at(2.5, 0.5)) && grid.can_see(at(0.5, 0.5), at(2.5, 0.5))
+        );
+        assert!(
+            !grid.can_walk(at(0.5, 0.5), at(1.5, 1.5)) && grid.can_walk(at(0.5, 0.6), at(1.5, 1.6))
+        );
+        assert!(
+            !grid.can_see(at(0.5, 0.5), at(1e30, 0.5))
+                && !grid.can_see(at(0.5, 0.5), at(f32::NAN, 0.5))
+        );
     }
 
     proptest! {

@@ -163,9 +163,21 @@ pub struct Visitor {
 
 impl Visitor {
     pub(crate) fn of(visitor: Option<shard::Visitor>) -> Self {
-        let (shard::Visitor { subject, address, region }, given) =
-            (visitor.unwrap_or_default(), |text: String| Some(text).filter(|text| !text.is_empty()));
-        Self { subject: given(subject), address, region: given(region) }
+        let (
+            shard::Visitor {
+                subject,
+                address,
+                region,
+            },
+            given,
+        ) = (visitor.unwrap_or_default(), |text: String| {
+            Some(text).filter(|text| !text.is_empty())
+        });
+        Self {
+            subject: given(subject),
+            address,
+            region: given(region),
+        }
     }
 }
 
@@ -209,7 +221,10 @@ impl<H: Hierarchy> Message for ParentChanged<H> {
     const NAME: &str = H::NAME;
 
     fn read(reader: &mut Reader<'_>) -> Decoded<Self> {
-        Ok(Self { parent: Wire::decode(reader)?, hierarchy: PhantomData })
+        Ok(Self {
+            parent: Wire::decode(reader)?,
+            hierarchy: PhantomData,
+        })
     }
 }
 
@@ -219,6 +234,9 @@ impl<H: Hierarchy> Message for ChildLeft<H> {
     const NAME: &str = H::NAME;
 
     fn read(reader: &mut Reader<'_>) -> Decoded<Self> {
-        Ok(Self { child: Wire::decode(reader)?, hierarchy: PhantomData })
+        Ok(Self {
+            child: Wire::decode(reader)?,
+            hierarchy: PhantomData,
+        })
     }
 }

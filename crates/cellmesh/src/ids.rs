@@ -64,12 +64,18 @@ impl EntityId {
 
     /// Its base part. Mail loads that if it is offline.
     pub fn base(self) -> Mailbox {
-        Mailbox { entity: self, part: Side::Base }
+        Mailbox {
+            entity: self,
+            part: Side::Base,
+        }
     }
 
     /// Its cell part, in whatever space and on whatever pod.
     pub fn cell(self) -> Mailbox {
-        Mailbox { entity: self, part: Side::Cell }
+        Mailbox {
+            entity: self,
+            part: Side::Cell,
+        }
     }
 
     /// Its client, if it has one.
@@ -124,7 +130,10 @@ impl<T: AsRef<str> + fmt::Display> ToSpace for T {
 
 impl From<u32> for Team {
     fn from(number: u32) -> Self {
-        Self(Id { high: 0, low: number.into() })
+        Self(Id {
+            high: 0,
+            low: number.into(),
+        })
     }
 }
 
@@ -170,7 +179,11 @@ impl Mailbox {
 
     pub(crate) fn of(address: Address) -> Self {
         let entity = EntityId(address.id());
-        if address.part() == shard::Part::Cell { entity.cell() } else { entity.base() }
+        if address.part() == shard::Part::Cell {
+            entity.cell()
+        } else {
+            entity.base()
+        }
     }
 }
 
@@ -201,6 +214,9 @@ mod tests {
 
     #[test]
     fn a_name_stands_for_the_same_stored_entity_in_every_release() {
-        assert_eq!(EntityId::of_service("Post").to_string(), "faff0ca6f9402bcee34fde5a84cadb12");
+        assert_eq!(
+            EntityId::of_service("Post").to_string(),
+            "faff0ca6f9402bcee34fde5a84cadb12"
+        );
     }
 }

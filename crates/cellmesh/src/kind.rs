@@ -68,7 +68,11 @@ pub struct Part {
 }
 
 impl Part {
-    const EMPTY: Self = Self { components: Vec::new(), handlers: Vec::new(), systems: Vec::new() };
+    const EMPTY: Self = Self {
+        components: Vec::new(),
+        handlers: Vec::new(),
+        systems: Vec::new(),
+    };
 
     /// Adds a component that every entity of the kind has.
     pub fn with<C: Component>(&mut self) -> &mut Self {
@@ -84,7 +88,11 @@ impl Part {
     /// Adds a [`#[handler]`](macro@crate::handler). The handlers of an event or a hook run in the order of adding.
     pub fn on(&mut self, handler: fn() -> Handler) -> &mut Self {
         let handler = handler();
-        if self.handlers.iter().all(|known| known.function.identity != handler.function.identity) {
+        if self
+            .handlers
+            .iter()
+            .all(|known| known.function.identity != handler.function.identity)
+        {
             self.handlers.push(handler);
         }
         self
@@ -93,14 +101,22 @@ impl Part {
     /// Adds a [`#[system]`](macro@crate::system). It runs after those added before it, for all kinds that have it.
     pub fn system(&mut self, system: fn() -> System) -> &mut Self {
         let system = system();
-        if self.systems.iter().all(|known| known.0.identity != system.0.identity) {
+        if self
+            .systems
+            .iter()
+            .all(|known| known.0.identity != system.0.identity)
+        {
             self.systems.push(system);
         }
         self
     }
 
     pub(crate) fn declare(&mut self, spec: ComponentSpec) -> &mut Self {
-        match self.components.iter_mut().find(|known| known.type_id == spec.type_id) {
+        match self
+            .components
+            .iter_mut()
+            .find(|known| known.type_id == spec.type_id)
+        {
             Some(known) => known.optional &= spec.optional,
             None => self.components.push(spec),
         }
@@ -117,8 +133,17 @@ pub(crate) struct KindSpec {
 
 impl KindSpec {
     pub(crate) fn of<K: Kind>() -> Self {
-        let mut parts = Parts { base: Part::EMPTY, cell: Part::EMPTY, is_service: false, uses: Vec::new() };
+        let mut parts = Parts {
+            base: Part::EMPTY,
+            cell: Part::EMPTY,
+            is_service: false,
+            uses: Vec::new(),
+        };
         K::define(&mut parts);
-        Self { name: K::NAME, type_id: TypeId::of::<K>(), parts }
+        Self {
+            name: K::NAME,
+            type_id: TypeId::of::<K>(),
+            parts,
+        }
     }
 }

@@ -41,7 +41,9 @@ pub use data::{Data, Iter, List, Map};
 pub use function::{Handler, System};
 pub use game::Game;
 pub use grid::Grid;
-pub use ids::{AskId, Clients, EntityId, Mailbox, PathId, SpaceId, Team, TimerId, ToSpace, TradeId};
+pub use ids::{
+    AskId, Clients, EntityId, Mailbox, PathId, SpaceId, Team, TimerId, ToSpace, TradeId,
+};
 pub use kind::{Kind, Part, Parts};
 pub use log;
 pub use math::{Pose, Vec3};
@@ -66,12 +68,16 @@ macro_rules! export {
                 fn link(build: &str) -> $crate::__private::Linking {
                     // The sum is compiled with the game's own settings, and not with the engine's.
                     $crate::__private::check_overflow(|| ::std::hint::black_box(u8::MAX) + 1);
-                    $crate::__private::link($game(), &::std::format!("{}+{build}", ::core::env!("CARGO_PKG_VERSION")))
+                    $crate::__private::link(
+                        $game(),
+                        &::std::format!("{}+{build}", ::core::env!("CARGO_PKG_VERSION")),
+                    )
                 }
             }
 
             #[unsafe(no_mangle)]
-            static CELLMESH_GAME: $crate::__private::Exports = $crate::__private::Exports::of::<Exported>();
+            static CELLMESH_GAME: $crate::__private::Exports =
+                $crate::__private::Exports::of::<Exported>();
         };
     };
 }
@@ -81,9 +87,9 @@ pub mod prelude {
     pub use std::time::Duration;
 
     pub use crate::{
-        Call, Caller, Clients, Component, Created, Ctx, Data, EntityId, Event, Fault, Game, Grid, Hierarchy, Kind,
-        List, Mailbox, Map, Parts, PathId, Pose, Query, Refusal, Reply, Responder, Space, SpaceId, Team, Time, TimerId,
-        Vec3, handler, hooks::*, system,
+        Call, Caller, Clients, Component, Created, Ctx, Data, EntityId, Event, Fault, Game, Grid,
+        Hierarchy, Kind, List, Mailbox, Map, Parts, PathId, Pose, Query, Refusal, Reply, Responder,
+        Space, SpaceId, Team, Time, TimerId, Vec3, handler, hooks::*, system,
     };
 }
 

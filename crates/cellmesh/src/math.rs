@@ -45,7 +45,12 @@ impl Pose {
         let units = |metres: f32| (metres / precision).round() as i32;
         let facing = (self.facing / TAU * 256.0).round() as i32;
         let Vec3 { x, y, z } = self.position;
-        client::Pose { x: units(x), y: units(y), z: units(z), facing: facing.rem_euclid(256).cast_unsigned() }
+        client::Pose {
+            x: units(x),
+            y: units(y),
+            z: units(z),
+            facing: facing.rem_euclid(256).cast_unsigned(),
+        }
     }
 }
 
@@ -76,7 +81,11 @@ impl Vec3 {
     #[must_use]
     pub fn towards(self, goal: Self, step: f32) -> Self {
         let distance = self.distance(goal);
-        if distance <= step.max(0.0) { goal } else { self + (goal - self) * (step / distance) }
+        if distance <= step.max(0.0) {
+            goal
+        } else {
+            self + (goal - self) * (step / distance)
+        }
     }
 
     pub(crate) fn is_finite(self) -> bool {
@@ -90,11 +99,17 @@ impl Vec3 {
     }
 
     pub(crate) fn stored(self) -> Option<Point> {
-        Some(Point { x: self.x, y: self.y, z: self.z })
+        Some(Point {
+            x: self.x,
+            y: self.y,
+            z: self.z,
+        })
     }
 
     pub(crate) fn restored(point: Option<Point>) -> Self {
-        point.map(|Point { x, y, z }| Self { x, y, z }).unwrap_or_default()
+        point
+            .map(|Point { x, y, z }| Self { x, y, z })
+            .unwrap_or_default()
     }
 }
 

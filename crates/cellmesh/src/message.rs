@@ -61,11 +61,17 @@ pub enum Topic {
 pub trait Call: Message + Wire {}
 
 /// News of an entity, for its own components and for its subscribers. Derive it.
-#[diagnostic::on_unimplemented(message = "`{Self}` is not an event", note = "derive `Event` for it")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an event",
+    note = "derive `Event` for it"
+)]
 pub trait Event: Message + Wire {}
 
 /// A message to clients. Derive [`Call`](macro@crate::Call) with `#[call(client)]`.
-#[diagnostic::on_unimplemented(message = "`{Self}` is not a call to clients", note = "give it `#[call(client)]`")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a call to clients",
+    note = "give it `#[call(client)]`"
+)]
 pub trait ClientCall: Wire {
     #[doc(hidden)]
     const NAME: &'static str;
@@ -83,7 +89,12 @@ pub struct LinkedClientCall {
 inventory::collect!(LinkedClientCall);
 
 pub(crate) fn encode(name: &str, purpose: Purpose, message: &impl Wire) -> shard::Call {
-    shard::Call { name: name.to_owned(), args: data::encode(message), purpose: purpose.into(), ..Default::default() }
+    shard::Call {
+        name: name.to_owned(),
+        args: data::encode(message),
+        purpose: purpose.into(),
+        ..Default::default()
+    }
 }
 
 pub(crate) fn encode_call<C: Call>(call: &C) -> shard::Call {
@@ -107,7 +118,11 @@ pub enum Caller {
 impl Caller {
     /// The part that called, if one did.
     pub fn mailbox(self) -> Option<Mailbox> {
-        if let Self::Entity(mailbox) = self { Some(mailbox) } else { None }
+        if let Self::Entity(mailbox) = self {
+            Some(mailbox)
+        } else {
+            None
+        }
     }
 }
 
@@ -148,12 +163,26 @@ pub(crate) struct Settled {
 }
 
 impl Settled {
-    pub(crate) fn new(id: AskId, from: Mailbox, call: Bytes, result: Result<Bytes, Refusal>) -> Self {
-        Self { id, from, call, value: result.clone().unwrap_or_default(), refusal: result.err() }
+    pub(crate) fn new(
+        id: AskId,
+        from: Mailbox,
+        call: Bytes,
+        result: Result<Bytes, Refusal>,
+    ) -> Self {
+        Self {
+            id,
+            from,
+            call,
+            value: result.clone().unwrap_or_default(),
+            refusal: result.err(),
+        }
     }
 
     fn result<T: Data>(&mut self) -> Decoded<Result<T, Refusal>> {
-        self.refusal.take().map_or_else(|| data::decode(&self.value).map(Ok), |refusal| Ok(Err(refusal)))
+        self.refusal.take().map_or_else(
+            || data::decode(&self.value).map(Ok),
+            |refusal| Ok(Err(refusal)),
+        )
     }
 }
 
@@ -164,7 +193,12 @@ impl<C: Call> Message for Reply<C> {
 
     fn read(reader: &mut Reader<'_>) -> Decoded<Self> {
         let mut settled = Settled::decode(reader)?;
-        Ok(Self { id: settled.id, from: settled.from, call: data::decode(&settled.call)?, result: settled.result()? })
+        Ok(Self {
+            id: settled.id,
+            from: settled.from,
+            call: data::decode(&settled.call)?,
+            result: settled.result()?,
+        })
     }
 }
 
@@ -175,7 +209,11 @@ impl<K: Kind> Message for Created<K> {
 
     fn read(reader: &mut Reader<'_>) -> Decoded<Self> {
         let mut settled = Settled::decode(reader)?;
-        Ok(Self { name: data::decode(&settled.call)?, result: settled.result()?, kind: PhantomData })
+        Ok(Self {
+            name: data::decode(&settled.call)?,
+            result: settled.result()?,
+            kind: PhantomData,
+        })
     }
 }
 
@@ -190,7 +228,10 @@ pub struct Responder<C> {
 
 impl<C> Responder<C> {
     pub(crate) fn new(asker: Option<Asker>) -> Self {
-        Self { asker, call: PhantomData }
+        Self {
+            asker,
+            call: PhantomData,
+        }
     }
 }
 
@@ -225,7 +266,8 @@ impl<C: 'static> Wire for Responder<C> {
         if reader.is_untrusted() {
             return Err(DataError::new("a client cannot send a responder"));
         }
-        let asker = Asker::decode(reader.bin()?).map_err(|error| DataError::new(error.to_string()))?;
+        let asker =
+            Asker::decode(reader.bin()?).map_err(|error| DataError::new(error.to_string()))?;
         Ok(Self::new(asker.part.map(|_| asker)))
     }
 }

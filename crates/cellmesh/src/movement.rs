@@ -19,7 +19,13 @@ const SLACK: Duration = Duration::from_secs(1);
 
 /// The module, for [`Parts::add`].
 pub fn reported(parts: &mut Parts) {
-    parts.cell().with::<Stride>().on(start).on(arrive).on(take_report).system(notice_pushes);
+    parts
+        .cell()
+        .with::<Stride>()
+        .on(start)
+        .on(arrive)
+        .on(take_report)
+        .system(notice_pushes);
 }
 
 /// How fast a client may move its entity.
@@ -53,7 +59,11 @@ pub struct ReportMove {
 impl ReportMove {
     /// For a game's tests.
     pub fn new(position: Vec3, facing: f32, round: u32) -> Self {
-        Self { position, facing, round }
+        Self {
+            position,
+            facing,
+            round,
+        }
     }
 }
 
@@ -71,7 +81,13 @@ pub struct Corrected {
 impl Stride {
     fn correct(&mut self, ctx: &mut Ctx<'_>, position: Vec3) {
         (self.agreed, self.round) = (position, self.round.wrapping_add(1));
-        ctx.tell(ctx.client(), Corrected { position, round: self.round });
+        ctx.tell(
+            ctx.client(),
+            Corrected {
+                position,
+                round: self.round,
+            },
+        );
     }
 }
 
@@ -98,12 +114,26 @@ fn take_report(report: ReportMove, ctx: &mut Ctx, pose: &mut Pose, stride: &mut 
         return;
     }
     let distance = pose.position.distance(report.position);
-    let takes = if distance == 0.0 { Ok(Duration::ZERO) } else { Duration::try_from_secs_f32(distance / stride.speed) };
-    let until = takes.ok().map(|takes| stride.spent_until.max(ctx.now().saturating_sub(SLACK)).saturating_add(takes));
+    let takes = if distance == 0.0 {
+        Ok(Duration::ZERO)
+    } else {
+        Duration::try_from_secs_f32(distance / stride.speed)
+    };
+    let until = takes.ok().map(|takes| {
+        stride
+            .spent_until
+            .max(ctx.now().saturating_sub(SLACK))
+            .saturating_add(takes)
+    });
     match until.filter(|until| *until <= ctx.now() + Duration::from_secs_f32(ctx.tick_seconds())) {
-        Some(until) if pose.position == stride.agreed && ctx.can_walk(pose.position, report.position) => {
+        Some(until)
+            if pose.position == stride.agreed && ctx.can_walk(pose.position, report.position) =>
+        {
             (stride.spent_until, stride.agreed) = (until, report.position);
-            *pose = Pose { position: report.position, facing: report.facing };
+            *pose = Pose {
+                position: report.position,
+                facing: report.facing,
+            };
         }
         _ => stride.correct(ctx, pose.position),
     }

@@ -5,7 +5,8 @@ use std::fmt;
 use unicode_normalization::UnicodeNormalization;
 use unicode_script::{Script, UnicodeScript};
 use unicode_security::{
-    GeneralSecurityProfile, general_security_profile::IdentifierType, mixed_script::AugmentedScriptSet, skeleton,
+    GeneralSecurityProfile, general_security_profile::IdentifierType,
+    mixed_script::AugmentedScriptSet, skeleton,
 };
 
 use crate::Refusal;
@@ -78,7 +79,12 @@ impl Name {
         let visible = String::from_iter(self.0.chars().filter(|letter| !is_invisible(*letter)));
         // Some letters look alike only as capitals, and some only as small letters.
         let capitals = String::from_iter(visible.to_uppercase().chars().map(as_ascii));
-        let folded = if capitals.is_ascii() { capitals } else { visible }.to_lowercase();
+        let folded = if capitals.is_ascii() {
+            capitals
+        } else {
+            visible
+        }
+        .to_lowercase();
         skeleton(&folded).collect()
     }
 }
@@ -114,24 +120,34 @@ fn check_word(word: &str) -> Result<(), NameError> {
         if is_invisible(*letter) && !shapes_its_neighbours(&letters, index) {
             return Err(NameError::InvisibleCharacter);
         }
-        let is_european = [Script::Latin, Script::Greek, Script::Cyrillic].contains(&letter.script());
+        let is_european =
+            [Script::Latin, Script::Greek, Script::Cyrillic].contains(&letter.script());
         if is_european && !letter.identifier_allowed() && as_ascii(*letter) != *letter {
             return Err(NameError::LookAlike);
         }
     }
-    if mixes_scripts(word) { Err(NameError::MixedScripts) } else { Ok(()) }
+    if mixes_scripts(word) {
+        Err(NameError::MixedScripts)
+    } else {
+        Ok(())
+    }
 }
 
 fn is_invisible(letter: char) -> bool {
-    let is_ignorable = matches!(letter.identifier_type(), Some(IdentifierType::Default_Ignorable));
-    let is_deprecated_format =
-        matches!(letter.identifier_type(), Some(IdentifierType::Deprecated)) && !letter.is_alphabetic();
+    let is_ignorable = matches!(
+        letter.identifier_type(),
+        Some(IdentifierType::Default_Ignorable)
+    );
+    let is_deprecated_format = matches!(letter.identifier_type(), Some(IdentifierType::Deprecated))
+        && !letter.is_alphabetic();
     is_ignorable || is_deprecated_format || letter == BLANK_BRAILLE || JOINERS.contains(&letter)
 }
 
 /// Whether an invisible character changes how a word looks, as it does in Persian, in the scripts of India and in emoji.
 fn shapes_its_neighbours(letters: &[char], index: usize) -> bool {
-    let Some(before) = letters[..index].last() else { return false };
+    let Some(before) = letters[..index].last() else {
+        return false;
+    };
     if letters[index] == EMOJI_SELECTOR {
         return before.script() == Script::Common && !before.is_ascii() && !is_invisible(*before);
     }
@@ -144,17 +160,32 @@ fn shapes_its_neighbours(letters: &[char], index: usize) -> bool {
         Script::Hiragana,
         Script::Katakana,
     ];
-    let can_join =
-        |letter: &char| !letter.is_ascii() && !JOINERS.contains(letter) && !never_joins.contains(&letter.script());
-    JOINERS.contains(&letters[index]) && can_join(before) && letters.get(index + 1).is_some_and(can_join)
+    let can_join = |letter: &char| {
+        !letter.is_ascii() && !JOINERS.contains(letter) && !never_joins.contains(&letter.script())
+    };
+    JOINERS.contains(&letters[index])
+        && can_join(before)
+        && letters.get(index + 1).is_some_and(can_join)
 }
 
 /// Latin letters may stand among Chinese, Japanese or Korean ones, which they do not resemble.
 fn mixes_scripts(word: &str) -> bool {
-    let east_asian = [Script::Han, Script::Hangul, Script::Hiragana, Script::Katakana, Script::Bopomofo];
-    let is_east_asian = word.chars().any(|letter| east_asian.contains(&letter.script()));
-    let counted = word.chars().filter(|letter| letter.script() != Script::Unknown);
-    let counted = String::from_iter(counted.filter(|letter| !(is_east_asian && letter.script() == Script::Latin)));
+    let east_asian = [
+        Script::Han,
+        Script::Hangul,
+        Script::Hiragana,
+        Script::Katakana,
+        Script::Bopomofo,
+    ];
+    let is_east_asian = word
+        .chars()
+        .any(|letter| east_asian.contains(&letter.script()));
+    let counted = word
+        .chars()
+        .filter(|letter| letter.script() != Script::Unknown);
+    let counted = String::from_iter(
+        counted.filter(|letter| !(is_east_asian && letter.script() == Script::Latin)),
+    );
     AugmentedScriptSet::for_str(&counted).is_empty()
 }
 
@@ -198,23 +229,39 @@ mod tests {
             "👩\u{200d}🚀",
         ];
         for name in names {
-            assert_eq!(Name::new(name).map(String::from), Ok(name.to_owned()), "{name}");
+            assert_eq!(
+                Name::new(name).map(String::from),
+                Ok(name.to_owned()),
+                "{name}"
+            );
         }
     }
 
     #[test]
     fn a_name_that_hides_something_is_refused() {
-        for invisible in
-            ["\u{200b}", "\u{200d}", "\u{202e}", "\u{3164}", "\u{feff}", "\u{fe0f}", "\u{ad}", "\u{2800}", "\u{206a}"]
-        {
-            for name in [invisible.to_owned(), format!("Ada{invisible}"), format!("A{invisible}da")] {
-                assert_eq!(Name::new(&name), Err(NameError::InvisibleCharacter), "{name:?}");
+        for invisible in [
+            "\u{200b}", "\u{200d}", "\u{202e}", "\u{3164}", "\u{feff}", "\u{fe0f}", "\u{ad}",
+            "\u{2800}", "\u{206a}",
+        ] {
+            for name in [
+                invisible.to_owned(),
+                format!("Ada{invisible}"),
+                format!("A{invisible}da"),
+            ] {
+                assert_eq!(
+                    Name::new(&name),
+                    Err(NameError::InvisibleCharacter),
+                    "{name:?}"
+                );
             }
         }
         assert_eq!(Name::new("\u{410}da"), Err(NameError::MixedScripts));
         assert_eq!(Name::new("B\u{3bf}b"), Err(NameError::MixedScripts));
         assert_eq!(Name::new("Ad\u{251}"), Err(NameError::LookAlike));
-        assert_eq!(Name::new("\u{410}\u{501}\u{430}"), Err(NameError::LookAlike));
+        assert_eq!(
+            Name::new("\u{410}\u{501}\u{430}"),
+            Err(NameError::LookAlike)
+        );
         for unfit in ["", " \u{a0}", "A\nda", &"a".repeat(33)] {
             assert_eq!(Name::new(unfit), Err(NameError::BadName), "{unfit:?}");
         }
@@ -224,7 +271,10 @@ mod tests {
     fn names_that_look_alike_have_one_key() {
         assert_eq!(Name::new("Ａｄａ\u{a0} 𝐋").unwrap().as_str(), "Ada L");
         assert_eq!(Name::new("Zoe\u{308}"), Name::new("Zoë"));
-        assert_eq!([key("ТОМ"), key("Сора"), key("ΙΑΝ")], [key("tom"), key("Copa"), key("Ian")]);
+        assert_eq!(
+            [key("ТОМ"), key("Сора"), key("ΙΑΝ")],
+            [key("tom"), key("Copa"), key("Ian")]
+        );
         assert_ne!(key("Zoë"), key("Zoe"));
     }
 }

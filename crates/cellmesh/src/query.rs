@@ -30,7 +30,11 @@ impl<Q> Copy for Query<'_, Q> {}
 
 impl<'w, Q: Lookup> Query<'w, Q> {
     pub(crate) fn new(world: &'w World, except: Id) -> Self {
-        Self { world, except, lookup: PhantomData }
+        Self {
+            world,
+            except,
+            lookup: PhantomData,
+        }
     }
 
     /// One of them.
@@ -49,13 +53,19 @@ impl<'w, Q: Lookup> Query<'w, Q> {
     ///
     /// In a space that has split, it reaches only as far as this entity's view is sure to.
     pub fn within(self, centre: Vec3, radius: f32) -> impl Iterator<Item = Other<'w, Q>> {
-        self.world.proximity.within(centre, radius).filter_map(move |index| self.at(index))
+        self.world
+            .proximity
+            .within(centre, radius)
+            .filter_map(move |index| self.at(index))
     }
 
     /// The nearest of those [`within`](Self::within) a radius.
     pub fn nearest(self, centre: Vec3, radius: f32) -> Option<Other<'w, Q>> {
-        self.within(centre, radius)
-            .min_by(|a, b| a.position().distance(centre).total_cmp(&b.position().distance(centre)))
+        self.within(centre, radius).min_by(|a, b| {
+            a.position()
+                .distance(centre)
+                .total_cmp(&b.position().distance(centre))
+        })
     }
 
     fn at(self, index: usize) -> Option<Other<'w, Q>> {
@@ -73,7 +83,11 @@ pub struct Other<'w, Q: Lookup> {
 
 impl<'w, Q: Lookup> Other<'w, Q> {
     fn new(world: &'w World, id: Id, entity: &'w Entity) -> Option<Self> {
-        Some(Self { id, entity, public: Q::find(Subject { world, entity })? })
+        Some(Self {
+            id,
+            entity,
+            public: Q::find(Subject { world, entity })?,
+        })
     }
 
     /// Which entity it is.
@@ -131,18 +145,28 @@ impl<'w> Sight<'w> {
 
     /// A resource of this cell, if the game has one of that type.
     pub fn resource<T: Data>(&self) -> Option<&'w T> {
-        self.world.resources.get(self.world.blueprint.shared.resource(TypeId::of::<T>())?)
+        self.world
+            .resources
+            .get(self.world.blueprint.shared.resource(TypeId::of::<T>())?)
     }
 
     /// Whether the two are on one team.
     pub fn are_teammates(&self) -> bool {
-        self.world.at(self.target).is_some_and(|(_, target)| self.world.entities[self.viewer].is_teammate_of(target))
+        self.world
+            .at(self.target)
+            .is_some_and(|(_, target)| self.world.entities[self.viewer].is_teammate_of(target))
     }
 
     /// Whether no wall stands between the two.
     pub fn has_line_of_sight(&self) -> bool {
-        let (from, to) = (self.world.entities[self.viewer].pose.position, self.world.at(self.target));
-        self.world.grid().zip(to).is_none_or(|(grid, (_, to))| grid.can_see(from, to.pose.position))
+        let (from, to) = (
+            self.world.entities[self.viewer].pose.position,
+            self.world.at(self.target),
+        );
+        self.world
+            .grid()
+            .zip(to)
+            .is_none_or(|(grid, (_, to))| grid.can_see(from, to.pose.position))
     }
 }
 
@@ -177,7 +201,13 @@ impl<C: Component> Lookup for C {
     }
 
     fn find(Subject { world, entity }: Subject<'_>) -> Option<C::Public<'_>> {
-        Some(entity.components.get(world.layout(entity.kind).slot_of(TypeId::of::<C>())?)?.get::<C>().public())
+        Some(
+            entity
+                .components
+                .get(world.layout(entity.kind).slot_of(TypeId::of::<C>())?)?
+                .get::<C>()
+                .public(),
+        )
     }
 }
 

@@ -37,7 +37,11 @@ pub struct Refusal {
 impl Refusal {
     /// A refusal with a code for programs, such as `no_mana`, and a reason for people.
     pub fn new(code: &str, reason: impl Into<String>) -> Self {
-        Self { code: code.to_owned(), reason: reason.into(), ..Self::default() }
+        Self {
+            code: code.to_owned(),
+            reason: reason.into(),
+            ..Self::default()
+        }
     }
 
     /// What programs know it by.
@@ -52,21 +56,44 @@ impl Refusal {
 
     /// The value that it was made from, if that was a `C`. The engine's own refusals are made from a [`Fault`].
     pub fn cause<C: Cause>(&self) -> Option<C> {
-        data::decode(&self.detail).ok().filter(|_| self.cause == C::NAME)
+        data::decode(&self.detail)
+            .ok()
+            .filter(|_| self.cause == C::NAME)
     }
 
     pub(crate) fn adding(self, sentence: &str) -> Self {
-        Self { reason: format!("{} {sentence}", self.reason).trim_end().to_owned(), ..self }
+        Self {
+            reason: format!("{} {sentence}", self.reason).trim_end().to_owned(),
+            ..self
+        }
     }
 
     pub(crate) fn into_wire(self) -> client::Refusal {
         let mut wire = client::Refusal::default();
-        Self { code: wire.code, reason: wire.reason, cause: wire.cause, detail: wire.detail } = self;
+        Self {
+            code: wire.code,
+            reason: wire.reason,
+            cause: wire.cause,
+            detail: wire.detail,
+        } = self;
         wire
     }
 
-    pub(crate) fn from_wire(client::Refusal { code, reason, cause, detail, .. }: client::Refusal) -> Self {
-        Self { code, reason, cause, detail }
+    pub(crate) fn from_wire(
+        client::Refusal {
+            code,
+            reason,
+            cause,
+            detail,
+            ..
+        }: client::Refusal,
+    ) -> Self {
+        Self {
+            code,
+            reason,
+            cause,
+            detail,
+        }
     }
 }
 
@@ -83,7 +110,12 @@ pub trait Cause: Wire {
 impl<C: Cause> From<C> for Refusal {
     fn from(cause: C) -> Self {
         let (code, reason) = cause.describe();
-        Self { code: code.to_owned(), reason, cause: C::NAME.to_owned(), detail: data::encode(&cause) }
+        Self {
+            code: code.to_owned(),
+            reason,
+            cause: C::NAME.to_owned(),
+            detail: data::encode(&cause),
+        }
     }
 }
 
@@ -132,6 +164,9 @@ pub enum Fault {
 impl Fault {
     /// This fault, with a reason that says more.
     pub(crate) fn because(self, reason: String) -> Refusal {
-        Refusal { reason, ..self.into() }
+        Refusal {
+            reason,
+            ..self.into()
+        }
     }
 }

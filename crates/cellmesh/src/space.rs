@@ -49,7 +49,10 @@ impl Space {
 
     /// Where entities can walk and see. Without a grid, everywhere is open.
     pub fn grid(self, grid: Grid) -> Self {
-        Self { grid: Some(grid), ..self }
+        Self {
+            grid: Some(grid),
+            ..self
+        }
     }
 
     /// Ticks in a second, from 1 to 240. The default is 20.
@@ -60,23 +63,35 @@ impl Space {
     /// How far an entity sees on the ground plane, unless it [has its own radius](crate::Ctx::set_view_radius). The
     /// default is 50 m.
     pub fn view_radius(self, metres: f32) -> Self {
-        Self { view_radius: metres, ..self }
+        Self {
+            view_radius: metres,
+            ..self
+        }
     }
 
     /// How much further out an entity leaves a view than it enters, as a share of the radius. The default is 0.1.
     pub fn hysteresis(self, share: f32) -> Self {
-        Self { hysteresis: share, ..self }
+        Self {
+            hysteresis: share,
+            ..self
+        }
     }
 
     /// The game's own rule for who sees whom, such as stealth or a fog of war. It is asked in each tick for each viewer
     /// and each other entity within its radius. Nothing of a hidden entity reaches the client. A panic hides it.
     pub fn visibility(self, rule: fn(&Sight<'_>) -> bool) -> Self {
-        Self { visibility: Some(rule), ..self }
+        Self {
+            visibility: Some(rule),
+            ..self
+        }
     }
 
     /// The step in which clients learn positions. The default is 0.02 m.
     pub fn precision(self, metres: f32) -> Self {
-        Self { precision: metres, ..self }
+        Self {
+            precision: metres,
+            ..self
+        }
     }
 
     /// What one client is sent of other entities' movement and fields. The default is 64 KiB.
@@ -84,7 +99,10 @@ impl Space {
     /// In a crowd that needs more, the near and the [important](crate::Ctx::set_importance) are sent more often than the
     /// rest, and each in its turn.
     pub fn bytes_per_second(self, bytes_per_second: u32) -> Self {
-        Self { bytes_per_second, ..self }
+        Self {
+            bytes_per_second,
+            ..self
+        }
     }
 
     /// Gives a `#[resource]` its first value here, in place of the game's.
@@ -95,17 +113,26 @@ impl Space {
 
     /// Runs neighbouring systems on several threads where neither changes what the other takes. The result is the same.
     pub fn parallel_systems(self) -> Self {
-        Self { parallel: true, ..self }
+        Self {
+            parallel: true,
+            ..self
+        }
     }
 
     /// Says that the space must always be one cell, so that its resources and queries cover all of it.
     pub fn never_split(self) -> Self {
-        Self { never_split: true, ..self }
+        Self {
+            never_split: true,
+            ..self
+        }
     }
 
     /// For a template: an instance closes when it has had no entity with a base part for this long. The default is 60 s.
     pub fn close_when_empty_for(self, time: Duration) -> Self {
-        Self { close_when_empty_for: time, ..self }
+        Self {
+            close_when_empty_for: time,
+            ..self
+        }
     }
 }
 

@@ -51,16 +51,23 @@ impl<R: Row> Table<R> {
     }
 
     fn read(mut reader: Reader<'_>) -> Decoded<Arc<dyn Any + Send + Sync>> {
-        let mut table = Self { rows: Vec::new(), places: BTreeMap::new() };
+        let mut table = Self {
+            rows: Vec::new(),
+            places: BTreeMap::new(),
+        };
         for number in 1..=reader.array()? {
             let given = reader.raw()?;
-            let row: R = data::decode(given).map_err(|error| DataError::new(format!("in entry {number}, {error}")))?;
+            let row: R = data::decode(given)
+                .map_err(|error| DataError::new(format!("in entry {number}, {error}")))?;
             if let Some(column) = Unknown::between(&data::encode(&row), given).example() {
                 return Err(DataError::new(format!("the column `{column}` is missing")));
             }
             let earlier = table.places.insert(row.key().clone(), table.rows.len());
             if let Some(earlier) = earlier.filter(|_| size_of::<R::Key>() > 0) {
-                return Err(DataError::new(format!("entries {} and {number} have the same key", earlier + 1)));
+                return Err(DataError::new(format!(
+                    "entries {} and {number} have the same key",
+                    earlier + 1
+                )));
             }
             table.rows.push(row);
         }
@@ -73,7 +80,9 @@ impl<R: Row<Key: Borrow<Q>>, Q: Ord + fmt::Debug + ?Sized> Index<&Q> for Table<R
 
     #[track_caller]
     fn index(&self, key: &Q) -> &R {
-        let Some(row) = self.get(key) else { panic!("the table `{}` has no row {key:?}", R::TABLE) };
+        let Some(row) = self.get(key) else {
+            panic!("the table `{}` has no row {key:?}", R::TABLE)
+        };
         row
     }
 }
@@ -107,25 +116,37 @@ impl Tables {
     /// From MessagePack: each table's name, to the list of its rows.
     #[doc(hidden)]
     pub fn new(rows: &'static [u8]) -> Self {
-        Self { built_in: rows, readers: Vec::new() }
+        Self {
+            built_in: rows,
+            readers: Vec::new(),
+        }
     }
 
     /// Adds a table.
     #[doc(hidden)]
     pub fn add<R: Row>(&mut self) {
-        self.readers.push((R::TABLE, TypeId::of::<R>(), Table::<R>::read));
+        self.readers
+            .push((R::TABLE, TypeId::of::<R>(), Table::<R>::read));
     }
 
     /// Tables and columns that the game lacks are passed over, for they may be meant for its next version.
     pub(crate) fn read(&self, rows: &[u8]) -> Result<Arc<Contents>, String> {
         let mut contents = Contents::default();
         for (name, type_id, read) in &self.readers {
-            let table = Reader::new(rows).member(name).and_then(|found| found.map(read).transpose());
-            let table = table.map_err(|error| format!("the table `{name}` does not fit the game: {error}"))?;
-            contents.tables.push((*type_id, table.ok_or_else(|| format!("the table `{name}` is missing"))?));
+            let table = Reader::new(rows)
+                .member(name)
+                .and_then(|found| found.map(read).transpose());
+            let table = table
+                .map_err(|error| format!("the table `{name}` does not fit the game: {error}"))?;
+            contents.tables.push((
+                *type_id,
+                table.ok_or_else(|| format!("the table `{name}` is missing"))?,
+            ));
         }
         if !contents.tables.is_empty() {
-            contents.digest = Sha256::digest(rows)[..8].iter().fold(0, |digest, byte| digest << 8 | u64::from(*byte));
+            contents.digest = Sha256::digest(rows)[..8]
+                .iter()
+                .fold(0, |digest, byte| digest << 8 | u64::from(*byte));
         }
         Ok(Arc::new(contents))
     }
@@ -152,8 +173,16 @@ impl LiveTables<'_> {
 
 impl Contents {
     pub(crate) fn table<R: Row>(&self) -> &Table<R> {
-        let found = self.tables.iter().find(|(type_id, _)| *type_id == TypeId::of::<R>());
+        let found = self
+            .tables
+            .iter()
+            .find(|(type_id, _)| *type_id == TypeId::of::<R>());
         let table = found.and_then(|(_, table)| table.downcast_ref());
-        table.unwrap_or_else(|| panic!("the game has no table `{}`: add it with `Game::tables`", R::TABLE))
+        table.unwrap_or_else(|| {
+            panic!(
+                "the game has no table `{}`: add it with `Game::tables`",
+                R::TABLE
+            )
+        })
     }
 }

@@ -46,7 +46,8 @@ impl Time {
     }
 
     fn timestamp(self) -> Timestamp {
-        Timestamp::from_microsecond(self.0.min(LAST).cast_signed()).expect("it is before the year 9999")
+        Timestamp::from_microsecond(self.0.min(LAST).cast_signed())
+            .expect("it is before the year 9999")
     }
 
     fn of(timestamp: Timestamp) -> Self {
@@ -86,7 +87,9 @@ impl FromStr for Time {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        text.parse().map(Self::of).map_err(|error| format!("expected a time such as 2031-03-01T09:00:00Z: {error}"))
+        text.parse()
+            .map(Self::of)
+            .map_err(|error| format!("expected a time such as 2031-03-01T09:00:00Z: {error}"))
     }
 }
 
@@ -135,39 +138,71 @@ impl Reset {
     /// If no clock shows it.
     pub const fn daily(zone: &'static str, hour: u8, minute: u8) -> Self {
         assert!(hour < 24 && minute < 60, "a reset is from 00:00 to 23:59");
-        Self { zone, clock: civil::time(hour.cast_signed(), minute.cast_signed(), 0, 0), weekday: None }
+        Self {
+            zone,
+            clock: civil::time(hour.cast_signed(), minute.cast_signed(), 0, 0),
+            weekday: None,
+        }
     }
 
     /// As [`daily`](Self::daily), on one day of the week.
     pub const fn weekly(zone: &'static str, weekday: Weekday, hour: u8, minute: u8) -> Self {
-        Self { weekday: Some(weekday), ..Self::daily(zone, hour, minute) }
+        Self {
+            weekday: Some(weekday),
+            ..Self::daily(zone, hour, minute)
+        }
     }
 
     /// The latest reset that is not after a time.
     pub fn last(self, time: Time) -> Time {
-        self.around(time).take_while(|(_, reset)| *reset <= time).last().unwrap_or_default().1
+        self.around(time)
+            .take_while(|(_, reset)| *reset <= time)
+            .last()
+            .unwrap_or_default()
+            .1
     }
 
     /// The first reset after a time.
     pub fn next(self, time: Time) -> Time {
-        self.around(time).find(|(_, reset)| *reset > time).map_or(Time(Micros::MAX), |(_, reset)| reset)
+        self.around(time)
+            .find(|(_, reset)| *reset > time)
+            .map_or(Time(Micros::MAX), |(_, reset)| reset)
     }
 
     /// The zone's date of the [last](Self::last) reset, such as `2031-03-01`: a name for a day or a season.
     pub fn date(self, time: Time) -> String {
-        self.around(time).take_while(|(_, reset)| *reset <= time).last().unwrap_or_default().0.to_string()
+        self.around(time)
+            .take_while(|(_, reset)| *reset <= time)
+            .last()
+            .unwrap_or_default()
+            .0
+            .to_string()
     }
 
     /// The resets from nine days before a time until as many after it.
     fn around(self, time: Time) -> impl Iterator<Item = (civil::Date, Time)> {
         static ZONES: LazyLock<TimeZoneDatabase> = LazyLock::new(TimeZoneDatabase::bundled);
-        let zone = ZONES.get(self.zone).unwrap_or_else(|_| panic!("there is no time zone `{}`", self.zone));
-        let first = zone.to_datetime(time.timestamp()).date().saturating_sub(jiff::Span::new().days(9));
+        let zone = ZONES
+            .get(self.zone)
+            .unwrap_or_else(|_| panic!("there is no time zone `{}`", self.zone));
+        let first = zone
+            .to_datetime(time.timestamp())
+            .date()
+            .saturating_sub(jiff::Span::new().days(9));
         let is_its_day = move |date: &civil::Date| {
-            self.weekday.is_none_or(|weekday| weekday as i8 == date.weekday().to_monday_zero_offset())
+            self.weekday
+                .is_none_or(|weekday| weekday as i8 == date.weekday().to_monday_zero_offset())
         };
-        let dates = first.series(jiff::Span::new().days(1)).take(19).filter(is_its_day);
-        dates.filter_map(move |date| Some((date, Time::of(zone.to_timestamp(date.to_datetime(self.clock)).ok()?))))
+        let dates = first
+            .series(jiff::Span::new().days(1))
+            .take(19)
+            .filter(is_its_day);
+        dates.filter_map(move |date| {
+            Some((
+                date,
+                Time::of(zone.to_timestamp(date.to_datetime(self.clock)).ok()?),
+            ))
+        })
     }
 }
 
@@ -176,25 +211,49 @@ mod tests {
     use super::*;
 
     fn resets(reset: Reset, from: &str) -> Vec<String> {
-        let all = std::iter::successors(Some(from.parse::<Time>().unwrap()), |time| Some(reset.next(*time)));
-        all.skip(1).take(3).inspect(|time| assert_eq!(reset.last(*time), *time)).map(|it| it.to_string()).collect()
+        let all = std::iter::successors(Some(from.parse::<Time>().unwrap()), |time| {
+            Some(reset.next(*time))
+        });
+        all.skip(1)
+            .take(3)
+            .inspect(|time| assert_eq!(reset.last(*time), *time))
+            .map(|it| it.to_string())
+            .collect()
     }
 
     #[test]
     fn a_reset_comes_once_a_day_when_the_clocks_skip_it_or_show_it_twice() {
         let reset = Reset::daily("Europe/Berlin", 2, 30);
-        let spring = ["2030-03-30T01:30:00Z", "2030-03-31T01:30:00Z", "2030-04-01T00:30:00Z"];
+        let spring = [
+            "2030-03-30T01:30:00Z",
+            "2030-03-31T01:30:00Z",
+            "2030-04-01T00:30:00Z",
+        ];
         assert_eq!(resets(reset, "2030-03-30T00:00:00Z"), spring);
-        let autumn = ["2030-10-26T00:30:00Z", "2030-10-27T00:30:00Z", "2030-10-28T01:30:00Z"];
+        let autumn = [
+            "2030-10-26T00:30:00Z",
+            "2030-10-27T00:30:00Z",
+            "2030-10-28T01:30:00Z",
+        ];
         assert_eq!(resets(reset, "2030-10-26T00:00:00Z"), autumn);
     }
 
     #[test]
     fn a_week_begins_on_the_zones_own_weekday() {
         let reset = Reset::weekly("Asia/Seoul", Weekday::Monday, 4, 0);
-        let sundays = ["2030-01-06T19:00:00Z", "2030-01-13T19:00:00Z", "2030-01-20T19:00:00Z"];
+        let sundays = [
+            "2030-01-06T19:00:00Z",
+            "2030-01-13T19:00:00Z",
+            "2030-01-20T19:00:00Z",
+        ];
         assert_eq!(resets(reset, "2030-01-01T00:00:00Z"), sundays);
-        assert_eq!(reset.date("2030-01-06T18:59:59Z".parse().unwrap()), "2029-12-31");
-        assert!(reset.next(Time(u64::MAX - 1)) > Time(LAST) && reset.last(Time::default()) == Time::default());
+        assert_eq!(
+            reset.date("2030-01-06T18:59:59Z".parse().unwrap()),
+            "2029-12-31"
+        );
+        assert!(
+            reset.next(Time(u64::MAX - 1)) > Time(LAST)
+                && reset.last(Time::default()) == Time::default()
+        );
     }
 }

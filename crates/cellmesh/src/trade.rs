@@ -20,8 +20,14 @@ const LIFETIME: Duration = Duration::from_secs(120);
 
 /// Lets a kind's base part trade.
 pub fn module(parts: &mut Parts) {
-    let base =
-        parts.base().with::<Trades>().on(wake).on(take_proposal).on(note_refusal).on(take_payment).on(take_goods);
+    let base = parts
+        .base()
+        .with::<Trades>()
+        .on(wake)
+        .on(take_proposal)
+        .on(note_refusal)
+        .on(take_payment)
+        .on(take_goods);
     base.on(take_withdrawal).on(expire).on(withdraw_all);
 }
 
@@ -121,15 +127,40 @@ impl Trades {
             return Err(TradeError::OwnOffer.into());
         }
         self.check_room()?;
-        let (id, goods, price) = (TradeId(ctx.mint.id()), data::encode(&take()?), data::encode(price));
-        ctx.ask(to.base(), TradeProposal { id, goods: goods.clone(), price: price.clone() });
-        self.list(ctx, id, Offer { with: to, is_own: true, goods, price, ends_at: 0 });
+        let (id, goods, price) = (
+            TradeId(ctx.mint.id()),
+            data::encode(&take()?),
+            data::encode(price),
+        );
+        ctx.ask(
+            to.base(),
+            TradeProposal {
+                id,
+                goods: goods.clone(),
+                price: price.clone(),
+            },
+        );
+        self.list(
+            ctx,
+            id,
+            Offer {
+                with: to,
+                is_own: true,
+                goods,
+                price,
+                ends_at: 0,
+            },
+        );
         Ok(id)
     }
 
     /// The terms of an open offer, made or received.
     pub fn terms<G: Data>(&self, id: TradeId) -> Option<Terms<G>> {
-        self.open.get(&id).map(|offer| Terms { with: offer.with, goods: read(&offer.goods), price: read(&offer.price) })
+        self.open.get(&id).map(|offer| Terms {
+            with: offer.with,
+            goods: read(&offer.goods),
+            price: read(&offer.price),
+        })
     }
 
     /// Accepts an offer. `pay` gets the price, and takes the payment from this entity or refuses.
@@ -162,29 +193,63 @@ impl Trades {
     }
 
     fn check_room(&self) -> Result<(), TradeError> {
-        if self.open.len() < OPEN_MAX { Ok(()) } else { Err(TradeError::TooManyOffers) }
+        if self.open.len() < OPEN_MAX {
+            Ok(())
+        } else {
+            Err(TradeError::TooManyOffers)
+        }
     }
 
     fn list(&mut self, ctx: &mut Ctx, id: TradeId, offer: Offer) {
-        self.open.insert(id, Offer { ends_at: micros(ctx.now() + LIFETIME), ..offer });
+        self.open.insert(
+            id,
+            Offer {
+                ends_at: micros(ctx.now() + LIFETIME),
+                ..offer
+            },
+        );
         ctx.after(LIFETIME, TradeExpiry { id });
     }
 
     fn call_off(&mut self, ctx: &mut Ctx, id: TradeId, refusal: Refusal) {
         if let Some(offer) = self.open.get(&id) {
-            ctx.send(offer.with.base(), TradeWithdrawal { id, refusal: refusal.clone() });
+            ctx.send(
+                offer.with.base(),
+                TradeWithdrawal {
+                    id,
+                    refusal: refusal.clone(),
+                },
+            );
             self.unlist(ctx, id, refusal);
         }
     }
 
     fn unlist(&mut self, ctx: &mut Ctx, id: TradeId, refusal: Refusal) {
-        if let Some(Offer { with, is_own, goods, .. }) = self.open.remove(&id) {
-            self.end(ctx, id, Owed { with, refusal: Some(refusal), goods: is_own.then_some(goods) });
+        if let Some(Offer {
+            with,
+            is_own,
+            goods,
+            ..
+        }) = self.open.remove(&id)
+        {
+            self.end(
+                ctx,
+                id,
+                Owed {
+                    with,
+                    refusal: Some(refusal),
+                    goods: is_own.then_some(goods),
+                },
+            );
         }
     }
 
     fn end(&mut self, ctx: &mut Ctx, id: TradeId, owed: Owed) {
-        ctx.publish(TradeEnded { id, with: owed.with, refusal: owed.refusal.clone() });
+        ctx.publish(TradeEnded {
+            id,
+            with: owed.with,
+            refusal: owed.refusal.clone(),
+        });
         if owed.goods.is_some() {
             self.owed.insert(id, owed);
         }
@@ -192,12 +257,15 @@ impl Trades {
 
     /// The open offer that the caller is the other side of.
     fn offer_with_caller(&self, ctx: &Ctx, id: TradeId) -> Option<&Offer> {
-        self.open.get(&id).filter(|offer| ctx.caller().mailbox() == Some(offer.with.base()))
+        self.open
+            .get(&id)
+            .filter(|offer| ctx.caller().mailbox() == Some(offer.with.base()))
     }
 }
 
 fn read<G: Data>(goods: &[u8]) -> G {
-    data::decode(goods).unwrap_or_else(|error| panic!("the goods of a trade are of another type: {error}"))
+    data::decode(goods)
+        .unwrap_or_else(|error| panic!("the goods of a trade are of another type: {error}"))
 }
 
 #[derive(Call)]
@@ -230,19 +298,40 @@ struct TradeExpiry {
 #[handler]
 fn wake(_: Ready, ctx: &mut Ctx, trades: &Trades) {
     for (&id, offer) in trades.open.iter() {
-        ctx.after(Duration::from_micros(offer.ends_at).saturating_sub(ctx.now()), TradeExpiry { id });
+        ctx.after(
+            Duration::from_micros(offer.ends_at).saturating_sub(ctx.now()),
+            TradeExpiry { id },
+        );
     }
     for (&id, owed) in trades.owed.iter() {
-        ctx.publish(TradeEnded { id, with: owed.with, refusal: owed.refusal.clone() });
+        ctx.publish(TradeEnded {
+            id,
+            with: owed.with,
+            refusal: owed.refusal.clone(),
+        });
     }
 }
 
 #[handler]
-fn take_proposal(proposal: TradeProposal, ctx: &mut Ctx, trades: &mut Trades) -> Result<(), TradeError> {
+fn take_proposal(
+    proposal: TradeProposal,
+    ctx: &mut Ctx,
+    trades: &mut Trades,
+) -> Result<(), TradeError> {
     let TradeProposal { id, goods, price } = proposal;
     let with = ctx.caller().mailbox().unwrap_or_default().entity();
     trades.check_room()?;
-    trades.list(ctx, id, Offer { with, is_own: false, goods, price, ends_at: 0 });
+    trades.list(
+        ctx,
+        id,
+        Offer {
+            with,
+            is_own: false,
+            goods,
+            price,
+            ends_at: 0,
+        },
+    );
     ctx.publish(TradeOffered { id });
     Ok(())
 }
@@ -256,25 +345,57 @@ fn note_refusal(reply: Reply<TradeProposal>, ctx: &mut Ctx, trades: &mut Trades)
 
 /// The one point at which a trade is decided.
 #[handler]
-fn take_payment(call: TradePayment, ctx: &mut Ctx, trades: &mut Trades) -> Result<Bytes, TradeError> {
-    let offer = trades.offer_with_caller(ctx, call.id).filter(|offer| offer.is_own).ok_or(TradeError::NoSuchOffer)?;
-    let Offer { with, goods, ends_at, .. } = offer.clone();
+fn take_payment(
+    call: TradePayment,
+    ctx: &mut Ctx,
+    trades: &mut Trades,
+) -> Result<Bytes, TradeError> {
+    let offer = trades
+        .offer_with_caller(ctx, call.id)
+        .filter(|offer| offer.is_own)
+        .ok_or(TradeError::NoSuchOffer)?;
+    let Offer {
+        with,
+        goods,
+        ends_at,
+        ..
+    } = offer.clone();
     if ends_at <= micros(ctx.now()) {
         return Err(TradeError::Expired);
     }
     trades.open.remove(&call.id);
-    trades.end(ctx, call.id, Owed { with, refusal: None, goods: Some(call.payment) });
+    trades.end(
+        ctx,
+        call.id,
+        Owed {
+            with,
+            refusal: None,
+            goods: Some(call.payment),
+        },
+    );
     Ok(goods)
 }
 
 #[handler]
 fn take_goods(reply: Reply<TradePayment>, ctx: &mut Ctx, trades: &mut Trades) {
     let (TradePayment { id, payment }, refusal) = (reply.call, reply.result.clone().err());
-    trades.end(ctx, id, Owed { with: reply.from.entity(), refusal, goods: Some(reply.result.unwrap_or(payment)) });
+    trades.end(
+        ctx,
+        id,
+        Owed {
+            with: reply.from.entity(),
+            refusal,
+            goods: Some(reply.result.unwrap_or(payment)),
+        },
+    );
 }
 
 #[handler]
-fn take_withdrawal(TradeWithdrawal { id, refusal }: TradeWithdrawal, ctx: &mut Ctx, trades: &mut Trades) {
+fn take_withdrawal(
+    TradeWithdrawal { id, refusal }: TradeWithdrawal,
+    ctx: &mut Ctx,
+    trades: &mut Trades,
+) {
     if trades.offer_with_caller(ctx, id).is_some() {
         trades.unlist(ctx, id, refusal);
     }
@@ -288,6 +409,12 @@ fn expire(TradeExpiry { id }: TradeExpiry, ctx: &mut Ctx, trades: &mut Trades) {
 #[handler]
 fn withdraw_all(_: Destroyed, ctx: &mut Ctx, trades: &Trades) {
     for (&id, offer) in trades.open.iter() {
-        ctx.send(offer.with.base(), TradeWithdrawal { id, refusal: TradeError::Cancelled.into() });
+        ctx.send(
+            offer.with.base(),
+            TradeWithdrawal {
+                id,
+                refusal: TradeError::Cancelled.into(),
+            },
+        );
     }
 }

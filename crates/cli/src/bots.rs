@@ -11,15 +11,24 @@ use crate::{Bundled, args::Bots, games};
 type NewScript = fn() -> Box<dyn Script>;
 
 /// Those that are not named after a bundled game.
-const SCENARIOS: [(&str, NewScript); 2] =
-    [("roam", cellmesh_realm_bot::roaming_script), ("starter", cellmesh_starter_bot::script)];
+const SCENARIOS: [(&str, NewScript); 2] = [
+    ("roam", cellmesh_realm_bot::roaming_script),
+    ("starter", cellmesh_starter_bot::script),
+];
 
-pub(crate) async fn run(args: Bots, games: &'static [Bundled], stop: CancellationToken) -> Result<ExitCode> {
+pub(crate) async fn run(
+    args: Bots,
+    games: &'static [Bundled],
+    stop: CancellationToken,
+) -> Result<ExitCode> {
     let name = &args.scenario;
     let (script, unit_script) = match games.iter().find(|game| game.name == name) {
         Some(game) => (game.script, game.unit_script),
         None => {
-            let (all, other) = (games::names(games), SCENARIOS.iter().find(|(known, _)| known == name));
+            let (all, other) = (
+                games::names(games),
+                SCENARIOS.iter().find(|(known, _)| known == name),
+            );
             let unknown = || {
                 format!(
                     "there is no scenario `{name}`; this binary has: {all}, {}",
@@ -34,9 +43,19 @@ pub(crate) async fn run(args: Bots, games: &'static [Bundled], stop: Cancellatio
     } else {
         script.context("that game has no bots")?
     };
-    let run = Run::new(args.gate, args.players, Duration::from_secs(args.seconds.into()), script);
-    let report = run.play(stop.cancelled(), |report| eprintln!("{}", progress(report))).await;
-    report.problems.iter().for_each(|problem| eprintln!("problem: {problem}"));
+    let run = Run::new(
+        args.gate,
+        args.players,
+        Duration::from_secs(args.seconds.into()),
+        script,
+    );
+    let report = run
+        .play(stop.cancelled(), |report| eprintln!("{}", progress(report)))
+        .await;
+    report
+        .problems
+        .iter()
+        .for_each(|problem| eprintln!("problem: {problem}"));
     if report.problems.is_empty() && report.players_connected < report.players {
         let absent = report.players - report.players_connected;
         eprintln!(
@@ -48,11 +67,21 @@ pub(crate) async fn run(args: Bots, games: &'static [Bundled], stop: Cancellatio
     } else {
         print_summary(&report);
     }
-    Ok(if report.holds() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if report.holds() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 fn progress(report: &Report) -> String {
-    let Report { seconds, players, calls_sent, frame_gap_ms_max, .. } = report;
+    let Report {
+        seconds,
+        players,
+        calls_sent,
+        frame_gap_ms_max,
+        ..
+    } = report;
     let playing = u64::from(report.players_connected).saturating_sub(report.disconnects);
     let state = report.problems.first().map_or("all well", String::as_str);
     format!(
@@ -61,14 +90,33 @@ fn progress(report: &Report) -> String {
 }
 
 fn print_summary(report: &Report) {
-    let Report { players, players_connected, disconnects, resumes, resyncs, replica_errors, .. } = report;
-    let Report { calls_sent, calls_lost, calls_duplicated, calls_reordered, .. } = report;
-    println!("players     {players_connected} of {players} played, {disconnects} disconnected, {resumes} resumes");
+    let Report {
+        players,
+        players_connected,
+        disconnects,
+        resumes,
+        resyncs,
+        replica_errors,
+        ..
+    } = report;
+    let Report {
+        calls_sent,
+        calls_lost,
+        calls_duplicated,
+        calls_reordered,
+        ..
+    } = report;
+    println!(
+        "players     {players_connected} of {players} played, {disconnects} disconnected, {resumes} resumes"
+    );
     println!(
         "calls       {calls_sent} sent, {calls_lost} lost, {calls_duplicated} duplicated, {calls_reordered} reordered"
     );
     println!("replicas    {replica_errors} errors, {resyncs} resyncs");
-    println!("frame gaps  {} ms at p99, {} ms at most", report.frame_gap_ms_p99, report.frame_gap_ms_max);
+    println!(
+        "frame gaps  {} ms at p99, {} ms at most",
+        report.frame_gap_ms_p99, report.frame_gap_ms_max
+    );
     let counters: Vec<_> = report
         .scores
         .iter()
@@ -78,5 +126,12 @@ fn print_summary(report: &Report) {
     if !counters.is_empty() {
         println!("played      {}", counters.join(", "));
     }
-    println!("{}", if report.holds() { "Every guarantee held." } else { "FAILED: see the problems above." });
+    println!(
+        "{}",
+        if report.holds() {
+            "Every guarantee held."
+        } else {
+            "FAILED: see the problems above."
+        }
+    );
 }

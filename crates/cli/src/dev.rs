@@ -41,33 +41,78 @@ struct World {
     running: JoinSet<Result<()>>,
 }
 
-pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: CancellationToken) -> Result<()> {
+pub(crate) async fn run(
+    args: Dev,
+    games: &'static [Bundled],
+    stop: CancellationToken,
+) -> Result<()> {
     start_logging(false, "warn,game=info")?;
     let source = Source::find(games, &args.page.game.game)?;
-    let (page, policy, traces_url) = (args.page.page(&source)?, args.access.policy()?, args.admin.traces_url()?);
-    let (has_tls, has_page) = (policy.tls.is_some(), page.folder.is_some() || page.embedded.contains_key("index.html"));
-    let port = |offset: u16| loopback(if args.port == 0 { 0 } else { args.port + offset });
+    let (page, policy, traces_url) = (
+        args.page.page(&source)?,
+        args.access.policy()?,
+        args.admin.traces_url()?,
+    );
+    let (has_tls, has_page) = (
+        policy.tls.is_some(),
+        page.folder.is_some() || page.embedded.contains_key("index.html"),
+    );
+    let port = |offset: u16| {
+        loopback(if args.port == 0 {
+            0
+        } else {
+            args.port + offset
+        })
+    };
     let other_port = "choose other ports with --port";
-    let web = listen(port(0), "the page and WebSocket").await.context(other_port)?;
+    let web = listen(port(0), "the page and WebSocket")
+        .await
+        .context(other_port)?;
     let tcp = listen(port(1), "TCP clients").await.context(other_port)?;
     let admin = listen(port(2), "admin HTTP").await.context(other_port)?;
     let addresses = [web.local_addr()?, tcp.local_addr()?, admin.local_addr()?];
     let tls = args.admin.tls()?;
     let admin_scheme = if tls.is_some() { "https" } else { "http" };
     let _lock = lock_folder(&args.data)?;
-    let token = Some(args.admin.admin_token.map_or_else(|| own_token(&args.data), Ok)?);
+    let token = Some(
+        args.admin
+            .admin_token
+            .map_or_else(|| own_token(&args.data), Ok)?,
+    );
     let database_url = cellmesh_persistence::sqlite_url(&args.data.join(DATABASE_FILE))?;
     let mut reloader = Reloader::new(source, args.tables.clone(), &args.data);
-    let Some(library) = stop.run_until_cancelled(reloader.load()).await.transpose()? else { return Ok(()) };
-    let (manifest, library) = (cellmesh_host::manifest_of(&*library)?, watch::Sender::new(library));
-    let shards = BASE_SHARDS as usize + manifest.spaces.iter().filter(|space| space.shard.is_some()).count();
+    let Some(library) = stop
+        .run_until_cancelled(reloader.load())
+        .await
+        .transpose()?
+    else {
+        return Ok(());
+    };
+    let (manifest, library) = (
+        cellmesh_host::manifest_of(&*library)?,
+        watch::Sender::new(library),
+    );
+    let shards = BASE_SHARDS as usize
+        + manifest
+            .spaces
+            .iter()
+            .filter(|space| space.shard.is_some())
+            .count();
 
     let (metrics, nodes, running) = Default::default();
     let signer = Signer::new("a random key", [&random_bytes::<32>()[..]])?;
-    let mut world = World { registry: Registry::in_memory(), signer, metrics, nodes, running };
+    let mut world = World {
+        registry: Registry::in_memory(),
+        signer,
+        metrics,
+        nodes,
+        running,
+    };
     let host = || cellmesh_host::Config {
         reports_unknown_arguments: true,
-        ..args.cells.config(library.subscribe(), WRITE_BEHIND, available_cpus())
+        ..args
+            .cells
+            .config(library.subscribe(), WRITE_BEHIND, available_cpus())
     };
     let storage = cellmesh_persistence::Config {
         database_url,
@@ -79,23 +124,54 @@ pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: Cancellation
         outside: args.outside.config()?,
     };
     world
-        .start(Service::Gate, |node| cellmesh_gate::run(node, cellmesh_gate::Config { web, tcp, page, policy }))
+        .start(Service::Gate, |node| {
+            cellmesh_gate::run(
+                node,
+                cellmesh_gate::Config {
+                    web,
+                    tcp,
+                    page,
+                    policy,
+                },
+            )
+        })
         .await?;
     for _ in 0..args.cell_pods {
-        world.start(Service::GameCell, |node| cellmesh_game_cell::run(node, host())).await?;
+        world
+            .start(Service::GameCell, |node| {
+                cellmesh_game_cell::run(node, host())
+            })
+            .await?;
     }
-    world.start(Service::Base, |node| cellmesh_base::run(node, host())).await?;
-    world.start(Service::Pathfinding, cellmesh_pathfinding::run).await?;
-    world.start(Service::Persistence, |node| cellmesh_persistence::run(node, storage)).await?;
+    world
+        .start(Service::Base, |node| cellmesh_base::run(node, host()))
+        .await?;
+    world
+        .start(Service::Pathfinding, cellmesh_pathfinding::run)
+        .await?;
+    world
+        .start(Service::Persistence, |node| {
+            cellmesh_persistence::run(node, storage)
+        })
+        .await?;
     let (nodes, metrics) = (world.nodes.clone(), world.metrics.clone());
     cellmesh_admin::serve(
-        cellmesh_admin::Config { nodes, metrics, token, tls, traces_url, console: console() },
+        cellmesh_admin::Config {
+            nodes,
+            metrics,
+            token,
+            tls,
+            traces_url,
+            console: console(),
+        },
         admin,
     )?;
 
     let gate = &world.nodes[0];
     let announce = async {
-        let is_whole = || gate.until(|view| view.holdings().count() >= shards && view.member(gate.id()).is_some());
+        let is_whole = || {
+            gate.until(|view| view.holdings().count() >= shards && view.member(gate.id()).is_some())
+        };
         if time::timeout(PATIENCE, is_whole()).await.is_err() {
             eprintln!(
                 "The saved world has not opened yet. If warnings above say that it does not fit the code, put the old type \
@@ -104,7 +180,14 @@ pub(crate) async fn run(args: Dev, games: &'static [Bundled], stop: Cancellation
             );
             is_whole().await;
         }
-        print_urls(&manifest.game, &args.data, addresses, has_tls, admin_scheme, has_page);
+        print_urls(
+            &manifest.game,
+            &args.data,
+            addresses,
+            has_tls,
+            admin_scheme,
+            has_page,
+        );
     };
     let play = async { tokio::join!(announce, reloader.follow(gate, &library)) };
     tokio::select! {
@@ -128,7 +211,12 @@ impl World {
     where
         F: Future<Output = Result<()>> + Send + 'static,
     {
-        let (name, metrics) = match self.nodes.iter().filter(|node| node.service() == service).count() {
+        let (name, metrics) = match self
+            .nodes
+            .iter()
+            .filter(|node| node.service() == service)
+            .count()
+        {
             0 => (service.name().to_owned(), self.metrics.clone()),
             before => {
                 let name = format!("{}-{}", service.name(), before + 1);
@@ -167,7 +255,10 @@ fn lock_folder(folder: &Path) -> Result<File> {
     match file.try_lock() {
         Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => {
-            bail!("another `cellmesh dev` is using {}; choose another --data", folder.display())
+            bail!(
+                "another `cellmesh dev` is using {}; choose another --data",
+                folder.display()
+            )
         }
         Err(TryLockError::Error(error)) => Err(error).with_context(unusable),
     }
@@ -180,11 +271,16 @@ fn own_token(folder: &Path) -> Result<Secret> {
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     if fs::metadata(&path).map_or(true, |file| file.len() == 0) {
         let token = format!("{:032x}\n", u128::from_be_bytes(random_bytes()));
-        let written =
-            options.write(true).create(true).open(&path).and_then(|mut file| file.write_all(token.as_bytes()));
+        let written = options
+            .write(true)
+            .create(true)
+            .open(&path)
+            .and_then(|mut file| file.write_all(token.as_bytes()));
         written.with_context(|| format!("cannot write {}", path.display()))?;
     }
-    fs::read_to_string(&path).map(Secret::from).with_context(|| format!("cannot read {}", path.display()))
+    fs::read_to_string(&path)
+        .map(Secret::from)
+        .with_context(|| format!("cannot read {}", path.display()))
 }
 
 fn print_urls(
@@ -195,8 +291,16 @@ fn print_urls(
     admin_scheme: &str,
     has_page: bool,
 ) {
-    let [http, ws, plain] = if has_tls { ["https", "wss", "tls"] } else { ["http", "ws", "tcp"] };
-    let play = if has_page { format!("  play       {http}://{web}/\n") } else { String::new() };
+    let [http, ws, plain] = if has_tls {
+        ["https", "wss", "tls"]
+    } else {
+        ["http", "ws", "tcp"]
+    };
+    let play = if has_page {
+        format!("  play       {http}://{web}/\n")
+    } else {
+        String::new()
+    };
     println!(
         "Cellmesh is running {game}. Ctrl-C saves and stops.\n\n{play}  websocket  {ws}://{web}/ws\n  \
          tcp        {plain}://{tcp}\n  admin      {admin_scheme}://{admin}/\n  data       {}\n\n\

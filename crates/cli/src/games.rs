@@ -80,7 +80,9 @@ impl Source {
     /// Builds it if need be. A file that may change while it runs needs a folder for `copies`.
     pub(crate) async fn load(&self, copies: Option<&Path>) -> Result<Arc<dyn Library>> {
         match self {
-            Self::Bundled(game) => cellmesh::__private::link((game.game)(), env!("CARGO_PKG_VERSION")),
+            Self::Bundled(game) => {
+                cellmesh::__private::link((game.game)(), env!("CARGO_PKG_VERSION"))
+            }
             Self::Library(file) => cellmesh_abi::load(file, copies),
             Self::Project(folder) => cellmesh_abi::load(&project::build(folder).await?, copies),
         }

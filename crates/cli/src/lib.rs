@@ -40,7 +40,10 @@ pub fn run(games: &'static [Bundled]) -> ExitCode {
         if let Command::Service(service) = &command {
             runtime.worker_threads(service.mesh().threads());
         }
-        let runtime = runtime.enable_all().build().context("cannot start threads")?;
+        let runtime = runtime
+            .enable_all()
+            .build()
+            .context("cannot start threads")?;
         let result = runtime.block_on(dispatch(command, games));
         runtime.shutdown_timeout(Duration::from_millis(200));
         result
@@ -72,14 +75,19 @@ fn stop_signal() -> Result<CancellationToken> {
     let stop = CancellationToken::new();
     #[cfg(unix)]
     {
-        let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+        let mut terminate =
+            tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
         let stop = stop.clone();
         tokio::spawn(async move { terminate.recv().await.inspect(|()| stop.cancel()) });
     }
     let interrupted = stop.clone();
     tokio::spawn(async move {
-        let _ = tokio::signal::ctrl_c().await.inspect(|()| interrupted.cancel());
-        let _ = tokio::signal::ctrl_c().await.inspect(|()| std::process::exit(130));
+        let _ = tokio::signal::ctrl_c()
+            .await
+            .inspect(|()| interrupted.cancel());
+        let _ = tokio::signal::ctrl_c()
+            .await
+            .inspect(|()| std::process::exit(130));
     });
     Ok(stop)
 }

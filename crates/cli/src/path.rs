@@ -15,15 +15,34 @@ use crate::args;
 pub(crate) fn run(args: &args::Path) -> Result<()> {
     let map = cellmesh_maps::load(&args.map)?;
     let (width, height) = (map.grid.width(), map.grid.height());
-    let scenarios = args.scen.as_ref().map(|path| cellmesh_maps::load_scenarios(path, &map.grid)).transpose()?;
+    let scenarios = args
+        .scen
+        .as_ref()
+        .map(|path| cellmesh_maps::load_scenarios(path, &map.grid))
+        .transpose()?;
     let is_on_map = |(x, y): Tile| x.cast_unsigned() < width && y.cast_unsigned() < height;
     // The command speaks in the file's own coordinates.
-    let on_grid = |(x, y): Tile| (x.saturating_sub(map.origin.0), y.saturating_sub(map.origin.1));
-    for tile @ (x, y) in args.from.into_iter().chain(args.to.filter(|_| !args.nearest)) {
-        ensure!(is_on_map(on_grid(tile)), "{x},{y} is outside the map, which is {width} by {height}");
+    let on_grid = |(x, y): Tile| {
+        (
+            x.saturating_sub(map.origin.0),
+            y.saturating_sub(map.origin.1),
+        )
+    };
+    for tile @ (x, y) in args
+        .from
+        .into_iter()
+        .chain(args.to.filter(|_| !args.nearest))
+    {
+        ensure!(
+            is_on_map(on_grid(tile)),
+            "{x},{y} is outside the map, which is {width} by {height}"
+        );
     }
-    let ends =
-        scenarios.into_iter().flatten().map(|scenario| (scenario.from, scenario.to)).chain(args.from.zip(args.to));
+    let ends = scenarios
+        .into_iter()
+        .flatten()
+        .map(|scenario| (scenario.from, scenario.to))
+        .chain(args.from.zip(args.to));
     let mut searcher = Searcher::default();
     let paths = Vec::from_iter(ends.map(|(from, to)| {
         let mut query = Query::new(on_grid(from), on_grid(to));
@@ -31,18 +50,35 @@ pub(crate) fn run(args: &args::Path) -> Result<()> {
         searcher.find(&map.grid, &query).map(<[Tile]>::to_vec)
     }));
     if let Some(file) = &args.svg {
-        let is_read =
-            |input: &PathBuf| input.canonicalize().is_ok_and(|it| file.canonicalize().is_ok_and(|file| it == file));
-        ensure!(![&args.map].into_iter().chain(&args.scen).any(is_read), "--svg would overwrite {}", file.display());
-        std::fs::write(file, draw(&map, &paths)).with_context(|| format!("cannot write {}", file.display()))?;
+        let is_read = |input: &PathBuf| {
+            input
+                .canonicalize()
+                .is_ok_and(|it| file.canonicalize().is_ok_and(|file| it == file))
+        };
+        ensure!(
+            ![&args.map].into_iter().chain(&args.scen).any(is_read),
+            "--svg would overwrite {}",
+            file.display()
+        );
+        std::fs::write(file, draw(&map, &paths))
+            .with_context(|| format!("cannot write {}", file.display()))?;
     }
     // A reader such as `head` may have had enough.
-    print(&paths, map.origin)
-        .or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error.into()) })
+    print(&paths, map.origin).or_else(|error| {
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            Ok(())
+        } else {
+            Err(error.into())
+        }
+    })
 }
 
 fn points(path: &[Tile], origin: Tile) -> String {
-    Vec::from_iter(path.iter().map(|(x, y)| format!("{},{}", x + origin.0, y + origin.1))).join(" ")
+    Vec::from_iter(
+        path.iter()
+            .map(|(x, y)| format!("{},{}", x + origin.0, y + origin.1)),
+    )
+    .join(" ")
 }
 
 fn print(paths: &[Option<Vec<Tile>>], origin: Tile) -> io::Result<()> {
@@ -66,12 +102,26 @@ fn draw(Map { grid, spawns, .. }: &Map, paths: &[Option<Vec<Tile>>]) -> String {
             let _ = write!(walls, "M{} {y}h{1}v1h-{1}z", run[0], run.len());
         }
     }
-    let (longest, pen) = (width.max(height), (f64::from(width.max(height)) / 300.0).max(0.15));
-    let dot =
-        |(x, y): Tile, colour: &str| format!(r#"<circle cx="{x}" cy="{y}" r="{:.2}" fill="{colour}"/>"#, 2.0 * pen);
-    let mut marks: String = spawns.iter().map(|spawn| dot(spawn.tile, "#f59e0b")).collect();
+    let (longest, pen) = (
+        width.max(height),
+        (f64::from(width.max(height)) / 300.0).max(0.15),
+    );
+    let dot = |(x, y): Tile, colour: &str| {
+        format!(
+            r#"<circle cx="{x}" cy="{y}" r="{:.2}" fill="{colour}"/>"#,
+            2.0 * pen
+        )
+    };
+    let mut marks: String = spawns
+        .iter()
+        .map(|spawn| dot(spawn.tile, "#f59e0b"))
+        .collect();
     for path in paths.iter().flatten() {
-        let _ = write!(marks, r##"<polyline points="{}" fill="none" stroke="#2563eb"/>"##, points(path, (0, 0)));
+        let _ = write!(
+            marks,
+            r##"<polyline points="{}" fill="none" stroke="#2563eb"/>"##,
+            points(path, (0, 0))
+        );
         marks.extend(
             path.first()
                 .map(|start| dot(*start, "#16a34a"))

@@ -21,19 +21,45 @@ struct Artifact {
 /// Returns the library's file. Cargo prints its own errors.
 pub(crate) async fn build(folder: &Path) -> Result<PathBuf> {
     let mut cargo = Command::new("cargo");
-    cargo.args(["build", "--lib", "--message-format=json-render-diagnostics"]).current_dir(folder);
-    let cargo = cargo.stdin(Stdio::null()).stdout(Stdio::piped()).kill_on_drop(true).spawn();
-    let output = cargo.context("cannot run cargo, which builds the game")?.wait_with_output().await?;
+    cargo
+        .args(["build", "--lib", "--message-format=json-render-diagnostics"])
+        .current_dir(folder);
+    let cargo = cargo
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn();
+    let output = cargo
+        .context("cannot run cargo, which builds the game")?
+        .wait_with_output()
+        .await?;
     ensure!(output.status.success(), "the game does not build");
     let manifest = fs::canonicalize(folder.join("Cargo.toml"))?;
-    let artifacts = output.stdout.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice::<Artifact>);
-    let own = artifacts.filter(|artifact| fs::canonicalize(&artifact.manifest_path).is_ok_and(|it| it == manifest));
-    let library = own.flat_map(|artifact| artifact.filenames).find(|file| file.to_string_lossy().ends_with(DLL_SUFFIX));
-    library.with_context(|| format!("{} needs `crate-type = [\"cdylib\"]` under `[lib]`", manifest.display()))
+    let artifacts = output
+        .stdout
+        .split(|byte| *byte == b'\n')
+        .flat_map(serde_json::from_slice::<Artifact>);
+    let own = artifacts.filter(|artifact| {
+        fs::canonicalize(&artifact.manifest_path).is_ok_and(|it| it == manifest)
+    });
+    let library = own
+        .flat_map(|artifact| artifact.filenames)
+        .find(|file| file.to_string_lossy().ends_with(DLL_SUFFIX));
+    library.with_context(|| {
+        format!(
+            "{} needs `crate-type = [\"cdylib\"]` under `[lib]`",
+            manifest.display()
+        )
+    })
 }
 
 /// The files that a library was built from, in its own crate and in those that it names by a path.
 pub(crate) fn sources(library: &Path) -> Vec<PathBuf> {
-    let rule = fs::read_to_string(library.with_extension("d")).unwrap_or_default().replace("\\ ", "\0");
-    rule.split_whitespace().skip(1).map(|file| file.replace('\0', " ").into()).collect()
+    let rule = fs::read_to_string(library.with_extension("d"))
+        .unwrap_or_default()
+        .replace("\\ ", "\0");
+    rule.split_whitespace()
+        .skip(1)
+        .map(|file| file.replace('\0', " ").into())
+        .collect()
 }

@@ -36,29 +36,56 @@ pub(crate) struct Reloader {
 }
 
 fn stamps(files: impl IntoIterator<Item = PathBuf>) -> Stamps {
-    let stamp = |file: &Path| fs::metadata(file).and_then(|it| Ok((it.modified()?, it.len()))).ok();
-    files.into_iter().map(|file| (file.clone(), stamp(&file))).collect()
+    let stamp = |file: &Path| {
+        fs::metadata(file)
+            .and_then(|it| Ok((it.modified()?, it.len())))
+            .ok()
+    };
+    files
+        .into_iter()
+        .map(|file| (file.clone(), stamp(&file)))
+        .collect()
 }
 
 /// A file that a failed build was about to read is in no list of cargo's.
 fn files_in(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let files = entries
-        .flat_map(|it| if it.file_type().is_ok_and(|it| it.is_dir()) { files_in(&it.path()) } else { vec![it.path()] });
-    files.filter(|file| file.extension().is_some_and(|extension| extension == "rs")).collect()
+    let files = entries.flat_map(|it| {
+        if it.file_type().is_ok_and(|it| it.is_dir()) {
+            files_in(&it.path())
+        } else {
+            vec![it.path()]
+        }
+    });
+    files
+        .filter(|file| file.extension().is_some_and(|extension| extension == "rs"))
+        .collect()
 }
 
 impl Reloader {
     pub(crate) fn new(source: Source, tables: Option<PathBuf>, copies: &Path) -> Self {
-        let own = source.folder("tables").filter(|_| matches!(source, Source::Project(_)));
+        let own = source
+            .folder("tables")
+            .filter(|_| matches!(source, Source::Project(_)));
         let (loaded, stamps, built_from) = Default::default();
-        Self { source, tables: tables.or(own), copies: copies.to_owned(), loaded, stamps, built_from }
+        Self {
+            source,
+            tables: tables.or(own),
+            copies: copies.to_owned(),
+            loaded,
+            stamps,
+            built_from,
+        }
     }
 
     /// Makes the game from its files as they are now.
     pub(crate) async fn load(&mut self) -> Result<Arc<dyn Library>> {
         self.stamps = self.look();
-        let tables = self.tables.as_deref().map(Tables::read_folder).transpose()?;
+        let tables = self
+            .tables
+            .as_deref()
+            .map(Tables::read_folder)
+            .transpose()?;
         let file = match &self.source {
             Source::Bundled(_) => None,
             Source::Library(file) => Some(file.clone()),
@@ -70,21 +97,32 @@ impl Reloader {
             }
         };
         if let (Source::Project(_), Some(file)) = (&self.source, &file) {
-            let is_generated = |file: &PathBuf| file.file_stem().is_some_and(|stem| stem == "generated");
-            self.built_from = project::sources(file).into_iter().filter(|file| !is_generated(file)).collect();
+            let is_generated =
+                |file: &PathBuf| file.file_stem().is_some_and(|stem| stem == "generated");
+            self.built_from = project::sources(file)
+                .into_iter()
+                .filter(|file| !is_generated(file))
+                .collect();
             let before = std::mem::take(&mut self.stamps);
             self.stamps = self.look();
-            self.stamps.iter_mut().for_each(|(file, stamp)| *stamp = before.get(file).copied().unwrap_or(*stamp));
+            self.stamps
+                .iter_mut()
+                .for_each(|(file, stamp)| *stamp = before.get(file).copied().unwrap_or(*stamp));
         }
         let stamp = stamps(file.clone());
         let library = match (self.loaded.take_if(|(known, _)| *known == stamp), file) {
             (Some((_, library)), _) => library,
-            (None, Some(file)) => cellmesh_abi::load(&file, Some(&self.copies)).map_err(Error::msg)?,
+            (None, Some(file)) => {
+                cellmesh_abi::load(&file, Some(&self.copies)).map_err(Error::msg)?
+            }
             (None, None) => self.source.load(None).await?,
         };
         self.loaded = Some((stamp, Arc::clone(&library)));
-        tables
-            .map_or(Ok(Arc::clone(&library)), |tables| library.with_tables(tables.encode().into()).map_err(Error::msg))
+        tables.map_or(Ok(Arc::clone(&library)), |tables| {
+            library
+                .with_tables(tables.encode().into())
+                .map_err(Error::msg)
+        })
     }
 
     /// Gives the hosts each new version that can take over, for ever.
@@ -101,18 +139,29 @@ impl Reloader {
             let had_refused = std::mem::replace(&mut has_refused, swapped.is_err());
             match swapped {
                 Ok(Some(version)) => {
-                    println!("Reloaded in {:.1} s: version {version}.", started.elapsed().as_secs_f32())
+                    println!(
+                        "Reloaded in {:.1} s: version {version}.",
+                        started.elapsed().as_secs_f32()
+                    )
                 }
                 Ok(None) if had_refused => println!("Up to date: this is the version that runs."),
                 Ok(None) => {}
-                Err(error) => eprintln!("error: {error:#}\nNot reloaded. The last good version plays on."),
+                Err(error) => {
+                    eprintln!("error: {error:#}\nNot reloaded. The last good version plays on.")
+                }
             }
         }
     }
 
-    async fn swap(&mut self, node: &Node, hosts: &watch::Sender<Arc<dyn Library>>) -> Result<Option<String>> {
+    async fn swap(
+        &mut self,
+        node: &Node,
+        hosts: &watch::Sender<Arc<dyn Library>>,
+    ) -> Result<Option<String>> {
         let (library, running) = (self.load().await?, manifest_of(&**hosts.borrow())?);
-        let Manifest { version, tables, .. } = manifest_of(&*library)?;
+        let Manifest {
+            version, tables, ..
+        } = manifest_of(&*library)?;
         if (&version, tables) == (&running.version, running.tables) {
             return Ok(None);
         }
@@ -120,14 +169,21 @@ impl Reloader {
         hosts.send_replace(library);
         // Tables that were pushed outlast a change of code.
         let is_done = |view: &View| {
-            view.holdings().all(|(_, it)| it.version == version && (it.tables == tables || tables == running.tables))
+            view.holdings().all(|(_, it)| {
+                it.version == version && (it.tables == tables || tables == running.tables)
+            })
         };
-        if time::timeout(SWAP_DEADLINE, node.until(is_done)).await.is_err() {
+        if time::timeout(SWAP_DEADLINE, node.until(is_done))
+            .await
+            .is_err()
+        {
             ensure!(
                 node.view().holdings().all(|(_, it)| it.version == version),
                 "some shards have not taken the new version"
             );
-            println!("The rows in force are not these, but the ones that `ctl tables push` once put in their place.");
+            println!(
+                "The rows in force are not these, but the ones that `ctl tables push` once put in their place."
+            );
         }
         Ok(Some(version))
     }
@@ -136,9 +192,21 @@ impl Reloader {
         let code = match &self.source {
             Source::Bundled(_) => Vec::new(),
             Source::Library(file) => vec![file.clone()],
-            Source::Project(folder) => [vec![folder.join("Cargo.toml")], files_in(&folder.join("src"))].concat(),
+            Source::Project(folder) => [
+                vec![folder.join("Cargo.toml")],
+                files_in(&folder.join("src")),
+            ]
+            .concat(),
         };
-        let tables = self.tables.iter().flat_map(|folder| cellmesh_tables::sources(folder)).flatten();
-        stamps(code.into_iter().chain(tables).chain(self.built_from.clone()))
+        let tables = self
+            .tables
+            .iter()
+            .flat_map(|folder| cellmesh_tables::sources(folder))
+            .flatten();
+        stamps(
+            code.into_iter()
+                .chain(tables)
+                .chain(self.built_from.clone()),
+        )
     }
 }

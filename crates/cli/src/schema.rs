@@ -7,10 +7,15 @@ use cellmesh_host::{Severity, compare, manifest_of};
 
 use crate::{Bundled, args::Schema, games::Source};
 
-pub(crate) async fn run(Schema::Check { old, new, strict }: Schema, games: &'static [Bundled]) -> Result<ExitCode> {
+pub(crate) async fn run(
+    Schema::Check { old, new, strict }: Schema,
+    games: &'static [Bundled],
+) -> Result<ExitCode> {
     // Two projects may build into one file.
     let copies = tempfile::tempdir()?;
-    let manifest = async |game: &str| manifest_of(&*Source::find(games, game)?.load(Some(copies.path())).await?);
+    let manifest = async |game: &str| {
+        manifest_of(&*Source::find(games, game)?.load(Some(copies.path())).await?)
+    };
     let findings = compare(&manifest(&old).await?, &manifest(&new).await?);
     for finding in &findings {
         let label = match finding.severity {
@@ -26,5 +31,9 @@ pub(crate) async fn run(Schema::Check { old, new, strict }: Schema, games: &'sta
         Some(Severity::Safe) | None => ("Safe to roll out, and to roll back.", true),
     };
     println!("{verdict}");
-    Ok(if passes { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if passes {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }

@@ -21,8 +21,15 @@ use crate::{
 
 const WRITE_BEHIND: Duration = Duration::from_secs(30);
 
-pub(crate) async fn run(service: Service, games: &'static [Bundled], stop: CancellationToken) -> Result<()> {
-    start_logging(service.mesh().log_format == LogFormat::Json, "info,sqlx=warn")?;
+pub(crate) async fn run(
+    service: Service,
+    games: &'static [Bundled],
+    stop: CancellationToken,
+) -> Result<()> {
+    start_logging(
+        service.mesh().log_format == LogFormat::Json,
+        "info,sqlx=warn",
+    )?;
     let mesh = service.mesh();
     ensure!(
         !mesh.mesh_secret.is_empty() || mesh.bind.is_loopback(),
@@ -32,29 +39,55 @@ pub(crate) async fn run(service: Service, games: &'static [Bundled], stop: Cance
     );
     let host = async |args: &Host| {
         let library = Source::find(games, &args.game.game)?.load(None).await?;
-        anyhow::Ok(args.cells.config(watch::channel(library).1, WRITE_BEHIND, args.mesh.cpus()))
+        anyhow::Ok(
+            args.cells
+                .config(watch::channel(library).1, WRITE_BEHIND, args.mesh.cpus()),
+        )
     };
     match service {
-        Service::Gate { page, port, tcp_port, access, mesh } => {
+        Service::Gate {
+            page,
+            port,
+            tcp_port,
+            access,
+            mesh,
+        } => {
             let policy = access.policy()?;
             let page = page.page(&Source::find(games, &page.game.game)?)?;
             let web = listen(SocketAddr::new(mesh.bind, port), "the page and WebSocket").await?;
             let tcp = listen(SocketAddr::new(mesh.bind, tcp_port), "TCP clients").await?;
             let gate = async |listening| {
                 tracing::info!(web = %web.local_addr()?, tcp = %tcp.local_addr()?, "listening for clients");
-                cellmesh_gate::run(listening, cellmesh_gate::Config { web, tcp, page, policy }).await
+                cellmesh_gate::run(
+                    listening,
+                    cellmesh_gate::Config {
+                        web,
+                        tcp,
+                        page,
+                        policy,
+                    },
+                )
+                .await
             };
             serve(Role::Gate, mesh, stop, gate).await
         }
         Service::Base(args) => {
             let config = host(&args).await?;
-            serve(Role::Base, args.mesh, stop, |listening| cellmesh_base::run(listening, config)).await
+            serve(Role::Base, args.mesh, stop, |listening| {
+                cellmesh_base::run(listening, config)
+            })
+            .await
         }
         Service::GameCell(args) => {
             let config = host(&args).await?;
-            serve(Role::GameCell, args.mesh, stop, |listening| cellmesh_game_cell::run(listening, config)).await
+            serve(Role::GameCell, args.mesh, stop, |listening| {
+                cellmesh_game_cell::run(listening, config)
+            })
+            .await
         }
-        Service::Pathfinding(mesh) => serve(Role::Pathfinding, mesh, stop, cellmesh_pathfinding::run).await,
+        Service::Pathfinding(mesh) => {
+            serve(Role::Pathfinding, mesh, stop, cellmesh_pathfinding::run).await
+        }
         Service::Persistence {
             database_url,
             redis,
@@ -76,7 +109,10 @@ pub(crate) async fn run(service: Service, games: &'static [Bundled], stop: Cance
                 preload,
                 outside,
             };
-            serve(Role::Persistence, mesh, stop, |listening| cellmesh_persistence::run(listening, config)).await
+            serve(Role::Persistence, mesh, stop, |listening| {
+                cellmesh_persistence::run(listening, config)
+            })
+            .await
         }
     }
 }
@@ -87,15 +123,32 @@ async fn serve(
     stop: CancellationToken,
     service: impl AsyncFnOnce(Listening) -> Result<()>,
 ) -> Result<()> {
-    let signer = Signer::new("--mesh-secret", mesh.mesh_secret.iter().map(|secret| secret.expose().as_bytes()))?;
+    let signer = Signer::new(
+        "--mesh-secret",
+        mesh.mesh_secret
+            .iter()
+            .map(|secret| secret.expose().as_bytes()),
+    )?;
     let cpus = mesh.cpus();
     let enable_auth = mesh.etcd_access.etcd_enable_auth;
-    let (lease, user) = (Duration::from_secs(mesh.lease_seconds.into()), mesh.etcd_access.user()?);
+    let (lease, user) = (
+        Duration::from_secs(mesh.lease_seconds.into()),
+        mesh.etcd_access.user()?,
+    );
     let (endpoints, cluster, tls) = (mesh.etcd, mesh.cluster, mesh.etcd_access.tls()?);
-    let registry = Registry::etcd(EtcdConfig { endpoints, cluster, lease, user, enable_auth, tls })?;
+    let registry = Registry::etcd(EtcdConfig {
+        endpoints,
+        cluster,
+        lease,
+        user,
+        enable_auth,
+        tls,
+    })?;
     let admin = listen(SocketAddr::new(mesh.bind, mesh.admin_port), "admin HTTP").await?;
     let config = NodeConfig {
-        name: mesh.name.unwrap_or_else(|| format!("{}-{}", role.name(), std::process::id())),
+        name: mesh
+            .name
+            .unwrap_or_else(|| format!("{}-{}", role.name(), std::process::id())),
         listen: SocketAddr::new(mesh.bind, mesh.grpc_port),
         advertise: mesh.advertise,
         drain: Duration::from_secs(mesh.drain_seconds.into()),
@@ -107,9 +160,20 @@ async fn serve(
     let node = listening.node();
     tracing::info!(service = role.name(), member = %node.id(), admin = %admin.local_addr()?, "starting");
     let tls = mesh.admin.tls()?;
-    let (nodes, traces_url, token) = (vec![node.clone()], mesh.admin.traces_url()?, mesh.admin.admin_token);
+    let (nodes, traces_url, token) = (
+        vec![node.clone()],
+        mesh.admin.traces_url()?,
+        mesh.admin.admin_token,
+    );
     cellmesh_admin::serve(
-        cellmesh_admin::Config { nodes, metrics, token, tls, traces_url, console: console() },
+        cellmesh_admin::Config {
+            nodes,
+            metrics,
+            token,
+            tls,
+            traces_url,
+            console: console(),
+        },
         admin,
     )?;
 

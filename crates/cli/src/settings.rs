@@ -19,35 +19,64 @@ pub(crate) fn parse() -> Result<Cli> {
     let (command, flags) = (Cli::command(), Flags::of(&Cli::command()));
     let settings = match file(&command) {
         Some(file) => {
-            let text = fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?;
-            let read = ron::Options::default().from_str_seed(text.trim_start_matches('\u{feff}'), &flags);
-            read.map_err(|error| anyhow!("{}, line {}: {}", file.display(), error.span.end.line, error.code))?
+            let text = fs::read_to_string(&file)
+                .with_context(|| format!("cannot read {}", file.display()))?;
+            let read =
+                ron::Options::default().from_str_seed(text.trim_start_matches('\u{feff}'), &flags);
+            read.map_err(|error| {
+                anyhow!(
+                    "{}, line {}: {}",
+                    file.display(),
+                    error.span.end.line,
+                    error.code
+                )
+            })?
         }
         None => Settings::new(),
     };
-    let matches = with_defaults(command, &settings).try_get_matches().or_else(|error| match flags.bad_variable() {
-        Some(fault) if error.use_stderr() => Err(fault),
-        _ => error.exit(),
-    })?;
+    let matches = with_defaults(command, &settings)
+        .try_get_matches()
+        .or_else(|error| match flags.bad_variable() {
+            Some(fault) if error.use_stderr() => Err(fault),
+            _ => error.exit(),
+        })?;
     Ok(Cli::from_arg_matches(&matches)?)
 }
 
 fn file(command: &Command) -> Option<PathBuf> {
-    let mut arguments = env::args_os().skip_while(|it| !it.to_string_lossy().starts_with("--config"));
-    let flag = arguments.next().and_then(|flag| match flag.to_string_lossy().strip_prefix("--config=") {
-        Some(file) => Some(OsString::from(file)),
-        None => arguments.next(),
-    });
-    let variable = || command.get_arguments().filter_map(Arg::get_env).find_map(env::var_os);
-    flag.or_else(variable).map(PathBuf::from).or(Some(DEFAULT_FILE.into()).filter(|it: &PathBuf| it.exists()))
+    let mut arguments =
+        env::args_os().skip_while(|it| !it.to_string_lossy().starts_with("--config"));
+    let flag =
+        arguments.next().and_then(
+            |flag| match flag.to_string_lossy().strip_prefix("--config=") {
+                Some(file) => Some(OsString::from(file)),
+                None => arguments.next(),
+            },
+        );
+    let variable = || {
+        command
+            .get_arguments()
+            .filter_map(Arg::get_env)
+            .find_map(env::var_os)
+    };
+    flag.or_else(variable)
+        .map(PathBuf::from)
+        .or(Some(DEFAULT_FILE.into()).filter(|it: &PathBuf| it.exists()))
 }
 
 fn with_defaults(command: Command, settings: &Settings) -> Command {
-    let command =
-        command.mut_args(|arg| match settings.get(arg.get_id().as_str()).filter(|_| arg.get_env().is_some()) {
-            Some(values) => arg.required(false).hide_default_value(true).default_values(values.clone()),
+    let command = command.mut_args(|arg| {
+        match settings
+            .get(arg.get_id().as_str())
+            .filter(|_| arg.get_env().is_some())
+        {
+            Some(values) => arg
+                .required(false)
+                .hide_default_value(true)
+                .default_values(values.clone()),
             None => arg,
-        });
+        }
+    });
     command.mut_subcommands(|subcommand| with_defaults(subcommand, settings))
 }
 
@@ -57,8 +86,14 @@ struct Flags(BTreeMap<String, Arg>);
 impl Flags {
     fn of(command: &Command) -> Self {
         let inner = command.get_subcommands().flat_map(|it| Self::of(it).0);
-        let own = command.get_arguments().filter(|arg| arg.get_env().is_some() && arg.get_id() != "config");
-        Self(inner.chain(own.map(|arg| (arg.get_id().to_string(), arg.clone()))).collect())
+        let own = command
+            .get_arguments()
+            .filter(|arg| arg.get_env().is_some() && arg.get_id() != "config");
+        Self(
+            inner
+                .chain(own.map(|arg| (arg.get_id().to_string(), arg.clone())))
+                .collect(),
+        )
     }
 
     /// clap would blame the flag, which nobody has typed.
@@ -73,12 +108,19 @@ impl Flags {
 
 fn check(arg: &Arg, value: &str) -> Result<(), String> {
     let alone = Arg::new("value").value_parser(arg.get_value_parser().clone());
-    let parsed = Command::new("setting").arg(alone).try_get_matches_from(["setting", "--", value]);
+    let parsed = Command::new("setting")
+        .arg(alone)
+        .try_get_matches_from(["setting", "--", value]);
     parsed.map(drop).map_err(|error| {
-        let choices = Vec::from_iter(arg.get_value_parser().possible_values().into_iter().flatten());
+        let choices = Vec::from_iter(
+            arg.get_value_parser()
+                .possible_values()
+                .into_iter()
+                .flatten(),
+        );
         let choices = Vec::from_iter(choices.iter().map(|choice| choice.get_name())).join(" or ");
-        let reason =
-            std::error::Error::source(&error).map_or_else(|| format!("expected {choices}"), ToString::to_string);
+        let reason = std::error::Error::source(&error)
+            .map_or_else(|| format!("expected {choices}"), ToString::to_string);
         format!("cannot be `{value}`: {reason}")
     })
 }
@@ -102,7 +144,10 @@ impl<'de> Visitor<'de> for &Flags {
         let mut settings = Settings::new();
         while let Some(key) = entries.next_key::<String>()? {
             let Some(arg) = self.0.get(&key) else {
-                let nearest = self.0.keys().min_by_key(|known| strsim::damerau_levenshtein(known, &key));
+                let nearest = self
+                    .0
+                    .keys()
+                    .min_by_key(|known| strsim::damerau_levenshtein(known, &key));
                 return Err(A::Error::custom(format!(
                     "there is no setting `{key}`; the nearest is `{}`",
                     nearest.map_or("", |it| it)
@@ -125,9 +170,16 @@ impl<'de> DeserializeSeed<'de> for Setting<'_> {
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Vec<String>, D::Error> {
         let fault = |fault: &str| D::Error::custom(format!("`{}` {fault}", self.0.get_id()));
-        let values = texts(ron::Value::deserialize(deserializer)?, self.0.get_value_delimiter().is_some());
-        let values = values.ok_or_else(|| fault("takes a number, true, false, or text in quotes"))?;
-        values.iter().try_for_each(|value| check(self.0, value)).map_err(|reason| fault(&reason))?;
+        let values = texts(
+            ron::Value::deserialize(deserializer)?,
+            self.0.get_value_delimiter().is_some(),
+        );
+        let values =
+            values.ok_or_else(|| fault("takes a number, true, false, or text in quotes"))?;
+        values
+            .iter()
+            .try_for_each(|value| check(self.0, value))
+            .map_err(|reason| fault(&reason))?;
         Ok(values)
     }
 }
@@ -137,9 +189,11 @@ fn texts(value: ron::Value, takes_list: bool) -> Option<Vec<String>> {
         ron::Value::Bool(value) => vec![value.to_string()],
         ron::Value::Number(value) => vec![value.into_f64().to_string()],
         ron::Value::String(text) => vec![text],
-        ron::Value::Seq(items) if takes_list => {
-            items.into_iter().map(|it| texts(it, false)).collect::<Option<Vec<_>>>()?.concat()
-        }
+        ron::Value::Seq(items) if takes_list => items
+            .into_iter()
+            .map(|it| texts(it, false))
+            .collect::<Option<Vec<_>>>()?
+            .concat(),
         _ => return None,
     })
 }

@@ -9,21 +9,59 @@ use crate::args::{DecimalSign, TablesCommand};
 
 pub(crate) fn run(command: TablesCommand) -> Result<()> {
     match command {
-        TablesCommand::Check { folder } => println!("No problems in {}.", summary(&Tables::read_folder(&folder)?)),
-        TablesCommand::Gen { folder, check: true } => {
+        TablesCommand::Check { folder } => println!(
+            "No problems in {}.",
+            summary(&Tables::read_folder(&folder)?)
+        ),
+        TablesCommand::Gen {
+            folder,
+            check: true,
+        } => {
             for (name, bytes) in Tables::read_folder(&folder)?.generated() {
                 let file = folder.join(name);
-                ensure!(holds(&file, &bytes), "{} is out of date; run `cellmesh tables gen`", file.display());
+                ensure!(
+                    holds(&file, &bytes),
+                    "{} is out of date; run `cellmesh tables gen`",
+                    file.display()
+                );
             }
         }
-        TablesCommand::Gen { folder, check: false } => {
+        TablesCommand::Gen {
+            folder,
+            check: false,
+        } => {
             let tables = Tables::read_folder(&folder)?;
             generate(&tables, &folder)?;
-            println!("{} has the types of {}.", folder.join("generated.rs").display(), summary(&tables));
+            println!(
+                "{} has the types of {}.",
+                folder.join("generated.rs").display(),
+                summary(&tables)
+            );
         }
-        TablesCommand::Show { file, encoding, decimal, header, data } => {
-            let decimal = decimal.map(|sign| if sign == DecimalSign::Point { Decimal::Point } else { Decimal::Comma });
-            let rows = Tables::read_file(&file, Reading { encoding, decimal, header, data })?.to_json();
+        TablesCommand::Show {
+            file,
+            encoding,
+            decimal,
+            header,
+            data,
+        } => {
+            let decimal = decimal.map(|sign| {
+                if sign == DecimalSign::Point {
+                    Decimal::Point
+                } else {
+                    Decimal::Comma
+                }
+            });
+            let rows = Tables::read_file(
+                &file,
+                Reading {
+                    encoding,
+                    decimal,
+                    header,
+                    data,
+                },
+            )?
+            .to_json();
             // A reader such as `head` may have had enough.
             let _ = writeln!(std::io::stdout(), "{rows}");
         }
@@ -33,7 +71,10 @@ pub(crate) fn run(command: TablesCommand) -> Result<()> {
 
 /// Leaves alone a file that is up to date, so that cargo builds nothing for it.
 pub(crate) fn generate(tables: &Tables, folder: &Path) -> Result<()> {
-    for (file, bytes) in tables.generated().map(|(name, bytes)| (folder.join(name), bytes)) {
+    for (file, bytes) in tables
+        .generated()
+        .map(|(name, bytes)| (folder.join(name), bytes))
+    {
         if !holds(&file, &bytes) {
             fs::write(&file, bytes).with_context(|| format!("cannot write {}", file.display()))?;
         }
@@ -42,12 +83,16 @@ pub(crate) fn generate(tables: &Tables, folder: &Path) -> Result<()> {
 }
 
 pub(crate) fn summary(tables: &Tables) -> String {
-    let size = |(name, rows): (&str, usize)| format!("{name} ({rows} {})", if rows == 1 { "row" } else { "rows" });
+    let size = |(name, rows): (&str, usize)| {
+        format!("{name} ({rows} {})", if rows == 1 { "row" } else { "rows" })
+    };
     Vec::from_iter(tables.sizes().map(size)).join(", ")
 }
 
 /// Git may have given a text file other line ends.
 fn holds(file: &Path, bytes: &[u8]) -> bool {
-    let as_text = || fs::read_to_string(file).is_ok_and(|text| text.replace("\r\n", "\n").as_bytes() == bytes);
+    let as_text = || {
+        fs::read_to_string(file).is_ok_and(|text| text.replace("\r\n", "\n").as_bytes() == bytes)
+    };
     fs::read(file).is_ok_and(|found| found == bytes) || as_text()
 }

@@ -12,8 +12,8 @@ use cellmesh_replica::remove_unknown_names;
 use tokio::time::{self, Instant};
 
 use crate::{
-    Call, Data, EntityId, Error, Event, GateAddress, Login, Outcome, Part, Pose, Refusal, Replica, Value, clock::Clock,
-    connection::Connection, deadlines::Deadlines, pace::Pace, trails::Trails,
+    Call, Data, EntityId, Error, Event, GateAddress, Login, Outcome, Part, Pose, Refusal, Replica,
+    Value, clock::Clock, connection::Connection, deadlines::Deadlines, pace::Pace, trails::Trails,
 };
 
 const PING_PERIOD: Duration = Duration::from_secs(1);
@@ -34,9 +34,22 @@ pub struct Ticket<C>((Part, u64), PhantomData<C>);
 impl<C: Call> Ticket<C> {
     /// The call's outcome, if this event is that.
     pub fn outcome(&self, event: &Event) -> Option<Result<C::Reply, Refusal>> {
-        let Event::Reply { part, number, outcome, .. } = event else { return None };
+        let Event::Reply {
+            part,
+            number,
+            outcome,
+            ..
+        } = event
+        else {
+            return None;
+        };
         let read = |reply: Value| {
-            let misfit = || Refusal::new("bad_reply", "The reply has another type; run `cellmesh codegen`.");
+            let misfit = || {
+                Refusal::new(
+                    "bad_reply",
+                    "The reply has another type; run `cellmesh codegen`.",
+                )
+            };
             Data::from_value(&reply).ok_or_else(|| misfit().with_outcome(Outcome::Ran))
         };
         ((*part, *number) == self.0).then(|| outcome.clone().and_then(read))
@@ -80,10 +93,14 @@ impl Client {
             away: None,
         };
         let Some(server_message::Body::Welcome(welcome)) = client.receive().await? else {
-            return Err(Error::Protocol("the first message is not a Welcome".to_owned()));
+            return Err(Error::Protocol(
+                "the first message is not a Welcome".to_owned(),
+            ));
         };
         client.login.guest_token.clone_from(&welcome.guest_token);
-        client.apply(server_message::Body::Welcome(welcome)).map(|_| client)
+        client
+            .apply(server_message::Body::Welcome(welcome))
+            .map(|_| client)
     }
 
     /// The secret with which to come back as this guest. Empty for a player with an identity.
@@ -127,17 +144,28 @@ impl Client {
                 return outcome.map_err(Error::Refused);
             }
         }
-        Err(Error::Refused(Refusal::new("timeout", "Too many events wait; take them with `Client::next`.")))
+        Err(Error::Refused(Refusal::new(
+            "timeout",
+            "Too many events wait; take them with `Client::next`.",
+        )))
     }
 
     /// Sends a call, now or after a resume. Its reply comes as an event.
     pub async fn call<C: Call>(&mut self, call: &C) -> Result<Ticket<C>, Error> {
-        Ok(Ticket(self.submit(C::NAME, &self.typed_arguments(call), true).await?, PhantomData))
+        Ok(Ticket(
+            self.submit(C::NAME, &self.typed_arguments(call), true)
+                .await?,
+            PhantomData,
+        ))
     }
 
     /// As [`call`](Self::call), but only a refusal is answered.
     pub async fn send<C: Call>(&mut self, call: &C) -> Result<Ticket<C>, Error> {
-        Ok(Ticket(self.submit(C::NAME, &self.typed_arguments(call), false).await?, PhantomData))
+        Ok(Ticket(
+            self.submit(C::NAME, &self.typed_arguments(call), false)
+                .await?,
+            PhantomData,
+        ))
     }
 
     /// As [`call`](Self::call), without generated types. Returns the part and number that its [`Event::Reply`] will have.
@@ -171,12 +199,27 @@ impl Client {
         }
     }
 
-    async fn submit(&mut self, name: &str, args: &Value, wants_reply: bool) -> Result<(Part, u64), Error> {
-        let part = self.replica.part_for(name).ok_or_else(|| Error::UnknownCall(name.to_owned()))?;
-        let bytes: usize = self.replica.unconfirmed().map(prost::Message::encoded_len).sum();
+    async fn submit(
+        &mut self,
+        name: &str,
+        args: &Value,
+        wants_reply: bool,
+    ) -> Result<(Part, u64), Error> {
+        let part = self
+            .replica
+            .part_for(name)
+            .ok_or_else(|| Error::UnknownCall(name.to_owned()))?;
+        let bytes: usize = self
+            .replica
+            .unconfirmed()
+            .map(prost::Message::encoded_len)
+            .sum();
         let unconfirmed = self.replica.unconfirmed_count();
         let now = Instant::now();
-        if unconfirmed >= UNCONFIRMED_MAX || bytes >= UNCONFIRMED_BYTES_MAX || !self.pace.has_room(unconfirmed, now) {
+        if unconfirmed >= UNCONFIRMED_MAX
+            || bytes >= UNCONFIRMED_BYTES_MAX
+            || !self.pace.has_room(unconfirmed, now)
+        {
             return Err(Error::TooManyCalls);
         } else if name.len() + cellmesh_replica::encode(args).len() > CALL_BYTES_MAX {
             return Err(Error::TooLarge);
@@ -195,7 +238,11 @@ impl Client {
 
     /// Takes in the next message. Keep calling it, for it also keeps the connection alive. It is safe to cancel.
     pub async fn next(&mut self) -> Result<Vec<Event>, Error> {
-        if self.kept.is_empty() { self.take_in().await } else { Ok(self.kept.drain(..).collect()) }
+        if self.kept.is_empty() {
+            self.take_in().await
+        } else {
+            Ok(self.kept.drain(..).collect())
+        }
     }
 
     async fn take_in(&mut self) -> Result<Vec<Event>, Error> {
@@ -243,12 +290,18 @@ impl Client {
             self.pace = Pace::new(welcome.calls_per_second, now);
             self.deadlines.restart(now);
             if self.away.take().is_some() {
-                self.replica.unconfirmed().for_each(|call| self.connection.push(Body::Call(call.clone())));
+                self.replica
+                    .unconfirmed()
+                    .for_each(|call| self.connection.push(Body::Call(call.clone())));
             }
         }
         let unconfirmed = self.replica.unconfirmed_count();
-        let events = self.replica.apply(message).map_err(|broken| Error::Protocol(broken.to_string()))?;
-        self.pace.charge(unconfirmed - self.replica.unconfirmed_count(), now);
+        let events = self
+            .replica
+            .apply(message)
+            .map_err(|broken| Error::Protocol(broken.to_string()))?;
+        self.pace
+            .charge(unconfirmed - self.replica.unconfirmed_count(), now);
         if let Some(trails) = &mut self.trails {
             trails.observe(&events, &self.replica, now.into_std());
         }
@@ -259,12 +312,19 @@ impl Client {
     fn reconnect(&mut self, error: Error) -> Result<(), Error> {
         let (since, attempts) = self.away.unwrap_or((Instant::now(), 0));
         let may_try = error.is_passing() && since.elapsed() < self.login.resume_window;
-        let Some(resume) = self.replica.resume().filter(|_| may_try) else { return Err(error) };
+        let Some(resume) = self.replica.resume().filter(|_| may_try) else {
+            return Err(error);
+        };
         let account = self.replica.account().map(|account| account.id());
-        let chance = BuildHasherDefault::<DefaultHasher>::new().hash_one((account, resume.attempt)) as u8;
+        let chance =
+            BuildHasherDefault::<DefaultHasher>::new().hash_one((account, resume.attempt)) as u8;
         let delay = (RESUME_DELAYS[0] * (1 << attempts.min(8))).min(RESUME_DELAYS[1]);
         let hello = self.login.hello(Some(resume));
-        self.connection = Connection::open(&self.gate, delay.mul_f32(1.0 - f32::from(chance) / 512.0), hello);
+        self.connection = Connection::open(
+            &self.gate,
+            delay.mul_f32(1.0 - f32::from(chance) / 512.0),
+            hello,
+        );
         self.away = Some((since, attempts + 1));
         Ok(())
     }
@@ -274,7 +334,10 @@ impl Client {
         loop {
             if Instant::now() >= self.ping_at {
                 self.ping_at = Instant::now() + PING_PERIOD;
-                self.connection.push(Body::Ping(Ping { nonce: self.clock.nonce(), ..self.replica.ping() }));
+                self.connection.push(Body::Ping(Ping {
+                    nonce: self.clock.nonce(),
+                    ..self.replica.ping()
+                }));
             }
             let deadline = self.deadlines.next_at().filter(|_| self.is_connected());
             let wake_at = deadline.map_or(self.ping_at, |deadline| deadline.min(self.ping_at));
@@ -282,7 +345,9 @@ impl Client {
                 Err(_) if deadline == Some(wake_at) => return Ok(None),
                 Err(_) => {}
                 Ok(Ok(server_message::Body::Pong(pong))) => self.clock.take_pong(pong),
-                Ok(Ok(server_message::Body::Queued(queued))) => (self.login.on_queued)(queued.position),
+                Ok(Ok(server_message::Body::Queued(queued))) => {
+                    (self.login.on_queued)(queued.position)
+                }
                 Ok(message) => return message.map(Some),
             }
         }

@@ -18,7 +18,10 @@ pub(crate) struct Clock {
 
 impl Clock {
     pub(crate) fn new() -> Self {
-        Self { started: Instant::now(), samples: VecDeque::new() }
+        Self {
+            started: Instant::now(),
+            samples: VecDeque::new(),
+        }
     }
 
     /// What a ping carries, and so what its pong brings back.
@@ -31,18 +34,34 @@ impl Clock {
         self.samples = [(Micros::MAX, server_micros.saturating_sub(self.nonce()))].into();
     }
 
-    pub(crate) fn take_pong(&mut self, Pong { nonce, server_micros }: Pong) {
+    pub(crate) fn take_pong(
+        &mut self,
+        Pong {
+            nonce,
+            server_micros,
+        }: Pong,
+    ) {
         let round_trip = self.nonce().saturating_sub(nonce);
         self.samples.truncate(SAMPLES_MAX - 1);
-        self.samples.push_front((round_trip, server_micros.saturating_sub(nonce.saturating_add(round_trip / 2))));
+        self.samples.push_front((
+            round_trip,
+            server_micros.saturating_sub(nonce.saturating_add(round_trip / 2)),
+        ));
     }
 
     pub(crate) fn round_trip(&self) -> Option<Duration> {
-        self.samples.front().filter(|(trip, _)| *trip < Micros::MAX).map(|(trip, _)| Duration::from_micros(*trip))
+        self.samples
+            .front()
+            .filter(|(trip, _)| *trip < Micros::MAX)
+            .map(|(trip, _)| Duration::from_micros(*trip))
     }
 
     pub(crate) fn now(&self) -> SystemTime {
-        let at_start = self.samples.iter().min().map_or(0, |(_, at_start)| *at_start);
+        let at_start = self
+            .samples
+            .iter()
+            .min()
+            .map_or(0, |(_, at_start)| *at_start);
         SystemTime::UNIX_EPOCH + Duration::from_micros(at_start) + self.started.elapsed()
     }
 }
@@ -53,19 +72,38 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn it_keeps_the_time_of_the_shared_vectors() {
-        let text = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../../clients/vectors/clock.json")).unwrap();
+        let text = std::fs::read(concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/../../clients/vectors/clock.json"
+        ))
+        .unwrap();
         for case in serde_json::from_slice::<Vec<serde_json::Value>>(&text).unwrap() {
             let mut clock = Clock::new();
-            for message in [&case["welcome"]].into_iter().chain(case["pongs"].as_array().unwrap()) {
+            for message in [&case["welcome"]]
+                .into_iter()
+                .chain(case["pongs"].as_array().unwrap())
+            {
                 let [received, server_micros] =
                     ["received_micros", "server_micros"].map(|key| message[key].as_u64().unwrap());
                 tokio::time::advance(Duration::from_micros(received - clock.nonce())).await;
                 match message["sent_micros"].as_u64() {
-                    Some(nonce) => clock.take_pong(Pong { nonce, server_micros }),
+                    Some(nonce) => clock.take_pong(Pong {
+                        nonce,
+                        server_micros,
+                    }),
                     None => clock.take_welcome(server_micros),
                 }
-                let now = clock.now().duration_since(SystemTime::UNIX_EPOCH).unwrap().as_micros() as i64;
-                assert_eq!(now - received as i64, message["offset_micros"], "{}", case["name"]);
+                let now = clock
+                    .now()
+                    .duration_since(SystemTime::UNIX_EPOCH)
+                    .unwrap()
+                    .as_micros() as i64;
+                assert_eq!(
+                    now - received as i64,
+                    message["offset_micros"],
+                    "{}",
+                    case["name"]
+                );
             }
         }
     }
@@ -76,9 +114,15 @@ mod tests {
         for (up, down) in [(300, 100), (10, 10), (20, 500)] {
             let nonce = clock.nonce();
             tokio::time::advance(Duration::from_millis(up + down)).await;
-            clock.take_pong(Pong { nonce, server_micros: 7_000_000 + nonce + up * 1000 });
+            clock.take_pong(Pong {
+                nonce,
+                server_micros: 7_000_000 + nonce + up * 1000,
+            });
         }
-        assert_eq!(clock.now(), SystemTime::UNIX_EPOCH + Duration::from_millis(7940));
+        assert_eq!(
+            clock.now(),
+            SystemTime::UNIX_EPOCH + Duration::from_millis(7940)
+        );
         assert_eq!(clock.round_trip(), Some(Duration::from_millis(520)));
     }
 }

@@ -9,7 +9,9 @@ use std::{
 };
 
 use bytes::Bytes;
-use cellmesh_proto::client::{ClientMessage, Hello, ServerMessage, client_message::Body, server_message};
+use cellmesh_proto::client::{
+    ClientMessage, Hello, ServerMessage, client_message::Body, server_message,
+};
 use futures_util::{FutureExt, SinkExt, StreamExt, future::BoxFuture};
 use prost::Message;
 use tokio::time::{self, Instant};
@@ -43,14 +45,19 @@ impl Connection {
             time::sleep_until(heard_at).await;
             transport::connect(&gate).await
         };
-        let mut connection =
-            Self { socket: Socket::Opening(opening.boxed()), unsent: VecDeque::new(), can_write: true, heard_at };
+        let mut connection = Self {
+            socket: Socket::Opening(opening.boxed()),
+            unsent: VecDeque::new(),
+            can_write: true,
+            heard_at,
+        };
         connection.push(Body::Hello(hello));
         connection
     }
 
     pub(crate) fn push(&mut self, body: Body) {
-        self.unsent.push_back(ClientMessage { body: Some(body) }.encode_to_vec().into());
+        self.unsent
+            .push_back(ClientMessage { body: Some(body) }.encode_to_vec().into());
     }
 
     /// Writes as much as the socket takes now. The rest goes while receiving.
@@ -64,12 +71,17 @@ impl Connection {
 
     pub(crate) async fn receive(&mut self) -> Result<server_message::Body, Error> {
         loop {
-            let silent = |_| Error::Broken(format!("the gate has said nothing for {SILENCE_MAX:?}"));
+            let silent =
+                |_| Error::Broken(format!("the gate has said nothing for {SILENCE_MAX:?}"));
             let deadline = self.heard_at + SILENCE_MAX;
-            let message =
-                time::timeout_at(deadline, poll_fn(|context| self.poll_read(context))).await.map_err(silent)??;
+            let message = time::timeout_at(deadline, poll_fn(|context| self.poll_read(context)))
+                .await
+                .map_err(silent)??;
             self.heard_at = Instant::now();
-            match ServerMessage::decode(message).map_err(|error| Error::Protocol(error.to_string()))?.body {
+            match ServerMessage::decode(message)
+                .map_err(|error| Error::Protocol(error.to_string()))?
+                .body
+            {
                 Some(server_message::Body::Close(close)) => return Err(Error::Closed(close)),
                 Some(body) => return Ok(body),
                 None => {}
@@ -83,10 +95,14 @@ impl Connection {
     }
 
     fn poll_write(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Error>> {
-        let Socket::Open(transport) = &mut self.socket else { return Poll::Pending };
+        let Socket::Open(transport) = &mut self.socket else {
+            return Poll::Pending;
+        };
         while !self.unsent.is_empty() {
             ready!(transport.poll_ready_unpin(context))?;
-            self.unsent.pop_front().map_or(Ok(()), |message| transport.start_send_unpin(message))?;
+            self.unsent
+                .pop_front()
+                .map_or(Ok(()), |message| transport.start_send_unpin(message))?;
         }
         transport.poll_flush_unpin(context)
     }
@@ -113,7 +129,9 @@ mod tests {
 
     #[tokio::test]
     async fn writing_again_to_a_broken_socket_is_no_panic() {
-        let gate = GateAddress::dialled("a gate that has gone", || async { Ok(tokio::io::duplex(64).0) });
+        let gate = GateAddress::dialled("a gate that has gone", || async {
+            Ok(tokio::io::duplex(64).0)
+        });
         let mut connection = Connection::open(&gate, Duration::ZERO, Hello::default());
         for _ in 0..2 {
             assert!(matches!(connection.receive().await, Err(Error::Broken(_))));

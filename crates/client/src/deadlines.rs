@@ -20,7 +20,10 @@ pub(crate) struct Deadline {
 
 impl Deadlines {
     pub(crate) fn new(timeout: Duration) -> Self {
-        Self { timeout, calls: VecDeque::new() }
+        Self {
+            timeout,
+            calls: VecDeque::new(),
+        }
     }
 
     pub(crate) fn add(&mut self, part: Part, number: u64, now: Instant) {

@@ -16,7 +16,10 @@ impl<S> Default for Handlers<S> {
 impl<S> Handlers<S> {
     /// For every event.
     #[must_use]
-    pub fn on_event(mut self, handler: impl FnMut(&mut S, &Replica, &Event) + Send + 'static) -> Self {
+    pub fn on_event(
+        mut self,
+        handler: impl FnMut(&mut S, &Replica, &Event) + Send + 'static,
+    ) -> Self {
         self.0.push(Box::new(handler));
         self
     }
@@ -68,10 +71,15 @@ impl<S> Handlers<S> {
 
     /// The server has made this call.
     #[must_use]
-    pub fn on_call<C: ServerCall>(self, mut handler: impl FnMut(&mut S, C) + Send + 'static) -> Self {
+    pub fn on_call<C: ServerCall>(
+        self,
+        mut handler: impl FnMut(&mut S, C) + Send + 'static,
+    ) -> Self {
         self.on_event(move |state, _, event| {
             if let Event::Call { name, args, .. } = event
-                && let Some(call) = Some(args).filter(|_| name == C::NAME).and_then(C::from_value)
+                && let Some(call) = Some(args)
+                    .filter(|_| name == C::NAME)
+                    .and_then(C::from_value)
             {
                 handler(state, call);
             }
@@ -81,7 +89,9 @@ impl<S> Handlers<S> {
     /// Runs the callbacks for what [`Client::next`](crate::Client::next) has returned.
     pub fn dispatch(&mut self, state: &mut S, replica: &Replica, events: &[Event]) {
         for event in events {
-            self.0.iter_mut().for_each(|handler| handler(state, replica, event));
+            self.0
+                .iter_mut()
+                .for_each(|handler| handler(state, replica, event));
         }
     }
 }

@@ -16,7 +16,8 @@ mod typed;
 
 pub use bytes::Bytes;
 pub use cellmesh_replica::{
-    Change, ChangeKind, Close, Entity, EntityId, Event, Outcome, Part, Refusal, Replica, Value, named,
+    Change, ChangeKind, Close, Entity, EntityId, Event, Outcome, Part, Refusal, Replica, Value,
+    named,
 };
 pub use client::{Client, Ticket};
 pub use handlers::Handlers;
@@ -63,8 +64,12 @@ impl Error {
     /// Whether the call that has failed with this error ran.
     pub fn outcome(&self) -> Outcome {
         match self {
-            Self::UnknownCall(_) | Self::BadArguments(_) | Self::TooManyCalls | Self::TooLarge => Outcome::NotRun,
-            Self::Connect(..) | Self::Broken(_) | Self::Closed(_) | Self::Protocol(_) => Outcome::Unknown,
+            Self::UnknownCall(_) | Self::BadArguments(_) | Self::TooManyCalls | Self::TooLarge => {
+                Outcome::NotRun
+            }
+            Self::Connect(..) | Self::Broken(_) | Self::Closed(_) | Self::Protocol(_) => {
+                Outcome::Unknown
+            }
             Self::Refused(refusal) => refusal.outcome(),
         }
     }
@@ -73,7 +78,9 @@ impl Error {
     fn is_passing(&self) -> bool {
         match self {
             Self::Connect(..) | Self::Broken(_) => true,
-            Self::Closed(close) => matches!(&*close.code, "shutting_down" | "unavailable" | "timeout"),
+            Self::Closed(close) => {
+                matches!(&*close.code, "shutting_down" | "unavailable" | "timeout")
+            }
             _ => false,
         }
     }

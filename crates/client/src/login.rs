@@ -36,27 +36,39 @@ impl Login {
 
     /// The player whom a JWT from the studio's identity provider stands for.
     pub fn identity(name: impl Into<String>, jwt: impl Into<String>) -> Self {
-        Self { id_token: jwt.into(), ..Self::guest(name) }
+        Self {
+            id_token: jwt.into(),
+            ..Self::guest(name)
+        }
     }
 
     /// The guest that [`Client::guest_token`](crate::Client::guest_token) gave this token for. With an
     /// [`identity`](Self::identity), it makes that guest's account the identity's for good.
     #[must_use]
     pub fn with_token(self, guest_token: impl Into<String>) -> Self {
-        Self { guest_token: guest_token.into(), ..self }
+        Self {
+            guest_token: guest_token.into(),
+            ..self
+        }
     }
 
     /// How long the client tries to resume when its connection breaks. The default is 60 s, and zero never tries.
     #[must_use]
     pub fn resume_for(self, resume_window: Duration) -> Self {
-        Self { resume_window, ..self }
+        Self {
+            resume_window,
+            ..self
+        }
     }
 
     /// How long a call waits for its reply before it is refused with `timeout`. The default is 30 s. That starts afresh at
     /// each resume, and does not run while the client is away. `Duration::MAX` waits for as long as the session lasts.
     #[must_use]
     pub fn call_timeout(self, call_timeout: Duration) -> Self {
-        Self { call_timeout, ..self }
+        Self {
+            call_timeout,
+            ..self
+        }
     }
 
     /// Is given the position each second while the login waits in a gate's queue.
@@ -67,15 +79,28 @@ impl Login {
 
     /// A resume has a token of its own.
     pub(crate) fn hello(&self, resume: Option<Resume>) -> Hello {
-        let [guest_token, id_token] =
-            [&self.guest_token, &self.id_token].map(|it| if resume.is_some() { "" } else { it }.to_owned());
-        let capabilities = if self.resume_window.is_zero() { 0 } else { CAN_RESUME };
-        Hello { version: PROTOCOL_VERSION, capabilities, guest_token, id_token, name: self.name.clone(), resume }
+        let [guest_token, id_token] = [&self.guest_token, &self.id_token]
+            .map(|it| if resume.is_some() { "" } else { it }.to_owned());
+        let capabilities = if self.resume_window.is_zero() {
+            0
+        } else {
+            CAN_RESUME
+        };
+        Hello {
+            version: PROTOCOL_VERSION,
+            capabilities,
+            guest_token,
+            id_token,
+            name: self.name.clone(),
+            resume,
+        }
     }
 }
 
 impl fmt::Debug for Login {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Login").field("name", &self.name).finish_non_exhaustive()
+        f.debug_struct("Login")
+            .field("name", &self.name)
+            .finish_non_exhaustive()
     }
 }

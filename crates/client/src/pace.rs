@@ -22,9 +22,16 @@ pub(crate) struct Pace {
 impl Pace {
     /// For a new connection, with the rate in its `Welcome`. One message a second is a ping.
     pub(crate) fn new(messages_per_second: u32, now: Instant) -> Self {
-        let messages_per_second = if messages_per_second == 0 { CALLS_PER_SECOND } else { messages_per_second };
+        let messages_per_second = if messages_per_second == 0 {
+            CALLS_PER_SECOND
+        } else {
+            messages_per_second
+        };
         let calls_per_second = f64::from(messages_per_second - 1).max(RATE_MIN);
-        Self { gap: Duration::from_secs_f64(1.0 / calls_per_second), paid_until: now }
+        Self {
+            gap: Duration::from_secs_f64(1.0 / calls_per_second),
+            paid_until: now,
+        }
     }
 
     pub(crate) fn charge(&mut self, confirmed: usize, now: Instant) {

@@ -42,19 +42,45 @@ pub(crate) struct Trails {
 impl Trails {
     /// Takes note of what a message has brought.
     pub(crate) fn observe(&mut self, events: &[Event], replica: &Replica, now: Instant) {
-        if events.iter().any(|event| matches!(event, Event::Reset(Part::Cell) | Event::Control(_))) {
+        if events
+            .iter()
+            .any(|event| matches!(event, Event::Reset(Part::Cell) | Event::Control(_)))
+        {
             *self = Self::default();
         }
-        let Some(tick_hz) = replica.tick_hz().filter(|_| events.last() == Some(&Event::Frame(Part::Cell))) else {
+        let Some(tick_hz) = replica
+            .tick_hz()
+            .filter(|_| events.last() == Some(&Event::Frame(Part::Cell)))
+        else {
             return;
         };
         self.tick_seconds = 1.0 / f64::from(tick_hz.max(1));
-        let expected = if self.began.is_some() { self.newest_at + self.tick_seconds } else { 0.0 };
-        let lateness = now.duration_since(*self.began.get_or_insert(now)).as_secs_f64() - expected;
-        self.newest_at = expected + if lateness.abs() > RESYNC_SECONDS { lateness } else { lateness * SMOOTHING };
+        let expected = if self.began.is_some() {
+            self.newest_at + self.tick_seconds
+        } else {
+            0.0
+        };
+        let lateness = now
+            .duration_since(*self.began.get_or_insert(now))
+            .as_secs_f64()
+            - expected;
+        self.newest_at = expected
+            + if lateness.abs() > RESYNC_SECONDS {
+                lateness
+            } else {
+                lateness * SMOOTHING
+            };
         self.behind = self.behind.map(|behind| behind + 1.0);
         self.ticks.truncate(TICKS_KEPT - 1);
-        let poses = replica.entities().map(|it| (it.id(), Pose { position: it.position(), facing: it.facing() }));
+        let poses = replica.entities().map(|it| {
+            (
+                it.id(),
+                Pose {
+                    position: it.position(),
+                    facing: it.facing(),
+                },
+            )
+        });
         self.ticks.push_front(poses.collect());
     }
 
@@ -62,9 +88,12 @@ impl Trails {
     pub(crate) fn pose_at(&mut self, entity: EntityId, now: Instant) -> Option<Pose> {
         let since_newest = now.duration_since(self.began?).as_secs_f64() - self.newest_at;
         let due = DELAY_TICKS - since_newest / self.tick_seconds;
-        let behind = *self.behind.insert(self.behind.map_or(due, |before| before.min(due)).max(0.0));
+        let behind = *self
+            .behind
+            .insert(self.behind.map_or(due, |before| before.min(due)).max(0.0));
         let trail = || self.ticks.iter().map_while(|poses| poses.get(&entity));
-        let [to, from] = [behind.floor(), behind.ceil()].map(|ticks| trail().take(ticks as usize + 1).last());
+        let [to, from] =
+            [behind.floor(), behind.ceil()].map(|ticks| trail().take(ticks as usize + 1).last());
         let (to, from, share) = (to?, from?, (behind.ceil() - behind) as f32);
         let turn = (to.facing - from.facing + PI).rem_euclid(TAU) - PI;
         Some(Pose {

@@ -11,7 +11,9 @@ use std::{
 };
 
 use bytes::{Bytes, BytesMut};
-use futures_util::{Sink, SinkExt, Stream, StreamExt, TryStreamExt, future::BoxFuture, stream::FuturesUnordered};
+use futures_util::{
+    Sink, SinkExt, Stream, StreamExt, TryStreamExt, future::BoxFuture, stream::FuturesUnordered,
+};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpStream,
@@ -22,7 +24,9 @@ use tokio_rustls::{
     client::TlsStream,
     rustls::{ClientConfig, RootCertStore, crypto::ring},
 };
-use tokio_tungstenite::tungstenite::{Error as WsError, Message, http::Uri, protocol::WebSocketConfig};
+use tokio_tungstenite::tungstenite::{
+    Error as WsError, Message, http::Uri, protocol::WebSocketConfig,
+};
 use tokio_util::{
     codec::{LengthDelimitedCodec, LengthDelimitedCodecError},
     either::Either,
@@ -51,7 +55,12 @@ impl GateAddress {
         F: Future<Output = io::Result<S>> + Send + 'static,
         S: AsyncRead + AsyncWrite + Send + 'static,
     {
-        Self(name.to_owned(), Some(Arc::new(move || Box::pin(futures_util::TryFutureExt::map_ok(dial(), framed)))))
+        Self(
+            name.to_owned(),
+            Some(Arc::new(move || {
+                Box::pin(futures_util::TryFutureExt::map_ok(dial(), framed))
+            })),
+        )
     }
 }
 
@@ -83,7 +92,10 @@ impl fmt::Display for GateAddress {
     }
 }
 
-pub(crate) trait Transport: Stream<Item = Result<Bytes, Error>> + Sink<Bytes, Error = Error> + Send {}
+pub(crate) trait Transport:
+    Stream<Item = Result<Bytes, Error>> + Sink<Bytes, Error = Error> + Send
+{
+}
 impl<T: Stream<Item = Result<Bytes, Error>> + Sink<Bytes, Error = Error> + Send> Transport for T {}
 
 fn broken(error: impl fmt::Display) -> Error {
@@ -98,8 +110,13 @@ fn unframed(error: io::Error) -> Error {
 }
 
 fn framed(socket: impl AsyncRead + AsyncWrite + Send + 'static) -> Pin<Box<dyn Transport>> {
-    let framed = LengthDelimitedCodec::builder().max_frame_length(MESSAGE_BYTES_MAX).new_framed(socket);
-    Box::pin(SinkExt::<Bytes>::sink_map_err(framed.map_ok(BytesMut::freeze).map_err(unframed), broken))
+    let framed = LengthDelimitedCodec::builder()
+        .max_frame_length(MESSAGE_BYTES_MAX)
+        .new_framed(socket);
+    Box::pin(SinkExt::<Bytes>::sink_map_err(
+        framed.map_ok(BytesMut::freeze).map_err(unframed),
+        broken,
+    ))
 }
 
 /// Starts one attempt after another, and takes the first that ends. A load balancer goes on sending connections to a gate
@@ -118,14 +135,24 @@ async fn open(uri: &Uri) -> io::Result<Either<TcpStream, Box<TlsStream<TcpStream
     static TLS: LazyLock<TlsConnector> = LazyLock::new(|| {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds wherever a C compiler does")]
-        let config =
-            ClientConfig::builder_with_provider(ring::default_provider().into()).with_safe_default_protocol_versions();
-        Arc::new(config.expect("ring has the default versions").with_root_certificates(roots).with_no_client_auth())
-            .into()
+        #[allow(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but builds wherever a C compiler does"
+        )]
+        let config = ClientConfig::builder_with_provider(ring::default_provider().into())
+            .with_safe_default_protocol_versions();
+        Arc::new(
+            config
+                .expect("ring has the default versions")
+                .with_root_certificates(roots)
+                .with_no_client_auth(),
+        )
+        .into()
     });
-    let (host, has_tls) =
-        (uri.host().unwrap_or_default().trim_matches(['[', ']']), matches!(uri.scheme_str(), Some("wss" | "tls")));
+    let (host, has_tls) = (
+        uri.host().unwrap_or_default().trim_matches(['[', ']']),
+        matches!(uri.scheme_str(), Some("wss" | "tls")),
+    );
     let port = uri.port_u16().unwrap_or(if has_tls { 443 } else { 80 });
     let socket = first_to_end(CONNECT_STAGGER, || TcpStream::connect((host, port))).await?;
     socket.set_nodelay(true)?;
@@ -139,23 +166,32 @@ async fn open(uri: &Uri) -> io::Result<Either<TcpStream, Box<TlsStream<TcpStream
 pub(crate) async fn connect(gate: &GateAddress) -> Result<Pin<Box<dyn Transport>>, Error> {
     let failed = |error: &dyn fmt::Display| Error::Connect(gate.clone(), error.to_string());
     if let Some(dial) = &gate.1 {
-        return first_to_end(DIAL_STAGGER, || dial()).await.map_err(|error| failed(&error));
+        return first_to_end(DIAL_STAGGER, || dial())
+            .await
+            .map_err(|error| failed(&error));
     }
     let uri = gate.0.parse::<Uri>().map_err(|error| failed(&error))?;
     let socket = open(&uri).await.map_err(|error| failed(&error))?;
     if matches!(uri.scheme_str(), Some("tcp" | "tls")) {
         return Ok(framed(socket));
     }
-    let config = WebSocketConfig::default().read_buffer_size(READ_BUFFER_BYTES).max_frame_size(Some(MESSAGE_BYTES_MAX));
+    let config = WebSocketConfig::default()
+        .read_buffer_size(READ_BUFFER_BYTES)
+        .max_frame_size(Some(MESSAGE_BYTES_MAX));
     let connecting = tokio_tungstenite::client_async_with_config(&gate.0, socket, Some(config));
     let (socket, _) = connecting.await.map_err(|error| match error {
-        WsError::Http(answer) => failed(&format_args!("it answers {}; a gate's WebSocket is at /ws", answer.status())),
+        WsError::Http(answer) => failed(&format_args!(
+            "it answers {}; a gate's WebSocket is at /ws",
+            answer.status()
+        )),
         WsError::Protocol(_) | WsError::HttpFormat(_) => {
             failed(&"it does not speak WebSocket; does it need wss://, or is that the TCP port?")
         }
         other => failed(&other),
     })?;
-    let socket = socket.sink_map_err(broken).with(|message: Bytes| ready(Ok(Message::Binary(message))));
+    let socket = socket
+        .sink_map_err(broken)
+        .with(|message: Bytes| ready(Ok(Message::Binary(message))));
     Ok(Box::pin(socket.filter_map(|message| {
         ready(match message {
             Ok(Message::Binary(message)) => Some(Ok(message)),

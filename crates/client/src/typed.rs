@@ -37,9 +37,13 @@ pub trait Component: Data {
 
     /// As this client sees it in one part of an entity, if it sees any of its fields. The others have their defaults.
     fn of(entity: &Entity) -> Option<Self> {
-        let own = entity.fields().filter(|(component, ..)| *component == Self::NAME);
+        let own = entity
+            .fields()
+            .filter(|(component, ..)| *component == Self::NAME);
         let fields = Vec::from_iter(own.map(|(_, name, value)| (name.into(), value.clone())));
-        Self::from_value(&Value::Map(Some(fields).filter(|fields| !fields.is_empty())?))
+        Self::from_value(&Value::Map(
+            Some(fields).filter(|fields| !fields.is_empty())?,
+        ))
     }
 }
 
@@ -74,7 +78,11 @@ macro_rules! integers {
     };
 }
 
-fn integer<T: Copy + TryInto<u64> + TryInto<i64>>(number: T, extension: i8, bytes: fn(T) -> [u8; 16]) -> Value {
+fn integer<T: Copy + TryInto<u64> + TryInto<i64>>(
+    number: T,
+    extension: i8,
+    bytes: fn(T) -> [u8; 16],
+) -> Value {
     let narrow = TryInto::<u64>::try_into(number).map(Value::from).ok();
     let narrow = narrow.or_else(|| TryInto::<i64>::try_into(number).map(Value::from).ok());
     narrow.unwrap_or_else(|| Value::Ext(extension, bytes(number).into()))
@@ -84,7 +92,13 @@ fn read_integer<T: TryFrom<u128> + TryFrom<i128>>(value: &Value) -> Option<T> {
     match value.as_ext() {
         Some((WIDE_UINT, bytes)) => T::try_from(u128::from_be_bytes(bytes.try_into().ok()?)).ok(),
         Some((WIDE_INT, bytes)) => T::try_from(i128::from_be_bytes(bytes.try_into().ok()?)).ok(),
-        _ => T::try_from(value.as_u64().map(i128::from).or(value.as_i64().map(i128::from))?).ok(),
+        _ => T::try_from(
+            value
+                .as_u64()
+                .map(i128::from)
+                .or(value.as_i64().map(i128::from))?,
+        )
+        .ok(),
     }
 }
 

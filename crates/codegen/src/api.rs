@@ -67,7 +67,10 @@ pub struct Api {
 }
 
 fn members(shape: &Shape) -> impl Iterator<Item = (&str, &Shape)> + Clone {
-    shape.members.iter().filter_map(|member| Some((&*member.name, member.shape.as_ref()?)))
+    shape
+        .members
+        .iter()
+        .filter_map(|member| Some((&*member.name, member.shape.as_ref()?)))
 }
 
 /// A type that contains itself is spelt out differently in different places, so named types count by their names alone.
@@ -79,13 +82,19 @@ fn outline(shape: &Shape) -> String {
 }
 
 fn outline_of<'a>(members: impl Iterator<Item = (&'a str, &'a Shape)>) -> String {
-    members.map(|(name, shape)| format!("{name}:{},", outline(shape))).collect()
+    members
+        .map(|(name, shape)| format!("{name}:{},", outline(shape)))
+        .collect()
 }
 
 /// Any text as an identifier in upper camel case.
 pub(crate) fn identifier(name: &str) -> String {
     let ident = name.to_upper_camel_case();
-    if ident.starts_with(char::is_alphabetic) { ident } else { format!("N{ident}") }
+    if ident.starts_with(char::is_alphabetic) {
+        ident
+    } else {
+        format!("N{ident}")
+    }
 }
 
 /// Makes each name differ from those before it, and from some that are taken.
@@ -110,16 +119,35 @@ impl Api {
         };
         for kind in kinds {
             for fields in kind.fields.chunk_by(|a, b| a.component == b.component) {
-                let members = fields.iter().filter_map(|field| Some((&*field.name, field.shape.as_ref()?)));
+                let members = fields
+                    .iter()
+                    .filter_map(|field| Some((&*field.name, field.shape.as_ref()?)));
                 api.define(&fields[0].component, Role::Component, members, &[]);
             }
             for call in &kind.calls {
-                let reply = call.reply.as_ref().map_or(Type::Unit, |reply| api.r#type(reply, "Reply", &[]));
-                api.define(&call.name, Role::Call(reply), call.args.iter().flat_map(members), &[]);
+                let reply = call
+                    .reply
+                    .as_ref()
+                    .map_or(Type::Unit, |reply| api.r#type(reply, "Reply", &[]));
+                api.define(
+                    &call.name,
+                    Role::Call(reply),
+                    call.args.iter().flat_map(members),
+                    &[],
+                );
             }
         }
-        for call in manifest.declarations.iter().filter(|it| it.sort() == Sort::ClientCall) {
-            api.define(&call.name, Role::ServerCall, call.shape.iter().flat_map(members), &[]);
+        for call in manifest
+            .declarations
+            .iter()
+            .filter(|it| it.sort() == Sort::ClientCall)
+        {
+            api.define(
+                &call.name,
+                Role::ServerCall,
+                call.shape.iter().flat_map(members),
+                &[],
+            );
         }
         api
     }
@@ -141,25 +169,42 @@ impl Api {
             Role::Call(_) | Role::ServerCall => "Call",
         };
         let (plain, index) = (identifier(name), self.definitions.len());
-        let mut idents =
-            [plain.clone(), format!("{plain}{suffix}")].into_iter().chain((2..).map(|n| format!("{plain}{n}")));
-        let ident = idents.find(|ident| self.definitions.iter().all(|known| known.ident != *ident)).unwrap_or_default();
+        let mut idents = [plain.clone(), format!("{plain}{suffix}")]
+            .into_iter()
+            .chain((2..).map(|n| format!("{plain}{n}")));
+        let ident = idents
+            .find(|ident| self.definitions.iter().all(|known| known.ident != *ident))
+            .unwrap_or_default();
         self.outlines.push(outline);
-        self.definitions.push(Definition { ident: ident.clone(), name: name.to_owned(), role, members: Vec::new() });
+        self.definitions.push(Definition {
+            ident: ident.clone(),
+            name: name.to_owned(),
+            role,
+            members: Vec::new(),
+        });
         let enclosing = [enclosing, &[(name, Type::Named(index))]].concat();
         for (name, shape) in members {
             let r#type = self.r#type(shape, &format!("{ident}{}", identifier(name)), &enclosing);
-            self.definitions[index].members.push(Member { name: name.to_owned(), r#type });
+            self.definitions[index].members.push(Member {
+                name: name.to_owned(),
+                r#type,
+            });
         }
         Type::Named(index)
     }
 
     /// `nameless` is for the struct of an enum's variant.
     fn r#type(&mut self, shape: &Shape, nameless: &str, enclosing: &[(&str, Type)]) -> Type {
-        let name = if shape.name.is_empty() { nameless } else { &shape.name };
+        let name = if shape.name.is_empty() {
+            nameless
+        } else {
+            &shape.name
+        };
         let mut inner = |index: usize| {
             let enclosing = [enclosing, &[(&*shape.name, Type::Any)]].concat();
-            Box::new(members(shape).nth(index).map_or(Type::Any, |(_, shape)| self.r#type(shape, nameless, &enclosing)))
+            Box::new(members(shape).nth(index).map_or(Type::Any, |(_, shape)| {
+                self.r#type(shape, nameless, &enclosing)
+            }))
         };
         match &*shape.r#type {
             "unit" => Type::Unit,
@@ -174,8 +219,16 @@ impl Api {
             "map" => Type::Map(inner(0), inner(1)),
             "struct" => self.define(name, Role::Struct, members(shape), enclosing),
             "enum" => self.define(name, Role::Enum, members(shape), enclosing),
-            "ref" => enclosing.iter().rfind(|(known, _)| *known == name).map_or(Type::Any, |(_, it)| it.clone()),
-            other if matches!(other.strip_prefix(['u', 'i']), Some("8" | "16" | "32" | "64" | "128")) => {
+            "ref" => enclosing
+                .iter()
+                .rfind(|(known, _)| *known == name)
+                .map_or(Type::Any, |(_, it)| it.clone()),
+            other
+                if matches!(
+                    other.strip_prefix(['u', 'i']),
+                    Some("8" | "16" | "32" | "64" | "128")
+                ) =>
+            {
                 Type::Integer(other.to_owned())
             }
             _ => Type::Any,
@@ -196,7 +249,12 @@ impl Api {
                 _ if !enters(next) || seen.contains(&next) => continue,
                 Type::Option(item) | Type::List(item) => open.push(item),
                 Type::Map(key, value) => open.extend([&**key, value]),
-                Type::Named(index) => open.extend(self.definitions[*index].members.iter().map(|member| &member.r#type)),
+                Type::Named(index) => open.extend(
+                    self.definitions[*index]
+                        .members
+                        .iter()
+                        .map(|member| &member.r#type),
+                ),
                 _ => {}
             }
             seen.push(next);

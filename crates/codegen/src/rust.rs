@@ -13,26 +13,42 @@ const KEYWORDS: &str = "abstract as async await become box break const continue 
 
 /// One module, for `mod` or `include!`.
 pub fn write(api: &Api) -> Vec<File> {
-    let mut text = format!("// The game {:?}, as `cellmesh codegen` has written it. Do not edit.\n\n", api.game);
-    text +=
-        "/// The names of the kinds of entity.\n#[allow(dead_code, missing_docs, unreachable_pub)]\npub mod kinds {\n";
-    for (ident, kind) in
-        distinct(api.kinds.iter().map(|kind| identifier(kind).to_shouty_snake_case()), &[]).iter().zip(&api.kinds)
+    let mut text = format!(
+        "// The game {:?}, as `cellmesh codegen` has written it. Do not edit.\n\n",
+        api.game
+    );
+    text += "/// The names of the kinds of entity.\n#[allow(dead_code, missing_docs, unreachable_pub)]\npub mod kinds {\n";
+    for (ident, kind) in distinct(
+        api.kinds
+            .iter()
+            .map(|kind| identifier(kind).to_shouty_snake_case()),
+        &[],
+    )
+    .iter()
+    .zip(&api.kinds)
     {
         text += &format!("    pub const {ident}: &str = {kind:?};\n");
     }
     text += "}\n";
     text.extend((0..api.definitions.len()).map(|index| definition(api, index)));
-    vec![File { name: format!("{}.rs", identifier(&api.game).to_snake_case()), text }]
+    vec![File {
+        name: format!("{}.rs", identifier(&api.game).to_snake_case()),
+        text,
+    }]
 }
 
 fn definition(api: &Api, index: usize) -> String {
     let (own, it) = (Type::Named(index), &api.definitions[index]);
     let idents = if it.role == Role::Enum {
-        distinct(it.members.iter().map(|member| identifier(&member.name)), &["Self", "Unknown"])
+        distinct(
+            it.members.iter().map(|member| identifier(&member.name)),
+            &["Self", "Unknown"],
+        )
     } else {
         distinct(
-            it.members.iter().map(|member| identifier(&member.name).to_snake_case()),
+            it.members
+                .iter()
+                .map(|member| identifier(&member.name).to_snake_case()),
             &Vec::from_iter(KEYWORDS.split(' ')),
         )
     };
@@ -44,20 +60,33 @@ fn definition(api: &Api, index: usize) -> String {
             _ => format!("        {name:?} => {ident}: {type},\n"),
         }
     });
-    let derives = if is_ordered(api, &own) { "    #[derive(Eq, Hash, Ord, PartialOrd)]\n" } else { "" };
+    let derives = if is_ordered(api, &own) {
+        "    #[derive(Eq, Hash, Ord, PartialOrd)]\n"
+    } else {
+        ""
+    };
     let (ident, name, members) = (spell(api, &own, None), &it.name, String::from_iter(members));
     let (keyword, role) = match &it.role {
         Role::Struct => ("struct", String::new()),
         Role::Enum => ("enum", String::new()),
         Role::Component => ("struct", format!(" is component {name:?}")),
-        Role::Call(reply) => ("struct", format!(" is call {name:?} -> {}", spell(api, reply, None))),
+        Role::Call(reply) => (
+            "struct",
+            format!(" is call {name:?} -> {}", spell(api, reply, None)),
+        ),
         Role::ServerCall => ("struct", format!(" is server_call {name:?}")),
     };
-    format!("\n::cellmesh_client::define! {{\n{derives}    {keyword} {ident} {{\n{members}    }}{role}\n}}\n")
+    format!(
+        "\n::cellmesh_client::define! {{\n{derives}    {keyword} {ident} {{\n{members}    }}{role}\n}}\n"
+    )
 }
 
 fn is_ordered(api: &Api, r#type: &Type) -> bool {
-    !api.contains(r#type, |_| true, |it| matches!(it, Type::F32 | Type::F64 | Type::Any))
+    !api.contains(
+        r#type,
+        |_| true,
+        |it| matches!(it, Type::F32 | Type::F64 | Type::Any),
+    )
 }
 
 /// A game may have a type named `Option` or `Vec`. What holds its `owner` with nothing in between needs a box.
@@ -82,9 +111,15 @@ fn spell(api: &Api, r#type: &Type, owner: Option<&Type>) -> String {
         Type::Option(item) => format!("{}<{}>", path("Option", "option"), spell(api, item, owner)),
         Type::List(item) => format!("{}<{}>", path("Vec", "vec"), spell(api, item, None)),
         Type::Map(key, value) if is_ordered(api, key) => {
-            format!("::std::collections::BTreeMap<{}, {}>", spell(api, key, None), spell(api, value, None))
+            format!(
+                "::std::collections::BTreeMap<{}, {}>",
+                spell(api, key, None),
+                spell(api, value, None)
+            )
         }
-        Type::Named(_) if owner.is_some_and(|owner| api.contains(r#type, is_inline, |it| it == owner)) => {
+        Type::Named(_)
+            if owner.is_some_and(|owner| api.contains(r#type, is_inline, |it| it == owner)) =>
+        {
             format!("{}<{}>", path("Box", "boxed"), spell(api, r#type, None))
         }
         Type::Named(index) if api.definitions[*index].ident == "Self" => "Self_".to_owned(),

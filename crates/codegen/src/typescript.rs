@@ -23,23 +23,35 @@ export type Unshaped<T> = T extends Uint8Array
 
 /// One module, which imports nothing. Its one value tells a client that its calls are typed.
 pub fn write(api: &Api) -> Vec<File> {
-    let names = iter::once(identifier(&api.game)).chain(api.definitions.iter().map(|it| it.ident.clone()));
+    let names =
+        iter::once(identifier(&api.game)).chain(api.definitions.iter().map(|it| it.ident.clone()));
     let mut idents = distinct(names, &TAKEN);
     let game = idents.remove(0);
     let module = Module { api, idents };
-    let mut text = format!("// The game {}, as `cellmesh codegen` has written it. Do not edit.\n", quoted(&api.game));
+    let mut text = format!(
+        "// The game {}, as `cellmesh codegen` has written it. Do not edit.\n",
+        quoted(&api.game)
+    );
     text += &format!("\n/** For `new Client({game})`. */\n");
-    text +=
-        &format!("export const {game} = {{ game: {} }} as {{ game: string; types?: {game} }};\n", quoted(&api.game));
+    text += &format!(
+        "export const {game} = {{ game: {} }} as {{ game: string; types?: {game} }};\n",
+        quoted(&api.game)
+    );
     text += &format!("\nexport type {game} = {};\n", module.game());
     text += "\n/** 32 hex digits. */\nexport type EntityId = string;\n";
     if (0..api.definitions.len()).any(|index| module.is_unshaped(index)) {
         text += UNSHAPED;
     }
     for (ident, definition) in module.idents.iter().zip(&api.definitions) {
-        text += &format!("\nexport type {ident} ={};\n", module.definition(definition));
+        text += &format!(
+            "\nexport type {ident} ={};\n",
+            module.definition(definition)
+        );
     }
-    vec![File { name: format!("{}.ts", identifier(&api.game).to_kebab_case()), text }]
+    vec![File {
+        name: format!("{}.ts", identifier(&api.game).to_kebab_case()),
+        text,
+    }]
 }
 
 struct Module<'a> {
@@ -50,22 +62,41 @@ struct Module<'a> {
 
 impl Module<'_> {
     fn game(&self) -> String {
-        let [mut components, mut calls, mut server_calls] = [const { BTreeMap::<&str, Vec<String>>::new() }; 3];
+        let [mut components, mut calls, mut server_calls] =
+            [const { BTreeMap::<&str, Vec<String>>::new() }; 3];
         for (index, (ident, it)) in self.idents.iter().zip(&self.api.definitions).enumerate() {
             let (table, entry) = match &it.role {
                 Role::Struct | Role::Enum => continue,
                 Role::Component => (&mut components, ident.clone()),
-                Role::Call(reply) => (&mut calls, format!("{{ args: {ident}; reply: {} }}", self.spell(reply))),
-                Role::ServerCall if self.is_unshaped(index) => (&mut server_calls, format!("Unshaped<{ident}>")),
+                Role::Call(reply) => (
+                    &mut calls,
+                    format!("{{ args: {ident}; reply: {} }}", self.spell(reply)),
+                ),
+                Role::ServerCall if self.is_unshaped(index) => {
+                    (&mut server_calls, format!("Unshaped<{ident}>"))
+                }
                 Role::ServerCall => (&mut server_calls, ident.clone()),
             };
             table.entry(&it.name).or_default().push(entry);
         }
-        let kinds = String::from_iter(self.api.kinds.iter().map(|kind| format!("\n    | {}", quoted(kind))));
-        let mut text = format!("{{\n  kinds:{};\n", if kinds.is_empty() { " never" } else { &kinds });
-        for (title, table) in [("components", components), ("calls", calls), ("serverCalls", server_calls)] {
-            let entries =
-                table.iter().map(|(name, namesakes)| format!("    {}: {};\n", key(name), namesakes.join(" | ")));
+        let kinds = String::from_iter(
+            self.api
+                .kinds
+                .iter()
+                .map(|kind| format!("\n    | {}", quoted(kind))),
+        );
+        let mut text = format!(
+            "{{\n  kinds:{};\n",
+            if kinds.is_empty() { " never" } else { &kinds }
+        );
+        for (title, table) in [
+            ("components", components),
+            ("calls", calls),
+            ("serverCalls", server_calls),
+        ] {
+            let entries = table.iter().map(|(name, namesakes)| {
+                format!("    {}: {};\n", key(name), namesakes.join(" | "))
+            });
             text += &format!("  {title}: {{\n{}  }};\n", String::from_iter(entries));
         }
         text + "}"
@@ -73,11 +104,18 @@ impl Module<'_> {
 
     /// Aliases, because an interface does not pass for the SDK's `Record<string, unknown>`.
     fn definition(&self, it: &Definition) -> String {
-        let members = String::from_iter(it.members.iter().map(|member| match (&it.role, &member.r#type) {
-            (Role::Enum, Type::Unit) => format!("\n  | {}", quoted(&member.name)),
-            (Role::Enum, value) => format!("\n  | {{ {}: {} }}", key(&member.name), self.spell(value)),
-            (_, value) => format!("\n  {}: {};", key(&member.name), self.spell(value)),
-        }));
+        let members =
+            String::from_iter(
+                it.members
+                    .iter()
+                    .map(|member| match (&it.role, &member.r#type) {
+                        (Role::Enum, Type::Unit) => format!("\n  | {}", quoted(&member.name)),
+                        (Role::Enum, value) => {
+                            format!("\n  | {{ {}: {} }}", key(&member.name), self.spell(value))
+                        }
+                        (_, value) => format!("\n  {}: {};", key(&member.name), self.spell(value)),
+                    }),
+            );
         match (&it.role, members.is_empty()) {
             (Role::Enum, true) => " never".to_owned(),
             (Role::Enum, false) => members,
@@ -112,7 +150,9 @@ impl Module<'_> {
 
     /// The index signature of a map with such keys, if the SDK makes an object of it.
     fn object_key(&self, key: &Type) -> Option<String> {
-        let is_plain = |it: &Definition| it.role == Role::Enum && it.members.iter().all(|it| it.r#type == Type::Unit);
+        let is_plain = |it: &Definition| {
+            it.role == Role::Enum && it.members.iter().all(|it| it.r#type == Type::Unit)
+        };
         match key {
             Type::Integer(name) if is_wide(name) => Some("[key: string]".to_owned()),
             Type::Integer(_) | Type::F32 | Type::F64 => Some("[key: number]".to_owned()),
@@ -128,7 +168,8 @@ impl Module<'_> {
     /// Whether it is a server call in which the SDK may give an object for a `Map`.
     fn is_unshaped(&self, index: usize) -> bool {
         let is_map = |it: &Type| matches!(it, Type::Map(key, _) if self.object_key(key).is_none());
-        self.api.definitions[index].role == Role::ServerCall && self.api.contains(&Type::Named(index), |_| true, is_map)
+        self.api.definitions[index].role == Role::ServerCall
+            && self.api.contains(&Type::Named(index), |_| true, is_map)
     }
 }
 
@@ -139,8 +180,14 @@ fn is_wide(integer: &str) -> bool {
 
 fn key(name: &str) -> String {
     let is_plain = name.starts_with(|it: char| it.is_ascii_alphabetic() || it == '_')
-        && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
-    if is_plain { name.to_owned() } else { quoted(name) }
+        && name
+            .chars()
+            .all(|it| it.is_ascii_alphanumeric() || it == '_');
+    if is_plain {
+        name.to_owned()
+    } else {
+        quoted(name)
+    }
 }
 
 /// Rust's escapes are all JavaScript's too.

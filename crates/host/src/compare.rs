@@ -39,8 +39,16 @@ impl fmt::Display for Finding {
 /// All differences, the gravest first.
 pub fn compare(old: &Manifest, new: &Manifest) -> Vec<Finding> {
     if old.game != new.game {
-        let text = format!("the game's name was `{}` and is `{}`, and a world keeps its first", old.game, new.game);
-        return vec![Finding { severity: Severity::Breaks, is_stored: true, narrows: false, text }];
+        let text = format!(
+            "the game's name was `{}` and is `{}`, and a world keeps its first",
+            old.game, new.game
+        );
+        return vec![Finding {
+            severity: Severity::Breaks,
+            is_stored: true,
+            narrows: false,
+            text,
+        }];
     }
     let mut pairs = BTreeMap::<_, [Option<&Declaration>; 2]>::new();
     for (side, manifest) in [old, new].into_iter().enumerate() {
@@ -50,29 +58,53 @@ pub fn compare(old: &Manifest, new: &Manifest) -> Vec<Finding> {
     }
     let in_both = |owner: &str| {
         let kind = owner.rsplit_once('.').map(|(kind, _)| kind.to_owned());
-        kind.is_none_or(|kind| pairs[&(&String::new(), Sort::Kind, &kind)].iter().all(Option::is_some))
+        kind.is_none_or(|kind| {
+            pairs[&(&String::new(), Sort::Kind, &kind)]
+                .iter()
+                .all(Option::is_some)
+        })
     };
     let mut findings = Vec::new();
     for ((owner, sort, name), pair) in pairs.iter().filter(|((owner, ..), _)| in_both(owner)) {
         let noun = match sort {
             Sort::Reply => "reply to".to_owned(),
-            _ => sort.as_str_name().trim_start_matches("SORT_").to_lowercase().replace('_', " "),
+            _ => sort
+                .as_str_name()
+                .trim_start_matches("SORT_")
+                .to_lowercase()
+                .replace('_', " "),
         };
-        let subject = format!("the {noun} `{name}`{}{owner}", if owner.is_empty() { "" } else { " of " });
+        let subject = format!(
+            "the {noun} `{name}`{}{owner}",
+            if owner.is_empty() { "" } else { " of " }
+        );
         let is_stored = matches!(sort, Sort::Field | Sort::Resource);
         let [before, after] = pair.map(|it| it?.shape.as_ref());
-        let narrows =
-            before.zip(after).is_some_and(|(old, new)| misfit(old, new).is_some() && misfit(new, old).is_none());
-        let finding = |(severity, what)| Finding { severity, is_stored, narrows, text: format!("{subject} {what}") };
+        let narrows = before
+            .zip(after)
+            .is_some_and(|(old, new)| misfit(old, new).is_some() && misfit(new, old).is_none());
+        let finding = |(severity, what)| Finding {
+            severity,
+            is_stored,
+            narrows,
+            text: format!("{subject} {what}"),
+        };
         match *pair {
             [Some(_), Some(_)] if *sort == Sort::ClientCall => {
                 let misfit = before.zip(after).and_then(|(old, new)| misfit(new, old));
-                let warn = |misfit| (Severity::Warning, format!("may hold what older clients cannot read: {misfit}"));
+                let warn = |misfit| {
+                    (
+                        Severity::Warning,
+                        format!("may hold what older clients cannot read: {misfit}"),
+                    )
+                };
                 findings.extend(misfit.map(warn).map(finding));
             }
             [Some(old), Some(new)] => findings.extend(changes(old, new).into_iter().map(finding)),
             _ if *sort == Sort::Reply => {}
-            [Some(old), None] => findings.push(finding((Severity::Warning, removal(old).to_owned()))),
+            [Some(old), None] => {
+                findings.push(finding((Severity::Warning, removal(old).to_owned())))
+            }
             _ => findings.push(finding((Severity::Safe, "is new".to_owned()))),
         }
     }
@@ -83,7 +115,9 @@ pub fn compare(old: &Manifest, new: &Manifest) -> Vec<Finding> {
 fn removal(old: &Declaration) -> &'static str {
     match old.sort() {
         Sort::Kind => "is gone. Its entities are kept for a rollback, and do not run",
-        Sort::Space => "is gone. Its players are sent out of it, and the rest is kept for a rollback",
+        Sort::Space => {
+            "is gone. Its players are sent out of it, and the rest is kept for a rollback"
+        }
         Sort::ClientCall => "is gone, and older clients may wait for it",
         Sort::Call | Sort::Event => {
             "is not handled any more. Its timers are kept for a rollback; if it was renamed, add #[was]"
@@ -96,34 +130,54 @@ fn changes(old: &Declaration, new: &Declaration) -> Vec<(Severity, String)> {
     let mut changes = Vec::new();
     if let Some((before, after)) = old.shape.as_ref().zip(new.shape.as_ref()) {
         if let Some(misfit) = misfit(before, after) {
-            changes
-                .push((Severity::Breaks, format!("has changed its type: {misfit}. Use a new field with #[migrate]")));
+            changes.push((
+                Severity::Breaks,
+                format!("has changed its type: {misfit}. Use a new field with #[migrate]"),
+            ));
         } else if let Some(misfit) = misfit(after, before) {
-            changes.push((Severity::Warning, format!("may hold what the old version cannot read: {misfit}")));
+            changes.push((
+                Severity::Warning,
+                format!("may hold what the old version cannot read: {misfit}"),
+            ));
         }
-        let gone = lost_member(before, after).map(|path| format!("has lost `{path}`; if that was renamed, add #[was]"));
+        let gone = lost_member(before, after)
+            .map(|path| format!("has lost `{path}`; if that was renamed, add #[was]"));
         changes.extend(gone.map(|text| (Severity::Warning, text)));
     }
     if old.persisted && !new.persisted {
-        changes.push((Severity::Warning, "is not persisted any more, so a logout erases it".to_owned()));
+        changes.push((
+            Severity::Warning,
+            "is not persisted any more, so a logout erases it".to_owned(),
+        ));
     }
     if old.for_clients && !new.for_clients {
-        changes.push((Severity::Warning, "is closed to clients, which older ones may miss".to_owned()));
+        changes.push((
+            Severity::Warning,
+            "is closed to clients, which older ones may miss".to_owned(),
+        ));
     }
     changes
 }
 
 fn members(shape: &Shape) -> impl Iterator<Item = (&str, &Shape)> {
-    shape.members.iter().filter_map(|member| Some((member.name.as_str(), member.shape.as_ref()?)))
+    shape
+        .members
+        .iter()
+        .filter_map(|member| Some((member.name.as_str(), member.shape.as_ref()?)))
 }
 
 fn member<'a>(shape: &'a Shape, name: &str) -> Option<&'a Shape> {
-    members(shape).find(|(own, _)| *own == name).map(|(_, shape)| shape)
+    members(shape)
+        .find(|(own, _)| *own == name)
+        .map(|(_, shape)| shape)
 }
 
 /// Whether an integer type has a sign, and its other bits.
 fn integer(r#type: &str) -> Option<(bool, u32)> {
-    let (is_signed, bits) = (r#type.starts_with('i'), r#type.strip_prefix(['i', 'u'])?.parse::<u32>().ok()?);
+    let (is_signed, bits) = (
+        r#type.starts_with('i'),
+        r#type.strip_prefix(['i', 'u'])?.parse::<u32>().ok()?,
+    );
     Some((is_signed, bits - u32::from(is_signed)))
 }
 
@@ -150,10 +204,12 @@ fn misfit(written: &Shape, read: &Shape) -> Option<String> {
 }
 
 fn lost_member(old: &Shape, new: &Shape) -> Option<String> {
-    members(old).filter(|_| old.r#type == new.r#type).find_map(|(name, inner)| match member(new, name) {
-        Some(new) => lost_member(inner, new),
-        None => (old.r#type == "struct").then(|| name.to_owned()),
-    })
+    members(old)
+        .filter(|_| old.r#type == new.r#type)
+        .find_map(|(name, inner)| match member(new, name) {
+            Some(new) => lost_member(inner, new),
+            None => (old.r#type == "struct").then(|| name.to_owned()),
+        })
 }
 
 #[cfg(test)]
@@ -163,8 +219,15 @@ mod tests {
     use super::{Severity::*, *};
 
     fn shape(r#type: &str, members: &[(&str, Shape)]) -> Shape {
-        let members = members.iter().map(|(name, shape)| Member { name: name.to_string(), shape: Some(shape.clone()) });
-        Shape { r#type: r#type.to_owned(), name: String::new(), members: members.collect() }
+        let members = members.iter().map(|(name, shape)| Member {
+            name: name.to_string(),
+            shape: Some(shape.clone()),
+        });
+        Shape {
+            r#type: r#type.to_owned(),
+            name: String::new(),
+            members: members.collect(),
+        }
     }
 
     fn game(fields: &[(&str, Shape)]) -> Manifest {
@@ -175,15 +238,27 @@ mod tests {
             shape: Some(shape.clone()),
             ..Declaration::default()
         };
-        let kind = Declaration { sort: Sort::Kind.into(), name: "Hero".to_owned(), ..Declaration::default() };
-        Manifest { declarations: fields.iter().map(field).chain([kind]).collect(), ..Manifest::default() }
+        let kind = Declaration {
+            sort: Sort::Kind.into(),
+            name: "Hero".to_owned(),
+            ..Declaration::default()
+        };
+        Manifest {
+            declarations: fields.iter().map(field).chain([kind]).collect(),
+            ..Manifest::default()
+        }
     }
 
     #[test]
     fn a_new_type_is_judged_by_what_each_version_can_read() {
         let plain = |r#type| shape(r#type, &[]);
         let of = |outer, r#type| shape(outer, &[("item", plain(r#type))]);
-        let with = |outer, names: &[&str]| shape(outer, &Vec::from_iter(names.iter().map(|it| (*it, plain("u8")))));
+        let with = |outer, names: &[&str]| {
+            shape(
+                outer,
+                &Vec::from_iter(names.iter().map(|it| (*it, plain("u8")))),
+            )
+        };
         for (old, new, expected) in [
             (plain("u32"), plain("u32"), None),
             (plain("f32"), plain("f64"), None),
@@ -196,18 +271,40 @@ mod tests {
             (of("option", "u32"), plain("u32"), Some(Breaks)),
             (of("list", "u32"), of("list", "u16"), Some(Breaks)),
             (with("struct", &["a"]), with("struct", &["a", "b"]), None),
-            (with("struct", &["a", "b"]), with("struct", &["a"]), Some(Warning)),
-            (with("enum", &["A"]), with("enum", &["A", "B"]), Some(Warning)),
-            (with("enum", &["A", "B"]), with("enum", &["A"]), Some(Breaks)),
+            (
+                with("struct", &["a", "b"]),
+                with("struct", &["a"]),
+                Some(Warning),
+            ),
+            (
+                with("enum", &["A"]),
+                with("enum", &["A", "B"]),
+                Some(Warning),
+            ),
+            (
+                with("enum", &["A", "B"]),
+                with("enum", &["A"]),
+                Some(Breaks),
+            ),
         ] {
-            let findings = compare(&game(&[("Bag.it", old.clone())]), &game(&[("Bag.it", new.clone())]));
-            assert_eq!(findings.first().map(|it| it.severity), expected, "{old:?} to {new:?}");
+            let findings = compare(
+                &game(&[("Bag.it", old.clone())]),
+                &game(&[("Bag.it", new.clone())]),
+            );
+            assert_eq!(
+                findings.first().map(|it| it.severity),
+                expected,
+                "{old:?} to {new:?}"
+            );
         }
     }
 
     #[test]
     fn a_rename_without_its_old_name_is_a_warning_and_a_removed_kind_is_named_once() {
-        let (old, new) = (game(&[("Purse.gold", shape("u32", &[]))]), game(&[("Purse.coins", shape("u32", &[]))]));
+        let (old, new) = (
+            game(&[("Purse.gold", shape("u32", &[]))]),
+            game(&[("Purse.coins", shape("u32", &[]))]),
+        );
         let texts = |new| Vec::from_iter(compare(&old, new).iter().map(Finding::to_string));
         assert_eq!(
             texts(&new),
@@ -217,6 +314,9 @@ mod tests {
             ]
         );
         let empty = Manifest::default();
-        assert_eq!(texts(&empty), ["the kind `Hero` is gone. Its entities are kept for a rollback, and do not run"]);
+        assert_eq!(
+            texts(&empty),
+            ["the kind `Hero` is gone. Its entities are kept for a rollback, and do not run"]
+        );
     }
 }

@@ -36,25 +36,56 @@ pub fn manifest_of(library: &dyn Library) -> Result<Manifest> {
 
 impl Edition {
     pub(crate) fn new(library: Arc<dyn Library>) -> Result<Self> {
-        let Manifest { game, version, tables, spaces, .. } = manifest_of(&*library)?;
-        let cells = spaces.iter().filter_map(|space| Some((ShardId(space.shard?), format!("cell/{}", space.name))));
+        let Manifest {
+            game,
+            version,
+            tables,
+            spaces,
+            ..
+        } = manifest_of(&*library)?;
+        let cells = spaces
+            .iter()
+            .filter_map(|space| Some((ShardId(space.shard?), format!("cell/{}", space.name))));
         let cells = cells.collect();
-        let grids = spaces.into_iter().filter_map(|space| Some((space.name, KnownGrid::new(space.grid?))));
+        let grids = spaces
+            .into_iter()
+            .filter_map(|space| Some((space.name, KnownGrid::new(space.grid?))));
         let grids = Arc::new(grids.collect());
-        Ok(Self { library, game, version, tables, built_in_tables: tables, offered_tables: tables, cells, grids })
+        Ok(Self {
+            library,
+            game,
+            version,
+            tables,
+            built_in_tables: tables,
+            offered_tables: tables,
+            cells,
+            grids,
+        })
     }
 
     pub(crate) async fn with_tables(&self, rows: Bytes) -> Result<Self, String> {
         let (library, built_in_tables) = (Arc::clone(&self.library), self.built_in_tables);
         let reading = tokio::task::spawn_blocking(move || library.with_tables(rows)).await;
         let library = reading.map_err(|panic| panic.to_string())??;
-        Self::new(library).map(|it| Self { built_in_tables, ..it }).map_err(|error| error.to_string())
+        Self::new(library)
+            .map(|it| Self {
+                built_in_tables,
+                ..it
+            })
+            .map_err(|error| error.to_string())
     }
 
     /// Takes the tables that have been pushed, if there are new ones.
     pub(crate) async fn catch_up(&mut self, storage: &Storage) -> Result<(), Status> {
-        let request = FetchTablesRequest { built_in: self.built_in_tables, known: self.offered_tables };
-        let pushed = if self.built_in_tables == 0 { None } else { storage.fetch_tables(request).await? };
+        let request = FetchTablesRequest {
+            built_in: self.built_in_tables,
+            known: self.offered_tables,
+        };
+        let pushed = if self.built_in_tables == 0 {
+            None
+        } else {
+            storage.fetch_tables(request).await?
+        };
         let Some(pushed) = pushed else { return Ok(()) };
         self.offered_tables = pushed.digest;
         match self.with_tables(pushed.rows).await {
@@ -72,7 +103,8 @@ impl Host {
 
     /// Follows new code and new tables. Each shard takes them between two of its steps.
     pub(crate) async fn keep_current(&self) {
-        let (mut libraries, mut next) = (self.config.library.clone(), Edition::clone(&self.edition()));
+        let (mut libraries, mut next) =
+            (self.config.library.clone(), Edition::clone(&self.edition()));
         loop {
             tokio::select! {
                 biased;
@@ -85,8 +117,13 @@ impl Host {
             // While SQL is away, the tables stay as they are.
             let _ = next.catch_up(&self.storage).await;
             if !Arc::ptr_eq(&next.library, &self.edition().library) {
-                tracing::info!(version = next.version, tables = format!("{:016x}", next.tables), "reloading");
-                self.node.announce(|member| member.version.clone_from(&next.version));
+                tracing::info!(
+                    version = next.version,
+                    tables = format!("{:016x}", next.tables),
+                    "reloading"
+                );
+                self.node
+                    .announce(|member| member.version.clone_from(&next.version));
                 self.edition.send_replace(Arc::new(next.clone()));
             }
         }

@@ -6,8 +6,8 @@ use cellmesh_mesh::chunks::{self, Chunks};
 use cellmesh_proto::{
     ShardId,
     mesh::{
-        CheckGiftRequest, CheckGiftResponse, CheckTablesRequest, CheckTablesResponse, DescribeRequest,
-        ListTimesRequest, PeekRequest, Times, game_server,
+        CheckGiftRequest, CheckGiftResponse, CheckTablesRequest, CheckTablesResponse,
+        DescribeRequest, ListTimesRequest, PeekRequest, Times, game_server,
     },
     shard::{Inspection, Sighting},
 };
@@ -28,23 +28,42 @@ impl game_server::Game for Service {
     }
 
     async fn peek(&self, request: Request<PeekRequest>) -> Result<Response<Chunks>, Status> {
-        self.0.table.order(ShardId(request.into_inner().shard), Order::Peek).await.map(chunks::answer)
+        self.0
+            .table
+            .order(ShardId(request.into_inner().shard), Order::Peek)
+            .await
+            .map(chunks::answer)
     }
 
     async fn inspect(&self, request: Request<Inspection>) -> Result<Response<Sighting>, Status> {
         let inspection = request.into_inner();
-        let seen = self.0.table.order(ShardId(inspection.shard), |answer| Order::Inspect(inspection, answer)).await?;
-        Sighting::decode(seen).map(Response::new).map_err(|error| Status::internal(error.to_string()))
+        let seen = self
+            .0
+            .table
+            .order(ShardId(inspection.shard), |answer| {
+                Order::Inspect(inspection, answer)
+            })
+            .await?;
+        Sighting::decode(seen)
+            .map(Response::new)
+            .map_err(|error| Status::internal(error.to_string()))
     }
 
     async fn list_times(&self, _: Request<ListTimesRequest>) -> Result<Response<Times>, Status> {
         Ok(Response::new(self.0.metrics.times()))
     }
 
-    async fn check_gift(&self, request: Request<CheckGiftRequest>) -> Result<Response<CheckGiftResponse>, Status> {
+    async fn check_gift(
+        &self,
+        request: Request<CheckGiftRequest>,
+    ) -> Result<Response<CheckGiftResponse>, Status> {
         let library = Arc::clone(&self.0.edition().library);
-        let checked = tokio::task::spawn_blocking(move || library.check_gift(request.into_inner().reward)).await;
-        checked.unwrap_or_else(|panic| Err(panic.to_string())).map_err(Status::invalid_argument)?;
+        let checked =
+            tokio::task::spawn_blocking(move || library.check_gift(request.into_inner().reward))
+                .await;
+        checked
+            .unwrap_or_else(|panic| Err(panic.to_string()))
+            .map_err(Status::invalid_argument)?;
         Ok(Response::new(CheckGiftResponse {}))
     }
 
@@ -52,11 +71,18 @@ impl game_server::Game for Service {
         &self,
         request: Request<CheckTablesRequest>,
     ) -> Result<Response<CheckTablesResponse>, Status> {
-        let checked =
-            self.0.edition().with_tables(request.into_inner().rows).await.map_err(Status::invalid_argument)?;
+        let checked = self
+            .0
+            .edition()
+            .with_tables(request.into_inner().rows)
+            .await
+            .map_err(Status::invalid_argument)?;
         match checked.built_in_tables {
             0 => Err(Status::invalid_argument("the game has no tables")),
-            built_in => Ok(Response::new(CheckTablesResponse { built_in, checked: checked.tables })),
+            built_in => Ok(Response::new(CheckTablesResponse {
+                built_in,
+                checked: checked.tables,
+            })),
         }
     }
 }

@@ -101,12 +101,18 @@ struct Abandon(Option<runtime::Runtime>);
 
 impl Drop for Abandon {
     fn drop(&mut self) {
-        self.0.take().into_iter().for_each(runtime::Runtime::shutdown_background);
+        self.0
+            .take()
+            .into_iter()
+            .for_each(runtime::Runtime::shutdown_background);
     }
 }
 
 async fn serve(listening: Listening, mut config: Config, threads: runtime::Handle) -> Result<()> {
-    let (node, library) = (listening.node(), Arc::clone(&config.library.borrow_and_update()));
+    let (node, library) = (
+        listening.node(),
+        Arc::clone(&config.library.borrow_and_update()),
+    );
     let (storage, mut edition) = (Storage::new(&node), Edition::new(library)?);
     let prepare = async {
         let world = storage.open_world(&edition.game).await?;
@@ -117,7 +123,9 @@ async fn serve(listening: Listening, mut config: Config, threads: runtime::Handl
         trial::pass(&node, &edition.library, world.base_shards).await;
         anyhow::Ok(world)
     };
-    let Some(world) = node.unless_stopped(prepare).await.transpose()? else { return Ok(()) };
+    let Some(world) = node.unless_stopped(prepare).await.transpose()? else {
+        return Ok(());
+    };
     let host = Arc::new(Host {
         edition: watch::Sender::new(Arc::new(edition)),
         table: Table::default(),
@@ -135,8 +143,13 @@ async fn serve(listening: Listening, mut config: Config, threads: runtime::Handl
     });
     let receiver = Arc::clone(&host);
     let post = post_service(&node, move |parcel| receiver.receive(parcel));
-    let game = GameServer::new(game::Service(Arc::clone(&host))).max_decoding_message_size(MESSAGE_BYTES_MAX);
-    listening.with(post).with(HostServer::new(service::Service(Arc::clone(&host)))).with(game).serve()?;
+    let game = GameServer::new(game::Service(Arc::clone(&host)))
+        .max_decoding_message_size(MESSAGE_BYTES_MAX);
+    listening
+        .with(post)
+        .with(HostServer::new(service::Service(Arc::clone(&host))))
+        .with(game)
+        .serve()?;
     node.amend(|member| member.version.clone_from(&host.edition().version));
     node.unless_stopped(node.join()).await;
 
@@ -161,8 +174,14 @@ async fn drain(host: &Host) -> Result<()> {
     }
     tracing::info!(shards = host.table.len(), "no pod has taken over; saving");
     host.table.release_all();
-    let saved = time::timeout(RELEASE_DEADLINE, host.table.emptied()).await.is_ok();
-    ensure!(saved, "{} shards could not be saved; they will start from their last save", host.table.len());
+    let saved = time::timeout(RELEASE_DEADLINE, host.table.emptied())
+        .await
+        .is_ok();
+    ensure!(
+        saved,
+        "{} shards could not be saved; they will start from their last save",
+        host.table.len()
+    );
     Ok(())
 }
 
@@ -187,8 +206,17 @@ impl Host {
 
     /// More cells than there are cores for would only cost more.
     fn splitting(&self) -> Splitting {
-        let pods = self.node.view().members(Service::GameCell).filter(|member| !member.draining).count().max(1);
-        Splitting { above: self.config.split_above, cells_max: self.config.cells_per_pod.saturating_mul(pods as u32) }
+        let pods = self
+            .node
+            .view()
+            .members(Service::GameCell)
+            .filter(|member| !member.draining)
+            .count()
+            .max(1);
+        Splitting {
+            above: self.config.split_above,
+            cells_max: self.config.cells_per_pod.saturating_mul(pods as u32),
+        }
     }
 
     /// The shards that this service runs whether or not they have a row yet.

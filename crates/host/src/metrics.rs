@@ -78,7 +78,9 @@ impl Metrics {
     }
 
     pub(crate) fn time_system(&self, system: &str, took: Duration) {
-        self.system_seconds.get_or_create(&[("system", system.to_owned())]).observe(took.as_secs_f64());
+        self.system_seconds
+            .get_or_create(&[("system", system.to_owned())])
+            .observe(took.as_secs_f64());
         self.add_time(system, took);
     }
 

@@ -52,7 +52,16 @@ enum Sent {
 }
 
 impl Runner {
-    pub(crate) async fn move_away(&mut self, Move { target, pin, channel, trace, outcome }: Move) -> Moved {
+    pub(crate) async fn move_away(
+        &mut self,
+        Move {
+            target,
+            pin,
+            channel,
+            trace,
+            outcome,
+        }: Move,
+    ) -> Moved {
         if outcome.is_closed() {
             return Moved::StillHere;
         }
@@ -86,7 +95,10 @@ impl Runner {
         let pause = paused_at.elapsed();
         let arrived = owner.is_err_and(|winner| winner.is_some_and(|(_, winner)| winner == target));
         host.metrics.pause_seconds.observe(pause.as_secs_f64());
-        host.metrics.moves.get_or_create(&[("outcome", if arrived { "moved" } else { "failed" })]).inc();
+        host.metrics
+            .moves
+            .get_or_create(&[("outcome", if arrived { "moved" } else { "failed" })])
+            .inc();
         let _ = outcome.send(if arrived {
             let pause_ms = pause.as_secs_f64() * 1e3;
             tracing::info!(shard = self.seat.name, to = %target, pause_ms, snapshot_bytes, trace_id, "moved");
@@ -100,7 +112,9 @@ impl Runner {
                 Moved::StillHere
             }
             Err(winner) => {
-                winner.into_iter().for_each(|(epoch, owner)| host.courier.hint(self.seat.shard, epoch, owner));
+                winner
+                    .into_iter()
+                    .for_each(|(epoch, owner)| host.courier.hint(self.seat.shard, epoch, owner));
                 Moved::Away
             }
         }
@@ -114,22 +128,38 @@ async fn send(channel: Channel, snapshot: Snapshot, trace: &Trace) -> Sent {
     // Whoever sets this first decides: the stream by giving up the last chunk, or the source by giving up on the move.
     let decided = Arc::new(AtomicBool::new(false));
     let gate = Arc::clone(&decided);
-    let chunks = chunks::split(bytes.into()).take_while(move |chunk| !chunk.last || !gate.swap(true, Ordering::SeqCst));
+    let chunks = chunks::split(bytes.into())
+        .take_while(move |chunk| !chunk.last || !gate.swap(true, Ordering::SeqCst));
     let mut client = HostClient::new(channel);
-    let answer = time::timeout(deadline, client.receive(trace.request(futures_util::stream::iter(chunks)))).await;
-    match answer.unwrap_or_else(|_| Err(Status::deadline_exceeded(format!("no answer within {deadline:?}")))) {
+    let answer = time::timeout(
+        deadline,
+        client.receive(trace.request(futures_util::stream::iter(chunks))),
+    )
+    .await;
+    match answer.unwrap_or_else(|_| {
+        Err(Status::deadline_exceeded(format!(
+            "no answer within {deadline:?}"
+        )))
+    }) {
         Ok(_) => Sent::Taken,
-        Err(status) if status.code() == Code::Aborted || !decided.swap(true, Ordering::SeqCst) => Sent::Refused(status),
+        Err(status) if status.code() == Code::Aborted || !decided.swap(true, Ordering::SeqCst) => {
+            Sent::Refused(status)
+        }
         Err(status) => Sent::Unknown(status),
     }
 }
 
 impl Host {
     /// The target's side. `ABORTED` promises that no swap was tried.
-    pub(crate) async fn take_over(self: Arc<Self>, snapshot: Snapshot, trace: Trace) -> Result<(), Status> {
+    pub(crate) async fn take_over(
+        self: Arc<Self>,
+        snapshot: Snapshot,
+        trace: Trace,
+    ) -> Result<(), Status> {
         let from = snapshot.from.unwrap_or_default();
-        let seat =
-            self.take_seat(ShardId(from.shard), snapshot.name).map_err(|why| Status::aborted(why.to_string()))?;
+        let seat = self
+            .take_seat(ShardId(from.shard), snapshot.name)
+            .map_err(|why| Status::aborted(why.to_string()))?;
         snapshot.pinned.then(|| seat.pin());
         let span = self.node.tracer().child(&trace, "restore");
         let (mut saves, now) = (Saves::new(&self, seat.shard, 0), Instant::now());
@@ -138,13 +168,21 @@ impl Host {
             Duration::from_micros(snapshot.checkpoint_in_micros),
             now,
         );
-        saves.schedule.sql.carry_on(snapshot.stored_version, Duration::from_micros(snapshot.store_in_micros), now);
+        saves.schedule.sql.carry_on(
+            snapshot.stored_version,
+            Duration::from_micros(snapshot.store_in_micros),
+            now,
+        );
         let opened = Runner::open(seat, snapshot.generation, snapshot.records, saves).await;
-        let runner =
-            opened.map_err(|(_, reason)| Status::aborted(format!("the snapshot cannot be restored: {reason}")))?;
+        let runner = opened.map_err(|(_, reason)| {
+            Status::aborted(format!("the snapshot cannot be restored: {reason}"))
+        })?;
         drop(span);
         let swapped = self.storage.swap(from, &trace).await;
-        runner.start(swapped.map_err(|_| Status::failed_precondition("another swap came first"))?, snapshot.load);
+        runner.start(
+            swapped.map_err(|_| Status::failed_precondition("another swap came first"))?,
+            snapshot.load,
+        );
         Ok(())
     }
 }

@@ -26,20 +26,42 @@ pub(crate) struct KnownGrid {
 
 impl KnownGrid {
     pub(crate) fn new(grid: Grid) -> Self {
-        Self { digest: Sha256::digest(grid.encode_to_vec()).to_vec().into(), grid }
+        Self {
+            digest: Sha256::digest(grid.encode_to_vec()).to_vec().into(),
+            grid,
+        }
     }
 }
 
 /// Makes one call for searches that are all on the grid of the first.
-pub(crate) async fn find(host: &Host, searches: Vec<Search>, trace: &Trace) -> Result<Vec<Path>, Status> {
+pub(crate) async fn find(
+    host: &Host,
+    searches: Vec<Search>,
+    trace: &Trace,
+) -> Result<Vec<Path>, Status> {
     let Search { space, toggled, .. } = searches.first().cloned().unwrap_or_default();
     let edition = host.edition();
-    let known = edition.grids.get(&space).ok_or_else(|| Status::failed_precondition("the space has no grid"))?;
-    let queries = searches.into_iter().map(|search| search.query.unwrap_or_default()).collect();
-    let batch = &FindPathsRequest { grid_digest: known.digest.clone(), grid: None, toggled, queries };
+    let known = edition
+        .grids
+        .get(&space)
+        .ok_or_else(|| Status::failed_precondition("the space has no grid"))?;
+    let queries = searches
+        .into_iter()
+        .map(|search| search.query.unwrap_or_default())
+        .collect();
+    let batch = &FindPathsRequest {
+        grid_digest: known.digest.clone(),
+        grid: None,
+        toggled,
+        queries,
+    };
     let search = |channel| async move {
-        let (mut client, request) =
-            (PathfindingClient::new(channel), |grid| trace.request(FindPathsRequest { grid, ..batch.clone() }));
+        let (mut client, request) = (PathfindingClient::new(channel), |grid| {
+            trace.request(FindPathsRequest {
+                grid,
+                ..batch.clone()
+            })
+        });
         match client.find_paths(request(None)).await {
             Err(status) if status.code() == Code::NotFound => {
                 client.find_paths(request(Some(known.grid.clone()))).await
@@ -53,5 +75,10 @@ pub(crate) async fn find(host: &Host, searches: Vec<Search>, trace: &Trace) -> R
         }
         time::sleep(RETRY_DELAY).await;
     }
-    Ok(host.pathfinding.call(DEADLINE, search).await?.into_inner().paths)
+    Ok(host
+        .pathfinding
+        .call(DEADLINE, search)
+        .await?
+        .into_inner()
+        .paths)
 }

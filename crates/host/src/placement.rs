@@ -41,56 +41,115 @@ struct Census {
 
 impl Census {
     fn take(&mut self, host: &Host, rows: &[Shard]) {
-        let cells = rows.iter().filter(|row| host.runs_cells() && ShardId(row.id).is_cell());
-        self.names = cells.map(|row| (ShardId(row.id), row.name.clone())).chain(host.permanent_shards()).collect();
+        let cells = rows
+            .iter()
+            .filter(|row| host.runs_cells() && ShardId(row.id).is_cell());
+        self.names = cells
+            .map(|row| (ShardId(row.id), row.name.clone()))
+            .chain(host.permanent_shards())
+            .collect();
     }
 
     fn unannounced(&self, view: &View) -> Vec<ShardId> {
-        self.names.keys().copied().filter(|shard| !view.is_announced(*shard)).collect()
+        self.names
+            .keys()
+            .copied()
+            .filter(|shard| !view.is_announced(*shard))
+            .collect()
     }
 }
 
 pub(crate) async fn lead(host: &Host) {
-    let mut census = Census { names: host.permanent_shards(), due_at: Instant::now() };
+    let mut census = Census {
+        names: host.permanent_shards(),
+        due_at: Instant::now(),
+    };
     loop {
         // A round may hang on a pod that has died, and that pod's shards must not wait for it. Steps that have begun go on.
-        let members = Vec::from_iter(host.node.view().members(host.node.service()).map(|member| MemberId(member.id)));
+        let members = Vec::from_iter(
+            host.node
+                .view()
+                .members(host.node.service())
+                .map(|member| MemberId(member.id)),
+        );
         let outcome = tokio::select! {
             biased;
             () = host.node.until(|view| members.iter().any(|id| view.member(*id).is_none())) => continue,
             outcome = round(host, &mut census) => outcome,
         };
-        let failed = outcome.inspect_err(|status| tracing::warn!("placement: {}", status.message())).is_err();
+        let failed = outcome
+            .inspect_err(|status| tracing::warn!("placement: {}", status.message()))
+            .is_err();
         time::sleep(if failed { DELAY_AFTER_FAILURE } else { PERIOD }).await;
     }
 }
 
 /// Starts a cell that has just been opened, on the least loaded of the pods with the fewest cells of its space. If that
 /// fails, the elected member will.
-pub(crate) async fn start_new(host: &Host, Opening { shard, name, first_cell, .. }: Opening, trace: &Trace) {
+pub(crate) async fn start_new(
+    host: &Host,
+    Opening {
+        shard,
+        name,
+        first_cell,
+        ..
+    }: Opening,
+    trace: &Trace,
+) {
     let (view, shard) = (host.node.view(), ShardId(shard));
-    let is_kin = |holding: &Holding| Some(holding.area.map_or(holding.shard, |area| area.first_cell)) == first_cell;
-    let kin = |pod: &Pod| view.holdings().filter(|(owner, holding)| owner.id == pod.id.0 && is_kin(holding)).count();
-    let staying = pods(Service::GameCell, &view).into_iter().filter(|pod| !pod.draining);
-    let Some(to) = staying.min_by_key(|pod| (pod.is_outdated, kin(pod), pod.weight())).map(|pod| pod.id) else {
+    let is_kin = |holding: &Holding| {
+        Some(holding.area.map_or(holding.shard, |area| area.first_cell)) == first_cell
+    };
+    let kin = |pod: &Pod| {
+        view.holdings()
+            .filter(|(owner, holding)| owner.id == pod.id.0 && is_kin(holding))
+            .count()
+    };
+    let staying = pods(Service::GameCell, &view)
+        .into_iter()
+        .filter(|pod| !pod.draining);
+    let Some(to) = staying
+        .min_by_key(|pod| (pod.is_outdated, kin(pod), pod.weight()))
+        .map(|pod| pod.id)
+    else {
         return;
     };
-    let Some(Ok(channel)) = view.member(to).map(|member| host.node.channel(member)) else { return };
-    let request = trace.request(AdoptRequest { from: Some(Fence { shard: shard.0, epoch: 0 }), name });
-    if let Ok(Ok(_)) = time::timeout(START_DEADLINE, HostClient::new(channel).adopt(request)).await {
+    let Some(Ok(channel)) = view.member(to).map(|member| host.node.channel(member)) else {
+        return;
+    };
+    let request = trace.request(AdoptRequest {
+        from: Some(Fence {
+            shard: shard.0,
+            epoch: 0,
+        }),
+        name,
+    });
+    if let Ok(Ok(_)) = time::timeout(START_DEADLINE, HostClient::new(channel).adopt(request)).await
+    {
         host.courier.hint(shard, 1, to);
     }
 }
 
 async fn round(host: &Host, census: &mut Census) -> Result<(), Status> {
     let service = host.node.service();
-    let leads = |view: &View| view.outage().is_none() && view.leader(service) == Some(host.node.id());
+    let leads =
+        |view: &View| view.outage().is_none() && view.leader(service) == Some(host.node.id());
     if leads(&host.node.view()) && host.runs_cells() && census.due_at <= Instant::now() {
         census.due_at = Instant::now() + CENSUS_PERIOD;
         // A failure is reported below, if there is anything to do.
-        host.storage.list_shards().await.into_iter().for_each(|rows| census.take(host, &rows));
+        host.storage
+            .list_shards()
+            .await
+            .into_iter()
+            .for_each(|rows| census.take(host, &rows));
     }
-    census.names.extend(host.edition().cells.clone().into_iter().filter(|_| host.runs_cells()));
+    census.names.extend(
+        host.edition()
+            .cells
+            .clone()
+            .into_iter()
+            .filter(|_| host.runs_cells()),
+    );
     let view = host.node.view();
     if !leads(&view) || plan(pods(service, &view), &census.unannounced(&view)).is_empty() {
         return Ok(());
@@ -102,7 +161,9 @@ async fn round(host: &Host, census: &mut Census) -> Result<(), Status> {
     let rows: HashMap<_, _> = rows.into_iter().map(|row| (ShardId(row.id), row)).collect();
     let probed = view;
     let view = host.node.view();
-    let has_lost_more = probed.members(service).any(|member| view.member(MemberId(member.id)).is_none());
+    let has_lost_more = probed
+        .members(service)
+        .any(|member| view.member(MemberId(member.id)).is_none());
     if !leads(&view) || has_lost_more {
         return Ok(());
     }
@@ -110,17 +171,27 @@ async fn round(host: &Host, census: &mut Census) -> Result<(), Status> {
     for shard in census.unannounced(&view) {
         match rows.get(&shard).and_then(|row| row.owner).map(MemberId) {
             // Its announcement is late, or it has lost the shard. Only the owner knows which.
-            Some(owner) if view.member(owner).is_some() => steps.push(Step::Adopt { shard, to: owner }),
+            Some(owner) if view.member(owner).is_some() => {
+                steps.push(Step::Adopt { shard, to: owner })
+            }
             Some(owner) if !view.is_complete() || rejoining.contains(&owner) => {}
             _ => orphans.push(shard),
         }
     }
-    steps.extend(plan(pods(service, &view).into_iter().filter(|pod| !silent.contains(&pod.id)).collect(), &orphans));
+    steps.extend(plan(
+        pods(service, &view)
+            .into_iter()
+            .filter(|pod| !silent.contains(&pod.id))
+            .collect(),
+        &orphans,
+    ));
     steps.retain(|step| !matches!(step, Step::Adopt { to, .. } if silent.contains(to)));
     steps.sort_by_key(|step| matches!(step, Step::Move { .. }));
 
     let census = &*census;
-    let results = stream::iter(steps).map(|step| take(host, census, &rows, step)).buffer_unordered(STEPS_AT_ONCE);
+    let results = stream::iter(steps)
+        .map(|step| take(host, census, &rows, step))
+        .buffer_unordered(STEPS_AT_ONCE);
     results.collect::<Vec<_>>().await.into_iter().collect()
 }
 
@@ -128,14 +199,18 @@ async fn round(host: &Host, census: &mut Census) -> Result<(), Status> {
 async fn silent_pods(host: &Host, view: &View) -> Vec<MemberId> {
     let probes = view.members(host.node.service()).map(|member| async move {
         let failure = host.node.probe(member).await.err();
-        failure.inspect(|status| tracing::warn!("placement: {}", status.message())).map(|_| MemberId(member.id))
+        failure
+            .inspect(|status| tracing::warn!("placement: {}", status.message()))
+            .map(|_| MemberId(member.id))
     });
     join_all(probes).await.into_iter().flatten().collect()
 }
 
 /// Pods that have just lost their lease and still answer. etcd can end leases wrongly, and such a pod takes a new one at once.
 async fn rejoining_pods(host: &Host, view: &View) -> Vec<MemberId> {
-    let departed = view.just_departed().filter(|member| member.service() == host.node.service());
+    let departed = view
+        .just_departed()
+        .filter(|member| member.service() == host.node.service());
     let probes = departed.map(|member| async move {
         let answer = time::timeout(LAST_CALL_DEADLINE, host.node.probe(member)).await;
         matches!(answer, Ok(Ok(_))).then_some(MemberId(member.id))
@@ -144,45 +219,110 @@ async fn rejoining_pods(host: &Host, view: &View) -> Vec<MemberId> {
 }
 
 fn pods(service: Service, view: &View) -> Vec<Pod> {
-    let newest = view.members(service).filter(|member| !member.draining).last();
+    let newest = view
+        .members(service)
+        .filter(|member| !member.draining)
+        .last();
     let pods = view.members(service).map(|member| {
-        let held = || view.holdings().filter(|(owner, _)| owner.id == member.id).map(|(_, holding)| holding);
-        let shards = held().map(|holding| (ShardId(holding.shard), holding.load)).collect();
-        let pinned = held().filter(|holding| holding.pinned).map(|holding| ShardId(holding.shard)).collect();
+        let held = || {
+            view.holdings()
+                .filter(|(owner, _)| owner.id == member.id)
+                .map(|(_, holding)| holding)
+        };
+        let shards = held()
+            .map(|holding| (ShardId(holding.shard), holding.load))
+            .collect();
+        let pinned = held()
+            .filter(|holding| holding.pinned)
+            .map(|holding| ShardId(holding.shard))
+            .collect();
         let is_outdated = newest.is_some_and(|newest| newest.version != member.version);
-        Pod { id: MemberId(member.id), draining: member.draining, is_outdated, shards, pinned }
+        Pod {
+            id: MemberId(member.id),
+            draining: member.draining,
+            is_outdated,
+            shards,
+            pinned,
+        }
     });
     pods.collect()
 }
 
-async fn take(host: &Host, census: &Census, rows: &HashMap<ShardId, Shard>, step: Step) -> Result<(), Status> {
+async fn take(
+    host: &Host,
+    census: &Census,
+    rows: &HashMap<ShardId, Shard>,
+    step: Step,
+) -> Result<(), Status> {
     let view = host.node.view();
-    let member = |id| view.member(id).ok_or_else(|| Status::unavailable(format!("the member {id} has gone")));
+    let member = |id| {
+        view.member(id)
+            .ok_or_else(|| Status::unavailable(format!("the member {id} has gone")))
+    };
     let (Step::Adopt { shard, to } | Step::Move { shard, to, .. }) = step;
-    let (name, target) = (census.names.get(&shard).map_or_else(|| shard.to_string(), String::clone), member(to)?);
-    let doing = if matches!(step, Step::Move { .. }) { "move shard" } else { "recover shard" };
-    let mut span = host.node.tracer().always(doing).with("shard", || name.clone()).with("to", || target.name.clone());
+    let (name, target) = (
+        census
+            .names
+            .get(&shard)
+            .map_or_else(|| shard.to_string(), String::clone),
+        member(to)?,
+    );
+    let doing = if matches!(step, Step::Move { .. }) {
+        "move shard"
+    } else {
+        "recover shard"
+    };
+    let mut span = host
+        .node
+        .tracer()
+        .always(doing)
+        .with("shard", || name.clone())
+        .with("to", || target.name.clone());
     let trace = span.trace();
     let call = async {
         match step {
             Step::Adopt { .. } => {
-                let from = Some(Fence { shard: shard.0, epoch: rows.get(&shard).map_or(0, |row| row.epoch) });
-                let request = trace.request(AdoptRequest { from, name: name.clone() });
-                HostClient::new(host.node.channel(target)?).adopt(request).await.map(drop)
+                let from = Some(Fence {
+                    shard: shard.0,
+                    epoch: rows.get(&shard).map_or(0, |row| row.epoch),
+                });
+                let request = trace.request(AdoptRequest {
+                    from,
+                    name: name.clone(),
+                });
+                HostClient::new(host.node.channel(target)?)
+                    .adopt(request)
+                    .await
+                    .map(drop)
             }
             Step::Move { from, .. } => {
-                let request = trace.request(MoveRequest { shard: shard.0, target: to.0, pin: false });
-                HostClient::new(host.node.channel(member(from)?)?).r#move(request).await.map(drop)
+                let request = trace.request(MoveRequest {
+                    shard: shard.0,
+                    target: to.0,
+                    pin: false,
+                });
+                HostClient::new(host.node.channel(member(from)?)?)
+                    .r#move(request)
+                    .await
+                    .map(drop)
             }
         }
     };
-    let result =
-        time::timeout(STEP_DEADLINE, call).await.unwrap_or_else(|_| Err(Status::deadline_exceeded("no answer")));
+    let result = time::timeout(STEP_DEADLINE, call)
+        .await
+        .unwrap_or_else(|_| Err(Status::deadline_exceeded("no answer")));
     let Err(status) = result else { return Ok(()) };
     span.fail(status.message());
     match status.code() {
         // The view was behind, and the shard has moved on by itself.
         Code::NotFound | Code::FailedPrecondition => Ok(()),
-        code => Err(Status::new(code, format!("cannot {doing} {name} to {}: {}", target.name, status.message()))),
+        code => Err(Status::new(
+            code,
+            format!(
+                "cannot {doing} {name} to {}: {}",
+                target.name,
+                status.message()
+            ),
+        )),
     }
 }

@@ -19,8 +19,15 @@ pub(crate) struct Pod {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Step {
-    Adopt { shard: ShardId, to: MemberId },
-    Move { shard: ShardId, from: MemberId, to: MemberId },
+    Adopt {
+        shard: ShardId,
+        to: MemberId,
+    },
+    Move {
+        shard: ShardId,
+        from: MemberId,
+        to: MemberId,
+    },
 }
 
 fn weight(load: u32) -> u64 {
@@ -36,15 +43,32 @@ impl Pod {
 /// Gives each orphan a pod, empties the draining pods, and evens out the rest. A shard is in one step at most.
 pub(crate) fn plan(pods: Vec<Pod>, orphans: &[ShardId]) -> Vec<Step> {
     let (draining, mut pods): (Vec<_>, Vec<_>) = pods.into_iter().partition(|pod| pod.draining);
-    let leaving = draining.iter().flat_map(|pod| pod.shards.iter().map(|&shard| (shard, Some(pod.id))));
-    let mut homeless: Vec<_> = orphans.iter().map(|&shard| ((shard, 0), None)).chain(leaving).collect();
+    let leaving = draining
+        .iter()
+        .flat_map(|pod| pod.shards.iter().map(|&shard| (shard, Some(pod.id))));
+    let mut homeless: Vec<_> = orphans
+        .iter()
+        .map(|&shard| ((shard, 0), None))
+        .chain(leaving)
+        .collect();
     homeless.sort_by_key(|((_, load), _)| std::cmp::Reverse(*load));
 
     let mut steps = Vec::new();
     for ((shard, load), from) in homeless {
-        let Some(pod) = pods.iter_mut().min_by_key(|pod| (pod.is_outdated, pod.weight())) else { return steps };
+        let Some(pod) = pods
+            .iter_mut()
+            .min_by_key(|pod| (pod.is_outdated, pod.weight()))
+        else {
+            return steps;
+        };
         pod.shards.push((shard, load));
-        steps.push(from.map_or(Step::Adopt { shard, to: pod.id }, |from| Step::Move { shard, from, to: pod.id }));
+        steps.push(
+            from.map_or(Step::Adopt { shard, to: pod.id }, |from| Step::Move {
+                shard,
+                from,
+                to: pod.id,
+            }),
+        );
     }
     if steps.is_empty() {
         while let Some(step) = even_out(&mut pods, &steps) {
@@ -58,20 +82,27 @@ pub(crate) fn plan(pods: Vec<Pod>, orphans: &[ShardId]) -> Vec<Step> {
 fn even_out(pods: &mut [Pod], earlier: &[Step]) -> Option<Step> {
     pods.sort_by_key(|pod| (pod.is_outdated, pod.weight(), pod.id));
     let (light, others) = pods.split_first_mut()?;
-    let is_fresh = |id: ShardId| !earlier.iter().any(|step| matches!(step, Step::Move { shard, .. } if *shard == id));
+    let is_fresh = |id: ShardId| {
+        !earlier
+            .iter()
+            .any(|step| matches!(step, Step::Move { shard, .. } if *shard == id))
+    };
     others.iter_mut().rev().find_map(|heavy| {
         let gap = heavy.weight().saturating_sub(light.weight());
         // A move must gain clearly, so that noise in the load cannot send a shard back and forth.
-        let is_worthwhile = |load: u32| weight(load) + SHARD_WEIGHT / 2 + u64::from(load) / 4 <= gap;
-        let movable = heavy
-            .shards
-            .iter()
-            .enumerate()
-            .filter(|(_, (id, load))| is_worthwhile(*load) && is_fresh(*id) && !heavy.pinned.contains(id));
+        let is_worthwhile =
+            |load: u32| weight(load) + SHARD_WEIGHT / 2 + u64::from(load) / 4 <= gap;
+        let movable = heavy.shards.iter().enumerate().filter(|(_, (id, load))| {
+            is_worthwhile(*load) && is_fresh(*id) && !heavy.pinned.contains(id)
+        });
         let (index, _) = movable.min_by_key(|(_, (_, load))| weight(*load).abs_diff(gap / 2))?;
         let (shard, load) = heavy.shards.swap_remove(index);
         light.shards.push((shard, load));
-        Some(Step::Move { shard, from: heavy.id, to: light.id })
+        Some(Step::Move {
+            shard,
+            from: heavy.id,
+            to: light.id,
+        })
     })
 }
 
@@ -82,8 +113,17 @@ mod tests {
     fn pods(loads: &[&[u32]]) -> Vec<Pod> {
         let mut shards = (0..).map(ShardId);
         let pod = |(id, loads): (u64, &&[u32])| {
-            let shards = loads.iter().map(|load| (shards.next().unwrap(), *load)).collect();
-            Pod { id: MemberId(id), draining: false, is_outdated: false, shards, pinned: Vec::new() }
+            let shards = loads
+                .iter()
+                .map(|load| (shards.next().unwrap(), *load))
+                .collect();
+            Pod {
+                id: MemberId(id),
+                draining: false,
+                is_outdated: false,
+                shards,
+                pinned: Vec::new(),
+            }
         };
         (0..).zip(loads).map(pod).collect()
     }
@@ -98,23 +138,37 @@ mod tests {
                     Step::Adopt { shard, to } => ((shard, 0), to),
                     Step::Move { shard, from, to } => {
                         let held = &mut pods[from.0 as usize].shards;
-                        (held.remove(held.iter().position(|(id, _)| *id == shard).unwrap()), to)
+                        (
+                            held.remove(held.iter().position(|(id, _)| *id == shard).unwrap()),
+                            to,
+                        )
                     }
                 };
                 pods[to.0 as usize].shards.push(shard);
             }
         }
-        (pods.iter().map(|pod| pod.shards.iter().map(|(_, load)| *load).collect()).collect(), count)
+        (
+            pods.iter()
+                .map(|pod| pod.shards.iter().map(|(_, load)| *load).collect())
+                .collect(),
+            count,
+        )
     }
 
     #[test]
     fn new_pods_get_their_share_with_the_fewest_moves() {
-        assert_eq!(settle(pods(&[&[0; 8], &[], &[], &[]]), vec![]), (vec![vec![0; 2]; 4], 6));
+        assert_eq!(
+            settle(pods(&[&[0; 8], &[], &[], &[]]), vec![]),
+            (vec![vec![0; 2]; 4], 6)
+        );
     }
 
     #[test]
     fn orphans_are_spread() {
-        assert_eq!(settle(pods(&[&[], &[]]), (0..4).map(ShardId).collect()), (vec![vec![0; 2]; 2], 4));
+        assert_eq!(
+            settle(pods(&[&[], &[]]), (0..4).map(ShardId).collect()),
+            (vec![vec![0; 2]; 2], 4)
+        );
     }
 
     #[test]
@@ -128,7 +182,10 @@ mod tests {
     fn in_a_roll_shards_go_only_to_the_new_version() {
         let mut pods = pods(&[&[1, 2], &[], &[3, 4]]);
         (pods[0].draining, pods[1].is_outdated) = (true, true);
-        assert_eq!(settle(pods, vec![ShardId(9)]).0, [vec![], vec![], vec![3, 4, 2, 1, 0]]);
+        assert_eq!(
+            settle(pods, vec![ShardId(9)]).0,
+            [vec![], vec![], vec![3, 4, 2, 1, 0]]
+        );
     }
 
     #[test]
@@ -140,12 +197,18 @@ mod tests {
 
     #[test]
     fn a_busy_cell_gets_a_pod_to_itself() {
-        assert_eq!(settle(pods(&[&[600_000, 0, 0], &[0, 0, 0]]), vec![]).0, [vec![600_000], vec![0; 5]]);
+        assert_eq!(
+            settle(pods(&[&[600_000, 0, 0], &[0, 0, 0]]), vec![]).0,
+            [vec![600_000], vec![0; 5]]
+        );
     }
 
     #[test]
     fn an_empty_pod_gets_a_shard_even_if_the_heaviest_has_none_to_give() {
-        assert_eq!(settle(pods(&[&[900_000], &[0, 0], &[]]), vec![]).0, [vec![900_000], vec![0], vec![0]]);
+        assert_eq!(
+            settle(pods(&[&[900_000], &[0, 0], &[]]), vec![]).0,
+            [vec![900_000], vec![0], vec![0]]
+        );
     }
 
     #[test]
@@ -159,6 +222,9 @@ mod tests {
 
     #[test]
     fn noise_moves_nothing() {
-        assert_eq!(plan(pods(&[&[9_000, 12_000, 3_000], &[1_000, 2_000]]), &[]), []);
+        assert_eq!(
+            plan(pods(&[&[9_000, 12_000, 3_000], &[1_000, 2_000]]), &[]),
+            []
+        );
     }
 }

@@ -40,7 +40,9 @@ impl Requests {
     }
 
     pub(crate) fn ready(&mut self) -> impl Iterator<Item = Answer> {
-        std::iter::from_fn(|| self.under_way.try_join_next()).flatten().flatten()
+        std::iter::from_fn(|| self.under_way.try_join_next())
+            .flatten()
+            .flatten()
     }
 
     pub(crate) fn set_fence(&self, fence: Fence) {
@@ -49,50 +51,95 @@ impl Requests {
 
     /// `loading` is what each load says but for its entity.
     pub(crate) fn start(&mut self, host: &Arc<Host>, loading: LoadRequest, requests: Vec<Request>) {
-        let (mut claims, mut searches, is_crowded) = (Vec::new(), Vec::new(), self.under_way.len() >= UNDER_WAY_MAX);
-        for Request { entity, ticket, trace, body } in requests {
-            let (answer, trace) = (Answer { entity, ticket, trace: trace.clone(), body: None }, Trace(trace));
+        let (mut claims, mut searches, is_crowded) = (
+            Vec::new(),
+            Vec::new(),
+            self.under_way.len() >= UNDER_WAY_MAX,
+        );
+        for Request {
+            entity,
+            ticket,
+            trace,
+            body,
+        } in requests
+        {
+            let (answer, trace) = (
+                Answer {
+                    entity,
+                    ticket,
+                    trace: trace.clone(),
+                    body: None,
+                },
+                Trace(trace),
+            );
             let (io, host) = (&host.io, Arc::clone(host));
             match body {
                 Some(request::Body::Path(search)) if trace.is_sampled() => {
-                    self.under_way.spawn_on(search_all(host, vec![(search, answer)], is_crowded, trace), io);
+                    self.under_way.spawn_on(
+                        search_all(host, vec![(search, answer)], is_crowded, trace),
+                        io,
+                    );
                 }
                 Some(request::Body::Path(search)) => searches.push((search, answer)),
                 Some(request::Body::Load(_)) => {
                     let load = async move {
-                        let records =
-                            insist(&trace, || host.storage.load(LoadRequest { entity, ..loading }, &trace)).await;
-                        vec![Answer { body: Some(answer::Body::Loaded(records)), ..answer }]
+                        let records = insist(&trace, || {
+                            host.storage.load(LoadRequest { entity, ..loading }, &trace)
+                        })
+                        .await;
+                        vec![Answer {
+                            body: Some(answer::Body::Loaded(records)),
+                            ..answer
+                        }]
                     };
                     self.under_way.spawn_on(load, io);
                 }
                 Some(request::Body::Fetch(fetch)) => {
                     let fetch = async move {
-                        let fetched =
-                            insist(&trace, || host.storage.fetch_calls(ShardId(loading.shard), fetch.after)).await;
-                        vec![Answer { body: Some(answer::Body::Fetched(fetched)), ..answer }]
+                        let fetched = insist(&trace, || {
+                            host.storage
+                                .fetch_calls(ShardId(loading.shard), fetch.after)
+                        })
+                        .await;
+                        vec![Answer {
+                            body: Some(answer::Body::Fetched(fetched)),
+                            ..answer
+                        }]
                     };
                     self.under_way.spawn_on(fetch, io);
                 }
                 Some(request::Body::Scan(scan)) => {
                     let scan = async move {
-                        let scanned = insist(&trace, || host.storage.scan(ShardId(loading.shard), scan.after)).await;
-                        vec![Answer { body: Some(answer::Body::Scanned(scanned)), ..answer }]
+                        let scanned = insist(&trace, || {
+                            host.storage.scan(ShardId(loading.shard), scan.after)
+                        })
+                        .await;
+                        vec![Answer {
+                            body: Some(answer::Body::Scanned(scanned)),
+                            ..answer
+                        }]
                     };
                     self.under_way.spawn_on(scan, io);
                 }
                 Some(request::Body::Errand(errand)) => {
                     let ask = async move {
                         let finding = run_errand(&host, errand, is_crowded, &trace).await;
-                        Vec::from_iter(finding.map(|it| Answer { body: Some(answer::Body::Finding(it)), ..answer }))
+                        Vec::from_iter(finding.map(|it| Answer {
+                            body: Some(answer::Body::Finding(it)),
+                            ..answer
+                        }))
                     };
                     self.under_way.spawn_on(ask, io);
                 }
                 Some(request::Body::Open(opening)) => {
                     let open = async move {
-                        let fate = insist(&trace, || host.storage.open_space(&opening, &trace)).await;
+                        let fate =
+                            insist(&trace, || host.storage.open_space(&opening, &trace)).await;
                         placement::start_new(&host, opening, &trace).await;
-                        vec![Answer { body: Some(answer::Body::Fate(fate.into())), ..answer }]
+                        vec![Answer {
+                            body: Some(answer::Body::Fate(fate.into())),
+                            ..answer
+                        }]
                     };
                     self.under_way.spawn_on(open, io);
                 }
@@ -105,15 +152,22 @@ impl Requests {
                         } else {
                             insist(&trace, || host.storage.find_space(space)).await
                         };
-                        vec![Answer { body: Some(answer::Body::Fate(fate.into())), ..answer }]
+                        vec![Answer {
+                            body: Some(answer::Body::Fate(fate.into())),
+                            ..answer
+                        }]
                     };
                     self.under_way.spawn_on(inquire, io);
                 }
                 // A traced or large claim goes alone, so that its span, or its size, is its own.
                 Some(request::Body::Claim(claim))
-                    if trace.is_sampled() || claim.encoded_len() > CLAIM_BATCH_BYTES_MAX / CLAIM_BATCH_MAX =>
+                    if trace.is_sampled()
+                        || claim.encoded_len() > CLAIM_BATCH_BYTES_MAX / CLAIM_BATCH_MAX =>
                 {
-                    self.under_way.spawn_on(claim_all(host, self.fence.subscribe(), vec![(claim, answer)], trace), io);
+                    self.under_way.spawn_on(
+                        claim_all(host, self.fence.subscribe(), vec![(claim, answer)], trace),
+                        io,
+                    );
                 }
                 Some(request::Body::Claim(claim)) => claims.push((claim, answer)),
                 None => {}
@@ -121,11 +175,23 @@ impl Requests {
         }
         let on_one_grid = searches.chunk_by(|(a, _), (b, _)| a.toggled == b.toggled);
         for batch in on_one_grid.flat_map(|searches| searches.chunks(SEARCH_BATCH_MAX)) {
-            self.under_way
-                .spawn_on(search_all(Arc::clone(host), batch.to_vec(), is_crowded, Trace::default()), &host.io);
+            self.under_way.spawn_on(
+                search_all(
+                    Arc::clone(host),
+                    batch.to_vec(),
+                    is_crowded,
+                    Trace::default(),
+                ),
+                &host.io,
+            );
         }
         for batch in claims.chunks(CLAIM_BATCH_MAX) {
-            let claims = claim_all(Arc::clone(host), self.fence.subscribe(), batch.to_vec(), Trace::default());
+            let claims = claim_all(
+                Arc::clone(host),
+                self.fence.subscribe(),
+                batch.to_vec(),
+                Trace::default(),
+            );
             self.under_way.spawn_on(claims, &host.io);
         }
     }
@@ -138,25 +204,44 @@ async fn claim_all(
     trace: Trace,
 ) -> Vec<Answer> {
     let (claims, answers): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
-    let won = insist(&trace, || host.storage.claim(*fence.borrow(), &claims, &trace)).await;
+    let won = insist(&trace, || {
+        host.storage.claim(*fence.borrow(), &claims, &trace)
+    })
+    .await;
     answers
         .into_iter()
         .zip(won)
-        .map(|(answer, won)| Answer { body: Some(answer::Body::Claimed(won)), ..answer })
+        .map(|(answer, won)| Answer {
+            body: Some(answer::Body::Claimed(won)),
+            ..answer
+        })
         .collect()
 }
 
 /// With no finding, the entity's wait times out.
-async fn run_errand(host: &Host, errand: Bytes, is_crowded: bool, trace: &Trace) -> Option<Finding> {
+async fn run_errand(
+    host: &Host,
+    errand: Bytes,
+    is_crowded: bool,
+    trace: &Trace,
+) -> Option<Finding> {
     if is_crowded {
         return Some(Finding::denial(finding::Cause::Overloaded, ""));
     }
     let errand = Errand::decode(errand).ok()?;
-    time::timeout(ERRAND_PATIENCE, insist(trace, || host.storage.ask(&errand, trace))).await.ok()
+    time::timeout(
+        ERRAND_PATIENCE,
+        insist(trace, || host.storage.ask(&errand, trace)),
+    )
+    .await
+    .ok()
 }
 
 /// Tries until storage answers.
-async fn insist<T, F: Future<Output = Result<T, Status>>>(trace: &Trace, attempt: impl Fn() -> F) -> T {
+async fn insist<T, F: Future<Output = Result<T, Status>>>(
+    trace: &Trace,
+    attempt: impl Fn() -> F,
+) -> T {
     let mut logged = false;
     loop {
         match attempt().await {
@@ -164,7 +249,11 @@ async fn insist<T, F: Future<Output = Result<T, Status>>>(trace: &Trace, attempt
             // A claim that is fenced belongs to a shard that is moving, and that will make it again.
             Err(status) if logged || status.code() == Code::FailedPrecondition => {}
             Err(status) => {
-                tracing::warn!(trace_id = trace.id(), "an entity waits for storage: {}", status.message());
+                tracing::warn!(
+                    trace_id = trace.id(),
+                    "an entity waits for storage: {}",
+                    status.message()
+                );
                 logged = true;
             }
         }
@@ -172,18 +261,42 @@ async fn insist<T, F: Future<Output = Result<T, Status>>>(trace: &Trace, attempt
     }
 }
 
-async fn search_all(host: Arc<Host>, batch: Vec<(Search, Answer)>, is_crowded: bool, trace: Trace) -> Vec<Answer> {
+async fn search_all(
+    host: Arc<Host>,
+    batch: Vec<(Search, Answer)>,
+    is_crowded: bool,
+    trace: Trace,
+) -> Vec<Answer> {
     let (searches, answers): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
-    let too_many = || Status::resource_exhausted(format!("{UNDER_WAY_MAX} requests of this cell are under way"));
-    let found = if is_crowded { Err(too_many()) } else { paths::find(&host, searches, &trace).await };
+    let too_many = || {
+        Status::resource_exhausted(format!(
+            "{UNDER_WAY_MAX} requests of this cell are under way"
+        ))
+    };
+    let found = if is_crowded {
+        Err(too_many())
+    } else {
+        paths::find(&host, searches, &trace).await
+    };
     if let Err(status) = &found
         && host.search_failures.admits()
     {
-        tracing::error!(trace_id = trace.id(), "entities wait for their paths: {}", status.message());
+        tracing::error!(
+            trace_id = trace.id(),
+            "entities wait for their paths: {}",
+            status.message()
+        );
     }
     let body = |index: usize| match &found {
         Ok(paths) => answer::Body::Path(paths.get(index).cloned().unwrap_or_default()),
         Err(_) => answer::Body::PathFailed(true),
     };
-    answers.into_iter().enumerate().map(|(index, answer)| Answer { body: Some(body(index)), ..answer }).collect()
+    answers
+        .into_iter()
+        .enumerate()
+        .map(|(index, answer)| Answer {
+            body: Some(body(index)),
+            ..answer
+        })
+        .collect()
 }

@@ -30,7 +30,11 @@ const FOR_EVER: Duration = Duration::from_secs(24 * 3600);
 
 /// A timer takes up to a millisecond even for a time that has passed, and a commit would pay that twice.
 pub(crate) async fn until(at: Instant) {
-    if at > Instant::now() { time::sleep_until(at).await } else { tokio::task::coop::consume_budget().await }
+    if at > Instant::now() {
+        time::sleep_until(at).await
+    } else {
+        tokio::task::coop::consume_budget().await
+    }
 }
 
 pub(crate) enum Order {
@@ -57,9 +61,12 @@ pub(crate) struct Runner {
 
 fn seed(Seat { host, shard, .. }: &Seat, generation: u64) -> Bytes {
     let seed = crate::seed(&host.node, *shard, generation, host.world.base_shards);
-    cellmesh_proto::shard::Seed { reports_unknown_arguments: host.config.reports_unknown_arguments, ..seed }
-        .encode_to_vec()
-        .into()
+    cellmesh_proto::shard::Seed {
+        reports_unknown_arguments: host.config.reports_unknown_arguments,
+        ..seed
+    }
+    .encode_to_vec()
+    .into()
 }
 
 impl Runner {
@@ -73,7 +80,10 @@ impl Runner {
         let (mut editions, seed) = (seat.host.edition.subscribe(), seed(&seat, generation));
         let edition = Arc::clone(&editions.borrow_and_update());
         let library = Arc::clone(&edition.library);
-        let opening = seat.host.threads.spawn(async move { library.open(seed, records) });
+        let opening = seat
+            .host
+            .threads
+            .spawn(async move { library.open(seed, records) });
         match opening.await.unwrap_or_else(|panic| Err(panic.to_string())) {
             Ok(machine) => {
                 seat.watch(machine.activity(), &edition);
@@ -109,7 +119,10 @@ impl Runner {
     }
 
     pub(crate) fn fence(&self) -> Fence {
-        Fence { shard: self.seat.shard.0, epoch: self.epoch }
+        Fence {
+            shard: self.seat.shard.0,
+            epoch: self.epoch,
+        }
     }
 
     async fn run(mut self) {
@@ -121,10 +134,20 @@ impl Runner {
             if self.closed {
                 return self.let_go(Depth::Close).await;
             }
-            let (Seat { inbox, orders, fenced, release, .. }, schedule) = (&mut self.seat, &self.saves.schedule);
+            let (
+                Seat {
+                    inbox,
+                    orders,
+                    fenced,
+                    release,
+                    ..
+                },
+                schedule,
+            ) = (&mut self.seat, &self.saves.schedule);
             // A move would stand still for longer: a write to SQL holds the row that it swaps, and a cell's checkpoint takes
             // the processor that it needs.
-            let is_saving = schedule.sql.is_busy || !on_demand && schedule.is_checkpointing(Instant::now());
+            let is_saving =
+                schedule.sql.is_busy || !on_demand && schedule.is_checkpointing(Instant::now());
             tokio::select! {
                 biased;
                 () = fenced.cancelled() => break,
@@ -153,20 +176,28 @@ impl Runner {
                 Some((parcel, _)) = inbox.recv(), if on_demand => self.step(Some(parcel), None),
             }
         }
-        tracing::warn!(shard = self.seat.name, "another pod has taken over; dropping this copy");
+        tracing::warn!(
+            shard = self.seat.name,
+            "another pod has taken over; dropping this copy"
+        );
     }
 
     /// Goes on with new code or tables: a move that stays on this pod.
     fn reload(&mut self) {
         let edition = Arc::clone(&self.editions.borrow_and_update());
-        match edition.library.open(seed(&self.seat, self.generation), self.machine.snapshot()) {
+        match edition
+            .library
+            .open(seed(&self.seat, self.generation), self.machine.snapshot())
+        {
             Ok(machine) => {
                 self.seat.watch(machine.activity(), &edition);
                 (self.machine, self.requests) = (machine, Requests::default());
                 self.enter_epoch(self.epoch, 0);
                 self.feed(Vec::new(), Vec::new());
             }
-            Err(reason) => tracing::error!(shard = self.seat.name, "staying on the old code: {reason}"),
+            Err(reason) => {
+                tracing::error!(shard = self.seat.name, "staying on the old code: {reason}")
+            }
         }
     }
 
@@ -179,18 +210,36 @@ impl Runner {
 
     /// Steps with these, and all else that waits.
     fn step(&mut self, parcel: Option<Parcel>, answers: Option<Vec<Answer>>) {
-        let waiting = std::iter::from_fn(|| self.seat.inbox.try_recv().ok()).map(|(parcel, _)| parcel);
-        let parcels = parcel.into_iter().chain(waiting).take(STEP_PARCELS_MAX).collect();
-        let answers = answers.into_iter().flatten().chain(self.requests.ready()).collect();
+        let waiting =
+            std::iter::from_fn(|| self.seat.inbox.try_recv().ok()).map(|(parcel, _)| parcel);
+        let parcels = parcel
+            .into_iter()
+            .chain(waiting)
+            .take(STEP_PARCELS_MAX)
+            .collect();
+        let answers = answers
+            .into_iter()
+            .flatten()
+            .chain(self.requests.ready())
+            .collect();
         self.feed(parcels, answers);
     }
 
     fn feed(&mut self, parcels: Vec<Parcel>, answers: Vec<Answer>) {
         let (started, host) = (self.seat.begin_step(), self.seat.host.clone());
         let mut spans = Spans::new(host.node.tracer(), &self.seat.name);
-        let mail = parcels.into_iter().map(|parcel| spans.mail(parcel)).collect();
-        let answers = answers.into_iter().map(|answer| spans.answer(answer)).collect();
-        let (stored_version, step_micros) = (self.saves.schedule.sql.saved, self.step_time.as_micros() as u32);
+        let mail = parcels
+            .into_iter()
+            .map(|parcel| spans.mail(parcel))
+            .collect();
+        let answers = answers
+            .into_iter()
+            .map(|answer| spans.answer(answer))
+            .collect();
+        let (stored_version, step_micros) = (
+            self.saves.schedule.sql.saved,
+            self.step_time.as_micros() as u32,
+        );
         let splitting = self.seat.shard.is_cell().then(|| host.splitting());
         let time = host.node.clock().read();
         let inputs = Inputs {
@@ -211,30 +260,59 @@ impl Runner {
         if self.saves.schedule.awaits_commit() {
             self.saves.committing_since.get_or_insert(started);
         }
-        self.wake_at = started + outputs.wake_after.map_or(FOR_EVER, Duration::from_micros).min(FOR_EVER);
+        self.wake_at = started
+            + outputs
+                .wake_after
+                .map_or(FOR_EVER, Duration::from_micros)
+                .min(FOR_EVER);
         let (shard, generation) = (self.seat.shard.0, self.generation);
         for parcel in outputs.parcels {
-            host.send(Parcel { origin: Some(Origin { shard, generation }), ..parcel });
+            host.send(Parcel {
+                origin: Some(Origin { shard, generation }),
+                ..parcel
+            });
         }
-        self.requests.start(&host, LoadRequest { shard, entity: None, generation, stored_version }, outputs.requests);
+        self.requests.start(
+            &host,
+            LoadRequest {
+                shard,
+                entity: None,
+                generation,
+                stored_version,
+            },
+            outputs.requests,
+        );
         for timing in outputs.timings {
-            host.metrics.time_system(&timing.system, Duration::from_nanos(timing.nanos));
+            host.metrics
+                .time_system(&timing.system, Duration::from_nanos(timing.nanos));
         }
         for log in outputs.logs {
             host.metrics.game_errors.inc();
             let (entity, trace_id) = (log.entity.map(|id| id.to_string()), Trace(log.trace).id());
             tracing::error!(shard = self.seat.name, entity, trace_id, "{}", log.message);
         }
-        let Retiling { splits, merges, shifts, handoffs } = outputs.retiling.unwrap_or_default();
-        for (change, count) in
-            [("split", splits), ("merge", merges), ("shift", shifts)].into_iter().filter(|(_, count)| *count > 0)
+        let Retiling {
+            splits,
+            merges,
+            shifts,
+            handoffs,
+        } = outputs.retiling.unwrap_or_default();
+        for (change, count) in [("split", splits), ("merge", merges), ("shift", shifts)]
+            .into_iter()
+            .filter(|(_, count)| *count > 0)
         {
             tracing::info!(shard = self.seat.name, change, "changing the space's cells");
-            host.metrics.retilings.get_or_create(&[("change", change)]).inc_by(count.into());
+            host.metrics
+                .retilings
+                .get_or_create(&[("change", change)])
+                .inc_by(count.into());
         }
-        host.metrics.overloaded_calls.inc_by(outputs.overloaded_calls.into());
+        host.metrics
+            .overloaded_calls
+            .inc_by(outputs.overloaded_calls.into());
         host.metrics.handoffs.inc_by(handoffs.into());
         self.step_time = started.elapsed();
-        self.seat.end_step(self.step_time, outputs.entities, outputs.area);
+        self.seat
+            .end_step(self.step_time, outputs.entities, outputs.area);
     }
 }

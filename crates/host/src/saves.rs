@@ -37,9 +37,18 @@ impl Saves {
     pub(crate) fn new(host: &Host, shard: ShardId, saved_version: u64) -> Self {
         // Multiples of the golden ratio spread evenly, whichever shards are here.
         let phase = (f64::from(shard.0 as u32) * std::f64::consts::GOLDEN_RATIO).fract();
-        let mut schedule = Schedule::new(host.world.checkpoints, host.config.write_behind, phase, Instant::now());
+        let mut schedule = Schedule::new(
+            host.world.checkpoints,
+            host.config.write_behind,
+            phase,
+            Instant::now(),
+        );
         (schedule.cache.saved, schedule.sql.saved) = (saved_version, saved_version);
-        Self { schedule, in_flight: JoinSet::new(), committing_since: None }
+        Self {
+            schedule,
+            in_flight: JoinSet::new(),
+            committing_since: None,
+        }
     }
 
     pub(crate) async fn next(&mut self) -> Event {
@@ -62,23 +71,41 @@ impl Runner {
     pub(crate) fn on_save(&mut self, event: Event) -> ControlFlow<()> {
         match event {
             Event::Due(depth) => {
-                let (request, version, host) = (self.save_request(depth), self.saves.schedule.changed, &self.seat.host);
+                let (request, version, host) = (
+                    self.save_request(depth),
+                    self.saves.schedule.changed,
+                    &self.seat.host,
+                );
                 let storage = host.storage.clone();
-                let save = async move { Event::Finished(depth, storage.save(request).await.map(|()| version)) };
+                let save = async move {
+                    Event::Finished(depth, storage.save(request).await.map(|()| version))
+                };
                 self.saves.in_flight.spawn_on(save, &host.io);
                 self.saves.schedule.begin(depth, Instant::now());
             }
             Event::Finished(_, Err(status)) if status.code() == Code::FailedPrecondition => {
                 return ControlFlow::Break(());
             }
-            Event::Finished(Depth::Checkpoint, Err(status)) if status.code() == Code::OutOfRange => {
+            Event::Finished(Depth::Checkpoint, Err(status))
+                if status.code() == Code::OutOfRange =>
+            {
                 self.saves.schedule.restart_cache(Instant::now());
             }
             Event::Finished(depth, result) => {
-                let saved = result.inspect_err(|status| self.report_failure(status)).ok();
+                let saved = result
+                    .inspect_err(|status| self.report_failure(status))
+                    .ok();
                 self.saves.schedule.end(depth, saved, Instant::now());
-                if let Some(since) = self.saves.committing_since.take_if(|_| depth == Depth::Store && saved.is_some()) {
-                    self.seat.host.metrics.commit_seconds.observe(since.elapsed().as_secs_f64());
+                if let Some(since) = self
+                    .saves
+                    .committing_since
+                    .take_if(|_| depth == Depth::Store && saved.is_some())
+                {
+                    self.seat
+                        .host
+                        .metrics
+                        .commit_seconds
+                        .observe(since.elapsed().as_secs_f64());
                     self.wake_soon();
                 }
             }
@@ -91,8 +118,14 @@ impl Runner {
         let (request, host) = (self.save_request(depth), self.seat.host.clone());
         loop {
             let (storage, request) = (host.storage.clone(), request.clone());
-            match host.io.spawn(async move { storage.save(request).await }).await {
-                Ok(Err(status)) if status.code() != Code::FailedPrecondition => self.report_failure(&status),
+            match host
+                .io
+                .spawn(async move { storage.save(request).await })
+                .await
+            {
+                Ok(Err(status)) if status.code() != Code::FailedPrecondition => {
+                    self.report_failure(&status)
+                }
                 _ => return,
             }
             time::sleep(RELEASE_RETRY_DELAY).await;
@@ -100,7 +133,10 @@ impl Runner {
     }
 
     fn save_request(&mut self, depth: Depth) -> SaveRequest {
-        let (since_version, stored_version) = (self.saves.schedule.lane(depth).saved, self.saves.schedule.sql.saved);
+        let (since_version, stored_version) = (
+            self.saves.schedule.lane(depth).saved,
+            self.saves.schedule.sql.saved,
+        );
         let (fence, records) = (Some(self.fence()), self.machine.changes(since_version));
         SaveRequest {
             fence,
@@ -118,7 +154,11 @@ impl Runner {
         let host = &self.seat.host;
         host.metrics.save_failures.inc();
         if host.save_failures.admits() {
-            tracing::warn!(shard = self.seat.name, "a save has failed; trying again: {}", status.message());
+            tracing::warn!(
+                shard = self.seat.name,
+                "a save has failed; trying again: {}",
+                status.message()
+            );
         }
     }
 }

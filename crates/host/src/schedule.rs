@@ -64,16 +64,31 @@ impl Schedule {
     }
 
     pub(crate) fn lane(&mut self, depth: Depth) -> &mut Lane {
-        if depth == Depth::Checkpoint { &mut self.cache } else { &mut self.sql }
+        if depth == Depth::Checkpoint {
+            &mut self.cache
+        } else {
+            &mut self.sql
+        }
     }
 
     /// The next save, if any is needed.
     pub(crate) fn next(&self) -> Option<(Instant, Depth)> {
         let lanes = [(&self.sql, Depth::Store), (&self.cache, Depth::Checkpoint)].into_iter();
-        let needed = lanes.filter(|(lane, _)| lane.period.is_some() && !lane.is_busy && lane.saved < self.changed);
+        let needed = lanes.filter(|(lane, _)| {
+            lane.period.is_some() && !lane.is_busy && lane.saved < self.changed
+        });
         let is_urgent = |depth: Depth| depth == Depth::Store && self.awaits_commit();
         needed
-            .map(|(lane, depth)| (if is_urgent(depth) { lane.free_at } else { lane.due_at }, depth))
+            .map(|(lane, depth)| {
+                (
+                    if is_urgent(depth) {
+                        lane.free_at
+                    } else {
+                        lane.due_at
+                    },
+                    depth,
+                )
+            })
             .min_by_key(|(at, _)| *at)
     }
 
@@ -121,7 +136,13 @@ mod tests {
 
     fn changed(has_cache: bool) -> (Schedule, Instant) {
         let now = Instant::now();
-        (Schedule { changed: 1, ..Schedule::new(has_cache, 30 * SECOND, 0.0, now) }, now)
+        (
+            Schedule {
+                changed: 1,
+                ..Schedule::new(has_cache, 30 * SECOND, 0.0, now)
+            },
+            now,
+        )
     }
 
     #[test]
@@ -157,7 +178,10 @@ mod tests {
         assert_eq!(schedule.next(), Some((now, Depth::Store)));
         schedule.begin(Depth::Store, now);
         schedule.end(Depth::Store, None, now);
-        assert_eq!(schedule.next(), Some((now + COMMIT_RETRY_DELAY, Depth::Store)));
+        assert_eq!(
+            schedule.next(),
+            Some((now + COMMIT_RETRY_DELAY, Depth::Store))
+        );
     }
 
     #[test]
@@ -170,7 +194,10 @@ mod tests {
 
     #[test]
     fn what_is_in_sql_needs_no_checkpoint_and_what_is_checkpointed_still_goes_to_sql() {
-        for (depth, next) in [(Depth::Store, None), (Depth::Checkpoint, Some(Depth::Store))] {
+        for (depth, next) in [
+            (Depth::Store, None),
+            (Depth::Checkpoint, Some(Depth::Store)),
+        ] {
             let (mut schedule, now) = changed(true);
             schedule.begin(depth, now);
             schedule.end(depth, Some(1), now);

@@ -30,31 +30,65 @@ pub(crate) struct Service(pub(crate) Arc<Host>);
 async fn detached<T: Send + 'static>(
     work: impl Future<Output = Result<T, Status>> + Send + 'static,
 ) -> Result<T, Status> {
-    tokio::spawn(work).await.map_err(|panic| Status::internal(panic.to_string()))?
+    tokio::spawn(work)
+        .await
+        .map_err(|panic| Status::internal(panic.to_string()))?
 }
 
 #[tonic::async_trait]
 impl host_server::Host for Service {
-    async fn adopt(&self, request: Request<AdoptRequest>) -> Result<Response<AdoptResponse>, Status> {
+    async fn adopt(
+        &self,
+        request: Request<AdoptRequest>,
+    ) -> Result<Response<AdoptResponse>, Status> {
         let (trace, AdoptRequest { from, name }) = (Trace::of(&request), request.into_inner());
-        detached(adopt(Arc::clone(&self.0), from.unwrap_or_default(), name, trace)).await?;
+        detached(adopt(
+            Arc::clone(&self.0),
+            from.unwrap_or_default(),
+            name,
+            trace,
+        ))
+        .await?;
         Ok(Response::new(AdoptResponse {}))
     }
 
-    async fn r#move(&self, request: Request<MoveRequest>) -> Result<Response<MoveResponse>, Status> {
-        let (trace, MoveRequest { shard, target, pin }) = (Trace::of(&request), request.into_inner());
+    async fn r#move(
+        &self,
+        request: Request<MoveRequest>,
+    ) -> Result<Response<MoveResponse>, Status> {
+        let (trace, MoveRequest { shard, target, pin }) =
+            (Trace::of(&request), request.into_inner());
         let (view, target) = (self.0.node.view(), MemberId(target));
-        let member = view.member(target).ok_or_else(|| Status::not_found(format!("there is no member {target}")))?;
+        let member = view
+            .member(target)
+            .ok_or_else(|| Status::not_found(format!("there is no member {target}")))?;
         // The shard is not stopped for a target that does not answer, nor for the time it takes to connect.
         let channel = self.0.node.probe(member).await?;
 
-        let order = |outcome| Order::Move(Move { target, pin, channel, trace, outcome });
-        self.0.table.order(ShardId(shard), order).await?.map(Response::new)
+        let order = |outcome| {
+            Order::Move(Move {
+                target,
+                pin,
+                channel,
+                trace,
+                outcome,
+            })
+        };
+        self.0
+            .table
+            .order(ShardId(shard), order)
+            .await?
+            .map(Response::new)
     }
 
-    async fn receive(&self, request: Request<Streaming<Chunk>>) -> Result<Response<ReceiveResponse>, Status> {
+    async fn receive(
+        &self,
+        request: Request<Streaming<Chunk>>,
+    ) -> Result<Response<ReceiveResponse>, Status> {
         let trace = Trace::of(&request);
-        let snapshot = chunks::join(request.into_inner()).await.map_err(|status| Status::aborted(status.message()))?;
+        let snapshot = chunks::join(request.into_inner())
+            .await
+            .map_err(|status| Status::aborted(status.message()))?;
         detached(Arc::clone(&self.0).take_over(snapshot, trace)).await?;
         Ok(Response::new(ReceiveResponse {}))
     }
@@ -72,14 +106,27 @@ async fn adopt(host: Arc<Host>, from: Fence, name: String, trace: Trace) -> Resu
     let saves = Saves::new(&host, seat.shard, version);
     match Runner::open(seat, row.generation, recovered.records, saves).await {
         Ok(runner) => {
-            tracing::debug!(shard = runner.seat.name, row.generation, trace_id = trace.id(), "recovered");
+            tracing::debug!(
+                shard = runner.seat.name,
+                row.generation,
+                trace_id = trace.id(),
+                "recovered"
+            );
             host.metrics.recoveries.inc();
             runner.start(row.epoch, 0);
             Ok(())
         }
         Err((seat, reason)) => {
-            let message = format!("{} is parked with its data, for it cannot be restored: {reason}", seat.name);
-            tokio::spawn(async move { host.node.unless_stopped(time::sleep(PARKING_TIME)).await.map(|()| drop(seat)) });
+            let message = format!(
+                "{} is parked with its data, for it cannot be restored: {reason}",
+                seat.name
+            );
+            tokio::spawn(async move {
+                host.node
+                    .unless_stopped(time::sleep(PARKING_TIME))
+                    .await
+                    .map(|()| drop(seat))
+            });
             Err(Status::data_loss(message))
         }
     }

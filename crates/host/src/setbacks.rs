@@ -14,14 +14,20 @@ const RETRY_DELAY: Duration = Duration::from_millis(250);
 
 /// Each persistence pod that has seen SQL go back, with the number of times.
 fn announced(view: &View) -> BTreeSet<(u64, u32)> {
-    let witnesses = view.members(Service::Persistence).filter(|member| member.sql_setbacks > 0);
-    witnesses.map(|member| (member.id, member.sql_setbacks)).collect()
+    let witnesses = view
+        .members(Service::Persistence)
+        .filter(|member| member.sql_setbacks > 0);
+    witnesses
+        .map(|member| (member.id, member.sql_setbacks))
+        .collect()
 }
 
 pub(crate) async fn follow(host: &Host) -> Infallible {
     let mut handled = BTreeSet::new();
     loop {
-        host.node.until(|view| !announced(view).is_subset(&handled)).await;
+        host.node
+            .until(|view| !announced(view).is_subset(&handled))
+            .await;
         let setbacks = announced(&host.node.view());
         // Before the rows are read, so that a shard without a row is not one that has opened since.
         let running = host.table.running();

@@ -16,14 +16,22 @@ pub(crate) struct Spans<'a> {
 
 impl<'a> Spans<'a> {
     pub(crate) fn new(tracer: &'a Tracer, shard: &'a str) -> Self {
-        Self { tracer, shard, open: Vec::new() }
+        Self {
+            tracer,
+            shard,
+            open: Vec::new(),
+        }
     }
 
     /// The parcel's mail, with each context in it replaced by that of its span here.
     pub(crate) fn mail(&mut self, parcel: Parcel) -> Bytes {
-        let Some(Ok(mut mail)) = parcel.traced.then(|| Mail::decode(parcel.mail.clone())) else { return parcel.mail };
+        let Some(Ok(mut mail)) = parcel.traced.then(|| Mail::decode(parcel.mail.clone())) else {
+            return parcel.mail;
+        };
         for letter in &mut mail.letters {
-            let Some(note) = &mut letter.note else { continue };
+            let Some(note) = &mut letter.note else {
+                continue;
+            };
             let name = match &note.body {
                 Some(note::Body::Call(call)) => &call.name,
                 Some(note::Body::Login(_)) => "Login",
@@ -32,7 +40,11 @@ impl<'a> Spans<'a> {
                 Some(note::Body::Whereabouts(_)) => "Whereabouts",
                 _ => "mail",
             };
-            self.begin(&mut note.trace, format_args!("handle {name:.64}"), letter.to.and_then(|to| to.entity));
+            self.begin(
+                &mut note.trace,
+                format_args!("handle {name:.64}"),
+                letter.to.and_then(|to| to.entity),
+            );
         }
         for transfer in &mut mail.transfers {
             self.begin(&mut transfer.trace, "claim entity", transfer.entity);
@@ -56,7 +68,10 @@ impl<'a> Spans<'a> {
         if span.trace().is_sampled() {
             *context = span.trace().0;
             let entity = || entity.unwrap_or_default().to_string();
-            self.open.push(span.with("shard", || self.shard.to_owned()).with("entity", entity));
+            self.open.push(
+                span.with("shard", || self.shard.to_owned())
+                    .with("entity", entity),
+            );
         }
     }
 }

@@ -100,7 +100,11 @@ impl Table {
         let slots = lock(&self.slots);
         let announced = slots.iter().filter(|(_, slot)| slot.holding.epoch > 0);
         announced
-            .map(|(id, slot)| Running { id: *id, generation: slot.holding.generation, fenced: slot.fenced.clone() })
+            .map(|(id, slot)| Running {
+                id: *id,
+                generation: slot.holding.generation,
+                fenced: slot.fenced.clone(),
+            })
             .collect()
     }
 
@@ -111,7 +115,11 @@ impl Table {
     }
 
     pub(crate) async fn emptied(&self) {
-        let _ = self.occupied.subscribe().wait_for(|count| *count == 0).await;
+        let _ = self
+            .occupied
+            .subscribe()
+            .wait_for(|count| *count == 0)
+            .await;
     }
 
     pub(crate) fn release_all(&self) {
@@ -125,7 +133,10 @@ impl Table {
         order: impl FnOnce(oneshot::Sender<T>) -> Order,
     ) -> Result<T, Status> {
         let not_here = || Status::not_found(format!("{shard} does not run here"));
-        let orders = lock(&self.slots).get(&shard).map(|slot| slot.orders.clone()).ok_or_else(not_here)?;
+        let orders = lock(&self.slots)
+            .get(&shard)
+            .map(|slot| slot.orders.clone())
+            .ok_or_else(not_here)?;
         let (outcome, answer) = oneshot::channel();
         orders.send(order(outcome)).await.map_err(|_| not_here())?;
         answer.await.map_err(|_| not_here())
@@ -134,9 +145,17 @@ impl Table {
 
 impl Host {
     /// The name counts only for a cell that this version of the game does not list: an instance, or another version's.
-    pub(crate) fn take_seat(self: &Arc<Self>, shard: ShardId, name: String) -> Result<Seat, NoSeat> {
+    pub(crate) fn take_seat(
+        self: &Arc<Self>,
+        shard: ShardId,
+        name: String,
+    ) -> Result<Seat, NoSeat> {
         let unlisted = (self.runs_cells() && shard.is_cell()).then_some(name);
-        let name = self.permanent_shards().remove(&shard).or(unlisted).ok_or(NoSeat::Unknown)?;
+        let name = self
+            .permanent_shards()
+            .remove(&shard)
+            .or(unlisted)
+            .ok_or(NoSeat::Unknown)?;
         let mut slots = lock(&self.table.slots);
         if slots.contains_key(&shard) {
             return Err(NoSeat::Taken);
@@ -144,10 +163,15 @@ impl Host {
         if self.table.closed.load(Ordering::Relaxed) {
             return Err(NoSeat::Draining);
         }
-        let ((inbox_sender, inbox), (order_sender, orders)) = (mpsc::channel(INBOX_PARCELS_MAX), mpsc::channel(1));
+        let ((inbox_sender, inbox), (order_sender, orders)) =
+            (mpsc::channel(INBOX_PARCELS_MAX), mpsc::channel(1));
         let fenced = CancellationToken::new();
         let slot = Slot {
-            holding: Holding { shard: shard.0, name: name.clone(), ..Holding::default() },
+            holding: Holding {
+                shard: shard.0,
+                name: name.clone(),
+                ..Holding::default()
+            },
             busy: Duration::ZERO,
             load: 0,
             seated_at: Instant::now(),
@@ -160,27 +184,49 @@ impl Host {
         };
         slots.insert(shard, slot);
         self.table.occupied.send_replace(slots.len());
-        Ok(Seat { host: Arc::clone(self), shard, name, inbox, orders, fenced, release: self.table.release.clone() })
+        Ok(Seat {
+            host: Arc::clone(self),
+            shard,
+            name,
+            inbox,
+            orders,
+            fenced,
+            release: self.table.release.clone(),
+        })
     }
 
     /// Takes a parcel from a shard on this pod.
     pub(crate) fn send(&self, parcel: Parcel) {
-        self.deliver(parcel).into_iter().for_each(|parcel| self.courier.send(parcel));
+        self.deliver(parcel)
+            .into_iter()
+            .for_each(|parcel| self.courier.send(parcel));
     }
 
     /// Takes a parcel from another pod, whose sender may not know yet that the shard has left.
     pub(crate) fn receive(&self, parcel: Parcel) {
-        if let Some(parcel) = self.deliver(parcel).filter(|parcel| parcel.forwards < FORWARDS_MAX) {
-            self.courier.send(Parcel { forwards: parcel.forwards + 1, ..parcel });
+        if let Some(parcel) = self
+            .deliver(parcel)
+            .filter(|parcel| parcel.forwards < FORWARDS_MAX)
+        {
+            self.courier.send(Parcel {
+                forwards: parcel.forwards + 1,
+                ..parcel
+            });
         }
     }
 
     /// Gives the parcel back if its shard is not here.
     fn deliver(&self, parcel: Parcel) -> Option<Parcel> {
         let slots = lock(&self.table.slots);
-        let Some(Destination::Shard(shard)) = Destination::of(parcel.route) else { return Some(parcel) };
-        let Some(slot) = slots.get(&shard) else { return Some(parcel) };
-        let room = Arc::clone(&slot.inbox_bytes).try_acquire_many_owned(parcel.mail.len() as u32).ok();
+        let Some(Destination::Shard(shard)) = Destination::of(parcel.route) else {
+            return Some(parcel);
+        };
+        let Some(slot) = slots.get(&shard) else {
+            return Some(parcel);
+        };
+        let room = Arc::clone(&slot.inbox_bytes)
+            .try_acquire_many_owned(parcel.mail.len() as u32)
+            .ok();
         if room.is_none_or(|room| slot.inbox.try_send((parcel, room)).is_err()) {
             self.metrics.overflows.inc();
         }
@@ -204,8 +250,14 @@ impl Host {
         loop {
             time::sleep(REMINDER_PERIOD).await;
             for shard in self.storage.call_holders().await.unwrap_or_default() {
-                let reminder = Mail { calls_wait: true, ..Mail::default() }.into_parcels(Destination::Shard(shard));
-                reminder.into_iter().for_each(|parcel| drop(self.deliver(parcel)));
+                let reminder = Mail {
+                    calls_wait: true,
+                    ..Mail::default()
+                }
+                .into_parcels(Destination::Shard(shard));
+                reminder
+                    .into_iter()
+                    .for_each(|parcel| drop(self.deliver(parcel)));
             }
         }
     }
@@ -213,37 +265,70 @@ impl Host {
     fn take_stock(&self) {
         let mut slots = lock(&self.table.slots);
         for slot in slots.values_mut() {
-            let load = (std::mem::take(&mut slot.busy) / LOAD_PERIOD.as_secs() as u32).as_micros() as u32;
+            let load =
+                (std::mem::take(&mut slot.busy) / LOAD_PERIOD.as_secs() as u32).as_micros() as u32;
             slot.load = slot.load.midpoint(load);
-            if slot.holding.load == 0 || slot.load.abs_diff(slot.holding.load) > LOAD_NOISE + slot.load / 8 {
+            if slot.holding.load == 0
+                || slot.load.abs_diff(slot.holding.load) > LOAD_NOISE + slot.load / 8
+            {
                 slot.holding.load = slot.load;
             }
             slot.holding.pinned &= slot.seated_at.elapsed() < PIN_TIME;
         }
-        let busy = slots.values().map(|slot| f64::from(slot.load) / 1e6).sum::<f64>();
-        self.metrics.tick_load.set(busy / f64::from(self.config.cells_per_pod));
+        let busy = slots
+            .values()
+            .map(|slot| f64::from(slot.load) / 1e6)
+            .sum::<f64>();
+        self.metrics
+            .tick_load
+            .set(busy / f64::from(self.config.cells_per_pod));
         self.announce(&slots);
-        let stuck = slots.values().find(|slot| slot.stepping_since.is_some_and(|since| since.elapsed() > STUCK_AFTER));
+        let stuck = slots.values().find(|slot| {
+            slot.stepping_since
+                .is_some_and(|since| since.elapsed() > STUCK_AFTER)
+        });
         self.node.health().set_stuck(stuck.map(|slot| {
-            let running = slot.activity.as_ref().and_then(|activity| activity.running());
-            let running = running.unwrap_or_else(|| "none of the game's functions just now".to_owned());
-            format!("{} has been in one step for over {STUCK_AFTER:?}, running {running}", slot.holding.name)
+            let running = slot
+                .activity
+                .as_ref()
+                .and_then(|activity| activity.running());
+            let running =
+                running.unwrap_or_else(|| "none of the game's functions just now".to_owned());
+            format!(
+                "{} has been in one step for over {STUCK_AFTER:?}, running {running}",
+                slot.holding.name
+            )
         }));
     }
 
     fn fence_replaced(&self) {
         let view = self.node.view();
-        for (shard, slot) in lock(&self.table.slots).iter().filter(|(_, slot)| slot.holding.epoch > 0) {
-            if view.route(*shard).is_some_and(|(epoch, _)| epoch > slot.holding.epoch) {
+        for (shard, slot) in lock(&self.table.slots)
+            .iter()
+            .filter(|(_, slot)| slot.holding.epoch > 0)
+        {
+            if view
+                .route(*shard)
+                .is_some_and(|(epoch, _)| epoch > slot.holding.epoch)
+            {
                 slot.fenced.cancel();
             }
         }
     }
 
     fn announce(&self, slots: &BTreeMap<ShardId, Slot>) {
-        let running: Vec<_> = slots.values().map(|slot| slot.holding.clone()).filter(|held| held.epoch > 0).collect();
+        let running: Vec<_> = slots
+            .values()
+            .map(|slot| slot.holding.clone())
+            .filter(|held| held.epoch > 0)
+            .collect();
         self.metrics.shards.set(running.len() as i64);
-        self.metrics.entities.set(running.iter().map(|holding| i64::from(holding.entities)).sum());
+        self.metrics.entities.set(
+            running
+                .iter()
+                .map(|holding| i64::from(holding.entities))
+                .sum(),
+        );
         self.node.amend(|member| member.shards = running);
     }
 }
@@ -268,7 +353,9 @@ impl Seat {
     }
 
     pub(crate) fn pin(&self) {
-        lock(&self.host.table.slots).entry(self.shard).and_modify(|slot| slot.holding.pinned = true);
+        lock(&self.host.table.slots)
+            .entry(self.shard)
+            .and_modify(|slot| slot.holding.pinned = true);
     }
 
     pub(crate) fn begin_step(&self) -> Instant {
@@ -282,13 +369,16 @@ impl Seat {
     pub(crate) fn end_step(&self, took: Duration, entities: u32, area: Option<Area>) {
         self.host.metrics.time_step(took);
         if let Some(slot) = lock(&self.host.table.slots).get_mut(&self.shard) {
-            (slot.busy, slot.stepping_since, slot.holding.entities) = (slot.busy + took, None, entities);
+            (slot.busy, slot.stepping_since, slot.holding.entities) =
+                (slot.busy + took, None, entities);
             slot.holding.area = area;
         }
     }
 
     pub(crate) fn load(&self) -> u32 {
-        lock(&self.host.table.slots).get(&self.shard).map_or(0, |slot| slot.load)
+        lock(&self.host.table.slots)
+            .get(&self.shard)
+            .map_or(0, |slot| slot.load)
     }
 }
 
@@ -300,7 +390,10 @@ impl Drop for Seat {
         // Under the lock, so that no later parcel overtakes these on the way to the new owner.
         while let Ok((parcel, _)) = self.inbox.try_recv() {
             if parcel.forwards < FORWARDS_MAX {
-                self.host.courier.send(Parcel { forwards: parcel.forwards + 1, ..parcel });
+                self.host.courier.send(Parcel {
+                    forwards: parcel.forwards + 1,
+                    ..parcel
+                });
             }
         }
         self.host.table.occupied.send_replace(slots.len());

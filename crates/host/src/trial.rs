@@ -34,27 +34,56 @@ pub enum Takeover {
 
 /// Compares a game with each other version that runs, and restores a copy of every shard that those hold.
 /// Returns how many pods have shards of another version.
-pub async fn try_out(node: &Node, library: &Arc<dyn Library>, base_shards: u32, takeover: Takeover) -> Result<usize> {
+pub async fn try_out(
+    node: &Node,
+    library: &Arc<dyn Library>,
+    base_shards: u32,
+    takeover: Takeover,
+) -> Result<usize> {
     let (view, manifest, mut compared) = (node.view(), manifest_of(&**library)?, BTreeSet::new());
-    let others =
-        Vec::from_iter(view.hosts().filter(|member| member.version != manifest.version && !member.shards.is_empty()));
+    let others = Vec::from_iter(
+        view.hosts()
+            .filter(|member| member.version != manifest.version && !member.shards.is_empty()),
+    );
     for member in &others {
         if compared.insert(&member.version) {
             let old = answer_of(member, describe(node, member)).await?;
             // A narrower type is judged by the live values, below.
             let blocks = |it: &Finding| {
-                it.severity == Severity::Breaks && !it.narrows && (it.is_stored || takeover == Takeover::Rolling)
+                it.severity == Severity::Breaks
+                    && !it.narrows
+                    && (it.is_stored || takeover == Takeover::Rolling)
             };
             if let Some(finding) = compare(&old, &manifest).into_iter().find(blocks) {
-                bail!("version {} cannot take over from {}: {finding}", manifest.version, old.version);
+                bail!(
+                    "version {} cannot take over from {}: {finding}",
+                    manifest.version,
+                    old.version
+                );
             }
         }
-        for holding @ Holding { shard, generation, name, .. } in &member.shards {
-            let Some(records) = answer_of(member, peek(node, member, holding)).await? else { continue };
-            let seed = crate::seed(node, ShardId(*shard), *generation, base_shards).encode_to_vec().into();
+        for holding @ Holding {
+            shard,
+            generation,
+            name,
+            ..
+        } in &member.shards
+        {
+            let Some(records) = answer_of(member, peek(node, member, holding)).await? else {
+                continue;
+            };
+            let seed = crate::seed(node, ShardId(*shard), *generation, base_shards)
+                .encode_to_vec()
+                .into();
             let library = Arc::clone(library);
-            let opened = tokio::task::spawn_blocking(move || library.open(seed, records).map(drop)).await?;
-            opened.map_err(|reason| anyhow!("version {} cannot restore {name}: {reason}", manifest.version))?;
+            let opened =
+                tokio::task::spawn_blocking(move || library.open(seed, records).map(drop)).await?;
+            opened.map_err(|reason| {
+                anyhow!(
+                    "version {} cannot restore {name}: {reason}",
+                    manifest.version
+                )
+            })?;
         }
     }
     Ok(others.len())
@@ -68,7 +97,9 @@ pub(crate) async fn pass(node: &Node, library: &Arc<dyn Library>, base_shards: u
         match try_out(node, library, base_shards, Takeover::Rolling).await {
             Ok(others) if others > 0 || refusal.is_none() => return,
             Ok(_) => {}
-            Err(error) if error.is::<Status>() && refusal.is_none() => node.set_ready(Err(format!("waiting: {error}"))),
+            Err(error) if error.is::<Status>() && refusal.is_none() => {
+                node.set_ready(Err(format!("waiting: {error}")))
+            }
             Err(error) if error.is::<Status>() => {}
             Err(error) => {
                 if refusal.replace(error.to_string()) != refusal {
@@ -77,22 +108,44 @@ pub(crate) async fn pass(node: &Node, library: &Arc<dyn Library>, base_shards: u
                 node.set_ready(Err(error.to_string()));
             }
         }
-        time::sleep(if refusal.is_some() { RETRY_DELAY_AFTER_REFUSAL } else { RETRY_DELAY }).await;
+        time::sleep(if refusal.is_some() {
+            RETRY_DELAY_AFTER_REFUSAL
+        } else {
+            RETRY_DELAY
+        })
+        .await;
     }
 }
 
 async fn answer_of<T>(member: &Member, call: impl Future<Output = Result<T, Status>>) -> Result<T> {
-    let answer = time::timeout(DEADLINE, call).await.unwrap_or_else(|_| Err(Status::deadline_exceeded("no answer")));
+    let answer = time::timeout(DEADLINE, call)
+        .await
+        .unwrap_or_else(|_| Err(Status::deadline_exceeded("no answer")));
     answer.with_context(|| format!("{} has not shown its shards", member.name))
 }
 
 async fn describe(node: &Node, member: &Member) -> Result<Manifest, Status> {
-    chunks::join(GameClient::new(node.channel(member)?).describe(DescribeRequest {}).await?.into_inner()).await
+    chunks::join(
+        GameClient::new(node.channel(member)?)
+            .describe(DescribeRequest {})
+            .await?
+            .into_inner(),
+    )
+    .await
 }
 
 /// `None` if the shard has closed or moved on.
-async fn peek(node: &Node, member: &Member, holding: &Holding) -> Result<Option<bytes::Bytes>, Status> {
-    match GameClient::new(node.channel(member)?).peek(PeekRequest { shard: holding.shard }).await {
+async fn peek(
+    node: &Node,
+    member: &Member,
+    holding: &Holding,
+) -> Result<Option<bytes::Bytes>, Status> {
+    match GameClient::new(node.channel(member)?)
+        .peek(PeekRequest {
+            shard: holding.shard,
+        })
+        .await
+    {
         Err(status) if status.code() == Code::NotFound => Ok(None),
         answer => chunks::join_bytes(answer?.into_inner()).await.map(Some),
     }

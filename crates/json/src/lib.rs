@@ -20,36 +20,60 @@ fn to_json(value: &Packed) -> Value {
         Packed::Nil => Value::Null,
         Packed::Boolean(value) => (*value).into(),
         Packed::Integer(number) => {
-            let exact = number.as_i64().filter(|number| number.unsigned_abs() <= EXACT_MAX);
+            let exact = number
+                .as_i64()
+                .filter(|number| number.unsigned_abs() <= EXACT_MAX);
             exact.map_or_else(|| number.to_string().into(), Value::from)
         }
         // By way of its shortest digits, or 0.1 would come out as 0.10000000149.
-        Packed::F32(number) => number.to_string().parse::<f64>().map_or(Value::Null, Value::from),
+        Packed::F32(number) => number
+            .to_string()
+            .parse::<f64>()
+            .map_or(Value::Null, Value::from),
         Packed::F64(number) => (*number).into(),
         // PostgreSQL takes no zero in a text.
-        Packed::String(text) => String::from_utf8_lossy(text.as_bytes()).replace('\0', "\u{fffd}").into(),
+        Packed::String(text) => String::from_utf8_lossy(text.as_bytes())
+            .replace('\0', "\u{fffd}")
+            .into(),
         Packed::Array(items) => items.iter().map(to_json).collect(),
         Packed::Map(entries) => {
-            let entries = Vec::from_iter(entries.iter().map(|(key, value)| (to_json(key), to_json(value))));
-            if entries.iter().all(|(key, _)| key.is_string() || key.is_number()) {
+            let entries = Vec::from_iter(
+                entries
+                    .iter()
+                    .map(|(key, value)| (to_json(key), to_json(value))),
+            );
+            if entries
+                .iter()
+                .all(|(key, _)| key.is_string() || key.is_number())
+            {
                 let name = |key: Value| key.as_str().map_or_else(|| key.to_string(), str::to_owned);
-                entries.into_iter().map(|(key, value)| (name(key), value)).collect()
+                entries
+                    .into_iter()
+                    .map(|(key, value)| (name(key), value))
+                    .collect()
             } else {
-                entries.into_iter().map(|entry| Value::from(<[Value; 2]>::from(entry))).collect()
+                entries
+                    .into_iter()
+                    .map(|entry| Value::from(<[Value; 2]>::from(entry)))
+                    .collect()
             }
         }
-        Packed::Ext(r#type, bytes) => match (*r#type, bytes[..].try_into().map(u128::from_be_bytes)) {
-            (WIDE_UINT, Ok(number)) => number.to_string().into(),
-            (WIDE_INT, Ok(number)) => number.cast_signed().to_string().into(),
-            _ => hex::encode(bytes).into(),
-        },
+        Packed::Ext(r#type, bytes) => {
+            match (*r#type, bytes[..].try_into().map(u128::from_be_bytes)) {
+                (WIDE_UINT, Ok(number)) => number.to_string().into(),
+                (WIDE_INT, Ok(number)) => number.cast_signed().to_string().into(),
+                _ => hex::encode(bytes).into(),
+            }
+        }
         Packed::Binary(bytes) => hex::encode(bytes).into(),
     }
 }
 
 /// JSON of which no shape is known. Empty if the text is not JSON.
 pub fn pack_text(text: &[u8]) -> Vec<u8> {
-    serde_json::from_slice(text).map(|value| encode(&plain(&value))).unwrap_or_default()
+    serde_json::from_slice(text)
+        .map(|value| encode(&plain(&value)))
+        .unwrap_or_default()
 }
 
 fn plain(value: &Value) -> Packed {
@@ -61,9 +85,12 @@ fn plain(value: &Value) -> Packed {
             .unwrap_or_else(|| it.as_f64().unwrap_or_default().into()),
         Value::String(text) => text.as_str().into(),
         Value::Array(items) => items.iter().map(plain).collect(),
-        Value::Object(entries) => {
-            Packed::Map(entries.iter().map(|(key, value)| (key.as_str().into(), plain(value))).collect())
-        }
+        Value::Object(entries) => Packed::Map(
+            entries
+                .iter()
+                .map(|(key, value)| (key.as_str().into(), plain(value)))
+                .collect(),
+        ),
     }
 }
 

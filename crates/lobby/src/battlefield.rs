@@ -38,27 +38,46 @@ pub(crate) struct SeatLeft {
 
 impl Roster {
     pub(crate) fn new(room: u64, seats: Vec<Seat>) -> Self {
-        Self { seats, room, is_finished: false }
+        Self {
+            seats,
+            room,
+            is_finished: false,
+        }
     }
 
     /// A player's index in `seats`.
     pub fn seat_of(&self, player: EntityId) -> Option<usize> {
-        self.seats.iter().position(|seat| seat.player == Some(player))
+        self.seats
+            .iter()
+            .position(|seat| seat.player == Some(player))
     }
 
     /// Ends the match, with the indexes of the seats that have won. Each player's [`Record`](crate::Record) gets the
     /// result once, all return to the hub, and the space closes. Only the first call counts.
     pub fn finish(&mut self, ctx: &mut Ctx, winners: impl IntoIterator<Item = usize>) {
         if !std::mem::replace(&mut self.is_finished, true) {
-            let (seats, winners) = (self.seats.clone(), winners.into_iter().map(|seat| seat as u32).collect());
-            ctx.send_durably(EntityId::service::<Hub>().base(), MatchFinished { room: self.room, seats, winners });
+            let (seats, winners) = (
+                self.seats.clone(),
+                winners.into_iter().map(|seat| seat as u32).collect(),
+            );
+            ctx.send_durably(
+                EntityId::service::<Hub>().base(),
+                MatchFinished {
+                    room: self.room,
+                    seats,
+                    winners,
+                },
+            );
         }
     }
 }
 
 #[handler]
 fn vacate(SeatLeft { player }: SeatLeft, roster: &mut Roster) {
-    roster.seats.iter_mut().for_each(|seat| seat.has_left |= seat.player == Some(player));
+    roster
+        .seats
+        .iter_mut()
+        .for_each(|seat| seat.has_left |= seat.player == Some(player));
 }
 
 #[handler]

@@ -20,7 +20,12 @@ impl Kind for Hub {
     const NAME: &str = "LobbyHub";
 
     fn define(parts: &mut Parts) {
-        let base = parts.service().uses::<Page>().base().with::<Rooms>().with::<Published>();
+        let base = parts
+            .service()
+            .uses::<Page>()
+            .base()
+            .with::<Rooms>()
+            .with::<Published>();
         base.on(open).on(serve).on(announce).on(finish).on(repeat);
     }
 }
@@ -77,15 +82,33 @@ struct Repeat;
 
 /// Each method checks before it changes anything, and returns the room that has changed.
 impl Rooms {
-    fn grant(&mut self, ctx: &mut Ctx, rules: &Rules, member: Member, wish: Wish) -> Result<u64, LobbyError> {
+    fn grant(
+        &mut self,
+        ctx: &mut Ctx,
+        rules: &Rules,
+        member: Member,
+        wish: Wish,
+    ) -> Result<u64, LobbyError> {
         let player = member.player.unwrap_or_default();
         match wish {
             Wish::Create { name, capacity } => {
-                if self.by_id.values().any(|room| room.is_named(Entry::Listed, &name)) {
+                if self
+                    .by_id
+                    .values()
+                    .any(|room| room.is_named(Entry::Listed, &name))
+                {
                     return Err(LobbyError::RoomNameTaken);
                 }
                 self.check_free(player)?;
-                self.open(rules, Room { name, capacity, ..Room::default() }).map(|room| self.seat(room, [member]))
+                self.open(
+                    rules,
+                    Room {
+                        name,
+                        capacity,
+                        ..Room::default()
+                    },
+                )
+                .map(|room| self.seat(room, [member]))
             }
             Wish::FormParty => {
                 self.check_free(player)?;
@@ -95,30 +118,43 @@ impl Rooms {
                     capacity: rules.seats_max,
                     ..Room::default()
                 };
-                self.open(rules, party).map(|room| self.seat(room, [member]))
+                self.open(rules, party)
+                    .map(|room| self.seat(room, [member]))
             }
-            Wish::Join(id) => self.join(member, |room| room.id == id && room.entry == Entry::Listed),
+            Wish::Join(id) => {
+                self.join(member, |room| room.id == id && room.entry == Entry::Listed)
+            }
             Wish::JoinParty(code) => self.join(member, |room| room.is_named(Entry::Party, &code)),
             Wish::QuickMatch(capacity) => self.quick_match(rules, member, capacity),
             Wish::Leave | Wish::Depart => self.unseat(player),
             Wish::Greet => self.room_of(player).map(|room| room.id),
             Wish::Ready(ready) => self.change(player, |room| {
-                room.check_waiting().map(|()| room.member_mut(player).into_iter().for_each(|it| it.ready = ready))
+                room.check_waiting().map(|()| {
+                    room.member_mut(player)
+                        .into_iter()
+                        .for_each(|it| it.ready = ready)
+                })
             }),
-            Wish::AddComputer => {
-                self.change(player, |room| room.check_host(player).and_then(|()| room.add_computer(rules)))
-            }
-            Wish::RemoveComputer => {
-                self.change(player, |room| room.check_host(player).and_then(|()| room.remove_computer()))
-            }
-            Wish::Start => {
-                self.change(player, |room| room.check_start(player, rules).map(|()| start(ctx, rules, room)))
-            }
+            Wish::AddComputer => self.change(player, |room| {
+                room.check_host(player)
+                    .and_then(|()| room.add_computer(rules))
+            }),
+            Wish::RemoveComputer => self.change(player, |room| {
+                room.check_host(player)
+                    .and_then(|()| room.remove_computer())
+            }),
+            Wish::Start => self.change(player, |room| {
+                room.check_start(player, rules)
+                    .map(|()| start(ctx, rules, room))
+            }),
         }
     }
 
     fn room_of(&self, player: EntityId) -> Result<&Room, LobbyError> {
-        self.by_player.get(&player).and_then(|id| self.by_id.get(id)).ok_or(LobbyError::InNoRoom)
+        self.by_player
+            .get(&player)
+            .and_then(|id| self.by_id.get(id))
+            .ok_or(LobbyError::InNoRoom)
     }
 
     fn change(
@@ -131,14 +167,20 @@ impl Rooms {
     }
 
     fn check_free(&self, player: EntityId) -> Result<(), LobbyError> {
-        self.room_of(player).map_or(Ok(()), |_| Err(LobbyError::InARoom))
+        self.room_of(player)
+            .map_or(Ok(()), |_| Err(LobbyError::InARoom))
     }
 
     fn new_code(&self, ctx: &mut Ctx) -> String {
         loop {
-            let code =
-                String::from_iter([(); 6].map(|()| char::from(CODE_LETTERS[ctx.random_below(CODE_LETTERS.len())])));
-            if !self.by_id.values().any(|room| room.is_named(Entry::Party, &code)) {
+            let code = String::from_iter(
+                [(); 6].map(|()| char::from(CODE_LETTERS[ctx.random_below(CODE_LETTERS.len())])),
+            );
+            if !self
+                .by_id
+                .values()
+                .any(|room| room.is_named(Entry::Party, &code))
+            {
                 return code;
             }
         }
@@ -146,42 +188,70 @@ impl Rooms {
 
     fn open(&mut self, rules: &Rules, room: Room) -> Result<u64, LobbyError> {
         if !(rules.seats_min..=rules.seats_max).contains(&room.capacity) {
-            return Err(LobbyError::BadCapacity { least: rules.seats_min, most: rules.seats_max });
+            return Err(LobbyError::BadCapacity {
+                least: rules.seats_min,
+                most: rules.seats_max,
+            });
         } else if self.by_id.len() >= rules.rooms_max as usize {
-            return Err(LobbyError::TooManyRooms { most: rules.rooms_max });
+            return Err(LobbyError::TooManyRooms {
+                most: rules.rooms_max,
+            });
         }
         self.last_id += 1;
-        self.by_id.insert(self.last_id, Room { id: self.last_id, ..room });
+        self.by_id.insert(
+            self.last_id,
+            Room {
+                id: self.last_id,
+                ..room
+            },
+        );
         Ok(self.last_id)
     }
 
     fn seat(&mut self, id: u64, members: impl IntoIterator<Item = Member>) -> u64 {
         for member in members {
-            member.player.map(|player| self.by_player.insert(player, id));
+            member
+                .player
+                .map(|player| self.by_player.insert(player, id));
             self.by_id.get_or_default(id).members.push(member);
         }
         id
     }
 
-    fn join(&mut self, member: Member, is_wanted: impl Fn(&Room) -> bool) -> Result<u64, LobbyError> {
+    fn join(
+        &mut self,
+        member: Member,
+        is_wanted: impl Fn(&Room) -> bool,
+    ) -> Result<u64, LobbyError> {
         self.check_free(member.player.unwrap_or_default())?;
-        let room = self.by_id.values().find(|room| is_wanted(room)).ok_or(LobbyError::NoSuchRoom)?;
+        let room = self
+            .by_id
+            .values()
+            .find(|room| is_wanted(room))
+            .ok_or(LobbyError::NoSuchRoom)?;
         room.check_seats(1)?;
         Ok(self.seat(room.id, [member]))
     }
 
     /// A party is seated whole, or stays as it is.
-    fn quick_match(&mut self, rules: &Rules, member: Member, capacity: u32) -> Result<u64, LobbyError> {
+    fn quick_match(
+        &mut self,
+        rules: &Rules,
+        member: Member,
+        capacity: u32,
+    ) -> Result<u64, LobbyError> {
         let player = member.player.unwrap_or_default();
         let (party, members) = match self.room_of(player) {
-            Ok(party) if party.entry == Entry::Party => {
-                (party.check_host(player).map(|()| Some(party.id))?, party.members.iter().cloned().collect())
-            }
+            Ok(party) if party.entry == Entry::Party => (
+                party.check_host(player).map(|()| Some(party.id))?,
+                party.members.iter().cloned().collect(),
+            ),
             Ok(_) => return Err(LobbyError::InARoom),
             Err(_) => (None, vec![member]),
         };
         let fits = |room: &&Room| {
-            (room.entry, room.capacity) == (Entry::Quick, capacity) && room.check_seats(members.len()).is_ok()
+            (room.entry, room.capacity) == (Entry::Quick, capacity)
+                && room.check_seats(members.len()).is_ok()
         };
         let found = self.by_id.values().find(fits).map(|room| room.id);
         let id = match found {
@@ -189,11 +259,23 @@ impl Rooms {
             None if members.len() > capacity.max(1) as usize => return Err(LobbyError::RoomFull),
             None => self.open(
                 rules,
-                Room { name: "Quick match".to_owned(), entry: Entry::Quick, capacity, ..Room::default() },
+                Room {
+                    name: "Quick match".to_owned(),
+                    entry: Entry::Quick,
+                    capacity,
+                    ..Room::default()
+                },
             )?,
         };
         party.map(|party| self.by_id.remove(&party));
-        Ok(self.seat(id, members.into_iter().map(|member| Member { ready: true, party, ..member })))
+        Ok(self.seat(
+            id,
+            members.into_iter().map(|member| Member {
+                ready: true,
+                party,
+                ..member
+            }),
+        ))
     }
 
     /// A room goes with its last player, unless its battlefield has yet to report.
@@ -211,16 +293,44 @@ impl Rooms {
 /// Nobody is sent to the battlefield before SQL has the start, so a crash cannot start a room twice.
 fn start(ctx: &mut Ctx, rules: &Rules, room: &mut Room) {
     let mut members = Vec::from_iter(room.members.iter().cloned());
-    let size = |party: u64| room.members.iter().filter(|member| member.party == Some(party)).count();
-    members.sort_by_key(|member| (Reverse(member.party.map_or(1, size)), member.party, member.player.is_none()));
-    let seat = |Member { player, nickname, .. }| Seat { player, nickname, has_left: false };
+    let size = |party: u64| {
+        room.members
+            .iter()
+            .filter(|member| member.party == Some(party))
+            .count()
+    };
+    members.sort_by_key(|member| {
+        (
+            Reverse(member.party.map_or(1, size)),
+            member.party,
+            member.player.is_none(),
+        )
+    });
+    let seat = |Member {
+                    player, nickname, ..
+                }| Seat {
+        player,
+        nickname,
+        has_left: false,
+    };
     let seats = members.into_iter().map(seat).collect();
-    room.battlefield = Some(ctx.open_space(&rules.template).with(Roster::new(room.id, seats)).id());
+    room.battlefield = Some(
+        ctx.open_space(&rules.template)
+            .with(Roster::new(room.id, seats))
+            .id(),
+    );
     ctx.after_commit(Announce { room: room.id });
 }
 
 fn tell_members(ctx: &mut Ctx, room: &Room) {
-    room.players().for_each(|player| ctx.send(player.base(), Seated { room: Some(room.clone()) }));
+    room.players().for_each(|player| {
+        ctx.send(
+            player.base(),
+            Seated {
+                room: Some(room.clone()),
+            },
+        )
+    });
 }
 
 #[handler]
@@ -251,13 +361,27 @@ fn serve(
     // Ids go on from the time, so that none means another room after a rollback.
     rooms.last_id = rooms.last_id.max(ctx.now().as_millis() as u64);
     let leaves = matches!(wish, Wish::Leave);
-    let id = rooms.grant(ctx, rules, Member { player: Some(player), nickname, ready: false, party: None }, wish)?;
+    let id = rooms.grant(
+        ctx,
+        rules,
+        Member {
+            player: Some(player),
+            nickname,
+            ready: false,
+            party: None,
+        },
+        wish,
+    )?;
     if leaves {
         ctx.send(player.base(), Seated { room: None });
-        battlefield.into_iter().for_each(|space| _ = ctx.send_durably(space.cell(), SeatLeft { player }));
+        battlefield
+            .into_iter()
+            .for_each(|space| _ = ctx.send_durably(space.cell(), SeatLeft { player }));
     }
     match rooms.by_id.get_mut(&id) {
-        Some(room) if room.entry == Entry::Quick && room.check_seats(1) == Err(LobbyError::RoomFull) => {
+        Some(room)
+            if room.entry == Entry::Quick && room.check_seats(1) == Err(LobbyError::RoomFull) =>
+        {
             start(ctx, rules, room)
         }
         Some(room) if room.battlefield.is_none() || was_playing => tell_members(ctx, room),
@@ -269,21 +393,42 @@ fn serve(
 
 #[handler]
 fn announce(call: Announce, ctx: &mut Ctx, rooms: &Rooms) {
-    rooms.by_id.get(&call.room).into_iter().for_each(|room| tell_members(ctx, room));
+    rooms
+        .by_id
+        .get(&call.room)
+        .into_iter()
+        .for_each(|room| tell_members(ctx, room));
 }
 
 #[handler]
 fn finish(
-    MatchFinished { room, seats, winners }: MatchFinished,
+    MatchFinished {
+        room,
+        seats,
+        winners,
+    }: MatchFinished,
     ctx: &mut Ctx,
     rooms: &mut Rooms,
     published: &mut Published,
 ) {
     let is_its = |room: &&Room| room.battlefield.map(SpaceId::cell) == ctx.caller().mailbox();
-    let Some(room) = rooms.by_id.get(&room).filter(is_its).cloned() else { return };
-    let names = Vec::from_iter(winners.iter().filter_map(|seat| Some(seats.get(*seat as usize)?.nickname.clone())));
-    for (seat, player) in (0..).zip(&seats).filter_map(|(number, seat)| Some((number, seat.player?))) {
-        let result = LastMatch { room: room.name.clone(), won: winners.contains(&seat), winners: names.clone() };
+    let Some(room) = rooms.by_id.get(&room).filter(is_its).cloned() else {
+        return;
+    };
+    let names = Vec::from_iter(
+        winners
+            .iter()
+            .filter_map(|seat| Some(seats.get(*seat as usize)?.nickname.clone())),
+    );
+    for (seat, player) in (0..)
+        .zip(&seats)
+        .filter_map(|(number, seat)| Some((number, seat.player?)))
+    {
+        let result = LastMatch {
+            room: room.name.clone(),
+            won: winners.contains(&seat),
+            winners: names.clone(),
+        };
         ctx.send_durably(player.base(), Settle { result });
     }
     for player in room.players() {
@@ -291,13 +436,25 @@ fn finish(
         ctx.send(player.base(), Seated { room: None });
     }
     rooms.by_id.remove(&room.id);
-    room.battlefield.into_iter().for_each(|space| ctx.close_space(space));
+    room.battlefield
+        .into_iter()
+        .for_each(|space| ctx.close_space(space));
     published.refresh(ctx, rooms);
 }
 
 #[handler]
-fn repeat(_: Repeat, ctx: &mut Ctx, rooms: &Rooms, published: &mut Published, #[resource] rules: &Rules) {
+fn repeat(
+    _: Repeat,
+    ctx: &mut Ctx,
+    rooms: &Rooms,
+    published: &mut Published,
+    #[resource] rules: &Rules,
+) {
     published.make_pages(ctx, list::pages_for(rules.rooms_max as usize));
     published.repeat(ctx, rooms);
-    rooms.by_id.values().filter(|room| room.battlefield.is_none()).for_each(|room| tell_members(ctx, room));
+    rooms
+        .by_id
+        .values()
+        .filter(|room| room.battlefield.is_none())
+        .for_each(|room| tell_members(ctx, room));
 }

@@ -34,7 +34,13 @@ impl Default for Rules {
 impl Rules {
     /// Matches are played in instances of this template, by two to four players, in up to 1,000 rooms.
     pub fn new(template: &str) -> Self {
-        Self { template: template.to_owned(), rooms_max: 1000, seats_min: 2, seats_max: 4, has_computers: false }
+        Self {
+            template: template.to_owned(),
+            rooms_max: 1000,
+            seats_min: 2,
+            seats_max: 4,
+            has_computers: false,
+        }
     }
 
     /// How many rooms there may be, counting parties and matches under way.
@@ -49,14 +55,24 @@ impl Rules {
     /// Unless `1 <= least <= most`.
     #[must_use]
     pub fn seats(self, least: u32, most: u32) -> Self {
-        assert!((1..=most).contains(&least), "a match cannot have from {least} to {most} players");
-        Self { seats_min: least, seats_max: most, ..self }
+        assert!(
+            (1..=most).contains(&least),
+            "a match cannot have from {least} to {most} players"
+        );
+        Self {
+            seats_min: least,
+            seats_max: most,
+            ..self
+        }
     }
 
     /// Lets a host fill seats with computer players, which the game then plays.
     #[must_use]
     pub fn with_computers(self) -> Self {
-        Self { has_computers: true, ..self }
+        Self {
+            has_computers: true,
+            ..self
+        }
     }
 }
 

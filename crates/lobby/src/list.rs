@@ -73,28 +73,62 @@ pub(crate) fn pages_for(rooms: usize) -> u32 {
 }
 
 fn listing(room: &Room) -> (u64, Listing) {
-    let host = room.members.iter().find(|member| member.player.is_some()).map(|host| host.nickname.clone());
-    let (name, players, playing) = (room.name.clone(), room.members.len() as u32, room.battlefield.is_some());
-    (room.id, Listing { name, host: host.unwrap_or_default(), players, capacity: room.capacity, playing })
+    let host = room
+        .members
+        .iter()
+        .find(|member| member.player.is_some())
+        .map(|host| host.nickname.clone());
+    let (name, players, playing) = (
+        room.name.clone(),
+        room.members.len() as u32,
+        room.battlefield.is_some(),
+    );
+    (
+        room.id,
+        Listing {
+            name,
+            host: host.unwrap_or_default(),
+            players,
+            capacity: room.capacity,
+            playing,
+        },
+    )
 }
 
 impl Published {
     pub(crate) fn make_pages(&mut self, ctx: &mut Ctx, count: u32) {
         for page in self.made..count {
-            ctx.create_named::<Page>(&page.to_string()).with(RoomList { page, ..RoomList::default() });
+            ctx.create_named::<Page>(&page.to_string()).with(RoomList {
+                page,
+                ..RoomList::default()
+            });
         }
         self.made = self.made.max(count);
     }
 
     /// Tells the pages that have changed.
     pub(crate) fn refresh(&mut self, ctx: &mut Ctx, rooms: &Rooms) {
-        let listed = Vec::from_iter(rooms.by_id.values().filter(|room| room.entry == Entry::Listed));
+        let listed = Vec::from_iter(
+            rooms
+                .by_id
+                .values()
+                .filter(|room| room.entry == Entry::Listed),
+        );
         let pages = pages_for(listed.len());
-        self.pages.resize(self.pages.len().max(pages as usize), Sheet::default());
+        self.pages
+            .resize(self.pages.len().max(pages as usize), Sheet::default());
         for (number, shown) in (0..).zip(&mut self.pages) {
-            let rooms =
-                listed.iter().skip(number as usize * PAGE_ROOMS).take(PAGE_ROOMS).copied().map(listing).collect();
-            let sheet = Sheet { pages: if number < pages { pages } else { 0 }, rooms };
+            let rooms = listed
+                .iter()
+                .skip(number as usize * PAGE_ROOMS)
+                .take(PAGE_ROOMS)
+                .copied()
+                .map(listing)
+                .collect();
+            let sheet = Sheet {
+                pages: if number < pages { pages } else { 0 },
+                rooms,
+            };
             if std::mem::replace(shown, sheet.clone()) != sheet {
                 ctx.send(page(number).base(), ShowRooms { sheet });
             }
@@ -104,8 +138,13 @@ impl Published {
     /// Tells every page that has had rooms and the one after, any of which may be ahead or behind after a crash.
     pub(crate) fn repeat(&mut self, ctx: &mut Ctx, rooms: &Rooms) {
         self.refresh(ctx, rooms);
-        for (page, sheet) in (0..self.made).zip(self.pages.iter().cloned().chain([Sheet::default()])) {
-            ctx.create_named::<Page>(&page.to_string()).with(RoomList { page, ..RoomList::default() });
+        for (page, sheet) in
+            (0..self.made).zip(self.pages.iter().cloned().chain([Sheet::default()]))
+        {
+            ctx.create_named::<Page>(&page.to_string()).with(RoomList {
+                page,
+                ..RoomList::default()
+            });
             ctx.send(self::page(page).base(), ShowRooms { sheet });
         }
     }

@@ -15,10 +15,26 @@ const ABSENCE_MAX: Duration = Duration::from_secs(5);
 /// The module for the kind that plays: an account, or an avatar. Its cell part enters each battlefield at the origin.
 pub fn player(parts: &mut Parts) {
     let base = parts.uses::<Hub>().base().with::<Lobby>().with::<Record>();
-    base.on(log_in).on(log_out).on(repeat).on(take_seat).on(fail_to_enter).on(be_evicted).on(settle);
+    base.on(log_in)
+        .on(log_out)
+        .on(repeat)
+        .on(take_seat)
+        .on(fail_to_enter)
+        .on(be_evicted)
+        .on(settle);
     base.on(drop_out).on(stay_away);
-    base.on(set_nickname).on(browse).on(create_room).on(join_room).on(form_party).on(join_party).on(quick_match);
-    base.on(leave_room).on(set_ready).on(add_computer).on(remove_computer).on(start_match);
+    base.on(set_nickname)
+        .on(browse)
+        .on(create_room)
+        .on(join_room)
+        .on(form_party)
+        .on(join_party)
+        .on(quick_match);
+    base.on(leave_room)
+        .on(set_ready)
+        .on(add_computer)
+        .on(remove_computer)
+        .on(start_match);
 }
 
 /// Where a player stands in the lobby.
@@ -125,15 +141,33 @@ fn hub() -> Mailbox {
 }
 
 fn tell_hub(ctx: &mut Ctx, wish: Wish) {
-    ctx.send(hub(), LobbyRequest { nickname: String::new(), wish });
+    ctx.send(
+        hub(),
+        LobbyRequest {
+            nickname: String::new(),
+            wish,
+        },
+    );
 }
 
 impl Lobby {
-    fn ask<C: Call<Reply = ()>>(&self, ctx: &mut Ctx, wish: Wish, responder: Responder<C>) -> Result<(), LobbyError> {
+    fn ask<C: Call<Reply = ()>>(
+        &self,
+        ctx: &mut Ctx,
+        wish: Wish,
+        responder: Responder<C>,
+    ) -> Result<(), LobbyError> {
         if self.nickname.is_empty() {
             return Err(LobbyError::NoNickname);
         }
-        ctx.ask(hub(), LobbyRequest { nickname: self.nickname.clone(), wish }).answering(responder);
+        ctx.ask(
+            hub(),
+            LobbyRequest {
+                nickname: self.nickname.clone(),
+                wish,
+            },
+        )
+        .answering(responder);
         Ok(())
     }
 
@@ -142,7 +176,8 @@ impl Lobby {
         let page = Some(self.page).filter(|_| self.room.is_none() && !self.nickname.is_empty());
         let old = std::mem::replace(&mut self.watched, page).filter(|old| Some(*old) != page);
         old.into_iter().for_each(|old| ctx.unwatch(list::page(old)));
-        page.into_iter().for_each(|page| ctx.watch(list::page(page)));
+        page.into_iter()
+            .for_each(|page| ctx.watch(list::page(page)));
     }
 }
 
@@ -172,7 +207,9 @@ fn drop_out(_: Disconnect, ctx: &mut Ctx, lobby: &mut Lobby) {
 #[handler]
 fn stay_away(_: AwayFromLobby, ctx: &mut Ctx, lobby: &Lobby) {
     if !ctx.is_connected() && lobby.room.is_some() {
-        [Wish::Depart, Wish::Greet].into_iter().for_each(|wish| tell_hub(ctx, wish));
+        [Wish::Depart, Wish::Greet]
+            .into_iter()
+            .for_each(|wish| tell_hub(ctx, wish));
     }
 }
 
@@ -189,7 +226,10 @@ fn take_seat(Seated { room }: Seated, ctx: &mut Ctx, lobby: &mut Lobby) {
         return room.into_iter().for_each(|_| tell_hub(ctx, Wish::Depart));
     }
     let battlefield = room.as_ref().and_then(|room| room.battlefield);
-    match (std::mem::replace(&mut lobby.entered, battlefield), battlefield) {
+    match (
+        std::mem::replace(&mut lobby.entered, battlefield),
+        battlefield,
+    ) {
         (Some(_), None) => ctx.leave_world(),
         (entered, Some(space)) if entered != battlefield => ctx.enter_space(space, Vec3::default()),
         _ => {}
@@ -211,19 +251,31 @@ fn be_evicted(evicted: Evicted, lobby: &mut Lobby) {
 
 #[handler]
 fn settle(Settle { result }: Settle, record: &mut Record) {
-    *record = Record { played: record.played + 1, won: record.won + u32::from(result.won), last: Some(result) };
+    *record = Record {
+        played: record.played + 1,
+        won: record.won + u32::from(result.won),
+        last: Some(result),
+    };
 }
 
 #[handler]
 fn set_nickname(call: SetNickname, ctx: &mut Ctx, lobby: &mut Lobby) -> Result<(), LobbyError> {
-    lobby.room.as_ref().map_or(Ok(()), |_| Err(LobbyError::InARoom))?;
+    lobby
+        .room
+        .as_ref()
+        .map_or(Ok(()), |_| Err(LobbyError::InARoom))?;
     lobby.nickname = room::name(&call.nickname)?;
     lobby.watch(ctx);
     Ok(())
 }
 
 #[handler]
-fn browse(call: BrowseRooms, ctx: &mut Ctx, lobby: &mut Lobby, #[resource] rules: &Rules) -> Result<(), LobbyError> {
+fn browse(
+    call: BrowseRooms,
+    ctx: &mut Ctx,
+    lobby: &mut Lobby,
+    #[resource] rules: &Rules,
+) -> Result<(), LobbyError> {
     lobby.page = Some(call.page)
         .filter(|page| *page < list::pages_for(rules.rooms_max as usize))
         .ok_or(LobbyError::NoSuchPage)?;

@@ -91,10 +91,14 @@ pub enum LobbyError {
 }
 
 pub(crate) fn name(text: &str) -> Result<String, LobbyError> {
-    Name::new(text).map(String::from).map_err(|error| match error {
-        NameError::BadName => LobbyError::BadName,
-        other => LobbyError::MisleadingName { reason: Refusal::from(other).reason().to_owned() },
-    })
+    Name::new(text)
+        .map(String::from)
+        .map_err(|error| match error {
+            NameError::BadName => LobbyError::BadName,
+            other => LobbyError::MisleadingName {
+                reason: Refusal::from(other).reason().to_owned(),
+            },
+        })
 }
 
 impl Room {
@@ -113,25 +117,42 @@ impl Room {
     }
 
     pub(crate) fn check_waiting(&self) -> Result<(), LobbyError> {
-        self.battlefield.map_or(Ok(()), |_| Err(LobbyError::MatchStarted))
+        self.battlefield
+            .map_or(Ok(()), |_| Err(LobbyError::MatchStarted))
     }
 
     pub(crate) fn check_seats(&self, count: usize) -> Result<(), LobbyError> {
         self.check_waiting()?;
-        if self.members.len() + count <= self.capacity as usize { Ok(()) } else { Err(LobbyError::RoomFull) }
+        if self.members.len() + count <= self.capacity as usize {
+            Ok(())
+        } else {
+            Err(LobbyError::RoomFull)
+        }
     }
 
     pub(crate) fn check_host(&self, player: EntityId) -> Result<(), LobbyError> {
         self.check_waiting()?;
-        if self.host() == Some(player) { Ok(()) } else { Err(LobbyError::NotTheHost) }
+        if self.host() == Some(player) {
+            Ok(())
+        } else {
+            Err(LobbyError::NotTheHost)
+        }
     }
 
     pub(crate) fn check_start(&self, player: EntityId, rules: &Rules) -> Result<(), LobbyError> {
         self.check_host(player)?;
-        match self.members.iter().find(|member| !member.ready && member.player != Some(player)) {
-            Some(member) => Err(LobbyError::NotReady { nickname: member.nickname.clone() }),
+        match self
+            .members
+            .iter()
+            .find(|member| !member.ready && member.player != Some(player))
+        {
+            Some(member) => Err(LobbyError::NotReady {
+                nickname: member.nickname.clone(),
+            }),
             None if self.members.len() < rules.seats_min as usize => {
-                Err(LobbyError::TooFewPlayers { least: rules.seats_min })
+                Err(LobbyError::TooFewPlayers {
+                    least: rules.seats_min,
+                })
             }
             None => Ok(()),
         }
@@ -140,18 +161,33 @@ impl Room {
     pub(crate) fn add_computer(&mut self, rules: &Rules) -> Result<(), LobbyError> {
         self.check_seats(1)?;
         let number = self.members.len() - self.players().count() + 1;
-        let computer = Member { player: None, nickname: format!("Computer {number}"), ready: true, party: None };
-        rules.has_computers.then(|| self.members.push(computer)).ok_or(LobbyError::NoComputer)
+        let computer = Member {
+            player: None,
+            nickname: format!("Computer {number}"),
+            ready: true,
+            party: None,
+        };
+        rules
+            .has_computers
+            .then(|| self.members.push(computer))
+            .ok_or(LobbyError::NoComputer)
     }
 
     pub(crate) fn remove_computer(&mut self) -> Result<(), LobbyError> {
-        let index = self.members.iter().rposition(|member| member.player.is_none()).ok_or(LobbyError::NoComputer)?;
+        let index = self
+            .members
+            .iter()
+            .rposition(|member| member.player.is_none())
+            .ok_or(LobbyError::NoComputer)?;
         self.members.remove(index);
         Ok(())
     }
 
     pub(crate) fn member_mut(&mut self, player: EntityId) -> Option<&mut Member> {
-        let index = self.members.iter().position(|member| member.player == Some(player))?;
+        let index = self
+            .members
+            .iter()
+            .position(|member| member.player == Some(player))?;
         self.members.get_mut(index)
     }
 }

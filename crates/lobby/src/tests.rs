@@ -3,7 +3,9 @@ use cellmesh::{
     testing::{ClientId, World},
 };
 
-use crate::{Lobby, LobbyError::*, Record, Room, RoomList, Roster, Rules, calls::*, hub::Hub, list};
+use crate::{
+    Lobby, LobbyError::*, Record, Room, RoomList, Roster, Rules, calls::*, hub::Hub, list,
+};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -36,19 +38,30 @@ fn win(_: Win, ctx: &mut Ctx, roster: &mut Roster) {
 }
 
 fn hub<const N: usize>() -> (World, [ClientId; N]) {
-    let game = Game::new::<Player>("test").resource(Rules::new("arena").rooms_max(12).with_computers());
+    let game =
+        Game::new::<Player>("test").resource(Rules::new("arena").rooms_max(12).with_computers());
     let arena = Space::new::<Arena>("arena").close_when_empty_for(10 * SECOND);
     let mut world = World::new(game.template(arena).reconnect_window(9 * SECOND));
     let clients = std::array::from_fn(|number| world.log_in(&format!("P{number}")));
     (world, clients)
 }
 
-fn refusal(world: &mut World, client: ClientId, call: impl Call<Reply = ()>) -> Option<crate::LobbyError> {
-    world.call(client, call).err().map(|refusal| refusal.cause().expect("it is the lobby's"))
+fn refusal(
+    world: &mut World,
+    client: ClientId,
+    call: impl Call<Reply = ()>,
+) -> Option<crate::LobbyError> {
+    world
+        .call(client, call)
+        .err()
+        .map(|refusal| refusal.cause().expect("it is the lobby's"))
 }
 
 fn create(name: &str, capacity: u32) -> CreateRoom {
-    CreateRoom { name: name.to_owned(), capacity }
+    CreateRoom {
+        name: name.to_owned(),
+        capacity,
+    }
 }
 
 fn room(world: &World, client: ClientId) -> Option<Room> {
@@ -56,27 +69,51 @@ fn room(world: &World, client: ClientId) -> Option<Room> {
 }
 
 fn join(world: &World, host: ClientId) -> JoinRoom {
-    JoinRoom { room: room(world, host).map_or(0, |room| room.id) }
+    JoinRoom {
+        room: room(world, host).map_or(0, |room| room.id),
+    }
 }
 
 fn listed(world: &World, client: ClientId, page: u32) -> Vec<String> {
-    let list = world[client].get::<RoomList>(list::page(page)).expect("it watches the page");
-    list.rooms.values().map(|room| format!("{} {} {}/{}", room.name, room.host, room.players, room.capacity)).collect()
+    let list = world[client]
+        .get::<RoomList>(list::page(page))
+        .expect("it watches the page");
+    list.rooms
+        .values()
+        .map(|room| {
+            format!(
+                "{} {} {}/{}",
+                room.name, room.host, room.players, room.capacity
+            )
+        })
+        .collect()
 }
 
 fn duel(world: &mut World, [a, b]: [ClientId; 2]) -> SpaceId {
-    [a, b].into_iter().for_each(|client| assert_eq!(refusal(world, client, QuickMatch { capacity: 2 }), None));
-    world.wait_for(|world| world[a].space().filter(|space| world[b].space() == Some(*space)))
+    [a, b]
+        .into_iter()
+        .for_each(|client| assert_eq!(refusal(world, client, QuickMatch { capacity: 2 }), None));
+    world.wait_for(|world| {
+        world[a]
+            .space()
+            .filter(|space| world[b].space() == Some(*space))
+    })
 }
 
 fn seating(world: &mut World, client: ClientId) -> Vec<String> {
     let space = world.wait_for(|world| world[client].space());
-    let seats = world.get::<Roster>(space.entity()).map(|roster| roster.seats).unwrap_or_default();
+    let seats = world
+        .get::<Roster>(space.entity())
+        .map(|roster| roster.seats)
+        .unwrap_or_default();
     seats.iter().map(|seat| seat.nickname.clone()).collect()
 }
 
 fn results(world: &World, client: ClientId) -> (u32, u32) {
-    world.get::<Record>(world[client].account()).map(|record| (record.played, record.won)).unwrap_or_default()
+    world
+        .get::<Record>(world[client].account())
+        .map(|record| (record.played, record.won))
+        .unwrap_or_default()
 }
 
 #[test]
@@ -84,12 +121,24 @@ fn a_room_fills_passes_its_host_on_and_starts_when_all_others_are_ready() {
     let (mut world, [a, b, c, d]) = hub();
     let nameless = world.connect("nameless", "");
     world.run(SECOND);
-    assert_eq!(refusal(&mut world, nameless, create("Den", 3)), Some(NoNickname));
-    assert_eq!(refusal(&mut world, a, create("Den", 5)), Some(BadCapacity { least: 2, most: 4 }));
+    assert_eq!(
+        refusal(&mut world, nameless, create("Den", 3)),
+        Some(NoNickname)
+    );
+    assert_eq!(
+        refusal(&mut world, a, create("Den", 5)),
+        Some(BadCapacity { least: 2, most: 4 })
+    );
     assert_eq!(refusal(&mut world, a, create(" \n", 3)), Some(BadName));
     assert_eq!(refusal(&mut world, a, create("Den", 3)), None);
-    assert_eq!(refusal(&mut world, a, StartMatch {}), Some(TooFewPlayers { least: 2 }));
-    assert_eq!(refusal(&mut world, b, create(" DEN", 3)), Some(RoomNameTaken));
+    assert_eq!(
+        refusal(&mut world, a, StartMatch {}),
+        Some(TooFewPlayers { least: 2 })
+    );
+    assert_eq!(
+        refusal(&mut world, b, create(" DEN", 3)),
+        Some(RoomNameTaken)
+    );
     let id = join(&world, a).room;
     let joins = [b, c, d, b].map(|client| refusal(&mut world, client, JoinRoom { room: id }));
     assert_eq!(joins, [None, None, Some(RoomFull), Some(InARoom)]);
@@ -98,10 +147,18 @@ fn a_room_fills_passes_its_host_on_and_starts_when_all_others_are_ready() {
     world.log_out(a);
     world.run(SECOND);
     assert_eq!(listed(&world, d, 0), ["Den P1 2/3"]);
-    assert_eq!(refusal(&mut world, b, StartMatch {}), Some(NotReady { nickname: "P2".to_owned() }));
+    assert_eq!(
+        refusal(&mut world, b, StartMatch {}),
+        Some(NotReady {
+            nickname: "P2".to_owned()
+        })
+    );
     assert_eq!(refusal(&mut world, c, SetReady { ready: true }), None);
     assert_eq!(refusal(&mut world, b, StartMatch {}), None);
-    assert_eq!(refusal(&mut world, d, JoinRoom { room: id }), Some(MatchStarted));
+    assert_eq!(
+        refusal(&mut world, d, JoinRoom { room: id }),
+        Some(MatchStarted)
+    );
     world.run_until(|world| world[b].space().is_some() && world[b].space() == world[c].space());
 }
 
@@ -109,10 +166,19 @@ fn a_room_fills_passes_its_host_on_and_starts_when_all_others_are_ready() {
 fn the_list_is_live_and_paged_up_to_the_limit_of_rooms() {
     let (mut world, [reader, last, hosts @ ..]) = hub::<14>();
     for (number, host) in hosts.into_iter().enumerate() {
-        assert_eq!(refusal(&mut world, host, create(&format!("R{number}"), 2)), None);
+        assert_eq!(
+            refusal(&mut world, host, create(&format!("R{number}"), 2)),
+            None
+        );
     }
-    assert_eq!(refusal(&mut world, last, create("One more", 2)), Some(TooManyRooms { most: 12 }));
-    assert_eq!([2, 1].map(|page| refusal(&mut world, reader, BrowseRooms { page })), [Some(NoSuchPage), None]);
+    assert_eq!(
+        refusal(&mut world, last, create("One more", 2)),
+        Some(TooManyRooms { most: 12 })
+    );
+    assert_eq!(
+        [2, 1].map(|page| refusal(&mut world, reader, BrowseRooms { page })),
+        [Some(NoSuchPage), None]
+    );
     world.run(SECOND);
     assert_eq!(
         (listed(&world, last, 0).len(), listed(&world, reader, 1)),
@@ -120,24 +186,49 @@ fn the_list_is_live_and_paged_up_to_the_limit_of_rooms() {
     );
     assert_eq!(refusal(&mut world, hosts[0], LeaveRoom {}), None);
     world.run(SECOND / 2);
-    assert_eq!((listed(&world, reader, 1), world[reader].sees(list::page(0))), (vec!["R11 P13 1/2".to_owned()], false));
+    assert_eq!(
+        (listed(&world, reader, 1), world[reader].sees(list::page(0))),
+        (vec!["R11 P13 1/2".to_owned()], false)
+    );
 }
 
 #[test]
 fn a_party_gets_its_seats_together_or_not_at_all() {
     let (mut world, [a, b, c, leader, friend]) = hub();
-    [a, b, c].into_iter().for_each(|client| assert_eq!(refusal(&mut world, client, QuickMatch { capacity: 4 }), None));
+    [a, b, c].into_iter().for_each(|client| {
+        assert_eq!(
+            refusal(&mut world, client, QuickMatch { capacity: 4 }),
+            None
+        )
+    });
     assert_eq!(refusal(&mut world, leader, FormParty {}), None);
-    let code = room(&world, leader).map(|party| party.name.to_lowercase()).unwrap_or_default();
+    let code = room(&world, leader)
+        .map(|party| party.name.to_lowercase())
+        .unwrap_or_default();
     assert_eq!(refusal(&mut world, friend, JoinParty { code }), None);
-    assert_eq!(refusal(&mut world, friend, QuickMatch { capacity: 4 }), Some(NotTheHost));
-    assert_eq!(refusal(&mut world, leader, QuickMatch { capacity: 4 }), None);
+    assert_eq!(
+        refusal(&mut world, friend, QuickMatch { capacity: 4 }),
+        Some(NotTheHost)
+    );
+    assert_eq!(
+        refusal(&mut world, leader, QuickMatch { capacity: 4 }),
+        None
+    );
     world.run(SECOND);
-    assert_eq!([a, friend].map(|client| room(&world, client).map(|room| room.members.len())), [Some(3), Some(2)]);
+    assert_eq!(
+        [a, friend].map(|client| room(&world, client).map(|room| room.members.len())),
+        [Some(3), Some(2)]
+    );
 
     assert_eq!(refusal(&mut world, c, LeaveRoom {}), None);
-    assert_eq!([(); 2].map(|()| refusal(&mut world, leader, AddComputer {})), [None, None]);
-    assert_eq!(seating(&mut world, friend), ["P3", "P4", "Computer 1", "Computer 2"]);
+    assert_eq!(
+        [(); 2].map(|()| refusal(&mut world, leader, AddComputer {})),
+        [None, None]
+    );
+    assert_eq!(
+        seating(&mut world, friend),
+        ["P3", "P4", "Computer 1", "Computer 2"]
+    );
 }
 
 #[test]
@@ -152,7 +243,12 @@ fn a_player_who_drops_rejoins_and_a_match_that_all_leave_ends_with_no_winner() {
     world.run(20 * SECOND);
     let a = world.log_in("P0");
     assert_eq!(
-        (room(&world, a), world.spaces(), results(&world, a), results(&world, b)),
+        (
+            room(&world, a),
+            world.spaces(),
+            results(&world, a),
+            results(&world, b)
+        ),
         (None, vec![], (1, 0), (1, 0))
     );
 }
@@ -162,14 +258,25 @@ fn a_result_is_stored_once_and_all_return_whichever_pod_dies_at_whichever_step()
     for (steps, which) in (0..24).flat_map(|steps| (0..3).map(move |which| (steps, which))) {
         let (mut world, [a, b]) = hub();
         let space = duel(&mut world, [a, b]);
-        let victim =
-            world.shard_of([space.cell(), EntityId::service::<Hub>().base(), world[a].account().base()][which]);
+        let victim = world.shard_of(
+            [
+                space.cell(),
+                EntityId::service::<Hub>().base(),
+                world[a].account().base(),
+            ][which],
+        );
         world.send(space.cell(), Win);
         (0..steps).for_each(|_| world.step());
         victim.into_iter().for_each(|shard| world.crash(shard));
         world.send(space.cell(), Win);
         world.run(16 * SECOND);
-        let state = [a, b].map(|client| (results(&world, client), room(&world, client), world[client].space()));
+        let state = [a, b].map(|client| {
+            (
+                results(&world, client),
+                room(&world, client),
+                world[client].space(),
+            )
+        });
         assert_eq!(
             (state, world.spaces()),
             ([((1, 1), None, None), ((1, 0), None, None)], vec![]),
@@ -195,13 +302,22 @@ fn a_join_that_crosses_the_closing_of_its_room_is_refused_or_keeps_the_room() {
             world.send_from(host, LeaveRoom {});
         }
         world.run(SECOND);
-        let reply = world[guest].reply(&joining).map(|reply| reply.map_err(|refusal| refusal.cause()));
-        outcomes.push((reply, room(&world, guest).is_some(), listed(&world, reader, 0)));
+        let reply = world[guest]
+            .reply(&joining)
+            .map(|reply| reply.map_err(|refusal| refusal.cause()));
+        outcomes.push((
+            reply,
+            room(&world, guest).is_some(),
+            listed(&world, reader, 0),
+        ));
     }
     outcomes.dedup();
     assert_eq!(
         outcomes,
-        [(Some(Ok(())), true, vec!["Den P1 1/2".to_owned()]), (Some(Err(Some(NoSuchRoom))), false, vec![])]
+        [
+            (Some(Ok(())), true, vec!["Den P1 1/2".to_owned()]),
+            (Some(Err(Some(NoSuchRoom))), false, vec![])
+        ]
     );
 }
 
@@ -214,21 +330,38 @@ fn after_the_hub_dies_a_room_is_recovered_or_leaves_the_list_and_its_members() {
     assert_eq!(refusal(&mut world, late, create("Unsaved", 2)), None);
     world.run(SECOND);
     assert_eq!(listed(&world, reader, 0).len(), 2);
-    world.shard_of(EntityId::service::<Hub>().base()).into_iter().for_each(|shard| world.crash(shard));
+    world
+        .shard_of(EntityId::service::<Hub>().base())
+        .into_iter()
+        .for_each(|shard| world.crash(shard));
     world.set_storage_outage(false);
     world.run(6 * SECOND);
     assert_eq!(listed(&world, reader, 0), ["Saved P0 1/2"]);
-    assert_eq!([early, late].map(|client| room(&world, client).is_some()), [true, false]);
+    assert_eq!(
+        [early, late].map(|client| room(&world, client).is_some()),
+        [true, false]
+    );
 }
 
 #[test]
 fn a_computer_that_came_with_a_party_is_seated_with_it() {
     let (mut world, [a, b, leader]) = hub();
-    [a, b].into_iter().for_each(|client| assert_eq!(refusal(&mut world, client, QuickMatch { capacity: 4 }), None));
+    [a, b].into_iter().for_each(|client| {
+        assert_eq!(
+            refusal(&mut world, client, QuickMatch { capacity: 4 }),
+            None
+        )
+    });
     assert_eq!(refusal(&mut world, leader, FormParty {}), None);
     assert_eq!(refusal(&mut world, leader, AddComputer {}), None);
-    assert_eq!(refusal(&mut world, leader, QuickMatch { capacity: 4 }), None);
-    assert_eq!(seating(&mut world, leader), ["P2", "Computer 1", "P0", "P1"]);
+    assert_eq!(
+        refusal(&mut world, leader, QuickMatch { capacity: 4 }),
+        None
+    );
+    assert_eq!(
+        seating(&mut world, leader),
+        ["P2", "Computer 1", "P0", "P1"]
+    );
 }
 
 #[test]
@@ -236,7 +369,9 @@ fn a_party_sits_together_beside_what_is_left_of_another() {
     let (mut world, [a, b, c, d]) = hub();
     let queue = |world: &mut World, leader, friend| {
         assert_eq!(refusal(world, leader, FormParty {}), None);
-        let code = room(world, leader).map(|party| party.name).unwrap_or_default();
+        let code = room(world, leader)
+            .map(|party| party.name)
+            .unwrap_or_default();
         assert_eq!(refusal(world, friend, JoinParty { code }), None);
         assert_eq!(refusal(world, leader, QuickMatch { capacity: 4 }), None);
     };

@@ -25,21 +25,41 @@ struct Options {
 pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
     let fields = named_fields(input)?;
     if fields.len() > FIELDS_MAX {
-        return Err(Error::new_spanned(&input.ident, format!("a component has at most {FIELDS_MAX} fields")));
+        return Err(Error::new_spanned(
+            &input.ident,
+            format!("a component has at most {FIELDS_MAX} fields"),
+        ));
     }
-    let (ident, name, vis) = (&input.ident, stored_name(&input.ident, &input.attrs)?, &input.vis);
+    let (ident, name, vis) = (
+        &input.ident,
+        stored_name(&input.ident, &input.attrs)?,
+        &input.vis,
+    );
     let histories = history::of_fields(ident, fields.iter().map(|(_, field)| *field))?;
-    let options = fields.iter().map(|(_, field)| Options::of(field)).collect::<Result<Vec<_>>>()?;
-    let specs = (0..fields.len()).map(|index| options[index].spec(&histories[index], fields[index].1));
+    let options = fields
+        .iter()
+        .map(|(_, field)| Options::of(field))
+        .collect::<Result<Vec<_>>>()?;
+    let specs =
+        (0..fields.len()).map(|index| options[index].spec(&histories[index], fields[index].1));
     let idents: Vec<_> = fields.iter().map(|(ident, _)| ident).collect();
     let indexes: Vec<_> = (0..fields.len()).collect();
 
-    let public: Vec<_> = fields.iter().zip(&options).filter(|(_, options)| options.public).map(|(it, _)| it).collect();
+    let public: Vec<_> = fields
+        .iter()
+        .zip(&options)
+        .filter(|(_, options)| options.public)
+        .map(|(it, _)| it)
+        .collect();
     let public_idents: Vec<_> = public.iter().map(|(ident, _)| ident).collect();
-    let public_fields = public.iter().map(|(ident, Field { vis, ty, .. })| quote!(#vis #ident: &'a #ty));
+    let public_fields = public
+        .iter()
+        .map(|(ident, Field { vis, ty, .. })| quote!(#vis #ident: &'a #ty));
     let view = format_ident!("PublicFieldsOf{}", name_of(ident));
-    let (index_items, index_places): (Vec<_>, Vec<_>) =
-        index::all(input, &fields)?.into_iter().map(|index| (index.item, index.places)).unzip();
+    let (index_items, index_places): (Vec<_>, Vec<_>) = index::all(input, &fields)?
+        .into_iter()
+        .map(|index| (index.item, index.places))
+        .unzip();
     Ok(quote! {
         #(#index_items)*
 
@@ -88,25 +108,47 @@ impl Options {
     fn of(field: &Field) -> Result<Self> {
         let (mut scope, mut period_micros) = (None, 0);
         if let Some(attr) = attribute(&field.attrs, "sync")? {
-            let expected = format!("expected one of `{}`, and perhaps `hz = 2`", SCOPES.join("`, `"));
+            let expected = format!(
+                "expected one of `{}`, and perhaps `hz = 2`",
+                SCOPES.join("`, `")
+            );
             attr.parse_nested_meta(|option| {
                 match option.path.get_ident().map(name_of) {
-                    Some(word) if word == "hz" => period_micros = period(&option.value()?.parse()?)?,
+                    Some(word) if word == "hz" => {
+                        period_micros = period(&option.value()?.parse()?)?
+                    }
                     Some(word) if SCOPES.contains(&&*word) && scope.is_none() => scope = Some(word),
                     _ => return Err(option.error(&expected)),
                 }
                 Ok(())
             })?;
-            scope.as_ref().ok_or_else(|| Error::new_spanned(attr, &expected))?;
+            scope
+                .as_ref()
+                .ok_or_else(|| Error::new_spanned(attr, &expected))?;
         }
-        let public = flag(&field.attrs, "public")? || scope.as_ref().is_some_and(|scope| scope != "owner");
-        Ok(Self { scope, period_micros, persist: flag(&field.attrs, "persist")?, public })
+        let public =
+            flag(&field.attrs, "public")? || scope.as_ref().is_some_and(|scope| scope != "owner");
+        Ok(Self {
+            scope,
+            period_micros,
+            persist: flag(&field.attrs, "persist")?,
+            public,
+        })
     }
 
-    fn spec(&self, History { name, migrations }: &History, Field { ty, .. }: &Field) -> TokenStream {
-        let Self { period_micros, persist, .. } = self;
+    fn spec(
+        &self,
+        History { name, migrations }: &History,
+        Field { ty, .. }: &Field,
+    ) -> TokenStream {
+        let Self {
+            period_micros,
+            persist,
+            ..
+        } = self;
         let former = migrations.iter().map(|Migration { from, with, back }| {
-            let migration = quote!(::cellmesh::__private::Migration::<_, #ty>::new(#from, #with, #back));
+            let migration =
+                quote!(::cellmesh::__private::Migration::<_, #ty>::new(#from, #with, #back));
             quote! {
                 ::cellmesh::__private::FormerField {
                     name: #from,
@@ -117,7 +159,10 @@ impl Options {
             }
         });
         let public = self.public;
-        let scope = format_ident!("{}", self.scope.as_deref().unwrap_or("nobody").to_uppercase());
+        let scope = format_ident!(
+            "{}",
+            self.scope.as_deref().unwrap_or("nobody").to_uppercase()
+        );
         quote! {
             ::cellmesh::__private::FieldSpec {
                 public: #public,
@@ -139,5 +184,6 @@ fn period(hz: &Lit) -> Result<u64> {
         _ => None,
     };
     let rate = rate.filter(|rate| (0.001..=1000.0).contains(rate));
-    rate.map(|rate| (1e6 / rate) as u64).ok_or_else(|| Error::new_spanned(hz, "expected a rate from 0.001 to 1000"))
+    rate.map(|rate| (1e6 / rate) as u64)
+        .ok_or_else(|| Error::new_spanned(hz, "expected a rate from 0.001 to 1000"))
 }

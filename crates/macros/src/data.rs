@@ -2,7 +2,9 @@
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
-use syn::{Attribute, Data, DeriveInput, Error, Fields, Ident, Member, Result, Type, spanned::Spanned};
+use syn::{
+    Attribute, Data, DeriveInput, Error, Fields, Ident, Member, Result, Type, spanned::Spanned,
+};
 
 use crate::{
     history::{self, History, Migration},
@@ -33,13 +35,30 @@ pub(crate) fn forms(input: &DeriveInput) -> Result<Vec<Form<'_>>> {
     refuse_generics(input)?;
     let DeriveInput { ident, attrs, .. } = input;
     let forms = match &input.data {
-        Data::Struct(data) => vec![Form::new(quote!(Self), (ident, attrs), &data.fields, Style::Named)?],
+        Data::Struct(data) => vec![Form::new(
+            quote!(Self),
+            (ident, attrs),
+            &data.fields,
+            Style::Named,
+        )?],
         Data::Enum(data) if !data.variants.is_empty() => (data.variants.iter())
-            .map(|syn::Variant { ident, attrs, fields, .. }| {
-                Form::new(quote!(Self::#ident), (ident, attrs), fields, Style::Bare)
-            })
+            .map(
+                |syn::Variant {
+                     ident,
+                     attrs,
+                     fields,
+                     ..
+                 }| {
+                    Form::new(quote!(Self::#ident), (ident, attrs), fields, Style::Bare)
+                },
+            )
             .collect::<Result<_>>()?,
-        _ => return Err(Error::new_spanned(ident, "expected a struct, or an enum with a variant")),
+        _ => {
+            return Err(Error::new_spanned(
+                ident,
+                "expected a struct, or an enum with a variant",
+            ));
+        }
     };
     distinct(ident, forms.iter().map(|form| &form.name)).map(|()| forms)
 }
@@ -47,12 +66,22 @@ pub(crate) fn forms(input: &DeriveInput) -> Result<Vec<Form<'_>>> {
 pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
     let (ident, wire, forms) = (&input.ident, wire(input)?, forms(input)?);
     let is_enum = matches!(input.data, Data::Enum(_));
-    let pairs: Vec<_> = forms.iter().map(|form| (form.pattern("old"), form.pattern("new"))).collect();
-    let pairs: Vec<_> = pairs.iter().map(|(old, new)| quote!((#old, #new))).collect();
+    let pairs: Vec<_> = forms
+        .iter()
+        .map(|form| (form.pattern("old"), form.pattern("new")))
+        .collect();
+    let pairs: Vec<_> = pairs
+        .iter()
+        .map(|(old, new)| quote!((#old, #new)))
+        .collect();
     let sames = forms.iter().map(Form::same);
     let diffs = forms.iter().map(|form| {
         let (name, diff) = (&form.name, form.diff());
-        if is_enum { quote!(edits.variant(#name, |edits| { #diff })) } else { diff }
+        if is_enum {
+            quote!(edits.variant(#name, |edits| { #diff }))
+        } else {
+            diff
+        }
     });
     Ok(quote! {
         #wire
@@ -77,12 +106,19 @@ pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
 }
 
 pub(crate) fn wire(input: &DeriveInput) -> Result<TokenStream> {
-    let (ident, name, forms) = (&input.ident, stored_name(&input.ident, &input.attrs)?, forms(input)?);
+    let (ident, name, forms) = (
+        &input.ident,
+        stored_name(&input.ident, &input.attrs)?,
+        forms(input)?,
+    );
     let patterns = forms.iter().map(|form| form.pattern("old"));
     let mut nullable = quote!(false);
     let (shape, encodings, decode) = if matches!(input.data, Data::Enum(_)) {
         let names: Vec<_> = forms.iter().map(|form| &form.name).collect();
-        let (shapes, decodes) = (forms.iter().map(Form::variant_shape), forms.iter().map(Form::decode));
+        let (shapes, decodes) = (
+            forms.iter().map(Form::variant_shape),
+            forms.iter().map(Form::decode),
+        );
         let decode = quote! {
             reader.variant(|name, reader| match name {
                 #(#names => { #decodes })*
@@ -90,7 +126,11 @@ pub(crate) fn wire(input: &DeriveInput) -> Result<TokenStream> {
             })
         };
         let shape = quote!(shapes.named::<Self>("enum", #name, &[#((#names, #shapes)),*]));
-        (shape, forms.iter().map(Form::encode_variant).collect(), decode)
+        (
+            shape,
+            forms.iter().map(Form::encode_variant).collect(),
+            decode,
+        )
     } else {
         let (form, members) = (&forms[0], forms[0].member_shapes());
         let shape = match form.types[..] {
@@ -134,15 +174,33 @@ impl<'a> Form<'a> {
             Fields::Named(_) => Style::Named,
             Fields::Unit => if_unit,
             Fields::Unnamed(_) if fields.len() == 1 => Style::Wrapper,
-            Fields::Unnamed(_) => return Err(Error::new_spanned(fields, "fields are stored by name: give them names")),
+            Fields::Unnamed(_) => {
+                return Err(Error::new_spanned(
+                    fields,
+                    "fields are stored by name: give them names",
+                ));
+            }
         };
         let types = fields.iter().map(|field| &field.ty).collect();
-        let (name, histories) = (stored_name(ident, attrs)?, history::of_fields(ident, fields)?);
-        Ok(Self { path, name, members: fields.members().collect(), types, histories, style })
+        let (name, histories) = (
+            stored_name(ident, attrs)?,
+            history::of_fields(ident, fields)?,
+        );
+        Ok(Self {
+            path,
+            name,
+            members: fields.members().collect(),
+            types,
+            histories,
+            style,
+        })
     }
 
     fn names(&self) -> Vec<&str> {
-        self.histories.iter().map(|history| history.name.as_str()).collect()
+        self.histories
+            .iter()
+            .map(|history| history.name.as_str())
+            .collect()
     }
 
     /// For each field that another has replaced: its name, that other's index, and the migration between them.
@@ -156,7 +214,11 @@ impl<'a> Form<'a> {
 
     /// Each has its field's span, so that an error about the field's type points there.
     fn bindings(&self, prefix: &str) -> Vec<Ident> {
-        self.types.iter().enumerate().map(|(n, ty)| format_ident!("__{prefix}{n}", span = ty.span())).collect()
+        self.types
+            .iter()
+            .enumerate()
+            .map(|(n, ty)| format_ident!("__{prefix}{n}", span = ty.span()))
+            .collect()
     }
 
     fn pattern(&self, prefix: &str) -> TokenStream {
@@ -166,7 +228,9 @@ impl<'a> Form<'a> {
 
     fn member_shapes(&self) -> TokenStream {
         let (names, types) = (self.names(), &self.types);
-        let former = self.former().map(|(name, _, migration)| quote!((#name, |shapes| #migration.shape(shapes))));
+        let former = self
+            .former()
+            .map(|(name, _, migration)| quote!((#name, |shapes| #migration.shape(shapes))));
         quote!(&[#((#names, <#types as ::cellmesh::__private::Wire>::shape),)* #(#former),*])
     }
 
@@ -180,7 +244,11 @@ impl<'a> Form<'a> {
     }
 
     fn encode(&self) -> TokenStream {
-        let (names, old, count) = (self.names(), self.bindings("old"), self.members.len() + self.former().count());
+        let (names, old, count) = (
+            self.names(),
+            self.bindings("old"),
+            self.members.len() + self.former().count(),
+        );
         let former = self.former().map(|(_, index, migration)| {
             let field = &old[index];
             quote!(#migration.write(#field, writer);)
@@ -205,9 +273,16 @@ impl<'a> Form<'a> {
     }
 
     fn decode(&self) -> TokenStream {
-        let (path, names, old, value) = (&self.path, self.names(), self.bindings("old"), self.pattern("old"));
-        let defaults =
-            self.types.iter().map(|ty| quote_spanned!(ty.span()=> <#ty as ::core::default::Default>::default()));
+        let (path, names, old, value) = (
+            &self.path,
+            self.names(),
+            self.bindings("old"),
+            self.pattern("old"),
+        );
+        let defaults = self
+            .types
+            .iter()
+            .map(|ty| quote_spanned!(ty.span()=> <#ty as ::core::default::Default>::default()));
         match self.style {
             Style::Wrapper => quote!(::cellmesh::__private::Wire::decode(reader).map(#path)),
             Style::Bare => quote!(reader.skip().map(|()| #path)),
@@ -220,7 +295,11 @@ impl<'a> Form<'a> {
                 ::core::result::Result::Ok(#value)
             },
             Style::Named => {
-                let (former_names, count, indexes) = (self.former().map(|(name, ..)| name), old.len(), 0..old.len());
+                let (former_names, count, indexes) = (
+                    self.former().map(|(name, ..)| name),
+                    old.len(),
+                    0..old.len(),
+                );
                 let reads = self.former().map(|(name, index, migration)| {
                     let field = &old[index];
                     quote! {

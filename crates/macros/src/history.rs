@@ -17,9 +17,18 @@ pub(crate) struct Migration {
     pub(crate) back: Expr,
 }
 
-pub(crate) fn of_fields<'a>(owner: &Ident, fields: impl IntoIterator<Item = &'a Field>) -> Result<Vec<History>> {
-    let histories = fields.into_iter().map(History::of).collect::<Result<Vec<_>>>()?;
-    let former = histories.iter().flat_map(|it| &it.migrations).map(|migration| &migration.from);
+pub(crate) fn of_fields<'a>(
+    owner: &Ident,
+    fields: impl IntoIterator<Item = &'a Field>,
+) -> Result<Vec<History>> {
+    let histories = fields
+        .into_iter()
+        .map(History::of)
+        .collect::<Result<Vec<_>>>()?;
+    let former = histories
+        .iter()
+        .flat_map(|it| &it.migrations)
+        .map(|migration| &migration.from);
     distinct(owner, histories.iter().map(|it| &it.name).chain(former))?;
     Ok(histories)
 }
@@ -27,20 +36,39 @@ pub(crate) fn of_fields<'a>(owner: &Ident, fields: impl IntoIterator<Item = &'a 
 impl History {
     fn of(field: &Field) -> Result<Self> {
         let Some(ident) = &field.ident else {
-            return match field.attrs.iter().find(|attr| ["was", "migrate"].iter().any(|it| attr.path().is_ident(it))) {
-                Some(attr) => Err(Error::new_spanned(attr, "this is for a field that has a name")),
-                None => Ok(Self { name: String::new(), migrations: Vec::new() }),
+            return match field
+                .attrs
+                .iter()
+                .find(|attr| ["was", "migrate"].iter().any(|it| attr.path().is_ident(it)))
+            {
+                Some(attr) => Err(Error::new_spanned(
+                    attr,
+                    "this is for a field that has a name",
+                )),
+                None => Ok(Self {
+                    name: String::new(),
+                    migrations: Vec::new(),
+                }),
             };
         };
         let name = stored_name(ident, &field.attrs)?;
-        let attrs = field.attrs.iter().filter(|attr| attr.path().is_ident("migrate"));
-        Ok(Self { migrations: attrs.map(|attr| Migration::of(attr, &name)).collect::<Result<_>>()?, name })
+        let attrs = field
+            .attrs
+            .iter()
+            .filter(|attr| attr.path().is_ident("migrate"));
+        Ok(Self {
+            migrations: attrs
+                .map(|attr| Migration::of(attr, &name))
+                .collect::<Result<_>>()?,
+            name,
+        })
     }
 }
 
 impl Migration {
     fn of(attr: &Attribute, new_name: &str) -> Result<Self> {
-        let usage = "expected `#[migrate(from = \"old_field\", with = old_to_new, back = new_to_old)]`";
+        let usage =
+            "expected `#[migrate(from = \"old_field\", with = old_to_new, back = new_to_old)]`";
         let (mut from, mut with, mut back) = (None::<LitStr>, None, None);
         attr.parse_nested_meta(|option| {
             match option.path.get_ident().map(Ident::to_string).as_deref() {
@@ -51,11 +79,19 @@ impl Migration {
             }
             Ok(())
         })?;
-        let ((from, with), back) = from.zip(with).zip(back).ok_or_else(|| Error::new_spanned(attr, usage))?;
+        let ((from, with), back) = from
+            .zip(with)
+            .zip(back)
+            .ok_or_else(|| Error::new_spanned(attr, usage))?;
         if from.value() == new_name {
-            let rule = "a retyped field needs a new name, for older versions go on reading the old one";
+            let rule =
+                "a retyped field needs a new name, for older versions go on reading the old one";
             return Err(Error::new_spanned(from, rule));
         }
-        Ok(Self { from: from.value(), with, back })
+        Ok(Self {
+            from: from.value(),
+            with,
+            back,
+        })
     }
 }

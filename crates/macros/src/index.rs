@@ -2,7 +2,9 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{DeriveInput, Error, Field, Ident, Result, Token, parse::ParseStream, punctuated::Punctuated};
+use syn::{
+    DeriveInput, Error, Field, Ident, Result, Token, parse::ParseStream, punctuated::Punctuated,
+};
 
 use crate::syntax::flag;
 
@@ -19,23 +21,44 @@ pub(crate) fn all(input: &DeriveInput, fields: &[(&Ident, &Field)]) -> Result<Ve
     let (component, vis) = (&input.ident, &input.vis);
     let read = |input: ParseStream<'_>| {
         let (name, _) = (input.parse::<Ident>()?, input.parse::<Token![:]>()?);
-        Ok((name, Punctuated::<Ident, Token![,]>::parse_separated_nonempty(input)?))
+        Ok((
+            name,
+            Punctuated::<Ident, Token![,]>::parse_separated_nonempty(input)?,
+        ))
     };
     let place_of = |wanted: &Ident| match fields.iter().position(|(ident, _)| *ident == wanted) {
         Some(place) if flag(&fields[place].1.attrs, "persist")? => Ok(place),
-        _ => Err(Error::new_spanned(wanted, format!("`{component}` has no such field with `#[persist]`"))),
+        _ => Err(Error::new_spanned(
+            wanted,
+            format!("`{component}` has no such field with `#[persist]`"),
+        )),
     };
-    let attrs = input.attrs.iter().filter(|attr| attr.path().is_ident("index"));
+    let attrs = input
+        .attrs
+        .iter()
+        .filter(|attr| attr.path().is_ident("index"));
     attrs
         .map(|attr| {
-            let usage =
-                || Error::new_spanned(attr, "expected a name and 1 to 4 fields: `#[index(ByPrice: sort, price)]`");
-            let (name, keys) =
-                attr.parse_args_with(read).ok().filter(|it| it.1.len() <= FIELDS_MAX).ok_or_else(usage)?;
+            let usage = || {
+                Error::new_spanned(
+                    attr,
+                    "expected a name and 1 to 4 fields: `#[index(ByPrice: sort, price)]`",
+                )
+            };
+            let (name, keys) = attr
+                .parse_args_with(read)
+                .ok()
+                .filter(|it| it.1.len() <= FIELDS_MAX)
+                .ok_or_else(usage)?;
             let places = keys.iter().map(place_of).collect::<Result<Vec<_>>>()?;
-            let types =
-                places.iter().map(|place| &fields[*place].1.ty).rfold(quote!(()), |rest, ty| quote!((#ty, #rest)));
-            let (doc, places) = (format!("An index of [`{component}`]."), quote!(&[#(#places),*]));
+            let types = places
+                .iter()
+                .map(|place| &fields[*place].1.ty)
+                .rfold(quote!(()), |rest, ty| quote!((#ty, #rest)));
+            let (doc, places) = (
+                format!("An index of [`{component}`]."),
+                quote!(&[#(#places),*]),
+            );
             let item = quote! {
                 #[doc = #doc]
                 #[derive(Debug)]

@@ -107,6 +107,12 @@ pub fn system(arguments: TokenStream, item: TokenStream) -> TokenStream {
     expand(item, function::system)
 }
 
-fn expand<T: Parse>(input: TokenStream, with: fn(&T) -> syn::Result<proc_macro2::TokenStream>) -> TokenStream {
-    syn::parse(input).and_then(|input| with(&input)).unwrap_or_else(syn::Error::into_compile_error).into()
+fn expand<T: Parse>(
+    input: TokenStream,
+    with: fn(&T) -> syn::Result<proc_macro2::TokenStream>,
+) -> TokenStream {
+    syn::parse(input)
+        .and_then(|input| with(&input))
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
 }

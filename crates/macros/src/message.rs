@@ -25,7 +25,11 @@ pub(crate) fn derive_call(input: &DeriveInput) -> Result<TokenStream> {
                 Some("admin") => senders.operators = true,
                 Some("client") => client = true,
                 Some("reply") => reply = Some(option.value()?.parse()?),
-                _ => return Err(option.error("expected `exposed`, `admin`, `client` or `reply = Type`")),
+                _ => {
+                    return Err(
+                        option.error("expected `exposed`, `admin`, `client` or `reply = Type`")
+                    );
+                }
             }
             Ok(())
         })?;
@@ -37,7 +41,11 @@ pub(crate) fn derive_call(input: &DeriveInput) -> Result<TokenStream> {
         }
     }
     named_fields(input)?;
-    let (ident, name, wire) = (&input.ident, stored_name(&input.ident, &input.attrs)?, data::wire(input)?);
+    let (ident, name, wire) = (
+        &input.ident,
+        stored_name(&input.ident, &input.attrs)?,
+        data::wire(input)?,
+    );
     if client {
         return Ok(quote! {
             #wire
@@ -49,17 +57,30 @@ pub(crate) fn derive_call(input: &DeriveInput) -> Result<TokenStream> {
             });
         });
     }
-    let message = message(input, &quote!(Call), &reply.map_or(quote!(()), |reply| quote!(#reply)), senders)?;
+    let message = message(
+        input,
+        &quote!(Call),
+        &reply.map_or(quote!(()), |reply| quote!(#reply)),
+        senders,
+    )?;
     Ok(quote!(#wire #message))
 }
 
 pub(crate) fn derive_event(input: &DeriveInput) -> Result<TokenStream> {
     named_fields(input)?;
-    let (wire, message) = (data::wire(input)?, message(input, &quote!(Event), &quote!(()), Senders::default())?);
+    let (wire, message) = (
+        data::wire(input)?,
+        message(input, &quote!(Event), &quote!(()), Senders::default())?,
+    );
     Ok(quote!(#wire #message))
 }
 
-fn message(input: &DeriveInput, topic: &TokenStream, reply: &TokenStream, senders: Senders) -> Result<TokenStream> {
+fn message(
+    input: &DeriveInput,
+    topic: &TokenStream,
+    reply: &TokenStream,
+    senders: Senders,
+) -> Result<TokenStream> {
     let Senders { clients, operators } = senders;
     let (ident, name) = (&input.ident, stored_name(&input.ident, &input.attrs)?);
     Ok(quote! {

@@ -10,18 +10,46 @@ use crate::{
 };
 
 pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
-    let (ident, name, wire) = (&input.ident, stored_name(&input.ident, &input.attrs)?, data::wire(input)?);
+    let (ident, name, wire) = (
+        &input.ident,
+        stored_name(&input.ident, &input.attrs)?,
+        data::wire(input)?,
+    );
     let attributed: Vec<(&Ident, &[Attribute])> = match &input.data {
-        Data::Enum(data) => data.variants.iter().map(|variant| (&variant.ident, &variant.attrs[..])).collect(),
+        Data::Enum(data) => data
+            .variants
+            .iter()
+            .map(|variant| (&variant.ident, &variant.attrs[..]))
+            .collect(),
         _ => vec![(ident, &input.attrs)],
     };
-    let arms = data::forms(input)?.into_iter().zip(attributed).map(|(form, (ident, attrs))| {
-        let missing = || Error::new_spanned(ident, "say why, for people: `#[refusal(\"The bag is full.\")]`");
-        let reason: LitStr = attribute(attrs, "refusal")?.ok_or_else(missing)?.parse_args()?;
-        let Form { path, name, members, .. } = form;
-        let (code, fields) = (snake_case(&name), members.iter().filter(|member| matches!(member, Member::Named(_))));
-        Ok(quote!(#path { #(#fields,)* .. } => (#code, ::std::format!(#reason))))
-    });
+    let arms = data::forms(input)?
+        .into_iter()
+        .zip(attributed)
+        .map(|(form, (ident, attrs))| {
+            let missing = || {
+                Error::new_spanned(
+                    ident,
+                    "say why, for people: `#[refusal(\"The bag is full.\")]`",
+                )
+            };
+            let reason: LitStr = attribute(attrs, "refusal")?
+                .ok_or_else(missing)?
+                .parse_args()?;
+            let Form {
+                path,
+                name,
+                members,
+                ..
+            } = form;
+            let (code, fields) = (
+                snake_case(&name),
+                members
+                    .iter()
+                    .filter(|member| matches!(member, Member::Named(_))),
+            );
+            Ok(quote!(#path { #(#fields,)* .. } => (#code, ::std::format!(#reason))))
+        });
     let arms = arms.collect::<Result<Vec<_>>>()?;
     Ok(quote! {
         #wire
@@ -40,7 +68,10 @@ pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
 
 fn snake_case(name: &str) -> String {
     let letters = name.char_indices().flat_map(|(at, letter)| {
-        (at > 0 && letter.is_uppercase()).then_some('_').into_iter().chain(letter.to_lowercase())
+        (at > 0 && letter.is_uppercase())
+            .then_some('_')
+            .into_iter()
+            .chain(letter.to_lowercase())
     });
     letters.collect()
 }

@@ -20,7 +20,9 @@ impl Files<'_> {
             Self::OnDisk if path.is_file() => Source::open(path).map(Some),
             Self::OnDisk => Ok(None),
             Self::Given { folder, files } => {
-                let found = files.iter().find(|(name, _)| normalize(&folder.join(name)) == normalize(path));
+                let found = files
+                    .iter()
+                    .find(|(name, _)| normalize(&folder.join(name)) == normalize(path));
                 Ok(found.map(|(_, text)| Source::new(path, (*text).to_owned())))
             }
         }
@@ -32,7 +34,10 @@ impl Files<'_> {
             Self::OnDisk => "put it there",
             Self::Given { .. } => "hand it over with `cellmesh_maps::parse_with`",
         };
-        format!("`{}` is missing, and could hold walls; {advice}", normalize(path).display())
+        format!(
+            "`{}` is missing, and could hold walls; {advice}",
+            normalize(path).display()
+        )
     }
 }
 

@@ -70,19 +70,35 @@ pub fn parse(path: impl AsRef<Path>, text: &str) -> Result<Map, Error> {
 }
 
 /// As [`parse`], with the tilesets and templates that the map names: each one's path from the map's folder, and its text.
-pub fn parse_with(path: impl AsRef<Path>, text: &str, files: &[(&str, &str)]) -> Result<Map, Error> {
+pub fn parse_with(
+    path: impl AsRef<Path>,
+    text: &str,
+    files: &[(&str, &str)],
+) -> Result<Map, Error> {
     let path = path.as_ref();
-    let files = Files::Given { folder: path.parent().unwrap_or(Path::new("")), files };
+    let files = Files::Given {
+        folder: path.parent().unwrap_or(Path::new("")),
+        files,
+    };
     reader(path)?(&Source::new(path, text.to_owned()), &files)
 }
 
 type Reader = fn(&Source, &Files<'_>) -> Result<Map, Error>;
 
 fn reader(path: &Path) -> Result<Reader, Error> {
-    match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
+    match &*path
+        .extension()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase()
+    {
         "map" => Ok(|source, _| moving_ai::read(source)),
         "tmx" => Ok(tiled::read_xml),
         "tmj" | "json" => Ok(tiled::read_json),
-        _ => Err(Error::new(path, None, "a map's name must end in .map, .tmx or .tmj")),
+        _ => Err(Error::new(
+            path,
+            None,
+            "a map's name must end in .map, .tmx or .tmj",
+        )),
     }
 }

@@ -21,11 +21,18 @@ pub struct Error {
 
 impl Error {
     pub(crate) fn new(path: &Path, line: Option<usize>, problem: impl fmt::Display) -> Self {
-        Self { path: path.to_owned(), line, problem: problem.to_string() }
+        Self {
+            path: path.to_owned(),
+            line,
+            problem: problem.to_string(),
+        }
     }
 
     pub(crate) fn at(self, line: usize) -> Self {
-        Self { line: Some(line), ..self }
+        Self {
+            line: Some(line),
+            ..self
+        }
     }
 }
 
@@ -44,21 +51,39 @@ pub(crate) struct Source {
 
 impl Source {
     pub(crate) fn open(path: &Path) -> Result<Self, Error> {
-        let (unreadable, mut bytes) = (|error: std::io::Error| Error::new(path, None, error), Vec::new());
-        File::open(path).map_err(unreadable)?.take(FILE_BYTES_MAX + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+        let (unreadable, mut bytes) = (
+            |error: std::io::Error| Error::new(path, None, error),
+            Vec::new(),
+        );
+        File::open(path)
+            .map_err(unreadable)?
+            .take(FILE_BYTES_MAX + 1)
+            .read_to_end(&mut bytes)
+            .map_err(unreadable)?;
         if bytes.len() as u64 > FILE_BYTES_MAX {
-            return Err(Error::new(path, None, format!("the file is larger than {} MiB", FILE_BYTES_MAX >> 20)));
+            return Err(Error::new(
+                path,
+                None,
+                format!("the file is larger than {} MiB", FILE_BYTES_MAX >> 20),
+            ));
         }
         let text = String::from_utf8(bytes).map_err(|error| {
             let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            Error::new(path, Some(1 + before.iter().filter(|byte| **byte == b'\n').count()), "this is not UTF-8 text")
+            Error::new(
+                path,
+                Some(1 + before.iter().filter(|byte| **byte == b'\n').count()),
+                "this is not UTF-8 text",
+            )
         })?;
         Ok(Self::new(path, text))
     }
 
     pub(crate) fn new(path: &Path, mut text: String) -> Self {
         text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
-        Self { path: path.to_owned(), text }
+        Self {
+            path: path.to_owned(),
+            text,
+        }
     }
 
     /// Numbered from 1, without their ends or the blanks before those.
@@ -68,7 +93,9 @@ impl Source {
 
     /// The first line that has this in it, or else the first of all.
     pub(crate) fn line_of(&self, needle: &str) -> usize {
-        1 + self.text[..self.text.find(needle).unwrap_or(0)].matches('\n').count()
+        1 + self.text[..self.text.find(needle).unwrap_or(0)]
+            .matches('\n')
+            .count()
     }
 
     pub(crate) fn fault(&self, line: usize, problem: impl fmt::Display) -> Error {
@@ -76,7 +103,17 @@ impl Source {
     }
 
     pub(crate) fn check_side(&self, line: usize, name: &str, tiles: u64) -> Result<u32, Error> {
-        let side = u32::try_from(tiles).ok().filter(|side| (1..=Grid::SIDE_MAX).contains(side));
-        side.ok_or_else(|| self.fault(line, format!("the {name} is {tiles}, and must be from 1 to {}", Grid::SIDE_MAX)))
+        let side = u32::try_from(tiles)
+            .ok()
+            .filter(|side| (1..=Grid::SIDE_MAX).contains(side));
+        side.ok_or_else(|| {
+            self.fault(
+                line,
+                format!(
+                    "the {name} is {tiles}, and must be from 1 to {}",
+                    Grid::SIDE_MAX
+                ),
+            )
+        })
     }
 }

@@ -52,22 +52,42 @@ fn with_file<T>(
 ) -> Result<T, String> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join(name), bytes).unwrap();
-    read(&folder.path().join(name)).map_err(|error| error.to_string()[folder.path().as_os_str().len() + 1..].to_owned())
+    read(&folder.path().join(name))
+        .map_err(|error| error.to_string()[folder.path().as_os_str().len() + 1..].to_owned())
 }
 
 fn drawn(Map { grid, spawns, .. }: &Map) -> Vec<String> {
-    let row = |y| (0..grid.width() as i32).map(|x| if grid.is_open((x, y)) { '.' } else { '#' }).collect();
+    let row = |y| {
+        (0..grid.width() as i32)
+            .map(|x| if grid.is_open((x, y)) { '.' } else { '#' })
+            .collect()
+    };
     (0..grid.height() as i32)
         .map(row)
-        .chain(spawns.iter().map(|spawn| format!("{} {:?}", spawn.name, spawn.tile)))
+        .chain(
+            spawns
+                .iter()
+                .map(|spawn| format!("{} {:?}", spawn.name, spawn.tile)),
+        )
         .collect()
 }
 
 #[test]
 fn each_format_gives_its_map_whatever_its_line_ends_mark_and_tail() {
-    let tiled = ["#.##...#", ".......#", "#.......", "##..##..", "###....#", "hero (4, 1)", "chest (6, 2)"];
-    for (name, text, expected) in [("a.map", MAP, &[".#.", ".#."][..]), ("a.TMX", TMX, &tiled), ("a.tmj", TMJ, &tiled)]
-    {
+    let tiled = [
+        "#.##...#",
+        ".......#",
+        "#.......",
+        "##..##..",
+        "###....#",
+        "hero (4, 1)",
+        "chest (6, 2)",
+    ];
+    for (name, text, expected) in [
+        ("a.map", MAP, &[".#.", ".#."][..]),
+        ("a.TMX", TMX, &tiled),
+        ("a.tmj", TMJ, &tiled),
+    ] {
         let crlf = text.replace('\n', "\r\n");
         for variant in [
             text.to_owned(),
@@ -76,7 +96,11 @@ fn each_format_gives_its_map_whatever_its_line_ends_mark_and_tail() {
             format!("{text}\n\n"),
             crlf,
         ] {
-            assert_eq!(drawn(&with_file(name, &variant, load).unwrap()), expected, "{variant:?}");
+            assert_eq!(
+                drawn(&with_file(name, &variant, load).unwrap()),
+                expected,
+                "{variant:?}"
+            );
         }
     }
 }
@@ -89,55 +113,132 @@ fn a_broken_or_huge_map_is_refused_with_its_file_and_line() {
             MAP.replace("width 3", "width 4000000000"),
             "3: the width is 4000000000, and must be from 1 to 4096".to_owned(),
         ),
-        ("a.map", MAP.replace("height 2", "height two"), "2: `two` is not a height".into()),
-        ("a.map", MAP.replace("height 2\n", ""), "3: the header lacks a width or a height".into()),
-        ("a.map", MAP.replace("ST.", "ST"), "6: the row has 2 tiles, and the width is 3".into()),
-        ("a.map", MAP.replace("ST.", "Sé."), "6: column 2 has 'é', which is none of `.GS@OTW`".into()),
-        ("a.map", MAP.replace("ST.\n", ""), "5: the map ends after 1 of its 2 rows".into()),
-        ("a.map", format!("{MAP}..."), "7: there are more rows than the height of 2".into()),
-        ("a.map", String::new(), "1: the header lacks a width or a height".into()),
+        (
+            "a.map",
+            MAP.replace("height 2", "height two"),
+            "2: `two` is not a height".into(),
+        ),
+        (
+            "a.map",
+            MAP.replace("height 2\n", ""),
+            "3: the header lacks a width or a height".into(),
+        ),
+        (
+            "a.map",
+            MAP.replace("ST.", "ST"),
+            "6: the row has 2 tiles, and the width is 3".into(),
+        ),
+        (
+            "a.map",
+            MAP.replace("ST.", "Sé."),
+            "6: column 2 has 'é', which is none of `.GS@OTW`".into(),
+        ),
+        (
+            "a.map",
+            MAP.replace("ST.\n", ""),
+            "5: the map ends after 1 of its 2 rows".into(),
+        ),
+        (
+            "a.map",
+            format!("{MAP}..."),
+            "7: there are more rows than the height of 2".into(),
+        ),
+        (
+            "a.map",
+            String::new(),
+            "1: the header lacks a width or a height".into(),
+        ),
         (
             "a.tmx",
             TMX.replacen("width=\"8\"", "width=\"900000\"", 1),
             "2: the width is 900000, and must be from 1 to 4096".into(),
         ),
-        ("a.tmx", TMX.replace("orthogonal", "isometric"), "2: the map must be orthogonal".into()),
-        ("a.tmx", TMX.replace("1,0,0,", "1,"), "4: the layer `ground & grass` has 38 tiles, not 8 by 5".into()),
-        ("a.tmx", TMX.replace("1,0,0,", "1,0,0,0,"), "4: the layer `ground & grass` has 41 tiles, not 8 by 5".into()),
         (
             "a.tmx",
-            TMX.replace("ground &amp; grass\" width=\"8\" height=\"5\"", "g\" width=\"5\" height=\"8\""),
+            TMX.replace("orthogonal", "isometric"),
+            "2: the map must be orthogonal".into(),
+        ),
+        (
+            "a.tmx",
+            TMX.replace("1,0,0,", "1,"),
+            "4: the layer `ground & grass` has 38 tiles, not 8 by 5".into(),
+        ),
+        (
+            "a.tmx",
+            TMX.replace("1,0,0,", "1,0,0,0,"),
+            "4: the layer `ground & grass` has 41 tiles, not 8 by 5".into(),
+        ),
+        (
+            "a.tmx",
+            TMX.replace(
+                "ground &amp; grass\" width=\"8\" height=\"5\"",
+                "g\" width=\"5\" height=\"8\"",
+            ),
             "4: the layer `g` does not have the map's 8 by 5 tiles".into(),
         ),
-        ("a.tmx", TMX.replace("1,0,0,", "1,\nx,\n0,"), "8: `x` is not a tile's number".into()),
         (
             "a.tmx",
-            TMX.replace("Obstacles", "decor").replace("wall", "bush").replace("\"true\"", "\"false\""),
+            TMX.replace("1,0,0,", "1,\nx,\n0,"),
+            "8: `x` is not a tile's number".into(),
+        ),
+        (
+            "a.tmx",
+            TMX.replace("Obstacles", "decor")
+                .replace("wall", "bush")
+                .replace("\"true\"", "\"false\""),
             "2: no layer blocks: name one `collisions`".into(),
         ),
-        ("a.tmx", TMX[..TMX.find("<object x=\"30\"").unwrap()].into(), "15: ".into()),
-        ("a.tmj", TMJ.replace("\"rotation\": 90", "\"rotation\": left"), "8: expected value".into()),
+        (
+            "a.tmx",
+            TMX[..TMX.find("<object x=\"30\"").unwrap()].into(),
+            "15: ".into(),
+        ),
+        (
+            "a.tmj",
+            TMJ.replace("\"rotation\": 90", "\"rotation\": left"),
+            "8: expected value".into(),
+        ),
         (
             "a.tmj",
             TMJ.replace("[1,0,0,", "[1,"),
             "3: the layer `ground & <grass>` has more or fewer tiles than its size".into(),
         ),
-        ("a.tmj", TMJ.replacen("\"height\": 5", "\"height\": 5000000000", 1), "1: the height is 5000000000".into()),
-        ("a.png", String::new(), " a map's name must end in .map, .tmx or .tmj".into()),
+        (
+            "a.tmj",
+            TMJ.replacen("\"height\": 5", "\"height\": 5000000000", 1),
+            "1: the height is 5000000000".into(),
+        ),
+        (
+            "a.png",
+            String::new(),
+            " a map's name must end in .map, .tmx or .tmj".into(),
+        ),
     ];
     for (name, text, expected) in cases {
         let error = with_file(name, text, load).unwrap_err();
-        assert!(error.starts_with(&format!("{name}:{expected}")), "{error}, and not {expected}");
+        assert!(
+            error.starts_with(&format!("{name}:{expected}")),
+            "{error}, and not {expected}"
+        );
     }
-    assert_eq!(with_file("a.map", b"type octile\n\xff\xfe", load).unwrap_err(), "a.map:2: this is not UTF-8 text");
+    assert_eq!(
+        with_file("a.map", b"type octile\n\xff\xfe", load).unwrap_err(),
+        "a.map:2: this is not UTF-8 text"
+    );
 }
 
 #[test]
 fn every_way_of_drawing_a_wall_closes_its_tiles() {
     let mut searcher = Searcher::default();
     let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases");
-    let mut way_to =
-        |name: &str, to| searcher.find(&load(&cases.join(name)).unwrap().grid, &Query::new((0, 1), to)).map(length);
+    let mut way_to = |name: &str, to| {
+        searcher
+            .find(
+                &load(&cases.join(name)).unwrap().grid,
+                &Query::new((0, 1), to),
+            )
+            .map(length)
+    };
     for name in [
         "tile-property-beside-wall-layer.tmx",
         "tile-property.tmx",
@@ -149,18 +250,35 @@ fn every_way_of_drawing_a_wall_closes_its_tiles() {
         "template.tmj",
         "no-tilecount.tmx",
     ] {
-        assert_eq!((way_to(name, (2, 1)), way_to(name, (6, 1))), (Some(2.0), None), "{name}");
+        assert_eq!(
+            (way_to(name, (2, 1)), way_to(name, (6, 1))),
+            (Some(2.0), None),
+            "{name}"
+        );
     }
-    assert_eq!((way_to("tile-layer-offset.tmx", (4, 1)), way_to("tile-layer-offset.tmx", (6, 1))), (Some(4.0), None));
+    assert_eq!(
+        (
+            way_to("tile-layer-offset.tmx", (4, 1)),
+            way_to("tile-layer-offset.tmx", (6, 1))
+        ),
+        (Some(4.0), None)
+    );
 }
 
 #[test]
 fn a_start_in_a_wall_is_left_by_the_nearest_open_tile() {
-    let map = parse("a.map", "type octile\nheight 4\nwidth 4\nmap\n....\n.@..\n..@.\n....\n").unwrap();
+    let map = parse(
+        "a.map",
+        "type octile\nheight 4\nwidth 4\nmap\n....\n.@..\n..@.\n....\n",
+    )
+    .unwrap();
     let mut query = Query::new((1, 1), (3, 3));
     assert_eq!(Searcher::default().find(&map.grid, &query), None);
     query.nearest = true;
-    assert_eq!(Searcher::default().find(&map.grid, &query).map(length), Some(4.0));
+    assert_eq!(
+        Searcher::default().find(&map.grid, &query).map(length),
+        Some(4.0)
+    );
 }
 
 /// One row of four tiles, from a tileset in a file of its own.
@@ -175,7 +293,8 @@ fn row_of(tiles: &str, tileset: &str, layer_properties: &str) -> String {
 
 #[test]
 fn a_tileset_closes_tiles_by_a_property_of_any_type_or_by_shapes() {
-    let property = |attributes: &str| format!(r#"<properties><property {attributes}/></properties>"#);
+    let property =
+        |attributes: &str| format!(r#"<properties><property {attributes}/></properties>"#);
     let with_tile = |size: u32, inner: &str| {
         format!(
             r#"<tileset name="t" tilewidth="{size}" tileheight="{size}" tilecount="4000000000"><tile id="0">{inner}</tile></tileset>"#
@@ -199,12 +318,26 @@ fn a_tileset_closes_tiles_by_a_property_of_any_type_or_by_shapes() {
             "{attributes}"
         );
     }
-    let unclear = read("1,0,0,0", "t.tsx", &with_tile(16, &property(r#"name="collides" value="half""#))).unwrap_err();
-    assert!(unclear.contains("tile 0 of the tileset `t` has the property `collides`"), "{unclear}");
+    let unclear = read(
+        "1,0,0,0",
+        "t.tsx",
+        &with_tile(16, &property(r#"name="collides" value="half""#)),
+    )
+    .unwrap_err();
+    assert!(
+        unclear.contains("tile 0 of the tileset `t` has the property `collides`"),
+        "{unclear}"
+    );
 
     // A tile of twice the size, with a shape in its upper left quarter, as it is and then mirrored.
-    let corner = with_tile(32, r#"<objectgroup><object x="2" y="2" width="10" height="10"/></objectgroup>"#);
-    assert_eq!(read("1,0,2147483649,0", "t.tsx", &corner).unwrap(), "#..#/....");
+    let corner = with_tile(
+        32,
+        r#"<objectgroup><object x="2" y="2" width="10" height="10"/></objectgroup>"#,
+    );
+    assert_eq!(
+        read("1,0,2147483649,0", "t.tsx", &corner).unwrap(),
+        "#..#/...."
+    );
     let json = r#"{"name": "t", "tilewidth": 16, "tileheight": 16, "tiles": [
         {"id": 0, "properties": [{"name": "collides", "type": "string", "value": "true"}]},
         {"id": 1, "objectgroup": {"objects": [{"x": 4, "y": 4, "width": 8, "height": 8, "ellipse": true}]}}]}"#;
@@ -213,13 +346,22 @@ fn a_tileset_closes_tiles_by_a_property_of_any_type_or_by_shapes() {
 
 #[test]
 fn a_missing_tileset_is_refused_only_where_it_could_hold_walls() {
-    let error = parse("maps/a.tmx", &row_of("1,0,0,0", "t.tsx", "")).unwrap_err().to_string();
-    let expected =
-        "maps/a.tmx:3: the layer `ground` has tiles whose tileset `art/t.tsx` is missing, and could hold walls";
-    assert!(error.starts_with(expected) && error.contains("parse_with"), "{error}");
+    let error = parse("maps/a.tmx", &row_of("1,0,0,0", "t.tsx", ""))
+        .unwrap_err()
+        .to_string();
+    let expected = "maps/a.tmx:3: the layer `ground` has tiles whose tileset `art/t.tsx` is missing, and could hold walls";
+    assert!(
+        error.starts_with(expected) && error.contains("parse_with"),
+        "{error}"
+    );
     for (collides, expected) in [(true, "#..."), (false, "....")] {
-        let decided = format!(r#"<properties><property name="collides" type="bool" value="{collides}"/></properties>"#);
-        assert_eq!(drawn(&parse("a.tmx", &row_of("1,0,0,0", "t.tsx", &decided)).unwrap())[1], expected);
+        let decided = format!(
+            r#"<properties><property name="collides" type="bool" value="{collides}"/></properties>"#
+        );
+        assert_eq!(
+            drawn(&parse("a.tmx", &row_of("1,0,0,0", "t.tsx", &decided)).unwrap())[1],
+            expected
+        );
     }
 }
 
@@ -229,32 +371,54 @@ fn an_infinite_map_may_reach_left_of_its_origin() {
         "layers": [{"type": "tilelayer", "name": "walls", "width": 16, "height": 16,
                     "chunks": [{"x": -2, "y": 0, "width": 3, "height": 1, "data": [1, 0, 1]}]}]}"#;
     let map = parse("a.tmj", map).unwrap();
-    assert_eq!((drawn(&map), map.origin), (vec!["#.#.".to_owned()], (-2, 0)));
+    assert_eq!(
+        (drawn(&map), map.origin),
+        (vec!["#.#.".to_owned()], (-2, 0))
+    );
 }
 
 #[test]
 fn scenarios_must_be_whole_and_for_their_map() {
     let map = with_file("a.map", MAP, load).unwrap();
     let read = |line: &str| {
-        with_file("a.scen", format!("\u{feff}version 1\r\n{line}\r\n\r\n"), |path| load_scenarios(path, &map.grid))
+        with_file(
+            "a.scen",
+            format!("\u{feff}version 1\r\n{line}\r\n\r\n"),
+            |path| load_scenarios(path, &map.grid),
+        )
     };
     let scenarios = read("0\tmy maps/a.map\t3\t2\t0\t0\t0\t1\t1.0").unwrap();
-    assert_eq!(Vec::from_iter(scenarios.iter().map(|it| (it.from, it.to, it.length))), [((0, 0), (0, 1), 1.0)]);
+    assert_eq!(
+        Vec::from_iter(scenarios.iter().map(|it| (it.from, it.to, it.length))),
+        [((0, 0), (0, 1), 1.0)]
+    );
     assert_eq!(
         read("0 a.map 9 9 0 0 0 1 1").unwrap_err(),
         "a.scen:2: this is for a map of 9 by 9, and the map is 3 by 2"
     );
-    assert_eq!(read("0 a.map 3 2 0 0.5 0 1 1").unwrap_err(), "a.scen:2: `0.5` is not a number that fits here");
+    assert_eq!(
+        read("0 a.map 3 2 0 0.5 0 1 1").unwrap_err(),
+        "a.scen:2: `0.5` is not a number that fits here"
+    );
     assert_eq!(read("").unwrap_err(), "a.scen:1: the file has no scenario");
-    assert!(read("0 a.map 3 2").unwrap_err().starts_with("a.scen:2: expected a bucket"));
+    assert!(
+        read("0 a.map 3 2")
+            .unwrap_err()
+            .starts_with("a.scen:2: expected a bucket")
+    );
 }
 
 /// Maps that others have made are not in the repository. `CELLMESH_MAPS` names a folder with `grid` and `tiled` in it.
 fn outside(folder: &str, extensions: &[&str]) -> Vec<PathBuf> {
     let root = std::env::var_os("CELLMESH_MAPS").expect("CELLMESH_MAPS names no folder");
-    let paths = std::fs::read_dir(Path::new(&root).join(folder)).unwrap().map(|entry| entry.unwrap().path());
-    let paths =
-        Vec::from_iter(paths.filter(|path| extensions.iter().any(|it| path.extension().unwrap_or_default() == *it)));
+    let paths = std::fs::read_dir(Path::new(&root).join(folder))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let paths = Vec::from_iter(paths.filter(|path| {
+        extensions
+            .iter()
+            .any(|it| path.extension().unwrap_or_default() == *it)
+    }));
     assert!(!paths.is_empty());
     paths
 }
@@ -268,7 +432,10 @@ fn every_outside_scenario_has_its_published_length() {
         let scenarios = load_scenarios(&path.with_added_extension("scen"), &map.grid).unwrap();
         assert!(!scenarios.is_empty());
         for scenario in scenarios {
-            let found = searcher.find(&map.grid, &Query::new(scenario.from, scenario.to)).map(length).unwrap();
+            let found = searcher
+                .find(&map.grid, &Query::new(scenario.from, scenario.to))
+                .map(length)
+                .unwrap();
             // Some lengths are published to six digits.
             assert!(
                 (found - scenario.length).abs() <= 5.1e-6 * scenario.length,
@@ -287,6 +454,14 @@ fn every_outside_tiled_map_has_walls_room_and_spawn_points() {
         let rows = drawn(&map)[..map.grid.height() as usize].join("\n");
         println!("{}\n{rows}", path.display());
         assert!(rows.matches('#').count() > 50 && rows.matches('.').count() > 50);
-        assert!(map.spawns.iter().filter(|spawn| map.grid.is_open(spawn.tile)).count() >= 4, "{:?}", map.spawns);
+        assert!(
+            map.spawns
+                .iter()
+                .filter(|spawn| map.grid.is_open(spawn.tile))
+                .count()
+                >= 4,
+            "{:?}",
+            map.spawns
+        );
     }
 }

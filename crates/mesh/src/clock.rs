@@ -40,7 +40,10 @@ pub struct Clock {
 
 impl Clock {
     pub(crate) fn new(wall_clock: Box<dyn Fn() -> Duration + Send + Sync>) -> Self {
-        Self { wall_clock, anchor: watch::Sender::new(None) }
+        Self {
+            wall_clock,
+            anchor: watch::Sender::new(None),
+        }
     }
 
     fn own_time(&self) -> Micros {
@@ -50,12 +53,18 @@ impl Clock {
     /// The world's time, once it is known.
     pub fn known(&self) -> Option<WorldTime> {
         let (at, time) = (*self.anchor.borrow())?;
-        Some(WorldTime { utc: time.utc + at.elapsed().as_micros() as Micros, ..time })
+        Some(WorldTime {
+            utc: time.utc + at.elapsed().as_micros() as Micros,
+            ..time
+        })
     }
 
     /// The world's time. Until that is known the machine's own stands in, and no shard runs.
     pub fn read(&self) -> WorldTime {
-        self.known().unwrap_or_else(|| WorldTime { utc: self.own_time(), lead: 0 })
+        self.known().unwrap_or_else(|| WorldTime {
+            utc: self.own_time(),
+            lead: 0,
+        })
     }
 
     /// Waits until the world's time is known.
@@ -69,13 +78,23 @@ impl Clock {
     /// too, so a slow answer never disturbs it.
     pub fn adjust(&self, reading: WorldTime, asked_at: Instant) {
         let latest = reading.utc + asked_at.elapsed().as_micros() as Micros;
-        let utc = self.known().map_or(reading.utc, |own| own.utc.clamp(reading.utc, latest));
-        self.anchor.send_replace(Some((Instant::now(), WorldTime { utc, lead: reading.lead })));
+        let utc = self
+            .known()
+            .map_or(reading.utc, |own| own.utc.clamp(reading.utc, latest));
+        self.anchor.send_replace(Some((
+            Instant::now(),
+            WorldTime {
+                utc,
+                lead: reading.lead,
+            },
+        )));
     }
 
     /// Microseconds by which the machine's own clock is ahead of the world's time.
     fn skew(&self) -> i64 {
-        self.known().map_or(0, |time| self.own_time().cast_signed() - time.utc.cast_signed())
+        self.known().map_or(0, |time| {
+            self.own_time().cast_signed() - time.utc.cast_signed()
+        })
     }
 }
 
@@ -89,7 +108,9 @@ pub(crate) async fn keep_time(node: Node) {
     loop {
         let read = |channel| async {
             let asked_at = Instant::now();
-            let reading = ClockClient::new(channel).read_clock(ReadClockRequest {}).await?;
+            let reading = ClockClient::new(channel)
+                .read_clock(ReadClockRequest {})
+                .await?;
             node.clock().adjust(reading.into_inner(), asked_at);
             Ok(())
         };
@@ -99,16 +120,28 @@ pub(crate) async fn keep_time(node: Node) {
         }
         if matches!(node.service(), Service::Base | Service::GameCell) {
             let lasting = failure.filter(|_| heard_at.elapsed() > SILENCE_MAX);
-            node.health().set_fault("persistence", lasting.map(|_| "no persistence pod answers".to_owned()));
+            node.health().set_fault(
+                "persistence",
+                lasting.map(|_| "no persistence pod answers".to_owned()),
+            );
         }
-        time::sleep(if node.clock().known().is_some() { READ_PERIOD } else { FIRST_READ_PERIOD }).await;
+        time::sleep(if node.clock().known().is_some() {
+            READ_PERIOD
+        } else {
+            FIRST_READ_PERIOD
+        })
+        .await;
     }
 }
 
 /// Reports how wrong the machine's own clock is: in the log, as a metric, and to the other members.
 pub(crate) async fn keep_comparing(node: Node) {
     let help = "How far this pod's clock is ahead of the world's time";
-    let gauge = node.metrics().add("clock_skew_seconds", help, Gauge::<f64, AtomicU64>::default());
+    let gauge = node.metrics().add(
+        "clock_skew_seconds",
+        help,
+        Gauge::<f64, AtomicU64>::default(),
+    );
     let mut reported = 0;
     loop {
         let skew = node.clock().skew();
@@ -119,7 +152,10 @@ pub(crate) async fn keep_comparing(node: Node) {
             let seconds = (skew as f64 / SECOND as f64).round() as i64;
             node.amend(|member| member.clock_skew = seconds);
             if skew.unsigned_abs() > CLOCK_TOLERANCE {
-                tracing::warn!(seconds, "this pod's clock differs from the world's time, which goes on regardless");
+                tracing::warn!(
+                    seconds,
+                    "this pod's clock differs from the world's time, which goes on regardless"
+                );
             } else {
                 tracing::info!("this pod's clock agrees with the world's time");
             }
@@ -137,8 +173,15 @@ struct Teller(Node);
 
 #[tonic::async_trait]
 impl clock_server::Clock for Teller {
-    async fn read_clock(&self, _: Request<ReadClockRequest>) -> Result<Response<WorldTime>, Status> {
-        self.0.clock().known().map(Response::new).ok_or_else(|| Status::unavailable("SQL has not told the time yet"))
+    async fn read_clock(
+        &self,
+        _: Request<ReadClockRequest>,
+    ) -> Result<Response<WorldTime>, Status> {
+        self.0
+            .clock()
+            .known()
+            .map(Response::new)
+            .ok_or_else(|| Status::unavailable("SQL has not told the time yet"))
     }
 }
 
@@ -149,7 +192,10 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_slow_answer_leaves_the_clock_alone_and_a_correction_moves_it() {
         let clock = Clock::new(Box::new(|| Duration::from_secs(86_400)));
-        let time = |seconds| WorldTime { utc: seconds * SECOND, lead: 0 };
+        let time = |seconds| WorldTime {
+            utc: seconds * SECOND,
+            lead: 0,
+        };
         clock.adjust(time(100), Instant::now());
 
         let asked_at = Instant::now();

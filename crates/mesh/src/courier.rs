@@ -66,20 +66,30 @@ impl Courier {
             "Parcels with no route or no room; they are sent again",
             Counter::default(),
         );
-        Self { dropped, ..Self::unmetered(node) }
+        Self {
+            dropped,
+            ..Self::unmetered(node)
+        }
     }
 
     /// A further courier of a node, for reminders whose loss does not count.
     pub fn unmetered(node: &Node) -> Self {
         let (state, dropped) = Default::default();
-        Self { node: node.clone(), state, dropped, io: tokio::runtime::Handle::current() }
+        Self {
+            node: node.clone(),
+            state,
+            dropped,
+            io: tokio::runtime::Handle::current(),
+        }
     }
 
     /// Notes where a shard has gone.
     pub fn hint(&self, shard: ShardId, epoch: u64, owner: MemberId) {
         let (view, mut state) = (self.node.view(), lock(&self.state));
         state.hints.retain(|shard, (hint, given_at)| {
-            view.member(hint.1).is_some() && view.route(*shard) < Some(*hint) && given_at.elapsed() < HINT_LIFETIME
+            view.member(hint.1).is_some()
+                && view.route(*shard) < Some(*hint)
+                && given_at.elapsed() < HINT_LIFETIME
         });
         state.hints.insert(shard, ((epoch, owner), Instant::now()));
     }
@@ -95,48 +105,81 @@ impl Courier {
         let (view, mut state) = (self.node.view(), lock(&self.state));
         let peer = match Destination::of(parcel.route)? {
             Destination::Gate(gate) => gate,
-            Destination::Shard(shard) => view.route(shard).max(state.hints.get(&shard).map(|(hint, _)| *hint))?.1,
+            Destination::Shard(shard) => {
+                view.route(shard)
+                    .max(state.hints.get(&shard).map(|(hint, _)| *hint))?
+                    .1
+            }
         };
-        if state.links.get(&peer).is_none_or(|link| link.queue.is_closed()) {
+        if state
+            .links
+            .get(&peer)
+            .is_none_or(|link| link.queue.is_closed())
+        {
             state.links.retain(|peer, _| view.member(*peer).is_some());
             state.links.insert(peer, self.connect(view.member(peer)?)?);
         }
         let link = state.links.get(&peer)?;
         // A parcel that is larger than the whole queue goes when that is empty.
-        let room =
-            Arc::clone(&link.bytes).try_acquire_many_owned(parcel.mail.len().min(QUEUE_BYTES_MAX) as u32).ok()?;
+        let room = Arc::clone(&link.bytes)
+            .try_acquire_many_owned(parcel.mail.len().min(QUEUE_BYTES_MAX) as u32)
+            .ok()?;
         link.queue.try_send((parcel, room)).ok()
     }
 
     fn connect(&self, peer: &Member) -> Option<Link> {
         let _io = self.io.enter();
         let (queue, receiver) = mpsc::channel(QUEUE_PARCELS_MAX);
-        let (mut client, name) = (PostClient::new(self.node.channel(peer).ok()?), peer.name.clone());
+        let (mut client, name) = (
+            PostClient::new(self.node.channel(peer).ok()?),
+            peer.name.clone(),
+        );
         // The task holds the receiver too, so that the queue closes just when the task ends.
-        let receiver = Arc::new(Mutex::new(ReceiverStream::new(receiver).ready_chunks(BATCH_PARCELS_MAX)));
+        let receiver = Arc::new(Mutex::new(
+            ReceiverStream::new(receiver).ready_chunks(BATCH_PARCELS_MAX),
+        ));
         let shared = Arc::clone(&receiver);
-        let batches = futures_util::stream::poll_fn(move |context| lock(&shared).poll_next_unpin(context))
-            .map(|queued| Batch { parcels: queued.into_iter().map(|(parcel, _room)| parcel).collect() });
+        let batches =
+            futures_util::stream::poll_fn(move |context| lock(&shared).poll_next_unpin(context))
+                .map(|queued| Batch {
+                    parcels: queued.into_iter().map(|(parcel, _room)| parcel).collect(),
+                });
         tokio::spawn(async move {
             if let Err(status) = client.deliver(batches).await {
-                tracing::debug!(peer = name, "a stream to a peer has ended: {}", status.message());
+                tracing::debug!(
+                    peer = name,
+                    "a stream to a peer has ended: {}",
+                    status.message()
+                );
                 tokio::time::sleep(RECONNECT_DELAY).await;
             }
             lock(&receiver).get_mut().close();
         });
-        Some(Link { queue, bytes: Arc::new(Semaphore::new(QUEUE_BYTES_MAX)) })
+        Some(Link {
+            queue,
+            bytes: Arc::new(Semaphore::new(QUEUE_BYTES_MAX)),
+        })
     }
 }
 
 /// The gRPC service that hands each parcel from a peer to `receive`, which must not block. Parcels from an owner that has
 /// been replaced are dropped.
-pub fn post_service(node: &Node, receive: impl Fn(Parcel) + Send + Sync + 'static) -> PostServer<impl Post> {
-    let help = "Parcels that were dropped because their sender's shard has been recovered elsewhere";
-    let stale: Counter = node.metrics().add("stale_parcels", help, Counter::default());
+pub fn post_service(
+    node: &Node,
+    receive: impl Fn(Parcel) + Send + Sync + 'static,
+) -> PostServer<impl Post> {
+    let help =
+        "Parcels that were dropped because their sender's shard has been recovered elsewhere";
+    let stale: Counter = node
+        .metrics()
+        .add("stale_parcels", help, Counter::default());
     let generations = Mutex::new(Generations::default());
     let node = node.clone();
     let receive_current = move |parcel: Parcel| {
-        if parcel.origin.is_none_or(|origin| lock(&generations).is_current(origin, &node.view())) {
+        if parcel
+            .origin
+            .is_none_or(|origin| lock(&generations).is_current(origin, &node.view()))
+        {
             receive(parcel);
         } else {
             stale.inc();
@@ -149,7 +192,10 @@ struct Receiver<F>(F);
 
 #[tonic::async_trait]
 impl<F: Fn(Parcel) + Send + Sync + 'static> Post for Receiver<F> {
-    async fn deliver(&self, request: Request<Streaming<Batch>>) -> Result<Response<DeliverResponse>, Status> {
+    async fn deliver(
+        &self,
+        request: Request<Streaming<Batch>>,
+    ) -> Result<Response<DeliverResponse>, Status> {
         let mut batches = request.into_inner();
         while let Some(batch) = batches.message().await? {
             batch.parcels.into_iter().for_each(&self.0);

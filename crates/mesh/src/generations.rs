@@ -18,7 +18,10 @@ pub(crate) struct Generations {
 
 impl Default for Generations {
     fn default() -> Self {
-        Self { heard: HashMap::new(), pruned_at: Instant::now() }
+        Self {
+            heard: HashMap::new(),
+            pruned_at: Instant::now(),
+        }
     }
 }
 
@@ -27,12 +30,16 @@ impl Generations {
     pub(crate) fn is_current(&mut self, origin: Origin, view: &View) -> bool {
         let now = Instant::now();
         if now >= self.pruned_at + MEMORY {
-            self.heard.retain(|_, (_, heard_at)| now < *heard_at + MEMORY);
+            self.heard
+                .retain(|_, (_, heard_at)| now < *heard_at + MEMORY);
             self.pruned_at = now;
         }
 
         let shard = ShardId(origin.shard);
-        let heard = self.heard.get(&shard).map_or(0, |(generation, _)| *generation);
+        let heard = self
+            .heard
+            .get(&shard)
+            .map_or(0, |(generation, _)| *generation);
         let is_current = origin.generation >= heard.max(view.generation(shard));
         if is_current {
             self.heard.insert(shard, (origin.generation, now));
@@ -53,11 +60,27 @@ mod tests {
     #[test]
     fn a_later_generation_in_the_registry_or_in_mail_makes_an_earlier_one_stale() {
         let mut view = View::default();
-        let shards = vec![Holding { shard: 7, generation: 2, ..Holding::default() }];
-        view.update(vec![Member { protocol: MESH_PROTOCOL, shards, ..Member::default() }]);
+        let shards = vec![Holding {
+            shard: 7,
+            generation: 2,
+            ..Holding::default()
+        }];
+        view.update(vec![Member {
+            protocol: MESH_PROTOCOL,
+            shards,
+            ..Member::default()
+        }]);
 
         let mut generations = Generations::default();
-        let verdicts = [1, 2, 3, 2].map(|generation| generations.is_current(Origin { shard: 7, generation }, &view));
+        let verdicts = [1, 2, 3, 2].map(|generation| {
+            generations.is_current(
+                Origin {
+                    shard: 7,
+                    generation,
+                },
+                &view,
+            )
+        });
         assert_eq!(verdicts, [false, true, true, false]);
     }
 }

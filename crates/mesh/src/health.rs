@@ -43,11 +43,22 @@ impl Health {
     pub(crate) fn new(service: Service, metrics: &Metrics) -> Self {
         Self {
             service,
-            state: watch::Sender::new(Readiness { phase: Err("starting".to_owned()), faults: BTreeMap::new() }),
+            state: watch::Sender::new(Readiness {
+                phase: Err("starting".to_owned()),
+                faults: BTreeMap::new(),
+            }),
             stuck: Mutex::default(),
             ready: metrics.add("ready", "Whether /readyz succeeds", Gauge::default()),
-            stores: metrics.add("store_up", "Whether this pod can write to a store", Family::<_, Gauge>::default()),
-            evictions: metrics.add("sockets_evicted", "Idle sockets that were closed to make room", Family::default()),
+            stores: metrics.add(
+                "store_up",
+                "Whether this pod can write to a store",
+                Family::<_, Gauge>::default(),
+            ),
+            evictions: metrics.add(
+                "sockets_evicted",
+                "Idle sockets that were closed to make room",
+                Family::default(),
+            ),
         }
     }
 
@@ -103,7 +114,10 @@ impl Health {
 
     /// Keeps a port to so many sockets, and counts those that must make room.
     pub fn sockets(&self, port: &'static str, capacity: usize) -> Sockets {
-        Sockets::new(capacity, self.evictions.get_or_create(&[("port", port)]).clone())
+        Sockets::new(
+            capacity,
+            self.evictions.get_or_create(&[("port", port)]).clone(),
+        )
     }
 
     /// Says what is stuck so badly that only a restart helps, if anything is.

@@ -6,7 +6,8 @@
 use std::{io, sync::Arc};
 
 use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, DistinguishedName, Error, ServerConfig, SignatureScheme,
+    CertificateError, ClientConfig, DigitallySignedStruct, DistinguishedName, Error, ServerConfig,
+    SignatureScheme,
     client::{
         AlwaysResolvesClientRawPublicKeys, Resumption,
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
@@ -26,7 +27,9 @@ use tokio_rustls::{TlsAcceptor, TlsConnector, client, server};
 use crate::{Signer, tls};
 
 /// What stands before the seed of an Ed25519 key in PKCS #8 (RFC 8410).
-const PKCS8_PREFIX: [u8; 16] = [0x30, 0x2e, 2, 1, 0, 0x30, 5, 6, 3, 0x2b, 0x65, 0x70, 4, 0x22, 4, 0x20];
+const PKCS8_PREFIX: [u8; 16] = [
+    0x30, 0x2e, 2, 1, 0, 0x30, 5, 6, 3, 0x2b, 0x65, 0x70, 4, 0x22, 4, 0x20,
+];
 
 /// A member's proof that it has the mesh's secret, and its check that a peer has.
 #[derive(Clone)]
@@ -39,16 +42,25 @@ impl Identity {
     /// `None` if the signer has no secret.
     pub(crate) fn derive(signer: &Signer) -> Option<Self> {
         let provider = Arc::new(tls::provider());
-        let keys = Vec::from_iter(signer.derive("mesh identity").map(|seed| key_from(&seed, &provider)));
+        let keys = Vec::from_iter(
+            signer
+                .derive("mesh identity")
+                .map(|seed| key_from(&seed, &provider)),
+        );
         let own = Arc::clone(keys.first()?);
         let accepted = keys.iter().flat_map(|key| key.cert.clone()).collect();
-        let verifier = Arc::new(Verifier { accepted, provider: Arc::clone(&provider) });
+        let verifier = Arc::new(Verifier {
+            accepted,
+            provider: Arc::clone(&provider),
+        });
 
         let mut server = ServerConfig::builder_with_provider(Arc::clone(&provider))
             .with_protocol_versions(&[&TLS13])
             .expect("ring has TLS 1.3")
             .with_client_cert_verifier(Arc::clone(&verifier) as _)
-            .with_cert_resolver(Arc::new(AlwaysResolvesServerRawPublicKeys::new(Arc::clone(&own))));
+            .with_cert_resolver(Arc::new(AlwaysResolvesServerRawPublicKeys::new(
+                Arc::clone(&own),
+            )));
         server.send_tls13_tickets = 0;
         let mut client = ClientConfig::builder_with_provider(provider)
             .with_protocol_versions(&[&TLS13])
@@ -57,22 +69,39 @@ impl Identity {
             .with_custom_certificate_verifier(verifier)
             .with_client_cert_resolver(Arc::new(AlwaysResolvesClientRawPublicKeys::new(own)));
         client.resumption = Resumption::disabled();
-        Some(Self { acceptor: Arc::new(server).into(), connector: Arc::new(client).into() })
+        Some(Self {
+            acceptor: Arc::new(server).into(),
+            connector: Arc::new(client).into(),
+        })
     }
 
-    pub(crate) async fn accept(&self, socket: TcpStream) -> io::Result<server::TlsStream<TcpStream>> {
+    pub(crate) async fn accept(
+        &self,
+        socket: TcpStream,
+    ) -> io::Result<server::TlsStream<TcpStream>> {
         self.acceptor.accept(socket).await
     }
 
-    pub(crate) async fn connect(&self, socket: TcpStream) -> io::Result<client::TlsStream<TcpStream>> {
-        self.connector.connect(socket.peer_addr()?.ip().into(), socket).await
+    pub(crate) async fn connect(
+        &self,
+        socket: TcpStream,
+    ) -> io::Result<client::TlsStream<TcpStream>> {
+        self.connector
+            .connect(socket.peer_addr()?.ip().into(), socket)
+            .await
     }
 }
 
 fn key_from(seed: &[u8; 32], provider: &CryptoProvider) -> Arc<CertifiedKey> {
     let der = PrivatePkcs8KeyDer::from([&PKCS8_PREFIX[..], seed].concat());
-    let private = provider.key_provider.load_private_key(der.into()).expect("any 32 bytes are an Ed25519 seed");
-    let public = private.public_key().expect("an Ed25519 key has a public half").to_vec();
+    let private = provider
+        .key_provider
+        .load_private_key(der.into())
+        .expect("any 32 bytes are an Ed25519 seed");
+    let public = private
+        .public_key()
+        .expect("an Ed25519 key has a public half")
+        .to_vec();
     Arc::new(CertifiedKey::new(vec![public.into()], private))
 }
 
@@ -144,7 +173,8 @@ impl ServerCertVerifier for Verifier {
         _: &[u8],
         _: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        self.check_key(key).map(|()| ServerCertVerified::assertion())
+        self.check_key(key)
+            .map(|()| ServerCertVerified::assertion())
     }
 }
 
@@ -161,7 +191,8 @@ impl ClientCertVerifier for Verifier {
         _: &[CertificateDer<'_>],
         _: UnixTime,
     ) -> Result<ClientCertVerified, Error> {
-        self.check_key(key).map(|()| ClientCertVerified::assertion())
+        self.check_key(key)
+            .map(|()| ClientCertVerified::assertion())
     }
 }
 
@@ -175,10 +206,13 @@ mod tests {
     async fn shake_hands(client: &[u8], server: &[u8]) -> bool {
         let identity = |secrets: &[u8]| {
             let keys = Vec::from_iter(secrets.iter().map(|byte| [*byte; 16]));
-            Identity::derive(&Signer::new("a key", keys.iter().map(|key| &key[..])).unwrap()).unwrap()
+            Identity::derive(&Signer::new("a key", keys.iter().map(|key| &key[..])).unwrap())
+                .unwrap()
         };
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let calling = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        let calling = TcpStream::connect(listener.local_addr().unwrap())
+            .await
+            .unwrap();
         let (called, _) = listener.accept().await.unwrap();
         let (client, server) = (identity(client), identity(server));
         let (connected, accepted) = tokio::join!(client.connect(calling), server.accept(called));

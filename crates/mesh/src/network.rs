@@ -42,7 +42,10 @@ pub(crate) struct Connector {
 
 impl Connector {
     pub(crate) fn new(network: Option<Arc<dyn Network>>, signer: &Signer) -> Self {
-        Self { network, identity: Identity::derive(signer) }
+        Self {
+            network,
+            identity: Identity::derive(signer),
+        }
     }
 
     /// The channel connects on first use, and again when its connection breaks.
@@ -62,17 +65,20 @@ impl Connector {
             Some(identity) => endpoint.connect_with_connector_lazy(service_fn(move |uri: Uri| {
                 let identity = identity.clone();
                 async move {
-                    let socket = TcpStream::connect(uri.authority().map_or("", |it| it.as_str())).await?;
+                    let socket =
+                        TcpStream::connect(uri.authority().map_or("", |it| it.as_str())).await?;
                     socket.set_nodelay(true)?;
                     io::Result::Ok(TokioIo::new(identity.connect(socket).await?))
                 }
             })),
         };
         let callee = HeaderValue::from(member.id);
-        Ok(boxed(channel.map_request(move |mut request: Request<Body>| {
-            request.headers_mut().insert(CALLEE, callee.clone());
-            request
-        })))
+        Ok(boxed(channel.map_request(
+            move |mut request: Request<Body>| {
+                request.headers_mut().insert(CALLEE, callee.clone());
+                request
+            },
+        )))
     }
 }
 

@@ -37,7 +37,11 @@ pub struct Surroundings {
 impl Surroundings {
     pub(crate) fn real() -> Self {
         let wall_clock = Box::new(|| SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
-        Self { id: MemberId(random_id()), wall_clock, network: None }
+        Self {
+            id: MemberId(random_id()),
+            wall_clock,
+            network: None,
+        }
     }
 }
 
@@ -91,7 +95,8 @@ impl Membership {
     fn publish(&self) {
         if let Some(announcer) = &self.announcer {
             let member = Some(self.member.clone());
-            announcer.send_if_modified(|announced| std::mem::replace(announced, member) != *announced);
+            announcer
+                .send_if_modified(|announced| std::mem::replace(announced, member) != *announced);
         }
     }
 }
@@ -106,7 +111,11 @@ impl Node {
         (metrics, tracer): (&Metrics, Tracer),
         surroundings: Surroundings,
     ) -> Self {
-        let Surroundings { id, wall_clock, network } = surroundings;
+        let Surroundings {
+            id,
+            wall_clock,
+            network,
+        } = surroundings;
         let member = Member {
             id: id.0,
             name: config.name,
@@ -139,7 +148,11 @@ impl Node {
             connector,
             upstream,
             view,
-            membership: Mutex::new(Membership { member, announcer: Some(announcer), registry: Some(registry) }),
+            membership: Mutex::new(Membership {
+                member,
+                announcer: Some(announcer),
+                registry: Some(registry),
+            }),
             channels: Mutex::default(),
             health,
             stop: CancellationToken::new(),
@@ -223,7 +236,11 @@ impl Node {
     pub fn amend(&self, change: impl FnOnce(&mut Member)) {
         let mut membership = lock(&self.0.membership);
         change(&mut membership.member);
-        if membership.announcer.as_ref().is_some_and(|announcer| announcer.borrow().is_some()) {
+        if membership
+            .announcer
+            .as_ref()
+            .is_some_and(|announcer| announcer.borrow().is_some())
+        {
             membership.publish();
         }
     }
@@ -249,13 +266,20 @@ impl Node {
 
     /// Whether the node is ready, or why not. Once it is, losing the registry alone does not change that.
     pub fn readiness(&self) -> Result<(), String> {
-        self.0.health.readiness().map_err(|reason| self.view().obstacle().unwrap_or(reason))
+        self.0
+            .health
+            .readiness()
+            .map_err(|reason| self.view().obstacle().unwrap_or(reason))
     }
 
     /// Has the node give its work away and take none, as if it were stopping; or undoes that.
     pub(crate) fn cordon(&self, cordoned: bool) {
         if !self.0.stop.is_cancelled() && self.0.cordoned.send_replace(cordoned) != cordoned {
-            self.set_ready(if cordoned { Err("drained by an operator".to_owned()) } else { Ok(()) });
+            self.set_ready(if cordoned {
+                Err("drained by an operator".to_owned())
+            } else {
+                Ok(())
+            });
             self.announce(|member| member.draining = cordoned || self.0.stop.is_cancelled());
         }
     }
@@ -300,9 +324,15 @@ impl Node {
     pub async fn probe(&self, member: &Member) -> Result<Channel, tonic::Status> {
         let channel = self.channel(member)?;
         let mut health = HealthClient::new(channel.clone());
-        let answer = tokio::time::timeout(CONNECT_TIMEOUT, health.check(HealthCheckRequest::default())).await;
+        let answer =
+            tokio::time::timeout(CONNECT_TIMEOUT, health.check(HealthCheckRequest::default()))
+                .await;
         let silence = || tonic::Status::unavailable(format!("{} does not answer", member.name));
-        answer.ok().and_then(Result::ok).map(|_| channel).ok_or_else(silence)
+        answer
+            .ok()
+            .and_then(Result::ok)
+            .map(|_| channel)
+            .ok_or_else(silence)
     }
 
     /// The one connection to a member. It is made on first use, and made again when it breaks.

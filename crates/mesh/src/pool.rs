@@ -41,17 +41,29 @@ struct State {
 impl Pool {
     /// A pool of all the replicas that the node sees, now or later.
     pub fn new(node: &Node, service: Service) -> Self {
-        Self { node: node.clone(), service, key: None, state: Arc::default() }
+        Self {
+            node: node.clone(),
+            service,
+            key: None,
+            state: Arc::default(),
+        }
     }
 
     /// This pool, for calls that should all go to one replica while that answers.
     #[must_use]
     pub fn keyed(&self, key: u64) -> Self {
-        Self { key: Some(key as usize), ..self.clone() }
+        Self {
+            key: Some(key as usize),
+            ..self.clone()
+        }
     }
 
     /// Makes a call that is safe to repeat. Each attempt ends at the deadline.
-    pub async fn call<T, F>(&self, deadline: Duration, attempt: impl Fn(Channel) -> F) -> Result<T, Status>
+    pub async fn call<T, F>(
+        &self,
+        deadline: Duration,
+        attempt: impl Fn(Channel) -> F,
+    ) -> Result<T, Status>
     where
         F: Future<Output = Result<T, Status>>,
     {
@@ -65,7 +77,9 @@ impl Pool {
             match outcome {
                 Err(status) if status.code() == Code::ResourceExhausted => failure = status,
                 Err(status) if is_outage(&status) => {
-                    lock(&self.state).suspect_until.insert(member.id, Instant::now() + SUSPICION);
+                    lock(&self.state)
+                        .suspect_until
+                        .insert(member.id, Instant::now() + SUSPICION);
                     failure = status;
                 }
                 answer => return answer,
@@ -86,19 +100,32 @@ impl Pool {
         };
         match time::timeout(deadline, has_left).await {
             Ok(()) => Status::unavailable(format!("{} has gone without an answer", member.name)),
-            Err(_) => Status::deadline_exceeded(format!("{} did not answer within {deadline:?}", member.name)),
+            Err(_) => Status::deadline_exceeded(format!(
+                "{} did not answer within {deadline:?}",
+                member.name
+            )),
         }
     }
 
     fn candidates(&self) -> Vec<Member> {
         let (view, mut state) = (self.node.view(), lock(&self.state));
-        state.suspect_until.retain(|_, until| *until > Instant::now());
+        state
+            .suspect_until
+            .retain(|_, until| *until > Instant::now());
         state.turn = state.turn.wrapping_add(1);
-        let rank = |member: &Member| (state.suspect_until.contains_key(&member.id), member.draining);
+        let rank = |member: &Member| {
+            (
+                state.suspect_until.contains_key(&member.id),
+                member.draining,
+            )
+        };
         let mut members: Vec<&Member> = view.members(self.service).collect();
         // An old leader of etcd that wakes can end the leases of pods that are alive, and they take a moment to rejoin.
         if members.is_empty() {
-            members.extend(view.just_departed().filter(|member| member.service() == self.service && !member.draining));
+            members.extend(
+                view.just_departed()
+                    .filter(|member| member.service() == self.service && !member.draining),
+            );
         }
         members.sort_by_key(|member| rank(member));
         if let Some(best) = members.chunk_by_mut(|a, b| rank(a) == rank(b)).next() {
@@ -111,5 +138,8 @@ impl Pool {
 /// Whether the failure is one of the peer or the way there, and not an answer.
 pub(crate) fn is_outage(status: &Status) -> bool {
     use Code::{Cancelled, DeadlineExceeded, Internal, Unavailable, Unknown};
-    matches!(status.code(), Unavailable | DeadlineExceeded | Unknown | Cancelled | Internal)
+    matches!(
+        status.code(),
+        Unavailable | DeadlineExceeded | Unknown | Cancelled | Internal
+    )
 }

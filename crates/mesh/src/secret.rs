@@ -43,10 +43,16 @@ impl Signer {
     /// Fails if a key is too short. `what` names them for that.
     pub fn new<'a>(what: &str, keys: impl IntoIterator<Item = &'a [u8]>) -> Result<Self> {
         let prepare = |key: &[u8]| {
-            ensure!(key.len() >= SECRET_BYTES_MIN, "{what} needs at least {SECRET_BYTES_MIN} characters");
+            ensure!(
+                key.len() >= SECRET_BYTES_MIN,
+                "{what} needs at least {SECRET_BYTES_MIN} characters"
+            );
             Ok(Hmac::new_from_slice(key)?)
         };
-        keys.into_iter().map(prepare).collect::<Result<_>>().map(Self)
+        keys.into_iter()
+            .map(prepare)
+            .collect::<Result<_>>()
+            .map(Self)
     }
 
     /// Whether it has a key.
@@ -56,21 +62,33 @@ impl Signer {
 
     /// A signature that holds for this purpose alone. Empty without a key.
     pub fn sign(&self, purpose: &str, message: &[u8]) -> Vec<u8> {
-        self.macs(purpose, message).next().map(|mac| mac.finalize().into_bytes().to_vec()).unwrap_or_default()
+        self.macs(purpose, message)
+            .next()
+            .map(|mac| mac.finalize().into_bytes().to_vec())
+            .unwrap_or_default()
     }
 
     /// Takes as long for any wrong signature.
     pub fn accepts(&self, purpose: &str, message: &[u8], signature: &[u8]) -> bool {
-        !self.is_keyed() || self.macs(purpose, message).any(|mac| mac.verify_slice(signature).is_ok())
+        !self.is_keyed()
+            || self
+                .macs(purpose, message)
+                .any(|mac| mac.verify_slice(signature).is_ok())
     }
 
     /// A further key for each of its own, which is of use for this purpose alone.
     pub(crate) fn derive(&self, purpose: &str) -> impl Iterator<Item = [u8; SIGNATURE_BYTES]> {
-        self.macs(purpose, &[]).map(|mac| mac.finalize().into_bytes().into())
+        self.macs(purpose, &[])
+            .map(|mac| mac.finalize().into_bytes().into())
     }
 
     fn macs(&self, purpose: &str, message: &[u8]) -> impl Iterator<Item = Hmac<Sha256>> {
-        self.0.iter().map(move |key| key.clone().chain_update(purpose).chain_update([0]).chain_update(message))
+        self.0.iter().map(move |key| {
+            key.clone()
+                .chain_update(purpose)
+                .chain_update([0])
+                .chain_update(message)
+        })
     }
 }
 
@@ -91,9 +109,11 @@ mod tests {
         let signature = signer(&[old, new]).sign("a", b"b");
         assert!(signer(&[new, old]).accepts("a", b"b", &signature));
         assert!(!signer(&[new]).accepts("a", b"b", &signature));
-        for (purpose, message, signature) in
-            [("", &b"ab"[..], &signature[..]), ("a", b"c", &signature), ("a", b"b", &[])]
-        {
+        for (purpose, message, signature) in [
+            ("", &b"ab"[..], &signature[..]),
+            ("a", b"c", &signature),
+            ("a", b"b", &[]),
+        ] {
             assert!(!signer(&[old]).accepts(purpose, message, signature));
         }
     }

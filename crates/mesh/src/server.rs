@@ -62,29 +62,57 @@ pub struct Listening {
 
 impl Listening {
     /// Binds the gRPC port and starts the node.
-    pub async fn bind(service: Service, config: NodeConfig, registry: Registry, metrics: &Metrics) -> Result<Self> {
+    pub async fn bind(
+        service: Service,
+        config: NodeConfig,
+        registry: Registry,
+        metrics: &Metrics,
+    ) -> Result<Self> {
         let listener = listen(config.listen, "gRPC").await?;
-        let address = SocketAddr::new(config.advertise.unwrap_or(config.listen.ip()), listener.local_addr()?.port());
+        let address = SocketAddr::new(
+            config.advertise.unwrap_or(config.listen.ip()),
+            listener.local_addr()?.port(),
+        );
         ensure!(
             !address.ip().is_unspecified(),
             "peers cannot reach {address}; give this pod's address with --advertise"
         );
         let telemetry = (metrics, Tracer::from_env(service, &config.name).await?);
-        let node = Node::start(service, config, address, registry, telemetry, Surroundings::real());
+        let node = Node::start(
+            service,
+            config,
+            address,
+            registry,
+            telemetry,
+            Surroundings::real(),
+        );
         Ok(Self::new(node, Some(listener)))
     }
 
     /// Starts a node that has no port and makes no traces, for a simulator.
-    pub fn simulated(service: Service, config: NodeConfig, registry: Registry, surroundings: Surroundings) -> Self {
+    pub fn simulated(
+        service: Service,
+        config: NodeConfig,
+        registry: Registry,
+        surroundings: Surroundings,
+    ) -> Self {
         let address = config.listen;
         let telemetry = (&Metrics::default(), Tracer::default());
-        Self::new(Node::start(service, config, address, registry, telemetry, surroundings), None)
+        Self::new(
+            Node::start(service, config, address, registry, telemetry, surroundings),
+            None,
+        )
     }
 
     fn new(node: Node, listener: Option<TcpListener>) -> Self {
         tokio::spawn(clock::keep_time(node.clone()));
         tokio::spawn(clock::keep_comparing(node.clone()));
-        Self { node, listener, routes: Routes::default(), names: Vec::new() }
+        Self {
+            node,
+            listener,
+            routes: Routes::default(),
+            names: Vec::new(),
+        }
     }
 
     /// The node.
@@ -96,20 +124,37 @@ impl Listening {
     #[must_use]
     pub fn with<S>(mut self, service: S) -> Self
     where
-        S: tower::Service<Request<Body>, Error = Infallible, Response: IntoResponse, Future: Send + 'static>,
+        S: tower::Service<
+                Request<Body>,
+                Error = Infallible,
+                Response: IntoResponse,
+                Future: Send + 'static,
+            >,
         S: NamedService + Clone + Send + Sync + 'static,
     {
         self.names.push(S::NAME);
-        Self { routes: self.routes.add_service(service), ..self }
+        Self {
+            routes: self.routes.add_service(service),
+            ..self
+        }
     }
 
     /// Serves until the process ends.
     pub fn serve(self) -> Result<()> {
         let (reporter, health) = tonic_health::server::health_reporter();
         let pod = PodServer::new(Cordon(self.node()));
-        let Self { node, listener, routes, names } = self.with(pod).with(health.clone());
+        let Self {
+            node,
+            listener,
+            routes,
+            names,
+        } = self.with(pod).with(health.clone());
         let Some(listener) = listener else {
-            node.connector().network.as_ref().context("a node with no port needs a network")?.serve(routes);
+            node.connector()
+                .network
+                .as_ref()
+                .context("a node with no port needs a network")?
+                .serve(routes);
             return Ok(());
         };
 
@@ -117,14 +162,22 @@ impl Listening {
             let builder = tonic_reflection::server::Builder::configure()
                 .register_encoded_file_descriptor_set(cellmesh_proto::DESCRIPTORS)
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET);
-            names.iter().fold(builder, |builder, name| builder.with_service_name(*name))
+            names
+                .iter()
+                .fold(builder, |builder, name| builder.with_service_name(*name))
         };
         let (v1, v1alpha) = (reflection().build_v1()?, reflection().build_v1alpha()?);
-        let for_anyone = Routes::new(health).add_service(v1.clone()).add_service(v1alpha.clone()).into_axum_router();
-        let for_anyone =
-            for_anyone.fallback(async || refusal("this pod serves only callers that have its mesh's secret"));
+        let for_anyone = Routes::new(health)
+            .add_service(v1.clone())
+            .add_service(v1alpha.clone())
+            .into_axum_router();
+        let for_anyone = for_anyone
+            .fallback(async || refusal("this pod serves only callers that have its mesh's secret"));
 
-        let mut for_members = routes.add_service(v1).add_service(v1alpha).into_axum_router();
+        let mut for_members = routes
+            .add_service(v1)
+            .add_service(v1alpha)
+            .into_axum_router();
         for service in ETCD_SERVICES {
             let path = format!("/etcdserverpb.{service}/{{method}}");
             for_members = for_members.route(&path, post(relay_to_etcd).with_state(node.clone()));
@@ -134,7 +187,14 @@ impl Listening {
             .layer(TraceLayer::new(node.tracer().clone()));
 
         tokio::spawn(report_health(node.clone(), reporter, names));
-        tokio::spawn(Server { node, for_members, for_anyone }.accept(listener));
+        tokio::spawn(
+            Server {
+                node,
+                for_members,
+                for_anyone,
+            }
+            .accept(listener),
+        );
         Ok(())
     }
 }
@@ -148,7 +208,10 @@ struct Server {
 
 impl Server {
     async fn accept(self, listener: TcpListener) {
-        let sockets = self.node.health().sockets("grpc", Budget::of_process().peers);
+        let sockets = self
+            .node
+            .health()
+            .sockets("grpc", Budget::of_process().peers);
         loop {
             let (socket, _, slot) = sockets.accept(&listener).await;
             let server = self.clone();
@@ -158,7 +221,10 @@ impl Server {
 
     async fn serve(self, socket: TcpStream, slot: &Arc<Slot>) {
         let mut first = [0];
-        if !matches!(time::timeout(HANDSHAKE_TIMEOUT, socket.peek(&mut first)).await, Ok(Ok(1))) {
+        if !matches!(
+            time::timeout(HANDSHAKE_TIMEOUT, socket.peek(&mut first)).await,
+            Ok(Ok(1))
+        ) {
             return;
         }
         match &self.node.connector().identity {
@@ -167,7 +233,9 @@ impl Server {
                 serve_http2(socket, self.for_members).await;
             }
             Some(identity) if first == [TLS_HANDSHAKE] => {
-                if let Ok(Ok(socket)) = time::timeout(HANDSHAKE_TIMEOUT, identity.accept(socket)).await {
+                if let Ok(Ok(socket)) =
+                    time::timeout(HANDSHAKE_TIMEOUT, identity.accept(socket)).await
+                {
                     let _in_use = slot.in_use();
                     serve_http2(socket, self.for_members).await;
                 }
@@ -198,7 +266,11 @@ fn refusal(reason: &str) -> Response {
 }
 
 async fn check_callee(State(node): State<Node>, request: extract::Request, next: Next) -> Response {
-    if request.headers().get(CALLEE).is_none_or(|callee| callee == HeaderValue::from(node.id().0)) {
+    if request
+        .headers()
+        .get(CALLEE)
+        .is_none_or(|callee| callee == HeaderValue::from(node.id().0))
+    {
         next.run(request).await
     } else {
         refusal("another pod has that address now")
@@ -207,15 +279,22 @@ async fn check_callee(State(node): State<Node>, request: extract::Request, next:
 
 /// Passes on a request of a peer that cannot reach etcd itself.
 async fn relay_to_etcd(State(node): State<Node>, request: extract::Request) -> Response {
-    let Some(etcd) = node.upstream().get() else { return refusal("this pod cannot reach etcd either") };
-    etcd.oneshot(request.map(Body::new)).await.map_or_else(Status::into_http, IntoResponse::into_response)
+    let Some(etcd) = node.upstream().get() else {
+        return refusal("this pod cannot reach etcd either");
+    };
+    etcd.oneshot(request.map(Body::new))
+        .await
+        .map_or_else(Status::into_http, IntoResponse::into_response)
 }
 
 struct Cordon(Node);
 
 #[tonic::async_trait]
 impl Pod for Cordon {
-    async fn drain(&self, request: tonic::Request<DrainRequest>) -> Result<tonic::Response<Nothing>, Status> {
+    async fn drain(
+        &self,
+        request: tonic::Request<DrainRequest>,
+    ) -> Result<tonic::Response<Nothing>, Status> {
         self.0.cordon(!request.into_inner().undo);
         Ok(tonic::Response::new(Nothing {}))
     }
@@ -226,7 +305,11 @@ async fn report_health(node: Node, reporter: HealthReporter, names: Vec<&'static
     readiness.mark_changed();
     while readiness.changed().await.is_ok() {
         let is_ready = readiness.borrow().verdict().is_ok();
-        let status = if is_ready { ServingStatus::Serving } else { ServingStatus::NotServing };
+        let status = if is_ready {
+            ServingStatus::Serving
+        } else {
+            ServingStatus::NotServing
+        };
         // The empty name stands for the whole server.
         for name in names.iter().chain(&[""]) {
             reporter.set_service_status(name, status).await;

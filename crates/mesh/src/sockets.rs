@@ -46,8 +46,9 @@ pub struct Budget {
 impl Budget {
     /// The first call raises the process's soft limit on open files as far as it goes.
     pub fn of_process() -> Self {
-        static LIMIT: LazyLock<u64> =
-            LazyLock::new(|| rlimit::increase_nofile_limit(OPEN_FILES_WANTED).unwrap_or(OPEN_FILES_USUAL));
+        static LIMIT: LazyLock<u64> = LazyLock::new(|| {
+            rlimit::increase_nofile_limit(OPEN_FILES_WANTED).unwrap_or(OPEN_FILES_USUAL)
+        });
         Self::within((*LIMIT).min(OPEN_FILES_WANTED) as usize)
     }
 
@@ -56,7 +57,11 @@ impl Budget {
         let peers = (open_files / 8).clamp(8, 4096);
         // For files, and for connections to peers and stores.
         let own = peers.max(32);
-        Self { admin, peers, clients: open_files.saturating_sub(admin + peers + own) }
+        Self {
+            admin,
+            peers,
+            clients: open_files.saturating_sub(admin + peers + own),
+        }
     }
 }
 
@@ -108,7 +113,10 @@ impl Idle {
     fn insert(&mut self, network: &str, evicted: &CancellationToken) -> IdleKey {
         self.count += 1;
         let key = (Instant::now(), self.count);
-        self.by_network.entry(network.to_owned()).or_default().insert(key, evicted.clone());
+        self.by_network
+            .entry(network.to_owned())
+            .or_default()
+            .insert(key, evicted.clone());
         key
     }
 
@@ -124,15 +132,21 @@ impl Idle {
     /// The longest idle socket of the network that has the most, so that a flood from one place closes only its own.
     fn next_victim(&self) -> Option<(String, IdleKey)> {
         let oldest = |sockets: &BTreeMap<IdleKey, _>| sockets.keys().next().copied();
-        let (network, sockets) =
-            self.by_network.iter().max_by_key(|(_, sockets)| (sockets.len(), std::cmp::Reverse(oldest(sockets))))?;
+        let (network, sockets) = self
+            .by_network
+            .iter()
+            .max_by_key(|(_, sockets)| (sockets.len(), std::cmp::Reverse(oldest(sockets))))?;
         Some((network.clone(), oldest(sockets)?))
     }
 }
 
 impl Sockets {
     pub(crate) fn new(capacity: usize, evictions: Counter) -> Self {
-        Self { room: Arc::new(Semaphore::new(capacity)), idle: Arc::default(), evictions }
+        Self {
+            room: Arc::new(Semaphore::new(capacity)),
+            idle: Arc::default(),
+            evictions,
+        }
     }
 
     /// The next socket for which there is room, with its peer's address. It starts out idle.
@@ -146,7 +160,9 @@ impl Sockets {
                     continue;
                 }
             };
-            let Some(permit) = self.make_room().await else { continue };
+            let Some(permit) = self.make_room().await else {
+                continue;
+            };
             // A socket that has already been reset fails here, and again at its first read.
             let _ = socket.set_nodelay(true);
             let address = peer.ip().to_canonical();
@@ -197,7 +213,13 @@ impl Slot {
         let network = network_of(address);
         let evicted = CancellationToken::new();
         let usage = Mutex::new(Usage::Idle(lock(&sockets.idle).insert(&network, &evicted)));
-        Self { idle: Arc::clone(&sockets.idle), network, usage, evicted, _permit: permit }
+        Self {
+            idle: Arc::clone(&sockets.idle),
+            network,
+            usage,
+            evicted,
+            _permit: permit,
+        }
     }
 
     /// Runs the work of the socket until that ends, or the socket must make room.
@@ -245,7 +267,14 @@ mod tests {
 
     #[test]
     fn a_low_limit_leaves_room_for_the_process_itself() {
-        assert_eq!(Budget::within(1024), Budget { admin: 64, peers: 128, clients: 704 });
+        assert_eq!(
+            Budget::within(1024),
+            Budget {
+                admin: 64,
+                peers: 128,
+                clients: 704
+            }
+        );
         assert_eq!(Budget::within(16).clients, 0);
     }
 
@@ -254,7 +283,9 @@ mod tests {
         let listener = listen(([127, 0, 0, 1], 0).into(), "a test").await.unwrap();
         let sockets = Sockets::new(3, Counter::default());
         let accept = async || {
-            let _caller = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+            let _caller = TcpStream::connect(listener.local_addr().unwrap())
+                .await
+                .unwrap();
             sockets.accept(&listener).await.2
         };
         let (used, oldest, newer) = (accept().await, accept().await, accept().await);
@@ -262,7 +293,10 @@ mod tests {
         tokio::spawn(async move { oldest.unless_evicted(std::future::pending::<()>()).await });
 
         accept().await;
-        assert_eq!((used.evicted.is_cancelled(), newer.evicted.is_cancelled()), (false, false));
+        assert_eq!(
+            (used.evicted.is_cancelled(), newer.evicted.is_cancelled()),
+            (false, false)
+        );
         assert_eq!(sockets.evictions.get(), 1);
     }
 }

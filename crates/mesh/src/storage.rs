@@ -8,10 +8,10 @@ use cellmesh_proto::{
     MemberId, ShardId,
     mesh::Service,
     persistence::{
-        AddressBans, Admission, AdmitRequest, ClaimRequest, Fence, FetchCallsRequest, FetchTablesRequest,
-        FindSpaceRequest, ListAddressBansRequest, ListCallHoldersRequest, ListShardsRequest, LoadRequest,
-        OpenWorldRequest, PushedTables, RecoverRequest, Recovered, SaveRequest, ScanRequest, Shard, SwapRequest, World,
-        persistence_client::PersistenceClient,
+        AddressBans, Admission, AdmitRequest, ClaimRequest, Fence, FetchCallsRequest,
+        FetchTablesRequest, FindSpaceRequest, ListAddressBansRequest, ListCallHoldersRequest,
+        ListShardsRequest, LoadRequest, OpenWorldRequest, PushedTables, RecoverRequest, Recovered,
+        SaveRequest, ScanRequest, Shard, SwapRequest, World, persistence_client::PersistenceClient,
     },
     shard::{Claim, Errand, Fate, Fetched, Finding, Id, Opening, Records, Scanned, errand},
 };
@@ -39,20 +39,31 @@ fn client(channel: Channel) -> PersistenceClient<Channel> {
 impl Storage {
     /// A client that uses whichever replicas are running.
     pub fn new(node: &Node) -> Self {
-        Self { node: node.clone(), pool: Pool::new(node, Service::Persistence) }
+        Self {
+            node: node.clone(),
+            pool: Pool::new(node, Service::Persistence),
+        }
     }
 
     /// Waits for as long as it takes, also for the world's time, and says so in the node's readiness. Fails if the world
     /// is another game's.
     pub async fn open_world(&self, game: &str) -> anyhow::Result<World> {
         loop {
-            let open = |channel| async { client(channel).open_world(OpenWorldRequest { game: game.to_owned() }).await };
+            let open = |channel| async {
+                client(channel)
+                    .open_world(OpenWorldRequest {
+                        game: game.to_owned(),
+                    })
+                    .await
+            };
             match self.pool.call(DEADLINE, open).await {
                 Ok(world) => {
                     self.node.clock().until_set().await;
                     return Ok(world.into_inner());
                 }
-                Err(status) if is_outage(&status) => self.node.set_ready(Err(format!("waiting: {}", status.message()))),
+                Err(status) if is_outage(&status) => self
+                    .node
+                    .set_ready(Err(format!("waiting: {}", status.message()))),
                 Err(status) => bail!("{}", status.message()),
             }
             tokio::time::sleep(RETRY_DELAY).await;
@@ -62,7 +73,9 @@ impl Storage {
     /// Finds the account of a login. It tries until storage answers.
     pub async fn admit(&self, request: &AdmitRequest, trace: &Trace) -> Admission {
         loop {
-            let admit = |channel| async move { client(channel).admit(trace.request(request.clone())).await };
+            let admit = |channel| async move {
+                client(channel).admit(trace.request(request.clone())).await
+            };
             match self.pool.call(DEADLINE, admit).await {
                 Ok(admission) => return admission.into_inner(),
                 Err(_) => tokio::time::sleep(RETRY_DELAY).await,
@@ -72,7 +85,11 @@ impl Storage {
 
     /// The banned addresses, unless the caller has the list with this digest.
     pub async fn address_bans(&self, known: u64) -> Result<AddressBans, Status> {
-        let list = |channel| async move { client(channel).list_address_bans(ListAddressBansRequest { known }).await };
+        let list = |channel| async move {
+            client(channel)
+                .list_address_bans(ListAddressBansRequest { known })
+                .await
+        };
         Ok(self.pool.call(DEADLINE, list).await?.into_inner())
     }
 
@@ -83,12 +100,30 @@ impl Storage {
     }
 
     /// Takes a shard from its last owner, and reads its records.
-    pub async fn recover(&self, from: Fence, name: &str, trace: &Trace) -> Result<Recovered, Status> {
+    pub async fn recover(
+        &self,
+        from: Fence,
+        name: &str,
+        trace: &Trace,
+    ) -> Result<Recovered, Status> {
         let recover = |channel| async move {
-            let request = RecoverRequest { from: Some(from), owner: self.node.id().0, name: name.to_owned() };
-            chunks::join(client(channel).recover(trace.request(request)).await?.into_inner()).await
+            let request = RecoverRequest {
+                from: Some(from),
+                owner: self.node.id().0,
+                name: name.to_owned(),
+            };
+            chunks::join(
+                client(channel)
+                    .recover(trace.request(request))
+                    .await?
+                    .into_inner(),
+            )
+            .await
         };
-        self.pool.keyed(from.shard).call(BULK_DEADLINE, recover).await
+        self.pool
+            .keyed(from.shard)
+            .call(BULK_DEADLINE, recover)
+            .await
     }
 
     /// Tries to take the shard's next epoch, until the outcome is known. Returns that epoch if it is this node's.
@@ -98,12 +133,28 @@ impl Storage {
         let owner = self.node.id().0;
         loop {
             let swap = |channel| async move {
-                client(channel).swap(trace.request(SwapRequest { from: Some(from), owner })).await
+                client(channel)
+                    .swap(trace.request(SwapRequest {
+                        from: Some(from),
+                        owner,
+                    }))
+                    .await
             };
-            match self.pool.call(DEADLINE, swap).await.map(tonic::Response::into_inner) {
-                Ok(row) if row.owner == Some(owner) && row.epoch == from.epoch + 1 => return Ok(row.epoch),
+            match self
+                .pool
+                .call(DEADLINE, swap)
+                .await
+                .map(tonic::Response::into_inner)
+            {
+                Ok(row) if row.owner == Some(owner) && row.epoch == from.epoch + 1 => {
+                    return Ok(row.epoch);
+                }
                 Ok(row) => return Err(row.owner.map(|winner| (row.epoch, MemberId(winner)))),
-                Err(status) => tracing::warn!(trace_id = trace.id(), "a move waits for SQL: {}", status.message()),
+                Err(status) => tracing::warn!(
+                    trace_id = trace.id(),
+                    "a move waits for SQL: {}",
+                    status.message()
+                ),
             }
             tokio::time::sleep(RETRY_DELAY).await;
         }
@@ -111,25 +162,41 @@ impl Storage {
 
     /// Writes records to the cache or to SQL.
     pub async fn save(&self, request: SaveRequest) -> Result<(), Status> {
-        let (shard, bytes) = (request.fence.unwrap_or_default().shard, Bytes::from(request.encode_to_vec()));
+        let (shard, bytes) = (
+            request.fence.unwrap_or_default().shard,
+            Bytes::from(request.encode_to_vec()),
+        );
         drop(request);
         let save = |channel| {
             let chunks = tokio_stream::iter(chunks::split(bytes.clone()));
             async move { client(channel).save(chunks).await }
         };
-        let deadline = if bytes.len() > 1 << 20 { BULK_DEADLINE } else { DEADLINE * 2 };
+        let deadline = if bytes.len() > 1 << 20 {
+            BULK_DEADLINE
+        } else {
+            DEADLINE * 2
+        };
         self.pool.keyed(shard).call(deadline, save).await.map(drop)
     }
 
     /// Reads the parts of an entity that a shard holds.
     pub async fn load(&self, request: LoadRequest, trace: &Trace) -> Result<Records, Status> {
         let load = |channel| async move { client(channel).load(trace.request(request)).await };
-        Ok(self.pool.keyed(request.shard).call(DEADLINE, load).await?.into_inner())
+        Ok(self
+            .pool
+            .keyed(request.shard)
+            .call(DEADLINE, load)
+            .await?
+            .into_inner())
     }
 
     /// Reads the next durable calls that a shard holds.
     pub async fn fetch_calls(&self, shard: ShardId, after: Option<Id>) -> Result<Fetched, Status> {
-        let request = FetchCallsRequest { shard: shard.0, after, now: self.node.now() };
+        let request = FetchCallsRequest {
+            shard: shard.0,
+            after,
+            now: self.node.now(),
+        };
         let fetch = |channel| async move { client(channel).fetch_calls(request).await };
         Ok(self.pool.call(DEADLINE, fetch).await?.into_inner())
     }
@@ -137,21 +204,48 @@ impl Storage {
     /// The shards for which durable calls wait.
     pub async fn call_holders(&self) -> Result<Vec<ShardId>, Status> {
         let list = |channel| async {
-            client(channel).list_call_holders(ListCallHoldersRequest { now: self.node.now() }).await
+            client(channel)
+                .list_call_holders(ListCallHoldersRequest {
+                    now: self.node.now(),
+                })
+                .await
         };
-        Ok(self.pool.call(DEADLINE, list).await?.into_inner().shards.into_iter().map(ShardId).collect())
+        Ok(self
+            .pool
+            .call(DEADLINE, list)
+            .await?
+            .into_inner()
+            .shards
+            .into_iter()
+            .map(ShardId)
+            .collect())
     }
 
     /// Runs an errand that only reads, or one request to an endpoint.
     pub async fn ask(&self, errand: &Errand, trace: &Trace) -> Result<Finding, Status> {
-        let longer = if let Some(errand::Body::Http(http)) = &errand.body { http.deadline_millis.into() } else { 0 };
+        let longer = if let Some(errand::Body::Http(http)) = &errand.body {
+            http.deadline_millis.into()
+        } else {
+            0
+        };
         let ask = |channel| async move { client(channel).ask(trace.request(errand.clone())).await };
-        Ok(self.pool.call(DEADLINE + Duration::from_millis(longer), ask).await?.into_inner())
+        Ok(self
+            .pool
+            .call(DEADLINE + Duration::from_millis(longer), ask)
+            .await?
+            .into_inner())
     }
 
     /// Lists the next base parts that a shard holds.
     pub async fn scan(&self, shard: ShardId, after: Option<Id>) -> Result<Scanned, Status> {
-        let scan = |channel| async move { client(channel).scan(ScanRequest { shard: shard.0, after }).await };
+        let scan = |channel| async move {
+            client(channel)
+                .scan(ScanRequest {
+                    shard: shard.0,
+                    after,
+                })
+                .await
+        };
         Ok(self.pool.call(BULK_DEADLINE, scan).await?.into_inner())
     }
 
@@ -162,27 +256,48 @@ impl Storage {
     }
 
     /// The rows that were pushed, unless the caller has them.
-    pub async fn fetch_tables(&self, request: FetchTablesRequest) -> Result<Option<PushedTables>, Status> {
+    pub async fn fetch_tables(
+        &self,
+        request: FetchTablesRequest,
+    ) -> Result<Option<PushedTables>, Status> {
         let fetch = |channel| async move { client(channel).fetch_tables(request).await };
-        Ok(Some(self.pool.call(DEADLINE, fetch).await?.into_inner()).filter(|tables| !tables.rows.is_empty()))
+        Ok(Some(self.pool.call(DEADLINE, fetch).await?.into_inner())
+            .filter(|tables| !tables.rows.is_empty()))
     }
 
     /// Gives a new space its row and its first records, unless it has had them.
     pub async fn open_space(&self, opening: &Opening, trace: &Trace) -> Result<Fate, Status> {
-        let open = |channel| async move { client(channel).open_space(trace.request(opening.clone())).await };
+        let open = |channel| async move {
+            client(channel)
+                .open_space(trace.request(opening.clone()))
+                .await
+        };
         Ok(self.pool.call(DEADLINE, open).await?.into_inner().fate())
     }
 
     /// Says what has become of a space that was opened.
     pub async fn find_space(&self, shard: ShardId) -> Result<Fate, Status> {
-        let find = |channel| async move { client(channel).find_space(FindSpaceRequest { shard: shard.0 }).await };
+        let find = |channel| async move {
+            client(channel)
+                .find_space(FindSpaceRequest { shard: shard.0 })
+                .await
+        };
         Ok(self.pool.call(DEADLINE, find).await?.into_inner().fate())
     }
 
     /// Claims records for a shard, and says of each whether it won.
-    pub async fn claim(&self, fence: Fence, claims: &[Claim], trace: &Trace) -> Result<Vec<bool>, Status> {
+    pub async fn claim(
+        &self,
+        fence: Fence,
+        claims: &[Claim],
+        trace: &Trace,
+    ) -> Result<Vec<bool>, Status> {
         let claim = |channel| async move {
-            let request = ClaimRequest { fence: Some(fence), claims: claims.to_vec(), now: self.node.now() };
+            let request = ClaimRequest {
+                fence: Some(fence),
+                claims: claims.to_vec(),
+                now: self.node.now(),
+            };
             client(channel).claim(trace.request(request)).await
         };
         Ok(self.pool.call(DEADLINE, claim).await?.into_inner().won)

@@ -25,7 +25,10 @@ pub fn install() {
 }
 
 /// That cryptography.
-#[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds wherever a C compiler does")]
+#[allow(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but builds wherever a C compiler does"
+)]
 pub fn provider() -> CryptoProvider {
     ring::default_provider()
 }
@@ -47,7 +50,10 @@ impl Files {
 
     /// The contents of the other two.
     pub fn read_identity(&self) -> Result<Option<(Vec<u8>, Vec<u8>)>> {
-        self.identity.as_ref().map(|(certificate, key)| Ok((read_certificates(certificate)?, read(key)?))).transpose()
+        self.identity
+            .as_ref()
+            .map(|(certificate, key)| Ok((read_certificates(certificate)?, read(key)?)))
+            .transpose()
     }
 }
 
@@ -59,7 +65,11 @@ pub fn read(file: &Path) -> Result<Vec<u8>> {
 /// Reads a PEM file that holds at least one certificate.
 pub fn read_certificates(file: &Path) -> Result<Vec<u8>> {
     let pem = read(file)?;
-    ensure!(CertificateDer::from_pem_slice(&pem).is_ok(), "{} holds no certificate in PEM", file.display());
+    ensure!(
+        CertificateDer::from_pem_slice(&pem).is_ok(),
+        "{} holds no certificate in PEM",
+        file.display()
+    );
     Ok(pem)
 }
 
@@ -75,7 +85,12 @@ impl Certificate {
     /// Reads the files. `protocols` are those to offer by ALPN.
     pub fn read(chain: PathBuf, key: PathBuf, protocols: &'static [&'static str]) -> Result<Self> {
         let acceptor = Mutex::new(acceptor(&chain, &key, protocols)?);
-        Ok(Self { chain, key, protocols, acceptor })
+        Ok(Self {
+            chain,
+            key,
+            protocols,
+            acceptor,
+        })
     }
 
     /// Takes the server's part in a handshake, with the files as they last were.
@@ -87,7 +102,10 @@ impl Certificate {
     pub async fn keep_current(&self) {
         let mut known = None;
         loop {
-            let contents = [tokio::fs::read(&self.chain).await.ok(), tokio::fs::read(&self.key).await.ok()];
+            let contents = [
+                tokio::fs::read(&self.chain).await.ok(),
+                tokio::fs::read(&self.key).await.ok(),
+            ];
             let before = known.replace(contents);
             if before != known {
                 match acceptor(&self.chain, &self.key, self.protocols) {
@@ -106,14 +124,21 @@ impl Certificate {
 }
 
 fn acceptor(certificate: &Path, key: &Path, protocols: &[&str]) -> Result<TlsAcceptor> {
-    let chain = CertificateDer::pem_slice_iter(&read_certificates(certificate)?).collect::<Result<_, _>>();
+    let chain =
+        CertificateDer::pem_slice_iter(&read_certificates(certificate)?).collect::<Result<_, _>>();
     let chain = chain.with_context(|| format!("{} is damaged", certificate.display()))?;
     // The library's own error may quote the key.
     let secret = PrivateKeyDer::from_pem_slice(&read(key)?).ok();
-    let secret = secret.with_context(|| format!("{} holds no private key in PEM", key.display()))?;
-    let config = ServerConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions()?;
+    let secret =
+        secret.with_context(|| format!("{} holds no private key in PEM", key.display()))?;
+    let config = ServerConfig::builder_with_provider(provider().into())
+        .with_safe_default_protocol_versions()?;
     let config = config.with_no_client_auth().with_single_cert(chain, secret);
-    let mut config = config.with_context(|| format!("{} does not fit {}", key.display(), certificate.display()))?;
-    config.alpn_protocols = protocols.iter().map(|name| name.as_bytes().to_vec()).collect();
+    let mut config = config
+        .with_context(|| format!("{} does not fit {}", key.display(), certificate.display()))?;
+    config.alpn_protocols = protocols
+        .iter()
+        .map(|name| name.as_bytes().to_vec())
+        .collect();
     Ok(Arc::new(config).into())
 }

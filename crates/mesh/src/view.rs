@@ -49,7 +49,9 @@ impl Default for View {
 impl View {
     /// Takes in the members as they are now, in the order of joining.
     pub(crate) fn update(&mut self, mut members: Vec<Member>) {
-        self.foreign = members.extract_if(.., |member| member.protocol != MESH_PROTOCOL).collect();
+        self.foreign = members
+            .extract_if(.., |member| member.protocol != MESH_PROTOCOL)
+            .collect();
         self.generations.clear();
         let mut routes = HashMap::new();
         for member in &members {
@@ -61,7 +63,8 @@ impl View {
                 *generation = holding.generation.max(*generation);
             }
         }
-        self.departed.retain(|(_, left_at)| left_at.elapsed() < REJOIN_TIME);
+        self.departed
+            .retain(|(_, left_at)| left_at.elapsed() < REJOIN_TIME);
         for before in std::mem::replace(&mut self.members, members) {
             if self.member(MemberId(before.id)).is_none() {
                 self.departed.push((before, Instant::now()));
@@ -70,9 +73,15 @@ impl View {
 
         // In a move nobody may announce a shard for a moment. Its last owner knows where it went.
         let mut gaps = HashMap::new();
-        for (&shard, &route) in self.routes.iter().filter(|(_, (_, owner))| self.member(*owner).is_some()) {
+        for (&shard, &route) in self
+            .routes
+            .iter()
+            .filter(|(_, (_, owner))| self.member(*owner).is_some())
+        {
             let since = self.gaps.get(&shard).copied().unwrap_or_else(Instant::now);
-            if !routes.contains_key(&shard) && (!shard.is_instance() || since.elapsed() < INSTANCE_GAP_MAX) {
+            if !routes.contains_key(&shard)
+                && (!shard.is_instance() || since.elapsed() < INSTANCE_GAP_MAX)
+            {
                 routes.insert(shard, route);
                 gaps.insert(shard, since);
             }
@@ -97,7 +106,11 @@ impl View {
     /// Whether a pod that is no member may be taken for dead: each has had the time to show itself since the registry was
     /// last out of reach, and none speaks another version of the protocol.
     pub fn is_complete(&self) -> bool {
-        self.foreign.is_empty() && self.trusted_from.as_ref().is_ok_and(|from| *from <= Instant::now())
+        self.foreign.is_empty()
+            && self
+                .trusted_from
+                .as_ref()
+                .is_ok_and(|from| *from <= Instant::now())
     }
 
     /// The pods of another version of the protocol.
@@ -107,7 +120,9 @@ impl View {
 
     /// Why a pod that has not joined yet must wait, if it must.
     pub(crate) fn obstacle(&self) -> Option<String> {
-        let Some(pod) = self.foreign.first() else { return self.outage().map(str::to_owned) };
+        let Some(pod) = self.foreign.first() else {
+            return self.outage().map(str::to_owned);
+        };
         Some(format!(
             "{} speaks version {} of the protocol between pods, and this pod {MESH_PROTOCOL}; stop every pod of that \
              version, as CHANGELOG.md says under \"Upgrading\"",
@@ -118,7 +133,10 @@ impl View {
 
     /// The members that have gone so lately that they may only have lost their lease.
     pub fn just_departed(&self) -> impl Iterator<Item = &Member> {
-        self.departed.iter().filter(|(_, left_at)| left_at.elapsed() < REJOIN_TIME).map(|(member, _)| member)
+        self.departed
+            .iter()
+            .filter(|(_, left_at)| left_at.elapsed() < REJOIN_TIME)
+            .map(|(member, _)| member)
     }
 
     /// The highest generation that a member announces of a shard, or zero.
@@ -133,12 +151,15 @@ impl View {
 
     /// The members of one service, in the order of joining.
     pub fn members(&self, service: Service) -> impl Iterator<Item = &Member> {
-        self.members.iter().filter(move |member| member.service() == service)
+        self.members
+            .iter()
+            .filter(move |member| member.service() == service)
     }
 
     /// The members that run the game.
     pub fn hosts(&self) -> impl Iterator<Item = &Member> {
-        self.members(Service::Base).chain(self.members(Service::GameCell))
+        self.members(Service::Base)
+            .chain(self.members(Service::GameCell))
     }
 
     /// A member, if it is alive.
@@ -148,7 +169,9 @@ impl View {
 
     /// The elected member of a service: the oldest that is not draining.
     pub fn leader(&self, service: Service) -> Option<MemberId> {
-        self.members(service).find(|member| !member.draining).map(|member| MemberId(member.id))
+        self.members(service)
+            .find(|member| !member.draining)
+            .map(|member| MemberId(member.id))
     }
 
     /// The highest epoch that is known of a shard, and its owner then.
@@ -163,8 +186,13 @@ impl View {
 
     /// Each announced shard with its owner.
     pub fn holdings(&self) -> impl Iterator<Item = (&Member, &Holding)> {
-        let all = self.members.iter().flat_map(|member| member.shards.iter().map(move |holding| (member, holding)));
-        all.filter(|(member, holding)| self.route(ShardId(holding.shard)) == Some((holding.epoch, MemberId(member.id))))
+        let all = self
+            .members
+            .iter()
+            .flat_map(|member| member.shards.iter().map(move |holding| (member, holding)));
+        all.filter(|(member, holding)| {
+            self.route(ShardId(holding.shard)) == Some((holding.epoch, MemberId(member.id)))
+        })
     }
 }
 
@@ -173,8 +201,20 @@ mod tests {
     use super::*;
 
     fn member(id: u64, epochs: &[u64]) -> Member {
-        let shards = epochs.iter().map(|&epoch| Holding { shard: 7, epoch, ..Holding::default() }).collect();
-        Member { id, shards, protocol: MESH_PROTOCOL, ..Member::default() }
+        let shards = epochs
+            .iter()
+            .map(|&epoch| Holding {
+                shard: 7,
+                epoch,
+                ..Holding::default()
+            })
+            .collect();
+        Member {
+            id,
+            shards,
+            protocol: MESH_PROTOCOL,
+            ..Member::default()
+        }
     }
 
     #[test]
@@ -192,8 +232,17 @@ mod tests {
     fn a_pod_of_another_protocol_gets_no_work_and_is_not_taken_for_dead() {
         let mut view = View::default();
         view.trust_after(Duration::ZERO);
-        view.update(vec![Member { protocol: MESH_PROTOCOL + 1, ..member(1, &[5]) }, member(2, &[])]);
-        assert_eq!((view.all().len(), view.route(ShardId(7)), view.is_complete()), (1, None, false));
+        view.update(vec![
+            Member {
+                protocol: MESH_PROTOCOL + 1,
+                ..member(1, &[5])
+            },
+            member(2, &[]),
+        ]);
+        assert_eq!(
+            (view.all().len(), view.route(ShardId(7)), view.is_complete()),
+            (1, None, false)
+        );
         view.update(vec![member(2, &[])]);
         assert!(view.is_complete());
     }

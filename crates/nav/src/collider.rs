@@ -28,10 +28,18 @@ pub(crate) struct Circle {
 impl Collider {
     /// One that the agent overlaps from the start is made just so much smaller that it does not, so that it can walk away.
     pub(crate) fn circle(self, agent_radius: f32, (start_x, start_y): Tile) -> Option<Circle> {
-        let (x, y, radius) = (f64::from(self.x) - 0.5, f64::from(self.y) - 0.5, f64::from(self.radius + agent_radius));
+        let (x, y, radius) = (
+            f64::from(self.x) - 0.5,
+            f64::from(self.y) - 0.5,
+            f64::from(self.radius + agent_radius),
+        );
         let to_start = (x - f64::from(start_x)).powi(2) + (y - f64::from(start_y)).powi(2);
         let radius_squared = (radius * radius).min(to_start * (1.0 - 1e-9));
-        (radius > 0.0 && to_start.is_finite()).then_some(Circle { x, y, radius_squared })
+        (radius > 0.0 && to_start.is_finite()).then_some(Circle {
+            x,
+            y,
+            radius_squared,
+        })
     }
 }
 
@@ -41,10 +49,20 @@ impl Circle {
         let mut by_row = |plane: &mut Plane, (first, last, y): (i32, i32, i32)| {
             plane.set(plane.spot(first, y), plane.spot(last, y), false, rows);
         };
-        self.spans(tiles.width, tiles.height).for_each(|span| by_row(&mut tiles.rows, span));
-        let transposed = Self { x: self.y, y: self.x, ..self };
+        self.spans(tiles.width, tiles.height)
+            .for_each(|span| by_row(&mut tiles.rows, span));
+        let transposed = Self {
+            x: self.y,
+            y: self.x,
+            ..self
+        };
         for (first, last, x) in transposed.spans(tiles.height, tiles.width) {
-            tiles.columns.set(tiles.columns.spot(first, x), tiles.columns.spot(last, x), false, columns);
+            tiles.columns.set(
+                tiles.columns.spot(first, x),
+                tiles.columns.spot(last, x),
+                false,
+                columns,
+            );
         }
     }
 
@@ -53,11 +71,13 @@ impl Circle {
         // The square root only narrows the search. The test itself is the same for rows and for columns, to the bit.
         let around = |centre: f64, squared: f64, end: i32| {
             let reach = squared.max(0.0).sqrt();
-            ((centre - reach) as i32).max(0)..=((centre + reach) as i32).saturating_add(1).min(end - 1)
+            ((centre - reach) as i32).max(0)
+                ..=((centre + reach) as i32).saturating_add(1).min(end - 1)
         };
         around(self.y, self.radius_squared, height).filter_map(move |y| {
             let dy_squared = (f64::from(y) - self.y).powi(2);
-            let is_inside = |x: &i32| (f64::from(*x) - self.x).powi(2) + dy_squared < self.radius_squared;
+            let is_inside =
+                |x: &i32| (f64::from(*x) - self.x).powi(2) + dy_squared < self.radius_squared;
             let mut xs = around(self.x, self.radius_squared - dy_squared, width);
             let first = xs.find(is_inside)?;
             Some((first, xs.rfind(is_inside).unwrap_or(first), y))

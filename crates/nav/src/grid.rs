@@ -34,12 +34,27 @@ impl Grid {
     /// # Panics
     /// If a side is longer than [`SIDE_MAX`](Self::SIDE_MAX).
     pub fn from_fn(width: u32, height: u32, mut is_open: impl FnMut(Tile) -> bool) -> Self {
-        assert!(width.max(height) <= Self::SIDE_MAX, "a grid's side is at most {}", Self::SIDE_MAX);
-        let (rows, columns) =
-            (Plane::new(width as usize, height as usize), Plane::new(height as usize, width as usize));
-        let tiles = Tiles { width: width.cast_signed(), height: height.cast_signed(), rows, columns };
+        assert!(
+            width.max(height) <= Self::SIDE_MAX,
+            "a grid's side is at most {}",
+            Self::SIDE_MAX
+        );
+        let (rows, columns) = (
+            Plane::new(width as usize, height as usize),
+            Plane::new(height as usize, width as usize),
+        );
+        let tiles = Tiles {
+            width: width.cast_signed(),
+            height: height.cast_signed(),
+            rows,
+            columns,
+        };
         let all = (0..tiles.height).flat_map(|y| (0..width.cast_signed()).map(move |x| (x, y)));
-        let mut grid = Self { tiles, regions: Regions::default(), version: 0 };
+        let mut grid = Self {
+            tiles,
+            regions: Regions::default(),
+            version: 0,
+        };
         grid.set(all.filter(|tile| is_open(*tile)).map(|tile| (tile, true)));
         grid
     }
@@ -64,14 +79,29 @@ impl Grid {
     /// It finds the connected regions anew, so make all the changes of one moment in one call.
     pub fn set(&mut self, tiles: impl IntoIterator<Item = (Tile, bool)>) {
         static VERSIONS: AtomicU64 = AtomicU64::new(0);
-        let (Tiles { width, height, rows, columns }, mut changes) = (&mut self.tiles, Changes::default());
-        for ((x, y), open) in
-            tiles.into_iter().filter(|((x, y), _)| (0..*width).contains(x) && (0..*height).contains(y))
+        let (
+            Tiles {
+                width,
+                height,
+                rows,
+                columns,
+            },
+            mut changes,
+        ) = (&mut self.tiles, Changes::default());
+        for ((x, y), open) in tiles
+            .into_iter()
+            .filter(|((x, y), _)| (0..*width).contains(x) && (0..*height).contains(y))
         {
-            for ((plane, along, line), changed) in
-                [(&mut *rows, x, y), (&mut *columns, y, x)].into_iter().zip(&mut changes)
+            for ((plane, along, line), changed) in [(&mut *rows, x, y), (&mut *columns, y, x)]
+                .into_iter()
+                .zip(&mut changes)
             {
-                plane.set(plane.spot(along, line), plane.spot(along, line), open, changed);
+                plane.set(
+                    plane.spot(along, line),
+                    plane.spot(along, line),
+                    open,
+                    changed,
+                );
                 // So many changes have all stops refreshed, whichever they are.
                 changed.truncate((*width as usize + 64) * (*height as usize + 64) / 64);
             }
@@ -85,11 +115,17 @@ impl Grid {
     pub(crate) fn for_disc(&self, size: u32) -> Self {
         // Twice the gap from a tile's centre to another tile, along one axis.
         let gap = |offset: i32| (2 * offset.unsigned_abs()).saturating_sub(1);
-        let reach = |dy: i32| (0..).take_while(|dx| gap(*dx).pow(2) + gap(dy).pow(2) < size).last();
+        let reach = |dy: i32| {
+            (0..)
+                .take_while(|dx| gap(*dx).pow(2) + gap(dy).pow(2) < size)
+                .last()
+        };
         let reaches: Vec<i32> = (0..).map_while(reach).collect();
         let is_clear = |(x, y): Tile, reach: &i32| self.tiles.is_span_open(x - reach, x + reach, y);
         Self::from_fn(self.width(), self.height(), |(x, y)| {
-            (0..).zip(&reaches).all(|(dy, reach)| is_clear((x, y - dy), reach) && is_clear((x, y + dy), reach))
+            (0..)
+                .zip(&reaches)
+                .all(|(dy, reach)| is_clear((x, y - dy), reach) && is_clear((x, y + dy), reach))
         })
     }
 }

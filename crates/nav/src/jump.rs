@@ -33,17 +33,29 @@ fn pack((x, y): Tile) -> u32 {
 }
 
 fn unpack(tile: u32) -> Tile {
-    ((tile & 0xfff).cast_signed(), (tile >> 12 & 0xfff).cast_signed())
+    (
+        (tile & 0xfff).cast_signed(),
+        (tile >> 12 & 0xfff).cast_signed(),
+    )
 }
 
 fn octile(from: Tile, to: Tile) -> u64 {
-    let (dx, dy) = (u64::from(from.0.abs_diff(to.0)), u64::from(from.1.abs_diff(to.1)));
+    let (dx, dy) = (
+        u64::from(from.0.abs_diff(to.0)),
+        u64::from(from.1.abs_diff(to.1)),
+    );
     dx.min(dy) * (DIAGONAL - STRAIGHT) + dx.max(dy) * STRAIGHT
 }
 
 impl Jumper {
     /// Says whether there is a path between two open tiles, and if so leaves its turns in `path`.
-    pub(crate) fn search(&mut self, tiles: &Tiles, from: Tile, goal: Tile, path: &mut Vec<Tile>) -> bool {
+    pub(crate) fn search(
+        &mut self,
+        tiles: &Tiles,
+        from: Tile,
+        goal: Tile,
+        path: &mut Vec<Tile>,
+    ) -> bool {
         let count = tiles.width as usize * tiles.height as usize;
         self.round = self.round.wrapping_add(1);
         if self.nodes.len() < count || self.round == 0 {
@@ -51,7 +63,14 @@ impl Jumper {
         }
         self.open.clear();
         let Self { nodes, round, open } = self;
-        let mut search = Search { tiles, goal, nodes, round: *round, open, parent: pack(from) };
+        let mut search = Search {
+            tiles,
+            goal,
+            nodes,
+            round: *round,
+            open,
+            parent: pack(from),
+        };
         let found = search.run(from);
         if found {
             search.trace(from, path);
@@ -87,7 +106,11 @@ impl Search<'_> {
 
     fn node(&self, tile: Tile) -> Node {
         let [cost, rest] = self.nodes[self.index(tile)];
-        Node { cost, parent: rest as u32, round: (rest >> 32) as u32 }
+        Node {
+            cost,
+            parent: rest as u32,
+            round: (rest >> 32) as u32,
+        }
     }
 
     /// Notes that a tile is reached from the node that is being expanded.
@@ -96,7 +119,13 @@ impl Search<'_> {
     }
 
     fn cursor(&self, (x, y): Tile, cost: u64) -> Cursor {
-        Cursor { x, y, row: self.tiles.rows.spot(x, y), column: self.tiles.columns.spot(y, x), cost }
+        Cursor {
+            x,
+            y,
+            row: self.tiles.rows.spot(x, y),
+            column: self.tiles.columns.spot(y, x),
+            cost,
+        }
     }
 
     fn run(&mut self, from: Tile) -> bool {
@@ -105,8 +134,14 @@ impl Search<'_> {
             return true;
         }
         let start = self.cursor(from, 0);
-        let [east, west] = [self.along_row::<true>(start), self.along_row::<false>(start)];
-        let [south, north] = [self.along_column::<true>(start), self.along_column::<false>(start)];
+        let [east, west] = [
+            self.along_row::<true>(start),
+            self.along_row::<false>(start),
+        ];
+        let [south, north] = [
+            self.along_column::<true>(start),
+            self.along_column::<false>(start),
+        ];
         self.diagonally::<true, true>(start, east && south);
         self.diagonally::<true, false>(start, east && north);
         self.diagonally::<false, true>(start, west && south);
@@ -137,8 +172,9 @@ impl Search<'_> {
     /// Goes straight on, and round the end of the wall on either side.
     fn expand_in_row<const EAST: bool>(&mut self, at: Cursor) {
         let (rows, ahead) = (&self.tiles.rows, self.along_row::<EAST>(at));
-        let has_wall_end =
-            |beside: usize| rows.is_open(beside) && !rows.is_open(if EAST { beside - 1 } else { beside + 1 });
+        let has_wall_end = |beside: usize| {
+            rows.is_open(beside) && !rows.is_open(if EAST { beside - 1 } else { beside + 1 })
+        };
         if has_wall_end(at.row + rows.stride()) {
             self.along_column::<true>(at);
             self.diagonally::<EAST, true>(at, ahead);
@@ -151,8 +187,9 @@ impl Search<'_> {
 
     fn expand_in_column<const SOUTH: bool>(&mut self, at: Cursor) {
         let (columns, ahead) = (&self.tiles.columns, self.along_column::<SOUTH>(at));
-        let has_wall_end =
-            |beside: usize| columns.is_open(beside) && !columns.is_open(if SOUTH { beside - 1 } else { beside + 1 });
+        let has_wall_end = |beside: usize| {
+            columns.is_open(beside) && !columns.is_open(if SOUTH { beside - 1 } else { beside + 1 })
+        };
         if has_wall_end(at.column + columns.stride()) {
             self.along_row::<true>(at);
             self.diagonally::<true, SOUTH>(at, ahead);
@@ -165,13 +202,26 @@ impl Search<'_> {
 
     /// Steps diagonally for as long as both tiles beside the step are open, and jumps straight on from each tile.
     #[inline(always)]
-    fn diagonally<const EAST: bool, const SOUTH: bool>(&mut self, mut at: Cursor, mut has_room: bool) {
+    fn diagonally<const EAST: bool, const SOUTH: bool>(
+        &mut self,
+        mut at: Cursor,
+        mut has_room: bool,
+    ) {
         let (dx, dy): (i32, i32) = (if EAST { 1 } else { -1 }, if SOUTH { 1 } else { -1 });
         let row_step = dy as isize * self.tiles.rows.stride() as isize + dx as isize;
         let column_step = dx as isize * self.tiles.columns.stride() as isize + dy as isize;
         while has_room {
-            let (row, column) = (at.row.wrapping_add_signed(row_step), at.column.wrapping_add_signed(column_step));
-            at = Cursor { x: at.x + dx, y: at.y + dy, row, column, cost: at.cost + DIAGONAL };
+            let (row, column) = (
+                at.row.wrapping_add_signed(row_step),
+                at.column.wrapping_add_signed(column_step),
+            );
+            at = Cursor {
+                x: at.x + dx,
+                y: at.y + dy,
+                row,
+                column,
+                cost: at.cost + DIAGONAL,
+            };
             if !self.tiles.rows.is_open(row) {
                 return;
             } else if (at.x, at.y) == self.goal {
@@ -185,9 +235,16 @@ impl Search<'_> {
     #[inline(always)]
     fn along_row<const EAST: bool>(&mut self, at: Cursor) -> bool {
         let scanned = self.tiles.rows.scan::<EAST>(at.row);
-        let to_goal = if EAST { self.goal.0 - at.x } else { at.x - self.goal.0 };
+        let to_goal = if EAST {
+            self.goal.0 - at.x
+        } else {
+            at.x - self.goal.0
+        };
         if let Some(steps) = landing(scanned, at.y == self.goal.1, to_goal) {
-            self.reach((if EAST { at.x + steps } else { at.x - steps }, at.y), at.cost + steps as u64 * STRAIGHT);
+            self.reach(
+                (if EAST { at.x + steps } else { at.x - steps }, at.y),
+                at.cost + steps as u64 * STRAIGHT,
+            );
         }
         scanned != (1, false)
     }
@@ -195,9 +252,16 @@ impl Search<'_> {
     #[inline(always)]
     fn along_column<const SOUTH: bool>(&mut self, at: Cursor) -> bool {
         let scanned = self.tiles.columns.scan::<SOUTH>(at.column);
-        let to_goal = if SOUTH { self.goal.1 - at.y } else { at.y - self.goal.1 };
+        let to_goal = if SOUTH {
+            self.goal.1 - at.y
+        } else {
+            at.y - self.goal.1
+        };
         if let Some(steps) = landing(scanned, at.x == self.goal.0, to_goal) {
-            self.reach((at.x, if SOUTH { at.y + steps } else { at.y - steps }), at.cost + steps as u64 * STRAIGHT);
+            self.reach(
+                (at.x, if SOUTH { at.y + steps } else { at.y - steps }),
+                at.cost + steps as u64 * STRAIGHT,
+            );
         }
         scanned != (1, false)
     }
@@ -218,11 +282,16 @@ impl Search<'_> {
         path.push(tile);
         while tile != from {
             let parent = unpack(self.node(tile).parent);
-            let ((dx, dy), steps) = (direction(parent, tile), (tile.0 - parent.0).abs().min((tile.1 - parent.1).abs()));
+            let ((dx, dy), steps) = (
+                direction(parent, tile),
+                (tile.0 - parent.0).abs().min((tile.1 - parent.1).abs()),
+            );
             for point in [(parent.0 + dx * steps, parent.1 + dy * steps), parent] {
                 match &mut path[..] {
                     [.., last] if *last == point => {}
-                    [.., before, last] if direction(*before, *last) == direction(*last, point) => *last = point,
+                    [.., before, last] if direction(*before, *last) == direction(*last, point) => {
+                        *last = point
+                    }
                     _ => path.push(point),
                 }
             }

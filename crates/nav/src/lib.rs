@@ -25,6 +25,8 @@ pub type Tile = (i32, i32);
 
 /// The length of a path, in tiles.
 pub fn length(waypoints: &[Tile]) -> f64 {
-    let legs = waypoints.array_windows().map(|[from, to]| f64::from(to.0 - from.0).hypot(f64::from(to.1 - from.1)));
+    let legs = waypoints
+        .array_windows()
+        .map(|[from, to]| f64::from(to.0 - from.0).hypot(f64::from(to.1 - from.1)));
     legs.fold(0.0, |sum, leg| sum + leg)
 }

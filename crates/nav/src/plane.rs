@@ -18,7 +18,16 @@ impl Plane {
     /// All closed.
     pub(crate) fn new(length: usize, lines: usize) -> Self {
         let words_in_line = (length + 2).div_ceil(64);
-        Self { words: vec![Word { open: 0, stops: [u64::MAX; 2] }; words_in_line * (lines + 2)], words_in_line }
+        Self {
+            words: vec![
+                Word {
+                    open: 0,
+                    stops: [u64::MAX; 2]
+                };
+                words_in_line * (lines + 2)
+            ],
+            words_in_line,
+        }
     }
 
     /// From a spot to the same place in the next line.
@@ -42,20 +51,39 @@ impl Plane {
         let first = if RISING { from + 1 } else { from - 1 };
         let (mut index, bit) = (first / 64, first % 64);
         let mut word = &self.words[index];
-        let mut stops = word.stops[usize::from(RISING)] & if RISING { u64::MAX << bit } else { u64::MAX >> (63 - bit) };
+        let mut stops = word.stops[usize::from(RISING)]
+            & if RISING {
+                u64::MAX << bit
+            } else {
+                u64::MAX >> (63 - bit)
+            };
         while stops == 0 {
             index = if RISING { index + 1 } else { index - 1 };
             word = &self.words[index];
             stops = word.stops[usize::from(RISING)];
         }
-        let bit = if RISING { stops.trailing_zeros() } else { stops.ilog2() } as usize;
-        (if RISING { index * 64 + bit - from } else { from - (index * 64 + bit) }, word.open >> bit & 1 == 1)
+        let bit = if RISING {
+            stops.trailing_zeros()
+        } else {
+            stops.ilog2()
+        } as usize;
+        (
+            if RISING {
+                index * 64 + bit - from
+            } else {
+                from - (index * 64 + bit)
+            },
+            word.open >> bit & 1 == 1,
+        )
     }
 
     /// The first spot from here on that is open, or that is closed. The search for an open one ends at `end`.
     pub(crate) fn next(&self, from: usize, open: bool, end: usize) -> usize {
         let flip = if open { 0 } else { u64::MAX };
-        let (mut index, mut found) = (from / 64, (self.words[from / 64].open ^ flip) & u64::MAX << (from % 64));
+        let (mut index, mut found) = (
+            from / 64,
+            (self.words[from / 64].open ^ flip) & u64::MAX << (from % 64),
+        );
         while found == 0 && (index + 1) * 64 < end {
             index += 1;
             found = self.words[index].open ^ flip;
@@ -64,10 +92,16 @@ impl Plane {
     }
 
     /// Opens or closes the spots from `first` to `last`, in one line. Notes each word that this changes, as it was.
-    pub(crate) fn set(&mut self, first: usize, last: usize, open: bool, changed: &mut Vec<(usize, u64)>) {
+    pub(crate) fn set(
+        &mut self,
+        first: usize,
+        last: usize,
+        open: bool,
+        changed: &mut Vec<(usize, u64)>,
+    ) {
         for index in first / 64..=last / 64 {
-            let span =
-                u64::MAX << first.saturating_sub(index * 64) & u64::MAX >> (index * 64 + 63).saturating_sub(last);
+            let span = u64::MAX << first.saturating_sub(index * 64)
+                & u64::MAX >> (index * 64 + 63).saturating_sub(last);
             let word = &mut self.words[index].open;
             let old = std::mem::replace(word, if open { *word | span } else { *word & !span });
             changed.extend((old != *word).then_some((index, old)));
@@ -76,18 +110,28 @@ impl Plane {
 
     /// Takes back changes, but not yet their stops.
     pub(crate) fn undo(&mut self, changed: &[(usize, u64)]) {
-        changed.iter().rev().for_each(|&(index, old)| self.words[index].open = old);
+        changed
+            .iter()
+            .rev()
+            .for_each(|&(index, old)| self.words[index].open = old);
     }
 
     /// Brings the stops up to date with changes. Each word's bits reach nine words, unless it is cheaper to do all.
     pub(crate) fn refresh(&mut self, changed: &[(usize, u64)]) {
-        let (line, inner) = (self.words_in_line, self.words_in_line..self.words.len() - self.words_in_line);
+        let (line, inner) = (
+            self.words_in_line,
+            self.words_in_line..self.words.len() - self.words_in_line,
+        );
         if changed.len() * 9 > inner.len() {
             return inner.for_each(|index| self.refresh_word(index));
         }
         for (index, _) in changed {
-            let around = [index - line, *index, index + line].into_iter().flat_map(|it| it.saturating_sub(1)..=it + 1);
-            around.filter(|index| inner.contains(index)).for_each(|index| self.refresh_word(index));
+            let around = [index - line, *index, index + line]
+                .into_iter()
+                .flat_map(|it| it.saturating_sub(1)..=it + 1);
+            around
+                .filter(|index| inner.contains(index))
+                .for_each(|index| self.refresh_word(index));
         }
     }
 

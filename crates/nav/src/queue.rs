@@ -24,12 +24,19 @@ impl Queue {
     #[inline]
     pub(crate) fn push(&mut self, estimate: u64, tile: u32) {
         let key = estimate << TILE_BITS | u64::from(tile);
-        if estimate == self.last { self.level.push(key) } else { self.heap.push(Reverse(key)) }
+        if estimate == self.last {
+            self.level.push(key)
+        } else {
+            self.heap.push(Reverse(key))
+        }
     }
 
     #[inline]
     pub(crate) fn pop(&mut self) -> Option<(u64, u32)> {
-        let key = self.level.pop().or_else(|| self.heap.pop().map(|Reverse(key)| key))?;
+        let key = self
+            .level
+            .pop()
+            .or_else(|| self.heap.pop().map(|Reverse(key)| key))?;
         self.last = key >> TILE_BITS;
         Some((self.last, (key & ((1 << TILE_BITS) - 1)) as u32))
     }

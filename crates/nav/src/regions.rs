@@ -28,16 +28,33 @@ impl Regions {
         self.runs.clear();
         self.rows.clear();
         for y in 0..tiles.height {
-            let (mut above, row_start) = (self.rows.last().map_or(0, |start| *start as usize), self.runs.len());
+            let (mut above, row_start) = (
+                self.rows.last().map_or(0, |start| *start as usize),
+                self.runs.len(),
+            );
             self.rows.push(row_start as u32);
             let (origin, end) = (tiles.rows.spot(0, y), tiles.rows.spot(tiles.width, y));
             let mut from = tiles.rows.next(origin, true, end);
             while from < end {
                 let to = tiles.rows.next(from, false, end);
-                let (first, last, own) = ((from - origin) as i32, (to - origin) as i32 - 1, self.runs.len() as u32);
-                self.runs.push(Run { first, last, leader: own });
-                above += self.runs[above..row_start].iter().take_while(|run| run.last < first).count();
-                let touching = self.runs[above..row_start].iter().take_while(|run| run.first <= last).count();
+                let (first, last, own) = (
+                    (from - origin) as i32,
+                    (to - origin) as i32 - 1,
+                    self.runs.len() as u32,
+                );
+                self.runs.push(Run {
+                    first,
+                    last,
+                    leader: own,
+                });
+                above += self.runs[above..row_start]
+                    .iter()
+                    .take_while(|run| run.last < first)
+                    .count();
+                let touching = self.runs[above..row_start]
+                    .iter()
+                    .take_while(|run| run.first <= last)
+                    .count();
                 (above..above + touching).for_each(|other| self.join(own, other as u32));
                 from = tiles.rows.next(to, true, end);
             }
@@ -66,7 +83,9 @@ impl Regions {
     /// The region of an open tile.
     pub(crate) fn of(&self, (x, y): Tile) -> Option<u32> {
         let row = self.row(y.try_into().ok()?)?;
-        row.get(row.partition_point(|run| run.last < x)).filter(|run| run.first <= x).map(|run| run.leader)
+        row.get(row.partition_point(|run| run.last < x))
+            .filter(|run| run.first <= x)
+            .map(|run| run.leader)
     }
 
     /// The open tile that is nearest to a closed one, in whatever region. Of several, it is the one nearest to a goal.
@@ -78,8 +97,16 @@ impl Regions {
                 break;
             }
             for y in [from.1 - distance, from.1 + distance] {
-                let runs = y.try_into().ok().and_then(|y| self.row(y)).unwrap_or_default();
-                best = runs.iter().map(|run| (from.0.clamp(run.first, run.last), y)).chain(best).min_by_key(rank);
+                let runs = y
+                    .try_into()
+                    .ok()
+                    .and_then(|y| self.row(y))
+                    .unwrap_or_default();
+                best = runs
+                    .iter()
+                    .map(|run| (from.0.clamp(run.first, run.last), y))
+                    .chain(best)
+                    .min_by_key(rank);
             }
         }
         best
@@ -91,14 +118,22 @@ impl Regions {
         let rank = |tile: Tile| (squared(tile, goal), squared(tile, from));
         let (region, height, mut best) = (self.of(from)?, self.rows.len() as i32 - 1, from);
         let middle = goal.1.clamp(0, height - 1);
-        for rows in [&mut (middle..height) as &mut dyn Iterator<Item = i32>, &mut (0..middle).rev()] {
+        for rows in [
+            &mut (middle..height) as &mut dyn Iterator<Item = i32>,
+            &mut (0..middle).rev(),
+        ] {
             for y in rows {
                 if squared((goal.0, y), goal) > rank(best).0 {
                     break;
                 }
-                let runs = self.row(y as usize)?.iter().filter(|run| run.leader == region);
-                best =
-                    runs.map(|run| (goal.0.clamp(run.first, run.last), y)).chain([best]).min_by_key(|it| rank(*it))?;
+                let runs = self
+                    .row(y as usize)?
+                    .iter()
+                    .filter(|run| run.leader == region);
+                best = runs
+                    .map(|run| (goal.0.clamp(run.first, run.last), y))
+                    .chain([best])
+                    .min_by_key(|it| rank(*it))?;
             }
         }
         Some(best)

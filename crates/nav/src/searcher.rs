@@ -37,7 +37,14 @@ impl Query<'_> {
 
     /// For a point, with nothing in its way but walls.
     pub fn new(from: Tile, to: Tile) -> Self {
-        Self { from, to, radius: 0.0, colliders: &[], nearest: false, smooth: false }
+        Self {
+            from,
+            to,
+            radius: 0.0,
+            colliders: &[],
+            nearest: false,
+            smooth: false,
+        }
     }
 }
 
@@ -66,7 +73,8 @@ struct OwnGrid {
 impl Searcher {
     /// The start, each turn and the end of a shortest path, or `None` if there is none.
     pub fn find(&mut self, grid: &Grid, query: &Query<'_>) -> Option<&[Tile]> {
-        let is_on_grid = query.from.0.cast_unsigned() < grid.width() && query.from.1.cast_unsigned() < grid.height();
+        let is_on_grid = query.from.0.cast_unsigned() < grid.width()
+            && query.from.1.cast_unsigned() < grid.height();
         if !(query.nearest && is_on_grid && !grid.is_open(query.from)) {
             return self.find_from_open_tile(grid, query);
         }
@@ -77,16 +85,35 @@ impl Searcher {
     }
 
     fn find_from_open_tile(&mut self, grid: &Grid, query: &Query<'_>) -> Option<&[Tile]> {
-        let Self { jumper, copies, circles, changes, regions, path } = self;
-        let radius = if query.radius > 0.0 { query.radius.min(Query::RADIUS_MAX) } else { 0.0 };
+        let Self {
+            jumper,
+            copies,
+            circles,
+            changes,
+            regions,
+            path,
+        } = self;
+        let radius = if query.radius > 0.0 {
+            query.radius.min(Query::RADIUS_MAX)
+        } else {
+            0.0
+        };
         // Up to half a tile, an agent fits wherever a point does.
         let size = ((2.0 * f64::from(radius)).powi(2).ceil() as u32).max(1);
         circles.clear();
-        circles.extend(query.colliders.iter().filter_map(|collider| collider.circle(radius, query.from)));
+        circles.extend(
+            query
+                .colliders
+                .iter()
+                .filter_map(|collider| collider.circle(radius, query.from)),
+        );
 
         let mut search = |tiles: &Tiles, walls: &Regions| {
             let is_connected = walls.of(query.from)? == walls.of(query.to).unwrap_or(u32::MAX);
-            if !(is_connected && tiles.is_open(query.to) && jumper.search(tiles, query.from, query.to, path)) {
+            if !(is_connected
+                && tiles.is_open(query.to)
+                && jumper.search(tiles, query.from, query.to, path))
+            {
                 let regions = match query.nearest {
                     false => return None,
                     true if circles.is_empty() => walls,
@@ -95,7 +122,14 @@ impl Searcher {
                         &*regions
                     }
                 };
-                jumper.search(tiles, query.from, regions.nearest(query.from, query.to)?, path).then_some(())?;
+                jumper
+                    .search(
+                        tiles,
+                        query.from,
+                        regions.nearest(query.from, query.to)?,
+                        path,
+                    )
+                    .then_some(())?;
             }
             if query.smooth {
                 smooth(path, tiles, radius > 0.0, circles);
@@ -106,7 +140,9 @@ impl Searcher {
             search(&grid.tiles, &grid.regions)
         } else {
             let Grid { tiles, regions, .. } = copy_of(copies, grid, size);
-            circles.iter().for_each(|circle| circle.stamp(tiles, changes));
+            circles
+                .iter()
+                .for_each(|circle| circle.stamp(tiles, changes));
             tiles.refresh(changes);
             let found = search(tiles, regions);
             tiles.undo(changes);
@@ -117,11 +153,20 @@ impl Searcher {
 }
 
 fn copy_of<'a>(copies: &'a mut Vec<OwnGrid>, grid: &Grid, size: u32) -> &'a mut Grid {
-    let copy = match copies.iter().position(|copy| (copy.of_version, copy.size) == (grid.version, size)) {
+    let copy = match copies
+        .iter()
+        .position(|copy| (copy.of_version, copy.size) == (grid.version, size))
+    {
         Some(index) => copies.remove(index),
-        None => {
-            OwnGrid { of_version: grid.version, size, grid: if size == 1 { grid.clone() } else { grid.for_disc(size) } }
-        }
+        None => OwnGrid {
+            of_version: grid.version,
+            size,
+            grid: if size == 1 {
+                grid.clone()
+            } else {
+                grid.for_disc(size)
+            },
+        },
     };
     copies.drain(..copies.len().saturating_sub(COPIES_MAX - 1));
     &mut copies.push_mut(copy).grid

@@ -17,7 +17,9 @@ impl Grid {
     #[must_use]
     pub fn toggled(&self, places: &[u32]) -> Self {
         let (mut copy, width) = (self.clone(), self.width().max(1));
-        let tiles = places.iter().map(|place| ((place % width).cast_signed(), (place / width).cast_signed()));
+        let tiles = places
+            .iter()
+            .map(|place| ((place % width).cast_signed(), (place / width).cast_signed()));
         copy.set(tiles.map(|tile| (tile, !self.is_open(tile))));
         copy
     }
@@ -26,11 +28,37 @@ impl Grid {
 impl Searcher {
     #[doc(hidden)]
     pub fn answer(&mut self, grid: &Grid, query: wire::Query) -> wire::Path {
-        let [from, to] = [query.from, query.to].map(Option::unwrap_or_default).map(|tile| (tile.x, tile.y));
-        let wire::Options { radius, colliders, nearest, smooth } = query.options.unwrap_or_default();
-        let colliders =
-            Vec::from_iter(colliders.into_iter().map(|wire::Collider { x, y, radius }| Collider { x, y, radius }));
-        let tiles = self.find(grid, &Query { from, to, radius, colliders: &colliders, nearest, smooth });
-        wire::Path { waypoints: tiles.into_iter().flatten().map(|&(x, y)| wire::Tile { x, y }).collect() }
+        let [from, to] = [query.from, query.to]
+            .map(Option::unwrap_or_default)
+            .map(|tile| (tile.x, tile.y));
+        let wire::Options {
+            radius,
+            colliders,
+            nearest,
+            smooth,
+        } = query.options.unwrap_or_default();
+        let colliders = Vec::from_iter(
+            colliders
+                .into_iter()
+                .map(|wire::Collider { x, y, radius }| Collider { x, y, radius }),
+        );
+        let tiles = self.find(
+            grid,
+            &Query {
+                from,
+                to,
+                radius,
+                colliders: &colliders,
+                nearest,
+                smooth,
+            },
+        );
+        wire::Path {
+            waypoints: tiles
+                .into_iter()
+                .flatten()
+                .map(|&(x, y)| wire::Tile { x, y })
+                .collect(),
+        }
     }
 }

@@ -27,7 +27,12 @@ pub fn plain_code(typed: &str) -> String {
         'I' | 'L' => '1',
         letter => letter,
     };
-    typed.chars().filter(|letter| letter.is_alphanumeric()).take(65).map(plain).collect()
+    typed
+        .chars()
+        .filter(|letter| letter.is_alphanumeric())
+        .take(65)
+        .map(plain)
+        .collect()
 }
 
 /// How long a durable request rests after so many attempts: from a second, doubling up to four minutes.
@@ -38,7 +43,11 @@ pub fn http_rest(attempts: u32) -> Micros {
 impl Finding {
     /// That something is refused.
     pub fn denial(cause: Cause, detail: impl Into<String>) -> Self {
-        Body::Denial(Denial { cause: cause.into(), detail: detail.into() }).into()
+        Body::Denial(Denial {
+            cause: cause.into(),
+            detail: detail.into(),
+        })
+        .into()
     }
 
     /// That a claim holds.
@@ -49,7 +58,9 @@ impl Finding {
     /// Whether another attempt at a request may fare better.
     pub fn is_passing(&self) -> bool {
         match &self.body {
-            Some(Body::Denial(denial)) => matches!(denial.cause(), Cause::Unreachable | Cause::Overloaded),
+            Some(Body::Denial(denial)) => {
+                matches!(denial.cause(), Cause::Unreachable | Cause::Overloaded)
+            }
             Some(Body::Http(response)) => matches!(response.status, 408 | 429 | 500..),
             _ => false,
         }
@@ -71,7 +82,13 @@ impl DurableCall {
     /// This errand on its way back.
     pub fn answered(self, finding: &Finding) -> Self {
         let outcome = Some(Outcome::Value(finding.encode_to_vec().into()));
-        Self { response: Some(Response { asker: None, outcome }), ..self }
+        Self {
+            response: Some(Response {
+                asker: None,
+                outcome,
+            }),
+            ..self
+        }
     }
 }
 
@@ -84,7 +101,9 @@ impl CallChange {
 
 /// Whether a shard's [complete projections](crate::shard::Records::complete_projections) have all that a query needs.
 pub fn has_projections(complete: &[u8], needs: &[i64]) -> bool {
-    needs.iter().all(|id| complete.as_chunks().0.contains(&id.to_be_bytes()))
+    needs
+        .iter()
+        .all(|id| complete.as_chunks().0.contains(&id.to_be_bytes()))
 }
 
 impl Errand {
@@ -126,12 +145,27 @@ impl errand::Http {
     /// Why it may not be sent, if it may not.
     pub fn fault(&self) -> Option<Finding> {
         // A server may decode a slash, and then follow the dots.
-        let climbs = |segment: &String| segment.split(['/', '\\']).any(|piece| ["", ".", ".."].contains(&piece.trim()));
-        let bytes = self.path.iter().chain(&self.query).map(String::len).sum::<usize>() + self.body.len();
-        if self.path.iter().any(|segment| climbs(segment) || segment.contains(char::is_control)) {
+        let climbs = |segment: &String| {
+            segment
+                .split(['/', '\\'])
+                .any(|piece| ["", ".", ".."].contains(&piece.trim()))
+        };
+        let bytes = self
+            .path
+            .iter()
+            .chain(&self.query)
+            .map(String::len)
+            .sum::<usize>()
+            + self.body.len();
+        if self
+            .path
+            .iter()
+            .any(|segment| climbs(segment) || segment.contains(char::is_control))
+        {
             Some(Finding::denial(Cause::BadPath, ""))
         } else {
-            (bytes > HTTP_BODY_BYTES_MAX).then(|| Finding::denial(Cause::TooLarge, "It is the request."))
+            (bytes > HTTP_BODY_BYTES_MAX)
+                .then(|| Finding::denial(Cause::TooLarge, "It is the request."))
         }
     }
 }

@@ -53,7 +53,10 @@ impl ShardId {
 
 /// The start of a SHA-256 of parts, in which none can run into the next.
 pub fn digest<const N: usize>(parts: &[&[u8]]) -> [u8; N] {
-    let framed = |hash: Sha256, part: &&[u8]| hash.chain_update((part.len() as u64).to_be_bytes()).chain_update(part);
+    let framed = |hash: Sha256, part: &&[u8]| {
+        hash.chain_update((part.len() as u64).to_be_bytes())
+            .chain_update(part)
+    };
     let hash = parts.iter().fold(Sha256::new(), framed).finalize();
     std::array::from_fn(|index| hash[index])
 }
@@ -71,7 +74,10 @@ impl Id {
 
     /// The id that a shard gives to the `count`th thing that it makes in a generation.
     pub fn minted(shard: ShardId, generation: u64, count: u64) -> Self {
-        Self { high: shard.0, low: generation << 40 | count }
+        Self {
+            high: shard.0,
+            low: generation << 40 | count,
+        }
     }
 
     /// The id of an entity with a base part, from a hash of its identity.
@@ -81,12 +87,18 @@ impl Id {
 
     /// This id, for an entity with a base part.
     pub fn with_base(self) -> Self {
-        Self { high: self.high | BASE_BIT, ..self }
+        Self {
+            high: self.high | BASE_BIT,
+            ..self
+        }
     }
 
     /// The id of a shard's own record and, in a cell, of the space's entity.
     pub fn of_shard(shard: ShardId) -> Self {
-        Self { high: shard.0, low: 0 }
+        Self {
+            high: shard.0,
+            low: 0,
+        }
     }
 
     /// Whether the entity has a base part.
@@ -96,12 +108,19 @@ impl Id {
 
     /// The shard that always knows where the entity is: its base shard, or else the cell that made it.
     pub fn home(self, base_shards: u32) -> ShardId {
-        ShardId(if self.has_base() { self.low % u64::from(base_shards) } else { self.high })
+        ShardId(if self.has_base() {
+            self.low % u64::from(base_shards)
+        } else {
+            self.high
+        })
     }
 
     /// One part of this entity.
     pub fn part(self, part: Part) -> Address {
-        Address { entity: Some(self), part: part.into() }
+        Address {
+            entity: Some(self),
+            part: part.into(),
+        }
     }
 
     /// As clients and the database see it.
@@ -112,7 +131,10 @@ impl Id {
     /// The reverse of [`Id::to_bytes`].
     pub fn from_bytes(bytes: [u8; 16]) -> Self {
         let number = u128::from_be_bytes(bytes);
-        Self { high: (number >> 64) as u64, low: number as u64 }
+        Self {
+            high: (number >> 64) as u64,
+            low: number as u64,
+        }
     }
 }
 
@@ -139,7 +161,10 @@ impl std::str::FromStr for Id {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let is_hex = text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let number = u128::from_str_radix(text, 16).ok().filter(|_| is_hex).ok_or("an id is 32 hex digits")?;
+        let number = u128::from_str_radix(text, 16)
+            .ok()
+            .filter(|_| is_hex)
+            .ok_or("an id is 32 hex digits")?;
         Ok(Self::from_bytes(number.to_be_bytes()))
     }
 }
@@ -152,7 +177,11 @@ impl fmt::Display for MemberId {
 
 impl fmt::Display for ShardId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.is_cell() { write!(f, "cell/{:016x}", self.0) } else { write!(f, "base/{}", self.0) }
+        if self.is_cell() {
+            write!(f, "cell/{:016x}", self.0)
+        } else {
+            write!(f, "base/{}", self.0)
+        }
     }
 }
 

@@ -18,7 +18,8 @@ mod generated {
 
 pub use generated::cellmesh::{
     archive::v1 as archive, client::v1 as client, mesh::v1 as mesh, operations::v1 as operations,
-    pathfinding::v1 as pathfinding, persistence::v1 as persistence, shard::v1 as shard, studio::v1 as studio,
+    pathfinding::v1 as pathfinding, persistence::v1 as persistence, shard::v1 as shard,
+    studio::v1 as studio,
 };
 pub use ids::{Destination, MemberId, ShardId, digest};
 pub use network::network_of;

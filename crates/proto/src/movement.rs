@@ -21,16 +21,31 @@ impl Delta {
     pub fn between(from: Pose, to: Pose) -> Self {
         let (mut mask, mut body) = (0, [0; 16]);
         let mut rest = &mut body[..];
-        let changes = [to.x.wrapping_sub(from.x), to.y.wrapping_sub(from.y), to.z.wrapping_sub(from.z)];
-        for (axis, change) in changes.into_iter().enumerate().filter(|&(_, change)| change != 0) {
+        let changes = [
+            to.x.wrapping_sub(from.x),
+            to.y.wrapping_sub(from.y),
+            to.z.wrapping_sub(from.z),
+        ];
+        for (axis, change) in changes
+            .into_iter()
+            .enumerate()
+            .filter(|&(_, change)| change != 0)
+        {
             mask |= 1 << axis;
-            encode_varint(u64::from(((change << 1) ^ (change >> 31)).cast_unsigned()), &mut rest);
+            encode_varint(
+                u64::from(((change << 1) ^ (change >> 31)).cast_unsigned()),
+                &mut rest,
+            );
         }
         if to.facing != from.facing {
             mask |= FACING as u8;
             rest.put_u8(to.facing as u8);
         }
-        Self { mask, len: 16 - rest.len() as u8, body }
+        Self {
+            mask,
+            len: 16 - rest.len() as u8,
+            body,
+        }
     }
 
     /// What it adds to a frame, if its short id follows closely on the one before.
@@ -50,7 +65,10 @@ pub struct Packer {
 impl Packer {
     /// With room for so many entities that walk.
     pub fn with_capacity(entities: usize) -> Self {
-        Self { next_id: 0, bytes: Vec::with_capacity(entities * 4 + size_of::<Delta>()) }
+        Self {
+            next_id: 0,
+            bytes: Vec::with_capacity(entities * 4 + size_of::<Delta>()),
+        }
     }
 
     /// Adds an entity, if it moved. Short ids must rise.
@@ -87,7 +105,10 @@ pub struct Move {
 impl Move {
     /// Brings a pose up to date.
     pub fn apply(self, pose: &mut Pose) {
-        for (axis, change) in [&mut pose.x, &mut pose.y, &mut pose.z].into_iter().zip(self.change) {
+        for (axis, change) in [&mut pose.x, &mut pose.y, &mut pose.z]
+            .into_iter()
+            .zip(self.change)
+        {
             *axis = axis.wrapping_add(change);
         }
         pose.facing = self.facing.map_or(pose.facing, u32::from);
@@ -101,12 +122,24 @@ pub fn unpack(mut bytes: &[u8]) -> Option<Vec<Move>> {
         let head = decode_varint(&mut bytes).ok()?;
         let next_id = moves.last().map_or(0, |last| u64::from(last.short_id) + 1);
         let mut change = [0; 3];
-        for (_, change) in change.iter_mut().enumerate().filter(|(axis, _)| head >> axis & 1 == 1) {
+        for (_, change) in change
+            .iter_mut()
+            .enumerate()
+            .filter(|(axis, _)| head >> axis & 1 == 1)
+        {
             let zigzag = u32::try_from(decode_varint(&mut bytes).ok()?).ok()?;
             *change = (zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed();
         }
-        let facing = if head & FACING == 0 { None } else { Some(bytes.try_get_u8().ok()?) };
-        moves.push(Move { short_id: u32::try_from(next_id + (head >> 4)).ok()?, change, facing });
+        let facing = if head & FACING == 0 {
+            None
+        } else {
+            Some(bytes.try_get_u8().ok()?)
+        };
+        moves.push(Move {
+            short_id: u32::try_from(next_id + (head >> 4)).ok()?,
+            change,
+            facing,
+        });
     }
     Some(moves)
 }
@@ -117,22 +150,52 @@ mod tests {
 
     fn pack(steps: &[(u32, Pose, Pose)]) -> Vec<u8> {
         let mut packer = Packer::default();
-        steps.iter().for_each(|&(short_id, from, to)| packer.push(short_id, &Delta::between(from, to)));
+        steps
+            .iter()
+            .for_each(|&(short_id, from, to)| packer.push(short_id, &Delta::between(from, to)));
         packer.finish()
     }
 
     #[test]
     fn packs_the_documented_example() {
         let still = Pose::default();
-        let steps =
-            [(0, still, Pose { x: 4, z: -2, ..still }), (1, still, still), (3, still, Pose { facing: 64, ..still })];
+        let steps = [
+            (
+                0,
+                still,
+                Pose {
+                    x: 4,
+                    z: -2,
+                    ..still
+                },
+            ),
+            (1, still, still),
+            (
+                3,
+                still,
+                Pose {
+                    facing: 64,
+                    ..still
+                },
+            ),
+        ];
         assert_eq!(pack(&steps), [0x05, 0x08, 0x03, 0x28, 0x40]);
     }
 
     #[test]
     fn survives_the_widest_jump() {
-        let mut pose = Pose { x: i32::MIN, y: i32::MAX, z: 0, facing: 0 };
-        let goal = Pose { x: i32::MAX, y: i32::MIN, z: i32::MIN, facing: 255 };
+        let mut pose = Pose {
+            x: i32::MIN,
+            y: i32::MAX,
+            z: 0,
+            facing: 0,
+        };
+        let goal = Pose {
+            x: i32::MAX,
+            y: i32::MIN,
+            z: i32::MIN,
+            facing: 255,
+        };
         let moves = unpack(&pack(&[(900, pose, goal)])).unwrap();
         moves[0].apply(&mut pose);
         assert_eq!((moves[0].short_id, pose), (900, goal));

@@ -53,11 +53,26 @@ impl Mail {
                 letters: split_off_last(&mut self.letters, &mut count),
                 ..Self::default()
             };
-            return [self, rest].into_iter().flat_map(|half| half.into_parcels(to)).collect();
+            return [self, rest]
+                .into_iter()
+                .flat_map(|half| half.into_parcels(to))
+                .collect();
         }
-        let traced = self.letters.iter().filter_map(|letter| letter.note.as_ref()).any(|note| !note.trace.is_empty())
-            || self.transfers.iter().any(|transfer| !transfer.trace.is_empty());
-        vec![Parcel { route: to.route(), mail: self.encode_to_vec().into(), traced, ..Parcel::default() }]
+        let traced = self
+            .letters
+            .iter()
+            .filter_map(|letter| letter.note.as_ref())
+            .any(|note| !note.trace.is_empty())
+            || self
+                .transfers
+                .iter()
+                .any(|transfer| !transfer.trace.is_empty());
+        vec![Parcel {
+            route: to.route(),
+            mail: self.encode_to_vec().into(),
+            traced,
+            ..Parcel::default()
+        }]
     }
 }
 
@@ -74,11 +89,24 @@ mod tests {
 
     #[test]
     fn large_mail_is_split_and_keeps_its_order() {
-        let frame = |number| NumberedFrame { number, message: vec![0; 300_000].into(), ..Default::default() };
-        let mail = Mail { frames: (0..20).map(frame).collect(), ..Mail::default() };
+        let frame = |number| NumberedFrame {
+            number,
+            message: vec![0; 300_000].into(),
+            ..Default::default()
+        };
+        let mail = Mail {
+            frames: (0..20).map(frame).collect(),
+            ..Mail::default()
+        };
         let parcels = mail.into_parcels(Destination::Shard(ShardId(1)));
-        assert!(parcels.iter().all(|parcel| parcel.mail.len() <= PARCEL_BYTES_TARGET));
-        let frames = parcels.into_iter().flat_map(|parcel| Mail::decode(parcel.mail).unwrap().frames);
+        assert!(
+            parcels
+                .iter()
+                .all(|parcel| parcel.mail.len() <= PARCEL_BYTES_TARGET)
+        );
+        let frames = parcels
+            .into_iter()
+            .flat_map(|parcel| Mail::decode(parcel.mail).unwrap().frames);
         assert!(frames.map(|frame| frame.number).eq(0..20));
     }
 }

@@ -32,7 +32,14 @@ impl<T> Outbox<T> {
     /// Continues a saved outbox. All that it holds is sent again.
     pub fn resume(floor: u64, items: impl IntoIterator<Item = T>) -> Self {
         let queue = items.into_iter().collect();
-        Self { floor: floor.max(1), queue, sent: 0, retry_at: 0, timeouts: 0, gap_answered: false }
+        Self {
+            floor: floor.max(1),
+            queue,
+            sent: 0,
+            retry_at: 0,
+            timeouts: 0,
+            gap_answered: false,
+        }
     }
 
     /// The number of the oldest item held, or of the next one if there is none.
@@ -52,7 +59,11 @@ impl<T> Outbox<T> {
 
     /// Takes in the other end's progress, and says whether there was any.
     pub fn acknowledge(&mut self, progress: Progress, now: Micros) -> bool {
-        let done = (progress.delivered.saturating_add(1).saturating_sub(self.floor) as usize).min(self.queue.len());
+        let done = (progress
+            .delivered
+            .saturating_add(1)
+            .saturating_sub(self.floor) as usize)
+            .min(self.queue.len());
         if done > 0 {
             self.queue.drain(..done);
             self.floor += done as u64;
@@ -93,14 +104,22 @@ impl<T> Outbox<T> {
     pub fn poll(&mut self, now: Micros) -> impl Iterator<Item = (u64, &T)> {
         let (is_overdue, end) = (self.is_overdue(now), self.queue.len().min(WINDOW));
         if is_overdue {
-            (self.timeouts, self.gap_answered) = ((self.timeouts + 1).min(RETRY_DOUBLINGS_MAX), false);
+            (self.timeouts, self.gap_answered) =
+                ((self.timeouts + 1).min(RETRY_DOUBLINGS_MAX), false);
         }
         if is_overdue || self.sent == 0 {
             self.retry_at = now + (RETRY_MIN << self.timeouts);
         }
         let start = std::mem::replace(&mut self.sent, end);
-        let (oldest, start) = if is_overdue { (Some(0), start.min(end - 1).max(1)) } else { (None, start) };
-        oldest.into_iter().chain(start..end).map(|place| (self.floor + place as u64, &self.queue[place]))
+        let (oldest, start) = if is_overdue {
+            (Some(0), start.min(end - 1).max(1))
+        } else {
+            (None, start)
+        };
+        oldest
+            .into_iter()
+            .chain(start..end)
+            .map(|place| (self.floor + place as u64, &self.queue[place]))
     }
 }
 
@@ -114,7 +133,10 @@ pub struct Inbox {
 impl Inbox {
     /// Continues a saved inbox.
     pub fn resume(delivered: u64) -> Self {
-        Self { delivered, gap: false }
+        Self {
+            delivered,
+            gap: false,
+        }
     }
 
     /// Whether this item is the next in order. If so, it counts as delivered.
@@ -132,7 +154,10 @@ impl Inbox {
 
     /// What to tell the sender.
     pub fn progress(self) -> Progress {
-        Progress { delivered: self.delivered, gap: self.gap }
+        Progress {
+            delivered: self.delivered,
+            gap: self.gap,
+        }
     }
 }
 
@@ -148,7 +173,13 @@ mod tests {
     fn sends_again_only_after_a_timeout_and_only_what_is_unacknowledged() {
         let mut outbox = Outbox::resume(1, ['a', 'b', 'c']);
         assert_eq!(numbers(&mut outbox, 0), [1, 2, 3]);
-        outbox.acknowledge(Progress { delivered: 1, gap: false }, 10);
+        outbox.acknowledge(
+            Progress {
+                delivered: 1,
+                gap: false,
+            },
+            10,
+        );
         assert_eq!(numbers(&mut outbox, RETRY_MIN), [0; 0]);
         assert_eq!(numbers(&mut outbox, RETRY_MIN + 10), [2, 3]);
         assert_eq!(outbox.retry_at(), Some(3 * RETRY_MIN + 10));
@@ -178,11 +209,17 @@ mod tests {
     #[test]
     fn delivers_each_number_once() {
         let mut inbox = Inbox::default();
-        assert_eq!([1, 1, 3, 2, 3, 2].map(|number| inbox.accept(number, 1)), [true, false, false, true, true, false]);
+        assert_eq!(
+            [1, 1, 3, 2, 3, 2].map(|number| inbox.accept(number, 1)),
+            [true, false, false, true, true, false]
+        );
     }
 
     #[test]
     fn keeps_to_its_window() {
-        assert_eq!(numbers(&mut Outbox::resume(1, ['a'; WINDOW + 1]), 0).len(), WINDOW);
+        assert_eq!(
+            numbers(&mut Outbox::resume(1, ['a'; WINDOW + 1]), 0).len(),
+            WINDOW
+        );
     }
 }

@@ -5,14 +5,28 @@ use crate::{STORED_FORMAT, shard};
 impl shard::DurableCall {
     /// An operator's call, whose outcome goes back to storage.
     pub fn from_outside(id: shard::Id, to: shard::Address, call: shard::Call) -> Self {
-        let call = Some(shard::Call { wants_reply: true, ..call });
-        Self { id: Some(id), from: Some(shard::Address::outside()), to: Some(to), call, ..Self::default() }
+        let call = Some(shard::Call {
+            wants_reply: true,
+            ..call
+        });
+        Self {
+            id: Some(id),
+            from: Some(shard::Address::outside()),
+            to: Some(to),
+            call,
+            ..Self::default()
+        }
     }
 
     /// As its row holds it.
     pub fn into_row(self) -> bytes::Bytes {
         let body = Some(shard::stored::Body::Call(self.into()));
-        prost::Message::encode_to_vec(&shard::Stored { format: STORED_FORMAT, body, changed_version: 0 }).into()
+        prost::Message::encode_to_vec(&shard::Stored {
+            format: STORED_FORMAT,
+            body,
+            changed_version: 0,
+        })
+        .into()
     }
 
     /// The reverse of [`into_row`](Self::into_row).

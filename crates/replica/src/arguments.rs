@@ -17,8 +17,16 @@ pub struct UnknownName {
 
 impl fmt::Display for UnknownName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let known = if self.known.is_empty() { "none".to_owned() } else { self.known.join(", ") };
-        write!(f, "there is no argument `{:.200}`; the game has: {known}", self.path.join("."))
+        let known = if self.known.is_empty() {
+            "none".to_owned()
+        } else {
+            self.known.join(", ")
+        };
+        write!(
+            f,
+            "there is no argument `{:.200}`; the game has: {known}",
+            self.path.join(".")
+        )
     }
 }
 
@@ -39,12 +47,19 @@ struct Walk<'s> {
 }
 
 fn member<'s>(shape: &'s Shape, name: &str) -> Option<&'s Shape> {
-    shape.members.iter().find(|member| member.name == name)?.shape.as_ref()
+    shape
+        .members
+        .iter()
+        .find(|member| member.name == name)?
+        .shape
+        .as_ref()
 }
 
 impl<'s> Walk<'s> {
     fn visit(&mut self, shape: &'s Shape, value: &mut Value) {
-        let Some(shape) = self.resolve(shape) else { return };
+        let Some(shape) = self.resolve(shape) else {
+            return;
+        };
         self.enclosing.push(shape);
         match (shape.r#type.as_str(), value) {
             ("struct", Value::Map(fields)) => {
@@ -82,20 +97,33 @@ impl<'s> Walk<'s> {
             return Some(shape);
         }
         // An option takes no step into the value, so one that holds only itself would be followed for ever.
-        let mut options = self.enclosing.iter().rev().take_while(|outer| outer.r#type == "option");
+        let mut options = self
+            .enclosing
+            .iter()
+            .rev()
+            .take_while(|outer| outer.r#type == "option");
         if options.any(|outer| outer.name == shape.name) {
             return None;
         }
-        self.enclosing.iter().rfind(|outer| outer.name == shape.name).copied()
+        self.enclosing
+            .iter()
+            .rfind(|outer| outer.name == shape.name)
+            .copied()
     }
 
     /// Says whether the struct has the field.
     fn visit_field(&mut self, of_struct: &'s Shape, name: &Value, value: &mut Value) -> bool {
-        let Some(name) = name.as_str() else { return true };
+        let Some(name) = name.as_str() else {
+            return true;
+        };
         let field = member(of_struct, name);
         if field.is_none() && self.first.is_none() {
             let path = [&self.path[..], &[name.to_owned()]].concat();
-            let known = of_struct.members.iter().map(|member| member.name.clone()).collect();
+            let known = of_struct
+                .members
+                .iter()
+                .map(|member| member.name.clone())
+                .collect();
             self.first = Some(UnknownName { path, known });
         }
         self.descend(name.to_owned(), field, value);
@@ -120,19 +148,48 @@ mod tests {
     use crate::named;
 
     fn shape(r#type: &str, name: &str, members: &[(&str, Shape)]) -> Shape {
-        let members = members.iter().map(|(name, shape)| Member { name: name.to_string(), shape: Some(shape.clone()) });
-        Shape { r#type: r#type.to_owned(), name: name.to_owned(), members: members.collect() }
+        let members = members.iter().map(|(name, shape)| Member {
+            name: name.to_string(),
+            shape: Some(shape.clone()),
+        });
+        Shape {
+            r#type: r#type.to_owned(),
+            name: name.to_owned(),
+            members: members.collect(),
+        }
     }
 
     #[test]
     fn a_name_is_found_and_removed_at_any_depth() {
-        let inner = shape("list", "", &[("item", shape("option", "", &[("item", shape("ref", "Item", &[]))]))]);
-        let item = shape("struct", "Item", &[("count", shape("u32", "", &[])), ("contents", inner)]);
-        let by_slot = shape("map", "", &[("key", shape("u32", "", &[])), ("value", item)]);
-        let call = shape("struct", "Give", &[("gift", shape("enum", "Gift", &[("Items", by_slot)]))]);
+        let inner = shape(
+            "list",
+            "",
+            &[(
+                "item",
+                shape("option", "", &[("item", shape("ref", "Item", &[]))]),
+            )],
+        );
+        let item = shape(
+            "struct",
+            "Item",
+            &[("count", shape("u32", "", &[])), ("contents", inner)],
+        );
+        let by_slot = shape(
+            "map",
+            "",
+            &[("key", shape("u32", "", &[])), ("value", item)],
+        );
+        let call = shape(
+            "struct",
+            "Give",
+            &[("gift", shape("enum", "Gift", &[("Items", by_slot)]))],
+        );
         let give = |innermost: Value| {
             let pouch = named([("contents", Value::Array(vec![Value::Nil, innermost]))]);
-            named([("gift", named([("Items", Value::Map(vec![(7.into(), pouch)]))]))])
+            named([(
+                "gift",
+                named([("Items", Value::Map(vec![(7.into(), pouch)]))]),
+            )])
         };
 
         let mut args = give(named([("cuont", 2.into()), ("count", 1.into())]));
@@ -147,7 +204,11 @@ mod tests {
 
     #[test]
     fn an_option_that_holds_only_itself_ends() {
-        let endless = shape("option", "Endless", &[("item", shape("ref", "Endless", &[]))]);
+        let endless = shape(
+            "option",
+            "Endless",
+            &[("item", shape("ref", "Endless", &[]))],
+        );
         assert_eq!(remove_unknown_names(&endless, &mut named([])), None);
     }
 }

@@ -50,21 +50,40 @@ impl fmt::Debug for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (component, field) = self.field();
         write!(f, "{:?} {component}.{field}", self.kind)?;
-        self.path.iter().try_for_each(|step| write!(f, "[{step}]"))?;
+        self.path
+            .iter()
+            .try_for_each(|step| write!(f, "[{step}]"))?;
         self.new.iter().try_for_each(|new| write!(f, " = {new}"))
     }
 }
 
 impl Entity {
-    pub(crate) fn edit(&mut self, mut edits: &[u8], mut changed: impl FnMut(Change)) -> Result<(), Broken> {
+    pub(crate) fn edit(
+        &mut self,
+        mut edits: &[u8],
+        mut changed: impl FnMut(Change),
+    ) -> Result<(), Broken> {
         while !edits.is_empty() {
-            let Value::Array(mut path) = read(&mut edits)? else { return Err(broken("an edit is not an array")) };
-            let head = path.first().and_then(Value::as_u64).ok_or_else(|| broken("an edit has no head"))? as usize;
+            let Value::Array(mut path) = read(&mut edits)? else {
+                return Err(broken("an edit is not an array"));
+            };
+            let head = path
+                .first()
+                .and_then(Value::as_u64)
+                .ok_or_else(|| broken("an edit has no head"))? as usize;
             path.remove(0);
-            let kind = [ChangeKind::Added, ChangeKind::Removed, ChangeKind::Replaced, ChangeKind::Modified][head % 4];
+            let kind = [
+                ChangeKind::Added,
+                ChangeKind::Removed,
+                ChangeKind::Replaced,
+                ChangeKind::Modified,
+            ][head % 4];
             let (number, is_refresh) = (head / 4, kind == ChangeKind::Replaced && path.len() <= 1);
             let new = path.pop_if(|_| kind != ChangeKind::Removed);
-            let field = self.fields.get_mut(number).ok_or_else(|| broken("a field is not in the schema"))?;
+            let field = self
+                .fields
+                .get_mut(number)
+                .ok_or_else(|| broken("a field is not in the schema"))?;
             let kind = match (&*field, &new) {
                 _ if !is_refresh => kind,
                 (old, new) if old == new => continue,
@@ -72,15 +91,29 @@ impl Entity {
                 (_, None) => ChangeKind::Removed,
                 _ => ChangeKind::Modified,
             };
-            let old = apply(field, kind, &path, new.clone()).ok_or_else(|| broken("an edit does not fit its field"))?;
-            changed(Change { entity: self.id, kind, path, old, new, schema: Arc::clone(&self.kind), number });
+            let old = apply(field, kind, &path, new.clone())
+                .ok_or_else(|| broken("an edit does not fit its field"))?;
+            changed(Change {
+                entity: self.id,
+                kind,
+                path,
+                old,
+                new,
+                schema: Arc::clone(&self.kind),
+                number,
+            });
         }
         Ok(())
     }
 }
 
 /// Returns what was there, or fails if what the edit takes for granted is not so.
-fn apply(field: &mut Option<Value>, kind: ChangeKind, path: &[Value], new: Option<Value>) -> Option<Option<Value>> {
+fn apply(
+    field: &mut Option<Value>,
+    kind: ChangeKind,
+    path: &[Value],
+    new: Option<Value>,
+) -> Option<Option<Value>> {
     let Some((last, way)) = path.split_last() else {
         return (field.is_none() == (kind == ChangeKind::Added)).then(|| mem::replace(field, new));
     };
@@ -94,13 +127,17 @@ fn apply(field: &mut Option<Value>, kind: ChangeKind, path: &[Value], new: Optio
             entries.push((last.clone(), new?));
             Some(None)
         }
-        (ChangeKind::Removed, Value::Array(items)) => {
-            Some(Some(items.remove(index(last).filter(|index| *index < items.len())?)))
+        (ChangeKind::Removed, Value::Array(items)) => Some(Some(
+            items.remove(index(last).filter(|index| *index < items.len())?),
+        )),
+        (ChangeKind::Removed, Value::Map(entries)) => Some(Some(
+            entries
+                .remove(entries.iter().position(|(key, _)| key == last)?)
+                .1,
+        )),
+        (ChangeKind::Replaced | ChangeKind::Modified, parent) => {
+            Some(Some(mem::replace(child(parent, last)?, new?)))
         }
-        (ChangeKind::Removed, Value::Map(entries)) => {
-            Some(Some(entries.remove(entries.iter().position(|(key, _)| key == last)?).1))
-        }
-        (ChangeKind::Replaced | ChangeKind::Modified, parent) => Some(Some(mem::replace(child(parent, last)?, new?))),
         _ => None,
     }
 }
@@ -112,7 +149,10 @@ fn index(step: &Value) -> Option<usize> {
 fn child<'a>(parent: &'a mut Value, step: &Value) -> Option<&'a mut Value> {
     match parent {
         Value::Array(items) => items.get_mut(index(step)?),
-        Value::Map(entries) => entries.iter_mut().find(|(key, _)| key == step).map(|(_, value)| value),
+        Value::Map(entries) => entries
+            .iter_mut()
+            .find(|(key, _)| key == step)
+            .map(|(_, value)| value),
         _ => None,
     }
 }

@@ -14,11 +14,17 @@ pub struct EntityId(pub [u8; 16]);
 impl EntityId {
     /// The id that a value holds, if it is one.
     pub fn of(value: &Value) -> Option<Self> {
-        value.as_ext().filter(|(r#type, _)| *r#type == ENTITY).and_then(|(_, bytes)| Self::read(bytes).ok())
+        value
+            .as_ext()
+            .filter(|(r#type, _)| *r#type == ENTITY)
+            .and_then(|(_, bytes)| Self::read(bytes).ok())
     }
 
     pub(crate) fn read(bytes: &[u8]) -> Result<Self, Broken> {
-        bytes.try_into().map(Self).map_err(|_| broken("an entity id is not 16 bytes"))
+        bytes
+            .try_into()
+            .map(Self)
+            .map_err(|_| broken("an entity id is not 16 bytes"))
     }
 }
 
@@ -74,7 +80,9 @@ impl Entity {
 
     /// A field's value, or nil if this client does not see such a field.
     pub fn field(&self, component: &str, name: &str) -> &Value {
-        self.fields().find(|field| (field.0, field.1) == (component, name)).map_or(&Value::Nil, |field| field.2)
+        self.fields()
+            .find(|field| (field.0, field.1) == (component, name))
+            .map_or(&Value::Nil, |field| field.2)
     }
 
     /// The component, name and value of each field that this client sees.

@@ -22,12 +22,18 @@ fn broken(problem: &str) -> Broken {
 }
 
 fn read(bytes: &mut &[u8]) -> Result<Value, Broken> {
-    rmpv::decode::read_value(bytes).map_err(|error| Broken(format!("a value cannot be read: {error}")))
+    rmpv::decode::read_value(bytes)
+        .map_err(|error| Broken(format!("a value cannot be read: {error}")))
 }
 
 /// Named values, as a call's arguments or a struct.
 pub fn named<const N: usize>(fields: [(&str, Value); N]) -> Value {
-    Value::Map(fields.into_iter().map(|(name, value)| (name.into(), value)).collect())
+    Value::Map(
+        fields
+            .into_iter()
+            .map(|(name, value)| (name.into(), value))
+            .collect(),
+    )
 }
 
 /// A value as MessagePack.

@@ -7,7 +7,8 @@ use std::{
 
 use cellmesh_proto::{
     client::{
-        Ack, Call, Control, Enter, Frame, Kind, Ping, Resume, Shape, Space, Welcome, event, reply, server_message,
+        Ack, Call, Control, Enter, Frame, Kind, Ping, Resume, Shape, Space, Welcome, event, reply,
+        server_message,
     },
     movement,
 };
@@ -140,7 +141,9 @@ impl Replica {
     /// The part that takes a call: one of the entity in control, or else the account's base part.
     #[doc(hidden)]
     pub fn part_for(&self, call: &str) -> Option<Part> {
-        let part_in = |entity: Option<&Entity>| Some(entity?.kind.calls.iter().find(|it| it.name == call)?.part());
+        let part_in = |entity: Option<&Entity>| {
+            Some(entity?.kind.calls.iter().find(|it| it.name == call)?.part())
+        };
         match part_in(self.base().or(self.me())) {
             Some(Part::Base) if self.avatar.is_some() => Some(Part::Avatar),
             part => part.or_else(|| part_in(self.account()).filter(|part| *part == Part::Base)),
@@ -151,7 +154,11 @@ impl Replica {
     #[doc(hidden)]
     pub fn arguments_of(&self, call: &str) -> Option<&Shape> {
         let takers = self.base().or(self.me()).into_iter().chain(self.account());
-        takers.flat_map(|entity| &entity.kind.calls).find(|it| it.name == call)?.args.as_ref()
+        takers
+            .flat_map(|entity| &entity.kind.calls)
+            .find(|it| it.name == call)?
+            .args
+            .as_ref()
     }
 
     /// Ends the wait for a call's reply, if that has not come. A later reply is dropped.
@@ -165,8 +172,15 @@ impl Replica {
         if series.given_up.len() > GIVEN_UP_MAX {
             series.given_up.pop_first();
         }
-        let refusal = Refusal::new("timeout", "No answer came in time. The call may have run, or may yet.");
-        Some(Event::Reply { part, number, outcome: Err(refusal) })
+        let refusal = Refusal::new(
+            "timeout",
+            "No answer came in time. The call may have run, or may yet.",
+        );
+        Some(Event::Reply {
+            part,
+            number,
+            outcome: Err(refusal),
+        })
     }
 
     fn series_for_calls(&mut self, part: Part) -> &mut Series {
@@ -183,9 +197,18 @@ impl Replica {
         let turn = self.turn();
         let series = self.series_for_calls(part);
         series.calls += 1;
-        series.unanswered.extend(wants_reply.then_some(series.calls));
+        series
+            .unanswered
+            .extend(wants_reply.then_some(series.calls));
         let (number, name, args) = (series.calls, name.to_owned(), encode(args).into());
-        let call = Call { part: part.into(), number, name, args, wants_reply, turn };
+        let call = Call {
+            part: part.into(),
+            number,
+            name,
+            args,
+            wants_reply,
+            turn,
+        };
         series.unconfirmed.push_back(call.clone());
         call
     }
@@ -193,20 +216,28 @@ impl Replica {
     /// The calls to send again after the `Welcome` of a resume.
     #[doc(hidden)]
     pub fn unconfirmed(&self) -> impl Iterator<Item = &Call> {
-        self.controlled().flat_map(|(_, series)| &series.unconfirmed)
+        self.controlled()
+            .flat_map(|(_, series)| &series.unconfirmed)
     }
 
     /// How many calls are not known to have run.
     #[doc(hidden)]
     pub fn unconfirmed_count(&self) -> usize {
-        self.controlled().map(|(_, series)| series.unconfirmed.len()).sum()
+        self.controlled()
+            .map(|(_, series)| series.unconfirmed.len())
+            .sum()
     }
 
     /// A ping that acknowledges all events so far.
     #[doc(hidden)]
     pub fn ping(&self) -> Ping {
-        let own = self.controlled().map(|(part, series)| (part, Vec::new(), series));
-        let watched = self.watched.iter().map(|(entity, series)| (Part::Watched, entity.0.to_vec(), series));
+        let own = self
+            .controlled()
+            .map(|(part, series)| (part, Vec::new(), series));
+        let watched = self
+            .watched
+            .iter()
+            .map(|(entity, series)| (Part::Watched, entity.0.to_vec(), series));
         let acks = own.chain(watched.filter(|(.., series)| series.own().is_some()));
         let acks = acks.map(|(part, entity, series)| Ack {
             part: part.into(),
@@ -235,12 +266,17 @@ impl Replica {
     }
 
     fn turn(&self) -> u32 {
-        self.resume.control.as_ref().map_or(0, |control| control.turn)
+        self.resume
+            .control
+            .as_ref()
+            .map_or(0, |control| control.turn)
     }
 
     fn controlled(&self) -> impl Iterator<Item = (Part, &Series)> {
         let avatar = self.avatar.as_ref().map(|series| (Part::Avatar, series));
-        [(Part::Base, &self.account), (Part::Cell, &self.cell)].into_iter().chain(avatar)
+        [(Part::Base, &self.account), (Part::Cell, &self.cell)]
+            .into_iter()
+            .chain(avatar)
     }
 
     /// Takes in a message. Those that are only about the connection change nothing.
@@ -250,12 +286,17 @@ impl Replica {
         match message {
             Body::Welcome(welcome) => self.take_welcome(&welcome),
             Body::Control(control) => self.change_control(&control),
-            Body::Frame(_) if self.logged_in_as.is_none() => Err(broken("a frame has come before the Welcome")),
+            Body::Frame(_) if self.logged_in_as.is_none() => {
+                Err(broken("a frame has come before the Welcome"))
+            }
             Body::Frame(frame) if frame.part() == Part::Unspecified => Ok(Vec::new()),
             Body::Frame(frame) => {
                 let player = |replica: &Self| replica.base().or(replica.me()).map(Entity::id);
                 let (was_ready, mut events) = (player(self).is_some(), self.apply_frame(frame)?);
-                player(self).filter(|_| !was_ready).into_iter().for_each(|id| events.insert(0, Event::Ready(id)));
+                player(self)
+                    .filter(|_| !was_ready)
+                    .into_iter()
+                    .for_each(|id| events.insert(0, Event::Ready(id)));
                 Ok(events)
             }
             Body::Notice(notice) => Ok(vec![Event::Notice(notice.text)]),
@@ -265,47 +306,96 @@ impl Replica {
 
     fn take_welcome(&mut self, welcome: &Welcome) -> Result<Vec<Event>, Broken> {
         (self.resume.token, self.is_welcomed) = (welcome.resume_token.clone(), true);
-        let resumed = self.logged_in_as.replace(EntityId::read(&welcome.entity)?).map(|_| Event::Resumed);
+        let resumed = self
+            .logged_in_as
+            .replace(EntityId::read(&welcome.entity)?)
+            .map(|_| Event::Resumed);
         // A watch may have ended meanwhile. One that has not comes back, and goes on with its events' numbers.
-        let left = self.watched.values_mut().filter_map(|series| series.entities.remove(&0));
-        Ok(resumed.into_iter().chain(left.map(|entity| Event::Left(entity.id))).collect())
+        let left = self
+            .watched
+            .values_mut()
+            .filter_map(|series| series.entities.remove(&0));
+        Ok(resumed
+            .into_iter()
+            .chain(left.map(|entity| Event::Left(entity.id)))
+            .collect())
     }
 
     fn change_control(&mut self, control: &Control) -> Result<Vec<Event>, Broken> {
         let entity = EntityId::read(&control.entity)?;
-        let avatar = std::mem::replace(&mut self.avatar, (Some(entity) != self.logged_in_as).then(Series::default));
-        let old = [(Part::Avatar, avatar.unwrap_or_default()), (Part::Cell, std::mem::take(&mut self.cell))];
-        let left = Vec::from_iter(old[1].1.entities.values().map(|entity| Event::Left(entity.id)));
+        let avatar = std::mem::replace(
+            &mut self.avatar,
+            (Some(entity) != self.logged_in_as).then(Series::default),
+        );
+        let old = [
+            (Part::Avatar, avatar.unwrap_or_default()),
+            (Part::Cell, std::mem::take(&mut self.cell)),
+        ];
+        let left = Vec::from_iter(
+            old[1]
+                .1
+                .entities
+                .values()
+                .map(|entity| Event::Left(entity.id)),
+        );
         (self.resume.control, self.space) = (Some(control.clone()), None);
-        let refusal = Refusal::new("not_in_control", "The client has been handed to another entity.");
+        let refusal = Refusal::new(
+            "not_in_control",
+            "The client has been handed to another entity.",
+        );
         let unanswered = old.into_iter().flat_map(|(part, mut series)| {
             // The gate drops a call from before the handover, even one that wants no reply.
-            series.unanswered.extend(series.unconfirmed.iter().filter(|it| !it.wants_reply).map(|it| it.number));
+            series.unanswered.extend(
+                series
+                    .unconfirmed
+                    .iter()
+                    .filter(|it| !it.wants_reply)
+                    .map(|it| it.number),
+            );
             series.unanswered.into_iter().map(move |it| (part, it))
         });
-        let refusals = unanswered.map(|(part, number)| Event::Reply { part, number, outcome: Err(refusal.clone()) });
-        Ok(refusals.chain(left).chain([Event::Control(entity)]).collect())
+        let refusals = unanswered.map(|(part, number)| Event::Reply {
+            part,
+            number,
+            outcome: Err(refusal.clone()),
+        });
+        Ok(refusals
+            .chain(left)
+            .chain([Event::Control(entity)])
+            .collect())
     }
 
     fn apply_frame(&mut self, frame: Frame) -> Result<Vec<Event>, Broken> {
         let part = frame.part();
-        let watched = (part == Part::Watched).then(|| EntityId::read(&frame.entity)).transpose()?;
+        let watched = (part == Part::Watched)
+            .then(|| EntityId::read(&frame.entity))
+            .transpose()?;
         if part == Part::Cell {
             if frame.reset {
                 self.space = frame.space.clone();
             } else if self.space.is_some() && frame.tick != self.tick.wrapping_add(1) {
-                return Err(Broken(format!("tick {} follows tick {}", frame.tick, self.tick)));
+                return Err(Broken(format!(
+                    "tick {} follows tick {}",
+                    frame.tick, self.tick
+                )));
             }
             self.tick = frame.tick;
         }
         let series = match (part, watched) {
             (_, Some(entity)) => self.watched.entry(entity).or_default(),
-            (Part::Avatar, _) => self.avatar.as_mut().ok_or_else(|| broken("a frame is from no avatar"))?,
+            (Part::Avatar, _) => self
+                .avatar
+                .as_mut()
+                .ok_or_else(|| broken("a frame is from no avatar"))?,
             (Part::Cell, _) => &mut self.cell,
             _ => &mut self.account,
         };
-        let events = series.apply(frame, self.space.as_ref().map_or(0.0, |space| space.precision));
-        self.watched.retain(|entity, series| Some(*entity) != watched || series.own().is_some());
+        let events = series.apply(
+            frame,
+            self.space.as_ref().map_or(0.0, |space| space.precision),
+        );
+        self.watched
+            .retain(|entity, series| Some(*entity) != watched || series.own().is_some());
         events
     }
 }
@@ -319,7 +409,10 @@ impl Series {
         let (part, mut events) = (frame.part(), Vec::new());
         if frame.reset {
             let gone = std::mem::take(&mut self.entities).into_values();
-            events.extend(gone.filter(|_| matches!(part, Part::Cell | Part::Watched)).map(|it| Event::Left(it.id)));
+            events.extend(
+                gone.filter(|_| matches!(part, Part::Cell | Part::Watched))
+                    .map(|it| Event::Left(it.id)),
+            );
             self.next_event = frame.first_event;
             events.extend(frame.upgraded.then_some(Event::Upgraded(part)));
             events.push(Event::Reset(part));
@@ -329,23 +422,41 @@ impl Series {
         }
         let unknown = || broken("a short id is not in view");
         for short_id in frame.leaves {
-            events.push(Event::Left(self.entities.remove(&short_id).ok_or_else(unknown)?.id));
+            events.push(Event::Left(
+                self.entities.remove(&short_id).ok_or_else(unknown)?.id,
+            ));
         }
         for enter in frame.enters {
             let id = self.enter(enter, precision)?;
             events.extend(matches!(part, Part::Cell | Part::Watched).then_some(Event::Entered(id)));
         }
-        for step in movement::unpack(&frame.moves).ok_or_else(|| broken("movement cannot be read"))? {
-            step.apply(&mut self.entities.get_mut(&step.short_id).ok_or_else(unknown)?.pose);
+        for step in
+            movement::unpack(&frame.moves).ok_or_else(|| broken("movement cannot be read"))?
+        {
+            step.apply(
+                &mut self
+                    .entities
+                    .get_mut(&step.short_id)
+                    .ok_or_else(unknown)?
+                    .pose,
+            );
         }
         for update in frame.updates {
-            let entity = self.entities.get_mut(&update.short_id).ok_or_else(unknown)?;
+            let entity = self
+                .entities
+                .get_mut(&update.short_id)
+                .ok_or_else(unknown)?;
             entity.edit(&update.edits, |change| events.push(Event::Changed(change)))?;
         }
-        while self.unconfirmed.pop_front_if(|call| call.number <= frame.last_call).is_some() {}
+        while self
+            .unconfirmed
+            .pop_front_if(|call| call.number <= frame.last_call)
+            .is_some()
+        {}
         for event in frame.events {
             if let (true, Some(body)) = (self.count_event(), event.body) {
-                if matches!(&body, event::Body::Reply(reply) if self.given_up.contains(&reply.number)) {
+                if matches!(&body, event::Body::Reply(reply) if self.given_up.contains(&reply.number))
+                {
                     continue;
                 }
                 events.push(self.read_event(part, body)?);
@@ -369,23 +480,47 @@ impl Series {
 
     fn enter(&mut self, enter: Enter, precision: f32) -> Result<EntityId, Broken> {
         let id = EntityId::read(&enter.entity)?;
-        let kind = self.kinds.get(enter.kind as usize).ok_or_else(|| broken("a kind is not in the schema"))?;
-        let (pose, fields) = (enter.pose.unwrap_or_default(), vec![None; kind.fields.len()]);
-        let mut entity = Entity { id, kind: Arc::clone(kind), pose, precision, fields };
+        let kind = self
+            .kinds
+            .get(enter.kind as usize)
+            .ok_or_else(|| broken("a kind is not in the schema"))?;
+        let (pose, fields) = (
+            enter.pose.unwrap_or_default(),
+            vec![None; kind.fields.len()],
+        );
+        let mut entity = Entity {
+            id,
+            kind: Arc::clone(kind),
+            pose,
+            precision,
+            fields,
+        };
         entity.edit(&enter.edits, drop)?;
-        self.entities.insert(enter.short_id, entity).map_or(Ok(id), |_| Err(broken("a short id is given twice")))
+        self.entities
+            .insert(enter.short_id, entity)
+            .map_or(Ok(id), |_| Err(broken("a short id is given twice")))
     }
 
     fn read_event(&mut self, part: Part, body: event::Body) -> Result<Event, Broken> {
         Ok(match body {
-            event::Body::Call(call) => Event::Call { args: decode(&call.args)?, name: call.name },
+            event::Body::Call(call) => Event::Call {
+                args: decode(&call.args)?,
+                name: call.name,
+            },
             event::Body::Reply(reply) => {
                 self.unanswered.remove(&reply.number);
-                let outcome = match reply.outcome.ok_or_else(|| broken("a reply has no outcome"))? {
+                let outcome = match reply
+                    .outcome
+                    .ok_or_else(|| broken("a reply has no outcome"))?
+                {
                     reply::Outcome::Value(value) => Ok(decode(&value)?),
                     reply::Outcome::Refusal(refusal) => Err(refusal),
                 };
-                Event::Reply { part, number: reply.number, outcome }
+                Event::Reply {
+                    part,
+                    number: reply.number,
+                    outcome,
+                }
             }
         })
     }

@@ -34,7 +34,10 @@ pub(crate) struct Lane<T> {
 
 impl<T: Traced> Lane<T> {
     pub(crate) fn push(&mut self, body: note::Body, traced: T) {
-        let note = Note { trace: traced.context(), body: Some(body) };
+        let note = Note {
+            trace: traced.context(),
+            body: Some(body),
+        };
         self.note_bytes += note.encoded_len();
         self.notes.push((note, traced));
     }
@@ -53,19 +56,31 @@ impl<T: Traced> Lane<T> {
 
     pub(crate) fn acknowledge(&mut self, progress: Progress, sender: ShardId, now: Micros) {
         if self.notes.acknowledge(progress, now) {
-            self.note_bytes = self.notes.pending().iter().map(|(note, _)| note.encoded_len()).sum();
+            self.note_bytes = self
+                .notes
+                .pending()
+                .iter()
+                .map(|(note, _)| note.encoded_len())
+                .sum();
             self.seen_in(sender);
         }
     }
 
     /// Says whether the frame is the next, and what to answer; or nothing, if its stream has been replaced.
-    pub(crate) fn take_frame(&mut self, frame: &NumberedFrame, sender: ShardId) -> Option<(bool, Progress)> {
+    pub(crate) fn take_frame(
+        &mut self,
+        frame: &NumberedFrame,
+        sender: ShardId,
+    ) -> Option<(bool, Progress)> {
         let stream = frame.stream.unwrap_or_default();
         if self.stream != Some(stream) {
             if self.retired.contains(&stream) {
                 return None;
             }
-            self.stream.replace(stream).into_iter().for_each(|old| self.retired.push_front(old));
+            self.stream
+                .replace(stream)
+                .into_iter()
+                .for_each(|old| self.retired.push_front(old));
             self.retired.truncate(RETIRED_STREAMS_MAX);
             self.frames = Inbox::default();
         }
@@ -81,16 +96,36 @@ impl<T: Traced> Lane<T> {
     }
 
     /// Hands over each letter that is due, with the shard that last had the part, unless that has stopped answering.
-    pub(crate) fn poll(&mut self, envelope: &Letter, now: Micros, mut send: impl FnMut(Option<ShardId>, Letter)) {
-        let (shard, floor) = (self.last_seen_in.filter(|_| !self.notes.is_overdue(now)), self.notes.floor());
+    pub(crate) fn poll(
+        &mut self,
+        envelope: &Letter,
+        now: Micros,
+        mut send: impl FnMut(Option<ShardId>, Letter),
+    ) {
+        let (shard, floor) = (
+            self.last_seen_in.filter(|_| !self.notes.is_overdue(now)),
+            self.notes.floor(),
+        );
         for (number, (note, _)) in self.notes.poll(now) {
-            send(shard, Letter { number, floor, note: Some(note.clone()), ..envelope.clone() });
+            send(
+                shard,
+                Letter {
+                    number,
+                    floor,
+                    note: Some(note.clone()),
+                    ..envelope.clone()
+                },
+            );
         }
     }
 
     /// What was sent to where the part no longer is goes again at once.
     fn seen_in(&mut self, shard: ShardId) {
-        if self.last_seen_in.replace(shard).is_some_and(|before| before != shard) {
+        if self
+            .last_seen_in
+            .replace(shard)
+            .is_some_and(|before| before != shard)
+        {
             self.notes.rewind();
         }
     }

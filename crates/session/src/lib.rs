@@ -14,7 +14,10 @@ use cellmesh_proto::{
     Destination, MemberId, Micros, SECOND, ShardId,
     client::{self, Close, Control, Ping, Pong, ServerMessage, Welcome, server_message},
     sequence::Inbox,
-    shard::{Call, Disconnect, FrameReceipt, Id, Letter, Login, NumberedFrame, Part, Progress, Receipt, note},
+    shard::{
+        Call, Disconnect, FrameReceipt, Id, Letter, Login, NumberedFrame, Part, Progress, Receipt,
+        note,
+    },
 };
 use prost::Message;
 
@@ -87,8 +90,20 @@ struct Watched {
 
 /// The receipt for a frame whose connection this gate does not have.
 pub fn refuse_frame(frame: &NumberedFrame, gate: u64) -> FrameReceipt {
-    let (entity, session) = (frame.from.and_then(|from| from.entity), Some(Id { high: gate, low: frame.connection }));
-    FrameReceipt { entity, stream: frame.stream, session, progress: None, event: 0 }
+    let (entity, session) = (
+        frame.from.and_then(|from| from.entity),
+        Some(Id {
+            high: gate,
+            low: frame.connection,
+        }),
+    );
+    FrameReceipt {
+        entity,
+        stream: frame.stream,
+        session,
+        progress: None,
+        event: 0,
+    }
 }
 
 fn read_id(bytes: &[u8]) -> Option<Id> {
@@ -124,16 +139,41 @@ impl<T: Traced> Session<T> {
     /// Asks the game to let the client in, or to go on with it from its last `Control`.
     ///
     /// That takes the client's word for where it was. A part that has not been given this session ignores its calls.
-    pub fn log_in(&mut self, login: Login, control: Option<Control>, traced: T) -> Result<(), Close> {
-        if let Some(Control { turn, entity, stamp }) = control {
-            let malformed = || Close::new("malformed", "a Resume needs the last Control as it was sent");
-            self.subject = read_id(&entity).filter(|_| stamp > 0).ok_or_else(malformed)?;
+    pub fn log_in(
+        &mut self,
+        login: Login,
+        control: Option<Control>,
+        traced: T,
+    ) -> Result<(), Close> {
+        if let Some(Control {
+            turn,
+            entity,
+            stamp,
+        }) = control
+        {
+            let malformed = || {
+                Close::new(
+                    "malformed",
+                    "a Resume needs the last Control as it was sent",
+                )
+            };
+            self.subject = read_id(&entity)
+                .filter(|_| stamp > 0)
+                .ok_or_else(malformed)?;
             (self.controls, self.turn) = (turn, stamp);
         }
         self.origin = login.origin;
         self.voiding = Voiding::after(&login);
-        self.lanes.iter_mut().for_each(|lane| lane.is_resumed = login.attempt > 0);
-        self.lanes[BASE].push(note::Body::Login(Login { turn: self.turn, ..login }), traced);
+        self.lanes
+            .iter_mut()
+            .for_each(|lane| lane.is_resumed = login.attempt > 0);
+        self.lanes[BASE].push(
+            note::Body::Login(Login {
+                turn: self.turn,
+                ..login
+            }),
+            traced,
+        );
         Ok(())
     }
 
@@ -150,7 +190,10 @@ impl<T: Traced> Session<T> {
     /// Answers a ping. Its acknowledgements go to the parts with the receipts for their next frames.
     pub fn ping(&mut self, ping: &Ping, server_micros: Micros) {
         self.acknowledge(ping);
-        self.say(server_message::Body::Pong(Pong { nonce: ping.nonce, server_micros }));
+        self.say(server_message::Body::Pong(Pong {
+            nonce: ping.nonce,
+            server_micros,
+        }));
     }
 
     /// Takes a ping's acknowledgements alone.
@@ -159,9 +202,12 @@ impl<T: Traced> Session<T> {
             self.voiding.start();
         }
         for ack in &ping.acks {
-            let is_current =
-                ping.turn == self.controls || matches!(ack.part(), client::Part::Base | client::Part::Watched);
-            if let Some(event) = self.last_event(ack.part(), read_id(&ack.entity)).filter(|_| is_current) {
+            let is_current = ping.turn == self.controls
+                || matches!(ack.part(), client::Part::Base | client::Part::Watched);
+            if let Some(event) = self
+                .last_event(ack.part(), read_id(&ack.entity))
+                .filter(|_| is_current)
+            {
                 *event = ack.event;
             }
         }
@@ -191,40 +237,74 @@ impl<T: Traced> Session<T> {
     pub fn call(&mut self, call: client::Call, traced: T) -> Result<(), Close> {
         let malformed = |reason: String| Err(Close::new("malformed", reason));
         let lane = match call.part() {
-            _ if self.welcome.is_some() => return malformed("a call came before the Welcome".to_owned()),
+            _ if self.welcome.is_some() => {
+                return malformed("a call came before the Welcome".to_owned());
+            }
             client::Part::Base => BASE,
             part if !matches!(part, client::Part::Avatar | client::Part::Cell) => {
                 return malformed("a call names no part".to_owned());
             }
             _ if call.turn < self.controls => return Ok(()),
-            _ if call.turn > self.controls => return malformed(format!("there has been no turn {}", call.turn)),
-            client::Part::Avatar if self.subject == self.account => return malformed("there is no avatar".to_owned()),
+            _ if call.turn > self.controls => {
+                return malformed(format!("there has been no turn {}", call.turn));
+            }
+            client::Part::Avatar if self.subject == self.account => {
+                return malformed("there is no avatar".to_owned());
+            }
             client::Part::Avatar => AVATAR,
             _ => CELL,
         };
         let lane = &mut self.lanes[lane];
         if !std::mem::take(&mut lane.is_resumed) && call.number != lane.calls.wrapping_add(1) {
-            return malformed(format!("call {} came after call {}", call.number, lane.calls));
+            return malformed(format!(
+                "call {} came after call {}",
+                call.number, lane.calls
+            ));
         }
         if lane.is_full() {
-            return Err(Close::new("too_many_calls", "calls come faster than the game takes them"));
+            return Err(Close::new(
+                "too_many_calls",
+                "calls come faster than the game takes them",
+            ));
         }
         lane.calls = call.number;
-        let client::Call { name, args, number: client_number, wants_reply, .. } = call;
-        lane.push(note::Body::Call(Call { name, args, client_number, wants_reply, ..Call::default() }), traced);
+        let client::Call {
+            name,
+            args,
+            number: client_number,
+            wants_reply,
+            ..
+        } = call;
+        lane.push(
+            note::Body::Call(Call {
+                name,
+                args,
+                client_number,
+                wants_reply,
+                ..Call::default()
+            }),
+            traced,
+        );
         Ok(())
     }
 
     /// Takes a part's receipt for calls.
     pub fn take_receipt(&mut self, receipt: &Receipt, sender: ShardId, now: Micros) {
-        let is_for = |lane: &usize| (Some(self.target(*lane).0), self.target(*lane).1) == (receipt.to, receipt.turn);
+        let is_for = |lane: &usize| {
+            (Some(self.target(*lane).0), self.target(*lane).1) == (receipt.to, receipt.turn)
+        };
         if let Some(lane) = [BASE, AVATAR, CELL].into_iter().find(is_for) {
             self.lanes[lane].acknowledge(receipt.progress.unwrap_or_default(), sender, now);
         }
     }
 
     /// Takes a frame, and returns what to tell its sender, unless the receipt for the next one will do.
-    pub fn take_frame(&mut self, frame: NumberedFrame, sender: ShardId, now: Micros) -> Option<FrameReceipt> {
+    pub fn take_frame(
+        &mut self,
+        frame: NumberedFrame,
+        sender: ShardId,
+        now: Micros,
+    ) -> Option<FrameReceipt> {
         let (receipt, part) = (refuse_frame(&frame, self.id.high), frame.part());
         let (fresh, progress) = self.sort_frame(frame, sender, now).unzip();
         if sender.is_cell() {
@@ -233,20 +313,37 @@ impl<T: Traced> Session<T> {
             }
             self.receipt_due_at = now + RECEIPT_GAP;
         }
-        let event = self.last_event(part, receipt.entity).map_or(0, |event| *event);
-        Some(FrameReceipt { progress, event, session: self.origin.or(receipt.session), ..receipt })
+        let event = self
+            .last_event(part, receipt.entity)
+            .map_or(0, |event| *event);
+        Some(FrameReceipt {
+            progress,
+            event,
+            session: self.origin.or(receipt.session),
+            ..receipt
+        })
     }
 
     /// Says whether the frame is the next, and the progress; or nothing, if its stream or turn has been replaced.
-    fn sort_frame(&mut self, frame: NumberedFrame, sender: ShardId, now: Micros) -> Option<(bool, Progress)> {
+    fn sort_frame(
+        &mut self,
+        frame: NumberedFrame,
+        sender: ShardId,
+        now: Micros,
+    ) -> Option<(bool, Progress)> {
         let entity = frame.from.unwrap_or_default().id();
         let is_new_turn = frame.turn > self.turn;
         if is_new_turn {
-            (self.subject, self.turn, self.controls) = (entity, frame.turn, self.controls.wrapping_add(1));
+            (self.subject, self.turn, self.controls) =
+                (entity, frame.turn, self.controls.wrapping_add(1));
             self.lanes[AVATAR..].fill_with(Lane::default);
             self.greet();
             let entity = Bytes::copy_from_slice(&entity.to_bytes());
-            self.say(server_message::Body::Control(Control { turn: self.controls, entity, stamp: self.turn }));
+            self.say(server_message::Body::Control(Control {
+                turn: self.controls,
+                entity,
+                stamp: self.turn,
+            }));
         }
         let (fresh, progress) = match frame.part() {
             client::Part::Watched => self.take_watched(entity, &frame, now)?,
@@ -264,13 +361,32 @@ impl<T: Traced> Session<T> {
     }
 
     /// An entity's base part never changes shard, so the ids of its streams rise.
-    fn take_watched(&mut self, entity: Id, frame: &NumberedFrame, now: Micros) -> Option<(bool, Progress)> {
+    fn take_watched(
+        &mut self,
+        entity: Id,
+        frame: &NumberedFrame,
+        now: Micros,
+    ) -> Option<(bool, Progress)> {
         let stream = frame.stream.unwrap_or_default();
-        if self.watched.get(&entity).is_none_or(|watched| watched.stream < stream) {
-            self.watched.retain(|_, watched| watched.ended_at.is_none_or(|at| now < at + WATCH_MEMORY));
-            self.watched.insert(entity, Watched { stream, ..Watched::default() });
+        if self
+            .watched
+            .get(&entity)
+            .is_none_or(|watched| watched.stream < stream)
+        {
+            self.watched
+                .retain(|_, watched| watched.ended_at.is_none_or(|at| now < at + WATCH_MEMORY));
+            self.watched.insert(
+                entity,
+                Watched {
+                    stream,
+                    ..Watched::default()
+                },
+            );
         }
-        let watched = self.watched.get_mut(&entity).filter(|watched| watched.stream == stream)?;
+        let watched = self
+            .watched
+            .get_mut(&entity)
+            .filter(|watched| watched.stream == stream)?;
         let fresh = watched.frames.accept(frame.number, 1);
         if fresh && frame.last {
             watched.ended_at = Some(now);
@@ -291,11 +407,17 @@ impl<T: Traced> Session<T> {
 
     fn queue(&mut self, message: Bytes) {
         if self.unread_bytes > UNREAD_BYTES_MAX {
-            self.close.get_or_insert_with(|| Close::new("too_slow", "the client does not read what it is sent"));
+            self.close.get_or_insert_with(|| {
+                Close::new("too_slow", "the client does not read what it is sent")
+            });
         } else {
             self.unread_bytes += message.len() + MESSAGE_OVERHEAD_BYTES;
             // A frame points into its whole batch, which one client that does not read must not keep alive.
-            self.unread.push(if self.unread.is_empty() { message } else { Bytes::copy_from_slice(&message) });
+            self.unread.push(if self.unread.is_empty() {
+                message
+            } else {
+                Bytes::copy_from_slice(&message)
+            });
         }
     }
 
@@ -313,15 +435,22 @@ impl<T: Traced> Session<T> {
     /// Hands over each letter to send now, with the shard that it goes to.
     pub fn poll(&mut self, now: Micros, mut send: impl FnMut(ShardId, Letter)) {
         if let Some(note) = self.voiding.poll(now) {
-            send(self.account.home(self.base_shards), Letter { note: Some(note), ..self.envelope(BASE) });
+            send(
+                self.account.home(self.base_shards),
+                Letter {
+                    note: Some(note),
+                    ..self.envelope(BASE)
+                },
+            );
         }
         for lane in [BASE, AVATAR, CELL] {
             if self.lanes[lane].has_due(now) {
                 let envelope = self.envelope(lane);
                 // The home shard knows where the part is, even if the last shard to have it is gone.
                 let home = envelope.to.unwrap_or_default().id().home(self.base_shards);
-                self.lanes[lane]
-                    .poll(&envelope, now, |last_seen_in, letter| send(last_seen_in.unwrap_or(home), letter));
+                self.lanes[lane].poll(&envelope, now, |last_seen_in, letter| {
+                    send(last_seen_in.unwrap_or(home), letter)
+                });
             }
         }
     }
@@ -334,15 +463,22 @@ impl<T: Traced> Session<T> {
     /// Closes a session whose client or whose world has gone silent.
     pub fn check_silence(&mut self, now: Micros) {
         if now >= self.framed_at + SILENCE_MAX {
-            self.close.get_or_insert_with(|| Close::new("unavailable", "the world does not answer"));
+            self.close
+                .get_or_insert_with(|| Close::new("unavailable", "the world does not answer"));
         } else if now >= self.heard_at + SILENCE_MAX {
-            self.close.get_or_insert_with(|| Close::new("timeout", "the client has sent nothing, not even a Ping"));
+            self.close.get_or_insert_with(|| {
+                Close::new("timeout", "the client has sent nothing, not even a Ping")
+            });
         }
     }
 
     /// When to check for silence and to poll, if nothing else happens.
     pub fn due_at(&self) -> Micros {
-        let retries = self.lanes.iter().filter_map(Lane::retry_at).chain(self.voiding.due_at());
+        let retries = self
+            .lanes
+            .iter()
+            .filter_map(Lane::retry_at)
+            .chain(self.voiding.due_at());
         retries.fold(self.framed_at.min(self.heard_at) + SILENCE_MAX, Micros::min)
     }
 

@@ -1,9 +1,22 @@
 use super::*;
 
 fn frame(stream: u64, number: u64, bytes: usize) -> NumberedFrame {
-    let (stream, from) = (Some(Id { high: 0, low: stream }), Some(Id::default().part(Part::Cell)));
+    let (stream, from) = (
+        Some(Id {
+            high: 0,
+            low: stream,
+        }),
+        Some(Id::default().part(Part::Cell)),
+    );
     let (message, part) = (vec![number as u8; bytes].into(), client::Part::Cell.into());
-    NumberedFrame { from, stream, number, message, part, ..NumberedFrame::default() }
+    NumberedFrame {
+        from,
+        stream,
+        number,
+        message,
+        part,
+        ..NumberedFrame::default()
+    }
 }
 
 fn welcomed() -> Session<()> {
@@ -14,7 +27,12 @@ fn welcomed() -> Session<()> {
 }
 
 fn call(turn: u32, number: u64) -> client::Call {
-    client::Call { part: client::Part::Cell.into(), number, turn, ..Default::default() }
+    client::Call {
+        part: client::Part::Cell.into(),
+        number,
+        turn,
+        ..Default::default()
+    }
 }
 
 #[test]
@@ -29,8 +47,17 @@ fn frames_reach_the_client_once_and_in_order_and_never_from_a_replaced_stream() 
 #[test]
 fn a_cell_gets_a_receipt_for_every_other_frame_and_for_each_that_is_out_of_order() {
     let (mut session, cell) = (welcomed(), ShardId::of_space("a"));
-    let receipts = [(2, 0), (3, 50_000), (4, 100_000), (6, 110_000), (4, 120_000)].map(|(number, now)| {
-        session.take_frame(frame(1, number, 1), cell, now).map(|it| it.progress.unwrap().delivered)
+    let receipts = [
+        (2, 0),
+        (3, 50_000),
+        (4, 100_000),
+        (6, 110_000),
+        (4, 120_000),
+    ]
+    .map(|(number, now)| {
+        session
+            .take_frame(frame(1, number, 1), cell, now)
+            .map(|it| it.progress.unwrap().delivered)
     });
     assert_eq!(receipts, [Some(2), None, Some(4), Some(4), Some(4)]);
 }
@@ -39,12 +66,35 @@ fn a_cell_gets_a_receipt_for_every_other_frame_and_for_each_that_is_out_of_order
 fn nothing_of_an_earlier_turn_crosses_in_either_direction() {
     let mut session = welcomed();
     session.call(call(0, 1), ()).unwrap();
-    session.take_frame(NumberedFrame { turn: 9, ..frame(2, 1, 1) }, ShardId(5), 0);
+    session.take_frame(
+        NumberedFrame {
+            turn: 9,
+            ..frame(2, 1, 1)
+        },
+        ShardId(5),
+        0,
+    );
     assert_eq!(session.take_unread().len(), 2);
-    assert_eq!(session.take_frame(NumberedFrame { turn: 8, ..frame(3, 1, 1) }, ShardId(5), 0).unwrap().progress, None);
+    assert_eq!(
+        session
+            .take_frame(
+                NumberedFrame {
+                    turn: 8,
+                    ..frame(3, 1, 1)
+                },
+                ShardId(5),
+                0
+            )
+            .unwrap()
+            .progress,
+        None
+    );
     session.call(call(0, 2), ()).unwrap();
     assert!(session.is_settled() && !session.has_unread());
-    assert_eq!(session.call(call(2, 1), ()).unwrap_err().reason, "there has been no turn 2");
+    assert_eq!(
+        session.call(call(2, 1), ()).unwrap_err().reason,
+        "there has been no turn 2"
+    );
     session.call(call(1, 1), ()).unwrap();
     assert!(!session.is_settled());
 }
@@ -52,8 +102,18 @@ fn nothing_of_an_earlier_turn_crosses_in_either_direction() {
 #[test]
 fn a_late_frame_does_not_bring_back_a_watch_that_has_ended_or_started_again() {
     let mut session = welcomed();
-    for (stream, number, last) in [(4, 1, false), (4, 2, true), (4, 1, false), (6, 1, false), (5, 1, false)] {
-        let watched = NumberedFrame { part: client::Part::Watched.into(), last, ..frame(stream, number, 1) };
+    for (stream, number, last) in [
+        (4, 1, false),
+        (4, 2, true),
+        (4, 1, false),
+        (6, 1, false),
+        (5, 1, false),
+    ] {
+        let watched = NumberedFrame {
+            part: client::Part::Watched.into(),
+            last,
+            ..frame(stream, number, 1)
+        };
         session.take_frame(watched, ShardId(5), 0);
     }
     assert_eq!(session.take_unread().concat(), [1, 2, 1]);
@@ -74,7 +134,12 @@ fn a_client_that_does_not_read_is_closed_and_costs_bounded_memory() {
 #[test]
 fn a_flood_of_calls_is_refused() {
     let mut session = welcomed();
-    let refusal = (1..).find_map(|number| session.call(call(0, number), ()).err().map(|close| (number, close.code)));
+    let refusal = (1..).find_map(|number| {
+        session
+            .call(call(0, number), ())
+            .err()
+            .map(|close| (number, close.code))
+    });
     assert_eq!(refusal, Some((1025, "too_many_calls".to_owned())));
 }
 

@@ -25,7 +25,10 @@ impl Voiding {
     pub(crate) fn after(login: &Login) -> Self {
         match login.attempt {
             0 => Self::Done,
-            attempt => Self::AwaitingClient(VoidTokens { origin: login.origin, attempt }),
+            attempt => Self::AwaitingClient(VoidTokens {
+                origin: login.origin,
+                attempt,
+            }),
         }
     }
 
@@ -45,11 +48,16 @@ impl Voiding {
 
     /// The note to send to the account now, if one is due.
     pub(crate) fn poll(&mut self, now: Micros) -> Option<Note> {
-        let Self::Repeating { tokens, due_at } = self else { return None };
+        let Self::Repeating { tokens, due_at } = self else {
+            return None;
+        };
         if now < *due_at {
             return None;
         }
         *due_at = now + VOIDING_PERIOD;
-        Some(Note { body: Some(note::Body::VoidTokens(*tokens)), ..Note::default() })
+        Some(Note {
+            body: Some(note::Body::VoidTokens(*tokens)),
+            ..Note::default()
+        })
     }
 }

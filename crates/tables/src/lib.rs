@@ -39,9 +39,14 @@ pub struct Tables(Vec<Table>);
 
 /// The files of a folder that its tables come from.
 pub fn sources(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
-    let mut files = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    let mut files = fs::read_dir(folder)?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<std::io::Result<Vec<_>>>()?;
     // Hidden files, and those that a spreadsheet keeps beside an open one.
-    let is_hidden = |file: &Path| file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(['.', '~']));
+    let is_hidden = |file: &Path| {
+        file.file_name()
+            .is_some_and(|name| name.to_string_lossy().starts_with(['.', '~']))
+    };
     files.retain(|file| formats::is_table(file) && !is_hidden(file));
     files.sort();
     Ok(files)
@@ -51,25 +56,40 @@ impl Tables {
     /// Reads all tables in a folder, and checks the references between them.
     pub fn read_folder(folder: &Path) -> Result<Self, Problems> {
         let files = sources(folder).map_err(|error| Place::file(folder).problem(error))?;
-        let (options, mut problems, mut sheets) = (Options::read(folder)?, Vec::new(), BTreeMap::<_, Sheet>::new());
+        let (options, mut problems, mut sheets) = (
+            Options::read(folder)?,
+            Vec::new(),
+            BTreeMap::<_, Sheet>::new(),
+        );
         for file in files.iter().filter(|file| !file.ends_with(options::FILE)) {
             for sheet in formats::read(file, &options, &mut problems) {
                 if let Some(first) = sheets.get(&sheet.name) {
-                    problems
-                        .push(sheet.place.problem(format!("the table `{}` is also in {}", sheet.name, first.place)));
+                    problems.push(sheet.place.problem(format!(
+                        "the table `{}` is also in {}",
+                        sheet.name, first.place
+                    )));
                 }
                 sheets.insert(sheet.name.clone(), sheet);
             }
         }
         if problems.is_empty() && sheets.is_empty() {
-            problems.push(Place::file(folder).problem("it has no .csv, .tsv, .xlsx, .json, .xml or .ron file"));
+            problems.push(
+                Place::file(folder)
+                    .problem("it has no .csv, .tsv, .xlsx, .json, .xml or .ron file"),
+            );
         } else if problems.is_empty() {
             problems.extend(options.unknown_tables(|name| sheets.contains_key(name)));
         }
-        let keys = sheets.values().filter_map(|it| Some((it.name.clone(), Keys::of(it, &options.of(&it.name))?)));
+        let keys = sheets
+            .values()
+            .filter_map(|it| Some((it.name.clone(), Keys::of(it, &options.of(&it.name))?)));
         let keys = BTreeMap::from_iter(keys);
-        problems.extend(options.references_to(|name| sheets.contains_key(name) && !keys.contains_key(name)));
-        let tables = sheets.values().map(|sheet| Table::new(sheet, &options.of(&sheet.name), &keys, &mut problems));
+        problems.extend(
+            options.references_to(|name| sheets.contains_key(name) && !keys.contains_key(name)),
+        );
+        let tables = sheets
+            .values()
+            .map(|sheet| Table::new(sheet, &options.of(&sheet.name), &keys, &mut problems));
         let tables = Vec::from_iter(tables);
         problems.extend(rust::clashes(&tables));
         Problems::unless_any(problems, Self(tables))
@@ -80,19 +100,32 @@ impl Tables {
         let options = Options::read(file.parent().unwrap_or(Path::new("")))?.overridden_by(reading);
         let mut problems = Vec::new();
         let tables = formats::read(file, &options, &mut problems).into_iter();
-        let tables = tables.map(|sheet| Table::new(&sheet, &options.of(&sheet.name), &BTreeMap::new(), &mut problems));
+        let tables = tables.map(|sheet| {
+            Table::new(
+                &sheet,
+                &options.of(&sheet.name),
+                &BTreeMap::new(),
+                &mut problems,
+            )
+        });
         let tables = Self(tables.collect());
         Problems::unless_any(problems, tables)
     }
 
     /// Each table's name and number of rows.
     pub fn sizes(&self) -> impl Iterator<Item = (&str, usize)> {
-        self.0.iter().map(|table| (table.name.as_str(), table.rows.len()))
+        self.0
+            .iter()
+            .map(|table| (table.name.as_str(), table.rows.len()))
     }
 
     /// The list of rows; of several tables, each one's list by its name.
     pub fn to_json(&self) -> String {
-        let value = if let [table] = &self.0[..] { Value::List(table.rows.clone()) } else { self.by_name() };
+        let value = if let [table] = &self.0[..] {
+            Value::List(table.rows.clone())
+        } else {
+            self.by_name()
+        };
         serde_json::to_string_pretty(&value).expect("every value has a form in JSON")
     }
 
@@ -103,10 +136,18 @@ impl Tables {
 
     /// The files that a game is built with, each with its name: the rows, and their types.
     pub fn generated(&self) -> [(&'static str, Vec<u8>); 2] {
-        [(ROWS_FILE, self.encode()), (TYPES_FILE, rust::module(&self.0).into_bytes())]
+        [
+            (ROWS_FILE, self.encode()),
+            (TYPES_FILE, rust::module(&self.0).into_bytes()),
+        ]
     }
 
     fn by_name(&self) -> Value {
-        Value::Struct(self.0.iter().map(|table| (table.name.clone(), Value::List(table.rows.clone()))).collect())
+        Value::Struct(
+            self.0
+                .iter()
+                .map(|table| (table.name.clone(), Value::List(table.rows.clone())))
+                .collect(),
+        )
     }
 }

@@ -34,11 +34,24 @@ impl Notation {
         usual: Decimal,
         is_numeric: bool,
     ) -> Self {
-        let mut notation = Self { decimal: given, usual, is_declared: is_numeric || given.is_some() };
+        let mut notation = Self {
+            decimal: given,
+            usual,
+            is_declared: is_numeric || given.is_some(),
+        };
         if given.is_none() {
-            let shown = texts.filter(|text| !notation.may_be_list(text)).filter_map(evidence);
-            let (points, commas): (Vec<_>, Vec<_>) = shown.partition(|sign| *sign == Decimal::Point);
-            notation.decimal = if commas.len() > points.len() { commas } else { points }.first().copied();
+            let shown = texts
+                .filter(|text| !notation.may_be_list(text))
+                .filter_map(evidence);
+            let (points, commas): (Vec<_>, Vec<_>) =
+                shown.partition(|sign| *sign == Decimal::Point);
+            notation.decimal = if commas.len() > points.len() {
+                commas
+            } else {
+                points
+            }
+            .first()
+            .copied();
         }
         notation
     }
@@ -56,18 +69,27 @@ impl Notation {
                  a list, end its name with `[]` and give the table a `separator`. If the table has no such lists, give it its \
                  `decimal`, Point or Comma"
             )),
-            (Some(number), _, Some(Decimal::Point)) | (_, Some(number), Some(Decimal::Comma)) => Ok(number),
+            (Some(number), _, Some(Decimal::Point)) | (_, Some(number), Some(Decimal::Comma)) => {
+                Ok(number)
+            }
             (Some(one), Some(other), None) if one == other => Ok(one),
-            (Some(_), Some(_), None) => Err(format!("`{text}` may have a decimal sign or a sign for thousands; {fix}")),
-            (Some(_), None, _) => Err(format!("`{text}` has a decimal point, and the column has decimal commas")),
-            (None, Some(_), _) => Err(format!("`{text}` has a decimal comma, and the column has decimal points")),
+            (Some(_), Some(_), None) => Err(format!(
+                "`{text}` may have a decimal sign or a sign for thousands; {fix}"
+            )),
+            (Some(_), None, _) => Err(format!(
+                "`{text}` has a decimal point, and the column has decimal commas"
+            )),
+            (None, Some(_), _) => Err(format!(
+                "`{text}` has a decimal comma, and the column has decimal points"
+            )),
         })
     }
 
     /// Whether a text reads as a number, and just as well as a list of whole numbers: `1001,1002` or `101 102 103`.
     fn may_be_list(self, text: &str) -> bool {
         let items = Vec::from_iter(text.trim_start_matches('-').split([',', ' ']));
-        let is_whole = |item: &&str| !item.is_empty() && item.bytes().all(|digit| digit.is_ascii_digit());
+        let is_whole =
+            |item: &&str| !item.is_empty() && item.bytes().all(|digit| digit.is_ascii_digit());
         if self.is_declared || items.len() < 2 || !items.iter().all(is_whole) {
             return false;
         }
@@ -90,36 +112,55 @@ fn evidence(text: &str) -> Option<Decimal> {
 fn narrow(sign: char) -> char {
     const WIDE_TO_NARROW: u32 = 0xfee0;
     match sign {
-        '０'..='９' | '．' | '－' | '＋' | '％' => char::from_u32(sign as u32 - WIDE_TO_NARROW).unwrap_or(sign),
+        '０'..='９' | '．' | '－' | '＋' | '％' => {
+            char::from_u32(sign as u32 - WIDE_TO_NARROW).unwrap_or(sign)
+        }
         _ => sign,
     }
 }
 
 fn parse(text: &str, decimal: Decimal) -> Option<Value> {
-    let (point, thousands) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
+    let (point, thousands) = if decimal == Decimal::Point {
+        ('.', ',')
+    } else {
+        (',', '.')
+    };
     let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
     let (sign, text) = match text.strip_prefix(['-', '\u{2212}']) {
         Some(rest) => ("-", rest),
         None => ("", text.strip_prefix('+').unwrap_or(text)),
     };
-    let (text, shift) = text.strip_suffix('%').map_or((text, 0), |rest| (rest.trim_end(), -2));
+    let (text, shift) = text
+        .strip_suffix('%')
+        .map_or((text, 0), |rest| (rest.trim_end(), -2));
     let (text, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
     let exponent = i32::from(exponent.parse::<i16>().ok()?) + shift;
     let (whole, fraction) = text.split_once(point).unwrap_or((text, ""));
-    let groups = Vec::from_iter(whole.split(|sign: char| sign == thousands || GAPS.contains(&sign)));
+    let groups =
+        Vec::from_iter(whole.split(|sign: char| sign == thousands || GAPS.contains(&sign)));
     let is_grouped_well = match &groups[..] {
-        [first, rest @ ..] if !rest.is_empty() => (1..=3).contains(&first.len()) && rest.iter().all(|it| it.len() == 3),
+        [first, rest @ ..] if !rest.is_empty() => {
+            (1..=3).contains(&first.len()) && rest.iter().all(|it| it.len() == 3)
+        }
         _ => true,
     };
     let whole = groups.concat();
     // 007 is a name, and would not be the same without its zeros.
     let is_padded = whole.len() > 1 && whole.starts_with('0');
-    if !is_grouped_well || is_padded || !is_digits(&whole) || !is_digits(fraction) || text.ends_with(point) {
+    if !is_grouped_well
+        || is_padded
+        || !is_digits(&whole)
+        || !is_digits(fraction)
+        || text.ends_with(point)
+    {
         return None;
     } else if exponent == 0 && !whole.is_empty() && fraction.bytes().all(|digit| digit == b'0') {
         return format!("{sign}{whole}").parse().ok().map(Value::Int);
     }
-    format!("{sign}{whole}.{fraction}e{exponent}").parse().ok().and_then(Value::number)
+    format!("{sign}{whole}.{fraction}e{exponent}")
+        .parse()
+        .ok()
+        .and_then(Value::number)
 }
 
 #[cfg(test)]
@@ -139,9 +180,26 @@ mod tests {
             ("7.1%", Some(0.071), None),
             ("1E+03", Some(1000.0), Some(1000.0)),
         ] {
-            assert_eq!(readings(text), [with_point, with_comma].map(|it| it.and_then(Value::number)), "{text}");
+            assert_eq!(
+                readings(text),
+                [with_point, with_comma].map(|it| it.and_then(Value::number)),
+                "{text}"
+            );
         }
-        for text in ["", "-", ".", "007", "1.2.3", "1 2", "e5", "1e999", "5.", "12345678901234567890", "NaN", "1O0"] {
+        for text in [
+            "",
+            "-",
+            ".",
+            "007",
+            "1.2.3",
+            "1 2",
+            "e5",
+            "1e999",
+            "5.",
+            "12345678901234567890",
+            "NaN",
+            "1O0",
+        ] {
             assert_eq!(readings(text), [None, None], "{text}");
         }
     }

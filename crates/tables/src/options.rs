@@ -56,7 +56,9 @@ impl TryFrom<String> for Separator {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        text.parse().map(Self).map_err(|_| "a separator is one character")
+        text.parse()
+            .map(Self)
+            .map_err(|_| "a separator is one character")
     }
 }
 
@@ -89,11 +91,21 @@ impl Options {
             Err(error) if error.kind() == ErrorKind::NotFound => "{}".to_owned(),
             bytes => formats::text(&bytes.map_err(|error| place.problem(error))?, None, &place)?,
         };
-        let parsed = ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME).from_str(&text);
-        let by_table: BTreeMap<String, TableOptions> =
-            parsed.map_err(|error| place.problem(format!("on line {}, {}", error.span.end.line, error.code)))?;
-        let by_table = by_table.into_iter().map(|(name, options)| (name_of(&name), options)).collect();
-        Ok(Self { place, by_table, overrides: Reading::default() })
+        let parsed = ron::Options::default()
+            .with_default_extension(Extensions::IMPLICIT_SOME)
+            .from_str(&text);
+        let by_table: BTreeMap<String, TableOptions> = parsed.map_err(|error| {
+            place.problem(format!("on line {}, {}", error.span.end.line, error.code))
+        })?;
+        let by_table = by_table
+            .into_iter()
+            .map(|(name, options)| (name_of(&name), options))
+            .collect();
+        Ok(Self {
+            place,
+            by_table,
+            overrides: Reading::default(),
+        })
     }
 
     pub(crate) fn overridden_by(self, overrides: Reading) -> Self {
@@ -102,23 +114,54 @@ impl Options {
 
     pub(crate) fn of(&self, table: &str) -> TableOptions {
         let own = self.by_table.get(table).cloned().unwrap_or_default();
-        let Reading { encoding, decimal, header, data } = self.overrides.clone();
-        let (encoding, decimal, header) = (encoding.or(own.encoding), decimal.or(own.decimal), header.or(own.header));
-        TableOptions { encoding, decimal, header, data: data.or(own.data), ..own }
+        let Reading {
+            encoding,
+            decimal,
+            header,
+            data,
+        } = self.overrides.clone();
+        let (encoding, decimal, header) = (
+            encoding.or(own.encoding),
+            decimal.or(own.decimal),
+            header.or(own.header),
+        );
+        TableOptions {
+            encoding,
+            decimal,
+            header,
+            data: data.or(own.data),
+            ..own
+        }
     }
 
     /// A reference is one cell, so it cannot name a row of a table whose key is not one column.
     pub(crate) fn references_to(&self, lacks_one_key: impl Fn(&str) -> bool) -> Vec<Problem> {
-        let targets = self.by_table.values().flat_map(|options| options.references.values());
+        let targets = self
+            .by_table
+            .values()
+            .flat_map(|options| options.references.values());
         let unfit = targets.filter(|name| lacks_one_key(&name_of(name)));
         unfit
-            .map(|name| self.place.problem(format!("`{name}` is referred to, so its key must be one column")))
+            .map(|name| {
+                self.place.problem(format!(
+                    "`{name}` is referred to, so its key must be one column"
+                ))
+            })
             .collect()
     }
 
     pub(crate) fn unknown_tables(&self, exists: impl Fn(&str) -> bool) -> Vec<Problem> {
-        let targets = self.by_table.values().flat_map(|options| options.references.values());
-        let unknown = self.by_table.keys().chain(targets).filter(|name| !exists(&name_of(name)));
-        unknown.map(|name| self.place.problem(format!("there is no table `{name}`"))).collect()
+        let targets = self
+            .by_table
+            .values()
+            .flat_map(|options| options.references.values());
+        let unknown = self
+            .by_table
+            .keys()
+            .chain(targets)
+            .filter(|name| !exists(&name_of(name)));
+        unknown
+            .map(|name| self.place.problem(format!("there is no table `{name}`")))
+            .collect()
     }
 }

@@ -27,19 +27,31 @@ pub struct Problems(Vec<Problem>);
 
 impl Place {
     pub(crate) fn file(file: &Path) -> Self {
-        Self { file: file.to_owned(), ..Self::default() }
+        Self {
+            file: file.to_owned(),
+            ..Self::default()
+        }
     }
 
     pub(crate) fn sheet(&self, sheet: String) -> Self {
-        Self { sheet: Some(sheet), ..self.clone() }
+        Self {
+            sheet: Some(sheet),
+            ..self.clone()
+        }
     }
 
     pub(crate) fn row(&self, row: usize) -> Self {
-        Self { row: Some(row), ..self.clone() }
+        Self {
+            row: Some(row),
+            ..self.clone()
+        }
     }
 
     pub(crate) fn column(&self, column: impl Display) -> Self {
-        Self { column: Some(column.to_string()), ..self.clone() }
+        Self {
+            column: Some(column.to_string()),
+            ..self.clone()
+        }
     }
 
     pub(crate) fn problem(&self, what: impl Display) -> Problem {
@@ -51,7 +63,11 @@ impl Problems {
     pub(crate) fn unless_any<T>(mut problems: Vec<Problem>, value: T) -> Result<T, Self> {
         problems.sort();
         problems.dedup();
-        if problems.is_empty() { Ok(value) } else { Err(Self(problems)) }
+        if problems.is_empty() {
+            Ok(value)
+        } else {
+            Err(Self(problems))
+        }
     }
 }
 
@@ -64,9 +80,15 @@ impl From<Problem> for Problems {
 impl Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.file.display())?;
-        self.sheet.iter().try_for_each(|sheet| write!(f, ", sheet {sheet}"))?;
-        self.row.iter().try_for_each(|row| write!(f, ", row {row}"))?;
-        self.column.iter().try_for_each(|column| write!(f, ", column {column}"))
+        self.sheet
+            .iter()
+            .try_for_each(|sheet| write!(f, ", sheet {sheet}"))?;
+        self.row
+            .iter()
+            .try_for_each(|row| write!(f, ", row {row}"))?;
+        self.column
+            .iter()
+            .try_for_each(|column| write!(f, ", column {column}"))
     }
 }
 
@@ -82,7 +104,10 @@ impl Display for Problems {
             return only.fmt(f);
         }
         write!(f, "the tables have {} problems", self.0.len())?;
-        self.0.iter().take(SHOWN_MAX).try_for_each(|problem| write!(f, "\n{problem}"))
+        self.0
+            .iter()
+            .take(SHOWN_MAX)
+            .try_for_each(|problem| write!(f, "\n{problem}"))
     }
 }
 

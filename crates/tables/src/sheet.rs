@@ -46,14 +46,22 @@ pub(crate) enum Cell {
 
 /// The name of a table or a column, whatever its case, spaces and signs.
 pub(crate) fn name_of(text: &str) -> String {
-    let words = text.split(|sign: char| !sign.is_alphanumeric()).filter(|word| !word.is_empty());
+    let words = text
+        .split(|sign: char| !sign.is_alphanumeric())
+        .filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join("_").to_lowercase()
 }
 
 impl Cell {
     pub(crate) fn typed(text: &str) -> Self {
-        let text = text.trim_matches(|sign: char| sign.is_whitespace() || matches!(sign, '\u{200b}' | '\u{feff}'));
-        if text.is_empty() { Self::Empty } else { Self::Typed(text.replace("\r\n", "\n").replace('\r', "\n")) }
+        let text = text.trim_matches(|sign: char| {
+            sign.is_whitespace() || matches!(sign, '\u{200b}' | '\u{feff}')
+        });
+        if text.is_empty() {
+            Self::Empty
+        } else {
+            Self::Typed(text.replace("\r\n", "\n").replace('\r', "\n"))
+        }
     }
 
     pub(crate) fn text(&self) -> String {
@@ -89,8 +97,13 @@ impl Node {
     }
 
     pub(crate) fn member(&self, name: &str) -> Option<&Self> {
-        let Self::Struct(members) = self else { return None };
-        members.iter().find(|(own, _)| own == name).map(|(_, node)| node)
+        let Self::Struct(members) = self else {
+            return None;
+        };
+        members
+            .iter()
+            .find(|(own, _)| own == name)
+            .map(|(_, node)| node)
     }
 
     pub(crate) fn cells(&self) -> Box<dyn Iterator<Item = &Cell> + '_> {

@@ -25,16 +25,25 @@ pub(crate) enum ItemType {
 impl TypeName {
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let text = text.trim_start_matches('#').to_lowercase().replace(' ', "");
-        let separator = text.split_once("sep=").and_then(|(_, rest)| rest.chars().next());
+        let separator = text
+            .split_once("sep=")
+            .and_then(|(_, rest)| rest.chars().next());
         // Luban writes `(list#sep=;),int`, and tags after the name: `int#ref=item`.
         let text = match text.strip_prefix('(').and_then(|rest| rest.split_once('#')) {
             Some((container, rest)) => format!("{container},{}", rest.rsplit_once("),")?.1),
             None => text,
         };
         let name = text.split(['#', '&', '!']).next()?;
-        let (name, is_optional) = name.strip_suffix('?').map_or((name, false), |name| (name, true));
+        let (name, is_optional) = name
+            .strip_suffix('?')
+            .map_or((name, false), |name| (name, true));
         let item = item_of_list(name);
-        Some(Self { item: ItemType::parse(item.unwrap_or(name))?, is_optional, is_list: item.is_some(), separator })
+        Some(Self {
+            item: ItemType::parse(item.unwrap_or(name))?,
+            is_optional,
+            is_list: item.is_some(),
+            separator,
+        })
     }
 
     /// Whether each cell is one number.
@@ -44,11 +53,17 @@ impl TypeName {
 }
 
 fn item_of_list(name: &str) -> Option<&str> {
-    let as_container = ["list", "array", "vec", "vector", "set", "repeated"].into_iter().find_map(|container| {
-        let item = name.strip_prefix(container)?.trim_start_matches([',', '<', '(', '[', '_', ':']);
-        Some(item.trim_end_matches(['>', ')', ']']))
-    });
-    let as_suffix = ["[]", "_array", "array", "_list", "list"].into_iter().find_map(|suffix| name.strip_suffix(suffix));
+    let as_container = ["list", "array", "vec", "vector", "set", "repeated"]
+        .into_iter()
+        .find_map(|container| {
+            let item = name
+                .strip_prefix(container)?
+                .trim_start_matches([',', '<', '(', '[', '_', ':']);
+            Some(item.trim_end_matches(['>', ')', ']']))
+        });
+    let as_suffix = ["[]", "_array", "array", "_list", "list"]
+        .into_iter()
+        .find_map(|suffix| name.strip_suffix(suffix));
     as_suffix.or(name.strip_prefix("[]")).or(as_container)
 }
 
@@ -90,13 +105,30 @@ mod tests {
 
     #[test]
     fn each_studios_spelling_of_a_list_is_one() {
-        for text in
-            ["int[]", "Int []", "list<int>", "List<int>", "array,int", "(list#sep=;),int#ref=item", "intArray", "[]int"]
-        {
+        for text in [
+            "int[]",
+            "Int []",
+            "list<int>",
+            "List<int>",
+            "array,int",
+            "(list#sep=;),int#ref=item",
+            "intArray",
+            "[]int",
+        ] {
             let name = TypeName::parse(text).unwrap();
-            assert_eq!((name.item, name.is_list), (ItemType::Integer, true), "{text}");
+            assert_eq!(
+                (name.item, name.is_list),
+                (ItemType::Integer, true),
+                "{text}"
+            );
         }
-        assert_eq!(TypeName::parse("(list#sep=;),int").unwrap().separator, Some(';'));
-        assert_eq!(["", "list", "point", "setting", "interest"].map(TypeName::parse), [None; 5]);
+        assert_eq!(
+            TypeName::parse("(list#sep=;),int").unwrap().separator,
+            Some(';')
+        );
+        assert_eq!(
+            ["", "list", "point", "setting", "interest"].map(TypeName::parse),
+            [None; 5]
+        );
     }
 }

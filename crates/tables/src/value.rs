@@ -18,12 +18,21 @@ impl Value {
     /// A spreadsheet keeps 5 and 5.0 alike, so a whole number is an integer however it is written.
     pub(crate) fn number(value: f64) -> Option<Self> {
         let is_whole = value.fract() == 0.0 && value.abs() < (1u64 << f64::MANTISSA_DIGITS) as f64;
-        value.is_finite().then_some(if is_whole { Self::Int(value as i64) } else { Self::Float(value) })
+        value.is_finite().then_some(if is_whole {
+            Self::Int(value as i64)
+        } else {
+            Self::Float(value)
+        })
     }
 
     pub(crate) fn member(&self, name: &str) -> Option<&Self> {
-        let Self::Struct(members) = self else { return None };
-        members.iter().find(|(own, _)| own == name).map(|(_, value)| value)
+        let Self::Struct(members) = self else {
+            return None;
+        };
+        members
+            .iter()
+            .find(|(own, _)| own == name)
+            .map(|(_, value)| value)
     }
 
     /// As MessagePack.
@@ -65,7 +74,9 @@ impl Serialize for Value {
             Self::Float(value) => value.serialize(serializer),
             Self::Text(value) => value.serialize(serializer),
             Self::List(items) => items.serialize(serializer),
-            Self::Struct(members) => serializer.collect_map(members.iter().map(|(name, value)| (name, value))),
+            Self::Struct(members) => {
+                serializer.collect_map(members.iter().map(|(name, value)| (name, value)))
+            }
         }
     }
 }

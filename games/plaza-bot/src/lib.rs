@@ -39,7 +39,9 @@ impl Script for Walker {
 
     fn act(&mut self, replica: &Replica, bot: &mut Bot) {
         let [x, _, z] = replica.me().map(Entity::position).unwrap_or_default();
-        let ahead = self.waypoint.filter(|[to_x, to_z]| (to_x - x).hypot(to_z - z) > 1.0);
+        let ahead = self
+            .waypoint
+            .filter(|[to_x, to_z]| (to_x - x).hypot(to_z - z) > 1.0);
         let waypoint = *self.waypoint.insert(ahead.unwrap_or_else(|| anywhere(bot)));
         bot.send("WalkTo", arguments(waypoint));
         if self.frames >= 10 {

@@ -7,7 +7,9 @@ const SPEED: f32 = 5.0;
 
 /// The whole game.
 pub fn game() -> Game {
-    Game::new::<Walker>("plaza").reconnect_window(Duration::from_secs(10)).space(Space::new::<Square>("square"))
+    Game::new::<Walker>("plaza")
+        .reconnect_window(Duration::from_secs(10))
+        .space(Space::new::<Square>("square"))
 }
 
 struct Square;
@@ -25,7 +27,13 @@ impl Kind for Walker {
 
     fn define(parts: &mut Parts) {
         parts.base().with::<Guest>().on(log_in).on(arrive);
-        parts.cell().with::<Look>().with::<Route>().on(introduce).on(walk_to).system(walk);
+        parts
+            .cell()
+            .with::<Look>()
+            .with::<Route>()
+            .on(introduce)
+            .on(walk_to)
+            .system(walk);
     }
 }
 
@@ -75,7 +83,12 @@ fn log_in(login: Login, guest: &mut Guest) {
 #[handler]
 fn arrive(Arrive { x, z }: Arrive, ctx: &mut Ctx, guest: &Guest) {
     ctx.enter_space("square", Vec3::new(x, 0.0, z));
-    ctx.send(ctx.id().cell(), Introduce { name: guest.name.clone() });
+    ctx.send(
+        ctx.id().cell(),
+        Introduce {
+            name: guest.name.clone(),
+        },
+    );
 }
 
 #[handler]

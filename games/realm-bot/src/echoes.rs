@@ -2,7 +2,13 @@
 
 use cellmesh_client::{Event, Value, bots::Bot, named};
 
-const WAYS: [&str; 5] = ["EchoBase", "EchoCell", "RelayFromBase", "RelayFromCell", "RelayByZone"];
+const WAYS: [&str; 5] = [
+    "EchoBase",
+    "EchoCell",
+    "RelayFromBase",
+    "RelayFromCell",
+    "RelayByZone",
+];
 
 #[derive(Default)]
 pub(crate) struct Echoes {
@@ -16,7 +22,10 @@ impl Echoes {
         if self.sent.is_multiple_of(2) {
             let way = self.sent / 2 % WAYS.len();
             for _ in 0..2 {
-                let tag = named([("way", way.into()), ("number", bot.number(way as u8).into())]);
+                let tag = named([
+                    ("way", way.into()),
+                    ("number", bot.number(way as u8).into()),
+                ]);
                 bot.call(WAYS[way], named([("tag", tag)]));
             }
         }
@@ -25,7 +34,9 @@ impl Echoes {
 
 pub(crate) fn observe(event: &Event, bot: &mut Bot) {
     let tag: &Value = match event {
-        Event::Reply { outcome: Ok(tag), .. } => tag,
+        Event::Reply {
+            outcome: Ok(tag), ..
+        } => tag,
         Event::Call { name, args, .. } if name == "Echoed" => &args["tag"],
         _ => return,
     };

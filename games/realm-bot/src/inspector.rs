@@ -56,35 +56,64 @@ impl Inspector {
     }
 
     fn check_purse(&mut self, replica: &Replica, bot: &mut Bot) {
-        let gold = replica.base().map_or(0, |base| number(base, "Purse", "gold"));
+        let gold = replica
+            .base()
+            .map_or(0, |base| number(base, "Purse", "gold"));
         if let Some(expected) = self.gold.replace(gold).filter(|expected| *expected != gold) {
-            bot.complain(format!("a purse holds {gold} gold after looting {expected}"));
+            bot.complain(format!(
+                "a purse holds {gold} gold after looting {expected}"
+            ));
         }
     }
 
     fn check_hero(&mut self, replica: &Replica, bot: &mut Bot) {
-        let Some(position @ [x, _, z]) = replica.me().map(Entity::position) else { return };
-        if self.position.replace(position).is_some_and(|before| distance(before, position) > STRIDE_MAX) {
+        let Some(position @ [x, _, z]) = replica.me().map(Entity::position) else {
+            return;
+        };
+        if self
+            .position
+            .replace(position)
+            .is_some_and(|before| distance(before, position) > STRIDE_MAX)
+        {
             bot.complain("a hero jumped".to_owned());
         }
-        let mut around = [-PRECISION, PRECISION].into_iter().flat_map(|dx| [(dx, -PRECISION), (dx, PRECISION)]);
+        let mut around = [-PRECISION, PRECISION]
+            .into_iter()
+            .flat_map(|dx| [(dx, -PRECISION), (dx, PRECISION)]);
         if !around.any(|(dx, dz)| is_open(replica, x + dx, z + dz)) {
-            bot.complain(format!("a hero stands in a wall at {x}, {z} of {:?}", replica.space()));
+            bot.complain(format!(
+                "a hero stands in a wall at {x}, {z} of {:?}",
+                replica.space()
+            ));
         }
     }
 
     fn check_monsters(&mut self, replica: &Replica, bot: &mut Bot) {
         let (tick, mut checks) = (replica.tick(), 0);
         for entity in of_kind(replica, "Monster") {
-            let (hp, age) = (number(entity, "Vitals", "hp"), number(entity, "Beast", "age"));
-            let mut now = Monster { hp, age, aged_at_tick: tick, position: entity.position() };
+            let (hp, age) = (
+                number(entity, "Vitals", "hp"),
+                number(entity, "Beast", "age"),
+            );
+            let mut now = Monster {
+                hp,
+                age,
+                aged_at_tick: tick,
+                position: entity.position(),
+            };
             let before = self.monsters.entry(entity.id()).or_insert(now);
             if now.hp > before.hp {
-                bot.complain(format!("a monster's health rose from {} to {hp}", before.hp));
+                bot.complain(format!(
+                    "a monster's health rose from {} to {hp}",
+                    before.hp
+                ));
             } else if self.is_across_cells && age >= before.age {
                 now.aged_at_tick = tick;
             } else if age != before.age && age != before.age + 1 {
-                bot.complain(format!("a monster's timer went from {} to {age}", before.age));
+                bot.complain(format!(
+                    "a monster's timer went from {} to {age}",
+                    before.age
+                ));
             } else if tick - before.aged_at_tick > TICKS_BETWEEN_BIRTHDAYS_MAX {
                 bot.complain("a monster's timer is late".to_owned());
             } else if distance(before.position, now.position) > STRIDE_MAX {

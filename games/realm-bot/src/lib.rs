@@ -41,7 +41,9 @@ impl Script for RealmBot {
 }
 
 fn of_kind<'a>(replica: &'a Replica, kind: &'a str) -> impl Iterator<Item = &'a Entity> + Clone {
-    replica.entities().filter(move |entity| entity.kind() == kind)
+    replica
+        .entities()
+        .filter(move |entity| entity.kind() == kind)
 }
 
 fn distance([ax, _, az]: [f32; 3], [bx, _, bz]: [f32; 3]) -> f32 {
@@ -50,7 +52,10 @@ fn distance([ax, _, az]: [f32; 3], [bx, _, bz]: [f32; 3]) -> f32 {
 
 /// Whether the zone's map lets one stand at a point.
 fn is_open(replica: &Replica, x: f32, z: f32) -> bool {
-    let rows = replica.space_entity().and_then(|zone| replica.entity(zone)).map(|zone| zone.field("Terrain", "rows"));
+    let rows = replica
+        .space_entity()
+        .and_then(|zone| replica.entity(zone))
+        .map(|zone| zone.field("Terrain", "rows"));
     let tile = rows.and_then(|rows| rows[z as usize].as_str()?.as_bytes().get(x as usize));
     tile.is_some_and(|tile| b".,\"".contains(tile))
 }

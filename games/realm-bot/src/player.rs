@@ -15,7 +15,9 @@ pub(crate) struct Player {
 
 impl Player {
     pub(crate) fn act(&mut self, replica: &Replica, bot: &mut Bot) {
-        let Some(here) = replica.me().map(Entity::position) else { return };
+        let Some(here) = replica.me().map(Entity::position) else {
+            return;
+        };
         if self.patience > 0 && self.goal.is_none_or(|goal| replica.entity(goal).is_some()) {
             self.patience -= 1;
             return;
@@ -24,7 +26,10 @@ impl Player {
         let nearest = |kind| of_kind(replica, kind).min_by(|a, b| away(a).total_cmp(&away(b)));
         let portals = of_kind(replica, "Portal");
         let portal = portals.clone().nth(bot.random(portals.count().max(1)));
-        let errand = match (nearest("Loot").filter(|loot| away(loot) < 6.0), bot.random(10)) {
+        let errand = match (
+            nearest("Loot").filter(|loot| away(loot) < 6.0),
+            bot.random(10),
+        ) {
             (Some(loot), _) => Some(("PickUp", "loot", loot)),
             (None, 0..3) => portal.map(|portal| ("UsePortal", "portal", portal)),
             (None, 3..7) => nearest("Monster").map(|monster| ("Attack", "target", monster)),
@@ -35,7 +40,8 @@ impl Player {
             self.patience = 100;
             return bot.call(call, named([(argument, entity.id().into())]));
         }
-        let [x, z] = [here[0], here[2]].map(|axis| (axis + bot.random(25) as f32 - 12.0).floor() + 0.5);
+        let [x, z] =
+            [here[0], here[2]].map(|axis| (axis + bot.random(25) as f32 - 12.0).floor() + 0.5);
         if is_open(replica, x, z) {
             self.patience = 10 + bot.random(20);
             bot.call("WalkTo", named([("x", x.into()), ("z", z.into())]));
@@ -54,7 +60,9 @@ impl Player {
             }
             Event::Call { name, .. } if name == "Struck" => bot.count("hits_seen", 1),
             // All open ground is joined, so a path fails only when no pathfinding pod answers.
-            Event::Call { name, .. } if name == "NoPath" => bot.complain("no path was found to open ground".to_owned()),
+            Event::Call { name, .. } if name == "NoPath" => {
+                bot.complain("no path was found to open ground".to_owned())
+            }
             _ => {}
         }
     }

@@ -31,7 +31,9 @@ pub(crate) struct Roamer {
 
 impl Script for Roamer {
     fn act(&mut self, replica: &Replica, bot: &mut Bot) {
-        let Some(here) = replica.me().map(Entity::position) else { return };
+        let Some(here) = replica.me().map(Entity::position) else {
+            return;
+        };
         self.echoes.act(bot);
         if self.patience > 0 && self.goal.is_none_or(|goal| replica.entity(goal).is_some()) {
             return self.patience -= 1;
@@ -39,14 +41,20 @@ impl Script for Roamer {
         let away = |entity: &&Entity| distance(here, entity.position());
         let nearest = |kind| of_kind(replica, kind).min_by(|a, b| away(a).total_cmp(&away(b)));
         let errand = match nearest("Loot").filter(|loot| away(loot) < 6.0) {
-            _ if replica.space() != Some(FRONTIER) => nearest("Waystone").map(|stone| ("UsePortal", "portal", stone)),
+            _ if replica.space() != Some(FRONTIER) => {
+                nearest("Waystone").map(|stone| ("UsePortal", "portal", stone))
+            }
             Some(loot) => Some(("PickUp", "loot", loot)),
-            None => nearest("Monster").filter(|_| bot.random(2) == 0).map(|monster| ("Attack", "target", monster)),
+            None => nearest("Monster")
+                .filter(|_| bot.random(2) == 0)
+                .map(|monster| ("Attack", "target", monster)),
         };
         (self.goal, self.patience) = (errand.map(|(.., entity)| entity.id()), 40 + bot.random(60));
         let [x, z] = SIZE.map(|side| bot.random(side) as f32 + 0.5);
         match errand {
-            Some((call, argument, entity)) => bot.call(call, named([(argument, entity.id().into())])),
+            Some((call, argument, entity)) => {
+                bot.call(call, named([(argument, entity.id().into())]))
+            }
             None if is_open(replica, x, z) => {
                 bot.call("WalkTo", named([("x", x.into()), ("z", z.into())]));
                 bot.count("walks", 1);
@@ -59,12 +67,19 @@ impl Script for Roamer {
         echoes::observe(event, bot);
         self.inspector.is_across_cells = replica.space() == Some(FRONTIER);
         self.inspector.observe(event, replica, bot);
-        let is_near = |position: [f32; 3]| replica.me().is_some_and(|me| distance(me.position(), position) < NEAR);
+        let is_near = |position: [f32; 3]| {
+            replica
+                .me()
+                .is_some_and(|me| distance(me.position(), position) < NEAR)
+        };
         match event {
             Event::Reset(Part::Cell) => {
                 (self.positions, self.vanished, self.patience) = Default::default();
                 bot.score("view_flickers", 0);
-                bot.count("in_the_frontier", u64::from(replica.space() == Some(FRONTIER)));
+                bot.count(
+                    "in_the_frontier",
+                    u64::from(replica.space() == Some(FRONTIER)),
+                );
             }
             Event::Call { name, .. } if name == "Struck" => bot.count("hits_seen", 1),
             Event::Call { name, .. } if name == "Fell" => self.vanished.clear(),
@@ -73,14 +88,22 @@ impl Script for Roamer {
             }
             Event::Entered(id)
                 if self.vanished.remove(id).is_some()
-                    && replica.entity(*id).map(Entity::position).is_some_and(is_near) =>
+                    && replica
+                        .entity(*id)
+                        .map(Entity::position)
+                        .is_some_and(is_near) =>
             {
                 bot.score("view_flickers", 1);
                 bot.complain("an entity within range left a view and came back".to_owned());
             }
             Event::Frame(Part::Cell) => {
-                self.positions.extend(replica.entities().map(|entity| (entity.id(), entity.position())));
-                self.vanished.retain(|_, tick| replica.tick() < *tick + FLICKER_TICKS_MAX);
+                self.positions.extend(
+                    replica
+                        .entities()
+                        .map(|entity| (entity.id(), entity.position())),
+                );
+                self.vanished
+                    .retain(|_, tick| replica.tick() < *tick + FLICKER_TICKS_MAX);
             }
             _ => {}
         }

@@ -15,8 +15,18 @@ impl Kind for Account {
     const NAME: &str = "Account";
 
     fn define(parts: &mut Parts) {
-        let base = parts.uses::<Hero>().base().with::<Roster>().with::<Nursery>();
-        base.on(log_in).on(create_hero).on(enrol).on(delete_hero).on(play).on(retire).on(return_to_selection);
+        let base = parts
+            .uses::<Hero>()
+            .base()
+            .with::<Roster>()
+            .with::<Nursery>();
+        base.on(log_in)
+            .on(create_hero)
+            .on(enrol)
+            .on(delete_hero)
+            .on(play)
+            .on(retire)
+            .on(return_to_selection);
     }
 }
 
@@ -86,7 +96,11 @@ impl Nursery {
     fn order(&mut self, ctx: &mut Ctx, name: &str, hue: u16, responder: Responder<CreateHero>) {
         let (key, name, account) = (text::key(name), name.to_owned(), ctx.id());
         ctx.create_named::<Hero>(&key)
-            .with(Identity { name: name.clone(), hue, account })
+            .with(Identity {
+                name: name.clone(),
+                hue,
+                account,
+            })
             .owned()
             .durably()
             .answering(responder);
@@ -101,12 +115,19 @@ impl Nursery {
 
 /// A login with a name skips the selection: it plays the hero of that name, or else the first, or else a new one.
 #[handler]
-fn log_in(login: Login, ctx: &mut Ctx, roster: &mut Roster, nursery: &mut Nursery) -> Result<(), Refusal> {
+fn log_in(
+    login: Login,
+    ctx: &mut Ctx,
+    roster: &mut Roster,
+    nursery: &mut Nursery,
+) -> Result<(), Refusal> {
     if login.name.is_empty() {
         return Ok(());
     }
-    let namesake = Some(EntityId::named::<Hero>(&text::key(text::known_name(&login.name)?)))
-        .filter(|hero| roster.heroes.contains_key(hero));
+    let namesake = Some(EntityId::named::<Hero>(&text::key(text::known_name(
+        &login.name,
+    )?)))
+    .filter(|hero| roster.heroes.contains_key(hero));
     let hero = namesake.or(roster.heroes.keys().next().copied());
     if hero.is_some() {
         roster.play(ctx, hero);
@@ -153,7 +174,11 @@ fn enrol(created: Created<Hero>, ctx: &mut Ctx, roster: &mut Roster, nursery: &m
 }
 
 #[handler]
-fn delete_hero(DeleteHero { hero }: DeleteHero, ctx: &mut Ctx, roster: &mut Roster) -> Result<(), Refusal> {
+fn delete_hero(
+    DeleteHero { hero }: DeleteHero,
+    ctx: &mut Ctx,
+    roster: &mut Roster,
+) -> Result<(), Refusal> {
     roster.heroes.remove(&hero).ok_or(RosterError::NotYours)?;
     ctx.send(hero.base(), Perish);
     Ok(())

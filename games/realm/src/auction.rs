@@ -64,11 +64,22 @@ struct Party {
 
 impl Party {
     fn of(ctx: &Ctx, identity: &Identity) -> Self {
-        Self { hero: ctx.id(), account: identity.account }
+        Self {
+            hero: ctx.id(),
+            account: identity.account,
+        }
     }
 
     fn pay(self, ctx: &mut Ctx, gold: u64, item: Option<Item>, is_for_seller: bool) {
-        ctx.send_durably(self.hero.base(), Proceeds { account: self.account, gold, item, is_for_seller });
+        ctx.send_durably(
+            self.hero.base(),
+            Proceeds {
+                account: self.account,
+                gold,
+                item,
+                is_for_seller,
+            },
+        );
     }
 }
 
@@ -156,10 +167,23 @@ fn sell(
     } else if dealings.selling >= OPEN_MAX {
         return Err(AuctionError::TooManyAuctions.into());
     }
-    let (item, ends) = (bag.take(call.item)?, ctx.utc() + Duration::from_secs(call.seconds.into()));
+    let (item, ends) = (
+        bag.take(call.item)?,
+        ctx.utc() + Duration::from_secs(call.seconds.into()),
+    );
     let (sort, seller) = (item.sort.clone(), Party::of(ctx, identity));
-    let lot = Lot { sort, item, price: call.price.max(1), ends, seller, best: None };
-    ctx.create::<Auction>().with(lot).durably().answering(responder);
+    let lot = Lot {
+        sort,
+        item,
+        price: call.price.max(1),
+        ends,
+        seller,
+        best: None,
+    };
+    ctx.create::<Auction>()
+        .with(lot)
+        .durably()
+        .answering(responder);
     dealings.selling += 1;
     Ok(())
 }
@@ -168,8 +192,12 @@ fn sell(
 fn browse(call: Browse, ctx: &mut Ctx, responder: Responder<Browse>) {
     let after = call.after.clone();
     match call.sort.clone() {
-        Some(sort) => ctx.request(Find::<ByPrice>::all().equal(sort).after(after), call).answering(responder),
-        None => ctx.request(Find::<ByEnd>::all().within(ctx.utc()..).after(after), call).answering(responder),
+        Some(sort) => ctx
+            .request(Find::<ByPrice>::all().equal(sort).after(after), call)
+            .answering(responder),
+        None => ctx
+            .request(Find::<ByEnd>::all().within(ctx.utc()..).after(after), call)
+            .answering(responder),
     };
 }
 
@@ -182,7 +210,16 @@ fn bid(
     bidder: Responder<Bid>,
 ) -> Result<(), TooPoor> {
     purse.gold = purse.gold.checked_sub(gold).ok_or(TooPoor)?;
-    ctx.send_durably(auction.base(), Raise { offer: Offer { bidder: Party::of(ctx, identity), gold }, bidder });
+    ctx.send_durably(
+        auction.base(),
+        Raise {
+            offer: Offer {
+                bidder: Party::of(ctx, identity),
+                gold,
+            },
+            bidder,
+        },
+    );
     Ok(())
 }
 
@@ -190,7 +227,11 @@ fn bid(
 fn take_back(reply: Reply<Raise>, ctx: &mut Ctx, purse: &mut Purse) {
     let result = reply.result.map_err(|refusal| {
         purse.gold += reply.call.offer.gold;
-        if refusal.cause::<Fault>().is_some() { AuctionError::AuctionClosed.into() } else { refusal }
+        if refusal.cause::<Fault>().is_some() {
+            AuctionError::AuctionClosed.into()
+        } else {
+            refusal
+        }
     });
     ctx.respond(reply.call.bidder, result);
 }
@@ -210,10 +251,16 @@ fn collect(
     }
     match purse.gold.checked_add(proceeds.gold) {
         Some(sum) => purse.gold = sum,
-        None => inbox.add(Letter { from: "The auction house".to_owned(), gold: proceeds.gold, ..Letter::default() }),
+        None => inbox.add(Letter {
+            from: "The auction house".to_owned(),
+            gold: proceeds.gold,
+            ..Letter::default()
+        }),
     }
     proceeds.item.into_iter().for_each(|item| bag.add(item));
-    dealings.selling = dealings.selling.saturating_sub(proceeds.is_for_seller.into());
+    dealings.selling = dealings
+        .selling
+        .saturating_sub(proceeds.is_for_seller.into());
 }
 
 #[handler]

@@ -12,7 +12,14 @@ const ITEMS_MAX: usize = 60;
 const POUCH_DEPTH_MAX: usize = 3;
 
 pub(crate) fn module(parts: &mut Parts) {
-    parts.base().with::<Bag>().on(pack).on(stow).on(drink).on(discard).on(collect);
+    parts
+        .base()
+        .with::<Bag>()
+        .on(pack)
+        .on(stow)
+        .on(drink)
+        .on(discard)
+        .on(collect);
 }
 
 #[derive(Component, Default)]
@@ -93,7 +100,9 @@ struct BagFull;
 impl Bag {
     pub(crate) fn get(&self, key: u32) -> Result<&Item, BagError> {
         let pouches = self.way_to(key)?;
-        Ok(&pouches.iter().fold(&self.items, |items, pouch| &items[pouch].contents)[&key])
+        Ok(&pouches
+            .iter()
+            .fold(&self.items, |items, pouch| &items[pouch].contents)[&key])
     }
 
     pub(crate) fn take(&mut self, key: u32) -> Result<Item, BagError> {
@@ -103,7 +112,11 @@ impl Bag {
 
     pub(crate) fn check_room(&self, item: &Item) -> Result<(), BagError> {
         let count: usize = self.items.values().map(Item::count).sum();
-        if count + item.count() <= ITEMS_MAX { Ok(()) } else { Err(BagError::NoRoom) }
+        if count + item.count() <= ITEMS_MAX {
+            Ok(())
+        } else {
+            Err(BagError::NoRoom)
+        }
     }
 
     /// Puts an item on top, whether or not there is room. It and all in it get new keys.
@@ -116,21 +129,35 @@ impl Bag {
         self.last_key += 1;
         (
             self.last_key,
-            Item { contents: item.contents.values().map(|inner| self.label(inner.clone())).collect(), ..item },
+            Item {
+                contents: item
+                    .contents
+                    .values()
+                    .map(|inner| self.label(inner.clone()))
+                    .collect(),
+                ..item
+            },
         )
     }
 
     /// The pouches that an item is in, outermost first.
     fn way_to(&self, key: u32) -> Result<Vec<u32>, BagError> {
         fn search(items: &Items, key: u32) -> Option<Vec<u32>> {
-            let inside = |(pouch, item): (&u32, &Item)| Some([vec![*pouch], search(&item.contents, key)?].concat());
-            items.contains_key(&key).then(Vec::new).or_else(|| items.iter().find_map(inside))
+            let inside = |(pouch, item): (&u32, &Item)| {
+                Some([vec![*pouch], search(&item.contents, key)?].concat())
+            };
+            items
+                .contains_key(&key)
+                .then(Vec::new)
+                .or_else(|| items.iter().find_map(inside))
         }
         search(&self.items, key).ok_or(BagError::NoSuchItem)
     }
 
     fn open(&mut self, pouches: &[u32]) -> &mut Items {
-        pouches.iter().fold(&mut self.items, |items, pouch| &mut items.get_or_default(*pouch).contents)
+        pouches.iter().fold(&mut self.items, |items, pouch| {
+            &mut items.get_or_default(*pouch).contents
+        })
     }
 }
 
@@ -138,7 +165,10 @@ impl Bag {
 fn pack(ready: Ready, bag: &mut Bag) {
     if ready.first {
         bag.add(Item::new("Sword", 1));
-        bag.add(Item { contents: [1, 2].map(|key| (key, Item::new("Potion", 2))).into(), ..Item::new(POUCH, 0) });
+        bag.add(Item {
+            contents: [1, 2].map(|key| (key, Item::new("Potion", 2))).into(),
+            ..Item::new(POUCH, 0)
+        });
     }
 }
 
@@ -172,17 +202,30 @@ fn discard(Discard { item }: Discard, bag: &mut Bag) -> Result<(), BagError> {
 }
 
 #[handler]
-fn collect(Collect { gold, item }: Collect, ctx: &mut Ctx, bag: &mut Bag, purse: &mut Purse) -> Collected {
+fn collect(
+    Collect { gold, item }: Collect,
+    ctx: &mut Ctx,
+    bag: &mut Bag,
+    purse: &mut Purse,
+) -> Collected {
     if gold > 0 {
         purse.gold += u64::from(gold);
         ctx.tell(ctx.client(), Looted { gold });
     }
-    let Some(item) = item else { return Collected::All };
+    let Some(item) = item else {
+        return Collected::All;
+    };
     if bag.check_room(&item).is_err() {
         ctx.tell(ctx.client(), BagFull);
         return Collected::GoldAlone;
     }
-    ctx.tell(ctx.client(), Found { sort: item.sort.clone(), power: item.power });
+    ctx.tell(
+        ctx.client(),
+        Found {
+            sort: item.sort.clone(),
+            power: item.power,
+        },
+    );
     bag.add(item);
     Collected::All
 }

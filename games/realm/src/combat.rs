@@ -54,16 +54,32 @@ impl Vitals {
     pub(crate) fn suffer(&mut self, ctx: &mut Ctx, hit: &Hit, armour: u32) -> bool {
         let damage = hit.damage.saturating_sub(armour).max(1);
         self.hp = self.hp.saturating_sub(damage);
-        ctx.tell(ctx.viewers(), Struck { attacker: hit.attacker, target: ctx.id(), damage });
+        ctx.tell(
+            ctx.viewers(),
+            Struck {
+                attacker: hit.attacker,
+                target: ctx.id(),
+                damage,
+            },
+        );
         self.hp == 0
     }
 }
 
 impl Fighter {
     /// Strikes for between `strength` and twice that, unless the last blow was too recent.
-    pub(crate) fn strike(&mut self, ctx: &mut Ctx, target: EntityId, strength: u32, pause: Duration) {
+    pub(crate) fn strike(
+        &mut self,
+        ctx: &mut Ctx,
+        target: EntityId,
+        strength: u32,
+        pause: Duration,
+    ) {
         if !std::mem::replace(&mut self.winded, true) {
-            let hit = Hit { attacker: ctx.id(), damage: strength + ctx.random_below(strength as usize + 1) as u32 };
+            let hit = Hit {
+                attacker: ctx.id(),
+                damage: strength + ctx.random_below(strength as usize + 1) as u32,
+            };
             ctx.send(target.cell(), hit);
             ctx.after(pause, Recovered);
         }

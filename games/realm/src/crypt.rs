@@ -22,7 +22,14 @@ impl Kind for Crypt {
 
     fn define(parts: &mut Parts) {
         parts.uses::<Monster>().uses::<Portal>();
-        parts.cell().with::<Terrain>().with::<Delve>().on(open).on(count_death).on(count_down).on(echo::bounce);
+        parts
+            .cell()
+            .with::<Terrain>()
+            .with::<Delve>()
+            .on(open)
+            .on(count_death)
+            .on(count_down)
+            .on(echo::bounce);
     }
 }
 
@@ -47,9 +54,15 @@ pub(crate) struct Announced {
 fn open(_: Ready, ctx: &mut Ctx, terrain: &mut Terrain, delve: &mut Delve) {
     (*terrain, delve.remaining) = (Terrain::of(&CRYPT), MONSTERS);
     let beside = Vec3::new(0.0, 0.0, 1.5);
-    ctx.spawn::<Portal>(CENTRE - Vec3::new(2.0, 0.0, 0.0)).with(Gateway::to(&ZONES[0], STAIRS + beside));
+    ctx.spawn::<Portal>(CENTRE - Vec3::new(2.0, 0.0, 0.0))
+        .with(Gateway::to(&ZONES[0], STAIRS + beside));
     for number in 0..MONSTERS {
-        monster::spawn(ctx, Vec3::default(), if number % 2 == 0 { "Skeleton" } else { "Bat" }, 2 + number / 4);
+        monster::spawn(
+            ctx,
+            Vec3::default(),
+            if number % 2 == 0 { "Skeleton" } else { "Bat" },
+            2 + number / 4,
+        );
     }
 }
 
@@ -60,9 +73,16 @@ fn count_death(died: MonsterDied, ctx: &mut Ctx, delve: &mut Delve, heroes: Quer
         let names: Vec<_> = heroes.iter().map(|hero| hero.name.as_str()).collect();
         ctx.tell(
             Clients::Everyone,
-            Announced { text: format!("{} cleared the {}.", names.join(" and "), CRYPT.title) },
+            Announced {
+                text: format!("{} cleared the {}.", names.join(" and "), CRYPT.title),
+            },
         );
-        ctx.spawn::<Loot>(died.position).with(Coins { gold: 100 }).with(Find { sort: "Axe".to_owned(), power: 9 });
+        ctx.spawn::<Loot>(died.position)
+            .with(Coins { gold: 100 })
+            .with(Find {
+                sort: "Axe".to_owned(),
+                power: 9,
+            });
         delve.closes_in = Some(SECONDS_TO_LOOT);
         ctx.every(Duration::from_secs(1), CountDown);
     }

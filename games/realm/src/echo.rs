@@ -3,8 +3,17 @@
 use cellmesh::prelude::*;
 
 pub(crate) fn module(hero: &mut Parts) {
-    hero.base().on(echo_base).on(relay_from_base).on(hand_to_client);
-    hero.cell().with::<Anchor>().on(drop_anchor).on(echo_cell).on(relay_from_cell).on(relay_by_zone).on(hand_to_client);
+    hero.base()
+        .on(echo_base)
+        .on(relay_from_base)
+        .on(hand_to_client);
+    hero.cell()
+        .with::<Anchor>()
+        .on(drop_anchor)
+        .on(echo_cell)
+        .on(relay_from_cell)
+        .on(relay_by_zone)
+        .on(hand_to_client);
 }
 
 /// The zone that the hero logged in to. It stays the same, so that echoes by way of it cross cells and keep one order.
@@ -99,7 +108,13 @@ fn relay_from_cell(RelayFromCell { tag }: RelayFromCell, ctx: &mut Ctx) {
 
 #[handler]
 fn relay_by_zone(RelayByZone { tag }: RelayByZone, ctx: &mut Ctx, anchor: &Anchor) {
-    ctx.send(anchor.zone.cell(), Bounce { tag, hero: ctx.id() });
+    ctx.send(
+        anchor.zone.cell(),
+        Bounce {
+            tag,
+            hero: ctx.id(),
+        },
+    );
 }
 
 #[handler]

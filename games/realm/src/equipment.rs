@@ -8,7 +8,12 @@ use crate::{
 };
 
 pub(crate) fn module(parts: &mut Parts) {
-    parts.base().with::<Equipment>().on(dress_at_login).on(equip).on(unequip);
+    parts
+        .base()
+        .with::<Equipment>()
+        .on(dress_at_login)
+        .on(equip)
+        .on(unequip);
     parts.cell().with::<Outfit>().on(wear);
 }
 
@@ -55,28 +60,46 @@ struct Wear {
 
 impl Equipment {
     fn show(&self, ctx: &mut Ctx, slot: Slot) {
-        let gear = self.worn.get(&slot).map(|item| Gear { sort: item.sort.clone(), power: item.power });
+        let gear = self.worn.get(&slot).map(|item| Gear {
+            sort: item.sort.clone(),
+            power: item.power,
+        });
         ctx.send(ctx.id().cell(), Wear { slot, gear });
     }
 }
 
 impl Outfit {
     pub(crate) fn strength(&self) -> u32 {
-        self.worn.get(&Slot::Weapon).map_or(0, |weapon| weapon.power)
+        self.worn
+            .get(&Slot::Weapon)
+            .map_or(0, |weapon| weapon.power)
     }
 
     pub(crate) fn armour(&self) -> u32 {
-        self.worn.values().map(|gear| gear.power).sum::<u32>().saturating_sub(self.strength()) / 3
+        self.worn
+            .values()
+            .map(|gear| gear.power)
+            .sum::<u32>()
+            .saturating_sub(self.strength())
+            / 3
     }
 }
 
 #[handler]
 fn dress_at_login(_: Login, ctx: &mut Ctx, equipment: &Equipment) {
-    equipment.worn.keys().for_each(|slot| equipment.show(ctx, *slot));
+    equipment
+        .worn
+        .keys()
+        .for_each(|slot| equipment.show(ctx, *slot));
 }
 
 #[handler]
-fn equip(Equip { item }: Equip, ctx: &mut Ctx, bag: &mut Bag, equipment: &mut Equipment) -> Result<(), Refusal> {
+fn equip(
+    Equip { item }: Equip,
+    ctx: &mut Ctx,
+    bag: &mut Bag,
+    equipment: &mut Equipment,
+) -> Result<(), Refusal> {
     let slot = bag.get(item)?.slot(ctx).ok_or(NotWearable)?;
     if let Some(old) = equipment.worn.insert(slot, bag.take(item)?) {
         bag.add(old);
@@ -86,9 +109,18 @@ fn equip(Equip { item }: Equip, ctx: &mut Ctx, bag: &mut Bag, equipment: &mut Eq
 }
 
 #[handler]
-fn unequip(Unequip { slot }: Unequip, ctx: &mut Ctx, bag: &mut Bag, equipment: &mut Equipment) -> Result<(), BagError> {
+fn unequip(
+    Unequip { slot }: Unequip,
+    ctx: &mut Ctx,
+    bag: &mut Bag,
+    equipment: &mut Equipment,
+) -> Result<(), BagError> {
     bag.check_room(equipment.worn.get(&slot).ok_or(BagError::NoSuchItem)?)?;
-    equipment.worn.remove(&slot).into_iter().for_each(|item| bag.add(item));
+    equipment
+        .worn
+        .remove(&slot)
+        .into_iter()
+        .for_each(|item| bag.add(item));
     equipment.show(ctx, slot);
     Ok(())
 }

@@ -87,7 +87,12 @@ struct Barred {
 }
 
 impl Errand {
-    fn begin(&mut self, route: &mut Route, goal: Option<EntityId>, or: &str) -> Result<(), Refusal> {
+    fn begin(
+        &mut self,
+        route: &mut Route,
+        goal: Option<EntityId>,
+        or: &str,
+    ) -> Result<(), Refusal> {
         let goal = goal.ok_or_else(|| Refusal::new("not_there", or))?;
         if self.goal.replace(goal) != Some(goal) {
             route.stop();
@@ -97,7 +102,13 @@ impl Errand {
 }
 
 #[handler]
-fn walk_to(call: WalkTo, ctx: &mut Ctx, pose: &Pose, errand: &mut Errand, route: &mut Route) -> Result<(), Refusal> {
+fn walk_to(
+    call: WalkTo,
+    ctx: &mut Ctx,
+    pose: &Pose,
+    errand: &mut Errand,
+    route: &mut Route,
+) -> Result<(), Refusal> {
     let goal = Vec3::new(call.x, 0.0, call.z);
     if !ctx.is_walkable(goal) {
         return Err(Refusal::new("blocked", "You cannot stand there."));
@@ -108,18 +119,45 @@ fn walk_to(call: WalkTo, ctx: &mut Ctx, pose: &Pose, errand: &mut Errand, route:
 }
 
 #[handler]
-fn attack(call: Attack, errand: &mut Errand, route: &mut Route, monsters: Query<Beast>) -> Result<(), Refusal> {
-    errand.begin(route, monsters.get(call.target).map(|monster| monster.id()), "That monster is gone.")
+fn attack(
+    call: Attack,
+    errand: &mut Errand,
+    route: &mut Route,
+    monsters: Query<Beast>,
+) -> Result<(), Refusal> {
+    errand.begin(
+        route,
+        monsters.get(call.target).map(|monster| monster.id()),
+        "That monster is gone.",
+    )
 }
 
 #[handler]
-fn pick_up(call: PickUp, errand: &mut Errand, route: &mut Route, loot: Query<Coins>) -> Result<(), Refusal> {
-    errand.begin(route, loot.get(call.loot).map(|loot| loot.id()), "That gold is gone.")
+fn pick_up(
+    call: PickUp,
+    errand: &mut Errand,
+    route: &mut Route,
+    loot: Query<Coins>,
+) -> Result<(), Refusal> {
+    errand.begin(
+        route,
+        loot.get(call.loot).map(|loot| loot.id()),
+        "That gold is gone.",
+    )
 }
 
 #[handler]
-fn use_portal(call: UsePortal, errand: &mut Errand, route: &mut Route, portals: Query<Gateway>) -> Result<(), Refusal> {
-    errand.begin(route, portals.get(call.portal).map(|portal| portal.id()), "There is no such portal here.")
+fn use_portal(
+    call: UsePortal,
+    errand: &mut Errand,
+    route: &mut Route,
+    portals: Query<Gateway>,
+) -> Result<(), Refusal> {
+    errand.begin(
+        route,
+        portals.get(call.portal).map(|portal| portal.id()),
+        "There is no such portal here.",
+    )
 }
 
 #[handler]
@@ -148,12 +186,19 @@ fn pursue(
 ) {
     let Some(goal) = errand.goal.and_then(|goal| others.get(goal)) else {
         (errand.goal, fighter.target) = (None, None);
-        errand.doing = if route.is_idle() { Doing::Resting } else { Doing::Walking };
+        errand.doing = if route.is_idle() {
+            Doing::Resting
+        } else {
+            Doing::Walking
+        };
         return;
     };
     let (beast, gateway) = *goal;
     fighter.target = beast.map(|_| goal.id());
-    errand.doing = beast.map_or(gateway.map_or(Doing::Looting, |_| Doing::Travelling), |_| Doing::Fighting);
+    errand.doing = beast.map_or(
+        gateway.map_or(Doing::Looting, |_| Doing::Travelling),
+        |_| Doing::Fighting,
+    );
     if goal.position().distance(pose.position) > if beast.is_some() { REACH } else { TOUCH } {
         if route.is_idle() {
             route.head_for(ctx, pose, goal.position());
@@ -163,13 +208,20 @@ fn pursue(
     route.stop();
     pose.face(goal.position());
     if beast.is_some() {
-        return fighter.strike(ctx, goal.id(), STRENGTH + outfit.map_or(0, Outfit::strength), STRIKE_PAUSE);
+        return fighter.strike(
+            ctx,
+            goal.id(),
+            STRENGTH + outfit.map_or(0, Outfit::strength),
+            STRIKE_PAUSE,
+        );
     }
     errand.goal = None;
     match gateway {
         Some(stairs) if stairs.to == CRYPT.name => find_crypt(ctx, None),
         Some(stone) if stone.to == FRONTIER.name => {
-            let patch = terrain::patches(FRONTIER.side).nth(ctx.random_below(FRONTIER.side.pow(2))).unwrap_or_default();
+            let patch = terrain::patches(FRONTIER.side)
+                .nth(ctx.random_below(FRONTIER.side.pow(2)))
+                .unwrap_or_default();
             ctx.teleport(stone.to, patch + *stone.arrival);
         }
         Some(portal) => ctx.teleport(portal.to, *portal.arrival),
@@ -179,14 +231,22 @@ fn pursue(
 
 fn find_crypt(ctx: &mut Ctx, closed: Option<SpaceId>) {
     let party = ctx.team().unwrap_or(ctx.id().into());
-    ctx.ask(EntityId::service::<Warden>().base(), FindCrypt { party, closed });
+    ctx.ask(
+        EntityId::service::<Warden>().base(),
+        FindCrypt { party, closed },
+    );
 }
 
 #[handler]
 fn descend(reply: Reply<FindCrypt>, ctx: &mut Ctx) {
     match reply.result {
         Ok(crypt) => ctx.teleport(crypt, terrain::CENTRE),
-        Err(refusal) => ctx.tell(ctx.client(), Barred { reason: refusal.reason().to_owned() }),
+        Err(refusal) => ctx.tell(
+            ctx.client(),
+            Barred {
+                reason: refusal.reason().to_owned(),
+            },
+        ),
     }
 }
 
@@ -195,6 +255,11 @@ fn be_barred(failed: TeleportFailed, ctx: &mut Ctx) {
     match failed.refusal.cause() {
         // No other space closes.
         Some(Fault::NoSuchSpace) => find_crypt(ctx, Some(failed.space)),
-        _ => ctx.tell(ctx.client(), Barred { reason: failed.refusal.reason().to_owned() }),
+        _ => ctx.tell(
+            ctx.client(),
+            Barred {
+                reason: failed.refusal.reason().to_owned(),
+            },
+        ),
     }
 }

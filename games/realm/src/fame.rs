@@ -14,7 +14,15 @@ use crate::{
 const SEASON: Reset = Reset::weekly("Europe/London", Weekday::Monday, 4, 0);
 
 pub(crate) fn module(parts: &mut Parts) {
-    parts.base().with::<Fame>().on(log_in).on(count_kill).on(show_ranks).on(look_up).on(ask_for_title).on(take_title);
+    parts
+        .base()
+        .with::<Fame>()
+        .on(log_in)
+        .on(count_kill)
+        .on(show_ranks)
+        .on(look_up)
+        .on(ask_for_title)
+        .on(take_title);
 }
 
 #[derive(Component, Data, Clone, Default)]
@@ -75,7 +83,9 @@ fn claim(title: &str) -> Claim {
 
 #[handler]
 fn log_in(login: Login, ctx: &mut Ctx) {
-    ctx.record(LoggedIn { region: login.visitor.region });
+    ctx.record(LoggedIn {
+        region: login.visitor.region,
+    });
 }
 
 #[handler]
@@ -87,20 +97,30 @@ fn count_kill(Slew { species, level }: Slew, ctx: &mut Ctx, identity: &Identity,
 
 #[handler]
 fn show_ranks(call: Ranks, ctx: &mut Ctx, responder: Responder<Ranks>) {
-    let ranking = if call.around_me { this_week(ctx).around(ctx.id(), 3) } else { this_week(ctx).top(10) };
+    let ranking = if call.around_me {
+        this_week(ctx).around(ctx.id(), 3)
+    } else {
+        this_week(ctx).top(10)
+    };
     ctx.request(ranking, call).answering(responder);
 }
 
 #[handler]
 fn look_up(call: LookUp, ctx: &mut Ctx, responder: Responder<LookUp>) {
     let hero = EntityId::named::<Hero>(&text::key(&call.name));
-    ctx.request(Profiles::<Fame>::of([hero]), call).answering(responder);
+    ctx.request(Profiles::<Fame>::of([hero]), call)
+        .answering(responder);
 }
 
 #[handler]
-fn ask_for_title(call: TakeTitle, ctx: &mut Ctx, responder: Responder<TakeTitle>) -> Result<(), Refusal> {
+fn ask_for_title(
+    call: TakeTitle,
+    ctx: &mut Ctx,
+    responder: Responder<TakeTitle>,
+) -> Result<(), Refusal> {
     let title = text::new_name(&call.title)?;
-    ctx.request_durably(claim(&title), TakeTitle { title }).answering(responder);
+    ctx.request_durably(claim(&title), TakeTitle { title })
+        .answering(responder);
     Ok(())
 }
 

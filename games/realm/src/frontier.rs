@@ -19,8 +19,17 @@ impl Kind for Frontier {
     const NAME: &str = "Frontier";
 
     fn define(parts: &mut Parts) {
-        let cell = parts.uses::<Monster>().uses::<Waystone>().cell().with::<Terrain>().with::<Survey>();
-        cell.on(open).on(mourn).on(restock).on(survey).on(echo::bounce);
+        let cell = parts
+            .uses::<Monster>()
+            .uses::<Waystone>()
+            .cell()
+            .with::<Terrain>()
+            .with::<Survey>();
+        cell.on(open)
+            .on(mourn)
+            .on(restock)
+            .on(survey)
+            .on(echo::bounce);
     }
 }
 
@@ -49,7 +58,8 @@ struct Resurvey;
 fn open(_: Ready, ctx: &mut Ctx, terrain: &mut Terrain) {
     *terrain = Terrain::of(&FRONTIER);
     for corner in terrain::patches(FRONTIER.side) {
-        ctx.spawn::<Waystone>(corner + WAYSTONE).with(Gateway::to(&ZONES[0], CENTRE));
+        ctx.spawn::<Waystone>(corner + WAYSTONE)
+            .with(Gateway::to(&ZONES[0], CENTRE));
         (0..MONSTERS_IN_A_PATCH).for_each(|_| add_monster(ctx, corner));
     }
     ctx.every(Duration::from_secs(1), Resurvey);
@@ -57,7 +67,12 @@ fn open(_: Ready, ctx: &mut Ctx, terrain: &mut Terrain) {
 
 #[handler]
 fn mourn(died: MonsterDied, ctx: &mut Ctx) {
-    ctx.after(RESPAWN_DELAY, Restock { corner: terrain::corner(died.position) });
+    ctx.after(
+        RESPAWN_DELAY,
+        Restock {
+            corner: terrain::corner(died.position),
+        },
+    );
 }
 
 #[handler]
@@ -67,13 +82,23 @@ fn restock(Restock { corner }: Restock, ctx: &mut Ctx) {
 
 #[handler]
 fn survey(_: Resurvey, ctx: &Ctx, survey: &mut Survey) {
-    survey.cells =
-        ctx.cells().iter().map(|cell| Plot { min: cell.min, max: cell.max, pod: cell.pod.clone() }).collect();
+    survey.cells = ctx
+        .cells()
+        .iter()
+        .map(|cell| Plot {
+            min: cell.min,
+            max: cell.max,
+            pod: cell.pod.clone(),
+        })
+        .collect();
 }
 
 fn add_monster(ctx: &mut Ctx, corner: Vec3) {
     let all = ctx.table::<Species>().rows();
-    let (species, level) = (&all[ctx.random_below(all.len())], 1 + ctx.random_below(4) as u32);
+    let (species, level) = (
+        &all[ctx.random_below(all.len())],
+        1 + ctx.random_below(4) as u32,
+    );
     monster::spawn(ctx, corner, &species.species, level);
     // It may go to another cell at once, and a crash of this one must not make it a second time.
     ctx.commit();

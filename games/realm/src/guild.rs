@@ -10,7 +10,14 @@ impl Kind for Guild {
     const NAME: &str = "Guild";
 
     fn define(parts: &mut Parts) {
-        parts.base().with::<Charter>().on(take_founder).on(admit).on(strike_off).on(note_presence).on(pass_on);
+        parts
+            .base()
+            .with::<Charter>()
+            .on(take_founder)
+            .on(admit)
+            .on(strike_off)
+            .on(note_presence)
+            .on(pass_on);
     }
 }
 
@@ -82,7 +89,11 @@ fn take_founder(ready: Ready, ctx: &mut Ctx, charter: &Charter) {
 }
 
 #[handler]
-fn admit(Admit { hero, name }: Admit, ctx: &mut Ctx, charter: &mut Charter) -> Result<(), GuildFull> {
+fn admit(
+    Admit { hero, name }: Admit,
+    ctx: &mut Ctx,
+    charter: &mut Charter,
+) -> Result<(), GuildFull> {
     if charter.members.len() >= MEMBERS_MAX {
         return Err(GuildFull);
     }
@@ -103,13 +114,22 @@ fn strike_off(left: ChildLeft<Membership>, ctx: &mut Ctx, charter: &mut Charter)
 
 #[handler]
 fn note_presence(Presence { online }: Presence, ctx: &Ctx, charter: &mut Charter) -> String {
-    charter.caller(ctx).into_iter().for_each(|member| member.online = online);
+    charter
+        .caller(ctx)
+        .into_iter()
+        .for_each(|member| member.online = online);
     charter.name.clone()
 }
 
 #[handler]
 fn pass_on(Speak { text }: Speak, ctx: &mut Ctx, charter: &mut Charter) {
     if let Some(member) = charter.caller(ctx) {
-        ctx.tell(ctx.viewers(), GuildSaid { from: member.name.clone(), text });
+        ctx.tell(
+            ctx.viewers(),
+            GuildSaid {
+                from: member.name.clone(),
+                text,
+            },
+        );
     }
 }

@@ -20,10 +20,30 @@ impl Kind for Hero {
 
     fn define(parts: &mut Parts) {
         parts.base().with::<Identity>().on(log_in).on(perish);
-        parts.cell().with::<Look>().on(appear).on(take_look).on(regenerate).on(heal).on(bleed);
-        parts.add(combat::module).add(walking::module).add(errand::module).add(echo::module);
-        parts.add(purse::module).add(bag::module).add(equipment::module).add(membership::module).add(mail::module);
-        parts.add(market::module).add(auction::module).add(fame::module).add(rewards::module);
+        parts
+            .cell()
+            .with::<Look>()
+            .on(appear)
+            .on(take_look)
+            .on(regenerate)
+            .on(heal)
+            .on(bleed);
+        parts
+            .add(combat::module)
+            .add(walking::module)
+            .add(errand::module)
+            .add(echo::module);
+        parts
+            .add(purse::module)
+            .add(bag::module)
+            .add(equipment::module)
+            .add(membership::module)
+            .add(mail::module);
+        parts
+            .add(market::module)
+            .add(auction::module)
+            .add(fame::module)
+            .add(rewards::module);
     }
 }
 
@@ -83,7 +103,13 @@ fn log_in(login: Login, ctx: &mut Ctx, identity: &Identity) -> Result<(), NotYou
     }
     let scatter = Vec3::new(ctx.random() - 0.5, 0.0, ctx.random() - 0.5) * 3.0;
     ctx.enter_world(ZONES[0].name, CENTRE + scatter);
-    ctx.send(ctx.id().cell(), Introduce { name: identity.name.clone(), hue: identity.hue });
+    ctx.send(
+        ctx.id().cell(),
+        Introduce {
+            name: identity.name.clone(),
+            hue: identity.hue,
+        },
+    );
     Ok(())
 }
 
@@ -116,9 +142,18 @@ fn heal(call: Heal, vitals: &mut Vitals) {
 }
 
 #[handler]
-fn bleed(hit: Hit, ctx: &mut Ctx, pose: &mut Pose, vitals: &mut Vitals, outfit: Option<&equipment::Outfit>) {
+fn bleed(
+    hit: Hit,
+    ctx: &mut Ctx,
+    pose: &mut Pose,
+    vitals: &mut Vitals,
+    outfit: Option<&equipment::Outfit>,
+) {
     if vitals.suffer(ctx, &hit, outfit.map_or(0, equipment::Outfit::armour)) {
-        (*vitals, pose.position) = (Vitals::full(HP_MAX), terrain::corner(pose.position) + CENTRE);
+        (*vitals, pose.position) = (
+            Vitals::full(HP_MAX),
+            terrain::corner(pose.position) + CENTRE,
+        );
         ctx.tell(ctx.client(), Fell);
         ctx.publish(Revived);
     }

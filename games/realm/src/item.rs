@@ -29,18 +29,29 @@ pub(crate) struct Item {
 
 impl Item {
     pub(crate) fn new(sort: &str, power: u32) -> Self {
-        Self { sort: sort.to_owned(), power, contents: Items::new() }
+        Self {
+            sort: sort.to_owned(),
+            power,
+            contents: Items::new(),
+        }
     }
 
     /// Where it is worn, if it can be.
     pub(crate) fn slot(&self, ctx: &Ctx) -> Option<Slot> {
         let name = ctx.table::<ItemSort>().get(&self.sort)?.slot.as_deref()?;
-        [Slot::Weapon, Slot::Head, Slot::Offhand].into_iter().find(|slot| format!("{slot:?}") == name)
+        [Slot::Weapon, Slot::Head, Slot::Offhand]
+            .into_iter()
+            .find(|slot| format!("{slot:?}") == name)
     }
 
     /// What drinking it restores, if it can be drunk.
     pub(crate) fn healing(&self, ctx: &Ctx) -> Option<u32> {
-        Some(ctx.table::<ItemSort>().get(&self.sort)?.heals?.saturating_mul(self.power))
+        Some(
+            ctx.table::<ItemSort>()
+                .get(&self.sort)?
+                .heals?
+                .saturating_mul(self.power),
+        )
     }
 
     /// Itself and all that is in it.

@@ -38,8 +38,14 @@ use cellmesh::prelude::*;
 
 /// The whole game.
 pub fn game() -> Game {
-    let game = Game::new::<account::Account>("realm").tables(tables::all()).reconnect_window(Duration::from_secs(20));
-    let game = game.checked_gifts(rewards::check_gift).template(zone::CRYPT.space::<crypt::Crypt>().never_split());
+    let game = Game::new::<account::Account>("realm")
+        .tables(tables::all())
+        .reconnect_window(Duration::from_secs(20));
+    let game = game
+        .checked_gifts(rewards::check_gift)
+        .template(zone::CRYPT.space::<crypt::Crypt>().never_split());
     let game = game.space(zone::FRONTIER.space::<frontier::Frontier>());
-    zone::ZONES.iter().fold(game, |game, zone| game.space(zone.space::<zone::Zone>()))
+    zone::ZONES
+        .iter()
+        .fold(game, |game, zone| game.space(zone.space::<zone::Zone>()))
 }

@@ -17,7 +17,15 @@ impl Kind for Loot {
     const NAME: &str = "Loot";
 
     fn define(parts: &mut Parts) {
-        parts.cell().with::<Coins>().with::<Reservation>().optional::<Find>().on(land).on(take).on(settle).on(fade);
+        parts
+            .cell()
+            .with::<Coins>()
+            .with::<Reservation>()
+            .optional::<Find>()
+            .on(land)
+            .on(take)
+            .on(settle)
+            .on(fade);
     }
 }
 
@@ -54,13 +62,21 @@ fn land(_: Ready, ctx: &mut Ctx) {
 /// Of two heroes who reach for it at once, the second gets nothing.
 #[handler]
 fn take(_: Take, ctx: &mut Ctx, coins: &Coins, find: Option<&Find>, reservation: &mut Reservation) {
-    let Some(hero) = ctx.caller().mailbox().map(Mailbox::entity) else { return };
+    let Some(hero) = ctx.caller().mailbox().map(Mailbox::entity) else {
+        return;
+    };
     if reservation.is_taken {
         return;
     }
     reservation.is_taken = true;
     let item = find.map(|find| Item::new(&find.sort, find.power));
-    ctx.send_durably(hero.base(), Collect { gold: coins.gold, item });
+    ctx.send_durably(
+        hero.base(),
+        Collect {
+            gold: coins.gold,
+            item,
+        },
+    );
 }
 
 #[handler]

@@ -16,7 +16,13 @@ const SENT_KEYS_MAX: usize = 32;
 const TEXT_CHARS_MAX: usize = 500;
 
 pub(crate) fn module(parts: &mut Parts) {
-    parts.base().with::<Inbox>().on(send).on(deliver).on(settle).on(take);
+    parts
+        .base()
+        .with::<Inbox>()
+        .on(send)
+        .on(deliver)
+        .on(settle)
+        .on(take);
 }
 
 #[derive(Component, Default)]
@@ -101,11 +107,26 @@ fn send(
     }
     let to = EntityId::named::<Hero>(&text::key(text::known_name(&call.to)?));
     let text = text::within(&call.text, 0, TEXT_CHARS_MAX)?.to_owned();
-    let gold_left = purse.gold.checked_sub(call.gold).ok_or(MailError::TooPoor)?;
+    let gold_left = purse
+        .gold
+        .checked_sub(call.gold)
+        .ok_or(MailError::TooPoor)?;
     let item = call.item.map(|key| bag.take(key)).transpose()?;
     purse.gold = gold_left;
-    let letter = Letter { from: identity.name.clone(), text, gold: call.gold, item };
-    ctx.send_durably(to.base(), Deliver { letter, sender, key: call.key });
+    let letter = Letter {
+        from: identity.name.clone(),
+        text,
+        gold: call.gold,
+        item,
+    };
+    ctx.send_durably(
+        to.base(),
+        Deliver {
+            letter,
+            sender,
+            key: call.key,
+        },
+    );
     if call.key != 0 {
         inbox.sent.insert(0, call.key);
         inbox.sent.truncate(SENT_KEYS_MAX);
@@ -123,20 +144,42 @@ fn deliver(Deliver { letter, .. }: Deliver, inbox: &mut Inbox) -> Result<(), Mai
 }
 
 #[handler]
-fn settle(reply: Reply<Deliver>, ctx: &mut Ctx, purse: &mut Purse, bag: &mut Bag, inbox: &mut Inbox) {
-    let Deliver { letter, sender, key } = reply.call;
+fn settle(
+    reply: Reply<Deliver>,
+    ctx: &mut Ctx,
+    purse: &mut Purse,
+    bag: &mut Bag,
+    inbox: &mut Inbox,
+) {
+    let Deliver {
+        letter,
+        sender,
+        key,
+    } = reply.call;
     let result = reply.result.map_err(|refusal| {
         inbox.sent.retain(|sent| *sent != key);
         purse.gold += letter.gold;
         letter.item.into_iter().for_each(|item| bag.add(item));
-        if refusal.cause() == Some(Fault::NoSuchEntity) { MailError::NoSuchHero.into() } else { refusal }
+        if refusal.cause() == Some(Fault::NoSuchEntity) {
+            MailError::NoSuchHero.into()
+        } else {
+            refusal
+        }
     });
     ctx.respond(sender, result);
 }
 
 #[handler]
-fn take(call: TakeMail, inbox: &mut Inbox, purse: &mut Purse, bag: &mut Bag) -> Result<(), Refusal> {
-    let letter = inbox.letters.get(&call.letter).ok_or(MailError::NoSuchLetter)?;
+fn take(
+    call: TakeMail,
+    inbox: &mut Inbox,
+    purse: &mut Purse,
+    bag: &mut Bag,
+) -> Result<(), Refusal> {
+    let letter = inbox
+        .letters
+        .get(&call.letter)
+        .ok_or(MailError::NoSuchLetter)?;
     if let Some(item) = &letter.item {
         bag.check_room(item)?;
         bag.add(item.clone());

@@ -19,7 +19,14 @@ const UNTOLD_MAX: usize = 16;
 
 pub(crate) fn module(parts: &mut Parts) {
     let base = parts.add(trade::module).base().with::<Market>();
-    base.on(offer).on(accept).on(cancel).on(list).on(settle).on(announce).on(log_in).on(come_back);
+    base.on(offer)
+        .on(accept)
+        .on(cancel)
+        .on(list)
+        .on(settle)
+        .on(announce)
+        .on(log_in)
+        .on(come_back);
 }
 
 #[derive(Component, Default)]
@@ -97,8 +104,20 @@ pub(crate) struct TradeEnded {
 
 impl Market {
     fn tell(&mut self, ctx: &mut Ctx) {
-        for Outcome { trade, with, failure } in self.untold.drain(..) {
-            ctx.tell(ctx.client(), TradeEnded { trade, with, failure });
+        for Outcome {
+            trade,
+            with,
+            failure,
+        } in self.untold.drain(..)
+        {
+            ctx.tell(
+                ctx.client(),
+                TradeEnded {
+                    trade,
+                    with,
+                    failure,
+                },
+            );
         }
     }
 }
@@ -114,13 +133,31 @@ fn offer(
     bag: &mut Bag,
 ) -> Result<TradeId, Refusal> {
     let (OfferTrade { gold, price, .. }, with) = (&call, text::known_name(&call.to)?.to_owned());
-    let mut listing = Listing { is_own: true, gold: *gold, item: None, price: *price, with };
+    let mut listing = Listing {
+        is_own: true,
+        gold: *gold,
+        item: None,
+        price: *price,
+        with,
+    };
     let to = EntityId::named::<Hero>(&text::key(&listing.with));
-    let id = trades.offer(ctx, to, &Goods { gold: *price, ..Goods::default() }, || {
-        let left = purse.gold.checked_sub(*gold).ok_or(TooPoor)?;
-        (listing.item, purse.gold) = (call.item.map(|key| bag.take(key)).transpose()?, left);
-        Ok(Goods { owner: identity.name.clone(), gold: *gold, item: listing.item.clone() })
-    })?;
+    let id = trades.offer(
+        ctx,
+        to,
+        &Goods {
+            gold: *price,
+            ..Goods::default()
+        },
+        || {
+            let left = purse.gold.checked_sub(*gold).ok_or(TooPoor)?;
+            (listing.item, purse.gold) = (call.item.map(|key| bag.take(key)).transpose()?, left);
+            Ok(Goods {
+                owner: identity.name.clone(),
+                gold: *gold,
+                item: listing.item.clone(),
+            })
+        },
+    )?;
     market.offers.insert(id, listing);
     Ok(id)
 }
@@ -129,13 +166,30 @@ fn offer(
 fn list(offered: TradeOffered, trades: &Trades, market: &mut Market) {
     if let Some(terms) = trades.terms::<Goods>(offered.id) {
         let Goods { owner, gold, item } = terms.goods;
-        market.offers.insert(offered.id, Listing { with: owner, is_own: false, gold, item, price: terms.price.gold });
+        market.offers.insert(
+            offered.id,
+            Listing {
+                with: owner,
+                is_own: false,
+                gold,
+                item,
+                price: terms.price.gold,
+            },
+        );
     }
 }
 
 #[handler]
-fn accept(call: AcceptTrade, ctx: &mut Ctx, trades: &mut Trades, purse: &mut Purse, bag: &Bag) -> Result<(), Refusal> {
-    let item = trades.terms::<Goods>(call.trade).and_then(|terms| terms.goods.item);
+fn accept(
+    call: AcceptTrade,
+    ctx: &mut Ctx,
+    trades: &mut Trades,
+    purse: &mut Purse,
+    bag: &Bag,
+) -> Result<(), Refusal> {
+    let item = trades
+        .terms::<Goods>(call.trade)
+        .and_then(|terms| terms.goods.item);
     trades.accept(ctx, call.trade, |price: Goods| {
         item.iter().try_for_each(|item| bag.check_room(item))?;
         purse.gold = purse.gold.checked_sub(price.gold).ok_or(TooPoor)?;
@@ -165,14 +219,22 @@ fn settle(
         _ => refusal.reason().to_owned(),
     });
     if let Some(Listing { with, .. }) = market.offers.remove(&ended.id) {
-        ctx.after_commit(Announce { outcome: Outcome { trade: ended.id, with, failure } });
+        ctx.after_commit(Announce {
+            outcome: Outcome {
+                trade: ended.id,
+                with,
+                failure,
+            },
+        });
     }
 }
 
 #[handler]
 fn announce(Announce { outcome }: Announce, ctx: &mut Ctx, market: &mut Market) {
     market.untold.push(outcome);
-    market.untold.drain(..market.untold.len().saturating_sub(UNTOLD_MAX));
+    market
+        .untold
+        .drain(..market.untold.len().saturating_sub(UNTOLD_MAX));
     if ctx.is_connected() {
         market.tell(ctx);
     }

@@ -11,9 +11,21 @@ use crate::{
 const CHAT_CHARS_MAX: usize = 200;
 
 pub(crate) fn module(parts: &mut Parts) {
-    let base = parts.uses::<Guild>().base().with::<Affiliation>().with::<Application>();
-    base.on(found).on(founded).on(join).on(joined).on(leave).on(say);
-    base.on(change_guild).on(come_online).on(go_offline).on(learn_name);
+    let base = parts
+        .uses::<Guild>()
+        .base()
+        .with::<Affiliation>()
+        .with::<Application>();
+    base.on(found)
+        .on(founded)
+        .on(join)
+        .on(joined)
+        .on(leave)
+        .on(say);
+    base.on(change_guild)
+        .on(come_online)
+        .on(go_offline)
+        .on(learn_name);
     parts.cell().with::<Badge>().on(pin);
 }
 
@@ -77,7 +89,9 @@ struct Pin {
 
 impl Application {
     fn check_free(&self, ctx: &Ctx) -> Result<(), MembershipError> {
-        let is_free = ctx.parent::<Membership>().is_none() && self.founding.is_none() && self.joining.is_none();
+        let is_free = ctx.parent::<Membership>().is_none()
+            && self.founding.is_none()
+            && self.joining.is_none();
         is_free.then_some(()).ok_or(MembershipError::AlreadyAMember)
     }
 }
@@ -92,15 +106,29 @@ fn found(
 ) -> Result<(), Refusal> {
     let (name, leader) = (&text::new_name(&call.name)?, ctx.id());
     application.check_free(ctx)?;
-    let members = [(leader, Member { name: identity.name.clone(), online: false })].into();
-    ctx.create_named::<Guild>(&text::key(name)).with(Charter { name: name.to_owned(), leader, members });
+    let members = [(
+        leader,
+        Member {
+            name: identity.name.clone(),
+            online: false,
+        },
+    )]
+    .into();
+    ctx.create_named::<Guild>(&text::key(name)).with(Charter {
+        name: name.to_owned(),
+        leader,
+        members,
+    });
     application.founding = Some(responder);
     Ok(())
 }
 
 #[handler]
 fn founded(created: Created<Guild>, ctx: &mut Ctx, application: &mut Application) {
-    ctx.respond(application.founding.take().unwrap_or_default(), created.result.map(drop));
+    ctx.respond(
+        application.founding.take().unwrap_or_default(),
+        created.result.map(drop),
+    );
 }
 
 #[handler]
@@ -113,7 +141,13 @@ fn join(
 ) -> Result<(), Refusal> {
     let guild = EntityId::named::<Guild>(&text::key(text::known_name(&call.name)?));
     application.check_free(ctx)?;
-    ctx.ask(guild.base(), Admit { hero: ctx.id(), name: identity.name.clone() });
+    ctx.ask(
+        guild.base(),
+        Admit {
+            hero: ctx.id(),
+            name: identity.name.clone(),
+        },
+    );
     application.joining = Some(responder);
     Ok(())
 }
@@ -124,28 +158,47 @@ fn joined(reply: Reply<Admit>, ctx: &mut Ctx, application: &mut Application) {
         Some(Fault::NoSuchEntity) => MembershipError::NoSuchGuild.into(),
         _ => refusal,
     };
-    ctx.respond(application.joining.take().unwrap_or_default(), reply.result.map_err(explain));
+    ctx.respond(
+        application.joining.take().unwrap_or_default(),
+        reply.result.map_err(explain),
+    );
 }
 
 #[handler]
 fn leave(_: LeaveGuild, ctx: &mut Ctx) -> Result<(), MembershipError> {
-    ctx.parent::<Membership>().ok_or(MembershipError::NotAMember)?;
+    ctx.parent::<Membership>()
+        .ok_or(MembershipError::NotAMember)?;
     ctx.leave_parent::<Membership>();
     Ok(())
 }
 
 #[handler]
 fn say(call: SayToGuild, ctx: &mut Ctx) -> Result<(), Refusal> {
-    let guild = ctx.parent::<Membership>().ok_or(MembershipError::NotAMember)?;
-    ctx.send(guild, Speak { text: text::within(&call.text, 1, CHAT_CHARS_MAX)?.to_owned() });
+    let guild = ctx
+        .parent::<Membership>()
+        .ok_or(MembershipError::NotAMember)?;
+    ctx.send(
+        guild,
+        Speak {
+            text: text::within(&call.text, 1, CHAT_CHARS_MAX)?.to_owned(),
+        },
+    );
     Ok(())
 }
 
 #[handler]
 fn change_guild(changed: ParentChanged<Membership>, ctx: &mut Ctx, affiliation: &mut Affiliation) {
-    if let Some(old) = std::mem::replace(&mut affiliation.guild, changed.parent.map(Mailbox::entity)) {
+    if let Some(old) =
+        std::mem::replace(&mut affiliation.guild, changed.parent.map(Mailbox::entity))
+    {
         ctx.unwatch(old);
-        ctx.send(ctx.id().cell(), Pin { guild: None, name: String::new() });
+        ctx.send(
+            ctx.id().cell(),
+            Pin {
+                guild: None,
+                name: String::new(),
+            },
+        );
     }
     report(ctx, affiliation);
 }
@@ -164,13 +217,26 @@ fn report(ctx: &mut Ctx, affiliation: &Affiliation) {
 
 #[handler]
 fn go_offline(_: Logout, ctx: &mut Ctx, affiliation: &Affiliation) {
-    affiliation.guild.into_iter().for_each(|guild| ctx.send(guild.base(), Presence { online: false }));
+    affiliation
+        .guild
+        .into_iter()
+        .for_each(|guild| ctx.send(guild.base(), Presence { online: false }));
 }
 
 #[handler]
 fn learn_name(reply: Reply<Presence>, ctx: &mut Ctx, affiliation: &Affiliation) {
-    if let Some(name) = reply.result.ok().filter(|_| affiliation.guild == Some(reply.from.entity())) {
-        ctx.send(ctx.id().cell(), Pin { guild: affiliation.guild, name });
+    if let Some(name) = reply
+        .result
+        .ok()
+        .filter(|_| affiliation.guild == Some(reply.from.entity()))
+    {
+        ctx.send(
+            ctx.id().cell(),
+            Pin {
+                guild: affiliation.guild,
+                name,
+            },
+        );
     }
 }
 

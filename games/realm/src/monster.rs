@@ -27,7 +27,13 @@ impl Kind for Monster {
 
     fn define(parts: &mut Parts) {
         parts.uses::<Loot>().add(combat::module);
-        parts.cell().with::<Beast>().on(wake).on(think).on(bleed).system(prowl);
+        parts
+            .cell()
+            .with::<Beast>()
+            .on(wake)
+            .on(think)
+            .on(bleed)
+            .system(prowl);
     }
 }
 
@@ -63,8 +69,15 @@ pub(crate) fn spawn(ctx: &mut Ctx, corner: Vec3, species: &str, level: u32) {
             break corner + point;
         }
     };
-    let beast = Beast { species: species.to_owned(), level, lair, ..Beast::default() };
-    ctx.spawn::<Monster>(lair).with(beast).with(Vitals::full(hp.base + hp.per_level * level));
+    let beast = Beast {
+        species: species.to_owned(),
+        level,
+        lair,
+        ..Beast::default()
+    };
+    ctx.spawn::<Monster>(lair)
+        .with(beast)
+        .with(Vitals::full(hp.base + hp.per_level * level));
 }
 
 #[handler]
@@ -73,11 +86,20 @@ fn wake(_: Ready, ctx: &mut Ctx) {
 }
 
 #[handler]
-fn think(_: Think, ctx: &mut Ctx, pose: &Pose, beast: &mut Beast, fighter: &mut Fighter, heroes: Query<Look>) {
+fn think(
+    _: Think,
+    ctx: &mut Ctx,
+    pose: &Pose,
+    beast: &mut Beast,
+    fighter: &mut Fighter,
+    heroes: Query<Look>,
+) {
     beast.age += 1;
     if fighter.target.is_none() && beast.level >= FIERCE_LEVEL {
         let mut near = heroes.within(pose.position, ROAM_RANGE);
-        fighter.target = near.find(|hero| ctx.has_line_of_sight(pose.position, hero.position())).map(|hero| hero.id());
+        fighter.target = near
+            .find(|hero| ctx.has_line_of_sight(pose.position, hero.position()))
+            .map(|hero| hero.id());
     }
     if beast.stroll.is_none() && ctx.random() < 0.3 {
         let offset = Vec3::new(ctx.random() - 0.5, 0.0, ctx.random() - 0.5);
@@ -86,19 +108,42 @@ fn think(_: Think, ctx: &mut Ctx, pose: &Pose, beast: &mut Beast, fighter: &mut 
 }
 
 #[handler]
-fn bleed(hit: Hit, ctx: &mut Ctx, pose: &Pose, beast: &Beast, vitals: &mut Vitals, fighter: &mut Fighter) {
+fn bleed(
+    hit: Hit,
+    ctx: &mut Ctx,
+    pose: &Pose,
+    beast: &Beast,
+    vitals: &mut Vitals,
+    fighter: &mut Fighter,
+) {
     fighter.target.get_or_insert(hit.attacker);
     if vitals.suffer(ctx, &hit, 0) {
         let species = &ctx.table::<Species>()[&beast.species];
-        let coins = Coins { gold: species.gold_per_level * beast.level + ctx.random_below(5) as u32 };
+        let coins = Coins {
+            gold: species.gold_per_level * beast.level + ctx.random_below(5) as u32,
+        };
         let is_lucky = ctx.random() < species.item_chance && !species.drops.is_empty();
         let sort = is_lucky.then(|| species.drops[ctx.random_below(species.drops.len())].clone());
         let loot = ctx.spawn::<Loot>(pose.position).with(coins);
         if let Some(sort) = sort {
-            loot.with(Find { sort, power: beast.level });
+            loot.with(Find {
+                sort,
+                power: beast.level,
+            });
         }
-        ctx.send(hit.attacker.base(), Slew { species: beast.species.clone(), level: beast.level });
-        let (space, died) = (ctx.space().cell(), MonsterDied { position: pose.position });
+        ctx.send(
+            hit.attacker.base(),
+            Slew {
+                species: beast.species.clone(),
+                level: beast.level,
+            },
+        );
+        let (space, died) = (
+            ctx.space().cell(),
+            MonsterDied {
+                position: pose.position,
+            },
+        );
         if ctx.cells().len() > 1 {
             // A crash of this cell could otherwise bring back a monster that the first cell has replaced.
             ctx.send_durably(space, died);
@@ -112,17 +157,30 @@ fn bleed(hit: Hit, ctx: &mut Ctx, pose: &Pose, beast: &Beast, vitals: &mut Vital
 #[system]
 fn prowl(ctx: &mut Ctx, pose: &mut Pose, beast: &mut Beast, fighter: &mut Fighter, others: Query) {
     let species = &ctx.table::<Species>()[&beast.species];
-    let is_fair_game =
-        |at: Vec3| at.distance(beast.lair) <= CHASE_RANGE && at.distance(terrain::corner(at) + CENTRE) > SANCTUARY;
-    match fighter.target.and_then(|target| others.get(target)).filter(|prey| is_fair_game(prey.position())) {
+    let is_fair_game = |at: Vec3| {
+        at.distance(beast.lair) <= CHASE_RANGE
+            && at.distance(terrain::corner(at) + CENTRE) > SANCTUARY
+    };
+    match fighter
+        .target
+        .and_then(|target| others.get(target))
+        .filter(|prey| is_fair_game(prey.position()))
+    {
         Some(prey) if prey.position().distance(pose.position) <= REACH => {
             pose.face(prey.position());
-            fighter.strike(ctx, prey.id(), 1 + beast.level, Duration::from_millis(species.strike_pause_ms.into()));
+            fighter.strike(
+                ctx,
+                prey.id(),
+                1 + beast.level,
+                Duration::from_millis(species.strike_pause_ms.into()),
+            );
         }
         Some(prey) => drop(step(ctx, pose, prey.position(), species.chase_speed)),
         None => {
             fighter.target = None;
-            beast.stroll = beast.stroll.filter(|goal| step(ctx, pose, *goal, ROAM_SPEED));
+            beast.stroll = beast
+                .stroll
+                .filter(|goal| step(ctx, pose, *goal, ROAM_SPEED));
         }
     }
 }
@@ -132,6 +190,8 @@ fn step(ctx: &Ctx, pose: &mut Pose, goal: Vec3, speed: f32) -> bool {
     let here = pose.position;
     let next = here.towards(goal, speed * ctx.tick_seconds());
     let ways = [next, Vec3 { z: here.z, ..next }, Vec3 { x: here.x, ..next }];
-    let way = ways.into_iter().find(|way| ctx.is_walkable(*way) && way.distance(here) > 0.02);
+    let way = ways
+        .into_iter()
+        .find(|way| ctx.is_walkable(*way) && way.distance(here) > 0.02);
     way.is_some_and(|way| pose.step_towards(way, f32::INFINITY))
 }

@@ -47,6 +47,10 @@ pub(crate) struct Gateway {
 
 impl Gateway {
     pub(crate) fn to(design: &Design, arrival: Vec3) -> Self {
-        Self { to: design.name.to_owned(), title: design.title.to_owned(), arrival }
+        Self {
+            to: design.name.to_owned(),
+            title: design.title.to_owned(),
+            arrival,
+        }
     }
 }

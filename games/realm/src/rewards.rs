@@ -14,7 +14,12 @@ const ORDER_BYTES_MAX: usize = 256;
 const RECEIPT_CHARS_MAX: usize = 4096;
 
 pub(crate) fn module(parts: &mut Parts) {
-    let base = parts.base().with::<Daily>().on(claim_daily).on(redeem).on(open_gift);
+    let base = parts
+        .base()
+        .with::<Daily>()
+        .on(claim_daily)
+        .on(redeem)
+        .on(open_gift);
     base.on(buy).on(spend_receipt).on(pay_out);
 }
 
@@ -35,7 +40,10 @@ pub(crate) struct Gift {
 pub(crate) fn check_gift(gift: &Gift, tables: &LiveTables<'_>) -> Result<(), Refusal> {
     for sort in &gift.items {
         if tables.table::<ItemSort>().get(sort).is_none() {
-            return Err(Refusal::new("no_such_item", format!("the table `items` has no `{sort}`")));
+            return Err(Refusal::new(
+                "no_such_item",
+                format!("the table `items` has no `{sort}`"),
+            ));
         }
     }
     Ok(())
@@ -104,7 +112,12 @@ pub(crate) struct Purchased {
 }
 
 #[handler]
-fn claim_daily(_: ClaimDaily, ctx: &mut Ctx, daily: &mut Daily, purse: &mut Purse) -> Result<u64, RewardError> {
+fn claim_daily(
+    _: ClaimDaily,
+    ctx: &mut Ctx,
+    daily: &mut Daily,
+    purse: &mut Purse,
+) -> Result<u64, RewardError> {
     if ctx.utc() < daily.next {
         return Err(RewardError::NotYet { next: daily.next });
     }
@@ -115,20 +128,37 @@ fn claim_daily(_: ClaimDaily, ctx: &mut Ctx, daily: &mut Daily, purse: &mut Purs
 
 #[handler]
 fn redeem(call: RedeemCode, ctx: &mut Ctx, responder: Responder<RedeemCode>) {
-    ctx.request_durably(Redeem::<Gift>::new(&call.code), call).answering(responder);
+    ctx.request_durably(Redeem::<Gift>::new(&call.code), call)
+        .answering(responder);
 }
 
 #[handler]
 fn open_gift(reply: Reply<RedeemCode>, purse: &mut Purse, bag: &mut Bag) {
     let gift = reply.result.unwrap_or_default();
     purse.gold += u64::from(gift.gold);
-    gift.items.iter().for_each(|sort| bag.add(Item::new(sort, 1)));
+    gift.items
+        .iter()
+        .for_each(|sort| bag.add(Item::new(sort, 1)));
 }
 
 #[handler]
-fn buy(call: Buy, ctx: &mut Ctx, identity: &Identity, buyer: Responder<Buy>) -> Result<(), Refusal> {
-    let proof = Proof { receipt: text::within(&call.receipt, 1, RECEIPT_CHARS_MAX)?.to_owned(), hero: ctx.id() };
-    ctx.request_durably(Http::post("shop", &["verify"]).json(&proof), Verify { account: identity.account, buyer });
+fn buy(
+    call: Buy,
+    ctx: &mut Ctx,
+    identity: &Identity,
+    buyer: Responder<Buy>,
+) -> Result<(), Refusal> {
+    let proof = Proof {
+        receipt: text::within(&call.receipt, 1, RECEIPT_CHARS_MAX)?.to_owned(),
+        hero: ctx.id(),
+    };
+    ctx.request_durably(
+        Http::post("shop", &["verify"]).json(&proof),
+        Verify {
+            account: identity.account,
+            buyer,
+        },
+    );
     Ok(())
 }
 
@@ -145,17 +175,29 @@ fn spend_receipt(reply: Reply<Verify>, ctx: &mut Ctx, identity: &Identity) {
         Ok(order) if order.gold == 0 || !(1..=ORDER_BYTES_MAX).contains(&order.order.len()) => {
             ctx.respond(buyer, Err(RewardError::BadOrder.into()))
         }
-        Ok(order) => drop(ctx.request_durably(Claim::new("order", &order.order).for_ever(), Spend { order, buyer })),
+        Ok(order) => drop(ctx.request_durably(
+            Claim::new("order", &order.order).for_ever(),
+            Spend { order, buyer },
+        )),
         Err(refusal) => ctx.respond(buyer, Err(refusal)),
     }
 }
 
 #[handler]
 fn pay_out(reply: Reply<Spend>, ctx: &mut Ctx, purse: &mut Purse) {
-    let Spend { order: Order { order, gold }, buyer } = reply.call;
+    let Spend {
+        order: Order { order, gold },
+        buyer,
+    } = reply.call;
     if reply.result.is_ok() {
         purse.gold += u64::from(gold);
         ctx.record(Purchased { order, gold });
     }
-    ctx.respond(buyer, reply.result.map(|()| gold).map_err(|_| RewardError::ReceiptUsed.into()));
+    ctx.respond(
+        buyer,
+        reply
+            .result
+            .map(|()| gold)
+            .map_err(|_| RewardError::ReceiptUsed.into()),
+    );
 }

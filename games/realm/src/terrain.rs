@@ -36,20 +36,35 @@ pub(crate) struct Map(Vec<Vec<u8>>);
 impl Map {
     /// With so many patches along each side.
     pub(crate) fn grow(climate: &Climate, side: usize) -> Self {
-        let row = |z| (0..side * WIDTH).map(|x| wild_tile(climate, side, x, z)).collect();
+        let row = |z| {
+            (0..side * WIDTH)
+                .map(|x| wild_tile(climate, side, x, z))
+                .collect()
+        };
         let mut map = Self((0..side * DEPTH).map(row).collect());
         for (seed, corner) in (climate.seed..).zip(patches(side)) {
             (0..climate.ruins).for_each(|ruin| map.build_ruin(corner, seed, ruin));
             for (index, (portal, arrival)) in GATES.into_iter().enumerate() {
-                map.lay_road(corner, arrival, if (seed as usize + index).is_multiple_of(2) { 2.5 } else { -2.0 });
+                map.lay_road(
+                    corner,
+                    arrival,
+                    if (seed as usize + index).is_multiple_of(2) {
+                        2.5
+                    } else {
+                        -2.0
+                    },
+                );
                 map.pave(corner + arrival, 1.5);
                 map.pave(corner + portal, 2.0);
             }
             map.pave(corner + CENTRE, 3.2);
             // The roads go on into the patches to the west and the north.
-            for (_, axis) in [(corner.x, Vec3::new(1.0, 0.0, 0.0)), (corner.z, Vec3::new(0.0, 0.0, 1.0))]
-                .iter()
-                .filter(|(at, _)| *at > 0.0)
+            for (_, axis) in [
+                (corner.x, Vec3::new(1.0, 0.0, 0.0)),
+                (corner.z, Vec3::new(0.0, 0.0, 1.0)),
+            ]
+            .iter()
+            .filter(|(at, _)| *at > 0.0)
             {
                 let edge = corner + Vec3::new(CENTRE.x * axis.z, 0.0, CENTRE.z * axis.x);
                 (-4..=4).for_each(|step| map.pave(edge + *axis * step as f32, 1.2));
@@ -65,13 +80,18 @@ impl Map {
     }
 
     pub(crate) fn rows(&self) -> Vec<String> {
-        self.0.iter().map(|row| row.iter().copied().map(char::from).collect()).collect()
+        self.0
+            .iter()
+            .map(|row| row.iter().copied().map(char::from).collect())
+            .collect()
     }
 
     pub(crate) fn grid(&self) -> Grid {
         let tile = |x: u32, z: u32| self.0[z as usize][x as usize];
-        Grid::from_fn(self.0[0].len() as u32, self.0.len() as u32, |x, z| is_open(tile(x, z)))
-            .see_over(|x, z| tile(x, z) == LIQUID)
+        Grid::from_fn(self.0[0].len() as u32, self.0.len() as u32, |x, z| {
+            is_open(tile(x, z))
+        })
+        .see_over(|x, z| tile(x, z) == LIQUID)
     }
 
     /// Four walls, with doors in two of them.
@@ -79,19 +99,28 @@ impl Map {
         let pick = |salt: u32, count: usize| (hash(seed + 7, ruin, salt) * count as f32) as usize;
         let (width, depth) = (6 + pick(0, 3), 5 + pick(1, 2));
         // One quarter of the map after another, clear of the roads.
-        let left = if ruin.is_multiple_of(2) { 6 + pick(2, 9) } else { 34 + pick(2, 8) };
-        let top = if (ruin / 2 + ruin).is_multiple_of(2) { 6 + pick(3, 4) } else { 25 + pick(3, 3) };
+        let left = if ruin.is_multiple_of(2) {
+            6 + pick(2, 9)
+        } else {
+            34 + pick(2, 8)
+        };
+        let top = if (ruin / 2 + ruin).is_multiple_of(2) {
+            6 + pick(3, 4)
+        } else {
+            25 + pick(3, 3)
+        };
         for (x, z) in (0..=width + 2).flat_map(|x| (0..=depth + 2).map(move |z| (x, z))) {
             let inside = (1..=width + 1).contains(&x) && (1..=depth + 1).contains(&z);
             let on_wall = inside && (x == 1 || x == width + 1 || z == 1 || z == depth + 1);
             let in_door = (3..=4).contains(&x) && z == depth + 1 || z == 3 && x == width + 1;
-            self.0[corner.z as usize + top + z - 1][corner.x as usize + left + x - 1] = if on_wall && !in_door {
-                WALL
-            } else if inside {
-                ROAD
-            } else {
-                GROUND
-            };
+            self.0[corner.z as usize + top + z - 1][corner.x as usize + left + x - 1] =
+                if on_wall && !in_door {
+                    WALL
+                } else if inside {
+                    ROAD
+                } else {
+                    GROUND
+                };
         }
     }
 
@@ -134,17 +163,31 @@ impl Map {
 
 /// A point anywhere on the first patch, from two numbers between 0 and 1.
 pub(crate) fn point(across: f32, down: f32) -> Vec3 {
-    Vec3::new((across * WIDTH as f32).floor() + 0.5, 0.0, (down * DEPTH as f32).floor() + 0.5)
+    Vec3::new(
+        (across * WIDTH as f32).floor() + 0.5,
+        0.0,
+        (down * DEPTH as f32).floor() + 0.5,
+    )
 }
 
 /// The north-west corner of each patch.
 pub(crate) fn patches(side: usize) -> impl Iterator<Item = Vec3> {
-    (0..side * side).map(move |patch| Vec3::new((patch % side * WIDTH) as f32, 0.0, (patch / side * DEPTH) as f32))
+    (0..side * side).map(move |patch| {
+        Vec3::new(
+            (patch % side * WIDTH) as f32,
+            0.0,
+            (patch / side * DEPTH) as f32,
+        )
+    })
 }
 
 /// That of the patch that a point is in.
 pub(crate) fn corner(point: Vec3) -> Vec3 {
-    Vec3::new(point.x - point.x.rem_euclid(WIDTH as f32), 0.0, point.z - point.z.rem_euclid(DEPTH as f32))
+    Vec3::new(
+        point.x - point.x.rem_euclid(WIDTH as f32),
+        0.0,
+        point.z - point.z.rem_euclid(DEPTH as f32),
+    )
 }
 
 fn is_open(tile: u8) -> bool {
@@ -152,7 +195,10 @@ fn is_open(tile: u8) -> bool {
 }
 
 fn wild_tile(climate: &Climate, side: usize, x: usize, z: usize) -> u8 {
-    let (seed, from_rim) = (climate.seed, x.min(z).min(side * WIDTH - 1 - x).min(side * DEPTH - 1 - z));
+    let (seed, from_rim) = (
+        climate.seed,
+        x.min(z).min(side * WIDTH - 1 - x).min(side * DEPTH - 1 - z),
+    );
     let chance = hash(seed, x as u32, z as u32);
     match from_rim {
         0 => WALL,
@@ -171,13 +217,19 @@ fn noise(seed: u32, x: usize, z: usize, scale: f32) -> f32 {
     let (x, z) = (x as f32 / scale, z as f32 / scale);
     let corner = |dx: u32, dz: u32| hash(seed, x as u32 + dx, z as u32 + dz);
     let blend = |a: f32, b: f32, t: f32| a + (b - a) * t * t * (3.0 - 2.0 * t);
-    blend(blend(corner(0, 0), corner(1, 0), x.fract()), blend(corner(0, 1), corner(1, 1), x.fract()), z.fract())
+    blend(
+        blend(corner(0, 0), corner(1, 0), x.fract()),
+        blend(corner(0, 1), corner(1, 1), x.fract()),
+        z.fract(),
+    )
 }
 
 fn hash(seed: u32, x: u32, z: u32) -> f32 {
     let mix = |state: u32, input: u32| {
         let state = (state ^ input).wrapping_mul(0x9e37_79b1);
-        (state ^ state >> 15).wrapping_mul(0x85eb_ca6b).rotate_left(13)
+        (state ^ state >> 15)
+            .wrapping_mul(0x85eb_ca6b)
+            .rotate_left(13)
     };
     ([seed, x, z, 1].into_iter().fold(0x1234_5678, mix) >> 8) as f32 / (1 << 24) as f32
 }
@@ -191,12 +243,23 @@ mod tests {
     fn every_zone_has_room_walls_and_a_way_to_each_portal() {
         for zone in ZONES.iter().chain([&CRYPT, &FRONTIER]) {
             let map = zone.terrain();
-            let open = map.tiles().filter(|&(x, z)| is_open(map.0[z][x])).count() / zone.side.pow(2);
-            assert!((WIDTH * DEPTH / 2..WIDTH * DEPTH * 9 / 10).contains(&open), "{} has {open} open tiles", zone.name);
+            let open =
+                map.tiles().filter(|&(x, z)| is_open(map.0[z][x])).count() / zone.side.pow(2);
+            assert!(
+                (WIDTH * DEPTH / 2..WIDTH * DEPTH * 9 / 10).contains(&open),
+                "{} has {open} open tiles",
+                zone.name
+            );
             // Ground that is cut off from the centre has been filled in.
             let places = GATES.into_iter().flat_map(<[Vec3; 2]>::from);
             let places = places.flat_map(|at| patches(zone.side).map(move |corner| corner + at));
-            assert!(places.into_iter().all(|at| is_open(map.0[at.z as usize][at.x as usize])), "{}", zone.name);
+            assert!(
+                places
+                    .into_iter()
+                    .all(|at| is_open(map.0[at.z as usize][at.x as usize])),
+                "{}",
+                zone.name
+            );
         }
     }
 }

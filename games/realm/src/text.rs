@@ -34,5 +34,8 @@ pub(crate) fn within(text: &str, least: usize, most: usize) -> Result<&str, Text
 /// The name with a number at its end, cut to make room for that.
 pub(crate) fn numbered(name: &str, number: usize) -> String {
     let suffix = format!(" {number}");
-    name.chars().take(NAME_CHARS_MAX - suffix.len()).chain(suffix.chars()).collect()
+    name.chars()
+        .take(NAME_CHARS_MAX - suffix.len())
+        .chain(suffix.chars())
+        .collect()
 }

@@ -19,7 +19,10 @@ pub(crate) struct Route {
 impl Route {
     /// Stands still until the way is known, since the way starts from here.
     pub(crate) fn head_for(&mut self, ctx: &mut Ctx, pose: &Pose, goal: Vec3) {
-        *self = Self { ahead: Vec::new(), search: Some(ctx.find_path(pose.position, goal).id()) };
+        *self = Self {
+            ahead: Vec::new(),
+            search: Some(ctx.find_path(pose.position, goal).id()),
+        };
     }
 
     /// Says whether these waypoints answer the latest search.

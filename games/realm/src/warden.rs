@@ -10,7 +10,12 @@ impl Kind for Warden {
     const NAME: &str = "Warden";
 
     fn define(parts: &mut Parts) {
-        parts.service().base().with::<Ledger>().on(find_crypt).on(forget_crypt);
+        parts
+            .service()
+            .base()
+            .with::<Ledger>()
+            .on(find_crypt)
+            .on(forget_crypt);
     }
 }
 
@@ -35,8 +40,16 @@ pub(crate) struct FindCrypt {
 }
 
 #[handler]
-fn find_crypt(FindCrypt { party, closed }: FindCrypt, ctx: &mut Ctx, ledger: &mut Ledger) -> SpaceId {
-    if ledger.crypts.get(&party).is_none_or(|crypt| Some(*crypt) == closed) {
+fn find_crypt(
+    FindCrypt { party, closed }: FindCrypt,
+    ctx: &mut Ctx,
+    ledger: &mut Ledger,
+) -> SpaceId {
+    if ledger
+        .crypts
+        .get(&party)
+        .is_none_or(|crypt| Some(*crypt) == closed)
+    {
         let crypt = ctx.open_space(CRYPT.name).id();
         ctx.adopt::<Crypts>(crypt.cell());
         ledger.crypts.insert(party, crypt);
@@ -46,5 +59,7 @@ fn find_crypt(FindCrypt { party, closed }: FindCrypt, ctx: &mut Ctx, ledger: &mu
 
 #[handler]
 fn forget_crypt(closed: ChildLeft<Crypts>, ledger: &mut Ledger) {
-    ledger.crypts.retain(|_, crypt| crypt.cell() != closed.child);
+    ledger
+        .crypts
+        .retain(|_, crypt| crypt.cell() != closed.child);
 }

@@ -25,31 +25,141 @@ pub(crate) struct Design {
     pub(crate) side: usize,
 }
 
-const fn design(name: &'static str, title: &'static str, species: &'static str, climate: Climate) -> Design {
-    Design { name, title, species, climate, side: 1 }
+const fn design(
+    name: &'static str,
+    title: &'static str,
+    species: &'static str,
+    climate: Climate,
+) -> Design {
+    Design {
+        name,
+        title,
+        species,
+        climate,
+        side: 1,
+    }
 }
 
 /// From the gentlest to the hardest.
 pub(crate) const ZONES: [Design; 8] = [
-    design("meadow", "Clover Meadow", "Slime", Climate { seed: 11, liquid: 0.24, trees: 0.26, ruins: 2 }),
-    design("forest", "Howling Forest", "Wolf", Climate { seed: 22, liquid: 0.15, trees: 0.42, ruins: 1 }),
-    design("marsh", "Murky Marsh", "Toad", Climate { seed: 33, liquid: 0.32, trees: 0.25, ruins: 1 }),
-    design("desert", "Amber Desert", "Scorpion", Climate { seed: 44, liquid: 0.12, trees: 0.14, ruins: 2 }),
-    design("ruins", "Fallen Citadel", "Skeleton", Climate { seed: 55, liquid: 0.14, trees: 0.2, ruins: 4 }),
-    design("cavern", "Glimmer Cavern", "Bat", Climate { seed: 66, liquid: 0.24, trees: 0.3, ruins: 1 }),
-    design("tundra", "White Tundra", "Yeti", Climate { seed: 77, liquid: 0.24, trees: 0.28, ruins: 1 }),
-    design("volcano", "Cinder Peak", "Imp", Climate { seed: 88, liquid: 0.28, trees: 0.18, ruins: 2 }),
+    design(
+        "meadow",
+        "Clover Meadow",
+        "Slime",
+        Climate {
+            seed: 11,
+            liquid: 0.24,
+            trees: 0.26,
+            ruins: 2,
+        },
+    ),
+    design(
+        "forest",
+        "Howling Forest",
+        "Wolf",
+        Climate {
+            seed: 22,
+            liquid: 0.15,
+            trees: 0.42,
+            ruins: 1,
+        },
+    ),
+    design(
+        "marsh",
+        "Murky Marsh",
+        "Toad",
+        Climate {
+            seed: 33,
+            liquid: 0.32,
+            trees: 0.25,
+            ruins: 1,
+        },
+    ),
+    design(
+        "desert",
+        "Amber Desert",
+        "Scorpion",
+        Climate {
+            seed: 44,
+            liquid: 0.12,
+            trees: 0.14,
+            ruins: 2,
+        },
+    ),
+    design(
+        "ruins",
+        "Fallen Citadel",
+        "Skeleton",
+        Climate {
+            seed: 55,
+            liquid: 0.14,
+            trees: 0.2,
+            ruins: 4,
+        },
+    ),
+    design(
+        "cavern",
+        "Glimmer Cavern",
+        "Bat",
+        Climate {
+            seed: 66,
+            liquid: 0.24,
+            trees: 0.3,
+            ruins: 1,
+        },
+    ),
+    design(
+        "tundra",
+        "White Tundra",
+        "Yeti",
+        Climate {
+            seed: 77,
+            liquid: 0.24,
+            trees: 0.28,
+            ruins: 1,
+        },
+    ),
+    design(
+        "volcano",
+        "Cinder Peak",
+        "Imp",
+        Climate {
+            seed: 88,
+            liquid: 0.28,
+            trees: 0.18,
+            ruins: 2,
+        },
+    ),
 ];
 
 /// For the portal in the west, east, north and south: how many zones further on it leads. Each pair cancels out.
 const PORTAL_STEPS: [usize; 4] = [7, 1, 5, 3];
 
-pub(crate) const CRYPT: Design =
-    design("crypt", "Sunken Crypt", "Skeleton", Climate { seed: 99, liquid: 0.2, trees: 0.3, ruins: 4 });
+pub(crate) const CRYPT: Design = design(
+    "crypt",
+    "Sunken Crypt",
+    "Skeleton",
+    Climate {
+        seed: 99,
+        liquid: 0.2,
+        trees: 0.3,
+        ruins: 4,
+    },
+);
 
 pub(crate) const FRONTIER: Design = Design {
     side: 4,
-    ..design("frontier", "The Frontier", "Wolf", Climate { seed: 123, liquid: 0.18, trees: 0.24, ruins: 1 })
+    ..design(
+        "frontier",
+        "The Frontier",
+        "Wolf",
+        Climate {
+            seed: 123,
+            liquid: 0.18,
+            trees: 0.24,
+            ruins: 1,
+        },
+    )
 };
 
 impl Design {
@@ -58,7 +168,9 @@ impl Design {
     }
 
     pub(crate) fn space<K: Kind>(&self) -> Space {
-        Space::new::<K>(self.name).grid(self.terrain().grid()).view_radius(24.0)
+        Space::new::<K>(self.name)
+            .grid(self.terrain().grid())
+            .view_radius(24.0)
     }
 }
 
@@ -68,8 +180,18 @@ impl Kind for Zone {
     const NAME: &str = "Zone";
 
     fn define(parts: &mut Parts) {
-        parts.uses::<Monster>().uses::<Portal>().uses::<Stairs>().uses::<Waystone>();
-        parts.cell().with::<Terrain>().on(open).on(mourn).on(restock).on(echo::bounce);
+        parts
+            .uses::<Monster>()
+            .uses::<Portal>()
+            .uses::<Stairs>()
+            .uses::<Waystone>();
+        parts
+            .cell()
+            .with::<Terrain>()
+            .on(open)
+            .on(mourn)
+            .on(restock)
+            .on(echo::bounce);
     }
 }
 
@@ -85,7 +207,11 @@ pub(crate) struct Terrain {
 
 impl Terrain {
     pub(crate) fn of(design: &Design) -> Self {
-        Self { title: design.title.to_owned(), theme: design.name.to_owned(), rows: design.terrain().rows() }
+        Self {
+            title: design.title.to_owned(),
+            theme: design.name.to_owned(),
+            rows: design.terrain().rows(),
+        }
     }
 }
 
@@ -93,7 +219,10 @@ impl Terrain {
 struct Restock;
 
 fn index_of(ctx: &Ctx) -> usize {
-    ZONES.iter().position(|zone| zone.name == ctx.space_name()).expect("a zone is among the zones")
+    ZONES
+        .iter()
+        .position(|zone| zone.name == ctx.space_name())
+        .expect("a zone is among the zones")
 }
 
 #[handler]
@@ -102,11 +231,14 @@ fn open(_: Ready, ctx: &mut Ctx, terrain: &mut Terrain) {
     *terrain = Terrain::of(&ZONES[index]);
     for (side, step) in PORTAL_STEPS.into_iter().enumerate() {
         let (to, (_, arrival)) = (&ZONES[(index + step) % ZONES.len()], GATES[side ^ 1]);
-        ctx.spawn::<Portal>(GATES[side].0).with(Gateway::to(to, arrival));
+        ctx.spawn::<Portal>(GATES[side].0)
+            .with(Gateway::to(to, arrival));
     }
     if index == 0 {
-        ctx.spawn::<Stairs>(STAIRS).with(Gateway::to(&CRYPT, CENTRE));
-        ctx.spawn::<Waystone>(WAYSTONE).with(Gateway::to(&FRONTIER, CENTRE));
+        ctx.spawn::<Stairs>(STAIRS)
+            .with(Gateway::to(&CRYPT, CENTRE));
+        ctx.spawn::<Waystone>(WAYSTONE)
+            .with(Gateway::to(&FRONTIER, CENTRE));
     }
     (0..MONSTERS).for_each(|_| add_monster(ctx));
 }

@@ -47,7 +47,10 @@ impl cellmesh::Row for Species {
 
 impl Species {
     pub fn drops<'w>(&self, ctx: &cellmesh::Ctx<'w>) -> Vec<&'w ItemSort> {
-        self.drops.iter().map(|key| &ctx.table::<ItemSort>()[key]).collect()
+        self.drops
+            .iter()
+            .map(|key| &ctx.table::<ItemSort>()[key])
+            .collect()
     }
 }
 

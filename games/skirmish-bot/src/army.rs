@@ -22,18 +22,31 @@ impl Army {
 }
 
 pub(crate) fn own_units(replica: &Replica) -> impl Iterator<Item = &Entity> {
-    of_kind(replica, "Unit").filter(|unit| unit.field("Troop", "seat").as_u64() == commander(replica, "seat"))
+    of_kind(replica, "Unit")
+        .filter(|unit| unit.field("Troop", "seat").as_u64() == commander(replica, "seat"))
 }
 
 /// Orders those of these units that have nothing to do.
-pub(crate) fn command<'a>(replica: &Replica, units: impl Iterator<Item = &'a Entity>, bot: &mut Bot) {
-    let Some(core) = of_kind(replica, "Core").find(|core| !is_friend(replica, core)) else { return };
+pub(crate) fn command<'a>(
+    replica: &Replica,
+    units: impl Iterator<Item = &'a Entity>,
+    bot: &mut Bot,
+) {
+    let Some(core) = of_kind(replica, "Core").find(|core| !is_friend(replica, core)) else {
+        return;
+    };
     let [x, _, z] = core.position();
     for unit in units.filter(|unit| unit.field("Troop", "command").as_str() == Some("Guard")) {
         let command = match unit.field("Troop", "class").as_str() {
             Some("Soldier") => named([("Advance", named([("x", x.into()), ("z", z.into())]))]),
             _ => named([("Attack", core.id().into())]),
         };
-        bot.call("Order", named([("units", Value::Array(vec![unit.id().into()])), ("command", command)]));
+        bot.call(
+            "Order",
+            named([
+                ("units", Value::Array(vec![unit.id().into()])),
+                ("command", command),
+            ]),
+        );
     }
 }

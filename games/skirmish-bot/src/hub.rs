@@ -22,7 +22,9 @@ impl Hub {
     }
 
     pub(crate) fn act(&mut self, replica: &Replica, bot: &mut Bot) {
-        let Some(player) = replica.base().filter(|_| !self.is_asking) else { return };
+        let Some(player) = replica.base().filter(|_| !self.is_asking) else {
+            return;
+        };
         let room = player.field("Lobby", "room");
         self.waited += 1;
         if room.is_nil() {
@@ -39,11 +41,19 @@ impl Hub {
 
     pub(crate) fn observe(&mut self, event: &Event, replica: &Replica, bot: &mut Bot) {
         match event {
-            Event::Reply { part: Part::Base, .. } => self.is_asking = false,
+            Event::Reply {
+                part: Part::Base, ..
+            } => self.is_asking = false,
             Event::Frame(Part::Base) => {
-                let played = replica.base().and_then(|player| player.field("Record", "played").as_u64()).unwrap_or(0);
+                let played = replica
+                    .base()
+                    .and_then(|player| player.field("Record", "played").as_u64())
+                    .unwrap_or(0);
                 let results = played.saturating_sub(std::mem::replace(&mut self.played, played));
-                bot.score("matches_finished", if self.has_first_seat { results } else { 0 });
+                bot.score(
+                    "matches_finished",
+                    if self.has_first_seat { results } else { 0 },
+                );
             }
             _ => {}
         }

@@ -23,12 +23,18 @@ fn bodies(replica: &Replica) -> impl Iterator<Item = &Entity> + Clone {
 
 pub(crate) fn observe(event: &Event, replica: &Replica, bot: &mut Bot) {
     match event {
-        Event::Changed(change) if change.field() == ("Route", "detours") => bot.count("detours_seen", 1),
-        Event::Changed(change) if change.field() == ("Troop", "strikes") => bot.count("strikes_seen", 1),
+        Event::Changed(change) if change.field() == ("Route", "detours") => {
+            bot.count("detours_seen", 1)
+        }
+        Event::Changed(change) if change.field() == ("Troop", "strikes") => {
+            bot.count("strikes_seen", 1)
+        }
         Event::Frame(Part::Cell) => {
             let discs = Vec::from_iter(bodies(replica).map(|body| (body, metres(body, "radius"))));
             let overlaps = |(index, (a, radius)): (usize, &(&Entity, f32))| {
-                discs[..index].iter().any(|(b, other)| distance(a.position(), b.position()) < radius + other - ROUNDING)
+                discs[..index].iter().any(|(b, other)| {
+                    distance(a.position(), b.position()) < radius + other - ROUNDING
+                })
             };
             if discs.iter().enumerate().any(overlaps) {
                 bot.complain("two units overlap".to_owned());
@@ -51,13 +57,20 @@ impl Fog {
         let lookouts = friends.map(|friend| (friend.position(), metres(friend, "sight")));
         match (event, &self.lookouts) {
             (Event::Reset(Part::Cell), _) => self.lookouts = None,
-            (Event::Frame(Part::Cell), _) => self.lookouts = commander(replica, "side").map(|_| lookouts.collect()),
+            (Event::Frame(Part::Cell), _) => {
+                self.lookouts = commander(replica, "side").map(|_| lookouts.collect())
+            }
             (Event::Entered(id), Some(before)) => {
-                let Some(foe) = replica.entity(*id).filter(|it| it.kind() == "Unit" && !is_friend(replica, it)) else {
+                let Some(foe) = replica
+                    .entity(*id)
+                    .filter(|it| it.kind() == "Unit" && !is_friend(replica, it))
+                else {
                     return;
                 };
                 bot.count("foes_sighted", 1);
-                let sees = |(place, sight): ([f32; 3], f32)| distance(place, foe.position()) <= sight + STRIDES;
+                let sees = |(place, sight): ([f32; 3], f32)| {
+                    distance(place, foe.position()) <= sight + STRIDES
+                };
                 if !lookouts.chain(before.iter().copied()).any(sees) {
                     bot.complain("a foe shows through the fog".to_owned());
                 }

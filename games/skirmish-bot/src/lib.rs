@@ -17,7 +17,10 @@ pub fn script() -> Box<dyn Script> {
 
 /// As [`script`], for a bot that gives each unit a connection of its own.
 pub fn script_with_unit_connections() -> Box<dyn Script> {
-    Box::new(SkirmishBot { pilots: Some(pilot::Pilots::default()), ..SkirmishBot::default() })
+    Box::new(SkirmishBot {
+        pilots: Some(pilot::Pilots::default()),
+        ..SkirmishBot::default()
+    })
 }
 
 #[derive(Default)]
@@ -50,7 +53,9 @@ impl Script for SkirmishBot {
 }
 
 fn of_kind<'a>(replica: &'a Replica, kind: &'a str) -> impl Iterator<Item = &'a Entity> + Clone {
-    replica.entities().filter(move |entity| entity.kind() == kind)
+    replica
+        .entities()
+        .filter(move |entity| entity.kind() == kind)
 }
 
 fn commander(replica: &Replica, field: &str) -> Option<u64> {

@@ -30,24 +30,41 @@ fn pilot_of(unit: &Entity) -> Option<EntityId> {
 
 impl Pilots {
     pub(crate) fn act(&mut self, replica: &Replica, bot: &mut Bot) {
-        let Some(owner) = replica.account().map(Entity::id) else { return };
+        let Some(owner) = replica.account().map(Entity::id) else {
+            return;
+        };
         let units = Vec::from_iter(army::own_units(replica));
         if self.accounts.len() < units.len() {
             let account = Arc::default();
             self.accounts.push(Arc::clone(&account));
-            bot.connect_companion(Box::new(Pilot { owner, account, has_asked: false, fog: inspector::Fog::default() }));
+            bot.connect_companion(Box::new(Pilot {
+                owner,
+                account,
+                has_asked: false,
+                fog: inspector::Fog::default(),
+            }));
         }
         self.boarding.values_mut().for_each(|(_, acts)| *acts += 1);
         self.boarding.retain(|_, (_, acts)| *acts < BOARDING_ACTS);
         let is_free = |pilot: &&EntityId| {
-            !self.boarding.contains_key(pilot) && units.iter().all(|unit| pilot_of(unit) != Some(**pilot))
+            !self.boarding.contains_key(pilot)
+                && units.iter().all(|unit| pilot_of(unit) != Some(**pilot))
         };
-        let is_alone =
-            |unit: &&&Entity| pilot_of(unit).is_none() && self.boarding.values().all(|(id, _)| *id != unit.id());
-        let pilot = self.accounts.iter().filter_map(|account| account.get()).find(is_free).copied();
+        let is_alone = |unit: &&&Entity| {
+            pilot_of(unit).is_none() && self.boarding.values().all(|(id, _)| *id != unit.id())
+        };
+        let pilot = self
+            .accounts
+            .iter()
+            .filter_map(|account| account.get())
+            .find(is_free)
+            .copied();
         if let Some((pilot, unit)) = pilot.zip(units.iter().find(is_alone)) {
             self.boarding.insert(pilot, (unit.id(), 0));
-            bot.call_unordered("GiveConnection", named([("unit", unit.id().into()), ("pilot", pilot.into())]));
+            bot.call_unordered(
+                "GiveConnection",
+                named([("unit", unit.id().into()), ("pilot", pilot.into())]),
+            );
         }
     }
 }
@@ -76,11 +93,25 @@ impl Script for Pilot {
 
     fn observe(&mut self, event: &Event, replica: &Replica, bot: &mut Bot) {
         match (event, replica.account()) {
-            (Event::Reply { part: Part::Base, outcome: Ok(_), .. }, Some(account)) => {
+            (
+                Event::Reply {
+                    part: Part::Base,
+                    outcome: Ok(_),
+                    ..
+                },
+                Some(account),
+            ) => {
                 self.account.get_or_init(|| account.id());
                 bot.count("unit_connections", 1);
             }
-            (Event::Reply { part: Part::Cell, outcome: Ok(_), .. }, _) => bot.count("orders_by_units", 1),
+            (
+                Event::Reply {
+                    part: Part::Cell,
+                    outcome: Ok(_),
+                    ..
+                },
+                _,
+            ) => bot.count("orders_by_units", 1),
             _ => self.fog.observe(event, replica, bot),
         }
     }

@@ -26,9 +26,20 @@ impl Kind for Battlefield {
     const NAME: &str = "Battlefield";
 
     fn define(parts: &mut Parts) {
-        parts.uses::<Unit>().uses::<Core>().add(lobby::battlefield).add(computer::module).add(blocker::module);
+        parts
+            .uses::<Unit>()
+            .uses::<Core>()
+            .add(lobby::battlefield)
+            .add(computer::module)
+            .add(blocker::module);
         let cell = parts.cell().with::<Battle>().with::<Depot>();
-        cell.on(set_up).on(enlist).on(supply).on(muster).on(concede).on(lose_core).on(wind_up);
+        cell.on(set_up)
+            .on(enlist)
+            .on(supply)
+            .on(muster)
+            .on(concede)
+            .on(lose_core)
+            .on(wind_up);
     }
 }
 
@@ -111,10 +122,17 @@ impl Battle {
     /// A side gives up when all its players have surrendered or left.
     fn take_surrenders(&mut self, ctx: &mut Ctx, roster: &Roster, depot: &Depot) {
         let has_given_up = |side: &u8| {
-            let players = || self.allies(*side).filter(|seat| roster.seats[*seat].player.is_some());
-            players().count() > 0 && players().all(|seat| depot.conceded[seat] || roster.seats[seat].has_left)
+            let players = || {
+                self.allies(*side)
+                    .filter(|seat| roster.seats[*seat].player.is_some())
+            };
+            players().count() > 0
+                && players().all(|seat| depot.conceded[seat] || roster.seats[seat].has_left)
         };
-        (0..2).find(has_given_up).into_iter().for_each(|side| self.decide(ctx, side));
+        (0..2)
+            .find(has_given_up)
+            .into_iter()
+            .for_each(|side| self.decide(ctx, side));
     }
 
     fn allies(&self, side: u8) -> impl Iterator<Item = usize> {
@@ -132,23 +150,38 @@ impl Depot {
         (seat, class): (usize, &Stats),
     ) -> Result<EntityId, BattleError> {
         let (cost, side) = (class.cost, battle.sides[seat]);
-        let left = self.supplies[seat].checked_sub(cost).ok_or(BattleError::NoSupply { cost })?;
+        let left = self.supplies[seat]
+            .checked_sub(cost)
+            .ok_or(BattleError::NoSupply { cost })?;
         if battle.winner.is_some() {
             return Err(BattleError::MatchOver);
-        } else if troops.iter().filter(|troop| usize::from(*troop.seat) == seat).count() >= UNITS_MAX {
+        } else if troops
+            .iter()
+            .filter(|troop| usize::from(*troop.seat) == seat)
+            .count()
+            >= UNITS_MAX
+        {
             return Err(BattleError::TooManyUnits);
         }
         // In front of the core, and two allies each to one side.
-        let flank = battle.allies(side).map(|ally| (seat as f32 - ally as f32) * 3.0).sum();
-        let camp = field::CORES[usize::from(side)] + Vec3::new(if side == 0 { 4.0 } else { -4.0 }, 0.0, flank);
-        let unit = unit::spawn(ctx, crowd, class, (seat as u8, side), camp).ok_or(BattleError::NoRoom)?;
+        let flank = battle
+            .allies(side)
+            .map(|ally| (seat as f32 - ally as f32) * 3.0)
+            .sum();
+        let camp = field::CORES[usize::from(side)]
+            + Vec3::new(if side == 0 { 4.0 } else { -4.0 }, 0.0, flank);
+        let unit =
+            unit::spawn(ctx, crowd, class, (seat as u8, side), camp).ok_or(BattleError::NoRoom)?;
         self.supplies[seat] = left;
         Ok(unit)
     }
 }
 
 pub(crate) fn seat_of_caller(ctx: &Ctx, roster: &Roster) -> Result<usize, BattleError> {
-    ctx.caller().mailbox().and_then(|caller| roster.seat_of(caller.entity())).ok_or(BattleError::NoSeat)
+    ctx.caller()
+        .mailbox()
+        .and_then(|caller| roster.seat_of(caller.entity()))
+        .ok_or(BattleError::NoSeat)
 }
 
 #[handler]
@@ -161,11 +194,21 @@ fn set_up(
     #[resource] crowd: &mut Crowd,
 ) {
     let seats = roster.seats.len();
-    let (sides, classes) =
-        ((0..seats).map(|seat| (seat * 2 / seats) as u8).collect(), ctx.table::<Stats>().rows().to_vec());
-    *battle = Battle { rows: field::rows(), classes, sides, seconds: 0, winner: None };
+    let (sides, classes) = (
+        (0..seats).map(|seat| (seat * 2 / seats) as u8).collect(),
+        ctx.table::<Stats>().rows().to_vec(),
+    );
+    *battle = Battle {
+        rows: field::rows(),
+        classes,
+        sides,
+        seconds: 0,
+        winner: None,
+    };
     *depot = Depot {
-        supplies: (0..seats).map(|seat| SUPPLY_AT_START * income(battle, seat)).collect(),
+        supplies: (0..seats)
+            .map(|seat| SUPPLY_AT_START * income(battle, seat))
+            .collect(),
         conceded: vec![false; seats],
     };
     for (side, position) in (0..).zip(field::CORES) {
@@ -177,7 +220,11 @@ fn set_up(
             sight: fog::SIGHT,
             is_hidden: false,
         };
-        crowd.put(ctx.spawn::<Core>(position).with(body).id(), position, CORE_RADIUS);
+        crowd.put(
+            ctx.spawn::<Core>(position).with(body).id(),
+            position,
+            CORE_RADIUS,
+        );
     }
     ctx.every(Duration::from_secs(1), Supply);
 }
@@ -191,8 +238,20 @@ fn income(battle: &Battle, seat: usize) -> u32 {
 #[handler]
 fn enlist(entered: EnteredSpace, ctx: &mut Ctx, roster: &Roster, battle: &Battle, depot: &Depot) {
     if let Some(seat) = roster.seat_of(entered.entity) {
-        ctx.send(entered.entity.cell(), Enlist { side: battle.sides[seat], seat: Some(seat as u8), unit: None });
-        ctx.send(entered.entity.cell(), Resupply { supply: depot.supplies[seat] });
+        ctx.send(
+            entered.entity.cell(),
+            Enlist {
+                side: battle.sides[seat],
+                seat: Some(seat as u8),
+                unit: None,
+            },
+        );
+        ctx.send(
+            entered.entity.cell(),
+            Resupply {
+                supply: depot.supplies[seat],
+            },
+        );
     }
 }
 
@@ -209,7 +268,10 @@ fn supply(
     battle.seconds += u32::from(battle.winner.is_none());
     for (seat, supply) in depot.supplies.iter_mut().enumerate() {
         *supply = SUPPLY_MAX.min(*supply + income(battle, seat));
-        if let Some(player) = roster.seats[seat].player.and_then(|player| present.get(player)) {
+        if let Some(player) = roster.seats[seat]
+            .player
+            .and_then(|player| present.get(player))
+        {
             ctx.send(player.id().cell(), Resupply { supply: *supply });
         }
     }
@@ -226,9 +288,17 @@ fn muster(
     #[resource] crowd: &mut Crowd,
 ) -> Result<EntityId, BattleError> {
     let seat = seat_of_caller(ctx, roster)?;
-    let class = ctx.table::<Stats>().get(&class).ok_or(BattleError::NoSuchClass)?;
+    let class = ctx
+        .table::<Stats>()
+        .get(&class)
+        .ok_or(BattleError::NoSuchClass)?;
     let unit = depot.recruit(ctx, battle, crowd, troops, (seat, class))?;
-    ctx.send(ctx.caller().mailbox().unwrap_or_default(), Resupply { supply: depot.supplies[seat] });
+    ctx.send(
+        ctx.caller().mailbox().unwrap_or_default(),
+        Resupply {
+            supply: depot.supplies[seat],
+        },
+    );
     Ok(unit)
 }
 
@@ -260,5 +330,11 @@ fn lose_core(lost: CoreLost, ctx: &mut Ctx, battle: &mut Battle) {
 
 #[handler]
 fn wind_up(_: WindUp, ctx: &mut Ctx, roster: &mut Roster, battle: &Battle) {
-    roster.finish(ctx, battle.winner.into_iter().flat_map(|side| battle.allies(side)));
+    roster.finish(
+        ctx,
+        battle
+            .winner
+            .into_iter()
+            .flat_map(|side| battle.allies(side)),
+    );
 }

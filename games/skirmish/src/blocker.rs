@@ -48,15 +48,30 @@ fn toggle(
 ) -> Result<(), Refusal> {
     seat_of_caller(ctx, roster)?;
     let blockers = || bodies.iter().filter(|body| body.side.is_none());
-    if roster.seats.iter().filter(|seat| seat.player.is_some()).count() > 1 {
+    if roster
+        .seats
+        .iter()
+        .filter(|seat| seat.player.is_some())
+        .count()
+        > 1
+    {
         return Err(BlockerError::NotAlone.into());
-    } else if let Some(blocker) = blockers().find(|blocker| blocker.position().distance(at) < RADIUS) {
+    } else if let Some(blocker) =
+        blockers().find(|blocker| blocker.position().distance(at) < RADIUS)
+    {
         ctx.send(blocker.id().cell(), Hit { damage: 1 });
     } else if blockers().count() >= BLOCKERS_MAX {
         return Err(BlockerError::TooManyBlockers.into());
     } else if crowd.has_room(ctx, at, RADIUS) {
         crowd.put(
-            ctx.spawn::<Blocker>(at).with(Body { radius: RADIUS, hp: 1, hp_max: 1, ..Body::default() }).id(),
+            ctx.spawn::<Blocker>(at)
+                .with(Body {
+                    radius: RADIUS,
+                    hp: 1,
+                    hp_max: 1,
+                    ..Body::default()
+                })
+                .id(),
             at,
             RADIUS,
         );

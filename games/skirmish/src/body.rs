@@ -3,7 +3,12 @@
 use cellmesh::prelude::*;
 
 pub(crate) fn module(parts: &mut Parts) {
-    parts.cell().with::<Body>().on(take_side).on(suffer).on(make_room);
+    parts
+        .cell()
+        .with::<Body>()
+        .on(take_side)
+        .on(suffer)
+        .on(make_room);
 }
 
 #[derive(Component, Default)]
@@ -45,15 +50,27 @@ pub(crate) struct Hit {
 impl Crowd {
     /// Whether a body would touch no wall and no other body there. Only one of up to a tile's width is kept off walls.
     pub(crate) fn has_room(&self, ctx: &Ctx, centre: Vec3, radius: f32) -> bool {
-        let corners = [(1.0, 1.0), (1.0, -1.0), (-1.0, 1.0), (-1.0, -1.0)].map(|(x, z)| Vec3::new(x, 0.0, z));
-        corners.into_iter().all(|corner| ctx.is_walkable(centre + corner * (radius * 0.8)))
+        let corners =
+            [(1.0, 1.0), (1.0, -1.0), (-1.0, 1.0), (-1.0, -1.0)].map(|(x, z)| Vec3::new(x, 0.0, z));
+        corners
+            .into_iter()
+            .all(|corner| ctx.is_walkable(centre + corner * (radius * 0.8)))
             && self.around(ctx, centre, radius).next().is_none()
     }
 
     /// The other bodies that reach into a circle, each with its radius.
-    pub(crate) fn around(&self, ctx: &Ctx, centre: Vec3, radius: f32) -> impl Iterator<Item = (Vec3, f32)> + use<'_> {
+    pub(crate) fn around(
+        &self,
+        ctx: &Ctx,
+        centre: Vec3,
+        radius: f32,
+    ) -> impl Iterator<Item = (Vec3, f32)> + use<'_> {
         let own = ctx.id();
-        let others = self.discs.iter().filter(move |(id, _)| **id != own).map(|(_, disc)| (disc.centre, disc.radius));
+        let others = self
+            .discs
+            .iter()
+            .filter(move |(id, _)| **id != own)
+            .map(|(_, disc)| (disc.centre, disc.radius));
         others.filter(move |(other, reach)| other.distance(centre) < radius + reach)
     }
 

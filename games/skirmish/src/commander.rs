@@ -16,8 +16,18 @@ impl Kind for Player {
     const NAME: &str = "Player";
 
     fn define(parts: &mut Parts) {
-        let cell = parts.add(lobby::player).add(pilot::module).cell().with::<Commander>();
-        cell.on(enlist).on(stand_down).on(resupply).on(recruit).on(order).on(surrender).on(place_blocker);
+        let cell = parts
+            .add(lobby::player)
+            .add(pilot::module)
+            .cell()
+            .with::<Commander>();
+        cell.on(enlist)
+            .on(stand_down)
+            .on(resupply)
+            .on(recruit)
+            .on(order)
+            .on(surrender)
+            .on(place_blocker);
     }
 }
 
@@ -83,7 +93,12 @@ pub(crate) struct Resupply {
 
 #[handler]
 fn enlist(Enlist { side, seat, unit }: Enlist, ctx: &mut Ctx, commander: &mut Commander) {
-    *commander = Commander { side: Some(side), seat, unit, supply: 0 };
+    *commander = Commander {
+        side: Some(side),
+        seat,
+        unit,
+        supply: 0,
+    };
     ctx.set_team(Some(body::team(side)));
 }
 
@@ -101,16 +116,25 @@ fn resupply(call: Resupply, commander: &mut Commander) {
 
 #[handler]
 fn recruit(Recruit { class }: Recruit, ctx: &mut Ctx, responder: Responder<Recruit>) {
-    ctx.ask(ctx.space().cell(), Muster { class }).answering(responder);
+    ctx.ask(ctx.space().cell(), Muster { class })
+        .answering(responder);
 }
 
 #[handler]
-fn order(call: Order, ctx: &mut Ctx, commander: &Commander, troops: Query<Troop>) -> Result<(), OrderError> {
+fn order(
+    call: Order,
+    ctx: &mut Ctx,
+    commander: &Commander,
+    troops: Query<Troop>,
+) -> Result<(), OrderError> {
     if call.units.len() > UNITS_MAX {
         return Err(OrderError::TooManyUnits);
     }
     let units = Vec::from_iter(call.units.into_iter().filter_map(|unit| troops.get(unit)));
-    if !units.iter().all(|unit| commander.seat == Some(*unit.seat) || *unit.pilot == Some(ctx.id())) {
+    if !units
+        .iter()
+        .all(|unit| commander.seat == Some(*unit.seat) || *unit.pilot == Some(ctx.id()))
+    {
         return Err(OrderError::NotYours);
     }
     unit::order(ctx, units.iter().map(|unit| unit.id()), call.command);
@@ -123,6 +147,16 @@ fn surrender(_: Surrender, ctx: &mut Ctx, responder: Responder<Surrender>) {
 }
 
 #[handler]
-fn place_blocker(PlaceBlocker { x, z }: PlaceBlocker, ctx: &mut Ctx, responder: Responder<PlaceBlocker>) {
-    ctx.ask(ctx.space().cell(), ToggleBlocker { at: Vec3::new(x, 0.0, z) }).answering(responder);
+fn place_blocker(
+    PlaceBlocker { x, z }: PlaceBlocker,
+    ctx: &mut Ctx,
+    responder: Responder<PlaceBlocker>,
+) {
+    ctx.ask(
+        ctx.space().cell(),
+        ToggleBlocker {
+            at: Vec3::new(x, 0.0, z),
+        },
+    )
+    .answering(responder);
 }

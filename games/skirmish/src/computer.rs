@@ -14,7 +14,11 @@ use crate::{
 const WAVE_SECONDS: u32 = 20;
 /// How long a wave marches to the middle before it turns to the core.
 const APPROACH_SECONDS: u32 = 7;
-const WAYS: [Vec3; 3] = [Vec3::new(24.0, 0.0, 4.5), Vec3::new(24.0, 0.0, 14.0), Vec3::new(24.0, 0.0, 27.5)];
+const WAYS: [Vec3; 3] = [
+    Vec3::new(24.0, 0.0, 4.5),
+    Vec3::new(24.0, 0.0, 14.0),
+    Vec3::new(24.0, 0.0, 27.5),
+];
 
 pub(crate) fn module(battlefield: &mut Parts) {
     battlefield.cell().on(begin).on(think);
@@ -43,12 +47,17 @@ fn think(
     for seat in (0..roster.seats.len()).filter(|seat| roster.seats[*seat].player.is_none()) {
         // It saves up for the dearest class, or it would only ever afford the cheapest.
         let classes = ctx.table::<Stats>().rows();
-        if classes.iter().all(|class| depot.supplies[seat] >= class.cost) {
+        if classes
+            .iter()
+            .all(|class| depot.supplies[seat] >= class.cost)
+        {
             let class = &classes[ctx.random_below(classes.len())];
             let _ = depot.recruit(ctx, battle, crowd, troops, (seat, class));
         }
         let side = usize::from(battle.sides[seat]);
-        let own = troops.iter().filter(|troop| usize::from(*troop.seat) == seat);
+        let own = troops
+            .iter()
+            .filter(|troop| usize::from(*troop.seat) == seat);
         let (home, away): (Vec<_>, Vec<_>) =
             own.partition(|troop| troop.position().distance(field::CORES[side]) < 10.0);
         let (wave, goal) = match battle.seconds % WAVE_SECONDS {
@@ -57,6 +66,10 @@ fn think(
             APPROACH_SECONDS => (away, field::CORES[1 - side]),
             _ => continue,
         };
-        unit::order(ctx, wave.iter().map(|troop| troop.id()), Command::Advance(goal));
+        unit::order(
+            ctx,
+            wave.iter().map(|troop| troop.id()),
+            Command::Advance(goal),
+        );
     }
 }

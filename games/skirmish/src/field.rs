@@ -29,18 +29,28 @@ const NORTH: [&str; 16] = [
 
 pub(crate) fn rows() -> Vec<String> {
     let south = NORTH.iter().rev().map(|row| row.chars().rev().collect());
-    NORTH.iter().copied().map(str::to_owned).chain(south).collect()
+    NORTH
+        .iter()
+        .copied()
+        .map(str::to_owned)
+        .chain(south)
+        .collect()
 }
 
 pub(crate) fn grid() -> Grid {
     let rows = rows();
     let tile = |x: u32, z: u32| rows[z as usize].as_bytes()[x as usize];
-    Grid::from_fn(WIDTH as u32, DEPTH as u32, |x, z| tile(x, z) == b'.').see_over(|x, z| tile(x, z) == b'~')
+    Grid::from_fn(WIDTH as u32, DEPTH as u32, |x, z| tile(x, z) == b'.')
+        .see_over(|x, z| tile(x, z) == b'~')
 }
 
 /// The nearest point on the map's ground.
 pub(crate) fn clamp(point: Vec3) -> Vec3 {
-    Vec3::new(point.x.clamp(1.5, WIDTH - 1.5), 0.0, point.z.clamp(1.5, DEPTH - 1.5))
+    Vec3::new(
+        point.x.clamp(1.5, WIDTH - 1.5),
+        0.0,
+        point.z.clamp(1.5, DEPTH - 1.5),
+    )
 }
 
 /// A point at a distance, where an angle of 0 is towards +z.
@@ -51,5 +61,7 @@ pub(crate) fn beside(centre: Vec3, angle: f32, metres: f32) -> Vec3 {
 /// Points that fill a disc from its centre outwards, about a metre apart.
 pub(crate) fn spiral(centre: Vec3) -> impl Iterator<Item = Vec3> {
     const GOLDEN_ANGLE: f32 = 2.399_963;
-    (0..300u16).map(f32::from).map(move |n| beside(centre, n * GOLDEN_ANGLE, 0.68 * n.sqrt()))
+    (0..300u16)
+        .map(f32::from)
+        .map(move |n| beside(centre, n * GOLDEN_ANGLE, 0.68 * n.sqrt()))
 }

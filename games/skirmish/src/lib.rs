@@ -26,8 +26,11 @@ const TEMPLATE: &str = "battlefield";
 /// The whole game.
 pub fn game() -> Game {
     // Every player looks on from the origin, and only the fog limits what it sees.
-    let space =
-        Space::new::<battlefield::Battlefield>(TEMPLATE).grid(field::grid()).view_radius(field::WIDTH + field::DEPTH);
-    let game = Game::new::<commander::Player>("skirmish").resource(Rules::new(TEMPLATE).with_computers());
-    game.tables(tables::all()).template(space.visibility(fog::is_visible).never_split())
+    let space = Space::new::<battlefield::Battlefield>(TEMPLATE)
+        .grid(field::grid())
+        .view_radius(field::WIDTH + field::DEPTH);
+    let game =
+        Game::new::<commander::Player>("skirmish").resource(Rules::new(TEMPLATE).with_computers());
+    game.tables(tables::all())
+        .template(space.visibility(fog::is_visible).never_split())
 }

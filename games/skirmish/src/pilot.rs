@@ -12,7 +12,14 @@ use crate::{
 };
 
 pub(crate) fn module(parts: &mut Parts) {
-    parts.base().with::<Service>().on(volunteer).on(board).on(dismiss).on(fail_to_board).on(bail_out);
+    parts
+        .base()
+        .with::<Service>()
+        .on(volunteer)
+        .on(board)
+        .on(dismiss)
+        .on(fail_to_board)
+        .on(bail_out);
     parts.cell().on(give_connection);
 }
 
@@ -51,7 +58,10 @@ pub(crate) struct Dismiss;
 
 #[handler]
 fn volunteer(call: Volunteer, lobby: &Lobby, service: &mut Service) -> Result<(), LobbyError> {
-    service.owner = lobby.room.as_ref().map_or(Ok(Some(call.owner)), |_| Err(LobbyError::InARoom))?;
+    service.owner = lobby
+        .room
+        .as_ref()
+        .map_or(Ok(Some(call.owner)), |_| Err(LobbyError::InARoom))?;
     Ok(())
 }
 
@@ -63,9 +73,22 @@ fn give_connection(
     troops: Query<Troop>,
     responder: Responder<GiveConnection>,
 ) -> Result<(), OrderError> {
-    let is_own = troops.get(unit).is_some_and(|troop| commander.seat == Some(*troop.seat));
-    let side = commander.side.filter(|_| is_own).ok_or(OrderError::NotYours)?;
-    ctx.ask(pilot.base(), Board { space: ctx.space(), side, unit }).answering(responder);
+    let is_own = troops
+        .get(unit)
+        .is_some_and(|troop| commander.seat == Some(*troop.seat));
+    let side = commander
+        .side
+        .filter(|_| is_own)
+        .ok_or(OrderError::NotYours)?;
+    ctx.ask(
+        pilot.base(),
+        Board {
+            space: ctx.space(),
+            side,
+            unit,
+        },
+    )
+    .answering(responder);
     Ok(())
 }
 
@@ -82,7 +105,14 @@ fn board(
     }
     service.unit = Some(unit);
     ctx.enter_space(space, Vec3::default());
-    ctx.send(ctx.id().cell(), Enlist { side, seat: None, unit: Some(unit) });
+    ctx.send(
+        ctx.id().cell(),
+        Enlist {
+            side,
+            seat: None,
+            unit: Some(unit),
+        },
+    );
     // The unit dismisses it when it falls. One that has fallen already cannot.
     ctx.ask(unit.cell(), TakePilot { pilot: ctx.id() });
     Ok(())
@@ -110,5 +140,9 @@ fn fail_to_board(reply: Reply<TakePilot>, ctx: &mut Ctx, lobby: &Lobby, service:
 
 #[handler]
 fn bail_out(_: Logout, ctx: &mut Ctx, service: &mut Service) {
-    service.unit.take().into_iter().for_each(|unit| ctx.send(unit.cell(), LosePilot));
+    service
+        .unit
+        .take()
+        .into_iter()
+        .for_each(|unit| ctx.send(unit.cell(), LosePilot));
 }

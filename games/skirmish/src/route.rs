@@ -42,8 +42,16 @@ impl Route {
         } else if ctx.can_walk(from, goal) {
             self.follow(ctx, [goal]);
         } else if ctx.now() >= self.searched_at + STUCK_AFTER / 2 {
-            (self.search, self.searched_at) =
-                (Some(ctx.find_path(from, goal).radius(radius).or_nearest().smooth().id()), ctx.now());
+            (self.search, self.searched_at) = (
+                Some(
+                    ctx.find_path(from, goal)
+                        .radius(radius)
+                        .or_nearest()
+                        .smooth()
+                        .id(),
+                ),
+                ctx.now(),
+            );
         } else {
             return;
         }
@@ -100,11 +108,17 @@ pub(crate) fn march(
     route: &mut Route,
     #[resource] crowd: &mut Crowd,
 ) {
-    let Some((&next, goal)) = route.waypoints.get(0).zip(route.goal) else { return };
+    let Some((&next, goal)) = route.waypoints.get(0).zip(route.goal) else {
+        return;
+    };
     pose.face(next);
-    let stride = (ctx.table::<Stats>()[&troop.class].speed * ctx.tick_seconds()).min(pose.position.distance(next));
+    let stride = (ctx.table::<Stats>()[&troop.class].speed * ctx.tick_seconds())
+        .min(pose.position.distance(next));
     let steps = SWERVES.map(|swerve| field::beside(pose.position, pose.facing + swerve, stride));
-    if let Some(step) = steps.into_iter().find(|step| crowd.has_room(ctx, *step, body.radius)) {
+    if let Some(step) = steps
+        .into_iter()
+        .find(|step| crowd.has_room(ctx, *step, body.radius))
+    {
         pose.position = step;
         crowd.put(ctx.id(), step, body.radius);
     }
@@ -119,7 +133,13 @@ pub(crate) fn march(
         (route.nearest, route.progress_at) = (distance, ctx.now());
     } else if is_stuck {
         let others = crowd.around(ctx, pose.position, DETOUR_HORIZON);
-        let search = ctx.find_path(pose.position, goal).radius(body.radius).avoiding(others).or_nearest().smooth();
-        (route.search, route.is_detour, route.detours) = (Some(search.id()), true, route.detours + 1);
+        let search = ctx
+            .find_path(pose.position, goal)
+            .radius(body.radius)
+            .avoiding(others)
+            .or_nearest()
+            .smooth();
+        (route.search, route.is_detour, route.detours) =
+            (Some(search.id()), true, route.detours + 1);
     }
 }

@@ -19,7 +19,11 @@ impl Kind for Unit {
     const NAME: &str = "Unit";
 
     fn define(parts: &mut Parts) {
-        let cell = parts.add(body::module).cell().with::<Troop>().with::<Route>();
+        let cell = parts
+            .add(body::module)
+            .cell()
+            .with::<Troop>()
+            .with::<Route>();
         cell.on(obey)
             .on(take_pilot)
             .on(lose_pilot)
@@ -87,8 +91,23 @@ pub(crate) fn spawn(
 ) -> Option<EntityId> {
     let (class, radius, hp) = (stats.class.clone(), stats.radius, stats.hp);
     let position = field::spiral(near).find(|point| crowd.has_room(ctx, *point, radius))?;
-    let body = Body { side: Some(side), radius, hp, hp_max: hp, sight: fog::SIGHT, is_hidden: true };
-    let id = ctx.spawn::<Unit>(position).with(body).with(Troop { class, seat, ..Troop::default() }).id();
+    let body = Body {
+        side: Some(side),
+        radius,
+        hp,
+        hp_max: hp,
+        sight: fog::SIGHT,
+        is_hidden: true,
+    };
+    let id = ctx
+        .spawn::<Unit>(position)
+        .with(body)
+        .with(Troop {
+            class,
+            seat,
+            ..Troop::default()
+        })
+        .id();
     crowd.put(id, position, radius);
     Some(id)
 }
@@ -115,36 +134,66 @@ fn obey(Obey { command }: Obey, troop: &mut Troop, route: &mut Route) {
 #[handler]
 fn take_pilot(TakePilot { pilot }: TakePilot, ctx: &mut Ctx, troop: &mut Troop) {
     let old = troop.pilot.replace(pilot).filter(|old| *old != pilot);
-    old.into_iter().for_each(|old| ctx.send(old.base(), Dismiss));
+    old.into_iter()
+        .for_each(|old| ctx.send(old.base(), Dismiss));
 }
 
 #[handler]
 fn lose_pilot(_: LosePilot, ctx: &Ctx, troop: &mut Troop) {
-    troop.pilot.take_if(|pilot| ctx.caller().mailbox() == Some(pilot.base()));
+    troop
+        .pilot
+        .take_if(|pilot| ctx.caller().mailbox() == Some(pilot.base()));
 }
 
 #[handler]
 fn fall(_: Destroyed, ctx: &mut Ctx, troop: &Troop) {
-    troop.pilot.into_iter().for_each(|pilot| ctx.send(pilot.base(), Dismiss));
+    troop
+        .pilot
+        .into_iter()
+        .for_each(|pilot| ctx.send(pilot.base(), Dismiss));
 }
 
 #[system]
-fn fight(ctx: &mut Ctx, pose: &mut Pose, body: &Body, troop: &mut Troop, route: &mut Route, others: Query<Body>) {
+fn fight(
+    ctx: &mut Ctx,
+    pose: &mut Pose,
+    body: &Body,
+    troop: &mut Troop,
+    route: &mut Route,
+    others: Query<Body>,
+) {
     let (stats, here) = (&ctx.table::<Stats>()[&troop.class], pose.position);
-    let gap = |other: &Other<'_, Body>| other.position().distance(here) - other.radius - body.radius;
-    let is_foe = |other: &Other<'_, Body>| other.side.is_some() && *other.side != body.side && !*other.is_hidden;
-    let nearest = || others.iter().filter(is_foe).min_by(|a, b| gap(a).total_cmp(&gap(b)));
+    let gap =
+        |other: &Other<'_, Body>| other.position().distance(here) - other.radius - body.radius;
+    let is_foe = |other: &Other<'_, Body>| {
+        other.side.is_some() && *other.side != body.side && !*other.is_hidden
+    };
+    let nearest = || {
+        others
+            .iter()
+            .filter(is_foe)
+            .min_by(|a, b| gap(a).total_cmp(&gap(b)))
+    };
     let foe = match troop.command {
         Command::Move(_) => None,
         Command::Attack(target) => others.get(target).filter(is_foe),
-        Command::Guard | Command::Advance(_) => nearest().filter(|foe| gap(foe) <= stats.chase_range),
+        Command::Guard | Command::Advance(_) => {
+            nearest().filter(|foe| gap(foe) <= stats.chase_range)
+        }
     };
     match (foe, troop.command) {
-        (Some(foe), _) if gap(&foe) <= stats.attack_range && ctx.has_line_of_sight(here, foe.position()) => {
+        (Some(foe), _)
+            if gap(&foe) <= stats.attack_range && ctx.has_line_of_sight(here, foe.position()) =>
+        {
             route.stop();
             pose.face(foe.position());
             if ctx.now() >= troop.ready_at {
-                ctx.send(foe.id().cell(), Hit { damage: stats.damage });
+                ctx.send(
+                    foe.id().cell(),
+                    Hit {
+                        damage: stats.damage,
+                    },
+                );
                 (troop.victim, troop.strikes) = (Some(foe.id()), troop.strikes + 1);
                 troop.ready_at = ctx.now() + Duration::from_millis(stats.pause_ms.into());
             }

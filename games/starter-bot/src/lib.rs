@@ -20,11 +20,18 @@ struct Hunter {
 
 impl Script for Hunter {
     fn act(&mut self, replica: &Replica, bot: &mut Bot) {
-        let Some([x, _, z]) = replica.me().map(Entity::position).filter(|_| self.pause == 0) else {
+        let Some([x, _, z]) = replica
+            .me()
+            .map(Entity::position)
+            .filter(|_| self.pause == 0)
+        else {
             return self.pause = self.pause.saturating_sub(1);
         };
         let away = |[to_x, _, to_z]: &[f32; 3]| (to_x - x).hypot(to_z - z);
-        let monsters = replica.entities().filter(|entity| entity.kind() == "Monster").map(Entity::position);
+        let monsters = replica
+            .entities()
+            .filter(|entity| entity.kind() == "Monster")
+            .map(Entity::position);
         let goal = monsters.min_by(|a, b| away(a).total_cmp(&away(b)));
         match goal.unwrap_or_else(|| [(); 3].map(|()| bot.random(100) as f32)) {
             near if away(&near) < 2.0 => bot.call("Strike", named([])),
@@ -34,13 +41,21 @@ impl Script for Hunter {
     }
 
     fn observe(&mut self, event: &Event, replica: &Replica, bot: &mut Bot) {
-        if let Event::Reply { outcome: Ok(damage), .. } = event
+        if let Event::Reply {
+            outcome: Ok(damage),
+            ..
+        } = event
             && let Some(damage) = damage.as_u64()
         {
             bot.count("strikes", 1);
             bot.count("damage", damage);
         }
-        let Some(gold) = replica.base().and_then(|base| base.field("Purse", "gold").as_u64()) else { return };
+        let Some(gold) = replica
+            .base()
+            .and_then(|base| base.field("Purse", "gold").as_u64())
+        else {
+            return;
+        };
         match gold.checked_sub(std::mem::replace(&mut self.gold, gold)) {
             Some(0) => {}
             Some(won) => bot.count("gold_won", won),

@@ -42,7 +42,10 @@ impl State {
 }
 
 fn targets(line: &Line) -> [String; 2] {
-    [line.player.account.unwrap_or_default().to_string(), network_of(line.address)]
+    [
+        line.player.account.unwrap_or_default().to_string(),
+        network_of(line.address),
+    ]
 }
 
 impl Bans {
@@ -61,11 +64,16 @@ impl Bans {
     fn replace(&self, AddressBans { digest, bans }: AddressBans) {
         let mut state = lock(&self.0);
         state.digest = digest;
-        state.addresses = bans.into_iter().map(|ban| (ban.address.clone(), ban)).collect();
+        state.addresses = bans
+            .into_iter()
+            .map(|ban| (ban.address.clone(), ban))
+            .collect();
     }
 
     pub(crate) fn lift(&self, target: String) {
-        lock(&self.0).recent.insert(target, (None, Instant::now() + LIFT_MEMORY));
+        lock(&self.0)
+            .recent
+            .insert(target, (None, Instant::now() + LIFT_MEMORY));
     }
 
     pub(crate) fn against_address(&self, address: IpAddr, now: Micros) -> Option<Close> {
@@ -74,24 +82,34 @@ impl Bans {
         state.forget_old();
         match state.recent.get(&network) {
             Some((close, _)) => close.clone(),
-            None => {
-                state.addresses.get(&network).filter(|ban| ban.until.is_none_or(|until| now < until))?.close.clone()
-            }
+            None => state
+                .addresses
+                .get(&network)
+                .filter(|ban| ban.until.is_none_or(|until| now < until))?
+                .close
+                .clone(),
         }
     }
 
     pub(crate) fn recent_against(&self, line: &Line) -> Option<Close> {
         let mut state = lock(&self.0);
         state.forget_old();
-        targets(line).iter().find_map(|target| state.recent.get(target)?.0.clone())
+        targets(line)
+            .iter()
+            .find_map(|target| state.recent.get(target)?.0.clone())
     }
 }
 
 impl Gate {
     /// Closes the connections of an account or an address, and returns how many there were.
     pub(crate) fn ban(&self, target: &str, seconds: Option<u64>, close: &Close) -> usize {
-        let until = Instant::now() + seconds.map_or(BAN_MEMORY, Duration::from_secs).min(BAN_MEMORY);
-        lock(&self.bans.0).recent.insert(target.to_owned(), (Some(close.clone()), until));
+        let until = Instant::now()
+            + seconds
+                .map_or(BAN_MEMORY, Duration::from_secs)
+                .min(BAN_MEMORY);
+        lock(&self.bans.0)
+            .recent
+            .insert(target.to_owned(), (Some(close.clone()), until));
         let mut lines = self.switchboard.open_lines();
         lines.retain(|line| targets(line).iter().any(|own| own == target));
         for line in &lines {
@@ -105,7 +123,13 @@ impl Gate {
         loop {
             time::sleep(READ_PERIOD).await;
             let known = lock(&self.bans.0).digest;
-            let Some(list) = self.storage.address_bans(known).await.ok().filter(|list| list.digest != known) else {
+            let Some(list) = self
+                .storage
+                .address_bans(known)
+                .await
+                .ok()
+                .filter(|list| list.digest != known)
+            else {
                 continue;
             };
             self.bans.replace(list);

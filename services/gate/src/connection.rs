@@ -44,7 +44,13 @@ impl From<Close> for Ending {
 
 /// Serves a connection in a task of its own, which has no room for a handshake, and keeps `held` until the end. A pipe has
 /// no slot.
-pub(crate) fn spawn(gate: Arc<Gate>, arrival: Arrival, wire: Wire, slot: Option<Arc<Slot>>, held: impl Send + 'static) {
+pub(crate) fn spawn(
+    gate: Arc<Gate>,
+    arrival: Arrival,
+    wire: Wire,
+    slot: Option<Arc<Slot>>,
+    held: impl Send + 'static,
+) {
     gate.connections.clone().spawn(async move {
         gate.metrics.connections.inc();
         // Boxed, so that the state of a connection is kept once and not in each branch.
@@ -60,24 +66,39 @@ pub(crate) fn spawn(gate: Arc<Gate>, arrival: Arrival, wire: Wire, slot: Option<
 
 async fn serve(gate: &Gate, arrival: Arrival, mut wire: Wire, slot: Option<&Arc<Slot>>) {
     let connections_max = gate.policy.limits.connections_of(arrival.address);
-    let counted = gate.players_by_address.count(arrival.address, connections_max);
+    let counted = gate
+        .players_by_address
+        .count(arrival.address, connections_max);
     // Only a client that has said Hello takes a player's room, and from then on its socket makes way for no other.
     let mut room = None;
     let opened = if counted.is_none() {
-        Err(Some(Close::new("too_many_connections", format!("an address has at most {connections_max} connections"))))
+        Err(Some(Close::new(
+            "too_many_connections",
+            format!("an address has at most {connections_max} connections"),
+        )))
     } else {
         // Boxed, so that what a login needs is freed afterwards.
         let entering = Box::pin(async {
-            let mut entrant = Entrant { gate, arrival, wire: &mut wire };
+            let mut entrant = Entrant {
+                gate,
+                arrival,
+                wire: &mut wire,
+            };
             let hello = entrant.hello().await?;
             if *gate.is_cut_off.borrow() {
                 return Err(Some(shutting_down()));
             }
-            let permit = gate.player_room.try_acquire().map_err(|_| Close::new("unavailable", "this gate is full"))?;
+            let permit = gate
+                .player_room
+                .try_acquire()
+                .map_err(|_| Close::new("unavailable", "this gate is full"))?;
             room = Some((permit, slot.map(Slot::in_use)));
             entrant.enter(hello).await
         });
-        gate.closing.run_until_cancelled(entering).await.unwrap_or_else(|| Err(Some(shutting_down())))
+        gate.closing
+            .run_until_cancelled(entering)
+            .await
+            .unwrap_or_else(|| Err(Some(shutting_down())))
     };
     match opened {
         Err(close) => hang_up(gate, wire, close).await,
@@ -102,8 +123,11 @@ pub(crate) fn shutting_down() -> Close {
 }
 
 pub(crate) fn decode(message: Result<Bytes, Close>) -> Result<client_message::Body, Close> {
-    let message = ClientMessage::decode(message?).map_err(|error| Close::new("malformed", error.to_string()))?;
-    message.body.ok_or_else(|| Close::new("malformed", "a message has no body that this gate knows"))
+    let message = ClientMessage::decode(message?)
+        .map_err(|error| Close::new("malformed", error.to_string()))?;
+    message
+        .body
+        .ok_or_else(|| Close::new("malformed", "a message has no body that this gate knows"))
 }
 
 pub(crate) fn encode(body: server_message::Body) -> Bytes {
@@ -138,7 +162,9 @@ fn read(
     let wire = wire.as_mut().ok_or(Ending::Broken)?;
     loop {
         session.close.clone().map_or(Ok(()), Err)?;
-        let Poll::Ready(message) = wire.poll_next(context) else { return Ok(()) };
+        let Poll::Ready(message) = wire.poll_next(context) else {
+            return Ok(());
+        };
         session.hear(now);
         take(gate, session, message)?;
     }
@@ -148,12 +174,17 @@ fn take(gate: &Gate, session: &mut Session, message: Incoming) -> Result<(), End
     match decode(message.ok_or(Ending::Broken)?)? {
         client_message::Body::Call(call) => {
             gate.metrics.calls.inc();
-            let span = gate.node.tracer().sample(format_args!("call {:.64}", call.name));
+            let span = gate
+                .node
+                .tracer()
+                .sample(format_args!("call {:.64}", call.name));
             session.call(call, UnderWay(span))?;
         }
         client_message::Body::Ping(ping) => session.ping(&ping, gate.node.now()),
         client_message::Body::Logout(_) => return Err(Ending::Logout),
-        client_message::Body::Hello(_) => return Err(Close::new("malformed", "a second Hello came").into()),
+        client_message::Body::Hello(_) => {
+            return Err(Close::new("malformed", "a second Hello came").into());
+        }
     }
     Ok(())
 }
@@ -161,7 +192,11 @@ fn take(gate: &Gate, session: &mut Session, message: Incoming) -> Result<(), End
 /// Takes leave of the client and of the game.
 async fn part(gate: &Gate, line: &Line, ending: Ending) {
     let logout = matches!(ending, Ending::Logout);
-    let close = if let Ending::Closed(close) = ending { Some(close) } else { None };
+    let close = if let Ending::Closed(close) = ending {
+        Some(close)
+    } else {
+        None
+    };
     let logout = logout || close.as_ref().is_some_and(|close| close.code == "banned");
     line.is_closing.store(true, Relaxed);
     let wire = {
@@ -176,8 +211,15 @@ async fn part(gate: &Gate, line: &Line, ending: Ending) {
 async fn hang_up(gate: &Gate, mut wire: Wire, close: Option<Close>) {
     let lingers = close.is_some();
     if let Some(close) = close {
-        tracing::debug!(code = close.code, reason = close.reason, "closing a connection");
-        gate.metrics.closes.get_or_create(&[("code", close.code.clone())]).inc();
+        tracing::debug!(
+            code = close.code,
+            reason = close.reason,
+            "closing a connection"
+        );
+        gate.metrics
+            .closes
+            .get_or_create(&[("code", close.code.clone())])
+            .inc();
         gate.queue_for(&mut wire, &[encode(server_message::Body::Close(close))]);
     }
     let farewell = async {

@@ -51,13 +51,26 @@ pub(crate) struct Peer {
 pub(crate) async fn accept(gate: &Arc<Gate>, listener: TcpListener, routes: Option<Router>) {
     loop {
         let (socket, address, slot) = gate.sockets.accept(&listener).await;
-        let admission = admit(Arc::clone(gate), socket, Arc::clone(&slot), Arrival::now(address), routes.clone());
+        let admission = admit(
+            Arc::clone(gate),
+            socket,
+            Arc::clone(&slot),
+            Arrival::now(address),
+            routes.clone(),
+        );
         tokio::spawn(async move { slot.unless_evicted(admission).await });
     }
 }
 
-async fn admit(gate: Arc<Gate>, socket: TcpStream, slot: Arc<Slot>, mut arrival: Arrival, routes: Option<Router>) {
-    let opened = time::timeout_at(arrival.hello_by, open(&gate, socket, &mut arrival.address)).await;
+async fn admit(
+    gate: Arc<Gate>,
+    socket: TcpStream,
+    slot: Arc<Slot>,
+    mut arrival: Arrival,
+    routes: Option<Router>,
+) {
+    let opened =
+        time::timeout_at(arrival.hello_by, open(&gate, socket, &mut arrival.address)).await;
     let (socket, counted) = match opened.unwrap_or_else(|late| Err(late.into())) {
         Ok(opened) => opened,
         Err(error) => {
@@ -69,10 +82,20 @@ async fn admit(gate: Arc<Gate>, socket: TcpStream, slot: Arc<Slot>, mut arrival:
         let wire = Wire::new(socket, Framing::Length, &[], gate.policy.limits);
         return connection::spawn(gate, arrival, wire, Some(slot), counted);
     };
-    let routes = Extension(Peer { address: arrival.address, slot, _counted: Arc::new(counted) }).layer(routes);
+    let routes = Extension(Peer {
+        address: arrival.address,
+        slot,
+        _counted: Arc::new(counted),
+    })
+    .layer(routes);
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(HEAD_BYTES_MAX);
-    let _ = http.serve_connection(TokioIo::new(socket), TowerToHyperService::new(routes)).with_upgrades().await;
+    http.timer(TokioTimer::new())
+        .header_read_timeout(HEAD_TIMEOUT)
+        .max_buf_size(HEAD_BYTES_MAX);
+    let _ = http
+        .serve_connection(TokioIo::new(socket), TowerToHyperService::new(routes))
+        .with_upgrades()
+        .await;
 }
 
 /// The route `/ws`.
@@ -82,31 +105,61 @@ pub(crate) async fn upgrade(
     request: Request,
 ) -> Response {
     // The time starts anew, for a proxy may have opened its socket long ago, for other requests.
-    let arrival = Arrival::now(gate.policy.proxies.client_of(peer.address, request.headers()));
+    let arrival = Arrival::now(
+        gate.policy
+            .proxies
+            .client_of(peer.address, request.headers()),
+    );
     let response = match create_response_with_body(&request, Body::empty) {
         Ok(response) => response,
         Err(error) => return (StatusCode::BAD_REQUEST, error.to_string()).into_response(),
     };
     tokio::spawn(async move {
-        if let Ok(Ok(parts)) = hyper::upgrade::on(request).await.map(|it| it.downcast::<TokioIo<Socket>>()) {
-            let wire = Wire::new(parts.io.into_inner(), Framing::WebSocket(None), &parts.read_buf, gate.policy.limits);
+        if let Ok(Ok(parts)) = hyper::upgrade::on(request)
+            .await
+            .map(|it| it.downcast::<TokioIo<Socket>>())
+        {
+            let wire = Wire::new(
+                parts.io.into_inner(),
+                Framing::WebSocket(None),
+                &parts.read_buf,
+                gate.policy.limits,
+            );
             connection::spawn(gate, arrival, wire, Some(Arc::clone(&peer.slot)), peer);
         }
     });
     response
 }
 
-async fn open(gate: &Gate, mut socket: TcpStream, address: &mut IpAddr) -> io::Result<(Socket, Counted)> {
+async fn open(
+    gate: &Gate,
+    mut socket: TcpStream,
+    address: &mut IpAddr,
+) -> io::Result<(Socket, Counted)> {
     let (proxies, limits) = (&gate.policy.proxies, gate.policy.limits);
     if proxies.send_header && proxies.trusts(*address) {
         *address = read_proxy_header(&mut socket).await?.unwrap_or(*address);
     }
-    let sockets_max = limits.connections_of(*address).saturating_mul(2).saturating_add(SPARE_SOCKETS);
-    let counted =
-        gate.sockets_by_address.count(*address, if proxies.trusts(*address) { u32::MAX } else { sockets_max });
-    let counted = counted.ok_or_else(|| io::Error::other(format!("the address has {sockets_max} sockets already")))?;
+    let sockets_max = limits
+        .connections_of(*address)
+        .saturating_mul(2)
+        .saturating_add(SPARE_SOCKETS);
+    let counted = gate.sockets_by_address.count(
+        *address,
+        if proxies.trusts(*address) {
+            u32::MAX
+        } else {
+            sockets_max
+        },
+    );
+    let counted = counted.ok_or_else(|| {
+        io::Error::other(format!("the address has {sockets_max} sockets already"))
+    })?;
     Ok(match &gate.policy.tls {
-        Some(tls) => (Either::Right(Box::new(tls.acceptor().accept(socket).await?)), counted),
+        Some(tls) => (
+            Either::Right(Box::new(tls.acceptor().accept(socket).await?)),
+            counted,
+        ),
         None => (Either::Left(socket), counted),
     })
 }

@@ -41,7 +41,10 @@ pub(crate) struct Arrival {
 
 impl Arrival {
     pub(crate) fn now(address: IpAddr) -> Self {
-        Self { address: address.to_canonical(), hello_by: Instant::now() + HELLO_TIMEOUT }
+        Self {
+            address: address.to_canonical(),
+            hello_by: Instant::now() + HELLO_TIMEOUT,
+        }
     }
 }
 
@@ -64,21 +67,38 @@ impl<'a> Entrant<'a, '_> {
         if let Some(resume) = &hello.resume {
             gate.metrics.resumes.inc();
             if hello.capabilities & CAN_RESUME == 0 || resume.attempt == 0 {
-                return Err(Some(Close::new("malformed", "a Resume needs the capability and an attempt")));
+                return Err(Some(Close::new(
+                    "malformed",
+                    "a Resume needs the capability and an attempt",
+                )));
             }
             let pass = login::read_resume_token(&gate.resume_signer, &resume.token)?;
-            if let Some(close) = gate.bans.against_address(self.arrival.address, gate.node.now()) {
+            if let Some(close) = gate
+                .bans
+                .against_address(self.arrival.address, gate.node.now())
+            {
                 return Err(Some(close));
             }
-            let (number, line) = self.open(hello, pass, String::new(), gate.node.tracer().always("resume"))?;
+            let (number, line) = self.open(
+                hello,
+                pass,
+                String::new(),
+                gate.node.tracer().always("resume"),
+            )?;
             return Ok((number, line, None));
         }
-        let (request, guest_token) = self.attend(gate.policy.logins.identify(&hello, gate.node.now())).await??;
+        let (request, guest_token) = self
+            .attend(gate.policy.logins.identify(&hello, gate.node.now()))
+            .await??;
         let mut turn = Some(self.queue().await?);
         let span = gate.node.tracer().always("login");
         let time = gate.node.clock().read();
         let logged_in_at = time.utc + time.lead;
-        let request = AdmitRequest { address: network_of(self.arrival.address), now: time.utc, ..request };
+        let request = AdmitRequest {
+            address: network_of(self.arrival.address),
+            now: time.utc,
+            ..request
+        };
         let admission = async {
             let trace = span.trace();
             let mut admitting = pin!(gate.storage.admit(&request, &trace));
@@ -92,16 +112,29 @@ impl<'a> Entrant<'a, '_> {
             Outcome::Account(account) => Some(account),
             Outcome::Refusal(close) => return Err(Some(close)),
         };
-        let pass = Pass { account, origin: None, attempt: 0, subject: request.subject, logged_in_at };
+        let pass = Pass {
+            account,
+            origin: None,
+            attempt: 0,
+            subject: request.subject,
+            logged_in_at,
+        };
         let (number, line) = self.open(hello, pass, guest_token, span)?;
         Ok((number, line, turn))
     }
 
     pub(crate) async fn hello(&mut self) -> Entering<Hello> {
         let first = time::timeout_at(self.arrival.hello_by, self.wire.next()).await;
-        match decode(first.map_err(|_| Close::new("timeout", "no Hello came"))?.ok_or(None)?)? {
+        match decode(
+            first
+                .map_err(|_| Close::new("timeout", "no Hello came"))?
+                .ok_or(None)?,
+        )? {
             client_message::Body::Hello(hello) => Ok(hello),
-            _ => Err(Some(Close::new("malformed", "the first message must be Hello"))),
+            _ => Err(Some(Close::new(
+                "malformed",
+                "the first message must be Hello",
+            ))),
         }
     }
 
@@ -129,34 +162,78 @@ impl<'a> Entrant<'a, '_> {
             while let Some(message) = self.wire.next().now_or_never() {
                 self.answer(message).await?;
             }
-            self.say(server_message::Body::Queued(Queued { position })).await?;
+            self.say(server_message::Body::Queued(Queued { position }))
+                .await?;
         }
     }
 
     async fn answer(&mut self, message: Incoming) -> Entering<()> {
         let client_message::Body::Ping(ping) = decode(message.ok_or(None)?)? else {
-            return Err(Some(Close::new("malformed", "only a Ping may come before the Welcome")));
+            return Err(Some(Close::new(
+                "malformed",
+                "only a Ping may come before the Welcome",
+            )));
         };
-        self.say(server_message::Body::Pong(Pong { nonce: ping.nonce, server_micros: self.gate.node.now() })).await
+        self.say(server_message::Body::Pong(Pong {
+            nonce: ping.nonce,
+            server_micros: self.gate.node.now(),
+        }))
+        .await
     }
 
     async fn say(&mut self, body: server_message::Body) -> Entering<()> {
         self.gate.queue_for(self.wire, &[encode(body)]);
-        time::timeout(LINGER, self.wire.flush()).await.ok().and_then(Result::ok).ok_or(None)
+        time::timeout(LINGER, self.wire.flush())
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .ok_or(None)
     }
 
-    fn open(&self, hello: Hello, pass: Pass, guest_token: String, span: Span) -> Result<(u64, Arc<Line>), Close> {
-        let (gate, address, account) = (self.gate, self.arrival.address, pass.account.unwrap_or_default());
-        let doing = if hello.resume.is_some() { "resume" } else { "login" };
+    fn open(
+        &self,
+        hello: Hello,
+        pass: Pass,
+        guest_token: String,
+        span: Span,
+    ) -> Result<(u64, Arc<Line>), Close> {
+        let (gate, address, account) = (
+            self.gate,
+            self.arrival.address,
+            pass.account.unwrap_or_default(),
+        );
+        let doing = if hello.resume.is_some() {
+            "resume"
+        } else {
+            "login"
+        };
         let span = span.with("entity", || account.to_string());
         tracing::info!(entity = %account, trace_id = span.trace().id(), "{doing}");
 
-        let id = Id { high: gate.node.id().0, low: gate.switchboard.next_number() };
-        let (Resume { attempt, control, .. }, capabilities) =
-            (hello.resume.unwrap_or_default(), hello.capabilities & CAN_RESUME);
+        let id = Id {
+            high: gate.node.id().0,
+            low: gate.switchboard.next_number(),
+        };
+        let (
+            Resume {
+                attempt, control, ..
+            },
+            capabilities,
+        ) = (
+            hello.resume.unwrap_or_default(),
+            hello.capabilities & CAN_RESUME,
+        );
         let origin = pass.origin.or(Some(id)).filter(|_| capabilities != 0);
-        let renewed =
-            origin.map(|_| login::resume_token(&gate.resume_signer, &Pass { origin, attempt, ..pass.clone() }));
+        let renewed = origin.map(|_| {
+            login::resume_token(
+                &gate.resume_signer,
+                &Pass {
+                    origin,
+                    attempt,
+                    ..pass.clone()
+                },
+            )
+        });
         let welcome = Welcome {
             version: PROTOCOL_VERSION,
             capabilities,
@@ -167,22 +244,50 @@ impl<'a> Entrant<'a, '_> {
             calls_per_second: gate.policy.limits.calls_per_second,
         };
         let region = gate.policy.regions.of(address).unwrap_or_default();
-        let visitor = Some(Visitor { subject: pass.subject, address: address.to_string(), region });
+        let visitor = Some(Visitor {
+            subject: pass.subject,
+            address: address.to_string(),
+            region,
+        });
         let player = Player {
             account: Some(account),
             playing: None,
             name: hello.name.clone(),
             visitor: visitor.clone(),
-            since: pass.logged_in_at.saturating_sub(gate.node.clock().read().lead),
+            since: pass
+                .logged_in_at
+                .saturating_sub(gate.node.clock().read().lead),
             trace: span.trace().id(),
         };
-        let session = Session::new(id, account, gate.base_shards, welcome, gate.switchboard.now());
-        let line = gate.switchboard.plug(id.low, Line::new(session, player, address));
+        let session = Session::new(
+            id,
+            account,
+            gate.base_shards,
+            welcome,
+            gate.switchboard.now(),
+        );
+        let line = gate
+            .switchboard
+            .plug(id.low, Line::new(session, player, address));
         let (token_attempt, logged_in_at) = (pass.attempt, pass.logged_in_at);
-        let login = Login { name: hello.name, origin, attempt, token_attempt, visitor, turn: 0, logged_in_at };
+        let login = Login {
+            name: hello.name,
+            origin,
+            attempt,
+            token_attempt,
+            visitor,
+            turn: 0,
+            logged_in_at,
+        };
         // After the line is plugged in, so that a ban either finds it or is found here.
         let banned = gate.bans.recent_against(&line).map_or(Ok(()), Err);
-        let asked = banned.and_then(|()| gate.act_on(&line, |session| session.log_in(login, control, UnderWay(span))));
-        asked.inspect_err(|_| gate.switchboard.unplug(id.low)).map(|()| (id.low, line))
+        let asked = banned.and_then(|()| {
+            gate.act_on(&line, |session| {
+                session.log_in(login, control, UnderWay(span))
+            })
+        });
+        asked
+            .inspect_err(|_| gate.switchboard.unplug(id.low))
+            .map(|()| (id.low, line))
     }
 }

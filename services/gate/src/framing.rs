@@ -37,8 +37,11 @@ impl Framing {
     pub(crate) fn take(&mut self, received: &mut BytesMut) -> Result<Option<Piece>, Close> {
         match self {
             Self::Length => {
-                let Some(length) = received.first_chunk().copied().map(u32::from_be_bytes) else { return Ok(None) };
-                Ok(cut(received, 4, length.into(), MESSAGE_BYTES_MAX)?.map(|message| Piece::Message(message.into())))
+                let Some(length) = received.first_chunk().copied().map(u32::from_be_bytes) else {
+                    return Ok(None);
+                };
+                Ok(cut(received, 4, length.into(), MESSAGE_BYTES_MAX)?
+                    .map(|message| Piece::Message(message.into())))
             }
             Self::WebSocket(begun) => take_frame(begun, received),
         }
@@ -60,29 +63,62 @@ impl Framing {
 
     pub(crate) fn put_end(&self, unsent: &mut BytesMut) {
         if matches!(self, Self::WebSocket(_)) {
-            put_frame(OpCode::Control(Control::Close), &NORMAL_CLOSURE.to_be_bytes(), unsent);
+            put_frame(
+                OpCode::Control(Control::Close),
+                &NORMAL_CLOSURE.to_be_bytes(),
+                unsent,
+            );
         }
     }
 }
 
-fn take_frame(begun: &mut Option<Vec<u8>>, received: &mut BytesMut) -> Result<Option<Piece>, Close> {
-    let (malformed, mut cursor) = (|reason: &str| Close::new("malformed", reason), Cursor::new(&received[..]));
-    let Some((header, length)) = FrameHeader::parse(&mut cursor).map_err(|error| malformed(&error.to_string()))? else {
+fn take_frame(
+    begun: &mut Option<Vec<u8>>,
+    received: &mut BytesMut,
+) -> Result<Option<Piece>, Close> {
+    let (malformed, mut cursor) = (
+        |reason: &str| Close::new("malformed", reason),
+        Cursor::new(&received[..]),
+    );
+    let Some((header, length)) =
+        FrameHeader::parse(&mut cursor).map_err(|error| malformed(&error.to_string()))?
+    else {
         return Ok(None);
     };
-    let mask = header.mask.ok_or_else(|| malformed("a WebSocket frame from a client must be masked"))?;
+    let mask = header
+        .mask
+        .ok_or_else(|| malformed("a WebSocket frame from a client must be masked"))?;
     let room = match (header.opcode, &begun) {
-        _ if header.rsv1 || header.rsv2 || header.rsv3 => return Err(malformed("no WebSocket extension was agreed")),
-        (OpCode::Control(_), _) if header.is_final && length <= CONTROL_BYTES_MAX => MESSAGE_BYTES_MAX,
-        (OpCode::Control(_), _) => return Err(malformed("a WebSocket control frame must be whole and short")),
+        _ if header.rsv1 || header.rsv2 || header.rsv3 => {
+            return Err(malformed("no WebSocket extension was agreed"));
+        }
+        (OpCode::Control(_), _) if header.is_final && length <= CONTROL_BYTES_MAX => {
+            MESSAGE_BYTES_MAX
+        }
+        (OpCode::Control(_), _) => {
+            return Err(malformed(
+                "a WebSocket control frame must be whole and short",
+            ));
+        }
         (OpCode::Data(Data::Binary), None) => MESSAGE_BYTES_MAX,
         (OpCode::Data(Data::Continue), Some(start)) => MESSAGE_BYTES_MAX - start.len(),
-        (OpCode::Data(Data::Text), _) => return Err(malformed("a WebSocket message must be binary")),
-        (OpCode::Data(_), _) => return Err(malformed("the frames of a WebSocket message are out of order")),
+        (OpCode::Data(Data::Text), _) => {
+            return Err(malformed("a WebSocket message must be binary"));
+        }
+        (OpCode::Data(_), _) => {
+            return Err(malformed(
+                "the frames of a WebSocket message are out of order",
+            ));
+        }
     };
     let header_bytes = cursor.position() as usize;
-    let Some(mut payload) = cut(received, header_bytes, length, room)? else { return Ok(None) };
-    payload.iter_mut().enumerate().for_each(|(place, byte)| *byte ^= mask[place % 4]);
+    let Some(mut payload) = cut(received, header_bytes, length, room)? else {
+        return Ok(None);
+    };
+    payload
+        .iter_mut()
+        .enumerate()
+        .for_each(|(place, byte)| *byte ^= mask[place % 4]);
     Ok(Some(match header.opcode {
         OpCode::Control(Control::Ping) => Piece::Ping(payload),
         OpCode::Control(Control::Close) => Piece::End,
@@ -92,23 +128,41 @@ fn take_frame(begun: &mut Option<Vec<u8>>, received: &mut BytesMut) -> Result<Op
                 Some(start) => start.append(&mut payload),
                 None => *begun = Some(payload),
             }
-            begun.take_if(|_| header.is_final).map_or(Piece::Filler, |message| Piece::Message(message.into()))
+            begun
+                .take_if(|_| header.is_final)
+                .map_or(Piece::Filler, |message| Piece::Message(message.into()))
         }
     }))
 }
 
 /// The payload is a copy, so that a call that waits keeps nothing else alive.
-fn cut(received: &mut BytesMut, header_bytes: usize, length: u64, room: usize) -> Result<Option<Vec<u8>>, Close> {
+fn cut(
+    received: &mut BytesMut,
+    header_bytes: usize,
+    length: u64,
+    room: usize,
+) -> Result<Option<Vec<u8>>, Close> {
     if length > room as u64 {
-        return Err(Close::new("too_large", format!("a message has at most {MESSAGE_BYTES_MAX} bytes")));
+        return Err(Close::new(
+            "too_large",
+            format!("a message has at most {MESSAGE_BYTES_MAX} bytes"),
+        ));
     }
     let end = header_bytes + length as usize;
-    Ok(received.get(header_bytes..end).map(<[u8]>::to_vec).inspect(|_| received.advance(end)))
+    Ok(received
+        .get(header_bytes..end)
+        .map(<[u8]>::to_vec)
+        .inspect(|_| received.advance(end)))
 }
 
 fn put_frame(opcode: OpCode, payload: &[u8], unsent: &mut BytesMut) {
-    let header = FrameHeader { opcode, ..FrameHeader::default() };
-    header.format(payload.len() as u64, &mut unsent.writer()).expect("memory takes any write");
+    let header = FrameHeader {
+        opcode,
+        ..FrameHeader::default()
+    };
+    header
+        .format(payload.len() as u64, &mut unsent.writer())
+        .expect("memory takes any write");
     unsent.put_slice(payload);
 }
 
@@ -126,7 +180,11 @@ mod tests {
     }
 
     fn data(kind: Data, payload: &[u8], is_final: bool) -> Vec<u8> {
-        masked(Frame::message(payload.to_vec(), OpCode::Data(kind), is_final))
+        masked(Frame::message(
+            payload.to_vec(),
+            OpCode::Data(kind),
+            is_final,
+        ))
     }
 
     fn read(mut framing: Framing, bytes: &[u8], at_a_time: usize) -> Result<Vec<Piece>, String> {
@@ -158,9 +216,15 @@ mod tests {
                 Piece::Message(large.clone().into()),
                 Piece::End,
             ];
-            assert_eq!(read(Framing::WebSocket(None), &frames.concat(), at_a_time).unwrap(), pieces);
+            assert_eq!(
+                read(Framing::WebSocket(None), &frames.concat(), at_a_time).unwrap(),
+                pieces
+            );
             let lengths = read(Framing::Length, b"\0\0\0\x02hi\0\0\0\0\0\0", at_a_time).unwrap();
-            assert_eq!(lengths, [Piece::Message("hi".into()), Piece::Message(Bytes::new())]);
+            assert_eq!(
+                lengths,
+                [Piece::Message("hi".into()), Piece::Message(Bytes::new())]
+            );
         }
     }
 
@@ -176,28 +240,52 @@ mod tests {
             (masked(Frame::ping(vec![0; 126])), "malformed"),
             (data(Data::Text, b"a", true), "malformed"),
             (data(Data::Continue, b"a", true), "malformed"),
-            ([start.clone(), data(Data::Binary, b"", true)].concat(), "malformed"),
-            ([start, data(Data::Continue, b"a", true)].concat(), "too_large"),
+            (
+                [start.clone(), data(Data::Binary, b"", true)].concat(),
+                "malformed",
+            ),
+            (
+                [start, data(Data::Continue, b"a", true)].concat(),
+                "too_large",
+            ),
             ([&[0x82][..], &[0xff; 13]].concat(), "too_large"),
         ];
         for (number, (bytes, code)) in cases.into_iter().enumerate() {
-            assert_eq!(read(Framing::WebSocket(None), &bytes, 5), Err(code.to_owned()), "case {number}");
+            assert_eq!(
+                read(Framing::WebSocket(None), &bytes, 5),
+                Err(code.to_owned()),
+                "case {number}"
+            );
         }
-        assert_eq!(read(Framing::Length, &[0, 1, 0, 1], 1), Err("too_large".to_owned()));
+        assert_eq!(
+            read(Framing::Length, &[0, 1, 0, 1], 1),
+            Err("too_large".to_owned())
+        );
     }
 
     #[test]
     fn damaged_frames_never_give_more_than_came() {
         let (sound, mut random) = (
-            [data(Data::Binary, &[5; 200], false), data(Data::Continue, b"end", true)].concat(),
+            [
+                data(Data::Binary, &[5; 200], false),
+                data(Data::Continue, b"end", true),
+            ]
+            .concat(),
             fastrand::Rng::with_seed(1),
         );
         for _ in 0..20_000 {
             let mut bytes = sound.repeat(2);
             let place = [0, 1, 2, 3, 208, 209][random.usize(..6)];
             bytes[place] = random.u8(..);
-            let pieces = read(Framing::WebSocket(None), &bytes, random.usize(1..99)).unwrap_or_default();
-            let sizes = pieces.iter().map(|piece| if let Piece::Message(message) = piece { message.len() } else { 0 });
+            let pieces =
+                read(Framing::WebSocket(None), &bytes, random.usize(1..99)).unwrap_or_default();
+            let sizes = pieces.iter().map(|piece| {
+                if let Piece::Message(message) = piece {
+                    message.len()
+                } else {
+                    0
+                }
+            });
             assert!(sizes.sum::<usize>() < bytes.len());
         }
     }

@@ -66,18 +66,30 @@ pub(crate) struct Identity {
 }
 
 /// Checks a token against the keys of its issuer's provider alone, so that no provider can speak for another.
-pub(crate) async fn verify(providers: &[Provider], token: &str, now: Micros) -> Result<Identity, Close> {
-    let claims =
-        jsonwebtoken::dangerous::insecure_decode::<Value>(token).map_err(|error| refusal(error.kind()))?.claims;
+pub(crate) async fn verify(
+    providers: &[Provider],
+    token: &str,
+    now: Micros,
+) -> Result<Identity, Close> {
+    let claims = jsonwebtoken::dangerous::insecure_decode::<Value>(token)
+        .map_err(|error| refusal(error.kind()))?
+        .claims;
     let named = match &claims["iss"] {
         Value::Array(issuers) => &issuers[..],
         Value::Null => return Err(refusal(&ErrorKind::MissingRequiredClaim("iss".to_owned()))),
         issuer => std::slice::from_ref(issuer),
     };
     for provider in providers {
-        if let Some(issuer) = provider.issuers.iter().find(|issuer| named.iter().any(|named| named == *issuer)) {
+        if let Some(issuer) = provider
+            .issuers
+            .iter()
+            .find(|issuer| named.iter().any(|named| named == *issuer))
+        {
             let subject = provider.verify(token, now).await?;
-            return Ok(Identity { issuer: provider.first_spelling(issuer).to_owned(), subject });
+            return Ok(Identity {
+                issuer: provider.first_spelling(issuer).to_owned(),
+                subject,
+            });
         }
     }
     Err(refusal(&ErrorKind::InvalidIssuer))
@@ -89,23 +101,50 @@ impl Provider {
         let (key, key_set) = match source {
             KeySource::Secret(secret) => {
                 let secret = secret.expose().as_bytes();
-                ensure!(secret.len() >= SECRET_BYTES_MIN, "a JWT secret needs at least {SECRET_BYTES_MIN} characters");
+                ensure!(
+                    secret.len() >= SECRET_BYTES_MIN,
+                    "a JWT secret needs at least {SECRET_BYTES_MIN} characters"
+                );
                 (Some(DecodingKey::from_secret(secret)?), None)
             }
             KeySource::File(file) => {
                 let pem = tls::read(&file)?;
-                let readers = [DecodingKey::from_rsa_pem, DecodingKey::from_ec_pem, DecodingKey::from_ed_pem];
+                let readers = [
+                    DecodingKey::from_rsa_pem,
+                    DecodingKey::from_ec_pem,
+                    DecodingKey::from_ed_pem,
+                ];
                 let is_public = !String::from_utf8_lossy(&pem).contains("PRIVATE KEY");
-                let key = readers.into_iter().find_map(|read| read(&pem).ok()).filter(|_| is_public);
-                (Some(key.with_context(|| format!("{} holds no public key in PEM", file.display()))?), None)
+                let key = readers
+                    .into_iter()
+                    .find_map(|read| read(&pem).ok())
+                    .filter(|_| is_public);
+                (
+                    Some(key.with_context(|| {
+                        format!("{} holds no public key in PEM", file.display())
+                    })?),
+                    None,
+                )
             }
             KeySource::Set(url) => {
-                ensure!(matches!(url.scheme(), "http" | "https"), "a JWKS needs an https:// URL");
+                ensure!(
+                    matches!(url.scheme(), "http" | "https"),
+                    "a JWKS needs an https:// URL"
+                );
                 (None, Some(url))
             }
         };
-        let keys = Keys { known: Vec::from_iter(key.map(|key| (None, Arc::new(key)))), is_stale: false };
-        Ok(Self { issuers, audiences, key_set, keys: watch::Sender::new(keys), wanted: Notify::new() })
+        let keys = Keys {
+            known: Vec::from_iter(key.map(|key| (None, Arc::new(key)))),
+            is_stale: false,
+        };
+        Ok(Self {
+            issuers,
+            audiences,
+            key_set,
+            keys: watch::Sender::new(keys),
+            wanted: Notify::new(),
+        })
     }
 
     /// The issuers whose tokens it checks.
@@ -116,7 +155,10 @@ impl Provider {
     /// Google writes its issuer with and without `https://`, and a player must have one account under both.
     fn first_spelling<'a>(&'a self, issuer: &'a str) -> &'a str {
         let bare = |issuer: &'a str| issuer.strip_prefix("https://").unwrap_or(issuer);
-        self.issuers.iter().find(|listed| bare(listed) == bare(issuer)).map_or(issuer, String::as_str)
+        self.issuers
+            .iter()
+            .find(|listed| bare(listed) == bare(issuer))
+            .map_or(issuer, String::as_str)
     }
 
     /// Returns the token's subject.
@@ -128,7 +170,12 @@ impl Provider {
                 (id.is_none() || header.kid.is_none() || *id == header.kid)
                     && key.family().algorithms().contains(&header.alg)
             };
-            Vec::from_iter(keys.known.iter().filter(fits).map(|(_, key)| Arc::clone(key)))
+            Vec::from_iter(
+                keys.known
+                    .iter()
+                    .filter(fits)
+                    .map(|(_, key)| Arc::clone(key)),
+            )
         };
         if self.key_set.is_some() && find(&keys.borrow_and_update()).is_empty() {
             self.wanted.notify_one();
@@ -136,7 +183,10 @@ impl Provider {
         }
         let (candidates, is_stale) = (find(&keys.borrow()), keys.borrow().is_stale);
         if candidates.is_empty() && is_stale {
-            return Err(Close::new("unavailable", "the identity provider's keys cannot be fetched"));
+            return Err(Close::new(
+                "unavailable",
+                "the identity provider's keys cannot be fetched",
+            ));
         }
 
         let mut validation = Validation::new(header.alg);
@@ -145,10 +195,19 @@ impl Provider {
         validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
         // The library would go by this pod's clock, and not by the world's time.
         validation.validate_exp = false;
-        let mut verdicts = candidates.iter().map(|key| jsonwebtoken::decode::<Claims>(token, key, &validation));
-        let verdict = verdicts.find(|it| !it.as_ref().is_err_and(|error| *error.kind() == ErrorKind::InvalidSignature));
+        let mut verdicts = candidates
+            .iter()
+            .map(|key| jsonwebtoken::decode::<Claims>(token, key, &validation));
+        let verdict = verdicts.find(|it| {
+            !it.as_ref()
+                .is_err_and(|error| *error.kind() == ErrorKind::InvalidSignature)
+        });
         let verdict = verdict.ok_or_else(|| refusal(&ErrorKind::InvalidSignature))?;
-        let Claims { sub: subject, exp, nbf } = verdict.map_err(|error| refusal(error.kind()))?.claims;
+        let Claims {
+            sub: subject,
+            exp,
+            nbf,
+        } = verdict.map_err(|error| refusal(error.kind()))?.claims;
         let seconds = (now / SECOND) as f64;
         if exp.is_none_or(|exp| exp + LEEWAY_SECONDS < seconds) {
             return Err(refusal(&ErrorKind::ExpiredSignature));
@@ -156,8 +215,11 @@ impl Provider {
         if nbf.is_some_and(|nbf| nbf - LEEWAY_SECONDS > seconds) {
             return Err(refusal(&ErrorKind::ImmatureSignature));
         }
-        let is_fit = (1..=SUBJECT_BYTES_MAX).contains(&subject.len()) && !subject.contains(char::is_control);
-        is_fit.then_some(subject).ok_or_else(|| refusal(&ErrorKind::InvalidSubject))
+        let is_fit =
+            (1..=SUBJECT_BYTES_MAX).contains(&subject.len()) && !subject.contains(char::is_control);
+        is_fit
+            .then_some(subject)
+            .ok_or_else(|| refusal(&ErrorKind::InvalidSubject))
     }
 
     /// Follows the provider's keys. Those of the last good fetch hold while it is away.
@@ -166,10 +228,18 @@ impl Provider {
         loop {
             let fetched = fetch(url).await;
             if let Err(error) = &fetched {
-                tracing::warn!(host = url.host_str(), "cannot fetch the identity provider's keys: {error:#}");
+                tracing::warn!(
+                    host = url.host_str(),
+                    "cannot fetch the identity provider's keys: {error:#}"
+                );
             }
             self.keys.send_modify(|keys| match fetched {
-                Ok(known) => *keys = Keys { known, is_stale: false },
+                Ok(known) => {
+                    *keys = Keys {
+                        known,
+                        is_stale: false,
+                    }
+                }
                 Err(_) => keys.is_stale = true,
             });
             time::sleep(FETCH_GAP).await;
@@ -185,28 +255,54 @@ async fn fetch(url: &Url) -> Result<Vec<(Option<String>, Arc<DecodingKey>)>> {
     }
 
     let hide_url = |error: reqwest::Error| anyhow!(error.without_url());
-    let request = http::client().timeout(FETCH_DEADLINE).build()?.get(url.clone());
-    let mut response = request.send().await.and_then(reqwest::Response::error_for_status).map_err(hide_url)?;
+    let request = http::client()
+        .timeout(FETCH_DEADLINE)
+        .build()?
+        .get(url.clone());
+    let mut response = request
+        .send()
+        .await
+        .and_then(reqwest::Response::error_for_status)
+        .map_err(hide_url)?;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(hide_url)? {
         body.extend(chunk);
-        ensure!(body.len() <= KEY_SET_BYTES_MAX, "the answer is over {KEY_SET_BYTES_MAX} bytes");
+        ensure!(
+            body.len() <= KEY_SET_BYTES_MAX,
+            "the answer is over {KEY_SET_BYTES_MAX} bytes"
+        );
     }
     // A key of a sort that is not known must not spoil the others. A published secret would let anyone sign.
-    let keys = serde_json::from_slice::<KeySet>(&body).context("the answer is no JWKS")?.keys.into_iter();
-    let keys = keys.filter(|key| key["use"] != "enc").flat_map(serde_json::from_value::<Jwk>);
-    let keys = keys.filter_map(|jwk| Some((jwk.common.key_id.clone(), Arc::new(DecodingKey::from_jwk(&jwk).ok()?))));
-    Ok(keys.filter(|(_, key)| key.family() != AlgorithmFamily::Hmac).collect())
+    let keys = serde_json::from_slice::<KeySet>(&body)
+        .context("the answer is no JWKS")?
+        .keys
+        .into_iter();
+    let keys = keys
+        .filter(|key| key["use"] != "enc")
+        .flat_map(serde_json::from_value::<Jwk>);
+    let keys = keys.filter_map(|jwk| {
+        Some((
+            jwk.common.key_id.clone(),
+            Arc::new(DecodingKey::from_jwk(&jwk).ok()?),
+        ))
+    });
+    Ok(keys
+        .filter(|(_, key)| key.family() != AlgorithmFamily::Hmac)
+        .collect())
 }
 
 fn refusal(kind: &ErrorKind) -> Close {
     let fault = match kind {
         ErrorKind::ExpiredSignature => return Close::new("token_expired", "the JWT has expired"),
         ErrorKind::ImmatureSignature => "is not valid yet".to_owned(),
-        ErrorKind::InvalidSignature => "is not signed with a key of the identity provider".to_owned(),
+        ErrorKind::InvalidSignature => {
+            "is not signed with a key of the identity provider".to_owned()
+        }
         ErrorKind::InvalidIssuer => "is from another issuer".to_owned(),
         ErrorKind::InvalidAudience => "is for another audience".to_owned(),
-        ErrorKind::InvalidSubject => format!("needs a `sub` of 1 to {SUBJECT_BYTES_MAX} bytes on one line"),
+        ErrorKind::InvalidSubject => {
+            format!("needs a `sub` of 1 to {SUBJECT_BYTES_MAX} bytes on one line")
+        }
         ErrorKind::MissingRequiredClaim(claim) | ErrorKind::InvalidClaimFormat(claim) => {
             format!("has no valid `{claim}`")
         }

@@ -136,9 +136,16 @@ struct Metrics {
 
 /// Runs the service until its node is told to stop and its clients have been told.
 pub async fn run(listening: Listening, config: Config) -> Result<()> {
-    let Config { web, tcp, page, policy } = config;
+    let Config {
+        web,
+        tcp,
+        page,
+        policy,
+    } = config;
     serve(listening, policy, |gate| async move {
-        let routes = Router::new().route("/ws", get(door::upgrade)).with_state(Arc::clone(&gate));
+        let routes = Router::new()
+            .route("/ws", get(door::upgrade))
+            .with_state(Arc::clone(&gate));
         let Policy { tls, logins, .. } = &gate.policy;
         tokio::join!(
             door::accept(&gate, web, Some(routes.merge(page.routes()))),
@@ -151,11 +158,19 @@ pub async fn run(listening: Listening, config: Config) -> Result<()> {
 }
 
 /// As [`run`], for clients on pipes in place of sockets.
-pub async fn run_on_pipes(listening: Listening, mut pipes: mpsc::Receiver<DuplexStream>) -> Result<()> {
+pub async fn run_on_pipes(
+    listening: Listening,
+    mut pipes: mpsc::Receiver<DuplexStream>,
+) -> Result<()> {
     serve(listening, Policy::default(), |gate| async move {
         while let Some(pipe) = pipes.recv().await {
             let arrival = Arrival::now(Ipv4Addr::LOCALHOST.into());
-            let wire = Wire::new(Socket::Right(Box::new(pipe)), Framing::Length, &[], gate.policy.limits);
+            let wire = Wire::new(
+                Socket::Right(Box::new(pipe)),
+                Framing::Length,
+                &[],
+                gate.policy.limits,
+            );
             connection::spawn(Arc::clone(&gate), arrival, wire, None, ());
         }
     })
@@ -167,20 +182,35 @@ impl Gate {
     async fn turn_to_leave(&self, connection: u64) {
         self.closing.cancelled().await;
         let share = (connection as f64 * std::f64::consts::GOLDEN_RATIO).fract();
-        time::sleep(self.handover_time.get().copied().unwrap_or_default().mul_f64(share)).await;
+        time::sleep(
+            self.handover_time
+                .get()
+                .copied()
+                .unwrap_or_default()
+                .mul_f64(share),
+        )
+        .await;
     }
 
     /// Returns when the gate has been told to stop, and its clients have another to go to or can wait no longer.
     async fn await_relief(&self) {
         let (patience, own) = (self.node.drain().await, self.node.id().0);
-        let has_relief = |view: &View| view.members(Service::Gate).any(|gate| !gate.draining && gate.id != own);
+        let has_relief = |view: &View| {
+            view.members(Service::Gate)
+                .any(|gate| !gate.draining && gate.id != own)
+        };
         // When the whole world stops, nothing is left to play.
         let is_over = |view: &View| view.members(Service::Base).all(|base| base.draining);
         if !self.connections.is_empty() {
-            let _ = time::timeout(patience, self.node.until(|view| has_relief(view) || is_over(view))).await;
+            let _ = time::timeout(
+                patience,
+                self.node.until(|view| has_relief(view) || is_over(view)),
+            )
+            .await;
         }
         if has_relief(&self.node.view()) {
-            self.handover_time.get_or_init(|| HANDOVER_TIME.min(patience));
+            self.handover_time
+                .get_or_init(|| HANDOVER_TIME.min(patience));
         }
     }
 }
@@ -191,16 +221,31 @@ async fn serve<F: Future<Output = ()>>(
     accept: impl FnOnce(Arc<Gate>) -> F,
 ) -> Result<()> {
     let (node, storage) = (listening.node(), Storage::new(&listening.node()));
-    let Some(world) = node.unless_stopped(storage.open_world("")).await.transpose()? else { return Ok(()) };
-    let Some(bans) = node.unless_stopped(Bans::fetch(&storage)).await else { return Ok(()) };
+    let Some(world) = node
+        .unless_stopped(storage.open_world(""))
+        .await
+        .transpose()?
+    else {
+        return Ok(());
+    };
+    let Some(bans) = node.unless_stopped(Bans::fetch(&storage)).await else {
+        return Ok(());
+    };
     let metrics = node.metrics();
     let sockets_max = Budget::of_process().clients;
     let players_max = PLAYERS_MAX.min(sockets_max - sockets_max / SPARE_SOCKET_SHARE);
-    anyhow::ensure!(players_max > 0, "the hard limit on open files leaves no room for a player; raise it");
+    anyhow::ensure!(
+        players_max > 0,
+        "the hard limit on open files leaves no room for a player; raise it"
+    );
     if players_max < PLAYERS_MAX {
         tracing::info!("the hard limit on open files leaves room for {players_max} players");
     }
-    let room: Gauge = metrics.add("connections_max", "The players that this gate has room for", Gauge::default());
+    let room: Gauge = metrics.add(
+        "connections_max",
+        "The players that this gate has room for",
+        Gauge::default(),
+    );
     room.set(players_max as i64);
     let gate = Arc::new(Gate {
         policy,
@@ -222,7 +267,11 @@ async fn serve<F: Future<Output = ()>>(
         metrics: Metrics {
             connections: metrics.add("connections", "Open client connections", Gauge::default()),
             calls: metrics.add("client_calls", "Calls from clients", Counter::default()),
-            resumes: metrics.add("resumes", "Attempts to resume a session", Counter::default()),
+            resumes: metrics.add(
+                "resumes",
+                "Attempts to resume a session",
+                Counter::default(),
+            ),
             turned_away: metrics.add(
                 "sockets_turned_away",
                 "Sockets over a limit, or whose handshake failed",
@@ -233,8 +282,16 @@ async fn serve<F: Future<Output = ()>>(
                 "Whole seconds that logins have queued",
                 Counter::default(),
             ),
-            sent_bytes: metrics.add("sent_bytes", "Bytes of messages to clients", Counter::default()),
-            closes: metrics.add("closes", "Connections that the server closed", Family::default()),
+            sent_bytes: metrics.add(
+                "sent_bytes",
+                "Bytes of messages to clients",
+                Counter::default(),
+            ),
+            closes: metrics.add(
+                "closes",
+                "Connections that the server closed",
+                Family::default(),
+            ),
         },
         node: node.clone(),
     });
@@ -250,7 +307,10 @@ async fn serve<F: Future<Output = ()>>(
     };
     let _chores = AbortOnDropHandle::new(tokio::spawn(chores));
     let operator = GateServer::new(operator::Service(Arc::clone(&gate)));
-    listening.with(post_service(&node, move |parcel| receiver.receive(parcel))).with(operator).serve()?;
+    listening
+        .with(post_service(&node, move |parcel| receiver.receive(parcel)))
+        .with(operator)
+        .serve()?;
 
     // Shards can answer only a gate that they see.
     if node.unless_stopped(node.join()).await.is_some() {

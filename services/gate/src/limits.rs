@@ -30,16 +30,27 @@ impl Limits {
 
     pub(crate) fn connections_of(self, address: IpAddr) -> u32 {
         let is_private = match address {
-            IpAddr::V4(it) => it.is_private() || it.is_loopback() || it.is_link_local() || SHARED.contains(&it),
-            IpAddr::V6(it) => it.is_unique_local() || it.is_loopback() || it.is_unicast_link_local(),
+            IpAddr::V4(it) => {
+                it.is_private() || it.is_loopback() || it.is_link_local() || SHARED.contains(&it)
+            }
+            IpAddr::V6(it) => {
+                it.is_unique_local() || it.is_loopback() || it.is_unicast_link_local()
+            }
         };
-        self.connections_per_address.unwrap_or(if is_private { u32::MAX } else { CONNECTIONS_PER_ADDRESS })
+        self.connections_per_address.unwrap_or(if is_private {
+            u32::MAX
+        } else {
+            CONNECTIONS_PER_ADDRESS
+        })
     }
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { connections_per_address: None, calls_per_second: Self::CALLS_PER_SECOND }
+        Self {
+            connections_per_address: None,
+            calls_per_second: Self::CALLS_PER_SECOND,
+        }
     }
 }
 
@@ -82,7 +93,11 @@ pub(crate) struct Pace {
 impl Pace {
     pub(crate) fn new(limits: Limits) -> Self {
         let per_second = limits.calls_per_second.max(1);
-        Self { per_second, gap: SECOND / u64::from(per_second), paid_until: 0 }
+        Self {
+            per_second,
+            gap: SECOND / u64::from(per_second),
+            paid_until: 0,
+        }
     }
 
     pub(crate) fn allows(&mut self, now: Micros) -> bool {
@@ -105,13 +120,23 @@ mod tests {
 
     #[test]
     fn one_ipv6_subscriber_counts_as_one_and_private_addresses_are_free() {
-        let (census, limit) =
-            (Census::default(), |address: &str| Limits::default().connections_of(address.parse().unwrap()));
+        let (census, limit) = (Census::default(), |address: &str| {
+            Limits::default().connections_of(address.parse().unwrap())
+        });
         let first = census.count("2001:db8::1".parse().unwrap(), 1);
         assert!(first.is_some() && census.count("2001:db8::2".parse().unwrap(), 1).is_none());
         drop(first);
         assert!(lock(&census.0).is_empty());
-        let addresses = ["203.0.113.9", "100.128.0.1", "10.1.2.3", "100.127.0.1", "::1"];
-        assert_eq!(addresses.map(limit), [256, 256, u32::MAX, u32::MAX, u32::MAX]);
+        let addresses = [
+            "203.0.113.9",
+            "100.128.0.1",
+            "10.1.2.3",
+            "100.127.0.1",
+            "::1",
+        ];
+        assert_eq!(
+            addresses.map(limit),
+            [256, 256, u32::MAX, u32::MAX, u32::MAX]
+        );
     }
 }

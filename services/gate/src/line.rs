@@ -56,9 +56,21 @@ pub(crate) struct State {
 
 impl Line {
     pub(crate) fn new(session: Session, player: Player, address: IpAddr) -> Self {
-        let (state, (is_closing, due_at)) =
-            (State { session, wire: None, waker: Waker::noop().clone() }, Default::default());
-        Self { state: Mutex::new(state), player: Box::new(player), address, is_closing, due_at }
+        let (state, (is_closing, due_at)) = (
+            State {
+                session,
+                wire: None,
+                waker: Waker::noop().clone(),
+            },
+            Default::default(),
+        );
+        Self {
+            state: Mutex::new(state),
+            player: Box::new(player),
+            address,
+            is_closing,
+            due_at,
+        }
     }
 
     pub(crate) fn is_due(&self, now: Micros) -> bool {
@@ -74,7 +86,11 @@ impl Line {
         poll_fn(|context| {
             let mut state = lock(&self.state);
             state.waker.clone_from(context.waker());
-            if holds(&state.session) { Poll::Ready(()) } else { Poll::Pending }
+            if holds(&state.session) {
+                Poll::Ready(())
+            } else {
+                Poll::Pending
+            }
         })
         .await;
     }
@@ -86,10 +102,20 @@ impl Gate {
         self.act_at(line, self.switchboard.now(), act)
     }
 
-    pub(crate) fn act_at<T>(&self, line: &Line, now: Micros, act: impl FnOnce(&mut Session) -> T) -> T {
+    pub(crate) fn act_at<T>(
+        &self,
+        line: &Line,
+        now: Micros,
+        act: impl FnOnce(&mut Session) -> T,
+    ) -> T {
         let (state, is_closing) = (&mut *lock(&line.state), line.is_closing.load(Relaxed));
         let standing = |it: &Session| {
-            (is_closing && it.is_settled(), is_closing && it.is_voiding(), it.is_welcome(), it.close.is_some())
+            (
+                is_closing && it.is_settled(),
+                is_closing && it.is_voiding(),
+                it.is_welcome(),
+                it.close.is_some(),
+            )
         };
         let before = standing(&state.session);
         let result = act(&mut state.session);
@@ -103,7 +129,9 @@ impl Gate {
 
     /// Closes a session for this reason, unless it has one already.
     pub(crate) fn close(&self, line: &Line, close: &Close) {
-        self.act_on(line, |session| _ = session.close.get_or_insert_with(|| close.clone()));
+        self.act_on(line, |session| {
+            _ = session.close.get_or_insert_with(|| close.clone())
+        });
     }
 
     /// Sends what a session has for the shards.
@@ -113,7 +141,14 @@ impl Gate {
     }
 
     /// Writes as much as the socket takes. The rest stays in the session, which limits it.
-    pub(crate) fn write(&self, State { session, wire, waker }: &mut State) -> io::Result<()> {
+    pub(crate) fn write(
+        &self,
+        State {
+            session,
+            wire,
+            waker,
+        }: &mut State,
+    ) -> io::Result<()> {
         let Some(wire) = wire else { return Ok(()) };
         let writing = poll_fn(|context| {
             ready!(wire.poll_flush(context))?;
@@ -128,7 +163,9 @@ impl Gate {
     }
 
     pub(crate) fn queue_for(&self, wire: &mut Wire, messages: &[Bytes]) {
-        self.metrics.sent_bytes.inc_by(messages.iter().map(|message| message.len() as u64).sum());
+        self.metrics
+            .sent_bytes
+            .inc_by(messages.iter().map(|message| message.len() as u64).sum());
         wire.queue(messages);
     }
 }

@@ -27,7 +27,10 @@ pub struct Logins {
 
 impl Default for Logins {
     fn default() -> Self {
-        Self { guests: true, providers: Vec::new() }
+        Self {
+            guests: true,
+            providers: Vec::new(),
+        }
     }
 }
 
@@ -37,10 +40,15 @@ fn bad_login(reason: impl Into<String>) -> Close {
 
 pub(crate) fn check(hello: &Hello) -> Result<(), Close> {
     if hello.version != PROTOCOL_VERSION {
-        let reason = format!("the client speaks version {}, and this gate {PROTOCOL_VERSION}", hello.version);
+        let reason = format!(
+            "the client speaks version {}, and this gate {PROTOCOL_VERSION}",
+            hello.version
+        );
         Err(Close::new("unsupported_version", reason))
     } else if hello.name.len() > NAME_BYTES_MAX {
-        Err(bad_login(format!("a name has at most {NAME_BYTES_MAX} bytes")))
+        Err(bad_login(format!(
+            "a name has at most {NAME_BYTES_MAX} bytes"
+        )))
     } else {
         Ok(())
     }
@@ -48,23 +56,49 @@ pub(crate) fn check(hello: &Hello) -> Result<(), Close> {
 
 impl Logins {
     /// Checks the tokens of a login. Returns whom to ask storage for, and the guest token to give the client.
-    pub(crate) async fn identify(&self, hello: &Hello, now: Micros) -> Result<(AdmitRequest, String), Close> {
+    pub(crate) async fn identify(
+        &self,
+        hello: &Hello,
+        now: Micros,
+    ) -> Result<(AdmitRequest, String), Close> {
         let token = match hello.guest_token.as_str() {
             "" => hex::encode(random_bytes::<{ TOKEN_DIGITS / 2 }>()),
-            token if token.len() == TOKEN_DIGITS && token.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
+            token
+                if token.len() == TOKEN_DIGITS
+                    && token.bytes().all(|byte| byte.is_ascii_hexdigit()) =>
+            {
                 token.to_lowercase()
             }
-            _ => return Err(bad_login(format!("a guest token is {TOKEN_DIGITS} hex digits"))),
+            _ => {
+                return Err(bad_login(format!(
+                    "a guest token is {TOKEN_DIGITS} hex digits"
+                )));
+            }
         };
-        let request = AdmitRequest { account: Some(guest(&token)), is_guest: true, ..AdmitRequest::default() };
+        let request = AdmitRequest {
+            account: Some(guest(&token)),
+            is_guest: true,
+            ..AdmitRequest::default()
+        };
         match hello.id_token.as_str() {
             "" if self.guests => Ok((request, token)),
             "" => Err(bad_login("this game has no guests; log in with a JWT")),
-            _ if self.providers.is_empty() => Err(bad_login("this game takes no JWT; log in as a guest")),
+            _ if self.providers.is_empty() => {
+                Err(bad_login("this game takes no JWT; log in as a guest"))
+            }
             id_token => {
-                let jwt::Identity { issuer, subject } = jwt::verify(&self.providers, id_token, now).await?;
+                let jwt::Identity { issuer, subject } =
+                    jwt::verify(&self.providers, id_token, now).await?;
                 let is_guest = !hello.guest_token.is_empty();
-                Ok((AdmitRequest { issuer, subject, is_guest, ..request }, String::new()))
+                Ok((
+                    AdmitRequest {
+                        issuer,
+                        subject,
+                        is_guest,
+                        ..request
+                    },
+                    String::new(),
+                ))
             }
         }
     }
@@ -82,8 +116,9 @@ pub(crate) fn resume_token(signer: &Signer, pass: &Pass) -> Bytes {
 }
 
 pub(crate) fn read_resume_token(signer: &Signer, token: &[u8]) -> Result<Pass, Close> {
-    let signed =
-        token.split_at_checked(SIGNATURE_BYTES).filter(|(signature, pass)| signer.accepts(RESUME, pass, signature));
+    let signed = token
+        .split_at_checked(SIGNATURE_BYTES)
+        .filter(|(signature, pass)| signer.accepts(RESUME, pass, signature));
     signed
         .and_then(|(_, pass)| Pass::decode(pass).ok())
         .ok_or_else(|| bad_login("that is no resume token of this world"))
@@ -95,22 +130,36 @@ mod tests {
 
     #[tokio::test]
     async fn a_token_stands_for_the_same_stored_player_in_every_release() {
-        let hello = Hello { guest_token: "000102030405060708090A0B0C0D0E0F".to_owned(), ..Hello::default() };
-        let account = Logins::default().identify(&hello, 0).await.unwrap().0.account.unwrap();
+        let hello = Hello {
+            guest_token: "000102030405060708090A0B0C0D0E0F".to_owned(),
+            ..Hello::default()
+        };
+        let account = Logins::default()
+            .identify(&hello, 0)
+            .await
+            .unwrap()
+            .0
+            .account
+            .unwrap();
         assert_eq!(account.to_string(), "8a4ea01e62d57830b2b65537ff903ace");
     }
 
     #[test]
     fn no_bit_of_a_resume_token_can_be_changed() {
         let signer = Signer::new("a key", [&[7; 32][..]]).unwrap();
-        let pass = Pass { account: Some(guest("a")), attempt: 3, ..Pass::default() };
+        let pass = Pass {
+            account: Some(guest("a")),
+            attempt: 3,
+            ..Pass::default()
+        };
         let token = resume_token(&signer, &pass);
         assert_eq!(read_resume_token(&signer, &token), Ok(pass));
         for bit in 0..token.len() * 8 {
             let mut forged = token.to_vec();
             forged[bit / 8] ^= 1 << (bit % 8);
             assert!(
-                read_resume_token(&signer, &forged).is_err() && read_resume_token(&signer, &token[..bit / 8]).is_err()
+                read_resume_token(&signer, &forged).is_err()
+                    && read_resume_token(&signer, &token[..bit / 8]).is_err()
             );
         }
     }

@@ -14,13 +14,23 @@ pub(crate) struct Service(pub(crate) Arc<Gate>);
 
 #[tonic::async_trait]
 impl gate_server::Gate for Service {
-    async fn list_players(&self, request: Request<ListPlayersRequest>) -> Result<Response<Players>, Status> {
+    async fn list_players(
+        &self,
+        request: Request<ListPlayersRequest>,
+    ) -> Result<Response<Players>, Status> {
         let ListPlayersRequest { search, limit } = request.into_inner();
         let (search, mut players) = (search.to_lowercase(), Vec::new());
         for line in self.0.switchboard.open_lines() {
             let playing = line.look(|session| session.is_welcome().then(|| session.subject()));
             if playing.is_some()
-                && (search.is_empty() || mentions(&Player { playing, ..Player::clone(&line.player) }, &search))
+                && (search.is_empty()
+                    || mentions(
+                        &Player {
+                            playing,
+                            ..Player::clone(&line.player)
+                        },
+                        &search,
+                    ))
             {
                 players.push((line, playing));
             }
@@ -29,12 +39,22 @@ impl gate_server::Gate for Service {
         let first = players
             .iter()
             .take(limit as usize)
-            .map(|(line, playing)| Player { playing: *playing, ..Player::clone(&line.player) });
-        Ok(Response::new(Players { total: players.len() as u32, players: first.collect() }))
+            .map(|(line, playing)| Player {
+                playing: *playing,
+                ..Player::clone(&line.player)
+            });
+        Ok(Response::new(Players {
+            total: players.len() as u32,
+            players: first.collect(),
+        }))
     }
 
     async fn expel(&self, request: Request<Expulsion>) -> Result<Response<Count>, Status> {
-        let Expulsion { target, seconds, close } = request.into_inner();
+        let Expulsion {
+            target,
+            seconds,
+            close,
+        } = request.into_inner();
         let count = match close {
             Some(close) => self.0.ban(&target, seconds, &close),
             None => {
@@ -42,22 +62,37 @@ impl gate_server::Gate for Service {
                 0
             }
         };
-        Ok(Response::new(Count { count: count as u32 }))
+        Ok(Response::new(Count {
+            count: count as u32,
+        }))
     }
 
     async fn notify(&self, request: Request<Notice>) -> Result<Response<Count>, Status> {
         let (notice, mut lines) = (request.into_inner(), self.0.switchboard.open_lines());
         lines.retain(|line| line.look(Session::is_welcome));
         for line in &lines {
-            self.0.act_on(line, |session| session.say(server_message::Body::Notice(notice.clone())));
+            self.0.act_on(line, |session| {
+                session.say(server_message::Body::Notice(notice.clone()))
+            });
         }
-        Ok(Response::new(Count { count: lines.len() as u32 }))
+        Ok(Response::new(Count {
+            count: lines.len() as u32,
+        }))
     }
 }
 
 fn mentions(player: &Player, search: &str) -> bool {
     let visitor = player.visitor.clone().unwrap_or_default();
     let ids = [player.account, player.playing].map(|id| id.unwrap_or_default().to_string());
-    let texts = [&player.name, &visitor.subject, &visitor.address, &visitor.region].into_iter().chain(&ids);
-    texts.into_iter().any(|text| text.to_lowercase().contains(search))
+    let texts = [
+        &player.name,
+        &visitor.subject,
+        &visitor.address,
+        &visitor.region,
+    ]
+    .into_iter()
+    .chain(&ids);
+    texts
+        .into_iter()
+        .any(|text| text.to_lowercase().contains(search))
 }

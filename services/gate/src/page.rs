@@ -22,12 +22,19 @@ pub struct Page {
 
 impl Page {
     pub(crate) fn routes(self) -> Router {
-        Router::new().route("/", get(serve)).route("/{*path}", get(serve)).with_state(Arc::new(self))
+        Router::new()
+            .route("/", get(serve))
+            .route("/{*path}", get(serve))
+            .with_state(Arc::new(self))
     }
 
     async fn read(&self, path: &str) -> Option<Bytes> {
-        let is_plain = |name: &str| !name.is_empty() && !name.starts_with('.') && !name.contains(['\\', ':']);
-        if let Some(folder) = self.folder.as_ref().filter(|_| path.split('/').all(is_plain))
+        let is_plain =
+            |name: &str| !name.is_empty() && !name.starts_with('.') && !name.contains(['\\', ':']);
+        if let Some(folder) = self
+            .folder
+            .as_ref()
+            .filter(|_| path.split('/').all(is_plain))
             && let Ok(file) = tokio::fs::read(folder.join(path)).await
         {
             return Some(file.into());
@@ -38,7 +45,9 @@ impl Page {
 
 async fn serve(State(page): State<Arc<Page>>, path: Option<Path<String>>) -> Response {
     let path = path.as_ref().map_or("index.html", |path| path.as_str());
-    let Some(file) = page.read(path).await else { return (StatusCode::NOT_FOUND, "no such file\n").into_response() };
+    let Some(file) = page.read(path).await else {
+        return (StatusCode::NOT_FOUND, "no such file\n").into_response();
+    };
     let media_type = match path.rsplit('.').next() {
         Some("html") => "text/html; charset=utf-8",
         Some("js" | "mjs") => "text/javascript; charset=utf-8",

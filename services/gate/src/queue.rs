@@ -26,7 +26,11 @@ pub(crate) struct Queue {
 
 impl Default for Queue {
     fn default() -> Self {
-        Self { places: Semaphore::new(UNDER_WAY_MAX), issued: 0.into(), served: 0.into() }
+        Self {
+            places: Semaphore::new(UNDER_WAY_MAX),
+            issued: 0.into(),
+            served: 0.into(),
+        }
     }
 }
 
@@ -34,7 +38,11 @@ impl Queue {
     /// Joins the queue, which is first come, first served.
     pub(crate) fn join(&self) -> Ticket<'_> {
         let number = self.issued.fetch_add(1, Relaxed).wrapping_add(1);
-        Ticket { queue: self, number, place: Box::pin(self.places.acquire()) }
+        Ticket {
+            queue: self,
+            number,
+            place: Box::pin(self.places.acquire()),
+        }
     }
 }
 
@@ -48,7 +56,12 @@ impl<'a> Ticket<'a> {
     /// The turn, or the position after a second of waiting.
     pub(crate) async fn wait(&mut self) -> Result<SemaphorePermit<'a>, u32> {
         let Ok(Ok(place)) = time::timeout(NEWS_PERIOD, &mut self.place).await else {
-            return Err(self.number.wrapping_sub(self.queue.served.load(Relaxed)).cast_signed().max(1).cast_unsigned());
+            return Err(self
+                .number
+                .wrapping_sub(self.queue.served.load(Relaxed))
+                .cast_signed()
+                .max(1)
+                .cast_unsigned());
         };
         self.queue.served.store(self.number, Relaxed);
         Ok(place)

@@ -29,14 +29,23 @@ async fn probe(node: &Node, view: &View) -> Reach {
     let answers = async |pod: &Member| node.probe(pod).await.is_ok();
     let hosts = Vec::from_iter(view.hosts());
     let storage = Vec::from_iter(view.members(Service::Persistence));
-    let (from_hosts, from_storage) =
-        tokio::join!(join_all(hosts.iter().map(|pod| answers(pod))), join_all(storage.iter().map(|pod| answers(pod))));
+    let (from_hosts, from_storage) = tokio::join!(
+        join_all(hosts.iter().map(|pod| answers(pod))),
+        join_all(storage.iter().map(|pod| answers(pod)))
+    );
 
-    let mut missing = hosts.iter().zip(&from_hosts).find(|(_, answered)| !**answered).map(|(pod, _)| pod.name.clone());
+    let mut missing = hosts
+        .iter()
+        .zip(&from_hosts)
+        .find(|(_, answered)| !**answered)
+        .map(|(pod, _)| pod.name.clone());
     if !storage.is_empty() && !from_storage.contains(&true) {
         missing.get_or_insert_with(|| "persistence".to_owned());
     }
-    Reach { missing, any_host_answers: from_hosts.contains(&true) }
+    Reach {
+        missing,
+        any_host_answers: from_hosts.contains(&true),
+    }
 }
 
 async fn another_gate_does_better(node: &Node, any_host_answers: bool) -> bool {
@@ -62,13 +71,18 @@ impl Gate {
         loop {
             time::sleep(PROBE_PERIOD).await;
             let began = Instant::now();
-            let Reach { missing, any_host_answers } = probe(node, &node.view()).await;
+            let Reach {
+                missing,
+                any_host_answers,
+            } = probe(node, &node.view()).await;
             node.amend(|member| member.impaired = missing.is_some());
             impaired_since = missing.as_ref().map(|_| impaired_since.unwrap_or(began));
 
             let has_lasted = impaired_since.is_some_and(|since| since.elapsed() >= PATIENCE);
             let is_cut_off = has_lasted && another_gate_does_better(node, any_host_answers).await;
-            let fault = missing.filter(|_| is_cut_off).map(|name| format!("cannot reach {name}"));
+            let fault = missing
+                .filter(|_| is_cut_off)
+                .map(|name| format!("cannot reach {name}"));
             self.is_cut_off.send_replace(is_cut_off);
             node.health().set_fault("game", fault);
         }
@@ -85,10 +99,17 @@ impl Gate {
                 continue;
             }
             let lines = self.switchboard.open_lines();
-            for line in lines.iter().take(lines.len().div_ceil(rounds_left as usize)) {
+            for line in lines
+                .iter()
+                .take(lines.len().div_ceil(rounds_left as usize))
+            {
                 self.close(line, &shutting_down());
             }
-            rounds_left = if rounds_left > 1 { rounds_left - 1 } else { HANDOVER_ROUNDS };
+            rounds_left = if rounds_left > 1 {
+                rounds_left - 1
+            } else {
+                HANDOVER_ROUNDS
+            };
         }
     }
 }

@@ -35,7 +35,11 @@ pub(crate) struct Switchboard {
 
 impl Default for Switchboard {
     fn default() -> Self {
-        Self { lines: Mutex::default(), connections: AtomicU64::new(1), started: Instant::now() }
+        Self {
+            lines: Mutex::default(),
+            connections: AtomicU64::new(1),
+            started: Instant::now(),
+        }
     }
 }
 
@@ -56,7 +60,11 @@ impl Switchboard {
 
     /// Those whose sockets are open.
     pub(crate) fn open_lines(&self) -> Vec<Arc<Line>> {
-        lock(&self.lines).values().filter(|line| !line.is_closing.load(Ordering::Relaxed)).cloned().collect()
+        lock(&self.lines)
+            .values()
+            .filter(|line| !line.is_closing.load(Ordering::Relaxed))
+            .cloned()
+            .collect()
     }
 
     pub(crate) fn unplug(&self, number: u64) {
@@ -66,18 +74,26 @@ impl Switchboard {
 
 impl Gate {
     pub(crate) fn receive(&self, parcel: Parcel) {
-        let Ok(mail) = Mail::decode(parcel.mail) else { return };
-        let Some(Destination::Shard(sender)) = Destination::of(mail.sender) else { return };
+        let Ok(mail) = Mail::decode(parcel.mail) else {
+            return;
+        };
+        let Some(Destination::Shard(sender)) = Destination::of(mail.sender) else {
+            return;
+        };
         let now = self.switchboard.now();
 
         for receipt in &mail.receipts {
             let number = receipt.stream.unwrap_or_default().low;
-            self.with_session(number, now, |session| session.take_receipt(receipt, sender, now));
+            self.with_session(number, now, |session| {
+                session.take_receipt(receipt, sender, now)
+            });
         }
         let mut frame_receipts = Vec::with_capacity(mail.frames.len());
         for frame in mail.frames {
             let refusal = refuse_frame(&frame, self.node.id().0);
-            let receipt = self.with_session(frame.connection, now, |session| session.take_frame(frame, sender, now));
+            let receipt = self.with_session(frame.connection, now, |session| {
+                session.take_frame(frame, sender, now)
+            });
             frame_receipts.extend(receipt.unwrap_or(Some(refusal)));
         }
         for connection in mail.voided {
@@ -99,12 +115,23 @@ impl Gate {
         loop {
             time::sleep(ROUND_PERIOD).await;
             let now = self.switchboard.now();
-            let due = Vec::from_iter(lock(&self.switchboard.lines).values().filter(|line| line.is_due(now)).cloned());
-            due.iter().for_each(|line| self.act_at(line, now, |session| session.check_silence(now)));
+            let due = Vec::from_iter(
+                lock(&self.switchboard.lines)
+                    .values()
+                    .filter(|line| line.is_due(now))
+                    .cloned(),
+            );
+            due.iter()
+                .for_each(|line| self.act_at(line, now, |session| session.check_silence(now)));
         }
     }
 
-    fn with_session<T>(&self, number: u64, now: Micros, act: impl FnOnce(&mut Session) -> T) -> Option<T> {
+    fn with_session<T>(
+        &self,
+        number: u64,
+        now: Micros,
+        act: impl FnOnce(&mut Session) -> T,
+    ) -> Option<T> {
         let line = Arc::clone(lock(&self.switchboard.lines).get(&number)?);
         Some(self.act_at(&line, now, act))
     }

@@ -50,7 +50,15 @@ impl Wire {
     /// `received` has been read from the socket already.
     pub(crate) fn new(socket: Socket, framing: Framing, received: &[u8], limits: Limits) -> Self {
         let (opened, pace) = (Instant::now(), Pace::new(limits));
-        Self { socket, framing, received: received.into(), unsent: BytesMut::new(), opened, pace, pings: 0 }
+        Self {
+            socket,
+            framing,
+            received: received.into(),
+            unsent: BytesMut::new(),
+            opened,
+            pace,
+            pings: 0,
+        }
     }
 
     pub(crate) async fn next(&mut self) -> Incoming {
@@ -79,15 +87,26 @@ impl Wire {
             self.received = BytesMut::new();
             return Ok(None);
         }
-        let Some(piece) = self.framing.take(&mut self.received)? else { return Ok(None) };
+        let Some(piece) = self.framing.take(&mut self.received)? else {
+            return Ok(None);
+        };
         let age = self.opened.elapsed();
         self.pings += u64::from(matches!(piece, Piece::Ping(_)));
         if self.pings > PINGS_BURST + age.as_secs() {
-            Err(Close::new("too_many_calls", "WebSocket pings come faster than one a second"))
+            Err(Close::new(
+                "too_many_calls",
+                "WebSocket pings come faster than one a second",
+            ))
         } else if self.pace.allows(age.as_micros() as Micros) {
             Ok(Some(piece))
         } else {
-            Err(Close::new("too_many_calls", format!("messages come faster than {} a second", self.pace.per_second)))
+            Err(Close::new(
+                "too_many_calls",
+                format!(
+                    "messages come faster than {} a second",
+                    self.pace.per_second
+                ),
+            ))
         }
     }
 
@@ -101,8 +120,15 @@ impl Wire {
 
     /// Adds messages to what the next flush writes.
     pub(crate) fn queue(&mut self, messages: &[Bytes]) {
-        self.unsent.reserve(messages.iter().map(|message| HEADER_BYTES_MAX + message.len()).sum());
-        messages.iter().for_each(|message| self.framing.put_message(message, &mut self.unsent));
+        self.unsent.reserve(
+            messages
+                .iter()
+                .map(|message| HEADER_BYTES_MAX + message.len())
+                .sum(),
+        );
+        messages
+            .iter()
+            .for_each(|message| self.framing.put_message(message, &mut self.unsent));
     }
 
     pub(crate) async fn flush(&mut self) -> io::Result<()> {

@@ -30,7 +30,12 @@ impl Default for Grids {
 
 impl Grids {
     /// May take as long as reading the whole grid does.
-    pub(crate) fn get(&self, digest: Bytes, given: Option<wire::Grid>, toggled: Vec<u32>) -> Result<Arc<Grid>, Status> {
+    pub(crate) fn get(
+        &self,
+        digest: Bytes,
+        given: Option<wire::Grid>,
+        toggled: Vec<u32>,
+    ) -> Result<Arc<Grid>, Status> {
         let key = (digest, toggled);
         if let Some(known) = lock(&self.0).get(&key) {
             return Ok(Arc::clone(known));
@@ -39,14 +44,21 @@ impl Grids {
             _ if !key.1.is_empty() => self.get(key.0.clone(), given, Vec::new())?.toggled(&key.1),
             None => return Err(Status::not_found("send the grid")),
             Some(grid) if grid.width.max(grid.height) > Grid::SIDE_MAX => {
-                return Err(Status::invalid_argument(format!("a grid's side is at most {}", Grid::SIDE_MAX)));
+                return Err(Status::invalid_argument(format!(
+                    "a grid's side is at most {}",
+                    Grid::SIDE_MAX
+                )));
             }
             Some(grid) if Sha256::digest(grid.encode_to_vec())[..] != key.0 => {
-                return Err(Status::invalid_argument("the digest is not that of the grid"));
+                return Err(Status::invalid_argument(
+                    "the digest is not that of the grid",
+                ));
             }
             Some(grid) => Grid::from_wire(&grid),
         };
-        Ok(Arc::clone(lock(&self.0).get_or_insert(key, || Arc::new(grid))))
+        Ok(Arc::clone(
+            lock(&self.0).get_or_insert(key, || Arc::new(grid)),
+        ))
     }
 }
 
@@ -58,15 +70,30 @@ mod tests {
 
     #[test]
     fn a_grid_is_sent_once_and_its_changes_touch_no_other_caller() {
-        let (grids, sent) = (Grids::default(), wire::Grid { width: 2, height: 1, open: vec![0b01].into() });
+        let (grids, sent) = (
+            Grids::default(),
+            wire::Grid {
+                width: 2,
+                height: 1,
+                open: vec![0b01].into(),
+            },
+        );
         let digest = Bytes::from(Sha256::digest(sent.encode_to_vec()).to_vec());
         let get = |digest: &Bytes, given: Option<&wire::Grid>, toggled: &[u32]| {
-            let grid = grids.get(digest.clone(), given.cloned(), toggled.to_vec()).map_err(|status| status.code())?;
+            let grid = grids
+                .get(digest.clone(), given.cloned(), toggled.to_vec())
+                .map_err(|status| status.code())?;
             Ok([0, 1].map(|x| grid.is_open((x, 0))))
         };
         assert_eq!(get(&digest, None, &[1]), Err(Code::NotFound));
-        assert_eq!(get(&Bytes::new(), Some(&sent), &[]), Err(Code::InvalidArgument));
+        assert_eq!(
+            get(&Bytes::new(), Some(&sent), &[]),
+            Err(Code::InvalidArgument)
+        );
         assert_eq!(get(&digest, Some(&sent), &[1, u32::MAX]), Ok([true, true]));
-        assert_eq!([get(&digest, None, &[0]), get(&digest, None, &[])], [Ok([false, false]), Ok([true, false])]);
+        assert_eq!(
+            [get(&digest, None, &[0]), get(&digest, None, &[])],
+            [Ok([false, false]), Ok([true, false])]
+        );
     }
 }

@@ -26,11 +26,14 @@ pub async fn run(listening: Listening) -> anyhow::Result<()> {
     let service = Service {
         grids: Grids::default(),
         pool: Pool::new(node.cpus()),
-        seconds: node
-            .metrics()
-            .seconds("path_seconds", "How long a batch of searches takes, with its wait for a thread"),
+        seconds: node.metrics().seconds(
+            "path_seconds",
+            "How long a batch of searches takes, with its wait for a thread",
+        ),
     };
-    listening.with(PathfindingServer::new(service).max_decoding_message_size(REQUEST_BYTES_MAX)).serve()?;
+    listening
+        .with(PathfindingServer::new(service).max_decoding_message_size(REQUEST_BYTES_MAX))
+        .serve()?;
     node.unless_stopped(node.join()).await;
     tokio::time::sleep(node.drain().await.min(LINGER)).await;
     Ok(())
@@ -44,15 +47,33 @@ struct Service {
 
 #[tonic::async_trait]
 impl Pathfinding for Service {
-    async fn find_paths(&self, request: Request<FindPathsRequest>) -> Result<Response<FindPathsResponse>, Status> {
-        let (started, FindPathsRequest { grid_digest, grid, toggled, queries }) =
-            (Instant::now(), request.into_inner());
-        if queries.iter().any(|query| query.from.is_none() || query.to.is_none()) {
+    async fn find_paths(
+        &self,
+        request: Request<FindPathsRequest>,
+    ) -> Result<Response<FindPathsResponse>, Status> {
+        let (
+            started,
+            FindPathsRequest {
+                grid_digest,
+                grid,
+                toggled,
+                queries,
+            },
+        ) = (Instant::now(), request.into_inner());
+        if queries
+            .iter()
+            .any(|query| query.from.is_none() || query.to.is_none())
+        {
             return Err(Status::invalid_argument("a query needs a start and a goal"));
         }
         let grids = self.grids.clone();
         let prepare = move || grids.get(grid_digest, grid, toggled);
-        let paths = self.pool.run(prepare, queries, |searcher, grid, query| searcher.answer(grid, query)).await?;
+        let paths = self
+            .pool
+            .run(prepare, queries, |searcher, grid, query| {
+                searcher.answer(grid, query)
+            })
+            .await?;
         self.seconds.observe(started.elapsed().as_secs_f64());
         Ok(Response::new(FindPathsResponse { paths }))
     }

@@ -33,19 +33,31 @@ impl Pool {
         queries: Vec<Query>,
         search: impl Fn(&mut Searcher, &Grid, Query) -> Path + Send + 'static,
     ) -> Result<Vec<Path>, Status> {
-        let admitted = self.admitted.try_acquire_many(queries.len().clamp(1, ADMITTED_MAX + 1) as u32);
-        let _admitted = admitted.map_err(|_| Status::resource_exhausted("too many searches wait"))?;
-        let (thread, idle) = (Arc::clone(&self.threads).acquire_owned().await, Arc::clone(&self.idle));
+        let admitted = self
+            .admitted
+            .try_acquire_many(queries.len().clamp(1, ADMITTED_MAX + 1) as u32);
+        let _admitted =
+            admitted.map_err(|_| Status::resource_exhausted("too many searches wait"))?;
+        let (thread, idle) = (
+            Arc::clone(&self.threads).acquire_owned().await,
+            Arc::clone(&self.idle),
+        );
         let (caller, answer) = oneshot::channel();
         tokio::task::spawn_blocking(move || {
             let mut searcher = lock(&idle).pop().unwrap_or_default();
             let wanted = queries.into_iter().take_while(|_| !caller.is_closed());
-            let paths = prepare().map(|grid| wanted.map(|query| search(&mut searcher, &grid, query)).collect());
+            let paths = prepare().map(|grid| {
+                wanted
+                    .map(|query| search(&mut searcher, &grid, query))
+                    .collect()
+            });
             lock(&idle).push(searcher);
             drop(thread);
             let _ = caller.send(paths);
         });
-        answer.await.map_err(|_| Status::internal("a search has panicked"))?
+        answer
+            .await
+            .map_err(|_| Status::internal("a search has panicked"))?
     }
 }
 
@@ -74,6 +86,9 @@ mod tests {
         assert_eq!(double().await.unwrap_err().code(), Code::ResourceExhausted);
         drop(batch);
         drop(go_on);
-        assert_eq!((double().await.unwrap(), started.recv().await), (vec![2, 4], None));
+        assert_eq!(
+            (double().await.unwrap(), started.recv().await),
+            (vec![2, 4], None)
+        );
     }
 }

@@ -28,25 +28,43 @@ impl Database {
 
     /// Returns what a banned client is told, or why the ban would cut a longer one short.
     pub(crate) async fn add_ban(&self, request: AddBanRequest) -> Result<Result<Close, String>> {
-        let Ban { target, reason, operator, since, until } = request.ban.unwrap_or_default();
+        let Ban {
+            target,
+            reason,
+            operator,
+            since,
+            until,
+        } = request.ban.unwrap_or_default();
         let mut transaction = self.begin().await?;
         let upsert = "INSERT INTO bans (target, reason, operator, since, until) VALUES ($1, $2, $3, $4, $5)
                       ON CONFLICT (target) DO UPDATE SET reason = $2, operator = $3, since = $4, until = $5
                       WHERE $6 = 1 OR excluded.until IS NULL OR bans.until <= excluded.until";
-        let cells = row![&*target, &*reason, &*operator, since, until, i64::from(request.may_shorten)];
+        let cells = row![
+            &*target,
+            &*reason,
+            &*operator,
+            since,
+            until,
+            i64::from(request.may_shorten)
+        ];
         let outcome = if transaction.execute(upsert, cells).await? == 1 {
             Ok(verdict(&reason, until.map(u64::cast_signed)))
         } else {
-            let (end,) = transaction.fetch_one("SELECT until FROM bans WHERE target = $1", row![&*target]).await?;
+            let (end,) = transaction
+                .fetch_one("SELECT until FROM bans WHERE target = $1", row![&*target])
+                .await?;
             let end = ending(end).unwrap_or_else(|| " for ever".to_owned());
-            Err(format!("{target} is banned{end}; to cut that short, add `--shorten`, or `shorten: true` in the API"))
+            Err(format!(
+                "{target} is banned{end}; to cut that short, add `--shorten`, or `shorten: true` in the API"
+            ))
         };
         transaction.commit().await?;
         Ok(outcome)
     }
 
     pub(crate) async fn lift_ban(&self, target: String) -> Result<u64> {
-        self.execute("DELETE FROM bans WHERE target = $1", row![&*target]).await
+        self.execute("DELETE FROM bans WHERE target = $1", row![&*target])
+            .await
     }
 
     pub(crate) async fn list_bans(&self, now: Micros) -> Result<Vec<Ban>> {
@@ -59,7 +77,12 @@ impl Database {
             since: since.cast_unsigned(),
             until: until.map(i64::cast_unsigned),
         };
-        Ok(self.fetch(select, row![now, BANS_LISTED_MAX]).await?.into_iter().map(ban).collect())
+        Ok(self
+            .fetch(select, row![now, BANS_LISTED_MAX])
+            .await?
+            .into_iter()
+            .map(ban)
+            .collect())
     }
 
     pub(crate) async fn address_bans(&self, now: Micros) -> Result<AddressBans> {
@@ -71,16 +94,35 @@ impl Database {
             until: until.map(i64::cast_unsigned),
             close: Some(verdict(&reason, until)),
         };
-        let bans = self.fetch(select, row![now, ADDRESS_BANS_MAX]).await?.into_iter().map(ban).collect();
+        let bans = self
+            .fetch(select, row![now, ADDRESS_BANS_MAX])
+            .await?
+            .into_iter()
+            .map(ban)
+            .collect();
         let list = AddressBans { digest: 0, bans };
-        Ok(AddressBans { digest: u64::from_be_bytes(digest(&[&list.encode_to_vec()])), ..list })
+        Ok(AddressBans {
+            digest: u64::from_be_bytes(digest(&[&list.encode_to_vec()])),
+            ..list
+        })
     }
 }
 
 async fn admit(transaction: &mut Transaction, request: AdmitRequest) -> Result<Outcome> {
-    let AdmitRequest { account, is_guest, issuer, subject, address, now } = request;
+    let AdmitRequest {
+        account,
+        is_guest,
+        issuer,
+        subject,
+        address,
+        now,
+    } = request;
     let proposed = account.unwrap_or_default();
-    let mut known = if subject.is_empty() { None } else { account_of(transaction, &issuer, &subject).await? };
+    let mut known = if subject.is_empty() {
+        None
+    } else {
+        account_of(transaction, &issuer, &subject).await?
+    };
     // Before a link, or a banned guest would take an identity down with it.
     if let Some(close) = ban_against(transaction, known.unwrap_or(proposed), &address, now).await? {
         return Ok(Outcome::Refusal(close));
@@ -89,14 +131,22 @@ async fn admit(transaction: &mut Transaction, request: AdmitRequest) -> Result<O
     let refuse = |code, reason| Ok(Outcome::Refusal(Close::new(code, reason)));
     if subject.is_empty() {
         let select = "SELECT subject FROM identities WHERE account = $1";
-        return match transaction.fetch_optional::<(String,)>(select, row![proposed]).await? {
-            Some(_) => refuse("bad_login", "that guest has an identity now; log in with its JWT"),
+        return match transaction
+            .fetch_optional::<(String,)>(select, row![proposed])
+            .await?
+        {
+            Some(_) => refuse(
+                "bad_login",
+                "that guest has an identity now; log in with its JWT",
+            ),
             None => Ok(Outcome::Account(proposed)),
         };
     }
     if known.is_none() {
         let link = "INSERT INTO identities (issuer, subject, account) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
-        transaction.execute(link, row![&*issuer, &*subject, proposed]).await?;
+        transaction
+            .execute(link, row![&*issuer, &*subject, proposed])
+            .await?;
         known = account_of(transaction, &issuer, &subject).await?;
     }
     match known {
@@ -106,14 +156,29 @@ async fn admit(transaction: &mut Transaction, request: AdmitRequest) -> Result<O
     }
 }
 
-async fn account_of(transaction: &mut Transaction, issuer: &str, subject: &str) -> Result<Option<Id>> {
+async fn account_of(
+    transaction: &mut Transaction,
+    issuer: &str,
+    subject: &str,
+) -> Result<Option<Id>> {
     let select = "SELECT account FROM identities WHERE issuer = $1 AND subject = $2";
-    Ok(transaction.fetch_optional(select, row![issuer, subject]).await?.map(|(account,)| id_of(account)))
+    Ok(transaction
+        .fetch_optional(select, row![issuer, subject])
+        .await?
+        .map(|(account,)| id_of(account)))
 }
 
-async fn ban_against(transaction: &mut Transaction, account: Id, address: &str, now: Micros) -> Result<Option<Close>> {
-    let select = "SELECT reason, until FROM bans WHERE target IN ($1, $2) AND (until IS NULL OR until > $3)";
-    let ban = transaction.fetch_optional(select, row![&*account.to_string(), address, now]).await?;
+async fn ban_against(
+    transaction: &mut Transaction,
+    account: Id,
+    address: &str,
+    now: Micros,
+) -> Result<Option<Close>> {
+    let select =
+        "SELECT reason, until FROM bans WHERE target IN ($1, $2) AND (until IS NULL OR until > $3)";
+    let ban = transaction
+        .fetch_optional(select, row![&*account.to_string(), address, now])
+        .await?;
     Ok(ban.map(|(reason, until): (String, _)| verdict(&reason, until)))
 }
 
@@ -124,5 +189,11 @@ fn ending(until: Option<i64>) -> Option<String> {
 
 fn verdict(reason: &str, until: Option<i64>) -> Close {
     let until = ending(until).unwrap_or_default();
-    Close::new("banned", format!("Banned{until}{}{reason}", if reason.is_empty() { "." } else { ": " }))
+    Close::new(
+        "banned",
+        format!(
+            "Banned{until}{}{reason}",
+            if reason.is_empty() { "." } else { ": " }
+        ),
+    )
 }

@@ -23,7 +23,12 @@ fn hex(id: Vec<u8>) -> String {
 impl Database {
     pub(crate) async fn owned(&self, account: Id) -> Result<Vec<Id>> {
         let select = "SELECT entity FROM projections WHERE account = $1 ORDER BY entity";
-        Ok(self.fetch(select, row![account]).await?.into_iter().map(|(entity,)| id_of(entity)).collect())
+        Ok(self
+            .fetch(select, row![account])
+            .await?
+            .into_iter()
+            .map(|(entity,)| id_of(entity))
+            .collect())
     }
 
     pub(crate) async fn read_account(&self, account: Id, skipped_events: u64) -> Result<Value> {
@@ -39,8 +44,7 @@ impl Database {
             "at": time(at), "name": name, "entity": hex(entity), "fields": fields.parse::<Value>().ok()
         });
         let select = "SELECT issuer, subject FROM identities WHERE account = $1";
-        let identities =
-            list!(select, row![account], |issuer: String, subject: String| { "issuer": issuer, "subject": subject });
+        let identities = list!(select, row![account], |issuer: String, subject: String| { "issuer": issuer, "subject": subject });
         let select = "SELECT purpose, key, at FROM claims WHERE account = $1 ORDER BY at";
         let claims = list!(select, row![account], |purpose: String, key: String, at: i64| { "purpose": purpose, "key": key, "at": time(at) });
         let select = "SELECT entity, board, season, score, label FROM scores
@@ -51,7 +55,9 @@ impl Database {
         let select = "SELECT batch, code, at FROM gift_uses WHERE account = $1 ORDER BY at";
         let gifts = list!(select, row![account], |batch: String, code: String, at: i64| { "batch": batch, "code": code, "at": time(at) });
         let select = "SELECT day FROM actives WHERE account = $1 ORDER BY day";
-        let days = list!(select, row![account], |day: i64| (time(day * DAY.cast_signed())[.."2030-01-01".len()]));
+        let days = list!(select, row![account], |day: i64| (time(
+            day * DAY.cast_signed()
+        )[.."2030-01-01".len()]));
         let select = "SELECT reason, since, until FROM bans WHERE target = $1";
         let bans = list!(select, row![&*account.to_string()], |reason: String, since: i64, until: Option<i64>| {
             "reason": reason, "since": time(since), "until": until.map(time)

@@ -41,7 +41,9 @@ pub struct Contents {
 }
 
 fn codec() -> LengthDelimitedCodec {
-    LengthDelimitedCodec::builder().max_frame_length(2 * cellmesh_mesh::MESSAGE_BYTES_MAX).new_codec()
+    LengthDelimitedCodec::builder()
+        .max_frame_length(2 * cellmesh_mesh::MESSAGE_BYTES_MAX)
+        .new_codec()
 }
 
 fn digest(hash: &mut Sha256, entry: &[u8]) {
@@ -52,7 +54,9 @@ fn digest(hash: &mut Sha256, entry: &[u8]) {
 /// Writes what SQL holds at one moment to a new file. The world may be running.
 pub async fn export(database_url: &str, path: &Path) -> Result<Contents> {
     let database = Database::open(database_url, Purpose::Export).await?;
-    let file = File::create_new(path).await.with_context(|| format!("cannot create {}", path.display()))?;
+    let file = File::create_new(path)
+        .await
+        .with_context(|| format!("cannot create {}", path.display()))?;
     let written = write_world(&database, file).await;
     if written.is_err() {
         let _ = fs::remove_file(path).await;
@@ -65,34 +69,78 @@ async fn write_world(database: &Database, mut file: File) -> Result<Contents> {
     file.write_all(MAGIC).await?;
     let (mut file, mut hash) = (FramedWrite::new(file, codec()), Sha256::new());
     let mut put = async |body: Option<Body>| {
-        let body = body.unwrap_or_else(|| Body::Seal(Seal { sha256: hash.clone().finalize().to_vec().into() }));
+        let body = body.unwrap_or_else(|| {
+            Body::Seal(Seal {
+                sha256: hash.clone().finalize().to_vec().into(),
+            })
+        });
         let entry = Entry { body: Some(body) }.encode_to_vec();
         digest(&mut hash, &entry);
         file.feed(bytes::Bytes::from(entry)).await
     };
     let mut transaction = database.begin_as(Mode::Export).await?;
     let (game,): (Option<String>,) = transaction.fetch_one("SELECT game FROM world", []).await?;
-    let mut contents = Contents { game: game.clone(), base_shards: database.base_shards, ..Contents::default() };
-    put(Some(Body::Header(Header { format: FORMAT, game, base_shards: database.base_shards }))).await?;
+    let mut contents = Contents {
+        game: game.clone(),
+        base_shards: database.base_shards,
+        ..Contents::default()
+    };
+    put(Some(Body::Header(Header {
+        format: FORMAT,
+        game,
+        base_shards: database.base_shards,
+    })))
+    .await?;
 
-    let shards = "SELECT id, epoch, generation, saved_version, name, closed_at FROM shards ORDER BY id";
-    for (id, epoch, generation, saved_version, name, closed_at) in transaction.fetch(shards, []).await? {
-        let [id, epoch, generation, saved_version] = [id, epoch, generation, saved_version].map(i64::cast_unsigned);
-        put(Some(Body::Shard(Shard { id, name, epoch, generation, saved_version, closed_at }))).await?;
+    let shards =
+        "SELECT id, epoch, generation, saved_version, name, closed_at FROM shards ORDER BY id";
+    for (id, epoch, generation, saved_version, name, closed_at) in
+        transaction.fetch(shards, []).await?
+    {
+        let [id, epoch, generation, saved_version] =
+            [id, epoch, generation, saved_version].map(i64::cast_unsigned);
+        put(Some(Body::Shard(Shard {
+            id,
+            name,
+            epoch,
+            generation,
+            saved_version,
+            closed_at,
+        })))
+        .await?;
     }
     let select = "SELECT holder, entity, part, hop, residence, data FROM records ORDER BY holder, entity, part";
     let mut rows = transaction.rows(select, []);
     while let Some((holder, entity, part, hop, residence, data)) = rows.next().await? {
         let record = Some(records::record((entity, part, hop, residence, data)));
-        put(Some(Body::Record(Record { holder: i64::cast_unsigned(holder), record }))).await?;
+        put(Some(Body::Record(Record {
+            holder: i64::cast_unsigned(holder),
+            record,
+        })))
+        .await?;
         contents.records += 1;
     }
     drop(rows);
-    let mut rows = transaction.rows("SELECT id, holder, data, due, timer_of FROM calls ORDER BY id", []);
-    while let Some::<(_, i64, Vec<u8>, i64, Option<_>)>((id, holder, data, due, timer_of)) = rows.next().await? {
-        let (id, holder, timer_of) = (Some(id_of(id)), Some(holder.cast_unsigned()), timer_of.map(id_of));
-        let call =
-            CallChange { id, holder, data: data.into(), due: due.cast_unsigned(), timer_of, ..Default::default() };
+    let mut rows = transaction.rows(
+        "SELECT id, holder, data, due, timer_of FROM calls ORDER BY id",
+        [],
+    );
+    while let Some::<(_, i64, Vec<u8>, i64, Option<_>)>((id, holder, data, due, timer_of)) =
+        rows.next().await?
+    {
+        let (id, holder, timer_of) = (
+            Some(id_of(id)),
+            Some(holder.cast_unsigned()),
+            timer_of.map(id_of),
+        );
+        let call = CallChange {
+            id,
+            holder,
+            data: data.into(),
+            due: due.cast_unsigned(),
+            timer_of,
+            ..Default::default()
+        };
         put(Some(Body::Call(call))).await?;
         contents.calls += 1;
     }
@@ -130,24 +178,48 @@ pub async fn import(database_url: &str, path: &Path) -> Result<Contents> {
     );
     let database = Database::open(database_url, Purpose::Import).await?;
     let mut transaction = database.begin_as(Mode::Import).await?;
-    let contents = read_world(&mut transaction, header, reader).await.with_context(cannot)?;
+    let contents = read_world(&mut transaction, header, reader)
+        .await
+        .with_context(cannot)?;
     transaction.commit().await?;
     database.close().await;
     Ok(contents)
 }
 
-async fn read_world(transaction: &mut Transaction, header: Header, mut reader: Reader) -> Result<Contents> {
-    let Header { game, base_shards, .. } = header;
+async fn read_world(
+    transaction: &mut Transaction,
+    header: Header,
+    mut reader: Reader,
+) -> Result<Contents> {
+    let Header {
+        game, base_shards, ..
+    } = header;
     let insert = "INSERT INTO world (singleton, id, game, base_shards) VALUES (1, $1, $2, $3) ON CONFLICT DO NOTHING";
-    let cells = row![cellmesh_mesh::random_id(), game.as_deref(), i64::from(base_shards)];
+    let cells = row![
+        cellmesh_mesh::random_id(),
+        game.as_deref(),
+        i64::from(base_shards)
+    ];
     let is_new = transaction.execute(insert, cells).await? == 1;
-    ensure!(is_new, "the database holds a world already; import into one that no service has started on");
+    ensure!(
+        is_new,
+        "the database holds a world already; import into one that no service has started on"
+    );
 
-    let (mut contents, mut holder, mut batch) =
-        (Contents { game, base_shards, ..Contents::default() }, 0u64, Vec::new());
+    let (mut contents, mut holder, mut batch) = (
+        Contents {
+            game,
+            base_shards,
+            ..Contents::default()
+        },
+        0u64,
+        Vec::new(),
+    );
     loop {
         let body = reader.next().await?;
-        if batch.len() >= BATCH_MAX || !matches!(&body, Body::Record(record) if record.holder == holder) {
+        if batch.len() >= BATCH_MAX
+            || !matches!(&body, Body::Record(record) if record.holder == holder)
+        {
             records::write(transaction, holder, std::mem::take(&mut batch)).await?;
         }
         match body {
@@ -157,7 +229,9 @@ async fn read_world(transaction: &mut Transaction, header: Header, mut reader: R
                 (holder, contents.records) = (record.holder, contents.records + 1);
                 batch.extend(record.record);
             }
-            Body::Call(call) => calls::keep(transaction, &call).await.map(|()| contents.calls += 1)?,
+            Body::Call(call) => calls::keep(transaction, &call)
+                .await
+                .map(|()| contents.calls += 1)?,
             Body::Tables(pushed) => tables::write(transaction, pushed).await?,
             Body::Row(row) => rows::write(transaction, row).await?,
             Body::Seal(_) => return Ok(contents),
@@ -166,10 +240,22 @@ async fn read_world(transaction: &mut Transaction, header: Header, mut reader: R
 }
 
 async fn insert_shard(transaction: &mut Transaction, shard: Shard) -> sqlx::Result<()> {
-    let Shard { id, name, epoch, generation, saved_version, closed_at } = shard;
-    let insert =
-        "INSERT INTO shards (id, name, epoch, generation, saved_version, closed_at) VALUES ($1, $2, $3, $4, $5, $6)";
-    transaction.execute(insert, row![id, &*name, epoch, generation, saved_version, closed_at]).await.map(drop)
+    let Shard {
+        id,
+        name,
+        epoch,
+        generation,
+        saved_version,
+        closed_at,
+    } = shard;
+    let insert = "INSERT INTO shards (id, name, epoch, generation, saved_version, closed_at) VALUES ($1, $2, $3, $4, $5, $6)";
+    transaction
+        .execute(
+            insert,
+            row![id, &*name, epoch, generation, saved_version, closed_at],
+        )
+        .await
+        .map(drop)
 }
 
 struct Reader {
@@ -184,18 +270,33 @@ fn damaged(cause: impl Display) -> anyhow::Error {
 impl Reader {
     async fn open(path: &Path) -> Result<Self> {
         let (mut file, mut magic) = (File::open(path).await?, Vec::new());
-        (&mut file).take(MAGIC.len() as u64).read_to_end(&mut magic).await?;
+        (&mut file)
+            .take(MAGIC.len() as u64)
+            .read_to_end(&mut magic)
+            .await?;
         if magic != MAGIC {
             bail!("it is not a file that `cellmesh ctl export` wrote");
         }
-        Ok(Self { entries: FramedRead::new(file, codec()), hash: Sha256::new() })
+        Ok(Self {
+            entries: FramedRead::new(file, codec()),
+            hash: Sha256::new(),
+        })
     }
 
     /// A seal comes only if it fits all before it.
     async fn next(&mut self) -> Result<Body> {
-        let entry = self.entries.try_next().await.map_err(damaged)?.ok_or_else(|| damaged("it has no end"))?;
-        let body = Entry::decode(&entry[..]).map_err(damaged)?.body.ok_or_else(|| damaged("an entry is empty"))?;
-        if matches!(&body, Body::Seal(seal) if seal.sha256[..] != self.hash.clone().finalize()[..]) {
+        let entry = self
+            .entries
+            .try_next()
+            .await
+            .map_err(damaged)?
+            .ok_or_else(|| damaged("it has no end"))?;
+        let body = Entry::decode(&entry[..])
+            .map_err(damaged)?
+            .body
+            .ok_or_else(|| damaged("an entry is empty"))?;
+        if matches!(&body, Body::Seal(seal) if seal.sha256[..] != self.hash.clone().finalize()[..])
+        {
             return Err(damaged("its checksum does not fit"));
         }
         digest(&mut self.hash, &entry);

@@ -37,32 +37,59 @@ fn key(entity: Id, scoring: &Scoring) -> Key {
 
 /// The boards that an entity is on.
 pub(crate) async fn of(transaction: &mut Transaction, entity: Id) -> Result<Vec<Board>> {
-    let rows = transaction.fetch("SELECT board, season FROM scores WHERE entity = $1", row![entity]).await?;
-    Ok(rows.into_iter().map(|(name, season)| Board { name, season }).collect())
+    let rows = transaction
+        .fetch(
+            "SELECT board, season FROM scores WHERE entity = $1",
+            row![entity],
+        )
+        .await?;
+    Ok(rows
+        .into_iter()
+        .map(|(name, season)| Board { name, season })
+        .collect())
 }
 
 /// Makes changes in their order. The transaction holds each of their boards.
-pub(crate) async fn score(transaction: &mut Transaction, changes: Vec<(Id, Micros, Scoring)>) -> Result<()> {
+pub(crate) async fn score(
+    transaction: &mut Transaction,
+    changes: Vec<(Id, Micros, Scoring)>,
+) -> Result<()> {
     let select = "SELECT entity, board, season, score, place, label FROM scores WHERE entity IN (VALUES {rows})";
     let entities = BTreeSet::from_iter(changes.iter().map(|(entity, ..)| *entity));
-    let rows = transaction.fetch_bulk(select, entities.into_iter().map(|id| row![id]).collect()).await?;
-    let entry = |(entity, board, season, score, place, label)| ((id_of(entity), board, season), (score, place, label));
+    let rows = transaction
+        .fetch_bulk(select, entities.into_iter().map(|id| row![id]).collect())
+        .await?;
+    let entry = |(entity, board, season, score, place, label)| {
+        ((id_of(entity), board, season), (score, place, label))
+    };
     let mut scores: BTreeMap<Key, (i64, Vec<u8>, String)> = rows.into_iter().map(entry).collect();
 
     let (mut changed, mut counts) = (BTreeSet::new(), BTreeMap::<_, i64>::new());
     for (entity, at, scoring) in changes {
         let key = key(entity, &scoring);
         let old = scores.remove(&key);
-        let (before, after) = (old.as_ref().map(|old| old.0), scoring.after(old.as_ref().map(|old| old.0)));
+        let (before, after) = (
+            old.as_ref().map(|old| old.0),
+            scoring.after(old.as_ref().map(|old| old.0)),
+        );
         for (score, step) in [(before, -1), (after, 1)] {
             let nodes = score.into_iter().flat_map(nodes);
-            nodes.for_each(|node| *counts.entry((key.1.clone(), key.2.clone(), node)).or_default() += step);
+            nodes.for_each(|node| {
+                *counts
+                    .entry((key.1.clone(), key.2.clone(), node))
+                    .or_default() += step
+            });
         }
         if let Some(score) = after {
             let new = || [&digits(score)[..], &at.to_be_bytes(), &entity.to_bytes()].concat();
             scores.insert(
                 key.clone(),
-                (score, old.filter(|_| before == after).map_or_else(new, |old| old.1), scoring.label),
+                (
+                    score,
+                    old.filter(|_| before == after)
+                        .map_or_else(new, |old| old.1),
+                    scoring.label,
+                ),
             );
         }
         changed.insert(key);
@@ -71,11 +98,23 @@ pub(crate) async fn score(transaction: &mut Transaction, changes: Vec<(Id, Micro
     let (mut kept, mut removed) = (Vec::new(), Vec::new());
     for key @ (entity, board, season) in &changed {
         match scores.get(key) {
-            Some((score, place, label)) => kept.push(row![*entity, &**board, &**season, *score, &place[..], &**label]),
+            Some((score, place, label)) => kept.push(row![
+                *entity,
+                &**board,
+                &**season,
+                *score,
+                &place[..],
+                &**label
+            ]),
             None => removed.push(row![*entity, &**board, &**season]),
         }
     }
-    transaction.execute_bulk("DELETE FROM scores WHERE (entity, board, season) IN (VALUES {rows})", removed).await?;
+    transaction
+        .execute_bulk(
+            "DELETE FROM scores WHERE (entity, board, season) IN (VALUES {rows})",
+            removed,
+        )
+        .await?;
     let upsert = "INSERT INTO scores (entity, board, season, score, place, label) VALUES {rows}
                   ON CONFLICT (entity, board, season)
                   DO UPDATE SET score = excluded.score, place = excluded.place, label = excluded.label";
@@ -85,36 +124,59 @@ pub(crate) async fn score(transaction: &mut Transaction, changes: Vec<(Id, Micro
                ON CONFLICT (board, season, node) DO UPDATE SET count = score_counts.count + excluded.count
                RETURNING board, season, node, count";
     let steps = counts.iter().filter(|(_, step)| **step != 0);
-    let steps = steps.map(|((board, season, node), step)| row![&**board, &**season, &node[..], *step]).collect();
+    let steps = steps
+        .map(|((board, season, node), step)| row![&**board, &**season, &node[..], *step])
+        .collect();
     let counts: Vec<(String, String, Vec<u8>, i64)> = transaction.fetch_bulk(add, steps).await?;
-    let empty =
-        counts.iter().filter(|it| it.3 == 0).map(|(board, season, node, _)| row![&**board, &**season, &node[..]]);
+    let empty = counts
+        .iter()
+        .filter(|it| it.3 == 0)
+        .map(|(board, season, node, _)| row![&**board, &**season, &node[..]]);
     let delete = "DELETE FROM score_counts WHERE (board, season, node) IN (VALUES {rows})";
-    transaction.execute_bulk(delete, empty.collect()).await.map(drop)
+    transaction
+        .execute_bulk(delete, empty.collect())
+        .await
+        .map(drop)
 }
 
 /// The transaction sees one moment.
 pub(crate) async fn rank(
     transaction: &mut Transaction,
-    Ranking { board, count, around }: Ranking,
+    Ranking {
+        board,
+        count,
+        around,
+    }: Ranking,
 ) -> Result<Standings> {
     macro_rules! select {
         ($rest:literal) => {
-            concat!("SELECT entity, score, label FROM scores WHERE board = $1 AND season = $2 AND ", $rest, " LIMIT $4")
+            concat!(
+                "SELECT entity, score, label FROM scores WHERE board = $1 AND season = $2 AND ",
+                $rest,
+                " LIMIT $4"
+            )
         };
     }
     let (board, count) = (board.unwrap_or_default(), i64::from(count.min(PAGE_MAX)));
     let window = |place: &[u8], count: i64| row![&*board.name, &*board.season, place, count];
-    let (onwards, before) = (select!("place >= $3 ORDER BY place"), select!("place < $3 ORDER BY place DESC"));
+    let (onwards, before) = (
+        select!("place >= $3 ORDER BY place"),
+        select!("place < $3 ORDER BY place DESC"),
+    );
     let mut rows: Vec<(Vec<u8>, i64, String)> = Vec::new();
     if let Some(entity) = around {
         let select = "SELECT place FROM scores WHERE entity = $1 AND board = $2 AND season = $3";
-        let own: Option<(Vec<u8>,)> =
-            transaction.fetch_optional(select, row![entity, &*board.name, &*board.season]).await?;
+        let own: Option<(Vec<u8>,)> = transaction
+            .fetch_optional(select, row![entity, &*board.name, &*board.season])
+            .await?;
         if let Some((place,)) = own {
             rows = transaction.fetch(before, window(&place, count)).await?;
             rows.reverse();
-            rows.append(&mut transaction.fetch(onwards, window(&place, count + 1)).await?);
+            rows.append(
+                &mut transaction
+                    .fetch(onwards, window(&place, count + 1))
+                    .await?,
+            );
         }
     } else {
         rows = transaction.fetch(onwards, window(&[0], count)).await?;
@@ -126,23 +188,42 @@ pub(crate) async fn rank(
     let shown = rows.partition_point(|row| row.1 == first);
     let entries = rows.iter().map(|(entity, score, label)| {
         let higher = rows.partition_point(|row| row.1 > *score);
-        let rank = 1 + above + if higher == 0 { 0 } else { equal + (higher - shown) as u64 };
-        Standing { rank, entity: Some(id_of(entity.clone())), score: *score, label: label.clone() }
+        let rank = 1
+            + above
+            + if higher == 0 {
+                0
+            } else {
+                equal + (higher - shown) as u64
+            };
+        Standing {
+            rank,
+            entity: Some(id_of(entity.clone())),
+            score: *score,
+            label: label.clone(),
+        }
     });
-    Ok(Standings { total, entries: entries.collect() })
+    Ok(Standings {
+        total,
+        entries: entries.collect(),
+    })
 }
 
 /// How many scores a board has: in all, above one, and equal to it.
 async fn tally(transaction: &mut Transaction, board: &Board, score: i64) -> Result<[u64; 3]> {
     let sum = |from: usize| {
-        let (select, to) = ("SELECT CAST(COALESCE(SUM(count), 0) AS BIGINT) FROM score_counts", from + 1);
+        let (select, to) = (
+            "SELECT CAST(COALESCE(SUM(count), 0) AS BIGINT) FROM score_counts",
+            from + 1,
+        );
         format!("({select} WHERE board = $1 AND season = $2 AND node >= ${from} AND node < ${to})")
     };
     let above = Vec::from_iter((0..8).map(|level| sum(7 + 2 * level))).join(" + ");
     let select = sqlx::AssertSqlSafe(format!("SELECT {}, {above}, {}", sum(3), sum(5)));
     let own = nodes(score).last().unwrap_or_default();
     let earlier_siblings = nodes(score).flat_map(|node| [node[..node.len() - 1].to_vec(), node]);
-    let bounds = [vec![1], vec![2], own.clone(), [own, vec![0]].concat()].into_iter().chain(earlier_siblings);
+    let bounds = [vec![1], vec![2], own.clone(), [own, vec![0]].concat()]
+        .into_iter()
+        .chain(earlier_siblings);
     let mut cells = Vec::from(row![&*board.name, &*board.season]);
     cells.extend(bounds.map(|bound| Cell::from(&bound[..])));
     let sums: (i64, i64, i64) = transaction.fetch_one(select, cells).await?;

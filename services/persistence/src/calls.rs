@@ -13,7 +13,12 @@ const FETCHED_MAX: usize = 256;
 const FETCHED_BYTES_MAX: usize = 4 << 20;
 
 impl Database {
-    pub(crate) async fn fetch_calls(&self, shard: u64, after: Option<Id>, now: Micros) -> Result<Fetched> {
+    pub(crate) async fn fetch_calls(
+        &self,
+        shard: u64,
+        after: Option<Id>,
+        now: Micros,
+    ) -> Result<Fetched> {
         let select = "SELECT id, data FROM calls WHERE holder = $1 AND id > $2 AND due <= $3 ORDER BY id LIMIT $4";
         let after = after.map(|id| id.to_bytes().to_vec()).unwrap_or_default();
         let mut transaction = self.begin().await?;
@@ -38,7 +43,10 @@ impl Database {
             "SELECT DISTINCT holder, shards.id FROM calls LEFT JOIN shards ON shards.id = holder AND closed_at IS NULL
                       WHERE due <= $1 AND holder <> $2 ORDER BY holder";
         let mut holders = Vec::new();
-        for (holder, open) in self.fetch::<(i64, Option<i64>)>(select, row![now, ShardId::OUTSIDE.0]).await? {
+        for (holder, open) in self
+            .fetch::<(i64, Option<i64>)>(select, row![now, ShardId::OUTSIDE.0])
+            .await?
+        {
             let mut shard = ShardId(holder.cast_unsigned());
             if shard.is_instance() && open.is_none() {
                 shard = shard.heir(self.base_shards);
@@ -67,7 +75,14 @@ impl Batch {
         match (change.holder, change.timer_of) {
             (Some(holder), timer_of) => {
                 let account = DurableCall::from_row(&change.data).and_then(|call| call.account());
-                self.kept.push(row![change.id, holder, &change.data[..], change.due, timer_of, account]);
+                self.kept.push(row![
+                    change.id,
+                    holder,
+                    &change.data[..],
+                    change.due,
+                    timer_of,
+                    account
+                ]);
             }
             (None, None) => self.deleted.push(row![change.id]),
             (None, Some(owner)) => self.cancelled_timers.push(row![change.id, owner]),
@@ -76,13 +91,24 @@ impl Batch {
 
     /// Writes what has gathered, and leaves the batch empty.
     pub(crate) async fn flush(&mut self, transaction: &mut Transaction) -> Result<()> {
-        let Self { kept, deleted, cancelled_timers } = std::mem::take(self);
+        let Self {
+            kept,
+            deleted,
+            cancelled_timers,
+        } = std::mem::take(self);
         let upsert = "INSERT INTO calls (id, holder, data, due, timer_of, account) VALUES {rows}
                       ON CONFLICT (id) DO UPDATE SET holder = excluded.holder, data = excluded.data, due = excluded.due,
                                                      timer_of = excluded.timer_of";
         transaction.execute_bulk(upsert, kept).await?;
-        transaction.execute_bulk("DELETE FROM calls WHERE id IN (VALUES {rows})", deleted).await?;
-        transaction.execute_bulk("DELETE FROM calls WHERE (id, timer_of) IN (VALUES {rows})", cancelled_timers).await?;
+        transaction
+            .execute_bulk("DELETE FROM calls WHERE id IN (VALUES {rows})", deleted)
+            .await?;
+        transaction
+            .execute_bulk(
+                "DELETE FROM calls WHERE (id, timer_of) IN (VALUES {rows})",
+                cancelled_timers,
+            )
+            .await?;
         Ok(())
     }
 }

@@ -44,28 +44,63 @@ pub(crate) async fn keep_sending(node: &Node, store: &Arc<Store>) -> Infallible 
         let (room, now) = (SENDING_MAX - sending.len(), node.now());
         for (call, attempts) in store
             .sql
-            .run(Workload::Queries, |db| async move { db.take_requests(room, now).await })
+            .run(Workload::Queries, |db| async move {
+                db.take_requests(room, now).await
+            })
             .await
             .unwrap_or_default()
         {
-            sending.spawn(send(node.clone(), Arc::clone(store), Arc::clone(&courier), call, attempts));
+            sending.spawn(send(
+                node.clone(),
+                Arc::clone(store),
+                Arc::clone(&courier),
+                call,
+                attempts,
+            ));
         }
     }
 }
 
-async fn send(node: Node, store: Arc<Store>, courier: Arc<Courier>, call: DurableCall, attempts: u32) {
-    let Ok(Errand { at, body: Some(Body::Http(request)), .. }) = Errand::decode(call.errand.clone()) else { return };
-    let (id, finding, now) = (call.id.unwrap_or_default(), store.endpoints.send(request).await, node.now());
+async fn send(
+    node: Node,
+    store: Arc<Store>,
+    courier: Arc<Courier>,
+    call: DurableCall,
+    attempts: u32,
+) {
+    let Ok(Errand {
+        at,
+        body: Some(Body::Http(request)),
+        ..
+    }) = Errand::decode(call.errand.clone())
+    else {
+        return;
+    };
+    let (id, finding, now) = (
+        call.id.unwrap_or_default(),
+        store.endpoints.send(request).await,
+        node.now(),
+    );
     // If SQL fails here, the lease runs out and the request is sent again.
     if finding.is_passing() && now < at + HTTP_PATIENCE {
         let _ = store
             .sql
-            .run(Workload::Queries, |db| async move { db.put_off_request(id, now + http_rest(attempts)).await })
+            .run(Workload::Queries, |db| async move {
+                db.put_off_request(id, now + http_rest(attempts)).await
+            })
             .await;
-    } else if let Ok(holder) =
-        store.sql.run(Workload::Queries, |db| async move { db.answer_request(call.answered(&finding)).await }).await
+    } else if let Ok(holder) = store
+        .sql
+        .run(Workload::Queries, |db| async move {
+            db.answer_request(call.answered(&finding)).await
+        })
+        .await
     {
-        let reminder = Mail { calls_wait: true, ..Mail::default() }.into_parcels(Destination::Shard(holder));
+        let reminder = Mail {
+            calls_wait: true,
+            ..Mail::default()
+        }
+        .into_parcels(Destination::Shard(holder));
         reminder.into_iter().for_each(|parcel| courier.send(parcel));
     }
 }
@@ -73,21 +108,56 @@ async fn send(node: Node, store: Arc<Store>, courier: Arc<Courier>, call: Durabl
 pub(crate) async fn keep_counting(node: &Node, store: &Store) -> Infallible {
     loop {
         time::sleep(COUNT_PERIOD).await;
-        let count = async |channel| GateClient::new(channel).list_players(ListPlayersRequest::default()).await;
-        let gates = Vec::from_iter(node.view().members(Service::Gate).filter_map(|gate| node.channel(gate).ok()));
-        let counts =
-            join_all(Vec::from_iter(gates.into_iter().map(|gate| time::timeout(COUNT_PERIOD, count(gate))))).await;
-        let (players, now) =
-            (counts.into_iter().flatten().flatten().map(|it| u64::from(it.get_ref().total)).sum(), node.now());
-        let _ = store.sql.run(Workload::Queries, |db| async move { db.note_online(players, now).await }).await;
+        let count = async |channel| {
+            GateClient::new(channel)
+                .list_players(ListPlayersRequest::default())
+                .await
+        };
+        let gates = Vec::from_iter(
+            node.view()
+                .members(Service::Gate)
+                .filter_map(|gate| node.channel(gate).ok()),
+        );
+        let counts = join_all(Vec::from_iter(
+            gates
+                .into_iter()
+                .map(|gate| time::timeout(COUNT_PERIOD, count(gate))),
+        ))
+        .await;
+        let (players, now) = (
+            counts
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|it| u64::from(it.get_ref().total))
+                .sum(),
+            node.now(),
+        );
+        let _ = store
+            .sql
+            .run(Workload::Queries, |db| async move {
+                db.note_online(players, now).await
+            })
+            .await;
     }
 }
 
 pub(crate) async fn keep_sweeping(node: &Node, store: &Store, days: u32) -> Infallible {
     loop {
         let now = node.now();
-        let _ = store.sql.run(Workload::Queries, |db| async move { db.sweep(days, now).await }).await;
-        let _ = store.sql.run(Workload::Queries, |db| async move { db.sweep_heartbeats(now).await }).await;
+        let _ = store
+            .sql
+            .run(
+                Workload::Queries,
+                |db| async move { db.sweep(days, now).await },
+            )
+            .await;
+        let _ = store
+            .sql
+            .run(Workload::Queries, |db| async move {
+                db.sweep_heartbeats(now).await
+            })
+            .await;
         time::sleep(SWEEP_PERIOD).await;
     }
 }
@@ -98,9 +168,17 @@ pub(crate) async fn keep_sweeping_tombstones(node: &Node, store: &Store) -> Infa
     loop {
         time::sleep(TOMBSTONE_PERIOD).await;
         let now = node.now();
-        let sweep = |db: Database| async move { db.sweep_tombstones(now.saturating_sub(tombstones::GRACE)).await };
+        let sweep = |db: Database| async move {
+            db.sweep_tombstones(now.saturating_sub(tombstones::GRACE))
+                .await
+        };
         while let Ok(true) = store.sql.run(Workload::Queries, sweep).await {}
-        if let Ok(count) = store.sql.run(Workload::Queries, |db| async move { db.overdue_tombstones(now).await }).await
+        if let Ok(count) = store
+            .sql
+            .run(Workload::Queries, |db| async move {
+                db.overdue_tombstones(now).await
+            })
+            .await
         {
             overdue.set(count);
         }
@@ -112,32 +190,56 @@ pub(crate) async fn keep_reading_bans(node: &Node, store: &Store) -> Infallible 
     loop {
         time::sleep(BAN_PERIOD).await;
         let now = node.now();
-        if let Ok(bans) = store.sql.run(Workload::Queries, |db| async move { db.address_bans(now).await }).await {
+        if let Ok(bans) = store
+            .sql
+            .run(
+                Workload::Queries,
+                |db| async move { db.address_bans(now).await },
+            )
+            .await
+        {
             *lock(&store.address_bans) = bans;
         }
     }
 }
 
 impl Database {
-    async fn take_requests(&self, room: usize, now: Micros) -> sqlx::Result<Vec<(DurableCall, u32)>> {
+    async fn take_requests(
+        &self,
+        room: usize,
+        now: Micros,
+    ) -> sqlx::Result<Vec<(DurableCall, u32)>> {
         let take = "UPDATE calls SET due = $4, attempts = attempts + 1
                     WHERE holder = $1 AND due <= $2
                       AND id IN (SELECT id FROM calls WHERE holder = $1 AND due <= $2 ORDER BY due LIMIT $3)
                     RETURNING data, attempts";
-        let taken = self.fetch(take, row![ShardId::OUTSIDE.0, now, room as u64, now + LEASE]).await?;
-        let read = |(data, attempts): (Vec<u8>, i64)| Some((DurableCall::from_row(&data)?, attempts as u32));
+        let taken = self
+            .fetch(
+                take,
+                row![ShardId::OUTSIDE.0, now, room as u64, now + LEASE],
+            )
+            .await?;
+        let read = |(data, attempts): (Vec<u8>, i64)| {
+            Some((DurableCall::from_row(&data)?, attempts as u32))
+        };
         Ok(taken.into_iter().filter_map(read).collect())
     }
 
     async fn put_off_request(&self, id: Id, due: Micros) -> sqlx::Result<()> {
         let update = "UPDATE calls SET due = $3 WHERE id = $1 AND holder = $2";
-        self.execute(update, row![id, ShardId::OUTSIDE.0, due]).await.map(drop)
+        self.execute(update, row![id, ShardId::OUTSIDE.0, due])
+            .await
+            .map(drop)
     }
 
     /// Of two attempts that overlap, the first answer counts.
     async fn answer_request(&self, call: DurableCall) -> sqlx::Result<ShardId> {
-        let (id, holder) = (call.id, call.from.unwrap_or_default().id().home(self.base_shards));
-        let update = "UPDATE calls SET holder = $3, data = $4, due = 0 WHERE id = $1 AND holder = $2";
+        let (id, holder) = (
+            call.id,
+            call.from.unwrap_or_default().id().home(self.base_shards),
+        );
+        let update =
+            "UPDATE calls SET holder = $3, data = $4, due = 0 WHERE id = $1 AND holder = $2";
         let cells = row![id, ShardId::OUTSIDE.0, holder.0, &call.into_row()[..]];
         self.execute(update, cells).await.map(|_| holder)
     }

@@ -14,27 +14,64 @@ pub(crate) fn digest_of(key: &Key) -> [u8; 32] {
     digest(&[key.space.as_bytes(), key.key.as_bytes()])
 }
 
-pub(crate) async fn claim(transaction: &mut Transaction, by: &Errand, key: &Key) -> Result<Finding> {
-    let insert =
-        "INSERT INTO claims (digest, purpose, key, entity, account, for_ever, at) VALUES {rows} ON CONFLICT DO NOTHING";
-    let [purpose, shown] = [&key.space, &key.key].map(|text| &text[..text.floor_char_boundary(SHOWN_BYTES_MAX)]);
+pub(crate) async fn claim(
+    transaction: &mut Transaction,
+    by: &Errand,
+    key: &Key,
+) -> Result<Finding> {
+    let insert = "INSERT INTO claims (digest, purpose, key, entity, account, for_ever, at) VALUES {rows} ON CONFLICT DO NOTHING";
+    let [purpose, shown] =
+        [&key.space, &key.key].map(|text| &text[..text.floor_char_boundary(SHOWN_BYTES_MAX)]);
     let digest = &digest_of(key)[..];
-    let row = row![digest, purpose, shown, by.entity, by.account, i64::from(key.for_ever), by.at];
+    let row = row![
+        digest,
+        purpose,
+        shown,
+        by.entity,
+        by.account,
+        i64::from(key.for_ever),
+        by.at
+    ];
     if transaction.execute_bulk(insert, vec![row]).await? == 1 {
         return Ok(Finding::granted());
     }
-    let owner = transaction.fetch("SELECT entity FROM claims WHERE digest = $1", row![digest]).await?;
-    let is_own = owner.into_iter().any(|(owner,): (Option<_>,)| owner.map(id_of) == by.entity);
-    Ok(Finding::denial(if is_own { Cause::AlreadyOwn } else { Cause::Taken }, ""))
+    let owner = transaction
+        .fetch("SELECT entity FROM claims WHERE digest = $1", row![digest])
+        .await?;
+    let is_own = owner
+        .into_iter()
+        .any(|(owner,): (Option<_>,)| owner.map(id_of) == by.entity);
+    Ok(Finding::denial(
+        if is_own {
+            Cause::AlreadyOwn
+        } else {
+            Cause::Taken
+        },
+        "",
+    ))
 }
 
 pub(crate) async fn release(transaction: &mut Transaction, entity: Id, key: &Key) -> Result<()> {
     let delete = "DELETE FROM claims WHERE digest = $1 AND entity = $2 AND for_ever = 0";
-    transaction.execute(delete, row![&digest_of(key)[..], entity]).await.map(drop)
+    transaction
+        .execute(delete, row![&digest_of(key)[..], entity])
+        .await
+        .map(drop)
 }
 
 pub(crate) async fn release_all(transaction: &mut Transaction, entity: Id) -> Result<()> {
-    transaction.execute("DELETE FROM claims WHERE entity = $1 AND for_ever = 0", row![entity]).await?;
+    transaction
+        .execute(
+            "DELETE FROM claims WHERE entity = $1 AND for_ever = 0",
+            row![entity],
+        )
+        .await?;
     // A namesake must not take those that stay for its own.
-    transaction.execute("UPDATE claims SET entity = NULL WHERE entity = $1", row![entity]).await.map(drop)
+    transaction
+        .execute(
+            "UPDATE claims SET entity = NULL WHERE entity = $1",
+            row![entity],
+        )
+        .await
+        .map(drop)
 }

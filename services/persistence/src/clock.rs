@@ -46,7 +46,10 @@ impl Reading {
 
     /// Takes the server's clock for right if most pods do, each of which says how far its own is ahead of the world's.
     fn follow_majority(&mut self, skews: &[i64]) {
-        let agreeing = skews.iter().filter(|skew| (*skew + self.offset).abs() <= TOLERANCE).count();
+        let agreeing = skews
+            .iter()
+            .filter(|skew| (*skew + self.offset).abs() <= TOLERANCE)
+            .count();
         if 2 * agreeing > skews.len() {
             self.lead = (self.lead + self.offset).max(0);
             self.offset = 0;
@@ -62,7 +65,10 @@ pub(crate) struct Timekeeper {
 impl Timekeeper {
     pub(crate) fn new(metrics: &Metrics) -> Self {
         let help = "How far the database server's clock is ahead of the world's time";
-        Self { last: None, server_skew: metrics.add("sql_clock_skew_seconds", help, Gauge::default()) }
+        Self {
+            last: None,
+            server_skew: metrics.add("sql_clock_skew_seconds", help, Gauge::default()),
+        }
     }
 
     /// Reads the time, and changes the row if the server's clock has jumped or has turned out to be right.
@@ -72,7 +78,9 @@ impl Timekeeper {
             let mut wanted = found;
             match self.last {
                 // Another replica may have dealt with the same jump.
-                Some(last) if last.revision == found.revision => wanted.offset -= found.jump_since(&last),
+                Some(last) if last.revision == found.revision => {
+                    wanted.offset -= found.jump_since(&last)
+                }
                 Some(_) => {}
                 None => {
                     let select = "SELECT COALESCE(max(at), 0) FROM heartbeats";
@@ -83,14 +91,27 @@ impl Timekeeper {
                     }
                 }
             }
-            wanted.follow_majority(&Vec::from_iter(view.all().iter().map(|pod| pod.clock_skew * SECOND.cast_signed())));
-            if (wanted.server_time + wanted.offset, wanted.lead) == (found.server_time + found.offset, found.lead) {
+            wanted.follow_majority(&Vec::from_iter(
+                view.all()
+                    .iter()
+                    .map(|pod| pod.clock_skew * SECOND.cast_signed()),
+            ));
+            if (wanted.server_time + wanted.offset, wanted.lead)
+                == (found.server_time + found.offset, found.lead)
+            {
                 return Ok(found);
             }
 
             let update = "UPDATE clock SET revision = revision + 1, utc_offset = $2, lead = $3 WHERE revision = $1";
-            if transaction.execute(update, row![found.revision, wanted.offset, wanted.lead]).await? == 1 {
-                return Ok(Reading { revision: found.revision + 1, ..wanted });
+            if transaction
+                .execute(update, row![found.revision, wanted.offset, wanted.lead])
+                .await?
+                == 1
+            {
+                return Ok(Reading {
+                    revision: found.revision + 1,
+                    ..wanted
+                });
             }
         }
     }
@@ -110,8 +131,15 @@ impl Timekeeper {
         self.server_skew.set(seconds);
         // The reading was made before the commit, which has taken its time.
         let waited = reading.answered_at.elapsed();
-        let utc = (reading.server_time + reading.offset).cast_unsigned() + waited.as_micros() as Micros;
-        clock.adjust(WorldTime { utc, lead: reading.lead.cast_unsigned() }, reading.asked_at + waited);
+        let utc =
+            (reading.server_time + reading.offset).cast_unsigned() + waited.as_micros() as Micros;
+        clock.adjust(
+            WorldTime {
+                utc,
+                lead: reading.lead.cast_unsigned(),
+            },
+            reading.asked_at + waited,
+        );
         self.last = Some(reading);
     }
 }
@@ -124,7 +152,14 @@ async fn select(transaction: &mut Transaction) -> Result<Reading> {
     };
     let asked_at = Instant::now();
     let (server_time, revision, offset, lead) = transaction.fetch_one(select, []).await?;
-    Ok(Reading { asked_at, answered_at: Instant::now(), server_time, revision, offset, lead })
+    Ok(Reading {
+        asked_at,
+        answered_at: Instant::now(),
+        server_time,
+        revision,
+        offset,
+        lead,
+    })
 }
 
 #[cfg(test)]
@@ -136,21 +171,34 @@ mod tests {
     const DAY: i64 = 86_400_000_000;
 
     fn reading(asked_at: Instant, server_time: i64) -> Reading {
-        Reading { asked_at, answered_at: asked_at, server_time, revision: 0, offset: 0, lead: 0 }
+        Reading {
+            asked_at,
+            answered_at: asked_at,
+            server_time,
+            revision: 0,
+            offset: 0,
+            lead: 0,
+        }
     }
 
     #[test]
     fn a_jump_is_told_from_a_slow_answer() {
         let start = Instant::now();
         let (first, later) = (reading(start, DAY), start + Duration::from_secs(1));
-        let slow = Reading { answered_at: later + Duration::from_secs(60), ..reading(later, DAY + 50_000_000) };
+        let slow = Reading {
+            answered_at: later + Duration::from_secs(60),
+            ..reading(later, DAY + 50_000_000)
+        };
         assert_eq!(slow.jump_since(&first), 0);
         assert_eq!(reading(later, 2 * DAY + 1_000_000).jump_since(&first), DAY);
     }
 
     #[test]
     fn a_clock_that_was_set_back_is_followed_only_with_a_majority_and_timers_go_on_evenly() {
-        let mut time = Reading { offset: DAY, ..reading(Instant::now(), 5 * DAY) };
+        let mut time = Reading {
+            offset: DAY,
+            ..reading(Instant::now(), 5 * DAY)
+        };
         time.follow_majority(&[-DAY, -DAY, 0, 0]);
         assert_eq!((time.offset, time.steady()), (DAY, 6 * DAY as u64));
         time.follow_majority(&[-DAY, -DAY, 0]);

@@ -38,7 +38,13 @@ pub(crate) struct Event {
 impl Event {
     pub(crate) fn new(by: &Errand, Happening { name, fields }: &Happening) -> Self {
         let (entity, fields) = (by.entity.unwrap_or_default(), cellmesh_json::unpack(fields));
-        Self { at: by.at, name: name.clone(), entity, account: by.account, fields }
+        Self {
+            at: by.at,
+            name: name.clone(),
+            entity,
+            account: by.account,
+            fields,
+        }
     }
 }
 
@@ -47,7 +53,9 @@ pub(crate) fn timestamp(time: Micros) -> Timestamp {
 }
 
 fn date(day: u64) -> String {
-    timestamp(day.saturating_mul(DAY)).strftime("%Y-%m-%d").to_string()
+    timestamp(day.saturating_mul(DAY))
+        .strftime("%Y-%m-%d")
+        .to_string()
 }
 
 /// Takes the events of one save, and the accounts that have logged in, each with the time.
@@ -57,15 +65,35 @@ pub(crate) async fn write(
     events: &[Event],
     visits: Vec<(Id, Micros)>,
 ) -> Result<()> {
-    let rows = events.iter().map(|it| row![it.at, &*it.name, it.entity, it.account, &*it.fields.to_string()]).collect();
-    transaction.execute_bulk("INSERT INTO events (at, name, entity, account, fields) VALUES {rows}", rows).await?;
+    let rows = events
+        .iter()
+        .map(|it| {
+            row![
+                it.at,
+                &*it.name,
+                it.entity,
+                it.account,
+                &*it.fields.to_string()
+            ]
+        })
+        .collect();
+    transaction
+        .execute_bulk(
+            "INSERT INTO events (at, name, entity, account, fields) VALUES {rows}",
+            rows,
+        )
+        .await?;
     let mut counts = BTreeMap::<(u64, &str), u64>::new();
     for event in events {
         *counts.entry((event.at / DAY, &event.name)).or_default() += 1;
     }
 
-    let insert = "INSERT INTO actives (account, day) VALUES {rows} ON CONFLICT DO NOTHING RETURNING day";
-    let visits = visits.into_iter().map(|(account, at)| row![account, at / DAY]).collect();
+    let insert =
+        "INSERT INTO actives (account, day) VALUES {rows} ON CONFLICT DO NOTHING RETURNING day";
+    let visits = visits
+        .into_iter()
+        .map(|(account, at)| row![account, at / DAY])
+        .collect();
     let first_visits: Vec<(i64,)> = transaction.fetch_bulk(insert, visits).await?;
     for (day,) in first_visits {
         *counts.entry((day.cast_unsigned(), "")).or_default() += 1;
@@ -73,7 +101,10 @@ pub(crate) async fn write(
 
     let add = "INSERT INTO daily_counts (day, name, stripe, count) VALUES {rows}
                ON CONFLICT (day, name, stripe) DO UPDATE SET count = daily_counts.count + excluded.count";
-    let rows = counts.into_iter().map(|((day, name), count)| row![day, name, shard % STRIPES, count]).collect();
+    let rows = counts
+        .into_iter()
+        .map(|((day, name), count)| row![day, name, shard % STRIPES, count])
+        .collect();
     transaction.execute_bulk(add, rows).await.map(drop)
 }
 
@@ -81,7 +112,9 @@ impl Database {
     pub(crate) async fn note_online(&self, players: u64, now: Micros) -> Result<()> {
         let upsert = "INSERT INTO online (minute, players) VALUES ($1, $2)
                       ON CONFLICT (minute) DO UPDATE SET players = $2 WHERE online.players < $2";
-        self.execute(upsert, row![now / MINUTE, players]).await.map(drop)
+        self.execute(upsert, row![now / MINUTE, players])
+            .await
+            .map(drop)
     }
 
     /// Deletes some of what is older than so many days. The daily counts stay.
@@ -89,20 +122,31 @@ impl Database {
         let oldest = now.saturating_sub(u64::from(days) * DAY);
         let events = "DELETE FROM events WHERE at < $1 AND at < (SELECT min(at) FROM events) + $2";
         self.execute(events, row![oldest, SWEPT_SPAN]).await?;
-        let actives =
-            "DELETE FROM actives WHERE (account, day) IN (SELECT account, day FROM actives WHERE day < $1 LIMIT 10000)";
+        let actives = "DELETE FROM actives WHERE (account, day) IN (SELECT account, day FROM actives WHERE day < $1 LIMIT 10000)";
         self.execute(actives, row![oldest / DAY]).await?;
-        self.execute("DELETE FROM online WHERE minute < $1", row![now.saturating_sub(366 * DAY) / MINUTE]).await?;
+        self.execute(
+            "DELETE FROM online WHERE minute < $1",
+            row![now.saturating_sub(366 * DAY) / MINUTE],
+        )
+        .await?;
         let late = "DELETE FROM events WHERE account IN (SELECT account FROM erasures)
                       AND at <= (SELECT at FROM erasures WHERE erasures.account = events.account)";
         self.execute(late, []).await?;
-        self.execute("DELETE FROM erasures WHERE at < $1", row![now.saturating_sub(DAY)]).await.map(drop)
+        self.execute(
+            "DELETE FROM erasures WHERE at < $1",
+            row![now.saturating_sub(DAY)],
+        )
+        .await
+        .map(drop)
     }
 
     pub(crate) async fn stats(&self, days: u32, now: Micros) -> Result<Value> {
         let days = u64::from(days.max(1));
         let select = "SELECT min(minute), max(players) FROM online WHERE minute > $1 GROUP BY minute / $2 ORDER BY 1";
-        let window = row![now.saturating_sub(days * DAY) / MINUTE, (days * DAY / MINUTE).div_ceil(POINTS_MAX)];
+        let window = row![
+            now.saturating_sub(days * DAY) / MINUTE,
+            (days * DAY / MINUTE).div_ceil(POINTS_MAX)
+        ];
         let online = self.fetch::<(i64, i64)>(select, window).await?.into_iter();
         let online = online.map(|(minute, players)| {
             json!({ "at": timestamp(minute.cast_unsigned() * MINUTE).to_string(), "players": players })
@@ -110,8 +154,9 @@ impl Database {
         let select = "SELECT day, name, CAST(SUM(count) AS BIGINT) FROM daily_counts WHERE day > $1
                       GROUP BY day, name ORDER BY day, name";
         let (mut actives, mut events) = (Vec::new(), Vec::new());
-        for (day, name, count) in
-            self.fetch::<(i64, String, i64)>(select, row![(now / DAY).saturating_sub(days)]).await?
+        for (day, name, count) in self
+            .fetch::<(i64, String, i64)>(select, row![(now / DAY).saturating_sub(days)])
+            .await?
         {
             match date(day.cast_unsigned()) {
                 day if name.is_empty() => actives.push(json!({ "day": day, "accounts": count })),
@@ -131,21 +176,36 @@ pub(crate) struct Files {
 impl Files {
     pub(crate) fn new(folder: PathBuf, pod: &str) -> io::Result<Self> {
         fs::create_dir_all(&folder)?;
-        Ok(Self { folder: Mutex::new(folder), pod: pod.replace(|it: char| !it.is_ascii_alphanumeric(), "-") })
+        Ok(Self {
+            folder: Mutex::new(folder),
+            pod: pod.replace(|it: char| !it.is_ascii_alphanumeric(), "-"),
+        })
     }
 
     pub(crate) fn append(&self, events: &[Event]) -> io::Result<()> {
         let mut days = BTreeMap::<u64, String>::new();
-        for Event { at, name, entity, account, fields } in events {
+        for Event {
+            at,
+            name,
+            entity,
+            account,
+            fields,
+        } in events
+        {
             let (time, account) = (timestamp(*at).to_string(), account.map(|id| id.to_string()));
-            let line =
-                json!({ "at": time, "name": name, "entity": entity.to_string(), "account": account, "fields": fields });
-            days.entry(at / DAY).or_default().extend([&*line.to_string(), "\n"]);
+            let line = json!({ "at": time, "name": name, "entity": entity.to_string(), "account": account, "fields": fields });
+            days.entry(at / DAY)
+                .or_default()
+                .extend([&*line.to_string(), "\n"]);
         }
         let folder = lock(&self.folder);
         days.into_iter().try_for_each(|(day, lines)| {
             let path = folder.join(format!("events-{}-{}.jsonl", date(day), self.pod));
-            OpenOptions::new().create(true).append(true).open(path)?.write_all(lines.as_bytes())
+            OpenOptions::new()
+                .create(true)
+                .append(true)
+                .open(path)?
+                .write_all(lines.as_bytes())
         })
     }
 }

@@ -15,14 +15,20 @@ pub(crate) struct CursorCipher(LessSafeKey);
 impl CursorCipher {
     pub(crate) fn new(world_key: &[u8], index: i64) -> Self {
         let key = digest::<32>(&[b"cursor", world_key, &index.to_be_bytes()]);
-        Self(LessSafeKey::new(UnboundKey::new(&CHACHA20_POLY1305, &key).expect("the key has 32 bytes")))
+        Self(LessSafeKey::new(
+            UnboundKey::new(&CHACHA20_POLY1305, &key).expect("the key has 32 bytes"),
+        ))
     }
 
     pub(crate) fn encrypt(&self, last: &[u8]) -> Bytes {
         let nonce = random_bytes::<NONCE_LEN>();
         let mut sealed = [last, &[END_OF_KEY]].concat();
         sealed.resize(sealed.len().next_multiple_of(PADDING), 0);
-        let sealing = self.0.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut sealed);
+        let sealing = self.0.seal_in_place_append_tag(
+            Nonce::assume_unique_for_key(nonce),
+            Aad::empty(),
+            &mut sealed,
+        );
         sealing.expect("a cursor is short");
         [&nonce[..], &sealed].concat().into()
     }
@@ -31,7 +37,14 @@ impl CursorCipher {
     pub(crate) fn decrypt(&self, cursor: &[u8]) -> Option<Bytes> {
         let (nonce, sealed) = cursor.split_first_chunk::<NONCE_LEN>()?;
         let mut sealed = sealed.to_vec();
-        let padded = self.0.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::empty(), &mut sealed).ok()?;
+        let padded = self
+            .0
+            .open_in_place(
+                Nonce::assume_unique_for_key(*nonce),
+                Aad::empty(),
+                &mut sealed,
+            )
+            .ok()?;
         let end = padded.iter().rposition(|byte| *byte == END_OF_KEY)?;
         Some(Bytes::copy_from_slice(&padded[..end]))
     }

@@ -33,11 +33,22 @@ pub struct Endpoint {
 
 impl Endpoint {
     /// A secret is sent as a bearer token, or as it is in the named header.
-    pub fn new(name: &str, url: &str, secret: Option<Secret>, header: Option<String>) -> Result<Self> {
+    pub fn new(
+        name: &str,
+        url: &str,
+        secret: Option<Secret>,
+        header: Option<String>,
+    ) -> Result<Self> {
         let is_fit = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_';
-        ensure!(!name.is_empty() && name.bytes().all(is_fit), "an endpoint's name is lower-case letters, digits and _");
-        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.with_context(|| format!("the endpoint `{name}` needs an http:// or https:// URL"))?;
+        ensure!(
+            !name.is_empty() && name.bytes().all(is_fit),
+            "an endpoint's name is lower-case letters, digits and _"
+        );
+        let url = Url::parse(url)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url =
+            url.with_context(|| format!("the endpoint `{name}` needs an http:// or https:// URL"))?;
         let mut headers = HeaderMap::new();
         if let Some(secret) = secret.as_ref().map(|secret| secret.expose().trim_end()) {
             let (header, value) = match header {
@@ -50,7 +61,12 @@ impl Endpoint {
             value.set_sensitive(true);
             headers.insert(header, value);
         }
-        Ok(Self { name: name.to_owned(), url, headers, turns: Semaphore::new(UNDER_WAY_MAX) })
+        Ok(Self {
+            name: name.to_owned(),
+            url,
+            headers,
+            turns: Semaphore::new(UNDER_WAY_MAX),
+        })
     }
 }
 
@@ -63,23 +79,48 @@ pub(crate) struct Endpoints {
 
 impl Endpoints {
     pub(crate) fn new(endpoints: Vec<Endpoint>, metrics: &Metrics) -> Result<Self> {
-        let client = (!endpoints.is_empty()).then(|| http::client().redirect(redirect::Policy::none()).build());
+        let client = (!endpoints.is_empty())
+            .then(|| http::client().redirect(redirect::Policy::none()).build());
         let count = endpoints.len();
-        let by_name = BTreeMap::from_iter(endpoints.into_iter().map(|endpoint| (endpoint.name.clone(), endpoint)));
+        let by_name = BTreeMap::from_iter(
+            endpoints
+                .into_iter()
+                .map(|endpoint| (endpoint.name.clone(), endpoint)),
+        );
         ensure!(by_name.len() == count, "two endpoints have one name");
-        let requests = metrics.add("endpoint_requests", "Attempts to reach an endpoint", Family::default());
-        Ok(Self { client: client.transpose().context("cannot prepare requests to endpoints")?, by_name, requests })
+        let requests = metrics.add(
+            "endpoint_requests",
+            "Attempts to reach an endpoint",
+            Family::default(),
+        );
+        Ok(Self {
+            client: client
+                .transpose()
+                .context("cannot prepare requests to endpoints")?,
+            by_name,
+            requests,
+        })
     }
 
     pub(crate) async fn send(&self, request: errand::Http) -> Finding {
-        let Some((client, endpoint)) = self.client.as_ref().zip(self.by_name.get(&request.endpoint)) else {
-            return Finding::denial(Cause::NoSuchEndpoint, format!("It is `{}`.", request.endpoint));
+        let Some((client, endpoint)) = self
+            .client
+            .as_ref()
+            .zip(self.by_name.get(&request.endpoint))
+        else {
+            return Finding::denial(
+                Cause::NoSuchEndpoint,
+                format!("It is `{}`.", request.endpoint),
+            );
         };
         if let Some(fault) = request.fault() {
             return fault;
         }
         let (finding, failure) = match endpoint.turns.try_acquire() {
-            Err(_) => (Finding::denial(Cause::Overloaded, ""), Some(format!("{UNDER_WAY_MAX} are under way"))),
+            Err(_) => (
+                Finding::denial(Cause::Overloaded, ""),
+                Some(format!("{UNDER_WAY_MAX} are under way")),
+            ),
             Ok(_turn) => match exchange(client, endpoint, request).await {
                 Ok(finding) => {
                     let failure = failure_in(&finding);
@@ -92,9 +133,20 @@ impl Endpoints {
                 }
             },
         };
-        let outcome = if failure.is_some() { "failed" } else { "answered" };
-        self.requests.get_or_create(&[("endpoint", endpoint.name.clone()), ("outcome", outcome.to_owned())]).inc();
-        failure.into_iter().for_each(|cause| tracing::warn!(endpoint = endpoint.name, "a request has failed: {cause}"));
+        let outcome = if failure.is_some() {
+            "failed"
+        } else {
+            "answered"
+        };
+        self.requests
+            .get_or_create(&[
+                ("endpoint", endpoint.name.clone()),
+                ("outcome", outcome.to_owned()),
+            ])
+            .inc();
+        failure.into_iter().for_each(|cause| {
+            tracing::warn!(endpoint = endpoint.name, "a request has failed: {cause}")
+        });
         finding
     }
 }
@@ -102,30 +154,58 @@ impl Endpoints {
 /// What an operator must look into. Any other 4xx may be the right answer to a player's input.
 fn failure_in(finding: &Finding) -> Option<String> {
     match finding.body {
-        Some(Body::Http(Http { status: status @ (300..=399 | 401 | 403 | 408 | 429 | 500..), .. })) => {
-            Some(format!("its status is {status}"))
-        }
+        Some(Body::Http(Http {
+            status: status @ (300..=399 | 401 | 403 | 408 | 429 | 500..),
+            ..
+        })) => Some(format!("its status is {status}")),
         Some(Body::Http(_)) => None,
-        _ => Some(format!("its response is larger than {} KiB", HTTP_BODY_BYTES_MAX >> 10)),
+        _ => Some(format!(
+            "its response is larger than {} KiB",
+            HTTP_BODY_BYTES_MAX >> 10
+        )),
     }
 }
 
-async fn exchange(client: &Client, endpoint: &Endpoint, request: errand::Http) -> reqwest::Result<Finding> {
-    let errand::Http { method, path, query, body, content_type, deadline_millis, key, .. } = request;
+async fn exchange(
+    client: &Client,
+    endpoint: &Endpoint,
+    request: errand::Http,
+) -> reqwest::Result<Finding> {
+    let errand::Http {
+        method,
+        path,
+        query,
+        body,
+        content_type,
+        deadline_millis,
+        key,
+        ..
+    } = request;
     let mut url = endpoint.url.clone();
     if let (Ok(mut segments), false) = (url.path_segments_mut(), path.is_empty()) {
         segments.pop_if_empty().extend(path);
     }
-    let query = Vec::from_iter(query.as_chunks().0.iter().map(|[name, value]| (name, value)));
-    let request =
-        client.request(method.parse().unwrap_or(Method::GET), url).query(&query).headers(endpoint.headers.clone());
+    let query = Vec::from_iter(
+        query
+            .as_chunks()
+            .0
+            .iter()
+            .map(|[name, value]| (name, value)),
+    );
+    let request = client
+        .request(method.parse().unwrap_or(Method::GET), url)
+        .query(&query)
+        .headers(endpoint.headers.clone());
     let request = request.header("idempotency-key", key.unwrap_or_default().to_string());
     let request = match (content_type.is_empty(), body.is_empty()) {
         (true, true) => request,
         (true, false) => request.json(&cellmesh_json::unpack(&body)),
         (false, _) => request.header(CONTENT_TYPE, content_type).body(body),
     };
-    let mut response = request.timeout(Duration::from_millis(deadline_millis.into()).min(DEADLINE_MAX)).send().await?;
+    let mut response = request
+        .timeout(Duration::from_millis(deadline_millis.into()).min(DEADLINE_MAX))
+        .send()
+        .await?;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         body.extend(chunk);
@@ -133,6 +213,14 @@ async fn exchange(client: &Client, endpoint: &Endpoint, request: errand::Http) -
             return Ok(Finding::denial(Cause::TooLarge, "It is the response."));
         }
     }
-    let (status, packed) = (response.status().as_u16().into(), cellmesh_json::pack_text(&body).into());
-    Ok(Body::Http(Http { status, body: body.into(), packed }).into())
+    let (status, packed) = (
+        response.status().as_u16().into(),
+        cellmesh_json::pack_text(&body).into(),
+    );
+    Ok(Body::Http(Http {
+        status,
+        body: body.into(),
+        packed,
+    })
+    .into())
 }

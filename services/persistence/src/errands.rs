@@ -35,10 +35,14 @@ pub(crate) struct Done {
 
 /// The errands of a row that is for the outside, unless it is an answer to an operator.
 fn errands_in(change: &CallChange) -> Option<(DurableCall, Vec<Errand>)> {
-    let call = (change.holder == Some(ShardId::OUTSIDE.0)).then(|| DurableCall::from_row(&change.data))??;
+    let call = (change.holder == Some(ShardId::OUTSIDE.0))
+        .then(|| DurableCall::from_row(&change.data))??;
     match Errand::decode(call.errand.clone()).ok()? {
         Errand { body: None, .. } => None,
-        Errand { body: Some(Body::Journal(journal)), .. } => Some((call, journal.errands)),
+        Errand {
+            body: Some(Body::Journal(journal)),
+            ..
+        } => Some((call, journal.errands)),
         errand => Some((call, vec![errand])),
     }
 }
@@ -50,9 +54,10 @@ impl Database {
         let finding = match errand.body {
             _ if !is_complete => Finding::denial(finding::Cause::NotIndexedYet, ""),
             Some(Body::Find(find)) => self.find(&mut transaction, find).await?,
-            Some(Body::Lookup(lookup)) => {
-                finding::Body::Profiles(projections::look_up(&mut transaction, &lookup.entities).await?).into()
-            }
+            Some(Body::Lookup(lookup)) => finding::Body::Profiles(
+                projections::look_up(&mut transaction, &lookup.entities).await?,
+            )
+            .into(),
             Some(Body::Ranking(ranking)) => {
                 finding::Body::Standings(boards::rank(&mut transaction, ranking).await?).into()
             }
@@ -63,9 +68,13 @@ impl Database {
     }
 
     async fn find(&self, transaction: &mut Transaction, mut find: Find) -> Result<Finding> {
-        let cipher = find.is_secret.then(|| CursorCipher::new(&self.key, find.index));
+        let cipher = find
+            .is_secret
+            .then(|| CursorCipher::new(&self.key, find.index));
         if let (Some(cipher), Some(cursor)) = (&cipher, &find.after) {
-            let Some(last) = cipher.decrypt(cursor) else { return Ok(Finding::denial(finding::Cause::BadCursor, "")) };
+            let Some(last) = cipher.decrypt(cursor) else {
+                return Ok(Finding::denial(finding::Cause::BadCursor, ""));
+            };
             find.after = Some(last);
         }
         let mut page = projections::find(transaction, find.past_cursor()).await?;
@@ -83,8 +92,15 @@ pub(crate) async fn change_calls(
     mut changes: Vec<CallChange>,
 ) -> Result<Done> {
     changes.sort_by_key(CallChange::order);
-    let changes = Vec::from_iter(changes.into_iter().map(|change| (errands_in(&change), change)));
-    let all = changes.iter().flat_map(|(errands, _)| errands).flat_map(|(_, errands)| errands);
+    let changes = Vec::from_iter(
+        changes
+            .into_iter()
+            .map(|change| (errands_in(&change), change)),
+    );
+    let all = changes
+        .iter()
+        .flat_map(|(errands, _)| errands)
+        .flat_map(|(_, errands)| errands);
     lock_contended(transaction, all.collect()).await?;
 
     let mut done = Done::default();
@@ -94,8 +110,12 @@ pub(crate) async fn change_calls(
     for (errands, mut change) in changes {
         let Some((call, errands)) = errands else {
             // An answer to an operator leaves its row for that of the submission.
-            if change.holder.take_if(|holder| *holder == ShardId::OUTSIDE.0).is_some()
-                && let Some(response) = DurableCall::from_row(&change.data).and_then(|call| call.response)
+            if change
+                .holder
+                .take_if(|holder| *holder == ShardId::OUTSIDE.0)
+                .is_some()
+                && let Some(response) =
+                    DurableCall::from_row(&change.data).and_then(|call| call.response)
             {
                 submissions::settle(transaction, change.id.unwrap_or_default(), &response).await?;
             }
@@ -107,20 +127,40 @@ pub(crate) async fn change_calls(
             let entity = errand.entity.unwrap_or_default();
             let mut finding = None;
             match &errand.body {
-                Some(Body::Claim(key)) => finding = Some(claims::claim(transaction, &errand, key).await?),
-                Some(Body::Redeem(code)) => finding = Some(gifts::redeem(transaction, &errand, code).await?),
+                Some(Body::Claim(key)) => {
+                    finding = Some(claims::claim(transaction, &errand, key).await?)
+                }
+                Some(Body::Redeem(code)) => {
+                    finding = Some(gifts::redeem(transaction, &errand, code).await?)
+                }
                 Some(Body::Release(key)) => claims::release(transaction, entity, key).await?,
                 Some(Body::Score(scoring)) => scores.push((entity, errand.at, scoring.clone())),
                 Some(Body::Record(happening)) => done.events.push(Event::new(&errand, happening)),
                 Some(Body::Visit(_)) => visits.push((entity, errand.at)),
                 Some(Body::Forget(_)) => {
                     scores.retain(|(scorer, ..)| *scorer != entity);
-                    let leave = |board| (entity, 0, Scoring { board: Some(board), ..Scoring::default() });
-                    scores.extend(boards::of(transaction, entity).await?.into_iter().map(leave));
+                    let leave = |board| {
+                        (
+                            entity,
+                            0,
+                            Scoring {
+                                board: Some(board),
+                                ..Scoring::default()
+                            },
+                        )
+                    };
+                    scores.extend(
+                        boards::of(transaction, entity)
+                            .await?
+                            .into_iter()
+                            .map(leave),
+                    );
                     claims::release_all(transaction, entity).await?;
                     // Timers that were set before this must go too, and a namesake's later ones must stay.
                     rows.flush(transaction).await?;
-                    transaction.execute("DELETE FROM calls WHERE timer_of = $1", row![entity]).await?;
+                    transaction
+                        .execute("DELETE FROM calls WHERE timer_of = $1", row![entity])
+                        .await?;
                 }
                 // A request to an endpoint, or an errand that only a later release knows. It waits in its row.
                 _ => {
@@ -130,7 +170,11 @@ pub(crate) async fn change_calls(
             }
             if let Some(finding) = finding {
                 let data = call.clone().answered(&finding).into_row();
-                rows.add(&CallChange { holder: change.answered_at, data, ..change.clone() });
+                rows.add(&CallChange {
+                    holder: change.answered_at,
+                    data,
+                    ..change.clone()
+                });
             }
         }
         if must_wait {
@@ -154,16 +198,30 @@ async fn lock_contended(transaction: &mut Transaction, errands: Vec<&Errand>) ->
     for errand in errands {
         let entity = errand.entity.unwrap_or_default();
         match &errand.body {
-            Some(Body::Claim(key) | Body::Release(key)) => locks.extend([lock(&[&claims::digest_of(key)])]),
+            Some(Body::Claim(key) | Body::Release(key)) => {
+                locks.extend([lock(&[&claims::digest_of(key)])])
+            }
             Some(Body::Redeem(code)) => {
-                locks.extend([lock(&[code.as_bytes()]), lock(&[&errand.account.unwrap_or(entity).to_bytes()])]);
+                locks.extend([
+                    lock(&[code.as_bytes()]),
+                    lock(&[&errand.account.unwrap_or(entity).to_bytes()]),
+                ]);
             }
             Some(Body::Score(scoring)) => locks.extend(scoring.board.as_ref().map(board)),
-            Some(Body::Forget(_)) => locks.extend(boards::of(transaction, entity).await?.iter().map(board)),
+            Some(Body::Forget(_)) => {
+                locks.extend(boards::of(transaction, entity).await?.iter().map(board))
+            }
             _ => {}
         }
     }
-    let locks = BTreeSet::from_iter(locks.into_iter().map(|lock| LOCKS_FROM + lock.rem_euclid(LOCKS)));
+    let locks = BTreeSet::from_iter(
+        locks
+            .into_iter()
+            .map(|lock| LOCKS_FROM + lock.rem_euclid(LOCKS)),
+    );
     let select = "SELECT count(pg_advisory_xact_lock(column1)::text) FROM (VALUES {rows}) wanted";
-    transaction.execute_bulk(select, locks.into_iter().map(|lock| row![lock]).collect()).await.map(drop)
+    transaction
+        .execute_bulk(select, locks.into_iter().map(|lock| row![lock]).collect())
+        .await
+        .map(drop)
 }

@@ -18,22 +18,37 @@ const LISTED_MAX: i64 = 1000;
 type Offer = (String, String, Vec<u8>, Option<i64>, i64, i64, i64);
 
 /// The transaction holds the code, and the account's gifts.
-pub(crate) async fn redeem(transaction: &mut Transaction, by: &Errand, plain: &str) -> Result<Finding> {
+pub(crate) async fn redeem(
+    transaction: &mut Transaction,
+    by: &Errand,
+    plain: &str,
+) -> Result<Finding> {
     let select = "SELECT code, batch, reward, expires_at, per_code - uses,
                          per_player - (SELECT count(*) FROM gift_uses WHERE account = $2 AND batch = name),
                          (SELECT count(*) FROM gift_uses WHERE account = $2 AND batch = name AND code = gift_codes.code)
                   FROM gift_codes JOIN gift_batches ON name = batch WHERE plain = $1";
     let account = by.account.or(by.entity);
-    let found: Option<Offer> = transaction.fetch_optional(select, row![plain, account]).await?;
+    let found: Option<Offer> = transaction
+        .fetch_optional(select, row![plain, account])
+        .await?;
     let cause = match found {
         None => Cause::NoSuchCode,
-        Some((_, _, _, Some(expires_at), ..)) if expires_at.cast_unsigned() <= by.at => Cause::CodeExpired,
+        Some((_, _, _, Some(expires_at), ..)) if expires_at.cast_unsigned() <= by.at => {
+            Cause::CodeExpired
+        }
         Some((.., ..=0, _) | (.., 1..)) => Cause::AlreadyRedeemed,
         Some((.., ..=0, _, _)) => Cause::CodeUsedUp,
         Some((code, batch, reward, ..)) => {
-            transaction.execute("UPDATE gift_codes SET uses = uses + 1 WHERE plain = $1", row![plain]).await?;
+            transaction
+                .execute(
+                    "UPDATE gift_codes SET uses = uses + 1 WHERE plain = $1",
+                    row![plain],
+                )
+                .await?;
             let insert = "INSERT INTO gift_uses (account, batch, code, at) VALUES ($1, $2, $3, $4)";
-            transaction.execute(insert, row![account, &*batch, &*code, by.at]).await?;
+            transaction
+                .execute(insert, row![account, &*batch, &*code, by.at])
+                .await?;
             return Ok(Body::Value(reward.into()).into());
         }
     };
@@ -44,22 +59,46 @@ impl Database {
     /// Adds all of a batch or none, and says what is taken if it cannot.
     pub(crate) async fn add_gifts(&self, batch: Gifts) -> Result<Result<(), String>> {
         let mut transaction = self.begin().await?;
-        let Gifts { made_at, expires_at, .. } = batch;
+        let Gifts {
+            made_at,
+            expires_at,
+            ..
+        } = batch;
         let name = &*batch.name;
-        let insert = "INSERT INTO gift_batches (name, reward, made_at, expires_at, per_code, per_player)
+        let insert =
+            "INSERT INTO gift_batches (name, reward, made_at, expires_at, per_code, per_player)
                       VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING";
-        let cells =
-            row![name, &batch.reward[..], made_at, expires_at, i64::from(batch.per_code), i64::from(batch.per_player)];
+        let cells = row![
+            name,
+            &batch.reward[..],
+            made_at,
+            expires_at,
+            i64::from(batch.per_code),
+            i64::from(batch.per_player)
+        ];
         if transaction.execute(insert, cells).await? == 0 {
             // It may be this very request that made it, and its answer that was lost.
             let select = "SELECT made_at FROM gift_batches WHERE name = $1 AND made_at = $2";
-            let is_other = transaction.fetch_optional::<(i64,)>(select, row![name, made_at]).await?.is_none();
-            return Ok(if is_other { Err(format!("there is a batch `{name}` already")) } else { Ok(()) });
+            let is_other = transaction
+                .fetch_optional::<(i64,)>(select, row![name, made_at])
+                .await?
+                .is_none();
+            return Ok(if is_other {
+                Err(format!("there is a batch `{name}` already"))
+            } else {
+                Ok(())
+            });
         }
         let insert = "INSERT INTO gift_codes (plain, code, batch, uses) VALUES {rows} ON CONFLICT DO NOTHING";
-        let rows = batch.codes.iter().map(|it| row![&*plain_code(&it.code), &*it.code, name, 0i64]).collect();
+        let rows = batch
+            .codes
+            .iter()
+            .map(|it| row![&*plain_code(&it.code), &*it.code, name, 0i64])
+            .collect();
         if transaction.execute_bulk(insert, rows).await? < batch.codes.len() as u64 {
-            return Ok(Err("another batch has that code, or one that is typed alike".to_owned()));
+            return Ok(Err(
+                "another batch has that code, or one that is typed alike".to_owned(),
+            ));
         }
         transaction.commit().await.map(Ok)
     }
@@ -70,13 +109,23 @@ impl Database {
                              (SELECT CAST(COALESCE(SUM(uses), 0) AS BIGINT) FROM gift_codes WHERE batch = name)
                       FROM gift_batches WHERE $1 IN ('', name) ORDER BY made_at DESC LIMIT $2";
         let rows = self
-            .fetch::<(String, Vec<u8>, i64, Option<i64>, i64, i64, i64, i64)>(select, row![only, LISTED_MAX])
+            .fetch::<(String, Vec<u8>, i64, Option<i64>, i64, i64, i64, i64)>(
+                select,
+                row![only, LISTED_MAX],
+            )
             .await?;
-        let codes = self.fetch("SELECT code, uses FROM gift_codes WHERE batch = $1 ORDER BY code", row![only]).await?;
-        let mut codes =
-            Vec::from_iter(codes.into_iter().map(|(code, uses): (String, i64)| Code { code, uses: uses as u32 }));
-        let batches =
-            rows.into_iter().map(|(name, reward, made_at, expires_at, per_code, per_player, size, redeemed)| Gifts {
+        let codes = self
+            .fetch(
+                "SELECT code, uses FROM gift_codes WHERE batch = $1 ORDER BY code",
+                row![only],
+            )
+            .await?;
+        let mut codes = Vec::from_iter(codes.into_iter().map(|(code, uses): (String, i64)| Code {
+            code,
+            uses: uses as u32,
+        }));
+        let batches = rows.into_iter().map(
+            |(name, reward, made_at, expires_at, per_code, per_player, size, redeemed)| Gifts {
                 name,
                 reward: reward.into(),
                 made_at: made_at.cast_unsigned(),
@@ -86,11 +135,21 @@ impl Database {
                 codes: std::mem::take(&mut codes),
                 size: size.cast_unsigned(),
                 redeemed: redeemed.cast_unsigned(),
-            });
+            },
+        );
         Ok(batches.collect())
     }
 
-    pub(crate) async fn expire_gifts(&self, Gifts { name, expires_at, .. }: Gifts) -> Result<u64> {
-        self.execute("UPDATE gift_batches SET expires_at = $2 WHERE name = $1", row![&*name, expires_at]).await
+    pub(crate) async fn expire_gifts(
+        &self,
+        Gifts {
+            name, expires_at, ..
+        }: Gifts,
+    ) -> Result<u64> {
+        self.execute(
+            "UPDATE gift_batches SET expires_at = $2 WHERE name = $1",
+            row![&*name, expires_at],
+        )
+        .await
     }
 }

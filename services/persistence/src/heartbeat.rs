@@ -60,8 +60,14 @@ impl Heartbeat {
         let reading = timekeeper.read(&mut transaction, &node.view()).await?;
         let Stamp { writer, beat } = self.stamp();
         let update = "UPDATE heartbeats SET beat = beat + 1, at = $3 WHERE writer = $1 AND beat >= $2 RETURNING beat";
-        let stamp = match transaction.fetch_optional::<(i64,)>(update, row![writer, beat, reading.steady()]).await? {
-            Some((beat,)) => Stamp { writer, beat: beat.cast_unsigned() },
+        let stamp = match transaction
+            .fetch_optional::<(i64,)>(update, row![writer, beat, reading.steady()])
+            .await?
+        {
+            Some((beat,)) => Stamp {
+                writer,
+                beat: beat.cast_unsigned(),
+            },
             None => {
                 tracing::error!(
                     "SQL has lost writes that it had acknowledged; every shard starts again from what it has"
@@ -84,7 +90,12 @@ impl Heartbeat {
 async fn insert_writer(transaction: &mut Transaction) -> Result<Stamp> {
     // 48 bits: Redis's scripts hold those exactly, and they have fewer digits than any record of a checkpoint has bytes.
     let writer = random_id() >> 16;
-    transaction.execute("INSERT INTO heartbeats (writer, beat, at) VALUES ($1, 0, 0)", row![writer]).await?;
+    transaction
+        .execute(
+            "INSERT INTO heartbeats (writer, beat, at) VALUES ($1, 0, 0)",
+            row![writer],
+        )
+        .await?;
     Ok(Stamp { writer, beat: 0 })
 }
 
@@ -93,19 +104,27 @@ async fn fence_all(transaction: &mut Transaction) -> Result<()> {
     let update =
         "UPDATE shards SET owner = NULL, epoch = epoch + $1, generation = generation + $2, settled_generation = 0
                   WHERE closed_at IS NULL";
-    transaction.execute(update, row![EPOCHS_SKIPPED, GENERATIONS_SKIPPED]).await.map(drop)
+    transaction
+        .execute(update, row![EPOCHS_SKIPPED, GENERATIONS_SKIPPED])
+        .await
+        .map(drop)
 }
 
 impl Database {
     pub(crate) async fn has_seen(&self, Stamp { writer, beat }: Stamp) -> Result<bool> {
         let select = "SELECT beat FROM heartbeats WHERE writer = $1 AND beat >= $2";
-        Ok(self.fetch_optional::<(i64,)>(select, row![writer, beat]).await?.is_some())
+        Ok(self
+            .fetch_optional::<(i64,)>(select, row![writer, beat])
+            .await?
+            .is_some())
     }
 
     /// A row whose process has not beaten yet has no time, and stays.
     pub(crate) async fn sweep_heartbeats(&self, now: Micros) -> Result<()> {
         let delete = "DELETE FROM heartbeats WHERE at > 0 AND at < $1";
-        self.execute(delete, row![now.saturating_sub(ROW_LIFETIME)]).await.map(drop)
+        self.execute(delete, row![now.saturating_sub(ROW_LIFETIME)])
+            .await
+            .map(drop)
     }
 }
 
@@ -120,7 +139,11 @@ pub(crate) async fn keep_beating(node: &Node, store: &Store) -> Infallible {
             Ok(Err(error)) => Some(format!("SQL: {}", sql::cause(&error))),
             Err(_) => Some(format!("SQL: no answer within {BEAT_TIMEOUT:?}")),
         };
-        let delay = if failure.is_none() { PERIOD } else { RETRY_DELAY };
+        let delay = if failure.is_none() {
+            PERIOD
+        } else {
+            RETRY_DELAY
+        };
         if failure.is_none() {
             beaten_at = Instant::now();
         }

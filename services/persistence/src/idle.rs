@@ -38,11 +38,19 @@ struct Seen {
 
 impl Idle {
     pub(crate) fn new(bytes_max: usize) -> Self {
-        Self { entries: LruCache::unbounded(), bytes: 0, bytes_max, shards: HashMap::new(), stamps: 0 }
+        Self {
+            entries: LruCache::unbounded(),
+            bytes: 0,
+            bytes_max,
+            shards: HashMap::new(),
+            stamps: 0,
+        }
     }
 
     pub(crate) fn get(&mut self, load: &LoadRequest) -> Option<Records> {
-        let is_current = |seen: &&Seen| seen.generation == load.generation && seen.version >= load.stored_version;
+        let is_current = |seen: &&Seen| {
+            seen.generation == load.generation && seen.version >= load.stored_version
+        };
         let stamp = self.shards.get(&load.shard).filter(is_current)?.stamp;
         Records::decode(self.entries.get(&(stamp, load.entity?))?.clone()).ok()
     }
@@ -65,9 +73,19 @@ impl Idle {
         }
         let id = |record: &Record| record.address.unwrap_or_default().id();
         for records in saved.idle.chunk_by(|a, b| id(a) == id(b)) {
-            let entry = Bytes::from(Records { records: records.to_vec(), ..Records::default() }.encode_to_vec());
+            let entry = Bytes::from(
+                Records {
+                    records: records.to_vec(),
+                    ..Records::default()
+                }
+                .encode_to_vec(),
+            );
             self.bytes += weight(&entry);
-            self.bytes -= self.entries.put((stamp, id(&records[0])), entry).as_ref().map_or(0, weight);
+            self.bytes -= self
+                .entries
+                .put((stamp, id(&records[0])), entry)
+                .as_ref()
+                .map_or(0, weight);
         }
         while self.bytes > self.bytes_max
             && let Some((_, entry)) = self.entries.pop_lru()
@@ -91,19 +109,40 @@ mod tests {
         Id { high: 0, low }
     }
 
-    fn save(idle: &mut Idle, (prior_version, version): (u64, u64), live: &[u64], gone_idle: &[u64]) {
-        let record = |low: &u64| Record { address: Some(id(*low).part(Part::Base)), ..Record::default() };
+    fn save(
+        idle: &mut Idle,
+        (prior_version, version): (u64, u64),
+        live: &[u64],
+        gone_idle: &[u64],
+    ) {
+        let record = |low: &u64| Record {
+            address: Some(id(*low).part(Part::Base)),
+            ..Record::default()
+        };
         let changed = live.iter().chain(gone_idle).copied().map(id).collect();
         idle.follow(
             0,
             1,
-            Saved { prior_version, version, changed, idle: gone_idle.iter().map(record).collect(), ..Saved::default() },
+            Saved {
+                prior_version,
+                version,
+                changed,
+                idle: gone_idle.iter().map(record).collect(),
+                ..Saved::default()
+            },
         );
     }
 
     fn known(idle: &mut Idle, generation: u64, stored_version: u64) -> Vec<u64> {
-        let load = |low| LoadRequest { shard: 0, entity: Some(id(low)), generation, stored_version };
-        (1..5).filter(|low| idle.get(&load(*low)).is_some()).collect()
+        let load = |low| LoadRequest {
+            shard: 0,
+            entity: Some(id(low)),
+            generation,
+            stored_version,
+        };
+        (1..5)
+            .filter(|low| idle.get(&load(*low)).is_some())
+            .collect()
     }
 
     #[test]
@@ -111,7 +150,10 @@ mod tests {
         let mut idle = Idle::new(1 << 20);
         save(&mut idle, (0, 3), &[], &[1, 2]);
         save(&mut idle, (3, 5), &[2], &[3]);
-        assert_eq!([(1, 5), (1, 6), (2, 5)].map(|(a, b)| known(&mut idle, a, b)), [vec![1, 3], vec![], vec![]]);
+        assert_eq!(
+            [(1, 5), (1, 6), (2, 5)].map(|(a, b)| known(&mut idle, a, b)),
+            [vec![1, 3], vec![], vec![]]
+        );
         save(&mut idle, (7, 9), &[], &[4]);
         save(&mut idle, (5, 7), &[], &[2]);
         assert_eq!(known(&mut idle, 1, 9), [4]);

@@ -35,7 +35,8 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use anyhow::{Result, bail};
 pub use cache::RedisConfig;
 use cellmesh_mesh::{
-    Listening, MESSAGE_BYTES_MAX, Node, View, chunks::TOTAL_BYTES_MAX, clock_service, telemetry::Metrics,
+    Listening, MESSAGE_BYTES_MAX, Node, View, chunks::TOTAL_BYTES_MAX, clock_service,
+    telemetry::Metrics,
 };
 use cellmesh_proto::{
     Micros,
@@ -80,8 +81,16 @@ pub struct Config {
 
 impl Config {
     fn purpose(&self) -> Purpose {
-        let Self { base_shards, accepted_migration, .. } = *self;
-        Purpose::Serve { base_shards, connections: workloads::CONNECTIONS, accepted_migration }
+        let Self {
+            base_shards,
+            accepted_migration,
+            ..
+        } = *self;
+        Purpose::Serve {
+            base_shards,
+            connections: workloads::CONNECTIONS,
+            accepted_migration,
+        }
     }
 }
 
@@ -105,7 +114,9 @@ impl Standalone {
         let database = Database::open(&config.database_url, config.purpose()).await?;
         let redis = config.redis.as_ref().map(Redis::new).transpose()?;
         let cache = redis.map(|redis| Cache::new(redis, database.world_id));
-        Ok(Self(Arc::new(Store::open(&Metrics::default(), config, database, cache, "").await?)))
+        Ok(Self(Arc::new(
+            Store::open(&Metrics::default(), config, database, cache, "").await?,
+        )))
     }
 
     /// Its gRPC service.
@@ -124,13 +135,32 @@ impl Standalone {
 pub async fn run(listening: Listening, config: Config) -> Result<()> {
     let node = listening.node();
     let redis = config.redis.as_ref().map(Redis::new).transpose()?;
-    let Some(database) = node.unless_stopped(open(&node, &config)).await.transpose()? else { return Ok(()) };
+    let Some(database) = node
+        .unless_stopped(open(&node, &config))
+        .await
+        .transpose()?
+    else {
+        return Ok(());
+    };
     let cache = redis.map(|redis| Cache::new(redis, database.world_id));
     let event_days = config.outside.event_days;
-    let store = Arc::new(Store::open(node.metrics(), config, database.clone(), cache, &node.name()).await?);
-    let office = OfficeServer::new(office::Service(Arc::clone(&store))).max_decoding_message_size(MESSAGE_BYTES_MAX);
+    let store = Arc::new(
+        Store::open(
+            node.metrics(),
+            config,
+            database.clone(),
+            cache,
+            &node.name(),
+        )
+        .await?,
+    );
+    let office = OfficeServer::new(office::Service(Arc::clone(&store)))
+        .max_decoding_message_size(MESSAGE_BYTES_MAX);
     listening
-        .with(PersistenceServer::from_arc(Arc::clone(&store)).max_decoding_message_size(TOTAL_BYTES_MAX))
+        .with(
+            PersistenceServer::from_arc(Arc::clone(&store))
+                .max_decoding_message_size(TOTAL_BYTES_MAX),
+        )
         .with(office)
         .with(clock_service(&node))
         .serve()?;
@@ -161,8 +191,13 @@ async fn serve_until_unneeded(node: &Node) {
     let patience = node.drain().await;
     let linger = LINGER.min(patience);
     let can_go = |view: &View| {
-        let replaced = view.members(Service::Persistence).any(|member| !member.draining && member.id != node.id().0);
-        replaced || [Service::Base, Service::GameCell].iter().all(|service| view.members(*service).next().is_none())
+        let replaced = view
+            .members(Service::Persistence)
+            .any(|member| !member.draining && member.id != node.id().0);
+        replaced
+            || [Service::Base, Service::GameCell]
+                .iter()
+                .all(|service| view.members(*service).next().is_none())
     };
     // Checked twice, for the replacement may turn out to be stopping too.
     let wait = async {
@@ -175,7 +210,9 @@ async fn serve_until_unneeded(node: &Node) {
         }
     };
     if time::timeout(patience + LAST_SAVES, wait).await.is_err() {
-        tracing::warn!("stopping while base or game-cell pods still run; they cannot save until a replica is back");
+        tracing::warn!(
+            "stopping while base or game-cell pods still run; they cannot save until a replica is back"
+        );
     }
 }
 

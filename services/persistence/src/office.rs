@@ -5,9 +5,9 @@ use std::sync::Arc;
 use cellmesh_proto::{
     client::Close,
     operations::{
-        AddBanRequest, AuditEntries, AuditEntry, Bans, Count, Erasure, GiftBatches, Gifts, Json, ListTokensRequest,
-        Moment, Name, Nothing, ReadAccountRequest, ReadAuditRequest, ReadStatsRequest, Submission, Submitted, Token,
-        Tokens, office_server::Office,
+        AddBanRequest, AuditEntries, AuditEntry, Bans, Count, Erasure, GiftBatches, Gifts, Json,
+        ListTokensRequest, Moment, Name, Nothing, ReadAccountRequest, ReadAuditRequest,
+        ReadStatsRequest, Submission, Submitted, Token, Tokens, office_server::Office,
     },
     shard::{Id, Scanned},
 };

@@ -5,14 +5,38 @@ use sqlx::Result;
 
 use crate::sql::{Database, row};
 
-type AuditRow = (i64, i64, String, String, String, Option<String>, Option<String>);
+type AuditRow = (
+    i64,
+    i64,
+    String,
+    String,
+    String,
+    Option<String>,
+    Option<String>,
+);
 
 impl Database {
     pub(crate) async fn write_audit(&self, entry: AuditEntry) -> Result<()> {
-        let AuditEntry { at, nonce, operator, action, request, outcome, trace } = entry;
+        let AuditEntry {
+            at,
+            nonce,
+            operator,
+            action,
+            request,
+            outcome,
+            trace,
+        } = entry;
         let upsert = "INSERT INTO audit (at, nonce, operator, action, request, outcome, trace) VALUES ($1, $2, $3, $4, $5, $6, $7)
                       ON CONFLICT (at, nonce) DO UPDATE SET outcome = $6 WHERE audit.outcome IS NULL";
-        let cells = row![at, nonce, &*operator, &*action, &*request, outcome.as_deref(), trace.as_deref()];
+        let cells = row![
+            at,
+            nonce,
+            &*operator,
+            &*action,
+            &*request,
+            outcome.as_deref(),
+            trace.as_deref()
+        ];
         self.execute(upsert, cells).await.map(drop)
     }
 
@@ -27,27 +51,58 @@ impl Database {
                       ORDER BY at DESC, nonce";
         let entry = |(at, nonce, operator, action, request, outcome, trace): AuditRow| {
             let (at, nonce) = (at.cast_unsigned(), nonce.cast_unsigned());
-            AuditEntry { at, nonce, operator, action, request, outcome, trace }
+            AuditEntry {
+                at,
+                nonce,
+                operator,
+                action,
+                request,
+                outcome,
+                trace,
+            }
         };
-        Ok(self.fetch(select, row![before, i64::from(limit)]).await?.into_iter().map(entry).collect())
+        Ok(self
+            .fetch(select, row![before, i64::from(limit)])
+            .await?
+            .into_iter()
+            .map(entry)
+            .collect())
     }
 
-    pub(crate) async fn add_token(&self, Token { name, sha256, scopes, made_at }: Token) -> Result<u64> {
+    pub(crate) async fn add_token(
+        &self,
+        Token {
+            name,
+            sha256,
+            scopes,
+            made_at,
+        }: Token,
+    ) -> Result<u64> {
         let insert = "INSERT INTO tokens (name, sha256, scopes, made_at) VALUES ($1, $2, $3, $4)
                       ON CONFLICT (name) DO UPDATE SET made_at = $4 WHERE tokens.sha256 = $2";
-        self.execute(insert, row![&*name, &sha256[..], &*scopes.join(" "), made_at]).await
+        self.execute(
+            insert,
+            row![&*name, &sha256[..], &*scopes.join(" "), made_at],
+        )
+        .await
     }
 
     pub(crate) async fn revoke_token(&self, name: String) -> Result<u64> {
-        self.execute("DELETE FROM tokens WHERE name = $1", row![&*name]).await
+        self.execute("DELETE FROM tokens WHERE name = $1", row![&*name])
+            .await
     }
 
     /// The one with this digest, or with none given all.
     pub(crate) async fn list_tokens(&self, sha256: &[u8]) -> Result<Vec<Token>> {
         let rows = if sha256.is_empty() {
-            self.fetch("SELECT name, scopes, made_at FROM tokens ORDER BY name", []).await?
+            self.fetch("SELECT name, scopes, made_at FROM tokens ORDER BY name", [])
+                .await?
         } else {
-            self.fetch("SELECT name, scopes, made_at FROM tokens WHERE sha256 = $1", row![sha256]).await?
+            self.fetch(
+                "SELECT name, scopes, made_at FROM tokens WHERE sha256 = $1",
+                row![sha256],
+            )
+            .await?
         };
         let token = |(name, scopes, made_at): (String, String, i64)| Token {
             name,

@@ -21,36 +21,79 @@ const PAGE_BYTES_MAX: usize = 1 << 20;
 
 /// Takes records that have just been written.
 pub(crate) async fn write(transaction: &mut Transaction, records: Vec<&Record>) -> Result<()> {
-    let (mut gone, mut rows, mut unindexed, mut keys) = (Vec::new(), Vec::new(), BTreeSet::new(), BTreeMap::new());
+    let (mut gone, mut rows, mut unindexed, mut keys) =
+        (Vec::new(), Vec::new(), BTreeSet::new(), BTreeMap::new());
     for record in records {
         let address = record.address.unwrap_or_default();
-        let (id, part, is_base) = (address.id(), i64::from(address.part), address.part() == Part::Base);
+        let (id, part, is_base) = (
+            address.id(),
+            i64::from(address.part),
+            address.part() == Part::Base,
+        );
         if record.residence() == Residence::Gone && id.has_base() {
             gone.push(row![id, part]);
             unindexed.extend(is_base.then_some(id));
-        } else if let Some(it) = Projection::decode(record.projection.clone()).ok().filter(|it| !it.kind.is_empty()) {
-            let (digest, fields) =
-                (i64::from_be_bytes(digest(&[&record.projection])), cellmesh_json::unpack(&it.fields));
+        } else if let Some(it) = Projection::decode(record.projection.clone())
+            .ok()
+            .filter(|it| !it.kind.is_empty())
+        {
+            let (digest, fields) = (
+                i64::from_be_bytes(digest(&[&record.projection])),
+                cellmesh_json::unpack(&it.fields),
+            );
             let (online, fields) = (i64::from(it.online), fields.to_string());
-            rows.push(row![id, part, digest, &*it.kind, &*it.name, it.account, online, &*fields, &it.public[..]]);
+            rows.push(row![
+                id,
+                part,
+                digest,
+                &*it.kind,
+                &*it.name,
+                it.account,
+                online,
+                &*fields,
+                &it.public[..]
+            ]);
             keys.extend((is_base && it.replaces_keys).then_some((id, it.keys)));
         }
     }
-    transaction.execute_bulk("DELETE FROM projections WHERE (entity, part) IN (VALUES {rows})", gone).await?;
+    transaction
+        .execute_bulk(
+            "DELETE FROM projections WHERE (entity, part) IN (VALUES {rows})",
+            gone,
+        )
+        .await?;
     let upsert =
         "INSERT INTO projections (entity, part, digest, kind, name, account, online, fields, public) VALUES {rows}
                   ON CONFLICT (entity, part) DO UPDATE SET digest = excluded.digest, kind = excluded.kind,
                       name = excluded.name, account = excluded.account, online = excluded.online,
                       fields = excluded.fields, public = excluded.public
                   WHERE projections.digest <> excluded.digest RETURNING entity";
-    let changed = transaction.fetch_bulk(upsert, rows).await?.into_iter().map(|(entity,)| id_of(entity));
+    let changed = transaction
+        .fetch_bulk(upsert, rows)
+        .await?
+        .into_iter()
+        .map(|(entity,)| id_of(entity));
     let keys = Vec::from_iter(changed.filter_map(|id| keys.remove_entry(&id)));
     unindexed.extend(keys.iter().map(|(id, _)| *id));
 
     let unindexed = unindexed.into_iter().map(|id| row![id]).collect();
-    transaction.execute_bulk("DELETE FROM index_keys WHERE entity IN (VALUES {rows})", unindexed).await?;
-    let keys = keys.iter().flat_map(|(id, keys)| keys.iter().map(|it| row![it.index, &it.key[..], *id])).collect();
-    transaction.execute_bulk("INSERT INTO index_keys (index_id, key, entity) VALUES {rows}", keys).await.map(drop)
+    transaction
+        .execute_bulk(
+            "DELETE FROM index_keys WHERE entity IN (VALUES {rows})",
+            unindexed,
+        )
+        .await?;
+    let keys = keys
+        .iter()
+        .flat_map(|(id, keys)| keys.iter().map(|it| row![it.index, &it.key[..], *id]))
+        .collect();
+    transaction
+        .execute_bulk(
+            "INSERT INTO index_keys (index_id, key, entity) VALUES {rows}",
+            keys,
+        )
+        .await
+        .map(drop)
 }
 
 /// Whether every base shard has given these indexes and public fields to all of its entities.
@@ -58,21 +101,36 @@ pub(crate) async fn are_complete(transaction: &mut Transaction, needs: &[i64]) -
     if needs.is_empty() {
         return Ok(true);
     }
-    let select = "SELECT DISTINCT complete_projections FROM shards WHERE complete_projections IS NOT NULL";
+    let select =
+        "SELECT DISTINCT complete_projections FROM shards WHERE complete_projections IS NOT NULL";
     let lists: Vec<(Vec<u8>,)> = transaction.fetch(select, []).await?;
-    Ok(lists.iter().all(|(complete,)| has_projections(complete, needs)))
+    Ok(lists
+        .iter()
+        .all(|(complete,)| has_projections(complete, needs)))
 }
 
 fn profile((entity, online, public): (Vec<u8>, i64, Vec<u8>)) -> Profile {
-    Profile { entity: Some(id_of(entity)), online: online == 1, public: public.into() }
+    Profile {
+        entity: Some(id_of(entity)),
+        online: online == 1,
+        public: public.into(),
+    }
 }
 
 pub(crate) async fn look_up(transaction: &mut Transaction, entities: &[Id]) -> Result<Profiles> {
     let select = "SELECT entity, online, public FROM projections WHERE part = 1 AND entity IN (VALUES {rows})";
     let entities = &entities[..entities.len().min(PAGE_MAX as usize)];
-    let rows = transaction.fetch_bulk(select, entities.iter().map(|id| row![*id]).collect()).await?;
+    let rows = transaction
+        .fetch_bulk(select, entities.iter().map(|id| row![*id]).collect())
+        .await?;
     let found = BTreeMap::from_iter(rows.into_iter().map(profile).map(|it| (it.entity, it)));
-    Ok(Profiles { profiles: entities.iter().filter_map(|id| found.get(&Some(*id)).cloned()).collect(), next: None })
+    Ok(Profiles {
+        profiles: entities
+            .iter()
+            .filter_map(|id| found.get(&Some(*id)).cloned())
+            .collect(),
+        next: None,
+    })
 }
 
 pub(crate) async fn find(transaction: &mut Transaction, find: Find) -> Result<Profiles> {
@@ -89,14 +147,32 @@ pub(crate) async fn find(transaction: &mut Transaction, find: Find) -> Result<Pr
             )
         };
     }
-    let (select, limit) =
-        (if find.descending { select!("DESC") } else { select!("ASC") }, find.limit.clamp(1, PAGE_MAX));
-    let rows: Vec<(Vec<u8>, _, _, Vec<u8>)> =
-        transaction.fetch(select, row![find.index, &find.from[..], &find.to[..], i64::from(limit + 1)]).await?;
+    let (select, limit) = (
+        if find.descending {
+            select!("DESC")
+        } else {
+            select!("ASC")
+        },
+        find.limit.clamp(1, PAGE_MAX),
+    );
+    let rows: Vec<(Vec<u8>, _, _, Vec<u8>)> = transaction
+        .fetch(
+            select,
+            row![
+                find.index,
+                &find.from[..],
+                &find.to[..],
+                i64::from(limit + 1)
+            ],
+        )
+        .await?;
     let (mut page, mut last, mut bytes) = (Profiles::default(), Vec::new(), 0);
     for (key, entity, online, public) in rows {
         if page.profiles.len() >= limit as usize || bytes >= PAGE_BYTES_MAX {
-            return Ok(Profiles { next: Some(last.into()), ..page });
+            return Ok(Profiles {
+                next: Some(last.into()),
+                ..page
+            });
         }
         (last, bytes) = (key, bytes + public.len());
         page.profiles.push(profile((entity, online, public)));

@@ -48,7 +48,10 @@ pub(crate) struct Saved {
 type Row = (Vec<u8>, i64, i64, i64, Vec<u8>);
 
 pub(crate) fn record((entity, part, hop, residence, data): Row) -> Record {
-    let address = Address { entity: entity.try_into().ok().map(Id::from_bytes), part: part as i32 };
+    let address = Address {
+        entity: entity.try_into().ok().map(Id::from_bytes),
+        part: part as i32,
+    };
     Record {
         address: Some(address),
         hop: hop.cast_unsigned(),
@@ -64,7 +67,16 @@ fn key(record: &Record) -> (Id, i64) {
 }
 
 impl Database {
-    pub(crate) async fn store(&self, Save { fence, base, records, depth, now }: Save) -> Result<Result<Saved, Stale>> {
+    pub(crate) async fn store(
+        &self,
+        Save {
+            fence,
+            base,
+            records,
+            depth,
+            now,
+        }: Save,
+    ) -> Result<Result<Saved, Stale>> {
         let mut transaction = self.begin().await?;
         let update = "UPDATE shards SET settled_generation = generation, prior_version = saved_version,
                           saved_version = CASE WHEN saved_version < $3 THEN $3 ELSE saved_version END,
@@ -75,24 +87,44 @@ impl Database {
         let lets_go = i64::from(depth != Depth::Store);
         let projects = i64::from(records.complete_projections.is_some());
         let complete = records.complete_projections.as_deref().unwrap_or_default();
-        let cells =
-            row![fence.shard, fence.epoch, records.version, records.settled_version, lets_go, base, projects, complete];
-        let Some((prior_version,)) = transaction.fetch_optional::<(i64,)>(update, cells).await? else {
+        let cells = row![
+            fence.shard,
+            fence.epoch,
+            records.version,
+            records.settled_version,
+            lets_go,
+            base,
+            projects,
+            complete
+        ];
+        let Some((prior_version,)) = transaction.fetch_optional::<(i64,)>(update, cells).await?
+        else {
             return transaction.commit().await.map(|()| Err(Stale));
         };
         let prior_version = prior_version.cast_unsigned();
-        let mut saved = Saved { prior_version, version: prior_version.max(records.version), ..Saved::default() };
+        let mut saved = Saved {
+            prior_version,
+            version: prior_version.max(records.version),
+            ..Saved::default()
+        };
 
         // Otherwise a save that timed out has arrived after the one that replaced it.
         if prior_version <= records.version {
             let id = |record: &Record| record.address.unwrap_or_default().id();
-            let idle = records.records.iter().filter(|record| record.residence() == Residence::Idle);
+            let idle = records
+                .records
+                .iter()
+                .filter(|record| record.residence() == Residence::Idle);
             let idle = BTreeSet::from_iter(idle.map(id).take(IDLE_READ_BACK_MAX));
             saved.changed = records.records.iter().map(id).collect();
             write(&mut transaction, fence.shard, records.records).await?;
             // An earlier save may have landed unheard, and its calls have run since.
-            let changes = records.calls.into_iter().filter(|change| change.version > prior_version);
-            saved.done = errands::change_calls(&mut transaction, fence.shard, changes.collect()).await?;
+            let changes = records
+                .calls
+                .into_iter()
+                .filter(|change| change.version > prior_version);
+            saved.done =
+                errands::change_calls(&mut transaction, fence.shard, changes.collect()).await?;
             saved.idle = read(&mut transaction, fence.shard, idle).await?;
         }
         if depth == Depth::Close {
@@ -110,7 +142,11 @@ impl Database {
     }
 
     /// The entities that a shard does not start with, each with all its parts, up to a size.
-    pub(crate) async fn idle_records(&self, shard: ShardId, bytes_max: usize) -> Result<Vec<Record>> {
+    pub(crate) async fn idle_records(
+        &self,
+        shard: ShardId,
+        bytes_max: usize,
+    ) -> Result<Vec<Record>> {
         let select = "SELECT entity, part, hop, residence, data FROM records
                       WHERE holder = $1 AND entity NOT IN (SELECT entity FROM records WHERE holder = $1 AND residence = $2)
                       ORDER BY entity, part";
@@ -132,9 +168,10 @@ impl Database {
     }
 
     pub(crate) async fn scan(&self, shard: u64, after: Option<Id>) -> Result<Vec<Id>> {
-        let select =
-            "SELECT entity FROM records WHERE holder = $1 AND part = 1 AND entity > $2 ORDER BY entity LIMIT $3";
-        let rows = self.fetch(select, row![shard, after.unwrap_or_default(), SCANNED_MAX]).await?;
+        let select = "SELECT entity FROM records WHERE holder = $1 AND part = 1 AND entity > $2 ORDER BY entity LIMIT $3";
+        let rows = self
+            .fetch(select, row![shard, after.unwrap_or_default(), SCANNED_MAX])
+            .await?;
         Ok(rows.into_iter().map(|(entity,)| id_of(entity)).collect())
     }
 
@@ -144,15 +181,30 @@ impl Database {
                       WHERE holder = $1 AND residence <> $3
                         AND entity IN (SELECT entity FROM records WHERE holder = $1 AND residence = $2)
                       ORDER BY entity, part";
-        let rows = self.fetch(select, row![shard, Residence::Live as i64, Residence::Gone as i64]).await?;
+        let rows = self
+            .fetch(
+                select,
+                row![shard, Residence::Live as i64, Residence::Gone as i64],
+            )
+            .await?;
         Ok(rows.into_iter().map(record).collect())
     }
 
-    pub(crate) async fn claim(&self, fence: Fence, claims: &[Claim], now: Micros) -> Result<Result<Vec<bool>, Stale>> {
+    pub(crate) async fn claim(
+        &self,
+        fence: Fence,
+        claims: &[Claim],
+        now: Micros,
+    ) -> Result<Result<Vec<bool>, Stale>> {
         let mut transaction = self.begin().await?;
         // Shards, then records, each in the order of their keys: the same order as in every other transaction.
         let mut held = BTreeMap::new();
-        for shard in claims.iter().map(|claim| claim.source).chain([fence.shard]).collect::<BTreeSet<_>>() {
+        for shard in claims
+            .iter()
+            .map(|claim| claim.source)
+            .chain([fence.shard])
+            .collect::<BTreeSet<_>>()
+        {
             held.insert(shard, shards::hold(&mut transaction, shard).await?);
         }
         if held[&fence.shard].epoch != fence.epoch {
@@ -168,8 +220,8 @@ impl Database {
             // A source that has been recovered since its offer has read this record, and runs it. One that has settled the
             // hand-off no longer offers anything.
             let source = &held[&claim.source];
-            let offer_stands =
-                source.generation == claim.source_generation && source.settled_version < claim.source_version;
+            let offer_stands = source.generation == claim.source_generation
+                && source.settled_version < claim.source_version;
             if offer_stands && take(&mut transaction, fence.shard, claim).await? {
                 taken.push(claim);
                 won[index] = true;
@@ -183,10 +235,16 @@ impl Database {
 }
 
 /// The parts that a shard holds of some entities, entity by entity.
-async fn read(transaction: &mut Transaction, shard: u64, entities: BTreeSet<Id>) -> Result<Vec<Record>> {
+async fn read(
+    transaction: &mut Transaction,
+    shard: u64,
+    entities: BTreeSet<Id>,
+) -> Result<Vec<Record>> {
     let select = "SELECT holder, entity, part, hop, residence, data FROM records WHERE entity IN (VALUES {rows})
                   ORDER BY entity, part";
-    let rows = transaction.fetch_bulk(select, entities.into_iter().map(|id| row![id]).collect()).await?;
+    let rows = transaction
+        .fetch_bulk(select, entities.into_iter().map(|id| row![id]).collect())
+        .await?;
     let own = |(holder, entity, part, hop, residence, data): (i64, _, _, _, _, _)| {
         (holder.cast_unsigned() == shard).then(|| record((entity, part, hop, residence, data)))
     };
@@ -195,44 +253,83 @@ async fn read(transaction: &mut Transaction, shard: u64, entities: BTreeSet<Id>)
 
 /// Gives a record to a shard, unless it has reached the claim's hop already.
 async fn take(transaction: &mut Transaction, holder: u64, claim: &Claim) -> Result<bool> {
-    let Some(record) = &claim.record else { return Ok(false) };
+    let Some(record) = &claim.record else {
+        return Ok(false);
+    };
     let (entity, part) = key(record);
     let upsert =
         "INSERT INTO records (entity, part, holder, hop, residence, claim, data) VALUES ($1, $2, $3, $4, $5, $6, $7)
                   ON CONFLICT (entity, part) DO UPDATE SET holder = $3, hop = $4, residence = $5, claim = $6, data = $7
                   WHERE records.hop < $4";
     let token = claim.token.unwrap_or_default();
-    let cells = row![entity, part, holder, record.hop, i64::from(record.residence), token, &record.data[..]];
+    let cells = row![
+        entity,
+        part,
+        holder,
+        record.hop,
+        i64::from(record.residence),
+        token,
+        &record.data[..]
+    ];
     Ok(transaction.execute(upsert, cells).await? == 1)
 }
 
 /// It may be this very claim that won, and its answer that was lost.
 async fn has_won_before(transaction: &mut Transaction, claim: &Claim) -> Result<bool> {
-    let Some((entity, part)) = claim.record.as_ref().map(key) else { return Ok(false) };
+    let Some((entity, part)) = claim.record.as_ref().map(key) else {
+        return Ok(false);
+    };
     let select = "SELECT hop FROM records WHERE entity = $1 AND part = $2 AND claim = $3";
     let cells = row![entity, part, claim.token.unwrap_or_default()];
-    Ok(transaction.fetch_optional::<(i64,)>(select, cells).await?.is_some())
+    Ok(transaction
+        .fetch_optional::<(i64,)>(select, cells)
+        .await?
+        .is_some())
 }
 
 /// Writes a shard's records, but none that another shard has claimed since.
-pub(crate) async fn write(transaction: &mut Transaction, holder: u64, records: Vec<Record>) -> Result<()> {
-    let sorted: BTreeMap<_, _> = records.into_iter().map(|record| (record.address, record)).collect();
+pub(crate) async fn write(
+    transaction: &mut Transaction,
+    holder: u64,
+    records: Vec<Record>,
+) -> Result<()> {
+    let sorted: BTreeMap<_, _> = records
+        .into_iter()
+        .map(|record| (record.address, record))
+        .collect();
     // A record that never left its first shard has no copy that could come back, so it needs no tombstone.
-    let (erased, kept): (Vec<_>, Vec<_>) =
-        sorted.values().partition(|record| record.residence() == Residence::Gone && record.hop == 0);
+    let (erased, kept): (Vec<_>, Vec<_>) = sorted
+        .values()
+        .partition(|record| record.residence() == Residence::Gone && record.hop == 0);
     let upsert = "INSERT INTO records (entity, part, holder, hop, residence, data) VALUES {rows}
                   ON CONFLICT (entity, part) DO UPDATE SET residence = excluded.residence, data = excluded.data
                   WHERE records.holder = excluded.holder AND records.hop = excluded.hop RETURNING entity, part";
     let rows = kept.into_iter().map(|record| {
         let (entity, part) = key(record);
-        row![entity, part, holder, record.hop, i64::from(record.residence), &record.data[..]]
+        row![
+            entity,
+            part,
+            holder,
+            record.hop,
+            i64::from(record.residence),
+            &record.data[..]
+        ]
     });
     let mut written = transaction.fetch_bulk(upsert, rows.collect()).await?;
-    let delete =
-        "DELETE FROM records WHERE hop = 0 AND (entity, part, holder) IN (VALUES {rows}) RETURNING entity, part";
-    let rows = erased.into_iter().map(key).map(|(entity, part)| row![entity, part, holder]);
+    let delete = "DELETE FROM records WHERE hop = 0 AND (entity, part, holder) IN (VALUES {rows}) RETURNING entity, part";
+    let rows = erased
+        .into_iter()
+        .map(key)
+        .map(|(entity, part)| row![entity, part, holder]);
     written.append(&mut transaction.fetch_bulk(delete, rows.collect()).await?);
-    let address = |(entity, part): (Vec<u8>, i64)| Some(Address { entity: Some(id_of(entity)), part: part as i32 });
-    let written = written.into_iter().filter_map(|key| sorted.get(&address(key)));
+    let address = |(entity, part): (Vec<u8>, i64)| {
+        Some(Address {
+            entity: Some(id_of(entity)),
+            part: part as i32,
+        })
+    };
+    let written = written
+        .into_iter()
+        .filter_map(|key| sorted.get(&address(key)));
     projections::write(transaction, written.collect()).await
 }

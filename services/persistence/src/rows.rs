@@ -13,15 +13,43 @@ use crate::sql::{Cell, Transaction};
 pub(crate) const TABLES: [(&str, &[&str]); 18] = [
     ("identities", &["issuer", "subject", "account"]),
     ("bans", &["target", "reason", "operator", "since", "until"]),
-    ("audit", &["at", "nonce", "operator", "action", "request", "outcome", "trace"]),
+    (
+        "audit",
+        &[
+            "at", "nonce", "operator", "action", "request", "outcome", "trace",
+        ],
+    ),
     ("tokens", &["name", "sha256", "scopes", "made_at"]),
     ("submissions", &["id", "sha256", "at", "response"]),
-    ("projections", &["entity", "part", "digest", "kind", "name", "account", "online", "fields", "public"]),
+    (
+        "projections",
+        &[
+            "entity", "part", "digest", "kind", "name", "account", "online", "fields", "public",
+        ],
+    ),
     ("index_keys", &["index_id", "key", "entity"]),
-    ("claims", &["digest", "purpose", "key", "entity", "account", "for_ever", "at"]),
-    ("scores", &["entity", "board", "season", "score", "label", "place"]),
+    (
+        "claims",
+        &[
+            "digest", "purpose", "key", "entity", "account", "for_ever", "at",
+        ],
+    ),
+    (
+        "scores",
+        &["entity", "board", "season", "score", "label", "place"],
+    ),
     ("score_counts", &["board", "season", "node", "count"]),
-    ("gift_batches", &["name", "reward", "made_at", "expires_at", "per_code", "per_player"]),
+    (
+        "gift_batches",
+        &[
+            "name",
+            "reward",
+            "made_at",
+            "expires_at",
+            "per_code",
+            "per_player",
+        ],
+    ),
     ("gift_codes", &["plain", "code", "batch", "uses"]),
     ("gift_uses", &["account", "batch", "code", "at"]),
     ("events", &["at", "name", "entity", "account", "fields"]),
@@ -38,30 +66,63 @@ pub(crate) fn select(table: &'static str, columns: &[&'static str]) -> AssertSql
 
 /// One of that statement's rows, as it stands in an archive.
 pub(crate) fn read(table: &str, columns: &[&str], row: &AnyRow) -> Row {
-    let values = columns.iter().filter_map(|name| Some(((*name).to_owned(), Value { value: Some(cell(row, name)?) })));
-    Row { table: table.to_owned(), values: values.collect() }
+    let values = columns.iter().filter_map(|name| {
+        Some((
+            (*name).to_owned(),
+            Value {
+                value: Some(cell(row, name)?),
+            },
+        ))
+    });
+    Row {
+        table: table.to_owned(),
+        values: values.collect(),
+    }
 }
 
 fn cell(row: &AnyRow, column: &str) -> Option<value::Value> {
-    let integer = row.try_get::<Option<i64>, _>(column).ok().flatten().map(value::Value::Integer);
-    let text = || row.try_get::<Option<String>, _>(column).ok().flatten().map(value::Value::Text);
-    let bytes = || row.try_get::<Option<Vec<u8>>, _>(column).ok().flatten().map(|it| value::Value::Bytes(it.into()));
+    let integer = row
+        .try_get::<Option<i64>, _>(column)
+        .ok()
+        .flatten()
+        .map(value::Value::Integer);
+    let text = || {
+        row.try_get::<Option<String>, _>(column)
+            .ok()
+            .flatten()
+            .map(value::Value::Text)
+    };
+    let bytes = || {
+        row.try_get::<Option<Vec<u8>>, _>(column)
+            .ok()
+            .flatten()
+            .map(|it| value::Value::Bytes(it.into()))
+    };
     integer.or_else(text).or_else(bytes)
 }
 
 pub(crate) async fn write(transaction: &mut Transaction, Row { table, values }: Row) -> Result<()> {
-    let known =
-        TABLES.iter().find(|(name, columns)| *name == table && values.keys().all(|it| columns.contains(&&**it)));
+    let known = TABLES
+        .iter()
+        .find(|(name, columns)| *name == table && values.keys().all(|it| columns.contains(&&**it)));
     let (table, _) = known.context("the file has a table or a column from a newer Cellmesh")?;
-    let (columns, values): (Vec<_>, Vec<_>) =
-        values.into_iter().filter_map(|(name, it)| Some((name, it.value?))).unzip();
+    let (columns, values): (Vec<_>, Vec<_>) = values
+        .into_iter()
+        .filter_map(|(name, it)| Some((name, it.value?)))
+        .unzip();
     let places = Vec::from_iter((1..=columns.len()).map(|place| format!("${place}")));
-    let insert = format!("INSERT INTO {table} ({}) VALUES ({})", columns.join(", "), places.join(", "));
+    let insert = format!(
+        "INSERT INTO {table} ({}) VALUES ({})",
+        columns.join(", "),
+        places.join(", ")
+    );
     let cells = values.into_iter().map(|value| match value {
         value::Value::Integer(number) => Cell::from(number),
         value::Value::Text(text) => Cell::from(&*text),
         value::Value::Bytes(bytes) => Cell::from(&bytes[..]),
     });
-    transaction.execute(AssertSqlSafe(insert), Vec::from_iter(cells)).await?;
+    transaction
+        .execute(AssertSqlSafe(insert), Vec::from_iter(cells))
+        .await?;
     Ok(())
 }

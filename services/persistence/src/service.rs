@@ -14,10 +14,11 @@ use cellmesh_mesh::{
 use cellmesh_proto::{
     ShardId,
     persistence::{
-        AddressBans, Admission, AdmitRequest, Chunk, ClaimRequest, ClaimResponse, Depth, Fence, FetchCallsRequest,
-        FetchTablesRequest, FindSpaceRequest, ListAddressBansRequest, ListCallHoldersRequest, ListCallHoldersResponse,
-        ListShardsRequest, ListShardsResponse, LoadRequest, OpenWorldRequest, PushedTables, RecoverRequest, Recovered,
-        SaveRequest, SaveResponse, ScanRequest, Shard, SpaceStatus, StoreTablesResponse, SwapRequest, World,
+        AddressBans, Admission, AdmitRequest, Chunk, ClaimRequest, ClaimResponse, Depth, Fence,
+        FetchCallsRequest, FetchTablesRequest, FindSpaceRequest, ListAddressBansRequest,
+        ListCallHoldersRequest, ListCallHoldersResponse, ListShardsRequest, ListShardsResponse,
+        LoadRequest, OpenWorldRequest, PushedTables, RecoverRequest, Recovered, SaveRequest,
+        SaveResponse, ScanRequest, Shard, SpaceStatus, StoreTablesResponse, SwapRequest, World,
         persistence_server::Persistence,
     },
     shard::{Errand, Fetched, Finding, Opening, Records, Scanned, errand},
@@ -78,7 +79,8 @@ impl Store {
         pod: &str,
     ) -> anyhow::Result<Self> {
         let open = |folder: PathBuf| {
-            Files::new(folder.clone(), pod).with_context(|| format!("cannot make {}", folder.display()))
+            Files::new(folder.clone(), pod)
+                .with_context(|| format!("cannot make {}", folder.display()))
         };
         Ok(Self {
             files: config.outside.events_folder.map(open).transpose()?.map(Arc::new),
@@ -106,7 +108,10 @@ impl Store {
         let files = self.files.clone();
         let store = |db: Database| async move {
             let mut saved = db.store(save).await?;
-            let events = saved.as_mut().map(|saved| std::mem::take(&mut saved.done.events)).unwrap_or_default();
+            let events = saved
+                .as_mut()
+                .map(|saved| std::mem::take(&mut saved.done.events))
+                .unwrap_or_default();
             if let Some(files) = files.filter(|_| !events.is_empty())
                 && let Ok(Err(error)) = task::spawn_blocking(move || files.append(&events)).await
             {
@@ -124,10 +129,26 @@ impl Store {
     /// What the last owner has written to Redis since its last save in SQL, if that still fits SQL.
     async fn checkpoint_of(&self, fenced: &Fenced, trace: &Trace) -> Result<Records, Status> {
         let shard = ShardId(fenced.row.id);
-        let nothing = Records { version: fenced.saved_version, ..Records::default() };
-        let Some(cache) = self.cache.as_ref().filter(|_| fenced.settled_generation > 0) else { return Ok(nothing) };
-        let key = Key { shard: shard.0, generation: fenced.settled_generation };
-        let Checkpoint { records, base, stamp } = match cache.read(key, fenced.saved_version).await {
+        let nothing = Records {
+            version: fenced.saved_version,
+            ..Records::default()
+        };
+        let Some(cache) = self
+            .cache
+            .as_ref()
+            .filter(|_| fenced.settled_generation > 0)
+        else {
+            return Ok(nothing);
+        };
+        let key = Key {
+            shard: shard.0,
+            generation: fenced.settled_generation,
+        };
+        let Checkpoint {
+            records,
+            base,
+            stamp,
+        } = match cache.read(key, fenced.saved_version).await {
             Ok(Some(checkpoint)) => checkpoint,
             Ok(None) => return Ok(nothing),
             Err(error) => {
@@ -136,7 +157,13 @@ impl Store {
             }
         };
         if base <= fenced.saved_version
-            && self.sql.run(Workload::Ownership, |db| async move { db.has_seen(stamp).await }).await?
+            && self
+                .sql
+                .run(
+                    Workload::Ownership,
+                    |db| async move { db.has_seen(stamp).await },
+                )
+                .await?
         {
             return Ok(records);
         }
@@ -147,8 +174,17 @@ impl Store {
 
     /// A failure costs only memory: a recovery ignores what is no newer than SQL.
     async fn trim(&self, key: Key, version: u64) {
-        let Some(cache) = self.cache.as_ref().filter(|_| *lock(&self.trim_from) <= Instant::now()) else { return };
-        if !matches!(time::timeout(TRIM_TIMEOUT, cache.trim(key, version)).await, Ok(Ok(()))) {
+        let Some(cache) = self
+            .cache
+            .as_ref()
+            .filter(|_| *lock(&self.trim_from) <= Instant::now())
+        else {
+            return;
+        };
+        if !matches!(
+            time::timeout(TRIM_TIMEOUT, cache.trim(key, version)).await,
+            Ok(Ok(()))
+        ) {
             *lock(&self.trim_from) = Instant::now() + TRIM_REST;
         }
     }
@@ -174,63 +210,129 @@ impl Persistence for Store {
                 )));
             }
         }
-        let Database { base_shards, key, .. } = self.sql.database.clone();
-        Ok(Response::new(World { base_shards, checkpoints: self.cache.is_some(), key }))
+        let Database {
+            base_shards, key, ..
+        } = self.sql.database.clone();
+        Ok(Response::new(World {
+            base_shards,
+            checkpoints: self.cache.is_some(),
+            key,
+        }))
     }
 
     async fn admit(&self, request: Request<AdmitRequest>) -> Answer<Admission> {
-        let outcome = self.sql.run(Workload::Saves, |db| async move { db.admit(request.into_inner()).await }).await?;
-        Ok(Response::new(Admission { outcome: Some(outcome) }))
+        let outcome = self
+            .sql
+            .run(Workload::Saves, |db| async move {
+                db.admit(request.into_inner()).await
+            })
+            .await?;
+        Ok(Response::new(Admission {
+            outcome: Some(outcome),
+        }))
     }
 
-    async fn list_address_bans(&self, request: Request<ListAddressBansRequest>) -> Answer<AddressBans> {
+    async fn list_address_bans(
+        &self,
+        request: Request<ListAddressBansRequest>,
+    ) -> Answer<AddressBans> {
         let list = lock(&self.address_bans);
-        let bans = if list.digest == request.get_ref().known { Vec::new() } else { list.bans.clone() };
-        Ok(Response::new(AddressBans { digest: list.digest, bans }))
+        let bans = if list.digest == request.get_ref().known {
+            Vec::new()
+        } else {
+            list.bans.clone()
+        };
+        Ok(Response::new(AddressBans {
+            digest: list.digest,
+            bans,
+        }))
     }
 
     async fn list_shards(&self, _: Request<ListShardsRequest>) -> Answer<ListShardsResponse> {
         Ok(Response::new(ListShardsResponse {
-            shards: self.sql.run(Workload::Ownership, |db| async move { db.list_shards().await }).await?,
+            shards: self
+                .sql
+                .run(
+                    Workload::Ownership,
+                    |db| async move { db.list_shards().await },
+                )
+                .await?,
         }))
     }
 
     async fn recover(&self, request: Request<RecoverRequest>) -> Answer<Self::RecoverStream> {
-        let (trace, RecoverRequest { from, owner, name }) = (Trace::of(&request), request.into_inner());
+        let (trace, RecoverRequest { from, owner, name }) =
+            (Trace::of(&request), request.into_inner());
         let fenced = self
             .sql
-            .run(Workload::Ownership, |db| async move { db.fence_off(from.unwrap_or_default(), owner, &name).await })
+            .run(Workload::Ownership, |db| async move {
+                db.fence_off(from.unwrap_or_default(), owner, &name).await
+            })
             .await?
             .ok_or(Stale)?;
         let (shard, checkpoint) = (fenced.row.id, self.checkpoint_of(&fenced, &trace).await?);
         let (version, epoch) = (checkpoint.version, fenced.row.epoch);
         let fence = Fence { shard, epoch };
-        let save = Save { fence, base: fenced.saved_version, records: checkpoint, depth: Depth::Store, now: 0 };
+        let save = Save {
+            fence,
+            base: fenced.saved_version,
+            records: checkpoint,
+            depth: Depth::Store,
+            now: 0,
+        };
         self.store(Workload::Ownership, save).await?;
         if version > fenced.saved_version {
-            self.trim(Key { shard, generation: fenced.settled_generation }, version).await;
+            self.trim(
+                Key {
+                    shard,
+                    generation: fenced.settled_generation,
+                },
+                version,
+            )
+            .await;
         }
 
         if self.preload_bytes > 0 && !ShardId(shard).is_cell() {
             let bytes_max = self.preload_bytes;
             let idle = self
                 .sql
-                .run(Workload::Ownership, |db| async move { db.idle_records(ShardId(shard), bytes_max).await })
+                .run(Workload::Ownership, |db| async move {
+                    db.idle_records(ShardId(shard), bytes_max).await
+                })
                 .await?;
-            let saved = Saved { prior_version: version, version, idle, ..Saved::default() };
+            let saved = Saved {
+                prior_version: version,
+                version,
+                idle,
+                ..Saved::default()
+            };
             lock(&self.idle).follow(shard, fenced.row.generation, saved);
         }
 
-        let records = self.sql.run(Workload::Ownership, |db| async move { db.live_records(shard).await }).await?;
-        let records = Records { version, records, ..Records::default() };
-        let recovered = Recovered { shard: Some(fenced.row), records: records.encode_to_vec().into() };
+        let records = self
+            .sql
+            .run(Workload::Ownership, |db| async move {
+                db.live_records(shard).await
+            })
+            .await?;
+        let records = Records {
+            version,
+            records,
+            ..Records::default()
+        };
+        let recovered = Recovered {
+            shard: Some(fenced.row),
+            records: records.encode_to_vec().into(),
+        };
         Ok(chunks::answer(recovered.encode_to_vec().into()))
     }
 
     async fn swap(&self, request: Request<SwapRequest>) -> Answer<Shard> {
         let SwapRequest { from, owner } = request.into_inner();
         self.sql
-            .run(Workload::Ownership, |db| async move { db.swap(from.unwrap_or_default(), owner).await })
+            .run(Workload::Ownership, |db| async move {
+                db.swap(from.unwrap_or_default(), owner).await
+            })
             .await
             .map(Response::new)
     }
@@ -238,19 +340,33 @@ impl Persistence for Store {
     async fn save(&self, request: Request<Streaming<Chunk>>) -> Answer<SaveResponse> {
         let request: SaveRequest = chunks::join(request.into_inner()).await?;
         let (depth, fence) = (request.depth(), request.fence.unwrap_or_default());
-        let records = Records::decode(request.records).map_err(|error| Status::invalid_argument(error.to_string()))?;
-        let key = Key { shard: fence.shard, generation: request.generation };
+        let records = Records::decode(request.records)
+            .map_err(|error| Status::invalid_argument(error.to_string()))?;
+        let key = Key {
+            shard: fence.shard,
+            generation: request.generation,
+        };
         let base = request.stored_version;
         match depth {
             Depth::Unspecified => return Err(Status::invalid_argument("a save needs a depth")),
             Depth::Checkpoint => {
-                let cache = self.cache.as_ref().ok_or_else(|| Status::unimplemented("this pod has no Redis"))?;
+                let cache = self
+                    .cache
+                    .as_ref()
+                    .ok_or_else(|| Status::unimplemented("this pod has no Redis"))?;
                 let started = Instant::now();
-                let checkpoint = Checkpoint { records, base, stamp: self.heartbeat.stamp() };
+                let checkpoint = Checkpoint {
+                    records,
+                    base,
+                    stamp: self.heartbeat.stamp(),
+                };
                 let taken = cache.write(key, request.since_version, checkpoint).await;
-                self.checkpoint_seconds.observe(started.elapsed().as_secs_f64());
+                self.checkpoint_seconds
+                    .observe(started.elapsed().as_secs_f64());
                 if !taken.map_err(|error| Status::unavailable(format!("Redis: {error}")))? {
-                    return Err(Status::out_of_range("Redis has lost the checkpoint before this one"));
+                    return Err(Status::out_of_range(
+                        "Redis has lost the checkpoint before this one",
+                    ));
                 }
             }
             Depth::Close if !ShardId(fence.shard).is_instance() => {
@@ -258,7 +374,18 @@ impl Persistence for Store {
             }
             Depth::Store | Depth::Release | Depth::Close => {
                 let version = records.version;
-                let saved = self.store(Workload::Saves, Save { fence, base, records, depth, now: request.now }).await?;
+                let saved = self
+                    .store(
+                        Workload::Saves,
+                        Save {
+                            fence,
+                            base,
+                            records,
+                            depth,
+                            now: request.now,
+                        },
+                    )
+                    .await?;
                 lock(&self.idle).follow(fence.shard, request.generation, saved);
                 self.trim(key, version).await;
             }
@@ -272,59 +399,102 @@ impl Persistence for Store {
             self.idle_hits.inc();
             return Ok(Response::new(records));
         }
-        let records =
-            self.sql.run(Workload::Saves, |db| async move { db.load(shard, entity.unwrap_or_default()).await }).await?;
-        Ok(Response::new(Records { records, ..Records::default() }))
+        let records = self
+            .sql
+            .run(Workload::Saves, |db| async move {
+                db.load(shard, entity.unwrap_or_default()).await
+            })
+            .await?;
+        Ok(Response::new(Records {
+            records,
+            ..Records::default()
+        }))
     }
 
     async fn fetch_calls(&self, request: Request<FetchCallsRequest>) -> Answer<Fetched> {
         let FetchCallsRequest { shard, after, now } = request.into_inner();
         self.sql
-            .run(Workload::Saves, |db| async move { db.fetch_calls(shard, after, now).await })
+            .run(Workload::Saves, |db| async move {
+                db.fetch_calls(shard, after, now).await
+            })
             .await
             .map(Response::new)
     }
 
-    async fn list_call_holders(&self, request: Request<ListCallHoldersRequest>) -> Answer<ListCallHoldersResponse> {
-        let shards =
-            self.sql.run(Workload::Saves, |db| async move { db.call_holders(request.into_inner().now).await }).await?;
+    async fn list_call_holders(
+        &self,
+        request: Request<ListCallHoldersRequest>,
+    ) -> Answer<ListCallHoldersResponse> {
+        let shards = self
+            .sql
+            .run(Workload::Saves, |db| async move {
+                db.call_holders(request.into_inner().now).await
+            })
+            .await?;
         Ok(Response::new(ListCallHoldersResponse { shards }))
     }
 
     async fn ask(&self, request: Request<Errand>) -> Answer<Finding> {
         Ok(Response::new(match request.into_inner() {
-            Errand { body: Some(errand::Body::Http(request)), .. } => self.endpoints.send(request).await,
-            errand => self.sql.run(Workload::Queries, |db| async move { db.read(errand).await }).await?,
+            Errand {
+                body: Some(errand::Body::Http(request)),
+                ..
+            } => self.endpoints.send(request).await,
+            errand => {
+                self.sql
+                    .run(Workload::Queries, |db| async move { db.read(errand).await })
+                    .await?
+            }
         }))
     }
 
     async fn scan(&self, request: Request<ScanRequest>) -> Answer<Scanned> {
         let ScanRequest { shard, after } = request.into_inner();
         Ok(Response::new(Scanned {
-            entities: self.sql.run(Workload::Queries, |db| async move { db.scan(shard, after).await }).await?,
+            entities: self
+                .sql
+                .run(Workload::Queries, |db| async move {
+                    db.scan(shard, after).await
+                })
+                .await?,
         }))
     }
 
     async fn store_tables(&self, request: Request<PushedTables>) -> Answer<StoreTablesResponse> {
-        self.sql.run(Workload::Queries, |db| async move { db.store_tables(request.into_inner()).await }).await?;
+        self.sql
+            .run(Workload::Queries, |db| async move {
+                db.store_tables(request.into_inner()).await
+            })
+            .await?;
         Ok(Response::new(StoreTablesResponse {}))
     }
 
     async fn fetch_tables(&self, request: Request<FetchTablesRequest>) -> Answer<PushedTables> {
         self.sql
-            .run(Workload::Saves, |db| async move { db.fetch_tables(request.into_inner()).await })
+            .run(Workload::Saves, |db| async move {
+                db.fetch_tables(request.into_inner()).await
+            })
             .await
             .map(Response::new)
     }
 
     async fn open_space(&self, request: Request<Opening>) -> Answer<SpaceStatus> {
-        let fate = self.sql.run(Workload::Saves, |db| async move { db.open_space(request.into_inner()).await }).await?;
+        let fate = self
+            .sql
+            .run(Workload::Saves, |db| async move {
+                db.open_space(request.into_inner()).await
+            })
+            .await?;
         Ok(Response::new(SpaceStatus { fate: fate.into() }))
     }
 
     async fn find_space(&self, request: Request<FindSpaceRequest>) -> Answer<SpaceStatus> {
-        let fate =
-            self.sql.run(Workload::Saves, |db| async move { db.find_space(request.into_inner().shard).await }).await?;
+        let fate = self
+            .sql
+            .run(Workload::Saves, |db| async move {
+                db.find_space(request.into_inner().shard).await
+            })
+            .await?;
         Ok(Response::new(SpaceStatus { fate: fate.into() }))
     }
 
@@ -332,7 +502,9 @@ impl Persistence for Store {
         let ClaimRequest { fence, claims, now } = request.into_inner();
         let won = self
             .sql
-            .run(Workload::Saves, |db| async move { db.claim(fence.unwrap_or_default(), &claims, now).await })
+            .run(Workload::Saves, |db| async move {
+                db.claim(fence.unwrap_or_default(), &claims, now).await
+            })
             .await??;
         Ok(Response::new(ClaimResponse { won }))
     }

@@ -15,7 +15,15 @@ use crate::{
 const CLOSED_ROW_SECONDS: u64 = 24 * 3600;
 
 impl Database {
-    pub(crate) async fn open_space(&self, Opening { shard, name, records, .. }: Opening) -> Result<Fate> {
+    pub(crate) async fn open_space(
+        &self,
+        Opening {
+            shard,
+            name,
+            records,
+            ..
+        }: Opening,
+    ) -> Result<Fate> {
         let mut transaction = self.begin().await?;
         let insert = "INSERT INTO shards (id, name) VALUES ($1, $2) ON CONFLICT (id) DO NOTHING";
         let is_new = transaction.execute(insert, row![shard, &*name]).await? == 1;
@@ -23,24 +31,46 @@ impl Database {
             records::write(&mut transaction, shard, records).await?;
         }
         transaction.commit().await?;
-        if is_new { Ok(Fate::Open) } else { self.find_space(shard).await }
+        if is_new {
+            Ok(Fate::Open)
+        } else {
+            self.find_space(shard).await
+        }
     }
 
     pub(crate) async fn find_space(&self, shard: u64) -> Result<Fate> {
         let select = "SELECT closed_at FROM shards WHERE id = $1";
-        Ok(match self.fetch_optional::<(Option<i64>,)>(select, row![shard]).await? {
-            None => Fate::Unspecified,
-            Some((None,)) => Fate::Open,
-            Some((Some(_),)) => Fate::Closed,
-        })
+        Ok(
+            match self
+                .fetch_optional::<(Option<i64>,)>(select, row![shard])
+                .await?
+            {
+                None => Fate::Unspecified,
+                Some((None,)) => Fate::Open,
+                Some((Some(_),)) => Fate::Closed,
+            },
+        )
     }
 }
 
 /// The tombstones of entities that died there stay until they are [swept](crate::tombstones).
 pub(crate) async fn close(transaction: &mut Transaction, shard: u64, now: Micros) -> Result<()> {
     let seconds = now / SECOND;
-    transaction.execute("UPDATE shards SET closed_at = $2 WHERE id = $1", row![shard, seconds]).await?;
-    transaction.execute("DELETE FROM records WHERE holder = $1 AND part = $2", row![shard, Part::Shard as i64]).await?;
+    transaction
+        .execute(
+            "UPDATE shards SET closed_at = $2 WHERE id = $1",
+            row![shard, seconds],
+        )
+        .await?;
+    transaction
+        .execute(
+            "DELETE FROM records WHERE holder = $1 AND part = $2",
+            row![shard, Part::Shard as i64],
+        )
+        .await?;
     let purge = "DELETE FROM shards WHERE closed_at < $1";
-    transaction.execute(purge, row![seconds.saturating_sub(CLOSED_ROW_SECONDS)]).await.map(drop)
+    transaction
+        .execute(purge, row![seconds.saturating_sub(CLOSED_ROW_SECONDS)])
+        .await
+        .map(drop)
 }

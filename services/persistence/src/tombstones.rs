@@ -18,15 +18,31 @@ const OVERDUE_AFTER: Micros = 600 * SECOND;
 /// Rows that one statement deletes, at most.
 const BATCH_MAX: u64 = 10_000;
 
-pub(crate) async fn note_handoffs(transaction: &mut Transaction, won: Vec<&Claim>, now: Micros) -> Result<()> {
+pub(crate) async fn note_handoffs(
+    transaction: &mut Transaction,
+    won: Vec<&Claim>,
+    now: Micros,
+) -> Result<()> {
     let upsert = "INSERT INTO handoffs (entity, source, generation, version, at) VALUES {rows}
                   ON CONFLICT (entity, source)
                   DO UPDATE SET generation = excluded.generation, version = excluded.version, at = excluded.at";
     let rows = won.into_iter().map(|claim| {
-        let entity = claim.record.as_ref().and_then(|record| record.address?.entity);
-        row![entity, claim.source, claim.source_generation, claim.source_version, now]
+        let entity = claim
+            .record
+            .as_ref()
+            .and_then(|record| record.address?.entity);
+        row![
+            entity,
+            claim.source,
+            claim.source_generation,
+            claim.source_version,
+            now
+        ]
     });
-    transaction.execute_bulk(upsert, rows.collect()).await.map(drop)
+    transaction
+        .execute_bulk(upsert, rows.collect())
+        .await
+        .map(drop)
 }
 
 impl Database {
@@ -51,7 +67,9 @@ impl Database {
     pub(crate) async fn overdue_tombstones(&self, now: Micros) -> Result<i64> {
         let select = "SELECT count(*) FROM records WHERE residence = 3
                          AND EXISTS (SELECT 1 FROM handoffs WHERE handoffs.entity = records.entity AND at < $1)";
-        let count = self.fetch_optional(select, row![now.saturating_sub(OVERDUE_AFTER)]).await?;
+        let count = self
+            .fetch_optional(select, row![now.saturating_sub(OVERDUE_AFTER)])
+            .await?;
         Ok(count.map_or(0, |(count,)| count))
     }
 }

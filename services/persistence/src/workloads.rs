@@ -23,7 +23,8 @@ pub(crate) enum Workload {
 /// By workload.
 const WORKLOAD_CONNECTIONS: [usize; 3] = [3, 6, 2];
 /// With one for the heartbeat.
-pub(crate) const CONNECTIONS: usize = WORKLOAD_CONNECTIONS[0] + WORKLOAD_CONNECTIONS[1] + WORKLOAD_CONNECTIONS[2] + 1;
+pub(crate) const CONNECTIONS: usize =
+    WORKLOAD_CONNECTIONS[0] + WORKLOAD_CONNECTIONS[1] + WORKLOAD_CONNECTIONS[2] + 1;
 
 pub(crate) struct Workloads {
     pub(crate) database: Database,
@@ -37,14 +38,18 @@ pub(crate) struct Workloads {
 impl Workloads {
     pub(crate) fn new(database: Database, metrics: &Metrics) -> Self {
         // SQLite's one connection goes to the workloads in turn.
-        let permits =
-            WORKLOAD_CONNECTIONS.map(|count| Arc::new(Semaphore::new(if database.is_sqlite() { 1 } else { count })));
+        let permits = WORKLOAD_CONNECTIONS
+            .map(|count| Arc::new(Semaphore::new(if database.is_sqlite() { 1 } else { count })));
         Self {
             database,
             permits,
             outage: Mutex::default(),
             seconds: metrics.seconds("sql_seconds", "How long a transaction or query takes"),
-            timeouts: metrics.add("sql_timeouts", "Transactions that ended at a deadline", Counter::default()),
+            timeouts: metrics.add(
+                "sql_timeouts",
+                "Transactions that ended at a deadline",
+                Counter::default(),
+            ),
         }
     }
 
@@ -54,7 +59,11 @@ impl Workloads {
 
     /// A caller that gives up leaves the queue, but work that has begun is finished. Cancelling it would cost its
     /// connection, and a slow database would then spend all its time on new ones.
-    pub(crate) async fn run<T, F>(&self, workload: Workload, work: impl FnOnce(Database) -> F) -> Result<T, Status>
+    pub(crate) async fn run<T, F>(
+        &self,
+        workload: Workload,
+        work: impl FnOnce(Database) -> F,
+    ) -> Result<T, Status>
     where
         T: Send + 'static,
         F: Future<Output = sqlx::Result<T>> + Send + 'static,
@@ -63,7 +72,9 @@ impl Workloads {
             return Err(Status::unavailable(outage));
         }
         let started = Instant::now();
-        let permit = Arc::clone(&self.permits[workload as usize]).acquire_owned().await;
+        let permit = Arc::clone(&self.permits[workload as usize])
+            .acquire_owned()
+            .await;
         let work = work(self.database.clone());
         let timeouts = self.timeouts.clone();
         let task = tokio::spawn(async move {
@@ -74,7 +85,9 @@ impl Workloads {
             }
             result
         });
-        let result = task.await.map_err(|panic| Status::internal(panic.to_string()))?;
+        let result = task
+            .await
+            .map_err(|panic| Status::internal(panic.to_string()))?;
         self.seconds.observe(started.elapsed().as_secs_f64());
         result.map_err(|error| Status::unavailable(format!("SQL: {}", sql::cause(&error))))
     }

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use cellmesh::{Call, Component, Ctx, EntityId, Game, Kind, Parts, Pose, Space, Vec3, handler, hooks::Ready, system};
+use cellmesh::{
+    Call, Component, Ctx, EntityId, Game, Kind, Parts, Pose, Space, Vec3, handler, hooks::Ready,
+    system,
+};
 
 pub(crate) const WALKERS: u32 = 2000;
 /// The variable that gives another number.
@@ -14,10 +17,17 @@ const TORCHES_PER_ROOM: u32 = 8;
 const SIDE: f32 = 640.0;
 
 pub(crate) fn game() -> Game {
-    let walkers: u32 = std::env::var(WALKERS_VARIABLE).map_or(WALKERS, |number| number.parse().unwrap());
-    let game = Game::new::<Nobody>("crowd").resource(walkers).kind::<Walker>().kind::<Crate>().kind::<Torch>();
-    let game = game.template(Space::new::<Room>("room").close_when_empty_for(Duration::from_secs(3600)));
-    game.space(Space::new::<Square>("square").never_split()).space(Space::new::<Warehouse>("warehouse"))
+    let walkers: u32 =
+        std::env::var(WALKERS_VARIABLE).map_or(WALKERS, |number| number.parse().unwrap());
+    let game = Game::new::<Nobody>("crowd")
+        .resource(walkers)
+        .kind::<Walker>()
+        .kind::<Crate>()
+        .kind::<Torch>();
+    let game =
+        game.template(Space::new::<Room>("room").close_when_empty_for(Duration::from_secs(3600)));
+    game.space(Space::new::<Square>("square").never_split())
+        .space(Space::new::<Warehouse>("warehouse"))
 }
 
 struct Nobody;
@@ -42,8 +52,17 @@ impl Kind for Square {
 fn populate(_: Ready, ctx: &mut Ctx, #[resource] walkers: &u32) {
     for number in 0..*walkers {
         let (position, goal) = (anywhere(ctx), anywhere(ctx));
-        let stats = Stats { name: format!("Walker {number}"), hp: 100, hp_max: 100, level: 7, ..Stats::default() };
-        ctx.spawn::<Walker>(position).with(stats).with(Route { goal, bag: (1..=8).collect() });
+        let stats = Stats {
+            name: format!("Walker {number}"),
+            hp: 100,
+            hp_max: 100,
+            level: 7,
+            ..Stats::default()
+        };
+        ctx.spawn::<Walker>(position).with(stats).with(Route {
+            goal,
+            bag: (1..=8).collect(),
+        });
     }
 }
 
@@ -57,7 +76,13 @@ impl Kind for Walker {
     const NAME: &str = "Walker";
 
     fn define(parts: &mut Parts) {
-        parts.cell().with::<Stats>().with::<Route>().on(wake).on(grow_older).system(walk);
+        parts
+            .cell()
+            .with::<Stats>()
+            .with::<Route>()
+            .on(wake)
+            .on(grow_older)
+            .system(walk);
     }
 }
 
@@ -105,7 +130,12 @@ impl Kind for Warehouse {
     const NAME: &str = "Warehouse";
 
     fn define(parts: &mut Parts) {
-        parts.cell().with::<Stock>().on(fill).on(hang).on(open_rooms);
+        parts
+            .cell()
+            .with::<Stock>()
+            .on(fill)
+            .on(hang)
+            .on(open_rooms);
     }
 }
 
@@ -123,7 +153,9 @@ struct Fill;
 fn fill(_: Fill, ctx: &mut Ctx, stock: &mut Stock) {
     if !std::mem::replace(&mut stock.is_full, true) {
         for number in 0..CRATES {
-            ctx.spawn::<Crate>(Vec3::default()).with(Cargo { text: format!("{number:8}").repeat(CRATE_BYTES / 8) });
+            ctx.spawn::<Crate>(Vec3::default()).with(Cargo {
+                text: format!("{number:8}").repeat(CRATE_BYTES / 8),
+            });
         }
     }
 }

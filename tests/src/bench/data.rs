@@ -53,7 +53,10 @@ fn key(sort: u64, price: i64) -> Vec<u8> {
 }
 
 fn board() -> Option<Board> {
-    Some(Board { name: "wealth".to_owned(), season: String::new() })
+    Some(Board {
+        name: "wealth".to_owned(),
+        season: String::new(),
+    })
 }
 
 fn record(number: u64) -> Record {
@@ -65,7 +68,12 @@ fn record(number: u64) -> Record {
     let fields = bytes::Bytes::from(encode(&named([("Lot", lot)])));
     let keys = vec![IndexKey {
         index: 1,
-        key: [key(number % SORTS, score(number)), id(number).to_bytes().into()].concat().into(),
+        key: [
+            key(number % SORTS, score(number)),
+            id(number).to_bytes().into(),
+        ]
+        .concat()
+        .into(),
     }];
     let projection = Projection {
         kind: "Auction".to_owned(),
@@ -76,18 +84,45 @@ fn record(number: u64) -> Record {
         ..Default::default()
     };
     let (address, residence) = (Some(id(number).part(Part::Base)), Residence::Idle.into());
-    Record { address, hop: 0, residence, data: fields, projection: projection.encode_to_vec().into() }
+    Record {
+        address,
+        hop: 0,
+        residence,
+        data: fields,
+        projection: projection.encode_to_vec().into(),
+    }
 }
 
 fn scores(numbers: &[u64], version: u64) -> CallChange {
     let errands = numbers.iter().map(|&number| {
-        let scoring =
-            Scoring { board: board(), label: format!("Hero {number}"), change: Some(Change::Set(score(number))) };
-        Errand { entity: Some(id(number)), body: Some(Body::Score(scoring)), ..Errand::default() }
+        let scoring = Scoring {
+            board: board(),
+            label: format!("Hero {number}"),
+            change: Some(Change::Set(score(number))),
+        };
+        Errand {
+            entity: Some(id(number)),
+            body: Some(Body::Score(scoring)),
+            ..Errand::default()
+        }
     });
-    let errand = Errand { body: Some(Body::Journal(Journal { errands: errands.collect() })), ..Errand::default() };
-    let data = DurableCall { errand: errand.encode_to_vec().into(), ..DurableCall::default() }.into_row();
-    CallChange { version, holder: Some(ShardId::OUTSIDE.0), data, ..CallChange::default() }
+    let errand = Errand {
+        body: Some(Body::Journal(Journal {
+            errands: errands.collect(),
+        })),
+        ..Errand::default()
+    };
+    let data = DurableCall {
+        errand: errand.encode_to_vec().into(),
+        ..DurableCall::default()
+    }
+    .into_row();
+    CallChange {
+        version,
+        holder: Some(ShardId::OUTSIDE.0),
+        data,
+        ..CallChange::default()
+    }
 }
 
 struct World<P> {
@@ -110,12 +145,22 @@ async fn fill(postgres: &Postgres, entities: u64) -> Result<World<impl Persisten
         preload: false,
         outside: Default::default(),
     };
-    let client = PersistenceClient::new(cellmesh_persistence::Standalone::open(config).await?.service());
+    let client = PersistenceClient::new(
+        cellmesh_persistence::Standalone::open(config)
+            .await?
+            .service(),
+    );
     let fill_shard = async |shard: u64| {
         let mut client = client.clone();
-        client.recover(RecoverRequest { from: Some(Fence { shard, epoch: 0 }), ..Default::default() }).await?;
-        for (numbers, version) in
-            Vec::from_iter((shard..entities).step_by(SHARDS as usize)).chunks(SAVED_AT_ONCE).zip(1..)
+        client
+            .recover(RecoverRequest {
+                from: Some(Fence { shard, epoch: 0 }),
+                ..Default::default()
+            })
+            .await?;
+        for (numbers, version) in Vec::from_iter((shard..entities).step_by(SHARDS as usize))
+            .chunks(SAVED_AT_ONCE)
+            .zip(1..)
         {
             let records = Records {
                 settled_version: 0,
@@ -124,43 +169,92 @@ async fn fill(postgres: &Postgres, entities: u64) -> Result<World<impl Persisten
                 records: numbers.iter().copied().map(record).collect(),
                 calls: vec![scores(numbers, version)],
             };
-            let (fence, records) = (Some(Fence { shard, epoch: 1 }), records.encode_to_vec().into());
-            let save = SaveRequest { fence, generation: 1, depth: Depth::Store.into(), records, ..Default::default() };
-            client.save(futures_util::stream::iter([Chunk { data: save.encode_to_vec().into(), last: true }])).await?;
+            let (fence, records) = (
+                Some(Fence { shard, epoch: 1 }),
+                records.encode_to_vec().into(),
+            );
+            let save = SaveRequest {
+                fence,
+                generation: 1,
+                depth: Depth::Store.into(),
+                records,
+                ..Default::default()
+            };
+            client
+                .save(futures_util::stream::iter([Chunk {
+                    data: save.encode_to_vec().into(),
+                    last: true,
+                }]))
+                .await?;
         }
         anyhow::Ok(())
     };
     futures_util::future::try_join_all((0..SHARDS).map(fill_shard)).await?;
     let mut scores = Vec::from_iter((0..entities).map(score));
     scores.sort_unstable_by(|a, b| b.cmp(a));
-    Ok(World { client, scores, times: Default::default() })
+    Ok(World {
+        client,
+        scores,
+        times: Default::default(),
+    })
 }
 
 impl<P: Persistence> World<P> {
     async fn time(&mut self, sort: usize, body: Body) -> Result<Option<finding::Body>> {
         let started = Instant::now();
-        let finding = self.client.ask(Errand { body: Some(body), ..Errand::default() }).await?.into_inner();
+        let finding = self
+            .client
+            .ask(Errand {
+                body: Some(body),
+                ..Errand::default()
+            })
+            .await?
+            .into_inner();
         self.times[sort].push(started.elapsed().as_secs_f64() * 1e6);
         Ok(finding.body)
     }
 
     async fn ask(&mut self, random: &mut fastrand::Rng) -> Result<()> {
         let (sort, number) = (random.u64(..SORTS), random.u64(..self.scores.len() as u64));
-        let (from, to) = (key(sort, random.i64(0..5_000_000)).into(), key(sort + 1, 0).into());
-        let page = self.time(0, Body::Find(Find { index: 1, from, to, limit: PAGE, ..Find::default() })).await?;
+        let (from, to) = (
+            key(sort, random.i64(0..5_000_000)).into(),
+            key(sort + 1, 0).into(),
+        );
+        let page = self
+            .time(
+                0,
+                Body::Find(Find {
+                    index: 1,
+                    from,
+                    to,
+                    limit: PAGE,
+                    ..Find::default()
+                }),
+            )
+            .await?;
         ensure!(
             matches!(page, Some(finding::Body::Page(page)) if page.profiles.len() == PAGE as usize),
             "a page is not full"
         );
-        let ranking = Body::Ranking(Ranking { board: board(), count: 3, around: Some(id(number)) });
+        let ranking = Body::Ranking(Ranking {
+            board: board(),
+            count: 3,
+            around: Some(id(number)),
+        });
         let Some(finding::Body::Standings(standings)) = self.time(1, ranking).await? else {
             bail!("there are no standings")
         };
-        let is_right =
-            |it: &finding::Standing| it.rank as usize == 1 + self.scores.partition_point(|other| *other > it.score);
-        let has_own = standings.entries.iter().any(|it| it.entity == Some(id(number)));
+        let is_right = |it: &finding::Standing| {
+            it.rank as usize == 1 + self.scores.partition_point(|other| *other > it.score)
+        };
+        let has_own = standings
+            .entries
+            .iter()
+            .any(|it| it.entity == Some(id(number)));
         ensure!(
-            has_own && standings.entries.iter().all(is_right) && standings.total as usize == self.scores.len(),
+            has_own
+                && standings.entries.iter().all(is_right)
+                && standings.total as usize == self.scores.len(),
             "{standings:?}"
         );
         Ok(())
@@ -174,12 +268,16 @@ impl<P: Persistence> World<P> {
 
 pub(crate) async fn run(args: &Args) -> Result<Value> {
     let (postgres, started) = (Postgres::start(free_port()).await, Instant::now());
-    let mut worlds = [fill(&postgres, args.entities / 10).await?, fill(&postgres, args.entities).await?];
+    let mut worlds = [
+        fill(&postgres, args.entities / 10).await?,
+        fill(&postgres, args.entities).await?,
+    ];
     let (fill_seconds, mut random) = (started.elapsed().as_secs(), fastrand::Rng::with_seed(0));
     for turn in 0..2 * args.queries {
         worlds[turn % 2].ask(&mut random).await?;
     }
-    let [query, rank] = [0, 1].map(|sort| worlds.each_mut().map(|world| world.median(sort).round()));
+    let [query, rank] =
+        [0, 1].map(|sort| worlds.each_mut().map(|world| world.median(sort).round()));
     let growth = |[small, large]: [f64; 2]| (large / small * 100.0).round() / 100.0;
     Ok(json!({
         "entities": worlds[1].scores.len(),

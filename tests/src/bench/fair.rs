@@ -9,11 +9,17 @@ use cellmesh::{
 const INDEXED_VARIABLE: &str = "CELLMESH_FAIR_INDEXED";
 
 pub(crate) fn game() -> Game {
-    if std::env::var_os(INDEXED_VARIABLE).is_some() { version::<true>() } else { version::<false>() }
+    if std::env::var_os(INDEXED_VARIABLE).is_some() {
+        version::<true>()
+    } else {
+        version::<false>()
+    }
 }
 
 fn version<const INDEXED: bool>() -> Game {
-    Game::new::<Visitor<INDEXED>>("fair").kind::<Stall<INDEXED>>().sleep_after(Duration::from_millis(100))
+    Game::new::<Visitor<INDEXED>>("fair")
+        .kind::<Stall<INDEXED>>()
+        .sleep_after(Duration::from_millis(100))
 }
 
 struct Visitor<const INDEXED: bool>;
@@ -92,15 +98,30 @@ struct Fetch {
 fn build(Build { sort, prices }: Build, ctx: &mut Ctx) {
     for price in prices {
         ctx.create_named::<Stall<false>>(&format!("{sort} {price}"))
-            .with(OldWares { sort: sort.clone(), price })
+            .with(OldWares {
+                sort: sort.clone(),
+                price,
+            })
             .durably();
     }
 }
 
 #[handler]
 fn search(call: Search, ctx: &mut Ctx, responder: Responder<Search>) {
-    let find = Find::<ByPrice>::all().equal("fish".to_owned()).within(-150..=150).limit(64).after(call.after.clone());
-    ctx.request(if call.descending { find.descending() } else { find }, call).answering(responder);
+    let find = Find::<ByPrice>::all()
+        .equal("fish".to_owned())
+        .within(-150..=150)
+        .limit(64)
+        .after(call.after.clone());
+    ctx.request(
+        if call.descending {
+            find.descending()
+        } else {
+            find
+        },
+        call,
+    )
+    .answering(responder);
 }
 
 #[handler]
@@ -113,5 +134,6 @@ fn fetch(call: Fetch, ctx: &mut Ctx, responder: Responder<Fetch>) {
         "DELETE" => Http::delete("echo", path).deadline(Duration::from_millis(100)),
         _ => Http::get("echo", path),
     };
-    ctx.request(request.query("q", text), call).answering(responder);
+    ctx.request(request.query("q", text), call)
+        .answering(responder);
 }

@@ -1,5 +1,8 @@
 //! `cellmesh` with the tests' games linked in, and with the benchmarks, the simulator and the chaos run as further commands.
-#![allow(clippy::unwrap_used, reason = "a harness that cannot go on fails its run")]
+#![allow(
+    clippy::unwrap_used,
+    reason = "a harness that cannot go on fails its run"
+)]
 
 mod bazaar;
 mod chaos;
@@ -23,11 +26,20 @@ use clap::{Parser, Subcommand};
 use tokio::runtime::{Builder, Runtime};
 
 const fn bare(name: &'static str, game: fn() -> cellmesh::Game) -> Bundled {
-    Bundled { name, game, page: None, script: None, unit_script: None }
+    Bundled {
+        name,
+        game,
+        page: None,
+        script: None,
+        unit_script: None,
+    }
 }
 
 static GAMES: [Bundled; 7] = [
-    Bundled { script: Some(cellmesh_realm_bot::script), ..bare("realm", cellmesh_realm::game) },
+    Bundled {
+        script: Some(cellmesh_realm_bot::script),
+        ..bare("realm", cellmesh_realm::game)
+    },
     bare("skirmish", cellmesh_skirmish::game),
     bare("plaza", cellmesh_plaza::game),
     bare("bazaar", bazaar::game),
@@ -66,13 +78,19 @@ enum Job {
 }
 
 fn main() -> anyhow::Result<ExitCode> {
-    if std::env::args().nth(1).is_some_and(|it| !Job::has_subcommand(&it) && it != "-h" && it != "--help") {
+    if std::env::args()
+        .nth(1)
+        .is_some_and(|it| !Job::has_subcommand(&it) && it != "-h" && it != "--help")
+    {
         return Ok(cellmesh_cli::run(&GAMES));
     }
     let report = match Job::parse() {
         Job::Chaos(args) => chaos::run(&args)?,
         Job::Data(args) => Runtime::new()?.block_on(data::run(&args))?,
-        Job::Floor => match Builder::new_current_thread().enable_all().build()?.block_on(plaza::floor::serve())? {},
+        Job::Floor => match Builder::new_current_thread()
+            .enable_all()
+            .build()?
+            .block_on(plaza::floor::serve())? {},
         Job::Model => model::run(),
         Job::Moves(args) => Runtime::new()?.block_on(moves::run(args))?,
         Job::Paths(args) => paths::run(&args)?,

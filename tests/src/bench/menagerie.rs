@@ -111,7 +111,12 @@ struct Overruled {
 #[handler]
 fn keep(Keep { beast }: Keep, ctx: &mut Ctx, cage: &mut Cage) -> Beast {
     cage.beast = Some(beast.clone());
-    ctx.tell(ctx.client(), Kept { beast: beast.clone() });
+    ctx.tell(
+        ctx.client(),
+        Kept {
+            beast: beast.clone(),
+        },
+    );
     beast
 }
 

@@ -12,14 +12,17 @@ const BAG_SIZES: [u32; 2] = [100, 10_000];
 
 pub(crate) fn run() -> Value {
     let space = || Space::new::<School>("school");
-    let worlds = [space(), space().parallel_systems()].map(|space| World::new(Game::new::<Hoarder>("b").space(space)));
-    let [in_turn, at_once] =
-        medians(worlds, |world| world.run(Duration::from_millis(500))).map(|seconds| seconds / 10.0);
+    let worlds = [space(), space().parallel_systems()]
+        .map(|space| World::new(Game::new::<Hoarder>("b").space(space)));
+    let [in_turn, at_once] = medians(worlds, |world| world.run(Duration::from_millis(500)))
+        .map(|seconds| seconds / 10.0);
 
     let bags = BAG_SIZES.map(|count| {
         let mut world = World::new(Game::new::<Hoarder>("b"));
         let client = world.log_in("hoarder");
-        world.call(client, Fill { count }).expect("the bag is filled");
+        world
+            .call(client, Fill { count })
+            .expect("the bag is filled");
         // A checkpoint writes the whole entity, whatever has changed in it. The client's own work must stay out too.
         world.set_automatic_saves(false);
         world.set_stalled(client, true);
@@ -27,7 +30,16 @@ pub(crate) fn run() -> Value {
         (world, owner, count)
     });
     let [small, large] = medians(bags, |(world, owner, count)| {
-        (0..10).for_each(|n| world.ask(*owner, Use { key: n * *count / 10 }).expect("the item is used"));
+        (0..10).for_each(|n| {
+            world
+                .ask(
+                    *owner,
+                    Use {
+                        key: n * *count / 10,
+                    },
+                )
+                .expect("the item is used")
+        });
     });
     json!({
         "tick_ms_in_turn": in_turn * 1e3,
@@ -76,7 +88,12 @@ impl Kind for Thinker {
     const NAME: &str = "Thinker";
 
     fn define(parts: &mut Parts) {
-        parts.cell().with::<Plan>().with::<Dream>().system(plan).system(dream);
+        parts
+            .cell()
+            .with::<Plan>()
+            .with::<Dream>()
+            .system(plan)
+            .system(dream);
     }
 }
 
@@ -91,7 +108,11 @@ struct Dream {
 }
 
 fn ponder(state: u64) -> u64 {
-    (0..THOUGHTS).fold(state, |state, _| (state ^ state >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(1))
+    (0..THOUGHTS).fold(state, |state, _| {
+        (state ^ state >> 29)
+            .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+            .wrapping_add(1)
+    })
 }
 
 #[system]
@@ -139,7 +160,17 @@ struct Use {
 
 #[handler]
 fn fill(Fill { count }: Fill, bag: &mut Bag) {
-    bag.items = (0..count).map(|key| (key, Item { name: format!("Item {key}"), uses: 0 })).collect();
+    bag.items = (0..count)
+        .map(|key| {
+            (
+                key,
+                Item {
+                    name: format!("Item {key}"),
+                    uses: 0,
+                },
+            )
+        })
+        .collect();
 }
 
 #[handler]

@@ -25,8 +25,14 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args) -> Result<Value> {
     if let Some(etcd) = args.etcd {
-        return measure(&Observer::start(&etcd, &args.cluster, Service::Unspecified).await.0, WALKERS, args.moves)
-            .await;
+        return measure(
+            &Observer::start(&etcd, &args.cluster, Service::Unspecified)
+                .await
+                .0,
+            WALKERS,
+            args.moves,
+        )
+        .await;
     }
     of_walkers(WALKERS, args.moves).await
 }
@@ -34,35 +40,61 @@ pub(crate) async fn run(args: Args) -> Result<Value> {
 pub(crate) async fn of_walkers(walkers: u32, moves: u16) -> Result<Value> {
     let mut cluster = Cluster::start(std::env::current_exe()?, "crowd").await;
     cluster.env.push((WALKERS_VARIABLE, walkers.to_string()));
-    let _pods = [Service::Persistence, Service::GameCell, Service::GameCell].map(|service| cluster.spawn(service));
+    let _pods = [Service::Persistence, Service::GameCell, Service::GameCell]
+        .map(|service| cluster.spawn(service));
     measure(&cluster.observer, walkers, moves).await
 }
 
 async fn measure(observer: &Observer, walkers: u32, moves: u16) -> Result<Value> {
     let (square, warehouse) = (ShardId::of_space("square"), ShardId::of_space("warehouse"));
-    observer.until("two game-cell pods", |view| view.members(Service::GameCell).count() >= 2).await;
-    eventually("the walkers", async || (observer.holding(square).await.1.entities > walkers).then_some(())).await;
-    let generations =
-        async || [observer.holding(square).await.1.generation, observer.holding(warehouse).await.1.generation];
+    observer
+        .until("two game-cell pods", |view| {
+            view.members(Service::GameCell).count() >= 2
+        })
+        .await;
+    eventually("the walkers", async || {
+        (observer.holding(square).await.1.entities > walkers).then_some(())
+    })
+    .await;
+    let generations = async || {
+        [
+            observer.holding(square).await.1.generation,
+            observer.holding(warehouse).await.1.generation,
+        ]
+    };
     let generations_before = generations().await;
 
     let (mut pauses, mut snapshot_bytes) = (Vec::new(), 0);
     for _ in 0..moves {
         tokio::time::sleep(GAP).await;
         let moved = observer.move_elsewhere(square).await?;
-        ensure!(moved.entities == walkers + 1, "the square has {} entities", moved.entities);
+        ensure!(
+            moved.entities == walkers + 1,
+            "the square has {} entities",
+            moved.entities
+        );
         pauses.push(moved.pause_micros);
         snapshot_bytes = moved.snapshot_bytes;
     }
     pauses.sort_unstable();
-    let percentile = |percent: usize| pauses[(pauses.len() * percent).div_ceil(100) - 1] as f64 / 1e3;
+    let percentile =
+        |percent: usize| pauses[(pauses.len() * percent).div_ceil(100) - 1] as f64 / 1e3;
 
     let is_full = async || observer.holding(warehouse).await.1.entities > CRATES;
     observer.call_space(warehouse, "Fill", is_full).await;
     // The second snapshot is of what the first one restored.
-    let (there, back) = (observer.move_elsewhere(warehouse).await?, observer.move_elsewhere(warehouse).await?);
-    ensure!(back.entities == CRATES + 1 && back.snapshot_bytes >= 64 << 20, "the warehouse came back as {back:?}");
-    ensure!(generations().await == generations_before, "a cell was recovered from storage, and not moved");
+    let (there, back) = (
+        observer.move_elsewhere(warehouse).await?,
+        observer.move_elsewhere(warehouse).await?,
+    );
+    ensure!(
+        back.entities == CRATES + 1 && back.snapshot_bytes >= 64 << 20,
+        "the warehouse came back as {back:?}"
+    );
+    ensure!(
+        generations().await == generations_before,
+        "a cell was recovered from storage, and not moved"
+    );
     Ok(json!({
         "moves": moves,
         "entities": walkers,

@@ -27,25 +27,48 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<Value> {
-    let entries = std::fs::read_dir(&args.folder).with_context(|| format!("cannot read {}", args.folder.display()))?;
-    let mut maps = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    let entries = std::fs::read_dir(&args.folder)
+        .with_context(|| format!("cannot read {}", args.folder.display()))?;
+    let mut maps = entries
+        .map(|entry| Ok(entry?.path()))
+        .collect::<Result<Vec<_>>>()?;
     maps.retain(|path| path.extension().is_some_and(|extension| extension == "map"));
     maps.sort();
-    ensure!(!maps.is_empty(), "{} has no .map file", args.folder.display());
-    let rows = maps.iter().map(|path| measure(path, args.queries.into())).collect::<Result<Vec<_>>>()?;
-    let log_sum: f64 = rows.iter().filter_map(|row| row["speedup"].as_f64()).map(f64::ln).sum();
+    ensure!(
+        !maps.is_empty(),
+        "{} has no .map file",
+        args.folder.display()
+    );
+    let rows = maps
+        .iter()
+        .map(|path| measure(path, args.queries.into()))
+        .collect::<Result<Vec<_>>>()?;
+    let log_sum: f64 = rows
+        .iter()
+        .filter_map(|row| row["speedup"].as_f64())
+        .map(f64::ln)
+        .sum();
     Ok(json!({ "speedup_geomean": (log_sum / rows.len() as f64).exp(), "rows": rows }))
 }
 
 fn measure(path: &Path, wanted: usize) -> Result<Value> {
     let grid = cellmesh_maps::load(path)?.grid;
     let all = cellmesh_maps::load_scenarios(&path.with_added_extension("scen"), &grid)?;
-    let scenarios = Vec::from_iter(all.iter().step_by(all.len().div_ceil(wanted).max(1)).copied());
+    let scenarios = Vec::from_iter(
+        all.iter()
+            .step_by(all.len().div_ceil(wanted).max(1))
+            .copied(),
+    );
     ensure!(!scenarios.is_empty(), "{} has no scenario", path.display());
     let (width, height) = (grid.width().cast_signed(), grid.height().cast_signed());
-    let flags =
-        Vec::from_iter((0..height).flat_map(|y| (0..width).map(move |x| (x, y))).map(|tile| grid.is_open(tile)));
-    let is_open = |(x, y): Tile| (0..width).contains(&x) && (0..height).contains(&y) && flags[(y * width + x) as usize];
+    let flags = Vec::from_iter(
+        (0..height)
+            .flat_map(|y| (0..width).map(move |x| (x, y)))
+            .map(|tile| grid.is_open(tile)),
+    );
+    let is_open = |(x, y): Tile| {
+        (0..width).contains(&x) && (0..height).contains(&y) && flags[(y * width + x) as usize]
+    };
     let (mut searcher, colliders) = (Searcher::default(), scatter(&grid));
 
     let mut jump = |scenario: &Scenario, colliders: &[Collider]| {
@@ -55,13 +78,25 @@ fn measure(path: &Path, wanted: usize) -> Result<Value> {
     };
     let mut rounds = Vec::new();
     for _ in 0..ROUNDS {
-        let (theirs, ours) = (time(&scenarios, |it| a_star(is_open, it)), time(&scenarios, |it| jump(it, &[])));
-        for (scenario, found) in [&theirs, &ours].into_iter().flat_map(|(_, lengths)| scenarios.iter().zip(lengths)) {
-            let is_right = found.is_some_and(|found| (found - scenario.length).abs() <= 1e-5 * scenario.length);
+        let (theirs, ours) = (
+            time(&scenarios, |it| a_star(is_open, it)),
+            time(&scenarios, |it| jump(it, &[])),
+        );
+        for (scenario, found) in [&theirs, &ours]
+            .into_iter()
+            .flat_map(|(_, lengths)| scenarios.iter().zip(lengths))
+        {
+            let is_right = found
+                .is_some_and(|found| (found - scenario.length).abs() <= 1e-5 * scenario.length);
             ensure!(is_right, "{}: {scenario:?} gave {found:?}", path.display());
         }
         let (crowded, lengths) = time(&scenarios, |it| jump(it, &colliders));
-        rounds.push([theirs.0, ours.0, crowded, lengths.iter().flatten().count() as f64]);
+        rounds.push([
+            theirs.0,
+            ours.0,
+            crowded,
+            lengths.iter().flatten().count() as f64,
+        ]);
     }
     let [theirs, ours, crowded, reached] = [0, 1, 2, 3].map(|column| {
         rounds.sort_by(|a, b| a[column].total_cmp(&b[column]));
@@ -81,21 +116,44 @@ fn measure(path: &Path, wanted: usize) -> Result<Value> {
 }
 
 /// The mean microseconds of a search, and what each found.
-fn time(scenarios: &[Scenario], search: impl FnMut(&Scenario) -> Option<f64>) -> (f64, Vec<Option<f64>>) {
+fn time(
+    scenarios: &[Scenario],
+    search: impl FnMut(&Scenario) -> Option<f64>,
+) -> (f64, Vec<Option<f64>>) {
     let started = Instant::now();
     let lengths = black_box(scenarios.iter().map(search).collect());
-    (started.elapsed().as_secs_f64() * 1e6 / scenarios.len() as f64, lengths)
+    (
+        started.elapsed().as_secs_f64() * 1e6 / scenarios.len() as f64,
+        lengths,
+    )
 }
 
-fn a_star(is_open: impl Fn(Tile) -> bool + Copy, &Scenario { from, to, .. }: &Scenario) -> Option<f64> {
+fn a_star(
+    is_open: impl Fn(Tile) -> bool + Copy,
+    &Scenario { from, to, .. }: &Scenario,
+) -> Option<f64> {
     let steps = |&(x, y): &Tile| {
-        let directions = [(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 1), (-1, -1)].into_iter();
+        let directions = [
+            (1, 0),
+            (-1, 0),
+            (0, 1),
+            (0, -1),
+            (1, 1),
+            (1, -1),
+            (-1, 1),
+            (-1, -1),
+        ]
+        .into_iter();
         let is_legal = move |&(dx, dy): &Tile| {
-            is_open((x + dx, y + dy)) && (dx * dy == 0 || is_open((x + dx, y)) && is_open((x, y + dy)))
+            is_open((x + dx, y + dy))
+                && (dx * dy == 0 || is_open((x + dx, y)) && is_open((x, y + dy)))
         };
-        directions
-            .filter(is_legal)
-            .map(move |(dx, dy)| ((x + dx, y + dy), if dx * dy == 0 { STRAIGHT } else { DIAGONAL }))
+        directions.filter(is_legal).map(move |(dx, dy)| {
+            (
+                (x + dx, y + dy),
+                if dx * dy == 0 { STRAIGHT } else { DIAGONAL },
+            )
+        })
     };
     let octile = |&(x, y): &Tile| {
         let (dx, dy) = (u64::from(x.abs_diff(to.0)), u64::from(y.abs_diff(to.1)));
@@ -107,7 +165,16 @@ fn a_star(is_open: impl Fn(Tile) -> bool + Copy, &Scenario { from, to, .. }: &Sc
 /// Units a tile in radius, on open ground.
 fn scatter(grid: &Grid) -> Vec<Collider> {
     let mut random = fastrand::Rng::with_seed(0);
-    let places = std::iter::repeat_with(|| (random.f32() * grid.width() as f32, random.f32() * grid.height() as f32));
-    let open = places.take(1000 * COLLIDERS).filter(|(x, y)| grid.is_open((*x as i32, *y as i32)));
-    open.take(COLLIDERS).map(|(x, y)| Collider { x, y, radius: 1.0 }).collect()
+    let places = std::iter::repeat_with(|| {
+        (
+            random.f32() * grid.width() as f32,
+            random.f32() * grid.height() as f32,
+        )
+    });
+    let open = places
+        .take(1000 * COLLIDERS)
+        .filter(|(x, y)| grid.is_open((*x as i32, *y as i32)));
+    open.take(COLLIDERS)
+        .map(|(x, y)| Collider { x, y, radius: 1.0 })
+        .collect()
 }

@@ -22,17 +22,37 @@ pub(crate) struct Args {
 /// The same players go on through one cell, four, one and four, so that both see the same machine.
 pub(crate) async fn run(args: &Args) -> Value {
     let mut cluster = Cluster::start(std::env::current_exe().unwrap(), "plaza").await;
-    cluster.env.extend([("CELLMESH_SPLIT_ABOVE", "0".to_owned()), ("CELLMESH_CELLS_PER_POD", "1".to_owned())]);
-    let (others, mut host) = (SERVICES.map(|service| cluster.spawn(service)), cluster.add(GameCell).await);
+    cluster.env.extend([
+        ("CELLMESH_SPLIT_ABOVE", "0".to_owned()),
+        ("CELLMESH_CELLS_PER_POD", "1".to_owned()),
+    ]);
+    let (others, mut host) = (
+        SERVICES.map(|service| cluster.spawn(service)),
+        cluster.add(GameCell).await,
+    );
     others[0].ready().await;
-    let mut bots = Bots::with_script(others[0].websocket().await, args.players, cellmesh_plaza_bot::script).await;
+    let mut bots = Bots::with_script(
+        others[0].websocket().await,
+        args.players,
+        cellmesh_plaza_bot::script,
+    )
+    .await;
     let mut rows = Vec::new();
     for cells in [1, 4, 1, 4] {
-        cluster.env.push(("CELLMESH_CELLS_PER_POD", cells.to_string()));
-        std::mem::replace(&mut host, cluster.add(GameCell).await).terminate().await;
+        cluster
+            .env
+            .push(("CELLMESH_CELLS_PER_POD", cells.to_string()));
+        std::mem::replace(&mut host, cluster.add(GameCell).await)
+            .terminate()
+            .await;
         let settled = |view: &cellmesh_mesh::View| {
-            let held = || view.holdings().filter(|(owner, _)| owner.name == host.name).map(|(_, holding)| holding);
-            held().count() == cells && held().all(|it| it.entities as usize > args.players as usize / cells / 2)
+            let held = || {
+                view.holdings()
+                    .filter(|(owner, _)| owner.name == host.name)
+                    .map(|(_, holding)| holding)
+            };
+            held().count() == cells
+                && held().all(|it| it.entities as usize > args.players as usize / cells / 2)
         };
         cluster.observer.until("the cells", settled).await;
         time::sleep(SETTLING_TIME).await;
@@ -41,11 +61,17 @@ pub(crate) async fn run(args: &Args) -> Value {
     }
     let ratio = |key: &str| {
         let sum = |cells: usize| {
-            rows.iter().filter(|row| row["cells"] == cells).filter_map(|row| row[key].as_f64()).sum::<f64>()
+            rows.iter()
+                .filter(|row| row["cells"] == cells)
+                .filter_map(|row| row[key].as_f64())
+                .sum::<f64>()
         };
         sum(4) / sum(1)
     };
-    let (game_cell, all) = (ratio("game_cell_us_per_frame"), ratio("all_services_us_per_frame"));
+    let (game_cell, all) = (
+        ratio("game_cell_us_per_frame"),
+        ratio("all_services_us_per_frame"),
+    );
     json!({ "players": args.players, "game_cell_cpu_ratio": game_cell, "all_services_cpu_ratio": all, "rows": rows, "bots": bots.finish().await })
 }
 
@@ -53,13 +79,26 @@ pub(crate) async fn run(args: &Args) -> Value {
 async fn measure(args: &Args, cells: usize, host: &Pod, others: &[Pod], bots: &mut Bots) -> Value {
     let mut sample = async || {
         let report = bots.report().await;
-        let (cpu, rest) = (host.cpu().as_secs_f64(), others.iter().map(|pod| pod.cpu().as_secs_f64()).sum::<f64>());
-        [report.seconds, report.counters["frames"] as f64, report.counters["sightings"] as f64, cpu, cpu + rest]
+        let (cpu, rest) = (
+            host.cpu().as_secs_f64(),
+            others
+                .iter()
+                .map(|pod| pod.cpu().as_secs_f64())
+                .sum::<f64>(),
+        );
+        [
+            report.seconds,
+            report.counters["frames"] as f64,
+            report.counters["sightings"] as f64,
+            cpu,
+            cpu + rest,
+        ]
     };
     let before = sample().await;
     time::sleep(Duration::from_secs(args.seconds)).await;
     let after = sample().await;
-    let [seconds, frames, sightings, game_cell, all] = std::array::from_fn(|index| after[index] - before[index]);
+    let [seconds, frames, sightings, game_cell, all] =
+        std::array::from_fn(|index| after[index] - before[index]);
     json!({
         "cells": cells,
         "frames_per_second": frames / seconds / f64::from(args.players),

@@ -42,30 +42,59 @@ pub(crate) struct Args {
     commit_seconds: u64,
 }
 
-pub(crate) async fn run(Args { gate, database, players, commit_seconds }: Args) -> Result<Value> {
-    let habits = Habits { acts: 0.012, counts: 0.0, logs_out: 0.0, commit_period: Duration::from_secs(commit_seconds) };
+pub(crate) async fn run(
+    Args {
+        gate,
+        database,
+        players,
+        commit_seconds,
+    }: Args,
+) -> Result<Value> {
+    let habits = Habits {
+        acts: 0.012,
+        counts: 0.0,
+        logs_out: 0.0,
+        commit_period: Duration::from_secs(commit_seconds),
+    };
     let ledger = Arc::<Mutex<Ledger>>::default();
     let stop = CancellationToken::new();
     let mut bots = JoinSet::new();
     for number in 0..players {
         bots.spawn(Trader::new(number, 0, habits, &ledger).run(gate.clone(), stop.clone()));
     }
-    eventually("all to log in", async || (lock(&ledger).merchants.len() == bots.len()).then_some(())).await;
+    eventually("all to log in", async || {
+        (lock(&ledger).merchants.len() == bots.len()).then_some(())
+    })
+    .await;
     time::sleep(PLAY_TIME).await;
     eprintln!("trading");
 
-    let line =
-        task::spawn_blocking(|| std::io::stdin().lines().next()).await?.context("no time of a failure came")??;
-    let millis = line.trim().parse().context("the time of the failure is not in Unix milliseconds")?;
-    let failed_at =
-        Instant::now() - (SystemTime::UNIX_EPOCH + Duration::from_millis(millis)).elapsed().unwrap_or_default();
-    let back_at = eventually("every bot to commit again", async || lock(&ledger).all_committed_after(failed_at)).await;
+    let line = task::spawn_blocking(|| std::io::stdin().lines().next())
+        .await?
+        .context("no time of a failure came")??;
+    let millis = line
+        .trim()
+        .parse()
+        .context("the time of the failure is not in Unix milliseconds")?;
+    let failed_at = Instant::now()
+        - (SystemTime::UNIX_EPOCH + Duration::from_millis(millis))
+            .elapsed()
+            .unwrap_or_default();
+    let back_at = eventually("every bot to commit again", async || {
+        lock(&ledger).all_committed_after(failed_at)
+    })
+    .await;
     time::sleep(PLAY_TIME).await;
 
     stop.cancel();
-    time::timeout(PATIENCE, bots.join_all()).await.context("the bots have not settled up")?;
+    time::timeout(PATIENCE, bots.join_all())
+        .await
+        .context("the bots have not settled up")?;
     let mut sql = bazaar::connect(&database.database_url).await;
-    eventually("the last durable calls", async || (bazaar::calls_under_way(&mut sql).await == 0).then_some(())).await;
+    eventually("the last durable calls", async || {
+        (bazaar::calls_under_way(&mut sql).await == 0).then_some(())
+    })
+    .await;
     let ledger = std::mem::take(&mut *lock(&ledger));
     let audit = bazaar::audit(&mut sql, &ledger).await;
     Ok(json!({

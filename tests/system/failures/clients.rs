@@ -17,9 +17,15 @@ const COMMIT_TIME_MAX: Duration = Duration::from_secs(5);
 async fn a_greedy_client_holds_up_no_commit_of_another_in_its_shard() {
     let mut cluster = bazaar().await;
     let relay = Relay::to(cluster.postgres.address);
-    cluster.env.push(("CELLMESH_DATABASE_URL", relay.stand_in(&cluster.postgres.url)));
+    cluster.env.push((
+        "CELLMESH_DATABASE_URL",
+        relay.stand_in(&cluster.postgres.url),
+    ));
     let [gate, ..] = &cluster.add_all().await;
-    let (mut greedy, mut modest) = (merchant(&gate.tcp().await, 1).await, merchant(&gate.tcp().await, 2).await);
+    let (mut greedy, mut modest) = (
+        merchant(&gate.tcp().await, 1).await,
+        merchant(&gate.tcp().await, 2).await,
+    );
     relay.set_delay(Duration::from_millis(2));
 
     for greed in Greed::ALL {
@@ -34,12 +40,16 @@ async fn a_greedy_client_holds_up_no_commit_of_another_in_its_shard() {
             }
             slowest
         };
-        let (indulged, slowest) = tokio::join!(greed.indulge(&mut greedy.0, time), commit_meanwhile);
+        let (indulged, slowest) =
+            tokio::join!(greed.indulge(&mut greedy.0, time), commit_meanwhile);
         let (answered, overloaded) = indulged.unwrap();
         eprintln!(
             "{greed:?}: {answered} answered, {overloaded} of them overloaded; the slowest other commit took {slowest:.0?}"
         );
-        assert!(answered > overloaded && slowest < COMMIT_TIME_MAX, "{greed:?}: {answered}, {overloaded}, {slowest:?}");
+        assert!(
+            answered > overloaded && slowest < COMMIT_TIME_MAX,
+            "{greed:?}: {answered}, {overloaded}, {slowest:?}"
+        );
     }
 }
 
@@ -47,9 +57,15 @@ async fn a_greedy_client_holds_up_no_commit_of_another_in_its_shard() {
 async fn with_sql_away_a_client_of_large_commits_is_refused_and_others_go_on() {
     let mut cluster = bazaar().await;
     let relay = Relay::to(cluster.postgres.address);
-    cluster.env.push(("CELLMESH_DATABASE_URL", relay.stand_in(&cluster.postgres.url)));
+    cluster.env.push((
+        "CELLMESH_DATABASE_URL",
+        relay.stand_in(&cluster.postgres.url),
+    ));
     let [gate, base, .., persistence] = &cluster.add_all().await;
-    let (mut greedy, mut modest) = (merchant(&gate.tcp().await, 1).await, merchant(&gate.tcp().await, 2).await);
+    let (mut greedy, mut modest) = (
+        merchant(&gate.tcp().await, 1).await,
+        merchant(&gate.tcp().await, 2).await,
+    );
     let before = [gate, base, persistence].map(|pod| (pod, pod.resident_kib()));
 
     relay.set_frozen(true);
@@ -58,7 +74,10 @@ async fn with_sql_away_a_client_of_large_commits_is_refused_and_others_go_on() {
         count(&mut modest, "CountInBase", 1).await;
         modest.0.call_by_name("Commit", &named([])).await.unwrap()
     };
-    let (indulged, waiting) = tokio::join!(Greed::LargeArguments.indulge(&mut greedy.0, Duration::from_secs(10)), play);
+    let (indulged, waiting) = tokio::join!(
+        Greed::LargeArguments.indulge(&mut greedy.0, Duration::from_secs(10)),
+        play
+    );
     assert!(indulged.unwrap().1 > 100);
     assert!(base.metric("cellmesh_overloaded_calls_total").await > 100.0);
     for (pod, kib) in before {
@@ -69,12 +88,20 @@ async fn with_sql_away_a_client_of_large_commits_is_refused_and_others_go_on() {
 
     relay.set_frozen(false);
     modest.reply(waiting).await.unwrap();
-    eventually("the greedy client to be served again", async || greedy.ask("Commit", named([])).await.ok()).await;
+    eventually("the greedy client to be served again", async || {
+        greedy.ask("Commit", named([])).await.ok()
+    })
+    .await;
 }
 
 fn with_open_files(soft: u32, hard: u32) -> Command {
     let mut shell = Command::new("/bin/sh");
-    shell.arg("-c").arg(format!(r#"ulimit -Sn {soft} && ulimit -Hn {hard} && exec "$0" "$@""#)).arg(BINARY);
+    shell
+        .arg("-c")
+        .arg(format!(
+            r#"ulimit -Sn {soft} && ulimit -Hn {hard} && exec "$0" "$@""#
+        ))
+        .arg(BINARY);
     shell
 }
 
@@ -87,11 +114,22 @@ async fn a_gate_raises_its_limit_on_open_files_and_silent_sockets_shut_no_port()
     let room = gate.metric("cellmesh_connections_max").await as u32;
     assert!((33..128).contains(&room), "{room}");
 
-    let view = cluster.observer.until("the gate", |view| gate.member(view, Gate).is_some()).await;
+    let view = cluster
+        .observer
+        .until("the gate", |view| gate.member(view, Gate).is_some())
+        .await;
     let grpc = gate.member(&view, Gate).unwrap().address.clone();
-    let ports = [gate.logged("web").await, gate.logged("tcp").await, gate.logged("admin").await, grpc];
-    let _silent =
-        Vec::from_iter(ports.iter().flat_map(|port| (0..150).map(move |_| TcpStream::connect(port).unwrap())));
+    let ports = [
+        gate.logged("web").await,
+        gate.logged("tcp").await,
+        gate.logged("admin").await,
+        grpc,
+    ];
+    let _silent = Vec::from_iter(
+        ports
+            .iter()
+            .flat_map(|port| (0..150).map(move |_| TcpStream::connect(port).unwrap())),
+    );
 
     // This pod must get through to the gate's gRPC port.
     let _base = cluster.add(Base).await;
@@ -101,13 +139,18 @@ async fn a_gate_raises_its_limit_on_open_files_and_silent_sockets_shut_no_port()
         players.push(Client::connect(&address, Login::guest("")).await.unwrap());
     }
     let turned_away = Client::connect(&address, Login::guest("")).await;
-    assert!(matches!(turned_away, Err(Error::Closed(close)) if close.reason == "this gate is full"));
+    assert!(
+        matches!(turned_away, Err(Error::Closed(close)) if close.reason == "this gate is full")
+    );
     assert_eq!(gate.admin("/readyz").await.unwrap().0, 200);
     assert!(gate.metric("cellmesh_sockets_evicted_total").await > 300.0);
     assert!(!gate.log().contains("cannot accept"), "{}", gate.log());
 
     players.pop().unwrap().log_out().await.unwrap();
-    eventually("room for one more", async || Client::connect(&address, Login::guest("")).await.ok()).await;
+    eventually("room for one more", async || {
+        Client::connect(&address, Login::guest("")).await.ok()
+    })
+    .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -123,14 +166,39 @@ async fn nothing_stays_of_a_new_guest_that_the_game_refuses() {
     count(&mut player, "CountInBase", 7).await;
     player.0.log_out().await.unwrap();
     time::sleep(Duration::from_millis(200)).await;
-    assert_eq!(refusal(&address, Login::guest("thief").with_token(format!("{:032x}", 1))).await, "refused");
+    assert_eq!(
+        refusal(
+            &address,
+            Login::guest("thief").with_token(format!("{:032x}", 1))
+        )
+        .await,
+        "refused"
+    );
     let mut player = merchant(&address, 1).await;
     assert_eq!(count(&mut player, "CountInBase", 8).await, 7);
     commit(&mut player).await;
 
-    for table in ["records WHERE part = 1", "cellmesh_entities", "cellmesh_actives"] {
-        assert_eq!(cluster.postgres.query(&format!("SELECT count(*) FROM {table}")), "1", "{table}");
+    for table in [
+        "records WHERE part = 1",
+        "cellmesh_entities",
+        "cellmesh_actives",
+    ] {
+        assert_eq!(
+            cluster
+                .postgres
+                .query(&format!("SELECT count(*) FROM {table}")),
+            "1",
+            "{table}"
+        );
     }
-    assert_eq!(cluster.postgres.query("SELECT sum(count) FROM daily_counts WHERE name = ''"), "1");
-    eventually("one entity", async || (base.metric("cellmesh_entities").await == 1.0).then_some(())).await;
+    assert_eq!(
+        cluster
+            .postgres
+            .query("SELECT sum(count) FROM daily_counts WHERE name = ''"),
+        "1"
+    );
+    eventually("one entity", async || {
+        (base.metric("cellmesh_entities").await == 1.0).then_some(())
+    })
+    .await;
 }

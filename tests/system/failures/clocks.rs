@@ -13,22 +13,37 @@ const DAY: i64 = 24 * 3600;
 
 async fn until_skewed(pod: &Pod, metric: &str, seconds: i64) {
     let is_there = async || ((pod.metric(metric).await - seconds as f64).abs() < 5.0).then_some(());
-    eventually(&format!("{metric} of {} to be {seconds}", pod.name), is_there).await;
+    eventually(
+        &format!("{metric} of {} to be {seconds}", pod.name),
+        is_there,
+    )
+    .await;
 }
 
 /// Days by which the world's time, as a player hears it, is ahead of this machine's.
 async fn days_ahead(gate: &Pod, number: u32) -> i64 {
-    let since_epoch = |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).unwrap().as_secs_f64();
+    let since_epoch = |time: SystemTime| {
+        time.duration_since(SystemTime::UNIX_EPOCH)
+            .unwrap()
+            .as_secs_f64()
+    };
     let server_time = merchant(&gate.tcp().await, number).await.0.server_time();
     ((since_epoch(server_time) - since_epoch(SystemTime::now())) / DAY as f64).round() as i64
 }
 
 /// Sets a durable timer for a second, and waits until it has fired.
 async fn lend(cluster: &Cluster, player: &mut Player) {
-    player.ask("Lend", named([("gold", 10.into())])).await.unwrap();
+    player
+        .ask("Lend", named([("gold", 10.into())]))
+        .await
+        .unwrap();
     let has_fired = async || {
         player.wait_ticks(2).await;
-        (cluster.postgres.query("SELECT count(*) FROM calls WHERE timer_of IS NOT NULL") == "0").then_some(())
+        (cluster
+            .postgres
+            .query("SELECT count(*) FROM calls WHERE timer_of IS NOT NULL")
+            == "0")
+            .then_some(())
     };
     eventually("a durable timer", has_fired).await;
 }
@@ -76,7 +91,10 @@ async fn the_world_follows_a_step_of_the_databases_clock_only_when_most_pods_agr
 
     pod_clock.set(0);
     until_skewed(persistence, "cellmesh_sql_clock_skew_seconds", 0).await;
-    eventually("the gate to follow", async || (days_ahead(gate, 4).await == 0).then_some(())).await;
+    eventually("the gate to follow", async || {
+        (days_ahead(gate, 4).await == 0).then_some(())
+    })
+    .await;
     // A durable timer is for a date, so one that the base pod set before it has followed would be due tomorrow.
     player.wait_ticks(30).await;
     until_skewed(base, "cellmesh_clock_skew_seconds", 0).await;

@@ -22,7 +22,10 @@ async fn the_calls_of_an_owner_that_has_been_replaced_are_dropped() {
     count(&mut player, "CountInCell", 7).await;
     paused.signal(Signal::STOP);
     let _successor = cluster.add(Base).await;
-    let is_recovered = |view: &cellmesh_mesh::View| view.holdings().any(|(_, it)| it.shard == 0 && it.generation == 2);
+    let is_recovered = |view: &cellmesh_mesh::View| {
+        view.holdings()
+            .any(|(_, it)| it.shard == 0 && it.generation == 2)
+    };
     cluster.observer.until("a recovery", is_recovered).await;
     paused.signal(Signal::CONT);
 
@@ -31,41 +34,67 @@ async fn the_calls_of_an_owner_that_has_been_replaced_are_dropped() {
     let courier = Courier::unmetered(&cluster.observer.node);
     let send = |generation: u64| {
         // Without arguments, this sets the count to zero.
-        let call = note::Body::Call(Call { name: "CountInCell".to_owned(), ..Call::default() });
+        let call = note::Body::Call(Call {
+            name: "CountInCell".to_owned(),
+            ..Call::default()
+        });
         let letter = Letter {
             from: Some(id.part(Part::Base)),
             to: Some(id.part(Part::Cell)),
             stream: Some(Id::minted(ShardId(0), generation, 1 << 30)),
             number: 1,
             floor: 1,
-            note: Some(Note { body: Some(call), ..Note::default() }),
+            note: Some(Note {
+                body: Some(call),
+                ..Note::default()
+            }),
             ..Letter::default()
         };
-        for parcel in (Mail { letters: vec![letter], ..Mail::default() }).into_parcels(Destination::Shard(space)) {
-            courier.send(Parcel { origin: Some(Origin { shard: 0, generation }), ..parcel });
+        for parcel in (Mail {
+            letters: vec![letter],
+            ..Mail::default()
+        })
+        .into_parcels(Destination::Shard(space))
+        {
+            courier.send(Parcel {
+                origin: Some(Origin {
+                    shard: 0,
+                    generation,
+                }),
+                ..parcel
+            });
         }
     };
 
     let stale_before = cell.metric("cellmesh_stale_parcels_total").await;
     send(1);
-    let is_dropped = async || (cell.metric("cellmesh_stale_parcels_total").await > stale_before).then_some(());
+    let is_dropped =
+        async || (cell.metric("cellmesh_stale_parcels_total").await > stale_before).then_some(());
     eventually("the stale call to be dropped", is_dropped).await;
     player.wait_ticks(3).await;
     assert_eq!(count(&mut player, "CountInCell", 7).await, 7);
     send(2);
-    eventually("the current call to run", async || (count(&mut player, "CountInCell", 7).await == 0).then_some(()))
-        .await;
+    eventually("the current call to run", async || {
+        (count(&mut player, "CountInCell", 7).await == 0).then_some(())
+    })
+    .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn recoveries_do_not_wait_behind_the_commits_of_other_shards() {
     let mut cluster = bazaar().await;
     let relay = Relay::to(cluster.postgres.address);
-    cluster.env.push(("CELLMESH_DATABASE_URL", relay.stand_in(&cluster.postgres.url)));
+    cluster.env.push((
+        "CELLMESH_DATABASE_URL",
+        relay.stand_in(&cluster.postgres.url),
+    ));
     cluster.env.push(("CELLMESH_BASE_SHARDS", "128".to_owned()));
     let [gate, survivor, ..] = &cluster.add_all().await;
     let mut doomed = cluster.add(Base).await;
-    cluster.observer.until("an even spread", |view| doomed.shards(view) >= 56).await;
+    cluster
+        .observer
+        .until("an even spread", |view| doomed.shards(view) >= 56)
+        .await;
     let address = gate.tcp().await;
     let mut players = join_all((0..200).map(|number| merchant(&address, number))).await;
     relay.set_delay(Duration::from_millis(3));
@@ -76,7 +105,9 @@ async fn recoveries_do_not_wait_behind_the_commits_of_other_shards() {
         }
     };
     doomed.stop();
-    let recoveries = cluster.observer.until("all recoveries", |view| survivor.shards(view) == 128);
+    let recoveries = cluster
+        .observer
+        .until("all recoveries", |view| survivor.shards(view) == 128);
     tokio::select! {
         _ = within(15, "the recoveries", recoveries) => {}
         _ = join_all(players.iter_mut().map(keep_committing)) => {}

@@ -18,7 +18,9 @@ async fn checkpoint_on(redis: &Redis, player: &mut Player) {
 async fn checkpoints_leave_a_server_that_has_become_a_replica() {
     let mut cluster = bazaar().await;
     let relay = Relay::to(cluster.redis.address);
-    cluster.env.push(("CELLMESH_REDIS_URL", relay.stand_in(&cluster.redis.url)));
+    cluster
+        .env
+        .push(("CELLMESH_REDIS_URL", relay.stand_in(&cluster.redis.url)));
     let [gate, .., persistence] = &cluster.add_all().await;
     let mut player = merchant(&gate.tcp().await, 1).await;
     checkpoint_on(&cluster.redis, &mut player).await;
@@ -28,7 +30,12 @@ async fn checkpoints_leave_a_server_that_has_become_a_replica() {
     persistence.logs("Redis takes no writes").await;
     assert_eq!(persistence.admin("/readyz").await.unwrap().0, 200);
     relay.retarget(primary.address);
-    within(10, "a checkpoint on the new primary", checkpoint_on(&primary, &mut player)).await;
+    within(
+        10,
+        "a checkpoint on the new primary",
+        checkpoint_on(&primary, &mut player),
+    )
+    .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -37,12 +44,19 @@ async fn checkpoints_follow_sentinel_from_a_server_that_hangs() {
     let replica = Redis::start(free_port()).await;
     replica.follow(&cluster.redis).await;
     let sentinel = Sentinel::watch(&cluster.redis).await;
-    cluster.env.push(("CELLMESH_REDIS_URL", sentinel.url.clone()));
+    cluster
+        .env
+        .push(("CELLMESH_REDIS_URL", sentinel.url.clone()));
     let [gate, ..] = &cluster.add_all().await;
     let mut player = merchant(&gate.tcp().await, 1).await;
     checkpoint_on(&cluster.redis, &mut player).await;
 
     cluster.redis.process.signal(Signal::STOP);
     sentinel.process.logs("+switch-master").await;
-    within(10, "a checkpoint after Sentinel's failover", checkpoint_on(&replica, &mut player)).await;
+    within(
+        10,
+        "a checkpoint after Sentinel's failover",
+        checkpoint_on(&replica, &mut player),
+    )
+    .await;
 }

@@ -23,23 +23,43 @@ pub(crate) struct Binding {
 }
 
 impl Catalog {
-    pub(super) fn bind(&mut self, function: &Function, side: Side, slots: &[ComponentSpec]) -> Result<Binding, String> {
+    pub(super) fn bind(
+        &mut self,
+        function: &Function,
+        side: Side,
+        slots: &[ComponentSpec],
+    ) -> Result<Binding, String> {
         let (name, mut taken) = (function.name, Vec::new());
-        let slot_of = |wanted: &ComponentSpec| slots.iter().position(|slot| slot.type_id == wanted.type_id);
+        let slot_of =
+            |wanted: &ComponentSpec| slots.iter().position(|slot| slot.type_id == wanted.type_id);
         let place_of = |access: &Access| {
             let (what, place) = match access {
                 Access::Pose { .. } | Access::Query(_) if side == Side::Base => {
-                    return Err(format!("`{name}` takes a Pose or a Query, which only a cell part has"));
+                    return Err(format!(
+                        "`{name}` takes a Pose or a Query, which only a cell part has"
+                    ));
                 }
                 Access::Query(_) => return Ok(None),
                 Access::Ctx => ("Ctx", None),
                 Access::Responder => ("Responder", None),
                 Access::Pose { .. } => ("Pose", None),
-                Access::Component { spec, required: true, .. } if slot_of(spec).is_none() => {
-                    return Err(format!("`{name}` needs {0}; add `.with::<{0}>()`", spec.name));
+                Access::Component {
+                    spec,
+                    required: true,
+                    ..
+                } if slot_of(spec).is_none() => {
+                    return Err(format!(
+                        "`{name}` needs {0}; add `.with::<{0}>()`",
+                        spec.name
+                    ));
                 }
-                Access::Component { spec, .. } | Access::Returned(spec) => (spec.name, slot_of(spec)),
-                Access::Shared { spec, .. } => (spec.type_name, Some(self.shared.place_of(spec, Some(function))?)),
+                Access::Component { spec, .. } | Access::Returned(spec) => {
+                    (spec.name, slot_of(spec))
+                }
+                Access::Shared { spec, .. } => (
+                    spec.type_name,
+                    Some(self.shared.place_of(spec, Some(function))?),
+                ),
             };
             // The attribute has compared the types' names, but not what aliases stand for.
             if taken.contains(&(what, place)) {
@@ -48,8 +68,14 @@ impl Catalog {
             taken.push((what, place));
             Ok(place)
         };
-        let places = function.accesses().map(place_of).collect::<Result<_, String>>()?;
-        let known = self.functions.iter().position(|known| known.identity == function.identity);
+        let places = function
+            .accesses()
+            .map(place_of)
+            .collect::<Result<_, String>>()?;
+        let known = self
+            .functions
+            .iter()
+            .position(|known| known.identity == function.identity);
         let function = known.unwrap_or_else(|| {
             self.functions.push(function.clone());
             self.functions.len() - 1
@@ -64,13 +90,23 @@ pub(crate) struct SharedTable(pub(crate) Vec<(String, SharedSpec, Option<TypeId>
 
 impl SharedTable {
     pub(crate) fn resource(&self, type_id: TypeId) -> Option<usize> {
-        self.0.iter().position(|(_, spec, _)| spec.type_id == type_id && spec.state.is_none())
+        self.0
+            .iter()
+            .position(|(_, spec, _)| spec.type_id == type_id && spec.state.is_none())
     }
 
-    pub(super) fn place_of(&mut self, spec: &SharedSpec, user: Option<&Function>) -> Result<usize, String> {
+    pub(super) fn place_of(
+        &mut self,
+        spec: &SharedSpec,
+        user: Option<&Function>,
+    ) -> Result<usize, String> {
         let (name, owner) = match spec.state.zip(user) {
             Some((state, user)) => (format!("{}.{state}", user.name), Some(user.identity)),
-            None => (spec.stored_as.map_or_else(|| without_paths(spec.type_name), str::to_owned), None),
+            None => (
+                spec.stored_as
+                    .map_or_else(|| without_paths(spec.type_name), str::to_owned),
+                None,
+            ),
         };
         let Some(place) = self.0.iter().position(|(known, ..)| *known == name) else {
             self.0.push((name, spec.clone(), owner));
@@ -78,7 +114,9 @@ impl SharedTable {
         };
         let (_, known, known_owner) = &self.0[place];
         let is_same = known.type_id == spec.type_id && *known_owner == owner;
-        is_same.then_some(place).ok_or_else(|| format!("two resources or states would be stored as `{name}`"))
+        is_same
+            .then_some(place)
+            .ok_or_else(|| format!("two resources or states would be stored as `{name}`"))
     }
 }
 

@@ -15,22 +15,46 @@ use crate::{
 };
 
 fn declare(sort: Sort, owner: &str, name: &str, shape: Option<Shape>) -> Declaration {
-    Declaration { sort: sort.into(), owner: owner.to_owned(), name: name.to_owned(), shape, ..Declaration::default() }
+    Declaration {
+        sort: sort.into(),
+        owner: owner.to_owned(),
+        name: name.to_owned(),
+        shape,
+        ..Declaration::default()
+    }
 }
 
 /// The crate of a path. This crate's modules count apart, for a game plugs in only some.
 fn origin(path: &str) -> &str {
     let depth = usize::from(path.starts_with("cellmesh::"));
-    path.match_indices("::").nth(depth).map_or(path, |(end, _)| &path[..end])
+    path.match_indices("::")
+        .nth(depth)
+        .map_or(path, |(end, _)| &path[..end])
 }
 
 impl Blueprint {
     pub(super) fn declarations(&self) -> Vec<Declaration> {
-        let mut all = Vec::from_iter(self.spaces.iter().map(|space| declare(Sort::Space, "", &space.name, None)));
-        all.extend(self.shared.0.iter().map(|(name, spec, _)| declare(Sort::Resource, "", name, Some((spec.shape)()))));
-        all.extend(self.gift.as_ref().map(|gift| declare(Sort::Gift, "", "reward", Some(gift.shape.clone()))));
+        let mut all = Vec::from_iter(
+            self.spaces
+                .iter()
+                .map(|space| declare(Sort::Space, "", &space.name, None)),
+        );
+        all.extend(
+            self.shared
+                .0
+                .iter()
+                .map(|(name, spec, _)| declare(Sort::Resource, "", name, Some((spec.shape)()))),
+        );
+        all.extend(
+            self.gift
+                .as_ref()
+                .map(|gift| declare(Sort::Gift, "", "reward", Some(gift.shape.clone()))),
+        );
         for kind in &self.kinds {
-            all.push(Declaration { is_service: kind.is_service, ..declare(Sort::Kind, "", kind.name, None) });
+            all.push(Declaration {
+                is_service: kind.is_service,
+                ..declare(Sort::Kind, "", kind.name, None)
+            });
             for (layout, part) in kind.layouts.iter().zip(["base", "cell"]) {
                 layout.declare(&format!("{}.{part}", kind.name), &mut all);
             }
@@ -45,30 +69,65 @@ impl Blueprint {
     /// Those of each crate that has a function or a call in this game. A program may hold several games.
     fn client_calls(&self) -> impl Iterator<Item = &'static LinkedClientCall> {
         let layouts = self.kinds.iter().flat_map(|kind| &kind.layouts);
-        let calls = layouts.flat_map(|it| it.messages.iter().flat_map(|((topic, name), _)| it.handlers(*topic, name)));
-        let paths = calls.map(|it| it.message_path).chain(self.functions.iter().map(|it| it.path));
+        let calls = layouts.flat_map(|it| {
+            it.messages
+                .iter()
+                .flat_map(|((topic, name), _)| it.handlers(*topic, name))
+        });
+        let paths = calls
+            .map(|it| it.message_path)
+            .chain(self.functions.iter().map(|it| it.path));
         let used = BTreeSet::from_iter(paths.map(origin));
-        let linked = inventory::iter::<LinkedClientCall>().filter(|call| used.contains(origin(call.module)));
+        let linked =
+            inventory::iter::<LinkedClientCall>().filter(|call| used.contains(origin(call.module)));
         BTreeMap::from_iter(linked.map(|call| ((call.name, call.module), call))).into_values()
     }
 }
 
 impl Layout {
     fn declare(&self, owner: &str, all: &mut Vec<Declaration>) {
-        for (component, field) in self.components.iter().flat_map(|it| it.fields.iter().map(|field| (it.name, field))) {
+        for (component, field) in self
+            .components
+            .iter()
+            .flat_map(|it| it.fields.iter().map(|field| (it.name, field)))
+        {
             let stored = |name: &str, shape: Shape| Declaration {
                 persisted: field.persist,
-                ..declare(Sort::Field, owner, &format!("{component}.{name}"), Some(shape))
+                ..declare(
+                    Sort::Field,
+                    owner,
+                    &format!("{component}.{name}"),
+                    Some(shape),
+                )
             };
-            all.push(Declaration { for_clients: field.scope != Scope::NOBODY, ..stored(field.name, (field.shape)()) });
-            all.extend(field.former.iter().map(|former| stored(former.name, (former.shape)(&mut Shapes::default()))));
+            all.push(Declaration {
+                for_clients: field.scope != Scope::NOBODY,
+                ..stored(field.name, (field.shape)())
+            });
+            all.extend(
+                field
+                    .former
+                    .iter()
+                    .map(|former| stored(former.name, (former.shape)(&mut Shapes::default()))),
+            );
         }
         for ((topic, name), [args, reply]) in &self.messages {
-            let for_clients = *topic == Topic::Call && self.exposed.iter().any(|(exposed, _)| exposed == name);
-            let sort = if *topic == Topic::Call { Sort::Call } else { Sort::Event };
+            let for_clients =
+                *topic == Topic::Call && self.exposed.iter().any(|(exposed, _)| exposed == name);
+            let sort = if *topic == Topic::Call {
+                Sort::Call
+            } else {
+                Sort::Event
+            };
             let for_operators = self.handlers(*topic, name).any(|handler| handler.admin);
-            all.push(Declaration { for_clients, for_operators, ..declare(sort, owner, name, Some(args())) });
-            all.extend((sort == Sort::Call).then(|| declare(Sort::Reply, owner, name, Some(reply()))));
+            all.push(Declaration {
+                for_clients,
+                for_operators,
+                ..declare(sort, owner, name, Some(args()))
+            });
+            all.extend(
+                (sort == Sort::Call).then(|| declare(Sort::Reply, owner, name, Some(reply()))),
+            );
         }
     }
 }

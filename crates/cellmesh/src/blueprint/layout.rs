@@ -9,7 +9,9 @@ use crate::{
     Caller, Message, Part,
     component::{ComponentSpec, FieldSpec, Scope},
     function::{Access, Signature},
-    hooks::{ClientReturned, EnteredSpace, EnteredView, Evicted, LeftSpace, LeftView, Login, PathFound},
+    hooks::{
+        ClientReturned, EnteredSpace, EnteredView, Evicted, LeftSpace, LeftView, Login, PathFound,
+    },
     ids::Side,
     message::Topic,
     outside::keys,
@@ -64,11 +66,23 @@ impl BoundHandler {
 }
 
 impl Layout {
-    pub(super) fn new(part: &mut Part, side: Side, first_number: usize, catalog: &mut Catalog) -> Result<Self, String> {
-        let accesses = part.systems.iter().flat_map(|system| system.0.accesses().cloned());
+    pub(super) fn new(
+        part: &mut Part,
+        side: Side,
+        first_number: usize,
+        catalog: &mut Catalog,
+    ) -> Result<Self, String> {
+        let accesses = part
+            .systems
+            .iter()
+            .flat_map(|system| system.0.accesses().cloned());
         for access in accesses.collect::<Vec<_>>() {
             if let Access::Returned(spec) = access {
-                if part.components.iter().any(|known| known.type_id == spec.type_id && !known.optional) {
+                if part
+                    .components
+                    .iter()
+                    .any(|known| known.type_id == spec.type_id && !known.optional)
+                {
                     return Err(format!(
                         "a system returns {}, which no entity lacks; make it `.optional()`",
                         spec.name
@@ -77,31 +91,63 @@ impl Layout {
                 part.declare(spec);
             }
         }
-        let Part { components, handlers, systems } = part;
-        let calls = handlers.iter().filter(|handler| handler.topic == Topic::Call);
+        let Part {
+            components,
+            handlers,
+            systems,
+        } = part;
+        let calls = handlers
+            .iter()
+            .filter(|handler| handler.topic == Topic::Call);
         distinct("handled calls", calls.map(|handler| handler.message))?;
         let mut by_name = FxHashMap::<_, Vec<BoundHandler>>::default();
         for handler in handlers.iter() {
             let (topic, message_type) = (handler.topic, handler.message_type);
             if topic == Topic::Hook && hooks_never_for(side).contains(&handler.message) {
-                return Err(format!("`{}` is handled, which only the other part gets", handler.message));
+                return Err(format!(
+                    "`{}` is handled, which only the other part gets",
+                    handler.message
+                ));
             }
             let named = by_name.entry(handler.message).or_default();
-            if named.iter().any(|known| known.topic == topic && known.message_type != message_type) {
-                return Err(format!("two different messages are named `{}`", handler.message));
+            if named
+                .iter()
+                .any(|known| known.topic == topic && known.message_type != message_type)
+            {
+                return Err(format!(
+                    "two different messages are named `{}`",
+                    handler.message
+                ));
             }
             let binding = catalog.bind(&handler.function, side, components)?;
-            let (message_path, exposed, admin) = (handler.message_path, handler.is_exposed, handler.is_admin);
-            named.push(BoundHandler { topic, message_type, message_path, exposed, admin, binding });
+            let (message_path, exposed, admin) =
+                (handler.message_path, handler.is_exposed, handler.is_admin);
+            named.push(BoundHandler {
+                topic,
+                message_type,
+                message_path,
+                exposed,
+                admin,
+                binding,
+            });
         }
-        let systems = systems.iter().map(|system| catalog.bind(&system.0, side, components));
+        let systems = systems
+            .iter()
+            .map(|system| catalog.bind(&system.0, side, components));
         let synced = synced_fields(components, side, first_number)?;
         let unsynced = components.iter().enumerate().flat_map(|(slot, component)| {
-            let is_only_public = |index: &usize| (component.public & !component.synced) >> index & 1 == 1;
-            (0..component.fields.len()).filter(is_only_public).map(move |index| (slot, index))
+            let is_only_public =
+                |index: &usize| (component.public & !component.synced) >> index & 1 == 1;
+            (0..component.fields.len())
+                .filter(is_only_public)
+                .map(move |index| (slot, index))
         });
         let mut layout = Self {
-            revised: synced.iter().map(|field| (field.slot, field.index)).chain(unsynced).collect(),
+            revised: synced
+                .iter()
+                .map(|field| (field.slot, field.index))
+                .chain(unsynced)
+                .collect(),
             systems: systems.collect::<Result<_, _>>()?,
             synced,
             components: components.clone(),
@@ -111,7 +157,10 @@ impl Layout {
                 .filter(|it| it.is_exposed)
                 .filter_map(|it| Some((it.message, it.signature?)))
                 .collect(),
-            messages: handlers.iter().filter_map(|it| Some(((it.topic, it.message), it.signature?))).collect(),
+            messages: handlers
+                .iter()
+                .filter_map(|it| Some(((it.topic, it.message), it.signature?)))
+                .collect(),
             has_view_hooks: false,
             indexes: indexes(components, side)?,
         };
@@ -120,11 +169,21 @@ impl Layout {
     }
 
     pub(crate) fn slot_of(&self, component: TypeId) -> Option<usize> {
-        self.components.iter().position(|spec| spec.type_id == component)
+        self.components
+            .iter()
+            .position(|spec| spec.type_id == component)
     }
 
-    pub(crate) fn handlers(&self, topic: Topic, name: &str) -> impl Iterator<Item = &BoundHandler> + use<'_> {
-        self.handlers.get(name).into_iter().flatten().filter(move |handler| handler.topic == topic)
+    pub(crate) fn handlers(
+        &self,
+        topic: Topic,
+        name: &str,
+    ) -> impl Iterator<Item = &BoundHandler> + use<'_> {
+        self.handlers
+            .get(name)
+            .into_iter()
+            .flatten()
+            .filter(move |handler| handler.topic == topic)
     }
 
     pub(crate) fn handles(&self, topic: Topic, name: &str) -> bool {
@@ -138,19 +197,42 @@ impl Layout {
 
 fn hooks_never_for(side: Side) -> &'static [&'static str] {
     match side {
-        Side::Base => &[EnteredSpace::NAME, LeftSpace::NAME, EnteredView::NAME, LeftView::NAME, PathFound::NAME],
+        Side::Base => &[
+            EnteredSpace::NAME,
+            LeftSpace::NAME,
+            EnteredView::NAME,
+            LeftView::NAME,
+            PathFound::NAME,
+        ],
         Side::Cell => &[Login::NAME, ClientReturned::NAME, Evicted::NAME],
     }
 }
 
-fn synced_fields(components: &[ComponentSpec], side: Side, first_number: usize) -> Result<Vec<SyncedField>, String> {
+fn synced_fields(
+    components: &[ComponentSpec],
+    side: Side,
+    first_number: usize,
+) -> Result<Vec<SyncedField>, String> {
     let mut synced = Vec::new();
     for (slot, component) in components.iter().enumerate() {
-        for (index, spec) in component.fields.iter().enumerate().filter(|(_, field)| field.scope != Scope::NOBODY) {
+        for (index, spec) in component
+            .fields
+            .iter()
+            .enumerate()
+            .filter(|(_, field)| field.scope != Scope::NOBODY)
+        {
             if side == Side::Base && spec.scope == Scope::TEAM {
-                return Err(format!("`{}.{}` is for a team, which only a cell part has", component.name, spec.name));
+                return Err(format!(
+                    "`{}.{}` is for a team, which only a cell part has",
+                    component.name, spec.name
+                ));
             }
-            synced.push(SyncedField { slot, index, number: first_number + synced.len(), spec });
+            synced.push(SyncedField {
+                slot,
+                index,
+                number: first_number + synced.len(),
+                spec,
+            });
         }
     }
     Ok(synced)
@@ -163,7 +245,10 @@ fn indexes(components: &[ComponentSpec], side: Side) -> Result<Vec<BoundIndex>, 
         for &places in spec.indexes {
             let mut fields = places.iter().map(|place| &spec.fields[*place]);
             if let Some(field) = fields.find(|field| !keys::is_ordered(&(field.shape)())) {
-                return Err(format!("`{}.{}` is in an index, and its type has no order", spec.name, field.name));
+                return Err(format!(
+                    "`{}.{}` is in an index, and its type has no order",
+                    spec.name, field.name
+                ));
             }
             all.push((keys::index_id(spec.name, spec.fields, places), slot, places));
         }

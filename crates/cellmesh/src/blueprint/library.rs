@@ -17,7 +17,11 @@ use crate::{Game, shard::Shard, table::Contents};
 /// Checks a game and makes it ready to run, or says what is wrong with it.
 pub fn link(game: Game, version: &str) -> Linking {
     let blueprint = Blueprint::check(game)?;
-    Ok(Arc::new(Linked { tables: Arc::clone(&blueprint.built_in_tables), blueprint, version: version.to_owned() }))
+    Ok(Arc::new(Linked {
+        tables: Arc::clone(&blueprint.built_in_tables),
+        blueprint,
+        version: version.to_owned(),
+    }))
 }
 
 /// Logs an error unless a sum that overflows panics.
@@ -61,7 +65,10 @@ impl Library for Linked {
     }
 
     fn with_tables(&self, rows: Bytes) -> Linking {
-        Ok(Arc::new(Self { tables: self.blueprint.tables.read(&rows)?, ..self.clone() }))
+        Ok(Arc::new(Self {
+            tables: self.blueprint.tables.read(&rows)?,
+            ..self.clone()
+        }))
     }
 
     fn check_gift(&self, reward: Bytes) -> Result<(), String> {
@@ -71,7 +78,8 @@ impl Library for Linked {
     fn open(&self, seed: Bytes, records: Bytes) -> Result<Box<dyn Machine>, String> {
         let seed = Seed::decode(seed).map_err(|error| error.to_string())?;
         let records = Records::decode(records).map_err(|error| error.to_string())?;
-        let mut shard = Shard::open(Arc::clone(&self.blueprint), seed, records).map_err(|error| error.to_string())?;
+        let mut shard = Shard::open(Arc::clone(&self.blueprint), seed, records)
+            .map_err(|error| error.to_string())?;
         shard.world.tables = Arc::clone(&self.tables);
         Ok(Box::new(shard))
     }

@@ -75,7 +75,9 @@ impl Kind for Absent {
 impl Blueprint {
     pub(crate) fn check(game: Game) -> Result<Arc<Self>, String> {
         let name = game.name.clone();
-        Self::new(game).map(Arc::new).map_err(|fault| format!("the game `{name}` is not valid: {fault}"))
+        Self::new(game)
+            .map(Arc::new)
+            .map_err(|fault| format!("the game `{name}` is not valid: {fault}"))
     }
 
     fn new(game: Game) -> Result<Self, String> {
@@ -94,31 +96,45 @@ impl Blueprint {
         if name.is_empty() {
             return Err("it has no name".to_owned());
         } else if base_tick < Duration::from_millis(10) {
-            return Err(format!("the base tick of {base_tick:?} is shorter than 10 ms"));
+            return Err(format!(
+                "the base tick of {base_tick:?} is shorter than 10 ms"
+            ));
         } else if specs[ACCOUNT].parts.is_service {
             return Err("the kind that clients log in as is a service".to_owned());
         }
         distinct("kinds", specs.iter().map(|kind| kind.name))?;
         distinct("spaces", spaces.iter().map(|space| space.name.as_str()))?;
         for space in &spaces {
-            check_space(space, &specs[ACCOUNT]).map_err(|fault| format!("in the space `{}`, {fault}", space.name))?;
+            check_space(space, &specs[ACCOUNT])
+                .map_err(|fault| format!("in the space `{}`, {fault}", space.name))?;
         }
         let mut catalog = Catalog::default();
-        for preset in presets.iter().chain(spaces.iter().flat_map(|space| &space.presets)) {
+        for preset in presets
+            .iter()
+            .chain(spaces.iter().flat_map(|space| &space.presets))
+        {
             catalog.shared.place_of(&preset.spec, None)?;
         }
         let kinds = specs.iter_mut().map(|spec| {
-            KindPlan::new(spec, &mut catalog).map_err(|fault| format!("in the kind {}, {fault}", spec.name))
+            KindPlan::new(spec, &mut catalog)
+                .map_err(|fault| format!("in the kind {}, {fault}", spec.name))
         });
         let kinds = kinds.collect::<Result<Vec<_>, _>>()?;
         let schedules = schedule::plan(&kinds, &orders, &catalog.functions)?;
-        let schema = Schema { game: name, kinds: kinds.iter().map(schema::describe).collect() };
+        let schema = Schema {
+            game: name,
+            kinds: kinds.iter().map(schema::describe).collect(),
+        };
         Ok(Self {
             schema_digest: schema::digest(&schema, &kinds, &spaces),
             projection_digest: schema::projection_digest(&kinds),
             projections: schema::projections(&kinds),
             gift,
-            vacant: Space { is_template: true, ..Space::new::<Absent>("") }.tick_hz(2),
+            vacant: Space {
+                is_template: true,
+                ..Space::new::<Absent>("")
+            }
+            .tick_hz(2),
             built_in_tables: tables.read(tables.built_in)?,
             tables,
             functions: catalog.functions,
@@ -135,7 +151,9 @@ impl Blueprint {
     }
 
     pub(crate) fn check_gift(&self, reward: &[u8], tables: &Contents) -> Result<(), String> {
-        self.gift.as_ref().map_or(Ok(()), |gift| (gift.check)(reward, &LiveTables(tables)))
+        self.gift
+            .as_ref()
+            .map_or(Ok(()), |gift| (gift.check)(reward, &LiveTables(tables)))
     }
 
     pub(crate) fn schedule(&self, side: Side) -> &Schedule {
@@ -145,8 +163,16 @@ impl Blueprint {
     /// # Panics
     /// If the game does not have the kind.
     pub(crate) fn kind_of<K: Kind>(&self) -> usize {
-        let kind = self.kinds.iter().position(|kind| kind.type_id == TypeId::of::<K>());
-        kind.unwrap_or_else(|| panic!("the game has no kind {}: add it with `Game::kind` or `Parts::uses`", K::NAME))
+        let kind = self
+            .kinds
+            .iter()
+            .position(|kind| kind.type_id == TypeId::of::<K>());
+        kind.unwrap_or_else(|| {
+            panic!(
+                "the game has no kind {}: add it with `Game::kind` or `Parts::uses`",
+                K::NAME
+            )
+        })
     }
 
     pub(crate) fn kind_named(&self, name: &str) -> Option<usize> {
@@ -154,15 +180,20 @@ impl Blueprint {
     }
 
     pub(crate) fn kind_of_space(&self, space: &Space) -> usize {
-        self.kind_named((space.kind)().name).expect("a space adds its kind to the game")
+        self.kind_named((space.kind)().name)
+            .expect("a space adds its kind to the game")
     }
 
     pub(crate) fn permanent_space(&self, shard: ShardId) -> Option<usize> {
-        self.spaces.iter().position(|space| !space.is_template && ShardId::of_space(&space.name) == shard)
+        self.spaces
+            .iter()
+            .position(|space| !space.is_template && ShardId::of_space(&space.name) == shard)
     }
 
     pub(crate) fn template(&self, name: &str) -> Option<usize> {
-        self.spaces.iter().position(|space| space.is_template && space.name == name)
+        self.spaces
+            .iter()
+            .position(|space| space.is_template && space.name == name)
     }
 
     pub(crate) fn space_named(&self, name: &str) -> Option<usize> {
@@ -181,9 +212,26 @@ impl KindPlan {
         let base = base.map_err(|fault| format!("in the base part, {fault}"))?;
         let cell = Layout::new(&mut spec.parts.cell, Side::Cell, base.synced.len(), catalog);
         let cell = cell.map_err(|fault| format!("in the cell part, {fault}"))?;
-        distinct("components", base.components.iter().chain(&cell.components).map(|component| component.name))?;
-        distinct("exposed calls", base.exposed.iter().chain(&cell.exposed).map(|(name, _)| *name))?;
-        Ok(Self { name: spec.name, type_id: spec.type_id, is_service: spec.parts.is_service, layouts: [base, cell] })
+        distinct(
+            "components",
+            base.components
+                .iter()
+                .chain(&cell.components)
+                .map(|component| component.name),
+        )?;
+        distinct(
+            "exposed calls",
+            base.exposed
+                .iter()
+                .chain(&cell.exposed)
+                .map(|(name, _)| *name),
+        )?;
+        Ok(Self {
+            name: spec.name,
+            type_id: spec.type_id,
+            is_service: spec.parts.is_service,
+            layouts: [base, cell],
+        })
     }
 
     pub(crate) fn layout(&self, side: Side) -> &Layout {
@@ -197,19 +245,35 @@ pub(crate) fn micros(duration: Duration) -> Micros {
 
 fn distinct<'a>(what: &str, mut names: impl Iterator<Item = &'a str>) -> Result<(), String> {
     let mut seen = BTreeSet::new();
-    names.find(|name| !seen.insert(*name)).map_or(Ok(()), |name| Err(format!("`{name}` is twice among its {what}")))
+    names
+        .find(|name| !seen.insert(*name))
+        .map_or(Ok(()), |name| {
+            Err(format!("`{name}` is twice among its {what}"))
+        })
 }
 
 fn check_space(space: &Space, account: &KindSpec) -> Result<(), String> {
     let own = (space.kind)();
     if !(1..=240).contains(&space.tick_hz) {
-        Err(format!("the tick rate {} is not between 1 and 240", space.tick_hz))
-    } else if ![space.view_radius, space.precision].iter().all(|metres| metres.is_finite() && *metres > 0.0) {
+        Err(format!(
+            "the tick rate {} is not between 1 and 240",
+            space.tick_hz
+        ))
+    } else if ![space.view_radius, space.precision]
+        .iter()
+        .all(|metres| metres.is_finite() && *metres > 0.0)
+    {
         Err("the view radius and the precision must be above zero".to_owned())
     } else if !(0.0..=1.0).contains(&space.hysteresis) {
-        Err(format!("the hysteresis {} is not between 0 and 1", space.hysteresis))
+        Err(format!(
+            "the hysteresis {} is not between 0 and 1",
+            space.hysteresis
+        ))
     } else if own.type_id == account.type_id || own.parts.is_service {
-        Err(format!("the space's own entity cannot be a {}, which is an account or a service", own.name))
+        Err(format!(
+            "the space's own entity cannot be a {}, which is an account or a service",
+            own.name
+        ))
     } else {
         Ok(())
     }

@@ -24,29 +24,61 @@ pub(super) fn plan(
     functions: &[Function],
 ) -> Result<[Schedule; 2], String> {
     let number = |System(system): &System| {
-        let number = functions.iter().position(|function| function.identity == system.identity);
-        number.ok_or_else(|| format!("the system `{}` is given an order, but no kind has it", system.name))
+        let number = functions
+            .iter()
+            .position(|function| function.identity == system.identity);
+        number.ok_or_else(|| {
+            format!(
+                "the system `{}` is given an order, but no kind has it",
+                system.name
+            )
+        })
     };
     let mut lists: Vec<Vec<usize>> = (kinds.iter().flat_map(|kind| &kind.layouts))
-        .map(|layout| layout.systems.iter().map(|binding| binding.function).collect())
+        .map(|layout| {
+            layout
+                .systems
+                .iter()
+                .map(|binding| binding.function)
+                .collect()
+        })
         .collect();
     for order in orders {
         lists.push(order.iter().map(number).collect::<Result<_, _>>()?);
     }
     let order = merge(&lists).map_err(|stuck| {
-        let names: Vec<_> = stuck.into_iter().map(|system| functions[system].name).collect();
-        format!("the orders given for the systems `{}` contradict each other", names.join("`, `"))
+        let names: Vec<_> = stuck
+            .into_iter()
+            .map(|system| functions[system].name)
+            .collect();
+        format!(
+            "the orders given for the systems `{}` contradict each other",
+            names.join("`, `")
+        )
     })?;
-    distinct("systems", order.iter().map(|system| functions[*system].name))?;
+    distinct(
+        "systems",
+        order.iter().map(|system| functions[*system].name),
+    )?;
     Ok([Side::Base, Side::Cell].map(|side| {
         let mut schedule = Schedule::new();
         for &function in &order {
-            let binding =
-                |kind: &KindPlan| kind.layout(side).systems.iter().find(|it| it.function == function).cloned();
-            let next = Planned { function, by_kind: kinds.iter().map(binding).collect() };
+            let binding = |kind: &KindPlan| {
+                kind.layout(side)
+                    .systems
+                    .iter()
+                    .find(|it| it.function == function)
+                    .cloned()
+            };
+            let next = Planned {
+                function,
+                by_kind: kinds.iter().map(binding).collect(),
+            };
             match schedule.last_mut() {
                 _ if next.by_kind.iter().all(Option::is_none) => {}
-                Some(run) if !run.iter().any(|other| conflict(other, &next, functions)) => run.push(next),
+                Some(run) if !run.iter().any(|other| conflict(other, &next, functions)) => {
+                    run.push(next)
+                }
                 _ => schedule.push(vec![next]),
             }
         }
@@ -56,16 +88,26 @@ pub(super) fn plan(
 
 /// One order that keeps each of these, taking from the earliest list that can go on. An error has what waits for itself.
 fn merge(lists: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
-    let (mut rests, mut order): (Vec<&[usize]>, _) = (lists.iter().map(Vec::as_slice).collect(), Vec::new());
+    let (mut rests, mut order): (Vec<&[usize]>, _) =
+        (lists.iter().map(Vec::as_slice).collect(), Vec::new());
     loop {
         rests.retain(|rest| !rest.is_empty());
-        let Some(next) =
-            rests.iter().map(|rest| rest[0]).find(|head| rests.iter().all(|rest| !rest[1..].contains(head)))
+        let Some(next) = rests
+            .iter()
+            .map(|rest| rest[0])
+            .find(|head| rests.iter().all(|rest| !rest[1..].contains(head)))
         else {
             let stuck: std::collections::BTreeSet<_> = rests.iter().map(|rest| rest[0]).collect();
-            return if stuck.is_empty() { Ok(order) } else { Err(stuck.into_iter().collect()) };
+            return if stuck.is_empty() {
+                Ok(order)
+            } else {
+                Err(stuck.into_iter().collect())
+            };
         };
-        rests.iter_mut().filter(|rest| rest[0] == next).for_each(|rest| *rest = &rest[1..]);
+        rests
+            .iter_mut()
+            .filter(|rest| rest[0] == next)
+            .for_each(|rest| *rest = &rest[1..]);
         order.push(next);
     }
 }
@@ -82,28 +124,52 @@ enum Thing {
 
 /// What it takes, and whether it changes that. What it asks of its `Ctx` or returns waits until all systems have run.
 fn things(system: &Planned, functions: &[Function]) -> Vec<(Thing, bool)> {
-    let (pose, places) = (TypeId::of::<Pose>(), system.by_kind.iter().flatten().take(1).flat_map(|it| &it.places));
-    let things = functions[system.function].accesses().zip(places).flat_map(|(access, place)| match access {
-        Access::Pose { writes } => vec![(Thing::Own(pose), *writes)],
-        Access::Component { spec, writes, .. } => vec![(Thing::Own(spec.type_id), *writes)],
-        Access::Query(types) => types.iter().chain([&pose]).map(|type_id| (Thing::Any(*type_id), false)).collect(),
-        Access::Shared { writes, .. } => place.iter().map(|place| (Thing::Shared(*place), *writes)).collect(),
-        Access::Ctx | Access::Responder | Access::Returned(_) => Vec::new(),
-    });
+    let (pose, places) = (
+        TypeId::of::<Pose>(),
+        system
+            .by_kind
+            .iter()
+            .flatten()
+            .take(1)
+            .flat_map(|it| &it.places),
+    );
+    let things = functions[system.function]
+        .accesses()
+        .zip(places)
+        .flat_map(|(access, place)| match access {
+            Access::Pose { writes } => vec![(Thing::Own(pose), *writes)],
+            Access::Component { spec, writes, .. } => vec![(Thing::Own(spec.type_id), *writes)],
+            Access::Query(types) => types
+                .iter()
+                .chain([&pose])
+                .map(|type_id| (Thing::Any(*type_id), false))
+                .collect(),
+            Access::Shared { writes, .. } => place
+                .iter()
+                .map(|place| (Thing::Shared(*place), *writes))
+                .collect(),
+            Access::Ctx | Access::Responder | Access::Returned(_) => Vec::new(),
+        });
     things.collect()
 }
 
 fn conflict(a: &Planned, b: &Planned, functions: &[Function]) -> bool {
-    let share_a_kind = a.by_kind.iter().zip(&b.by_kind).any(|(a, b)| a.is_some() && b.is_some());
+    let share_a_kind = a
+        .by_kind
+        .iter()
+        .zip(&b.by_kind)
+        .any(|(a, b)| a.is_some() && b.is_some());
     let overlap = |a: Thing, b: Thing| match (a, b) {
         (Thing::Own(a), Thing::Own(b)) => a == b && share_a_kind,
         (Thing::Own(a) | Thing::Any(a), Thing::Own(b) | Thing::Any(b)) => a == b,
         _ => a == b,
     };
     let others = things(b, functions);
-    things(a, functions)
-        .into_iter()
-        .any(|(a, a_writes)| others.iter().any(|&(b, b_writes)| (a_writes || b_writes) && overlap(a, b)))
+    things(a, functions).into_iter().any(|(a, a_writes)| {
+        others
+            .iter()
+            .any(|&(b, b_writes)| (a_writes || b_writes) && overlap(a, b))
+    })
 }
 
 #[cfg(test)]
@@ -112,7 +178,10 @@ mod tests {
 
     #[test]
     fn merging_keeps_every_order_or_names_the_cycle() {
-        assert_eq!(merge(&[vec![0, 1], vec![2, 1, 3], vec![3, 4]]), Ok(vec![0, 2, 1, 3, 4]));
+        assert_eq!(
+            merge(&[vec![0, 1], vec![2, 1, 3], vec![3, 4]]),
+            Ok(vec![0, 2, 1, 3, 4])
+        );
         assert_eq!(merge(&[vec![5, 0, 1], vec![1, 0]]), Err(vec![0, 1]));
     }
 }

@@ -14,26 +14,43 @@ use crate::{
 
 /// Covers all that a client's replica rests on. A client that has seen another starts afresh.
 pub(super) fn digest(schema: &Schema, kinds: &[KindPlan], spaces: &[Space]) -> u64 {
-    let fields = kinds.iter().flat_map(|kind| &kind.layouts).flat_map(|layout| &layout.synced);
+    let fields = kinds
+        .iter()
+        .flat_map(|kind| &kind.layouts)
+        .flat_map(|layout| &layout.synced);
     let scopes = Vec::from_iter(fields.map(|field| field.spec.scope));
-    let spaces = Vec::from_iter(spaces.iter().map(|it| [it.tick_hz, it.precision.to_bits(), it.view_radius.to_bits()]));
+    let spaces = Vec::from_iter(
+        spaces
+            .iter()
+            .map(|it| [it.tick_hz, it.precision.to_bits(), it.view_radius.to_bits()]),
+    );
     rustc_hash::FxBuildHasher.hash_one((schema.encode_to_vec(), scopes, spaces))
 }
 
 pub(super) fn describe(kind: &KindPlan) -> Kind {
-    let mut described = Kind { name: kind.name.to_owned(), ..Kind::default() };
+    let mut described = Kind {
+        name: kind.name.to_owned(),
+        ..Kind::default()
+    };
     for (layout, part) in kind.layouts.iter().zip([Part::Base, Part::Cell]) {
-        described.fields.extend(layout.synced.iter().map(|field| Field {
-            component: layout.components[field.slot].name.to_owned(),
-            name: field.spec.name.to_owned(),
-            shape: Some((field.spec.shape)()),
-        }));
-        described.calls.extend(layout.exposed.iter().map(|(name, [args, reply])| ExposedCall {
-            name: (*name).to_owned(),
-            part: part.into(),
-            args: Some(args()),
-            reply: Some(reply()),
-        }));
+        described
+            .fields
+            .extend(layout.synced.iter().map(|field| Field {
+                component: layout.components[field.slot].name.to_owned(),
+                name: field.spec.name.to_owned(),
+                shape: Some((field.spec.shape)()),
+            }));
+        described.calls.extend(
+            layout
+                .exposed
+                .iter()
+                .map(|(name, [args, reply])| ExposedCall {
+                    name: (*name).to_owned(),
+                    part: part.into(),
+                    args: Some(args()),
+                    reply: Some(reply()),
+                }),
+        );
     }
     described
 }
@@ -41,23 +58,38 @@ pub(super) fn describe(kind: &KindPlan) -> Kind {
 impl Blueprint {
     /// The schema of a base part, in which its own kind is the only one.
     pub(crate) fn schema_of(&self, kind: usize) -> Schema {
-        Schema { game: self.schema.game.clone(), kinds: vec![self.schema.kinds[kind].clone()] }
+        Schema {
+            game: self.schema.game.clone(),
+            kinds: vec![self.schema.kinds[kind].clone()],
+        }
     }
 }
 
 /// Covers the indexes and the public profiles.
 pub(super) fn projection_digest(kinds: &[KindPlan]) -> u64 {
     let mut all = Vec::new();
-    for (kind, layout) in kinds.iter().map(|kind| (kind.name.as_bytes(), kind.layout(Side::Base))) {
+    for (kind, layout) in kinds
+        .iter()
+        .map(|kind| (kind.name.as_bytes(), kind.layout(Side::Base)))
+    {
         for spec in &layout.components {
-            let is_indexed = |place: usize| spec.indexes.iter().any(|places| places.contains(&place));
-            let shown =
-                spec.fields.iter().enumerate().filter(|(place, it)| it.persist && it.public || is_indexed(*place));
-            all.extend(
-                shown.map(|(_, field)| ids::digest::<8>(&[kind, spec.name.as_bytes(), &keys::fingerprint(field)])),
-            );
+            let is_indexed =
+                |place: usize| spec.indexes.iter().any(|places| places.contains(&place));
+            let shown = spec
+                .fields
+                .iter()
+                .enumerate()
+                .filter(|(place, it)| it.persist && it.public || is_indexed(*place));
+            all.extend(shown.map(|(_, field)| {
+                ids::digest::<8>(&[kind, spec.name.as_bytes(), &keys::fingerprint(field)])
+            }));
         }
-        all.extend(layout.indexes.iter().map(|(index, ..)| ids::digest::<8>(&[kind, &index.to_be_bytes()])));
+        all.extend(
+            layout
+                .indexes
+                .iter()
+                .map(|(index, ..)| ids::digest::<8>(&[kind, &index.to_be_bytes()])),
+        );
     }
     all.sort_unstable();
     u64::from_be_bytes(ids::digest(&[all.as_flattened()]))
@@ -68,7 +100,12 @@ pub(super) fn projections(kinds: &[KindPlan]) -> Vec<i64> {
     let mut ids = BTreeSet::new();
     for layout in kinds.iter().map(|kind| kind.layout(Side::Base)) {
         ids.extend(layout.indexes.iter().map(|(index, ..)| *index));
-        ids.extend(layout.components.iter().flat_map(|spec| keys::profile_ids(spec.name, spec.fields)));
+        ids.extend(
+            layout
+                .components
+                .iter()
+                .flat_map(|spec| keys::profile_ids(spec.name, spec.fields)),
+        );
     }
     ids.into_iter().collect()
 }

@@ -14,7 +14,10 @@ use crate::{
 impl Ctx<'_> {
     /// Sends a call one way. A refusal is dropped, and so is a call to a part that does not exist.
     pub fn send(&mut self, to: Mailbox, call: impl Call) {
-        self.effects.push(Effect::Send(to.address(), note::Body::Call(message::encode_call(&call))));
+        self.effects.push(Effect::Send(
+            to.address(),
+            note::Body::Call(message::encode_call(&call)),
+        ));
     }
 
     /// Sends a call, whose outcome this part then handles as a [`Reply`](crate::Reply). It times out after 10 s.
@@ -25,11 +28,33 @@ impl Ctx<'_> {
         self.wait_for(id, to.address(), &call, Bytes::new())
     }
 
-    pub(super) fn wait_for<C: Call>(&mut self, id: Id, to: Address, call: &C, errand: Bytes) -> Asking<'_, C> {
-        let (due, call) = (self.world.after(ASK_TIMEOUT), Some(message::encode_call(call)));
-        self.effects.push(Effect::Ask(Timer { id: Some(id), due, call, asked: Some(to), errand, ..Timer::default() }));
-        let Some(Effect::Ask(wait)) = self.effects.last_mut() else { unreachable!("it was just pushed") };
-        Asking { world: self.world, wait, call: PhantomData }
+    pub(super) fn wait_for<C: Call>(
+        &mut self,
+        id: Id,
+        to: Address,
+        call: &C,
+        errand: Bytes,
+    ) -> Asking<'_, C> {
+        let (due, call) = (
+            self.world.after(ASK_TIMEOUT),
+            Some(message::encode_call(call)),
+        );
+        self.effects.push(Effect::Ask(Timer {
+            id: Some(id),
+            due,
+            call,
+            asked: Some(to),
+            errand,
+            ..Timer::default()
+        }));
+        let Some(Effect::Ask(wait)) = self.effects.last_mut() else {
+            unreachable!("it was just pushed")
+        };
+        Asking {
+            world: self.world,
+            wait,
+            call: PhantomData,
+        }
     }
 
     /// Stops waiting for a reply: the ask times out now. One that has ended is ignored.
@@ -40,12 +65,16 @@ impl Ctx<'_> {
     /// Answers a call whose handler took a [`Responder`].
     pub fn respond<C: Call>(&mut self, responder: Responder<C>, result: Result<C::Reply, Refusal>) {
         let result = result.map(|reply| data::encode(&reply));
-        self.effects.extend(responder.asker.map(|asker| Effect::Respond(asker, result)));
+        self.effects
+            .extend(responder.asker.map(|asker| Effect::Respond(asker, result)));
     }
 
     /// Sends a call to clients. One whose connection is broken gets it when it resumes.
     pub fn tell<C: ClientCall>(&mut self, clients: Clients, call: C) {
-        self.effects.push(Effect::Tell(clients, message::encode(C::NAME, Purpose::Unspecified, &call)));
+        self.effects.push(Effect::Tell(
+            clients,
+            message::encode(C::NAME, Purpose::Unspecified, &call),
+        ));
     }
 
     /// This entity's own client.
@@ -60,19 +89,29 @@ impl Ctx<'_> {
 
     /// Sends an event to every handler of it in both parts of this entity, and to this part's subscribers.
     pub fn publish<E: Event>(&mut self, event: E) {
-        self.effects.push(Effect::Publish(message::encode(E::NAME, Purpose::Event, &event)));
+        self.effects.push(Effect::Publish(message::encode(
+            E::NAME,
+            Purpose::Event,
+            &event,
+        )));
     }
 
     /// Has this part's handlers get each `E` that another part publishes, on whatever pod.
     ///
     /// It lasts until this part logs out or sleeps, or either part is destroyed or leaves the world.
     pub fn subscribe<E: Event>(&mut self, publisher: Mailbox) {
-        self.effects.push(Effect::Tie(Tie::new(Role::Publisher, E::NAME, publisher.address()), true));
+        self.effects.push(Effect::Tie(
+            Tie::new(Role::Publisher, E::NAME, publisher.address()),
+            true,
+        ));
     }
 
     /// Ends a subscription at once: no event that is still on its way is handled.
     pub fn unsubscribe<E: Event>(&mut self, publisher: Mailbox) {
-        self.effects.push(Effect::Tie(Tie::new(Role::Publisher, E::NAME, publisher.address()), false));
+        self.effects.push(Effect::Tie(
+            Tie::new(Role::Publisher, E::NAME, publisher.address()),
+            false,
+        ));
     }
 }
 

@@ -22,7 +22,9 @@ impl Ctx<'_> {
     /// [`ClientReturned`](crate::hooks::ClientReturned).
     pub fn give_client(&mut self, avatar: EntityId) {
         self.only_in_account("give_client");
-        self.effects.push(Effect::Give(Some(avatar.0).filter(|avatar| *avatar != self.id)));
+        self.effects.push(Effect::Give(
+            Some(avatar.0).filter(|avatar| *avatar != self.id),
+        ));
     }
 
     /// From an account: takes the client back from its avatar, which gets [`Logout`](crate::hooks::Logout).
@@ -60,6 +62,9 @@ impl Ctx<'_> {
 
     fn only_in_account(&self, method: &str) {
         self.only_in(Side::Base, method);
-        assert!(self.entity.kind == ACCOUNT, "`Ctx::{method}` is for the kind that clients log in as");
+        assert!(
+            self.entity.kind == ACCOUNT,
+            "`Ctx::{method}` is for the kind that clients log in as"
+        );
     }
 }

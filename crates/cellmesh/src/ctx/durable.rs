@@ -22,7 +22,11 @@ impl Ctx<'_> {
 
     /// [Commits](Self::commit), and calls this part when that is done.
     pub fn after_commit<C: Call>(&mut self, call: C) {
-        self.effects.push(Effect::Commit(Some(message::encode(C::NAME, Purpose::Sequel, &call))));
+        self.effects.push(Effect::Commit(Some(message::encode(
+            C::NAME,
+            Purpose::Sequel,
+            &call,
+        ))));
     }
 
     /// [Commits](Self::commit) a call together with this function's changes. It then runs exactly once, and is committed
@@ -35,7 +39,13 @@ impl Ctx<'_> {
         self.file(id, to.address(), &call, Bytes::new())
     }
 
-    pub(super) fn file<C: Call>(&mut self, id: Id, to: Address, call: &C, errand: Bytes) -> Sending<'_, C> {
+    pub(super) fn file<C: Call>(
+        &mut self,
+        id: Id,
+        to: Address,
+        call: &C,
+        errand: Bytes,
+    ) -> Sending<'_, C> {
         let (id, to, call) = (Some(id), Some(to), Some(message::encode_call(call)));
         self.effects.push(Effect::SendDurably(Box::new(DurableCall {
             id,
@@ -44,8 +54,13 @@ impl Ctx<'_> {
             errand,
             ..DurableCall::default()
         })));
-        let Some(Effect::SendDurably(row)) = self.effects.last_mut() else { unreachable!("it was just pushed") };
-        Sending { row, call: PhantomData }
+        let Some(Effect::SendDurably(row)) = self.effects.last_mut() else {
+            unreachable!("it was just pushed")
+        };
+        Sending {
+            row,
+            call: PhantomData,
+        }
     }
 }
 

@@ -32,29 +32,46 @@ impl Ctx<'_> {
     /// If it is this part.
     pub fn adopt<H: Hierarchy>(&mut self, child: Mailbox) {
         assert!(child != self.mailbox(), "a part cannot adopt itself");
-        let role = if H::CHILDREN_DIE_WITH_PARENT { Role::Dependant } else { Role::Child };
-        self.effects.push(Effect::Tie(Tie::new(role, H::NAME, child.address()), true));
+        let role = if H::CHILDREN_DIE_WITH_PARENT {
+            Role::Dependant
+        } else {
+            Role::Child
+        };
+        self.effects
+            .push(Effect::Tie(Tie::new(role, H::NAME, child.address()), true));
     }
 
     /// Lets a child go, unharmed.
     pub fn release<H: Hierarchy>(&mut self, child: Mailbox) {
-        self.effects.push(Effect::Tie(Tie::new(Role::Child, H::NAME, child.address()), false));
+        self.effects.push(Effect::Tie(
+            Tie::new(Role::Child, H::NAME, child.address()),
+            false,
+        ));
     }
 
     /// Leaves this part's parent, which gets [`ChildLeft`](crate::hooks::ChildLeft).
     pub fn leave_parent<H: Hierarchy>(&mut self) {
-        let tie = self.parent::<H>().map(|parent| Tie::new(Role::Parent, H::NAME, parent.address()));
+        let tie = self
+            .parent::<H>()
+            .map(|parent| Tie::new(Role::Parent, H::NAME, parent.address()));
         self.effects.extend(tie.map(|tie| Effect::Tie(tie, false)));
     }
 
     /// This part's parent.
     pub fn parent<H: Hierarchy>(&self) -> Option<Mailbox> {
-        self.entity.ties.others(Role::Parent, H::NAME).next().map(Mailbox::of)
+        self.entity
+            .ties
+            .others(Role::Parent, H::NAME)
+            .next()
+            .map(Mailbox::of)
     }
 
     /// This part's children, whether or not they are online.
     pub fn children<H: Hierarchy>(&self) -> Vec<Mailbox> {
         let roles = [Role::Child, Role::Dependant].into_iter();
-        roles.flat_map(|role| self.entity.ties.others(role, H::NAME)).map(Mailbox::of).collect()
+        roles
+            .flat_map(|role| self.entity.ties.others(role, H::NAME))
+            .map(Mailbox::of)
+            .collect()
     }
 }

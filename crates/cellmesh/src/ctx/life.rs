@@ -31,7 +31,12 @@ impl Ctx<'_> {
     /// This part gets [`Created`](crate::Created), if it handles that.
     pub fn create<K: Kind>(&mut self) -> Making<'_> {
         let id = self.mint.id().with_base();
-        self.make(id, self.ordinary_kind::<K>(), Side::Base, Origin::Create(String::new()))
+        self.make(
+            id,
+            self.ordinary_kind::<K>(),
+            Side::Base,
+            Origin::Create(String::new()),
+        )
     }
 
     /// As [`create`](Self::create), for an entity that everyone can reach as [`EntityId::named`].
@@ -39,7 +44,12 @@ impl Ctx<'_> {
     /// A name is compared byte for byte. If an entity of this kind has it, none is made, [`Created`](crate::Created) says
     /// so, and calls to the id reach the one that exists.
     pub fn create_named<K: Kind>(&mut self, name: &str) -> Making<'_> {
-        self.make(EntityId::named::<K>(name).0, self.ordinary_kind::<K>(), Side::Base, Origin::Create(name.to_owned()))
+        self.make(
+            EntityId::named::<K>(name).0,
+            self.ordinary_kind::<K>(),
+            Side::Base,
+            Origin::Create(name.to_owned()),
+        )
     }
 
     /// From a base part: the name that it was created with, or nothing.
@@ -54,7 +64,10 @@ impl Ctx<'_> {
     /// # Panics
     /// If it is a service, or the own entity of a permanent space.
     pub fn destroy(&mut self) {
-        assert!(self.world.can_destroy(self.id, self.entity), "a service or a permanent space cannot be destroyed");
+        assert!(
+            self.world.can_destroy(self.id, self.entity),
+            "a service or a permanent space cannot be destroyed"
+        );
         self.effects.push(Effect::Destroy);
     }
 
@@ -65,7 +78,9 @@ impl Ctx<'_> {
     /// If the game has no such template.
     pub fn open_space(&mut self, template: &str) -> Making<'_, SpaceId> {
         let blueprint = &self.world.blueprint;
-        let index = blueprint.template(template).unwrap_or_else(|| panic!("the game has no template `{template}`"));
+        let index = blueprint
+            .template(template)
+            .unwrap_or_else(|| panic!("the game has no template `{template}`"));
         let shard = self.mint.cell();
         self.make(
             Id::of_shard(shard),
@@ -80,18 +95,32 @@ impl Ctx<'_> {
     /// Each entity in it goes back to where it last left a permanent space. Of those that never were in one, an entity
     /// with a base part leaves the world and gets [`Evicted`](crate::hooks::Evicted), and any other is destroyed.
     pub fn close_space(&mut self, space: SpaceId) {
-        self.effects.push(Effect::Send(space.cell().address(), note::Body::CloseSpace(Default::default())));
+        self.effects.push(Effect::Send(
+            space.cell().address(),
+            note::Body::CloseSpace(Default::default()),
+        ));
     }
 
     fn ordinary_kind<K: Kind>(&self) -> usize {
         let kind = self.world.blueprint.kind_of::<K>();
-        assert!(kind != ACCOUNT, "a {} is made by a client that logs in", K::NAME);
-        assert!(!self.world.blueprint.kinds[kind].is_service, "{} is a service, which exists by itself", K::NAME);
+        assert!(
+            kind != ACCOUNT,
+            "a {} is made by a client that logs in",
+            K::NAME
+        );
+        assert!(
+            !self.world.blueprint.kinds[kind].is_service,
+            "{} is a service, which exists by itself",
+            K::NAME
+        );
         kind
     }
 
     fn make<T>(&mut self, id: Id, kind: usize, side: Side, origin: Origin) -> Making<'_, T> {
-        let (layout, account) = (self.world.blueprint.kinds[kind].layout(side), self.entity.account(self.id));
+        let (layout, account) = (
+            self.world.blueprint.kinds[kind].layout(side),
+            self.entity.account(self.id),
+        );
         self.effects.push(Effect::Make(Box::new(Birth {
             id,
             entity: Entity::new(kind, layout),
@@ -100,8 +129,15 @@ impl Ctx<'_> {
             is_durable: false,
             is_paid: false,
         })));
-        let Some(Effect::Make(birth)) = self.effects.last_mut() else { unreachable!("it was just pushed") };
-        Making { layout, birth, account, id: PhantomData }
+        let Some(Effect::Make(birth)) = self.effects.last_mut() else {
+            unreachable!("it was just pushed")
+        };
+        Making {
+            layout,
+            birth,
+            account,
+            id: PhantomData,
+        }
     }
 }
 
@@ -119,7 +155,10 @@ impl<T> Making<'_, T> {
     /// # Panics
     /// If that part has no such component.
     pub fn with<C: Component>(self, component: C) -> Self {
-        self.birth.entity.components.start_with(slot_of::<C>(self.layout), Box::new(component));
+        self.birth
+            .entity
+            .components
+            .start_with(slot_of::<C>(self.layout), Box::new(component));
         self
     }
 
@@ -145,7 +184,10 @@ impl Making<'_, EntityId> {
     /// # Panics
     /// If it is spawned, or if the maker is no account, is not owned, and has no player.
     pub fn owned(self) -> Self {
-        assert!(self.birth.id.has_base() && self.account.is_some(), "only what an account creates can be owned");
+        assert!(
+            self.birth.id.has_base() && self.account.is_some(),
+            "only what an account creates can be owned"
+        );
         self.birth.entity.base_mut().owner = self.account;
         self
     }

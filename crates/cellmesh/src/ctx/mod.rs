@@ -69,7 +69,11 @@ impl<'w> Ctx<'w> {
 
     /// The time from one run of this part's systems to the next, in seconds.
     pub fn tick_seconds(&self) -> f32 {
-        self.world.space().map_or(self.world.blueprint.base_tick as f32 / 1e6, |space| 1.0 / space.tick_hz as f32)
+        self.world
+            .space()
+            .map_or(self.world.blueprint.base_tick as f32 / 1e6, |space| {
+                1.0 / space.tick_hz as f32
+            })
     }
 
     /// A random number from 0 up to 1, without 1. It is not fit for secrets.
@@ -98,7 +102,10 @@ impl<'w> Ctx<'w> {
     /// # Panics
     /// If the part was not defined with it.
     pub fn insert<C: Component>(&mut self, component: C) {
-        self.effects.push(Effect::SetComponent(slot_of::<C>(self.layout()), Some(Box::new(component))));
+        self.effects.push(Effect::SetComponent(
+            slot_of::<C>(self.layout()),
+            Some(Box::new(component)),
+        ));
     }
 
     /// Takes an [optional](crate::Part::optional) component away, if this part has it.
@@ -107,7 +114,11 @@ impl<'w> Ctx<'w> {
     /// If the part was not defined with it as optional.
     pub fn remove<C: Component>(&mut self) {
         let slot = slot_of::<C>(self.layout());
-        assert!(self.layout().components[slot].optional, "{} is not optional, so it cannot be removed", C::NAME);
+        assert!(
+            self.layout().components[slot].optional,
+            "{} is not optional, so it cannot be removed",
+            C::NAME
+        );
         self.effects.push(Effect::SetComponent(slot, None));
     }
 
@@ -117,11 +128,19 @@ impl<'w> Ctx<'w> {
 
     fn only_in(&self, side: Side, method: &str) {
         let part = if side == Side::Base { "base" } else { "cell" };
-        assert!(self.world.side() == side, "`Ctx::{method}` is for a {part} part");
+        assert!(
+            self.world.side() == side,
+            "`Ctx::{method}` is for a {part} part"
+        );
     }
 }
 
 fn slot_of<C: Component>(layout: &Layout) -> usize {
     let slot = layout.slot_of(TypeId::of::<C>());
-    slot.unwrap_or_else(|| panic!("the part has no {}: add it with `.with()` or `.optional()`", C::NAME))
+    slot.unwrap_or_else(|| {
+        panic!(
+            "the part has no {}: add it with `.with()` or `.optional()`",
+            C::NAME
+        )
+    })
 }

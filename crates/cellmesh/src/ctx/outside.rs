@@ -18,11 +18,20 @@ use crate::{
 impl Ctx<'_> {
     /// Makes a request. `call` goes nowhere: it comes back in the [`Reply`](crate::Reply), as if it had been
     /// [asked](Self::ask) and the request's outcome were its own.
-    pub fn request<R: Request, C: Call<Reply = R::Reply>>(&mut self, request: R, call: C) -> Asking<'_, C> {
+    pub fn request<R: Request, C: Call<Reply = R::Reply>>(
+        &mut self,
+        request: R,
+        call: C,
+    ) -> Asking<'_, C> {
         let (id, body) = (self.mint.id(), request.errand());
-        let longer = if let Body::Http(http) = &body { http.deadline_millis.into() } else { 0 };
+        let longer = if let Body::Http(http) = &body {
+            http.deadline_millis.into()
+        } else {
+            0
+        };
         let errand = self.errand(body, Some(id)).encode_to_vec().into();
-        self.wait_for(id, Address::outside(), &call, errand).timeout(ASK_TIMEOUT + Duration::from_millis(longer))
+        self.wait_for(id, Address::outside(), &call, errand)
+            .timeout(ASK_TIMEOUT + Duration::from_millis(longer))
     }
 
     /// As [`request`](Self::request), with the promises of a [durable call](Self::send_durably): it is committed with this
@@ -34,7 +43,10 @@ impl Ctx<'_> {
     ) -> Sending<'_, C> {
         let (id, body) = (self.mint.id(), request.errand());
         if !matches!(body, Body::Http(_)) {
-            assert!(self.world.side() == Side::Base, "a claim or a gift code is for a base part");
+            assert!(
+                self.world.side() == Side::Base,
+                "a claim or a gift code is for a base part"
+            );
         }
         let errand = self.errand(body, Some(id)).encode_to_vec().into();
         self.file(id, Address::outside(), &call, errand)
@@ -44,29 +56,43 @@ impl Ctx<'_> {
     pub fn release_claim(&mut self, claim: Claim) {
         self.only_in(Side::Base, "release_claim");
         let (id, errand) = (self.mint.id(), self.errand(Body::Release(claim.0), None));
-        self.effects.extend([Effect::Errand(id, Box::new(errand)), Effect::Commit(None)]);
+        self.effects
+            .extend([Effect::Errand(id, Box::new(errand)), Effect::Commit(None)]);
     }
 
     /// From a base part: changes this entity's score on a leaderboard, and gives it a label there. That is saved together
     /// with this function's other changes, so [commit](Self::commit) if it must show at once.
     pub fn score(&mut self, board: Board, score: Score, label: &str) {
         self.only_in(Side::Base, "score");
-        self.effects.push(Effect::Journal(Box::new(self.errand(board.scoring(score, label), None))));
+        self.effects.push(Effect::Journal(Box::new(
+            self.errand(board.scoring(score, label), None),
+        )));
     }
 
     /// Records an event for analysts, with the time, this entity and its account. No handler gets it.
     ///
     /// One of more than 4 KiB is dropped and logged.
     pub fn record<E: Event>(&mut self, event: E) {
-        let happening = Happening { name: E::NAME.to_owned(), fields: data::encode(&event) };
-        self.effects.push(Effect::Journal(Box::new(self.errand(Body::Record(happening), None))));
+        let happening = Happening {
+            name: E::NAME.to_owned(),
+            fields: data::encode(&event),
+        };
+        self.effects.push(Effect::Journal(Box::new(
+            self.errand(Body::Record(happening), None),
+        )));
     }
 
     fn errand(&self, mut body: Body, key: Option<Id>) -> Errand {
         if let Body::Http(http) = &mut body {
             // An id alone is the same in every world.
-            http.key = key.map(|id| Id::from_bytes(digest(&[&id.to_bytes(), &self.world.now.to_be_bytes()])));
+            http.key = key
+                .map(|id| Id::from_bytes(digest(&[&id.to_bytes(), &self.world.now.to_be_bytes()])));
         }
-        Errand { entity: Some(self.id), account: self.entity.account(self.id), at: self.world.utc(), body: Some(body) }
+        Errand {
+            entity: Some(self.id),
+            account: self.entity.account(self.id),
+            at: self.world.utc(),
+            body: Some(body),
+        }
     }
 }

@@ -22,9 +22,20 @@ impl Ctx<'_> {
     /// If a position is not finite.
     pub fn find_path(&mut self, from: Vec3, goal: Vec3) -> Searching<'_> {
         self.only_in(Side::Cell, "find_path");
-        let (ticket, from, to) = (Some(self.mint.id()), finite(from).stored(), finite(goal).stored());
-        self.effects.push(Effect::FindPath(PathQuery { ticket, from, to, options: None }));
-        let Some(Effect::FindPath(query)) = self.effects.last_mut() else { unreachable!("it was just pushed") };
+        let (ticket, from, to) = (
+            Some(self.mint.id()),
+            finite(from).stored(),
+            finite(goal).stored(),
+        );
+        self.effects.push(Effect::FindPath(PathQuery {
+            ticket,
+            from,
+            to,
+            options: None,
+        }));
+        let Some(Effect::FindPath(query)) = self.effects.last_mut() else {
+            unreachable!("it was just pushed")
+        };
         Searching(query)
     }
 }
@@ -38,7 +49,10 @@ impl Searching<'_> {
     /// # Panics
     /// If it is not between 0 and 32.
     pub fn radius(self, metres: f32) -> Self {
-        assert!((0.0..=RADIUS_MAX).contains(&metres), "the radius {metres} is not between 0 and {RADIUS_MAX}");
+        assert!(
+            (0.0..=RADIUS_MAX).contains(&metres),
+            "the radius {metres} is not between 0 and {RADIUS_MAX}"
+        );
         self.with(|options| options.radius = metres)
     }
 
@@ -48,8 +62,15 @@ impl Searching<'_> {
     /// If there are more than 4,096.
     pub fn avoiding(self, units: impl IntoIterator<Item = (Vec3, f32)>) -> Self {
         self.with(|Options { colliders, .. }| {
-            colliders.extend(units.into_iter().map(|(Vec3 { x, z, .. }, radius)| Collider { x, y: z, radius }));
-            assert!(colliders.len() <= COLLIDERS_MAX, "a search avoids at most {COLLIDERS_MAX} units");
+            colliders.extend(
+                units
+                    .into_iter()
+                    .map(|(Vec3 { x, z, .. }, radius)| Collider { x, y: z, radius }),
+            );
+            assert!(
+                colliders.len() <= COLLIDERS_MAX,
+                "a search avoids at most {COLLIDERS_MAX} units"
+            );
         })
     }
 

@@ -21,13 +21,19 @@ impl Ctx<'_> {
     /// Whether a point is on an open tile.
     pub fn is_walkable(&self, position: Vec3) -> bool {
         self.only_in(Side::Cell, "is_walkable");
-        self.world.grid().map_or(position.is_finite(), |grid| grid.is_walkable(position))
+        self.world
+            .grid()
+            .map_or(position.is_finite(), |grid| grid.is_walkable(position))
     }
 
     /// Whether the straight line between two points runs over open tiles alone, and cuts no corner.
     pub fn can_walk(&self, from: Vec3, to: Vec3) -> bool {
         self.only_in(Side::Cell, "can_walk");
-        self.world.grid().map_or(from.is_finite() && to.is_finite(), |grid| grid.can_walk(from, to))
+        self.world
+            .grid()
+            .map_or(from.is_finite() && to.is_finite(), |grid| {
+                grid.can_walk(from, to)
+            })
     }
 
     /// Whether no wall stands between two points. Unlike a walk, sight passes what the grid [sees over](crate::Grid::see_over).
@@ -43,8 +49,12 @@ impl Ctx<'_> {
     /// If the space has no grid.
     pub fn set_walkable(&mut self, position: Vec3, walkable: bool) {
         self.only_in(Side::Cell, "set_walkable");
-        assert!(self.world.grid().is_some(), "the space has no grid to change");
-        self.effects.push(Effect::SetWalkable(Grid::tile(finite(position)), walkable));
+        assert!(
+            self.world.grid().is_some(),
+            "the space has no grid to change"
+        );
+        self.effects
+            .push(Effect::SetWalkable(Grid::tile(finite(position)), walkable));
     }
 
     /// Sets how far this entity sees, in any space, until it leaves the world. `None` takes the space's radius.
@@ -53,7 +63,10 @@ impl Ctx<'_> {
     /// If the radius is negative or not a number.
     pub fn set_view_radius(&mut self, metres: Option<f32>) {
         self.only_in(Side::Cell, "set_view_radius");
-        assert!(metres.is_none_or(|metres| metres >= 0.0), "{metres:?} is not a radius");
+        assert!(
+            metres.is_none_or(|metres| metres >= 0.0),
+            "{metres:?} is not a radius"
+        );
         self.effects.push(Effect::SetViewRadius(metres));
     }
 
@@ -64,7 +77,10 @@ impl Ctx<'_> {
     /// If that is not between 0.01 and 100.
     pub fn set_importance(&mut self, importance: f32) {
         self.only_in(Side::Cell, "set_importance");
-        assert!((0.01..=100.0).contains(&importance), "the importance {importance} is not between 0.01 and 100");
+        assert!(
+            (0.01..=100.0).contains(&importance),
+            "the importance {importance} is not between 0.01 and 100"
+        );
         self.effects.push(Effect::SetImportance(importance));
     }
 
@@ -94,7 +110,10 @@ impl Ctx<'_> {
     /// If it is the space's own entity.
     pub fn teleport(&mut self, space: impl ToSpace, position: Vec3) {
         self.only_in(Side::Cell, "teleport");
-        assert!(self.id != self.world.space_id(), "a space's own entity cannot teleport");
+        assert!(
+            self.id != self.world.space_id(),
+            "a space's own entity cannot teleport"
+        );
         self.go(&space, position, Effect::Teleport);
     }
 }
@@ -124,20 +143,37 @@ impl Ctx<'_> {
 
     fn enter(&mut self, space: &dyn ToSpace, position: Vec3, resumes: bool) {
         let id = Some(self.mint.id());
-        self.go(space, position, |place| Effect::Enter(Some(Entry { id, place: Some(place), resumes })));
+        self.go(space, position, |place| {
+            Effect::Enter(Some(Entry {
+                id,
+                place: Some(place),
+                resumes,
+            }))
+        });
     }
 
     fn go(&mut self, space: &dyn ToSpace, position: Vec3, effect: impl FnOnce(Place) -> Effect) {
         let ((space, name), position) = (space.to_space(), finite(position).stored());
-        self.effects.push(if self.world.blueprint.may_have_cell(space.shard()) {
-            effect(Place { space: space.shard().0, position, facing: 0.0 })
-        } else {
-            Effect::FailTeleport(space, Fault::NoSuchSpace.because(format!("There is no space `{name:.64}`.")))
-        });
+        self.effects
+            .push(if self.world.blueprint.may_have_cell(space.shard()) {
+                effect(Place {
+                    space: space.shard().0,
+                    position,
+                    facing: 0.0,
+                })
+            } else {
+                Effect::FailTeleport(
+                    space,
+                    Fault::NoSuchSpace.because(format!("There is no space `{name:.64}`.")),
+                )
+            });
     }
 }
 
 pub(super) fn finite(position: Vec3) -> Vec3 {
-    assert!(position.is_finite(), "{position:?} is not a finite position");
+    assert!(
+        position.is_finite(),
+        "{position:?} is not a finite position"
+    );
     position
 }

@@ -24,7 +24,12 @@ impl Ctx<'_> {
     }
 
     /// As [`every`](Self::every), with a first delay of its own.
-    pub fn after_then_every(&mut self, first: Duration, period: Duration, call: impl Call) -> TimerId {
+    pub fn after_then_every(
+        &mut self,
+        first: Duration,
+        period: Duration,
+        call: impl Call,
+    ) -> TimerId {
         self.start_timer(first, micros(period).max(PERIOD_MIN), &call)
     }
 
@@ -40,19 +45,36 @@ impl Ctx<'_> {
     pub fn at_durably(&mut self, time: Time, call: impl Call) -> TimerId {
         self.only_in(Side::Base, "at_durably");
         let id = self.mint.id().with_base();
-        self.effects.push(Effect::DurableTimer(id, Some((time.0, message::encode_call(&call)))));
+        self.effects.push(Effect::DurableTimer(
+            id,
+            Some((time.0, message::encode_call(&call))),
+        ));
         TimerId(id)
     }
 
     /// Stops one of this part's timers. One that has ended is ignored. For a durable one, this commits.
     pub fn cancel(&mut self, TimerId(timer): TimerId) {
         let is_durable = timer.has_base() && self.world.side() == Side::Base;
-        self.effects.push(if is_durable { Effect::DurableTimer(timer, None) } else { Effect::CancelTimer(timer) });
+        self.effects.push(if is_durable {
+            Effect::DurableTimer(timer, None)
+        } else {
+            Effect::CancelTimer(timer)
+        });
     }
 
     fn start_timer(&mut self, delay: Duration, period: Micros, call: &impl Call) -> TimerId {
-        let (id, due, call) = (self.mint.id(), self.world.after(delay), Some(message::encode_call(call)));
-        self.effects.push(Effect::StartTimer(Timer { id: Some(id), due, period, call, ..Timer::default() }));
+        let (id, due, call) = (
+            self.mint.id(),
+            self.world.after(delay),
+            Some(message::encode_call(call)),
+        );
+        self.effects.push(Effect::StartTimer(Timer {
+            id: Some(id),
+            due,
+            period,
+            call,
+            ..Timer::default()
+        }));
         TimerId(id)
     }
 }

@@ -23,13 +23,20 @@ pub struct DataError {
 
 impl fmt::Display for DataError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.path.is_empty() { f.write_str(&self.problem) } else { write!(f, "`{}`: {}", self.path, self.problem) }
+        if self.path.is_empty() {
+            f.write_str(&self.problem)
+        } else {
+            write!(f, "`{}`: {}", self.path, self.problem)
+        }
     }
 }
 
 impl DataError {
     pub(crate) fn new(problem: impl Into<String>) -> Self {
-        Self { path: String::new(), problem: problem.into() }
+        Self {
+            path: String::new(),
+            problem: problem.into(),
+        }
     }
 
     pub fn no_variant(name: &str, variant: &str) -> Self {
@@ -38,7 +45,10 @@ impl DataError {
 
     pub(crate) fn within(self, step: impl fmt::Display) -> Self {
         let dot = if self.path.is_empty() { "" } else { "." };
-        Self { path: format!("{step:.64}{dot}{}", self.path), ..self }
+        Self {
+            path: format!("{step:.64}{dot}{}", self.path),
+            ..self
+        }
     }
 }
 
@@ -141,7 +151,9 @@ impl Token<'_> {
             Self::Array(_) => "a list",
             Self::Map(_) => "a map",
         };
-        Err(DataError::new(format!("expected {expected}, found {found}")))
+        Err(DataError::new(format!(
+            "expected {expected}, found {found}"
+        )))
     }
 }
 
@@ -166,12 +178,20 @@ macro_rules! reads {
 
 impl<'a> Reader<'a> {
     pub(crate) fn new(bytes: &'a [u8]) -> Self {
-        Self { rest: bytes, untrusted: false, depth: 0, met_unknown: false }
+        Self {
+            rest: bytes,
+            untrusted: false,
+            depth: 0,
+            met_unknown: false,
+        }
     }
 
     /// For a client's bytes: one NaN would spread through all that is computed from it.
     pub(crate) fn untrusted(bytes: &'a [u8]) -> Self {
-        Self { untrusted: true, ..Self::new(bytes) }
+        Self {
+            untrusted: true,
+            ..Self::new(bytes)
+        }
     }
 
     reads! {
@@ -196,7 +216,9 @@ impl<'a> Reader<'a> {
 
     fn within_limit(&self, items: u32) -> Decoded<u32> {
         if self.untrusted && items > UNTRUSTED_ITEMS_MAX {
-            return Err(DataError::new(format!("{items} items are more than {UNTRUSTED_ITEMS_MAX}")));
+            return Err(DataError::new(format!(
+                "{items} items are more than {UNTRUSTED_ITEMS_MAX}"
+            )));
         }
         Ok(items)
     }
@@ -206,12 +228,16 @@ impl<'a> Reader<'a> {
     }
 
     pub fn take_nil(&mut self) -> bool {
-        self.rest.strip_prefix(&[Marker::Null.to_u8()]).map(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(&[Marker::Null.to_u8()])
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     pub fn int<T: TryFrom<i128> + TryFrom<u128>>(&mut self) -> Decoded<T> {
-        let beyond =
-            |value: &dyn fmt::Display| DataError::new(format!("{value} is out of range for {}", type_name::<T>()));
+        let beyond = |value: &dyn fmt::Display| {
+            DataError::new(format!("{value} is out of range for {}", type_name::<T>()))
+        };
         match self.token()? {
             Token::Int(value) => T::try_from(value).map_err(|_| beyond(&value)),
             Token::WideUint(value) => T::try_from(value).map_err(|_| beyond(&value)),
@@ -231,21 +257,27 @@ impl<'a> Reader<'a> {
         match self.token()? {
             Token::Int(value) => Ok(value as f64),
             Token::Float(value) if !self.untrusted || value.abs() <= max => Ok(value),
-            Token::Float(value) => Err(DataError::new(format!("{value:e} is not a finite number in range"))),
+            Token::Float(value) => Err(DataError::new(format!(
+                "{value:e} is not a finite number in range"
+            ))),
             other => other.is_not("a number"),
         }
     }
 
     pub fn str(&mut self) -> Decoded<&'a str> {
         match self.token()? {
-            Token::Str(bytes) => str::from_utf8(bytes).map_err(|_| DataError::new("the string is not UTF-8")),
+            Token::Str(bytes) => {
+                str::from_utf8(bytes).map_err(|_| DataError::new("the string is not UTF-8"))
+            }
             other => other.is_not("a string"),
         }
     }
 
     pub(super) fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Decoded<T>) -> Decoded<T> {
         if self.untrusted && self.depth == UNTRUSTED_DEPTH_MAX {
-            return Err(DataError::new(format!("the value nests deeper than {UNTRUSTED_DEPTH_MAX}")));
+            return Err(DataError::new(format!(
+                "the value nests deeper than {UNTRUSTED_DEPTH_MAX}"
+            )));
         }
         self.depth += 1;
         let value = read(self);
@@ -264,20 +296,26 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads an enum. `read` gets the variant's name and its value, which is an empty map if there is only a name.
-    pub fn variant<T>(&mut self, read: impl FnOnce(&str, &mut Reader<'_>) -> Decoded<T>) -> Decoded<T> {
+    pub fn variant<T>(
+        &mut self,
+        read: impl FnOnce(&str, &mut Reader<'_>) -> Decoded<T>,
+    ) -> Decoded<T> {
         let Some(rest) = self.rest.strip_prefix(&[Marker::FixMap(1).to_u8()]) else {
             return read(self.str()?, &mut Reader::new(&[Marker::FixMap(0).to_u8()]));
         };
         self.rest = rest;
         let name = self.str()?;
-        self.nested(|reader| read(name, reader)).map_err(|error| error.within(name))
+        self.nested(|reader| read(name, reader))
+            .map_err(|error| error.within(name))
     }
 
     /// Goes to one member of a map from names to values, if it has that.
     pub fn member(mut self, wanted: &str) -> Decoded<Option<Self>> {
         let mut found = None;
         self.fields(|name, reader| {
-            found = found.take().or_else(|| (name == wanted).then(|| reader.clone()));
+            found = found
+                .take()
+                .or_else(|| (name == wanted).then(|| reader.clone()));
             reader.skip()
         })?;
         Ok(found)
@@ -296,7 +334,8 @@ impl<'a> Reader<'a> {
     /// The next value, undecoded.
     pub(crate) fn raw(&mut self) -> Decoded<&'a [u8]> {
         let before = self.rest;
-        self.skip().map(|()| &before[..before.len() - self.rest.len()])
+        self.skip()
+            .map(|()| &before[..before.len() - self.rest.len()])
     }
 
     /// Passes over one value without recursion, so that no depth of nesting can overflow the stack.
@@ -348,15 +387,26 @@ impl<'a> Reader<'a> {
                 (ENTITY, bits) => Token::Entity(bits.to_be_bytes()),
                 (WIDE_UINT, bits) => Token::WideUint(bits),
                 (WIDE_INT, bits) => Token::Int(bits.cast_signed()),
-                (other, _) => return Err(DataError::new(format!("the extension type {other} is not supported"))),
+                (other, _) => {
+                    return Err(DataError::new(format!(
+                        "the extension type {other} is not supported"
+                    )));
+                }
             },
-            other => return Err(DataError::new(format!("the MessagePack type {other:?} is not supported"))),
+            other => {
+                return Err(DataError::new(format!(
+                    "the MessagePack type {other:?} is not supported"
+                )));
+            }
         })
     }
 }
 
 fn take<'a>(rest: &mut &'a [u8], len: usize) -> Decoded<&'a [u8]> {
-    Ok(rest.split_off(..len).ok_or(bytes::TryGetError { requested: len, available: rest.len() })?)
+    Ok(rest.split_off(..len).ok_or(bytes::TryGetError {
+        requested: len,
+        available: rest.len(),
+    })?)
 }
 
 fn take_counted<'a>(rest: &mut &'a [u8], count_bytes: usize) -> Decoded<&'a [u8]> {

@@ -48,8 +48,11 @@ impl Edits {
     /// Says what a field is now, or that it is hidden, to a client that may or may not have that already.
     pub(crate) fn refreshed(&mut self, value: Option<&dyn Field>) {
         self.written.array(1 + usize::from(value.is_some()));
-        self.written.uint(self.field as u64 * 4 + Change::Replaced as u64);
-        value.into_iter().for_each(|value| value.write(&mut self.written));
+        self.written
+            .uint(self.field as u64 * 4 + Change::Replaced as u64);
+        value
+            .into_iter()
+            .for_each(|value| value.write(&mut self.written));
     }
 
     pub(crate) fn hidden(&mut self) {
@@ -57,11 +60,17 @@ impl Edits {
     }
 
     pub(super) fn added(&mut self, at: &impl Wire, item: &impl Wire) {
-        self.step(|path| at.encode(path), |edits| item.encode(edits.begin(Change::Added)));
+        self.step(
+            |path| at.encode(path),
+            |edits| item.encode(edits.begin(Change::Added)),
+        );
     }
 
     pub(super) fn replaced(&mut self, at: &impl Wire, item: &impl Wire) {
-        self.step(|path| at.encode(path), |edits| item.encode(edits.begin(Change::Replaced)));
+        self.step(
+            |path| at.encode(path),
+            |edits| item.encode(edits.begin(Change::Replaced)),
+        );
     }
 
     pub(super) fn removed(&mut self, at: &impl Wire) {
@@ -94,7 +103,8 @@ impl Edits {
     }
 
     fn begin(&mut self, change: Change) -> &mut Writer {
-        self.written.array(1 + self.steps + usize::from(!matches!(change, Change::Removed)));
+        self.written
+            .array(1 + self.steps + usize::from(!matches!(change, Change::Removed)));
         self.written.uint(self.field as u64 * 4 + change as u64);
         self.written.raw(self.path.bytes());
         &mut self.written

@@ -72,7 +72,8 @@ scalar! {
 
 fn duration(nanos: u128) -> Decoded<Duration> {
     let fits = nanos <= Duration::MAX.as_nanos();
-    fits.then(|| Duration::from_nanos_u128(nanos)).ok_or_else(|| DataError::new("the duration is out of range"))
+    fits.then(|| Duration::from_nanos_u128(nanos))
+        .ok_or_else(|| DataError::new("the duration is out of range"))
 }
 
 impl<T: Data> Wire for Option<T> {
@@ -83,7 +84,12 @@ impl<T: Data> Wire for Option<T> {
     }
 
     fn encode(&self, writer: &mut Writer) {
-        const { assert!(!T::NULLABLE, "an `Option` of an `Option` or of `()` cannot be stored: use an enum") }
+        const {
+            assert!(
+                !T::NULLABLE,
+                "an `Option` of an `Option` or of `()` cannot be stored: use an enum"
+            )
+        }
         match self {
             Some(value) => value.encode(writer),
             None => writer.nil(),
@@ -91,7 +97,11 @@ impl<T: Data> Wire for Option<T> {
     }
 
     fn decode(reader: &mut Reader<'_>) -> Decoded<Self> {
-        if reader.take_nil() { Ok(None) } else { T::decode(reader).map(Some) }
+        if reader.take_nil() {
+            Ok(None)
+        } else {
+            T::decode(reader).map(Some)
+        }
     }
 }
 
@@ -149,7 +159,9 @@ impl<T: Data> Wire for Vec<T> {
 
     fn decode(reader: &mut Reader<'_>) -> Decoded<Self> {
         reader.nested(|reader| {
-            (0..reader.array()?).map(|index| T::decode(reader).map_err(|error| error.within(index))).collect()
+            (0..reader.array()?)
+                .map(|index| T::decode(reader).map_err(|error| error.within(index)))
+                .collect()
         })
     }
 }
@@ -161,9 +173,18 @@ impl<T: Data> Data for Vec<T> {
     }
 
     fn diff(&self, new: &Self, edits: &mut Edits) {
-        let head = self.iter().zip(new).take_while(|(old, new)| old.same(new)).count();
+        let head = self
+            .iter()
+            .zip(new)
+            .take_while(|(old, new)| old.same(new))
+            .count();
         let (old, new) = (&self[head..], &new[head..]);
-        let tail = old.iter().rev().zip(new.iter().rev()).take_while(|(old, new)| old.same(new)).count();
+        let tail = old
+            .iter()
+            .rev()
+            .zip(new.iter().rev())
+            .take_while(|(old, new)| old.same(new))
+            .count();
         let (old, new) = (&old[..old.len() - tail], &new[..new.len() - tail]);
         for index in 0..old.len().max(new.len()) {
             match (old.get(index), new.get(index)) {

@@ -98,7 +98,9 @@ impl<T: Clone> List<T> {
     /// # Panics
     /// If there is none.
     pub fn remove(&mut self, index: usize) -> T {
-        self.0.remove(index).unwrap_or_else(|| beyond(index, self.len()))
+        self.0
+            .remove(index)
+            .unwrap_or_else(|| beyond(index, self.len()))
     }
 
     /// Puts another item in the place of the one at an index, and returns that.
@@ -107,7 +109,11 @@ impl<T: Clone> List<T> {
     /// If there is none.
     pub fn replace(&mut self, index: usize, item: T) -> T {
         let len = self.len();
-        std::mem::replace(self.0.get_mut(index).unwrap_or_else(|| beyond(index, len)), Stamped::new(item)).item
+        std::mem::replace(
+            self.0.get_mut(index).unwrap_or_else(|| beyond(index, len)),
+            Stamped::new(item),
+        )
+        .item
     }
 
     /// Keeps only the items for which `keep` holds.
@@ -120,7 +126,11 @@ impl<T: Clone> List<T> {
         let before = self.clone();
         let mut sorted: Vec<_> = before.iter().enumerate().collect();
         sorted.sort_by_key(|(_, item)| key(item));
-        for (to, (_, item)) in sorted.into_iter().enumerate().filter(|(to, (from, _))| to != from) {
+        for (to, (_, item)) in sorted
+            .into_iter()
+            .enumerate()
+            .filter(|(to, (from, _))| to != from)
+        {
             self.replace(to, item.clone());
         }
     }
@@ -215,15 +225,21 @@ impl<T: Data> Data for List<T> {
     /// No method moves a stamped item past another, so those in both lists have one order.
     fn diff(&self, new: &Self, edits: &mut Edits) {
         let sides = self.0.unshared(&new.0);
-        let [in_old, in_new]: [FxHashSet<u64>; 2] =
-            sides.each_ref().map(|side| side.iter().map(|(_, stamped)| stamped.stamp).collect());
+        let [in_old, in_new]: [FxHashSet<u64>; 2] = sides
+            .each_ref()
+            .map(|side| side.iter().map(|(_, stamped)| stamped.stamp).collect());
         let [mut old, mut new] = sides.map(|side| side.into_iter().peekable());
         // How far the edits so far have moved the rest of the old list.
         let mut shift = 0;
         loop {
             let gone = old.peek().filter(|(_, old)| !in_new.contains(&old.stamp));
             let gone = gone.map(|(index, _)| index.strict_add_signed(shift));
-            match (gone, new.peek().copied().filter(|(_, new)| !in_old.contains(&new.stamp))) {
+            match (
+                gone,
+                new.peek()
+                    .copied()
+                    .filter(|(_, new)| !in_old.contains(&new.stamp)),
+            ) {
                 (Some(gone), Some((index, come))) if gone == index => {
                     edits.replaced(&index, &come.item);
                     (_, _) = (old.next(), new.next());
@@ -237,7 +253,9 @@ impl<T: Data> Data for List<T> {
                     (_, shift) = (new.next(), shift + 1);
                 }
                 (_, None) => {
-                    let Some(((_, old), (index, new))) = old.next().zip(new.next()) else { return };
+                    let Some(((_, old), (index, new))) = old.next().zip(new.next()) else {
+                        return;
+                    };
                     edits.item(&index, &old.item, &new.item);
                 }
             }

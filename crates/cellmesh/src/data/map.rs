@@ -80,7 +80,15 @@ impl<K, V> Map<K, V> {
         K: Borrow<Q>,
     {
         let index = self.0.partition_point(|(other, _)| other.borrow() < key);
-        if self.0.get(index).is_some_and(|(other, _)| other.borrow() == key) { Ok(index) } else { Err(index) }
+        if self
+            .0
+            .get(index)
+            .is_some_and(|(other, _)| other.borrow() == key)
+        {
+            Ok(index)
+        } else {
+            Err(index)
+        }
     }
 }
 
@@ -90,7 +98,9 @@ impl<K: Ord + Clone, V: Clone> Map<K, V> {
     where
         K: Borrow<Q>,
     {
-        self.0.get_mut(self.search(key).ok()?).map(|stamped| &mut stamped.item.1)
+        self.0
+            .get_mut(self.search(key).ok()?)
+            .map(|stamped| &mut stamped.item.1)
     }
 
     /// The value for a key, to modify. If there is none, the default is added first.
@@ -102,7 +112,12 @@ impl<K: Ord + Clone, V: Clone> Map<K, V> {
             self.0.insert(index, (key, V::default()));
             index
         });
-        &mut self.0.get_mut(index).expect("the entry was found or added").item.1
+        &mut self
+            .0
+            .get_mut(index)
+            .expect("the entry was found or added")
+            .item
+            .1
     }
 
     /// The entries, to modify. This visits them all, though only what changes is sent.
@@ -113,7 +128,10 @@ impl<K: Ord + Clone, V: Clone> Map<K, V> {
     /// Adds an entry, and returns the value that it replaces.
     pub fn insert(&mut self, key: K, value: V) -> Option<V> {
         match self.search(&key) {
-            Ok(index) => self.0.get_mut(index).map(|old| std::mem::replace(old, Stamped::new((key, value))).item.1),
+            Ok(index) => self
+                .0
+                .get_mut(index)
+                .map(|old| std::mem::replace(old, Stamped::new((key, value))).item.1),
             Err(index) => {
                 self.0.insert(index, (key, value));
                 None
@@ -126,7 +144,9 @@ impl<K: Ord + Clone, V: Clone> Map<K, V> {
     where
         K: Borrow<Q>,
     {
-        self.0.remove(self.search(key).ok()?).map(|(_, value)| value)
+        self.0
+            .remove(self.search(key).ok()?)
+            .map(|(_, value)| value)
     }
 
     /// Keeps only the entries for which `keep` holds.
@@ -177,7 +197,9 @@ impl<K: Ord, V, const N: usize> From<[(K, V); N]> for Map<K, V> {
 
 impl<K: Ord + Clone, V: Clone> Extend<(K, V)> for Map<K, V> {
     fn extend<I: IntoIterator<Item = (K, V)>>(&mut self, entries: I) {
-        entries.into_iter().for_each(|(key, value)| drop(self.insert(key, value)));
+        entries
+            .into_iter()
+            .for_each(|(key, value)| drop(self.insert(key, value)));
     }
 }
 
@@ -204,7 +226,11 @@ impl<K: Data + Ord, V: Data> Wire for Map<K, V> {
     }
 
     fn decode(reader: &mut Reader<'_>) -> Decoded<Self> {
-        reader.nested(|reader| (0..reader.map()?).map(|_| Ok((K::decode(reader)?, V::decode(reader)?))).collect())
+        reader.nested(|reader| {
+            (0..reader.map()?)
+                .map(|_| Ok((K::decode(reader)?, V::decode(reader)?)))
+                .collect()
+        })
     }
 }
 
@@ -214,7 +240,10 @@ impl<K: Data + Ord, V: Data> Data for Map<K, V> {
     }
 
     fn diff(&self, new: &Self, edits: &mut Edits) {
-        let [old, new] = self.0.unshared(&new.0).map(|side| side.into_iter().map(|(_, stamped)| stamped));
+        let [old, new] = self
+            .0
+            .unshared(&new.0)
+            .map(|side| side.into_iter().map(|(_, stamped)| stamped));
         let (mut old, mut new) = (old.peekable(), new.peekable());
         loop {
             let order = match (old.peek(), new.peek()) {
@@ -222,8 +251,13 @@ impl<K: Data + Ord, V: Data> Data for Map<K, V> {
                 (Some(_), None) => Ordering::Less,
                 (None, _) => Ordering::Greater,
             };
-            match (old.next_if(|_| order.is_le()), new.next_if(|_| order.is_ge())) {
-                (Some(old), Some(new)) if old.stamp == new.stamp => edits.item(&new.item.0, &old.item.1, &new.item.1),
+            match (
+                old.next_if(|_| order.is_le()),
+                new.next_if(|_| order.is_ge()),
+            ) {
+                (Some(old), Some(new)) if old.stamp == new.stamp => {
+                    edits.item(&new.item.0, &old.item.1, &new.item.1)
+                }
                 (Some(_), Some(new)) => edits.replaced(&new.item.0, &new.item.1),
                 (Some(old), None) => edits.removed(&old.item.0),
                 (None, Some(new)) => edits.added(&new.item.0, &new.item.1),

@@ -37,9 +37,17 @@ impl<Old: Data, New: Data> Migration<Old, New> {
             Err(_) if has_new => return Ok(()),
             old => old.map_err(|error| error.within(self.from))?,
         };
-        if !has_new || self.old(new).is_some_and(|written| encode(&written) != encode(&old)) {
+        if !has_new
+            || self
+                .old(new)
+                .is_some_and(|written| encode(&written) != encode(&old))
+        {
             *new = catch_unwind(AssertUnwindSafe(|| (self.with)(old))).map_err(|panic| {
-                DataError::new(format!("its migration panicked: {}", panic_message(&*panic))).within(self.from)
+                DataError::new(format!(
+                    "its migration panicked: {}",
+                    panic_message(&*panic)
+                ))
+                .within(self.from)
             })?;
         }
         Ok(())
@@ -47,7 +55,9 @@ impl<Old: Data, New: Data> Migration<Old, New> {
 
     pub fn diff(&self, before: &New, after: &New, edits: &mut Edits) {
         if !before.same(after) {
-            edits.variant(self.from, |edits| edits.modified_with(|writer| self.write_value(after, writer)));
+            edits.variant(self.from, |edits| {
+                edits.modified_with(|writer| self.write_value(after, writer))
+            });
         }
     }
 

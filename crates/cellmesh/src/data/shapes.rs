@@ -13,22 +13,48 @@ pub struct Shapes(Vec<TypeId>);
 
 impl Shapes {
     pub fn plain(&mut self, r#type: &str, members: &[(&str, Describe)]) -> Shape {
-        let member = |(name, shape): &(&str, Describe)| Member { name: (*name).to_owned(), shape: Some(shape(self)) };
-        Shape { r#type: r#type.to_owned(), name: String::new(), members: members.iter().map(member).collect() }
+        let member = |(name, shape): &(&str, Describe)| Member {
+            name: (*name).to_owned(),
+            shape: Some(shape(self)),
+        };
+        Shape {
+            r#type: r#type.to_owned(),
+            name: String::new(),
+            members: members.iter().map(member).collect(),
+        }
     }
 
-    pub fn named<T: 'static>(&mut self, r#type: &str, name: &str, members: &[(&str, Describe)]) -> Shape {
+    pub fn named<T: 'static>(
+        &mut self,
+        r#type: &str,
+        name: &str,
+        members: &[(&str, Describe)],
+    ) -> Shape {
         self.wrapper::<T>(name, |shapes| shapes.plain(r#type, members))
     }
 
     /// A type that is written as another. It has that one's name, if there is one.
-    pub fn wrapper<T: 'static>(&mut self, name: &str, inner: impl FnOnce(&mut Self) -> Shape) -> Shape {
+    pub fn wrapper<T: 'static>(
+        &mut self,
+        name: &str,
+        inner: impl FnOnce(&mut Self) -> Shape,
+    ) -> Shape {
         if self.0.contains(&TypeId::of::<T>()) {
-            return Shape { name: name.to_owned(), ..self.plain("ref", &[]) };
+            return Shape {
+                name: name.to_owned(),
+                ..self.plain("ref", &[])
+            };
         }
         self.0.push(TypeId::of::<T>());
         let shape = inner(self);
         self.0.pop();
-        if shape.name.is_empty() { Shape { name: name.to_owned(), ..shape } } else { shape }
+        if shape.name.is_empty() {
+            Shape {
+                name: name.to_owned(),
+                ..shape
+            }
+        } else {
+            shape
+        }
     }
 }

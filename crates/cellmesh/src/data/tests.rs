@@ -4,7 +4,9 @@ use std::{
     time::Duration,
 };
 
-use cellmesh_proto::client::{Enter, Field, Frame, Kind, Part, Schema, Update, Welcome, server_message::Body};
+use cellmesh_proto::client::{
+    Enter, Field, Frame, Kind, Part, Schema, Update, Welcome, server_message::Body,
+};
 use cellmesh_replica::{Event, Replica, Value, named};
 use proptest::{prelude::*, sample::Index};
 
@@ -35,33 +37,71 @@ enum Payment {
 struct Number(u128);
 
 fn from_client(value: Value) -> Result<Order, String> {
-    Order::decode(&mut Reader::untrusted(&cellmesh_replica::encode(&value))).map_err(|error| error.to_string())
+    Order::decode(&mut Reader::untrusted(&cellmesh_replica::encode(&value)))
+        .map_err(|error| error.to_string())
 }
 
 /// What a client is told of a change, having checked that it ends up with the new value.
 fn changes<T: Data + PartialEq + std::fmt::Debug>(old: &T, new: &T) -> Vec<String> {
     let (mut replica, mut edits) = (Replica::default(), Edits::default());
-    let kind = Kind { fields: vec![Field { component: "C".into(), name: "f".into(), shape: None }], ..Kind::default() };
+    let kind = Kind {
+        fields: vec![Field {
+            component: "C".into(),
+            name: "f".into(),
+            shape: None,
+        }],
+        ..Kind::default()
+    };
     edits.added_with(|writer| old.encode(writer));
-    let enter = Enter { entity: vec![0; 16].into(), edits: std::mem::take(edits.written()).into(), ..Enter::default() };
+    let enter = Enter {
+        entity: vec![0; 16].into(),
+        edits: std::mem::take(edits.written()).into(),
+        ..Enter::default()
+    };
     old.edit(new, &mut edits);
     let frame = Frame {
         part: Part::Base.into(),
-        schema: Some(Schema { kinds: vec![kind], ..Schema::default() }),
+        schema: Some(Schema {
+            kinds: vec![kind],
+            ..Schema::default()
+        }),
         enters: vec![enter],
-        updates: vec![Update { short_id: 0, edits: std::mem::take(edits.written()).into() }],
+        updates: vec![Update {
+            short_id: 0,
+            edits: std::mem::take(edits.written()).into(),
+        }],
         ..Frame::default()
     };
-    replica.apply(Body::Welcome(Welcome { entity: vec![0; 16].into(), ..Welcome::default() })).unwrap();
+    replica
+        .apply(Body::Welcome(Welcome {
+            entity: vec![0; 16].into(),
+            ..Welcome::default()
+        }))
+        .unwrap();
     let events = replica.apply(Body::Frame(frame)).unwrap();
-    assert_eq!(&decode::<T>(&cellmesh_replica::encode(replica.account().unwrap().field("C", "f"))).unwrap(), new);
+    assert_eq!(
+        &decode::<T>(&cellmesh_replica::encode(
+            replica.account().unwrap().field("C", "f")
+        ))
+        .unwrap(),
+        new
+    );
     events
         .iter()
-        .filter_map(|event| if let Event::Changed(it) = event { Some(format!("{it:?}")) } else { None })
+        .filter_map(|event| {
+            if let Event::Changed(it) = event {
+                Some(format!("{it:?}"))
+            } else {
+                None
+            }
+        })
         .collect()
 }
 
-fn edited<T: Data + PartialEq + std::fmt::Debug>(old: &T, edit: impl FnOnce(&mut T)) -> Vec<String> {
+fn edited<T: Data + PartialEq + std::fmt::Debug>(
+    old: &T,
+    edit: impl FnOnce(&mut T),
+) -> Vec<String> {
     let mut new = old.clone();
     edit(&mut new);
     changes(old, &new)
@@ -69,35 +109,70 @@ fn edited<T: Data + PartialEq + std::fmt::Debug>(old: &T, edit: impl FnOnce(&mut
 
 #[test]
 fn skips_unknown_fields_and_defaults_missing_ones() {
-    let unknown = Value::Array(vec![Value::Map(vec![(1.into(), Value::Binary(vec![1, 2]))]), Value::Nil]);
+    let unknown = Value::Array(vec![
+        Value::Map(vec![(1.into(), Value::Binary(vec![1, 2]))]),
+        Value::Nil,
+    ]);
     assert_eq!(
         from_client(named([("new", unknown), ("price", 3.into())])),
-        Ok(Order { price: 3.0, ..Order::default() })
+        Ok(Order {
+            price: 3.0,
+            ..Order::default()
+        })
     );
 }
 
 #[test]
 fn names_the_place_and_the_fault() {
     let error = |name, value| from_client(named([(name, value)])).unwrap_err();
-    assert_eq!(error("count", 256.into()), "`count`: 256 is out of range for u8");
-    assert_eq!(error("tags", Value::Array(vec![true.into()])), "`tags.0`: expected a string, found a bool");
-    assert_eq!(error("price", f64::NAN.into()), "`price`: NaN is not a finite number in range");
-    assert_eq!(error("price", 1e39.into()), "`price`: 1e39 is not a finite number in range");
-    assert_eq!(error("payment", "Cash".into()), "`payment`: Payment has no variant `Cash`");
-    assert_eq!(error("payment", named([("Card", (-1).into())])), "`payment.Card`: -1 is out of range for u128");
+    assert_eq!(
+        error("count", 256.into()),
+        "`count`: 256 is out of range for u8"
+    );
+    assert_eq!(
+        error("tags", Value::Array(vec![true.into()])),
+        "`tags.0`: expected a string, found a bool"
+    );
+    assert_eq!(
+        error("price", f64::NAN.into()),
+        "`price`: NaN is not a finite number in range"
+    );
+    assert_eq!(
+        error("price", 1e39.into()),
+        "`price`: 1e39 is not a finite number in range"
+    );
+    assert_eq!(
+        error("payment", "Cash".into()),
+        "`payment`: Payment has no variant `Cash`"
+    );
+    assert_eq!(
+        error("payment", named([("Card", (-1).into())])),
+        "`payment.Card`: -1 is out of range for u128"
+    );
 }
 
 #[test]
 fn a_huge_length_costs_nothing_and_a_client_cannot_nest_for_ever() {
-    let error = Vec::<u8>::decode(&mut Reader::untrusted(&[0xdd, 0xff, 0xff, 0xff, 0xff])).unwrap_err();
+    let error =
+        Vec::<u8>::decode(&mut Reader::untrusted(&[0xdd, 0xff, 0xff, 0xff, 0xff])).unwrap_err();
     assert!(error.to_string().contains("4096"), "{error}");
     let error = Vec::<u8>::decode(&mut Reader::new(&[0xdd, 0xff, 0xff, 0xff, 0xff])).unwrap_err();
     assert_eq!(error.to_string(), "`0`: the value is cut short");
-    let list = |items| Vec::<u8>::decode(&mut Reader::untrusted(&super::encode(&vec![0u8; items]))).is_ok();
+    let list = |items| {
+        Vec::<u8>::decode(&mut Reader::untrusted(&super::encode(&vec![0u8; items]))).is_ok()
+    };
     assert_eq!([4096, 4097].map(list), [true, false]);
-    let nested = |depth| (0..depth).fold(named([]), |inner, _| named([("parts", Value::Array(vec![inner]))]));
+    let nested = |depth| {
+        (0..depth).fold(named([]), |inner, _| {
+            named([("parts", Value::Array(vec![inner]))])
+        })
+    };
     assert!(from_client(nested(15)).is_ok());
-    assert!(from_client(nested(16)).unwrap_err().ends_with("the value nests deeper than 32"));
+    assert!(
+        from_client(nested(16))
+            .unwrap_err()
+            .ends_with("the value nests deeper than 32")
+    );
 }
 
 #[test]
@@ -118,23 +193,47 @@ fn every_scalar_comes_back_at_its_extremes() {
 #[test]
 fn a_type_that_contains_itself_is_described_once() {
     let shape = shape_of::<Order>();
-    let parts = shape.members[5].shape.as_ref().unwrap().members[0].shape.as_ref().unwrap();
-    assert_eq!((&*shape.r#type, &*parts.r#type, &*parts.name), ("struct", "ref", "Order"));
+    let parts = shape.members[5].shape.as_ref().unwrap().members[0]
+        .shape
+        .as_ref()
+        .unwrap();
+    assert_eq!(
+        (&*shape.r#type, &*parts.r#type, &*parts.name),
+        ("struct", "ref", "Order")
+    );
 }
 
 #[test]
 fn added_removed_replaced_and_modified_differ() {
     let map = Map::from([(1u8, 10u8), (2, 20)]);
-    assert_eq!(edited(&map, |map| _ = map.insert(3, 30)), ["Added C.f[3] = 30"]);
+    assert_eq!(
+        edited(&map, |map| _ = map.insert(3, 30)),
+        ["Added C.f[3] = 30"]
+    );
     assert_eq!(edited(&map, |map| _ = map.remove(&1)), ["Removed C.f[1]"]);
-    assert_eq!(edited(&map, |map| _ = map.insert(1, 10)), ["Replaced C.f[1] = 10"]);
-    assert_eq!(edited(&map, |map| *map.get_or_default(2) += 1), ["Modified C.f[2] = 21"]);
+    assert_eq!(
+        edited(&map, |map| _ = map.insert(1, 10)),
+        ["Replaced C.f[1] = 10"]
+    );
+    assert_eq!(
+        edited(&map, |map| *map.get_or_default(2) += 1),
+        ["Modified C.f[2] = 21"]
+    );
     assert_eq!(edited(&map, |map| map.iter_mut().for_each(drop)), [""; 0]);
 
     let list = List::from([1u8, 2, 3]);
-    assert_eq!(edited(&list, |list| list.insert(1, 9)), ["Added C.f[1] = 9"]);
-    assert_eq!(edited(&list, |list| list.retain(|item| *item == 2)), ["Removed C.f[0]", "Removed C.f[1]"]);
-    assert_eq!(edited(&list, |list| _ = list.replace(2, 3)), ["Replaced C.f[2] = 3"]);
+    assert_eq!(
+        edited(&list, |list| list.insert(1, 9)),
+        ["Added C.f[1] = 9"]
+    );
+    assert_eq!(
+        edited(&list, |list| list.retain(|item| *item == 2)),
+        ["Removed C.f[0]", "Removed C.f[1]"]
+    );
+    assert_eq!(
+        edited(&list, |list| _ = list.replace(2, 3)),
+        ["Replaced C.f[2] = 3"]
+    );
     assert_eq!(edited(&list, |list| list[0] = 5), ["Modified C.f[0] = 5"]);
 
     let barter = Payment::Barter { goods: List::new() };
@@ -143,8 +242,14 @@ fn added_removed_replaced_and_modified_differ() {
             goods.push("a".into())
         }
     };
-    assert_eq!(edited(&barter, trade), [r#"Added C.f["Barter"]["goods"][0] = "a""#]);
-    assert_eq!(changes(&barter, &Payment::Card(Number(4))), [r#"Modified C.f = {"Card": 4}"#]);
+    assert_eq!(
+        edited(&barter, trade),
+        [r#"Added C.f["Barter"]["goods"][0] = "a""#]
+    );
+    assert_eq!(
+        changes(&barter, &Payment::Card(Number(4))),
+        [r#"Modified C.f = {"Card": 4}"#]
+    );
 }
 
 static VISITS: AtomicUsize = AtomicUsize::new(0);
@@ -188,7 +293,10 @@ fn one_change_among_ten_thousand_visits_one_leaf_and_takes_a_few_bytes() {
         edit(&mut new);
         old.edit(&new, &mut edits);
         let (visits, bytes) = (VISITS.load(Ordering::Relaxed), edits.written().len());
-        assert!((1..=64).contains(&visits) && (1..=6).contains(&bytes), "{visits} visits, {bytes} bytes");
+        assert!(
+            (1..=64).contains(&visits) && (1..=6).contains(&bytes),
+            "{visits} visits, {bytes} bytes"
+        );
     }
     let map: Map<u32, _> = (0..10_000).map(|key| (2 * key, Counted(0))).collect();
     let list: List<_> = (0..10_000).map(|_| Counted(0)).collect();
@@ -203,7 +311,10 @@ fn one_change_among_ten_thousand_visits_one_leaf_and_takes_a_few_bytes() {
 }
 
 fn operations() -> impl Strategy<Value = Vec<Vec<(u8, Index, u16)>>> {
-    prop::collection::vec(prop::collection::vec((0u8..20, any::<Index>(), any::<u16>()), 0..12), 1..8)
+    prop::collection::vec(
+        prop::collection::vec((0u8..20, any::<Index>(), any::<u16>()), 0..12),
+        1..8,
+    )
 }
 
 proptest! {

@@ -27,7 +27,10 @@ impl<T> Stamped<T> {
     pub(super) fn new(item: T) -> Self {
         // Stamps are only compared for equality, so their values reach no output.
         static STAMPS: AtomicU64 = AtomicU64::new(0);
-        Self { stamp: STAMPS.fetch_add(1, Ordering::Relaxed), item }
+        Self {
+            stamp: STAMPS.fetch_add(1, Ordering::Relaxed),
+            item,
+        }
     }
 }
 
@@ -37,7 +40,10 @@ pub(super) struct Tree<T>(Option<Arc<Node<T>>>);
 #[derive(Clone)]
 enum Node<T> {
     Leaf(Vec<Stamped<T>>),
-    Branch { len: usize, children: Vec<Arc<Node<T>>> },
+    Branch {
+        len: usize,
+        children: Vec<Arc<Node<T>>>,
+    },
 }
 
 /// Items with their indexes, in order.
@@ -53,9 +59,14 @@ impl<T> FromIterator<T> for Tree<T> {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
         fn gather<A, B>(items: impl Iterator<Item = A>, into: impl Fn(Vec<A>) -> B) -> Vec<Arc<B>> {
             let mut items = items.peekable();
-            std::iter::from_fn(|| items.peek().is_some().then(|| into(items.by_ref().take(WIDTH_MAX).collect())))
-                .map(Arc::new)
-                .collect()
+            std::iter::from_fn(|| {
+                items
+                    .peek()
+                    .is_some()
+                    .then(|| into(items.by_ref().take(WIDTH_MAX).collect()))
+            })
+            .map(Arc::new)
+            .collect()
         }
         let mut level = gather(items.into_iter().map(Stamped::new), Node::Leaf);
         while level.len() > 1 {
@@ -71,12 +82,21 @@ impl<T> Tree<T> {
     }
 
     pub(super) fn get(&self, index: usize) -> Option<&T> {
-        let (leaf, index) = self.0.as_deref().filter(|root| index < root.len())?.leaf_at(index);
+        let (leaf, index) = self
+            .0
+            .as_deref()
+            .filter(|root| index < root.len())?
+            .leaf_at(index);
         Some(&leaf[index].item)
     }
 
     pub(super) fn iter(&self) -> Iter<'_, T> {
-        Iter { tree: self, front: [].iter(), back: [].iter(), unopened: 0..self.len() }
+        Iter {
+            tree: self,
+            front: [].iter(),
+            back: [].iter(),
+            unopened: 0..self.len(),
+        }
     }
 
     /// The index of the first item that is not `before`, in a sequence where all those come first.
@@ -84,10 +104,15 @@ impl<T> Tree<T> {
         let (mut next, mut passed) = (self.0.as_deref(), 0);
         while let Some(node) = next {
             match node {
-                Node::Leaf(items) => return passed + items.partition_point(|stamped| before(&stamped.item)),
+                Node::Leaf(items) => {
+                    return passed + items.partition_point(|stamped| before(&stamped.item));
+                }
                 Node::Branch { children, .. } => {
                     let child = children.partition_point(|child| before(child.last()));
-                    passed += children[..child].iter().map(|child| child.len()).sum::<usize>();
+                    passed += children[..child]
+                        .iter()
+                        .map(|child| child.len())
+                        .sum::<usize>();
                     next = children.get(child).map(Arc::as_ref);
                 }
             }
@@ -101,23 +126,38 @@ impl<T> Tree<T> {
 
     /// The items of each tree that lie in leaves which the other does not share.
     pub(super) fn unshared<'a>(&'a self, other: &'a Self) -> [Placed<'a, T>; 2] {
-        let mut sides = [self, other].map(|tree| Vec::from_iter(tree.0.as_deref().map(|root| (0, root))));
+        let mut sides =
+            [self, other].map(|tree| Vec::from_iter(tree.0.as_deref().map(|root| (0, root))));
         loop {
-            let [old, new] = sides
-                .each_ref()
-                .map(|side| side.iter().map(|(_, node)| std::ptr::from_ref(*node)).collect::<FxHashSet<_>>());
+            let [old, new] = sides.each_ref().map(|side| {
+                side.iter()
+                    .map(|(_, node)| std::ptr::from_ref(*node))
+                    .collect::<FxHashSet<_>>()
+            });
             for (side, shared) in sides.iter_mut().zip([new, old]) {
                 side.retain(|(_, node)| !shared.contains(&std::ptr::from_ref(*node)));
             }
             // A shared node has one height, so it is found before it is opened if the highest are opened first.
-            let heights = sides.each_ref().map(|side| side.first().map_or(0, |(_, node)| node.height()));
+            let heights = sides
+                .each_ref()
+                .map(|side| side.first().map_or(0, |(_, node)| node.height()));
             let highest = heights[0].max(heights[1]);
             if highest == 0 {
-                return sides
-                    .map(|side| side.into_iter().flat_map(|(at, leaf)| (at..).zip(leaf.leaf_at(0).0)).collect());
+                return sides.map(|side| {
+                    side.into_iter()
+                        .flat_map(|(at, leaf)| (at..).zip(leaf.leaf_at(0).0))
+                        .collect()
+                });
             }
-            for (side, _) in sides.iter_mut().zip(heights).filter(|(_, height)| *height == highest) {
-                *side = side.iter().flat_map(|(at, branch)| branch.children_from(*at)).collect();
+            for (side, _) in sides
+                .iter_mut()
+                .zip(heights)
+                .filter(|(_, height)| *height == highest)
+            {
+                *side = side
+                    .iter()
+                    .flat_map(|(at, branch)| branch.children_from(*at))
+                    .collect();
             }
         }
     }
@@ -147,12 +187,21 @@ impl<T: Clone> Tree<T> {
                 }
             }
         }
-        leaves.into_iter().flatten().map(|stamped| &mut stamped.item)
+        leaves
+            .into_iter()
+            .flatten()
+            .map(|stamped| &mut stamped.item)
     }
 
     pub(super) fn insert(&mut self, index: usize, item: T) {
-        assert!(index <= self.len(), "the index {index} is beyond the length {}", self.len());
-        let root = self.0.get_or_insert_with(|| Arc::new(Node::Leaf(Vec::new())));
+        assert!(
+            index <= self.len(),
+            "the index {index} is beyond the length {}",
+            self.len()
+        );
+        let root = self
+            .0
+            .get_or_insert_with(|| Arc::new(Node::Leaf(Vec::new())));
         if let Some(sibling) = Arc::make_mut(root).insert(index, Stamped::new(item)) {
             *root = Arc::new(Node::branch(vec![Arc::clone(root), sibling]));
         }
@@ -170,7 +219,12 @@ impl<T: Clone> Tree<T> {
     }
 
     pub(super) fn retain(&mut self, mut keep: impl FnMut(&T) -> bool) {
-        let unwanted: Vec<_> = self.iter().enumerate().filter(|(_, item)| !keep(item)).map(|(at, _)| at).collect();
+        let unwanted: Vec<_> = self
+            .iter()
+            .enumerate()
+            .filter(|(_, item)| !keep(item))
+            .map(|(at, _)| at)
+            .collect();
         for index in unwanted.into_iter().rev() {
             self.remove(index);
         }
@@ -179,7 +233,10 @@ impl<T: Clone> Tree<T> {
 
 impl<T> Node<T> {
     fn branch(children: Vec<Arc<Self>>) -> Self {
-        Self::Branch { len: children.iter().map(|child| child.len()).sum(), children }
+        Self::Branch {
+            len: children.iter().map(|child| child.len()).sum(),
+            children,
+        }
     }
 
     fn len(&self) -> usize {
@@ -197,11 +254,15 @@ impl<T> Node<T> {
     }
 
     fn children_from(&self, at: usize) -> impl Iterator<Item = (usize, &Self)> {
-        self.children().iter().scan(at, |at, child| Some((std::mem::replace(at, *at + child.len()), &**child)))
+        self.children().iter().scan(at, |at, child| {
+            Some((std::mem::replace(at, *at + child.len()), &**child))
+        })
     }
 
     fn height(&self) -> usize {
-        self.children().first().map_or(0, |child| 1 + child.height())
+        self.children()
+            .first()
+            .map_or(0, |child| 1 + child.height())
     }
 
     fn last(&self) -> &T {
@@ -224,7 +285,9 @@ impl<T> Node<T> {
     fn leaf_at(&self, mut index: usize) -> (&[Stamped<T>], usize) {
         match self {
             Self::Leaf(items) => (items, index),
-            Self::Branch { children, .. } => children[Self::child_at(children, &mut index)].leaf_at(index),
+            Self::Branch { children, .. } => {
+                children[Self::child_at(children, &mut index)].leaf_at(index)
+            }
         }
     }
 }
@@ -235,14 +298,16 @@ impl<T: Clone> Node<T> {
         match self {
             Self::Leaf(items) => {
                 items.insert(index, item);
-                (items.len() > WIDTH_MAX).then(|| Arc::new(Self::Leaf(items.split_off(WIDTH_MAX / 2))))
+                (items.len() > WIDTH_MAX)
+                    .then(|| Arc::new(Self::Leaf(items.split_off(WIDTH_MAX / 2))))
             }
             Self::Branch { len, children } => {
                 *len += 1;
                 let child = Self::child_at(children, &mut index);
                 let sibling = Arc::make_mut(&mut children[child]).insert(index, item)?;
                 children.insert(child + 1, sibling);
-                let right = (children.len() > WIDTH_MAX).then(|| Self::branch(children.split_off(WIDTH_MAX / 2)))?;
+                let right = (children.len() > WIDTH_MAX)
+                    .then(|| Self::branch(children.split_off(WIDTH_MAX / 2)))?;
                 *len -= right.len();
                 Some(Arc::new(right))
             }
@@ -279,10 +344,19 @@ impl<'a, T> Iterator for Iter<'a, T> {
 
     fn next(&mut self) -> Option<&'a T> {
         if self.front.len() == 0 && !self.unopened.is_empty() {
-            self.front = self.tree.0.as_deref()?.leaf_at(self.unopened.start).0.iter();
+            self.front = self
+                .tree
+                .0
+                .as_deref()?
+                .leaf_at(self.unopened.start)
+                .0
+                .iter();
             self.unopened.start += self.front.len();
         }
-        self.front.next().or_else(|| self.back.next()).map(|stamped| &stamped.item)
+        self.front
+            .next()
+            .or_else(|| self.back.next())
+            .map(|stamped| &stamped.item)
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
@@ -294,10 +368,19 @@ impl<'a, T> Iterator for Iter<'a, T> {
 impl<T> DoubleEndedIterator for Iter<'_, T> {
     fn next_back(&mut self) -> Option<Self::Item> {
         if self.back.len() == 0 && !self.unopened.is_empty() {
-            self.back = self.tree.0.as_deref()?.leaf_at(self.unopened.end - 1).0.iter();
+            self.back = self
+                .tree
+                .0
+                .as_deref()?
+                .leaf_at(self.unopened.end - 1)
+                .0
+                .iter();
             self.unopened.end -= self.back.len();
         }
-        self.back.next_back().or_else(|| self.front.next_back()).map(|stamped| &stamped.item)
+        self.back
+            .next_back()
+            .or_else(|| self.front.next_back())
+            .map(|stamped| &stamped.item)
     }
 }
 
@@ -305,6 +388,11 @@ impl<T> ExactSizeIterator for Iter<'_, T> {}
 
 impl<T> Clone for Iter<'_, T> {
     fn clone(&self) -> Self {
-        Self { tree: self.tree, front: self.front.clone(), back: self.back.clone(), unopened: self.unopened.clone() }
+        Self {
+            tree: self.tree,
+            front: self.front.clone(),
+            back: self.back.clone(),
+            unopened: self.unopened.clone(),
+        }
     }
 }

@@ -31,10 +31,19 @@ impl<'a> Collection<'a> {
         let len = if is_map { reader.map() } else { reader.array() }.ok()?;
         let items = (0..len).map(|_| {
             let key = reader.raw().ok()?;
-            let earlier = *counts.entry(key).and_modify(|count| *count += 1).or_insert(0);
-            Some(((key, earlier), if is_map { reader.raw().ok()? } else { key }))
+            let earlier = *counts
+                .entry(key)
+                .and_modify(|count| *count += 1)
+                .or_insert(0);
+            Some((
+                (key, earlier),
+                if is_map { reader.raw().ok()? } else { key },
+            ))
         });
-        Some(Self { is_map, items: items.collect::<Option<_>>()? })
+        Some(Self {
+            is_map,
+            items: items.collect::<Option<_>>()?,
+        })
     }
 }
 
@@ -42,15 +51,22 @@ impl Unknown {
     /// What is in a stored value, and missing once that has been read and written again.
     pub(crate) fn between(stored: &[u8], known: &[u8]) -> Self {
         let mut unknown = Self::default();
-        let both = (stored != known).then(|| Collection::of(stored).zip(Collection::of(known))).flatten();
-        let Some((stored, known)) = both.filter(|(stored, known)| stored.is_map == known.is_map) else {
+        let both = (stored != known)
+            .then(|| Collection::of(stored).zip(Collection::of(known)))
+            .flatten();
+        let Some((stored, known)) = both.filter(|(stored, known)| stored.is_map == known.is_map)
+        else {
             return unknown;
         };
         let by_key = BTreeMap::from_iter(known.items.iter().copied());
         for (index, (key, value)) in stored.items.into_iter().enumerate() {
-            let same =
-                if known.is_map { by_key.get(&key).map(|it| (key, *it)) } else { known.items.get(index).copied() };
-            match same.map(|((key, earlier), known)| ((key, earlier), Self::between(value, known))) {
+            let same = if known.is_map {
+                by_key.get(&key).map(|it| (key, *it))
+            } else {
+                known.items.get(index).copied()
+            };
+            match same.map(|((key, earlier), known)| ((key, earlier), Self::between(value, known)))
+            {
                 Some(((key, earlier), within)) if !within.is_empty() => {
                     unknown.within.insert((key.to_vec(), earlier), within);
                 }
@@ -69,12 +85,17 @@ impl Unknown {
 
     /// Whether any of it is inside this member.
     pub(crate) fn is_within(&self, name: &str) -> bool {
-        self.within.keys().any(|(key, _)| Reader::new(key).str().is_ok_and(|key| key == name))
+        self.within
+            .keys()
+            .any(|(key, _)| Reader::new(key).str().is_ok_and(|key| key == name))
     }
 
     /// The name of one unknown member.
     pub(crate) fn example(&self) -> Option<&str> {
-        let own = self.members.first().and_then(|[name, _]| Reader::new(name).str().ok());
+        let own = self
+            .members
+            .first()
+            .and_then(|[name, _]| Reader::new(name).str().ok());
         own.or_else(|| self.within.values().find_map(Self::example))
     }
 
@@ -89,7 +110,9 @@ impl Unknown {
     }
 
     fn write(&self, known: &[u8], writer: &mut Writer) {
-        let Some(Collection { is_map, items }) = Collection::of(known) else { return writer.raw(known) };
+        let Some(Collection { is_map, items }) = Collection::of(known) else {
+            return writer.raw(known);
+        };
         let members = if is_map { &self.members[..] } else { &[] };
         if is_map {
             writer.map(items.len() + members.len())
@@ -103,6 +126,9 @@ impl Unknown {
                 None => writer.raw(value),
             }
         }
-        members.iter().flatten().for_each(|encoded| writer.raw(encoded));
+        members
+            .iter()
+            .flatten()
+            .for_each(|encoded| writer.raw(encoded));
     }
 }

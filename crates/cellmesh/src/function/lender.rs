@@ -23,7 +23,11 @@ pub(crate) struct Input<'a> {
 
 impl<'a> Input<'a> {
     pub(crate) fn from_engine(args: &'a [u8]) -> Self {
-        Self { args, caller: Caller::Engine, asker: None }
+        Self {
+            args,
+            caller: Caller::Engine,
+            asker: None,
+        }
     }
 }
 
@@ -48,17 +52,41 @@ pub struct Lender<'a, 'w> {
 }
 
 impl<'a, 'w> Lender<'a, 'w> {
-    pub(crate) fn new(ctx: &'a mut Ctx<'w>, input: Input<'a>, places: &'a [Option<usize>], loan: Loan<'a>) -> Self {
-        let Ctx { world, id, entity, .. } = *ctx;
-        Self { world, id, entity, input, ctx: Some(ctx), loan, places: places.iter(), insertions: Vec::new() }
+    pub(crate) fn new(
+        ctx: &'a mut Ctx<'w>,
+        input: Input<'a>,
+        places: &'a [Option<usize>],
+        loan: Loan<'a>,
+    ) -> Self {
+        let Ctx {
+            world, id, entity, ..
+        } = *ctx;
+        Self {
+            world,
+            id,
+            entity,
+            input,
+            ctx: Some(ctx),
+            loan,
+            places: places.iter(),
+            insertions: Vec::new(),
+        }
     }
 
     /// Decodes the message. No bytes at all stand for no arguments.
     pub fn message<M: Message>(&self) -> Result<M, Failure> {
-        let bytes = if self.input.args.is_empty() { &[rmp::Marker::FixMap(0).to_u8()] } else { self.input.args };
+        let bytes = if self.input.args.is_empty() {
+            &[rmp::Marker::FixMap(0).to_u8()]
+        } else {
+            self.input.args
+        };
         let is_untrusted = matches!(self.input.caller, Caller::Client(_) | Caller::Operator);
-        M::read(&mut if is_untrusted { Reader::untrusted(bytes) } else { Reader::new(bytes) })
-            .map_err(Failure::BadArguments)
+        M::read(&mut if is_untrusted {
+            Reader::untrusted(bytes)
+        } else {
+            Reader::new(bytes)
+        })
+        .map_err(Failure::BadArguments)
     }
 
     /// Takes what a system has returned.
@@ -69,6 +97,9 @@ impl<'a, 'w> Lender<'a, 'w> {
 
     /// Moves on to the next need.
     pub(super) fn next_place(&mut self) -> Option<usize> {
-        *self.places.next().expect("a function takes only what it has said that it needs")
+        *self
+            .places
+            .next()
+            .expect("a function takes only what it has said that it needs")
     }
 }

@@ -40,7 +40,11 @@ pub struct Handler {
 
 impl Handler {
     #[doc(hidden)]
-    pub fn new<M: Message, Identity: 'static>(name: &'static str, needs: Vec<Need>, run: Run) -> Self {
+    pub fn new<M: Message, Identity: 'static>(
+        name: &'static str,
+        needs: Vec<Need>,
+        run: Run,
+    ) -> Self {
         Self {
             topic: M::TOPIC,
             message: M::NAME,
@@ -60,7 +64,11 @@ pub struct System(pub(crate) Function);
 
 impl System {
     #[doc(hidden)]
-    pub fn new<Output: Insertion, Identity: 'static>(name: &'static str, mut needs: Vec<Need>, run: Run) -> Self {
+    pub fn new<Output: Insertion, Identity: 'static>(
+        name: &'static str,
+        mut needs: Vec<Need>,
+        run: Run,
+    ) -> Self {
         Output::needs(&mut needs);
         Self(Function::new::<Identity>(name, needs, run))
     }
@@ -116,7 +124,13 @@ pub(crate) struct SharedSpec {
 
 impl Function {
     fn new<Identity: 'static>(name: &'static str, needs: Vec<Need>, run: Run) -> Self {
-        Self { name, identity: TypeId::of::<Identity>(), path: type_name::<Identity>(), needs, run }
+        Self {
+            name,
+            identity: TypeId::of::<Identity>(),
+            path: type_name::<Identity>(),
+            needs,
+            run,
+        }
     }
 
     pub(crate) fn accesses(&self) -> impl Iterator<Item = &Access> + Clone {
@@ -124,6 +138,7 @@ impl Function {
     }
 
     pub(crate) fn defers(&self) -> bool {
-        self.accesses().any(|access| matches!(access, Access::Responder))
+        self.accesses()
+            .any(|access| matches!(access, Access::Responder))
     }
 }

@@ -46,7 +46,8 @@ impl<R: Data> Outcome<R> for R {
 #[diagnostic::do_not_recommend]
 impl<R: Data, E: Into<Refusal>> Outcome<R> for Result<R, E> {
     fn into_reply(self) -> Result<Bytes, Failure> {
-        self.map_err(|cause| Failure::Refused(cause.into()))?.into_reply()
+        self.map_err(|cause| Failure::Refused(cause.into()))?
+            .into_reply()
     }
 }
 
@@ -80,7 +81,9 @@ impl<C: Component> Insertion for Option<C> {
 
     fn insert(self, lender: &mut Lender<'_, '_>) {
         if let Some((slot, component)) = lender.next_place().zip(self) {
-            lender.insertions.push(Effect::SetComponent(slot, Some(Box::new(component))));
+            lender
+                .insertions
+                .push(Effect::SetComponent(slot, Some(Box::new(component))));
         }
     }
 }

@@ -41,7 +41,11 @@ macro_rules! params {
 }
 
 fn component<C: Component>(writes: bool, required: bool) -> Access {
-    Access::Component { spec: ComponentSpec::of::<C>(false), writes, required }
+    Access::Component {
+        spec: ComponentSpec::of::<C>(false),
+        writes,
+        required,
+    }
 }
 
 fn read<'w, C: Component>(lender: &Lender<'_, 'w>, slot: Option<usize>) -> Option<&'w C> {
@@ -103,22 +107,38 @@ impl SharedSpec {
 #[diagnostic::do_not_recommend]
 impl<'a, 'w: 'a, T: Data + Default> Shared<'a, 'w> for &'a T {
     fn need(state: Option<&'static str>) -> Need {
-        Need(Access::Shared { spec: SharedSpec::of::<T>(state), writes: false })
+        Need(Access::Shared {
+            spec: SharedSpec::of::<T>(state),
+            writes: false,
+        })
     }
 
     fn take(lender: &mut Lender<'a, 'w>) -> Self {
-        lender.next_place().and_then(|place| lender.world.resources.get(place)).expect(ONCE)
+        lender
+            .next_place()
+            .and_then(|place| lender.world.resources.get(place))
+            .expect(ONCE)
     }
 }
 
 #[diagnostic::do_not_recommend]
 impl<'a, T: Data + Default> Shared<'a, '_> for &'a mut T {
     fn need(state: Option<&'static str>) -> Need {
-        Need(Access::Shared { spec: SharedSpec::of::<T>(state), writes: true })
+        Need(Access::Shared {
+            spec: SharedSpec::of::<T>(state),
+            writes: true,
+        })
     }
 
     fn take(lender: &mut Lender<'a, '_>) -> Self {
         lender.next_place();
-        &mut lender.loan.resources.next().expect(ONCE).draft.get_mut::<Single<T>>().0
+        &mut lender
+            .loan
+            .resources
+            .next()
+            .expect(ONCE)
+            .draft
+            .get_mut::<Single<T>>()
+            .0
     }
 }

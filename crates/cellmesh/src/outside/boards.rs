@@ -30,13 +30,19 @@ pub struct Board(errand::Board);
 impl Board {
     /// The board of all time with this name.
     pub fn new(name: &str) -> Self {
-        Self(errand::Board { name: fit(name), season: String::new() })
+        Self(errand::Board {
+            name: fit(name),
+            season: String::new(),
+        })
     }
 
     /// One season of it, which starts empty and leaves the others as they are. [`Reset::date`](crate::Reset::date) makes
     /// a good name.
     pub fn season(self, season: &str) -> Self {
-        Self(errand::Board { season: fit(season), ..self.0 })
+        Self(errand::Board {
+            season: fit(season),
+            ..self.0
+        })
     }
 
     /// Asks for the best, 200 at most.
@@ -50,7 +56,11 @@ impl Board {
     }
 
     fn ranking(self, count: u32, around: Option<Id>) -> Ranking {
-        Ranking(errand::Ranking { board: Some(self.0), count, around })
+        Ranking(errand::Ranking {
+            board: Some(self.0),
+            count,
+            around,
+        })
     }
 
     pub(crate) fn scoring(self, score: Score, label: &str) -> errand::Body {
@@ -60,7 +70,11 @@ impl Board {
             Score::Best(score) => Some(Change::Best(score)),
             Score::Remove => None,
         };
-        errand::Body::Score(errand::Scoring { board: Some(self.0), label: fit(label), change })
+        errand::Body::Score(errand::Scoring {
+            board: Some(self.0),
+            label: fit(label),
+            change,
+        })
     }
 }
 
@@ -119,12 +133,20 @@ pub struct Standing {
 
 impl Standings {
     pub(super) fn of(finding::Standings { total, entries }: finding::Standings) -> Self {
-        let standing = |finding::Standing { rank, entity, score, label }| Standing {
+        let standing = |finding::Standing {
+                            rank,
+                            entity,
+                            score,
+                            label,
+                        }| Standing {
             rank,
             entity: EntityId(entity.unwrap_or_default()),
             score,
             label,
         };
-        Self { total, entries: entries.into_iter().map(standing).collect() }
+        Self {
+            total,
+            entries: entries.into_iter().map(standing).collect(),
+        }
     }
 }

@@ -47,7 +47,14 @@ pub struct Find<I: Index, Open = <I as Index>::Fields> {
 impl<I: Index> Find<I> {
     /// All of the index, 20 at a time.
     pub fn all() -> Self {
-        Self { from: Vec::new(), to: END.into(), after: None, descending: false, limit: PAGE, open: PhantomData }
+        Self {
+            from: Vec::new(),
+            to: END.into(),
+            after: None,
+            descending: false,
+            limit: PAGE,
+            open: PhantomData,
+        }
     }
 }
 
@@ -80,19 +87,32 @@ impl<I: Index, Next: Data, Rest> Find<I, (Next, Rest)> {
     }
 
     fn between<Open>(self, [from, to]: [Vec<u8>; 2]) -> Find<I, Open> {
-        Find { from, to, after: self.after, descending: self.descending, limit: self.limit, open: PhantomData }
+        Find {
+            from,
+            to,
+            after: self.after,
+            descending: self.descending,
+            limit: self.limit,
+            open: PhantomData,
+        }
     }
 }
 
 impl<I: Index, Open> Find<I, Open> {
     /// The highest first.
     pub fn descending(self) -> Self {
-        Self { descending: true, ..self }
+        Self {
+            descending: true,
+            ..self
+        }
     }
 
     /// How many a page has: from 1 to 200.
     pub fn limit(self, limit: u32) -> Self {
-        Self { limit: limit.clamp(1, PAGE_MAX), ..self }
+        Self {
+            limit: limit.clamp(1, PAGE_MAX),
+            ..self
+        }
     }
 
     /// The page that follows another of the same query. Whatever a client gives here, the filters hold.
@@ -117,7 +137,9 @@ impl<I: Index, Open> Task for Find<I, Open> {
             component: component.to_owned(),
             is_secret: I::PLACES.iter().any(|place| !fields[*place].public),
             after: self.after.map(|Cursor(last)| last),
-            needs: keys::profile_ids(component, fields).chain([index]).collect(),
+            needs: keys::profile_ids(component, fields)
+                .chain([index])
+                .collect(),
         })
     }
 }

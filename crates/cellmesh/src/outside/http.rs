@@ -35,8 +35,18 @@ impl Http {
     methods!(get "GET" post "POST" put "PUT" patch "PATCH" delete "DELETE");
 
     fn new(method: &str, endpoint: &str, path: &[&str]) -> Self {
-        let (endpoint, method, path) = (endpoint.to_owned(), method.to_owned(), path.iter().map(|it| (*it).to_owned()));
-        Self(errand::Http { endpoint, method, path: path.collect(), ..Default::default() }).deadline(DEADLINE)
+        let (endpoint, method, path) = (
+            endpoint.to_owned(),
+            method.to_owned(),
+            path.iter().map(|it| (*it).to_owned()),
+        );
+        Self(errand::Http {
+            endpoint,
+            method,
+            path: path.collect(),
+            ..Default::default()
+        })
+        .deadline(DEADLINE)
     }
 
     /// Adds a parameter, which is escaped.
@@ -47,18 +57,33 @@ impl Http {
 
     /// Sends a value as JSON, in which an id is 32 hex digits.
     pub fn json(self, value: &impl Data) -> Self {
-        Self(errand::Http { body: data::encode(value), content_type: String::new(), ..self.0 })
+        Self(errand::Http {
+            body: data::encode(value),
+            content_type: String::new(),
+            ..self.0
+        })
     }
 
     /// Sends any other body.
     pub fn body(self, content_type: &'static str, body: impl Into<Bytes>) -> Self {
-        let content_type = if content_type.is_empty() { "application/octet-stream" } else { content_type };
-        Self(errand::Http { body: body.into(), content_type: content_type.to_owned(), ..self.0 })
+        let content_type = if content_type.is_empty() {
+            "application/octet-stream"
+        } else {
+            content_type
+        };
+        Self(errand::Http {
+            body: body.into(),
+            content_type: content_type.to_owned(),
+            ..self.0
+        })
     }
 
     /// How long one attempt may take: 30 s at most. The default is 10 s.
     pub fn deadline(self, deadline: Duration) -> Self {
-        Self(errand::Http { deadline_millis: deadline.min(DEADLINE_MAX).as_millis() as u32, ..self.0 })
+        Self(errand::Http {
+            deadline_millis: deadline.min(DEADLINE_MAX).as_millis() as u32,
+            ..self.0
+        })
     }
 }
 
@@ -90,15 +115,28 @@ impl HttpResponse {
     ///
     /// It refuses with the code `bad_response` if the status is not a 2xx, or the body is no `T`.
     pub fn json<T: Data>(&self) -> Result<T, Refusal> {
-        let refuse = |what: String| Refusal::new("bad_response", format!("The endpoint has answered {what}."));
+        let refuse = |what: String| {
+            Refusal::new("bad_response", format!("The endpoint has answered {what}."))
+        };
         match self.status {
             200..300 if self.packed.is_empty() => Err(refuse("with no JSON".to_owned())),
-            200..300 => T::decode(&mut Reader::untrusted(&self.packed)).map_err(|it| refuse(format!("wrongly: {it}"))),
+            200..300 => T::decode(&mut Reader::untrusted(&self.packed))
+                .map_err(|it| refuse(format!("wrongly: {it}"))),
             status => Err(refuse(format!("with the status {status}"))),
         }
     }
 
-    pub(super) fn of(finding::Http { status, body, packed }: finding::Http) -> Self {
-        Self { status: status as u16, body, packed }
+    pub(super) fn of(
+        finding::Http {
+            status,
+            body,
+            packed,
+        }: finding::Http,
+    ) -> Self {
+        Self {
+            status: status as u16,
+            body,
+            packed,
+        }
     }
 }

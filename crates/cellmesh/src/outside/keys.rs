@@ -19,18 +19,32 @@ const TEXT_BYTES_MAX: usize = 128;
 pub(crate) fn index_id(component: &str, fields: &[FieldSpec], places: &[usize]) -> i64 {
     // Integers of all widths have the same keys, and a type's name is in none.
     let field = |place: &usize| [fields[*place].name.as_bytes(), b"\0"].concat();
-    i64::from_be_bytes(digest(&[component.as_bytes(), &places.iter().flat_map(field).collect::<Vec<_>>()]))
+    i64::from_be_bytes(digest(&[
+        component.as_bytes(),
+        &places.iter().flat_map(field).collect::<Vec<_>>(),
+    ]))
 }
 
 /// An id for each field of a component that a profile has.
 pub(crate) fn profile_ids(component: &str, fields: &[FieldSpec]) -> impl Iterator<Item = i64> {
     let shown = fields.iter().filter(|field| field.persist && field.public);
-    shown.map(move |field| i64::from_be_bytes(digest(&[b"profile", component.as_bytes(), field.name.as_bytes()])))
+    shown.map(move |field| {
+        i64::from_be_bytes(digest(&[
+            b"profile",
+            component.as_bytes(),
+            field.name.as_bytes(),
+        ]))
+    })
 }
 
 /// Whether the values of a type have an order.
 pub(crate) fn is_ordered(shape: &Shape) -> bool {
-    let members = || shape.members.iter().filter_map(|member| member.shape.as_ref());
+    let members = || {
+        shape
+            .members
+            .iter()
+            .filter_map(|member| member.shape.as_ref())
+    };
     match &*shape.r#type {
         "option" => members().all(is_ordered),
         "enum" => members().all(|variant| variant.r#type == "unit"),
@@ -58,17 +72,35 @@ fn push_encoded(key: &mut Vec<u8>, value: &[u8]) -> Decoded<()> {
             // Adding zero makes a negative zero positive.
             let bits = (reader.f64()? + 0.0).to_bits();
             key.push(2);
-            key.extend(if bits >> 63 == 1 { !bits } else { bits | 1 << 63 }.to_be_bytes());
+            key.extend(
+                if bits >> 63 == 1 {
+                    !bits
+                } else {
+                    bits | 1 << 63
+                }
+                .to_be_bytes(),
+            );
         }
-        Marker::FixStr(_) | Marker::Str8 | Marker::Str16 | Marker::Str32 => push_text(key, reader.str()?.as_bytes()),
+        Marker::FixStr(_) | Marker::Str8 | Marker::Str16 | Marker::Str32 => {
+            push_text(key, reader.str()?.as_bytes())
+        }
         Marker::Bin8 | Marker::Bin16 | Marker::Bin32 => push_text(key, reader.bin()?),
         // An id, or an integer above all others.
         Marker::FixExt16 => key.extend([&[0x70], &value[2..]].concat()),
         _ => {
             let number: i128 = reader.int()?;
-            let width =
-                (128 - if number < 0 { number.leading_ones() } else { number.leading_zeros() }).div_ceil(8) as u8;
-            key.push(if number < 0 { 0x3f - width } else { 0x40 + width });
+            let width = (128
+                - if number < 0 {
+                    number.leading_ones()
+                } else {
+                    number.leading_zeros()
+                })
+            .div_ceil(8) as u8;
+            key.push(if number < 0 {
+                0x3f - width
+            } else {
+                0x40 + width
+            });
             key.extend(&number.to_be_bytes()[16 - usize::from(width)..]);
         }
     }
@@ -80,7 +112,11 @@ fn push_text(key: &mut Vec<u8>, text: &[u8]) {
     let rest = (!rest.is_empty()).then(|| digest::<16>(&[rest]));
     key.push(3);
     for byte in start.iter().chain(rest.iter().flatten()) {
-        key.extend(if *byte == 0 { &[0, 0xff] } else { std::slice::from_ref(byte) });
+        key.extend(if *byte == 0 {
+            &[0, 0xff]
+        } else {
+            std::slice::from_ref(byte)
+        });
     }
     key.extend([0, 0]);
 }
@@ -116,7 +152,10 @@ mod tests {
 
     #[test]
     fn stored_keys_keep_their_bytes() {
-        assert_eq!(key(&("a\0".to_owned(), -300i32)), [3, b'a', 0, 0xff, 0, 0, 0x3d, 0xfe, 0xd4]);
+        assert_eq!(
+            key(&("a\0".to_owned(), -300i32)),
+            [3, b'a', 0, 0xff, 0, 0, 0x3d, 0xfe, 0xd4]
+        );
         assert_ne!(key(&("a".repeat(200), ())), key(&("a".repeat(201), ())));
     }
 }

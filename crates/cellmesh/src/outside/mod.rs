@@ -24,11 +24,17 @@ pub use self::{
 use crate::{Data, Fault, Refusal, data};
 
 /// What can be asked: a [`Find`], [`Profiles`], a [`Ranking`] or [`Http`].
-#[diagnostic::on_unimplemented(message = "`{Self}` cannot be requested", note = "try `Ctx::request_durably`")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be requested",
+    note = "try `Ctx::request_durably`"
+)]
 pub trait Request: Task {}
 
 /// What can be asked exactly once: a [`Claim`], a [`Redeem`] or [`Http`].
-#[diagnostic::on_unimplemented(message = "`{Self}` cannot be requested durably", note = "try `Ctx::request`")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be requested durably",
+    note = "try `Ctx::request`"
+)]
 pub trait DurableRequest: Task {}
 
 pub(crate) use sealed::Task;
@@ -87,7 +93,10 @@ pub enum Denied {
 /// A finding, as the reply that its request promises.
 pub(crate) fn reply(errand: &[u8], finding: Finding) -> Result<Bytes, Refusal> {
     use finding::Body;
-    let component = || match <Errand as prost::Message>::decode(errand).unwrap_or_default().body {
+    let component = || match <Errand as prost::Message>::decode(errand)
+        .unwrap_or_default()
+        .body
+    {
         Some(errand::Body::Find(find)) => find.component,
         Some(errand::Body::Lookup(lookup)) => lookup.component,
         _ => String::new(),

@@ -25,7 +25,10 @@ impl<C: Component + Data> Profiles<C> {
     /// If there are more than 200.
     pub fn of(entities: impl IntoIterator<Item = EntityId>) -> Self {
         let entities = Vec::from_iter(entities.into_iter().map(|entity| entity.0));
-        assert!(entities.len() <= PAGE_MAX as usize, "one request takes at most {PAGE_MAX} profiles");
+        assert!(
+            entities.len() <= PAGE_MAX as usize,
+            "one request takes at most {PAGE_MAX} profiles"
+        );
         Self(entities, PhantomData)
     }
 }
@@ -36,7 +39,11 @@ impl<C: Component + Data> Task for Profiles<C> {
     fn errand(self) -> errand::Body {
         let component = <C as Component>::NAME;
         let needs = keys::profile_ids(component, C::FIELDS).collect();
-        errand::Body::Lookup(errand::Lookup { entities: self.0, component: component.to_owned(), needs })
+        errand::Body::Lookup(errand::Lookup {
+            entities: self.0,
+            component: component.to_owned(),
+            needs,
+        })
     }
 }
 
@@ -110,10 +117,19 @@ fn public_shape<C: Component + Data>(shapes: &mut Shapes) -> Shape {
     if whole.r#type == "ref" {
         return whole;
     }
-    let mut shape = Shape { name: format!("Public{}", whole.name), ..whole.clone() };
-    let public = C::FIELDS.iter().filter(|field| field.public && field.persist);
-    let names = Vec::from_iter(public.flat_map(|it| it.former.iter().map(|former| former.name).chain([it.name])));
-    shape.members.retain(|member| names.contains(&&*member.name));
+    let mut shape = Shape {
+        name: format!("Public{}", whole.name),
+        ..whole.clone()
+    };
+    let public = C::FIELDS
+        .iter()
+        .filter(|field| field.public && field.persist);
+    let names = Vec::from_iter(
+        public.flat_map(|it| it.former.iter().map(|former| former.name).chain([it.name])),
+    );
+    shape
+        .members
+        .retain(|member| names.contains(&&*member.name));
     unfold(&mut shape, &whole);
     shape
 }
@@ -123,13 +139,22 @@ fn unfold(shape: &mut Shape, whole: &Shape) {
     if shape.r#type == "ref" && shape.name == whole.name {
         shape.clone_from(whole);
     } else {
-        shape.members.iter_mut().filter_map(|member| member.shape.as_mut()).for_each(|inner| unfold(inner, whole));
+        shape
+            .members
+            .iter_mut()
+            .filter_map(|member| member.shape.as_mut())
+            .for_each(|inner| unfold(inner, whole));
     }
 }
 
 pub(super) fn encode_list(found: &finding::Profiles, component: &str) -> Bytes {
     let fields = |public| Reader::new(public).member(component).ok()??.raw().ok();
-    let profiles = Vec::from_iter(found.profiles.iter().filter_map(|it| Some((it, fields(&it.public)?))));
+    let profiles = Vec::from_iter(
+        found
+            .profiles
+            .iter()
+            .filter_map(|it| Some((it, fields(&it.public)?))),
+    );
     let mut writer = Writer::default();
     writer.array(profiles.len());
     for (profile, fields) in profiles {
@@ -172,11 +197,17 @@ mod tests {
     #[test]
     fn a_profiles_shape_has_just_the_fields_that_arrive() {
         fn outline(shape: &Shape) -> (&str, Vec<&str>) {
-            (&shape.name, shape.members.iter().map(|member| &*member.name).collect())
+            (
+                &shape.name,
+                shape.members.iter().map(|member| &*member.name).collect(),
+            )
         }
         let inner = |shape: &Shape, place: usize| shape.members[place].shape.clone().unwrap();
         let fields = inner(&Profile::<Clan>::shape(&mut Shapes::default()), 2);
         assert_eq!(outline(&fields), ("PublicClan", vec!["ally"]));
-        assert_eq!(outline(&inner(&inner(&fields, 0), 0)), ("Clan", vec!["ally", "vault", "mood"]));
+        assert_eq!(
+            outline(&inner(&inner(&fields, 0), 0)),
+            ("Clan", vec!["ally", "vault", "mood"])
+        );
     }
 }

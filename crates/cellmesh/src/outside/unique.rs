@@ -18,12 +18,19 @@ pub struct Claim(pub(crate) errand::Key);
 impl Claim {
     /// A key among those of one purpose, such as `"nickname"`. Keys are compared byte for byte.
     pub fn new(purpose: &'static str, key: &str) -> Self {
-        Self(errand::Key { space: purpose.to_owned(), key: key.to_owned(), for_ever: false })
+        Self(errand::Key {
+            space: purpose.to_owned(),
+            key: key.to_owned(),
+            for_ever: false,
+        })
     }
 
     /// It is never free again, as a receipt must not be.
     pub fn for_ever(self) -> Self {
-        Self(errand::Key { for_ever: true, ..self.0 })
+        Self(errand::Key {
+            for_ever: true,
+            ..self.0
+        })
     }
 }
 

@@ -26,8 +26,13 @@ pub(super) struct Lane {
 
 impl Lanes {
     pub(super) fn new(blueprint: &Arc<Blueprint>) -> Arc<Self> {
-        let lanes = (0..=blueprint.functions.len()).map(|_| Lane::default()).collect();
-        Arc::new(Self { blueprint: Arc::clone(blueprint), lanes })
+        let lanes = (0..=blueprint.functions.len())
+            .map(|_| Lane::default())
+            .collect();
+        Arc::new(Self {
+            blueprint: Arc::clone(blueprint),
+            lanes,
+        })
     }
 
     pub(super) fn of(&self, function: usize) -> &Lane {
@@ -52,12 +57,23 @@ impl Lane {
 
 impl Activity for Lanes {
     fn running(&self) -> Option<String> {
-        let running = self.lanes.iter().enumerate().filter_map(|(function, lane)| {
-            let kind = self.blueprint.kinds[lane.kind.load(Relaxed).checked_sub(1)?].name;
-            let id = Id { high: lane.id[0].load(Relaxed), low: lane.id[1].load(Relaxed) };
-            let name = self.blueprint.functions.get(function).map_or("the visibility rule", |function| function.name);
-            Some(format!("`{name}` for {kind} {id}"))
-        });
+        let running = self
+            .lanes
+            .iter()
+            .enumerate()
+            .filter_map(|(function, lane)| {
+                let kind = self.blueprint.kinds[lane.kind.load(Relaxed).checked_sub(1)?].name;
+                let id = Id {
+                    high: lane.id[0].load(Relaxed),
+                    low: lane.id[1].load(Relaxed),
+                };
+                let name = self
+                    .blueprint
+                    .functions
+                    .get(function)
+                    .map_or("the visibility rule", |function| function.name);
+                Some(format!("`{name}` for {kind} {id}"))
+            });
         running.reduce(|all, next| format!("{all} and {next}"))
     }
 }

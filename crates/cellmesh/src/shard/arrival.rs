@@ -4,8 +4,8 @@ use bytes::Bytes;
 use cellmesh_proto::{
     ShardId,
     shard::{
-        Claim, EntityState, Id, Journey, Part, Record, Residence, Setback, Settlement, Transfer, request,
-        shard_state::Arrival,
+        Claim, EntityState, Id, Journey, Part, Record, Residence, Setback, Settlement, Transfer,
+        request, shard_state::Arrival,
     },
 };
 
@@ -21,18 +21,33 @@ use crate::{Fault, Refusal, SpaceId, Vec3, hooks::Evicted, ids::Side};
 
 impl Shard {
     pub(super) fn take_transfer(&mut self, sender: ShardId, transfer: Transfer) {
-        let Transfer { entity, hop, source_generation, on_behalf_of, .. } = transfer;
+        let Transfer {
+            entity,
+            hop,
+            source_generation,
+            on_behalf_of,
+            ..
+        } = transfer;
         let source = on_behalf_of.map_or(sender, ShardId);
-        if self.handoffs.arrivals.contains_key(&entity.unwrap_or_default()) {
+        if self
+            .handoffs
+            .arrivals
+            .contains_key(&entity.unwrap_or_default())
+        {
             return;
         }
         // Once claimed, a record that cannot be read would be lost. Unclaimed, it stays safe with its source.
-        let readable = records::decode_entity(transfer.data.clone()).and_then(|state| match self.world.side() {
-            Side::Cell => Built::new(&self.world.blueprint, Side::Cell, &state).map(|_| state),
-            Side::Base => Ok(state),
+        let readable = records::decode_entity(transfer.data.clone()).and_then(|state| {
+            match self.world.side() {
+                Side::Cell => Built::new(&self.world.blueprint, Side::Cell, &state).map(|_| state),
+                Side::Base => Ok(state),
+            }
         });
         // A space that closes gathers its entities in its first cell.
-        let is_gathered = self.seams.has_peers() && readable.as_ref().is_ok_and(|state| state.crossing.is_some());
+        let is_gathered = self.seams.has_peers()
+            && readable
+                .as_ref()
+                .is_ok_and(|state| state.crossing.is_some());
         let is_shut = self.instances.closing && !is_gathered || self.world.is_vacant();
         let fault = match readable {
             // The source offers it to the first cell again, which by then knows better.
@@ -40,34 +55,65 @@ impl Shard {
             _ if is_shut => Fault::NoSuchSpace,
             Ok(state) => {
                 if let Some(cell) = self.cell_to_enter(&state) {
-                    let transfer = Transfer { on_behalf_of: Some(source.0), ..transfer };
+                    let transfer = Transfer {
+                        on_behalf_of: Some(source.0),
+                        ..transfer
+                    };
                     return self.out.mail_for(cell).transfers.push(transfer);
                 }
                 let is_running = self.can_run_at_once(source, &transfer, &state);
-                self.claim(Arrival { transfer: Some(transfer), source: source.0, is_running, ..Arrival::default() });
+                self.claim(Arrival {
+                    transfer: Some(transfer),
+                    source: source.0,
+                    is_running,
+                    ..Arrival::default()
+                });
                 is_running.then(|| self.run_at_once(entity.unwrap_or_default(), hop, state));
                 return self.deliver_local();
             }
             Err(error) => {
-                self.out.log(entity, &transfer.trace, format!("an entity cannot enter: {error}"));
+                self.out.log(
+                    entity,
+                    &transfer.trace,
+                    format!("an entity cannot enter: {error}"),
+                );
                 Fault::InternalError
             }
         };
         let refusal = Some(Refusal::from(fault).into_wire());
-        self.out.mail_for(source).settlements.push(Settlement { entity, hop, source_generation, refusal });
+        self.out.mail_for(source).settlements.push(Settlement {
+            entity,
+            hop,
+            source_generation,
+            refusal,
+        });
     }
 
     /// Another cell, if one who enters this space belongs there. Its first hooks then find its surroundings.
     fn cell_to_enter(&self, state: &EntityState) -> Option<ShardId> {
         let enters = self.world.shard == self.world.first_cell && state.crossing.is_none();
-        let (tiling, place) = self.seams.plan.tiling.as_ref().zip(state.place).filter(|_| enters)?;
-        Some(tiling::cell_at(tiling, Vec3::restored(place.position))).filter(|cell| self.seams.is_ready(*cell))
+        let (tiling, place) = self
+            .seams
+            .plan
+            .tiling
+            .as_ref()
+            .zip(state.place)
+            .filter(|_| enters)?;
+        Some(tiling::cell_at(tiling, Vec3::restored(place.position)))
+            .filter(|cell| self.seams.is_ready(*cell))
     }
 
     pub(super) fn claim(&mut self, mut arrival: Arrival) {
         let token = Some(*arrival.token.get_or_insert_with(|| self.mint.id()));
-        let Transfer { entity, hop, data, source_generation, source_version, trace, .. } =
-            arrival.transfer.clone().unwrap_or_default();
+        let Transfer {
+            entity,
+            hop,
+            data,
+            source_generation,
+            source_version,
+            trace,
+            ..
+        } = arrival.transfer.clone().unwrap_or_default();
         let id = entity.unwrap_or_default();
         let record = Record {
             address: Some(id.part(Part::Cell)),
@@ -76,22 +122,51 @@ impl Shard {
             data,
             ..Record::default()
         };
-        let claim = Claim { record: Some(record), token, source: arrival.source, source_generation, source_version };
-        self.out.request(id, token, &trace, request::Body::Claim(claim));
+        let claim = Claim {
+            record: Some(record),
+            token,
+            source: arrival.source,
+            source_generation,
+            source_version,
+        };
+        self.out
+            .request(id, token, &trace, request::Body::Claim(claim));
         self.handoffs.arrivals.insert(id, arrival);
     }
 
     pub(super) fn take_claimed(&mut self, id: Id, token: Id, won: bool) {
-        if self.handoffs.arrivals.get(&id).is_none_or(|arrival| arrival.token != Some(token)) {
+        if self
+            .handoffs
+            .arrivals
+            .get(&id)
+            .is_none_or(|arrival| arrival.token != Some(token))
+        {
             return;
         }
-        let Some(mut arrival @ Arrival { source, .. }) = self.handoffs.arrivals.remove(&id) else { return };
-        let Transfer { entity, hop, data, source_generation, trace, .. } = arrival.transfer.take().unwrap_or_default();
-        let settlement = Settlement { entity, hop, source_generation, refusal: None };
+        let Some(mut arrival @ Arrival { source, .. }) = self.handoffs.arrivals.remove(&id) else {
+            return;
+        };
+        let Transfer {
+            entity,
+            hop,
+            data,
+            source_generation,
+            trace,
+            ..
+        } = arrival.transfer.take().unwrap_or_default();
+        let settlement = Settlement {
+            entity,
+            hop,
+            source_generation,
+            refusal: None,
+        };
         if source == self.world.shard.0 {
             self.take_settlement(settlement);
         } else {
-            self.out.mail_for(ShardId(source)).settlements.push(settlement);
+            self.out
+                .mail_for(ShardId(source))
+                .settlements
+                .push(settlement);
         }
         if arrival.is_running {
             return self.confirm(id, hop, arrival, won);
@@ -107,7 +182,11 @@ impl Shard {
         };
         let arrived = records::decode_entity(data).and_then(arrive);
         match arrived {
-            Err(error) => self.out.log(Some(id), &trace, format!("an entity that has entered cannot be run: {error}")),
+            Err(error) => self.out.log(
+                Some(id),
+                &trace,
+                format!("an entity that has entered cannot be run: {error}"),
+            ),
             Ok(()) if self.world.home(id) != self.world.shard => self.report(id, &trace),
             Ok(()) => self.renew_cell_link(id),
         }
@@ -123,10 +202,17 @@ impl Shard {
         rolled_back: bool,
         trace: &Bytes,
     ) -> Result<(), Unreadable> {
-        self.post.import(state.streams.take().unwrap_or_default(), rolled_back, self.world.now);
+        self.post.import(
+            state.streams.take().unwrap_or_default(),
+            rolled_back,
+            self.world.now,
+        );
         let doomed = self.directory.remove(&id).is_some_and(|away| away.doomed);
         self.changed_version = self.version;
-        let (journey, setback) = (state.journey(), state.setback.take().map(|setback| *setback));
+        let (journey, setback) = (
+            state.journey(),
+            state.setback.take().map(|setback| *setback),
+        );
         if doomed {
             self.residence.bury(id.part(Part::Cell), hop, self.version);
         } else if self.world.side() == Side::Base {
@@ -140,8 +226,13 @@ impl Shard {
             }
             self.settle_in(id, entity);
             self.succeed_ghost(id);
-            query.into_iter().for_each(|query| self.find_path(id, *query, trace));
-            if matches!(journey, Journey::Unspecified | Journey::Teleport | Journey::Crossing) {
+            query
+                .into_iter()
+                .for_each(|query| self.find_path(id, *query, trace));
+            if matches!(
+                journey,
+                Journey::Unspecified | Journey::Teleport | Journey::Crossing
+            ) {
                 self.install(id, &components);
             }
             if journey == Journey::Crossing {
@@ -149,8 +240,17 @@ impl Shard {
             } else if journey != Journey::Unspecified {
                 self.begin(id, journey, trace);
             }
-            if let Some(Setback { space, refusal: Some(refusal) }) = setback {
-                self.fail_teleport(id, SpaceId::of(ShardId(space)), Refusal::from_wire(refusal), trace);
+            if let Some(Setback {
+                space,
+                refusal: Some(refusal),
+            }) = setback
+            {
+                self.fail_teleport(
+                    id,
+                    SpaceId::of(ShardId(space)),
+                    Refusal::from_wire(refusal),
+                    trace,
+                );
             }
         }
         Ok(())
@@ -166,27 +266,52 @@ impl Shard {
         trace: &Bytes,
     ) {
         let (link, presence) = (state.link.take(), state.presence.unwrap_or_default());
-        let link = link.map(|link| if rolled_back { Link::rolled_back(*link) } else { *link });
+        let link = link.map(|link| {
+            if rolled_back {
+                Link::rolled_back(*link)
+            } else {
+                *link
+            }
+        });
         let has_ended = state.journey() == Journey::Last;
-        (state.grant, state.journey) = (None, if has_ended { Journey::Return.into() } else { state.journey });
+        (state.grant, state.journey) = (
+            None,
+            if has_ended {
+                Journey::Return.into()
+            } else {
+                state.journey
+            },
+        );
 
-        if let Some(base) = self.world.entities.get_mut(&id).and_then(|entity| entity.base.as_mut()) {
-            base.cell_link =
-                link.map(|link| Link::restore(link, &mut self.mint, self.world.now)).or(base.cell_link.take());
+        if let Some(base) = self
+            .world
+            .entities
+            .get_mut(&id)
+            .and_then(|entity| entity.base.as_mut())
+        {
+            base.cell_link = link
+                .map(|link| Link::restore(link, &mut self.mint, self.world.now))
+                .or(base.cell_link.take());
             let entry = base.state.entry.filter(|entry| entry.id == presence.entry);
             match entry.zip(setback) {
                 _ if has_ended => self.destroy(id),
                 // It has tried to go back to where it was. Next it tries where it was before that, and then the entry's place.
-                Some((entry, Setback { space, refusal: Some(_) }))
-                    if entry.place.is_some_and(|place| place.space != space) =>
-                {
+                Some((
+                    entry,
+                    Setback {
+                        space,
+                        refusal: Some(_),
+                    },
+                )) if entry.place.is_some_and(|place| place.space != space) => {
                     state.place = presence.return_to.filter(|place| place.space != space);
                 }
                 Some((_, Setback { space, refusal })) => {
                     base.state.entry = None;
                     self.touch(self.address(id));
                     match (SpaceId::of(ShardId(space)), refusal) {
-                        (space, Some(refusal)) => self.fail_teleport(id, space, Refusal::from_wire(refusal), trace),
+                        (space, Some(refusal)) => {
+                            self.fail_teleport(id, space, Refusal::from_wire(refusal), trace)
+                        }
                         (space, None) => self.queue_hook(id, &Evicted { space }, trace),
                     }
                 }

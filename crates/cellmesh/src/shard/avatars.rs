@@ -15,12 +15,16 @@ impl Shard {
     pub(super) fn give_client(&mut self, id: Id, avatar: Option<Id>, trace: &Bytes) {
         let entity = &mut self.world.entities[&id];
         let previous = entity.base().avatar;
-        let Some(grant) = entity.grant.as_mut().filter(|_| previous != avatar) else { return };
+        let Some(grant) = entity.grant.as_mut().filter(|_| previous != avatar) else {
+            return;
+        };
         grant.turn = self.world.now.max(grant.turn.saturating_add(1));
         entity.base_mut().avatar = avatar;
         // The gate learns of a turn from the first frame of whoever has it.
         entity.link.iter_mut().for_each(|link| link.framed_at = 0);
-        previous.into_iter().for_each(|previous| self.send_grant(id, previous, None, trace));
+        previous
+            .into_iter()
+            .for_each(|previous| self.send_grant(id, previous, None, trace));
         self.attach_avatar(id, trace);
         self.attach(id, trace);
         self.save_soon();
@@ -34,15 +38,37 @@ impl Shard {
     }
 
     fn send_grant(&mut self, account: Id, avatar: Id, grant: Option<Grant>, trace: &Bytes) {
-        let attach = note::Body::Attach(Attach { grant, ..Attach::default() });
-        self.send(account.part(Part::Base), avatar.part(Part::Base), attach, trace);
+        let attach = note::Body::Attach(Attach {
+            grant,
+            ..Attach::default()
+        });
+        self.send(
+            account.part(Part::Base),
+            avatar.part(Part::Base),
+            attach,
+            trace,
+        );
     }
 
-    pub(super) fn take_hand_back(&mut self, avatar: Id, id: Id, HandBack { turn, refusal }: HandBack, trace: &Bytes) {
+    pub(super) fn take_hand_back(
+        &mut self,
+        avatar: Id,
+        id: Id,
+        HandBack { turn, refusal }: HandBack,
+        trace: &Bytes,
+    ) {
         let entity = &self.world.entities[&id];
-        if entity.base().avatar == Some(avatar) && entity.grant.as_ref().is_some_and(|grant| grant.turn == turn) {
+        if entity.base().avatar == Some(avatar)
+            && entity
+                .grant
+                .as_ref()
+                .is_some_and(|grant| grant.turn == turn)
+        {
             self.give_client(id, None, trace);
-            let returned = ClientReturned { avatar: EntityId(avatar), refusal: refusal.map(Refusal::from_wire) };
+            let returned = ClientReturned {
+                avatar: EntityId(avatar),
+                refusal: refusal.map(Refusal::from_wire),
+            };
             self.queue_hook(id, &returned, trace);
         }
     }
@@ -54,14 +80,25 @@ impl Shard {
         let entity = &self.world.entities[&id];
         // The account repeats its grant, and that may have crossed with what has happened here.
         if let Some(grant) = &grant {
-            let is_lost = grant.session.is_some_and(|session| entity.base().ended_sessions.contains(&session));
+            let is_lost = grant
+                .session
+                .is_some_and(|session| entity.base().ended_sessions.contains(&session));
             if entity.grant.is_none() && grant.turn == entity.base().spent_turn {
                 return self.hand_back(id, grant, None, trace);
-            } else if is_lost && entity.grant.as_ref().is_some_and(|held| held.turn == grant.turn) {
+            } else if is_lost
+                && entity
+                    .grant
+                    .as_ref()
+                    .is_some_and(|held| held.turn == grant.turn)
+            {
                 return;
             }
         }
-        let is_free = entity.kind != ACCOUNT && entity.grant.as_ref().is_none_or(|held| held.account == Some(account));
+        let is_free = entity.kind != ACCOUNT
+            && entity
+                .grant
+                .as_ref()
+                .is_none_or(|held| held.account == Some(account));
         let verdict = if !is_free {
             Err(Fault::InUse.into())
         } else if grant.is_some() && !self.world.layout(entity.kind).takes::<Login>() {
@@ -75,11 +112,25 @@ impl Shard {
         }
     }
 
-    pub(super) fn hand_back(&mut self, id: Id, grant: &Grant, refusal: Option<Refusal>, trace: &Bytes) {
+    pub(super) fn hand_back(
+        &mut self,
+        id: Id,
+        grant: &Grant,
+        refusal: Option<Refusal>,
+        trace: &Bytes,
+    ) {
         if let Some(entity) = self.world.resident_mut(id.part(Part::Base)) {
             entity.base_mut().spent_turn = grant.turn;
         }
-        let hand_back = note::Body::HandBack(HandBack { turn: grant.turn, refusal: refusal.map(Refusal::into_wire) });
-        self.send(id.part(Part::Base), grant.account.unwrap_or_default().part(Part::Base), hand_back, trace);
+        let hand_back = note::Body::HandBack(HandBack {
+            turn: grant.turn,
+            refusal: refusal.map(Refusal::into_wire),
+        });
+        self.send(
+            id.part(Part::Base),
+            grant.account.unwrap_or_default().part(Part::Base),
+            hand_back,
+            trace,
+        );
     }
 }

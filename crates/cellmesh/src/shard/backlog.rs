@@ -52,7 +52,10 @@ impl Backlog {
 
     /// Forgets what SQL now has.
     pub(super) fn release(&mut self, stored_version: u64) {
-        while let Some(Bill { payer, cost, .. }) = self.bills.pop_front_if(|bill| bill.version <= stored_version) {
+        while let Some(Bill { payer, cost, .. }) = self
+            .bills
+            .pop_front_if(|bill| bill.version <= stored_version)
+        {
             let owed = self.owed_by(payer) - cost;
             if owed == 0 {
                 self.owed.remove(&payer);
@@ -78,7 +81,12 @@ pub(super) fn payer(letter: &Letter) -> Id {
 }
 
 fn cost_of_wait(wait: &Timer) -> usize {
-    wait.encoded_len() + if wait.errand.is_empty() { 0 } else { QUERY_COST }
+    wait.encoded_len()
+        + if wait.errand.is_empty() {
+            0
+        } else {
+            QUERY_COST
+        }
 }
 
 impl Shard {
@@ -88,7 +96,11 @@ impl Shard {
         work(self);
         let cost = std::mem::take(&mut self.backlog.unbilled);
         if cost > 0 {
-            self.backlog.bills.push_back(Bill { version: self.version, payer, cost });
+            self.backlog.bills.push_back(Bill {
+                version: self.version,
+                payer,
+                cost,
+            });
             *self.backlog.owed.entry(payer).or_default() += cost;
             // What only the write-behind would save must not use up the budget.
             if self.backlog.owed_by(payer) > BUDGET / 4 {
@@ -99,16 +111,31 @@ impl Shard {
 
     /// Whether a part's client must be refused whatever would leave more waiting.
     pub(super) fn is_over_budget(&self, part: Address) -> bool {
-        let unsent = self.post.pending_from(part).map(|note| NOTE_COST + note.encoded_len());
-        let timers = self.world.resident(part).into_iter().flat_map(|entity| &entity.timers);
-        let waits = timers.filter(|timer| timer.asked.is_some()).map(cost_of_wait);
+        let unsent = self
+            .post
+            .pending_from(part)
+            .map(|note| NOTE_COST + note.encoded_len());
+        let timers = self
+            .world
+            .resident(part)
+            .into_iter()
+            .flat_map(|entity| &entity.timers);
+        let waits = timers
+            .filter(|timer| timer.asked.is_some())
+            .map(cost_of_wait);
         self.backlog.owed_by(part.id()) + unsent.chain(waits).sum::<usize>() > BUDGET
     }
 
     /// Whether a letter is left unacknowledged, so that its sender keeps it and sends it again.
     pub(super) fn must_wait(&self, letter: &Letter) -> bool {
         let from = letter.from.unwrap_or_default();
-        let is_call = matches!(letter.note, Some(Note { body: Some(note::Body::Call(_)), .. }));
+        let is_call = matches!(
+            letter.note,
+            Some(Note {
+                body: Some(note::Body::Call(_)),
+                ..
+            })
+        );
         is_call && from.part() != Part::Client && self.backlog.owed_by(from.id()) > BUDGET
     }
 }

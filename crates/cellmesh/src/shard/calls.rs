@@ -24,12 +24,22 @@ use crate::{
 pub(crate) const ASK_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) fn asker_of(from: Address, call: &Call) -> Option<Asker> {
-    call.ticket.map(|ticket| Asker { part: Some(from), ticket: Some(ticket), ..Asker::default() })
+    call.ticket.map(|ticket| Asker {
+        part: Some(from),
+        ticket: Some(ticket),
+        ..Asker::default()
+    })
 }
 
 pub(super) fn response_of(asker: Option<Asker>, result: Result<Bytes, Refusal>) -> Response {
-    let outcome = result.map_or_else(|it| response::Outcome::Refusal(it.into_wire()), response::Outcome::Value);
-    Response { asker, outcome: Some(outcome) }
+    let outcome = result.map_or_else(
+        |it| response::Outcome::Refusal(it.into_wire()),
+        response::Outcome::Value,
+    );
+    Response {
+        asker,
+        outcome: Some(outcome),
+    }
 }
 
 pub(super) fn result_of(response: Response) -> Option<Result<Bytes, Refusal>> {
@@ -41,20 +51,37 @@ pub(super) fn result_of(response: Response) -> Option<Result<Bytes, Refusal>> {
 
 /// The refusal of a client's call whose handler has run. If that passed the call on and heard nothing, the effect is open.
 fn after_running(refusal: Refusal) -> client::Refusal {
-    let is_open = refusal.cause() == Some(Fault::Timeout) || refusal.cause() == Some(Denied::Unreachable);
-    refusal.into_wire().with_outcome(if is_open { Outcome::Unknown } else { Outcome::Ran })
+    let is_open =
+        refusal.cause() == Some(Fault::Timeout) || refusal.cause() == Some(Denied::Unreachable);
+    refusal.into_wire().with_outcome(if is_open {
+        Outcome::Unknown
+    } else {
+        Outcome::Ran
+    })
 }
 
 /// What handles the outcome of a call.
 pub(super) fn outcome_topic(call: &Call) -> Topic {
-    if call.purpose() == Purpose::Creation { Topic::Created } else { Topic::Reply }
+    if call.purpose() == Purpose::Creation {
+        Topic::Created
+    } else {
+        Topic::Reply
+    }
 }
 
 /// Between entities.
 impl Shard {
     pub(super) fn take_call(&mut self, from: Address, id: Id, call: &Call, trace: &Bytes) {
-        let caller = if call.purpose() == Purpose::Sequel { Caller::Engine } else { Caller::Entity(Mailbox::of(from)) };
-        let input = Input { args: &call.args, caller, asker: asker_of(from, call) };
+        let caller = if call.purpose() == Purpose::Sequel {
+            Caller::Engine
+        } else {
+            Caller::Entity(Mailbox::of(from))
+        };
+        let input = Input {
+            args: &call.args,
+            caller,
+            asker: asker_of(from, call),
+        };
         if let Some(asker) = input.asker
             && let Err(refusal) = self.check_kind(id, &call.name)
         {
@@ -82,22 +109,41 @@ impl Shard {
             }
         };
         match input.asker {
-            Some(asker) if self.commits.count > commits => self.respond_after_commit(id, asker, result, trace),
+            Some(asker) if self.commits.count > commits => {
+                self.respond_after_commit(id, asker, result, trace)
+            }
             Some(asker) => self.respond(self.address(id), asker, result, trace),
             None => {}
         }
     }
 
     /// Refuses a call that has had no effect. A client is told that, and so knows that it may send the call again.
-    pub(super) fn refuse_unrun(&mut self, from: Address, asker: Asker, refusal: Refusal, trace: &Bytes) {
+    pub(super) fn refuse_unrun(
+        &mut self,
+        from: Address,
+        asker: Asker,
+        refusal: Refusal,
+        trace: &Bytes,
+    ) {
         if asker.ticket.is_some() {
             return self.respond(from, asker, Err(refusal), trace);
         }
-        self.reply_to_client(from, asker, Err(refusal.into_wire().with_outcome(Outcome::NotRun)));
+        self.reply_to_client(
+            from,
+            asker,
+            Err(refusal.into_wire().with_outcome(Outcome::NotRun)),
+        );
     }
 
-    fn reply_to_client(&mut self, part: Address, asker: Asker, result: Result<Bytes, client::Refusal>) {
-        let is_askers = |link: &&mut Link| (link.tether.client(), link.tether.turn) == (asker.session, asker.turn);
+    fn reply_to_client(
+        &mut self,
+        part: Address,
+        asker: Asker,
+        result: Result<Bytes, client::Refusal>,
+    ) {
+        let is_askers = |link: &&mut Link| {
+            (link.tether.client(), link.tether.turn) == (asker.session, asker.turn)
+        };
         if let Some(link) = self.link_of(part).filter(is_askers) {
             link.reply(&asker, result);
         }
@@ -105,19 +151,36 @@ impl Shard {
 
     /// Sends the call of a wait, with other arguments if those are given.
     pub(super) fn ask(&mut self, id: Id, wait: Timer, args: Option<Bytes>, trace: &Bytes) {
-        let (to, call) = (wait.asked.unwrap_or_default(), wait.call.clone().unwrap_or_default());
-        let call = Call { ticket: wait.id, args: args.unwrap_or(call.args), ..call };
+        let (to, call) = (
+            wait.asked.unwrap_or_default(),
+            wait.call.clone().unwrap_or_default(),
+        );
+        let call = Call {
+            ticket: wait.id,
+            args: args.unwrap_or(call.args),
+            ..call
+        };
         let errand = wait.errand.clone();
         self.start_timer(id, wait);
         if errand.is_empty() {
             self.send(self.address(id), to, note::Body::Call(call), trace);
         } else {
-            self.out.request(id, call.ticket, trace, request::Body::Errand(errand));
+            self.out
+                .request(id, call.ticket, trace, request::Body::Errand(errand));
         }
     }
 
-    pub(super) fn respond(&mut self, from: Address, asker: Asker, result: Result<Bytes, Refusal>, trace: &Bytes) {
-        let (to, response) = (asker.part.unwrap_or_default(), response_of(Some(asker), result));
+    pub(super) fn respond(
+        &mut self,
+        from: Address,
+        asker: Asker,
+        result: Result<Bytes, Refusal>,
+        trace: &Bytes,
+    ) {
+        let (to, response) = (
+            asker.part.unwrap_or_default(),
+            response_of(Some(asker), result),
+        );
         if to == from && asker.ticket.is_none() {
             // At once, so that it keeps its place among the calls to that client.
             self.take_response(to, response, trace);
@@ -127,31 +190,67 @@ impl Shard {
     }
 
     pub(super) fn take_response(&mut self, to: Address, response: Response, trace: &Bytes) {
-        let Some((asker, result)) = response.asker.zip(result_of(response)) else { return };
+        let Some((asker, result)) = response.asker.zip(result_of(response)) else {
+            return;
+        };
         match asker.ticket {
-            Some(ticket) if self.world.is_present(to) => self.end_wait(to.id(), ticket, result, trace),
+            Some(ticket) if self.world.is_present(to) => {
+                self.end_wait(to.id(), ticket, result, trace)
+            }
             Some(_) => {}
             None => self.reply_to_client(to, asker, result.map_err(after_running)),
         }
     }
 
-    pub(super) fn end_wait(&mut self, id: Id, ticket: Id, result: Result<Bytes, Refusal>, trace: &Bytes) {
+    pub(super) fn end_wait(
+        &mut self,
+        id: Id,
+        ticket: Id,
+        result: Result<Bytes, Refusal>,
+        trace: &Bytes,
+    ) {
         if let Some(wait) = self.take_timer(id, ticket) {
             self.settle(id, wait, result, trace);
         }
     }
 
     /// Ends a wait: its part is told, and then whoever it was asking for.
-    pub(super) fn settle(&mut self, id: Id, wait: Timer, result: Result<Bytes, Refusal>, trace: &Bytes) {
-        let (call, from) = (wait.call.unwrap_or_default(), Mailbox::of(wait.asked.unwrap_or_default()));
+    pub(super) fn settle(
+        &mut self,
+        id: Id,
+        wait: Timer,
+        result: Result<Bytes, Refusal>,
+        trace: &Bytes,
+    ) {
+        let (call, from) = (
+            wait.call.unwrap_or_default(),
+            Mailbox::of(wait.asked.unwrap_or_default()),
+        );
         let topic = outcome_topic(&call);
         if wait.relay.is_none() && !self.takes(id, topic, &call.name) {
-            self.out.log(Some(id), trace, format!("{0} was asked, but no handler takes `Reply<{0}>`", call.name));
+            self.out.log(
+                Some(id),
+                trace,
+                format!(
+                    "{0} was asked, but no handler takes `Reply<{0}>`",
+                    call.name
+                ),
+            );
         }
-        let settled = Settled::new(AskId(wait.id.unwrap_or_default()), from, call.args, result.clone());
+        let settled = Settled::new(
+            AskId(wait.id.unwrap_or_default()),
+            from,
+            call.args,
+            result.clone(),
+        );
         self.touch(self.address(id));
         self.queue(id, topic, &call.name, &settled, trace);
-        self.due.extend(wait.relay.map(|asker| super::Due::Relay { id, asker: *asker, result, trace: trace.clone() }));
+        self.due.extend(wait.relay.map(|asker| super::Due::Relay {
+            id,
+            asker: *asker,
+            result,
+            trace: trace.clone(),
+        }));
     }
 }
 
@@ -187,7 +286,11 @@ impl Shard {
     }
 
     pub(super) fn tell_own(&mut self, part: Address, call: Call) {
-        if let Some(link) = self.world.resident_mut(part).and_then(|entity| entity.link.as_mut()) {
+        if let Some(link) = self
+            .world
+            .resident_mut(part)
+            .and_then(|entity| entity.link.as_mut())
+        {
             link.events.push(call_event(call));
         }
     }
@@ -211,12 +314,25 @@ impl Shard {
     pub(super) fn proclaim(&mut self, call: &Call, trace: &Bytes) {
         for shard in (0..self.world.base_shards.into()).map(ShardId) {
             let to = Id::of_shard(shard).part(Part::Shard);
-            self.send(self.world.own_id().part(Part::Shard), to, note::Body::Broadcast(call.clone()), trace);
+            self.send(
+                self.world.own_id().part(Part::Shard),
+                to,
+                note::Body::Broadcast(call.clone()),
+                trace,
+            );
         }
     }
 
     pub(super) fn tell_accounts(&mut self, call: Call) {
-        let (accounts, event) = (self.world.entities.values_mut().filter(|it| it.kind == ACCOUNT), call_event(call));
-        accounts.filter_map(|account| account.link.as_mut()).for_each(|link| link.events.push(event.clone()));
+        let (accounts, event) = (
+            self.world
+                .entities
+                .values_mut()
+                .filter(|it| it.kind == ACCOUNT),
+            call_event(call),
+        );
+        accounts
+            .filter_map(|account| account.link.as_mut())
+            .for_each(|link| link.events.push(event.clone()));
     }
 }

@@ -18,7 +18,10 @@ const CALLS_BETWEEN_FRAMES_MAX: u64 = 64;
 
 impl Shard {
     pub(super) fn take_client_letter(&mut self, letter: &Letter) {
-        let (to, session) = (letter.to.unwrap_or_default(), letter.stream.unwrap_or_default());
+        let (to, session) = (
+            letter.to.unwrap_or_default(),
+            letter.stream.unwrap_or_default(),
+        );
         let (id, Note { trace, body }) = (to.id(), letter.note.clone().unwrap_or_default());
         let is_for_account = to.part() == Part::Base && letter.turn == 0;
         match &body {
@@ -28,11 +31,24 @@ impl Shard {
                 }
                 return;
             }
-            Some(note::Body::Login(login)) if is_for_account && !self.residence.shelved.contains_key(&to) => {
+            Some(note::Body::Login(login))
+                if is_for_account && !self.residence.shelved.contains_key(&to) =>
+            {
                 if login.attempt > 0 {
                     // Whoever has a token has had the Welcome that brought it.
-                    self.void_tokens(id, VoidTokens { origin: login.origin, attempt: login.token_attempt });
-                    if self.world.entities.get(&id).is_some_and(|it| self.world.now < it.base().resumes_from) {
+                    self.void_tokens(
+                        id,
+                        VoidTokens {
+                            origin: login.origin,
+                            attempt: login.token_attempt,
+                        },
+                    );
+                    if self
+                        .world
+                        .entities
+                        .get(&id)
+                        .is_some_and(|it| self.world.now < it.base().resumes_from)
+                    {
                         return;
                     }
                 }
@@ -50,14 +66,19 @@ impl Shard {
                     self.destroy(id);
                 }
             }
-            _ if to.part() == Part::Cell && self.world.side() == Side::Base => self.provide_cell_link(id),
+            _ if to.part() == Part::Cell && self.world.side() == Side::Base => {
+                self.provide_cell_link(id)
+            }
             _ => {}
         }
-        let is_its = |link: &&mut Link| (link.tether.session, link.tether.turn) == (Some(session), letter.turn);
+        let is_its = |link: &&mut Link| {
+            (link.tether.session, link.tether.turn) == (Some(session), letter.turn)
+        };
         let Some(link) = self.link_of(to).filter(is_its) else {
             // Another part may not have heard of the session yet. An account knows that it is over.
             if is_for_account {
-                self.out.kick(session, Close::new("unavailable", "the session has ended"));
+                self.out
+                    .kick(session, Close::new("unavailable", "the session has ended"));
             }
             return;
         };
@@ -71,10 +92,17 @@ impl Shard {
                     link.framed_at = 0;
                 }
                 let asker = link.asker(to, &call);
-                match self.world.resident(to).and_then(|entity| entity.grant.as_ref()?.account) {
+                match self
+                    .world
+                    .resident(to)
+                    .and_then(|entity| entity.grant.as_ref()?.account)
+                {
                     Some(account) => {
-                        let input =
-                            Input { args: &call.args, caller: Caller::Client(EntityId(account)), asker: Some(asker) };
+                        let input = Input {
+                            args: &call.args,
+                            caller: Caller::Client(EntityId(account)),
+                            asker: Some(asker),
+                        };
                         if self.reports_unknown_arguments {
                             self.report_unknown_arguments(id, &call, &trace);
                         }
@@ -83,8 +111,8 @@ impl Shard {
                         self.world.is_caller_over_budget = false;
                     }
                     None => {
-                        let refusal =
-                            Fault::NotInASpace.because(format!("{:.64}: the entity is in no space", call.name));
+                        let refusal = Fault::NotInASpace
+                            .because(format!("{:.64}: the entity is in no space", call.name));
                         self.refuse_unrun(to, asker, refusal, &trace);
                     }
                 }
@@ -99,12 +127,22 @@ impl Shard {
     /// The call runs all the same, as it would for a client of another version.
     fn report_unknown_arguments(&mut self, id: Id, call: &Call, trace: &Bytes) {
         let exposed = &self.world.blueprint.schema.kinds[self.world.entities[&id].kind].calls;
-        let Some(shape) = exposed.iter().find(|it| it.name == call.name).and_then(|it| it.args.as_ref()) else {
+        let Some(shape) = exposed
+            .iter()
+            .find(|it| it.name == call.name)
+            .and_then(|it| it.args.as_ref())
+        else {
             return;
         };
-        let Ok(mut args) = cellmesh_replica::decode(&call.args) else { return };
+        let Ok(mut args) = cellmesh_replica::decode(&call.args) else {
+            return;
+        };
         if let Some(unknown) = cellmesh_replica::remove_unknown_names(shape, &mut args) {
-            self.out.log(Some(id), trace, format!("a client has called {}, and {unknown}", call.name));
+            self.out.log(
+                Some(id),
+                trace,
+                format!("a client has called {}, and {unknown}", call.name),
+            );
         }
     }
 
@@ -112,28 +150,45 @@ impl Shard {
     pub(super) fn link_of(&mut self, part: Address) -> Option<&mut Link> {
         let is_own = part.part() == self.world.side().part();
         let entity = self.world.entities.get_mut(&part.id())?;
-        if is_own { entity.link.as_deref_mut() } else { entity.base.as_mut()?.cell_link.as_deref_mut() }
+        if is_own {
+            entity.link.as_deref_mut()
+        } else {
+            entity.base.as_mut()?.cell_link.as_deref_mut()
+        }
     }
 
     /// Gives a cell part that is at home the link that its client should have, or none.
     pub(super) fn provide_cell_link(&mut self, id: Id) {
         let tether = Tether::of(self.attachment(id).grant.as_ref());
-        if let Some(base) = self.world.entities.get_mut(&id).and_then(|entity| entity.base.as_mut()) {
+        if let Some(base) = self
+            .world
+            .entities
+            .get_mut(&id)
+            .and_then(|entity| entity.base.as_mut())
+        {
             Link::follow(&mut base.cell_link, tether, &mut self.mint, self.world.now);
         }
     }
 
     /// As [`provide_cell_link`](Self::provide_cell_link), if the cell part has a link here already.
     pub(super) fn renew_cell_link(&mut self, id: Id) {
-        if self.world.entities.get(&id).and_then(|entity| entity.base.as_ref()).is_some_and(|it| it.cell_link.is_some())
+        if self
+            .world
+            .entities
+            .get(&id)
+            .and_then(|entity| entity.base.as_ref())
+            .is_some_and(|it| it.cell_link.is_some())
         {
             self.provide_cell_link(id);
         }
     }
 
     pub(super) fn take_frame_receipt(&mut self, receipt: &FrameReceipt) {
-        let (id, session, now) =
-            (receipt.entity.unwrap_or_default(), receipt.session.unwrap_or_default(), self.world.now);
+        let (id, session, now) = (
+            receipt.entity.unwrap_or_default(),
+            receipt.session.unwrap_or_default(),
+            self.world.now,
+        );
         // Says whether the link is the receipt's, and has been turned down.
         let is_unwanted = |link: &mut Box<Link>| {
             let is_this = Some(link.frame_stream) == receipt.stream;
@@ -144,16 +199,34 @@ impl Shard {
             }
             is_this && receipt.progress.is_none()
         };
-        self.partings.retain_mut(|(_, link)| !is_unwanted(link) && !link.frames.pending().is_empty());
-        let Some(entity) = self.world.entities.get_mut(&id) else { return };
+        self.partings
+            .retain_mut(|(_, link)| !is_unwanted(link) && !link.frames.pending().is_empty());
+        let Some(entity) = self.world.entities.get_mut(&id) else {
+            return;
+        };
         let lost_client = entity.link.as_mut().is_some_and(is_unwanted);
         // A cell part waits to hear from its base part, which may have a new session for it.
         let Some(base) = &mut entity.base else { return };
-        if let Some(tether) = base.cell_link.as_mut().and_then(|link| is_unwanted(link).then_some(link.tether)) {
-            Link::follow(&mut base.cell_link, Tether { session: None, ..tether }, &mut self.mint, now);
+        if let Some(tether) = base
+            .cell_link
+            .as_mut()
+            .and_then(|link| is_unwanted(link).then_some(link.tether))
+        {
+            Link::follow(
+                &mut base.cell_link,
+                Tether {
+                    session: None,
+                    ..tether
+                },
+                &mut self.mint,
+                now,
+            );
         }
         // A gate that has lost the connection knows no origin. The watcher will say where its client has gone.
-        let watch = base.watch_links.get_mut(&session).and_then(|link| is_unwanted(link).then_some(link.tether));
+        let watch = base
+            .watch_links
+            .get_mut(&session)
+            .and_then(|link| is_unwanted(link).then_some(link.tether));
         if watch.is_some_and(|tether| tether.origin.is_none()) {
             self.drop_watchers(id, session);
         }

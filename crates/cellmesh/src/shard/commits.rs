@@ -35,10 +35,24 @@ impl Shard {
         self.weigh_backlog();
     }
 
-    pub(super) fn send_after_commit(&mut self, from: Address, to: Address, body: note::Body, trace: &Bytes) {
-        let note = Note { trace: trace.clone(), body: Some(body) };
+    pub(super) fn send_after_commit(
+        &mut self,
+        from: Address,
+        to: Address,
+        body: note::Body,
+        trace: &Bytes,
+    ) {
+        let note = Note {
+            trace: trace.clone(),
+            body: Some(body),
+        };
         self.backlog.add_note(&note);
-        let held = Held { version: self.version, from: Some(from), to: Some(to), note: Some(note) };
+        let held = Held {
+            version: self.version,
+            from: Some(from),
+            to: Some(to),
+            note: Some(note),
+        };
         match self.handoffs.unclaimed_mut(from.id()) {
             Some(arrival) => arrival.held.push(held),
             None => self.commits.held.push_back(held),
@@ -46,20 +60,49 @@ impl Shard {
         self.commit();
     }
 
-    pub(super) fn respond_after_commit(&mut self, id: Id, asker: Asker, result: Result<Bytes, Refusal>, trace: &Bytes) {
+    pub(super) fn respond_after_commit(
+        &mut self,
+        id: Id,
+        asker: Asker,
+        result: Result<Bytes, Refusal>,
+        trace: &Bytes,
+    ) {
         let response = note::Body::Response(response_of(Some(asker), result));
-        self.send_after_commit(self.address(id), asker.part.unwrap_or_default(), response, trace);
+        self.send_after_commit(
+            self.address(id),
+            asker.part.unwrap_or_default(),
+            response,
+            trace,
+        );
     }
 
     /// Sends what has waited for the versions that SQL now has.
     pub(super) fn release_committed(&mut self) {
         let stored_version = self.commits.stored_version;
-        while let Some(held) = self.commits.held.pop_front_if(|held| held.version <= stored_version) {
-            let Held { from: Some(from), to: Some(to), note: Some(Note { trace, body: Some(body) }), .. } = held else {
+        while let Some(held) = self
+            .commits
+            .held
+            .pop_front_if(|held| held.version <= stored_version)
+        {
+            let Held {
+                from: Some(from),
+                to: Some(to),
+                note:
+                    Some(Note {
+                        trace,
+                        body: Some(body),
+                    }),
+                ..
+            } = held
+            else {
                 continue;
             };
             // A part that has left has taken its streams with it.
-            let from = if self.world.resident(from).is_some() { from } else { self.bouncer() };
+            let from = if self.world.resident(from).is_some() {
+                from
+            } else {
+                self.bouncer()
+            };
             self.send(from, to, body, &trace);
             self.changed_version = self.version;
         }
@@ -75,6 +118,7 @@ impl Shard {
     }
 
     fn weigh_backlog(&mut self) {
-        self.world.is_backlogged = self.commits.held.len() + self.durable.changes().len() >= BACKLOG_MAX;
+        self.world.is_backlogged =
+            self.commits.held.len() + self.durable.changes().len() >= BACKLOG_MAX;
     }
 }

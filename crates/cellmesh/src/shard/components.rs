@@ -40,13 +40,21 @@ struct Slot {
 
 impl Slot {
     fn new(value: Box<dyn Fields>, present: bool) -> Self {
-        Self { value, present, draft: None, shown: None, shown_present: present, unsynced: 0 }
+        Self {
+            value,
+            present,
+            draft: None,
+            shown: None,
+            shown_present: present,
+            unsynced: 0,
+        }
     }
 
     fn assign(&mut self, spec: &ComponentSpec, from: &dyn Fields, which: u64) -> bool {
         let changed = self.value.differences(from) & which;
         if changed & spec.synced != 0 {
-            self.shown.get_or_insert_with(|| spec.copy_of(&*self.value, spec.synced));
+            self.shown
+                .get_or_insert_with(|| spec.copy_of(&*self.value, spec.synced));
         }
         self.unsynced |= changed & (spec.synced | spec.public);
         self.value.copy(from, changed);
@@ -56,12 +64,21 @@ impl Slot {
 
 impl Components {
     pub(super) fn new(layout: &Layout) -> Self {
-        let slots = layout.components.iter().map(|spec| Slot::new((spec.new)(), !spec.optional));
-        Self { slots: slots.collect(), unknown: None, throttles: Vec::new() }
+        let slots = layout
+            .components
+            .iter()
+            .map(|spec| Slot::new((spec.new)(), !spec.optional));
+        Self {
+            slots: slots.collect(),
+            unknown: None,
+            throttles: Vec::new(),
+        }
     }
 
     pub(crate) fn get(&self, slot: usize) -> Option<&dyn Fields> {
-        Some(&self.slots[slot]).filter(|slot| slot.present).map(|slot| &*slot.value)
+        Some(&self.slots[slot])
+            .filter(|slot| slot.present)
+            .map(|slot| &*slot.value)
     }
 
     /// For an entity that nobody has seen or run yet.
@@ -71,18 +88,32 @@ impl Components {
 
     pub(super) fn lend(&mut self, slot: usize, spec: &ComponentSpec) -> Option<Box<dyn Fields>> {
         let slot = Some(&mut self.slots[slot]).filter(|slot| slot.present)?;
-        Some(slot.draft.take().unwrap_or_else(|| spec.copy_of(&*slot.value, ALL)))
+        Some(
+            slot.draft
+                .take()
+                .unwrap_or_else(|| spec.copy_of(&*slot.value, ALL)),
+        )
     }
 
     /// Keeps what a function did to a draft, and says whether that was anything.
-    pub(super) fn keep(&mut self, slot: usize, spec: &ComponentSpec, draft: Box<dyn Fields>) -> bool {
+    pub(super) fn keep(
+        &mut self,
+        slot: usize,
+        spec: &ComponentSpec,
+        draft: Box<dyn Fields>,
+    ) -> bool {
         let slot = &mut self.slots[slot];
         let changed = slot.assign(spec, &*draft, ALL);
         slot.draft = Some(draft);
         changed
     }
 
-    pub(crate) fn set(&mut self, slot: usize, spec: &ComponentSpec, value: Option<Box<dyn Fields>>) {
+    pub(crate) fn set(
+        &mut self,
+        slot: usize,
+        spec: &ComponentSpec,
+        value: Option<Box<dyn Fields>>,
+    ) {
         self.slots[slot].present = value.is_some();
         self.keep(slot, spec, value.unwrap_or_else(spec.new));
     }
@@ -90,7 +121,10 @@ impl Components {
     pub(super) fn keep_only_persisted(&mut self, layout: &Layout) {
         for (slot, spec) in self.slots.iter_mut().zip(&layout.components) {
             slot.assign(spec, &*(spec.new)(), !spec.persisted);
-            (slot.draft, slot.present) = (None, slot.present && (!spec.optional || spec.persisted != 0));
+            (slot.draft, slot.present) = (
+                None,
+                slot.present && (!spec.optional || spec.persisted != 0),
+            );
         }
     }
 }
@@ -101,30 +135,63 @@ impl Components {
     pub(super) fn encode(&self, layout: &Layout, persisted_only: bool) -> Bytes {
         let slots = self.slots.iter().zip(&layout.components);
         let may_persist = |spec: &ComponentSpec| {
-            spec.persisted != 0 || self.unknown.as_ref().is_some_and(|unknown| unknown.is_within(spec.name))
+            spec.persisted != 0
+                || self
+                    .unknown
+                    .as_ref()
+                    .is_some_and(|unknown| unknown.is_within(spec.name))
         };
-        let kept = slots.filter(|(slot, spec)| slot.present && (!persisted_only || may_persist(spec)));
+        let kept =
+            slots.filter(|(slot, spec)| slot.present && (!persisted_only || may_persist(spec)));
         let mut writer = Writer::with_capacity(USUAL_BYTES);
         writer.map(kept.clone().count());
         for (slot, spec) in kept {
-            let fields = spec.fields.iter().enumerate().filter(|(_, field)| field.persist || !persisted_only);
+            let fields = spec
+                .fields
+                .iter()
+                .enumerate()
+                .filter(|(_, field)| field.persist || !persisted_only);
             writer.str(spec.name);
-            writer.map(fields.clone().map(|(_, field)| 1 + field.former.len()).sum());
-            fields.for_each(|(index, field)| write_field(field, slot.value.field(index), &mut writer));
+            writer.map(
+                fields
+                    .clone()
+                    .map(|(_, field)| 1 + field.former.len())
+                    .sum(),
+            );
+            fields.for_each(|(index, field)| {
+                write_field(field, slot.value.field(index), &mut writer)
+            });
         }
-        self.unknown.iter().fold(writer.finish(), |known, unknown| unknown.added_to(known))
+        self.unknown
+            .iter()
+            .fold(writer.finish(), |known, unknown| unknown.added_to(known))
     }
 
     /// Each component, with the fields that are both persisted and public.
     pub(super) fn encode_profile(&self, layout: &Layout) -> Bytes {
-        let kept = self.slots.iter().zip(&layout.components).filter(|(slot, spec)| slot.present && spec.persisted != 0);
+        let kept = self
+            .slots
+            .iter()
+            .zip(&layout.components)
+            .filter(|(slot, spec)| slot.present && spec.persisted != 0);
         let mut writer = Writer::default();
         writer.map(kept.clone().count());
         for (slot, spec) in kept {
-            let fields = spec.fields.iter().enumerate().filter(|(_, field)| field.persist && field.public);
+            let fields = spec
+                .fields
+                .iter()
+                .enumerate()
+                .filter(|(_, field)| field.persist && field.public);
             writer.str(spec.name);
-            writer.map(fields.clone().map(|(_, field)| 1 + field.former.len()).sum());
-            fields.for_each(|(index, field)| write_field(field, slot.value.field(index), &mut writer));
+            writer.map(
+                fields
+                    .clone()
+                    .map(|(_, field)| 1 + field.former.len())
+                    .sum(),
+            );
+            fields.for_each(|(index, field)| {
+                write_field(field, slot.value.field(index), &mut writer)
+            });
         }
         writer.finish()
     }
@@ -135,28 +202,45 @@ impl Components {
         }
         let mut reader = Reader::new(bytes);
         reader.fields(|name, reader| {
-            let Some(slot) = layout.components.iter().position(|component| component.name == name) else {
+            let Some(slot) = layout
+                .components
+                .iter()
+                .position(|component| component.name == name)
+            else {
                 return reader.skip_unknown();
             };
             let (fields, slot) = (layout.components[slot].fields, &mut self.slots[slot]);
             (slot.present, slot.shown_present) = (true, true);
             read_fields(&mut *slot.value, fields, reader)
         })?;
-        self.unknown = reader.has_met_unknown().then(|| Box::new(Unknown::between(bytes, &self.encode(layout, false))));
+        self.unknown = reader
+            .has_met_unknown()
+            .then(|| Box::new(Unknown::between(bytes, &self.encode(layout, false))));
         Ok(())
     }
 
     pub(super) fn is_among(wanted: &str, encoded: &[u8]) -> bool {
-        Reader::new(encoded).member(wanted).is_ok_and(|found| found.is_some())
+        Reader::new(encoded)
+            .member(wanted)
+            .is_ok_and(|found| found.is_some())
     }
 
     /// A snapshot has no shown copies, so a field that is held back is later sent whole.
     pub(super) fn save_throttles(&self, layout: &Layout) -> Vec<Throttle> {
         let is_unsynced = |number: u32| {
-            let field = layout.synced.iter().find(|field| field.number == number as usize);
+            let field = layout
+                .synced
+                .iter()
+                .find(|field| field.number == number as usize);
             field.is_some_and(|field| self.slots[field.slot].unsynced >> field.index & 1 == 1)
         };
-        self.throttles.iter().map(|it| Throttle { behind: it.behind || is_unsynced(it.field), ..*it }).collect()
+        self.throttles
+            .iter()
+            .map(|it| Throttle {
+                behind: it.behind || is_unsynced(it.field),
+                ..*it
+            })
+            .collect()
     }
 
     pub(super) fn restore_throttles(&mut self, throttles: Vec<Throttle>) {
@@ -180,19 +264,33 @@ impl Components {
         edits: &mut Edits,
         mut revise: impl FnMut(usize),
     ) -> Option<[Bytes; 3]> {
-        if self.throttles.is_empty() && self.slots.iter().all(|it| it.unsynced == 0 && it.present == it.shown_present) {
+        if self.throttles.is_empty()
+            && self
+                .slots
+                .iter()
+                .all(|it| it.unsynced == 0 && it.present == it.shown_present)
+        {
             return None;
         }
         for (place, &(slot, index)) in layout.revised.iter().enumerate().skip(layout.synced.len()) {
             let slot = &mut self.slots[slot];
-            (slot.unsynced >> index & 1 == 1 || slot.present != slot.shown_present).then(|| revise(place));
+            (slot.unsynced >> index & 1 == 1 || slot.present != slot.shown_present)
+                .then(|| revise(place));
             slot.unsynced &= !(1 << index);
         }
         let mut by_audience: [Vec<u8>; 3] = Default::default();
         for (place, field) in layout.synced.iter().enumerate() {
-            let (slot, bit, edits) = (&mut self.slots[field.slot], 1 << field.index, edits.field(field.number));
-            let (value, throttle) =
-                (slot.value.field(field.index), self.throttles.iter().find(|it| it.field as usize == field.number));
+            let (slot, bit, edits) = (
+                &mut self.slots[field.slot],
+                1 << field.index,
+                edits.field(field.number),
+            );
+            let (value, throttle) = (
+                slot.value.field(field.index),
+                self.throttles
+                    .iter()
+                    .find(|it| it.field as usize == field.number),
+            );
             match (slot.shown_present, slot.present, &slot.shown) {
                 (false, false, _) if slot.unsynced & bit == 0 => continue,
                 (false, false, _) => {}
@@ -202,27 +300,37 @@ impl Components {
                 _ if throttle.is_some_and(|throttle| throttle.behind) => {
                     edits.modified_with(|writer| value.write(writer))
                 }
-                (.., Some(shown)) if slot.unsynced & bit != 0 => shown.field(field.index).edit(value, edits),
+                (.., Some(shown)) if slot.unsynced & bit != 0 => {
+                    shown.field(field.index).edit(value, edits)
+                }
                 _ => continue,
             }
-            slot.shown.iter_mut().for_each(|shown| shown.copy(&*slot.value, bit));
+            slot.shown
+                .iter_mut()
+                .for_each(|shown| shown.copy(&*slot.value, bit));
             slot.unsynced &= !bit;
             revise(place);
             if field.spec.period > 0 && !edits.written().is_empty() {
-                self.throttles.retain(|throttle| throttle.field as usize != field.number);
+                self.throttles
+                    .retain(|throttle| throttle.field as usize != field.number);
                 self.throttles.push(Throttle {
                     field: field.number as u32,
                     until: now + field.spec.period,
                     behind: false,
                 });
             }
-            for audience in Audience::ALL.into_iter().filter(|audience| field.spec.scope.includes(*audience)) {
+            for audience in Audience::ALL
+                .into_iter()
+                .filter(|audience| field.spec.scope.includes(*audience))
+            {
                 by_audience[audience as usize].extend_from_slice(edits.written());
             }
             edits.written().clear();
         }
         self.throttles.retain(|throttle| throttle.until > now);
-        self.slots.iter_mut().for_each(|slot| slot.shown_present = slot.present);
+        self.slots
+            .iter_mut()
+            .for_each(|slot| slot.shown_present = slot.present);
         Some(by_audience.map(Bytes::from))
     }
 
@@ -237,16 +345,36 @@ impl Components {
 impl Components {
     /// Each component by name, with its public fields for whose places among the revised ones `wanted` holds.
     pub(super) fn encode_public(&self, layout: &Layout, wanted: impl Fn(usize) -> bool) -> Bytes {
-        let present = self.slots.iter().zip(&layout.components).enumerate().filter(|(_, (slot, _))| slot.shown_present);
+        let present = self
+            .slots
+            .iter()
+            .zip(&layout.components)
+            .enumerate()
+            .filter(|(_, (slot, _))| slot.shown_present);
         let mut writer = Writer::default();
         writer.map(present.clone().count());
         for (number, (slot, spec)) in present {
-            let own = layout.revised.iter().enumerate().filter(|(place, (slot, _))| *slot == number && wanted(*place));
-            let public = own.map(|(_, (_, index))| (*index, &spec.fields[*index])).filter(|(_, field)| field.public);
+            let own = layout
+                .revised
+                .iter()
+                .enumerate()
+                .filter(|(place, (slot, _))| *slot == number && wanted(*place));
+            let public = own
+                .map(|(_, (_, index))| (*index, &spec.fields[*index]))
+                .filter(|(_, field)| field.public);
             writer.str(spec.name);
-            writer.map(public.clone().map(|(_, field)| 1 + field.former.len()).sum());
+            writer.map(
+                public
+                    .clone()
+                    .map(|(_, field)| 1 + field.former.len())
+                    .sum(),
+            );
             for (index, field) in public {
-                let copy = slot.shown.as_ref().filter(|_| spec.synced >> index & 1 == 1).unwrap_or(&slot.value);
+                let copy = slot
+                    .shown
+                    .as_ref()
+                    .filter(|_| spec.synced >> index & 1 == 1)
+                    .unwrap_or(&slot.value);
                 write_field(field, copy.field(index), &mut writer);
             }
         }
@@ -261,10 +389,19 @@ impl Components {
         mut revise: impl FnMut(usize),
     ) -> Decoded<()> {
         for (number, (slot, spec)) in self.slots.iter_mut().zip(&layout.components).enumerate() {
-            let (mut given, before) = (Reader::new(bytes).member(spec.name)?, spec.copy_of(&*slot.value, spec.public));
-            given.iter_mut().try_for_each(|fields| read_fields(&mut *slot.value, spec.fields, fields))?;
+            let (mut given, before) = (
+                Reader::new(bytes).member(spec.name)?,
+                spec.copy_of(&*slot.value, spec.public),
+            );
+            given
+                .iter_mut()
+                .try_for_each(|fields| read_fields(&mut *slot.value, spec.fields, fields))?;
             let is_present = given.is_some() || !spec.optional;
-            let changed = if is_present == slot.present { before.differences(&*slot.value) } else { ALL };
+            let changed = if is_present == slot.present {
+                before.differences(&*slot.value)
+            } else {
+                ALL
+            };
             (slot.present, slot.shown_present) = (is_present, is_present);
             let revised = layout.revised.iter().enumerate();
             revised
@@ -278,5 +415,7 @@ impl Components {
 fn write_field(spec: &FieldSpec, value: &dyn Field, writer: &mut Writer) {
     writer.str(spec.name);
     value.write(writer);
-    spec.former.iter().for_each(|former| (former.write)(value, writer));
+    spec.former
+        .iter()
+        .for_each(|former| (former.write)(value, writer));
 }

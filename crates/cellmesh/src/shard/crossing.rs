@@ -35,31 +35,50 @@ impl Shard {
         let Some((tiling, space)) = self.seams.plan.tiling.as_ref().zip(self.world.space()) else {
             return Crossings::new();
         };
-        let own = self.seams.cells.get(&self.world.shard).map_or(Bounds::NONE, |bounds| bounds.grown(space.overhang()));
-        let outside = self
-            .world
-            .entities
-            .iter()
-            .filter(|(id, it)| !own.contains(it.pose.position) && **id != self.world.space_id());
+        let own = self
+            .seams
+            .cells
+            .get(&self.world.shard)
+            .map_or(Bounds::NONE, |bounds| bounds.grown(space.overhang()));
+        let outside =
+            self.world.entities.iter().filter(|(id, it)| {
+                !own.contains(it.pose.position) && **id != self.world.space_id()
+            });
         let free = outside.filter(|(id, entity)| {
             // Its claim would save one half of a commit.
             let is_saved = entity.committed_version <= self.commits.stored_version;
             is_saved && entity.stays_until <= self.world.now && !self.handoffs.involves(**id)
         });
         let bound = free.map(|(id, entity)| (*id, tiling::cell_at(tiling, entity.pose.position)));
-        bound.filter(|(_, target)| self.seams.is_ready(*target)).take(CROSSINGS_MAX).collect()
+        bound
+            .filter(|(_, target)| self.seams.is_ready(*target))
+            .take(CROSSINGS_MAX)
+            .collect()
     }
 
     /// Says whether there were any.
     pub(super) fn cross(&mut self, crossings: Crossings) -> bool {
-        crossings.keys().for_each(|id| self.note_what_it_has_seen(*id));
+        crossings
+            .keys()
+            .for_each(|id| self.note_what_it_has_seen(*id));
         for (&id, &target) in &crossings {
-            let Some(entity) = self.move_out(id) else { continue };
-            let haunted =
-                self.seams.peers.iter_mut().filter_map(|(cell, it)| it.haunted_by.swap_remove(&id).map(|_| cell.0));
-            let haunts = haunted.chain([self.world.shard.0]).filter(|cell| *cell != target.0).collect();
+            let Some(entity) = self.move_out(id) else {
+                continue;
+            };
+            let haunted = self
+                .seams
+                .peers
+                .iter_mut()
+                .filter_map(|(cell, it)| it.haunted_by.swap_remove(&id).map(|_| cell.0));
+            let haunts = haunted
+                .chain([self.world.shard.0])
+                .filter(|cell| *cell != target.0)
+                .collect();
             let crossing = Crossing {
-                target_generation: self.seams.standing_of(target).map_or(0, |standing| standing.generation),
+                target_generation: self
+                    .seams
+                    .standing_of(target)
+                    .map_or(0, |standing| standing.generation),
                 left_at: self.world.now,
                 revisions: entity.shown.revisions.clone(),
                 echoes: entity.shown.echoes.clone(),
@@ -71,7 +90,11 @@ impl Shard {
                 id,
                 entity.hop,
                 target,
-                EntityState { crossing: Some(crossing.into()), journey, ..state },
+                EntityState {
+                    crossing: Some(crossing.into()),
+                    journey,
+                    ..state
+                },
                 origin,
                 &Bytes::new(),
             );
@@ -83,9 +106,16 @@ impl Shard {
     /// The next cell's copies of the entities in its view are a tick older or newer than these.
     fn note_what_it_has_seen(&mut self, id: Id) {
         let mut link = self.world.entities[&id].link.take();
-        for seen in link.iter_mut().flat_map(|link| link.seen.iter_mut().flatten()).filter(|seen| seen.lag.is_none()) {
-            seen.lag =
-                self.world.find(seen.id).and_then(|index| self.world.at(index)).map(|(_, Entity { shown, .. })| {
+        for seen in link
+            .iter_mut()
+            .flat_map(|link| link.seen.iter_mut().flatten())
+            .filter(|seen| seen.lag.is_none())
+        {
+            seen.lag = self
+                .world
+                .find(seen.id)
+                .and_then(|index| self.world.at(index))
+                .map(|(_, Entity { shown, .. })| {
                     Box::new(Lag {
                         pose: Some(shown.pose),
                         revision: shown.revision,
@@ -99,43 +129,97 @@ impl Shard {
 
     fn leave_ghost(&mut self, id: Id, owner: ShardId, entity: Entity) {
         let (layout, mut ghost) = (self.world.layout(entity.kind), self.new_entity(entity.kind));
-        let copied = ghost.components.decode_public(layout, &entity.components.encode_public(layout, |_| true), drop);
+        let copied = ghost.components.decode_public(
+            layout,
+            &entity.components.encode_public(layout, |_| true),
+            drop,
+        );
         debug_assert!(copied.is_ok());
-        let Entity { pose, presence, shown, hop, .. } = entity;
-        self.add_ghost(id, owner, Entity { pose, presence, shown, hop: hop + 1, ..ghost });
+        let Entity {
+            pose,
+            presence,
+            shown,
+            hop,
+            ..
+        } = entity;
+        self.add_ghost(
+            id,
+            owner,
+            Entity {
+                pose,
+                presence,
+                shown,
+                hop: hop + 1,
+                ..ghost
+            },
+        );
     }
 }
 
 /// The target's side.
 impl Shard {
     /// Whether the entity can go on at once. If this copy of the offer may have been taken before, it cannot.
-    pub(super) fn can_run_at_once(&self, source: ShardId, transfer: &Transfer, state: &EntityState) -> bool {
+    pub(super) fn can_run_at_once(
+        &self,
+        source: ShardId,
+        transfer: &Transfer,
+        state: &EntityState,
+    ) -> bool {
         let id = transfer.entity.unwrap_or_default();
         state.crossing.as_ref().is_some_and(|crossing| {
             crossing.target_generation == self.mint.generation
                 && self.world.now < crossing.left_at + ADMISSION_MEMORY / 2
-                && self.seams.admissions.get(&id).is_none_or(|(hop, _)| *hop < transfer.hop)
-                && self.seams.standing_of(source).is_none_or(|it| it.generation <= transfer.source_generation)
+                && self
+                    .seams
+                    .admissions
+                    .get(&id)
+                    .is_none_or(|(hop, _)| *hop < transfer.hop)
+                && self
+                    .seams
+                    .standing_of(source)
+                    .is_none_or(|it| it.generation <= transfer.source_generation)
                 && !self.world.entities.contains_key(&id)
         })
     }
 
     pub(super) fn run_at_once(&mut self, id: Id, hop: u64, mut state: EntityState) {
-        let Crossing { revisions, echoes, haunts, .. } = *state.crossing.take().unwrap_or_default();
+        let Crossing {
+            revisions,
+            echoes,
+            haunts,
+            ..
+        } = *state.crossing.take().unwrap_or_default();
         self.seams.admissions.insert(id, (hop, self.world.now));
         self.handoffs.departures.remove(&id);
         if let Err(error) = self.arrive(id, hop, state, None, false, &Bytes::new()) {
-            self.out.log(Some(id), &Bytes::new(), format!("an entity that has crossed cannot be run: {error}"));
+            self.out.log(
+                Some(id),
+                &Bytes::new(),
+                format!("an entity that has crossed cannot be run: {error}"),
+            );
         }
-        let Some(Entity { shown, committed_version, .. }) = self.world.entities.get_mut(&id) else { return };
+        let Some(Entity {
+            shown,
+            committed_version,
+            ..
+        }) = self.world.entities.get_mut(&id)
+        else {
+            return;
+        };
         *committed_version = 0;
         if revisions.len() == shown.revisions.len() {
             shown.revisions = revisions;
         }
         shown.echoes = echoes;
         for cell in haunts {
-            let haunting = Haunting { hop, ..Haunting::default() };
-            self.seams.peers.entry(ShardId(cell)).and_modify(|peer| _ = peer.haunted_by.insert(id, haunting));
+            let haunting = Haunting {
+                hop,
+                ..Haunting::default()
+            };
+            self.seams
+                .peers
+                .entry(ShardId(cell))
+                .and_modify(|peer| _ = peer.haunted_by.insert(id, haunting));
         }
         self.out.retiling.handoffs += 1;
     }
@@ -151,18 +235,24 @@ impl Shard {
             return self.index_positions();
         }
         let commits = arrival.commits || arrival.calls.len() + arrival.held.len() > 0;
-        self.commits.held.extend(arrival.held.into_iter().map(|mut held| {
-            held.version = self.version;
-            held
-        }));
-        arrival.calls.into_iter().for_each(|call| self.file_at_home(call));
+        self.commits
+            .held
+            .extend(arrival.held.into_iter().map(|mut held| {
+                held.version = self.version;
+                held
+            }));
+        arrival
+            .calls
+            .into_iter()
+            .for_each(|call| self.file_at_home(call));
         commits.then(|| self.save_soon());
         self.touch(address);
         if let Some(entity) = self.world.entities.get_mut(&id) {
             entity.committed_version = if commits { self.version } else { 0 };
             (self.world.home(id) != self.world.shard).then(|| self.report(id, &Bytes::new()));
         } else if let Some(departure) = self.handoffs.departures.get_mut(&id) {
-            (departure.changed_version, departure.frozen.commit_version) = (self.version, self.commits.version);
+            (departure.changed_version, departure.frozen.commit_version) =
+                (self.version, self.commits.version);
         } else {
             self.residence.bury(address, hop, self.version);
         }

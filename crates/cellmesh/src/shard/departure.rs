@@ -53,12 +53,17 @@ pub(super) struct Departure {
 
 impl Handoffs {
     pub(super) fn involves(&self, id: Id) -> bool {
-        self.departures.contains_key(&id) || self.arrivals.contains_key(&id) || self.entering.contains_key(&id)
+        self.departures.contains_key(&id)
+            || self.arrivals.contains_key(&id)
+            || self.entering.contains_key(&id)
     }
 
     /// The last version, up to `version`, whose departures are all settled.
     pub(super) fn settled_version(&self, version: u64) -> u64 {
-        self.departures.values().map(|departure| departure.changed_version.saturating_sub(1)).fold(version, u64::min)
+        self.departures
+            .values()
+            .map(|departure| departure.changed_version.saturating_sub(1))
+            .fold(version, u64::min)
     }
 
     pub(super) fn is_idle(&self) -> bool {
@@ -67,25 +72,38 @@ impl Handoffs {
 
     /// Whether an entity has run here that is not this shard's in SQL yet.
     pub(super) fn is_unclaimed(&self, id: Id) -> bool {
-        self.arrivals.get(&id).is_some_and(|arrival| arrival.is_running)
+        self.arrivals
+            .get(&id)
+            .is_some_and(|arrival| arrival.is_running)
     }
 
     pub(super) fn unclaimed_mut(&mut self, id: Id) -> Option<&mut Arrival> {
-        self.arrivals.get_mut(&id).filter(|arrival| arrival.is_running)
+        self.arrivals
+            .get_mut(&id)
+            .filter(|arrival| arrival.is_running)
     }
 
     /// The cell that an entity is crossing to, and that may be running it already.
     pub(super) fn crossed_to(&self, id: Id) -> Option<ShardId> {
-        let frozen = &self.departures.get(&id).filter(|_| !self.arrivals.contains_key(&id))?.frozen;
+        let frozen = &self
+            .departures
+            .get(&id)
+            .filter(|_| !self.arrivals.contains_key(&id))?
+            .frozen;
         frozen.is_crossing.then_some(ShardId(frozen.target))
     }
 
     pub(super) fn is_offering_to(&self, cell: ShardId) -> bool {
-        self.departures.values().any(|departure| departure.frozen.target == cell.0)
+        self.departures
+            .values()
+            .any(|departure| departure.frozen.target == cell.0)
     }
 
     pub(super) fn retry_at(&self, stored_version: u64) -> Option<Micros> {
-        let free = self.departures.values().filter(|departure| departure.frozen.commit_version <= stored_version);
+        let free = self
+            .departures
+            .values()
+            .filter(|departure| departure.frozen.commit_version <= stored_version);
         free.map(|departure| departure.offer_at).min()
     }
 
@@ -104,14 +122,26 @@ impl Shard {
             _ if place.space == self.world.first_cell.0 && !entity.has_taken_leave => {
                 (entity.exit, entity.pose.position) = (None, Vec3::restored(place.position));
             }
-            _ => entity.exit = Some(Exit::Teleport(Place { facing: entity.pose.facing, ..place })),
+            _ => {
+                entity.exit = Some(Exit::Teleport(Place {
+                    facing: entity.pose.facing,
+                    ..place
+                }))
+            }
         }
         self.touch(self.address(id));
     }
 
-    pub(super) fn fail_teleport(&mut self, id: Id, space: SpaceId, refusal: Refusal, trace: &Bytes) {
+    pub(super) fn fail_teleport(
+        &mut self,
+        id: Id,
+        space: SpaceId,
+        refusal: Refusal,
+        trace: &Bytes,
+    ) {
         if !self.takes(id, TeleportFailed::TOPIC, TeleportFailed::NAME) {
-            self.out.log(Some(id), trace, format!("a teleport has failed: {refusal}"));
+            self.out
+                .log(Some(id), trace, format!("a teleport has failed: {refusal}"));
         }
         self.queue_hook(id, &TeleportFailed { space, refusal }, trace);
     }
@@ -119,21 +149,52 @@ impl Shard {
     pub(super) fn teleport(&mut self, id: Id, mut entity: Entity, place: Place) {
         entity.path = None;
         entity.link.iter_mut().for_each(|link| link.forget_view());
-        let mut state = EntityState { throttles: Vec::new(), ..self.entity_state(&entity, Detail::Exact) };
+        let mut state = EntityState {
+            throttles: Vec::new(),
+            ..self.entity_state(&entity, Detail::Exact)
+        };
         let origin = state.place.replace(place);
         if !self.world.first_cell.is_instance() {
             state.presence.get_or_insert_default().return_to = origin;
         }
         state.set_journey(Journey::Teleport);
-        self.depart(id, entity.hop, ShardId(place.space), state, origin, &Bytes::new());
+        self.depart(
+            id,
+            entity.hop,
+            ShardId(place.space),
+            state,
+            origin,
+            &Bytes::new(),
+        );
     }
 
-    pub(super) fn go_home(&mut self, id: Id, mut entity: Entity, journey: Journey, setback: Option<Setback>) {
+    pub(super) fn go_home(
+        &mut self,
+        id: Id,
+        mut entity: Entity,
+        journey: Journey,
+        setback: Option<Setback>,
+    ) {
         entity.link.iter_mut().for_each(|link| link.forget_view());
-        let (link, journey) = (entity.link.as_ref().map(|link| link.snapshot().into()), journey.into());
+        let (link, journey) = (
+            entity.link.as_ref().map(|link| link.snapshot().into()),
+            journey.into(),
+        );
         let setback = setback.map(Box::new);
-        let state = EntityState { link, journey, setback, ..self.entity_state(&entity, Detail::Persisted) };
-        self.depart(id, entity.hop, self.world.home(id), state, None, &Bytes::new());
+        let state = EntityState {
+            link,
+            journey,
+            setback,
+            ..self.entity_state(&entity, Detail::Persisted)
+        };
+        self.depart(
+            id,
+            entity.hop,
+            self.world.home(id),
+            state,
+            None,
+            &Bytes::new(),
+        );
     }
 
     pub(super) fn send_out_entering(&mut self) {
@@ -144,30 +205,71 @@ impl Shard {
 
     /// Sends a cell part out, if its base part wants that and it is at home or was never made.
     fn enter_world(&mut self, id: Id, trace: &Bytes) {
-        let entity = self.world.entities.get(&id).filter(|_| !self.directory.contains_key(&id));
-        let Some((kind, entry)) = entity.and_then(|entity| Some((entity.kind, entity.base().entry?))) else { return };
+        let entity = self
+            .world
+            .entities
+            .get(&id)
+            .filter(|_| !self.directory.contains_key(&id));
+        let Some((kind, entry)) =
+            entity.and_then(|entity| Some((entity.kind, entity.base().entry?)))
+        else {
+            return;
+        };
         self.provide_cell_link(id);
-        let link = self.world.entities[&id].base.as_mut().and_then(|base| base.cell_link.take()).map(|mut link| {
-            // One who has only just come home is told so. A new view of the same space would look like a recovery.
-            if link.tick > 0 && !link.in_sync && !link.is_stalled() {
-                let frame = link.begin_frame(client::Part::Cell);
-                link.push_frame(frame, self.world.now);
-            }
-            link.forget_view();
-            link.snapshot()
-        });
+        let link = self.world.entities[&id]
+            .base
+            .as_mut()
+            .and_then(|base| base.cell_link.take())
+            .map(|mut link| {
+                // One who has only just come home is told so. A new view of the same space would look like a recovery.
+                if link.tick > 0 && !link.in_sync && !link.is_stalled() {
+                    let frame = link.begin_frame(client::Part::Cell);
+                    link.push_frame(frame, self.world.now);
+                }
+                link.forget_view();
+                link.snapshot()
+            });
         let (hop, mut state) = self.residence.unstow(id).unwrap_or_default();
         if state.kind.is_empty() {
-            (state.kind, state.journey) = (self.world.blueprint.kinds[kind].name.to_owned(), Journey::First.into());
+            (state.kind, state.journey) = (
+                self.world.blueprint.kinds[kind].name.to_owned(),
+                Journey::First.into(),
+            );
         }
         let origin = state.place;
-        let resumed = origin.filter(|place| entry.resumes && self.world.blueprint.may_have_cell(ShardId(place.space)));
-        let return_to = state.presence.and_then(|presence| presence.return_to).filter(|_| resumed.is_some());
-        let presence = Some(Presence { entry: entry.id, entered_hop: hop + 1, return_to, ..Presence::default() });
-        let (place, grant) = (resumed.or(entry.place), self.attachment(id).grant.map(Box::new));
+        let resumed = origin.filter(|place| {
+            entry.resumes && self.world.blueprint.may_have_cell(ShardId(place.space))
+        });
+        let return_to = state
+            .presence
+            .and_then(|presence| presence.return_to)
+            .filter(|_| resumed.is_some());
+        let presence = Some(Presence {
+            entry: entry.id,
+            entered_hop: hop + 1,
+            return_to,
+            ..Presence::default()
+        });
+        let (place, grant) = (
+            resumed.or(entry.place),
+            self.attachment(id).grant.map(Box::new),
+        );
         let link = link.map(Box::new);
         let target = ShardId(place.unwrap_or_default().space);
-        self.depart(id, hop, target, EntityState { place, link, grant, presence, ..state }, origin, trace);
+        self.depart(
+            id,
+            hop,
+            target,
+            EntityState {
+                place,
+                link,
+                grant,
+                presence,
+                ..state
+            },
+            origin,
+            trace,
+        );
     }
 
     pub(super) fn depart(
@@ -179,18 +281,47 @@ impl Shard {
         origin: Option<Place>,
         trace: &Bytes,
     ) {
-        let state = EntityState { streams: Some(self.post.take(id.part(Part::Cell))), ..state };
+        let state = EntityState {
+            streams: Some(self.post.take(id.part(Part::Cell))),
+            ..state
+        };
         // A crossing is never given up, for its target may have run it for all that time.
-        let (is_crossing, give_up_at) =
-            (state.crossing.is_some(), target.is_cell().then_some(self.world.now + PATIENCE));
-        let (give_up_at, commit_version) =
-            if is_crossing { (Some(Micros::MAX), 0) } else { (give_up_at, self.commits.version) };
+        let (is_crossing, give_up_at) = (
+            state.crossing.is_some(),
+            target.is_cell().then_some(self.world.now + PATIENCE),
+        );
+        let (give_up_at, commit_version) = if is_crossing {
+            (Some(Micros::MAX), 0)
+        } else {
+            (give_up_at, self.commits.version)
+        };
         let data = records::encode(Body::Entity(state), 0);
-        let frozen = shard::Departure { target: target.0, data, origin, give_up_at, commit_version, is_crossing };
-        let departure = Departure { frozen, hop, changed_version: self.version, trace: trace.clone(), offer_at: 0 };
+        let frozen = shard::Departure {
+            target: target.0,
+            data,
+            origin,
+            give_up_at,
+            commit_version,
+            is_crossing,
+        };
+        let departure = Departure {
+            frozen,
+            hop,
+            changed_version: self.version,
+            trace: trace.clone(),
+            offer_at: 0,
+        };
         self.handoffs.departures.insert(id, departure);
         if self.world.home(id) == self.world.shard {
-            self.directory.insert(id, Away { entity: Some(id), shard: target.0, hop: hop + 1, doomed: false });
+            self.directory.insert(
+                id,
+                Away {
+                    entity: Some(id),
+                    shard: target.0,
+                    hop: hop + 1,
+                    doomed: false,
+                },
+            );
         }
         self.changed_version = self.version;
     }
@@ -200,14 +331,35 @@ impl Shard {
 impl Shard {
     pub(super) fn offer_departures(&mut self) {
         let (now, stored_version) = (self.world.now, self.commits.stored_version);
-        let Handoffs { departures, arrivals, .. } = &mut self.handoffs;
+        let Handoffs {
+            departures,
+            arrivals,
+            ..
+        } = &mut self.handoffs;
         let is_ours = |id: &Id| arrivals.get(id).is_none_or(|arrival| !arrival.is_running);
-        let departures =
-            departures.iter_mut().filter(|(id, it)| it.frozen.commit_version <= stored_version && is_ours(id));
-        let due = departures.filter(|(_, departure)| departure.offer_at <= now).map(|(id, departure)| {
-            (*id, std::mem::replace(&mut departure.offer_at, now + OFFER_PERIOD) != 0, departure.frozen.clone())
-        });
-        for (id, is_repeat, shard::Departure { target, data, give_up_at, .. }) in Vec::from_iter(due) {
+        let departures = departures
+            .iter_mut()
+            .filter(|(id, it)| it.frozen.commit_version <= stored_version && is_ours(id));
+        let due = departures
+            .filter(|(_, departure)| departure.offer_at <= now)
+            .map(|(id, departure)| {
+                (
+                    *id,
+                    std::mem::replace(&mut departure.offer_at, now + OFFER_PERIOD) != 0,
+                    departure.frozen.clone(),
+                )
+            });
+        for (
+            id,
+            is_repeat,
+            shard::Departure {
+                target,
+                data,
+                give_up_at,
+                ..
+            },
+        ) in Vec::from_iter(due)
+        {
             let target = ShardId(target);
             if self.instances.is_closed(target) {
                 self.turn_back(id, Fault::NoSuchSpace.into());
@@ -234,13 +386,30 @@ impl Shard {
         }
     }
 
-    pub(super) fn take_settlement(&mut self, Settlement { entity, hop, source_generation, refusal }: Settlement) {
+    pub(super) fn take_settlement(
+        &mut self,
+        Settlement {
+            entity,
+            hop,
+            source_generation,
+            refusal,
+        }: Settlement,
+    ) {
         let id = entity.unwrap_or_default();
-        let departure = self.handoffs.departures.get(&id).filter(|departure| departure.hop + 1 == hop);
+        let departure = self
+            .handoffs
+            .departures
+            .get(&id)
+            .filter(|departure| departure.hop + 1 == hop);
         // A claim on behalf of an earlier generation loses just because of that, and the record stays here.
-        let Some(departure) = departure.filter(|_| source_generation == self.mint.generation) else { return };
+        let Some(departure) = departure.filter(|_| source_generation == self.mint.generation)
+        else {
+            return;
+        };
         match refusal {
-            Some(refusal) if departure.frozen.give_up_at.is_some() => self.turn_back(id, Refusal::from_wire(refusal)),
+            Some(refusal) if departure.frozen.give_up_at.is_some() => {
+                self.turn_back(id, Refusal::from_wire(refusal))
+            }
             Some(_) => {}
             None => {
                 self.handoffs.departures.remove(&id);
@@ -254,12 +423,26 @@ impl Shard {
     }
 
     fn turn_back(&mut self, id: Id, refusal: Refusal) {
-        let shard::Departure { target, data, origin, .. } = self.handoffs.departures[&id].frozen.clone();
-        let state = records::decode_entity(data).ok().filter(|_| !self.handoffs.arrivals.contains_key(&id));
+        let shard::Departure {
+            target,
+            data,
+            origin,
+            ..
+        } = self.handoffs.departures[&id].frozen.clone();
+        let state = records::decode_entity(data)
+            .ok()
+            .filter(|_| !self.handoffs.arrivals.contains_key(&id));
         if let Some(state) = state {
-            let setback = Some(Setback { space: target, refusal: Some(refusal.into_wire()) });
+            let setback = Some(Setback {
+                space: target,
+                refusal: Some(refusal.into_wire()),
+            });
             let data = records::encode(
-                Body::Entity(EntityState { place: origin, setback: setback.map(Box::new), ..state }),
+                Body::Entity(EntityState {
+                    place: origin,
+                    setback: setback.map(Box::new),
+                    ..state
+                }),
                 0,
             );
             self.claim(Arrival {

@@ -40,8 +40,16 @@ impl Shard {
     }
 
     /// Runs the entity's handlers for a message, having woken it if it has any.
-    pub(super) fn dispatch(&mut self, id: Id, topic: Topic, name: &str, input: Input<'_>, trace: &Bytes) -> Handled {
-        self.run_handlers(id, topic, name, input, trace).map_err(|it| self.explain(id, name, input.caller, it, trace))
+    pub(super) fn dispatch(
+        &mut self,
+        id: Id,
+        topic: Topic,
+        name: &str,
+        input: Input<'_>,
+        trace: &Bytes,
+    ) -> Handled {
+        self.run_handlers(id, topic, name, input, trace)
+            .map_err(|it| self.explain(id, name, input.caller, it, trace))
     }
 
     /// As [`dispatch`](Self::dispatch), for a caller that must know whether a handler ran.
@@ -56,12 +64,20 @@ impl Shard {
         let (index, _, entity) = self.world.entities.get_full(&id).ok_or(Failure::Absent)?;
         let blueprint = Arc::clone(&self.world.blueprint);
         let is_hook = |names: [&str; 2]| topic == Topic::Hook && names.contains(&name);
-        let mut result = if topic == Topic::Call { Err(Failure::Unknown) } else { Ok(None) };
+        let mut result = if topic == Topic::Call {
+            Err(Failure::Unknown)
+        } else {
+            Ok(None)
+        };
 
-        let handlers = blueprint.kinds[entity.kind].layout(self.world.side()).handlers(topic, name);
+        let handlers = blueprint.kinds[entity.kind]
+            .layout(self.world.side())
+            .handlers(topic, name);
         for handler in handlers.filter(|handler| handler.is_open_to(input.caller)) {
             self.wake(id, trace);
-            if !self.world.entities[index].is_present() && !is_hook([LeftSpace::NAME, Destroyed::NAME]) {
+            if !self.world.entities[index].is_present()
+                && !is_hook([LeftSpace::NAME, Destroyed::NAME])
+            {
                 return Err(Failure::Absent);
             }
             match self.run_handler(&blueprint, index, &handler.binding, input, trace) {
@@ -83,18 +99,31 @@ impl Shard {
         trace: &Bytes,
     ) -> Result<Option<Bytes>, Failure> {
         let mut job = Job::new(blueprint, binding.function);
-        job.add(&mut self.world, index, binding).map_err(Failure::Missing)?;
+        job.add(&mut self.world, index, binding)
+            .map_err(Failure::Missing)?;
         job.run(&self.world, &self.post, &self.lanes, &mut self.mint, input);
         let mut done = None;
         self.keep(job, trace, |turn| done = Some(turn));
         let done = done.expect("the job has one turn");
         self.apply_all(index, done.effects, trace);
-        done.result.map(|reply| (!blueprint.functions[binding.function].defers()).then_some(reply))
+        done.result
+            .map(|reply| (!blueprint.functions[binding.function].defers()).then_some(reply))
     }
 
     /// The refusal for a message that has failed.
-    pub(super) fn explain(&mut self, id: Id, name: &str, caller: Caller, failure: Failure, trace: &Bytes) -> Refusal {
-        let kind = self.world.entities.get(&id).map_or("", |entity| self.world.blueprint.kinds[entity.kind].name);
+    pub(super) fn explain(
+        &mut self,
+        id: Id,
+        name: &str,
+        caller: Caller,
+        failure: Failure,
+        trace: &Bytes,
+    ) -> Refusal {
+        let kind = self
+            .world
+            .entities
+            .get(&id)
+            .map_or("", |entity| self.world.blueprint.kinds[entity.kind].name);
         let is_from_outside = matches!(caller, Caller::Client(_) | Caller::Operator);
         let is_mistake = matches!(failure, Failure::Unknown | Failure::BadArguments(_));
         let refusal = match failure {
@@ -108,10 +137,18 @@ impl Shard {
             }
             Failure::Unknown => no_handler(kind, name),
             Failure::BadArguments(error) => Fault::BadArguments.because(format!("{name}: {error}")),
-            Failure::Missing(lacked) => Fault::MissingComponent.because(format!("{name}: the entity has no {lacked}")),
-            Failure::Panicked => Fault::InternalError.because(format!("{name} failed on the server")),
-            Failure::OverLimit(limit) => Fault::Overloaded.because(format!("{name} was undone: {limit}")),
-            Failure::Backlogged => Fault::Overloaded.because("Too much waits to be saved.".to_owned()),
+            Failure::Missing(lacked) => {
+                Fault::MissingComponent.because(format!("{name}: the entity has no {lacked}"))
+            }
+            Failure::Panicked => {
+                Fault::InternalError.because(format!("{name} failed on the server"))
+            }
+            Failure::OverLimit(limit) => {
+                Fault::Overloaded.because(format!("{name} was undone: {limit}"))
+            }
+            Failure::Backlogged => {
+                Fault::Overloaded.because("Too much waits to be saved.".to_owned())
+            }
         };
         // A client is told of its own mistakes. Those of the server could go unseen.
         if is_mistake && !is_from_outside {
@@ -125,7 +162,13 @@ impl Shard {
         if !self.takes(id, M::TOPIC, M::NAME) {
             return Ok(None);
         }
-        self.dispatch(id, M::TOPIC, M::NAME, Input::from_engine(&data::encode(hook)), trace)
+        self.dispatch(
+            id,
+            M::TOPIC,
+            M::NAME,
+            Input::from_engine(&data::encode(hook)),
+            trace,
+        )
     }
 
     /// Runs a hook before the next note, if the entity is still there then.
@@ -133,10 +176,23 @@ impl Shard {
         self.queue(id, M::TOPIC, M::NAME, hook, trace);
     }
 
-    pub(super) fn queue(&mut self, id: Id, topic: Topic, name: &str, message: &impl Wire, trace: &Bytes) {
+    pub(super) fn queue(
+        &mut self,
+        id: Id,
+        topic: Topic,
+        name: &str,
+        message: &impl Wire,
+        trace: &Bytes,
+    ) {
         if self.takes(id, topic, name) {
             let (name, args, trace) = (name.to_owned(), data::encode(message), trace.clone());
-            self.due.push(Due::Hook { id, topic, name, args, trace });
+            self.due.push(Due::Hook {
+                id,
+                topic,
+                name,
+                args,
+                trace,
+            });
         }
     }
 
@@ -148,21 +204,41 @@ impl Shard {
             for due in std::mem::take(&mut self.due) {
                 chained += usize::from(depth > FREE_DEPTH);
                 match due {
-                    Due::Hook { id, name, trace, .. } if chained > CHAINED_HOOKS_MAX => {
-                        let message = format!("a hook for {name} was dropped: handlers cause each other without end");
+                    Due::Hook {
+                        id, name, trace, ..
+                    } if chained > CHAINED_HOOKS_MAX => {
+                        let message = format!(
+                            "a hook for {name} was dropped: handlers cause each other without end"
+                        );
                         self.out.log(Some(id), &trace, message);
                     }
-                    Due::Hook { id, topic, name, args, trace } => {
+                    Due::Hook {
+                        id,
+                        topic,
+                        name,
+                        args,
+                        trace,
+                    } => {
                         let _ = self.dispatch(id, topic, &name, Input::from_engine(&args), &trace);
                     }
-                    Due::Relay { id, asker, result, trace } => self.respond(self.address(id), asker, result, &trace),
-                    Due::Kick { id, reason, trace } => self.kick(id, Close::new("kicked", reason), &trace),
+                    Due::Relay {
+                        id,
+                        asker,
+                        result,
+                        trace,
+                    } => self.respond(self.address(id), asker, result, &trace),
+                    Due::Kick { id, reason, trace } => {
+                        self.kick(id, Close::new("kicked", reason), &trace)
+                    }
                 }
             }
         }
     }
 
     pub(super) fn takes(&self, id: Id, topic: Topic, name: &str) -> bool {
-        self.world.entities.get(&id).is_some_and(|entity| self.world.layout(entity.kind).handles(topic, name))
+        self.world
+            .entities
+            .get(&id)
+            .is_some_and(|entity| self.world.layout(entity.kind).handles(topic, name))
     }
 }

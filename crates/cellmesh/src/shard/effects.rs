@@ -4,7 +4,9 @@ use bytes::Bytes;
 use cellmesh_proto::{
     Micros,
     pathfinding::Tile,
-    shard::{Address, Asker, Call, DurableCall, Entry, Errand, Id, PathQuery, Place, Tie, Timer, note},
+    shard::{
+        Address, Asker, Call, DurableCall, Entry, Errand, Id, PathQuery, Place, Tie, Timer, note,
+    },
 };
 
 use super::{Birth, Due, Shard};
@@ -48,8 +50,10 @@ pub(crate) enum Effect {
 
 impl Effect {
     pub(super) fn commits(&self) -> bool {
-        matches!(self, Self::Commit(_) | Self::SendDurably(_) | Self::DurableTimer(..))
-            || matches!(self, Self::Make(birth) if birth.is_durable)
+        matches!(
+            self,
+            Self::Commit(_) | Self::SendDurably(_) | Self::DurableTimer(..)
+        ) || matches!(self, Self::Make(birth) if birth.is_durable)
     }
 
     /// Whether it changes the entity itself, as a write to a field does.
@@ -68,46 +72,67 @@ impl Effect {
 
     /// Whether it leaves something that waits: for SQL, for another entity or for an answer.
     pub(super) fn queues(&self) -> bool {
-        self.commits() || matches!(self, Self::Send(..) | Self::Ask(_) | Self::Errand(..) | Self::Journal(_))
+        self.commits()
+            || matches!(
+                self,
+                Self::Send(..) | Self::Ask(_) | Self::Errand(..) | Self::Journal(_)
+            )
     }
 }
 
 impl Shard {
     pub(super) fn apply_all(&mut self, index: usize, effects: Vec<Effect>, trace: &Bytes) {
         let commits = effects.iter().any(Effect::commits);
-        effects.into_iter().for_each(|effect| self.apply(index, effect, commits, trace));
+        effects
+            .into_iter()
+            .for_each(|effect| self.apply(index, effect, commits, trace));
     }
 
     fn apply(&mut self, index: usize, effect: Effect, commits: bool, trace: &Bytes) {
         let side = self.world.side();
-        let (&id, entity) = self.world.entities.get_index_mut(index).expect("entities leave only between functions");
+        let (&id, entity) = self
+            .world
+            .entities
+            .get_index_mut(index)
+            .expect("entities leave only between functions");
         let own = id.part(side.part());
         if commits {
             entity.committed_version = self.version;
-            self.handoffs.unclaimed_mut(id).into_iter().for_each(|arrival| arrival.commits = true);
+            self.handoffs
+                .unclaimed_mut(id)
+                .into_iter()
+                .for_each(|arrival| arrival.commits = true);
         }
         match effect {
             Effect::Send(to, body) => self.send(own, to, body, trace),
             Effect::Ask(wait) => self.ask(id, wait, None, trace),
             Effect::GiveUp(ask) => self.end_wait(id, ask, Err(Fault::Timeout.into()), trace),
             Effect::Commit(None) => self.commit(),
-            Effect::Commit(Some(sequel)) => self.send_after_commit(own, own, note::Body::Call(sequel), trace),
+            Effect::Commit(Some(sequel)) => {
+                self.send_after_commit(own, own, note::Body::Call(sequel), trace)
+            }
             Effect::SendDurably(call) => self.send_durably(id, *call, trace),
-            Effect::Respond(asker, result) if commits => self.respond_after_commit(id, asker, result, trace),
+            Effect::Respond(asker, result) if commits => {
+                self.respond_after_commit(id, asker, result, trace)
+            }
             Effect::Respond(asker, result) => self.respond(own, asker, result, trace),
             Effect::Tell(clients, call) => self.tell(own, clients, call, trace),
             Effect::Publish(event) => self.publish(id, &event, trace),
             Effect::Tie(tie, holds) => self.set_tie(id, tie, holds, trace),
             Effect::StartTimer(timer) => self.start_timer(id, timer),
             Effect::CancelTimer(timer) => drop(self.take_timer(id, timer)),
-            Effect::DurableTimer(timer, Some((due, call))) => self.start_durable_timer(id, timer, due, call, trace),
+            Effect::DurableTimer(timer, Some((due, call))) => {
+                self.start_durable_timer(id, timer, due, call, trace)
+            }
             Effect::DurableTimer(timer, None) => self.cancel_durable_timer(id, timer),
             Effect::Errand(order, errand) => self.file_unanswered(order, &errand),
             Effect::Journal(errand) => self.add_to_journal(*errand),
             Effect::FindPath(query) => self.find_path(id, query, trace),
             Effect::SetWalkable(tile, walkable) => self.set_walkable(tile, walkable),
             Effect::SetComponent(slot, value) => {
-                let spec = &self.world.blueprint.kinds[entity.kind].layout(side).components[slot];
+                let spec = &self.world.blueprint.kinds[entity.kind]
+                    .layout(side)
+                    .components[slot];
                 entity.components.set(slot, spec, value);
             }
             Effect::SetTeam(team) => entity.presence.team = team,
@@ -124,7 +149,11 @@ impl Shard {
             Effect::FailTeleport(space, refusal) => self.fail_teleport(id, space, refusal, trace),
             Effect::Give(avatar) => self.give_client(id, avatar, trace),
             Effect::Watch(other, wanted) => self.watch(id, other, wanted, trace),
-            Effect::Kick(reason) => self.due.push(Due::Kick { id, reason, trace: trace.clone() }),
+            Effect::Kick(reason) => self.due.push(Due::Kick {
+                id,
+                reason,
+                trace: trace.clone(),
+            }),
         }
     }
 }

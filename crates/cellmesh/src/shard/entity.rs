@@ -128,7 +128,10 @@ impl Entity {
     /// The account that it is, belongs to, or is played by.
     pub(crate) fn account(&self, id: Id) -> Option<Id> {
         let player = || self.grant.as_ref()?.account;
-        (self.kind == ACCOUNT).then_some(id).or(self.base().owner).or_else(player)
+        (self.kind == ACCOUNT)
+            .then_some(id)
+            .or(self.base().owner)
+            .or_else(player)
     }
 
     pub(crate) fn session(&self) -> Option<Id> {
@@ -136,13 +139,20 @@ impl Entity {
     }
 
     pub(super) fn links(&self) -> impl Iterator<Item = &Link> {
-        let others = self.base.iter().flat_map(|base| base.cell_link.iter().chain(base.watch_links.values()));
+        let others = self
+            .base
+            .iter()
+            .flat_map(|base| base.cell_link.iter().chain(base.watch_links.values()));
         self.link.iter().chain(others).map(Box::as_ref)
     }
 
     pub(super) fn links_mut(&mut self) -> impl Iterator<Item = &mut Link> {
         let base = self.base.iter_mut().map(Box::as_mut);
-        let others = base.flat_map(|base| base.cell_link.iter_mut().chain(base.watch_links.values_mut()));
+        let others = base.flat_map(|base| {
+            base.cell_link
+                .iter_mut()
+                .chain(base.watch_links.values_mut())
+        });
         self.link.iter_mut().chain(others).map(Box::as_mut)
     }
 }

@@ -29,7 +29,11 @@ impl Shard {
 
     /// SQL takes the errands of one step in the order of their ids.
     pub(super) fn file_unanswered(&mut self, order: Id, errand: &Errand) {
-        let row = DurableCall { id: Some(order), errand: errand.encode_to_vec().into(), ..DurableCall::default() };
+        let row = DurableCall {
+            id: Some(order),
+            errand: errand.encode_to_vec().into(),
+            ..DurableCall::default()
+        };
         self.change_row(row, Some(ShardId::OUTSIDE));
     }
 
@@ -48,7 +52,10 @@ impl Shard {
             let order = self.mint.id();
             self.file_unanswered(
                 order,
-                &Errand { body: Some(Body::Journal(Journal { errands })), ..Errand::default() },
+                &Errand {
+                    body: Some(Body::Journal(Journal { errands })),
+                    ..Errand::default()
+                },
             );
             self.weigh_journal();
         }
@@ -62,7 +69,12 @@ impl Shard {
     /// Counts an account as active today.
     pub(super) fn note_visit(&mut self, account: Id) {
         let body = Some(Body::Visit(Visit {}));
-        self.add_to_journal(Errand { entity: Some(account), account: Some(account), at: self.world.utc(), body });
+        self.add_to_journal(Errand {
+            entity: Some(account),
+            account: Some(account),
+            at: self.world.utc(),
+            body,
+        });
     }
 
     /// Ends a destroyed entity's claims, scores and durable timers, before a namesake can have any.
@@ -71,7 +83,11 @@ impl Shard {
         let order = self.mint.id();
         self.file_unanswered(
             order,
-            &Errand { entity: Some(id), body: Some(Body::Forget(Forget {})), ..Errand::default() },
+            &Errand {
+                entity: Some(id),
+                body: Some(Body::Forget(Forget {})),
+                ..Errand::default()
+            },
         );
     }
 }

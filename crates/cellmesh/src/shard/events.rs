@@ -39,18 +39,31 @@ struct Numbered {
 
 impl Events {
     pub(super) fn restore(saved: &mut shard::Link, now: Micros) -> Self {
-        let jump_at = |index: usize| saved.jumps.iter().find(|jump| jump.index as usize == index).map(|it| it.number);
+        let jump_at = |index: usize| {
+            saved
+                .jumps
+                .iter()
+                .find(|jump| jump.index as usize == index)
+                .map(|it| it.number)
+        };
         let mut queue = VecDeque::new();
         let mut next = saved.event_floor;
         for event in std::mem::take(&mut saved.events) {
-            queue.push_back(Numbered { number: next, event });
+            queue.push_back(Numbered {
+                number: next,
+                event,
+            });
             next = jump_at(queue.len()).unwrap_or(next + 1);
         }
         let is_exact = saved.frame_stream.is_some();
         Self {
             bytes: queue.iter().map(|it| it.event.encoded_len()).sum(),
             queue,
-            next: if is_exact { next } else { now.max(next + 16 * EVENTS_MAX as u64) },
+            next: if is_exact {
+                next
+            } else {
+                now.max(next + 16 * EVENTS_MAX as u64)
+            },
             framed: saved.framed_events as usize,
             is_at_jump: false,
             is_unsaved: false,
@@ -61,11 +74,17 @@ impl Events {
     /// A saved link that has these events alone.
     pub(super) fn save(&self) -> shard::Link {
         let has_jumped = |index: &usize| self.number_at(*index) != self.number_at(index - 1) + 1;
-        let jump = |index: usize| Jump { index: index as u32, number: self.number_at(index) };
+        let jump = |index: usize| Jump {
+            index: index as u32,
+            number: self.number_at(index),
+        };
         shard::Link {
             event_floor: self.number_at(0),
             events: self.queue.iter().map(|it| it.event.clone()).collect(),
-            jumps: (1..=self.queue.len()).filter(has_jumped).map(jump).collect(),
+            jumps: (1..=self.queue.len())
+                .filter(has_jumped)
+                .map(jump)
+                .collect(),
             overrun: self.is_overrun,
             ..shard::Link::default()
         }
@@ -79,7 +98,10 @@ impl Events {
         self.is_overrun |= self.queue.len() >= EVENTS_MAX || self.bytes >= EVENT_BYTES_MAX;
         if !self.is_overrun {
             self.bytes += event.encoded_len();
-            self.queue.push_back(Numbered { number: self.next, event });
+            self.queue.push_back(Numbered {
+                number: self.next,
+                event,
+            });
             self.next += 1;
             self.is_unsaved = true;
         }
@@ -125,7 +147,10 @@ impl Events {
 
     /// Forgets those up to a number, as far as they have been framed.
     pub(super) fn confirm(&mut self, last: u64) {
-        while let Some(confirmed) = self.queue.pop_front_if(|it| self.framed > 0 && it.number <= last) {
+        while let Some(confirmed) = self
+            .queue
+            .pop_front_if(|it| self.framed > 0 && it.number <= last)
+        {
             self.bytes -= confirmed.event.encoded_len();
             self.framed -= 1;
         }

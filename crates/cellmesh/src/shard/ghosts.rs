@@ -29,41 +29,79 @@ pub(super) fn read_id(bytes: &[u8]) -> Id {
 }
 
 fn read_pose(bytes: &[u8]) -> Pose {
-    let &[x, y, z, facing] = bytes.as_chunks().0 else { return Pose::default() };
+    let &[x, y, z, facing] = bytes.as_chunks().0 else {
+        return Pose::default();
+    };
     let [x, y, z, facing] = [x, y, z, facing].map(f32::from_le_bytes);
-    Pose { position: Vec3::new(x, y, z), facing }
+    Pose {
+        position: Vec3::new(x, y, z),
+        facing,
+    }
 }
 
 impl Ghost {
     /// Notes what has happened since the revision that it had.
     fn advance(&mut self, revision: u64, echoes: Vec<Echo>) {
         let shown = &mut self.entity.shown;
-        shown.echoes.extend(echoes.into_iter().filter(|echo| echo.revision > shown.revision));
-        shown.viewers_have.get_or_insert(std::mem::replace(&mut shown.revision, revision));
+        shown.echoes.extend(
+            echoes
+                .into_iter()
+                .filter(|echo| echo.revision > shown.revision),
+        );
+        shown
+            .viewers_have
+            .get_or_insert(std::mem::replace(&mut shown.revision, revision));
     }
 }
 
 impl Shard {
     /// The cell that has an entity, if it has a ghost here.
     pub(super) fn owner_of(world: &super::World, id: Id) -> Option<ShardId> {
-        world.ghosts.get(&id).filter(|ghost| !ghost.has_come && ghost.entity.is_present()).map(|ghost| ghost.owner)
+        world
+            .ghosts
+            .get(&id)
+            .filter(|ghost| !ghost.has_come && ghost.entity.is_present())
+            .map(|ghost| ghost.owner)
     }
 
     pub(super) fn take_likenesses(&mut self, owner: ShardId, border: Border) {
-        border.likenesses.into_iter().for_each(|likeness| self.take_likeness(owner, likeness));
+        border
+            .likenesses
+            .into_iter()
+            .for_each(|likeness| self.take_likeness(owner, likeness));
         for [id, pose] in border.moves.as_chunks::<16>().0.as_chunks().0 {
-            if let Some(ghost) = self.world.ghosts.get_mut(&Id::from_bytes(*id)).filter(|ghost| ghost.owner == owner) {
+            if let Some(ghost) = self
+                .world
+                .ghosts
+                .get_mut(&Id::from_bytes(*id))
+                .filter(|ghost| ghost.owner == owner)
+            {
                 ghost.entity.pose = read_pose(pose);
             }
         }
-        for Farewell { entity, hop, successor, echoes } in border.farewells {
-            let Some(ghost) = self.world.ghosts.get_mut(&read_id(&entity)).filter(|it| it.entity.hop <= hop) else {
+        for Farewell {
+            entity,
+            hop,
+            successor,
+            echoes,
+        } in border.farewells
+        {
+            let Some(ghost) = self
+                .world
+                .ghosts
+                .get_mut(&read_id(&entity))
+                .filter(|it| it.entity.hop <= hop)
+            else {
                 continue;
             };
             match (successor, echoes.last()) {
                 (Some(successor), _) => (ghost.owner, ghost.entity.hop) = (ShardId(successor), hop),
                 (None, last) => {
-                    ghost.advance(last.map_or(0, |echo| echo.revision).max(ghost.entity.shown.revision), echoes);
+                    ghost.advance(
+                        last.map_or(0, |echo| echo.revision)
+                            .max(ghost.entity.shown.revision),
+                        echoes,
+                    );
                     ghost.entity.exit = Some(Exit::Destroyed);
                 }
             }
@@ -72,23 +110,39 @@ impl Shard {
 
     /// The news of a cell that has handed an entity on may come after that of the next. The hop tells which counts.
     fn take_likeness(&mut self, owner: ShardId, likeness: Likeness) {
-        let (id, kind) = (read_id(&likeness.entity), self.world.blueprint.kind_named(&likeness.kind));
+        let (id, kind) = (
+            read_id(&likeness.entity),
+            self.world.blueprint.kind_named(&likeness.kind),
+        );
         let is_new = !self.world.ghosts.contains_key(&id);
         if self.world.entities.contains_key(&id) {
             return;
         } else if let Some(kind) = kind.filter(|_| is_new) {
-            self.add_ghost(id, owner, Entity { pose: read_pose(&likeness.pose), ..self.new_entity(kind) });
+            self.add_ghost(
+                id,
+                owner,
+                Entity {
+                    pose: read_pose(&likeness.pose),
+                    ..self.new_entity(kind)
+                },
+            );
         }
         // One that is back from a crash may have a lower hop than its ghost, and has a higher revision.
         let is_later = |ghost: &&mut Ghost| {
-            ghost.entity.hop <= likeness.hop || kind.is_some() && ghost.entity.shown.revision < likeness.revision
+            ghost.entity.hop <= likeness.hop
+                || kind.is_some() && ghost.entity.shown.revision < likeness.revision
         };
-        let Some(ghost) = self.world.ghosts.get_mut(&id).filter(is_later) else { return };
-        let (layout, entity) =
-            (self.world.blueprint.kinds[ghost.entity.kind].layout(crate::ids::Side::Cell), &mut ghost.entity);
+        let Some(ghost) = self.world.ghosts.get_mut(&id).filter(is_later) else {
+            return;
+        };
+        let (layout, entity) = (
+            self.world.blueprint.kinds[ghost.entity.kind].layout(crate::ids::Side::Cell),
+            &mut ghost.entity,
+        );
         (ghost.owner, entity.hop, entity.pose) = (owner, likeness.hop, read_pose(&likeness.pose));
         if kind.is_some() {
-            (ghost.expires_at, ghost.has_come, entity.exit) = (self.world.now + LIFETIME, false, None);
+            (ghost.expires_at, ghost.has_come, entity.exit) =
+                (self.world.now + LIFETIME, false, None);
         }
         if likeness.revision <= entity.shown.revision {
             return;
@@ -96,8 +150,15 @@ impl Shard {
         entity.presence.team = (!likeness.team.is_empty()).then(|| read_id(&likeness.team));
         entity.presence.importance = Some(likeness.importance);
         let revise = |place: usize| entity.shown.revisions[place] = likeness.revision;
-        if let Err(error) = entity.components.decode_public(layout, &likeness.components, revise) {
-            self.out.log(Some(id), &Bytes::new(), format!("a ghost cannot be read: {error}"));
+        if let Err(error) = entity
+            .components
+            .decode_public(layout, &likeness.components, revise)
+        {
+            self.out.log(
+                Some(id),
+                &Bytes::new(),
+                format!("a ghost cannot be read: {error}"),
+            );
         }
         ghost.advance(likeness.revision, likeness.echoes);
         if is_new {
@@ -107,55 +168,92 @@ impl Shard {
     }
 
     pub(super) fn add_ghost(&mut self, id: Id, owner: ShardId, mut entity: Entity) {
-        entity.shown.pose = entity.pose.quantized(self.world.space().map_or(1.0, |space| space.precision));
-        self.world.ghosts.insert(id, Ghost { entity, owner, has_come: false, expires_at: self.world.now + LIFETIME });
+        entity.shown.pose = entity
+            .pose
+            .quantized(self.world.space().map_or(1.0, |space| space.precision));
+        self.world.ghosts.insert(
+            id,
+            Ghost {
+                entity,
+                owner,
+                has_come: false,
+                expires_at: self.world.now + LIFETIME,
+            },
+        );
     }
 
     /// Lets the viewers of a ghost go on with the entity that has come.
     pub(super) fn succeed_ghost(&mut self, id: Id) {
-        let Some((ghost, entity)) = self.world.ghosts.get_mut(&id).zip(self.world.entities.get_mut(&id)) else {
+        let Some((ghost, entity)) = self
+            .world
+            .ghosts
+            .get_mut(&id)
+            .zip(self.world.entities.get_mut(&id))
+        else {
             return;
         };
         let shown = &ghost.entity.shown;
-        (entity.shown.pose, entity.shown.viewers_have) =
-            (shown.pose, Some(shown.viewers_have.unwrap_or(shown.revision)));
+        (entity.shown.pose, entity.shown.viewers_have) = (
+            shown.pose,
+            Some(shown.viewers_have.unwrap_or(shown.revision)),
+        );
         (ghost.has_come, ghost.entity.exit) = (true, Some(Exit::Destroyed));
     }
 
     pub(super) fn doubt_ghosts_of(&mut self, owner: ShardId) {
-        let theirs = self.world.ghosts.values_mut().filter(|ghost| ghost.owner == owner);
+        let theirs = self
+            .world
+            .ghosts
+            .values_mut()
+            .filter(|ghost| ghost.owner == owner);
         theirs.for_each(|ghost| ghost.expires_at = self.world.now + DOUBT_TIME);
     }
 
     pub(super) fn expire_ghosts(&mut self) {
         let space_id = self.world.space_id();
-        let expired =
-            self.world.ghosts.iter_mut().filter(|(id, ghost)| ghost.expires_at <= self.world.now && **id != space_id);
+        let expired = self
+            .world
+            .ghosts
+            .iter_mut()
+            .filter(|(id, ghost)| ghost.expires_at <= self.world.now && **id != space_id);
         expired.for_each(|(_, ghost)| ghost.entity.exit = Some(Exit::Destroyed));
     }
 
     /// Takes out the ghosts that have gone, and says whether there were any.
     pub(super) fn sweep_ghosts(&mut self) -> bool {
-        let gone =
-            Vec::from_iter(self.world.ghosts.iter().filter(|(_, it)| !it.entity.is_present()).map(|(id, _)| *id));
+        let gone = Vec::from_iter(
+            self.world
+                .ghosts
+                .iter()
+                .filter(|(_, it)| !it.entity.is_present())
+                .map(|(id, _)| *id),
+        );
         for id in &gone {
             self.world.ghosts.swap_remove(id);
-            self.seams.gone.extend((!self.world.entities.contains_key(id)).then_some((*id, self.world.now)));
+            self.seams
+                .gone
+                .extend((!self.world.entities.contains_key(id)).then_some((*id, self.world.now)));
         }
         !gone.is_empty()
     }
 
     pub(super) fn save_ghosts(&self) -> Vec<shard_state::Ghost> {
         let saved = self.world.ghosts.iter().map(|(id, ghost)| {
-            let likeness = Likeness { echoes: Vec::new(), ..self.world.likeness(*id, &ghost.entity, None) };
-            shard_state::Ghost { owner: ghost.owner.0, likeness: Some(likeness) }
+            let likeness = Likeness {
+                echoes: Vec::new(),
+                ..self.world.likeness(*id, &ghost.entity, None)
+            };
+            shard_state::Ghost {
+                owner: ghost.owner.0,
+                likeness: Some(likeness),
+            }
         });
         saved.collect()
     }
 
     pub(super) fn restore_ghosts(&mut self, saved: Vec<shard_state::Ghost>) {
-        saved
-            .into_iter()
-            .for_each(|ghost| self.take_likeness(ShardId(ghost.owner), ghost.likeness.unwrap_or_default()));
+        saved.into_iter().for_each(|ghost| {
+            self.take_likeness(ShardId(ghost.owner), ghost.likeness.unwrap_or_default())
+        });
     }
 }

@@ -12,40 +12,66 @@ const MARKS_MAX: usize = 2000;
 
 impl Shard {
     pub(super) fn sight(&self, address: Address) -> Sighting {
-        let stowed = self.residence.stowed.get(&address.id()).filter(|_| address.part() == Part::Cell);
+        let stowed = self
+            .residence
+            .stowed
+            .get(&address.id())
+            .filter(|_| address.part() == Part::Cell);
         let part = match (self.world.resident(address), stowed, self.locate(address)) {
             (Some(entity), ..) => {
                 let state = self.entity_state(entity, Detail::Checkpoint);
-                Some(sighting::Part::Running(records::encode(Body::Entity(state), 0)))
+                Some(sighting::Part::Running(records::encode(
+                    Body::Entity(state),
+                    0,
+                )))
             }
-            (_, Some(stowed), _) => {
-                Some(sighting::Part::Resting(records::encode(Body::Entity(stowed.state.clone()), 0)))
-            }
+            (_, Some(stowed), _) => Some(sighting::Part::Resting(records::encode(
+                Body::Entity(stowed.state.clone()),
+                0,
+            ))),
             (.., Whereabouts::Elsewhere(shard)) => Some(sighting::Part::Elsewhere(shard.0)),
             (.., Whereabouts::InTransit) => Some(sighting::Part::InTransit(true)),
             (.., Whereabouts::Unloaded) => Some(sighting::Part::Unloaded(true)),
             // A cell part that is in no space is stored with its base part.
             _ if address.part() == Part::Cell
-                && matches!(self.locate(address.id().part(Part::Base)), Whereabouts::Unloaded) =>
+                && matches!(
+                    self.locate(address.id().part(Part::Base)),
+                    Whereabouts::Unloaded
+                ) =>
             {
                 Some(sighting::Part::Unloaded(true))
             }
             (.., Whereabouts::Here | Whereabouts::Nowhere) => None,
         };
-        Sighting { part, ..Sighting::default() }
+        Sighting {
+            part,
+            ..Sighting::default()
+        }
     }
 
     pub(super) fn survey(&self) -> Sighting {
-        let placed = || self.world.entities.iter().filter(|(id, _)| **id != self.world.space_id());
-        let [players, others] =
-            [true, false].map(|it| placed().filter(move |(_, entity)| entity.grant.is_some() == it));
-        let marks = players.chain(others).take(MARKS_MAX).map(|(id, entity)| sighting::Mark {
-            entity: Some(*id),
-            kind: self.world.blueprint.kinds[entity.kind].name.to_owned(),
-            x: entity.pose.position.x,
-            z: entity.pose.position.z,
-            player: entity.grant.is_some(),
-        });
-        Sighting { part: None, marks: marks.collect(), total: placed().count() as u32 }
+        let placed = || {
+            self.world
+                .entities
+                .iter()
+                .filter(|(id, _)| **id != self.world.space_id())
+        };
+        let [players, others] = [true, false]
+            .map(|it| placed().filter(move |(_, entity)| entity.grant.is_some() == it));
+        let marks = players
+            .chain(others)
+            .take(MARKS_MAX)
+            .map(|(id, entity)| sighting::Mark {
+                entity: Some(*id),
+                kind: self.world.blueprint.kinds[entity.kind].name.to_owned(),
+                x: entity.pose.position.x,
+                z: entity.pose.position.z,
+                player: entity.grant.is_some(),
+            });
+        Sighting {
+            part: None,
+            marks: marks.collect(),
+            total: placed().count() as u32,
+        }
     }
 }

@@ -53,7 +53,13 @@ pub(super) struct Done {
 impl<'b> Job<'b> {
     pub(super) fn new(blueprint: &'b Blueprint, number: usize) -> Self {
         let (turns, drafts, resources) = Default::default();
-        Self { blueprint, number, turns, drafts, resources }
+        Self {
+            blueprint,
+            number,
+            turns,
+            drafts,
+            resources,
+        }
     }
 
     fn function(&self) -> &'b Function {
@@ -62,29 +68,46 @@ impl<'b> Job<'b> {
 
     fn written_slots(&self, binding: &'b Binding) -> impl Iterator<Item = Option<usize>> + use<'b> {
         let needs = self.function().accesses().zip(&binding.places);
-        needs.filter(|(access, _)| matches!(access, Access::Component { writes: true, .. })).map(|(_, slot)| *slot)
+        needs
+            .filter(|(access, _)| matches!(access, Access::Component { writes: true, .. }))
+            .map(|(_, slot)| *slot)
     }
 
     /// Gives an entity a turn, or names a component that rules it out: one that it lacks, or has though it must not.
-    pub(super) fn add(&mut self, world: &mut World, index: usize, binding: &'b Binding) -> Result<(), &'static str> {
-        let (side, needs) = (world.side(), self.function().accesses().zip(&binding.places));
+    pub(super) fn add(
+        &mut self,
+        world: &mut World,
+        index: usize,
+        binding: &'b Binding,
+    ) -> Result<(), &'static str> {
+        let (side, needs) = (
+            world.side(),
+            self.function().accesses().zip(&binding.places),
+        );
         let entity = &mut world.entities[index];
         for (access, slot) in needs.clone() {
             let has = || slot.is_some_and(|slot| entity.components.get(slot).is_some());
             match access {
-                Access::Component { spec, required: true, .. } if !has() => return Err(spec.name),
+                Access::Component {
+                    spec,
+                    required: true,
+                    ..
+                } if !has() => return Err(spec.name),
                 Access::Returned(spec) if has() => return Err(spec.name),
                 _ => {}
             }
         }
         let specs = &self.blueprint.kinds[entity.kind].layout(side).components;
         for slot in self.written_slots(binding) {
-            self.drafts.push(slot.and_then(|slot| entity.components.lend(slot, &specs[slot])));
+            self.drafts
+                .push(slot.and_then(|slot| entity.components.lend(slot, &specs[slot])));
         }
         let pose = entity.pose;
         if self.turns.is_empty() {
-            let written = needs.filter(|(access, _)| matches!(access, Access::Shared { writes: true, .. }));
-            self.resources.extend(written.filter_map(|(_, place)| Some(world.resources.lend((*place)?))));
+            let written =
+                needs.filter(|(access, _)| matches!(access, Access::Shared { writes: true, .. }));
+            self.resources
+                .extend(written.filter_map(|(_, place)| Some(world.resources.lend((*place)?))));
         }
         self.turns.push(Turn {
             index,
@@ -102,17 +125,41 @@ impl<'b> Job<'b> {
         self.turns.is_empty()
     }
 
-    pub(super) fn run(&mut self, world: &World, post: &Post, lanes: &Lanes, mint: &mut Mint, input: Input<'_>) {
+    pub(super) fn run(
+        &mut self,
+        world: &World,
+        post: &Post,
+        lanes: &Lanes,
+        mint: &mut Mint,
+        input: Input<'_>,
+    ) {
         let (function, lane) = (self.function(), lanes.of(self.number));
-        let (drafts_each, mut drafts) = (self.drafts.len() / self.turns.len().max(1), &mut self.drafts[..]);
+        let (drafts_each, mut drafts) = (
+            self.drafts.len() / self.turns.len().max(1),
+            &mut self.drafts[..],
+        );
         let mut tiles_taken = 0;
         for turn in &mut self.turns {
-            let (&id, entity) = world.entities.get_index(turn.index).expect("nothing leaves while a job is lent to");
+            let (&id, entity) = world
+                .entities
+                .get_index(turn.index)
+                .expect("nothing leaves while a job is lent to");
             let drafts = drafts.split_off_mut(..drafts_each).unwrap_or_default();
-            let mut ctx = Ctx { world, id, entity, caller: input.caller, mint, effects: Vec::new() };
+            let mut ctx = Ctx {
+                world,
+                id,
+                entity,
+                caller: input.caller,
+                mint,
+                effects: Vec::new(),
+            };
             let run = || {
                 let (pose, resources) = (Some(&mut turn.pose), self.resources.iter_mut());
-                let loan = Loan { pose, drafts: drafts.iter_mut(), resources };
+                let loan = Loan {
+                    pose,
+                    drafts: drafts.iter_mut(),
+                    resources,
+                };
                 let mut lender = Lender::new(&mut ctx, input, &turn.binding.places, loan);
                 ((function.run)(&mut lender), lender.insertions)
             };
@@ -120,12 +167,23 @@ impl<'b> Job<'b> {
 
             let undone = match outcome {
                 Err(panic) => Undone::Panicked(panic_message(&*panic)),
-                Ok(_) if !turn.pose.is_finite() => Undone::Panicked(format!("{:?} is not finite", turn.pose)),
+                Ok(_) if !turn.pose.is_finite() => {
+                    Undone::Panicked(format!("{:?} is not finite", turn.pose))
+                }
                 // Only a caller who hears of it can be refused.
-                Ok(_) if input.asker.is_some() && adds_to_backlog(world, &ctx.effects) => Undone::Backlogged,
+                Ok(_) if input.asker.is_some() && adds_to_backlog(world, &ctx.effects) => {
+                    Undone::Backlogged
+                }
                 Ok((result, mut insertions)) => {
                     let reply_bytes = result.as_ref().map_or(0, Bytes::len);
-                    let demand = Demand { world, post, id, entity, effects: &ctx.effects, reply_bytes };
+                    let demand = Demand {
+                        world,
+                        post,
+                        id,
+                        entity,
+                        effects: &ctx.effects,
+                        reply_bytes,
+                    };
                     match demand.check(&mut tiles_taken) {
                         Err(limit) => Undone::OverLimit(limit),
                         Ok(()) => {
@@ -153,7 +211,10 @@ fn adds_to_backlog(world: &World, effects: &[Effect]) -> bool {
 }
 
 pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> String {
-    let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+    let text = panic
+        .downcast_ref::<String>()
+        .map(String::as_str)
+        .or(panic.downcast_ref().copied());
     text.unwrap_or("no message").to_owned()
 }
 
@@ -161,18 +222,39 @@ impl Shard {
     /// Takes back what a job was lent, and keeps the changes of each turn that was not undone.
     pub(super) fn keep(&mut self, mut job: Job<'_>, trace: &Bytes, mut finish: impl FnMut(Done)) {
         let (function, side) = (job.function(), self.world.side());
-        let moves = function.accesses().any(|access| matches!(access, Access::Pose { writes: true }));
+        let moves = function
+            .accesses()
+            .any(|access| matches!(access, Access::Pose { writes: true }));
         let mut drafts = std::mem::take(&mut job.drafts).into_iter();
         for turn in std::mem::take(&mut job.turns) {
-            let Turn { index, binding, pose, mut effects, mut result, changed_resources, undone } = turn;
-            let (&id, entity) =
-                self.world.entities.get_index_mut(index).expect("nothing leaves while a job is lent to");
+            let Turn {
+                index,
+                binding,
+                pose,
+                mut effects,
+                mut result,
+                changed_resources,
+                undone,
+            } = turn;
+            let (&id, entity) = self
+                .world
+                .entities
+                .get_index_mut(index)
+                .expect("nothing leaves while a job is lent to");
             let kind = &job.blueprint.kinds[entity.kind];
             let mut changed_fields = false;
-            for (slot, draft) in job.written_slots(binding).zip(drafts.by_ref()).filter_map(|(slot, it)| slot.zip(it)) {
-                changed_fields |= entity.components.keep(slot, &kind.layout(side).components[slot], draft);
+            for (slot, draft) in job
+                .written_slots(binding)
+                .zip(drafts.by_ref())
+                .filter_map(|(slot, it)| slot.zip(it))
+            {
+                changed_fields |=
+                    entity
+                        .components
+                        .keep(slot, &kind.layout(side).components[slot], draft);
             }
-            let has_moved = moves && undone.is_none() && std::mem::replace(&mut entity.pose, pose) != pose;
+            let has_moved =
+                moves && undone.is_none() && std::mem::replace(&mut entity.pose, pose) != pose;
             if changed_fields || has_moved || !effects.is_empty() {
                 entity.changed_version = self.version;
                 self.changed_version = self.version;
@@ -186,11 +268,17 @@ impl Shard {
 
             match undone {
                 Some(Undone::Panicked(panic)) => {
-                    let message = format!("`{}` panicked for a {} and was undone: {panic}", function.name, kind.name);
+                    let message = format!(
+                        "`{}` panicked for a {} and was undone: {panic}",
+                        function.name, kind.name
+                    );
                     self.out.log(Some(id), trace, message);
                 }
                 Some(Undone::OverLimit(limit)) => {
-                    let message = format!("`{}` was undone for a {}: {limit}", function.name, kind.name);
+                    let message = format!(
+                        "`{}` was undone for a {}: {limit}",
+                        function.name, kind.name
+                    );
                     self.out.log(Some(id), trace, message);
                     result = Err(Failure::OverLimit(limit));
                 }
@@ -200,8 +288,14 @@ impl Shard {
                 }
                 None => {}
             }
-            finish(Done { index, effects, result });
+            finish(Done {
+                index,
+                effects,
+                result,
+            });
         }
-        job.resources.into_iter().for_each(|resource| self.world.resources.take_back(resource));
+        job.resources
+            .into_iter()
+            .for_each(|resource| self.world.resources.take_back(resource));
     }
 }

@@ -59,7 +59,9 @@ impl Demand<'_> {
     fn check_effect(&self, effect: &Effect) -> Result<(), String> {
         match effect {
             Effect::Send(_, body) => check_size("a call", body.encoded_len()),
-            Effect::Ask(timer) | Effect::StartTimer(timer) => check_size("a call", timer.encoded_len()),
+            Effect::Ask(timer) | Effect::StartTimer(timer) => {
+                check_size("a call", timer.encoded_len())
+            }
             Effect::SendDurably(call) => check_size("a call", call.encoded_len()),
             Effect::Commit(Some(call))
             | Effect::Tell(_, call)
@@ -67,12 +69,15 @@ impl Demand<'_> {
             | Effect::DurableTimer(_, Some((_, call))) => check_size(&call.name, call.args.len()),
             Effect::Respond(_, Ok(reply)) => check_size("a reply", reply.len()),
             Effect::Journal(errand) => match &errand.body {
-                Some(Body::Record(event)) if event.fields.len() > EVENT_BYTES_MAX => {
-                    Err(format!("the event {} has more than {EVENT_BYTES_MAX} bytes", event.name))
-                }
-                Some(Body::Record(event)) if self.world.is_journal_full => {
-                    Err(format!("{} cannot be recorded: {} MiB wait for SQL", event.name, WAITING_BYTES_MAX >> 20))
-                }
+                Some(Body::Record(event)) if event.fields.len() > EVENT_BYTES_MAX => Err(format!(
+                    "the event {} has more than {EVENT_BYTES_MAX} bytes",
+                    event.name
+                )),
+                Some(Body::Record(event)) if self.world.is_journal_full => Err(format!(
+                    "{} cannot be recorded: {} MiB wait for SQL",
+                    event.name,
+                    WAITING_BYTES_MAX >> 20
+                )),
                 _ => Ok(()),
             },
             _ => Ok(()),
@@ -90,7 +95,8 @@ impl Demand<'_> {
             return Ok(());
         }
 
-        let mut running = BTreeSet::from_iter(self.entity.timers.iter().filter_map(|timer| timer.id));
+        let mut running =
+            BTreeSet::from_iter(self.entity.timers.iter().filter_map(|timer| timer.id));
         for effect in self.effects {
             match effect {
                 Effect::StartTimer(timer) | Effect::Ask(timer) => running.extend(timer.id),
@@ -99,12 +105,20 @@ impl Demand<'_> {
                 _ => {}
             }
         }
-        check_count(running.len(), TIMERS_MAX, "timers and pending asks in one part")
+        check_count(
+            running.len(),
+            TIMERS_MAX,
+            "timers and pending asks in one part",
+        )
     }
 
     fn awaits_creation(&self, birth: &Birth) -> bool {
         let kind = self.world.blueprint.kinds[birth.entity.kind].name;
-        let is_heard = birth.relay.is_some() || self.world.layout(self.entity.kind).handles(Topic::Created, kind);
+        let is_heard = birth.relay.is_some()
+            || self
+                .world
+                .layout(self.entity.kind)
+                .handles(Topic::Created, kind);
         matches!(birth.origin, Origin::Create(_)) && !birth.is_durable && is_heard
     }
 
@@ -116,16 +130,30 @@ impl Demand<'_> {
             }
         }
         let ties = &self.entity.ties;
-        let made = wanted.iter().filter(|(tie, holds)| **holds && !ties.contains(tie)).count();
-        let ended = wanted.iter().filter(|(tie, holds)| !**holds && ties.contains(tie)).count();
+        let made = wanted
+            .iter()
+            .filter(|(tie, holds)| **holds && !ties.contains(tie))
+            .count();
+        let ended = wanted
+            .iter()
+            .filter(|(tie, holds)| !**holds && ties.contains(tie))
+            .count();
         if made <= ended {
             return Ok(());
         }
-        check_count(ties.0.len() + made - ended, TIES_MAX, "parents, children and subscriptions in one part")
+        check_count(
+            ties.0.len() + made - ended,
+            TIES_MAX,
+            "parents, children and subscriptions in one part",
+        )
     }
 
     fn check_watches(&self) -> Result<(), String> {
-        if !self.effects.iter().any(|effect| matches!(effect, Effect::Watch(_, true))) {
+        if !self
+            .effects
+            .iter()
+            .any(|effect| matches!(effect, Effect::Watch(_, true)))
+        {
             return Ok(());
         }
         let mut watched = BTreeSet::from_iter(&self.entity.base().watching);
@@ -148,7 +176,11 @@ impl Demand<'_> {
                 Effect::Ask(wait) if wait.errand.is_empty() => receivers.extend(wait.asked),
                 Effect::Tell(clients, _) => receivers.extend(clients.relay(own)),
                 Effect::Publish(event) => {
-                    let other_side = if self.world.side() == Side::Base { Side::Cell } else { Side::Base };
+                    let other_side = if self.world.side() == Side::Base {
+                        Side::Cell
+                    } else {
+                        Side::Base
+                    };
                     receivers.push(self.id.part(other_side.part()));
                     receivers.extend(self.entity.ties.others(Role::Subscriber, &event.name));
                 }
@@ -160,14 +192,20 @@ impl Demand<'_> {
             let pending = self.post.pending(own, notes[0]);
             // Calls within the shard are delivered at once, unless others wait before them.
             if pending > 0 || !self.world.is_present(notes[0]) {
-                check_count(pending + notes.len(), PENDING_NOTES_MAX, "unacknowledged calls to one part")?;
+                check_count(
+                    pending + notes.len(),
+                    PENDING_NOTES_MAX,
+                    "unacknowledged calls to one part",
+                )?;
             }
         }
         Ok(())
     }
 
     fn check_tiles(&self, tiles_taken: &mut usize) -> Result<(), String> {
-        let Some(original) = self.world.space().and_then(|space| space.grid.as_ref()) else { return Ok(()) };
+        let Some(original) = self.world.space().and_then(|space| space.grid.as_ref()) else {
+            return Ok(());
+        };
         let mut differs = BTreeMap::new();
         for effect in self.effects {
             if let Effect::SetWalkable(tile, walkable) = effect
@@ -181,9 +219,19 @@ impl Demand<'_> {
         }
 
         let tiles = &self.world.tiles;
-        check_count(tiles.logged() + differs.len(), LOGGED_TILES_MAX, "changes to the grid that wait for SQL")?;
-        let added = differs.iter().filter(|(place, differs)| **differs && !tiles.is_changed(**place)).count();
-        let restored = differs.iter().filter(|(place, differs)| !**differs && tiles.is_changed(**place)).count();
+        check_count(
+            tiles.logged() + differs.len(),
+            LOGGED_TILES_MAX,
+            "changes to the grid that wait for SQL",
+        )?;
+        let added = differs
+            .iter()
+            .filter(|(place, differs)| **differs && !tiles.is_changed(**place))
+            .count();
+        let restored = differs
+            .iter()
+            .filter(|(place, differs)| !**differs && tiles.is_changed(**place))
+            .count();
         if added > restored {
             check_count(
                 tiles.count() + *tiles_taken + added - restored,
@@ -197,9 +245,17 @@ impl Demand<'_> {
 }
 
 fn check_count(count: usize, limit: usize, what: &str) -> Result<(), String> {
-    if count > limit { Err(format!("there can be at most {limit} {what}")) } else { Ok(()) }
+    if count > limit {
+        Err(format!("there can be at most {limit} {what}"))
+    } else {
+        Ok(())
+    }
 }
 
 fn check_size(what: &str, bytes: usize) -> Result<(), String> {
-    if bytes > CALL_BYTES_MAX { Err(format!("{what} has more than {} MiB", CALL_BYTES_MAX >> 20)) } else { Ok(()) }
+    if bytes > CALL_BYTES_MAX {
+        Err(format!("{what} has more than {} MiB", CALL_BYTES_MAX >> 20))
+    } else {
+        Ok(())
+    }
 }

@@ -3,7 +3,9 @@
 use bytes::Bytes;
 use cellmesh_proto::{
     Micros,
-    client::{self, Event, Frame, Reply, Schema, ServerCall, ServerMessage, event, reply, server_message},
+    client::{
+        self, Event, Frame, Reply, Schema, ServerCall, ServerMessage, event, reply, server_message,
+    },
     sequence::{Inbox, Outbox, WINDOW},
     shard::{self, Address, Asker, Call, Grant, Id, Lag, NumberedFrame},
 };
@@ -25,7 +27,20 @@ pub(super) struct Tether {
 
 impl Tether {
     pub(super) fn of(grant: Option<&Grant>) -> Self {
-        grant.map(|&Grant { session, origin, turn, .. }| Self { session, origin, turn }).unwrap_or_default()
+        grant
+            .map(
+                |&Grant {
+                     session,
+                     origin,
+                     turn,
+                     ..
+                 }| Self {
+                    session,
+                    origin,
+                    turn,
+                },
+            )
+            .unwrap_or_default()
     }
 
     /// What stays the same through resumes. `None` if there is no client to keep a link for.
@@ -67,8 +82,25 @@ pub(crate) struct Link {
 }
 
 impl Link {
-    pub(super) fn new(Tether { session, origin, turn }: Tether, mint: &mut Mint, now: Micros) -> Box<Self> {
-        Self::restore(shard::Link { session, origin, turn, ..Default::default() }, mint, now)
+    pub(super) fn new(
+        Tether {
+            session,
+            origin,
+            turn,
+        }: Tether,
+        mint: &mut Mint,
+        now: Micros,
+    ) -> Box<Self> {
+        Self::restore(
+            shard::Link {
+                session,
+                origin,
+                turn,
+                ..Default::default()
+            },
+            mint,
+            now,
+        )
     }
 
     /// Makes a part's link the one for a client, or none. Returns the link that no longer fits.
@@ -96,8 +128,18 @@ impl Link {
 
     /// What is left of a saved link after a rollback.
     pub(super) fn rolled_back(saved: shard::Link) -> shard::Link {
-        let shard::Link { session, origin, turn, delivered, last_call, event_floor, events, jumps, overrun, .. } =
-            saved;
+        let shard::Link {
+            session,
+            origin,
+            turn,
+            delivered,
+            last_call,
+            event_floor,
+            events,
+            jumps,
+            overrun,
+            ..
+        } = saved;
         shard::Link {
             session,
             origin,
@@ -114,7 +156,12 @@ impl Link {
 
     pub(super) fn restore(mut saved: shard::Link, mint: &mut Mint, now: Micros) -> Box<Self> {
         let events = Events::restore(&mut saved, now);
-        let ids = saved.seen.as_chunks().0.iter().map(|bytes| Id::from_bytes(*bytes));
+        let ids = saved
+            .seen
+            .as_chunks()
+            .0
+            .iter()
+            .map(|bytes| Id::from_bytes(*bytes));
         let audience = |short_id: u32| match short_id {
             0 => Audience::Owner,
             _ if saved.teammates.binary_search(&short_id).is_ok() => Audience::Teammate,
@@ -122,13 +169,25 @@ impl Link {
         };
         let mut lags = saved.lags.iter().peekable();
         let seen = (0..).zip(ids).map(|(short_id, id)| {
-            let lag = lags.next_if(|lag| lag.short_id == short_id).copied().map(Box::new);
-            (id != Id::default()).then(|| Seen { id, audience: audience(short_id), hint: 0, lag })
+            let lag = lags
+                .next_if(|lag| lag.short_id == short_id)
+                .copied()
+                .map(Box::new);
+            (id != Id::default()).then(|| Seen {
+                id,
+                audience: audience(short_id),
+                hint: 0,
+                lag,
+            })
         });
         Box::new(Self {
             seen: seen.collect(),
             tick: saved.tick,
-            tether: Tether { session: saved.session, origin: saved.origin, turn: saved.turn },
+            tether: Tether {
+                session: saved.session,
+                origin: saved.origin,
+                turn: saved.turn,
+            },
             inbox: Inbox::resume(saved.delivered),
             last_call: saved.last_call,
             events,
@@ -143,12 +202,30 @@ impl Link {
 
     /// Enough to carry on after a rollback, with a fresh stream of frames.
     pub(super) fn checkpoint(&self) -> shard::Link {
-        let (delivered, Tether { session, origin, turn }) = (self.inbox.progress().delivered, self.tether);
-        shard::Link { session, origin, turn, delivered, last_call: self.last_call, ..self.events.save() }
+        let (
+            delivered,
+            Tether {
+                session,
+                origin,
+                turn,
+            },
+        ) = (self.inbox.progress().delivered, self.tether);
+        shard::Link {
+            session,
+            origin,
+            turn,
+            delivered,
+            last_call: self.last_call,
+            ..self.events.save()
+        }
     }
 
     pub(super) fn snapshot(&self) -> shard::Link {
-        let seen = || (0..).zip(&self.seen).filter_map(|(short_id, seen)| Some((short_id, seen.as_ref()?)));
+        let seen = || {
+            (0..)
+                .zip(&self.seen)
+                .filter_map(|(short_id, seen)| Some((short_id, seen.as_ref()?)))
+        };
         let teammates = seen().filter(|(_, seen)| seen.audience == Audience::Teammate);
         shard::Link {
             frame_stream: Some(self.frame_stream),
@@ -157,8 +234,19 @@ impl Link {
             schema_digest: self.schema_digest,
             in_sync: self.in_sync,
             framed_at: self.framed_at,
-            seen: self.seen.iter().flat_map(|seen| seen.as_ref().map_or([0; 16], |seen| seen.id.to_bytes())).collect(),
-            lags: seen().filter_map(|(short_id, seen)| Some(Lag { short_id, ..**seen.lag.as_ref()? })).collect(),
+            seen: self
+                .seen
+                .iter()
+                .flat_map(|seen| seen.as_ref().map_or([0; 16], |seen| seen.id.to_bytes()))
+                .collect(),
+            lags: seen()
+                .filter_map(|(short_id, seen)| {
+                    Some(Lag {
+                        short_id,
+                        ..**seen.lag.as_ref()?
+                    })
+                })
+                .collect(),
             tick: self.tick,
             teammates: teammates.map(|(short_id, _)| short_id).collect(),
             framed_events: self.events.framed(),
@@ -177,7 +265,11 @@ impl Link {
 
     /// Who waits for one of the client's calls to a part.
     pub(super) fn asker(&self, part: Address, call: &Call) -> Asker {
-        let Call { client_number, wants_reply, .. } = *call;
+        let Call {
+            client_number,
+            wants_reply,
+            ..
+        } = *call;
         Asker {
             part: Some(part),
             ticket: None,
@@ -204,16 +296,32 @@ impl Link {
             Ok(value) => reply::Outcome::Value(value),
             Err(refusal) => reply::Outcome::Refusal(refusal),
         };
-        let reply = Reply { number: asker.client_number, outcome: Some(outcome) };
-        self.events.push(Event { body: Some(event::Body::Reply(reply)) });
+        let reply = Reply {
+            number: asker.client_number,
+            outcome: Some(outcome),
+        };
+        self.events.push(Event {
+            body: Some(event::Body::Reply(reply)),
+        });
     }
 
     /// The next frame, with the events that wait. It has `reset` if all must be shown afresh.
     pub(super) fn begin_frame(&mut self, part: client::Part) -> Frame {
         let reset = !std::mem::replace(&mut self.in_sync, true);
-        let first_event = if reset && self.tether.origin.is_some() { self.events.next_number() } else { 0 };
+        let first_event = if reset && self.tether.origin.is_some() {
+            self.events.next_number()
+        } else {
+            0
+        };
         let (last_call, events) = (self.last_call, self.take_events());
-        Frame { part: part.into(), last_call, events, reset, first_event, ..Frame::default() }
+        Frame {
+            part: part.into(),
+            last_call,
+            events,
+            reset,
+            first_event,
+            ..Frame::default()
+        }
     }
 
     /// The events that wait, which must go into the frame that is being made.
@@ -236,11 +344,21 @@ impl Link {
         let schema = self.lacks_schema(game).then(schema);
         let upgraded = schema.is_some() && std::mem::take(&mut self.in_sync);
         self.schema_digest = game.schema_digest;
-        Frame { schema, upgraded, ..self.begin_frame(part) }
+        Frame {
+            schema,
+            upgraded,
+            ..self.begin_frame(part)
+        }
     }
 
     pub(super) fn push_frame(&mut self, frame: Frame, now: Micros) {
-        self.frames.push(ServerMessage { body: Some(server_message::Body::Frame(frame)) }.encode_to_vec().into());
+        self.frames.push(
+            ServerMessage {
+                body: Some(server_message::Body::Frame(frame)),
+            }
+            .encode_to_vec()
+            .into(),
+        );
         self.framed_at = now;
         if self.events.end_frame() {
             self.in_sync = false;
@@ -248,12 +366,30 @@ impl Link {
     }
 
     pub(super) fn send_frames(&mut self, series: Series, now: Micros, out: &mut Outgoing) {
-        let Some(session) = self.tether.session else { return };
+        let Some(session) = self.tether.session else {
+            return;
+        };
         let (connection, from, stream) = (session.low, Some(series.from), Some(self.frame_stream));
-        let (part, end) = (series.part.into(), self.frames.floor() + self.frames.pending().len() as u64);
+        let (part, end) = (
+            series.part.into(),
+            self.frames.floor() + self.frames.pending().len() as u64,
+        );
         for (number, message) in self.frames.poll(now) {
-            let (message, turn, last) = (message.clone(), series.turn, series.ends && number + 1 == end);
-            let frame = NumberedFrame { connection, from, stream, number, message, part, turn, last };
+            let (message, turn, last) = (
+                message.clone(),
+                series.turn,
+                series.ends && number + 1 == end,
+            );
+            let frame = NumberedFrame {
+                connection,
+                from,
+                stream,
+                number,
+                message,
+                part,
+                turn,
+                last,
+            };
             out.mail_for_gate_of(session).frames.push(frame);
         }
     }
@@ -270,5 +406,10 @@ pub(super) struct Series {
 }
 
 pub(super) fn call_event(call: Call) -> Event {
-    Event { body: Some(event::Body::Call(ServerCall { name: call.name, args: call.args })) }
+    Event {
+        body: Some(event::Body::Call(ServerCall {
+            name: call.name,
+            args: call.args,
+        })),
+    }
 }

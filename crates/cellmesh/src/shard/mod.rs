@@ -77,16 +77,16 @@ use cellmesh_proto::{
     Micros, SECOND, ShardId,
     machine::{Activity, Machine},
     shard::{
-        Address, Answer, Asker, Errand, Id, Inputs, Inspection, Mail, Note, Outputs, Splitting, answer,
-        shard_state::Away,
+        Address, Answer, Asker, Errand, Id, Inputs, Inspection, Mail, Note, Outputs, Splitting,
+        answer, shard_state::Away,
     },
 };
 use prost::Message;
 
 use self::{
-    activity::Lanes, backlog::Backlog, commits::Commits, departure::Handoffs, durable::Durable, instances::Instances,
-    link::Link, outgoing::Outgoing, post::Post, projection::Reprojection, residence::Residence, seams::Seams,
-    timers::Agenda,
+    activity::Lanes, backlog::Backlog, commits::Commits, departure::Handoffs, durable::Durable,
+    instances::Instances, link::Link, outgoing::Outgoing, post::Post, projection::Reprojection,
+    residence::Residence, seams::Seams, timers::Agenda,
 };
 pub(crate) use self::{
     calls::ASK_TIMEOUT,
@@ -147,9 +147,24 @@ pub(crate) struct Shard {
 
 /// Work that runs game code, or must follow some, and so cannot be done where it arises.
 enum Due {
-    Hook { id: Id, topic: Topic, name: String, args: Bytes, trace: Bytes },
-    Relay { id: Id, asker: Asker, result: Result<Bytes, Refusal>, trace: Bytes },
-    Kick { id: Id, reason: String, trace: Bytes },
+    Hook {
+        id: Id,
+        topic: Topic,
+        name: String,
+        args: Bytes,
+        trace: Bytes,
+    },
+    Relay {
+        id: Id,
+        asker: Asker,
+        result: Result<Bytes, Refusal>,
+        trace: Bytes,
+    },
+    Kick {
+        id: Id,
+        reason: String,
+        trace: Bytes,
+    },
 }
 
 impl Machine for Shard {
@@ -159,7 +174,9 @@ impl Machine for Shard {
     }
 
     fn changes(&self, since_version: u64) -> Bytes {
-        self.records(Extent::Since(since_version)).encode_to_vec().into()
+        self.records(Extent::Since(since_version))
+            .encode_to_vec()
+            .into()
     }
 
     fn snapshot(&self) -> Bytes {
@@ -167,8 +184,11 @@ impl Machine for Shard {
     }
 
     fn inspect(&self, inspection: Bytes) -> Bytes {
-        let Inspection { part, .. } = Inspection::decode(inspection).expect("the host sends an Inspection");
-        part.map_or_else(|| self.survey(), |part| self.sight(part)).encode_to_vec().into()
+        let Inspection { part, .. } =
+            Inspection::decode(inspection).expect("the host sends an Inspection");
+        part.map_or_else(|| self.survey(), |part| self.sight(part))
+            .encode_to_vec()
+            .into()
     }
 
     fn activity(&self) -> Arc<dyn Activity> {
@@ -182,14 +202,21 @@ impl Shard {
         self.commits.stored_version = inputs.stored_version;
         self.world.now = self.world.now.max(inputs.now + self.clock_lead);
         // A larger lead is from a clock that was wrong. Timers go on from it, and dates do not.
-        self.world.utc_lag = inputs.clock_lead + if self.clock_lead > CLOCK_JITTER_MAX { self.clock_lead } else { 0 };
+        self.world.utc_lag = inputs.clock_lead
+            + if self.clock_lead > CLOCK_JITTER_MAX {
+                self.clock_lead
+            } else {
+                0
+            };
         self.backlog.release(inputs.stored_version);
         self.splitting = inputs.splitting.unwrap_or_default();
         self.seams.tick_micros =
-            ((u64::from(self.seams.tick_micros) * 31 + u64::from(inputs.step_micros) + 16) / 32) as u32;
+            ((u64::from(self.seams.tick_micros) * 31 + u64::from(inputs.step_micros) + 16) / 32)
+                as u32;
         // A cell changes only in a whole tick, even if that must come early. A snapshot can then be taken after any
         // step, for no change waits for its frame.
-        let has_news = inputs.mail.len() + inputs.answers.len() + self.due.len() + self.local.len() > 0;
+        let has_news =
+            inputs.mail.len() + inputs.answers.len() + self.due.len() + self.local.len() > 0;
         if self.world.space.is_none() || has_news || self.world.now >= self.next_tick_at {
             self.work(inputs);
         }
@@ -215,7 +242,11 @@ impl Shard {
                     is_stirred |= !mail.is_routine();
                     self.take_mail(mail);
                 }
-                Err(error) => self.out.log(None, &Bytes::new(), format!("a parcel is not mail: {error}")),
+                Err(error) => self.out.log(
+                    None,
+                    &Bytes::new(),
+                    format!("a parcel is not mail: {error}"),
+                ),
             }
         }
         self.fire_timers();
@@ -241,21 +272,32 @@ impl Shard {
             self.file_journal();
         }
         // Otherwise a tick in which no entity has changed needs no save, and so an idle room costs the stores nothing.
-        if self.world.space.is_some() && (is_stirred || self.seams.has_peers() || self.instances.closing) {
+        if self.world.space.is_some()
+            && (is_stirred || self.seams.has_peers() || self.instances.closing)
+        {
             self.changed_version = self.version;
         }
     }
 
     fn take_answer(&mut self, answer: Answer) {
-        let (id, ticket) = (answer.entity.unwrap_or_default(), answer.ticket.unwrap_or_default());
+        let (id, ticket) = (
+            answer.entity.unwrap_or_default(),
+            answer.ticket.unwrap_or_default(),
+        );
         match answer.body {
-            Some(answer::Body::Path(path)) => self.take_path(id, ticket, &path.waypoints, &answer.trace),
+            Some(answer::Body::Path(path)) => {
+                self.take_path(id, ticket, &path.waypoints, &answer.trace)
+            }
             Some(answer::Body::PathFailed(_)) => self.search_again(id, ticket, &answer.trace),
             Some(answer::Body::Loaded(records)) => self.take_loaded(id, records),
             Some(answer::Body::Claimed(won)) => self.take_claimed(id, ticket, won),
-            Some(answer::Body::Fate(fate)) => self.take_fate(ShardId(id.high), fate.try_into().unwrap_or_default()),
+            Some(answer::Body::Fate(fate)) => {
+                self.take_fate(ShardId(id.high), fate.try_into().unwrap_or_default())
+            }
             Some(answer::Body::Fetched(fetched)) => self.take_fetched(fetched),
-            Some(answer::Body::Finding(finding)) => self.take_finding(id, ticket, finding, &answer.trace),
+            Some(answer::Body::Finding(finding)) => {
+                self.take_finding(id, ticket, finding, &answer.trace)
+            }
             Some(answer::Body::Scanned(scanned)) => self.take_scanned(scanned),
             None => {}
         }
@@ -277,8 +319,11 @@ impl Shard {
     /// A base shard ticks only while it has something to run systems for.
     fn base_tick_at(&self) -> Option<Micros> {
         let systems = || self.world.blueprint.schedule(Side::Base).iter().flatten();
-        let runs = |entity: &Entity| !entity.is_dormant() && systems().any(|it| it.by_kind[entity.kind].is_some());
-        (systems().next().is_some() && self.world.entities.values().any(runs)).then_some(self.next_tick_at)
+        let runs = |entity: &Entity| {
+            !entity.is_dormant() && systems().any(|it| it.by_kind[entity.kind].is_some())
+        };
+        (systems().next().is_some() && self.world.entities.values().any(runs))
+            .then_some(self.next_tick_at)
     }
 
     /// The same for all shards of a pod, so that they wake together and their mail travels together.
@@ -329,9 +374,16 @@ impl Shard {
         let idle = entities().len() + self.partings.len() + self.journal.len() == 0
             && self.post.is_empty()
             && self.residence.is_empty();
-        let links = entities().flat_map(Entity::links).chain(self.partings.iter().map(|(_, link)| &**link));
+        let links = entities()
+            .flat_map(Entity::links)
+            .chain(self.partings.iter().map(|(_, link)| &**link));
         let offer_at = self.handoffs.retry_at(self.commits.stored_version);
-        let others = [self.agenda.next_due(), self.post.retry_at(), offer_at, self.base_tick_at()];
+        let others = [
+            self.agenda.next_due(),
+            self.post.retry_at(),
+            offer_at,
+            self.base_tick_at(),
+        ];
         (others.into_iter().flatten())
             .chain(links.filter_map(Link::retry_at))
             .chain(entities().filter_map(|entity| entity.components.throttled_until()))

@@ -40,7 +40,10 @@ impl Shard {
             _ => &[Side::Cell],
         };
         let kind = &self.world.blueprint.kinds[kind];
-        sides.iter().copied().find(|side| kind.layout(*side).handles(outcome_topic(call), &call.name))
+        sides
+            .iter()
+            .copied()
+            .find(|side| kind.layout(*side).handles(outcome_topic(call), &call.name))
     }
 
     /// Acts on an outcome whose destination is here, or does not exist.
@@ -49,11 +52,17 @@ impl Shard {
         if self.residence.shelved.contains_key(&part) {
             return;
         }
-        let entity = self.world.resident(part).filter(|entity| entity.is_present());
+        let entity = self
+            .world
+            .resident(part)
+            .filter(|entity| entity.is_present());
         let is_present = entity.is_some();
         match entity.and_then(|entity| self.handler_of_outcome(entity.kind, &durable)) {
             Some(side) if side == self.world.side() => self.handle_outcome(durable, result),
-            _ if durable.is_for_cell => self.file_at_home(DurableCall { is_for_cell: false, ..durable }),
+            _ if durable.is_for_cell => self.file_at_home(DurableCall {
+                is_for_cell: false,
+                ..durable
+            }),
             Some(_) => self.pass_to_cell(durable, result),
             None => {
                 if !is_present {
@@ -72,20 +81,31 @@ impl Shard {
         let call = durable.call.clone().unwrap_or_default();
         let trace = durable.trace.clone();
         self.wake(id, &trace);
-        let Some((index, _, entity)) = self.world.entities.get_full(&id) else { return };
+        let Some((index, _, entity)) = self.world.entities.get_full(&id) else {
+            return;
+        };
         let blueprint = Arc::clone(&self.world.blueprint);
-        let handlers =
-            blueprint.kinds[entity.kind].layout(self.world.side()).handlers(outcome_topic(&call), &call.name);
+        let handlers = blueprint.kinds[entity.kind]
+            .layout(self.world.side())
+            .handlers(outcome_topic(&call), &call.name);
         let message = outcome_message(&durable, &call, result.clone());
 
         let handled_before = durable.handled_by.len();
         let mut must_retry = false;
         for handler in handlers {
             let path = blueprint.functions[handler.binding.function].path;
-            if durable.handled_by.iter().any(|done| done == path) || !self.world.entities[index].is_present() {
+            if durable.handled_by.iter().any(|done| done == path)
+                || !self.world.entities[index].is_present()
+            {
                 continue;
             }
-            match self.run_handler(&blueprint, index, &handler.binding, Input::from_engine(&message), &trace) {
+            match self.run_handler(
+                &blueprint,
+                index,
+                &handler.binding,
+                Input::from_engine(&message),
+                &trace,
+            ) {
                 Ok(_) | Err(Failure::Refused(_)) => durable.handled_by.push(path.to_owned()),
                 Err(Failure::Missing(_)) => {}
                 Err(failure) => {
@@ -108,11 +128,20 @@ impl Shard {
     fn pass_to_cell(&mut self, durable: DurableCall, result: Result<Bytes, Refusal>) {
         let base = destination(&durable);
         if let Some(away) = self.directory.get(&base.id()) {
-            return self.file(DurableCall { is_for_cell: true, ..durable }, Some(ShardId(away.shard)));
+            return self.file(
+                DurableCall {
+                    is_for_cell: true,
+                    ..durable
+                },
+                Some(ShardId(away.shard)),
+            );
         }
         let parked = &mut self.world.entities[&base.id()].base_mut().parked_outcomes;
         if parked.len() < PARKED_MAX {
-            parked.push(DurableCall { relay: None, ..durable.clone() });
+            parked.push(DurableCall {
+                relay: None,
+                ..durable.clone()
+            });
             self.touch(base);
             self.finish_outcome(durable, result);
         }
@@ -124,15 +153,25 @@ impl Shard {
         for id in has_parked {
             if self.directory.contains_key(&id) {
                 self.touch(self.address(id));
-                for durable in std::mem::take(&mut self.world.entities[&id].base_mut().parked_outcomes) {
-                    self.file_at_home(DurableCall { is_for_cell: true, ..durable });
+                for durable in
+                    std::mem::take(&mut self.world.entities[&id].base_mut().parked_outcomes)
+                {
+                    self.file_at_home(DurableCall {
+                        is_for_cell: true,
+                        ..durable
+                    });
                 }
             }
         }
     }
 
     /// Logs an outcome that no handler gets, with the call, so that an operator can hand over what either carried.
-    fn report_unhandled(&mut self, durable: &DurableCall, result: &Result<Bytes, Refusal>, why: &str) {
+    fn report_unhandled(
+        &mut self,
+        durable: &DurableCall,
+        result: &Result<Bytes, Refusal>,
+        why: &str,
+    ) {
         let Some(call) = &durable.call else { return };
         let outcome = match result {
             // The sender has paid nothing, and a caller hears of the refusal.
@@ -145,15 +184,23 @@ impl Shard {
             },
         };
         let args = cellmesh_json::unpack(&sent_arguments(call)).to_string();
-        let message = format!("{} {args:.1000} has come back, and {why}: {outcome}", call.name);
-        self.out.log(Some(destination(durable).id()), &durable.trace, message);
+        let message = format!(
+            "{} {args:.1000} has come back, and {why}: {outcome}",
+            call.name
+        );
+        self.out
+            .log(Some(destination(durable).id()), &durable.trace, message);
     }
 
     /// Answers whoever else waits, and deletes the row.
     fn finish_outcome(&mut self, durable: DurableCall, result: Result<Bytes, Refusal>) {
         if let Some(asker) = durable.relay {
             let part = destination(&durable);
-            let from = if self.world.is_present(part) { part } else { self.bouncer() };
+            let from = if self.world.is_present(part) {
+                part
+            } else {
+                self.bouncer()
+            };
             self.respond(from, asker, result, &durable.trace);
         }
         self.file(durable, None);
@@ -165,7 +212,9 @@ fn sent_arguments(call: &Call) -> Bytes {
     if outcome_topic(call) == Topic::Reply {
         return call.args.clone();
     }
-    let base = EntityState::decode(call.args.clone()).ok().and_then(|state| state.base);
+    let base = EntityState::decode(call.args.clone())
+        .ok()
+        .and_then(|state| state.base);
     data::encode(&base.unwrap_or_default().name)
 }
 

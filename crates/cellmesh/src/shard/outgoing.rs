@@ -27,24 +27,48 @@ impl Outgoing {
     }
 
     pub(super) fn mail_for_gate_of(&mut self, session: Id) -> &mut Mail {
-        self.mail.entry(Destination::Gate(MemberId(session.high))).or_default()
+        self.mail
+            .entry(Destination::Gate(MemberId(session.high)))
+            .or_default()
     }
 
     pub(super) fn receipt(&mut self, to: Destination, receipt: Receipt) {
-        let key = (receipt.stream.unwrap_or_default(), receipt.turn, receipt.to.unwrap_or_default().part);
+        let key = (
+            receipt.stream.unwrap_or_default(),
+            receipt.turn,
+            receipt.to.unwrap_or_default().part,
+        );
         self.receipts.insert(key, (to, receipt));
     }
 
     pub(super) fn kick(&mut self, session: Id, close: Close) {
-        self.mail_for_gate_of(session).kicks.push(Kick { connection: session.low, close: Some(close) });
+        self.mail_for_gate_of(session).kicks.push(Kick {
+            connection: session.low,
+            close: Some(close),
+        });
     }
 
-    pub(super) fn request(&mut self, entity: Id, ticket: Option<Id>, trace: &Bytes, body: request::Body) {
-        self.requests.push(Request { entity: Some(entity), ticket, trace: trace.clone(), body: Some(body) });
+    pub(super) fn request(
+        &mut self,
+        entity: Id,
+        ticket: Option<Id>,
+        trace: &Bytes,
+        body: request::Body,
+    ) {
+        self.requests.push(Request {
+            entity: Some(entity),
+            ticket,
+            trace: trace.clone(),
+            body: Some(body),
+        });
     }
 
     pub(super) fn log(&mut self, entity: Option<Id>, trace: &Bytes, message: String) {
-        self.logs.push(Log { message, entity, trace: trace.clone() });
+        self.logs.push(Log {
+            message,
+            entity,
+            trace: trace.clone(),
+        });
     }
 
     pub(super) fn timing(&mut self, timing: Timing) {
@@ -52,13 +76,25 @@ impl Outgoing {
     }
 
     pub(super) fn finish(&mut self, sender: ShardId) -> Outputs {
-        let Self { mut mail, receipts, requests, logs, timings, retiling, overloaded_calls } = std::mem::take(self);
+        let Self {
+            mut mail,
+            receipts,
+            requests,
+            logs,
+            timings,
+            retiling,
+            overloaded_calls,
+        } = std::mem::take(self);
         for (to, receipt) in receipts.into_values() {
             mail.entry(to).or_default().receipts.push(receipt);
         }
-        let parcels = mail
-            .into_iter()
-            .flat_map(|(to, mail)| Mail { sender: Destination::Shard(sender).route(), ..mail }.into_parcels(to));
+        let parcels = mail.into_iter().flat_map(|(to, mail)| {
+            Mail {
+                sender: Destination::Shard(sender).route(),
+                ..mail
+            }
+            .into_parcels(to)
+        });
         Outputs {
             parcels: parcels.collect(),
             requests,

@@ -26,37 +26,68 @@ const CELLS_MAX: usize = 64;
 impl Shard {
     pub(super) fn adopt_committed_plan(&mut self) {
         let stored_version = self.commits.stored_version;
-        if let Some((plan, _)) = self.seams.draft.take_if(|(_, version)| *version <= stored_version) {
+        if let Some((plan, _)) = self
+            .seams
+            .draft
+            .take_if(|(_, version)| *version <= stored_version)
+        {
             self.adopt_plan(plan);
             self.start_next_cell();
         }
     }
 
     pub(super) fn consider_plan(&mut self) {
-        let Some(space) = self.world.space().filter(|_| !self.world.is_vacant() && self.seams.draft.is_none()) else {
+        let Some(space) = self
+            .world
+            .space()
+            .filter(|_| !self.world.is_vacant() && self.seams.draft.is_none())
+        else {
             return;
         };
         let (seams, first_cell) = (&self.seams, self.world.first_cell);
         let is_whole = space.never_split || self.instances.closing;
-        let cells_max = if is_whole { 1 } else { (self.splitting.cells_max as usize).clamp(1, CELLS_MAX) };
+        let cells_max = if is_whole {
+            1
+        } else {
+            (self.splitting.cells_max as usize).clamp(1, CELLS_MAX)
+        };
         let threshold_micros = self.splitting.above * space.period() as f32;
-        let is_idle = seams.cells.len() == 1 && (cells_max == 1 || (seams.tick_micros as f32) < threshold_micros);
+        let is_idle = seams.cells.len() == 1
+            && (cells_max == 1 || (seams.tick_micros as f32) < threshold_micros);
         let is_settled = self.world.now >= seams.planned_at + SETTLING_TIME
-            && seams.cells.keys().all(|it| *it == first_cell || seams.agrees(*it));
+            && seams
+                .cells
+                .keys()
+                .all(|it| *it == first_cell || seams.agrees(*it));
         if seams.plan.next_cell.is_none() && (is_idle || !is_settled) {
             return;
         }
-        let reported = seams.peers.iter().filter_map(|(cell, peer)| Some((*cell, peer.load.clone()?)));
+        let reported = seams
+            .peers
+            .iter()
+            .filter_map(|(cell, peer)| Some((*cell, peer.load.clone()?)));
         let loads = &BTreeMap::from_iter(reported.chain([(first_cell, self.load())]));
         let may_merge = self.world.now >= seams.planned_at + MERGE_DELAY;
-        let policy =
-            Policy { first_cell, loads, threshold_micros, cells_max, spread_min: 2.0 * space.view_radius, may_merge };
-        let tiling = seams.plan.tiling.clone().unwrap_or_else(|| tiling::leaf(first_cell));
+        let policy = Policy {
+            first_cell,
+            loads,
+            threshold_micros,
+            cells_max,
+            spread_min: 2.0 * space.view_radius,
+            may_merge,
+        };
+        let tiling = seams
+            .plan
+            .tiling
+            .clone()
+            .unwrap_or_else(|| tiling::leaf(first_cell));
         let done = &mut self.out.retiling;
         let (tiling, next_cell) = match seams.plan.next_cell.map(ShardId) {
             Some(next) if seams.standing_of(next).is_none() => return self.start_next_cell(),
             Some(next) => {
-                let split = policy.split(&tiling, next).filter(|_| seams.cells.len() < cells_max);
+                let split = policy
+                    .split(&tiling, next)
+                    .filter(|_| seams.cells.len() < cells_max);
                 (split.inspect(|_| done.splits += 1).unwrap_or(tiling), None)
             }
             None => match policy.next(&tiling) {
@@ -72,22 +103,59 @@ impl Shard {
                 }
             },
         };
-        let plan =
-            Plan { version: self.seams.plan.version + 1, tiling: Some(tiling), next_cell, tick_at: self.next_tick_at };
+        let plan = Plan {
+            version: self.seams.plan.version + 1,
+            tiling: Some(tiling),
+            next_cell,
+            tick_at: self.next_tick_at,
+        };
         self.seams.draft = Some((plan, self.version));
         self.save_soon();
     }
 
     /// Doing it again changes nothing.
     fn start_next_cell(&mut self) {
-        let next = self.seams.plan.next_cell.filter(|next| !self.instances.openings.contains_key(&ShardId(*next)));
-        let Some((shard, space)) = next.zip(self.world.space()) else { return };
-        let (first_cell, name) = (Some(self.world.first_cell.0), format!("cell/{}+{shard:016x}", space.name));
-        let seams = Some(shard_state::Seams { plan: Some(self.seams.plan.clone()), ..Default::default() });
-        let state = ShardState { template: space.name.clone(), first_cell, seams, ..ShardState::default() };
-        let (address, data) =
-            (Some(Id::of_shard(ShardId(shard)).part(Part::Shard)), records::encode(Body::Shard(state.into()), 0));
-        let records = vec![Record { address, hop: 0, residence: Residence::Live.into(), data, ..Record::default() }];
-        self.request_opening(Opening { shard, name, records, first_cell }, &Bytes::new());
+        let next = self
+            .seams
+            .plan
+            .next_cell
+            .filter(|next| !self.instances.openings.contains_key(&ShardId(*next)));
+        let Some((shard, space)) = next.zip(self.world.space()) else {
+            return;
+        };
+        let (first_cell, name) = (
+            Some(self.world.first_cell.0),
+            format!("cell/{}+{shard:016x}", space.name),
+        );
+        let seams = Some(shard_state::Seams {
+            plan: Some(self.seams.plan.clone()),
+            ..Default::default()
+        });
+        let state = ShardState {
+            template: space.name.clone(),
+            first_cell,
+            seams,
+            ..ShardState::default()
+        };
+        let (address, data) = (
+            Some(Id::of_shard(ShardId(shard)).part(Part::Shard)),
+            records::encode(Body::Shard(state.into()), 0),
+        );
+        let records = vec![Record {
+            address,
+            hop: 0,
+            residence: Residence::Live.into(),
+            data,
+            ..Record::default()
+        }];
+        self.request_opening(
+            Opening {
+                shard,
+                name,
+                records,
+                first_cell,
+            },
+            &Bytes::new(),
+        );
     }
 }

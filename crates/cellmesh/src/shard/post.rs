@@ -17,7 +17,10 @@ const LINGER_AFTER_END: Micros = 60 * SECOND;
 /// A receiver forgets a stream whose sender was rolled back, and so never ends it, after this long.
 const LINGER_WITHOUT_END: Micros = 24 * 3600 * SECOND;
 
-const FIRST: Address = Address { entity: None, part: 0 };
+const FIRST: Address = Address {
+    entity: None,
+    part: 0,
+};
 
 #[derive(Default)]
 pub(super) struct Post {
@@ -39,7 +42,10 @@ struct Outbound {
 impl Outbound {
     fn end(&mut self) {
         if !std::mem::replace(&mut self.sealed, true) {
-            self.outbox.push(Note { body: Some(note::Body::End(End {})), ..Note::default() });
+            self.outbox.push(Note {
+                body: Some(note::Body::End(End {})),
+                ..Note::default()
+            });
         }
     }
 }
@@ -57,24 +63,50 @@ impl Post {
 
     /// How many notes from one part to another are not acknowledged.
     pub(super) fn pending(&self, from: Address, to: Address) -> usize {
-        self.outbound.get(&(from, to)).into_iter().flatten().map(|stream| stream.outbox.pending().len()).sum()
+        self.outbound
+            .get(&(from, to))
+            .into_iter()
+            .flatten()
+            .map(|stream| stream.outbox.pending().len())
+            .sum()
     }
 
     /// The notes from one part that are not acknowledged.
     pub(super) fn pending_from(&self, from: Address) -> impl Iterator<Item = &Note> {
-        let streams = self.outbound.range((from, FIRST)..).take_while(move |((sender, _), _)| *sender == from);
-        streams.flat_map(|(_, streams)| streams).flat_map(|stream| stream.outbox.pending())
+        let streams = self
+            .outbound
+            .range((from, FIRST)..)
+            .take_while(move |((sender, _), _)| *sender == from);
+        streams
+            .flat_map(|(_, streams)| streams)
+            .flat_map(|stream| stream.outbox.pending())
     }
 
     pub(super) fn is_sending(&self, from: Address) -> bool {
-        self.outbound.range((from, FIRST)..).next().is_some_and(|((sender, _), _)| *sender == from)
+        self.outbound
+            .range((from, FIRST)..)
+            .next()
+            .is_some_and(|((sender, _), _)| *sender == from)
     }
 
-    pub(super) fn send(&mut self, from: Address, to: Address, note: Note, mint: &mut Mint, now: Micros) {
+    pub(super) fn send(
+        &mut self,
+        from: Address,
+        to: Address,
+        note: Note,
+        mint: &mut Mint,
+        now: Micros,
+    ) {
         let streams = self.outbound.entry((from, to)).or_default();
         if streams.back().is_none_or(|stream| stream.sealed) {
             let (stream, outbox) = (mint.id(), Outbox::default());
-            streams.push_back(Outbound { stream, outbox, sealed: false, last_seen_in: None, used_at: now });
+            streams.push_back(Outbound {
+                stream,
+                outbox,
+                sealed: false,
+                last_seen_in: None,
+                used_at: now,
+            });
         }
         let open = streams.back_mut().expect("the last stream is open");
         open.used_at = now;
@@ -83,16 +115,27 @@ impl Post {
 
     /// Says whether the receipt was news.
     pub(super) fn acknowledge(&mut self, receipt: &Receipt, sender: ShardId, now: Micros) -> bool {
-        let pair = (receipt.from.unwrap_or_default(), receipt.to.unwrap_or_default());
+        let pair = (
+            receipt.from.unwrap_or_default(),
+            receipt.to.unwrap_or_default(),
+        );
         let oldest = self.outbound.get_mut(&pair).and_then(VecDeque::front_mut);
-        let Some(stream) = oldest.filter(|stream| Some(stream.stream) == receipt.stream) else { return false };
+        let Some(stream) = oldest.filter(|stream| Some(stream.stream) == receipt.stream) else {
+            return false;
+        };
         stream.last_seen_in = Some(sender);
-        stream.outbox.acknowledge(receipt.progress.unwrap_or_default(), now)
+        stream
+            .outbox
+            .acknowledge(receipt.progress.unwrap_or_default(), now)
     }
 
     /// Sends again at once what waits for a receiver that has turned up somewhere else.
     pub(super) fn redirect(&mut self, from: Address, to: Address) {
-        if let Some(stream) = self.outbound.get_mut(&(from, to)).and_then(VecDeque::front_mut) {
+        if let Some(stream) = self
+            .outbound
+            .get_mut(&(from, to))
+            .and_then(VecDeque::front_mut)
+        {
             stream.last_seen_in = None;
             stream.outbox.rewind();
         }
@@ -100,28 +143,49 @@ impl Post {
 
     /// As [`redirect`](Self::redirect), for every receiver for which `moved` holds.
     pub(super) fn redirect_where(&mut self, moved: impl Fn(Address) -> bool) {
-        let pairs: Vec<_> = self.outbound.keys().copied().filter(|(_, to)| moved(*to)).collect();
-        pairs.into_iter().for_each(|(from, to)| self.redirect(from, to));
+        let pairs: Vec<_> = self
+            .outbound
+            .keys()
+            .copied()
+            .filter(|(_, to)| moved(*to))
+            .collect();
+        pairs
+            .into_iter()
+            .for_each(|(from, to)| self.redirect(from, to));
     }
 
     /// The receivers that have not answered in time.
     pub(super) fn silent(&self, now: Micros) -> impl Iterator<Item = Address> {
-        let is_overdue =
-            move |streams: &VecDeque<Outbound>| streams.front().is_some_and(|it| it.outbox.is_overdue(now));
-        self.outbound.iter().filter(move |(_, streams)| is_overdue(streams)).map(|((_, to), _)| *to)
+        let is_overdue = move |streams: &VecDeque<Outbound>| {
+            streams.front().is_some_and(|it| it.outbox.is_overdue(now))
+        };
+        self.outbound
+            .iter()
+            .filter(move |(_, streams)| is_overdue(streams))
+            .map(|((_, to), _)| *to)
     }
 
     /// Ends the streams of each sender for which `wanted` holds, and says whether all of those are over.
     pub(super) fn wind_up(&mut self, wanted: impl Fn(Address) -> bool) -> bool {
-        let streams = self.outbound.iter_mut().filter(|((from, _), _)| wanted(*from)).flat_map(|(_, streams)| streams);
+        let streams = self
+            .outbound
+            .iter_mut()
+            .filter(|((from, _), _)| wanted(*from))
+            .flat_map(|(_, streams)| streams);
         streams.map(Outbound::end).count() == 0
     }
 
     /// Says whether the letter is the next of its stream, and what to answer.
     pub(super) fn accept(&mut self, letter: &Letter, now: Micros) -> (bool, Progress) {
-        let key = (letter.to.unwrap_or_default(), letter.stream.unwrap_or_default());
-        let stream =
-            self.inbound.entry(key).or_insert(Inbound { inbox: Inbox::default(), ended: false, heard_at: now });
+        let key = (
+            letter.to.unwrap_or_default(),
+            letter.stream.unwrap_or_default(),
+        );
+        let stream = self.inbound.entry(key).or_insert(Inbound {
+            inbox: Inbox::default(),
+            ended: false,
+            heard_at: now,
+        });
         let fresh = stream.inbox.accept(letter.number, letter.floor);
         stream.ended |= fresh && is_end(letter);
         stream.heard_at = now;
@@ -131,20 +195,45 @@ impl Post {
     /// Hands over each letter that is due, with the shard that last answered on its stream.
     pub(super) fn poll(&mut self, now: Micros, mut send: impl FnMut(Option<ShardId>, Letter)) {
         self.outbound.retain(|&(from, to), streams| {
-            while streams.pop_front_if(|stream| stream.sealed && stream.outbox.pending().is_empty()).is_some() {}
-            let Some(Outbound { stream, outbox, last_seen_in, .. }) = streams.front_mut() else { return false };
+            while streams
+                .pop_front_if(|stream| stream.sealed && stream.outbox.pending().is_empty())
+                .is_some()
+            {}
+            let Some(Outbound {
+                stream,
+                outbox,
+                last_seen_in,
+                ..
+            }) = streams.front_mut()
+            else {
+                return false;
+            };
             last_seen_in.take_if(|_| outbox.is_overdue(now));
             let (from, to, stream, floor) = (Some(from), Some(to), Some(*stream), outbox.floor());
             for (number, note) in outbox.poll(now) {
                 let note = Some(note.clone());
-                send(*last_seen_in, Letter { from, to, stream, number, floor, note, ..Letter::default() });
+                send(
+                    *last_seen_in,
+                    Letter {
+                        from,
+                        to,
+                        stream,
+                        number,
+                        floor,
+                        note,
+                        ..Letter::default()
+                    },
+                );
             }
             true
         });
     }
 
     pub(super) fn retry_at(&self) -> Option<Micros> {
-        self.outbound.values().filter_map(|streams| streams.front()?.outbox.retry_at()).min()
+        self.outbound
+            .values()
+            .filter_map(|streams| streams.front()?.outbox.retry_at())
+            .min()
     }
 
     pub(super) fn close_idle(&mut self, now: Micros) {
@@ -153,36 +242,57 @@ impl Post {
                 stream.end();
             }
         }
-        let linger = |stream: &Inbound| if stream.ended { LINGER_AFTER_END } else { LINGER_WITHOUT_END };
-        self.inbound.retain(|_, stream| now < stream.heard_at + linger(stream));
+        let linger = |stream: &Inbound| {
+            if stream.ended {
+                LINGER_AFTER_END
+            } else {
+                LINGER_WITHOUT_END
+            }
+        };
+        self.inbound
+            .retain(|_, stream| now < stream.heard_at + linger(stream));
     }
 
     /// Lets the streams to a destroyed part lapse. Their senders' `End` will go to its home, and not come here.
     pub(super) fn end_inbound(&mut self, to: Address) {
-        let streams = self.inbound.range_mut((to, Id::default())..).take_while(|((receiver, _), _)| *receiver == to);
+        let streams = self
+            .inbound
+            .range_mut((to, Id::default())..)
+            .take_while(|((receiver, _), _)| *receiver == to);
         streams.for_each(|(_, stream)| stream.ended = true);
     }
 
     /// The streams of one part.
     pub(super) fn export(&self, owner: Address) -> Streams {
-        let outbound = self.outbound.range((owner, FIRST)..).take_while(|((from, _), _)| *from == owner);
-        let inbound = self.inbound.range((owner, Id::default())..).take_while(|((to, _), _)| *to == owner);
+        let outbound = self
+            .outbound
+            .range((owner, FIRST)..)
+            .take_while(|((from, _), _)| *from == owner);
+        let inbound = self
+            .inbound
+            .range((owner, Id::default())..)
+            .take_while(|((to, _), _)| *to == owner);
         export(outbound, inbound)
     }
 
     /// The streams of all parts for which `wanted` holds.
     pub(super) fn export_where(&self, wanted: impl Fn(Address) -> bool) -> Streams {
         let outbound = self.outbound.iter().filter(|((from, _), _)| wanted(*from));
-        export(outbound, self.inbound.iter().filter(|((to, _), _)| wanted(*to)))
+        export(
+            outbound,
+            self.inbound.iter().filter(|((to, _), _)| wanted(*to)),
+        )
     }
 
     pub(super) fn take(&mut self, owner: Address) -> Streams {
         let streams = self.export(owner);
         for stream in &streams.outbound {
-            self.outbound.remove(&(owner, stream.to.unwrap_or_default()));
+            self.outbound
+                .remove(&(owner, stream.to.unwrap_or_default()));
         }
         for stream in &streams.inbound {
-            self.inbound.remove(&(owner, stream.stream.unwrap_or_default()));
+            self.inbound
+                .remove(&(owner, stream.stream.unwrap_or_default()));
         }
         streams
     }
@@ -199,15 +309,28 @@ impl Post {
             });
         }
         for saved in streams.inbound {
-            let key = (saved.to.unwrap_or_default(), saved.stream.unwrap_or_default());
-            let stream = Inbound { inbox: Inbox::resume(saved.delivered), ended: saved.ended, heard_at: now };
+            let key = (
+                saved.to.unwrap_or_default(),
+                saved.stream.unwrap_or_default(),
+            );
+            let stream = Inbound {
+                inbox: Inbox::resume(saved.delivered),
+                ended: saved.ended,
+                heard_at: now,
+            };
             self.inbound.insert(key, stream);
         }
     }
 }
 
 fn is_end(letter: &Letter) -> bool {
-    matches!(letter.note, Some(Note { body: Some(note::Body::End(_)), .. }))
+    matches!(
+        letter.note,
+        Some(Note {
+            body: Some(note::Body::End(_)),
+            ..
+        })
+    )
 }
 
 fn export<'a>(
@@ -231,5 +354,8 @@ fn export<'a>(
         delivered: stream.inbox.progress().delivered,
         ended: stream.ended,
     });
-    Streams { outbound: outbound.collect(), inbound: inbound.collect() }
+    Streams {
+        outbound: outbound.collect(),
+        inbound: inbound.collect(),
+    }
 }

@@ -33,14 +33,22 @@ enum Stage {
 
 impl Shard {
     pub(super) fn project(&self, id: Id, entity: &Entity) -> Bytes {
-        let (layout, is_base) = (self.world.layout(entity.kind), self.world.side() == Side::Base);
+        let (layout, is_base) = (
+            self.world.layout(entity.kind),
+            self.world.side() == Side::Base,
+        );
         if !id.has_base() {
             return Bytes::new();
         }
         let key = |(index, slot, places): &(i64, usize, &[usize])| {
             let (component, mut key) = (entity.components.get(*slot)?, Vec::new());
-            places.iter().for_each(|place| keys::push(&mut key, component.field(*place)));
-            Some(IndexKey { index: *index, key: [&key[..], &id.to_bytes()].concat().into() })
+            places
+                .iter()
+                .for_each(|place| keys::push(&mut key, component.field(*place)));
+            Some(IndexKey {
+                index: *index,
+                key: [&key[..], &id.to_bytes()].concat().into(),
+            })
         };
         let projection = Projection {
             kind: self.world.blueprint.kinds[entity.kind].name.to_owned(),
@@ -48,7 +56,11 @@ impl Shard {
             name: entity.base().name.clone(),
             account: entity.base().owner,
             online: is_base && entity.grant.is_some(),
-            public: if is_base { entity.components.encode_profile(layout) } else { Bytes::new() },
+            public: if is_base {
+                entity.components.encode_profile(layout)
+            } else {
+                Bytes::new()
+            },
             keys: layout.indexes.iter().filter_map(key).collect(),
             replaces_keys: !layout.indexes.is_empty() || self.reprojection.done.is_some(),
         };
@@ -57,8 +69,11 @@ impl Shard {
 
     /// Of a cell part that is in no space, and so has only its persisted fields.
     pub(super) fn project_stowed(state: &EntityState) -> Bytes {
-        let projection =
-            Projection { kind: state.kind.clone(), fields: state.components.clone(), ..Default::default() };
+        let projection = Projection {
+            kind: state.kind.clone(),
+            fields: state.components.clone(),
+            ..Default::default()
+        };
         projection.encode_to_vec().into()
     }
 
@@ -75,16 +90,31 @@ impl Shard {
         let blueprint = &self.world.blueprint;
         let has_stored = self.world.side() == Side::Base && state.version > 0;
         let projects_otherwise = has_stored && state.projected != blueprint.projection_digest;
-        self.reprojection.done = if projects_otherwise { Some(Fetch::default()) } else { state.reprojecting };
-        let kept = state.complete_projections.iter().filter(|id| blueprint.projections.contains(id));
+        self.reprojection.done = if projects_otherwise {
+            Some(Fetch::default())
+        } else {
+            state.reprojecting
+        };
+        let kept = state
+            .complete_projections
+            .iter()
+            .filter(|id| blueprint.projections.contains(id));
         self.reprojection.complete = kept.copied().collect();
     }
 
     pub(super) fn reproject(&mut self) {
-        let Some(done) = self.reprojection.done else { return };
+        let Some(done) = self.reprojection.done else {
+            return;
+        };
         match &self.reprojection.stage {
-            Stage::Loading(page) if page.iter().all(|id| !self.residence.loading.contains_key(id)) => {
-                self.reprojection.done = Some(Fetch { after: page.last().copied() });
+            Stage::Loading(page)
+                if page
+                    .iter()
+                    .all(|id| !self.residence.loading.contains_key(id)) =>
+            {
+                self.reprojection.done = Some(Fetch {
+                    after: page.last().copied(),
+                });
                 self.reprojection.stage = Stage::Saving(self.version);
                 self.save_soon();
             }
@@ -92,7 +122,12 @@ impl Shard {
             Stage::Ready | Stage::Saving(_) => {
                 self.save_soon();
                 self.reprojection.stage = Stage::Scanning;
-                self.out.request(self.world.own_id(), None, &Bytes::new(), request::Body::Scan(done));
+                self.out.request(
+                    self.world.own_id(),
+                    None,
+                    &Bytes::new(),
+                    request::Body::Scan(done),
+                );
             }
             Stage::Scanning | Stage::Loading(_) => {}
         }

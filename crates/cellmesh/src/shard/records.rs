@@ -5,8 +5,8 @@ use std::convert::Infallible;
 use bytes::Bytes;
 use cellmesh_proto::STORED_FORMAT as FORMAT;
 use cellmesh_proto::shard::{
-    Address, EntityState, Id, Part, Place, Presence, Record, Records, Residence, ShardState, Stored,
-    shard_state::Parting, stored::Body,
+    Address, EntityState, Id, Part, Place, Presence, Record, Records, Residence, ShardState,
+    Stored, shard_state::Parting, stored::Body,
 };
 use prost::Message;
 
@@ -44,13 +44,23 @@ pub(super) enum Detail {
 }
 
 pub(super) fn encode(body: Body, changed_version: u64) -> Bytes {
-    Stored { format: FORMAT, body: Some(body), changed_version }.encode_to_vec().into()
+    Stored {
+        format: FORMAT,
+        body: Some(body),
+        changed_version,
+    }
+    .encode_to_vec()
+    .into()
 }
 
 pub(super) fn decode(data: &[u8]) -> Result<Stored, Unreadable> {
     // A decoded field points into its buffer. Were that a whole snapshot, one timer would keep all of it alive.
     let stored = Stored::decode(Bytes::copy_from_slice(data))?;
-    if stored.format > FORMAT { Err(Unreadable::NewerFormat(stored.format)) } else { Ok(stored) }
+    if stored.format > FORMAT {
+        Err(Unreadable::NewerFormat(stored.format))
+    } else {
+        Ok(stored)
+    }
 }
 
 pub(crate) fn decode_entity(data: Bytes) -> Result<EntityState, Unreadable> {
@@ -63,42 +73,95 @@ pub(crate) fn decode_entity(data: Bytes) -> Result<EntityState, Unreadable> {
 impl Shard {
     pub(crate) fn records(&self, extent: Extent) -> Records {
         let wanted = |version: u64| !matches!(extent, Extent::Since(since) if version <= since);
-        let record = |address: Address, hop: u64, residence: Residence, version: u64, body: Body| {
-            let data = encode(body, if matches!(extent, Extent::Snapshot) { version } else { 0 });
-            Record { address: Some(address), hop, residence: residence.into(), data, projection: Bytes::new() }
-        };
+        let record =
+            |address: Address, hop: u64, residence: Residence, version: u64, body: Body| {
+                let data = encode(
+                    body,
+                    if matches!(extent, Extent::Snapshot) {
+                        version
+                    } else {
+                        0
+                    },
+                );
+                Record {
+                    address: Some(address),
+                    hop,
+                    residence: residence.into(),
+                    data,
+                    projection: Bytes::new(),
+                }
+            };
         let (own, state) = (
             self.world.own_id().part(Part::Shard),
             Body::Shard(self.shard_state(matches!(extent, Extent::Snapshot)).into()),
         );
         let mut records = vec![record(own, 0, Residence::Live, self.changed_version, state)];
 
-        let entities = Vec::from_iter(self.world.entities.iter().filter(|(_, entity)| wanted(entity.changed_version)));
+        let entities = Vec::from_iter(
+            self.world
+                .entities
+                .iter()
+                .filter(|(_, entity)| wanted(entity.changed_version)),
+        );
         let record_of = |&(&id, entity): &(&Id, &Entity)| {
             let (residence, detail) = match extent {
                 Extent::Snapshot => (Residence::Live, Detail::Exact),
-                Extent::Since(_) if self.can_unload(id, entity) => (Residence::Idle, Detail::Persisted),
+                Extent::Since(_) if self.can_unload(id, entity) => {
+                    (Residence::Idle, Detail::Persisted)
+                }
                 Extent::Since(_) => (Residence::Live, Detail::Checkpoint),
             };
             let streams = Some(self.post.export(self.address(id)));
-            let state = Body::Entity(EntityState { streams, ..self.entity_state(entity, detail) });
-            let projection = if detail == Detail::Exact { Bytes::new() } else { self.project(id, entity) };
-            Record { projection, ..record(self.address(id), entity.hop, residence, entity.changed_version, state) }
+            let state = Body::Entity(EntityState {
+                streams,
+                ..self.entity_state(entity, detail)
+            });
+            let projection = if detail == Detail::Exact {
+                Bytes::new()
+            } else {
+                self.project(id, entity)
+            };
+            Record {
+                projection,
+                ..record(
+                    self.address(id),
+                    entity.hop,
+                    residence,
+                    entity.changed_version,
+                    state,
+                )
+            }
         };
         records.reserve(entities.len());
         let Ok(()) = spread::map_in_order(&entities, record_of, |record| {
             records.push(record);
             Ok::<_, Infallible>(())
         });
-        for (id, stowed) in self.residence.stowed.iter().filter(|(_, stowed)| wanted(stowed.changed_version)) {
+        for (id, stowed) in self
+            .residence
+            .stowed
+            .iter()
+            .filter(|(_, stowed)| wanted(stowed.changed_version))
+        {
             let state = Body::Entity(stowed.state.clone());
             let projection = Self::project_stowed(&stowed.state);
             records.push(Record {
                 projection,
-                ..record(id.part(Part::Cell), stowed.hop, Residence::Idle, stowed.changed_version, state)
+                ..record(
+                    id.part(Part::Cell),
+                    stowed.hop,
+                    Residence::Idle,
+                    stowed.changed_version,
+                    state,
+                )
             });
         }
-        for (id, departure) in self.handoffs.departures.iter().filter(|(_, it)| wanted(it.changed_version)) {
+        for (id, departure) in self
+            .handoffs
+            .departures
+            .iter()
+            .filter(|(_, it)| wanted(it.changed_version))
+        {
             let frozen = Body::Departure(departure.frozen.clone());
             records.push(record(
                 id.part(Part::Cell),
@@ -108,51 +171,131 @@ impl Shard {
                 frozen,
             ));
         }
-        for (&address, &(hop, version)) in self.residence.buried.iter().filter(|(_, (_, version))| wanted(*version)) {
-            records.push(record(address, hop, Residence::Gone, version, Body::Entity(EntityState::default())));
+        for (&address, &(hop, version)) in self
+            .residence
+            .buried
+            .iter()
+            .filter(|(_, (_, version))| wanted(*version))
+        {
+            records.push(record(
+                address,
+                hop,
+                Residence::Gone,
+                version,
+                Body::Entity(EntityState::default()),
+            ));
         }
-        for (shelved, version) in self.residence.shelved.values().filter(|(_, version)| wanted(*version)) {
-            let (address, state) = (shelved.address.unwrap_or_default(), decode_entity(shelved.data.clone()));
-            records
-                .extend(state.map(|it| record(address, shelved.hop, shelved.residence(), *version, Body::Entity(it))));
+        for (shelved, version) in self
+            .residence
+            .shelved
+            .values()
+            .filter(|(_, version)| wanted(*version))
+        {
+            let (address, state) = (
+                shelved.address.unwrap_or_default(),
+                decode_entity(shelved.data.clone()),
+            );
+            records.extend(state.map(|it| {
+                record(
+                    address,
+                    shelved.hop,
+                    shelved.residence(),
+                    *version,
+                    Body::Entity(it),
+                )
+            }));
         }
         if matches!(extent, Extent::Since(_)) {
-            records.retain(|record| !self.handoffs.is_unclaimed(record.address.unwrap_or_default().id()));
+            records.retain(|record| {
+                !self
+                    .handoffs
+                    .is_unclaimed(record.address.unwrap_or_default().id())
+            });
         }
-        let calls = self.durable.changes().filter(|change| wanted(change.version)).cloned().collect();
+        let calls = self
+            .durable
+            .changes()
+            .filter(|change| wanted(change.version))
+            .cloned()
+            .collect();
         let settled_version = self.handoffs.settled_version(self.version);
-        let complete = self.complete_projections().iter().flat_map(|id| id.to_be_bytes());
+        let complete = self
+            .complete_projections()
+            .iter()
+            .flat_map(|id| id.to_be_bytes());
         let complete_projections = (self.world.side() == Side::Base).then(|| complete.collect());
-        Records { version: self.version, records, calls, settled_version, complete_projections }
+        Records {
+            version: self.version,
+            records,
+            calls,
+            settled_version,
+            complete_projections,
+        }
     }
 
     /// An entity without its streams.
     pub(super) fn entity_state(&self, entity: &Entity, detail: Detail) -> EntityState {
         let (layout, Pose { position, facing }) = (self.world.layout(entity.kind), entity.pose);
         let is_cell = self.world.side() == Side::Cell;
-        let Presence { entry, return_to, .. } = entity.presence;
+        let Presence {
+            entry, return_to, ..
+        } = entity.presence;
         let persisted = EntityState {
             kind: self.world.blueprint.kinds[entity.kind].name.to_owned(),
-            components: entity.components.encode(layout, detail == Detail::Persisted),
+            components: entity
+                .components
+                .encode(layout, detail == Detail::Persisted),
             ties: entity.ties.0.iter().cloned().collect(),
             base: entity.base.as_ref().map(|base| base.state.clone().into()),
-            place: is_cell.then(|| Place { space: self.world.first_cell.0, position: position.stored(), facing }),
-            presence: Some(Presence { entry, return_to, ..Presence::default() }),
+            place: is_cell.then(|| Place {
+                space: self.world.first_cell.0,
+                position: position.stored(),
+                facing,
+            }),
+            presence: Some(Presence {
+                entry,
+                return_to,
+                ..Presence::default()
+            }),
             ..EntityState::default()
         };
         if detail == Detail::Persisted {
             return persisted;
         }
-        let save = |link: &Link| if detail == Detail::Exact { link.snapshot() } else { link.checkpoint() };
+        let save = |link: &Link| {
+            if detail == Detail::Exact {
+                link.snapshot()
+            } else {
+                link.checkpoint()
+            }
+        };
         EntityState {
-            revision: if detail == Detail::Exact && is_cell { entity.shown.revision } else { 0 },
+            revision: if detail == Detail::Exact && is_cell {
+                entity.shown.revision
+            } else {
+                0
+            },
             timers: entity.timers.clone(),
             path: entity.path.clone(),
             grant: entity.grant.clone(),
             link: entity.link.as_deref().map(save).map(Box::new),
-            cell_link: entity.base.as_ref().and_then(|base| base.cell_link.as_deref()).map(save).map(Box::new),
-            watch_links: entity.base.iter().flat_map(|base| base.watch_links.values()).map(|link| save(link)).collect(),
-            throttles: if detail == Detail::Exact { entity.components.save_throttles(layout) } else { Vec::new() },
+            cell_link: entity
+                .base
+                .as_ref()
+                .and_then(|base| base.cell_link.as_deref())
+                .map(save)
+                .map(Box::new),
+            watch_links: entity
+                .base
+                .iter()
+                .flat_map(|base| base.watch_links.values())
+                .map(|link| save(link))
+                .collect(),
+            throttles: if detail == Detail::Exact {
+                entity.components.save_throttles(layout)
+            } else {
+                Vec::new()
+            },
             presence: Some(entity.presence).filter(|presence| *presence != Presence::default()),
             view: entity.view.iter().flat_map(|id| id.to_bytes()).collect(),
             ..persisted
@@ -160,7 +303,10 @@ impl Shard {
     }
 
     fn shard_state(&self, is_snapshot: bool) -> ShardState {
-        let parting = |(id, link): &(_, Box<Link>)| Parting { entity: Some(*id), link: Some(link.snapshot()) };
+        let parting = |(id, link): &(_, Box<Link>)| Parting {
+            entity: Some(*id),
+            link: Some(link.snapshot()),
+        };
         let [opened, closed] = self.instances.vacated_tiles.clone().unwrap_or_default();
         let mut state = ShardState {
             generation: self.mint.generation,
@@ -170,7 +316,10 @@ impl Shard {
             next_tick_at: self.next_tick_at,
             minted: self.mint.next - 1,
             random: self.mint.random.get_seed(),
-            streams: Some(self.post.export_where(|address| self.world.resident(address).is_none())),
+            streams: Some(
+                self.post
+                    .export_where(|address| self.world.resident(address).is_none()),
+            ),
             directory: self.directory.values().copied().collect(),
             arrivals: self.handoffs.arrivals.values().cloned().collect(),
             resources: self.world.resources.encode(&self.world.blueprint),
@@ -185,10 +334,16 @@ impl Shard {
             commit_version: self.commits.version,
             held: self.commits.held.iter().cloned().collect(),
             journal: self.journal.clone(),
-            projected: if self.world.space.is_none() { self.world.blueprint.projection_digest } else { 0 },
+            projected: if self.world.space.is_none() {
+                self.world.blueprint.projection_digest
+            } else {
+                0
+            },
             reprojecting: self.reprojection.done,
-            first_cell: (self.world.first_cell != self.world.shard).then_some(self.world.first_cell.0),
-            seams: (self.seams.plan.version > 0 || self.seams.draft.is_some()).then(|| self.save_seams(is_snapshot)),
+            first_cell: (self.world.first_cell != self.world.shard)
+                .then_some(self.world.first_cell.0),
+            seams: (self.seams.plan.version > 0 || self.seams.draft.is_some())
+                .then(|| self.save_seams(is_snapshot)),
             complete_projections: self.complete_projections().to_vec(),
             tile_log: None,
             tile_intakes: Vec::new(),

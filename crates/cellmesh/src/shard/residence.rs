@@ -47,18 +47,28 @@ impl Residence {
     }
 
     pub(super) fn stow(&mut self, id: Id, hop: u64, state: EntityState, changed_version: u64) {
-        self.stowed.insert(id, Stowed { hop, state, changed_version });
+        self.stowed.insert(
+            id,
+            Stowed {
+                hop,
+                state,
+                changed_version,
+            },
+        );
     }
 
     pub(super) fn unstow(&mut self, id: Id) -> Option<(u64, EntityState)> {
-        self.stowed.remove(&id).map(|stowed| (stowed.hop, stowed.state))
+        self.stowed
+            .remove(&id)
+            .map(|stowed| (stowed.hop, stowed.state))
     }
 
     /// A base part takes a stowed cell part with it.
     pub(super) fn bury(&mut self, address: Address, hop: u64, version: u64) {
         self.buried.insert(address, (hop, version));
         if let Some((hop, _)) = self.unstow(address.id()) {
-            self.buried.insert(address.id().part(Part::Cell), (hop, version));
+            self.buried
+                .insert(address.id().part(Part::Cell), (hop, version));
         }
     }
 
@@ -75,9 +85,17 @@ impl Residence {
 /// In memory or not.
 impl Shard {
     pub(super) fn settle_in(&mut self, id: Id, mut entity: Entity) {
-        entity.timers.iter().for_each(|timer| self.agenda.add(id, timer));
+        entity
+            .timers
+            .iter()
+            .for_each(|timer| self.agenda.add(id, timer));
         for wait in entity.timers.iter().filter(|wait| !wait.errand.is_empty()) {
-            self.out.request(id, wait.id, &Bytes::new(), request::Body::Errand(wait.errand.clone()));
+            self.out.request(
+                id,
+                wait.id,
+                &Bytes::new(),
+                request::Body::Errand(wait.errand.clone()),
+            );
         }
         if let Some(space) = self.world.space() {
             entity.shown.pose = entity.pose.quantized(space.precision);
@@ -92,32 +110,54 @@ impl Shard {
 
     pub(super) fn move_out(&mut self, id: Id) -> Option<Entity> {
         let entity = self.world.entities.swap_remove(&id)?;
-        entity.timers.iter().for_each(|timer| self.agenda.remove(id, timer));
+        entity
+            .timers
+            .iter()
+            .for_each(|timer| self.agenda.remove(id, timer));
         Some(entity)
     }
 
     pub(super) fn load_for(&mut self, letter: Letter) {
         let id = letter.to.unwrap_or_default().id();
         if self.residence.loading.len() < LOADS_MAX {
-            self.start_loading(id, &letter.note.as_ref().map(|note| note.trace.clone()).unwrap_or_default());
+            self.start_loading(
+                id,
+                &letter
+                    .note
+                    .as_ref()
+                    .map(|note| note.trace.clone())
+                    .unwrap_or_default(),
+            );
         }
-        if let Some(held) = self.residence.loading.get_mut(&id).filter(|held| held.len() < HELD_LETTERS_MAX) {
+        if let Some(held) = self
+            .residence
+            .loading
+            .get_mut(&id)
+            .filter(|held| held.len() < HELD_LETTERS_MAX)
+        {
             held.push(letter);
         }
     }
 
     pub(super) fn start_loading(&mut self, id: Id, trace: &Bytes) {
         self.residence.loading.entry(id).or_insert_with(|| {
-            self.out.request(id, None, trace, request::Body::Load(Load {}));
+            self.out
+                .request(id, None, trace, request::Body::Load(Load {}));
             Vec::new()
         });
     }
 
     pub(super) fn take_loaded(&mut self, id: Id, records: Records) {
-        let Some(held) = self.residence.loading.remove(&id) else { return };
+        let Some(held) = self.residence.loading.remove(&id) else {
+            return;
+        };
         // An unreadable entity stays in storage as it is, and is never made anew.
         let readable = self.admit(id, records).inspect_err(|error| {
-            self.out.log(Some(id), &Bytes::new(), format!("a stored entity cannot be loaded: {error}"));
+            self.out.log(
+                Some(id),
+                &Bytes::new(),
+                format!("a stored entity cannot be loaded: {error}"),
+            );
         });
         for letter in held {
             if self.world.entities.contains_key(&id) {
@@ -135,9 +175,15 @@ impl Shard {
         let mut base = None;
         for record in loaded.records {
             let is_gone = record.residence() == shard::Residence::Gone;
-            let state = if is_gone { EntityState::default() } else { records::decode_entity(record.data.clone())? };
+            let state = if is_gone {
+                EntityState::default()
+            } else {
+                records::decode_entity(record.data.clone())?
+            };
             if self.lacks_kind(&state) {
-                self.residence.shelved.insert(record.address.unwrap_or_default(), (record, 0));
+                self.residence
+                    .shelved
+                    .insert(record.address.unwrap_or_default(), (record, 0));
             } else if record.address.unwrap_or_default().part() == Part::Base {
                 base = (!is_gone).then_some(state);
             } else if !self.residence.holds_cell(id) && !self.directory.contains_key(&id) {
@@ -163,17 +209,28 @@ impl Shard {
     }
 
     pub(super) fn unload_dormant(&mut self, stored_version: u64) {
-        self.residence.buried.retain(|_, &mut (_, version)| version > stored_version);
+        self.residence
+            .buried
+            .retain(|_, &mut (_, version)| version > stored_version);
         let is_live = |record: &Record| record.residence() == shard::Residence::Live;
-        self.residence.shelved.retain(|_, (record, version)| *version > stored_version || is_live(record));
-        let unused = |id: Id, entity: &Entity| entity.changed_version <= stored_version && self.can_unload(id, entity);
+        self.residence
+            .shelved
+            .retain(|_, (record, version)| *version > stored_version || is_live(record));
+        let unused = |id: Id, entity: &Entity| {
+            entity.changed_version <= stored_version && self.can_unload(id, entity)
+        };
         let entities = self.world.entities.iter();
-        let idle: Vec<Id> = entities.filter(|(id, entity)| unused(**id, entity)).map(|(id, _)| *id).collect();
+        let idle: Vec<Id> = entities
+            .filter(|(id, entity)| unused(**id, entity))
+            .map(|(id, _)| *id)
+            .collect();
         for id in idle {
             self.move_out(id);
             self.post.take(id.part(Part::Base));
         }
-        let Residence { stowed, loading, .. } = &mut self.residence;
+        let Residence {
+            stowed, loading, ..
+        } = &mut self.residence;
         let needed = |id: &Id| self.world.entities.contains_key(id) || loading.contains_key(id);
         stowed.retain(|id, stowed| stowed.changed_version > stored_version || needed(id));
     }
@@ -183,7 +240,10 @@ impl Shard {
 impl Shard {
     pub(super) fn keep_awake(&mut self, id: Id) {
         if let Some(base) = &mut self.world.entities[&id].base {
-            base.state.awake_until = self.world.now.saturating_add(self.world.blueprint.sleep_after);
+            base.state.awake_until = self
+                .world
+                .now
+                .saturating_add(self.world.blueprint.sleep_after);
         }
     }
 
@@ -202,7 +262,9 @@ impl Shard {
         let entity = &mut self.world.entities[&id];
         let kind = &self.world.blueprint.kinds[entity.kind];
         if !kind.is_service && entity.is_present() {
-            entity.components.keep_only_persisted(kind.layout(crate::ids::Side::Base));
+            entity
+                .components
+                .keep_only_persisted(kind.layout(crate::ids::Side::Base));
             let base = entity.base_mut();
             (base.dormant, base.watching) = (true, Vec::new());
             self.cancel_all_timers(id);
@@ -213,11 +275,19 @@ impl Shard {
 
     pub(super) fn put_idle_to_sleep(&mut self) {
         let is_idle = |entity: &Entity| {
-            let Some(base) = entity.base.as_ref().map(|base| &base.state) else { return false };
-            let is_needed = entity.grant.is_some() || base.entry.is_some() || !base.watchers.is_empty();
-            let waits = entity.timers.iter().any(|timer| timer.period == 0 && !timer.shelved);
+            let Some(base) = entity.base.as_ref().map(|base| &base.state) else {
+                return false;
+            };
+            let is_needed =
+                entity.grant.is_some() || base.entry.is_some() || !base.watchers.is_empty();
+            let waits = entity
+                .timers
+                .iter()
+                .any(|timer| timer.period == 0 && !timer.shelved);
             !(base.dormant || is_needed || waits) && base.awake_until <= self.world.now
         };
-        self.ids_where(is_idle).into_iter().for_each(|id| self.sleep(id));
+        self.ids_where(is_idle)
+            .into_iter()
+            .for_each(|id| self.sleep(id));
     }
 }

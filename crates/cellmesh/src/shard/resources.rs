@@ -40,24 +40,46 @@ impl Resource {
 
 impl Resources {
     pub(super) fn new(blueprint: &Blueprint, space: Option<&Space>) -> Self {
-        let resources = blueprint.shared.0.iter().enumerate().map(|(place, (_, spec, _))| {
-            let mut resource = Resource { place, value: (spec.new)(), draft: (spec.new)(), was_changed: false };
-            let presets = blueprint.presets.iter().chain(space.into_iter().flat_map(|space| &space.presets));
-            for preset in presets.filter(|preset| preset.spec.type_id == spec.type_id && spec.state.is_none()) {
-                resource.value.copy(&*preset.value, 1);
-                resource.undo();
-            }
-            Some(resource)
-        });
-        Self { known: resources.collect(), unknown: Unknown::default() }
+        let resources = blueprint
+            .shared
+            .0
+            .iter()
+            .enumerate()
+            .map(|(place, (_, spec, _))| {
+                let mut resource = Resource {
+                    place,
+                    value: (spec.new)(),
+                    draft: (spec.new)(),
+                    was_changed: false,
+                };
+                let presets = blueprint
+                    .presets
+                    .iter()
+                    .chain(space.into_iter().flat_map(|space| &space.presets));
+                for preset in presets
+                    .filter(|preset| preset.spec.type_id == spec.type_id && spec.state.is_none())
+                {
+                    resource.value.copy(&*preset.value, 1);
+                    resource.undo();
+                }
+                Some(resource)
+            });
+        Self {
+            known: resources.collect(),
+            unknown: Unknown::default(),
+        }
     }
 
     pub(crate) fn get<T: Data>(&self, place: usize) -> Option<&T> {
-        self.known[place].as_ref().map(|resource| &resource.value.get::<Single<T>>().0)
+        self.known[place]
+            .as_ref()
+            .map(|resource| &resource.value.get::<Single<T>>().0)
     }
 
     pub(super) fn lend(&mut self, place: usize) -> Resource {
-        self.known[place].take().expect("functions that change one resource do not run at once")
+        self.known[place]
+            .take()
+            .expect("functions that change one resource do not run at once")
     }
 
     pub(super) fn take_back(&mut self, resource: Resource) {
@@ -66,7 +88,12 @@ impl Resources {
     }
 
     pub(super) fn encode(&self, blueprint: &Blueprint) -> Bytes {
-        let changed: Vec<_> = self.known.iter().flatten().filter(|resource| resource.was_changed).collect();
+        let changed: Vec<_> = self
+            .known
+            .iter()
+            .flatten()
+            .filter(|resource| resource.was_changed)
+            .collect();
         let mut writer = Writer::default();
         writer.map(changed.len());
         for resource in changed {
@@ -82,8 +109,14 @@ impl Resources {
         }
         let mut reader = Reader::new(bytes);
         reader.fields(|name, reader| {
-            let named = self.known.iter_mut().flatten().find(|resource| blueprint.shared.0[resource.place].0 == name);
-            let Some(resource) = named else { return reader.skip_unknown() };
+            let named = self
+                .known
+                .iter_mut()
+                .flatten()
+                .find(|resource| blueprint.shared.0[resource.place].0 == name);
+            let Some(resource) = named else {
+                return reader.skip_unknown();
+            };
             resource.value.field_mut(0).read(reader)?;
             resource.was_changed = true;
             resource.undo();

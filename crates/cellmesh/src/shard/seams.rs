@@ -86,18 +86,28 @@ impl Seams {
 
     /// Whether a peer goes by this cell's plan.
     pub(super) fn agrees(&self, cell: ShardId) -> bool {
-        self.standing_of(cell).is_some_and(|standing| standing.plan_version == self.plan.version)
+        self.standing_of(cell)
+            .is_some_and(|standing| standing.plan_version == self.plan.version)
     }
 
     /// Whether a peer can take entities.
     pub(super) fn is_ready(&self, cell: ShardId) -> bool {
-        self.agrees(cell) && self.standing_of(cell).is_some_and(|standing| standing.is_ready)
+        self.agrees(cell)
+            && self
+                .standing_of(cell)
+                .is_some_and(|standing| standing.is_ready)
     }
 
     fn let_go_of_former_part(&mut self, now: Micros) {
         let offers_are_new = now >= self.planned_at + STALE_OFFER_TIME;
-        let knows = |it: Standing| it.plan_version == self.plan.version && (offers_are_new || !it.is_offering);
-        self.former_part.take_if(|_| self.peers.values().all(|peer| peer.standing.is_some_and(knows)));
+        let knows = |it: Standing| {
+            it.plan_version == self.plan.version && (offers_are_new || !it.is_offering)
+        };
+        self.former_part.take_if(|_| {
+            self.peers
+                .values()
+                .all(|peer| peer.standing.is_some_and(knows))
+        });
     }
 
     pub(super) fn standing_of(&self, cell: ShardId) -> Option<Standing> {
@@ -107,18 +117,35 @@ impl Seams {
 
 impl Shard {
     pub(super) fn adopt_plan(&mut self, plan: Plan) {
-        let (whole, part) = (tiling::leaf(self.world.first_cell), self.seams.cells.get(&self.world.shard).copied());
-        self.seams.former_part = self.seams.former_part.into_iter().chain(part).reduce(Bounds::joined);
-        self.seams.cells = tiling::cells(plan.tiling.as_ref().unwrap_or(&whole), Bounds::ALL).into_iter().collect();
+        let (whole, part) = (
+            tiling::leaf(self.world.first_cell),
+            self.seams.cells.get(&self.world.shard).copied(),
+        );
+        self.seams.former_part = self
+            .seams
+            .former_part
+            .into_iter()
+            .chain(part)
+            .reduce(Bounds::joined);
+        self.seams.cells = tiling::cells(plan.tiling.as_ref().unwrap_or(&whole), Bounds::ALL)
+            .into_iter()
+            .collect();
         (self.seams.plan, self.seams.planned_at) = (plan, self.world.now);
-        for cell in Vec::from_iter(self.planned_cells().filter(|cell| *cell != self.world.shard && !self.has_left())) {
+        for cell in Vec::from_iter(
+            self.planned_cells()
+                .filter(|cell| *cell != self.world.shard && !self.has_left()),
+        ) {
             self.seams.peers.entry(cell).or_default();
         }
         self.list_cells();
     }
 
     fn planned_cells(&self) -> impl Iterator<Item = ShardId> {
-        self.seams.cells.keys().copied().chain(self.seams.plan.next_cell.map(ShardId))
+        self.seams
+            .cells
+            .keys()
+            .copied()
+            .chain(self.seams.plan.next_cell.map(ShardId))
     }
 
     /// Whether this cell has been merged away, or was started for a split that never came.
@@ -132,26 +159,47 @@ impl Shard {
     }
 
     pub(super) fn area(&self) -> Option<Area> {
-        let rect = self.seams.cells.get(&self.world.shard).map(|bounds| bounds.rect());
-        self.seams.has_peers().then_some(Area { first_cell: self.world.first_cell.0, rect })
+        let rect = self
+            .seams
+            .cells
+            .get(&self.world.shard)
+            .map(|bounds| bounds.rect());
+        self.seams.has_peers().then_some(Area {
+            first_cell: self.world.first_cell.0,
+            rect,
+        })
     }
 
     pub(super) fn take_border(&mut self, sender: ShardId, mut border: Border) {
         let (standing, now) = (border.standing.unwrap_or_default(), self.world.now);
-        let known = self.seams.standing_of(sender).map_or(0, |known| known.generation);
-        if self.world.space.is_none() || self.world.is_vacant() || self.has_left() || standing.generation < known {
+        let known = self
+            .seams
+            .standing_of(sender)
+            .map_or(0, |known| known.generation);
+        if self.world.space.is_none()
+            || self.world.is_vacant()
+            || self.has_left()
+            || standing.generation < known
+        {
             return;
         }
         let peer = self.seams.peers.entry(sender).or_default();
-        (peer.standing, peer.heard_at, peer.load) = (Some(standing), now, border.load.take().or(peer.load.take()));
+        (peer.standing, peer.heard_at, peer.load) =
+            (Some(standing), now, border.load.take().or(peer.load.take()));
         // It has been recovered: it has lost its ghosts, and some of its entities may never have been.
         let is_recovered = known > 0 && standing.generation > known;
         if is_recovered {
             (peer.told, peer.report_at) = (None, 0);
-            peer.haunted_by.values_mut().for_each(|haunting| haunting.revision = 0);
+            peer.haunted_by
+                .values_mut()
+                .for_each(|haunting| haunting.revision = 0);
             self.doubt_ghosts_of(sender);
         }
-        if let Some(plan) = border.plan.take().filter(|plan| plan.version > self.seams.plan.version) {
+        if let Some(plan) = border
+            .plan
+            .take()
+            .filter(|plan| plan.version > self.seams.plan.version)
+        {
             self.adopt_plan(plan);
         }
         self.take_tiles(sender, &mut border);
@@ -161,7 +209,11 @@ impl Shard {
     /// The end of a tick.
     pub(super) fn tend_seams(&mut self) {
         let is_split = self.seams.has_peers() && !self.world.is_vacant();
-        let crossings = if is_split { self.choose_crossings() } else { Default::default() };
+        let crossings = if is_split {
+            self.choose_crossings()
+        } else {
+            Default::default()
+        };
         is_split.then(|| self.send_borders(&crossings));
         self.seams.last_words.clear();
         self.world.tiles.end_tick();
@@ -178,7 +230,12 @@ impl Shard {
     /// Once a second.
     pub(super) fn check_seams(&mut self) {
         let (now, planned) = (self.world.now, Vec::from_iter(self.planned_cells()));
-        let Seams { peers, admissions, gone, .. } = &mut self.seams;
+        let Seams {
+            peers,
+            admissions,
+            gone,
+            ..
+        } = &mut self.seams;
         peers.retain(|cell, peer| planned.contains(cell) || now < peer.heard_at + SILENCE_MAX);
         admissions.retain(|_, (_, at)| now < *at + ADMISSION_MEMORY);
         gone.retain(|_, at| now < *at + GONE_MEMORY);
@@ -195,10 +252,12 @@ impl Shard {
                 .standing_of(*cell)
                 .is_some_and(|it| it.plan_version >= self.seams.plan.version && !it.is_offering)
         };
-        let others =
-            self.seams.peers.keys().filter(|cell| {
-                planned.contains(cell) || self.seams.peers[cell].standing.is_some_and(|it| it.is_offering)
-            });
+        let others = self.seams.peers.keys().filter(|cell| {
+            planned.contains(cell)
+                || self.seams.peers[cell]
+                    .standing
+                    .is_some_and(|it| it.is_offering)
+        });
         let is_done = self.world.entities.is_empty()
             && self.handoffs.is_idle()
             && self.world.tiles.logged() == 0
@@ -211,18 +270,38 @@ impl Shard {
     }
 
     pub(super) fn load(&self) -> Load {
-        let placed =
-            || self.world.entities.iter().filter(|(id, _)| **id != self.world.space_id()).map(|(_, entity)| entity);
-        let weight =
-            |entity: &super::Entity| 1 + entity.link.iter().flat_map(|link| link.seen.iter().flatten()).count() as u64;
+        let placed = || {
+            self.world
+                .entities
+                .iter()
+                .filter(|(id, _)| **id != self.world.space_id())
+                .map(|(_, entity)| entity)
+        };
+        let weight = |entity: &super::Entity| {
+            1 + entity
+                .link
+                .iter()
+                .flat_map(|link| link.seen.iter().flatten())
+                .count() as u64
+        };
         let along = |axis: fn(Vec3) -> f32| {
             let shares = (0..SAMPLES).map(|step| (f32::from(step) + 0.5) / f32::from(SAMPLES));
-            tiling::quantiles(placed().map(|entity| (axis(entity.pose.position), weight(entity))).collect(), shares)
+            tiling::quantiles(
+                placed()
+                    .map(|entity| (axis(entity.pose.position), weight(entity)))
+                    .collect(),
+                shares,
+            )
         };
         Load {
             micros: self.seams.tick_micros,
             entities: placed().count() as u32,
-            players: self.world.entities.keys().filter(|id| id.has_base()).count() as u32,
+            players: self
+                .world
+                .entities
+                .keys()
+                .filter(|id| id.has_base())
+                .count() as u32,
             weight: placed().map(weight).sum(),
             xs: along(|position| position.x),
             zs: along(|position| position.z),
@@ -232,9 +311,20 @@ impl Shard {
 
     fn list_cells(&mut self) {
         let cell = |(cell, Bounds { min, max }): (&ShardId, &Bounds)| {
-            let reported = self.seams.peers.get(cell).map(|peer| peer.load.as_ref().map_or("", |load| &load.pod));
-            let (min, max) = (Vec3::new(min[0], f32::NEG_INFINITY, min[1]), Vec3::new(max[0], f32::INFINITY, max[1]));
-            Cell { min, max, pod: reported.unwrap_or(&self.seams.pod).to_owned() }
+            let reported = self
+                .seams
+                .peers
+                .get(cell)
+                .map(|peer| peer.load.as_ref().map_or("", |load| &load.pod));
+            let (min, max) = (
+                Vec3::new(min[0], f32::NEG_INFINITY, min[1]),
+                Vec3::new(max[0], f32::INFINITY, max[1]),
+            );
+            Cell {
+                min,
+                max,
+                pod: reported.unwrap_or(&self.seams.pod).to_owned(),
+            }
         };
         self.world.cells = self.seams.cells.iter().map(cell).collect();
     }
@@ -243,23 +333,49 @@ impl Shard {
 /// Storing.
 impl Shard {
     pub(super) fn save_seams(&self, is_snapshot: bool) -> shard_state::Seams {
-        let Seams { plan, draft, peers, admissions, tick_micros, planned_at, .. } = &self.seams;
-        let (draft, draft_version) = draft.clone().map_or((None, 0), |(plan, version)| (Some(plan), version));
-        let stored = shard_state::Seams { plan: Some(plan.clone()), draft, draft_version, ..Default::default() };
+        let Seams {
+            plan,
+            draft,
+            peers,
+            admissions,
+            tick_micros,
+            planned_at,
+            ..
+        } = &self.seams;
+        let (draft, draft_version) = draft
+            .clone()
+            .map_or((None, 0), |(plan, version)| (Some(plan), version));
+        let stored = shard_state::Seams {
+            plan: Some(plan.clone()),
+            draft,
+            draft_version,
+            ..Default::default()
+        };
         if !is_snapshot {
             return stored;
         }
-        let entry = |id: &Id, hop: u64, at: Micros| Admission { entity: Some(*id), hop, at };
+        let entry = |id: &Id, hop: u64, at: Micros| Admission {
+            entity: Some(*id),
+            hop,
+            at,
+        };
         let peers = peers.iter().map(|(cell, peer)| shard_state::Peer {
             cell: cell.0,
             standing: peer.standing,
             load: peer.load.clone(),
-            haunted_by: peer.haunted_by.iter().map(|(id, haunting)| entry(id, haunting.hop, 0)).collect(),
+            haunted_by: peer
+                .haunted_by
+                .iter()
+                .map(|(id, haunting)| entry(id, haunting.hop, 0))
+                .collect(),
         });
         shard_state::Seams {
             peers: peers.collect(),
             ghosts: self.save_ghosts(),
-            admissions: admissions.iter().map(|(id, (hop, at))| entry(id, *hop, *at)).collect(),
+            admissions: admissions
+                .iter()
+                .map(|(id, (hop, at))| entry(id, *hop, *at))
+                .collect(),
             tick_micros: *tick_micros,
             planned_at: *planned_at,
             former_part: self.seams.former_part.map(Bounds::rect),
@@ -269,20 +385,43 @@ impl Shard {
 
     pub(super) fn restore_seams(&mut self, saved: shard_state::Seams) {
         let entry = |it: &Admission| (it.entity.unwrap_or_default(), (it.hop, it.at));
-        for shard_state::Peer { cell, standing, load, haunted_by } in saved.peers {
-            let haunted_by =
-                haunted_by.iter().map(entry).map(|(id, (hop, _))| (id, Haunting { hop, ..Haunting::default() }));
-            let peer =
-                Peer { standing, load, heard_at: self.world.now, haunted_by: haunted_by.collect(), ..Peer::default() };
+        for shard_state::Peer {
+            cell,
+            standing,
+            load,
+            haunted_by,
+        } in saved.peers
+        {
+            let haunted_by = haunted_by.iter().map(entry).map(|(id, (hop, _))| {
+                (
+                    id,
+                    Haunting {
+                        hop,
+                        ..Haunting::default()
+                    },
+                )
+            });
+            let peer = Peer {
+                standing,
+                load,
+                heard_at: self.world.now,
+                haunted_by: haunted_by.collect(),
+                ..Peer::default()
+            };
             self.seams.peers.insert(ShardId(cell), peer);
         }
         self.adopt_plan(saved.plan.unwrap_or_default());
         self.seams.former_part = saved.former_part.map(|rect| Bounds::of(Some(rect)));
         self.seams.draft = saved.draft.map(|plan| (plan, saved.draft_version));
-        (self.seams.tick_micros, self.seams.admissions) =
-            (saved.tick_micros, saved.admissions.iter().map(entry).collect());
-        self.seams.planned_at =
-            if saved.planned_at == 0 && self.seams.has_peers() { self.world.now } else { saved.planned_at };
+        (self.seams.tick_micros, self.seams.admissions) = (
+            saved.tick_micros,
+            saved.admissions.iter().map(entry).collect(),
+        );
+        self.seams.planned_at = if saved.planned_at == 0 && self.seams.has_peers() {
+            self.world.now
+        } else {
+            saved.planned_at
+        };
         self.restore_ghosts(saved.ghosts);
     }
 }

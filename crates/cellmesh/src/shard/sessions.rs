@@ -47,23 +47,51 @@ impl Shard {
             return;
         } else if resumes && entity.grant.is_none() {
             return self.end_session(id, session, expired());
-        } else if resumes && held.origin == login.origin && login.token_attempt < entity.base().token_floor {
-            return self.end_session(id, session, Close::new("expired", "that resume token has been used"));
-        } else if resumes && (held.origin != login.origin || login.attempt <= entity.base().attempt) {
+        } else if resumes
+            && held.origin == login.origin
+            && login.token_attempt < entity.base().token_floor
+        {
+            return self.end_session(
+                id,
+                session,
+                Close::new("expired", "that resume token has been used"),
+            );
+        } else if resumes && (held.origin != login.origin || login.attempt <= entity.base().attempt)
+        {
             return self.end_session(id, session, replaced());
-        } else if !resumes && entity.grant.is_some() && login.logged_in_at < entity.base().logged_in_at {
+        } else if !resumes
+            && entity.grant.is_some()
+            && login.logged_in_at < entity.base().logged_in_at
+        {
             // A login that its client gave up on can be overtaken by the next.
             return self.end_session(id, session, replaced());
         }
         // A client that knows a later turn has it from before a rollback, and heeds only one that is later still.
-        let turn = if login.turn > held.turn { login.turn.saturating_add(1) } else { held.turn };
-        let shard::Login { name, origin, visitor, .. } = login.clone();
-        let grant = Grant { account: Some(id), session: Some(session), origin, turn, name, visitor };
+        let turn = if login.turn > held.turn {
+            login.turn.saturating_add(1)
+        } else {
+            held.turn
+        };
+        let shard::Login {
+            name,
+            origin,
+            visitor,
+            ..
+        } = login.clone();
+        let grant = Grant {
+            account: Some(id),
+            session: Some(session),
+            origin,
+            turn,
+            name,
+            visitor,
+        };
         if let Err(refusal) = self.regrant(id, Some(grant), trace) {
             return self.end_session(id, session, Close::new("refused", refusal.reason()));
         }
         let base = self.world.entities[&id].base_mut();
-        (base.attempt, base.token_floor, base.logged_in_at) = (login.attempt, login.token_attempt, login.logged_in_at);
+        (base.attempt, base.token_floor, base.logged_in_at) =
+            (login.attempt, login.token_attempt, login.logged_in_at);
         if let Some(old) = held.session {
             self.end_session(id, old, replaced());
         }
@@ -74,8 +102,13 @@ impl Shard {
 
     /// Voids the resume tokens from before an attempt, and says whether SQL has that.
     pub(super) fn void_tokens(&mut self, id: Id, tokens: VoidTokens) -> bool {
-        let Some(entity) = self.world.entities.get_mut(&id) else { return true };
-        let is_of_session = entity.grant.as_ref().is_some_and(|grant| grant.origin == tokens.origin);
+        let Some(entity) = self.world.entities.get_mut(&id) else {
+            return true;
+        };
+        let is_of_session = entity
+            .grant
+            .as_ref()
+            .is_some_and(|grant| grant.origin == tokens.origin);
         if is_of_session && entity.base().token_floor < tokens.attempt {
             entity.base_mut().token_floor = tokens.attempt;
             entity.committed_version = self.version;
@@ -86,18 +119,36 @@ impl Shard {
     }
 
     pub(super) fn lose_client(&mut self, id: Id, trace: &Bytes) {
-        let Some(grant) = self.world.entities[&id].grant.as_deref().cloned() else { return };
+        let Some(grant) = self.world.entities[&id].grant.as_deref().cloned() else {
+            return;
+        };
         self.close_connection(id, Close::new("unavailable", "the session has ended"));
-        grant.session.into_iter().for_each(|session| self.note_ended(id, session));
-        let _ = self.regrant(id, Some(Grant { session: None, ..grant }), trace);
-        if self.world.entities[&id].base().log_out_at.is_some_and(|at| at <= self.world.now) {
+        grant
+            .session
+            .into_iter()
+            .for_each(|session| self.note_ended(id, session));
+        let _ = self.regrant(
+            id,
+            Some(Grant {
+                session: None,
+                ..grant
+            }),
+            trace,
+        );
+        if self.world.entities[&id]
+            .base()
+            .log_out_at
+            .is_some_and(|at| at <= self.world.now)
+        {
             self.log_out(id, trace);
         }
     }
 
     /// For a base part that decides this by itself.
     pub(super) fn log_out(&mut self, id: Id, trace: &Bytes) {
-        let Some(grant) = self.world.entities[&id].grant.as_deref().cloned() else { return };
+        let Some(grant) = self.world.entities[&id].grant.as_deref().cloned() else {
+            return;
+        };
         self.close_connection(id, Close::new("unavailable", "the session has ended"));
         if grant.account != Some(id) {
             self.hand_back(id, &grant, None, trace);
@@ -113,8 +164,14 @@ impl Shard {
     /// Only an account does: to an avatar, a connection is lent.
     pub(super) fn close_connection(&mut self, id: Id, close: Close) {
         let entity = &self.world.entities[&id];
-        let is_open = |session: &Id| entity.kind == ACCOUNT && !entity.base().ended_sessions.contains(session);
-        entity.session().filter(is_open).into_iter().for_each(|session| self.end_session(id, session, close.clone()));
+        let is_open = |session: &Id| {
+            entity.kind == ACCOUNT && !entity.base().ended_sessions.contains(session)
+        };
+        entity
+            .session()
+            .filter(is_open)
+            .into_iter()
+            .for_each(|session| self.end_session(id, session, close.clone()));
     }
 
     fn end_session(&mut self, id: Id, session: Id, close: Close) {
@@ -131,8 +188,16 @@ impl Shard {
     }
 
     /// Changes a part's grant, runs the hook for that, and passes it on. After a refusal the grant is as it was.
-    pub(super) fn regrant(&mut self, id: Id, new: Option<Grant>, trace: &Bytes) -> Result<(), Refusal> {
-        let (old, is_base) = (self.world.entities[&id].grant.as_deref().cloned(), self.world.side() == Side::Base);
+    pub(super) fn regrant(
+        &mut self,
+        id: Id,
+        new: Option<Grant>,
+        trace: &Bytes,
+    ) -> Result<(), Refusal> {
+        let (old, is_base) = (
+            self.world.entities[&id].grant.as_deref().cloned(),
+            self.world.side() == Side::Base,
+        );
         if old == new {
             return Ok(());
         }
@@ -142,17 +207,51 @@ impl Shard {
         // The handler's calls go to the new client, but the old one stays unless the login is accepted.
         let old_link = self.set_grant(id, new.clone(), None);
         let verdict = match (&old, new) {
-            (None, Some(Grant { name, account, visitor, .. })) if is_base => {
-                let (account, visitor) = (EntityId(account.unwrap_or_default()), Visitor::of(visitor));
-                self.hook(id, &Login { name, account, visitor }, trace)
+            (
+                None,
+                Some(Grant {
+                    name,
+                    account,
+                    visitor,
+                    ..
+                }),
+            ) if is_base => {
+                let (account, visitor) =
+                    (EntityId(account.unwrap_or_default()), Visitor::of(visitor));
+                self.hook(
+                    id,
+                    &Login {
+                        name,
+                        account,
+                        visitor,
+                    },
+                    trace,
+                )
             }
-            (Some(old), Some(Grant { session: Some(session), name, visitor, .. })) if old.session != Some(session) => {
-                self.hook(id, &Reconnect { name, visitor: Visitor::of(visitor) }, trace)
-                    .or_else(|refusal| if is_account { Err(refusal) } else { Ok(None) })
-            }
-            (Some(Grant { session: Some(_), .. }), Some(Grant { session: None, .. })) => {
-                self.hook(id, &Disconnect {}, trace).or(Ok(None))
-            }
+            (
+                Some(old),
+                Some(Grant {
+                    session: Some(session),
+                    name,
+                    visitor,
+                    ..
+                }),
+            ) if old.session != Some(session) => self
+                .hook(
+                    id,
+                    &Reconnect {
+                        name,
+                        visitor: Visitor::of(visitor),
+                    },
+                    trace,
+                )
+                .or_else(|refusal| if is_account { Err(refusal) } else { Ok(None) }),
+            (
+                Some(Grant {
+                    session: Some(_), ..
+                }),
+                Some(Grant { session: None, .. }),
+            ) => self.hook(id, &Disconnect {}, trace).or(Ok(None)),
             (Some(_), None) => self.hook(id, &Logout {}, trace).or(Ok(None)),
             _ => Ok(None),
         };
@@ -166,12 +265,21 @@ impl Shard {
     }
 
     /// Returns the link that no longer fits. `spare` is one that was returned so, and fits again.
-    fn set_grant(&mut self, id: Id, grant: Option<Grant>, spare: Option<Box<Link>>) -> Option<Box<Link>> {
+    fn set_grant(
+        &mut self,
+        id: Id,
+        grant: Option<Grant>,
+        spare: Option<Box<Link>>,
+    ) -> Option<Box<Link>> {
         self.touch(self.address(id));
         let is_base = self.world.side() == Side::Base;
         let entity = &mut self.world.entities[&id];
         let tether = Tether::of(grant.as_ref());
-        let tether = if is_base && entity.kind == ACCOUNT { Tether { turn: 0, ..tether } } else { tether };
+        let tether = if is_base && entity.kind == ACCOUNT {
+            Tether { turn: 0, ..tether }
+        } else {
+            tether
+        };
         entity.grant = grant.map(Box::new);
         entity.link = spare.or(entity.link.take());
         Link::follow(&mut entity.link, tether, &mut self.mint, self.world.now)
@@ -180,8 +288,16 @@ impl Shard {
     /// Brings all that depends on a base part's grant into line with it. A refused login puts back the entry before it.
     fn follow_grant(&mut self, id: Id, refused: Option<Option<shard::Entry>>, trace: &Bytes) {
         let entity = &mut self.world.entities[&id];
-        let patience = if entity.kind == ACCOUNT { 0 } else { AVATAR_PATIENCE };
-        let deadline = self.world.now.saturating_add(self.world.blueprint.reconnect_window).saturating_add(patience);
+        let patience = if entity.kind == ACCOUNT {
+            0
+        } else {
+            AVATAR_PATIENCE
+        };
+        let deadline = self
+            .world
+            .now
+            .saturating_add(self.world.blueprint.reconnect_window)
+            .saturating_add(patience);
         let (has_player, is_away) = (entity.grant.is_some(), entity.session().is_none());
         let base = entity.base_mut();
         base.log_out_at = (has_player && is_away).then(|| base.log_out_at.unwrap_or(deadline));
@@ -209,7 +325,9 @@ impl Shard {
     pub(super) fn repeat_grants(&mut self) {
         let (now, no_trace) = (self.world.now, Bytes::new());
         let has_others = |base: &shard::Base| base.avatar.is_some() || !base.watching.is_empty();
-        for id in self.ids_where(|it| it.report_at <= now && it.link.is_some() && has_others(it.base())) {
+        for id in
+            self.ids_where(|it| it.report_at <= now && it.link.is_some() && has_others(it.base()))
+        {
             self.world.entities[&id].report_at = now + REPEAT_PERIOD;
             self.attach_avatar(id, &no_trace);
             self.renew_watches(id, &no_trace);
@@ -225,19 +343,34 @@ impl Shard {
         let is_silent = |link: &Link| now > link.heard_at + SILENCE_MAX;
         self.partings.retain(|(_, link)| !is_silent(link));
         for index in 0..self.world.entities.len() {
-            let Some((&id, entity)) = self.world.entities.get_index(index) else { continue };
-            for session in entity.links().filter(|link| link.events.is_overrun).filter_map(|it| it.tether.session) {
-                self.out.kick(session, Close::new("too_slow", "too many calls wait for this client"));
+            let Some((&id, entity)) = self.world.entities.get_index(index) else {
+                continue;
+            };
+            for session in entity
+                .links()
+                .filter(|link| link.events.is_overrun)
+                .filter_map(|it| it.tether.session)
+            {
+                self.out.kick(
+                    session,
+                    Close::new("too_slow", "too many calls wait for this client"),
+                );
             }
             let Some(base) = &entity.base else { continue };
-            let unwatched =
-                Vec::from_iter(base.watch_links.values().filter(|link| is_silent(link)).map(|it| it.client()));
+            let unwatched = Vec::from_iter(
+                base.watch_links
+                    .values()
+                    .filter(|link| is_silent(link))
+                    .map(|it| it.client()),
+            );
             if entity.session().is_some() && entity.link.as_deref().is_some_and(is_silent) {
                 self.lose_client(id, &Bytes::new());
             } else if base.state.log_out_at.is_some_and(|at| at <= now) {
                 self.log_out(id, &Bytes::new());
             }
-            unwatched.into_iter().for_each(|client| self.drop_watchers(id, client));
+            unwatched
+                .into_iter()
+                .for_each(|client| self.drop_watchers(id, client));
         }
     }
 }

@@ -37,7 +37,10 @@ pub(super) struct Shown {
 
 impl Shown {
     pub(super) fn new(layout: &Layout) -> Self {
-        Self { revisions: vec![0; layout.revised.len()], ..Self::default() }
+        Self {
+            revisions: vec![0; layout.revised.len()],
+            ..Self::default()
+        }
     }
 
     /// For an entity of which it is not known what changed when.
@@ -47,23 +50,44 @@ impl Shown {
     }
 
     pub(super) fn echoes_since(&self, revision: u64) -> impl Iterator<Item = &Echo> {
-        self.echoes.iter().filter(move |echo| echo.revision > revision)
+        self.echoes
+            .iter()
+            .filter(move |echo| echo.revision > revision)
     }
 
     /// The broadcasts of a step that no revision follows.
     pub(super) fn last_words(&self) -> impl Iterator<Item = Echo> {
-        self.broadcasts.iter().map(|event| Echo { revision: self.revision + 1, event: Some(event.clone()) })
+        self.broadcasts.iter().map(|event| Echo {
+            revision: self.revision + 1,
+            event: Some(event.clone()),
+        })
     }
 }
 
 impl Entity {
     /// Brings what is shown up to date, and encodes the changes once for all the frames that will carry them.
-    pub(super) fn show_changes(&mut self, layout: &Layout, now: Micros, keeps_echoes: bool, edits: &mut Edits) {
-        let Self { components, shown, presence, .. } = self;
+    pub(super) fn show_changes(
+        &mut self,
+        layout: &Layout,
+        now: Micros,
+        keeps_echoes: bool,
+        edits: &mut Edits,
+    ) {
+        let Self {
+            components,
+            shown,
+            presence,
+            ..
+        } = self;
         // From the time, so that it passes all that was shown before a rollback.
-        let (next, standing) = (now.max(shown.revision + 1), (presence.team, presence.importance));
-        let changes = components.show_changes(layout, now, edits, |field| shown.revisions[field] = next);
-        let has_changed = changes.is_some() | (std::mem::replace(&mut shown.standing, standing) != standing);
+        let (next, standing) = (
+            now.max(shown.revision + 1),
+            (presence.team, presence.importance),
+        );
+        let changes =
+            components.show_changes(layout, now, edits, |field| shown.revisions[field] = next);
+        let has_changed =
+            changes.is_some() | (std::mem::replace(&mut shown.standing, standing) != standing);
         (shown.edits, shown.before.1) = (changes.unwrap_or_default(), shown.revision);
         if has_changed || !shown.broadcasts.is_empty() {
             shown.revision = next;
@@ -71,7 +95,10 @@ impl Entity {
         if keeps_echoes {
             shown
                 .echoes
-                .extend(shown.broadcasts.iter().map(|event| Echo { revision: next, event: Some(event.clone()) }));
+                .extend(shown.broadcasts.iter().map(|event| Echo {
+                    revision: next,
+                    event: Some(event.clone()),
+                }));
         }
         self.show_arrears(layout, now);
     }
@@ -79,11 +106,18 @@ impl Entity {
     /// Makes this step's edits and broadcasts cover what has happened in another cell.
     pub(super) fn show_arrears(&mut self, layout: &Layout, now: Micros) {
         if let Some(since) = self.shown.viewers_have.take() {
-            self.shown.edits = Audience::ALL.map(|audience| self.catch_up(layout, Some((audience, since)), audience));
-            self.shown.broadcasts = self.shown.echoes_since(since).filter_map(|echo| echo.event.clone()).collect();
+            self.shown.edits = Audience::ALL
+                .map(|audience| self.catch_up(layout, Some((audience, since)), audience));
+            self.shown.broadcasts = self
+                .shown
+                .echoes_since(since)
+                .filter_map(|echo| echo.event.clone())
+                .collect();
             self.shown.before.1 = since;
         }
-        self.shown.echoes.retain(|echo| now < echo.revision + ECHO_TIME);
+        self.shown
+            .echoes
+            .retain(|echo| now < echo.revision + ECHO_TIME);
     }
 
     pub(super) fn show_movement(&mut self, precision: f32) {
@@ -93,13 +127,24 @@ impl Entity {
     }
 
     /// The edits for a viewer who has nothing yet, or who has what one audience had at a revision.
-    pub(super) fn catch_up(&self, layout: &Layout, has: Option<(Audience, u64)>, audience: Audience) -> Bytes {
+    pub(super) fn catch_up(
+        &self,
+        layout: &Layout,
+        has: Option<(Audience, u64)>,
+        audience: Audience,
+    ) -> Bytes {
         let mut edits = Edits::default();
         for (field, revision) in layout.synced.iter().zip(&self.shown.revisions) {
-            let value = self.components.shown(field.slot, field.index).filter(|_| field.spec.scope.includes(audience));
-            match has.map(|(before, since)| (field.spec.scope.includes(before), *revision > since)) {
+            let value = self
+                .components
+                .shown(field.slot, field.index)
+                .filter(|_| field.spec.scope.includes(audience));
+            match has.map(|(before, since)| (field.spec.scope.includes(before), *revision > since))
+            {
                 None | Some((false, _)) => {
-                    value.into_iter().for_each(|value| edits.field(field.number).added_with(|it| value.write(it)));
+                    value.into_iter().for_each(|value| {
+                        edits.field(field.number).added_with(|it| value.write(it))
+                    });
                 }
                 Some((true, is_stale)) if is_stale || !field.spec.scope.includes(audience) => {
                     edits.field(field.number).refreshed(value);

@@ -24,7 +24,10 @@ pub(super) fn limit_threads(count: u32) {
 pub(super) fn pool() -> &'static ThreadPool {
     static POOL: LazyLock<ThreadPool> = LazyLock::new(|| {
         let builder = ThreadPoolBuilder::new().num_threads(THREADS.load(Relaxed) as usize);
-        builder.thread_name(|_| "systems".to_owned()).build().expect("the system starts threads")
+        builder
+            .thread_name(|_| "systems".to_owned())
+            .build()
+            .expect("the system starts threads")
     });
     &POOL
 }
@@ -57,7 +60,11 @@ mod tests {
     fn results_come_in_order_until_one_is_refused() {
         for count in [3, ITEMS_MIN + 1] {
             let (items, mut taken) = (Vec::from_iter(0..=count), Vec::new());
-            let take = |double: usize| (double < 2 * count).then(|| taken.push(double / 2)).ok_or(double);
+            let take = |double: usize| {
+                (double < 2 * count)
+                    .then(|| taken.push(double / 2))
+                    .ok_or(double)
+            };
             assert_eq!(map_in_order(&items, |item| 2 * item, take), Err(2 * count));
             assert_eq!(taken, items[..count]);
         }

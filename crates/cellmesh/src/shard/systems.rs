@@ -18,9 +18,13 @@ struct Pass<'b> {
 
 impl Pass<'_> {
     fn run(&mut self, world: &World, post: &Post, lanes: &Lanes) {
-        #[expect(clippy::disallowed_methods, reason = "what it measures goes to the metrics, and never into the game")]
+        #[expect(
+            clippy::disallowed_methods,
+            reason = "what it measures goes to the metrics, and never into the game"
+        )]
         let started = Instant::now();
-        self.job.run(world, post, lanes, &mut self.mint, Input::from_engine(&[]));
+        self.job
+            .run(world, post, lanes, &mut self.mint, Input::from_engine(&[]));
         self.nanos = started.elapsed().as_nanos() as u64;
     }
 }
@@ -30,15 +34,26 @@ impl Shard {
     /// whether those that do not conflict run at once or in turn.
     pub(super) fn run_systems(&mut self) {
         let blueprint = Arc::clone(&self.world.blueprint);
-        let (schedule, parallel) =
-            (blueprint.schedule(self.world.side()), self.world.space().is_some_and(|it| it.parallel));
+        let (schedule, parallel) = (
+            blueprint.schedule(self.world.side()),
+            self.world.space().is_some_and(|it| it.parallel),
+        );
         let count = schedule.iter().map(Vec::len).sum();
-        let mut mints = Vec::from_iter((0..count).map(|index| self.mint.share(index, count))).into_iter();
+        let mut mints =
+            Vec::from_iter((0..count).map(|index| self.mint.share(index, count))).into_iter();
         let (mut asked, no_trace) = (Vec::new(), Bytes::new());
-        for together in schedule.iter().flat_map(|run| run.chunks(if parallel { run.len() } else { 1 })) {
+        for together in schedule
+            .iter()
+            .flat_map(|run| run.chunks(if parallel { run.len() } else { 1 }))
+        {
             let passes = together.iter().zip(mints.by_ref()).map(|(system, mint)| {
                 let job = self.gather(Job::new(&blueprint, system.function), system);
-                Pass { job, name: blueprint.functions[system.function].name, mint, nanos: 0 }
+                Pass {
+                    job,
+                    name: blueprint.functions[system.function].name,
+                    mint,
+                    nanos: 0,
+                }
             });
             let mut passes: Vec<_> = passes.filter(|pass| !pass.job.is_empty()).collect();
             let (world, post, lanes) = (&self.world, &self.post, &*self.lanes);
@@ -46,17 +61,32 @@ impl Shard {
                 [] => {}
                 [only] => only.run(world, post, lanes),
                 [first, others @ ..] => super::spread::pool().in_place_scope(|scope| {
-                    others.iter_mut().for_each(|pass| scope.spawn(move |_| pass.run(world, post, lanes)));
+                    others
+                        .iter_mut()
+                        .for_each(|pass| scope.spawn(move |_| pass.run(world, post, lanes)));
                     first.run(world, post, lanes);
                 }),
             }
-            for Pass { job, name, mint, nanos } in passes {
+            for Pass {
+                job,
+                name,
+                mint,
+                nanos,
+            } in passes
+            {
                 self.mint.pass(&mint);
-                self.out.timing(Timing { system: name.to_owned(), nanos });
-                self.keep(job, &no_trace, |done| asked.extend((!done.effects.is_empty()).then_some(done)));
+                self.out.timing(Timing {
+                    system: name.to_owned(),
+                    nanos,
+                });
+                self.keep(job, &no_trace, |done| {
+                    asked.extend((!done.effects.is_empty()).then_some(done))
+                });
             }
         }
-        asked.into_iter().for_each(|done| self.apply_all(done.index, done.effects, &no_trace));
+        asked
+            .into_iter()
+            .for_each(|done| self.apply_all(done.index, done.effects, &no_trace));
         self.deliver_local();
     }
 

@@ -17,7 +17,10 @@ use std::collections::BTreeMap;
 use cellmesh_proto::{
     Micros, SECOND, ShardId,
     pathfinding::Tile,
-    shard::{Border, ShardState, TileChange, TileLog, border, shard_state::TileIntake, tile_change::Number},
+    shard::{
+        Border, ShardState, TileChange, TileLog, border, shard_state::TileIntake,
+        tile_change::Number,
+    },
 };
 
 use super::Shard;
@@ -69,7 +72,8 @@ impl Tiles {
     }
 
     pub(super) fn forget_silent_cells(&mut self, now: Micros) {
-        self.intakes.retain(|_, intake| now < intake.heard_at + INTAKE_MEMORY);
+        self.intakes
+            .retain(|_, intake| now < intake.heard_at + INTAKE_MEMORY);
     }
 
     /// A tile that has been set since is no longer an earlier change's to undo.
@@ -87,7 +91,13 @@ impl Shard {
 
     /// A change by the game's code in this cell.
     pub(super) fn set_walkable(&mut self, tile: Tile, walkable: bool) {
-        let Some(place) = self.world.grid().and_then(|grid| grid.place(tile.x, tile.y)) else { return };
+        let Some(place) = self
+            .world
+            .grid()
+            .and_then(|grid| grid.place(tile.x, tile.y))
+        else {
+            return;
+        };
         self.change_tile(place, walkable);
         let is_first_cell = self.is_first_cell();
         let tiles = &mut self.world.tiles;
@@ -96,27 +106,53 @@ impl Shard {
             return tiles.supersede(place);
         }
         let last = tiles.log.changes.last().and_then(|change| change.number);
-        let index = last.filter(|last| last.version == self.version).map_or(0, |last| last.index + 1);
-        let number = Number { generation: self.mint.generation, version: self.version, index };
-        tiles.log.changes.push(TileChange { number: Some(number), place, walkable });
+        let index = last
+            .filter(|last| last.version == self.version)
+            .map_or(0, |last| last.index + 1);
+        let number = Number {
+            generation: self.mint.generation,
+            version: self.version,
+            index,
+        };
+        tiles.log.changes.push(TileChange {
+            number: Some(number),
+            place,
+            walkable,
+        });
     }
 
     /// Changes a tile in this cell alone, and returns whether it was walkable.
     fn change_tile(&mut self, place: u32, walkable: bool) -> bool {
-        let Some(original) = self.world.space().and_then(|space| space.grid.clone()) else { return walkable };
-        let Some(is_open_originally) = original.contains(place).then(|| original.is_open(place)) else {
+        let Some(original) = self.world.space().and_then(|space| space.grid.clone()) else {
+            return walkable;
+        };
+        let Some(is_open_originally) = original.contains(place).then(|| original.is_open(place))
+        else {
             return walkable;
         };
         let differs = walkable != is_open_originally;
         let tiles = &mut self.world.tiles;
-        let before = if differs { tiles.changed.insert(place, walkable) } else { tiles.changed.remove(&place) };
-        tiles.grid.get_or_insert_with(|| original.clone()).set(place, &original, differs);
+        let before = if differs {
+            tiles.changed.insert(place, walkable)
+        } else {
+            tiles.changed.remove(&place)
+        };
+        tiles
+            .grid
+            .get_or_insert_with(|| original.clone())
+            .set(place, &original, differs);
         self.changed_version = self.version;
         before.unwrap_or(is_open_originally)
     }
 
     /// Adds what another cell must know of the grid. `is_due` is for a report, and `is_new` for a cell that may know nothing.
-    pub(super) fn tell_tiles(&mut self, cell: ShardId, is_due: bool, is_new: bool, border: &mut Border) {
+    pub(super) fn tell_tiles(
+        &mut self,
+        cell: ShardId,
+        is_due: bool,
+        is_new: bool,
+        border: &mut Border,
+    ) {
         let tiles = &self.world.tiles;
         if cell == self.world.first_cell && (tiles.has_news || is_due) {
             border.tile_log = Some(tiles.log.clone());
@@ -127,7 +163,11 @@ impl Shard {
             if tiles.has_news || is_new {
                 let (places, walkable) = tiles.changed.iter().unzip();
                 let applied = tiles.intakes.get(&cell).and_then(|intake| intake.applied);
-                border.tiles = Some(border::Tiles { places, walkable, applied });
+                border.tiles = Some(border::Tiles {
+                    places,
+                    walkable,
+                    applied,
+                });
             }
             if is_due {
                 border.tiles_stored = self.stored_part_of_log(cell);
@@ -156,10 +196,16 @@ impl Shard {
         }
         let log = &mut self.world.tiles.log;
         let is_safe = |change: &TileChange| {
-            let is_stored_here = change.number.is_some_and(|number| number.version <= self.commits.stored_version);
+            let is_stored_here = change
+                .number
+                .is_some_and(|number| number.version <= self.commits.stored_version);
             is_stored_here && change.number <= border.tiles_stored
         };
-        let safe = log.changes.iter().take_while(|change| is_safe(change)).count();
+        let safe = log
+            .changes
+            .iter()
+            .take_while(|change| is_safe(change))
+            .count();
         if let Some(last) = log.changes.drain(..safe).next_back() {
             log.settled = last.number;
         }
@@ -170,25 +216,39 @@ impl Shard {
         if intake.is_none() && log.changes.is_empty() {
             return;
         }
-        let mut intake = intake.unwrap_or_else(|| TileIntake { cell: cell.0, ..TileIntake::default() });
+        let mut intake = intake.unwrap_or_else(|| TileIntake {
+            cell: cell.0,
+            ..TileIntake::default()
+        });
         intake.heard_at = self.world.now;
         intake.undo.retain(|change| change.number > log.settled);
 
         let is_rolled_back = |change: &mut TileChange| {
-            let is_logged = log.changes.binary_search_by_key(&change.number, |logged| logged.number).is_ok();
-            !is_logged && change.number.is_some_and(|number| number.generation < generation)
+            let is_logged = log
+                .changes
+                .binary_search_by_key(&change.number, |logged| logged.number)
+                .is_ok();
+            !is_logged
+                && change
+                    .number
+                    .is_some_and(|number| number.generation < generation)
         };
         while let Some(lost) = intake.undo.pop_if(is_rolled_back) {
             self.change_tile(lost.place, lost.walkable);
             self.world.tiles.has_news = true;
         }
 
-        let known = log.changes.partition_point(|change| change.number <= intake.applied);
+        let known = log
+            .changes
+            .partition_point(|change| change.number <= intake.applied);
         for change in &log.changes[known..] {
             let was_walkable = self.change_tile(change.place, change.walkable);
             self.world.tiles.supersede(change.place);
             self.world.tiles.has_news = true;
-            intake.undo.push(TileChange { walkable: was_walkable, ..*change });
+            intake.undo.push(TileChange {
+                walkable: was_walkable,
+                ..*change
+            });
             intake.applied = change.number;
         }
 
@@ -207,10 +267,26 @@ impl Shard {
             // Only from a world that 0.1.0 has stored, in which a cell sent its changes like this.
             self.world.tiles.has_news = true;
         } else {
-            wanted.extend(tiles.changed.iter().map(|(place, walkable)| (*place, !walkable)));
+            wanted.extend(
+                tiles
+                    .changed
+                    .iter()
+                    .map(|(place, walkable)| (*place, !walkable)),
+            );
         }
-        wanted.extend(told.places.iter().copied().zip(told.walkable.iter().copied()));
-        let unapplied = self.world.tiles.log.changes.iter().filter(|change| change.number > told.applied);
+        wanted.extend(
+            told.places
+                .iter()
+                .copied()
+                .zip(told.walkable.iter().copied()),
+        );
+        let unapplied = self
+            .world
+            .tiles
+            .log
+            .changes
+            .iter()
+            .filter(|change| change.number > told.applied);
         wanted.extend(unapplied.map(|change| (change.place, change.walkable)));
         for (place, walkable) in wanted {
             if self.world.tiles.changed.get(&place) != Some(&walkable) {
@@ -223,8 +299,15 @@ impl Shard {
         let tiles = &self.world.tiles;
         let width = self.world.grid().map_or(1, |grid| grid.walkable.width);
         for (place, walkable) in &tiles.changed {
-            let tile = Tile { x: (place % width).cast_signed(), y: (place / width).cast_signed() };
-            if *walkable { state.opened.push(tile) } else { state.closed.push(tile) }
+            let tile = Tile {
+                x: (place % width).cast_signed(),
+                y: (place / width).cast_signed(),
+            };
+            if *walkable {
+                state.opened.push(tile)
+            } else {
+                state.closed.push(tile)
+            }
         }
         state.tile_log = Some(tiles.log.clone()).filter(|log| *log != TileLog::default());
         state.tile_intakes = tiles.intakes.values().cloned().collect();
@@ -233,12 +316,20 @@ impl Shard {
     pub(super) fn restore_tiles(&mut self, state: &mut ShardState) {
         for (tiles, walkable) in [(&state.opened, true), (&state.closed, false)] {
             for tile in tiles {
-                if let Some(place) = self.world.grid().and_then(|grid| grid.place(tile.x, tile.y)) {
+                if let Some(place) = self
+                    .world
+                    .grid()
+                    .and_then(|grid| grid.place(tile.x, tile.y))
+                {
                     self.change_tile(place, walkable);
                 }
             }
         }
         self.world.tiles.log = state.tile_log.take().unwrap_or_default();
-        self.world.tiles.intakes = state.tile_intakes.drain(..).map(|intake| (ShardId(intake.cell), intake)).collect();
+        self.world.tiles.intakes = state
+            .tile_intakes
+            .drain(..)
+            .map(|intake| (ShardId(intake.cell), intake))
+            .collect();
     }
 }

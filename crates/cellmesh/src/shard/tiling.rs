@@ -23,15 +23,29 @@ pub(super) struct Bounds {
 }
 
 impl Bounds {
-    pub(super) const ALL: Self = Self { min: [f32::NEG_INFINITY; 2], max: [f32::INFINITY; 2] };
-    pub(super) const NONE: Self = Self { min: Self::ALL.max, max: Self::ALL.min };
+    pub(super) const ALL: Self = Self {
+        min: [f32::NEG_INFINITY; 2],
+        max: [f32::INFINITY; 2],
+    };
+    pub(super) const NONE: Self = Self {
+        min: Self::ALL.max,
+        max: Self::ALL.min,
+    };
 
     pub(super) fn of(rect: Option<Rect>) -> Self {
-        rect.map_or(Self::NONE, |it| Self { min: [it.min_x, it.min_z], max: [it.max_x, it.max_z] })
+        rect.map_or(Self::NONE, |it| Self {
+            min: [it.min_x, it.min_z],
+            max: [it.max_x, it.max_z],
+        })
     }
 
     pub(super) fn rect(self) -> Rect {
-        Rect { min_x: self.min[0], min_z: self.min[1], max_x: self.max[0], max_z: self.max[1] }
+        Rect {
+            min_x: self.min[0],
+            min_z: self.min[1],
+            max_x: self.max[0],
+            max_z: self.max[1],
+        }
     }
 
     pub(super) fn contains(&self, Vec3 { x, z, .. }: Vec3) -> bool {
@@ -42,7 +56,10 @@ impl Bounds {
         if self == Self::NONE {
             self
         } else {
-            Self { min: self.min.map(|it| it - by), max: self.max.map(|it| it + by) }
+            Self {
+                min: self.min.map(|it| it - by),
+                max: self.max.map(|it| it + by),
+            }
         }
     }
 
@@ -54,21 +71,32 @@ impl Bounds {
     }
 
     pub(super) fn with(self, Vec3 { x, z, .. }: Vec3) -> Self {
-        self.joined(Self { min: [x, z], max: [x, z] })
+        self.joined(Self {
+            min: [x, z],
+            max: [x, z],
+        })
     }
 }
 
 pub(super) fn leaf(cell: ShardId) -> Tiling {
-    Tiling { cell: cell.0, ..Tiling::default() }
+    Tiling {
+        cell: cell.0,
+        ..Tiling::default()
+    }
 }
 
 pub(super) fn cell_at(tiling: &Tiling, position: Vec3) -> ShardId {
     let is_high = [position.x, position.z][tiling.axis as usize % 2] >= tiling.at;
-    tiling.halves.get(usize::from(is_high)).map_or(ShardId(tiling.cell), |half| cell_at(half, position))
+    tiling
+        .halves
+        .get(usize::from(is_high))
+        .map_or(ShardId(tiling.cell), |half| cell_at(half, position))
 }
 
 pub(super) fn cells(tiling: &Tiling, bounds: Bounds) -> Vec<(ShardId, Bounds)> {
-    let [low, high] = &tiling.halves[..] else { return vec![(ShardId(tiling.cell), bounds)] };
+    let [low, high] = &tiling.halves[..] else {
+        return vec![(ShardId(tiling.cell), bounds)];
+    };
     let (axis, mut below, mut above) = (tiling.axis as usize % 2, bounds, bounds);
     let at = tiling.at.max(bounds.min[axis]).min(bounds.max[axis]);
     (below.max[axis], above.min[axis]) = (at, at);
@@ -100,18 +128,30 @@ impl Policy<'_> {
     pub(super) fn next(&self, tiling: &Tiling) -> Option<Change> {
         let count = cells(tiling, Bounds::ALL).len();
         let quietest = self.best(tiling, &|node| {
-            let [low, high] = &node.halves[..] else { return None };
-            let survivor = if high.cell == self.first_cell.0 { high } else { low };
-            (low.halves.len() + high.halves.len() == 0).then(|| (-self.micros(node).sum::<f32>(), survivor.clone()))
+            let [low, high] = &node.halves[..] else {
+                return None;
+            };
+            let survivor = if high.cell == self.first_cell.0 {
+                high
+            } else {
+                low
+            };
+            (low.halves.len() + high.halves.len() == 0)
+                .then(|| (-self.micros(node).sum::<f32>(), survivor.clone()))
         });
         match quietest {
             Some((micros, merged))
-                if count > self.cells_max || self.may_merge && -micros < MERGE_BELOW * self.threshold_micros =>
+                if count > self.cells_max
+                    || self.may_merge && -micros < MERGE_BELOW * self.threshold_micros =>
             {
                 Some(Change::Merge(merged))
             }
-            _ if count < self.cells_max && self.split(tiling, ShardId(0)).is_some() => Some(Change::Split),
-            _ => self.best(tiling, &|node| self.shifted(node)).map(|(_, shifted)| Change::Shift(shifted)),
+            _ if count < self.cells_max && self.split(tiling, ShardId(0)).is_some() => {
+                Some(Change::Split)
+            }
+            _ => self
+                .best(tiling, &|node| self.shifted(node))
+                .map(|(_, shifted)| Change::Shift(shifted)),
         }
     }
 
@@ -124,8 +164,15 @@ impl Policy<'_> {
                 .filter(|it| node.halves.is_empty() && it.micros as f32 >= self.threshold_micros)?;
             let axis = u32::from(self.spread(node, 1) > self.spread(node, 0));
             // Between two entities, and not on one.
-            let at = self.quantile(node, axis, 0.45)?.midpoint(self.quantile(node, axis, 0.55)?);
-            let cut = Tiling { cell: 0, axis, at, halves: vec![node.clone(), leaf(new)] };
+            let at = self
+                .quantile(node, axis, 0.45)?
+                .midpoint(self.quantile(node, axis, 0.55)?);
+            let cut = Tiling {
+                cell: 0,
+                axis,
+                at,
+                halves: vec![node.clone(), leaf(new)],
+            };
             (self.spread(node, axis) >= self.spread_min).then_some((load.weight as f32, cut))
         });
         split.map(|(_, tiling)| tiling)
@@ -133,16 +180,31 @@ impl Policy<'_> {
 
     fn shifted(&self, node: &Tiling) -> Option<(f32, Tiling)> {
         let low = node.halves.first()?;
-        let weight = |part: &Tiling| self.loads_in(part).map(|load| load.weight as f32).sum::<f32>();
+        let weight = |part: &Tiling| {
+            self.loads_in(part)
+                .map(|load| load.weight as f32)
+                .sum::<f32>()
+        };
         let fair = cells(low, Bounds::ALL).len() as f32 / cells(node, Bounds::ALL).len() as f32;
-        let (imbalance, at) = ((weight(low) / weight(node) - fair).abs(), self.quantile(node, node.axis, fair)?);
-        let is_busy = self.micros(node).any(|micros| micros >= SHIFT_ABOVE * self.threshold_micros);
-        let helps = self.spread(node, node.axis) >= self.spread_min && (at - node.at).abs() >= self.spread_min / 16.0;
-        (is_busy && helps && imbalance > IMBALANCE_MAX).then(|| (imbalance, Tiling { at, ..node.clone() }))
+        let (imbalance, at) = (
+            (weight(low) / weight(node) - fair).abs(),
+            self.quantile(node, node.axis, fair)?,
+        );
+        let is_busy = self
+            .micros(node)
+            .any(|micros| micros >= SHIFT_ABOVE * self.threshold_micros);
+        let helps = self.spread(node, node.axis) >= self.spread_min
+            && (at - node.at).abs() >= self.spread_min / 16.0;
+        (is_busy && helps && imbalance > IMBALANCE_MAX)
+            .then(|| (imbalance, Tiling { at, ..node.clone() }))
     }
 
     /// The tiling with the one node replaced whose replacement has the highest score.
-    fn best(&self, node: &Tiling, offer: &impl Fn(&Tiling) -> Option<(f32, Tiling)>) -> Option<(f32, Tiling)> {
+    fn best(
+        &self,
+        node: &Tiling,
+        offer: &impl Fn(&Tiling) -> Option<(f32, Tiling)>,
+    ) -> Option<(f32, Tiling)> {
         let within = node.halves.iter().enumerate().filter_map(|(side, half)| {
             let ((score, half), mut node) = (self.best(half, offer)?, node.clone());
             node.halves[side] = half;
@@ -152,7 +214,9 @@ impl Policy<'_> {
     }
 
     fn loads_in(&self, node: &Tiling) -> impl Iterator<Item = &Load> {
-        cells(node, Bounds::ALL).into_iter().filter_map(|(cell, _)| self.loads.get(&cell))
+        cells(node, Bounds::ALL)
+            .into_iter()
+            .filter_map(|(cell, _)| self.loads.get(&cell))
     }
 
     fn micros(&self, node: &Tiling) -> impl Iterator<Item = f32> {
@@ -161,25 +225,34 @@ impl Policy<'_> {
 
     /// How far apart the middle three quarters of the work lie.
     fn spread(&self, node: &Tiling, axis: u32) -> f32 {
-        self.quantile(node, axis, 0.875).zip(self.quantile(node, axis, 0.125)).map_or(0.0, |(high, low)| high - low)
+        self.quantile(node, axis, 0.875)
+            .zip(self.quantile(node, axis, 0.125))
+            .map_or(0.0, |(high, low)| high - low)
     }
 
     fn quantile(&self, node: &Tiling, axis: u32, share: f32) -> Option<f32> {
-        let samples = self
-            .loads_in(node)
-            .flat_map(|load| [&load.xs, &load.zs][axis as usize % 2].iter().map(|at| (*at, load.weight)));
+        let samples = self.loads_in(node).flat_map(|load| {
+            [&load.xs, &load.zs][axis as usize % 2]
+                .iter()
+                .map(|at| (*at, load.weight))
+        });
         quantiles(samples.collect(), [share].into_iter()).pop()
     }
 }
 
 /// The places below which these shares of the weight lie.
-pub(super) fn quantiles(mut samples: Vec<(f32, u64)>, shares: impl Iterator<Item = f32>) -> Vec<f32> {
+pub(super) fn quantiles(
+    mut samples: Vec<(f32, u64)>,
+    shares: impl Iterator<Item = f32>,
+) -> Vec<f32> {
     samples.sort_by(|a, b| a.0.total_cmp(&b.0));
     let total = samples.iter_mut().fold(0, |below, (_, weight)| {
         *weight += below;
         *weight
     });
-    let place = |share: f32| samples.get(samples.partition_point(|(_, below)| (*below as f32) < share * total as f32));
+    let place = |share: f32| {
+        samples.get(samples.partition_point(|(_, below)| (*below as f32) < share * total as f32))
+    };
     shares.filter_map(place).map(|(at, _)| *at).collect()
 }
 
@@ -189,16 +262,32 @@ mod tests {
 
     /// Work that lies evenly from one x to another.
     fn load(micros: u32, from: f32, to: f32) -> Load {
-        let xs = (0..=10).map(|step| from + (to - from) * step as f32 / 10.0).collect();
-        Load { micros, weight: micros.into(), xs, zs: vec![0.0], ..Load::default() }
+        let xs = (0..=10)
+            .map(|step| from + (to - from) * step as f32 / 10.0)
+            .collect();
+        Load {
+            micros,
+            weight: micros.into(),
+            xs,
+            zs: vec![0.0],
+            ..Load::default()
+        }
     }
 
     fn halves(at: f32) -> Tiling {
-        Tiling { cell: 0, axis: 0, at, halves: vec![leaf(ShardId(2)), leaf(ShardId(1))] }
+        Tiling {
+            cell: 0,
+            axis: 0,
+            at,
+            halves: vec![leaf(ShardId(2)), leaf(ShardId(1))],
+        }
     }
 
     fn next(tiling: &Tiling, loads: &[(u64, Load)], cells_max: usize) -> Option<Change> {
-        let loads = &loads.iter().map(|(cell, load)| (ShardId(*cell), load.clone())).collect();
+        let loads = &loads
+            .iter()
+            .map(|(cell, load)| (ShardId(*cell), load.clone()))
+            .collect();
         let policy = Policy {
             first_cell: ShardId(1),
             loads,
@@ -216,7 +305,10 @@ mod tests {
     #[test]
     fn a_busy_cell_is_cut_at_the_median_unless_that_cannot_help() {
         let whole = leaf(ShardId(2));
-        assert_eq!(next(&whole, &[(2, load(1000, 0.0, 400.0))], 4), Some(Change::Shift(halves(200.0))));
+        assert_eq!(
+            next(&whole, &[(2, load(1000, 0.0, 400.0))], 4),
+            Some(Change::Shift(halves(200.0)))
+        );
         assert_eq!(next(&whole, &[(2, load(999, 0.0, 400.0))], 4), None);
         assert_eq!(next(&whole, &[(2, load(9000, 0.0, 400.0))], 1), None);
         assert_eq!(next(&whole, &[(2, load(9000, 0.0, 40.0))], 4), None);
@@ -224,15 +316,29 @@ mod tests {
 
     #[test]
     fn halves_merge_into_the_first_cell_only_well_below_the_threshold_or_above_the_limit() {
-        let both = |micros| [(2, load(micros, 0.0, 200.0)), (1, load(micros, 200.0, 400.0))];
+        let both = |micros| {
+            [
+                (2, load(micros, 0.0, 200.0)),
+                (1, load(micros, 200.0, 400.0)),
+            ]
+        };
         assert_eq!(next(&halves(200.0), &both(200), 4), None);
-        assert_eq!(next(&halves(200.0), &both(199), 4), Some(Change::Merge(leaf(ShardId(1)))));
-        assert_eq!(next(&halves(200.0), &both(900), 1), Some(Change::Merge(leaf(ShardId(1)))));
+        assert_eq!(
+            next(&halves(200.0), &both(199), 4),
+            Some(Change::Merge(leaf(ShardId(1))))
+        );
+        assert_eq!(
+            next(&halves(200.0), &both(900), 1),
+            Some(Change::Merge(leaf(ShardId(1))))
+        );
     }
 
     #[test]
     fn a_border_shifts_into_the_busier_side() {
         let loads = [(2, load(900, 0.0, 200.0)), (1, load(100, 200.0, 400.0))];
-        assert_eq!(next(&halves(200.0), &loads, 4), Some(Change::Shift(halves(120.0))));
+        assert_eq!(
+            next(&halves(200.0), &loads, 4),
+            Some(Change::Shift(halves(120.0)))
+        );
     }
 }

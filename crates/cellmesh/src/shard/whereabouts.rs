@@ -19,8 +19,15 @@ impl Shard {
         let wish = &mut self.world.entities[&id].base_mut().entry;
         match entry.filter(|_| wish.is_some()) {
             Some(Entry { resumes: true, .. }) => {}
-            Some(Entry { place: Some(place), .. }) if self.directory.contains_key(&id) => {
-                self.send(id.part(Part::Base), id.part(Part::Cell), note::Body::Teleport(place), trace);
+            Some(Entry {
+                place: Some(place), ..
+            }) if self.directory.contains_key(&id) => {
+                self.send(
+                    id.part(Part::Base),
+                    id.part(Part::Cell),
+                    note::Body::Teleport(place),
+                    trace,
+                );
             }
             _ => {
                 *wish = entry;
@@ -32,43 +39,102 @@ impl Shard {
     /// How things should stand with a cell part whose base part would be here.
     pub(super) fn attachment(&self, id: Id) -> Attach {
         let Away { hop, doomed, .. } = self.directory.get(&id).copied().unwrap_or_default();
-        let Some(entity) = self.world.entities.get(&id).filter(|entity| entity.is_present()) else {
-            return Attach { destroyed: doomed, hop, ..Attach::default() };
+        let Some(entity) = self
+            .world
+            .entities
+            .get(&id)
+            .filter(|entity| entity.is_present())
+        else {
+            return Attach {
+                destroyed: doomed,
+                hop,
+                ..Attach::default()
+            };
         };
         // While an account's client is with an avatar, its own cell part goes without.
-        let without_client = |grant: Grant| Grant { session: None, origin: None, ..grant };
+        let without_client = |grant: Grant| Grant {
+            session: None,
+            origin: None,
+            ..grant
+        };
         let grant = entity.grant.as_deref().cloned();
-        let grant = if entity.base().avatar.is_some() { grant.map(without_client) } else { grant };
-        Attach { grant, entry: entity.base().entry.and_then(|entry| entry.id), destroyed: false, hop }
+        let grant = if entity.base().avatar.is_some() {
+            grant.map(without_client)
+        } else {
+            grant
+        };
+        Attach {
+            grant,
+            entry: entity.base().entry.and_then(|entry| entry.id),
+            destroyed: false,
+            hop,
+        }
     }
 
     /// Tells the cell part how things stand, if it is out in the world. Otherwise it may have to go there.
     pub(super) fn attach(&mut self, id: Id, trace: &Bytes) {
         let attach = self.attachment(id);
         if self.directory.contains_key(&id) {
-            self.send(id.part(Part::Base), id.part(Part::Cell), note::Body::Attach(attach), trace);
+            self.send(
+                id.part(Part::Base),
+                id.part(Part::Cell),
+                note::Body::Attach(attach),
+                trace,
+            );
         } else if attach.entry.is_some() {
             self.handoffs.may_enter(id, trace);
         }
     }
 
-    pub(super) fn check_bulletin(&mut self, cell: ShardId, Bulletin { entity, whereabouts }: Bulletin) {
+    pub(super) fn check_bulletin(
+        &mut self,
+        cell: ShardId,
+        Bulletin {
+            entity,
+            whereabouts,
+        }: Bulletin,
+    ) {
         let id = entity.unwrap_or_default();
-        let (shard, Attach { grant, entry, hop, .. }) =
-            (self.directory.get(&id).map(|away| away.shard), self.attachment(id));
-        if whereabouts != Some(Whereabouts { shard, hop, grant, entry }) {
+        let (
+            shard,
+            Attach {
+                grant, entry, hop, ..
+            },
+        ) = (
+            self.directory.get(&id).map(|away| away.shard),
+            self.attachment(id),
+        );
+        if whereabouts
+            != Some(Whereabouts {
+                shard,
+                hop,
+                grant,
+                entry,
+            })
+        {
             self.out.mail_for(cell).doubted.push(id);
         }
     }
 
     pub(super) fn take_whereabouts(&mut self, id: Id, report: Whereabouts, trace: &Bytes) {
-        let (cell, known) = (id.part(Part::Cell), self.directory.get(&id).copied().unwrap_or_default());
+        let (cell, known) = (
+            id.part(Part::Cell),
+            self.directory.get(&id).copied().unwrap_or_default(),
+        );
         let came_home = self.world.resident(cell).is_some() || self.residence.holds_cell(id);
         if came_home || known.hop > report.hop {
             return;
         }
         match report.shard {
-            Some(shard) => self.directory.insert(id, Away { entity: Some(id), shard, hop: report.hop, ..known }),
+            Some(shard) => self.directory.insert(
+                id,
+                Away {
+                    entity: Some(id),
+                    shard,
+                    hop: report.hop,
+                    ..known
+                },
+            ),
             None => self.directory.remove(&id),
         };
         self.post.redirect(id.part(Part::Base), cell);
@@ -91,22 +157,36 @@ impl Shard {
         let _ = self.regrant(id, attach.grant, trace);
         // An entity on its way to another space goes home from there, when its report is answered.
         if attach.entry != presence.entry {
-            self.world.entities[&id].exit.get_or_insert(Exit::Home(None));
+            self.world.entities[&id]
+                .exit
+                .get_or_insert(Exit::Home(None));
         }
     }
 
     pub(super) fn report_whereabouts(&mut self) {
-        let is_due =
-            |id: &Id, report_at: Micros| report_at <= self.world.now && self.world.home(*id) != self.world.shard;
+        let is_due = |id: &Id, report_at: Micros| {
+            report_at <= self.world.now && self.world.home(*id) != self.world.shard
+        };
         let entities = self.world.entities.iter();
-        let due: Vec<Id> = entities.filter(|(id, entity)| is_due(id, entity.report_at)).map(|(id, _)| *id).collect();
+        let due: Vec<Id> = entities
+            .filter(|(id, entity)| is_due(id, entity.report_at))
+            .map(|(id, _)| *id)
+            .collect();
         for id in due {
-            let has_reported =
-                std::mem::replace(&mut self.world.entities[&id].report_at, self.world.now + REPORT_PERIOD) > 0;
+            let has_reported = std::mem::replace(
+                &mut self.world.entities[&id].report_at,
+                self.world.now + REPORT_PERIOD,
+            ) > 0;
             // A home that is no base shard can close, and only a letter finds its heir.
             if has_reported && id.has_base() {
-                let bulletin = Bulletin { entity: Some(id), whereabouts: Some(self.whereabouts(id)) };
-                self.out.mail_for(self.world.home(id)).bulletins.push(bulletin);
+                let bulletin = Bulletin {
+                    entity: Some(id),
+                    whereabouts: Some(self.whereabouts(id)),
+                };
+                self.out
+                    .mail_for(self.world.home(id))
+                    .bulletins
+                    .push(bulletin);
             } else {
                 self.report_again(id);
             }
@@ -116,7 +196,9 @@ impl Shard {
     /// Unless it has left, or a report is under way.
     pub(super) fn report_again(&mut self, id: Id) {
         let (cell, home) = (id.part(Part::Cell), id.part(Part::Home));
-        if self.world.resident(cell).is_some() && !self.handoffs.is_unclaimed(id) && self.post.pending(cell, home) == 0
+        if self.world.resident(cell).is_some()
+            && !self.handoffs.is_unclaimed(id)
+            && self.post.pending(cell, home) == 0
         {
             self.report(id, &Bytes::new());
         }
@@ -124,7 +206,12 @@ impl Shard {
 
     pub(super) fn report(&mut self, id: Id, trace: &Bytes) {
         self.world.entities[&id].report_at = self.world.now + REPORT_PERIOD;
-        self.send(id.part(Part::Cell), id.part(Part::Home), note::Body::Whereabouts(self.whereabouts(id)), trace);
+        self.send(
+            id.part(Part::Cell),
+            id.part(Part::Home),
+            note::Body::Whereabouts(self.whereabouts(id)),
+            trace,
+        );
     }
 
     fn whereabouts(&self, id: Id) -> Whereabouts {

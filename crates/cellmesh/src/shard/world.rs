@@ -56,7 +56,12 @@ impl World {
     }
 
     pub(crate) fn space(&self) -> Option<&Space> {
-        self.space.map(|index| self.blueprint.spaces.get(index).unwrap_or(&self.blueprint.vacant))
+        self.space.map(|index| {
+            self.blueprint
+                .spaces
+                .get(index)
+                .unwrap_or(&self.blueprint.vacant)
+        })
     }
 
     /// Whether this is the cell of a space that only another version of the game has. It sends its players away, and
@@ -71,7 +76,11 @@ impl World {
 
     /// Which part of its entities this shard runs.
     pub(crate) fn side(&self) -> Side {
-        if self.space.is_some() { Side::Cell } else { Side::Base }
+        if self.space.is_some() {
+            Side::Cell
+        } else {
+            Side::Base
+        }
     }
 
     pub(crate) fn layout(&self, kind: usize) -> &Layout {
@@ -89,21 +98,37 @@ impl World {
 
     /// The index of an entity, or else of its ghost.
     pub(crate) fn find(&self, id: Id) -> Option<usize> {
-        self.entities.get_index_of(&id).or_else(|| Some(GHOST + self.ghosts.get_index_of(&id)?))
+        self.entities
+            .get_index_of(&id)
+            .or_else(|| Some(GHOST + self.ghosts.get_index_of(&id)?))
     }
 
     /// The index of each entity, and of each ghost whose entity has not come.
     pub(crate) fn indexes(&self) -> impl Iterator<Item = usize> {
-        let ghosts = self.ghosts.values().enumerate().filter(|(_, ghost)| !ghost.has_come);
+        let ghosts = self
+            .ghosts
+            .values()
+            .enumerate()
+            .filter(|(_, ghost)| !ghost.has_come);
         (0..self.entities.len()).chain(ghosts.map(|(place, _)| GHOST + place))
     }
 
     pub(crate) fn at(&self, index: usize) -> Option<(Id, &Entity)> {
         let Some(place) = index.checked_sub(GHOST) else {
-            return self.entities.get_index(index).map(|(id, entity)| (*id, entity));
+            return self
+                .entities
+                .get_index(index)
+                .map(|(id, entity)| (*id, entity));
         };
         let (&id, ghost) = self.ghosts.get_index(place)?;
-        Some((id, if ghost.has_come { self.entities.get(&id)? } else { &ghost.entity }))
+        Some((
+            id,
+            if ghost.has_come {
+                self.entities.get(&id)?
+            } else {
+                &ghost.entity
+            },
+        ))
     }
 
     pub(crate) fn home(&self, id: Id) -> ShardId {
@@ -116,7 +141,9 @@ impl World {
     }
 
     pub(crate) fn resident(&self, address: Address) -> Option<&Entity> {
-        self.entities.get(&address.id()).filter(|_| address.part() == self.side().part())
+        self.entities
+            .get(&address.id())
+            .filter(|_| address.part() == self.side().part())
     }
 
     pub(crate) fn resident_mut(&mut self, address: Address) -> Option<&mut Entity> {
@@ -130,7 +157,8 @@ impl World {
     }
 
     pub(crate) fn can_destroy(&self, id: Id, entity: &Entity) -> bool {
-        !self.blueprint.kinds[entity.kind].is_service && (id != self.space_id() || self.shard.is_instance())
+        !self.blueprint.kinds[entity.kind].is_service
+            && (id != self.space_id() || self.shard.is_instance())
     }
 }
 
@@ -157,7 +185,12 @@ impl Mint {
 
     /// One of several mints whose ids never meet, and whose output does not depend on when the others are used.
     pub(super) fn share(&mut self, index: usize, of: usize) -> Self {
-        Self { next: self.next + index as u64, stride: of as u64, random: self.random.fork(), ..*self }
+        Self {
+            next: self.next + index as u64,
+            stride: of as u64,
+            random: self.random.fork(),
+            ..*self
+        }
     }
 
     /// Goes on after all ids that a share has given out.

@@ -57,12 +57,17 @@ impl Client {
 
     /// The entity that it controls: its avatar, or else its account.
     pub fn entity(&self) -> EntityId {
-        self.replica.base().or(self.replica.me()).map_or(self.account, |entity| entity.id().into())
+        self.replica
+            .base()
+            .or(self.replica.me())
+            .map_or(self.account, |entity| entity.id().into())
     }
 
     /// The space that it is in.
     pub fn space(&self) -> Option<SpaceId> {
-        self.replica.space_entity().map(|entity| SpaceId(EntityId::from(entity).0))
+        self.replica
+            .space_entity()
+            .map(|entity| SpaceId(EntityId::from(entity).0))
     }
 
     /// Whether an entity is in its view, or is one that it watches or controls.
@@ -72,16 +77,22 @@ impl Client {
 
     /// Where it sees an entity, to the space's precision.
     pub fn position(&self, entity: EntityId) -> Option<Vec3> {
-        self.replica.entity(entity.into()).map(replica::Entity::position).map(|[x, y, z]| Vec3::new(x, y, z))
+        self.replica
+            .entity(entity.into())
+            .map(replica::Entity::position)
+            .map(|[x, y, z]| Vec3::new(x, y, z))
     }
 
     /// A component as this client sees it, if it sees any of its fields. The others have their defaults.
     pub fn get<C: Component>(&self, entity: EntityId) -> Option<C> {
-        let fields =
-            self.parts(entity).flat_map(replica::Entity::fields).filter(|(component, ..)| *component == C::NAME);
+        let fields = self
+            .parts(entity)
+            .flat_map(replica::Entity::fields)
+            .filter(|(component, ..)| *component == C::NAME);
         let fields = Vec::from_iter(fields.map(|(_, name, value)| (name.into(), value.clone())));
-        let encoded =
-            Some(fields).filter(|fields| !fields.is_empty()).map(|fields| replica::encode(&Value::Map(fields)))?;
+        let encoded = Some(fields)
+            .filter(|fields| !fields.is_empty())
+            .map(|fields| replica::encode(&Value::Map(fields)))?;
         Some(inspect::read(&mut Reader::new(&encoded)).expect("a field has its type"))
     }
 
@@ -134,18 +145,29 @@ impl Client {
     fn parts(&self, id: EntityId) -> impl Iterator<Item = &replica::Entity> {
         let (replica, id) = (&self.replica, id.into());
         let own = replica.account().into_iter().chain(replica.base());
-        own.chain(replica.entities()).chain(replica.watched()).filter(move |entity| entity.id() == id)
+        own.chain(replica.entities())
+            .chain(replica.watched())
+            .filter(move |entity| entity.id() == id)
     }
 }
 
 /// Its gate.
 impl Client {
     pub(super) fn new(gate: usize, account: EntityId, login: Login, now: Micros) -> Self {
-        let id = Id { high: gate as u64, low: 1 };
-        let (session, (replica, events, wire)) = (open_session(id, account, &login, None, now), Default::default());
+        let id = Id {
+            high: gate as u64,
+            low: 1,
+        };
+        let (session, (replica, events, wire)) = (
+            open_session(id, account, &login, None, now),
+            Default::default(),
+        );
         Self {
             account,
-            login: Login { origin: Some(id), ..login },
+            login: Login {
+                origin: Some(id),
+                ..login
+            },
             id,
             session,
             replica,
@@ -162,7 +184,13 @@ impl Client {
         if !self.replica.can_resume() {
             self.login.logged_in_at = now;
         }
-        self.session = open_session(self.id, self.account, &self.login, self.replica.resume(), now);
+        self.session = open_session(
+            self.id,
+            self.account,
+            &self.login,
+            self.replica.resume(),
+            now,
+        );
         if !self.replica.can_resume() {
             self.login.origin = Some(self.id);
         }
@@ -172,11 +200,31 @@ impl Client {
     /// A call that no part exposes goes to the entity in control all the same, for the server to refuse.
     #[track_caller]
     pub(super) fn call<C>(&mut self, name: &str, args: &Value) -> Ticket<C> {
-        assert!(self.goodbye.is_none() && self.closed().is_none(), "the client is closed: {:?}", self.closed());
-        let base = if self.entity() == self.account { Part::Base } else { Part::Avatar };
-        let part = self.replica.part_for(name).unwrap_or(if self.replica.me().is_some() { Part::Cell } else { base });
+        assert!(
+            self.goodbye.is_none() && self.closed().is_none(),
+            "the client is closed: {:?}",
+            self.closed()
+        );
+        let base = if self.entity() == self.account {
+            Part::Base
+        } else {
+            Part::Avatar
+        };
+        let part = self
+            .replica
+            .part_for(name)
+            .unwrap_or(if self.replica.me().is_some() {
+                Part::Cell
+            } else {
+                base
+            });
         let call = self.replica.call(part, name, args, true);
-        let ticket = Ticket { part, number: call.number, after: self.events.len(), call: PhantomData };
+        let ticket = Ticket {
+            part,
+            number: call.number,
+            after: self.events.len(),
+            call: PhantomData,
+        };
         if self.session.is_welcome() || self.id.low == 1 {
             self.session.close = self.session.call(call, ()).err();
         }
@@ -184,39 +232,58 @@ impl Client {
     }
 
     pub(super) fn outcome<C>(&self, ticket: &Ticket<C>) -> Option<Result<Value, Refusal>> {
-        self.events[ticket.after..].iter().find_map(|event| match event {
-            Event::Reply { part, number, outcome, .. } if (*part, *number) == (ticket.part, ticket.number) => {
-                Some(outcome.clone().map_err(Refusal::from_wire))
-            }
-            _ => None,
-        })
+        self.events[ticket.after..]
+            .iter()
+            .find_map(|event| match event {
+                Event::Reply {
+                    part,
+                    number,
+                    outcome,
+                    ..
+                } if (*part, *number) == (ticket.part, ticket.number) => {
+                    Some(outcome.clone().map_err(Refusal::from_wire))
+                }
+                _ => None,
+            })
     }
 
     pub(super) fn poll(&mut self, now: Micros) -> Vec<Parcel> {
         if self.stalled || self.session.kicked {
             return Vec::new();
         }
-        let goodbye = self.goodbye.or(self.closed().map(|_| Goodbye::Due { logout: false }));
+        let goodbye = self
+            .goodbye
+            .or(self.closed().map(|_| Goodbye::Due { logout: false }));
         if let Some(Goodbye::Due { logout }) = goodbye.filter(|_| self.session.is_settled()) {
             self.session.disconnect(logout);
             self.goodbye = Some(Goodbye::Said);
         }
         let mut mail = BTreeMap::<_, Mail>::new();
-        self.session.poll(now, |shard, letter| mail.entry(shard).or_default().letters.push(letter));
-        mail.into_iter().flat_map(|(shard, mail)| mail.into_parcels(Destination::Shard(shard))).collect()
+        self.session.poll(now, |shard, letter| {
+            mail.entry(shard).or_default().letters.push(letter)
+        });
+        mail.into_iter()
+            .flat_map(|(shard, mail)| mail.into_parcels(Destination::Shard(shard)))
+            .collect()
     }
 
     #[track_caller]
     pub(super) fn receive(&mut self, mail: Mail, now: Micros) -> Vec<Parcel> {
-        let Some(to @ Destination::Shard(sender)) = Destination::of(mail.sender).filter(|_| !self.stalled) else {
+        let Some(to @ Destination::Shard(sender)) =
+            Destination::of(mail.sender).filter(|_| !self.stalled)
+        else {
             return Vec::new();
         };
-        let receipts = mail.receipts.iter().filter(|receipt| receipt.stream == Some(self.id));
+        let receipts = mail
+            .receipts
+            .iter()
+            .filter(|receipt| receipt.stream == Some(self.id));
         receipts.for_each(|receipt| self.session.take_receipt(receipt, sender, now));
         if mail.voided.contains(&self.id.low) {
             self.session.confirm_voiding();
         }
-        let is_gone = self.session.kicked || self.goodbye == Some(Goodbye::Said) && self.session.is_settled();
+        let is_gone =
+            self.session.kicked || self.goodbye == Some(Goodbye::Said) && self.session.is_settled();
         let frame_receipts = Vec::from_iter(mail.frames.into_iter().filter_map(|frame| {
             if is_gone || frame.connection != self.id.low {
                 Some(refuse_frame(&frame, self.id.high))
@@ -224,36 +291,91 @@ impl Client {
                 self.session.take_frame(frame, sender, now)
             }
         }));
-        for message in self.session.take_unread().into_iter().filter(|_| self.goodbye.is_none()) {
+        for message in self
+            .session
+            .take_unread()
+            .into_iter()
+            .filter(|_| self.goodbye.is_none())
+        {
             self.wire.extend_from_slice(&message);
-            let body =
-                ServerMessage::decode(message).ok().and_then(|message| message.body).expect("a gate sends messages");
+            let body = ServerMessage::decode(message)
+                .ok()
+                .and_then(|message| message.body)
+                .expect("a gate sends messages");
             let is_welcome = matches!(body, server_message::Body::Welcome(_));
-            self.events.extend(self.replica.apply(body).expect("the server keeps to the protocol"));
+            self.events.extend(
+                self.replica
+                    .apply(body)
+                    .expect("the server keeps to the protocol"),
+            );
             for call in self.replica.unconfirmed().filter(|_| is_welcome) {
                 self.session.close = self.session.call(call.clone(), ()).err();
             }
         }
         self.session.acknowledge(&self.replica.ping());
-        for kick in mail.kicks.into_iter().filter(|kick| kick.connection == self.id.low) {
-            (self.session.kicked, self.session.close) = (true, self.session.close.take().or(kick.close));
+        for kick in mail
+            .kicks
+            .into_iter()
+            .filter(|kick| kick.connection == self.id.low)
+        {
+            (self.session.kicked, self.session.close) =
+                (true, self.session.close.take().or(kick.close));
         }
         Some(frame_receipts)
             .filter(|receipts| !receipts.is_empty())
-            .map(|frame_receipts| Mail { frame_receipts, ..Mail::default() }.into_parcels(to))
+            .map(|frame_receipts| {
+                Mail {
+                    frame_receipts,
+                    ..Mail::default()
+                }
+                .into_parcels(to)
+            })
             .unwrap_or_default()
     }
 }
 
 /// A resume token here is only the number of its attempt.
-fn open_session(id: Id, account: EntityId, login: &Login, resume: Option<Resume>, now: Micros) -> Session<()> {
-    let Resume { token, attempt, control } = resume.unwrap_or_default();
+fn open_session(
+    id: Id,
+    account: EntityId,
+    login: &Login,
+    resume: Option<Resume>,
+    now: Micros,
+) -> Session<()> {
+    let Resume {
+        token,
+        attempt,
+        control,
+    } = resume.unwrap_or_default();
     let token_attempt = token[..].try_into().map_or(0, u32::from_be_bytes);
-    let (entity, resume_token) = (account.0.to_bytes().to_vec().into(), attempt.to_be_bytes().to_vec().into());
-    let welcome = Welcome { entity, resume_token, capabilities: CAN_RESUME, ..Welcome::default() };
+    let (entity, resume_token) = (
+        account.0.to_bytes().to_vec().into(),
+        attempt.to_be_bytes().to_vec().into(),
+    );
+    let welcome = Welcome {
+        entity,
+        resume_token,
+        capabilities: CAN_RESUME,
+        ..Welcome::default()
+    };
     let mut session = Session::new(id, account.0, BASE_SHARDS, welcome, now);
-    let origin = Some(if attempt == 0 { id } else { login.origin.unwrap_or(id) });
-    session.close = session.log_in(Login { origin, attempt, token_attempt, ..login.clone() }, control, ()).err();
+    let origin = Some(if attempt == 0 {
+        id
+    } else {
+        login.origin.unwrap_or(id)
+    });
+    session.close = session
+        .log_in(
+            Login {
+                origin,
+                attempt,
+                token_attempt,
+                ..login.clone()
+            },
+            control,
+            (),
+        )
+        .err();
     session
 }
 

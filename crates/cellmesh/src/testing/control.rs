@@ -28,7 +28,9 @@ impl World {
     /// The shard that has a part in memory, if one does.
     pub fn shard_of(&self, part: Mailbox) -> Option<Shard> {
         let mut hosts = self.hosts.iter();
-        hosts.find(|(_, host)| host.shard.world.resident(part.address()).is_some()).map(|(shard, _)| Shard(*shard))
+        hosts
+            .find(|(_, host)| host.shard.world.resident(part.address()).is_some())
+            .map(|(shard, _)| Shard(*shard))
     }
 
     /// Moves a shard to another pod, by a snapshot. All that waited for it is lost, which is worse than a real move.
@@ -38,16 +40,30 @@ impl World {
     #[track_caller]
     pub fn move_shard(&mut self, Shard(shard): Shard) {
         // A shard that has only just been opened has hooks to run, which no snapshot holds.
-        let started = self.hosts.get(&shard).is_some_and(|host| host.wake_at == 0).then(|| self.step_shard(shard));
-        let Some(old) = self.hosts.remove(&shard) else { return };
+        let started = self
+            .hosts
+            .get(&shard)
+            .is_some_and(|host| host.wake_at == 0)
+            .then(|| self.step_shard(shard));
+        let Some(old) = self.hosts.remove(&shard) else {
+            return;
+        };
         let is_upgrade = !Arc::ptr_eq(&old.shard.world.blueprint, &self.blueprint);
         let snapshot = old.shard.records(Extent::Snapshot);
         self.open(shard, old.generation, snapshot.clone(), old.shard.world.now);
         let restored = self.hosts[&shard].shard.records(Extent::Snapshot);
-        let changed = snapshot.records.iter().zip(&restored.records).find(|(before, after)| before != after);
-        assert!(is_upgrade || snapshot == restored, "a move has changed {shard}: {changed:#?}");
+        let changed = snapshot
+            .records
+            .iter()
+            .zip(&restored.records)
+            .find(|(before, after)| before != after);
+        assert!(
+            is_upgrade || snapshot == restored,
+            "a move has changed {shard}: {changed:#?}"
+        );
         let parcels = started.into_iter().flatten().chain(self.step_shard(shard));
-        self.network.extend(parcels.map(|parcel| (self.now, parcel)));
+        self.network
+            .extend(parcels.map(|parcel| (self.now, parcel)));
     }
 
     /// Moves every shard.
@@ -73,7 +89,10 @@ impl World {
     /// What a move would send, in no stable format. Two worlds in one state give the same bytes.
     #[doc(hidden)]
     pub fn snapshot(&self, Shard(shard): Shard) -> Vec<u8> {
-        self.hosts.get(&shard).map(|host| host.shard.records(Extent::Snapshot).encode_to_vec()).unwrap_or_default()
+        self.hosts
+            .get(&shard)
+            .map(|host| host.shard.records(Extent::Snapshot).encode_to_vec())
+            .unwrap_or_default()
     }
 
     /// Has each space split as if it were under a heavy load, into at most this many cells, or merge down to them. At first it
@@ -99,9 +118,14 @@ impl World {
 
     /// Saves a shard now.
     pub fn save(&mut self, Shard(shard): Shard) {
-        if let Some(host) = self.hosts.get_mut(&shard).filter(|host| host.changed_version > host.inputs.stored_version)
+        if let Some(host) = self
+            .hosts
+            .get_mut(&shard)
+            .filter(|host| host.changed_version > host.inputs.stored_version)
         {
-            let records = host.shard.records(Extent::Since(host.inputs.stored_version));
+            let records = host
+                .shard
+                .records(Extent::Since(host.inputs.stored_version));
             host.inputs.stored_version = records.version;
             self.store.save(shard, records);
         }
@@ -114,7 +138,9 @@ impl World {
 
     /// Stops a shard for a while, as a stalled pod would. Its mail waits.
     pub fn pause(&mut self, Shard(shard): Shard, time: Duration) {
-        self.hosts.entry(shard).and_modify(|host| host.paused_until = self.now.saturating_add(micros(time)));
+        self.hosts
+            .entry(shard)
+            .and_modify(|host| host.paused_until = self.now.saturating_add(micros(time)));
     }
 
     /// Kills a shard's pod. It starts again from its last save.

@@ -40,29 +40,51 @@ impl Tables {
         match errand.body.clone()? {
             Body::Find(find) => return Some(self.find(&find.past_cursor())),
             Body::Lookup(lookup) => {
-                let profiles = lookup.entities.iter().filter_map(|id| self.profile(*id)).collect();
-                return Some(finding::Body::Profiles(Profiles { profiles, next: None }).into());
+                let profiles = lookup
+                    .entities
+                    .iter()
+                    .filter_map(|id| self.profile(*id))
+                    .collect();
+                return Some(
+                    finding::Body::Profiles(Profiles {
+                        profiles,
+                        next: None,
+                    })
+                    .into(),
+                );
             }
             Body::Ranking(ranking) => return Some(self.rank(ranking)),
             Body::Claim(key) => return Some(self.claim(entity, key)),
-            Body::Redeem(code) => return Some(self.redeem(errand.account.unwrap_or(entity), code, errand.at)),
+            Body::Redeem(code) => {
+                return Some(self.redeem(errand.account.unwrap_or(entity), code, errand.at));
+            }
             Body::Release(key) => {
-                self.claims.retain(|(space, held), by| (space, held, *by) != (&key.space, &key.key, (entity, false)));
+                self.claims.retain(|(space, held), by| {
+                    (space, held, *by) != (&key.space, &key.key, (entity, false))
+                });
             }
             Body::Score(scoring) => {
                 let errand::Board { name, season } = scoring.board.clone()?;
                 let key = (name, season, entity);
                 let old = self.scores.remove(&key);
                 let score = scoring.after(old.as_ref().map(|old| old.0))?;
-                let at = old.filter(|old| old.0 == score).map_or(errand.at, |old| old.1);
+                let at = old
+                    .filter(|old| old.0 == score)
+                    .map_or(errand.at, |old| old.1);
                 self.scores.insert(key, (score, at, scoring.label));
             }
             Body::Visit(_) => {}
             Body::Record(happening) => self.events.push((errand, happening)),
-            Body::Journal(journal) => journal.errands.into_iter().for_each(|errand| drop(self.run(errand))),
+            Body::Journal(journal) => journal
+                .errands
+                .into_iter()
+                .for_each(|errand| drop(self.run(errand))),
             Body::Forget(_) => {
                 self.claims.retain(|_, by| *by != (entity, false));
-                self.claims.values_mut().filter(|by| by.0 == entity).for_each(|by| by.0 = Id::default());
+                self.claims
+                    .values_mut()
+                    .filter(|by| by.0 == entity)
+                    .for_each(|by| by.0 = Id::default());
                 self.scores.retain(|(.., scorer), _| *scorer != entity);
             }
             Body::Http(_) => unreachable!("the world's endpoints take that"),
@@ -71,49 +93,101 @@ impl Tables {
     }
 
     fn profile(&self, id: Id) -> Option<Profile> {
-        self.projections.get(&id).map(|it| Profile { entity: Some(id), online: it.online, public: it.public.clone() })
+        self.projections.get(&id).map(|it| Profile {
+            entity: Some(id),
+            online: it.online,
+            public: it.public.clone(),
+        })
     }
 
     fn find(&self, find: &errand::Find) -> Finding {
-        let keys = self.projections.iter().flat_map(|(id, it)| it.keys.iter().map(move |key| (key, *id)));
-        let keys = keys.filter(|(it, _)| it.index == find.index && (&find.from..&find.to).contains(&&it.key));
+        let keys = self
+            .projections
+            .iter()
+            .flat_map(|(id, it)| it.keys.iter().map(move |key| (key, *id)));
+        let keys = keys
+            .filter(|(it, _)| it.index == find.index && (&find.from..&find.to).contains(&&it.key));
         let mut found = Vec::from_iter(keys.map(|(it, id)| (it.key.clone(), id)));
         found.sort_by(|a, b| if find.descending { b.cmp(a) } else { a.cmp(b) });
         let limit = find.limit as usize;
         let next = found.get(limit).map(|_| found[limit - 1].0.clone());
-        let profiles = found.iter().take(limit).filter_map(|(_, id)| self.profile(*id)).collect();
+        let profiles = found
+            .iter()
+            .take(limit)
+            .filter_map(|(_, id)| self.profile(*id))
+            .collect();
         finding::Body::Page(Profiles { profiles, next }).into()
     }
 
-    fn rank(&self, errand::Ranking { board, count, around }: errand::Ranking) -> Finding {
+    fn rank(
+        &self,
+        errand::Ranking {
+            board,
+            count,
+            around,
+        }: errand::Ranking,
+    ) -> Finding {
         let (board, count) = (board.unwrap_or_default(), count as usize);
-        let on_board =
-            self.scores.iter().filter(|((name, season, _), _)| (name, season) == (&board.name, &board.season));
-        let mut all = Vec::from_iter(on_board.map(|((.., id), (score, at, label))| (*score, *at, *id, label)));
+        let on_board = self
+            .scores
+            .iter()
+            .filter(|((name, season, _), _)| (name, season) == (&board.name, &board.season));
+        let mut all = Vec::from_iter(
+            on_board.map(|((.., id), (score, at, label))| (*score, *at, *id, label)),
+        );
         all.sort_by_key(|(score, at, id, _)| (std::cmp::Reverse(*score), *at, *id));
         let window = match around.map(|own| all.iter().position(|(.., id, _)| *id == own)) {
             None => 0..count,
-            Some(place) => place.map_or(0..0, |place| place.saturating_sub(count)..place + count + 1),
+            Some(place) => {
+                place.map_or(0..0, |place| place.saturating_sub(count)..place + count + 1)
+            }
         };
-        let entries = all.iter().take(window.end).skip(window.start).map(|&(score, _, id, label)| Standing {
-            rank: all.partition_point(|other| other.0 > score) as u64 + 1,
-            entity: Some(id),
-            score,
-            label: label.clone(),
-        });
-        finding::Body::Standings(Standings { total: all.len() as u64, entries: entries.collect() }).into()
+        let entries =
+            all.iter()
+                .take(window.end)
+                .skip(window.start)
+                .map(|&(score, _, id, label)| Standing {
+                    rank: all.partition_point(|other| other.0 > score) as u64 + 1,
+                    entity: Some(id),
+                    score,
+                    label: label.clone(),
+                });
+        finding::Body::Standings(Standings {
+            total: all.len() as u64,
+            entries: entries.collect(),
+        })
+        .into()
     }
 
-    fn claim(&mut self, entity: Id, errand::Key { space, key, for_ever }: errand::Key) -> Finding {
+    fn claim(
+        &mut self,
+        entity: Id,
+        errand::Key {
+            space,
+            key,
+            for_ever,
+        }: errand::Key,
+    ) -> Finding {
         if let Some((owner, _)) = self.claims.get(&(space.clone(), key.clone())) {
-            return Finding::denial(if *owner == entity { Cause::AlreadyOwn } else { Cause::Taken }, "");
+            return Finding::denial(
+                if *owner == entity {
+                    Cause::AlreadyOwn
+                } else {
+                    Cause::Taken
+                },
+                "",
+            );
         }
         self.claims.insert((space, key), (entity, for_ever));
         Finding::granted()
     }
 
     fn redeem(&mut self, player: Id, code: String, now: Micros) -> Finding {
-        let Some(batch) = self.gifts.iter_mut().find(|batch| batch.codes.contains(&code)) else {
+        let Some(batch) = self
+            .gifts
+            .iter_mut()
+            .find(|batch| batch.codes.contains(&code))
+        else {
             return Finding::denial(Cause::NoSuchCode, "");
         };
         let own = || batch.uses.iter().filter(|(_, by)| *by == player);

@@ -3,7 +3,9 @@
 use cellmesh_proto::{
     Micros, ShardId,
     pathfinding::Path,
-    shard::{Answer, Fate, Inputs, Parcel, Records, Request, Search, Seed, Splitting, answer, request},
+    shard::{
+        Answer, Fate, Inputs, Parcel, Records, Request, Search, Seed, Splitting, answer, request,
+    },
 };
 
 use super::{BASE_SHARDS, World};
@@ -25,13 +27,22 @@ pub(super) struct Host {
 impl World {
     #[track_caller]
     pub(super) fn open(&mut self, id: ShardId, generation: u64, records: Records, now: Micros) {
-        let seed =
-            Seed { shard: id.0, generation, base_shards: BASE_SHARDS, now, pod: "test".to_owned(), ..Seed::default() };
+        let seed = Seed {
+            shard: id.0,
+            generation,
+            base_shards: BASE_SHARDS,
+            now,
+            pod: "test".to_owned(),
+            ..Seed::default()
+        };
         let shard = match Shard::open(self.blueprint.clone(), seed, records) {
             Ok(shard) => shard,
             Err(error) => panic!("{id} cannot be restored: {error}"),
         };
-        let inputs = Inputs { stored_version: self.store.version(id), ..Inputs::default() };
+        let inputs = Inputs {
+            stored_version: self.store.version(id),
+            ..Inputs::default()
+        };
         let host = Host {
             shard,
             generation,
@@ -49,7 +60,11 @@ impl World {
     /// A cell takes its mail at its next tick, and a base shard at once.
     #[track_caller]
     pub(super) fn step_shard(&mut self, shard: ShardId) -> Vec<Parcel> {
-        let Some(host) = self.hosts.get_mut(&shard).filter(|host| host.paused_until <= self.now) else {
+        let Some(host) = self
+            .hosts
+            .get_mut(&shard)
+            .filter(|host| host.paused_until <= self.now)
+        else {
             return Vec::new();
         };
         let has_committed = host.told_version < host.commit_version.min(host.inputs.stored_version);
@@ -57,19 +72,35 @@ impl World {
         if self.now < host.wake_at && (shard.is_cell() || !has_news) {
             return Vec::new();
         }
-        let splitting = Some(Splitting { above: 0.0, cells_max: self.cells });
-        let next = Inputs { stored_version: host.inputs.stored_version, ..Inputs::default() };
-        let outputs =
-            host.shard.advance(Inputs { now: self.now, splitting, ..std::mem::replace(&mut host.inputs, next) });
-        host.wake_at = outputs.wake_after.map_or(Micros::MAX, |after| self.now.saturating_add(after));
-        (host.changed_version, host.commit_version) = (outputs.changed_version, outputs.commit_version);
+        let splitting = Some(Splitting {
+            above: 0.0,
+            cells_max: self.cells,
+        });
+        let next = Inputs {
+            stored_version: host.inputs.stored_version,
+            ..Inputs::default()
+        };
+        let outputs = host.shard.advance(Inputs {
+            now: self.now,
+            splitting,
+            ..std::mem::replace(&mut host.inputs, next)
+        });
+        host.wake_at = outputs
+            .wake_after
+            .map_or(Micros::MAX, |after| self.now.saturating_add(after));
+        (host.changed_version, host.commit_version) =
+            (outputs.changed_version, outputs.commit_version);
         host.told_version = host.inputs.stored_version;
         host.requests.extend(outputs.requests);
         for log in outputs.logs {
             match &mut self.errors {
                 Some(errors) => errors.push(log.message),
                 None => {
-                    panic!("the engine has logged an error for {}: {}", log.entity.unwrap_or_default(), log.message)
+                    panic!(
+                        "the engine has logged an error for {}: {}",
+                        log.entity.unwrap_or_default(),
+                        log.message
+                    )
                 }
             }
         }
@@ -83,39 +114,88 @@ impl World {
 
     /// On a faulty network, commits and answers come late and in any order.
     pub(super) fn serve_requests(&mut self, shard: ShardId) {
-        let Some(host) = self.hosts.get_mut(&shard) else { return };
-        let (has_storage, mut is_on_time) = (self.has_storage, || self.random.f32() >= (3.0 * self.faults).min(0.9));
-        let can_serve = |request: &Request| has_storage || matches!(request.body, Some(request::Body::Path(_)));
-        let served = Vec::from_iter(host.requests.extract_if(.., |request| can_serve(request) && is_on_time()));
+        let Some(host) = self.hosts.get_mut(&shard) else {
+            return;
+        };
+        let (has_storage, mut is_on_time) = (self.has_storage, || {
+            self.random.f32() >= (3.0 * self.faults).min(0.9)
+        });
+        let can_serve =
+            |request: &Request| has_storage || matches!(request.body, Some(request::Body::Path(_)));
+        let served = Vec::from_iter(
+            host.requests
+                .extract_if(.., |request| can_serve(request) && is_on_time()),
+        );
         if has_storage && host.commit_version > host.inputs.stored_version && is_on_time() {
             self.save(super::Shard(shard));
         }
-        for Request { entity, ticket, trace, body } in served {
+        for Request {
+            entity,
+            ticket,
+            trace,
+            body,
+        } in served
+        {
             let id = entity.unwrap_or_default();
             let body = body.map(|body| match body {
                 request::Body::Path(search) => answer::Body::Path(self.search(search)),
                 request::Body::Load(_) => answer::Body::Loaded(self.store.load(shard, id)),
-                request::Body::Fetch(_) => answer::Body::Fetched(self.store.fetch_calls(shard, self.now)),
+                request::Body::Fetch(_) => {
+                    answer::Body::Fetched(self.store.fetch_calls(shard, self.now))
+                }
                 request::Body::Errand(errand) => answer::Body::Finding(self.run_errand(errand)),
-                request::Body::Scan(scan) => answer::Body::Scanned(self.store.scan(shard, scan.after)),
-                request::Body::Claim(claim) => answer::Body::Claimed(self.store.claim(shard, claim)),
-                request::Body::Inquire(_) => answer::Body::Fate(self.store.fate(ShardId(id.high)).into()),
+                request::Body::Scan(scan) => {
+                    answer::Body::Scanned(self.store.scan(shard, scan.after))
+                }
+                request::Body::Claim(claim) => {
+                    answer::Body::Claimed(self.store.claim(shard, claim))
+                }
+                request::Body::Inquire(_) => {
+                    answer::Body::Fate(self.store.fate(ShardId(id.high)).into())
+                }
                 request::Body::Open(opening) => {
                     let fate: Fate = self.store.open(opening);
                     self.open_missing();
                     answer::Body::Fate(fate.into())
                 }
             });
-            let answer = Answer { entity, ticket, trace, body };
-            self.hosts.entry(shard).and_modify(|host| host.inputs.answers.push(answer));
+            let answer = Answer {
+                entity,
+                ticket,
+                trace,
+                body,
+            };
+            self.hosts
+                .entry(shard)
+                .and_modify(|host| host.inputs.answers.push(answer));
         }
     }
 
-    fn search(&mut self, Search { space, toggled, query }: Search) -> Path {
-        let grid = self.blueprint.spaces.iter().find(|it| it.name == space).and_then(|space| space.grid.as_ref());
-        let Some((grid, query)) = grid.zip(query) else { return Path::default() };
-        let prepare =
-            |(_, toggled): &(String, Vec<u32>)| cellmesh_nav::Grid::from_wire(&grid.walkable).toggled(toggled);
-        self.searcher.answer(self.grids.entry((space, toggled)).or_insert_with_key(prepare), query)
+    fn search(
+        &mut self,
+        Search {
+            space,
+            toggled,
+            query,
+        }: Search,
+    ) -> Path {
+        let grid = self
+            .blueprint
+            .spaces
+            .iter()
+            .find(|it| it.name == space)
+            .and_then(|space| space.grid.as_ref());
+        let Some((grid, query)) = grid.zip(query) else {
+            return Path::default();
+        };
+        let prepare = |(_, toggled): &(String, Vec<u32>)| {
+            cellmesh_nav::Grid::from_wire(&grid.walkable).toggled(toggled)
+        };
+        self.searcher.answer(
+            self.grids
+                .entry((space, toggled))
+                .or_insert_with_key(prepare),
+            query,
+        )
     }
 }

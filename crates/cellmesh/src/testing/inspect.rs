@@ -17,8 +17,13 @@ impl World {
     /// A copy of an entity's component, with all its fields: from a part that runs, or else from one that is stored.
     pub fn get<C: Component>(&self, entity: EntityId) -> Option<C> {
         let running = self.parts(entity).find_map(|(world, entity)| {
-            let component = entity.components.get(world.layout(entity.kind).slot_of(TypeId::of::<C>())?);
-            Some(component.map(|component| ComponentSpec::of::<C>(false).copy_of(component, u64::MAX)))
+            let component = entity
+                .components
+                .get(world.layout(entity.kind).slot_of(TypeId::of::<C>())?);
+            Some(
+                component
+                    .map(|component| ComponentSpec::of::<C>(false).copy_of(component, u64::MAX)),
+            )
         });
         match running {
             Some(copy) => (copy? as Box<dyn Any>).downcast().ok().map(|copy| *copy),
@@ -28,46 +33,82 @@ impl World {
 
     /// The space that an entity's cell part is in, unless it is on its way to one.
     pub fn space_of(&self, entity: EntityId) -> Option<SpaceId> {
-        self.parts(entity).find(|(world, _)| world.space.is_some()).map(|(world, _)| SpaceId::of(world.first_cell))
+        self.parts(entity)
+            .find(|(world, _)| world.space.is_some())
+            .map(|(world, _)| SpaceId::of(world.first_cell))
     }
 
     /// Where that cell part is.
     pub fn position(&self, entity: EntityId) -> Option<Vec3> {
-        self.parts(entity).find(|(world, _)| world.space.is_some()).map(|(_, entity)| entity.pose.position)
+        self.parts(entity)
+            .find(|(world, _)| world.space.is_some())
+            .map(|(_, entity)| entity.pose.position)
     }
 
     /// The entities of a kind that have a part in memory.
     pub fn entities<K: Kind>(&self) -> Vec<EntityId> {
-        let (kind, all) =
-            (self.blueprint.kind_of::<K>(), self.hosts.values().flat_map(|host| &host.shard.world.entities));
-        let ids: std::collections::BTreeSet<_> =
-            all.filter(|(_, it)| it.kind == kind).map(|(id, _)| EntityId(*id)).collect();
+        let (kind, all) = (
+            self.blueprint.kind_of::<K>(),
+            self.hosts
+                .values()
+                .flat_map(|host| &host.shard.world.entities),
+        );
+        let ids: std::collections::BTreeSet<_> = all
+            .filter(|(_, it)| it.kind == kind)
+            .map(|(id, _)| EntityId(*id))
+            .collect();
         ids.into_iter().collect()
     }
 
     /// The spaces that run: the permanent ones, and the instances that are open.
     pub fn spaces(&self) -> Vec<SpaceId> {
-        let firsts =
-            self.hosts.iter().filter(|(shard, host)| shard.is_cell() && host.shard.world.first_cell == **shard);
+        let firsts = self
+            .hosts
+            .iter()
+            .filter(|(shard, host)| shard.is_cell() && host.shard.world.first_cell == **shard);
         firsts.map(|(shard, _)| SpaceId::of(*shard)).collect()
     }
 
     fn parts(&self, id: EntityId) -> impl Iterator<Item = (&shard::World, &shard::Entity)> {
-        self.hosts.values().filter_map(move |host| Some((&host.shard.world, host.shard.world.entities.get(&id.0)?)))
+        self.hosts.values().filter_map(move |host| {
+            Some((&host.shard.world, host.shard.world.entities.get(&id.0)?))
+        })
     }
 
     /// What its home has in memory is newer than what is in the store.
     fn stored<C: Component>(&self, EntityId(id): EntityId) -> Option<C> {
         let home = id.home(BASE_SHARDS);
-        let mut records = self.hosts.get(&home)?.shard.records(Extent::Snapshot).records;
+        let mut records = self
+            .hosts
+            .get(&home)?
+            .shard
+            .records(Extent::Snapshot)
+            .records;
         records.retain(|record| record.address.unwrap_or_default().id() == id);
-        let is_known = |stored: &Record| records.iter().any(|record| record.address == stored.address);
-        let stored = Vec::from_iter(self.store.load(home, id).records.into_iter().filter(|record| !is_known(record)));
-        let mut existing = records.into_iter().chain(stored).filter(|record| record.residence() != Residence::Gone);
+        let is_known = |stored: &Record| {
+            records
+                .iter()
+                .any(|record| record.address == stored.address)
+        };
+        let stored = Vec::from_iter(
+            self.store
+                .load(home, id)
+                .records
+                .into_iter()
+                .filter(|record| !is_known(record)),
+        );
+        let mut existing = records
+            .into_iter()
+            .chain(stored)
+            .filter(|record| record.residence() != Residence::Gone);
         existing.find_map(|record| {
             let (mut found, components) = (None, decode_entity(record.data).ok()?.components);
             let wanted = |name: &str, reader: &mut Reader<'_>| {
-                if name == C::NAME { read(reader).map(|component| found = Some(component)) } else { reader.skip() }
+                if name == C::NAME {
+                    read(reader).map(|component| found = Some(component))
+                } else {
+                    reader.skip()
+                }
             };
             Reader::new(&components).fields(wanted).ok().and(found)
         })

@@ -68,7 +68,8 @@ use crate::{
 /// The world by names, as a client in any language knows it. The Rust SDK has the same types.
 pub mod replica {
     pub use cellmesh_replica::{
-        Change, ChangeKind, Close, Entity, EntityId, Event, Outcome, Part, Refusal, Replica, Value, named,
+        Change, ChangeKind, Close, Entity, EntityId, Event, Outcome, Part, Refusal, Replica, Value,
+        named,
     };
 }
 
@@ -174,7 +175,10 @@ impl World {
                 None => self.step(),
             }
         }
-        panic!("it has not happened in {} s of the game's time", PATIENCE / SECOND)
+        panic!(
+            "it has not happened in {} s of the game's time",
+            PATIENCE / SECOND
+        )
     }
 
     /// From now on, collects the errors that the engine logs and does not panic on them.
@@ -195,10 +199,17 @@ impl World {
         for (_, parcel) in self.network.extract_if(.., |(at, _)| *at <= now) {
             let mail = || Mail::decode(parcel.mail.clone()).expect("a parcel holds mail");
             match Destination::of(parcel.route).expect("a parcel has a route") {
-                Destination::Gate(gate) => sent.extend(self.clients[gate.0 as usize].receive(mail(), now)),
-                Destination::Shard(operator::SHARD) => sent.extend(self.operator.receive(mail(), now)),
+                Destination::Gate(gate) => {
+                    sent.extend(self.clients[gate.0 as usize].receive(mail(), now))
+                }
+                Destination::Shard(operator::SHARD) => {
+                    sent.extend(self.operator.receive(mail(), now))
+                }
                 Destination::Shard(shard) => {
-                    self.hosts.get_mut(&shard).into_iter().for_each(|host| host.inputs.mail.push(parcel.mail.clone()));
+                    self.hosts
+                        .get_mut(&shard)
+                        .into_iter()
+                        .for_each(|host| host.inputs.mail.push(parcel.mail.clone()));
                 }
             }
         }
@@ -214,13 +225,24 @@ impl World {
             if self.saves {
                 self.save_all();
             }
-            let reminder =
-                |holder| Mail { calls_wait: true, ..Mail::default() }.into_parcels(Destination::Shard(holder));
+            let reminder = |holder| {
+                Mail {
+                    calls_wait: true,
+                    ..Mail::default()
+                }
+                .into_parcels(Destination::Shard(holder))
+            };
             sent.extend(self.store.call_holders(now).into_iter().flat_map(reminder));
         }
         for parcel in sent {
-            for _ in 0..usize::from(self.random.f32() >= self.faults) + usize::from(self.random.f32() < self.faults) {
-                let delay = if self.random.f32() < self.faults { self.random.u64(..SECOND) } else { 0 };
+            for _ in 0..usize::from(self.random.f32() >= self.faults)
+                + usize::from(self.random.f32() < self.faults)
+            {
+                let delay = if self.random.f32() < self.faults {
+                    self.random.u64(..SECOND)
+                } else {
+                    0
+                };
                 self.network.push((now + delay, parcel.clone()));
             }
         }
@@ -228,12 +250,26 @@ impl World {
 
     /// Starts each shard that should run and does not.
     fn open_missing(&mut self) {
-        let spaces = self.blueprint.spaces.iter().filter(|space| !space.is_template);
-        let permanent = (0..BASE_SHARDS.into()).map(ShardId).chain(spaces.map(|space| ShardId::of_space(&space.name)));
+        let spaces = self
+            .blueprint
+            .spaces
+            .iter()
+            .filter(|space| !space.is_template);
+        let permanent = (0..BASE_SHARDS.into())
+            .map(ShardId)
+            .chain(spaces.map(|space| ShardId::of_space(&space.name)));
         for shard in Vec::from_iter(permanent.chain(self.store.open_cells())) {
             if !self.hosts.contains_key(&shard) {
                 let (generation, records) = self.store.recover(shard);
-                self.open(shard, generation, Records { records, ..Records::default() }, self.now);
+                self.open(
+                    shard,
+                    generation,
+                    Records {
+                        records,
+                        ..Records::default()
+                    },
+                    self.now,
+                );
             }
         }
     }

@@ -52,14 +52,22 @@ pub struct GiftLimits {
 
 impl Default for GiftLimits {
     fn default() -> Self {
-        Self { per_code: 1, per_player: 1, expires: None }
+        Self {
+            per_code: 1,
+            per_player: 1,
+            expires: None,
+        }
     }
 }
 
 /// The outside world.
 impl World {
     /// Names an endpoint, or replaces it. It answers with a status and a body, or with `None` cannot be reached.
-    pub fn serve(&mut self, name: &str, endpoint: impl FnMut(HttpRequest) -> Option<(u16, String)> + Send + 'static) {
+    pub fn serve(
+        &mut self,
+        name: &str,
+        endpoint: impl FnMut(HttpRequest) -> Option<(u16, String)> + Send + 'static,
+    ) {
         self.endpoints.0.insert(name.to_owned(), Box::new(endpoint));
     }
 
@@ -69,50 +77,100 @@ impl World {
     /// If the game's [check](crate::Game::checked_gifts) refuses the reward.
     #[track_caller]
     pub fn add_gifts(&mut self, codes: &[&str], reward: impl Data, limits: GiftLimits) {
-        let (GiftLimits { per_code, per_player, expires }, reward) = (limits, data::encode(&reward));
-        if let Err(reason) = self.blueprint.check_gift(&reward, &self.blueprint.built_in_tables) {
+        let (
+            GiftLimits {
+                per_code,
+                per_player,
+                expires,
+            },
+            reward,
+        ) = (limits, data::encode(&reward));
+        if let Err(reason) = self
+            .blueprint
+            .check_gift(&reward, &self.blueprint.built_in_tables)
+        {
             panic!("the game refuses the reward: {reason}");
         }
-        let (codes, expires_at) = (codes.iter().map(|code| plain_code(code)).collect(), expires.map(|time| time.0));
-        self.store.tables.gifts.push(Batch { codes, reward, expires_at, per_code, per_player, uses: Vec::new() });
+        let (codes, expires_at) = (
+            codes.iter().map(|code| plain_code(code)).collect(),
+            expires.map(|time| time.0),
+        );
+        self.store.tables.gifts.push(Batch {
+            codes,
+            reward,
+            expires_at,
+            per_code,
+            per_player,
+            uses: Vec::new(),
+        });
     }
 
     /// The events of one type that were [recorded](crate::Ctx::record) and have been saved, each with its entity.
     pub fn recorded<E: Event>(&self) -> Vec<(EntityId, E)> {
-        let events = self.store.tables.events.iter().filter(|(_, event)| event.name == E::NAME);
+        let events = self
+            .store
+            .tables
+            .events
+            .iter()
+            .filter(|(_, event)| event.name == E::NAME);
         let read = |fields| data::decode(fields).expect("an event has its type");
-        events.map(|(by, event)| (EntityId(by.entity.unwrap_or_default()), read(&event.fields))).collect()
+        events
+            .map(|(by, event)| (EntityId(by.entity.unwrap_or_default()), read(&event.fields)))
+            .collect()
     }
 
     /// Erases an account with what it [owns](crate::Making::owned), as an operator would. Time passes until that is done.
     #[track_caller]
     pub fn erase(&mut self, EntityId(account): EntityId) {
-        let owned = self.store.tables.projections.iter().filter(|(_, it)| it.account == Some(account));
+        let owned = self
+            .store
+            .tables
+            .projections
+            .iter()
+            .filter(|(_, it)| it.account == Some(account));
         for entity in Vec::from_iter(owned.map(|(id, _)| *id).chain([account])) {
             let id = Id::hashed(ids::digest(&[&entity.to_bytes(), &self.now.to_be_bytes()]));
-            let call = Call { purpose: Purpose::Erasure.into(), ..Call::default() };
-            self.store.submit(DurableCall::from_outside(id, entity.part(Part::Base), call));
+            let call = Call {
+                purpose: Purpose::Erasure.into(),
+                ..Call::default()
+            };
+            self.store
+                .submit(DurableCall::from_outside(id, entity.part(Part::Base), call));
             self.wait_for(|world| world.store.outcome(id));
         }
-        self.store.tables.events.retain(|(by, _)| by.account != Some(account));
-        self.store.outgoing.retain(|(.., call)| call.account() != Some(account));
+        self.store
+            .tables
+            .events
+            .retain(|(by, _)| by.account != Some(account));
+        self.store
+            .outgoing
+            .retain(|(.., call)| call.account() != Some(account));
     }
 
     pub(super) fn run_errand(&mut self, errand: Bytes) -> Finding {
         match Errand::decode(errand).expect("a shard sends an Errand") {
-            Errand { body: Some(Body::Http(request)), .. } => self.endpoints.send(request),
-            errand if !self.store.has_projections(errand.needs()) => Finding::denial(Cause::NotIndexedYet, ""),
+            Errand {
+                body: Some(Body::Http(request)),
+                ..
+            } => self.endpoints.send(request),
+            errand if !self.store.has_projections(errand.needs()) => {
+                Finding::denial(Cause::NotIndexedYet, "")
+            }
             errand => self.store.tables.run(errand).unwrap_or_default(),
         }
     }
 
     pub(super) fn send_durable_requests(&mut self) {
         let now = self.now;
-        for (_, attempts, call) in Vec::from_iter(self.store.outgoing.extract_if(.., |(due, ..)| *due <= now)) {
+        for (_, attempts, call) in
+            Vec::from_iter(self.store.outgoing.extract_if(.., |(due, ..)| *due <= now))
+        {
             let asked_at: Micros = Errand::decode(call.errand.clone()).unwrap_or_default().at;
             match self.run_errand(call.errand.clone()) {
                 finding if finding.is_passing() && now < asked_at + HTTP_PATIENCE => {
-                    self.store.outgoing.push((now + http_rest(attempts + 1), attempts + 1, call));
+                    self.store
+                        .outgoing
+                        .push((now + http_rest(attempts + 1), attempts + 1, call));
                 }
                 finding => self.store.answer(call, &finding),
             }
@@ -123,24 +181,54 @@ impl World {
 impl Endpoints {
     fn send(&mut self, request: errand::Http) -> Finding {
         let Some(endpoint) = self.0.get_mut(&request.endpoint) else {
-            return Finding::denial(Cause::NoSuchEndpoint, format!("It is `{}`.", request.endpoint));
+            return Finding::denial(
+                Cause::NoSuchEndpoint,
+                format!("It is `{}`.", request.endpoint),
+            );
         };
         if let Some(fault) = request.fault() {
             return fault;
         }
-        let errand::Http { method, path, query, body, content_type, key, .. } = request;
+        let errand::Http {
+            method,
+            path,
+            query,
+            body,
+            content_type,
+            key,
+            ..
+        } = request;
         let is_packed = content_type.is_empty() && !body.is_empty();
-        let body = if is_packed { cellmesh_json::unpack(&body).to_string().into() } else { body };
-        let query = query.as_chunks().0.iter().map(|[name, value]| (name.clone(), value.clone())).collect();
-        match endpoint(HttpRequest { method, path, query, body, idempotency_key: key.unwrap_or_default().to_string() })
-        {
+        let body = if is_packed {
+            cellmesh_json::unpack(&body).to_string().into()
+        } else {
+            body
+        };
+        let query = query
+            .as_chunks()
+            .0
+            .iter()
+            .map(|[name, value]| (name.clone(), value.clone()))
+            .collect();
+        match endpoint(HttpRequest {
+            method,
+            path,
+            query,
+            body,
+            idempotency_key: key.unwrap_or_default().to_string(),
+        }) {
             None => Finding::denial(Cause::Unreachable, ""),
             Some((_, body)) if body.len() > HTTP_BODY_BYTES_MAX => {
                 Finding::denial(Cause::TooLarge, "It is the response.")
             }
             Some((status, body)) => {
                 let packed = cellmesh_json::pack_text(body.as_bytes()).into();
-                finding::Body::Http(finding::Http { status: status.into(), body: body.into(), packed }).into()
+                finding::Body::Http(finding::Http {
+                    status: status.into(),
+                    body: body.into(),
+                    packed,
+                })
+                .into()
             }
         }
     }

@@ -15,16 +15,33 @@ const SETTLING_TIME: Duration = Duration::from_millis(500);
 impl World {
     /// Opens a connection for a user, with a name in its hello. One user is always one account.
     pub fn connect(&mut self, user: &str, name: &str) -> ClientId {
-        self.connect_as(user, name, Visitor { address: "127.0.0.1".to_owned(), ..Visitor::default() })
+        self.connect_as(
+            user,
+            name,
+            Visitor {
+                address: "127.0.0.1".to_owned(),
+                ..Visitor::default()
+            },
+        )
     }
 
     /// As [`connect`](Self::connect), with an identity, an address or a region.
     pub fn connect_as(&mut self, user: &str, name: &str, visitor: Visitor) -> ClientId {
         let account = EntityId(Id::hashed(ids::digest(&[b"test user", user.as_bytes()])));
         let [subject, region] = [visitor.subject, visitor.region].map(Option::unwrap_or_default);
-        let visitor = Some(shard::Visitor { subject, address: visitor.address, region });
-        let login = shard::Login { name: name.to_owned(), visitor, logged_in_at: self.now, ..shard::Login::default() };
-        self.clients.push(Client::new(self.clients.len(), account, login, self.now));
+        let visitor = Some(shard::Visitor {
+            subject,
+            address: visitor.address,
+            region,
+        });
+        let login = shard::Login {
+            name: name.to_owned(),
+            visitor,
+            logged_in_at: self.now,
+            ..shard::Login::default()
+        };
+        self.clients
+            .push(Client::new(self.clients.len(), account, login, self.now));
         ClientId(self.clients.len() - 1)
     }
 
@@ -35,8 +52,14 @@ impl World {
     #[track_caller]
     pub fn log_in(&mut self, user: &str) -> ClientId {
         let client = self.connect(user, user);
-        self.run_until(|world| world[client].replica().account().is_some() || world[client].closed().is_some());
-        assert!(self[client].closed().is_none(), "the login has failed: {:?}", self[client].closed());
+        self.run_until(|world| {
+            world[client].replica().account().is_some() || world[client].closed().is_some()
+        });
+        assert!(
+            self[client].closed().is_none(),
+            "the login has failed: {:?}",
+            self[client].closed()
+        );
         self.run(SETTLING_TIME);
         client
     }
@@ -51,7 +74,12 @@ impl World {
 
     /// As [`call`](Self::call), by name and with any arguments, as a client in another language might.
     #[track_caller]
-    pub fn call_by_name(&mut self, client: ClientId, name: &str, args: Value) -> Result<Value, Refusal> {
+    pub fn call_by_name(
+        &mut self,
+        client: ClientId,
+        name: &str,
+        args: Value,
+    ) -> Result<Value, Refusal> {
         let ticket = self.clients[client.0].call::<()>(name, &args);
         self.wait_for(|world| world[client].outcome(&ticket))
     }
@@ -68,12 +96,16 @@ impl World {
 
     /// Closes a connection for good. The game hears of it as time passes.
     pub fn log_out(&mut self, client: ClientId) {
-        self.clients[client.0].goodbye.get_or_insert(Goodbye::Due { logout: true });
+        self.clients[client.0]
+            .goodbye
+            .get_or_insert(Goodbye::Due { logout: true });
     }
 
     /// Breaks a connection, so that the game waits for the player to come back.
     pub fn disconnect(&mut self, client: ClientId) {
-        self.clients[client.0].goodbye.get_or_insert(Goodbye::Due { logout: false });
+        self.clients[client.0]
+            .goodbye
+            .get_or_insert(Goodbye::Due { logout: false });
     }
 
     /// Brings a client back through another gate, as a real one comes back by itself. All that its old gate held is lost.

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 use cellmesh_proto::{
     Micros, ShardId,
     shard::{
-        Address, CallChange, Claim, DurableCall, Errand, Fate, Fetched, Finding, Id, Opening, Part, Record, Records,
-        Residence, Scanned, errand, response::Outcome,
+        Address, CallChange, Claim, DurableCall, Errand, Fate, Fetched, Finding, Id, Opening, Part,
+        Record, Records, Residence, Scanned, errand, response::Outcome,
     },
 };
 use prost::Message;
@@ -46,18 +46,35 @@ impl Store {
 
     /// Whether every base shard has given these indexes and public fields to all of its entities.
     pub(super) fn has_projections(&self, needs: &[i64]) -> bool {
-        let mut lists = self.shards.values().filter_map(|row| row.complete_projections.as_ref());
+        let mut lists = self
+            .shards
+            .values()
+            .filter_map(|row| row.complete_projections.as_ref());
         lists.all(|complete| cellmesh_proto::errands::has_projections(complete, needs))
     }
 
     pub(super) fn save(&mut self, holder: ShardId, mut records: Records) {
-        let before = std::mem::replace(&mut self.shards.entry(holder).or_default().version, records.version);
+        let before = std::mem::replace(
+            &mut self.shards.entry(holder).or_default().version,
+            records.version,
+        );
         self.shards.entry(holder).or_default().complete_projections = records.complete_projections;
         records.calls.sort_by_key(CallChange::order);
-        records.calls.into_iter().filter(|change| change.version > before).for_each(|change| self.change_call(change));
+        records
+            .calls
+            .into_iter()
+            .filter(|change| change.version > before)
+            .for_each(|change| self.change_call(change));
         for mut record in records.records {
-            let (address, projection) = (record.address.unwrap_or_default(), std::mem::take(&mut record.projection));
-            let row = self.records.entry(address).or_insert(Row { holder, record: record.clone(), claim: None });
+            let (address, projection) = (
+                record.address.unwrap_or_default(),
+                std::mem::take(&mut record.projection),
+            );
+            let row = self.records.entry(address).or_insert(Row {
+                holder,
+                record: record.clone(),
+                claim: None,
+            });
             if (row.holder, row.record.hop) != (holder, record.hop) {
                 continue;
             }
@@ -70,14 +87,22 @@ impl Store {
             if address.part() == Part::Base && is_gone {
                 self.tables.projections.remove(&address.id());
             } else if address.part() == Part::Base && !projection.is_empty() {
-                self.tables.projections.insert(address.id(), Message::decode(projection).unwrap_or_default());
+                self.tables.projections.insert(
+                    address.id(),
+                    Message::decode(projection).unwrap_or_default(),
+                );
             }
         }
     }
 
     fn change_call(&mut self, change: CallChange) {
         let id = change.id.unwrap_or_default();
-        if change.timer_of.is_some() && self.calls.get(&id).is_some_and(|row| row.timer_of != change.timer_of) {
+        if change.timer_of.is_some()
+            && self
+                .calls
+                .get(&id)
+                .is_some_and(|row| row.timer_of != change.timer_of)
+        {
             return;
         }
         self.calls.remove(&id);
@@ -87,13 +112,19 @@ impl Store {
         let call = DurableCall::from_row(&change.data).unwrap_or_default();
         let errand = Errand::decode(call.errand.clone()).unwrap_or_default();
         match errand.body {
-            None => drop(self.submitted.insert(id, call.response.and_then(|response| response.outcome))),
+            None => drop(
+                self.submitted
+                    .insert(id, call.response.and_then(|response| response.outcome)),
+            ),
             Some(errand::Body::Http(_)) => self.outgoing.push((0, 0, call)),
             Some(ref body) => {
                 if matches!(body, errand::Body::Forget(_)) {
                     self.calls.retain(|_, row| row.timer_of != errand.entity);
                 }
-                self.tables.run(errand).into_iter().for_each(|finding| self.answer(call.clone(), &finding));
+                self.tables
+                    .run(errand)
+                    .into_iter()
+                    .for_each(|finding| self.answer(call.clone(), &finding));
             }
         }
     }
@@ -103,9 +134,19 @@ impl Store {
     }
 
     fn file(&mut self, to: Option<Address>, call: DurableCall) {
-        let (id, holder) = (call.id, Some(to.unwrap_or_default().id().home(super::BASE_SHARDS).0));
-        self.calls
-            .insert(id.unwrap_or_default(), CallChange { id, holder, data: call.into_row(), ..Default::default() });
+        let (id, holder) = (
+            call.id,
+            Some(to.unwrap_or_default().id().home(super::BASE_SHARDS).0),
+        );
+        self.calls.insert(
+            id.unwrap_or_default(),
+            CallChange {
+                id,
+                holder,
+                data: call.into_row(),
+                ..Default::default()
+            },
+        );
     }
 
     pub(super) fn submit(&mut self, call: DurableCall) {
@@ -120,49 +161,113 @@ impl Store {
     }
 
     pub(super) fn fetch_calls(&self, shard: ShardId, now: Micros) -> Fetched {
-        let held = self.calls.values().filter(|row| row.holder == Some(shard.0) && row.due <= now);
-        Fetched { calls: held.map(|row| row.data.clone()).collect(), last: None }
+        let held = self
+            .calls
+            .values()
+            .filter(|row| row.holder == Some(shard.0) && row.due <= now);
+        Fetched {
+            calls: held.map(|row| row.data.clone()).collect(),
+            last: None,
+        }
     }
 
     /// Calls for a space that is not open pass to its heir first.
     pub(super) fn call_holders(&mut self, now: Micros) -> BTreeSet<ShardId> {
-        for holder in self.calls.values_mut().filter_map(|row| row.holder.as_mut()) {
-            if ShardId(*holder).is_instance() && self.shards.get(&ShardId(*holder)).is_none_or(|row| row.closed) {
+        for holder in self
+            .calls
+            .values_mut()
+            .filter_map(|row| row.holder.as_mut())
+        {
+            if ShardId(*holder).is_instance()
+                && self
+                    .shards
+                    .get(&ShardId(*holder))
+                    .is_none_or(|row| row.closed)
+            {
                 *holder = ShardId(*holder).heir(super::BASE_SHARDS).0;
             }
         }
-        self.calls.values().filter(|row| row.due <= now).filter_map(|row| row.holder).map(ShardId).collect()
+        self.calls
+            .values()
+            .filter(|row| row.due <= now)
+            .filter_map(|row| row.holder)
+            .map(ShardId)
+            .collect()
     }
 
     /// The pages are small, so that a small test has several.
     pub(super) fn scan(&self, shard: ShardId, after: Option<Id>) -> Scanned {
-        let held = self.records.iter().filter(|(part, row)| row.holder == shard && part.part() == Part::Base);
-        Scanned { entities: held.map(|(part, _)| part.id()).filter(|id| Some(*id) > after).take(4).collect() }
+        let held = self
+            .records
+            .iter()
+            .filter(|(part, row)| row.holder == shard && part.part() == Part::Base);
+        Scanned {
+            entities: held
+                .map(|(part, _)| part.id())
+                .filter(|id| Some(*id) > after)
+                .take(4)
+                .collect(),
+        }
     }
 
     pub(super) fn claim(&mut self, holder: ShardId, claim: Claim) -> bool {
         let record = claim.record.unwrap_or_default();
         let address = record.address.unwrap_or_default();
-        let offer_stands =
-            self.shards.get(&ShardId(claim.source)).is_some_and(|row| row.generation == claim.source_generation);
-        if offer_stands && self.records.get(&address).is_none_or(|row| row.record.hop < record.hop) {
-            self.records.insert(address, Row { holder, record, claim: claim.token });
+        let offer_stands = self
+            .shards
+            .get(&ShardId(claim.source))
+            .is_some_and(|row| row.generation == claim.source_generation);
+        if offer_stands
+            && self
+                .records
+                .get(&address)
+                .is_none_or(|row| row.record.hop < record.hop)
+        {
+            self.records.insert(
+                address,
+                Row {
+                    holder,
+                    record,
+                    claim: claim.token,
+                },
+            );
         }
-        self.records.get(&address).is_some_and(|row| row.claim == claim.token)
+        self.records
+            .get(&address)
+            .is_some_and(|row| row.claim == claim.token)
     }
 
     pub(super) fn load(&self, holder: ShardId, id: Id) -> Records {
-        let rows = self.records.range(id.part(Part::Unspecified)..=id.part(Part::Shard)).map(|(_, row)| row);
-        let records = rows.filter(|row| row.holder == holder).map(|row| row.record.clone()).collect();
-        Records { records, ..Records::default() }
+        let rows = self
+            .records
+            .range(id.part(Part::Unspecified)..=id.part(Part::Shard))
+            .map(|(_, row)| row);
+        let records = rows
+            .filter(|row| row.holder == holder)
+            .map(|row| row.record.clone())
+            .collect();
+        Records {
+            records,
+            ..Records::default()
+        }
     }
 
     /// The next generation, and each part that the shard holds of each entity that has a live one there.
     pub(super) fn recover(&mut self, shard: ShardId) -> (u64, Vec<Record>) {
-        let is_live = |id: Id| self.load(shard, id).records.iter().any(|record| record.residence() == Residence::Live);
-        let held =
-            self.records.iter().filter(|(_, row)| row.holder == shard && row.record.residence() != Residence::Gone);
-        let records = held.filter(|(address, _)| is_live(address.id())).map(|(_, row)| row.record.clone()).collect();
+        let is_live = |id: Id| {
+            self.load(shard, id)
+                .records
+                .iter()
+                .any(|record| record.residence() == Residence::Live)
+        };
+        let held = self
+            .records
+            .iter()
+            .filter(|(_, row)| row.holder == shard && row.record.residence() != Residence::Gone);
+        let records = held
+            .filter(|(address, _)| is_live(address.id()))
+            .map(|(_, row)| row.record.clone())
+            .collect();
         let row = self.shards.entry(shard).or_default();
         row.generation += 1;
         (row.generation, records)
@@ -170,7 +275,13 @@ impl Store {
 
     pub(super) fn open(&mut self, Opening { shard, records, .. }: Opening) -> Fate {
         if !self.shards.contains_key(&ShardId(shard)) {
-            self.save(ShardId(shard), Records { records, ..Records::default() });
+            self.save(
+                ShardId(shard),
+                Records {
+                    records,
+                    ..Records::default()
+                },
+            );
         }
         self.fate(ShardId(shard))
     }
@@ -181,10 +292,15 @@ impl Store {
     }
 
     pub(super) fn fate(&self, shard: ShardId) -> Fate {
-        self.shards.get(&shard).map_or(Fate::Unspecified, |row| if row.closed { Fate::Closed } else { Fate::Open })
+        self.shards.get(&shard).map_or(Fate::Unspecified, |row| {
+            if row.closed { Fate::Closed } else { Fate::Open }
+        })
     }
 
     pub(super) fn open_cells(&self) -> impl Iterator<Item = ShardId> {
-        self.shards.iter().filter(|(shard, row)| shard.is_cell() && !row.closed).map(|(shard, _)| *shard)
+        self.shards
+            .iter()
+            .filter(|(shard, row)| shard.is_cell() && !row.closed)
+            .map(|(shard, _)| *shard)
     }
 }

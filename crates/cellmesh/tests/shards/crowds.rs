@@ -14,21 +14,45 @@ fn a_crowd_keeps_to_each_budget_with_the_near_and_the_important_first_and_nobody
     let clients = populate(&mut world, 60);
     let spot = |number: usize| Vec3::new(80.0 + 0.3 * number as f32, 0.0, 80.0);
     for (number, client) in clients.iter().enumerate() {
-        let (pace_to, importance) = (Some(spot(number) + Vec3::new(0.0, 0.0, 4.0)), (number == 58).then_some(50.0));
+        let (pace_to, importance) = (
+            Some(spot(number) + Vec3::new(0.0, 0.0, 4.0)),
+            (number == 58).then_some(50.0),
+        );
         let stride = if number == 0 { 0.0 } else { 0.13 };
-        world.send_from(*client, Begin { seed: 1, at: spot(number), stride, pace_to, importance });
+        world.send_from(
+            *client,
+            Begin {
+                seed: 1,
+                at: spot(number),
+                stride,
+                pace_to,
+                importance,
+            },
+        );
     }
     world.set_cells(4);
     world.run(20 * SECOND);
-    let (ada, entities) = (clients[0], Vec::from_iter(clients.iter().map(|client| world[*client].entity())));
-    assert_eq!((cells(&world), world[ada].replica().entities().count()), (1, 61));
+    let (ada, entities) = (
+        clients[0],
+        Vec::from_iter(clients.iter().map(|client| world[*client].entity())),
+    );
+    assert_eq!(
+        (cells(&world), world[ada].replica().entities().count()),
+        (1, 61)
+    );
 
-    let (sent, calls, mut updates) = (world[ada].wire().len(), world[ada].received::<Noted>().len(), BTreeMap::new());
+    let (sent, calls, mut updates) = (
+        world[ada].wire().len(),
+        world[ada].received::<Noted>().len(),
+        BTreeMap::new(),
+    );
     for _ in 0..400 {
         let before = Vec::from_iter(entities.iter().map(|entity| world[ada].position(*entity)));
         world.run(TICK);
-        for (number, _) in
-            entities.iter().enumerate().filter(|(number, it)| world[ada].position(**it) != before[*number])
+        for (number, _) in entities
+            .iter()
+            .enumerate()
+            .filter(|(number, it)| world[ada].position(**it) != before[*number])
         {
             *updates.entry(number).or_insert(0) += 1;
         }
@@ -38,15 +62,33 @@ fn a_crowd_keeps_to_each_budget_with_the_near_and_the_important_first_and_nobody
     assert!(calls.abs_diff(60 * 400 / 6) <= 60, "{calls} calls");
     assert!(world[ada].wire().len() - sent - 48 * calls <= 400 * (BYTES_A_TICK + 70));
     assert!(
-        updates.len() == 59 && updates.values().all(|count| (8..400).contains(count) || *count == updates[&58]),
+        updates.len() == 59
+            && updates
+                .values()
+                .all(|count| (8..400).contains(count) || *count == updates[&58]),
         "{updates:?}"
     );
-    assert!(updates[&1] > 2 * updates[&59] && updates[&58] > 4 * updates[&59], "{updates:?}");
+    assert!(
+        updates[&1] > 2 * updates[&59] && updates[&58] > 4 * updates[&59],
+        "{updates:?}"
+    );
 
-    clients[6..].iter().for_each(|client| world.log_out(*client));
+    clients[6..]
+        .iter()
+        .for_each(|client| world.log_out(*client));
     world.run(3 * SECOND + TICK / 2);
     for entity in &entities[1..6] {
-        assert!(world[ada].position(*entity).unwrap().distance(world.position(*entity).unwrap()) < 0.15);
-        assert!(world.get::<Diary>(*entity).unwrap().notes - world[ada].get::<Diary>(*entity).unwrap().notes <= 1);
+        assert!(
+            world[ada]
+                .position(*entity)
+                .unwrap()
+                .distance(world.position(*entity).unwrap())
+                < 0.15
+        );
+        assert!(
+            world.get::<Diary>(*entity).unwrap().notes
+                - world[ada].get::<Diary>(*entity).unwrap().notes
+                <= 1
+        );
     }
 }

@@ -8,7 +8,10 @@ use crate::{
 };
 
 fn fault(game: Game) -> String {
-    cellmesh::__private::link(game, "1").err().unwrap().replace("the game `g` is not valid: ", "")
+    cellmesh::__private::link(game, "1")
+        .err()
+        .unwrap()
+        .replace("the game `g` is not valid: ", "")
 }
 
 macro_rules! fault_of_kind {
@@ -53,7 +56,10 @@ fn a_mistake_in_a_kind_is_named() {
         fault_of_kind!(|parts| parts.base().system(drift)),
         fault_of_kind!(|parts| parts.base().with::<Body>()),
         fault_of_kind!(|parts| parts.cell().on(poked).on(poked_again)),
-        fault_of_kind!(|parts| parts.add(|parts| _ = parts.cell().on(poked)).base().on(poked)),
+        fault_of_kind!(|parts| parts
+            .add(|parts| _ = parts.cell().on(poked))
+            .base()
+            .on(poked)),
         fault_of_kind!(|parts| parts.cell().with::<Scoreboard>().system(score)),
         fault_of_kind!(|parts| parts.cell().on(greet)),
     ];
@@ -74,17 +80,35 @@ fn a_mistake_in_a_kind_is_named() {
 fn orders_of_systems_must_agree() {
     kinds! { Drifter: |parts| parts.cell().system(drift).system(score); }
     let with = |order: &[fn() -> cellmesh::System]| fault(Game::new::<Drifter>("g").order(order));
-    assert_eq!(with(&[score, drift]), "the orders given for the systems `drift`, `score` contradict each other");
-    assert_eq!(with(&[alias]), "the system `alias` is given an order, but no kind has it");
+    assert_eq!(
+        with(&[score, drift]),
+        "the orders given for the systems `drift`, `score` contradict each other"
+    );
+    assert_eq!(
+        with(&[alias]),
+        "the system `alias` is given an order, but no kind has it"
+    );
 }
 
 #[test]
 fn a_mistake_in_a_space_is_named() {
-    let with = |space| fault(Game::new::<Player>("g").space(Space::new::<Room>("a")).template(space));
+    let with = |space| {
+        fault(
+            Game::new::<Player>("g")
+                .space(Space::new::<Room>("a"))
+                .template(space),
+        )
+    };
     let space = Space::new::<Room>;
     assert_eq!(with(space("a")), "`a` is twice among its spaces");
-    assert_eq!(with(space("b").tick_hz(0)), "in the space `b`, the tick rate 0 is not between 1 and 240");
-    assert_eq!(with(space("b").hysteresis(-1.0)), "in the space `b`, the hysteresis -1 is not between 0 and 1");
+    assert_eq!(
+        with(space("b").tick_hz(0)),
+        "in the space `b`, the tick rate 0 is not between 1 and 240"
+    );
+    assert_eq!(
+        with(space("b").hysteresis(-1.0)),
+        "in the space `b`, the hysteresis -1 is not between 0 and 1"
+    );
     let not_a_number = "in the space `b`, the view radius and the precision must be above zero";
     assert_eq!(with(space("b").precision(f32::NAN)), not_a_number);
 }

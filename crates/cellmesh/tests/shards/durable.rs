@@ -84,7 +84,12 @@ fn refund(reply: Reply<Credit>, gold: &mut Gold) {
 
 #[handler]
 fn empty_pocket(call: EmptyPocket, ctx: &mut Ctx, pocket: &mut Pocket) {
-    ctx.send_durably(call.to, Credit { coins: std::mem::take(&mut pocket.coins) });
+    ctx.send_durably(
+        call.to,
+        Credit {
+            coins: std::mem::take(&mut pocket.coins),
+        },
+    );
     ctx.teleport("b", Vec3::default());
 }
 
@@ -96,12 +101,22 @@ fn travel(_: Travel, ctx: &mut Ctx) {
 #[handler]
 fn found(Found { coins }: Found, ctx: &mut Ctx, gold: &mut Gold, responder: Responder<Found>) {
     gold.coins -= coins;
-    ctx.create_named::<Vault>("vault").with(Gold { coins }).durably().answering(responder);
+    ctx.create_named::<Vault>("vault")
+        .with(Gold { coins })
+        .durably()
+        .answering(responder);
 }
 
 #[handler]
 fn founded(created: Created<Vault>, ctx: &Ctx) {
-    note(ctx, format!("Created {} {}", created.name, created.result.err().unwrap_or_default().code()));
+    note(
+        ctx,
+        format!(
+            "Created {} {}",
+            created.name,
+            created.result.err().unwrap_or_default().code()
+        ),
+    );
 }
 
 #[handler]
@@ -113,7 +128,9 @@ fn stalled(reply: Reply<Stall>, ctx: &Ctx) {
 }
 
 fn game() -> Game {
-    let game = Game::new::<Banker>("bank").space(Space::new::<Room>("a")).space(Space::new::<Room>("b"));
+    let game = Game::new::<Banker>("bank")
+        .space(Space::new::<Room>("a"))
+        .space(Space::new::<Room>("b"));
     game.template(Space::new::<Room>("cave"))
 }
 
@@ -122,7 +139,10 @@ fn bank() -> (World, ClientId, [EntityId; 2]) {
     let mut world = World::new(game());
     let clients = ["ada", "grace", "alan"].map(|name| world.log_in(name));
     let [first, others @ ..] = clients.map(|client| world[client].account());
-    let second = others.into_iter().find(|it| world.shard_of(it.base()) != world.shard_of(first.base())).unwrap();
+    let second = others
+        .into_iter()
+        .find(|it| world.shard_of(it.base()) != world.shard_of(first.base()))
+        .unwrap();
     world.call(clients[0], Mint { coins: 100 }).unwrap();
     world.run(SECOND);
     probe::heard_by_all();
@@ -130,11 +150,15 @@ fn bank() -> (World, ClientId, [EntityId; 2]) {
 }
 
 fn wealth(world: &World, id: EntityId) -> u64 {
-    world.get::<Gold>(id).map_or(0, |it| it.coins) + world.get::<Pocket>(id).map_or(0, |it| it.coins)
+    world.get::<Gold>(id).map_or(0, |it| it.coins)
+        + world.get::<Pocket>(id).map_or(0, |it| it.coins)
 }
 
 fn crash_all(world: &mut World) {
-    world.shards().into_iter().for_each(|shard| world.crash(shard));
+    world
+        .shards()
+        .into_iter()
+        .for_each(|shard| world.crash(shard));
 }
 
 #[test]
@@ -145,7 +169,14 @@ fn a_reply_and_a_sequel_wait_for_sql_and_what_they_acknowledge_survives_every_po
     let minting = world.send_from(ada, Mint { coins: 5 });
     world.run(3 * SECOND);
     world.move_all();
-    assert_eq!((world[ada].reply(&minting), heard(first.base()), wealth(&world, first)), (None, vec![], 105));
+    assert_eq!(
+        (
+            world[ada].reply(&minting),
+            heard(first.base()),
+            wealth(&world, first)
+        ),
+        (None, vec![], 105)
+    );
     world.set_storage_outage(false);
     assert_eq!(world.wait_for(|world| world[ada].reply(&minting)), Ok(()));
     assert_eq!(heard(first.base()), ["Confirm from Engine"]);
@@ -162,19 +193,33 @@ fn with_sql_away_commits_gather_up_to_a_limit_and_are_then_undone_and_refused() 
             ctx.send(ctx.mailbox(), Mint { coins: 0 });
         }
     });
-    assert_eq!(world.call(ada, Mint { coins: 1 }).unwrap_err().cause(), Some(Fault::Overloaded));
+    assert_eq!(
+        world.call(ada, Mint { coins: 1 }).unwrap_err().cause(),
+        Some(Fault::Overloaded)
+    );
     world.set_storage_outage(false);
     world.run(SECOND);
-    assert_eq!((world.call(ada, Mint { coins: 2 }), wealth(&world, first)), (Ok(()), 102));
+    assert_eq!(
+        (world.call(ada, Mint { coins: 2 }), wealth(&world, first)),
+        (Ok(()), 102)
+    );
 }
 
 #[test]
 fn a_durable_call_takes_effect_once_or_not_at_all_whichever_end_dies_at_whichever_step() {
     let mut paid = 0;
-    for (steps, which, coins) in (0..14).flat_map(|steps| (0..6).map(move |n| (steps, n / 2, [7, 13][n % 2]))) {
+    for (steps, which, coins) in
+        (0..14).flat_map(|steps| (0..6).map(move |n| (steps, n / 2, [7, 13][n % 2])))
+    {
         let (mut world, ada, ends @ [first, second]) = bank();
         world.set_automatic_saves(false);
-        let paying = world.send_from(ada, Pay { to: second.base(), coins });
+        let paying = world.send_from(
+            ada,
+            Pay {
+                to: second.base(),
+                coins,
+            },
+        );
         (0..steps).for_each(|_| world.step());
         let was_answered = world[ada].reply(&paying) == Some(Ok(()));
         match ends.get(which) {
@@ -183,8 +228,15 @@ fn a_durable_call_takes_effect_once_or_not_at_all_whichever_end_dies_at_whicheve
         }
         world.run(4 * SECOND);
         let got = wealth(&world, second);
-        assert!(got == 7 || got == 0 && !was_answered, "{got} after {steps} steps");
-        assert_eq!(wealth(&world, first) + got, 100, "{coins} coins, end {which} after {steps} steps");
+        assert!(
+            got == 7 || got == 0 && !was_answered,
+            "{got} after {steps} steps"
+        );
+        assert_eq!(
+            wealth(&world, first) + got,
+            100,
+            "{coins} coins, end {which} after {steps} steps"
+        );
         paid += got;
     }
     assert!(paid > 0);
@@ -197,17 +249,35 @@ fn gold_in_a_cell_part_is_neither_lost_nor_doubled_by_a_crash_during_its_telepor
         let cell = world.shard_of(first.cell()).unwrap();
         world.set_automatic_saves(false);
         if is_sender {
-            world.call(ada, Pay { to: first.cell(), coins: 30 }).unwrap();
+            world
+                .call(
+                    ada,
+                    Pay {
+                        to: first.cell(),
+                        coins: 30,
+                    },
+                )
+                .unwrap();
             world.send_from(ada, EmptyPocket { to: second.base() });
         } else {
-            world.send_from(ada, Pay { to: first.cell(), coins: 30 });
+            world.send_from(
+                ada,
+                Pay {
+                    to: first.cell(),
+                    coins: 30,
+                },
+            );
             (0..steps / 3).for_each(|_| world.step());
             world.send_from(ada, Travel {});
         }
         (0..steps).for_each(|_| world.step());
         world.crash(cell);
         world.run(5 * SECOND);
-        assert_eq!(wealth(&world, first) + wealth(&world, second), 100, "after {steps} steps, sender: {is_sender}");
+        assert_eq!(
+            wealth(&world, first) + wealth(&world, second),
+            100,
+            "after {steps} steps, sender: {is_sender}"
+        );
     }
 }
 
@@ -223,24 +293,43 @@ fn a_call_that_is_refused_or_finds_nobody_comes_back() {
         (second.base(), 13, "unlucky"),
         (second.base(), 66, "internal_error"),
         (second.cell(), 1, "not_in_a_space"),
-        (EntityId::named::<Vault>("nobody").base(), 1, "no_such_entity"),
+        (
+            EntityId::named::<Vault>("nobody").base(),
+            1,
+            "no_such_entity",
+        ),
         (EntityId::default().cell(), 1, "no_such_entity"),
         (cave.cell(), 1, "no_such_entity"),
     ] {
         assert_eq!(world.call(ada, Pay { to, coins }).unwrap_err().code(), code);
-        assert_eq!([first, second].map(|id| wealth(&world, id)), [100, 0], "{code}");
+        assert_eq!(
+            [first, second].map(|id| wealth(&world, id)),
+            [100, 0],
+            "{code}"
+        );
     }
-    act(&mut world, first.base(), move |ctx| _ = ctx.send_durably(second.base(), Stall {}));
+    act(&mut world, first.base(), move |ctx| {
+        _ = ctx.send_durably(second.base(), Stall {})
+    });
     world.run(SECOND);
     assert_eq!(heard(first.base()), ["internal_error"]);
-    assert_eq!(world.errors()[1..], ["Stall was sent durably, but its handler takes a Responder"]);
+    assert_eq!(
+        world.errors()[1..],
+        ["Stall was sent durably, but its handler takes a Responder"]
+    );
 }
 
 #[test]
 fn an_outcome_loads_a_sender_that_has_logged_out() {
     let (mut world, ada, [first, second]) = bank();
     world.pause(world.shard_of(second.base()).unwrap(), 50 * SECOND);
-    world.send_from(ada, Pay { to: second.base(), coins: 13 });
+    world.send_from(
+        ada,
+        Pay {
+            to: second.base(),
+            coins: 13,
+        },
+    );
     world.log_out(ada);
     world.run_until(|world| world.shard_of(first.base()).is_none());
     assert_eq!(wealth(&world, first), 87);
@@ -257,9 +346,19 @@ fn a_durable_creation_and_its_price_are_kept_or_lost_together() {
         (0..steps).for_each(|_| world.step());
         crash_all(&mut world);
         world.run(3 * SECOND);
-        assert_eq!(wealth(&world, first) + wealth(&world, vault), 100, "after {steps} steps");
+        assert_eq!(
+            wealth(&world, first) + wealth(&world, vault),
+            100,
+            "after {steps} steps"
+        );
     }
     let (mut world, ada, [first, _]) = bank();
-    assert_eq!([(); 2].map(|()| world.call(ada, Found { coins: 0 }).ok()), [Some(vault), None]);
-    assert_eq!(heard(first.base()), ["Created vault ", "Created vault name_taken"]);
+    assert_eq!(
+        [(); 2].map(|()| world.call(ada, Found { coins: 0 }).ok()),
+        [Some(vault), None]
+    );
+    assert_eq!(
+        heard(first.base()),
+        ["Created vault ", "Created vault name_taken"]
+    );
 }

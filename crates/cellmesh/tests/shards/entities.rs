@@ -8,7 +8,13 @@ const ROOM: fn() -> Mailbox = || SpaceId::named("a").cell();
 
 fn create(world: &mut World, name: &'static str) -> EntityId {
     let id = act(world, ROOM(), move |ctx| {
-        ctx.create_named::<Actor>(name).with(Wallet { gold: 5, earned_today: 1, logouts: 0 }).id()
+        ctx.create_named::<Actor>(name)
+            .with(Wallet {
+                gold: 5,
+                earned_today: 1,
+                logouts: 0,
+            })
+            .id()
     });
     world.run(SECOND);
     id
@@ -20,12 +26,21 @@ fn a_name_is_given_once_and_reaches_its_entity_from_anywhere() {
     let makers = [ada, grace].map(|client| world[client].entity().base());
     for (maker, gold) in makers.into_iter().zip([1, 2]) {
         act(&mut world, maker, move |ctx| {
-            _ = ctx.create_named::<Actor>("bank").with(Wallet { gold, ..Wallet::default() })
+            _ = ctx.create_named::<Actor>("bank").with(Wallet {
+                gold,
+                ..Wallet::default()
+            })
         });
         world.run(SECOND);
     }
-    assert_eq!(makers.map(heard), [["Created bank "], ["Created bank name_taken"]]);
-    assert_eq!(world.ask(EntityId::named::<Actor>("bank").base(), Earn { gold: 10 }), Ok(11));
+    assert_eq!(
+        makers.map(heard),
+        [["Created bank "], ["Created bank name_taken"]]
+    );
+    assert_eq!(
+        world.ask(EntityId::named::<Actor>("bank").base(), Earn { gold: 10 }),
+        Ok(11)
+    );
     let missing = world.ask(EntityId::named::<Actor>("Bank").base(), Earn { gold: 1 });
     assert_eq!(missing.unwrap_err().cause(), Some(Fault::NoSuchEntity));
 }
@@ -34,21 +49,35 @@ fn a_name_is_given_once_and_reaches_its_entity_from_anywhere() {
 fn calls_to_a_new_entity_run_after_its_ready() {
     let (mut world, []) = joined(0);
     let (actor, pet) = act(&mut world, ROOM(), |ctx| {
-        let (actor, pet) = (ctx.create::<Actor>().id(), ctx.spawn::<Pet>(Vec3::default()).id());
+        let (actor, pet) = (
+            ctx.create::<Actor>().id(),
+            ctx.spawn::<Pet>(Vec3::default()).id(),
+        );
         ctx.send(actor.base(), Earn { gold: 3 });
         ctx.send(pet.cell(), Perish {});
         (actor, pet)
     });
     world.run(SECOND);
-    assert_eq!((heard(actor.base()), world.get::<Wallet>(actor).unwrap().gold), (vec!["Ready first".to_owned()], 3));
-    assert_eq!(heard(pet.cell()), ["Ready first", "EnteredSpace", "LeftSpace", "Destroyed"]);
+    assert_eq!(
+        (
+            heard(actor.base()),
+            world.get::<Wallet>(actor).unwrap().gold
+        ),
+        (vec!["Ready first".to_owned()], 3)
+    );
+    assert_eq!(
+        heard(pet.cell()),
+        ["Ready first", "EnteredSpace", "LeftSpace", "Destroyed"]
+    );
 }
 
 #[test]
 fn an_idle_entity_sleeps_is_unloaded_and_is_woken_by_mail_with_its_persisted_fields() {
     let (mut world, []) = joined(0);
     let actor = create(&mut world, "idler");
-    act(&mut world, actor.base(), |ctx| ctx.every(SECOND, Earn { gold: 1 }));
+    act(&mut world, actor.base(), |ctx| {
+        ctx.every(SECOND, Earn { gold: 1 })
+    });
     world.run_until(|world| world.entities::<Actor>().is_empty());
     let gold = world.get::<Wallet>(actor).unwrap().gold;
     assert!((14..=16).contains(&gold), "{gold}");
@@ -56,18 +85,28 @@ fn an_idle_entity_sleeps_is_unloaded_and_is_woken_by_mail_with_its_persisted_fie
     assert_eq!(world.get::<Wallet>(actor).unwrap().earned_today, 100);
     assert_eq!(heard(actor.base()), ["Ready first", "Loaded", "Ready"]);
 
-    act(&mut world, actor.base(), |ctx| ctx.after(10 * SLEEP_AFTER, Earn { gold: 1000 }));
+    act(&mut world, actor.base(), |ctx| {
+        ctx.after(10 * SLEEP_AFTER, Earn { gold: 1000 })
+    });
     world.run(SLEEP_AFTER * 5);
     world.restart(game(), Duration::ZERO);
     world.run_until(|world| world.entities::<Actor>().is_empty());
-    assert_eq!((world.get::<Wallet>(actor).unwrap().gold, heard(actor.base())), (gold + 1100, vec![]));
+    assert_eq!(
+        (
+            world.get::<Wallet>(actor).unwrap().gold,
+            heard(actor.base())
+        ),
+        (gold + 1100, vec![])
+    );
 }
 
 #[test]
 fn a_base_part_without_a_client_keeps_a_cell_part_in_the_world_across_a_restart() {
     let (mut world, [ada]) = joined(0);
     let actor = create(&mut world, "smith");
-    act(&mut world, actor.base(), |ctx| ctx.enter_world("a", Vec3::default()));
+    act(&mut world, actor.base(), |ctx| {
+        ctx.enter_world("a", Vec3::default())
+    });
     world.run(5 * SLEEP_AFTER);
     world.restart(game(), SECOND);
     world.run(5 * SLEEP_AFTER);
@@ -80,28 +119,50 @@ fn a_base_part_without_a_client_keeps_a_cell_part_in_the_world_across_a_restart(
 
 #[test]
 fn destroying_either_part_destroys_both_and_the_name_can_be_used_afresh_at_any_time() {
-    for (wait, from_cell) in [0, 1, 5, 10, 30, 10_000].into_iter().flat_map(|wait| [(wait, false), (wait, true)]) {
+    for (wait, from_cell) in [0, 1, 5, 10, 30, 10_000]
+        .into_iter()
+        .flat_map(|wait| [(wait, false), (wait, true)])
+    {
         let (mut world, []) = joined(0);
         let actor = create(&mut world, "phoenix");
-        act(&mut world, actor.base(), |ctx| ctx.enter_world("a", Vec3::default()));
+        act(&mut world, actor.base(), |ctx| {
+            ctx.enter_world("a", Vec3::default())
+        });
         world.run(SECOND);
         world.ask(actor.cell(), set("old")).unwrap();
         world.ask(actor.cell(), go("b", 0.0)).unwrap();
         world.run(SECOND);
         heard_by_all();
-        act(&mut world, if from_cell { actor.cell() } else { actor.base() }, |ctx| ctx.destroy());
+        act(
+            &mut world,
+            if from_cell {
+                actor.cell()
+            } else {
+                actor.base()
+            },
+            |ctx| ctx.destroy(),
+        );
         world.run_until(|world| world.shard_of(actor.base()).is_none());
         (0..wait).for_each(|_| world.step());
 
         create(&mut world, "phoenix");
         world.restart(game(), SECOND);
-        act(&mut world, actor.base(), |ctx| ctx.enter_world("a", Vec3::default()));
+        act(&mut world, actor.base(), |ctx| {
+            ctx.enter_world("a", Vec3::default())
+        });
         world.run(SECOND);
         let case = format!("after {wait} steps, from the cell: {from_cell}");
         assert_eq!(heard(actor.base()), ["Destroyed", "Ready first"], "{case}");
-        assert_eq!(heard(actor.cell()), ["LeftSpace", "Destroyed", "Ready first", "EnteredSpace"], "{case}");
         assert_eq!(
-            (&*world.get::<Body>(actor).unwrap().public, world.space_of(actor)),
+            heard(actor.cell()),
+            ["LeftSpace", "Destroyed", "Ready first", "EnteredSpace"],
+            "{case}"
+        );
+        assert_eq!(
+            (
+                &*world.get::<Body>(actor).unwrap().public,
+                world.space_of(actor)
+            ),
             ("", Some(SpaceId::named("a"))),
             "{case}"
         );
@@ -117,7 +178,13 @@ fn a_destroyed_account_is_kicked_and_starts_anew() {
     let again = world.log_in("0");
     world.run(SECOND);
     assert_eq!(world[ada].closed().unwrap().code, "kicked");
-    assert_eq!((world[again].own::<Wallet>().gold, world[again].own::<Body>().readies), (0, 1));
+    assert_eq!(
+        (
+            world[again].own::<Wallet>().gold,
+            world[again].own::<Body>().readies
+        ),
+        (0, 1)
+    );
 }
 
 #[derive(Component, Default)]
@@ -137,10 +204,19 @@ kinds! {
 
 #[test]
 fn a_service_exists_from_the_start_and_base_systems_run_at_the_game_s_rate_while_awake() {
-    let game = || game().kind::<Timekeeper>().kind::<Sleeper>().base_tick(SECOND / 4);
+    let game = || {
+        game()
+            .kind::<Timekeeper>()
+            .kind::<Sleeper>()
+            .base_tick(SECOND / 4)
+    };
     let (mut world, service) = (World::new(game()), EntityId::service::<Timekeeper>());
-    let sleeper = act(&mut world, service.base(), |ctx| ctx.create::<Sleeper>().id());
-    let runs = |world: &World| [service, sleeper].map(|id| world.get::<Clock>(id).map_or(0, |clock| clock.runs));
+    let sleeper = act(&mut world, service.base(), |ctx| {
+        ctx.create::<Sleeper>().id()
+    });
+    let runs = |world: &World| {
+        [service, sleeper].map(|id| world.get::<Clock>(id).map_or(0, |clock| clock.runs))
+    };
     world.run(SECOND);
     let before = runs(&world);
     world.run(2 * SECOND);

@@ -12,9 +12,14 @@ pub(crate) const SLEEP_AFTER: Duration = Duration::from_secs(10);
 
 pub(crate) fn game() -> Game {
     let space = |name| Space::new::<Room>(name).view_radius(10.0);
-    let game =
-        Game::new::<Player>("test").kind::<Pet>().kind::<Actor>().reconnect_window(WINDOW).sleep_after(SLEEP_AFTER);
-    let game = game.space(space("a").grid(Grid::from_fn(9, 9, |_, _| true))).space(space("b"));
+    let game = Game::new::<Player>("test")
+        .kind::<Pet>()
+        .kind::<Actor>()
+        .reconnect_window(WINDOW)
+        .sleep_after(SLEEP_AFTER);
+    let game = game
+        .space(space("a").grid(Grid::from_fn(9, 9, |_, _| true)))
+        .space(space("b"));
     game.template(space("cave").close_when_empty_for(20 * SECOND))
 }
 
@@ -27,11 +32,16 @@ pub(crate) fn joined<const N: usize>(seed: u64) -> (World, [ClientId; N]) {
 }
 
 pub(crate) fn go(space: &str, x: f32) -> Go {
-    Go { space: space.to_owned(), x }
+    Go {
+        space: space.to_owned(),
+        x,
+    }
 }
 
 pub(crate) fn set(text: &str) -> Set {
-    Set { text: text.to_owned() }
+    Set {
+        text: text.to_owned(),
+    }
 }
 
 kinds! {
@@ -48,8 +58,23 @@ fn idle(parts: &mut Parts) {
 }
 
 fn person(parts: &mut Parts) {
-    parts.add(probe::module).base().with::<Wallet>().on(count_logout).on(earn).on(from_base).on(pass_on).on(created);
-    let cell = parts.cell().with::<Body>().on(count_ready).on(direct).on(from_cell).on(via).on(pass_on);
+    parts
+        .add(probe::module)
+        .base()
+        .with::<Wallet>()
+        .on(count_logout)
+        .on(earn)
+        .on(from_base)
+        .on(pass_on)
+        .on(created);
+    let cell = parts
+        .cell()
+        .with::<Body>()
+        .on(count_ready)
+        .on(direct)
+        .on(from_cell)
+        .on(via)
+        .on(pass_on);
     cell.on(travel)
         .on(write)
         .on(blow_up)
@@ -150,18 +175,33 @@ fn log_in(login: Login, ctx: &mut Ctx) -> Result<(), Banned> {
 
 #[handler]
 fn come_back(reconnect: Reconnect) -> Result<(), Banned> {
-    if reconnect.name == "banned" { Err(Banned) } else { Ok(()) }
+    if reconnect.name == "banned" {
+        Err(Banned)
+    } else {
+        Ok(())
+    }
 }
 
 #[handler]
 fn take_stage(_: Login, ctx: &mut Ctx) -> Result<(), Banned> {
     ctx.enter_world("b", Vec3::default());
-    if ctx.name() == "shy" { Err(Banned) } else { Ok(()) }
+    if ctx.name() == "shy" {
+        Err(Banned)
+    } else {
+        Ok(())
+    }
 }
 
 #[handler]
 fn created(created: Created<Actor>, ctx: &Ctx) {
-    note(ctx, format!("Created {} {}", created.name, created.result.err().unwrap_or_default().code()));
+    note(
+        ctx,
+        format!(
+            "Created {} {}",
+            created.name,
+            created.result.err().unwrap_or_default().code()
+        ),
+    );
 }
 
 #[handler]
@@ -203,7 +243,14 @@ fn from_cell(FromCell { way, n }: FromCell, ctx: &mut Ctx) {
 
 #[handler]
 fn via(Via { way, n, other }: Via, ctx: &mut Ctx) {
-    ctx.send(other.cell(), Bounce { way, n, back: ctx.mailbox() });
+    ctx.send(
+        other.cell(),
+        Bounce {
+            way,
+            n,
+            back: ctx.mailbox(),
+        },
+    );
 }
 
 #[handler]
@@ -223,9 +270,18 @@ fn travel(call: Go, ctx: &mut Ctx) {
 
 #[handler]
 fn write(Set { text }: Set, body: &mut Body) {
-    let fields =
-        [&mut body.public, &mut body.own, &mut body.team, &mut body.others, &mut body.secret, &mut body.server];
-    for (field, name) in fields.into_iter().zip(["public", "own", "team", "others", "secret", "server"]) {
+    let fields = [
+        &mut body.public,
+        &mut body.own,
+        &mut body.team,
+        &mut body.others,
+        &mut body.secret,
+        &mut body.server,
+    ];
+    for (field, name) in fields
+        .into_iter()
+        .zip(["public", "own", "team", "others", "secret", "server"])
+    {
         *field = format!("{name} {text}");
     }
 }
@@ -260,7 +316,11 @@ fn adopt(_: Adopt, ctx: &mut Ctx, pose: &Pose) -> EntityId {
 
 #[handler]
 fn order(Order { pet, space }: Order, ctx: &mut Ctx) {
-    if space.is_empty() { ctx.send(pet.cell(), Perish {}) } else { ctx.send(pet.cell(), Go { space, x: 0.0 }) }
+    if space.is_empty() {
+        ctx.send(pet.cell(), Perish {})
+    } else {
+        ctx.send(pet.cell(), Go { space, x: 0.0 })
+    }
 }
 
 #[handler]

@@ -76,7 +76,10 @@ fn spend(Spend { on, count }: Spend, ctx: &mut Ctx, gold: &mut Gold) {
 fn build(call: Build, ctx: &mut Ctx, wood: &mut Wood) {
     wood.spent += 1;
     for place in call.first..call.first + call.count {
-        ctx.set_walkable(Vec3::new((place % 200) as f32, 0.0, (place / 200) as f32), call.walkable);
+        ctx.set_walkable(
+            Vec3::new((place % 200) as f32, 0.0, (place / 200) as f32),
+            call.walkable,
+        );
     }
 }
 
@@ -116,11 +119,35 @@ fn one_beyond_a_limit_undoes_the_function_and_names_the_limit() {
     ] {
         let mut world = world();
         let ada = world.log_in("ada");
-        world.call(ada, Spend { on: on.to_owned(), count: allowed }).unwrap();
-        let refusal = world.call(ada, Spend { on: on.to_owned(), count: beyond }).unwrap_err();
-        assert_eq!((refusal.cause(), world[ada].own::<Gold>().spent), (Some(Fault::Overloaded), 1), "{on}");
+        world
+            .call(
+                ada,
+                Spend {
+                    on: on.to_owned(),
+                    count: allowed,
+                },
+            )
+            .unwrap();
+        let refusal = world
+            .call(
+                ada,
+                Spend {
+                    on: on.to_owned(),
+                    count: beyond,
+                },
+            )
+            .unwrap_err();
+        assert_eq!(
+            (refusal.cause(), world[ada].own::<Gold>().spent),
+            (Some(Fault::Overloaded), 1),
+            "{on}"
+        );
         assert!(refusal.reason().contains(limit), "{refusal}");
-        assert!(matches!(world.errors(), [logged] if logged.contains(limit)), "{:?}", world.errors());
+        assert!(
+            matches!(world.errors(), [logged] if logged.contains(limit)),
+            "{:?}",
+            world.errors()
+        );
     }
 }
 
@@ -128,7 +155,18 @@ fn one_beyond_a_limit_undoes_the_function_and_names_the_limit() {
 fn nobody_pays_for_the_tile_beyond_the_limit() {
     let mut world = world();
     let ada = world.log_in("ada");
-    let mut build = |first, count, walkable| world.call(ada, Build { first, count, walkable }).is_ok();
+    let mut build = |first, count, walkable| {
+        world
+            .call(
+                ada,
+                Build {
+                    first,
+                    count,
+                    walkable,
+                },
+            )
+            .is_ok()
+    };
     assert!(build(0, 16_384, false));
     assert!(!build(16_384, 1, false));
     assert!(build(5, 1, false) && build(5, 1, true) && build(16_384, 1, false));
@@ -139,13 +177,28 @@ fn nobody_pays_for_the_tile_beyond_the_limit() {
 fn a_client_is_told_whether_its_refused_call_ran() {
     let mut world = world();
     let ada = world.log_in("ada");
-    let _ = world.call(ada, Spend { on: "nothing".to_owned(), count: 1 });
-    let _ = world.call(ada, Spend { on: "watches".to_owned(), count: 65 });
+    let _ = world.call(
+        ada,
+        Spend {
+            on: "nothing".to_owned(),
+            count: 1,
+        },
+    );
+    let _ = world.call(
+        ada,
+        Spend {
+            on: "watches".to_owned(),
+            count: 65,
+        },
+    );
     let _ = world.call_by_name(ada, "Spend", replica::named([("count", "many".into())]));
     let _ = world.call(ada, Refuse {});
     let _ = world.call(ada, PassOn {});
     let refusals = world[ada].events().iter().filter_map(|event| match event {
-        replica::Event::Reply { outcome: Err(refusal), .. } => Some((refusal.code.as_str(), refusal.outcome())),
+        replica::Event::Reply {
+            outcome: Err(refusal),
+            ..
+        } => Some((refusal.code.as_str(), refusal.outcome())),
         _ => None,
     });
     let expected = [

@@ -56,7 +56,11 @@ fn log_in(_: Login, ctx: &mut Ctx, purse: &mut Purse) {
 
 #[handler]
 fn go(call: Go, ctx: &mut Ctx) {
-    if call.outside { ctx.leave_world() } else { ctx.enter_world("camp", Vec3::default()) }
+    if call.outside {
+        ctx.leave_world()
+    } else {
+        ctx.enter_world("camp", Vec3::default())
+    }
 }
 
 #[handler]
@@ -91,7 +95,8 @@ fn stack(reply: Reply<Withdraw>, pack: &mut Pack) {
 #[handler]
 fn donate(Donate { gold }: Donate, ctx: &mut Ctx, purse: &mut Purse, responder: Responder<Donate>) {
     purse.gold -= gold;
-    ctx.send_durably(chest(), Gift { gold }).answering(responder);
+    ctx.send_durably(chest(), Gift { gold })
+        .answering(responder);
 }
 
 #[handler]
@@ -135,13 +140,24 @@ fn camp() -> (World, ClientId, EntityId) {
 
 #[test]
 fn an_outcome_goes_to_the_cell_part_that_handles_it_once_whatever_crashes() {
-    for (steps, crashes) in (0..40).step_by(2).flat_map(|steps| (0..2).map(move |which| (steps, which))) {
+    for (steps, crashes) in (0..40)
+        .step_by(2)
+        .flat_map(|steps| (0..2).map(move |which| (steps, which)))
+    {
         let (mut world, ada, camper) = camp();
         world.call(ada, Fetch {}).unwrap();
         (0..steps).for_each(|_| world.step());
-        world.crash(world.shard_of([camper.base(), camper.cell()][crashes]).unwrap());
+        world.crash(
+            world
+                .shard_of([camper.base(), camper.cell()][crashes])
+                .unwrap(),
+        );
         world.run(4 * SECOND);
-        assert_eq!(world.get::<Pack>(camper).unwrap().wood, 5, "after {steps} steps");
+        assert_eq!(
+            world.get::<Pack>(camper).unwrap().wood,
+            5,
+            "after {steps} steps"
+        );
     }
 }
 
@@ -157,7 +173,10 @@ fn an_outcome_waits_for_a_cell_part_that_has_left_the_world() {
             world.call(ada, Go { outside: true }).unwrap();
         }
         world.run(10 * SECOND);
-        world.shards().into_iter().for_each(|shard| world.crash(shard));
+        world
+            .shards()
+            .into_iter()
+            .for_each(|shard| world.crash(shard));
         if logs_out {
             world.log_in("ada");
         } else {
@@ -173,9 +192,15 @@ fn a_refusal_that_no_handler_takes_is_an_error_if_something_was_paid() {
     let (mut world, ada, _) = camp();
     world.expect_errors();
     for gold in [0, 3] {
-        assert_eq!(world.call(ada, Donate { gold }).unwrap_err().code(), "locked");
+        assert_eq!(
+            world.call(ada, Donate { gold }).unwrap_err().code(),
+            "locked"
+        );
     }
-    assert_eq!(world.errors(), [r#"Gift {"gold":3} has come back, and no handler takes that: It is locked. (locked)"#]);
+    assert_eq!(
+        world.errors(),
+        [r#"Gift {"gold":3} has come back, and no handler takes that: It is locked. (locked)"#]
+    );
 }
 
 #[test]
@@ -184,7 +209,10 @@ fn a_reply_whose_sender_is_gone_is_an_error() {
     world.expect_errors();
     world.call(ada, SendScout {}).unwrap();
     world.run(5 * SECOND);
-    assert_eq!(world.errors(), ["Withdraw {} has come back, and its sender is gone: the reply is 5"]);
+    assert_eq!(
+        world.errors(),
+        ["Withdraw {} has come back, and its sender is gone: the reply is 5"]
+    );
 }
 
 #[test]
@@ -194,7 +222,11 @@ fn a_refund_that_would_overflow_waits_for_room_and_no_other_handler_runs_twice()
     world.send_from(ada, Pay {});
     world.call(ada, Fill { gold: 250 }).unwrap();
     world.run(5 * SECOND);
-    let purse = |world: &World| world.get::<Purse>(camper).map(|purse| (purse.gold, purse.refunds));
+    let purse = |world: &World| {
+        world
+            .get::<Purse>(camper)
+            .map(|purse| (purse.gold, purse.refunds))
+    };
     assert_eq!(purse(&world), Some((250, 1)));
     world.call(ada, Fill { gold: 100 }).unwrap();
     world.run(5 * SECOND);

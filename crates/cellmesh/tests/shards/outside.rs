@@ -16,7 +16,13 @@ impl Kind for Visitor {
     const NAME: &str = "Visitor";
 
     fn define(parts: &mut Parts) {
-        parts.base().on(build).on(search).on(rank).on(fetch).on(fetched);
+        parts
+            .base()
+            .on(build)
+            .on(search)
+            .on(rank)
+            .on(fetch)
+            .on(fetched);
     }
 }
 
@@ -26,7 +32,16 @@ impl<const INDEXED: bool> Kind for Stall<INDEXED> {
     const NAME: &str = "Stall";
 
     fn define(parts: &mut Parts) {
-        let base = parts.base().with::<Log>().on(stock).on(alarm).on(snooze).on(ring).on(stake).on(staked).on(raze);
+        let base = parts
+            .base()
+            .with::<Log>()
+            .on(stock)
+            .on(alarm)
+            .on(snooze)
+            .on(ring)
+            .on(stake)
+            .on(staked)
+            .on(raze);
         if INDEXED {
             base.with::<Wares>()
         } else {
@@ -128,22 +143,58 @@ fn build(call: Build, ctx: &mut Ctx, responder: Responder<Build>, #[resource] in
 }
 
 #[handler]
-fn stock(Stock { sort, price }: Stock, ctx: &mut Ctx, new: Option<&mut Wares>, old: Option<&mut OldWares>) {
-    new.into_iter().for_each(|wares| *wares = Wares { sort: sort.clone(), price, cost: 1 });
-    old.into_iter().for_each(|wares| *wares = OldWares { sort: sort.clone(), price });
-    ctx.score(Board::new("price").season(&sort), Score::Best(price.into()), "");
+fn stock(
+    Stock { sort, price }: Stock,
+    ctx: &mut Ctx,
+    new: Option<&mut Wares>,
+    old: Option<&mut OldWares>,
+) {
+    new.into_iter().for_each(|wares| {
+        *wares = Wares {
+            sort: sort.clone(),
+            price,
+            cost: 1,
+        }
+    });
+    old.into_iter().for_each(|wares| {
+        *wares = OldWares {
+            sort: sort.clone(),
+            price,
+        }
+    });
+    ctx.score(
+        Board::new("price").season(&sort),
+        Score::Best(price.into()),
+        "",
+    );
     ctx.commit();
 }
 
 #[handler]
 fn search(call: Search, ctx: &mut Ctx, responder: Responder<Search>) {
-    let find = Find::<ByPrice>::all().equal("fish".to_owned()).within(-2..=300).limit(3).after(call.after.clone());
-    ctx.request(if call.descending { find.descending() } else { find }, call).answering(responder);
+    let find = Find::<ByPrice>::all()
+        .equal("fish".to_owned())
+        .within(-2..=300)
+        .limit(3)
+        .after(call.after.clone());
+    ctx.request(
+        if call.descending {
+            find.descending()
+        } else {
+            find
+        },
+        call,
+    )
+    .answering(responder);
 }
 
 #[handler]
 fn rank(call: Rank, ctx: &mut Ctx, responder: Responder<Rank>) {
-    ctx.request(Board::new("price").season("fish").around(call.around, 1), call).answering(responder);
+    ctx.request(
+        Board::new("price").season("fish").around(call.around, 1),
+        call,
+    )
+    .answering(responder);
 }
 
 #[handler]
@@ -181,7 +232,11 @@ fn stake(call: Stake, ctx: &mut Ctx) {
 
 #[handler]
 fn staked(reply: Reply<Stake>, log: &mut Log) {
-    log.claims.push(reply.result.map_or_else(|refusal| refusal.code().to_owned(), |()| "won".to_owned()));
+    log.claims.push(
+        reply
+            .result
+            .map_or_else(|refusal| refusal.code().to_owned(), |()| "won".to_owned()),
+    );
 }
 
 #[handler]
@@ -191,7 +246,10 @@ fn raze(_: Raze, ctx: &mut Ctx) {
 }
 
 fn game<const INDEXED: bool>() -> Game {
-    Game::new::<Visitor>("fair").kind::<Stall<INDEXED>>().resource(INDEXED).sleep_after(SECOND)
+    Game::new::<Visitor>("fair")
+        .kind::<Stall<INDEXED>>()
+        .resource(INDEXED)
+        .sleep_after(SECOND)
 }
 
 fn fair<const INDEXED: bool>(seed: u64, stalls: usize) -> (World, Mailbox, Vec<Mailbox>) {
@@ -199,14 +257,37 @@ fn fair<const INDEXED: bool>(seed: u64, stalls: usize) -> (World, Mailbox, Vec<M
     let client = world.connect("ada", "");
     world.run(SECOND);
     let visitor = world[client].account().base();
-    let stalls = (0..stalls).map(|it| world.ask(visitor, Build { name: it.to_string() }).unwrap().base()).collect();
+    let stalls = (0..stalls)
+        .map(|it| {
+            world
+                .ask(
+                    visitor,
+                    Build {
+                        name: it.to_string(),
+                    },
+                )
+                .unwrap()
+                .base()
+        })
+        .collect();
     (world, visitor, stalls)
 }
 
 fn stock_all(world: &mut World, stalls: &[Mailbox]) {
     for (number, stall) in stalls.iter().enumerate() {
-        let (sort, price) = (["fish", "fish\0", "fis"][number / 8], [300, -3, 7, 301, -2, 0, 7, 256][number % 8]);
-        world.ask(*stall, Stock { sort: sort.to_owned(), price }).unwrap();
+        let (sort, price) = (
+            ["fish", "fish\0", "fis"][number / 8],
+            [300, -3, 7, 301, -2, 0, 7, 256][number % 8],
+        );
+        world
+            .ask(
+                *stall,
+                Stock {
+                    sort: sort.to_owned(),
+                    price,
+                },
+            )
+            .unwrap();
     }
     world.run_until(|world| stalls.iter().all(|stall| world.shard_of(*stall).is_none()));
 }
@@ -215,7 +296,11 @@ fn prices(world: &mut World, visitor: Mailbox, descending: bool) -> Vec<Vec<i32>
     let (mut pages, mut after) = (Vec::new(), None);
     while pages.is_empty() || after.is_some() {
         let page = world.ask(visitor, Search { descending, after }).unwrap();
-        assert!(page.profiles.iter().all(|it| !it.online && it.fields.cost == 0));
+        assert!(
+            page.profiles
+                .iter()
+                .all(|it| !it.online && it.fields.cost == 0)
+        );
         pages.push(page.profiles.iter().map(|it| it.fields.price).collect());
         after = page.next;
     }
@@ -226,21 +311,44 @@ fn prices(world: &mut World, visitor: Mailbox, descending: bool) -> Vec<Vec<i32>
 fn a_query_filters_sorts_and_pages_entities_that_are_not_loaded() {
     let (mut world, visitor, stalls) = fair::<true>(0, 24);
     stock_all(&mut world, &stalls);
-    assert_eq!(prices(&mut world, visitor, false), [[-2, 0, 7], [7, 256, 300]]);
-    assert_eq!(prices(&mut world, visitor, true), [[300, 256, 7], [7, 0, -2]]);
+    assert_eq!(
+        prices(&mut world, visitor, false),
+        [[-2, 0, 7], [7, 256, 300]]
+    );
+    assert_eq!(
+        prices(&mut world, visitor, true),
+        [[300, 256, 7], [7, 0, -2]]
+    );
     assert!(stalls.iter().all(|stall| world.shard_of(*stall).is_none()));
 
     let ranks = |world: &mut World| {
-        let standings = world.ask(visitor, Rank { around: stalls[6].entity() }).unwrap();
-        (standings.total, Vec::from_iter(standings.entries.iter().map(|it| (it.rank, it.score))))
+        let standings = world
+            .ask(
+                visitor,
+                Rank {
+                    around: stalls[6].entity(),
+                },
+            )
+            .unwrap();
+        (
+            standings.total,
+            Vec::from_iter(standings.entries.iter().map(|it| (it.rank, it.score))),
+        )
     };
     assert_eq!(ranks(&mut world), (8, vec![(4, 7), (4, 7), (6, 0)]));
     world.ask(stalls[2], Raze).unwrap();
     assert_eq!(ranks(&mut world), (7, vec![(3, 256), (4, 7), (5, 0)]));
-    assert_eq!(prices(&mut world, visitor, false).concat(), [-2, 0, 7, 256, 300]);
+    assert_eq!(
+        prices(&mut world, visitor, false).concat(),
+        [-2, 0, 7, 256, 300]
+    );
 
     world.erase(visitor.entity());
-    assert!(stalls.iter().all(|stall| world.get::<Log>(stall.entity()).is_none()));
+    assert!(
+        stalls
+            .iter()
+            .all(|stall| world.get::<Log>(stall.entity()).is_none())
+    );
 }
 
 #[test]
@@ -249,11 +357,20 @@ fn an_index_that_is_new_takes_in_what_was_stored_before_it_whatever_moves_or_die
     stock_all(&mut world, &stalls);
     world.deploy(game::<true>());
     for round in 0..6 {
-        world.shards().into_iter().for_each(|it| if round == 3 { world.crash(it) } else { world.move_shard(it) });
+        world.shards().into_iter().for_each(|it| {
+            if round == 3 {
+                world.crash(it)
+            } else {
+                world.move_shard(it)
+            }
+        });
         world.run(SECOND / 25);
     }
     world.run(5 * SECOND);
-    assert_eq!(prices(&mut world, visitor, false).concat(), [-2, 0, 7, 7, 256, 300]);
+    assert_eq!(
+        prices(&mut world, visitor, false).concat(),
+        [-2, 0, 7, 7, 256, 300]
+    );
 }
 
 #[test]
@@ -261,22 +378,39 @@ fn a_durable_timer_and_a_claim_take_effect_once_through_crashes() {
     for seed in 0..20 {
         let (mut world, _, stalls) = fair::<true>(seed, 4);
         let at = Time::from_unix(world.now()) + 20 * SECOND;
-        let timers = Vec::from_iter(stalls.iter().map(|stall| world.ask(*stall, Alarm { at }).unwrap()));
+        let timers = Vec::from_iter(
+            stalls
+                .iter()
+                .map(|stall| world.ask(*stall, Alarm { at }).unwrap()),
+        );
         // Only its own part can cancel one.
         for timer in &timers[..2] {
             world.ask(stalls[0], Snooze { timer: *timer }).unwrap();
         }
         world.set_network_faults(0.1);
-        stalls.iter().for_each(|stall| world.ask(*stall, Stake).unwrap());
-        let logs = |world: &World| Vec::from_iter(stalls.iter().map(|it| world.get::<Log>(it.entity()).unwrap()));
+        stalls
+            .iter()
+            .for_each(|stall| world.ask(*stall, Stake).unwrap());
+        let logs = |world: &World| {
+            Vec::from_iter(
+                stalls
+                    .iter()
+                    .map(|it| world.get::<Log>(it.entity()).unwrap()),
+            )
+        };
         for round in 0..300 {
-            assert!(Time::from_unix(world.now()) >= at || logs(&world).iter().all(|log| log.rings == 0));
+            assert!(
+                Time::from_unix(world.now()) >= at || logs(&world).iter().all(|log| log.rings == 0)
+            );
             world.crash(world.shards()[round % 4]);
             world.run(Duration::from_millis(10 * ((seed + round as u64 * 7) % 23)));
         }
         world.restart(game::<true>(), 3600 * SECOND);
         world.run(5 * SECOND);
-        assert_eq!(Vec::from_iter(logs(&world).iter().map(|log| log.rings)), [0, 1, 1, 1]);
+        assert_eq!(
+            Vec::from_iter(logs(&world).iter().map(|log| log.rings)),
+            [0, 1, 1, 1]
+        );
         assert_eq!(
             Vec::from_iter(logs(&world).into_iter().flat_map(|log| log.claims)),
             ["won", "taken", "taken", "taken"]
@@ -289,7 +423,16 @@ fn two_worlds_share_no_idempotency_key() {
     let [first, second] = [0, 1].map(|seed| {
         let (mut world, visitor, _) = fair::<true>(seed, 0);
         world.serve("shop", |request| Some((200, request.idempotency_key)));
-        world.ask(visitor, Fetch { path: "a".to_owned(), durably: true }).unwrap().body
+        world
+            .ask(
+                visitor,
+                Fetch {
+                    path: "a".to_owned(),
+                    durably: true,
+                },
+            )
+            .unwrap()
+            .body
     });
     assert_ne!(first, second);
 }
@@ -297,14 +440,31 @@ fn two_worlds_share_no_idempotency_key() {
 #[test]
 fn a_namesake_inherits_no_timer_and_no_claim() {
     let (mut world, visitor, stalls) = fair::<true>(0, 1);
-    world.ask(stalls[0], Alarm { at: Time::from_unix(world.now()) + 20 * SECOND }).unwrap();
+    world
+        .ask(
+            stalls[0],
+            Alarm {
+                at: Time::from_unix(world.now()) + 20 * SECOND,
+            },
+        )
+        .unwrap();
     for _ in 0..2 {
         world.ask(stalls[0], Stake).unwrap();
     }
     world.run(SECOND);
-    assert_eq!(world.get::<Log>(stalls[0].entity()).unwrap().claims, ["won", "already_own"]);
+    assert_eq!(
+        world.get::<Log>(stalls[0].entity()).unwrap().claims,
+        ["won", "already_own"]
+    );
     world.ask(stalls[0], Raze).unwrap();
-    world.ask(visitor, Build { name: "0".to_owned() }).unwrap();
+    world
+        .ask(
+            visitor,
+            Build {
+                name: "0".to_owned(),
+            },
+        )
+        .unwrap();
     world.ask(stalls[0], Stake).unwrap();
     world.run(30 * SECOND);
     let log = world.get::<Log>(stalls[0].entity()).unwrap();
@@ -315,16 +475,28 @@ fn a_namesake_inherits_no_timer_and_no_claim() {
 fn a_request_survives_a_move_and_a_durable_one_is_repeated_with_one_key() {
     let (mut world, visitor, _) = fair::<true>(0, 0);
     let fetch = |world: &mut World, path: &str, durably| {
-        let response = world.ask(visitor, Fetch { path: path.to_owned(), durably });
-        response.map(|it| it.status).map_err(|refusal| refusal.code().to_owned())
+        let response = world.ask(
+            visitor,
+            Fetch {
+                path: path.to_owned(),
+                durably,
+            },
+        );
+        response
+            .map(|it| it.status)
+            .map_err(|refusal| refusal.code().to_owned())
     };
-    assert_eq!(fetch(&mut world, "a", true).unwrap_err(), "no_such_endpoint");
+    assert_eq!(
+        fetch(&mut world, "a", true).unwrap_err(),
+        "no_such_endpoint"
+    );
     let keys = Arc::new(Mutex::new(Vec::new()));
     let seen = Arc::clone(&keys);
     world.serve("shop", move |request| {
         let mut keys = seen.lock().unwrap();
         keys.push(request.idempotency_key);
-        [None, None, Some(503), Some(200)][(keys.len() - 1).min(3)].map(|status| (status, String::new()))
+        [None, None, Some(503), Some(200)][(keys.len() - 1).min(3)]
+            .map(|status| (status, String::new()))
     });
     for path in ["..", "a/../..", "", "a\n"] {
         assert_eq!(fetch(&mut world, path, true).unwrap_err(), "bad_path");
@@ -333,11 +505,20 @@ fn a_request_survives_a_move_and_a_durable_one_is_repeated_with_one_key() {
     assert_eq!(fetch(&mut world, "a", true), Ok(200));
 
     world.set_storage_outage(true);
-    world.send(visitor, Fetch { path: "a".to_owned(), durably: false });
+    world.send(
+        visitor,
+        Fetch {
+            path: "a".to_owned(),
+            durably: false,
+        },
+    );
     world.run(SECOND);
     world.move_all();
     world.set_storage_outage(false);
     world.run(SECOND);
     let keys = keys.lock().unwrap();
-    assert_eq!(Vec::from_iter(keys.chunk_by(|a, b| a == b).map(<[_]>::len)), [1, 3, 1]);
+    assert_eq!(
+        Vec::from_iter(keys.chunk_by(|a, b| a == b).map(<[_]>::len)),
+        [1, 3, 1]
+    );
 }

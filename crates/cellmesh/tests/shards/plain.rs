@@ -12,7 +12,9 @@ pub(crate) const RADIUS: f32 = 20.0;
 pub(crate) const SIDE: f32 = 160.0;
 
 pub(crate) fn space() -> Space {
-    Space::new::<Plain>("plain").view_radius(RADIUS).grid(Grid::from_fn(SIDE as u32, SIDE as u32, |_, _| true))
+    Space::new::<Plain>("plain")
+        .view_radius(RADIUS)
+        .grid(Grid::from_fn(SIDE as u32, SIDE as u32, |_, _| true))
 }
 
 pub(crate) fn game(space: Space) -> Game {
@@ -23,8 +25,18 @@ pub(crate) fn game(space: Space) -> Game {
 pub(crate) fn populate(world: &mut World, count: usize) -> Vec<ClientId> {
     let clients = Vec::from_iter((0..count).map(|number| world.log_in(&number.to_string())));
     for (number, client) in clients.iter().enumerate() {
-        let at = Vec3::new((number % 6) as f32, 0.0, (number / 6 % 6) as f32) * 28.0 + Vec3::new(9.0, 0.0, 9.0);
-        world.call(*client, Begin { seed: number as u64 + 1, at, ..Begin::default() }).unwrap();
+        let at = Vec3::new((number % 6) as f32, 0.0, (number / 6 % 6) as f32) * 28.0
+            + Vec3::new(9.0, 0.0, 9.0);
+        world
+            .call(
+                *client,
+                Begin {
+                    seed: number as u64 + 1,
+                    at,
+                    ..Begin::default()
+                },
+            )
+            .unwrap();
     }
     clients
 }
@@ -66,8 +78,21 @@ impl Kind for Walker {
 
     fn define(parts: &mut Parts) {
         parts.base().on(log_in).on(bank).with::<Vault>();
-        let cell = parts.cell().with::<Gait>().with::<Diary>().optional::<Hat>();
-        cell.on(look_around).on(begin).on(note).on(greet).on(look).on(dig).on(pay).on(join).system(walk).system(guard);
+        let cell = parts
+            .cell()
+            .with::<Gait>()
+            .with::<Diary>()
+            .optional::<Hat>();
+        cell.on(look_around)
+            .on(begin)
+            .on(note)
+            .on(greet)
+            .on(look)
+            .on(dig)
+            .on(pay)
+            .on(join)
+            .system(walk)
+            .system(guard);
     }
 }
 
@@ -131,7 +156,10 @@ calls! {
 
 #[handler]
 fn log_in(login: Login, ctx: &mut Ctx) {
-    let at = login.name.split_once(',').map(|(x, z)| Vec3::new(x.parse().unwrap(), 0.0, z.parse().unwrap()));
+    let at = login
+        .name
+        .split_once(',')
+        .map(|(x, z)| Vec3::new(x.parse().unwrap(), 0.0, z.parse().unwrap()));
     ctx.enter_world("plain", at.unwrap_or_default());
 }
 
@@ -146,9 +174,20 @@ fn begin(call: Begin, ctx: &mut Ctx, pose: &mut Pose, gait: &mut Gait, diary: &m
         ctx.every(6 * TICK, Note {});
     }
     (pose.position, diary.secret) = (call.at, call.seed as u32);
-    let (goal, home) = (call.pace_to.unwrap_or(call.at), call.pace_to.map(|_| call.at));
-    *gait = Gait { seed: call.seed, stride: call.stride, goal, home, coins: 1000 };
-    call.importance.into_iter().for_each(|importance| ctx.set_importance(importance));
+    let (goal, home) = (
+        call.pace_to.unwrap_or(call.at),
+        call.pace_to.map(|_| call.at),
+    );
+    *gait = Gait {
+        seed: call.seed,
+        stride: call.stride,
+        goal,
+        home,
+        coins: 1000,
+    };
+    call.importance
+        .into_iter()
+        .for_each(|importance| ctx.set_importance(importance));
 }
 
 #[handler]
@@ -160,11 +199,17 @@ fn join(call: Join, ctx: &mut Ctx) {
 fn walk(pose: &mut Pose, gait: &mut Gait) {
     if gait.stride > 0.0 && pose.step_towards(gait.goal, gait.stride) {
         let mut coordinate = || {
-            gait.seed = gait.seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            gait.seed = gait
+                .seed
+                .wrapping_mul(6_364_136_223_846_793_005)
+                .wrapping_add(1);
             (gait.seed >> 40) as f32 / (1 << 24) as f32 * SIDE
         };
         let anywhere = Vec3::new(coordinate(), 0.0, coordinate());
-        gait.goal = gait.home.as_mut().map_or(anywhere, |home| std::mem::replace(home, gait.goal));
+        gait.goal = gait
+            .home
+            .as_mut()
+            .map_or(anywhere, |home| std::mem::replace(home, gait.goal));
     }
 }
 
@@ -180,7 +225,13 @@ fn note(_: Note, ctx: &mut Ctx, diary: &mut Diary) {
         4 => ctx.remove::<Hat>(),
         _ => {}
     }
-    ctx.tell(ctx.viewers(), Noted { by: ctx.id(), number: diary.notes });
+    ctx.tell(
+        ctx.viewers(),
+        Noted {
+            by: ctx.id(),
+            number: diary.notes,
+        },
+    );
 }
 
 #[handler]
@@ -190,10 +241,19 @@ fn greet(call: Greet, diary: &mut Diary) {
 
 #[handler]
 fn look(call: Look, ctx: &mut Ctx, pose: &Pose, others: Query<Diary>) -> Vec<u32> {
-    let mut secrets = Vec::from_iter(others.within(pose.position, RADIUS).map(|other| *other.secret));
+    let mut secrets = Vec::from_iter(
+        others
+            .within(pose.position, RADIUS)
+            .map(|other| *other.secret),
+    );
     secrets.sort_unstable();
-    others.within(pose.position, RADIUS).for_each(|other| ctx.send(other.id().cell(), Greet { number: 0 }));
-    secrets.into_iter().chain([u32::from(ctx.is_walkable(call.at))]).collect()
+    others
+        .within(pose.position, RADIUS)
+        .for_each(|other| ctx.send(other.id().cell(), Greet { number: 0 }));
+    secrets
+        .into_iter()
+        .chain([u32::from(ctx.is_walkable(call.at))])
+        .collect()
 }
 
 #[handler]

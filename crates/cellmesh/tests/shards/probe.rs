@@ -66,7 +66,12 @@ pub(crate) fn note(ctx: &Ctx, text: impl Into<String>) {
 
 /// What a part has been told since this was last asked.
 pub(crate) fn heard(part: Mailbox) -> Vec<String> {
-    HEARD.with_borrow_mut(|heard| heard.extract_if(.., |(by, _)| *by == part).map(|(_, text)| text).collect())
+    HEARD.with_borrow_mut(|heard| {
+        heard
+            .extract_if(.., |(by, _)| *by == part)
+            .map(|(_, text)| text)
+            .collect()
+    })
 }
 
 /// What all parts have been told since then, in order.
@@ -76,7 +81,11 @@ pub(crate) fn heard_by_all() -> Vec<(Mailbox, String)> {
 
 /// Runs code in a handler of a part, and returns what it returns.
 #[track_caller]
-pub(crate) fn act<T: 'static>(world: &mut World, part: Mailbox, script: impl FnOnce(&mut Ctx) -> T + 'static) -> T {
+pub(crate) fn act<T: 'static>(
+    world: &mut World,
+    part: Mailbox,
+    script: impl FnOnce(&mut Ctx) -> T + 'static,
+) -> T {
     try_act(world, part, script).unwrap()
 }
 
@@ -86,7 +95,9 @@ pub(crate) fn try_act<T: 'static>(
     script: impl FnOnce(&mut Ctx) -> T + 'static,
 ) -> Result<T, Refusal> {
     SCRIPT.set(Some(Box::new(|ctx| Box::new(script(ctx)))));
-    world.ask(part, Run {}).map(|()| *RESULT.take().unwrap().downcast().unwrap())
+    world
+        .ask(part, Run {})
+        .map(|()| *RESULT.take().unwrap().downcast().unwrap())
 }
 
 #[handler]
@@ -138,7 +149,11 @@ pub(crate) fn module(parts: &mut Parts) {
 
 /// All records of all shards, as a move would send them.
 pub(crate) fn snapshots(world: &World) -> Vec<Records> {
-    world.shards().into_iter().map(|shard| Records::decode(&world.snapshot(shard)[..]).unwrap()).collect()
+    world
+        .shards()
+        .into_iter()
+        .map(|shard| Records::decode(&world.snapshot(shard)[..]).unwrap())
+        .collect()
 }
 
 /// How many shards have an entity's cell part, running, frozen or stowed.
@@ -149,14 +164,27 @@ pub(crate) fn copies(world: &World, entity: EntityId) -> usize {
         .filter(|it| it.residence() != Residence::Gone)
         .filter_map(|it| it.address);
     addresses
-        .filter(|it| it.id().to_string() == entity.to_string() && it.part() == cellmesh_proto::shard::Part::Cell)
+        .filter(|it| {
+            it.id().to_string() == entity.to_string()
+                && it.part() == cellmesh_proto::shard::Part::Cell
+        })
         .count()
 }
 
 /// Parts that run, without the spaces' own.
 pub(crate) fn population(world: &World) -> usize {
-    let records = snapshots(world).into_iter().flat_map(|it| it.records).filter(|it| it.residence() == Residence::Live);
-    records.filter(|it| matches!(Stored::decode(it.data.clone()).unwrap().body, Some(Body::Entity(_)))).count()
+    let records = snapshots(world)
+        .into_iter()
+        .flat_map(|it| it.records)
+        .filter(|it| it.residence() == Residence::Live);
+    records
+        .filter(|it| {
+            matches!(
+                Stored::decode(it.data.clone()).unwrap().body,
+                Some(Body::Entity(_))
+            )
+        })
+        .count()
         - world.spaces().len()
 }
 

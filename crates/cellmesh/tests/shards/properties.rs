@@ -85,8 +85,13 @@ fn edit(node: &mut Node, random: &mut Rng) {
         0 => node.number = random.i64(..),
         1 => node.note = random.bool().then(|| "x".repeat(key.into())),
         2 => {
-            node.shape = [Shape::Empty, Shape::Blob(vec![key; 16].into()), Shape::Nested { inner: Box::default() }]
-                [at % 3]
+            node.shape = [
+                Shape::Empty,
+                Shape::Blob(vec![key; 16].into()),
+                Shape::Nested {
+                    inner: Box::default(),
+                },
+            ][at % 3]
                 .clone()
         }
         3 => _ = node.children.remove(&key),
@@ -115,16 +120,31 @@ fn enter(_: Login, ctx: &mut Ctx) {
 }
 
 #[handler]
-fn edit_cell(EditCell { seed }: EditCell, ctx: &mut Ctx, pose: &mut Pose, worn: &mut Worn, aura: Option<&mut Aura>) {
+fn edit_cell(
+    EditCell { seed }: EditCell,
+    ctx: &mut Ctx,
+    pose: &mut Pose,
+    worn: &mut Worn,
+    aura: Option<&mut Aura>,
+) {
     let random = &mut Rng::with_seed(seed);
-    let fields = [&mut worn.all, &mut worn.own, &mut worn.team, &mut worn.others, &mut worn.slow, &mut worn.private];
+    let fields = [
+        &mut worn.all,
+        &mut worn.own,
+        &mut worn.team,
+        &mut worn.others,
+        &mut worn.slow,
+        &mut worn.private,
+    ];
     for field in fields.into_iter().chain(aura.map(|aura| &mut aura.all)) {
         (0..random.u8(..4)).for_each(|_| edit(field, random));
     }
     match random.u8(..24) {
         0 => std::mem::swap(&mut worn.all, &mut worn.private),
         1 => worn.team = worn.own.clone(),
-        2 | 3 => ctx.insert(Aura { all: worn.all.clone() }),
+        2 | 3 => ctx.insert(Aura {
+            all: worn.all.clone(),
+        }),
         4 => ctx.remove::<Aura>(),
         5..8 => {
             worn.side = random.u32(..3);
@@ -140,17 +160,30 @@ fn edit_cell(EditCell { seed }: EditCell, ctx: &mut Ctx, pose: &mut Pose, worn: 
 #[handler]
 fn edit_base(EditBase { seed, friend }: EditBase, ctx: &mut Ctx, kept: &mut Kept) {
     let random = &mut Rng::with_seed(seed);
-    [&mut kept.all, &mut kept.own, &mut kept.private].into_iter().for_each(|field| edit(field, random));
-    if random.u8(..3) == 0 { ctx.unwatch(friend) } else { ctx.watch(friend) }
+    [&mut kept.all, &mut kept.own, &mut kept.private]
+        .into_iter()
+        .for_each(|field| edit(field, random));
+    if random.u8(..3) == 0 {
+        ctx.unwatch(friend)
+    } else {
+        ctx.watch(friend)
+    }
 }
 
 /// Returns how many others the client was right about, as teammates, as strangers and by watching.
 fn check(world: &World, client: ClientId, players: &[EntityId], case: &str) -> [usize; 3] {
     let (me, mut counts) = (world[client].entity(), [0; 3]);
     for &other in players {
-        let (worn, kept) = (world.get::<Worn>(other).unwrap(), world.get::<Kept>(other).unwrap());
+        let (worn, kept) = (
+            world.get::<Worn>(other).unwrap(),
+            world.get::<Kept>(other).unwrap(),
+        );
         let is_near = world.space_of(other) == world.space_of(me)
-            && world.position(other).unwrap().distance(world.position(me).unwrap()) < RADIUS;
+            && world
+                .position(other)
+                .unwrap()
+                .distance(world.position(me).unwrap())
+                < RADIUS;
         let is_mate = worn.side > 0 && worn.side == world.get::<Worn>(me).unwrap().side;
         let only = |shown: bool, node: Node| if shown { node } else { Node::default() };
         let expected = Worn {
@@ -161,15 +194,27 @@ fn check(world: &World, client: ClientId, players: &[EntityId], case: &str) -> [
             private: Node::default(),
             ..worn
         };
-        assert_eq!(world[client].get::<Worn>(other), is_near.then_some(expected), "{case}");
-        assert_eq!(world[client].get::<Aura>(other), world.get::<Aura>(other).filter(|_| is_near), "{case}");
+        assert_eq!(
+            world[client].get::<Worn>(other),
+            is_near.then_some(expected),
+            "{case}"
+        );
+        assert_eq!(
+            world[client].get::<Aura>(other),
+            world.get::<Aura>(other).filter(|_| is_near),
+            "{case}"
+        );
         let watched = world[client].get::<Kept>(other);
         counts[usize::from(!is_mate)] += usize::from(is_near && other != me);
         counts[2] += usize::from(watched.is_some() && other != me);
         if watched.is_some() || other == me {
             assert_eq!(
                 watched,
-                Some(Kept { all: kept.all, own: only(other == me, kept.own), private: Node::default() }),
+                Some(Kept {
+                    all: kept.all,
+                    own: only(other == me, kept.own),
+                    private: Node::default()
+                }),
                 "{case}"
             );
         }
@@ -183,9 +228,17 @@ fn each_replica_equals_the_server_s_state_for_its_audience() {
     let (mut checked, mut kinds_of_change) = ([0; 3], Vec::new());
     for seed in 0..seeds {
         let space = |name| Space::new::<Room>(name).view_radius(RADIUS);
-        let mut world = World::with_seed(Game::new::<Player>("edits").space(space("a")).space(space("b")), seed);
+        let mut world = World::with_seed(
+            Game::new::<Player>("edits")
+                .space(space("a"))
+                .space(space("b")),
+            seed,
+        );
         world.expect_errors();
-        let (mut random, mut clients) = (Rng::with_seed(seed), ["0", "1", "2", "3"].map(|user| world.log_in(user)));
+        let (mut random, mut clients) = (
+            Rng::with_seed(seed),
+            ["0", "1", "2", "3"].map(|user| world.log_in(user)),
+        );
         let players = clients.map(|client| world[client].entity());
         for round in 0..5 {
             world.set_network_faults([0.0, 0.1][round % 2]);
@@ -197,7 +250,13 @@ fn each_replica_equals_the_server_s_state_for_its_audience() {
                     1..8 => move_one(&mut world, &mut random),
                     8..50 if is_in => _ = world.send_from(clients[who], EditCell { seed }),
                     50..65 if is_in => {
-                        _ = world.send_from(clients[who], EditBase { seed, friend: players[(who + 1) % 4] })
+                        _ = world.send_from(
+                            clients[who],
+                            EditBase {
+                                seed,
+                                friend: players[(who + 1) % 4],
+                            },
+                        )
                     }
                     _ => (0..random.u8(..5)).for_each(|_| world.step()),
                 }
@@ -205,18 +264,44 @@ fn each_replica_equals_the_server_s_state_for_its_audience() {
             world.set_network_faults(0.0);
             world.run(8 * SECOND);
             for client in clients {
-                let counts = check(&world, client, &players, &format!("seed {seed}, round {round}, {client:?}"));
+                let counts = check(
+                    &world,
+                    client,
+                    &players,
+                    &format!("seed {seed}, round {round}, {client:?}"),
+                );
                 checked = [0, 1, 2].map(|index| checked[index] + counts[index]);
             }
         }
-        assert!(world.errors().iter().all(|error| error.ends_with("on purpose")), "seed {seed}: {:?}", world.errors());
-        let deep = world[clients[0]]
-            .events()
-            .iter()
-            .filter_map(|it| if let Event::Changed(it) = it { Some(it) } else { None });
-        kinds_of_change.extend(deep.filter(|change| change.path.len() > 3).map(|change| change.kind));
+        assert!(
+            world
+                .errors()
+                .iter()
+                .all(|error| error.ends_with("on purpose")),
+            "seed {seed}: {:?}",
+            world.errors()
+        );
+        let deep = world[clients[0]].events().iter().filter_map(|it| {
+            if let Event::Changed(it) = it {
+                Some(it)
+            } else {
+                None
+            }
+        });
+        kinds_of_change.extend(
+            deep.filter(|change| change.path.len() > 3)
+                .map(|change| change.kind),
+        );
     }
-    assert!(checked.iter().all(|count| *count > 50), "too few teammates, strangers or watches: {checked:?}");
-    let all = [ChangeKind::Added, ChangeKind::Removed, ChangeKind::Replaced, ChangeKind::Modified];
+    assert!(
+        checked.iter().all(|count| *count > 50),
+        "too few teammates, strangers or watches: {checked:?}"
+    );
+    let all = [
+        ChangeKind::Added,
+        ChangeKind::Removed,
+        ChangeKind::Replaced,
+        ChangeKind::Modified,
+    ];
     assert!(all.iter().all(|kind| kinds_of_change.contains(kind)));
 }

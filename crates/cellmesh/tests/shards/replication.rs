@@ -14,7 +14,10 @@ use crate::{game::*, probe::*};
 fn leaked(world: &World, client: ClientId, word: &str) -> Vec<&'static str> {
     let wire = String::from_utf8_lossy(world[client].wire());
     let fields = ["public", "own", "team", "others", "secret", "server"];
-    fields.into_iter().filter(|field| wire.contains(&format!("{field} {word}"))).collect()
+    fields
+        .into_iter()
+        .filter(|field| wire.contains(&format!("{field} {word}")))
+        .collect()
 }
 
 fn enlist(world: &mut World, client: ClientId, team: Option<u32>) {
@@ -24,9 +27,12 @@ fn enlist(world: &mut World, client: ClientId, team: Option<u32>) {
 }
 
 #[test]
-fn a_field_goes_on_the_wire_only_to_its_audience_in_updates_at_a_spawn_on_entering_view_and_on_coming_back() {
+fn a_field_goes_on_the_wire_only_to_its_audience_in_updates_at_a_spawn_on_entering_view_and_on_coming_back()
+ {
     let (mut world, [owner, mate, early, far, returning]) = joined(0);
-    [(owner, 1), (mate, 1), (early, 2)].into_iter().for_each(|(client, team)| enlist(&mut world, client, Some(team)));
+    [(owner, 1), (mate, 1), (early, 2)]
+        .into_iter()
+        .for_each(|(client, team)| enlist(&mut world, client, Some(team)));
     world.call(far, go("a", 500.0)).unwrap();
     world.disconnect(returning);
     world.call(owner, set("word")).unwrap();
@@ -36,7 +42,10 @@ fn a_field_goes_on_the_wire_only_to_its_audience_in_updates_at_a_spawn_on_enteri
 
     assert_eq!(leaked(&world, owner, "word"), ["public", "own", "team"]);
     assert_eq!(leaked(&world, mate, "word"), ["public", "team", "others"]);
-    assert_eq!([early, far, late, returned].map(|client| leaked(&world, client, "word")), [["public", "others"]; 4]);
+    assert_eq!(
+        [early, far, late, returned].map(|client| leaked(&world, client, "word")),
+        [["public", "others"]; 4]
+    );
 }
 
 #[test]
@@ -48,13 +57,23 @@ fn a_team_s_fields_come_and_go_with_the_team_and_the_entity_stays_in_view() {
     enlist(&mut world, grace, Some(1));
     world.move_all();
     assert_eq!(world[grace].get::<Body>(hero).unwrap().team, "team first");
-    act(&mut world, hero.cell(), |ctx| (ctx.send(ctx.mailbox(), set("second")), ctx.set_team(None)).0);
+    act(&mut world, hero.cell(), |ctx| {
+        (ctx.send(ctx.mailbox(), set("second")), ctx.set_team(None)).0
+    });
     world.run(SECOND);
     assert_eq!(
-        (&*world[grace].get::<Body>(hero).unwrap().team, leaked(&world, grace, "second")),
+        (
+            &*world[grace].get::<Body>(hero).unwrap().team,
+            leaked(&world, grace, "second")
+        ),
         ("", vec!["public", "others"])
     );
-    assert!(!world[grace].events().iter().any(|event| matches!(event, Event::Left(_))));
+    assert!(
+        !world[grace]
+            .events()
+            .iter()
+            .any(|event| matches!(event, Event::Left(_)))
+    );
 }
 
 #[test]
@@ -65,9 +84,22 @@ fn a_gate_that_stalls_holds_a_bounded_backlog_and_is_then_started_afresh() {
     world.call(other, set("news")).unwrap();
     let before = world[stalled].events().len();
     world.set_stalled(stalled, false);
-    world.run_until(|world| world[stalled].get::<Body>(world[other].entity()).unwrap().public == "public news");
-    let backlog = world[stalled].events()[before..].iter().take_while(|event| !matches!(event, Event::Reset(_)));
-    assert!(backlog.filter(|event| **event == Event::Frame(Part::Cell)).count() <= 256);
+    world.run_until(|world| {
+        world[stalled]
+            .get::<Body>(world[other].entity())
+            .unwrap()
+            .public
+            == "public news"
+    });
+    let backlog = world[stalled].events()[before..]
+        .iter()
+        .take_while(|event| !matches!(event, Event::Reset(_)));
+    assert!(
+        backlog
+            .filter(|event| **event == Event::Frame(Part::Cell))
+            .count()
+            <= 256
+    );
 }
 
 #[derive(Data, Clone, Debug, Default, PartialEq)]
@@ -112,7 +144,17 @@ fn consume(Use { key }: Use, bag: &mut Bag) {
 
 #[handler]
 fn fill(Fill { count }: Fill, bag: &mut Bag) {
-    bag.items = (0..count).map(|key| (key, Item { name: format!("Item {key}"), count: 9 })).collect();
+    bag.items = (0..count)
+        .map(|key| {
+            (
+                key,
+                Item {
+                    name: format!("Item {key}"),
+                    count: 9,
+                },
+            )
+        })
+        .collect();
 }
 
 #[handler]
@@ -138,30 +180,62 @@ fn in_one_step(world: &mut World, ada: ClientId, send: impl FnOnce(&mut World)) 
     send(world);
     world.run(SECOND / 10);
     let events = &world[ada].events()[before..];
-    assert_eq!(events.iter().filter(|event| matches!(event, Event::Frame(_))).count(), 1);
-    assert_eq!(world[ada].own::<Bag>().items, world.get::<Bag>(world[ada].entity()).unwrap().items);
-    let changes =
-        events.iter().filter_map(|event| if let Event::Changed(change) = event { Some(change) } else { None });
-    changes.map(|change| format!("{:?} {}", change.kind, change.path[0])).collect()
+    assert_eq!(
+        events
+            .iter()
+            .filter(|event| matches!(event, Event::Frame(_)))
+            .count(),
+        1
+    );
+    assert_eq!(
+        world[ada].own::<Bag>().items,
+        world.get::<Bag>(world[ada].entity()).unwrap().items
+    );
+    let changes = events.iter().filter_map(|event| {
+        if let Event::Changed(change) = event {
+            Some(change)
+        } else {
+            None
+        }
+    });
+    changes
+        .map(|change| format!("{:?} {}", change.kind, change.path[0]))
+        .collect()
 }
 
 #[test]
 fn changes_that_undo_each_other_in_one_step_leave_the_replica_equal() {
     let (mut world, ada) = hoarder(2);
     let changes = in_one_step(&mut world, ada, |world| {
-        _ = (world.send_from(ada, Delete { key: 0 }), world.send_from(ada, Put { key: 0 }))
+        _ = (
+            world.send_from(ada, Delete { key: 0 }),
+            world.send_from(ada, Put { key: 0 }),
+        )
     });
     assert_eq!(changes, ["Replaced 0"]);
     let changes = in_one_step(&mut world, ada, |world| {
-        _ = (world.send_from(ada, Put { key: 5 }), world.send_from(ada, Delete { key: 5 }))
+        _ = (
+            world.send_from(ada, Put { key: 5 }),
+            world.send_from(ada, Delete { key: 5 }),
+        )
     });
     assert_eq!(changes, [""; 0]);
     let changes = in_one_step(&mut world, ada, |world| {
-        _ = (world.send_from(ada, Use { key: 1 }), world.send_from(ada, Use { key: 1 }))
+        _ = (
+            world.send_from(ada, Use { key: 1 }),
+            world.send_from(ada, Use { key: 1 }),
+        )
     });
-    assert_eq!((changes, world[ada].own::<Bag>().items[&1].count), (vec!["Modified 1".to_owned()], 7));
+    assert_eq!(
+        (changes, world[ada].own::<Bag>().items[&1].count),
+        (vec!["Modified 1".to_owned()], 7)
+    );
     let changes = in_one_step(&mut world, ada, |world| {
-        _ = (world.send_from(ada, Clear {}), world.send_from(ada, Put { key: 1 }), world.send_from(ada, Put { key: 2 }))
+        _ = (
+            world.send_from(ada, Clear {}),
+            world.send_from(ada, Put { key: 1 }),
+            world.send_from(ada, Put { key: 2 }),
+        )
     });
     assert_eq!(changes, ["Removed 0", "Replaced 1", "Added 2"]);
 }
@@ -176,8 +250,14 @@ fn one_item_in_a_bag_of_ten_thousand_costs_a_few_bytes_also_after_a_move() {
         world[ada].wire().len() - before
     };
     let frame_and_reply = cost(&|world| world.call(ada, Delete { key: 10_000 }).unwrap());
-    assert_eq!(cost(&|world| world.call(ada, Use { key: 9999 }).unwrap()) - frame_and_reply, 16);
-    assert_eq!(cost(&|world| world.call(ada, Delete { key: 5000 }).unwrap()) - frame_and_reply, 9);
+    assert_eq!(
+        cost(&|world| world.call(ada, Use { key: 9999 }).unwrap()) - frame_and_reply,
+        16
+    );
+    assert_eq!(
+        cost(&|world| world.call(ada, Delete { key: 5000 }).unwrap()) - frame_and_reply,
+        9
+    );
 }
 
 #[test]
@@ -190,9 +270,16 @@ fn a_field_with_a_rate_is_sent_no_oftener_and_misses_nothing_through_moves_and_n
             world.move_all();
         }
     }
-    let frames = world[ada].events().split(|event| matches!(event, Event::Frame(_)));
-    let updates = frames.filter(|frame| frame.iter().any(|event| matches!(event, Event::Changed(_)))).count();
-    assert_eq!((updates, world[ada].own::<Bag>().log.len() < 100), (10, true));
+    let frames = world[ada]
+        .events()
+        .split(|event| matches!(event, Event::Frame(_)));
+    let updates = frames
+        .filter(|frame| frame.iter().any(|event| matches!(event, Event::Changed(_))))
+        .count();
+    assert_eq!(
+        (updates, world[ada].own::<Bag>().log.len() < 100),
+        (10, true)
+    );
     let again = world.log_in("ada");
     assert_eq!(world[again].own::<Bag>().log, (0..100).collect());
 }

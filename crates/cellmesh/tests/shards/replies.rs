@@ -59,9 +59,18 @@ fn open(_: Ready, vault: &mut Vault) {
 
 /// Nothing at all is answered only on release.
 #[handler]
-fn withdraw(call: Withdraw, ctx: &mut Ctx, vault: &mut Vault, responder: Responder<Withdraw>) -> Result<(), Teller> {
-    vault.gold =
-        vault.gold.checked_sub(call.gold).ok_or_else(|| Teller::TooPoor { missing: call.gold - vault.gold })?;
+fn withdraw(
+    call: Withdraw,
+    ctx: &mut Ctx,
+    vault: &mut Vault,
+    responder: Responder<Withdraw>,
+) -> Result<(), Teller> {
+    vault.gold = vault
+        .gold
+        .checked_sub(call.gold)
+        .ok_or_else(|| Teller::TooPoor {
+            missing: call.gold - vault.gold,
+        })?;
     if call.gold == 0 {
         vault.waiting.push(responder)
     } else {
@@ -103,7 +112,14 @@ fn forge(call: Forge, ctx: &mut Ctx) {
 
 #[handler]
 fn withdrawn(reply: Reply<Withdraw>, ctx: &Ctx) {
-    note(ctx, format!("{} {:?}", reply.call.gold, reply.result.map_err(|refusal| refusal.cause::<Teller>())));
+    note(
+        ctx,
+        format!(
+            "{} {:?}",
+            reply.call.gold,
+            reply.result.map_err(|refusal| refusal.cause::<Teller>())
+        ),
+    );
 }
 
 macro_rules! faults {
@@ -122,7 +138,9 @@ fn bank() -> Mailbox {
 }
 
 fn town(seed: u64) -> (World, ClientId, Mailbox) {
-    let game = Game::new::<Customer>("town").space(Space::new::<Street>("a")).space(Space::new::<Street>("b"));
+    let game = Game::new::<Customer>("town")
+        .space(Space::new::<Street>("a"))
+        .space(Space::new::<Street>("b"));
     let mut world = World::with_seed(game, seed);
     let ada = world.log_in("ada");
     heard_by_all();
@@ -140,7 +158,10 @@ fn a_reply_or_a_typed_refusal_reaches_the_asker_and_then_its_client() {
         ("too_poor", "5 short.", Some(Teller::TooPoor { missing: 5 }))
     );
     assert_eq!(refusal.cause::<Fault>(), None);
-    assert_eq!(heard(cell), ["30 Ok(70)", "75 Err(Some(TooPoor { missing: 5 }))"]);
+    assert_eq!(
+        heard(cell),
+        ["30 Ok(70)", "75 Err(Some(TooPoor { missing: 5 }))"]
+    );
 }
 
 #[test]
@@ -149,10 +170,16 @@ fn each_way_of_failing_has_its_fault_and_comes_once() {
     world.expect_errors();
     let expected = act(&mut world, cell, |ctx| {
         [
-            (ctx.ask(Mailbox::default(), Stall {}).id(), Fault::NoSuchEntity),
+            (
+                ctx.ask(Mailbox::default(), Stall {}).id(),
+                Fault::NoSuchEntity,
+            ),
             (ctx.ask(bank(), Explode {}).id(), Fault::InternalError),
             (ctx.ask(bank(), Unheard {}).id(), Fault::UnknownCall),
-            (ctx.ask(bank(), Stall {}).timeout(3 * SECOND).id(), Fault::Timeout),
+            (
+                ctx.ask(bank(), Stall {}).timeout(3 * SECOND).id(),
+                Fault::Timeout,
+            ),
             (ctx.ask(bank(), Stall {}).id(), Fault::Timeout),
         ]
     });
@@ -163,7 +190,10 @@ fn each_way_of_failing_has_its_fault_and_comes_once() {
     }
     assert_eq!(
         world.errors(),
-        ["`explode` panicked for a Bank and was undone: boom", "Bank has no handler for Unheard in this part"]
+        [
+            "`explode` panicked for a Bank and was undone: boom",
+            "Bank has no handler for Unheard in this part"
+        ]
     );
 }
 
@@ -172,18 +202,28 @@ fn a_call_to_the_wrong_kind_is_an_error_only_if_nobody_hears_its_refusal() {
     let (mut world, ada, cell) = town(0);
     world.expect_errors();
     let stranger = world[ada].entity().base();
-    let id = act(&mut world, cell, move |ctx| ctx.ask(stranger, Stall {}).id());
+    let id = act(&mut world, cell, move |ctx| {
+        ctx.ask(stranger, Stall {}).id()
+    });
     world.run(SECOND);
-    assert_eq!((heard(cell), world.errors().len()), (vec![format!("{id} UnknownCall")], 0));
+    assert_eq!(
+        (heard(cell), world.errors().len()),
+        (vec![format!("{id} UnknownCall")], 0)
+    );
     act(&mut world, cell, move |ctx| ctx.send(stranger, Stall {}));
     world.run(SECOND);
-    assert!(matches!(world.errors(), [error] if error.ends_with("has no handler for Stall in this part")));
+    assert!(
+        matches!(world.errors(), [error] if error.ends_with("has no handler for Stall in this part"))
+    );
 }
 
 #[test]
 fn a_reply_after_its_timeout_is_dropped() {
     let (mut world, ada, cell) = town(0);
-    assert_eq!(world.call(ada, Borrow { gold: 0 }).unwrap_err().cause(), Some(Fault::Timeout));
+    assert_eq!(
+        world.call(ada, Borrow { gold: 0 }).unwrap_err().cause(),
+        Some(Fault::Timeout)
+    );
     world.ask(bank(), Release).unwrap();
     world.run(SECOND);
     assert_eq!(heard(cell), ["0 Err(None)"]);
@@ -197,11 +237,17 @@ fn a_pending_reply_follows_its_asker_through_teleports_moves_and_a_faulty_networ
         world.run(SECOND / 2);
         world.set_network_faults(0.05);
         for space in ["b", "a", "b"] {
-            act(&mut world, cell, move |ctx| ctx.teleport(space, Vec3::default()));
+            act(&mut world, cell, move |ctx| {
+                ctx.teleport(space, Vec3::default())
+            });
             world.move_all();
         }
         world.send(bank(), Release);
-        assert_eq!(world.wait_for(|world| world[ada].reply(&ticket)), Ok(100), "seed {seed}");
+        assert_eq!(
+            world.wait_for(|world| world[ada].reply(&ticket)),
+            Ok(100),
+            "seed {seed}"
+        );
     }
 }
 
@@ -211,32 +257,64 @@ fn a_client_is_answered_when_the_part_that_was_to_answer_leaves_the_world() {
     let ticket = world.send_from(ada, Borrow { gold: 0 });
     world.run(SECOND);
     act(&mut world, cell.entity().base(), |ctx| ctx.leave_world());
-    assert_eq!(world.wait_for(|world| world[ada].reply(&ticket)).unwrap_err().cause(), Some(Fault::NotInASpace));
+    assert_eq!(
+        world
+            .wait_for(|world| world[ada].reply(&ticket))
+            .unwrap_err()
+            .cause(),
+        Some(Fault::NotInASpace)
+    );
 }
 
 #[test]
 fn a_handler_knows_its_caller_and_a_client_cannot_forge_a_responder() {
     let (mut world, ada, cell) = town(0);
-    assert_eq!(world.call(ada, WhoAmI {}), Ok(format!("{:?}", Caller::Client(world[ada].account()))));
-    act(&mut world, cell, |ctx| (ctx.send(bank(), WhoAmI {}), ctx.after(SECOND / 2, WhoAmI {})).0);
+    assert_eq!(
+        world.call(ada, WhoAmI {}),
+        Ok(format!("{:?}", Caller::Client(world[ada].account())))
+    );
+    act(&mut world, cell, |ctx| {
+        (
+            ctx.send(bank(), WhoAmI {}),
+            ctx.after(SECOND / 2, WhoAmI {}),
+        )
+            .0
+    });
     world.run(SECOND);
     assert_eq!(
         (heard(bank()), heard(cell).pop()),
-        (vec![format!("{:?}", Caller::Entity(cell))], Some("Engine".to_owned()))
+        (
+            vec![format!("{:?}", Caller::Entity(cell))],
+            Some("Engine".to_owned())
+        )
     );
     let forged = world.call_by_name(ada, "Forge", named([("responder", Value::Binary(vec![]))]));
-    assert_eq!(forged.unwrap_err().reason(), "Forge: `responder`: a client cannot send a responder");
+    assert_eq!(
+        forged.unwrap_err().reason(),
+        "Forge: `responder`: a client cannot send a responder"
+    );
 }
 
 #[test]
 fn an_ask_that_is_given_up_times_out_at_once_and_once() {
     let mut world = World::new(Game::new::<Customer>("bank").space(Space::new::<Street>("a")));
     let ada = world.log_in("ada");
-    let (cell, bank) = (world[ada].entity().cell(), EntityId::service::<Bank>().base());
-    let ask = act(&mut world, cell, move |ctx| ctx.ask(bank, Stall {}).timeout(Duration::MAX).id());
+    let (cell, bank) = (
+        world[ada].entity().cell(),
+        EntityId::service::<Bank>().base(),
+    );
+    let ask = act(&mut world, cell, move |ctx| {
+        ctx.ask(bank, Stall {}).timeout(Duration::MAX).id()
+    });
     heard_by_all();
     for replies in [1, 0] {
         act(&mut world, cell, move |ctx| ctx.give_up(ask));
-        assert_eq!(heard(cell).iter().filter(|text| text.to_lowercase().contains("timeout")).count(), replies);
+        assert_eq!(
+            heard(cell)
+                .iter()
+                .filter(|text| text.to_lowercase().contains("timeout"))
+                .count(),
+            replies
+        );
     }
 }

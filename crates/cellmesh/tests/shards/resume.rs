@@ -40,7 +40,14 @@ fn calls_in_both_directions_arrive_once_and_in_order_through_resumes_moves_and_t
             assert_eq!(numbers, Vec::from_iter(0..60), "way {way}, seed {seed}");
         }
         assert_eq!(world[ada].own::<Wallet>().gold, 60, "seed {seed}");
-        assert!(world[ada].events().iter().filter(|event| **event == Event::Resumed).count() > 5);
+        assert!(
+            world[ada]
+                .events()
+                .iter()
+                .filter(|event| **event == Event::Resumed)
+                .count()
+                > 5
+        );
     }
 }
 
@@ -49,15 +56,21 @@ fn a_client_gets_what_it_was_told_while_away_by_its_avatar_its_view_and_what_it_
     let (mut world, [ada, friend]) = joined(0);
     let [account, friend] = [ada, friend].map(|client| world[client].account());
     let avatar = act(&mut world, account.base(), |ctx| ctx.create::<Actor>().id());
-    act(&mut world, account.base(), move |ctx| (ctx.give_client(avatar), ctx.watch(friend)));
+    act(&mut world, account.base(), move |ctx| {
+        (ctx.give_client(avatar), ctx.watch(friend))
+    });
     world.run(SECOND);
     world.disconnect(ada);
     world.run(2 * SECOND);
     for (way, part) in (0..).zip([avatar.base(), friend.base(), SpaceId::named("b").cell()]) {
         if way < 2 {
-            act(&mut world, part, move |ctx| ctx.tell(ctx.viewers(), Heard { way, n: 0 }));
+            act(&mut world, part, move |ctx| {
+                ctx.tell(ctx.viewers(), Heard { way, n: 0 })
+            });
         } else {
-            act(&mut world, avatar.base(), move |ctx| ctx.tell(Clients::Seeing(part), Heard { way, n: 0 }));
+            act(&mut world, avatar.base(), move |ctx| {
+                ctx.tell(Clients::Seeing(part), Heard { way, n: 0 })
+            });
         }
     }
     world.run(SECOND);
@@ -66,7 +79,10 @@ fn a_client_gets_what_it_was_told_while_away_by_its_avatar_its_view_and_what_it_
     world.run(SECOND);
     let mut ways = Vec::from_iter(world[ada].received::<Heard>().iter().map(|it| it.way));
     ways.sort_unstable();
-    assert_eq!((ways, world[ada].entity(), world[ada].sees(friend)), (vec![0, 1, 2], avatar, true));
+    assert_eq!(
+        (ways, world[ada].entity(), world[ada].sees(friend)),
+        (vec![0, 1, 2], avatar, true)
+    );
     assert_eq!(world.call(ada, Earn { gold: 1 }), Ok(1));
 }
 
@@ -77,7 +93,9 @@ fn a_resume_is_refused_after_the_window_and_after_another_login() {
     world.set_stalled(replaced, true);
     let second = world.log_in("1");
     world.run(WINDOW + 2 * SECOND);
-    [late, replaced].into_iter().for_each(|client| world.resume(client));
+    [late, replaced]
+        .into_iter()
+        .for_each(|client| world.resume(client));
     world.run(SECOND);
     assert_eq!(
         [late, replaced, second].map(|it| world[it].closed().map(|close| &*close.code)),
@@ -90,15 +108,25 @@ fn a_gate_that_dies_causes_one_disconnect_for_each_player_who_stays_away_and_non
     let (mut world, [gone, back]) = joined(0);
     let account = world[gone].account();
     let avatar = act(&mut world, account.base(), |ctx| ctx.create::<Actor>().id());
-    act(&mut world, account.base(), move |ctx| ctx.give_client(avatar));
+    act(&mut world, account.base(), move |ctx| {
+        ctx.give_client(avatar)
+    });
     world.run(SECOND);
     heard_by_all();
-    [gone, back].into_iter().for_each(|client| world.set_stalled(client, true));
+    [gone, back]
+        .into_iter()
+        .for_each(|client| world.set_stalled(client, true));
     world.run(3 * SECOND);
     world.resume(back);
     world.run(60 * SECOND);
-    assert_eq!([account, avatar].map(|id| heard(id.base())), [["Disconnect", "Logout"]; 2]);
-    assert_eq!((heard(world[back].account().base()), world[back].closed()), (vec!["Reconnect".to_owned()], None));
+    assert_eq!(
+        [account, avatar].map(|id| heard(id.base())),
+        [["Disconnect", "Logout"]; 2]
+    );
+    assert_eq!(
+        (heard(world[back].account().base()), world[back].closed()),
+        (vec!["Reconnect".to_owned()], None)
+    );
 }
 
 #[test]
@@ -108,10 +136,16 @@ fn a_client_resumes_after_its_base_and_its_cell_have_died_together() {
     world.run(2 * SECOND);
     world.call(ada, Direct { way: 0, n: 2 }).unwrap();
     world.set_stalled(ada, true);
-    world.shards().into_iter().for_each(|shard| world.crash(shard));
+    world
+        .shards()
+        .into_iter()
+        .for_each(|shard| world.crash(shard));
     world.resume(ada);
     world.call(ada, Direct { way: 0, n: 3 }).unwrap();
-    assert_eq!(Vec::from_iter(world[ada].received::<Heard>().iter().map(|it| it.n)), [1, 2, 3]);
+    assert_eq!(
+        Vec::from_iter(world[ada].received::<Heard>().iter().map(|it| it.n)),
+        [1, 2, 3]
+    );
 }
 
 #[test]
@@ -119,9 +153,14 @@ fn a_client_for_which_too_much_has_gathered_is_told_that_it_cannot_go_on() {
     let (mut world, [ada]) = joined(0);
     let part = world[ada].account().base();
     world.disconnect(ada);
-    act(&mut world, part, |ctx| (0..70_000).for_each(|n| ctx.tell(ctx.client(), Heard { way: 0, n })));
+    act(&mut world, part, |ctx| {
+        (0..70_000).for_each(|n| ctx.tell(ctx.client(), Heard { way: 0, n }))
+    });
     world.resume(ada);
-    assert_eq!(world.wait_for(|world| world[ada].closed().cloned()).code, "too_slow");
+    assert_eq!(
+        world.wait_for(|world| world[ada].closed().cloned()).code,
+        "too_slow"
+    );
 }
 
 #[test]
@@ -143,5 +182,8 @@ fn calls_that_wait_for_a_client_outlive_a_crash_and_come_once() {
     world.run(SECOND);
     tell(&mut world, 5);
     world.run(SECOND);
-    assert_eq!(Vec::from_iter(world[ada].received::<Heard>().iter().map(|heard| heard.n)), [1, 2, 3, 4, 5]);
+    assert_eq!(
+        Vec::from_iter(world[ada].received::<Heard>().iter().map(|heard| heard.n)),
+        [1, 2, 3, 4, 5]
+    );
 }

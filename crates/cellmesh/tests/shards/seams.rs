@@ -19,11 +19,22 @@ type View = BTreeMap<replica::EntityId, ([f32; 3], String)>;
 
 fn view(world: &World, client: ClientId) -> View {
     let entities = world[client].replica().entities();
-    entities.map(|it| (it.id(), (it.position(), format!("{:?}", Vec::from_iter(it.fields()))))).collect()
+    entities
+        .map(|it| {
+            (
+                it.id(),
+                (it.position(), format!("{:?}", Vec::from_iter(it.fields()))),
+            )
+        })
+        .collect()
 }
 
 fn resets(world: &World, client: ClientId) -> usize {
-    world[client].events().iter().filter(|event| **event == Event::Reset(Part::Cell)).count()
+    world[client]
+        .events()
+        .iter()
+        .filter(|event| **event == Event::Reset(Part::Cell))
+        .count()
 }
 
 fn at(x: f32, z: f32) -> Vec3 {
@@ -51,10 +62,26 @@ fn cell_of(world: &World, client: ClientId) -> Option<cellmesh::testing::Shard> 
 /// Some walk, and three go further in a tick than the ghosts reach.
 fn set_off(world: &mut World, clients: &[ClientId]) {
     for (number, client) in clients.iter().enumerate() {
-        let (at, stride) = (world.position(world[*client].entity()).unwrap(), if number < 3 { 30.0 } else { 0.4 });
-        world.send_from(*client, Begin { seed: number as u64 + 1, at, stride, ..Begin::default() });
+        let (at, stride) = (
+            world.position(world[*client].entity()).unwrap(),
+            if number < 3 { 30.0 } else { 0.4 },
+        );
+        world.send_from(
+            *client,
+            Begin {
+                seed: number as u64 + 1,
+                at,
+                stride,
+                ..Begin::default()
+            },
+        );
         if number % 3 == 0 {
-            world.send_from(*client, Join { team: world[clients[0]].entity() });
+            world.send_from(
+                *client,
+                Join {
+                    team: world[clients[0]].entity(),
+                },
+            );
         }
     }
 }
@@ -63,7 +90,9 @@ fn set_off(world: &mut World, clients: &[ClientId]) {
 fn the_same_walk_looks_the_same_in_one_cell_and_in_many() {
     let [mut one, mut many] = [(); 2].map(|()| World::new(game(space().hysteresis(0.0))));
     let clients = [&mut one, &mut many].map(|world| populate(world, 24))[0].clone();
-    [&mut one, &mut many].into_iter().for_each(|world| set_off(world, &clients));
+    [&mut one, &mut many]
+        .into_iter()
+        .for_each(|world| set_off(world, &clients));
     // The harness loses what waits for a shard that moves, where a host passes it on. Just after a tick, nothing waits.
     for world in [&mut one, &mut many] {
         let tick = world[clients[0]].replica().tick();
@@ -75,7 +104,9 @@ fn the_same_walk_looks_the_same_in_one_cell_and_in_many() {
     for tick in 0..1400 {
         many.set_cells([4, 6, 2, 1][tick / 350]);
         let before = Vec::from_iter(clients.iter().map(|client| cell_of(&many, *client)));
-        [&mut one, &mut many].into_iter().for_each(|world| world.run(TICK));
+        [&mut one, &mut many]
+            .into_iter()
+            .for_each(|world| world.run(TICK));
         if tick % 37 == 0 {
             let shards = many.shards();
             many.move_shard(shards[4 + tick % (shards.len() - 4)]);
@@ -102,33 +133,59 @@ fn the_same_walk_looks_the_same_in_one_cell_and_in_many() {
             let recent = || history.iter().map(|views| &views[number]);
             for (id, (position, fields)) in &seen {
                 // It is where it was a moment ago, and if that is within range, then it has the fields that it had.
-                let was_there = truth.iter().any(|all| all.get(id).is_none_or(|(then, _)| then == position));
-                assert!(was_there, "tick {tick}: {number} sees {id:?} at {position:?}");
+                let was_there = truth
+                    .iter()
+                    .any(|all| all.get(id).is_none_or(|(then, _)| then == position));
+                assert!(
+                    was_there,
+                    "tick {tick}: {number} sees {id:?} at {position:?}"
+                );
                 let [x, _, z] = me.position();
-                assert!((position[0] - x).hypot(position[2] - z) < RADIUS + 0.1 || !truth[0].contains_key(id));
+                assert!(
+                    (position[0] - x).hypot(position[2] - z) < RADIUS + 0.1
+                        || !truth[0].contains_key(id)
+                );
                 if recent().all(|view| view.contains_key(id)) {
-                    assert!(recent().any(|view| view[id].1 == *fields), "tick {tick}: {number} sees {fields}");
+                    assert!(
+                        recent().any(|view| view[id].1 == *fields),
+                        "tick {tick}: {number} sees {fields}"
+                    );
                     compared += 1;
                 }
             }
             // What is in range from wherever the two have been in that time is seen.
             let is_near = |id| {
-                let pairs = truth
-                    .iter()
-                    .flat_map(|mine| truth.iter().map(|its| (mine[&me.id()].0, its.get(id))).collect::<Vec<_>>());
-                pairs
-                    .into_iter()
-                    .all(|([x, _, z], it)| it.is_none_or(|(it, _)| (it[0] - x).hypot(it[2] - z) < RADIUS - 0.1))
+                let pairs = truth.iter().flat_map(|mine| {
+                    truth
+                        .iter()
+                        .map(|its| (mine[&me.id()].0, its.get(id)))
+                        .collect::<Vec<_>>()
+                });
+                pairs.into_iter().all(|([x, _, z], it)| {
+                    it.is_none_or(|(it, _)| (it[0] - x).hypot(it[2] - z) < RADIUS - 0.1)
+                })
             };
-            let missed = history[0][number].keys().find(|id| is_near(*id) && !seen.contains_key(*id));
+            let missed = history[0][number]
+                .keys()
+                .find(|id| is_near(*id) && !seen.contains_key(*id));
             assert_eq!(missed, None, "tick {tick}: {number} misses one");
         }
     }
-    assert_eq!((counts.iter().max(), counts.last()), (Some(&6), Some(&1)), "{counts:?}");
-    assert!(crossings > 500 && compared > 50_000, "{crossings} crossings, {compared} comparisons");
+    assert_eq!(
+        (counts.iter().max(), counts.last()),
+        (Some(&6), Some(&1)),
+        "{counts:?}"
+    );
+    assert!(
+        crossings > 500 && compared > 50_000,
+        "{crossings} crossings, {compared} comparisons"
+    );
     for client in &clients {
         assert_eq!(resets(&many, *client), resets(&one, *client));
-        assert_eq!(many.position(many[*client].entity()), one.position(one[*client].entity()));
+        assert_eq!(
+            many.position(many[*client].entity()),
+            one.position(one[*client].entity())
+        );
     }
 }
 
@@ -138,35 +195,78 @@ fn two_who_walk_together_over_every_border_and_corner_never_lose_sight_or_miss_a
     let pair = [clients[0], clients[1]];
     for (client, offset) in pair.into_iter().zip([0.0, 7.0]) {
         let (from, to) = (at(20.0 + offset, 26.0), at(140.0 + offset, 146.0));
-        world.call(client, Begin { seed: 1, at: from, stride: 0.5, pace_to: Some(to), importance: None }).unwrap();
+        world
+            .call(
+                client,
+                Begin {
+                    seed: 1,
+                    at: from,
+                    stride: 0.5,
+                    pace_to: Some(to),
+                    importance: None,
+                },
+            )
+            .unwrap();
     }
     world.run(SECOND);
-    let marks = pair.map(|client| (world[client].events().len(), world[client].received::<Noted>().len()));
-    let (entities, mut cells_seen, mut last) = (pair.map(|client| world[client].entity()), Vec::new(), [None; 4]);
+    let marks = pair.map(|client| {
+        (
+            world[client].events().len(),
+            world[client].received::<Noted>().len(),
+        )
+    });
+    let (entities, mut cells_seen, mut last) = (
+        pair.map(|client| world[client].entity()),
+        Vec::new(),
+        [None; 4],
+    );
     for number in 0..600 {
         world.send(entities[0].cell(), Greet { number });
         world.send_from(pair[1], Pay {});
         world.run(if number % 2 == 0 { TICK } else { 4 * TICK });
         cells_seen.extend(cell_of(&world, pair[0]).filter(|cell| !cells_seen.contains(cell)));
         for (index, last) in last.iter_mut().enumerate() {
-            let now = world[pair[index / 2]].position(entities[index % 2]).unwrap();
+            let now = world[pair[index / 2]]
+                .position(entities[index % 2])
+                .unwrap();
             let ticks = if number % 2 == 0 { 1 } else { 4 } + LAG_MAX;
-            assert!(last.replace(now).is_none_or(|last: Vec3| last.distance(now) <= 0.51 * ticks as f32));
+            assert!(
+                last.replace(now)
+                    .is_none_or(|last: Vec3| last.distance(now) <= 0.51 * ticks as f32)
+            );
         }
     }
     world.run(3 * SECOND);
     assert!(cells_seen.len() >= 3, "{cells_seen:?}");
-    assert!(world.get::<Diary>(entities[0]).unwrap().greetings.into_iter().eq(0..600));
+    assert!(
+        world
+            .get::<Diary>(entities[0])
+            .unwrap()
+            .greetings
+            .into_iter()
+            .eq(0..600)
+    );
     assert_eq!(world.get::<Vault>(entities[1]).unwrap().coins, 600);
     for (index, (events, calls)) in marks.into_iter().enumerate() {
         let (client, other) = (&world[pair[index]], entities[1 - index]);
         let other_id = world[pair[1 - index]].replica().me().unwrap().id();
         assert!(
-            !client.events()[events..].iter().any(|it| [Event::Left(other_id), Event::Reset(Part::Cell)].contains(it))
+            !client.events()[events..].iter().any(|it| [
+                Event::Left(other_id),
+                Event::Reset(Part::Cell)
+            ]
+            .contains(it))
         );
-        let heard =
-            Vec::from_iter(client.received::<Noted>()[calls..].iter().filter(|it| it.by == other).map(|it| it.number));
-        assert!(heard.len() > 200 && heard.windows(2).all(|pair| pair[1] == pair[0] + 1), "{heard:?}");
+        let heard = Vec::from_iter(
+            client.received::<Noted>()[calls..]
+                .iter()
+                .filter(|it| it.by == other)
+                .map(|it| it.number),
+        );
+        assert!(
+            heard.len() > 200 && heard.windows(2).all(|pair| pair[1] == pair[0] + 1),
+            "{heard:?}"
+        );
     }
 }
 
@@ -175,14 +275,34 @@ fn pacing_on_a_border_changes_no_cell() {
     let (mut world, clients) = quarters();
     let ada = clients[0];
     world
-        .call(ada, Begin { seed: 1, at: at(9.0, 9.0), stride: 0.1, pace_to: Some(at(150.0, 9.0)), importance: None })
+        .call(
+            ada,
+            Begin {
+                seed: 1,
+                at: at(9.0, 9.0),
+                stride: 0.1,
+                pace_to: Some(at(150.0, 9.0)),
+                importance: None,
+            },
+        )
         .unwrap();
     world.run(SECOND);
     let first = cell_of(&world, ada);
     world.run_until(|world| cell_of(world, ada).is_some_and(|cell| Some(cell) != first));
     let border = world.position(world[ada].entity()).unwrap() - at(RADIUS / 16.0, 0.0);
     let (west, east) = (border - at(1.0, 0.0), border + at(1.0, 0.0));
-    world.call(ada, Begin { seed: 1, at: west, stride: 0.3, pace_to: Some(east), importance: None }).unwrap();
+    world
+        .call(
+            ada,
+            Begin {
+                seed: 1,
+                at: west,
+                stride: 0.3,
+                pace_to: Some(east),
+                importance: None,
+            },
+        )
+        .unwrap();
     let second = cell_of(&world, ada);
     for _ in 0..200 {
         world.run(TICK);
@@ -197,27 +317,47 @@ fn queries_calls_the_grid_and_the_own_entity_reach_across_borders() {
     let mut cells_seen = Vec::new();
     world.call(far, Dig { at: at(1.0, 1.0) }).unwrap();
     for middle in [51.0, 79.0, 107.0] {
-        world.call(ada, Begin { seed: 1, at: at(middle, middle), ..Begin::default() }).unwrap();
+        world
+            .call(
+                ada,
+                Begin {
+                    seed: 1,
+                    at: at(middle, middle),
+                    ..Begin::default()
+                },
+            )
+            .unwrap();
         world.run(SECOND);
         let corner = (middle as usize - 23) / 28 * 7;
         let around = [corner, corner + 1, corner + 6, corner + 7];
-        let secrets = around.map(|number| number as u32 + 1).into_iter().chain([0]).collect();
+        let secrets = around
+            .map(|number| number as u32 + 1)
+            .into_iter()
+            .chain([0])
+            .collect();
         assert_eq!(world.call(ada, Look { at: at(1.0, 1.0) }), Ok(secrets));
         world.run(SECOND);
-        assert!(
-            around.iter().all(|number| !world
+        assert!(around.iter().all(|number| {
+            !world
                 .get::<Diary>(world[clients[*number]].entity())
                 .unwrap()
                 .greetings
-                .is_empty())
-        );
+                .is_empty()
+        }));
         cells_seen.push(
-            std::collections::BTreeSet::from(around.map(|number| format!("{:?}", cell_of(&world, clients[number]))))
-                .len(),
+            std::collections::BTreeSet::from(
+                around.map(|number| format!("{:?}", cell_of(&world, clients[number]))),
+            )
+            .len(),
         );
     }
-    assert!(cells_seen.contains(&4), "no four cells meet: {cells_seen:?}");
-    clients[1..].iter().for_each(|client| world.log_out(*client));
+    assert!(
+        cells_seen.contains(&4),
+        "no four cells meet: {cells_seen:?}"
+    );
+    clients[1..]
+        .iter()
+        .for_each(|client| world.log_out(*client));
     let plain = SpaceId::named("plain").entity();
     world.run_until(|world| world[ada].get::<Census>(plain).unwrap().walkers == 1);
     assert_eq!(world[ada].replica().entities().count(), 2);
@@ -229,7 +369,14 @@ fn one_who_enters_finds_its_neighbours_in_its_first_hook() {
     for name in ["23,23", "135,23", "23,135", "135,135"] {
         let client = world.log_in(name);
         world.run(SECOND);
-        assert_eq!(world.get::<Diary>(world[client].entity()).unwrap().met_on_entering, 4, "at {name}");
+        assert_eq!(
+            world
+                .get::<Diary>(world[client].entity())
+                .unwrap()
+                .met_on_entering,
+            4,
+            "at {name}"
+        );
     }
 }
 
@@ -245,15 +392,27 @@ fn a_tile_that_a_cell_has_closed_stays_closed_while_others_change() {
         }
         world.run(SECOND / 2);
     }
-    assert!(corners.iter().all(|it| !world.get::<Diary>(world[*it].entity()).unwrap().has_seen_a_door_reopen));
+    assert!(corners.iter().all(|it| {
+        !world
+            .get::<Diary>(world[*it].entity())
+            .unwrap()
+            .has_seen_a_door_reopen
+    }));
     world.run(3 * SECOND);
-    assert!(corners.iter().all(|it| world.call(*it, Look { at: at(3.0, 19.0) }).unwrap().last() == Some(&0)));
+    assert!(
+        corners
+            .iter()
+            .all(|it| world.call(*it, Look { at: at(3.0, 19.0) }).unwrap().last() == Some(&0))
+    );
 }
 
 #[test]
 fn crashes_at_any_step_of_splits_merges_and_crossings_lose_and_double_nothing() {
     for seed in 0..6 {
-        let (mut world, mut random) = (World::with_seed(game(space()), seed), fastrand::Rng::with_seed(seed));
+        let (mut world, mut random) = (
+            World::with_seed(game(space()), seed),
+            fastrand::Rng::with_seed(seed),
+        );
         let clients = populate(&mut world, 12);
         set_off(&mut world, &clients);
         world.run(2 * SECOND);
@@ -273,9 +432,17 @@ fn crashes_at_any_step_of_splits_merges_and_crossings_lose_and_double_nothing() 
         world.run(15 * SECOND);
         for client in &clients {
             let entity = world[*client].entity();
-            let (left, paid) = (world.get::<Gait>(entity).unwrap().coins, world.get::<Vault>(entity).unwrap().coins);
-            assert!(left + paid == 1000 && paid > 50, "seed {seed}: {left} and {paid}");
-            world.run_until(|world| world[*client].own::<Diary>().notes == world.get::<Diary>(entity).unwrap().notes);
+            let (left, paid) = (
+                world.get::<Gait>(entity).unwrap().coins,
+                world.get::<Vault>(entity).unwrap().coins,
+            );
+            assert!(
+                left + paid == 1000 && paid > 50,
+                "seed {seed}: {left} and {paid}"
+            );
+            world.run_until(|world| {
+                world[*client].own::<Diary>().notes == world.get::<Diary>(entity).unwrap().notes
+            });
         }
     }
 }
@@ -286,7 +453,16 @@ fn play_goes_on_over_borders_while_sql_is_away() {
     let (ada, before) = (clients[0], resets(&world, clients[0]));
     world.set_storage_outage(true);
     world
-        .call(ada, Begin { seed: 1, at: at(9.0, 9.0), stride: 1.0, pace_to: Some(at(149.0, 149.0)), importance: None })
+        .call(
+            ada,
+            Begin {
+                seed: 1,
+                at: at(9.0, 9.0),
+                stride: 1.0,
+                pace_to: Some(at(149.0, 149.0)),
+                importance: None,
+            },
+        )
         .unwrap();
     let far = world[clients[35]].entity();
     world.run_until(|world| world[ada].sees(far));
@@ -297,7 +473,8 @@ fn play_goes_on_over_borders_while_sql_is_away() {
 }
 
 #[test]
-fn a_space_that_is_marked_so_never_splits_and_one_that_has_split_merges_when_a_new_version_marks_it() {
+fn a_space_that_is_marked_so_never_splits_and_one_that_has_split_merges_when_a_new_version_marks_it()
+ {
     let (mut world, _) = quarters();
     world.deploy(game(space().never_split()));
     world.move_all();
@@ -309,12 +486,25 @@ fn a_space_that_is_marked_so_never_splits_and_one_that_has_split_merges_when_a_n
 #[test]
 fn nobody_near_leaves_a_view_while_cells_stall_in_splits_and_merges() {
     // In the first, a player is sent to a cell that has just been merged away.
-    for seed in (3..).take(std::env::var("CELLMESH_SEEDS").map_or(2, |seeds| seeds.parse().unwrap())) {
-        let (mut world, mut random) = (World::with_seed(game(space()), seed), fastrand::Rng::with_seed(seed));
+    for seed in
+        (3..).take(std::env::var("CELLMESH_SEEDS").map_or(2, |seeds| seeds.parse().unwrap()))
+    {
+        let (mut world, mut random) = (
+            World::with_seed(game(space()), seed),
+            fastrand::Rng::with_seed(seed),
+        );
         let clients = populate(&mut world, 72);
         for client in &clients {
             let at = world.position(world[*client].entity()).unwrap();
-            world.send_from(*client, Begin { seed: random.u64(1..), at, stride: 0.25, ..Begin::default() });
+            world.send_from(
+                *client,
+                Begin {
+                    seed: random.u64(1..),
+                    at,
+                    stride: 0.25,
+                    ..Begin::default()
+                },
+            );
         }
         world.run(SECOND);
         world.set_network_faults(0.02);
@@ -329,12 +519,24 @@ fn nobody_near_leaves_a_view_while_cells_stall_in_splits_and_merges() {
             }
             world.run(TICK);
             for (client, before) in clients.iter().zip(&mut views) {
-                let (replica, [x, _, z]) =
-                    (world[*client].replica(), world[*client].replica().me().unwrap().position());
+                let (replica, [x, _, z]) = (
+                    world[*client].replica(),
+                    world[*client].replica().me().unwrap().position(),
+                );
                 let is_near = |[at_x, _, at_z]: [f32; 3]| (at_x - x).hypot(at_z - z) < RADIUS - 5.0;
-                let lost = before.iter().find(|(id, (at, _))| is_near(*at) && replica.entity(**id).is_none());
-                assert_eq!(lost, None, "seed {seed}, tick {tick}, {} cells, at {x} {z}", cells(&world));
-                *before = replica.entities().map(|it| (it.id(), (it.position(), String::new()))).collect();
+                let lost = before
+                    .iter()
+                    .find(|(id, (at, _))| is_near(*at) && replica.entity(**id).is_none());
+                assert_eq!(
+                    lost,
+                    None,
+                    "seed {seed}, tick {tick}, {} cells, at {x} {z}",
+                    cells(&world)
+                );
+                *before = replica
+                    .entities()
+                    .map(|it| (it.id(), (it.position(), String::new())))
+                    .collect();
             }
         }
         assert_eq!(cells(&world), 1);

@@ -53,7 +53,11 @@ fn warm(heat: &mut Heat, burning: Option<&Burning>, #[resource] rules: &Rules) {
 
 #[system]
 fn gamble(ctx: &mut Ctx, pose: &mut Pose, luck: &mut Luck, #[state] turns: &mut u32) {
-    THREADS.lock().unwrap().iter_mut().for_each(|threads| _ = threads.insert(thread::current().id()));
+    THREADS
+        .lock()
+        .unwrap()
+        .iter_mut()
+        .for_each(|threads| _ = threads.insert(thread::current().id()));
     *turns += 1;
     luck.rolls = luck.rolls.wrapping_mul(31) + ctx.random_below(1000) as u64 + u64::from(*turns);
     pose.position.x += ctx.random() - 0.5;
@@ -64,7 +68,11 @@ fn gamble(ctx: &mut Ctx, pose: &mut Pose, luck: &mut Luck, #[state] turns: &mut 
 
 #[system]
 fn feel(pose: &Pose, neighbours: &mut Neighbours, others: Query<Heat>) {
-    neighbours.hottest = others.within(pose.position, 3.0).map(|other| *other.degrees).max().unwrap_or(0);
+    neighbours.hottest = others
+        .within(pose.position, 3.0)
+        .map(|other| *other.degrees)
+        .max()
+        .unwrap_or(0);
 }
 
 #[system]
@@ -97,12 +105,21 @@ fn hearth() -> Mailbox {
 }
 
 fn game(space: impl FnOnce(Space) -> Space) -> Game {
-    let game = Game::new::<Nobody>("fire").resource(Rules { step: 1, ignition: 10 });
-    game.space(space(Space::new::<Hearth>("hearth"))).space(Space::new::<Hearth>("cold"))
+    let game = Game::new::<Nobody>("fire").resource(Rules {
+        step: 1,
+        ignition: 10,
+    });
+    game.space(space(Space::new::<Hearth>("hearth")))
+        .space(Space::new::<Hearth>("cold"))
 }
 
 fn light(world: &mut World) -> (EntityId, EntityId) {
-    act(world, hearth(), |ctx| (ctx.spawn::<Log>(Vec3::default()).id(), ctx.spawn::<Cat>(Vec3::default()).id()))
+    act(world, hearth(), |ctx| {
+        (
+            ctx.spawn::<Log>(Vec3::default()).id(),
+            ctx.spawn::<Cat>(Vec3::default()).id(),
+        )
+    })
 }
 
 #[test]
@@ -111,29 +128,55 @@ fn a_later_system_sees_what_an_earlier_one_did_to_another_kind() {
         let mut world = World::new(game(|space| space).order(&order));
         let (log, cat) = light(&mut world);
         world.run(SECOND / 5);
-        assert_eq!(world.get::<Heat>(log).unwrap().degrees - world.get::<Neighbours>(cat).unwrap().hottest, lag);
+        assert_eq!(
+            world.get::<Heat>(log).unwrap().degrees - world.get::<Neighbours>(cat).unwrap().hottest,
+            lag
+        );
     }
 }
 
 #[test]
-fn a_returned_component_is_inserted_once_and_a_resource_stays_in_its_shard_through_moves_and_restarts() {
-    let game = || game(|space| space.resource(Rules { step: 5, ignition: 12 }));
+fn a_returned_component_is_inserted_once_and_a_resource_stays_in_its_shard_through_moves_and_restarts()
+ {
+    let game = || {
+        game(|space| {
+            space.resource(Rules {
+                step: 5,
+                ignition: 12,
+            })
+        })
+    };
     let mut world = World::new(game());
     let (log, _) = light(&mut world);
-    world.run_until(|world| world.get::<Burning>(log).is_some_and(|burning| burning.ticks == 10));
+    world.run_until(|world| {
+        world
+            .get::<Burning>(log)
+            .is_some_and(|burning| burning.ticks == 10)
+    });
     assert_eq!(world.get::<Heat>(log).unwrap().degrees, 15);
     world.move_all();
     world.run(SECOND / 2);
     world.restart(game(), SECOND);
     world.run(3 * SECOND);
-    assert_eq!([hearth(), SpaceId::named("cold").cell()].map(|space| world.ask(space, Sniff {})), [Ok(40), Ok(0)]);
+    assert_eq!(
+        [hearth(), SpaceId::named("cold").cell()].map(|space| world.ask(space, Sniff {})),
+        [Ok(40), Ok(0)]
+    );
 }
 
 #[test]
 fn a_resource_that_no_code_changes_follows_the_game_to_a_new_version() {
     let mut world = World::new(game(|space| space));
     world.run(SECOND);
-    world.restart(game(|space| space.resource(Rules { step: 1000, ignition: 1 })), SECOND);
+    world.restart(
+        game(|space| {
+            space.resource(Rules {
+                step: 1000,
+                ignition: 1,
+            })
+        }),
+        SECOND,
+    );
     let (log, _) = light(&mut world);
     assert_eq!(world.get::<Heat>(log).unwrap().degrees, 1000);
 }
@@ -141,7 +184,16 @@ fn a_resource_that_no_code_changes_follows_the_game_to_a_new_version() {
 #[test]
 fn systems_that_run_at_once_leave_the_very_same_world() {
     let play = |parallel: bool, seed: u64| {
-        let mut world = World::with_seed(game(|space| if parallel { space.parallel_systems() } else { space }), seed);
+        let mut world = World::with_seed(
+            game(|space| {
+                if parallel {
+                    space.parallel_systems()
+                } else {
+                    space
+                }
+            }),
+            seed,
+        );
         (0..20).for_each(|_| _ = light(&mut world));
         world.run(5 * SECOND);
         world.move_all();
@@ -150,7 +202,10 @@ fn systems_that_run_at_once_leave_the_very_same_world() {
     };
     *THREADS.lock().unwrap() = Some(HashSet::new());
     for seed in 0..5 {
-        assert!(play(true, seed) == play(false, seed) && play(false, seed) != play(false, seed + 1), "seed {seed}");
+        assert!(
+            play(true, seed) == play(false, seed) && play(false, seed) != play(false, seed + 1),
+            "seed {seed}"
+        );
     }
     // Other tests may have added their own threads, but none of rayon's.
     let threads = THREADS.lock().unwrap().take().unwrap();
@@ -175,12 +230,19 @@ fn a_system_that_panics_is_undone_for_that_entity_alone() {
     kinds! { Ember: |parts| parts.cell().with::<Heat>().system(scorch); }
     let mut world = World::new(game(Space::parallel_systems).kind::<Ember>());
     world.expect_errors();
-    let embers =
-        act(&mut world, hearth(), |ctx| [0.0, 1.0, 2.0, 3.0].map(|x| ctx.spawn::<Ember>(Vec3::new(x, 0.0, 0.0)).id()));
-    assert_eq!(embers.map(|ember| world.get::<Heat>(ember).unwrap().degrees), [1, 0, 0, 1]);
+    let embers = act(&mut world, hearth(), |ctx| {
+        [0.0, 1.0, 2.0, 3.0].map(|x| ctx.spawn::<Ember>(Vec3::new(x, 0.0, 0.0)).id())
+    });
+    assert_eq!(
+        embers.map(|ember| world.get::<Heat>(ember).unwrap().degrees),
+        [1, 0, 0, 1]
+    );
     assert!(
         world.errors()[0] == "`scorch` panicked for a Ember and was undone: too hot"
             && world.errors()[1].ends_with("is not finite")
     );
-    assert_eq!((world.ask(hearth(), Sniff {}), world.position(embers[2])), (Ok(2), Some(Vec3::new(2.0, 0.0, 0.0))));
+    assert_eq!(
+        (world.ask(hearth(), Sniff {}), world.position(embers[2])),
+        (Ok(2), Some(Vec3::new(2.0, 0.0, 0.0)))
+    );
 }

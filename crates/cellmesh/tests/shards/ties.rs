@@ -5,14 +5,18 @@ use cellmesh::{prelude::*, testing::World};
 use crate::{game::*, probe::*};
 
 fn actors<const N: usize>(world: &mut World) -> [Mailbox; N] {
-    let actors = act(world, SpaceId::named("a").cell(), |ctx| [(); N].map(|()| ctx.create::<Actor>().id().base()));
+    let actors = act(world, SpaceId::named("a").cell(), |ctx| {
+        [(); N].map(|()| ctx.create::<Actor>().id().base())
+    });
     world.run(SECOND);
     heard_by_all();
     actors
 }
 
 fn family(world: &mut World, part: Mailbox) -> (Option<Mailbox>, Vec<Mailbox>) {
-    act(world, part, |ctx| (ctx.parent::<Clan>(), ctx.children::<Clan>()))
+    act(world, part, |ctx| {
+        (ctx.parent::<Clan>(), ctx.children::<Clan>())
+    })
 }
 
 fn spread(world: &mut World, publisher: Mailbox, n: u32) {
@@ -21,7 +25,10 @@ fn spread(world: &mut World, publisher: Mailbox, n: u32) {
 }
 
 fn rumours(part: Mailbox) -> Vec<String> {
-    heard(part).into_iter().filter_map(|text| Some(text.strip_prefix("Rumour ")?.to_owned())).collect()
+    heard(part)
+        .into_iter()
+        .filter_map(|text| Some(text.strip_prefix("Rumour ")?.to_owned()))
+        .collect()
 }
 
 #[test]
@@ -32,7 +39,10 @@ fn a_hierarchy_holds_across_shards_while_both_ends_are_in_storage() {
     act(&mut world, guild, move |ctx| ctx.adopt::<Clan>(member));
     world.run_until(|world| population(world) == 0);
     world.restart(game(), SECOND);
-    assert_eq!([family(&mut world, guild), family(&mut world, member)], [(None, vec![member]), (Some(guild), vec![])]);
+    assert_eq!(
+        [family(&mut world, guild), family(&mut world, member)],
+        [(None, vec![member]), (Some(guild), vec![])]
+    );
     heard_by_all();
 
     act(&mut world, rival, move |ctx| ctx.adopt::<Clan>(member));
@@ -40,11 +50,17 @@ fn a_hierarchy_holds_across_shards_while_both_ends_are_in_storage() {
     assert_eq!([heard(guild), heard(member)], [["ChildLeft"], ["Adopted"]]);
     act(&mut world, rival, |ctx| ctx.destroy());
     world.run(SECOND);
-    assert_eq!((heard(member), family(&mut world, member)), (vec!["Orphaned".to_owned()], (None, vec![])));
+    assert_eq!(
+        (heard(member), family(&mut world, member)),
+        (vec!["Orphaned".to_owned()], (None, vec![]))
+    );
 
     act(&mut world, guild, move |ctx| ctx.adopt::<Clan>(rival));
     world.run(SECOND);
-    assert_eq!((heard(guild), family(&mut world, guild)), (vec!["ChildLeft".to_owned()], (None, vec![])));
+    assert_eq!(
+        (heard(guild), family(&mut world, guild)),
+        (vec!["ChildLeft".to_owned()], (None, vec![]))
+    );
 }
 
 #[test]
@@ -52,16 +68,23 @@ fn pets_die_with_their_owner_in_whatever_space_unless_they_were_released() {
     let (mut world, [ada]) = joined(0);
     let hero = world[ada].entity();
     let [near, far, free] = [(); 3].map(|()| world.call(ada, Adopt {}).unwrap());
-    act(&mut world, hero.cell(), move |ctx| [near, far, free].map(|pet| ctx.adopt::<Pets>(pet.cell())));
+    act(&mut world, hero.cell(), move |ctx| {
+        [near, far, free].map(|pet| ctx.adopt::<Pets>(pet.cell()))
+    });
     let flea = act(&mut world, far.cell(), |ctx| {
         let flea = ctx.spawn::<Pet>(Vec3::default()).id();
         (ctx.adopt::<Pets>(flea.cell()), flea).1
     });
     world.ask(far.cell(), go("b", 0.0)).unwrap();
-    act(&mut world, hero.cell(), move |ctx| ctx.release::<Pets>(free.cell()));
+    act(&mut world, hero.cell(), move |ctx| {
+        ctx.release::<Pets>(free.cell())
+    });
     world.run(SECOND);
     world.move_all();
-    assert_eq!(act(&mut world, flea.cell(), |ctx| ctx.parent::<Pets>()), Some(far.cell()));
+    assert_eq!(
+        act(&mut world, flea.cell(), |ctx| ctx.parent::<Pets>()),
+        Some(far.cell())
+    );
     world.log_out(ada);
     world.run(2 * SECOND);
     assert_eq!(world.entities::<Pet>(), [free]);
@@ -89,7 +112,11 @@ fn parents_and_children_agree_after_any_crossing_of_changes() {
         let families = parts.map(|part| family(&mut world, part));
         for (parent, child) in (0..16).map(|n| (n / 4, n % 4)) {
             let is_tied = families[child].0 == Some(parts[parent]);
-            assert_eq!(families[parent].1.contains(&parts[child]), is_tied, "seed {seed}");
+            assert_eq!(
+                families[parent].1.contains(&parts[child]),
+                is_tied,
+                "seed {seed}"
+            );
             ties += usize::from(is_tied);
         }
     }
@@ -111,10 +138,18 @@ fn an_event_reaches_both_parts_and_follows_its_subscribers_wherever_they_go() {
     world.restart(game(), SECOND);
     spread(&mut world, publisher.cell(), 4);
     spread(&mut world, publisher.base(), 5);
-    act(&mut world, subscriber.cell(), move |ctx| ctx.unsubscribe::<Rumour>(publisher.cell()));
+    act(&mut world, subscriber.cell(), move |ctx| {
+        ctx.unsubscribe::<Rumour>(publisher.cell())
+    });
     spread(&mut world, publisher.cell(), 6);
-    assert_eq!([publisher.base(), publisher.cell()].map(rumours), [["1", "2", "3", "4", "5", "6"]; 2]);
-    assert_eq!([subscriber.cell(), subscriber.base()].map(rumours), [vec!["2", "3", "4"], vec![]]);
+    assert_eq!(
+        [publisher.base(), publisher.cell()].map(rumours),
+        [["1", "2", "3", "4", "5", "6"]; 2]
+    );
+    assert_eq!(
+        [subscriber.cell(), subscriber.base()].map(rumours),
+        [vec!["2", "3", "4"], vec![]]
+    );
 }
 
 #[test]
@@ -122,9 +157,14 @@ fn a_subscription_ends_when_its_subscriber_sleeps_but_not_when_its_publisher_doe
     let (mut world, [ada]) = joined(0);
     let ([publisher, sleeper], awake) = (actors(&mut world), world[ada].entity().base());
     for subscriber in [sleeper, awake] {
-        act(&mut world, subscriber, move |ctx| ctx.subscribe::<Rumour>(publisher));
+        act(&mut world, subscriber, move |ctx| {
+            ctx.subscribe::<Rumour>(publisher)
+        });
     }
     world.run_until(|world| world.entities::<Actor>().is_empty());
     spread(&mut world, publisher, 1);
-    assert_eq!((rumours(awake), world.entities::<Actor>()), (vec!["1".to_owned()], vec![publisher.entity()]));
+    assert_eq!(
+        (rumours(awake), world.entities::<Actor>()),
+        (vec!["1".to_owned()], vec![publisher.entity()])
+    );
 }

@@ -31,7 +31,8 @@ fn log_in(login: Login, ctx: &mut Ctx) {
 
 #[handler]
 fn order(_: Order, ctx: &mut Ctx, responder: Responder<Order>) {
-    ctx.send_durably(ctx.id().cell(), Build { walkable: false }).answering(responder);
+    ctx.send_durably(ctx.id().cell(), Build { walkable: false })
+        .answering(responder);
 }
 
 #[handler]
@@ -49,13 +50,18 @@ fn look(_: Look, ctx: &Ctx) -> bool {
 
 /// A mason in the first cell and one in the other, which has the site; and those two cells.
 fn split() -> (World, [ClientId; 2], [Shard; 2]) {
-    let plain = Space::new::<Plain>("plain").grid(Grid::from_fn(400, 4, |_, _| true)).view_radius(10.0);
+    let plain = Space::new::<Plain>("plain")
+        .grid(Grid::from_fn(400, 4, |_, _| true))
+        .view_radius(10.0);
     let mut world = World::new(Game::new::<Mason>("tiles").space(plain));
     let [west, .., east] = ["0", "100", "300", "399"].map(|x| world.log_in(x));
     world.set_cells(2);
     world.run(12 * SECOND);
     let cells = [west, east].map(|mason| world.shard_of(world[mason].entity().cell()).unwrap());
-    assert_eq!(world.shard_of(SpaceId::named("plain").cell()), Some(cells[0]));
+    assert_eq!(
+        world.shard_of(SpaceId::named("plain").cell()),
+        Some(cells[0])
+    );
     assert_ne!(cells[0], cells[1]);
     world.save_all();
     world.set_automatic_saves(false);
@@ -69,11 +75,16 @@ fn is_open(world: &mut World, masons: [ClientId; 2]) -> [bool; 2] {
 
 #[test]
 fn a_committed_wall_keeps_its_tile_closed_whichever_cells_crash() {
-    for (steps, crashing) in [0, 5, 20, 150].into_iter().flat_map(|steps| [0..1, 1..2, 0..2].map(|it| (steps, it))) {
+    for (steps, crashing) in [0, 5, 20, 150]
+        .into_iter()
+        .flat_map(|steps| [0..1, 1..2, 0..2].map(|it| (steps, it)))
+    {
         let (mut world, masons, cells) = split();
         world.call(masons[1], Order {}).unwrap();
         (0..steps).for_each(|_| world.step());
-        cells[crashing.clone()].iter().for_each(|cell| world.crash(*cell));
+        cells[crashing.clone()]
+            .iter()
+            .for_each(|cell| world.crash(*cell));
         let seen = (is_open(&mut world, masons), world.entities::<Wall>().len());
         assert_eq!(seen, ([false; 2], 1), "{crashing:?} after {steps} steps");
     }
@@ -86,7 +97,10 @@ fn a_wall_that_a_crash_undoes_leaves_no_closed_tile() {
     assert_eq!(is_open(&mut world, masons), [false; 2]);
     world.save(first);
     world.crash(other);
-    assert_eq!((is_open(&mut world, masons), world.entities::<Wall>().len()), ([true; 2], 0));
+    assert_eq!(
+        (is_open(&mut world, masons), world.entities::<Wall>().len()),
+        ([true; 2], 0)
+    );
 }
 
 #[test]

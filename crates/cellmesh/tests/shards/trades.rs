@@ -28,8 +28,10 @@ struct Fruit {
 
 impl Stock {
     fn add(&mut self, fruit: Fruit, sign: i32) -> Fruit {
-        self.fruit =
-            Fruit { apples: self.fruit.apples + sign * fruit.apples, pears: self.fruit.pears + sign * fruit.pears };
+        self.fruit = Fruit {
+            apples: self.fruit.apples + sign * fruit.apples,
+            pears: self.fruit.pears + sign * fruit.pears,
+        };
         fruit
     }
 }
@@ -41,12 +43,38 @@ calls! {
 }
 
 #[handler]
-fn offer(call: Offer, ctx: &mut Ctx, trades: &mut Trades, stock: &mut Stock) -> Result<TradeId, Refusal> {
-    trades.offer(ctx, call.to, &Fruit { apples: 0, pears: 2 }, || Ok(stock.add(Fruit { apples: 3, pears: 0 }, -1)))
+fn offer(
+    call: Offer,
+    ctx: &mut Ctx,
+    trades: &mut Trades,
+    stock: &mut Stock,
+) -> Result<TradeId, Refusal> {
+    trades.offer(
+        ctx,
+        call.to,
+        &Fruit {
+            apples: 0,
+            pears: 2,
+        },
+        || {
+            Ok(stock.add(
+                Fruit {
+                    apples: 3,
+                    pears: 0,
+                },
+                -1,
+            ))
+        },
+    )
 }
 
 #[handler]
-fn accept(call: Accept, ctx: &mut Ctx, trades: &mut Trades, stock: &mut Stock) -> Result<(), Refusal> {
+fn accept(
+    call: Accept,
+    ctx: &mut Ctx,
+    trades: &mut Trades,
+    stock: &mut Stock,
+) -> Result<(), Refusal> {
     trades.accept(ctx, call.id, |price| Ok(stock.add(price, -1)))
 }
 
@@ -69,14 +97,26 @@ fn offered() -> (World, [ClientId; 2], TradeId) {
     let mut world = World::new(Game::new::<Trader>("market"));
     let [first, others @ ..] = ["ada", "grace", "alan"].map(|name| world.log_in(name));
     let shard = |client: ClientId| world.shard_of(world[client].account().base());
-    let second = others.into_iter().find(|other| shard(*other) != shard(first)).unwrap();
-    let id = world.call(first, Offer { to: world[second].account() }).unwrap();
+    let second = others
+        .into_iter()
+        .find(|other| shard(*other) != shard(first))
+        .unwrap();
+    let id = world
+        .call(
+            first,
+            Offer {
+                to: world[second].account(),
+            },
+        )
+        .unwrap();
     world.run(SECOND / 10);
     (world, [first, second], id)
 }
 
 fn changes(world: &World, traders: [ClientId; 2]) -> [(i32, i32); 2] {
-    traders.map(|trader| world.get::<Stock>(world[trader].account()).unwrap().fruit).map(|it| (it.apples, it.pears))
+    traders
+        .map(|trader| world.get::<Stock>(world[trader].account()).unwrap().fruit)
+        .map(|it| (it.apples, it.pears))
 }
 
 #[test]
@@ -94,7 +134,9 @@ fn both_sides_get_their_goods_or_neither_whoever_dies_or_cancels_at_whichever_st
         outcomes.push(changes(&world, traders));
     }
     assert!(
-        outcomes.iter().all(|it| [DONE, UNDONE].contains(it)) && outcomes.contains(&DONE) && outcomes.contains(&UNDONE),
+        outcomes.iter().all(|it| [DONE, UNDONE].contains(it))
+            && outcomes.contains(&DONE)
+            && outcomes.contains(&UNDONE),
         "{outcomes:?}"
     );
 }
@@ -105,13 +147,21 @@ fn an_offer_outlasts_a_logout_but_not_its_time_and_gives_its_goods_back() {
         let (mut world, traders @ [first, second], id) = offered();
         world.log_out(first);
         world.run(wait * SECOND);
-        let accepted = world.call(second, Accept { id }).map_err(|refusal| refusal.cause());
+        let accepted = world
+            .call(second, Accept { id })
+            .map_err(|refusal| refusal.cause());
         world.run(SECOND);
         assert_eq!(
             (accepted.err(), changes(&world, traders)),
-            ((wait > 120).then_some(Some(TradeError::NoSuchOffer)), expected)
+            (
+                (wait > 120).then_some(Some(TradeError::NoSuchOffer)),
+                expected
+            )
         );
-        assert_eq!(heard(world[first].account().base()), [if wait > 120 { "expired" } else { "" }]);
+        assert_eq!(
+            heard(world[first].account().base()),
+            [if wait > 120 { "expired" } else { "" }]
+        );
     }
 }
 
@@ -119,10 +169,19 @@ fn an_offer_outlasts_a_logout_but_not_its_time_and_gives_its_goods_back() {
 fn a_refused_offer_takes_nothing() {
     let (mut world, traders @ [first, second], id) = offered();
     let [own, to] = traders.map(|trader| world[trader].account());
-    assert_eq!(world.call(first, Offer { to: own }).unwrap_err().cause(), Some(TradeError::OwnOffer));
-    assert_eq!(world.call(first, Accept { id }).unwrap_err().cause(), Some(TradeError::OwnOffer));
+    assert_eq!(
+        world.call(first, Offer { to: own }).unwrap_err().cause(),
+        Some(TradeError::OwnOffer)
+    );
+    assert_eq!(
+        world.call(first, Accept { id }).unwrap_err().cause(),
+        Some(TradeError::OwnOffer)
+    );
     (1..16).for_each(|_| _ = world.call(first, Offer { to }).unwrap());
-    assert_eq!(world.call(first, Offer { to }).unwrap_err().cause(), Some(TradeError::TooManyOffers));
+    assert_eq!(
+        world.call(first, Offer { to }).unwrap_err().cause(),
+        Some(TradeError::TooManyOffers)
+    );
     world.call(second, Cancel { id }).unwrap();
     world.run(SECOND);
     assert_eq!(changes(&world, traders), [(-45, 0), (0, 0)]);

@@ -66,7 +66,12 @@ mod old {
         purse.rings += 1;
     }
 
-    kind!(Hero, |parts| parts.base().with::<Purse>().on(log_in).on(act).on(ring));
+    kind!(Hero, |parts| parts
+        .base()
+        .with::<Purse>()
+        .on(log_in)
+        .on(act)
+        .on(ring));
 
     pub(super) fn game() -> Game {
         Game::new::<Hero>("g").space(Space::new::<Place>("yard"))
@@ -119,8 +124,17 @@ mod new {
     fn act(_: Act, ctx: &mut Ctx, wallet: &mut Wallet, fame: &mut Fame) {
         wallet.cents += 50;
         wallet.items.get_or_default(0).rune.push('x');
-        (fame.points, fame.pet) =
-            (fame.points + 1, Some(ctx.create::<Pet>().with(Fame { points: 7, ..Fame::default() }).id()));
+        (fame.points, fame.pet) = (
+            fame.points + 1,
+            Some(
+                ctx.create::<Pet>()
+                    .with(Fame {
+                        points: 7,
+                        ..Fame::default()
+                    })
+                    .id(),
+            ),
+        );
         ctx.after(5 * SECOND, Feast);
     }
 
@@ -150,12 +164,22 @@ mod new {
 
     kind!(Pet, |parts| parts.base().with::<Fame>().on(boast));
     kind!(Hero, |parts| {
-        parts.uses::<Pet>().base().with::<Wallet>().with::<Fame>().on(log_in).on(act).on(chime).on(feast);
+        parts
+            .uses::<Pet>()
+            .base()
+            .with::<Wallet>()
+            .with::<Fame>()
+            .on(log_in)
+            .on(act)
+            .on(chime)
+            .on(feast);
         parts.cell().on(explore)
     });
 
     pub(super) fn game() -> Game {
-        Game::new::<Hero>("g").space(Space::new::<Place>("yard")).space(Space::new::<Place>("cave"))
+        Game::new::<Hero>("g")
+            .space(Space::new::<Place>("yard"))
+            .space(Space::new::<Place>("cave"))
     }
 }
 
@@ -175,10 +199,24 @@ fn start() -> (World, ClientId, EntityId) {
 }
 
 #[test]
-fn renamed_and_retyped_things_keep_their_values_and_timers_and_the_client_is_told_why_it_starts_afresh() {
+fn renamed_and_retyped_things_keep_their_values_and_timers_and_the_client_is_told_why_it_starts_afresh()
+ {
     let (mut world, ada, hero) = start();
-    assert_eq!((world[ada].own::<new::Wallet>().cents, world.get::<new::Fame>(hero).unwrap().points), (100, 0));
-    assert_eq!(world[ada].events().iter().filter(|event| matches!(event, Event::Upgraded(_))).count(), 2);
+    assert_eq!(
+        (
+            world[ada].own::<new::Wallet>().cents,
+            world.get::<new::Fame>(hero).unwrap().points
+        ),
+        (100, 0)
+    );
+    assert_eq!(
+        world[ada]
+            .events()
+            .iter()
+            .filter(|event| matches!(event, Event::Upgraded(_)))
+            .count(),
+        2
+    );
     world.run(5 * SECOND);
     assert_eq!(world[ada].own::<new::Wallet>().chimes, 1);
 }
@@ -194,12 +232,27 @@ fn what_only_the_new_version_knows_outlasts_a_rollback() {
     assert_eq!(world[ada].own::<old::Purse>().gold, 1);
     world.run(10 * SECOND);
     world.save_all();
-    world.shards().into_iter().for_each(|shard| world.crash(shard));
+    world
+        .shards()
+        .into_iter()
+        .for_each(|shard| world.crash(shard));
 
     roll(&mut world, new::game());
-    let (wallet, fame) = (world.get::<new::Wallet>(hero).unwrap(), world.get::<new::Fame>(hero).unwrap());
-    assert_eq!((wallet.cents, wallet.chimes, fame.points, fame.feasts), (150, 1, 1, 1));
-    assert_eq!(wallet.items[&0], new::Item { power: 1, rune: "x".to_owned() });
+    let (wallet, fame) = (
+        world.get::<new::Wallet>(hero).unwrap(),
+        world.get::<new::Fame>(hero).unwrap(),
+    );
+    assert_eq!(
+        (wallet.cents, wallet.chimes, fame.points, fame.feasts),
+        (150, 1, 1, 1)
+    );
+    assert_eq!(
+        wallet.items[&0],
+        new::Item {
+            power: 1,
+            rune: "x".to_owned()
+        }
+    );
     assert_eq!(world.ask(pet.base(), new::Boast), Ok(7));
 }
 
@@ -216,8 +269,20 @@ fn what_the_old_version_changes_after_a_rollback_is_migrated_again() {
     roll(&mut world, new::game());
     let ada = world.log_in("ada");
     let wallet = world.get::<new::Wallet>(world[ada].entity()).unwrap();
-    assert_eq!((wallet.cents, &wallet.items[&0]), (200, &new::Item { power: 2, rune: "x".to_owned() }));
-    assert_eq!(world.get::<new::Fame>(world[ada].entity()).unwrap().points, 1);
+    assert_eq!(
+        (wallet.cents, &wallet.items[&0]),
+        (
+            200,
+            &new::Item {
+                power: 2,
+                rune: "x".to_owned()
+            }
+        )
+    );
+    assert_eq!(
+        world.get::<new::Fame>(world[ada].entity()).unwrap().points,
+        1
+    );
 }
 
 #[test]

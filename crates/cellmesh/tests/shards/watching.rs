@@ -8,35 +8,60 @@ use cellmesh::{
 use crate::{game::*, probe::*};
 
 fn found(world: &mut World) -> EntityId {
-    let guild = act(world, SpaceId::named("a").cell(), |ctx| ctx.create::<Actor>().id());
+    let guild = act(world, SpaceId::named("a").cell(), |ctx| {
+        ctx.create::<Actor>().id()
+    });
     world.run(SECOND);
     guild
 }
 
 fn watch(world: &mut World, client: ClientId, entity: EntityId, wanted: bool) {
     let base = world[client].entity().base();
-    act(world, base, move |ctx| if wanted { ctx.watch(entity) } else { ctx.unwatch(entity) });
+    act(world, base, move |ctx| {
+        if wanted {
+            ctx.watch(entity)
+        } else {
+            ctx.unwatch(entity)
+        }
+    });
 }
 
 #[test]
 fn a_watcher_sees_the_shared_fields_and_hears_the_group_until_the_end() {
     let (mut world, clients @ [ada, grace, _]) = joined(0);
     let guild = found(&mut world);
-    [ada, grace].into_iter().for_each(|client| watch(&mut world, client, guild, true));
+    [ada, grace]
+        .into_iter()
+        .for_each(|client| watch(&mut world, client, guild, true));
     world.run(10 * SLEEP_AFTER);
     world.ask(guild.base(), Earn { gold: 4 }).unwrap();
     world.run(SECOND);
-    let seen = |client: ClientId| world[client].get::<Wallet>(guild).map(|wallet| (wallet.gold, wallet.earned_today));
+    let seen = |client: ClientId| {
+        world[client]
+            .get::<Wallet>(guild)
+            .map(|wallet| (wallet.gold, wallet.earned_today))
+    };
     assert_eq!(clients.map(seen), [Some((4, 0)), Some((4, 0)), None]);
 
-    act(&mut world, guild.base(), |ctx| ctx.tell(ctx.viewers(), Heard { way: 0, n: 1 }));
+    act(&mut world, guild.base(), |ctx| {
+        ctx.tell(ctx.viewers(), Heard { way: 0, n: 1 })
+    });
     watch(&mut world, grace, guild, false);
     world.run(SECOND);
-    act(&mut world, guild.base(), |ctx| (ctx.tell(ctx.viewers(), Heard { way: 0, n: 2 }), ctx.destroy()).0);
+    act(&mut world, guild.base(), |ctx| {
+        (
+            ctx.tell(ctx.viewers(), Heard { way: 0, n: 2 }),
+            ctx.destroy(),
+        )
+            .0
+    });
     world.move_all();
     world.run(SECOND);
     assert_eq!(
-        clients.map(|client| (world[client].received::<Heard>().len(), world[client].sees(guild))),
+        clients.map(|client| (
+            world[client].received::<Heard>().len(),
+            world[client].sees(guild)
+        )),
         [(2, false), (1, false), (0, false)]
     );
 }
@@ -75,7 +100,11 @@ fn the_last_word_on_a_watch_holds_on_a_faulty_network() {
         }
         world.set_network_faults(0.0);
         world.run(10 * SECOND);
-        assert_eq!(world[ada].get::<Wallet>(guild).map(|wallet| wallet.gold), wanted.then_some(15), "seed {seed}");
+        assert_eq!(
+            world[ada].get::<Wallet>(guild).map(|wallet| wallet.gold),
+            wanted.then_some(15),
+            "seed {seed}"
+        );
     }
 }
 
@@ -84,7 +113,10 @@ fn a_watch_outlasts_a_long_pause_and_a_rollback_of_the_watched_shard() {
     let (mut world, [ada]) = joined(0);
     let own = world.shard_of(world[ada].entity().base());
     let guilds = [(); 4].map(|()| found(&mut world));
-    let guild = guilds.into_iter().find(|guild| world.shard_of(guild.base()) != own).unwrap();
+    let guild = guilds
+        .into_iter()
+        .find(|guild| world.shard_of(guild.base()) != own)
+        .unwrap();
     let shard = world.shard_of(guild.base()).unwrap();
     world.run(SECOND);
     world.set_automatic_saves(false);
@@ -104,7 +136,10 @@ fn a_watch_outlasts_a_long_pause_and_a_rollback_of_the_watched_shard() {
 #[test]
 fn a_player_outlasts_a_long_pause_of_its_own_shard() {
     let (mut world, [ada]) = joined(0);
-    world.pause(world.shard_of(world[ada].entity().base()).unwrap(), 40 * SECOND);
+    world.pause(
+        world.shard_of(world[ada].entity().base()).unwrap(),
+        40 * SECOND,
+    );
     world.run(42 * SECOND);
     assert_eq!(world.call(ada, Earn { gold: 1 }), Ok(1));
 }

@@ -20,13 +20,28 @@ pub(crate) struct Access {
     #[arg(long, env = "CELLMESH_GUESTS", value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
     guests: Option<bool>,
     /// Take JWTs whose `iss` is this, or one of several with commas between them
-    #[arg(long, env = "CELLMESH_JWT_ISSUER", value_name = "TEXT", value_delimiter = ',')]
+    #[arg(
+        long,
+        env = "CELLMESH_JWT_ISSUER",
+        value_name = "TEXT",
+        value_delimiter = ','
+    )]
     jwt_issuer: Vec<String>,
     /// What their `aud` must be, or one of several
-    #[arg(long, env = "CELLMESH_JWT_AUDIENCE", value_name = "TEXT", value_delimiter = ',')]
+    #[arg(
+        long,
+        env = "CELLMESH_JWT_AUDIENCE",
+        value_name = "TEXT",
+        value_delimiter = ','
+    )]
     jwt_audience: Vec<String>,
     /// The secret that they are signed with
-    #[arg(long, env = "CELLMESH_JWT_SECRET", value_name = "SECRET", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "CELLMESH_JWT_SECRET",
+        value_name = "SECRET",
+        hide_env_values = true
+    )]
     jwt_secret: Option<Secret>,
     /// Or their public key, in PEM
     #[arg(long, env = "CELLMESH_JWT_KEY", value_name = "FILE")]
@@ -36,7 +51,12 @@ pub(crate) struct Access {
     jwt_jwks: Option<Url>,
     /// Further providers with keys of their own, with commas between them. Each is described by CELLMESH_JWT_<NAME>_ISSUER,
     /// _AUDIENCE, and one of _SECRET, _KEY and _JWKS
-    #[arg(long, env = "CELLMESH_JWT_PROVIDERS", value_name = "NAME", value_delimiter = ',')]
+    #[arg(
+        long,
+        env = "CELLMESH_JWT_PROVIDERS",
+        value_name = "NAME",
+        value_delimiter = ','
+    )]
     jwt_providers: Vec<String>,
     /// Take clients only over TLS, with this chain of certificates in PEM. A renewed file is picked up
     #[arg(long, env = "CELLMESH_TLS_CERT", value_name = "FILE")]
@@ -64,11 +84,16 @@ pub(crate) struct Access {
 
 fn network(text: &str) -> Result<IpNet, &'static str> {
     let text = text.trim();
-    text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).or(Err("expected a network such as 10.0.0.0/8"))
+    text.parse()
+        .or_else(|_| text.parse::<IpAddr>().map(IpNet::from))
+        .or(Err("expected a network such as 10.0.0.0/8"))
 }
 
 fn both<A, B>(first: Option<A>, second: Option<B>, flags: &str) -> Result<Option<(A, B)>> {
-    ensure!(first.is_some() == second.is_some(), "{flags} need each other");
+    ensure!(
+        first.is_some() == second.is_some(),
+        "{flags} need each other"
+    );
     Ok(first.zip(second))
 }
 
@@ -79,11 +104,22 @@ fn provider(
     keys: [Option<KeySource>; 3],
     needs: &str,
 ) -> Result<Option<Provider>> {
-    let list =
-        |texts: &[String]| Vec::from_iter(texts.iter().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty()));
+    let list = |texts: &[String]| {
+        Vec::from_iter(
+            texts
+                .iter()
+                .map(|it| it.trim().to_owned())
+                .filter(|it| !it.is_empty()),
+        )
+    };
     let (issuers, audiences) = (list(issuers), list(audiences));
     let mut keys = keys.into_iter().flatten();
-    match (issuers.is_empty(), audiences.is_empty(), keys.next(), keys.next()) {
+    match (
+        issuers.is_empty(),
+        audiences.is_empty(),
+        keys.next(),
+        keys.next(),
+    ) {
         (true, true, None, _) => Ok(None),
         (false, false, Some(key), None) => Provider::new(issuers, audiences, key).map(Some),
         _ => bail!("{needs}"),
@@ -91,19 +127,39 @@ fn provider(
 }
 
 fn named_provider(name: &str) -> Result<Provider> {
-    let fits_a_variable = name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
-    ensure!(fits_a_variable, "its name may have only letters, digits and _");
+    let fits_a_variable = name
+        .chars()
+        .all(|it| it.is_ascii_alphanumeric() || it == '_');
+    ensure!(
+        fits_a_variable,
+        "its name may have only letters, digits and _"
+    );
     let prefix = format!("CELLMESH_JWT_{}", name.to_uppercase());
-    let setting = |what: &str| env::var(format!("{prefix}_{what}")).ok().filter(|value| !value.is_empty());
-    let list = |what| Vec::from_iter(setting(what).unwrap_or_default().split(',').map(str::to_owned));
-    let key_set =
-        setting("JWKS").map(|url| url.parse()).transpose().with_context(|| format!("{prefix}_JWKS is not a URL"))?;
+    let setting = |what: &str| {
+        env::var(format!("{prefix}_{what}"))
+            .ok()
+            .filter(|value| !value.is_empty())
+    };
+    let list = |what| {
+        Vec::from_iter(
+            setting(what)
+                .unwrap_or_default()
+                .split(',')
+                .map(str::to_owned),
+        )
+    };
+    let key_set = setting("JWKS")
+        .map(|url| url.parse())
+        .transpose()
+        .with_context(|| format!("{prefix}_JWKS is not a URL"))?;
     let keys = [
         setting("SECRET").map(|secret| KeySource::Secret(secret.into())),
         setting("KEY").map(|file| KeySource::File(file.into())),
         key_set.map(KeySource::Set),
     ];
-    let needs = format!("it needs {prefix}_ISSUER, {prefix}_AUDIENCE, and one of {prefix}_SECRET, _KEY and _JWKS");
+    let needs = format!(
+        "it needs {prefix}_ISSUER, {prefix}_AUDIENCE, and one of {prefix}_SECRET, _KEY and _JWKS"
+    );
     provider(&list("ISSUER"), &list("AUDIENCE"), keys, &needs)?.context(needs)
 }
 
@@ -111,9 +167,16 @@ fn named_provider(name: &str) -> Result<Provider> {
 fn refuse_unlisted_providers(listed: &[String]) -> Result<()> {
     for (variable, _) in env::vars_os() {
         let variable = variable.to_string_lossy();
-        if let Some(name) = variable.strip_prefix("CELLMESH_JWT_").and_then(|rest| rest.strip_suffix("_ISSUER")) {
+        if let Some(name) = variable
+            .strip_prefix("CELLMESH_JWT_")
+            .and_then(|rest| rest.strip_suffix("_ISSUER"))
+        {
             let is_listed = listed.iter().any(|it| it.trim().eq_ignore_ascii_case(name));
-            ensure!(is_listed, "{variable} is set, but --jwt-providers does not list `{}`", name.to_lowercase());
+            ensure!(
+                is_listed,
+                "{variable} is set, but --jwt-providers does not list `{}`",
+                name.to_lowercase()
+            );
         }
     }
     Ok(())
@@ -127,28 +190,57 @@ impl Access {
             self.jwt_jwks.map(KeySource::Set),
         ];
         let needs = "JWTs need --jwt-issuer, --jwt-audience, and one of --jwt-secret, --jwt-key and --jwt-jwks";
-        let mut providers = Vec::from_iter(provider(&self.jwt_issuer, &self.jwt_audience, keys, needs)?);
-        for name in self.jwt_providers.iter().map(|name| name.trim()).filter(|name| !name.is_empty()) {
-            let new = named_provider(name).with_context(|| format!("the JWT provider `{name}` cannot be used"))?;
-            if let Some(shared) = providers.iter().flat_map(Provider::issuers).find(|it| new.issuers().contains(it)) {
-                bail!("two JWT providers have the issuer {shared}; give one of them all of its audiences");
+        let mut providers =
+            Vec::from_iter(provider(&self.jwt_issuer, &self.jwt_audience, keys, needs)?);
+        for name in self
+            .jwt_providers
+            .iter()
+            .map(|name| name.trim())
+            .filter(|name| !name.is_empty())
+        {
+            let new = named_provider(name)
+                .with_context(|| format!("the JWT provider `{name}` cannot be used"))?;
+            if let Some(shared) = providers
+                .iter()
+                .flat_map(Provider::issuers)
+                .find(|it| new.issuers().contains(it))
+            {
+                bail!(
+                    "two JWT providers have the issuer {shared}; give one of them all of its audiences"
+                );
             }
             providers.push(new);
         }
         refuse_unlisted_providers(&self.jwt_providers)?;
         let guests = self.guests.unwrap_or(providers.is_empty());
-        ensure!(guests || !providers.is_empty(), "without guests and without --jwt-issuer, nobody could log in");
-        ensure!(!self.proxy_protocol || !self.trusted_proxies.is_empty(), "--proxy-protocol needs --trusted-proxies");
+        ensure!(
+            guests || !providers.is_empty(),
+            "without guests and without --jwt-issuer, nobody could log in"
+        );
+        ensure!(
+            !self.proxy_protocol || !self.trusted_proxies.is_empty(),
+            "--proxy-protocol needs --trusted-proxies"
+        );
         let tls = both(self.tls_cert, self.tls_key, "--tls-cert and --tls-key")?;
         Ok(Policy {
-            tls: tls.map(|(certificate, key)| Certificate::read(certificate, key, &[])).transpose()?,
+            tls: tls
+                .map(|(certificate, key)| Certificate::read(certificate, key, &[]))
+                .transpose()?,
             logins: Logins { guests, providers },
             limits: Limits {
                 connections_per_address: self.connections_per_address,
                 calls_per_second: self.calls_per_second,
             },
-            proxies: Proxies { trusted: self.trusted_proxies, send_header: self.proxy_protocol },
-            regions: self.regions.as_deref().map(Regions::read).transpose()?.unwrap_or_default(),
+            proxies: Proxies {
+                trusted: self.trusted_proxies,
+                send_header: self.proxy_protocol,
+            },
+            regions: self
+                .regions
+                .as_deref()
+                .map(Regions::read)
+                .transpose()?
+                .unwrap_or_default(),
         })
     }
 }
@@ -157,7 +249,12 @@ impl Access {
 #[command(next_help_heading = "Operators")]
 pub(crate) struct AdminArgs {
     /// What `cellmesh ctl` and the console must show. Without it they are refused; `cellmesh dev` makes one
-    #[arg(long, env = "CELLMESH_ADMIN_TOKEN", value_name = "TOKEN", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "CELLMESH_ADMIN_TOKEN",
+        value_name = "TOKEN",
+        hide_env_values = true
+    )]
     pub(crate) admin_token: Option<Secret>,
     /// Where people reach Jaeger, for the console's links
     #[arg(long, env = "CELLMESH_TRACES_URL", value_name = "URL")]
@@ -172,15 +269,30 @@ pub(crate) struct AdminArgs {
 
 impl AdminArgs {
     pub(crate) fn tls(&self) -> Result<Option<Certificate>> {
-        let files =
-            both(self.admin_tls_cert.clone(), self.admin_tls_key.clone(), "--admin-tls-cert and --admin-tls-key")?;
-        files.map(|(certificate, key)| Certificate::read(certificate, key, cellmesh_admin::PROTOCOLS)).transpose()
+        let files = both(
+            self.admin_tls_cert.clone(),
+            self.admin_tls_key.clone(),
+            "--admin-tls-cert and --admin-tls-key",
+        )?;
+        files
+            .map(|(certificate, key)| {
+                Certificate::read(certificate, key, cellmesh_admin::PROTOCOLS)
+            })
+            .transpose()
     }
 
     pub(crate) fn traces_url(&self) -> Result<Option<String>> {
-        let is_web = self.traces_url.as_ref().is_none_or(|url| matches!(url.scheme(), "http" | "https"));
-        is_web.then_some(()).context("--traces-url takes an http:// or https:// URL")?;
-        Ok(self.traces_url.as_ref().map(|url| url.as_str().trim_end_matches('/').to_owned()))
+        let is_web = self
+            .traces_url
+            .as_ref()
+            .is_none_or(|url| matches!(url.scheme(), "http" | "https"));
+        is_web
+            .then_some(())
+            .context("--traces-url takes an http:// or https:// URL")?;
+        Ok(self
+            .traces_url
+            .as_ref()
+            .map(|url| url.as_str().trim_end_matches('/').to_owned()))
     }
 }
 
@@ -190,7 +302,12 @@ pub(crate) struct EtcdAccess {
     #[arg(long, env = "CELLMESH_ETCD_USER", value_name = "NAME")]
     etcd_user: Option<String>,
     /// That user's
-    #[arg(long, env = "CELLMESH_ETCD_PASSWORD", value_name = "SECRET", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "CELLMESH_ETCD_PASSWORD",
+        value_name = "SECRET",
+        hide_env_values = true
+    )]
     etcd_password: Option<Secret>,
     /// For an etcd of this world's own: if it asks for no password yet, give its user `root` this one and have it ask
     #[arg(long, env = "CELLMESH_ETCD_ENABLE_AUTH")]
@@ -208,7 +325,11 @@ pub(crate) struct EtcdAccess {
 
 impl EtcdAccess {
     pub(crate) fn user(&self) -> Result<Option<(String, Secret)>> {
-        both(self.etcd_user.clone(), self.etcd_password.clone(), "--etcd-user and --etcd-password")
+        both(
+            self.etcd_user.clone(),
+            self.etcd_password.clone(),
+            "--etcd-user and --etcd-password",
+        )
     }
 
     pub(crate) fn tls(self) -> Result<tls::Files> {
@@ -222,13 +343,28 @@ impl EtcdAccess {
 #[derive(Args)]
 pub(crate) struct RedisAccess {
     /// redis://[USER@]HOST:PORT or rediss://, for checkpoints. Without it, a crash can lose 30 s instead of 1 s
-    #[arg(long, env = "CELLMESH_REDIS_URL", value_name = "URL", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "CELLMESH_REDIS_URL",
+        value_name = "URL",
+        hide_env_values = true
+    )]
     redis_url: Option<Secret>,
     /// Redis's password, if that is not in the URL
-    #[arg(long, env = "CELLMESH_REDIS_PASSWORD", value_name = "SECRET", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "CELLMESH_REDIS_PASSWORD",
+        value_name = "SECRET",
+        hide_env_values = true
+    )]
     redis_password: Option<Secret>,
     /// The sentinels' own, for redis+sentinel://HOST:PORT,HOST:PORT/NAME
-    #[arg(long, env = "CELLMESH_REDIS_SENTINEL_PASSWORD", value_name = "SECRET", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "CELLMESH_REDIS_SENTINEL_PASSWORD",
+        value_name = "SECRET",
+        hide_env_values = true
+    )]
     redis_sentinel_password: Option<Secret>,
     /// What has signed Redis's certificate, in PEM [default: whatever the system trusts]
     #[arg(long, env = "CELLMESH_REDIS_CA", value_name = "FILE")]
@@ -243,9 +379,18 @@ pub(crate) struct RedisAccess {
 
 impl RedisAccess {
     pub(crate) fn config(self) -> Result<Option<RedisConfig>> {
-        let identity = both(self.redis_cert, self.redis_key, "--redis-cert and --redis-key")?;
-        let (url, tls) =
-            (self.redis_url.filter(|url| !url.expose().is_empty()), tls::Files { authority: self.redis_ca, identity });
+        let identity = both(
+            self.redis_cert,
+            self.redis_key,
+            "--redis-cert and --redis-key",
+        )?;
+        let (url, tls) = (
+            self.redis_url.filter(|url| !url.expose().is_empty()),
+            tls::Files {
+                authority: self.redis_ca,
+                identity,
+            },
+        );
         Ok(url.map(|url| RedisConfig {
             url,
             password: self.redis_password,

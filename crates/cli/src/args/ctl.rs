@@ -16,7 +16,13 @@ pub(crate) struct Ctl {
 #[derive(Args)]
 pub(crate) struct Remote {
     /// The admin port of any pod
-    #[arg(long, env = "CELLMESH_ADMIN", value_name = "URL", default_value = "http://127.0.0.1:7702", global = true)]
+    #[arg(
+        long,
+        env = "CELLMESH_ADMIN",
+        value_name = "URL",
+        default_value = "http://127.0.0.1:7702",
+        global = true
+    )]
     pub(crate) admin: reqwest::Url,
     /// What has signed its certificate, in PEM [default: whatever the system trusts]
     #[arg(long, env = "CELLMESH_ADMIN_CA", value_name = "FILE", global = true)]
@@ -85,7 +91,12 @@ pub(crate) enum CtlCommand {
         /// As `players` shows it
         account: String,
         /// What the player is told
-        #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+        #[arg(
+            long,
+            value_name = "TEXT",
+            default_value = "",
+            hide_default_value = true
+        )]
         reason: String,
     },
     /// Log out an account or an IP address, and keep it out
@@ -93,7 +104,12 @@ pub(crate) enum CtlCommand {
         /// An account's 32 hex digits, or an address
         target: String,
         /// What the player is told
-        #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+        #[arg(
+            long,
+            value_name = "TEXT",
+            default_value = "",
+            hide_default_value = true
+        )]
         reason: String,
         /// Such as 90s, 30m, 12h or 7d [default: for ever]
         #[arg(long = "for", value_name = "TIME", value_parser = seconds)]
@@ -194,7 +210,12 @@ pub(crate) enum CtlGifts {
         #[arg(value_parser = json)]
         reward: serde_json::Value,
         /// So many random codes, up to 100,000
-        #[arg(long, value_name = "N", required_unless_present = "code", conflicts_with = "code")]
+        #[arg(
+            long,
+            value_name = "N",
+            required_unless_present = "code",
+            conflicts_with = "code"
+        )]
         count: Option<u32>,
         /// Or this one code
         #[arg(long, value_name = "TEXT")]
@@ -257,7 +278,12 @@ pub(crate) struct Archive {
     #[arg(long, value_name = "DIR")]
     pub(crate) data: Option<PathBuf>,
     /// As for `cellmesh persistence`
-    #[arg(long, env = "CELLMESH_DATABASE_URL", value_name = "URL", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "CELLMESH_DATABASE_URL",
+        value_name = "URL",
+        hide_env_values = true
+    )]
     pub(crate) database_url: Option<String>,
 }
 
@@ -267,6 +293,14 @@ fn json(text: &str) -> serde_json::Result<serde_json::Value> {
 
 fn seconds(text: &str) -> Result<u64, &'static str> {
     let units = [('s', 1), ('m', 60), ('h', 3600), ('d', 24 * 3600)];
-    let read = |(unit, seconds): (char, u64)| text.strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(seconds);
-    units.into_iter().find_map(read).ok_or("expected a number with s, m, h or d, such as 12h")
+    let read = |(unit, seconds): (char, u64)| {
+        text.strip_suffix(unit)?
+            .parse::<u64>()
+            .ok()?
+            .checked_mul(seconds)
+    };
+    units
+        .into_iter()
+        .find_map(read)
+        .ok_or("expected a number with s, m, h or d, such as 12h")
 }

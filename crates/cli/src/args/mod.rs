@@ -140,10 +140,20 @@ pub(crate) enum Schema {
 #[derive(Args)]
 pub(crate) struct Bots {
     /// ws://HOST:PORT/ws or tcp://HOST:PORT; with TLS, wss:// or tls://
-    #[arg(long, env = "CELLMESH_GATE", value_name = "URL", default_value = "ws://127.0.0.1:7700/ws")]
+    #[arg(
+        long,
+        env = "CELLMESH_GATE",
+        value_name = "URL",
+        default_value = "ws://127.0.0.1:7700/ws"
+    )]
     pub(crate) gate: GateAddress,
     /// What the bots play: a bundled game, `roam` for Realm's open world, or `starter` for a game from `cellmesh new`
-    #[arg(long, env = "CELLMESH_SCENARIO", value_name = "NAME", default_value = "realm")]
+    #[arg(
+        long,
+        env = "CELLMESH_SCENARIO",
+        value_name = "NAME",
+        default_value = "realm"
+    )]
     pub(crate) scenario: String,
     /// How many bots play. Each is a new guest, who stays in the world's database
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = value_parser!(u32).range(1..=100_000))]
@@ -188,11 +198,16 @@ pub(crate) struct Path {
 }
 
 fn tile(text: &str) -> Result<Tile, &'static str> {
-    let tile = text.split_once(',').and_then(|(x, y)| x.trim().parse().ok().zip(y.trim().parse().ok()));
+    let tile = text
+        .split_once(',')
+        .and_then(|(x, y)| x.trim().parse().ok().zip(y.trim().parse().ok()));
     tile.ok_or("expected a column and a row, such as 12,7")
 }
 
 fn radius(text: &str) -> Result<f32, String> {
-    let radius = text.parse().ok().filter(|radius| (0.0..=Query::RADIUS_MAX).contains(radius));
+    let radius = text
+        .parse()
+        .ok()
+        .filter(|radius| (0.0..=Query::RADIUS_MAX).contains(radius));
     radius.ok_or_else(|| format!("expected a number from 0 to {}", Query::RADIUS_MAX))
 }

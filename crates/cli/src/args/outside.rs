@@ -12,7 +12,13 @@ use clap::{Args, value_parser};
 pub(crate) struct OutsideArgs {
     /// What the game may send requests to, with commas between them. CELLMESH_ENDPOINT_<NAME>_SECRET is sent as a bearer
     /// token, or in the header that CELLMESH_ENDPOINT_<NAME>_HEADER names
-    #[arg(long, env = "CELLMESH_ENDPOINTS", value_name = "NAME=URL", value_delimiter = ',', hide_env_values = true)]
+    #[arg(
+        long,
+        env = "CELLMESH_ENDPOINTS",
+        value_name = "NAME=URL",
+        value_delimiter = ',',
+        hide_env_values = true
+    )]
     endpoints: Vec<Secret>,
     /// Also write the game's events here, as one file of JSON Lines a day
     #[arg(long, env = "CELLMESH_EVENTS_DIR", value_name = "DIR")]
@@ -24,13 +30,22 @@ pub(crate) struct OutsideArgs {
 
 impl OutsideArgs {
     pub(crate) fn config(self) -> Result<Outside> {
-        let endpoints = self.endpoints.iter().map(|it| it.expose().trim()).filter(|it| !it.is_empty()).map(|given| {
-            let (name, url) =
-                given.split_once('=').context("--endpoints takes NAME=URL, such as shop=https://example.com/v1")?;
-            let setting = |what| env::var(format!("CELLMESH_ENDPOINT_{}_{what}", name.to_uppercase())).ok();
-            let [secret, header] = ["SECRET", "HEADER"].map(|what| setting(what).filter(|it| !it.is_empty()));
-            Endpoint::new(name, url, secret.map(Secret::from), header)
-        });
+        let endpoints = self
+            .endpoints
+            .iter()
+            .map(|it| it.expose().trim())
+            .filter(|it| !it.is_empty())
+            .map(|given| {
+                let (name, url) = given
+                    .split_once('=')
+                    .context("--endpoints takes NAME=URL, such as shop=https://example.com/v1")?;
+                let setting = |what| {
+                    env::var(format!("CELLMESH_ENDPOINT_{}_{what}", name.to_uppercase())).ok()
+                };
+                let [secret, header] =
+                    ["SECRET", "HEADER"].map(|what| setting(what).filter(|it| !it.is_empty()));
+                Endpoint::new(name, url, secret.map(Secret::from), header)
+            });
         Ok(Outside {
             endpoints: endpoints.collect::<Result<_>>()?,
             events_folder: self.events_dir,

@@ -19,7 +19,12 @@ pub(crate) struct Dev {
     #[command(flatten)]
     pub(crate) cells: Cells,
     /// Where the world is saved
-    #[arg(long, env = "CELLMESH_DATA", value_name = "DIR", default_value = ".cellmesh")]
+    #[arg(
+        long,
+        env = "CELLMESH_DATA",
+        value_name = "DIR",
+        default_value = ".cellmesh"
+    )]
     pub(crate) data: PathBuf,
     /// Use the tables in this folder, and reload them [default: `tables` in the game's project]
     #[arg(long, env = "CELLMESH_TABLES", value_name = "DIR")]
@@ -48,7 +53,12 @@ pub(crate) enum Service {
         #[arg(long, env = "CELLMESH_PORT", default_value_t = 7700)]
         port: u16,
         /// For clients on plain TCP
-        #[arg(long, env = "CELLMESH_TCP_PORT", value_name = "PORT", default_value_t = 7701)]
+        #[arg(
+            long,
+            env = "CELLMESH_TCP_PORT",
+            value_name = "PORT",
+            default_value_t = 7701
+        )]
         tcp_port: u16,
         #[command(flatten)]
         access: Box<Access>,
@@ -64,7 +74,12 @@ pub(crate) enum Service {
     /// Run the service that talks to SQL and Redis
     Persistence {
         /// postgres://USER@HOST:PORT/NAME, with the password in it or in PGPASSWORD, or sqlite://FILE?mode=rwc
-        #[arg(long, env = "CELLMESH_DATABASE_URL", value_name = "URL", hide_env_values = true)]
+        #[arg(
+            long,
+            env = "CELLMESH_DATABASE_URL",
+            value_name = "URL",
+            hide_env_values = true
+        )]
         database_url: String,
         #[command(flatten)]
         redis: RedisAccess,
@@ -91,7 +106,9 @@ pub(crate) enum Service {
 impl Service {
     pub(crate) fn mesh(&self) -> &Mesh {
         match self {
-            Self::Gate { mesh, .. } | Self::Pathfinding(mesh) | Self::Persistence { mesh, .. } => mesh,
+            Self::Gate { mesh, .. } | Self::Pathfinding(mesh) | Self::Persistence { mesh, .. } => {
+                mesh
+            }
             Self::Base(host) | Self::GameCell(host) => &host.mesh,
         }
     }
@@ -103,7 +120,12 @@ pub(crate) const CACHE_MIB: u16 = 64;
 #[derive(Args)]
 pub(crate) struct GameArg {
     /// A game in this binary, a library's file, or a Cargo project's folder
-    #[arg(long, env = "CELLMESH_GAME", value_name = "GAME", default_value = "realm")]
+    #[arg(
+        long,
+        env = "CELLMESH_GAME",
+        value_name = "GAME",
+        default_value = "realm"
+    )]
     pub(crate) game: String,
 }
 
@@ -145,7 +167,10 @@ impl Cells {
 }
 
 fn share(text: &str) -> Result<f32, &'static str> {
-    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("expected a number from 0 to 1")
+    text.parse()
+        .ok()
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or("expected a number from 0 to 1")
 }
 
 #[derive(Args)]
@@ -174,32 +199,68 @@ pub(crate) struct Mesh {
     #[command(flatten)]
     pub(crate) etcd_access: EtcdAccess,
     /// What every service of this world must know. To change it, give the old and the new with a comma between them
-    #[arg(long, env = "CELLMESH_MESH_SECRET", value_name = "SECRET", value_delimiter = ',', hide_env_values = true)]
+    #[arg(
+        long,
+        env = "CELLMESH_MESH_SECRET",
+        value_name = "SECRET",
+        value_delimiter = ',',
+        hide_env_values = true
+    )]
     pub(crate) mesh_secret: Vec<Secret>,
     /// Keeps worlds that share an etcd apart
-    #[arg(long, env = "CELLMESH_CLUSTER", value_name = "NAME", default_value = "cellmesh")]
+    #[arg(
+        long,
+        env = "CELLMESH_CLUSTER",
+        value_name = "NAME",
+        default_value = "cellmesh"
+    )]
     pub(crate) cluster: String,
     /// What logs and traces call this process [default: the service and the process id]
     #[arg(long, env = "CELLMESH_NAME")]
     pub(crate) name: Option<String>,
     /// The address that every port listens on. `::` is every address of IPv4 and IPv6. Any but loopback needs --mesh-secret
-    #[arg(long, env = "CELLMESH_BIND", value_name = "IP", default_value = "127.0.0.1")]
+    #[arg(
+        long,
+        env = "CELLMESH_BIND",
+        value_name = "IP",
+        default_value = "127.0.0.1"
+    )]
     pub(crate) bind: IpAddr,
     /// The address at which other services reach this one [default: --bind]
     #[arg(long, env = "CELLMESH_ADVERTISE", value_name = "IP")]
     pub(crate) advertise: Option<IpAddr>,
     /// For other services
-    #[arg(long, env = "CELLMESH_GRPC_PORT", value_name = "PORT", default_value_t = 7710)]
+    #[arg(
+        long,
+        env = "CELLMESH_GRPC_PORT",
+        value_name = "PORT",
+        default_value_t = 7710
+    )]
     pub(crate) grpc_port: u16,
     /// For probes, metrics, `cellmesh ctl` and the console
-    #[arg(long, env = "CELLMESH_ADMIN_PORT", value_name = "PORT", default_value_t = 7702)]
+    #[arg(
+        long,
+        env = "CELLMESH_ADMIN_PORT",
+        value_name = "PORT",
+        default_value_t = 7702
+    )]
     pub(crate) admin_port: u16,
     /// How long this process may be silent before it is taken for dead
-    #[arg(long, env = "CELLMESH_LEASE_SECONDS", value_name = "S", default_value_t = 5)]
+    #[arg(
+        long,
+        env = "CELLMESH_LEASE_SECONDS",
+        value_name = "S",
+        default_value_t = 5
+    )]
     #[arg(value_parser = value_parser!(u32).range(2..=3600))]
     pub(crate) lease_seconds: u32,
     /// After SIGTERM, how long to wait for another pod to take over before saving and exiting
-    #[arg(long, env = "CELLMESH_DRAIN_SECONDS", value_name = "S", default_value_t = 20)]
+    #[arg(
+        long,
+        env = "CELLMESH_DRAIN_SECONDS",
+        value_name = "S",
+        default_value_t = 20
+    )]
     pub(crate) drain_seconds: u32,
     /// The whole cores that this pod has been given, which its threads are sized by [default: all that it may use]
     #[arg(long, env = "CELLMESH_CPUS", value_name = "N")]
@@ -208,7 +269,12 @@ pub(crate) struct Mesh {
     #[arg(long, env = "CELLMESH_THREADS", value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
     /// Logs go to standard error. RUST_LOG sets their level
-    #[arg(long, env = "CELLMESH_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    #[arg(
+        long,
+        env = "CELLMESH_LOG_FORMAT",
+        value_name = "FORMAT",
+        default_value = "text"
+    )]
     pub(crate) log_format: LogFormat,
     #[command(flatten)]
     pub(crate) admin: AdminArgs,
@@ -232,6 +298,7 @@ impl Mesh {
 
     /// Threads that are mostly idle spend more on waking each other than on their work.
     pub(crate) fn threads(&self) -> usize {
-        self.threads.map_or(self.cpus().get().div_ceil(2), usize::from)
+        self.threads
+            .map_or(self.cpus().get().div_ceil(2), usize::from)
     }
 }

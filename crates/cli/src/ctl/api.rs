@@ -31,51 +31,88 @@ pub(super) struct Api {
 }
 
 impl Api {
-    pub(super) fn new(Remote { admin, admin_ca, admin_token, token_file, .. }: &Remote) -> Result<Self> {
+    pub(super) fn new(
+        Remote {
+            admin,
+            admin_ca,
+            admin_token,
+            token_file,
+            ..
+        }: &Remote,
+    ) -> Result<Self> {
         let missing = || {
-            format!("this needs a token, in CELLMESH_ADMIN_TOKEN or --token-file; cannot read {}", token_file.display())
+            format!(
+                "this needs a token, in CELLMESH_ADMIN_TOKEN or --token-file; cannot read {}",
+                token_file.display()
+            )
         };
-        let token = admin_token
-            .clone()
-            .map_or_else(|| fs::read_to_string(token_file).map(Secret::from).with_context(missing), Ok)?;
+        let token = admin_token.clone().map_or_else(
+            || {
+                fs::read_to_string(token_file)
+                    .map(Secret::from)
+                    .with_context(missing)
+            },
+            Ok,
+        )?;
         let mut client = http::client().redirect(Policy::none()).timeout(DEADLINE);
         // A proxy could not reach a port-forward, and would see the token.
         if is_loopback(admin) {
             client = client.no_proxy();
         }
         if let Some(file) = admin_ca {
-            client = client.tls_certs_only(Certificate::from_pem_bundle(&tls::read_certificates(file)?)?);
+            client = client.tls_certs_only(Certificate::from_pem_bundle(&tls::read_certificates(
+                file,
+            )?)?);
         } else if admin.scheme() != "https" {
             // Without this, a machine that trusts no certificate at all could not even speak plain HTTP.
             client = client.tls_certs_only([]);
         }
-        Ok(Self { client: client.build()?, admin: admin.clone(), token })
+        Ok(Self {
+            client: client.build()?,
+            admin: admin.clone(),
+            token,
+        })
     }
 
     pub(super) fn console(&self) -> String {
         let mut link = self.admin.clone();
-        link.query_pairs_mut().clear().append_pair("token", self.token.expose());
+        link.query_pairs_mut()
+            .clear()
+            .append_pair("token", self.token.expose());
         // A fragment goes to no server, and so into no log.
         link.to_string().replacen('?', "#", 1)
     }
 
     /// Tells this operator's requests from another's, and shows nothing of the token.
     pub(super) fn digest_of(&self, request: &Value) -> [u8; 16] {
-        digest(&[self.token.expose().as_bytes(), request.to_string().as_bytes()])
+        digest(&[
+            self.token.expose().as_bytes(),
+            request.to_string().as_bytes(),
+        ])
     }
 
     pub(super) fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
         let mut url = self.admin.clone();
-        url.path_segments_mut().iter_mut().for_each(|segments| _ = segments.pop_if_empty().push("v1").extend(path));
-        self.client.request(method, url).bearer_auth(self.token.expose())
+        url.path_segments_mut()
+            .iter_mut()
+            .for_each(|segments| _ = segments.pop_if_empty().push("v1").extend(path));
+        self.client
+            .request(method, url)
+            .bearer_auth(self.token.expose())
     }
 
-    pub(super) async fn get(&self, path: &[&str], query: &[(&str, Option<String>)]) -> Result<Value> {
-        self.send(self.request(Method::GET, path).query(query)).await
+    pub(super) async fn get(
+        &self,
+        path: &[&str],
+        query: &[(&str, Option<String>)],
+    ) -> Result<Value> {
+        self.send(self.request(Method::GET, path).query(query))
+            .await
     }
 
     pub(super) async fn post(&self, path: &[&str], body: Value) -> Result<Value> {
-        self.send(self.request(Method::POST, path).json(&body)).await
+        self.send(self.request(Method::POST, path).json(&body))
+            .await
     }
 
     pub(super) async fn send(&self, request: RequestBuilder) -> Result<Value> {
@@ -85,13 +122,21 @@ impl Api {
                 self.admin
             )
         };
-        let response = request.send().await.map_err(reqwest::Error::without_url).with_context(unreachable)?;
+        let response = request
+            .send()
+            .await
+            .map_err(reqwest::Error::without_url)
+            .with_context(unreachable)?;
         let status = response.status();
         let answer = response.json::<Value>().await.ok();
         match answer.as_ref().map(|answer| answer["error"].as_str()) {
             Some(Some(error)) if !status.is_success() => {
                 let error = super::print::harmless(error).to_string();
-                Err(if status.is_client_error() { Rejected(error).into() } else { anyhow!(error) })
+                Err(if status.is_client_error() {
+                    Rejected(error).into()
+                } else {
+                    anyhow!(error)
+                })
             }
             _ => answer
                 .filter(|_| status.is_success())
@@ -102,5 +147,8 @@ impl Api {
 
 fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    host == "localhost"
+        || host
+            .parse()
+            .is_ok_and(|address: IpAddr| address.is_loopback())
 }

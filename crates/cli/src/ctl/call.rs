@@ -34,14 +34,20 @@ pub(super) async fn send(api: &Api, mut call: Value, given_key: Option<String>) 
     let key = kept.as_ref().map_or(&new_key, |kept| &kept.key).clone();
     let is_retry = key != new_key;
     if is_retry {
-        eprintln!("An equal call has had no answer, so this is sent with its key, {key}. It runs once in all.");
+        eprintln!(
+            "An equal call has had no answer, so this is sent with its key, {key}. It runs once in all."
+        );
     }
 
     let answer = api.send(request.header("idempotency-key", &key)).await;
     // That this request was turned down says nothing of the earlier one.
-    let is_settled = answer.as_ref().map_or_else(|error| error.is::<Rejected>() && !is_retry, |_| true);
+    let is_settled = answer
+        .as_ref()
+        .map_or_else(|error| error.is::<Rejected>() && !is_retry, |_| true);
     if !is_settled {
-        let advice = format!("the call may have run; to be sure that it runs once, send it again with --key {key}");
+        let advice = format!(
+            "the call may have run; to be sure that it runs once, send it again with --key {key}"
+        );
         return answer.map_err(|error| error.context(advice));
     }
     if let Some(kept) = kept {
@@ -61,7 +67,10 @@ impl KeptKey {
     /// Takes the key of an equal call that is unsettled and not running, or else keeps the new one.
     fn open(call: [u8; 16], new_key: &str) -> io::Result<Self> {
         let folders = etcetera::choose_base_strategy().map_err(io::Error::other)?;
-        let folder = folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("cellmesh/unsettled-calls");
+        let folder = folders
+            .state_dir()
+            .unwrap_or_else(|| folders.data_dir())
+            .join("cellmesh/unsettled-calls");
         fs::create_dir_all(&folder)?;
         let prefix = hex::encode(call);
         for entry in fs::read_dir(&folder)? {
@@ -76,15 +85,26 @@ impl KeptKey {
         file.lock()?;
         file.write_all(new_key.as_bytes())?;
         file.sync_all()?;
-        Ok(Self { key: new_key.to_owned(), path, _file: file })
+        Ok(Self {
+            key: new_key.to_owned(),
+            path,
+            _file: file,
+        })
     }
 
     /// Also deletes a file whose key the server has forgotten.
     fn adopt(path: PathBuf, prefix: &str) -> io::Result<Option<Self>> {
-        if fs::metadata(&path)?.modified()?.elapsed().is_ok_and(|age| age > KEY_LIFETIME) {
+        if fs::metadata(&path)?
+            .modified()?
+            .elapsed()
+            .is_ok_and(|age| age > KEY_LIFETIME)
+        {
             return fs::remove_file(path).map(|()| None);
         }
-        if !path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(prefix)) {
+        if !path
+            .file_name()
+            .is_some_and(|name| name.to_string_lossy().starts_with(prefix))
+        {
             return Ok(None);
         }
         let mut file = File::open(&path)?;
@@ -92,12 +112,19 @@ impl KeptKey {
         let mut key = String::new();
         file.read_to_string(&mut key)?;
         // The file is empty until its maker has locked it, and gone if that has settled the call since it was opened.
-        Ok((!key.is_empty() && path.exists()).then_some(Self { key, path, _file: file }))
+        Ok((!key.is_empty() && path.exists()).then_some(Self {
+            key,
+            path,
+            _file: file,
+        }))
     }
 
     fn forget(self) {
         if let Err(error) = fs::remove_file(&self.path) {
-            eprintln!("Delete {}, or the next equal call will not run: {error}", self.path.display());
+            eprintln!(
+                "Delete {}, or the next equal call will not run: {error}",
+                self.path.display()
+            );
         }
     }
 }

@@ -15,46 +15,79 @@ use crate::args::{CtlAccount, CtlGifts};
 
 pub(super) async fn gifts(api: &Api, command: CtlGifts) -> Result<Answer> {
     Ok(match command {
-        CtlGifts::Create { name, reward, count, code, per_code, per_player, expires } => {
+        CtlGifts::Create {
+            name,
+            reward,
+            count,
+            code,
+            per_code,
+            per_player,
+            expires,
+        } => {
             let batch = json!({
                 "name": name, "reward": reward, "count": count, "code": code,
                 "per_code": per_code, "per_player": per_player, "expires": expires,
             });
             say(api.post(&["gifts"], batch).await?, |it| {
-                format!("Codes made: {}. `cellmesh ctl gifts export {name}` prints them.", it["size"])
+                format!(
+                    "Codes made: {}. `cellmesh ctl gifts export {name}` prints them.",
+                    it["size"]
+                )
             })
         }
         CtlGifts::List => {
-            let columns = ["name", "size", "redeemed", "per_code", "per_player", "expires", "reward"];
+            let columns = [
+                "name",
+                "size",
+                "redeemed",
+                "per_code",
+                "per_player",
+                "expires",
+                "reward",
+            ];
             list(api.get(&["gifts"], &[]).await?, &columns)
         }
         CtlGifts::Export { name } => say(api.get(&["gifts", &name], &[]).await?, |it| {
             let codes = it["codes"].as_array().into_iter().flatten();
-            codes.fold("code,uses".to_owned(), |lines, it| lines + &format!("\n{},{}", text(&it["code"]), it["uses"]))
+            codes.fold("code,uses".to_owned(), |lines, it| {
+                lines + &format!("\n{},{}", text(&it["code"]), it["uses"])
+            })
         }),
-        CtlGifts::Expire { name } => say(api.post(&["gifts", &name, "expire"], json!({})).await?, |_| {
-            format!("The codes of {name} have expired.")
-        }),
+        CtlGifts::Expire { name } => say(
+            api.post(&["gifts", &name, "expire"], json!({})).await?,
+            |_| format!("The codes of {name} have expired."),
+        ),
     })
 }
 
 pub(super) async fn account(api: &Api, command: CtlAccount) -> Result<Answer> {
     Ok(match command {
-        CtlAccount::Export { account } => say(api.get(&["accounts", &account], &[]).await?, print::json),
-        CtlAccount::Erase { account, .. } => {
-            say(api.send(api.request(Method::DELETE, &["accounts", &account])).await?, |it| {
-                format!("Erased {account}. Entities: {}. Other rows: {}.", it["entities"], it["rows"])
-            })
+        CtlAccount::Export { account } => {
+            say(api.get(&["accounts", &account], &[]).await?, print::json)
         }
+        CtlAccount::Erase { account, .. } => say(
+            api.send(api.request(Method::DELETE, &["accounts", &account]))
+                .await?,
+            |it| {
+                format!(
+                    "Erased {account}. Entities: {}. Other rows: {}.",
+                    it["entities"], it["rows"]
+                )
+            },
+        ),
     })
 }
 
 pub(super) async fn stats(api: &Api, days: u32) -> Result<Answer> {
-    Ok(say(api.get(&["stats"], &[("days", Some(days.to_string()))]).await?, |it| {
-        format!(
-            "{}\n\n{}",
-            table(&it["actives"], &["day", "accounts"]),
-            table(&it["events"], &["day", "name", "count"])
-        )
-    }))
+    Ok(say(
+        api.get(&["stats"], &[("days", Some(days.to_string()))])
+            .await?,
+        |it| {
+            format!(
+                "{}\n\n{}",
+                table(&it["actives"], &["day", "accounts"]),
+                table(&it["events"], &["day", "name", "count"])
+            )
+        },
+    ))
 }

@@ -32,7 +32,10 @@ struct Answer {
 }
 
 fn say(value: Value, words: impl FnOnce(&Value) -> String) -> Answer {
-    Answer { words: words(&value), value }
+    Answer {
+        words: words(&value),
+        value,
+    }
 }
 
 fn list(rows: Value, columns: &[&str]) -> Answer {
@@ -46,9 +49,27 @@ pub(crate) async fn run(Ctl { remote, command }: Ctl) -> Result<ExitCode> {
         command => ask(&Api::new(&remote)?, command).await?,
     };
     // A reader such as `head` may have had enough.
-    let written = writeln!(io::stdout(), "{}", if remote.json { print::json(&value) } else { words });
-    written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })?;
-    Ok(if value.get("refusal").is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    let written = writeln!(
+        io::stdout(),
+        "{}",
+        if remote.json {
+            print::json(&value)
+        } else {
+            words
+        }
+    );
+    written.or_else(|error| {
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })?;
+    Ok(if value.get("refusal").is_some() {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
 }
 
 async fn ask(api: &Api, command: CtlCommand) -> Result<Answer> {

@@ -11,7 +11,15 @@ fn is_harmful(character: char) -> bool {
 
 /// Players choose their names, so each such character is spelt out.
 pub(super) fn harmless(text: &str) -> String {
-    text.chars().map(|it| if is_harmful(it) { format!("\\u{:04x}", it as u32) } else { it.to_string() }).collect()
+    text.chars()
+        .map(|it| {
+            if is_harmful(it) {
+                format!("\\u{:04x}", it as u32)
+            } else {
+                it.to_string()
+            }
+        })
+        .collect()
 }
 
 /// The same value, for any reader of JSON.
@@ -32,10 +40,21 @@ pub(super) fn text(value: &Value) -> String {
 }
 
 pub(super) fn table(rows: &Value, columns: &[&str]) -> String {
-    let rows =
-        rows.as_array().into_iter().flatten().map(|row| Vec::from_iter(columns.iter().map(|it| text(&row[*it]))));
-    let rows = Vec::from_iter([Vec::from_iter(columns.iter().map(|name| name.to_uppercase()))].into_iter().chain(rows));
-    let widths = Vec::from_iter((0..columns.len()).map(|column| rows.iter().map(|row| row[column].width()).max()));
+    let rows = rows
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|row| Vec::from_iter(columns.iter().map(|it| text(&row[*it]))));
+    let rows = Vec::from_iter(
+        [Vec::from_iter(
+            columns.iter().map(|name| name.to_uppercase()),
+        )]
+        .into_iter()
+        .chain(rows),
+    );
+    let widths = Vec::from_iter(
+        (0..columns.len()).map(|column| rows.iter().map(|row| row[column].width()).max()),
+    );
     let line = |row: &Vec<String>| {
         let padded = row
             .iter()
@@ -53,8 +72,7 @@ mod tests {
     #[test]
     fn a_name_can_neither_steer_a_terminal_nor_shift_a_column() {
         let rows = serde_json::json!([{"name": "勇者", "hp": 1}, {"name": "\u{1b}[2J\n\u{202e}\u{9b}", "hp": null}]);
-        let expected =
-            "NAME                         HP\n勇者                         1\n\\u001b[2J\\u000a\\u202e\\u009b  -";
+        let expected = "NAME                         HP\n勇者                         1\n\\u001b[2J\\u000a\\u202e\\u009b  -";
         assert_eq!(table(&rows, &["name", "hp"]), expected);
         assert!(!json(&rows).contains(['\u{1b}', '\u{202e}', '\u{9b}']));
         assert_eq!(serde_json::from_str::<Value>(&json(&rows)).unwrap(), rows);

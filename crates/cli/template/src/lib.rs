@@ -21,7 +21,9 @@ cellmesh::export!(game);
 pub fn game() -> Game {
     // `restock` counts all monsters, which it can only while the field is one cell.
     let field = Space::new::<Field>("field").view_radius(20.0).never_split();
-    Game::new::<Player>("mygame").tables(tables::all()).space(field)
+    Game::new::<Player>("mygame")
+        .tables(tables::all())
+        .space(field)
 }
 
 /// Its base part keeps what it owns, and its cell part is in the field.
@@ -32,7 +34,12 @@ impl Kind for Player {
 
     fn define(parts: &mut Parts) {
         parts.base().with::<Purse>().on(log_in).on(collect);
-        parts.cell().with::<Runner>().on(run_to).on(strike).system(run);
+        parts
+            .cell()
+            .with::<Runner>()
+            .on(run_to)
+            .on(strike)
+            .system(run);
     }
 }
 
@@ -77,7 +84,11 @@ fn log_in(_: Login, ctx: &mut Ctx) {
 
 #[handler]
 fn run_to(RunTo { x, z }: RunTo, runner: &mut Runner) {
-    runner.goal = Some(Vec3::new(x.clamp(0.0, FIELD_SIDE), 0.0, z.clamp(0.0, FIELD_SIDE)));
+    runner.goal = Some(Vec3::new(
+        x.clamp(0.0, FIELD_SIDE),
+        0.0,
+        z.clamp(0.0, FIELD_SIDE),
+    ));
 }
 
 #[system]
@@ -88,10 +99,21 @@ fn run(ctx: &Ctx, pose: &mut Pose, runner: &Runner) {
 }
 
 #[handler]
-fn strike(_: Strike, ctx: &mut Ctx, pose: &Pose, monsters: Query<Beast>) -> Result<u32, OutOfReach> {
+fn strike(
+    _: Strike,
+    ctx: &mut Ctx,
+    pose: &Pose,
+    monsters: Query<Beast>,
+) -> Result<u32, OutOfReach> {
     let monster = monsters.nearest(pose.position, REACH).ok_or(OutOfReach)?;
     let damage = 1;
-    ctx.send(monster.id().cell(), Hit { by: ctx.id(), damage });
+    ctx.send(
+        monster.id().cell(),
+        Hit {
+            by: ctx.id(),
+            damage,
+        },
+    );
     Ok(damage)
 }
 
@@ -129,7 +151,10 @@ struct Hit {
 fn bleed(hit: Hit, ctx: &mut Ctx, beast: &mut Beast) {
     beast.hp = beast.hp.saturating_sub(hit.damage);
     if beast.hp == 0 {
-        let gold = ctx.table::<Species>().get(&beast.species).map_or(0, |species| species.gold);
+        let gold = ctx
+            .table::<Species>()
+            .get(&beast.species)
+            .map_or(0, |species| species.gold);
         ctx.send(hit.by.base(), Bounty { gold });
         ctx.destroy();
     }
@@ -158,9 +183,18 @@ fn open(_: Ready, ctx: &mut Ctx) {
 #[handler]
 fn restock(_: Restock, ctx: &mut Ctx, monsters: Query<Beast>) {
     for species in ctx.table::<Species>() {
-        let alive = monsters.iter().filter(|monster| *monster.species == species.name).count();
+        let alive = monsters
+            .iter()
+            .filter(|monster| *monster.species == species.name)
+            .count();
         for _ in alive..species.count as usize {
-            let (position, beast) = (anywhere(ctx), Beast { species: species.name.clone(), hp: species.hp });
+            let (position, beast) = (
+                anywhere(ctx),
+                Beast {
+                    species: species.name.clone(),
+                    hp: species.hp,
+                },
+            );
             ctx.spawn::<Monster>(position).with(beast);
         }
     }

@@ -8,7 +8,15 @@ fn a_hunter_keeps_its_gold_through_a_move_and_a_logout() {
     let ada = world.log_in("ada");
     let monster = world.entities::<Monster>()[0];
     let lair = world.position(monster).unwrap();
-    world.call(ada, RunTo { x: lair.x, z: lair.z }).unwrap();
+    world
+        .call(
+            ada,
+            RunTo {
+                x: lair.x,
+                z: lair.z,
+            },
+        )
+        .unwrap();
     world.run(Duration::from_secs(30));
 
     while world.position(monster).is_some() {

@@ -49,7 +49,10 @@ mod tests {
         let mut ledger = Ledger::default();
         assert_eq!([(); 5].map(|()| ledger.send()), [1, 2, 3, 4, 5]);
         let verdicts = [1, 1, 3, 2, 5, 9].map(|number| ledger.answer(number));
-        assert_eq!(verdicts, [InOrder, Duplicated, InOrder, Reordered, InOrder, Duplicated]);
+        assert_eq!(
+            verdicts,
+            [InOrder, Duplicated, InOrder, Reordered, InOrder, Duplicated]
+        );
         assert_eq!(ledger.unanswered(), 1);
     }
 }

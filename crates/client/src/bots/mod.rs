@@ -39,24 +39,47 @@ impl Run {
         duration: Duration,
         script: impl Fn() -> Box<dyn Script> + Send + Sync + 'static,
     ) -> Self {
-        Self { gate, players, duration, script: Arc::new(script) }
+        Self {
+            gate,
+            players,
+            duration,
+            script: Arc::new(script),
+        }
     }
 
     /// Plays until the time is up or `interrupt` ends, and waits for the last replies. Calls `progress` each second.
-    pub async fn play(self, interrupt: impl Future<Output = ()>, mut progress: impl FnMut(&Report)) -> Report {
-        let (tally, stop) = (Arc::new(Mutex::new(Tally::new(self.players))), CancellationToken::new());
+    pub async fn play(
+        self,
+        interrupt: impl Future<Output = ()>,
+        mut progress: impl FnMut(&Report),
+    ) -> Report {
+        let (tally, stop) = (
+            Arc::new(Mutex::new(Tally::new(self.players))),
+            CancellationToken::new(),
+        );
         let mut bots = JoinSet::new();
         for index in 0..self.players {
-            let (bot, gate, stop) = (Bot::new(Arc::clone(&tally)), self.gate.clone(), stop.clone());
+            let (bot, gate, stop) = (
+                Bot::new(Arc::clone(&tally)),
+                self.gate.clone(),
+                stop.clone(),
+            );
             let script = Arc::clone(&self.script);
             bots.spawn(async move {
-                if stop.run_until_cancelled(time::sleep(LOGIN_GAP * index)).await.is_some() {
-                    bot.play(&gate, format!("Bot {}", index + 1), script(), &stop).await;
+                if stop
+                    .run_until_cancelled(time::sleep(LOGIN_GAP * index))
+                    .await
+                    .is_some()
+                {
+                    bot.play(&gate, format!("Bot {}", index + 1), script(), &stop)
+                        .await;
                 }
             });
         }
-        let mut end =
-            std::pin::pin!(time::timeout((LOGIN_GAP * self.players).saturating_add(self.duration), interrupt));
+        let mut end = std::pin::pin!(time::timeout(
+            (LOGIN_GAP * self.players).saturating_add(self.duration),
+            interrupt
+        ));
         let second = Duration::from_secs(1);
         let mut seconds = time::interval_at(time::Instant::now() + second, second);
         loop {

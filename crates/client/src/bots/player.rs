@@ -73,7 +73,9 @@ async fn log_in(gate: &GateAddress, name: &str) -> Result<Client, Error> {
     let give_up_at = Instant::now() + CONNECT_PATIENCE;
     loop {
         match Client::connect(gate, Login::guest(name).call_timeout(Duration::MAX)).await {
-            Err(Error::Connect(..)) if Instant::now() < give_up_at => time::sleep(CONNECT_RETRY_DELAY).await,
+            Err(Error::Connect(..)) if Instant::now() < give_up_at => {
+                time::sleep(CONNECT_RETRY_DELAY).await
+            }
             result => return result,
         }
     }
@@ -128,7 +130,10 @@ impl Bot {
 
     /// The next number in one of the script's own series. It must come back, through [`answered`](Self::answered).
     pub fn number(&mut self, series: u8) -> u64 {
-        self.ledgers.entry(Series::Script(series)).or_default().send()
+        self.ledgers
+            .entry(Series::Script(series))
+            .or_default()
+            .send()
     }
 
     /// Says that a number has come back.
@@ -177,7 +182,12 @@ impl Bot {
         mut script: Box<dyn Script>,
         stop: &CancellationToken,
     ) {
-        let no_answer = |_| Err(Error::Connect(gate.clone(), "the login was not answered".to_owned()));
+        let no_answer = |_| {
+            Err(Error::Connect(
+                gate.clone(),
+                "the login was not answered".to_owned(),
+            ))
+        };
         let login = time::timeout(SILENCE_MAX, log_in(gate, &name)).await;
         let mut client = match login.unwrap_or_else(no_answer) {
             Ok(client) => client,
@@ -185,7 +195,9 @@ impl Bot {
         };
         client.trails = None;
         let mut companions = JoinSet::new();
-        let result = self.play_until((gate, stop), &mut client, &mut *script, &mut companions).await;
+        let result = self
+            .play_until((gate, stop), &mut client, &mut *script, &mut companions)
+            .await;
         let _ = time::timeout(LAST_REPLY_TIMEOUT, client.log_out()).await;
         companions.join_all().await;
         let mut tally = self.tally();
@@ -196,15 +208,27 @@ impl Bot {
             }
             tally.note(error.to_string());
         }
-        for (series, ledger) in self.ledgers.iter().filter(|(_, ledger)| ledger.unanswered() > 0) {
+        for (series, ledger) in self
+            .ledgers
+            .iter()
+            .filter(|(_, ledger)| ledger.unanswered() > 0)
+        {
             tally.faults[series.level()].lost += ledger.unanswered();
             tally.note(format!("calls were lost among {series:?}"));
         }
     }
 
     /// Boxed, since it is what starts it.
-    fn companion(&self, gate: GateAddress, script: Box<dyn Script>, stop: CancellationToken) -> BoxFuture<'static, ()> {
-        let bot = Self { is_awaited: false, ..Self::new(Arc::clone(&self.tally)) };
+    fn companion(
+        &self,
+        gate: GateAddress,
+        script: Box<dyn Script>,
+        stop: CancellationToken,
+    ) -> BoxFuture<'static, ()> {
+        let bot = Self {
+            is_awaited: false,
+            ..Self::new(Arc::clone(&self.tally))
+        };
         Box::pin(async move { bot.play(&gate, String::new(), script, &stop).await })
     }
 
@@ -247,8 +271,12 @@ impl Bot {
                     continue;
                 }
                 let (part, number) = client.call_by_name(name, &args).await?;
-                self.unordered.extend((expected == Expected::Reply).then_some((part, number)));
-                self.ledgers.entry(Series::Replies(part)).or_default().send();
+                self.unordered
+                    .extend((expected == Expected::Reply).then_some((part, number)));
+                self.ledgers
+                    .entry(Series::Replies(part))
+                    .or_default()
+                    .send();
             }
         }
     }
@@ -261,17 +289,27 @@ impl Bot {
                 Event::Resumed => {
                     self.tally().report.resumes += 1;
                     self.bases.clear();
-                    self.framed.iter_mut().for_each(|framed| framed.expects_reset = true);
+                    self.framed
+                        .iter_mut()
+                        .for_each(|framed| framed.expects_reset = true);
                 }
                 Event::Upgraded(part) => {
                     self.count("schemas_changed", 1);
                     self.bases.retain(|base| base != part);
-                    self.framed.iter_mut().for_each(|framed| framed.expects_reset |= *part == Part::Cell);
+                    self.framed
+                        .iter_mut()
+                        .for_each(|framed| framed.expects_reset |= *part == Part::Cell);
                 }
                 Event::Reset(Part::Cell) => {
-                    let before = self.framed.filter(|before| Some(before.space) == replica.space_entity());
+                    let before = self
+                        .framed
+                        .filter(|before| Some(before.space) == replica.space_entity());
                     let at = before.map_or(now, |before| before.at);
-                    self.framed = replica.space_entity().map(|space| Framed { space, at, expects_reset: false });
+                    self.framed = replica.space_entity().map(|space| Framed {
+                        space,
+                        at,
+                        expects_reset: false,
+                    });
                     if self.framed.is_some() && std::mem::take(&mut self.is_awaited) {
                         self.tally().report.players_connected += 1;
                     } else if before.is_some_and(|before| !before.expects_reset) {
@@ -281,9 +319,16 @@ impl Bot {
                 Event::Reset(part) if self.bases.contains(part) => self.resynced("a base shard"),
                 Event::Reset(part @ (Part::Base | Part::Avatar)) => self.bases.push(*part),
                 Event::Frame(Part::Cell) => {
-                    let before = self.framed.as_mut().map_or(now, |framed| std::mem::replace(&mut framed.at, now));
+                    let before = self
+                        .framed
+                        .as_mut()
+                        .map_or(now, |framed| std::mem::replace(&mut framed.at, now));
                     if before < now {
-                        *self.tally().gaps.entry((now - before).as_millis() as u64).or_default() += 1;
+                        *self
+                            .tally()
+                            .gaps
+                            .entry((now - before).as_millis() as u64)
+                            .or_default() += 1;
                     }
                 }
                 _ => {}
@@ -301,11 +346,16 @@ impl Bot {
     fn answer(&mut self, series: Series, number: u64) {
         self.answered_at = Instant::now();
         let verdict = self.ledgers.entry(series).or_default().answer(number);
-        let may_be_late = matches!(series, Series::Replies(part) if self.unordered.remove(&(part, number)));
+        let may_be_late =
+            matches!(series, Series::Replies(part) if self.unordered.remove(&(part, number)));
         if verdict != Verdict::InOrder && !may_be_late {
             let mut tally = self.tally();
             let faults = &mut tally.faults[series.level()];
-            *(if verdict == Verdict::Duplicated { &mut faults.duplicated } else { &mut faults.reordered }) += 1;
+            *(if verdict == Verdict::Duplicated {
+                &mut faults.duplicated
+            } else {
+                &mut faults.reordered
+            }) += 1;
             tally.note(format!("call {number} among {series:?}: {verdict:?}"));
         }
     }

@@ -53,7 +53,8 @@ impl Report {
     /// Whether every bot played and every guarantee held.
     pub fn holds(&self) -> bool {
         let faults = self.calls_lost + self.calls_duplicated + self.calls_reordered;
-        self.players_connected == self.players && faults + self.disconnects + self.resyncs + self.replica_errors == 0
+        self.players_connected == self.players
+            && faults + self.disconnects + self.resyncs + self.replica_errors == 0
     }
 }
 
@@ -76,8 +77,16 @@ pub(super) struct Tally {
 
 impl Tally {
     pub(super) fn new(players: u32) -> Self {
-        let report = Report { players, ..Report::default() };
-        Self { report, faults: Default::default(), gaps: BTreeMap::new(), started: Instant::now() }
+        let report = Report {
+            players,
+            ..Report::default()
+        };
+        Self {
+            report,
+            faults: Default::default(),
+            gaps: BTreeMap::new(),
+            started: Instant::now(),
+        }
     }
 
     pub(super) fn lock(tally: &Mutex<Self>) -> MutexGuard<'_, Self> {
@@ -117,6 +126,12 @@ mod tests {
     fn the_percentile_leaves_out_one_gap_in_a_hundred() {
         let mut tally = Tally::new(1);
         tally.gaps = BTreeMap::from([(50, 197), (70, 1), (90, 1), (400, 1)]);
-        assert_eq!((tally.report().frame_gap_ms_p99, tally.report().frame_gap_ms_max), (70, 400));
+        assert_eq!(
+            (
+                tally.report().frame_gap_ms_p99,
+                tally.report().frame_gap_ms_max
+            ),
+            (70, 400)
+        );
     }
 }

@@ -27,7 +27,9 @@ pub(super) fn blocks(properties: &Properties) -> Result<Option<bool>, String> {
         let plain = plain.strip_prefix("is").unwrap_or(&plain);
         let means_open = OPEN_PROPERTIES.contains(&plain);
         if means_open || BLOCKING_PROPERTIES.contains(&plain) {
-            let unclear = || format!("has the property `{name}` with {value:?}, which is neither true nor false");
+            let unclear = || {
+                format!("has the property `{name}` with {value:?}, which is neither true nor false")
+            };
             let blocks = truth(value).ok_or_else(unclear)? != means_open;
             verdict = Some(blocks || verdict == Some(true));
         }
@@ -79,17 +81,24 @@ pub(super) struct Flips {
 impl Placed<'_> {
     pub(super) fn collision(self) -> Result<TileCollision, String> {
         let name = &self.tileset.name;
-        let by_tileset = blocks(&self.tileset.properties).map_err(|fault| format!("the tileset `{name}` {fault}"))?;
+        let by_tileset = blocks(&self.tileset.properties)
+            .map_err(|fault| format!("the tileset `{name}` {fault}"))?;
         let tile = self.tileset.get_tile(self.id);
         let mut verdict = by_tileset;
         let mut shapes = Vec::new();
         if let Some(tile) = &tile {
             let own = blocks(&tile.properties)
                 .map_err(|fault| format!("tile {} of the tileset `{name}` {fault}", self.id))?;
-            verdict = own.or(is_called_wall(&tile.user_type).then_some(true)).or(by_tileset);
+            verdict = own
+                .or(is_called_wall(&tile.user_type).then_some(true))
+                .or(by_tileset);
             let objects = tile.collision.iter().flat_map(|group| group.object_data());
             let outlines = objects.map(|object| Outline::of(&object.shape).placed(object));
-            shapes.extend(outlines.filter(|outline| !outline.is_point()).map(|outline| self.flipped(outline)));
+            shapes.extend(
+                outlines
+                    .filter(|outline| !outline.is_point())
+                    .map(|outline| self.flipped(outline)),
+            );
         }
         Ok(match verdict {
             Some(false) => TileCollision::Open,
@@ -101,17 +110,30 @@ impl Placed<'_> {
 
     /// The size of its image, as it is placed.
     pub(super) fn size(self) -> Point {
-        let own = self.tileset.get_tile(self.id).and_then(|tile| tile.image_rect);
-        let usual = (self.tileset.tile_width.into(), self.tileset.tile_height.into());
+        let own = self
+            .tileset
+            .get_tile(self.id)
+            .and_then(|tile| tile.image_rect);
+        let usual = (
+            self.tileset.tile_width.into(),
+            self.tileset.tile_height.into(),
+        );
         let (width, height) = own.map_or(usual, |rect| (rect.width.into(), rect.height.into()));
-        if self.flips.diagonal { (height, width) } else { (width, height) }
+        if self.flips.diagonal {
+            (height, width)
+        } else {
+            (width, height)
+        }
     }
 
     fn flipped(self, outline: Outline) -> Outline {
         let (width, height) = self.size();
         outline.map(|(x, y)| {
             let (x, y) = if self.flips.diagonal { (y, x) } else { (x, y) };
-            (if self.flips.horizontal { width - x } else { x }, if self.flips.vertical { height - y } else { y })
+            (
+                if self.flips.horizontal { width - x } else { x },
+                if self.flips.vertical { height - y } else { y },
+            )
         })
     }
 
@@ -126,8 +148,14 @@ impl Placed<'_> {
 
     /// A shape of the tile, from the top left corner of its cell in a layer. The image stands on the cell's lower edge.
     pub(super) fn in_cell(self, shape: Outline, cell: Point) -> Outline {
-        let size = if self.tileset.tile_render_size == TileRenderSize::Grid { cell } else { self.size() };
-        self.stretched(shape, size).moved((0.0, cell.1 - size.1)).moved(self.offset())
+        let size = if self.tileset.tile_render_size == TileRenderSize::Grid {
+            cell
+        } else {
+            self.size()
+        };
+        self.stretched(shape, size)
+            .moved((0.0, cell.1 - size.1))
+            .moved(self.offset())
     }
 
     /// A shape of the tile, from the position of an object that shows the tile at a size.
@@ -148,6 +176,8 @@ impl Placed<'_> {
             ObjectAlignment::Bottom => (0.5, 1.0),
             ObjectAlignment::BottomRight => (1.0, 1.0),
         };
-        outline.moved((-across * width, -down * height)).moved(self.offset())
+        outline
+            .moved((-across * width, -down * height))
+            .moved(self.offset())
     }
 }

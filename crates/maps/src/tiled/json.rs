@@ -7,7 +7,10 @@ use crate::{Error, Source};
 pub(super) fn map_to_xml(source: &Source) -> Result<String, Error> {
     let map = parse(source)?;
     let header = source.line_of("orientation");
-    for side in ["width", "height"].into_iter().filter(|_| map["infinite"] != true) {
+    for side in ["width", "height"]
+        .into_iter()
+        .filter(|_| map["infinite"] != true)
+    {
         source.check_side(header, side, map[side].as_u64().unwrap_or_default())?;
     }
     let mut body = String::from_iter(list(&map["tilesets"]).map(tileset));
@@ -16,15 +19,31 @@ pub(super) fn map_to_xml(source: &Source) -> Result<String, Error> {
         body += r#"<tileset firstgid="1" name="" tilewidth="1" tileheight="1"/>"#;
     }
     body += &layers(source, &map["layers"])?;
-    let attributes = attributes(&map, &["orientation", "infinite", "width", "height", "tilewidth", "tileheight"]);
+    let attributes = attributes(
+        &map,
+        &[
+            "orientation",
+            "infinite",
+            "width",
+            "height",
+            "tilewidth",
+            "tileheight",
+        ],
+    );
     Ok(format!(r#"<map version="1.10"{attributes}>{body}</map>"#))
 }
 
 /// A tileset or a template.
 pub(super) fn named_file_to_xml(source: &Source) -> Result<String, Error> {
     let file = parse(source)?;
-    let Some(own) = file.get("object") else { return Ok(tileset(&file)) };
-    Ok(format!("<template>{}{}</template>", file.get("tileset").map(tileset).unwrap_or_default(), object(own)))
+    let Some(own) = file.get("object") else {
+        return Ok(tileset(&file));
+    };
+    Ok(format!(
+        "<template>{}{}</template>",
+        file.get("tileset").map(tileset).unwrap_or_default(),
+        object(own)
+    ))
 }
 
 fn parse(source: &Source) -> Result<Value, Error> {
@@ -36,8 +55,12 @@ fn list(value: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn text_of(value: &Value) -> String {
-    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;")
+    let text = value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned);
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('"', "&quot;")
 }
 
 /// Those of the names that a value has. One that it lacks must stay absent, so that a template's holds.
@@ -55,24 +78,41 @@ fn attributes(of: &Value, names: &[&str]) -> String {
 }
 
 fn element(tag: &str, of: &Value, names: &[&str], body: &str) -> String {
-    format!("<{tag}{}>{}{body}</{tag}>", attributes(of, names), properties(&of["properties"]))
+    format!(
+        "<{tag}{}>{}{body}</{tag}>",
+        attributes(of, names),
+        properties(&of["properties"])
+    )
 }
 
 /// Each becomes text. Before Tiled 1.2 they were an object, and not a list.
 fn properties(all: &Value) -> String {
     let listed = list(all).map(|property| (text_of(&property["name"]), &property["value"]));
-    let by_name = all.as_object().into_iter().flatten().map(|(name, value)| (text_of(&name.as_str().into()), value));
-    let property = |(name, value): (String, &Value)| format!(r#"<property name="{name}" value="{}"/>"#, text_of(value));
-    format!("<properties>{}</properties>", String::from_iter(listed.chain(by_name).map(property)))
+    let by_name = all
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| (text_of(&name.as_str().into()), value));
+    let property = |(name, value): (String, &Value)| {
+        format!(r#"<property name="{name}" value="{}"/>"#, text_of(value))
+    };
+    format!(
+        "<properties>{}</properties>",
+        String::from_iter(listed.chain(by_name).map(property))
+    )
 }
 
 fn tileset(set: &Value) -> String {
-    let mut body =
-        set.get("tileoffset").map(|offset| element("tileoffset", offset, &["x", "y"], "")).unwrap_or_default();
+    let mut body = set
+        .get("tileoffset")
+        .map(|offset| element("tileoffset", offset, &["x", "y"], ""))
+        .unwrap_or_default();
     let mut tiles = Vec::from_iter(list(&set["tiles"]).cloned());
     // Before Tiled 1.2, tiles and their properties were two objects by id.
-    let old_ids =
-        ["tiles", "tileproperties"].into_iter().filter_map(|name| set[name].as_object()).flat_map(|it| it.keys());
+    let old_ids = ["tiles", "tileproperties"]
+        .into_iter()
+        .filter_map(|name| set[name].as_object())
+        .flat_map(|it| it.keys());
     for id in old_ids {
         let mut own = set["tiles"][id].as_object().cloned().unwrap_or_default();
         own.insert("id".to_owned(), id.as_str().into());
@@ -81,15 +121,28 @@ fn tileset(set: &Value) -> String {
     }
     for tile in &tiles {
         let mut inner = String::new();
-        if let (Some(width), Some(height)) = (tile["imagewidth"].as_u64(), tile["imageheight"].as_u64()) {
+        if let (Some(width), Some(height)) =
+            (tile["imagewidth"].as_u64(), tile["imageheight"].as_u64())
+        {
             inner += &format!(r#"<image source="" width="{width}" height="{height}"/>"#);
         }
         if let Some(group) = tile.get("objectgroup") {
-            inner += &format!("<objectgroup>{}</objectgroup>", String::from_iter(list(&group["objects"]).map(object)));
+            inner += &format!(
+                "<objectgroup>{}</objectgroup>",
+                String::from_iter(list(&group["objects"]).map(object))
+            );
         }
         body += &element("tile", tile, &["id", "type", "class"], &inner);
     }
-    let names = ["firstgid", "source", "name", "tilewidth", "tileheight", "objectalignment", "tilerendersize"];
+    let names = [
+        "firstgid",
+        "source",
+        "name",
+        "tilewidth",
+        "tileheight",
+        "objectalignment",
+        "tilerendersize",
+    ];
     element("tileset", set, &names, &body)
 }
 
@@ -102,19 +155,30 @@ fn layers(source: &Source, all: &Value) -> Result<String, Error> {
             Some("group") => ("group", layers(source, &layer["layers"])?),
             _ => continue,
         };
-        xml += &element(tag, layer, &["name", "class", "width", "height", "offsetx", "offsety"], &body);
+        xml += &element(
+            tag,
+            layer,
+            &["name", "class", "width", "height", "offsetx", "offsety"],
+            &body,
+        );
     }
     Ok(xml)
 }
 
 fn tile_data(source: &Source, layer: &Value) -> Result<String, Error> {
     let name = layer["name"].as_str().unwrap_or_default();
-    let fault =
-        |problem: &str| source.fault(source.line_of(&format!("\"{name}\"")), format!("the layer `{name}` {problem}"));
+    let fault = |problem: &str| {
+        source.fault(
+            source.line_of(&format!("\"{name}\"")),
+            format!("the layer `{name}` {problem}"),
+        )
+    };
     let mut encoding = "csv";
     let mut text_in = |sized: &Value| {
-        let size =
-            sized["width"].as_u64().zip(sized["height"].as_u64()).map(|(width, height)| width.saturating_mul(height));
+        let size = sized["width"]
+            .as_u64()
+            .zip(sized["height"].as_u64())
+            .map(|(width, height)| width.saturating_mul(height));
         match &sized["data"] {
             text @ Value::String(_) => {
                 encoding = "base64";
@@ -134,24 +198,43 @@ fn tile_data(source: &Source, layer: &Value) -> Result<String, Error> {
         body = text_in(layer)?;
     }
     for chunk in list(&layer["chunks"]) {
-        body += &format!("<chunk{}>{}</chunk>", attributes(chunk, &["x", "y", "width", "height"]), text_in(chunk)?);
+        body += &format!(
+            "<chunk{}>{}</chunk>",
+            attributes(chunk, &["x", "y", "width", "height"]),
+            text_in(chunk)?
+        );
     }
-    let compression = if encoding == "base64" { attributes(layer, &["compression"]) } else { String::new() };
-    Ok(format!(r#"<data encoding="{encoding}"{compression}>{body}</data>"#))
+    let compression = if encoding == "base64" {
+        attributes(layer, &["compression"])
+    } else {
+        String::new()
+    };
+    Ok(format!(
+        r#"<data encoding="{encoding}"{compression}>{body}</data>"#
+    ))
 }
 
 fn object(object: &Value) -> String {
     let mut shape = String::new();
-    for tag in ["polygon", "polyline"].into_iter().filter(|tag| object[tag].is_array()) {
-        let points = list(&object[tag]).map(|point| format!("{},{}", text_of(&point["x"]), text_of(&point["y"])));
+    for tag in ["polygon", "polyline"]
+        .into_iter()
+        .filter(|tag| object[tag].is_array())
+    {
+        let points = list(&object[tag])
+            .map(|point| format!("{},{}", text_of(&point["x"]), text_of(&point["y"])));
         shape = format!(r#"<{tag} points="{}"/>"#, Vec::from_iter(points).join(" "));
     }
-    for tag in ["ellipse", "capsule", "point"].into_iter().filter(|tag| object[tag] == true) {
+    for tag in ["ellipse", "capsule", "point"]
+        .into_iter()
+        .filter(|tag| object[tag] == true)
+    {
         shape = format!("<{tag}/>");
     }
     if object["text"].is_object() {
         shape = "<point/>".to_owned();
     }
-    let names = ["name", "type", "class", "gid", "template", "x", "y", "width", "height", "rotation"];
+    let names = [
+        "name", "type", "class", "gid", "template", "x", "y", "width", "height", "rotation",
+    ];
     element("object", object, &names, &shape)
 }

@@ -24,13 +24,23 @@ pub(super) fn flatten<'map>(
 ) -> Result<Vec<Layer<'map>>, (String, String)> {
     let mut flat = Vec::new();
     for own in layers {
-        let offset = (group_offset.0 + f64::from(own.offset_x), group_offset.1 + f64::from(own.offset_y));
-        let by_property = collision::blocks(&own.properties).map_err(|fault| (own.name.clone(), fault))?;
+        let offset = (
+            group_offset.0 + f64::from(own.offset_x),
+            group_offset.1 + f64::from(own.offset_y),
+        );
+        let by_property =
+            collision::blocks(&own.properties).map_err(|fault| (own.name.clone(), fault))?;
         let by_name = names_walls(&own.name) || names_walls(&own.user_type);
         let collides = by_property.or(by_name.then_some(true)).or(group_collides);
         match own.layer_type() {
-            LayerType::Group(group) => flat.extend(flatten(group.layers().collect(), offset, collides)?),
-            _ => flat.push(Layer { own, offset, collides }),
+            LayerType::Group(group) => {
+                flat.extend(flatten(group.layers().collect(), offset, collides)?)
+            }
+            _ => flat.push(Layer {
+                own,
+                offset,
+                collides,
+            }),
         }
     }
     Ok(flat)
@@ -38,7 +48,10 @@ pub(super) fn flatten<'map>(
 
 fn names_walls(name: &str) -> bool {
     let name = name.trim().to_lowercase();
-    name.starts_with("collision") || name.starts_with("obstacle") || name == "wall" || name == "walls"
+    name.starts_with("collision")
+        || name.starts_with("obstacle")
+        || name == "wall"
+        || name == "walls"
 }
 
 /// Visits each place that has a tile, row by row within a chunk. Returns `None` if the layer lacks a finite map's size.
@@ -53,8 +66,14 @@ pub(super) fn for_each_tile(
     match layer {
         TileLayer::Finite(layer) => {
             // The crate checks a place against the layer's stated size, and not against the base64 data that it has.
-            let last = || layer.get_tile_data(size.0.cast_signed() - 1, size.1.cast_signed() - 1).is_some();
-            if (layer.width(), layer.height()) != size || panic::catch_unwind(AssertUnwindSafe(last)).is_err() {
+            let last = || {
+                layer
+                    .get_tile_data(size.0.cast_signed() - 1, size.1.cast_signed() - 1)
+                    .is_some()
+            };
+            if (layer.width(), layer.height()) != size
+                || panic::catch_unwind(AssertUnwindSafe(last)).is_err()
+            {
                 return None;
             }
             for (x, y) in places(size.0, size.1) {
@@ -67,7 +86,10 @@ pub(super) fn for_each_tile(
             let mut chunks = Vec::from_iter(layer.chunk_data());
             chunks.sort_by_key(|((x, y), _)| (*y, *x));
             for ((chunk_x, chunk_y), chunk) in chunks {
-                let corner = (chunk_x * ChunkData::WIDTH.cast_signed(), chunk_y * ChunkData::HEIGHT.cast_signed());
+                let corner = (
+                    chunk_x * ChunkData::WIDTH.cast_signed(),
+                    chunk_y * ChunkData::HEIGHT.cast_signed(),
+                );
                 for (x, y) in places(ChunkData::WIDTH, ChunkData::HEIGHT) {
                     if let Some(tile) = chunk.get_tile_data(x, y) {
                         visit((corner.0 + x, corner.1 + y), tile);

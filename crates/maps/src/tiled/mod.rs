@@ -20,13 +20,21 @@ use crate::{Error, Files, Map, Source, Spawn};
 
 pub(crate) fn read_xml(source: &Source, files: &Files<'_>) -> Result<Map, Error> {
     xml::check_csv_layers(source)?;
-    interpret(source, files, &xml::parse(&source.path, &source.text, files)?)
+    interpret(
+        source,
+        files,
+        &xml::parse(&source.path, &source.text, files)?,
+    )
 }
 
 /// The tiled crate reads no JSON, so it is given the same map as XML.
 pub(crate) fn read_json(source: &Source, files: &Files<'_>) -> Result<Map, Error> {
     let parsed = xml::parse(&source.path, &json::map_to_xml(source)?, files);
-    interpret(source, files, &parsed.map_err(|error| error.at(source.line_of("\"layers\"")))?)
+    interpret(
+        source,
+        files,
+        &parsed.map_err(|error| error.at(source.line_of("\"layers\"")))?,
+    )
 }
 
 fn interpret(source: &Source, files: &Files<'_>, map: &tiled::Map) -> Result<Map, Error> {
@@ -37,17 +45,29 @@ fn interpret(source: &Source, files: &Files<'_>, map: &tiled::Map) -> Result<Map
         return Err(source.fault(header, "the tiles have no size"));
     }
     let in_layer = |name: &str, fault: String| {
-        source.fault(source.line_of(&format!("\"{name}\"")), format!("the layer `{name}` {fault}"))
+        source.fault(
+            source.line_of(&format!("\"{name}\"")),
+            format!("the layer `{name}` {fault}"),
+        )
     };
-    let layers =
-        layers::flatten(map.layers().collect(), (0.0, 0.0), None).map_err(|(name, fault)| in_layer(&name, fault))?;
+    let layers = layers::flatten(map.layers().collect(), (0.0, 0.0), None)
+        .map_err(|(name, fault)| in_layer(&name, fault))?;
     let tile_size = (map.tile_width.into(), map.tile_height.into());
     let (origin, size) = extent(map, &layers, tile_size);
     let width = source.check_side(header, "width", size.0)?;
     let height = source.check_side(header, "height", size.1)?;
 
     let closed = vec![false; (width * height) as usize];
-    let mut survey = Survey { map, files, tile_size, origin, width, height, closed, spawns: Vec::new() };
+    let mut survey = Survey {
+        map,
+        files,
+        tile_size,
+        origin,
+        width,
+        height,
+        closed,
+        spawns: Vec::new(),
+    };
     for layer in &layers {
         let read = match layer.own.layer_type() {
             LayerType::Tiles(tiles) => survey.read_tiles(layer, &tiles),
@@ -60,8 +80,14 @@ fn interpret(source: &Source, files: &Files<'_>, map: &tiled::Map) -> Result<Map
         let advice = "name one `collisions`, or give it or some tiles of its tileset the property `collides`";
         return Err(source.fault(header, format!("no layer blocks: {advice}")));
     }
-    let grid = Grid::from_fn(width, height, |(x, y)| !survey.closed[y as usize * width as usize + x as usize]);
-    Ok(Map { grid, spawns: survey.spawns, origin })
+    let grid = Grid::from_fn(width, height, |(x, y)| {
+        !survey.closed[y as usize * width as usize + x as usize]
+    });
+    Ok(Map {
+        grid,
+        spawns: survey.spawns,
+        origin,
+    })
 }
 
 /// The first tile and the size. An infinite map reaches over its stated size, and over all its tiles and objects.
@@ -76,27 +102,46 @@ fn extent(map: &tiled::Map, layers: &[Layer<'_>], tile_size: Point) -> (Tile, (u
         match layer.own.layer_type() {
             LayerType::Tiles(tiles) => {
                 layers::for_each_tile(&tiles, (map.width, map.height), |(x, y), _| {
-                    let low =
-                        (f64::from(x) + layer.offset.0 / tile_size.0, f64::from(y) + layer.offset.1 / tile_size.1);
+                    let low = (
+                        f64::from(x) + layer.offset.0 / tile_size.0,
+                        f64::from(y) + layer.offset.1 / tile_size.1,
+                    );
                     include((low, (low.0 + 1.0, low.1 + 1.0)));
                 });
             }
             LayerType::Objects(objects) => {
                 for object in objects.objects() {
-                    include(outline_of(&object).placed(&object).moved(layer.offset).in_tiles(tile_size).bounds());
+                    include(
+                        outline_of(&object)
+                            .placed(&object)
+                            .moved(layer.offset)
+                            .in_tiles(tile_size)
+                            .bounds(),
+                    );
                 }
             }
             _ => {}
         }
     }
-    ((min.0 as i32, min.1 as i32), ((max.0 - min.0) as u64, (max.1 - min.1) as u64))
+    (
+        (min.0 as i32, min.1 as i32),
+        ((max.0 - min.0) as u64, (max.1 - min.1) as u64),
+    )
 }
 
 /// The tile that an object shows, and the size at which it does.
 fn shown_tile<'map>(object: &Object<'map>) -> Option<(Placed<'map>, Point)> {
     let tile = object.get_tile()?;
-    let flips = Flips { horizontal: tile.flip_h, vertical: tile.flip_v, diagonal: false };
-    let placed = Placed { tileset: tile.get_tileset(), id: tile.id(), flips };
+    let flips = Flips {
+        horizontal: tile.flip_h,
+        vertical: tile.flip_v,
+        diagonal: false,
+    };
+    let placed = Placed {
+        tileset: tile.get_tileset(),
+        id: tile.id(),
+        flips,
+    };
     match object.shape {
         ObjectShape::Rect { width, height } if width != 0.0 && height != 0.0 => {
             Some((placed, (width.into(), height.into())))
@@ -135,32 +180,51 @@ impl Survey<'_> {
 
     fn require(&self, tile: Placed<'_>) -> Result<(), String> {
         if xml::is_missing(tile.tileset) {
-            return Err(format!("has tiles whose tileset {}", self.files.missing(&tile.tileset.source)));
+            return Err(format!(
+                "has tiles whose tileset {}",
+                self.files.missing(&tile.tileset.source)
+            ));
         }
         Ok(())
     }
 
     fn read_tiles(&mut self, layer: &Layer<'_>, tiles: &TileLayer<'_>) -> Result<(), String> {
-        let marks_spawns = layer.collides != Some(true) && layer.own.name.to_lowercase().starts_with("spawn");
+        let marks_spawns =
+            layer.collides != Some(true) && layer.own.name.to_lowercase().starts_with("spawn");
         if layer.collides == Some(false) && !marks_spawns {
             return Ok(());
         }
         let size = (self.map.width, self.map.height);
-        let spawn_offset = Outline::rectangle(self.tile_size).moved(layer.offset).in_tiles(self.tile_size).centre();
+        let spawn_offset = Outline::rectangle(self.tile_size)
+            .moved(layer.offset)
+            .in_tiles(self.tile_size)
+            .centre();
         let mut footprints = HashMap::new();
         let mut fault = None;
         let visited = layers::for_each_tile(tiles, size, |(x, y), tile| {
-            let (x, y) = (x.saturating_sub(self.origin.0), y.saturating_sub(self.origin.1));
+            let (x, y) = (
+                x.saturating_sub(self.origin.0),
+                y.saturating_sub(self.origin.1),
+            );
             if marks_spawns {
-                let tile = (x.saturating_add(spawn_offset.0), y.saturating_add(spawn_offset.1));
-                return self.spawns.push(Spawn { name: layer.own.name.clone(), tile });
+                let tile = (
+                    x.saturating_add(spawn_offset.0),
+                    y.saturating_add(spawn_offset.1),
+                );
+                return self.spawns.push(Spawn {
+                    name: layer.own.name.clone(),
+                    tile,
+                });
             }
-            let footprint = match footprints.entry((tile.tileset_index(), tile.id(), flips_of(tile))) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => {
-                    new.insert(self.footprint(layer, tile).map_err(|it| fault = Some(it)).unwrap_or_default())
-                }
-            };
+            let footprint =
+                match footprints.entry((tile.tileset_index(), tile.id(), flips_of(tile))) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => new.insert(
+                        self.footprint(layer, tile)
+                            .map_err(|it| fault = Some(it))
+                            .unwrap_or_default(),
+                    ),
+                };
             for (across, down) in footprint.iter() {
                 self.close((x.saturating_add(*across), y.saturating_add(*down)));
             }
@@ -173,35 +237,54 @@ impl Survey<'_> {
     fn footprint(&self, layer: &Layer<'_>, tile: &LayerTileData) -> Result<Vec<Tile>, String> {
         /// How far from its place a tile's shapes may reach.
         const REACH: i32 = 64;
-        let placed =
-            Placed { tileset: &self.map.tilesets()[tile.tileset_index()], id: tile.id(), flips: flips_of(tile) };
+        let placed = Placed {
+            tileset: &self.map.tilesets()[tile.tileset_index()],
+            id: tile.id(),
+            flips: flips_of(tile),
+        };
         let collision = if layer.collides == Some(true) {
             TileCollision::Whole
         } else {
             self.require(placed)?;
-            placed.collision().map_err(|fault| format!("cannot be read: {fault}"))?
+            placed
+                .collision()
+                .map_err(|fault| format!("cannot be read: {fault}"))?
         };
         let outlines = match collision {
             TileCollision::Open => Vec::new(),
             TileCollision::Whole => vec![Outline::rectangle(self.tile_size)],
-            TileCollision::Shapes(shapes) => {
-                shapes.into_iter().map(|shape| placed.in_cell(shape, self.tile_size)).collect()
-            }
+            TileCollision::Shapes(shapes) => shapes
+                .into_iter()
+                .map(|shape| placed.in_cell(shape, self.tile_size))
+                .collect(),
         };
 
         // Whole tiles of the layer's offset are added afterwards, so that any offset is within reach.
-        let offset = (layer.offset.0 / self.tile_size.0, layer.offset.1 / self.tile_size.1);
-        let shift = (offset.0.floor() - f64::from(REACH), offset.1.floor() - f64::from(REACH));
+        let offset = (
+            layer.offset.0 / self.tile_size.0,
+            layer.offset.1 / self.tile_size.1,
+        );
+        let shift = (
+            offset.0.floor() - f64::from(REACH),
+            offset.1.floor() - f64::from(REACH),
+        );
         let side = 2 * REACH.cast_unsigned();
         let mut footprint = Vec::new();
         for outline in outlines {
-            let outline = outline.in_tiles(self.tile_size).moved((offset.0 - shift.0, offset.1 - shift.1));
+            let outline = outline
+                .in_tiles(self.tile_size)
+                .moved((offset.0 - shift.0, offset.1 - shift.1));
             let (low, high) = outline.bounds();
             if low.0.min(low.1) < 0.0 || high.0.max(high.1) > f64::from(side) {
-                return Err(format!("has a tile whose shapes reach further than {REACH} tiles"));
+                return Err(format!(
+                    "has a tile whose shapes reach further than {REACH} tiles"
+                ));
             }
             outline.cover(side, side, &mut |(x, y)| {
-                footprint.push((x.saturating_add(shift.0 as i32), y.saturating_add(shift.1 as i32)))
+                footprint.push((
+                    x.saturating_add(shift.0 as i32),
+                    y.saturating_add(shift.1 as i32),
+                ))
             });
         }
         footprint.sort_unstable();
@@ -210,15 +293,27 @@ impl Survey<'_> {
     }
 
     fn read_objects(&mut self, layer: &Layer<'_>, objects: &ObjectLayer<'_>) -> Result<(), String> {
-        let is_wall = |object: &Object<'_>| is_called_wall(&object.name) || is_called_wall(&object.user_type);
+        let is_wall =
+            |object: &Object<'_>| is_called_wall(&object.name) || is_called_wall(&object.user_type);
         let names_walls = objects.objects().any(|object| is_wall(&object));
-        let (tile_size, origin) = (self.tile_size, (-f64::from(self.origin.0), -f64::from(self.origin.1)));
+        let (tile_size, origin) = (
+            self.tile_size,
+            (-f64::from(self.origin.0), -f64::from(self.origin.1)),
+        );
         for object in objects.objects() {
-            let on_grid =
-                |outline: Outline| outline.placed(&object).moved(layer.offset).in_tiles(tile_size).moved(origin);
+            let on_grid = |outline: Outline| {
+                outline
+                    .placed(&object)
+                    .moved(layer.offset)
+                    .in_tiles(tile_size)
+                    .moved(origin)
+            };
             let outline = on_grid(outline_of(&object));
-            let label = [&object.name, &object.user_type].into_iter().find(|label| !label.is_empty());
-            let own = collision::blocks(&object.properties).map_err(|fault| format!("has an object that {fault}"))?;
+            let label = [&object.name, &object.user_type]
+                .into_iter()
+                .find(|label| !label.is_empty());
+            let own = collision::blocks(&object.properties)
+                .map_err(|fault| format!("has an object that {fault}"))?;
             // Where walls are named as such, a small object of another name marks a place among them.
             let is_marker = names_walls && label.is_some() && outline.fits_in_a_tile();
             let verdict = match layer.collides {
@@ -232,17 +327,25 @@ impl Survey<'_> {
             let mut walls = Vec::from_iter((verdict == Some(true)).then(|| outline.clone()));
             if let Some((tile, size)) = shown_tile(&object).filter(|_| verdict != Some(false)) {
                 self.require(tile)?;
-                match tile.collision().map_err(|fault| format!("cannot be read: {fault}"))? {
+                match tile
+                    .collision()
+                    .map_err(|fault| format!("cannot be read: {fault}"))?
+                {
                     TileCollision::Open => {}
                     TileCollision::Whole => walls = vec![outline.clone()],
-                    TileCollision::Shapes(shapes) => {
-                        walls.extend(shapes.into_iter().map(|it| on_grid(tile.in_object(it, size))))
-                    }
+                    TileCollision::Shapes(shapes) => walls.extend(
+                        shapes
+                            .into_iter()
+                            .map(|it| on_grid(tile.in_object(it, size))),
+                    ),
                 }
             }
             walls.retain(|wall| !wall.is_point());
             if walls.is_empty() {
-                self.spawns.push(Spawn { name: label.unwrap_or(&layer.own.name).clone(), tile: outline.centre() });
+                self.spawns.push(Spawn {
+                    name: label.unwrap_or(&layer.own.name).clone(),
+                    tile: outline.centre(),
+                });
             }
             for wall in walls {
                 wall.cover(self.width, self.height, &mut |tile| self.close(tile));
@@ -253,5 +356,9 @@ impl Survey<'_> {
 }
 
 fn flips_of(tile: &LayerTileData) -> Flips {
-    Flips { horizontal: tile.flip_h, vertical: tile.flip_v, diagonal: tile.flip_d }
+    Flips {
+        horizontal: tile.flip_h,
+        vertical: tile.flip_v,
+        diagonal: tile.flip_d,
+    }
 }

@@ -21,31 +21,58 @@ pub(super) struct Outline {
 impl Outline {
     pub(super) fn rectangle((width, height): Point) -> Self {
         let corners = vec![(0.0, 0.0), (width, 0.0), (width, height), (0.0, height)];
-        Self { corners, is_area: width != 0.0 && height != 0.0 }
+        Self {
+            corners,
+            is_area: width != 0.0 && height != 0.0,
+        }
     }
 
     /// An object's shape, hanging from the origin.
     pub(super) fn of(shape: &ObjectShape) -> Self {
-        let widen = |points: &[(f32, f32)]| points.iter().map(|(x, y)| (f64::from(*x), f64::from(*y))).collect();
+        let widen = |points: &[(f32, f32)]| {
+            points
+                .iter()
+                .map(|(x, y)| (f64::from(*x), f64::from(*y)))
+                .collect()
+        };
         match *shape {
             ObjectShape::Rect { width, height } | ObjectShape::Capsule { width, height } => {
                 Self::rectangle((width.into(), height.into()))
             }
             ObjectShape::Ellipse { width, height } => {
-                let turns =
-                    (0..ELLIPSE_CORNERS).map(|corner| (TAU * f64::from(corner) / f64::from(ELLIPSE_CORNERS)).sin_cos());
-                let corner =
-                    |(sin, cos): Point| (f64::from(width) / 2.0 * (1.0 + cos), f64::from(height) / 2.0 * (1.0 + sin));
-                Self { corners: turns.map(corner).collect(), is_area: true }
+                let turns = (0..ELLIPSE_CORNERS)
+                    .map(|corner| (TAU * f64::from(corner) / f64::from(ELLIPSE_CORNERS)).sin_cos());
+                let corner = |(sin, cos): Point| {
+                    (
+                        f64::from(width) / 2.0 * (1.0 + cos),
+                        f64::from(height) / 2.0 * (1.0 + sin),
+                    )
+                };
+                Self {
+                    corners: turns.map(corner).collect(),
+                    is_area: true,
+                }
             }
-            ObjectShape::Polygon { ref points } => Self { corners: widen(points), is_area: true },
-            ObjectShape::Polyline { ref points } => Self { corners: widen(points), is_area: false },
-            ObjectShape::Point(..) | ObjectShape::Text { .. } => Self { corners: vec![(0.0, 0.0)], is_area: false },
+            ObjectShape::Polygon { ref points } => Self {
+                corners: widen(points),
+                is_area: true,
+            },
+            ObjectShape::Polyline { ref points } => Self {
+                corners: widen(points),
+                is_area: false,
+            },
+            ObjectShape::Point(..) | ObjectShape::Text { .. } => Self {
+                corners: vec![(0.0, 0.0)],
+                is_area: false,
+            },
         }
     }
 
     pub(super) fn map(self, change: impl Fn(Point) -> Point) -> Self {
-        Self { corners: self.corners.into_iter().map(change).collect(), ..self }
+        Self {
+            corners: self.corners.into_iter().map(change).collect(),
+            ..self
+        }
     }
 
     pub(super) fn moved(self, by: Point) -> Self {
@@ -55,7 +82,8 @@ impl Outline {
     /// Turned and moved as an object is.
     pub(super) fn placed(self, object: &ObjectData) -> Self {
         let (sin, cos) = f64::from(object.rotation).to_radians().sin_cos();
-        self.map(|(x, y)| (x * cos - y * sin, x * sin + y * cos)).moved((object.x.into(), object.y.into()))
+        self.map(|(x, y)| (x * cos - y * sin, x * sin + y * cos))
+            .moved((object.x.into(), object.y.into()))
     }
 
     pub(super) fn in_tiles(self, tile_size: Point) -> Self {
@@ -65,9 +93,14 @@ impl Outline {
     /// Its least and its greatest coordinates.
     pub(super) fn bounds(&self) -> (Point, Point) {
         let join = |(min, max): (Point, Point), it: &Point| {
-            ((min.0.min(it.0), min.1.min(it.1)), (max.0.max(it.0), max.1.max(it.1)))
+            (
+                (min.0.min(it.0), min.1.min(it.1)),
+                (max.0.max(it.0), max.1.max(it.1)),
+            )
         };
-        self.corners.iter().fold(((f64::MAX, f64::MAX), (f64::MIN, f64::MIN)), join)
+        self.corners
+            .iter()
+            .fold(((f64::MAX, f64::MAX), (f64::MIN, f64::MIN)), join)
     }
 
     pub(super) fn fits_in_a_tile(&self) -> bool {
@@ -80,35 +113,61 @@ impl Outline {
     }
 
     pub(super) fn centre(&self) -> Tile {
-        let mean =
-            |axis: fn(&(f64, f64)) -> f64| self.corners.iter().map(axis).sum::<f64>() / self.corners.len() as f64;
-        (mean(|corner| corner.0).floor() as i32, mean(|corner| corner.1).floor() as i32)
+        let mean = |axis: fn(&(f64, f64)) -> f64| {
+            self.corners.iter().map(axis).sum::<f64>() / self.corners.len() as f64
+        };
+        (
+            mean(|corner| corner.0).floor() as i32,
+            mean(|corner| corner.1).floor() as i32,
+        )
     }
 
     /// Gives each tile that it overlaps, perhaps more than once. A line along an edge takes the tile below or to the right.
     pub(super) fn cover(&self, width: u32, height: u32, close: &mut impl FnMut(Tile)) {
-        let closing = self.corners.last().copied().zip(self.corners.first().copied()).filter(|_| self.is_area);
-        let edges: Vec<_> = self.corners.array_windows().map(|[a, b]| (*a, *b)).chain(closing).collect();
+        let closing = self
+            .corners
+            .last()
+            .copied()
+            .zip(self.corners.first().copied())
+            .filter(|_| self.is_area);
+        let edges: Vec<_> = self
+            .corners
+            .array_windows()
+            .map(|[a, b]| (*a, *b))
+            .chain(closing)
+            .collect();
         let tiles = |low: f64, high: f64, end: u32| {
             let (first, last) = ((low + SLACK).floor(), (high - SLACK).floor());
             (first as i32).max(0)
-                ..=((if self.is_area { last } else { last.max(first) }) as i32).min(end.cast_signed() - 1)
+                ..=((if self.is_area { last } else { last.max(first) }) as i32)
+                    .min(end.cast_signed() - 1)
         };
-        let x_at =
-            |(a, b): ((f64, f64), (f64, f64)), y: f64| a.0 + (b.0 - a.0) * ((y - a.1) / (b.1 - a.1)).clamp(0.0, 1.0);
+        let x_at = |(a, b): ((f64, f64), (f64, f64)), y: f64| {
+            a.0 + (b.0 - a.0) * ((y - a.1) / (b.1 - a.1)).clamp(0.0, 1.0)
+        };
         for &edge @ (a, b) in &edges {
             for y in tiles(a.1.min(b.1), a.1.max(b.1), height) {
-                let [enters, leaves] = if a.1 == b.1 { [a.0, b.0] } else { [y, y + 1].map(|y| x_at(edge, y.into())) };
+                let [enters, leaves] = if a.1 == b.1 {
+                    [a.0, b.0]
+                } else {
+                    [y, y + 1].map(|y| x_at(edge, y.into()))
+                };
                 tiles(enters.min(leaves), enters.max(leaves), width).for_each(|x| close((x, y)));
             }
         }
         let ((_, top), (_, bottom)) = self.bounds();
         for y in tiles(top, bottom, height).filter(|_| self.is_area) {
             let middle = f64::from(y) + 0.5;
-            let crossing = edges.iter().filter(|(a, b)| (a.1 > middle) != (b.1 > middle));
+            let crossing = edges
+                .iter()
+                .filter(|(a, b)| (a.1 > middle) != (b.1 > middle));
             let mut xs: Vec<_> = crossing.map(|edge| x_at(*edge, middle)).collect();
             xs.sort_by(f64::total_cmp);
-            xs.as_chunks().0.iter().flat_map(|[from, to]| tiles(*from, *to, width)).for_each(|x| close((x, y)));
+            xs.as_chunks()
+                .0
+                .iter()
+                .flat_map(|[from, to]| tiles(*from, *to, width))
+                .for_each(|x| close((x, y)));
         }
     }
 }

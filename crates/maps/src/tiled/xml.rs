@@ -12,7 +12,8 @@ use super::json;
 use crate::{Error, Files, Source};
 
 /// Stands in for a tileset that is missing. That is an error only if one of its tiles could be a wall.
-const MISSING_TILESET: &str = r#"<tileset name="" tilewidth="0" tileheight="0" tilecount="0" columns="0"></tileset>"#;
+const MISSING_TILESET: &str =
+    r#"<tileset name="" tilewidth="0" tileheight="0" tilecount="0" columns="0"></tileset>"#;
 
 pub(super) fn is_missing(tileset: &tiled::Tileset) -> bool {
     tileset.tile_width == 0
@@ -28,8 +29,14 @@ struct Lines {
 impl Read for Lines {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let rest = &self.text[self.position..self.text.len().min(self.position + buffer.len())];
-        let line = rest.split_inclusive(|byte| *byte == b'\n').next().unwrap_or_default();
-        let is_new = !line.is_empty() && self.text[..self.position].last().is_none_or(|byte| *byte == b'\n');
+        let line = rest
+            .split_inclusive(|byte| *byte == b'\n')
+            .next()
+            .unwrap_or_default();
+        let is_new = !line.is_empty()
+            && self.text[..self.position]
+                .last()
+                .is_none_or(|byte| *byte == b'\n');
         self.line.set(self.line.get() + usize::from(is_new));
         buffer[..line.len()].copy_from_slice(line);
         self.position += line.len();
@@ -42,12 +49,20 @@ pub(super) fn check_csv_layers(source: &Source) -> Result<(), Error> {
     let document = document(&source.text).map_err(|error| {
         use roxmltree::Error::{UnclosedRootNode, UnexpectedEndOfStream};
         let is_cut_short = matches!(error, UnclosedRootNode | UnexpectedEndOfStream);
-        let line = if is_cut_short { source.text.lines().count() } else { error.pos().row as usize };
+        let line = if is_cut_short {
+            source.text.lines().count()
+        } else {
+            error.pos().row as usize
+        };
         source.fault(line, format!("this is not XML: {error}"))
     })?;
-    let line_of = |node: roxmltree::Node<'_, '_>| document.text_pos_at(node.range().start).row as usize;
+    let line_of =
+        |node: roxmltree::Node<'_, '_>| document.text_pos_at(node.range().start).row as usize;
     let is_csv = |node: &roxmltree::Node<'_, '_>| node.attribute("encoding") == Some("csv");
-    for data in document.descendants().filter(|node| node.is_element() && node.first_element_child().is_none()) {
+    for data in document
+        .descendants()
+        .filter(|node| node.is_element() && node.first_element_child().is_none())
+    {
         // A chunk of an infinite layer has a size of its own.
         let (sized, layer) = match data.parent() {
             Some(layer) if is_csv(&data) => (layer, layer),
@@ -57,18 +72,31 @@ pub(super) fn check_csv_layers(source: &Source) -> Result<(), Error> {
         let Some(text) = data.text() else { continue };
         let mut count = 0;
         for (offset, row) in text.lines().enumerate() {
-            for number in row.split(',').map(str::trim).filter(|number| !number.is_empty()) {
-                let fault = |_| source.fault(line_of(data) + offset, format!("`{number:.32}` is not a tile's number"));
+            for number in row
+                .split(',')
+                .map(str::trim)
+                .filter(|number| !number.is_empty())
+            {
+                let fault = |_| {
+                    source.fault(
+                        line_of(data) + offset,
+                        format!("`{number:.32}` is not a tile's number"),
+                    )
+                };
                 number.parse::<u32>().map_err(fault)?;
                 count += 1;
             }
         }
         let side = |name| sized.attribute(name)?.parse::<u32>().ok().map(u64::from);
-        if let Some((width, height)) = side("width").zip(side("height")).filter(|(x, y)| x * y != count) {
+        if let Some((width, height)) = side("width")
+            .zip(side("height"))
+            .filter(|(x, y)| x * y != count)
+        {
             let name = layer.attribute("name").unwrap_or_default();
-            return Err(
-                source.fault(line_of(layer), format!("the layer `{name}` has {count} tiles, not {width} by {height}"))
-            );
+            return Err(source.fault(
+                line_of(layer),
+                format!("the layer `{name}` has {count} tiles, not {width} by {height}"),
+            ));
         }
     }
     Ok(())
@@ -82,23 +110,36 @@ pub(super) fn parse(path: &Path, text: &str, files: &Files<'_>) -> Result<tiled:
         let (text, line) = if is_first.replace(false) {
             (text.to_owned(), Rc::clone(&line))
         } else {
-            (named_file(wanted, files).map_err(io::Error::other)?, Rc::default())
+            (
+                named_file(wanted, files).map_err(io::Error::other)?,
+                Rc::default(),
+            )
         };
-        Ok::<_, io::Error>(Lines { text: with_tile_counts(text).into_bytes(), position: 0, line })
+        Ok::<_, io::Error>(Lines {
+            text: with_tile_counts(text).into_bytes(),
+            position: 0,
+            line,
+        })
     };
     let mut loader = tiled::Loader::with_reader(reader);
     // The crate indexes into a layer's data without checking its length.
     let loaded = panic::catch_unwind(AssertUnwindSafe(|| loader.load_tmx_map(path)));
     let fault = |problem: String| Error::new(path, Some(line.get().max(1)), problem);
-    loaded.map_err(|_| fault("a layer's data does not fit its size".to_owned()))?.map_err(|error| match error {
-        tiled::Error::ResourceLoadingError { err, .. } => fault(err.to_string()),
-        other => fault(other.to_string()),
-    })
+    loaded
+        .map_err(|_| fault("a layer's data does not fit its size".to_owned()))?
+        .map_err(|error| match error {
+            tiled::Error::ResourceLoadingError { err, .. } => fault(err.to_string()),
+            other => fault(other.to_string()),
+        })
 }
 
 /// A tileset or a template, as XML.
 fn named_file(path: &Path, files: &Files<'_>) -> Result<String, String> {
-    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let extension = path
+        .extension()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
     let xml = match files.read(path).map_err(|error| error.to_string())? {
         None if ["tx", "tj"].contains(&extension.as_str()) => return Err(files.missing(path)),
         None => return Ok(MISSING_TILESET.to_owned()),
@@ -107,16 +148,29 @@ fn named_file(path: &Path, files: &Files<'_>) -> Result<String, String> {
         }
         Some(source) => source.text,
     };
-    let document = document(&xml).map_err(|error| format!("`{}` is not XML: {error}", path.display()))?;
+    let document =
+        document(&xml).map_err(|error| format!("`{}` is not XML: {error}", path.display()))?;
     // The crate would follow a template that names itself for ever.
-    if document.descendants().any(|node| node.has_attribute("template")) {
-        return Err(format!("`{}` uses a template, which only a map may", path.display()));
+    if document
+        .descendants()
+        .any(|node| node.has_attribute("template"))
+    {
+        return Err(format!(
+            "`{}` uses a template, which only a map may",
+            path.display()
+        ));
     }
     Ok(xml)
 }
 
 fn document(text: &str) -> Result<roxmltree::Document<'_>, roxmltree::Error> {
-    roxmltree::Document::parse_with_options(text, roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() })
+    roxmltree::Document::parse_with_options(
+        text,
+        roxmltree::ParsingOptions {
+            allow_dtd: true,
+            ..Default::default()
+        },
+    )
 }
 
 /// Gives every tileset a count of zero tiles. The crate insists on a count, which an old Tiled did not write, and reserves
@@ -124,11 +178,14 @@ fn document(text: &str) -> Result<roxmltree::Document<'_>, roxmltree::Error> {
 fn with_tile_counts(mut text: String) -> String {
     let mut edits = Vec::new();
     if let Ok(document) = document(&text) {
-        for tileset in
-            document.descendants().filter(|node| node.has_tag_name("tileset") && !node.has_attribute("source"))
+        for tileset in document
+            .descendants()
+            .filter(|node| node.has_tag_name("tileset") && !node.has_attribute("source"))
         {
             let after_name = tileset.range().start + "<tileset".len();
-            let old = tileset.attributes().filter(|attribute| ["tilecount", "columns"].contains(&attribute.name()));
+            let old = tileset
+                .attributes()
+                .filter(|attribute| ["tilecount", "columns"].contains(&attribute.name()));
             edits.push((after_name..after_name, r#" tilecount="0" columns="1""#));
             edits.extend(old.map(|attribute| (attribute.range(), "")));
         }

@@ -11,7 +11,10 @@ use std::{
 use cellmesh_proto::mesh::Member;
 use tokio::sync::watch;
 
-use crate::{Channel, Secret, Signer, View, health::Stores, lock, network::Connector, telemetry::Metrics, tls};
+use crate::{
+    Channel, Secret, Signer, View, health::Stores, lock, network::Connector, telemetry::Metrics,
+    tls,
+};
 
 /// The way to etcd.
 #[derive(Clone, Debug, Default)]
@@ -77,7 +80,10 @@ impl Registry {
     }
 
     /// One node's end of a registry that a simulator keeps: it reads the announcement, and writes the members.
-    pub fn relayed(own: watch::Sender<Option<Member>>, members: watch::Receiver<Vec<Member>>) -> Self {
+    pub fn relayed(
+        own: watch::Sender<Option<Member>>,
+        members: watch::Receiver<Vec<Member>>,
+    ) -> Self {
         Self(Backend::Relayed(own, members))
     }
 
@@ -88,7 +94,9 @@ impl Registry {
         #[cfg(not(feature = "etcd"))]
         {
             let _ = config;
-            anyhow::bail!("this build cannot use etcd; build it with `make build`, or with `--features etcd`")
+            anyhow::bail!(
+                "this build cannot use etcd; build it with `make build`, or with `--features etcd`"
+            )
         }
     }
 
@@ -96,7 +104,9 @@ impl Registry {
     pub(crate) async fn run(self, node: Participant) {
         match self.0 {
             Backend::Memory(members) => run_in_memory(members, node.own, node.view).await,
-            Backend::Relayed(relay, members) => run_relayed(relay, members, node.own, node.view).await,
+            Backend::Relayed(relay, members) => {
+                run_relayed(relay, members, node.own, node.view).await
+            }
             #[cfg(feature = "etcd")]
             Backend::Etcd(settings) => etcd::run(settings, node).await,
         }

@@ -21,7 +21,10 @@ impl<S> Layer<S> for TraceLayer {
     type Service = Traced<S>;
 
     fn layer(&self, inner: S) -> Traced<S> {
-        Traced { tracer: self.0.clone(), inner }
+        Traced {
+            tracer: self.0.clone(),
+            inner,
+        }
     }
 }
 
@@ -44,7 +47,10 @@ where
     }
 
     fn call(&mut self, mut request: Request<In>) -> Self::Future {
-        let parent = request.headers().get(HEADER).and_then(|header| Trace::from_header(header.to_str().ok()?));
+        let parent = request
+            .headers()
+            .get(HEADER)
+            .and_then(|header| Trace::from_header(header.to_str().ok()?));
         let method = request.uri().path().rsplit('.').next().unwrap_or_default();
         let mut span = self.tracer.child(&parent.unwrap_or_default(), method);
         request.extensions_mut().insert(span.trace());

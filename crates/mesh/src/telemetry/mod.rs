@@ -27,18 +27,35 @@ use crate::lock;
 
 /// Sends logs to standard error, as text or as JSON lines. `RUST_LOG` overrides the default filter.
 pub fn start_logging(json: bool, default_filter: &str) -> anyhow::Result<()> {
-    let directives = std::env::var("RUST_LOG").ok().filter(|directives| !directives.is_empty());
-    let filter =
-        EnvFilter::try_new(directives.as_deref().unwrap_or(default_filter)).context("RUST_LOG is not valid")?;
+    let directives = std::env::var("RUST_LOG")
+        .ok()
+        .filter(|directives| !directives.is_empty());
+    let filter = EnvFilter::try_new(directives.as_deref().unwrap_or(default_filter))
+        .context("RUST_LOG is not valid")?;
     // At their finer levels these print the bytes on the wire, tokens and passwords among them.
-    let wire_loggers = ["tungstenite", "tokio_tungstenite", "h2", "hyper", "hyper_util", "rustls", "reqwest", "redis"];
-    let filter =
-        wire_loggers.iter().flat_map(|name| format!("{name}=warn").parse()).fold(filter, EnvFilter::add_directive);
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+    let wire_loggers = [
+        "tungstenite",
+        "tokio_tungstenite",
+        "h2",
+        "hyper",
+        "hyper_util",
+        "rustls",
+        "reqwest",
+        "redis",
+    ];
+    let filter = wire_loggers
+        .iter()
+        .flat_map(|name| format!("{name}=warn").parse())
+        .fold(filter, EnvFilter::add_directive);
+    let logs = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr);
     if json {
         logs.json().flatten_event(true).init();
     } else {
-        logs.with_ansi(std::io::stderr().is_terminal()).with_target(false).init();
+        logs.with_ansi(std::io::stderr().is_terminal())
+            .with_target(false)
+            .init();
     }
     Ok(())
 }
@@ -53,27 +70,47 @@ pub struct Metrics {
 
 impl Metrics {
     pub(crate) fn of(&self, service: Service) -> Self {
-        Self { service: Some(service), ..self.clone() }
+        Self {
+            service: Some(service),
+            ..self.clone()
+        }
     }
 
     /// For a further node of one service in this process. Its metrics have this as their `pod`.
     #[must_use]
     pub fn of_twin(&self, name: &str) -> Self {
-        Self { twin: Some(name.to_owned()), ..self.clone() }
+        Self {
+            twin: Some(name.to_owned()),
+            ..self.clone()
+        }
     }
 
     /// Registers a metric as `cellmesh_<name>`, labelled with the service, and hands it back.
     pub fn add<M: Metric + Clone>(&self, name: &str, help: &str, metric: M) -> M {
-        let label = self.service.map(|service| (Cow::Borrowed("service"), Cow::Borrowed(service.name())));
-        let labels = label.into_iter().chain(self.twin.clone().map(|twin| (Cow::Borrowed("pod"), Cow::Owned(twin))));
+        let label = self
+            .service
+            .map(|service| (Cow::Borrowed("service"), Cow::Borrowed(service.name())));
+        let labels = label.into_iter().chain(
+            self.twin
+                .clone()
+                .map(|twin| (Cow::Borrowed("pod"), Cow::Owned(twin))),
+        );
         let mut registry = lock(&self.registry);
-        registry.sub_registry_with_labels(labels).register(format!("cellmesh_{name}"), help, metric.clone());
+        registry.sub_registry_with_labels(labels).register(
+            format!("cellmesh_{name}"),
+            help,
+            metric.clone(),
+        );
         metric
     }
 
     /// Registers a histogram of seconds, from 0.1 ms to 13 s.
     pub fn seconds(&self, name: &str, help: &str) -> Histogram {
-        self.add(name, help, Histogram::new(exponential_buckets(0.0001, 2.0, 18)))
+        self.add(
+            name,
+            help,
+            Histogram::new(exponential_buckets(0.0001, 2.0, 18)),
+        )
     }
 
     /// The text for a scrape. Services in one process share some metrics, and each may be described only once.
@@ -81,13 +118,22 @@ impl Metrics {
         let mut text = String::new();
         prometheus_client::encoding::text::encode_registry(&mut text, &lock(&self.registry))
             .expect("a String takes any text");
-        let mut families: std::collections::BTreeMap<&str, String> = std::collections::BTreeMap::new();
+        let mut families: std::collections::BTreeMap<&str, String> =
+            std::collections::BTreeMap::new();
         for family in text.split("# HELP ").skip(1) {
-            let (name, samples) = (family.split(' ').next().unwrap_or_default(), family.splitn(3, '\n').nth(2));
-            let known = families.entry(name).and_modify(|known| known.push_str(samples.unwrap_or_default()));
+            let (name, samples) = (
+                family.split(' ').next().unwrap_or_default(),
+                family.splitn(3, '\n').nth(2),
+            );
+            let known = families
+                .entry(name)
+                .and_modify(|known| known.push_str(samples.unwrap_or_default()));
             known.or_insert_with(|| format!("# HELP {family}"));
         }
-        families.into_values().chain(["# EOF\n".to_owned()]).collect()
+        families
+            .into_values()
+            .chain(["# EOF\n".to_owned()])
+            .collect()
     }
 }
 
@@ -100,8 +146,13 @@ mod tests {
     #[test]
     fn a_metric_of_two_services_is_described_once() {
         let metrics = Metrics::default();
-        metrics.of(Service::Base).add("steps", "Steps", Counter::<u64>::default()).inc();
-        metrics.of(Service::Gate).add("steps", "Steps", Counter::<u64>::default());
+        metrics
+            .of(Service::Base)
+            .add("steps", "Steps", Counter::<u64>::default())
+            .inc();
+        metrics
+            .of(Service::Gate)
+            .add("steps", "Steps", Counter::<u64>::default());
         let expected = "# HELP cellmesh_steps Steps.\n# TYPE cellmesh_steps counter\n\
             cellmesh_steps_total{service=\"base\"} 1\ncellmesh_steps_total{service=\"gate\"} 0\n# EOF\n";
         assert_eq!(metrics.encode(), expected);

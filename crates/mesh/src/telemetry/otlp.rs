@@ -18,7 +18,8 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 /// An exporter as the standard variables describe it.
 pub(super) fn exporter() -> Result<SpanExporter> {
     let setting = |name: &str| {
-        variable(&format!("OTEL_EXPORTER_OTLP_TRACES_{name}")).or(variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
+        variable(&format!("OTEL_EXPORTER_OTLP_TRACES_{name}"))
+            .or(variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
     };
     // The exporter for HTTP follows the proxy variables by itself, and the one for gRPC does not.
     if setting("PROTOCOL").as_deref() == Some("grpc")
@@ -29,7 +30,10 @@ pub(super) fn exporter() -> Result<SpanExporter> {
         if let Some(credentials) = proxy.basic_auth() {
             tunnel = tunnel.with_auth(credentials.clone());
         }
-        let endpoint = Endpoint::from_shared(url)?.user_agent(USER_AGENT)?.connect_timeout(TIMEOUT).timeout(TIMEOUT);
+        let endpoint = Endpoint::from_shared(url)?
+            .user_agent(USER_AGENT)?
+            .connect_timeout(TIMEOUT)
+            .timeout(TIMEOUT);
         return Ok(SpanExporter::builder()
             .with_tonic()
             .with_channel(endpoint.connect_with_connector_lazy(tunnel))

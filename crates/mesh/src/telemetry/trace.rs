@@ -31,16 +31,25 @@ impl Trace {
     /// A gRPC request that continues this trace.
     pub fn request<T>(&self, message: T) -> tonic::Request<T> {
         let mut request = tonic::Request::new(message);
-        if let Some(Ok(header)) = self.ids().map(|(trace, span)| format!("00-{trace}-{span}-01").parse()) {
+        if let Some(Ok(header)) = self
+            .ids()
+            .map(|(trace, span)| format!("00-{trace}-{span}-01").parse())
+        {
             request.metadata_mut().insert(HEADER, header);
         }
         request
     }
 
     pub(super) fn from_header(header: &str) -> Option<Self> {
-        let [_, trace, span, flags] = header.split('-').collect::<Vec<_>>()[..] else { return None };
+        let [_, trace, span, flags] = header.split('-').collect::<Vec<_>>()[..] else {
+            return None;
+        };
         let sampled = TraceFlags::new(u8::from_str_radix(flags, 16).ok()?).is_sampled();
-        Some(Self::new(TraceId::from_hex(trace).ok()?, SpanId::from_hex(span).ok()?)).filter(|_| sampled)
+        Some(Self::new(
+            TraceId::from_hex(trace).ok()?,
+            SpanId::from_hex(span).ok()?,
+        ))
+        .filter(|_| sampled)
     }
 
     pub(super) fn context(&self) -> Option<Context> {
@@ -50,12 +59,23 @@ impl Trace {
     }
 
     fn new(trace: TraceId, span: SpanId) -> Self {
-        Self([&trace.to_bytes()[..], &span.to_bytes(), &[TraceFlags::SAMPLED.to_u8()]].concat().into())
+        Self(
+            [
+                &trace.to_bytes()[..],
+                &span.to_bytes(),
+                &[TraceFlags::SAMPLED.to_u8()],
+            ]
+            .concat()
+            .into(),
+        )
     }
 
     fn ids(&self) -> Option<(TraceId, SpanId)> {
         let (trace, rest) = self.0.split_first_chunk()?;
-        Some((TraceId::from_bytes(*trace), SpanId::from_bytes(*rest.first_chunk()?)))
+        Some((
+            TraceId::from_bytes(*trace),
+            SpanId::from_bytes(*rest.first_chunk()?),
+        ))
     }
 }
 
@@ -67,7 +87,9 @@ impl Span {
     /// The context for work that this span causes.
     pub fn trace(&self) -> Trace {
         let context = self.0.as_ref().map(|span| span.span_context());
-        context.map(|context| Trace::new(context.trace_id(), context.span_id())).unwrap_or_default()
+        context
+            .map(|context| Trace::new(context.trace_id(), context.span_id()))
+            .unwrap_or_default()
     }
 
     /// Adds an attribute. The value is made only if the span is sampled.

@@ -39,26 +39,38 @@ impl Tracer {
     }
 
     fn build(service: Service, instance: String) -> Result<Self> {
-        let endpoint = variable("OTEL_EXPORTER_OTLP_ENDPOINT").or(variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"));
-        let disabled = variable("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true"));
-        let exporter = variable("OTEL_TRACES_EXPORTER").or(endpoint.map(|_| "otlp".to_owned())).filter(|_| !disabled);
+        let endpoint = variable("OTEL_EXPORTER_OTLP_ENDPOINT")
+            .or(variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"));
+        let disabled =
+            variable("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true"));
+        let exporter = variable("OTEL_TRACES_EXPORTER")
+            .or(endpoint.map(|_| "otlp".to_owned()))
+            .filter(|_| !disabled);
         let name = variable("OTEL_SERVICE_NAME").unwrap_or_else(|| service.name().to_owned());
 
         let builder = SdkTracerProvider::builder();
         let builder = match exporter.as_deref() {
             None | Some("none") => return Ok(Self(None)),
-            Some("otlp") => {
-                builder.with_batch_exporter(otlp::exporter().context("the OTEL_EXPORTER_OTLP variables are not valid")?)
-            }
-            Some("zipkin") => {
-                builder.with_batch_exporter(ZipkinExporter::new(variable("OTEL_EXPORTER_ZIPKIN_ENDPOINT"))?)
-            }
+            Some("otlp") => builder.with_batch_exporter(
+                otlp::exporter().context("the OTEL_EXPORTER_OTLP variables are not valid")?,
+            ),
+            Some("zipkin") => builder.with_batch_exporter(ZipkinExporter::new(variable(
+                "OTEL_EXPORTER_ZIPKIN_ENDPOINT",
+            ))?),
             Some(other) => bail!("OTEL_TRACES_EXPORTER is `{other}`; use otlp, zipkin or none"),
         };
         let resource = Resource::builder().with_service_name(name);
-        let resource = resource.with_attribute(KeyValue::new("service.instance.id", instance)).build();
-        let provider = builder.with_resource(resource).with_sampler(Sampling::from_env()?).build();
-        Ok(Self(Some(Exporting { tracer: provider.tracer("cellmesh"), provider })))
+        let resource = resource
+            .with_attribute(KeyValue::new("service.instance.id", instance))
+            .build();
+        let provider = builder
+            .with_resource(resource)
+            .with_sampler(Sampling::from_env()?)
+            .build();
+        Ok(Self(Some(Exporting {
+            tracer: provider.tracer("cellmesh"),
+            provider,
+        })))
     }
 
     /// Starts a trace of something frequent, if the sampler picks it.
@@ -68,19 +80,38 @@ impl Tracer {
 
     /// Starts a trace of something rare, such as a login or a move, unless sampling is off altogether.
     pub fn always(&self, name: impl Display) -> Span {
-        self.start(&Context::new(), SpanKind::Server, name, Some(KeyValue::new(PRIORITY, 1)))
+        self.start(
+            &Context::new(),
+            SpanKind::Server,
+            name,
+            Some(KeyValue::new(PRIORITY, 1)),
+        )
     }
 
     /// Continues a trace.
     pub fn child(&self, parent: &Trace, name: impl Display) -> Span {
-        parent.context().map(|parent| self.start(&parent, SpanKind::Internal, name, None)).unwrap_or_default()
+        parent
+            .context()
+            .map(|parent| self.start(&parent, SpanKind::Internal, name, None))
+            .unwrap_or_default()
     }
 
-    fn start(&self, parent: &Context, kind: SpanKind, name: impl Display, attribute: Option<KeyValue>) -> Span {
-        let Some(Exporting { tracer, .. }) = &self.0 else { return Span::default() };
+    fn start(
+        &self,
+        parent: &Context,
+        kind: SpanKind,
+        name: impl Display,
+        attribute: Option<KeyValue>,
+    ) -> Span {
+        let Some(Exporting { tracer, .. }) = &self.0 else {
+            return Span::default();
+        };
         // Named afterwards, since most calls are not sampled.
-        let mut span =
-            tracer.span_builder("").with_kind(kind).with_attributes(attribute).start_with_context(tracer, parent);
+        let mut span = tracer
+            .span_builder("")
+            .with_kind(kind)
+            .with_attributes(attribute)
+            .start_with_context(tracer, parent);
         if !span.is_recording() {
             return Span::default();
         }
@@ -104,17 +135,31 @@ struct Sampling(Sampler);
 impl Sampling {
     fn from_env() -> Result<Self> {
         let ratio = || {
-            let Some(text) = variable("OTEL_TRACES_SAMPLER_ARG") else { return Ok(DEFAULT_RATIO) };
-            let ratio = text.parse().ok().filter(|ratio| (0.0..=1.0).contains(ratio));
-            ratio.with_context(|| format!("OTEL_TRACES_SAMPLER_ARG is `{text}`; use a ratio from 0 to 1"))
+            let Some(text) = variable("OTEL_TRACES_SAMPLER_ARG") else {
+                return Ok(DEFAULT_RATIO);
+            };
+            let ratio = text
+                .parse()
+                .ok()
+                .filter(|ratio| (0.0..=1.0).contains(ratio));
+            ratio.with_context(|| {
+                format!("OTEL_TRACES_SAMPLER_ARG is `{text}`; use a ratio from 0 to 1")
+            })
         };
         let name = variable("OTEL_TRACES_SAMPLER");
-        Ok(Self(match name.as_deref().map(|name| name.trim_start_matches("parentbased_")) {
-            None | Some("traceidratio") => Sampler::TraceIdRatioBased(ratio()?),
-            Some("always_on") => Sampler::AlwaysOn,
-            Some("always_off") => Sampler::AlwaysOff,
-            Some(other) => bail!("OTEL_TRACES_SAMPLER is `{other}`; use always_on, always_off or traceidratio"),
-        }))
+        Ok(Self(
+            match name
+                .as_deref()
+                .map(|name| name.trim_start_matches("parentbased_"))
+            {
+                None | Some("traceidratio") => Sampler::TraceIdRatioBased(ratio()?),
+                Some("always_on") => Sampler::AlwaysOn,
+                Some("always_off") => Sampler::AlwaysOff,
+                Some(other) => bail!(
+                    "OTEL_TRACES_SAMPLER is `{other}`; use always_on, always_off or traceidratio"
+                ),
+            },
+        ))
     }
 }
 
@@ -130,8 +175,14 @@ impl ShouldSample for Sampling {
     ) -> SamplingResult {
         use opentelemetry::trace::TraceContextExt;
         let wanted = parent.is_some_and(TraceContextExt::has_active_span)
-            || attributes.iter().any(|attribute| attribute.key.as_str() == PRIORITY);
-        let sampler = if wanted && !matches!(self.0, Sampler::AlwaysOff) { &Sampler::AlwaysOn } else { &self.0 };
+            || attributes
+                .iter()
+                .any(|attribute| attribute.key.as_str() == PRIORITY);
+        let sampler = if wanted && !matches!(self.0, Sampler::AlwaysOff) {
+            &Sampler::AlwaysOn
+        } else {
+            &self.0
+        };
         sampler.should_sample(parent, trace, name, kind, attributes, links)
     }
 }

@@ -29,17 +29,28 @@ impl ZipkinExporter {
         let endpoint = Url::parse(endpoint.as_deref().unwrap_or(DEFAULT_ENDPOINT));
         let endpoint = endpoint.context("OTEL_EXPORTER_ZIPKIN_ENDPOINT is not a URL")?;
         Ok(Self {
-            client: Client::builder().user_agent(USER_AGENT).timeout(TIMEOUT).build()?,
+            client: Client::builder()
+                .user_agent(USER_AGENT)
+                .timeout(TIMEOUT)
+                .build()?,
             endpoint,
             resource: Resource::builder_empty().build(),
         })
     }
 
     fn encode(&self, span: &SpanData) -> Value {
-        let attributes = span.attributes.iter().map(|attribute| (&attribute.key, &attribute.value));
-        let own = self.resource.iter().filter(|(key, _)| !key.as_str().starts_with("telemetry."));
-        let mut tags: Map<_, _> =
-            own.chain(attributes).map(|(key, value)| (key.to_string(), json!(value.as_str()))).collect();
+        let attributes = span
+            .attributes
+            .iter()
+            .map(|attribute| (&attribute.key, &attribute.value));
+        let own = self
+            .resource
+            .iter()
+            .filter(|(key, _)| !key.as_str().starts_with("telemetry."));
+        let mut tags: Map<_, _> = own
+            .chain(attributes)
+            .map(|(key, value)| (key.to_string(), json!(value.as_str())))
+            .collect();
         if let Status::Error { description } = &span.status {
             tags.insert("error".to_owned(), json!(description));
         }
@@ -59,11 +70,23 @@ impl ZipkinExporter {
 impl SpanExporter for ZipkinExporter {
     /// Blocks, on the batch processor's own thread.
     async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
-        let body = batch.iter().map(|span| self.encode(span)).collect::<Value>().to_string();
-        let response =
-            self.client.post(self.endpoint.clone()).header(CONTENT_TYPE, "application/json").body(body).send();
-        let failed = |error| OTelSdkError::InternalFailure(format!("{:#}", anyhow::Error::new(error)));
-        response.and_then(reqwest::blocking::Response::error_for_status).map(drop).map_err(failed)
+        let body = batch
+            .iter()
+            .map(|span| self.encode(span))
+            .collect::<Value>()
+            .to_string();
+        let response = self
+            .client
+            .post(self.endpoint.clone())
+            .header(CONTENT_TYPE, "application/json")
+            .body(body)
+            .send();
+        let failed =
+            |error| OTelSdkError::InternalFailure(format!("{:#}", anyhow::Error::new(error)));
+        response
+            .and_then(reqwest::blocking::Response::error_for_status)
+            .map(drop)
+            .map_err(failed)
     }
 
     fn set_resource(&mut self, resource: &Resource) {

@@ -17,20 +17,41 @@ pub(super) fn read(text: &str, place: &Place) -> Result<(Grid, u8), Problem> {
         Some([delimiter, b'\n', ..]) => (Some(*delimiter), &text["sep=;\n".len()..]),
         _ => (None, &text[..]),
     };
-    let best = || DELIMITERS.into_iter().max_by_key(|delimiter| evenness(text, *delimiter));
-    let delimiter = named.or_else(|| best().filter(|it| evenness(text, *it).0 > 0)).unwrap_or(b',');
+    let best = || {
+        DELIMITERS
+            .into_iter()
+            .max_by_key(|delimiter| evenness(text, *delimiter))
+    };
+    let delimiter = named
+        .or_else(|| best().filter(|it| evenness(text, *it).0 > 0))
+        .unwrap_or(b',');
     let (mut grid, mut row) = (Grid::new(), 0);
     // A mark after the last row ends up in a cell if a quote is left open, which the reader takes without a word.
     let text = format!("{text}\n\0");
     for record in records(&text, delimiter) {
         // The reader passes over blank lines, and a spreadsheet counts them.
-        let start = record.position().map_or(0, |position| position.byte() as usize);
-        row += 1 + text[start..].bytes().take_while(|byte| *byte == b'\n').count();
-        if record.iter().any(|cell| cell.len() > 1 && cell.ends_with('\0')) {
+        let start = record
+            .position()
+            .map_or(0, |position| position.byte() as usize);
+        row += 1 + text[start..]
+            .bytes()
+            .take_while(|byte| *byte == b'\n')
+            .count();
+        if record
+            .iter()
+            .any(|cell| cell.len() > 1 && cell.ends_with('\0'))
+        {
             return Err(place.row(row).problem("a quote is opened and never closed"));
         }
-        let cells = record.iter().filter(|cell| *cell != "\0").map(Cell::typed).enumerate();
-        grid.insert(row, cells.filter(|(_, cell)| *cell != Cell::Empty).collect());
+        let cells = record
+            .iter()
+            .filter(|cell| *cell != "\0")
+            .map(Cell::typed)
+            .enumerate();
+        grid.insert(
+            row,
+            cells.filter(|(_, cell)| *cell != Cell::Empty).collect(),
+        );
     }
     Ok((grid, delimiter))
 }
@@ -49,6 +70,13 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = StringRecord> {
 /// The most rows that a delimiter splits into the same number of cells, and that number.
 fn evenness(text: &str, delimiter: u8) -> (usize, usize) {
     let mut counts = BTreeMap::<usize, usize>::new();
-    records(text, delimiter).take(SAMPLE_ROWS).for_each(|record| *counts.entry(record.len()).or_default() += 1);
-    counts.into_iter().filter(|(cells, _)| *cells > 1).map(|(cells, rows)| (rows, cells)).max().unwrap_or_default()
+    records(text, delimiter)
+        .take(SAMPLE_ROWS)
+        .for_each(|record| *counts.entry(record.len()).or_default() += 1);
+    counts
+        .into_iter()
+        .filter(|(cells, _)| *cells > 1)
+        .map(|(cells, rows)| (rows, cells))
+        .max()
+        .unwrap_or_default()
 }

@@ -54,12 +54,20 @@ pub(super) fn rows(
 ) -> Result<Contents, Problem> {
     grid.retain(|_, cells| !cells.is_empty());
     let markers = header::take_markers(&mut grid);
-    let search = Search { grid: &grid, markers: &markers, merged, options };
-    let Some(head) = search.find(place)? else { return Ok(Contents::default()) };
+    let search = Search {
+        grid: &grid,
+        markers: &markers,
+        merged,
+        options,
+    };
+    let Some(head) = search.find(place)? else {
+        return Ok(Contents::default());
+    };
     let header_cells = grid[&head.row].clone();
     let mut data = grid.split_off(&head.first_data_row);
     data.retain(|row, cells| {
-        let is_comment = markers.contains_key(row) || head.titles.len() > 1 && header::begins_with_comment_sign(cells);
+        let is_comment = markers.contains_key(row)
+            || head.titles.len() > 1 && header::begins_with_comment_sign(cells);
         !is_comment
     });
     fill_merged(&mut data, merged, &head).map_err(|fault| place.problem(fault))?;
@@ -71,8 +79,11 @@ pub(super) fn rows(
     for (row, cells) in &data {
         for (column, cell) in cells {
             if !head.titles.contains_key(column) && !head.remarks.contains(column) {
-                let fault =
-                    format!("`{}` is in a column that has no name in the header, row {}", cell.text(), head.row);
+                let fault = format!(
+                    "`{}` is in a column that has no name in the header, row {}",
+                    cell.text(),
+                    head.row
+                );
                 problems.push(place.row(*row).column(letters(*column)).problem(fault));
             }
         }
@@ -88,12 +99,17 @@ pub(super) fn rows(
 fn fill_merged(data: &mut Grid, merged: &[Area], head: &Head) -> Result<(), &'static str> {
     let mut room = 0..CELLS_MAX;
     for area in merged {
-        let Some(cell) = data.get(area.rows.start()).and_then(|cells| cells.get(area.columns.start())).cloned() else {
+        let Some(cell) = data
+            .get(area.rows.start())
+            .and_then(|cells| cells.get(area.columns.start()))
+            .cloned()
+        else {
             continue;
         };
         for (_, cells) in data.range_mut(area.rows.clone()) {
             for (column, _) in head.titles.range(area.columns.clone()) {
-                room.next().ok_or("a sheet may have 5,000,000 cells at most")?;
+                room.next()
+                    .ok_or("a sheet may have 5,000,000 cells at most")?;
                 cells.insert(*column, cell.clone());
             }
         }
@@ -109,21 +125,41 @@ fn group_columns(
     mut complain: impl FnMut(String, String),
 ) -> Group {
     let mut root = Group::Unset;
-    for (column, title) in head.titles.iter().filter(|(_, title)| !title.starts_with('#')) {
+    for (column, title) in head
+        .titles
+        .iter()
+        .filter(|(_, title)| !title.starts_with('#'))
+    {
         let label = format!("{} ({title})", letters(*column));
         let declared = head.types.get(column).copied();
-        let steps = Vec::from_iter(title.split(['.', '[']).map(name_of).filter(|step| !step.is_empty()));
+        let steps = Vec::from_iter(
+            title
+                .split(['.', '['])
+                .map(name_of)
+                .filter(|step| !step.is_empty()),
+        );
         let is_item = steps.last().is_some_and(|step| step.parse::<u32>().is_ok());
         let leaf = if title.ends_with("[]") || declared.is_some_and(|it| it.is_list) && !is_item {
-            let separator = declared.and_then(|it| it.separator).or(options.separator.as_ref().map(|it| it.0));
-            Group::Packed(*column, label.as_str().into(), Packing { separator, declared })
+            let separator = declared
+                .and_then(|it| it.separator)
+                .or(options.separator.as_ref().map(|it| it.0));
+            Group::Packed(
+                *column,
+                label.as_str().into(),
+                Packing {
+                    separator,
+                    declared,
+                },
+            )
         } else {
             Group::Column(*column, label.as_str().into())
         };
         let names = steps.iter().filter(|step| step.parse::<u32>().is_err());
         let path = Vec::from_iter(names.map(String::as_str)).join(".");
         match root.add(steps, leaf) {
-            Ok(()) => contents.types.extend(declared.map(|declared| (path, declared))),
+            Ok(()) => contents
+                .types
+                .extend(declared.map(|declared| (path, declared))),
             Err(fault) => complain(label, fault),
         }
     }
@@ -133,10 +169,14 @@ fn group_columns(
 impl Packing {
     fn split(self, text: &str) -> Vec<Cell> {
         let Some(declared) = self.declared else {
-            return text.split(self.separator.unwrap_or('|')).map(Cell::typed).collect();
+            return text
+                .split(self.separator.unwrap_or('|'))
+                .map(Cell::typed)
+                .collect();
         };
-        let bare =
-            [('[', ']'), ('{', '}')].into_iter().find_map(|(open, close)| text.strip_prefix(open)?.strip_suffix(close));
+        let bare = [('[', ']'), ('{', '}')]
+            .into_iter()
+            .find_map(|(open, close)| text.strip_prefix(open)?.strip_suffix(close));
         let text = bare.unwrap_or(text);
         let separators: &[char] = match &self.separator {
             Some(separator) => std::slice::from_ref(separator),
@@ -146,7 +186,9 @@ impl Packing {
             None if declared.item.is_number() && text.contains('.') => &[','],
             None => {
                 let advice = "give the table `separator: \",\"`, `\";\"` or `\"|\"` in tables.ron";
-                return vec![Cell::Broken(format!("`{text}` may be one item or several; {advice}"))];
+                return vec![Cell::Broken(format!(
+                    "`{text}` may be one item or several; {advice}"
+                ))];
             }
         };
         text.split(separators).map(Cell::typed).collect()
@@ -155,14 +197,23 @@ impl Packing {
 
 fn letters(column: usize) -> String {
     let last = char::from(b'A' + (column % 26) as u8);
-    if column < 26 { last.into() } else { format!("{}{last}", letters(column / 26 - 1)) }
+    if column < 26 {
+        last.into()
+    } else {
+        format!("{}{last}", letters(column / 26 - 1))
+    }
 }
 
 impl Group {
     /// Takes the steps of a title such as `hp`, `stats.hp` or `drops[1].item`.
     fn add(&mut self, steps: Vec<String>, leaf: Self) -> Result<(), String> {
-        if steps.first().is_none_or(|first| first.parse::<u32>().is_ok()) {
-            return Err("a name needs a letter; begin it with # to have the column passed over".to_owned());
+        if steps
+            .first()
+            .is_none_or(|first| first.parse::<u32>().is_ok())
+        {
+            return Err(
+                "a name needs a letter; begin it with # to have the column passed over".to_owned(),
+            );
         } else if steps.len() > DEPTH_MAX {
             return Err(format!("it is grouped more than {DEPTH_MAX} deep"));
         }
@@ -181,12 +232,19 @@ impl Group {
     fn enter(&mut self, step: String) -> Option<&mut Self> {
         let index = step.parse::<u32>().ok();
         if let Self::Unset = self {
-            *self = if index.is_some() { Self::List(BTreeMap::new()) } else { Self::Struct(Vec::new()) };
+            *self = if index.is_some() {
+                Self::List(BTreeMap::new())
+            } else {
+                Self::Struct(Vec::new())
+            };
         }
         match (self, index) {
             (Self::List(items), Some(index)) => Some(items.entry(index).or_insert(Self::Unset)),
             (Self::Struct(members), None) => {
-                let at = members.iter().position(|(name, _)| *name == step).unwrap_or(members.len());
+                let at = members
+                    .iter()
+                    .position(|(name, _)| *name == step)
+                    .unwrap_or(members.len());
                 members.extend((at == members.len()).then_some((step, Self::Unset)));
                 Some(&mut members[at].1)
             }
@@ -201,13 +259,20 @@ impl Group {
             Self::Unset => Node::EMPTY,
             Self::Column(column, label) => leaf(cell(column), label),
             Self::Packed(column, label, packing) => Node::List(match cell(column) {
-                Cell::Typed(text) => packing.split(&text).into_iter().map(|item| leaf(item, label)).collect(),
+                Cell::Typed(text) => packing
+                    .split(&text)
+                    .into_iter()
+                    .map(|item| leaf(item, label))
+                    .collect(),
                 other => vec![leaf(other, label)],
             }),
             Self::List(items) => Node::List(items.values().map(|item| item.fill(cells)).collect()),
-            Self::Struct(members) => {
-                Node::Struct(members.iter().map(|(name, it)| (name.clone(), it.fill(cells))).collect())
-            }
+            Self::Struct(members) => Node::Struct(
+                members
+                    .iter()
+                    .map(|(name, it)| (name.clone(), it.fill(cells)))
+                    .collect(),
+            ),
         }
     }
 }

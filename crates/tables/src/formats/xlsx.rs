@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeMap, io::Cursor};
 
-use calamine::{DataRef, Dimensions, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
+use calamine::{
+    DataRef, Dimensions, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx, XlsxError,
+};
 
 use super::grid::{self, Area, CELLS_MAX, Grid};
 use crate::{
@@ -22,13 +24,19 @@ pub(super) fn read(
     options: &Options,
     problems: &mut Vec<Problem>,
 ) -> Result<Vec<Sheet>, Problem> {
-    let unreadable = |error: XlsxError| file.problem(format!("it cannot be read as a workbook: {error}"));
+    let unreadable =
+        |error: XlsxError| file.problem(format!("it cannot be read as a workbook: {error}"));
     let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(unreadable)?;
     let mut grids = Vec::new();
     for sheet in workbook.sheets_metadata().to_vec() {
-        if sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible && !sheet.name.starts_with('#') {
+        if sheet.typ == SheetType::WorkSheet
+            && sheet.visible == SheetVisible::Visible
+            && !sheet.name.starts_with('#')
+        {
             let grid = cells(&mut workbook, &sheet.name).map_err(unreadable)?;
-            let merged = workbook.merge_cells_by_sheet_name(&sheet.name).map_err(unreadable)?;
+            let merged = workbook
+                .merge_cells_by_sheet_name(&sheet.name)
+                .map_err(unreadable)?;
             if !grid.is_empty() {
                 grids.push((sheet.name, grid, Vec::from_iter(merged.iter().map(area_of))));
             }
@@ -39,9 +47,21 @@ pub(super) fn read(
         return Err(file.problem("it has no sheet with anything in it"));
     }
     for (title, grid, merged) in grids {
-        let (name, place) = (if is_alone { name.to_owned() } else { name_of(&title) }, file.sheet(title));
+        let (name, place) = (
+            if is_alone {
+                name.to_owned()
+            } else {
+                name_of(&title)
+            },
+            file.sheet(title),
+        );
         match grid::rows(grid, &merged, &options.of(&name), &place, problems) {
-            Ok(contents) => sheets.push(Sheet { name, place, usual_decimal: Decimal::Point, contents }),
+            Ok(contents) => sheets.push(Sheet {
+                name,
+                place,
+                usual_decimal: Decimal::Point,
+                contents,
+            }),
             Err(problem) => problems.push(problem),
         }
     }
@@ -50,24 +70,30 @@ pub(super) fn read(
 
 fn cells(workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str) -> Result<Grid, XlsxError> {
     let formats = formats(workbook, sheet)?;
-    let (mut reader, mut grid, mut count) = (workbook.worksheet_cells_reader(sheet)?, Grid::new(), 0);
+    let (mut reader, mut grid, mut count) =
+        (workbook.worksheet_cells_reader(sheet)?, Grid::new(), 0);
     while let Some(found) = reader.next_cell_with_formula()? {
         let format = formats.get(&found.pos).copied();
         let cell = match found.value {
-            DataRef::Empty if found.formula.is_some() => {
-                Cell::Broken("its formula has no result; open the workbook in a spreadsheet, and save it".to_owned())
-            }
+            DataRef::Empty if found.formula.is_some() => Cell::Broken(
+                "its formula has no result; open the workbook in a spreadsheet, and save it"
+                    .to_owned(),
+            ),
             DataRef::Empty => Cell::Empty,
             DataRef::Int(value) => Cell::Int(value),
             DataRef::Float(value) => number_cell(value, format),
             DataRef::Bool(value) => Cell::Bool(value),
             DataRef::SharedString(text) => Cell::typed(text),
-            DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => Cell::typed(&text),
+            DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
+                Cell::typed(&text)
+            }
             DataRef::DateTime(time) => Cell::Quoted(text_of(time, format)),
             DataRef::Error(error) => Cell::Broken(format!("it shows the error {error}")),
         };
         if cell != Cell::Empty {
-            grid.entry(found.pos.0 as usize + 1).or_default().insert(found.pos.1 as usize, cell);
+            grid.entry(found.pos.0 as usize + 1)
+                .or_default()
+                .insert(found.pos.1 as usize, cell);
             count += 1;
         }
         if count > CELLS_MAX {
@@ -87,9 +113,17 @@ fn area_of(Dimensions { start, end }: &Dimensions) -> Area {
 }
 
 /// The number formats that change what a cell says, by the cell's row and column.
-fn formats(workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str) -> Result<BTreeMap<(u32, u32), Format>, XlsxError> {
+fn formats(
+    workbook: &mut Xlsx<Cursor<&[u8]>>,
+    sheet: &str,
+) -> Result<BTreeMap<(u32, u32), Format>, XlsxError> {
     let mut reader = workbook.worksheet_cells_reader(sheet)?;
-    let codes = reader.styles().iter().map(|style| style.number_format.as_ref().map(|it| it.format_code.as_str()));
+    let codes = reader.styles().iter().map(|style| {
+        style
+            .number_format
+            .as_ref()
+            .map(|it| it.format_code.as_str())
+    });
     let by_style = Vec::from_iter(codes.map(|code| Format::of(code?)));
     let mut formats = BTreeMap::new();
     while let Some((row, column, style)) = reader.next_style_id()? {
@@ -117,7 +151,9 @@ impl Format {
         }
         // Quotes hold plain text, and brackets a colour or a country.
         let mut unquoted = code.split(['"', '[', ']']).step_by(2);
-        unquoted.any(|part| part.contains(['h', 'H'])).then_some(Self::WithTime)
+        unquoted
+            .any(|part| part.contains(['h', 'H']))
+            .then_some(Self::WithTime)
     }
 }
 
@@ -136,9 +172,16 @@ fn text_of(time: ExcelDateTime, format: Option<Format>) -> String {
     let seconds = (time.as_f64() * 86_400.0).round() as u64;
     match time.to_ymd_hms_milli() {
         _ if time.is_duration() || time.as_f64() < 1.0 => {
-            format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+            format!(
+                "{:02}:{:02}:{:02}",
+                seconds / 3600,
+                seconds / 60 % 60,
+                seconds % 60
+            )
         }
-        (year, month, day, 0, 0, 0, _) if format != Some(Format::WithTime) => format!("{year}-{month:02}-{day:02}"),
+        (year, month, day, 0, 0, 0, _) if format != Some(Format::WithTime) => {
+            format!("{year}-{month:02}-{day:02}")
+        }
         (year, month, day, hour, minute, second, _) => {
             format!("{year}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}")
         }

@@ -9,12 +9,24 @@ use crate::sheet::{Cell, Node, name_of};
 
 /// What the declaration at the top of a file names. One that can be read here is not UTF-16, whatever it says.
 pub(super) fn declared_encoding(bytes: &[u8]) -> Option<&str> {
-    let declaration = str::from_utf8(bytes.strip_prefix(b"<?xml")?.split(|byte| *byte == b'>').next()?).ok()?;
-    declaration.split_once("encoding")?.1.split(['"', '\'']).nth(1).filter(|name| !name.eq_ignore_ascii_case("utf-16"))
+    let declaration = str::from_utf8(
+        bytes
+            .strip_prefix(b"<?xml")?
+            .split(|byte| *byte == b'>')
+            .next()?,
+    )
+    .ok()?;
+    declaration
+        .split_once("encoding")?
+        .1
+        .split(['"', '\''])
+        .nth(1)
+        .filter(|name| !name.eq_ignore_ascii_case("utf-16"))
 }
 
 pub(super) fn read(text: &str) -> Result<Vec<Node>, String> {
-    let document = Document::parse(text.trim_start()).map_err(|error| format!("it is not XML: {error}"))?;
+    let document =
+        Document::parse(text.trim_start()).map_err(|error| format!("it is not XML: {error}"))?;
     let rows = Vec::from_iter(children(document.root_element()));
     let mut repeated = Repeated::new();
     for parent in rows.iter().flat_map(Element::descendants) {
@@ -22,9 +34,16 @@ pub(super) fn read(text: &str) -> Result<Vec<Node>, String> {
             return Err(format!("it nests more than {DEPTH_MAX} deep"));
         }
         let mut seen = HashSet::new();
-        repeated.extend(children(parent).filter(|child| !seen.insert(name(*child))).map(|it| (name(parent), name(it))));
+        repeated.extend(
+            children(parent)
+                .filter(|child| !seen.insert(name(*child)))
+                .map(|it| (name(parent), name(it))),
+        );
     }
-    Ok(rows.into_iter().map(|row| Node::Struct(members(row, &repeated))).collect())
+    Ok(rows
+        .into_iter()
+        .map(|row| Node::Struct(members(row, &repeated)))
+        .collect())
 }
 
 /// Parents and children of which some parent has several. Such a child is a list, also where it stands alone.
@@ -39,14 +58,25 @@ fn children<'a, 'input>(parent: Element<'a, 'input>) -> impl Iterator<Item = Ele
 }
 
 fn text_of(element: Element<'_, '_>) -> Node {
-    let text = String::from_iter(element.children().filter(Element::is_text).filter_map(|it| it.text()));
+    let text = String::from_iter(
+        element
+            .children()
+            .filter(Element::is_text)
+            .filter_map(|it| it.text()),
+    );
     Node::Leaf(Cell::typed(&text), None)
 }
 
 fn members(element: Element<'_, '_>, repeated: &Repeated) -> Vec<(String, Node)> {
-    let attributes = element.attributes().filter(|attribute| attribute.namespace().is_none());
-    let mut members =
-        Vec::from_iter(attributes.map(|it| (name_of(it.name()), Node::Leaf(Cell::typed(it.value()), None))));
+    let attributes = element
+        .attributes()
+        .filter(|attribute| attribute.namespace().is_none());
+    let mut members = Vec::from_iter(attributes.map(|it| {
+        (
+            name_of(it.name()),
+            Node::Leaf(Cell::typed(it.value()), None),
+        )
+    }));
     for child in children(element) {
         let (pair, value) = ((name(element), name(child)), value(child, repeated));
         match members.iter_mut().find(|(name, _)| *name == pair.1) {
@@ -55,18 +85,28 @@ fn members(element: Element<'_, '_>, repeated: &Repeated) -> Vec<(String, Node)>
             _ => members.push((pair.1, value)),
         }
     }
-    members.extend(Some(text_of(element)).filter(|text| !text.is_empty()).map(|text| ("text".to_owned(), text)));
+    members.extend(
+        Some(text_of(element))
+            .filter(|text| !text.is_empty())
+            .map(|text| ("text".to_owned(), text)),
+    );
     members
 }
 
 /// `<drops><drop/></drops>` is the list itself.
 fn value(element: Element<'_, '_>, repeated: &Repeated) -> Node {
-    let is_plural_of = |child: &str| name(element).strip_prefix(child).is_some_and(|rest| ["s", "es"].contains(&rest));
+    let is_plural_of = |child: &str| {
+        name(element)
+            .strip_prefix(child)
+            .is_some_and(|rest| ["s", "es"].contains(&rest))
+    };
     let mut members = members(element, repeated);
     match &members[..] {
         [] => Node::EMPTY,
         [(only, _)] if only == "text" && !text_of(element).is_empty() => members.remove(0).1,
-        [(child, Node::List(_))] if repeated.contains(&(name(element), child.clone())) => members.remove(0).1,
+        [(child, Node::List(_))] if repeated.contains(&(name(element), child.clone())) => {
+            members.remove(0).1
+        }
         [(child, _)] if is_plural_of(child) => Node::List(vec![members.remove(0).1]),
         _ => Node::Struct(members),
     }

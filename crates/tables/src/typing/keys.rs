@@ -19,7 +19,9 @@ pub(super) fn columns(sheet: &Sheet, options: &TableOptions) -> Vec<String> {
         return key.columns();
     }
     let names = match sheet.contents.rows.first() {
-        Some((_, Node::Struct(members))) => Vec::from_iter(members.iter().map(|(name, _)| name.clone())),
+        Some((_, Node::Struct(members))) => {
+            Vec::from_iter(members.iter().map(|(name, _)| name.clone()))
+        }
         _ => return vec![String::new()],
     };
     let count = combination(sheet, &names).unwrap_or(1);
@@ -31,7 +33,13 @@ fn combination(sheet: &Sheet, names: &[String]) -> Option<usize> {
     let rows = &sheet.contents.rows;
     let is_unique = |columns: &[String]| {
         let texts = |row: &Node| {
-            Vec::from_iter(columns.iter().filter_map(|it| row.member(it)).flat_map(Node::cells).map(Cell::text))
+            Vec::from_iter(
+                columns
+                    .iter()
+                    .filter_map(|it| row.member(it))
+                    .flat_map(Node::cells)
+                    .map(Cell::text),
+            )
         };
         BTreeSet::from_iter(rows.iter().map(|(_, row)| texts(row))).len() == rows.len()
     };
@@ -39,37 +47,64 @@ fn combination(sheet: &Sheet, names: &[String]) -> Option<usize> {
         return None;
     }
     // The last column is what the combination is looked up for.
-    let repeating =
-        names[..names.len() - 1].chunks(1).take(GUESSED_COLUMNS_MAX).take_while(|column| !is_unique(column)).count();
+    let repeating = names[..names.len() - 1]
+        .chunks(1)
+        .take(GUESSED_COLUMNS_MAX)
+        .take_while(|column| !is_unique(column))
+        .count();
     (2..=repeating).find(|count| is_unique(&names[..*count]))
 }
 
 impl Typing<'_> {
     pub(super) fn check_keys(&mut self, key: &[String], values: &[Value]) {
         let rows = &self.sheet.contents.rows;
-        if let Some(column) = key.iter().find(|column| rows.iter().all(|(_, row)| row.member(column).is_none())) {
-            return self.problems.push(self.sheet.place.problem(format!("it has no column `{column}` to be its key")));
+        if let Some(column) = key
+            .iter()
+            .find(|column| rows.iter().all(|(_, row)| row.member(column).is_none()))
+        {
+            return self.problems.push(
+                self.sheet
+                    .place
+                    .problem(format!("it has no column `{column}` to be its key")),
+            );
         }
-        let Some(first_column) = key.first() else { return };
+        let Some(first_column) = key.first() else {
+            return;
+        };
         let mut first_rows = HashMap::new();
         for ((number, row), value) in rows.iter().zip(values) {
-            let parts = key.iter().map(|column| self.part_of_key(column, (*number, row), value));
-            let Some(parts) = parts.collect::<Option<Vec<_>>>() else { continue };
+            let parts = key
+                .iter()
+                .map(|column| self.part_of_key(column, (*number, row), value));
+            let Some(parts) = parts.collect::<Option<Vec<_>>>() else {
+                continue;
+            };
             let first = *first_rows.entry(parts).or_insert(*number);
             if first != *number {
-                let advice =
-                    "if that is meant, give the table a `key` of several columns in tables.ron, or `key: []` for none";
+                let advice = "if that is meant, give the table a `key` of several columns in tables.ron, or `key: []` for none";
                 let cell = (*number, row.member(first_column).unwrap_or(&EMPTY));
-                self.complain(first_column, cell, format!("row {first} has the same key; {advice}"));
+                self.complain(
+                    first_column,
+                    cell,
+                    format!("row {first} has the same key; {advice}"),
+                );
             }
         }
     }
 
     /// The encoded value of one of a key's columns, or `None` after a complaint.
-    fn part_of_key(&mut self, column: &str, (number, row): (usize, &Node), value: &Value) -> Option<Vec<u8>> {
+    fn part_of_key(
+        &mut self,
+        column: &str,
+        (number, row): (usize, &Node),
+        value: &Value,
+    ) -> Option<Vec<u8>> {
         let node = row.member(column).unwrap_or(&EMPTY);
         let fault = match value.member(column) {
-            _ if node.cells().all(|cell| *cell == Cell::Empty || *cell == Cell::Quoted(String::new())) => {
+            _ if node
+                .cells()
+                .all(|cell| *cell == Cell::Empty || *cell == Cell::Quoted(String::new())) =>
+            {
                 "the row has no key"
             }
             Some(value @ (Value::Int(_) | Value::Text(_))) => return Some(value.encode()),

@@ -20,7 +20,11 @@ static EMPTY: Node = Node::EMPTY;
 
 #[derive(Debug)]
 pub(crate) enum Type {
-    Scalar { scalar: Scalar, is_optional: bool, refers_to: Option<String> },
+    Scalar {
+        scalar: Scalar,
+        is_optional: bool,
+        refers_to: Option<String>,
+    },
     List(Box<Type>),
     Struct(Vec<(String, Type)>),
 }
@@ -63,12 +67,19 @@ impl Table {
         keys: &BTreeMap<String, Keys>,
         problems: &mut Vec<Problem>,
     ) -> Self {
-        let (mut typing, key) = (Typing::new(sheet, options, keys, problems), keys::columns(sheet, options));
-        let (row_type, rows) =
-            typing.column("", &Vec::from_iter(sheet.contents.rows.iter().map(|(row, node)| (*row, node))));
+        let (mut typing, key) = (
+            Typing::new(sheet, options, keys, problems),
+            keys::columns(sheet, options),
+        );
+        let (row_type, rows) = typing.column(
+            "",
+            &Vec::from_iter(sheet.contents.rows.iter().map(|(row, node)| (*row, node))),
+        );
         typing.check_keys(&key, &rows);
         for unused in typing.types.keys().chain(typing.references.keys()) {
-            typing.problems.push(sheet.place.problem(format!("it has no column `{unused}`, which tables.ron names")));
+            typing.problems.push(sheet.place.problem(format!(
+                "it has no column `{unused}`, which tables.ron names"
+            )));
         }
         Self {
             name: sheet.name.clone(),
@@ -85,17 +96,25 @@ impl Keys {
     pub(crate) fn of(sheet: &Sheet, options: &TableOptions) -> Option<Self> {
         let [key] = <[String; 1]>::try_from(keys::columns(sheet, options)).ok()?;
         let (none, mut found_later) = (BTreeMap::new(), Vec::new());
-        match Typing::new(sheet, options, &none, &mut found_later).column(&key, &column_of(sheet, &key)) {
-            (Type::Scalar { scalar, .. }, values) => {
-                Some(Self { scalar, values: values.iter().map(Value::encode).collect() })
-            }
+        match Typing::new(sheet, options, &none, &mut found_later)
+            .column(&key, &column_of(sheet, &key))
+        {
+            (Type::Scalar { scalar, .. }, values) => Some(Self {
+                scalar,
+                values: values.iter().map(Value::encode).collect(),
+            }),
             _ => None,
         }
     }
 }
 
 fn column_of<'a>(sheet: &'a Sheet, name: &str) -> Vec<(usize, &'a Node)> {
-    sheet.contents.rows.iter().map(|(row, node)| (*row, node.member(name).unwrap_or(&EMPTY))).collect()
+    sheet
+        .contents
+        .rows
+        .iter()
+        .map(|(row, node)| (*row, node.member(name).unwrap_or(&EMPTY)))
+        .collect()
 }
 
 impl<'a> Typing<'a> {
@@ -107,21 +126,39 @@ impl<'a> Typing<'a> {
     ) -> Self {
         let by_column = |given: &'a BTreeMap<String, String>| {
             let path = |column: &str| column.split('.').map(name_of).collect::<Vec<_>>().join(".");
-            given.iter().map(|(column, value)| (path(column), value.as_str())).collect()
+            given
+                .iter()
+                .map(|(column, value)| (path(column), value.as_str()))
+                .collect()
         };
         let (types, references) = (by_column(&options.types), by_column(&options.references));
-        Self { sheet, decimal: options.decimal, types, references, keys, problems }
+        Self {
+            sheet,
+            decimal: options.decimal,
+            types,
+            references,
+            keys,
+            problems,
+        }
     }
 
     fn complain(&mut self, path: &str, (row, node): (usize, &Node), what: impl std::fmt::Display) {
-        let label = if let Node::Leaf(_, Some(label)) = node { &**label } else { path };
-        self.problems.push(self.sheet.place.row(row).column(label).problem(what));
+        let label = if let Node::Leaf(_, Some(label)) = node {
+            &**label
+        } else {
+            path
+        };
+        self.problems
+            .push(self.sheet.place.row(row).column(label).problem(what));
     }
 
     fn column(&mut self, path: &str, nodes: &Column<'_>) -> (Type, Vec<Value>) {
         if nodes.iter().any(|(_, node)| matches!(node, Node::List(_))) {
             self.lists(path, nodes)
-        } else if nodes.iter().any(|(_, node)| matches!(node, Node::Struct(_))) {
+        } else if nodes
+            .iter()
+            .any(|(_, node)| matches!(node, Node::Struct(_)))
+        {
             self.structs(path, nodes)
         } else {
             self.scalars(path, nodes)
@@ -132,9 +169,17 @@ impl<'a> Typing<'a> {
     fn lists(&mut self, path: &str, nodes: &Column<'_>) -> (Type, Vec<Value>) {
         let (mut items, mut lengths) = (Vec::new(), Vec::new());
         for &(row, node) in nodes {
-            let own = if let Node::List(own) = node { &own[..] } else { std::slice::from_ref(node) };
+            let own = if let Node::List(own) = node {
+                &own[..]
+            } else {
+                std::slice::from_ref(node)
+            };
             let before = items.len();
-            items.extend(own.iter().filter(|item| !item.is_empty()).map(|item| (row, item)));
+            items.extend(
+                own.iter()
+                    .filter(|item| !item.is_empty())
+                    .map(|item| (row, item)),
+            );
             lengths.push(items.len() - before);
         }
         let (item_type, values) = self.column(path, &items);
@@ -144,23 +189,40 @@ impl<'a> Typing<'a> {
             }
         }
         let mut values = values.into_iter();
-        let lists = lengths.into_iter().map(|length| Value::List(values.by_ref().take(length).collect()));
+        let lists = lengths
+            .into_iter()
+            .map(|length| Value::List(values.by_ref().take(length).collect()));
         (Type::List(Box::new(item_type)), lists.collect())
     }
 
     fn structs(&mut self, path: &str, nodes: &Column<'_>) -> (Type, Vec<Value>) {
-        let within = |name: &str| if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") };
+        let within = |name: &str| {
+            if path.is_empty() {
+                name.to_owned()
+            } else {
+                format!("{path}.{name}")
+            }
+        };
         let mut names = Vec::<&str>::new();
         for &(row, node) in nodes {
             let Node::Struct(members) = node else {
-                (!node.is_empty())
-                    .then(|| self.complain(path, (row, node), "it is one value, and has members in other rows"));
+                (!node.is_empty()).then(|| {
+                    self.complain(
+                        path,
+                        (row, node),
+                        "it is one value, and has members in other rows",
+                    )
+                });
                 continue;
             };
             let mut own = BTreeSet::new();
             for (name, member) in members {
                 if name.is_empty() || !own.insert(name) {
-                    self.complain(&within(name), (row, member), "each member needs a name of its own");
+                    self.complain(
+                        &within(name),
+                        (row, member),
+                        "each member needs a name of its own",
+                    );
                 } else if !names.contains(&name.as_str()) {
                     names.push(name);
                 }
@@ -168,30 +230,56 @@ impl<'a> Typing<'a> {
         }
         let (mut types, mut structs) = (Vec::new(), vec![Vec::new(); nodes.len()]);
         for name in names {
-            let members = Vec::from_iter(nodes.iter().map(|(row, node)| (*row, node.member(name).unwrap_or(&EMPTY))));
+            let members = Vec::from_iter(
+                nodes
+                    .iter()
+                    .map(|(row, node)| (*row, node.member(name).unwrap_or(&EMPTY))),
+            );
             let (member_type, values) = self.column(&within(name), &members);
             types.push((name.to_owned(), member_type));
-            structs.iter_mut().zip(values).for_each(|(members, value)| members.push((name.to_owned(), value)));
+            structs
+                .iter_mut()
+                .zip(values)
+                .for_each(|(members, value)| members.push((name.to_owned(), value)));
         }
-        (Type::Struct(types), structs.into_iter().map(Value::Struct).collect())
+        (
+            Type::Struct(types),
+            structs.into_iter().map(Value::Struct).collect(),
+        )
     }
 
     fn scalars(&mut self, path: &str, nodes: &Column<'_>) -> (Type, Vec<Value>) {
         let cells = Vec::from_iter(nodes.iter().flat_map(|(_, node)| node.cells()));
-        let (declared, refers_to) = (self.declared(path), self.references.remove(path).map(name_of));
-        let target = refers_to.as_ref().and_then(|table| self.keys.get(table).map(|keys| (table, keys)));
+        let (declared, refers_to) = (
+            self.declared(path),
+            self.references.remove(path).map(name_of),
+        );
+        let target = refers_to
+            .as_ref()
+            .and_then(|table| self.keys.get(table).map(|keys| (table, keys)));
         let in_sheet = self.sheet.contents.types.get(path);
-        let given = target.map(|(_, keys)| keys.scalar).or(declared.map(|(scalar, _)| scalar));
-        let named = given.map(ItemType::Exactly).or(in_sheet.map(|name| name.item));
+        let given = target
+            .map(|(_, keys)| keys.scalar)
+            .or(declared.map(|(scalar, _)| scalar));
+        let named = given
+            .map(ItemType::Exactly)
+            .or(in_sheet.map(|name| name.item));
 
-        let texts =
-            cells.iter().filter_map(|cell| if let Cell::Typed(text) = cell { Some(text.as_str()) } else { None });
+        let texts = cells.iter().filter_map(|cell| {
+            if let Cell::Typed(text) = cell {
+                Some(text.as_str())
+            } else {
+                None
+            }
+        });
         let is_numeric = named.is_some_and(ItemType::is_number);
         let notation = Notation::of(texts, self.decimal, self.sheet.usual_decimal, is_numeric);
         let known = named.map(|named| Scalar::of(named, &cells, notation));
         let scalar = known.unwrap_or_else(|| Scalar::infer(&cells, notation));
-        let may_be_empty =
-            || in_sheet.is_some_and(|name| name.is_optional) || cells.iter().any(|cell| scalar.lacks(cell));
+        let may_be_empty = || {
+            in_sheet.is_some_and(|name| name.is_optional)
+                || cells.iter().any(|cell| scalar.lacks(cell))
+        };
         let is_optional = declared.map_or_else(may_be_empty, |(_, is_optional)| is_optional);
 
         let first_row = self.sheet.contents.rows.first().map(|(row, _)| *row);
@@ -232,16 +320,25 @@ impl<'a> Typing<'a> {
             Value::Null
         });
         let values = values.collect();
-        (Type::Scalar { scalar, is_optional, refers_to }, values)
+        (
+            Type::Scalar {
+                scalar,
+                is_optional,
+                refers_to,
+            },
+            values,
+        )
     }
 
     fn declared(&mut self, path: &str) -> Option<(Scalar, bool)> {
         let name = self.types.remove(path)?;
         let scalar = Scalar::named(name.strip_suffix('?').unwrap_or(name));
         if scalar.is_none() {
-            let fault =
-                format!("tables.ron gives it the type `{name}`; use bool, u8 to u64, i8 to i64, f32, f64 or String");
-            self.problems.push(self.sheet.place.column(path).problem(fault));
+            let fault = format!(
+                "tables.ron gives it the type `{name}`; use bool, u8 to u64, i8 to i64, f32, f64 or String"
+            );
+            self.problems
+                .push(self.sheet.place.column(path).problem(fault));
         }
         scalar.map(|scalar| (scalar, name.ends_with('?')))
     }

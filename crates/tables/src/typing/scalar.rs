@@ -24,8 +24,16 @@ const FLOATS: [Scalar; 2] = [Scalar::Float("f32"), Scalar::Float("f64")];
 
 impl Scalar {
     pub(crate) fn named(name: &str) -> Option<Self> {
-        let others = [Self::Bool, Self::Float("f32"), Self::Float("f64"), Self::Text];
-        INTEGERS.into_iter().chain(others).find(|scalar| scalar.name().eq_ignore_ascii_case(name))
+        let others = [
+            Self::Bool,
+            Self::Float("f32"),
+            Self::Float("f64"),
+            Self::Text,
+        ];
+        INTEGERS
+            .into_iter()
+            .chain(others)
+            .find(|scalar| scalar.name().eq_ignore_ascii_case(name))
     }
 
     pub(crate) fn name(self) -> &'static str {
@@ -62,11 +70,18 @@ impl Scalar {
     }
 
     /// The first type that holds every number as it is written, or else the last.
-    fn narrowest(candidates: impl IntoIterator<Item = Self>, numbers: &[Result<Value, String>]) -> Self {
+    fn narrowest(
+        candidates: impl IntoIterator<Item = Self>,
+        numbers: &[Result<Value, String>],
+    ) -> Self {
         let mut chosen = Self::Text;
         for candidate in candidates {
             chosen = candidate;
-            if numbers.iter().flatten().all(|number| candidate.holds(number)) {
+            if numbers
+                .iter()
+                .flatten()
+                .all(|number| candidate.holds(number))
+            {
                 break;
             }
         }
@@ -76,7 +91,9 @@ impl Scalar {
     fn holds(self, number: &Value) -> bool {
         match self.fit(number.clone()) {
             // The nearest `f32` to 0.1 is not 0.1, but it is printed as that.
-            Some(Value::Float(value)) if self == Self::Float("f32") => (value as f32).to_string().parse() == Ok(value),
+            Some(Value::Float(value)) if self == Self::Float("f32") => {
+                (value as f32).to_string().parse() == Ok(value)
+            }
             fitted => fitted.is_some(),
         }
     }
@@ -91,7 +108,9 @@ impl Scalar {
                 Some(Ok(Value::Int(digit @ (0 | 1)))) => Some(Value::Bool(digit == 1)),
                 _ => bool_of(cell).map(Value::Bool),
             },
-            _ => number_of(cell, notation).transpose()?.and_then(|number| self.fit(number)),
+            _ => number_of(cell, notation)
+                .transpose()?
+                .and_then(|number| self.fit(number)),
         })
     }
 
@@ -102,7 +121,9 @@ impl Scalar {
 
     fn fit(self, number: Value) -> Option<Value> {
         match (self, number) {
-            (Self::Int(_, min, max), Value::Int(value)) => (min..=max).contains(&value).then_some(Value::Int(value)),
+            (Self::Int(_, min, max), Value::Int(value)) => {
+                (min..=max).contains(&value).then_some(Value::Int(value))
+            }
             (Self::Float(_), Value::Int(value)) => {
                 (value as f64 as i128 == value.into()).then_some(Value::Float(value as f64))
             }
@@ -130,7 +151,9 @@ fn number_of(cell: &Cell, notation: Notation) -> Option<Result<Value, String>> {
     match cell {
         Cell::Int(value) => Some(Ok(Value::Int(*value))),
         Cell::Padded(value, _) => Some(Ok(Value::Int(value.cast_signed()))),
-        Cell::Float(value) => Some(Value::number(*value).ok_or_else(|| format!("{value} is not finite"))),
+        Cell::Float(value) => {
+            Some(Value::number(*value).ok_or_else(|| format!("{value} is not finite")))
+        }
         Cell::Typed(text) => notation.read(text),
         _ => None,
     }

@@ -91,57 +91,106 @@ impl Cache {
     }
 
     /// Adds what has changed after a version. Says whether it was taken: only if the hash or SQL has that version.
-    pub(crate) async fn write(&self, key: Key, since_version: u64, checkpoint: Checkpoint) -> RedisResult<bool> {
-        let Checkpoint { records, base, stamp } = checkpoint;
-        let needed = if since_version > base { since_version } else { 0 };
+    pub(crate) async fn write(
+        &self,
+        key: Key,
+        since_version: u64,
+        checkpoint: Checkpoint,
+    ) -> RedisResult<bool> {
+        let Checkpoint {
+            records,
+            base,
+            stamp,
+        } = checkpoint;
+        let needed = if since_version > base {
+            since_version
+        } else {
+            0
+        };
         let version = format!("{:0VERSION_DIGITS$}", records.version);
         let mut write = WRITE.key(self.name(key));
-        write.arg(&version).arg(EXPIRY_SECONDS).arg(needed).arg(base).arg(stamp.writer).arg(stamp.beat);
+        write
+            .arg(&version)
+            .arg(EXPIRY_SECONDS)
+            .arg(needed)
+            .arg(base)
+            .arg(stamp.writer)
+            .arg(stamp.beat);
         let value = |item: Records| [version.as_bytes(), &item.encode_to_vec()].concat();
         for record in records.records {
             write.arg(record.address.unwrap_or_default().encode_to_vec());
-            write.arg(value(Records { records: vec![record], ..Records::default() }));
+            write.arg(value(Records {
+                records: vec![record],
+                ..Records::default()
+            }));
         }
         for call in records.calls {
             write.arg(format!("call {}", call.id.unwrap_or_default()));
-            write.arg(value(Records { calls: vec![call], ..Records::default() }));
+            write.arg(value(Records {
+                calls: vec![call],
+                ..Records::default()
+            }));
         }
-        self.redis.run(|mut redis| async move { write.invoke_async(&mut redis).await }).await
+        self.redis
+            .run(|mut redis| async move { write.invoke_async(&mut redis).await })
+            .await
     }
 
     /// Forgets what is no newer than a version that SQL has.
     pub(crate) async fn trim(&self, key: Key, version: u64) -> RedisResult<()> {
         let mut trim = TRIM.key(self.name(key));
         trim.arg(version).arg(VERSION_DIGITS);
-        self.redis.run(|mut redis| async move { trim.invoke_async(&mut redis).await }).await
+        self.redis
+            .run(|mut redis| async move { trim.invoke_async(&mut redis).await })
+            .await
     }
 
     /// The records that are newer than a version, if there are any.
-    pub(crate) async fn read(&self, key: Key, after_version: u64) -> RedisResult<Option<Checkpoint>> {
-        let read = || self.redis.run(|mut redis| async move { redis.hgetall(self.name(key)).await });
+    pub(crate) async fn read(
+        &self,
+        key: Key,
+        after_version: u64,
+    ) -> RedisResult<Option<Checkpoint>> {
+        let read = || {
+            self.redis
+                .run(|mut redis| async move { redis.hgetall(self.name(key)).await })
+        };
         // The first use of a broken connection fails, and the second makes a new one.
         let fields: HashMap<Vec<u8>, Vec<u8>> = match read().await {
             Err(_) => read().await?,
             Ok(fields) => fields,
         };
         let field = |name: &str| number(fields.get(name.as_bytes())?);
-        let (Some(base), Some(writer), Some(beat)) = (field("base"), field("writer"), field("beat")) else {
+        let (Some(base), Some(writer), Some(beat)) =
+            (field("base"), field("writer"), field("beat"))
+        else {
             return Ok(None);
         };
 
-        let mut records = Records { version: after_version, ..Records::default() };
-        for value in fields.into_values().filter(|value| value.len() > VERSION_DIGITS) {
+        let mut records = Records {
+            version: after_version,
+            ..Records::default()
+        };
+        for value in fields
+            .into_values()
+            .filter(|value| value.len() > VERSION_DIGITS)
+        {
             let mut digits = Bytes::from(value);
             let item = Records::decode(digits.split_off(VERSION_DIGITS)).ok();
-            let (version, item) =
-                number(&digits).zip(item).ok_or((ErrorKind::UnexpectedReturnType, "not a checkpoint"))?;
+            let (version, item) = number(&digits)
+                .zip(item)
+                .ok_or((ErrorKind::UnexpectedReturnType, "not a checkpoint"))?;
             if version > after_version {
                 records.version = records.version.max(version);
                 records.records.extend(item.records);
                 records.calls.extend(item.calls);
             }
         }
-        Ok((records.version > after_version).then_some(Checkpoint { records, base, stamp: Stamp { writer, beat } }))
+        Ok((records.version > after_version).then_some(Checkpoint {
+            records,
+            base,
+            stamp: Stamp { writer, beat },
+        }))
     }
 
     /// Writes a key each second, so that a failover is followed and an outage is reported even in an idle world.
@@ -150,11 +199,15 @@ impl Cache {
         let key = &format!("cellmesh:{:016x}:probe", self.world_id);
         loop {
             self.redis.follow_sentinels().await;
-            let written: RedisResult<()> =
-                self.redis.run(|mut redis| async move { redis.set_ex(key, 1, 10).await }).await;
+            let written: RedisResult<()> = self
+                .redis
+                .run(|mut redis| async move { redis.set_ex(key, 1, 10).await })
+                .await;
             let was_up = is_up.set(written.is_ok().into()) == 1;
             if let (Err(error), true) = (written, was_up) {
-                tracing::warn!("Redis takes no writes, so a crash goes back to the last save in SQL: {error}");
+                tracing::warn!(
+                    "Redis takes no writes, so a crash goes back to the last save in SQL: {error}"
+                );
             }
             time::sleep(PROBE_PERIOD).await;
         }

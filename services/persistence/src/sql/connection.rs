@@ -5,7 +5,8 @@ use std::{env, net::IpAddr, time::Duration};
 use futures_util::{StreamExt, stream::BoxStream};
 use reqwest::Url;
 use sqlx::{
-    ConnectOptions, Connection as _, Database, Encode, Executor, PgConnection, Result, SqlStr, SqliteConnection, Type,
+    ConnectOptions, Connection as _, Database, Encode, Executor, PgConnection, Result, SqlStr,
+    SqliteConnection, Type,
     any::AnyRow,
     postgres::{PgConnectOptions, PgSslMode},
     query::Query,
@@ -35,11 +36,15 @@ impl Address {
             return Ok(Self::Sqlite(Box::new(options.disable_statement_logging())));
         }
         // PgBouncer refuses a client that sets `extra_float_digits`.
-        let mut options = PgConnectOptions::from_url(url)?.extra_float_digits(None).disable_statement_logging();
+        let mut options = PgConnectOptions::from_url(url)?
+            .extra_float_digits(None)
+            .disable_statement_logging();
         if options.get_application_name().is_none() {
             options = options.application_name("cellmesh");
         }
-        let names_mode = url.query_pairs().any(|(key, _)| key == "sslmode" || key == "ssl-mode");
+        let names_mode = url
+            .query_pairs()
+            .any(|(key, _)| key == "sslmode" || key == "ssl-mode");
         if !names_mode && env::var_os("PGSSLMODE").is_none() && !is_local(&options) {
             options = options.ssl_mode(PgSslMode::VerifyFull);
         }
@@ -55,8 +60,15 @@ impl Address {
             Self::Sqlite(options) => Ok(Connection::Sqlite(options.connect().await?)),
             Self::Postgres(options) => {
                 let mut connection = options.connect().await?;
-                let is_direct = is_direct(&mut connection, options.get_application_name().unwrap_or_default()).await?;
-                Ok(Connection::Postgres { connection, is_direct })
+                let is_direct = is_direct(
+                    &mut connection,
+                    options.get_application_name().unwrap_or_default(),
+                )
+                .await?;
+                Ok(Connection::Postgres {
+                    connection,
+                    is_direct,
+                })
             }
         }
     }
@@ -65,14 +77,23 @@ impl Address {
 fn is_local(options: &PgConnectOptions) -> bool {
     let host = options.get_host().trim_matches(['[', ']']);
     let is_socket = options.get_socket().is_some() || host.starts_with('/');
-    is_socket || host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    is_socket
+        || host == "localhost"
+        || host
+            .parse()
+            .is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 /// Whether the server has had this client's own startup message. A pooler sends its own, and sets the name afterwards.
 async fn is_direct(connection: &mut PgConnection, name: &str) -> Result<bool> {
-    let select = "SELECT setting FROM pg_settings WHERE name = 'application_name' AND source = 'client'";
+    let select =
+        "SELECT setting FROM pg_settings WHERE name = 'application_name' AND source = 'client'";
     let row = connection.fetch_optional(sqlx::raw_sql(select)).await?;
-    Ok(row.map(|row| sqlx::Row::try_get::<String, _>(&row, 0)).transpose()?.as_deref() == Some(name))
+    Ok(row
+        .map(|row| sqlx::Row::try_get::<String, _>(&row, 0))
+        .transpose()?
+        .as_deref()
+        == Some(name))
 }
 
 pub(super) enum Connection {
@@ -89,32 +110,55 @@ impl Connection {
     pub(super) async fn run_script(&mut self, script: SqlStr) -> Result<Vec<AnyRow>> {
         let script = sqlx::raw_sql(script);
         match self {
-            Self::Postgres { connection, .. } => {
-                connection.fetch_all(script).await?.iter().map(AnyRow::try_from).collect()
-            }
-            Self::Sqlite(connection) => connection.fetch_all(script).await?.iter().map(AnyRow::try_from).collect(),
+            Self::Postgres { connection, .. } => connection
+                .fetch_all(script)
+                .await?
+                .iter()
+                .map(AnyRow::try_from)
+                .collect(),
+            Self::Sqlite(connection) => connection
+                .fetch_all(script)
+                .await?
+                .iter()
+                .map(AnyRow::try_from)
+                .collect(),
         }
     }
 
     /// Returns how many rows have changed.
     pub(super) async fn execute(&mut self, statement: SqlStr, cells: Vec<Cell>) -> Result<u64> {
         Ok(match self {
-            Self::Postgres { connection, is_direct } => {
-                connection.execute(query(statement, cells).persistent(*is_direct)).await?.rows_affected()
-            }
-            Self::Sqlite(connection) => connection.execute(query(statement, cells)).await?.rows_affected(),
+            Self::Postgres {
+                connection,
+                is_direct,
+            } => connection
+                .execute(query(statement, cells).persistent(*is_direct))
+                .await?
+                .rows_affected(),
+            Self::Sqlite(connection) => connection
+                .execute(query(statement, cells))
+                .await?
+                .rows_affected(),
         })
     }
 
-    pub(super) fn rows(&mut self, statement: SqlStr, cells: Vec<Cell>) -> BoxStream<'_, Result<AnyRow>> {
+    pub(super) fn rows(
+        &mut self,
+        statement: SqlStr,
+        cells: Vec<Cell>,
+    ) -> BoxStream<'_, Result<AnyRow>> {
         match self {
-            Self::Postgres { connection, is_direct } => {
+            Self::Postgres {
+                connection,
+                is_direct,
+            } => {
                 let rows = connection.fetch(query(statement, cells).persistent(*is_direct));
                 rows.map(|row| AnyRow::try_from(&row?)).boxed()
             }
-            Self::Sqlite(connection) => {
-                connection.fetch(query(statement, cells)).map(|row| AnyRow::try_from(&row?)).boxed()
-            }
+            Self::Sqlite(connection) => connection
+                .fetch(query(statement, cells))
+                .map(|row| AnyRow::try_from(&row?))
+                .boxed(),
         }
     }
 
@@ -132,11 +176,13 @@ where
     Option<String>: for<'q> Encode<'q, DB> + Type<DB>,
     Option<Vec<u8>>: for<'q> Encode<'q, DB> + Type<DB>,
 {
-    cells.into_iter().fold(sqlx::query(statement), |query, cell| match cell {
-        Cell::Integer(number) => query.bind(number),
-        Cell::Text(text) => query.bind(text),
-        Cell::Bytes(bytes) => query.bind(bytes),
-    })
+    cells
+        .into_iter()
+        .fold(sqlx::query(statement), |query, cell| match cell {
+            Cell::Integer(number) => query.bind(number),
+            Cell::Text(text) => query.bind(text),
+            Cell::Bytes(bytes) => query.bind(bytes),
+        })
 }
 
 #[cfg(test)]
@@ -154,8 +200,14 @@ mod tests {
             ("postgres://u@[::1]/w", false),
             ("postgres:///w?host=/run/postgresql", false),
         ] {
-            let Ok(Address::Postgres(options)) = Address::parse(&url.parse().unwrap()) else { panic!("{url}") };
-            assert_eq!(matches!(options.get_ssl_mode(), PgSslMode::VerifyFull), is_verified, "{url}");
+            let Ok(Address::Postgres(options)) = Address::parse(&url.parse().unwrap()) else {
+                panic!("{url}")
+            };
+            assert_eq!(
+                matches!(options.get_ssl_mode(), PgSslMode::VerifyFull),
+                is_verified,
+                "{url}"
+            );
         }
     }
 }

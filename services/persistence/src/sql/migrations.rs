@@ -7,7 +7,8 @@
 use std::borrow::Cow;
 
 use sqlx::{
-    AssertSqlSafe, ConnectOptions, Connection, Database, Executor, FromRow, IntoArguments, SqlSafeStr,
+    AssertSqlSafe, ConnectOptions, Connection, Database, Executor, FromRow, IntoArguments,
+    SqlSafeStr,
     migrate::{Migrate, MigrateError, Migration, MigrationType, Migrator},
 };
 
@@ -32,17 +33,34 @@ macro_rules! step {
     ($number:literal, $name:literal) => {
         Step {
             description: $name,
-            postgres: include_str!(concat!("../../migrations/postgres/", $number, "_", $name, ".sql")),
-            sqlite: include_str!(concat!("../../migrations/sqlite/", $number, "_", $name, ".sql")),
+            postgres: include_str!(concat!(
+                "../../migrations/postgres/",
+                $number,
+                "_",
+                $name,
+                ".sql"
+            )),
+            sqlite: include_str!(concat!(
+                "../../migrations/sqlite/",
+                $number,
+                "_",
+                $name,
+                ".sql"
+            )),
         }
     };
 }
 
-pub(super) const STEPS: [Step; 4] =
-    [step!("0001", "world"), step!("0002", "operations"), step!("0003", "data"), step!("0004", "failures")];
+pub(super) const STEPS: [Step; 4] = [
+    step!("0001", "world"),
+    step!("0002", "operations"),
+    step!("0003", "data"),
+    step!("0004", "failures"),
+];
 
 /// Lists the later migrations that a database has had, as `(version, description)`.
-pub(super) const SELECT_LATER: &str = "SELECT version, description FROM migrations ORDER BY version";
+pub(super) const SELECT_LATER: &str =
+    "SELECT version, description FROM migrations ORDER BY version";
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Error {
@@ -63,7 +81,9 @@ impl From<MigrateError> for Error {
     fn from(error: MigrateError) -> Self {
         match error {
             MigrateError::Execute(error) => Self::Sql(error),
-            MigrateError::ExecuteMigration(error, _) if super::is_passing(&error) => Self::Sql(error),
+            MigrateError::ExecuteMigration(error, _) if super::is_passing(&error) => {
+                Self::Sql(error)
+            }
             MigrateError::VersionMissing(version) => Self::Newer(version),
             error => Self::Migrate(error),
         }
@@ -83,7 +103,11 @@ pub(super) async fn run(address: &Address, steps: &[Step], accepted: usize) -> R
         }
         // One transaction, with its own lock and no prepared statement, is all that a pooler keeps together.
         Address::Postgres(options) => {
-            let mut connection = options.clone().statement_cache_capacity(0).connect().await?;
+            let mut connection = options
+                .clone()
+                .statement_cache_capacity(0)
+                .connect()
+                .await?;
             let mut transaction = connection.begin().await?;
             let prologue = format!(
                 "SET LOCAL idle_in_transaction_session_timeout = {}; SET LOCAL lock_timeout = {};
@@ -91,8 +115,11 @@ pub(super) async fn run(address: &Address, steps: &[Step], accepted: usize) -> R
                 IDLE_TIMEOUT.as_millis(),
                 LOCK_TIMEOUT.as_millis(),
             );
-            transaction.execute(sqlx::raw_sql(AssertSqlSafe(prologue))).await?;
-            apply::<sqlx::Postgres>(&mut transaction, steps, |step| step.postgres, accepted).await?;
+            transaction
+                .execute(sqlx::raw_sql(AssertSqlSafe(prologue)))
+                .await?;
+            apply::<sqlx::Postgres>(&mut transaction, steps, |step| step.postgres, accepted)
+                .await?;
             transaction.commit().await?;
             Ok(connection.close().await?)
         }
@@ -110,32 +137,55 @@ where
     (i64, String): for<'r> FromRow<'r, DB::Row>,
 {
     let mut first: Vec<Migration> = Vec::from_iter((1..).zip(steps).map(|(version, step)| {
-        Migration::new(version, step.description.into(), MigrationType::Simple, text(step).into_sql_str(), false)
+        Migration::new(
+            version,
+            step.description.into(),
+            MigrationType::Simple,
+            text(step).into_sql_str(),
+            false,
+        )
     }));
     let later = first.split_off(FIRST_RELEASE_COUNT);
 
     let first_table = "_sqlx_migrations";
     connection.ensure_migrations_table(first_table).await?;
     connection.ensure_migrations_table(LATER_TABLE).await?;
-    let applied: Vec<(i64, String)> = sqlx::query_as(SELECT_LATER).fetch_all(&mut *connection).await?;
+    let applied: Vec<(i64, String)> = sqlx::query_as(SELECT_LATER)
+        .fetch_all(&mut *connection)
+        .await?;
     check_known(&applied, steps)?;
-    let is_new = connection.list_applied_migrations(first_table).await?.is_empty();
+    let is_new = connection
+        .list_applied_migrations(first_table)
+        .await?
+        .is_empty();
     let done = accepted.max(FIRST_RELEASE_COUNT + applied.len());
-    let last_breaking = steps.iter().rposition(|step| step.description.starts_with(BREAKING)).map(|index| index + 1);
+    let last_breaking = steps
+        .iter()
+        .rposition(|step| step.description.starts_with(BREAKING))
+        .map(|index| index + 1);
     if let Some(version) = last_breaking.filter(|version| !is_new && *version > done) {
         return Err(Error::NotAccepted(version));
     }
 
     let mut migrator = Migrator::with_migrations(first);
-    migrator.set_locking(false).run_direct(None, connection, false).await?;
+    migrator
+        .set_locking(false)
+        .run_direct(None, connection, false)
+        .await?;
     let mut migrator = Migrator::with_migrations(later);
     migrator.dangerous_set_table_name(Cow::Borrowed(LATER_TABLE));
-    Ok(migrator.set_locking(false).set_ignore_missing(true).run_direct(None, connection, false).await?)
+    Ok(migrator
+        .set_locking(false)
+        .set_ignore_missing(true)
+        .run_direct(None, connection, false)
+        .await?)
 }
 
 /// Fails if the database has had a breaking migration that is not among these steps.
 pub(super) fn check_known(applied: &[(i64, String)], steps: &[Step]) -> Result<(), Error> {
-    let mut unknown = applied.iter().filter(|(version, _)| *version > steps.len() as i64);
+    let mut unknown = applied
+        .iter()
+        .filter(|(version, _)| *version > steps.len() as i64);
     unknown
         .find(|(_, description)| description.starts_with(BREAKING))
         .map_or(Ok(()), |(version, _)| Err(Error::Newer(*version)))
@@ -150,18 +200,27 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let url = crate::sqlite_url(&folder.path().join("world.sqlite")).unwrap();
         let address = Address::parse(&url.parse().unwrap()).unwrap();
-        let step = |description, sqlite| Step { description, postgres: "", sqlite };
+        let step = |description, sqlite| Step {
+            description,
+            postgres: "",
+            sqlite,
+        };
         let next = [&STEPS[..], &[step("pets", "CREATE TABLE pets (name TEXT)")]].concat();
         let last = [&next[..], &[step("breaking_pets", "DROP TABLE pets")]].concat();
 
         run(&address, &next, 0).await.unwrap();
         run(&address, &STEPS, 0).await.unwrap();
 
-        assert!(matches!(run(&address, &last, 0).await, Err(Error::NotAccepted(version)) if version == last.len()));
+        assert!(
+            matches!(run(&address, &last, 0).await, Err(Error::NotAccepted(version)) if version == last.len())
+        );
         run(&address, &next, 0).await.unwrap();
 
         run(&address, &last, last.len()).await.unwrap();
         run(&address, &last, 0).await.unwrap();
-        assert!(matches!(run(&address, &next, 0).await, Err(Error::Newer(_))));
+        assert!(matches!(
+            run(&address, &next, 0).await,
+            Err(Error::Newer(_))
+        ));
     }
 }

@@ -63,7 +63,9 @@ pub(crate) enum OpenError {
 
 /// The URL of a SQLite file, which is made if it is missing.
 pub fn sqlite_url(file: &Path) -> io::Result<String> {
-    let options = SqliteConnectOptions::new().filename(std::path::absolute(file)?).create_if_missing(true);
+    let options = SqliteConnectOptions::new()
+        .filename(std::path::absolute(file)?)
+        .create_if_missing(true);
     Ok(options.to_url_lossy().to_string())
 }
 
@@ -71,7 +73,10 @@ impl Database {
     pub(crate) async fn open(url: &str, purpose: Purpose) -> Result<Self, OpenError> {
         let is_known = |url: &Url| ["postgres", "postgresql", "sqlite"].contains(&url.scheme());
         let url = url.parse().ok().filter(is_known).ok_or_else(|| {
-            OpenError::Unusable("the database's URL must be postgres://USER@HOST:PORT/NAME or sqlite://FILE".to_owned())
+            OpenError::Unusable(
+                "the database's URL must be postgres://USER@HOST:PORT/NAME or sqlite://FILE"
+                    .to_owned(),
+            )
         })?;
         let opening = Opening { url, purpose };
         let address = Address::parse(&opening.url).map_err(|error| opening.failed(error))?;
@@ -80,33 +85,65 @@ impl Database {
             _ => 1,
         };
         let pool = Arc::new(Pool::new(address, connections));
-        let mut database = Self { pool, world_id: 0, key: Bytes::new(), base_shards: 0 };
+        let mut database = Self {
+            pool,
+            world_id: 0,
+            key: Bytes::new(),
+            base_shards: 0,
+        };
 
         match purpose {
             Purpose::Export => opening.check_exportable(&database).await?,
             Purpose::Import => opening.migrate(&database, 0).await?,
-            Purpose::Serve { accepted_migration, .. } => opening.migrate(&database, accepted_migration).await?,
+            Purpose::Serve {
+                accepted_migration, ..
+            } => opening.migrate(&database, accepted_migration).await?,
         }
-        database.read_world(purpose).await.map_err(|error| opening.failed(error))?;
-        if let Purpose::Serve { base_shards: wanted, .. } = purpose
+        database
+            .read_world(purpose)
+            .await
+            .map_err(|error| opening.failed(error))?;
+        if let Purpose::Serve {
+            base_shards: wanted,
+            ..
+        } = purpose
             && wanted != database.base_shards
         {
             let made = database.base_shards;
-            return Err(opening.unusable(format!("was made with {made} base shards, and cannot change to {wanted}")));
+            return Err(opening.unusable(format!(
+                "was made with {made} base shards, and cannot change to {wanted}"
+            )));
         }
         Ok(database)
     }
 
     async fn read_world(&mut self, purpose: Purpose) -> Result<()> {
-        let mut transaction =
-            self.begin_as(if purpose == Purpose::Export { Mode::Export } else { Mode::Ordinary }).await?;
+        let mut transaction = self
+            .begin_as(if purpose == Purpose::Export {
+                Mode::Export
+            } else {
+                Mode::Ordinary
+            })
+            .await?;
         if let Purpose::Serve { base_shards, .. } = purpose {
             let insert = "INSERT INTO world (singleton, id, base_shards) VALUES (1, $1, $2) ON CONFLICT DO NOTHING";
-            transaction.execute(insert, row![cellmesh_mesh::random_id(), i64::from(base_shards)]).await?;
+            transaction
+                .execute(
+                    insert,
+                    row![cellmesh_mesh::random_id(), i64::from(base_shards)],
+                )
+                .await?;
             let key = cellmesh_mesh::random_bytes::<32>();
-            transaction.execute("UPDATE world SET key = $1 WHERE key IS NULL", row![&key[..]]).await?;
+            transaction
+                .execute(
+                    "UPDATE world SET key = $1 WHERE key IS NULL",
+                    row![&key[..]],
+                )
+                .await?;
         }
-        let world = transaction.fetch_optional("SELECT id, base_shards, key FROM world", []).await?;
+        let world = transaction
+            .fetch_optional("SELECT id, base_shards, key FROM world", [])
+            .await?;
         let (id, base_shards, key): (i64, i64, Option<Vec<u8>>) = world.unwrap_or_default();
         self.world_id = id.cast_unsigned();
         self.base_shards = base_shards as u32;
@@ -123,7 +160,11 @@ impl Database {
     }
 
     /// [`Transaction::execute`], in a transaction of its own.
-    pub(crate) async fn execute(&self, statement: impl SqlSafeStr, cells: impl Into<Vec<Cell>>) -> Result<u64> {
+    pub(crate) async fn execute(
+        &self,
+        statement: impl SqlSafeStr,
+        cells: impl Into<Vec<Cell>>,
+    ) -> Result<u64> {
         let mut transaction = self.begin().await?;
         let changed = transaction.execute(statement, cells).await?;
         transaction.commit().await?;
@@ -181,16 +222,29 @@ impl Opening {
 
     /// An export only reads, so that a backup needs no other right and never migrates a world under its services.
     async fn check_exportable(&self, database: &Database) -> Result<(), OpenError> {
-        if self.read_if_there::<(i64,)>(database, "SELECT id FROM world").await?.is_empty() {
+        if self
+            .read_if_there::<(i64,)>(database, "SELECT id FROM world")
+            .await?
+            .is_empty()
+        {
             return Err(self.unusable("holds no world"));
         }
-        let applied = self.read_if_there(database, migrations::SELECT_LATER).await?;
+        let applied = self
+            .read_if_there(database, migrations::SELECT_LATER)
+            .await?;
         migrations::check_known(&applied, &migrations::STEPS).map_err(|error| self.unusable(error))
     }
 
     /// A table that is missing counts as empty.
-    async fn read_if_there<T: Columns>(&self, database: &Database, select: &'static str) -> Result<Vec<T>, OpenError> {
-        let mut transaction = database.begin_as(Mode::Export).await.map_err(|error| self.failed(error))?;
+    async fn read_if_there<T: Columns>(
+        &self,
+        database: &Database,
+        select: &'static str,
+    ) -> Result<Vec<T>, OpenError> {
+        let mut transaction = database
+            .begin_as(Mode::Export)
+            .await
+            .map_err(|error| self.failed(error))?;
         match transaction.fetch(select, []).await {
             Err(error) if is_no_table(&error) => Ok(Vec::new()),
             rows => rows.map_err(|error| self.failed(error)),
@@ -199,8 +253,16 @@ impl Opening {
 
     /// The URL itself may hold a password.
     fn place(&self) -> String {
-        let port = self.url.port().map(|port| format!(":{port}")).unwrap_or_default();
-        format!("the database at {}{port}{}", self.url.host_str().unwrap_or_default(), self.url.path())
+        let port = self
+            .url
+            .port()
+            .map(|port| format!(":{port}"))
+            .unwrap_or_default();
+        format!(
+            "the database at {}{port}{}",
+            self.url.host_str().unwrap_or_default(),
+            self.url.path()
+        )
     }
 
     fn unusable(&self, why: impl std::fmt::Display) -> OpenError {
@@ -235,13 +297,19 @@ pub(crate) fn cause(error: &sqlx::Error) -> String {
 }
 
 fn has_code(error: &sqlx::Error, codes: &[&str]) -> bool {
-    error.as_database_error().and_then(|error| error.code()).is_some_and(|code| codes.contains(&&*code))
+    error
+        .as_database_error()
+        .and_then(|error| error.code())
+        .is_some_and(|code| codes.contains(&&*code))
 }
 
 /// Whether a deadline has passed, at either end.
 pub(crate) fn is_timeout(error: &sqlx::Error) -> bool {
     matches!(error, sqlx::Error::Io(error) if error.kind() == io::ErrorKind::TimedOut)
-        || has_code(error, &[LOCK_TIMED_OUT, STATEMENT_TIMED_OUT, TRANSACTION_TIMED_OUT])
+        || has_code(
+            error,
+            &[LOCK_TIMED_OUT, STATEMENT_TIMED_OUT, TRANSACTION_TIMED_OUT],
+        )
 }
 
 /// Whether the same statement may well succeed later.

@@ -54,16 +54,27 @@ struct State {
 }
 
 pub(super) fn timed_out(after: Duration) -> Error {
-    io::Error::new(io::ErrorKind::TimedOut, format!("no answer within {after:?}")).into()
+    io::Error::new(
+        io::ErrorKind::TimedOut,
+        format!("no answer within {after:?}"),
+    )
+    .into()
 }
 
 impl Pool {
     pub(super) fn new(address: Address, connections: usize) -> Self {
-        Self { address, room: Arc::new(Semaphore::new(connections)), state: Mutex::default() }
+        Self {
+            address,
+            room: Arc::new(Semaphore::new(connections)),
+            state: Mutex::default(),
+        }
     }
 
     pub(super) async fn begin(self: &Arc<Self>, mode: Mode) -> Result<Transaction> {
-        let permit = Arc::clone(&self.room).acquire_owned().await.map_err(|_| Error::PoolClosed)?;
+        let permit = Arc::clone(&self.room)
+            .acquire_owned()
+            .await
+            .map_err(|_| Error::PoolClosed)?;
         let kept = lock(&self.state).idle.pop();
         if let Some(mut connection) = kept {
             match self.start(&mut connection, mode).await {
@@ -79,21 +90,40 @@ impl Pool {
     }
 
     fn lend(self: &Arc<Self>, connection: Connection, permit: OwnedSemaphorePermit) -> Transaction {
-        Transaction::new(Arc::clone(self), connection, lock(&self.state).server_lost.clone(), permit)
+        Transaction::new(
+            Arc::clone(self),
+            connection,
+            lock(&self.state).server_lost.clone(),
+            permit,
+        )
     }
 
     async fn start(&self, connection: &mut Connection, mode: Mode) -> Result<()> {
         if self.address.is_sqlite() {
-            return connection.run_script("BEGIN".into_sql_str()).await.map(drop);
+            return connection
+                .run_script("BEGIN".into_sql_str())
+                .await
+                .map(drop);
         }
-        let Ok(rows) = time::timeout(CONNECT_TIMEOUT, connection.run_script(postgres_prologue(mode))).await else {
+        let Ok(rows) = time::timeout(
+            CONNECT_TIMEOUT,
+            connection.run_script(postgres_prologue(mode)),
+        )
+        .await
+        else {
             std::mem::take(&mut lock(&self.state).server_lost).cancel();
             return Err(timed_out(CONNECT_TIMEOUT));
         };
         // Even a read must not go to a former primary, for it would get records that are out of date.
-        let is_read_only = rows?.last().map(|row| row.try_get::<bool, _>(0)).transpose()? == Some(true);
+        let is_read_only = rows?
+            .last()
+            .map(|row| row.try_get::<bool, _>(0))
+            .transpose()?
+            == Some(true);
         if is_read_only && mode != Mode::Export {
-            return Err(io::Error::other("the server is read-only, so it is not the primary").into());
+            return Err(
+                io::Error::other("the server is read-only, so it is not the primary").into(),
+            );
         }
         Ok(())
     }
@@ -114,9 +144,15 @@ impl Pool {
 /// Begins a transaction, sets its deadlines at the server's end, and asks whether that is read-only. The settings are local,
 /// for behind a pooler the session belongs to others too.
 fn postgres_prologue(mode: Mode) -> SqlStr {
-    let isolation = if matches!(mode, Mode::Snapshot | Mode::Export) { " ISOLATION LEVEL REPEATABLE READ" } else { "" };
+    let isolation = if matches!(mode, Mode::Snapshot | Mode::Export) {
+        " ISOLATION LEVEL REPEATABLE READ"
+    } else {
+        ""
+    };
     let (idle, statement) = match mode {
-        Mode::Ordinary | Mode::Snapshot => (IDLE_TIMEOUT.as_millis(), STATEMENT_TIMEOUT.as_millis()),
+        Mode::Ordinary | Mode::Snapshot => {
+            (IDLE_TIMEOUT.as_millis(), STATEMENT_TIMEOUT.as_millis())
+        }
         Mode::Export | Mode::Import => (ARCHIVE_IDLE_TIMEOUT.as_millis(), 0),
     };
     let lock = LOCK_TIMEOUT.as_millis();

@@ -38,7 +38,12 @@ impl Transaction {
         server_lost: CancellationToken,
         permit: OwnedSemaphorePermit,
     ) -> Self {
-        Self { pool, connection, server_lost, _permit: permit }
+        Self {
+            pool,
+            connection,
+            server_lost,
+            _permit: permit,
+        }
     }
 
     /// SQLite has one connection, so its transactions run in turn and need no locks.
@@ -47,13 +52,29 @@ impl Transaction {
     }
 
     /// Runs a statement with these cells for `$1` and so on, and returns how many rows it has changed.
-    pub(crate) async fn execute(&mut self, statement: impl SqlSafeStr, cells: impl Into<Vec<Cell>>) -> Result<u64> {
-        in_time(&self.server_lost, self.connection.execute(statement.into_sql_str(), cells.into())).await
+    pub(crate) async fn execute(
+        &mut self,
+        statement: impl SqlSafeStr,
+        cells: impl Into<Vec<Cell>>,
+    ) -> Result<u64> {
+        in_time(
+            &self.server_lost,
+            self.connection
+                .execute(statement.into_sql_str(), cells.into()),
+        )
+        .await
     }
 
     /// The rows of a statement, one at a time.
-    pub(crate) fn rows(&mut self, statement: impl SqlSafeStr, cells: impl Into<Vec<Cell>>) -> Rows<'_> {
-        Rows { stream: self.connection.rows(statement.into_sql_str(), cells.into()), server_lost: &self.server_lost }
+    pub(crate) fn rows(
+        &mut self,
+        statement: impl SqlSafeStr,
+        cells: impl Into<Vec<Cell>>,
+    ) -> Rows<'_> {
+        Rows {
+            stream: self.connection.rows(statement.into_sql_str(), cells.into()),
+            server_lost: &self.server_lost,
+        }
     }
 
     pub(crate) async fn fetch<T: Columns>(
@@ -79,7 +100,9 @@ impl Transaction {
         statement: impl SqlSafeStr,
         cells: impl Into<Vec<Cell>>,
     ) -> Result<T> {
-        self.fetch_optional(statement, cells).await?.ok_or(Error::RowNotFound)
+        self.fetch_optional(statement, cells)
+            .await?
+            .ok_or(Error::RowNotFound)
     }
 
     /// As [`execute`](Self::execute), for a statement that has `{rows}` in the place of a `VALUES` list.
@@ -109,7 +132,11 @@ impl Transaction {
     }
 
     pub(crate) async fn commit(mut self) -> Result<()> {
-        in_time(&self.server_lost, self.connection.run_script("COMMIT".into_sql_str())).await?;
+        in_time(
+            &self.server_lost,
+            self.connection.run_script("COMMIT".into_sql_str()),
+        )
+        .await?;
         self.pool.give_back(self.connection);
         Ok(())
     }
@@ -123,7 +150,11 @@ pub(crate) struct Rows<'a> {
 
 impl Rows<'_> {
     pub(crate) async fn next<T: Columns>(&mut self) -> Result<Option<T>> {
-        self.next_untyped().await?.as_ref().map(T::from_row).transpose()
+        self.next_untyped()
+            .await?
+            .as_ref()
+            .map(T::from_row)
+            .transpose()
     }
 
     pub(crate) async fn next_untyped(&mut self) -> Result<Option<AnyRow>> {
@@ -131,24 +162,43 @@ impl Rows<'_> {
     }
 }
 
-async fn in_time<T>(server_lost: &CancellationToken, request: impl Future<Output = Result<T>>) -> Result<T> {
-    match server_lost.run_until_cancelled(time::timeout(ANSWER_TIMEOUT, request)).await {
+async fn in_time<T>(
+    server_lost: &CancellationToken,
+    request: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    match server_lost
+        .run_until_cancelled(time::timeout(ANSWER_TIMEOUT, request))
+        .await
+    {
         Some(Ok(answer)) => answer,
         Some(Err(_)) => Err(timed_out(ANSWER_TIMEOUT)),
-        None => Err(io::Error::new(io::ErrorKind::TimedOut, "the server has stopped answering").into()),
+        None => {
+            Err(io::Error::new(io::ErrorKind::TimedOut, "the server has stopped answering").into())
+        }
     }
 }
 
 /// Cuts rows into statements. Their sizes are powers of two, so that few different ones need preparing.
-fn batches<const N: usize>(statement: &'static str, rows: Vec<[Cell; N]>) -> Vec<(SqlStr, Vec<Cell>)> {
-    let places =
-        |row: usize| format!("({})", Vec::from_iter((1..=N).map(|at| format!("${}", row * N + at))).join(", "));
+fn batches<const N: usize>(
+    statement: &'static str,
+    rows: Vec<[Cell; N]>,
+) -> Vec<(SqlStr, Vec<Cell>)> {
+    let places = |row: usize| {
+        format!(
+            "({})",
+            Vec::from_iter((1..=N).map(|at| format!("${}", row * N + at))).join(", ")
+        )
+    };
     let mut rows = rows.into_iter();
     let mut batches = Vec::new();
     while let Some(power) = rows.len().min(ROWS_MAX).checked_ilog2() {
         let size = 1 << power;
-        let statement = statement.replace("{rows}", &Vec::from_iter((0..size).map(places)).join(", "));
-        batches.push((AssertSqlSafe(statement).into_sql_str(), rows.by_ref().take(size).flatten().collect()));
+        let statement =
+            statement.replace("{rows}", &Vec::from_iter((0..size).map(places)).join(", "));
+        batches.push((
+            AssertSqlSafe(statement).into_sql_str(),
+            rows.by_ref().take(size).flatten().collect(),
+        ));
     }
     batches
 }

@@ -35,15 +35,29 @@ pub(crate) struct Ledger {
 impl Ledger {
     /// When every merchant had had a commit acknowledged that it sent after a moment, if all have.
     pub(crate) fn all_committed_after(&self, moment: Instant) -> Option<Instant> {
-        let first_of =
-            |merchant| self.commits.get(merchant)?.iter().find(|(sent_at, _)| *sent_at >= moment).map(|(_, at)| *at);
-        self.merchants.keys().try_fold(moment, |latest, merchant| Some(latest.max(first_of(merchant)?)))
+        let first_of = |merchant| {
+            self.commits
+                .get(merchant)?
+                .iter()
+                .find(|(sent_at, _)| *sent_at >= moment)
+                .map(|(_, at)| *at)
+        };
+        self.merchants.keys().try_fold(moment, |latest, merchant| {
+            Some(latest.max(first_of(merchant)?))
+        })
     }
 
     /// The longest that a commit has waited of those sent after a moment.
     pub(crate) fn slowest_commit_after(&self, moment: Instant) -> Duration {
-        let commits = self.commits.values().flatten().filter(|(sent_at, _)| *sent_at >= moment);
-        commits.map(|(sent_at, answered_at)| *answered_at - *sent_at).max().unwrap_or_default()
+        let commits = self
+            .commits
+            .values()
+            .flatten()
+            .filter(|(sent_at, _)| *sent_at >= moment);
+        commits
+            .map(|(sent_at, answered_at)| *answered_at - *sent_at)
+            .max()
+            .unwrap_or_default()
     }
 }
 
@@ -85,8 +99,14 @@ pub(crate) async fn connect(url: &str) -> AnyConnection {
 
 /// But for tolls and obituaries, which never end.
 pub(crate) async fn calls_under_way(sql: &mut AnyConnection) -> usize {
-    let calls: Vec<Vec<u8>> = sqlx::query_scalar("SELECT data FROM calls").fetch_all(sql).await.unwrap();
-    calls.iter().filter(|data| !is_call(data, "Toll") && !is_call(data, "Obituary")).count()
+    let calls: Vec<Vec<u8>> = sqlx::query_scalar("SELECT data FROM calls")
+        .fetch_all(sql)
+        .await
+        .unwrap();
+    calls
+        .iter()
+        .filter(|data| !is_call(data, "Toll") && !is_call(data, "Obituary"))
+        .count()
 }
 
 fn is_call(data: &[u8], name: &str) -> bool {
@@ -95,10 +115,18 @@ fn is_call(data: &[u8], name: &str) -> bool {
 
 /// Whose gold a row of `calls` carries, and how much. Pockets go on sending coins home after their players have left.
 fn credit_under_way(data: &[u8]) -> Option<(EntityId, u64)> {
-    let Body::Call(row) = Stored::decode(data).unwrap().body? else { return None };
-    let is_paid = matches!(row.response.and_then(|response| response.outcome), Some(Outcome::Value(_)));
+    let Body::Call(row) = Stored::decode(data).unwrap().body? else {
+        return None;
+    };
+    let is_paid = matches!(
+        row.response.and_then(|response| response.outcome),
+        Some(Outcome::Value(_))
+    );
     let call = row.call.filter(|call| call.name == "Credit" && !is_paid)?;
-    Some((EntityId(row.from?.id().to_bytes()), decode(&call.args).unwrap()["gold"].as_u64()?))
+    Some((
+        EntityId(row.from?.id().to_bytes()),
+        decode(&call.args).unwrap()["gold"].as_u64()?,
+    ))
 }
 
 pub(crate) async fn audit(sql: &mut AnyConnection, ledger: &Ledger) -> Audit {
@@ -107,39 +135,70 @@ pub(crate) async fn audit(sql: &mut AnyConnection, ledger: &Ledger) -> Audit {
         "SELECT entity, hop, data FROM records JOIN shards ON shards.id = holder WHERE residence <> $1 AND closed_at IS NULL \
          UNION ALL SELECT id, holder, data FROM calls",
     );
-    let (mut books, mut mules, mut coins, mut handoffs) = (BTreeMap::<EntityId, Books>::new(), 0, 0, 0);
+    let (mut books, mut mules, mut coins, mut handoffs) =
+        (BTreeMap::<EntityId, Books>::new(), 0, 0, 0);
     let mut gold_under_way = 0;
     let mut revenants = 0;
-    for (entity, hop, data) in select.bind(Residence::Gone as i64).fetch_all(&mut *sql).await.unwrap() {
+    for (entity, hop, data) in select
+        .bind(Residence::Gone as i64)
+        .fetch_all(&mut *sql)
+        .await
+        .unwrap()
+    {
         coins += u64::from(is_call(&data, "Toll"));
         if let Some((merchant, gold)) = credit_under_way(&data) {
             books.entry(merchant).or_default().gold += gold;
             gold_under_way += gold;
         }
-        let Some(state) = state(&data).filter(|state| !state.components.is_empty()) else { continue };
-        coins += decode(&state.components).unwrap()["Pack"]["coins"].as_u64().unwrap_or(0);
-        revenants += decode(&state.components).unwrap()["Graves"]["revenants"].as_u64().unwrap_or(0);
+        let Some(state) = state(&data).filter(|state| !state.components.is_empty()) else {
+            continue;
+        };
+        coins += decode(&state.components).unwrap()["Pack"]["coins"]
+            .as_u64()
+            .unwrap_or(0);
+        revenants += decode(&state.components).unwrap()["Graves"]["revenants"]
+            .as_u64()
+            .unwrap_or(0);
         if state.kind == "Mule" {
             (mules, handoffs) = (mules + 1, handoffs + hop.cast_unsigned());
         }
-        let (books, components) =
-            (books.entry(EntityId(entity.try_into().unwrap())).or_default(), decode(&state.components).unwrap());
-        books.gold += ["Purse", "Pocket"].iter().filter_map(|name| components[*name]["gold"].as_u64()).sum::<u64>();
+        let (books, components) = (
+            books
+                .entry(EntityId(entity.try_into().unwrap()))
+                .or_default(),
+            decode(&state.components).unwrap(),
+        );
+        books.gold += ["Purse", "Pocket"]
+            .iter()
+            .filter_map(|name| components[*name]["gold"].as_u64())
+            .sum::<u64>();
         let number = |value: &Value| value.as_u64().unwrap();
         let trades = components["Purse"]["trades"].as_map().into_iter().flatten();
-        books.trades.extend(trades.map(|(trade, times)| (number(trade), number(times))));
+        books
+            .trades
+            .extend(trades.map(|(trade, times)| (number(trade), number(times))));
     }
-    let cells = sqlx::query_as::<_, (i64, i64)>("SELECT count(*), count(closed_at) FROM shards WHERE name LIKE '%+%'");
+    let cells = sqlx::query_as::<_, (i64, i64)>(
+        "SELECT count(*), count(closed_at) FROM shards WHERE name LIKE '%+%'",
+    );
     let (splits, merges) = cells.fetch_one(sql).await.unwrap();
-    let mut audit =
-        Audit { splits: splits as u64, merges: merges as u64, handoffs, gold_under_way, ..compare(ledger, &books) };
+    let mut audit = Audit {
+        splits: splits as u64,
+        merges: merges as u64,
+        handoffs,
+        gold_under_way,
+        ..compare(ledger, &books)
+    };
     if revenants > 0 {
-        audit.problems.push(format!("mules: {revenants} mayflies have come back from the dead"));
+        audit.problems.push(format!(
+            "mules: {revenants} mayflies have come back from the dead"
+        ));
     }
     if (mules, coins) != (MULES, MULES * COINS_EACH) {
-        audit
-            .problems
-            .push(format!("mules: there are {mules} of {MULES}, and {coins} coins of {}", MULES * COINS_EACH));
+        audit.problems.push(format!(
+            "mules: there are {mules} of {MULES}, and {coins} coins of {}",
+            MULES * COINS_EACH
+        ));
     }
     audit
 }
@@ -154,15 +213,29 @@ fn state(data: &[u8]) -> Option<EntityState> {
 }
 
 fn compare(ledger: &Ledger, books: &BTreeMap<EntityId, Books>) -> Audit {
-    let (gold_expected, gold_found) =
-        (GOLD_AT_START * ledger.merchants.len() as u64, books.values().map(|it| it.gold).sum());
-    let mut audit = Audit { gold_expected, gold_found, ..Audit::default() };
+    let (gold_expected, gold_found) = (
+        GOLD_AT_START * ledger.merchants.len() as u64,
+        books.values().map(|it| it.gold).sum(),
+    );
+    let mut audit = Audit {
+        gold_expected,
+        gold_found,
+        ..Audit::default()
+    };
     let books_of = |merchant: u64| books.get(&ledger.merchants[&merchant]);
-    let mut worth =
-        BTreeMap::from_iter(ledger.merchants.keys().map(|merchant| (*merchant, GOLD_AT_START.cast_signed())));
+    let mut worth = BTreeMap::from_iter(
+        ledger
+            .merchants
+            .keys()
+            .map(|merchant| (*merchant, GOLD_AT_START.cast_signed())),
+    );
     for (number, deal) in (0..).zip(&ledger.deals) {
-        let payouts = [deal.seller, deal.buyer]
-            .map(|it| books_of(it).and_then(|it| it.trades.get(&number)).copied().unwrap_or(0));
+        let payouts = [deal.seller, deal.buyer].map(|it| {
+            books_of(it)
+                .and_then(|it| it.trades.get(&number))
+                .copied()
+                .unwrap_or(0)
+        });
         audit.trades_acknowledged += u64::from(deal.is_acknowledged);
         audit.trades_lost += u64::from(deal.is_acknowledged && payouts.contains(&0));
         if payouts == [1, 1] {
@@ -170,19 +243,30 @@ fn compare(ledger: &Ledger, books: &BTreeMap<EntityId, Books>) -> Audit {
             worth.entry(deal.seller).and_modify(|worth| *worth += gain);
             worth.entry(deal.buyer).and_modify(|worth| *worth -= gain);
         } else if payouts != [0, 0] || deal.is_acknowledged {
-            audit.problems.push(format!("gold: trade {number} has paid its two sides {payouts:?} times"));
+            audit.problems.push(format!(
+                "gold: trade {number} has paid its two sides {payouts:?} times"
+            ));
         }
     }
     for (merchant, expected) in worth {
         let found = books_of(merchant).map_or(0, |books| books.gold);
         if found.cast_signed() != expected {
-            audit.problems.push(format!("gold: merchant {merchant} has {found}, and by the ledger {expected}"));
+            audit.problems.push(format!(
+                "gold: merchant {merchant} has {found}, and by the ledger {expected}"
+            ));
         }
     }
     if gold_found != gold_expected {
-        audit.problems.push(format!("gold: there is {gold_found}, and there was {gold_expected}"));
+        audit.problems.push(format!(
+            "gold: there is {gold_found}, and there was {gold_expected}"
+        ));
     }
-    audit.problems.extend(ledger.disorders.iter().map(|disorder| format!("order: {disorder}")));
+    audit.problems.extend(
+        ledger
+            .disorders
+            .iter()
+            .map(|disorder| format!("order: {disorder}")),
+    );
     audit
 }
 
@@ -193,15 +277,36 @@ mod tests {
     #[test]
     fn it_finds_a_trade_that_was_lost_halved_or_doubled_and_gold_that_went_astray() {
         let merchants = BTreeMap::from([0, 1].map(|number| (number, EntityId([number as u8; 16]))));
-        let deal = Deal { seller: 0, buyer: 1, gold: 10, price: 3, is_acknowledged: true };
-        let ledger = Ledger { merchants, deals: vec![deal], ..Ledger::default() };
+        let deal = Deal {
+            seller: 0,
+            buyer: 1,
+            gold: 10,
+            price: 3,
+            is_acknowledged: true,
+        };
+        let ledger = Ledger {
+            merchants,
+            deals: vec![deal],
+            ..Ledger::default()
+        };
         let check = |sides: [(u64, u64); 2]| {
-            let books = sides.map(|(gold, times)| Books { gold, trades: BTreeMap::from([(0, times)]) });
-            let audit = compare(&ledger, &ledger.merchants.values().copied().zip(books).collect());
+            let books = sides.map(|(gold, times)| Books {
+                gold,
+                trades: BTreeMap::from([(0, times)]),
+            });
+            let audit = compare(
+                &ledger,
+                &ledger.merchants.values().copied().zip(books).collect(),
+            );
             (audit.trades_lost, audit.problems.len())
         };
-        let cases =
-            [[(993, 1), (1007, 1)], [(1000, 0); 2], [(993, 1), (997, 0)], [(996, 2), (1007, 1)], [(994, 1), (1006, 1)]];
+        let cases = [
+            [(993, 1), (1007, 1)],
+            [(1000, 0); 2],
+            [(993, 1), (997, 0)],
+            [(996, 2), (1007, 1)],
+            [(994, 1), (1006, 1)],
+        ];
         assert_eq!(cases.map(check), [(0, 0), (1, 1), (1, 4), (0, 4), (0, 2)]);
     }
 }

@@ -93,7 +93,9 @@ struct Toll;
 fn set_out(_: Ready, ctx: &mut Ctx) {
     for _ in 0..MULES {
         let position = somewhere(ctx);
-        ctx.spawn::<Mule>(position).with(Pack { coins: COINS_EACH }).durably();
+        ctx.spawn::<Mule>(position)
+            .with(Pack { coins: COINS_EACH })
+            .durably();
     }
     ctx.every(Duration::from_secs(1), Hatch);
 }
@@ -122,7 +124,10 @@ fn mourn(Obituary { mayfly }: Obituary, graves: &mut Graves) {
 
 #[system]
 fn wander(ctx: &mut Ctx, pose: &mut Pose, way: &mut Way) {
-    if ctx.space_name() == SPACES[0] && way.goal.is_none_or(|goal| pose.step_towards(goal, SPEED * ctx.tick_seconds()))
+    if ctx.space_name() == SPACES[0]
+        && way
+            .goal
+            .is_none_or(|goal| pose.step_towards(goal, SPEED * ctx.tick_seconds()))
     {
         way.goal = Some(somewhere(ctx));
     }

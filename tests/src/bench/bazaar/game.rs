@@ -18,7 +18,10 @@ pub(crate) fn game() -> Game {
     let square = |name| small(Space::new::<Square>(name)).never_split();
     let game = Game::new::<Merchant>("bazaar").sleep_after(Duration::from_secs(2));
     let game = game.template(square("tent").close_when_empty_for(Duration::from_secs(3)));
-    SPACES[1..].iter().fold(game.space(small(Space::new::<Road>(SPACES[0]))), |game, name| game.space(square(name)))
+    SPACES[1..].iter().fold(
+        game.space(small(Space::new::<Road>(SPACES[0]))),
+        |game, name| game.space(square(name)),
+    )
 }
 
 struct Square;
@@ -35,7 +38,13 @@ impl Kind for Merchant {
     const NAME: &str = "Merchant";
 
     fn define(parts: &mut Parts) {
-        let base = parts.add(trade::module).base().with::<Purse>().on(endow).on(log_in).on(count_in_base);
+        let base = parts
+            .add(trade::module)
+            .base()
+            .with::<Purse>()
+            .on(endow)
+            .on(log_in)
+            .on(count_in_base);
         base.on(offer)
             .on(agree)
             .on(collect)
@@ -52,8 +61,18 @@ impl Kind for Merchant {
             .on(redeem_pledge)
             .on(bank)
             .on(take_back);
-        parts.add(caravan::wandering).cell().system(send_a_coin_home);
-        parts.cell().with::<Pocket>().on(count_in_cell).on(pocket).on(empty_pocket).on(travel).on(stay);
+        parts
+            .add(caravan::wandering)
+            .cell()
+            .system(send_a_coin_home);
+        parts
+            .cell()
+            .with::<Pocket>()
+            .on(count_in_cell)
+            .on(pocket)
+            .on(empty_pocket)
+            .on(travel)
+            .on(stay);
     }
 }
 
@@ -148,26 +167,51 @@ fn log_in(login: Login, ctx: &mut Ctx) -> Result<(), Unwelcome> {
 
 #[handler]
 fn offer(
-    Offer { to, number, gold, price }: Offer,
+    Offer {
+        to,
+        number,
+        gold,
+        price,
+    }: Offer,
     ctx: &mut Ctx,
     trades: &mut Trades,
     purse: &mut Purse,
 ) -> Result<(), Refusal> {
-    let id = trades.offer(ctx, to, &Goods { number, gold: price }, || Ok(Goods { number, gold: purse.take(gold)? }))?;
+    let id = trades.offer(
+        ctx,
+        to,
+        &Goods {
+            number,
+            gold: price,
+        },
+        || {
+            Ok(Goods {
+                number,
+                gold: purse.take(gold)?,
+            })
+        },
+    )?;
     purse.offers.push(id);
     Ok(())
 }
 
 #[handler]
 fn agree(offered: TradeOffered, ctx: &mut Ctx, trades: &mut Trades, purse: &mut Purse) {
-    if trades.accept(ctx, offered.id, |price: Goods| Ok(purse.take(price.gold).map(|_| price)?)).is_err() {
+    if trades
+        .accept(ctx, offered.id, |price: Goods| {
+            Ok(purse.take(price.gold).map(|_| price)?)
+        })
+        .is_err()
+    {
         let _ = trades.cancel(ctx, offered.id);
     }
 }
 
 #[handler]
 fn collect(ended: TradeEnded, ctx: &mut Ctx, trades: &mut Trades, purse: &mut Purse) {
-    let Some(Goods { number, gold }) = trades.collect(ended.id) else { return };
+    let Some(Goods { number, gold }) = trades.collect(ended.id) else {
+        return;
+    };
     purse.gold += gold;
     purse.offers.retain(|id| *id != ended.id);
     if ended.refusal.is_none() {
@@ -183,7 +227,10 @@ fn acknowledge(Acknowledge { number }: Acknowledge, ctx: &mut Ctx) {
 
 #[handler]
 fn settle_up(_: SettleUp, ctx: &mut Ctx, trades: &mut Trades, purse: &Purse) {
-    purse.offers.iter().for_each(|id| _ = trades.cancel(ctx, *id));
+    purse
+        .offers
+        .iter()
+        .for_each(|id| _ = trades.cancel(ctx, *id));
     ctx.commit();
 }
 
@@ -207,18 +254,29 @@ struct Gossip {}
 
 #[handler]
 fn gossip(call: Gossip, ctx: &mut Ctx, responder: Responder<Gossip>) {
-    ctx.request(Board::new("pledges").top(20), call).answering(responder);
+    ctx.request(Board::new("pledges").top(20), call)
+        .answering(responder);
 }
 
 #[handler]
 fn fill_pocket(call: FillPocket, ctx: &mut Ctx, purse: &mut Purse) -> Result<(), TooPoor> {
-    ctx.send_durably(ctx.id().cell(), Credit { gold: purse.take(call.gold)? });
+    ctx.send_durably(
+        ctx.id().cell(),
+        Credit {
+            gold: purse.take(call.gold)?,
+        },
+    );
     Ok(())
 }
 
 #[handler]
 fn donate(call: Donate, ctx: &mut Ctx, purse: &mut Purse) -> Result<(), TooPoor> {
-    ctx.send_durably(EntityId::named::<Square>("nobody").base(), Credit { gold: purse.take(call.gold)? });
+    ctx.send_durably(
+        EntityId::named::<Square>("nobody").base(),
+        Credit {
+            gold: purse.take(call.gold)?,
+        },
+    );
     Ok(())
 }
 
@@ -239,7 +297,10 @@ struct Pledge {
 #[handler]
 fn lend(call: Lend, ctx: &mut Ctx, purse: &mut Purse) -> Result<(), TooPoor> {
     let gold = purse.take(call.gold)?;
-    ctx.at_durably(ctx.utc() + Duration::from_millis(100 * gold), Credit { gold });
+    ctx.at_durably(
+        ctx.utc() + Duration::from_millis(100 * gold),
+        Credit { gold },
+    );
     Ok(())
 }
 
@@ -259,7 +320,12 @@ fn redeem_pledge(reply: Reply<Pledge>, ctx: &mut Ctx, purse: &mut Purse) {
 
 #[handler]
 fn empty_pocket(_: EmptyPocket, ctx: &mut Ctx, pocket: &mut Pocket) {
-    ctx.send_durably(ctx.id().base(), Credit { gold: std::mem::take(&mut pocket.gold) });
+    ctx.send_durably(
+        ctx.id().base(),
+        Credit {
+            gold: std::mem::take(&mut pocket.gold),
+        },
+    );
 }
 
 /// So that commits fall into each step of a crossing.
@@ -295,8 +361,9 @@ fn take_back(reply: Reply<Credit>, ctx: &Ctx, purse: &mut Purse) {
 
 #[handler]
 fn travel(call: Travel, ctx: &mut Ctx) {
-    let space =
-        SPACES.get(call.space as usize).map_or_else(|| ctx.open_space("tent").id(), |name| SpaceId::named(name));
+    let space = SPACES
+        .get(call.space as usize)
+        .map_or_else(|| ctx.open_space("tent").id(), |name| SpaceId::named(name));
     let position = somewhere(ctx);
     ctx.teleport(space, position);
 }

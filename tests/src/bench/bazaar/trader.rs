@@ -67,10 +67,16 @@ impl Trader {
     /// Returns when it has been told to stop, and the game has committed that it has no offer open.
     pub(crate) async fn run(mut self, gate: GateAddress, stop: CancellationToken) {
         loop {
-            let login = Login::guest("").with_token(format!("{:032x}", self.number)).call_timeout(Duration::MAX);
+            let login = Login::guest("")
+                .with_token(format!("{:032x}", self.number))
+                .call_timeout(Duration::MAX);
             if let Ok(mut client) = Client::connect(&gate, login).await {
                 let played = self.play(&mut client, &stop).await;
-                let unanswered: usize = self.counters.iter_mut().map(|it| std::mem::take(&mut it.open).len()).sum();
+                let unanswered: usize = self
+                    .counters
+                    .iter_mut()
+                    .map(|it| std::mem::take(&mut it.open).len())
+                    .sum();
                 self.open_commits.clear();
                 lock(&self.ledger).calls_lost += unanswered as u64;
                 match played {
@@ -90,7 +96,12 @@ impl Trader {
             if let Ok(events) = time::timeout_at(next_at, client.next()).await {
                 for event in events? {
                     match event {
-                        Event::Reply { part, number, outcome: Ok(_), .. } if settling == Some((part, number)) => {
+                        Event::Reply {
+                            part,
+                            number,
+                            outcome: Ok(_),
+                            ..
+                        } if settling == Some((part, number)) => {
                             return Ok(true);
                         }
                         event => self.observe(event),
@@ -99,15 +110,23 @@ impl Trader {
                 continue;
             }
             next_at = Instant::now() + PERIOD;
-            let Some(account) = client.replica().account() else { continue };
-            lock(&self.ledger).merchants.insert(self.number, account.id());
-            if leave_by.is_none() && (stop.is_cancelled() || self.random.f32() < self.habits.logs_out) {
+            let Some(account) = client.replica().account() else {
+                continue;
+            };
+            lock(&self.ledger)
+                .merchants
+                .insert(self.number, account.id());
+            if leave_by.is_none()
+                && (stop.is_cancelled() || self.random.f32() < self.habits.logs_out)
+            {
                 leave_by = Some(Instant::now() + REPLY_PATIENCE);
             }
             let is_counting = self.counters.iter().any(|counter| !counter.open.is_empty());
             match leave_by {
                 None => self.act(client).await?,
-                Some(at) if !client.is_connected() || (is_counting || settling.is_some()) && Instant::now() < at => {}
+                Some(at)
+                    if !client.is_connected()
+                        || (is_counting || settling.is_some()) && Instant::now() < at => {}
                 Some(_) if is_counting => {
                     self.count(client).await?;
                     leave_by = Some(Instant::now() + REPLY_PATIENCE);
@@ -116,7 +135,12 @@ impl Trader {
                     settling = Some(client.call_by_name("SettleUp", &named([])).await?);
                     leave_by = Some(Instant::now() + REPLY_PATIENCE);
                 }
-                Some(_) => return client.call_by_name("Donate", &named([("gold", 1.into())])).await.map(|_| false),
+                Some(_) => {
+                    return client
+                        .call_by_name("Donate", &named([("gold", 1.into())]))
+                        .await
+                        .map(|_| false);
+                }
             }
         }
     }
@@ -145,7 +169,13 @@ impl Trader {
         for (counter, name) in self.counters.iter_mut().zip(["CountInBase", "CountInCell"]) {
             counter.sent_at.push(Instant::now());
             let count = counter.sent_at.len() as u64;
-            counter.open.insert(client.call_by_name(name, &named([("count", count.into())])).await?.1, count);
+            counter.open.insert(
+                client
+                    .call_by_name(name, &named([("count", count.into())]))
+                    .await?
+                    .1,
+                count,
+            );
         }
         Ok(())
     }
@@ -158,12 +188,24 @@ impl Trader {
             2 => ("Donate", named([("gold", gold.into())])),
             10 => ("Lend", named([("gold", gold.into())])),
             11 => ("Pledge", named([("gold", gold.into())])),
-            3 | 4 => ("Travel", named([("space", self.random.u64(..=SPACES.len() as u64).into())])),
+            3 | 4 => (
+                "Travel",
+                named([("space", self.random.u64(..=SPACES.len() as u64).into())]),
+            ),
             _ => {
                 let mut ledger = lock(&self.ledger);
-                let (&buyer, &to) = self.random.choice(&ledger.merchants).expect("it is among them itself");
+                let (&buyer, &to) = self
+                    .random
+                    .choice(&ledger.merchants)
+                    .expect("it is among them itself");
                 let number = ledger.deals.len();
-                ledger.deals.push(Deal { seller: self.number, buyer, gold, price, is_acknowledged: false });
+                ledger.deals.push(Deal {
+                    seller: self.number,
+                    buyer,
+                    gold,
+                    price,
+                    is_acknowledged: false,
+                });
                 (
                     "Offer",
                     named([
@@ -181,16 +223,37 @@ impl Trader {
         let mut ledger = lock(&self.ledger);
         match event {
             Event::Resumed => ledger.resumes += 1,
-            Event::Call { args, .. } => ledger.deals[args["number"].as_u64().unwrap() as usize].is_acknowledged = true,
-            Event::Reply { part: Part::Base, number, outcome: Ok(_), .. }
-                if self.open_commits.contains_key(&number) =>
-            {
-                let answered = self.open_commits.remove(&number).map(|sent_at| (sent_at, Instant::now()));
-                ledger.commits.entry(self.number).or_default().extend(answered);
+            Event::Call { args, .. } => {
+                ledger.deals[args["number"].as_u64().unwrap() as usize].is_acknowledged = true
             }
-            Event::Reply { part, number, outcome, .. } => {
+            Event::Reply {
+                part: Part::Base,
+                number,
+                outcome: Ok(_),
+                ..
+            } if self.open_commits.contains_key(&number) => {
+                let answered = self
+                    .open_commits
+                    .remove(&number)
+                    .map(|sent_at| (sent_at, Instant::now()));
+                ledger
+                    .commits
+                    .entry(self.number)
+                    .or_default()
+                    .extend(answered);
+            }
+            Event::Reply {
+                part,
+                number,
+                outcome,
+                ..
+            } => {
                 let counter = &mut self.counters[usize::from(part == Part::Cell)];
-                counter.take_reply(number, outcome.ok().and_then(|before| before.as_u64()), &mut ledger);
+                counter.take_reply(
+                    number,
+                    outcome.ok().and_then(|before| before.as_u64()),
+                    &mut ledger,
+                );
             }
             _ => {}
         }
@@ -207,10 +270,15 @@ impl Counter {
         ledger.calls_answered += 1;
         let Some(before) = before else { return };
         if before >= count {
-            ledger.disorders.push(format!("call {count} has run after call {before}"));
+            ledger
+                .disorders
+                .push(format!("call {count} has run after call {before}"));
         } else if before < self.last_answered {
             let sent_at = |count: u64| self.sent_at[count.saturating_sub(1) as usize];
-            ledger.rollbacks.push((Instant::now(), sent_at(self.last_answered) - sent_at(before)));
+            ledger.rollbacks.push((
+                Instant::now(),
+                sent_at(self.last_answered) - sent_at(before),
+            ));
         }
         self.last_answered = count;
     }

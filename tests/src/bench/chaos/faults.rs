@@ -59,8 +59,13 @@ pub(super) struct Fault {
 /// Only those whose description contains `only` are dealt.
 pub(super) fn deal(count: usize, only: &str, random: &mut fastrand::Rng) -> Vec<Fault> {
     // No more rounds than faults, in case none fits.
-    let faults = std::iter::repeat_with(|| round(random)).take(count).flatten();
-    faults.filter(|fault| fault.to_string().contains(only)).take(count).collect()
+    let faults = std::iter::repeat_with(|| round(random))
+        .take(count)
+        .flatten();
+    faults
+        .filter(|fault| fault.to_string().contains(only))
+        .take(count)
+        .collect()
 }
 
 fn round(random: &mut fastrand::Rng) -> Vec<Fault> {
@@ -84,21 +89,27 @@ fn round(random: &mut fastrand::Rng) -> Vec<Fault> {
         Condition::StepClock(any(&[Gate, Persistence]), -DAY),
     ]);
 
-    let mut incidents = Vec::from([Base, GameCell, Gate, Persistence, Pathfinding].map(Incident::Kill));
+    let mut incidents =
+        Vec::from([Base, GameCell, Gate, Persistence, Pathfinding].map(Incident::Kill));
     incidents.extend(STORES.map(Incident::Restart));
     incidents.extend(STORES.map(Incident::FailOver));
     incidents.push(Incident::WipeRedis);
     random.shuffle(&mut conditions);
-    let overlapping =
-        Vec::from_iter(conditions.iter().take(OVERLAPS).map(|condition| Fault {
-            condition: Some(*condition),
-            incident: random.choice(incidents.iter().copied()),
-        }));
+    let overlapping = Vec::from_iter(conditions.iter().take(OVERLAPS).map(|condition| Fault {
+        condition: Some(*condition),
+        incident: random.choice(incidents.iter().copied()),
+    }));
     incidents.extend([Incident::LoseNode, Incident::StrandGate]);
     incidents.extend(Greed::ALL.map(Incident::Greedy));
 
-    let mut faults = Vec::from_iter(incidents.into_iter().map(|it| Fault { condition: None, incident: Some(it) }));
-    faults.extend(conditions.into_iter().map(|it| Fault { condition: Some(it), incident: None }));
+    let mut faults = Vec::from_iter(incidents.into_iter().map(|it| Fault {
+        condition: None,
+        incident: Some(it),
+    }));
+    faults.extend(conditions.into_iter().map(|it| Fault {
+        condition: Some(it),
+        incident: None,
+    }));
     faults.extend(overlapping);
     random.shuffle(&mut faults[2..]);
     faults
@@ -106,7 +117,10 @@ fn round(random: &mut fastrand::Rng) -> Vec<Fault> {
 
 impl std::fmt::Display for Fault {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let parts = [self.incident.map(|it| format!("{it:?}")), self.condition.map(|it| format!("{it:?}"))];
+        let parts = [
+            self.incident.map(|it| format!("{it:?}")),
+            self.condition.map(|it| format!("{it:?}")),
+        ];
         f.write_str(&Vec::from_iter(parts.into_iter().flatten()).join(" during "))
     }
 }

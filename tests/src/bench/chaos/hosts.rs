@@ -10,8 +10,15 @@ pub(super) struct Host(usize);
 
 fn run(line: &str) {
     let mut words = line.split(' ');
-    let output = Command::new(words.next().unwrap()).args(words).output().unwrap();
-    assert!(output.status.success(), "`{line}` has failed: {}", String::from_utf8_lossy(&output.stderr));
+    let output = Command::new(words.next().unwrap())
+        .args(words)
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "`{line}` has failed: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 }
 
 pub(super) fn make_bridge() {
@@ -26,9 +33,15 @@ pub(super) fn make_bridge() {
 impl Host {
     pub(super) fn make(number: usize) -> Self {
         run(&format!("ip netns add pod{number}"));
-        run(&format!("ip link add pod{number} up master mesh type veth peer name eth0 netns pod{number}"));
+        run(&format!(
+            "ip link add pod{number} up master mesh type veth peer name eth0 netns pod{number}"
+        ));
         let host = Self(number);
-        for command in ["link set lo up", "link set eth0 up", &format!("address add {}/24 dev eth0", host.address())] {
+        for command in [
+            "link set lo up",
+            "link set eth0 up",
+            &format!("address add {}/24 dev eth0", host.address()),
+        ] {
             run(&format!("ip -n pod{number} {command}"));
         }
         host
@@ -41,13 +54,23 @@ impl Host {
     /// This program, to be run there.
     pub(super) fn command(self) -> Command {
         let mut command = Command::new("ip");
-        command.args(["netns", "exec", &format!("pod{}", self.0)]).arg(std::env::current_exe().unwrap());
+        command
+            .args(["netns", "exec", &format!("pod{}", self.0)])
+            .arg(std::env::current_exe().unwrap());
         command
     }
 
     /// Takes it off the bridge, so that packets vanish without a word, or puts it back.
     pub(super) fn set_isolated(self, is_isolated: bool) {
-        run(&format!("ip link set pod{} {}", self.0, if is_isolated { "nomaster" } else { "master mesh" }));
+        run(&format!(
+            "ip link set pod{} {}",
+            self.0,
+            if is_isolated {
+                "nomaster"
+            } else {
+                "master mesh"
+            }
+        ));
     }
 
     /// Silently drops the packets that match on one of nftables' hooks, or drops none any more.
@@ -55,7 +78,9 @@ impl Host {
         let nft = format!("ip netns exec pod{} nft", self.0);
         if is_dropping {
             run(&format!("{nft} add table ip chaos"));
-            run(&format!("{nft} add chain ip chaos faults {{ type filter hook {hook} priority 0 ; }}"));
+            run(&format!(
+                "{nft} add chain ip chaos faults {{ type filter hook {hook} priority 0 ; }}"
+            ));
             run(&format!("{nft} add rule ip chaos faults {matching} drop"));
         } else {
             run(&format!("{nft} delete table ip chaos"));
@@ -63,6 +88,10 @@ impl Host {
     }
 
     pub(super) fn set_cut_from(self, address: &str, is_cut: bool) {
-        run(&format!("ip -n pod{} route {} blackhole {address}", self.0, if is_cut { "add" } else { "del" }));
+        run(&format!(
+            "ip -n pod{} route {} blackhole {address}",
+            self.0,
+            if is_cut { "add" } else { "del" }
+        ));
     }
 }

@@ -31,10 +31,20 @@ use self::{
 use crate::bazaar::{self, Habits, Ledger, Trader};
 
 const TRADERS: u64 = 200;
-const TRADING: Habits = Habits { acts: 0.012, counts: 0.0, logs_out: 0.0, commit_period: Duration::from_secs(2) };
+const TRADING: Habits = Habits {
+    acts: 0.012,
+    counts: 0.0,
+    logs_out: 0.0,
+    commit_period: Duration::from_secs(2),
+};
 /// These make numbered calls twenty times a second, which show how far a crash goes back.
 const WITNESSES: u64 = 8;
-const WITNESSING: Habits = Habits { acts: 0.0, counts: 1.0, logs_out: 0.0, commit_period: Duration::from_secs(2) };
+const WITNESSING: Habits = Habits {
+    acts: 0.0,
+    counts: 1.0,
+    logs_out: 0.0,
+    commit_period: Duration::from_secs(2),
+};
 /// Between faults, so that each is measured by itself.
 const CALM: Duration = Duration::from_secs(3);
 /// From the end of a fault until a login has worked and every bot has committed again.
@@ -60,18 +70,29 @@ pub(crate) struct Args {
 /// starts ends with it.
 pub(crate) fn run(args: &Args) -> Result<Value> {
     if std::process::id() != 1 {
-        ensure!(rustix::process::geteuid().is_root(), "the chaos run makes network namespaces, which takes root");
+        ensure!(
+            rustix::process::geteuid().is_root(),
+            "the chaos run makes network namespaces, which takes root"
+        );
         let mut unshare = Command::new("unshare");
-        unshare.args(["--net", "--pid", "--mount-proc", "--fork", "--kill-child"]).arg(std::env::current_exe()?);
+        unshare
+            .args(["--net", "--pid", "--mount-proc", "--fork", "--kill-child"])
+            .arg(std::env::current_exe()?);
         return Err(unshare.args(std::env::args_os().skip(1)).exec().into());
     }
-    let (path, logs) = (args.reports.join("chaos.json"), args.reports.join("chaos-logs"));
+    let (path, logs) = (
+        args.reports.join("chaos.json"),
+        args.reports.join("chaos-logs"),
+    );
     let _ = (std::fs::remove_file(&path), std::fs::remove_dir_all(&logs));
     std::fs::create_dir_all(&logs)?;
     let report = tokio::runtime::Runtime::new()?.block_on(play(args, logs));
     std::fs::write(path, format!("{report:#}\n"))?;
     ensure!(
-        report["problems"] == json!([]) && ["trades_acknowledged", "handoffs"].iter().all(|key| report[key] != 0),
+        report["problems"] == json!([])
+            && ["trades_acknowledged", "handoffs"]
+                .iter()
+                .all(|key| report[key] != 0),
         "the audit has failed: {report:#}"
     );
     Ok(report)
@@ -79,12 +100,28 @@ pub(crate) fn run(args: &Args) -> Result<Value> {
 
 async fn play(args: &Args, logs: PathBuf) -> Value {
     let mut site = Site::start(logs).await;
-    let (ledger, stop, mut players) = (Arc::<Mutex<Ledger>>::default(), CancellationToken::new(), JoinSet::new());
+    let (ledger, stop, mut players) = (
+        Arc::<Mutex<Ledger>>::default(),
+        CancellationToken::new(),
+        JoinSet::new(),
+    );
     for number in 0..TRADERS + WITNESSES {
-        let trader = Trader::new(number, args.seed, if number < TRADERS { TRADING } else { WITNESSING }, &ledger);
+        let trader = Trader::new(
+            number,
+            args.seed,
+            if number < TRADERS {
+                TRADING
+            } else {
+                WITNESSING
+            },
+            &ledger,
+        );
         players.spawn(trader.run(site.gates(), stop.clone()));
     }
-    eventually("all to log in", async || (lock(&ledger).merchants.len() == players.len()).then_some(())).await;
+    eventually("all to log in", async || {
+        (lock(&ledger).merchants.len() == players.len()).then_some(())
+    })
+    .await;
     time::sleep(CALM).await;
 
     let (mut random, mut rows) = (fastrand::Rng::with_seed(args.seed), Vec::new());
@@ -96,14 +133,25 @@ async fn play(args: &Args, logs: PathBuf) -> Value {
         let slowest_commit = lock(&ledger).slowest_commit_after(began);
         site.visit().await;
         let logged_in = Instant::now();
-        let committed = eventually("every bot to commit", async || lock(&ledger).all_committed_after(ended)).await;
+        let committed = eventually("every bot to commit", async || {
+            lock(&ledger).all_committed_after(ended)
+        })
+        .await;
         let progress = logged_in.max(committed) - ended;
         if progress > PROGRESS_TIME_MAX {
-            stalls.push(format!("progress: logins and commits took {progress:?} to work after {fault}"));
+            stalls.push(format!(
+                "progress: logins and commits took {progress:?} to work after {fault}"
+            ));
         }
         time::sleep_until(ended + CALM).await;
-        let rollback = lock(&ledger).rollbacks.iter().filter(|(at, _)| *at >= began).map(|(_, by)| *by).max();
-        let [recovery, rollback] = [recovery, rollback].map(|time| time.map(|time| time.as_millis() as u64));
+        let rollback = lock(&ledger)
+            .rollbacks
+            .iter()
+            .filter(|(at, _)| *at >= began)
+            .map(|(_, by)| *by)
+            .max();
+        let [recovery, rollback] =
+            [recovery, rollback].map(|time| time.map(|time| time.as_millis() as u64));
         let is_greed = matches!(fault.incident, Some(Incident::Greedy(_)));
         let row = json!({
             "fault": fault.to_string(),
@@ -112,23 +160,48 @@ async fn play(args: &Args, logs: PathBuf) -> Value {
             "progress_ms": progress.as_millis() as u64,
             "commit_beside_greed_ms": is_greed.then_some(slowest_commit.as_millis() as u64),
         });
-        eprintln!("{:3}/{}  {:4.1} s  {row}", rows.len() + 1, args.faults, began.elapsed().as_secs_f32());
+        eprintln!(
+            "{:3}/{}  {:4.1} s  {row}",
+            rows.len() + 1,
+            args.faults,
+            began.elapsed().as_secs_f32()
+        );
         rows.push(row);
     }
 
-    let visitor = site.visit().await.0.replica().account().map(|account| account.id());
+    let visitor = site
+        .visit()
+        .await
+        .0
+        .replica()
+        .account()
+        .map(|account| account.id());
     stop.cancel();
-    time::timeout(PATIENCE, players.join_all()).await.expect("the bots settle up");
+    time::timeout(PATIENCE, players.join_all())
+        .await
+        .expect("the bots settle up");
     let mut sql = bazaar::connect(&site.cluster().postgres.url).await;
-    eventually("the last durable calls", async || (bazaar::calls_under_way(&mut sql).await == 0).then_some(())).await;
+    eventually("the last durable calls", async || {
+        (bazaar::calls_under_way(&mut sql).await == 0).then_some(())
+    })
+    .await;
     // No pod gets to save anything more. If a pocket still sends coins home, one is caught on its way.
-    let _ = time::timeout(CALM, async { while bazaar::calls_under_way(&mut sql).await == 0 {} }).await;
+    let _ = time::timeout(CALM, async {
+        while bazaar::calls_under_way(&mut sql).await == 0 {}
+    })
+    .await;
     site.kill_all();
     let mut ledger = std::mem::take(&mut *lock(&ledger));
-    ledger.merchants.extend(visitor.map(|visitor| (VISITOR, visitor)));
+    ledger
+        .merchants
+        .extend(visitor.map(|visitor| (VISITOR, visitor)));
     let audit = bazaar::audit(&mut sql, &ledger).await;
-    let of_kills =
-        |key: &str| rows.iter().filter(|row| !row["recovery_ms"].is_null()).filter_map(|row| row[key].as_u64()).max();
+    let of_kills = |key: &str| {
+        rows.iter()
+            .filter(|row| !row["recovery_ms"].is_null())
+            .filter_map(|row| row[key].as_u64())
+            .max()
+    };
     let of_all = |key: &str| rows.iter().filter_map(|row| row[key].as_u64()).max();
     json!({
         "seed": args.seed,

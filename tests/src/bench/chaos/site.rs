@@ -28,7 +28,17 @@ use super::{
 };
 use crate::bazaar::SPACES;
 
-const SERVICES: [Service; 9] = [Gate, Gate, Base, Base, GameCell, GameCell, Persistence, Persistence, Pathfinding];
+const SERVICES: [Service; 9] = [
+    Gate,
+    Gate,
+    Base,
+    Base,
+    GameCell,
+    GameCell,
+    Persistence,
+    Persistence,
+    Pathfinding,
+];
 const BASE_SHARDS: usize = 32;
 const GATE_PORT: u16 = 7701;
 /// A merchant that takes no part in the trading. It shows that logins work, and is the greedy client.
@@ -58,8 +68,16 @@ impl Site {
             ("CELLMESH_SPLIT_ABOVE", "0".to_owned()),
             ("CELLMESH_CELLS_PER_POD", "2".to_owned()),
         ]);
-        let clocks = (0..SERVICES.len()).map(|slot| slot.is_multiple_of(2).then(|| Arc::new(FakeClock::ahead_by(0))));
-        let mut site = Self { pods: Vec::new(), clocks: clocks.collect(), stores, logs };
+        let clocks = (0..SERVICES.len()).map(|slot| {
+            slot.is_multiple_of(2)
+                .then(|| Arc::new(FakeClock::ahead_by(0)))
+        });
+        let mut site = Self {
+            pods: Vec::new(),
+            clocks: clocks.collect(),
+            stores,
+            logs,
+        };
         for slot in 0..SERVICES.len() {
             let host = Host::make(slot);
             site.pods.push((host, site.spawn(slot, host)));
@@ -82,7 +100,11 @@ impl Site {
     }
 
     fn spawn(&self, slot: usize, host: Host) -> Pod {
-        let mut env = [&self.cluster().env[..], &[("CELLMESH_BIND", host.address())]].concat();
+        let mut env = [
+            &self.cluster().env[..],
+            &[("CELLMESH_BIND", host.address())],
+        ]
+        .concat();
         env.extend(self.clocks[slot].iter().flat_map(|clock| clock.env()));
         Pod::spawn(host.command(), SERVICES[slot], &env)
     }
@@ -91,26 +113,45 @@ impl Site {
     async fn await_health(&self) {
         let is_ours = |name: &str| self.pods.iter().any(|(_, pod)| pod.name == name);
         let is_whole = |view: &View| {
-            let permanent =
-                view.holdings().filter(|(owner, it)| is_ours(&owner.name) && !ShardId(it.shard).is_instance());
-            let are_members =
-                self.pods.iter().zip(SERVICES).all(|((_, pod), service)| pod.member(view, service).is_some());
-            view.outage().is_none() && are_members && permanent.count() == BASE_SHARDS + SPACES.len()
+            let permanent = view
+                .holdings()
+                .filter(|(owner, it)| is_ours(&owner.name) && !ShardId(it.shard).is_instance());
+            let are_members = self
+                .pods
+                .iter()
+                .zip(SERVICES)
+                .all(|((_, pod), service)| pod.member(view, service).is_some());
+            view.outage().is_none()
+                && are_members
+                && permanent.count() == BASE_SHARDS + SPACES.len()
         };
-        self.cluster().observer.until("a whole cluster", is_whole).await;
+        self.cluster()
+            .observer
+            .until("a whole cluster", is_whole)
+            .await;
     }
 
     /// Logs the visitor in, trying until that works.
     pub(super) async fn visit(&self) -> Player {
         let login = Login::guest("").with_token(format!("{VISITOR:032x}"));
-        let mut player =
-            Player(eventually("a login", async || Client::connect(&self.gates(), login.clone()).await.ok()).await);
-        player.until("the account", |replica| replica.account().map(drop)).await;
+        let mut player = Player(
+            eventually("a login", async || {
+                Client::connect(&self.gates(), login.clone()).await.ok()
+            })
+            .await,
+        );
+        player
+            .until("the account", |replica| replica.account().map(drop))
+            .await;
         player
     }
 
     /// Returns when it is over. For the kill of a base or game-cell pod alone, it says how long its shards took to run again.
-    pub(super) async fn suffer(&mut self, fault: Fault, random: &mut fastrand::Rng) -> Option<Duration> {
+    pub(super) async fn suffer(
+        &mut self,
+        fault: Fault,
+        random: &mut fastrand::Rng,
+    ) -> Option<Duration> {
         let mut lasting = None;
         if let Some(condition) = fault.condition {
             let remedy = self.impose(condition, random).await;
@@ -136,7 +177,9 @@ impl Site {
     fn pick(&self, service: Service, random: &mut fastrand::Rng) -> usize {
         let view = self.cluster().observer.node.view();
         let slots = (0..SERVICES.len()).filter(|slot| SERVICES[*slot] == service);
-        slots.max_by_key(|slot| (self.pods[*slot].1.shards(&view).min(1), random.u32(..))).unwrap()
+        slots
+            .max_by_key(|slot| (self.pods[*slot].1.shards(&view).min(1), random.u32(..)))
+            .unwrap()
     }
 
     async fn impose(&self, condition: Condition, random: &mut fastrand::Rng) -> Remedy {
@@ -158,14 +201,21 @@ impl Site {
             }
             Condition::BlackHole(service, store) => {
                 let host = host(service);
-                let ports = Vec::from_iter(self.stores.ports(store).iter().map(u16::to_string)).join(",");
+                let ports =
+                    Vec::from_iter(self.stores.ports(store).iter().map(u16::to_string)).join(",");
                 switch(move |is_on| {
-                    host.set_dropping("output", &format!("ip daddr {BRIDGE} tcp dport {{{ports}}}"), is_on)
+                    host.set_dropping(
+                        "output",
+                        &format!("ip daddr {BRIDGE} tcp dport {{{ports}}}"),
+                        is_on,
+                    )
                 })
             }
             Condition::CutOneWay(deaf, speaker) => {
                 let (deaf, speaker) = (host(deaf), host(speaker));
-                switch(move |is_on| deaf.set_dropping("input", &format!("ip saddr {}", speaker.address()), is_on))
+                switch(move |is_on| {
+                    deaf.set_dropping("input", &format!("ip saddr {}", speaker.address()), is_on)
+                })
             }
             Condition::StepClock(service, seconds) => {
                 let first = SERVICES.iter().position(|it| *it == service).unwrap();
@@ -175,7 +225,11 @@ impl Site {
         }
     }
 
-    async fn undergo(&mut self, incident: Incident, random: &mut fastrand::Rng) -> Option<Duration> {
+    async fn undergo(
+        &mut self,
+        incident: Incident,
+        random: &mut fastrand::Rng,
+    ) -> Option<Duration> {
         match incident {
             Incident::Kill(service) => return self.kill(self.pick(service, random)).await,
             Incident::Restart(store) => self.stores.restart(store, a_while(random)).await,
@@ -187,13 +241,17 @@ impl Site {
                 let cell = self.pods[self.pick(GameCell, random)].0;
                 host.set_dropping("input", &format!("ip saddr {}", cell.address()), true);
                 gate.unready("cannot reach").await;
-                let is_empty = async || (gate.metric("cellmesh_connections{").await < 10.0).then_some(());
+                let is_empty =
+                    async || (gate.metric("cellmesh_connections{").await < 10.0).then_some(());
                 eventually("the gate to pass its clients on", is_empty).await;
                 host.set_dropping("input", "", false);
                 gate.ready().await;
             }
             Incident::Greedy(greed) => {
-                let (answered, _) = greed.indulge(&mut self.visit().await.0, GREED_TIME).await.unwrap();
+                let (answered, _) = greed
+                    .indulge(&mut self.visit().await.0, GREED_TIME)
+                    .await
+                    .unwrap();
                 assert!(answered > 0, "no greedy call was answered");
             }
         }
@@ -224,22 +282,34 @@ impl Site {
     async fn kill(&mut self, slot: usize) -> Option<Duration> {
         let view = self.cluster().observer.node.view();
         let victim = &self.pods[slot].1;
-        let held = Vec::from_iter(view.holdings().filter(|(owner, _)| owner.name == victim.name).map(|(_, it)| it));
+        let held = Vec::from_iter(
+            view.holdings()
+                .filter(|(owner, _)| owner.name == victim.name)
+                .map(|(_, it)| it),
+        );
         let killed_at = Instant::now();
         self.replace(slot).await;
         // An instance may have closed at the last moment, or close as soon as it is back.
         let is_back = |view: &View| {
             let mut permanent = held.iter().filter(|it| !ShardId(it.shard).is_instance());
-            permanent.all(|it| view.route(ShardId(it.shard)).is_some_and(|(epoch, _)| epoch > it.epoch))
+            permanent.all(|it| {
+                view.route(ShardId(it.shard))
+                    .is_some_and(|(epoch, _)| epoch > it.epoch)
+            })
         };
-        self.cluster().observer.until("the shards to be back", is_back).await;
+        self.cluster()
+            .observer
+            .until("the shards to be back", is_back)
+            .await;
         let recovery = killed_at.elapsed();
         self.await_health().await;
         (!held.is_empty()).then_some(recovery)
     }
 
     pub(super) fn kill_all(&self) {
-        self.pods.iter().for_each(|(_, pod)| pod.signal(Signal::KILL));
+        self.pods
+            .iter()
+            .for_each(|(_, pod)| pod.signal(Signal::KILL));
     }
 
     fn keep_log(&self, slot: usize) {

@@ -21,26 +21,46 @@ pub(super) struct Stores {
 
 impl Stores {
     pub(super) async fn start() -> Self {
-        let mut cluster = Cluster::start_on(BRIDGE, std::env::current_exe().unwrap(), "bazaar").await;
+        let mut cluster =
+            Cluster::start_on(BRIDGE, std::env::current_exe().unwrap(), "bazaar").await;
         let etcd = EtcdCluster::start_on(BRIDGE).await;
         cluster.observer.node.leave().await;
         cluster.etcd.process.stop();
-        cluster.observer = Observer::start(&etcd.urls(), "cellmesh", Service::Unspecified).await.0;
+        cluster.observer = Observer::start(&etcd.urls(), "cellmesh", Service::Unspecified)
+            .await
+            .0;
 
         let redis_address = Relay::to(cluster.redis.address);
         let postgres_address = Relay::to(cluster.postgres.address);
         cluster.env.extend([
             ("CELLMESH_ETCD", etcd.urls()),
-            ("CELLMESH_REDIS_URL", redis_address.stand_in(&cluster.redis.url)),
-            ("CELLMESH_DATABASE_URL", postgres_address.stand_in(&cluster.postgres.url) + "?sslmode=disable"),
+            (
+                "CELLMESH_REDIS_URL",
+                redis_address.stand_in(&cluster.redis.url),
+            ),
+            (
+                "CELLMESH_DATABASE_URL",
+                postgres_address.stand_in(&cluster.postgres.url) + "?sslmode=disable",
+            ),
         ]);
-        Self { cluster, etcd, redis_address, postgres_address, former_redis: None }
+        Self {
+            cluster,
+            etcd,
+            redis_address,
+            postgres_address,
+            former_redis: None,
+        }
     }
 
     /// The ports at which the pods reach a store.
     pub(super) fn ports(&self, store: Store) -> Vec<u16> {
         match store {
-            Store::Etcd => self.etcd.members.iter().map(|member| member.address.port()).collect(),
+            Store::Etcd => self
+                .etcd
+                .members
+                .iter()
+                .map(|member| member.address.port())
+                .collect(),
             Store::Redis => vec![self.redis_address.address.port()],
             Store::Postgres => vec![self.postgres_address.address.port()],
         }
@@ -57,11 +77,28 @@ impl Stores {
     pub(super) async fn restart(&mut self, store: Store, outage: Duration) {
         match store {
             Store::Etcd => {
-                join_all(self.etcd.members.iter_mut().map(|member| member.process.restart_after(time::sleep(outage))))
-                    .await;
+                join_all(
+                    self.etcd
+                        .members
+                        .iter_mut()
+                        .map(|member| member.process.restart_after(time::sleep(outage))),
+                )
+                .await;
             }
-            Store::Redis => self.cluster.redis.process.restart_after(time::sleep(outage)).await,
-            Store::Postgres => self.cluster.postgres.process.restart_after(time::sleep(outage)).await,
+            Store::Redis => {
+                self.cluster
+                    .redis
+                    .process
+                    .restart_after(time::sleep(outage))
+                    .await
+            }
+            Store::Postgres => {
+                self.cluster
+                    .postgres
+                    .process
+                    .restart_after(time::sleep(outage))
+                    .await
+            }
         }
     }
 
@@ -70,7 +107,10 @@ impl Stores {
         match store {
             Store::Etcd => {
                 let leader = self.etcd.leader().await;
-                self.etcd.members[leader].process.restart_after(time::sleep(confusion)).await;
+                self.etcd.members[leader]
+                    .process
+                    .restart_after(time::sleep(confusion))
+                    .await;
             }
             Store::Redis => {
                 let replica = Redis::start_on(BRIDGE, free_port()).await;
@@ -83,7 +123,10 @@ impl Stores {
             }
             Store::Postgres => {
                 let standby = self.cluster.postgres.standby().await;
-                self.cluster.postgres.demote(async { standby.promote() }).await;
+                self.cluster
+                    .postgres
+                    .demote(async { standby.promote() })
+                    .await;
                 time::sleep(confusion).await;
                 self.postgres_address.retarget(standby.address);
                 self.cluster.postgres = standby;

@@ -21,18 +21,32 @@ pub(super) async fn cellmesh(players: u32, time: Duration) -> Result<Value> {
     let (before, started) = (world.checkpoint_bytes(), Instant::now());
     let mut row = measure("cellmesh", players, time, walkers, || world.cpu()).await?;
     let player_seconds = started.elapsed().as_secs_f64() * f64::from(players);
-    row["checkpoint_bytes"] = ((world.checkpoint_bytes() - before) as f64 / player_seconds).round().into();
+    row["checkpoint_bytes"] = ((world.checkpoint_bytes() - before) as f64 / player_seconds)
+        .round()
+        .into();
     Ok(row)
 }
 
 pub(super) async fn floor(players: u32, time: Duration) -> Result<Value> {
     let server = Process::start("floor", Command::new(std::env::current_exe()?).arg("floor"));
-    let walkers = Walkers::start(&format!("ws://127.0.0.1:{}", port_of(&server).await), players, Manner::Blind).await?;
-    measure("floor", players, time, walkers, || vec![("floor", server.cpu())]).await
+    let walkers = Walkers::start(
+        &format!("ws://127.0.0.1:{}", port_of(&server).await),
+        players,
+        Manner::Blind,
+    )
+    .await?;
+    measure("floor", players, time, walkers, || {
+        vec![("floor", server.cpu())]
+    })
+    .await
 }
 
 async fn port_of(server: &Process) -> String {
-    server.logs("listening ").await.trim_start_matches("listening ").to_owned()
+    server
+        .logs("listening ")
+        .await
+        .trim_start_matches("listening ")
+        .to_owned()
 }
 
 async fn measure(
@@ -45,9 +59,15 @@ async fn measure(
     time::sleep(SETTLING_TIME).await;
     let (_, before, started) = (walkers.take()?, cpu(), Instant::now());
     time::sleep(time).await;
-    let (mut totals, player_seconds) = (walkers.take()?, started.elapsed().as_secs_f64() * f64::from(players));
+    let (mut totals, player_seconds) = (
+        walkers.take()?,
+        started.elapsed().as_secs_f64() * f64::from(players),
+    );
     let cost = |((name, after), (_, before)): ((_, Duration), (_, Duration))| {
-        (name, after.saturating_sub(before).as_micros() as f64 / player_seconds)
+        (
+            name,
+            after.saturating_sub(before).as_micros() as f64 / player_seconds,
+        )
     };
     let costs = Vec::from_iter(cpu().into_iter().zip(before).map(cost));
     totals.delays.sort_unstable();
@@ -66,18 +86,33 @@ async fn measure(
 }
 
 pub(super) async fn colyseus(folder: &Path, players: u32, time: Duration) -> Result<Value> {
-    let node =
-        |arguments: &[&str]| Process::start(arguments[0], Command::new("node").current_dir(folder).args(arguments));
+    let node = |arguments: &[&str]| {
+        Process::start(
+            arguments[0],
+            Command::new("node").current_dir(folder).args(arguments),
+        )
+    };
     let server = node(&["server.js"]);
     let bots = node(&["bots.js", &port_of(&server).await, &players.to_string()]);
     bots.logs("sampled_frames").await;
     let sample_after = async |seconds: Duration| {
         time::sleep(seconds).await;
         let news = bots.logs_after("sampled_frames", || {}).await;
-        anyhow::Ok((news.lines().last().context("the bots are silent")?.parse::<Value>()?, server.cpu()))
+        anyhow::Ok((
+            news.lines()
+                .last()
+                .context("the bots are silent")?
+                .parse::<Value>()?,
+            server.cpu(),
+        ))
     };
-    let (before, after) = (sample_after(SETTLING_TIME).await?, sample_after(time).await?);
-    let gain = |key: &str| after.0[key].as_f64().unwrap_or(f64::NAN) - before.0[key].as_f64().unwrap_or(f64::NAN);
+    let (before, after) = (
+        sample_after(SETTLING_TIME).await?,
+        sample_after(time).await?,
+    );
+    let gain = |key: &str| {
+        after.0[key].as_f64().unwrap_or(f64::NAN) - before.0[key].as_f64().unwrap_or(f64::NAN)
+    };
     let player_seconds = gain("seconds") * f64::from(players);
     Ok(json!({
         "server": "colyseus",

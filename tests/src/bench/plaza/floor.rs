@@ -30,19 +30,41 @@ fn on_the_wire(body: Body) -> Vec<u8> {
 async fn greet(mut socket: TcpStream) -> Result<OwnedWriteHalf> {
     socket.set_nodelay(true)?;
     tokio_tungstenite::accept_async(&mut socket).await?;
-    socket.write_all(&on_the_wire(Body::Welcome(Default::default()))).await?;
+    socket
+        .write_all(&on_the_wire(Body::Welcome(Default::default())))
+        .await?;
     let (mut reader, writer) = socket.into_split();
-    tokio::spawn(async move { while reader.read(&mut [0; 512]).await.is_ok_and(|bytes| bytes > 0) {} });
+    tokio::spawn(async move {
+        while reader
+            .read(&mut [0; 512])
+            .await
+            .is_ok_and(|bytes| bytes > 0)
+        {}
+    });
     Ok(writer)
 }
 
 pub(crate) async fn serve() -> Result<std::convert::Infallible> {
     let (listener, mut moves) = (TcpListener::bind("127.0.0.1:0").await?, Packer::default());
     println!("listening {}", listener.local_addr()?.port());
-    (0..UPDATES)
-        .for_each(|id| moves.push(id, &Delta::between(Pose::default(), Pose { x: 9, z: 9, ..Pose::default() })));
-    let frame =
-        on_the_wire(Body::Frame(Frame { part: Part::Cell.into(), moves: moves.finish().into(), ..Frame::default() }));
+    (0..UPDATES).for_each(|id| {
+        moves.push(
+            id,
+            &Delta::between(
+                Pose::default(),
+                Pose {
+                    x: 9,
+                    z: 9,
+                    ..Pose::default()
+                },
+            ),
+        )
+    });
+    let frame = on_the_wire(Body::Frame(Frame {
+        part: Part::Cell.into(),
+        moves: moves.finish().into(),
+        ..Frame::default()
+    }));
     let (mut writers, mut ticks) = (Vec::new(), time::interval(TICK));
     loop {
         tokio::select! {

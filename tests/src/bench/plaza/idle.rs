@@ -25,7 +25,12 @@ pub(super) async fn connection_kib(connections: u32) -> Result<f64> {
     let world = World::start("plaza", &[]).await?;
     let gate = world.pod(Gate);
     let before = gate.resident_kib();
-    let mut walkers = Walkers::start(&gate.websocket().await.to_string(), connections, Manner::Idle).await?;
+    let mut walkers = Walkers::start(
+        &gate.websocket().await.to_string(),
+        connections,
+        Manner::Idle,
+    )
+    .await?;
     time::sleep(SETTLING_TIME).await;
     walkers.take()?;
     Ok((gate.resident_kib() - before) as f64 / f64::from(connections))
@@ -34,14 +39,37 @@ pub(super) async fn connection_kib(connections: u32) -> Result<f64> {
 pub(super) async fn rooms(time: Duration) -> Result<Value> {
     let world = World::start("crowd", &[(WALKERS_VARIABLE, "0")]).await?;
     let (observer, pod) = (&world.cluster.observer, world.pod(GameCell));
-    let rooms = || observer.node.view().holdings().filter(|(_, holding)| ShardId(holding.shard).is_instance()).count();
-    observer.call_space(ShardId::of_space("warehouse"), "OpenRooms", async || rooms() > 0).await;
-    observer.until("every room", |_| rooms() == ROOMS as usize).await;
+    let rooms = || {
+        observer
+            .node
+            .view()
+            .holdings()
+            .filter(|(_, holding)| ShardId(holding.shard).is_instance())
+            .count()
+    };
+    observer
+        .call_space(ShardId::of_space("warehouse"), "OpenRooms", async || {
+            rooms() > 0
+        })
+        .await;
+    observer
+        .until("every room", |_| rooms() == ROOMS as usize)
+        .await;
     time::sleep(SAVING_TIME).await;
 
-    let ticks = async || pod.metric("cellmesh_system_seconds_count{service=\"game-cell\",system=\"burn\"}").await;
-    let all = || world.cpu().into_iter().map(|(_, time)| time).sum::<Duration>();
-    let (ticks_before, pod_before, all_before, started) = (ticks().await, pod.cpu(), all(), Instant::now());
+    let ticks = async || {
+        pod.metric("cellmesh_system_seconds_count{service=\"game-cell\",system=\"burn\"}")
+            .await
+    };
+    let all = || {
+        world
+            .cpu()
+            .into_iter()
+            .map(|(_, time)| time)
+            .sum::<Duration>()
+    };
+    let (ticks_before, pod_before, all_before, started) =
+        (ticks().await, pod.cpu(), all(), Instant::now());
     time::sleep(time).await;
     let (ticks, time) = (ticks().await - ticks_before, started.elapsed());
     Ok(json!({

@@ -27,7 +27,11 @@ pub(crate) struct Args {
     /// The folder of the Colyseus server and its bots
     #[arg(long, default_value = "tests/colyseus")]
     colyseus: PathBuf,
-    #[arg(long, value_delimiter = ',', default_value = "players,connections,rooms,moves,soak")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "players,connections,rooms,moves,soak"
+    )]
     only: Vec<Part>,
     /// Of each measurement. The default covers one write-behind
     #[arg(long, default_value_t = 30, value_parser = value_parser!(u64).range(1..))]
@@ -66,26 +70,36 @@ pub(crate) async fn run(args: &Args) -> Result<Value> {
     for part in &args.only {
         let figures = match part {
             Part::Players => players(args, time).await?,
-            Part::Connections => json!({ "idle_connection_kib": idle::connection_kib(args.idle_connections).await? }),
+            Part::Connections => {
+                json!({ "idle_connection_kib": idle::connection_kib(args.idle_connections).await? })
+            }
             Part::Rooms => json!({ "idle_rooms": idle::rooms(time).await? }),
             Part::Moves => {
                 let moves = moves::of_walkers(10_000, 200).await?;
                 json!({ "move_pause_ms_p99": moves["pause_ms_p99"], "moves": moves })
             }
-            Part::Soak => json!({ "soak": soak::run(Duration::from_secs(args.soak_seconds)).await? }),
+            Part::Soak => {
+                json!({ "soak": soak::run(Duration::from_secs(args.soak_seconds)).await? })
+            }
             Part::One => json!({ "rows": [cost::cellmesh(args.players, time).await?] }),
         };
         eprintln!("{figures}");
         report.extend(figures.as_object().cloned().unwrap_or_default());
     }
     let report = report.into();
-    args.plot.iter().try_for_each(|svg| plot::draw(&report, svg))?;
+    args.plot
+        .iter()
+        .try_for_each(|svg| plot::draw(&report, svg))?;
     Ok(report)
 }
 
 async fn players(args: &Args, time: Duration) -> Result<Value> {
     let modules = args.colyseus.join("node_modules");
-    ensure!(modules.is_dir(), "{} is missing; check --colyseus, and run `npm ci` there", modules.display());
+    ensure!(
+        modules.is_dir(),
+        "{} is missing; check --colyseus, and run `npm ci` there",
+        modules.display()
+    );
     let mut rows = Vec::new();
     let mut add = |row: Value| eprintln!("{}", rows.push_mut(row));
     for _ in 0..args.rounds {
@@ -97,12 +111,20 @@ async fn players(args: &Args, time: Duration) -> Result<Value> {
         add(cost::cellmesh(2500, time).await?);
     }
     let values = |server: &str, players: u32, key: &str| {
-        let rows = rows.iter().filter(|row| row["server"] == server && row["players"] == players);
+        let rows = rows
+            .iter()
+            .filter(|row| row["server"] == server && row["players"] == players);
         Vec::from_iter(rows.map(|row| row[key].as_f64().unwrap_or(f64::NAN)))
     };
-    let mean = |server, players, key| values(server, players, key).iter().sum::<f64>() / f64::from(args.rounds);
+    let mean = |server, players, key| {
+        values(server, players, key).iter().sum::<f64>() / f64::from(args.rounds)
+    };
     let cost = |server, players| mean(server, players, "cpu_us");
-    let holds = |players: &u32| values("cellmesh", *players, "hz").iter().all(|hz| *hz >= HOLDING_HZ);
+    let holds = |players: &u32| {
+        values("cellmesh", *players, "hz")
+            .iter()
+            .all(|hz| *hz >= HOLDING_HZ)
+    };
     Ok(json!({
         "colyseus_cpu_ratio": cost("colyseus", 500) / cost("cellmesh", 500),
         "floor_cpu_ratio": cost("cellmesh", 1000) / cost("floor", 1000),

@@ -27,7 +27,8 @@ pub(super) async fn run(time: Duration) -> Result<Value> {
     world.add(Base).await;
     world.add(GameCell).await;
     let (gate, started) = (world.pod(Gate).websocket().await, Instant::now());
-    let (end, observer, commits_before) = (started + time, &world.cluster.observer, world.sql_commits());
+    let (end, observer, commits_before) =
+        (started + time, &world.cluster.observer, world.sql_commits());
 
     let visits = try_join_all((0..PLAYERS).map(|seat| keep_visiting(&gate, seat, end)));
     let moves = async {
@@ -51,10 +52,17 @@ pub(super) async fn run(time: Duration) -> Result<Value> {
     let (visits, moves, samples) = tokio::try_join!(visits, moves, samples)?;
 
     let thirds = Vec::from_iter(
-        samples.chunks(samples.len() / 3).map(|third| third.as_flattened().iter().map(|(_, mib)| mib).sum::<f64>()),
+        samples
+            .chunks(samples.len() / 3)
+            .map(|third| third.as_flattened().iter().map(|(_, mib)| mib).sum::<f64>()),
     );
-    let series =
-        |service: usize| Vec::from_iter(samples.iter().map(|sample| (sample[service].1 * 10.0).round() / 10.0));
+    let series = |service: usize| {
+        Vec::from_iter(
+            samples
+                .iter()
+                .map(|sample| (sample[service].1 * 10.0).round() / 10.0),
+        )
+    };
     Ok(json!({
         "seconds": time.as_secs(),
         "logins": visits.iter().sum::<u64>(),
@@ -82,7 +90,12 @@ async fn keep_visiting(gate: &GateAddress, seat: u64, end: Instant) -> Result<u6
         for _ in 0..waypoints {
             client.send_by_name("WalkTo", &anywhere()).await?;
             let next_at = Instant::now() + Duration::from_millis(100);
-            while time::timeout_at(next_at, client.next()).await.ok().transpose()?.is_some() {}
+            while time::timeout_at(next_at, client.next())
+                .await
+                .ok()
+                .transpose()?
+                .is_some()
+            {}
         }
         client.log_out().await?;
         visits += 1;

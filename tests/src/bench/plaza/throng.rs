@@ -58,28 +58,43 @@ impl Member {
     pub(super) fn log_in(url: &str, number: u32, route: Route) -> Result<Self> {
         let stream = TcpStream::connect(url.split('/').nth(2).context("a URL has no host")?)?;
         stream.set_nodelay(true)?;
-        let mut socket =
-            tungstenite::client::client_with_config(url, Socket { stream, is_empty: None }, Some(config()))?.0;
+        let mut socket = tungstenite::client::client_with_config(
+            url,
+            Socket {
+                stream,
+                is_empty: None,
+            },
+            Some(config()),
+        )?
+        .0;
         socket.send(wrap(hello(number)))?;
         while !matches!(open(socket.read()?)?.0, Body::Welcome(_)) {}
         socket.send(wrap(route.arrival()))?;
         socket.get_ref().stream.set_nonblocking(true)?;
-        Ok(Self { socket, route, in_view: 0 })
+        Ok(Self {
+            socket,
+            route,
+            in_view: 0,
+        })
     }
 
     fn take_turn(&mut self, totals: &mut Totals) -> Result<()> {
         self.socket.get_mut().is_empty = Some(false);
         loop {
             match self.socket.read() {
-                Err(tungstenite::Error::Io(error)) if error.kind() == ErrorKind::WouldBlock => break,
-                message => {
-                    open(message?).and_then(|(message, size)| totals.count(&message, size, &mut self.in_view))?
+                Err(tungstenite::Error::Io(error)) if error.kind() == ErrorKind::WouldBlock => {
+                    break;
                 }
+                message => open(message?)
+                    .and_then(|(message, size)| totals.count(&message, size, &mut self.in_view))?,
             };
         }
         totals.calls += 1;
         self.route.wander();
-        Ok(self.route.next_messages().try_for_each(|message| self.socket.send(wrap(message)))?)
+        Ok(self
+            .route
+            .next_messages()
+            .try_for_each(|message| self.socket.send(wrap(message)))?)
     }
 }
 
@@ -95,7 +110,11 @@ pub(super) fn play(newcomers: &mpsc::Receiver<Member>, totals: &Mutex<Totals>) -
         due_at = (due_at + PERIOD / GROUPS as u32).max(Instant::now() - Duration::from_secs(1));
         std::thread::sleep(due_at.saturating_duration_since(Instant::now()));
         let mut counted = Totals::default();
-        members.iter_mut().skip(group).step_by(GROUPS).try_for_each(|member| member.take_turn(&mut counted))?;
+        members
+            .iter_mut()
+            .skip(group)
+            .step_by(GROUPS)
+            .try_for_each(|member| member.take_turn(&mut counted))?;
         lock(totals).add(&counted);
     }
     Ok(())

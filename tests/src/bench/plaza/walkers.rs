@@ -9,7 +9,9 @@ use anyhow::{Context, Result, bail, ensure};
 use cellmesh_mesh::lock;
 use cellmesh_proto::{
     CAN_RESUME, PROTOCOL_VERSION,
-    client::{Call, ClientMessage, Hello, Part, Ping, ServerMessage, client_message::Body, server_message},
+    client::{
+        Call, ClientMessage, Hello, Part, Ping, ServerMessage, client_message::Body, server_message,
+    },
     movement,
 };
 use cellmesh_replica::{Replica, encode, named};
@@ -57,14 +59,23 @@ pub(super) struct Totals {
 
 impl Totals {
     /// Counts a message of a player, and keeps the number of entities that it has in view.
-    pub(super) fn count(&mut self, message: &server_message::Body, size: u64, in_view: &mut usize) -> Result<()> {
+    pub(super) fn count(
+        &mut self,
+        message: &server_message::Body,
+        size: u64,
+        in_view: &mut usize,
+    ) -> Result<()> {
         self.bytes += size;
         if let server_message::Body::Frame(frame) = message
             && frame.part() == Part::Cell
         {
             let moves = movement::unpack(&frame.moves).context("movement cannot be read")?;
-            (self.frames, self.updates) = (self.frames + 1, self.updates + (moves.len() + frame.enters.len()) as u64);
-            *in_view = if frame.reset { 0 } else { *in_view } + frame.enters.len() - frame.leaves.len();
+            (self.frames, self.updates) = (
+                self.frames + 1,
+                self.updates + (moves.len() + frame.enters.len()) as u64,
+            );
+            *in_view =
+                if frame.reset { 0 } else { *in_view } + frame.enters.len() - frame.leaves.len();
             // It sees itself and the square too.
             self.sightings += in_view.saturating_sub(2) as u64;
         }
@@ -89,27 +100,39 @@ impl Walkers {
     /// Returns when all are logged in.
     pub(super) async fn start(url: &str, players: u32, manner: Manner) -> Result<Self> {
         let ((throng, newcomers), side) = (mpsc::channel(), 14.68 * (players as f32).sqrt() - 9.3);
-        let mut walkers = Self { totals: Arc::default(), running: JoinSet::new(), throng };
+        let mut walkers = Self {
+            totals: Arc::default(),
+            running: JoinSet::new(),
+            throng,
+        };
         let watchful = match manner {
             Manner::Playing => SAMPLE.min(players),
             Manner::Blind => 0,
             Manner::Idle => players,
         };
-        let mut logins =
-            stream::iter((0..watchful).map(|number| Walker::log_in(url, number))).buffered(LOGINS_AT_ONCE).enumerate();
+        let mut logins = stream::iter((0..watchful).map(|number| Walker::log_in(url, number)))
+            .buffered(LOGINS_AT_ONCE)
+            .enumerate();
         while let Some((number, walker)) = logins.next().await {
             match manner {
                 Manner::Idle => walkers.running.spawn(walker?.idle()),
-                _ => walkers.running.spawn(walker?.walk(Route::new(number as u32, side), Arc::clone(&walkers.totals))),
+                _ => walkers.running.spawn(
+                    walker?.walk(Route::new(number as u32, side), Arc::clone(&walkers.totals)),
+                ),
             };
         }
         let totals = Arc::clone(&walkers.totals);
-        (watchful < players).then(|| walkers.running.spawn_blocking(move || throng::play(&newcomers, &totals)));
+        (watchful < players).then(|| {
+            walkers
+                .running
+                .spawn_blocking(move || throng::play(&newcomers, &totals))
+        });
         let log_in = |number| {
             let url = url.to_owned();
             task::spawn_blocking(move || Member::log_in(&url, number, Route::new(number, side)))
         };
-        let mut logins = stream::iter((watchful..players).map(log_in)).buffer_unordered(LOGINS_AT_ONCE);
+        let mut logins =
+            stream::iter((watchful..players).map(log_in)).buffer_unordered(LOGINS_AT_ONCE);
         while let Some(member) = logins.next().await {
             // If the thread has failed, `take` says why.
             let _ = walkers.throng.send(member??);
@@ -130,7 +153,12 @@ pub(super) fn config() -> WebSocketConfig {
 
 pub(super) fn hello(number: u32) -> Body {
     let (version, name) = (PROTOCOL_VERSION, format!("Bot {number}"));
-    Body::Hello(Hello { version, capabilities: CAN_RESUME, name, ..Hello::default() })
+    Body::Hello(Hello {
+        version,
+        capabilities: CAN_RESUME,
+        name,
+        ..Hello::default()
+    })
 }
 
 pub(super) fn wrap(body: Body) -> Message {
@@ -141,8 +169,13 @@ pub(super) fn wrap(body: Body) -> Message {
 pub(super) fn open(message: Message) -> Result<(server_message::Body, u64)> {
     let bytes = message.into_data();
     let size = bytes.len() as u64 + if bytes.len() < 126 { 2 } else { 4 };
-    match ServerMessage::decode(bytes)?.body.context("a message is empty")? {
-        server_message::Body::Close(close) => bail!("the server has closed a connection: {}", close.reason),
+    match ServerMessage::decode(bytes)?
+        .body
+        .context("a message is empty")?
+    {
+        server_message::Body::Close(close) => {
+            bail!("the server has closed a connection: {}", close.reason)
+        }
         message => Ok((message, size)),
     }
 }
@@ -159,7 +192,13 @@ pub(super) struct Route {
 impl Route {
     fn new(number: u32, side: f32) -> Self {
         let mut random = fastrand::Rng::with_seed(number.into());
-        Self { goal: [random.f32() * side, random.f32() * side], random, side, strides_left: 0.0, calls: 0 }
+        Self {
+            goal: [random.f32() * side, random.f32() * side],
+            random,
+            side,
+            strides_left: 0.0,
+            calls: 0,
+        }
     }
 
     pub(super) fn arrival(&self) -> Body {
@@ -170,8 +209,10 @@ impl Route {
     pub(super) fn wander(&mut self) {
         self.strides_left -= 1.0;
         if self.strides_left <= 0.0 {
-            let [x, z] =
-                std::mem::replace(&mut self.goal, [self.random.f32() * self.side, self.random.f32() * self.side]);
+            let [x, z] = std::mem::replace(
+                &mut self.goal,
+                [self.random.f32() * self.side, self.random.f32() * self.side],
+            );
             self.strides_left = (self.goal[0] - x).hypot(self.goal[1] - z) / STRIDE - 1.0;
         }
     }
@@ -179,13 +220,26 @@ impl Route {
     /// The waypoint, and once a second a ping, as the SDKs send.
     pub(super) fn next_messages(&mut self) -> impl Iterator<Item = Body> + use<> {
         self.calls += 1;
-        let ping = self.calls.is_multiple_of(10).then(|| Body::Ping(Ping::default()));
+        let ping = self
+            .calls
+            .is_multiple_of(10)
+            .then(|| Body::Ping(Ping::default()));
         std::iter::once(self.call(Part::Cell, self.calls, "WalkTo")).chain(ping)
     }
 
     fn call(&self, part: Part, number: u64, name: &str) -> Body {
-        let args = encode(&named([("x", self.goal[0].into()), ("z", self.goal[1].into())])).into();
-        Body::Call(Call { part: part.into(), number, name: name.to_owned(), args, ..Call::default() })
+        let args = encode(&named([
+            ("x", self.goal[0].into()),
+            ("z", self.goal[1].into()),
+        ]))
+        .into();
+        Body::Call(Call {
+            part: part.into(),
+            number,
+            name: name.to_owned(),
+            args,
+            ..Call::default()
+        })
     }
 }
 
@@ -198,8 +252,14 @@ struct Walker {
 
 impl Walker {
     async fn log_in(url: &str, number: u32) -> Result<Self> {
-        let socket = tokio_tungstenite::connect_async_with_config(url, Some(config()), true).await?.0;
-        let mut walker = Self { socket, replica: Replica::default(), in_view: 0 };
+        let socket = tokio_tungstenite::connect_async_with_config(url, Some(config()), true)
+            .await?
+            .0;
+        let mut walker = Self {
+            socket,
+            replica: Replica::default(),
+            in_view: 0,
+        };
         walker.socket.send(wrap(hello(number))).await?;
         loop {
             if let (welcome @ server_message::Body::Welcome(_), _) = walker.receive().await? {
@@ -210,7 +270,12 @@ impl Walker {
     }
 
     async fn receive(&mut self) -> Result<(server_message::Body, u64)> {
-        open(self.socket.next().await.context("the server has hung up")??)
+        open(
+            self.socket
+                .next()
+                .await
+                .context("the server has hung up")??,
+        )
     }
 
     async fn idle(mut self) -> Result<()> {
@@ -226,7 +291,8 @@ impl Walker {
     /// It paces to and fro along x, and times each turn.
     async fn walk(mut self, mut route: Route, totals: Arc<Mutex<Totals>>) -> Result<()> {
         self.socket.send(wrap(route.arrival())).await?;
-        let mut turns = time::interval_at(Instant::now() + PERIOD.mul_f32(route.random.f32()), PERIOD);
+        let mut turns =
+            time::interval_at(Instant::now() + PERIOD.mul_f32(route.random.f32()), PERIOD);
         turns.set_missed_tick_behavior(MissedTickBehavior::Skip);
         // It has turned round at this time, and waits to see itself go this way.
         let mut turned: Option<(Instant, f32)> = None;
@@ -260,10 +326,18 @@ impl Walker {
         Some(self.replica.me()?.position()[0])
     }
 
-    fn watch(&mut self, message: server_message::Body, size: u64, totals: &mut Totals) -> Result<()> {
+    fn watch(
+        &mut self,
+        message: server_message::Body,
+        size: u64,
+        totals: &mut Totals,
+    ) -> Result<()> {
         totals.count(&message, size, &mut self.in_view)?;
         self.replica.apply(message)?;
-        ensure!(self.replica.entities().count() == self.in_view, "a replica has other entities than were counted");
+        ensure!(
+            self.replica.entities().count() == self.in_view,
+            "a replica has other entities than were counted"
+        );
         Ok(())
     }
 }

@@ -99,7 +99,13 @@ pub(super) struct Weather {
 
 impl Weather {
     /// Looks at a call that has just been sent. An ambush strikes a moment later, at any step of what the call is part of.
-    pub(super) fn watch(&mut self, call: &mut Call, referee: &Referee, now: Millis, random: &mut fastrand::Rng) {
+    pub(super) fn watch(
+        &mut self,
+        call: &mut Call,
+        referee: &Referee,
+        now: Millis,
+        random: &mut fastrand::Rng,
+    ) {
         if call.method() == "Swap" && now < self.slow_swaps {
             call.due_at += random.u64(3100..5000);
         }
@@ -107,7 +113,8 @@ impl Weather {
             (Some(Mark::SourceDiesInHandOff), "Claim") => {
                 referee.owner(referee::message::<ClaimRequest>(&call.body).claims[0].source)
             }
-            (Some(Mark::TargetDiesInHandOff), "Claim") | (Some(Mark::SourceDiesInMove), "Receive") => Some(call.from),
+            (Some(Mark::TargetDiesInHandOff), "Claim")
+            | (Some(Mark::SourceDiesInMove), "Receive") => Some(call.from),
             (Some(Mark::TargetDiesInMove), "Receive") => Some(call.to),
             _ => None,
         };
@@ -120,19 +127,31 @@ impl Weather {
 
 impl World<'_> {
     pub(super) fn choose_fault(&mut self, is_gentle: bool) -> Fault {
-        let faults = if is_gentle || self.random.bool() { &GENTLE[..] } else { &HARSH[..] };
+        let faults = if is_gentle || self.random.bool() {
+            &GENTLE[..]
+        } else {
+            &HARSH[..]
+        };
         faults[self.random.usize(..faults.len())]
     }
 
     pub(super) fn inject(&mut self, fault: Fault) -> Option<()> {
-        let (until, host) = (self.now + self.random.u64(1000..10_000), [Base, GameCell][self.random.usize(..2)]);
+        let (until, host) = (
+            self.now + self.random.u64(1000..10_000),
+            [Base, GameCell][self.random.usize(..2)],
+        );
         match fault {
-            Fault::Kill(service) => self.pick(Some(service)).map(|id| self.weather.doomed.push((self.now, id)))?,
+            Fault::Kill(service) => self
+                .pick(Some(service))
+                .map(|id| self.weather.doomed.push((self.now, id)))?,
             Fault::KillBaseAndCell => {
-                self.inject(Fault::Kill(Base)).and(self.inject(Fault::Kill(GameCell)))?;
+                self.inject(Fault::Kill(Base))
+                    .and(self.inject(Fault::Kill(GameCell)))?;
                 mark(Mark::BaseAndCellDieTogether);
             }
-            Fault::Drain(service) => self.pick(Some(service)).map(|id| self.pods[&id].node.stop())?,
+            Fault::Drain(service) => self
+                .pick(Some(service))
+                .map(|id| self.pods[&id].node.stop())?,
             Fault::Pause(service) => {
                 let (id, deaf_for) = (self.pick(Some(service))?, self.random.u64(..2000));
                 let pod = self.pods.get_mut(&id)?;
@@ -144,7 +163,9 @@ impl World<'_> {
                 self.wire.cuts.insert((a.min(b), a.max(b)), until);
             }
             Fault::CutFromEtcd(service) => {
-                self.pick(Some(service)).and_then(|id| self.pods.get_mut(&id))?.cut_from_etcd_until = until
+                self.pick(Some(service))
+                    .and_then(|id| self.pods.get_mut(&id))?
+                    .cut_from_etcd_until = until
             }
             Fault::CutOneWay(service) => {
                 let pair = (self.pick(Some(service))?, self.pick(None)?);
@@ -162,7 +183,9 @@ impl World<'_> {
             Fault::SqlOutage => self.weather.no_sql = until,
             Fault::LostAnswers => self.weather.lost_answers = until,
             Fault::WipeRedis => self.stores.wipe_redis(),
-            Fault::SlowSwaps => self.inject(Fault::Drain(host)).map(|()| self.weather.slow_swaps = until)?,
+            Fault::SlowSwaps => self
+                .inject(Fault::Drain(host))
+                .map(|()| self.weather.slow_swaps = until)?,
             Fault::Ambush(ambush) => {
                 self.weather.ambush = Some(ambush);
                 if matches!(ambush, Mark::SourceDiesInMove | Mark::TargetDiesInMove) {
@@ -174,7 +197,10 @@ impl World<'_> {
     }
 
     fn pick(&mut self, service: Option<Service>) -> Option<MemberId> {
-        let pods = self.pods.iter().filter(|(_, pod)| service.is_none_or(|service| pod.service == service));
+        let pods = self
+            .pods
+            .iter()
+            .filter(|(_, pod)| service.is_none_or(|service| pod.service == service));
         self.random.choice(Vec::from_iter(pods.map(|(id, _)| *id)))
     }
 }

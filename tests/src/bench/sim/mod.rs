@@ -51,20 +51,42 @@ pub(crate) fn run(args: &Args) -> Result<Value> {
     // The first seed runs again at the end, to show that it does the same.
     let work = || {
         let stores = Stores::start();
-        let jobs = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|job| *job <= args.seeds);
-        Vec::from_iter(jobs.map(|job| (job, run_seed(&stores, args.first + job % args.seeds, args))))
+        let jobs = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+            .take_while(|job| *job <= args.seeds);
+        Vec::from_iter(
+            jobs.map(|job| (job, run_seed(&stores, args.first + job % args.seeds, args))),
+        )
     };
     let mut outcomes: BTreeMap<u64, Outcome> = thread::scope(|scope| {
-        let workers = Vec::from_iter((0..if args.verbose { 1 } else { threads }).map(|_| scope.spawn(work)));
-        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+        let workers =
+            Vec::from_iter((0..if args.verbose { 1 } else { threads }).map(|_| scope.spawn(work)));
+        workers
+            .into_iter()
+            .flat_map(|worker| worker.join().unwrap())
+            .collect()
     });
     let again = outcomes.remove(&args.seeds).unwrap_or_default();
-    ensure!(again.digest == outcomes[&0].digest, "seed {} does not do the same twice", args.first);
+    ensure!(
+        again.digest == outcomes[&0].digest,
+        "seed {} does not do the same twice",
+        args.first
+    );
 
-    let reached = |mark: &Mark| outcomes.values().filter_map(|outcome| outcome.marks.get(mark)).sum::<u64>();
-    let caught_by =
-        |checker: &str| outcomes.values().filter(|it| it.problems.iter().any(|it| it.starts_with(checker))).count();
-    let (failed, sum) = (caught_by(""), |count: fn(&Outcome) -> u64| outcomes.values().map(count).sum::<u64>());
+    let reached = |mark: &Mark| {
+        outcomes
+            .values()
+            .filter_map(|outcome| outcome.marks.get(mark))
+            .sum::<u64>()
+    };
+    let caught_by = |checker: &str| {
+        outcomes
+            .values()
+            .filter(|it| it.problems.iter().any(|it| it.starts_with(checker)))
+            .count()
+    };
+    let (failed, sum) = (caught_by(""), |count: fn(&Outcome) -> u64| {
+        outcomes.values().map(count).sum::<u64>()
+    });
     let report = json!({
         "seeds": args.seeds,
         "seeds_failed": failed,
@@ -80,10 +102,17 @@ pub(crate) fn run(args: &Args) -> Result<Value> {
         "rare_branches": BTreeMap::from_iter(marks::ALL.iter().map(|mark| (format!("{mark:?}"), reached(mark)))),
     });
     if args.without_fencing {
-        ensure!(caught_by("owner") > 0 && caught_by("gold") > 0, "the planted bug was not found: {report}");
+        ensure!(
+            caught_by("owner") > 0 && caught_by("gold") > 0,
+            "the planted bug was not found: {report}"
+        );
     } else {
         let missed = Vec::from_iter(marks::ALL.iter().filter(|mark| reached(mark) == 0));
-        let missed_max = if args.seeds >= SEEDS_FOR_ALL_MARKS { 0 } else { marks::ALL.len() - 1 };
+        let missed_max = if args.seeds >= SEEDS_FOR_ALL_MARKS {
+            0
+        } else {
+            marks::ALL.len() - 1
+        };
         ensure!(
             failed == 0,
             "{failed} seeds have failed; repeat one with `--first SEED --seeds 1 --verbose`: {report}"
@@ -98,8 +127,12 @@ pub(crate) fn run(args: &Args) -> Result<Value> {
 }
 
 fn run_seed(stores: &Stores, seed: u64, args: &Args) -> Outcome {
-    let panicked = |_| Outcome { problems: vec!["it has panicked".to_owned()], ..Outcome::default() };
-    let outcome = catch_unwind(AssertUnwindSafe(|| world::simulate(stores, seed, args))).unwrap_or_else(panicked);
+    let panicked = |_| Outcome {
+        problems: vec!["it has panicked".to_owned()],
+        ..Outcome::default()
+    };
+    let outcome = catch_unwind(AssertUnwindSafe(|| world::simulate(stores, seed, args)))
+        .unwrap_or_else(panicked);
     let verdict = if outcome.problems.is_empty() {
         "ok".to_owned()
     } else {

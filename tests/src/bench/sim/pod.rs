@@ -41,7 +41,14 @@ pub(super) struct Clockwork {
 
 impl Clockwork {
     pub(super) fn new(now: Millis) -> Self {
-        Self { runtime: Builder::new_current_thread().enable_time().start_paused(true).build().unwrap(), now }
+        Self {
+            runtime: Builder::new_current_thread()
+                .enable_time()
+                .start_paused(true)
+                .build()
+                .unwrap(),
+            now,
+        }
     }
 
     /// Runs the quantum that ends then. The time before that has passed in a pause.
@@ -75,8 +82,12 @@ impl Pod {
     /// Its wall clock is `skew` ahead. A persistence pod's reading of the world's time is ahead by a tenth of that.
     pub(super) fn start(service: Service, port: Arc<Port>, now: Millis, skew: Millis) -> Self {
         let (clockwork, MemberId(id)) = (Clockwork::new(now), port.id);
-        let ((own, announced), (members, view)) = (watch::channel(None), watch::channel(Vec::new()));
-        let (name, listen) = (format!("{}-{id}", service.name()), ([127, 0, 0, 1], 0).into());
+        let ((own, announced), (members, view)) =
+            (watch::channel(None), watch::channel(Vec::new()));
+        let (name, listen) = (
+            format!("{}-{id}", service.name()),
+            ([127, 0, 0, 1], 0).into(),
+        );
         let config = NodeConfig {
             name,
             listen,
@@ -90,10 +101,18 @@ impl Pod {
         let clock_error = Arc::new(AtomicU64::new(skew));
         let (error, started) = (Arc::clone(&clock_error), Instant::now());
         let wall_clock = Box::new(move || {
-            START + Duration::from_millis(now) + started.elapsed() + Duration::from_millis(error.load(Relaxed))
+            START
+                + Duration::from_millis(now)
+                + started.elapsed()
+                + Duration::from_millis(error.load(Relaxed))
         });
-        let surroundings = Surroundings { id: port.id, wall_clock, network: Some(Arc::clone(&port) as _) };
-        let listening = Listening::simulated(service, config, Registry::relayed(own, view), surroundings);
+        let surroundings = Surroundings {
+            id: port.id,
+            wall_clock,
+            network: Some(Arc::clone(&port) as _),
+        };
+        let listening =
+            Listening::simulated(service, config, Registry::relayed(own, view), surroundings);
         let (node, main) = (listening.node(), tokio::spawn(serve(listening, pipes)));
         if service == Service::Persistence {
             let utc = (START + Duration::from_millis(now + skew / 10)).as_micros() as u64;

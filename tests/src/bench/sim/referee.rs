@@ -42,9 +42,17 @@ impl Referee {
     /// The planted bug: a save as if its sender had the present epoch.
     pub(super) fn unfenced(&self, call: &Call) -> Bytes {
         let mut save: SaveRequest = chunked(&call.body);
-        save.fence.iter_mut().for_each(|fence| fence.epoch = self.rows[&fence.shard].epoch);
-        let chunk = Chunk { data: save.encode_to_vec().into(), last: true }.encode_to_vec();
-        [&[0][..], &(chunk.len() as u32).to_be_bytes(), &chunk].concat().into()
+        save.fence
+            .iter_mut()
+            .for_each(|fence| fence.epoch = self.rows[&fence.shard].epoch);
+        let chunk = Chunk {
+            data: save.encode_to_vec().into(),
+            last: true,
+        }
+        .encode_to_vec();
+        [&[0][..], &(chunk.len() as u32).to_be_bytes(), &chunk]
+            .concat()
+            .into()
     }
 
     pub(super) fn observe(&mut self, call: &Call, answer: &Answer, is_heard: bool) {
@@ -56,14 +64,24 @@ impl Referee {
             }
             ("Swap", Code::Ok) => {
                 let row: Shard = message(&answer.body);
-                if self.rows.insert(row.id, row.clone()).is_some_and(|old| old.epoch < row.epoch) && !call.is_awaited()
+                if self
+                    .rows
+                    .insert(row.id, row.clone())
+                    .is_some_and(|old| old.epoch < row.epoch)
+                    && !call.is_awaited()
                 {
                     mark(Mark::SwapLandsAfterItsTimeout);
                 }
             }
             ("Claim", Code::Ok) => {
-                let claims = message::<ClaimRequest>(&call.body).claims.into_iter().filter_map(|claim| claim.record);
-                for (record, _) in claims.zip(message::<ClaimResponse>(&answer.body).won).filter(|(_, won)| !won) {
+                let claims = message::<ClaimRequest>(&call.body)
+                    .claims
+                    .into_iter()
+                    .filter_map(|claim| claim.record);
+                for (record, _) in claims
+                    .zip(message::<ClaimResponse>(&answer.body).won)
+                    .filter(|(_, won)| !won)
+                {
                     if matches!(Stored::decode(record.data).unwrap().body, Some(Body::Entity(it)) if it.crossing.is_some())
                     {
                         mark(Mark::CrossingLosesItsClaim);
@@ -81,7 +99,9 @@ impl Referee {
         match (save.depth(), code) {
             (Depth::Checkpoint, Code::OutOfRange) => mark(Mark::CheckpointFindsRedisWiped),
             (Depth::Checkpoint, _) => {}
-            (_, Code::FailedPrecondition) if self.paused.contains(&writer) && save.generation < row.generation => {
+            (_, Code::FailedPrecondition)
+                if self.paused.contains(&writer) && save.generation < row.generation =>
+            {
                 mark(Mark::PausedOwnerWritesAfterSuccessorHasRead);
             }
             (_, Code::Ok) if (row.owner, row.generation) != (Some(writer.0), save.generation) => {
@@ -92,8 +112,12 @@ impl Referee {
                     row.owner
                 ));
             }
-            (Depth::Release | Depth::Close, Code::Ok) => (row.owner, row.epoch) = (None, row.epoch + 1),
-            (_, Code::Ok) if !is_heard && !Records::decode(&save.records[..]).unwrap().calls.is_empty() => {
+            (Depth::Release | Depth::Close, Code::Ok) => {
+                (row.owner, row.epoch) = (None, row.epoch + 1)
+            }
+            (_, Code::Ok)
+                if !is_heard && !Records::decode(&save.records[..]).unwrap().calls.is_empty() =>
+            {
                 mark(Mark::CommitLandsUnheard);
             }
             _ => {}

@@ -38,11 +38,15 @@ impl Sockets {
     pub(super) fn carry(&mut self, gates: &[&Pod], random: &mut fastrand::Rng) {
         for client in lock(&self.dialled).drain(..) {
             let (gate, other_end) = duplex(BUFFER_BYTES);
-            if random.choice(gates).is_some_and(|pod| pod.clients.try_send(other_end).is_ok()) {
+            if random
+                .choice(gates)
+                .is_some_and(|pod| pod.clients.try_send(other_end).is_ok())
+            {
                 self.open.push([client, gate]);
             }
         }
-        self.open.retain_mut(|[client, gate]| pump(client, gate) & pump(gate, client));
+        self.open
+            .retain_mut(|[client, gate]| pump(client, gate) & pump(gate, client));
     }
 
     /// Breaks about half of them, with what is on its way.
@@ -60,7 +64,11 @@ fn pump(from: &mut DuplexStream, to: &mut DuplexStream) -> bool {
         match Pin::new(&mut *from).poll_read(&mut context, &mut read) {
             Poll::Pending => return true,
             Poll::Ready(_) if read.filled().is_empty() => return false,
-            Poll::Ready(_) => assert!(Pin::new(&mut *to).poll_write(&mut context, read.filled()).is_ready()),
+            Poll::Ready(_) => assert!(
+                Pin::new(&mut *to)
+                    .poll_write(&mut context, read.filled())
+                    .is_ready()
+            ),
         }
     }
 }

@@ -28,14 +28,20 @@ pub(super) struct Database {
 impl Stores {
     pub(super) fn start() -> Self {
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
-        Self { redis: runtime.block_on(Redis::start(free_port())), runtime }
+        Self {
+            redis: runtime.block_on(Redis::start(free_port())),
+            runtime,
+        }
     }
 
     pub(super) fn open(&self) -> Database {
         self.wipe_redis();
         // In memory where that can be had, for SQLite waits for the disk at each commit.
-        let folder = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap();
-        let database_url = cellmesh_persistence::sqlite_url(&folder.path().join("world.sqlite")).unwrap();
+        let folder = TempDir::new_in("/dev/shm")
+            .or_else(|_| TempDir::new())
+            .unwrap();
+        let database_url =
+            cellmesh_persistence::sqlite_url(&folder.path().join("world.sqlite")).unwrap();
         let config = cellmesh_persistence::Config {
             outside: Default::default(),
             database_url: database_url.clone(),
@@ -48,7 +54,12 @@ impl Stores {
         self.runtime.block_on(async {
             let store = Standalone::open(config).await.unwrap();
             let service = Routes::new(store.service());
-            Database { store, service, sql: bazaar::connect(&database_url).await, _folder: folder }
+            Database {
+                store,
+                service,
+                sql: bazaar::connect(&database_url).await,
+                _folder: folder,
+            }
         })
     }
 

@@ -32,7 +32,11 @@ pub(super) struct Port {
 
 impl Port {
     pub(super) fn new(id: MemberId) -> Arc<Self> {
-        Arc::new(Self { id, calls: Arc::default(), routes: OnceLock::new() })
+        Arc::new(Self {
+            id,
+            calls: Arc::default(),
+            routes: OnceLock::new(),
+        })
     }
 }
 
@@ -41,8 +45,16 @@ impl Network for Port {
         let (calls, to) = (Arc::clone(&self.calls), MemberId(member.id));
         Channel::new(tower::service_fn(move |request: Request<Body>| {
             let ((head, body), (caller, answer)) = (request.into_parts(), oneshot::channel());
-            lock(&calls).push(Sending { to, head, body, sent: Vec::new(), caller });
-            answer.map(|answer| answer.unwrap_or_else(|_| Err(Status::unavailable("the connection has broken"))))
+            lock(&calls).push(Sending {
+                to,
+                head,
+                body,
+                sent: Vec::new(),
+                caller,
+            });
+            answer.map(|answer| {
+                answer.unwrap_or_else(|_| Err(Status::unavailable("the connection has broken")))
+            })
         }))
     }
 
@@ -93,23 +105,31 @@ impl Call {
     }
 
     pub(super) fn is_awaited(&self) -> bool {
-        self.caller.as_ref().is_some_and(|caller| !caller.is_closed())
+        self.caller
+            .as_ref()
+            .is_some_and(|caller| !caller.is_closed())
     }
 
     pub(super) fn serve(&self, routes: Routes) -> impl Future<Output = Answer> + use<> {
-        let request = Request::from_parts(self.head.clone(), Body::new(Full::new(self.body.clone())));
+        let request =
+            Request::from_parts(self.head.clone(), Body::new(Full::new(self.body.clone())));
         async move {
             let Ok(response) = routes.oneshot(request).await;
             let (head, body) = response.into_parts();
             let body = body.collect().await.unwrap();
-            Answer { head, trailers: body.trailers().cloned(), body: body.to_bytes() }
+            Answer {
+                head,
+                trailers: body.trailers().cloned(),
+                body: body.to_bytes(),
+            }
         }
     }
 }
 
 impl Answer {
     pub(super) fn code(&self) -> Code {
-        Status::from_header_map(self.trailers.as_ref().unwrap_or(&self.head.headers)).map_or(Code::Ok, |it| it.code())
+        Status::from_header_map(self.trailers.as_ref().unwrap_or(&self.head.headers))
+            .map_or(Code::Ok, |it| it.code())
     }
 
     fn into_response(self) -> Response<Body> {
@@ -140,7 +160,11 @@ pub(super) struct Wire {
 
 impl Wire {
     fn delay(&self, random: &mut fastrand::Rng) -> Millis {
-        if random.f32() < self.trouble { random.u64(..1500) } else { random.u64(..15) }
+        if random.f32() < self.trouble {
+            random.u64(..1500)
+        } else {
+            random.u64(..15)
+        }
     }
 
     /// Takes what a pod has sent, and returns it for a look.
@@ -151,7 +175,10 @@ impl Wire {
         now: Millis,
         random: &mut fastrand::Rng,
     ) -> &mut [Call] {
-        let (before, mut open) = (self.calls.len(), std::mem::take(&mut *lock(&pod.port.calls)));
+        let (before, mut open) = (
+            self.calls.len(),
+            std::mem::take(&mut *lock(&pod.port.calls)),
+        );
         let call = |to, head: &request::Parts, body, caller, due_at| Call {
             from: pod.port.id,
             to,
@@ -162,15 +189,21 @@ impl Wire {
             due_at,
             stage: Stage::There,
         };
-        for mut sending in std::mem::take(&mut open).into_iter().filter(|it| !it.caller.is_closed() && is_alive(it.to))
+        for mut sending in std::mem::take(&mut open)
+            .into_iter()
+            .filter(|it| !it.caller.is_closed() && is_alive(it.to))
         {
             let is_mail = sending.head.uri.path().ends_with("/Deliver");
             loop {
-                let Poll::Ready(frame) = sending.body.frame().poll_unpin(&mut Context::from_waker(Waker::noop()))
+                let Poll::Ready(frame) = sending
+                    .body
+                    .frame()
+                    .poll_unpin(&mut Context::from_waker(Waker::noop()))
                 else {
                     break open.push(sending);
                 };
-                let Some(Ok(Ok(data))) = frame.map(|frame| frame.map(|frame| frame.into_data())) else {
+                let Some(Ok(Ok(data))) = frame.map(|frame| frame.map(|frame| frame.into_data()))
+                else {
                     let due_at = now + self.delay(random);
                     break self.calls.push(call(
                         sending.to,
@@ -181,8 +214,16 @@ impl Wire {
                     ));
                 };
                 if is_mail {
-                    for _ in 0..usize::from(random.f32() >= self.trouble) + usize::from(random.f32() < self.trouble) {
-                        self.calls.push(call(sending.to, &sending.head, data.clone(), None, now + self.delay(random)));
+                    for _ in 0..usize::from(random.f32() >= self.trouble)
+                        + usize::from(random.f32() < self.trouble)
+                    {
+                        self.calls.push(call(
+                            sending.to,
+                            &sending.head,
+                            data.clone(),
+                            None,
+                            now + self.delay(random),
+                        ));
                     }
                 } else {
                     sending.sent.extend_from_slice(&data);
@@ -202,11 +243,18 @@ impl Wire {
         mut store: impl FnMut(&mut Call) -> Stored,
     ) {
         for mut call in std::mem::take(&mut self.calls) {
-            let Some(pod) = pods.get(&call.to) else { continue };
-            let is_cut =
-                self.cuts.get(&(call.from.min(call.to), call.from.max(call.to))).is_some_and(|until| now < *until);
+            let Some(pod) = pods.get(&call.to) else {
+                continue;
+            };
+            let is_cut = self
+                .cuts
+                .get(&(call.from.min(call.to), call.from.max(call.to)))
+                .is_some_and(|until| now < *until);
             let is_answer_cut = matches!(call.stage, Stage::Back(_))
-                && self.one_way_cuts.get(&(call.from, call.to)).is_some_and(|until| now < *until);
+                && self
+                    .one_way_cuts
+                    .get(&(call.from, call.to))
+                    .is_some_and(|until| now < *until);
             if is_cut || is_answer_cut || now < pod.paused_until {
                 call.caller.take_if(|_| now >= call.sent_at + KEEPALIVE);
             } else if now >= call.due_at {
@@ -218,11 +266,16 @@ impl Wire {
                             Stored::Failed => continue,
                             Stored::Hangs => Stage::There,
                         },
-                        Some(routes) => Stage::Served(pod.clockwork.runtime.spawn(call.serve(routes.clone()))),
+                        Some(routes) => {
+                            Stage::Served(pod.clockwork.runtime.spawn(call.serve(routes.clone())))
+                        }
                     },
-                    Stage::Served(task) if task.is_finished() => Stage::Back(task.now_or_never().unwrap().unwrap()),
+                    Stage::Served(task) if task.is_finished() => {
+                        Stage::Back(task.now_or_never().unwrap().unwrap())
+                    }
                     Stage::Back(answer) => {
-                        call.caller.map(|caller| caller.send(Ok(answer.into_response())));
+                        call.caller
+                            .map(|caller| caller.send(Ok(answer.into_response())));
                         continue;
                     }
                     served => served,

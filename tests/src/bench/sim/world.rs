@@ -30,10 +30,20 @@ use crate::{
     marks::{self, Mark},
 };
 
-const SERVICES: [Service; 4] = [Service::Persistence, Service::Base, Service::GameCell, Service::Gate];
+const SERVICES: [Service; 4] = [
+    Service::Persistence,
+    Service::Base,
+    Service::GameCell,
+    Service::Gate,
+];
 const REPLICAS: usize = 2;
 const PLAYERS: u64 = 8;
-const HABITS: Habits = Habits { acts: 0.06, counts: 0.2, logs_out: 0.003, commit_period: Duration::from_secs(5) };
+const HABITS: Habits = Habits {
+    acts: 0.06,
+    counts: 0.2,
+    logs_out: 0.003,
+    commit_period: Duration::from_secs(5),
+};
 const LEASE: Millis = 5000;
 const SWEEP_PERIOD: Millis = 1000;
 const CALM_UNTIL: Millis = 3000;
@@ -78,7 +88,11 @@ pub(super) struct World<'a> {
 pub(super) fn simulate(stores: &Stores, seed: u64, args: &Args) -> Outcome {
     marks::take();
     let (pods, wire, sockets, weather, referee, etcd, digest) = Default::default();
-    let (random, database, players) = (fastrand::Rng::with_seed(seed), stores.open(), Clockwork::new(0));
+    let (random, database, players) = (
+        fastrand::Rng::with_seed(seed),
+        stores.open(),
+        Clockwork::new(0),
+    );
     let without_fencing = args.without_fencing;
     let mut world = World {
         stores,
@@ -97,13 +111,19 @@ pub(super) fn simulate(stores: &Stores, seed: u64, args: &Args) -> Outcome {
         without_fencing,
     };
     let (ledger, stop) = (Arc::<Mutex<Ledger>>::default(), CancellationToken::new());
-    let play = |number| Trader::new(number, seed, HABITS, &ledger).run(world.sockets.address(), stop.clone());
-    let players = Vec::from_iter((0..PLAYERS).map(|number| world.players.runtime.spawn(play(number))));
+    let play = |number| {
+        Trader::new(number, seed, HABITS, &ledger).run(world.sockets.address(), stop.clone())
+    };
+    let players =
+        Vec::from_iter((0..PLAYERS).map(|number| world.players.runtime.spawn(play(number))));
 
     let mut faults = 0;
     world.run(CALM_UNTIL);
     while world.now < FAULTS_UNTIL {
-        let (fault, gap) = (world.choose_fault(seed.is_multiple_of(4)), world.random.u64(..5000));
+        let (fault, gap) = (
+            world.choose_fault(seed.is_multiple_of(4)),
+            world.random.u64(..5000),
+        );
         faults += u64::from(world.inject(fault).is_some());
         if args.verbose {
             eprintln!("{:6} ms: {fault:?}", world.now);
@@ -114,7 +134,10 @@ pub(super) fn simulate(stores: &Stores, seed: u64, args: &Args) -> Outcome {
     stop.cancel();
     let is_settled = |world: &mut World| {
         players.iter().all(|player| player.is_finished())
-            && stores.runtime.block_on(bazaar::calls_under_way(&mut world.database.sql)) == 0
+            && stores
+                .runtime
+                .block_on(bazaar::calls_under_way(&mut world.database.sql))
+                == 0
     };
     while world.now < DEADLINE && !is_settled(&mut world) {
         world.run(500);
@@ -122,34 +145,73 @@ pub(super) fn simulate(stores: &Stores, seed: u64, args: &Args) -> Outcome {
     if !is_settled(&mut world) {
         world.referee.problems.push("it has not settled".to_owned());
     }
-    players.into_iter().filter_map(FutureExt::now_or_never).for_each(Result::unwrap);
+    players
+        .into_iter()
+        .filter_map(FutureExt::now_or_never)
+        .for_each(Result::unwrap);
     world.judge(&lock(&ledger), faults)
 }
 
 impl World<'_> {
     fn judge(mut self, ledger: &Ledger, faults: u64) -> Outcome {
-        let audit = self.stores.runtime.block_on(bazaar::audit(&mut self.database.sql, ledger));
-        let Referee { mut problems, recoveries, .. } = std::mem::take(&mut self.referee);
+        let audit = self
+            .stores
+            .runtime
+            .block_on(bazaar::audit(&mut self.database.sql, ledger));
+        let Referee {
+            mut problems,
+            recoveries,
+            ..
+        } = std::mem::take(&mut self.referee);
         problems.extend(audit.problems);
-        let Ledger { calls_lost, calls_repeated, .. } = *ledger;
+        let Ledger {
+            calls_lost,
+            calls_repeated,
+            ..
+        } = *ledger;
         if recoveries == 0 && calls_lost + calls_repeated + ledger.rollbacks.len() as u64 > 0 {
             problems.push(format!(
                 "order: with no crash, {calls_lost} calls are lost and {calls_repeated} repeated, or a part went back"
             ));
         }
         // A crash may undo a login that has only just happened.
-        let is_excused =
-            |reason: &&String| recoveries > 0 && (reason.ends_with("(expired)") || reason.ends_with("(replaced)"));
+        let is_excused = |reason: &&String| {
+            recoveries > 0 && (reason.ends_with("(expired)") || reason.ends_with("(replaced)"))
+        };
         problems.extend(
-            ledger.sessions_lost.iter().filter(|it| !is_excused(it)).map(|reason| format!("session: {reason}")),
+            ledger
+                .sessions_lost
+                .iter()
+                .filter(|it| !is_excused(it))
+                .map(|reason| format!("session: {reason}")),
         );
         (0..ledger.resumes).for_each(|_| marks::mark(Mark::ClientResumes));
-        let (digest, trades, calls) = (self.digest.finish(), audit.trades_acknowledged, ledger.calls_answered);
-        let bazaar::Audit { splits, merges, handoffs, .. } = audit;
+        let (digest, trades, calls) = (
+            self.digest.finish(),
+            audit.trades_acknowledged,
+            ledger.calls_answered,
+        );
+        let bazaar::Audit {
+            splits,
+            merges,
+            handoffs,
+            ..
+        } = audit;
         // Its connections close on the runtime that opened them.
         let _real = self.stores.runtime.enter();
         drop(self.database);
-        Outcome { problems, marks: marks::take(), digest, faults, recoveries, trades, calls, splits, merges, handoffs }
+        Outcome {
+            problems,
+            marks: marks::take(),
+            digest,
+            faults,
+            recoveries,
+            trades,
+            calls,
+            splits,
+            merges,
+            handoffs,
+        }
     }
 
     fn run(&mut self, time: Millis) {
@@ -157,38 +219,65 @@ impl World<'_> {
             self.keep_replicas();
             self.now += QUANTUM;
             self.keep_etcd();
-            self.wire.trouble = if self.now < self.weather.bad_network { 0.1 } else { 0.0 };
+            self.wire.trouble = if self.now < self.weather.bad_network {
+                0.1
+            } else {
+                0.0
+            };
             self.run_pods();
             self.players.run_until(self.now);
             let is_open = |pod: &&Pod| pod.service == Service::Gate && pod.node.readiness().is_ok();
-            self.sockets.carry(&Vec::from_iter(self.pods.values().filter(is_open)), &mut self.random);
+            self.sockets.carry(
+                &Vec::from_iter(self.pods.values().filter(is_open)),
+                &mut self.random,
+            );
             self.carry_calls();
             // With no grace at all, so that only the bookkeeping keeps the dead from coming back.
             if self.now.is_multiple_of(SWEEP_PERIOD) {
-                self.stores.runtime.block_on(self.database.store.sweep_tombstones(i64::MAX.cast_unsigned())).unwrap();
+                self.stores
+                    .runtime
+                    .block_on(
+                        self.database
+                            .store
+                            .sweep_tombstones(i64::MAX.cast_unsigned()),
+                    )
+                    .unwrap();
             }
         }
     }
 
     /// What Kubernetes does, a little later.
     fn keep_replicas(&mut self) {
-        for (_, id) in self.weather.doomed.extract_if(.., |(at, _)| *at <= self.now) {
+        for (_, id) in self
+            .weather
+            .doomed
+            .extract_if(.., |(at, _)| *at <= self.now)
+        {
             self.pods.remove(&id);
         }
-        for (_, mut pod) in Vec::from_iter(self.pods.extract_if(.., |_, pod| pod.main.is_finished())) {
+        for (_, mut pod) in
+            Vec::from_iter(self.pods.extract_if(.., |_, pod| pod.main.is_finished()))
+        {
             self.etcd.retain(|(member, _)| member.id != pod.port.id.0);
             // A drain that SQL outlasts ends with an error, and its shards are recovered.
             let _ = (&mut pod.main).now_or_never().unwrap().unwrap();
         }
         for service in SERVICES {
-            let is_staying =
-                |pod: &&Pod| pod.service == service && !pod.announced.borrow().as_ref().is_some_and(|it| it.draining);
+            let is_staying = |pod: &&Pod| {
+                pod.service == service
+                    && !pod
+                        .announced
+                        .borrow()
+                        .as_ref()
+                        .is_some_and(|it| it.draining)
+            };
             if self.pods.values().filter(is_staying).count() < REPLICAS
                 && (self.now < 100 || self.random.u8(..100) == 0)
             {
                 self.started_pods += 1;
                 let (id, skew) = (MemberId(self.started_pods), self.random.u64(..300));
-                self.pods.insert(id, Pod::start(service, Port::new(id), self.now, skew));
+                self.pods
+                    .insert(id, Pod::start(service, Port::new(id), self.now, skew));
             }
         }
     }
@@ -196,11 +285,23 @@ impl World<'_> {
     fn keep_etcd(&mut self) {
         let now = self.now;
         if now < self.weather.no_etcd {
-            return self.etcd.iter_mut().for_each(|(_, lease)| *lease = now + LEASE);
+            return self
+                .etcd
+                .iter_mut()
+                .for_each(|(_, lease)| *lease = now + LEASE);
         }
-        let connected = || self.pods.values().filter(|pod| now >= pod.paused_until.max(pod.cut_from_etcd_until));
+        let connected = || {
+            self.pods
+                .values()
+                .filter(|pod| now >= pod.paused_until.max(pod.cut_from_etcd_until))
+        };
         for pod in connected() {
-            match (self.etcd.iter_mut().find(|(member, _)| member.id == pod.port.id.0), &*pod.announced.borrow()) {
+            match (
+                self.etcd
+                    .iter_mut()
+                    .find(|(member, _)| member.id == pod.port.id.0),
+                &*pod.announced.borrow(),
+            ) {
                 (Some((known, lease)), Some(member)) if known == member => *lease = now + LEASE,
                 (Some(entry), Some(member)) => *entry = (member.clone(), now + LEASE),
                 (None, Some(member)) => self.etcd.push((member.clone(), now + LEASE)),
@@ -216,30 +317,45 @@ impl World<'_> {
 
     fn run_pods(&mut self) {
         let now = self.now;
-        self.pods.values_mut().filter(|pod| now >= pod.paused_until).for_each(|pod| pod.clockwork.run_until(now));
+        self.pods
+            .values_mut()
+            .filter(|pod| now >= pod.paused_until)
+            .for_each(|pod| pod.clockwork.run_until(now));
         for pod in self.pods.values().filter(|pod| now >= pod.paused_until) {
-            for call in self.wire.collect(pod, |id| self.pods.contains_key(&id), now, &mut self.random) {
+            for call in
+                self.wire
+                    .collect(pod, |id| self.pods.contains_key(&id), now, &mut self.random)
+            {
                 (now, call.from, call.to, &call.body).hash(&mut self.digest);
-                self.weather.watch(call, &self.referee, now, &mut self.random);
+                self.weather
+                    .watch(call, &self.referee, now, &mut self.random);
             }
         }
     }
 
     fn carry_calls(&mut self) {
         let mut luck = self.random.fork();
-        self.wire.carry(&self.pods, self.now, &mut self.random, |call| {
-            if self.now < self.weather.no_sql && needs_sql(call) {
-                return Stored::Failed;
-            } else if self.now < self.weather.hanging_sql && needs_sql(call) {
-                return Stored::Hangs;
-            } else if self.without_fencing && call.method() == "Save" {
-                call.body = self.referee.unfenced(call);
-            }
-            let answer = self.stores.runtime.block_on(call.serve(self.database.service.clone()));
-            let is_heard = self.now >= self.weather.lost_answers || luck.bool();
-            self.referee.observe(call, &answer, is_heard);
-            if is_heard { Stored::Answered(answer) } else { Stored::Failed }
-        });
+        self.wire
+            .carry(&self.pods, self.now, &mut self.random, |call| {
+                if self.now < self.weather.no_sql && needs_sql(call) {
+                    return Stored::Failed;
+                } else if self.now < self.weather.hanging_sql && needs_sql(call) {
+                    return Stored::Hangs;
+                } else if self.without_fencing && call.method() == "Save" {
+                    call.body = self.referee.unfenced(call);
+                }
+                let answer = self
+                    .stores
+                    .runtime
+                    .block_on(call.serve(self.database.service.clone()));
+                let is_heard = self.now >= self.weather.lost_answers || luck.bool();
+                self.referee.observe(call, &answer, is_heard);
+                if is_heard {
+                    Stored::Answered(answer)
+                } else {
+                    Stored::Failed
+                }
+            });
     }
 }
 

@@ -27,14 +27,19 @@ impl Compactor {
         if self.bytes_since_mark < BYTES_BETWEEN_MARKS && marked_at.elapsed() < TIME_BETWEEN_MARKS {
             return;
         }
-        *self = Self { mark: Some((revision, Instant::now())), bytes_since_mark: 0 };
+        *self = Self {
+            mark: Some((revision, Instant::now())),
+            bytes_since_mark: 0,
+        };
 
         let mut client = client.clone();
         tokio::spawn(async move {
             match in_time(client.compact(marked, None)).await {
                 // Another node, or etcd itself, has come first.
                 Err(error) if error.to_string().contains("has been compacted") => {}
-                Err(error) => tracing::warn!("cannot compact etcd's history, which must not grow for ever: {error:#}"),
+                Err(error) => tracing::warn!(
+                    "cannot compact etcd's history, which must not grow for ever: {error:#}"
+                ),
                 Ok(_) => {}
             }
         });

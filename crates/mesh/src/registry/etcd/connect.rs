@@ -47,18 +47,43 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
-    pub(crate) fn new(EtcdConfig { endpoints, cluster, lease, user, enable_auth, tls }: EtcdConfig) -> Result<Self> {
-        let is_encrypted = endpoints.iter().any(|endpoint| endpoint.starts_with("https://"));
+    pub(crate) fn new(
+        EtcdConfig {
+            endpoints,
+            cluster,
+            lease,
+            user,
+            enable_auth,
+            tls,
+        }: EtcdConfig,
+    ) -> Result<Self> {
+        let is_encrypted = endpoints
+            .iter()
+            .any(|endpoint| endpoint.starts_with("https://"));
         let scheme = if is_encrypted { "https" } else { "http" };
         let parse = |endpoint: &String| {
-            ensure!(!endpoint.contains('@'), "give etcd's credentials with --etcd-user and --etcd-password");
-            let is_usable = |uri: &Uri| uri.host().is_some() && uri.scheme_str().unwrap_or("http") == scheme;
-            let authority = endpoint.parse().ok().filter(is_usable).and_then(|uri| uri.into_parts().authority);
-            let uri = authority.and_then(|authority| format!("{scheme}://{authority}").parse().ok());
-            uri.with_context(|| format!("`{endpoint}` is not an etcd address; write it as {scheme}://HOST:PORT"))
+            ensure!(
+                !endpoint.contains('@'),
+                "give etcd's credentials with --etcd-user and --etcd-password"
+            );
+            let is_usable =
+                |uri: &Uri| uri.host().is_some() && uri.scheme_str().unwrap_or("http") == scheme;
+            let authority = endpoint
+                .parse()
+                .ok()
+                .filter(is_usable)
+                .and_then(|uri| uri.into_parts().authority);
+            let uri =
+                authority.and_then(|authority| format!("{scheme}://{authority}").parse().ok());
+            uri.with_context(|| {
+                format!("`{endpoint}` is not an etcd address; write it as {scheme}://HOST:PORT")
+            })
         };
         let endpoints = endpoints.iter().map(parse).collect::<Result<_>>()?;
-        ensure!(!cluster.is_empty() && !cluster.contains('/'), "a cluster's name cannot be empty or contain a slash");
+        ensure!(
+            !cluster.is_empty() && !cluster.contains('/'),
+            "a cluster's name cannot be empty or contain a slash"
+        );
         ensure!(
             is_encrypted || tls.authority.is_none() && tls.identity.is_none(),
             "etcd's TLS needs https:// endpoints"
@@ -69,25 +94,40 @@ impl Settings {
         );
 
         let mut trust = match tls.read_authority()? {
-            Some(authority) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(authority)),
+            Some(authority) => {
+                ClientTlsConfig::new().ca_certificate(Certificate::from_pem(authority))
+            }
             None => ClientTlsConfig::new().with_native_roots(),
         };
         if let Some((certificate, key)) = tls.read_identity()? {
             trust = trust.identity(Identity::from_pem(certificate, key));
         }
         let prefix = format!("/cellmesh/{cluster}/members/");
-        Ok(Self { endpoints, prefix, lease, user, enables_auth: enable_auth, tls: is_encrypted.then_some(trust) })
+        Ok(Self {
+            endpoints,
+            prefix,
+            lease,
+            user,
+            enables_auth: enable_auth,
+            tls: is_encrypted.then_some(trust),
+        })
     }
 
     /// For messages.
     pub(super) fn endpoints(&self) -> String {
-        let shown = self.endpoints.iter().map(|uri| uri.to_string().trim_end_matches('/').to_owned());
+        let shown = self
+            .endpoints
+            .iter()
+            .map(|uri| uri.to_string().trim_end_matches('/').to_owned());
         Vec::from_iter(shown).join(",")
     }
 
     /// Makes the configured user etcd's root, and turns authentication on. Several nodes may do so at once.
     pub(super) async fn enable_auth(&self, mut client: Client) -> Result<()> {
-        let password = self.user.as_ref().map_or("", |(_, password)| password.expose());
+        let password = self
+            .user
+            .as_ref()
+            .map_or("", |(_, password)| password.expose());
         // If either fails for another reason than that it exists, so does the grant.
         let _ = in_time(client.user_add(ROOT, password, None)).await;
         let _ = in_time(client.role_add(ROOT)).await;
@@ -120,16 +160,25 @@ impl Settings {
         };
         let mut options = ConnectOptions::new();
         if let Some((name, password)) = &self.user {
-            options = options.with_user(name, password.expose()).with_auto_token_refresh(true);
+            options = options
+                .with_user(name, password.expose())
+                .with_auto_token_refresh(true);
         }
         let (mut client, lacks_auth) = match client(options).await {
-            Err(error) if self.enables_auth && error.to_string().contains("authentication is not enabled") => {
+            Err(error)
+                if self.enables_auth
+                    && error.to_string().contains("authentication is not enabled") =>
+            {
                 (client(ConnectOptions::new()).await?, true)
             }
             opened => (opened?, false),
         };
         in_time(client.get(self.prefix.as_str(), None)).await?;
-        Ok(Connection { client, direct: is_direct.then_some(channel), lacks_auth })
+        Ok(Connection {
+            client,
+            direct: is_direct.then_some(channel),
+            lacks_auth,
+        })
     }
 }
 
@@ -155,19 +204,40 @@ pub(super) struct Dialler {
 
 impl Dialler {
     pub(super) fn new(settings: Arc<Settings>, connector: Connector) -> Self {
-        let addresses = settings.endpoints.iter().map(|_| Mutex::default()).collect();
-        Self { settings, connector, addresses }
+        let addresses = settings
+            .endpoints
+            .iter()
+            .map(|_| Mutex::default())
+            .collect();
+        Self {
+            settings,
+            connector,
+            addresses,
+        }
     }
 
     /// A failure is that of one of etcd's own members, which says more than a peer's.
     pub(super) async fn connect(&self, peers: &[Member]) -> Result<Connection> {
         let mut attempts = FuturesUnordered::new();
         for index in 0..self.addresses.len() {
-            attempts.push(self.connect_directly(index).map(|outcome| outcome.map_err(Some)).boxed());
+            attempts.push(
+                self.connect_directly(index)
+                    .map(|outcome| outcome.map_err(Some))
+                    .boxed(),
+            );
         }
         let first = random_id() as usize % peers.len().max(1);
-        for peer in peers.iter().cycle().skip(first).take(RELAYS_TRIED.min(peers.len())) {
-            attempts.push(self.connect_through(peer).map(|outcome| outcome.map_err(|_| None)).boxed());
+        for peer in peers
+            .iter()
+            .cycle()
+            .skip(first)
+            .take(RELAYS_TRIED.min(peers.len()))
+        {
+            attempts.push(
+                self.connect_through(peer)
+                    .map(|outcome| outcome.map_err(|_| None))
+                    .boxed(),
+            );
         }
 
         let mut failure = None;
@@ -182,33 +252,55 @@ impl Dialler {
 
     async fn connect_directly(&self, index: usize) -> Result<Connection> {
         let channels = self.channels(index).await?;
-        let attempts = channels.into_iter().map(|channel| self.settings.open(channel, true).boxed());
+        let attempts = channels
+            .into_iter()
+            .map(|channel| self.settings.open(channel, true).boxed());
         Ok(futures_util::future::select_ok(attempts).await?.0)
     }
 
     async fn connect_through(&self, peer: &Member) -> Result<Connection> {
         time::sleep(RELAY_DELAY).await;
-        self.settings.open(self.connector.connect(peer)?, false).await
+        self.settings
+            .open(self.connector.connect(peer)?, false)
+            .await
     }
 
     /// A new channel to each address of an endpoint. There is at least one.
     async fn channels(&self, index: usize) -> Result<Vec<Channel>> {
         let (endpoint, known) = (&self.settings.endpoints[index], &self.addresses[index]);
-        let port = endpoint.port_u16().unwrap_or(if self.settings.tls.is_some() { 443 } else { 80 });
-        let patience = if lock(known).is_empty() { FIRST_LOOKUP_TIMEOUT } else { LOOKUP_TIMEOUT };
-        if let Ok(Ok(found)) = time::timeout(patience, net::lookup_host((host(endpoint), port))).await {
+        let port = endpoint
+            .port_u16()
+            .unwrap_or(if self.settings.tls.is_some() { 443 } else { 80 });
+        let patience = if lock(known).is_empty() {
+            FIRST_LOOKUP_TIMEOUT
+        } else {
+            LOOKUP_TIMEOUT
+        };
+        if let Ok(Ok(found)) =
+            time::timeout(patience, net::lookup_host((host(endpoint), port))).await
+        {
             *lock(known) = found.collect();
         }
         let known = lock(known);
-        ensure!(!known.is_empty(), "DNS has no address for {}", host(endpoint));
-        known.iter().map(|address| self.settings.channel(endpoint, *address)).collect()
+        ensure!(
+            !known.is_empty(),
+            "DNS has no address for {}",
+            host(endpoint)
+        );
+        known
+            .iter()
+            .map(|address| self.settings.channel(endpoint, *address))
+            .collect()
     }
 
     /// How many of etcd's addresses answer, and how many there are.
     pub(super) async fn survey(&self) -> (usize, usize) {
         let answers = async |channel: Channel| {
             let mut health = HealthClient::new(channel);
-            matches!(time::timeout(REQUEST_TIMEOUT, health.check(HealthCheckRequest::default())).await, Ok(Ok(_)))
+            matches!(
+                time::timeout(REQUEST_TIMEOUT, health.check(HealthCheckRequest::default())).await,
+                Ok(Ok(_))
+            )
         };
         let mut probes = Vec::new();
         let mut unresolved = 0;
@@ -219,6 +311,13 @@ impl Dialler {
             }
         }
         let all = probes.len() + unresolved;
-        (join_all(probes).await.into_iter().filter(|has_answered| *has_answered).count(), all)
+        (
+            join_all(probes)
+                .await
+                .into_iter()
+                .filter(|has_answered| *has_answered)
+                .count(),
+            all,
+        )
     }
 }

@@ -60,7 +60,10 @@ impl Follower {
     pub fn members(&self) -> Vec<Member> {
         let mut members: Vec<_> = self.members.values().collect();
         members.sort_by_key(|(joined, _)| *joined);
-        members.into_iter().map(|(_, member)| member.clone()).collect()
+        members
+            .into_iter()
+            .map(|(_, member)| member.clone())
+            .collect()
     }
 
     /// Waits for the next changes since the listing, and lists again if etcd has compacted them away.
@@ -68,11 +71,18 @@ impl Follower {
         let watch = match &mut self.watch {
             Some(watch) => watch,
             None => {
-                let options = WatchOptions::new().with_prefix().with_start_revision(self.revision + 1);
-                self.watch.insert(in_time(self.client.watch(self.prefix.as_str(), Some(options))).await?)
+                let options = WatchOptions::new()
+                    .with_prefix()
+                    .with_start_revision(self.revision + 1);
+                self.watch
+                    .insert(in_time(self.client.watch(self.prefix.as_str(), Some(options))).await?)
             }
         };
-        let response = watch.message().await.map_err(explain)?.context("it ended the watch")?;
+        let response = watch
+            .message()
+            .await
+            .map_err(explain)?
+            .context("it ended the watch")?;
         if response.canceled() || response.compact_revision() > 0 {
             *self = Self::list(self.client.clone(), &self.prefix, self.signer.clone()).await?;
         }
@@ -91,14 +101,26 @@ impl Follower {
 
     fn put(&mut self, pair: &KeyValue) {
         let (value, key) = (pair.value(), String::from_utf8_lossy(pair.key()));
-        let (signed, trailer) = value.split_at(value.len().saturating_sub(SIGNATURE_HEAD.len() + SIGNATURE_BYTES));
-        let is_signed = self.signer.accepts(&key, signed, trailer.strip_prefix(&SIGNATURE_HEAD).unwrap_or_default());
+        let (signed, trailer) = value.split_at(
+            value
+                .len()
+                .saturating_sub(SIGNATURE_HEAD.len() + SIGNATURE_BYTES),
+        );
+        let is_signed = self.signer.accepts(
+            &key,
+            signed,
+            trailer.strip_prefix(&SIGNATURE_HEAD).unwrap_or_default(),
+        );
         let complaint = match Member::decode(value) {
             Ok(member) if is_signed => {
-                self.members.insert(pair.key().to_vec(), (pair.create_revision(), member));
+                self.members
+                    .insert(pair.key().to_vec(), (pair.create_revision(), member));
                 return;
             }
-            Ok(member) => format!("a member lacks this mesh's secret; ignored: {}", member.name),
+            Ok(member) => format!(
+                "a member lacks this mesh's secret; ignored: {}",
+                member.name
+            ),
             Err(error) => format!("not a member; ignored: {error}"),
         };
         let is_new = self.strangers.insert(pair.key().to_vec());

@@ -44,8 +44,16 @@ pub(super) async fn run(settings: Arc<Settings>, node: Participant) {
     let mut session = Session {
         dialler: Dialler::new(Arc::clone(&settings), node.connector.clone()),
         is_up,
-        unreachable: metrics.add("etcd_members_unreachable", "Addresses of etcd that do not answer", Gauge::default()),
-        foreign: metrics.add("other_protocol_pods", "Pods of another version of the protocol", Gauge::default()),
+        unreachable: metrics.add(
+            "etcd_members_unreachable",
+            "Addresses of etcd that do not answer",
+            Gauge::default(),
+        ),
+        foreign: metrics.add(
+            "other_protocol_pods",
+            "Pods of another version of the protocol",
+            Gauge::default(),
+        ),
         announcer: Announcer {
             own: node.own.clone(),
             has_joined: false,
@@ -93,7 +101,10 @@ impl Session {
                 }
                 Err(error) => error,
             };
-            let reason = format!("cannot use etcd at {}: {error:#}", self.settings.endpoints());
+            let reason = format!(
+                "cannot use etcd at {}: {error:#}",
+                self.settings.endpoints()
+            );
             if lost_at.is_some_and(|at| at.elapsed() < OUTAGE_AFTER) && !self.announcer.is_stuck() {
                 tracing::debug!("{reason}; trying its other members");
             } else if self.node.view.borrow().outage() != Some(&reason) {
@@ -115,11 +126,21 @@ impl Session {
 
         let ttl = self.settings.lease;
         let (lease, is_new) = match self.lease {
-            Some((_, lease)) if in_time(client.lease_time_to_live(lease, None)).await?.ttl() >= 0 => (lease, false),
-            _ => (in_time(client.lease_grant(ttl.as_secs().cast_signed(), None)).await?.id(), true),
+            Some((_, lease))
+                if in_time(client.lease_time_to_live(lease, None)).await?.ttl() >= 0 =>
+            {
+                (lease, false)
+            }
+            _ => (
+                in_time(client.lease_grant(ttl.as_secs().cast_signed(), None))
+                    .await?
+                    .id(),
+                true,
+            ),
         };
         self.lease = Some((client.clone(), lease));
-        let follower = Follower::list(client, &self.settings.prefix, self.node.signer.clone()).await?;
+        let follower =
+            Follower::list(client, &self.settings.prefix, self.node.signer.clone()).await?;
 
         self.node.upstream.set(connection.direct.clone());
         // An etcd that answers reads and refuses writes is not back.
@@ -136,19 +157,32 @@ impl Session {
         match (&connection.direct, was_direct) {
             (Some(_), false) => tracing::info!("connected to etcd"),
             (Some(_), true) => {}
-            (None, _) => tracing::warn!("cannot reach etcd at {}; going through a peer", self.settings.endpoints()),
+            (None, _) => tracing::warn!(
+                "cannot reach etcd at {}; going through a peer",
+                self.settings.endpoints()
+            ),
         }
         Ok((connection, lease, follower))
     }
 
     /// Returns when the connection has failed, or when a better one can be had.
-    async fn take_part(&mut self, connection: Connection, lease: i64, mut follower: Follower) -> Result<()> {
-        let Connection { client, direct, lacks_auth } = connection;
+    async fn take_part(
+        &mut self,
+        connection: Connection,
+        lease: i64,
+        mut follower: Follower,
+    ) -> Result<()> {
+        let Connection {
+            client,
+            direct,
+            lacks_auth,
+        } = connection;
         let view = self.node.view.subscribe();
         let follow = async {
             loop {
                 edit(&self.node.view, |view| view.update(follower.members()));
-                self.foreign.set(self.node.view.borrow().foreign().len() as i64);
+                self.foreign
+                    .set(self.node.view.borrow().foreign().len() as i64);
                 follower.changed().await?;
             }
         };
@@ -184,7 +218,10 @@ async fn keep_alive(mut client: Client, lease: i64, ttl: Duration) -> Result<()>
     let (mut keeper, mut answers) = in_time(client.lease_keep_alive(lease)).await?;
     loop {
         in_time(keeper.keep_alive()).await?;
-        if in_time(answers.message()).await?.is_none_or(|answer| answer.ttl() <= 0) {
+        if in_time(answers.message())
+            .await?
+            .is_none_or(|answer| answer.ttl() <= 0)
+        {
             bail!("the lease has run out");
         }
         time::sleep(ttl / 5).await;
@@ -202,11 +239,18 @@ struct Announcer {
 
 impl Announcer {
     fn is_stuck(&self) -> bool {
-        self.unwritten_since.is_some_and(|since| since.elapsed() >= OUTAGE_AFTER)
+        self.unwritten_since
+            .is_some_and(|since| since.elapsed() >= OUTAGE_AFTER)
     }
 
     /// Returns `Ok` when a write has ended an outage, so that the session starts afresh.
-    async fn run(&mut self, mut client: Client, lease: i64, prefix: &str, node: &Participant) -> Result<()> {
+    async fn run(
+        &mut self,
+        mut client: Client,
+        lease: i64,
+        prefix: &str,
+        node: &Participant,
+    ) -> Result<()> {
         loop {
             if !self.has_joined {
                 await_own_protocol(node.view.subscribe()).await;
@@ -217,10 +261,16 @@ impl Announcer {
                 let bytes = key.len() + value.len();
                 let was_stuck = self.is_stuck();
                 self.unwritten_since.get_or_insert_with(Instant::now);
-                let written = in_time(client.put(key, value, Some(PutOptions::new().with_lease(lease)))).await?;
+                let written =
+                    in_time(client.put(key, value, Some(PutOptions::new().with_lease(lease))))
+                        .await?;
                 self.has_joined = true;
                 self.unwritten_since = None;
-                self.compactor.note_write(&client, written.header().map_or(0, |header| header.revision()), bytes);
+                self.compactor.note_write(
+                    &client,
+                    written.header().map_or(0, |header| header.revision()),
+                    bytes,
+                );
                 if was_stuck {
                     return Ok(());
                 }
@@ -244,12 +294,21 @@ async fn await_own_protocol(mut view: watch::Receiver<Arc<View>>) {
 
 async fn in_time<T>(request: impl Future<Output = Result<T, etcd_client::Error>>) -> Result<T> {
     let answer = time::timeout(REQUEST_TIMEOUT, request).await;
-    answer.ok().with_context(|| format!("no answer within {REQUEST_TIMEOUT:?}"))?.map_err(explain)
+    answer
+        .ok()
+        .with_context(|| format!("no answer within {REQUEST_TIMEOUT:?}"))?
+        .map_err(explain)
 }
 
 /// A gRPC status keeps the cause, such as a refused connection, at the end of its chain of sources.
 fn explain(error: etcd_client::Error) -> anyhow::Error {
-    let etcd_client::Error::GRpcStatus(status) = &error else { return error.into() };
+    let etcd_client::Error::GRpcStatus(status) = &error else {
+        return error.into();
+    };
     let cause = std::iter::successors(status.source(), |error| (*error).source()).last();
-    anyhow::anyhow!("{}{}", status.message(), cause.map(|cause| format!(": {cause}")).unwrap_or_default())
+    anyhow::anyhow!(
+        "{}{}",
+        status.message(),
+        cause.map(|cause| format!(": {cause}")).unwrap_or_default()
+    )
 }
