@@ -38,7 +38,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .bytes(["."])
         .btree_map(["."])
         .include_file("packages.rs");
-    for ordered in ["Id", "Address", "Tie", "TileChange.Number"] {
+    for ordered in ["Id", "Address", "Relation", "TileChange.Number"] {
         config.type_attribute(
             format!(".cellmesh.shard.v1.{ordered}"),
             "#[derive(PartialOrd, Ord)]",
@@ -49,16 +49,16 @@ fn main() -> Result<(), Box<dyn Error>> {
         config.type_attribute(format!(".cellmesh.client.v1.{public}"), "#[non_exhaustive]");
     }
     config
-        .boxed(".cellmesh.shard.v1.Note.body.border")
-        .boxed(".cellmesh.shard.v1.Note.body.durable");
+        .boxed(".cellmesh.shard.v1.Payload.body.border")
+        .boxed(".cellmesh.shard.v1.Payload.body.durable");
     // Most entities have none of these, and a move copies each state several times.
     for field in [
         "path",
         "link",
-        "grant",
+        "control",
         "base",
         "cell_link",
-        "setback",
+        "failure",
         "crossing",
     ] {
         config.boxed(format!(".cellmesh.shard.v1.EntityState.{field}"));

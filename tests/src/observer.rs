@@ -3,14 +3,14 @@
 use std::{num::NonZeroUsize, sync::Arc, time::Duration};
 
 use cellmesh_mesh::{
-    Courier, Listening, Node, NodeConfig, Signer, View,
+    Listening, Node, NodeConfig, Signer, Transport, View,
     registry::{EtcdConfig, Registry},
     telemetry::Metrics,
 };
 use cellmesh_proto::{
     Destination, ShardId,
     mesh::{Holding, Member, MoveRequest, MoveResponse, Service, host_client::HostClient},
-    shard::{Call, Id, Letter, Mail, Note, Part, note},
+    shard::{Call, Envelope, Id, Mail, Part, Payload, payload},
 };
 use tonic::{Code, Status};
 
@@ -99,7 +99,7 @@ impl Observer {
 
     /// Makes one call without arguments to a space's own entity, and waits for its effect.
     pub async fn call_space(&self, cell: ShardId, name: &str, took_effect: impl AsyncFn() -> bool) {
-        let call = note::Body::Call(Call {
+        let call = payload::Body::Call(Call {
             name: name.to_owned(),
             ..Call::default()
         });
@@ -111,7 +111,7 @@ impl Observer {
         self.write_to_space(
             cell,
             "a closing",
-            note::Body::CloseSpace(Default::default()),
+            payload::Body::CloseSpace(Default::default()),
             has_closed,
         )
         .await;
@@ -121,33 +121,33 @@ impl Observer {
         &self,
         cell: ShardId,
         name: &str,
-        body: note::Body,
+        body: payload::Body,
         took_effect: impl AsyncFn() -> bool,
     ) {
         let body = Some(body);
-        let (to, note) = (
+        let (to, payload) = (
             Some(Id::of_shard(cell).part(Part::Cell)),
-            Some(Note {
+            Some(Payload {
                 body,
-                ..Note::default()
+                ..Payload::default()
             }),
         );
         let mail = Mail {
-            letters: vec![Letter {
+            envelopes: vec![Envelope {
                 to,
                 number: 1,
                 floor: 1,
-                note,
-                ..Letter::default()
+                payload,
+                ..Envelope::default()
             }],
             ..Mail::default()
         };
-        let courier = Courier::new(&self.node);
+        let transport = Transport::new(&self.node);
         let send = async || {
             mail.clone()
-                .into_parcels(Destination::Shard(cell))
+                .into_batches(Destination::Shard(cell))
                 .into_iter()
-                .for_each(|parcel| courier.send(parcel));
+                .for_each(|batch| transport.send(batch));
             took_effect().await.then_some(())
         };
         eventually(&format!("{name} to take effect"), send).await;

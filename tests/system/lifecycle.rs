@@ -80,7 +80,7 @@ async fn each_service_has_grpc_health_and_reflection() {
     let cluster = stores().await;
     let _pods = cluster.add_all().await;
     let own_services: [(Service, &str); 5] = [
-        (Gate, "cellmesh.mesh.v1.Post"),
+        (Gate, "cellmesh.mesh.v1.MailDelivery"),
         (Base, "cellmesh.mesh.v1.Host"),
         (GameCell, "cellmesh.mesh.v1.Host"),
         (Pathfinding, "cellmesh.pathfinding.v1.Pathfinding"),
@@ -122,7 +122,7 @@ async fn each_service_has_grpc_health_and_reflection() {
         assert!(
             own_services
                 .iter()
-                .filter(|(_, name)| !name.ends_with("Post"))
+                .filter(|(_, name)| !name.ends_with("MailDelivery"))
                 .all(|(_, name)| listed(name) == (*name == own))
         );
         assert!(listed(own) && listed("grpc.health.v1.Health"), "{list:?}");

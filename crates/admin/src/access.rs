@@ -74,7 +74,9 @@ impl Operator {
         }
         let found = if token.starts_with(PREFIX) {
             admin
-                .office(|mut office| async move { office.list_tokens(wanted.clone()).await })
+                .admin_store(|mut admin_store| async move {
+                    admin_store.list_tokens(wanted.clone()).await
+                })
                 .await?
                 .tokens
                 .pop()
@@ -155,7 +157,9 @@ pub(crate) fn check_name(what: &str, name: &str) -> Result<(), Failure> {
 pub(crate) async fn list(admin: State, operator: Operator) -> Answer {
     operator.may("tokens")?;
     let tokens = admin
-        .office(|mut office| async move { office.list_tokens(ListTokensRequest::default()).await })
+        .admin_store(|mut admin_store| async move {
+            admin_store.list_tokens(ListTokensRequest::default()).await
+        })
         .await?;
     let row = |token: Token| json!({ "name": token.name, "scopes": token.scopes, "made": timestamp(token.made_at) });
     Ok(Json(tokens.tokens.into_iter().map(row).collect()))
@@ -195,7 +199,7 @@ pub(crate) async fn create(
                 };
                 if token.name == ROOT
                     || admin
-                        .office(|mut it| async move { it.add_token(token.clone()).await })
+                        .admin_store(|mut it| async move { it.add_token(token.clone()).await })
                         .await?
                         .count
                         == 0
@@ -222,7 +226,9 @@ pub(crate) async fn revoke(admin: State, operator: Operator, Body(request): Body
             |admin, _| async move {
                 let token = &Name { name: request.name };
                 match admin
-                    .office(|mut office| async move { office.revoke_token(token.clone()).await })
+                    .admin_store(|mut admin_store| async move {
+                        admin_store.revoke_token(token.clone()).await
+                    })
                     .await?
                     .count
                 {

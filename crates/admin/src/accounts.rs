@@ -37,7 +37,7 @@ pub(crate) async fn export(
                         skipped_events: events.len() as u64,
                     };
                     let page = admin
-                        .office_within(BULK_DEADLINE, |mut it| async move {
+                        .admin_store_within(BULK_DEADLINE, |mut it| async move {
                             it.read_account(page).await
                         })
                         .await?;
@@ -91,7 +91,7 @@ pub(crate) async fn erase(admin: State, operator: Operator, Path(account): Path<
                     now: admin.node.now(),
                 };
                 let rows = admin
-                    .office_within(BULK_DEADLINE, |mut it| async move {
+                    .admin_store_within(BULK_DEADLINE, |mut it| async move {
                         it.erase_account(erasure).await
                     })
                     .await?
@@ -109,7 +109,7 @@ pub(crate) async fn erase(admin: State, operator: Operator, Path(account): Path<
 impl Admin {
     async fn owned(&self, account: Id) -> Result<Vec<Id>, Failure> {
         Ok(self
-            .office(|mut office| async move { office.list_owned(account).await })
+            .admin_store(|mut admin_store| async move { admin_store.list_owned(account).await })
             .await?
             .entities)
     }

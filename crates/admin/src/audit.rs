@@ -117,9 +117,11 @@ impl Admin {
     }
 
     async fn write_audit(&self, entry: &AuditEntry) -> Result<(), Failure> {
-        self.office(|mut office| async move { office.write_audit(entry.clone()).await })
-            .await
-            .map(drop)
+        self.admin_store(
+            |mut admin_store| async move { admin_store.write_audit(entry.clone()).await },
+        )
+        .await
+        .map(drop)
     }
 }
 
@@ -152,7 +154,7 @@ pub(crate) async fn list(admin: State, _: Reader, Parameters(page): Parameters<P
         })
     };
     let page = admin
-        .office(|mut office| async move { office.read_audit(page).await })
+        .admin_store(|mut admin_store| async move { admin_store.read_audit(page).await })
         .await?;
     Ok(Json(page.entries.into_iter().map(row).collect()))
 }

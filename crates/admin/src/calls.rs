@@ -225,7 +225,9 @@ impl Admin {
         let (deadline, mut delay) = (Instant::now() + ANSWER_DEADLINE, POLL_DELAYS[0]);
         while Instant::now() < deadline {
             let submitted = self
-                .office(|mut office| async move { office.submit(submission.clone()).await })
+                .admin_store(|mut admin_store| async move {
+                    admin_store.submit(submission.clone()).await
+                })
                 .await?;
             if submitted.conflicts {
                 return Err(Failure::conflict(
@@ -242,9 +244,9 @@ impl Admin {
                 ..Mail::default()
             };
             reminder
-                .into_parcels(home)
+                .into_batches(home)
                 .into_iter()
-                .for_each(|parcel| self.courier.send(parcel));
+                .for_each(|batch| self.transport.send(batch));
             time::sleep(delay).await;
             delay = (delay * 2).min(POLL_DELAYS[1]);
         }

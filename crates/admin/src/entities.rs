@@ -8,7 +8,10 @@ use cellmesh_proto::{
     ShardId,
     mesh::{Member, game_client::GameClient},
     persistence::LoadRequest,
-    shard::{Address, EntityState, Id, Inspection, Part, Residence, Sighting, Stored, sighting},
+    shard::{
+        Address, EntityState, Id, Inspection, InspectionResult, Part, Residence, Stored,
+        inspection_result,
+    },
 };
 use futures_util::future::join_all;
 use serde::Deserialize;
@@ -44,7 +47,7 @@ pub(crate) async fn map(admin: State, _: Reader, Parameters(wanted): Parameters<
             .map(|(pod, holding)| admin.inspect(pod, ShardId(holding.shard), None)),
     );
     let cells = cells.iter().zip(join_all(surveys).await).filter_map(|((pod, holding), survey)| {
-        let Sighting { marks, total, .. } = survey.ok()?;
+        let InspectionResult { marks, total, .. } = survey.ok()?;
         let metres = |axis: f32| (f64::from(axis) * 100.0).round() / 100.0;
         let marks = marks.into_iter().map(|mark| {
             let id = mark.entity.unwrap_or_default().to_string();
@@ -134,7 +137,7 @@ impl Admin {
         pod: &Member,
         shard: ShardId,
         part: Option<Address>,
-    ) -> Result<Sighting, Status> {
+    ) -> Result<InspectionResult, Status> {
         let game = |channel| GameClient::new(channel).max_decoding_message_size(MESSAGE_BYTES_MAX);
         self.ask(pod, |channel| async move {
             game(channel)
@@ -162,7 +165,7 @@ impl Admin {
         while Instant::now() < deadline {
             let view = self.node.view();
             if shard.is_instance() && view.route(shard).is_none() {
-                shard = shard.heir(base_shards);
+                shard = shard.fallback_home(base_shards);
             } else if shard == home && home.is_cell() && view.route(shard).is_none() {
                 return Ok(None);
             }
@@ -177,22 +180,24 @@ impl Admin {
                     .map(|seen| (pod, holding, seen)),
                 None => None,
             };
-            let Some((pod, holding, seen)) =
-                seen.filter(|(.., seen)| !matches!(seen.part, Some(sighting::Part::InTransit(_))))
-            else {
+            let Some((pod, holding, seen)) = seen.filter(|(.., seen)| {
+                !matches!(seen.part, Some(inspection_result::Part::InTransit(_)))
+            }) else {
                 time::sleep(RETRY_DELAY).await;
                 shard = home;
                 continue;
             };
             let (is_live, data) = match seen.part {
-                Some(sighting::Part::Elsewhere(other)) => {
+                Some(inspection_result::Part::Elsewhere(other)) => {
                     shard = ShardId(other);
                     continue;
                 }
-                Some(sighting::Part::Running(data)) => (true, Some(data)),
-                Some(sighting::Part::Resting(data)) => (false, Some(data)),
-                Some(sighting::Part::Unloaded(_)) => (false, self.stored(shard, part).await?),
-                Some(sighting::Part::InTransit(_)) | None => (false, None),
+                Some(inspection_result::Part::Running(data)) => (true, Some(data)),
+                Some(inspection_result::Part::Resting(data)) => (false, Some(data)),
+                Some(inspection_result::Part::Unloaded(_)) => {
+                    (false, self.stored(shard, part).await?)
+                }
+                Some(inspection_result::Part::InTransit(_)) | None => (false, None),
             };
             let state = data
                 .and_then(Stored::entity_in)

@@ -4,7 +4,7 @@ use axum::{Json, extract::Path};
 use bytes::Bytes;
 use cellmesh_mesh::random_bytes;
 use cellmesh_proto::{
-    errands::plain_code,
+    external_requests::plain_code,
     mesh::{CheckGiftRequest, game_client::GameClient},
     operations::{Gifts, Name, gifts::Code},
     shard::declaration::Sort,
@@ -144,7 +144,7 @@ impl Admin {
             name: name.to_owned(),
         };
         Ok(self
-            .office_within(BULK_DEADLINE, |mut it| async move {
+            .admin_store_within(BULK_DEADLINE, |mut it| async move {
                 it.list_gifts(only.clone()).await
             })
             .await?
@@ -185,7 +185,7 @@ pub(crate) async fn create(
                     ..batch
                 };
                 admin
-                    .office_within(BULK_DEADLINE, |mut it| async move {
+                    .admin_store_within(BULK_DEADLINE, |mut it| async move {
                         it.add_gifts(batch.clone()).await
                     })
                     .await?;
@@ -238,7 +238,9 @@ pub(crate) async fn expire(admin: State, operator: Operator, Path(name): Path<St
                     ..Gifts::default()
                 };
                 match admin
-                    .office(|mut office| async move { office.expire_gifts(batch.clone()).await })
+                    .admin_store(|mut admin_store| async move {
+                        admin_store.expire_gifts(batch.clone()).await
+                    })
                     .await?
                     .count
                 {

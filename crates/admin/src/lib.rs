@@ -27,12 +27,12 @@ use axum::{
     routing::{get, post, put},
 };
 use cellmesh_mesh::{
-    Channel, Courier, MESSAGE_BYTES_MAX, Node, Pool, Secret, telemetry::Metrics, tls::Certificate,
+    Channel, MESSAGE_BYTES_MAX, Node, Pool, Secret, Transport, telemetry::Metrics, tls::Certificate,
 };
 use cellmesh_proto::{
     Micros,
     mesh::{Member, Service},
-    operations::office_client::OfficeClient,
+    operations::admin_store_client::AdminStoreClient,
     persistence::{OpenWorldRequest, persistence_client::PersistenceClient},
 };
 use futures_util::future::join_all;
@@ -72,7 +72,7 @@ struct Admin {
     root: Option<RootToken>,
     node: Node,
     storage: Pool,
-    courier: Courier,
+    transport: Transport,
     base_shards: OnceCell<u32>,
 }
 
@@ -86,16 +86,16 @@ pub fn serve(mut config: Config, listener: TcpListener) -> Result<()> {
         config.nodes[0].clone(),
         config.token.as_ref().map(RootToken::new).transpose()?,
     );
-    let (storage, courier) = (
+    let (storage, transport) = (
         Pool::new(&node, Service::Persistence),
-        Courier::unmetered(&node),
+        Transport::unmetered(&node),
     );
     let admin = Arc::new(Admin {
         config,
         root,
         node,
         storage,
-        courier,
+        transport,
         base_shards: OnceCell::new(),
     });
     let routes = Router::new()
@@ -167,23 +167,27 @@ impl Admin {
     }
 
     /// Asks any persistence pod.
-    async fn office<T, F>(&self, ask: impl Fn(OfficeClient<Channel>) -> F) -> Result<T, Failure>
-    where
-        F: Future<Output = Result<Response<T>, Status>>,
-    {
-        self.office_within(DEADLINE, ask).await
-    }
-
-    async fn office_within<T, F>(
+    async fn admin_store<T, F>(
         &self,
-        deadline: Duration,
-        ask: impl Fn(OfficeClient<Channel>) -> F,
+        ask: impl Fn(AdminStoreClient<Channel>) -> F,
     ) -> Result<T, Failure>
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
-        let ask =
-            |channel| ask(OfficeClient::new(channel).max_decoding_message_size(MESSAGE_BYTES_MAX));
+        self.admin_store_within(DEADLINE, ask).await
+    }
+
+    async fn admin_store_within<T, F>(
+        &self,
+        deadline: Duration,
+        ask: impl Fn(AdminStoreClient<Channel>) -> F,
+    ) -> Result<T, Failure>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        let ask = |channel| {
+            ask(AdminStoreClient::new(channel).max_decoding_message_size(MESSAGE_BYTES_MAX))
+        };
         Ok(self.storage.call(deadline, ask).await?.into_inner())
     }
 

@@ -198,7 +198,9 @@ pub(crate) async fn ban(admin: State, operator: Operator, Body(request): Body<Ba
                     may_shorten: request.shorten,
                 };
                 let close = admin
-                    .office(|mut office| async move { office.add_ban(ban.clone()).await })
+                    .admin_store(
+                        |mut admin_store| async move { admin_store.add_ban(ban.clone()).await },
+                    )
                     .await?;
                 let kicked = admin
                     .expel(Expulsion {
@@ -225,7 +227,9 @@ pub(crate) async fn unban(admin: State, operator: Operator, Body(request): Body<
         .change(operator, "unban", json!(request), |admin, _| async move {
             let target = &target;
             let lifted = admin
-                .office(|mut office| async move { office.lift_ban(target.clone()).await })
+                .admin_store(
+                    |mut admin_store| async move { admin_store.lift_ban(target.clone()).await },
+                )
                 .await?
                 .count;
             admin
@@ -251,7 +255,7 @@ pub(crate) async fn bans(admin: State, _: Reader) -> Answer {
         json!({ "target": ban.target, "reason": ban.reason, "by": ban.operator, "since": since, "until": until })
     };
     let bans = admin
-        .office(|mut office| async move { office.list_bans(now).await })
+        .admin_store(|mut admin_store| async move { admin_store.list_bans(now).await })
         .await?
         .bans;
     Ok(Json(bans.into_iter().map(row).collect()))

@@ -19,7 +19,7 @@ pub(crate) async fn show(admin: State, _: Reader, Parameters(span): Parameters<S
     };
     Ok(Json(
         admin
-            .office(|mut office| async move { office.read_stats(request).await })
+            .admin_store(|mut admin_store| async move { admin_store.read_stats(request).await })
             .await?
             .text
             .parse()

@@ -9,7 +9,7 @@ use cellmesh_proto::{
         CheckGiftRequest, CheckGiftResponse, CheckTablesRequest, CheckTablesResponse,
         DescribeRequest, ListTimesRequest, PeekRequest, Times, game_server,
     },
-    shard::{Inspection, Sighting},
+    shard::{Inspection, InspectionResult},
 };
 use prost::Message;
 use tonic::{Request, Response, Status};
@@ -24,7 +24,7 @@ impl game_server::Game for Service {
     type PeekStream = Chunks;
 
     async fn describe(&self, _: Request<DescribeRequest>) -> Result<Response<Chunks>, Status> {
-        Ok(chunks::answer(self.0.edition().library.manifest()))
+        Ok(chunks::answer(self.0.loaded_game().library.manifest()))
     }
 
     async fn peek(&self, request: Request<PeekRequest>) -> Result<Response<Chunks>, Status> {
@@ -35,7 +35,10 @@ impl game_server::Game for Service {
             .map(chunks::answer)
     }
 
-    async fn inspect(&self, request: Request<Inspection>) -> Result<Response<Sighting>, Status> {
+    async fn inspect(
+        &self,
+        request: Request<Inspection>,
+    ) -> Result<Response<InspectionResult>, Status> {
         let inspection = request.into_inner();
         let seen = self
             .0
@@ -44,7 +47,7 @@ impl game_server::Game for Service {
                 Order::Inspect(inspection, answer)
             })
             .await?;
-        Sighting::decode(seen)
+        InspectionResult::decode(seen)
             .map(Response::new)
             .map_err(|error| Status::internal(error.to_string()))
     }
@@ -57,7 +60,7 @@ impl game_server::Game for Service {
         &self,
         request: Request<CheckGiftRequest>,
     ) -> Result<Response<CheckGiftResponse>, Status> {
-        let library = Arc::clone(&self.0.edition().library);
+        let library = Arc::clone(&self.0.loaded_game().library);
         let checked =
             tokio::task::spawn_blocking(move || library.check_gift(request.into_inner().reward))
                 .await;
@@ -73,7 +76,7 @@ impl game_server::Game for Service {
     ) -> Result<Response<CheckTablesResponse>, Status> {
         let checked = self
             .0
-            .edition()
+            .loaded_game()
             .with_tables(request.into_inner().rows)
             .await
             .map_err(Status::invalid_argument)?;

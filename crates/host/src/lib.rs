@@ -1,19 +1,19 @@
 //! Runs, saves, places and moves shards. The base and game-cell services are each one of these hosts.
 
 mod compare;
-mod edition;
 mod game;
+mod loaded_game;
 mod metrics;
 mod moves;
 mod paths;
 mod placement;
 mod plan;
 mod requests;
+mod rollbacks;
 mod runner;
 mod saves;
 mod schedule;
 mod service;
-mod setbacks;
 mod spans;
 mod table;
 mod throttle;
@@ -22,7 +22,7 @@ mod trial;
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use anyhow::{Result, ensure};
-use cellmesh_mesh::{Courier, Listening, MESSAGE_BYTES_MAX, Node, Pool, Storage, post_service};
+use cellmesh_mesh::{Listening, MESSAGE_BYTES_MAX, Node, Pool, Storage, Transport, mail_service};
 use cellmesh_proto::{
     ShardId,
     machine::Library,
@@ -34,10 +34,10 @@ use tokio::{runtime, sync::watch, time};
 
 pub use crate::{
     compare::{Finding, Severity, compare},
-    edition::manifest_of,
+    loaded_game::manifest_of,
     trial::{Takeover, try_out},
 };
-use crate::{edition::Edition, metrics::Metrics, table::Table, throttle::Throttle};
+use crate::{loaded_game::LoadedGame, metrics::Metrics, table::Table, throttle::Throttle};
 
 /// How long the last saves may take.
 const RELEASE_DEADLINE: Duration = Duration::from_secs(18);
@@ -67,10 +67,10 @@ struct Host {
     node: Node,
     config: Config,
     world: World,
-    edition: watch::Sender<Arc<Edition>>,
+    loaded_game: watch::Sender<Arc<LoadedGame>>,
     table: Table,
     storage: Storage,
-    courier: Courier,
+    transport: Transport,
     pathfinding: Pool,
     /// Shards step here, so that a long step holds up no network traffic.
     threads: runtime::Handle,
@@ -113,23 +113,23 @@ async fn serve(listening: Listening, mut config: Config, threads: runtime::Handl
         listening.node(),
         Arc::clone(&config.library.borrow_and_update()),
     );
-    let (storage, mut edition) = (Storage::new(&node), Edition::new(library)?);
+    let (storage, mut loaded_game) = (Storage::new(&node), LoadedGame::new(library)?);
     let prepare = async {
-        let world = storage.open_world(&edition.game).await?;
-        while let Err(status) = edition.catch_up(&storage).await {
+        let world = storage.open_world(&loaded_game.game).await?;
+        while let Err(status) = loaded_game.catch_up(&storage).await {
             node.set_ready(Err(format!("waiting: {}", status.message())));
             time::sleep(RETRY_DELAY).await;
         }
-        trial::pass(&node, &edition.library, world.base_shards).await;
+        trial::pass(&node, &loaded_game.library, world.base_shards).await;
         anyhow::Ok(world)
     };
     let Some(world) = node.unless_stopped(prepare).await.transpose()? else {
         return Ok(());
     };
     let host = Arc::new(Host {
-        edition: watch::Sender::new(Arc::new(edition)),
+        loaded_game: watch::Sender::new(Arc::new(loaded_game)),
         table: Table::default(),
-        courier: Courier::new(&node),
+        transport: Transport::new(&node),
         pathfinding: Pool::new(&node, Service::Pathfinding),
         save_failures: Throttle::default(),
         search_failures: Throttle::default(),
@@ -142,15 +142,15 @@ async fn serve(listening: Listening, mut config: Config, threads: runtime::Handl
         threads,
     });
     let receiver = Arc::clone(&host);
-    let post = post_service(&node, move |parcel| receiver.receive(parcel));
+    let mail = mail_service(&node, move |batch| receiver.receive(batch));
     let game = GameServer::new(game::Service(Arc::clone(&host)))
         .max_decoding_message_size(MESSAGE_BYTES_MAX);
     listening
-        .with(post)
+        .with(mail)
         .with(HostServer::new(service::Service(Arc::clone(&host))))
         .with(game)
         .serve()?;
-    node.amend(|member| member.version.clone_from(&host.edition().version));
+    node.amend(|member| member.version.clone_from(&host.loaded_game().version));
     node.unless_stopped(node.join()).await;
 
     tokio::select! {
@@ -159,7 +159,7 @@ async fn serve(listening: Listening, mut config: Config, threads: runtime::Handl
         () = placement::lead(&host) => unreachable!("placement goes on for ever"),
         () = host.keep_announcing() => unreachable!("announcing goes on for ever"),
         () = host.keep_current() => unreachable!("following the game goes on for ever"),
-        never = setbacks::follow(&host) => match never {},
+        never = rollbacks::follow(&host) => match never {},
         result = drain(&host) => result,
     }
 }
@@ -223,7 +223,7 @@ impl Host {
     fn permanent_shards(&self) -> BTreeMap<ShardId, String> {
         let base_shard = |index: u32| (ShardId(index.into()), format!("base/{index}"));
         if self.runs_cells() {
-            self.edition().cells.clone()
+            self.loaded_game().cells.clone()
         } else {
             (0..self.world.base_shards).map(base_shard).collect()
         }

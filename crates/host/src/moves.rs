@@ -65,7 +65,7 @@ impl Runner {
         if outcome.is_closed() {
             return Moved::StillHere;
         }
-        let (paused_at, host, from) = (Instant::now(), self.seat.host.clone(), self.fence());
+        let (paused_at, host, from) = (Instant::now(), self.slot.host.clone(), self.fence());
         let span = host.node.tracer().child(&trace, "snapshot");
         let snapshot = Snapshot {
             from: Some(from),
@@ -73,8 +73,8 @@ impl Runner {
             checkpointed_version: self.saves.schedule.cache.saved,
             stored_version: self.saves.schedule.sql.saved,
             records: self.machine.snapshot(),
-            load: self.seat.load(),
-            name: self.seat.name.clone(),
+            load: self.slot.load(),
+            name: self.slot.name.clone(),
             pinned: pin,
             checkpoint_in_micros: self.saves.schedule.cache.due_in(paused_at).as_micros() as u64,
             store_in_micros: self.saves.schedule.sql.due_in(paused_at).as_micros() as u64,
@@ -101,7 +101,7 @@ impl Runner {
             .inc();
         let _ = outcome.send(if arrived {
             let pause_ms = pause.as_secs_f64() * 1e3;
-            tracing::info!(shard = self.seat.name, to = %target, pause_ms, snapshot_bytes, trace_id, "moved");
+            tracing::info!(shard = self.slot.name, to = %target, pause_ms, snapshot_bytes, trace_id, "moved");
             Ok(MoveResponse { pause_micros: pause.as_micros() as u64, snapshot_bytes, entities: self.entities })
         } else {
             Err(failure.unwrap_or_else(|| Status::aborted("the shard has another owner")))
@@ -114,7 +114,7 @@ impl Runner {
             Err(winner) => {
                 winner
                     .into_iter()
-                    .for_each(|(epoch, owner)| host.courier.hint(self.seat.shard, epoch, owner));
+                    .for_each(|(epoch, owner)| host.transport.hint(self.slot.shard, epoch, owner));
                 Moved::Away
             }
         }
@@ -157,12 +157,12 @@ impl Host {
         trace: Trace,
     ) -> Result<(), Status> {
         let from = snapshot.from.unwrap_or_default();
-        let seat = self
-            .take_seat(ShardId(from.shard), snapshot.name)
+        let slot = self
+            .take_slot(ShardId(from.shard), snapshot.name)
             .map_err(|why| Status::aborted(why.to_string()))?;
-        snapshot.pinned.then(|| seat.pin());
+        snapshot.pinned.then(|| slot.pin());
         let span = self.node.tracer().child(&trace, "restore");
-        let (mut saves, now) = (Saves::new(&self, seat.shard, 0), Instant::now());
+        let (mut saves, now) = (Saves::new(&self, slot.shard, 0), Instant::now());
         saves.schedule.cache.carry_on(
             snapshot.checkpointed_version,
             Duration::from_micros(snapshot.checkpoint_in_micros),
@@ -173,7 +173,7 @@ impl Host {
             Duration::from_micros(snapshot.store_in_micros),
             now,
         );
-        let opened = Runner::open(seat, snapshot.generation, snapshot.records, saves).await;
+        let opened = Runner::open(slot, snapshot.generation, snapshot.records, saves).await;
         let runner = opened.map_err(|(_, reason)| {
             Status::aborted(format!("the snapshot cannot be restored: {reason}"))
         })?;

@@ -40,8 +40,8 @@ pub(crate) async fn find(
     trace: &Trace,
 ) -> Result<Vec<Path>, Status> {
     let Search { space, toggled, .. } = searches.first().cloned().unwrap_or_default();
-    let edition = host.edition();
-    let known = edition
+    let loaded_game = host.loaded_game();
+    let known = loaded_game
         .grids
         .get(&space)
         .ok_or_else(|| Status::failed_precondition("the space has no grid"))?;

@@ -34,12 +34,12 @@ const LAST_CALL_DEADLINE: Duration = Duration::from_millis(300);
 const START_DEADLINE: Duration = Duration::from_secs(2);
 
 /// The shards that should run, by name.
-struct Census {
+struct WantedShards {
     names: BTreeMap<ShardId, String>,
     due_at: Instant,
 }
 
-impl Census {
+impl WantedShards {
     fn take(&mut self, host: &Host, rows: &[Shard]) {
         let cells = rows
             .iter()
@@ -60,7 +60,7 @@ impl Census {
 }
 
 pub(crate) async fn lead(host: &Host) {
-    let mut census = Census {
+    let mut census = WantedShards {
         names: host.permanent_shards(),
         due_at: Instant::now(),
     };
@@ -126,11 +126,11 @@ pub(crate) async fn start_new(
     });
     if let Ok(Ok(_)) = time::timeout(START_DEADLINE, HostClient::new(channel).adopt(request)).await
     {
-        host.courier.hint(shard, 1, to);
+        host.transport.hint(shard, 1, to);
     }
 }
 
-async fn round(host: &Host, census: &mut Census) -> Result<(), Status> {
+async fn round(host: &Host, census: &mut WantedShards) -> Result<(), Status> {
     let service = host.node.service();
     let leads =
         |view: &View| view.outage().is_none() && view.leader(service) == Some(host.node.id());
@@ -144,7 +144,7 @@ async fn round(host: &Host, census: &mut Census) -> Result<(), Status> {
             .for_each(|rows| census.take(host, &rows));
     }
     census.names.extend(
-        host.edition()
+        host.loaded_game()
             .cells
             .clone()
             .into_iter()
@@ -250,7 +250,7 @@ fn pods(service: Service, view: &View) -> Vec<Pod> {
 
 async fn take(
     host: &Host,
-    census: &Census,
+    census: &WantedShards,
     rows: &HashMap<ShardId, Shard>,
     step: Step,
 ) -> Result<(), Status> {

@@ -1,4 +1,4 @@
-//! What a shard asks of the world outside: paths, loads, claims, spaces, durable calls and errands.
+//! What a shard asks of the world outside: paths, loads, claims, spaces, durable calls and external requests.
 
 use std::{sync::Arc, time::Duration};
 
@@ -7,7 +7,10 @@ use cellmesh_mesh::telemetry::Trace;
 use cellmesh_proto::{
     ShardId,
     persistence::{Fence, LoadRequest},
-    shard::{Answer, Claim, Errand, Fate, Finding, Request, Search, answer, finding, request},
+    shard::{
+        Answer, Claim, ExternalRequest, ExternalResult, InstanceStatus, Request, Search, answer,
+        external_result, request,
+    },
 };
 use prost::Message;
 use tokio::{sync::watch, task::JoinSet, time};
@@ -17,13 +20,13 @@ use crate::{Host, paths, placement};
 
 /// Searches in one call, at most. Each call runs on one thread, so a smaller batch spreads better.
 const SEARCH_BATCH_MAX: usize = 32;
-/// Requests of one shard that are under way, at most. Further path searches and errands fail at once; all others are
+/// Requests of one shard that are under way, at most. Further path searches and external requests fail at once; all others are
 /// limited by the shard.
 const UNDER_WAY_MAX: usize = 8192;
 /// Claims in one transaction, at most.
 const CLAIM_BATCH_MAX: usize = 64;
 const CLAIM_BATCH_BYTES_MAX: usize = 1 << 20;
-const ERRAND_PATIENCE: Duration = Duration::from_secs(40);
+const EXTERNAL_REQUEST_PATIENCE: Duration = Duration::from_secs(40);
 const RETRY_DELAY: Duration = Duration::from_millis(200);
 
 /// Dropping this abandons them. Wherever the shard runs next, it asks again.
@@ -121,11 +124,12 @@ impl Requests {
                     };
                     self.under_way.spawn_on(scan, io);
                 }
-                Some(request::Body::Errand(errand)) => {
+                Some(request::Body::ExternalRequest(external_request)) => {
                     let ask = async move {
-                        let finding = run_errand(&host, errand, is_crowded, &trace).await;
-                        Vec::from_iter(finding.map(|it| Answer {
-                            body: Some(answer::Body::Finding(it)),
+                        let external_result =
+                            run_external_request(&host, external_request, is_crowded, &trace).await;
+                        Vec::from_iter(external_result.map(|it| Answer {
+                            body: Some(answer::Body::ExternalResult(it)),
                             ..answer
                         }))
                     };
@@ -133,11 +137,11 @@ impl Requests {
                 }
                 Some(request::Body::Open(opening)) => {
                     let open = async move {
-                        let fate =
+                        let instance_status =
                             insist(&trace, || host.storage.open_space(&opening, &trace)).await;
                         placement::start_new(&host, opening, &trace).await;
                         vec![Answer {
-                            body: Some(answer::Body::Fate(fate.into())),
+                            body: Some(answer::Body::InstanceStatus(instance_status.into())),
                             ..answer
                         }]
                     };
@@ -147,13 +151,13 @@ impl Requests {
                     let inquire = async move {
                         let space = ShardId(entity.unwrap_or_default().high);
                         let is_running = host.node.view().is_announced(space);
-                        let fate = if is_running {
-                            Fate::Open
+                        let instance_status = if is_running {
+                            InstanceStatus::Open
                         } else {
                             insist(&trace, || host.storage.find_space(space)).await
                         };
                         vec![Answer {
-                            body: Some(answer::Body::Fate(fate.into())),
+                            body: Some(answer::Body::InstanceStatus(instance_status.into())),
                             ..answer
                         }]
                     };
@@ -219,19 +223,22 @@ async fn claim_all(
 }
 
 /// With no finding, the entity's wait times out.
-async fn run_errand(
+async fn run_external_request(
     host: &Host,
-    errand: Bytes,
+    external_request: Bytes,
     is_crowded: bool,
     trace: &Trace,
-) -> Option<Finding> {
+) -> Option<ExternalResult> {
     if is_crowded {
-        return Some(Finding::denial(finding::Cause::Overloaded, ""));
+        return Some(ExternalResult::denial(
+            external_result::Cause::Overloaded,
+            "",
+        ));
     }
-    let errand = Errand::decode(errand).ok()?;
+    let external_request = ExternalRequest::decode(external_request).ok()?;
     time::timeout(
-        ERRAND_PATIENCE,
-        insist(trace, || host.storage.ask(&errand, trace)),
+        EXTERNAL_REQUEST_PATIENCE,
+        insist(trace, || host.storage.ask(&external_request, trace)),
     )
     .await
     .ok()

@@ -7,7 +7,7 @@ use cellmesh_mesh::telemetry::Trace;
 use cellmesh_proto::{
     machine::Machine,
     persistence::{Depth, Fence, LoadRequest},
-    shard::{Answer, Inputs, Inspection, Outputs, Parcel, Retiling, parcel::Origin},
+    shard::{Answer, Inputs, Inspection, MailBatch, Outputs, Repartitioning, mail_batch::Origin},
 };
 use prost::Message;
 use tokio::{
@@ -16,16 +16,16 @@ use tokio::{
 };
 
 use crate::{
-    edition::Edition,
+    loaded_game::LoadedGame,
     moves::{Move, Moved},
     requests::Requests,
     saves::Saves,
     spans::Spans,
-    table::Seat,
+    table::ShardSlot,
 };
 
-/// Parcels in one step, at most.
-const STEP_PARCELS_MAX: usize = 4096;
+/// Batches in one step, at most.
+const STEP_BATCHES_MAX: usize = 4096;
 const FOR_EVER: Duration = Duration::from_secs(24 * 3600);
 
 /// A timer takes up to a millisecond even for a time that has passed, and a commit would pay that twice.
@@ -45,9 +45,9 @@ pub(crate) enum Order {
 }
 
 pub(crate) struct Runner {
-    pub(crate) seat: Seat,
+    pub(crate) slot: ShardSlot,
     pub(crate) machine: Box<dyn Machine>,
-    editions: watch::Receiver<Arc<Edition>>,
+    editions: watch::Receiver<Arc<LoadedGame>>,
     epoch: u64,
     pub(crate) generation: u64,
     pub(crate) saves: Saves,
@@ -59,7 +59,7 @@ pub(crate) struct Runner {
     closed: bool,
 }
 
-fn seed(Seat { host, shard, .. }: &Seat, generation: u64) -> Bytes {
+fn seed(ShardSlot { host, shard, .. }: &ShardSlot, generation: u64) -> Bytes {
     let seed = crate::seed(&host.node, *shard, generation, host.world.base_shards);
     cellmesh_proto::shard::Seed {
         reports_unknown_arguments: host.config.reports_unknown_arguments,
@@ -72,24 +72,24 @@ fn seed(Seat { host, shard, .. }: &Seat, generation: u64) -> Bytes {
 impl Runner {
     /// Restores a shard on the shard threads. It does not run yet.
     pub(crate) async fn open(
-        seat: Seat,
+        slot: ShardSlot,
         generation: u64,
         records: Bytes,
         saves: Saves,
-    ) -> Result<Self, (Seat, String)> {
-        let (mut editions, seed) = (seat.host.edition.subscribe(), seed(&seat, generation));
-        let edition = Arc::clone(&editions.borrow_and_update());
-        let library = Arc::clone(&edition.library);
-        let opening = seat
+    ) -> Result<Self, (ShardSlot, String)> {
+        let (mut editions, seed) = (slot.host.loaded_game.subscribe(), seed(&slot, generation));
+        let loaded_game = Arc::clone(&editions.borrow_and_update());
+        let library = Arc::clone(&loaded_game.library);
+        let opening = slot
             .host
             .threads
             .spawn(async move { library.open(seed, records) });
         match opening.await.unwrap_or_else(|panic| Err(panic.to_string())) {
             Ok(machine) => {
-                seat.watch(machine.activity(), &edition);
+                slot.watch(machine.activity(), &loaded_game);
                 let (requests, wake_at) = (Requests::default(), Instant::now());
                 Ok(Self {
-                    seat,
+                    slot,
                     machine,
                     editions,
                     epoch: 0,
@@ -102,32 +102,32 @@ impl Runner {
                     closed: false,
                 })
             }
-            Err(reason) => Err((seat, reason)),
+            Err(reason) => Err((slot, reason)),
         }
     }
 
     /// Runs the shard, now that SQL has given this pod the epoch.
     pub(crate) fn start(mut self, epoch: u64, load: u32) {
         self.enter_epoch(epoch, load);
-        self.seat.host.threads.clone().spawn(self.run());
+        self.slot.host.threads.clone().spawn(self.run());
     }
 
     pub(crate) fn enter_epoch(&mut self, epoch: u64, load: u32) {
         self.epoch = epoch;
         self.requests.set_fence(self.fence());
-        self.seat.announce(epoch, self.generation, load);
+        self.slot.announce(epoch, self.generation, load);
     }
 
     pub(crate) fn fence(&self) -> Fence {
         Fence {
-            shard: self.seat.shard.0,
+            shard: self.slot.shard.0,
             epoch: self.epoch,
         }
     }
 
     async fn run(mut self) {
         // A cell takes its mail at the next tick. A base shard has no tick, and takes it at once.
-        let on_demand = !self.seat.shard.is_cell();
+        let on_demand = !self.slot.shard.is_cell();
         // The first step only sends again what is unacknowledged. With mail, a cell would tick ahead of its time.
         self.feed(Vec::new(), Vec::new());
         loop {
@@ -135,7 +135,7 @@ impl Runner {
                 return self.let_go(Depth::Close).await;
             }
             let (
-                Seat {
+                ShardSlot {
                     inbox,
                     orders,
                     fenced,
@@ -143,7 +143,7 @@ impl Runner {
                     ..
                 },
                 schedule,
-            ) = (&mut self.seat, &self.saves.schedule);
+            ) = (&mut self.slot, &self.saves.schedule);
             // A move would stand still for longer: a write to SQL holds the row that it swaps, and a cell's checkpoint takes
             // the processor that it needs.
             let is_saving =
@@ -173,65 +173,62 @@ impl Runner {
                 }
                 () = until(self.wake_at) => self.step(None, None),
                 Some(answers) = self.requests.next(), if on_demand => self.step(None, Some(answers)),
-                Some((parcel, _)) = inbox.recv(), if on_demand => self.step(Some(parcel), None),
+                Some((batch, _)) = inbox.recv(), if on_demand => self.step(Some(batch), None),
             }
         }
         tracing::warn!(
-            shard = self.seat.name,
+            shard = self.slot.name,
             "another pod has taken over; dropping this copy"
         );
     }
 
     /// Goes on with new code or tables: a move that stays on this pod.
     fn reload(&mut self) {
-        let edition = Arc::clone(&self.editions.borrow_and_update());
-        match edition
+        let loaded_game = Arc::clone(&self.editions.borrow_and_update());
+        match loaded_game
             .library
-            .open(seed(&self.seat, self.generation), self.machine.snapshot())
+            .open(seed(&self.slot, self.generation), self.machine.snapshot())
         {
             Ok(machine) => {
-                self.seat.watch(machine.activity(), &edition);
+                self.slot.watch(machine.activity(), &loaded_game);
                 (self.machine, self.requests) = (machine, Requests::default());
                 self.enter_epoch(self.epoch, 0);
                 self.feed(Vec::new(), Vec::new());
             }
             Err(reason) => {
-                tracing::error!(shard = self.seat.name, "staying on the old code: {reason}")
+                tracing::error!(shard = self.slot.name, "staying on the old code: {reason}")
             }
         }
     }
 
     /// Has a base shard step at once. A cell's next tick is soon enough.
     pub(crate) fn wake_soon(&mut self) {
-        if !self.seat.shard.is_cell() {
+        if !self.slot.shard.is_cell() {
             self.wake_at = Instant::now();
         }
     }
 
     /// Steps with these, and all else that waits.
-    fn step(&mut self, parcel: Option<Parcel>, answers: Option<Vec<Answer>>) {
+    fn step(&mut self, batch: Option<MailBatch>, answers: Option<Vec<Answer>>) {
         let waiting =
-            std::iter::from_fn(|| self.seat.inbox.try_recv().ok()).map(|(parcel, _)| parcel);
-        let parcels = parcel
+            std::iter::from_fn(|| self.slot.inbox.try_recv().ok()).map(|(batch, _)| batch);
+        let batches = batch
             .into_iter()
             .chain(waiting)
-            .take(STEP_PARCELS_MAX)
+            .take(STEP_BATCHES_MAX)
             .collect();
         let answers = answers
             .into_iter()
             .flatten()
             .chain(self.requests.ready())
             .collect();
-        self.feed(parcels, answers);
+        self.feed(batches, answers);
     }
 
-    fn feed(&mut self, parcels: Vec<Parcel>, answers: Vec<Answer>) {
-        let (started, host) = (self.seat.begin_step(), self.seat.host.clone());
-        let mut spans = Spans::new(host.node.tracer(), &self.seat.name);
-        let mail = parcels
-            .into_iter()
-            .map(|parcel| spans.mail(parcel))
-            .collect();
+    fn feed(&mut self, batches: Vec<MailBatch>, answers: Vec<Answer>) {
+        let (started, host) = (self.slot.begin_step(), self.slot.host.clone());
+        let mut spans = Spans::new(host.node.tracer(), &self.slot.name);
+        let mail = batches.into_iter().map(|batch| spans.mail(batch)).collect();
         let answers = answers
             .into_iter()
             .map(|answer| spans.answer(answer))
@@ -240,7 +237,7 @@ impl Runner {
             self.saves.schedule.sql.saved,
             self.step_time.as_micros() as u32,
         );
-        let splitting = self.seat.shard.is_cell().then(|| host.splitting());
+        let splitting = self.slot.shard.is_cell().then(|| host.splitting());
         let time = host.node.clock().read();
         let inputs = Inputs {
             now: time.utc + time.lead,
@@ -265,11 +262,11 @@ impl Runner {
                 .wake_after
                 .map_or(FOR_EVER, Duration::from_micros)
                 .min(FOR_EVER);
-        let (shard, generation) = (self.seat.shard.0, self.generation);
-        for parcel in outputs.parcels {
-            host.send(Parcel {
+        let (shard, generation) = (self.slot.shard.0, self.generation);
+        for batch in outputs.batches {
+            host.send(MailBatch {
                 origin: Some(Origin { shard, generation }),
-                ..parcel
+                ..batch
             });
         }
         self.requests.start(
@@ -289,19 +286,19 @@ impl Runner {
         for log in outputs.logs {
             host.metrics.game_errors.inc();
             let (entity, trace_id) = (log.entity.map(|id| id.to_string()), Trace(log.trace).id());
-            tracing::error!(shard = self.seat.name, entity, trace_id, "{}", log.message);
+            tracing::error!(shard = self.slot.name, entity, trace_id, "{}", log.message);
         }
-        let Retiling {
+        let Repartitioning {
             splits,
             merges,
             shifts,
             handoffs,
-        } = outputs.retiling.unwrap_or_default();
+        } = outputs.repartitioning.unwrap_or_default();
         for (change, count) in [("split", splits), ("merge", merges), ("shift", shifts)]
             .into_iter()
             .filter(|(_, count)| *count > 0)
         {
-            tracing::info!(shard = self.seat.name, change, "changing the space's cells");
+            tracing::info!(shard = self.slot.name, change, "changing the space's cells");
             host.metrics
                 .retilings
                 .get_or_create(&[("change", change)])
@@ -312,7 +309,7 @@ impl Runner {
             .inc_by(outputs.overloaded_calls.into());
         host.metrics.handoffs.inc_by(handoffs.into());
         self.step_time = started.elapsed();
-        self.seat
+        self.slot
             .end_step(self.step_time, outputs.entities, outputs.area);
     }
 }

@@ -74,7 +74,7 @@ impl Runner {
                 let (request, version, host) = (
                     self.save_request(depth),
                     self.saves.schedule.changed,
-                    &self.seat.host,
+                    &self.slot.host,
                 );
                 let storage = host.storage.clone();
                 let save = async move {
@@ -101,7 +101,7 @@ impl Runner {
                     .committing_since
                     .take_if(|_| depth == Depth::Store && saved.is_some())
                 {
-                    self.seat
+                    self.slot
                         .host
                         .metrics
                         .commit_seconds
@@ -115,7 +115,7 @@ impl Runner {
 
     /// Saves the shard to SQL and gives it up. The pod decides how long to go on trying.
     pub(crate) async fn let_go(mut self, depth: Depth) {
-        let (request, host) = (self.save_request(depth), self.seat.host.clone());
+        let (request, host) = (self.save_request(depth), self.slot.host.clone());
         loop {
             let (storage, request) = (host.storage.clone(), request.clone());
             match host
@@ -145,17 +145,17 @@ impl Runner {
             records,
             since_version,
             stored_version,
-            now: self.seat.host.node.now(),
+            now: self.slot.host.node.now(),
         }
     }
 
     /// A store that is away fails the saves of every shard, so the pod logs only one now and then.
     fn report_failure(&self, status: &Status) {
-        let host = &self.seat.host;
+        let host = &self.slot.host;
         host.metrics.save_failures.inc();
         if host.save_failures.admits() {
             tracing::warn!(
-                shard = self.seat.name,
+                shard = self.slot.name,
                 "a save has failed; trying again: {}",
                 status.message()
             );

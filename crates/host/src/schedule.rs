@@ -19,11 +19,11 @@ pub(crate) struct Schedule {
     pub(crate) changed: u64,
     /// Its last version that must not wait for the write-behind.
     pub(crate) committed: u64,
-    pub(crate) cache: Lane,
-    pub(crate) sql: Lane,
+    pub(crate) cache: SaveSchedule,
+    pub(crate) sql: SaveSchedule,
 }
 
-pub(crate) struct Lane {
+pub(crate) struct SaveSchedule {
     /// All changes up to this version are there, or somewhere safer.
     pub(crate) saved: u64,
     pub(crate) is_busy: bool,
@@ -34,7 +34,7 @@ pub(crate) struct Lane {
     free_at: Instant,
 }
 
-impl Lane {
+impl SaveSchedule {
     pub(crate) fn due_in(&self, now: Instant) -> Duration {
         self.due_at.saturating_duration_since(now)
     }
@@ -48,7 +48,7 @@ impl Lane {
 impl Schedule {
     /// `phase`, from 0 to 1, is how far into the periods the first saves are, so that those of many shards spread out.
     pub(crate) fn new(has_cache: bool, write_behind: Duration, phase: f64, now: Instant) -> Self {
-        let lane = |period: Option<Duration>| Lane {
+        let lane = |period: Option<Duration>| SaveSchedule {
             saved: 0,
             is_busy: false,
             period,
@@ -63,7 +63,7 @@ impl Schedule {
         }
     }
 
-    pub(crate) fn lane(&mut self, depth: Depth) -> &mut Lane {
+    pub(crate) fn lane(&mut self, depth: Depth) -> &mut SaveSchedule {
         if depth == Depth::Checkpoint {
             &mut self.cache
         } else {

@@ -18,7 +18,7 @@ use crate::{
     moves::Move,
     runner::{Order, Runner},
     saves::Saves,
-    table::NoSeat,
+    table::NoSlot,
 };
 
 /// How long a shard that cannot be restored is left alone before it is tried again.
@@ -95,19 +95,19 @@ impl host_server::Host for Service {
 }
 
 async fn adopt(host: Arc<Host>, from: Fence, name: String, trace: Trace) -> Result<(), Status> {
-    let seat = match host.take_seat(ShardId(from.shard), name) {
-        Ok(seat) => seat,
-        Err(NoSeat::Taken) => return Ok(()),
+    let slot = match host.take_slot(ShardId(from.shard), name) {
+        Ok(slot) => slot,
+        Err(NoSlot::Taken) => return Ok(()),
         Err(why) => return Err(Status::aborted(why.to_string())),
     };
-    let recovered = host.storage.recover(from, &seat.name, &trace).await?;
+    let recovered = host.storage.recover(from, &slot.name, &trace).await?;
     let row = recovered.shard.unwrap_or_default();
     let version = Records::decode(recovered.records.clone()).map_or(0, |records| records.version);
-    let saves = Saves::new(&host, seat.shard, version);
-    match Runner::open(seat, row.generation, recovered.records, saves).await {
+    let saves = Saves::new(&host, slot.shard, version);
+    match Runner::open(slot, row.generation, recovered.records, saves).await {
         Ok(runner) => {
             tracing::debug!(
-                shard = runner.seat.name,
+                shard = runner.slot.name,
                 row.generation,
                 trace_id = trace.id(),
                 "recovered"
@@ -116,16 +116,16 @@ async fn adopt(host: Arc<Host>, from: Fence, name: String, trace: Trace) -> Resu
             runner.start(row.epoch, 0);
             Ok(())
         }
-        Err((seat, reason)) => {
+        Err((slot, reason)) => {
             let message = format!(
                 "{} is parked with its data, for it cannot be restored: {reason}",
-                seat.name
+                slot.name
             );
             tokio::spawn(async move {
                 host.node
                     .unless_stopped(time::sleep(PARKING_TIME))
                     .await
-                    .map(|()| drop(seat))
+                    .map(|()| drop(slot))
             });
             Err(Status::data_loss(message))
         }

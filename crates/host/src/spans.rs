@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use bytes::Bytes;
 use cellmesh_mesh::telemetry::{Span, Trace, Tracer};
-use cellmesh_proto::shard::{Answer, Id, Mail, Parcel, answer, note};
+use cellmesh_proto::shard::{Answer, Id, Mail, MailBatch, answer, payload};
 use prost::Message;
 
 /// The spans end when this is dropped.
@@ -23,27 +23,27 @@ impl<'a> Spans<'a> {
         }
     }
 
-    /// The parcel's mail, with each context in it replaced by that of its span here.
-    pub(crate) fn mail(&mut self, parcel: Parcel) -> Bytes {
-        let Some(Ok(mut mail)) = parcel.traced.then(|| Mail::decode(parcel.mail.clone())) else {
-            return parcel.mail;
+    /// The batch's mail, with each context in it replaced by that of its span here.
+    pub(crate) fn mail(&mut self, batch: MailBatch) -> Bytes {
+        let Some(Ok(mut mail)) = batch.traced.then(|| Mail::decode(batch.mail.clone())) else {
+            return batch.mail;
         };
-        for letter in &mut mail.letters {
-            let Some(note) = &mut letter.note else {
+        for envelope in &mut mail.envelopes {
+            let Some(payload) = &mut envelope.payload else {
                 continue;
             };
-            let name = match &note.body {
-                Some(note::Body::Call(call)) => &call.name,
-                Some(note::Body::Login(_)) => "Login",
-                Some(note::Body::Attach(_)) => "Attach",
-                Some(note::Body::Response(_)) => "reply",
-                Some(note::Body::Whereabouts(_)) => "Whereabouts",
+            let name = match &payload.body {
+                Some(payload::Body::Call(call)) => &call.name,
+                Some(payload::Body::Login(_)) => "Login",
+                Some(payload::Body::Attach(_)) => "Attach",
+                Some(payload::Body::Response(_)) => "reply",
+                Some(payload::Body::Location(_)) => "Whereabouts",
                 _ => "mail",
             };
             self.begin(
-                &mut note.trace,
+                &mut payload.trace,
                 format_args!("handle {name:.64}"),
-                letter.to.and_then(|to| to.entity),
+                envelope.to.and_then(|to| to.entity),
             );
         }
         for transfer in &mut mail.transfers {
@@ -56,7 +56,7 @@ impl<'a> Spans<'a> {
         let name = match answer.body {
             Some(answer::Body::Loaded(_)) => "load entity",
             Some(answer::Body::Claimed(_)) => "admit entity",
-            Some(answer::Body::Fate(_)) => "open space",
+            Some(answer::Body::InstanceStatus(_)) => "open space",
             _ => "handle PathFound",
         };
         self.begin(&mut answer.trace, name, answer.entity);

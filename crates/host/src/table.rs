@@ -14,7 +14,7 @@ use cellmesh_proto::{
     Destination, ShardId,
     machine::Activity,
     mesh::Holding,
-    shard::{Area, Mail, Parcel},
+    shard::{Area, Mail, MailBatch},
 };
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch},
@@ -23,10 +23,10 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
-use crate::{Host, edition::Edition, runner::Order};
+use crate::{Host, loaded_game::LoadedGame, runner::Order};
 
 /// What may wait for one shard.
-const INBOX_PARCELS_MAX: usize = 16_384;
+const INBOX_BATCHES_MAX: usize = 16_384;
 const INBOX_BYTES_MAX: usize = 64 << 20;
 const FORWARDS_MAX: u32 = 3;
 /// A step that takes this long fails the pod's health.
@@ -40,14 +40,14 @@ const REMINDER_PERIOD: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(crate) struct Table {
-    slots: Mutex<BTreeMap<ShardId, Slot>>,
+    slots: Mutex<BTreeMap<ShardId, SlotState>>,
     /// Shards that run or are about to.
     occupied: watch::Sender<usize>,
     closed: AtomicBool,
     release: CancellationToken,
 }
 
-struct Slot {
+struct SlotState {
     holding: Holding,
     busy: Duration,
     /// In microseconds a second. That of the holding follows it in steps.
@@ -55,18 +55,18 @@ struct Slot {
     seated_at: Instant,
     stepping_since: Option<Instant>,
     activity: Option<Arc<dyn Activity>>,
-    inbox: mpsc::Sender<(Parcel, OwnedSemaphorePermit)>,
+    inbox: mpsc::Sender<(MailBatch, OwnedSemaphorePermit)>,
     inbox_bytes: Arc<Semaphore>,
     orders: mpsc::Sender<Order>,
     fenced: CancellationToken,
 }
 
 /// The right to run a shard on this pod. Mail gathers from the moment that it is taken; dropping it frees the shard.
-pub(crate) struct Seat {
+pub(crate) struct ShardSlot {
     pub(crate) host: Arc<Host>,
     pub(crate) shard: ShardId,
     pub(crate) name: String,
-    pub(crate) inbox: mpsc::Receiver<(Parcel, OwnedSemaphorePermit)>,
+    pub(crate) inbox: mpsc::Receiver<(MailBatch, OwnedSemaphorePermit)>,
     pub(crate) orders: mpsc::Receiver<Order>,
     /// Another pod has announced a later epoch, or SQL has gone back.
     pub(crate) fenced: CancellationToken,
@@ -82,7 +82,7 @@ pub(crate) struct Running {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum NoSeat {
+pub(crate) enum NoSlot {
     #[error("this pod's game has no such shard")]
     Unknown,
     #[error("this pod has the shard already")]
@@ -145,28 +145,28 @@ impl Table {
 
 impl Host {
     /// The name counts only for a cell that this version of the game does not list: an instance, or another version's.
-    pub(crate) fn take_seat(
+    pub(crate) fn take_slot(
         self: &Arc<Self>,
         shard: ShardId,
         name: String,
-    ) -> Result<Seat, NoSeat> {
+    ) -> Result<ShardSlot, NoSlot> {
         let unlisted = (self.runs_cells() && shard.is_cell()).then_some(name);
         let name = self
             .permanent_shards()
             .remove(&shard)
             .or(unlisted)
-            .ok_or(NoSeat::Unknown)?;
+            .ok_or(NoSlot::Unknown)?;
         let mut slots = lock(&self.table.slots);
         if slots.contains_key(&shard) {
-            return Err(NoSeat::Taken);
+            return Err(NoSlot::Taken);
         }
         if self.table.closed.load(Ordering::Relaxed) {
-            return Err(NoSeat::Draining);
+            return Err(NoSlot::Draining);
         }
         let ((inbox_sender, inbox), (order_sender, orders)) =
-            (mpsc::channel(INBOX_PARCELS_MAX), mpsc::channel(1));
+            (mpsc::channel(INBOX_BATCHES_MAX), mpsc::channel(1));
         let fenced = CancellationToken::new();
-        let slot = Slot {
+        let slot = SlotState {
             holding: Holding {
                 shard: shard.0,
                 name: name.clone(),
@@ -184,7 +184,7 @@ impl Host {
         };
         slots.insert(shard, slot);
         self.table.occupied.send_replace(slots.len());
-        Ok(Seat {
+        Ok(ShardSlot {
             host: Arc::clone(self),
             shard,
             name,
@@ -195,39 +195,39 @@ impl Host {
         })
     }
 
-    /// Takes a parcel from a shard on this pod.
-    pub(crate) fn send(&self, parcel: Parcel) {
-        self.deliver(parcel)
+    /// Takes a batch from a shard on this pod.
+    pub(crate) fn send(&self, batch: MailBatch) {
+        self.deliver(batch)
             .into_iter()
-            .for_each(|parcel| self.courier.send(parcel));
+            .for_each(|batch| self.transport.send(batch));
     }
 
-    /// Takes a parcel from another pod, whose sender may not know yet that the shard has left.
-    pub(crate) fn receive(&self, parcel: Parcel) {
-        if let Some(parcel) = self
-            .deliver(parcel)
-            .filter(|parcel| parcel.forwards < FORWARDS_MAX)
+    /// Takes a batch from another pod, whose sender may not know yet that the shard has left.
+    pub(crate) fn receive(&self, batch: MailBatch) {
+        if let Some(batch) = self
+            .deliver(batch)
+            .filter(|batch| batch.forwards < FORWARDS_MAX)
         {
-            self.courier.send(Parcel {
-                forwards: parcel.forwards + 1,
-                ..parcel
+            self.transport.send(MailBatch {
+                forwards: batch.forwards + 1,
+                ..batch
             });
         }
     }
 
-    /// Gives the parcel back if its shard is not here.
-    fn deliver(&self, parcel: Parcel) -> Option<Parcel> {
+    /// Gives the batch back if its shard is not here.
+    fn deliver(&self, batch: MailBatch) -> Option<MailBatch> {
         let slots = lock(&self.table.slots);
-        let Some(Destination::Shard(shard)) = Destination::of(parcel.route) else {
-            return Some(parcel);
+        let Some(Destination::Shard(shard)) = Destination::of(batch.route) else {
+            return Some(batch);
         };
         let Some(slot) = slots.get(&shard) else {
-            return Some(parcel);
+            return Some(batch);
         };
         let room = Arc::clone(&slot.inbox_bytes)
-            .try_acquire_many_owned(parcel.mail.len() as u32)
+            .try_acquire_many_owned(batch.mail.len() as u32)
             .ok();
-        if room.is_none_or(|room| slot.inbox.try_send((parcel, room)).is_err()) {
+        if room.is_none_or(|room| slot.inbox.try_send((batch, room)).is_err()) {
             self.metrics.overflows.inc();
         }
         None
@@ -254,10 +254,10 @@ impl Host {
                     calls_wait: true,
                     ..Mail::default()
                 }
-                .into_parcels(Destination::Shard(shard));
+                .into_batches(Destination::Shard(shard));
                 reminder
                     .into_iter()
-                    .for_each(|parcel| drop(self.deliver(parcel)));
+                    .for_each(|batch| drop(self.deliver(batch)));
             }
         }
     }
@@ -316,7 +316,7 @@ impl Host {
         }
     }
 
-    fn announce(&self, slots: &BTreeMap<ShardId, Slot>) {
+    fn announce(&self, slots: &BTreeMap<ShardId, SlotState>) {
         let running: Vec<_> = slots
             .values()
             .map(|slot| slot.holding.clone())
@@ -333,11 +333,12 @@ impl Host {
     }
 }
 
-impl Seat {
+impl ShardSlot {
     /// Notes what the shard runs on from now on.
-    pub(crate) fn watch(&self, activity: Arc<dyn Activity>, edition: &Edition) {
+    pub(crate) fn watch(&self, activity: Arc<dyn Activity>, loaded_game: &LoadedGame) {
         if let Some(slot) = lock(&self.host.table.slots).get_mut(&self.shard) {
-            (slot.holding.version, slot.holding.tables) = (edition.version.clone(), edition.tables);
+            (slot.holding.version, slot.holding.tables) =
+                (loaded_game.version.clone(), loaded_game.tables);
             slot.activity = Some(activity);
         }
     }
@@ -382,17 +383,17 @@ impl Seat {
     }
 }
 
-impl Drop for Seat {
+impl Drop for ShardSlot {
     fn drop(&mut self) {
         let mut slots = lock(&self.host.table.slots);
         slots.remove(&self.shard);
         self.host.announce(&slots);
-        // Under the lock, so that no later parcel overtakes these on the way to the new owner.
-        while let Ok((parcel, _)) = self.inbox.try_recv() {
-            if parcel.forwards < FORWARDS_MAX {
-                self.host.courier.send(Parcel {
-                    forwards: parcel.forwards + 1,
-                    ..parcel
+        // Under the lock, so that no later batch overtakes these on the way to the new owner.
+        while let Ok((batch, _)) = self.inbox.try_recv() {
+            if batch.forwards < FORWARDS_MAX {
+                self.host.transport.send(MailBatch {
+                    forwards: batch.forwards + 1,
+                    ..batch
                 });
             }
         }

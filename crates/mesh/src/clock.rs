@@ -166,13 +166,13 @@ pub(crate) async fn keep_comparing(node: Node) {
 
 /// The gRPC service that tells other nodes this one's time.
 pub fn clock_service(node: &Node) -> ClockServer<impl clock_server::Clock> {
-    ClockServer::new(Teller(node.clone()))
+    ClockServer::new(ClockService(node.clone()))
 }
 
-struct Teller(Node);
+struct ClockService(Node);
 
 #[tonic::async_trait]
-impl clock_server::Clock for Teller {
+impl clock_server::Clock for ClockService {
     async fn read_clock(
         &self,
         _: Request<ReadClockRequest>,

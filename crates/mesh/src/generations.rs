@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use cellmesh_proto::{ShardId, shard::parcel::Origin};
+use cellmesh_proto::{ShardId, shard::mail_batch::Origin};
 use tokio::time::Instant;
 
 use crate::View;

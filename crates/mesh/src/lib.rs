@@ -5,7 +5,6 @@
 
 pub mod chunks;
 mod clock;
-mod courier;
 mod generations;
 mod health;
 pub mod http;
@@ -21,21 +20,22 @@ pub mod sockets;
 mod storage;
 pub mod telemetry;
 pub mod tls;
+mod transport;
 mod view;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use clock::{CLOCK_TOLERANCE, Clock, clock_service};
-pub use courier::{Courier, post_service};
 pub use health::Health;
 pub use network::{Channel, Network};
-pub use node::{Node, NodeConfig, Surroundings};
+pub use node::{Environment, Node, NodeConfig};
 pub use pool::Pool;
 pub use random::{random_bytes, random_id};
 pub use secret::{SIGNATURE_BYTES, Secret, Signer};
 pub use server::Listening;
 pub use sockets::listen;
 pub use storage::Storage;
+pub use transport::{Transport, mail_service};
 pub use view::View;
 
 /// The largest gRPC message. Snapshots and saves go in [`chunks`], so this bounds only a single entity.

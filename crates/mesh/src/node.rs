@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// All that a node takes from its machine.
-pub struct Surroundings {
+pub struct Environment {
     /// Its member id.
     pub id: MemberId,
     /// Reads the machine's own clock, as the time since the Unix epoch.
@@ -34,7 +34,7 @@ pub struct Surroundings {
     pub network: Option<Arc<dyn Network>>,
 }
 
-impl Surroundings {
+impl Environment {
     pub(crate) fn real() -> Self {
         let wall_clock = Box::new(|| SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
         Self {
@@ -109,13 +109,13 @@ impl Node {
         address: SocketAddr,
         registry: Registry,
         (metrics, tracer): (&Metrics, Tracer),
-        surroundings: Surroundings,
+        environment: Environment,
     ) -> Self {
-        let Surroundings {
+        let Environment {
             id,
             wall_clock,
             network,
-        } = surroundings;
+        } = environment;
         let member = Member {
             id: id.0,
             name: config.name,

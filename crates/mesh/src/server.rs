@@ -35,7 +35,7 @@ use tonic_health::{ServingStatus, server::HealthReporter};
 use tower::ServiceExt;
 
 use crate::{
-    Node, NodeConfig, Surroundings, clock, listen,
+    Environment, Node, NodeConfig, clock, listen,
     network::{CALLEE, WINDOW_BYTES},
     registry::Registry,
     sockets::{Budget, Slot},
@@ -84,7 +84,7 @@ impl Listening {
             address,
             registry,
             telemetry,
-            Surroundings::real(),
+            Environment::real(),
         );
         Ok(Self::new(node, Some(listener)))
     }
@@ -94,12 +94,12 @@ impl Listening {
         service: Service,
         config: NodeConfig,
         registry: Registry,
-        surroundings: Surroundings,
+        environment: Environment,
     ) -> Self {
         let address = config.listen;
         let telemetry = (&Metrics::default(), Tracer::default());
         Self::new(
-            Node::start(service, config, address, registry, telemetry, surroundings),
+            Node::start(service, config, address, registry, telemetry, environment),
             None,
         )
     }

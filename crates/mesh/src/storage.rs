@@ -13,7 +13,10 @@ use cellmesh_proto::{
         ListShardsRequest, LoadRequest, OpenWorldRequest, PushedTables, RecoverRequest, Recovered,
         SaveRequest, ScanRequest, Shard, SwapRequest, World, persistence_client::PersistenceClient,
     },
-    shard::{Claim, Errand, Fate, Fetched, Finding, Id, Opening, Records, Scanned, errand},
+    shard::{
+        Claim, ExternalRequest, ExternalResult, Fetched, Id, InstanceStatus, Opening, Records,
+        Scanned, external_request,
+    },
 };
 use prost::Message;
 use tonic::Status;
@@ -221,14 +224,22 @@ impl Storage {
             .collect())
     }
 
-    /// Runs an errand that only reads, or one request to an endpoint.
-    pub async fn ask(&self, errand: &Errand, trace: &Trace) -> Result<Finding, Status> {
-        let longer = if let Some(errand::Body::Http(http)) = &errand.body {
+    /// Runs an external request that only reads, or one request to an endpoint.
+    pub async fn ask(
+        &self,
+        external_request: &ExternalRequest,
+        trace: &Trace,
+    ) -> Result<ExternalResult, Status> {
+        let longer = if let Some(external_request::Body::Http(http)) = &external_request.body {
             http.deadline_millis.into()
         } else {
             0
         };
-        let ask = |channel| async move { client(channel).ask(trace.request(errand.clone())).await };
+        let ask = |channel| async move {
+            client(channel)
+                .ask(trace.request(external_request.clone()))
+                .await
+        };
         Ok(self
             .pool
             .call(DEADLINE + Duration::from_millis(longer), ask)
@@ -266,23 +277,37 @@ impl Storage {
     }
 
     /// Gives a new space its row and its first records, unless it has had them.
-    pub async fn open_space(&self, opening: &Opening, trace: &Trace) -> Result<Fate, Status> {
+    pub async fn open_space(
+        &self,
+        opening: &Opening,
+        trace: &Trace,
+    ) -> Result<InstanceStatus, Status> {
         let open = |channel| async move {
             client(channel)
                 .open_space(trace.request(opening.clone()))
                 .await
         };
-        Ok(self.pool.call(DEADLINE, open).await?.into_inner().fate())
+        Ok(self
+            .pool
+            .call(DEADLINE, open)
+            .await?
+            .into_inner()
+            .instance_status())
     }
 
     /// Says what has become of a space that was opened.
-    pub async fn find_space(&self, shard: ShardId) -> Result<Fate, Status> {
+    pub async fn find_space(&self, shard: ShardId) -> Result<InstanceStatus, Status> {
         let find = |channel| async move {
             client(channel)
                 .find_space(FindSpaceRequest { shard: shard.0 })
                 .await
         };
-        Ok(self.pool.call(DEADLINE, find).await?.into_inner().fate())
+        Ok(self
+            .pool
+            .call(DEADLINE, find)
+            .await?
+            .into_inner()
+            .instance_status())
     }
 
     /// Claims records for a shard, and says of each whether it won.

@@ -41,7 +41,7 @@ impl ShardId {
     }
 
     /// The base shard that is home to the entities that were made in this space, once it has closed.
-    pub fn heir(self, base_shards: u32) -> Self {
+    pub fn fallback_home(self, base_shards: u32) -> Self {
         Self(self.0 % u64::from(base_shards))
     }
 
@@ -185,7 +185,7 @@ impl fmt::Display for ShardId {
     }
 }
 
-/// Where a parcel goes.
+/// Where a batch goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Destination {
     /// Whichever pod runs this shard.

@@ -1,13 +1,13 @@
 //! The messages, ids and numbering that the parts of Cellmesh share. Games do not import this crate.
 
-pub mod errands;
+mod batch;
 pub mod extensions;
+pub mod external_requests;
 mod ids;
 pub mod machine;
 mod messages;
 pub mod movement;
 mod network;
-mod parcel;
 pub mod sequence;
 mod stored;
 

@@ -31,7 +31,7 @@ pub trait Machine: Send {
     /// Encoded [`Records`](crate::shard::Records) from which [`Library::open`] continues exactly.
     fn snapshot(&self) -> Bytes;
 
-    /// Turns an encoded [`Inspection`](crate::shard::Inspection) into an encoded [`Sighting`](crate::shard::Sighting).
+    /// Turns an encoded [`Inspection`](crate::shard::Inspection) into an encoded [`InspectionResult`](crate::shard::InspectionResult).
     fn inspect(&self, inspection: Bytes) -> Bytes;
 
     /// A way to look at this shard from another thread while it steps.

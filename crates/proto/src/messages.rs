@@ -32,7 +32,7 @@ impl client::Refusal {
     }
 }
 
-impl shard::Tie {
+impl shard::Relation {
     /// A tie to a part that has this role for the holder.
     pub fn new(role: shard::Role, name: &str, other: shard::Address) -> Self {
         Self {

@@ -1,6 +1,6 @@
 //! Once and in order over a mesh that loses, repeats and reorders: go-back-N, with no clock or socket of its own.
 //!
-//! Letters between entities, calls from a gate and frames to a gate all use this pair.
+//! Envelopes between entities, calls from a gate and frames to a gate all use this pair.
 
 use std::collections::VecDeque;
 

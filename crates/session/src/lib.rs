@@ -2,7 +2,7 @@
 //!
 //! The gate runs one for each connection, and `cellmesh::testing` one for each fake client.
 
-mod lane;
+mod channel;
 #[cfg(test)]
 mod tests;
 mod voiding;
@@ -15,14 +15,14 @@ use cellmesh_proto::{
     client::{self, Close, Control, Ping, Pong, ServerMessage, Welcome, server_message},
     sequence::Inbox,
     shard::{
-        Call, Disconnect, FrameReceipt, Id, Letter, Login, NumberedFrame, Part, Progress, Receipt,
-        note,
+        Call, Disconnect, Envelope, FrameReceipt, Id, Login, NumberedFrame, Part, Progress,
+        Receipt, payload,
     },
 };
 use prost::Message;
 
 pub use self::voiding::VOIDING_PERIOD;
-use self::{lane::Lane, voiding::Voiding};
+use self::{channel::PartChannel, voiding::Voiding};
 
 /// What may wait for the client to read it.
 const UNREAD_BYTES_MAX: usize = 4 << 20;
@@ -60,7 +60,7 @@ pub struct Session<T> {
     turn: u64,
     controls: u32,
     /// To the account's base part, and to the subject's base and cell parts.
-    lanes: [Lane<T>; 3],
+    channels: [PartChannel<T>; 3],
     watched: BTreeMap<Id, Watched>,
     /// Sent with the first frame, which shows that the game has accepted the login.
     welcome: Option<Box<Welcome>>,
@@ -113,7 +113,7 @@ fn read_id(bytes: &[u8]) -> Option<Id> {
 impl<T: Traced> Session<T> {
     /// A session whose id is its gate's member id and its connection's number.
     pub fn new(id: Id, account: Id, base_shards: u32, welcome: Welcome, now: Micros) -> Self {
-        let (lanes, watched, unread, close) = Default::default();
+        let (channels, watched, unread, close) = Default::default();
         Self {
             id,
             origin: None,
@@ -123,7 +123,7 @@ impl<T: Traced> Session<T> {
             subject: account,
             turn: 0,
             controls: 0,
-            lanes,
+            channels,
             watched,
             welcome: Some(Box::new(welcome)),
             unread,
@@ -164,11 +164,11 @@ impl<T: Traced> Session<T> {
         }
         self.origin = login.origin;
         self.voiding = Voiding::after(&login);
-        self.lanes
+        self.channels
             .iter_mut()
-            .for_each(|lane| lane.is_resumed = login.attempt > 0);
-        self.lanes[BASE].push(
-            note::Body::Login(Login {
+            .for_each(|channel| channel.is_resumed = login.attempt > 0);
+        self.channels[BASE].push(
+            payload::Body::Login(Login {
                 turn: self.turn,
                 ..login
             }),
@@ -220,9 +220,9 @@ impl<T: Traced> Session<T> {
 
     fn last_event(&mut self, part: client::Part, entity: Option<Id>) -> Option<&mut u64> {
         Some(match part {
-            client::Part::Base => &mut self.lanes[BASE].event,
-            client::Part::Avatar => &mut self.lanes[AVATAR].event,
-            client::Part::Cell => &mut self.lanes[CELL].event,
+            client::Part::Base => &mut self.channels[BASE].event,
+            client::Part::Avatar => &mut self.channels[AVATAR].event,
+            client::Part::Cell => &mut self.channels[CELL].event,
             client::Part::Watched => &mut self.watched.get_mut(&entity?)?.event,
             _ => return None,
         })
@@ -230,13 +230,16 @@ impl<T: Traced> Session<T> {
 
     /// Tells the game that the connection is gone, and whether the player meant that.
     pub fn disconnect(&mut self, logout: bool) {
-        self.lanes[BASE].push(note::Body::Disconnect(Disconnect { logout }), T::default());
+        self.channels[BASE].push(
+            payload::Body::Disconnect(Disconnect { logout }),
+            T::default(),
+        );
     }
 
     /// Takes a call from the client.
     pub fn call(&mut self, call: client::Call, traced: T) -> Result<(), Close> {
         let malformed = |reason: String| Err(Close::new("malformed", reason));
-        let lane = match call.part() {
+        let channel = match call.part() {
             _ if self.welcome.is_some() => {
                 return malformed("a call came before the Welcome".to_owned());
             }
@@ -254,20 +257,21 @@ impl<T: Traced> Session<T> {
             client::Part::Avatar => AVATAR,
             _ => CELL,
         };
-        let lane = &mut self.lanes[lane];
-        if !std::mem::take(&mut lane.is_resumed) && call.number != lane.calls.wrapping_add(1) {
+        let channel = &mut self.channels[channel];
+        if !std::mem::take(&mut channel.is_resumed) && call.number != channel.calls.wrapping_add(1)
+        {
             return malformed(format!(
                 "call {} came after call {}",
-                call.number, lane.calls
+                call.number, channel.calls
             ));
         }
-        if lane.is_full() {
+        if channel.is_full() {
             return Err(Close::new(
                 "too_many_calls",
                 "calls come faster than the game takes them",
             ));
         }
-        lane.calls = call.number;
+        channel.calls = call.number;
         let client::Call {
             name,
             args,
@@ -275,8 +279,8 @@ impl<T: Traced> Session<T> {
             wants_reply,
             ..
         } = call;
-        lane.push(
-            note::Body::Call(Call {
+        channel.push(
+            payload::Body::Call(Call {
                 name,
                 args,
                 client_number,
@@ -290,11 +294,11 @@ impl<T: Traced> Session<T> {
 
     /// Takes a part's receipt for calls.
     pub fn take_receipt(&mut self, receipt: &Receipt, sender: ShardId, now: Micros) {
-        let is_for = |lane: &usize| {
-            (Some(self.target(*lane).0), self.target(*lane).1) == (receipt.to, receipt.turn)
+        let is_for = |channel: &usize| {
+            (Some(self.target(*channel).0), self.target(*channel).1) == (receipt.to, receipt.turn)
         };
-        if let Some(lane) = [BASE, AVATAR, CELL].into_iter().find(is_for) {
-            self.lanes[lane].acknowledge(receipt.progress.unwrap_or_default(), sender, now);
+        if let Some(channel) = [BASE, AVATAR, CELL].into_iter().find(is_for) {
+            self.channels[channel].acknowledge(receipt.progress.unwrap_or_default(), sender, now);
         }
     }
 
@@ -336,7 +340,7 @@ impl<T: Traced> Session<T> {
         if is_new_turn {
             (self.subject, self.turn, self.controls) =
                 (entity, frame.turn, self.controls.wrapping_add(1));
-            self.lanes[AVATAR..].fill_with(Lane::default);
+            self.channels[AVATAR..].fill_with(PartChannel::default);
             self.greet();
             let entity = Bytes::copy_from_slice(&entity.to_bytes());
             self.say(server_message::Body::Control(Control {
@@ -347,10 +351,10 @@ impl<T: Traced> Session<T> {
         }
         let (fresh, progress) = match frame.part() {
             client::Part::Watched => self.take_watched(entity, &frame, now)?,
-            client::Part::Base => self.lanes[BASE].take_frame(&frame, sender)?,
+            client::Part::Base => self.channels[BASE].take_frame(&frame, sender)?,
             _ if frame.turn < self.turn => return None,
-            client::Part::Avatar => self.lanes[AVATAR].take_frame(&frame, sender)?,
-            _ => self.lanes[CELL].take_frame(&frame, sender)?,
+            client::Part::Avatar => self.channels[AVATAR].take_frame(&frame, sender)?,
+            _ => self.channels[CELL].take_frame(&frame, sender)?,
         };
         if fresh {
             self.framed_at = now;
@@ -432,24 +436,24 @@ impl<T: Traced> Session<T> {
         std::mem::take(&mut self.unread)
     }
 
-    /// Hands over each letter to send now, with the shard that it goes to.
-    pub fn poll(&mut self, now: Micros, mut send: impl FnMut(ShardId, Letter)) {
-        if let Some(note) = self.voiding.poll(now) {
+    /// Hands over each envelope to send now, with the shard that it goes to.
+    pub fn poll(&mut self, now: Micros, mut send: impl FnMut(ShardId, Envelope)) {
+        if let Some(payload) = self.voiding.poll(now) {
             send(
                 self.account.home(self.base_shards),
-                Letter {
-                    note: Some(note),
+                Envelope {
+                    payload: Some(payload),
                     ..self.envelope(BASE)
                 },
             );
         }
-        for lane in [BASE, AVATAR, CELL] {
-            if self.lanes[lane].has_due(now) {
-                let envelope = self.envelope(lane);
+        for channel in [BASE, AVATAR, CELL] {
+            if self.channels[channel].has_due(now) {
+                let envelope = self.envelope(channel);
                 // The home shard knows where the part is, even if the last shard to have it is gone.
                 let home = envelope.to.unwrap_or_default().id().home(self.base_shards);
-                self.lanes[lane].poll(&envelope, now, |last_seen_in, letter| {
-                    send(last_seen_in.unwrap_or(home), letter)
+                self.channels[channel].poll(&envelope, now, |last_seen_in, envelope| {
+                    send(last_seen_in.unwrap_or(home), envelope)
                 });
             }
         }
@@ -475,16 +479,16 @@ impl<T: Traced> Session<T> {
     /// When to check for silence and to poll, if nothing else happens.
     pub fn due_at(&self) -> Micros {
         let retries = self
-            .lanes
+            .channels
             .iter()
-            .filter_map(Lane::retry_at)
+            .filter_map(PartChannel::retry_at)
             .chain(self.voiding.due_at());
         retries.fold(self.framed_at.min(self.heard_at) + SILENCE_MAX, Micros::min)
     }
 
     /// Whether every part has all that the client sent.
     pub fn is_settled(&self) -> bool {
-        self.kicked || self.lanes.iter().all(Lane::is_empty)
+        self.kicked || self.channels.iter().all(PartChannel::is_empty)
     }
 
     /// Whether it still repeats that the earlier resume tokens are void.
@@ -492,22 +496,22 @@ impl<T: Traced> Session<T> {
         self.voiding.due_at().is_some()
     }
 
-    /// A letter to a lane's part, with no note or number yet.
-    fn envelope(&self, lane: usize) -> Letter {
-        let (to, turn) = self.target(lane);
-        Letter {
+    /// An envelope to a channel's part, with no note or number yet.
+    fn envelope(&self, channel: usize) -> Envelope {
+        let (to, turn) = self.target(channel);
+        Envelope {
             from: Some(self.account.part(Part::Client)),
             to: Some(to),
             stream: Some(self.id),
             reply_to: Destination::Gate(MemberId(self.id.high)).route(),
             turn,
-            ..Letter::default()
+            ..Envelope::default()
         }
     }
 
-    /// A lane's part, and the turn that its letters carry.
-    fn target(&self, lane: usize) -> (cellmesh_proto::shard::Address, u64) {
-        match lane {
+    /// A channel's part, and the turn that its envelopes carry.
+    fn target(&self, channel: usize) -> (cellmesh_proto::shard::Address, u64) {
+        match channel {
             BASE => (self.account.part(Part::Base), 0),
             AVATAR => (self.subject.part(Part::Base), self.turn),
             _ => (self.subject.part(Part::Cell), self.turn),

@@ -5,7 +5,7 @@
 
 use cellmesh_proto::{
     Micros, SECOND,
-    shard::{Login, Note, VoidTokens, note},
+    shard::{Login, Payload, VoidTokens, payload},
 };
 
 /// How often a gate repeats that a token is void.
@@ -47,7 +47,7 @@ impl Voiding {
     }
 
     /// The note to send to the account now, if one is due.
-    pub(crate) fn poll(&mut self, now: Micros) -> Option<Note> {
+    pub(crate) fn poll(&mut self, now: Micros) -> Option<Payload> {
         let Self::Repeating { tokens, due_at } = self else {
             return None;
         };
@@ -55,9 +55,9 @@ impl Voiding {
             return None;
         }
         *due_at = now + VOIDING_PERIOD;
-        Some(Note {
-            body: Some(note::Body::VoidTokens(*tokens)),
-            ..Note::default()
+        Some(Payload {
+            body: Some(payload::Body::VoidTokens(*tokens)),
+            ..Payload::default()
         })
     }
 }

@@ -14,7 +14,7 @@ use cellmesh_proto::{
 };
 use tokio::time::{self, Instant};
 
-use crate::{Gate, line::Line};
+use crate::{Gate, connection::Connection};
 
 /// Longer than any login that storage has let pass before the ban can still be under way.
 const BAN_MEMORY: Duration = Duration::from_secs(60);
@@ -41,10 +41,10 @@ impl State {
     }
 }
 
-fn targets(line: &Line) -> [String; 2] {
+fn targets(connection: &Connection) -> [String; 2] {
     [
-        line.player.account.unwrap_or_default().to_string(),
-        network_of(line.address),
+        connection.player.account.unwrap_or_default().to_string(),
+        network_of(connection.address),
     ]
 }
 
@@ -91,10 +91,10 @@ impl Bans {
         }
     }
 
-    pub(crate) fn recent_against(&self, line: &Line) -> Option<Close> {
+    pub(crate) fn recent_against(&self, connection: &Connection) -> Option<Close> {
         let mut state = lock(&self.0);
         state.forget_old();
-        targets(line)
+        targets(connection)
             .iter()
             .find_map(|target| state.recent.get(target)?.0.clone())
     }
@@ -110,12 +110,12 @@ impl Gate {
         lock(&self.bans.0)
             .recent
             .insert(target.to_owned(), (Some(close.clone()), until));
-        let mut lines = self.switchboard.open_lines();
-        lines.retain(|line| targets(line).iter().any(|own| own == target));
-        for line in &lines {
-            self.close(line, close);
+        let mut connections = self.registry.open_connections();
+        connections.retain(|connection| targets(connection).iter().any(|own| own == target));
+        for connection in &connections {
+            self.close(connection, close);
         }
-        lines.len()
+        connections.len()
     }
 
     /// Follows storage's list, and closes the connections of any ban that this gate was not told of.
@@ -133,9 +133,12 @@ impl Gate {
                 continue;
             };
             self.bans.replace(list);
-            for line in self.switchboard.open_lines() {
-                if let Some(close) = self.bans.against_address(line.address, self.node.now()) {
-                    self.close(&line, &close);
+            for connection in self.registry.open_connections() {
+                if let Some(close) = self
+                    .bans
+                    .against_address(connection.address, self.node.now())
+                {
+                    self.close(&connection, &close);
                 }
             }
         }

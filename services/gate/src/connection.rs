@@ -1,242 +1,180 @@
-//! The life of one connection, whatever its transport.
+//! A session and its wire, under one lock.
+//!
+//! Whoever gives a session something for its client writes that to the socket there and then. The connection's own task is
+//! woken only to read, to finish a write that found the socket full, or to close. Waking it for each frame would cost as
+//! much as the write.
 
 use std::{
-    future::{pending, poll_fn},
-    sync::{Arc, atomic::Ordering::Relaxed},
-    task::{Context, Poll},
-    time::Duration,
+    future::poll_fn,
+    io,
+    net::IpAddr,
+    pin::pin,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
+    task::{Context, Poll, Waker, ready},
 };
 
 use bytes::Bytes;
-use cellmesh_mesh::{lock, sockets::Slot};
-use cellmesh_proto::{
-    Micros,
-    client::{ClientMessage, Close, ServerMessage, client_message, server_message},
-};
-use prost::Message;
-use tokio::time;
+use cellmesh_mesh::{lock, telemetry::Span};
+use cellmesh_proto::{Micros, client::Close, operations::Player};
+use cellmesh_session::Traced;
+use tokio::task::coop;
 
-use crate::{
-    Gate,
-    entrance::{Arrival, Entrant, Turn},
-    line::{Line, Session, State, UnderWay},
-    queue::TURN_TIME_MAX,
-    wire::{Incoming, Wire},
-};
+use crate::{Gate, wire::Wire};
 
-/// How long the last calls, and then the goodbye, are each sent again after the client has gone.
-const GOODBYE_TIMEOUT: Duration = Duration::from_secs(10);
-/// How long a client has to read its `Close`. Closing a socket with unread input resets it, and may destroy that.
-pub(crate) const LINGER: Duration = Duration::from_secs(1);
+pub(crate) type Session = cellmesh_session::Session<UnderWay>;
 
-enum Ending {
-    /// By the server, with its reason.
-    Closed(Close),
-    Logout,
-    Broken,
-}
+/// A span that ends when the part has the note that it is for.
+#[derive(Default)]
+pub(crate) struct UnderWay(pub(crate) Span);
 
-impl From<Close> for Ending {
-    fn from(close: Close) -> Self {
-        Self::Closed(close)
+impl Traced for UnderWay {
+    fn context(&self) -> Bytes {
+        self.0.trace().0
     }
 }
 
-/// Serves a connection in a task of its own, which has no room for a handshake, and keeps `held` until the end. A pipe has
-/// no slot.
-pub(crate) fn spawn(
-    gate: Arc<Gate>,
-    arrival: Arrival,
-    wire: Wire,
-    slot: Option<Arc<Slot>>,
-    held: impl Send + 'static,
-) {
-    gate.connections.clone().spawn(async move {
-        gate.metrics.connections.inc();
-        // Boxed, so that the state of a connection is kept once and not in each branch.
-        let serving = Box::pin(serve(&gate, arrival, wire, slot.as_ref()));
-        match &slot {
-            Some(slot) => _ = slot.unless_evicted(serving).await,
-            None => serving.await,
-        }
-        gate.metrics.connections.dec();
-        drop(held);
-    });
+pub(crate) struct Connection {
+    pub(crate) state: Mutex<State>,
+    pub(crate) player: Box<Player>,
+    pub(crate) address: IpAddr,
+    /// The socket is gone, and only the goodbye is left.
+    pub(crate) is_closing: AtomicBool,
+    /// That of the session.
+    due_at: AtomicU64,
 }
 
-async fn serve(gate: &Gate, arrival: Arrival, mut wire: Wire, slot: Option<&Arc<Slot>>) {
-    let connections_max = gate.policy.limits.connections_of(arrival.address);
-    let counted = gate
-        .players_by_address
-        .count(arrival.address, connections_max);
-    // Only a client that has said Hello takes a player's room, and from then on its socket makes way for no other.
-    let mut room = None;
-    let opened = if counted.is_none() {
-        Err(Some(Close::new(
-            "too_many_connections",
-            format!("an address has at most {connections_max} connections"),
-        )))
-    } else {
-        // Boxed, so that what a login needs is freed afterwards.
-        let entering = Box::pin(async {
-            let mut entrant = Entrant {
-                gate,
-                arrival,
-                wire: &mut wire,
-            };
-            let hello = entrant.hello().await?;
-            if *gate.is_cut_off.borrow() {
-                return Err(Some(shutting_down()));
-            }
-            let permit = gate
-                .player_room
-                .try_acquire()
-                .map_err(|_| Close::new("unavailable", "this gate is full"))?;
-            room = Some((permit, slot.map(Slot::in_use)));
-            entrant.enter(hello).await
-        });
-        gate.closing
-            .run_until_cancelled(entering)
-            .await
-            .unwrap_or_else(|| Err(Some(shutting_down())))
-    };
-    match opened {
-        Err(close) => hang_up(gate, wire, close).await,
-        Ok((number, line, turn)) => {
-            lock(&line.state).wire = Some(wire);
-            let ending = tokio::select! {
-                biased;
-                ending = poll_fn(|context| converse(gate, &line, context)) => ending,
-                () = hold(turn, &line) => unreachable!("it never returns"),
-                () = gate.turn_to_leave(number) => Ending::Closed(shutting_down()),
-            };
-            drop(counted);
-            Box::pin(part(gate, &line, ending)).await;
-            gate.switchboard.unplug(number);
-        }
-    }
-    drop(room);
+pub(crate) struct State {
+    pub(crate) session: Session,
+    /// From just after the login is sent until the line closes.
+    pub(crate) wire: Option<Wire>,
+    /// Of the connection's task.
+    pub(crate) waker: Waker,
 }
 
-pub(crate) fn shutting_down() -> Close {
-    Close::new("shutting_down", "the gate is stopping")
-}
-
-pub(crate) fn decode(message: Result<Bytes, Close>) -> Result<client_message::Body, Close> {
-    let message = ClientMessage::decode(message?)
-        .map_err(|error| Close::new("malformed", error.to_string()))?;
-    message
-        .body
-        .ok_or_else(|| Close::new("malformed", "a message has no body that this gate knows"))
-}
-
-pub(crate) fn encode(body: server_message::Body) -> Bytes {
-    ServerMessage { body: Some(body) }.encode_to_vec().into()
-}
-
-/// Gives up the login's turn once the game has answered.
-async fn hold(turn: Turn<'_>, line: &Line) {
-    let _ = time::timeout(TURN_TIME_MAX, line.until(Session::is_welcome)).await;
-    drop(turn);
-    pending().await
-}
-
-/// Reads what has come, and writes what waits.
-fn converse(gate: &Gate, line: &Line, context: &mut Context<'_>) -> Poll<Ending> {
-    let (state, now) = (&mut *lock(&line.state), gate.switchboard.now());
-    state.waker.clone_from(context.waker());
-    let read = read(gate, state, now, context);
-    gate.post(line, &mut state.session, now);
-    match read.and_then(|()| gate.write(state).map_err(|_| Ending::Broken)) {
-        Ok(()) => Poll::Pending,
-        Err(ending) => Poll::Ready(ending),
-    }
-}
-
-fn read(
-    gate: &Gate,
-    State { session, wire, .. }: &mut State,
-    now: Micros,
-    context: &mut Context<'_>,
-) -> Result<(), Ending> {
-    let wire = wire.as_mut().ok_or(Ending::Broken)?;
-    loop {
-        session.close.clone().map_or(Ok(()), Err)?;
-        let Poll::Ready(message) = wire.poll_next(context) else {
-            return Ok(());
-        };
-        session.hear(now);
-        take(gate, session, message)?;
-    }
-}
-
-fn take(gate: &Gate, session: &mut Session, message: Incoming) -> Result<(), Ending> {
-    match decode(message.ok_or(Ending::Broken)?)? {
-        client_message::Body::Call(call) => {
-            gate.metrics.calls.inc();
-            let span = gate
-                .node
-                .tracer()
-                .sample(format_args!("call {:.64}", call.name));
-            session.call(call, UnderWay(span))?;
-        }
-        client_message::Body::Ping(ping) => session.ping(&ping, gate.node.now()),
-        client_message::Body::Logout(_) => return Err(Ending::Logout),
-        client_message::Body::Hello(_) => {
-            return Err(Close::new("malformed", "a second Hello came").into());
-        }
-    }
-    Ok(())
-}
-
-/// Takes leave of the client and of the game.
-async fn part(gate: &Gate, line: &Line, ending: Ending) {
-    let logout = matches!(ending, Ending::Logout);
-    let close = if let Ending::Closed(close) = ending {
-        Some(close)
-    } else {
-        None
-    };
-    let logout = logout || close.as_ref().is_some_and(|close| close.code == "banned");
-    line.is_closing.store(true, Relaxed);
-    let wire = {
-        let State { session, wire, .. } = &mut *lock(&line.state);
-        let mut wire = wire.take().expect("only this takes the wire");
-        gate.queue_for(&mut wire, &session.take_unread());
-        wire
-    };
-    tokio::join!(hang_up(gate, wire, close), say_goodbye(gate, line, logout));
-}
-
-async fn hang_up(gate: &Gate, mut wire: Wire, close: Option<Close>) {
-    let lingers = close.is_some();
-    if let Some(close) = close {
-        tracing::debug!(
-            code = close.code,
-            reason = close.reason,
-            "closing a connection"
+impl Connection {
+    pub(crate) fn new(session: Session, player: Player, address: IpAddr) -> Self {
+        let (state, (is_closing, due_at)) = (
+            State {
+                session,
+                wire: None,
+                waker: Waker::noop().clone(),
+            },
+            Default::default(),
         );
-        gate.metrics
-            .closes
-            .get_or_create(&[("code", close.code.clone())])
-            .inc();
-        gate.queue_for(&mut wire, &[encode(server_message::Body::Close(close))]);
-    }
-    let farewell = async {
-        let _ = wire.end().await;
-        if lingers {
-            pending::<()>().await;
+        Self {
+            state: Mutex::new(state),
+            player: Box::new(player),
+            address,
+            is_closing,
+            due_at,
         }
-    };
-    let _ = time::timeout(LINGER, farewell).await;
+    }
+
+    pub(crate) fn is_due(&self, now: Micros) -> bool {
+        self.due_at.load(Relaxed) <= now
+    }
+
+    pub(crate) fn look<T>(&self, read: impl FnOnce(&Session) -> T) -> T {
+        read(&lock(&self.state).session)
+    }
+
+    /// For the connection's task: waits for the session to be let in, or, when it is closing, to be settled.
+    pub(crate) async fn until(&self, holds: impl Fn(&Session) -> bool) {
+        poll_fn(|context| {
+            let mut state = lock(&self.state);
+            state.waker.clone_from(context.waker());
+            if holds(&state.session) {
+                Poll::Ready(())
+            } else {
+                Poll::Pending
+            }
+        })
+        .await;
+    }
 }
 
-/// Lets the client's last calls run, and then tells the account that it has gone.
-async fn say_goodbye(gate: &Gate, line: &Line, logout: bool) {
-    let _ = time::timeout(GOODBYE_TIMEOUT, line.until(Session::is_settled)).await;
-    if !line.look(|session| session.kicked) {
-        gate.act_on(line, |session| session.disconnect(logout));
-        let is_over = |session: &Session| session.is_settled() && !session.is_voiding();
-        let _ = time::timeout(GOODBYE_TIMEOUT, line.until(is_over)).await;
+impl Gate {
+    /// Changes a session, and does what follows from that.
+    pub(crate) fn act_on<T>(
+        &self,
+        connection: &Connection,
+        act: impl FnOnce(&mut Session) -> T,
+    ) -> T {
+        self.act_at(connection, self.registry.now(), act)
+    }
+
+    pub(crate) fn act_at<T>(
+        &self,
+        connection: &Connection,
+        now: Micros,
+        act: impl FnOnce(&mut Session) -> T,
+    ) -> T {
+        let (state, is_closing) = (
+            &mut *lock(&connection.state),
+            connection.is_closing.load(Relaxed),
+        );
+        let standing = |it: &Session| {
+            (
+                is_closing && it.is_settled(),
+                is_closing && it.is_voiding(),
+                it.is_welcome(),
+                it.close.is_some(),
+            )
+        };
+        let before = standing(&state.session);
+        let result = act(&mut state.session);
+        self.send_mail(connection, &mut state.session, now);
+        let is_broken = state.session.has_unread() && self.write(state).is_err();
+        if is_broken || before != standing(&state.session) {
+            state.waker.wake_by_ref();
+        }
+        result
+    }
+
+    /// Closes a session for this reason, unless it has one already.
+    pub(crate) fn close(&self, connection: &Connection, close: &Close) {
+        self.act_on(connection, |session| {
+            _ = session.close.get_or_insert_with(|| close.clone())
+        });
+    }
+
+    /// Sends what a session has for the shards.
+    pub(crate) fn send_mail(&self, connection: &Connection, session: &mut Session, now: Micros) {
+        session.poll(now, |shard, envelope| {
+            self.batcher.add_envelope(shard, envelope)
+        });
+        connection.due_at.store(session.due_at(), Relaxed);
+    }
+
+    /// Writes as much as the socket takes. The rest stays in the session, which limits it.
+    pub(crate) fn write(
+        &self,
+        State {
+            session,
+            wire,
+            waker,
+        }: &mut State,
+    ) -> io::Result<()> {
+        let Some(wire) = wire else { return Ok(()) };
+        let writing = poll_fn(|context| {
+            ready!(wire.poll_flush(context))?;
+            self.queue_for(wire, &session.take_unread());
+            wire.poll_flush(context)
+        });
+        // One task writes a whole tick's frames, which are far more than its budget allows.
+        match pin!(coop::unconstrained(writing)).poll(&mut Context::from_waker(waker)) {
+            Poll::Ready(result) => result,
+            Poll::Pending => Ok(()),
+        }
+    }
+
+    pub(crate) fn queue_for(&self, wire: &mut Wire, messages: &[Bytes]) {
+        self.metrics
+            .sent_bytes
+            .inc_by(messages.iter().map(|message| message.len() as u64).sum());
+        wire.queue(messages);
     }
 }

@@ -2,20 +2,20 @@
 
 mod address;
 mod bans;
+mod batcher;
 mod connection;
-mod door;
-mod entrance;
 mod framing;
+mod handshake;
 mod jwt;
+mod lifecycle;
 mod limits;
-mod line;
+mod listener;
 mod login;
-mod mailbag;
 mod operator;
 mod page;
 mod queue;
 mod reach;
-mod switchboard;
+mod registry;
 mod wire;
 
 use std::{
@@ -27,7 +27,7 @@ use std::{
 use anyhow::Result;
 use axum::{Router, routing::get};
 use cellmesh_mesh::{
-    Listening, Node, Signer, Storage, View, post_service,
+    Listening, Node, Signer, Storage, View, mail_service,
     sockets::{Budget, Sockets},
     tls::Certificate,
 };
@@ -54,12 +54,12 @@ pub use crate::{
 };
 use crate::{
     bans::Bans,
-    entrance::Arrival,
+    batcher::Batcher,
     framing::Framing,
-    limits::Census,
-    mailbag::Mailbag,
+    handshake::Arrival,
+    limits::AddressCounts,
     queue::Queue,
-    switchboard::Switchboard,
+    registry::SessionRegistry,
     wire::{Socket, Wire},
 };
 
@@ -111,11 +111,11 @@ struct Gate {
     player_room: Semaphore,
     /// Whether it cannot reach the game, and so sends its clients to other gates.
     is_cut_off: watch::Sender<bool>,
-    sockets_by_address: Census,
-    players_by_address: Census,
+    sockets_by_address: AddressCounts,
+    players_by_address: AddressCounts,
     base_shards: u32,
-    mailbag: Mailbag,
-    switchboard: Switchboard,
+    batcher: Batcher,
+    registry: SessionRegistry,
     queue: Queue,
     connections: TaskTracker,
     closing: CancellationToken,
@@ -144,12 +144,12 @@ pub async fn run(listening: Listening, config: Config) -> Result<()> {
     } = config;
     serve(listening, policy, |gate| async move {
         let routes = Router::new()
-            .route("/ws", get(door::upgrade))
+            .route("/ws", get(listener::upgrade))
             .with_state(Arc::clone(&gate));
         let Policy { tls, logins, .. } = &gate.policy;
         tokio::join!(
-            door::accept(&gate, web, Some(routes.merge(page.routes()))),
-            door::accept(&gate, tcp, None),
+            listener::accept(&gate, web, Some(routes.merge(page.routes()))),
+            listener::accept(&gate, tcp, None),
             OptionFuture::from(tls.as_ref().map(Certificate::keep_current)),
             join_all(logins.providers.iter().map(Provider::keep_current)),
         );
@@ -171,7 +171,7 @@ pub async fn run_on_pipes(
                 &[],
                 gate.policy.limits,
             );
-            connection::spawn(Arc::clone(&gate), arrival, wire, None, ());
+            lifecycle::spawn(Arc::clone(&gate), arrival, wire, None, ());
         }
     })
     .await
@@ -255,11 +255,11 @@ async fn serve<F: Future<Output = ()>>(
         sockets: node.health().sockets("clients", sockets_max),
         player_room: Semaphore::new(players_max),
         is_cut_off: watch::Sender::new(false),
-        sockets_by_address: Census::default(),
-        players_by_address: Census::default(),
+        sockets_by_address: AddressCounts::default(),
+        players_by_address: AddressCounts::default(),
         base_shards: world.base_shards,
-        mailbag: Mailbag::default(),
-        switchboard: Switchboard::default(),
+        batcher: Batcher::default(),
+        registry: SessionRegistry::default(),
         queue: Queue::default(),
         handover_time: OnceLock::new(),
         connections: TaskTracker::new(),
@@ -296,19 +296,19 @@ async fn serve<F: Future<Output = ()>>(
         node: node.clone(),
     });
     let (receiver, clerk) = (Arc::clone(&gate), Arc::clone(&gate));
-    let chores = async move {
+    let maintenance = async move {
         tokio::join!(
-            clerk.mailbag.keep_sending(&clerk.node),
+            clerk.batcher.keep_sending(&clerk.node),
             clerk.keep_time(),
             clerk.keep_bans(),
             clerk.keep_checking_reach(),
             clerk.keep_passing_on()
         )
     };
-    let _chores = AbortOnDropHandle::new(tokio::spawn(chores));
+    let _maintenance = AbortOnDropHandle::new(tokio::spawn(maintenance));
     let operator = GateServer::new(operator::Service(Arc::clone(&gate)));
     listening
-        .with(post_service(&node, move |parcel| receiver.receive(parcel)))
+        .with(mail_service(&node, move |batch| receiver.receive(batch)))
         .with(operator)
         .serve()?;
 

@@ -56,12 +56,12 @@ impl Default for Limits {
 
 /// How many of something each address has.
 #[derive(Clone, Default)]
-pub(crate) struct Census(Arc<Mutex<HashMap<String, u32>>>);
+pub(crate) struct AddressCounts(Arc<Mutex<HashMap<String, u32>>>);
 
 /// Counts until it is dropped.
-pub(crate) struct Counted(Census, String);
+pub(crate) struct Counted(AddressCounts, String);
 
-impl Census {
+impl AddressCounts {
     pub(crate) fn count(&self, address: IpAddr, limit: u32) -> Option<Counted> {
         let (network, mut counts) = (network_of(address), lock(&self.0));
         let count = counts.get(&network).copied().unwrap_or_default();
@@ -120,7 +120,7 @@ mod tests {
 
     #[test]
     fn one_ipv6_subscriber_counts_as_one_and_private_addresses_are_free() {
-        let (census, limit) = (Census::default(), |address: &str| {
+        let (census, limit) = (AddressCounts::default(), |address: &str| {
             Limits::default().connections_of(address.parse().unwrap())
         });
         let first = census.count("2001:db8::1".parse().unwrap(), 1);

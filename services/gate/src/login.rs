@@ -6,7 +6,7 @@ use cellmesh_proto::{
     Micros, PROTOCOL_VERSION,
     client::{Close, Hello},
     persistence::AdmitRequest,
-    shard::{Id, Pass},
+    shard::{Id, ResumeToken},
 };
 use prost::Message;
 use sha2::{Digest, Sha256};
@@ -110,17 +110,17 @@ fn guest(token: &str) -> Id {
     Id::hashed(std::array::from_fn(|index| hash[index]))
 }
 
-pub(crate) fn resume_token(signer: &Signer, pass: &Pass) -> Bytes {
+pub(crate) fn resume_token(signer: &Signer, pass: &ResumeToken) -> Bytes {
     let pass = pass.encode_to_vec();
     [signer.sign(RESUME, &pass), pass].concat().into()
 }
 
-pub(crate) fn read_resume_token(signer: &Signer, token: &[u8]) -> Result<Pass, Close> {
+pub(crate) fn read_resume_token(signer: &Signer, token: &[u8]) -> Result<ResumeToken, Close> {
     let signed = token
         .split_at_checked(SIGNATURE_BYTES)
         .filter(|(signature, pass)| signer.accepts(RESUME, pass, signature));
     signed
-        .and_then(|(_, pass)| Pass::decode(pass).ok())
+        .and_then(|(_, pass)| ResumeToken::decode(pass).ok())
         .ok_or_else(|| bad_login("that is no resume token of this world"))
 }
 
@@ -147,10 +147,10 @@ mod tests {
     #[test]
     fn no_bit_of_a_resume_token_can_be_changed() {
         let signer = Signer::new("a key", [&[7; 32][..]]).unwrap();
-        let pass = Pass {
+        let pass = ResumeToken {
             account: Some(guest("a")),
             attempt: 3,
-            ..Pass::default()
+            ..ResumeToken::default()
         };
         let token = resume_token(&signer, &pass);
         assert_eq!(read_resume_token(&signer, &token), Ok(pass));

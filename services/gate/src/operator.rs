@@ -8,7 +8,7 @@ use cellmesh_proto::{
 };
 use tonic::{Request, Response, Status};
 
-use crate::{Gate, line::Session};
+use crate::{Gate, connection::Session};
 
 pub(crate) struct Service(pub(crate) Arc<Gate>);
 
@@ -20,28 +20,29 @@ impl gate_server::Gate for Service {
     ) -> Result<Response<Players>, Status> {
         let ListPlayersRequest { search, limit } = request.into_inner();
         let (search, mut players) = (search.to_lowercase(), Vec::new());
-        for line in self.0.switchboard.open_lines() {
-            let playing = line.look(|session| session.is_welcome().then(|| session.subject()));
+        for connection in self.0.registry.open_connections() {
+            let playing =
+                connection.look(|session| session.is_welcome().then(|| session.subject()));
             if playing.is_some()
                 && (search.is_empty()
                     || mentions(
                         &Player {
                             playing,
-                            ..Player::clone(&line.player)
+                            ..Player::clone(&connection.player)
                         },
                         &search,
                     ))
             {
-                players.push((line, playing));
+                players.push((connection, playing));
             }
         }
-        players.sort_by_key(|(line, _)| std::cmp::Reverse(line.player.since));
+        players.sort_by_key(|(connection, _)| std::cmp::Reverse(connection.player.since));
         let first = players
             .iter()
             .take(limit as usize)
-            .map(|(line, playing)| Player {
+            .map(|(connection, playing)| Player {
                 playing: *playing,
-                ..Player::clone(&line.player)
+                ..Player::clone(&connection.player)
             });
         Ok(Response::new(Players {
             total: players.len() as u32,
@@ -68,15 +69,15 @@ impl gate_server::Gate for Service {
     }
 
     async fn notify(&self, request: Request<Notice>) -> Result<Response<Count>, Status> {
-        let (notice, mut lines) = (request.into_inner(), self.0.switchboard.open_lines());
-        lines.retain(|line| line.look(Session::is_welcome));
-        for line in &lines {
-            self.0.act_on(line, |session| {
+        let (notice, mut connections) = (request.into_inner(), self.0.registry.open_connections());
+        connections.retain(|connection| connection.look(Session::is_welcome));
+        for connection in &connections {
+            self.0.act_on(connection, |session| {
                 session.say(server_message::Body::Notice(notice.clone()))
             });
         }
         Ok(Response::new(Count {
-            count: lines.len() as u32,
+            count: connections.len() as u32,
         }))
     }
 }

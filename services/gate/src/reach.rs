@@ -11,7 +11,7 @@ use cellmesh_proto::mesh::{Member, Service};
 use futures_util::future::join_all;
 use tokio::time::{self, Instant};
 
-use crate::{Gate, HANDOVER_TIME, connection::shutting_down};
+use crate::{Gate, HANDOVER_TIME, lifecycle::shutting_down};
 
 const PROBE_PERIOD: Duration = Duration::from_secs(1);
 /// Long enough for every other gate to have found a pod that has died, and to have said so.
@@ -98,12 +98,12 @@ impl Gate {
                 rounds_left = HANDOVER_ROUNDS;
                 continue;
             }
-            let lines = self.switchboard.open_lines();
-            for line in lines
+            let connections = self.registry.open_connections();
+            for connection in connections
                 .iter()
-                .take(lines.len().div_ceil(rounds_left as usize))
+                .take(connections.len().div_ceil(rounds_left as usize))
             {
-                self.close(line, &shutting_down());
+                self.close(connection, &shutting_down());
             }
             rounds_left = if rounds_left > 1 {
                 rounds_left - 1

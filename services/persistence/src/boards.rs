@@ -7,11 +7,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cellmesh_proto::{
     Micros,
-    errands::PAGE_MAX,
+    external_requests::PAGE_MAX,
     shard::{
         Id,
-        errand::{Board, Ranking, Scoring},
-        finding::{Standing, Standings},
+        external_request::{Board, Ranking, Scoring},
+        external_result::{Standing, Standings},
     },
 };
 use sqlx::Result;

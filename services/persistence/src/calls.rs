@@ -49,7 +49,7 @@ impl Database {
         {
             let mut shard = ShardId(holder.cast_unsigned());
             if shard.is_instance() && open.is_none() {
-                shard = shard.heir(self.base_shards);
+                shard = shard.fallback_home(self.base_shards);
                 // A space that has opened since may have fetched them already.
                 let reassign = "UPDATE calls SET holder = $2
                                 WHERE holder = $1 AND NOT EXISTS (SELECT 1 FROM shards WHERE id = $1 AND closed_at IS NULL)";

@@ -2,7 +2,7 @@
 
 use cellmesh_proto::{
     digest,
-    shard::{Errand, Finding, Id, errand::Key, finding::Cause},
+    shard::{ExternalRequest, ExternalResult, Id, external_request::Key, external_result::Cause},
 };
 use sqlx::Result;
 
@@ -16,9 +16,9 @@ pub(crate) fn digest_of(key: &Key) -> [u8; 32] {
 
 pub(crate) async fn claim(
     transaction: &mut Transaction,
-    by: &Errand,
+    by: &ExternalRequest,
     key: &Key,
-) -> Result<Finding> {
+) -> Result<ExternalResult> {
     let insert = "INSERT INTO claims (digest, purpose, key, entity, account, for_ever, at) VALUES {rows} ON CONFLICT DO NOTHING";
     let [purpose, shown] =
         [&key.space, &key.key].map(|text| &text[..text.floor_char_boundary(SHOWN_BYTES_MAX)]);
@@ -33,7 +33,7 @@ pub(crate) async fn claim(
         by.at
     ];
     if transaction.execute_bulk(insert, vec![row]).await? == 1 {
-        return Ok(Finding::granted());
+        return Ok(ExternalResult::granted());
     }
     let owner = transaction
         .fetch("SELECT entity FROM claims WHERE digest = $1", row![digest])
@@ -41,7 +41,7 @@ pub(crate) async fn claim(
     let is_own = owner
         .into_iter()
         .any(|(owner,): (Option<_>,)| owner.map(id_of) == by.entity);
-    Ok(Finding::denial(
+    Ok(ExternalResult::denial(
         if is_own {
             Cause::AlreadyOwn
         } else {

@@ -11,7 +11,7 @@ use std::{
 use cellmesh_mesh::lock;
 use cellmesh_proto::{
     Micros, SECOND,
-    shard::{Errand, Id, errand::Happening},
+    shard::{ExternalRequest, Id, external_request::AnalyticsEvent},
 };
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -36,7 +36,10 @@ pub(crate) struct Event {
 }
 
 impl Event {
-    pub(crate) fn new(by: &Errand, Happening { name, fields }: &Happening) -> Self {
+    pub(crate) fn new(
+        by: &ExternalRequest,
+        AnalyticsEvent { name, fields }: &AnalyticsEvent,
+    ) -> Self {
         let (entity, fields) = (by.entity.unwrap_or_default(), cellmesh_json::unpack(fields));
         Self {
             at: by.at,

@@ -5,10 +5,10 @@ use std::{collections::BTreeMap, time::Duration};
 use anyhow::{Context, Result, ensure};
 use cellmesh_mesh::{Secret, http, telemetry::Metrics};
 use cellmesh_proto::{
-    errands::HTTP_BODY_BYTES_MAX,
+    external_requests::HTTP_BODY_BYTES_MAX,
     shard::{
-        Finding, errand,
-        finding::{Body, Cause, Http},
+        ExternalResult, external_request,
+        external_result::{Body, Cause, Http},
     },
 };
 use prometheus_client::metrics::{counter::Counter, family::Family};
@@ -102,13 +102,13 @@ impl Endpoints {
         })
     }
 
-    pub(crate) async fn send(&self, request: errand::Http) -> Finding {
+    pub(crate) async fn send(&self, request: external_request::Http) -> ExternalResult {
         let Some((client, endpoint)) = self
             .client
             .as_ref()
             .zip(self.by_name.get(&request.endpoint))
         else {
-            return Finding::denial(
+            return ExternalResult::denial(
                 Cause::NoSuchEndpoint,
                 format!("It is `{}`.", request.endpoint),
             );
@@ -116,20 +116,20 @@ impl Endpoints {
         if let Some(fault) = request.fault() {
             return fault;
         }
-        let (finding, failure) = match endpoint.turns.try_acquire() {
+        let (external_result, failure) = match endpoint.turns.try_acquire() {
             Err(_) => (
-                Finding::denial(Cause::Overloaded, ""),
+                ExternalResult::denial(Cause::Overloaded, ""),
                 Some(format!("{UNDER_WAY_MAX} are under way")),
             ),
             Ok(_turn) => match exchange(client, endpoint, request).await {
-                Ok(finding) => {
-                    let failure = failure_in(&finding);
-                    (finding, failure)
+                Ok(external_result) => {
+                    let failure = failure_in(&external_result);
+                    (external_result, failure)
                 }
                 // The URL may hold a secret, and the cause is no player's business.
                 Err(error) => {
                     let cause = format!("{:#}", anyhow::Error::new(error.without_url()));
-                    (Finding::denial(Cause::Unreachable, ""), Some(cause))
+                    (ExternalResult::denial(Cause::Unreachable, ""), Some(cause))
                 }
             },
         };
@@ -147,13 +147,13 @@ impl Endpoints {
         failure.into_iter().for_each(|cause| {
             tracing::warn!(endpoint = endpoint.name, "a request has failed: {cause}")
         });
-        finding
+        external_result
     }
 }
 
 /// What an operator must look into. Any other 4xx may be the right answer to a player's input.
-fn failure_in(finding: &Finding) -> Option<String> {
-    match finding.body {
+fn failure_in(external_result: &ExternalResult) -> Option<String> {
+    match external_result.body {
         Some(Body::Http(Http {
             status: status @ (300..=399 | 401 | 403 | 408 | 429 | 500..),
             ..
@@ -169,9 +169,9 @@ fn failure_in(finding: &Finding) -> Option<String> {
 async fn exchange(
     client: &Client,
     endpoint: &Endpoint,
-    request: errand::Http,
-) -> reqwest::Result<Finding> {
-    let errand::Http {
+    request: external_request::Http,
+) -> reqwest::Result<ExternalResult> {
+    let external_request::Http {
         method,
         path,
         query,
@@ -210,7 +210,10 @@ async fn exchange(
     while let Some(chunk) = response.chunk().await? {
         body.extend(chunk);
         if body.len() > HTTP_BODY_BYTES_MAX {
-            return Ok(Finding::denial(Cause::TooLarge, "It is the response."));
+            return Ok(ExternalResult::denial(
+                Cause::TooLarge,
+                "It is the response.",
+            ));
         }
     }
     let (status, packed) = (

@@ -1,11 +1,11 @@
 //! Gift codes.
 
 use cellmesh_proto::{
-    errands::plain_code,
+    external_requests::plain_code,
     operations::{Gifts, gifts::Code},
     shard::{
-        Errand, Finding,
-        finding::{Body, Cause},
+        ExternalRequest, ExternalResult,
+        external_result::{Body, Cause},
     },
 };
 use sqlx::Result;
@@ -20,9 +20,9 @@ type Offer = (String, String, Vec<u8>, Option<i64>, i64, i64, i64);
 /// The transaction holds the code, and the account's gifts.
 pub(crate) async fn redeem(
     transaction: &mut Transaction,
-    by: &Errand,
+    by: &ExternalRequest,
     plain: &str,
-) -> Result<Finding> {
+) -> Result<ExternalResult> {
     let select = "SELECT code, batch, reward, expires_at, per_code - uses,
                          per_player - (SELECT count(*) FROM gift_uses WHERE account = $2 AND batch = name),
                          (SELECT count(*) FROM gift_uses WHERE account = $2 AND batch = name AND code = gift_codes.code)
@@ -52,7 +52,7 @@ pub(crate) async fn redeem(
             return Ok(Body::Value(reward.into()).into());
         }
     };
-    Ok(Finding::denial(cause, ""))
+    Ok(ExternalResult::denial(cause, ""))
 }
 
 impl Database {

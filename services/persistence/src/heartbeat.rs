@@ -79,8 +79,8 @@ impl Heartbeat {
         transaction.commit().await?;
         *lock(&self.0) = stamp;
         if stamp.writer != writer {
-            store.sql_setbacks.inc();
-            node.announce(|member| member.sql_setbacks += 1);
+            store.sql_rollbacks.inc();
+            node.announce(|member| member.sql_rollbacks += 1);
         }
         timekeeper.adopt(reading, node.clock());
         Ok(())

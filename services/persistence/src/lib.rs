@@ -2,21 +2,21 @@
 
 mod access;
 mod accounts;
+mod admin_store;
 pub mod archive;
 mod boards;
 mod cache;
 mod calls;
-mod chores;
 mod claims;
 mod clock;
 mod collector;
 mod cursors;
 mod endpoints;
-mod errands;
+mod external_requests;
 mod gifts;
 mod heartbeat;
 mod idle;
-mod office;
+mod maintenance;
 mod operators;
 mod projections;
 mod records;
@@ -41,7 +41,7 @@ use cellmesh_mesh::{
 use cellmesh_proto::{
     Micros,
     mesh::Service,
-    operations::office_server::OfficeServer,
+    operations::admin_store_server::AdminStoreServer,
     persistence::persistence_server::{Persistence, PersistenceServer},
 };
 pub use endpoints::Endpoint;
@@ -154,14 +154,14 @@ pub async fn run(listening: Listening, config: Config) -> Result<()> {
         )
         .await?,
     );
-    let office = OfficeServer::new(office::Service(Arc::clone(&store)))
+    let admin_store = AdminStoreServer::new(admin_store::Service(Arc::clone(&store)))
         .max_decoding_message_size(MESSAGE_BYTES_MAX);
     listening
         .with(
             PersistenceServer::from_arc(Arc::clone(&store))
                 .max_decoding_message_size(TOTAL_BYTES_MAX),
         )
-        .with(office)
+        .with(admin_store)
         .with(clock_service(&node))
         .serve()?;
 
@@ -169,11 +169,11 @@ pub async fn run(listening: Listening, config: Config) -> Result<()> {
         node.clock().until_set().await;
         node.unless_stopped(node.join()).await;
         tokio::join!(
-            chores::keep_sending(&node, &store),
-            chores::keep_counting(&node, &store),
-            chores::keep_reading_bans(&node, &store),
-            chores::keep_sweeping(&node, &store, event_days),
-            chores::keep_sweeping_tombstones(&node, &store),
+            maintenance::keep_sending(&node, &store),
+            maintenance::keep_counting(&node, &store),
+            maintenance::keep_reading_bans(&node, &store),
+            maintenance::keep_sweeping(&node, &store, event_days),
+            maintenance::keep_sweeping_tombstones(&node, &store),
             OptionFuture::from(store.cache.as_ref().map(|cache| cache.keep_probing(&node))),
         )
     };

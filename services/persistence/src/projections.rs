@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cellmesh_proto::{
     digest,
-    errands::{PAGE_MAX, has_projections},
+    external_requests::{PAGE_MAX, has_projections},
     shard::{
         Id, Part, Projection, Record, Residence,
-        errand::Find,
-        finding::{Profile, Profiles},
+        external_request::Find,
+        external_result::{Profile, Profiles},
     },
 };
 use prost::Message;

@@ -10,7 +10,7 @@ use cellmesh_proto::{
 use sqlx::Result;
 
 use crate::{
-    errands::{self, Done},
+    external_requests::{self, Done},
     projections, shards, spaces,
     sql::{Database, Transaction, id_of, row},
     tombstones,
@@ -124,7 +124,8 @@ impl Database {
                 .into_iter()
                 .filter(|change| change.version > prior_version);
             saved.done =
-                errands::change_calls(&mut transaction, fence.shard, changes.collect()).await?;
+                external_requests::change_calls(&mut transaction, fence.shard, changes.collect())
+                    .await?;
             saved.idle = read(&mut transaction, fence.shard, idle).await?;
         }
         if depth == Depth::Close {

@@ -21,7 +21,9 @@ use cellmesh_proto::{
         SaveResponse, ScanRequest, Shard, SpaceStatus, StoreTablesResponse, SwapRequest, World,
         persistence_server::Persistence,
     },
-    shard::{Errand, Fetched, Finding, Opening, Records, Scanned, errand},
+    shard::{
+        ExternalRequest, ExternalResult, Fetched, Opening, Records, Scanned, external_request,
+    },
 };
 use prometheus_client::metrics::{counter::Counter, histogram::Histogram};
 use prost::Message;
@@ -60,7 +62,7 @@ pub(crate) struct Store {
     /// What each base shard puts there when it starts.
     preload_bytes: usize,
     idle_hits: Counter,
-    pub(crate) sql_setbacks: Counter,
+    pub(crate) sql_rollbacks: Counter,
     checkpoint_seconds: Histogram,
 }
 
@@ -92,7 +94,7 @@ impl Store {
             idle: Mutex::new(Idle::new(config.cache_bytes)),
             preload_bytes: if config.preload { config.cache_bytes / config.base_shards as usize } else { 0 },
             idle_hits: metrics.add("cached_loads", "Loads of an entity that needed no SQL", Counter::default()),
-            sql_setbacks: metrics.add(
+            sql_rollbacks: metrics.add(
                 "sql_setbacks",
                 "Heartbeats that SQL has lost, and checkpoints that were ignored because it has gone back",
                 Counter::default(),
@@ -167,7 +169,7 @@ impl Store {
         {
             return Ok(records);
         }
-        self.sql_setbacks.inc();
+        self.sql_rollbacks.inc();
         tracing::warn!(%shard, trace_id = trace.id(), "recovering from SQL alone, which has gone back to before the checkpoint");
         Ok(nothing)
     }
@@ -434,15 +436,17 @@ impl Persistence for Store {
         Ok(Response::new(ListCallHoldersResponse { shards }))
     }
 
-    async fn ask(&self, request: Request<Errand>) -> Answer<Finding> {
+    async fn ask(&self, request: Request<ExternalRequest>) -> Answer<ExternalResult> {
         Ok(Response::new(match request.into_inner() {
-            Errand {
-                body: Some(errand::Body::Http(request)),
+            ExternalRequest {
+                body: Some(external_request::Body::Http(request)),
                 ..
             } => self.endpoints.send(request).await,
-            errand => {
+            external_request => {
                 self.sql
-                    .run(Workload::Queries, |db| async move { db.read(errand).await })
+                    .run(Workload::Queries, |db| async move {
+                        db.read(external_request).await
+                    })
                     .await?
             }
         }))
@@ -479,23 +483,27 @@ impl Persistence for Store {
     }
 
     async fn open_space(&self, request: Request<Opening>) -> Answer<SpaceStatus> {
-        let fate = self
+        let instance_status = self
             .sql
             .run(Workload::Saves, |db| async move {
                 db.open_space(request.into_inner()).await
             })
             .await?;
-        Ok(Response::new(SpaceStatus { fate: fate.into() }))
+        Ok(Response::new(SpaceStatus {
+            instance_status: instance_status.into(),
+        }))
     }
 
     async fn find_space(&self, request: Request<FindSpaceRequest>) -> Answer<SpaceStatus> {
-        let fate = self
+        let instance_status = self
             .sql
             .run(Workload::Saves, |db| async move {
                 db.find_space(request.into_inner().shard).await
             })
             .await?;
-        Ok(Response::new(SpaceStatus { fate: fate.into() }))
+        Ok(Response::new(SpaceStatus {
+            instance_status: instance_status.into(),
+        }))
     }
 
     async fn claim(&self, request: Request<ClaimRequest>) -> Answer<ClaimResponse> {

@@ -2,7 +2,7 @@
 
 use cellmesh_proto::{
     Micros, SECOND,
-    shard::{Fate, Opening, Part},
+    shard::{InstanceStatus, Opening, Part},
 };
 use sqlx::Result;
 
@@ -23,7 +23,7 @@ impl Database {
             records,
             ..
         }: Opening,
-    ) -> Result<Fate> {
+    ) -> Result<InstanceStatus> {
         let mut transaction = self.begin().await?;
         let insert = "INSERT INTO shards (id, name) VALUES ($1, $2) ON CONFLICT (id) DO NOTHING";
         let is_new = transaction.execute(insert, row![shard, &*name]).await? == 1;
@@ -32,22 +32,22 @@ impl Database {
         }
         transaction.commit().await?;
         if is_new {
-            Ok(Fate::Open)
+            Ok(InstanceStatus::Open)
         } else {
             self.find_space(shard).await
         }
     }
 
-    pub(crate) async fn find_space(&self, shard: u64) -> Result<Fate> {
+    pub(crate) async fn find_space(&self, shard: u64) -> Result<InstanceStatus> {
         let select = "SELECT closed_at FROM shards WHERE id = $1";
         Ok(
             match self
                 .fetch_optional::<(Option<i64>,)>(select, row![shard])
                 .await?
             {
-                None => Fate::Unspecified,
-                Some((None,)) => Fate::Open,
-                Some((Some(_),)) => Fate::Closed,
+                None => InstanceStatus::Unspecified,
+                Some((None,)) => InstanceStatus::Open,
+                Some((Some(_),)) => InstanceStatus::Closed,
             },
         )
     }

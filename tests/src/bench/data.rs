@@ -1,6 +1,6 @@
 //! How a paged query and a rank grow with the data: two databases in one PostgreSQL, one ten times the other, asked in turn.
 //!
-//! They are filled by saves, and asked by errands, through the persistence service's own code. Every answer is checked.
+//! They are filled by saves, and asked by external requests, through the persistence service's own code. Every answer is checked.
 
 use std::time::Instant;
 
@@ -14,8 +14,8 @@ use cellmesh_proto::{
         persistence_server::{Persistence, PersistenceServer},
     },
     shard::{
-        CallChange, DurableCall, Errand, Id, Part, Projection, Record, Records, Residence,
-        errand::{Board, Body, Find, Journal, Ranking, Scoring, scoring::Change},
+        CallChange, DurableCall, ExternalRequest, Id, Part, Projection, Record, Records, Residence,
+        external_request::{Board, Body, Find, Journal, Ranking, Scoring, scoring::Change},
         finding,
         projection::IndexKey,
     },
@@ -94,26 +94,26 @@ fn record(number: u64) -> Record {
 }
 
 fn scores(numbers: &[u64], version: u64) -> CallChange {
-    let errands = numbers.iter().map(|&number| {
+    let external_requests = numbers.iter().map(|&number| {
         let scoring = Scoring {
             board: board(),
             label: format!("Hero {number}"),
             change: Some(Change::Set(score(number))),
         };
-        Errand {
+        ExternalRequest {
             entity: Some(id(number)),
             body: Some(Body::Score(scoring)),
-            ..Errand::default()
+            ..ExternalRequest::default()
         }
     });
-    let errand = Errand {
+    let external_request = ExternalRequest {
         body: Some(Body::Journal(Journal {
-            errands: errands.collect(),
+            external_requests: external_requests.collect(),
         })),
-        ..Errand::default()
+        ..ExternalRequest::default()
     };
     let data = DurableCall {
-        errand: errand.encode_to_vec().into(),
+        external_request: external_request.encode_to_vec().into(),
         ..DurableCall::default()
     }
     .into_row();
@@ -204,9 +204,9 @@ impl<P: Persistence> World<P> {
         let started = Instant::now();
         let finding = self
             .client
-            .ask(Errand {
+            .ask(ExternalRequest {
                 body: Some(body),
-                ..Errand::default()
+                ..ExternalRequest::default()
             })
             .await?
             .into_inner();

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use cellmesh_mesh::Courier;
+use cellmesh_mesh::Transport;
 use cellmesh_proto::{
     Destination, ShardId,
     mesh::Service::Base,
-    shard::{Call, Id, Letter, Mail, Note, Parcel, Part, note, parcel::Origin},
+    shard::{Call, Envelope, Id, Mail, MailBatch, Part, Payload, batch::Origin, payload},
 };
 use cellmesh_tests::{Player, Relay, Signal, eventually};
 use futures_util::future::join_all;
@@ -31,37 +31,37 @@ async fn the_calls_of_an_owner_that_has_been_replaced_are_dropped() {
 
     let id = Id::from_bytes(player.0.replica().account().unwrap().id().0);
     let space = ShardId::of_space(player.0.replica().space().unwrap());
-    let courier = Courier::unmetered(&cluster.observer.node);
+    let transport = Transport::unmetered(&cluster.observer.node);
     let send = |generation: u64| {
         // Without arguments, this sets the count to zero.
-        let call = note::Body::Call(Call {
+        let call = payload::Body::Call(Call {
             name: "CountInCell".to_owned(),
             ..Call::default()
         });
-        let letter = Letter {
+        let envelope = Envelope {
             from: Some(id.part(Part::Base)),
             to: Some(id.part(Part::Cell)),
             stream: Some(Id::minted(ShardId(0), generation, 1 << 30)),
             number: 1,
             floor: 1,
-            note: Some(Note {
+            payload: Some(Payload {
                 body: Some(call),
-                ..Note::default()
+                ..Payload::default()
             }),
-            ..Letter::default()
+            ..Envelope::default()
         };
-        for parcel in (Mail {
-            letters: vec![letter],
+        for batch in (Mail {
+            envelopes: vec![envelope],
             ..Mail::default()
         })
-        .into_parcels(Destination::Shard(space))
+        .into_batches(Destination::Shard(space))
         {
-            courier.send(Parcel {
+            transport.send(MailBatch {
                 origin: Some(Origin {
                     shard: 0,
                     generation,
                 }),
-                ..parcel
+                ..batch
             });
         }
     };

@@ -3,7 +3,7 @@
 use std::{marker::PhantomData, time::Duration};
 
 use bytes::Bytes;
-use cellmesh_proto::shard::{Address, Id, Purpose, Role, Tie, Timer, note};
+use cellmesh_proto::shard::{Address, Id, Purpose, Relation, Role, Timer, payload};
 
 use crate::{
     AskId, Call, ClientCall, Clients, Ctx, Event, Mailbox, Refusal, Responder, data, message,
@@ -16,7 +16,7 @@ impl Ctx<'_> {
     pub fn send(&mut self, to: Mailbox, call: impl Call) {
         self.effects.push(Effect::Send(
             to.address(),
-            note::Body::Call(message::encode_call(&call)),
+            payload::Body::Call(message::encode_call(&call)),
         ));
     }
 
@@ -33,7 +33,7 @@ impl Ctx<'_> {
         id: Id,
         to: Address,
         call: &C,
-        errand: Bytes,
+        external_request: Bytes,
     ) -> Asking<'_, C> {
         let (due, call) = (
             self.world.after(ASK_TIMEOUT),
@@ -44,7 +44,7 @@ impl Ctx<'_> {
             due,
             call,
             asked: Some(to),
-            errand,
+            external_request,
             ..Timer::default()
         }));
         let Some(Effect::Ask(wait)) = self.effects.last_mut() else {
@@ -100,16 +100,16 @@ impl Ctx<'_> {
     ///
     /// It lasts until this part logs out or sleeps, or either part is destroyed or leaves the world.
     pub fn subscribe<E: Event>(&mut self, publisher: Mailbox) {
-        self.effects.push(Effect::Tie(
-            Tie::new(Role::Publisher, E::NAME, publisher.address()),
+        self.effects.push(Effect::Relation(
+            Relation::new(Role::Publisher, E::NAME, publisher.address()),
             true,
         ));
     }
 
     /// Ends a subscription at once: no event that is still on its way is handled.
     pub fn unsubscribe<E: Event>(&mut self, publisher: Mailbox) {
-        self.effects.push(Effect::Tie(
-            Tie::new(Role::Publisher, E::NAME, publisher.address()),
+        self.effects.push(Effect::Relation(
+            Relation::new(Role::Publisher, E::NAME, publisher.address()),
             false,
         ));
     }

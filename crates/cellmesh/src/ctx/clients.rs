@@ -6,7 +6,7 @@ use crate::{Ctx, EntityId, blueprint::ACCOUNT, ids::Side, shard::Effect};
 impl Ctx<'_> {
     /// The account of the player who controls this entity, from the login until the logout.
     pub fn account(&self) -> Option<EntityId> {
-        self.entity.grant.as_ref()?.account.map(EntityId)
+        self.entity.control.as_ref()?.account.map(EntityId)
     }
 
     /// Whether a client is connected to this part now.

@@ -44,14 +44,14 @@ impl Ctx<'_> {
         id: Id,
         to: Address,
         call: &C,
-        errand: Bytes,
+        external_request: Bytes,
     ) -> Sending<'_, C> {
         let (id, to, call) = (Some(id), Some(to), Some(message::encode_call(call)));
         self.effects.push(Effect::SendDurably(Box::new(DurableCall {
             id,
             to,
             call,
-            errand,
+            external_request,
             ..DurableCall::default()
         })));
         let Some(Effect::SendDurably(row)) = self.effects.last_mut() else {

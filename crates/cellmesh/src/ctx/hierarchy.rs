@@ -1,6 +1,6 @@
 //! Parents and children.
 
-use cellmesh_proto::shard::{Role, Tie};
+use cellmesh_proto::shard::{Relation, Role};
 
 use crate::{Ctx, Mailbox, shard::Effect};
 
@@ -37,30 +37,33 @@ impl Ctx<'_> {
         } else {
             Role::Child
         };
-        self.effects
-            .push(Effect::Tie(Tie::new(role, H::NAME, child.address()), true));
+        self.effects.push(Effect::Relation(
+            Relation::new(role, H::NAME, child.address()),
+            true,
+        ));
     }
 
     /// Lets a child go, unharmed.
     pub fn release<H: Hierarchy>(&mut self, child: Mailbox) {
-        self.effects.push(Effect::Tie(
-            Tie::new(Role::Child, H::NAME, child.address()),
+        self.effects.push(Effect::Relation(
+            Relation::new(Role::Child, H::NAME, child.address()),
             false,
         ));
     }
 
     /// Leaves this part's parent, which gets [`ChildLeft`](crate::hooks::ChildLeft).
     pub fn leave_parent<H: Hierarchy>(&mut self) {
-        let tie = self
+        let relation = self
             .parent::<H>()
-            .map(|parent| Tie::new(Role::Parent, H::NAME, parent.address()));
-        self.effects.extend(tie.map(|tie| Effect::Tie(tie, false)));
+            .map(|parent| Relation::new(Role::Parent, H::NAME, parent.address()));
+        self.effects
+            .extend(relation.map(|relation| Effect::Relation(relation, false)));
     }
 
     /// This part's parent.
     pub fn parent<H: Hierarchy>(&self) -> Option<Mailbox> {
         self.entity
-            .ties
+            .relations
             .others(Role::Parent, H::NAME)
             .next()
             .map(Mailbox::of)
@@ -70,7 +73,7 @@ impl Ctx<'_> {
     pub fn children<H: Hierarchy>(&self) -> Vec<Mailbox> {
         let roles = [Role::Child, Role::Dependant].into_iter();
         roles
-            .flat_map(|role| self.entity.ties.others(role, H::NAME))
+            .flat_map(|role| self.entity.relations.others(role, H::NAME))
             .map(Mailbox::of)
             .collect()
     }

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use cellmesh_proto::shard::{Id, note};
+use cellmesh_proto::shard::{Id, payload};
 
 use super::{slot_of, space::finite};
 use crate::{
@@ -97,7 +97,7 @@ impl Ctx<'_> {
     pub fn close_space(&mut self, space: SpaceId) {
         self.effects.push(Effect::Send(
             space.cell().address(),
-            note::Body::CloseSpace(Default::default()),
+            payload::Body::CloseSpace(Default::default()),
         ));
     }
 

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use cellmesh_proto::shard::{Address, Errand, Id, errand::Body, errand::Happening};
+use cellmesh_proto::shard::{
+    Address, ExternalRequest, Id, external_request::AnalyticsEvent, external_request::Body,
+};
 use prost::Message;
 
 use crate::{
@@ -23,14 +25,14 @@ impl Ctx<'_> {
         request: R,
         call: C,
     ) -> Asking<'_, C> {
-        let (id, body) = (self.mint.id(), request.errand());
+        let (id, body) = (self.mint.id(), request.external_request());
         let longer = if let Body::Http(http) = &body {
             http.deadline_millis.into()
         } else {
             0
         };
-        let errand = self.errand(body, Some(id)).encode_to_vec().into();
-        self.wait_for(id, Address::outside(), &call, errand)
+        let external_request = self.external_request(body, Some(id)).encode_to_vec().into();
+        self.wait_for(id, Address::outside(), &call, external_request)
             .timeout(ASK_TIMEOUT + Duration::from_millis(longer))
     }
 
@@ -41,23 +43,28 @@ impl Ctx<'_> {
         request: R,
         call: C,
     ) -> Sending<'_, C> {
-        let (id, body) = (self.mint.id(), request.errand());
+        let (id, body) = (self.mint.id(), request.external_request());
         if !matches!(body, Body::Http(_)) {
             assert!(
                 self.world.side() == Side::Base,
                 "a claim or a gift code is for a base part"
             );
         }
-        let errand = self.errand(body, Some(id)).encode_to_vec().into();
-        self.file(id, Address::outside(), &call, errand)
+        let external_request = self.external_request(body, Some(id)).encode_to_vec().into();
+        self.file(id, Address::outside(), &call, external_request)
     }
 
     /// From a base part: frees a key that this entity has claimed, unless for ever, and [commits](Self::commit).
     pub fn release_claim(&mut self, claim: Claim) {
         self.only_in(Side::Base, "release_claim");
-        let (id, errand) = (self.mint.id(), self.errand(Body::Release(claim.0), None));
-        self.effects
-            .extend([Effect::Errand(id, Box::new(errand)), Effect::Commit(None)]);
+        let (id, external_request) = (
+            self.mint.id(),
+            self.external_request(Body::Release(claim.0), None),
+        );
+        self.effects.extend([
+            Effect::ExternalRequest(id, Box::new(external_request)),
+            Effect::Commit(None),
+        ]);
     }
 
     /// From a base part: changes this entity's score on a leaderboard, and gives it a label there. That is saved together
@@ -65,7 +72,7 @@ impl Ctx<'_> {
     pub fn score(&mut self, board: Board, score: Score, label: &str) {
         self.only_in(Side::Base, "score");
         self.effects.push(Effect::Journal(Box::new(
-            self.errand(board.scoring(score, label), None),
+            self.external_request(board.scoring(score, label), None),
         )));
     }
 
@@ -73,22 +80,22 @@ impl Ctx<'_> {
     ///
     /// One of more than 4 KiB is dropped and logged.
     pub fn record<E: Event>(&mut self, event: E) {
-        let happening = Happening {
+        let happening = AnalyticsEvent {
             name: E::NAME.to_owned(),
             fields: data::encode(&event),
         };
         self.effects.push(Effect::Journal(Box::new(
-            self.errand(Body::Record(happening), None),
+            self.external_request(Body::Record(happening), None),
         )));
     }
 
-    fn errand(&self, mut body: Body, key: Option<Id>) -> Errand {
+    fn external_request(&self, mut body: Body, key: Option<Id>) -> ExternalRequest {
         if let Body::Http(http) = &mut body {
             // An id alone is the same in every world.
             http.key = key
                 .map(|id| Id::from_bytes(digest(&[&id.to_bytes(), &self.world.now.to_be_bytes()])));
         }
-        Errand {
+        ExternalRequest {
             entity: Some(self.id),
             account: self.entity.account(self.id),
             at: self.world.utc(),

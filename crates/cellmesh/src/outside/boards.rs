@@ -1,11 +1,11 @@
 //! Leaderboards.
 
 use cellmesh_proto::{
-    errands::PAGE_MAX,
+    external_requests::PAGE_MAX,
     shard::{
         Id,
-        errand::{self, scoring::Change},
-        finding,
+        external_request::{self, scoring::Change},
+        external_result,
     },
 };
 
@@ -25,12 +25,12 @@ fn fit(text: &str) -> String {
 /// Its name, its season and each label are cut to 128 bytes.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Board(errand::Board);
+pub struct Board(external_request::Board);
 
 impl Board {
     /// The board of all time with this name.
     pub fn new(name: &str) -> Self {
-        Self(errand::Board {
+        Self(external_request::Board {
             name: fit(name),
             season: String::new(),
         })
@@ -39,7 +39,7 @@ impl Board {
     /// One season of it, which starts empty and leaves the others as they are. [`Reset::date`](crate::Reset::date) makes
     /// a good name.
     pub fn season(self, season: &str) -> Self {
-        Self(errand::Board {
+        Self(external_request::Board {
             season: fit(season),
             ..self.0
         })
@@ -56,21 +56,21 @@ impl Board {
     }
 
     fn ranking(self, count: u32, around: Option<Id>) -> Ranking {
-        Ranking(errand::Ranking {
+        Ranking(external_request::Ranking {
             board: Some(self.0),
             count,
             around,
         })
     }
 
-    pub(crate) fn scoring(self, score: Score, label: &str) -> errand::Body {
+    pub(crate) fn scoring(self, score: Score, label: &str) -> external_request::Body {
         let change = match score {
             Score::Set(score) => Some(Change::Set(score)),
             Score::Add(points) => Some(Change::Add(points)),
             Score::Best(score) => Some(Change::Best(score)),
             Score::Remove => None,
         };
-        errand::Body::Score(errand::Scoring {
+        external_request::Body::Score(external_request::Scoring {
             board: Some(self.0),
             label: fit(label),
             change,
@@ -95,13 +95,13 @@ pub enum Score {
 /// A request for [`Standings`]: [`Board::top`] or [`Board::around`].
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Ranking(errand::Ranking);
+pub struct Ranking(external_request::Ranking);
 
 impl Task for Ranking {
     type Reply = Standings;
 
-    fn errand(self) -> errand::Body {
-        errand::Body::Ranking(self.0)
+    fn external_request(self) -> external_request::Body {
+        external_request::Body::Ranking(self.0)
     }
 }
 
@@ -132,8 +132,10 @@ pub struct Standing {
 }
 
 impl Standings {
-    pub(super) fn of(finding::Standings { total, entries }: finding::Standings) -> Self {
-        let standing = |finding::Standing {
+    pub(super) fn of(
+        external_result::Standings { total, entries }: external_result::Standings,
+    ) -> Self {
+        let standing = |external_result::Standing {
                             rank,
                             entity,
                             score,

@@ -5,7 +5,7 @@ use std::{
     ops::{Bound, RangeBounds},
 };
 
-use cellmesh_proto::{errands::PAGE_MAX, shard::errand};
+use cellmesh_proto::{external_requests::PAGE_MAX, shard::external_request};
 
 use super::{
     Cursor, Page, Request, Task,
@@ -124,11 +124,11 @@ impl<I: Index, Open> Find<I, Open> {
 impl<I: Index, Open> Task for Find<I, Open> {
     type Reply = Page<I::Component>;
 
-    fn errand(self) -> errand::Body {
+    fn external_request(self) -> external_request::Body {
         let component = <I::Component as Component>::NAME;
         let fields = <I::Component as Component>::FIELDS;
         let index = keys::index_id(component, fields, I::PLACES);
-        errand::Body::Find(errand::Find {
+        external_request::Body::Find(external_request::Find {
             index,
             from: self.from.into(),
             to: self.to.into(),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use cellmesh_proto::shard::{errand, finding};
+use cellmesh_proto::shard::{external_request, external_result};
 
 use super::{DurableRequest, Request, Task};
 use crate::{
@@ -20,7 +20,7 @@ const DEADLINE_MAX: Duration = Duration::from_secs(30);
 /// again when there is no response, or a 408, a 429 or a 5xx, for up to 72 hours.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Http(errand::Http);
+pub struct Http(external_request::Http);
 
 macro_rules! methods {
     ($($name:ident $method:literal)*) => {$(
@@ -40,7 +40,7 @@ impl Http {
             method.to_owned(),
             path.iter().map(|it| (*it).to_owned()),
         );
-        Self(errand::Http {
+        Self(external_request::Http {
             endpoint,
             method,
             path: path.collect(),
@@ -57,7 +57,7 @@ impl Http {
 
     /// Sends a value as JSON, in which an id is 32 hex digits.
     pub fn json(self, value: &impl Data) -> Self {
-        Self(errand::Http {
+        Self(external_request::Http {
             body: data::encode(value),
             content_type: String::new(),
             ..self.0
@@ -71,7 +71,7 @@ impl Http {
         } else {
             content_type
         };
-        Self(errand::Http {
+        Self(external_request::Http {
             body: body.into(),
             content_type: content_type.to_owned(),
             ..self.0
@@ -80,7 +80,7 @@ impl Http {
 
     /// How long one attempt may take: 30 s at most. The default is 10 s.
     pub fn deadline(self, deadline: Duration) -> Self {
-        Self(errand::Http {
+        Self(external_request::Http {
             deadline_millis: deadline.min(DEADLINE_MAX).as_millis() as u32,
             ..self.0
         })
@@ -90,8 +90,8 @@ impl Http {
 impl Task for Http {
     type Reply = HttpResponse;
 
-    fn errand(self) -> errand::Body {
-        errand::Body::Http(self.0)
+    fn external_request(self) -> external_request::Body {
+        external_request::Body::Http(self.0)
     }
 }
 
@@ -127,11 +127,11 @@ impl HttpResponse {
     }
 
     pub(super) fn of(
-        finding::Http {
+        external_result::Http {
             status,
             body,
             packed,
-        }: finding::Http,
+        }: external_result::Http,
     ) -> Self {
         Self {
             status: status as u16,

@@ -12,7 +12,7 @@ mod profiles;
 mod unique;
 
 use bytes::Bytes;
-use cellmesh_proto::shard::{Errand, Finding, errand, finding};
+use cellmesh_proto::shard::{ExternalRequest, ExternalResult, external_request, external_result};
 
 pub use self::{
     boards::{Board, Ranking, Score, Standing, Standings},
@@ -44,7 +44,7 @@ mod sealed {
         /// What comes of it.
         type Reply: crate::Data;
 
-        fn errand(self) -> super::errand::Body;
+        fn external_request(self) -> super::external_request::Body;
     }
 }
 
@@ -91,17 +91,20 @@ pub enum Denied {
 }
 
 /// A finding, as the reply that its request promises.
-pub(crate) fn reply(errand: &[u8], finding: Finding) -> Result<Bytes, Refusal> {
-    use finding::Body;
-    let component = || match <Errand as prost::Message>::decode(errand)
+pub(crate) fn reply(
+    external_request: &[u8],
+    external_result: ExternalResult,
+) -> Result<Bytes, Refusal> {
+    use external_result::Body;
+    let component = || match <ExternalRequest as prost::Message>::decode(external_request)
         .unwrap_or_default()
         .body
     {
-        Some(errand::Body::Find(find)) => find.component,
-        Some(errand::Body::Lookup(lookup)) => lookup.component,
+        Some(external_request::Body::Find(find)) => find.component,
+        Some(external_request::Body::Lookup(lookup)) => lookup.component,
         _ => String::new(),
     };
-    match finding.body.ok_or(Fault::InternalError)? {
+    match external_result.body.ok_or(Fault::InternalError)? {
         Body::Denial(denial) => Err(refusal(&denial)),
         Body::Profiles(found) => Ok(profiles::encode_list(&found, &component())),
         Body::Page(found) => Ok(profiles::encode_page(&found, &component())),
@@ -115,8 +118,8 @@ fn encode(value: impl Data) -> Bytes {
     data::encode(&value)
 }
 
-fn refusal(denial: &finding::Denial) -> Refusal {
-    use finding::Cause;
+fn refusal(denial: &external_result::Denial) -> Refusal {
+    use external_result::Cause;
     let refusal: Refusal = match denial.cause() {
         Cause::Taken => Denied::Taken.into(),
         Cause::AlreadyOwn => Denied::AlreadyOwn.into(),

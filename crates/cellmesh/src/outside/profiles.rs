@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 use bytes::Bytes;
 use cellmesh_proto::{
     client::Shape,
-    errands::PAGE_MAX,
-    shard::{Id, errand, finding},
+    external_requests::PAGE_MAX,
+    shard::{Id, external_request, external_result},
 };
 
 use super::{Request, Task, keys};
@@ -36,10 +36,10 @@ impl<C: Component + Data> Profiles<C> {
 impl<C: Component + Data> Task for Profiles<C> {
     type Reply = Vec<Profile<C>>;
 
-    fn errand(self) -> errand::Body {
+    fn external_request(self) -> external_request::Body {
         let component = <C as Component>::NAME;
         let needs = keys::profile_ids(component, C::FIELDS).collect();
-        errand::Body::Lookup(errand::Lookup {
+        external_request::Body::Lookup(external_request::Lookup {
             entities: self.0,
             component: component.to_owned(),
             needs,
@@ -147,7 +147,7 @@ fn unfold(shape: &mut Shape, whole: &Shape) {
     }
 }
 
-pub(super) fn encode_list(found: &finding::Profiles, component: &str) -> Bytes {
+pub(super) fn encode_list(found: &external_result::Profiles, component: &str) -> Bytes {
     let fields = |public| Reader::new(public).member(component).ok()??.raw().ok();
     let profiles = Vec::from_iter(
         found
@@ -169,7 +169,7 @@ pub(super) fn encode_list(found: &finding::Profiles, component: &str) -> Bytes {
     writer.finish()
 }
 
-pub(super) fn encode_page(found: &finding::Profiles, component: &str) -> Bytes {
+pub(super) fn encode_page(found: &external_result::Profiles, component: &str) -> Bytes {
     let mut writer = Writer::default();
     writer.map(2);
     writer.str("profiles");

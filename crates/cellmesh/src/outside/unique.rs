@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use cellmesh_proto::{errands::plain_code, shard::errand};
+use cellmesh_proto::{external_requests::plain_code, shard::external_request};
 
 use super::{DurableRequest, Task};
 use crate::Data;
@@ -13,12 +13,12 @@ use crate::Data;
 /// again when the entity [releases](crate::Ctx::release_claim) it or is destroyed.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Claim(pub(crate) errand::Key);
+pub struct Claim(pub(crate) external_request::Key);
 
 impl Claim {
     /// A key among those of one purpose, such as `"nickname"`. Keys are compared byte for byte.
     pub fn new(purpose: &'static str, key: &str) -> Self {
-        Self(errand::Key {
+        Self(external_request::Key {
             space: purpose.to_owned(),
             key: key.to_owned(),
             for_ever: false,
@@ -27,7 +27,7 @@ impl Claim {
 
     /// It is never free again, as a receipt must not be.
     pub fn for_ever(self) -> Self {
-        Self(errand::Key {
+        Self(external_request::Key {
             for_ever: true,
             ..self.0
         })
@@ -37,8 +37,8 @@ impl Claim {
 impl Task for Claim {
     type Reply = ();
 
-    fn errand(self) -> errand::Body {
-        errand::Body::Claim(self.0)
+    fn external_request(self) -> external_request::Body {
+        external_request::Body::Claim(self.0)
     }
 }
 
@@ -59,8 +59,8 @@ impl<Reward: Data> Redeem<Reward> {
 impl<Reward: Data> Task for Redeem<Reward> {
     type Reply = Reward;
 
-    fn errand(self) -> errand::Body {
-        errand::Body::Redeem(self.0)
+    fn external_request(self) -> external_request::Body {
+        external_request::Body::Redeem(self.0)
     }
 }
 

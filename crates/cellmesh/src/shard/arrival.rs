@@ -4,8 +4,8 @@ use bytes::Bytes;
 use cellmesh_proto::{
     ShardId,
     shard::{
-        Claim, EntityState, Id, Journey, Part, Record, Residence, Setback, Settlement, Transfer,
-        request, shard_state::Arrival,
+        Claim, EntityState, HandoffAck, HandoffFailure, HandoffReason, Id, Part, Record, Residence,
+        Transfer, request, shard_state::Arrival,
     },
 };
 
@@ -13,9 +13,9 @@ use super::{
     Shard,
     crossing::RETRY_DELAY,
     link::Link,
+    partition,
     records::{self, Unreadable},
     restore::Built,
-    tiling,
 };
 use crate::{Fault, Refusal, SpaceId, Vec3, hooks::Evicted, ids::Side};
 
@@ -44,7 +44,7 @@ impl Shard {
             }
         });
         // A space that closes gathers its entities in its first cell.
-        let is_gathered = self.seams.has_peers()
+        let is_gathered = self.neighbours.has_peers()
             && readable
                 .as_ref()
                 .is_ok_and(|state| state.crossing.is_some());
@@ -81,7 +81,7 @@ impl Shard {
             }
         };
         let refusal = Some(Refusal::from(fault).into_wire());
-        self.out.mail_for(source).settlements.push(Settlement {
+        self.out.mail_for(source).handoff_acks.push(HandoffAck {
             entity,
             hop,
             source_generation,
@@ -92,15 +92,18 @@ impl Shard {
     /// Another cell, if one who enters this space belongs there. Its first hooks then find its surroundings.
     fn cell_to_enter(&self, state: &EntityState) -> Option<ShardId> {
         let enters = self.world.shard == self.world.first_cell && state.crossing.is_none();
-        let (tiling, place) = self
-            .seams
+        let (partition, place) = self
+            .neighbours
             .plan
-            .tiling
+            .partition
             .as_ref()
             .zip(state.place)
             .filter(|_| enters)?;
-        Some(tiling::cell_at(tiling, Vec3::restored(place.position)))
-            .filter(|cell| self.seams.is_ready(*cell))
+        Some(partition::cell_at(
+            partition,
+            Vec3::restored(place.position),
+        ))
+        .filter(|cell| self.neighbours.is_ready(*cell))
     }
 
     pub(super) fn claim(&mut self, mut arrival: Arrival) {
@@ -154,19 +157,19 @@ impl Shard {
             trace,
             ..
         } = arrival.transfer.take().unwrap_or_default();
-        let settlement = Settlement {
+        let handoff_ack = HandoffAck {
             entity,
             hop,
             source_generation,
             refusal: None,
         };
         if source == self.world.shard.0 {
-            self.take_settlement(settlement);
+            self.take_settlement(handoff_ack);
         } else {
             self.out
                 .mail_for(ShardId(source))
-                .settlements
-                .push(settlement);
+                .handoff_acks
+                .push(handoff_ack);
         }
         if arrival.is_running {
             return self.confirm(id, hop, arrival, won);
@@ -207,21 +210,21 @@ impl Shard {
             rolled_back,
             self.world.now,
         );
-        let doomed = self.directory.remove(&id).is_some_and(|away| away.doomed);
+        let base_destroyed = self
+            .directory
+            .remove(&id)
+            .is_some_and(|away| away.base_destroyed);
         self.changed_version = self.version;
-        let (journey, setback) = (
-            state.journey(),
-            state.setback.take().map(|setback| *setback),
-        );
-        if doomed {
+        let (reason, failure) = (state.reason(), state.failure.take().map(|failure| *failure));
+        if base_destroyed {
             self.residence.bury(id.part(Part::Cell), hop, self.version);
         } else if self.world.side() == Side::Base {
-            self.come_home(id, hop, state, setback, rolled_back, trace);
+            self.come_home(id, hop, state, failure, rolled_back, trace);
         } else {
             let (query, components) = (state.path.take(), state.components.clone());
             let mut entity = self.build_entity(state, built, rolled_back)?;
             entity.hop = hop;
-            if journey == Journey::Crossing && setback.is_some() {
+            if reason == HandoffReason::Crossing && failure.is_some() {
                 entity.stays_until = self.world.now + RETRY_DELAY;
             }
             self.settle_in(id, entity);
@@ -230,20 +233,20 @@ impl Shard {
                 .into_iter()
                 .for_each(|query| self.find_path(id, *query, trace));
             if matches!(
-                journey,
-                Journey::Unspecified | Journey::Teleport | Journey::Crossing
+                reason,
+                HandoffReason::Unspecified | HandoffReason::Teleport | HandoffReason::Crossing
             ) {
                 self.install(id, &components);
             }
-            if journey == Journey::Crossing {
+            if reason == HandoffReason::Crossing {
                 return Ok(());
-            } else if journey != Journey::Unspecified {
-                self.begin(id, journey, trace);
+            } else if reason != HandoffReason::Unspecified {
+                self.begin(id, reason, trace);
             }
-            if let Some(Setback {
+            if let Some(HandoffFailure {
                 space,
                 refusal: Some(refusal),
-            }) = setback
+            }) = failure
             {
                 self.fail_teleport(
                     id,
@@ -261,7 +264,7 @@ impl Shard {
         id: Id,
         hop: u64,
         mut state: EntityState,
-        setback: Option<Setback>,
+        failure: Option<HandoffFailure>,
         rolled_back: bool,
         trace: &Bytes,
     ) {
@@ -273,13 +276,13 @@ impl Shard {
                 *link
             }
         });
-        let has_ended = state.journey() == Journey::Last;
-        (state.grant, state.journey) = (
+        let has_ended = state.reason() == HandoffReason::Last;
+        (state.control, state.reason) = (
             None,
             if has_ended {
-                Journey::Return.into()
+                HandoffReason::Return.into()
             } else {
-                state.journey
+                state.reason
             },
         );
 
@@ -293,19 +296,19 @@ impl Shard {
                 .map(|link| Link::restore(link, &mut self.mint, self.world.now))
                 .or(base.cell_link.take());
             let entry = base.state.entry.filter(|entry| entry.id == presence.entry);
-            match entry.zip(setback) {
+            match entry.zip(failure) {
                 _ if has_ended => self.destroy(id),
                 // It has tried to go back to where it was. Next it tries where it was before that, and then the entry's place.
                 Some((
                     entry,
-                    Setback {
+                    HandoffFailure {
                         space,
                         refusal: Some(_),
                     },
                 )) if entry.place.is_some_and(|place| place.space != space) => {
                     state.place = presence.return_to.filter(|place| place.space != space);
                 }
-                Some((_, Setback { space, refusal })) => {
+                Some((_, HandoffFailure { space, refusal })) => {
                     base.state.entry = None;
                     self.touch(self.address(id));
                     match (SpaceId::of(ShardId(space)), refusal) {

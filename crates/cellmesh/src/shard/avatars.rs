@@ -1,7 +1,7 @@
 //! Handing a client from an account to an avatar, and back.
 
 use bytes::Bytes;
-use cellmesh_proto::shard::{Attach, Grant, HandBack, Id, Part, note};
+use cellmesh_proto::shard::{Attach, ControlToken, HandBack, Id, Part, payload};
 
 use super::Shard;
 use crate::{
@@ -15,10 +15,10 @@ impl Shard {
     pub(super) fn give_client(&mut self, id: Id, avatar: Option<Id>, trace: &Bytes) {
         let entity = &mut self.world.entities[&id];
         let previous = entity.base().avatar;
-        let Some(grant) = entity.grant.as_mut().filter(|_| previous != avatar) else {
+        let Some(control) = entity.control.as_mut().filter(|_| previous != avatar) else {
             return;
         };
-        grant.turn = self.world.now.max(grant.turn.saturating_add(1));
+        control.turn = self.world.now.max(control.turn.saturating_add(1));
         entity.base_mut().avatar = avatar;
         // The gate learns of a turn from the first frame of whoever has it.
         entity.link.iter_mut().for_each(|link| link.framed_at = 0);
@@ -33,13 +33,19 @@ impl Shard {
     pub(super) fn attach_avatar(&mut self, id: Id, trace: &Bytes) {
         let entity = &self.world.entities[&id];
         if let Some(avatar) = entity.base().avatar {
-            self.send_grant(id, avatar, entity.grant.as_deref().cloned(), trace);
+            self.send_grant(id, avatar, entity.control.as_deref().cloned(), trace);
         }
     }
 
-    fn send_grant(&mut self, account: Id, avatar: Id, grant: Option<Grant>, trace: &Bytes) {
-        let attach = note::Body::Attach(Attach {
-            grant,
+    fn send_grant(
+        &mut self,
+        account: Id,
+        avatar: Id,
+        control: Option<ControlToken>,
+        trace: &Bytes,
+    ) {
+        let attach = payload::Body::Attach(Attach {
+            control,
             ..Attach::default()
         });
         self.send(
@@ -60,9 +66,9 @@ impl Shard {
         let entity = &self.world.entities[&id];
         if entity.base().avatar == Some(avatar)
             && entity
-                .grant
+                .control
                 .as_ref()
-                .is_some_and(|grant| grant.turn == turn)
+                .is_some_and(|control| control.turn == turn)
         {
             self.give_client(id, None, trace);
             let returned = ClientReturned {
@@ -76,59 +82,65 @@ impl Shard {
 
 /// The avatar's side.
 impl Shard {
-    pub(super) fn take_client(&mut self, account: Id, id: Id, grant: Option<Grant>, trace: &Bytes) {
+    pub(super) fn take_client(
+        &mut self,
+        account: Id,
+        id: Id,
+        control: Option<ControlToken>,
+        trace: &Bytes,
+    ) {
         let entity = &self.world.entities[&id];
         // The account repeats its grant, and that may have crossed with what has happened here.
-        if let Some(grant) = &grant {
-            let is_lost = grant
+        if let Some(control) = &control {
+            let is_lost = control
                 .session
                 .is_some_and(|session| entity.base().ended_sessions.contains(&session));
-            if entity.grant.is_none() && grant.turn == entity.base().spent_turn {
-                return self.hand_back(id, grant, None, trace);
+            if entity.control.is_none() && control.turn == entity.base().spent_turn {
+                return self.hand_back(id, control, None, trace);
             } else if is_lost
                 && entity
-                    .grant
+                    .control
                     .as_ref()
-                    .is_some_and(|held| held.turn == grant.turn)
+                    .is_some_and(|held| held.turn == control.turn)
             {
                 return;
             }
         }
         let is_free = entity.kind != ACCOUNT
             && entity
-                .grant
+                .control
                 .as_ref()
                 .is_none_or(|held| held.account == Some(account));
         let verdict = if !is_free {
             Err(Fault::InUse.into())
-        } else if grant.is_some() && !self.world.layout(entity.kind).takes::<Login>() {
+        } else if control.is_some() && !self.world.layout(entity.kind).takes::<Login>() {
             // The id may have come from a client, and be that of a guild or a service.
             Err(Fault::NotAnAvatar.into())
         } else {
-            self.regrant(id, grant.clone(), trace)
+            self.regrant(id, control.clone(), trace)
         };
-        if let (Some(grant), Err(refusal)) = (grant, verdict) {
-            self.hand_back(id, &grant, Some(refusal), trace);
+        if let (Some(control), Err(refusal)) = (control, verdict) {
+            self.hand_back(id, &control, Some(refusal), trace);
         }
     }
 
     pub(super) fn hand_back(
         &mut self,
         id: Id,
-        grant: &Grant,
+        control: &ControlToken,
         refusal: Option<Refusal>,
         trace: &Bytes,
     ) {
         if let Some(entity) = self.world.resident_mut(id.part(Part::Base)) {
-            entity.base_mut().spent_turn = grant.turn;
+            entity.base_mut().spent_turn = control.turn;
         }
-        let hand_back = note::Body::HandBack(HandBack {
-            turn: grant.turn,
+        let hand_back = payload::Body::HandBack(HandBack {
+            turn: control.turn,
             refusal: refusal.map(Refusal::into_wire),
         });
         self.send(
             id.part(Part::Base),
-            grant.account.unwrap_or_default().part(Part::Base),
+            control.account.unwrap_or_default().part(Part::Base),
             hand_back,
             trace,
         );

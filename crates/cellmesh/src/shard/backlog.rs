@@ -1,6 +1,6 @@
 //! How much each sender has waiting, so that no one of them can fill a shard's memory or hold up its saves.
 //!
-//! All that follows from a letter within this shard goes on one entity's account, until SQL has it. Costs are in bytes, and
+//! All that follows from an envelope within this shard goes on one entity's account, until SQL has it. Costs are in bytes, and
 //! work that takes SQL long counts for more than its size. An entity that is over its budget is held back:
 //!
 //! - A call from its client is undone and refused as `overloaded`, if it would leave anything more waiting.
@@ -8,22 +8,24 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use cellmesh_proto::shard::{Address, DurableCall, Errand, Id, Letter, Note, Part, Timer, note};
+use cellmesh_proto::shard::{
+    Address, DurableCall, Envelope, ExternalRequest, Id, Part, Payload, Timer, payload,
+};
 use prost::Message;
 
 use super::Shard;
 
 const BUDGET: usize = 4 << 20;
-/// Besides its bytes: a note, a score or an event; a row of a durable call; a query or a request; and an errand that takes
+/// Besides its bytes: a note, a score or an event; a row of a durable call; a query or a request; and an external request that takes
 /// statements of its own in the save.
 const NOTE_COST: usize = 256;
 const ROW_COST: usize = 2 << 10;
 const QUERY_COST: usize = 64 << 10;
-const ERRAND_COST: usize = 128 << 10;
+const EXTERNAL_REQUEST_COST: usize = 128 << 10;
 
 #[derive(Default)]
 pub(super) struct Backlog {
-    /// What has been added since the present letter was opened.
+    /// What has been added since the present envelope was opened.
     unbilled: usize,
     /// The oldest first.
     bills: VecDeque<Bill>,
@@ -37,17 +39,22 @@ struct Bill {
 }
 
 impl Backlog {
-    pub(super) fn add_note(&mut self, note: &Note) {
-        self.unbilled += NOTE_COST + note.encoded_len();
+    pub(super) fn add_note(&mut self, payload: &Payload) {
+        self.unbilled += NOTE_COST + payload.encoded_len();
     }
 
     pub(super) fn add_row(&mut self, call: &DurableCall) {
-        let is_errand = !call.errand.is_empty() && call.response.is_none();
-        self.unbilled += call.encoded_len() + if is_errand { ERRAND_COST } else { ROW_COST };
+        let is_external_request = !call.external_request.is_empty() && call.response.is_none();
+        self.unbilled += call.encoded_len()
+            + if is_external_request {
+                EXTERNAL_REQUEST_COST
+            } else {
+                ROW_COST
+            };
     }
 
-    pub(super) fn add_journal_entry(&mut self, errand: &Errand) {
-        self.unbilled += NOTE_COST + errand.encoded_len();
+    pub(super) fn add_journal_entry(&mut self, external_request: &ExternalRequest) {
+        self.unbilled += NOTE_COST + external_request.encoded_len();
     }
 
     /// Forgets what SQL now has.
@@ -70,19 +77,23 @@ impl Backlog {
     }
 }
 
-/// The entity on whose account a letter goes: the one that a client controls, or the one that has made the call.
-pub(super) fn payer(letter: &Letter) -> Id {
-    let from = letter.from.unwrap_or_default();
-    match letter.note.as_ref().and_then(|note| note.body.as_ref()) {
-        Some(note::Body::Durable(call)) => call.from.unwrap_or_default().id(),
-        Some(note::Body::Call(_)) if from.part() != Part::Client => from.id(),
-        _ => letter.to.unwrap_or_default().id(),
+/// The entity on whose account an envelope goes: the one that a client controls, or the one that has made the call.
+pub(super) fn payer(envelope: &Envelope) -> Id {
+    let from = envelope.from.unwrap_or_default();
+    match envelope
+        .payload
+        .as_ref()
+        .and_then(|payload| payload.body.as_ref())
+    {
+        Some(payload::Body::Durable(call)) => call.from.unwrap_or_default().id(),
+        Some(payload::Body::Call(_)) if from.part() != Part::Client => from.id(),
+        _ => envelope.to.unwrap_or_default().id(),
     }
 }
 
 fn cost_of_wait(wait: &Timer) -> usize {
     wait.encoded_len()
-        + if wait.errand.is_empty() {
+        + if wait.external_request.is_empty() {
             0
         } else {
             QUERY_COST
@@ -114,7 +125,7 @@ impl Shard {
         let unsent = self
             .post
             .pending_from(part)
-            .map(|note| NOTE_COST + note.encoded_len());
+            .map(|payload| NOTE_COST + payload.encoded_len());
         let timers = self
             .world
             .resident(part)
@@ -126,13 +137,13 @@ impl Shard {
         self.backlog.owed_by(part.id()) + unsent.chain(waits).sum::<usize>() > BUDGET
     }
 
-    /// Whether a letter is left unacknowledged, so that its sender keeps it and sends it again.
-    pub(super) fn must_wait(&self, letter: &Letter) -> bool {
-        let from = letter.from.unwrap_or_default();
+    /// Whether an envelope is left unacknowledged, so that its sender keeps it and sends it again.
+    pub(super) fn must_wait(&self, envelope: &Envelope) -> bool {
+        let from = envelope.from.unwrap_or_default();
         let is_call = matches!(
-            letter.note,
-            Some(Note {
-                body: Some(note::Body::Call(_)),
+            envelope.payload,
+            Some(Payload {
+                body: Some(payload::Body::Call(_)),
                 ..
             })
         );

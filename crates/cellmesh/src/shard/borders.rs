@@ -3,14 +3,14 @@
 use bytes::Bytes;
 use cellmesh_proto::{
     Micros, SECOND, ShardId,
-    shard::{Border, Farewell, Id, Likeness, Part, Standing, note},
+    shard::{Border, GhostRemoval, GhostUpdate, Id, Part, Standing, payload},
 };
 
 use super::{
     Entity, Shard, World,
     crossing::Crossings,
-    seams::{Haunting, Peer},
-    tiling::Bounds,
+    neighbours::{Haunting, Peer},
+    partition::Bounds,
 };
 use crate::{Pose, Vec3};
 
@@ -36,10 +36,10 @@ pub(super) fn encode_pose(
 
 impl World {
     /// What has changed since a revision, or all of it.
-    pub(super) fn likeness(&self, id: Id, entity: &Entity, since: Option<u64>) -> Likeness {
+    pub(super) fn update(&self, id: Id, entity: &Entity, since: Option<u64>) -> GhostUpdate {
         let (kind, shown) = (&self.blueprint.kinds[entity.kind], &entity.shown);
         let is_wanted = |place: usize| since.is_none_or(|since| shown.revisions[place] > since);
-        Likeness {
+        GhostUpdate {
             entity: Bytes::copy_from_slice(&id.to_bytes()),
             hop: entity.hop,
             revision: shown.revision,
@@ -58,7 +58,7 @@ impl World {
                 .flat_map(|team| team.to_bytes())
                 .collect(),
             importance: entity.importance(),
-            echoes: shown.echoes_since(since.unwrap_or(0)).cloned().collect(),
+            recent_broadcasts: shown.echoes_since(since.unwrap_or(0)).cloned().collect(),
             pose: Bytes::copy_from_slice(&encode_pose(entity.pose)),
         }
     }
@@ -72,21 +72,21 @@ impl Shard {
             self.margin(self.view_radius()),
         );
         let is_ready = self
-            .seams
+            .neighbours
             .cells
             .keys()
-            .all(|cell| *cell == self.world.shard || self.seams.agrees(*cell));
+            .all(|cell| *cell == self.world.shard || self.neighbours.agrees(*cell));
         let (generation, plan_version, reach) = (
             self.mint.generation,
-            self.seams.plan.version,
+            self.neighbours.plan.version,
             self.reach(crossings),
         );
         let mut load = None;
-        let last_words = std::mem::take(&mut self.seams.last_words);
-        for cell in Vec::from_iter(self.seams.peers.keys().copied()) {
+        let last_words = std::mem::take(&mut self.neighbours.last_words);
+        for cell in Vec::from_iter(self.neighbours.peers.keys().copied()) {
             let to = Id::of_shard(cell).part(Part::Shard);
             if self.post.pending(own, to) >= BACKLOG_MAX {
-                self.seams
+                self.neighbours
                     .peers
                     .entry(cell)
                     .and_modify(|peer| peer.report_at = 0);
@@ -102,11 +102,11 @@ impl Shard {
                 is_offering,
             });
             let planned = self
-                .seams
+                .neighbours
                 .cells
                 .get(&cell)
                 .map_or(Bounds::NONE, |bounds| bounds.grown(margin));
-            let Some(peer) = self.seams.peers.get_mut(&cell) else {
+            let Some(peer) = self.neighbours.peers.get_mut(&cell) else {
                 continue;
             };
             let reach = planned.joined(Bounds::of(peer.standing.and_then(|it| it.reach)));
@@ -114,15 +114,15 @@ impl Shard {
                 standing,
                 ..peer.haunt(&self.world, reach, self.version)
             };
-            for farewell in &mut border.farewells {
-                farewell.echoes = last_words
+            for farewell in &mut border.ghost_removals {
+                farewell.recent_broadcasts = last_words
                     .get(&super::ghosts::read_id(&farewell.entity))
                     .cloned()
                     .unwrap_or_default();
             }
             for (id, successor) in crossings {
-                border.farewells.extend(
-                    peer.haunted_by
+                border.ghost_removals.extend(
+                    peer.subscriptions
                         .get(id)
                         .map(|it| farewell(*id, it.hop + 1, Some(*successor))),
                 );
@@ -137,7 +137,7 @@ impl Shard {
                     .standing
                     .is_none_or(|it| it.plan_version < plan_version)
             {
-                border.plan = Some(self.seams.plan.clone());
+                border.plan = Some(self.neighbours.plan.clone());
             }
             let may_know_nothing = peer.report_at == 0;
             if is_due {
@@ -152,7 +152,12 @@ impl Shard {
                         ..Border::default()
                     })
             {
-                self.send(own, to, note::Body::Border(Box::new(border)), &Bytes::new());
+                self.send(
+                    own,
+                    to,
+                    payload::Body::Border(Box::new(border)),
+                    &Bytes::new(),
+                );
             }
         }
     }
@@ -172,7 +177,7 @@ impl Shard {
     fn reach(&self, crossings: &Crossings) -> Bounds {
         let (radius, own) = (
             self.view_radius(),
-            self.seams
+            self.neighbours
                 .cells
                 .get(&self.world.shard)
                 .copied()
@@ -184,7 +189,11 @@ impl Shard {
                 && !crossings.contains_key(*id)
                 && **id != self.world.space_id()
         };
-        let parts = self.seams.former_part.into_iter().fold(own, Bounds::joined);
+        let parts = self
+            .neighbours
+            .former_part
+            .into_iter()
+            .fold(own, Bounds::joined);
         self.world.entities.iter().filter(is_unusual).fold(
             parts.grown(self.margin(radius)),
             |reach, (_, entity)| {
@@ -205,22 +214,22 @@ impl Peer {
             .iter()
             .filter(|(id, entity)| outer.contains(entity.pose.position) || **id == space_id)
         {
-            let known = match self.haunted_by.get_mut(&id) {
+            let known = match self.subscriptions.get_mut(&id) {
                 Some(known) => known,
                 None if reach.contains(entity.pose.position) || id == space_id => {
-                    self.haunted_by.entry(id).or_default()
+                    self.subscriptions.entry(id).or_default()
                 }
                 None => continue,
             };
             if known.revision == 0 || known.hop != entity.hop || known.renew_at <= world.now {
-                border.likenesses.push(world.likeness(id, entity, None));
+                border.ghost_updates.push(world.update(id, entity, None));
                 // By the id, so that those which came together do not stay together.
                 known.renew_at = world.now + RENEWAL_PERIOD
                     - (id.low ^ id.high).wrapping_mul(0x9e37_79b9) % (RENEWAL_PERIOD / 4);
             } else if known.revision != entity.shown.revision {
                 border
-                    .likenesses
-                    .push(world.likeness(id, entity, Some(known.revision)));
+                    .ghost_updates
+                    .push(world.update(id, entity, Some(known.revision)));
             } else if known.pose != entity.pose {
                 moves.extend_from_slice([id.to_bytes(), encode_pose(entity.pose)].as_flattened());
             }
@@ -232,9 +241,9 @@ impl Peer {
                 ..*known
             };
         }
-        self.haunted_by.retain(|id, known| {
+        self.subscriptions.retain(|id, known| {
             border
-                .farewells
+                .ghost_removals
                 .extend((known.version != version).then(|| farewell(*id, known.hop, None)));
             known.version == version
         });
@@ -245,15 +254,15 @@ impl Peer {
     }
 }
 
-fn farewell(id: Id, hop: u64, successor: Option<ShardId>) -> Farewell {
+fn farewell(id: Id, hop: u64, successor: Option<ShardId>) -> GhostRemoval {
     let (entity, successor) = (
         Bytes::copy_from_slice(&id.to_bytes()),
         successor.map(|cell| cell.0),
     );
-    Farewell {
+    GhostRemoval {
         entity,
         hop,
         successor,
-        echoes: Vec::new(),
+        recent_broadcasts: Vec::new(),
     }
 }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use cellmesh_proto::{
     ShardId,
     client::{self, Outcome},
-    shard::{Address, Asker, Call, Id, Part, Purpose, Response, Timer, note, request, response},
+    shard::{Address, Asker, Call, Id, Part, Purpose, Response, Timer, payload, request, response},
 };
 
 use super::{
@@ -160,13 +160,17 @@ impl Shard {
             args: args.unwrap_or(call.args),
             ..call
         };
-        let errand = wait.errand.clone();
+        let external_request = wait.external_request.clone();
         self.start_timer(id, wait);
-        if errand.is_empty() {
-            self.send(self.address(id), to, note::Body::Call(call), trace);
+        if external_request.is_empty() {
+            self.send(self.address(id), to, payload::Body::Call(call), trace);
         } else {
-            self.out
-                .request(id, call.ticket, trace, request::Body::Errand(errand));
+            self.out.request(
+                id,
+                call.ticket,
+                trace,
+                request::Body::ExternalRequest(external_request),
+            );
         }
     }
 
@@ -185,7 +189,7 @@ impl Shard {
             // At once, so that it keeps its place among the calls to that client.
             self.take_response(to, response, trace);
         } else {
-            self.send(from, to, note::Body::Response(response), trace);
+            self.send(from, to, payload::Body::Response(response), trace);
         }
     }
 
@@ -278,9 +282,9 @@ impl Shard {
             };
         };
         let body = match clients {
-            Clients::Of(_) => note::Body::Call(call),
-            Clients::Seeing(_) | Clients::In(_) => note::Body::Broadcast(call),
-            Clients::Everyone => note::Body::Proclaim(call),
+            Clients::Of(_) => payload::Body::Call(call),
+            Clients::Seeing(_) | Clients::In(_) => payload::Body::Broadcast(call),
+            Clients::Everyone => payload::Body::Proclaim(call),
         };
         self.send(from, to, body, trace);
     }
@@ -317,7 +321,7 @@ impl Shard {
             self.send(
                 self.world.own_id().part(Part::Shard),
                 to,
-                note::Body::Broadcast(call.clone()),
+                payload::Body::Broadcast(call.clone()),
                 trace,
             );
         }

@@ -1,9 +1,9 @@
-//! What comes from a gate: a client's letters, and receipts for frames.
+//! What comes from a gate: a client's envelopes, and receipts for frames.
 
 use bytes::Bytes;
 use cellmesh_proto::{
     client::Close,
-    shard::{Address, Call, FrameReceipt, Id, Letter, Note, Part, VoidTokens, note},
+    shard::{Address, Call, Envelope, FrameReceipt, Id, Part, Payload, VoidTokens, payload},
 };
 
 use super::{
@@ -17,21 +17,21 @@ use crate::{Caller, EntityId, Fault, blueprint::ACCOUNT, function::Input, ids::S
 const CALLS_BETWEEN_FRAMES_MAX: u64 = 64;
 
 impl Shard {
-    pub(super) fn take_client_letter(&mut self, letter: &Letter) {
+    pub(super) fn take_client_envelope(&mut self, envelope: &Envelope) {
         let (to, session) = (
-            letter.to.unwrap_or_default(),
-            letter.stream.unwrap_or_default(),
+            envelope.to.unwrap_or_default(),
+            envelope.stream.unwrap_or_default(),
         );
-        let (id, Note { trace, body }) = (to.id(), letter.note.clone().unwrap_or_default());
-        let is_for_account = to.part() == Part::Base && letter.turn == 0;
+        let (id, Payload { trace, body }) = (to.id(), envelope.payload.clone().unwrap_or_default());
+        let is_for_account = to.part() == Part::Base && envelope.turn == 0;
         match &body {
-            Some(note::Body::VoidTokens(tokens)) => {
+            Some(payload::Body::VoidTokens(tokens)) => {
                 if self.void_tokens(id, *tokens) {
                     self.out.mail_for_gate_of(session).voided.push(session.low);
                 }
                 return;
             }
-            Some(note::Body::Login(login))
+            Some(payload::Body::Login(login))
                 if is_for_account && !self.residence.shelved.contains_key(&to) =>
             {
                 if login.attempt > 0 {
@@ -62,7 +62,7 @@ impl Shard {
                 }
                 self.log_in(id, session, login, &trace);
                 // The game has refused the very first login, so there is no player to keep an account for.
-                if is_new && self.world.entities[&id].grant.is_none() {
+                if is_new && self.world.entities[&id].control.is_none() {
                     self.destroy(id);
                 }
             }
@@ -72,7 +72,7 @@ impl Shard {
             _ => {}
         }
         let is_its = |link: &&mut Link| {
-            (link.tether.session, link.tether.turn) == (Some(session), letter.turn)
+            (link.tether.session, link.tether.turn) == (Some(session), envelope.turn)
         };
         let Some(link) = self.link_of(to).filter(is_its) else {
             // Another part may not have heard of the session yet. An account knows that it is over.
@@ -82,11 +82,11 @@ impl Shard {
             }
             return;
         };
-        let body = body.filter(|_| link.inbox.accept(letter.number, letter.floor));
+        let body = body.filter(|_| link.inbox.accept(envelope.number, envelope.floor));
         let progress = link.inbox.progress();
         match body {
             // A client that resumes sends again what it does not know to have run.
-            Some(note::Body::Call(call)) if call.client_number > link.last_call => {
+            Some(payload::Body::Call(call)) if call.client_number > link.last_call => {
                 link.last_call = call.client_number;
                 if link.last_call.is_multiple_of(CALLS_BETWEEN_FRAMES_MAX) {
                     link.framed_at = 0;
@@ -95,7 +95,7 @@ impl Shard {
                 match self
                     .world
                     .resident(to)
-                    .and_then(|entity| entity.grant.as_ref()?.account)
+                    .and_then(|entity| entity.control.as_ref()?.account)
                 {
                     Some(account) => {
                         let input = Input {
@@ -117,11 +117,11 @@ impl Shard {
                     }
                 }
             }
-            Some(note::Body::Disconnect(goodbye)) if goodbye.logout => self.log_out(id, &trace),
-            Some(note::Body::Disconnect(_)) => self.lose_client(id, &trace),
+            Some(payload::Body::Disconnect(goodbye)) if goodbye.logout => self.log_out(id, &trace),
+            Some(payload::Body::Disconnect(_)) => self.lose_client(id, &trace),
             _ => {}
         }
-        self.acknowledge(letter, progress);
+        self.acknowledge(envelope, progress);
     }
 
     /// The call runs all the same, as it would for a client of another version.
@@ -159,7 +159,7 @@ impl Shard {
 
     /// Gives a cell part that is at home the link that its client should have, or none.
     pub(super) fn provide_cell_link(&mut self, id: Id) {
-        let tether = Tether::of(self.attachment(id).grant.as_ref());
+        let tether = Tether::of(self.attachment(id).control.as_ref());
         if let Some(base) = self
             .world
             .entities
@@ -199,7 +199,7 @@ impl Shard {
             }
             is_this && receipt.progress.is_none()
         };
-        self.partings
+        self.closing_links
             .retain_mut(|(_, link)| !is_unwanted(link) && !link.frames.pending().is_empty());
         let Some(entity) = self.world.entities.get_mut(&id) else {
             return;

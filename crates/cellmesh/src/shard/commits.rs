@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 
 use bytes::Bytes;
-use cellmesh_proto::shard::{Address, Asker, Id, Note, note, shard_state::Held};
+use cellmesh_proto::shard::{Address, Asker, Id, Payload, payload, shard_state::HeldMessage};
 
 use super::{Shard, calls::response_of};
 use crate::Refusal;
@@ -20,7 +20,7 @@ pub(super) struct Commits {
     pub(super) stored_version: u64,
     /// Rises with each commit that a function makes.
     pub(super) count: u64,
-    pub(super) held: VecDeque<Held>,
+    pub(super) held: VecDeque<HeldMessage>,
 }
 
 impl Shard {
@@ -39,19 +39,19 @@ impl Shard {
         &mut self,
         from: Address,
         to: Address,
-        body: note::Body,
+        body: payload::Body,
         trace: &Bytes,
     ) {
-        let note = Note {
+        let payload = Payload {
             trace: trace.clone(),
             body: Some(body),
         };
-        self.backlog.add_note(&note);
-        let held = Held {
+        self.backlog.add_note(&payload);
+        let held = HeldMessage {
             version: self.version,
             from: Some(from),
             to: Some(to),
-            note: Some(note),
+            payload: Some(payload),
         };
         match self.handoffs.unclaimed_mut(from.id()) {
             Some(arrival) => arrival.held.push(held),
@@ -67,7 +67,7 @@ impl Shard {
         result: Result<Bytes, Refusal>,
         trace: &Bytes,
     ) {
-        let response = note::Body::Response(response_of(Some(asker), result));
+        let response = payload::Body::Response(response_of(Some(asker), result));
         self.send_after_commit(
             self.address(id),
             asker.part.unwrap_or_default(),
@@ -84,11 +84,11 @@ impl Shard {
             .held
             .pop_front_if(|held| held.version <= stored_version)
         {
-            let Held {
+            let HeldMessage {
                 from: Some(from),
                 to: Some(to),
-                note:
-                    Some(Note {
+                payload:
+                    Some(Payload {
                         trace,
                         body: Some(body),
                     }),

@@ -10,14 +10,14 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use cellmesh_proto::{
     Micros, SECOND, ShardId,
-    shard::{Crossing, EntityState, Id, Journey, Lag, Part, Transfer, shard_state::Arrival},
+    shard::{Crossing, EntityState, HandoffReason, Id, Lag, Part, Transfer, shard_state::Arrival},
 };
 
 use super::{
     Entity, Shard,
+    neighbours::{ADMISSION_MEMORY, Haunting},
+    partition::{self, Bounds},
     records::Detail,
-    seams::{ADMISSION_MEMORY, Haunting},
-    tiling::{self, Bounds},
 };
 
 /// So many leave one cell in a tick, at most. A split then costs no long tick.
@@ -32,11 +32,17 @@ pub(super) type Crossings = BTreeMap<Id, ShardId>;
 impl Shard {
     /// One that cannot cross yet plays on here, however far it goes.
     pub(super) fn choose_crossings(&self) -> Crossings {
-        let Some((tiling, space)) = self.seams.plan.tiling.as_ref().zip(self.world.space()) else {
+        let Some((partition, space)) = self
+            .neighbours
+            .plan
+            .partition
+            .as_ref()
+            .zip(self.world.space())
+        else {
             return Crossings::new();
         };
         let own = self
-            .seams
+            .neighbours
             .cells
             .get(&self.world.shard)
             .map_or(Bounds::NONE, |bounds| bounds.grown(space.overhang()));
@@ -49,9 +55,10 @@ impl Shard {
             let is_saved = entity.committed_version <= self.commits.stored_version;
             is_saved && entity.stays_until <= self.world.now && !self.handoffs.involves(**id)
         });
-        let bound = free.map(|(id, entity)| (*id, tiling::cell_at(tiling, entity.pose.position)));
+        let bound =
+            free.map(|(id, entity)| (*id, partition::cell_at(partition, entity.pose.position)));
         bound
-            .filter(|(_, target)| self.seams.is_ready(*target))
+            .filter(|(_, target)| self.neighbours.is_ready(*target))
             .take(CROSSINGS_MAX)
             .collect()
     }
@@ -66,33 +73,33 @@ impl Shard {
                 continue;
             };
             let haunted = self
-                .seams
+                .neighbours
                 .peers
                 .iter_mut()
-                .filter_map(|(cell, it)| it.haunted_by.swap_remove(&id).map(|_| cell.0));
-            let haunts = haunted
+                .filter_map(|(cell, it)| it.subscriptions.swap_remove(&id).map(|_| cell.0));
+            let subscribers = haunted
                 .chain([self.world.shard.0])
                 .filter(|cell| *cell != target.0)
                 .collect();
             let crossing = Crossing {
                 target_generation: self
-                    .seams
+                    .neighbours
                     .standing_of(target)
                     .map_or(0, |standing| standing.generation),
                 left_at: self.world.now,
                 revisions: entity.shown.revisions.clone(),
-                echoes: entity.shown.echoes.clone(),
-                haunts,
+                recent_broadcasts: entity.shown.recent_broadcasts.clone(),
+                subscribers,
             };
             let state = self.entity_state(&entity, Detail::Exact);
-            let (origin, journey) = (state.place, Journey::Crossing.into());
+            let (origin, reason) = (state.place, HandoffReason::Crossing.into());
             self.depart(
                 id,
                 entity.hop,
                 target,
                 EntityState {
                     crossing: Some(crossing.into()),
-                    journey,
+                    reason,
                     ..state
                 },
                 origin,
@@ -170,12 +177,12 @@ impl Shard {
             crossing.target_generation == self.mint.generation
                 && self.world.now < crossing.left_at + ADMISSION_MEMORY / 2
                 && self
-                    .seams
+                    .neighbours
                     .admissions
                     .get(&id)
                     .is_none_or(|(hop, _)| *hop < transfer.hop)
                 && self
-                    .seams
+                    .neighbours
                     .standing_of(source)
                     .is_none_or(|it| it.generation <= transfer.source_generation)
                 && !self.world.entities.contains_key(&id)
@@ -185,11 +192,11 @@ impl Shard {
     pub(super) fn run_at_once(&mut self, id: Id, hop: u64, mut state: EntityState) {
         let Crossing {
             revisions,
-            echoes,
-            haunts,
+            recent_broadcasts,
+            subscribers,
             ..
         } = *state.crossing.take().unwrap_or_default();
-        self.seams.admissions.insert(id, (hop, self.world.now));
+        self.neighbours.admissions.insert(id, (hop, self.world.now));
         self.handoffs.departures.remove(&id);
         if let Err(error) = self.arrive(id, hop, state, None, false, &Bytes::new()) {
             self.out.log(
@@ -210,18 +217,18 @@ impl Shard {
         if revisions.len() == shown.revisions.len() {
             shown.revisions = revisions;
         }
-        shown.echoes = echoes;
-        for cell in haunts {
+        shown.recent_broadcasts = recent_broadcasts;
+        for cell in subscribers {
             let haunting = Haunting {
                 hop,
                 ..Haunting::default()
             };
-            self.seams
+            self.neighbours
                 .peers
                 .entry(ShardId(cell))
-                .and_modify(|peer| _ = peer.haunted_by.insert(id, haunting));
+                .and_modify(|peer| _ = peer.subscriptions.insert(id, haunting));
         }
-        self.out.retiling.handoffs += 1;
+        self.out.repartitioning.handoffs += 1;
     }
 
     /// The claim of an entity that runs already, or has even left again, is decided.

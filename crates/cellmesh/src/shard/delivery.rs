@@ -1,17 +1,18 @@
-//! Getting each letter to its entity.
+//! Getting each envelope to its entity.
 //!
 //! A sender writes to the shard that last answered, or else to the entity's home, which always knows where it is. A
-//! letter that finds its entity in transit is dropped: the sender still has it, and sends it again.
+//! envelope that finds its entity in transit is dropped: the sender still has it, and sends it again.
 
 use bytes::Bytes;
 use cellmesh_proto::{
     Destination, ShardId,
     shard::{
-        Address, Attach, Bond, Call, Letter, Mail, Note, Part, Progress, Purpose, Receipt, note,
+        Address, Attach, Call, Envelope, Mail, Part, Payload, Progress, Purpose, Receipt,
+        RelationChange, payload,
     },
 };
 
-use super::{Due, Shard, backlog, calls::asker_of, ties::News};
+use super::{Due, Shard, backlog, calls::asker_of, relations::News};
 use crate::{Fault, SpaceId, message::Topic};
 
 /// Notes that one step delivers within the shard, at most. The rest go round through the host, so that entities
@@ -47,13 +48,13 @@ impl Shard {
         for receipt in &mail.frame_receipts {
             self.take_frame_receipt(receipt);
         }
-        for letter in mail.letters {
-            self.take_letter(letter);
+        for envelope in mail.envelopes {
+            self.take_envelope(envelope);
         }
         let Some(Destination::Shard(sender)) = Destination::of(mail.sender) else {
             return;
         };
-        mail.bulletins
+        mail.location_reports
             .into_iter()
             .for_each(|bulletin| self.check_bulletin(sender, bulletin));
         mail.doubted
@@ -64,21 +65,21 @@ impl Shard {
                 self.touch(receipt.from.unwrap_or_default());
             }
         }
-        mail.settlements
+        mail.handoff_acks
             .into_iter()
-            .for_each(|settlement| self.take_settlement(settlement));
+            .for_each(|handoff_ack| self.take_settlement(handoff_ack));
         mail.transfers
             .into_iter()
             .for_each(|transfer| self.take_transfer(sender, transfer));
     }
 
-    pub(super) fn take_letter(&mut self, letter: Letter) {
-        let to = letter.to.unwrap_or_default();
+    pub(super) fn take_envelope(&mut self, envelope: Envelope) {
+        let to = envelope.to.unwrap_or_default();
         // What a durable call does must be saved at once, and where it goes on to must be sure.
         if matches!(
-            letter.note,
-            Some(Note {
-                body: Some(note::Body::Durable(_)),
+            envelope.payload,
+            Some(Payload {
+                body: Some(payload::Body::Durable(_)),
                 ..
             })
         ) && to.part() == Part::Cell
@@ -87,54 +88,56 @@ impl Shard {
             return self.handoffs.has_put_off_calls = true;
         }
         match self.locate(to) {
-            Whereabouts::Elsewhere(shard) => self.forward(letter, shard),
+            Whereabouts::Elsewhere(shard) => self.forward(envelope, shard),
             Whereabouts::InTransit => {}
-            Whereabouts::Unloaded => self.load_for(letter),
-            Whereabouts::Here | Whereabouts::Nowhere => self.accept(letter),
+            Whereabouts::Unloaded => self.load_for(envelope),
+            Whereabouts::Here | Whereabouts::Nowhere => self.accept(envelope),
         }
     }
 
-    fn forward(&mut self, letter: Letter, shard: ShardId) {
-        if let Some(Note {
-            body: Some(note::Body::Durable(call)),
+    fn forward(&mut self, envelope: Envelope, shard: ShardId) {
+        if let Some(Payload {
+            body: Some(payload::Body::Durable(call)),
             ..
-        }) = letter.note
+        }) = envelope.payload
         {
             self.file(*call, Some(shard));
-        } else if letter.forwards < FORWARDS_MAX {
-            self.out.mail_for(shard).letters.push(Letter {
-                forwards: letter.forwards + 1,
-                ..letter
+        } else if envelope.forwards < FORWARDS_MAX {
+            self.out.mail_for(shard).envelopes.push(Envelope {
+                forwards: envelope.forwards + 1,
+                ..envelope
             });
         }
     }
 
-    /// Takes a letter whose entity is here, or does not exist.
-    pub(super) fn accept(&mut self, letter: Letter) {
-        if !self.must_wait(&letter) {
-            self.on_account_of(backlog::payer(&letter), |shard| shard.open_letter(letter));
+    /// Takes an envelope whose entity is here, or does not exist.
+    pub(super) fn accept(&mut self, envelope: Envelope) {
+        if !self.must_wait(&envelope) {
+            self.on_account_of(backlog::payer(&envelope), |shard| {
+                shard.open_envelope(envelope)
+            });
         }
     }
 
-    fn open_letter(&mut self, letter: Letter) {
+    fn open_envelope(&mut self, envelope: Envelope) {
         let (from, to) = (
-            letter.from.unwrap_or_default(),
-            letter.to.unwrap_or_default(),
+            envelope.from.unwrap_or_default(),
+            envelope.to.unwrap_or_default(),
         );
-        if let Some(Note {
-            body: Some(note::Body::Durable(call)),
+        if let Some(Payload {
+            body: Some(payload::Body::Durable(call)),
             ..
-        }) = letter.note
+        }) = envelope.payload
         {
             self.take_durable(*call);
         } else if from.part() == Part::Client {
-            self.take_client_letter(&letter);
+            self.take_client_envelope(&envelope);
         } else {
-            let (fresh, progress) = self.post.accept(&letter, self.world.now);
-            self.acknowledge(&letter, progress);
+            let (fresh, progress) = self.post.accept(&envelope, self.world.now);
+            self.acknowledge(&envelope, progress);
             if fresh {
                 self.touch(to);
-                self.open_note(from, to, letter.note.unwrap_or_default());
+                self.open_note(from, to, envelope.payload.unwrap_or_default());
             }
         }
         self.deliver_local();
@@ -146,7 +149,7 @@ impl Shard {
         let is_home = [
             Some(home),
             home.is_instance()
-                .then(|| home.heir(self.world.base_shards)),
+                .then(|| home.fallback_home(self.world.base_shards)),
         ]
         .contains(&Some(self.world.shard));
         let away = self.directory.get(&id);
@@ -168,7 +171,9 @@ impl Shard {
             (Part::Cell, _) => away.map_or(Whereabouts::Nowhere, |away| {
                 Whereabouts::Elsewhere(ShardId(away.shard))
             }),
-            (Part::Base, _) if away.is_some_and(|away| away.doomed) => Whereabouts::InTransit,
+            (Part::Base, _) if away.is_some_and(|away| away.base_destroyed) => {
+                Whereabouts::InTransit
+            }
             (Part::Base, _) if id.has_base() && !self.residence.buried.contains_key(&to) => {
                 Whereabouts::Unloaded
             }
@@ -176,15 +181,15 @@ impl Shard {
         }
     }
 
-    pub(super) fn acknowledge(&mut self, letter: &Letter, progress: Progress) {
-        if let Some(reply_to) = Destination::of(letter.reply_to) {
-            let Letter {
+    pub(super) fn acknowledge(&mut self, envelope: &Envelope, progress: Progress) {
+        if let Some(reply_to) = Destination::of(envelope.reply_to) {
+            let Envelope {
                 from,
                 to,
                 stream,
                 turn,
                 ..
-            } = *letter;
+            } = *envelope;
             self.out.receipt(
                 reply_to,
                 Receipt {
@@ -200,41 +205,41 @@ impl Shard {
 
     pub(super) fn deliver_local(&mut self) {
         self.run_due();
-        while let Some((from, to, note)) = self.local.pop_front() {
-            self.open_note(from, to, note);
+        while let Some((from, to, payload)) = self.local.pop_front() {
+            self.open_note(from, to, payload);
             self.run_due();
         }
     }
 
-    fn open_note(&mut self, from: Address, to: Address, Note { trace, body }: Note) {
+    fn open_note(&mut self, from: Address, to: Address, Payload { trace, body }: Payload) {
         let (id, Some(body)) = (to.id(), body) else {
             return;
         };
         match (to.part(), body) {
-            (Part::Home, note::Body::Whereabouts(report)) => {
+            (Part::Home, payload::Body::Location(report)) => {
                 self.take_whereabouts(id, report, &trace)
             }
-            (Part::Shard, note::Body::Bequest(bequest)) => {
+            (Part::Shard, payload::Body::DirectoryTransfer(directory_transfer)) => {
                 self.take_whereabouts(
-                    bequest.entity.unwrap_or_default(),
-                    bequest.whereabouts.unwrap_or_default(),
+                    directory_transfer.entity.unwrap_or_default(),
+                    directory_transfer.location.unwrap_or_default(),
                     &trace,
                 );
             }
-            (Part::Shard, note::Body::Border(border)) => {
+            (Part::Shard, payload::Body::Border(border)) => {
                 self.take_border(ShardId(from.id().high), *border)
             }
-            (Part::Shard, note::Body::Proclaim(call)) => self.proclaim(&call, &trace),
-            (Part::Shard, note::Body::Broadcast(call)) => self.tell_accounts(call),
-            (Part::Client, note::Body::Call(call)) => self.tell_own(id.part(Part::Base), call),
-            (Part::Base, note::Body::Call(call)) if call.purpose() == Purpose::Creation => {
+            (Part::Shard, payload::Body::Proclaim(call)) => self.proclaim(&call, &trace),
+            (Part::Shard, payload::Body::Broadcast(call)) => self.tell_accounts(call),
+            (Part::Client, payload::Body::Call(call)) => self.tell_own(id.part(Part::Base), call),
+            (Part::Base, payload::Body::Call(call)) if call.purpose() == Purpose::Creation => {
                 self.take_creation(from, id, &call, &trace);
             }
-            (_, note::Body::Response(response)) => self.take_response(to, response, &trace),
+            (_, payload::Body::Response(response)) => self.take_response(to, response, &trace),
             (_, body) if !self.world.is_present(to) => self.bounce(from, to, body, &trace),
             (
                 _,
-                note::Body::Call(Call {
+                payload::Body::Call(Call {
                     name,
                     args,
                     purpose,
@@ -249,57 +254,60 @@ impl Shard {
                     trace,
                 });
             }
-            (_, note::Body::Call(event)) if event.purpose() == Purpose::Event => {
+            (_, payload::Body::Call(event)) if event.purpose() == Purpose::Event => {
                 self.take_event(from, id, &event, &trace)
             }
-            (_, note::Body::Call(call)) => {
+            (_, payload::Body::Call(call)) => {
                 if from.id() != id {
                     self.keep_awake(id);
                 }
                 self.take_call(from, id, &call, &trace);
             }
-            (Part::Base, note::Body::Attach(attach)) => {
-                self.take_client(from.id(), id, attach.grant, &trace)
+            (Part::Base, payload::Body::Attach(attach)) => {
+                self.take_client(from.id(), id, attach.control, &trace)
             }
-            (_, note::Body::Attach(attach)) => self.take_attach(id, attach, &trace),
-            (_, note::Body::HandBack(hand_back)) => {
+            (_, payload::Body::Attach(attach)) => self.take_attach(id, attach, &trace),
+            (_, payload::Body::HandBack(hand_back)) => {
                 self.take_hand_back(from.id(), id, hand_back, &trace)
             }
-            (_, note::Body::Watch(watch)) => self.take_watch(from.id(), id, watch, &trace),
-            (_, note::Body::Bond(bond)) => self.take_bond(id, bond, &trace),
-            (_, note::Body::Broadcast(call)) => self.broadcast(id, call),
-            (_, note::Body::Teleport(place)) => self.wish_to_teleport(id, place),
-            (_, note::Body::CloseSpace(_)) if id == self.world.space_id() => self.destroy(id),
+            (_, payload::Body::Watch(watch)) => self.take_watch(from.id(), id, watch, &trace),
+            (_, payload::Body::RelationChange(relation_change)) => {
+                self.take_bond(id, relation_change, &trace)
+            }
+            (_, payload::Body::Broadcast(call)) => self.broadcast(id, call),
+            (_, payload::Body::Teleport(place)) => self.wish_to_teleport(id, place),
+            (_, payload::Body::CloseSpace(_)) if id == self.world.space_id() => self.destroy(id),
             _ => {}
         }
     }
 
     /// Answers for a part that does not exist, so that nobody waits for it or stays tied to it.
-    fn bounce(&mut self, from: Address, to: Address, body: note::Body, trace: &Bytes) {
+    fn bounce(&mut self, from: Address, to: Address, body: payload::Body, trace: &Bytes) {
         let fault = absence_of(to);
         match body {
-            note::Body::Call(event)
+            payload::Body::Call(event)
                 if event.purpose() == Purpose::Event && from.id() != to.id() =>
             {
                 self.refuse_event(from, to, &event, trace);
             }
-            note::Body::Call(call) => {
+            payload::Body::Call(call) => {
                 let sender = self.bouncer();
                 asker_of(from, &call)
                     .into_iter()
                     .for_each(|asker| self.respond(sender, asker, Err(fault.into()), trace));
             }
-            note::Body::Bond(Bond {
-                tie: Some(tie),
+            payload::Body::RelationChange(RelationChange {
+                relation: Some(relation),
                 holds: true,
                 ..
-            }) => self.send_bond(to, &tie, News::Ended, trace),
-            note::Body::Attach(Attach {
-                grant: Some(grant), ..
+            }) => self.send_bond(to, &relation, News::Ended, trace),
+            payload::Body::Attach(Attach {
+                control: Some(control),
+                ..
             }) if to.part() == Part::Base => {
-                self.hand_back(to.id(), &grant, Some(fault.into()), trace);
+                self.hand_back(to.id(), &control, Some(fault.into()), trace);
             }
-            note::Body::Teleport(place) => {
+            payload::Body::Teleport(place) => {
                 self.fail_teleport(
                     from.id(),
                     SpaceId::of(ShardId(place.space)),
@@ -307,7 +315,7 @@ impl Shard {
                     trace,
                 );
             }
-            note::Body::Watch(watch) if watch.session.or(watch.origin).is_some() => {
+            payload::Body::Watch(watch) if watch.session.or(watch.origin).is_some() => {
                 self.end_watch(to.id(), from.id(), trace)
             }
             _ => {}
@@ -322,23 +330,23 @@ impl Shard {
 
 /// Sending.
 impl Shard {
-    pub(super) fn send(&mut self, from: Address, to: Address, body: note::Body, trace: &Bytes) {
+    pub(super) fn send(&mut self, from: Address, to: Address, body: payload::Body, trace: &Bytes) {
         let is_local =
             self.world.is_present(to) && self.local_budget > 0 && self.post.pending(from, to) == 0;
         if !is_local && !self.can_exist(to) {
             return self.bounce(from, to, body, trace);
         }
-        let note = Note {
+        let payload = Payload {
             trace: trace.clone(),
             body: Some(body),
         };
         if is_local {
             self.local_budget -= 1;
-            return self.local.push_back((from, to, note));
+            return self.local.push_back((from, to, payload));
         }
         self.touch(from);
         self.post
-            .send(from, to, note, &mut self.mint, self.world.now);
+            .send(from, to, payload, &mut self.mint, self.world.now);
     }
 
     /// A client can name any id. Mail to one whose home is no shard would be sent again for ever.
@@ -350,7 +358,7 @@ impl Shard {
         }
     }
 
-    pub(super) fn send_letters(&mut self) {
+    pub(super) fn send_envelopes(&mut self) {
         let silent = self
             .post
             .silent(self.world.now)
@@ -368,8 +376,8 @@ impl Shard {
             ..
         } = self;
         let reply_to = Destination::Shard(world.shard).route();
-        post.poll(world.now, |last_seen_in, letter| {
-            let to = letter.to.unwrap_or_default();
+        post.poll(world.now, |last_seen_in, envelope| {
+            let to = envelope.to.unwrap_or_default();
             let listed = directory
                 .get(&to.id())
                 .filter(|_| to.part() == Part::Cell)
@@ -379,9 +387,10 @@ impl Shard {
             let shard = here.or(haunting).or(listed).or(last_seen_in);
             let shard =
                 shard.unwrap_or_else(|| instances.route(world.home(to.id()), world.base_shards));
-            out.mail_for(shard)
-                .letters
-                .push(Letter { reply_to, ..letter });
+            out.mail_for(shard).envelopes.push(Envelope {
+                reply_to,
+                ..envelope
+            });
         });
     }
 }

@@ -13,8 +13,9 @@ use bytes::Bytes;
 use cellmesh_proto::{
     Micros, SECOND, ShardId, client,
     shard::{
-        self, EntityState, Id, Journey, Part, Place, Presence, Setback, Settlement, Transfer,
-        shard_state::{Arrival, Away},
+        self, EntityState, HandoffAck, HandoffFailure, HandoffReason, Id, Part, Place, Presence,
+        Transfer,
+        shard_state::{Arrival, DirectoryEntry},
         stored::Body,
     },
 };
@@ -157,7 +158,7 @@ impl Shard {
         if !self.world.first_cell.is_instance() {
             state.presence.get_or_insert_default().return_to = origin;
         }
-        state.set_journey(Journey::Teleport);
+        state.set_reason(HandoffReason::Teleport);
         self.depart(
             id,
             entity.hop,
@@ -172,19 +173,19 @@ impl Shard {
         &mut self,
         id: Id,
         mut entity: Entity,
-        journey: Journey,
-        setback: Option<Setback>,
+        reason: HandoffReason,
+        failure: Option<HandoffFailure>,
     ) {
         entity.link.iter_mut().for_each(|link| link.forget_view());
-        let (link, journey) = (
+        let (link, reason) = (
             entity.link.as_ref().map(|link| link.snapshot().into()),
-            journey.into(),
+            reason.into(),
         );
-        let setback = setback.map(Box::new);
+        let failure = failure.map(Box::new);
         let state = EntityState {
             link,
-            journey,
-            setback,
+            reason,
+            failure,
             ..self.entity_state(&entity, Detail::Persisted)
         };
         self.depart(
@@ -231,9 +232,9 @@ impl Shard {
             });
         let (hop, mut state) = self.residence.unstow(id).unwrap_or_default();
         if state.kind.is_empty() {
-            (state.kind, state.journey) = (
+            (state.kind, state.reason) = (
                 self.world.blueprint.kinds[kind].name.to_owned(),
-                Journey::First.into(),
+                HandoffReason::First.into(),
             );
         }
         let origin = state.place;
@@ -250,9 +251,9 @@ impl Shard {
             return_to,
             ..Presence::default()
         });
-        let (place, grant) = (
+        let (place, control) = (
             resumed.or(entry.place),
-            self.attachment(id).grant.map(Box::new),
+            self.attachment(id).control.map(Box::new),
         );
         let link = link.map(Box::new);
         let target = ShardId(place.unwrap_or_default().space);
@@ -263,7 +264,7 @@ impl Shard {
             EntityState {
                 place,
                 link,
-                grant,
+                control,
                 presence,
                 ..state
             },
@@ -315,11 +316,11 @@ impl Shard {
         if self.world.home(id) == self.world.shard {
             self.directory.insert(
                 id,
-                Away {
+                DirectoryEntry {
                     entity: Some(id),
                     shard: target.0,
                     hop: hop + 1,
-                    doomed: false,
+                    base_destroyed: false,
                 },
             );
         }
@@ -388,12 +389,12 @@ impl Shard {
 
     pub(super) fn take_settlement(
         &mut self,
-        Settlement {
+        HandoffAck {
             entity,
             hop,
             source_generation,
             refusal,
-        }: Settlement,
+        }: HandoffAck,
     ) {
         let id = entity.unwrap_or_default();
         let departure = self
@@ -433,14 +434,14 @@ impl Shard {
             .ok()
             .filter(|_| !self.handoffs.arrivals.contains_key(&id));
         if let Some(state) = state {
-            let setback = Some(Setback {
+            let failure = Some(HandoffFailure {
                 space: target,
                 refusal: Some(refusal.into_wire()),
             });
             let data = records::encode(
                 Body::Entity(EntityState {
                     place: origin,
-                    setback: setback.map(Box::new),
+                    failure: failure.map(Box::new),
                     ..state
                 }),
                 0,

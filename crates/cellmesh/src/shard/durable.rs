@@ -11,8 +11,8 @@ use cellmesh_proto::{
     Micros, SECOND, ShardId,
     client::Close,
     shard::{
-        Address, Call, CallChange, DurableCall, Fetch, Fetched, Finding, Id, Letter, Note, Part,
-        Purpose, note, request, stored::Body,
+        Address, Call, CallChange, DurableCall, Envelope, ExternalResult, Fetch, Fetched, Id, Part,
+        Payload, Purpose, payload, request, stored::Body,
     },
 };
 use prost::Message;
@@ -97,8 +97,8 @@ impl Shard {
             home_of(destination(&call)),
             home_of(call.from.unwrap_or_default()),
         );
-        let is_errand = !call.errand.is_empty() && call.response.is_none();
-        self.change_row(call, Some(holder)).answered_at = is_errand.then_some(sender.0);
+        let is_external_request = !call.external_request.is_empty() && call.response.is_none();
+        self.change_row(call, Some(holder)).answered_at = is_external_request.then_some(sender.0);
         self.save_soon();
     }
 
@@ -182,14 +182,14 @@ impl Shard {
             match call {
                 Ok(call) if self.has_acted_on(&call) => {}
                 Ok(call) => {
-                    let (to, body) = (Some(destination(&call)), Some(note::Body::Durable(call)));
-                    self.take_letter(Letter {
+                    let (to, body) = (Some(destination(&call)), Some(payload::Body::Durable(call)));
+                    self.take_envelope(Envelope {
                         to,
-                        note: Some(Note {
+                        payload: Some(Payload {
                             body,
-                            ..Note::default()
+                            ..Payload::default()
                         }),
-                        ..Letter::default()
+                        ..Envelope::default()
                     });
                 }
                 Err(error) => self.out.log(
@@ -224,13 +224,16 @@ impl Shard {
             .into_iter()
             .for_each(|it| it.committed_version = self.version);
         if let Some(result) = call.response.clone().and_then(result_of) {
-            let finding = |value: Bytes| {
-                outside::reply(&call.errand, Finding::decode(value).unwrap_or_default())
+            let external_result = |value: Bytes| {
+                outside::reply(
+                    &call.external_request,
+                    ExternalResult::decode(value).unwrap_or_default(),
+                )
             };
-            let result = if call.errand.is_empty() {
+            let result = if call.external_request.is_empty() {
                 result
             } else {
-                result.and_then(finding)
+                result.and_then(external_result)
             };
             return self.take_outcome(call, result);
         }
@@ -265,7 +268,7 @@ impl Shard {
             .filter(|entity| entity.is_present())
             .ok_or(absence_of(to))?;
         if call.purpose() == Purpose::Kick {
-            let was_in = entity.kind == ACCOUNT && entity.grant.is_some();
+            let was_in = entity.kind == ACCOUNT && entity.control.is_some();
             was_in.then(|| self.kick(to.id(), Close::decode(call.args).unwrap_or_default(), trace));
             return Ok(data::encode(&was_in));
         } else if call.purpose() == Purpose::Erasure {

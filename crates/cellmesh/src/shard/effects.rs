@@ -5,7 +5,8 @@ use cellmesh_proto::{
     Micros,
     pathfinding::Tile,
     shard::{
-        Address, Asker, Call, DurableCall, Entry, Errand, Id, PathQuery, Place, Tie, Timer, note,
+        Address, Asker, Call, DurableCall, Entry, ExternalRequest, Id, PathQuery, Place, Relation,
+        Timer, payload,
     },
 };
 
@@ -13,7 +14,7 @@ use super::{Birth, Due, Shard};
 use crate::{Clients, Fault, Refusal, SpaceId, component::Fields};
 
 pub(crate) enum Effect {
-    Send(Address, note::Body),
+    Send(Address, payload::Body),
     Ask(Timer),
     GiveUp(Id),
     /// With a call to this part for afterwards.
@@ -23,15 +24,15 @@ pub(crate) enum Effect {
     Tell(Clients, Call),
     Publish(Call),
     /// Makes a tie, or ends it.
-    Tie(Tie, bool),
+    Relation(Relation, bool),
     StartTimer(Timer),
     CancelTimer(Id),
     /// Starts one, or cancels it.
     DurableTimer(Id, Option<(Micros, Call)>),
     /// One that is not answered, with an id that puts it in order.
-    Errand(Id, Box<Errand>),
+    ExternalRequest(Id, Box<ExternalRequest>),
     /// A score or an event.
-    Journal(Box<Errand>),
+    Journal(Box<ExternalRequest>),
     FindPath(PathQuery),
     SetWalkable(Tile, bool),
     SetComponent(usize, Option<Box<dyn Fields>>),
@@ -75,7 +76,7 @@ impl Effect {
         self.commits()
             || matches!(
                 self,
-                Self::Send(..) | Self::Ask(_) | Self::Errand(..) | Self::Journal(_)
+                Self::Send(..) | Self::Ask(_) | Self::ExternalRequest(..) | Self::Journal(_)
             )
     }
 }
@@ -109,7 +110,7 @@ impl Shard {
             Effect::GiveUp(ask) => self.end_wait(id, ask, Err(Fault::Timeout.into()), trace),
             Effect::Commit(None) => self.commit(),
             Effect::Commit(Some(sequel)) => {
-                self.send_after_commit(own, own, note::Body::Call(sequel), trace)
+                self.send_after_commit(own, own, payload::Body::Call(sequel), trace)
             }
             Effect::SendDurably(call) => self.send_durably(id, *call, trace),
             Effect::Respond(asker, result) if commits => {
@@ -118,15 +119,17 @@ impl Shard {
             Effect::Respond(asker, result) => self.respond(own, asker, result, trace),
             Effect::Tell(clients, call) => self.tell(own, clients, call, trace),
             Effect::Publish(event) => self.publish(id, &event, trace),
-            Effect::Tie(tie, holds) => self.set_tie(id, tie, holds, trace),
+            Effect::Relation(relation, holds) => self.set_tie(id, relation, holds, trace),
             Effect::StartTimer(timer) => self.start_timer(id, timer),
             Effect::CancelTimer(timer) => drop(self.take_timer(id, timer)),
             Effect::DurableTimer(timer, Some((due, call))) => {
                 self.start_durable_timer(id, timer, due, call, trace)
             }
             Effect::DurableTimer(timer, None) => self.cancel_durable_timer(id, timer),
-            Effect::Errand(order, errand) => self.file_unanswered(order, &errand),
-            Effect::Journal(errand) => self.add_to_journal(*errand),
+            Effect::ExternalRequest(order, external_request) => {
+                self.file_unanswered(order, &external_request)
+            }
+            Effect::Journal(external_request) => self.add_to_journal(*external_request),
             Effect::FindPath(query) => self.find_path(id, query, trace),
             Effect::SetWalkable(tile, walkable) => self.set_walkable(tile, walkable),
             Effect::SetComponent(slot, value) => {

@@ -7,10 +7,10 @@ use std::{
 
 use cellmesh_proto::{
     Micros,
-    shard::{Base, Grant, Id, PathQuery, Place, Presence, Setback, Timer},
+    shard::{Base, ControlToken, HandoffFailure, Id, PathQuery, Place, Presence, Timer},
 };
 
-use super::{components::Components, link::Link, shown::Shown, ties::Ties};
+use super::{components::Components, link::Link, relations::Ties, shown::Shown};
 use crate::{
     Pose,
     blueprint::{ACCOUNT, Layout},
@@ -21,15 +21,15 @@ pub(super) enum Exit {
     Destroyed,
     Teleport(Place),
     /// A cell part leaves the world; with a setback if its base part has not asked for that.
-    Home(Option<Setback>),
+    Home(Option<HandoffFailure>),
 }
 
 pub(crate) struct Entity {
     pub(crate) kind: usize,
     pub(crate) pose: Pose,
     pub(crate) components: Components,
-    pub(crate) ties: Ties,
-    pub(crate) grant: Option<Box<Grant>>,
+    pub(crate) relations: Ties,
+    pub(crate) control: Option<Box<ControlToken>>,
     /// Present while the grant has a session, or one that can be resumed.
     pub(crate) link: Option<Box<Link>>,
     pub(super) hop: u64,
@@ -75,8 +75,8 @@ impl Entity {
             kind,
             pose: Pose::default(),
             components,
-            ties: Ties::default(),
-            grant: None,
+            relations: Ties::default(),
+            control: None,
             link: None,
             hop: 0,
             changed_version: 0,
@@ -127,7 +127,7 @@ impl Entity {
 
     /// The account that it is, belongs to, or is played by.
     pub(crate) fn account(&self, id: Id) -> Option<Id> {
-        let player = || self.grant.as_ref()?.account;
+        let player = || self.control.as_ref()?.account;
         (self.kind == ACCOUNT)
             .then_some(id)
             .or(self.base().owner)
@@ -135,7 +135,7 @@ impl Entity {
     }
 
     pub(crate) fn session(&self) -> Option<Id> {
-        self.grant.as_ref()?.session
+        self.control.as_ref()?.session
     }
 
     pub(super) fn links(&self) -> impl Iterator<Item = &Link> {

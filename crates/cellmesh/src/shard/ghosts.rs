@@ -4,7 +4,7 @@
 use bytes::Bytes;
 use cellmesh_proto::{
     Micros, SECOND, ShardId,
-    shard::{Border, Echo, Farewell, Id, Likeness, shard_state},
+    shard::{Border, GhostRemoval, GhostUpdate, Id, RecentBroadcast, shard_state},
 };
 
 use super::{Entity, Shard, borders::RENEWAL_PERIOD, entity::Exit};
@@ -41,10 +41,10 @@ fn read_pose(bytes: &[u8]) -> Pose {
 
 impl Ghost {
     /// Notes what has happened since the revision that it had.
-    fn advance(&mut self, revision: u64, echoes: Vec<Echo>) {
+    fn advance(&mut self, revision: u64, recent_broadcasts: Vec<RecentBroadcast>) {
         let shown = &mut self.entity.shown;
-        shown.echoes.extend(
-            echoes
+        shown.recent_broadcasts.extend(
+            recent_broadcasts
                 .into_iter()
                 .filter(|echo| echo.revision > shown.revision),
         );
@@ -66,9 +66,9 @@ impl Shard {
 
     pub(super) fn take_likenesses(&mut self, owner: ShardId, border: Border) {
         border
-            .likenesses
+            .ghost_updates
             .into_iter()
-            .for_each(|likeness| self.take_likeness(owner, likeness));
+            .for_each(|update| self.take_likeness(owner, update));
         for [id, pose] in border.moves.as_chunks::<16>().0.as_chunks().0 {
             if let Some(ghost) = self
                 .world
@@ -79,12 +79,12 @@ impl Shard {
                 ghost.entity.pose = read_pose(pose);
             }
         }
-        for Farewell {
+        for GhostRemoval {
             entity,
             hop,
             successor,
-            echoes,
-        } in border.farewells
+            recent_broadcasts,
+        } in border.ghost_removals
         {
             let Some(ghost) = self
                 .world
@@ -94,13 +94,13 @@ impl Shard {
             else {
                 continue;
             };
-            match (successor, echoes.last()) {
+            match (successor, recent_broadcasts.last()) {
                 (Some(successor), _) => (ghost.owner, ghost.entity.hop) = (ShardId(successor), hop),
                 (None, last) => {
                     ghost.advance(
                         last.map_or(0, |echo| echo.revision)
                             .max(ghost.entity.shown.revision),
-                        echoes,
+                        recent_broadcasts,
                     );
                     ghost.entity.exit = Some(Exit::Destroyed);
                 }
@@ -109,10 +109,10 @@ impl Shard {
     }
 
     /// The news of a cell that has handed an entity on may come after that of the next. The hop tells which counts.
-    fn take_likeness(&mut self, owner: ShardId, likeness: Likeness) {
+    fn take_likeness(&mut self, owner: ShardId, update: GhostUpdate) {
         let (id, kind) = (
-            read_id(&likeness.entity),
-            self.world.blueprint.kind_named(&likeness.kind),
+            read_id(&update.entity),
+            self.world.blueprint.kind_named(&update.kind),
         );
         let is_new = !self.world.ghosts.contains_key(&id);
         if self.world.entities.contains_key(&id) {
@@ -122,15 +122,15 @@ impl Shard {
                 id,
                 owner,
                 Entity {
-                    pose: read_pose(&likeness.pose),
+                    pose: read_pose(&update.pose),
                     ..self.new_entity(kind)
                 },
             );
         }
         // One that is back from a crash may have a lower hop than its ghost, and has a higher revision.
         let is_later = |ghost: &&mut Ghost| {
-            ghost.entity.hop <= likeness.hop
-                || kind.is_some() && ghost.entity.shown.revision < likeness.revision
+            ghost.entity.hop <= update.hop
+                || kind.is_some() && ghost.entity.shown.revision < update.revision
         };
         let Some(ghost) = self.world.ghosts.get_mut(&id).filter(is_later) else {
             return;
@@ -139,20 +139,20 @@ impl Shard {
             self.world.blueprint.kinds[ghost.entity.kind].layout(crate::ids::Side::Cell),
             &mut ghost.entity,
         );
-        (ghost.owner, entity.hop, entity.pose) = (owner, likeness.hop, read_pose(&likeness.pose));
+        (ghost.owner, entity.hop, entity.pose) = (owner, update.hop, read_pose(&update.pose));
         if kind.is_some() {
             (ghost.expires_at, ghost.has_come, entity.exit) =
                 (self.world.now + LIFETIME, false, None);
         }
-        if likeness.revision <= entity.shown.revision {
+        if update.revision <= entity.shown.revision {
             return;
         }
-        entity.presence.team = (!likeness.team.is_empty()).then(|| read_id(&likeness.team));
-        entity.presence.importance = Some(likeness.importance);
-        let revise = |place: usize| entity.shown.revisions[place] = likeness.revision;
+        entity.presence.team = (!update.team.is_empty()).then(|| read_id(&update.team));
+        entity.presence.importance = Some(update.importance);
+        let revise = |place: usize| entity.shown.revisions[place] = update.revision;
         if let Err(error) = entity
             .components
-            .decode_public(layout, &likeness.components, revise)
+            .decode_public(layout, &update.components, revise)
         {
             self.out.log(
                 Some(id),
@@ -160,9 +160,9 @@ impl Shard {
                 format!("a ghost cannot be read: {error}"),
             );
         }
-        ghost.advance(likeness.revision, likeness.echoes);
+        ghost.advance(update.revision, update.recent_broadcasts);
         if is_new {
-            ghost.entity.shown.start_at(likeness.revision);
+            ghost.entity.shown.start_at(update.revision);
             ghost.entity.shown.viewers_have = None;
         }
     }
@@ -230,7 +230,7 @@ impl Shard {
         );
         for id in &gone {
             self.world.ghosts.swap_remove(id);
-            self.seams
+            self.neighbours
                 .gone
                 .extend((!self.world.entities.contains_key(id)).then_some((*id, self.world.now)));
         }
@@ -239,13 +239,13 @@ impl Shard {
 
     pub(super) fn save_ghosts(&self) -> Vec<shard_state::Ghost> {
         let saved = self.world.ghosts.iter().map(|(id, ghost)| {
-            let likeness = Likeness {
-                echoes: Vec::new(),
-                ..self.world.likeness(*id, &ghost.entity, None)
+            let update = GhostUpdate {
+                recent_broadcasts: Vec::new(),
+                ..self.world.update(*id, &ghost.entity, None)
             };
             shard_state::Ghost {
                 owner: ghost.owner.0,
-                likeness: Some(likeness),
+                update: Some(update),
             }
         });
         saved.collect()
@@ -253,7 +253,7 @@ impl Shard {
 
     pub(super) fn restore_ghosts(&mut self, saved: Vec<shard_state::Ghost>) {
         saved.into_iter().for_each(|ghost| {
-            self.take_likeness(ShardId(ghost.owner), ghost.likeness.unwrap_or_default())
+            self.take_likeness(ShardId(ghost.owner), ghost.update.unwrap_or_default())
         });
     }
 }

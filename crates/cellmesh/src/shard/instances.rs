@@ -10,8 +10,9 @@ use cellmesh_proto::{
     Micros, SECOND, ShardId,
     pathfinding::Tile,
     shard::{
-        Bulletin, EntityState, Fate, Id, Inquiry, Journey, Opening, Part, Record, Residence,
-        Setback, ShardState, Whereabouts, note, request, shard_state::Away, stored::Body,
+        EntityState, HandoffFailure, HandoffReason, Id, Inquiry, InstanceStatus, Location,
+        LocationReport, Opening, Part, Record, Residence, ShardState, payload, request,
+        shard_state::DirectoryEntry, stored::Body,
     },
 };
 
@@ -41,7 +42,7 @@ pub(super) struct Instances {
     pub(super) empty_since: Option<Micros>,
     pub(super) closing: bool,
     /// The directory as the heir has been told it.
-    bequeathed: BTreeMap<Id, Away>,
+    bequeathed: BTreeMap<Id, DirectoryEntry>,
 }
 
 #[derive(Default)]
@@ -60,7 +61,7 @@ impl Instances {
     /// Where to write to an entity's home.
     pub(super) fn route(&self, home: ShardId, base_shards: u32) -> ShardId {
         if self.is_closed(home) {
-            home.heir(base_shards)
+            home.fallback_home(base_shards)
         } else {
             home
         }
@@ -83,7 +84,7 @@ impl Shard {
         let own = EntityState {
             kind: kind.name.to_owned(),
             components: entity.components.encode(kind.layout(Side::Cell), false),
-            journey: Journey::First.into(),
+            reason: HandoffReason::First.into(),
             ..EntityState::default()
         };
         let name = format!("cell/{template}#{:016x}", id.high);
@@ -155,14 +156,15 @@ impl Shard {
         }
     }
 
-    pub(super) fn take_fate(&mut self, shard: ShardId, fate: Fate) {
+    pub(super) fn take_fate(&mut self, shard: ShardId, instance_status: InstanceStatus) {
         let (now, known) = (
             self.world.now,
             self.instances.known.entry(shard).or_default(),
         );
         known.answered_at = Some(now);
-        known.absent_since = (fate == Fate::Unspecified).then(|| known.absent_since.unwrap_or(now));
-        known.closed = fate == Fate::Closed
+        known.absent_since = (instance_status == InstanceStatus::Unspecified)
+            .then(|| known.absent_since.unwrap_or(now));
+        known.closed = instance_status == InstanceStatus::Closed
             || known
                 .absent_since
                 .is_some_and(|since| since + ABSENCE_MAX <= now);
@@ -193,7 +195,7 @@ impl Shard {
             return;
         };
         let has_others = self
-            .seams
+            .neighbours
             .peers
             .values()
             .any(|peer| peer.load.as_ref().is_none_or(|load| load.players > 0));
@@ -216,7 +218,7 @@ impl Shard {
             return;
         }
         let (own_id, space) = (self.world.own_id(), self.world.first_cell.0);
-        let is_last = !self.seams.has_peers()
+        let is_last = !self.neighbours.has_peers()
             && self.world.entities.len()
                 + self.handoffs.departures.len()
                 + self.handoffs.arrivals.len()
@@ -234,7 +236,7 @@ impl Shard {
                     .filter(|place| place.space != space)
                 {
                     Some(place) => Exit::Teleport(place),
-                    None if id.has_base() => Exit::Home(Some(Setback {
+                    None if id.has_base() => Exit::Home(Some(HandoffFailure {
                         space,
                         refusal: None,
                     })),
@@ -264,22 +266,27 @@ impl Shard {
         let news = moved
             .map(|(_, away)| (away, Some(away.shard)))
             .chain(gone.map(|(_, away)| (away, None)));
-        let bequests = Vec::from_iter(news.map(|(away, shard)| Bulletin {
+        let bequests = Vec::from_iter(news.map(|(away, shard)| LocationReport {
             entity: away.entity,
-            whereabouts: Some(Whereabouts {
+            location: Some(Location {
                 shard,
                 hop: away.hop,
-                ..Whereabouts::default()
+                ..Location::default()
             }),
         }));
-        let [own, heir] = [
+        let [own, fallback_home] = [
             self.world.shard,
-            self.world.shard.heir(self.world.base_shards),
+            self.world.shard.fallback_home(self.world.base_shards),
         ]
         .map(|it| Id::of_shard(it).part(Part::Shard));
-        bequests
-            .into_iter()
-            .for_each(|bequest| self.send(own, heir, note::Body::Bequest(bequest), &Bytes::new()));
+        bequests.into_iter().for_each(|directory_transfer| {
+            self.send(
+                own,
+                fallback_home,
+                payload::Body::DirectoryTransfer(directory_transfer),
+                &Bytes::new(),
+            )
+        });
         // Callers could keep it busy refusing for ever. One whose refusal is lost times out.
         let bouncer = self.bouncer();
         self.post.wind_up(|sender| sender != bouncer)

@@ -6,8 +6,8 @@ use bytes::Bytes;
 use cellmesh_proto::{
     client::Close,
     shard::{
-        Address, Asker, Base, Call, DurableCall, EntityState, Id, Journey, Part, Purpose, Timer,
-        note,
+        Address, Asker, Base, Call, DurableCall, EntityState, HandoffReason, Id, Part, Purpose,
+        Timer, payload,
     },
 };
 use prost::Message as _;
@@ -55,7 +55,7 @@ impl Shard {
                 && !self.world.entities.contains_key(&own_id)
         }) {
             self.settle_in(own_id, self.new_entity(blueprint.kind_of_space(space)));
-            self.begin(own_id, Journey::First, &Bytes::new());
+            self.begin(own_id, HandoffReason::First, &Bytes::new());
         }
         for (kind, plan) in blueprint
             .kinds
@@ -91,7 +91,7 @@ impl Shard {
             }
             _ => {
                 self.settle_in(id, entity);
-                self.begin(id, Journey::First, trace);
+                self.begin(id, HandoffReason::First, trace);
             }
         }
         match relay {
@@ -162,7 +162,7 @@ impl Shard {
             self.send(
                 self.address(maker),
                 to,
-                note::Body::Call(Call { args, ..call }),
+                payload::Body::Call(Call { args, ..call }),
                 trace,
             );
         }
@@ -230,15 +230,15 @@ impl Shard {
     }
 
     /// Queues the hooks of a cell part that has just come.
-    pub(super) fn begin(&mut self, id: Id, journey: Journey, trace: &Bytes) {
-        if journey == Journey::Return {
+    pub(super) fn begin(&mut self, id: Id, reason: HandoffReason, trace: &Bytes) {
+        if reason == HandoffReason::Return {
             self.queue_hook(id, &Loaded {}, trace);
         }
-        if journey != Journey::Teleport {
+        if reason != HandoffReason::Teleport {
             self.queue_hook(
                 id,
                 &Ready {
-                    first: journey == Journey::First,
+                    first: reason == HandoffReason::First,
                 },
                 trace,
             );
@@ -284,7 +284,7 @@ impl Shard {
             self.send(
                 self.address(about),
                 self.world.space_id().part(Part::Cell),
-                note::Body::Call(call),
+                payload::Body::Call(call),
                 trace,
             );
         }
@@ -386,7 +386,7 @@ impl Shard {
         if self.world.side() == Side::Base {
             self.directory
                 .entry(id)
-                .and_modify(|away| away.doomed = true);
+                .and_modify(|away| away.base_destroyed = true);
             self.close_connection(id, Close::new("kicked", "the account has been deleted"));
             self.log_out(id, &no_trace);
             self.attach(id, &no_trace);
@@ -402,16 +402,16 @@ impl Shard {
         let Some(mut entity) = self.move_out(id) else {
             return;
         };
-        if self.seams.has_peers() {
-            self.seams.gone.insert(id, self.world.now);
-            self.seams
+        if self.neighbours.has_peers() {
+            self.neighbours.gone.insert(id, self.world.now);
+            self.neighbours
                 .last_words
                 .insert(id, entity.shown.last_words().collect());
         }
         match entity.exit.take() {
             Some(Exit::Teleport(place)) => self.teleport(id, entity, place),
-            Some(Exit::Home(setback)) => self.go_home(id, entity, Journey::Return, setback),
-            _ if is_away && id.has_base() => self.go_home(id, entity, Journey::Last, None),
+            Some(Exit::Home(failure)) => self.go_home(id, entity, HandoffReason::Return, failure),
+            _ if is_away && id.has_base() => self.go_home(id, entity, HandoffReason::Last, None),
             _ => {
                 (self.world.side() == Side::Base).then(|| self.forget(id));
                 self.post.end_inbound(self.address(id));

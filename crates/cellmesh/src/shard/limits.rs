@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cellmesh_proto::shard::{Address, Id, Role, errand::Body};
+use cellmesh_proto::shard::{Address, Id, Role, external_request::Body};
 use prost::Message;
 
 use super::{Birth, Effect, Entity, Origin, World, post::Post};
@@ -68,7 +68,7 @@ impl Demand<'_> {
             | Effect::Publish(call)
             | Effect::DurableTimer(_, Some((_, call))) => check_size(&call.name, call.args.len()),
             Effect::Respond(_, Ok(reply)) => check_size("a reply", reply.len()),
-            Effect::Journal(errand) => match &errand.body {
+            Effect::Journal(external_request) => match &external_request.body {
                 Some(Body::Record(event)) if event.fields.len() > EVENT_BYTES_MAX => Err(format!(
                     "the event {} has more than {EVENT_BYTES_MAX} bytes",
                     event.name
@@ -125,24 +125,24 @@ impl Demand<'_> {
     fn check_ties(&self) -> Result<(), String> {
         let mut wanted = BTreeMap::new();
         for effect in self.effects {
-            if let Effect::Tie(tie, holds) = effect {
-                wanted.insert(tie, *holds);
+            if let Effect::Relation(relation, holds) = effect {
+                wanted.insert(relation, *holds);
             }
         }
-        let ties = &self.entity.ties;
+        let relations = &self.entity.relations;
         let made = wanted
             .iter()
-            .filter(|(tie, holds)| **holds && !ties.contains(tie))
+            .filter(|(relation, holds)| **holds && !relations.contains(relation))
             .count();
         let ended = wanted
             .iter()
-            .filter(|(tie, holds)| !**holds && ties.contains(tie))
+            .filter(|(relation, holds)| !**holds && relations.contains(relation))
             .count();
         if made <= ended {
             return Ok(());
         }
         check_count(
-            ties.0.len() + made - ended,
+            relations.0.len() + made - ended,
             TIES_MAX,
             "parents, children and subscriptions in one part",
         )
@@ -173,7 +173,9 @@ impl Demand<'_> {
         for effect in self.effects {
             match effect {
                 Effect::Send(to, _) => receivers.push(*to),
-                Effect::Ask(wait) if wait.errand.is_empty() => receivers.extend(wait.asked),
+                Effect::Ask(wait) if wait.external_request.is_empty() => {
+                    receivers.extend(wait.asked)
+                }
                 Effect::Tell(clients, _) => receivers.extend(clients.relay(own)),
                 Effect::Publish(event) => {
                     let other_side = if self.world.side() == Side::Base {
@@ -182,18 +184,18 @@ impl Demand<'_> {
                         Side::Base
                     };
                     receivers.push(self.id.part(other_side.part()));
-                    receivers.extend(self.entity.ties.others(Role::Subscriber, &event.name));
+                    receivers.extend(self.entity.relations.others(Role::Subscriber, &event.name));
                 }
                 _ => {}
             }
         }
         receivers.sort_unstable();
-        for notes in receivers.chunk_by(|a, b| a == b) {
-            let pending = self.post.pending(own, notes[0]);
+        for payloads in receivers.chunk_by(|a, b| a == b) {
+            let pending = self.post.pending(own, payloads[0]);
             // Calls within the shard are delivered at once, unless others wait before them.
-            if pending > 0 || !self.world.is_present(notes[0]) {
+            if pending > 0 || !self.world.is_present(payloads[0]) {
                 check_count(
-                    pending + notes.len(),
+                    pending + payloads.len(),
                     PENDING_NOTES_MAX,
                     "unacknowledged calls to one part",
                 )?;

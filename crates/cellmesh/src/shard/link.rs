@@ -7,7 +7,7 @@ use cellmesh_proto::{
         self, Event, Frame, Reply, Schema, ServerCall, ServerMessage, event, reply, server_message,
     },
     sequence::{Inbox, Outbox, WINDOW},
-    shard::{self, Address, Asker, Call, Grant, Id, Lag, NumberedFrame},
+    shard::{self, Address, Asker, Call, ControlToken, Id, Lag, NumberedFrame},
 };
 use prost::Message;
 
@@ -26,10 +26,10 @@ pub(super) struct Tether {
 }
 
 impl Tether {
-    pub(super) fn of(grant: Option<&Grant>) -> Self {
-        grant
+    pub(super) fn of(control: Option<&ControlToken>) -> Self {
+        control
             .map(
-                |&Grant {
+                |&ControlToken {
                      session,
                      origin,
                      turn,

@@ -26,7 +26,7 @@ mod calls;
 mod delivery;
 mod outgoing;
 mod post;
-mod ties;
+mod relations;
 
 // Clients.
 mod avatars;
@@ -45,22 +45,22 @@ mod arrival;
 mod departure;
 mod instances;
 mod life;
+mod location;
 mod residence;
-mod whereabouts;
 
 // A space of several cells.
 mod borders;
 mod crossing;
 mod ghosts;
+mod neighbours;
+mod partition;
 mod plans;
-mod seams;
-mod tiling;
 
 // Storage.
 mod backlog;
 mod commits;
 mod durable;
-mod errands;
+mod external_requests;
 mod outcomes;
 mod projection;
 mod records;
@@ -77,16 +77,16 @@ use cellmesh_proto::{
     Micros, SECOND, ShardId,
     machine::{Activity, Machine},
     shard::{
-        Address, Answer, Asker, Errand, Id, Inputs, Inspection, Mail, Note, Outputs, Splitting,
-        answer, shard_state::Away,
+        Address, Answer, Asker, ExternalRequest, Id, Inputs, Inspection, Mail, Outputs, Payload,
+        Splitting, answer, shard_state::DirectoryEntry,
     },
 };
 use prost::Message;
 
 use self::{
     activity::Lanes, backlog::Backlog, commits::Commits, departure::Handoffs, durable::Durable,
-    instances::Instances, link::Link, outgoing::Outgoing, post::Post, projection::Reprojection,
-    residence::Residence, seams::Seams, timers::Agenda,
+    instances::Instances, link::Link, neighbours::Neighbours, outgoing::Outgoing, post::Post,
+    projection::Reprojection, residence::Residence, timers::Agenda,
 };
 pub(crate) use self::{
     calls::ASK_TIMEOUT,
@@ -113,24 +113,24 @@ pub(crate) struct Shard {
     /// What follows from the last note, and comes before the next. Empty between steps.
     due: Vec<Due>,
     /// Notes between entities that are both here, with sender and receiver. Empty between steps.
-    local: VecDeque<(Address, Address, Note)>,
+    local: VecDeque<(Address, Address, Payload)>,
     /// How many more notes may take that short cut in this step.
     local_budget: u32,
     agenda: Agenda,
     handoffs: Handoffs,
     /// The entities whose home this is and whose cell part is elsewhere.
-    directory: BTreeMap<Id, Away>,
+    directory: BTreeMap<Id, DirectoryEntry>,
     residence: Residence,
     instances: Instances,
-    seams: Seams,
+    neighbours: Neighbours,
     splitting: Splitting,
     commits: Commits,
     backlog: Backlog,
     durable: Durable,
-    journal: Vec<Errand>,
+    journal: Vec<ExternalRequest>,
     reprojection: Reprojection,
     /// The links of watches that have ended, each with its entity, until the gate has their last frames.
-    partings: Vec<(Id, Box<Link>)>,
+    closing_links: Vec<(Id, Box<Link>)>,
     out: Outgoing,
     /// Counts steps.
     version: u64,
@@ -210,9 +210,9 @@ impl Shard {
             };
         self.backlog.release(inputs.stored_version);
         self.splitting = inputs.splitting.unwrap_or_default();
-        self.seams.tick_micros =
-            ((u64::from(self.seams.tick_micros) * 31 + u64::from(inputs.step_micros) + 16) / 32)
-                as u32;
+        self.neighbours.tick_micros =
+            ((u64::from(self.neighbours.tick_micros) * 31 + u64::from(inputs.step_micros) + 16)
+                / 32) as u32;
         // A cell changes only in a whole tick, even if that must come early. A snapshot can then be taken after any
         // step, for no change waits for its frame.
         let has_news =
@@ -273,7 +273,7 @@ impl Shard {
         }
         // Otherwise a tick in which no entity has changed needs no save, and so an idle room costs the stores nothing.
         if self.world.space.is_some()
-            && (is_stirred || self.seams.has_peers() || self.instances.closing)
+            && (is_stirred || self.neighbours.has_peers() || self.instances.closing)
         {
             self.changed_version = self.version;
         }
@@ -291,12 +291,13 @@ impl Shard {
             Some(answer::Body::PathFailed(_)) => self.search_again(id, ticket, &answer.trace),
             Some(answer::Body::Loaded(records)) => self.take_loaded(id, records),
             Some(answer::Body::Claimed(won)) => self.take_claimed(id, ticket, won),
-            Some(answer::Body::Fate(fate)) => {
-                self.take_fate(ShardId(id.high), fate.try_into().unwrap_or_default())
-            }
+            Some(answer::Body::InstanceStatus(instance_status)) => self.take_fate(
+                ShardId(id.high),
+                instance_status.try_into().unwrap_or_default(),
+            ),
             Some(answer::Body::Fetched(fetched)) => self.take_fetched(fetched),
-            Some(answer::Body::Finding(finding)) => {
-                self.take_finding(id, ticket, finding, &answer.trace)
+            Some(answer::Body::ExternalResult(external_result)) => {
+                self.take_external_result(id, ticket, external_result, &answer.trace)
             }
             Some(answer::Body::Scanned(scanned)) => self.take_scanned(scanned),
             None => {}
@@ -306,9 +307,9 @@ impl Shard {
     /// A shard that has fallen behind skips the ticks that it missed. The cells of one space tick together.
     fn plan_next_tick(&mut self, period: Micros) {
         let on_time = self.next_tick_at.saturating_add(period);
-        self.next_tick_at = if self.seams.has_peers() {
+        self.next_tick_at = if self.neighbours.has_peers() {
             let after = self.world.now.max(self.next_tick_at) + period;
-            after - (after - self.seams.plan.tick_at % period) % period
+            after - (after - self.neighbours.plan.tick_at % period) % period
         } else if on_time > self.world.now {
             on_time
         } else {
@@ -350,7 +351,7 @@ impl Shard {
     fn flush(&mut self) -> Outputs {
         let closed = self.finish_closing();
         self.offer_departures();
-        self.send_letters();
+        self.send_envelopes();
         self.send_frames();
         let wake_after = self.wake_at().map(|at| at.saturating_sub(self.world.now));
         let (changed_version, entities) = (self.changed_version, self.world.entities.len() as u32);
@@ -371,12 +372,12 @@ impl Shard {
             return Some(self.next_tick_at);
         }
         let entities = || self.world.entities.values();
-        let idle = entities().len() + self.partings.len() + self.journal.len() == 0
+        let idle = entities().len() + self.closing_links.len() + self.journal.len() == 0
             && self.post.is_empty()
             && self.residence.is_empty();
         let links = entities()
             .flat_map(Entity::links)
-            .chain(self.partings.iter().map(|(_, link)| &**link));
+            .chain(self.closing_links.iter().map(|(_, link)| &**link));
         let offer_at = self.handoffs.retry_at(self.commits.stored_version);
         let others = [
             self.agenda.next_due(),

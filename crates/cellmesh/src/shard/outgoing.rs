@@ -6,7 +6,7 @@ use bytes::Bytes;
 use cellmesh_proto::{
     Destination, MemberId, ShardId,
     client::Close,
-    shard::{Id, Kick, Log, Mail, Outputs, Receipt, Request, Retiling, Timing, request},
+    shard::{Id, Kick, Log, Mail, Outputs, Receipt, Repartitioning, Request, Timing, request},
 };
 
 #[derive(Default)]
@@ -17,7 +17,7 @@ pub(super) struct Outgoing {
     requests: Vec<Request>,
     logs: Vec<Log>,
     timings: Vec<Timing>,
-    pub(super) retiling: Retiling,
+    pub(super) repartitioning: Repartitioning,
     pub(super) overloaded_calls: u32,
 }
 
@@ -82,25 +82,25 @@ impl Outgoing {
             requests,
             logs,
             timings,
-            retiling,
+            repartitioning,
             overloaded_calls,
         } = std::mem::take(self);
         for (to, receipt) in receipts.into_values() {
             mail.entry(to).or_default().receipts.push(receipt);
         }
-        let parcels = mail.into_iter().flat_map(|(to, mail)| {
+        let batches = mail.into_iter().flat_map(|(to, mail)| {
             Mail {
                 sender: Destination::Shard(sender).route(),
                 ..mail
             }
-            .into_parcels(to)
+            .into_batches(to)
         });
         Outputs {
-            parcels: parcels.collect(),
+            batches: batches.collect(),
             requests,
             logs,
             timings,
-            retiling: Some(retiling),
+            repartitioning: Some(repartitioning),
             overloaded_calls,
             ..Outputs::default()
         }

@@ -13,8 +13,9 @@ use cellmesh_proto::{
 };
 
 use super::{
-    Shard, records,
-    tiling::{self, Change, Policy},
+    Shard,
+    partition::{self, Change, Policy},
+    records,
 };
 
 /// After a change, the cells' reports take this long to show its effect.
@@ -27,7 +28,7 @@ impl Shard {
     pub(super) fn adopt_committed_plan(&mut self) {
         let stored_version = self.commits.stored_version;
         if let Some((plan, _)) = self
-            .seams
+            .neighbours
             .draft
             .take_if(|(_, version)| *version <= stored_version)
         {
@@ -40,11 +41,11 @@ impl Shard {
         let Some(space) = self
             .world
             .space()
-            .filter(|_| !self.world.is_vacant() && self.seams.draft.is_none())
+            .filter(|_| !self.world.is_vacant() && self.neighbours.draft.is_none())
         else {
             return;
         };
-        let (seams, first_cell) = (&self.seams, self.world.first_cell);
+        let (neighbours, first_cell) = (&self.neighbours, self.world.first_cell);
         let is_whole = space.never_split || self.instances.closing;
         let cells_max = if is_whole {
             1
@@ -52,22 +53,22 @@ impl Shard {
             (self.splitting.cells_max as usize).clamp(1, CELLS_MAX)
         };
         let threshold_micros = self.splitting.above * space.period() as f32;
-        let is_idle = seams.cells.len() == 1
-            && (cells_max == 1 || (seams.tick_micros as f32) < threshold_micros);
-        let is_settled = self.world.now >= seams.planned_at + SETTLING_TIME
-            && seams
+        let is_idle = neighbours.cells.len() == 1
+            && (cells_max == 1 || (neighbours.tick_micros as f32) < threshold_micros);
+        let is_settled = self.world.now >= neighbours.planned_at + SETTLING_TIME
+            && neighbours
                 .cells
                 .keys()
-                .all(|it| *it == first_cell || seams.agrees(*it));
-        if seams.plan.next_cell.is_none() && (is_idle || !is_settled) {
+                .all(|it| *it == first_cell || neighbours.agrees(*it));
+        if neighbours.plan.next_cell.is_none() && (is_idle || !is_settled) {
             return;
         }
-        let reported = seams
+        let reported = neighbours
             .peers
             .iter()
             .filter_map(|(cell, peer)| Some((*cell, peer.load.clone()?)));
         let loads = &BTreeMap::from_iter(reported.chain([(first_cell, self.load())]));
-        let may_merge = self.world.now >= seams.planned_at + MERGE_DELAY;
+        let may_merge = self.world.now >= neighbours.planned_at + MERGE_DELAY;
         let policy = Policy {
             first_cell,
             loads,
@@ -76,23 +77,26 @@ impl Shard {
             spread_min: 2.0 * space.view_radius,
             may_merge,
         };
-        let tiling = seams
+        let partition = neighbours
             .plan
-            .tiling
+            .partition
             .clone()
-            .unwrap_or_else(|| tiling::leaf(first_cell));
-        let done = &mut self.out.retiling;
-        let (tiling, next_cell) = match seams.plan.next_cell.map(ShardId) {
-            Some(next) if seams.standing_of(next).is_none() => return self.start_next_cell(),
+            .unwrap_or_else(|| partition::leaf(first_cell));
+        let done = &mut self.out.repartitioning;
+        let (partition, next_cell) = match neighbours.plan.next_cell.map(ShardId) {
+            Some(next) if neighbours.standing_of(next).is_none() => return self.start_next_cell(),
             Some(next) => {
                 let split = policy
-                    .split(&tiling, next)
-                    .filter(|_| seams.cells.len() < cells_max);
-                (split.inspect(|_| done.splits += 1).unwrap_or(tiling), None)
+                    .split(&partition, next)
+                    .filter(|_| neighbours.cells.len() < cells_max);
+                (
+                    split.inspect(|_| done.splits += 1).unwrap_or(partition),
+                    None,
+                )
             }
-            None => match policy.next(&tiling) {
+            None => match policy.next(&partition) {
                 None => return,
-                Some(Change::Split) => (tiling, Some(self.mint.cell().0)),
+                Some(Change::Split) => (partition, Some(self.mint.cell().0)),
                 Some(Change::Merge(merged)) => {
                     done.merges += 1;
                     (merged, None)
@@ -104,19 +108,19 @@ impl Shard {
             },
         };
         let plan = Plan {
-            version: self.seams.plan.version + 1,
-            tiling: Some(tiling),
+            version: self.neighbours.plan.version + 1,
+            partition: Some(partition),
             next_cell,
             tick_at: self.next_tick_at,
         };
-        self.seams.draft = Some((plan, self.version));
+        self.neighbours.draft = Some((plan, self.version));
         self.save_soon();
     }
 
     /// Doing it again changes nothing.
     fn start_next_cell(&mut self) {
         let next = self
-            .seams
+            .neighbours
             .plan
             .next_cell
             .filter(|next| !self.instances.openings.contains_key(&ShardId(*next)));
@@ -127,14 +131,14 @@ impl Shard {
             Some(self.world.first_cell.0),
             format!("cell/{}+{shard:016x}", space.name),
         );
-        let seams = Some(shard_state::Seams {
-            plan: Some(self.seams.plan.clone()),
+        let neighbours = Some(shard_state::Neighbours {
+            plan: Some(self.neighbours.plan.clone()),
             ..Default::default()
         });
         let state = ShardState {
             template: space.name.clone(),
             first_cell,
-            seams,
+            neighbours,
             ..ShardState::default()
         };
         let (address, data) = (

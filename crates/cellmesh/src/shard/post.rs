@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use cellmesh_proto::{
     Micros, SECOND, ShardId,
     sequence::{Inbox, Outbox},
-    shard::{Address, End, Id, Letter, Note, Progress, Receipt, Streams, note, streams},
+    shard::{Address, End, Envelope, Id, Payload, Progress, Receipt, Streams, payload, streams},
 };
 
 use super::Mint;
@@ -32,7 +32,7 @@ pub(super) struct Post {
 
 struct Outbound {
     stream: Id,
-    outbox: Outbox<Note>,
+    outbox: Outbox<Payload>,
     /// Takes no more notes: it has been ended, or it is from before a rollback and its next numbers may be taken.
     sealed: bool,
     last_seen_in: Option<ShardId>,
@@ -42,9 +42,9 @@ struct Outbound {
 impl Outbound {
     fn end(&mut self) {
         if !std::mem::replace(&mut self.sealed, true) {
-            self.outbox.push(Note {
-                body: Some(note::Body::End(End {})),
-                ..Note::default()
+            self.outbox.push(Payload {
+                body: Some(payload::Body::End(End {})),
+                ..Payload::default()
             });
         }
     }
@@ -72,7 +72,7 @@ impl Post {
     }
 
     /// The notes from one part that are not acknowledged.
-    pub(super) fn pending_from(&self, from: Address) -> impl Iterator<Item = &Note> {
+    pub(super) fn pending_from(&self, from: Address) -> impl Iterator<Item = &Payload> {
         let streams = self
             .outbound
             .range((from, FIRST)..)
@@ -93,7 +93,7 @@ impl Post {
         &mut self,
         from: Address,
         to: Address,
-        note: Note,
+        payload: Payload,
         mint: &mut Mint,
         now: Micros,
     ) {
@@ -110,7 +110,7 @@ impl Post {
         }
         let open = streams.back_mut().expect("the last stream is open");
         open.used_at = now;
-        open.outbox.push(note);
+        open.outbox.push(payload);
     }
 
     /// Says whether the receipt was news.
@@ -175,25 +175,25 @@ impl Post {
         streams.map(Outbound::end).count() == 0
     }
 
-    /// Says whether the letter is the next of its stream, and what to answer.
-    pub(super) fn accept(&mut self, letter: &Letter, now: Micros) -> (bool, Progress) {
+    /// Says whether the envelope is the next of its stream, and what to answer.
+    pub(super) fn accept(&mut self, envelope: &Envelope, now: Micros) -> (bool, Progress) {
         let key = (
-            letter.to.unwrap_or_default(),
-            letter.stream.unwrap_or_default(),
+            envelope.to.unwrap_or_default(),
+            envelope.stream.unwrap_or_default(),
         );
         let stream = self.inbound.entry(key).or_insert(Inbound {
             inbox: Inbox::default(),
             ended: false,
             heard_at: now,
         });
-        let fresh = stream.inbox.accept(letter.number, letter.floor);
-        stream.ended |= fresh && is_end(letter);
+        let fresh = stream.inbox.accept(envelope.number, envelope.floor);
+        stream.ended |= fresh && is_end(envelope);
         stream.heard_at = now;
         (fresh, stream.inbox.progress())
     }
 
-    /// Hands over each letter that is due, with the shard that last answered on its stream.
-    pub(super) fn poll(&mut self, now: Micros, mut send: impl FnMut(Option<ShardId>, Letter)) {
+    /// Hands over each envelope that is due, with the shard that last answered on its stream.
+    pub(super) fn poll(&mut self, now: Micros, mut send: impl FnMut(Option<ShardId>, Envelope)) {
         self.outbound.retain(|&(from, to), streams| {
             while streams
                 .pop_front_if(|stream| stream.sealed && stream.outbox.pending().is_empty())
@@ -210,18 +210,18 @@ impl Post {
             };
             last_seen_in.take_if(|_| outbox.is_overdue(now));
             let (from, to, stream, floor) = (Some(from), Some(to), Some(*stream), outbox.floor());
-            for (number, note) in outbox.poll(now) {
-                let note = Some(note.clone());
+            for (number, payload) in outbox.poll(now) {
+                let payload = Some(payload.clone());
                 send(
                     *last_seen_in,
-                    Letter {
+                    Envelope {
                         from,
                         to,
                         stream,
                         number,
                         floor,
-                        note,
-                        ..Letter::default()
+                        payload,
+                        ..Envelope::default()
                     },
                 );
             }
@@ -302,7 +302,7 @@ impl Post {
             let pair = (saved.from.unwrap_or_default(), saved.to.unwrap_or_default());
             self.outbound.entry(pair).or_default().push_back(Outbound {
                 stream: saved.stream.unwrap_or_default(),
-                outbox: Outbox::resume(saved.floor, saved.notes),
+                outbox: Outbox::resume(saved.floor, saved.payloads),
                 sealed: saved.sealed || rolled_back,
                 last_seen_in: saved.last_seen_in.map(ShardId),
                 used_at: now,
@@ -323,11 +323,11 @@ impl Post {
     }
 }
 
-fn is_end(letter: &Letter) -> bool {
+fn is_end(envelope: &Envelope) -> bool {
     matches!(
-        letter.note,
-        Some(Note {
-            body: Some(note::Body::End(_)),
+        envelope.payload,
+        Some(Payload {
+            body: Some(payload::Body::End(_)),
             ..
         })
     )
@@ -343,7 +343,7 @@ fn export<'a>(
             to: Some(to),
             stream: Some(stream.stream),
             floor: stream.outbox.floor(),
-            notes: stream.outbox.pending().iter().cloned().collect(),
+            payloads: stream.outbox.pending().iter().cloned().collect(),
             sealed: stream.sealed,
             last_seen_in: stream.last_seen_in.map(|shard| shard.0),
         })

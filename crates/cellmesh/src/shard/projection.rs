@@ -55,7 +55,7 @@ impl Shard {
             fields: entity.components.encode(layout, true),
             name: entity.base().name.clone(),
             account: entity.base().owner,
-            online: is_base && entity.grant.is_some(),
+            online: is_base && entity.control.is_some(),
             public: if is_base {
                 entity.components.encode_profile(layout)
             } else {

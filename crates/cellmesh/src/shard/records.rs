@@ -6,7 +6,7 @@ use bytes::Bytes;
 use cellmesh_proto::STORED_FORMAT as FORMAT;
 use cellmesh_proto::shard::{
     Address, EntityState, Id, Part, Place, Presence, Record, Records, Residence, ShardState,
-    Stored, shard_state::Parting, stored::Body,
+    Stored, shard_state::ClosingLink, stored::Body,
 };
 use prost::Message;
 
@@ -245,7 +245,7 @@ impl Shard {
             components: entity
                 .components
                 .encode(layout, detail == Detail::Persisted),
-            ties: entity.ties.0.iter().cloned().collect(),
+            relations: entity.relations.0.iter().cloned().collect(),
             base: entity.base.as_ref().map(|base| base.state.clone().into()),
             place: is_cell.then(|| Place {
                 space: self.world.first_cell.0,
@@ -277,7 +277,7 @@ impl Shard {
             },
             timers: entity.timers.clone(),
             path: entity.path.clone(),
-            grant: entity.grant.clone(),
+            control: entity.control.clone(),
             link: entity.link.as_deref().map(save).map(Box::new),
             cell_link: entity
                 .base
@@ -303,7 +303,7 @@ impl Shard {
     }
 
     fn shard_state(&self, is_snapshot: bool) -> ShardState {
-        let parting = |(id, link): &(_, Box<Link>)| Parting {
+        let parting = |(id, link): &(_, Box<Link>)| ClosingLink {
             entity: Some(*id),
             link: Some(link.snapshot()),
         };
@@ -324,7 +324,7 @@ impl Shard {
             arrivals: self.handoffs.arrivals.values().cloned().collect(),
             resources: self.world.resources.encode(&self.world.blueprint),
             openings: self.instances.openings.values().cloned().collect(),
-            partings: self.partings.iter().map(parting).collect(),
+            closing_links: self.closing_links.iter().map(parting).collect(),
             template: self.instances.template.clone(),
             empty_since: self.instances.empty_since,
             opened,
@@ -342,7 +342,7 @@ impl Shard {
             reprojecting: self.reprojection.done,
             first_cell: (self.world.first_cell != self.world.shard)
                 .then_some(self.world.first_cell.0),
-            seams: (self.seams.plan.version > 0 || self.seams.draft.is_some())
+            neighbours: (self.neighbours.plan.version > 0 || self.neighbours.draft.is_some())
                 .then(|| self.save_seams(is_snapshot)),
             complete_projections: self.complete_projections().to_vec(),
             tile_log: None,

@@ -46,7 +46,7 @@ impl Shard {
             entity.show_changes(
                 blueprint.kinds[entity.kind].layout(side),
                 *now,
-                self.seams.has_peers(),
+                self.neighbours.has_peers(),
                 &mut edits,
             );
             precision
@@ -111,12 +111,12 @@ impl Shard {
                 self.changed_version = self.version;
             }
             let in_control = entity
-                .grant
+                .control
                 .as_ref()
                 .filter(|_| entity.base().avatar.is_none());
             let (part, turn) = (
                 own_part(entity, side),
-                in_control.map_or(0, |grant| grant.turn),
+                in_control.map_or(0, |control| control.turn),
             );
             let own = Series {
                 from: id.part(side.part()),
@@ -144,7 +144,7 @@ impl Shard {
                 .values_mut()
                 .for_each(|link| link.send_frames(watched(id, false), now, &mut self.out));
         }
-        self.partings
+        self.closing_links
             .iter_mut()
             .for_each(|(id, link)| link.send_frames(watched(*id, true), now, &mut self.out));
     }

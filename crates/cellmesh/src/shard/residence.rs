@@ -8,19 +8,19 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use cellmesh_proto::{
     client::Close,
-    shard::{self, Address, EntityState, Id, Letter, Load, Part, Record, Records, Role, request},
+    shard::{self, Address, EntityState, Envelope, Id, Load, Part, Record, Records, Role, request},
 };
 
 use super::{Entity, Shard, records};
 use crate::hooks::{Loaded, Ready};
 
-/// Letters that wait for one entity to load, and entities that load at once, at most. Senders repeat the rest.
-const HELD_LETTERS_MAX: usize = 64;
+/// Envelopes that wait for one entity to load, and entities that load at once, at most. Senders repeat the rest.
+const HELD_ENVELOPES_MAX: usize = 64;
 const LOADS_MAX: usize = 1024;
 
 #[derive(Default)]
 pub(super) struct Residence {
-    pub(super) loading: BTreeMap<Id, Vec<Letter>>,
+    pub(super) loading: BTreeMap<Id, Vec<Envelope>>,
     /// The cell parts that are in no space. One with no kind is only the hop of a destroyed namesake.
     pub(super) stowed: BTreeMap<Id, Stowed>,
     /// Destroyed parts, each with its hop and the version of its end, until SQL has heard of it.
@@ -89,12 +89,16 @@ impl Shard {
             .timers
             .iter()
             .for_each(|timer| self.agenda.add(id, timer));
-        for wait in entity.timers.iter().filter(|wait| !wait.errand.is_empty()) {
+        for wait in entity
+            .timers
+            .iter()
+            .filter(|wait| !wait.external_request.is_empty())
+        {
             self.out.request(
                 id,
                 wait.id,
                 &Bytes::new(),
-                request::Body::Errand(wait.errand.clone()),
+                request::Body::ExternalRequest(wait.external_request.clone()),
             );
         }
         if let Some(space) = self.world.space() {
@@ -117,15 +121,15 @@ impl Shard {
         Some(entity)
     }
 
-    pub(super) fn load_for(&mut self, letter: Letter) {
-        let id = letter.to.unwrap_or_default().id();
+    pub(super) fn load_for(&mut self, envelope: Envelope) {
+        let id = envelope.to.unwrap_or_default().id();
         if self.residence.loading.len() < LOADS_MAX {
             self.start_loading(
                 id,
-                &letter
-                    .note
+                &envelope
+                    .payload
                     .as_ref()
-                    .map(|note| note.trace.clone())
+                    .map(|payload| payload.trace.clone())
                     .unwrap_or_default(),
             );
         }
@@ -133,9 +137,9 @@ impl Shard {
             .residence
             .loading
             .get_mut(&id)
-            .filter(|held| held.len() < HELD_LETTERS_MAX)
+            .filter(|held| held.len() < HELD_ENVELOPES_MAX)
         {
-            held.push(letter);
+            held.push(envelope);
         }
     }
 
@@ -159,14 +163,14 @@ impl Shard {
                 format!("a stored entity cannot be loaded: {error}"),
             );
         });
-        for letter in held {
+        for envelope in held {
             if self.world.entities.contains_key(&id) {
-                self.take_letter(letter);
+                self.take_envelope(envelope);
             } else if readable.is_ok() {
-                self.accept(letter);
-            } else if letter.from.unwrap_or_default().part() == Part::Client {
+                self.accept(envelope);
+            } else if envelope.from.unwrap_or_default().part() == Part::Client {
                 let close = Close::new("unavailable", "the player's record cannot be loaded");
-                self.out.kick(letter.stream.unwrap_or_default(), close);
+                self.out.kick(envelope.stream.unwrap_or_default(), close);
             }
         }
     }
@@ -268,7 +272,7 @@ impl Shard {
             let base = entity.base_mut();
             (base.dormant, base.watching) = (true, Vec::new());
             self.cancel_all_timers(id);
-            self.sever(id, |tie| tie.role() == Role::Publisher);
+            self.sever(id, |relation| relation.role() == Role::Publisher);
             self.touch(self.address(id));
         }
     }
@@ -279,7 +283,7 @@ impl Shard {
                 return false;
             };
             let is_needed =
-                entity.grant.is_some() || base.entry.is_some() || !base.watchers.is_empty();
+                entity.control.is_some() || base.entry.is_some() || !base.watchers.is_empty();
             let waits = entity
                 .timers
                 .iter()

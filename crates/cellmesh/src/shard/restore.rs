@@ -18,12 +18,12 @@ use super::{
     departure::{Departure, PATIENCE},
     entity::BasePart,
     link::Link,
+    neighbours::Neighbours,
     records::{self, Unreadable},
+    relations::Ties,
     resources::Resources,
-    seams::Seams,
     sessions::VOIDING_WAIT,
     spread,
-    ties::Ties,
 };
 use crate::{Pose, Vec3, blueprint::Blueprint, ids::Side};
 
@@ -197,9 +197,9 @@ impl Shard {
             directory: Default::default(),
             residence: Default::default(),
             instances: Default::default(),
-            seams: Seams {
+            neighbours: Neighbours {
                 pod,
-                ..Seams::default()
+                ..Neighbours::default()
             },
             splitting: Default::default(),
             commits: Default::default(),
@@ -207,7 +207,7 @@ impl Shard {
             durable: Default::default(),
             journal: Vec::new(),
             reprojection: Default::default(),
-            partings: Vec::new(),
+            closing_links: Vec::new(),
             out: Default::default(),
             version: 0,
             changed_version: 0,
@@ -228,7 +228,7 @@ impl Shard {
         self.restore_reprojection(&state);
         (self.instances.empty_since, self.instances.closing) =
             (state.empty_since.filter(|_| !rolled_back), state.closing);
-        self.restore_seams(state.seams.unwrap_or_default());
+        self.restore_seams(state.neighbours.unwrap_or_default());
         self.instances.template = state.template;
         self.instances.vacated_tiles = self
             .world
@@ -265,13 +265,13 @@ impl Shard {
                 .into_iter()
                 .for_each(|arrival| self.claim(arrival));
         }
-        for parting in state.partings {
+        for parting in state.closing_links {
             let link = Link::restore(
                 parting.link.unwrap_or_default(),
                 &mut self.mint,
                 self.world.now,
             );
-            self.partings
+            self.closing_links
                 .push((parting.entity.unwrap_or_default(), link));
         }
         Ok(())
@@ -405,7 +405,7 @@ impl Shard {
         let mut base = state.base;
         if let Some(base) = base
             .as_mut()
-            .filter(|_| rolled_back && state.grant.is_some())
+            .filter(|_| rolled_back && state.control.is_some())
         {
             base.resumes_from = self.world.now + VOIDING_WAIT;
         }
@@ -424,8 +424,8 @@ impl Shard {
                 position: Vec3::restored(position),
                 facing,
             },
-            ties: Ties(state.ties.into_iter().collect()),
-            grant: state.grant,
+            relations: Ties(state.relations.into_iter().collect()),
+            control: state.control,
             link: state.link.map(|saved| link(*saved)),
             timers,
             base: base.map(Box::new),

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use cellmesh_proto::{
     Micros, SECOND,
     client::Close,
-    shard::{self, Grant, Id, VoidTokens},
+    shard::{self, ControlToken, Id, VoidTokens},
 };
 
 use super::{
@@ -42,10 +42,10 @@ fn replaced() -> Close {
 impl Shard {
     pub(super) fn log_in(&mut self, id: Id, session: Id, login: &shard::Login, trace: &Bytes) {
         let entity = &self.world.entities[&id];
-        let (held, resumes) = (Tether::of(entity.grant.as_deref()), login.attempt > 0);
+        let (held, resumes) = (Tether::of(entity.control.as_deref()), login.attempt > 0);
         if held.session == Some(session) || entity.base().ended_sessions.contains(&session) {
             return;
-        } else if resumes && entity.grant.is_none() {
+        } else if resumes && entity.control.is_none() {
             return self.end_session(id, session, expired());
         } else if resumes
             && held.origin == login.origin
@@ -60,7 +60,7 @@ impl Shard {
         {
             return self.end_session(id, session, replaced());
         } else if !resumes
-            && entity.grant.is_some()
+            && entity.control.is_some()
             && login.logged_in_at < entity.base().logged_in_at
         {
             // A login that its client gave up on can be overtaken by the next.
@@ -78,7 +78,7 @@ impl Shard {
             visitor,
             ..
         } = login.clone();
-        let grant = Grant {
+        let control = ControlToken {
             account: Some(id),
             session: Some(session),
             origin,
@@ -86,7 +86,7 @@ impl Shard {
             name,
             visitor,
         };
-        if let Err(refusal) = self.regrant(id, Some(grant), trace) {
+        if let Err(refusal) = self.regrant(id, Some(control), trace) {
             return self.end_session(id, session, Close::new("refused", refusal.reason()));
         }
         let base = self.world.entities[&id].base_mut();
@@ -106,9 +106,9 @@ impl Shard {
             return true;
         };
         let is_of_session = entity
-            .grant
+            .control
             .as_ref()
-            .is_some_and(|grant| grant.origin == tokens.origin);
+            .is_some_and(|control| control.origin == tokens.origin);
         if is_of_session && entity.base().token_floor < tokens.attempt {
             entity.base_mut().token_floor = tokens.attempt;
             entity.committed_version = self.version;
@@ -119,19 +119,19 @@ impl Shard {
     }
 
     pub(super) fn lose_client(&mut self, id: Id, trace: &Bytes) {
-        let Some(grant) = self.world.entities[&id].grant.as_deref().cloned() else {
+        let Some(control) = self.world.entities[&id].control.as_deref().cloned() else {
             return;
         };
         self.close_connection(id, Close::new("unavailable", "the session has ended"));
-        grant
+        control
             .session
             .into_iter()
             .for_each(|session| self.note_ended(id, session));
         let _ = self.regrant(
             id,
-            Some(Grant {
+            Some(ControlToken {
                 session: None,
-                ..grant
+                ..control
             }),
             trace,
         );
@@ -146,12 +146,12 @@ impl Shard {
 
     /// For a base part that decides this by itself.
     pub(super) fn log_out(&mut self, id: Id, trace: &Bytes) {
-        let Some(grant) = self.world.entities[&id].grant.as_deref().cloned() else {
+        let Some(control) = self.world.entities[&id].control.as_deref().cloned() else {
             return;
         };
         self.close_connection(id, Close::new("unavailable", "the session has ended"));
-        if grant.account != Some(id) {
-            self.hand_back(id, &grant, None, trace);
+        if control.account != Some(id) {
+            self.hand_back(id, &control, None, trace);
         }
         let _ = self.regrant(id, None, trace);
     }
@@ -191,11 +191,11 @@ impl Shard {
     pub(super) fn regrant(
         &mut self,
         id: Id,
-        new: Option<Grant>,
+        new: Option<ControlToken>,
         trace: &Bytes,
     ) -> Result<(), Refusal> {
         let (old, is_base) = (
-            self.world.entities[&id].grant.as_deref().cloned(),
+            self.world.entities[&id].control.as_deref().cloned(),
             self.world.side() == Side::Base,
         );
         if old == new {
@@ -209,7 +209,7 @@ impl Shard {
         let verdict = match (&old, new) {
             (
                 None,
-                Some(Grant {
+                Some(ControlToken {
                     name,
                     account,
                     visitor,
@@ -230,7 +230,7 @@ impl Shard {
             }
             (
                 Some(old),
-                Some(Grant {
+                Some(ControlToken {
                     session: Some(session),
                     name,
                     visitor,
@@ -247,10 +247,10 @@ impl Shard {
                 )
                 .or_else(|refusal| if is_account { Err(refusal) } else { Ok(None) }),
             (
-                Some(Grant {
+                Some(ControlToken {
                     session: Some(_), ..
                 }),
-                Some(Grant { session: None, .. }),
+                Some(ControlToken { session: None, .. }),
             ) => self.hook(id, &Disconnect {}, trace).or(Ok(None)),
             (Some(_), None) => self.hook(id, &Logout {}, trace).or(Ok(None)),
             _ => Ok(None),
@@ -268,19 +268,19 @@ impl Shard {
     fn set_grant(
         &mut self,
         id: Id,
-        grant: Option<Grant>,
+        control: Option<ControlToken>,
         spare: Option<Box<Link>>,
     ) -> Option<Box<Link>> {
         self.touch(self.address(id));
         let is_base = self.world.side() == Side::Base;
         let entity = &mut self.world.entities[&id];
-        let tether = Tether::of(grant.as_ref());
+        let tether = Tether::of(control.as_ref());
         let tether = if is_base && entity.kind == ACCOUNT {
             Tether { turn: 0, ..tether }
         } else {
             tether
         };
-        entity.grant = grant.map(Box::new);
+        entity.control = control.map(Box::new);
         entity.link = spare.or(entity.link.take());
         Link::follow(&mut entity.link, tether, &mut self.mint, self.world.now)
     }
@@ -298,7 +298,7 @@ impl Shard {
             .now
             .saturating_add(self.world.blueprint.reconnect_window)
             .saturating_add(patience);
-        let (has_player, is_away) = (entity.grant.is_some(), entity.session().is_none());
+        let (has_player, is_away) = (entity.control.is_some(), entity.session().is_none());
         let base = entity.base_mut();
         base.log_out_at = (has_player && is_away).then(|| base.log_out_at.unwrap_or(deadline));
         if !has_player {
@@ -341,7 +341,7 @@ impl Shard {
             link.heard_at = now.min(link.heard_at + absence);
         }
         let is_silent = |link: &Link| now > link.heard_at + SILENCE_MAX;
-        self.partings.retain(|(_, link)| !is_silent(link));
+        self.closing_links.retain(|(_, link)| !is_silent(link));
         for index in 0..self.world.entities.len() {
             let Some((&id, entity)) = self.world.entities.get_index(index) else {
                 continue;

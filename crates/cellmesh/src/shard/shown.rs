@@ -7,7 +7,7 @@ use bytes::Bytes;
 use cellmesh_proto::{
     Micros, SECOND, client,
     movement::Delta,
-    shard::{Echo, Id},
+    shard::{Id, RecentBroadcast},
 };
 
 use super::Entity;
@@ -28,7 +28,7 @@ pub(super) struct Shown {
     /// By audience.
     pub(super) edits: [Bytes; 3],
     pub(super) broadcasts: Vec<client::Event>,
-    pub(super) echoes: Vec<Echo>,
+    pub(super) recent_broadcasts: Vec<RecentBroadcast>,
     /// The revision that viewers here have, if later ones were made in another cell.
     pub(super) viewers_have: Option<u64>,
     /// Its team and its importance.
@@ -49,15 +49,15 @@ impl Shown {
         self.revisions.fill(revision);
     }
 
-    pub(super) fn echoes_since(&self, revision: u64) -> impl Iterator<Item = &Echo> {
-        self.echoes
+    pub(super) fn echoes_since(&self, revision: u64) -> impl Iterator<Item = &RecentBroadcast> {
+        self.recent_broadcasts
             .iter()
             .filter(move |echo| echo.revision > revision)
     }
 
     /// The broadcasts of a step that no revision follows.
-    pub(super) fn last_words(&self) -> impl Iterator<Item = Echo> {
-        self.broadcasts.iter().map(|event| Echo {
+    pub(super) fn last_words(&self) -> impl Iterator<Item = RecentBroadcast> {
+        self.broadcasts.iter().map(|event| RecentBroadcast {
             revision: self.revision + 1,
             event: Some(event.clone()),
         })
@@ -94,8 +94,8 @@ impl Entity {
         }
         if keeps_echoes {
             shown
-                .echoes
-                .extend(shown.broadcasts.iter().map(|event| Echo {
+                .recent_broadcasts
+                .extend(shown.broadcasts.iter().map(|event| RecentBroadcast {
                     revision: next,
                     event: Some(event.clone()),
                 }));
@@ -116,7 +116,7 @@ impl Entity {
             self.shown.before.1 = since;
         }
         self.shown
-            .echoes
+            .recent_broadcasts
             .retain(|echo| now < echo.revision + ECHO_TIME);
     }
 

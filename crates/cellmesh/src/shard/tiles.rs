@@ -252,7 +252,7 @@ impl Shard {
             intake.applied = change.number;
         }
 
-        let is_closing = !self.seams.cells.contains_key(&cell);
+        let is_closing = !self.neighbours.cells.contains_key(&cell);
         if intake.stored < intake.applied && (log.changes.len() > LOG_PATIENCE || is_closing) {
             self.save_soon();
         }

@@ -248,7 +248,7 @@ impl Shard {
         if let Some(eyes) =
             Eyes::new(&self.world, self.lanes.of_visibility()).filter(|_| !links.is_empty())
         {
-            let mut stage = Stage::new(&eyes, &self.seams.gone);
+            let mut stage = Stage::new(&eyes, &self.neighbours.gone);
             for (viewer, link) in &mut links {
                 if link.is_stalled() {
                     link.in_sync = false;

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use cellmesh_proto::{
     client::{self, Frame},
-    shard::{Grant, Id, Part, Watch, Watcher, note},
+    shard::{ControlToken, Id, Part, Watch, Watcher, payload},
 };
 
 use super::{
@@ -15,10 +15,10 @@ use crate::{EntityId, hooks::WatchFailed};
 /// Parts that watch one entity, at most.
 const WATCHERS_MAX: usize = 65_536;
 
-fn watch_for(grant: Option<&Grant>) -> Watch {
+fn watch_for(control: Option<&ControlToken>) -> Watch {
     let Tether {
         session, origin, ..
-    } = Tether::of(grant);
+    } = Tether::of(control);
     Watch {
         session,
         origin,
@@ -31,7 +31,7 @@ impl Shard {
     pub(super) fn watch(&mut self, id: Id, other: Id, wanted: bool, trace: &Bytes) {
         let entity = &mut self.world.entities[&id];
         let (watch, watching) = (
-            watch_for(entity.grant.as_deref().filter(|_| wanted)),
+            watch_for(entity.control.as_deref().filter(|_| wanted)),
             &mut entity.base_mut().watching,
         );
         watching.retain(|watched| *watched != other);
@@ -43,7 +43,7 @@ impl Shard {
     pub(super) fn renew_watches(&mut self, id: Id, trace: &Bytes) {
         let entity = &self.world.entities[&id];
         let (watch, watching) = (
-            watch_for(entity.grant.as_deref()),
+            watch_for(entity.control.as_deref()),
             entity.base().watching.clone(),
         );
         watching
@@ -55,7 +55,7 @@ impl Shard {
         self.send(
             from.part(Part::Base),
             to.part(Part::Base),
-            note::Body::Watch(watch),
+            payload::Body::Watch(watch),
             trace,
         );
     }
@@ -184,7 +184,7 @@ impl Shard {
                 ..link.begin_frame(client::Part::Watched)
             };
             link.push_frame(frame, self.world.now);
-            self.partings.push((id, link));
+            self.closing_links.push((id, link));
         }
     }
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, marker::PhantomData};
 use cellmesh_proto::{
     CAN_RESUME, Destination, Micros,
     client::{Resume, ServerMessage, Welcome, server_message},
-    shard::{Id, Login, Mail, Parcel},
+    shard::{Id, Login, Mail, MailBatch},
 };
 use cellmesh_replica::{self as replica, Close, Event, Part, Replica, Value};
 use cellmesh_session::{Session, refuse_frame};
@@ -247,7 +247,7 @@ impl Client {
             })
     }
 
-    pub(super) fn poll(&mut self, now: Micros) -> Vec<Parcel> {
+    pub(super) fn poll(&mut self, now: Micros) -> Vec<MailBatch> {
         if self.stalled || self.session.kicked {
             return Vec::new();
         }
@@ -259,16 +259,16 @@ impl Client {
             self.goodbye = Some(Goodbye::Said);
         }
         let mut mail = BTreeMap::<_, Mail>::new();
-        self.session.poll(now, |shard, letter| {
-            mail.entry(shard).or_default().letters.push(letter)
+        self.session.poll(now, |shard, envelope| {
+            mail.entry(shard).or_default().envelopes.push(envelope)
         });
         mail.into_iter()
-            .flat_map(|(shard, mail)| mail.into_parcels(Destination::Shard(shard)))
+            .flat_map(|(shard, mail)| mail.into_batches(Destination::Shard(shard)))
             .collect()
     }
 
     #[track_caller]
-    pub(super) fn receive(&mut self, mail: Mail, now: Micros) -> Vec<Parcel> {
+    pub(super) fn receive(&mut self, mail: Mail, now: Micros) -> Vec<MailBatch> {
         let Some(to @ Destination::Shard(sender)) =
             Destination::of(mail.sender).filter(|_| !self.stalled)
         else {
@@ -328,7 +328,7 @@ impl Client {
                     frame_receipts,
                     ..Mail::default()
                 }
-                .into_parcels(to)
+                .into_batches(to)
             })
             .unwrap_or_default()
     }

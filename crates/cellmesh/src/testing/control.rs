@@ -61,9 +61,8 @@ impl World {
             is_upgrade || snapshot == restored,
             "a move has changed {shard}: {changed:#?}"
         );
-        let parcels = started.into_iter().flatten().chain(self.step_shard(shard));
-        self.network
-            .extend(parcels.map(|parcel| (self.now, parcel)));
+        let batches = started.into_iter().flatten().chain(self.step_shard(shard));
+        self.network.extend(batches.map(|batch| (self.now, batch)));
     }
 
     /// Moves every shard.
@@ -101,7 +100,7 @@ impl World {
         self.cells = cells;
     }
 
-    /// Sets the chance, from 0 to 1, that a parcel between pods is lost; and the same that it is repeated, or late.
+    /// Sets the chance, from 0 to 1, that a batch between pods is lost; and the same that it is repeated, or late.
     pub fn set_network_faults(&mut self, chance: f32) {
         self.faults = chance;
     }

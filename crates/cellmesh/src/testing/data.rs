@@ -6,9 +6,9 @@ use bytes::Bytes;
 use cellmesh_proto::{
     Micros,
     shard::{
-        Errand, Finding, Id, Projection,
-        errand::{self, Body, Happening},
-        finding::{self, Cause, Profile, Profiles, Standing, Standings},
+        ExternalRequest, ExternalResult, Id, Projection,
+        external_request::{self, AnalyticsEvent, Body},
+        external_result::{self, Cause, Profile, Profiles, Standing, Standings},
     },
 };
 
@@ -21,7 +21,7 @@ pub(super) struct Tables {
     /// By board, season and entity: the score, when it was reached, and the label.
     scores: BTreeMap<(String, String, Id), (i64, Micros, String)>,
     pub(super) gifts: Vec<Batch>,
-    pub(super) events: Vec<(Errand, Happening)>,
+    pub(super) events: Vec<(ExternalRequest, AnalyticsEvent)>,
 }
 
 pub(super) struct Batch {
@@ -35,9 +35,9 @@ pub(super) struct Batch {
 
 impl Tables {
     /// Says what has come of it, if it is one that is answered.
-    pub(super) fn run(&mut self, errand: Errand) -> Option<Finding> {
-        let entity = errand.entity.unwrap_or_default();
-        match errand.body.clone()? {
+    pub(super) fn run(&mut self, external_request: ExternalRequest) -> Option<ExternalResult> {
+        let entity = external_request.entity.unwrap_or_default();
+        match external_request.body.clone()? {
             Body::Find(find) => return Some(self.find(&find.past_cursor())),
             Body::Lookup(lookup) => {
                 let profiles = lookup
@@ -46,7 +46,7 @@ impl Tables {
                     .filter_map(|id| self.profile(*id))
                     .collect();
                 return Some(
-                    finding::Body::Profiles(Profiles {
+                    external_result::Body::Profiles(Profiles {
                         profiles,
                         next: None,
                     })
@@ -56,7 +56,11 @@ impl Tables {
             Body::Ranking(ranking) => return Some(self.rank(ranking)),
             Body::Claim(key) => return Some(self.claim(entity, key)),
             Body::Redeem(code) => {
-                return Some(self.redeem(errand.account.unwrap_or(entity), code, errand.at));
+                return Some(self.redeem(
+                    external_request.account.unwrap_or(entity),
+                    code,
+                    external_request.at,
+                ));
             }
             Body::Release(key) => {
                 self.claims.retain(|(space, held), by| {
@@ -64,21 +68,21 @@ impl Tables {
                 });
             }
             Body::Score(scoring) => {
-                let errand::Board { name, season } = scoring.board.clone()?;
+                let external_request::Board { name, season } = scoring.board.clone()?;
                 let key = (name, season, entity);
                 let old = self.scores.remove(&key);
                 let score = scoring.after(old.as_ref().map(|old| old.0))?;
                 let at = old
                     .filter(|old| old.0 == score)
-                    .map_or(errand.at, |old| old.1);
+                    .map_or(external_request.at, |old| old.1);
                 self.scores.insert(key, (score, at, scoring.label));
             }
             Body::Visit(_) => {}
-            Body::Record(happening) => self.events.push((errand, happening)),
+            Body::Record(happening) => self.events.push((external_request, happening)),
             Body::Journal(journal) => journal
-                .errands
+                .external_requests
                 .into_iter()
-                .for_each(|errand| drop(self.run(errand))),
+                .for_each(|external_request| drop(self.run(external_request))),
             Body::Forget(_) => {
                 self.claims.retain(|_, by| *by != (entity, false));
                 self.claims
@@ -100,7 +104,7 @@ impl Tables {
         })
     }
 
-    fn find(&self, find: &errand::Find) -> Finding {
+    fn find(&self, find: &external_request::Find) -> ExternalResult {
         let keys = self
             .projections
             .iter()
@@ -116,17 +120,17 @@ impl Tables {
             .take(limit)
             .filter_map(|(_, id)| self.profile(*id))
             .collect();
-        finding::Body::Page(Profiles { profiles, next }).into()
+        external_result::Body::Page(Profiles { profiles, next }).into()
     }
 
     fn rank(
         &self,
-        errand::Ranking {
+        external_request::Ranking {
             board,
             count,
             around,
-        }: errand::Ranking,
-    ) -> Finding {
+        }: external_request::Ranking,
+    ) -> ExternalResult {
         let (board, count) = (board.unwrap_or_default(), count as usize);
         let on_board = self
             .scores
@@ -152,7 +156,7 @@ impl Tables {
                     score,
                     label: label.clone(),
                 });
-        finding::Body::Standings(Standings {
+        external_result::Body::Standings(Standings {
             total: all.len() as u64,
             entries: entries.collect(),
         })
@@ -162,14 +166,14 @@ impl Tables {
     fn claim(
         &mut self,
         entity: Id,
-        errand::Key {
+        external_request::Key {
             space,
             key,
             for_ever,
-        }: errand::Key,
-    ) -> Finding {
+        }: external_request::Key,
+    ) -> ExternalResult {
         if let Some((owner, _)) = self.claims.get(&(space.clone(), key.clone())) {
-            return Finding::denial(
+            return ExternalResult::denial(
                 if *owner == entity {
                     Cause::AlreadyOwn
                 } else {
@@ -179,16 +183,16 @@ impl Tables {
             );
         }
         self.claims.insert((space, key), (entity, for_ever));
-        Finding::granted()
+        ExternalResult::granted()
     }
 
-    fn redeem(&mut self, player: Id, code: String, now: Micros) -> Finding {
+    fn redeem(&mut self, player: Id, code: String, now: Micros) -> ExternalResult {
         let Some(batch) = self
             .gifts
             .iter_mut()
             .find(|batch| batch.codes.contains(&code))
         else {
-            return Finding::denial(Cause::NoSuchCode, "");
+            return ExternalResult::denial(Cause::NoSuchCode, "");
         };
         let own = || batch.uses.iter().filter(|(_, by)| *by == player);
         let cause = if batch.expires_at.is_some_and(|at| at <= now) {
@@ -199,8 +203,8 @@ impl Tables {
             Cause::CodeUsedUp
         } else {
             batch.uses.push((code, player));
-            return finding::Body::Value(batch.reward.clone()).into();
+            return external_result::Body::Value(batch.reward.clone()).into();
         };
-        Finding::denial(cause, "")
+        ExternalResult::denial(cause, "")
     }
 }

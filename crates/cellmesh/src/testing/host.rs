@@ -4,7 +4,8 @@ use cellmesh_proto::{
     Micros, ShardId,
     pathfinding::Path,
     shard::{
-        Answer, Fate, Inputs, Parcel, Records, Request, Search, Seed, Splitting, answer, request,
+        Answer, Inputs, InstanceStatus, MailBatch, Records, Request, Search, Seed, Splitting,
+        answer, request,
     },
 };
 
@@ -59,7 +60,7 @@ impl World {
 
     /// A cell takes its mail at its next tick, and a base shard at once.
     #[track_caller]
-    pub(super) fn step_shard(&mut self, shard: ShardId) -> Vec<Parcel> {
+    pub(super) fn step_shard(&mut self, shard: ShardId) -> Vec<MailBatch> {
         let Some(host) = self
             .hosts
             .get_mut(&shard)
@@ -109,7 +110,7 @@ impl World {
             self.store.close(shard);
             self.hosts.remove(&shard);
         }
-        outputs.parcels
+        outputs.batches
     }
 
     /// On a faulty network, commits and answers come late and in any order.
@@ -143,20 +144,22 @@ impl World {
                 request::Body::Fetch(_) => {
                     answer::Body::Fetched(self.store.fetch_calls(shard, self.now))
                 }
-                request::Body::Errand(errand) => answer::Body::Finding(self.run_errand(errand)),
+                request::Body::ExternalRequest(external_request) => {
+                    answer::Body::ExternalResult(self.run_external_request(external_request))
+                }
                 request::Body::Scan(scan) => {
                     answer::Body::Scanned(self.store.scan(shard, scan.after))
                 }
                 request::Body::Claim(claim) => {
                     answer::Body::Claimed(self.store.claim(shard, claim))
                 }
-                request::Body::Inquire(_) => {
-                    answer::Body::Fate(self.store.fate(ShardId(id.high)).into())
-                }
+                request::Body::Inquire(_) => answer::Body::InstanceStatus(
+                    self.store.instance_status(ShardId(id.high)).into(),
+                ),
                 request::Body::Open(opening) => {
-                    let fate: Fate = self.store.open(opening);
+                    let instance_status: InstanceStatus = self.store.open(opening);
                     self.open_missing();
-                    answer::Body::Fate(fate.into())
+                    answer::Body::InstanceStatus(instance_status.into())
                 }
             });
             let answer = Answer {

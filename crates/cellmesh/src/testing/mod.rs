@@ -52,7 +52,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use cellmesh_proto::{
     Destination, Micros, SECOND, ShardId,
-    shard::{Mail, Parcel, Records},
+    shard::{Mail, MailBatch, Records},
 };
 pub use client::{Client, ClientId, Ticket};
 pub use control::Shard;
@@ -74,7 +74,7 @@ pub mod replica {
 }
 
 const BASE_SHARDS: u32 = 4;
-/// How far the clock goes in one step, which is also how long a parcel takes.
+/// How far the clock goes in one step, which is also how long a batch takes.
 const STEP: Micros = 10_000;
 /// The first of January 2030.
 const START: Micros = 1_893_456_000 * SECOND;
@@ -96,7 +96,7 @@ pub struct World {
     has_storage: bool,
     hosts: BTreeMap<ShardId, Host>,
     store: Store,
-    network: Vec<(Micros, Parcel)>,
+    network: Vec<(Micros, MailBatch)>,
     clients: Vec<Client>,
     operator: Operator,
     endpoints: outside::Endpoints,
@@ -196,9 +196,9 @@ impl World {
     pub fn step(&mut self) {
         self.now += STEP;
         let (now, mut sent) = (self.now, Vec::new());
-        for (_, parcel) in self.network.extract_if(.., |(at, _)| *at <= now) {
-            let mail = || Mail::decode(parcel.mail.clone()).expect("a parcel holds mail");
-            match Destination::of(parcel.route).expect("a parcel has a route") {
+        for (_, batch) in self.network.extract_if(.., |(at, _)| *at <= now) {
+            let mail = || Mail::decode(batch.mail.clone()).expect("a parcel holds mail");
+            match Destination::of(batch.route).expect("a parcel has a route") {
                 Destination::Gate(gate) => {
                     sent.extend(self.clients[gate.0 as usize].receive(mail(), now))
                 }
@@ -209,7 +209,7 @@ impl World {
                     self.hosts
                         .get_mut(&shard)
                         .into_iter()
-                        .for_each(|host| host.inputs.mail.push(parcel.mail.clone()));
+                        .for_each(|host| host.inputs.mail.push(batch.mail.clone()));
                 }
             }
         }
@@ -230,11 +230,11 @@ impl World {
                     calls_wait: true,
                     ..Mail::default()
                 }
-                .into_parcels(Destination::Shard(holder))
+                .into_batches(Destination::Shard(holder))
             };
             sent.extend(self.store.call_holders(now).into_iter().flat_map(reminder));
         }
-        for parcel in sent {
+        for batch in sent {
             for _ in 0..usize::from(self.random.f32() >= self.faults)
                 + usize::from(self.random.f32() < self.faults)
             {
@@ -243,7 +243,7 @@ impl World {
                 } else {
                     0
                 };
-                self.network.push((now + delay, parcel.clone()));
+                self.network.push((now + delay, batch.clone()));
             }
         }
     }

@@ -7,8 +7,8 @@ use cellmesh_proto::{
     Destination, Micros, ShardId,
     sequence::{Inbox, Outbox},
     shard::{
-        self, Address, DurableCall, Fate, Id, Letter, Mail, Note, Parcel, Part, Receipt, note,
-        response::Outcome,
+        self, Address, DurableCall, Envelope, Id, InstanceStatus, Mail, MailBatch, Part, Payload,
+        Receipt, payload, response::Outcome,
     },
 };
 
@@ -75,72 +75,72 @@ fn read<T: Data>(outcome: Outcome) -> Result<T, Refusal> {
 }
 
 impl Operator {
-    pub(super) fn poll(&mut self, now: Micros, store: &Store) -> Vec<Parcel> {
-        let (from, reply_to, mut parcels) = (
+    pub(super) fn poll(&mut self, now: Micros, store: &Store) -> Vec<MailBatch> {
+        let (from, reply_to, mut batches) = (
             Some(Id::of_shard(SHARD).part(Part::Shard)),
             Destination::Shard(SHARD).route(),
             Vec::new(),
         );
         for (&to, outbox) in &mut self.outboxes {
             let (floor, home) = (outbox.floor(), to.id().home(BASE_SHARDS));
-            let letters = Vec::from_iter(outbox.poll(now).map(|(number, call)| {
-                let note = Some(Note {
+            let envelopes = Vec::from_iter(outbox.poll(now).map(|(number, call)| {
+                let payload = Some(Payload {
                     trace: Bytes::new(),
-                    body: Some(note::Body::Call(call.clone())),
+                    body: Some(payload::Body::Call(call.clone())),
                 });
                 let stream = Some(Id::minted(SHARD, 0, to.part as u64));
-                Letter {
+                Envelope {
                     from,
                     to: Some(to),
                     stream,
                     number,
                     floor,
                     reply_to,
-                    note,
-                    ..Letter::default()
+                    payload,
+                    ..Envelope::default()
                 }
             }));
-            let home = if store.fate(home) == Fate::Closed {
-                home.heir(BASE_SHARDS)
+            let home = if store.instance_status(home) == InstanceStatus::Closed {
+                home.fallback_home(BASE_SHARDS)
             } else {
                 home
             };
-            if !letters.is_empty() {
-                parcels.extend(
+            if !envelopes.is_empty() {
+                batches.extend(
                     Mail {
                         sender: reply_to,
-                        letters,
+                        envelopes,
                         ..Mail::default()
                     }
-                    .into_parcels(Destination::Shard(home)),
+                    .into_batches(Destination::Shard(home)),
                 );
             }
         }
-        parcels
+        batches
     }
 
-    pub(super) fn receive(&mut self, mail: Mail, now: Micros) -> Vec<Parcel> {
+    pub(super) fn receive(&mut self, mail: Mail, now: Micros) -> Vec<MailBatch> {
         for Receipt { to, progress, .. } in mail.receipts {
             self.outboxes
                 .entry(to.unwrap_or_default())
                 .or_default()
                 .acknowledge(progress.unwrap_or_default(), now);
         }
-        let mut parcels = Vec::new();
-        for Letter {
+        let mut batches = Vec::new();
+        for Envelope {
             from,
             to,
             stream,
             number,
             floor,
             reply_to,
-            note,
+            payload,
             ..
-        } in mail.letters
+        } in mail.envelopes
         {
             let inbox = self.inboxes.entry(stream.unwrap_or_default()).or_default();
-            if let (true, Some(note::Body::Response(response))) =
-                (inbox.accept(number, floor), note.and_then(|it| it.body))
+            if let (true, Some(payload::Body::Response(response))) =
+                (inbox.accept(number, floor), payload.and_then(|it| it.body))
             {
                 self.outcomes.extend(
                     response
@@ -161,12 +161,12 @@ impl Operator {
                 receipts,
                 ..Mail::default()
             };
-            parcels.extend(
+            batches.extend(
                 Destination::of(reply_to)
                     .into_iter()
-                    .flat_map(|sender| mail.clone().into_parcels(sender)),
+                    .flat_map(|sender| mail.clone().into_batches(sender)),
             );
         }
-        parcels
+        batches
     }
 }

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use cellmesh_proto::{
     Micros,
-    errands::{HTTP_BODY_BYTES_MAX, HTTP_PATIENCE, http_rest, plain_code},
+    external_requests::{HTTP_BODY_BYTES_MAX, HTTP_PATIENCE, http_rest, plain_code},
     shard::{
-        Call, DurableCall, Errand, Finding, Id, Part, Purpose,
-        errand::{self, Body},
-        finding::{self, Cause},
+        Call, DurableCall, ExternalRequest, ExternalResult, Id, Part, Purpose,
+        external_request::{self, Body},
+        external_result::{self, Cause},
     },
 };
 use prost::Message;
@@ -147,16 +147,16 @@ impl World {
             .retain(|(.., call)| call.account() != Some(account));
     }
 
-    pub(super) fn run_errand(&mut self, errand: Bytes) -> Finding {
-        match Errand::decode(errand).expect("a shard sends an Errand") {
-            Errand {
+    pub(super) fn run_external_request(&mut self, external_request: Bytes) -> ExternalResult {
+        match ExternalRequest::decode(external_request).expect("a shard sends an Errand") {
+            ExternalRequest {
                 body: Some(Body::Http(request)),
                 ..
             } => self.endpoints.send(request),
-            errand if !self.store.has_projections(errand.needs()) => {
-                Finding::denial(Cause::NotIndexedYet, "")
+            external_request if !self.store.has_projections(external_request.needs()) => {
+                ExternalResult::denial(Cause::NotIndexedYet, "")
             }
-            errand => self.store.tables.run(errand).unwrap_or_default(),
+            external_request => self.store.tables.run(external_request).unwrap_or_default(),
         }
     }
 
@@ -165,23 +165,27 @@ impl World {
         for (_, attempts, call) in
             Vec::from_iter(self.store.outgoing.extract_if(.., |(due, ..)| *due <= now))
         {
-            let asked_at: Micros = Errand::decode(call.errand.clone()).unwrap_or_default().at;
-            match self.run_errand(call.errand.clone()) {
-                finding if finding.is_passing() && now < asked_at + HTTP_PATIENCE => {
+            let asked_at: Micros = ExternalRequest::decode(call.external_request.clone())
+                .unwrap_or_default()
+                .at;
+            match self.run_external_request(call.external_request.clone()) {
+                external_result
+                    if external_result.is_passing() && now < asked_at + HTTP_PATIENCE =>
+                {
                     self.store
                         .outgoing
                         .push((now + http_rest(attempts + 1), attempts + 1, call));
                 }
-                finding => self.store.answer(call, &finding),
+                external_result => self.store.answer(call, &external_result),
             }
         }
     }
 }
 
 impl Endpoints {
-    fn send(&mut self, request: errand::Http) -> Finding {
+    fn send(&mut self, request: external_request::Http) -> ExternalResult {
         let Some(endpoint) = self.0.get_mut(&request.endpoint) else {
-            return Finding::denial(
+            return ExternalResult::denial(
                 Cause::NoSuchEndpoint,
                 format!("It is `{}`.", request.endpoint),
             );
@@ -189,7 +193,7 @@ impl Endpoints {
         if let Some(fault) = request.fault() {
             return fault;
         }
-        let errand::Http {
+        let external_request::Http {
             method,
             path,
             query,
@@ -217,13 +221,13 @@ impl Endpoints {
             body,
             idempotency_key: key.unwrap_or_default().to_string(),
         }) {
-            None => Finding::denial(Cause::Unreachable, ""),
+            None => ExternalResult::denial(Cause::Unreachable, ""),
             Some((_, body)) if body.len() > HTTP_BODY_BYTES_MAX => {
-                Finding::denial(Cause::TooLarge, "It is the response.")
+                ExternalResult::denial(Cause::TooLarge, "It is the response.")
             }
             Some((status, body)) => {
                 let packed = cellmesh_json::pack_text(body.as_bytes()).into();
-                finding::Body::Http(finding::Http {
+                external_result::Body::Http(external_result::Http {
                     status: status.into(),
                     body: body.into(),
                     packed,

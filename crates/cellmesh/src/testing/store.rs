@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 use cellmesh_proto::{
     Micros, ShardId,
     shard::{
-        Address, CallChange, Claim, DurableCall, Errand, Fate, Fetched, Finding, Id, Opening, Part,
-        Record, Records, Residence, Scanned, errand, response::Outcome,
+        Address, CallChange, Claim, DurableCall, ExternalRequest, ExternalResult, Fetched, Id,
+        InstanceStatus, Opening, Part, Record, Records, Residence, Scanned, external_request,
+        response::Outcome,
     },
 };
 use prost::Message;
@@ -50,7 +51,7 @@ impl Store {
             .shards
             .values()
             .filter_map(|row| row.complete_projections.as_ref());
-        lists.all(|complete| cellmesh_proto::errands::has_projections(complete, needs))
+        lists.all(|complete| cellmesh_proto::external_requests::has_projections(complete, needs))
     }
 
     pub(super) fn save(&mut self, holder: ShardId, mut records: Records) {
@@ -110,27 +111,29 @@ impl Store {
             return self.calls.extend(change.holder.map(|_| (id, change)));
         }
         let call = DurableCall::from_row(&change.data).unwrap_or_default();
-        let errand = Errand::decode(call.errand.clone()).unwrap_or_default();
-        match errand.body {
+        let external_request =
+            ExternalRequest::decode(call.external_request.clone()).unwrap_or_default();
+        match external_request.body {
             None => drop(
                 self.submitted
                     .insert(id, call.response.and_then(|response| response.outcome)),
             ),
-            Some(errand::Body::Http(_)) => self.outgoing.push((0, 0, call)),
+            Some(external_request::Body::Http(_)) => self.outgoing.push((0, 0, call)),
             Some(ref body) => {
-                if matches!(body, errand::Body::Forget(_)) {
-                    self.calls.retain(|_, row| row.timer_of != errand.entity);
+                if matches!(body, external_request::Body::Forget(_)) {
+                    self.calls
+                        .retain(|_, row| row.timer_of != external_request.entity);
                 }
                 self.tables
-                    .run(errand)
+                    .run(external_request)
                     .into_iter()
-                    .for_each(|finding| self.answer(call.clone(), &finding));
+                    .for_each(|external_result| self.answer(call.clone(), &external_result));
             }
         }
     }
 
-    pub(super) fn answer(&mut self, call: DurableCall, finding: &Finding) {
-        self.file(call.from, call.answered(finding));
+    pub(super) fn answer(&mut self, call: DurableCall, external_result: &ExternalResult) {
+        self.file(call.from, call.answered(external_result));
     }
 
     fn file(&mut self, to: Option<Address>, call: DurableCall) {
@@ -184,7 +187,7 @@ impl Store {
                     .get(&ShardId(*holder))
                     .is_none_or(|row| row.closed)
             {
-                *holder = ShardId(*holder).heir(super::BASE_SHARDS).0;
+                *holder = ShardId(*holder).fallback_home(super::BASE_SHARDS).0;
             }
         }
         self.calls
@@ -273,7 +276,7 @@ impl Store {
         (row.generation, records)
     }
 
-    pub(super) fn open(&mut self, Opening { shard, records, .. }: Opening) -> Fate {
+    pub(super) fn open(&mut self, Opening { shard, records, .. }: Opening) -> InstanceStatus {
         if !self.shards.contains_key(&ShardId(shard)) {
             self.save(
                 ShardId(shard),
@@ -283,7 +286,7 @@ impl Store {
                 },
             );
         }
-        self.fate(ShardId(shard))
+        self.instance_status(ShardId(shard))
     }
 
     pub(super) fn close(&mut self, shard: ShardId) {
@@ -291,10 +294,16 @@ impl Store {
         self.records.remove(&Id::of_shard(shard).part(Part::Shard));
     }
 
-    pub(super) fn fate(&self, shard: ShardId) -> Fate {
-        self.shards.get(&shard).map_or(Fate::Unspecified, |row| {
-            if row.closed { Fate::Closed } else { Fate::Open }
-        })
+    pub(super) fn instance_status(&self, shard: ShardId) -> InstanceStatus {
+        self.shards
+            .get(&shard)
+            .map_or(InstanceStatus::Unspecified, |row| {
+                if row.closed {
+                    InstanceStatus::Closed
+                } else {
+                    InstanceStatus::Open
+                }
+            })
     }
 
     pub(super) fn open_cells(&self) -> impl Iterator<Item = ShardId> {

@@ -18,7 +18,7 @@ const BREAKING: &str = "breaking";
 /// The first release refuses a database whose `_sqlx_migrations` lists more than its own, so later ones are listed apart.
 const FIRST_RELEASE_COUNT: usize = 3;
 const LATER_TABLE: &str = "migrations";
-/// PostgreSQL's advisory lock for migrating. It is just below those of the errands.
+/// PostgreSQL's advisory lock for migrating. It is just below those of the external requests.
 const LOCK: i64 = i64::from_be_bytes(*b"cellmesh") - 1;
 
 /// A migration's text for each database.

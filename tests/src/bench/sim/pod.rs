@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use cellmesh_mesh::{Listening, Node, NodeConfig, Surroundings, clock_service, registry::Registry};
+use cellmesh_mesh::{Environment, Listening, Node, NodeConfig, clock_service, registry::Registry};
 use cellmesh_proto::{
     MemberId,
     mesh::{Member, Service, WorldTime},
@@ -106,13 +106,13 @@ impl Pod {
                 + started.elapsed()
                 + Duration::from_millis(error.load(Relaxed))
         });
-        let surroundings = Surroundings {
+        let environment = Environment {
             id: port.id,
             wall_clock,
             network: Some(Arc::clone(&port) as _),
         };
         let listening =
-            Listening::simulated(service, config, Registry::relayed(own, view), surroundings);
+            Listening::simulated(service, config, Registry::relayed(own, view), environment);
         let (node, main) = (listening.node(), tokio::spawn(serve(listening, pipes)));
         if service == Service::Persistence {
             let utc = (START + Duration::from_millis(now + skew / 10)).as_micros() as u64;

@@ -12,7 +12,7 @@ use std::{
 use cellmesh_mesh::lock;
 use cellmesh_proto::{
     Destination, Micros,
-    shard::{Mail, Parcel},
+    shard::{Mail, MailBatch},
 };
 use cellmesh_session::refuse_frame;
 use prost::Message;
@@ -21,66 +21,66 @@ use tokio::time::{self, Instant};
 
 use crate::{
     Gate,
-    line::{Line, Session},
+    connection::{Connection, Session},
 };
 
 /// How often it looks for sessions that are due. A timer for each would have to be set with every call.
 const ROUND_PERIOD: Duration = Duration::from_millis(100);
 
-pub(crate) struct Switchboard {
-    lines: Mutex<FxHashMap<u64, Arc<Line>>>,
-    connections: AtomicU64,
+pub(crate) struct SessionRegistry {
+    connections: Mutex<FxHashMap<u64, Arc<Connection>>>,
+    next_number: AtomicU64,
     started: Instant,
 }
 
-impl Default for Switchboard {
+impl Default for SessionRegistry {
     fn default() -> Self {
         Self {
-            lines: Mutex::default(),
-            connections: AtomicU64::new(1),
+            connections: Mutex::default(),
+            next_number: AtomicU64::new(1),
             started: Instant::now(),
         }
     }
 }
 
-impl Switchboard {
+impl SessionRegistry {
     pub(crate) fn now(&self) -> Micros {
         self.started.elapsed().as_micros() as Micros
     }
 
     pub(crate) fn next_number(&self) -> u64 {
-        self.connections.fetch_add(1, Ordering::Relaxed)
+        self.next_number.fetch_add(1, Ordering::Relaxed)
     }
 
-    pub(crate) fn plug(&self, number: u64, line: Line) -> Arc<Line> {
-        let line = Arc::new(line);
-        lock(&self.lines).insert(number, Arc::clone(&line));
-        line
+    pub(crate) fn insert(&self, number: u64, connection: Connection) -> Arc<Connection> {
+        let connection = Arc::new(connection);
+        lock(&self.connections).insert(number, Arc::clone(&connection));
+        connection
     }
 
     /// Those whose sockets are open.
-    pub(crate) fn open_lines(&self) -> Vec<Arc<Line>> {
-        lock(&self.lines)
+    pub(crate) fn open_connections(&self) -> Vec<Arc<Connection>> {
+        lock(&self.connections)
             .values()
-            .filter(|line| !line.is_closing.load(Ordering::Relaxed))
+            .filter(|connection| !connection.is_closing.load(Ordering::Relaxed))
             .cloned()
             .collect()
     }
 
-    pub(crate) fn unplug(&self, number: u64) {
-        lock(&self.lines).remove(&number);
+    pub(crate) fn remove(&self, number: u64) {
+        lock(&self.connections).remove(&number);
     }
 }
 
 impl Gate {
-    pub(crate) fn receive(&self, parcel: Parcel) {
-        let Ok(mail) = Mail::decode(parcel.mail) else {
+    pub(crate) fn receive(&self, batch: MailBatch) {
+        let Ok(mail) = Mail::decode(batch.mail) else {
             return;
         };
         let Some(Destination::Shard(sender)) = Destination::of(mail.sender) else {
             return;
         };
-        let now = self.switchboard.now();
+        let now = self.registry.now();
 
         for receipt in &mail.receipts {
             let number = receipt.stream.unwrap_or_default().low;
@@ -96,8 +96,8 @@ impl Gate {
             });
             frame_receipts.extend(receipt.unwrap_or(Some(refusal)));
         }
-        for connection in mail.voided {
-            self.with_session(connection, now, Session::confirm_voiding);
+        for number in mail.voided {
+            self.with_session(number, now, Session::confirm_voiding);
         }
         for kick in mail.kicks {
             self.with_session(kick.connection, now, |session| {
@@ -106,7 +106,7 @@ impl Gate {
             });
         }
         if !frame_receipts.is_empty() {
-            self.mailbag.add_receipts(sender, frame_receipts);
+            self.batcher.add_receipts(sender, frame_receipts);
         }
     }
 
@@ -114,15 +114,16 @@ impl Gate {
     pub(crate) async fn keep_time(&self) -> Infallible {
         loop {
             time::sleep(ROUND_PERIOD).await;
-            let now = self.switchboard.now();
+            let now = self.registry.now();
             let due = Vec::from_iter(
-                lock(&self.switchboard.lines)
+                lock(&self.registry.connections)
                     .values()
-                    .filter(|line| line.is_due(now))
+                    .filter(|connection| connection.is_due(now))
                     .cloned(),
             );
-            due.iter()
-                .for_each(|line| self.act_at(line, now, |session| session.check_silence(now)));
+            due.iter().for_each(|connection| {
+                self.act_at(connection, now, |session| session.check_silence(now))
+            });
         }
     }
 
@@ -132,7 +133,7 @@ impl Gate {
         now: Micros,
         act: impl FnOnce(&mut Session) -> T,
     ) -> Option<T> {
-        let line = Arc::clone(lock(&self.switchboard.lines).get(&number)?);
-        Some(self.act_at(&line, now, act))
+        let connection = Arc::clone(lock(&self.registry.connections).get(&number)?);
+        Some(self.act_at(&connection, now, act))
     }
 }

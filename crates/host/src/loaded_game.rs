@@ -15,7 +15,7 @@ use crate::{Host, paths::KnownGrid};
 const TABLES_POLL_PERIOD: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
-pub(crate) struct Edition {
+pub(crate) struct LoadedGame {
     pub(crate) library: Arc<dyn Library>,
     pub(crate) game: String,
     pub(crate) version: String,
@@ -34,7 +34,7 @@ pub fn manifest_of(library: &dyn Library) -> Result<Manifest> {
     Manifest::decode(library.manifest()).context("the game's manifest cannot be read")
 }
 
-impl Edition {
+impl LoadedGame {
     pub(crate) fn new(library: Arc<dyn Library>) -> Result<Self> {
         let Manifest {
             game,
@@ -89,7 +89,7 @@ impl Edition {
         let Some(pushed) = pushed else { return Ok(()) };
         self.offered_tables = pushed.digest;
         match self.with_tables(pushed.rows).await {
-            Ok(edition) => *self = edition,
+            Ok(loaded_game) => *self = loaded_game,
             Err(reason) => tracing::error!("the tables that were pushed are passed over: {reason}"),
         }
         Ok(())
@@ -97,26 +97,28 @@ impl Edition {
 }
 
 impl Host {
-    pub(crate) fn edition(&self) -> Arc<Edition> {
-        Arc::clone(&self.edition.borrow())
+    pub(crate) fn loaded_game(&self) -> Arc<LoadedGame> {
+        Arc::clone(&self.loaded_game.borrow())
     }
 
     /// Follows new code and new tables. Each shard takes them between two of its steps.
     pub(crate) async fn keep_current(&self) {
-        let (mut libraries, mut next) =
-            (self.config.library.clone(), Edition::clone(&self.edition()));
+        let (mut libraries, mut next) = (
+            self.config.library.clone(),
+            LoadedGame::clone(&self.loaded_game()),
+        );
         loop {
             tokio::select! {
                 biased;
-                Ok(()) = libraries.changed() => match Edition::new(Arc::clone(&libraries.borrow_and_update())) {
-                    Ok(edition) => next = edition,
+                Ok(()) = libraries.changed() => match LoadedGame::new(Arc::clone(&libraries.borrow_and_update())) {
+                    Ok(loaded_game) => next = loaded_game,
                     Err(error) => tracing::error!("{error:#}"),
                 },
                 () = time::sleep(TABLES_POLL_PERIOD) => {}
             }
             // While SQL is away, the tables stay as they are.
             let _ = next.catch_up(&self.storage).await;
-            if !Arc::ptr_eq(&next.library, &self.edition().library) {
+            if !Arc::ptr_eq(&next.library, &self.loaded_game().library) {
                 tracing::info!(
                     version = next.version,
                     tables = format!("{:016x}", next.tables),
@@ -124,7 +126,7 @@ impl Host {
                 );
                 self.node
                     .announce(|member| member.version.clone_from(&next.version));
-                self.edition.send_replace(Arc::new(next.clone()));
+                self.loaded_game.send_replace(Arc::new(next.clone()));
             }
         }
     }

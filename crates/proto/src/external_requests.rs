@@ -1,4 +1,4 @@
-//! The rules of errands that the persistence service and the test world share.
+//! The rules of external requests that the persistence service and the test world share.
 
 use bytes::Bytes;
 use prost::Message;
@@ -6,9 +6,9 @@ use prost::Message;
 use crate::{
     Micros, SECOND,
     shard::{
-        CallChange, DurableCall, Errand, Finding, Id, Response,
-        errand::{self, scoring::Change},
-        finding::{Body, Cause, Denial},
+        CallChange, DurableCall, ExternalRequest, ExternalResult, Id, Response,
+        external_request::{self, scoring::Change},
+        external_result::{Body, Cause, Denial},
         response::Outcome,
     },
 };
@@ -40,7 +40,7 @@ pub fn http_rest(attempts: u32) -> Micros {
     SECOND << attempts.saturating_sub(1).min(8)
 }
 
-impl Finding {
+impl ExternalResult {
     /// That something is refused.
     pub fn denial(cause: Cause, detail: impl Into<String>) -> Self {
         Body::Denial(Denial {
@@ -67,21 +67,23 @@ impl Finding {
     }
 }
 
-impl From<Body> for Finding {
+impl From<Body> for ExternalResult {
     fn from(body: Body) -> Self {
         Self { body: Some(body) }
     }
 }
 
 impl DurableCall {
-    /// The account that its errand is for.
+    /// The account that its external request is for.
     pub fn account(&self) -> Option<Id> {
-        Errand::decode(self.errand.clone()).ok()?.account
+        ExternalRequest::decode(self.external_request.clone())
+            .ok()?
+            .account
     }
 
-    /// This errand on its way back.
-    pub fn answered(self, finding: &Finding) -> Self {
-        let outcome = Some(Outcome::Value(finding.encode_to_vec().into()));
+    /// This external request on its way back.
+    pub fn answered(self, external_result: &ExternalResult) -> Self {
+        let outcome = Some(Outcome::Value(external_result.encode_to_vec().into()));
         Self {
             response: Some(Response {
                 asker: None,
@@ -106,18 +108,18 @@ pub fn has_projections(complete: &[u8], needs: &[i64]) -> bool {
         .all(|id| complete.as_chunks().0.contains(&id.to_be_bytes()))
 }
 
-impl Errand {
+impl ExternalRequest {
     /// The indexes and public fields that it reads.
     pub fn needs(&self) -> &[i64] {
         match &self.body {
-            Some(errand::Body::Find(find)) => &find.needs,
-            Some(errand::Body::Lookup(lookup)) => &lookup.needs,
+            Some(external_request::Body::Find(find)) => &find.needs,
+            Some(external_request::Body::Lookup(lookup)) => &lookup.needs,
             _ => &[],
         }
     }
 }
 
-impl errand::Find {
+impl external_request::Find {
     /// Narrows its keys to those after its cursor, which must not be encrypted. Whatever that holds, the filters stay.
     #[must_use]
     pub fn past_cursor(mut self) -> Self {
@@ -130,7 +132,7 @@ impl errand::Find {
     }
 }
 
-impl errand::Scoring {
+impl external_request::Scoring {
     /// The score that follows another.
     pub fn after(&self, old: Option<i64>) -> Option<i64> {
         Some(match self.change? {
@@ -141,9 +143,9 @@ impl errand::Scoring {
     }
 }
 
-impl errand::Http {
+impl external_request::Http {
     /// Why it may not be sent, if it may not.
-    pub fn fault(&self) -> Option<Finding> {
+    pub fn fault(&self) -> Option<ExternalResult> {
         // A server may decode a slash, and then follow the dots.
         let climbs = |segment: &String| {
             segment
@@ -162,10 +164,10 @@ impl errand::Http {
             .iter()
             .any(|segment| climbs(segment) || segment.contains(char::is_control))
         {
-            Some(Finding::denial(Cause::BadPath, ""))
+            Some(ExternalResult::denial(Cause::BadPath, ""))
         } else {
             (bytes > HTTP_BODY_BYTES_MAX)
-                .then(|| Finding::denial(Cause::TooLarge, "It is the request."))
+                .then(|| ExternalResult::denial(Cause::TooLarge, "It is the request."))
         }
     }
 }

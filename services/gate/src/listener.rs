@@ -26,9 +26,9 @@ use tungstenite::handshake::server::create_response_with_body;
 use crate::{
     Gate,
     address::read_proxy_header,
-    connection,
-    entrance::Arrival,
     framing::Framing,
+    handshake::Arrival,
+    lifecycle,
     limits::Counted,
     wire::{Socket, Wire},
 };
@@ -80,7 +80,7 @@ async fn admit(
     };
     let Some(routes) = routes else {
         let wire = Wire::new(socket, Framing::Length, &[], gate.policy.limits);
-        return connection::spawn(gate, arrival, wire, Some(slot), counted);
+        return lifecycle::spawn(gate, arrival, wire, Some(slot), counted);
     };
     let routes = Extension(Peer {
         address: arrival.address,
@@ -125,7 +125,7 @@ pub(crate) async fn upgrade(
                 &parts.read_buf,
                 gate.policy.limits,
             );
-            connection::spawn(gate, arrival, wire, Some(Arc::clone(&peer.slot)), peer);
+            lifecycle::spawn(gate, arrival, wire, Some(Arc::clone(&peer.slot)), peer);
         }
     });
     response

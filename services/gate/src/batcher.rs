@@ -1,13 +1,13 @@
-//! Gathering what all sessions send to one shard into one parcel.
+//! Gathering what all sessions send to one shard into one batch.
 //!
-//! A message between pods costs about as much as fifty letters in it. What waits here is bounded by the sessions' windows.
+//! A message between pods costs about as much as fifty envelopes in it. What waits here is bounded by the sessions' windows.
 
 use std::{collections::BTreeMap, convert::Infallible, sync::Mutex, time::Duration};
 
-use cellmesh_mesh::{Courier, Node, lock};
+use cellmesh_mesh::{Node, Transport, lock};
 use cellmesh_proto::{
     Destination, ShardId,
-    shard::{FrameReceipt, Letter, Mail},
+    shard::{Envelope, FrameReceipt, Mail},
 };
 use tokio::{sync::Notify, time};
 
@@ -15,16 +15,16 @@ use tokio::{sync::Notify, time};
 const GATHERING_TIME: Duration = Duration::from_millis(5);
 
 #[derive(Default)]
-pub(crate) struct Mailbag {
+pub(crate) struct Batcher {
     mail: Mutex<BTreeMap<ShardId, Mail>>,
     has_mail: Notify,
-    /// A letter waits for a base shard, which would run it at once.
+    /// An envelope waits for a base shard, which would run it at once.
     is_urgent: Notify,
 }
 
-impl Mailbag {
-    pub(crate) fn add_letter(&self, to: ShardId, letter: Letter) {
-        self.add(to, |mail| mail.letters.push(letter));
+impl Batcher {
+    pub(crate) fn add_envelope(&self, to: ShardId, envelope: Envelope) {
+        self.add(to, |mail| mail.envelopes.push(envelope));
         if !to.is_cell() {
             self.is_urgent.notify_one();
         }
@@ -43,16 +43,16 @@ impl Mailbag {
     }
 
     pub(crate) async fn keep_sending(&self, node: &Node) -> Infallible {
-        let (courier, sender) = (Courier::new(node), Destination::Gate(node.id()).route());
+        let (transport, sender) = (Transport::new(node), Destination::Gate(node.id()).route());
         loop {
             self.has_mail.notified().await;
             let _ = time::timeout(GATHERING_TIME, self.is_urgent.notified()).await;
             let gathered = std::mem::take(&mut *lock(&self.mail));
             for (to, mail) in gathered {
                 Mail { sender, ..mail }
-                    .into_parcels(Destination::Shard(to))
+                    .into_batches(Destination::Shard(to))
                     .into_iter()
-                    .for_each(|it| courier.send(it));
+                    .for_each(|it| transport.send(it));
             }
         }
     }

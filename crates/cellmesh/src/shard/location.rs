@@ -6,7 +6,10 @@
 use bytes::Bytes;
 use cellmesh_proto::{
     Micros, SECOND, ShardId,
-    shard::{Attach, Bulletin, Entry, Grant, Id, Part, Whereabouts, note, shard_state::Away},
+    shard::{
+        Attach, ControlToken, Entry, Id, Location, LocationReport, Part, payload,
+        shard_state::DirectoryEntry,
+    },
 };
 
 use super::{Shard, entity::Exit};
@@ -25,7 +28,7 @@ impl Shard {
                 self.send(
                     id.part(Part::Base),
                     id.part(Part::Cell),
-                    note::Body::Teleport(place),
+                    payload::Body::Teleport(place),
                     trace,
                 );
             }
@@ -38,7 +41,11 @@ impl Shard {
 
     /// How things should stand with a cell part whose base part would be here.
     pub(super) fn attachment(&self, id: Id) -> Attach {
-        let Away { hop, doomed, .. } = self.directory.get(&id).copied().unwrap_or_default();
+        let DirectoryEntry {
+            hop,
+            base_destroyed,
+            ..
+        } = self.directory.get(&id).copied().unwrap_or_default();
         let Some(entity) = self
             .world
             .entities
@@ -46,25 +53,25 @@ impl Shard {
             .filter(|entity| entity.is_present())
         else {
             return Attach {
-                destroyed: doomed,
+                destroyed: base_destroyed,
                 hop,
                 ..Attach::default()
             };
         };
         // While an account's client is with an avatar, its own cell part goes without.
-        let without_client = |grant: Grant| Grant {
+        let without_client = |control: ControlToken| ControlToken {
             session: None,
             origin: None,
-            ..grant
+            ..control
         };
-        let grant = entity.grant.as_deref().cloned();
-        let grant = if entity.base().avatar.is_some() {
-            grant.map(without_client)
+        let control = entity.control.as_deref().cloned();
+        let control = if entity.base().avatar.is_some() {
+            control.map(without_client)
         } else {
-            grant
+            control
         };
         Attach {
-            grant,
+            control,
             entry: entity.base().entry.and_then(|entry| entry.id),
             destroyed: false,
             hop,
@@ -78,7 +85,7 @@ impl Shard {
             self.send(
                 id.part(Part::Base),
                 id.part(Part::Cell),
-                note::Body::Attach(attach),
+                payload::Body::Attach(attach),
                 trace,
             );
         } else if attach.entry.is_some() {
@@ -89,26 +96,26 @@ impl Shard {
     pub(super) fn check_bulletin(
         &mut self,
         cell: ShardId,
-        Bulletin {
-            entity,
-            whereabouts,
-        }: Bulletin,
+        LocationReport { entity, location }: LocationReport,
     ) {
         let id = entity.unwrap_or_default();
         let (
             shard,
             Attach {
-                grant, entry, hop, ..
+                control,
+                entry,
+                hop,
+                ..
             },
         ) = (
             self.directory.get(&id).map(|away| away.shard),
             self.attachment(id),
         );
-        if whereabouts
-            != Some(Whereabouts {
+        if location
+            != Some(Location {
                 shard,
                 hop,
-                grant,
+                control,
                 entry,
             })
         {
@@ -116,7 +123,7 @@ impl Shard {
         }
     }
 
-    pub(super) fn take_whereabouts(&mut self, id: Id, report: Whereabouts, trace: &Bytes) {
+    pub(super) fn take_whereabouts(&mut self, id: Id, report: Location, trace: &Bytes) {
         let (cell, known) = (
             id.part(Part::Cell),
             self.directory.get(&id).copied().unwrap_or_default(),
@@ -128,7 +135,7 @@ impl Shard {
         match report.shard {
             Some(shard) => self.directory.insert(
                 id,
-                Away {
+                DirectoryEntry {
                     entity: Some(id),
                     shard,
                     hop: report.hop,
@@ -138,8 +145,8 @@ impl Shard {
             None => self.directory.remove(&id),
         };
         self.post.redirect(id.part(Part::Base), cell);
-        let Attach { grant, entry, .. } = self.attachment(id);
-        if id.has_base() && (grant, entry) != (report.grant, report.entry) {
+        let Attach { control, entry, .. } = self.attachment(id);
+        if id.has_base() && (control, entry) != (report.control, report.entry) {
             self.attach(id, trace);
         }
     }
@@ -154,7 +161,7 @@ impl Shard {
         } else if attach.destroyed {
             return self.destroy(id);
         }
-        let _ = self.regrant(id, attach.grant, trace);
+        let _ = self.regrant(id, attach.control, trace);
         // An entity on its way to another space goes home from there, when its report is answered.
         if attach.entry != presence.entry {
             self.world.entities[&id]
@@ -177,15 +184,15 @@ impl Shard {
                 &mut self.world.entities[&id].report_at,
                 self.world.now + REPORT_PERIOD,
             ) > 0;
-            // A home that is no base shard can close, and only a letter finds its heir.
+            // A home that is no base shard can close, and only an envelope finds its heir.
             if has_reported && id.has_base() {
-                let bulletin = Bulletin {
+                let bulletin = LocationReport {
                     entity: Some(id),
-                    whereabouts: Some(self.whereabouts(id)),
+                    location: Some(self.location(id)),
                 };
                 self.out
                     .mail_for(self.world.home(id))
-                    .bulletins
+                    .location_reports
                     .push(bulletin);
             } else {
                 self.report_again(id);
@@ -209,17 +216,17 @@ impl Shard {
         self.send(
             id.part(Part::Cell),
             id.part(Part::Home),
-            note::Body::Whereabouts(self.whereabouts(id)),
+            payload::Body::Location(self.location(id)),
             trace,
         );
     }
 
-    fn whereabouts(&self, id: Id) -> Whereabouts {
+    fn location(&self, id: Id) -> Location {
         let entity = &self.world.entities[&id];
-        Whereabouts {
+        Location {
             shard: (entity.is_present() || id.has_base()).then_some(self.world.shard.0),
             hop: entity.hop,
-            grant: entity.grant.as_deref().cloned(),
+            control: entity.control.as_deref().cloned(),
             entry: entity.presence.entry,
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use cellmesh_proto::{
     ShardId,
-    shard::{Rect, Tiling, border::Load},
+    shard::{Partition, Rect, border::Load},
 };
 
 use crate::Vec3;
@@ -78,27 +78,27 @@ impl Bounds {
     }
 }
 
-pub(super) fn leaf(cell: ShardId) -> Tiling {
-    Tiling {
+pub(super) fn leaf(cell: ShardId) -> Partition {
+    Partition {
         cell: cell.0,
-        ..Tiling::default()
+        ..Partition::default()
     }
 }
 
-pub(super) fn cell_at(tiling: &Tiling, position: Vec3) -> ShardId {
-    let is_high = [position.x, position.z][tiling.axis as usize % 2] >= tiling.at;
-    tiling
+pub(super) fn cell_at(partition: &Partition, position: Vec3) -> ShardId {
+    let is_high = [position.x, position.z][partition.axis as usize % 2] >= partition.at;
+    partition
         .halves
         .get(usize::from(is_high))
-        .map_or(ShardId(tiling.cell), |half| cell_at(half, position))
+        .map_or(ShardId(partition.cell), |half| cell_at(half, position))
 }
 
-pub(super) fn cells(tiling: &Tiling, bounds: Bounds) -> Vec<(ShardId, Bounds)> {
-    let [low, high] = &tiling.halves[..] else {
-        return vec![(ShardId(tiling.cell), bounds)];
+pub(super) fn cells(partition: &Partition, bounds: Bounds) -> Vec<(ShardId, Bounds)> {
+    let [low, high] = &partition.halves[..] else {
+        return vec![(ShardId(partition.cell), bounds)];
     };
-    let (axis, mut below, mut above) = (tiling.axis as usize % 2, bounds, bounds);
-    let at = tiling.at.max(bounds.min[axis]).min(bounds.max[axis]);
+    let (axis, mut below, mut above) = (partition.axis as usize % 2, bounds, bounds);
+    let at = partition.at.max(bounds.min[axis]).min(bounds.max[axis]);
     (below.max[axis], above.min[axis]) = (at, at);
     [cells(low, below), cells(high, above)].concat()
 }
@@ -108,8 +108,8 @@ pub(super) fn cells(tiling: &Tiling, bounds: Bounds) -> Vec<(ShardId, Bounds)> {
 pub(super) enum Change {
     /// Once there is a cell for it: [`Policy::split`].
     Split,
-    Merge(Tiling),
-    Shift(Tiling),
+    Merge(Partition),
+    Shift(Partition),
 }
 
 pub(super) struct Policy<'a> {
@@ -125,9 +125,9 @@ pub(super) struct Policy<'a> {
 }
 
 impl Policy<'_> {
-    pub(super) fn next(&self, tiling: &Tiling) -> Option<Change> {
-        let count = cells(tiling, Bounds::ALL).len();
-        let quietest = self.best(tiling, &|node| {
+    pub(super) fn next(&self, partition: &Partition) -> Option<Change> {
+        let count = cells(partition, Bounds::ALL).len();
+        let quietest = self.best(partition, &|node| {
             let [low, high] = &node.halves[..] else {
                 return None;
             };
@@ -146,18 +146,18 @@ impl Policy<'_> {
             {
                 Some(Change::Merge(merged))
             }
-            _ if count < self.cells_max && self.split(tiling, ShardId(0)).is_some() => {
+            _ if count < self.cells_max && self.split(partition, ShardId(0)).is_some() => {
                 Some(Change::Split)
             }
             _ => self
-                .best(tiling, &|node| self.shifted(node))
+                .best(partition, &|node| self.shifted(node))
                 .map(|(_, shifted)| Change::Shift(shifted)),
         }
     }
 
     /// Cuts the busiest cell that can be cut, at the median of its work.
-    pub(super) fn split(&self, tiling: &Tiling, new: ShardId) -> Option<Tiling> {
-        let split = self.best(tiling, &|node| {
+    pub(super) fn split(&self, partition: &Partition, new: ShardId) -> Option<Partition> {
+        let split = self.best(partition, &|node| {
             let load = self
                 .loads
                 .get(&ShardId(node.cell))
@@ -167,7 +167,7 @@ impl Policy<'_> {
             let at = self
                 .quantile(node, axis, 0.45)?
                 .midpoint(self.quantile(node, axis, 0.55)?);
-            let cut = Tiling {
+            let cut = Partition {
                 cell: 0,
                 axis,
                 at,
@@ -175,12 +175,12 @@ impl Policy<'_> {
             };
             (self.spread(node, axis) >= self.spread_min).then_some((load.weight as f32, cut))
         });
-        split.map(|(_, tiling)| tiling)
+        split.map(|(_, partition)| partition)
     }
 
-    fn shifted(&self, node: &Tiling) -> Option<(f32, Tiling)> {
+    fn shifted(&self, node: &Partition) -> Option<(f32, Partition)> {
         let low = node.halves.first()?;
-        let weight = |part: &Tiling| {
+        let weight = |part: &Partition| {
             self.loads_in(part)
                 .map(|load| load.weight as f32)
                 .sum::<f32>()
@@ -196,15 +196,15 @@ impl Policy<'_> {
         let helps = self.spread(node, node.axis) >= self.spread_min
             && (at - node.at).abs() >= self.spread_min / 16.0;
         (is_busy && helps && imbalance > IMBALANCE_MAX)
-            .then(|| (imbalance, Tiling { at, ..node.clone() }))
+            .then(|| (imbalance, Partition { at, ..node.clone() }))
     }
 
     /// The tiling with the one node replaced whose replacement has the highest score.
     fn best(
         &self,
-        node: &Tiling,
-        offer: &impl Fn(&Tiling) -> Option<(f32, Tiling)>,
-    ) -> Option<(f32, Tiling)> {
+        node: &Partition,
+        offer: &impl Fn(&Partition) -> Option<(f32, Partition)>,
+    ) -> Option<(f32, Partition)> {
         let within = node.halves.iter().enumerate().filter_map(|(side, half)| {
             let ((score, half), mut node) = (self.best(half, offer)?, node.clone());
             node.halves[side] = half;
@@ -213,24 +213,24 @@ impl Policy<'_> {
         within.chain(offer(node)).max_by(|a, b| a.0.total_cmp(&b.0))
     }
 
-    fn loads_in(&self, node: &Tiling) -> impl Iterator<Item = &Load> {
+    fn loads_in(&self, node: &Partition) -> impl Iterator<Item = &Load> {
         cells(node, Bounds::ALL)
             .into_iter()
             .filter_map(|(cell, _)| self.loads.get(&cell))
     }
 
-    fn micros(&self, node: &Tiling) -> impl Iterator<Item = f32> {
+    fn micros(&self, node: &Partition) -> impl Iterator<Item = f32> {
         self.loads_in(node).map(|load| load.micros as f32)
     }
 
     /// How far apart the middle three quarters of the work lie.
-    fn spread(&self, node: &Tiling, axis: u32) -> f32 {
+    fn spread(&self, node: &Partition, axis: u32) -> f32 {
         self.quantile(node, axis, 0.875)
             .zip(self.quantile(node, axis, 0.125))
             .map_or(0.0, |(high, low)| high - low)
     }
 
-    fn quantile(&self, node: &Tiling, axis: u32, share: f32) -> Option<f32> {
+    fn quantile(&self, node: &Partition, axis: u32, share: f32) -> Option<f32> {
         let samples = self.loads_in(node).flat_map(|load| {
             [&load.xs, &load.zs][axis as usize % 2]
                 .iter()
@@ -274,8 +274,8 @@ mod tests {
         }
     }
 
-    fn halves(at: f32) -> Tiling {
-        Tiling {
+    fn halves(at: f32) -> Partition {
+        Partition {
             cell: 0,
             axis: 0,
             at,
@@ -283,7 +283,7 @@ mod tests {
         }
     }
 
-    fn next(tiling: &Tiling, loads: &[(u64, Load)], cells_max: usize) -> Option<Change> {
+    fn next(partition: &Partition, loads: &[(u64, Load)], cells_max: usize) -> Option<Change> {
         let loads = &loads
             .iter()
             .map(|(cell, load)| (ShardId(*cell), load.clone()))
@@ -296,8 +296,8 @@ mod tests {
             spread_min: 50.0,
             may_merge: true,
         };
-        match policy.next(tiling) {
-            Some(Change::Split) => policy.split(tiling, ShardId(1)).map(Change::Shift),
+        match policy.next(partition) {
+            Some(Change::Split) => policy.split(partition, ShardId(1)).map(Change::Shift),
             other => other,
         }
     }

@@ -1,4 +1,4 @@
-//! Carrying parcels between pods, in batches, on one long-lived stream to each peer.
+//! Carrying batches between pods, in batches, on one long-lived stream to each peer.
 //!
 //! Delivery is best effort. Whatever is dropped here is still held by its sender, which sends it again.
 
@@ -11,11 +11,11 @@ use std::{
 use cellmesh_proto::{
     Destination, MemberId, ShardId,
     mesh::{
-        Batch, DeliverResponse, Member,
-        post_client::PostClient,
-        post_server::{Post, PostServer},
+        DeliverRequest, DeliverResponse, Member,
+        mail_delivery_client::MailDeliveryClient,
+        mail_delivery_server::{MailDelivery, MailDeliveryServer},
     },
-    shard::Parcel,
+    shard::MailBatch,
 };
 use futures_util::StreamExt;
 use prometheus_client::metrics::counter::Counter;
@@ -29,16 +29,16 @@ use tonic::{Request, Response, Status, Streaming};
 use crate::{Node, chunks::TOTAL_BYTES_MAX, generations::Generations, lock};
 
 /// What may wait for one peer.
-const QUEUE_PARCELS_MAX: usize = 8192;
+const QUEUE_BATCHES_MAX: usize = 8192;
 const QUEUE_BYTES_MAX: usize = 32 << 20;
-const BATCH_PARCELS_MAX: usize = 256;
+const DELIVERY_BATCHES_MAX: usize = 256;
 /// The registry never catches up with a hint about a space that has closed.
 const HINT_LIFETIME: Duration = Duration::from_secs(600);
 const RECONNECT_DELAY: Duration = Duration::from_millis(100);
 
-/// Sends parcels to the pod that they are for.
+/// Sends batches to the pod that they are for.
 #[derive(Clone)]
-pub struct Courier {
+pub struct Transport {
     node: Node,
     state: Arc<Mutex<State>>,
     dropped: Counter,
@@ -54,12 +54,12 @@ struct State {
 }
 
 struct Link {
-    queue: mpsc::Sender<(Parcel, OwnedSemaphorePermit)>,
+    queue: mpsc::Sender<(MailBatch, OwnedSemaphorePermit)>,
     bytes: Arc<Semaphore>,
 }
 
-impl Courier {
-    /// A courier with no connection yet.
+impl Transport {
+    /// A transport with no connection yet.
     pub fn new(node: &Node) -> Self {
         let dropped = node.metrics().add(
             "parcels_dropped",
@@ -72,7 +72,7 @@ impl Courier {
         }
     }
 
-    /// A further courier of a node, for reminders whose loss does not count.
+    /// A further transport of a node, for reminders whose loss does not count.
     pub fn unmetered(node: &Node) -> Self {
         let (state, dropped) = Default::default();
         Self {
@@ -94,16 +94,16 @@ impl Courier {
         state.hints.insert(shard, ((epoch, owner), Instant::now()));
     }
 
-    /// Queues a parcel, or drops it if there is no route or no room.
-    pub fn send(&self, parcel: Parcel) {
-        if self.try_send(parcel).is_none() {
+    /// Queues a batch, or drops it if there is no route or no room.
+    pub fn send(&self, batch: MailBatch) {
+        if self.try_send(batch).is_none() {
             self.dropped.inc();
         }
     }
 
-    fn try_send(&self, parcel: Parcel) -> Option<()> {
+    fn try_send(&self, batch: MailBatch) -> Option<()> {
         let (view, mut state) = (self.node.view(), lock(&self.state));
-        let peer = match Destination::of(parcel.route)? {
+        let peer = match Destination::of(batch.route)? {
             Destination::Gate(gate) => gate,
             Destination::Shard(shard) => {
                 view.route(shard)
@@ -120,32 +120,32 @@ impl Courier {
             state.links.insert(peer, self.connect(view.member(peer)?)?);
         }
         let link = state.links.get(&peer)?;
-        // A parcel that is larger than the whole queue goes when that is empty.
+        // A batch that is larger than the whole queue goes when that is empty.
         let room = Arc::clone(&link.bytes)
-            .try_acquire_many_owned(parcel.mail.len().min(QUEUE_BYTES_MAX) as u32)
+            .try_acquire_many_owned(batch.mail.len().min(QUEUE_BYTES_MAX) as u32)
             .ok()?;
-        link.queue.try_send((parcel, room)).ok()
+        link.queue.try_send((batch, room)).ok()
     }
 
     fn connect(&self, peer: &Member) -> Option<Link> {
         let _io = self.io.enter();
-        let (queue, receiver) = mpsc::channel(QUEUE_PARCELS_MAX);
+        let (queue, receiver) = mpsc::channel(QUEUE_BATCHES_MAX);
         let (mut client, name) = (
-            PostClient::new(self.node.channel(peer).ok()?),
+            MailDeliveryClient::new(self.node.channel(peer).ok()?),
             peer.name.clone(),
         );
         // The task holds the receiver too, so that the queue closes just when the task ends.
         let receiver = Arc::new(Mutex::new(
-            ReceiverStream::new(receiver).ready_chunks(BATCH_PARCELS_MAX),
+            ReceiverStream::new(receiver).ready_chunks(DELIVERY_BATCHES_MAX),
         ));
         let shared = Arc::clone(&receiver);
-        let batches =
+        let deliveries =
             futures_util::stream::poll_fn(move |context| lock(&shared).poll_next_unpin(context))
-                .map(|queued| Batch {
-                    parcels: queued.into_iter().map(|(parcel, _room)| parcel).collect(),
+                .map(|queued| DeliverRequest {
+                    batches: queued.into_iter().map(|(batch, _room)| batch).collect(),
                 });
         tokio::spawn(async move {
-            if let Err(status) = client.deliver(batches).await {
+            if let Err(status) = client.deliver(deliveries).await {
                 tracing::debug!(
                     peer = name,
                     "a stream to a peer has ended: {}",
@@ -162,12 +162,12 @@ impl Courier {
     }
 }
 
-/// The gRPC service that hands each parcel from a peer to `receive`, which must not block. Parcels from an owner that has
+/// The gRPC service that hands each batch from a peer to `receive`, which must not block. Batches from an owner that has
 /// been replaced are dropped.
-pub fn post_service(
+pub fn mail_service(
     node: &Node,
-    receive: impl Fn(Parcel) + Send + Sync + 'static,
-) -> PostServer<impl Post> {
+    receive: impl Fn(MailBatch) + Send + Sync + 'static,
+) -> MailDeliveryServer<impl MailDelivery> {
     let help =
         "Parcels that were dropped because their sender's shard has been recovered elsewhere";
     let stale: Counter = node
@@ -175,30 +175,30 @@ pub fn post_service(
         .add("stale_parcels", help, Counter::default());
     let generations = Mutex::new(Generations::default());
     let node = node.clone();
-    let receive_current = move |parcel: Parcel| {
-        if parcel
+    let receive_current = move |batch: MailBatch| {
+        if batch
             .origin
             .is_none_or(|origin| lock(&generations).is_current(origin, &node.view()))
         {
-            receive(parcel);
+            receive(batch);
         } else {
             stale.inc();
         }
     };
-    PostServer::new(Receiver(receive_current)).max_decoding_message_size(TOTAL_BYTES_MAX)
+    MailDeliveryServer::new(Receiver(receive_current)).max_decoding_message_size(TOTAL_BYTES_MAX)
 }
 
 struct Receiver<F>(F);
 
 #[tonic::async_trait]
-impl<F: Fn(Parcel) + Send + Sync + 'static> Post for Receiver<F> {
+impl<F: Fn(MailBatch) + Send + Sync + 'static> MailDelivery for Receiver<F> {
     async fn deliver(
         &self,
-        request: Request<Streaming<Batch>>,
+        request: Request<Streaming<DeliverRequest>>,
     ) -> Result<Response<DeliverResponse>, Status> {
-        let mut batches = request.into_inner();
-        while let Some(batch) = batches.message().await? {
-            batch.parcels.into_iter().for_each(&self.0);
+        let mut deliveries = request.into_inner();
+        while let Some(delivery) = deliveries.message().await? {
+            delivery.batches.into_iter().for_each(&self.0);
         }
         Ok(Response::new(DeliverResponse {}))
     }

@@ -1,14 +1,14 @@
-//! Packing mail into parcels.
+//! Packing mail into batches.
 
 use prost::Message;
 
 use crate::{
     Destination,
-    shard::{Mail, Parcel},
+    shard::{Mail, MailBatch},
 };
 
 /// Mail is split to stay near this size. A single larger item travels alone.
-const PARCEL_BYTES_TARGET: usize = 1 << 20;
+const BATCH_BYTES_TARGET: usize = 1 << 20;
 
 impl Mail {
     /// Whether it holds nothing but receipts for frames.
@@ -16,62 +16,62 @@ impl Mail {
         let Self {
             sender: _,
             frame_receipts: _,
-            letters,
+            envelopes,
             receipts,
             transfers,
-            settlements,
+            handoff_acks,
             frames,
             kicks,
             calls_wait,
-            bulletins,
+            location_reports,
             doubted,
             voided,
         } = self;
         let counts = [
-            letters.len(),
+            envelopes.len(),
             receipts.len(),
             transfers.len(),
-            settlements.len(),
+            handoff_acks.len(),
             frames.len(),
             kicks.len(),
-            bulletins.len(),
+            location_reports.len(),
             doubted.len(),
             voided.len(),
         ];
         counts == [0; 9] && !calls_wait
     }
 
-    /// Encodes the mail, in as many parcels as its size calls for.
-    pub fn into_parcels(mut self, to: Destination) -> Vec<Parcel> {
-        let items = self.letters.len() + self.transfers.len() + self.frames.len();
-        if items > 1 && self.encoded_len() > PARCEL_BYTES_TARGET {
+    /// Encodes the mail, in as many batches as its size calls for.
+    pub fn into_batches(mut self, to: Destination) -> Vec<MailBatch> {
+        let items = self.envelopes.len() + self.transfers.len() + self.frames.len();
+        if items > 1 && self.encoded_len() > BATCH_BYTES_TARGET {
             let mut count = items / 2;
             let rest = Self {
                 sender: self.sender,
                 frames: split_off_last(&mut self.frames, &mut count),
                 transfers: split_off_last(&mut self.transfers, &mut count),
-                letters: split_off_last(&mut self.letters, &mut count),
+                envelopes: split_off_last(&mut self.envelopes, &mut count),
                 ..Self::default()
             };
             return [self, rest]
                 .into_iter()
-                .flat_map(|half| half.into_parcels(to))
+                .flat_map(|half| half.into_batches(to))
                 .collect();
         }
         let traced = self
-            .letters
+            .envelopes
             .iter()
-            .filter_map(|letter| letter.note.as_ref())
-            .any(|note| !note.trace.is_empty())
+            .filter_map(|envelope| envelope.payload.as_ref())
+            .any(|payload| !payload.trace.is_empty())
             || self
                 .transfers
                 .iter()
                 .any(|transfer| !transfer.trace.is_empty());
-        vec![Parcel {
+        vec![MailBatch {
             route: to.route(),
             mail: self.encode_to_vec().into(),
             traced,
-            ..Parcel::default()
+            ..MailBatch::default()
         }]
     }
 }
@@ -98,15 +98,15 @@ mod tests {
             frames: (0..20).map(frame).collect(),
             ..Mail::default()
         };
-        let parcels = mail.into_parcels(Destination::Shard(ShardId(1)));
+        let batches = mail.into_batches(Destination::Shard(ShardId(1)));
         assert!(
-            parcels
+            batches
                 .iter()
-                .all(|parcel| parcel.mail.len() <= PARCEL_BYTES_TARGET)
+                .all(|batch| batch.mail.len() <= BATCH_BYTES_TARGET)
         );
-        let frames = parcels
+        let frames = batches
             .into_iter()
-            .flat_map(|parcel| Mail::decode(parcel.mail).unwrap().frames);
+            .flat_map(|batch| Mail::decode(batch.mail).unwrap().frames);
         assert!(frames.map(|frame| frame.number).eq(0..20));
     }
 }

@@ -7,7 +7,7 @@ use cellmesh_proto::{
     operations::{
         AddBanRequest, AuditEntries, AuditEntry, Bans, Count, Erasure, GiftBatches, Gifts, Json,
         ListTokensRequest, Moment, Name, Nothing, ReadAccountRequest, ReadAuditRequest,
-        ReadStatsRequest, Submission, Submitted, Token, Tokens, office_server::Office,
+        ReadStatsRequest, Submission, Submitted, Token, Tokens, admin_store_server::AdminStore,
     },
     shard::{Id, Scanned},
 };
@@ -25,7 +25,7 @@ fn count(rows: u64) -> Count {
 macro_rules! methods {
     ($($method:ident($db:ident, $request:ident: $input:ty) -> $output:ty = $work:expr;)*) => {
         #[tonic::async_trait]
-        impl Office for Service {$(
+        impl AdminStore for Service {$(
             async fn $method(&self, request: Request<$input>) -> Result<Response<$output>, Status> {
                 let $request = request.into_inner();
                 self.0.sql.run(Workload::Queries, |$db| async move { Ok(Result::<_, Status>::Ok($work)) }).await?.map(Response::new)

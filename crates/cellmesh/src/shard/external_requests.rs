@@ -1,4 +1,4 @@
-//! Errands: what a game asks of storage and of the outside world.
+//! External requests: what a game asks of storage and of the outside world.
 //!
 //! One that is asked is a wait, and one that is durable is a row for [no shard](ShardId::OUTSIDE). Scores and events
 //! gather in a journal, which becomes one such row each second, or with a commit.
@@ -7,8 +7,8 @@ use bytes::Bytes;
 use cellmesh_proto::{
     ShardId,
     shard::{
-        DurableCall, Errand, Finding, Id,
-        errand::{Body, Forget, Journal, Visit},
+        DurableCall, ExternalRequest, ExternalResult, Id,
+        external_request::{Body, Forget, Journal, Visit},
     },
 };
 use prost::Message;
@@ -19,27 +19,33 @@ use crate::outside;
 const JOURNAL_MAX: usize = 1024;
 
 impl Shard {
-    pub(super) fn take_finding(&mut self, id: Id, ticket: Id, finding: Finding, trace: &Bytes) {
+    pub(super) fn take_external_result(
+        &mut self,
+        id: Id,
+        ticket: Id,
+        external_result: ExternalResult,
+        trace: &Bytes,
+    ) {
         let is_present = self.world.is_present(self.address(id));
         if let Some(wait) = is_present.then(|| self.take_timer(id, ticket)).flatten() {
-            let result = outside::reply(&wait.errand, finding);
+            let result = outside::reply(&wait.external_request, external_result);
             self.settle(id, wait, result, trace);
         }
     }
 
-    /// SQL takes the errands of one step in the order of their ids.
-    pub(super) fn file_unanswered(&mut self, order: Id, errand: &Errand) {
+    /// SQL takes the external requests of one step in the order of their ids.
+    pub(super) fn file_unanswered(&mut self, order: Id, external_request: &ExternalRequest) {
         let row = DurableCall {
             id: Some(order),
-            errand: errand.encode_to_vec().into(),
+            external_request: external_request.encode_to_vec().into(),
             ..DurableCall::default()
         };
         self.change_row(row, Some(ShardId::OUTSIDE));
     }
 
-    pub(super) fn add_to_journal(&mut self, errand: Errand) {
-        self.backlog.add_journal_entry(&errand);
-        self.journal.push(errand);
+    pub(super) fn add_to_journal(&mut self, external_request: ExternalRequest) {
+        self.backlog.add_journal_entry(&external_request);
+        self.journal.push(external_request);
         self.changed_version = self.version;
         if self.journal.len() >= JOURNAL_MAX {
             self.file_journal();
@@ -47,14 +53,14 @@ impl Shard {
     }
 
     pub(super) fn file_journal(&mut self) {
-        let errands = std::mem::take(&mut self.journal);
-        if !errands.is_empty() {
+        let external_requests = std::mem::take(&mut self.journal);
+        if !external_requests.is_empty() {
             let order = self.mint.id();
             self.file_unanswered(
                 order,
-                &Errand {
-                    body: Some(Body::Journal(Journal { errands })),
-                    ..Errand::default()
+                &ExternalRequest {
+                    body: Some(Body::Journal(Journal { external_requests })),
+                    ..ExternalRequest::default()
                 },
             );
             self.weigh_journal();
@@ -69,7 +75,7 @@ impl Shard {
     /// Counts an account as active today.
     pub(super) fn note_visit(&mut self, account: Id) {
         let body = Some(Body::Visit(Visit {}));
-        self.add_to_journal(Errand {
+        self.add_to_journal(ExternalRequest {
             entity: Some(account),
             account: Some(account),
             at: self.world.utc(),
@@ -83,10 +89,10 @@ impl Shard {
         let order = self.mint.id();
         self.file_unanswered(
             order,
-            &Errand {
+            &ExternalRequest {
                 entity: Some(id),
                 body: Some(Body::Forget(Forget {})),
-                ..Errand::default()
+                ..ExternalRequest::default()
             },
         );
     }

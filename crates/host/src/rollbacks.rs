@@ -16,9 +16,9 @@ const RETRY_DELAY: Duration = Duration::from_millis(250);
 fn announced(view: &View) -> BTreeSet<(u64, u32)> {
     let witnesses = view
         .members(Service::Persistence)
-        .filter(|member| member.sql_setbacks > 0);
+        .filter(|member| member.sql_rollbacks > 0);
     witnesses
-        .map(|member| (member.id, member.sql_setbacks))
+        .map(|member| (member.id, member.sql_rollbacks))
         .collect()
 }
 
@@ -28,7 +28,7 @@ pub(crate) async fn follow(host: &Host) -> Infallible {
         host.node
             .until(|view| !announced(view).is_subset(&handled))
             .await;
-        let setbacks = announced(&host.node.view());
+        let rollbacks = announced(&host.node.view());
         // Before the rows are read, so that a shard without a row is not one that has opened since.
         let running = host.table.running();
         let Ok(rows) = host.storage.list_shards().await else {
@@ -41,6 +41,6 @@ pub(crate) async fn follow(host: &Host) -> Infallible {
                 shard.fenced.cancel();
             }
         }
-        handled = setbacks;
+        handled = rollbacks;
     }
 }

@@ -10,7 +10,7 @@ use cellmesh_proto::{
     network_of,
     operations::Player,
     persistence::{AdmitRequest, admission::Outcome},
-    shard::{Id, Login, Pass, Visitor},
+    shard::{Id, Login, ResumeToken, Visitor},
 };
 use futures_util::FutureExt;
 use tokio::{
@@ -20,8 +20,8 @@ use tokio::{
 
 use crate::{
     Gate,
-    connection::{LINGER, decode, encode},
-    line::{Line, Session, UnderWay},
+    connection::{Connection, Session, UnderWay},
+    lifecycle::{LINGER, decode, encode},
     login,
     queue::TURN_TIME_MAX,
     wire::{Incoming, Wire},
@@ -53,15 +53,18 @@ pub(crate) type Turn<'a> = Option<SemaphorePermit<'a>>;
 /// `None` if the client has gone.
 type Entering<T> = Result<T, Option<Close>>;
 
-pub(crate) struct Entrant<'a, 'b> {
+pub(crate) struct Handshake<'a, 'b> {
     pub(crate) gate: &'a Gate,
     pub(crate) arrival: Arrival,
     pub(crate) wire: &'b mut Wire,
 }
 
-impl<'a> Entrant<'a, '_> {
+impl<'a> Handshake<'a, '_> {
     /// A client that resumes is in the game already, and needs neither a turn nor storage.
-    pub(crate) async fn enter(mut self, hello: Hello) -> Entering<(u64, Arc<Line>, Turn<'a>)> {
+    pub(crate) async fn enter(
+        mut self,
+        hello: Hello,
+    ) -> Entering<(u64, Arc<Connection>, Turn<'a>)> {
         let gate = self.gate;
         login::check(&hello)?;
         if let Some(resume) = &hello.resume {
@@ -79,13 +82,13 @@ impl<'a> Entrant<'a, '_> {
             {
                 return Err(Some(close));
             }
-            let (number, line) = self.open(
+            let (number, connection) = self.open(
                 hello,
                 pass,
                 String::new(),
                 gate.node.tracer().always("resume"),
             )?;
-            return Ok((number, line, None));
+            return Ok((number, connection, None));
         }
         let (request, guest_token) = self
             .attend(gate.policy.logins.identify(&hello, gate.node.now()))
@@ -112,15 +115,15 @@ impl<'a> Entrant<'a, '_> {
             Outcome::Account(account) => Some(account),
             Outcome::Refusal(close) => return Err(Some(close)),
         };
-        let pass = Pass {
+        let pass = ResumeToken {
             account,
             origin: None,
             attempt: 0,
             subject: request.subject,
             logged_in_at,
         };
-        let (number, line) = self.open(hello, pass, guest_token, span)?;
-        Ok((number, line, turn))
+        let (number, connection) = self.open(hello, pass, guest_token, span)?;
+        Ok((number, connection, turn))
     }
 
     pub(crate) async fn hello(&mut self) -> Entering<Hello> {
@@ -193,10 +196,10 @@ impl<'a> Entrant<'a, '_> {
     fn open(
         &self,
         hello: Hello,
-        pass: Pass,
+        pass: ResumeToken,
         guest_token: String,
         span: Span,
-    ) -> Result<(u64, Arc<Line>), Close> {
+    ) -> Result<(u64, Arc<Connection>), Close> {
         let (gate, address, account) = (
             self.gate,
             self.arrival.address,
@@ -212,7 +215,7 @@ impl<'a> Entrant<'a, '_> {
 
         let id = Id {
             high: gate.node.id().0,
-            low: gate.switchboard.next_number(),
+            low: gate.registry.next_number(),
         };
         let (
             Resume {
@@ -227,7 +230,7 @@ impl<'a> Entrant<'a, '_> {
         let renewed = origin.map(|_| {
             login::resume_token(
                 &gate.resume_signer,
-                &Pass {
+                &ResumeToken {
                     origin,
                     attempt,
                     ..pass.clone()
@@ -259,16 +262,10 @@ impl<'a> Entrant<'a, '_> {
                 .saturating_sub(gate.node.clock().read().lead),
             trace: span.trace().id(),
         };
-        let session = Session::new(
-            id,
-            account,
-            gate.base_shards,
-            welcome,
-            gate.switchboard.now(),
-        );
-        let line = gate
-            .switchboard
-            .plug(id.low, Line::new(session, player, address));
+        let session = Session::new(id, account, gate.base_shards, welcome, gate.registry.now());
+        let connection = gate
+            .registry
+            .insert(id.low, Connection::new(session, player, address));
         let (token_attempt, logged_in_at) = (pass.attempt, pass.logged_in_at);
         let login = Login {
             name: hello.name,
@@ -280,14 +277,14 @@ impl<'a> Entrant<'a, '_> {
             logged_in_at,
         };
         // After the line is plugged in, so that a ban either finds it or is found here.
-        let banned = gate.bans.recent_against(&line).map_or(Ok(()), Err);
+        let banned = gate.bans.recent_against(&connection).map_or(Ok(()), Err);
         let asked = banned.and_then(|()| {
-            gate.act_on(&line, |session| {
+            gate.act_on(&connection, |session| {
                 session.log_in(login, control, UnderWay(span))
             })
         });
         asked
-            .inspect_err(|_| gate.switchboard.unplug(id.low))
-            .map(|()| (id.low, line))
+            .inspect_err(|_| gate.registry.remove(id.low))
+            .map(|()| (id.low, connection))
     }
 }

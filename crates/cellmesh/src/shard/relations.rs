@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
-use cellmesh_proto::shard::{Address, Bond, Call, Id, Part, Role, Tie, note};
+use cellmesh_proto::shard::{Address, Call, Id, Part, Relation, RelationChange, Role, payload};
 
 use super::{Shard, limits::TIES_MAX};
 use crate::{Caller, Mailbox, function::Input, hooks::SubscribeFailed, ids::Side, message::Topic};
@@ -22,7 +22,7 @@ pub(super) enum News {
 }
 
 #[derive(Default)]
-pub(crate) struct Ties(pub(super) BTreeSet<Tie>);
+pub(crate) struct Ties(pub(super) BTreeSet<Relation>);
 
 impl Ties {
     pub(crate) fn others<'a>(
@@ -30,50 +30,53 @@ impl Ties {
         role: Role,
         name: &'a str,
     ) -> impl Iterator<Item = Address> + 'a {
-        let first = Tie {
+        let first = Relation {
             role: role.into(),
             name: name.to_owned(),
             other: None,
         };
         self.0
             .range(first..)
-            .take_while(move |tie| tie.role() == role && tie.name == name)
-            .filter_map(|tie| tie.other)
+            .take_while(move |relation| relation.role() == role && relation.name == name)
+            .filter_map(|relation| relation.other)
     }
 
-    pub(super) fn contains(&self, tie: &Tie) -> bool {
-        forms_of(tie).any(|form| self.0.contains(&form))
+    pub(super) fn contains(&self, relation: &Relation) -> bool {
+        forms_of(relation).any(|form| self.0.contains(&form))
     }
 
-    fn remove(&mut self, tie: &Tie) -> bool {
-        forms_of(tie).filter(|form| self.0.remove(form)).count() > 0
+    fn remove(&mut self, relation: &Relation) -> bool {
+        forms_of(relation)
+            .filter(|form| self.0.remove(form))
+            .count()
+            > 0
     }
 }
 
 /// A child is the same in either of its roles.
-fn forms_of(tie: &Tie) -> impl Iterator<Item = Tie> {
-    let roles = if is_child(tie) {
+fn forms_of(relation: &Relation) -> impl Iterator<Item = Relation> {
+    let roles = if is_child(relation) {
         vec![Role::Child, Role::Dependant]
     } else {
-        vec![tie.role()]
+        vec![relation.role()]
     };
-    roles.into_iter().map(|role| Tie {
+    roles.into_iter().map(|role| Relation {
         role: role.into(),
-        ..tie.clone()
+        ..relation.clone()
     })
 }
 
-fn is_child(tie: &Tie) -> bool {
-    matches!(tie.role(), Role::Child | Role::Dependant)
+fn is_child(relation: &Relation) -> bool {
+    matches!(relation.role(), Role::Child | Role::Dependant)
 }
 
 impl Shard {
     /// Changes this end, as its own code asks.
-    pub(super) fn set_tie(&mut self, id: Id, tie: Tie, holds: bool, trace: &Bytes) {
-        if self.change_tie(id, &tie, holds, trace) {
+    pub(super) fn set_tie(&mut self, id: Id, relation: Relation, holds: bool, trace: &Bytes) {
+        if self.change_tie(id, &relation, holds, trace) {
             self.send_bond(
                 self.address(id),
-                &tie,
+                &relation,
                 if holds { News::Made } else { News::Ended },
                 trace,
             );
@@ -83,50 +86,50 @@ impl Shard {
     pub(super) fn take_bond(
         &mut self,
         id: Id,
-        Bond {
-            tie,
+        RelationChange {
+            relation,
             holds,
             fatal,
             is_full,
-        }: Bond,
+        }: RelationChange,
         trace: &Bytes,
     ) {
-        let (tie, own) = (tie.unwrap_or_default(), self.address(id));
-        let ties = &self.world.entities[&id].ties;
-        if holds && ties.0.len() >= TIES_MAX && !ties.contains(&tie) {
+        let (relation, own) = (relation.unwrap_or_default(), self.address(id));
+        let relations = &self.world.entities[&id].relations;
+        if holds && relations.0.len() >= TIES_MAX && !relations.contains(&relation) {
             self.out.log(
                 Some(id),
                 trace,
                 format!(
                     "a tie in {} was not made: the part has {TIES_MAX}",
-                    tie.name
+                    relation.name
                 ),
             );
-            return self.send_bond(own, &tie, News::Full, trace);
+            return self.send_bond(own, &relation, News::Full, trace);
         }
         let parent = self.world.entities[&id]
-            .ties
-            .others(Role::Parent, &tie.name)
+            .relations
+            .others(Role::Parent, &relation.name)
             .next();
-        if let Some(old) =
-            parent.filter(|old| holds && tie.role() == Role::Parent && Some(*old) != tie.other)
+        if let Some(old) = parent
+            .filter(|old| holds && relation.role() == Role::Parent && Some(*old) != relation.other)
         {
-            let old = Tie::new(Role::Parent, &tie.name, old);
-            self.world.entities[&id].ties.remove(&old);
+            let old = Relation::new(Role::Parent, &relation.name, old);
+            self.world.entities[&id].relations.remove(&old);
             self.send_bond(own, &old, News::Ended, trace);
         }
-        let changed = self.change_tie(id, &tie, holds, trace);
-        if changed && is_child(&tie) {
-            self.send_bond(own, &tie, News::Ended, trace);
+        let changed = self.change_tie(id, &relation, holds, trace);
+        if changed && is_child(&relation) {
+            self.send_bond(own, &relation, News::Ended, trace);
         } else if changed && fatal {
             self.destroy(id);
-        } else if changed && is_full && tie.role() == Role::Publisher {
-            let publisher = Mailbox::of(tie.other.unwrap_or_default());
+        } else if changed && is_full && relation.role() == Role::Publisher {
+            let publisher = Mailbox::of(relation.other.unwrap_or_default());
             self.queue_hook(
                 id,
                 &SubscribeFailed {
                     publisher,
-                    event: tie.name,
+                    event: relation.name,
                 },
                 trace,
             );
@@ -134,59 +137,65 @@ impl Shard {
     }
 
     /// Says whether the tie holds now, or was there to end. Queues the hook.
-    fn change_tie(&mut self, id: Id, tie: &Tie, holds: bool, trace: &Bytes) -> bool {
-        let (ties, other) = (
-            &mut self.world.entities[&id].ties,
-            Mailbox::of(tie.other.unwrap_or_default()),
+    fn change_tie(&mut self, id: Id, relation: &Relation, holds: bool, trace: &Bytes) -> bool {
+        let (relations, other) = (
+            &mut self.world.entities[&id].relations,
+            Mailbox::of(relation.other.unwrap_or_default()),
         );
-        let held = ties.remove(tie);
-        ties.0.extend(holds.then(|| tie.clone()));
+        let held = relations.remove(relation);
+        relations.0.extend(holds.then(|| relation.clone()));
         self.touch(self.address(id));
-        if held != holds && tie.role() == Role::Parent {
+        if held != holds && relation.role() == Role::Parent {
             self.queue(
                 id,
                 Topic::ParentChanged,
-                &tie.name,
+                &relation.name,
                 &holds.then_some(other),
                 trace,
             );
-        } else if held && !holds && is_child(tie) {
-            self.queue(id, Topic::ChildLeft, &tie.name, &other, trace);
+        } else if held && !holds && is_child(relation) {
+            self.queue(id, Topic::ChildLeft, &relation.name, &other, trace);
         }
         held || holds
     }
 
     /// Tells the other end of one of `own`'s ties.
-    pub(super) fn send_bond(&mut self, own: Address, tie: &Tie, news: News, trace: &Bytes) {
-        let role = match tie.role() {
+    pub(super) fn send_bond(
+        &mut self,
+        own: Address,
+        relation: &Relation,
+        news: News,
+        trace: &Bytes,
+    ) {
+        let role = match relation.role() {
             Role::Parent => Role::Child,
             Role::Child | Role::Dependant => Role::Parent,
             Role::Publisher => Role::Subscriber,
             Role::Subscriber | Role::Unspecified => Role::Publisher,
         };
-        let bond = Bond {
-            tie: Some(Tie::new(role, &tie.name, own)),
+        let relation_change = RelationChange {
+            relation: Some(Relation::new(role, &relation.name, own)),
             holds: news == News::Made,
             fatal: news == News::Fatal,
             is_full: news == News::Full,
         };
         self.send(
             own,
-            tie.other.unwrap_or_default(),
-            note::Body::Bond(bond),
+            relation.other.unwrap_or_default(),
+            payload::Body::RelationChange(relation_change),
             trace,
         );
     }
 
     /// Ends ties without any hook at this end.
-    pub(super) fn sever(&mut self, id: Id, which: impl Fn(&Tie) -> bool) {
-        for tie in Vec::from_iter(self.world.entities[&id].ties.0.extract_if(.., which)) {
-            let news = if tie.role() == Role::Dependant {
+    pub(super) fn sever(&mut self, id: Id, which: impl Fn(&Relation) -> bool) {
+        for relation in Vec::from_iter(self.world.entities[&id].relations.0.extract_if(.., which)) {
+            let news = if relation.role() == Role::Dependant {
                 News::Fatal
             } else {
                 News::Ended
             };
-            self.send_bond(self.address(id), &tie, news, &Bytes::new());
+            self.send_bond(self.address(id), &relation, news, &Bytes::new());
         }
     }
 
@@ -203,21 +212,25 @@ impl Shard {
             .into_iter()
             .filter(|(wanted, _)| *wanted);
         let subscribers = entity
-            .ties
+            .relations
             .others(Role::Subscriber, &event.name)
             .filter(|other| other.id() != id);
         for to in Vec::from_iter(own.map(|(_, part)| id.part(part)).chain(subscribers)) {
-            self.send(self.address(id), to, note::Body::Call(event.clone()), trace);
+            self.send(
+                self.address(id),
+                to,
+                payload::Body::Call(event.clone()),
+                trace,
+            );
         }
     }
 
     pub(super) fn take_event(&mut self, from: Address, id: Id, event: &Call, trace: &Bytes) {
         if from.id() == id
-            || self.world.entities[&id].ties.0.contains(&Tie::new(
-                Role::Publisher,
-                &event.name,
-                from,
-            ))
+            || self.world.entities[&id]
+                .relations
+                .0
+                .contains(&Relation::new(Role::Publisher, &event.name, from))
         {
             let input = Input {
                 args: &event.args,
@@ -233,7 +246,7 @@ impl Shard {
     pub(super) fn refuse_event(&mut self, from: Address, to: Address, event: &Call, trace: &Bytes) {
         self.send_bond(
             to,
-            &Tie::new(Role::Publisher, &event.name, from),
+            &Relation::new(Role::Publisher, &event.name, from),
             News::Ended,
             trace,
         );

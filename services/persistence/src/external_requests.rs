@@ -1,13 +1,13 @@
-//! Errands: those that only read, and those that are done in the transaction of their save.
+//! External requests: those that only read, and those that are done in the transaction of their save.
 
 use std::collections::BTreeSet;
 
 use cellmesh_proto::{
     ShardId, digest,
     shard::{
-        CallChange, DurableCall, Errand, Finding,
-        errand::{Board, Body, Find, Scoring},
-        finding,
+        CallChange, DurableCall, ExternalRequest, ExternalResult,
+        external_request::{Board, Body, Find, Scoring},
+        external_result,
     },
 };
 use prost::Message;
@@ -33,47 +33,52 @@ pub(crate) struct Done {
     pub(crate) has_requests: bool,
 }
 
-/// The errands of a row that is for the outside, unless it is an answer to an operator.
-fn errands_in(change: &CallChange) -> Option<(DurableCall, Vec<Errand>)> {
+/// The external requests of a row that is for the outside, unless it is an answer to an operator.
+fn external_requests_in(change: &CallChange) -> Option<(DurableCall, Vec<ExternalRequest>)> {
     let call = (change.holder == Some(ShardId::OUTSIDE.0))
         .then(|| DurableCall::from_row(&change.data))??;
-    match Errand::decode(call.errand.clone()).ok()? {
-        Errand { body: None, .. } => None,
-        Errand {
+    match ExternalRequest::decode(call.external_request.clone()).ok()? {
+        ExternalRequest { body: None, .. } => None,
+        ExternalRequest {
             body: Some(Body::Journal(journal)),
             ..
-        } => Some((call, journal.errands)),
-        errand => Some((call, vec![errand])),
+        } => Some((call, journal.external_requests)),
+        external_request => Some((call, vec![external_request])),
     }
 }
 
 impl Database {
-    pub(crate) async fn read(&self, errand: Errand) -> Result<Finding> {
+    pub(crate) async fn read(&self, external_request: ExternalRequest) -> Result<ExternalResult> {
         let mut transaction = self.begin_as(Mode::Snapshot).await?;
-        let is_complete = projections::are_complete(&mut transaction, errand.needs()).await?;
-        let finding = match errand.body {
-            _ if !is_complete => Finding::denial(finding::Cause::NotIndexedYet, ""),
+        let is_complete =
+            projections::are_complete(&mut transaction, external_request.needs()).await?;
+        let external_result = match external_request.body {
+            _ if !is_complete => ExternalResult::denial(external_result::Cause::NotIndexedYet, ""),
             Some(Body::Find(find)) => self.find(&mut transaction, find).await?,
-            Some(Body::Lookup(lookup)) => finding::Body::Profiles(
+            Some(Body::Lookup(lookup)) => external_result::Body::Profiles(
                 projections::look_up(&mut transaction, &lookup.entities).await?,
             )
             .into(),
             Some(Body::Ranking(ranking)) => {
-                finding::Body::Standings(boards::rank(&mut transaction, ranking).await?).into()
+                external_result::Body::Standings(boards::rank(&mut transaction, ranking).await?)
+                    .into()
             }
-            _ => Finding::default(),
+            _ => ExternalResult::default(),
         };
         transaction.commit().await?;
-        Ok(finding)
+        Ok(external_result)
     }
 
-    async fn find(&self, transaction: &mut Transaction, mut find: Find) -> Result<Finding> {
+    async fn find(&self, transaction: &mut Transaction, mut find: Find) -> Result<ExternalResult> {
         let cipher = find
             .is_secret
             .then(|| CursorCipher::new(&self.key, find.index));
         if let (Some(cipher), Some(cursor)) = (&cipher, &find.after) {
             let Some(last) = cipher.decrypt(cursor) else {
-                return Ok(Finding::denial(finding::Cause::BadCursor, ""));
+                return Ok(ExternalResult::denial(
+                    external_result::Cause::BadCursor,
+                    "",
+                ));
             };
             find.after = Some(last);
         }
@@ -81,7 +86,7 @@ impl Database {
         if let Some(cipher) = &cipher {
             page.next = page.next.map(|last| cipher.encrypt(&last));
         }
-        Ok(finding::Body::Page(page).into())
+        Ok(external_result::Body::Page(page).into())
     }
 }
 
@@ -95,20 +100,20 @@ pub(crate) async fn change_calls(
     let changes = Vec::from_iter(
         changes
             .into_iter()
-            .map(|change| (errands_in(&change), change)),
+            .map(|change| (external_requests_in(&change), change)),
     );
     let all = changes
         .iter()
-        .flat_map(|(errands, _)| errands)
-        .flat_map(|(_, errands)| errands);
+        .flat_map(|(external_requests, _)| external_requests)
+        .flat_map(|(_, external_requests)| external_requests);
     lock_contended(transaction, all.collect()).await?;
 
     let mut done = Done::default();
     let mut rows = calls::Batch::default();
     let mut scores = Vec::new();
     let mut visits = Vec::new();
-    for (errands, mut change) in changes {
-        let Some((call, errands)) = errands else {
+    for (external_requests, mut change) in changes {
+        let Some((call, external_requests)) = external_requests else {
             // An answer to an operator leaves its row for that of the submission.
             if change
                 .holder
@@ -123,20 +128,26 @@ pub(crate) async fn change_calls(
             continue;
         };
         let mut must_wait = false;
-        for errand in errands {
-            let entity = errand.entity.unwrap_or_default();
-            let mut finding = None;
-            match &errand.body {
+        for external_request in external_requests {
+            let entity = external_request.entity.unwrap_or_default();
+            let mut external_result = None;
+            match &external_request.body {
                 Some(Body::Claim(key)) => {
-                    finding = Some(claims::claim(transaction, &errand, key).await?)
+                    external_result =
+                        Some(claims::claim(transaction, &external_request, key).await?)
                 }
                 Some(Body::Redeem(code)) => {
-                    finding = Some(gifts::redeem(transaction, &errand, code).await?)
+                    external_result =
+                        Some(gifts::redeem(transaction, &external_request, code).await?)
                 }
                 Some(Body::Release(key)) => claims::release(transaction, entity, key).await?,
-                Some(Body::Score(scoring)) => scores.push((entity, errand.at, scoring.clone())),
-                Some(Body::Record(happening)) => done.events.push(Event::new(&errand, happening)),
-                Some(Body::Visit(_)) => visits.push((entity, errand.at)),
+                Some(Body::Score(scoring)) => {
+                    scores.push((entity, external_request.at, scoring.clone()))
+                }
+                Some(Body::Record(happening)) => {
+                    done.events.push(Event::new(&external_request, happening))
+                }
+                Some(Body::Visit(_)) => visits.push((entity, external_request.at)),
                 Some(Body::Forget(_)) => {
                     scores.retain(|(scorer, ..)| *scorer != entity);
                     let leave = |board| {
@@ -162,14 +173,14 @@ pub(crate) async fn change_calls(
                         .execute("DELETE FROM calls WHERE timer_of = $1", row![entity])
                         .await?;
                 }
-                // A request to an endpoint, or an errand that only a later release knows. It waits in its row.
+                // A request to an endpoint, or an external request that only a later release knows. It waits in its row.
                 _ => {
                     must_wait = true;
                     done.has_requests = true;
                 }
             }
-            if let Some(finding) = finding {
-                let data = call.clone().answered(&finding).into_row();
+            if let Some(external_result) = external_result {
+                let data = call.clone().answered(&external_result).into_row();
                 rows.add(&CallChange {
                     holder: change.answered_at,
                     data,
@@ -187,24 +198,27 @@ pub(crate) async fn change_calls(
     Ok(done)
 }
 
-/// Locks all that errands contend for, in one order, so that two saves never wait for each other.
-async fn lock_contended(transaction: &mut Transaction, errands: Vec<&Errand>) -> Result<()> {
+/// Locks all that external requests contend for, in one order, so that two saves never wait for each other.
+async fn lock_contended(
+    transaction: &mut Transaction,
+    external_requests: Vec<&ExternalRequest>,
+) -> Result<()> {
     if transaction.is_sqlite() {
         return Ok(());
     }
     let lock = |parts: &[&[u8]]| i64::from_be_bytes(digest(parts));
     let board = |board: &Board| lock(&[b"board", board.name.as_bytes(), board.season.as_bytes()]);
     let mut locks = BTreeSet::new();
-    for errand in errands {
-        let entity = errand.entity.unwrap_or_default();
-        match &errand.body {
+    for external_request in external_requests {
+        let entity = external_request.entity.unwrap_or_default();
+        match &external_request.body {
             Some(Body::Claim(key) | Body::Release(key)) => {
                 locks.extend([lock(&[&claims::digest_of(key)])])
             }
             Some(Body::Redeem(code)) => {
                 locks.extend([
                     lock(&[code.as_bytes()]),
-                    lock(&[&errand.account.unwrap_or(entity).to_bytes()]),
+                    lock(&[&external_request.account.unwrap_or(entity).to_bytes()]),
                 ]);
             }
             Some(Body::Score(scoring)) => locks.extend(scoring.board.as_ref().map(board)),

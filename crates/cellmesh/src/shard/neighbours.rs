@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use cellmesh_proto::{
     Micros, SECOND, ShardId,
     shard::{
-        Area, Border, Echo, Id, Plan, Standing,
+        Area, Border, Id, Plan, RecentBroadcast, Standing,
         border::Load,
         shard_state::{self, Admission},
     },
@@ -19,7 +19,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::{
     Shard,
-    tiling::{self, Bounds},
+    partition::{self, Bounds},
 };
 use crate::{Cell, Vec3};
 
@@ -34,7 +34,7 @@ const STALE_OFFER_TIME: Micros = 3 * SECOND;
 const SAMPLES: u8 = 17;
 
 #[derive(Default)]
-pub(super) struct Seams {
+pub(super) struct Neighbours {
     pub(super) plan: Plan,
     /// The cells of that plan.
     pub(super) cells: BTreeMap<ShardId, Bounds>,
@@ -49,7 +49,7 @@ pub(super) struct Seams {
     /// Entities and ghosts that have lately gone from here. Not stored: it only spares a client a short wait.
     pub(super) gone: BTreeMap<Id, Micros>,
     /// The broadcasts of the entities that have gone in this tick.
-    pub(super) last_words: BTreeMap<Id, Vec<Echo>>,
+    pub(super) last_words: BTreeMap<Id, Vec<RecentBroadcast>>,
     /// An average over the last second or two.
     pub(super) tick_micros: u32,
     pub(super) pod: String,
@@ -64,7 +64,7 @@ pub(super) struct Peer {
     pub(super) told: Option<Standing>,
     pub(super) report_at: Micros,
     /// The entities that it has a ghost of.
-    pub(super) haunted_by: IndexMap<Id, Haunting, FxBuildHasher>,
+    pub(super) subscriptions: IndexMap<Id, Haunting, FxBuildHasher>,
 }
 
 /// What a peer has of an entity.
@@ -79,7 +79,7 @@ pub(super) struct Haunting {
     pub(super) renew_at: Micros,
 }
 
-impl Seams {
+impl Neighbours {
     pub(super) fn has_peers(&self) -> bool {
         !self.peers.is_empty()
     }
@@ -118,34 +118,35 @@ impl Seams {
 impl Shard {
     pub(super) fn adopt_plan(&mut self, plan: Plan) {
         let (whole, part) = (
-            tiling::leaf(self.world.first_cell),
-            self.seams.cells.get(&self.world.shard).copied(),
+            partition::leaf(self.world.first_cell),
+            self.neighbours.cells.get(&self.world.shard).copied(),
         );
-        self.seams.former_part = self
-            .seams
+        self.neighbours.former_part = self
+            .neighbours
             .former_part
             .into_iter()
             .chain(part)
             .reduce(Bounds::joined);
-        self.seams.cells = tiling::cells(plan.tiling.as_ref().unwrap_or(&whole), Bounds::ALL)
-            .into_iter()
-            .collect();
-        (self.seams.plan, self.seams.planned_at) = (plan, self.world.now);
+        self.neighbours.cells =
+            partition::cells(plan.partition.as_ref().unwrap_or(&whole), Bounds::ALL)
+                .into_iter()
+                .collect();
+        (self.neighbours.plan, self.neighbours.planned_at) = (plan, self.world.now);
         for cell in Vec::from_iter(
             self.planned_cells()
                 .filter(|cell| *cell != self.world.shard && !self.has_left()),
         ) {
-            self.seams.peers.entry(cell).or_default();
+            self.neighbours.peers.entry(cell).or_default();
         }
         self.list_cells();
     }
 
     fn planned_cells(&self) -> impl Iterator<Item = ShardId> {
-        self.seams
+        self.neighbours
             .cells
             .keys()
             .copied()
-            .chain(self.seams.plan.next_cell.map(ShardId))
+            .chain(self.neighbours.plan.next_cell.map(ShardId))
     }
 
     /// Whether this cell has been merged away, or was started for a split that never came.
@@ -160,11 +161,11 @@ impl Shard {
 
     pub(super) fn area(&self) -> Option<Area> {
         let rect = self
-            .seams
+            .neighbours
             .cells
             .get(&self.world.shard)
             .map(|bounds| bounds.rect());
-        self.seams.has_peers().then_some(Area {
+        self.neighbours.has_peers().then_some(Area {
             first_cell: self.world.first_cell.0,
             rect,
         })
@@ -173,7 +174,7 @@ impl Shard {
     pub(super) fn take_border(&mut self, sender: ShardId, mut border: Border) {
         let (standing, now) = (border.standing.unwrap_or_default(), self.world.now);
         let known = self
-            .seams
+            .neighbours
             .standing_of(sender)
             .map_or(0, |known| known.generation);
         if self.world.space.is_none()
@@ -183,14 +184,14 @@ impl Shard {
         {
             return;
         }
-        let peer = self.seams.peers.entry(sender).or_default();
+        let peer = self.neighbours.peers.entry(sender).or_default();
         (peer.standing, peer.heard_at, peer.load) =
             (Some(standing), now, border.load.take().or(peer.load.take()));
         // It has been recovered: it has lost its ghosts, and some of its entities may never have been.
         let is_recovered = known > 0 && standing.generation > known;
         if is_recovered {
             (peer.told, peer.report_at) = (None, 0);
-            peer.haunted_by
+            peer.subscriptions
                 .values_mut()
                 .for_each(|haunting| haunting.revision = 0);
             self.doubt_ghosts_of(sender);
@@ -198,7 +199,7 @@ impl Shard {
         if let Some(plan) = border
             .plan
             .take()
-            .filter(|plan| plan.version > self.seams.plan.version)
+            .filter(|plan| plan.version > self.neighbours.plan.version)
         {
             self.adopt_plan(plan);
         }
@@ -208,19 +209,19 @@ impl Shard {
 
     /// The end of a tick.
     pub(super) fn tend_seams(&mut self) {
-        let is_split = self.seams.has_peers() && !self.world.is_vacant();
+        let is_split = self.neighbours.has_peers() && !self.world.is_vacant();
         let crossings = if is_split {
             self.choose_crossings()
         } else {
             Default::default()
         };
         is_split.then(|| self.send_borders(&crossings));
-        self.seams.last_words.clear();
+        self.neighbours.last_words.clear();
         self.world.tiles.end_tick();
         if !crossings.is_empty() {
             // What they have made in this tick would otherwise wait for the next.
             self.send_frames();
-            self.send_letters();
+            self.send_envelopes();
         }
         if self.sweep_ghosts() | self.cross(crossings) {
             self.index_positions();
@@ -230,16 +231,16 @@ impl Shard {
     /// Once a second.
     pub(super) fn check_seams(&mut self) {
         let (now, planned) = (self.world.now, Vec::from_iter(self.planned_cells()));
-        let Seams {
+        let Neighbours {
             peers,
             admissions,
             gone,
             ..
-        } = &mut self.seams;
+        } = &mut self.neighbours;
         peers.retain(|cell, peer| planned.contains(cell) || now < peer.heard_at + SILENCE_MAX);
         admissions.retain(|_, (_, at)| now < *at + ADMISSION_MEMORY);
         gone.retain(|_, at| now < *at + GONE_MEMORY);
-        self.seams.let_go_of_former_part(now);
+        self.neighbours.let_go_of_former_part(now);
         self.expire_ghosts();
         self.world.tiles.forget_silent_cells(now);
         self.list_cells();
@@ -248,13 +249,13 @@ impl Shard {
         }
         // No entity can be on its way here once all others know that none belongs here, and say that they offer none.
         let has_let_go = |cell: &ShardId| {
-            self.seams
-                .standing_of(*cell)
-                .is_some_and(|it| it.plan_version >= self.seams.plan.version && !it.is_offering)
+            self.neighbours.standing_of(*cell).is_some_and(|it| {
+                it.plan_version >= self.neighbours.plan.version && !it.is_offering
+            })
         };
-        let others = self.seams.peers.keys().filter(|cell| {
+        let others = self.neighbours.peers.keys().filter(|cell| {
             planned.contains(cell)
-                || self.seams.peers[cell]
+                || self.neighbours.peers[cell]
                     .standing
                     .is_some_and(|it| it.is_offering)
         });
@@ -265,7 +266,7 @@ impl Shard {
             && others.clone().all(has_let_go);
         if is_done || self.instances.is_closed(self.world.first_cell) {
             self.instances.closing = true;
-            self.seams.peers.clear();
+            self.neighbours.peers.clear();
         }
     }
 
@@ -286,7 +287,7 @@ impl Shard {
         };
         let along = |axis: fn(Vec3) -> f32| {
             let shares = (0..SAMPLES).map(|step| (f32::from(step) + 0.5) / f32::from(SAMPLES));
-            tiling::quantiles(
+            partition::quantiles(
                 placed()
                     .map(|entity| (axis(entity.pose.position), weight(entity)))
                     .collect(),
@@ -294,7 +295,7 @@ impl Shard {
             )
         };
         Load {
-            micros: self.seams.tick_micros,
+            micros: self.neighbours.tick_micros,
             entities: placed().count() as u32,
             players: self
                 .world
@@ -305,14 +306,14 @@ impl Shard {
             weight: placed().map(weight).sum(),
             xs: along(|position| position.x),
             zs: along(|position| position.z),
-            pod: self.seams.pod.clone(),
+            pod: self.neighbours.pod.clone(),
         }
     }
 
     fn list_cells(&mut self) {
         let cell = |(cell, Bounds { min, max }): (&ShardId, &Bounds)| {
             let reported = self
-                .seams
+                .neighbours
                 .peers
                 .get(cell)
                 .map(|peer| peer.load.as_ref().map_or("", |load| &load.pod));
@@ -323,17 +324,17 @@ impl Shard {
             Cell {
                 min,
                 max,
-                pod: reported.unwrap_or(&self.seams.pod).to_owned(),
+                pod: reported.unwrap_or(&self.neighbours.pod).to_owned(),
             }
         };
-        self.world.cells = self.seams.cells.iter().map(cell).collect();
+        self.world.cells = self.neighbours.cells.iter().map(cell).collect();
     }
 }
 
 /// Storing.
 impl Shard {
-    pub(super) fn save_seams(&self, is_snapshot: bool) -> shard_state::Seams {
-        let Seams {
+    pub(super) fn save_seams(&self, is_snapshot: bool) -> shard_state::Neighbours {
+        let Neighbours {
             plan,
             draft,
             peers,
@@ -341,11 +342,11 @@ impl Shard {
             tick_micros,
             planned_at,
             ..
-        } = &self.seams;
+        } = &self.neighbours;
         let (draft, draft_version) = draft
             .clone()
             .map_or((None, 0), |(plan, version)| (Some(plan), version));
-        let stored = shard_state::Seams {
+        let stored = shard_state::Neighbours {
             plan: Some(plan.clone()),
             draft,
             draft_version,
@@ -363,13 +364,13 @@ impl Shard {
             cell: cell.0,
             standing: peer.standing,
             load: peer.load.clone(),
-            haunted_by: peer
-                .haunted_by
+            subscriptions: peer
+                .subscriptions
                 .iter()
                 .map(|(id, haunting)| entry(id, haunting.hop, 0))
                 .collect(),
         });
-        shard_state::Seams {
+        shard_state::Neighbours {
             peers: peers.collect(),
             ghosts: self.save_ghosts(),
             admissions: admissions
@@ -378,21 +379,21 @@ impl Shard {
                 .collect(),
             tick_micros: *tick_micros,
             planned_at: *planned_at,
-            former_part: self.seams.former_part.map(Bounds::rect),
+            former_part: self.neighbours.former_part.map(Bounds::rect),
             ..stored
         }
     }
 
-    pub(super) fn restore_seams(&mut self, saved: shard_state::Seams) {
+    pub(super) fn restore_seams(&mut self, saved: shard_state::Neighbours) {
         let entry = |it: &Admission| (it.entity.unwrap_or_default(), (it.hop, it.at));
         for shard_state::Peer {
             cell,
             standing,
             load,
-            haunted_by,
+            subscriptions,
         } in saved.peers
         {
-            let haunted_by = haunted_by.iter().map(entry).map(|(id, (hop, _))| {
+            let subscriptions = subscriptions.iter().map(entry).map(|(id, (hop, _))| {
                 (
                     id,
                     Haunting {
@@ -405,19 +406,19 @@ impl Shard {
                 standing,
                 load,
                 heard_at: self.world.now,
-                haunted_by: haunted_by.collect(),
+                subscriptions: subscriptions.collect(),
                 ..Peer::default()
             };
-            self.seams.peers.insert(ShardId(cell), peer);
+            self.neighbours.peers.insert(ShardId(cell), peer);
         }
         self.adopt_plan(saved.plan.unwrap_or_default());
-        self.seams.former_part = saved.former_part.map(|rect| Bounds::of(Some(rect)));
-        self.seams.draft = saved.draft.map(|plan| (plan, saved.draft_version));
-        (self.seams.tick_micros, self.seams.admissions) = (
+        self.neighbours.former_part = saved.former_part.map(|rect| Bounds::of(Some(rect)));
+        self.neighbours.draft = saved.draft.map(|plan| (plan, saved.draft_version));
+        (self.neighbours.tick_micros, self.neighbours.admissions) = (
             saved.tick_micros,
             saved.admissions.iter().map(entry).collect(),
         );
-        self.seams.planned_at = if saved.planned_at == 0 && self.seams.has_peers() {
+        self.neighbours.planned_at = if saved.planned_at == 0 && self.neighbours.has_peers() {
             self.world.now
         } else {
             saved.planned_at

@@ -2,13 +2,13 @@
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use cellmesh_mesh::{Courier, Node, lock};
+use cellmesh_mesh::{Node, Transport, lock};
 use cellmesh_proto::{
     Destination, Micros, SECOND, ShardId,
-    errands::{HTTP_PATIENCE, http_rest},
+    external_requests::{HTTP_PATIENCE, http_rest},
     mesh::Service,
     operations::{ListPlayersRequest, gate_client::GateClient},
-    shard::{DurableCall, Errand, Id, Mail, errand::Body},
+    shard::{DurableCall, ExternalRequest, Id, Mail, external_request::Body},
 };
 use futures_util::future::join_all;
 use prometheus_client::metrics::gauge::Gauge;
@@ -33,7 +33,7 @@ const SENDING_MAX: usize = 128;
 const LEASE: Micros = 40 * SECOND;
 
 pub(crate) async fn keep_sending(node: &Node, store: &Arc<Store>) -> Infallible {
-    let (courier, mut sending) = (Arc::new(Courier::unmetered(node)), JoinSet::new());
+    let (transport, mut sending) = (Arc::new(Transport::unmetered(node)), JoinSet::new());
     loop {
         tokio::select! {
             biased;
@@ -53,7 +53,7 @@ pub(crate) async fn keep_sending(node: &Node, store: &Arc<Store>) -> Infallible 
             sending.spawn(send(
                 node.clone(),
                 Arc::clone(store),
-                Arc::clone(&courier),
+                Arc::clone(&transport),
                 call,
                 attempts,
             ));
@@ -64,25 +64,25 @@ pub(crate) async fn keep_sending(node: &Node, store: &Arc<Store>) -> Infallible 
 async fn send(
     node: Node,
     store: Arc<Store>,
-    courier: Arc<Courier>,
+    transport: Arc<Transport>,
     call: DurableCall,
     attempts: u32,
 ) {
-    let Ok(Errand {
+    let Ok(ExternalRequest {
         at,
         body: Some(Body::Http(request)),
         ..
-    }) = Errand::decode(call.errand.clone())
+    }) = ExternalRequest::decode(call.external_request.clone())
     else {
         return;
     };
-    let (id, finding, now) = (
+    let (id, external_result, now) = (
         call.id.unwrap_or_default(),
         store.endpoints.send(request).await,
         node.now(),
     );
     // If SQL fails here, the lease runs out and the request is sent again.
-    if finding.is_passing() && now < at + HTTP_PATIENCE {
+    if external_result.is_passing() && now < at + HTTP_PATIENCE {
         let _ = store
             .sql
             .run(Workload::Queries, |db| async move {
@@ -92,7 +92,7 @@ async fn send(
     } else if let Ok(holder) = store
         .sql
         .run(Workload::Queries, |db| async move {
-            db.answer_request(call.answered(&finding)).await
+            db.answer_request(call.answered(&external_result)).await
         })
         .await
     {
@@ -100,8 +100,8 @@ async fn send(
             calls_wait: true,
             ..Mail::default()
         }
-        .into_parcels(Destination::Shard(holder));
-        reminder.into_iter().for_each(|parcel| courier.send(parcel));
+        .into_batches(Destination::Shard(holder));
+        reminder.into_iter().for_each(|batch| transport.send(batch));
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use cellmesh_proto::{
     Micros, ShardId,
     sequence::{Inbox, Outbox},
-    shard::{Id, Letter, Note, NumberedFrame, Progress, note},
+    shard::{Envelope, Id, NumberedFrame, Payload, Progress, payload},
 };
 use prost::Message;
 
@@ -17,8 +17,8 @@ const CALL_BYTES_MAX: usize = 1 << 20;
 const RETIRED_STREAMS_MAX: usize = 8;
 
 #[derive(Default)]
-pub(crate) struct Lane<T> {
-    notes: Outbox<(Note, T)>,
+pub(crate) struct PartChannel<T> {
+    payloads: Outbox<(Payload, T)>,
     note_bytes: usize,
     /// The number of the client's last call, and whether the next may have any: a resumed client starts where it must.
     pub(crate) calls: u64,
@@ -32,35 +32,35 @@ pub(crate) struct Lane<T> {
     retired: VecDeque<Id>,
 }
 
-impl<T: Traced> Lane<T> {
-    pub(crate) fn push(&mut self, body: note::Body, traced: T) {
-        let note = Note {
+impl<T: Traced> PartChannel<T> {
+    pub(crate) fn push(&mut self, body: payload::Body, traced: T) {
+        let payload = Payload {
             trace: traced.context(),
             body: Some(body),
         };
-        self.note_bytes += note.encoded_len();
-        self.notes.push((note, traced));
+        self.note_bytes += payload.encoded_len();
+        self.payloads.push((payload, traced));
     }
 
     pub(crate) fn is_full(&self) -> bool {
-        self.notes.pending().len() >= CALLS_MAX || self.note_bytes >= CALL_BYTES_MAX
+        self.payloads.pending().len() >= CALLS_MAX || self.note_bytes >= CALL_BYTES_MAX
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.notes.pending().is_empty()
+        self.payloads.pending().is_empty()
     }
 
     pub(crate) fn retry_at(&self) -> Option<Micros> {
-        self.notes.retry_at()
+        self.payloads.retry_at()
     }
 
     pub(crate) fn acknowledge(&mut self, progress: Progress, sender: ShardId, now: Micros) {
-        if self.notes.acknowledge(progress, now) {
+        if self.payloads.acknowledge(progress, now) {
             self.note_bytes = self
-                .notes
+                .payloads
                 .pending()
                 .iter()
-                .map(|(note, _)| note.encoded_len())
+                .map(|(payload, _)| payload.encoded_len())
                 .sum();
             self.seen_in(sender);
         }
@@ -92,27 +92,27 @@ impl<T: Traced> Lane<T> {
     }
 
     pub(crate) fn has_due(&self, now: Micros) -> bool {
-        self.notes.has_due(now)
+        self.payloads.has_due(now)
     }
 
-    /// Hands over each letter that is due, with the shard that last had the part, unless that has stopped answering.
+    /// Hands over each envelope that is due, with the shard that last had the part, unless that has stopped answering.
     pub(crate) fn poll(
         &mut self,
-        envelope: &Letter,
+        envelope: &Envelope,
         now: Micros,
-        mut send: impl FnMut(Option<ShardId>, Letter),
+        mut send: impl FnMut(Option<ShardId>, Envelope),
     ) {
         let (shard, floor) = (
-            self.last_seen_in.filter(|_| !self.notes.is_overdue(now)),
-            self.notes.floor(),
+            self.last_seen_in.filter(|_| !self.payloads.is_overdue(now)),
+            self.payloads.floor(),
         );
-        for (number, (note, _)) in self.notes.poll(now) {
+        for (number, (payload, _)) in self.payloads.poll(now) {
             send(
                 shard,
-                Letter {
+                Envelope {
                     number,
                     floor,
-                    note: Some(note.clone()),
+                    payload: Some(payload.clone()),
                     ..envelope.clone()
                 },
             );
@@ -126,7 +126,7 @@ impl<T: Traced> Lane<T> {
             .replace(shard)
             .is_some_and(|before| before != shard)
         {
-            self.notes.rewind();
+            self.payloads.rewind();
         }
     }
 }
