@@ -465,3 +465,54 @@ fn every_outside_tiled_map_has_walls_room_and_spawn_points() {
         );
     }
 }
+
+#[test]
+fn a_json_map_reads_the_tilesets_that_it_names() {
+    let xml =
+        r#"<tileset name="t" tilewidth="16" tileheight="16"><tile id="0" type="Solid"/></tileset>"#;
+    let json = r#"{"name": "t", "tilewidth": 16, "tileheight": 16, "tiles": [
+        {"id": 0, "properties": [{"name": "physics", "type": "class", "value": {"canWalk": false}}]}]}"#;
+    for (name, tileset) in [("t.tsx", xml), ("t.tsj", json)] {
+        let map = format!(
+            r#"{{"orientation": "orthogonal", "width": 3, "height": 1, "tilewidth": 16, "tileheight": 16,
+                "tilesets": [{{"firstgid": 1, "source": "{name}"}}],
+                "layers": [{{"type": "tilelayer", "name": "ground", "width": 3, "height": 1, "data": [0, 1, 2]}}]}}"#
+        );
+        let grid = parse_with("a.tmj", &map, &[(name, tileset)]).unwrap().grid;
+        assert_eq!(
+            [0, 1, 2].map(|x| grid.is_open((x, 0))),
+            [true, false, true],
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn a_whole_tile_blocks_where_it_is_drawn_and_a_doubtful_layer_is_refused() {
+    let open_tiles = |layer: &str, tile_width: u32, offset: u32| {
+        let map = format!(
+            r#"<map version="1.10" orientation="orthogonal" width="4" height="1" tilewidth="16" tileheight="16">
+               <tileset firstgid="1" name="t" tilewidth="{tile_width}" tileheight="16"><tileoffset x="{offset}" y="0"/></tileset>
+               <layer name="{layer}" width="4" height="1"><data encoding="csv">0,1,0,0</data></layer></map>"#
+        );
+        parse("a.tmx", &map).map(|map| [0, 1, 2, 3].map(|x| map.grid.is_open((x, 0))))
+    };
+    assert_eq!(
+        open_tiles("Walls 2", 16, 1).unwrap(),
+        [true, false, true, true]
+    );
+    assert_eq!(
+        open_tiles("Colliders", 16, 32).unwrap(),
+        [true, true, true, false]
+    );
+    assert_eq!(
+        open_tiles("Solid", 32, 0).unwrap(),
+        [true, false, false, true]
+    );
+    assert!(
+        open_tiles("walls_top", 16, 0)
+            .unwrap_err()
+            .to_string()
+            .contains("may hold walls")
+    );
+}

@@ -65,9 +65,9 @@ impl Notation {
         Some(match (with_point, with_comma, decimal) {
             (None, None, _) => return None,
             _ if self.may_be_list(text) => Err(format!(
-                "`{text}` may be one number or several; in tables.ron, give the column a number's type or the type String. For \
-                 a list, end its name with `[]` and give the table a `separator`. If the table has no such lists, give it its \
-                 `decimal`, Point or Comma"
+                "`{text}` may be one number or several. For one number, give the table its `decimal` in tables.ron, Point or \
+                 Comma. For text, give the column the type String. For a list in a spreadsheet, end the column's name with `[]` \
+                 and give the table a `separator`"
             )),
             (Some(number), _, Some(Decimal::Point)) | (_, Some(number), Some(Decimal::Comma)) => {
                 Ok(number)

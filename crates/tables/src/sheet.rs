@@ -40,6 +40,8 @@ pub(crate) enum Cell {
     Float(f64),
     /// A number that a spreadsheet shows with zeros in front, to this many digits.
     Padded(u64, usize),
+    /// A number that a spreadsheet shows with commas. In a list's cell, it has been typed as a list.
+    Grouped(u64),
     /// Why it has no value.
     Broken(String),
 }
@@ -72,12 +74,16 @@ impl Cell {
             Self::Int(value) => value.to_string(),
             Self::Float(value) => value.to_string(),
             Self::Padded(value, digits) => format!("{value:0digits$}"),
+            Self::Grouped(value @ ..1000) => value.to_string(),
+            Self::Grouped(value) => {
+                format!("{},{:03}", Self::Grouped(value / 1000).text(), value % 1000)
+            }
         }
     }
 
     pub(crate) fn is_number(&self) -> bool {
         match self {
-            Self::Int(_) | Self::Float(_) | Self::Padded(..) => true,
+            Self::Int(_) | Self::Float(_) | Self::Padded(..) | Self::Grouped(_) => true,
             Self::Typed(text) => number::is_number(text),
             _ => false,
         }
@@ -94,6 +100,16 @@ impl Node {
 
     pub(crate) fn is_empty(&self) -> bool {
         self.cells().all(|cell| *cell == Cell::Empty)
+    }
+
+    pub(crate) fn is_from_spreadsheet(&self) -> bool {
+        match self {
+            Self::Leaf(_, label) => label.is_some(),
+            Self::List(items) => items.iter().any(Self::is_from_spreadsheet),
+            Self::Struct(members) => members
+                .iter()
+                .any(|(_, member)| member.is_from_spreadsheet()),
+        }
     }
 
     pub(crate) fn member(&self, name: &str) -> Option<&Self> {

@@ -404,7 +404,7 @@ fn the_advice_in_an_error_leads_to_the_right_rows() {
         ),
         (
             "id,drops[]\n1,\"101,102,103\"",
-            "`separator`",
+            "`separator",
             r#"separator: ",""#,
             json!([{"id": 1, "drops": [101, 102, 103]}]),
         ),
@@ -505,4 +505,73 @@ fn rows_may_stand_under_their_keys_and_a_key_may_have_several_columns() {
         types_of(&tables)
             .contains("fn find<'w>(ctx: &cellmesh::Ctx<'w>, by_attacker: &str, by_defender: &str)")
     );
+}
+
+#[test]
+fn no_row_is_dropped_or_taken_in_on_a_guess() {
+    for (text, problem) in [
+        ("name,min,max\nFist,-,-\nSword,1,5\nAxe,2,6", "row 2"),
+        (
+            "name,min,max\nstring,int,int\nFist,none,TBD\nSword,1,5",
+            "row 3",
+        ),
+        ("id,name\nint,string\nA1,rat\n102,bat", "`A1`"),
+        (
+            "glyph,name,solid\n#,wall,true\n.,floor,false",
+            "may begin a comment",
+        ),
+        ("name,hp\nrat,1\n//dog,2\ncat,3", "may begin a comment"),
+        (
+            "name,kind,rarity,text\nstring,Kind,Rarity,string\na,b,c,d",
+            "row of types or of data",
+        ),
+        ("level,life\nint,int\nrank,hp\n1,2", "row 1 or row 3"),
+        (
+            "item_id,price,weight\n1,10,3\n1,20,4\n2,10,5",
+            "the same key",
+        ),
+        ("id,drops\nint,int[]\n1,\"1001,2;1002,5\"", "`separator"),
+    ] {
+        let message = folder(&[("t.csv", text.as_bytes())]).unwrap_err();
+        assert!(message.contains(problem), "{text}: {message}");
+    }
+    for text in [
+        "id,hp\nclient,both\nint,int\n1,3",
+        "#id,hp\n1,3",
+        "id,hp\n1,3\n#2,4\n// the end",
+    ] {
+        assert_eq!(
+            rows(&[("t.csv", text.as_bytes())]),
+            json!([{"id": 1, "hp": 3}]),
+            "{text}"
+        );
+    }
+    let glyphs = rows(&[
+        ("t.csv", b"glyph,name\n#,wall"),
+        ("tables.ron", br#"{"t": (data: 2)}"#),
+    ]);
+    assert_eq!(glyphs, json!([{"glyph": "#", "name": "wall"}]));
+    let sorted = br#"[{"atk": 3, "id": 1}, {"atk": 5, "id": 1}]"#;
+    assert!(
+        folder(&[("t.json", sorted)])
+            .unwrap_err()
+            .contains("the same key")
+    );
+}
+
+#[test]
+fn a_list_keeps_its_items_as_they_were_written() {
+    let as_numbers = br#"{"t": (types: {"drops": "f32"}, decimal: Comma)}"#;
+    let message = folder(&[
+        ("t.csv", b"id,drops[]\n1,\"101,102\""),
+        ("tables.ron", as_numbers),
+    ])
+    .unwrap_err();
+    assert!(message.contains("`separator"), "{message}");
+    let titles = rows(&[("t.csv", b"id,titles\nint,string[]\n1,[VIP] Sword [x]")]);
+    assert_eq!(titles, json!([{"id": 1, "titles": ["[VIP] Sword [x]"]}]));
+    let gaps = json!([{"id": 1, "slots": [5, null, 7], "waves": [[1, 2], [], [3]]}]);
+    assert_eq!(rows(&[("t.json", gaps.to_string().as_bytes())]), gaps);
+    let typed_in_excel = rows(&[("t.xlsx", include_bytes!("cases/list-as-number.xlsx"))]);
+    assert_eq!(typed_in_excel[0]["drops"], json!([101, 102, 103]));
 }

@@ -4,35 +4,58 @@ use tiled::{ObjectAlignment, Properties, PropertyValue, TileId, TileRenderSize, 
 
 use super::shapes::{Outline, Point};
 
-const BLOCKING_PROPERTIES: [&str; 11] = [
-    "collides",
-    "collide",
-    "collision",
-    "collisions",
-    "collidable",
-    "collider",
-    "solid",
+const BLOCKING_WORDS: [&str; 14] = [
+    "block",
     "blocked",
     "blocking",
+    "blocksmovement",
+    "collide",
+    "collidable",
+    "collider",
+    "collision",
+    "impassable",
     "obstacle",
+    "solid",
+    "unwalkable",
     "wall",
+    "nowalk",
 ];
-const OPEN_PROPERTIES: [&str; 2] = ["walkable", "passable"];
+const OPEN_WORDS: [&str; 3] = ["walkable", "passable", "walk"];
+
+/// Whether a name says that something blocks or that it is open, whatever its case, signs, number and plural.
+pub(super) fn meaning(name: &str) -> Option<bool> {
+    let letters = String::from_iter(
+        name.to_lowercase()
+            .chars()
+            .filter(|sign| sign.is_alphabetic()),
+    );
+    let word = ["is", "has", "can"]
+        .into_iter()
+        .find_map(|prefix| letters.strip_prefix(prefix))
+        .unwrap_or(&letters);
+    let word = word.strip_suffix("layer").unwrap_or(word);
+    let word = word.strip_suffix('s').unwrap_or(word);
+    if BLOCKING_WORDS.contains(&word) {
+        Some(true)
+    } else {
+        OPEN_WORDS.contains(&word).then_some(false)
+    }
+}
 
 /// Whether the properties say that something blocks, in whatever type the author has given them.
 pub(super) fn blocks(properties: &Properties) -> Result<Option<bool>, String> {
     let mut verdict = None;
     for (name, value) in properties {
-        let plain = name.to_lowercase().replace(['_', ' '], "");
-        let plain = plain.strip_prefix("is").unwrap_or(&plain);
-        let means_open = OPEN_PROPERTIES.contains(&plain);
-        if means_open || BLOCKING_PROPERTIES.contains(&plain) {
-            let unclear = || {
-                format!("has the property `{name}` with {value:?}, which is neither true nor false")
-            };
-            let blocks = truth(value).ok_or_else(unclear)? != means_open;
-            verdict = Some(blocks || verdict == Some(true));
-        }
+        let own = match (value, meaning(name)) {
+            (PropertyValue::ClassValue { properties, .. }, _) => blocks(properties)?,
+            (_, Some(true_blocks)) => {
+                let unclear =
+                    || format!("has the property `{name}`, which is neither true nor false");
+                Some(truth(value).ok_or_else(unclear)? == true_blocks)
+            }
+            (_, None) => None,
+        };
+        verdict = verdict.max(own);
     }
     Ok(verdict)
 }
@@ -52,7 +75,7 @@ fn truth(value: &PropertyValue) -> Option<bool> {
 }
 
 pub(super) fn is_called_wall(name: &str) -> bool {
-    name.eq_ignore_ascii_case("wall")
+    meaning(name) == Some(true)
 }
 
 /// What a tileset says of one of its tiles.
@@ -93,12 +116,15 @@ impl Placed<'_> {
                 .or(is_called_wall(&tile.user_type).then_some(true))
                 .or(by_tileset);
             let objects = tile.collision.iter().flat_map(|group| group.object_data());
-            let outlines = objects.map(|object| Outline::of(&object.shape).placed(object));
-            shapes.extend(
-                outlines
-                    .filter(|outline| !outline.is_point())
-                    .map(|outline| self.flipped(outline)),
-            );
+            for object in objects {
+                let outline = Outline::of(&object.shape).placed(object);
+                let is_trigger = blocks(&object.properties)
+                    .map_err(|fault| format!("a shape of the tileset `{name}` {fault}"))?
+                    == Some(false);
+                if !is_trigger && !outline.is_point() {
+                    shapes.push(self.flipped(outline));
+                }
+            }
         }
         Ok(match verdict {
             Some(false) => TileCollision::Open,
@@ -156,6 +182,15 @@ impl Placed<'_> {
         self.stretched(shape, size)
             .moved((0.0, cell.1 - size.1))
             .moved(self.offset())
+    }
+
+    /// The whole image, as [`in_cell`](Self::in_cell). A tile whose size is not known fills its cell.
+    pub(super) fn image_in_cell(self, cell: Point) -> Outline {
+        let (width, height) = self.size();
+        if width <= 1.0 || height <= 1.0 {
+            return Outline::rectangle(cell);
+        }
+        self.in_cell(Outline::rectangle((width, height)), cell)
     }
 
     /// A shape of the tile, from the position of an object that shows the tile at a size.

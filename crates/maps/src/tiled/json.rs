@@ -94,6 +94,12 @@ fn properties(all: &Value) -> String {
         .flatten()
         .map(|(name, value)| (text_of(&name.as_str().into()), value));
     let property = |(name, value): (String, &Value)| {
+        if value.is_object() {
+            return format!(
+                r#"<property name="{name}" type="class" propertytype="">{}</property>"#,
+                properties(value)
+            );
+        }
         format!(r#"<property name="{name}" value="{}"/>"#, text_of(value))
     };
     format!(

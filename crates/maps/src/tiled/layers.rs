@@ -50,8 +50,13 @@ fn names_walls(name: &str) -> bool {
     let name = name.trim().to_lowercase();
     name.starts_with("collision")
         || name.starts_with("obstacle")
-        || name == "wall"
-        || name == "walls"
+        || collision::is_called_wall(&name)
+}
+
+/// Whether a name such as `walls_top` or `Tile Collision` leaves it open whether its layer blocks.
+pub(super) fn mentions_walls(name: &str) -> bool {
+    name.split(|sign: char| !sign.is_alphabetic())
+        .any(collision::is_called_wall)
 }
 
 /// Visits each place that has a tile, row by row within a chunk. Returns `None` if the layer lacks a finite map's size.

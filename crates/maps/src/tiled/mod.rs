@@ -201,21 +201,14 @@ impl Survey<'_> {
             .centre();
         let mut footprints = HashMap::new();
         let mut fault = None;
+        let mut has_tiles = false;
+        let mut has_walls = false;
         let visited = layers::for_each_tile(tiles, size, |(x, y), tile| {
             let (x, y) = (
                 x.saturating_sub(self.origin.0),
                 y.saturating_sub(self.origin.1),
             );
-            if marks_spawns {
-                let tile = (
-                    x.saturating_add(spawn_offset.0),
-                    y.saturating_add(spawn_offset.1),
-                );
-                return self.spawns.push(Spawn {
-                    name: layer.own.name.clone(),
-                    tile,
-                });
-            }
+
             let footprint =
                 match footprints.entry((tile.tileset_index(), tile.id(), flips_of(tile))) {
                     Entry::Occupied(known) => known.into_mut(),
@@ -225,18 +218,44 @@ impl Survey<'_> {
                             .unwrap_or_default(),
                     ),
                 };
+            has_tiles = true;
+            has_walls |= !footprint.is_empty();
+            if marks_spawns && footprint.is_empty() {
+                let tile = (
+                    x.saturating_add(spawn_offset.0),
+                    y.saturating_add(spawn_offset.1),
+                );
+                self.spawns.push(Spawn {
+                    name: layer.own.name.clone(),
+                    tile,
+                });
+            }
             for (across, down) in footprint.iter() {
                 self.close((x.saturating_add(*across), y.saturating_add(*down)));
             }
         });
         visited.ok_or_else(|| format!("does not have the map's {} by {} tiles", size.0, size.1))?;
-        fault.map_or(Ok(()), Err)
+        if let Some(fault) = fault {
+            return Err(fault);
+        }
+        if has_tiles
+            && !has_walls
+            && layer.collides.is_none()
+            && layers::mentions_walls(&layer.own.name)
+        {
+            return Err(
+                "may hold walls, by its name; give it the property `collides`, true or false"
+                    .to_owned(),
+            );
+        }
+        Ok(())
     }
 
     /// The tiles that one tile of a layer closes, from its own place.
     fn footprint(&self, layer: &Layer<'_>, tile: &LayerTileData) -> Result<Vec<Tile>, String> {
         /// How far from its place a tile's shapes may reach.
         const REACH: i32 = 64;
+        let too_far = || format!("has a tile that reaches further than {REACH} tiles");
         let placed = Placed {
             tileset: &self.map.tilesets()[tile.tileset_index()],
             id: tile.id(),
@@ -244,6 +263,8 @@ impl Survey<'_> {
         };
         let collision = if layer.collides == Some(true) {
             TileCollision::Whole
+        } else if layer.collides == Some(false) {
+            TileCollision::Open
         } else {
             self.require(placed)?;
             placed
@@ -252,14 +273,20 @@ impl Survey<'_> {
         };
         let outlines = match collision {
             TileCollision::Open => Vec::new(),
-            TileCollision::Whole => vec![Outline::rectangle(self.tile_size)],
+            TileCollision::Whole => {
+                let image = placed.image_in_cell(self.tile_size).moved(layer.offset);
+                return image
+                    .in_tiles(self.tile_size)
+                    .nearest_tiles(REACH)
+                    .ok_or_else(too_far);
+            }
             TileCollision::Shapes(shapes) => shapes
                 .into_iter()
                 .map(|shape| placed.in_cell(shape, self.tile_size))
                 .collect(),
         };
 
-        // Whole tiles of the layer's offset are added afterwards, so that any offset is within reach.
+        // `cover` gives no negative tiles, so each shape is drawn around the middle of a square, and then shifted back.
         let offset = (
             layer.offset.0 / self.tile_size.0,
             layer.offset.1 / self.tile_size.1,
@@ -276,9 +303,7 @@ impl Survey<'_> {
                 .moved((offset.0 - shift.0, offset.1 - shift.1));
             let (low, high) = outline.bounds();
             if low.0.min(low.1) < 0.0 || high.0.max(high.1) > f64::from(side) {
-                return Err(format!(
-                    "has a tile whose shapes reach further than {REACH} tiles"
-                ));
+                return Err(too_far());
             }
             outline.cover(side, side, &mut |(x, y)| {
                 footprint.push((
@@ -316,14 +341,15 @@ impl Survey<'_> {
                 .map_err(|fault| format!("has an object that {fault}"))?;
             // Where walls are named as such, a small object of another name marks a place among them.
             let is_marker = names_walls && label.is_some() && outline.fits_in_a_tile();
-            let verdict = match layer.collides {
-                _ if own.is_some() => own,
-                Some(false) => Some(false),
-                _ if is_wall(&object) => Some(true),
-                Some(true) if !is_marker => Some(true),
-                _ => None,
+            let verdict = if own.is_some() {
+                own
+            } else if layer.collides == Some(false) {
+                Some(false)
+            } else if is_wall(&object) || layer.collides == Some(true) && !is_marker {
+                Some(true)
+            } else {
+                None
             };
-
             let mut walls = Vec::from_iter((verdict == Some(true)).then(|| outline.clone()));
             if let Some((tile, size)) = shown_tile(&object).filter(|_| verdict != Some(false)) {
                 self.require(tile)?;

@@ -108,6 +108,23 @@ impl Outline {
         max.0 - min.0 <= 1.0 + SLACK && max.1 - min.1 <= 1.0 + SLACK
     }
 
+    /// The tiles of its bounds, with each side moved to the nearest line of the grid. An image that overhangs by a few
+    /// pixels then closes no further tile. `None` if a side is longer than `side_max`.
+    pub(super) fn nearest_tiles(&self, side_max: i32) -> Option<Vec<Tile>> {
+        let (min, max) = self.bounds();
+        let span = |low: f64, high: f64| {
+            let first = low.round() as i32;
+            let last = (high.round() as i32).saturating_sub(1).max(first);
+            (last.saturating_sub(first) < side_max).then_some(first..=last)
+        };
+        let columns = span(min.0, max.0)?;
+        let rows = span(min.1, max.1)?;
+        Some(
+            rows.flat_map(|y| columns.clone().map(move |x| (x, y)))
+                .collect(),
+        )
+    }
+
     pub(super) fn is_point(&self) -> bool {
         self.corners.array_windows().all(|[a, b]| a == b)
     }

@@ -116,7 +116,7 @@ pub(super) fn parse(path: &Path, text: &str, files: &Files<'_>) -> Result<tiled:
             )
         };
         Ok::<_, io::Error>(Lines {
-            text: with_tile_counts(text).into_bytes(),
+            text: with_plain_tilesets(text).into_bytes(),
             position: 0,
             line,
         })
@@ -173,23 +173,36 @@ fn document(text: &str) -> Result<roxmltree::Document<'_>, roxmltree::Error> {
     )
 }
 
-/// Gives every tileset a count of zero tiles. The crate insists on a count, which an old Tiled did not write, and reserves
-/// memory for it. Only the tiles that a tileset says something of matter here.
-fn with_tile_counts(mut text: String) -> String {
+/// Rewrites the tilesets' tags to what the crate can read.
+///
+/// The crate takes the end tag of an external tileset for its parent's. It also insists on a count of tiles, which an old
+/// Tiled did not write, and reserves memory for that. The count can be zero, since only tiles with properties matter here.
+fn with_plain_tilesets(mut text: String) -> String {
     let mut edits = Vec::new();
     if let Ok(document) = document(&text) {
         for tileset in document
             .descendants()
-            .filter(|node| node.has_tag_name("tileset") && !node.has_attribute("source"))
+            .filter(|node| node.has_tag_name("tileset"))
         {
+            if tileset.has_attribute("source") {
+                let after_attributes = tileset
+                    .attributes()
+                    .map(|attribute| attribute.range().end)
+                    .max();
+                edits.extend(after_attributes.map(|end| (end..tileset.range().end, "/>")));
+                continue;
+            }
             let after_name = tileset.range().start + "<tileset".len();
-            let old = tileset
-                .attributes()
-                .filter(|attribute| ["tilecount", "columns"].contains(&attribute.name()));
             edits.push((after_name..after_name, r#" tilecount="0" columns="1""#));
-            edits.extend(old.map(|attribute| (attribute.range(), "")));
+            for attribute in tileset.attributes() {
+                if ["tilecount", "columns"].contains(&attribute.name()) {
+                    edits.push((attribute.range(), ""));
+                }
+            }
         }
     }
+    // A damaged file may have one tileset within another.
+    edits.dedup_by(|later, earlier| later.0.start < earlier.0.end);
     for (range, replacement) in edits.into_iter().rev() {
         text.replace_range(range, replacement);
     }

@@ -3,11 +3,11 @@
 use std::{collections::BTreeMap, ops::RangeInclusive, sync::Arc};
 
 use super::{
-    DEPTH_MAX,
+    DEPTH_MAX, comments,
     header::{self, Head, Search},
 };
 use crate::{
-    Problem,
+    Problem, number,
     options::TableOptions,
     problem::Place,
     sheet::{Cell, Contents, Node, name_of},
@@ -65,11 +65,8 @@ pub(super) fn rows(
     };
     let header_cells = grid[&head.row].clone();
     let mut data = grid.split_off(&head.first_data_row);
-    data.retain(|row, cells| {
-        let is_comment = markers.contains_key(row)
-            || head.titles.len() > 1 && header::begins_with_comment_sign(cells);
-        !is_comment
-    });
+    data.retain(|row, _| !markers.contains_key(row));
+    comments::remove(&mut data, &head, merged, options, place, problems);
     fill_merged(&mut data, merged, &head).map_err(|fault| place.problem(fault))?;
 
     let mut contents = Contents::default();
@@ -168,30 +165,49 @@ fn group_columns(
 
 impl Packing {
     fn split(self, text: &str) -> Vec<Cell> {
-        let Some(declared) = self.declared else {
-            return text
-                .split(self.separator.unwrap_or('|'))
-                .map(Cell::typed)
-                .collect();
-        };
-        let bare = [('[', ']'), ('{', '}')]
-            .into_iter()
-            .find_map(|(open, close)| text.strip_prefix(open)?.strip_suffix(close));
-        let text = bare.unwrap_or(text);
-        let separators: &[char] = match &self.separator {
-            Some(separator) => std::slice::from_ref(separator),
-            None if declared.item.is_integer() => &['|', ',', ';', '，'],
-            None if text.contains('|') || !text.contains([',', ';']) => &['|'],
-            None if declared.item.is_number() && text.contains(';') => &[';'],
-            None if declared.item.is_number() && text.contains('.') => &[','],
-            None => {
-                let advice = "give the table `separator: \",\"`, `\";\"` or `\"|\"` in tables.ron";
-                return vec![Cell::Broken(format!(
-                    "`{text}` may be one item or several; {advice}"
-                ))];
+        let holds_numbers = self
+            .declared
+            .is_some_and(|declared| declared.item.is_number());
+        let mut items = text;
+        for (open, close) in [('[', ']'), ('{', '}')] {
+            // Brackets around text may be a part of it.
+            if holds_numbers
+                && let Some(inner) = text
+                    .strip_prefix(open)
+                    .and_then(|rest| rest.strip_suffix(close))
+            {
+                items = inner;
             }
+        }
+        match self.separator.or_else(|| self.separator_in(items)) {
+            Some(separator) => items.split(separator).map(Cell::typed).collect(),
+            None => vec![Cell::Broken(format!(
+                "it is not clear what separates the items of `{text}`; give the table `separator: \",\"`, `\";\"` or `\"|\"` in tables.ron"
+            ))],
+        }
+    }
+
+    /// The separator of one cell's items, unless that is ambiguous.
+    fn separator_in(self, text: &str) -> Option<char> {
+        let Some(declared) = self.declared else {
+            let may_be_numbers = text
+                .split('|')
+                .any(|item| item.contains(',') && number::is_number(item));
+            return (!may_be_numbers).then_some('|');
         };
-        text.split(separators).map(Cell::typed).collect()
+        let signs = Vec::from_iter(
+            ['|', ';', ',', '，']
+                .into_iter()
+                .filter(|sign| text.contains(*sign)),
+        );
+        match signs[..] {
+            [] | ['|'] => Some('|'),
+            [only] if declared.item.is_integer() => Some(only),
+            [';'] if declared.item.is_number() => Some(';'),
+            [','] if declared.item.is_number() && text.contains('.') => Some(','),
+            ['|', ..] | ['，'] if !declared.item.is_number() => Some('|'),
+            _ => None,
+        }
     }
 }
 
@@ -259,8 +275,8 @@ impl Group {
             Self::Unset => Node::EMPTY,
             Self::Column(column, label) => leaf(cell(column), label),
             Self::Packed(column, label, packing) => Node::List(match cell(column) {
-                Cell::Typed(text) => packing
-                    .split(&text)
+                shown @ (Cell::Typed(_) | Cell::Grouped(_)) => packing
+                    .split(&shown.text())
                     .into_iter()
                     .map(|item| leaf(item, label))
                     .collect(),

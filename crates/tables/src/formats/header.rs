@@ -13,7 +13,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::grid::{Area, Cells, Grid};
 use crate::{
-    Problem, number, options::TableOptions, problem::Place, sheet::Cell, type_names::TypeName,
+    Problem, number,
+    options::TableOptions,
+    problem::Place,
+    sheet::{Cell, name_of},
+    type_names::TypeName,
 };
 
 /// How many filled rows may come before the data.
@@ -29,6 +33,7 @@ pub(super) struct Head {
     /// Columns that have neither a name nor a type, and so hold remarks.
     pub(super) remarks: BTreeSet<usize>,
     pub(super) first_data_row: usize,
+    pub(super) numeric_columns: BTreeSet<usize>,
 }
 
 /// Takes out a first column that has only markers such as `##type` or `#`, and returns those by their rows.
@@ -55,9 +60,22 @@ pub(super) fn take_markers(grid: &mut Grid) -> BTreeMap<usize, String> {
 }
 
 /// Whether a row's first cell makes it a comment. A colour such as `#ff0000` does not.
-pub(super) fn begins_with_comment_sign(cells: &Cells) -> bool {
+fn begins_with_comment_sign(cells: &Cells) -> bool {
     let first = cells.get(&0).map(Cell::text).unwrap_or_default();
     first == "#" || first.starts_with("# ") || first.starts_with("##")
+}
+
+/// What speaks against a row as the header, the weightiest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Flaws {
+    is_unmarked: bool,
+    is_second_level: bool,
+    names_audiences: bool,
+    repeats_a_title: bool,
+    is_prose: bool,
+    lacks_id: bool,
+    distance_from_types: usize,
+    has_capitals: bool,
 }
 
 pub(super) struct Search<'a> {
@@ -99,12 +117,24 @@ impl Search<'_> {
         };
         let last_known = type_row.map_or(first, |row| row.max(first));
         let first_data_row = self.find_data(first, last_known, &numeric, type_row.is_some());
-        let row = self
-            .options
-            .header
-            .or_else(|| self.choose_header(first_data_row, type_row));
-        let row =
-            row.ok_or_else(|| advice(first, "it has types, and no row near it names the columns"))?;
+        let row = match self.options.header {
+            Some(row) => row,
+            None => self
+                .choose_header(first_data_row, type_row)
+                .map_err(|why| advice(first, &why))?,
+        };
+        if self.options.data.is_none()
+            && type_row.is_none()
+            && self
+                .grid
+                .get(&first_data_row)
+                .is_some_and(|cells| has_mostly_types(cells) && !self.has_number(first_data_row))
+        {
+            let next = first_data_row + 1;
+            return Err(place.row(first_data_row).problem(format!(
+                "it may be a row of types or of data; in tables.ron, give the table `data: {next}` or `data: {first_data_row}`"
+            )));
+        }
         if let Some(number) = self.grid[&row]
             .values()
             .map(Cell::text)
@@ -134,6 +164,7 @@ impl Search<'_> {
             types,
             remarks,
             first_data_row,
+            numeric_columns: numeric,
         }))
     }
 
@@ -174,40 +205,43 @@ impl Search<'_> {
         2 * filled > width || self.marker(row) == "var"
     }
 
-    /// A row of nothing but type names is one. So is a row of mostly those, if numbers bear it out.
+    /// Finds the row of types. `first` is the first row that fills most columns, which is the header or stands near it.
     fn find_type_row(&self, first: usize) -> Option<usize> {
-        if let Some(row) = self
-            .head_rows()
-            .find(|row| ["type", "types"].contains(&self.marker(*row)))
-        {
+        let is_marked = |row: &usize| ["type", "types"].contains(&self.marker(*row));
+        if let Some(row) = self.head_rows().find(is_marked) {
             return Some(row);
         }
-        let has_number = |row: &usize| self.grid[row].values().any(Cell::is_number);
-        let is_type_row = |row: &usize| {
-            let cells = &self.grid[row];
-            let types = types_in(cells);
-            let signs = usize::from(begins_with_comment_sign(cells) && !types.contains_key(&0));
-            let numbers = self.numeric_columns_below(*row);
-            let is_borne_out = types
-                .iter()
-                .any(|(column, name)| name.is_number() && numbers.contains(column));
-            let is_whole = types.len() + signs == cells.len() && (types.len() > 1 || is_borne_out);
-            // A header such as `number,text` has the names of types, and then data follows it.
-            let follows_header = *row > first;
-            let precedes_header = self
-                .grid
-                .range(row + 1..)
-                .next()
-                .is_some_and(|(next, _)| !has_number(next));
-            let is_mostly = types.len() > 1 && 2 * types.len() >= cells.len() && is_borne_out;
-            (is_whole && (follows_header || precedes_header && (is_borne_out || *row < first)))
-                || (is_mostly && follows_header)
-        };
-        let rows = self
-            .head_rows()
-            .filter(|row| Some(*row) != self.options.header);
-        rows.take_while(|row| *row < first || !has_number(row) || self.markers.contains_key(row))
-            .find(is_type_row)
+        self.head_rows()
+            .filter(|row| Some(*row) != self.options.header)
+            .take_while(|row| {
+                *row < first || !self.has_number(*row) || self.markers.contains_key(row)
+            })
+            .find(|row| self.is_type_row(*row, first))
+    }
+
+    fn is_type_row(&self, row: usize, first: usize) -> bool {
+        let cells = &self.grid[&row];
+        let types = types_in(cells);
+        let comment_signs = usize::from(begins_with_comment_sign(cells) && !types.contains_key(&0));
+        let has_only_types = types.len() + comment_signs == cells.len();
+        let numeric = self.numeric_columns_below(row);
+        let fits_the_data = types
+            .iter()
+            .any(|(column, name)| name.is_number() && numeric.contains(column));
+
+        if row > first {
+            // The other cells may name the studio's own types.
+            return has_only_types && types.len() > 1
+                || fits_the_data && (has_only_types || has_mostly_types(cells));
+        }
+        // A header such as `number,text` has only the names of types too, but data follows it at once.
+        let next = self.grid.range(row + 1..).next();
+        let precedes_header = next.is_some_and(|(next, _)| !self.has_number(*next));
+        has_only_types && precedes_header && (fits_the_data || row < first && types.len() > 1)
+    }
+
+    fn has_number(&self, row: usize) -> bool {
+        self.grid[&row].values().any(Cell::is_number)
     }
 
     /// The columns in which at least half of the cells below a row are numbers.
@@ -217,6 +251,11 @@ impl Search<'_> {
         let below = self.grid.range(row + 1..).map(|(_, cells)| cells);
         let data = below
             .skip_while(|cells| !cells.values().any(Cell::is_number))
+            .filter(|cells| {
+                !cells
+                    .get(&0)
+                    .is_some_and(|cell| cell.text().starts_with(['#', '/']))
+            })
             .take(SAMPLE_ROWS);
         for (column, cell) in data.flatten() {
             *balance.entry(*column).or_default() += if cell.is_number() { 1 } else { -1 };
@@ -228,7 +267,7 @@ impl Search<'_> {
             .collect()
     }
 
-    /// Passes over the comments after the last row that is known to be no data.
+    /// The first row of data below `last_known`. A doubtful row counts as data, so that its cells get their errors.
     fn find_data(
         &self,
         first: usize,
@@ -240,52 +279,81 @@ impl Search<'_> {
             return row;
         }
         let key_column = self.grid[&first].keys().next().copied().unwrap_or_default();
-        let is_comment = |row: usize, cells: &Cells| {
+        let has_captions = |cells: &Cells| {
             let in_numeric = Vec::from_iter(numeric.iter().filter_map(|column| cells.get(column)));
-            let are_words = in_numeric.iter().all(|cell| cell.is_words());
-            // One word among numbers may be a slip in a row of data, which must get its error.
-            let is_conclusive = in_numeric.len() > 1 || has_types && numeric.contains(&key_column);
-            self.markers.contains_key(&row)
-                || self.is_second_level(first, row)
-                || are_words && is_conclusive
+            let captions = BTreeSet::from_iter(
+                in_numeric
+                    .iter()
+                    .map(|cell| cell.text())
+                    .filter(|text| is_caption(text)),
+            );
+            let is_conclusive = match numeric.contains(&key_column) {
+                true => has_types || in_numeric.len() > 1,
+                false => has_types && in_numeric.len() > 1,
+            };
+            captions.len() == in_numeric.len() && is_conclusive
         };
-        let mut below = self.grid.range(last_known + 1..);
-        let data = below
-            .find(|(row, cells)| !is_comment(**row, cells) && !begins_with_comment_sign(cells));
-        data.map_or(usize::MAX, |(row, _)| *row)
+        for (row, cells) in self.grid.range(last_known + 1..) {
+            let is_head = self.markers.contains_key(row)
+                || self.is_second_level(first, *row)
+                || names_audiences(cells)
+                || has_captions(cells);
+            if !is_head {
+                return *row;
+            }
+        }
+        usize::MAX
     }
 
-    /// Of the rows above the data, the one that is marked, or else the one nearest to the types that reads as code.
-    fn choose_header(&self, first_data_row: usize, type_row: Option<usize>) -> Option<usize> {
-        let above = self.head_rows().take_while(|row| *row < first_data_row);
-        let mut rows =
-            Vec::from_iter(above.filter(|row| Some(*row) != type_row && self.is_full(*row)));
-        let is_prose = |row: usize| {
-            let is_code = |sign: char| sign.is_ascii_alphanumeric() || "_.[]#".contains(sign);
-            self.grid[&row]
-                .values()
-                .any(|cell| !cell.text().chars().all(is_code))
-        };
-        // A row such as `c,s,cs,cs` says who needs each column.
-        let repeats = |row: usize| {
-            BTreeSet::from_iter(self.grid[&row].values().map(Cell::text)).len()
-                < self.grid[&row].len()
-        };
-        let is_lower_level = |row: usize| {
-            self.head_rows()
-                .any(|upper| self.is_second_level(upper, row))
-        };
-        rows.sort_by_key(|row| {
-            let distance = type_row.map_or(0, |types| types.abs_diff(*row));
-            (
-                self.marker(*row) != "var",
-                is_lower_level(*row),
-                repeats(*row),
-                is_prose(*row),
-                distance,
-            )
-        });
-        rows.first().copied()
+    /// Chooses among the rows above the data. An error says why there is no one best.
+    fn choose_header(
+        &self,
+        first_data_row: usize,
+        type_row: Option<usize>,
+    ) -> Result<usize, String> {
+        let mut candidates = Vec::new();
+        for row in self.head_rows().take_while(|row| *row < first_data_row) {
+            if Some(row) != type_row && self.is_full(row) {
+                candidates.push((self.flaws_as_header(row, type_row), row));
+            }
+        }
+        candidates.sort_unstable();
+        match candidates[..] {
+            [] => Err("it has types, and no row near it names the columns".to_owned()),
+            [(flaws, one), (other_flaws, other), ..]
+                if flaws == other_flaws
+                    && self.options.data.is_none()
+                    && !self.have_same_names(one, other) =>
+            {
+                Err(format!("row {one} or row {other} may name the columns"))
+            }
+            [(_, row), ..] => Ok(row),
+        }
+    }
+
+    fn flaws_as_header(&self, row: usize, type_row: Option<usize>) -> Flaws {
+        let cells = &self.grid[&row];
+        let titles = BTreeSet::from_iter(cells.values().map(Cell::text));
+        let is_code = |sign: char| sign.is_ascii_alphanumeric() || "_.[]#".contains(sign);
+        Flaws {
+            is_unmarked: self.marker(row) != "var",
+            is_second_level: self
+                .head_rows()
+                .any(|upper| self.is_second_level(upper, row)),
+            names_audiences: names_audiences(cells),
+            repeats_a_title: titles.len() < cells.len(),
+            is_prose: titles.iter().any(|title| !title.chars().all(is_code)),
+            lacks_id: !titles.iter().any(|title| name_of(title) == "id"),
+            distance_from_types: type_row.map_or(0, |types| types.abs_diff(row)),
+            has_capitals: titles
+                .iter()
+                .any(|title| title.starts_with(char::is_uppercase)),
+        }
+    }
+
+    fn have_same_names(&self, one: usize, other: usize) -> bool {
+        let names = |row: usize| self.grid[&row].values().map(|cell| name_of(&cell.text()));
+        names(one).eq(names(other))
     }
 
     /// Whether a row has the names of members below a header's titles: `min` and `max` below `damage`.
@@ -312,7 +380,18 @@ impl Search<'_> {
         for (column, cell) in upper {
             let last = self.merged_to(header, *column);
             if last == *column {
-                titles.insert(*column, cell.text());
+                let title = cell.text();
+                // `#id` marks the whole row as the header, and not its first column as a remark.
+                let is_marked_key =
+                    titles.is_empty() && ["id", "key", "name"].contains(&name_of(&title).as_str());
+                titles.insert(
+                    *column,
+                    if is_marked_key {
+                        title.trim_start_matches(['#', ' ']).to_owned()
+                    } else {
+                        title
+                    },
+                );
                 continue;
             }
             let name = cell.text();
@@ -337,4 +416,28 @@ fn types_in(cells: &Cells) -> BTreeMap<usize, TypeName> {
         .iter()
         .filter_map(|(column, cell)| Some((*column, TypeName::parse(&cell.text())?)))
         .collect()
+}
+
+fn has_mostly_types(cells: &Cells) -> bool {
+    let types = types_in(cells).len();
+    types > 1 && 2 * types >= cells.len()
+}
+
+/// Whether a row such as `c,s,cs` says who needs each column.
+fn names_audiences(cells: &Cells) -> bool {
+    const AUDIENCES: [&str; 8] = ["c", "s", "cs", "sc", "all", "both", "client", "server"];
+    cells.len() > 1
+        && cells
+            .values()
+            .all(|cell| AUDIENCES.contains(&cell.text().to_lowercase().as_str()))
+}
+
+/// Whether a text could describe a column, and is neither a mistyped number nor a stand-in for one.
+fn is_caption(text: &str) -> bool {
+    const PLACEHOLDERS: [&str; 9] = [
+        "none", "null", "nil", "tbd", "todo", "n_a", "na", "inf", "x",
+    ];
+    let name = name_of(text);
+    let is_mistyped = text.is_ascii() && !text.contains(' ') && text.contains(char::is_numeric);
+    !name.is_empty() && !is_mistyped && !PLACEHOLDERS.contains(&name.as_str())
 }

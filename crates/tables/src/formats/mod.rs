@@ -1,5 +1,6 @@
 //! From files to sheets.
 
+mod comments;
 mod delimited;
 mod grid;
 mod header;

@@ -141,6 +141,8 @@ fn formats(
 enum Format {
     /// With zeros in front, to this many digits.
     Padded(usize),
+    /// With commas between the thousands.
+    Grouped,
     WithTime,
 }
 
@@ -148,6 +150,9 @@ impl Format {
     fn of(code: &str) -> Option<Self> {
         if code.len() > 1 && code.bytes().all(|sign| sign == b'0') {
             return Some(Self::Padded(code.len()));
+        }
+        if code == "#,##0" {
+            return Some(Self::Grouped);
         }
         // Quotes hold plain text, and brackets a colour or a country.
         let mut unquoted = code.split(['"', '[', ']']).step_by(2);
@@ -161,6 +166,9 @@ fn number_cell(value: f64, format: Option<Format>) -> Cell {
     match format {
         Some(Format::Padded(digits)) if value.fract() == 0.0 && (0.0..1e15).contains(&value) => {
             Cell::Padded(value as u64, digits)
+        }
+        Some(Format::Grouped) if value.fract() == 0.0 && (0.0..1e15).contains(&value) => {
+            Cell::Grouped(value as u64)
         }
         _ if value.fract() == 0.0 => Cell::Float(value),
         // A spreadsheet shows, and saves to CSV, 15 digits: 0.3, and not 0.30000000000000004.

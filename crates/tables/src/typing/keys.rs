@@ -9,7 +9,7 @@ use crate::{
     value::Value,
 };
 
-/// A first column with one of these names is the key, so a value that it repeats is a mistake.
+/// A first column whose name ends with one of these words is the key, so a value that it repeats is a mistake.
 const NAMES_OF_KEYS: [&str; 3] = ["id", "key", "name"];
 const GUESSED_COLUMNS_MAX: usize = 3;
 
@@ -24,6 +24,11 @@ pub(super) fn columns(sheet: &Sheet, options: &TableOptions) -> Vec<String> {
         }
         _ => return vec![String::new()],
     };
+    // A program that sorts an object's members has not put the key first.
+    let is_sorted_object = names.is_sorted() && !sheet.contents.rows[0].1.is_from_spreadsheet();
+    if is_sorted_object && names.iter().any(|name| name == "id") {
+        return vec!["id".to_owned()];
+    }
     let count = combination(sheet, &names).unwrap_or(1);
     names.into_iter().take(count).collect()
 }
@@ -43,7 +48,7 @@ fn combination(sheet: &Sheet, names: &[String]) -> Option<usize> {
         };
         BTreeSet::from_iter(rows.iter().map(|(_, row)| texts(row))).len() == rows.len()
     };
-    if NAMES_OF_KEYS.contains(&names.first()?.as_str()) {
+    if NAMES_OF_KEYS.contains(&names.first()?.rsplit('_').next()?) {
         return None;
     }
     // The last column is what the combination is looked up for.

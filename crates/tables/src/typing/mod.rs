@@ -165,7 +165,7 @@ impl<'a> Typing<'a> {
         }
     }
 
-    /// Empty items are left out, and a value that stands alone is a list of one.
+    /// A value that stands alone is a list of one. A spreadsheet's empty items are left out, since its columns are fixed.
     fn lists(&mut self, path: &str, nodes: &Column<'_>) -> (Type, Vec<Value>) {
         let (mut items, mut lengths) = (Vec::new(), Vec::new());
         for &(row, node) in nodes {
@@ -175,11 +175,12 @@ impl<'a> Typing<'a> {
                 std::slice::from_ref(node)
             };
             let before = items.len();
-            items.extend(
-                own.iter()
-                    .filter(|item| !item.is_empty())
-                    .map(|item| (row, item)),
-            );
+            let keeps_empty_items = matches!(node, Node::List(_)) && !node.is_from_spreadsheet();
+            for item in own {
+                if keeps_empty_items || !item.is_empty() {
+                    items.push((row, item));
+                }
+            }
             lengths.push(items.len() - before);
         }
         let (item_type, values) = self.column(path, &items);
@@ -282,10 +283,13 @@ impl<'a> Typing<'a> {
         };
         let is_optional = declared.map_or_else(may_be_empty, |(_, is_optional)| is_optional);
 
-        let first_row = self.sheet.contents.rows.first().map(|(row, _)| *row);
+        let first_row = self.sheet.contents.rows.first();
+        let possible_comment = first_row
+            .filter(|(_, row)| !row.cells().any(Cell::is_number))
+            .map(|(row, _)| *row);
         let values = nodes.iter().zip(&cells).map(|(node, cell)| {
             let is_in_spreadsheet = matches!(node.1, Node::Leaf(_, Some(_)));
-            let or_comments = match first_row {
+            let or_comments = match possible_comment {
                 Some(row) if row == node.0 && is_in_spreadsheet && cell.is_words() => {
                     format!("; if the row is no data, give the table `data: {}` in tables.ron", row + 1)
                 }

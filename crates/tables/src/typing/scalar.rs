@@ -150,7 +150,7 @@ fn bool_of(cell: &Cell) -> Option<bool> {
 fn number_of(cell: &Cell, notation: Notation) -> Option<Result<Value, String>> {
     match cell {
         Cell::Int(value) => Some(Ok(Value::Int(*value))),
-        Cell::Padded(value, _) => Some(Ok(Value::Int(value.cast_signed()))),
+        Cell::Padded(value, _) | Cell::Grouped(value) => Some(Ok(Value::Int(value.cast_signed()))),
         Cell::Float(value) => {
             Some(Value::number(*value).ok_or_else(|| format!("{value} is not finite")))
         }
