@@ -1,6 +1,6 @@
 //! Finding a way to etcd.
 //!
-//! Every address of every endpoint is tried at once, and the first member to answer a read wins. If none is quick to, a few
+//! Every address of every endpoint is tried at once, and the first member to answer a read wins. If none is quick to,
 //! peers are asked to relay, so that a node which has lost only etcd stays a member and goes on seeing the others.
 
 use std::{
@@ -28,7 +28,9 @@ use crate::{
 
 /// The head start that etcd's own members have over the peers.
 const RELAY_DELAY: Duration = Duration::from_millis(500);
-const RELAYS_TRIED: usize = 3;
+/// Peers are asked one after another, without waiting for an answer. The first few may have lost etcd too.
+const RELAY_STAGGER: Duration = Duration::from_millis(60);
+const RELAYS_TRIED: usize = 16;
 const LOOKUP_TIMEOUT: Duration = Duration::from_millis(500);
 /// For a name that has no known address to fall back on.
 const FIRST_LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -227,14 +229,14 @@ impl Dialler {
             );
         }
         let first = random_id() as usize % peers.len().max(1);
-        for peer in peers
+        let relays = peers
             .iter()
             .cycle()
             .skip(first)
-            .take(RELAYS_TRIED.min(peers.len()))
-        {
+            .take(RELAYS_TRIED.min(peers.len()));
+        for (position, peer) in (0..).zip(relays) {
             attempts.push(
-                self.connect_through(peer)
+                self.connect_through(peer, RELAY_DELAY + position * RELAY_STAGGER)
                     .map(|outcome| outcome.map_err(|_| None))
                     .boxed(),
             );
@@ -258,8 +260,8 @@ impl Dialler {
         Ok(futures_util::future::select_ok(attempts).await?.0)
     }
 
-    async fn connect_through(&self, peer: &Member) -> Result<Connection> {
-        time::sleep(RELAY_DELAY).await;
+    async fn connect_through(&self, peer: &Member, delay: Duration) -> Result<Connection> {
+        time::sleep(delay).await;
         self.settings
             .open(self.connector.connect(peer)?, false)
             .await
