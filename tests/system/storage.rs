@@ -7,7 +7,7 @@ use cellmesh_proto::{
     ShardId,
     mesh::Service::Persistence,
     persistence::{Depth, Fence, LoadRequest, SaveRequest},
-    shard::{CallChange, Claim, Fate, Id, Opening, Part, Record, Records, Residence},
+    shard::{CallChange, Claim, Id, InstanceStatus, Opening, Part, Record, Records, Residence},
 };
 use cellmesh_tests::{Cluster, Pod, eventually};
 use prost::Message;
@@ -304,12 +304,12 @@ async fn a_space_opens_once_and_stays_closed(storage: &Storage) {
     };
     assert_eq!(
         (storage.find_space(shard).await.unwrap(), recover(0).await),
-        (Fate::Unspecified, Err(Code::FailedPrecondition))
+        (InstanceStatus::Unspecified, Err(Code::FailedPrecondition))
     );
     for text in ["first", "again"] {
         assert_eq!(
             storage.open_space(&opening(text), &trace).await.unwrap(),
-            Fate::Open
+            InstanceStatus::Open
         );
     }
     assert!(is_listed().await);
@@ -329,7 +329,7 @@ async fn a_space_opens_once_and_stays_closed(storage: &Storage) {
         .unwrap();
     assert_eq!(
         storage.open_space(&opening("late"), &trace).await.unwrap(),
-        Fate::Closed
+        InstanceStatus::Closed
     );
     assert_eq!(
         (is_listed().await, recover(2).await),
@@ -539,7 +539,7 @@ async fn a_durable_call_is_filed_once_and_is_never_left_with_a_closed_space(
         .unwrap();
     assert_eq!(
         sender.storage.call_holders().await.unwrap(),
-        [closed.heir(Cluster::BASE_SHARDS as u32)]
+        [closed.fallback_home(Cluster::BASE_SHARDS as u32)]
     );
 }
 

@@ -16,7 +16,7 @@ use cellmesh_proto::{
     shard::{
         CallChange, DurableCall, ExternalRequest, Id, Part, Projection, Record, Records, Residence,
         external_request::{Board, Body, Find, Journal, Ranking, Scoring, scoring::Change},
-        finding,
+        external_result,
         projection::IndexKey,
     },
 };
@@ -200,9 +200,9 @@ async fn fill(postgres: &Postgres, entities: u64) -> Result<World<impl Persisten
 }
 
 impl<P: Persistence> World<P> {
-    async fn time(&mut self, sort: usize, body: Body) -> Result<Option<finding::Body>> {
+    async fn time(&mut self, sort: usize, body: Body) -> Result<Option<external_result::Body>> {
         let started = Instant::now();
-        let finding = self
+        let external_result = self
             .client
             .ask(ExternalRequest {
                 body: Some(body),
@@ -211,7 +211,7 @@ impl<P: Persistence> World<P> {
             .await?
             .into_inner();
         self.times[sort].push(started.elapsed().as_secs_f64() * 1e6);
-        Ok(finding.body)
+        Ok(external_result.body)
     }
 
     async fn ask(&mut self, random: &mut fastrand::Rng) -> Result<()> {
@@ -233,7 +233,7 @@ impl<P: Persistence> World<P> {
             )
             .await?;
         ensure!(
-            matches!(page, Some(finding::Body::Page(page)) if page.profiles.len() == PAGE as usize),
+            matches!(page, Some(external_result::Body::Page(page)) if page.profiles.len() == PAGE as usize),
             "a page is not full"
         );
         let ranking = Body::Ranking(Ranking {
@@ -241,10 +241,10 @@ impl<P: Persistence> World<P> {
             count: 3,
             around: Some(id(number)),
         });
-        let Some(finding::Body::Standings(standings)) = self.time(1, ranking).await? else {
+        let Some(external_result::Body::Standings(standings)) = self.time(1, ranking).await? else {
             bail!("there are no standings")
         };
-        let is_right = |it: &finding::Standing| {
+        let is_right = |it: &external_result::Standing| {
             it.rank as usize == 1 + self.scores.partition_point(|other| *other > it.score)
         };
         let has_own = standings

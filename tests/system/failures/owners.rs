@@ -6,7 +6,7 @@ use cellmesh_mesh::Transport;
 use cellmesh_proto::{
     Destination, ShardId,
     mesh::Service::Base,
-    shard::{Call, Envelope, Id, Mail, MailBatch, Part, Payload, batch::Origin, payload},
+    shard::{Call, Envelope, Id, Mail, MailBatch, Part, Payload, mail_batch::Origin, payload},
 };
 use cellmesh_tests::{Player, Relay, Signal, eventually};
 use futures_util::future::join_all;
