@@ -71,7 +71,8 @@ impl Sentinel {
     /// Returns when it knows a replica to fail over to.
     pub async fn watch(primary: &Redis) -> Self {
         let folder = TempDir::new().unwrap();
-        let (host, port) = (primary.address.ip(), free_port());
+        let host = primary.address.ip();
+        let port = free_port();
         let config = format!(
             "bind {host}\nport {port}\nprotected-mode no\nsentinel monitor world {host} {} 1\n\
              sentinel down-after-milliseconds world 1000\nsentinel failover-timeout world 3000\n",

@@ -52,7 +52,8 @@ impl Greed {
         } else {
             UNCONFIRMED_MAX
         };
-        let (mut answered, mut overloaded) = (0, 0);
+        let mut answered = 0;
+        let mut overloaded = 0;
         let mut due_at = Instant::now();
         let end = due_at + time;
         while Instant::now() < end {

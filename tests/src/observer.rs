@@ -125,13 +125,11 @@ impl Observer {
         took_effect: impl AsyncFn() -> bool,
     ) {
         let body = Some(body);
-        let (to, payload) = (
-            Some(Id::of_shard(cell).part(Part::Cell)),
-            Some(Payload {
-                body,
-                ..Payload::default()
-            }),
-        );
+        let to = Some(Id::of_shard(cell).part(Part::Cell));
+        let payload = Some(Payload {
+            body,
+            ..Payload::default()
+        });
         let mail = Mail {
             envelopes: vec![Envelope {
                 to,
@@ -144,10 +142,9 @@ impl Observer {
         };
         let transport = Transport::new(&self.node);
         let send = async || {
-            mail.clone()
-                .into_batches(Destination::Shard(cell))
-                .into_iter()
-                .for_each(|batch| transport.send(batch));
+            for batch in mail.clone().into_batches(Destination::Shard(cell)) {
+                transport.send(batch);
+            }
             took_effect().await.then_some(())
         };
         eventually(&format!("{name} to take effect"), send).await;
@@ -156,7 +153,8 @@ impl Observer {
     /// Moves a shard from wherever it is to another pod.
     pub async fn move_elsewhere(&self, shard: ShardId) -> Result<MoveResponse, Status> {
         let attempt = async || {
-            let ((owner, _), view) = (self.holding(shard).await, self.node.view());
+            let (owner, _) = self.holding(shard).await;
+            let view = self.node.view();
             let target = view
                 .members(owner.service())
                 .find(|other| other.id != owner.id && !other.draining)?;

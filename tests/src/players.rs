@@ -27,8 +27,8 @@ impl Bots {
         players: u32,
         script: fn() -> Box<dyn Script>,
     ) -> Self {
-        let (stop, (sender, progress)) =
-            (CancellationToken::new(), watch::channel(Report::default()));
+        let stop = CancellationToken::new();
+        let (sender, progress) = watch::channel(Report::default());
         let run = Run::new(gate, players, PATIENCE * 3, script);
         let run = tokio::spawn(run.play(stop.clone().cancelled_owned(), move |report| {
             drop(sender.send(report.clone()))
@@ -184,7 +184,8 @@ impl Player {
 
     /// Kills the nearest monster and takes its gold.
     pub async fn hunt(&mut self) {
-        let (before, monster) = (gold(self.0.replica()), self.nearest("Monster").await);
+        let before = gold(self.0.replica());
+        let monster = self.nearest("Monster").await;
         self.ask("Attack", named([("target", monster.into())]))
             .await
             .unwrap();
@@ -197,7 +198,8 @@ impl Player {
     }
 
     pub async fn take_portal(&mut self) {
-        let (from, portal) = (self.state().0, self.nearest("Portal").await);
+        let from = self.state().0;
+        let portal = self.nearest("Portal").await;
         self.ask("UsePortal", named([("portal", portal.into())]))
             .await
             .unwrap();

@@ -105,10 +105,8 @@ async fn a_jwt_is_checked_and_a_guest_can_link_one() {
         "bad_login"
     );
 
-    let (ada, [first, second]) = (
-        signed(SECRET, &json!({})),
-        ["1", "2"].map(|digit| digit.repeat(32)),
-    );
+    let ada = signed(SECRET, &json!({}));
+    let [first, second] = ["1", "2"].map(|digit| digit.repeat(32));
     let guest = account(&stage, Login::guest("").with_token(&first)).await;
     assert_eq!(account(&stage, ada.clone().with_token(&first)).await, guest);
     assert_eq!(account(&stage, ada.clone()).await, guest);
@@ -247,10 +245,8 @@ async fn a_public_key_and_a_rotating_key_set_vouch_for_a_jwt() {
             &json!({}),
         )
     };
-    let (folder, public) = (
-        TempDir::new().unwrap(),
-        KeyPair::from_pem(&pairs[0]).unwrap().public_key_pem(),
-    );
+    let folder = TempDir::new().unwrap();
+    let public = KeyPair::from_pem(&pairs[0]).unwrap().public_key_pem();
     fs::write(folder.path().join("key"), &public).unwrap();
     let stage = with_provider(&[(
         "CELLMESH_JWT_KEY",
@@ -271,10 +267,8 @@ async fn a_public_key_and_a_rotating_key_set_vouch_for_a_jwt() {
         jwk["kid"] = at.to_string().into();
         json!({ "keys": [{ "kty": "unheard of" }, jwk] })
     };
-    let (set, listener) = (
-        Arc::new(Mutex::new(jwk(0))),
-        TcpListener::bind("127.0.0.1:0").await.unwrap(),
-    );
+    let set = Arc::new(Mutex::new(jwk(0)));
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (served, url) = (
         Arc::clone(&set),
         format!("http://{}/", listener.local_addr().unwrap()),
@@ -469,10 +463,8 @@ async fn dev_reports_an_argument_that_the_game_lacks() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_client_that_is_too_slow_too_fast_or_nowhere_is_refused() {
     let stage = Stage::sqlite(Vec::new()).await;
-    let (mut silent, mut hasty) = (
-        Raw::open(&stage.tcp, "").await,
-        Raw::open(&stage.tcp, "").await,
-    );
+    let mut silent = Raw::open(&stage.tcp, "").await;
+    let mut hasty = Raw::open(&stage.tcp, "").await;
     hasty.hello("", None).await.unwrap();
     for _ in 0..4000 {
         hasty
@@ -553,7 +545,8 @@ async fn behind_a_proxy_the_game_and_the_limits_see_the_clients_own_address() {
         "CELLMESH_REGIONS",
         folder.path().join("regions").display().to_string(),
     ));
-    let (stage, mut kept) = (Stage::sqlite(settings).await, Vec::new());
+    let stage = Stage::sqlite(settings).await;
+    let mut kept = Vec::new();
     for (address, verdict) in [
         ("203.0.113.9", None),
         ("203.0.113.9", Some("too_many_connections")),

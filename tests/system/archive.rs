@@ -162,8 +162,10 @@ fn a_sqlite_url_makes_its_file_only_when_it_says_so() {
 
 #[test]
 fn a_file_that_is_damaged_foreign_or_newer_is_refused_and_leaves_the_database_empty() {
-    let (folder, good) = (TempDir::new().unwrap(), fs::read(FORMAT_1).unwrap());
-    let (file, data) = (folder.path().join("file"), folder.path().join("data"));
+    let folder = TempDir::new().unwrap();
+    let good = fs::read(FORMAT_1).unwrap();
+    let file = folder.path().join("file");
+    let data = folder.path().join("data");
     let changed = |at: usize, byte: u8| [&good[..at], &[byte], &good[at + 1..]].concat();
     let sword = good.windows(5).position(|bytes| bytes == b"Sword").unwrap();
     for (bytes, expected) in [

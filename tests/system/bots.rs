@@ -67,7 +67,8 @@ async fn proxy(gate: &GateAddress, victim: &'static str, fault: Fault) -> String
     );
     let _proxy: JoinHandle<Option<()>> = tokio::spawn(async move {
         let mut client = codec.new_framed(listener.accept().await.unwrap().0);
-        let (mut calls, mut events) = (Tamper { fault, held: None }, Tamper { fault, held: None });
+        let mut calls = Tamper { fault, held: None };
+        let mut events = Tamper { fault, held: None };
         // For each part, the client's number of each call that the gate got.
         let mut numbers: [Vec<u64>; 4] = Default::default();
         loop {
@@ -182,10 +183,8 @@ async fn a_bot_waits_for_a_gate_that_is_not_routed_yet_but_not_for_ever() {
             dev.tcp.to_string().replace("tcp://", ""),
         );
         let dial = move || {
-            let (is_routed, gate) = (
-                dials.fetch_add(1, Ordering::Relaxed) >= failures,
-                gate.clone(),
-            );
+            let is_routed = dials.fetch_add(1, Ordering::Relaxed) >= failures;
+            let gate = gate.clone();
             async move {
                 if is_routed {
                     TcpStream::connect(gate).await

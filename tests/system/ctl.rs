@@ -38,10 +38,8 @@ async fn an_operator_sees_tells_kicks_and_bans_players_and_each_change_is_logged
             .contains("wrong")
     );
     let mut player = stage.play("<b>Ada").await;
-    let (account, login) = (
-        player.0.replica().account().unwrap().id().to_string(),
-        Login::guest("").with_token(player.token()),
-    );
+    let account = player.0.replica().account().unwrap().id().to_string();
+    let login = Login::guest("").with_token(player.token());
     assert_eq!(
         column(
             &stage.ctl(&["players", "ada"]).await.unwrap()["players"],

@@ -71,16 +71,15 @@ struct Shop {
 }
 
 async fn shop() -> (Arc<Mutex<Shop>>, Settings) {
-    let (shop, listener) = (
-        Arc::new(Mutex::new(Shop::default())),
-        TcpListener::bind("127.0.0.1:0").await.unwrap(),
-    );
+    let shop = Arc::new(Mutex::new(Shop::default()));
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (state, url) = (
         Arc::clone(&shop),
         format!("shop=http://{}/v1/", listener.local_addr().unwrap()),
     );
     let verify = async move |headers: HeaderMap, Json(proof): Json<serde_json::Value>| {
-        let (mut shop, receipt) = (state.lock().unwrap(), proof["receipt"].as_str().unwrap());
+        let mut shop = state.lock().unwrap();
+        let receipt = proof["receipt"].as_str().unwrap();
         shop.requests.push((
             receipt.to_owned(),
             headers["idempotency-key"].to_str().unwrap().to_owned(),
@@ -340,10 +339,8 @@ async fn races_have_one_winner_and_an_account_can_be_erased(
         .await
         .unwrap()["token"]
         .take();
-    let (token, studio) = (
-        token.as_str().unwrap(),
-        StudioClient::connect(stage.admin.clone()).await.unwrap(),
-    );
+    let token = token.as_str().unwrap();
+    let studio = StudioClient::connect(stage.admin.clone()).await.unwrap();
     let grant = async |token: &str, args_json: &str| {
         let [entity, name, args_json, idempotency_key] =
             ["Hero:ada", "GrantGold", args_json, "refund-1"].map(str::to_owned);

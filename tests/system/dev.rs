@@ -54,7 +54,8 @@ async fn gold_and_position_survive_a_logout_and_a_restart() {
     player.hunt().await;
     player.take_portal().await;
     player.walk_to(28.8, 20.2).await;
-    let (token, state) = (player.token(), player.state());
+    let token = player.token();
+    let state = player.state();
     assert!(state.0 != "meadow" && state.2 > 0);
     player.0.log_out().await.unwrap();
 
@@ -139,10 +140,8 @@ async fn a_web_root_serves_its_own_files_and_no_others() {
 #[tokio::test]
 async fn a_damaged_world_is_named_and_left_as_it_is() {
     let data = TempDir::new().unwrap();
-    let (file, junk) = (
-        data.path().join("world.sqlite"),
-        "not a database ".repeat(600),
-    );
+    let file = data.path().join("world.sqlite");
+    let junk = "not a database ".repeat(600);
     std::fs::write(&file, &junk).unwrap();
     let mut process = spawn(data.path(), &[]);
     assert!(!process.exited().await.success());
@@ -160,7 +159,8 @@ async fn a_damaged_world_is_named_and_left_as_it_is() {
 async fn a_client_at_the_wrong_port_or_path_is_told_the_right_one() {
     let data = TempDir::new().unwrap();
     let dev = Dev::start(data.path()).await;
-    let (websocket, tcp) = (dev.websocket.to_string(), dev.tcp.to_string());
+    let websocket = dev.websocket.to_string();
+    let tcp = dev.tcp.to_string();
     for (address, hint) in [
         (
             websocket.replace("/ws", "/"),

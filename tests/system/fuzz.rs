@@ -56,7 +56,8 @@ fn damage(random: &mut Rng, good: &[u8]) -> Vec<u8> {
 /// `accepts` is given a seed's place among the seeds, and a damaged copy of it.
 fn fuzz(seeds: &[impl AsRef<[u8]>], rounds: u64, accepts: impl Fn(usize, &[u8]) -> bool) {
     let setting = |name, default| env::var(name).map_or(default, |number| number.parse().unwrap());
-    let (mut random, mut verdicts) = (Rng::with_seed(setting("CELLMESH_FUZZ_SEED", 0)), [0, 0]);
+    let mut random = Rng::with_seed(setting("CELLMESH_FUZZ_SEED", 0));
+    let mut verdicts = [0, 0];
     for _ in 0..rounds * setting("CELLMESH_FUZZ_TIMES", 1) {
         let place = random.usize(..seeds.len());
         let input = damage(&mut random, seeds[place].as_ref());
@@ -96,7 +97,9 @@ fn frames() {
                 .and_then(|it| replica.apply(it.body?).ok())
                 .is_some()
         };
-        pasts[place].iter().for_each(|message| _ = take(message));
+        for message in pasts[place].iter() {
+            take(message);
+        }
         take(input)
     });
 }
@@ -132,8 +135,9 @@ fn maps() {
             r#"{"orientation":"orthogonal","width":2,"height":2,"tilewidth":8,"tileheight":8,"layers":[{"type":"tilelayer","name":"collision","width":2,"height":2,"data":[0,1,0,0]}]}"#,
         ),
     ];
-    maps.iter()
-        .for_each(|(name, text)| drop(cellmesh_maps::parse(name, text).unwrap()));
+    for (name, text) in maps.iter() {
+        drop(cellmesh_maps::parse(name, text).unwrap());
+    }
     fuzz(&maps.map(|(_, text)| text), 3000, |place, input| {
         cellmesh_maps::parse(maps[place].0, &String::from_utf8_lossy(input)).is_ok()
     });
@@ -141,10 +145,8 @@ fn maps() {
 
 #[test]
 fn tables() {
-    let (folder, names) = (
-        TempDir::new().unwrap(),
-        ["items.csv", "monsters.csv", "tables.ron"],
-    );
+    let folder = TempDir::new().unwrap();
+    let names = ["items.csv", "monsters.csv", "tables.ron"];
     let files = names.map(|name| {
         fs::read(format!(
             "{}/../games/realm/tables/{name}",

@@ -45,10 +45,8 @@ async fn over_tcp(gate: &GateAddress, messages: &[Vec<u8>]) -> String {
     let socket = TcpStream::connect(gate.to_string().trim_start_matches("tcp://"))
         .await
         .unwrap();
-    let (mut framed, mut answers) = (
-        LengthDelimitedCodec::builder().new_framed(socket),
-        Vec::new(),
-    );
+    let mut framed = LengthDelimitedCodec::builder().new_framed(socket);
+    let mut answers = Vec::new();
     for message in messages {
         framed.send(Bytes::from(message.clone())).await.unwrap();
         answers.push(framed.next().await.unwrap().unwrap().freeze());
@@ -60,13 +58,11 @@ async fn over_tcp(gate: &GateAddress, messages: &[Vec<u8>]) -> String {
 }
 
 async fn over_websocket(gate: &GateAddress, messages: impl IntoIterator<Item = Message>) -> String {
-    let (mut socket, mut answers) = (
-        tokio_tungstenite::connect_async(gate.to_string())
-            .await
-            .unwrap()
-            .0,
-        Vec::new(),
-    );
+    let mut socket = tokio_tungstenite::connect_async(gate.to_string())
+        .await
+        .unwrap()
+        .0;
+    let mut answers = Vec::new();
     for message in messages {
         socket.send(message).await.unwrap();
         answers.push(socket.next().await.unwrap().unwrap().into_data());

@@ -236,7 +236,8 @@ async fn a_pod_that_was_paused_past_its_lease_drops_its_copies_and_rejoins() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_handler_that_never_returns_fails_the_health_of_its_pod() {
     let cluster = Cluster::start(BINARY, "crowd").await;
-    let (_persistence, cell) = (cluster.add(Persistence).await, cluster.add(GameCell).await);
+    let _persistence = cluster.add(Persistence).await;
+    let cell = cluster.add(GameCell).await;
     let is_unhealthy = async || cell.admin("/healthz").await.unwrap().0 == 503;
     assert!(!is_unhealthy().await);
     cluster

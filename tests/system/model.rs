@@ -84,10 +84,8 @@ async fn guild_chat_loses_nothing_while_base_scales_and_mail_loads_a_hero_from_s
     let cluster = stores().await;
     let [gate, mut base, _cell, _pathfinding, _persistence] = cluster.add_all().await;
     let address = gate.tcp().await;
-    let (mut ada, mut other) = (
-        Player::log_in(&address, "").await,
-        Player::log_in(&address, "").await,
-    );
+    let mut ada = Player::log_in(&address, "").await;
+    let mut other = Player::log_in(&address, "").await;
     ada.ask("FoundGuild", named([("name", "Owls".into())]))
         .await
         .unwrap();
@@ -143,8 +141,10 @@ async fn guild_chat_loses_nothing_while_base_scales_and_mail_loads_a_hero_from_s
         "{said}: {heard:?}"
     );
 
-    let (token, hero) = (other.token(), other.0.replica().me().unwrap());
-    let (name, id) = (hero.field("Look", "name").clone(), hero.id());
+    let token = other.token();
+    let hero = other.0.replica().me().unwrap();
+    let name = hero.field("Look", "name").clone();
+    let id = hero.id();
     other.0.log_out().await.unwrap();
     let is_idle = format!("SELECT residence FROM records WHERE part = 1 AND entity = '\\x{id:?}'");
     let idling = eventually("the hero to be stored as idle", async || {

@@ -67,9 +67,11 @@ async fn scaling_up_and_down_under_players_loses_nothing() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_shard_that_keeps_moving_is_still_checkpointed() {
-    let (cluster, meadow) = (stores().await, ShardId::of_space("meadow"));
+    let cluster = stores().await;
+    let meadow = ShardId::of_space("meadow");
     let _pods = (cluster.add_all().await, cluster.add(GameCell).await);
-    let (pattern, mut versions) = (format!("cellmesh:*:{:x}:1", meadow.0), Vec::new());
+    let pattern = format!("cellmesh:*:{:x}:1", meadow.0);
+    let mut versions = Vec::new();
     eventually("checkpoints between moves", async || {
         cluster.observer.move_elsewhere(meadow).await.ok()?;
         versions.push(cluster.redis.command(&[
@@ -238,10 +240,8 @@ impl Host for FailingTarget {
 async fn a_failed_move_resumes_the_source_and_a_late_swap_loses() {
     let cluster = stores().await;
     let [gate, _others @ ..] = &cluster.add_all().await;
-    let (mut bots, meadow) = (
-        Bots::start(gate.tcp().await, 5).await,
-        ShardId::of_space("meadow"),
-    );
+    let mut bots = Bots::start(gate.tcp().await, 5).await;
+    let meadow = ShardId::of_space("meadow");
 
     // Only a refusal shows that no swap is on its way. Otherwise the source takes the next epoch itself.
     for (failure, epoch) in [
@@ -256,7 +256,8 @@ async fn a_failed_move_resumes_the_source_and_a_late_swap_loses() {
             .serve()
             .unwrap();
         target.node.join().await;
-        let ((source, before), view) = (cluster.observer.holding(meadow).await, target.node.view());
+        let (source, before) = cluster.observer.holding(meadow).await;
+        let view = target.node.view();
         let attempt = async || {
             let status = target
                 .order_move(meadow, &source, view.member(target.node.id()).unwrap())

@@ -10,11 +10,10 @@ use crate::stores;
 async fn play_goes_on_with_each_store_down_and_commits_and_moves_catch_up() {
     let mut cluster = stores().await;
     let [gate, _base, mut cell, _others @ ..] = cluster.add_all().await;
-    let (address, _spare) = (gate.tcp().await, cluster.add(GameCell).await);
-    let (mut player, mut bots) = (
-        Player::log_in(&address, "").await,
-        Bots::start(address.clone(), 4).await,
-    );
+    let address = gate.tcp().await;
+    let _spare = cluster.add(GameCell).await;
+    let mut player = Player::log_in(&address, "").await;
+    let mut bots = Bots::start(address.clone(), 4).await;
     for store in [&mut cluster.etcd.process, &mut cluster.redis.process] {
         let play = async {
             bots.play_on().await;

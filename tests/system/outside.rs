@@ -31,7 +31,8 @@ async fn visit(stage: &Stage) -> Player {
 }
 
 async fn pages(player: &mut Player, descending: bool) -> Vec<Vec<i64>> {
-    let (mut pages, mut after) = (Vec::new(), Value::Nil);
+    let mut pages = Vec::new();
+    let mut after = Value::Nil;
     while pages.is_empty() || !after.is_nil() {
         let page = player
             .ask(
@@ -134,7 +135,8 @@ async fn old_events_are_deleted_and_their_counts_stay(start: impl AsyncFn(Settin
     })
     .await;
     for (name, days) in [("Recent", 2), ("Old", 4)] {
-        let (age, login) = (days * DAY_MICROS, "events WHERE name = 'LoggedIn'");
+        let age = days * DAY_MICROS;
+        let login = "events WHERE name = 'LoggedIn'";
         stage
             .execute(&format!("INSERT INTO events SELECT at - {age}, '{name}', entity, account, fields FROM {login}"))
             .await;
@@ -205,7 +207,7 @@ async fn a_players_text_stays_text_in_each_part_of_a_request_and_a_deadline_ends
             .await;
         response
             .map(|it| String::from_utf8(it["body"].as_slice().unwrap().to_vec()).unwrap())
-            .map_err(|it| it.code)
+            .map_err(|error| error.code)
     };
 
     let target =

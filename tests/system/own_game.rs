@@ -94,7 +94,8 @@ fn purse(replica: &Replica, field: &str) -> Option<u64> {
 
 /// Goes after monsters until it has more gold, and returns the damage of its last strike.
 async fn hunt(player: &mut Player) -> u64 {
-    let (before, mut damage) = (purse(player.0.replica(), "gold"), 0);
+    let before = purse(player.0.replica(), "gold");
+    let mut damage = 0;
     while purse(player.0.replica(), "gold") == before {
         let monster = player
             .0
@@ -125,10 +126,8 @@ async fn a_new_game_takes_good_code_under_load_and_refuses_bad() {
             "{output}"
         );
     }
-    let (dev, first) = (
-        Process::start("dev", &mut project.command(BINARY, &["dev", "--port", "0"])),
-        project.keep("1"),
-    );
+    let dev = Process::start("dev", &mut project.command(BINARY, &["dev", "--port", "0"]));
+    let first = project.keep("1");
     let (gate, page): (GateAddress, _) = (
         url(&dev, "websocket").await.parse().unwrap(),
         url(&dev, "play").await,
@@ -143,10 +142,8 @@ async fn a_new_game_takes_good_code_under_load_and_refuses_bad() {
     assert_eq!(get(&format!("{page}sdk/index.js")).await.unwrap().0, 200);
     let mut player = Player::log_in(&gate, "").await;
     assert_eq!(hunt(&mut player).await, 1);
-    let (gold, mut bots) = (
-        player.state().2,
-        Bots::with_script(gate, 10, cellmesh_starter_bot::script).await,
-    );
+    let gold = player.state().2;
+    let mut bots = Bots::with_script(gate, 10, cellmesh_starter_bot::script).await;
     let save = async |outcome, file, edits: &[(&str, &str)]| {
         dev.logs_after(outcome, || project.edit(file, edits)).await
     };
@@ -304,10 +301,8 @@ async fn a_library_that_is_damaged_or_foreign_is_refused(
         );
         fs::read(project.folder.join("foreign")).unwrap()
     };
-    let (good, arguments) = (
-        fs::read(second).unwrap(),
-        ["dev", "--port", "0", "--data", "other", "--game", first],
-    );
+    let good = fs::read(second).unwrap();
+    let arguments = ["dev", "--port", "0", "--data", "other", "--game", first];
     let dev = Process::start("dev", &mut project.command(BINARY, &arguments));
     let mut player = Player::log_in(&url(&dev, "websocket").await.parse().unwrap(), "").await;
     for (bytes, reason) in [

@@ -14,10 +14,9 @@ use crate::stores;
 
 /// Gives each connection to the next of the gates.
 async fn balanced(gates: &[&Pod]) -> GateAddress {
-    let (addresses, turn) = (
-        futures_util::future::join_all(gates.iter().map(|gate| gate.logged("tcp"))).await,
-        AtomicUsize::new(0),
-    );
+    let addresses =
+        futures_util::future::join_all(gates.iter().map(|gate| gate.logged("tcp"))).await;
+    let turn = AtomicUsize::new(0);
     GateAddress::dialled("the gates", move || {
         TcpStream::connect(addresses[turn.fetch_add(1, Relaxed) % addresses.len()].clone())
     })

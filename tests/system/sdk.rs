@@ -67,10 +67,8 @@ async fn it_plays_realm_through_a_move_and_a_resume() {
         .on_change(|seen, _| seen.changes += 1)
         .on_call(|seen, _: realm::GuildSaid| seen.echoes += 1)
         .on_event(|seen, _, event| seen.resumes += u32::from(*event == Event::Resumed));
-    let (mut client, mut seen) = (
-        Client::connect(&gate, Login::guest("Ada")).await.unwrap(),
-        Seen::default(),
-    );
+    let mut client = Client::connect(&gate, Login::guest("Ada")).await.unwrap();
+    let mut seen = Seen::default();
     let mut until = async |client: &mut Client, holds: &dyn Fn(&Client, &Seen) -> bool| {
         while !holds(client, &seen) {
             let events = tokio::time::timeout(PATIENCE, client.next())
@@ -120,7 +118,8 @@ async fn it_plays_realm_through_a_move_and_a_resume() {
     })
     .await;
 
-    let (replica, hero) = (client.replica(), client.replica().me().unwrap().id());
+    let replica = client.replica();
+    let hero = client.replica().me().unwrap().id();
     assert_eq!(realm::Purse::of(replica.base().unwrap()).unwrap().gold, 25);
     assert!(
         seen.changes > 0

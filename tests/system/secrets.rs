@@ -19,10 +19,8 @@ fn certify(folder: &Path, name: &str) -> [String; 3] {
     authority
         .distinguished_name
         .push(DnType::CommonName, "The tests' authority");
-    let (authority, key) = (
-        CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap(),
-        KeyPair::generate().unwrap(),
-    );
+    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
+    let key = KeyPair::generate().unwrap();
     let own = CertificateParams::new(["127.0.0.1".to_owned()])
         .unwrap()
         .signed_by(&key, &authority)
@@ -55,12 +53,11 @@ async fn bots_can_play(gate: &str, authority: &str) -> bool {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn every_link_has_tls_or_a_secret_and_no_secret_is_logged() {
-    let (folder, mut cluster) = (TempDir::new().unwrap(), stores().await);
+    let folder = TempDir::new().unwrap();
+    let mut cluster = stores().await;
     fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o755)).unwrap();
-    let ([ca, crt, key], gate_files) = (
-        certify(folder.path(), "stores"),
-        certify(folder.path(), "gate"),
-    );
+    let [ca, crt, key] = certify(folder.path(), "stores");
+    let gate_files = certify(folder.path(), "gate");
 
     let (port, etcd, peer) = (
         free_port().to_string(),

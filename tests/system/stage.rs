@@ -63,10 +63,8 @@ impl Stage {
                 .args(["dev", "--port", "0", "--data"])
                 .arg(data.path()),
         );
-        let (tcp, websocket) = (
-            url(&process, "tcp").await.parse().unwrap(),
-            url(&process, "websocket").await.parse().unwrap(),
-        );
+        let tcp = url(&process, "tcp").await.parse().unwrap();
+        let websocket = url(&process, "websocket").await.parse().unwrap();
         let admin = url(&process, "admin")
             .await
             .trim_end_matches('/')
@@ -86,11 +84,9 @@ impl Stage {
         let mut cluster = stores().await;
         cluster.env.extend(settings);
         let pods = cluster.add_all().await;
-        let (tcp, websocket, admin) = (
-            pods[0].tcp().await,
-            pods[0].websocket().await,
-            pods[0].logged("admin").await,
-        );
+        let tcp = pods[0].tcp().await;
+        let websocket = pods[0].websocket().await;
+        let admin = pods[0].logged("admin").await;
         let database = cluster.postgres.url.clone();
         Self {
             tcp,
@@ -116,9 +112,9 @@ impl Stage {
             }
             Cast::Cluster(ref mut cast) => {
                 let ([_, base, _, _, persistence], cluster) = &mut **cast;
-                [&mut *base, &mut *persistence]
-                    .into_iter()
-                    .for_each(|pod| pod.stop());
+                for pod in [&mut *base, &mut *persistence] {
+                    pod.stop();
+                }
                 cluster.redis.wipe();
                 cluster.env.extend(further);
                 (*base, *persistence) = tokio::join!(cluster.add(Base), cluster.add(Persistence));

@@ -93,11 +93,9 @@ impl Owner {
         depth: Depth,
         records: Records,
     ) -> Result<(), Code> {
-        let (fence, generation, records) = (
-            Some(self.fence),
-            self.generation,
-            records.encode_to_vec().into(),
-        );
+        let fence = Some(self.fence);
+        let generation = self.generation;
+        let records = records.encode_to_vec().into();
         let request = SaveRequest {
             fence,
             generation,
@@ -113,7 +111,9 @@ impl Owner {
     }
 
     async fn load(&self, number: u64, stored_version: u64) -> Vec<Record> {
-        let (shard, entity, generation) = (self.fence.shard, Some(id(number)), self.generation);
+        let shard = self.fence.shard;
+        let entity = Some(id(number));
+        let generation = self.generation;
         let request = LoadRequest {
             shard,
             entity,
@@ -136,7 +136,8 @@ impl Owner {
     }
 
     async fn claim(&self, source: &Self, record: Record, token: u64) -> Result<bool, Code> {
-        let (record, token) = (Some(record), Some(id(token)));
+        let record = Some(record);
+        let token = Some(id(token));
         let claim = Claim {
             record,
             token,
@@ -153,10 +154,8 @@ impl Owner {
 }
 
 async fn start(cluster: &Cluster) -> (Pod, Storage) {
-    let (pod, storage) = (
-        cluster.add(Persistence).await,
-        Storage::new(&cluster.observer.node),
-    );
+    let pod = cluster.add(Persistence).await;
+    let storage = Storage::new(&cluster.observer.node);
     storage.open_world("test").await.unwrap();
     (pod, storage)
 }
@@ -171,10 +170,8 @@ async fn check_every_rule(storage: &Storage) {
     .await;
     a_recovery_takes_the_newest_of_sql_and_redis(Owner::first(storage, 4).await).await;
     idle_records_load_on_demand_and_destroyed_ones_never(Owner::first(storage, 5).await).await;
-    let (sender, receiver) = (
-        Owner::first(storage, 6).await,
-        Owner::first(storage, 7).await,
-    );
+    let sender = Owner::first(storage, 6).await;
+    let receiver = Owner::first(storage, 7).await;
     a_durable_call_is_filed_once_and_is_never_left_with_a_closed_space(sender, receiver).await;
     a_checkpoint_whose_forerunner_is_lost_is_refused(Owner::first(storage, 8).await).await;
     a_save_that_builds_on_more_than_sql_has_is_fenced(Owner::first(storage, 9).await).await;
@@ -191,11 +188,9 @@ async fn a_save_that_builds_on_more_than_sql_has_is_fenced(owner: Owner) {
             records: vec![live(60, 0, "newer")],
             ..Records::default()
         };
-        let (fence, generation, records) = (
-            Some(owner.fence),
-            owner.generation,
-            records.encode_to_vec().into(),
-        );
+        let fence = Some(owner.fence);
+        let generation = owner.generation;
+        let records = records.encode_to_vec().into();
         SaveRequest {
             fence,
             generation,
@@ -227,11 +222,9 @@ async fn a_save_that_builds_on_more_than_sql_has_is_fenced(owner: Owner) {
 async fn a_tombstone_is_swept_once_its_source_has_settled_and_a_late_offer_brings_nothing_back() {
     let cluster = stores().await;
     let (persistence, storage) = start(&cluster).await;
-    let (settled, unsettled, target) = (
-        Owner::first(&storage, 1).await,
-        Owner::first(&storage, 2).await,
-        Owner::first(&storage, 3).await,
-    );
+    let settled = Owner::first(&storage, 1).await;
+    let unsettled = Owner::first(&storage, 2).await;
+    let target = Owner::first(&storage, 3).await;
     assert_eq!(
         target.claim(&settled, live(1, 1, "crossed"), 11).await,
         Ok(true)
@@ -274,7 +267,8 @@ async fn a_tombstone_is_swept_once_its_source_has_settled_and_a_late_offer_bring
 }
 
 async fn a_space_opens_once_and_stays_closed(storage: &Storage) {
-    let (shard, trace) = (ShardId::of_instance(7), Trace::default());
+    let shard = ShardId::of_instance(7);
+    let trace = Trace::default();
     let opening = |text| Opening {
         shard: shard.0,
         name: "cave".to_owned(),
@@ -292,7 +286,7 @@ async fn a_space_opens_once_and_stays_closed(storage: &Storage) {
                 &trace,
             )
             .await
-            .map_err(|it| it.code())
+            .map_err(|error| error.code())
     };
     let is_listed = async || {
         storage
@@ -454,10 +448,8 @@ async fn idle_records_load_on_demand_and_destroyed_ones_never(owner: Owner) {
         address: Some(id(41).part(Part::Base)),
         ..live(41, 0, "base")
     };
-    let (idle, stowed) = (
-        record(40, 0, Residence::Idle, "idle"),
-        record(41, 2, Residence::Idle, "stowed"),
-    );
+    let idle = record(40, 0, Residence::Idle, "idle");
+    let stowed = record(41, 2, Residence::Idle, "stowed");
     owner
         .save(
             Depth::Store,
@@ -567,10 +559,8 @@ async fn a_checkpoint_whose_forerunner_is_lost_is_refused(owner: Owner) {
 async fn an_idle_entity_loads_from_memory_once_it_is_saved_or_preloaded() {
     let mut cluster = stores().await;
     let (mut pod, storage) = start(&cluster).await;
-    let (owner, idle) = (
-        Owner::first(&storage, 1).await,
-        vec![record(1, 0, Residence::Idle, "idle")],
-    );
+    let owner = Owner::first(&storage, 1).await;
+    let idle = vec![record(1, 0, Residence::Idle, "idle")];
     owner.save(Depth::Store, 1, idle.clone()).await.unwrap();
     assert_eq!(
         (
@@ -609,7 +599,8 @@ async fn the_rules_hold_on_postgresql() {
 
 #[tokio::test]
 async fn the_rules_hold_on_sqlite() {
-    let (mut cluster, data) = (stores().await, TempDir::new().unwrap());
+    let mut cluster = stores().await;
+    let data = TempDir::new().unwrap();
     cluster.env.push((
         "CELLMESH_DATABASE_URL",
         format!("sqlite://{}/world.sqlite?mode=rwc", data.path().display()),

@@ -66,10 +66,8 @@ async fn drink_the_sword(player: &mut Player) -> Result<(), Refusal> {
 async fn tables_change_all_or_nothing_under_players_and_outlast_their_pods() {
     let cluster = stores().await;
     let [gate, mut base, _cell, _pathfinding, _persistence] = cluster.add_all().await;
-    let (mut bots, built_in) = (
-        Bots::start(gate.websocket().await, 5).await,
-        digests(&gate).await,
-    );
+    let mut bots = Bots::start(gate.websocket().await, 5).await;
+    let built_in = digests(&gate).await;
     let mut player = Player::log_in(&gate.tcp().await, "").await;
     let items = include_str!("../../games/realm/tables/items.csv")
         .replace("Sword,Weapon,", "Sword,Weapon,1");

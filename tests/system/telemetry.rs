@@ -104,7 +104,8 @@ async fn a_login_a_walk_and_a_move_are_each_one_trace_and_ticks_are_none() {
     cluster
         .env
         .push(("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc".to_owned()));
-    let (_pathfinding, gate) = (cluster.add(Pathfinding).await, cluster.add(Gate).await);
+    let _pathfinding = cluster.add(Pathfinding).await;
+    let gate = cluster.add(Gate).await;
     cluster
         .observer
         .until("every shard", |view| {

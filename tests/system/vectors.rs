@@ -85,11 +85,9 @@ fn plain(json: &Json) -> Json {
                     .iter()
                     .map(|(key, value)| (key.clone(), plain(value))),
             );
-            plain
-                .get_mut("map")
-                .and_then(Json::as_array_mut)
-                .into_iter()
-                .for_each(|pairs| pairs.sort_by_key(Json::to_string));
+            if let Some(pairs) = plain.get_mut("map").and_then(Json::as_array_mut) {
+                pairs.sort_by_key(Json::to_string);
+            }
             plain
         }
         _ => json.clone(),
@@ -125,23 +123,21 @@ fn entities(replica: &Replica) -> Json {
         .chain(replica.entities())
     {
         let pose = replica.entity(entity.id()).map(|it| {
-            let ([x, y, z], facing) = (
-                it.position().map(f64::from),
-                it.facing() / std::f32::consts::TAU * 256.0,
-            );
+            let [x, y, z] = it.position().map(f64::from);
+            let facing = it.facing() / std::f32::consts::TAU * 256.0;
             json!({ "x": x, "y": y, "z": z, "facing": facing.round() })
         });
         let new = || json!({ "id": entity.id().to_string(), "kind": entity.kind(), "fields": {}, "pose": pose });
         let fields = &mut all.entry(entity.id()).or_insert_with(new)["fields"];
-        entity.fields().for_each(|(component, name, value)| {
-            fields[format!("{component}.{name}")] = to_json(value)
-        });
+        for (component, name, value) in entity.fields() {
+            fields[format!("{component}.{name}")] = to_json(value);
+        }
     }
     all.into_values().collect()
 }
 
 fn state(replica: &Replica) -> Json {
-    let id = |entity: Option<&Entity>| entity.map(|it| it.id().to_string());
+    let id = |entity: Option<&Entity>| entity.map(|entity| entity.id().to_string());
     let ids = |all: Vec<&Entity>| {
         Json::from_iter(std::collections::BTreeSet::from_iter(
             all.iter().map(|it| it.id().to_string()),
@@ -216,12 +212,11 @@ fn effects(events: &[Event], asked: &[Json]) -> Json {
 }
 
 fn changed(change: &Change) -> Json {
-    let ((component, field), kind) = (change.field(), format!("{:?}", change.kind).to_lowercase());
+    let (component, field) = change.field();
+    let kind = format!("{:?}", change.kind).to_lowercase();
     let [before, after] = [&change.old, &change.new].map(|value| value.as_ref().map(to_json));
-    let (entity, path) = (
-        change.entity.to_string(),
-        Json::from_iter(change.path.iter().map(to_json)),
-    );
+    let entity = change.entity.to_string();
+    let path = Json::from_iter(change.path.iter().map(to_json));
     json!({ "entity": entity, "field": format!("{component}.{field}"), "type": kind, "path": path, "before": before, "after": after })
 }
 
@@ -248,13 +243,13 @@ fn every_session_is_played_as_the_other_clients_play_it() {
         .into_iter()
         .flat_map(cases)
     {
-        let (mut replica, mut asked, mut is_away) = (Replica::default(), Vec::new(), false);
+        let mut replica = Replica::default();
+        let mut asked = Vec::new();
+        let mut is_away = false;
         for step in case["steps"].as_array().unwrap() {
-            let (context, mut events, mut sent) = (
-                format!("{}: {}", case["name"], step["note"]),
-                Vec::new(),
-                Vec::new(),
-            );
+            let context = format!("{}: {}", case["name"], step["note"]);
+            let mut events = Vec::new();
+            let mut sent = Vec::new();
             let body = |key: &str| ServerMessage::decode(&bytes(&step[key])[..]).map(|it| it.body);
             if step["reject"].is_string() {
                 assert!(
@@ -274,10 +269,8 @@ fn every_session_is_played_as_the_other_clients_play_it() {
                     .apply(body)
                     .unwrap_or_else(|error| panic!("{context}: {error}"));
             } else if let Some(name) = step["call"]["name"].as_str() {
-                let (part, wants_reply) = (
-                    replica.part_for(name).unwrap(),
-                    step["call"]["wants_reply"] == true,
-                );
+                let part = replica.part_for(name).unwrap();
+                let wants_reply = step["call"]["wants_reply"] == true;
                 let call = replica.call(part, name, &from_json(&step["call"]["args"]), wants_reply);
                 assert!(
                     fits(&plain(&describe(&call)), &plain(&step["call"])),
@@ -285,8 +278,12 @@ fn every_session_is_played_as_the_other_clients_play_it() {
                 );
                 let key = json!({ "part": call.part, "number": call.number });
                 asked.retain(|it| *it != key);
-                asked.extend(wants_reply.then_some(key));
-                sent.extend((!is_away).then(|| describe(&call)));
+                if wants_reply {
+                    asked.push(key);
+                }
+                if !is_away {
+                    sent.push(describe(&call));
+                }
             } else if step["reconnect"].is_object() {
                 let resume = (is_away = true, replica.resume().unwrap()).1;
                 let control = resume.control.map(
@@ -299,10 +296,8 @@ fn every_session_is_played_as_the_other_clients_play_it() {
                 );
             }
             sent.sort_by_key(|call| call["part"].as_u64());
-            let (mut found, mut expected) = (
-                state(&replica),
-                json!({ "sent": [], "replies": [], "refused_sends": [], "calls": [], "notices": [] }),
-            );
+            let mut found = state(&replica);
+            let mut expected = json!({ "sent": [], "replies": [], "refused_sends": [], "calls": [], "notices": [] });
             found
                 .as_object_mut()
                 .unwrap()

@@ -186,7 +186,9 @@ impl Library for Loaded {
     }
 
     fn open(&self, seed: Bytes, records: Bytes) -> Result<Box<dyn Machine>, String> {
-        let (exports, seed, records) = (self.0.exports, Slice::of(&seed), Slice::of(&records));
+        let exports = self.0.exports;
+        let seed = Slice::of(&seed);
+        let records = Slice::of(&records);
         Ok(Box::new(LoadedMachine(Owned::new(
             exports,
             exports.drop_machine,

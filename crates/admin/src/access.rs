@@ -187,10 +187,8 @@ pub(crate) async fn create(
             "token create",
             json!(request),
             |admin, _| async move {
-                let (NewToken { name, scopes }, secret) = (
-                    request,
-                    format!("{PREFIX}{}", hex::encode(random_bytes::<24>())),
-                );
+                let NewToken { name, scopes } = request;
+                let secret = format!("{PREFIX}{}", hex::encode(random_bytes::<24>()));
                 let token = &Token {
                     name,
                     sha256: digest(&secret),

@@ -30,7 +30,8 @@ pub(crate) async fn export(
                 for id in [account].into_iter().chain(admin.owned(account).await?) {
                     entities.extend(admin.describe(id).await?);
                 }
-                let (mut all, mut events) = (Value::Null, Vec::new());
+                let mut all = Value::Null;
+                let mut events = Vec::new();
                 while all["events"].as_array().is_none_or(|page| !page.is_empty()) {
                     let page = ReadAccountRequest {
                         account: Some(account),
@@ -47,8 +48,9 @@ pub(crate) async fn export(
                         .map_err(|_| Failure::unavailable("storage has answered with no JSON"))?;
                     events.extend(all["events"].as_array().into_iter().flatten().cloned());
                 }
-                (all["account"], all["entities"], all["events"]) =
-                    (account.to_string().into(), entities.into(), events.into());
+                all["account"] = account.to_string().into();
+                all["entities"] = entities.into();
+                all["events"] = events.into();
                 Ok(all)
             },
         )

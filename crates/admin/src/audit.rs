@@ -61,7 +61,8 @@ impl Admin {
     where
         F: Future<Output = Result<Done, Failure>> + Send,
     {
-        let (admin, mut request) = (Arc::clone(self), request.to_string());
+        let admin = Arc::clone(self);
+        let mut request = request.to_string();
         if request.len() > REQUEST_BYTES_MAX {
             request =
                 json!({ "start": &request[..request.floor_char_boundary(REQUEST_BYTES_MAX)] })
@@ -73,7 +74,9 @@ impl Admin {
                 .tracer()
                 .always(format_args!("ctl {action}"))
                 .with("operator", || operator.name.clone());
-            let (at, nonce, trace) = (admin.node.now(), random_id(), span.trace().id());
+            let at = admin.node.now();
+            let nonce = random_id();
+            let trace = span.trace().id();
             let mut entry = AuditEntry {
                 at,
                 nonce,
@@ -99,7 +102,9 @@ impl Admin {
                 Ok(done) => done.outcome.clone(),
                 Err(failure) => failure.1.clone(),
             };
-            result.is_err().then(|| span.fail(&outcome));
+            if result.is_err() {
+                span.fail(&outcome);
+            }
             tracing::info!(
                 operator = entry.operator,
                 action,

@@ -42,19 +42,16 @@ fn admin_calls(manifest: &Manifest) -> impl Iterator<Item = &Declaration> {
     manifest
         .declarations
         .iter()
-        .filter(|it| it.sort() == Sort::Call && it.for_operators)
+        .filter(|declaration| declaration.sort() == Sort::Call && declaration.for_operators)
 }
 
 pub(crate) async fn world(admin: State, Reader(operator): Reader) -> Answer {
-    let (view, manifest) = (
-        admin.node.view(),
-        admin.manifest().await.unwrap_or_default(),
-    );
+    let view = admin.node.view();
+    let manifest = admin.manifest().await.unwrap_or_default();
     let find = |sort, owner: &str, name: &str| {
-        manifest
-            .declarations
-            .iter()
-            .find(|it| (it.sort(), &*it.owner, &*it.name) == (sort, owner, name))
+        manifest.declarations.iter().find(|declaration| {
+            (declaration.sort(), &*declaration.owner, &*declaration.name) == (sort, owner, name)
+        })
     };
     let example = |it: &Declaration| it.shape.as_ref().map(cellmesh_json::example);
     let calls = admin_calls(&manifest).map(|call| {
@@ -156,7 +153,8 @@ impl Admin {
         &self,
         AdminCall { entity, name, args }: AdminCall,
     ) -> Result<(Address, Call), Failure> {
-        let (manifest, id) = (self.manifest().await?, read_id(&entity));
+        let manifest = self.manifest().await?;
+        let id = read_id(&entity);
         let mut takers = Vec::from_iter(admin_calls(&manifest).filter(|call| call.name == name));
         if takers.len() > 1 || !id.has_base() {
             let (base, cell) = tokio::try_join!(
@@ -222,7 +220,8 @@ impl Admin {
             now: self.node.now(),
         };
         let home = Destination::Shard(to.id().home(self.base_shards().await?));
-        let (deadline, mut delay) = (Instant::now() + ANSWER_DEADLINE, POLL_DELAYS[0]);
+        let deadline = Instant::now() + ANSWER_DEADLINE;
+        let mut delay = POLL_DELAYS[0];
         while Instant::now() < deadline {
             let submitted = self
                 .admin_store(|mut admin_store| async move {
@@ -243,10 +242,9 @@ impl Admin {
                 calls_wait: true,
                 ..Mail::default()
             };
-            reminder
-                .into_batches(home)
-                .into_iter()
-                .for_each(|batch| self.transport.send(batch));
+            for batch in reminder.into_batches(home) {
+                self.transport.send(batch);
+            }
             time::sleep(delay).await;
             delay = (delay * 2).min(POLL_DELAYS[1]);
         }

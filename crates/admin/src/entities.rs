@@ -99,7 +99,8 @@ fn describe(
     }: Found,
 ) -> Value {
     let timers = state.timers.iter().map(|timer| {
-        let (call, period) = (timer.call.as_ref().map(|call| &call.name), timer.period as f64 / 1e6);
+        let call = timer.call.as_ref().map(|call| &call.name);
+let period = timer.period as f64 / 1e6;
         json!({ "call": call, "due": timestamp(timer.due), "period": (period > 0.0).then_some(period) })
     });
     let position = state.place.and_then(|place| place.position);
@@ -152,11 +153,9 @@ impl Admin {
 
     /// Asks the part's home, and follows it from there.
     pub(crate) async fn find(&self, part: Address) -> Result<Option<Found>, Failure> {
-        let (id, base_shards, deadline) = (
-            part.id(),
-            self.base_shards().await?,
-            Instant::now() + DEADLINE,
-        );
+        let id = part.id();
+        let base_shards = self.base_shards().await?;
+        let deadline = Instant::now() + DEADLINE;
         let home = id.home(base_shards);
         if !id.has_base() && (part.part() == Part::Base || !home.is_cell()) {
             return Ok(None);
@@ -227,6 +226,6 @@ impl Admin {
             .into_iter();
         Ok(records
             .find(|record| record.address == Some(part) && record.residence() != Residence::Gone)
-            .map(|it| it.data))
+            .map(|record| record.data))
     }
 }

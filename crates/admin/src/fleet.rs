@@ -85,10 +85,8 @@ pub(crate) async fn pods(admin: State, _: Reader) -> Answer {
             .list_players(ListPlayersRequest::default())
             .await
     };
-    let (gates, view) = (
-        admin.ask_each(&[Service::Gate], count).await,
-        admin.node.view(),
-    );
+    let gates = admin.ask_each(&[Service::Gate], count).await;
+    let view = admin.node.view();
     let mut pods = Vec::from_iter(view.all());
     pods.sort_by_key(|pod| (pod.service, &pod.name));
     let row = |pod: &Member| {
@@ -147,10 +145,8 @@ pub(crate) async fn systems(admin: State, _: Reader) -> Answer {
         .await
     {
         for (system, total) in times.unwrap_or_default().systems {
-            let (system, seconds) = (
-                Some(system).filter(|name| !name.is_empty()),
-                total.nanos as f64 / 1e9,
-            );
+            let system = Some(system).filter(|name| !name.is_empty());
+            let seconds = total.nanos as f64 / 1e9;
             rows.push(json!({ "pod": pod.name, "system": system, "runs": total.runs, "seconds": seconds }));
         }
     }
@@ -209,15 +205,14 @@ impl Admin {
                 .min_by_key(|pod| load(&view, pod))
                 .ok_or_else(|| format!("there is no other {service} pod")),
         };
-        let (to, shard) = (to.map_err(Failure::conflict)?, ShardId(holding.shard));
-        let (mut host, request) = (
-            HostClient::new(self.node.channel(from)?),
-            MoveRequest {
-                shard: shard.0,
-                target: to.id,
-                pin: true,
-            },
-        );
+        let to = to.map_err(Failure::conflict)?;
+        let shard = ShardId(holding.shard);
+        let mut host = HostClient::new(self.node.channel(from)?);
+        let request = MoveRequest {
+            shard: shard.0,
+            target: to.id,
+            pin: true,
+        };
         let moved = time::timeout(MOVE_DEADLINE, host.r#move(trace.request(request))).await;
         let moved = moved
             .map_err(|_| Failure::unavailable(format!("{} does not answer", from.name)))??
@@ -248,7 +243,8 @@ pub(crate) async fn drain(admin: State, operator: Operator, Body(request): Body<
             "drain",
             json!(request),
             move |admin, _| async move {
-                let (view, undo) = (admin.node.view(), request.undo);
+                let view = admin.node.view();
+                let undo = request.undo;
                 let pod = find_pod(&view, &request.pod)?;
                 if !undo
                     && view

@@ -88,13 +88,11 @@ impl NewBatch {
             };
             time.filter(|time| *time > now).ok_or_else(unfit)
         });
-        let (name, codes) = (
-            self.name.clone(),
-            codes
-                .into_iter()
-                .map(|code| Code { code, uses: 0 })
-                .collect(),
-        );
+        let name = self.name.clone();
+        let codes = codes
+            .into_iter()
+            .map(|code| Code { code, uses: 0 })
+            .collect();
         Ok(Gifts {
             name,
             made_at: now,
@@ -170,8 +168,8 @@ pub(crate) async fn create(
                     .await?
                     .declarations
                     .into_iter()
-                    .find(|it| it.sort() == Sort::Gift);
-                let shape = shape.and_then(|it| it.shape);
+                    .find(|declaration| declaration.sort() == Sort::Gift);
+                let shape = shape.and_then(|shape| shape.shape);
                 let shape = shape.ok_or_else(|| {
                     Failure::conflict("the game takes no gift codes: it has no `Game::gifts`")
                 })?;

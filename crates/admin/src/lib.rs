@@ -82,14 +82,10 @@ type Answer = Result<Json<Value>, Failure>;
 /// Serves until the process ends.
 pub fn serve(mut config: Config, listener: TcpListener) -> Result<()> {
     let tls = config.tls.take();
-    let (node, root) = (
-        config.nodes[0].clone(),
-        config.token.as_ref().map(RootToken::new).transpose()?,
-    );
-    let (storage, transport) = (
-        Pool::new(&node, Service::Persistence),
-        Transport::unmetered(&node),
-    );
+    let node = config.nodes[0].clone();
+    let root = config.token.as_ref().map(RootToken::new).transpose()?;
+    let storage = Pool::new(&node, Service::Persistence);
+    let transport = Transport::unmetered(&node);
     let admin = Arc::new(Admin {
         config,
         root,
@@ -210,7 +206,8 @@ impl Admin {
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
-        let (view, ask) = (self.node.view(), &ask);
+        let view = self.node.view();
+        let ask = &ask;
         let pods = Vec::from_iter(
             view.all()
                 .iter()

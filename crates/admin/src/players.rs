@@ -48,7 +48,8 @@ pub(crate) async fn list(
         limit: page_size(limit)?,
     };
     let list = |channel| async { GateClient::new(channel).list_players(request.clone()).await };
-    let (mut total, mut players) = (0, Vec::new());
+    let mut total = 0;
+    let mut players = Vec::new();
     for (gate, answer) in admin.ask_each(&[Service::Gate], list).await {
         let answer = answer.unwrap_or_default();
         total += answer.total;
@@ -61,9 +62,8 @@ pub(crate) async fn list(
     }
     players.sort_by_key(|(_, player)| std::cmp::Reverse(player.since));
     let row = |(gate, player): (String, Player)| {
-        let (visitor, given) = (player.visitor.unwrap_or_default(), |text: String| {
-            Some(text).filter(|it| !it.is_empty())
-        });
+        let visitor = player.visitor.unwrap_or_default();
+        let given = |text: String| Some(text).filter(|it| !it.is_empty());
         json!({
             "account": player.account.unwrap_or_default().to_string(),
             "playing": player.playing.unwrap_or_default().to_string(),
@@ -164,11 +164,9 @@ fn read_target(text: &str) -> Result<String, Failure> {
 
 pub(crate) async fn ban(admin: State, operator: Operator, Body(request): Body<Ban>) -> Answer {
     check_text("reason", &request.reason)?;
-    let (target, seconds, by) = (
-        read_target(&request.target)?,
-        request.seconds,
-        operator.name.clone(),
-    );
+    let target = read_target(&request.target)?;
+    let seconds = request.seconds;
+    let by = operator.name.clone();
     if seconds.is_some_and(|seconds| !(1..=BAN_SECONDS_MAX).contains(&seconds)) {
         return Err(Failure::bad_input(
             "a ban lasts from a second to a hundred years, or for ever",
@@ -251,7 +249,8 @@ pub(crate) async fn bans(admin: State, _: Reader) -> Answer {
         now: admin.node.now(),
     };
     let row = |ban: operations::Ban| {
-        let (since, until) = (timestamp(ban.since), ban.until.map(timestamp));
+        let since = timestamp(ban.since);
+        let until = ban.until.map(timestamp);
         json!({ "target": ban.target, "reason": ban.reason, "by": ban.operator, "since": since, "until": until })
     };
     let bans = admin
@@ -297,7 +296,7 @@ fn sum(answers: Vec<(Member, Result<Count, Status>)>) -> Result<u32, Failure> {
     };
     let counts = answers.into_iter().map(|(gate, answer)| {
         answer
-            .map(|it| it.count)
+            .map(|answer| answer.count)
             .map_err(|status| missed(&gate, status))
     });
     counts.sum::<Result<_, _>>().map_err(Failure::unavailable)

@@ -30,7 +30,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     async fn from_request(request: Request, state: &S) -> Result<Self, Failure> {
         let body = Bytes::from_request(request, state)
             .await
-            .map_err(|it| Failure(it.status(), it.body_text()))?;
+            .map_err(|error| Failure(error.status(), error.body_text()))?;
         serde_json::from_slice(&body)
             .map(Self)
             .map_err(|error| Failure::bad_input(format!("the body: {error}")))
@@ -46,6 +46,6 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Parameters<T> 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Failure> {
         Query::try_from_uri(&parts.uri)
             .map(|query| Self(query.0))
-            .map_err(|it| Failure::bad_input(it.body_text()))
+            .map_err(|error| Failure::bad_input(error.body_text()))
     }
 }

@@ -30,13 +30,11 @@ pub(crate) async fn put(admin: State, operator: Operator, rows: Bytes) -> Answer
 /// Has each running version of the game check the rows, stores them, and waits until every shard runs with them.
 /// Returns their digest.
 async fn push(node: &Node, rows: Bytes) -> Result<u64, Status> {
-    let (view, mut tables) = (
-        node.view(),
-        PushedTables {
-            rows,
-            ..PushedTables::default()
-        },
-    );
+    let view = node.view();
+    let mut tables = PushedTables {
+        rows,
+        ..PushedTables::default()
+    };
     for (version, member) in
         BTreeMap::from_iter(view.hosts().map(|member| (&member.version, member)))
     {

@@ -170,7 +170,8 @@ pub(crate) fn read_fields(
     specs: &[FieldSpec],
     reader: &mut Reader<'_>,
 ) -> Decoded<()> {
-    let (whole, mut is_read) = (reader.clone(), 0u64);
+    let whole = reader.clone();
+    let mut is_read = 0u64;
     reader.fields(
         |name, reader| match specs.iter().position(|field| field.name == name) {
             Some(index) => into

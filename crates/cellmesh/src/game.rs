@@ -139,7 +139,9 @@ impl Game {
         if self.kinds.iter().all(|known| known.type_id != kind.type_id) {
             let uses = kind.parts.uses.clone();
             self.kinds.push(kind);
-            uses.into_iter().for_each(|used| self.add(used));
+            for used in uses {
+                self.add(used);
+            }
         }
     }
 }

@@ -58,7 +58,9 @@ impl Grid {
 
     /// A tile's index, counted row by row, if it is on the grid.
     pub(crate) fn place(&self, x: i32, z: i32) -> Option<u32> {
-        let (x, z, width) = (x.cast_unsigned(), z.cast_unsigned(), self.walkable.width);
+        let x = x.cast_unsigned();
+        let z = z.cast_unsigned();
+        let width = self.walkable.width;
         (x < width && z < self.walkable.height).then(|| z * width + x)
     }
 
@@ -73,7 +75,8 @@ impl Grid {
 
     /// Makes a tile what it is in the original; or the opposite of that for walking, and the same for sight.
     pub(crate) fn set(&mut self, place: u32, original: &Self, is_changed: bool) {
-        let (byte, bit) = (place as usize / 8, 1 << (place % 8));
+        let byte = place as usize / 8;
+        let bit = 1 << (place % 8);
         let [walkable, transparent] =
             [&original.walkable, &original.transparent].map(|bits| bits.open[byte] & bit != 0);
         let wanted = if is_changed {
@@ -118,7 +121,8 @@ fn bits(width: u32, height: u32, mut is_set: impl FnMut(u32, u32) -> bool) -> pa
 
 /// Whether every tile that a segment passes through is open. Through a corner, both tiles beside it must be too.
 fn is_clear(grid: &pathfinding::Grid, from: Vec3, to: Vec3) -> bool {
-    let (Tile { mut x, y: mut z }, end) = (Grid::tile(from), Grid::tile(to));
+    let Tile { mut x, y: mut z } = Grid::tile(from);
+    let end = Grid::tile(to);
     if !(from.is_finite() && to.is_finite() && grid.is_open(x, z) && grid.is_open(end.x, end.y)) {
         return false;
     }
@@ -132,10 +136,8 @@ fn is_clear(grid: &pathfinding::Grid, from: Vec3, to: Vec3) -> bool {
         }
     };
     while (x, z) != (end.x, end.y) {
-        let (along_x, along_z) = (
-            leaves(x, end.x, from.x, to.x),
-            leaves(z, end.y, from.z, to.z),
-        );
+        let along_x = leaves(x, end.x, from.x, to.x);
+        let along_z = leaves(z, end.y, from.z, to.z);
         let step_x = if along_x <= along_z {
             (end.x - x).signum()
         } else {
@@ -152,7 +154,8 @@ fn is_clear(grid: &pathfinding::Grid, from: Vec3, to: Vec3) -> bool {
         {
             return false;
         }
-        (x, z) = (x + step_x, z + step_z);
+        x += step_x;
+        z += step_z;
     }
     true
 }

@@ -163,16 +163,12 @@ pub struct Visitor {
 
 impl Visitor {
     pub(crate) fn of(visitor: Option<shard::Visitor>) -> Self {
-        let (
-            shard::Visitor {
-                subject,
-                address,
-                region,
-            },
-            given,
-        ) = (visitor.unwrap_or_default(), |text: String| {
-            Some(text).filter(|text| !text.is_empty())
-        });
+        let shard::Visitor {
+            subject,
+            address,
+            region,
+        } = visitor.unwrap_or_default();
+        let given = |text: String| Some(text).filter(|text| !text.is_empty());
         Self {
             subject: given(subject),
             address,

@@ -129,7 +129,8 @@ fn take_report(report: ReportMove, ctx: &mut Ctx, pose: &mut Pose, stride: &mut 
         Some(until)
             if pose.position == stride.agreed && ctx.can_walk(pose.position, report.position) =>
         {
-            (stride.spent_until, stride.agreed) = (until, report.position);
+            stride.spent_until = until;
+            stride.agreed = report.position;
             *pose = Pose {
                 position: report.position,
                 facing: report.facing,

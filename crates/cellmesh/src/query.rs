@@ -159,10 +159,8 @@ impl<'w> Sight<'w> {
 
     /// Whether no wall stands between the two.
     pub fn has_line_of_sight(&self) -> bool {
-        let (from, to) = (
-            self.world.entities[self.viewer].pose.position,
-            self.world.at(self.target),
-        );
+        let from = self.world.entities[self.viewer].pose.position;
+        let to = self.world.at(self.target);
         self.world
             .grid()
             .zip(to)

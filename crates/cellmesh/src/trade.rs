@@ -127,11 +127,9 @@ impl Trades {
             return Err(TradeError::OwnOffer.into());
         }
         self.check_room()?;
-        let (id, goods, price) = (
-            TradeId(ctx.mint.id()),
-            data::encode(&take()?),
-            data::encode(price),
-        );
+        let id = TradeId(ctx.mint.id());
+        let goods = data::encode(&take()?);
+        let price = data::encode(price);
         ctx.ask(
             to.base(),
             TradeProposal {
@@ -378,7 +376,8 @@ fn take_payment(
 
 #[handler]
 fn take_goods(reply: Reply<TradePayment>, ctx: &mut Ctx, trades: &mut Trades) {
-    let (TradePayment { id, payment }, refusal) = (reply.call, reply.result.clone().err());
+    let TradePayment { id, payment } = reply.call;
+    let refusal = reply.result.clone().err();
     trades.end(
         ctx,
         id,

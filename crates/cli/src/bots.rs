@@ -25,10 +25,8 @@ pub(crate) async fn run(
     let (script, unit_script) = match games.iter().find(|game| game.name == name) {
         Some(game) => (game.script, game.unit_script),
         None => {
-            let (all, other) = (
-                games::names(games),
-                SCENARIOS.iter().find(|(known, _)| known == name),
-            );
+            let all = games::names(games);
+            let other = SCENARIOS.iter().find(|(known, _)| known == name);
             let unknown = || {
                 format!(
                     "there is no scenario `{name}`; this binary has: {all}, {}",
@@ -52,10 +50,9 @@ pub(crate) async fn run(
     let report = run
         .play(stop.cancelled(), |report| eprintln!("{}", progress(report)))
         .await;
-    report
-        .problems
-        .iter()
-        .for_each(|problem| eprintln!("problem: {problem}"));
+    for problem in report.problems.iter() {
+        eprintln!("problem: {problem}");
+    }
     if report.problems.is_empty() && report.players_connected < report.players {
         let absent = report.players - report.players_connected;
         eprintln!(

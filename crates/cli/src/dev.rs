@@ -48,15 +48,11 @@ pub(crate) async fn run(
 ) -> Result<()> {
     start_logging(false, "warn,game=info")?;
     let source = Source::find(games, &args.page.game.game)?;
-    let (page, policy, traces_url) = (
-        args.page.page(&source)?,
-        args.access.policy()?,
-        args.admin.traces_url()?,
-    );
-    let (has_tls, has_page) = (
-        policy.tls.is_some(),
-        page.folder.is_some() || page.embedded.contains_key("index.html"),
-    );
+    let page = args.page.page(&source)?;
+    let policy = args.access.policy()?;
+    let traces_url = args.admin.traces_url()?;
+    let has_tls = policy.tls.is_some();
+    let has_page = page.folder.is_some() || page.embedded.contains_key("index.html");
     let port = |offset: u16| {
         loopback(if args.port == 0 {
             0
@@ -88,10 +84,8 @@ pub(crate) async fn run(
     else {
         return Ok(());
     };
-    let (manifest, library) = (
-        cellmesh_host::manifest_of(&*library)?,
-        watch::Sender::new(library),
-    );
+    let manifest = cellmesh_host::manifest_of(&*library)?;
+    let library = watch::Sender::new(library);
     let shards = BASE_SHARDS as usize
         + manifest
             .spaces
@@ -99,14 +93,13 @@ pub(crate) async fn run(
             .filter(|space| space.shard.is_some())
             .count();
 
-    let (metrics, nodes, running) = Default::default();
     let signer = Signer::new("a random key", [&random_bytes::<32>()[..]])?;
     let mut world = World {
         registry: Registry::in_memory(),
         signer,
-        metrics,
-        nodes,
-        running,
+        metrics: Default::default(),
+        nodes: Default::default(),
+        running: Default::default(),
     };
     let host = || cellmesh_host::Config {
         reports_unknown_arguments: true,
@@ -154,7 +147,8 @@ pub(crate) async fn run(
             cellmesh_persistence::run(node, storage)
         })
         .await?;
-    let (nodes, metrics) = (world.nodes.clone(), world.metrics.clone());
+    let nodes = world.nodes.clone();
+    let metrics = world.metrics.clone();
     cellmesh_admin::serve(
         cellmesh_admin::Config {
             nodes,
@@ -197,7 +191,9 @@ pub(crate) async fn run(
     }
     // The gate goes first so that the logouts are saved, and persistence last.
     for pods in world.nodes.chunk_by(|a, b| a.service() == b.service()) {
-        pods.iter().for_each(Node::stop);
+        for pod in pods.iter() {
+            pod.stop();
+        }
         for _ in pods {
             world.running.join_next().await.transpose()?.transpose()?;
         }
@@ -232,7 +228,8 @@ impl World {
             cpus: available_cpus(),
         };
         let listening = Listening::bind(service, config, self.registry.clone(), &metrics).await?;
-        let (node, running) = (listening.node(), run(listening));
+        let node = listening.node();
+        let running = run(listening);
         self.nodes.push(node.clone());
         self.running.spawn(async move {
             let result = running.await;
@@ -266,7 +263,8 @@ fn lock_folder(folder: &Path) -> Result<File> {
 
 /// It is made once, and only this user can read it.
 fn own_token(folder: &Path) -> Result<Secret> {
-    let (path, mut options) = (folder.join("admin-token"), File::options());
+    let path = folder.join("admin-token");
+    let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     if fs::metadata(&path).map_or(true, |file| file.len() == 0) {

@@ -14,7 +14,8 @@ use crate::args;
 
 pub(crate) fn run(args: &args::Path) -> Result<()> {
     let map = cellmesh_maps::load(&args.map)?;
-    let (width, height) = (map.grid.width(), map.grid.height());
+    let width = map.grid.width();
+    let height = map.grid.height();
     let scenarios = args
         .scen
         .as_ref()
@@ -46,7 +47,9 @@ pub(crate) fn run(args: &args::Path) -> Result<()> {
     let mut searcher = Searcher::default();
     let paths = Vec::from_iter(ends.map(|(from, to)| {
         let mut query = Query::new(on_grid(from), on_grid(to));
-        (query.radius, query.nearest, query.smooth) = (args.radius, args.nearest, args.smooth);
+        query.radius = args.radius;
+        query.nearest = args.nearest;
+        query.smooth = args.smooth;
         searcher.find(&map.grid, &query).map(<[Tile]>::to_vec)
     }));
     if let Some(file) = &args.svg {
@@ -94,7 +97,9 @@ fn print(paths: &[Option<Vec<Tile>>], origin: Tile) -> io::Result<()> {
 
 /// The walls in grey, spawn points in amber, and each path in blue from a green dot to a red one.
 fn draw(Map { grid, spawns, .. }: &Map, paths: &[Option<Vec<Tile>>]) -> String {
-    let (width, height, mut walls) = (grid.width(), grid.height(), String::new());
+    let width = grid.width();
+    let height = grid.height();
+    let mut walls = String::new();
     for y in 0..height.cast_signed() {
         let row = Vec::from_iter(0..width.cast_signed());
         let runs = row.chunk_by(|a, b| grid.is_open((*a, y)) == grid.is_open((*b, y)));
@@ -102,10 +107,8 @@ fn draw(Map { grid, spawns, .. }: &Map, paths: &[Option<Vec<Tile>>]) -> String {
             let _ = write!(walls, "M{} {y}h{1}v1h-{1}z", run[0], run.len());
         }
     }
-    let (longest, pen) = (
-        width.max(height),
-        (f64::from(width.max(height)) / 300.0).max(0.15),
-    );
+    let longest = width.max(height);
+    let pen = (f64::from(width.max(height)) / 300.0).max(0.15);
     let dot = |(x, y): Tile, colour: &str| {
         format!(
             r#"<circle cx="{x}" cy="{y}" r="{:.2}" fill="{colour}"/>"#,

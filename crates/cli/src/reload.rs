@@ -67,14 +67,13 @@ impl Reloader {
         let own = source
             .folder("tables")
             .filter(|_| matches!(source, Source::Project(_)));
-        let (loaded, stamps, built_from) = Default::default();
         Self {
             source,
             tables: tables.or(own),
             copies: copies.to_owned(),
-            loaded,
-            stamps,
-            built_from,
+            loaded: Default::default(),
+            stamps: Default::default(),
+            built_from: Default::default(),
         }
     }
 
@@ -105,9 +104,9 @@ impl Reloader {
                 .collect();
             let before = std::mem::take(&mut self.stamps);
             self.stamps = self.look();
-            self.stamps
-                .iter_mut()
-                .for_each(|(file, stamp)| *stamp = before.get(file).copied().unwrap_or(*stamp));
+            for (file, stamp) in self.stamps.iter_mut() {
+                *stamp = before.get(file).copied().unwrap_or(*stamp);
+            }
         }
         let stamp = stamps(file.clone());
         let library = match (self.loaded.take_if(|(known, _)| *known == stamp), file) {
@@ -158,7 +157,8 @@ impl Reloader {
         node: &Node,
         hosts: &watch::Sender<Arc<dyn Library>>,
     ) -> Result<Option<String>> {
-        let (library, running) = (self.load().await?, manifest_of(&**hosts.borrow())?);
+        let library = self.load().await?;
+        let running = manifest_of(&**hosts.borrow())?;
         let Manifest {
             version, tables, ..
         } = manifest_of(&*library)?;

@@ -98,7 +98,8 @@ pub(crate) async fn run(
             outside,
             mesh,
         } => {
-            let (redis, outside) = (redis.config()?, outside.config()?);
+            let redis = redis.config()?;
+            let outside = outside.config()?;
             let cache_bytes = usize::from(cache_mib) << 20;
             let config = cellmesh_persistence::Config {
                 database_url,
@@ -131,11 +132,11 @@ async fn serve(
     )?;
     let cpus = mesh.cpus();
     let enable_auth = mesh.etcd_access.etcd_enable_auth;
-    let (lease, user) = (
-        Duration::from_secs(mesh.lease_seconds.into()),
-        mesh.etcd_access.user()?,
-    );
-    let (endpoints, cluster, tls) = (mesh.etcd, mesh.cluster, mesh.etcd_access.tls()?);
+    let lease = Duration::from_secs(mesh.lease_seconds.into());
+    let user = mesh.etcd_access.user()?;
+    let endpoints = mesh.etcd;
+    let cluster = mesh.cluster;
+    let tls = mesh.etcd_access.tls()?;
     let registry = Registry::etcd(EtcdConfig {
         endpoints,
         cluster,
@@ -160,11 +161,9 @@ async fn serve(
     let node = listening.node();
     tracing::info!(service = role.name(), member = %node.id(), admin = %admin.local_addr()?, "starting");
     let tls = mesh.admin.tls()?;
-    let (nodes, traces_url, token) = (
-        vec![node.clone()],
-        mesh.admin.traces_url()?,
-        mesh.admin.admin_token,
-    );
+    let nodes = vec![node.clone()];
+    let traces_url = mesh.admin.traces_url()?;
+    let token = mesh.admin.admin_token;
     cellmesh_admin::serve(
         cellmesh_admin::Config {
             nodes,

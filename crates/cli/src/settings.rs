@@ -85,7 +85,9 @@ struct Flags(BTreeMap<String, Arg>);
 
 impl Flags {
     fn of(command: &Command) -> Self {
-        let inner = command.get_subcommands().flat_map(|it| Self::of(it).0);
+        let inner = command
+            .get_subcommands()
+            .flat_map(|subcommand| Self::of(subcommand).0);
         let own = command
             .get_arguments()
             .filter(|arg| arg.get_env().is_some() && arg.get_id() != "config");
@@ -191,7 +193,7 @@ fn texts(value: ron::Value, takes_list: bool) -> Option<Vec<String>> {
         ron::Value::String(text) => vec![text],
         ron::Value::Seq(items) if takes_list => items
             .into_iter()
-            .map(|it| texts(it, false))
+            .map(|item| texts(item, false))
             .collect::<Option<Vec<_>>>()?
             .concat(),
         _ => return None,

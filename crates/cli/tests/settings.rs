@@ -21,10 +21,8 @@ fn said(settings: &str, env: &[(&str, &str)], arguments: &str) -> String {
 
 #[test]
 fn a_flag_wins_over_a_variable_and_that_over_the_file() {
-    let (file, variable) = (
-        "(game: \"file\", etcd: [\"a\", \"b\"], preload: true)",
-        [("CELLMESH_GAME", "variable")],
-    );
+    let file = "(game: \"file\", etcd: [\"a\", \"b\"], preload: true)";
+    let variable = [("CELLMESH_GAME", "variable")];
     for (env, arguments, game) in [
         (&[][..], "dev", "file"),
         (&[], "base", "file"),

@@ -290,9 +290,9 @@ impl Client {
             self.pace = Pace::new(welcome.calls_per_second, now);
             self.deadlines.restart(now);
             if self.away.take().is_some() {
-                self.replica
-                    .unconfirmed()
-                    .for_each(|call| self.connection.push(Body::Call(call.clone())));
+                for call in self.replica.unconfirmed() {
+                    self.connection.push(Body::Call(call.clone()));
+                }
             }
         }
         let unconfirmed = self.replica.unconfirmed_count();

@@ -40,7 +40,8 @@ enum Socket {
 
 impl Connection {
     pub(crate) fn open(gate: &GateAddress, delay: Duration, hello: Hello) -> Self {
-        let (gate, heard_at) = (gate.clone(), Instant::now() + delay);
+        let gate = gate.clone();
+        let heard_at = Instant::now() + delay;
         let opening = async move {
             time::sleep_until(heard_at).await;
             transport::connect(&gate).await

@@ -38,13 +38,13 @@ impl<S> Handlers<S> {
     #[must_use]
     pub fn on_enter(self, mut handler: impl FnMut(&mut S, &Entity) + Send + 'static) -> Self {
         self.on_event(move |state, replica, event| {
-            if let Event::Entered(id) = event {
-                replica
+            if let Event::Entered(id) = event
+                && let Some(it) = replica
                     .entities()
                     .chain(replica.watched())
-                    .find(|it| it.id() == *id)
-                    .into_iter()
-                    .for_each(|it| handler(state, it));
+                    .find(|entity| entity.id() == *id)
+            {
+                handler(state, it);
             }
         })
     }
@@ -89,9 +89,9 @@ impl<S> Handlers<S> {
     /// Runs the callbacks for what [`Client::next`](crate::Client::next) has returned.
     pub fn dispatch(&mut self, state: &mut S, replica: &Replica, events: &[Event]) {
         for event in events {
-            self.0
-                .iter_mut()
-                .for_each(|handler| handler(state, replica, event));
+            for handler in self.0.iter_mut() {
+                handler(state, replica, event);
+            }
         }
     }
 }

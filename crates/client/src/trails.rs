@@ -72,12 +72,12 @@ impl Trails {
             };
         self.behind = self.behind.map(|behind| behind + 1.0);
         self.ticks.truncate(TICKS_KEPT - 1);
-        let poses = replica.entities().map(|it| {
+        let poses = replica.entities().map(|entity| {
             (
-                it.id(),
+                entity.id(),
                 Pose {
-                    position: it.position(),
-                    facing: it.facing(),
+                    position: entity.position(),
+                    facing: entity.facing(),
                 },
             )
         });
@@ -94,7 +94,9 @@ impl Trails {
         let trail = || self.ticks.iter().map_while(|poses| poses.get(&entity));
         let [to, from] =
             [behind.floor(), behind.ceil()].map(|ticks| trail().take(ticks as usize + 1).last());
-        let (to, from, share) = (to?, from?, (behind.ceil() - behind) as f32);
+        let to = to?;
+        let from = from?;
+        let share = (behind.ceil() - behind) as f32;
         let turn = (to.facing - from.facing + PI).rem_euclid(TAU) - PI;
         Some(Pose {
             position: std::array::from_fn(|axis| {

@@ -149,10 +149,8 @@ async fn open(uri: &Uri) -> io::Result<Either<TcpStream, Box<TlsStream<TcpStream
         )
         .into()
     });
-    let (host, has_tls) = (
-        uri.host().unwrap_or_default().trim_matches(['[', ']']),
-        matches!(uri.scheme_str(), Some("wss" | "tls")),
-    );
+    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+    let has_tls = matches!(uri.scheme_str(), Some("wss" | "tls"));
     let port = uri.port_u16().unwrap_or(if has_tls { 443 } else { 80 });
     let socket = first_to_end(CONNECT_STAGGER, || TcpStream::connect((host, port))).await?;
     socket.set_nodelay(true)?;

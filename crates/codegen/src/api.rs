@@ -114,7 +114,7 @@ impl Api {
         let kinds = manifest.schema.iter().flat_map(|schema| &schema.kinds);
         let mut api = Self {
             game: manifest.game.clone(),
-            kinds: kinds.clone().map(|it| it.name.clone()).collect(),
+            kinds: kinds.clone().map(|kind| kind.name.clone()).collect(),
             ..Self::default()
         };
         for kind in kinds {
@@ -140,7 +140,7 @@ impl Api {
         for call in manifest
             .declarations
             .iter()
-            .filter(|it| it.sort() == Sort::ClientCall)
+            .filter(|declaration| declaration.sort() == Sort::ClientCall)
         {
             api.define(
                 &call.name,
@@ -168,7 +168,8 @@ impl Api {
             Role::Component => "Component",
             Role::Call(_) | Role::ServerCall => "Call",
         };
-        let (plain, index) = (identifier(name), self.definitions.len());
+        let plain = identifier(name);
+        let index = self.definitions.len();
         let mut idents = [plain.clone(), format!("{plain}{suffix}")]
             .into_iter()
             .chain((2..).map(|n| format!("{plain}{n}")));
@@ -242,7 +243,8 @@ impl Api {
         enters: impl Fn(&Type) -> bool,
         wanted: impl Fn(&Type) -> bool,
     ) -> bool {
-        let (mut seen, mut open) = (Vec::new(), vec![r#type]);
+        let mut seen = Vec::new();
+        let mut open = vec![r#type];
         while let Some(next) = open.pop() {
             match next {
                 _ if wanted(next) => return true,

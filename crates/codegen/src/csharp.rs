@@ -28,7 +28,12 @@ const UNKNOWN: &str =
 pub fn write(api: &Api) -> Vec<File> {
     let namespace = distinct([identifier(&api.game)], &["Cellmesh", "System"]).concat();
     let taken = [&INHERITED[..], &["Extensions", "Kinds", "Unknown", "Wire"]].concat();
-    let idents = distinct(api.definitions.iter().map(|it| it.ident.clone()), &taken);
+    let idents = distinct(
+        api.definitions
+            .iter()
+            .map(|definition| definition.ident.clone()),
+        &taken,
+    );
     let writer = Writer {
         api,
         namespace: &namespace,
@@ -75,7 +80,8 @@ impl Writer<'_> {
     }
 
     fn definition(&self, index: usize) -> String {
-        let (it, ident) = (&self.api.definitions[index], &*self.idents[index]);
+        let it = &self.api.definitions[index];
+        let ident = &*self.idents[index];
         let of_enums: &[&str] = if it.role == Role::Enum {
             &["Unknown", "Value"]
         } else {
@@ -98,10 +104,8 @@ impl Writer<'_> {
     }
 
     fn class(&self, index: usize, members: &[Member]) -> String {
-        let (it, own) = (
-            &self.api.definitions[index],
-            self.spell(&Type::Named(index)),
-        );
+        let it = &self.api.definitions[index];
+        let own = self.spell(&Type::Named(index));
         let properties = members.iter().map(|(ident, _, r#type)| {
             let initial = self
                 .initial(r#type)
@@ -123,7 +127,8 @@ impl Writer<'_> {
                 self.write(r#type, &format!("this.{ident}"))
             )
         });
-        let (reads, writes) = (String::from_iter(reads), Vec::from_iter(writes).join(","));
+        let reads = String::from_iter(reads);
+        let writes = Vec::from_iter(writes).join(",");
         let mut parts = vec![
             String::from_iter(properties),
             format!("public static {own} FromValue({VALUE} value) => new {own}\n{{{reads}\n}};\n"),
@@ -134,7 +139,8 @@ impl Writer<'_> {
             self.idents[index]
         );
         if let Role::Call(reply) = &it.role {
-            let (spelt, read) = (self.spell(reply), self.read(reply, "reply"));
+            let spelt = self.spell(reply);
+            let read = self.read(reply, "reply");
             let call = format!("global::Cellmesh.ICall<{spelt}>");
             head += &format!(", {call}");
             parts.push(format!("string {call}.Name => {};\n", quote(&it.name)));
@@ -148,7 +154,8 @@ impl Writer<'_> {
 
     /// A C# enum has no methods, so its conversions are in `Wire`.
     fn plain_enum(&self, index: usize, members: &[Member]) -> String {
-        let (ident, own) = (&self.idents[index], self.spell(&Type::Named(index)));
+        let ident = &self.idents[index];
+        let own = self.spell(&Type::Named(index));
         let lines = |line: &dyn Fn(&str, &str) -> String| {
             String::from_iter(members.iter().map(|(variant, name, _)| line(variant, name)))
         };
@@ -171,7 +178,8 @@ impl Writer<'_> {
 
     /// An enum with data is a class for each variant, to be told apart by a pattern.
     fn variants(&self, index: usize, members: &[Member]) -> String {
-        let (ident, own) = (&self.idents[index], self.spell(&Type::Named(index)));
+        let ident = &self.idents[index];
+        let own = self.spell(&Type::Named(index));
         let reads = String::from_iter(members.iter().map(|(variant, name, r#type)| {
             let data = if **r#type == Type::Unit {
                 String::new()
@@ -211,7 +219,9 @@ impl Writer<'_> {
 
     fn extensions(&self) -> String {
         let methods = self.api.definitions.iter().enumerate().filter_map(|(index, it)| {
-            let (ident, own, name) = (&self.idents[index], self.spell(&Type::Named(index)), quote(&it.name));
+            let ident = &self.idents[index];
+let own = self.spell(&Type::Named(index));
+let name = quote(&it.name);
             match it.role {
                 Role::Component => Some(format!(
                     "public static {own}? Get{}(this global::Cellmesh.Replica replica) =>\n    \
@@ -274,7 +284,8 @@ impl Writer<'_> {
 
     /// An expression of the type, from one of a `Value`. What is missing or does not fit gets its default.
     fn read(&self, r#type: &Type, value: &str) -> String {
-        let (wire, spelt) = (self.wire(), self.spell(r#type));
+        let wire = self.wire();
+        let spelt = self.spell(r#type);
         match plain(r#type) {
             Type::Bool => format!("({value}.AsBool ?? false)"),
             Type::Integer(_) if spelt == BIG_INTEGER => format!("({value}.AsInteger ?? 0)"),
@@ -382,11 +393,9 @@ fn integer(name: &str) -> &'static str {
 
 /// The conversions that all games share. They are here so that the SDK need not have them in its public API.
 fn wire() -> String {
-    let (func, list, dictionary) = (
-        "global::System.Func",
-        format!("{COLLECTIONS}.List<T>"),
-        format!("{COLLECTIONS}.Dictionary<K, V>"),
-    );
+    let func = "global::System.Func";
+    let list = format!("{COLLECTIONS}.List<T>");
+    let dictionary = format!("{COLLECTIONS}.Dictionary<K, V>");
     let body = format!(
         "public static {BIG_INTEGER} Within({VALUE} value, {BIG_INTEGER} min, {BIG_INTEGER} max) =>
     value.AsInteger is {{ }} integer && integer >= min && integer <= max ? integer : 0;

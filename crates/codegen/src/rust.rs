@@ -38,7 +38,8 @@ pub fn write(api: &Api) -> Vec<File> {
 }
 
 fn definition(api: &Api, index: usize) -> String {
-    let (own, it) = (Type::Named(index), &api.definitions[index]);
+    let own = Type::Named(index);
+    let it = &api.definitions[index];
     let idents = if it.role == Role::Enum {
         distinct(
             it.members.iter().map(|member| identifier(&member.name)),
@@ -53,7 +54,8 @@ fn definition(api: &Api, index: usize) -> String {
         )
     };
     let members = idents.iter().zip(&it.members).map(|(ident, member)| {
-        let (name, r#type) = (&member.name, spell(api, &member.r#type, Some(&own)));
+        let name = &member.name;
+        let r#type = spell(api, &member.r#type, Some(&own));
         match it.role {
             Role::Enum if member.r#type == Type::Unit => format!("        {name:?} => {ident},\n"),
             Role::Enum => format!("        {name:?} => {ident}({type}),\n"),
@@ -65,7 +67,9 @@ fn definition(api: &Api, index: usize) -> String {
     } else {
         ""
     };
-    let (ident, name, members) = (spell(api, &own, None), &it.name, String::from_iter(members));
+    let ident = spell(api, &own, None);
+    let name = &it.name;
+    let members = String::from_iter(members);
     let (keyword, role) = match &it.role {
         Role::Struct => ("struct", String::new()),
         Role::Enum => ("enum", String::new()),
@@ -92,7 +96,11 @@ fn is_ordered(api: &Api, r#type: &Type) -> bool {
 /// A game may have a type named `Option` or `Vec`. What holds its `owner` with nothing in between needs a box.
 fn spell(api: &Api, r#type: &Type, owner: Option<&Type>) -> String {
     let path = |name: &str, path: &str| {
-        if api.definitions.iter().any(|it| it.ident == name) {
+        if api
+            .definitions
+            .iter()
+            .any(|definition| definition.ident == name)
+        {
             format!("::std::{path}::{name}")
         } else {
             name.to_owned()

@@ -23,8 +23,11 @@ export type Unshaped<T> = T extends Uint8Array
 
 /// One module, which imports nothing. Its one value tells a client that its calls are typed.
 pub fn write(api: &Api) -> Vec<File> {
-    let names =
-        iter::once(identifier(&api.game)).chain(api.definitions.iter().map(|it| it.ident.clone()));
+    let names = iter::once(identifier(&api.game)).chain(
+        api.definitions
+            .iter()
+            .map(|definition| definition.ident.clone()),
+    );
     let mut idents = distinct(names, &TAKEN);
     let game = idents.remove(0);
     let module = Module { api, idents };
@@ -151,7 +154,7 @@ impl Module<'_> {
     /// The index signature of a map with such keys, if the SDK makes an object of it.
     fn object_key(&self, key: &Type) -> Option<String> {
         let is_plain = |it: &Definition| {
-            it.role == Role::Enum && it.members.iter().all(|it| it.r#type == Type::Unit)
+            it.role == Role::Enum && it.members.iter().all(|member| member.r#type == Type::Unit)
         };
         match key {
             Type::Integer(name) if is_wide(name) => Some("[key: string]".to_owned()),

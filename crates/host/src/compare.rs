@@ -79,7 +79,7 @@ pub fn compare(old: &Manifest, new: &Manifest) -> Vec<Finding> {
             if owner.is_empty() { "" } else { " of " }
         );
         let is_stored = matches!(sort, Sort::Field | Sort::Resource);
-        let [before, after] = pair.map(|it| it?.shape.as_ref());
+        let [before, after] = pair.map(|pair| pair?.shape.as_ref());
         let narrows = before
             .zip(after)
             .is_some_and(|(old, new)| misfit(old, new).is_some() && misfit(new, old).is_none());
@@ -174,16 +174,15 @@ fn member<'a>(shape: &'a Shape, name: &str) -> Option<&'a Shape> {
 
 /// Whether an integer type has a sign, and its other bits.
 fn integer(r#type: &str) -> Option<(bool, u32)> {
-    let (is_signed, bits) = (
-        r#type.starts_with('i'),
-        r#type.strip_prefix(['i', 'u'])?.parse::<u32>().ok()?,
-    );
+    let is_signed = r#type.starts_with('i');
+    let bits = r#type.strip_prefix(['i', 'u'])?.parse::<u32>().ok()?;
     Some((is_signed, bits - u32::from(is_signed)))
 }
 
 /// Why some value that is written as one type cannot be read as another.
 fn misfit(written: &Shape, read: &Shape) -> Option<String> {
-    let (from, to) = (written.r#type.as_str(), read.r#type.as_str());
+    let from = written.r#type.as_str();
+    let to = read.r#type.as_str();
     let fits = match (from, to, integer(from), integer(to)) {
         (.., Some(from), Some(to)) => from.0 <= to.0 && from.1 <= to.1,
         (_, "f32" | "f64", Some((_, bits)), _) => bits < 128,
@@ -301,10 +300,8 @@ mod tests {
 
     #[test]
     fn a_rename_without_its_old_name_is_a_warning_and_a_removed_kind_is_named_once() {
-        let (old, new) = (
-            game(&[("Purse.gold", shape("u32", &[]))]),
-            game(&[("Purse.coins", shape("u32", &[]))]),
-        );
+        let old = game(&[("Purse.gold", shape("u32", &[]))]);
+        let new = game(&[("Purse.coins", shape("u32", &[]))]);
         let texts = |new| Vec::from_iter(compare(&old, new).iter().map(Finding::to_string));
         assert_eq!(
             texts(&new),

@@ -92,7 +92,8 @@ pub async fn run(listening: Listening, config: Config) -> Result<()> {
         .thread_name("shard")
         .enable_time()
         .build()?;
-    let (handle, _threads) = (threads.handle().clone(), Abandon(Some(threads)));
+    let handle = threads.handle().clone();
+    let _threads = Abandon(Some(threads));
     serve(listening, config, handle).await
 }
 
@@ -109,11 +110,10 @@ impl Drop for Abandon {
 }
 
 async fn serve(listening: Listening, mut config: Config, threads: runtime::Handle) -> Result<()> {
-    let (node, library) = (
-        listening.node(),
-        Arc::clone(&config.library.borrow_and_update()),
-    );
-    let (storage, mut loaded_game) = (Storage::new(&node), LoadedGame::new(library)?);
+    let node = listening.node();
+    let library = Arc::clone(&config.library.borrow_and_update());
+    let storage = Storage::new(&node);
+    let mut loaded_game = LoadedGame::new(library)?;
     let prepare = async {
         let world = storage.open_world(&loaded_game.game).await?;
         while let Err(status) = loaded_game.catch_up(&storage).await {

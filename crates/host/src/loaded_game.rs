@@ -64,7 +64,8 @@ impl LoadedGame {
     }
 
     pub(crate) async fn with_tables(&self, rows: Bytes) -> Result<Self, String> {
-        let (library, built_in_tables) = (Arc::clone(&self.library), self.built_in_tables);
+        let library = Arc::clone(&self.library);
+        let built_in_tables = self.built_in_tables;
         let reading = tokio::task::spawn_blocking(move || library.with_tables(rows)).await;
         let library = reading.map_err(|panic| panic.to_string())??;
         Self::new(library)
@@ -103,10 +104,8 @@ impl Host {
 
     /// Follows new code and new tables. Each shard takes them between two of its steps.
     pub(crate) async fn keep_current(&self) {
-        let (mut libraries, mut next) = (
-            self.config.library.clone(),
-            LoadedGame::clone(&self.loaded_game()),
-        );
+        let mut libraries = self.config.library.clone();
+        let mut next = LoadedGame::clone(&self.loaded_game());
         loop {
             tokio::select! {
                 biased;

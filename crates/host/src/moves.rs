@@ -65,7 +65,9 @@ impl Runner {
         if outcome.is_closed() {
             return Moved::StillHere;
         }
-        let (paused_at, host, from) = (Instant::now(), self.slot.host.clone(), self.fence());
+        let paused_at = Instant::now();
+        let host = self.slot.host.clone();
+        let from = self.fence();
         let span = host.node.tracer().child(&trace, "snapshot");
         let snapshot = Snapshot {
             from: Some(from),
@@ -82,7 +84,8 @@ impl Runner {
         let snapshot_bytes = snapshot.records.len() as u64;
         drop(span.with("bytes", || snapshot_bytes.cast_signed()));
 
-        let (storage, trace_id) = (host.storage.clone(), trace.id());
+        let storage = host.storage.clone();
+        let trace_id = trace.id();
         let settle = async move {
             match send(channel, snapshot, &trace).await {
                 Sent::Taken => (Err(Some((from.epoch + 1, target))), None),
@@ -112,9 +115,9 @@ impl Runner {
                 Moved::StillHere
             }
             Err(winner) => {
-                winner
-                    .into_iter()
-                    .for_each(|(epoch, owner)| host.transport.hint(self.slot.shard, epoch, owner));
+                if let Some((epoch, owner)) = winner {
+                    host.transport.hint(self.slot.shard, epoch, owner);
+                }
                 Moved::Away
             }
         }
@@ -160,9 +163,12 @@ impl Host {
         let slot = self
             .take_slot(ShardId(from.shard), snapshot.name)
             .map_err(|why| Status::aborted(why.to_string()))?;
-        snapshot.pinned.then(|| slot.pin());
+        if snapshot.pinned {
+            slot.pin();
+        }
         let span = self.node.tracer().child(&trace, "restore");
-        let (mut saves, now) = (Saves::new(&self, slot.shard, 0), Instant::now());
+        let mut saves = Saves::new(&self, slot.shard, 0);
+        let now = Instant::now();
         saves.schedule.cache.carry_on(
             snapshot.checkpointed_version,
             Duration::from_micros(snapshot.checkpoint_in_micros),

@@ -56,12 +56,13 @@ pub(crate) async fn find(
         queries,
     };
     let search = |channel| async move {
-        let (mut client, request) = (PathfindingClient::new(channel), |grid| {
+        let mut client = PathfindingClient::new(channel);
+        let request = |grid| {
             trace.request(FindPathsRequest {
                 grid,
                 ..batch.clone()
             })
-        });
+        };
         match client.find_paths(request(None)).await {
             Err(status) if status.code() == Code::NotFound => {
                 client.find_paths(request(Some(known.grid.clone()))).await

@@ -96,7 +96,8 @@ pub(crate) async fn start_new(
     }: Opening,
     trace: &Trace,
 ) {
-    let (view, shard) = (host.node.view(), ShardId(shard));
+    let view = host.node.view();
+    let shard = ShardId(shard);
     let is_kin = |holding: &Holding| {
         Some(holding.area.map_or(holding.shard, |area| area.first_cell)) == first_cell
     };
@@ -137,11 +138,9 @@ async fn round(host: &Host, census: &mut WantedShards) -> Result<(), Status> {
     if leads(&host.node.view()) && host.runs_cells() && census.due_at <= Instant::now() {
         census.due_at = Instant::now() + CENSUS_PERIOD;
         // A failure is reported below, if there is anything to do.
-        host.storage
-            .list_shards()
-            .await
-            .into_iter()
-            .for_each(|rows| census.take(host, &rows));
+        if let Ok(rows) = host.storage.list_shards().await {
+            census.take(host, &rows);
+        }
     }
     census.names.extend(
         host.loaded_game()
@@ -167,7 +166,8 @@ async fn round(host: &Host, census: &mut WantedShards) -> Result<(), Status> {
     if !leads(&view) || has_lost_more {
         return Ok(());
     }
-    let (mut steps, mut orphans) = (Vec::new(), Vec::new());
+    let mut steps = Vec::new();
+    let mut orphans = Vec::new();
     for shard in census.unannounced(&view) {
         match rows.get(&shard).and_then(|row| row.owner).map(MemberId) {
             // Its announcement is late, or it has lost the shard. Only the owner knows which.
@@ -260,13 +260,11 @@ async fn take(
             .ok_or_else(|| Status::unavailable(format!("the member {id} has gone")))
     };
     let (Step::Adopt { shard, to } | Step::Move { shard, to, .. }) = step;
-    let (name, target) = (
-        census
-            .names
-            .get(&shard)
-            .map_or_else(|| shard.to_string(), String::clone),
-        member(to)?,
-    );
+    let name = census
+        .names
+        .get(&shard)
+        .map_or_else(|| shard.to_string(), String::clone);
+    let target = member(to)?;
     let doing = if matches!(step, Step::Move { .. }) {
         "move shard"
     } else {

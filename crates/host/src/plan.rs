@@ -181,7 +181,8 @@ mod tests {
     #[test]
     fn in_a_roll_shards_go_only_to_the_new_version() {
         let mut pods = pods(&[&[1, 2], &[], &[3, 4]]);
-        (pods[0].draining, pods[1].is_outdated) = (true, true);
+        pods[0].draining = true;
+        pods[1].is_outdated = true;
         assert_eq!(
             settle(pods, vec![ShardId(9)]).0,
             [vec![], vec![], vec![3, 4, 2, 1, 0]]

@@ -54,11 +54,9 @@ impl Requests {
 
     /// `loading` is what each load says but for its entity.
     pub(crate) fn start(&mut self, host: &Arc<Host>, loading: LoadRequest, requests: Vec<Request>) {
-        let (mut claims, mut searches, is_crowded) = (
-            Vec::new(),
-            Vec::new(),
-            self.under_way.len() >= UNDER_WAY_MAX,
-        );
+        let mut claims = Vec::new();
+        let mut searches = Vec::new();
+        let is_crowded = self.under_way.len() >= UNDER_WAY_MAX;
         for Request {
             entity,
             ticket,
@@ -66,16 +64,15 @@ impl Requests {
             body,
         } in requests
         {
-            let (answer, trace) = (
-                Answer {
-                    entity,
-                    ticket,
-                    trace: trace.clone(),
-                    body: None,
-                },
-                Trace(trace),
-            );
-            let (io, host) = (&host.io, Arc::clone(host));
+            let answer = Answer {
+                entity,
+                ticket,
+                trace: trace.clone(),
+                body: None,
+            };
+            let trace = Trace(trace);
+            let io = &host.io;
+            let host = Arc::clone(host);
             match body {
                 Some(request::Body::Path(search)) if trace.is_sampled() => {
                     self.under_way.spawn_on(
@@ -128,8 +125,8 @@ impl Requests {
                     let ask = async move {
                         let external_result =
                             run_external_request(&host, external_request, is_crowded, &trace).await;
-                        Vec::from_iter(external_result.map(|it| Answer {
-                            body: Some(answer::Body::ExternalResult(it)),
+                        Vec::from_iter(external_result.map(|external_result| Answer {
+                            body: Some(answer::Body::ExternalResult(external_result)),
                             ..answer
                         }))
                     };

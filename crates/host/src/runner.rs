@@ -77,7 +77,8 @@ impl Runner {
         records: Bytes,
         saves: Saves,
     ) -> Result<Self, (ShardSlot, String)> {
-        let (mut editions, seed) = (slot.host.loaded_game.subscribe(), seed(&slot, generation));
+        let mut editions = slot.host.loaded_game.subscribe();
+        let seed = seed(&slot, generation);
         let loaded_game = Arc::clone(&editions.borrow_and_update());
         let library = Arc::clone(&loaded_game.library);
         let opening = slot
@@ -87,7 +88,8 @@ impl Runner {
         match opening.await.unwrap_or_else(|panic| Err(panic.to_string())) {
             Ok(machine) => {
                 slot.watch(machine.activity(), &loaded_game);
-                let (requests, wake_at) = (Requests::default(), Instant::now());
+                let requests = Requests::default();
+                let wake_at = Instant::now();
                 Ok(Self {
                     slot,
                     machine,
@@ -134,16 +136,14 @@ impl Runner {
             if self.closed {
                 return self.let_go(Depth::Close).await;
             }
-            let (
-                ShardSlot {
-                    inbox,
-                    orders,
-                    fenced,
-                    release,
-                    ..
-                },
-                schedule,
-            ) = (&mut self.slot, &self.saves.schedule);
+            let ShardSlot {
+                inbox,
+                orders,
+                fenced,
+                release,
+                ..
+            } = &mut self.slot;
+            let schedule = &self.saves.schedule;
             // A move would stand still for longer: a write to SQL holds the row that it swaps, and a cell's checkpoint takes
             // the processor that it needs.
             let is_saving =
@@ -191,7 +191,8 @@ impl Runner {
         {
             Ok(machine) => {
                 self.slot.watch(machine.activity(), &loaded_game);
-                (self.machine, self.requests) = (machine, Requests::default());
+                self.machine = machine;
+                self.requests = Requests::default();
                 self.enter_epoch(self.epoch, 0);
                 self.feed(Vec::new(), Vec::new());
             }
@@ -226,17 +227,16 @@ impl Runner {
     }
 
     fn feed(&mut self, batches: Vec<MailBatch>, answers: Vec<Answer>) {
-        let (started, host) = (self.slot.begin_step(), self.slot.host.clone());
+        let started = self.slot.begin_step();
+        let host = self.slot.host.clone();
         let mut spans = Spans::new(host.node.tracer(), &self.slot.name);
         let mail = batches.into_iter().map(|batch| spans.mail(batch)).collect();
         let answers = answers
             .into_iter()
             .map(|answer| spans.answer(answer))
             .collect();
-        let (stored_version, step_micros) = (
-            self.saves.schedule.sql.saved,
-            self.step_time.as_micros() as u32,
-        );
+        let stored_version = self.saves.schedule.sql.saved;
+        let step_micros = self.step_time.as_micros() as u32;
         let splitting = self.slot.shard.is_cell().then(|| host.splitting());
         let time = host.node.clock().read();
         let inputs = Inputs {
@@ -252,8 +252,10 @@ impl Runner {
         let outputs = self.machine.step(inputs.encode_to_vec().into());
         let outputs = Outputs::decode(outputs).expect("a shard returns Outputs");
         drop(spans);
-        (self.saves.schedule.changed, self.entities) = (outputs.changed_version, outputs.entities);
-        (self.saves.schedule.committed, self.closed) = (outputs.commit_version, outputs.closed);
+        self.saves.schedule.changed = outputs.changed_version;
+        self.entities = outputs.entities;
+        self.saves.schedule.committed = outputs.commit_version;
+        self.closed = outputs.closed;
         if self.saves.schedule.awaits_commit() {
             self.saves.committing_since.get_or_insert(started);
         }
@@ -262,7 +264,8 @@ impl Runner {
                 .wake_after
                 .map_or(FOR_EVER, Duration::from_micros)
                 .min(FOR_EVER);
-        let (shard, generation) = (self.slot.shard.0, self.generation);
+        let shard = self.slot.shard.0;
+        let generation = self.generation;
         for batch in outputs.batches {
             host.send(MailBatch {
                 origin: Some(Origin { shard, generation }),
@@ -285,7 +288,8 @@ impl Runner {
         }
         for log in outputs.logs {
             host.metrics.game_errors.inc();
-            let (entity, trace_id) = (log.entity.map(|id| id.to_string()), Trace(log.trace).id());
+            let entity = log.entity.map(|id| id.to_string());
+            let trace_id = Trace(log.trace).id();
             tracing::error!(shard = self.slot.name, entity, trace_id, "{}", log.message);
         }
         let Repartitioning {

@@ -43,7 +43,8 @@ impl Saves {
             phase,
             Instant::now(),
         );
-        (schedule.cache.saved, schedule.sql.saved) = (saved_version, saved_version);
+        schedule.cache.saved = saved_version;
+        schedule.sql.saved = saved_version;
         Self {
             schedule,
             in_flight: JoinSet::new(),
@@ -71,11 +72,9 @@ impl Runner {
     pub(crate) fn on_save(&mut self, event: Event) -> ControlFlow<()> {
         match event {
             Event::Due(depth) => {
-                let (request, version, host) = (
-                    self.save_request(depth),
-                    self.saves.schedule.changed,
-                    &self.slot.host,
-                );
+                let request = self.save_request(depth);
+                let version = self.saves.schedule.changed;
+                let host = &self.slot.host;
                 let storage = host.storage.clone();
                 let save = async move {
                     Event::Finished(depth, storage.save(request).await.map(|()| version))
@@ -115,9 +114,11 @@ impl Runner {
 
     /// Saves the shard to SQL and gives it up. The pod decides how long to go on trying.
     pub(crate) async fn let_go(mut self, depth: Depth) {
-        let (request, host) = (self.save_request(depth), self.slot.host.clone());
+        let request = self.save_request(depth);
+        let host = self.slot.host.clone();
         loop {
-            let (storage, request) = (host.storage.clone(), request.clone());
+            let storage = host.storage.clone();
+            let request = request.clone();
             match host
                 .io
                 .spawn(async move { storage.save(request).await })
@@ -133,11 +134,10 @@ impl Runner {
     }
 
     fn save_request(&mut self, depth: Depth) -> SaveRequest {
-        let (since_version, stored_version) = (
-            self.saves.schedule.lane(depth).saved,
-            self.saves.schedule.sql.saved,
-        );
-        let (fence, records) = (Some(self.fence()), self.machine.changes(since_version));
+        let since_version = self.saves.schedule.lane(depth).saved;
+        let stored_version = self.saves.schedule.sql.saved;
+        let fence = Some(self.fence());
+        let records = self.machine.changes(since_version);
         SaveRequest {
             fence,
             generation: self.generation,

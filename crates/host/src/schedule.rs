@@ -103,7 +103,9 @@ impl Schedule {
 
     /// The cache has lost checkpoints. The next holds all that SQL lacks, and goes at once.
     pub(crate) fn restart_cache(&mut self, now: Instant) {
-        (self.cache.saved, self.cache.is_busy, self.cache.due_at) = (self.sql.saved, false, now);
+        self.cache.saved = self.sql.saved;
+        self.cache.is_busy = false;
+        self.cache.due_at = now;
     }
 
     pub(crate) fn begin(&mut self, depth: Depth, now: Instant) {
@@ -172,7 +174,8 @@ mod tests {
     fn a_commit_waits_only_for_the_save_before_it_and_for_a_moment_after_a_failure() {
         let (mut schedule, now) = changed(false);
         schedule.begin(Depth::Store, now);
-        (schedule.changed, schedule.committed) = (2, 2);
+        schedule.changed = 2;
+        schedule.committed = 2;
         assert_eq!(schedule.next(), None);
         schedule.end(Depth::Store, Some(1), now);
         assert_eq!(schedule.next(), Some((now, Depth::Store)));

@@ -41,7 +41,8 @@ impl host_server::Host for Service {
         &self,
         request: Request<AdoptRequest>,
     ) -> Result<Response<AdoptResponse>, Status> {
-        let (trace, AdoptRequest { from, name }) = (Trace::of(&request), request.into_inner());
+        let trace = Trace::of(&request);
+        let AdoptRequest { from, name } = request.into_inner();
         detached(adopt(
             Arc::clone(&self.0),
             from.unwrap_or_default(),
@@ -56,9 +57,10 @@ impl host_server::Host for Service {
         &self,
         request: Request<MoveRequest>,
     ) -> Result<Response<MoveResponse>, Status> {
-        let (trace, MoveRequest { shard, target, pin }) =
-            (Trace::of(&request), request.into_inner());
-        let (view, target) = (self.0.node.view(), MemberId(target));
+        let trace = Trace::of(&request);
+        let MoveRequest { shard, target, pin } = request.into_inner();
+        let view = self.0.node.view();
+        let target = MemberId(target);
         let member = view
             .member(target)
             .ok_or_else(|| Status::not_found(format!("there is no member {target}")))?;

@@ -163,8 +163,8 @@ impl Host {
         if self.table.closed.load(Ordering::Relaxed) {
             return Err(NoSlot::Draining);
         }
-        let ((inbox_sender, inbox), (order_sender, orders)) =
-            (mpsc::channel(INBOX_BATCHES_MAX), mpsc::channel(1));
+        let (inbox_sender, inbox) = mpsc::channel(INBOX_BATCHES_MAX);
+        let (order_sender, orders) = mpsc::channel(1);
         let fenced = CancellationToken::new();
         let slot = SlotState {
             holding: Holding {
@@ -197,9 +197,9 @@ impl Host {
 
     /// Takes a batch from a shard on this pod.
     pub(crate) fn send(&self, batch: MailBatch) {
-        self.deliver(batch)
-            .into_iter()
-            .for_each(|batch| self.transport.send(batch));
+        if let Some(batch) = self.deliver(batch) {
+            self.transport.send(batch);
+        }
     }
 
     /// Takes a batch from another pod, whose sender may not know yet that the shard has left.
@@ -235,7 +235,8 @@ impl Host {
 
     /// Keeps the announced load fresh, and stops shards that turn out to have a newer owner.
     pub(crate) async fn keep_announcing(&self) {
-        let (mut view, mut period) = (self.node.watch(), time::interval(LOAD_PERIOD));
+        let mut view = self.node.watch();
+        let mut period = time::interval(LOAD_PERIOD);
         loop {
             tokio::select! {
                 biased;
@@ -255,9 +256,9 @@ impl Host {
                     ..Mail::default()
                 }
                 .into_batches(Destination::Shard(shard));
-                reminder
-                    .into_iter()
-                    .for_each(|batch| drop(self.deliver(batch)));
+                for batch in reminder {
+                    drop(self.deliver(batch));
+                }
             }
         }
     }
@@ -337,8 +338,8 @@ impl ShardSlot {
     /// Notes what the shard runs on from now on.
     pub(crate) fn watch(&self, activity: Arc<dyn Activity>, loaded_game: &LoadedGame) {
         if let Some(slot) = lock(&self.host.table.slots).get_mut(&self.shard) {
-            (slot.holding.version, slot.holding.tables) =
-                (loaded_game.version.clone(), loaded_game.tables);
+            slot.holding.version = loaded_game.version.clone();
+            slot.holding.tables = loaded_game.tables;
             slot.activity = Some(activity);
         }
     }
@@ -346,7 +347,8 @@ impl ShardSlot {
     pub(crate) fn announce(&mut self, epoch: u64, generation: u64, load: u32) {
         let mut slots = lock(&self.host.table.slots);
         if let Some(slot) = slots.get_mut(&self.shard) {
-            (slot.holding.epoch, slot.holding.generation) = (epoch, generation);
+            slot.holding.epoch = epoch;
+            slot.holding.generation = generation;
             slot.load = slot.load.max(load);
             slot.holding.load = slot.load;
         }
@@ -370,8 +372,9 @@ impl ShardSlot {
     pub(crate) fn end_step(&self, took: Duration, entities: u32, area: Option<Area>) {
         self.host.metrics.time_step(took);
         if let Some(slot) = lock(&self.host.table.slots).get_mut(&self.shard) {
-            (slot.busy, slot.stepping_since, slot.holding.entities) =
-                (slot.busy + took, None, entities);
+            slot.busy += took;
+            slot.stepping_since = None;
+            slot.holding.entities = entities;
             slot.holding.area = area;
         }
     }

@@ -40,7 +40,9 @@ pub async fn try_out(
     base_shards: u32,
     takeover: Takeover,
 ) -> Result<usize> {
-    let (view, manifest, mut compared) = (node.view(), manifest_of(&**library)?, BTreeSet::new());
+    let view = node.view();
+    let manifest = manifest_of(&**library)?;
+    let mut compared = BTreeSet::new();
     let others = Vec::from_iter(
         view.hosts()
             .filter(|member| member.version != manifest.version && !member.shards.is_empty()),

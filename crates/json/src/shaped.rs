@@ -146,7 +146,7 @@ pub fn example(shape: &Shape) -> Value {
         shape
             .members
             .iter()
-            .filter_map(|it| Some((it.name.clone(), example(it.shape.as_ref()?))))
+            .filter_map(|member| Some((member.name.clone(), example(member.shape.as_ref()?))))
     };
     match &*shape.r#type {
         "unit" | "option" | "ref" => Value::Null,

@@ -56,10 +56,8 @@ impl Roster {
     /// result once, all return to the hub, and the space closes. Only the first call counts.
     pub fn finish(&mut self, ctx: &mut Ctx, winners: impl IntoIterator<Item = usize>) {
         if !std::mem::replace(&mut self.is_finished, true) {
-            let (seats, winners) = (
-                self.seats.clone(),
-                winners.into_iter().map(|seat| seat as u32).collect(),
-            );
+            let seats = self.seats.clone();
+            let winners = winners.into_iter().map(|seat| seat as u32).collect();
             ctx.send_durably(
                 EntityId::service::<Hub>().base(),
                 MatchFinished {
@@ -74,10 +72,9 @@ impl Roster {
 
 #[handler]
 fn vacate(SeatLeft { player }: SeatLeft, roster: &mut Roster) {
-    roster
-        .seats
-        .iter_mut()
-        .for_each(|seat| seat.has_left |= seat.player == Some(player));
+    for seat in roster.seats.iter_mut() {
+        seat.has_left |= seat.player == Some(player);
+    }
 }
 
 #[handler]

@@ -130,9 +130,9 @@ impl Rooms {
             Wish::Greet => self.room_of(player).map(|room| room.id),
             Wish::Ready(ready) => self.change(player, |room| {
                 room.check_waiting().map(|()| {
-                    room.member_mut(player)
-                        .into_iter()
-                        .for_each(|it| it.ready = ready)
+                    if let Some(it) = room.member_mut(player) {
+                        it.ready = ready;
+                    }
                 })
             }),
             Wish::AddComputer => self.change(player, |room| {
@@ -323,14 +323,14 @@ fn start(ctx: &mut Ctx, rules: &Rules, room: &mut Room) {
 }
 
 fn tell_members(ctx: &mut Ctx, room: &Room) {
-    room.players().for_each(|player| {
+    for player in room.players() {
         ctx.send(
             player.base(),
             Seated {
                 room: Some(room.clone()),
             },
-        )
-    });
+        );
+    }
 }
 
 #[handler]
@@ -374,9 +374,9 @@ fn serve(
     )?;
     if leaves {
         ctx.send(player.base(), Seated { room: None });
-        battlefield
-            .into_iter()
-            .for_each(|space| _ = ctx.send_durably(space.cell(), SeatLeft { player }));
+        if let Some(space) = battlefield {
+            ctx.send_durably(space.cell(), SeatLeft { player });
+        }
     }
     match rooms.by_id.get_mut(&id) {
         Some(room)
@@ -393,11 +393,9 @@ fn serve(
 
 #[handler]
 fn announce(call: Announce, ctx: &mut Ctx, rooms: &Rooms) {
-    rooms
-        .by_id
-        .get(&call.room)
-        .into_iter()
-        .for_each(|room| tell_members(ctx, room));
+    if let Some(room) = rooms.by_id.get(&call.room) {
+        tell_members(ctx, room);
+    }
 }
 
 #[handler]
@@ -436,9 +434,9 @@ fn finish(
         ctx.send(player.base(), Seated { room: None });
     }
     rooms.by_id.remove(&room.id);
-    room.battlefield
-        .into_iter()
-        .for_each(|space| ctx.close_space(space));
+    if let Some(space) = room.battlefield {
+        ctx.close_space(space);
+    }
     published.refresh(ctx, rooms);
 }
 
@@ -452,9 +450,11 @@ fn repeat(
 ) {
     published.make_pages(ctx, list::pages_for(rules.rooms_max as usize));
     published.repeat(ctx, rooms);
-    rooms
+    for room in rooms
         .by_id
         .values()
         .filter(|room| room.battlefield.is_none())
-        .for_each(|room| tell_members(ctx, room));
+    {
+        tell_members(ctx, room);
+    }
 }

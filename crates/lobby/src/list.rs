@@ -78,11 +78,9 @@ fn listing(room: &Room) -> (u64, Listing) {
         .iter()
         .find(|member| member.player.is_some())
         .map(|host| host.nickname.clone());
-    let (name, players, playing) = (
-        room.name.clone(),
-        room.members.len() as u32,
-        room.battlefield.is_some(),
-    );
+    let name = room.name.clone();
+    let players = room.members.len() as u32;
+    let playing = room.battlefield.is_some();
     (
         room.id,
         Listing {

@@ -175,9 +175,12 @@ impl Lobby {
     fn watch(&mut self, ctx: &mut Ctx) {
         let page = Some(self.page).filter(|_| self.room.is_none() && !self.nickname.is_empty());
         let old = std::mem::replace(&mut self.watched, page).filter(|old| Some(*old) != page);
-        old.into_iter().for_each(|old| ctx.unwatch(list::page(old)));
-        page.into_iter()
-            .for_each(|page| ctx.watch(list::page(page)));
+        if let Some(old) = old {
+            ctx.unwatch(list::page(old));
+        }
+        if let Some(page) = page {
+            ctx.watch(list::page(page));
+        }
     }
 }
 
@@ -201,15 +204,17 @@ fn log_out(_: Logout, ctx: &mut Ctx) {
 #[handler]
 fn drop_out(_: Disconnect, ctx: &mut Ctx, lobby: &mut Lobby) {
     let earlier = lobby.absence.replace(ctx.after(ABSENCE_MAX, AwayFromLobby));
-    earlier.into_iter().for_each(|timer| ctx.cancel(timer));
+    if let Some(timer) = earlier {
+        ctx.cancel(timer);
+    }
 }
 
 #[handler]
 fn stay_away(_: AwayFromLobby, ctx: &mut Ctx, lobby: &Lobby) {
     if !ctx.is_connected() && lobby.room.is_some() {
-        [Wish::Depart, Wish::Greet]
-            .into_iter()
-            .for_each(|wish| tell_hub(ctx, wish));
+        for wish in [Wish::Depart, Wish::Greet] {
+            tell_hub(ctx, wish);
+        }
     }
 }
 
@@ -223,7 +228,10 @@ fn repeat(_: RepeatToLobby, ctx: &mut Ctx, lobby: &Lobby) {
 #[handler]
 fn take_seat(Seated { room }: Seated, ctx: &mut Ctx, lobby: &mut Lobby) {
     if ctx.account().is_none() {
-        return room.into_iter().for_each(|_| tell_hub(ctx, Wish::Depart));
+        if room.is_some() {
+            tell_hub(ctx, Wish::Depart);
+        }
+        return;
     }
     let battlefield = room.as_ref().and_then(|room| room.battlefield);
     match (

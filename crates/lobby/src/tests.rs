@@ -90,9 +90,9 @@ fn listed(world: &World, client: ClientId, page: u32) -> Vec<String> {
 }
 
 fn duel(world: &mut World, [a, b]: [ClientId; 2]) -> SpaceId {
-    [a, b]
-        .into_iter()
-        .for_each(|client| assert_eq!(refusal(world, client, QuickMatch { capacity: 2 }), None));
+    for client in [a, b] {
+        assert_eq!(refusal(world, client, QuickMatch { capacity: 2 }), None);
+    }
     world.wait_for(|world| {
         world[a]
             .space()
@@ -195,12 +195,12 @@ fn the_list_is_live_and_paged_up_to_the_limit_of_rooms() {
 #[test]
 fn a_party_gets_its_seats_together_or_not_at_all() {
     let (mut world, [a, b, c, leader, friend]) = hub();
-    [a, b, c].into_iter().for_each(|client| {
+    for client in [a, b, c] {
         assert_eq!(
             refusal(&mut world, client, QuickMatch { capacity: 4 }),
             None
-        )
-    });
+        );
+    }
     assert_eq!(refusal(&mut world, leader, FormParty {}), None);
     let code = room(&world, leader)
         .map(|party| party.name.to_lowercase())
@@ -239,7 +239,9 @@ fn a_player_who_drops_rejoins_and_a_match_that_all_leave_ends_with_no_winner() {
     world.run(20 * SECOND);
     let a = world.log_in("P0");
     assert_eq!(world[a].space(), Some(space));
-    [a, b].into_iter().for_each(|client| world.log_out(client));
+    for client in [a, b] {
+        world.log_out(client);
+    }
     world.run(20 * SECOND);
     let a = world.log_in("P0");
     assert_eq!(
@@ -266,8 +268,12 @@ fn a_result_is_stored_once_and_all_return_whichever_pod_dies_at_whichever_step()
             ][which],
         );
         world.send(space.cell(), Win);
-        (0..steps).for_each(|_| world.step());
-        victim.into_iter().for_each(|shard| world.crash(shard));
+        for _ in 0..steps {
+            world.step();
+        }
+        if let Some(shard) = victim {
+            world.crash(shard);
+        }
         world.send(space.cell(), Win);
         world.run(16 * SECOND);
         let state = [a, b].map(|client| {
@@ -294,11 +300,15 @@ fn a_join_that_crosses_the_closing_of_its_room_is_refused_or_keeps_the_room() {
         let join = join(&world, host);
         if lead >= 0 {
             world.send_from(host, LeaveRoom {});
-            (0..lead).for_each(|_| world.step());
+            for _ in 0..lead {
+                world.step();
+            }
         }
         let joining = world.send_from(guest, join);
         if lead < 0 {
-            (lead..0).for_each(|_| world.step());
+            for _ in lead..0 {
+                world.step();
+            }
             world.send_from(host, LeaveRoom {});
         }
         world.run(SECOND);
@@ -330,10 +340,9 @@ fn after_the_hub_dies_a_room_is_recovered_or_leaves_the_list_and_its_members() {
     assert_eq!(refusal(&mut world, late, create("Unsaved", 2)), None);
     world.run(SECOND);
     assert_eq!(listed(&world, reader, 0).len(), 2);
-    world
-        .shard_of(EntityId::service::<Hub>().base())
-        .into_iter()
-        .for_each(|shard| world.crash(shard));
+    if let Some(shard) = world.shard_of(EntityId::service::<Hub>().base()) {
+        world.crash(shard);
+    }
     world.set_storage_outage(false);
     world.run(6 * SECOND);
     assert_eq!(listed(&world, reader, 0), ["Saved P0 1/2"]);
@@ -346,12 +355,12 @@ fn after_the_hub_dies_a_room_is_recovered_or_leaves_the_list_and_its_members() {
 #[test]
 fn a_computer_that_came_with_a_party_is_seated_with_it() {
     let (mut world, [a, b, leader]) = hub();
-    [a, b].into_iter().for_each(|client| {
+    for client in [a, b] {
         assert_eq!(
             refusal(&mut world, client, QuickMatch { capacity: 4 }),
             None
-        )
-    });
+        );
+    }
     assert_eq!(refusal(&mut world, leader, FormParty {}), None);
     assert_eq!(refusal(&mut world, leader, AddComputer {}), None);
     assert_eq!(

@@ -30,11 +30,9 @@ pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
             format!("a component has at most {FIELDS_MAX} fields"),
         ));
     }
-    let (ident, name, vis) = (
-        &input.ident,
-        stored_name(&input.ident, &input.attrs)?,
-        &input.vis,
-    );
+    let ident = &input.ident;
+    let name = stored_name(&input.ident, &input.attrs)?;
+    let vis = &input.vis;
     let histories = history::of_fields(ident, fields.iter().map(|(_, field)| *field))?;
     let options = fields
         .iter()
@@ -106,7 +104,8 @@ pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
 
 impl Options {
     fn of(field: &Field) -> Result<Self> {
-        let (mut scope, mut period_micros) = (None, 0);
+        let mut scope = None;
+        let mut period_micros = 0;
         if let Some(attr) = attribute(&field.attrs, "sync")? {
             let expected = format!(
                 "expected one of `{}`, and perhaps `hz = 2`",

@@ -64,7 +64,9 @@ pub(crate) fn forms(input: &DeriveInput) -> Result<Vec<Form<'_>>> {
 }
 
 pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
-    let (ident, wire, forms) = (&input.ident, wire(input)?, forms(input)?);
+    let ident = &input.ident;
+    let wire = wire(input)?;
+    let forms = forms(input)?;
     let is_enum = matches!(input.data, Data::Enum(_));
     let pairs: Vec<_> = forms
         .iter()
@@ -76,7 +78,8 @@ pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
         .collect();
     let sames = forms.iter().map(Form::same);
     let diffs = forms.iter().map(|form| {
-        let (name, diff) = (&form.name, form.diff());
+        let name = &form.name;
+        let diff = form.diff();
         if is_enum {
             quote!(edits.variant(#name, |edits| { #diff }))
         } else {
@@ -106,19 +109,15 @@ pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
 }
 
 pub(crate) fn wire(input: &DeriveInput) -> Result<TokenStream> {
-    let (ident, name, forms) = (
-        &input.ident,
-        stored_name(&input.ident, &input.attrs)?,
-        forms(input)?,
-    );
+    let ident = &input.ident;
+    let name = stored_name(&input.ident, &input.attrs)?;
+    let forms = forms(input)?;
     let patterns = forms.iter().map(|form| form.pattern("old"));
     let mut nullable = quote!(false);
     let (shape, encodings, decode) = if matches!(input.data, Data::Enum(_)) {
         let names: Vec<_> = forms.iter().map(|form| &form.name).collect();
-        let (shapes, decodes) = (
-            forms.iter().map(Form::variant_shape),
-            forms.iter().map(Form::decode),
-        );
+        let shapes = forms.iter().map(Form::variant_shape);
+        let decodes = forms.iter().map(Form::decode);
         let decode = quote! {
             reader.variant(|name, reader| match name {
                 #(#names => { #decodes })*
@@ -132,7 +131,8 @@ pub(crate) fn wire(input: &DeriveInput) -> Result<TokenStream> {
             decode,
         )
     } else {
-        let (form, members) = (&forms[0], forms[0].member_shapes());
+        let form = &forms[0];
+        let members = forms[0].member_shapes();
         let shape = match form.types[..] {
             [inner] if form.style == Style::Wrapper => {
                 nullable = quote!(<#inner as ::cellmesh::__private::Wire>::NULLABLE);
@@ -182,10 +182,8 @@ impl<'a> Form<'a> {
             }
         };
         let types = fields.iter().map(|field| &field.ty).collect();
-        let (name, histories) = (
-            stored_name(ident, attrs)?,
-            history::of_fields(ident, fields)?,
-        );
+        let name = stored_name(ident, attrs)?;
+        let histories = history::of_fields(ident, fields)?;
         Ok(Self {
             path,
             name,
@@ -222,12 +220,15 @@ impl<'a> Form<'a> {
     }
 
     fn pattern(&self, prefix: &str) -> TokenStream {
-        let (path, members, bindings) = (&self.path, &self.members, self.bindings(prefix));
+        let path = &self.path;
+        let members = &self.members;
+        let bindings = self.bindings(prefix);
         quote!(#path { #(#members: #bindings),* })
     }
 
     fn member_shapes(&self) -> TokenStream {
-        let (names, types) = (self.names(), &self.types);
+        let names = self.names();
+        let types = &self.types;
         let former = self
             .former()
             .map(|(name, _, migration)| quote!((#name, |shapes| #migration.shape(shapes))));
@@ -235,7 +236,8 @@ impl<'a> Form<'a> {
     }
 
     fn variant_shape(&self) -> TokenStream {
-        let (members, types) = (self.member_shapes(), &self.types);
+        let members = self.member_shapes();
+        let types = &self.types;
         match self.style {
             Style::Named => quote!(|shapes| shapes.plain("struct", #members)),
             Style::Wrapper => quote!(<#(#types)* as ::cellmesh::__private::Wire>::shape),
@@ -244,11 +246,9 @@ impl<'a> Form<'a> {
     }
 
     fn encode(&self) -> TokenStream {
-        let (names, old, count) = (
-            self.names(),
-            self.bindings("old"),
-            self.members.len() + self.former().count(),
-        );
+        let names = self.names();
+        let old = self.bindings("old");
+        let count = self.members.len() + self.former().count();
         let former = self.former().map(|(_, index, migration)| {
             let field = &old[index];
             quote!(#migration.write(#field, writer);)
@@ -264,7 +264,8 @@ impl<'a> Form<'a> {
     }
 
     fn encode_variant(&self) -> TokenStream {
-        let (name, encode) = (&self.name, self.encode());
+        let name = &self.name;
+        let encode = self.encode();
         if self.style == Style::Bare {
             quote!(writer.str(#name);)
         } else {
@@ -295,11 +296,9 @@ impl<'a> Form<'a> {
                 ::core::result::Result::Ok(#value)
             },
             Style::Named => {
-                let (former_names, count, indexes) = (
-                    self.former().map(|(name, ..)| name),
-                    old.len(),
-                    0..old.len(),
-                );
+                let former_names = self.former().map(|(name, ..)| name);
+                let count = old.len();
+                let indexes = 0..old.len();
                 let reads = self.former().map(|(name, index, migration)| {
                     let field = &old[index];
                     quote! {
@@ -325,14 +324,18 @@ impl<'a> Form<'a> {
     }
 
     fn same(&self) -> TokenStream {
-        let (old, new) = (self.bindings("old"), self.bindings("new"));
+        let old = self.bindings("old");
+        let new = self.bindings("new");
         quote!(true #(&& ::cellmesh::Data::same(#old, #new))*)
     }
 
     fn diff(&self) -> TokenStream {
-        let (names, old, new) = (self.names(), self.bindings("old"), self.bindings("new"));
+        let names = self.names();
+        let old = self.bindings("old");
+        let new = self.bindings("new");
         let former = self.former().map(|(_, index, migration)| {
-            let (old, new) = (&old[index], &new[index]);
+            let old = &old[index];
+            let new = &new[index];
             quote!(#migration.diff(#old, #new, edits);)
         });
         match self.style {

@@ -28,11 +28,9 @@ pub(crate) fn handler(function: &ItemFn) -> Result<TokenStream> {
     } else {
         quote!(<#message as ::cellmesh::Message>::Reply)
     };
-    let (ident, name, output) = (
-        &function.sig.ident,
-        name_of(&function.sig.ident),
-        output(function),
-    );
+    let ident = &function.sig.ident;
+    let name = name_of(&function.sig.ident);
+    let output = output(function);
     let finish = quote_spanned!(output.span()=> <#output as ::cellmesh::__private::Outcome<#reply>>::into_reply);
     let description = quote! {
         ::cellmesh::Handler::new::<#message, __Identity>(#name, ::std::vec![#(#needs),*], |__lender| {
@@ -45,11 +43,9 @@ pub(crate) fn handler(function: &ItemFn) -> Result<TokenStream> {
 pub(crate) fn system(function: &ItemFn) -> Result<TokenStream> {
     let parameters = parameters(function)?;
     let (needs, arguments) = lend(&parameters, &quote!(()))?;
-    let (ident, name, output) = (
-        &function.sig.ident,
-        name_of(&function.sig.ident),
-        output(function),
-    );
+    let ident = &function.sig.ident;
+    let name = name_of(&function.sig.ident);
+    let output = output(function);
     let returned = if let Type::Tuple(tuple) = &output {
         tuple.elems.iter().collect()
     } else {

@@ -27,9 +27,12 @@ pub(crate) fn of_fields<'a>(
         .collect::<Result<Vec<_>>>()?;
     let former = histories
         .iter()
-        .flat_map(|it| &it.migrations)
+        .flat_map(|history| &history.migrations)
         .map(|migration| &migration.from);
-    distinct(owner, histories.iter().map(|it| &it.name).chain(former))?;
+    distinct(
+        owner,
+        histories.iter().map(|history| &history.name).chain(former),
+    )?;
     Ok(histories)
 }
 
@@ -69,7 +72,9 @@ impl Migration {
     fn of(attr: &Attribute, new_name: &str) -> Result<Self> {
         let usage =
             "expected `#[migrate(from = \"old_field\", with = old_to_new, back = new_to_old)]`";
-        let (mut from, mut with, mut back) = (None::<LitStr>, None, None);
+        let mut from = None::<LitStr>;
+        let mut with = None;
+        let mut back = None;
         attr.parse_nested_meta(|option| {
             match option.path.get_ident().map(Ident::to_string).as_deref() {
                 Some("from") => from = Some(option.value()?.parse()?),

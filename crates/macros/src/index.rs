@@ -18,9 +18,11 @@ pub(crate) struct Index {
 }
 
 pub(crate) fn all(input: &DeriveInput, fields: &[(&Ident, &Field)]) -> Result<Vec<Index>> {
-    let (component, vis) = (&input.ident, &input.vis);
+    let component = &input.ident;
+    let vis = &input.vis;
     let read = |input: ParseStream<'_>| {
-        let (name, _) = (input.parse::<Ident>()?, input.parse::<Token![:]>()?);
+        let name = input.parse::<Ident>()?;
+        let _ = input.parse::<Token![:]>()?;
         Ok((
             name,
             Punctuated::<Ident, Token![,]>::parse_separated_nonempty(input)?,
@@ -55,10 +57,8 @@ pub(crate) fn all(input: &DeriveInput, fields: &[(&Ident, &Field)]) -> Result<Ve
                 .iter()
                 .map(|place| &fields[*place].1.ty)
                 .rfold(quote!(()), |rest, ty| quote!((#ty, #rest)));
-            let (doc, places) = (
-                format!("An index of [`{component}`]."),
-                quote!(&[#(#places),*]),
-            );
+            let doc = format!("An index of [`{component}`].");
+            let places = quote!(&[#(#places),*]);
             let item = quote! {
                 #[doc = #doc]
                 #[derive(Debug)]

@@ -17,7 +17,9 @@ struct Senders {
 }
 
 pub(crate) fn derive_call(input: &DeriveInput) -> Result<TokenStream> {
-    let (mut senders, mut client, mut reply) = (Senders::default(), false, None::<Type>);
+    let mut senders = Senders::default();
+    let mut client = false;
+    let mut reply = None::<Type>;
     if let Some(attr) = attribute(&input.attrs, "call")? {
         attr.parse_nested_meta(|option| {
             match option.path.get_ident().map(name_of).as_deref() {
@@ -41,11 +43,9 @@ pub(crate) fn derive_call(input: &DeriveInput) -> Result<TokenStream> {
         }
     }
     named_fields(input)?;
-    let (ident, name, wire) = (
-        &input.ident,
-        stored_name(&input.ident, &input.attrs)?,
-        data::wire(input)?,
-    );
+    let ident = &input.ident;
+    let name = stored_name(&input.ident, &input.attrs)?;
+    let wire = data::wire(input)?;
     if client {
         return Ok(quote! {
             #wire
@@ -68,10 +68,8 @@ pub(crate) fn derive_call(input: &DeriveInput) -> Result<TokenStream> {
 
 pub(crate) fn derive_event(input: &DeriveInput) -> Result<TokenStream> {
     named_fields(input)?;
-    let (wire, message) = (
-        data::wire(input)?,
-        message(input, &quote!(Event), &quote!(()), Senders::default())?,
-    );
+    let wire = data::wire(input)?;
+    let message = message(input, &quote!(Event), &quote!(()), Senders::default())?;
     Ok(quote!(#wire #message))
 }
 
@@ -82,7 +80,8 @@ fn message(
     senders: Senders,
 ) -> Result<TokenStream> {
     let Senders { clients, operators } = senders;
-    let (ident, name) = (&input.ident, stored_name(&input.ident, &input.attrs)?);
+    let ident = &input.ident;
+    let name = stored_name(&input.ident, &input.attrs)?;
     Ok(quote! {
         impl ::cellmesh::Message for #ident {
             type Reply = #reply;

@@ -10,11 +10,9 @@ use crate::{
 };
 
 pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
-    let (ident, name, wire) = (
-        &input.ident,
-        stored_name(&input.ident, &input.attrs)?,
-        data::wire(input)?,
-    );
+    let ident = &input.ident;
+    let name = stored_name(&input.ident, &input.attrs)?;
+    let wire = data::wire(input)?;
     let attributed: Vec<(&Ident, &[Attribute])> = match &input.data {
         Data::Enum(data) => data
             .variants
@@ -42,12 +40,10 @@ pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
                 members,
                 ..
             } = form;
-            let (code, fields) = (
-                snake_case(&name),
-                members
-                    .iter()
-                    .filter(|member| matches!(member, Member::Named(_))),
-            );
+            let code = snake_case(&name);
+            let fields = members
+                .iter()
+                .filter(|member| matches!(member, Member::Named(_)));
             Ok(quote!(#path { #(#fields,)* .. } => (#code, ::std::format!(#reason))))
         });
     let arms = arms.collect::<Result<Vec<_>>>()?;

@@ -22,7 +22,9 @@ pub struct Scenario {
 }
 
 pub(crate) fn read(source: &Source) -> Result<Map, Error> {
-    let (mut lines, mut sides, mut at) = (source.lines(), [None, None], 1);
+    let mut lines = source.lines();
+    let mut sides = [None, None];
+    let mut at = 1;
     for (number, line) in lines.by_ref() {
         at = number;
         match line.split_whitespace().collect::<Vec<_>>()[..] {
@@ -114,10 +116,8 @@ pub fn load_scenarios(path: &Path, grid: &Grid) -> Result<Vec<Scenario>, Error> 
                 format!("this is for a map of {width} by {height}, and the map is {size}"),
             ));
         }
-        let (from, to) = (
-            (whole(from_x)?, whole(from_y)?),
-            (whole(to_x)?, whole(to_y)?),
-        );
+        let from = (whole(from_x)?, whole(from_y)?);
+        let to = (whole(to_x)?, whole(to_y)?);
         Ok(Scenario {
             from,
             to,

@@ -51,10 +51,8 @@ pub(crate) struct Source {
 
 impl Source {
     pub(crate) fn open(path: &Path) -> Result<Self, Error> {
-        let (unreadable, mut bytes) = (
-            |error: std::io::Error| Error::new(path, None, error),
-            Vec::new(),
-        );
+        let unreadable = |error: std::io::Error| Error::new(path, None, error);
+        let mut bytes = Vec::new();
         File::open(path)
             .map_err(unreadable)?
             .take(FILE_BYTES_MAX + 1)

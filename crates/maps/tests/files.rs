@@ -304,7 +304,7 @@ fn a_tileset_closes_tiles_by_a_property_of_any_type_or_by_shapes() {
         let files = [(&*format!("../art/{name}"), tileset)];
         parse_with("maps/a.tmx", &row_of(tiles, name, ""), &files)
             .map(|map| drawn(&map).join("/"))
-            .map_err(|it| it.to_string())
+            .map_err(|error| error.to_string())
     };
     for attributes in [
         r#"name="collides" type="bool" value="true""#,
@@ -417,7 +417,7 @@ fn outside(folder: &str, extensions: &[&str]) -> Vec<PathBuf> {
     let paths = Vec::from_iter(paths.filter(|path| {
         extensions
             .iter()
-            .any(|it| path.extension().unwrap_or_default() == *it)
+            .any(|extension| path.extension().unwrap_or_default() == *extension)
     }));
     assert!(!paths.is_empty());
     paths

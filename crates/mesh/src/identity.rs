@@ -214,7 +214,8 @@ mod tests {
             .await
             .unwrap();
         let (called, _) = listener.accept().await.unwrap();
-        let (client, server) = (identity(client), identity(server));
+        let client = identity(client);
+        let server = identity(server);
         let (connected, accepted) = tokio::join!(client.connect(calling), server.accept(called));
         connected.is_ok() && accepted.is_ok()
     }

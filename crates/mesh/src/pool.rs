@@ -108,7 +108,8 @@ impl Pool {
     }
 
     fn candidates(&self) -> Vec<Member> {
-        let (view, mut state) = (self.node.view(), lock(&self.state));
+        let view = self.node.view();
+        let mut state = lock(&self.state);
         state
             .suspect_until
             .retain(|_, until| *until > Instant::now());

@@ -166,7 +166,8 @@ impl Listening {
                 .iter()
                 .fold(builder, |builder, name| builder.with_service_name(*name))
         };
-        let (v1, v1alpha) = (reflection().build_v1()?, reflection().build_v1alpha()?);
+        let v1 = reflection().build_v1()?;
+        let v1alpha = reflection().build_v1alpha()?;
         let for_anyone = Routes::new(health)
             .add_service(v1.clone())
             .add_service(v1alpha.clone())

@@ -288,7 +288,9 @@ mod tests {
                 .unwrap();
             sockets.accept(&listener).await.2
         };
-        let (used, oldest, newer) = (accept().await, accept().await, accept().await);
+        let used = accept().await;
+        let oldest = accept().await;
+        let newer = accept().await;
         let _guard = used.in_use();
         tokio::spawn(async move { oldest.unless_evicted(std::future::pending::<()>()).await });
 

@@ -165,10 +165,8 @@ impl Storage {
 
     /// Writes records to the cache or to SQL.
     pub async fn save(&self, request: SaveRequest) -> Result<(), Status> {
-        let (shard, bytes) = (
-            request.fence.unwrap_or_default().shard,
-            Bytes::from(request.encode_to_vec()),
-        );
+        let shard = request.fence.unwrap_or_default().shard;
+        let bytes = Bytes::from(request.encode_to_vec());
         drop(request);
         let save = |channel| {
             let chunks = tokio_stream::iter(chunks::split(bytes.clone()));

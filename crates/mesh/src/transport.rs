@@ -74,18 +74,18 @@ impl Transport {
 
     /// A further transport of a node, for reminders whose loss does not count.
     pub fn unmetered(node: &Node) -> Self {
-        let (state, dropped) = Default::default();
         Self {
             node: node.clone(),
-            state,
-            dropped,
+            state: Default::default(),
+            dropped: Default::default(),
             io: tokio::runtime::Handle::current(),
         }
     }
 
     /// Notes where a shard has gone.
     pub fn hint(&self, shard: ShardId, epoch: u64, owner: MemberId) {
-        let (view, mut state) = (self.node.view(), lock(&self.state));
+        let view = self.node.view();
+        let mut state = lock(&self.state);
         state.hints.retain(|shard, (hint, given_at)| {
             view.member(hint.1).is_some()
                 && view.route(*shard) < Some(*hint)
@@ -102,7 +102,8 @@ impl Transport {
     }
 
     fn try_send(&self, batch: MailBatch) -> Option<()> {
-        let (view, mut state) = (self.node.view(), lock(&self.state));
+        let view = self.node.view();
+        let mut state = lock(&self.state);
         let peer = match Destination::of(batch.route)? {
             Destination::Gate(gate) => gate,
             Destination::Shard(shard) => {
@@ -130,10 +131,8 @@ impl Transport {
     fn connect(&self, peer: &Member) -> Option<Link> {
         let _io = self.io.enter();
         let (queue, receiver) = mpsc::channel(QUEUE_BATCHES_MAX);
-        let (mut client, name) = (
-            MailDeliveryClient::new(self.node.channel(peer).ok()?),
-            peer.name.clone(),
-        );
+        let mut client = MailDeliveryClient::new(self.node.channel(peer).ok()?);
+        let name = peer.name.clone();
         // The task holds the receiver too, so that the queue closes just when the task ends.
         let receiver = Arc::new(Mutex::new(
             ReceiverStream::new(receiver).ready_chunks(DELIVERY_BATCHES_MAX),
@@ -198,7 +197,9 @@ impl<F: Fn(MailBatch) + Send + Sync + 'static> MailDelivery for Receiver<F> {
     ) -> Result<Response<DeliverResponse>, Status> {
         let mut deliveries = request.into_inner();
         while let Some(delivery) = deliveries.message().await? {
-            delivery.batches.into_iter().for_each(&self.0);
+            for batch in delivery.batches {
+                self.0(batch);
+            }
         }
         Ok(Response::new(DeliverResponse {}))
     }

@@ -86,7 +86,8 @@ impl View {
                 gaps.insert(shard, since);
             }
         }
-        (self.routes, self.gaps) = (routes, gaps);
+        self.routes = routes;
+        self.gaps = gaps;
     }
 
     pub(crate) fn trust_after(&mut self, delay: Duration) {

@@ -28,11 +28,9 @@ pub(crate) struct Circle {
 impl Collider {
     /// One that the agent overlaps from the start is made just so much smaller that it does not, so that it can walk away.
     pub(crate) fn circle(self, agent_radius: f32, (start_x, start_y): Tile) -> Option<Circle> {
-        let (x, y, radius) = (
-            f64::from(self.x) - 0.5,
-            f64::from(self.y) - 0.5,
-            f64::from(self.radius + agent_radius),
-        );
+        let x = f64::from(self.x) - 0.5;
+        let y = f64::from(self.y) - 0.5;
+        let radius = f64::from(self.radius + agent_radius);
         let to_start = (x - f64::from(start_x)).powi(2) + (y - f64::from(start_y)).powi(2);
         let radius_squared = (radius * radius).min(to_start * (1.0 - 1e-9));
         (radius > 0.0 && to_start.is_finite()).then_some(Circle {
@@ -49,8 +47,9 @@ impl Circle {
         let mut by_row = |plane: &mut Plane, (first, last, y): (i32, i32, i32)| {
             plane.set(plane.spot(first, y), plane.spot(last, y), false, rows);
         };
-        self.spans(tiles.width, tiles.height)
-            .for_each(|span| by_row(&mut tiles.rows, span));
+        for span in self.spans(tiles.width, tiles.height) {
+            by_row(&mut tiles.rows, span);
+        }
         let transposed = Self {
             x: self.y,
             y: self.x,
@@ -85,8 +84,10 @@ impl Circle {
     }
 
     pub(crate) fn is_crossed_by(self, from: Tile, to: Tile) -> bool {
-        let (dx, dy) = (f64::from(to.0 - from.0), f64::from(to.1 - from.1));
-        let (x, y) = (self.x - f64::from(from.0), self.y - f64::from(from.1));
+        let dx = f64::from(to.0 - from.0);
+        let dy = f64::from(to.1 - from.1);
+        let x = self.x - f64::from(from.0);
+        let y = self.y - f64::from(from.1);
         let along = ((x * dx + y * dy) / (dx * dx + dy * dy)).clamp(0.0, 1.0);
         (x - along * dx).powi(2) + (y - along * dy).powi(2) < self.radius_squared
     }

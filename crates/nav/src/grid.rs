@@ -39,10 +39,8 @@ impl Grid {
             "a grid's side is at most {}",
             Self::SIDE_MAX
         );
-        let (rows, columns) = (
-            Plane::new(width as usize, height as usize),
-            Plane::new(height as usize, width as usize),
-        );
+        let rows = Plane::new(width as usize, height as usize);
+        let columns = Plane::new(height as usize, width as usize);
         let tiles = Tiles {
             width: width.cast_signed(),
             height: height.cast_signed(),
@@ -79,15 +77,13 @@ impl Grid {
     /// It finds the connected regions anew, so make all the changes of one moment in one call.
     pub fn set(&mut self, tiles: impl IntoIterator<Item = (Tile, bool)>) {
         static VERSIONS: AtomicU64 = AtomicU64::new(0);
-        let (
-            Tiles {
-                width,
-                height,
-                rows,
-                columns,
-            },
-            mut changes,
-        ) = (&mut self.tiles, Changes::default());
+        let Tiles {
+            width,
+            height,
+            rows,
+            columns,
+        } = &mut self.tiles;
+        let mut changes = Changes::default();
         for ((x, y), open) in tiles
             .into_iter()
             .filter(|((x, y), _)| (0..*width).contains(x) && (0..*height).contains(y))
@@ -155,6 +151,8 @@ impl Tiles {
         self.rows.undo(&changes[0]);
         self.columns.undo(&changes[1]);
         self.refresh(changes);
-        changes.iter_mut().for_each(Vec::clear);
+        for list in changes.iter_mut() {
+            list.clear();
+        }
     }
 }

@@ -40,10 +40,8 @@ fn unpack(tile: u32) -> Tile {
 }
 
 fn octile(from: Tile, to: Tile) -> u64 {
-    let (dx, dy) = (
-        u64::from(from.0.abs_diff(to.0)),
-        u64::from(from.1.abs_diff(to.1)),
-    );
+    let dx = u64::from(from.0.abs_diff(to.0));
+    let dy = u64::from(from.1.abs_diff(to.1));
     dx.min(dy) * (DIAGONAL - STRAIGHT) + dx.max(dy) * STRAIGHT
 }
 
@@ -59,7 +57,8 @@ impl Jumper {
         let count = tiles.width as usize * tiles.height as usize;
         self.round = self.round.wrapping_add(1);
         if self.nodes.len() < count || self.round == 0 {
-            (self.nodes, self.round) = (vec![[0; 2]; count.max(self.nodes.len())], 1);
+            self.nodes = vec![[0; 2]; count.max(self.nodes.len())];
+            self.round = 1;
         }
         self.open.clear();
         let Self { nodes, round, open } = self;
@@ -156,8 +155,10 @@ impl Search<'_> {
                 // It was reached again by a shorter way, and has been expanded for that.
                 continue;
             }
-            let (at, parent) = (self.cursor(tile, cost), unpack(parent));
-            let (dx, dy) = (tile.0 - parent.0, tile.1 - parent.1);
+            let at = self.cursor(tile, cost);
+            let parent = unpack(parent);
+            let dx = tile.0 - parent.0;
+            let dy = tile.1 - parent.1;
             self.parent = pack(tile);
             match (dx.abs() > dy.abs(), dx > 0, dy > 0) {
                 (true, true, _) => self.expand_in_row::<true>(at),
@@ -171,7 +172,8 @@ impl Search<'_> {
 
     /// Goes straight on, and round the end of the wall on either side.
     fn expand_in_row<const EAST: bool>(&mut self, at: Cursor) {
-        let (rows, ahead) = (&self.tiles.rows, self.along_row::<EAST>(at));
+        let rows = &self.tiles.rows;
+        let ahead = self.along_row::<EAST>(at);
         let has_wall_end = |beside: usize| {
             rows.is_open(beside) && !rows.is_open(if EAST { beside - 1 } else { beside + 1 })
         };
@@ -186,7 +188,8 @@ impl Search<'_> {
     }
 
     fn expand_in_column<const SOUTH: bool>(&mut self, at: Cursor) {
-        let (columns, ahead) = (&self.tiles.columns, self.along_column::<SOUTH>(at));
+        let columns = &self.tiles.columns;
+        let ahead = self.along_column::<SOUTH>(at);
         let has_wall_end = |beside: usize| {
             columns.is_open(beside) && !columns.is_open(if SOUTH { beside - 1 } else { beside + 1 })
         };
@@ -211,10 +214,8 @@ impl Search<'_> {
         let row_step = dy as isize * self.tiles.rows.stride() as isize + dx as isize;
         let column_step = dx as isize * self.tiles.columns.stride() as isize + dy as isize;
         while has_room {
-            let (row, column) = (
-                at.row.wrapping_add_signed(row_step),
-                at.column.wrapping_add_signed(column_step),
-            );
+            let row = at.row.wrapping_add_signed(row_step);
+            let column = at.column.wrapping_add_signed(column_step);
             at = Cursor {
                 x: at.x + dx,
                 y: at.y + dy,
@@ -225,7 +226,8 @@ impl Search<'_> {
             if !self.tiles.rows.is_open(row) {
                 return;
             } else if (at.x, at.y) == self.goal {
-                return self.reach(self.goal, at.cost);
+                self.reach(self.goal, at.cost);
+                return;
             }
             has_room = self.along_row::<EAST>(at) & self.along_column::<SOUTH>(at);
         }
@@ -282,10 +284,8 @@ impl Search<'_> {
         path.push(tile);
         while tile != from {
             let parent = unpack(self.node(tile).parent);
-            let ((dx, dy), steps) = (
-                direction(parent, tile),
-                (tile.0 - parent.0).abs().min((tile.1 - parent.1).abs()),
-            );
+            let (dx, dy) = direction(parent, tile);
+            let steps = (tile.0 - parent.0).abs().min((tile.1 - parent.1).abs());
             for point in [(parent.0 + dx * steps, parent.1 + dy * steps), parent] {
                 match &mut path[..] {
                     [.., last] if *last == point => {}

@@ -49,7 +49,8 @@ impl Plane {
     #[inline]
     pub(crate) fn scan<const RISING: bool>(&self, from: usize) -> (usize, bool) {
         let first = if RISING { from + 1 } else { from - 1 };
-        let (mut index, bit) = (first / 64, first % 64);
+        let mut index = first / 64;
+        let bit = first % 64;
         let mut word = &self.words[index];
         let mut stops = word.stops[usize::from(RISING)]
             & if RISING {
@@ -80,10 +81,8 @@ impl Plane {
     /// The first spot from here on that is open, or that is closed. The search for an open one ends at `end`.
     pub(crate) fn next(&self, from: usize, open: bool, end: usize) -> usize {
         let flip = if open { 0 } else { u64::MAX };
-        let (mut index, mut found) = (
-            from / 64,
-            (self.words[from / 64].open ^ flip) & u64::MAX << (from % 64),
-        );
+        let mut index = from / 64;
+        let mut found = (self.words[from / 64].open ^ flip) & u64::MAX << (from % 64);
         while found == 0 && (index + 1) * 64 < end {
             index += 1;
             found = self.words[index].open ^ flip;
@@ -110,28 +109,28 @@ impl Plane {
 
     /// Takes back changes, but not yet their stops.
     pub(crate) fn undo(&mut self, changed: &[(usize, u64)]) {
-        changed
-            .iter()
-            .rev()
-            .for_each(|&(index, old)| self.words[index].open = old);
+        for &(index, old) in changed.iter().rev() {
+            self.words[index].open = old;
+        }
     }
 
     /// Brings the stops up to date with changes. Each word's bits reach nine words, unless it is cheaper to do all.
     pub(crate) fn refresh(&mut self, changed: &[(usize, u64)]) {
-        let (line, inner) = (
-            self.words_in_line,
-            self.words_in_line..self.words.len() - self.words_in_line,
-        );
+        let line = self.words_in_line;
+        let inner = self.words_in_line..self.words.len() - self.words_in_line;
         if changed.len() * 9 > inner.len() {
-            return inner.for_each(|index| self.refresh_word(index));
+            for index in inner {
+                self.refresh_word(index);
+            }
+            return;
         }
         for (index, _) in changed {
             let around = [index - line, *index, index + line]
                 .into_iter()
                 .flat_map(|it| it.saturating_sub(1)..=it + 1);
-            around
-                .filter(|index| inner.contains(index))
-                .for_each(|index| self.refresh_word(index));
+            for index in around.filter(|index| inner.contains(index)) {
+                self.refresh_word(index);
+            }
         }
     }
 

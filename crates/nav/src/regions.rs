@@ -28,20 +28,17 @@ impl Regions {
         self.runs.clear();
         self.rows.clear();
         for y in 0..tiles.height {
-            let (mut above, row_start) = (
-                self.rows.last().map_or(0, |start| *start as usize),
-                self.runs.len(),
-            );
+            let mut above = self.rows.last().map_or(0, |start| *start as usize);
+            let row_start = self.runs.len();
             self.rows.push(row_start as u32);
-            let (origin, end) = (tiles.rows.spot(0, y), tiles.rows.spot(tiles.width, y));
+            let origin = tiles.rows.spot(0, y);
+            let end = tiles.rows.spot(tiles.width, y);
             let mut from = tiles.rows.next(origin, true, end);
             while from < end {
                 let to = tiles.rows.next(from, false, end);
-                let (first, last, own) = (
-                    (from - origin) as i32,
-                    (to - origin) as i32 - 1,
-                    self.runs.len() as u32,
-                );
+                let first = (from - origin) as i32;
+                let last = (to - origin) as i32 - 1;
+                let own = self.runs.len() as u32;
                 self.runs.push(Run {
                     first,
                     last,
@@ -55,7 +52,9 @@ impl Regions {
                     .iter()
                     .take_while(|run| run.first <= last)
                     .count();
-                (above..above + touching).for_each(|other| self.join(own, other as u32));
+                for other in above..above + touching {
+                    self.join(own, other as u32);
+                }
                 from = tiles.rows.next(to, true, end);
             }
         }
@@ -69,7 +68,8 @@ impl Regions {
         let [a, b] = [a, b].map(|mut run| {
             while self.runs[run as usize].leader != run {
                 let next = self.runs[self.runs[run as usize].leader as usize].leader;
-                (self.runs[run as usize].leader, run) = (next, next);
+                self.runs[run as usize].leader = next;
+                run = next;
             }
             run
         });
@@ -116,7 +116,9 @@ impl Regions {
     /// nearest to that tile.
     pub(crate) fn nearest(&self, from: Tile, goal: Tile) -> Option<Tile> {
         let rank = |tile: Tile| (squared(tile, goal), squared(tile, from));
-        let (region, height, mut best) = (self.of(from)?, self.rows.len() as i32 - 1, from);
+        let region = self.of(from)?;
+        let height = self.rows.len() as i32 - 1;
+        let mut best = from;
         let middle = goal.1.clamp(0, height - 1);
         for rows in [
             &mut (middle..height) as &mut dyn Iterator<Item = i32>,

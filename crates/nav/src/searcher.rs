@@ -140,9 +140,9 @@ impl Searcher {
             search(&grid.tiles, &grid.regions)
         } else {
             let Grid { tiles, regions, .. } = copy_of(copies, grid, size);
-            circles
-                .iter()
-                .for_each(|circle| circle.stamp(tiles, changes));
+            for circle in circles.iter() {
+                circle.stamp(tiles, changes);
+            }
             tiles.refresh(changes);
             let found = search(tiles, regions);
             tiles.undo(changes);

@@ -5,7 +5,7 @@ use crate::{Tile, collider::Circle, grid::Tiles};
 pub(crate) fn smooth(path: &mut Vec<Tile>, tiles: &Tiles, has_radius: bool, circles: &[Circle]) {
     let is_clear = |from, to| {
         is_clear(tiles, from, to, has_radius)
-            && !circles.iter().any(|it| it.is_crossed_by(from, to))
+            && !circles.iter().any(|circle| circle.is_crossed_by(from, to))
     };
     let mut kept = 1;
     for index in 1..path.len() {
@@ -40,10 +40,8 @@ fn is_clear(tiles: &Tiles, from: Tile, to: Tile, has_radius: bool) -> bool {
                 x0 + (x1 - x0) * (y.clamp(y0, y1) - y0) / (y1 - y0)
             }
         };
-        let (enters, leaves) = (
-            x_at(f64::from(y) - margin, x0),
-            x_at(f64::from(y) + margin, x1),
-        );
+        let enters = x_at(f64::from(y) - margin, x0);
+        let leaves = x_at(f64::from(y) + margin, x1);
         tiles.is_span_open(
             (enters.min(leaves) - margin).ceil() as i32,
             (enters.max(leaves) + margin).floor() as i32,

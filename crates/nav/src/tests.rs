@@ -31,7 +31,8 @@ fn goes_round_a_corner_and_not_across_it() {
 
 #[test]
 fn handles_ends_that_coincide_are_blocked_or_lie_outside() {
-    let (grid, far) = (drawn(&["..#"]), (i32::MAX, i32::MIN));
+    let grid = drawn(&["..#"]);
+    let far = (i32::MAX, i32::MIN);
     assert_eq!(find(&grid, Query::new((0, 0), (0, 0))), Some(vec![(0, 0)]));
     assert_eq!(
         [
@@ -177,7 +178,8 @@ fn check_legs(path: &[Tile], fits: &impl Fn(Tile) -> bool) {
         "{path:?}"
     );
     for [from, to] in path.array_windows() {
-        let ((dx, dy), (mut x, mut y)) = (direction(from, to), *from);
+        let (dx, dy) = direction(from, to);
+        let (mut x, mut y) = *from;
         while (x, y) != *to {
             assert!(
                 [(x + dx, y + dy), (x + dx, y), (x, y + dy)]
@@ -185,7 +187,8 @@ fn check_legs(path: &[Tile], fits: &impl Fn(Tile) -> bool) {
                     .all(fits),
                 "{path:?} at {x}, {y}"
             );
-            (x, y) = (x + dx, y + dy);
+            x += dx;
+            y += dy;
         }
     }
 }
@@ -201,10 +204,8 @@ fn check_smooth(smooth: &[Tile], plain: &[Tile], grid: &Grid, query: &Query) {
         .filter(|leg| !plain.array_windows().any(|old| old == *leg))
     {
         for share in (0..=200).map(|step| f64::from(step) / 200.0) {
-            let (x, y) = (
-                f64::from(from.0) + f64::from(to.0 - from.0) * share,
-                f64::from(from.1) + f64::from(to.1 - from.1) * share,
-            );
+            let x = f64::from(from.0) + f64::from(to.0 - from.0) * share;
+            let y = f64::from(from.1) + f64::from(to.1 - from.1) * share;
             assert!(
                 clearance(grid, x, y) > (f64::from(query.radius) - 1e-6).max(0.0)
                     && !overlaps(query, x, y),
@@ -219,21 +220,19 @@ fn agrees_with_dijkstra_on_changing_maps_with_radii_and_colliders() {
     let seeds = std::env::var("CELLMESH_SEEDS").map_or(60, |seeds| seeds.parse().unwrap());
     // One for all, so that what it keeps from one query to the next is tested too.
     let mut searcher = Searcher::default();
-    let (mut reached, mut unreachable, mut shortened) = (0, 0, 0);
+    let mut reached = 0;
+    let mut unreachable = 0;
+    let mut shortened = 0;
     for seed in 0..seeds {
         let mut random = Rng::with_seed(seed);
-        let (long, short) = (
-            [61, 62, 63, 64, 65, 66, 126, 127, 129][seed as usize % 9],
-            random.u32(1..40),
-        );
-        let ((width, height), walls) = (
-            if seed % 2 == 0 {
-                (long, short)
-            } else {
-                (short, long)
-            },
-            [0, 1, 3, 10, 25, 38][random.usize(..6)],
-        );
+        let long = [61, 62, 63, 64, 65, 66, 126, 127, 129][seed as usize % 9];
+        let short = random.u32(1..40);
+        let (width, height) = if seed % 2 == 0 {
+            (long, short)
+        } else {
+            (short, long)
+        };
+        let walls = [0, 1, 3, 10, 25, 38][random.usize(..6)];
         let mut grid = Grid::from_fn(width, height, |_| random.u8(..100) >= walls);
         let anywhere =
             |random: &mut Rng| (random.i32(0..width as i32), random.i32(0..height as i32));
@@ -272,10 +271,8 @@ fn agrees_with_dijkstra_on_changing_maps_with_radii_and_colliders() {
             let expected = distances(&fits, query.from);
 
             for to in (0..12).map(|_| anywhere(&mut random)) {
-                let (query, case) = (
-                    Query { to, ..query },
-                    format!("seed {seed}, round {round}, to {to:?}"),
-                );
+                let query = Query { to, ..query };
+                let case = format!("seed {seed}, round {round}, to {to:?}");
                 assert_eq!(
                     searcher.find(&grid, &query).is_some(),
                     expected.contains_key(&to),
@@ -302,9 +299,8 @@ fn agrees_with_dijkstra_on_changing_maps_with_radii_and_colliders() {
                     check_legs(&path[1..], &|tile| grid.is_open(tile));
                     continue;
                 }
-                let (end, crow) = (path[path.len() - 1], |tile: &Tile| {
-                    (tile.0 - to.0).pow(2) + (tile.1 - to.1).pow(2)
-                });
+                let end = path[path.len() - 1];
+                let crow = |tile: &Tile| (tile.0 - to.0).pow(2) + (tile.1 - to.1).pow(2);
                 assert_eq!(
                     (path[0], Some(crow(&end))),
                     (query.from, expected.keys().map(crow).min()),

@@ -16,7 +16,8 @@ impl Grid {
     #[doc(hidden)]
     #[must_use]
     pub fn toggled(&self, places: &[u32]) -> Self {
-        let (mut copy, width) = (self.clone(), self.width().max(1));
+        let mut copy = self.clone();
+        let width = self.width().max(1);
         let tiles = places
             .iter()
             .map(|place| ((place % width).cast_signed(), (place / width).cast_signed()));

@@ -19,7 +19,8 @@ pub struct Delta {
 impl Delta {
     /// The step from one pose to another.
     pub fn between(from: Pose, to: Pose) -> Self {
-        let (mut mask, mut body) = (0, [0; 16]);
+        let mut mask = 0;
+        let mut body = [0; 16];
         let mut rest = &mut body[..];
         let changes = [
             to.x.wrapping_sub(from.x),
@@ -150,9 +151,9 @@ mod tests {
 
     fn pack(steps: &[(u32, Pose, Pose)]) -> Vec<u8> {
         let mut packer = Packer::default();
-        steps
-            .iter()
-            .for_each(|&(short_id, from, to)| packer.push(short_id, &Delta::between(from, to)));
+        for &(short_id, from, to) in steps.iter() {
+            packer.push(short_id, &Delta::between(from, to));
+        }
         packer.finish()
     }
 

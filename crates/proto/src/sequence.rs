@@ -68,18 +68,22 @@ impl<T> Outbox<T> {
             self.queue.drain(..done);
             self.floor += done as u64;
             self.sent = self.sent.saturating_sub(done);
-            (self.retry_at, self.timeouts, self.gap_answered) = (now + RETRY_MIN, 0, false);
+            self.retry_at = now + RETRY_MIN;
+            self.timeouts = 0;
+            self.gap_answered = false;
         }
         // Each item after a gap reports it again; going back for each report would multiply the traffic.
         if progress.gap && !self.gap_answered {
-            (self.sent, self.gap_answered) = (0, true);
+            self.sent = 0;
+            self.gap_answered = true;
         }
         done > 0
     }
 
     /// Sends all again at the next poll, because the other end is now somewhere else.
     pub fn rewind(&mut self) {
-        (self.sent, self.timeouts) = (0, 0);
+        self.sent = 0;
+        self.timeouts = 0;
     }
 
     /// Whether the oldest item went unanswered for so long that the route to the other end is in doubt.
@@ -102,10 +106,11 @@ impl<T> Outbox<T> {
     /// After a timeout only the oldest and the newest go again, and the answer tells whether those between are missing. The
     /// other end is more often behind than gone, and a whole window of copies would put it further behind.
     pub fn poll(&mut self, now: Micros) -> impl Iterator<Item = (u64, &T)> {
-        let (is_overdue, end) = (self.is_overdue(now), self.queue.len().min(WINDOW));
+        let is_overdue = self.is_overdue(now);
+        let end = self.queue.len().min(WINDOW);
         if is_overdue {
-            (self.timeouts, self.gap_answered) =
-                ((self.timeouts + 1).min(RETRY_DOUBLINGS_MAX), false);
+            self.timeouts = (self.timeouts + 1).min(RETRY_DOUBLINGS_MAX);
+            self.gap_answered = false;
         }
         if is_overdue || self.sent == 0 {
             self.retry_at = now + (RETRY_MIN << self.timeouts);
@@ -187,7 +192,8 @@ mod tests {
 
     #[test]
     fn a_timeout_costs_two_copies_and_the_answer_to_them_brings_back_what_was_lost() {
-        let (mut outbox, mut inbox) = (Outbox::resume(1, ['a'; 5]), Inbox::default());
+        let mut outbox = Outbox::resume(1, ['a'; 5]);
+        let mut inbox = Inbox::default();
         numbers(&mut outbox, 0);
         assert_eq!(numbers(&mut outbox, RETRY_MIN), [1, 5]);
         assert_eq!([1, 5].map(|number| inbox.accept(number, 1)), [true, false]);
@@ -197,7 +203,8 @@ mod tests {
 
     #[test]
     fn goes_back_once_for_a_gap() {
-        let (mut outbox, mut inbox) = (Outbox::resume(1, ['a', 'b']), Inbox::default());
+        let mut outbox = Outbox::resume(1, ['a', 'b']);
+        let mut inbox = Inbox::default();
         numbers(&mut outbox, 0);
         assert!(!inbox.accept(2, 1));
         outbox.acknowledge(inbox.progress(), 1);

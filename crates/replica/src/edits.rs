@@ -78,7 +78,8 @@ impl Entity {
                 ChangeKind::Replaced,
                 ChangeKind::Modified,
             ][head % 4];
-            let (number, is_refresh) = (head / 4, kind == ChangeKind::Replaced && path.len() <= 1);
+            let number = head / 4;
+            let is_refresh = kind == ChangeKind::Replaced && path.len() <= 1;
             let new = path.pop_if(|_| kind != ChangeKind::Removed);
             let field = self
                 .fields

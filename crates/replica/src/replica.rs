@@ -197,10 +197,12 @@ impl Replica {
         let turn = self.turn();
         let series = self.series_for_calls(part);
         series.calls += 1;
-        series
-            .unanswered
-            .extend(wants_reply.then_some(series.calls));
-        let (number, name, args) = (series.calls, name.to_owned(), encode(args).into());
+        if wants_reply {
+            series.unanswered.insert(series.calls);
+        }
+        let number = series.calls;
+        let name = name.to_owned();
+        let args = encode(args).into();
         let call = Call {
             part: part.into(),
             number,
@@ -261,7 +263,8 @@ impl Replica {
     /// What to put in the `Hello` of the next attempt to resume, if this session can be.
     #[doc(hidden)]
     pub fn resume(&mut self) -> Option<Resume> {
-        (self.resume.attempt, self.is_welcomed) = (self.resume.attempt + 1, false);
+        self.resume.attempt += 1;
+        self.is_welcomed = false;
         self.can_resume().then(|| self.resume.clone())
     }
 
@@ -292,11 +295,11 @@ impl Replica {
             Body::Frame(frame) if frame.part() == Part::Unspecified => Ok(Vec::new()),
             Body::Frame(frame) => {
                 let player = |replica: &Self| replica.base().or(replica.me()).map(Entity::id);
-                let (was_ready, mut events) = (player(self).is_some(), self.apply_frame(frame)?);
-                player(self)
-                    .filter(|_| !was_ready)
-                    .into_iter()
-                    .for_each(|id| events.insert(0, Event::Ready(id)));
+                let was_ready = player(self).is_some();
+                let mut events = self.apply_frame(frame)?;
+                if let Some(id) = player(self).filter(|_| !was_ready) {
+                    events.insert(0, Event::Ready(id));
+                }
                 Ok(events)
             }
             Body::Notice(notice) => Ok(vec![Event::Notice(notice.text)]),
@@ -305,7 +308,8 @@ impl Replica {
     }
 
     fn take_welcome(&mut self, welcome: &Welcome) -> Result<Vec<Event>, Broken> {
-        (self.resume.token, self.is_welcomed) = (welcome.resume_token.clone(), true);
+        self.resume.token = welcome.resume_token.clone();
+        self.is_welcomed = true;
         let resumed = self
             .logged_in_as
             .replace(EntityId::read(&welcome.entity)?)
@@ -338,7 +342,8 @@ impl Replica {
                 .values()
                 .map(|entity| Event::Left(entity.id)),
         );
-        (self.resume.control, self.space) = (Some(control.clone()), None);
+        self.resume.control = Some(control.clone());
+        self.space = None;
         let refusal = Refusal::new(
             "not_in_control",
             "The client has been handed to another entity.",
@@ -406,15 +411,18 @@ impl Series {
     }
 
     fn apply(&mut self, frame: Frame, precision: f32) -> Result<Vec<Event>, Broken> {
-        let (part, mut events) = (frame.part(), Vec::new());
+        let part = frame.part();
+        let mut events = Vec::new();
         if frame.reset {
             let gone = std::mem::take(&mut self.entities).into_values();
             events.extend(
                 gone.filter(|_| matches!(part, Part::Cell | Part::Watched))
-                    .map(|it| Event::Left(it.id)),
+                    .map(|gone| Event::Left(gone.id)),
             );
             self.next_event = frame.first_event;
-            events.extend(frame.upgraded.then_some(Event::Upgraded(part)));
+            if frame.upgraded {
+                events.push(Event::Upgraded(part));
+            }
             events.push(Event::Reset(part));
         }
         if let Some(schema) = frame.schema {
@@ -428,7 +436,9 @@ impl Series {
         }
         for enter in frame.enters {
             let id = self.enter(enter, precision)?;
-            events.extend(matches!(part, Part::Cell | Part::Watched).then_some(Event::Entered(id)));
+            if matches!(part, Part::Cell | Part::Watched) {
+                events.push(Event::Entered(id));
+            }
         }
         for step in
             movement::unpack(&frame.moves).ok_or_else(|| broken("movement cannot be read"))?
@@ -484,10 +494,8 @@ impl Series {
             .kinds
             .get(enter.kind as usize)
             .ok_or_else(|| broken("a kind is not in the schema"))?;
-        let (pose, fields) = (
-            enter.pose.unwrap_or_default(),
-            vec![None; kind.fields.len()],
-        );
+        let pose = enter.pose.unwrap_or_default();
+        let fields = vec![None; kind.fields.len()];
         let mut entity = Entity {
             id,
             kind: Arc::clone(kind),

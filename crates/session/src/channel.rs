@@ -77,10 +77,9 @@ impl<T: Traced> PartChannel<T> {
             if self.retired.contains(&stream) {
                 return None;
             }
-            self.stream
-                .replace(stream)
-                .into_iter()
-                .for_each(|old| self.retired.push_front(old));
+            if let Some(old) = self.stream.replace(stream) {
+                self.retired.push_front(old);
+            }
             self.retired.truncate(RETIRED_STREAMS_MAX);
             self.frames = Inbox::default();
         }
@@ -102,10 +101,8 @@ impl<T: Traced> PartChannel<T> {
         now: Micros,
         mut send: impl FnMut(Option<ShardId>, Envelope),
     ) {
-        let (shard, floor) = (
-            self.last_seen_in.filter(|_| !self.payloads.is_overdue(now)),
-            self.payloads.floor(),
-        );
+        let shard = self.last_seen_in.filter(|_| !self.payloads.is_overdue(now));
+        let floor = self.payloads.floor();
         for (number, (payload, _)) in self.payloads.poll(now) {
             send(
                 shard,

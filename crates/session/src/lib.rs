@@ -90,13 +90,11 @@ struct Watched {
 
 /// The receipt for a frame whose connection this gate does not have.
 pub fn refuse_frame(frame: &NumberedFrame, gate: u64) -> FrameReceipt {
-    let (entity, session) = (
-        frame.from.and_then(|from| from.entity),
-        Some(Id {
-            high: gate,
-            low: frame.connection,
-        }),
-    );
+    let entity = frame.from.and_then(|from| from.entity);
+    let session = Some(Id {
+        high: gate,
+        low: frame.connection,
+    });
     FrameReceipt {
         entity,
         stream: frame.stream,
@@ -113,7 +111,6 @@ fn read_id(bytes: &[u8]) -> Option<Id> {
 impl<T: Traced> Session<T> {
     /// A session whose id is its gate's member id and its connection's number.
     pub fn new(id: Id, account: Id, base_shards: u32, welcome: Welcome, now: Micros) -> Self {
-        let (channels, watched, unread, close) = Default::default();
         Self {
             id,
             origin: None,
@@ -123,15 +120,15 @@ impl<T: Traced> Session<T> {
             subject: account,
             turn: 0,
             controls: 0,
-            channels,
-            watched,
+            channels: Default::default(),
+            watched: Default::default(),
             welcome: Some(Box::new(welcome)),
-            unread,
+            unread: Default::default(),
             unread_bytes: 0,
             framed_at: now,
             heard_at: now,
             receipt_due_at: 0,
-            close,
+            close: Default::default(),
             kicked: false,
         }
     }
@@ -160,13 +157,14 @@ impl<T: Traced> Session<T> {
             self.subject = read_id(&entity)
                 .filter(|_| stamp > 0)
                 .ok_or_else(malformed)?;
-            (self.controls, self.turn) = (turn, stamp);
+            self.controls = turn;
+            self.turn = stamp;
         }
         self.origin = login.origin;
         self.voiding = Voiding::after(&login);
-        self.channels
-            .iter_mut()
-            .for_each(|channel| channel.is_resumed = login.attempt > 0);
+        for channel in self.channels.iter_mut() {
+            channel.is_resumed = login.attempt > 0;
+        }
         self.channels[BASE].push(
             payload::Body::Login(Login {
                 turn: self.turn,
@@ -309,7 +307,8 @@ impl<T: Traced> Session<T> {
         sender: ShardId,
         now: Micros,
     ) -> Option<FrameReceipt> {
-        let (receipt, part) = (refuse_frame(&frame, self.id.high), frame.part());
+        let receipt = refuse_frame(&frame, self.id.high);
+        let part = frame.part();
         let (fresh, progress) = self.sort_frame(frame, sender, now).unzip();
         if sender.is_cell() {
             if fresh == Some(true) && now < self.receipt_due_at {

@@ -1,14 +1,13 @@
 use super::*;
 
 fn frame(stream: u64, number: u64, bytes: usize) -> NumberedFrame {
-    let (stream, from) = (
-        Some(Id {
-            high: 0,
-            low: stream,
-        }),
-        Some(Id::default().part(Part::Cell)),
-    );
-    let (message, part) = (vec![number as u8; bytes].into(), client::Part::Cell.into());
+    let stream = Some(Id {
+        high: 0,
+        low: stream,
+    });
+    let from = Some(Id::default().part(Part::Cell));
+    let message = vec![number as u8; bytes].into();
+    let part = client::Part::Cell.into();
     NumberedFrame {
         from,
         stream,
@@ -46,7 +45,8 @@ fn frames_reach_the_client_once_and_in_order_and_never_from_a_replaced_stream() 
 
 #[test]
 fn a_cell_gets_a_receipt_for_every_other_frame_and_for_each_that_is_out_of_order() {
-    let (mut session, cell) = (welcomed(), ShardId::of_space("a"));
+    let mut session = welcomed();
+    let cell = ShardId::of_space("a");
     let receipts = [
         (2, 0),
         (3, 50_000),

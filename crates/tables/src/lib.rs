@@ -56,11 +56,9 @@ impl Tables {
     /// Reads all tables in a folder, and checks the references between them.
     pub fn read_folder(folder: &Path) -> Result<Self, Problems> {
         let files = sources(folder).map_err(|error| Place::file(folder).problem(error))?;
-        let (options, mut problems, mut sheets) = (
-            Options::read(folder)?,
-            Vec::new(),
-            BTreeMap::<_, Sheet>::new(),
-        );
+        let options = Options::read(folder)?;
+        let mut problems = Vec::new();
+        let mut sheets = BTreeMap::<_, Sheet>::new();
         for file in files.iter().filter(|file| !file.ends_with(options::FILE)) {
             for sheet in formats::read(file, &options, &mut problems) {
                 if let Some(first) = sheets.get(&sheet.name) {
@@ -80,9 +78,12 @@ impl Tables {
         } else if problems.is_empty() {
             problems.extend(options.unknown_tables(|name| sheets.contains_key(name)));
         }
-        let keys = sheets
-            .values()
-            .filter_map(|it| Some((it.name.clone(), Keys::of(it, &options.of(&it.name))?)));
+        let keys = sheets.values().filter_map(|sheet| {
+            Some((
+                sheet.name.clone(),
+                Keys::of(sheet, &options.of(&sheet.name))?,
+            ))
+        });
         let keys = BTreeMap::from_iter(keys);
         problems.extend(
             options.references_to(|name| sheets.contains_key(name) && !keys.contains_key(name)),

@@ -120,11 +120,9 @@ impl Options {
             header,
             data,
         } = self.overrides.clone();
-        let (encoding, decimal, header) = (
-            encoding.or(own.encoding),
-            decimal.or(own.decimal),
-            header.or(own.header),
-        );
+        let encoding = encoding.or(own.encoding);
+        let decimal = decimal.or(own.decimal);
+        let header = header.or(own.header);
         TableOptions {
             encoding,
             decimal,

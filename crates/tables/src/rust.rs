@@ -71,16 +71,16 @@ fn items(tables: &[Table]) -> Vec<Item<'_>> {
                     name: name.clone(),
                     members,
                 });
-                members.iter().for_each(|(member, its)| {
-                    gather(table, name.clone() + &pascal_case(member), its, items)
-                });
+                for (member, its) in members.iter() {
+                    gather(table, name.clone() + &pascal_case(member), its, items);
+                }
             }
         }
     }
     let mut items = Vec::new();
-    tables
-        .iter()
-        .for_each(|table| gather(table, row_name(table), &table.row_type, &mut items));
+    for table in tables.iter() {
+        gather(table, row_name(table), &table.row_type, &mut items);
+    }
     items
 }
 
@@ -94,7 +94,8 @@ impl Item<'_> {
         let type_of =
             |member: &str, r#type: &Type| rust_type(r#type, &(name.clone() + &pascal_case(member)));
         let fields = String::from_iter(members.iter().map(|(member, r#type)| {
-            let (field, r#type) = (field_name(member), type_of(member, r#type));
+            let field = field_name(member);
+            let r#type = type_of(member, r#type);
             let was = if field == *member {
                 String::new()
             } else {
@@ -185,10 +186,8 @@ fn follower(member: &str, r#type: &Type, tables: &[Table]) -> Option<String> {
     else {
         return None;
     };
-    let (row, field) = (
-        row_name(tables.iter().find(|table| table.name == *target)?),
-        field_name(member),
-    );
+    let row = row_name(tables.iter().find(|table| table.name == *target)?);
+    let field = field_name(member);
     let table = format!("ctx.table::<{row}>()");
     let (output, body) = match (is_list, is_optional) {
         (true, _) => (

@@ -52,7 +52,9 @@ impl Value {
             Self::Text(value) => _ = encode::write_str(bytes, value),
             Self::List(items) => {
                 _ = encode::write_array_len(bytes, items.len() as u32);
-                items.iter().for_each(|item| item.write(bytes));
+                for item in items.iter() {
+                    item.write(bytes);
+                }
             }
             Self::Struct(members) => {
                 _ = encode::write_map_len(bytes, members.len() as u32);

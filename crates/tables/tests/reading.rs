@@ -12,9 +12,9 @@ use tempfile::TempDir;
 
 fn folder(files: &[(&str, &[u8])]) -> Result<Tables, String> {
     let folder = TempDir::new().unwrap();
-    files
-        .iter()
-        .for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
+    for (name, bytes) in files.iter() {
+        fs::write(folder.path().join(name), bytes).unwrap();
+    }
     let prefix = format!("{}/", folder.path().display());
     Tables::read_folder(folder.path()).map_err(|problems| problems.to_string().replace(&prefix, ""))
 }
@@ -35,11 +35,9 @@ fn workbook(sheets: &[(&str, &str)]) -> Vec<u8> {
         _ => format!(r#"<c r="{column}{row}" t="inlineStr"><is><t>{text}</t></is></c>"#),
     };
     let relations = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
-    let (mut zip, mut list, mut links) = (
-        zip::ZipWriter::new(Cursor::new(Vec::new())),
-        String::new(),
-        String::new(),
-    );
+    let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    let mut list = String::new();
+    let mut links = String::new();
     let mut add = |name: &str, text: String| {
         zip.start_file(name, zip::write::SimpleFileOptions::default())
             .unwrap();
@@ -123,10 +121,8 @@ fn every_way_of_saving_a_table_gives_the_same_rows() {
         assert_eq!(folder(&[(name, bytes)]).unwrap().generated(), clean, "{shown}");
     }
     for encoding in [encoding_rs::EUC_KR, encoding_rs::GB18030] {
-        let (bytes, options) = (
-            encoding.encode(CLEAN).0,
-            format!(r#"{{"m": (encoding: "{}")}}"#, encoding.name()),
-        );
+        let bytes = encoding.encode(CLEAN).0;
+        let options = format!(r#"{{"m": (encoding: "{}")}}"#, encoding.name());
         assert_eq!(
             rows(&[("m.csv", &bytes), ("tables.ron", options.as_bytes())]),
             expected
@@ -339,11 +335,9 @@ fn workbooks_are_read_as_a_spreadsheet_shows_them() {
 
 #[test]
 fn rows_of_types_and_comments_may_stand_anywhere_above_the_data() {
-    let (names, types, comments) = (
-        "id,name,hp,drops",
-        "int,string,float,int[]",
-        "Number,Shown name,Hit points,掉落",
-    );
+    let names = "id,name,hp,drops";
+    let types = "int,string,float,int[]";
+    let comments = "Number,Shown name,Hit points,掉落";
     let data = "1,007,10,\"1001,1002\"";
     let marked = |marks: [&str; 3]| {
         format!(

@@ -89,12 +89,11 @@ impl Inspector {
     }
 
     fn check_monsters(&mut self, replica: &Replica, bot: &mut Bot) {
-        let (tick, mut checks) = (replica.tick(), 0);
+        let tick = replica.tick();
+        let mut checks = 0;
         for entity in of_kind(replica, "Monster") {
-            let (hp, age) = (
-                number(entity, "Vitals", "hp"),
-                number(entity, "Beast", "age"),
-            );
+            let hp = number(entity, "Vitals", "hp");
+            let age = number(entity, "Beast", "age");
             let mut now = Monster {
                 hp,
                 age,
@@ -121,7 +120,8 @@ impl Inspector {
             } else if age == before.age {
                 now.aged_at_tick = before.aged_at_tick;
             }
-            (*before, checks) = (now, checks + 1);
+            *before = now;
+            checks += 1;
         }
         bot.count("monster_checks", checks);
     }

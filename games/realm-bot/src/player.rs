@@ -38,7 +38,8 @@ impl Player {
         self.goal = errand.map(|(.., entity)| entity.id());
         if let Some((call, argument, entity)) = errand {
             self.patience = 100;
-            return bot.call(call, named([(argument, entity.id().into())]));
+            bot.call(call, named([(argument, entity.id().into())]));
+            return;
         }
         let [x, z] =
             [here[0], here[2]].map(|axis| (axis + bot.random(25) as f32 - 12.0).floor() + 0.5);

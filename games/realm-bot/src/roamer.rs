@@ -49,7 +49,8 @@ impl Script for Roamer {
                 .filter(|_| bot.random(2) == 0)
                 .map(|monster| ("Attack", "target", monster)),
         };
-        (self.goal, self.patience) = (errand.map(|(.., entity)| entity.id()), 40 + bot.random(60));
+        self.goal = errand.map(|(.., entity)| entity.id());
+        self.patience = 40 + bot.random(60);
         let [x, z] = SIZE.map(|side| bot.random(side) as f32 + 0.5);
         match errand {
             Some((call, argument, entity)) => {

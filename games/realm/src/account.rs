@@ -94,7 +94,9 @@ impl Roster {
 
 impl Nursery {
     fn order(&mut self, ctx: &mut Ctx, name: &str, hue: u16, responder: Responder<CreateHero>) {
-        let (key, name, account) = (text::key(name), name.to_owned(), ctx.id());
+        let key = text::key(name);
+        let name = name.to_owned();
+        let account = ctx.id();
         ctx.create_named::<Hero>(&key)
             .with(Identity {
                 name: name.clone(),

@@ -167,11 +167,10 @@ fn sell(
     } else if dealings.selling >= OPEN_MAX {
         return Err(AuctionError::TooManyAuctions.into());
     }
-    let (item, ends) = (
-        bag.take(call.item)?,
-        ctx.utc() + Duration::from_secs(call.seconds.into()),
-    );
-    let (sort, seller) = (item.sort.clone(), Party::of(ctx, identity));
+    let item = bag.take(call.item)?;
+    let ends = ctx.utc() + Duration::from_secs(call.seconds.into());
+    let sort = item.sort.clone();
+    let seller = Party::of(ctx, identity);
     let lot = Lot {
         sort,
         item,
@@ -257,7 +256,9 @@ fn collect(
             ..Letter::default()
         }),
     }
-    proceeds.item.into_iter().for_each(|item| bag.add(item));
+    if let Some(item) = proceeds.item {
+        bag.add(item);
+    }
     dealings.selling = dealings
         .selling
         .saturating_sub(proceeds.is_for_seller.into());
@@ -288,7 +289,8 @@ fn take_bid(Raise { offer, .. }: Raise, ctx: &mut Ctx, lot: &mut Lot) -> Result<
 
 #[handler]
 fn close(_: Close, ctx: &mut Ctx, lot: &Lot) {
-    let (mut gold, mut item) = (0, Some(lot.item.clone()));
+    let mut gold = 0;
+    let mut item = Some(lot.item.clone());
     if let Some(best) = &lot.best {
         best.bidder.pay(ctx, 0, item.take(), false);
         gold = best.gold;

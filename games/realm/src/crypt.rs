@@ -52,7 +52,8 @@ pub(crate) struct Announced {
 
 #[handler]
 fn open(_: Ready, ctx: &mut Ctx, terrain: &mut Terrain, delve: &mut Delve) {
-    (*terrain, delve.remaining) = (Terrain::of(&CRYPT), MONSTERS);
+    *terrain = Terrain::of(&CRYPT);
+    delve.remaining = MONSTERS;
     let beside = Vec3::new(0.0, 0.0, 1.5);
     ctx.spawn::<Portal>(CENTRE - Vec3::new(2.0, 0.0, 0.0))
         .with(Gateway::to(&ZONES[0], STAIRS + beside));

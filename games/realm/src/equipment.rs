@@ -87,10 +87,9 @@ impl Outfit {
 
 #[handler]
 fn dress_at_login(_: Login, ctx: &mut Ctx, equipment: &Equipment) {
-    equipment
-        .worn
-        .keys()
-        .for_each(|slot| equipment.show(ctx, *slot));
+    for slot in equipment.worn.keys() {
+        equipment.show(ctx, *slot);
+    }
 }
 
 #[handler]
@@ -116,11 +115,9 @@ fn unequip(
     equipment: &mut Equipment,
 ) -> Result<(), BagError> {
     bag.check_room(equipment.worn.get(&slot).ok_or(BagError::NoSuchItem)?)?;
-    equipment
-        .worn
-        .remove(&slot)
-        .into_iter()
-        .for_each(|item| bag.add(item));
+    if let Some(item) = equipment.worn.remove(&slot) {
+        bag.add(item);
+    }
     equipment.show(ctx, slot);
     Ok(())
 }

@@ -185,7 +185,8 @@ fn pursue(
     others: Query<(Option<Beast>, Option<Gateway>)>,
 ) {
     let Some(goal) = errand.goal.and_then(|goal| others.get(goal)) else {
-        (errand.goal, fighter.target) = (None, None);
+        errand.goal = None;
+        fighter.target = None;
         errand.doing = if route.is_idle() {
             Doing::Resting
         } else {
@@ -208,12 +209,13 @@ fn pursue(
     route.stop();
     pose.face(goal.position());
     if beast.is_some() {
-        return fighter.strike(
+        fighter.strike(
             ctx,
             goal.id(),
             STRENGTH + outfit.map_or(0, Outfit::strength),
             STRIKE_PAUSE,
         );
+        return;
     }
     errand.goal = None;
     match gateway {

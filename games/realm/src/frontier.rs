@@ -60,7 +60,9 @@ fn open(_: Ready, ctx: &mut Ctx, terrain: &mut Terrain) {
     for corner in terrain::patches(FRONTIER.side) {
         ctx.spawn::<Waystone>(corner + WAYSTONE)
             .with(Gateway::to(&ZONES[0], CENTRE));
-        (0..MONSTERS_IN_A_PATCH).for_each(|_| add_monster(ctx, corner));
+        for _ in 0..MONSTERS_IN_A_PATCH {
+            add_monster(ctx, corner);
+        }
     }
     ctx.every(Duration::from_secs(1), Resurvey);
 }
@@ -95,10 +97,8 @@ fn survey(_: Resurvey, ctx: &Ctx, survey: &mut Survey) {
 
 fn add_monster(ctx: &mut Ctx, corner: Vec3) {
     let all = ctx.table::<Species>().rows();
-    let (species, level) = (
-        &all[ctx.random_below(all.len())],
-        1 + ctx.random_below(4) as u32,
-    );
+    let species = &all[ctx.random_below(all.len())];
+    let level = 1 + ctx.random_below(4) as u32;
     monster::spawn(ctx, corner, &species.species, level);
     // It may go to another cell at once, and a crash of this one must not make it a second time.
     ctx.commit();

@@ -114,10 +114,9 @@ fn strike_off(left: ChildLeft<Membership>, ctx: &mut Ctx, charter: &mut Charter)
 
 #[handler]
 fn note_presence(Presence { online }: Presence, ctx: &Ctx, charter: &mut Charter) -> String {
-    charter
-        .caller(ctx)
-        .into_iter()
-        .for_each(|member| member.online = online);
+    if let Some(member) = charter.caller(ctx) {
+        member.online = online;
+    }
     charter.name.clone()
 }
 

@@ -150,10 +150,8 @@ fn bleed(
     outfit: Option<&equipment::Outfit>,
 ) {
     if vitals.suffer(ctx, &hit, outfit.map_or(0, equipment::Outfit::armour)) {
-        (*vitals, pose.position) = (
-            Vitals::full(HP_MAX),
-            terrain::corner(pose.position) + CENTRE,
-        );
+        *vitals = Vitals::full(HP_MAX);
+        pose.position = terrain::corner(pose.position) + CENTRE;
         ctx.tell(ctx.client(), Fell);
         ctx.publish(Revived);
     }

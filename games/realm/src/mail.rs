@@ -159,7 +159,9 @@ fn settle(
     let result = reply.result.map_err(|refusal| {
         inbox.sent.retain(|sent| *sent != key);
         purse.gold += letter.gold;
-        letter.item.into_iter().for_each(|item| bag.add(item));
+        if let Some(item) = letter.item {
+            bag.add(item);
+        }
         if refusal.cause() == Some(Fault::NoSuchEntity) {
             MailError::NoSuchHero.into()
         } else {

@@ -132,7 +132,8 @@ fn offer(
     purse: &mut Purse,
     bag: &mut Bag,
 ) -> Result<TradeId, Refusal> {
-    let (OfferTrade { gold, price, .. }, with) = (&call, text::known_name(&call.to)?.to_owned());
+    let OfferTrade { gold, price, .. } = &call;
+    let with = text::known_name(&call.to)?.to_owned();
     let mut listing = Listing {
         is_own: true,
         gold: *gold,
@@ -150,7 +151,8 @@ fn offer(
         },
         || {
             let left = purse.gold.checked_sub(*gold).ok_or(TooPoor)?;
-            (listing.item, purse.gold) = (call.item.map(|key| bag.take(key)).transpose()?, left);
+            listing.item = call.item.map(|key| bag.take(key)).transpose()?;
+            purse.gold = left;
             Ok(Goods {
                 owner: identity.name.clone(),
                 gold: *gold,
@@ -213,7 +215,9 @@ fn settle(
 ) {
     let goods: Goods = trades.collect(ended.id).unwrap_or_default();
     purse.gold += goods.gold;
-    goods.item.into_iter().for_each(|item| bag.add(item));
+    if let Some(item) = goods.item {
+        bag.add(item);
+    }
     let failure = ended.refusal.map(|refusal| match refusal.cause() {
         Some(Fault::NoSuchEntity) => "No hero has that name.".to_owned(),
         _ => refusal.reason().to_owned(),

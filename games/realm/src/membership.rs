@@ -104,7 +104,8 @@ fn found(
     application: &mut Application,
     responder: Responder<FoundGuild>,
 ) -> Result<(), Refusal> {
-    let (name, leader) = (&text::new_name(&call.name)?, ctx.id());
+    let name = &text::new_name(&call.name)?;
+    let leader = ctx.id();
     application.check_free(ctx)?;
     let members = [(
         leader,
@@ -217,10 +218,9 @@ fn report(ctx: &mut Ctx, affiliation: &Affiliation) {
 
 #[handler]
 fn go_offline(_: Logout, ctx: &mut Ctx, affiliation: &Affiliation) {
-    affiliation
-        .guild
-        .into_iter()
-        .for_each(|guild| ctx.send(guild.base(), Presence { online: false }));
+    if let Some(guild) = affiliation.guild {
+        ctx.send(guild.base(), Presence { online: false });
+    }
 }
 
 #[handler]

@@ -138,12 +138,10 @@ fn bleed(
                 level: beast.level,
             },
         );
-        let (space, died) = (
-            ctx.space().cell(),
-            MonsterDied {
-                position: pose.position,
-            },
-        );
+        let space = ctx.space().cell();
+        let died = MonsterDied {
+            position: pose.position,
+        };
         if ctx.cells().len() > 1 {
             // A crash of this cell could otherwise bring back a monster that the first cell has replaced.
             ctx.send_durably(space, died);

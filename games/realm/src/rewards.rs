@@ -121,7 +121,8 @@ fn claim_daily(
     if ctx.utc() < daily.next {
         return Err(RewardError::NotYet { next: daily.next });
     }
-    (daily.next, purse.gold) = (DAY.next(ctx.utc()), purse.gold + DAILY_GOLD);
+    daily.next = DAY.next(ctx.utc());
+    purse.gold += DAILY_GOLD;
     ctx.commit();
     Ok(DAILY_GOLD)
 }
@@ -136,9 +137,9 @@ fn redeem(call: RedeemCode, ctx: &mut Ctx, responder: Responder<RedeemCode>) {
 fn open_gift(reply: Reply<RedeemCode>, purse: &mut Purse, bag: &mut Bag) {
     let gift = reply.result.unwrap_or_default();
     purse.gold += u64::from(gift.gold);
-    gift.items
-        .iter()
-        .for_each(|sort| bag.add(Item::new(sort, 1)));
+    for sort in gift.items.iter() {
+        bag.add(Item::new(sort, 1));
+    }
 }
 
 #[handler]

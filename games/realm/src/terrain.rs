@@ -43,7 +43,9 @@ impl Map {
         };
         let mut map = Self((0..side * DEPTH).map(row).collect());
         for (seed, corner) in (climate.seed..).zip(patches(side)) {
-            (0..climate.ruins).for_each(|ruin| map.build_ruin(corner, seed, ruin));
+            for ruin in 0..climate.ruins {
+                map.build_ruin(corner, seed, ruin);
+            }
             for (index, (portal, arrival)) in GATES.into_iter().enumerate() {
                 map.lay_road(
                     corner,
@@ -67,7 +69,9 @@ impl Map {
             .filter(|(at, _)| *at > 0.0)
             {
                 let edge = corner + Vec3::new(CENTRE.x * axis.z, 0.0, CENTRE.z * axis.x);
-                (-4..=4).for_each(|step| map.pave(edge + *axis * step as f32, 1.2));
+                for step in -4..=4 {
+                    map.pave(edge + *axis * step as f32, 1.2);
+                }
             }
         }
         map.fill_pockets();
@@ -97,7 +101,8 @@ impl Map {
     /// Four walls, with doors in two of them.
     fn build_ruin(&mut self, corner: Vec3, seed: u32, ruin: u32) {
         let pick = |salt: u32, count: usize| (hash(seed + 7, ruin, salt) * count as f32) as usize;
-        let (width, depth) = (6 + pick(0, 3), 5 + pick(1, 2));
+        let width = 6 + pick(0, 3);
+        let depth = 5 + pick(1, 2);
         // One quarter of the map after another, clear of the roads.
         let left = if ruin.is_multiple_of(2) {
             6 + pick(2, 9)
@@ -195,10 +200,8 @@ fn is_open(tile: u8) -> bool {
 }
 
 fn wild_tile(climate: &Climate, side: usize, x: usize, z: usize) -> u8 {
-    let (seed, from_rim) = (
-        climate.seed,
-        x.min(z).min(side * WIDTH - 1 - x).min(side * DEPTH - 1 - z),
-    );
+    let seed = climate.seed;
+    let from_rim = x.min(z).min(side * WIDTH - 1 - x).min(side * DEPTH - 1 - z);
     let chance = hash(seed, x as u32, z as u32);
     match from_rim {
         0 => WALL,
@@ -214,7 +217,8 @@ fn wild_tile(climate: &Climate, side: usize, x: usize, z: usize) -> u8 {
 
 /// Smooth hills between 0 and 1, about `scale` tiles wide.
 fn noise(seed: u32, x: usize, z: usize, scale: f32) -> f32 {
-    let (x, z) = (x as f32 / scale, z as f32 / scale);
+    let x = x as f32 / scale;
+    let z = z as f32 / scale;
     let corner = |dx: u32, dz: u32| hash(seed, x as u32 + dx, z as u32 + dz);
     let blend = |a: f32, b: f32, t: f32| a + (b - a) * t * t * (3.0 - 2.0 * t);
     blend(

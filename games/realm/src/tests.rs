@@ -247,7 +247,8 @@ fn others_see_what_a_hero_wears_also_after_a_new_login_but_never_its_bag() {
 #[test]
 fn a_guild_chats_shows_its_members_and_ends_with_the_last_one() {
     let (mut world, [ada, grace, alan]) = realm(["Ada", "Grace", "Alan"]);
-    let (guild, name) = (EntityId::named::<Guild>("owls"), || "Owls".to_owned());
+    let guild = EntityId::named::<Guild>("owls");
+    let name = || "Owls".to_owned();
     assert_eq!(
         code(world.call(grace, JoinGuild { name: name() })),
         "no_such_guild"
@@ -675,10 +676,8 @@ fn a_full_bag_leaves_the_item_on_the_ground() {
 fn no_crash_loses_or_repeats_a_pick_up() {
     for crashes_cell in [false, true] {
         let (mut world, ada, loot) = beside_loot();
-        let (hero, gold) = (
-            world[ada].entity(),
-            u64::from(world.get::<Coins>(loot).unwrap().gold),
-        );
+        let hero = world[ada].entity();
+        let gold = u64::from(world.get::<Coins>(loot).unwrap().gold);
         world.set_automatic_saves(false);
         world.call(ada, PickUp { loot }).unwrap();
         world.run_until(|world| world.get::<Purse>(hero).unwrap().gold == gold);

@@ -230,7 +230,8 @@ fn open(_: Ready, ctx: &mut Ctx, terrain: &mut Terrain) {
     let index = index_of(ctx);
     *terrain = Terrain::of(&ZONES[index]);
     for (side, step) in PORTAL_STEPS.into_iter().enumerate() {
-        let (to, (_, arrival)) = (&ZONES[(index + step) % ZONES.len()], GATES[side ^ 1]);
+        let to = &ZONES[(index + step) % ZONES.len()];
+        let (_, arrival) = GATES[side ^ 1];
         ctx.spawn::<Portal>(GATES[side].0)
             .with(Gateway::to(to, arrival));
     }
@@ -240,7 +241,9 @@ fn open(_: Ready, ctx: &mut Ctx, terrain: &mut Terrain) {
         ctx.spawn::<Waystone>(WAYSTONE)
             .with(Gateway::to(&FRONTIER, CENTRE));
     }
-    (0..MONSTERS).for_each(|_| add_monster(ctx));
+    for _ in 0..MONSTERS {
+        add_monster(ctx);
+    }
 }
 
 #[handler]

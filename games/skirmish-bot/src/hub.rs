@@ -18,7 +18,8 @@ pub(crate) struct Hub {
 
 impl Hub {
     pub(crate) fn note_seat(&mut self, replica: &Replica) {
-        (self.has_first_seat, self.waited) = (commander(replica, "seat") == Some(0), 0);
+        self.has_first_seat = commander(replica, "seat") == Some(0);
+        self.waited = 0;
     }
 
     pub(crate) fn act(&mut self, replica: &Replica, bot: &mut Bot) {
@@ -28,7 +29,8 @@ impl Hub {
         let room = player.field("Lobby", "room");
         self.waited += 1;
         if room.is_nil() {
-            (self.is_asking, self.waited) = (true, 0);
+            self.is_asking = true;
+            self.waited = 0;
             bot.call("QuickMatch", named([("capacity", 4.into())]));
         } else if self.waited > PATIENCE
             && room["battlefield"].is_nil()

@@ -44,7 +44,9 @@ impl Pilots {
                 fog: inspector::Fog::default(),
             }));
         }
-        self.boarding.values_mut().for_each(|(_, acts)| *acts += 1);
+        for (_, acts) in self.boarding.values_mut() {
+            *acts += 1;
+        }
         self.boarding.retain(|_, (_, acts)| *acts < BOARDING_ACTS);
         let is_free = |pilot: &&EntityId| {
             !self.boarding.contains_key(pilot)

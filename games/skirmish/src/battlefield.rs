@@ -129,10 +129,9 @@ impl Battle {
             players().count() > 0
                 && players().all(|seat| depot.conceded[seat] || roster.seats[seat].has_left)
         };
-        (0..2)
-            .find(has_given_up)
-            .into_iter()
-            .for_each(|side| self.decide(ctx, side));
+        if let Some(side) = (0..2).find(has_given_up) {
+            self.decide(ctx, side);
+        }
     }
 
     fn allies(&self, side: u8) -> impl Iterator<Item = usize> {
@@ -149,7 +148,8 @@ impl Depot {
         troops: Query<Troop>,
         (seat, class): (usize, &Stats),
     ) -> Result<EntityId, BattleError> {
-        let (cost, side) = (class.cost, battle.sides[seat]);
+        let cost = class.cost;
+        let side = battle.sides[seat];
         let left = self.supplies[seat]
             .checked_sub(cost)
             .ok_or(BattleError::NoSupply { cost })?;
@@ -194,10 +194,8 @@ fn set_up(
     #[resource] crowd: &mut Crowd,
 ) {
     let seats = roster.seats.len();
-    let (sides, classes) = (
-        (0..seats).map(|seat| (seat * 2 / seats) as u8).collect(),
-        ctx.table::<Stats>().rows().to_vec(),
-    );
+    let sides = (0..seats).map(|seat| (seat * 2 / seats) as u8).collect();
+    let classes = ctx.table::<Stats>().rows().to_vec();
     *battle = Battle {
         rows: field::rows(),
         classes,

@@ -140,9 +140,7 @@ fn fail_to_board(reply: Reply<TakePilot>, ctx: &mut Ctx, lobby: &Lobby, service:
 
 #[handler]
 fn bail_out(_: Logout, ctx: &mut Ctx, service: &mut Service) {
-    service
-        .unit
-        .take()
-        .into_iter()
-        .for_each(|unit| ctx.send(unit.cell(), LosePilot));
+    if let Some(unit) = service.unit.take() {
+        ctx.send(unit.cell(), LosePilot);
+    }
 }

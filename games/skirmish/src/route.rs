@@ -42,20 +42,19 @@ impl Route {
         } else if ctx.can_walk(from, goal) {
             self.follow(ctx, [goal]);
         } else if ctx.now() >= self.searched_at + STUCK_AFTER / 2 {
-            (self.search, self.searched_at) = (
-                Some(
-                    ctx.find_path(from, goal)
-                        .radius(radius)
-                        .or_nearest()
-                        .smooth()
-                        .id(),
-                ),
-                ctx.now(),
+            self.search = Some(
+                ctx.find_path(from, goal)
+                    .radius(radius)
+                    .or_nearest()
+                    .smooth()
+                    .id(),
             );
+            self.searched_at = ctx.now();
         } else {
             return;
         }
-        (self.goal, self.is_detour) = (Some(goal), false);
+        self.goal = Some(goal);
+        self.is_detour = false;
     }
 
     /// Whether it has come as near to a goal as it can.
@@ -65,7 +64,8 @@ impl Route {
 
     pub(crate) fn stop(&mut self) {
         self.waypoints.clear();
-        (self.goal, self.search) = (None, None);
+        self.goal = None;
+        self.search = None;
     }
 
     fn is_over(&self) -> bool {
@@ -73,8 +73,10 @@ impl Route {
     }
 
     fn follow(&mut self, ctx: &Ctx, waypoints: impl IntoIterator<Item = Vec3>) {
-        (self.waypoints, self.search) = (waypoints.into_iter().collect(), None);
-        (self.nearest, self.progress_at) = (f32::MAX, ctx.now());
+        self.waypoints = waypoints.into_iter().collect();
+        self.search = None;
+        self.nearest = f32::MAX;
+        self.progress_at = ctx.now();
     }
 }
 
@@ -128,9 +130,11 @@ pub(crate) fn march(
     // A goal may be too near to a wall or another body to stand on.
     if distance < NEAR || is_stuck && route.waypoints.len() == 1 && distance < DRIFT_MAX {
         route.waypoints.remove(0);
-        (route.nearest, route.progress_at) = (f32::MAX, ctx.now());
+        route.nearest = f32::MAX;
+        route.progress_at = ctx.now();
     } else if distance < route.nearest - NEAR {
-        (route.nearest, route.progress_at) = (distance, ctx.now());
+        route.nearest = distance;
+        route.progress_at = ctx.now();
     } else if is_stuck {
         let others = crowd.around(ctx, pose.position, DETOUR_HORIZON);
         let search = ctx
@@ -139,7 +143,8 @@ pub(crate) fn march(
             .avoiding(others)
             .or_nearest()
             .smooth();
-        (route.search, route.is_detour, route.detours) =
-            (Some(search.id()), true, route.detours + 1);
+        route.search = Some(search.id());
+        route.is_detour = true;
+        route.detours += 1;
     }
 }

@@ -171,7 +171,9 @@ fn a_unit_that_is_stuck_behind_blockers_gets_a_detour() {
         (16.5, 28.5),
         (15.5, 28.5),
     ]);
-    pocket.for_each(|(x, z)| world.call(ada, PlaceBlocker { x, z }).unwrap());
+    for (x, z) in pocket {
+        world.call(ada, PlaceBlocker { x, z }).unwrap();
+    }
     let detours = world[ada].get::<Route>(unit).unwrap().detours;
     walk(&mut world, ada, unit, at(20.5, 27.0));
     assert!(world[ada].get::<Route>(unit).unwrap().detours > detours);

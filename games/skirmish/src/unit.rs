@@ -89,7 +89,9 @@ pub(crate) fn spawn(
     (seat, side): (u8, u8),
     near: Vec3,
 ) -> Option<EntityId> {
-    let (class, radius, hp) = (stats.class.clone(), stats.radius, stats.hp);
+    let class = stats.class.clone();
+    let radius = stats.radius;
+    let hp = stats.hp;
     let position = field::spiral(near).find(|point| crowd.has_room(ctx, *point, radius))?;
     let body = Body {
         side: Some(side),
@@ -134,8 +136,9 @@ fn obey(Obey { command }: Obey, troop: &mut Troop, route: &mut Route) {
 #[handler]
 fn take_pilot(TakePilot { pilot }: TakePilot, ctx: &mut Ctx, troop: &mut Troop) {
     let old = troop.pilot.replace(pilot).filter(|old| *old != pilot);
-    old.into_iter()
-        .for_each(|old| ctx.send(old.base(), Dismiss));
+    if let Some(old) = old {
+        ctx.send(old.base(), Dismiss);
+    }
 }
 
 #[handler]
@@ -147,10 +150,9 @@ fn lose_pilot(_: LosePilot, ctx: &Ctx, troop: &mut Troop) {
 
 #[handler]
 fn fall(_: Destroyed, ctx: &mut Ctx, troop: &Troop) {
-    troop
-        .pilot
-        .into_iter()
-        .for_each(|pilot| ctx.send(pilot.base(), Dismiss));
+    if let Some(pilot) = troop.pilot {
+        ctx.send(pilot.base(), Dismiss);
+    }
 }
 
 #[system]
@@ -162,7 +164,8 @@ fn fight(
     route: &mut Route,
     others: Query<Body>,
 ) {
-    let (stats, here) = (&ctx.table::<Stats>()[&troop.class], pose.position);
+    let stats = &ctx.table::<Stats>()[&troop.class];
+    let here = pose.position;
     let gap =
         |other: &Other<'_, Body>| other.position().distance(here) - other.radius - body.radius;
     let is_foe = |other: &Other<'_, Body>| {
@@ -194,7 +197,8 @@ fn fight(
                         damage: stats.damage,
                     },
                 );
-                (troop.victim, troop.strikes) = (Some(foe.id()), troop.strikes + 1);
+                troop.victim = Some(foe.id());
+                troop.strikes += 1;
                 troop.ready_at = ctx.now() + Duration::from_millis(stats.pause_ms.into());
             }
         }

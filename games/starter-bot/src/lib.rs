@@ -25,7 +25,8 @@ impl Script for Hunter {
             .map(Entity::position)
             .filter(|_| self.pause == 0)
         else {
-            return self.pause = self.pause.saturating_sub(1);
+            self.pause = self.pause.saturating_sub(1);
+            return;
         };
         let away = |[to_x, _, to_z]: &[f32; 3]| (to_x - x).hypot(to_z - z);
         let monsters = replica

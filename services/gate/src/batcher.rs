@@ -43,16 +43,16 @@ impl Batcher {
     }
 
     pub(crate) async fn keep_sending(&self, node: &Node) -> Infallible {
-        let (transport, sender) = (Transport::new(node), Destination::Gate(node.id()).route());
+        let transport = Transport::new(node);
+        let sender = Destination::Gate(node.id()).route();
         loop {
             self.has_mail.notified().await;
             let _ = time::timeout(GATHERING_TIME, self.is_urgent.notified()).await;
             let gathered = std::mem::take(&mut *lock(&self.mail));
             for (to, mail) in gathered {
-                Mail { sender, ..mail }
-                    .into_batches(Destination::Shard(to))
-                    .into_iter()
-                    .for_each(|it| transport.send(it));
+                for it in (Mail { sender, ..mail }.into_batches(Destination::Shard(to))) {
+                    transport.send(it);
+                }
             }
         }
     }

@@ -56,20 +56,17 @@ pub(crate) struct State {
 
 impl Connection {
     pub(crate) fn new(session: Session, player: Player, address: IpAddr) -> Self {
-        let (state, (is_closing, due_at)) = (
-            State {
-                session,
-                wire: None,
-                waker: Waker::noop().clone(),
-            },
-            Default::default(),
-        );
+        let state = State {
+            session,
+            wire: None,
+            waker: Waker::noop().clone(),
+        };
         Self {
             state: Mutex::new(state),
             player: Box::new(player),
             address,
-            is_closing,
-            due_at,
+            is_closing: Default::default(),
+            due_at: Default::default(),
         }
     }
 
@@ -112,10 +109,8 @@ impl Gate {
         now: Micros,
         act: impl FnOnce(&mut Session) -> T,
     ) -> T {
-        let (state, is_closing) = (
-            &mut *lock(&connection.state),
-            connection.is_closing.load(Relaxed),
-        );
+        let state = &mut *lock(&connection.state);
+        let is_closing = connection.is_closing.load(Relaxed);
         let standing = |it: &Session| {
             (
                 is_closing && it.is_settled(),

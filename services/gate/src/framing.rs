@@ -76,10 +76,8 @@ fn take_frame(
     begun: &mut Option<Vec<u8>>,
     received: &mut BytesMut,
 ) -> Result<Option<Piece>, Close> {
-    let (malformed, mut cursor) = (
-        |reason: &str| Close::new("malformed", reason),
-        Cursor::new(&received[..]),
-    );
+    let malformed = |reason: &str| Close::new("malformed", reason);
+    let mut cursor = Cursor::new(&received[..]);
     let Some((header, length)) =
         FrameHeader::parse(&mut cursor).map_err(|error| malformed(&error.to_string()))?
     else {
@@ -115,10 +113,9 @@ fn take_frame(
     let Some(mut payload) = cut(received, header_bytes, length, room)? else {
         return Ok(None);
     };
-    payload
-        .iter_mut()
-        .enumerate()
-        .for_each(|(place, byte)| *byte ^= mask[place % 4]);
+    for (place, byte) in payload.iter_mut().enumerate() {
+        *byte ^= mask[place % 4];
+    }
     Ok(Some(match header.opcode {
         OpCode::Control(Control::Ping) => Piece::Ping(payload),
         OpCode::Control(Control::Close) => Piece::End,
@@ -188,7 +185,8 @@ mod tests {
     }
 
     fn read(mut framing: Framing, bytes: &[u8], at_a_time: usize) -> Result<Vec<Piece>, String> {
-        let (mut received, mut pieces) = (BytesMut::new(), Vec::new());
+        let mut received = BytesMut::new();
+        let mut pieces = Vec::new();
         for chunk in bytes.chunks(at_a_time) {
             received.put_slice(chunk);
             while let Some(piece) = framing.take(&mut received).map_err(|close| close.code)? {
@@ -265,14 +263,12 @@ mod tests {
 
     #[test]
     fn damaged_frames_never_give_more_than_came() {
-        let (sound, mut random) = (
-            [
-                data(Data::Binary, &[5; 200], false),
-                data(Data::Continue, b"end", true),
-            ]
-            .concat(),
-            fastrand::Rng::with_seed(1),
-        );
+        let sound = [
+            data(Data::Binary, &[5; 200], false),
+            data(Data::Continue, b"end", true),
+        ]
+        .concat();
+        let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
             let mut bytes = sound.repeat(2);
             let place = [0, 1, 2, 3, 208, 209][random.usize(..6)];

@@ -200,11 +200,9 @@ impl<'a> Handshake<'a, '_> {
         guest_token: String,
         span: Span,
     ) -> Result<(u64, Arc<Connection>), Close> {
-        let (gate, address, account) = (
-            self.gate,
-            self.arrival.address,
-            pass.account.unwrap_or_default(),
-        );
+        let gate = self.gate;
+        let address = self.arrival.address;
+        let account = pass.account.unwrap_or_default();
         let doing = if hello.resume.is_some() {
             "resume"
         } else {
@@ -217,15 +215,10 @@ impl<'a> Handshake<'a, '_> {
             high: gate.node.id().0,
             low: gate.registry.next_number(),
         };
-        let (
-            Resume {
-                attempt, control, ..
-            },
-            capabilities,
-        ) = (
-            hello.resume.unwrap_or_default(),
-            hello.capabilities & CAN_RESUME,
-        );
+        let Resume {
+            attempt, control, ..
+        } = hello.resume.unwrap_or_default();
+        let capabilities = hello.capabilities & CAN_RESUME;
         let origin = pass.origin.or(Some(id)).filter(|_| capabilities != 0);
         let renewed = origin.map(|_| {
             login::resume_token(
@@ -266,7 +259,8 @@ impl<'a> Handshake<'a, '_> {
         let connection = gate
             .registry
             .insert(id.low, Connection::new(session, player, address));
-        let (token_attempt, logged_in_at) = (pass.attempt, pass.logged_in_at);
+        let token_attempt = pass.attempt;
+        let logged_in_at = pass.logged_in_at;
         let login = Login {
             name: hello.name,
             origin,

@@ -181,7 +181,8 @@ impl Provider {
             self.wanted.notify_one();
             let _ = keys.changed().await;
         }
-        let (candidates, is_stale) = (find(&keys.borrow()), keys.borrow().is_stale);
+        let candidates = find(&keys.borrow());
+        let is_stale = keys.borrow().is_stale;
         if candidates.is_empty() && is_stale {
             return Err(Close::new(
                 "unavailable",
@@ -198,8 +199,9 @@ impl Provider {
         let mut verdicts = candidates
             .iter()
             .map(|key| jsonwebtoken::decode::<Claims>(token, key, &validation));
-        let verdict = verdicts.find(|it| {
-            !it.as_ref()
+        let verdict = verdicts.find(|verdict| {
+            !verdict
+                .as_ref()
                 .is_err_and(|error| *error.kind() == ErrorKind::InvalidSignature)
         });
         let verdict = verdict.ok_or_else(|| refusal(&ErrorKind::InvalidSignature))?;

@@ -194,7 +194,8 @@ impl Gate {
 
     /// Returns when the gate has been told to stop, and its clients have another to go to or can wait no longer.
     async fn await_relief(&self) {
-        let (patience, own) = (self.node.drain().await, self.node.id().0);
+        let patience = self.node.drain().await;
+        let own = self.node.id().0;
         let has_relief = |view: &View| {
             view.members(Service::Gate)
                 .any(|gate| !gate.draining && gate.id != own)
@@ -220,7 +221,8 @@ async fn serve<F: Future<Output = ()>>(
     policy: Policy,
     accept: impl FnOnce(Arc<Gate>) -> F,
 ) -> Result<()> {
-    let (node, storage) = (listening.node(), Storage::new(&listening.node()));
+    let node = listening.node();
+    let storage = Storage::new(&listening.node());
     let Some(world) = node
         .unless_stopped(storage.open_world(""))
         .await
@@ -295,7 +297,8 @@ async fn serve<F: Future<Output = ()>>(
         },
         node: node.clone(),
     });
-    let (receiver, clerk) = (Arc::clone(&gate), Arc::clone(&gate));
+    let receiver = Arc::clone(&gate);
+    let clerk = Arc::clone(&gate);
     let maintenance = async move {
         tokio::join!(
             clerk.batcher.keep_sending(&clerk.node),

@@ -143,7 +143,8 @@ async fn hold(turn: Turn<'_>, connection: &Connection) {
 
 /// Reads what has come, and writes what waits.
 fn converse(gate: &Gate, connection: &Connection, context: &mut Context<'_>) -> Poll<Ending> {
-    let (state, now) = (&mut *lock(&connection.state), gate.registry.now());
+    let state = &mut *lock(&connection.state);
+    let now = gate.registry.now();
     state.waker.clone_from(context.waker());
     let read = read(gate, state, now, context);
     gate.send_mail(connection, &mut state.session, now);

@@ -63,7 +63,8 @@ pub(crate) struct Counted(AddressCounts, String);
 
 impl AddressCounts {
     pub(crate) fn count(&self, address: IpAddr, limit: u32) -> Option<Counted> {
-        let (network, mut counts) = (network_of(address), lock(&self.0));
+        let network = network_of(address);
+        let mut counts = lock(&self.0);
         let count = counts.get(&network).copied().unwrap_or_default();
         (count < limit).then(|| {
             counts.insert(network.clone(), count + 1);
@@ -120,9 +121,8 @@ mod tests {
 
     #[test]
     fn one_ipv6_subscriber_counts_as_one_and_private_addresses_are_free() {
-        let (census, limit) = (AddressCounts::default(), |address: &str| {
-            Limits::default().connections_of(address.parse().unwrap())
-        });
+        let census = AddressCounts::default();
+        let limit = |address: &str| Limits::default().connections_of(address.parse().unwrap());
         let first = census.count("2001:db8::1".parse().unwrap(), 1);
         assert!(first.is_some() && census.count("2001:db8::2".parse().unwrap(), 1).is_none());
         drop(first);

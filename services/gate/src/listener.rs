@@ -75,12 +75,14 @@ async fn admit(
         Ok(opened) => opened,
         Err(error) => {
             gate.metrics.turned_away.inc();
-            return tracing::debug!(address = %arrival.address, %error, "a socket was turned away");
+            tracing::debug!(address = %arrival.address, %error, "a socket was turned away");
+            return;
         }
     };
     let Some(routes) = routes else {
         let wire = Wire::new(socket, Framing::Length, &[], gate.policy.limits);
-        return lifecycle::spawn(gate, arrival, wire, Some(slot), counted);
+        lifecycle::spawn(gate, arrival, wire, Some(slot), counted);
+        return;
     };
     let routes = Extension(Peer {
         address: arrival.address,
@@ -136,7 +138,8 @@ async fn open(
     mut socket: TcpStream,
     address: &mut IpAddr,
 ) -> io::Result<(Socket, Counted)> {
-    let (proxies, limits) = (&gate.policy.proxies, gate.policy.limits);
+    let proxies = &gate.policy.proxies;
+    let limits = gate.policy.limits;
     if proxies.send_header && proxies.trusts(*address) {
         *address = read_proxy_header(&mut socket).await?.unwrap_or(*address);
     }

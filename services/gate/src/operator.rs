@@ -19,7 +19,8 @@ impl gate_server::Gate for Service {
         request: Request<ListPlayersRequest>,
     ) -> Result<Response<Players>, Status> {
         let ListPlayersRequest { search, limit } = request.into_inner();
-        let (search, mut players) = (search.to_lowercase(), Vec::new());
+        let search = search.to_lowercase();
+        let mut players = Vec::new();
         for connection in self.0.registry.open_connections() {
             let playing =
                 connection.look(|session| session.is_welcome().then(|| session.subject()));
@@ -69,7 +70,8 @@ impl gate_server::Gate for Service {
     }
 
     async fn notify(&self, request: Request<Notice>) -> Result<Response<Count>, Status> {
-        let (notice, mut connections) = (request.into_inner(), self.0.registry.open_connections());
+        let notice = request.into_inner();
+        let mut connections = self.0.registry.open_connections();
         connections.retain(|connection| connection.look(Session::is_welcome));
         for connection in &connections {
             self.0.act_on(connection, |session| {

@@ -121,9 +121,9 @@ impl Gate {
                     .filter(|connection| connection.is_due(now))
                     .cloned(),
             );
-            due.iter().for_each(|connection| {
-                self.act_at(connection, now, |session| session.check_silence(now))
-            });
+            for connection in due.iter() {
+                self.act_at(connection, now, |session| session.check_silence(now));
+            }
         }
     }
 

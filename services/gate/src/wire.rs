@@ -49,7 +49,8 @@ pub(crate) struct Wire {
 impl Wire {
     /// `received` has been read from the socket already.
     pub(crate) fn new(socket: Socket, framing: Framing, received: &[u8], limits: Limits) -> Self {
-        let (opened, pace) = (Instant::now(), Pace::new(limits));
+        let opened = Instant::now();
+        let pace = Pace::new(limits);
         Self {
             socket,
             framing,
@@ -126,9 +127,9 @@ impl Wire {
                 .map(|message| HEADER_BYTES_MAX + message.len())
                 .sum(),
         );
-        messages
-            .iter()
-            .for_each(|message| self.framing.put_message(message, &mut self.unsent));
+        for message in messages.iter() {
+            self.framing.put_message(message, &mut self.unsent);
+        }
     }
 
     pub(crate) async fn flush(&mut self) -> io::Result<()> {

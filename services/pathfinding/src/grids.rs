@@ -70,14 +70,12 @@ mod tests {
 
     #[test]
     fn a_grid_is_sent_once_and_its_changes_touch_no_other_caller() {
-        let (grids, sent) = (
-            Grids::default(),
-            wire::Grid {
-                width: 2,
-                height: 1,
-                open: vec![0b01].into(),
-            },
-        );
+        let grids = Grids::default();
+        let sent = wire::Grid {
+            width: 2,
+            height: 1,
+            open: vec![0b01].into(),
+        };
         let digest = Bytes::from(Sha256::digest(sent.encode_to_vec()).to_vec());
         let get = |digest: &Bytes, given: Option<&wire::Grid>, toggled: &[u32]| {
             let grid = grids

@@ -51,15 +51,13 @@ impl Pathfinding for Service {
         &self,
         request: Request<FindPathsRequest>,
     ) -> Result<Response<FindPathsResponse>, Status> {
-        let (
-            started,
-            FindPathsRequest {
-                grid_digest,
-                grid,
-                toggled,
-                queries,
-            },
-        ) = (Instant::now(), request.into_inner());
+        let started = Instant::now();
+        let FindPathsRequest {
+            grid_digest,
+            grid,
+            toggled,
+            queries,
+        } = request.into_inner();
         if queries
             .iter()
             .any(|query| query.from.is_none() || query.to.is_none())

@@ -38,10 +38,8 @@ impl Pool {
             .try_acquire_many(queries.len().clamp(1, ADMITTED_MAX + 1) as u32);
         let _admitted =
             admitted.map_err(|_| Status::resource_exhausted("too many searches wait"))?;
-        let (thread, idle) = (
-            Arc::clone(&self.threads).acquire_owned().await,
-            Arc::clone(&self.idle),
-        );
+        let thread = Arc::clone(&self.threads).acquire_owned().await;
+        let idle = Arc::clone(&self.idle);
         let (caller, answer) = oneshot::channel();
         tokio::task::spawn_blocking(move || {
             let mut searcher = lock(&idle).pop().unwrap_or_default();
@@ -71,7 +69,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_full_pod_sheds_load_and_a_cancelled_batch_frees_it_after_one_query() {
-        let (pool, (go_on, turnstile)) = (Pool::new(1), mpsc::channel::<()>());
+        let pool = Pool::new(1);
+        let (go_on, turnstile) = mpsc::channel::<()>();
         let (report, mut started) = tokio::sync::mpsc::unbounded_channel();
         let search = move |_: &mut Searcher, (): &(), query: usize| {
             report.send(query).unwrap();

@@ -67,7 +67,8 @@ pub async fn export(database_url: &str, path: &Path) -> Result<Contents> {
 
 async fn write_world(database: &Database, mut file: File) -> Result<Contents> {
     file.write_all(MAGIC).await?;
-    let (mut file, mut hash) = (FramedWrite::new(file, codec()), Sha256::new());
+    let mut file = FramedWrite::new(file, codec());
+    let mut hash = Sha256::new();
     let mut put = async |body: Option<Body>| {
         let body = body.unwrap_or_else(|| {
             Body::Seal(Seal {
@@ -128,11 +129,9 @@ async fn write_world(database: &Database, mut file: File) -> Result<Contents> {
     while let Some::<(_, i64, Vec<u8>, i64, Option<_>)>((id, holder, data, due, timer_of)) =
         rows.next().await?
     {
-        let (id, holder, timer_of) = (
-            Some(id_of(id)),
-            Some(holder.cast_unsigned()),
-            timer_of.map(id_of),
-        );
+        let id = Some(id_of(id));
+        let holder = Some(holder.cast_unsigned());
+        let timer_of = timer_of.map(id_of);
         let call = CallChange {
             id,
             holder,
@@ -206,15 +205,13 @@ async fn read_world(
         "the database holds a world already; import into one that no service has started on"
     );
 
-    let (mut contents, mut holder, mut batch) = (
-        Contents {
-            game,
-            base_shards,
-            ..Contents::default()
-        },
-        0u64,
-        Vec::new(),
-    );
+    let mut contents = Contents {
+        game,
+        base_shards,
+        ..Contents::default()
+    };
+    let mut holder = 0u64;
+    let mut batch = Vec::new();
     loop {
         let body = reader.next().await?;
         if batch.len() >= BATCH_MAX
@@ -226,7 +223,8 @@ async fn read_world(
             Body::Header(_) => return Err(damaged("a second header")),
             Body::Shard(shard) => insert_shard(transaction, shard).await?,
             Body::Record(record) => {
-                (holder, contents.records) = (record.holder, contents.records + 1);
+                holder = record.holder;
+                contents.records += 1;
                 batch.extend(record.record);
             }
             Body::Call(call) => calls::keep(transaction, &call)
@@ -269,7 +267,8 @@ fn damaged(cause: impl Display) -> anyhow::Error {
 
 impl Reader {
     async fn open(path: &Path) -> Result<Self> {
-        let (mut file, mut magic) = (File::open(path).await?, Vec::new());
+        let mut file = File::open(path).await?;
+        let mut magic = Vec::new();
         (&mut file)
             .take(MAGIC.len() as u64)
             .read_to_end(&mut magic)

@@ -64,21 +64,20 @@ pub(crate) async fn score(
     };
     let mut scores: BTreeMap<Key, (i64, Vec<u8>, String)> = rows.into_iter().map(entry).collect();
 
-    let (mut changed, mut counts) = (BTreeSet::new(), BTreeMap::<_, i64>::new());
+    let mut changed = BTreeSet::new();
+    let mut counts = BTreeMap::<_, i64>::new();
     for (entity, at, scoring) in changes {
         let key = key(entity, &scoring);
         let old = scores.remove(&key);
-        let (before, after) = (
-            old.as_ref().map(|old| old.0),
-            scoring.after(old.as_ref().map(|old| old.0)),
-        );
+        let before = old.as_ref().map(|old| old.0);
+        let after = scoring.after(old.as_ref().map(|old| old.0));
         for (score, step) in [(before, -1), (after, 1)] {
             let nodes = score.into_iter().flat_map(nodes);
-            nodes.for_each(|node| {
+            for node in nodes {
                 *counts
                     .entry((key.1.clone(), key.2.clone(), node))
-                    .or_default() += step
-            });
+                    .or_default() += step;
+            }
         }
         if let Some(score) = after {
             let new = || [&digits(score)[..], &at.to_be_bytes(), &entity.to_bytes()].concat();
@@ -95,7 +94,8 @@ pub(crate) async fn score(
         changed.insert(key);
     }
 
-    let (mut kept, mut removed) = (Vec::new(), Vec::new());
+    let mut kept = Vec::new();
+    let mut removed = Vec::new();
     for key @ (entity, board, season) in &changed {
         match scores.get(key) {
             Some((score, place, label)) => kept.push(row![
@@ -130,7 +130,7 @@ pub(crate) async fn score(
     let counts: Vec<(String, String, Vec<u8>, i64)> = transaction.fetch_bulk(add, steps).await?;
     let empty = counts
         .iter()
-        .filter(|it| it.3 == 0)
+        .filter(|count| count.3 == 0)
         .map(|(board, season, node, _)| row![&**board, &**season, &node[..]]);
     let delete = "DELETE FROM score_counts WHERE (board, season, node) IN (VALUES {rows})";
     transaction
@@ -157,12 +157,11 @@ pub(crate) async fn rank(
             )
         };
     }
-    let (board, count) = (board.unwrap_or_default(), i64::from(count.min(PAGE_MAX)));
+    let board = board.unwrap_or_default();
+    let count = i64::from(count.min(PAGE_MAX));
     let window = |place: &[u8], count: i64| row![&*board.name, &*board.season, place, count];
-    let (onwards, before) = (
-        select!("place >= $3 ORDER BY place"),
-        select!("place < $3 ORDER BY place DESC"),
-    );
+    let onwards = select!("place >= $3 ORDER BY place");
+    let before = select!("place < $3 ORDER BY place DESC");
     let mut rows: Vec<(Vec<u8>, i64, String)> = Vec::new();
     if let Some(entity) = around {
         let select = "SELECT place FROM scores WHERE entity = $1 AND board = $2 AND season = $3";
@@ -211,10 +210,8 @@ pub(crate) async fn rank(
 /// How many scores a board has: in all, above one, and equal to it.
 async fn tally(transaction: &mut Transaction, board: &Board, score: i64) -> Result<[u64; 3]> {
     let sum = |from: usize| {
-        let (select, to) = (
-            "SELECT CAST(COALESCE(SUM(count), 0) AS BIGINT) FROM score_counts",
-            from + 1,
-        );
+        let select = "SELECT CAST(COALESCE(SUM(count), 0) AS BIGINT) FROM score_counts";
+        let to = from + 1;
         format!("({select} WHERE board = $1 AND season = $2 AND node >= ${from} AND node < ${to})")
     };
     let above = Vec::from_iter((0..8).map(|level| sum(7 + 2 * level))).join(" + ");

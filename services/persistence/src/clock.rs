@@ -184,7 +184,8 @@ mod tests {
     #[test]
     fn a_jump_is_told_from_a_slow_answer() {
         let start = Instant::now();
-        let (first, later) = (reading(start, DAY), start + Duration::from_secs(1));
+        let first = reading(start, DAY);
+        let later = start + Duration::from_secs(1);
         let slow = Reading {
             answered_at: later + Duration::from_secs(60),
             ..reading(later, DAY + 50_000_000)

@@ -40,7 +40,8 @@ impl Event {
         by: &ExternalRequest,
         AnalyticsEvent { name, fields }: &AnalyticsEvent,
     ) -> Self {
-        let (entity, fields) = (by.entity.unwrap_or_default(), cellmesh_json::unpack(fields));
+        let entity = by.entity.unwrap_or_default();
+        let fields = cellmesh_json::unpack(fields);
         Self {
             at: by.at,
             name: name.clone(),
@@ -70,13 +71,13 @@ pub(crate) async fn write(
 ) -> Result<()> {
     let rows = events
         .iter()
-        .map(|it| {
+        .map(|event| {
             row![
-                it.at,
-                &*it.name,
-                it.entity,
-                it.account,
-                &*it.fields.to_string()
+                event.at,
+                &*event.name,
+                event.entity,
+                event.account,
+                &*event.fields.to_string()
             ]
         })
         .collect();
@@ -156,7 +157,8 @@ impl Database {
         });
         let select = "SELECT day, name, CAST(SUM(count) AS BIGINT) FROM daily_counts WHERE day > $1
                       GROUP BY day, name ORDER BY day, name";
-        let (mut actives, mut events) = (Vec::new(), Vec::new());
+        let mut actives = Vec::new();
+        let mut events = Vec::new();
         for (day, name, count) in self
             .fetch::<(i64, String, i64)>(select, row![(now / DAY).saturating_sub(days)])
             .await?
@@ -195,7 +197,8 @@ impl Files {
             fields,
         } in events
         {
-            let (time, account) = (timestamp(*at).to_string(), account.map(|id| id.to_string()));
+            let time = timestamp(*at).to_string();
+            let account = account.map(|id| id.to_string());
             let line = json!({ "at": time, "name": name, "entity": entity.to_string(), "account": account, "fields": fields });
             days.entry(at / DAY)
                 .or_default()

@@ -144,9 +144,9 @@ impl Endpoints {
                 ("outcome", outcome.to_owned()),
             ])
             .inc();
-        failure.into_iter().for_each(|cause| {
-            tracing::warn!(endpoint = endpoint.name, "a request has failed: {cause}")
-        });
+        if let Some(cause) = failure {
+            tracing::warn!(endpoint = endpoint.name, "a request has failed: {cause}");
+        }
         external_result
     }
 }
@@ -216,10 +216,8 @@ async fn exchange(
             ));
         }
     }
-    let (status, packed) = (
-        response.status().as_u16().into(),
-        cellmesh_json::pack_text(&body).into(),
-    );
+    let status = response.status().as_u16().into();
+    let packed = cellmesh_json::pack_text(&body).into();
     Ok(Body::Http(Http {
         status,
         body: body.into(),

@@ -93,7 +93,7 @@ impl Database {
         let rows = batch
             .codes
             .iter()
-            .map(|it| row![&*plain_code(&it.code), &*it.code, name, 0i64])
+            .map(|code| row![&*plain_code(&code.code), &*code.code, name, 0i64])
             .collect();
         if transaction.execute_bulk(insert, rows).await? < batch.codes.len() as u64 {
             return Ok(Err(

@@ -66,7 +66,8 @@ impl Idle {
             self.stamps += 1;
             seen.stamp = self.stamps;
         }
-        (seen.generation, seen.version) = (generation, saved.version);
+        seen.generation = generation;
+        seen.version = saved.version;
         let stamp = seen.stamp;
         for id in saved.changed {
             self.bytes -= self.entries.pop(&(stamp, id)).as_ref().map_or(0, weight);

@@ -33,7 +33,8 @@ const SENDING_MAX: usize = 128;
 const LEASE: Micros = 40 * SECOND;
 
 pub(crate) async fn keep_sending(node: &Node, store: &Arc<Store>) -> Infallible {
-    let (transport, mut sending) = (Arc::new(Transport::unmetered(node)), JoinSet::new());
+    let transport = Arc::new(Transport::unmetered(node));
+    let mut sending = JoinSet::new();
     loop {
         tokio::select! {
             biased;
@@ -41,7 +42,8 @@ pub(crate) async fn keep_sending(node: &Node, store: &Arc<Store>) -> Infallible 
             Some(_) = sending.join_next() => {}
             () = time::sleep(POLL_PERIOD) => {}
         }
-        let (room, now) = (SENDING_MAX - sending.len(), node.now());
+        let room = SENDING_MAX - sending.len();
+        let now = node.now();
         for (call, attempts) in store
             .sql
             .run(Workload::Queries, |db| async move {
@@ -76,11 +78,9 @@ async fn send(
     else {
         return;
     };
-    let (id, external_result, now) = (
-        call.id.unwrap_or_default(),
-        store.endpoints.send(request).await,
-        node.now(),
-    );
+    let id = call.id.unwrap_or_default();
+    let external_result = store.endpoints.send(request).await;
+    let now = node.now();
     // If SQL fails here, the lease runs out and the request is sent again.
     if external_result.is_passing() && now < at + HTTP_PATIENCE {
         let _ = store
@@ -101,7 +101,9 @@ async fn send(
             ..Mail::default()
         }
         .into_batches(Destination::Shard(holder));
-        reminder.into_iter().for_each(|batch| transport.send(batch));
+        for batch in reminder {
+            transport.send(batch);
+        }
     }
 }
 
@@ -124,15 +126,13 @@ pub(crate) async fn keep_counting(node: &Node, store: &Store) -> Infallible {
                 .map(|gate| time::timeout(COUNT_PERIOD, count(gate))),
         ))
         .await;
-        let (players, now) = (
-            counts
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|it| u64::from(it.get_ref().total))
-                .sum(),
-            node.now(),
-        );
+        let players = counts
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|it| u64::from(it.get_ref().total))
+            .sum();
+        let now = node.now();
         let _ = store
             .sql
             .run(Workload::Queries, |db| async move {
@@ -234,10 +234,8 @@ impl Database {
 
     /// Of two attempts that overlap, the first answer counts.
     async fn answer_request(&self, call: DurableCall) -> sqlx::Result<ShardId> {
-        let (id, holder) = (
-            call.id,
-            call.from.unwrap_or_default().id().home(self.base_shards),
-        );
+        let id = call.id;
+        let holder = call.from.unwrap_or_default().id().home(self.base_shards);
         let update =
             "UPDATE calls SET holder = $3, data = $4, due = 0 WHERE id = $1 AND holder = $2";
         let cells = row![id, ShardId::OUTSIDE.0, holder.0, &call.into_row()[..]];

@@ -50,7 +50,8 @@ impl Database {
                         AND at >= (SELECT min(at) FROM (SELECT at FROM audit WHERE at < $1 ORDER BY at DESC LIMIT $2) page)
                       ORDER BY at DESC, nonce";
         let entry = |(at, nonce, operator, action, request, outcome, trace): AuditRow| {
-            let (at, nonce) = (at.cast_unsigned(), nonce.cast_unsigned());
+            let at = at.cast_unsigned();
+            let nonce = nonce.cast_unsigned();
             AuditEntry {
                 at,
                 nonce,

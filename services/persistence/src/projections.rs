@@ -21,27 +21,28 @@ const PAGE_BYTES_MAX: usize = 1 << 20;
 
 /// Takes records that have just been written.
 pub(crate) async fn write(transaction: &mut Transaction, records: Vec<&Record>) -> Result<()> {
-    let (mut gone, mut rows, mut unindexed, mut keys) =
-        (Vec::new(), Vec::new(), BTreeSet::new(), BTreeMap::new());
+    let mut gone = Vec::new();
+    let mut rows = Vec::new();
+    let mut unindexed = BTreeSet::new();
+    let mut keys = BTreeMap::new();
     for record in records {
         let address = record.address.unwrap_or_default();
-        let (id, part, is_base) = (
-            address.id(),
-            i64::from(address.part),
-            address.part() == Part::Base,
-        );
+        let id = address.id();
+        let part = i64::from(address.part);
+        let is_base = address.part() == Part::Base;
         if record.residence() == Residence::Gone && id.has_base() {
             gone.push(row![id, part]);
-            unindexed.extend(is_base.then_some(id));
+            if is_base {
+                unindexed.insert(id);
+            }
         } else if let Some(it) = Projection::decode(record.projection.clone())
             .ok()
             .filter(|it| !it.kind.is_empty())
         {
-            let (digest, fields) = (
-                i64::from_be_bytes(digest(&[&record.projection])),
-                cellmesh_json::unpack(&it.fields),
-            );
-            let (online, fields) = (i64::from(it.online), fields.to_string());
+            let digest = i64::from_be_bytes(digest(&[&record.projection]));
+            let fields = cellmesh_json::unpack(&it.fields);
+            let online = i64::from(it.online);
+            let fields = fields.to_string();
             rows.push(row![
                 id,
                 part,
@@ -85,7 +86,7 @@ pub(crate) async fn write(transaction: &mut Transaction, records: Vec<&Record>) 
         .await?;
     let keys = keys
         .iter()
-        .flat_map(|(id, keys)| keys.iter().map(|it| row![it.index, &it.key[..], *id]))
+        .flat_map(|(id, keys)| keys.iter().map(|key| row![key.index, &key.key[..], *id]))
         .collect();
     transaction
         .execute_bulk(
@@ -147,14 +148,12 @@ pub(crate) async fn find(transaction: &mut Transaction, find: Find) -> Result<Pr
             )
         };
     }
-    let (select, limit) = (
-        if find.descending {
-            select!("DESC")
-        } else {
-            select!("ASC")
-        },
-        find.limit.clamp(1, PAGE_MAX),
-    );
+    let select = if find.descending {
+        select!("DESC")
+    } else {
+        select!("ASC")
+    };
+    let limit = find.limit.clamp(1, PAGE_MAX);
     let rows: Vec<(Vec<u8>, _, _, Vec<u8>)> = transaction
         .fetch(
             select,
@@ -166,7 +165,9 @@ pub(crate) async fn find(transaction: &mut Transaction, find: Find) -> Result<Pr
             ],
         )
         .await?;
-    let (mut page, mut last, mut bytes) = (Profiles::default(), Vec::new(), 0);
+    let mut page = Profiles::default();
+    let mut last = Vec::new();
+    let mut bytes = 0;
     for (key, entity, online, public) in rows {
         if page.profiles.len() >= limit as usize || bytes >= PAGE_BYTES_MAX {
             return Ok(Profiles {
@@ -174,7 +175,8 @@ pub(crate) async fn find(transaction: &mut Transaction, find: Find) -> Result<Pr
                 ..page
             });
         }
-        (last, bytes) = (key, bytes + public.len());
+        last = key;
+        bytes += public.len();
         page.profiles.push(profile((entity, online, public)));
     }
     Ok(page)

@@ -263,8 +263,8 @@ impl Persistence for Store {
     }
 
     async fn recover(&self, request: Request<RecoverRequest>) -> Answer<Self::RecoverStream> {
-        let (trace, RecoverRequest { from, owner, name }) =
-            (Trace::of(&request), request.into_inner());
+        let trace = Trace::of(&request);
+        let RecoverRequest { from, owner, name } = request.into_inner();
         let fenced = self
             .sql
             .run(Workload::Ownership, |db| async move {
@@ -272,8 +272,10 @@ impl Persistence for Store {
             })
             .await?
             .ok_or(Stale)?;
-        let (shard, checkpoint) = (fenced.row.id, self.checkpoint_of(&fenced, &trace).await?);
-        let (version, epoch) = (checkpoint.version, fenced.row.epoch);
+        let shard = fenced.row.id;
+        let checkpoint = self.checkpoint_of(&fenced, &trace).await?;
+        let version = checkpoint.version;
+        let epoch = fenced.row.epoch;
         let fence = Fence { shard, epoch };
         let save = Save {
             fence,
@@ -341,7 +343,8 @@ impl Persistence for Store {
 
     async fn save(&self, request: Request<Streaming<Chunk>>) -> Answer<SaveResponse> {
         let request: SaveRequest = chunks::join(request.into_inner()).await?;
-        let (depth, fence) = (request.depth(), request.fence.unwrap_or_default());
+        let depth = request.depth();
+        let fence = request.fence.unwrap_or_default();
         let records = Records::decode(request.records)
             .map_err(|error| Status::invalid_argument(error.to_string()))?;
         let key = Key {

@@ -51,7 +51,7 @@ impl Database {
         transaction.commit().await?;
         Ok(Submitted {
             conflicts: first != sha256,
-            response: response.and_then(|it| Response::decode(&it[..]).ok()),
+            response: response.and_then(|response| Response::decode(&response[..]).ok()),
             is_repeat: at.cast_unsigned() != now,
         })
     }

@@ -51,7 +51,8 @@ impl Kind for Square {
 #[handler]
 fn populate(_: Ready, ctx: &mut Ctx, #[resource] walkers: &u32) {
     for number in 0..*walkers {
-        let (position, goal) = (anywhere(ctx), anywhere(ctx));
+        let position = anywhere(ctx);
+        let goal = anywhere(ctx);
         let stats = Stats {
             name: format!("Walker {number}"),
             hp: 100,

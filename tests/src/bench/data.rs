@@ -83,7 +83,8 @@ fn record(number: u64) -> Record {
         replaces_keys: true,
         ..Default::default()
     };
-    let (address, residence) = (Some(id(number).part(Part::Base)), Residence::Idle.into());
+    let address = Some(id(number).part(Part::Base));
+    let residence = Residence::Idle.into();
     Record {
         address,
         hop: 0,
@@ -169,10 +170,8 @@ async fn fill(postgres: &Postgres, entities: u64) -> Result<World<impl Persisten
                 records: numbers.iter().copied().map(record).collect(),
                 calls: vec![scores(numbers, version)],
             };
-            let (fence, records) = (
-                Some(Fence { shard, epoch: 1 }),
-                records.encode_to_vec().into(),
-            );
+            let fence = Some(Fence { shard, epoch: 1 });
+            let records = records.encode_to_vec().into();
             let save = SaveRequest {
                 fence,
                 generation: 1,
@@ -215,11 +214,10 @@ impl<P: Persistence> World<P> {
     }
 
     async fn ask(&mut self, random: &mut fastrand::Rng) -> Result<()> {
-        let (sort, number) = (random.u64(..SORTS), random.u64(..self.scores.len() as u64));
-        let (from, to) = (
-            key(sort, random.i64(0..5_000_000)).into(),
-            key(sort + 1, 0).into(),
-        );
+        let sort = random.u64(..SORTS);
+        let number = random.u64(..self.scores.len() as u64);
+        let from = key(sort, random.i64(0..5_000_000)).into();
+        let to = key(sort + 1, 0).into();
         let page = self
             .time(
                 0,
@@ -250,7 +248,7 @@ impl<P: Persistence> World<P> {
         let has_own = standings
             .entries
             .iter()
-            .any(|it| it.entity == Some(id(number)));
+            .any(|entry| entry.entity == Some(id(number)));
         ensure!(
             has_own
                 && standings.entries.iter().all(is_right)
@@ -267,12 +265,14 @@ impl<P: Persistence> World<P> {
 }
 
 pub(crate) async fn run(args: &Args) -> Result<Value> {
-    let (postgres, started) = (Postgres::start(free_port()).await, Instant::now());
+    let postgres = Postgres::start(free_port()).await;
+    let started = Instant::now();
     let mut worlds = [
         fill(&postgres, args.entities / 10).await?,
         fill(&postgres, args.entities).await?,
     ];
-    let (fill_seconds, mut random) = (started.elapsed().as_secs(), fastrand::Rng::with_seed(0));
+    let fill_seconds = started.elapsed().as_secs();
+    let mut random = fastrand::Rng::with_seed(0);
     for turn in 0..2 * args.queries {
         worlds[turn % 2].ask(&mut random).await?;
     }

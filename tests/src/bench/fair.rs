@@ -126,7 +126,8 @@ fn search(call: Search, ctx: &mut Ctx, responder: Responder<Search>) {
 
 #[handler]
 fn fetch(call: Fetch, ctx: &mut Ctx, responder: Responder<Fetch>) {
-    let (text, path) = (&call.text, &["stalls", &call.text]);
+    let text = &call.text;
+    let path = &["stalls", &call.text];
     let request = match &*call.method {
         "POST" => Http::post("echo", path).json(text),
         "PUT" => Http::put("echo", path).body("text/plain", text.clone()),

@@ -30,7 +30,7 @@ pub(crate) fn run() -> Value {
         (world, owner, count)
     });
     let [small, large] = medians(bags, |(world, owner, count)| {
-        (0..10).for_each(|n| {
+        for n in 0..10 {
             world
                 .ask(
                     *owner,
@@ -38,8 +38,8 @@ pub(crate) fn run() -> Value {
                         key: n * *count / 10,
                     },
                 )
-                .expect("the item is used")
-        });
+                .expect("the item is used");
+        }
     });
     json!({
         "tick_ms_in_turn": in_turn * 1e3,

@@ -46,7 +46,8 @@ pub(crate) async fn of_walkers(walkers: u32, moves: u16) -> Result<Value> {
 }
 
 async fn measure(observer: &Observer, walkers: u32, moves: u16) -> Result<Value> {
-    let (square, warehouse) = (ShardId::of_space("square"), ShardId::of_space("warehouse"));
+    let square = ShardId::of_space("square");
+    let warehouse = ShardId::of_space("warehouse");
     observer
         .until("two game-cell pods", |view| {
             view.members(Service::GameCell).count() >= 2
@@ -64,7 +65,8 @@ async fn measure(observer: &Observer, walkers: u32, moves: u16) -> Result<Value>
     };
     let generations_before = generations().await;
 
-    let (mut pauses, mut snapshot_bytes) = (Vec::new(), 0);
+    let mut pauses = Vec::new();
+    let mut snapshot_bytes = 0;
     for _ in 0..moves {
         tokio::time::sleep(GAP).await;
         let moved = observer.move_elsewhere(square).await?;
@@ -83,10 +85,8 @@ async fn measure(observer: &Observer, walkers: u32, moves: u16) -> Result<Value>
     let is_full = async || observer.holding(warehouse).await.1.entities > CRATES;
     observer.call_space(warehouse, "Fill", is_full).await;
     // The second snapshot is of what the first one restored.
-    let (there, back) = (
-        observer.move_elsewhere(warehouse).await?,
-        observer.move_elsewhere(warehouse).await?,
-    );
+    let there = observer.move_elsewhere(warehouse).await?;
+    let back = observer.move_elsewhere(warehouse).await?;
     ensure!(
         back.entities == CRATES + 1 && back.snapshot_bytes >= 64 << 20,
         "the warehouse came back as {back:?}"

@@ -60,7 +60,8 @@ fn measure(path: &Path, wanted: usize) -> Result<Value> {
             .copied(),
     );
     ensure!(!scenarios.is_empty(), "{} has no scenario", path.display());
-    let (width, height) = (grid.width().cast_signed(), grid.height().cast_signed());
+    let width = grid.width().cast_signed();
+    let height = grid.height().cast_signed();
     let flags = Vec::from_iter(
         (0..height)
             .flat_map(|y| (0..width).map(move |x| (x, y)))
@@ -69,7 +70,8 @@ fn measure(path: &Path, wanted: usize) -> Result<Value> {
     let is_open = |(x, y): Tile| {
         (0..width).contains(&x) && (0..height).contains(&y) && flags[(y * width + x) as usize]
     };
-    let (mut searcher, colliders) = (Searcher::default(), scatter(&grid));
+    let mut searcher = Searcher::default();
+    let colliders = scatter(&grid);
 
     let mut jump = |scenario: &Scenario, colliders: &[Collider]| {
         let mut query = Query::new(scenario.from, scenario.to);
@@ -78,10 +80,8 @@ fn measure(path: &Path, wanted: usize) -> Result<Value> {
     };
     let mut rounds = Vec::new();
     for _ in 0..ROUNDS {
-        let (theirs, ours) = (
-            time(&scenarios, |it| a_star(is_open, it)),
-            time(&scenarios, |it| jump(it, &[])),
-        );
+        let theirs = time(&scenarios, |it| a_star(is_open, it));
+        let ours = time(&scenarios, |it| jump(it, &[]));
         for (scenario, found) in [&theirs, &ours]
             .into_iter()
             .flat_map(|(_, lengths)| scenarios.iter().zip(lengths))
@@ -156,7 +156,8 @@ fn a_star(
         })
     };
     let octile = |&(x, y): &Tile| {
-        let (dx, dy) = (u64::from(x.abs_diff(to.0)), u64::from(y.abs_diff(to.1)));
+        let dx = u64::from(x.abs_diff(to.0));
+        let dy = u64::from(y.abs_diff(to.1));
         dx.min(dy) * DIAGONAL + dx.abs_diff(dy) * STRAIGHT
     };
     astar(&from, steps, octile, |tile| *tile == to).map(|(_, cost)| cost as f64 / STRAIGHT as f64)

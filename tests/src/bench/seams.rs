@@ -26,10 +26,8 @@ pub(crate) async fn run(args: &Args) -> Value {
         ("CELLMESH_SPLIT_ABOVE", "0".to_owned()),
         ("CELLMESH_CELLS_PER_POD", "1".to_owned()),
     ]);
-    let (others, mut host) = (
-        SERVICES.map(|service| cluster.spawn(service)),
-        cluster.add(GameCell).await,
-    );
+    let others = SERVICES.map(|service| cluster.spawn(service));
+    let mut host = cluster.add(GameCell).await;
     others[0].ready().await;
     let mut bots = Bots::with_script(
         others[0].websocket().await,
@@ -68,10 +66,8 @@ pub(crate) async fn run(args: &Args) -> Value {
         };
         sum(4) / sum(1)
     };
-    let (game_cell, all) = (
-        ratio("game_cell_us_per_frame"),
-        ratio("all_services_us_per_frame"),
-    );
+    let game_cell = ratio("game_cell_us_per_frame");
+    let all = ratio("all_services_us_per_frame");
     json!({ "players": args.players, "game_cell_cpu_ratio": game_cell, "all_services_cpu_ratio": all, "rows": rows, "bots": bots.finish().await })
 }
 
@@ -79,13 +75,11 @@ pub(crate) async fn run(args: &Args) -> Value {
 async fn measure(args: &Args, cells: usize, host: &Pod, others: &[Pod], bots: &mut Bots) -> Value {
     let mut sample = async || {
         let report = bots.report().await;
-        let (cpu, rest) = (
-            host.cpu().as_secs_f64(),
-            others
-                .iter()
-                .map(|pod| pod.cpu().as_secs_f64())
-                .sum::<f64>(),
-        );
+        let cpu = host.cpu().as_secs_f64();
+        let rest = others
+            .iter()
+            .map(|pod| pod.cpu().as_secs_f64())
+            .sum::<f64>();
         [
             report.seconds,
             report.counters["frames"] as f64,

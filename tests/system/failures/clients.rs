@@ -22,10 +22,8 @@ async fn a_greedy_client_holds_up_no_commit_of_another_in_its_shard() {
         relay.stand_in(&cluster.postgres.url),
     ));
     let [gate, ..] = &cluster.add_all().await;
-    let (mut greedy, mut modest) = (
-        merchant(&gate.tcp().await, 1).await,
-        merchant(&gate.tcp().await, 2).await,
-    );
+    let mut greedy = merchant(&gate.tcp().await, 1).await;
+    let mut modest = merchant(&gate.tcp().await, 2).await;
     relay.set_delay(Duration::from_millis(2));
 
     for greed in Greed::ALL {
@@ -62,10 +60,8 @@ async fn with_sql_away_a_client_of_large_commits_is_refused_and_others_go_on() {
         relay.stand_in(&cluster.postgres.url),
     ));
     let [gate, base, .., persistence] = &cluster.add_all().await;
-    let (mut greedy, mut modest) = (
-        merchant(&gate.tcp().await, 1).await,
-        merchant(&gate.tcp().await, 2).await,
-    );
+    let mut greedy = merchant(&gate.tcp().await, 1).await;
+    let mut modest = merchant(&gate.tcp().await, 2).await;
     let before = [gate, base, persistence].map(|pod| (pod, pod.resident_kib()));
 
     relay.set_frozen(true);

@@ -77,7 +77,8 @@ async fn a_pod_whose_clock_is_a_day_ahead_is_reported_and_moves_no_time() {
 #[tokio::test(flavor = "multi_thread")]
 async fn the_world_follows_a_step_of_the_databases_clock_only_when_most_pods_agree() {
     let mut cluster = bazaar().await;
-    let (server_clock, pod_clock) = (FakeClock::ahead_by(DAY), FakeClock::ahead_by(DAY));
+    let server_clock = FakeClock::ahead_by(DAY);
+    let pod_clock = FakeClock::ahead_by(DAY);
     cluster.postgres = cluster.postgres.restart_with(&server_clock.env()).await;
     cluster.env.extend(pod_clock.env());
     let [gate, base, .., persistence] = &cluster.add_all().await;

@@ -29,7 +29,8 @@ impl Catalog {
         side: Side,
         slots: &[ComponentSpec],
     ) -> Result<Binding, String> {
-        let (name, mut taken) = (function.name, Vec::new());
+        let name = function.name;
+        let mut taken = Vec::new();
         let slot_of =
             |wanted: &ComponentSpec| slots.iter().position(|slot| slot.type_id == wanted.type_id);
         let place_of = |access: &Access| {

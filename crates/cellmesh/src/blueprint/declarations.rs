@@ -69,14 +69,15 @@ impl Blueprint {
     /// Those of each crate that has a function or a call in this game. A program may hold several games.
     fn client_calls(&self) -> impl Iterator<Item = &'static LinkedClientCall> {
         let layouts = self.kinds.iter().flat_map(|kind| &kind.layouts);
-        let calls = layouts.flat_map(|it| {
-            it.messages
+        let calls = layouts.flat_map(|layout| {
+            layout
+                .messages
                 .iter()
-                .flat_map(|((topic, name), _)| it.handlers(*topic, name))
+                .flat_map(|((topic, name), _)| layout.handlers(*topic, name))
         });
         let paths = calls
-            .map(|it| it.message_path)
-            .chain(self.functions.iter().map(|it| it.path));
+            .map(|call| call.message_path)
+            .chain(self.functions.iter().map(|function| function.path));
         let used = BTreeSet::from_iter(paths.map(origin));
         let linked =
             inventory::iter::<LinkedClientCall>().filter(|call| used.contains(origin(call.module)));
@@ -89,7 +90,7 @@ impl Layout {
         for (component, field) in self
             .components
             .iter()
-            .flat_map(|it| it.fields.iter().map(|field| (it.name, field)))
+            .flat_map(|component| component.fields.iter().map(|field| (component.name, field)))
         {
             let stored = |name: &str, shape: Shape| Declaration {
                 persisted: field.persist,
@@ -125,9 +126,9 @@ impl Layout {
                 for_operators,
                 ..declare(sort, owner, name, Some(args()))
             });
-            all.extend(
-                (sort == Sort::Call).then(|| declare(Sort::Reply, owner, name, Some(reply()))),
-            );
+            if sort == Sort::Call {
+                all.push(declare(Sort::Reply, owner, name, Some(reply())));
+            }
         }
     }
 }

@@ -102,7 +102,8 @@ impl Layout {
         distinct("handled calls", calls.map(|handler| handler.message))?;
         let mut by_name = FxHashMap::<_, Vec<BoundHandler>>::default();
         for handler in handlers.iter() {
-            let (topic, message_type) = (handler.topic, handler.message_type);
+            let topic = handler.topic;
+            let message_type = handler.message_type;
             if topic == Topic::Hook && hooks_never_for(side).contains(&handler.message) {
                 return Err(format!(
                     "`{}` is handled, which only the other part gets",
@@ -120,8 +121,9 @@ impl Layout {
                 ));
             }
             let binding = catalog.bind(&handler.function, side, components)?;
-            let (message_path, exposed, admin) =
-                (handler.message_path, handler.is_exposed, handler.is_admin);
+            let message_path = handler.message_path;
+            let exposed = handler.is_exposed;
+            let admin = handler.is_admin;
             named.push(BoundHandler {
                 topic,
                 message_type,
@@ -154,12 +156,12 @@ impl Layout {
             handlers: by_name,
             exposed: handlers
                 .iter()
-                .filter(|it| it.is_exposed)
-                .filter_map(|it| Some((it.message, it.signature?)))
+                .filter(|handler| handler.is_exposed)
+                .filter_map(|handler| Some((handler.message, handler.signature?)))
                 .collect(),
             messages: handlers
                 .iter()
-                .filter_map(|it| Some(((it.topic, it.message), it.signature?)))
+                .filter_map(|handler| Some(((handler.topic, handler.message), handler.signature?)))
                 .collect(),
             has_view_hooks: false,
             indexes: indexes(components, side)?,

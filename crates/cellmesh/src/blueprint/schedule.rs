@@ -67,7 +67,7 @@ pub(super) fn plan(
                 kind.layout(side)
                     .systems
                     .iter()
-                    .find(|it| it.function == function)
+                    .find(|system| system.function == function)
                     .cloned()
             };
             let next = Planned {
@@ -104,10 +104,9 @@ fn merge(lists: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
                 Err(stuck.into_iter().collect())
             };
         };
-        rests
-            .iter_mut()
-            .filter(|rest| rest[0] == next)
-            .for_each(|rest| *rest = &rest[1..]);
+        for rest in rests.iter_mut().filter(|rest| rest[0] == next) {
+            *rest = &rest[1..];
+        }
         order.push(next);
     }
 }
@@ -124,15 +123,13 @@ enum Thing {
 
 /// What it takes, and whether it changes that. What it asks of its `Ctx` or returns waits until all systems have run.
 fn things(system: &Planned, functions: &[Function]) -> Vec<(Thing, bool)> {
-    let (pose, places) = (
-        TypeId::of::<Pose>(),
-        system
-            .by_kind
-            .iter()
-            .flatten()
-            .take(1)
-            .flat_map(|it| &it.places),
-    );
+    let pose = TypeId::of::<Pose>();
+    let places = system
+        .by_kind
+        .iter()
+        .flatten()
+        .take(1)
+        .flat_map(|it| &it.places);
     let things = functions[system.function]
         .accesses()
         .zip(places)

@@ -19,11 +19,13 @@ pub(super) fn digest(schema: &Schema, kinds: &[KindPlan], spaces: &[Space]) -> u
         .flat_map(|kind| &kind.layouts)
         .flat_map(|layout| &layout.synced);
     let scopes = Vec::from_iter(fields.map(|field| field.spec.scope));
-    let spaces = Vec::from_iter(
-        spaces
-            .iter()
-            .map(|it| [it.tick_hz, it.precision.to_bits(), it.view_radius.to_bits()]),
-    );
+    let spaces = Vec::from_iter(spaces.iter().map(|space| {
+        [
+            space.tick_hz,
+            space.precision.to_bits(),
+            space.view_radius.to_bits(),
+        ]
+    }));
     rustc_hash::FxBuildHasher.hash_one((schema.encode_to_vec(), scopes, spaces))
 }
 

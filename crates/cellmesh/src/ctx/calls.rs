@@ -35,10 +35,8 @@ impl Ctx<'_> {
         call: &C,
         external_request: Bytes,
     ) -> Asking<'_, C> {
-        let (due, call) = (
-            self.world.after(ASK_TIMEOUT),
-            Some(message::encode_call(call)),
-        );
+        let due = self.world.after(ASK_TIMEOUT);
+        let call = Some(message::encode_call(call));
         self.effects.push(Effect::Ask(Timer {
             id: Some(id),
             due,

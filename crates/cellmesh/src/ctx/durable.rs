@@ -46,7 +46,9 @@ impl Ctx<'_> {
         call: &C,
         external_request: Bytes,
     ) -> Sending<'_, C> {
-        let (id, to, call) = (Some(id), Some(to), Some(message::encode_call(call)));
+        let id = Some(id);
+        let to = Some(to);
+        let call = Some(message::encode_call(call));
         self.effects.push(Effect::SendDurably(Box::new(DurableCall {
             id,
             to,

@@ -117,10 +117,8 @@ impl Ctx<'_> {
     }
 
     fn make<T>(&mut self, id: Id, kind: usize, side: Side, origin: Origin) -> Making<'_, T> {
-        let (layout, account) = (
-            self.world.blueprint.kinds[kind].layout(side),
-            self.entity.account(self.id),
-        );
+        let layout = self.world.blueprint.kinds[kind].layout(side);
+        let account = self.entity.account(self.id);
         self.effects.push(Effect::Make(Box::new(Birth {
             id,
             entity: Entity::new(kind, layout),

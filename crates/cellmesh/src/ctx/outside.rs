@@ -25,7 +25,8 @@ impl Ctx<'_> {
         request: R,
         call: C,
     ) -> Asking<'_, C> {
-        let (id, body) = (self.mint.id(), request.external_request());
+        let id = self.mint.id();
+        let body = request.external_request();
         let longer = if let Body::Http(http) = &body {
             http.deadline_millis.into()
         } else {
@@ -43,7 +44,8 @@ impl Ctx<'_> {
         request: R,
         call: C,
     ) -> Sending<'_, C> {
-        let (id, body) = (self.mint.id(), request.external_request());
+        let id = self.mint.id();
+        let body = request.external_request();
         if !matches!(body, Body::Http(_)) {
             assert!(
                 self.world.side() == Side::Base,
@@ -57,10 +59,8 @@ impl Ctx<'_> {
     /// From a base part: frees a key that this entity has claimed, unless for ever, and [commits](Self::commit).
     pub fn release_claim(&mut self, claim: Claim) {
         self.only_in(Side::Base, "release_claim");
-        let (id, external_request) = (
-            self.mint.id(),
-            self.external_request(Body::Release(claim.0), None),
-        );
+        let id = self.mint.id();
+        let external_request = self.external_request(Body::Release(claim.0), None);
         self.effects.extend([
             Effect::ExternalRequest(id, Box::new(external_request)),
             Effect::Commit(None),

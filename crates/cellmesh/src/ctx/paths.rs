@@ -22,11 +22,9 @@ impl Ctx<'_> {
     /// If a position is not finite.
     pub fn find_path(&mut self, from: Vec3, goal: Vec3) -> Searching<'_> {
         self.only_in(Side::Cell, "find_path");
-        let (ticket, from, to) = (
-            Some(self.mint.id()),
-            finite(from).stored(),
-            finite(goal).stored(),
-        );
+        let ticket = Some(self.mint.id());
+        let from = finite(from).stored();
+        let to = finite(goal).stored();
         self.effects.push(Effect::FindPath(PathQuery {
             ticket,
             from,

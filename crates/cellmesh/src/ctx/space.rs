@@ -153,7 +153,8 @@ impl Ctx<'_> {
     }
 
     fn go(&mut self, space: &dyn ToSpace, position: Vec3, effect: impl FnOnce(Place) -> Effect) {
-        let ((space, name), position) = (space.to_space(), finite(position).stored());
+        let (space, name) = space.to_space();
+        let position = finite(position).stored();
         self.effects
             .push(if self.world.blueprint.may_have_cell(space.shard()) {
                 effect(Place {

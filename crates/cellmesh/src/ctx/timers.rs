@@ -63,11 +63,9 @@ impl Ctx<'_> {
     }
 
     fn start_timer(&mut self, delay: Duration, period: Micros, call: &impl Call) -> TimerId {
-        let (id, due, call) = (
-            self.mint.id(),
-            self.world.after(delay),
-            Some(message::encode_call(call)),
-        );
+        let id = self.mint.id();
+        let due = self.world.after(delay);
+        let call = Some(message::encode_call(call));
         self.effects.push(Effect::StartTimer(Timer {
             id: Some(id),
             due,

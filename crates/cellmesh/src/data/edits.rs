@@ -50,9 +50,9 @@ impl Edits {
         self.written.array(1 + usize::from(value.is_some()));
         self.written
             .uint(self.field as u64 * 4 + Change::Replaced as u64);
-        value
-            .into_iter()
-            .for_each(|value| value.write(&mut self.written));
+        if let Some(value) = value {
+            value.write(&mut self.written);
+        }
     }
 
     pub(crate) fn hidden(&mut self) {

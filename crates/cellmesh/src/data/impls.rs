@@ -154,7 +154,9 @@ impl<T: Data> Wire for Vec<T> {
 
     fn encode(&self, writer: &mut Writer) {
         writer.array(self.len());
-        self.iter().for_each(|item| item.encode(writer));
+        for item in self.iter() {
+            item.encode(writer);
+        }
     }
 
     fn decode(reader: &mut Reader<'_>) -> Decoded<Self> {
@@ -178,14 +180,16 @@ impl<T: Data> Data for Vec<T> {
             .zip(new)
             .take_while(|(old, new)| old.same(new))
             .count();
-        let (old, new) = (&self[head..], &new[head..]);
+        let old = &self[head..];
+        let new = &new[head..];
         let tail = old
             .iter()
             .rev()
             .zip(new.iter().rev())
             .take_while(|(old, new)| old.same(new))
             .count();
-        let (old, new) = (&old[..old.len() - tail], &new[..new.len() - tail]);
+        let old = &old[..old.len() - tail];
+        let new = &new[..new.len() - tail];
         for index in 0..old.len().max(new.len()) {
             match (old.get(index), new.get(index)) {
                 (Some(old), Some(new)) => edits.item(&(head + index), old, new),

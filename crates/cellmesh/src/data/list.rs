@@ -189,7 +189,9 @@ impl<T, const N: usize> From<[T; N]> for List<T> {
 
 impl<T: Clone> Extend<T> for List<T> {
     fn extend<I: IntoIterator<Item = T>>(&mut self, items: I) {
-        items.into_iter().for_each(|item| self.push(item));
+        for item in items {
+            self.push(item);
+        }
     }
 }
 
@@ -209,7 +211,9 @@ impl<T: Data> Wire for List<T> {
 
     fn encode(&self, writer: &mut Writer) {
         writer.array(self.len());
-        self.iter().for_each(|item| item.encode(writer));
+        for item in self.iter() {
+            item.encode(writer);
+        }
     }
 
     fn decode(reader: &mut Reader<'_>) -> Decoded<Self> {
@@ -242,15 +246,18 @@ impl<T: Data> Data for List<T> {
             ) {
                 (Some(gone), Some((index, come))) if gone == index => {
                     edits.replaced(&index, &come.item);
-                    (_, _) = (old.next(), new.next());
+                    _ = old.next();
+                    _ = new.next();
                 }
                 (Some(gone), come) if come.is_none_or(|(index, _)| gone < index) => {
                     edits.removed(&gone);
-                    (_, shift) = (old.next(), shift - 1);
+                    _ = old.next();
+                    shift -= 1;
                 }
                 (_, Some((index, come))) => {
                     edits.added(&index, &come.item);
-                    (_, shift) = (new.next(), shift + 1);
+                    _ = new.next();
+                    shift += 1;
                 }
                 (_, None) => {
                     let Some(((_, old), (index, new))) = old.next().zip(new.next()) else {

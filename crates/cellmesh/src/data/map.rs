@@ -197,9 +197,9 @@ impl<K: Ord, V, const N: usize> From<[(K, V); N]> for Map<K, V> {
 
 impl<K: Ord + Clone, V: Clone> Extend<(K, V)> for Map<K, V> {
     fn extend<I: IntoIterator<Item = (K, V)>>(&mut self, entries: I) {
-        entries
-            .into_iter()
-            .for_each(|(key, value)| drop(self.insert(key, value)));
+        for (key, value) in entries {
+            self.insert(key, value);
+        }
     }
 }
 
@@ -244,7 +244,8 @@ impl<K: Data + Ord, V: Data> Data for Map<K, V> {
             .0
             .unshared(&new.0)
             .map(|side| side.into_iter().map(|(_, stamped)| stamped));
-        let (mut old, mut new) = (old.peekable(), new.peekable());
+        let mut old = old.peekable();
+        let mut new = new.peekable();
         loop {
             let order = match (old.peek(), new.peek()) {
                 (Some(old), Some(new)) => old.item.0.cmp(&new.item.0),

@@ -43,7 +43,8 @@ fn from_client(value: Value) -> Result<Order, String> {
 
 /// What a client is told of a change, having checked that it ends up with the new value.
 fn changes<T: Data + PartialEq + std::fmt::Debug>(old: &T, new: &T) -> Vec<String> {
-    let (mut replica, mut edits) = (Replica::default(), Edits::default());
+    let mut replica = Replica::default();
+    let mut edits = Edits::default();
     let kind = Kind {
         fields: vec![Field {
             component: "C".into(),
@@ -289,10 +290,12 @@ impl Data for Counted {
 fn one_change_among_ten_thousand_visits_one_leaf_and_takes_a_few_bytes() {
     fn check<T: Data>(old: &T, edit: impl FnOnce(&mut T)) {
         VISITS.store(0, Ordering::Relaxed);
-        let (mut new, mut edits) = (old.clone(), Edits::default());
+        let mut new = old.clone();
+        let mut edits = Edits::default();
         edit(&mut new);
         old.edit(&new, &mut edits);
-        let (visits, bytes) = (VISITS.load(Ordering::Relaxed), edits.written().len());
+        let visits = VISITS.load(Ordering::Relaxed);
+        let bytes = edits.written().len();
         assert!(
             (1..=64).contains(&visits) && (1..=6).contains(&bytes),
             "{visits} visits, {bytes} bytes"

@@ -101,7 +101,8 @@ impl<T> Tree<T> {
 
     /// The index of the first item that is not `before`, in a sequence where all those come first.
     pub(super) fn partition_point(&self, before: impl Fn(&T) -> bool) -> usize {
-        let (mut next, mut passed) = (self.0.as_deref(), 0);
+        let mut next = self.0.as_deref();
+        let mut passed = 0;
         while let Some(node) = next {
             match node {
                 Node::Leaf(items) => {
@@ -178,7 +179,8 @@ impl<T: Clone> Tree<T> {
     }
 
     pub(super) fn iter_mut(&mut self) -> impl DoubleEndedIterator<Item = &mut T> {
-        let (mut level, mut leaves) = (Vec::from_iter(self.0.as_mut()), Vec::new());
+        let mut level = Vec::from_iter(self.0.as_mut());
+        let mut leaves = Vec::new();
         while !level.is_empty() {
             for node in std::mem::take(&mut level) {
                 match Arc::make_mut(node) {

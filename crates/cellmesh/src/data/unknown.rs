@@ -27,7 +27,8 @@ struct Collection<'a> {
 impl<'a> Collection<'a> {
     fn of(bytes: &'a [u8]) -> Option<Self> {
         let is_map = Reader::new(bytes).map().is_ok();
-        let (mut reader, mut counts) = (Reader::new(bytes), BTreeMap::new());
+        let mut reader = Reader::new(bytes);
+        let mut counts = BTreeMap::new();
         let len = if is_map { reader.map() } else { reader.array() }.ok()?;
         let items = (0..len).map(|_| {
             let key = reader.raw().ok()?;
@@ -111,7 +112,8 @@ impl Unknown {
 
     fn write(&self, known: &[u8], writer: &mut Writer) {
         let Some(Collection { is_map, items }) = Collection::of(known) else {
-            return writer.raw(known);
+            writer.raw(known);
+            return;
         };
         let members = if is_map { &self.members[..] } else { &[] };
         if is_map {
@@ -126,9 +128,8 @@ impl Unknown {
                 None => writer.raw(value),
             }
         }
-        members
-            .iter()
-            .flatten()
-            .for_each(|encoded| writer.raw(encoded));
+        for encoded in members.iter().flatten() {
+            writer.raw(encoded);
+        }
     }
 }

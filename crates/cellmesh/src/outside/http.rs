@@ -35,11 +35,9 @@ impl Http {
     methods!(get "GET" post "POST" put "PUT" patch "PATCH" delete "DELETE");
 
     fn new(method: &str, endpoint: &str, path: &[&str]) -> Self {
-        let (endpoint, method, path) = (
-            endpoint.to_owned(),
-            method.to_owned(),
-            path.iter().map(|it| (*it).to_owned()),
-        );
+        let endpoint = endpoint.to_owned();
+        let method = method.to_owned();
+        let path = path.iter().map(|it| (*it).to_owned());
         Self(external_request::Http {
             endpoint,
             method,

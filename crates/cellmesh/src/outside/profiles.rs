@@ -139,11 +139,13 @@ fn unfold(shape: &mut Shape, whole: &Shape) {
     if shape.r#type == "ref" && shape.name == whole.name {
         shape.clone_from(whole);
     } else {
-        shape
+        for inner in shape
             .members
             .iter_mut()
             .filter_map(|member| member.shape.as_mut())
-            .for_each(|inner| unfold(inner, whole));
+        {
+            unfold(inner, whole);
+        }
     }
 }
 
@@ -153,7 +155,7 @@ pub(super) fn encode_list(found: &external_result::Profiles, component: &str) ->
         found
             .profiles
             .iter()
-            .filter_map(|it| Some((it, fields(&it.public)?))),
+            .filter_map(|profile| Some((profile, fields(&profile.public)?))),
     );
     let mut writer = Writer::default();
     writer.array(profiles.len());

@@ -143,7 +143,8 @@ impl Client {
     }
 
     fn parts(&self, id: EntityId) -> impl Iterator<Item = &replica::Entity> {
-        let (replica, id) = (&self.replica, id.into());
+        let replica = &self.replica;
+        let id = id.into();
         let own = replica.account().into_iter().chain(replica.base());
         own.chain(replica.entities())
             .chain(replica.watched())
@@ -158,10 +159,7 @@ impl Client {
             high: gate as u64,
             low: 1,
         };
-        let (session, (replica, events, wire)) = (
-            open_session(id, account, &login, None, now),
-            Default::default(),
-        );
+        let session = open_session(id, account, &login, None, now);
         Self {
             account,
             login: Login {
@@ -170,9 +168,9 @@ impl Client {
             },
             id,
             session,
-            replica,
-            events,
-            wire,
+            replica: Default::default(),
+            events: Default::default(),
+            wire: Default::default(),
             goodbye: None,
             stalled: false,
         }
@@ -194,7 +192,8 @@ impl Client {
         if !self.replica.can_resume() {
             self.login.origin = Some(self.id);
         }
-        (self.goodbye, self.stalled) = (None, false);
+        self.goodbye = None;
+        self.stalled = false;
     }
 
     /// A call that no part exposes goes to the entity in control all the same, for the server to refuse.
@@ -278,7 +277,9 @@ impl Client {
             .receipts
             .iter()
             .filter(|receipt| receipt.stream == Some(self.id));
-        receipts.for_each(|receipt| self.session.take_receipt(receipt, sender, now));
+        for receipt in receipts {
+            self.session.take_receipt(receipt, sender, now);
+        }
         if mail.voided.contains(&self.id.low) {
             self.session.confirm_voiding();
         }
@@ -348,10 +349,8 @@ fn open_session(
         control,
     } = resume.unwrap_or_default();
     let token_attempt = token[..].try_into().map_or(0, u32::from_be_bytes);
-    let (entity, resume_token) = (
-        account.0.to_bytes().to_vec().into(),
-        attempt.to_be_bytes().to_vec().into(),
-    );
+    let entity = account.0.to_bytes().to_vec().into();
+    let resume_token = attempt.to_be_bytes().to_vec().into();
     let welcome = Welcome {
         entity,
         resume_token,

@@ -132,7 +132,9 @@ impl World {
 
     /// Saves every shard now.
     pub fn save_all(&mut self) {
-        self.shards().into_iter().for_each(|shard| self.save(shard));
+        for shard in self.shards() {
+            self.save(shard);
+        }
     }
 
     /// Stops a shard for a while, as a stalled pod would. Its mail waits.

@@ -79,16 +79,16 @@ impl Tables {
             }
             Body::Visit(_) => {}
             Body::Record(happening) => self.events.push((external_request, happening)),
-            Body::Journal(journal) => journal
-                .external_requests
-                .into_iter()
-                .for_each(|external_request| drop(self.run(external_request))),
+            Body::Journal(journal) => {
+                for external_request in journal.external_requests {
+                    drop(self.run(external_request));
+                }
+            }
             Body::Forget(_) => {
                 self.claims.retain(|_, by| *by != (entity, false));
-                self.claims
-                    .values_mut()
-                    .filter(|by| by.0 == entity)
-                    .for_each(|by| by.0 = Id::default());
+                for by in self.claims.values_mut().filter(|by| by.0 == entity) {
+                    by.0 = Id::default();
+                }
                 self.scores.retain(|(.., scorer), _| *scorer != entity);
             }
             Body::Http(_) => unreachable!("the world's endpoints take that"),
@@ -97,10 +97,10 @@ impl Tables {
     }
 
     fn profile(&self, id: Id) -> Option<Profile> {
-        self.projections.get(&id).map(|it| Profile {
+        self.projections.get(&id).map(|projection| Profile {
             entity: Some(id),
-            online: it.online,
-            public: it.public.clone(),
+            online: projection.online,
+            public: projection.public.clone(),
         })
     }
 
@@ -131,7 +131,8 @@ impl Tables {
             around,
         }: external_request::Ranking,
     ) -> ExternalResult {
-        let (board, count) = (board.unwrap_or_default(), count as usize);
+        let board = board.unwrap_or_default();
+        let count = count as usize;
         let on_board = self
             .scores
             .iter()

@@ -89,8 +89,8 @@ impl World {
         host.wake_at = outputs
             .wake_after
             .map_or(Micros::MAX, |after| self.now.saturating_add(after));
-        (host.changed_version, host.commit_version) =
-            (outputs.changed_version, outputs.commit_version);
+        host.changed_version = outputs.changed_version;
+        host.commit_version = outputs.commit_version;
         host.told_version = host.inputs.stored_version;
         host.requests.extend(outputs.requests);
         for log in outputs.logs {
@@ -118,9 +118,8 @@ impl World {
         let Some(host) = self.hosts.get_mut(&shard) else {
             return;
         };
-        let (has_storage, mut is_on_time) = (self.has_storage, || {
-            self.random.f32() >= (3.0 * self.faults).min(0.9)
-        });
+        let has_storage = self.has_storage;
+        let mut is_on_time = || self.random.f32() >= (3.0 * self.faults).min(0.9);
         let can_serve =
             |request: &Request| has_storage || matches!(request.body, Some(request::Body::Path(_)));
         let served = Vec::from_iter(

@@ -47,12 +47,11 @@ impl World {
 
     /// The entities of a kind that have a part in memory.
     pub fn entities<K: Kind>(&self) -> Vec<EntityId> {
-        let (kind, all) = (
-            self.blueprint.kind_of::<K>(),
-            self.hosts
-                .values()
-                .flat_map(|host| &host.shard.world.entities),
-        );
+        let kind = self.blueprint.kind_of::<K>();
+        let all = self
+            .hosts
+            .values()
+            .flat_map(|host| &host.shard.world.entities);
         let ids: std::collections::BTreeSet<_> = all
             .filter(|(_, it)| it.kind == kind)
             .map(|(id, _)| EntityId(*id))
@@ -102,7 +101,8 @@ impl World {
             .chain(stored)
             .filter(|record| record.residence() != Residence::Gone);
         existing.find_map(|record| {
-            let (mut found, components) = (None, decode_entity(record.data).ok()?.components);
+            let mut found = None;
+            let components = decode_entity(record.data).ok()?.components;
             let wanted = |name: &str, reader: &mut Reader<'_>| {
                 if name == C::NAME {
                     read(reader).map(|component| found = Some(component))

@@ -120,8 +120,8 @@ impl World {
     /// As [`new`](Self::new). The seed decides the game's random numbers and the network's faults.
     #[track_caller]
     pub fn with_seed(game: Game, seed: u64) -> Self {
-        let (hosts, store, network, clients, operator, searcher, grids) = Default::default();
-        let (blueprint, random) = (check(game), fastrand::Rng::with_seed(seed));
+        let blueprint = check(game);
+        let random = fastrand::Rng::with_seed(seed);
         // A shard seeds its random numbers from the time at which it is made.
         let now = START + seed % 1_000_000 * SECOND;
         let mut world = Self {
@@ -132,14 +132,14 @@ impl World {
             cells: 1,
             saves: true,
             has_storage: true,
-            hosts,
-            store,
-            network,
-            clients,
-            operator,
+            hosts: Default::default(),
+            store: Default::default(),
+            network: Default::default(),
+            clients: Default::default(),
+            operator: Default::default(),
             endpoints: Default::default(),
-            searcher,
-            grids,
+            searcher: Default::default(),
+            grids: Default::default(),
             errors: None,
         };
         world.open_missing();
@@ -195,7 +195,8 @@ impl World {
     #[track_caller]
     pub fn step(&mut self) {
         self.now += STEP;
-        let (now, mut sent) = (self.now, Vec::new());
+        let now = self.now;
+        let mut sent = Vec::new();
         for (_, batch) in self.network.extract_if(.., |(at, _)| *at <= now) {
             let mail = || Mail::decode(batch.mail.clone()).expect("a parcel holds mail");
             match Destination::of(batch.route).expect("a parcel has a route") {
@@ -206,10 +207,9 @@ impl World {
                     sent.extend(self.operator.receive(mail(), now))
                 }
                 Destination::Shard(shard) => {
-                    self.hosts
-                        .get_mut(&shard)
-                        .into_iter()
-                        .for_each(|host| host.inputs.mail.push(batch.mail.clone()));
+                    if let Some(host) = self.hosts.get_mut(&shard) {
+                        host.inputs.mail.push(batch.mail.clone());
+                    }
                 }
             }
         }
@@ -220,7 +220,9 @@ impl World {
             self.serve_requests(shard.0);
             sent.extend(self.step_shard(shard.0));
         }
-        self.has_storage.then(|| self.send_durable_requests());
+        if self.has_storage {
+            self.send_durable_requests();
+        }
         if self.has_storage && now.is_multiple_of(SECOND) {
             if self.saves {
                 self.save_all();

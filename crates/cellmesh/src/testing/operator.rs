@@ -76,13 +76,12 @@ fn read<T: Data>(outcome: Outcome) -> Result<T, Refusal> {
 
 impl Operator {
     pub(super) fn poll(&mut self, now: Micros, store: &Store) -> Vec<MailBatch> {
-        let (from, reply_to, mut batches) = (
-            Some(Id::of_shard(SHARD).part(Part::Shard)),
-            Destination::Shard(SHARD).route(),
-            Vec::new(),
-        );
+        let from = Some(Id::of_shard(SHARD).part(Part::Shard));
+        let reply_to = Destination::Shard(SHARD).route();
+        let mut batches = Vec::new();
         for (&to, outbox) in &mut self.outboxes {
-            let (floor, home) = (outbox.floor(), to.id().home(BASE_SHARDS));
+            let floor = outbox.floor();
+            let home = to.id().home(BASE_SHARDS);
             let envelopes = Vec::from_iter(outbox.poll(now).map(|(number, call)| {
                 let payload = Some(Payload {
                     trace: Bytes::new(),
@@ -139,9 +138,10 @@ impl Operator {
         } in mail.envelopes
         {
             let inbox = self.inboxes.entry(stream.unwrap_or_default()).or_default();
-            if let (true, Some(payload::Body::Response(response))) =
-                (inbox.accept(number, floor), payload.and_then(|it| it.body))
-            {
+            if let (true, Some(payload::Body::Response(response))) = (
+                inbox.accept(number, floor),
+                payload.and_then(|payload| payload.body),
+            ) {
                 self.outcomes.extend(
                     response
                         .asker

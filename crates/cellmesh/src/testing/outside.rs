@@ -77,24 +77,20 @@ impl World {
     /// If the game's [check](crate::Game::checked_gifts) refuses the reward.
     #[track_caller]
     pub fn add_gifts(&mut self, codes: &[&str], reward: impl Data, limits: GiftLimits) {
-        let (
-            GiftLimits {
-                per_code,
-                per_player,
-                expires,
-            },
-            reward,
-        ) = (limits, data::encode(&reward));
+        let GiftLimits {
+            per_code,
+            per_player,
+            expires,
+        } = limits;
+        let reward = data::encode(&reward);
         if let Err(reason) = self
             .blueprint
             .check_gift(&reward, &self.blueprint.built_in_tables)
         {
             panic!("the game refuses the reward: {reason}");
         }
-        let (codes, expires_at) = (
-            codes.iter().map(|code| plain_code(code)).collect(),
-            expires.map(|time| time.0),
-        );
+        let codes = codes.iter().map(|code| plain_code(code)).collect();
+        let expires_at = expires.map(|time| time.0);
         self.store.tables.gifts.push(Batch {
             codes,
             reward,

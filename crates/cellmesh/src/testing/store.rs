@@ -61,16 +61,16 @@ impl Store {
         );
         self.shards.entry(holder).or_default().complete_projections = records.complete_projections;
         records.calls.sort_by_key(CallChange::order);
-        records
+        for change in records
             .calls
             .into_iter()
             .filter(|change| change.version > before)
-            .for_each(|change| self.change_call(change));
+        {
+            self.change_call(change);
+        }
         for mut record in records.records {
-            let (address, projection) = (
-                record.address.unwrap_or_default(),
-                std::mem::take(&mut record.projection),
-            );
+            let address = record.address.unwrap_or_default();
+            let projection = std::mem::take(&mut record.projection);
             let row = self.records.entry(address).or_insert(Row {
                 holder,
                 record: record.clone(),
@@ -108,7 +108,8 @@ impl Store {
         }
         self.calls.remove(&id);
         if change.holder != Some(ShardId::OUTSIDE.0) {
-            return self.calls.extend(change.holder.map(|_| (id, change)));
+            self.calls.extend(change.holder.map(|_| (id, change)));
+            return;
         }
         let call = DurableCall::from_row(&change.data).unwrap_or_default();
         let external_request =
@@ -124,10 +125,9 @@ impl Store {
                     self.calls
                         .retain(|_, row| row.timer_of != external_request.entity);
                 }
-                self.tables
-                    .run(external_request)
-                    .into_iter()
-                    .for_each(|external_result| self.answer(call.clone(), &external_result));
+                if let Some(external_result) = self.tables.run(external_request) {
+                    self.answer(call.clone(), &external_result);
+                }
             }
         }
     }
@@ -137,10 +137,8 @@ impl Store {
     }
 
     fn file(&mut self, to: Option<Address>, call: DurableCall) {
-        let (id, holder) = (
-            call.id,
-            Some(to.unwrap_or_default().id().home(super::BASE_SHARDS).0),
-        );
+        let id = call.id;
+        let holder = Some(to.unwrap_or_default().id().home(super::BASE_SHARDS).0);
         self.calls.insert(
             id.unwrap_or_default(),
             CallChange {

@@ -72,9 +72,9 @@ fn an_avatar_that_refuses_is_taken_or_does_not_exist_gives_the_client_back() {
         EntityId::named::<Actor>("nobody"),
         EntityId::default(),
     ];
-    strangers
-        .into_iter()
-        .for_each(|avatar| give(&mut world, ada, avatar));
+    for avatar in strangers {
+        give(&mut world, ada, avatar);
+    }
     let codes = [
         "banned",
         "in_use",
@@ -140,11 +140,10 @@ fn an_avatar_that_its_crashed_account_has_forgotten_logs_out_by_itself() {
 fn no_call_reaches_an_avatar_that_it_was_not_meant_for_however_fast_the_client_changes_hands() {
     let mut paid = 0;
     for seed in 0..20 {
-        let ((mut world, ada, [first, second]), mut random) = (
-            troupe(seed, ["first", "second"]),
-            fastrand::Rng::with_seed(seed),
-        );
-        let (entities, mut tickets) = ([world[ada].account(), first, second], Vec::new());
+        let (mut world, ada, [first, second]) = troupe(seed, ["first", "second"]);
+        let mut random = fastrand::Rng::with_seed(seed);
+        let entities = [world[ada].account(), first, second];
+        let mut tickets = Vec::new();
         world.set_network_faults(0.1);
         for _ in 0..25 {
             let next = entities[random.usize(..3)];
@@ -153,11 +152,11 @@ fn no_call_reaches_an_avatar_that_it_was_not_meant_for_however_fast_the_client_c
             });
             for _ in 0..random.usize(..40) {
                 world.step();
-                if let Some(meant) = world[ada]
-                    .replica()
-                    .base()
-                    .and(entities.iter().position(|it| *it == world[ada].entity()))
-                {
+                if let Some(meant) = world[ada].replica().base().and(
+                    entities
+                        .iter()
+                        .position(|entity| *entity == world[ada].entity()),
+                ) {
                     tickets.push(world.send_from(
                         ada,
                         Earn {

@@ -76,7 +76,8 @@ fn a_panic_undoes_its_handler_and_nothing_else() {
     world.call(ada, set("kept")).unwrap();
     world.restart(game(), Duration::ZERO);
     world.run(SECOND);
-    let (body, hero) = (world[ada].own::<Body>(), world[ada].entity());
+    let body = world[ada].own::<Body>();
+    let hero = world[ada].entity();
     assert_eq!(
         (&*body.public, body.beats.len(), world.position(hero)),
         ("public kept", 0, Some(Vec3::default()))
@@ -190,7 +191,8 @@ fn a_broadcast_reaches_a_view_a_space_one_client_or_everyone() {
     world.call(far, go("a", 500.0)).unwrap();
     world.call(elsewhere, go("b", 0.0)).unwrap();
     world.run(SECOND);
-    let (hero, other) = (world[ada].entity(), world[lobby].entity());
+    let hero = world[ada].entity();
+    let other = world[lobby].entity();
     let audiences = [
         Clients::Seeing(hero.cell()),
         Clients::In(SpaceId::named("a")),

@@ -14,10 +14,8 @@ fn a_crowd_keeps_to_each_budget_with_the_near_and_the_important_first_and_nobody
     let clients = populate(&mut world, 60);
     let spot = |number: usize| Vec3::new(80.0 + 0.3 * number as f32, 0.0, 80.0);
     for (number, client) in clients.iter().enumerate() {
-        let (pace_to, importance) = (
-            Some(spot(number) + Vec3::new(0.0, 0.0, 4.0)),
-            (number == 58).then_some(50.0),
-        );
+        let pace_to = Some(spot(number) + Vec3::new(0.0, 0.0, 4.0));
+        let importance = (number == 58).then_some(50.0);
         let stride = if number == 0 { 0.0 } else { 0.13 };
         world.send_from(
             *client,
@@ -32,20 +30,16 @@ fn a_crowd_keeps_to_each_budget_with_the_near_and_the_important_first_and_nobody
     }
     world.set_cells(4);
     world.run(20 * SECOND);
-    let (ada, entities) = (
-        clients[0],
-        Vec::from_iter(clients.iter().map(|client| world[*client].entity())),
-    );
+    let ada = clients[0];
+    let entities = Vec::from_iter(clients.iter().map(|client| world[*client].entity()));
     assert_eq!(
         (cells(&world), world[ada].replica().entities().count()),
         (1, 61)
     );
 
-    let (sent, calls, mut updates) = (
-        world[ada].wire().len(),
-        world[ada].received::<Noted>().len(),
-        BTreeMap::new(),
-    );
+    let sent = world[ada].wire().len();
+    let calls = world[ada].received::<Noted>().len();
+    let mut updates = BTreeMap::new();
     for _ in 0..400 {
         let before = Vec::from_iter(entities.iter().map(|entity| world[ada].position(*entity)));
         world.run(TICK);
@@ -73,9 +67,9 @@ fn a_crowd_keeps_to_each_budget_with_the_near_and_the_important_first_and_nobody
         "{updates:?}"
     );
 
-    clients[6..]
-        .iter()
-        .for_each(|client| world.log_out(*client));
+    for client in clients[6..].iter() {
+        world.log_out(*client);
+    }
     world.run(3 * SECOND + TICK / 2);
     for entity in &entities[1..6] {
         assert!(

@@ -141,7 +141,7 @@ fn bank() -> (World, ClientId, [EntityId; 2]) {
     let [first, others @ ..] = clients.map(|client| world[client].account());
     let second = others
         .into_iter()
-        .find(|it| world.shard_of(it.base()) != world.shard_of(first.base()))
+        .find(|other| world.shard_of(other.base()) != world.shard_of(first.base()))
         .unwrap();
     world.call(clients[0], Mint { coins: 100 }).unwrap();
     world.run(SECOND);
@@ -155,10 +155,9 @@ fn wealth(world: &World, id: EntityId) -> u64 {
 }
 
 fn crash_all(world: &mut World) {
-    world
-        .shards()
-        .into_iter()
-        .for_each(|shard| world.crash(shard));
+    for shard in world.shards() {
+        world.crash(shard);
+    }
 }
 
 #[test]
@@ -220,7 +219,9 @@ fn a_durable_call_takes_effect_once_or_not_at_all_whichever_end_dies_at_whicheve
                 coins,
             },
         );
-        (0..steps).for_each(|_| world.step());
+        for _ in 0..steps {
+            world.step();
+        }
         let was_answered = world[ada].reply(&paying) == Some(Ok(()));
         match ends.get(which) {
             Some(end) => world.crash(world.shard_of(end.base()).unwrap()),
@@ -267,10 +268,14 @@ fn gold_in_a_cell_part_is_neither_lost_nor_doubled_by_a_crash_during_its_telepor
                     coins: 30,
                 },
             );
-            (0..steps / 3).for_each(|_| world.step());
+            for _ in 0..steps / 3 {
+                world.step();
+            }
             world.send_from(ada, Travel {});
         }
-        (0..steps).for_each(|_| world.step());
+        for _ in 0..steps {
+            world.step();
+        }
         world.crash(cell);
         world.run(5 * SECOND);
         assert_eq!(
@@ -343,7 +348,9 @@ fn a_durable_creation_and_its_price_are_kept_or_lost_together() {
         let (mut world, ada, [first, _]) = bank();
         world.set_automatic_saves(false);
         world.send_from(ada, Found { coins: 40 });
-        (0..steps).for_each(|_| world.step());
+        for _ in 0..steps {
+            world.step();
+        }
         crash_all(&mut world);
         world.run(3 * SECOND);
         assert_eq!(

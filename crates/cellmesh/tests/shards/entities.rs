@@ -49,10 +49,8 @@ fn a_name_is_given_once_and_reaches_its_entity_from_anywhere() {
 fn calls_to_a_new_entity_run_after_its_ready() {
     let (mut world, []) = joined(0);
     let (actor, pet) = act(&mut world, ROOM(), |ctx| {
-        let (actor, pet) = (
-            ctx.create::<Actor>().id(),
-            ctx.spawn::<Pet>(Vec3::default()).id(),
-        );
+        let actor = ctx.create::<Actor>().id();
+        let pet = ctx.spawn::<Pet>(Vec3::default()).id();
         ctx.send(actor.base(), Earn { gold: 3 });
         ctx.send(pet.cell(), Perish {});
         (actor, pet)
@@ -143,7 +141,9 @@ fn destroying_either_part_destroys_both_and_the_name_can_be_used_afresh_at_any_t
             |ctx| ctx.destroy(),
         );
         world.run_until(|world| world.shard_of(actor.base()).is_none());
-        (0..wait).for_each(|_| world.step());
+        for _ in 0..wait {
+            world.step();
+        }
 
         create(&mut world, "phoenix");
         world.restart(game(), SECOND);
@@ -210,7 +210,8 @@ fn a_service_exists_from_the_start_and_base_systems_run_at_the_game_s_rate_while
             .kind::<Sleeper>()
             .base_tick(SECOND / 4)
     };
-    let (mut world, service) = (World::new(game()), EntityId::service::<Timekeeper>());
+    let mut world = World::new(game());
+    let service = EntityId::service::<Timekeeper>();
     let sleeper = act(&mut world, service.base(), |ctx| {
         ctx.create::<Sleeper>().id()
     });

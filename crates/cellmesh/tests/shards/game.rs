@@ -288,7 +288,8 @@ fn write(Set { text }: Set, body: &mut Body) {
 
 #[handler]
 fn blow_up(_: BlowUp, ctx: &mut Ctx, pose: &mut Pose, body: &mut Body) {
-    (body.public, pose.position.x) = ("half done".to_owned(), 5.0);
+    body.public = "half done".to_owned();
+    pose.position.x = 5.0;
     body.beats.push(SECOND);
     ctx.tell(ctx.client(), Heard { way: 0, n: 1 });
     panic!("boom");

@@ -222,10 +222,11 @@ fn an_entity_stays_reachable_when_the_space_that_made_it_has_closed() {
 
 #[test]
 fn whoever_comes_while_a_space_closes_ends_outside_it_and_the_space_is_gone() {
-    let (mut inside, mut refused) = (0, 0);
+    let mut inside = 0;
+    let mut refused = 0;
     for seed in 0..40 {
-        let ((mut world, clients), mut random) =
-            (joined::<3>(seed), fastrand::Rng::with_seed(seed));
+        let (mut world, clients) = joined::<3>(seed);
+        let mut random = fastrand::Rng::with_seed(seed);
         let heroes = clients.map(|client| world[client].entity());
         let cave = open(&mut world, heroes[0].base());
         world.set_network_faults(0.1);
@@ -236,7 +237,9 @@ fn whoever_comes_while_a_space_closes_ends_outside_it_and_the_space_is_gone() {
                 });
             }
             send_to(&mut world, heroes[turn], cave);
-            (0..random.usize(..30)).for_each(|_| world.step());
+            for _ in 0..random.usize(..30) {
+                world.step();
+            }
             move_one(&mut world, &mut random);
         }
         world.set_network_faults(0.0);

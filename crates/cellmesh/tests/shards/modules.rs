@@ -125,7 +125,8 @@ fn the_entities_of_a_kind_that_is_taken_out_wait_for_its_return() {
         Page: |parts| parts.add(probe::module).add(fame);
     }
     let full = || game().kind::<Herald>().kind::<Wolf>().kind::<Page>();
-    let (mut world, herald) = (World::new(full()), EntityId::service::<Herald>());
+    let mut world = World::new(full());
+    let herald = EntityId::service::<Herald>();
     let (wolf, page) = act(&mut world, SpaceId::named("a").cell(), |ctx| {
         (
             ctx.spawn::<Wolf>(Vec3::default()).id(),

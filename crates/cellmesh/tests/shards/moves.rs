@@ -12,12 +12,10 @@ fn numbered_calls_arrive_once_and_in_order_through_moves_teleports_and_a_faulty_
     const CALLS: u64 = 40;
     let mut teleports = 0;
     for seed in 0..30 {
-        let ((mut world, clients), mut random) =
-            (joined::<2>(seed), fastrand::Rng::with_seed(seed));
-        let (room, pet) = (
-            SpaceId::named("a").entity(),
-            world.call(clients[0], Adopt {}).unwrap(),
-        );
+        let (mut world, clients) = joined::<2>(seed);
+        let mut random = fastrand::Rng::with_seed(seed);
+        let room = SpaceId::named("a").entity();
+        let pet = world.call(clients[0], Adopt {}).unwrap();
         world.set_network_faults(0.1);
         for n in 1..=CALLS {
             for client in clients {
@@ -135,7 +133,9 @@ fn a_client_that_drops_at_any_step_of_a_hand_off_leaves_no_orphan() {
         if teleporting {
             world.send_from(ada, go("b", 3.0));
         }
-        (0..=steps).for_each(|_| world.step());
+        for _ in 0..=steps {
+            world.step();
+        }
         world.set_stalled(ada, gate_dies);
         world.disconnect(ada);
         world.run(90 * SECOND);
@@ -181,7 +181,8 @@ fn a_move_changes_nothing_that_a_client_can_see() {
 /// The harness compares each shard with what it was before its move.
 #[test]
 fn a_cell_that_is_large_enough_for_many_threads_moves_whole() {
-    let ((mut world, []), space) = (joined(0), SpaceId::named("b").cell());
+    let (mut world, []) = joined(0);
+    let space = SpaceId::named("b").cell();
     let spawn = |ctx: &mut Ctx| [(); 100].map(|()| ctx.spawn::<Pet>(Vec3::default()).id());
     let pets = Vec::from_iter((0..21).flat_map(|_| act(&mut world, space, spawn)));
     world.move_all();
@@ -274,7 +275,9 @@ fn a_change_between_two_ticks_reaches_its_viewers_although_the_cell_moves_at_onc
         let (mut world, [ada]) = joined(0);
         world.send_from(ada, set("x"));
         world.send_from(ada, go("a", 3.0));
-        (0..steps).for_each(|_| world.step());
+        for _ in 0..steps {
+            world.step();
+        }
         world.move_all();
         world.run(SECOND);
         let seen = (

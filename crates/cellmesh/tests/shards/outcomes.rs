@@ -146,7 +146,9 @@ fn an_outcome_goes_to_the_cell_part_that_handles_it_once_whatever_crashes() {
     {
         let (mut world, ada, camper) = camp();
         world.call(ada, Fetch {}).unwrap();
-        (0..steps).for_each(|_| world.step());
+        for _ in 0..steps {
+            world.step();
+        }
         world.crash(
             world
                 .shard_of([camper.base(), camper.cell()][crashes])
@@ -173,10 +175,9 @@ fn an_outcome_waits_for_a_cell_part_that_has_left_the_world() {
             world.call(ada, Go { outside: true }).unwrap();
         }
         world.run(10 * SECOND);
-        world
-            .shards()
-            .into_iter()
-            .for_each(|shard| world.crash(shard));
+        for shard in world.shards() {
+            world.crash(shard);
+        }
         if logs_out {
             world.log_in("ada");
         } else {

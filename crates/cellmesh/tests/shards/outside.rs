@@ -149,19 +149,19 @@ fn stock(
     new: Option<&mut Wares>,
     old: Option<&mut OldWares>,
 ) {
-    new.into_iter().for_each(|wares| {
+    if let Some(wares) = new {
         *wares = Wares {
             sort: sort.clone(),
             price,
             cost: 1,
-        }
-    });
-    old.into_iter().for_each(|wares| {
+        };
+    }
+    if let Some(wares) = old {
         *wares = OldWares {
             sort: sort.clone(),
             price,
-        }
-    });
+        };
+    }
     ctx.score(
         Board::new("price").season(&sort),
         Score::Best(price.into()),
@@ -275,10 +275,8 @@ fn fair<const INDEXED: bool>(seed: u64, stalls: usize) -> (World, Mailbox, Vec<M
 
 fn stock_all(world: &mut World, stalls: &[Mailbox]) {
     for (number, stall) in stalls.iter().enumerate() {
-        let (sort, price) = (
-            ["fish", "fish\0", "fis"][number / 8],
-            [300, -3, 7, 301, -2, 0, 7, 256][number % 8],
-        );
+        let sort = ["fish", "fish\0", "fis"][number / 8];
+        let price = [300, -3, 7, 301, -2, 0, 7, 256][number % 8];
         world
             .ask(
                 *stall,
@@ -293,7 +291,8 @@ fn stock_all(world: &mut World, stalls: &[Mailbox]) {
 }
 
 fn prices(world: &mut World, visitor: Mailbox, descending: bool) -> Vec<Vec<i32>> {
-    let (mut pages, mut after) = (Vec::new(), None);
+    let mut pages = Vec::new();
+    let mut after = None;
     while pages.is_empty() || after.is_some() {
         let page = world.ask(visitor, Search { descending, after }).unwrap();
         assert!(
@@ -301,7 +300,12 @@ fn prices(world: &mut World, visitor: Mailbox, descending: bool) -> Vec<Vec<i32>
                 .iter()
                 .all(|it| !it.online && it.fields.cost == 0)
         );
-        pages.push(page.profiles.iter().map(|it| it.fields.price).collect());
+        pages.push(
+            page.profiles
+                .iter()
+                .map(|profile| profile.fields.price)
+                .collect(),
+        );
         after = page.next;
     }
     pages
@@ -332,7 +336,12 @@ fn a_query_filters_sorts_and_pages_entities_that_are_not_loaded() {
             .unwrap();
         (
             standings.total,
-            Vec::from_iter(standings.entries.iter().map(|it| (it.rank, it.score))),
+            Vec::from_iter(
+                standings
+                    .entries
+                    .iter()
+                    .map(|entry| (entry.rank, entry.score)),
+            ),
         )
     };
     assert_eq!(ranks(&mut world), (8, vec![(4, 7), (4, 7), (6, 0)]));
@@ -357,13 +366,13 @@ fn an_index_that_is_new_takes_in_what_was_stored_before_it_whatever_moves_or_die
     stock_all(&mut world, &stalls);
     world.deploy(game::<true>());
     for round in 0..6 {
-        world.shards().into_iter().for_each(|it| {
+        for it in world.shards() {
             if round == 3 {
                 world.crash(it)
             } else {
                 world.move_shard(it)
             }
-        });
+        }
         world.run(SECOND / 25);
     }
     world.run(5 * SECOND);
@@ -388,14 +397,14 @@ fn a_durable_timer_and_a_claim_take_effect_once_through_crashes() {
             world.ask(stalls[0], Snooze { timer: *timer }).unwrap();
         }
         world.set_network_faults(0.1);
-        stalls
-            .iter()
-            .for_each(|stall| world.ask(*stall, Stake).unwrap());
+        for stall in stalls.iter() {
+            world.ask(*stall, Stake).unwrap();
+        }
         let logs = |world: &World| {
             Vec::from_iter(
                 stalls
                     .iter()
-                    .map(|it| world.get::<Log>(it.entity()).unwrap()),
+                    .map(|stall| world.get::<Log>(stall.entity()).unwrap()),
             )
         };
         for round in 0..300 {
@@ -483,7 +492,7 @@ fn a_request_survives_a_move_and_a_durable_one_is_repeated_with_one_key() {
             },
         );
         response
-            .map(|it| it.status)
+            .map(|response| response.status)
             .map_err(|refusal| refusal.code().to_owned())
     };
     assert_eq!(

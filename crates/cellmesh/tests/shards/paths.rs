@@ -68,7 +68,8 @@ fn a_radius_or_a_unit_in_the_door_sends_an_agent_round_by_the_gate() {
 
 #[test]
 fn a_door_that_is_shut_stays_so_through_moves_and_restarts_in_its_own_space_alone() {
-    let (mut world, keep) = (World::new(game()), SpaceId::named("keep").cell());
+    let mut world = World::new(game());
+    let keep = SpaceId::named("keep").cell();
     let looks = |ctx: &mut Ctx| {
         [
             ctx.is_walkable(at(10, 2)),
@@ -83,7 +84,9 @@ fn a_door_that_is_shut_stays_so_through_moves_and_restarts_in_its_own_space_alon
     assert_eq!(search(&mut world, "twin", |it| it), [at(18, 2)]);
 
     act(&mut world, keep, |ctx| {
-        (7..=9).for_each(|z| ctx.set_walkable(at(10, z), false))
+        for z in 7..=9 {
+            ctx.set_walkable(at(10, z), false);
+        }
     });
     world.restart(game(), SECOND);
     assert_eq!(

@@ -173,11 +173,10 @@ fn begin(call: Begin, ctx: &mut Ctx, pose: &mut Pose, gait: &mut Gait, diary: &m
     if gait.seed == 0 {
         ctx.every(6 * TICK, Note {});
     }
-    (pose.position, diary.secret) = (call.at, call.seed as u32);
-    let (goal, home) = (
-        call.pace_to.unwrap_or(call.at),
-        call.pace_to.map(|_| call.at),
-    );
+    pose.position = call.at;
+    diary.secret = call.seed as u32;
+    let goal = call.pace_to.unwrap_or(call.at);
+    let home = call.pace_to.map(|_| call.at);
     *gait = Gait {
         seed: call.seed,
         stride: call.stride,
@@ -185,9 +184,9 @@ fn begin(call: Begin, ctx: &mut Ctx, pose: &mut Pose, gait: &mut Gait, diary: &m
         home,
         coins: 1000,
     };
-    call.importance
-        .into_iter()
-        .for_each(|importance| ctx.set_importance(importance));
+    if let Some(importance) = call.importance {
+        ctx.set_importance(importance);
+    }
 }
 
 #[handler]
@@ -247,9 +246,9 @@ fn look(call: Look, ctx: &mut Ctx, pose: &Pose, others: Query<Diary>) -> Vec<u32
             .map(|other| *other.secret),
     );
     secrets.sort_unstable();
-    others
-        .within(pose.position, RADIUS)
-        .for_each(|other| ctx.send(other.id().cell(), Greet { number: 0 }));
+    for other in others.within(pose.position, RADIUS) {
+        ctx.send(other.id().cell(), Greet { number: 0 });
+    }
     secrets
         .into_iter()
         .chain([u32::from(ctx.is_walkable(call.at))])

@@ -164,9 +164,9 @@ pub(crate) fn copies(world: &World, entity: EntityId) -> usize {
         .filter(|it| it.residence() != Residence::Gone)
         .filter_map(|it| it.address);
     addresses
-        .filter(|it| {
-            it.id().to_string() == entity.to_string()
-                && it.part() == cellmesh_proto::shard::Part::Cell
+        .filter(|address| {
+            address.id().to_string() == entity.to_string()
+                && address.part() == cellmesh_proto::shard::Part::Cell
         })
         .count()
 }
@@ -178,9 +178,9 @@ pub(crate) fn population(world: &World) -> usize {
         .flat_map(|it| it.records)
         .filter(|it| it.residence() == Residence::Live);
     records
-        .filter(|it| {
+        .filter(|record| {
             matches!(
-                Stored::decode(it.data.clone()).unwrap().body,
+                Stored::decode(record.data.clone()).unwrap().body,
                 Some(Body::Entity(_))
             )
         })

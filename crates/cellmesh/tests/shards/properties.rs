@@ -80,7 +80,8 @@ kinds! {
 }
 
 fn edit(node: &mut Node, random: &mut Rng) {
-    let (key, at) = (random.u8(..4), random.usize(..=node.trail.len()));
+    let key = random.u8(..4);
+    let at = random.usize(..=node.trail.len());
     match random.u8(..20) {
         0 => node.number = random.i64(..),
         1 => node.note = random.bool().then(|| "x".repeat(key.into())),
@@ -137,7 +138,9 @@ fn edit_cell(
         &mut worn.private,
     ];
     for field in fields.into_iter().chain(aura.map(|aura| &mut aura.all)) {
-        (0..random.u8(..4)).for_each(|_| edit(field, random));
+        for _ in 0..random.u8(..4) {
+            edit(field, random);
+        }
     }
     match random.u8(..24) {
         0 => std::mem::swap(&mut worn.all, &mut worn.private),
@@ -160,9 +163,9 @@ fn edit_cell(
 #[handler]
 fn edit_base(EditBase { seed, friend }: EditBase, ctx: &mut Ctx, kept: &mut Kept) {
     let random = &mut Rng::with_seed(seed);
-    [&mut kept.all, &mut kept.own, &mut kept.private]
-        .into_iter()
-        .for_each(|field| edit(field, random));
+    for field in [&mut kept.all, &mut kept.own, &mut kept.private] {
+        edit(field, random);
+    }
     if random.u8(..3) == 0 {
         ctx.unwatch(friend)
     } else {
@@ -172,12 +175,11 @@ fn edit_base(EditBase { seed, friend }: EditBase, ctx: &mut Ctx, kept: &mut Kept
 
 /// Returns how many others the client was right about, as teammates, as strangers and by watching.
 fn check(world: &World, client: ClientId, players: &[EntityId], case: &str) -> [usize; 3] {
-    let (me, mut counts) = (world[client].entity(), [0; 3]);
+    let me = world[client].entity();
+    let mut counts = [0; 3];
     for &other in players {
-        let (worn, kept) = (
-            world.get::<Worn>(other).unwrap(),
-            world.get::<Kept>(other).unwrap(),
-        );
+        let worn = world.get::<Worn>(other).unwrap();
+        let kept = world.get::<Kept>(other).unwrap();
         let is_near = world.space_of(other) == world.space_of(me)
             && world
                 .position(other)
@@ -225,7 +227,8 @@ fn check(world: &World, client: ClientId, players: &[EntityId], case: &str) -> [
 #[test]
 fn each_replica_equals_the_server_s_state_for_its_audience() {
     let seeds = std::env::var("CELLMESH_SEEDS").map_or(30, |seeds| seeds.parse().unwrap());
-    let (mut checked, mut kinds_of_change) = ([0; 3], Vec::new());
+    let mut checked = [0; 3];
+    let mut kinds_of_change = Vec::new();
     for seed in 0..seeds {
         let space = |name| Space::new::<Room>(name).view_radius(RADIUS);
         let mut world = World::with_seed(
@@ -235,15 +238,14 @@ fn each_replica_equals_the_server_s_state_for_its_audience() {
             seed,
         );
         world.expect_errors();
-        let (mut random, mut clients) = (
-            Rng::with_seed(seed),
-            ["0", "1", "2", "3"].map(|user| world.log_in(user)),
-        );
+        let mut random = Rng::with_seed(seed);
+        let mut clients = ["0", "1", "2", "3"].map(|user| world.log_in(user));
         let players = clients.map(|client| world[client].entity());
         for round in 0..5 {
             world.set_network_faults([0.0, 0.1][round % 2]);
             for _ in 0..200 {
-                let (who, seed) = (random.usize(..4), random.u64(..));
+                let who = random.usize(..4);
+                let seed = random.u64(..);
                 let is_in = world[clients[who]].replica().account().is_some();
                 match random.u8(..100) {
                     0 if is_in => clients[who] = world.connect(&who.to_string(), ""),
@@ -258,7 +260,11 @@ fn each_replica_equals_the_server_s_state_for_its_audience() {
                             },
                         )
                     }
-                    _ => (0..random.u8(..5)).for_each(|_| world.step()),
+                    _ => {
+                        for _ in 0..random.u8(..5) {
+                            world.step();
+                        }
+                    }
                 }
             }
             world.set_network_faults(0.0);
@@ -281,9 +287,9 @@ fn each_replica_equals_the_server_s_state_for_its_audience() {
             "seed {seed}: {:?}",
             world.errors()
         );
-        let deep = world[clients[0]].events().iter().filter_map(|it| {
-            if let Event::Changed(it) = it {
-                Some(it)
+        let deep = world[clients[0]].events().iter().filter_map(|event| {
+            if let Event::Changed(event) = event {
+                Some(event)
             } else {
                 None
             }

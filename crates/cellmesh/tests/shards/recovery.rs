@@ -20,7 +20,9 @@ fn a_crash_of_any_shard_at_any_step_of_a_teleport_neither_loses_nor_doubles_the_
         world.call(ada, set("x")).unwrap();
         world.save_all();
         world.send_from(ada, go("b", 0.0));
-        (0..steps).for_each(|_| world.step());
+        for _ in 0..steps {
+            world.step();
+        }
         if saved_late {
             world.save(shard);
         }
@@ -43,12 +45,13 @@ fn a_player_can_come_back_after_everything_crashed_at_any_step_before_any_save()
         let mut world = World::new(game());
         world.set_automatic_saves(false);
         let first = world.connect("ada", "");
-        (0..steps).for_each(|_| world.step());
+        for _ in 0..steps {
+            world.step();
+        }
         world.set_stalled(first, true);
-        world
-            .shards()
-            .into_iter()
-            .for_each(|shard| world.crash(shard));
+        for shard in world.shards() {
+            world.crash(shard);
+        }
         let again = world.log_in("ada");
         world.run(15 * SECOND);
         world.call(again, go("b", 0.0)).unwrap();
@@ -74,7 +77,9 @@ fn mail_that_was_under_way_at_a_full_stop_arrives_once_a_week_later() {
                 space: "b".to_owned(),
             },
         );
-        (0..steps).for_each(|_| world.step());
+        for _ in 0..steps {
+            world.step();
+        }
         world.restart(game(), 7 * 24 * 3600 * SECOND);
         world.run(5 * SECOND);
         assert_eq!(

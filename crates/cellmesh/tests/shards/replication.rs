@@ -30,9 +30,9 @@ fn enlist(world: &mut World, client: ClientId, team: Option<u32>) {
 fn a_field_goes_on_the_wire_only_to_its_audience_in_updates_at_a_spawn_on_entering_view_and_on_coming_back()
  {
     let (mut world, [owner, mate, early, far, returning]) = joined(0);
-    [(owner, 1), (mate, 1), (early, 2)]
-        .into_iter()
-        .for_each(|(client, team)| enlist(&mut world, client, Some(team)));
+    for (client, team) in [(owner, 1), (mate, 1), (early, 2)] {
+        enlist(&mut world, client, Some(team));
+    }
     world.call(far, go("a", 500.0)).unwrap();
     world.disconnect(returning);
     world.call(owner, set("word")).unwrap();

@@ -299,10 +299,8 @@ fn a_handler_knows_its_caller_and_a_client_cannot_forge_a_responder() {
 fn an_ask_that_is_given_up_times_out_at_once_and_once() {
     let mut world = World::new(Game::new::<Customer>("bank").space(Space::new::<Street>("a")));
     let ada = world.log_in("ada");
-    let (cell, bank) = (
-        world[ada].entity().cell(),
-        EntityId::service::<Bank>().base(),
-    );
+    let cell = world[ada].entity().cell();
+    let bank = EntityId::service::<Bank>().base();
     let ask = act(&mut world, cell, move |ctx| {
         ctx.ask(bank, Stall {}).timeout(Duration::MAX).id()
     });

@@ -11,7 +11,8 @@ use crate::{game::*, probe::*};
 fn calls_in_both_directions_arrive_once_and_in_order_through_resumes_moves_and_teleports() {
     for seed in 0..12 {
         let (mut world, [ada]) = joined(seed);
-        let (mut random, other) = (fastrand::Rng::with_seed(seed), SpaceId::named("b").entity());
+        let mut random = fastrand::Rng::with_seed(seed);
+        let other = SpaceId::named("b").entity();
         world.set_network_faults(if seed % 2 == 0 { 0.0 } else { 0.03 });
         for n in 0..60 {
             // A stalled gate swallows calls, and one whose socket has broken swallows frames.
@@ -93,9 +94,9 @@ fn a_resume_is_refused_after_the_window_and_after_another_login() {
     world.set_stalled(replaced, true);
     let second = world.log_in("1");
     world.run(WINDOW + 2 * SECOND);
-    [late, replaced]
-        .into_iter()
-        .for_each(|client| world.resume(client));
+    for client in [late, replaced] {
+        world.resume(client);
+    }
     world.run(SECOND);
     assert_eq!(
         [late, replaced, second].map(|it| world[it].closed().map(|close| &*close.code)),
@@ -113,9 +114,9 @@ fn a_gate_that_dies_causes_one_disconnect_for_each_player_who_stays_away_and_non
     });
     world.run(SECOND);
     heard_by_all();
-    [gone, back]
-        .into_iter()
-        .for_each(|client| world.set_stalled(client, true));
+    for client in [gone, back] {
+        world.set_stalled(client, true);
+    }
     world.run(3 * SECOND);
     world.resume(back);
     world.run(60 * SECOND);
@@ -136,10 +137,9 @@ fn a_client_resumes_after_its_base_and_its_cell_have_died_together() {
     world.run(2 * SECOND);
     world.call(ada, Direct { way: 0, n: 2 }).unwrap();
     world.set_stalled(ada, true);
-    world
-        .shards()
-        .into_iter()
-        .for_each(|shard| world.crash(shard));
+    for shard in world.shards() {
+        world.crash(shard);
+    }
     world.resume(ada);
     world.call(ada, Direct { way: 0, n: 3 }).unwrap();
     assert_eq!(
@@ -154,7 +154,9 @@ fn a_client_for_which_too_much_has_gathered_is_told_that_it_cannot_go_on() {
     let part = world[ada].account().base();
     world.disconnect(ada);
     act(&mut world, part, |ctx| {
-        (0..70_000).for_each(|n| ctx.tell(ctx.client(), Heard { way: 0, n }))
+        for n in 0..70_000 {
+            ctx.tell(ctx.client(), Heard { way: 0, n });
+        }
     });
     world.resume(ada);
     assert_eq!(

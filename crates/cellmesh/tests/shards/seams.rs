@@ -62,10 +62,8 @@ fn cell_of(world: &World, client: ClientId) -> Option<cellmesh::testing::Shard> 
 /// Some walk, and three go further in a tick than the ghosts reach.
 fn set_off(world: &mut World, clients: &[ClientId]) {
     for (number, client) in clients.iter().enumerate() {
-        let (at, stride) = (
-            world.position(world[*client].entity()).unwrap(),
-            if number < 3 { 30.0 } else { 0.4 },
-        );
+        let at = world.position(world[*client].entity()).unwrap();
+        let stride = if number < 3 { 30.0 } else { 0.4 };
         world.send_from(
             *client,
             Begin {
@@ -90,23 +88,26 @@ fn set_off(world: &mut World, clients: &[ClientId]) {
 fn the_same_walk_looks_the_same_in_one_cell_and_in_many() {
     let [mut one, mut many] = [(); 2].map(|()| World::new(game(space().hysteresis(0.0))));
     let clients = [&mut one, &mut many].map(|world| populate(world, 24))[0].clone();
-    [&mut one, &mut many]
-        .into_iter()
-        .for_each(|world| set_off(world, &clients));
+    for world in [&mut one, &mut many] {
+        set_off(world, &clients);
+    }
     // The harness loses what waits for a shard that moves, where a host passes it on. Just after a tick, nothing waits.
     for world in [&mut one, &mut many] {
         let tick = world[clients[0]].replica().tick();
         world.run_until(|world| world[clients[0]].replica().tick() > tick);
         world.run(TICK * 4 / 5);
     }
-    let (mut history, mut truth) = (VecDeque::<Vec<View>>::new(), VecDeque::<View>::new());
-    let (mut counts, mut crossings, mut compared) = (Vec::new(), 0, 0);
+    let mut history = VecDeque::<Vec<View>>::new();
+    let mut truth = VecDeque::<View>::new();
+    let mut counts = Vec::new();
+    let mut crossings = 0;
+    let mut compared = 0;
     for tick in 0..1400 {
         many.set_cells([4, 6, 2, 1][tick / 350]);
         let before = Vec::from_iter(clients.iter().map(|client| cell_of(&many, *client)));
-        [&mut one, &mut many]
-            .into_iter()
-            .for_each(|world| world.run(TICK));
+        for world in [&mut one, &mut many] {
+            world.run(TICK);
+        }
         if tick % 37 == 0 {
             let shards = many.shards();
             many.move_shard(shards[4 + tick % (shards.len() - 4)]);
@@ -129,7 +130,8 @@ fn the_same_walk_looks_the_same_in_one_cell_and_in_many() {
         history.truncate(LAG_MAX + 1);
         truth.truncate(LAG_MAX + 1);
         for (number, client) in clients.iter().enumerate().filter(|_| tick > LAG_MAX) {
-            let (seen, me) = (view(&many, *client), many[*client].replica().me().unwrap());
+            let seen = view(&many, *client);
+            let me = many[*client].replica().me().unwrap();
             let recent = || history.iter().map(|views| &views[number]);
             for (id, (position, fields)) in &seen {
                 // It is where it was a moment ago, and if that is within range, then it has the fields that it had.
@@ -194,7 +196,8 @@ fn two_who_walk_together_over_every_border_and_corner_never_lose_sight_or_miss_a
     let (mut world, clients) = quarters();
     let pair = [clients[0], clients[1]];
     for (client, offset) in pair.into_iter().zip([0.0, 7.0]) {
-        let (from, to) = (at(20.0 + offset, 26.0), at(140.0 + offset, 146.0));
+        let from = at(20.0 + offset, 26.0);
+        let to = at(140.0 + offset, 146.0);
         world
             .call(
                 client,
@@ -215,11 +218,9 @@ fn two_who_walk_together_over_every_border_and_corner_never_lose_sight_or_miss_a
             world[client].received::<Noted>().len(),
         )
     });
-    let (entities, mut cells_seen, mut last) = (
-        pair.map(|client| world[client].entity()),
-        Vec::new(),
-        [None; 4],
-    );
+    let entities = pair.map(|client| world[client].entity());
+    let mut cells_seen = Vec::new();
+    let mut last = [None; 4];
     for number in 0..600 {
         world.send(entities[0].cell(), Greet { number });
         world.send_from(pair[1], Pay {});
@@ -248,7 +249,8 @@ fn two_who_walk_together_over_every_border_and_corner_never_lose_sight_or_miss_a
     );
     assert_eq!(world.get::<Vault>(entities[1]).unwrap().coins, 600);
     for (index, (events, calls)) in marks.into_iter().enumerate() {
-        let (client, other) = (&world[pair[index]], entities[1 - index]);
+        let client = &world[pair[index]];
+        let other = entities[1 - index];
         let other_id = world[pair[1 - index]].replica().me().unwrap().id();
         assert!(
             !client.events()[events..].iter().any(|it| [
@@ -290,7 +292,8 @@ fn pacing_on_a_border_changes_no_cell() {
     let first = cell_of(&world, ada);
     world.run_until(|world| cell_of(world, ada).is_some_and(|cell| Some(cell) != first));
     let border = world.position(world[ada].entity()).unwrap() - at(RADIUS / 16.0, 0.0);
-    let (west, east) = (border - at(1.0, 0.0), border + at(1.0, 0.0));
+    let west = border - at(1.0, 0.0);
+    let east = border + at(1.0, 0.0);
     world
         .call(
             ada,
@@ -313,7 +316,8 @@ fn pacing_on_a_border_changes_no_cell() {
 #[test]
 fn queries_calls_the_grid_and_the_own_entity_reach_across_borders() {
     let (mut world, clients) = quarters();
-    let (ada, far) = (clients[0], clients[35]);
+    let ada = clients[0];
+    let far = clients[35];
     let mut cells_seen = Vec::new();
     world.call(far, Dig { at: at(1.0, 1.0) }).unwrap();
     for middle in [51.0, 79.0, 107.0] {
@@ -355,9 +359,9 @@ fn queries_calls_the_grid_and_the_own_entity_reach_across_borders() {
         cells_seen.contains(&4),
         "no four cells meet: {cells_seen:?}"
     );
-    clients[1..]
-        .iter()
-        .for_each(|client| world.log_out(*client));
+    for client in clients[1..].iter() {
+        world.log_out(*client);
+    }
     let plain = SpaceId::named("plain").entity();
     world.run_until(|world| world[ada].get::<Census>(plain).unwrap().walkers == 1);
     assert_eq!(world[ada].replica().entities().count(), 2);
@@ -409,10 +413,8 @@ fn a_tile_that_a_cell_has_closed_stays_closed_while_others_change() {
 #[test]
 fn crashes_at_any_step_of_splits_merges_and_crossings_lose_and_double_nothing() {
     for seed in 0..6 {
-        let (mut world, mut random) = (
-            World::with_seed(game(space()), seed),
-            fastrand::Rng::with_seed(seed),
-        );
+        let mut world = World::with_seed(game(space()), seed);
+        let mut random = fastrand::Rng::with_seed(seed);
         let clients = populate(&mut world, 12);
         set_off(&mut world, &clients);
         world.run(2 * SECOND);
@@ -432,10 +434,8 @@ fn crashes_at_any_step_of_splits_merges_and_crossings_lose_and_double_nothing() 
         world.run(15 * SECOND);
         for client in &clients {
             let entity = world[*client].entity();
-            let (left, paid) = (
-                world.get::<Gait>(entity).unwrap().coins,
-                world.get::<Vault>(entity).unwrap().coins,
-            );
+            let left = world.get::<Gait>(entity).unwrap().coins;
+            let paid = world.get::<Vault>(entity).unwrap().coins;
             assert!(
                 left + paid == 1000 && paid > 50,
                 "seed {seed}: {left} and {paid}"
@@ -450,7 +450,8 @@ fn crashes_at_any_step_of_splits_merges_and_crossings_lose_and_double_nothing() 
 #[test]
 fn play_goes_on_over_borders_while_sql_is_away() {
     let (mut world, clients) = quarters();
-    let (ada, before) = (clients[0], resets(&world, clients[0]));
+    let ada = clients[0];
+    let before = resets(&world, clients[0]);
     world.set_storage_outage(true);
     world
         .call(
@@ -489,10 +490,8 @@ fn nobody_near_leaves_a_view_while_cells_stall_in_splits_and_merges() {
     for seed in
         (3..).take(std::env::var("CELLMESH_SEEDS").map_or(2, |seeds| seeds.parse().unwrap()))
     {
-        let (mut world, mut random) = (
-            World::with_seed(game(space()), seed),
-            fastrand::Rng::with_seed(seed),
-        );
+        let mut world = World::with_seed(game(space()), seed);
+        let mut random = fastrand::Rng::with_seed(seed);
         let clients = populate(&mut world, 72);
         for client in &clients {
             let at = world.position(world[*client].entity()).unwrap();
@@ -514,15 +513,15 @@ fn nobody_near_leaves_a_view_while_cells_stall_in_splits_and_merges() {
             if random.u8(..8) == 0 {
                 let shards = world.shards();
                 let shard = shards[random.usize(4..shards.len())];
-                random.bool().then(|| world.move_shard(shard));
+                if random.bool() {
+                    world.move_shard(shard);
+                }
                 world.pause(shard, TICK * random.u32(1..8));
             }
             world.run(TICK);
             for (client, before) in clients.iter().zip(&mut views) {
-                let (replica, [x, _, z]) = (
-                    world[*client].replica(),
-                    world[*client].replica().me().unwrap().position(),
-                );
+                let replica = world[*client].replica();
+                let [x, _, z] = world[*client].replica().me().unwrap().position();
                 let is_near = |[at_x, _, at_z]: [f32; 3]| (at_x - x).hypot(at_z - z) < RADIUS - 5.0;
                 let lost = before
                     .iter()
@@ -535,7 +534,7 @@ fn nobody_near_leaves_a_view_while_cells_stall_in_splits_and_merges() {
                 );
                 *before = replica
                     .entities()
-                    .map(|it| (it.id(), (it.position(), String::new())))
+                    .map(|entity| (entity.id(), (entity.position(), String::new())))
                     .collect();
             }
         }

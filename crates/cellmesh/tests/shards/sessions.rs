@@ -50,7 +50,8 @@ fn only_persisted_fields_and_the_place_outlive_a_logout() {
         }
         let ada = world.log_in("0");
         world.run(2 * SECOND);
-        let (wallet, body) = (world[ada].own::<Wallet>(), world[ada].own::<Body>());
+        let wallet = world[ada].own::<Wallet>();
+        let body = world[ada].own::<Body>();
         assert_eq!(
             (wallet.gold, wallet.earned_today, wallet.logouts),
             (7, 0, 1)
@@ -156,7 +157,9 @@ fn logging_in_again_at_any_step_of_a_logout_ends_in_the_world() {
     for steps in 0..25 {
         let (mut world, [ada]) = joined(0);
         world.log_out(ada);
-        (0..=steps).for_each(|_| world.step());
+        for _ in 0..=steps {
+            world.step();
+        }
         let again = world.log_in("0");
         world.run(2 * SECOND);
         world.call(again, go("b", 0.0)).unwrap();
@@ -201,7 +204,8 @@ fn a_client_whose_cell_part_leaves_the_world_is_told_and_can_enter_again() {
 #[test]
 fn a_client_that_leaves_the_world_and_enters_again_at_once_is_told_of_both() {
     let (mut world, [ada]) = joined(0);
-    let (hero, before) = (world[ada].entity(), world[ada].events().len());
+    let hero = world[ada].entity();
+    let before = world[ada].events().len();
     act(&mut world, hero.base(), |ctx| {
         ctx.leave_world();
         ctx.enter_world("a", Vec3::default());

@@ -53,11 +53,9 @@ fn warm(heat: &mut Heat, burning: Option<&Burning>, #[resource] rules: &Rules) {
 
 #[system]
 fn gamble(ctx: &mut Ctx, pose: &mut Pose, luck: &mut Luck, #[state] turns: &mut u32) {
-    THREADS
-        .lock()
-        .unwrap()
-        .iter_mut()
-        .for_each(|threads| _ = threads.insert(thread::current().id()));
+    for threads in THREADS.lock().unwrap().iter_mut() {
+        threads.insert(thread::current().id());
+    }
     *turns += 1;
     luck.rolls = luck.rolls.wrapping_mul(31) + ctx.random_below(1000) as u64 + u64::from(*turns);
     pose.position.x += ctx.random() - 0.5;
@@ -82,7 +80,8 @@ fn ignite(heat: &Heat, #[resource] rules: &Rules) -> Option<Burning> {
 
 #[system]
 fn burn(ctx: &mut Ctx, burning: &mut Burning, #[resource] smoke: &mut Smoke) {
-    (burning.ticks, smoke.0) = (burning.ticks + 1, smoke.0 + 1);
+    burning.ticks += 1;
+    smoke.0 += 1;
     if burning.ticks == 40 {
         ctx.destroy();
     }
@@ -194,7 +193,9 @@ fn systems_that_run_at_once_leave_the_very_same_world() {
             }),
             seed,
         );
-        (0..20).for_each(|_| _ = light(&mut world));
+        for _ in 0..20 {
+            light(&mut world);
+        }
         world.run(5 * SECOND);
         world.move_all();
         world.run(5 * SECOND);
@@ -214,7 +215,8 @@ fn systems_that_run_at_once_leave_the_very_same_world() {
 
 #[system]
 fn scorch(ctx: &mut Ctx, pose: &mut Pose, heat: &mut Heat, #[resource] smoke: &mut Smoke) {
-    (heat.degrees, smoke.0) = (heat.degrees + 1, smoke.0 + 1);
+    heat.degrees += 1;
+    smoke.0 += 1;
     match pose.position.x {
         1.0 => {
             ctx.destroy();

@@ -94,11 +94,14 @@ fn pets_die_with_their_owner_in_whatever_space_unless_they_were_released() {
 fn parents_and_children_agree_after_any_crossing_of_changes() {
     let mut ties = 0;
     for seed in 0..25 {
-        let ((mut world, []), mut random) = (joined(seed), fastrand::Rng::with_seed(seed));
+        let (mut world, []) = joined(seed);
+        let mut random = fastrand::Rng::with_seed(seed);
         let parts: [Mailbox; 4] = actors(&mut world);
         world.set_network_faults(0.2);
         for _ in 0..30 {
-            let (which, step, deed) = (random.usize(..4), 1 + random.usize(..3), random.u8(..5));
+            let which = random.usize(..4);
+            let step = 1 + random.usize(..3);
+            let deed = random.u8(..5);
             let other = parts[(which + step) % 4];
             act(&mut world, parts[which], move |ctx| match deed {
                 0 => ctx.release::<Clan>(other),
@@ -155,7 +158,8 @@ fn an_event_reaches_both_parts_and_follows_its_subscribers_wherever_they_go() {
 #[test]
 fn a_subscription_ends_when_its_subscriber_sleeps_but_not_when_its_publisher_does() {
     let (mut world, [ada]) = joined(0);
-    let ([publisher, sleeper], awake) = (actors(&mut world), world[ada].entity().base());
+    let [publisher, sleeper] = actors(&mut world);
+    let awake = world[ada].entity().base();
     for subscriber in [sleeper, awake] {
         act(&mut world, subscriber, move |ctx| {
             ctx.subscribe::<Rumour>(publisher)

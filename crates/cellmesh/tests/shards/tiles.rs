@@ -81,10 +81,12 @@ fn a_committed_wall_keeps_its_tile_closed_whichever_cells_crash() {
     {
         let (mut world, masons, cells) = split();
         world.call(masons[1], Order {}).unwrap();
-        (0..steps).for_each(|_| world.step());
-        cells[crashing.clone()]
-            .iter()
-            .for_each(|cell| world.crash(*cell));
+        for _ in 0..steps {
+            world.step();
+        }
+        for cell in cells[crashing.clone()].iter() {
+            world.crash(*cell);
+        }
         let seen = (is_open(&mut world, masons), world.entities::<Wall>().len());
         assert_eq!(seen, ([false; 2], 1), "{crashing:?} after {steps} steps");
     }

@@ -125,7 +125,9 @@ fn both_sides_get_their_goods_or_neither_whoever_dies_or_cancels_at_whichever_st
     for (steps, which) in (0..12).flat_map(|steps| (0..3).map(move |which| (steps, which))) {
         let (mut world, traders, id) = offered();
         world.send_from(traders[1], Accept { id });
-        (0..steps).for_each(|_| world.step());
+        for _ in 0..steps {
+            world.step();
+        }
         match traders.get(which) {
             Some(victim) => world.crash(world.shard_of(world[*victim].account().base()).unwrap()),
             None => _ = world.send_from(traders[0], Cancel { id }),
@@ -177,7 +179,9 @@ fn a_refused_offer_takes_nothing() {
         world.call(first, Accept { id }).unwrap_err().cause(),
         Some(TradeError::OwnOffer)
     );
-    (1..16).for_each(|_| _ = world.call(first, Offer { to }).unwrap());
+    for _ in 1..16 {
+        world.call(first, Offer { to }).unwrap();
+    }
     assert_eq!(
         world.call(first, Offer { to }).unwrap_err().cause(),
         Some(TradeError::TooManyOffers)

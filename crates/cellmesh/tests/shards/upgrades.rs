@@ -124,16 +124,14 @@ mod new {
     fn act(_: Act, ctx: &mut Ctx, wallet: &mut Wallet, fame: &mut Fame) {
         wallet.cents += 50;
         wallet.items.get_or_default(0).rune.push('x');
-        (fame.points, fame.pet) = (
-            fame.points + 1,
-            Some(
-                ctx.create::<Pet>()
-                    .with(Fame {
-                        points: 7,
-                        ..Fame::default()
-                    })
-                    .id(),
-            ),
+        fame.points += 1;
+        fame.pet = Some(
+            ctx.create::<Pet>()
+                .with(Fame {
+                    points: 7,
+                    ..Fame::default()
+                })
+                .id(),
         );
         ctx.after(5 * SECOND, Feast);
     }
@@ -232,16 +230,13 @@ fn what_only_the_new_version_knows_outlasts_a_rollback() {
     assert_eq!(world[ada].own::<old::Purse>().gold, 1);
     world.run(10 * SECOND);
     world.save_all();
-    world
-        .shards()
-        .into_iter()
-        .for_each(|shard| world.crash(shard));
+    for shard in world.shards() {
+        world.crash(shard);
+    }
 
     roll(&mut world, new::game());
-    let (wallet, fame) = (
-        world.get::<new::Wallet>(hero).unwrap(),
-        world.get::<new::Fame>(hero).unwrap(),
-    );
+    let wallet = world.get::<new::Wallet>(hero).unwrap();
+    let fame = world.get::<new::Fame>(hero).unwrap();
     assert_eq!(
         (wallet.cents, wallet.chimes, fame.points, fame.feasts),
         (150, 1, 1, 1)

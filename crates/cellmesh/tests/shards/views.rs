@@ -143,9 +143,9 @@ fn dusk() -> (World, [ClientId; 3]) {
         .visibility(stealth);
     let mut world = World::new(game().kind::<Guard>().space(space));
     let clients = ["thief", "mate", "victim"].map(|user| world.log_in(user));
-    clients
-        .into_iter()
-        .for_each(|client| world.call(client, go("dusk", 1.0)).unwrap());
+    for client in clients {
+        world.call(client, go("dusk", 1.0)).unwrap();
+    }
     (world, clients)
 }
 

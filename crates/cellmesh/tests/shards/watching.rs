@@ -30,9 +30,9 @@ fn watch(world: &mut World, client: ClientId, entity: EntityId, wanted: bool) {
 fn a_watcher_sees_the_shared_fields_and_hears_the_group_until_the_end() {
     let (mut world, clients @ [ada, grace, _]) = joined(0);
     let guild = found(&mut world);
-    [ada, grace]
-        .into_iter()
-        .for_each(|client| watch(&mut world, client, guild, true));
+    for client in [ada, grace] {
+        watch(&mut world, client, guild, true);
+    }
     world.run(10 * SLEEP_AFTER);
     world.ask(guild.base(), Earn { gold: 4 }).unwrap();
     world.run(SECOND);
@@ -89,8 +89,10 @@ fn a_watch_follows_the_player_to_a_new_connection_and_ends_at_the_logout() {
 #[test]
 fn the_last_word_on_a_watch_holds_on_a_faulty_network() {
     for seed in 0..20 {
-        let ((mut world, [ada]), mut random) = (joined(seed), fastrand::Rng::with_seed(seed));
-        let (guild, mut wanted) = (found(&mut world), false);
+        let (mut world, [ada]) = joined(seed);
+        let mut random = fastrand::Rng::with_seed(seed);
+        let guild = found(&mut world);
+        let mut wanted = false;
         world.set_network_faults(0.2);
         for _ in 0..15 {
             wanted = random.bool();

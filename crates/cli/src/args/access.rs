@@ -108,11 +108,12 @@ fn provider(
         Vec::from_iter(
             texts
                 .iter()
-                .map(|it| it.trim().to_owned())
+                .map(|text| text.trim().to_owned())
                 .filter(|it| !it.is_empty()),
         )
     };
-    let (issuers, audiences) = (list(issuers), list(audiences));
+    let issuers = list(issuers);
+    let audiences = list(audiences);
     let mut keys = keys.into_iter().flatten();
     match (
         issuers.is_empty(),
@@ -384,13 +385,11 @@ impl RedisAccess {
             self.redis_key,
             "--redis-cert and --redis-key",
         )?;
-        let (url, tls) = (
-            self.redis_url.filter(|url| !url.expose().is_empty()),
-            tls::Files {
-                authority: self.redis_ca,
-                identity,
-            },
-        );
+        let url = self.redis_url.filter(|url| !url.expose().is_empty());
+        let tls = tls::Files {
+            authority: self.redis_ca,
+            identity,
+        };
         Ok(url.map(|url| RedisConfig {
             url,
             password: self.redis_password,

@@ -33,7 +33,7 @@ impl OutsideArgs {
         let endpoints = self
             .endpoints
             .iter()
-            .map(|it| it.expose().trim())
+            .map(|endpoint| endpoint.expose().trim())
             .filter(|it| !it.is_empty())
             .map(|given| {
                 let (name, url) = given

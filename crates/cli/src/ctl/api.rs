@@ -93,9 +93,9 @@ impl Api {
 
     pub(super) fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
         let mut url = self.admin.clone();
-        url.path_segments_mut()
-            .iter_mut()
-            .for_each(|segments| _ = segments.pop_if_empty().push("v1").extend(path));
+        for segments in url.path_segments_mut().iter_mut() {
+            segments.pop_if_empty().push("v1").extend(path);
+        }
         self.client
             .request(method, url)
             .bearer_auth(self.token.expose())

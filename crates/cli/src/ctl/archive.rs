@@ -43,15 +43,13 @@ pub(super) async fn copy_world(
     } else {
         archive::import(&url, file).await?
     };
-    let (
-        Contents {
-            game,
-            base_shards,
-            records,
-            calls,
-        },
-        verb,
-    ) = (done, if exports { "Exported" } else { "Imported" });
+    let Contents {
+        game,
+        base_shards,
+        records,
+        calls,
+    } = done;
+    let verb = if exports { "Exported" } else { "Imported" };
     let name = game.as_deref().unwrap_or("no game");
     let words = format!(
         "{verb} a world of {name} with {base_shards} base shards: {records} records, {calls} durable calls."

@@ -133,7 +133,7 @@ async fn ask(api: &Api, command: CtlCommand) -> Result<Answer> {
             })
         }
         CtlCommand::Audit { limit, before } => {
-            let query = [("limit", Some(limit.to_string())), ("before", before.map(|it| it.to_string()))];
+            let query = [("limit", Some(limit.to_string())), ("before", before.map(|before| before.to_string()))];
             list(api.get(&["audit"], &query).await?, &["number", "at", "operator", "action", "outcome", "request"])
         }
         CtlCommand::Tokens(CtlTokens::Create { name, scopes }) => {

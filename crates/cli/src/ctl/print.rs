@@ -44,7 +44,7 @@ pub(super) fn table(rows: &Value, columns: &[&str]) -> String {
         .as_array()
         .into_iter()
         .flatten()
-        .map(|row| Vec::from_iter(columns.iter().map(|it| text(&row[*it]))));
+        .map(|row| Vec::from_iter(columns.iter().map(|column| text(&row[*column]))));
     let rows = Vec::from_iter(
         [Vec::from_iter(
             columns.iter().map(|name| name.to_uppercase()),

@@ -188,13 +188,11 @@ fn restock(_: Restock, ctx: &mut Ctx, monsters: Query<Beast>) {
             .filter(|monster| *monster.species == species.name)
             .count();
         for _ in alive..species.count as usize {
-            let (position, beast) = (
-                anywhere(ctx),
-                Beast {
-                    species: species.name.clone(),
-                    hp: species.hp,
-                },
-            );
+            let position = anywhere(ctx);
+            let beast = Beast {
+                species: species.name.clone(),
+                hp: species.hp,
+            };
             ctx.spawn::<Monster>(position).with(beast);
         }
     }

@@ -53,17 +53,13 @@ impl Run {
         interrupt: impl Future<Output = ()>,
         mut progress: impl FnMut(&Report),
     ) -> Report {
-        let (tally, stop) = (
-            Arc::new(Mutex::new(Tally::new(self.players))),
-            CancellationToken::new(),
-        );
+        let tally = Arc::new(Mutex::new(Tally::new(self.players)));
+        let stop = CancellationToken::new();
         let mut bots = JoinSet::new();
         for index in 0..self.players {
-            let (bot, gate, stop) = (
-                Bot::new(Arc::clone(&tally)),
-                self.gate.clone(),
-                stop.clone(),
-            );
+            let bot = Bot::new(Arc::clone(&tally));
+            let gate = self.gate.clone();
+            let stop = stop.clone();
             let script = Arc::clone(&self.script);
             bots.spawn(async move {
                 if stop

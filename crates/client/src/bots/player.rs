@@ -160,18 +160,17 @@ impl Bot {
 
     pub(super) fn new(tally: Arc<Mutex<Tally>>) -> Self {
         let seed = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
-        let (calls, unordered, companions, ledgers, framed, bases) = Default::default();
         Self {
             tally,
             random: fastrand::Rng::with_seed(seed),
-            calls,
-            unordered,
-            companions,
+            calls: Default::default(),
+            unordered: Default::default(),
+            companions: Default::default(),
             is_awaited: true,
-            ledgers,
+            ledgers: Default::default(),
             answered_at: Instant::now(),
-            framed,
-            bases,
+            framed: Default::default(),
+            bases: Default::default(),
         }
     }
 
@@ -239,7 +238,8 @@ impl Bot {
         script: &mut dyn Script,
         companions: &mut JoinSet<()>,
     ) -> Result<(), Error> {
-        let (started, mut acts) = (Instant::now(), time::interval(ACT_PERIOD));
+        let started = Instant::now();
+        let mut acts = time::interval(ACT_PERIOD);
         acts.set_missed_tick_behavior(time::MissedTickBehavior::Skip);
         loop {
             tokio::select! {
@@ -282,23 +282,24 @@ impl Bot {
     }
 
     fn observe(&mut self, events: &[Event], replica: &Replica, script: &mut dyn Script) {
-        let (now, space) = (Instant::now(), replica.space().unwrap_or_default());
+        let now = Instant::now();
+        let space = replica.space().unwrap_or_default();
         for event in events {
             match event {
                 Event::Reply { part, number, .. } => self.answer(Series::Replies(*part), *number),
                 Event::Resumed => {
                     self.tally().report.resumes += 1;
                     self.bases.clear();
-                    self.framed
-                        .iter_mut()
-                        .for_each(|framed| framed.expects_reset = true);
+                    for framed in self.framed.iter_mut() {
+                        framed.expects_reset = true;
+                    }
                 }
                 Event::Upgraded(part) => {
                     self.count("schemas_changed", 1);
                     self.bases.retain(|base| base != part);
-                    self.framed
-                        .iter_mut()
-                        .for_each(|framed| framed.expects_reset |= *part == Part::Cell);
+                    for framed in self.framed.iter_mut() {
+                        framed.expects_reset |= *part == Part::Cell;
+                    }
                 }
                 Event::Reset(Part::Cell) => {
                     let before = self

@@ -204,17 +204,15 @@ impl Survey<'_> {
         let mut has_tiles = false;
         let mut has_walls = false;
         let visited = layers::for_each_tile(tiles, size, |(x, y), tile| {
-            let (x, y) = (
-                x.saturating_sub(self.origin.0),
-                y.saturating_sub(self.origin.1),
-            );
+            let x = x.saturating_sub(self.origin.0);
+            let y = y.saturating_sub(self.origin.1);
 
             let footprint =
                 match footprints.entry((tile.tileset_index(), tile.id(), flips_of(tile))) {
                     Entry::Occupied(known) => known.into_mut(),
                     Entry::Vacant(new) => new.insert(
                         self.footprint(layer, tile)
-                            .map_err(|it| fault = Some(it))
+                            .map_err(|error| fault = Some(error))
                             .unwrap_or_default(),
                     ),
                 };
@@ -321,10 +319,8 @@ impl Survey<'_> {
         let is_wall =
             |object: &Object<'_>| is_called_wall(&object.name) || is_called_wall(&object.user_type);
         let names_walls = objects.objects().any(|object| is_wall(&object));
-        let (tile_size, origin) = (
-            self.tile_size,
-            (-f64::from(self.origin.0), -f64::from(self.origin.1)),
-        );
+        let tile_size = self.tile_size;
+        let origin = (-f64::from(self.origin.0), -f64::from(self.origin.1));
         for object in objects.objects() {
             let on_grid = |outline: Outline| {
                 outline
@@ -362,7 +358,7 @@ impl Survey<'_> {
                     TileCollision::Shapes(shapes) => walls.extend(
                         shapes
                             .into_iter()
-                            .map(|it| on_grid(tile.in_object(it, size))),
+                            .map(|shape| on_grid(tile.in_object(shape, size))),
                     ),
                 }
             }

@@ -154,7 +154,8 @@ impl Outline {
             .chain(closing)
             .collect();
         let tiles = |low: f64, high: f64, end: u32| {
-            let (first, last) = ((low + SLACK).floor(), (high - SLACK).floor());
+            let first = (low + SLACK).floor();
+            let last = (high - SLACK).floor();
             (first as i32).max(0)
                 ..=((if self.is_area { last } else { last.max(first) }) as i32)
                     .min(end.cast_signed() - 1)
@@ -169,7 +170,9 @@ impl Outline {
                 } else {
                     [y, y + 1].map(|y| x_at(edge, y.into()))
                 };
-                tiles(enters.min(leaves), enters.max(leaves), width).for_each(|x| close((x, y)));
+                for x in tiles(enters.min(leaves), enters.max(leaves), width) {
+                    close((x, y));
+                }
             }
         }
         let ((_, top), (_, bottom)) = self.bounds();
@@ -180,11 +183,14 @@ impl Outline {
                 .filter(|(a, b)| (a.1 > middle) != (b.1 > middle));
             let mut xs: Vec<_> = crossing.map(|edge| x_at(*edge, middle)).collect();
             xs.sort_by(f64::total_cmp);
-            xs.as_chunks()
+            for x in xs
+                .as_chunks()
                 .0
                 .iter()
                 .flat_map(|[from, to]| tiles(*from, *to, width))
-                .for_each(|x| close((x, y)));
+            {
+                close((x, y));
+            }
         }
     }
 }

@@ -121,10 +121,8 @@ impl Metrics {
         let mut families: std::collections::BTreeMap<&str, String> =
             std::collections::BTreeMap::new();
         for family in text.split("# HELP ").skip(1) {
-            let (name, samples) = (
-                family.split(' ').next().unwrap_or_default(),
-                family.splitn(3, '\n').nth(2),
-            );
+            let name = family.split(' ').next().unwrap_or_default();
+            let samples = family.splitn(3, '\n').nth(2);
             let known = families
                 .entry(name)
                 .and_modify(|known| known.push_str(samples.unwrap_or_default()));

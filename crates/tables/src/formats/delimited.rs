@@ -25,7 +25,8 @@ pub(super) fn read(text: &str, place: &Place) -> Result<(Grid, u8), Problem> {
     let delimiter = named
         .or_else(|| best().filter(|it| evenness(text, *it).0 > 0))
         .unwrap_or(b',');
-    let (mut grid, mut row) = (Grid::new(), 0);
+    let mut grid = Grid::new();
+    let mut row = 0;
     // A mark after the last row ends up in a cell if a quote is left open, which the reader takes without a word.
     let text = format!("{text}\n\0");
     for record in records(&text, delimiter) {
@@ -70,9 +71,9 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = StringRecord> {
 /// The most rows that a delimiter splits into the same number of cells, and that number.
 fn evenness(text: &str, delimiter: u8) -> (usize, usize) {
     let mut counts = BTreeMap::<usize, usize>::new();
-    records(text, delimiter)
-        .take(SAMPLE_ROWS)
-        .for_each(|record| *counts.entry(record.len()).or_default() += 1);
+    for record in records(text, delimiter).take(SAMPLE_ROWS) {
+        *counts.entry(record.len()).or_default() += 1;
+    }
     counts
         .into_iter()
         .filter(|(cells, _)| *cells > 1)

@@ -136,10 +136,12 @@ fn group_columns(
                 .filter(|step| !step.is_empty()),
         );
         let is_item = steps.last().is_some_and(|step| step.parse::<u32>().is_ok());
-        let leaf = if title.ends_with("[]") || declared.is_some_and(|it| it.is_list) && !is_item {
+        let leaf = if title.ends_with("[]")
+            || declared.is_some_and(|declared| declared.is_list) && !is_item
+        {
             let separator = declared
-                .and_then(|it| it.separator)
-                .or(options.separator.as_ref().map(|it| it.0));
+                .and_then(|declared| declared.separator)
+                .or(options.separator.as_ref().map(|separator| separator.0));
             Group::Packed(
                 *column,
                 label.as_str().into(),

@@ -43,9 +43,9 @@ pub(crate) fn read(file: &Path, options: &Options, problems: &mut Vec<Problem>) 
     let mut sheets = try_read(file, options, problems)
         .map_err(|problem| problems.push(problem))
         .unwrap_or_default();
-    sheets
-        .iter_mut()
-        .for_each(|sheet| sheet.contents.rows.retain(|(_, row)| !row.is_empty()));
+    for sheet in sheets.iter_mut() {
+        sheet.contents.rows.retain(|(_, row)| !row.is_empty());
+    }
     for sheet in sheets.extract_if(.., |sheet| sheet.contents.rows.is_empty()) {
         problems.push(
             sheet
@@ -61,7 +61,8 @@ fn try_read(
     options: &Options,
     problems: &mut Vec<Problem>,
 ) -> Result<Vec<Sheet>, Problem> {
-    let (place, format) = (Place::file(file), extension(file));
+    let place = Place::file(file);
+    let format = extension(file);
     if fs::metadata(file)
         .map_err(|error| place.problem(error))?
         .len()
@@ -71,7 +72,8 @@ fn try_read(
     }
     let bytes = fs::read(file).map_err(|error| place.problem(error))?;
     let name = name_of(&file.file_stem().unwrap_or_default().to_string_lossy());
-    let (own, mut usual_decimal) = (options.of(&name), Decimal::Point);
+    let own = options.of(&name);
+    let mut usual_decimal = Decimal::Point;
     let text = |named: Option<&str>| text(&bytes, own.encoding.as_deref().or(named), &place);
     let numbered = |rows: Vec<Node>| Contents {
         rows: (1..).zip(rows).collect(),
@@ -117,7 +119,8 @@ pub(crate) fn text(bytes: &[u8], named: Option<&str>, place: &Place) -> Result<S
     else {
         return Ok(text.into_owned());
     };
-    let (line, name) = (1 + text[..at].matches('\n').count(), encoding.name());
+    let line = 1 + text[..at].matches('\n').count();
+    let name = encoding.name();
     Err(place.problem(format!(
         "line {line} is not {name} text; save it as UTF-8, or name its `encoding` in tables.ron"
     )))

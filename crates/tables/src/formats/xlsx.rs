@@ -42,19 +42,18 @@ pub(super) fn read(
             }
         }
     }
-    let (is_alone, mut sheets) = (grids.len() == 1, Vec::new());
+    let is_alone = grids.len() == 1;
+    let mut sheets = Vec::new();
     if grids.is_empty() {
         return Err(file.problem("it has no sheet with anything in it"));
     }
     for (title, grid, merged) in grids {
-        let (name, place) = (
-            if is_alone {
-                name.to_owned()
-            } else {
-                name_of(&title)
-            },
-            file.sheet(title),
-        );
+        let name = if is_alone {
+            name.to_owned()
+        } else {
+            name_of(&title)
+        };
+        let place = file.sheet(title);
         match grid::rows(grid, &merged, &options.of(&name), &place, problems) {
             Ok(contents) => sheets.push(Sheet {
                 name,
@@ -70,8 +69,9 @@ pub(super) fn read(
 
 fn cells(workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str) -> Result<Grid, XlsxError> {
     let formats = formats(workbook, sheet)?;
-    let (mut reader, mut grid, mut count) =
-        (workbook.worksheet_cells_reader(sheet)?, Grid::new(), 0);
+    let mut reader = workbook.worksheet_cells_reader(sheet)?;
+    let mut grid = Grid::new();
+    let mut count = 0;
     while let Some(found) = reader.next_cell_with_formula()? {
         let format = formats.get(&found.pos).copied();
         let cell = match found.value {
@@ -122,7 +122,7 @@ fn formats(
         style
             .number_format
             .as_ref()
-            .map(|it| it.format_code.as_str())
+            .map(|number_format| number_format.format_code.as_str())
     });
     let by_style = Vec::from_iter(codes.map(|code| Format::of(code?)));
     let mut formats = BTreeMap::new();

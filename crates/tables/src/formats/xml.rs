@@ -62,7 +62,7 @@ fn text_of(element: Element<'_, '_>) -> Node {
         element
             .children()
             .filter(Element::is_text)
-            .filter_map(|it| it.text()),
+            .filter_map(|child| child.text()),
     );
     Node::Leaf(Cell::typed(&text), None)
 }
@@ -71,14 +71,15 @@ fn members(element: Element<'_, '_>, repeated: &Repeated) -> Vec<(String, Node)>
     let attributes = element
         .attributes()
         .filter(|attribute| attribute.namespace().is_none());
-    let mut members = Vec::from_iter(attributes.map(|it| {
+    let mut members = Vec::from_iter(attributes.map(|attribute| {
         (
-            name_of(it.name()),
-            Node::Leaf(Cell::typed(it.value()), None),
+            name_of(attribute.name()),
+            Node::Leaf(Cell::typed(attribute.value()), None),
         )
     }));
     for child in children(element) {
-        let (pair, value) = ((name(element), name(child)), value(child, repeated));
+        let pair = (name(element), name(child));
+        let value = value(child, repeated);
         match members.iter_mut().find(|(name, _)| *name == pair.1) {
             Some((_, Node::List(items))) if repeated.contains(&pair) => items.push(value),
             _ if repeated.contains(&pair) => members.push((pair.1, Node::List(vec![value]))),

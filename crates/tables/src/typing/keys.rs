@@ -41,7 +41,7 @@ fn combination(sheet: &Sheet, names: &[String]) -> Option<usize> {
             Vec::from_iter(
                 columns
                     .iter()
-                    .filter_map(|it| row.member(it))
+                    .filter_map(|column| row.member(column))
                     .flat_map(Node::cells)
                     .map(Cell::text),
             )
@@ -67,11 +67,12 @@ impl Typing<'_> {
             .iter()
             .find(|column| rows.iter().all(|(_, row)| row.member(column).is_none()))
         {
-            return self.problems.push(
+            self.problems.push(
                 self.sheet
                     .place
                     .problem(format!("it has no column `{column}` to be its key")),
             );
+            return;
         }
         let Some(first_column) = key.first() else {
             return;

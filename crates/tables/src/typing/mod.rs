@@ -67,10 +67,8 @@ impl Table {
         keys: &BTreeMap<String, Keys>,
         problems: &mut Vec<Problem>,
     ) -> Self {
-        let (mut typing, key) = (
-            Typing::new(sheet, options, keys, problems),
-            keys::columns(sheet, options),
-        );
+        let mut typing = Typing::new(sheet, options, keys, problems);
+        let key = keys::columns(sheet, options);
         let (row_type, rows) = typing.column(
             "",
             &Vec::from_iter(sheet.contents.rows.iter().map(|(row, node)| (*row, node))),
@@ -95,7 +93,8 @@ impl Table {
 impl Keys {
     pub(crate) fn of(sheet: &Sheet, options: &TableOptions) -> Option<Self> {
         let [key] = <[String; 1]>::try_from(keys::columns(sheet, options)).ok()?;
-        let (none, mut found_later) = (BTreeMap::new(), Vec::new());
+        let none = BTreeMap::new();
+        let mut found_later = Vec::new();
         match Typing::new(sheet, options, &none, &mut found_later)
             .column(&key, &column_of(sheet, &key))
         {
@@ -131,7 +130,8 @@ impl<'a> Typing<'a> {
                 .map(|(column, value)| (path(column), value.as_str()))
                 .collect()
         };
-        let (types, references) = (by_column(&options.types), by_column(&options.references));
+        let types = by_column(&options.types);
+        let references = by_column(&options.references);
         Self {
             sheet,
             decimal: options.decimal,
@@ -167,7 +167,8 @@ impl<'a> Typing<'a> {
 
     /// A value that stands alone is a list of one. A spreadsheet's empty items are left out, since its columns are fixed.
     fn lists(&mut self, path: &str, nodes: &Column<'_>) -> (Type, Vec<Value>) {
-        let (mut items, mut lengths) = (Vec::new(), Vec::new());
+        let mut items = Vec::new();
+        let mut lengths = Vec::new();
         for &(row, node) in nodes {
             let own = if let Node::List(own) = node {
                 &own[..]
@@ -207,13 +208,13 @@ impl<'a> Typing<'a> {
         let mut names = Vec::<&str>::new();
         for &(row, node) in nodes {
             let Node::Struct(members) = node else {
-                (!node.is_empty()).then(|| {
+                if !node.is_empty() {
                     self.complain(
                         path,
                         (row, node),
                         "it is one value, and has members in other rows",
-                    )
-                });
+                    );
+                }
                 continue;
             };
             let mut own = BTreeSet::new();
@@ -229,7 +230,8 @@ impl<'a> Typing<'a> {
                 }
             }
         }
-        let (mut types, mut structs) = (Vec::new(), vec![Vec::new(); nodes.len()]);
+        let mut types = Vec::new();
+        let mut structs = vec![Vec::new(); nodes.len()];
         for name in names {
             let members = Vec::from_iter(
                 nodes
@@ -238,10 +240,9 @@ impl<'a> Typing<'a> {
             );
             let (member_type, values) = self.column(&within(name), &members);
             types.push((name.to_owned(), member_type));
-            structs
-                .iter_mut()
-                .zip(values)
-                .for_each(|(members, value)| members.push((name.to_owned(), value)));
+            for (members, value) in structs.iter_mut().zip(values) {
+                members.push((name.to_owned(), value));
+            }
         }
         (
             Type::Struct(types),
@@ -251,10 +252,8 @@ impl<'a> Typing<'a> {
 
     fn scalars(&mut self, path: &str, nodes: &Column<'_>) -> (Type, Vec<Value>) {
         let cells = Vec::from_iter(nodes.iter().flat_map(|(_, node)| node.cells()));
-        let (declared, refers_to) = (
-            self.declared(path),
-            self.references.remove(path).map(name_of),
-        );
+        let declared = self.declared(path);
+        let refers_to = self.references.remove(path).map(name_of);
         let target = refers_to
             .as_ref()
             .and_then(|table| self.keys.get(table).map(|keys| (table, keys)));
@@ -295,13 +294,14 @@ impl<'a> Typing<'a> {
                 }
                 _ => String::new(),
             };
-            let (text, name) = (cell.text(), scalar.name());
+            let text = cell.text();
+let name = scalar.name();
             let fault = match (scalar.read(cell, notation), target) {
                 (Err(fault), _) => fault,
                 (Ok(Some(Value::Null)), _) if is_optional => return Value::Null,
                 (Ok(Some(Value::Null)), _) => format!("it is empty, and the column's type is {name}, not {name}?"),
                 (Ok(value), Some((table, keys)))
-                    if value.as_ref().is_none_or(|it| !keys.values.contains(&it.encode())) =>
+                    if value.as_ref().is_none_or(|value| !keys.values.contains(&value.encode())) =>
                 {
                     format!("the table `{table}` has no row `{text}`")
                 }

@@ -81,7 +81,9 @@ fn an_auction_closes_while_all_are_offline_and_conserves_gold_through_crashes() 
     }
     assert_eq!(world.errors(), [""; 0]);
 
-    clients.into_iter().for_each(|client| world.log_out(client));
+    for client in clients {
+        world.log_out(client);
+    }
     for round in 0..200 {
         world.run(SECOND / 5);
         world.crash(world.shards()[round % 4]);

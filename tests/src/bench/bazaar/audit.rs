@@ -135,8 +135,10 @@ pub(crate) async fn audit(sql: &mut AnyConnection, ledger: &Ledger) -> Audit {
         "SELECT entity, hop, data FROM records JOIN shards ON shards.id = holder WHERE residence <> $1 AND closed_at IS NULL \
          UNION ALL SELECT id, holder, data FROM calls",
     );
-    let (mut books, mut mules, mut coins, mut handoffs) =
-        (BTreeMap::<EntityId, Books>::new(), 0, 0, 0);
+    let mut books = BTreeMap::<EntityId, Books>::new();
+    let mut mules = 0;
+    let mut coins = 0;
+    let mut handoffs = 0;
     let mut gold_under_way = 0;
     let mut revenants = 0;
     for (entity, hop, data) in select
@@ -160,14 +162,13 @@ pub(crate) async fn audit(sql: &mut AnyConnection, ledger: &Ledger) -> Audit {
             .as_u64()
             .unwrap_or(0);
         if state.kind == "Mule" {
-            (mules, handoffs) = (mules + 1, handoffs + hop.cast_unsigned());
+            mules += 1;
+            handoffs += hop.cast_unsigned();
         }
-        let (books, components) = (
-            books
-                .entry(EntityId(entity.try_into().unwrap()))
-                .or_default(),
-            decode(&state.components).unwrap(),
-        );
+        let books = books
+            .entry(EntityId(entity.try_into().unwrap()))
+            .or_default();
+        let components = decode(&state.components).unwrap();
         books.gold += ["Purse", "Pocket"]
             .iter()
             .filter_map(|name| components[*name]["gold"].as_u64())
@@ -213,10 +214,8 @@ fn state(data: &[u8]) -> Option<EntityState> {
 }
 
 fn compare(ledger: &Ledger, books: &BTreeMap<EntityId, Books>) -> Audit {
-    let (gold_expected, gold_found) = (
-        GOLD_AT_START * ledger.merchants.len() as u64,
-        books.values().map(|it| it.gold).sum(),
-    );
+    let gold_expected = GOLD_AT_START * ledger.merchants.len() as u64;
+    let gold_found = books.values().map(|book| book.gold).sum();
     let mut audit = Audit {
         gold_expected,
         gold_found,

@@ -160,7 +160,8 @@ fn log_in(login: Login, ctx: &mut Ctx) -> Result<(), Unwelcome> {
     if login.name == "thief" {
         return Err(Unwelcome);
     }
-    let (space, position) = (SPACES[ctx.random_below(SPACES.len())], somewhere(ctx));
+    let space = SPACES[ctx.random_below(SPACES.len())];
+    let position = somewhere(ctx);
     ctx.enter_world(space, position);
     Ok(())
 }
@@ -227,10 +228,9 @@ fn acknowledge(Acknowledge { number }: Acknowledge, ctx: &mut Ctx) {
 
 #[handler]
 fn settle_up(_: SettleUp, ctx: &mut Ctx, trades: &mut Trades, purse: &Purse) {
-    purse
-        .offers
-        .iter()
-        .for_each(|id| _ = trades.cancel(ctx, *id));
+    for id in purse.offers.iter() {
+        let _ = trades.cancel(ctx, *id);
+    }
     ctx.commit();
 }
 

@@ -75,7 +75,7 @@ impl Trader {
                 let unanswered: usize = self
                     .counters
                     .iter_mut()
-                    .map(|it| std::mem::take(&mut it.open).len())
+                    .map(|counter| std::mem::take(&mut counter.open).len())
                     .sum();
                 self.open_commits.clear();
                 lock(&self.ledger).calls_lost += unanswered as u64;
@@ -91,7 +91,9 @@ impl Trader {
 
     /// Says whether it has settled up, or only logs out for a while.
     async fn play(&mut self, client: &mut Client, stop: &CancellationToken) -> Result<bool, Error> {
-        let (mut next_at, mut leave_by, mut settling) = (Instant::now(), None, None);
+        let mut next_at = Instant::now();
+        let mut leave_by = None;
+        let mut settling = None;
         loop {
             if let Ok(events) = time::timeout_at(next_at, client.next()).await {
                 for event in events? {
@@ -181,7 +183,8 @@ impl Trader {
     }
 
     fn choose(&mut self) -> (&'static str, Value) {
-        let (gold, price) = (self.random.u64(1..50), self.random.u64(1..50));
+        let gold = self.random.u64(1..50);
+        let price = self.random.u64(1..50);
         match self.random.u8(..12) {
             0 => ("FillPocket", named([("gold", gold.into())])),
             1 => ("EmptyPocket", named([])),

@@ -80,10 +80,8 @@ pub(crate) fn run(args: &Args) -> Result<Value> {
             .arg(std::env::current_exe()?);
         return Err(unshare.args(std::env::args_os().skip(1)).exec().into());
     }
-    let (path, logs) = (
-        args.reports.join("chaos.json"),
-        args.reports.join("chaos-logs"),
-    );
+    let path = args.reports.join("chaos.json");
+    let logs = args.reports.join("chaos-logs");
     let _ = (std::fs::remove_file(&path), std::fs::remove_dir_all(&logs));
     std::fs::create_dir_all(&logs)?;
     let report = tokio::runtime::Runtime::new()?.block_on(play(args, logs));
@@ -100,11 +98,9 @@ pub(crate) fn run(args: &Args) -> Result<Value> {
 
 async fn play(args: &Args, logs: PathBuf) -> Value {
     let mut site = Site::start(logs).await;
-    let (ledger, stop, mut players) = (
-        Arc::<Mutex<Ledger>>::default(),
-        CancellationToken::new(),
-        JoinSet::new(),
-    );
+    let ledger = Arc::<Mutex<Ledger>>::default();
+    let stop = CancellationToken::new();
+    let mut players = JoinSet::new();
     for number in 0..TRADERS + WITNESSES {
         let trader = Trader::new(
             number,
@@ -124,7 +120,8 @@ async fn play(args: &Args, logs: PathBuf) -> Value {
     .await;
     time::sleep(CALM).await;
 
-    let (mut random, mut rows) = (fastrand::Rng::with_seed(args.seed), Vec::new());
+    let mut random = fastrand::Rng::with_seed(args.seed);
+    let mut rows = Vec::new();
     let mut stalls = Vec::new();
     for fault in faults::deal(args.faults, &args.only, &mut random) {
         let began = Instant::now();

@@ -196,7 +196,8 @@ impl Site {
                 switch(move |is_on| host.set_cut_from(BRIDGE, is_on))
             }
             Condition::Cut(one, other) => {
-                let (one, other) = (host(one), host(other));
+                let one = host(one);
+                let other = host(other);
                 switch(move |is_on| one.set_cut_from(&other.address(), is_on))
             }
             Condition::BlackHole(service, store) => {
@@ -212,7 +213,8 @@ impl Site {
                 })
             }
             Condition::CutOneWay(deaf, speaker) => {
-                let (deaf, speaker) = (host(deaf), host(speaker));
+                let deaf = host(deaf);
+                let speaker = host(speaker);
                 switch(move |is_on| {
                     deaf.set_dropping("input", &format!("ip saddr {}", speaker.address()), is_on)
                 })
@@ -307,9 +309,9 @@ impl Site {
     }
 
     pub(super) fn kill_all(&self) {
-        self.pods
-            .iter()
-            .for_each(|(_, pod)| pod.signal(Signal::KILL));
+        for (_, pod) in self.pods.iter() {
+            pod.signal(Signal::KILL);
+        }
     }
 
     fn keep_log(&self, slot: usize) {
@@ -320,7 +322,9 @@ impl Site {
 
 impl Drop for Site {
     fn drop(&mut self) {
-        (0..self.pods.len()).for_each(|slot| self.keep_log(slot));
+        for slot in 0..self.pods.len() {
+            self.keep_log(slot);
+        }
     }
 }
 

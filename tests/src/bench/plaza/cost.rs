@@ -18,7 +18,8 @@ pub(super) async fn cellmesh(players: u32, time: Duration) -> Result<Value> {
     let world = World::start("plaza", &[]).await?;
     let gate = world.pod(Service::Gate).websocket().await.to_string();
     let walkers = Walkers::start(&gate, players, Manner::Playing).await?;
-    let (before, started) = (world.checkpoint_bytes(), Instant::now());
+    let before = world.checkpoint_bytes();
+    let started = Instant::now();
     let mut row = measure("cellmesh", players, time, walkers, || world.cpu()).await?;
     let player_seconds = started.elapsed().as_secs_f64() * f64::from(players);
     row["checkpoint_bytes"] = ((world.checkpoint_bytes() - before) as f64 / player_seconds)
@@ -57,12 +58,12 @@ async fn measure(
     cpu: impl Fn() -> Vec<(&'static str, Duration)>,
 ) -> Result<Value> {
     time::sleep(SETTLING_TIME).await;
-    let (_, before, started) = (walkers.take()?, cpu(), Instant::now());
+    let _ = walkers.take()?;
+    let before = cpu();
+    let started = Instant::now();
     time::sleep(time).await;
-    let (mut totals, player_seconds) = (
-        walkers.take()?,
-        started.elapsed().as_secs_f64() * f64::from(players),
-    );
+    let mut totals = walkers.take()?;
+    let player_seconds = started.elapsed().as_secs_f64() * f64::from(players);
     let cost = |((name, after), (_, before)): ((_, Duration), (_, Duration))| {
         (
             name,
@@ -106,10 +107,8 @@ pub(super) async fn colyseus(folder: &Path, players: u32, time: Duration) -> Res
             server.cpu(),
         ))
     };
-    let (before, after) = (
-        sample_after(SETTLING_TIME).await?,
-        sample_after(time).await?,
-    );
+    let before = sample_after(SETTLING_TIME).await?;
+    let after = sample_after(time).await?;
     let gain = |key: &str| {
         after.0[key].as_f64().unwrap_or(f64::NAN) - before.0[key].as_f64().unwrap_or(f64::NAN)
     };

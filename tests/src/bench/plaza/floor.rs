@@ -45,9 +45,10 @@ async fn greet(mut socket: TcpStream) -> Result<OwnedWriteHalf> {
 }
 
 pub(crate) async fn serve() -> Result<std::convert::Infallible> {
-    let (listener, mut moves) = (TcpListener::bind("127.0.0.1:0").await?, Packer::default());
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let mut moves = Packer::default();
     println!("listening {}", listener.local_addr()?.port());
-    (0..UPDATES).for_each(|id| {
+    for id in 0..UPDATES {
         moves.push(
             id,
             &Delta::between(
@@ -58,14 +59,15 @@ pub(crate) async fn serve() -> Result<std::convert::Infallible> {
                     ..Pose::default()
                 },
             ),
-        )
-    });
+        );
+    }
     let frame = on_the_wire(Body::Frame(Frame {
         part: Part::Cell.into(),
         moves: moves.finish().into(),
         ..Frame::default()
     }));
-    let (mut writers, mut ticks) = (Vec::new(), time::interval(TICK));
+    let mut writers = Vec::new();
+    let mut ticks = time::interval(TICK);
     loop {
         tokio::select! {
             accepted = listener.accept() => writers.push(greet(accepted?.0).await?),

@@ -38,7 +38,8 @@ pub(super) async fn connection_kib(connections: u32) -> Result<f64> {
 
 pub(super) async fn rooms(time: Duration) -> Result<Value> {
     let world = World::start("crowd", &[(WALKERS_VARIABLE, "0")]).await?;
-    let (observer, pod) = (&world.cluster.observer, world.pod(GameCell));
+    let observer = &world.cluster.observer;
+    let pod = world.pod(GameCell);
     let rooms = || {
         observer
             .node
@@ -68,10 +69,13 @@ pub(super) async fn rooms(time: Duration) -> Result<Value> {
             .map(|(_, time)| time)
             .sum::<Duration>()
     };
-    let (ticks_before, pod_before, all_before, started) =
-        (ticks().await, pod.cpu(), all(), Instant::now());
+    let ticks_before = ticks().await;
+    let pod_before = pod.cpu();
+    let all_before = all();
+    let started = Instant::now();
     time::sleep(time).await;
-    let (ticks, time) = (ticks().await - ticks_before, started.elapsed());
+    let ticks = ticks().await - ticks_before;
+    let time = started.elapsed();
     Ok(json!({
         "rooms": rooms(),
         "hz": ticks / time.as_secs_f64() / f64::from(ROOMS),

@@ -66,7 +66,8 @@ pub(crate) async fn run(args: &Args) -> Result<Value> {
     if let Some(svg) = &args.plot {
         File::create(svg).with_context(|| format!("cannot write {}", svg.display()))?;
     }
-    let (mut report, time) = (Map::new(), Duration::from_secs(args.seconds));
+    let mut report = Map::new();
+    let time = Duration::from_secs(args.seconds);
     for part in &args.only {
         let figures = match part {
             Part::Players => players(args, time).await?,

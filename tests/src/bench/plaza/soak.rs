@@ -26,9 +26,11 @@ pub(super) async fn run(time: Duration) -> Result<Value> {
     let mut world = World::start("plaza", &[("CELLMESH_CACHE_MIB", "1")]).await?;
     world.add(Base).await;
     world.add(GameCell).await;
-    let (gate, started) = (world.pod(Gate).websocket().await, Instant::now());
-    let (end, observer, commits_before) =
-        (started + time, &world.cluster.observer, world.sql_commits());
+    let gate = world.pod(Gate).websocket().await;
+    let started = Instant::now();
+    let end = started + time;
+    let observer = &world.cluster.observer;
+    let commits_before = world.sql_commits();
 
     let visits = try_join_all((0..PLAYERS).map(|seat| keep_visiting(&gate, seat, end)));
     let moves = async {
@@ -75,7 +77,8 @@ pub(super) async fn run(time: Duration) -> Result<Value> {
 
 /// Returns how many guests have had the seat.
 async fn keep_visiting(gate: &GateAddress, seat: u64, end: Instant) -> Result<u64> {
-    let (mut random, mut visits) = (fastrand::Rng::with_seed(seat), 0);
+    let mut random = fastrand::Rng::with_seed(seat);
+    let mut visits = 0;
     while Instant::now() < end {
         let mut client = Client::connect(gate, Login::guest(format!("Guest {seat}"))).await?;
         let waypoints = random.u32(WAYPOINTS);

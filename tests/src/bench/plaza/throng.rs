@@ -100,7 +100,8 @@ impl Member {
 
 /// Plays those that come, until the sender is dropped.
 pub(super) fn play(newcomers: &mpsc::Receiver<Member>, totals: &Mutex<Totals>) -> Result<()> {
-    let (mut members, mut due_at) = (Vec::new(), Instant::now());
+    let mut members = Vec::new();
+    let mut due_at = Instant::now();
     for group in (0..GROUPS).cycle() {
         match newcomers.try_recv() {
             Ok(first) => members.extend(std::iter::once(first).chain(newcomers.try_iter())),

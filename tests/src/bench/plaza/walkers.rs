@@ -83,8 +83,10 @@ impl Totals {
     }
 
     pub(super) fn add(&mut self, other: &Self) {
-        (self.calls, self.frames) = (self.calls + other.calls, self.frames + other.frames);
-        (self.updates, self.bytes) = (self.updates + other.updates, self.bytes + other.bytes);
+        self.calls += other.calls;
+        self.frames += other.frames;
+        self.updates += other.updates;
+        self.bytes += other.bytes;
         self.sightings += other.sightings;
     }
 }
@@ -99,7 +101,8 @@ pub(super) struct Walkers {
 impl Walkers {
     /// Returns when all are logged in.
     pub(super) async fn start(url: &str, players: u32, manner: Manner) -> Result<Self> {
-        let ((throng, newcomers), side) = (mpsc::channel(), 14.68 * (players as f32).sqrt() - 9.3);
+        let (throng, newcomers) = mpsc::channel();
+        let side = 14.68 * (players as f32).sqrt() - 9.3;
         let mut walkers = Self {
             totals: Arc::default(),
             running: JoinSet::new(),
@@ -122,11 +125,11 @@ impl Walkers {
             };
         }
         let totals = Arc::clone(&walkers.totals);
-        (watchful < players).then(|| {
+        if watchful < players {
             walkers
                 .running
-                .spawn_blocking(move || throng::play(&newcomers, &totals))
-        });
+                .spawn_blocking(move || throng::play(&newcomers, &totals));
+        }
         let log_in = |number| {
             let url = url.to_owned();
             task::spawn_blocking(move || Member::log_in(&url, number, Route::new(number, side)))
@@ -152,7 +155,8 @@ pub(super) fn config() -> WebSocketConfig {
 }
 
 pub(super) fn hello(number: u32) -> Body {
-    let (version, name) = (PROTOCOL_VERSION, format!("Bot {number}"));
+    let version = PROTOCOL_VERSION;
+    let name = format!("Bot {number}");
     Body::Hello(Hello {
         version,
         capabilities: CAN_RESUME,

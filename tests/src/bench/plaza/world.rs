@@ -21,10 +21,8 @@ pub(super) struct World {
 
 impl World {
     pub(super) async fn start(game: &str, settings: &[(&'static str, &str)]) -> Result<Self> {
-        let (mut cluster, traces) = (
-            Cluster::start(std::env::current_exe()?, game).await,
-            TcpListener::bind("127.0.0.1:0").await?,
-        );
+        let mut cluster = Cluster::start(std::env::current_exe()?, game).await;
+        let traces = TcpListener::bind("127.0.0.1:0").await?;
         cluster
             .env
             .push(("CELLMESH_BASE_SHARDS", BASE_SHARDS.to_string()));

@@ -119,7 +119,9 @@ impl Weather {
             _ => None,
         };
         if let Some(victim) = victim {
-            self.ambush.take().into_iter().for_each(mark);
+            if let Some(ambush) = self.ambush.take() {
+                mark(ambush);
+            }
             self.doomed.push((now + random.u64(..50), victim));
         }
     }
@@ -136,10 +138,8 @@ impl World<'_> {
     }
 
     pub(super) fn inject(&mut self, fault: Fault) -> Option<()> {
-        let (until, host) = (
-            self.now + self.random.u64(1000..10_000),
-            [Base, GameCell][self.random.usize(..2)],
-        );
+        let until = self.now + self.random.u64(1000..10_000);
+        let host = [Base, GameCell][self.random.usize(..2)];
         match fault {
             Fault::Kill(service) => self
                 .pick(Some(service))
@@ -153,13 +153,16 @@ impl World<'_> {
                 .pick(Some(service))
                 .map(|id| self.pods[&id].node.stop())?,
             Fault::Pause(service) => {
-                let (id, deaf_for) = (self.pick(Some(service))?, self.random.u64(..2000));
+                let id = self.pick(Some(service))?;
+                let deaf_for = self.random.u64(..2000);
                 let pod = self.pods.get_mut(&id)?;
-                (pod.paused_until, pod.cut_from_etcd_until) = (until, until + deaf_for);
+                pod.paused_until = until;
+                pod.cut_from_etcd_until = until + deaf_for;
                 self.referee.paused.insert(id);
             }
             Fault::Cut(service) => {
-                let (a, b) = (self.pick(Some(service))?, self.pick(None)?);
+                let a = self.pick(Some(service))?;
+                let b = self.pick(None)?;
                 self.wire.cuts.insert((a.min(b), a.max(b)), until);
             }
             Fault::CutFromEtcd(service) => {

@@ -47,7 +47,8 @@ pub(crate) fn run(args: &Args) -> Result<Value> {
     if args.verbose {
         cellmesh_mesh::telemetry::start_logging(false, "info")?;
     }
-    let (next, threads) = (AtomicU64::new(0), thread::available_parallelism()?.get());
+    let next = AtomicU64::new(0);
+    let threads = thread::available_parallelism()?.get();
     // The first seed runs again at the end, to show that it does the same.
     let work = || {
         let stores = Stores::start();
@@ -81,12 +82,16 @@ pub(crate) fn run(args: &Args) -> Result<Value> {
     let caught_by = |checker: &str| {
         outcomes
             .values()
-            .filter(|it| it.problems.iter().any(|it| it.starts_with(checker)))
+            .filter(|outcome| {
+                outcome
+                    .problems
+                    .iter()
+                    .any(|problem| problem.starts_with(checker))
+            })
             .count()
     };
-    let (failed, sum) = (caught_by(""), |count: fn(&Outcome) -> u64| {
-        outcomes.values().map(count).sum::<u64>()
-    });
+    let failed = caught_by("");
+    let sum = |count: fn(&Outcome) -> u64| outcomes.values().map(count).sum::<u64>();
     let report = json!({
         "seeds": args.seeds,
         "seeds_failed": failed,

@@ -81,13 +81,12 @@ pub(super) struct Pod {
 impl Pod {
     /// Its wall clock is `skew` ahead. A persistence pod's reading of the world's time is ahead by a tenth of that.
     pub(super) fn start(service: Service, port: Arc<Port>, now: Millis, skew: Millis) -> Self {
-        let (clockwork, MemberId(id)) = (Clockwork::new(now), port.id);
-        let ((own, announced), (members, view)) =
-            (watch::channel(None), watch::channel(Vec::new()));
-        let (name, listen) = (
-            format!("{}-{id}", service.name()),
-            ([127, 0, 0, 1], 0).into(),
-        );
+        let clockwork = Clockwork::new(now);
+        let MemberId(id) = port.id;
+        let (own, announced) = watch::channel(None);
+        let (members, view) = watch::channel(Vec::new());
+        let name = format!("{}-{id}", service.name());
+        let listen = ([127, 0, 0, 1], 0).into();
         let config = NodeConfig {
             name,
             listen,
@@ -99,7 +98,8 @@ impl Pod {
         let (clients, pipes) = mpsc::channel(1024);
         let entered = clockwork.runtime.enter();
         let clock_error = Arc::new(AtomicU64::new(skew));
-        let (error, started) = (Arc::clone(&clock_error), Instant::now());
+        let error = Arc::clone(&clock_error);
+        let started = Instant::now();
         let wall_clock = Box::new(move || {
             START
                 + Duration::from_millis(now)
@@ -113,7 +113,8 @@ impl Pod {
         };
         let listening =
             Listening::simulated(service, config, Registry::relayed(own, view), environment);
-        let (node, main) = (listening.node(), tokio::spawn(serve(listening, pipes)));
+        let node = listening.node();
+        let main = tokio::spawn(serve(listening, pipes));
         if service == Service::Persistence {
             let utc = (START + Duration::from_millis(now + skew / 10)).as_micros() as u64;
             node.clock().adjust(WorldTime { utc, lead: 0 }, started);

@@ -42,9 +42,9 @@ impl Referee {
     /// The planted bug: a save as if its sender had the present epoch.
     pub(super) fn unfenced(&self, call: &Call) -> Bytes {
         let mut save: SaveRequest = chunked(&call.body);
-        save.fence
-            .iter_mut()
-            .for_each(|fence| fence.epoch = self.rows[&fence.shard].epoch);
+        for fence in save.fence.iter_mut() {
+            fence.epoch = self.rows[&fence.shard].epoch;
+        }
         let chunk = Chunk {
             data: save.encode_to_vec().into(),
             last: true,

@@ -58,7 +58,8 @@ impl Sockets {
 
 /// Says whether the writer is still there.
 fn pump(from: &mut DuplexStream, to: &mut DuplexStream) -> bool {
-    let (mut context, mut bytes) = (Context::from_waker(Waker::noop()), [0; 1024]);
+    let mut context = Context::from_waker(Waker::noop());
+    let mut bytes = [0; 1024];
     loop {
         let mut read = ReadBuf::new(&mut bytes);
         match Pin::new(&mut *from).poll_read(&mut context, &mut read) {

@@ -42,9 +42,11 @@ impl Port {
 
 impl Network for Port {
     fn connect(&self, member: &Member) -> Channel {
-        let (calls, to) = (Arc::clone(&self.calls), MemberId(member.id));
+        let calls = Arc::clone(&self.calls);
+        let to = MemberId(member.id);
         Channel::new(tower::service_fn(move |request: Request<Body>| {
-            let ((head, body), (caller, answer)) = (request.into_parts(), oneshot::channel());
+            let (head, body) = request.into_parts();
+            let (caller, answer) = oneshot::channel();
             lock(&calls).push(Sending {
                 to,
                 head,
@@ -175,10 +177,8 @@ impl Wire {
         now: Millis,
         random: &mut fastrand::Rng,
     ) -> &mut [Call] {
-        let (before, mut open) = (
-            self.calls.len(),
-            std::mem::take(&mut *lock(&pod.port.calls)),
-        );
+        let before = self.calls.len();
+        let mut open = std::mem::take(&mut *lock(&pod.port.calls));
         let call = |to, head: &request::Parts, body, caller, due_at| Call {
             from: pod.port.id,
             to,

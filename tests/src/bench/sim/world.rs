@@ -87,30 +87,28 @@ pub(super) struct World<'a> {
 
 pub(super) fn simulate(stores: &Stores, seed: u64, args: &Args) -> Outcome {
     marks::take();
-    let (pods, wire, sockets, weather, referee, etcd, digest) = Default::default();
-    let (random, database, players) = (
-        fastrand::Rng::with_seed(seed),
-        stores.open(),
-        Clockwork::new(0),
-    );
+    let random = fastrand::Rng::with_seed(seed);
+    let database = stores.open();
+    let players = Clockwork::new(0);
     let without_fencing = args.without_fencing;
     let mut world = World {
         stores,
         now: 0,
         random,
-        pods,
-        wire,
-        sockets,
-        weather,
-        referee,
+        pods: Default::default(),
+        wire: Default::default(),
+        sockets: Default::default(),
+        weather: Default::default(),
+        referee: Default::default(),
         database,
-        etcd,
+        etcd: Default::default(),
         players,
         started_pods: 0,
-        digest,
+        digest: Default::default(),
         without_fencing,
     };
-    let (ledger, stop) = (Arc::<Mutex<Ledger>>::default(), CancellationToken::new());
+    let ledger = Arc::<Mutex<Ledger>>::default();
+    let stop = CancellationToken::new();
     let play = |number| {
         Trader::new(number, seed, HABITS, &ledger).run(world.sockets.address(), stop.clone())
     };
@@ -120,10 +118,8 @@ pub(super) fn simulate(stores: &Stores, seed: u64, args: &Args) -> Outcome {
     let mut faults = 0;
     world.run(CALM_UNTIL);
     while world.now < FAULTS_UNTIL {
-        let (fault, gap) = (
-            world.choose_fault(seed.is_multiple_of(4)),
-            world.random.u64(..5000),
-        );
+        let fault = world.choose_fault(seed.is_multiple_of(4));
+        let gap = world.random.u64(..5000);
         faults += u64::from(world.inject(fault).is_some());
         if args.verbose {
             eprintln!("{:6} ms: {fault:?}", world.now);
@@ -185,12 +181,12 @@ impl World<'_> {
                 .filter(|it| !is_excused(it))
                 .map(|reason| format!("session: {reason}")),
         );
-        (0..ledger.resumes).for_each(|_| marks::mark(Mark::ClientResumes));
-        let (digest, trades, calls) = (
-            self.digest.finish(),
-            audit.trades_acknowledged,
-            ledger.calls_answered,
-        );
+        for _ in 0..ledger.resumes {
+            marks::mark(Mark::ClientResumes);
+        }
+        let digest = self.digest.finish();
+        let trades = audit.trades_acknowledged;
+        let calls = ledger.calls_answered;
         let bazaar::Audit {
             splits,
             merges,
@@ -275,7 +271,8 @@ impl World<'_> {
                 && (self.now < 100 || self.random.u8(..100) == 0)
             {
                 self.started_pods += 1;
-                let (id, skew) = (MemberId(self.started_pods), self.random.u64(..300));
+                let id = MemberId(self.started_pods);
+                let skew = self.random.u64(..300);
                 self.pods
                     .insert(id, Pod::start(service, Port::new(id), self.now, skew));
             }
@@ -285,10 +282,10 @@ impl World<'_> {
     fn keep_etcd(&mut self) {
         let now = self.now;
         if now < self.weather.no_etcd {
-            return self
-                .etcd
-                .iter_mut()
-                .for_each(|(_, lease)| *lease = now + LEASE);
+            for (_, lease) in self.etcd.iter_mut() {
+                *lease = now + LEASE;
+            }
+            return;
         }
         let connected = || {
             self.pods
@@ -317,10 +314,9 @@ impl World<'_> {
 
     fn run_pods(&mut self) {
         let now = self.now;
-        self.pods
-            .values_mut()
-            .filter(|pod| now >= pod.paused_until)
-            .for_each(|pod| pod.clockwork.run_until(now));
+        for pod in self.pods.values_mut().filter(|pod| now >= pod.paused_until) {
+            pod.clockwork.run_until(now);
+        }
         for pod in self.pods.values().filter(|pod| now >= pod.paused_until) {
             for call in
                 self.wire

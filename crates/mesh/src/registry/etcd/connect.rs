@@ -269,7 +269,8 @@ impl Dialler {
 
     /// A new channel to each address of an endpoint. There is at least one.
     async fn channels(&self, index: usize) -> Result<Vec<Channel>> {
-        let (endpoint, known) = (&self.settings.endpoints[index], &self.addresses[index]);
+        let endpoint = &self.settings.endpoints[index];
+        let known = &self.addresses[index];
         let port = endpoint
             .port_u16()
             .unwrap_or(if self.settings.tls.is_some() { 443 } else { 80 });

@@ -100,7 +100,8 @@ impl Follower {
     }
 
     fn put(&mut self, pair: &KeyValue) {
-        let (value, key) = (pair.value(), String::from_utf8_lossy(pair.key()));
+        let value = pair.value();
+        let key = String::from_utf8_lossy(pair.key());
         let (signed, trailer) = value.split_at(
             value
                 .len()
