@@ -50,7 +50,7 @@ impl Game {
         game.kind::<Account>()
     }
 
-    /// Adds a kind, with those that it [uses](crate::Parts::uses).
+    /// Adds a kind, and the kinds that it [uses](crate::Parts::uses).
     pub fn kind<K: Kind>(mut self) -> Self {
         self.add(KindSpec::of::<K>);
         self
@@ -87,8 +87,8 @@ impl Game {
         self.checked_gifts::<Reward>(|_, _| Ok(()))
     }
 
-    /// As [`gifts`](Self::gifts), with a check of the game's own, such as that each item exists. No batch is made with a
-    /// reward that it refuses.
+    /// As [`gifts`](Self::gifts), with a check of the game's own, such as that each item exists. A
+    /// batch whose reward fails the check is not created.
     pub fn checked_gifts<Reward: Data>(
         self,
         check: fn(&Reward, &LiveTables<'_>) -> Result<(), Refusal>,

@@ -4,7 +4,8 @@ use cellmesh_proto::pathfinding::{self, Tile};
 
 use crate::Vec3;
 
-/// Open and blocked tiles of one square metre. Tile `(x, z)` reaches from there to `(x + 1, z + 1)`.
+/// Open and blocked tiles of one square metre. Tile `(x, z)` covers the square from `(x, z)` to `(x
+/// + 1, z + 1)`.
 #[derive(Clone, Debug)]
 pub struct Grid {
     pub(crate) walkable: pathfinding::Grid,
@@ -14,7 +15,8 @@ pub struct Grid {
 impl Grid {
     const SIDE_MAX: u32 = 4096;
 
-    /// A grid that is open wherever `is_open(x, z)` says so. All other tiles, and all outside, block walking and sight.
+    /// A grid that is open wherever `is_open(x, z)` says so. All other tiles, and everything
+    /// outside the grid, block walking and sight.
     ///
     /// # Panics
     /// If a side is not between 1 and 4,096.
@@ -73,7 +75,8 @@ impl Grid {
         self.walkable.open[place as usize / 8] >> (place % 8) & 1 == 1
     }
 
-    /// Makes a tile what it is in the original; or the opposite of that for walking, and the same for sight.
+    /// With `is_changed`, gives a tile the opposite of its walkability in `original`, and lets
+    /// sight pass exactly if walking can. Otherwise restores the tile from `original`.
     pub(crate) fn set(&mut self, place: u32, original: &Self, is_changed: bool) {
         let byte = place as usize / 8;
         let bit = 1 << (place % 8);
@@ -84,6 +87,7 @@ impl Grid {
         } else {
             [walkable, transparent]
         };
+
         for (bits, is_set) in [&mut self.walkable, &mut self.transparent]
             .into_iter()
             .zip(wanted)
@@ -119,14 +123,16 @@ fn bits(width: u32, height: u32, mut is_set: impl FnMut(u32, u32) -> bool) -> pa
     }
 }
 
-/// Whether every tile that a segment passes through is open. Through a corner, both tiles beside it must be too.
+/// Whether every tile that a segment passes through is open. Where the segment passes exactly
+/// through a corner, both tiles beside that corner must be open too.
 fn is_clear(grid: &pathfinding::Grid, from: Vec3, to: Vec3) -> bool {
     let Tile { mut x, y: mut z } = Grid::tile(from);
     let end = Grid::tile(to);
     if !(from.is_finite() && to.is_finite() && grid.is_open(x, z) && grid.is_open(end.x, end.y)) {
         return false;
     }
-    // How far along the segment it leaves a tile on one axis.
+
+    // The fraction of the segment at which it leaves `tile` along one axis.
     let leaves = |tile: i32, last: i32, from: f32, to: f32| {
         let edge = f64::from(tile + i32::from(last > tile));
         if tile == last {
@@ -135,6 +141,7 @@ fn is_clear(grid: &pathfinding::Grid, from: Vec3, to: Vec3) -> bool {
             (edge - f64::from(from)) / (f64::from(to) - f64::from(from))
         }
     };
+
     while (x, z) != (end.x, end.y) {
         let along_x = leaves(x, end.x, from.x, to.x);
         let along_z = leaves(z, end.y, from.z, to.z);
@@ -148,6 +155,7 @@ fn is_clear(grid: &pathfinding::Grid, from: Vec3, to: Vec3) -> bool {
         } else {
             0
         };
+
         if !(grid.is_open(x + step_x, z)
             && grid.is_open(x, z + step_z)
             && grid.is_open(x + step_x, z + step_z))

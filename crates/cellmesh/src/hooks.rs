@@ -1,4 +1,5 @@
-//! What the engine tells an entity. Handle those that you need, like calls; each may have several handlers.
+//! Hooks: what the engine tells an entity. Handle the hooks that you need, like calls. Each hook
+//! may have several handlers.
 //!
 //! Only [`Login`] and an account's [`Reconnect`] can be refused.
 
@@ -37,10 +38,11 @@ hooks! {
     /// A base part gets it when mail wakes it, and a cell part when it returns to the world.
     pub struct Loaded {}
 
-    /// The part starts to run: it has been made, or [`Loaded`]. No call, timer or system of it comes earlier.
+    /// The part starts to run: it has been made, or [`Loaded`]. None of its calls, timers or
+    /// systems runs earlier.
     ///
-    /// Start its repeating timers and its subscriptions here. It does not come after a move, a teleport or a restart,
-    /// because those survive.
+    /// Start the part's repeating timers and subscriptions here. `Ready` does not come again after
+    /// a move, a teleport or a restart, because timers and subscriptions survive those.
     pub struct Ready {
         /// Whether the part has just been made.
         pub first: bool,
@@ -74,11 +76,12 @@ hooks! {
     /// Afterwards the cell part leaves the world, timers and subscriptions end, and only persisted fields stay.
     pub struct Logout {}
 
-    /// To an account: the avatar that it [gave](crate::Ctx::give_client) its client to has not kept it.
+    /// To an account: the avatar that it [gave](crate::Ctx::give_client) its client to has not kept
+    /// the client.
     pub struct ClientReturned {
-        /// That avatar.
+        /// The avatar that was given the client.
         pub avatar: EntityId,
-        /// Why it did not take the client. `None` if it did, and has since been destroyed.
+        /// Why the avatar did not take the client. `None` if it did, and has since been destroyed.
         pub refusal: Option<Refusal>,
     }
 
@@ -96,22 +99,24 @@ hooks! {
 
     /// To a cell part whose teleport has failed, or a base part whose cell part could not enter the world.
     ///
-    /// It is where it was. If it had already left, it has had [`EnteredSpace`] again. A kind that does not handle this
-    /// has the failure logged.
+    /// The part is back where it was. If it had already left its space, it has had [`EnteredSpace`]
+    /// again. If the kind does not handle this hook, the failure is logged.
     pub struct TeleportFailed {
-        /// Where it was to go.
+        /// The space that the part was to enter.
         pub space: SpaceId,
-        /// Why it could not.
+        /// Why the part could not enter it.
         pub refusal: Refusal,
     }
 
-    /// To a base part: its cell part is out of the world, for its space has closed and it had none to go back to.
+    /// To a base part: its cell part is out of the world, because its space has closed and there
+    /// was no space to go back to.
     pub struct Evicted {
         /// The space that has closed.
         pub space: SpaceId,
     }
 
-    /// To a cell part: another entity has come into its view. It needs no client for that.
+    /// To a cell part: another entity has come into its view. The viewer needs no client to get
+    /// this.
     pub struct EnteredView {
         /// The other entity.
         pub entity: EntityId,
@@ -123,15 +128,17 @@ hooks! {
         pub entity: EntityId,
     }
 
-    /// To a part whose [subscription](crate::Ctx::subscribe) has not begun, because the publisher has as many as it may.
+    /// To a part whose [subscription](crate::Ctx::subscribe) has failed, because the publisher is
+    /// at its limit of subscribers.
     pub struct SubscribeFailed {
-        /// The part that it was to.
+        /// The part that was subscribed to.
         pub publisher: Mailbox,
         /// The name of the event.
         pub event: String,
     }
 
-    /// To a base part whose [watch](crate::Ctx::watch) has not begun, because the other has as many watchers as it may.
+    /// To a base part whose [watch](crate::Ctx::watch) has failed, because the other entity is at
+    /// its limit of watchers.
     pub struct WatchFailed {
         /// The other entity.
         pub entity: EntityId,
@@ -142,7 +149,7 @@ hooks! {
 
     /// The answer to [`Ctx::find_path`](crate::Ctx::find_path).
     pub struct PathFound {
-        /// That of the search.
+        /// The id that `find_path` returned for this search.
         pub id: PathId,
         /// The points to walk through, ending with the goal or the nearest point. Empty only if there is no way.
         pub waypoints: Vec<Vec3>,
@@ -155,7 +162,7 @@ hooks! {
 pub struct Visitor {
     /// The `sub` of its JWT. `None` for a guest.
     pub subject: Option<String>,
-    /// Its IP address: its own, even behind a trusted proxy.
+    /// The client's own IP address, even behind a trusted proxy.
     pub address: String,
     /// The ISO code of that address's country, such as `KR`, if the gate has a file of regions that knows it.
     pub region: Option<String>,
@@ -190,14 +197,16 @@ pub struct ParentChanged<H> {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct ChildLeft<H> {
-    /// That child.
+    /// The child that has left.
     pub child: Mailbox,
     hierarchy: PhantomData<H>,
 }
 
-/// To a part that runs, and was stored by a version of the game in which it had no `C`. It now has the default.
+/// To a running part that was stored by a version of the game in which it had no `C`. The part now
+/// has a default `C`.
 ///
-/// A module that is new in a live world starts here what it otherwise starts in [`Ready`].
+/// A module that is added to a live world uses this hook to start what it otherwise starts in
+/// [`Ready`].
 #[derive(Debug)]
 pub struct Installed<C>(PhantomData<C>);
 

@@ -1,10 +1,15 @@
 //! Movement that a client reports and the server checks.
 //!
-//! Plug [`reported`] into a kind. Its client then moves at once on its own screen, and sends [`ReportMove`] as it goes.
-//! A move that is too fast or crosses a wall is not taken, and the client gets [`Corrected`]. So it does when the server
-//! moves the entity, by a knock-back or a teleport.
+//! Plug [`reported`] into a kind. Its client then moves at once on its own screen, and sends
+//! [`ReportMove`] as it goes. A move that is too fast or crosses a wall is rejected, and the client
+//! gets [`Corrected`]. The client also gets a correction when the server moves the entity, by a
+//! knock-back or a teleport.
 //!
-//! Height counts towards the speed, but nothing else limits it, for a grid has no heights.
+//! Each correction starts a new round. Reports from an earlier round are ignored, since the client
+//! sent them before it saw the correction.
+//!
+//! Vertical movement counts towards the speed, but nothing else limits height, because a grid has
+//! no heights.
 
 use std::time::Duration;
 
@@ -14,7 +19,8 @@ use crate::{
     system,
 };
 
-/// A client may be this far ahead of its speed, so that reports which a network has bunched up are not refused.
+/// How much unused travel time a client may save up, so that reports which the network has bunched
+/// up are not refused.
 const SLACK: Duration = Duration::from_secs(1);
 
 /// The module, for [`Parts::add`].
@@ -39,7 +45,8 @@ pub struct Stride {
     round: u32,
     /// Where the client last knew the entity to be.
     agreed: Vec3,
-    /// The moves so far have used up the time until here.
+    /// The travel time of the accepted moves reaches up to this moment. A move that would take it
+    /// more than a tick past now is too fast.
     spent_until: Duration,
 }
 
@@ -52,7 +59,7 @@ pub struct ReportMove {
     pub position: Vec3,
     /// Which way it faces, as in [`Pose`].
     pub facing: f32,
-    /// That of the last [`Corrected`]. A report from before that is ignored.
+    /// The `round` of the last [`Corrected`]. A report with another round is ignored.
     pub round: u32,
 }
 
@@ -67,14 +74,15 @@ impl ReportMove {
     }
 }
 
-/// To the client: the entity is here, whatever the client thought. One comes on entering each space.
+/// To the client: the entity is here, whatever the client thought. Also sent on entering each
+/// space.
 #[derive(Call, Debug)]
 #[call(client)]
 #[non_exhaustive]
 pub struct Corrected {
-    /// Where it is.
+    /// Where the entity is.
     pub position: Vec3,
-    /// What the reports from now on must carry.
+    /// The `round` that reports must carry from now on.
     pub round: u32,
 }
 
@@ -113,6 +121,7 @@ fn take_report(report: ReportMove, ctx: &mut Ctx, pose: &mut Pose, stride: &mut 
     if report.round != stride.round {
         return;
     }
+
     let distance = pose.position.distance(report.position);
     let takes = if distance == 0.0 {
         Ok(Duration::ZERO)
@@ -125,6 +134,7 @@ fn take_report(report: ReportMove, ctx: &mut Ctx, pose: &mut Pose, stride: &mut 
             .max(ctx.now().saturating_sub(SLACK))
             .saturating_add(takes)
     });
+
     match until.filter(|until| *until <= ctx.now() + Duration::from_secs_f32(ctx.tick_seconds())) {
         Some(until)
             if pose.position == stride.agreed && ctx.can_walk(pose.position, report.position) =>

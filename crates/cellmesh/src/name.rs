@@ -16,9 +16,11 @@ const JOINERS: [char; 2] = ['\u{200c}', '\u{200d}'];
 const EMOJI_SELECTOR: char = '\u{fe0f}';
 const BLANK_BRAILLE: char = '\u{2800}';
 
-/// A name that a player has chosen, and that shows all that it holds. The rules follow Unicode's UTS #39.
+/// A name that a player has chosen, checked to have no hidden or deceptive characters. The rules
+/// follow Unicode's UTS #39.
 ///
-/// Check a name when it is given out. Do not check one that is stored or is being looked up, since it may be older than a rule.
+/// Check a name when a player takes it. Do not check a name that is stored or is being looked up,
+/// since it may be older than a rule.
 ///
 /// ```
 /// use cellmesh::{Name, NameError};
@@ -31,7 +33,7 @@ const BLANK_BRAILLE: char = '\u{2800}';
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Name(String);
 
-/// Why a text is no [`Name`].
+/// Why a text is not a valid [`Name`].
 #[derive(Refusal, Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum NameError {
@@ -50,8 +52,8 @@ pub enum NameError {
 }
 
 impl Name {
-    /// Checks a text. Spaces around it go, a run of spaces becomes one, accents are composed, and wide or styled forms of
-    /// Latin letters and digits become the plain ones.
+    /// Checks and normalises a text: trims it, collapses runs of spaces, composes accents, and
+    /// turns wide or styled Latin letters and digits into plain ones.
     pub fn new(text: &str) -> Result<Self, NameError> {
         let text = text.trim();
         if text.contains(char::is_control) {
@@ -73,8 +75,9 @@ impl Name {
         &self.0
     }
 
-    /// The same for names that differ only in case or that look alike, such as "Tom" in Latin and in Cyrillic letters. Give it
-    /// to [`create_named`](crate::Ctx::create_named) or a [`Claim`](crate::outside::Claim), so that only one of them is taken.
+    /// A key that is equal for names that differ only in case or that look alike, such as "Tom" in
+    /// Latin and in Cyrillic letters. Give the key to [`create_named`](crate::Ctx::create_named) or
+    /// a [`Claim`](crate::outside::Claim), so that only one such name can be taken.
     pub fn key(&self) -> String {
         let visible = String::from_iter(self.0.chars().filter(|letter| !is_invisible(*letter)));
         // Some letters look alike only as capitals, and some only as small letters.
@@ -143,7 +146,8 @@ fn is_invisible(letter: char) -> bool {
     is_ignorable || is_deprecated_format || letter == BLANK_BRAILLE || JOINERS.contains(&letter)
 }
 
-/// Whether an invisible character changes how a word looks, as it does in Persian, in the scripts of India and in emoji.
+/// Whether the invisible character at `index` changes how the word looks, as joiners do in Persian,
+/// in the scripts of India and in emoji.
 fn shapes_its_neighbours(letters: &[char], index: usize) -> bool {
     let Some(before) = letters[..index].last() else {
         return false;
@@ -168,7 +172,8 @@ fn shapes_its_neighbours(letters: &[char], index: usize) -> bool {
         && letters.get(index + 1).is_some_and(can_join)
 }
 
-/// Latin letters may stand among Chinese, Japanese or Korean ones, which they do not resemble.
+/// Whether a word mixes scripts. Latin letters are allowed among Chinese, Japanese or Korean ones,
+/// which they do not resemble.
 fn mixes_scripts(word: &str) -> bool {
     let east_asian = [
         Script::Han,
@@ -189,11 +194,11 @@ fn mixes_scripts(word: &str) -> bool {
     AugmentedScriptSet::for_str(&counted).is_empty()
 }
 
-/// The letter from A to Z that another looks like, or else that other.
+/// The ASCII letter that `letter` looks like, or else `letter` itself.
 fn as_ascii(letter: char) -> char {
     let mut buffer = [0; 4];
     match Vec::from_iter(skeleton(letter.encode_utf8(&mut buffer)))[..] {
-        // Unicode files every upright stroke under the small L.
+        // Unicode's skeleton of every upright stroke is a small L, but a capital one reads as I.
         ['l'] if !letter.is_ascii() && letter.is_uppercase() => 'I',
         [twin] if !letter.is_ascii() && twin.is_ascii_alphabetic() => twin,
         _ => letter,

@@ -8,7 +8,8 @@ use crate::{
     data::{self, Wire},
 };
 
-/// The answer that something will not be done. It goes to whoever asked, and undoes nothing, so check first.
+/// The answer that something will not be done. It goes to whoever asked. Refusing undoes nothing,
+/// so a handler should check before it changes anything.
 ///
 /// Make one from your own type, with [`derive(Refusal)`](macro@crate::Refusal) and `?`, or from a code and a reason.
 ///
@@ -44,17 +45,18 @@ impl Refusal {
         }
     }
 
-    /// What programs know it by.
+    /// The code, for programs to match on.
     pub fn code(&self) -> &str {
         &self.code
     }
 
-    /// What to show people.
+    /// The reason, to show to people.
     pub fn reason(&self) -> &str {
         &self.reason
     }
 
-    /// The value that it was made from, if that was a `C`. The engine's own refusals are made from a [`Fault`].
+    /// The value that this refusal was made from, if that value was a `C`. The engine's own
+    /// refusals are made from a [`Fault`].
     pub fn cause<C: Cause>(&self) -> Option<C> {
         data::decode(&self.detail)
             .ok()
@@ -123,7 +125,8 @@ impl<C: Cause> From<C> for Refusal {
 #[derive(crate::Refusal, Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Fault {
-    /// No reply came in time, though the call may have run, or may yet. Of a teleport: the space did not answer.
+    /// No reply came in time, though the call may have run, or may yet. For a teleport: the target
+    /// space did not answer.
     #[refusal("No answer came in time.")]
     Timeout,
     /// The entity was destroyed or never made.

@@ -27,7 +27,8 @@ pub struct Space {
 }
 
 impl Space {
-    /// A space whose own entity is a `K`. That entity holds the space's state, and every client there sees it.
+    /// A space whose own entity is a `K`. That entity holds the space's state, and every client in
+    /// the space sees it.
     pub fn new<K: Kind>(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
@@ -77,8 +78,9 @@ impl Space {
         }
     }
 
-    /// The game's own rule for who sees whom, such as stealth or a fog of war. It is asked in each tick for each viewer
-    /// and each other entity within its radius. Nothing of a hidden entity reaches the client. A panic hides it.
+    /// The game's own rule for who sees whom, such as stealth or a fog of war. The rule runs in
+    /// each tick for each viewer and each other entity within the viewer's radius. Nothing of a
+    /// hidden entity reaches the client. If the rule panics, the entity is hidden.
     pub fn visibility(self, rule: fn(&Sight<'_>) -> bool) -> Self {
         Self {
             visibility: Some(rule),
@@ -86,7 +88,7 @@ impl Space {
         }
     }
 
-    /// The step in which clients learn positions. The default is 0.02 m.
+    /// The step to which positions are rounded for clients. The default is 0.02 m.
     pub fn precision(self, metres: f32) -> Self {
         Self {
             precision: metres,
@@ -94,10 +96,11 @@ impl Space {
         }
     }
 
-    /// What one client is sent of other entities' movement and fields. The default is 64 KiB.
+    /// Each client's budget for other entities' movement and fields. The default is 64 KiB a
+    /// second.
     ///
-    /// In a crowd that needs more, the near and the [important](crate::Ctx::set_importance) are sent more often than the
-    /// rest, and each in its turn.
+    /// In a crowd that needs more, near and [important](crate::Ctx::set_importance) entities are
+    /// sent more often than the rest, but every entity gets its turn.
     pub fn bytes_per_second(self, bytes_per_second: u32) -> Self {
         Self {
             bytes_per_second,
@@ -105,13 +108,14 @@ impl Space {
         }
     }
 
-    /// Gives a `#[resource]` its first value here, in place of the game's.
+    /// Gives a `#[resource]` its first value in this space, in place of the game's value.
     pub fn resource<T: Data + Default>(mut self, value: T) -> Self {
         self.presets.push(Preset::new(value));
         self
     }
 
-    /// Runs neighbouring systems on several threads where neither changes what the other takes. The result is the same.
+    /// Runs consecutive systems on several threads where neither writes what the other uses. The
+    /// result is the same as on one thread.
     pub fn parallel_systems(self) -> Self {
         Self {
             parallel: true,
@@ -141,7 +145,8 @@ impl Space {
         SECOND / Micros::from(self.tick_hz)
     }
 
-    /// How far past a border an entity goes before it changes cells, so that pacing along one costs nothing.
+    /// How far past a border an entity goes before it changes cells, so that pacing along the
+    /// border causes no hand-offs.
     pub(crate) fn overhang(&self) -> f32 {
         self.view_radius / 16.0
     }
@@ -151,10 +156,11 @@ impl Space {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Cell {
-    /// Its least corner. Where there is no border, and upwards and downwards, it has no end.
+    /// The corner with the least coordinates. A cell is unbounded upwards, downwards, and on each
+    /// side that has no border.
     pub min: Vec3,
-    /// Its greatest corner.
+    /// The corner with the greatest coordinates.
     pub max: Vec3,
-    /// The name of the pod that last said that it runs it.
+    /// The name of the pod that last reported running this cell.
     pub pod: String,
 }

@@ -24,13 +24,14 @@ pub trait Row: Data {
     /// The type of its key column, or `()` if it has none or several.
     type Key: Ord + Clone + Send + Sync;
 
-    /// What the row is found by.
+    /// The value of the row's key column.
     fn key(&self) -> &Self::Key;
 }
 
 /// The rows of one table, from [`Ctx::table`](crate::Ctx::table).
 ///
-/// A table can be replaced between two ticks, so keep keys in components, and look their rows up when they are needed.
+/// A table can be replaced between two ticks. So keep keys in components, and look rows up when
+/// they are needed.
 pub struct Table<R: Row> {
     rows: Vec<R>,
     places: BTreeMap<R::Key, usize>,
@@ -104,7 +105,8 @@ impl<R: Row + fmt::Debug> fmt::Debug for Table<R> {
 
 type Read = fn(Reader<'_>) -> Decoded<Arc<dyn Any + Send + Sync>>;
 
-/// A game's tables, with the rows that it is built with. `cellmesh tables gen` writes the function that makes this.
+/// A game's tables, with the rows that are built into the game. `cellmesh tables gen` writes the
+/// function that makes this.
 #[derive(Debug, Default)]
 #[must_use]
 pub struct Tables {
@@ -113,7 +115,7 @@ pub struct Tables {
 }
 
 impl Tables {
-    /// From MessagePack: each table's name, to the list of its rows.
+    /// `rows` is a MessagePack map from each table's name to the list of its rows.
     #[doc(hidden)]
     pub fn new(rows: &'static [u8]) -> Self {
         Self {
@@ -129,7 +131,8 @@ impl Tables {
             .push((R::TABLE, TypeId::of::<R>(), Table::<R>::read));
     }
 
-    /// Tables and columns that the game lacks are passed over, for they may be meant for its next version.
+    /// Decodes the game's tables from `rows`. Tables and columns that the game lacks are ignored,
+    /// because they may be meant for its next version.
     pub(crate) fn read(&self, rows: &[u8]) -> Result<Arc<Contents>, String> {
         let mut contents = Contents::default();
         for (name, type_id, read) in &self.readers {
@@ -143,6 +146,7 @@ impl Tables {
                 table.ok_or_else(|| format!("the table `{name}` is missing"))?,
             ));
         }
+
         if !contents.tables.is_empty() {
             contents.digest = Sha256::digest(rows)[..8]
                 .iter()
@@ -156,7 +160,7 @@ impl Tables {
 #[derive(Debug, Default)]
 pub(crate) struct Contents {
     tables: Vec<(TypeId, Arc<dyn Any + Send + Sync>)>,
-    /// Zero if there are none.
+    /// A digest of the encoded rows, or zero if the game has no tables.
     pub(crate) digest: u64,
 }
 

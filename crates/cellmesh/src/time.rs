@@ -16,7 +16,7 @@ use crate::{Data, blueprint::micros};
 /// The last second of the year 9998, so that each time has a next reset.
 const LAST: Micros = 253_370_764_799 * SECOND;
 
-/// A moment. Clients get it as microseconds since the Unix epoch, which is the default.
+/// A moment. Clients get it as microseconds since the Unix epoch. The default is the epoch.
 ///
 /// It is written and parsed as in RFC 3339. Arithmetic stops at 1970 and at the end of 9998.
 ///
@@ -30,17 +30,17 @@ const LAST: Micros = 253_370_764_799 * SECOND;
 pub struct Time(pub(crate) u64);
 
 impl Time {
-    /// The moment that is so long after the start of 1970.
+    /// The moment `since_epoch` after the start of 1970.
     pub fn from_unix(since_epoch: Duration) -> Self {
         Self(micros(since_epoch).min(LAST))
     }
 
-    /// How long after the start of 1970 it is.
+    /// The time since the start of 1970.
     pub fn unix(self) -> Duration {
         Duration::from_micros(self.0)
     }
 
-    /// How long after another it is, or zero.
+    /// The time since `earlier`, or zero if `earlier` is later.
     pub fn since(self, earlier: Self) -> Duration {
         self.unix().saturating_sub(earlier.unix())
     }
@@ -108,8 +108,9 @@ pub enum Weekday {
 
 /// A time of day in a named zone at which a game's day or week begins.
 ///
-/// It comes once on each of its days, whatever the clocks do: as much later as they skip, or the first time that they
-/// show it. The zones' rules are built into the game, so every pod agrees.
+/// A reset comes exactly once on each of its days, even when the clocks change. If they skip its
+/// time, it comes later by the length of the skip. If they show its time twice, it comes the first
+/// time. The zones' rules are built into the game, so every pod agrees.
 ///
 /// ```
 /// use cellmesh::{Reset, Time};
@@ -123,7 +124,7 @@ pub enum Weekday {
 /// ```
 ///
 /// # Panics
-/// The methods that take a time do if the IANA database has no such zone.
+/// The methods that take a time panic if the IANA database has no such zone.
 #[derive(Clone, Copy, Debug)]
 pub struct Reset {
     zone: &'static str,
@@ -135,7 +136,7 @@ impl Reset {
     /// Each day at this time.
     ///
     /// # Panics
-    /// If no clock shows it.
+    /// If the time is not between 00:00 and 23:59.
     pub const fn daily(zone: &'static str, hour: u8, minute: u8) -> Self {
         assert!(hour < 24 && minute < 60, "a reset is from 00:00 to 23:59");
         Self {
@@ -179,7 +180,8 @@ impl Reset {
             .to_string()
     }
 
-    /// The resets from nine days before a time until as many after it.
+    /// The resets from nine days before `time` until nine days after it, each with its date in the
+    /// zone.
     fn around(self, time: Time) -> impl Iterator<Item = (civil::Date, Time)> {
         static ZONES: LazyLock<TimeZoneDatabase> = LazyLock::new(TimeZoneDatabase::bundled);
         let zone = ZONES

@@ -1,8 +1,17 @@
 //! Trades between two base parts on any pods: both get what they agreed on, or both keep what they had.
 //!
-//! The goods are any [`Data`] of the game's. An offer keeps its side in escrow. Accepting sends the payment as a
-//! [durable call](Ctx::send_durably), whose outcome brings the goods or brings the payment back. The guide has an
-//! example, under "Durability".
+//! The goods are any [`Data`] of the game's. The guide has an example, under "Durability".
+//!
+//! | Step | Who | What happens |
+//! |---|---|---|
+//! | Offer | Offerer | Puts its goods in escrow, and sends the terms |
+//! | Accept | Receiver | Drops the offer, and pays by a [durable call](Ctx::send_durably) |
+//! | Decide | Offerer | Takes the payment and replies with the goods, if the offer is still open |
+//! | Settle | Receiver | Is owed the goods, or its payment back if that was refused |
+//! | Cancel or expire | Either | Drops the offer and tells the other. The offerer gets its goods back |
+//!
+//! Only the offerer decides a trade. Until they are collected, goods are always in exactly one
+//! persisted place: in escrow, in the durable call, or owed to one side.
 
 use std::time::Duration;
 
@@ -43,7 +52,7 @@ pub struct Trades {
 #[derive(Data, Clone, Default)]
 struct Offer {
     with: EntityId,
-    /// Then this entity holds `goods` in escrow.
+    /// Whether this entity made the offer, and so holds `goods` in escrow.
     is_own: bool,
     goods: Bytes,
     price: Bytes,
@@ -66,7 +75,7 @@ pub struct Terms<G> {
     pub with: EntityId,
     /// What is offered.
     pub goods: G,
-    /// What is asked for that.
+    /// What is asked in return.
     pub price: G,
 }
 
@@ -78,7 +87,8 @@ pub struct TradeOffered {
     pub id: TradeId,
 }
 
-/// To each side: a trade is over. [Collect](Trades::collect) what is due, or this comes again when the entity next wakes.
+/// To each side: a trade is over. [Collect](Trades::collect) what is due, or this event comes again
+/// when the entity next wakes.
 ///
 /// To tell a player only what no crash can undo, do that [after a commit](Ctx::after_commit).
 #[derive(Event, Debug)]
@@ -88,7 +98,7 @@ pub struct TradeEnded {
     pub id: TradeId,
     /// The other side.
     pub with: EntityId,
-    /// Why it has not happened. `None` if it has.
+    /// Why the trade did not happen. `None` if it did.
     pub refusal: Option<Refusal>,
 }
 
@@ -99,21 +109,21 @@ pub enum TradeError {
     /// No such offer is open.
     #[refusal("That offer is gone.")]
     NoSuchOffer,
-    /// One of the two has 16 offers open, made or received.
+    /// One of the two entities has 16 offers open, made or received.
     #[refusal("Too many offers are open.")]
     TooManyOffers,
-    /// The offer is to the entity itself, or it tries to accept its own.
+    /// An entity has made an offer to itself, or tries to accept its own offer.
     #[refusal("A trade takes two.")]
     OwnOffer,
-    /// One side has cancelled it, or is destroyed.
+    /// One side has cancelled the offer, or has been destroyed.
     #[refusal("The trade was called off.")]
     Cancelled,
-    /// It was not accepted in time.
+    /// The offer was not accepted in time.
     #[refusal("The offer has run out.")]
     Expired,
 }
 
-/// These panic if `G` is not the type that the offer was made with.
+/// These methods panic if `G` is not the type that the offer was made with.
 impl Trades {
     /// Offers the goods that `take` takes from this entity, for a price. Nothing is taken unless the offer is made.
     pub fn offer<G: Data>(
@@ -127,6 +137,7 @@ impl Trades {
             return Err(TradeError::OwnOffer.into());
         }
         self.check_room()?;
+
         let id = TradeId(ctx.mint.id());
         let goods = data::encode(&take()?);
         let price = data::encode(price);
@@ -185,7 +196,8 @@ impl Trades {
         Ok(())
     }
 
-    /// Takes what is due from a trade that has ended: the other side's goods, or this side's own if it did not happen.
+    /// Takes what is due from a trade that has ended: the other side's goods, or this side's own
+    /// goods if the trade did not happen.
     pub fn collect<G: Data>(&mut self, id: TradeId) -> Option<G> {
         self.owed.remove(&id)?.goods.map(|goods| read(&goods))
     }
@@ -253,7 +265,7 @@ impl Trades {
         }
     }
 
-    /// The open offer that the caller is the other side of.
+    /// The open offer `id`, if the caller is its other side.
     fn offer_with_caller(&self, ctx: &Ctx, id: TradeId) -> Option<&Offer> {
         self.open
             .get(&id)
@@ -292,7 +304,8 @@ struct TradeExpiry {
     id: TradeId,
 }
 
-/// Timers end at a logout.
+/// Starts the expiry timers again, since timers end at a logout, and announces again each trade
+/// that has not been collected.
 #[handler]
 fn wake(_: Ready, ctx: &mut Ctx, trades: &Trades) {
     for (&id, offer) in trades.open.iter() {
@@ -361,6 +374,7 @@ fn take_payment(
     if ends_at <= micros(ctx.now()) {
         return Err(TradeError::Expired);
     }
+
     trades.open.remove(&call.id);
     trades.end(
         ctx,

@@ -7,14 +7,16 @@ use bytes::{Buf, Bytes};
 use cellmesh_proto::extensions::{ENTITY, WIDE_INT, WIDE_UINT};
 use rmp::{Marker, encode};
 
-/// How deep a client may nest a value. A type that contains itself is read by recursion.
+/// How deep a client may nest a value. Recursive types are decoded by recursion, so this bounds the
+/// stack.
 const UNTRUSTED_DEPTH_MAX: u32 = 32;
-/// How many items a client's list or map may have. One byte can stand for a large struct of defaults.
+/// How many items a client's list or map may have. This bounds memory, since one byte on the wire
+/// can decode to a large struct of defaults.
 const UNTRUSTED_ITEMS_MAX: u32 = 4096;
 
 pub type Decoded<T> = Result<T, DataError>;
 
-/// Why bytes are not the value that was expected, and where in it.
+/// Why decoding failed, and the path to the place in the value where it did.
 #[derive(Debug, thiserror::Error)]
 pub struct DataError {
     path: String,
@@ -111,7 +113,7 @@ impl Writer {
         self.raw(&bytes);
     }
 
-    /// Adds what is encoded already.
+    /// Appends bytes that are already encoded.
     pub(crate) fn raw(&mut self, encoded: &[u8]) {
         self.bytes().extend_from_slice(encoded);
     }
@@ -186,7 +188,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// For a client's bytes: one NaN would spread through all that is computed from it.
+    /// A reader for a client's bytes. It limits depth and length, and refuses floats that are not
+    /// finite, since one NaN would spread to everything computed from it.
     pub(crate) fn untrusted(bytes: &'a [u8]) -> Self {
         Self {
             untrusted: true,
@@ -309,7 +312,7 @@ impl<'a> Reader<'a> {
             .map_err(|error| error.within(name))
     }
 
-    /// Goes to one member of a map from names to values, if it has that.
+    /// A reader at the value of the member `wanted`, if this map from names to values has one.
     pub fn member(mut self, wanted: &str) -> Decoded<Option<Self>> {
         let mut found = None;
         self.fields(|name, reader| {

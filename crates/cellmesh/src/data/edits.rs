@@ -12,7 +12,7 @@ enum Change {
     Modified,
 }
 
-/// The edits to one field, and the place in it that the next one is for.
+/// Collects encoded edits, and tracks the field and the path within it that the next edit is for.
 #[derive(Debug, Default)]
 pub struct Edits {
     written: Writer,
@@ -45,7 +45,8 @@ impl Edits {
         value(self.begin(Change::Added));
     }
 
-    /// Says what a field is now, or that it is hidden, to a client that may or may not have that already.
+    /// Writes a field's current value, or that the field is hidden, for a client that may already
+    /// be up to date.
     pub(crate) fn refreshed(&mut self, value: Option<&dyn Field>) {
         self.written.array(1 + usize::from(value.is_some()));
         self.written
@@ -83,7 +84,7 @@ impl Edits {
         }
     }
 
-    /// Turns to the field with this number in the schema.
+    /// Selects the field that the next edits are for, by its number in the schema.
     pub(crate) fn field(&mut self, number: usize) -> &mut Self {
         self.field = number;
         self

@@ -62,7 +62,7 @@ ids!(EntityId, TimerId, PathId, AskId, SpaceId, Team, TradeId);
 scalar! {
     (), "unit", |_value, writer| writer.nil(), |reader| reader.skip(), itself;
     bool, "bool", |value, writer| writer.bool(*value), |reader| reader.bool(), itself;
-    // By their bits, or a NaN would change in every tick.
+    // Floats are compared by their bits, or else a NaN would count as changed in every tick.
     f32, "f32", |value, writer| writer.f32(*value), |reader| reader.f32(), |value: &f32| value.to_bits();
     f64, "f64", |value, writer| writer.f64(*value), |reader| reader.f64(), |value: &f64| value.to_bits();
     String, "string", |value, writer| writer.str(value), |reader| reader.str().map(str::to_owned), itself;
@@ -168,7 +168,8 @@ impl<T: Data> Wire for Vec<T> {
     }
 }
 
-/// Its items have no identity, so all between the equal ends counts as modified, and the rest as added or removed.
+/// A `Vec`'s items have no identity. The diff skips the common prefix and suffix, pairs the items
+/// between them by index as modified, and reports any surplus as added or removed.
 impl<T: Data> Data for Vec<T> {
     fn same(&self, other: &Self) -> bool {
         self.len() == other.len() && self.iter().zip(other).all(|(item, other)| item.same(other))
@@ -182,6 +183,7 @@ impl<T: Data> Data for Vec<T> {
             .count();
         let old = &self[head..];
         let new = &new[head..];
+
         let tail = old
             .iter()
             .rev()
@@ -190,6 +192,7 @@ impl<T: Data> Data for Vec<T> {
             .count();
         let old = &old[..old.len() - tail];
         let new = &new[..new.len() - tail];
+
         for index in 0..old.len().max(new.len()) {
             match (old.get(index), new.get(index)) {
                 (Some(old), Some(new)) => edits.item(&(head + index), old, new),

@@ -13,10 +13,12 @@ use super::{
     tree::{Stamped, Tree},
 };
 
-/// A sequence in which a change costs what changed, to find and to sync, however long it is.
+/// A sequence whose changes are tracked. Finding and syncing a change costs in proportion to the
+/// change, however long the list is.
 ///
-/// Reaching, inserting and removing an item take logarithmic time, and a clone takes none. Clients see an item that is
-/// changed in place as modified, and one that another has taken the place of as replaced.
+/// Reaching, inserting and removing an item take logarithmic time, and cloning takes constant time.
+/// Clients see an item that is changed in place as modified, and one that is swapped for another
+/// item as replaced.
 ///
 /// ```
 /// let mut scores: cellmesh::List<u32> = [3, 1].into();
@@ -96,17 +98,17 @@ impl<T: Clone> List<T> {
     /// Takes the item at an index.
     ///
     /// # Panics
-    /// If there is none.
+    /// If the index is out of bounds.
     pub fn remove(&mut self, index: usize) -> T {
         self.0
             .remove(index)
             .unwrap_or_else(|| beyond(index, self.len()))
     }
 
-    /// Puts another item in the place of the one at an index, and returns that.
+    /// Replaces the item at an index, and returns the old item.
     ///
     /// # Panics
-    /// If there is none.
+    /// If the index is out of bounds.
     pub fn replace(&mut self, index: usize, item: T) -> T {
         let len = self.len();
         std::mem::replace(
@@ -226,13 +228,15 @@ impl<T: Data> Data for List<T> {
         self.0.is_copy_of(&other.0)
     }
 
-    /// No method moves a stamped item past another, so those in both lists have one order.
+    /// Walks both lists in step and matches items by stamp. That is enough because no method
+    /// reorders stamped items: the items that both lists have are in the same order in each.
     fn diff(&self, new: &Self, edits: &mut Edits) {
         let sides = self.0.unshared(&new.0);
         let [in_old, in_new]: [FxHashSet<u64>; 2] = sides
             .each_ref()
             .map(|side| side.iter().map(|(_, stamped)| stamped.stamp).collect());
         let [mut old, mut new] = sides.map(|side| side.into_iter().peekable());
+
         // How far the edits so far have moved the rest of the old list.
         let mut shift = 0;
         loop {

@@ -9,10 +9,12 @@ use super::{
     tree::{Stamped, Tree},
 };
 
-/// A map, sorted by key, in which a change costs what changed, to find and to sync, however large it is.
+/// A map, sorted by key, whose changes are tracked. Finding and syncing a change costs in
+/// proportion to the change, however large the map is.
 ///
-/// Reaching, inserting and removing an entry take logarithmic time, and a clone takes none. Clients see a value that is
-/// changed in place as modified, and one that is inserted where there was another as replaced.
+/// Reaching, inserting and removing an entry take logarithmic time, and cloning takes constant
+/// time. Clients see a value that is changed in place as modified, and one that is inserted over
+/// another as replaced.
 ///
 /// ```
 /// let mut stock = cellmesh::Map::<String, u32>::new();
@@ -38,17 +40,17 @@ impl<K, V> Map<K, V> {
         self.len() == 0
     }
 
-    /// The entries, by rising key.
+    /// The entries, in ascending order of key.
     pub fn iter(&self) -> <&Self as IntoIterator>::IntoIter {
         self.into_iter()
     }
 
-    /// The keys, rising.
+    /// The keys, in ascending order.
     pub fn keys(&self) -> impl DoubleEndedIterator<Item = &K> + Clone {
         self.iter().map(|(key, _)| key)
     }
 
-    /// The values, by rising key.
+    /// The values, in ascending order of key.
     pub fn values(&self) -> impl DoubleEndedIterator<Item = &V> + Clone {
         self.iter().map(|(_, value)| value)
     }
@@ -74,7 +76,7 @@ impl<K, V> Map<K, V> {
         *self = Self::new();
     }
 
-    /// Where a key is, or else where it belongs.
+    /// The index of a key, or else the index at which to insert it.
     fn search<Q: Ord + ?Sized>(&self, key: &Q) -> Result<usize, usize>
     where
         K: Borrow<Q>,
@@ -246,6 +248,7 @@ impl<K: Data + Ord, V: Data> Data for Map<K, V> {
             .map(|side| side.into_iter().map(|(_, stamped)| stamped));
         let mut old = old.peekable();
         let mut new = new.peekable();
+
         loop {
             let order = match (old.peek(), new.peek()) {
                 (Some(old), Some(new)) => old.item.0.cmp(&new.item.0),

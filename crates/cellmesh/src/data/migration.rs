@@ -1,6 +1,8 @@
 //! A field that has replaced one of another type.
 //!
-//! Both are written. So an older version can run what a newer one has stored, and a newer one can tell what it changed.
+//! Both the old field and the new field are written. So an older version of the game can read what
+//! a newer version stored, and the newer version can tell whether the older one has changed the
+//! value since.
 #![allow(missing_docs, reason = "only generated code names these")]
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -31,7 +33,8 @@ impl<Old: Data, New: Data> Migration<Old, New> {
         self.write_value(new, writer);
     }
 
-    /// The new field stands unless it is missing, or an older version has changed the old one since.
+    /// Sets `new` from the old field if the new field was not stored, or if an older version has
+    /// changed the old field since. Otherwise `new` is kept.
     pub fn read(&self, new: &mut New, has_new: bool, mut old: Reader<'_>) -> Decoded<()> {
         let old = match Old::decode(&mut old) {
             Err(_) if has_new => return Ok(()),

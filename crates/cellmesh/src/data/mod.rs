@@ -32,18 +32,20 @@ pub(crate) use unknown::Unknown;
     note = "derive `Data` for your own types, and use `cellmesh::Map` or `cellmesh::List` for collections"
 )]
 pub trait Data: Wire + Clone + Send + Sync {
-    /// May say no of equal collections, for it must not scan them.
+    /// A cheap test for "unchanged". It may be false for equal collections, because it must not
+    /// scan them.
     #[doc(hidden)]
     fn same(&self, other: &Self) -> bool;
 
-    /// Writes the edits that turn this into `new`, which is not the [`same`](Self::same).
+    /// Writes the edits that turn `self` into `new`. Called only if the two are not the
+    /// [`same`](Self::same).
     #[doc(hidden)]
     fn diff(&self, new: &Self, edits: &mut Edits) {
         edits.modified(new);
     }
 }
 
-/// What has an encoding.
+/// A type that has a MessagePack encoding, and a shape that describes it to clients.
 #[allow(missing_docs)]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be stored or sent",
@@ -52,7 +54,7 @@ pub trait Data: Wire + Clone + Send + Sync {
 pub trait Wire: Sized + 'static {
     /// Whether some value is written as nil, which an `Option` around it could not tell from `None`.
     const NULLABLE: bool = false;
-    /// The name of one of the game's own types.
+    /// The type's name, if it is one of the game's own types.
     const STORED_AS: Option<&'static str> = None;
 
     fn shape(shapes: &mut Shapes) -> Shape;

@@ -7,7 +7,8 @@ use cellmesh_proto::client::{Shape, shape::Member};
 
 type Describe = fn(&mut Shapes) -> Shape;
 
-/// The types that enclose the one being described. One that contains itself is described once, and then referred to.
+/// The stack of types that enclose the one being described. A recursive type is described once, and
+/// is a `ref` wherever it recurs.
 #[derive(Debug, Default)]
 pub struct Shapes(Vec<TypeId>);
 
@@ -33,7 +34,8 @@ impl Shapes {
         self.wrapper::<T>(name, |shapes| shapes.plain(r#type, members))
     }
 
-    /// A type that is written as another. It has that one's name, if there is one.
+    /// Describes a type that is encoded as an inner type. The inner type's name, if it has one,
+    /// wins over `name`.
     pub fn wrapper<T: 'static>(
         &mut self,
         name: &str,

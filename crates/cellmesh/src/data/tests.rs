@@ -41,7 +41,8 @@ fn from_client(value: Value) -> Result<Order, String> {
         .map_err(|error| error.to_string())
 }
 
-/// What a client is told of a change, having checked that it ends up with the new value.
+/// The changes that a client reports when `old` becomes `new`. Also asserts that the client's
+/// replica ends up with `new`.
 fn changes<T: Data + PartialEq + std::fmt::Debug>(old: &T, new: &T) -> Vec<String> {
     let mut replica = Replica::default();
     let mut edits = Edits::default();
@@ -53,6 +54,7 @@ fn changes<T: Data + PartialEq + std::fmt::Debug>(old: &T, new: &T) -> Vec<Strin
         }],
         ..Kind::default()
     };
+
     edits.added_with(|writer| old.encode(writer));
     let enter = Enter {
         entity: vec![0; 16].into(),
@@ -60,6 +62,7 @@ fn changes<T: Data + PartialEq + std::fmt::Debug>(old: &T, new: &T) -> Vec<Strin
         ..Enter::default()
     };
     old.edit(new, &mut edits);
+
     let frame = Frame {
         part: Part::Base.into(),
         schema: Some(Schema {
@@ -73,6 +76,7 @@ fn changes<T: Data + PartialEq + std::fmt::Debug>(old: &T, new: &T) -> Vec<Strin
         }],
         ..Frame::default()
     };
+
     replica
         .apply(Body::Welcome(Welcome {
             entity: vec![0; 16].into(),
@@ -87,6 +91,7 @@ fn changes<T: Data + PartialEq + std::fmt::Debug>(old: &T, new: &T) -> Vec<Strin
         .unwrap(),
         new
     );
+
     events
         .iter()
         .filter_map(|event| {

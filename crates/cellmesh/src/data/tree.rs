@@ -1,7 +1,13 @@
-//! The sequence behind `List` and `Map`: a B-tree by position, whose copies share what they have not changed.
+//! The sequence behind `List` and `Map`: a copy-on-write B-tree, indexed by position.
 //!
-//! So a copy costs nothing, and comparing two copies costs what differs. That is all the tracking there is: no log of
-//! changes exists that an assignment, a swap or a clone could get round.
+//! Clones share every node that neither has changed. So cloning takes constant time, and comparing
+//! two clones visits only the nodes that differ. Changes are tracked by that comparison alone:
+//! there is no change log that an assignment, a swap or a clone could bypass.
+//!
+//! Invariants:
+//! - All leaves are at the same depth, and no node is empty. An empty tree has no root.
+//! - A branch's `len` is the number of items below it.
+//! - An item keeps its stamp when it is modified or cloned, and a new item gets a new stamp.
 
 use std::{
     slice,
@@ -13,10 +19,11 @@ use std::{
 
 use rustc_hash::FxHashSet;
 
-/// Items in a leaf and children of a branch, at most. Nodes are never merged, only dropped when empty.
+/// The most items in a leaf, or children of a branch. Nodes are never merged, only dropped when
+/// empty.
 const WIDTH_MAX: usize = 32;
 
-/// An item, and what tells it from another in its place.
+/// An item with its identity. The stamp tells a modified item from another that has replaced it.
 #[derive(Clone)]
 pub(super) struct Stamped<T> {
     pub(super) stamp: u64,
@@ -25,7 +32,8 @@ pub(super) struct Stamped<T> {
 
 impl<T> Stamped<T> {
     pub(super) fn new(item: T) -> Self {
-        // Stamps are only compared for equality, so their values reach no output.
+        // Stamps are only compared for equality, so this global counter cannot make a shard
+        // nondeterministic.
         static STAMPS: AtomicU64 = AtomicU64::new(0);
         Self {
             stamp: STAMPS.fetch_add(1, Ordering::Relaxed),
@@ -68,6 +76,7 @@ impl<T> FromIterator<T> for Tree<T> {
             .map(Arc::new)
             .collect()
         }
+
         let mut level = gather(items.into_iter().map(Stamped::new), Node::Leaf);
         while level.len() > 1 {
             level = gather(level.into_iter(), Node::branch);
@@ -99,7 +108,8 @@ impl<T> Tree<T> {
         }
     }
 
-    /// The index of the first item that is not `before`, in a sequence where all those come first.
+    /// The index of the first item for which `before` is false. All items for which it is true must
+    /// come first.
     pub(super) fn partition_point(&self, before: impl Fn(&T) -> bool) -> usize {
         let mut next = self.0.as_deref();
         let mut passed = 0;
@@ -125,7 +135,7 @@ impl<T> Tree<T> {
         self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
     }
 
-    /// The items of each tree that lie in leaves which the other does not share.
+    /// For each of the two trees, the items in the leaves that the other tree does not share.
     pub(super) fn unshared<'a>(&'a self, other: &'a Self) -> [Placed<'a, T>; 2] {
         let mut sides =
             [self, other].map(|tree| Vec::from_iter(tree.0.as_deref().map(|root| (0, root))));
@@ -138,7 +148,9 @@ impl<T> Tree<T> {
             for (side, shared) in sides.iter_mut().zip([new, old]) {
                 side.retain(|(_, node)| !shared.contains(&std::ptr::from_ref(*node)));
             }
-            // A shared node has one height, so it is found before it is opened if the highest are opened first.
+
+            // Expand the highest nodes first. A shared node has the same height in both trees, so
+            // it is then recognised as shared before it is expanded.
             let heights = sides
                 .each_ref()
                 .map(|side| side.first().map_or(0, |(_, node)| node.height()));
@@ -150,6 +162,7 @@ impl<T> Tree<T> {
                         .collect()
                 });
             }
+
             for (side, _) in sides
                 .iter_mut()
                 .zip(heights)
@@ -274,7 +287,8 @@ impl<T> Node<T> {
         }
     }
 
-    /// The child that has an index, or the last one for the index past the end. Makes the index the child's own.
+    /// Which child holds `index`, or the last child if `index` is past the end. Makes `index`
+    /// relative to that child.
     fn child_at(children: &[Arc<Self>], index: &mut usize) -> usize {
         let mut child = 0;
         while child + 1 < children.len() && *index >= children[child].len() {
@@ -337,7 +351,7 @@ pub struct Iter<'a, T> {
     tree: &'a Tree<T>,
     front: slice::Iter<'a, Stamped<T>>,
     back: slice::Iter<'a, Stamped<T>>,
-    /// The indexes in the leaves between those two.
+    /// The indexes of the items between the leaves of `front` and `back`.
     unopened: std::ops::Range<usize>,
 }
 

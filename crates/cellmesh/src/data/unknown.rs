@@ -1,4 +1,8 @@
-//! What another version of the game has stored and this one does not know. It is written back with the rest.
+//! Keeps the fields that another version of the game stored and this version does not know.
+//!
+//! Decoding drops such fields. They are found by comparing the stored bytes with the same value
+//! encoded again, and are merged back in when the value is saved, so that an older version does not
+//! erase a newer version's data.
 
 use std::collections::BTreeMap;
 
@@ -9,13 +13,14 @@ use super::{Reader, Writer};
 /// The unknown members of one value, at any depth.
 #[derive(Debug, Default)]
 pub(crate) struct Unknown {
-    /// Each with its name, both encoded.
+    /// The name and the value of each unknown member at this level, both encoded.
     members: Vec<[Vec<u8>; 2]>,
-    /// By a map's key. A list's items have no key, so they go by their known content and how many before have the same.
+    /// Unknown members deeper down, by the map key that leads to them. A list's items have no key,
+    /// so an item goes by its known content and the number of equal items before it.
     within: BTreeMap<(Vec<u8>, usize), Self>,
 }
 
-/// With how many before it are the same.
+/// An encoded map key or list item, and the number of equal ones before it.
 type Key<'a> = (&'a [u8], usize);
 
 /// A map's keys and values, or a list's items, each of which is its own key.
@@ -49,7 +54,8 @@ impl<'a> Collection<'a> {
 }
 
 impl Unknown {
-    /// What is in a stored value, and missing once that has been read and written again.
+    /// The members that `stored` has and `known` lacks. `known` is `stored`, decoded and encoded
+    /// again.
     pub(crate) fn between(stored: &[u8], known: &[u8]) -> Self {
         let mut unknown = Self::default();
         let both = (stored != known)
@@ -59,6 +65,7 @@ impl Unknown {
         else {
             return unknown;
         };
+
         let by_key = BTreeMap::from_iter(known.items.iter().copied());
         for (index, (key, value)) in stored.items.into_iter().enumerate() {
             let same = if known.is_map {
@@ -84,7 +91,7 @@ impl Unknown {
         self.members.is_empty() && self.within.is_empty()
     }
 
-    /// Whether any of it is inside this member.
+    /// Whether any unknown member is nested inside the member `name`.
     pub(crate) fn is_within(&self, name: &str) -> bool {
         self.within
             .keys()
@@ -100,7 +107,8 @@ impl Unknown {
         own.or_else(|| self.within.values().find_map(Self::example))
     }
 
-    /// Puts it back into an encoded value, wherever its place is still there.
+    /// Merges the unknown members back into an encoded value. A member whose parent is gone is
+    /// dropped.
     pub(crate) fn added_to(&self, known: Bytes) -> Bytes {
         if self.is_empty() {
             return known;
@@ -115,6 +123,7 @@ impl Unknown {
             writer.raw(known);
             return;
         };
+
         let members = if is_map { &self.members[..] } else { &[] };
         if is_map {
             writer.map(items.len() + members.len())

@@ -14,7 +14,7 @@ use crate::{Data, EntityId};
 
 const TEXT_BYTES_MAX: usize = 128;
 
-/// SQL takes no zero in a text.
+/// Makes a text fit for SQL: replaces NUL, which SQL refuses, and cuts the text to the limit.
 fn fit(text: &str) -> String {
     let text = text.replace('\0', "\u{fffd}");
     text[..text.floor_char_boundary(TEXT_BYTES_MAX)].to_owned()
@@ -28,7 +28,7 @@ fn fit(text: &str) -> String {
 pub struct Board(external_request::Board);
 
 impl Board {
-    /// The board of all time with this name.
+    /// The all-time board with this name.
     pub fn new(name: &str) -> Self {
         Self(external_request::Board {
             name: fit(name),
@@ -36,8 +36,8 @@ impl Board {
         })
     }
 
-    /// One season of it, which starts empty and leaves the others as they are. [`Reset::date`](crate::Reset::date) makes
-    /// a good name.
+    /// One season of the board, which starts empty and leaves other seasons as they are.
+    /// [`Reset::date`](crate::Reset::date) makes a good season name.
     pub fn season(self, season: &str) -> Self {
         Self(external_request::Board {
             season: fit(season),
@@ -45,12 +45,13 @@ impl Board {
         })
     }
 
-    /// Asks for the best, 200 at most.
+    /// Asks for the `count` best entries, 200 at most.
     pub fn top(self, count: u32) -> Ranking {
         self.ranking(count.min(PAGE_MAX), None)
     }
 
-    /// Asks for one entity's standing and those on each side of it, 100 at most. There are none if it has no score.
+    /// Asks for one entity's standing and `each_side` entries (100 at most) above and below it. The
+    /// result has no entries if the entity has no score.
     pub fn around(self, entity: EntityId, each_side: u32) -> Ranking {
         self.ranking(each_side.min(PAGE_MAX / 2), Some(entity.0))
     }
@@ -82,11 +83,11 @@ impl Board {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Score {
-    /// It is this from now on.
+    /// Sets the score.
     Set(i64),
-    /// It rises by this, from zero at first.
+    /// Adds to the score, which starts at zero.
     Add(i64),
-    /// It is this, unless it is higher.
+    /// Sets the score, unless the current score is higher.
     Best(i64),
     /// The entity leaves the board, as it does when it is destroyed.
     Remove,
@@ -111,9 +112,9 @@ impl Request for Ranking {}
 #[derive(Data, Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Standings {
-    /// How many are on the whole board.
+    /// The number of entities on the whole board.
     pub total: u64,
-    /// The best first. Of equal scores, the one that was reached first.
+    /// The best first. Among equal scores, the one that was reached earliest comes first.
     pub entries: Vec<Standing>,
 }
 
@@ -127,7 +128,7 @@ pub struct Standing {
     pub entity: EntityId,
     /// Its score.
     pub score: i64,
-    /// What it gave with its last score, such as its name.
+    /// The label that came with the entity's last score, such as its name.
     pub label: String,
 }
 

@@ -15,10 +15,11 @@ use crate::{Component, Data};
 
 const PAGE: u32 = 20;
 
-/// An order of the entities whose base part has some component. Declare it there: `#[index(ByPrice: sort, price)]`.
+/// A sorted index of the entities whose base part has some component. Declare it on that component:
+/// `#[index(ByPrice: sort, price)]`.
 ///
-/// Its fields are persisted, and are numbers, texts, ids, times, enums without values, or options of these. `None` comes
-/// first, and an enum sorts by its variants' names.
+/// The index's fields must be persisted, and be numbers, texts, ids, times, enums without values,
+/// or options of these. `None` sorts first, and an enum sorts by its variants' names.
 pub trait Index: 'static {
     /// The component that declares it, which must also derive `Data`.
     type Component: Component + Data;
@@ -31,8 +32,8 @@ pub trait Index: 'static {
 
 /// A request for a [`Page`] of the entities in an index, online or not, as SQL has them.
 ///
-/// Fix its first fields with [`equal`](Self::equal), and perhaps bound the next with [`within`](Self::within). The rest give
-/// the order.
+/// Fix the index's first fields with [`equal`](Self::equal), and optionally bound the next field
+/// with [`within`](Self::within). The remaining fields give the order.
 #[derive(Debug)]
 #[must_use]
 pub struct Find<I: Index, Open = <I as Index>::Fields> {
@@ -45,7 +46,7 @@ pub struct Find<I: Index, Open = <I as Index>::Fields> {
 }
 
 impl<I: Index> Find<I> {
-    /// All of the index, 20 at a time.
+    /// Every entity in the index, 20 to a page.
     pub fn all() -> Self {
         Self {
             from: Vec::new(),
@@ -59,13 +60,13 @@ impl<I: Index> Find<I> {
 }
 
 impl<I: Index, Next: Data, Rest> Find<I, (Next, Rest)> {
-    /// Only those whose next field has this value.
+    /// Keeps only the entities whose next field has this value.
     pub fn equal(self, value: Next) -> Find<I, Rest> {
         let keys = [self.key(&value, &[]), self.key(&value, &END)];
         self.between(keys)
     }
 
-    /// Only those whose next field is in a range.
+    /// Keeps only the entities whose next field is in a range.
     pub fn within(self, range: impl RangeBounds<Next>) -> Find<I, ()> {
         let from = match range.start_bound() {
             Bound::Included(value) => self.key(value, &[]),
@@ -107,7 +108,7 @@ impl<I: Index, Open> Find<I, Open> {
         }
     }
 
-    /// How many a page has: from 1 to 200.
+    /// The number of entities on a page: from 1 to 200.
     pub fn limit(self, limit: u32) -> Self {
         Self {
             limit: limit.clamp(1, PAGE_MAX),
@@ -115,7 +116,8 @@ impl<I: Index, Open> Find<I, Open> {
         }
     }
 
-    /// The page that follows another of the same query. Whatever a client gives here, the filters hold.
+    /// Continues from the cursor of an earlier page of the same query. The filters hold for any
+    /// cursor, so it may come from a client.
     pub fn after(self, after: Option<Cursor>) -> Self {
         Self { after, ..self }
     }

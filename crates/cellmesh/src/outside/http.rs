@@ -14,10 +14,12 @@ use crate::{
 const DEADLINE: Duration = Duration::from_secs(10);
 const DEADLINE_MAX: Duration = Duration::from_secs(30);
 
-/// A request to one of the operator's endpoints, which adds its address and its secret. No redirect is followed.
+/// A request to an endpoint that the operator has configured with an address and a secret. No
+/// redirect is followed.
 ///
-/// It has an `Idempotency-Key` header, for it is sent again if its part moves meanwhile. A durable one is also sent
-/// again when there is no response, or a 408, a 429 or a 5xx, for up to 72 hours.
+/// The request has an `Idempotency-Key` header, because it is sent again if the requesting part
+/// moves meanwhile. A durable request is also sent again after no response, a 408, a 429 or a 5xx,
+/// for up to 72 hours.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Http(external_request::Http);
@@ -101,17 +103,19 @@ impl DurableRequest for Http {}
 #[derive(Data, Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct HttpResponse {
-    /// Such as 200.
+    /// The status code, such as 200.
     pub status: u16,
-    /// As it came.
+    /// The body, unchanged.
     pub body: Bytes,
+    /// The body as MessagePack, if it is JSON. Otherwise empty.
     packed: Bytes,
 }
 
 impl HttpResponse {
-    /// Reads a body of JSON. Fields that it lacks have their defaults, and those that `T` lacks are passed over.
+    /// Parses the body as JSON. Fields that the body lacks get their defaults, and fields that `T`
+    /// lacks are ignored.
     ///
-    /// It refuses with the code `bad_response` if the status is not a 2xx, or the body is no `T`.
+    /// Refuses with the code `bad_response` if the status is not a 2xx, or the body is not a `T`.
     pub fn json<T: Data>(&self) -> Result<T, Refusal> {
         let refuse = |what: String| {
             Refusal::new("bad_response", format!("The endpoint has answered {what}."))

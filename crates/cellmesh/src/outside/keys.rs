@@ -1,4 +1,17 @@
-//! The keys of indexes: bytes that sort as their values do. They are stored.
+//! Index keys: byte strings that sort in the same order as the values they encode.
+//!
+//! Keys are stored in SQL, so this encoding must not change. A key is its fields' encodings, one
+//! after another. Each starts with a tag:
+//!
+//! | Tag | Value | Followed by |
+//! |---|---|---|
+//! | 0 | `None` | Nothing |
+//! | 1 | A bool | Its MessagePack marker |
+//! | 2 | A float | Its `f64` bits: all inverted if negative, else with the sign bit set |
+//! | 3 | Text or bytes | The bytes, with 0 escaped as `0, 0xff`, and then `0, 0` |
+//! | 0x3f - n | A negative integer | Its n significant bytes, big-endian |
+//! | 0x40 + n | Any other integer | Its n significant bytes, big-endian |
+//! | 0x70 | An id, or an integer above `u64::MAX` | Its 16 bytes |
 
 use cellmesh_proto::client::Shape;
 use prost::Message;
@@ -10,14 +23,17 @@ use crate::{
     ids::digest,
 };
 
-/// Above the first byte of any value, and of none but an id's.
+/// Appended to a key prefix, this sorts after every key with that prefix: no tag is 0xff, and an
+/// entity id has only 16 bytes.
 pub(super) const END: [u8; 17] = [0xff; 17];
 /// A longer text sorts by its start, and then by a digest.
 const TEXT_BYTES_MAX: usize = 128;
 
-/// What SQL knows an index by. Other fields make another index.
+/// An index's id in SQL. It is a digest of the component's and the fields' names, so a change of
+/// fields makes a new index.
 pub(crate) fn index_id(component: &str, fields: &[FieldSpec], places: &[usize]) -> i64 {
-    // Integers of all widths have the same keys, and a type's name is in none.
+    // Types are left out of the id: integers of all widths have the same keys, and no key holds a
+    // type's name.
     let field = |place: &usize| [fields[*place].name.as_bytes(), b"\0"].concat();
     i64::from_be_bytes(digest(&[
         component.as_bytes(),
@@ -25,7 +41,7 @@ pub(crate) fn index_id(component: &str, fields: &[FieldSpec], places: &[usize]) 
     ]))
 }
 
-/// An id for each field of a component that a profile has.
+/// An id for each field of a component that profiles include: those both persisted and public.
 pub(crate) fn profile_ids(component: &str, fields: &[FieldSpec]) -> impl Iterator<Item = i64> {
     let shown = fields.iter().filter(|field| field.persist && field.public);
     shown.map(move |field| {
@@ -52,7 +68,7 @@ pub(crate) fn is_ordered(shape: &Shape) -> bool {
     }
 }
 
-/// What changes when the keys of a field may.
+/// A field's name and shape. This changes whenever the field's keys may have changed.
 pub(crate) fn fingerprint(field: &FieldSpec) -> Vec<u8> {
     [field.name.as_bytes(), &(field.shape)().encode_to_vec()].concat()
 }
@@ -85,7 +101,7 @@ fn push_encoded(key: &mut Vec<u8>, value: &[u8]) -> Decoded<()> {
             push_text(key, reader.str()?.as_bytes())
         }
         Marker::Bin8 | Marker::Bin16 | Marker::Bin32 => push_text(key, reader.bin()?),
-        // An id, or an integer above all others.
+        // An id, or an integer above `u64::MAX`.
         Marker::FixExt16 => key.extend([&[0x70], &value[2..]].concat()),
         _ => {
             let number: i128 = reader.int()?;

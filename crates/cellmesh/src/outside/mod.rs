@@ -1,8 +1,9 @@
 //! Requests that leave the shard: to stored data, and to a studio's own servers.
 //!
-//! Give one to [`Ctx::request`](crate::Ctx::request) or [`request_durably`](crate::Ctx::request_durably), together with
-//! a call of your own whose `reply` is the request's. That call comes back as a [`Reply`](crate::Reply), wherever the
-//! part has moved meanwhile. The guide's pages on data and on the outside world have examples.
+//! Give a request to [`Ctx::request`](crate::Ctx::request) or
+//! [`request_durably`](crate::Ctx::request_durably), together with a call of your own that has the
+//! request's `reply` type. That call comes back as a [`Reply`](crate::Reply), wherever the part has
+//! moved meanwhile. The guide's pages on data and on the outside world have examples.
 
 mod boards;
 mod find;
@@ -41,7 +42,7 @@ pub(crate) use sealed::Task;
 
 mod sealed {
     pub trait Task {
-        /// What comes of it.
+        /// The type of the request's result.
         type Reply: crate::Data;
 
         fn external_request(self) -> super::external_request::Body;
@@ -61,13 +62,13 @@ pub enum Denied {
     /// No batch has the gift code.
     #[refusal("There is no such code.")]
     NoSuchCode,
-    /// Its batch has expired.
+    /// The code's batch has expired.
     #[refusal("That code has expired.")]
     CodeExpired,
-    /// As many players have redeemed it as may.
+    /// The code has reached its limit of redemptions.
     #[refusal("That code has been used.")]
     CodeUsedUp,
-    /// The account has redeemed this code, or as many of its batch as it may.
+    /// The account has already redeemed this code, or has reached its limit for the code's batch.
     #[refusal("You have had that gift.")]
     AlreadyRedeemed,
     /// The operator has named no such endpoint.
@@ -82,7 +83,8 @@ pub enum Denied {
     /// No response came within the deadline. The endpoint may have acted.
     #[refusal("The endpoint does not answer.")]
     Unreachable,
-    /// A new version of the game has added the index or a public field, and some stored entities lack that still.
+    /// A new version of the game has added the index or a public field, and some stored entities
+    /// have not been indexed for it yet.
     #[refusal("That cannot be searched yet. Try again shortly.")]
     NotIndexedYet,
     /// The cursor is not from a page of this index.
@@ -90,7 +92,8 @@ pub enum Denied {
     BadCursor,
 }
 
-/// A finding, as the reply that its request promises.
+/// Turns an external request's result into the encoded reply that the request's type promises, or
+/// into a refusal.
 pub(crate) fn reply(
     external_request: &[u8],
     external_result: ExternalResult,
@@ -104,6 +107,7 @@ pub(crate) fn reply(
         Some(external_request::Body::Lookup(lookup)) => lookup.component,
         _ => String::new(),
     };
+
     match external_result.body.ok_or(Fault::InternalError)? {
         Body::Denial(denial) => Err(refusal(&denial)),
         Body::Profiles(found) => Ok(profiles::encode_list(&found, &component())),

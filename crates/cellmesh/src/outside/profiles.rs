@@ -1,4 +1,4 @@
-//! What can be read of an entity without loading it.
+//! Profiles: an entity's public fields, read from SQL without loading the entity.
 
 use std::marker::PhantomData;
 
@@ -15,7 +15,8 @@ use crate::{
     data::{Decoded, Reader, Shapes, Wire, Writer},
 };
 
-/// A request for the [`Profile`]s of some entities, in their order. One that does not exist or has no `C` is left out.
+/// A request for the [`Profile`]s of some entities, in the order given. An entity that does not
+/// exist or has no `C` is left out.
 #[derive(Debug)]
 #[must_use]
 pub struct Profiles<C>(Vec<Id>, PhantomData<C>);
@@ -49,11 +50,13 @@ impl<C: Component + Data> Task for Profiles<C> {
 
 impl<C: Component + Data> Request for Profiles<C> {}
 
-/// Where a page has ended. It can go to a client and back. It shows no field that is not public.
+/// Marks where a page ended. It can go to a client and back, since it reveals no field that is not
+/// public.
 #[derive(Data, Clone, Debug, Default, PartialEq, Eq)]
 pub struct Cursor(pub(super) Bytes);
 
-/// The derive takes no generic type. These are known to clients as `ProfileOfLot` and `PageOfLot`.
+/// Implements `Data` for generic structs, which the derive does not support. With a component
+/// `Lot`, clients know these types as `ProfileOfLot` and `PageOfLot`.
 macro_rules! generic_data {
     ($($(#[$doc:meta])* pub struct $name:ident<C> { $($(#[$about:meta])* pub $field:ident: $type:ty = $shape:expr,)* })*) => {$(
         $(#[$doc])*
@@ -95,10 +98,10 @@ generic_data! {
     pub struct Profile<C> {
         /// The entity.
         pub id: EntityId = EntityId::shape,
-        /// Whether a player is logged in as it, or controls it.
+        /// Whether a player is logged in as the entity, or controls it.
         pub online: bool = bool::shape,
-        /// Those of its fields that are both persisted and public. The others have their types' defaults, and are
-        /// not in a client's types.
+        /// The component's fields that are both persisted and public. Its other fields have their
+        /// types' defaults, and are not in a client's types.
         pub fields: C = public_shape::<C>,
     }
 
@@ -111,12 +114,13 @@ generic_data! {
     }
 }
 
-/// `PublicLot`: a component's shape without the fields that no profile has.
+/// A component's shape with only the fields that a profile has. For `Lot` it is named `PublicLot`.
 fn public_shape<C: Component + Data>(shapes: &mut Shapes) -> Shape {
     let whole = C::shape(shapes);
     if whole.r#type == "ref" {
         return whole;
     }
+
     let mut shape = Shape {
         name: format!("Public{}", whole.name),
         ..whole.clone()
@@ -134,7 +138,8 @@ fn public_shape<C: Component + Data>(shapes: &mut Shapes) -> Shape {
     shape
 }
 
-/// Puts a shape in the place of each reference to it, for it no longer encloses them.
+/// Replaces each `ref` to `whole` with `whole` itself. The enclosing shape has been renamed, so
+/// those references would dangle.
 fn unfold(shape: &mut Shape, whole: &Shape) {
     if shape.r#type == "ref" && shape.name == whole.name {
         shape.clone_from(whole);
@@ -157,6 +162,7 @@ pub(super) fn encode_list(found: &external_result::Profiles, component: &str) ->
             .iter()
             .filter_map(|profile| Some((profile, fields(&profile.public)?))),
     );
+
     let mut writer = Writer::default();
     writer.array(profiles.len());
     for (profile, fields) in profiles {

@@ -1,4 +1,5 @@
-//! What only one can have, or one only once.
+//! Unique claims, which only one entity can hold, and gift codes, which a player can redeem only
+//! once.
 
 use std::marker::PhantomData;
 
@@ -7,7 +8,8 @@ use cellmesh_proto::{external_requests::plain_code, shard::external_request};
 use super::{DurableRequest, Task};
 use crate::Data;
 
-/// From a base part: makes a key this entity's, if nobody has it. It is decided in the transaction of its commit.
+/// From a base part: claims a key for this entity, if the key is free. The claim is decided in the
+/// SQL transaction of the entity's commit.
 ///
 /// The reply is `()`, or [`Taken`](super::Denied::Taken) or [`AlreadyOwn`](super::Denied::AlreadyOwn). The key is free
 /// again when the entity [releases](crate::Ctx::release_claim) it or is destroyed.
@@ -16,7 +18,7 @@ use crate::Data;
 pub struct Claim(pub(crate) external_request::Key);
 
 impl Claim {
-    /// A key among those of one purpose, such as `"nickname"`. Keys are compared byte for byte.
+    /// A key in the namespace `purpose`, such as `"nickname"`. Keys are compared byte for byte.
     pub fn new(purpose: &'static str, key: &str) -> Self {
         Self(external_request::Key {
             space: purpose.to_owned(),
@@ -25,7 +27,7 @@ impl Claim {
         })
     }
 
-    /// It is never free again, as a receipt must not be.
+    /// Makes the claim permanent: the key is never free again. Use it for purchase receipts.
     pub fn for_ever(self) -> Self {
         Self(external_request::Key {
             for_ever: true,
@@ -44,7 +46,8 @@ impl Task for Claim {
 
 impl DurableRequest for Claim {}
 
-/// From a base part: uses a gift code. The reply is its batch's reward, of the type in [`Game::gifts`](crate::Game::gifts).
+/// From a base part: redeems a gift code. The reply is the reward of the code's batch, of the type
+/// given to [`Game::gifts`](crate::Game::gifts).
 #[derive(Debug)]
 #[must_use]
 pub struct Redeem<Reward>(String, PhantomData<Reward>);
