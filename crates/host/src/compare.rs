@@ -1,4 +1,4 @@
-//! Whether one version of a game can follow another, going by what each declares.
+//! Compares the manifests of two versions of a game, to tell whether one can replace the other.
 
 use std::{collections::BTreeMap, fmt};
 
@@ -12,20 +12,21 @@ use cellmesh_proto::{
 pub enum Severity {
     /// The new version cannot read what the old one stores or sends.
     Breaks,
-    /// The upgrade works, and something may be missed, or a rollback refused.
+    /// The upgrade works, but may lose data or calls, or rule out a rollback.
     Warning,
-    /// Nothing comes of it.
+    /// The difference is harmless.
     Safe,
 }
 
 /// One difference between two versions.
 #[derive(Debug)]
 pub struct Finding {
-    /// How much it matters.
+    /// How much the difference matters.
     pub severity: Severity,
-    /// Whether it is about state, and not about messages.
+    /// Whether the difference is in stored state rather than in messages.
     pub(crate) is_stored: bool,
-    /// The new type holds some of the old one's values and no others, as after the rollback of a widening.
+    /// The new type holds a strict subset of the old type's values, as when a widening is rolled
+    /// back.
     pub(crate) narrows: bool,
     text: String,
 }
@@ -36,7 +37,7 @@ impl fmt::Display for Finding {
     }
 }
 
-/// All differences, the gravest first.
+/// Lists all differences between two versions, the most severe first.
 pub fn compare(old: &Manifest, new: &Manifest) -> Vec<Finding> {
     if old.game != new.game {
         let text = format!(
@@ -50,12 +51,16 @@ pub fn compare(old: &Manifest, new: &Manifest) -> Vec<Finding> {
             text,
         }];
     }
+
+    // Pair each old declaration with the new one of the same owner, sort and name.
     let mut pairs = BTreeMap::<_, [Option<&Declaration>; 2]>::new();
     for (side, manifest) in [old, new].into_iter().enumerate() {
         for it in &manifest.declarations {
             pairs.entry((&it.owner, it.sort(), &it.name)).or_default()[side] = Some(it);
         }
     }
+
+    // A kind that was added or removed is reported once, not once for each of its members.
     let in_both = |owner: &str| {
         let kind = owner.rsplit_once('.').map(|(kind, _)| kind.to_owned());
         kind.is_none_or(|kind| {
@@ -64,6 +69,7 @@ pub fn compare(old: &Manifest, new: &Manifest) -> Vec<Finding> {
                 .all(Option::is_some)
         })
     };
+
     let mut findings = Vec::new();
     for ((owner, sort, name), pair) in pairs.iter().filter(|((owner, ..), _)| in_both(owner)) {
         let noun = match sort {
@@ -79,6 +85,7 @@ pub fn compare(old: &Manifest, new: &Manifest) -> Vec<Finding> {
             if owner.is_empty() { "" } else { " of " }
         );
         let is_stored = matches!(sort, Sort::Field | Sort::Resource);
+
         let [before, after] = pair.map(|pair| pair?.shape.as_ref());
         let narrows = before
             .zip(after)
@@ -89,7 +96,9 @@ pub fn compare(old: &Manifest, new: &Manifest) -> Vec<Finding> {
             narrows,
             text: format!("{subject} {what}"),
         };
+
         match *pair {
+            // The server writes a client call and older clients read it, so the check is reversed.
             [Some(_), Some(_)] if *sort == Sort::ClientCall => {
                 let misfit = before.zip(after).and_then(|(old, new)| misfit(new, old));
                 let warn = |misfit| {
@@ -108,6 +117,7 @@ pub fn compare(old: &Manifest, new: &Manifest) -> Vec<Finding> {
             _ => findings.push(finding((Severity::Safe, "is new".to_owned()))),
         }
     }
+
     findings.sort_by_key(|finding| finding.severity);
     findings
 }
@@ -144,6 +154,7 @@ fn changes(old: &Declaration, new: &Declaration) -> Vec<(Severity, String)> {
             .map(|path| format!("has lost `{path}`; if that was renamed, add #[was]"));
         changes.extend(gone.map(|text| (Severity::Warning, text)));
     }
+
     if old.persisted && !new.persisted {
         changes.push((
             Severity::Warning,
@@ -172,14 +183,14 @@ fn member<'a>(shape: &'a Shape, name: &str) -> Option<&'a Shape> {
         .map(|(_, shape)| shape)
 }
 
-/// Whether an integer type has a sign, and its other bits.
+/// For an integer type: whether it is signed, and its number of bits without the sign.
 fn integer(r#type: &str) -> Option<(bool, u32)> {
     let is_signed = r#type.starts_with('i');
     let bits = r#type.strip_prefix(['i', 'u'])?.parse::<u32>().ok()?;
     Some((is_signed, bits - u32::from(is_signed)))
 }
 
-/// Why some value that is written as one type cannot be read as another.
+/// Explains why some value of the type `written` cannot be read as `read`. `None` if all can.
 fn misfit(written: &Shape, read: &Shape) -> Option<String> {
     let from = written.r#type.as_str();
     let to = read.r#type.as_str();
@@ -202,6 +213,7 @@ fn misfit(written: &Shape, read: &Shape) -> Option<String> {
     (!fits).then(|| format!("{from} cannot be read as {to}"))
 }
 
+/// The name of a struct field, at any depth, that `old` has and `new` lacks.
 fn lost_member(old: &Shape, new: &Shape) -> Option<String> {
     members(old)
         .filter(|_| old.r#type == new.r#type)

@@ -1,4 +1,4 @@
-//! The Game gRPC service.
+//! The `Game` gRPC service, through which other pods and the admin API examine this pod's game.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! Runs, saves, places and moves shards. The base and game-cell services are each one of these hosts.
+//! Runs, saves, places and moves shards. The base and game-cell services are each one such host.
 
 mod compare;
 mod game;
@@ -39,19 +39,20 @@ pub use crate::{
 };
 use crate::{loaded_game::LoadedGame, metrics::Metrics, table::Table, throttle::Throttle};
 
-/// How long the last saves may take.
+/// How long a stopping pod may take to save the shards that no other pod has taken over.
 const RELEASE_DEADLINE: Duration = Duration::from_secs(18);
-/// How long a pod that has moved its shards away passes on mail that was sent before the senders knew.
+/// How long a drained pod stays up to forward mail from senders that have not yet learned of the
+/// moves.
 const FORWARDING_TIME: Duration = Duration::from_millis(300);
 
-/// With one, a single long step would hold up every other shard.
+/// With a single thread, one long step would hold up every other shard.
 const SHARD_THREADS_MIN: usize = 2;
 
 const RETRY_DELAY: Duration = Duration::from_millis(200);
 
 /// What a host runs, and how it saves.
 pub struct Config {
-    /// The game, and each version that is to replace it in place.
+    /// The game's code. A new value replaces the running version in place.
     pub library: watch::Receiver<Arc<dyn Library>>,
     /// How often changed records go to SQL.
     pub write_behind: Duration,
@@ -59,7 +60,8 @@ pub struct Config {
     pub split_above: f32,
     /// A space has at most this many cells for each game-cell pod.
     pub cells_per_pod: u32,
-    /// Whether to log a client's call that has an argument which the game lacks. In production that is just another version.
+    /// Whether to log a client's call that has an argument unknown to the game. In production, such
+    /// a call just comes from a client of another version.
     pub reports_unknown_arguments: bool,
 }
 
@@ -81,12 +83,14 @@ struct Host {
     metrics: Metrics,
 }
 
-/// Runs the base shards or the cells, as its node's service says, until that is told to stop and its shards have moved away or been saved.
+/// Runs base shards or cells, depending on the node's service. Returns once the node has been told
+/// to stop and its shards have moved away or been saved.
 pub async fn run(listening: Listening, config: Config) -> Result<()> {
-    // On a runtime of one thread, as in the simulator, the shards share that.
+    // On a single-threaded runtime, as in the simulator, the shards share the caller's thread.
     if runtime::Handle::current().runtime_flavor() == runtime::RuntimeFlavor::CurrentThread {
         return serve(listening, config, runtime::Handle::current()).await;
     }
+
     let threads = runtime::Builder::new_multi_thread()
         .worker_threads(listening.node().cpus().max(SHARD_THREADS_MIN))
         .thread_name("shard")
@@ -97,7 +101,8 @@ pub async fn run(listening: Listening, config: Config) -> Result<()> {
     serve(listening, config, handle).await
 }
 
-/// Dropping a runtime waits for its threads, which async code must not do, and which a stuck shard would make endless.
+/// Shuts a runtime down without waiting for its threads. A plain drop would block, which async code
+/// must not do, and would never return if a shard were stuck.
 struct Abandon(Option<runtime::Runtime>);
 
 impl Drop for Abandon {
@@ -114,6 +119,7 @@ async fn serve(listening: Listening, mut config: Config, threads: runtime::Handl
     let library = Arc::clone(&config.library.borrow_and_update());
     let storage = Storage::new(&node);
     let mut loaded_game = LoadedGame::new(library)?;
+
     let prepare = async {
         let world = storage.open_world(&loaded_game.game).await?;
         while let Err(status) = loaded_game.catch_up(&storage).await {
@@ -126,6 +132,7 @@ async fn serve(listening: Listening, mut config: Config, threads: runtime::Handl
     let Some(world) = node.unless_stopped(prepare).await.transpose()? else {
         return Ok(());
     };
+
     let host = Arc::new(Host {
         loaded_game: watch::Sender::new(Arc::new(loaded_game)),
         table: Table::default(),
@@ -141,6 +148,7 @@ async fn serve(listening: Listening, mut config: Config, threads: runtime::Handl
         storage,
         threads,
     });
+
     let receiver = Arc::clone(&host);
     let mail = mail_service(&node, move |batch| receiver.receive(batch));
     let game = GameServer::new(game::Service(Arc::clone(&host)))
@@ -150,6 +158,7 @@ async fn serve(listening: Listening, mut config: Config, threads: runtime::Handl
         .with(HostServer::new(service::Service(Arc::clone(&host))))
         .with(game)
         .serve()?;
+
     node.amend(|member| member.version.clone_from(&host.loaded_game().version));
     node.unless_stopped(node.join()).await;
 
@@ -164,7 +173,8 @@ async fn serve(listening: Listening, mut config: Config, threads: runtime::Handl
     }
 }
 
-/// Waits for the elected member to move every shard away. What is left when time is up is saved.
+/// Waits for the placement leader to move every shard away, and saves the shards that are still
+/// here when the drain time is up.
 async fn drain(host: &Host) -> Result<()> {
     let patience = host.node.drain().await;
     host.table.close();
@@ -172,6 +182,7 @@ async fn drain(host: &Host) -> Result<()> {
         time::sleep(FORWARDING_TIME.min(patience)).await;
         return Ok(());
     }
+
     tracing::info!(shards = host.table.len(), "no pod has taken over; saving");
     host.table.release_all();
     let saved = time::timeout(RELEASE_DEADLINE, host.table.emptied())
@@ -185,7 +196,7 @@ async fn drain(host: &Host) -> Result<()> {
     Ok(())
 }
 
-/// What a shard on this node starts from, besides its records.
+/// What a shard on this node needs to start, besides its records.
 fn seed(node: &Node, shard: ShardId, generation: u64, base_shards: u32) -> Seed {
     let time = node.clock().read();
     Seed {
@@ -204,7 +215,8 @@ impl Host {
         self.node.service() == Service::GameCell
     }
 
-    /// More cells than there are cores for would only cost more.
+    /// When a space may split. Its cells are capped by the number of pods, because cells beyond the
+    /// available cores only add overhead.
     fn splitting(&self) -> Splitting {
         let pods = self
             .node
@@ -219,7 +231,7 @@ impl Host {
         }
     }
 
-    /// The shards that this service runs whether or not they have a row yet.
+    /// The shards that this service must always run, by name, even before they have a row in SQL.
     fn permanent_shards(&self) -> BTreeMap<ShardId, String> {
         let base_shard = |index: u32| (ShardId(index.into()), format!("base/{index}"));
         if self.runs_cells() {

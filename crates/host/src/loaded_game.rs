@@ -1,4 +1,4 @@
-//! The game as this pod runs it now: its code, with the tables that it was built with or that were pushed since.
+//! The game as this pod runs it now: its code, with either its built-in tables or pushed ones.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -19,13 +19,15 @@ pub(crate) struct LoadedGame {
     pub(crate) library: Arc<dyn Library>,
     pub(crate) game: String,
     pub(crate) version: String,
-    /// Digests: of the rows in use, of the game's own, and of the last that were pushed, even if those did not fit.
+    /// Digest of the tables in use.
     pub(crate) tables: u64,
+    /// Digest of the tables that the game was built with, or 0 if it has none.
     pub(crate) built_in_tables: u64,
+    /// Digest of the last pushed tables, even if they were rejected, so they are fetched only once.
     offered_tables: u64,
-    /// The cells of its permanent spaces.
+    /// The names of the permanent spaces' cells.
     pub(crate) cells: BTreeMap<ShardId, String>,
-    /// By the name of the space or template.
+    /// Navigation grids, by the name of their space or template.
     pub(crate) grids: Arc<BTreeMap<String, KnownGrid>>,
 }
 
@@ -43,6 +45,7 @@ impl LoadedGame {
             spaces,
             ..
         } = manifest_of(&*library)?;
+
         let cells = spaces
             .iter()
             .filter_map(|space| Some((ShardId(space.shard?), format!("cell/{}", space.name))));
@@ -51,6 +54,7 @@ impl LoadedGame {
             .into_iter()
             .filter_map(|space| Some((space.name, KnownGrid::new(space.grid?))));
         let grids = Arc::new(grids.collect());
+
         Ok(Self {
             library,
             game,
@@ -76,7 +80,8 @@ impl LoadedGame {
             .map_err(|error| error.to_string())
     }
 
-    /// Takes the tables that have been pushed, if there are new ones.
+    /// Switches to the latest pushed tables, if they are new. Tables that the game rejects are
+    /// logged and skipped.
     pub(crate) async fn catch_up(&mut self, storage: &Storage) -> Result<(), Status> {
         let request = FetchTablesRequest {
             built_in: self.built_in_tables,
@@ -88,6 +93,7 @@ impl LoadedGame {
             storage.fetch_tables(request).await?
         };
         let Some(pushed) = pushed else { return Ok(()) };
+
         self.offered_tables = pushed.digest;
         match self.with_tables(pushed.rows).await {
             Ok(loaded_game) => *self = loaded_game,
@@ -102,7 +108,7 @@ impl Host {
         Arc::clone(&self.loaded_game.borrow())
     }
 
-    /// Follows new code and new tables. Each shard takes them between two of its steps.
+    /// Publishes new code and newly pushed tables. Each shard reloads between two of its steps.
     pub(crate) async fn keep_current(&self) {
         let mut libraries = self.config.library.clone();
         let mut next = LoadedGame::clone(&self.loaded_game());
@@ -115,7 +121,8 @@ impl Host {
                 },
                 () = time::sleep(TABLES_POLL_PERIOD) => {}
             }
-            // While SQL is away, the tables stay as they are.
+
+            // While SQL is unreachable, the current tables stay in use.
             let _ = next.catch_up(&self.storage).await;
             if !Arc::ptr_eq(&next.library, &self.loaded_game().library) {
                 tracing::info!(

@@ -24,7 +24,7 @@ pub(crate) struct Metrics {
     pub(crate) handoffs: Counter,
     step_seconds: Histogram,
     system_seconds: Histograms,
-    /// The same times, for the console.
+    /// Running totals of the step and system times, for the console. Steps have the empty name.
     times: Mutex<Times>,
     pub(crate) pause_seconds: Histogram,
     pub(crate) moves: Family<[(&'static str, &'static str); 1], Counter>,

@@ -1,8 +1,20 @@
 //! Moving a shard to another pod.
 //!
-//! The source stops between two steps and streams a snapshot. The target restores it, swaps the shard's row in SQL
-//! and runs it. That swap is the only commit point. If the source cannot tell whether it happened, it competes for
-//! the same epoch, and whoever wins that runs the shard.
+//! The source pauses the shard between two steps and streams a snapshot. The target restores the
+//! snapshot, swaps the shard's row in SQL to the next epoch, and runs the shard. What the source
+//! does next depends on what it learns:
+//!
+//! | `Sent`    | The target's swap        | The source                                          |
+//! |-----------|--------------------------|-----------------------------------------------------|
+//! | `Taken`   | Succeeded                | Drops its copy and forwards the waiting mail        |
+//! | `Refused` | Will never be tried      | Resumes in the same epoch                           |
+//! | `Unknown` | May have landed, or will | Tries the same swap itself, and resumes if it wins  |
+//!
+//! Invariants:
+//!
+//! - The swap is the only commit point, and only one swap from a given epoch succeeds.
+//! - Neither copy of the shard steps between the snapshot and the outcome of the swap.
+//! - The target tries no swap without the snapshot's last chunk, nor if it answers `ABORTED`.
 
 use std::{
     sync::{
@@ -29,8 +41,10 @@ use crate::{Host, runner::Runner, saves::Saves};
 const DEADLINE_BASE: Duration = Duration::from_secs(3);
 const DEADLINE_PER_MIB: Duration = Duration::from_millis(250);
 
+/// An order to move a shard to the pod `target`.
 pub(crate) struct Move {
     pub(crate) target: MemberId,
+    /// Whether balancing should leave the shard on the target for a while.
     pub(crate) pin: bool,
     pub(crate) channel: Channel,
     pub(crate) trace: Trace,
@@ -43,15 +57,18 @@ pub(crate) enum Moved {
     StillHere,
 }
 
-/// How far a snapshot got.
+/// What the source knows after sending a snapshot.
 enum Sent {
+    /// The target has swapped the row and runs the shard.
     Taken,
     /// The target has not swapped, and never will.
     Refused(Status),
+    /// The target may have swapped, or may yet.
     Unknown(Status),
 }
 
 impl Runner {
+    /// The source's side of a move. The shard is paused until this returns.
     pub(crate) async fn move_away(
         &mut self,
         Move {
@@ -62,9 +79,11 @@ impl Runner {
             outcome,
         }: Move,
     ) -> Moved {
+        // Do not pause the shard for a caller that has stopped waiting.
         if outcome.is_closed() {
             return Moved::StillHere;
         }
+
         let paused_at = Instant::now();
         let host = self.slot.host.clone();
         let from = self.fence();
@@ -86,6 +105,8 @@ impl Runner {
 
         let storage = host.storage.clone();
         let trace_id = trace.id();
+        // The owner is `Ok(epoch)` if the shard stays here, and otherwise `Err` with the new epoch
+        // and pod, if known.
         let settle = async move {
             match send(channel, snapshot, &trace).await {
                 Sent::Taken => (Err(Some((from.epoch + 1, target))), None),
@@ -109,6 +130,7 @@ impl Runner {
         } else {
             Err(failure.unwrap_or_else(|| Status::aborted("the shard has another owner")))
         });
+
         match owner {
             Ok(epoch) => {
                 self.enter_epoch(epoch, 0);
@@ -128,11 +150,14 @@ async fn send(channel: Channel, snapshot: Snapshot, trace: &Trace) -> Sent {
     let bytes = snapshot.encode_to_vec();
     drop(snapshot);
     let deadline = DEADLINE_BASE + DEADLINE_PER_MIB * (bytes.len() >> 20) as u32;
-    // Whoever sets this first decides: the stream by giving up the last chunk, or the source by giving up on the move.
+
+    // Set by whichever comes first: the stream releasing the last chunk, or the source giving up.
+    // If the source is first, the last chunk is withheld, so the target cannot swap.
     let decided = Arc::new(AtomicBool::new(false));
     let gate = Arc::clone(&decided);
     let chunks = chunks::split(bytes.into())
         .take_while(move |chunk| !chunk.last || !gate.swap(true, Ordering::SeqCst));
+
     let mut client = HostClient::new(channel);
     let answer = time::timeout(
         deadline,
@@ -153,7 +178,7 @@ async fn send(channel: Channel, snapshot: Snapshot, trace: &Trace) -> Sent {
 }
 
 impl Host {
-    /// The target's side. `ABORTED` promises that no swap was tried.
+    /// The target's side of a move. The status `ABORTED` promises that no swap was tried.
     pub(crate) async fn take_over(
         self: Arc<Self>,
         snapshot: Snapshot,
@@ -166,6 +191,7 @@ impl Host {
         if snapshot.pinned {
             slot.pin();
         }
+
         let span = self.node.tracer().child(&trace, "restore");
         let mut saves = Saves::new(&self, slot.shard, 0);
         let now = Instant::now();
@@ -179,11 +205,13 @@ impl Host {
             Duration::from_micros(snapshot.store_in_micros),
             now,
         );
+
         let opened = Runner::open(slot, snapshot.generation, snapshot.records, saves).await;
         let runner = opened.map_err(|(_, reason)| {
             Status::aborted(format!("the snapshot cannot be restored: {reason}"))
         })?;
         drop(span);
+
         let swapped = self.storage.swap(from, &trace).await;
         runner.start(
             swapped.map_err(|_| Status::failed_precondition("another swap came first"))?,

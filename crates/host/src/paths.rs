@@ -1,4 +1,4 @@
-//! Asking the pathfinding service.
+//! A client of the pathfinding service.
 
 use std::time::Duration;
 
@@ -19,6 +19,7 @@ const DEADLINE: Duration = Duration::from_secs(1);
 const ROUNDS: usize = 3;
 const RETRY_DELAY: Duration = Duration::from_millis(200);
 
+/// A grid, with the digest under which the pathfinding service caches it.
 pub(crate) struct KnownGrid {
     digest: Bytes,
     grid: Grid,
@@ -33,7 +34,7 @@ impl KnownGrid {
     }
 }
 
-/// Makes one call for searches that are all on the grid of the first.
+/// Runs a batch of searches in one call. All must be on the same grid, with the same toggles.
 pub(crate) async fn find(
     host: &Host,
     searches: Vec<Search>,
@@ -45,6 +46,7 @@ pub(crate) async fn find(
         .grids
         .get(&space)
         .ok_or_else(|| Status::failed_precondition("the space has no grid"))?;
+
     let queries = searches
         .into_iter()
         .map(|search| search.query.unwrap_or_default())
@@ -55,6 +57,8 @@ pub(crate) async fn find(
         toggled,
         queries,
     };
+
+    // Send only the digest at first, and the whole grid if the service has not cached it.
     let search = |channel| async move {
         let mut client = PathfindingClient::new(channel);
         let request = |grid| {
@@ -70,6 +74,7 @@ pub(crate) async fn find(
             answer => answer,
         }
     };
+
     for _ in 1..ROUNDS {
         if let Ok(found) = host.pathfinding.call(DEADLINE, search).await {
             return Ok(found.into_inner().paths);

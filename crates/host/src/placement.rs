@@ -1,6 +1,17 @@
-//! The elected member's loop: look at the rows and the registry, plan, and ask the pods to act.
+//! The placement loop. Every pod runs it, but only the elected leader of each service acts.
 //!
-//! Nothing here is needed for safety. Two leaders at once only waste a move, for SQL decides.
+//! Each round reads the registry and the shards' rows, makes a plan, and asks the pods to carry the
+//! plan out. A shard that should run, but that no pod announces, is treated by its row:
+//!
+//! | The row's owner                             | Action                                       |
+//! |---------------------------------------------|----------------------------------------------|
+//! | Is in the registry                          | Ask the owner to adopt the shard again       |
+//! | Is missing, but the view is incomplete      | Wait                                         |
+//! | Has just lost its lease, but still answers  | Wait for the owner to rejoin                 |
+//! | Is gone, or there is none                   | Have the least loaded pod recover the shard  |
+//!
+//! Safety does not depend on this module. SQL decides who owns a shard, so two leaders at once only
+//! waste a move.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -27,15 +38,17 @@ const PERIOD: Duration = Duration::from_millis(250);
 const DELAY_AFTER_FAILURE: Duration = Duration::from_secs(1);
 const STEP_DEADLINE: Duration = Duration::from_secs(60);
 const STEPS_AT_ONCE: usize = 4;
-/// How often the rows are read for a space whose opener could not start it.
+/// How often the leader reads the shards' rows, to find spaces whose opener could not start them.
 const CENSUS_PERIOD: Duration = Duration::from_secs(2);
-/// How long a pod whose lease has run out has to show that it is alive. A silent one's recovery waits this long.
+/// How long a pod whose lease has expired has to answer a probe. If the pod is dead, this delays
+/// the recovery of its shards.
 const LAST_CALL_DEADLINE: Duration = Duration::from_millis(300);
 const START_DEADLINE: Duration = Duration::from_secs(2);
 
-/// The shards that should run, by name.
+/// The shards that should be running.
 struct WantedShards {
     names: BTreeMap<ShardId, String>,
+    /// When to read the rows again.
     due_at: Instant,
 }
 
@@ -65,7 +78,8 @@ pub(crate) async fn lead(host: &Host) {
         due_at: Instant::now(),
     };
     loop {
-        // A round may hang on a pod that has died, and that pod's shards must not wait for it. Steps that have begun go on.
+        // Abandon the round when a member leaves: the round may hang on the dead pod, whose shards
+        // need recovering now. Adoptions and moves that have begun still finish.
         let members = Vec::from_iter(
             host.node
                 .view()
@@ -77,6 +91,7 @@ pub(crate) async fn lead(host: &Host) {
             () = host.node.until(|view| members.iter().any(|id| view.member(*id).is_none())) => continue,
             outcome = round(host, &mut census) => outcome,
         };
+
         let failed = outcome
             .inspect_err(|status| tracing::warn!("placement: {}", status.message()))
             .is_err();
@@ -84,8 +99,9 @@ pub(crate) async fn lead(host: &Host) {
     }
 }
 
-/// Starts a cell that has just been opened, on the least loaded of the pods with the fewest cells of its space. If that
-/// fails, the elected member will.
+/// Starts a cell that has just been opened. Prefers a pod with the newest version, then with the
+/// fewest cells of the same space, then with the least load. If the start fails, the leader finds
+/// the cell's row and starts it.
 pub(crate) async fn start_new(
     host: &Host,
     Opening {
@@ -98,6 +114,7 @@ pub(crate) async fn start_new(
 ) {
     let view = host.node.view();
     let shard = ShardId(shard);
+
     let is_kin = |holding: &Holding| {
         Some(holding.area.map_or(holding.shard, |area| area.first_cell)) == first_cell
     };
@@ -118,6 +135,7 @@ pub(crate) async fn start_new(
     let Some(Ok(channel)) = view.member(to).map(|member| host.node.channel(member)) else {
         return;
     };
+
     let request = trace.request(AdoptRequest {
         from: Some(Fence {
             shard: shard.0,
@@ -137,11 +155,12 @@ async fn round(host: &Host, census: &mut WantedShards) -> Result<(), Status> {
         |view: &View| view.outage().is_none() && view.leader(service) == Some(host.node.id());
     if leads(&host.node.view()) && host.runs_cells() && census.due_at <= Instant::now() {
         census.due_at = Instant::now() + CENSUS_PERIOD;
-        // A failure is reported below, if there is anything to do.
+        // A failure is ignored here. If there is work, the rows are read again below.
         if let Ok(rows) = host.storage.list_shards().await {
             census.take(host, &rows);
         }
     }
+
     census.names.extend(
         host.loaded_game()
             .cells
@@ -149,15 +168,21 @@ async fn round(host: &Host, census: &mut WantedShards) -> Result<(), Status> {
             .into_iter()
             .filter(|_| host.runs_cells()),
     );
+
+    // Most rounds end here: the registry alone shows that there is nothing to do.
     let view = host.node.view();
     if !leads(&view) || plan(pods(service, &view), &census.unannounced(&view)).is_empty() {
         return Ok(());
     }
+
     let (silent, rejoining) = tokio::join!(silent_pods(host, &view), rejoining_pods(host, &view));
-    // Reading the rows first also shows that SQL is there: no shard is stopped for a swap that must wait.
+    // Reading the rows also proves that SQL is up, so no shard is paused for a swap that would have
+    // to wait.
     let rows = host.storage.list_shards().await?;
     census.take(host, &rows);
     let rows: HashMap<_, _> = rows.into_iter().map(|row| (ShardId(row.id), row)).collect();
+
+    // The probes took time. Start over if the leader has changed or a member has left meanwhile.
     let probed = view;
     let view = host.node.view();
     let has_lost_more = probed
@@ -166,11 +191,13 @@ async fn round(host: &Host, census: &mut WantedShards) -> Result<(), Status> {
     if !leads(&view) || has_lost_more {
         return Ok(());
     }
+
     let mut steps = Vec::new();
     let mut orphans = Vec::new();
     for shard in census.unannounced(&view) {
         match rows.get(&shard).and_then(|row| row.owner).map(MemberId) {
-            // Its announcement is late, or it has lost the shard. Only the owner knows which.
+            // Either the owner's announcement is late, or the owner has lost the shard. Only the
+            // owner knows which, and adopting a shard that it has does nothing.
             Some(owner) if view.member(owner).is_some() => {
                 steps.push(Step::Adopt { shard, to: owner })
             }
@@ -178,6 +205,7 @@ async fn round(host: &Host, census: &mut WantedShards) -> Result<(), Status> {
             _ => orphans.push(shard),
         }
     }
+
     steps.extend(plan(
         pods(service, &view)
             .into_iter()
@@ -186,6 +214,7 @@ async fn round(host: &Host, census: &mut WantedShards) -> Result<(), Status> {
         &orphans,
     ));
     steps.retain(|step| !matches!(step, Step::Adopt { to, .. } if silent.contains(to)));
+    // Recoveries go before moves, because their shards are not running at all.
     steps.sort_by_key(|step| matches!(step, Step::Move { .. }));
 
     let census = &*census;
@@ -195,7 +224,8 @@ async fn round(host: &Host, census: &mut WantedShards) -> Result<(), Status> {
     results.collect::<Vec<_>>().await.into_iter().collect()
 }
 
-/// Pods that hold a lease and do not answer. They keep their shards, but a plan that counted on them would never end.
+/// Pods that hold a lease but do not answer. They keep their shards, but are left out of the plan,
+/// which could otherwise never be completed.
 async fn silent_pods(host: &Host, view: &View) -> Vec<MemberId> {
     let probes = view.members(host.node.service()).map(|member| async move {
         let failure = host.node.probe(member).await.err();
@@ -206,7 +236,8 @@ async fn silent_pods(host: &Host, view: &View) -> Vec<MemberId> {
     join_all(probes).await.into_iter().flatten().collect()
 }
 
-/// Pods that have just lost their lease and still answer. etcd can end leases wrongly, and such a pod takes a new one at once.
+/// Pods that have just lost their lease but still answer. etcd can expire a lease wrongly, and the
+/// pod then takes a new one at once.
 async fn rejoining_pods(host: &Host, view: &View) -> Vec<MemberId> {
     let departed = view
         .just_departed()
@@ -248,6 +279,7 @@ fn pods(service: Service, view: &View) -> Vec<Pod> {
     pods.collect()
 }
 
+/// Asks a pod to carry out one step of a plan.
 async fn take(
     host: &Host,
     census: &WantedShards,
@@ -265,6 +297,7 @@ async fn take(
         .get(&shard)
         .map_or_else(|| shard.to_string(), String::clone);
     let target = member(to)?;
+
     let doing = if matches!(step, Step::Move { .. }) {
         "move shard"
     } else {
@@ -277,6 +310,7 @@ async fn take(
         .with("shard", || name.clone())
         .with("to", || target.name.clone());
     let trace = span.trace();
+
     let call = async {
         match step {
             Step::Adopt { .. } => {
@@ -309,10 +343,11 @@ async fn take(
     let result = time::timeout(STEP_DEADLINE, call)
         .await
         .unwrap_or_else(|_| Err(Status::deadline_exceeded("no answer")));
+
     let Err(status) = result else { return Ok(()) };
     span.fail(status.message());
     match status.code() {
-        // The view was behind, and the shard has moved on by itself.
+        // The leader's view was stale: the shard has already changed owner.
         Code::NotFound | Code::FailedPrecondition => Ok(()),
         code => Err(Status::new(
             code,

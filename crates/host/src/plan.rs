@@ -2,18 +2,20 @@
 
 use cellmesh_proto::{MemberId, ShardId};
 
-/// What a shard weighs besides its load, in microseconds a second. It makes idle shards spread by count.
+/// A shard's weight on top of its load, in microseconds a second, so that idle shards are spread by
+/// count.
 const SHARD_WEIGHT: u64 = 50_000;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Pod {
     pub(crate) id: MemberId,
     pub(crate) draining: bool,
-    /// A pod with another version of the game has joined since. This one gets no shard, or that would go back a version.
+    /// The newest pod has another version of the game. An outdated pod is the last choice for a
+    /// shard, since moving there would take the shard back a version.
     pub(crate) is_outdated: bool,
-    /// Each with its load.
+    /// The pod's shards, each with its load in microseconds a second.
     pub(crate) shards: Vec<(ShardId, u32)>,
-    /// Those that an operator has put there.
+    /// Shards that an operator has moved to this pod. Balancing leaves them here.
     pub(crate) pinned: Vec<ShardId>,
 }
 
@@ -40,7 +42,8 @@ impl Pod {
     }
 }
 
-/// Gives each orphan a pod, empties the draining pods, and evens out the rest. A shard is in one step at most.
+/// Gives each orphan a pod and empties the draining pods. If neither is needed, balances the load.
+/// No shard appears in more than one step.
 pub(crate) fn plan(pods: Vec<Pod>, orphans: &[ShardId]) -> Vec<Step> {
     let (draining, mut pods): (Vec<_>, Vec<_>) = pods.into_iter().partition(|pod| pod.draining);
     let leaving = draining
@@ -70,6 +73,7 @@ pub(crate) fn plan(pods: Vec<Pod>, orphans: &[ShardId]) -> Vec<Step> {
             }),
         );
     }
+
     if steps.is_empty() {
         while let Some(step) = even_out(&mut pods, &steps) {
             steps.push(step);
@@ -78,7 +82,7 @@ pub(crate) fn plan(pods: Vec<Pod>, orphans: &[ShardId]) -> Vec<Step> {
     steps
 }
 
-/// One move to the lightest pod, from the heaviest that has a shard worth moving.
+/// Plans one move to the lightest pod, from the heaviest pod that has a shard worth moving.
 fn even_out(pods: &mut [Pod], earlier: &[Step]) -> Option<Step> {
     pods.sort_by_key(|pod| (pod.is_outdated, pod.weight(), pod.id));
     let (light, others) = pods.split_first_mut()?;
@@ -87,14 +91,17 @@ fn even_out(pods: &mut [Pod], earlier: &[Step]) -> Option<Step> {
             .iter()
             .any(|step| matches!(step, Step::Move { shard, .. } if *shard == id))
     };
+
     others.iter_mut().rev().find_map(|heavy| {
         let gap = heavy.weight().saturating_sub(light.weight());
-        // A move must gain clearly, so that noise in the load cannot send a shard back and forth.
+        // A move must be a clear gain, so that noise in the load cannot bounce a shard between
+        // pods.
         let is_worthwhile =
             |load: u32| weight(load) + SHARD_WEIGHT / 2 + u64::from(load) / 4 <= gap;
         let movable = heavy.shards.iter().enumerate().filter(|(_, (id, load))| {
             is_worthwhile(*load) && is_fresh(*id) && !heavy.pinned.contains(id)
         });
+        // Moving half of the gap would leave the two pods equal.
         let (index, _) = movable.min_by_key(|(_, (_, load))| weight(*load).abs_diff(gap / 2))?;
         let (shard, load) = heavy.shards.swap_remove(index);
         light.shards.push((shard, load));
@@ -128,7 +135,7 @@ mod tests {
         (0..).zip(loads).map(pod).collect()
     }
 
-    /// Carries out plans until there is nothing to do, and returns each pod's loads and the number of steps.
+    /// Carries out plans until one is empty. Returns each pod's loads and the number of steps.
     fn settle(mut pods: Vec<Pod>, mut orphans: Vec<ShardId>) -> (Vec<Vec<u32>>, usize) {
         let mut count = 0;
         while let steps @ [_, ..] = &plan(pods.clone(), &std::mem::take(&mut orphans))[..] {

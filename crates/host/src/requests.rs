@@ -1,4 +1,9 @@
-//! What a shard asks of the world outside: paths, loads, claims, spaces, durable calls and external requests.
+//! Carries out a shard's requests: path searches, loads, claims, opening spaces, fetching durable
+//! calls, and external requests.
+//!
+//! Each request runs as a task on the I/O runtime, and its answer is an input of a later step. A
+//! request to storage is retried until it is answered. Only path searches and external requests can
+//! fail or time out.
 
 use std::{sync::Arc, time::Duration};
 
@@ -18,22 +23,24 @@ use tonic::{Code, Status};
 
 use crate::{Host, paths, placement};
 
-/// Searches in one call, at most. Each call runs on one thread, so a smaller batch spreads better.
+/// The most searches in one call. A call runs on one thread, so smaller batches spread better.
 const SEARCH_BATCH_MAX: usize = 32;
-/// Requests of one shard that are under way, at most. Further path searches and external requests fail at once; all others are
-/// limited by the shard.
+/// With this many of a shard's requests in flight, further path searches and external requests fail
+/// at once. The shard itself limits the other kinds.
 const UNDER_WAY_MAX: usize = 8192;
-/// Claims in one transaction, at most.
+/// The most claims in one transaction.
 const CLAIM_BATCH_MAX: usize = 64;
 const CLAIM_BATCH_BYTES_MAX: usize = 1 << 20;
 const EXTERNAL_REQUEST_PATIENCE: Duration = Duration::from_secs(40);
 const RETRY_DELAY: Duration = Duration::from_millis(200);
 
-/// Dropping this abandons them. Wherever the shard runs next, it asks again.
+/// One shard's requests in flight. Dropping this abandons them, which is safe because the shard
+/// asks again wherever it runs next.
 #[derive(Default)]
 pub(crate) struct Requests {
     under_way: JoinSet<Vec<Answer>>,
-    /// Claims that are under way follow the epoch when a failed move raises it.
+    /// The shard's current fence. A failed move can raise the epoch, and claims in flight must
+    /// retry with the new one.
     fence: watch::Sender<Fence>,
 }
 
@@ -52,11 +59,12 @@ impl Requests {
         self.fence.send_replace(fence);
     }
 
-    /// `loading` is what each load says but for its entity.
+    /// Spawns a step's requests. `loading` is the template for loads, with all but the entity set.
     pub(crate) fn start(&mut self, host: &Arc<Host>, loading: LoadRequest, requests: Vec<Request>) {
         let mut claims = Vec::new();
         let mut searches = Vec::new();
         let is_crowded = self.under_way.len() >= UNDER_WAY_MAX;
+
         for Request {
             entity,
             ticket,
@@ -160,7 +168,8 @@ impl Requests {
                     };
                     self.under_way.spawn_on(inquire, io);
                 }
-                // A traced or large claim goes alone, so that its span, or its size, is its own.
+                // A traced claim goes alone to get its own span, and a large one to keep batches
+                // small.
                 Some(request::Body::Claim(claim))
                     if trace.is_sampled()
                         || claim.encoded_len() > CLAIM_BATCH_BYTES_MAX / CLAIM_BATCH_MAX =>
@@ -174,6 +183,7 @@ impl Requests {
                 None => {}
             }
         }
+
         let on_one_grid = searches.chunk_by(|(a, _), (b, _)| a.toggled == b.toggled);
         for batch in on_one_grid.flat_map(|searches| searches.chunks(SEARCH_BATCH_MAX)) {
             self.under_way.spawn_on(
@@ -186,6 +196,7 @@ impl Requests {
                 &host.io,
             );
         }
+
         for batch in claims.chunks(CLAIM_BATCH_MAX) {
             let claims = claim_all(
                 Arc::clone(host),
@@ -219,7 +230,8 @@ async fn claim_all(
         .collect()
 }
 
-/// With no finding, the entity's wait times out.
+/// Returns `None` if the request is malformed or gets no result in time. The entity's own wait then
+/// times out.
 async fn run_external_request(
     host: &Host,
     external_request: Bytes,
@@ -241,7 +253,7 @@ async fn run_external_request(
     .ok()
 }
 
-/// Tries until storage answers.
+/// Retries until storage answers, and logs only the first failure.
 async fn insist<T, F: Future<Output = Result<T, Status>>>(
     trace: &Trace,
     attempt: impl Fn() -> F,
@@ -250,7 +262,7 @@ async fn insist<T, F: Future<Output = Result<T, Status>>>(
     loop {
         match attempt().await {
             Ok(answer) => return answer,
-            // A claim that is fenced belongs to a shard that is moving, and that will make it again.
+            // A fenced claim is no error: its shard is moving, and will make the claim again.
             Err(status) if logged || status.code() == Code::FailedPrecondition => {}
             Err(status) => {
                 tracing::warn!(
@@ -282,6 +294,7 @@ async fn search_all(
     } else {
         paths::find(&host, searches, &trace).await
     };
+
     if let Err(status) = &found
         && host.search_failures.admits()
     {
@@ -291,6 +304,7 @@ async fn search_all(
             status.message()
         );
     }
+
     let body = |index: usize| match &found {
         Ok(paths) => answer::Body::Path(paths.get(index).cloned().unwrap_or_default()),
         Err(_) => answer::Body::PathFailed(true),

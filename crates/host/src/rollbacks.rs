@@ -1,6 +1,7 @@
-//! Stopping every shard at once when SQL has gone back.
+//! Stops stale shards promptly after SQL has rolled back, as it does when a backup is restored.
 //!
-//! A shard would learn of that only at its next save, and until then run beside others that have gone back already.
+//! A shard would otherwise learn of the rollback only at its next save, and until then would run
+//! beside shards that have already gone back.
 
 use std::{collections::BTreeSet, convert::Infallible, time::Duration};
 
@@ -12,7 +13,7 @@ use crate::Host;
 
 const RETRY_DELAY: Duration = Duration::from_millis(250);
 
-/// Each persistence pod that has seen SQL go back, with the number of times.
+/// The id of each persistence pod that has seen SQL roll back, with its count of rollbacks.
 fn announced(view: &View) -> BTreeSet<(u64, u32)> {
     let witnesses = view
         .members(Service::Persistence)
@@ -22,19 +23,23 @@ fn announced(view: &View) -> BTreeSet<(u64, u32)> {
         .collect()
 }
 
+/// After each newly announced rollback, fences the shards whose generation SQL no longer has.
 pub(crate) async fn follow(host: &Host) -> Infallible {
     let mut handled = BTreeSet::new();
     loop {
         host.node
             .until(|view| !announced(view).is_subset(&handled))
             .await;
+
         let rollbacks = announced(&host.node.view());
-        // Before the rows are read, so that a shard without a row is not one that has opened since.
+        // List the shards before reading the rows. Otherwise a shard that opened in between would
+        // seem to have lost its row.
         let running = host.table.running();
         let Ok(rows) = host.storage.list_shards().await else {
             time::sleep(RETRY_DELAY).await;
             continue;
         };
+
         let current = BTreeSet::from_iter(rows.iter().map(|row| (ShardId(row.id), row.generation)));
         for shard in running {
             if !current.contains(&(shard.id, shard.generation)) {

@@ -1,4 +1,16 @@
 //! The loop around one shard: it supplies the clock and carries out what the shard asks for.
+//!
+//! A runner is opened (restored, but not stepping), and is started once SQL has given this pod the
+//! shard's epoch. It ends in one of four ways:
+//!
+//! | Cause                                        | Last save                              |
+//! |----------------------------------------------|----------------------------------------|
+//! | The shard has moved away                     | None: the snapshot holds everything    |
+//! | The shard is fenced, or SQL refuses its save | None: this copy is stale               |
+//! | The pod stops with nowhere to move the shard | `Depth::Release`                       |
+//! | The shard's space has closed                 | `Depth::Close`                         |
+//!
+//! Orders, reloads and saves all happen between steps, so each sees a consistent shard.
 
 use std::{sync::Arc, time::Duration};
 
@@ -24,11 +36,12 @@ use crate::{
     table::ShardSlot,
 };
 
-/// Batches in one step, at most.
+/// The most mail batches that one step takes.
 const STEP_BATCHES_MAX: usize = 4096;
 const FOR_EVER: Duration = Duration::from_secs(24 * 3600);
 
-/// A timer takes up to a millisecond even for a time that has passed, and a commit would pay that twice.
+/// Sleeps until `at`, with no timer if `at` has passed. Even an expired timer takes up to a
+/// millisecond, and a commit would pay that twice.
 pub(crate) async fn until(at: Instant) {
     if at > Instant::now() {
         time::sleep_until(at).await
@@ -37,6 +50,7 @@ pub(crate) async fn until(at: Instant) {
     }
 }
 
+/// Something for a runner to do between two steps.
 pub(crate) enum Order {
     Move(Move),
     /// Asks for a snapshot.
@@ -55,7 +69,7 @@ pub(crate) struct Runner {
     requests: Requests,
     wake_at: Instant,
     step_time: Duration,
-    /// Its space has closed.
+    /// Whether the shard's space has closed.
     closed: bool,
 }
 
@@ -70,7 +84,7 @@ fn seed(ShardSlot { host, shard, .. }: &ShardSlot, generation: u64) -> Bytes {
 }
 
 impl Runner {
-    /// Restores a shard on the shard threads. It does not run yet.
+    /// Restores a shard on the shard threads, without starting it. A failure gives the slot back.
     pub(crate) async fn open(
         slot: ShardSlot,
         generation: u64,
@@ -108,7 +122,7 @@ impl Runner {
         }
     }
 
-    /// Runs the shard, now that SQL has given this pod the epoch.
+    /// Runs the shard. SQL must already have given this pod `epoch`.
     pub(crate) fn start(mut self, epoch: u64, load: u32) {
         self.enter_epoch(epoch, load);
         self.slot.host.threads.clone().spawn(self.run());
@@ -128,14 +142,17 @@ impl Runner {
     }
 
     async fn run(mut self) {
-        // A cell takes its mail at the next tick. A base shard has no tick, and takes it at once.
+        // A cell takes its mail at its next tick. A base shard has no tick, so it steps on demand.
         let on_demand = !self.slot.shard.is_cell();
-        // The first step only sends again what is unacknowledged. With mail, a cell would tick ahead of its time.
+        // The first step only resends unacknowledged mail. It gets no input, which would make a
+        // cell tick early.
         self.feed(Vec::new(), Vec::new());
+
         loop {
             if self.closed {
                 return self.let_go(Depth::Close).await;
             }
+
             let ShardSlot {
                 inbox,
                 orders,
@@ -144,10 +161,11 @@ impl Runner {
                 ..
             } = &mut self.slot;
             let schedule = &self.saves.schedule;
-            // A move would stand still for longer: a write to SQL holds the row that it swaps, and a cell's checkpoint takes
-            // the processor that it needs.
+            // Orders wait for a save in flight, which would lengthen a move's pause: a write to SQL
+            // locks the row that the move swaps, and a cell's checkpoint competes for the CPU.
             let is_saving =
                 schedule.sql.is_busy || !on_demand && schedule.is_checkpointing(Instant::now());
+
             tokio::select! {
                 biased;
                 () = fenced.cancelled() => break,
@@ -176,13 +194,14 @@ impl Runner {
                 Some((batch, _)) = inbox.recv(), if on_demand => self.step(Some(batch), None),
             }
         }
+
         tracing::warn!(
             shard = self.slot.name,
             "another pod has taken over; dropping this copy"
         );
     }
 
-    /// Goes on with new code or tables: a move that stays on this pod.
+    /// Switches to new code or tables by snapshot and restore, like a move within this pod.
     fn reload(&mut self) {
         let loaded_game = Arc::clone(&self.editions.borrow_and_update());
         match loaded_game
@@ -202,14 +221,14 @@ impl Runner {
         }
     }
 
-    /// Has a base shard step at once. A cell's next tick is soon enough.
+    /// Makes a base shard step at once. A cell's next tick is soon enough.
     pub(crate) fn wake_soon(&mut self) {
         if !self.slot.shard.is_cell() {
             self.wake_at = Instant::now();
         }
     }
 
-    /// Steps with these, and all else that waits.
+    /// Steps with the given inputs, plus the mail and answers that are already waiting.
     fn step(&mut self, batch: Option<MailBatch>, answers: Option<Vec<Answer>>) {
         let waiting =
             std::iter::from_fn(|| self.slot.inbox.try_recv().ok()).map(|(batch, _)| batch);
@@ -226,6 +245,7 @@ impl Runner {
         self.feed(batches, answers);
     }
 
+    /// Runs one step, and acts on its outputs.
     fn feed(&mut self, batches: Vec<MailBatch>, answers: Vec<Answer>) {
         let started = self.slot.begin_step();
         let host = self.slot.host.clone();
@@ -235,6 +255,7 @@ impl Runner {
             .into_iter()
             .map(|answer| spans.answer(answer))
             .collect();
+
         let stored_version = self.saves.schedule.sql.saved;
         let step_micros = self.step_time.as_micros() as u32;
         let splitting = self.slot.shard.is_cell().then(|| host.splitting());
@@ -252,6 +273,7 @@ impl Runner {
         let outputs = self.machine.step(inputs.encode_to_vec().into());
         let outputs = Outputs::decode(outputs).expect("a shard returns Outputs");
         drop(spans);
+
         self.saves.schedule.changed = outputs.changed_version;
         self.entities = outputs.entities;
         self.saves.schedule.committed = outputs.commit_version;
@@ -264,6 +286,7 @@ impl Runner {
                 .wake_after
                 .map_or(FOR_EVER, Duration::from_micros)
                 .min(FOR_EVER);
+
         let shard = self.slot.shard.0;
         let generation = self.generation;
         for batch in outputs.batches {
@@ -272,6 +295,7 @@ impl Runner {
                 ..batch
             });
         }
+
         self.requests.start(
             &host,
             LoadRequest {
@@ -282,6 +306,7 @@ impl Runner {
             },
             outputs.requests,
         );
+
         for timing in outputs.timings {
             host.metrics
                 .time_system(&timing.system, Duration::from_nanos(timing.nanos));
@@ -292,6 +317,7 @@ impl Runner {
             let trace_id = Trace(log.trace).id();
             tracing::error!(shard = self.slot.name, entity, trace_id, "{}", log.message);
         }
+
         let Repartitioning {
             splits,
             merges,
@@ -312,6 +338,7 @@ impl Runner {
             .overloaded_calls
             .inc_by(outputs.overloaded_calls.into());
         host.metrics.handoffs.inc_by(handoffs.into());
+
         self.step_time = started.elapsed();
         self.slot
             .end_step(self.step_time, outputs.entities, outputs.area);

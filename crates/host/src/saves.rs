@@ -1,4 +1,14 @@
-//! Sending a shard's changed records to the cache and to SQL. No step waits for either.
+//! Sends a shard's changed records to the cache and to SQL. No step waits for either.
+//!
+//! A save holds every change since the last version that its store confirmed, so the records of a
+//! failed save go with the next one. The `schedule` module decides when saves start.
+//!
+//! | Outcome                        | Meaning                         | The runner                  |
+//! |--------------------------------|---------------------------------|-----------------------------|
+//! | Success                        | The store has this version      | Notes the version           |
+//! | `FAILED_PRECONDITION`          | The shard is fenced             | Stops                       |
+//! | `OUT_OF_RANGE` of a checkpoint | The cache has lost earlier ones | Resends all that SQL lacks  |
+//! | Any other error                | The store is unavailable        | Retries later               |
 
 use std::{ops::ControlFlow, time::Duration};
 
@@ -23,19 +33,19 @@ const RELEASE_RETRY_DELAY: Duration = Duration::from_millis(250);
 pub(crate) struct Saves {
     pub(crate) schedule: Schedule,
     in_flight: JoinSet<Event>,
-    /// Since when a commit has waited.
+    /// When the oldest commit that is not yet in SQL was made, for the metrics.
     pub(crate) committing_since: Option<Instant>,
 }
 
 pub(crate) enum Event {
     Due(Depth),
-    /// With the version that was saved.
+    /// A save has ended. On success, holds the version that was saved.
     Finished(Depth, Result<u64, Status>),
 }
 
 impl Saves {
     pub(crate) fn new(host: &Host, shard: ShardId, saved_version: u64) -> Self {
-        // Multiples of the golden ratio spread evenly, whichever shards are here.
+        // Stagger the shards' saves. Multiples of the golden ratio spread evenly over the period.
         let phase = (f64::from(shard.0 as u32) * std::f64::consts::GOLDEN_RATIO).fract();
         let mut schedule = Schedule::new(
             host.world.checkpoints,
@@ -68,7 +78,7 @@ impl Saves {
 }
 
 impl Runner {
-    /// Breaks if SQL says that the shard is no longer this pod's.
+    /// Starts a save, or handles its outcome. Breaks if the shard is no longer this pod's.
     pub(crate) fn on_save(&mut self, event: Event) -> ControlFlow<()> {
         match event {
             Event::Due(depth) => {
@@ -112,7 +122,8 @@ impl Runner {
         ControlFlow::Continue(())
     }
 
-    /// Saves the shard to SQL and gives it up. The pod decides how long to go on trying.
+    /// Saves the shard to SQL and gives it up. Retries until the save lands or is fenced; the only
+    /// deadline is that of the pod's shutdown.
     pub(crate) async fn let_go(mut self, depth: Depth) {
         let request = self.save_request(depth);
         let host = self.slot.host.clone();
@@ -149,7 +160,7 @@ impl Runner {
         }
     }
 
-    /// A store that is away fails the saves of every shard, so the pod logs only one now and then.
+    /// Counts a failed save. An outage fails every shard's saves, so logging is throttled.
     fn report_failure(&self, status: &Status) {
         let host = &self.slot.host;
         host.metrics.save_failures.inc();

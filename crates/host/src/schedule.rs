@@ -1,36 +1,43 @@
-//! When a shard's changed records are due in the cache and in SQL. It has no clock of its own.
+//! Decides when a shard's changed records are due in the cache and in SQL. The caller passes the
+//! time in.
 //!
-//! Each store takes one save at a time, and neither waits for the other.
+//! - Each store has at most one save in flight, and neither store waits for the other.
+//! - A store gets a save once a period, and only if it lacks a change.
+//! - A commit makes the save to SQL due at once, or shortly after a failed save.
+//! - A version that is in SQL needs no checkpoint, so `cache.saved` rises with `sql.saved`.
 
 use std::time::Duration;
 
 use cellmesh_proto::persistence::Depth;
 use tokio::time::Instant;
 
-/// With the time that a checkpoint takes to land, a crash goes back by less than a second.
+/// Leaves 200 ms for a checkpoint to land, so that a crash loses less than a second.
 const CHECKPOINT_PERIOD: Duration = Duration::from_millis(800);
-/// A checkpoint that takes longer than this waits for a store, and not for the processor.
+/// A checkpoint that takes longer is taken to be waiting on a store rather than using the CPU, so a
+/// move stops waiting for it.
 const CHECKPOINT_PATIENCE: Duration = Duration::from_millis(250);
 const COMMIT_RETRY_DELAY: Duration = Duration::from_millis(250);
 const RETRY_DELAY_MAX: Duration = Duration::from_secs(3);
 
 pub(crate) struct Schedule {
-    /// The shard's last version that changed a record.
+    /// The shard's latest version that changed a record.
     pub(crate) changed: u64,
-    /// Its last version that must not wait for the write-behind.
+    /// The shard's latest version with a commit, which must not wait for the write-behind period.
     pub(crate) committed: u64,
     pub(crate) cache: SaveSchedule,
     pub(crate) sql: SaveSchedule,
 }
 
+/// The state of the saves to one store: the cache or SQL.
 pub(crate) struct SaveSchedule {
-    /// All changes up to this version are there, or somewhere safer.
+    /// All changes up to this version are in this store, or in SQL.
     pub(crate) saved: u64,
+    /// Whether a save is in flight.
     pub(crate) is_busy: bool,
-    /// None if there is no such store.
+    /// The time between saves. `None` if the world has no such store.
     period: Option<Duration>,
     due_at: Instant,
-    /// When a save that cannot wait may start.
+    /// The earliest start of a commit's save. A failure pushes this back.
     free_at: Instant,
 }
 
@@ -39,14 +46,15 @@ impl SaveSchedule {
         self.due_at.saturating_duration_since(now)
     }
 
-    /// Goes on from where the shard's last owner stood.
+    /// Continues the schedule of the shard's previous owner, after a move.
     pub(crate) fn carry_on(&mut self, saved: u64, due_in: Duration, now: Instant) {
         (self.saved, self.due_at) = (saved, now + due_in.min(self.period.unwrap_or_default()));
     }
 }
 
 impl Schedule {
-    /// `phase`, from 0 to 1, is how far into the periods the first saves are, so that those of many shards spread out.
+    /// `phase`, from 0 to 1, delays the first saves by that share of their period, so that many
+    /// shards do not save at once.
     pub(crate) fn new(has_cache: bool, write_behind: Duration, phase: f64, now: Instant) -> Self {
         let lane = |period: Option<Duration>| SaveSchedule {
             saved: 0,
@@ -71,7 +79,7 @@ impl Schedule {
         }
     }
 
-    /// The next save, if any is needed.
+    /// The time and depth of the next save, if a store is idle and lacks a change.
     pub(crate) fn next(&self) -> Option<(Instant, Depth)> {
         let lanes = [(&self.sql, Depth::Store), (&self.cache, Depth::Checkpoint)].into_iter();
         let needed = lanes.filter(|(lane, _)| {
@@ -96,12 +104,13 @@ impl Schedule {
         self.committed > self.sql.saved
     }
 
-    /// Whether a checkpoint is under way that has only just begun.
+    /// Whether a checkpoint is in flight that began less than `CHECKPOINT_PATIENCE` ago.
     pub(crate) fn is_checkpointing(&self, now: Instant) -> bool {
         self.cache.is_busy && now + CHECKPOINT_PERIOD < self.cache.due_at + CHECKPOINT_PATIENCE
     }
 
-    /// The cache has lost checkpoints. The next holds all that SQL lacks, and goes at once.
+    /// Called when the cache has lost checkpoints. The next checkpoint is due at once, and holds
+    /// all that SQL lacks.
     pub(crate) fn restart_cache(&mut self, now: Instant) {
         self.cache.saved = self.sql.saved;
         self.cache.is_busy = false;
@@ -113,7 +122,7 @@ impl Schedule {
         (lane.is_busy, lane.due_at) = (true, now + lane.period.unwrap_or_default());
     }
 
-    /// `saved` is the version that the save held, unless it failed.
+    /// Notes the end of a save. `saved` is the version that it held, or `None` if it failed.
     pub(crate) fn end(&mut self, depth: Depth, saved: Option<u64>, now: Instant) {
         let lane = self.lane(depth);
         lane.is_busy = false;

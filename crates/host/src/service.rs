@@ -1,4 +1,4 @@
-//! The Host gRPC service.
+//! The `Host` gRPC service, through which shards are adopted, moved and received.
 
 use std::{sync::Arc, time::Duration};
 
@@ -26,7 +26,7 @@ const PARKING_TIME: Duration = Duration::from_secs(30);
 
 pub(crate) struct Service(pub(crate) Arc<Host>);
 
-/// Finishes work whether or not its caller still waits, for a change of owner must not stop half-way.
+/// Finishes `work` even if the caller hangs up, because a change of owner must not stop halfway.
 async fn detached<T: Send + 'static>(
     work: impl Future<Output = Result<T, Status>> + Send + 'static,
 ) -> Result<T, Status> {
@@ -64,7 +64,7 @@ impl host_server::Host for Service {
         let member = view
             .member(target)
             .ok_or_else(|| Status::not_found(format!("there is no member {target}")))?;
-        // The shard is not stopped for a target that does not answer, nor for the time it takes to connect.
+        // Probe first, so that the shard is not paused for a dead target, or while connecting.
         let channel = self.0.node.probe(member).await?;
 
         let order = |outcome| {
@@ -96,16 +96,19 @@ impl host_server::Host for Service {
     }
 }
 
+/// Recovers a shard from storage and runs it. Does nothing if this pod has the shard already.
 async fn adopt(host: Arc<Host>, from: Fence, name: String, trace: Trace) -> Result<(), Status> {
     let slot = match host.take_slot(ShardId(from.shard), name) {
         Ok(slot) => slot,
         Err(NoSlot::Taken) => return Ok(()),
         Err(why) => return Err(Status::aborted(why.to_string())),
     };
+
     let recovered = host.storage.recover(from, &slot.name, &trace).await?;
     let row = recovered.shard.unwrap_or_default();
     let version = Records::decode(recovered.records.clone()).map_or(0, |records| records.version);
     let saves = Saves::new(&host, slot.shard, version);
+
     match Runner::open(slot, row.generation, recovered.records, saves).await {
         Ok(runner) => {
             tracing::debug!(
@@ -123,6 +126,7 @@ async fn adopt(host: Arc<Host>, from: Fence, name: String, trace: Trace) -> Resu
                 "{} is parked with its data, for it cannot be restored: {reason}",
                 slot.name
             );
+            // Holding the slot parks the shard: until it is dropped, adopting again does nothing.
             tokio::spawn(async move {
                 host.node
                     .unless_stopped(time::sleep(PARKING_TIME))

@@ -1,4 +1,4 @@
-//! A span for each traced thing that goes into a step. The shard only passes contexts on.
+//! Opens a span for each traced input of a step. The shard itself only passes trace contexts on.
 
 use std::fmt::Display;
 
@@ -7,7 +7,7 @@ use cellmesh_mesh::telemetry::{Span, Trace, Tracer};
 use cellmesh_proto::shard::{Answer, Id, Mail, MailBatch, answer, payload};
 use prost::Message;
 
-/// The spans end when this is dropped.
+/// The spans of one step. They end when this is dropped.
 pub(crate) struct Spans<'a> {
     tracer: &'a Tracer,
     shard: &'a str,
@@ -23,7 +23,7 @@ impl<'a> Spans<'a> {
         }
     }
 
-    /// The batch's mail, with each context in it replaced by that of its span here.
+    /// Returns the batch's mail, with each trace context replaced by that of a new child span.
     pub(crate) fn mail(&mut self, batch: MailBatch) -> Bytes {
         let Some(Ok(mut mail)) = batch.traced.then(|| Mail::decode(batch.mail.clone())) else {
             return batch.mail;

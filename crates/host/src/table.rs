@@ -1,4 +1,15 @@
-//! The shards that run on this pod, and the way to them.
+//! The shards on this pod, with their inboxes and what the registry is told about them.
+//!
+//! A pod has at most one slot for each shard:
+//!
+//! | State    | Begins with                     | Mail for the shard       | In the registry |
+//! |----------|---------------------------------|--------------------------|-----------------|
+//! | Reserved | `take_slot`; the epoch is 0     | Queues in the inbox      | No              |
+//! | Running  | `announce`, with SQL's epoch    | Goes into steps          | Yes             |
+//! | Free     | Dropping the `ShardSlot`        | Goes to the transport    | No              |
+//!
+//! A running shard is fenced, which stops it without a save, once another pod announces a later
+//! epoch. Mail that finds an inbox full is dropped, and its sender sends it again.
 
 use std::{
     collections::BTreeMap,
@@ -25,32 +36,38 @@ use tonic::Status;
 
 use crate::{Host, loaded_game::LoadedGame, runner::Order};
 
-/// What may wait for one shard.
+/// With `INBOX_BYTES_MAX`, limits the mail that may wait for one shard.
 const INBOX_BATCHES_MAX: usize = 16_384;
 const INBOX_BYTES_MAX: usize = 64 << 20;
+/// How often a batch may be forwarded, so that stale routes cannot keep it circling.
 const FORWARDS_MAX: u32 = 3;
-/// A step that takes this long fails the pod's health.
+/// A step that takes this long fails the pod's health check.
 const STUCK_AFTER: Duration = Duration::from_secs(30);
 /// How long balancing leaves a shard where an operator has put it.
 const PIN_TIME: Duration = Duration::from_secs(600);
 const LOAD_PERIOD: Duration = Duration::from_secs(2);
-/// A change of load by less than this and an eighth is not announced, for each announcement goes to every pod.
+/// A load is announced again only when it has changed by more than this plus an eighth, because
+/// each announcement goes to every pod.
 const LOAD_NOISE: u32 = 2000;
 const REMINDER_PERIOD: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(crate) struct Table {
     slots: Mutex<BTreeMap<ShardId, SlotState>>,
-    /// Shards that run or are about to.
+    /// The number of slots, whether reserved or running.
     occupied: watch::Sender<usize>,
     closed: AtomicBool,
     release: CancellationToken,
 }
 
+/// The table's side of a `ShardSlot`.
 struct SlotState {
+    /// What the registry is told about the shard.
     holding: Holding,
+    /// The time spent in steps since the load was last measured.
     busy: Duration,
-    /// In microseconds a second. That of the holding follows it in steps.
+    /// Smoothed step time, in microseconds a second. `holding.load` follows only its larger
+    /// changes.
     load: u32,
     seated_at: Instant,
     stepping_since: Option<Instant>,
@@ -61,20 +78,21 @@ struct SlotState {
     fenced: CancellationToken,
 }
 
-/// The right to run a shard on this pod. Mail gathers from the moment that it is taken; dropping it frees the shard.
+/// The right to run a shard on this pod. Mail queues from the moment the slot is taken. Dropping
+/// the slot forwards the queued mail and withdraws the shard from the registry.
 pub(crate) struct ShardSlot {
     pub(crate) host: Arc<Host>,
     pub(crate) shard: ShardId,
     pub(crate) name: String,
     pub(crate) inbox: mpsc::Receiver<(MailBatch, OwnedSemaphorePermit)>,
     pub(crate) orders: mpsc::Receiver<Order>,
-    /// Another pod has announced a later epoch, or SQL has gone back.
+    /// Cancelled when another pod announces a later epoch, or SQL rolls back.
     pub(crate) fenced: CancellationToken,
-    /// The pod is stopping and nobody has taken over.
+    /// Cancelled when the pod is stopping and no other pod has taken its shards in time.
     pub(crate) release: CancellationToken,
 }
 
-/// A shard that runs here, and the way to stop it without a save.
+/// A shard that runs here, with the token that stops it without a save.
 pub(crate) struct Running {
     pub(crate) id: ShardId,
     pub(crate) generation: u64,
@@ -108,7 +126,7 @@ impl Table {
             .collect()
     }
 
-    /// Takes no further shard.
+    /// Refuses further shards. Takes the lock, so that no `take_slot` is halfway through.
     pub(crate) fn close(&self) {
         let _slots = lock(&self.slots);
         self.closed.store(true, Ordering::Relaxed);
@@ -144,7 +162,8 @@ impl Table {
 }
 
 impl Host {
-    /// The name counts only for a cell that this version of the game does not list: an instance, or another version's.
+    /// Reserves a slot. `name` is used only for a cell that this version of the game does not list:
+    /// an instance, or another version's space.
     pub(crate) fn take_slot(
         self: &Arc<Self>,
         shard: ShardId,
@@ -156,6 +175,7 @@ impl Host {
             .remove(&shard)
             .or(unlisted)
             .ok_or(NoSlot::Unknown)?;
+
         let mut slots = lock(&self.table.slots);
         if slots.contains_key(&shard) {
             return Err(NoSlot::Taken);
@@ -163,6 +183,7 @@ impl Host {
         if self.table.closed.load(Ordering::Relaxed) {
             return Err(NoSlot::Draining);
         }
+
         let (inbox_sender, inbox) = mpsc::channel(INBOX_BATCHES_MAX);
         let (order_sender, orders) = mpsc::channel(1);
         let fenced = CancellationToken::new();
@@ -184,6 +205,7 @@ impl Host {
         };
         slots.insert(shard, slot);
         self.table.occupied.send_replace(slots.len());
+
         Ok(ShardSlot {
             host: Arc::clone(self),
             shard,
@@ -195,14 +217,14 @@ impl Host {
         })
     }
 
-    /// Takes a batch from a shard on this pod.
+    /// Routes a batch from a shard on this pod, locally if the receiver is here too.
     pub(crate) fn send(&self, batch: MailBatch) {
         if let Some(batch) = self.deliver(batch) {
             self.transport.send(batch);
         }
     }
 
-    /// Takes a batch from another pod, whose sender may not know yet that the shard has left.
+    /// Routes a batch from another pod. Forwards the batch if its shard has left this pod.
     pub(crate) fn receive(&self, batch: MailBatch) {
         if let Some(batch) = self
             .deliver(batch)
@@ -215,7 +237,7 @@ impl Host {
         }
     }
 
-    /// Gives the batch back if its shard is not here.
+    /// Puts a batch in its shard's inbox, or gives the batch back if the shard is not here.
     fn deliver(&self, batch: MailBatch) -> Option<MailBatch> {
         let slots = lock(&self.table.slots);
         let Some(Destination::Shard(shard)) = Destination::of(batch.route) else {
@@ -224,6 +246,7 @@ impl Host {
         let Some(slot) = slots.get(&shard) else {
             return Some(batch);
         };
+
         let room = Arc::clone(&slot.inbox_bytes)
             .try_acquire_many_owned(batch.mail.len() as u32)
             .ok();
@@ -246,7 +269,8 @@ impl Host {
         }
     }
 
-    /// Reminds the shards here of durable calls that they may not have heard of.
+    /// Periodically tells the shards here that SQL holds durable calls for them, in case they
+    /// missed the sender's notice.
     pub(crate) async fn keep_reminding(&self) {
         loop {
             time::sleep(REMINDER_PERIOD).await;
@@ -263,6 +287,7 @@ impl Host {
         }
     }
 
+    /// Measures and announces the load, expires pins, and reports a stuck step.
     fn take_stock(&self) {
         let mut slots = lock(&self.table.slots);
         for slot in slots.values_mut() {
@@ -276,6 +301,7 @@ impl Host {
             }
             slot.holding.pinned &= slot.seated_at.elapsed() < PIN_TIME;
         }
+
         let busy = slots
             .values()
             .map(|slot| f64::from(slot.load) / 1e6)
@@ -284,6 +310,7 @@ impl Host {
             .tick_load
             .set(busy / f64::from(self.config.cells_per_pod));
         self.announce(&slots);
+
         let stuck = slots.values().find(|slot| {
             slot.stepping_since
                 .is_some_and(|since| since.elapsed() > STUCK_AFTER)
@@ -302,6 +329,7 @@ impl Host {
         }));
     }
 
+    /// Fences each shard for which another pod has announced a later epoch.
     fn fence_replaced(&self) {
         let view = self.node.view();
         for (shard, slot) in lock(&self.table.slots)
@@ -335,7 +363,8 @@ impl Host {
 }
 
 impl ShardSlot {
-    /// Notes what the shard runs on from now on.
+    /// Records the game version and tables that the shard now runs, and the handle that tells which
+    /// function a stuck step is in.
     pub(crate) fn watch(&self, activity: Arc<dyn Activity>, loaded_game: &LoadedGame) {
         if let Some(slot) = lock(&self.host.table.slots).get_mut(&self.shard) {
             slot.holding.version = loaded_game.version.clone();
@@ -391,7 +420,9 @@ impl Drop for ShardSlot {
         let mut slots = lock(&self.host.table.slots);
         slots.remove(&self.shard);
         self.host.announce(&slots);
-        // Under the lock, so that no later batch overtakes these on the way to the new owner.
+
+        // Forward under the lock, so that no later batch overtakes these on the way to the new
+        // owner.
         while let Ok((batch, _)) = self.inbox.try_recv() {
             if batch.forwards < FORWARDS_MAX {
                 self.host.transport.send(MailBatch {
@@ -400,6 +431,7 @@ impl Drop for ShardSlot {
                 });
             }
         }
+
         self.host.table.occupied.send_replace(slots.len());
     }
 }

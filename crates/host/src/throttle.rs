@@ -1,4 +1,4 @@
-//! Logging a failure that every shard has at once, such as that of a store, only now and then.
+//! Limits the logging of a failure that hits every shard at once, such as a store's outage.
 
 use std::{sync::Mutex, time::Duration};
 
@@ -11,7 +11,7 @@ const PERIOD: Duration = Duration::from_secs(10);
 pub(crate) struct Throttle(Mutex<Option<Instant>>);
 
 impl Throttle {
-    /// Whether to log it this time.
+    /// Whether to log the failure this time. True at most once a period.
     pub(crate) fn admits(&self) -> bool {
         let mut logged_at = lock(&self.0);
         let is_due = logged_at.is_none_or(|at| at.elapsed() >= PERIOD);

@@ -26,14 +26,14 @@ const RETRY_DELAY_AFTER_REFUSAL: Duration = Duration::from_secs(10);
 /// How a version takes over from another.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Takeover {
-    /// Pod by pod, so the two must also understand each other's calls.
+    /// Pod by pod, so the two versions must also understand each other's calls.
     Rolling,
     /// In all shards at once.
     AtOnce,
 }
 
-/// Compares a game with each other version that runs, and restores a copy of every shard that those hold.
-/// Returns how many pods have shards of another version.
+/// Checks that `library` can take over: compares it with each other running version, and restores a
+/// copy of every shard of those versions. Returns how many pods hold such shards.
 pub async fn try_out(
     node: &Node,
     library: &Arc<dyn Library>,
@@ -47,10 +47,11 @@ pub async fn try_out(
         view.hosts()
             .filter(|member| member.version != manifest.version && !member.shards.is_empty()),
     );
+
     for member in &others {
         if compared.insert(&member.version) {
             let old = answer_of(member, describe(node, member)).await?;
-            // A narrower type is judged by the live values, below.
+            // A narrowed type passes if the live values fit, which the restores below check.
             let blocks = |it: &Finding| {
                 it.severity == Severity::Breaks
                     && !it.narrows
@@ -64,6 +65,7 @@ pub async fn try_out(
                 );
             }
         }
+
         for holding @ Holding {
             shard,
             generation,
@@ -88,17 +90,19 @@ pub async fn try_out(
             })?;
         }
     }
+
     Ok(others.len())
 }
 
-/// Keeps a new pod unready until its version has passed. A version that has been refused does not pass just because
-/// the old pods are gone for a moment.
+/// Waits, with the pod unready, until its version passes the trial. A version that was refused does
+/// not pass just because the old pods are gone for a moment.
 pub(crate) async fn pass(node: &Node, library: &Arc<dyn Library>, base_shards: u32) {
     let mut refusal = None;
     loop {
         match try_out(node, library, base_shards, Takeover::Rolling).await {
             Ok(others) if others > 0 || refusal.is_none() => return,
             Ok(_) => {}
+            // A `Status` means that an old pod did not answer, which is not a refusal.
             Err(error) if error.is::<Status>() && refusal.is_none() => {
                 node.set_ready(Err(format!("waiting: {error}")))
             }
@@ -110,6 +114,7 @@ pub(crate) async fn pass(node: &Node, library: &Arc<dyn Library>, base_shards: u
                 node.set_ready(Err(error.to_string()));
             }
         }
+
         time::sleep(if refusal.is_some() {
             RETRY_DELAY_AFTER_REFUSAL
         } else {
@@ -136,7 +141,7 @@ async fn describe(node: &Node, member: &Member) -> Result<Manifest, Status> {
     .await
 }
 
-/// `None` if the shard has closed or moved on.
+/// Fetches a snapshot of a shard. `None` if the shard has closed or moved away.
 async fn peek(
     node: &Node,
     member: &Member,
