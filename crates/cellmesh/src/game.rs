@@ -30,10 +30,11 @@ pub struct Game {
 }
 
 impl Game {
-    /// A game in which each client logs in as an entity of the kind `Account`, made at its first login.
+    /// A game in which each client logs in as an entity of the kind `Account`, made at its first
+    /// login.
     ///
-    /// That entity can enter the world itself, or hand its client to an avatar. A database keeps the name of its game
-    /// and refuses any other.
+    /// That entity can enter the world itself, or hand its client to an avatar. A database keeps
+    /// the name of its game and refuses any other.
     pub fn new<Account: Kind>(name: impl Into<String>) -> Self {
         let game = Self {
             name: name.into(),
@@ -63,7 +64,8 @@ impl Game {
         self
     }
 
-    /// Adds a template, from which the game [opens](crate::Ctx::open_space) any number of spaces while it runs.
+    /// Adds a template, from which the game [opens](crate::Ctx::open_space) any number of spaces
+    /// while it runs.
     pub fn template(self, space: Space) -> Self {
         self.space(Space {
             is_template: true,
@@ -121,7 +123,8 @@ impl Game {
         }
     }
 
-    /// How long an idle base part stays awake after the last call from another entity. The default is 60 s.
+    /// How long an idle base part stays awake after the last call from another entity. The default
+    /// is 60 s.
     pub fn sleep_after(self, sleep_after: Duration) -> Self {
         Self {
             sleep_after,
@@ -129,7 +132,8 @@ impl Game {
         }
     }
 
-    /// The time from one run of the base parts' systems to the next: 10 ms at least. The default is 1 s.
+    /// The time from one run of the base parts' systems to the next: 10 ms at least. The default is
+    /// 1 s.
     pub fn base_tick(self, base_tick: Duration) -> Self {
         Self { base_tick, ..self }
     }

@@ -33,7 +33,8 @@ macro_rules! hooks {
 }
 
 hooks! {
-    /// The part's persisted fields have come back, and its other fields have their defaults. [`Ready`] follows.
+    /// The part's persisted fields have come back, and its other fields have their defaults.
+    /// [`Ready`] follows.
     ///
     /// A base part gets it when mail wakes it, and a cell part when it returns to the world.
     pub struct Loaded {}
@@ -48,7 +49,8 @@ hooks! {
         pub first: bool,
     }
 
-    /// To a base part: a client has logged in as it, or has been handed to it. Refuse to turn the client away.
+    /// To a base part: a client has logged in as it, or has been handed to it. Refuse to turn the
+    /// client away.
     pub struct Login {
         /// The name in the client's hello: any text of up to 64 bytes.
         pub name: String,
@@ -58,10 +60,12 @@ hooks! {
         pub visitor: Visitor,
     }
 
-    /// To each part that a client controls: its connection is gone. [`Reconnect`] or [`Logout`] follows.
+    /// To each part that a client controls: its connection is gone. [`Reconnect`] or [`Logout`]
+    /// follows.
     pub struct Disconnect {}
 
-    /// To each part that a client controls: the player is back, or has logged in again from elsewhere.
+    /// To each part that a client controls: the player is back, or has logged in again from
+    /// elsewhere.
     ///
     /// If the account refuses, the new connection is closed and an old one plays on.
     pub struct Reconnect {
@@ -71,9 +75,11 @@ hooks! {
         pub visitor: Visitor,
     }
 
-    /// To each part that a client controls: the player has left, or the account has taken the client back.
+    /// To each part that a client controls: the player has left, or the account has taken the
+    /// client back.
     ///
-    /// Afterwards the cell part leaves the world, timers and subscriptions end, and only persisted fields stay.
+    /// Afterwards the cell part leaves the world, timers and subscriptions end, and only persisted
+    /// fields stay.
     pub struct Logout {}
 
     /// To an account: the avatar that it [gave](crate::Ctx::give_client) its client to has not kept
@@ -91,13 +97,15 @@ hooks! {
         pub entity: EntityId,
     }
 
-    /// To a cell part that is about to leave its space for any reason, and then to that space's own entity.
+    /// To a cell part that is about to leave its space for any reason, and then to that space's own
+    /// entity.
     pub struct LeftSpace {
         /// Who leaves.
         pub entity: EntityId,
     }
 
-    /// To a cell part whose teleport has failed, or a base part whose cell part could not enter the world.
+    /// To a cell part whose teleport has failed, or a base part whose cell part could not enter the
+    /// world.
     ///
     /// The part is back where it was. If it had already left its space, it has had [`EnteredSpace`]
     /// again. If the kind does not handle this hook, the failure is logged.
@@ -122,7 +130,8 @@ hooks! {
         pub entity: EntityId,
     }
 
-    /// To a cell part: another entity has left its view. One follows each [`EnteredView`], unless the viewer is destroyed.
+    /// To a cell part: another entity has left its view. One follows each [`EnteredView`], unless
+    /// the viewer is destroyed.
     pub struct LeftView {
         /// The other entity, which may be gone.
         pub entity: EntityId,
@@ -151,7 +160,8 @@ hooks! {
     pub struct PathFound {
         /// The id that `find_path` returned for this search.
         pub id: PathId,
-        /// The points to walk through, ending with the goal or the nearest point. Empty only if there is no way.
+        /// The points to walk through, ending with the goal or the nearest point. Empty only if
+        /// there is no way.
         pub waypoints: Vec<Vec3>,
     }
 }
@@ -164,7 +174,8 @@ pub struct Visitor {
     pub subject: Option<String>,
     /// The client's own IP address, even behind a trusted proxy.
     pub address: String,
-    /// The ISO code of that address's country, such as `KR`, if the gate has a file of regions that knows it.
+    /// The ISO code of that address's country, such as `KR`, if the gate has a file of regions that
+    /// knows it.
     pub region: Option<String>,
 }
 

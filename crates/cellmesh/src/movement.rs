@@ -37,7 +37,8 @@ pub fn reported(parts: &mut Parts) {
 /// How fast a client may move its entity.
 #[derive(Component, Debug, Default)]
 pub struct Stride {
-    /// In metres a second. It starts at zero, which holds the entity still: set it in `Ready`, and whenever it changes.
+    /// In metres a second. It starts at zero, which holds the entity still: set it in `Ready`, and
+    /// whenever it changes.
     #[sync(owner)]
     pub speed: f32,
     /// The `round` of the last correction.

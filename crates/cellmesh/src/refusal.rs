@@ -11,7 +11,8 @@ use crate::{
 /// The answer that something will not be done. It goes to whoever asked. Refusing undoes nothing,
 /// so a handler should check before it changes anything.
 ///
-/// Make one from your own type, with [`derive(Refusal)`](macro@crate::Refusal) and `?`, or from a code and a reason.
+/// Make one from your own type, with [`derive(Refusal)`](macro@crate::Refusal) and `?`, or from a
+/// code and a reason.
 ///
 /// ```
 /// use cellmesh::Refusal;

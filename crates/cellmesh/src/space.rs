@@ -6,7 +6,8 @@ use cellmesh_proto::{Micros, SECOND};
 
 use crate::{Data, Grid, Kind, Sight, Vec3, game::Preset, kind::KindSpec};
 
-/// A place where cell parts are: a zone, a level, a room. Add it to a [`Game`](crate::Game) as a space or a template.
+/// A place where cell parts are: a zone, a level, a room. Add it to a [`Game`](crate::Game) as a
+/// space or a template.
 #[derive(Debug)]
 #[must_use]
 pub struct Space {
@@ -61,8 +62,8 @@ impl Space {
         Self { tick_hz, ..self }
     }
 
-    /// How far an entity sees on the ground plane, unless it [has its own radius](crate::Ctx::set_view_radius). The
-    /// default is 50 m.
+    /// How far an entity sees on the ground plane, unless it [has its own
+    /// radius](crate::Ctx::set_view_radius). The default is 50 m.
     pub fn view_radius(self, metres: f32) -> Self {
         Self {
             view_radius: metres,
@@ -70,7 +71,8 @@ impl Space {
         }
     }
 
-    /// How much further out an entity leaves a view than it enters, as a share of the radius. The default is 0.1.
+    /// How much further out an entity leaves a view than it enters, as a share of the radius. The
+    /// default is 0.1.
     pub fn hysteresis(self, share: f32) -> Self {
         Self {
             hysteresis: share,
@@ -123,7 +125,8 @@ impl Space {
         }
     }
 
-    /// Says that the space must always be one cell, so that its resources and queries cover all of it.
+    /// Says that the space must always be one cell, so that its resources and queries cover all of
+    /// it.
     pub fn never_split(self) -> Self {
         Self {
             never_split: true,
@@ -131,7 +134,8 @@ impl Space {
         }
     }
 
-    /// For a template: an instance closes when it has had no entity with a base part for this long. The default is 60 s.
+    /// For a template: an instance closes when it has had no entity with a base part for this long.
+    /// The default is 60 s.
     pub fn close_when_empty_for(self, time: Duration) -> Self {
         Self {
             close_when_empty_for: time,

@@ -170,7 +170,8 @@ impl Reset {
             .map_or(Time(Micros::MAX), |(_, reset)| reset)
     }
 
-    /// The zone's date of the [last](Self::last) reset, such as `2031-03-01`: a name for a day or a season.
+    /// The zone's date of the [last](Self::last) reset, such as `2031-03-01`: a name for a day or a
+    /// season.
     pub fn date(self, time: Time) -> String {
         self.around(time)
             .take_while(|(_, reset)| *reset <= time)
@@ -187,6 +188,7 @@ impl Reset {
         let zone = ZONES
             .get(self.zone)
             .unwrap_or_else(|_| panic!("there is no time zone `{}`", self.zone));
+
         let first = zone
             .to_datetime(time.timestamp())
             .date()

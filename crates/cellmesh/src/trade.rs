@@ -1,4 +1,5 @@
-//! Trades between two base parts on any pods: both get what they agreed on, or both keep what they had.
+//! Trades between two base parts on any pods: both get what they agreed on, or both keep what they
+//! had.
 //!
 //! The goods are any [`Data`] of the game's. The guide has an example, under "Durability".
 //!
@@ -8,7 +9,7 @@
 //! | Accept | Receiver | Drops the offer, and pays by a [durable call](Ctx::send_durably) |
 //! | Decide | Offerer | Takes the payment and replies with the goods, if the offer is still open |
 //! | Settle | Receiver | Is owed the goods, or its payment back if that was refused |
-//! | Cancel or expire | Either | Drops the offer and tells the other. The offerer gets its goods back |
+//! | Cancel or expire | Either | Tells the other side. The offerer gets its goods back |
 //!
 //! Only the offerer decides a trade. Until they are collected, goods are always in exactly one
 //! persisted place: in escrow, in the durable call, or owed to one side.
@@ -40,7 +41,8 @@ pub fn module(parts: &mut Parts) {
     base.on(take_withdrawal).on(expire).on(withdraw_all);
 }
 
-/// An entity's open offers, and the goods that wait for it. An offer stays open for two minutes, through logouts.
+/// An entity's open offers, and the goods that wait for it. An offer stays open for two minutes,
+/// through logouts.
 #[derive(Component, Default)]
 pub struct Trades {
     #[persist]
@@ -125,7 +127,8 @@ pub enum TradeError {
 
 /// These methods panic if `G` is not the type that the offer was made with.
 impl Trades {
-    /// Offers the goods that `take` takes from this entity, for a price. Nothing is taken unless the offer is made.
+    /// Offers the goods that `take` takes from this entity, for a price. Nothing is taken unless
+    /// the offer is made.
     pub fn offer<G: Data>(
         &mut self,
         ctx: &mut Ctx,

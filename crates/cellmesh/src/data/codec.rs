@@ -298,7 +298,8 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// Reads an enum. `read` gets the variant's name and its value, which is an empty map if there is only a name.
+    /// Reads an enum. `read` gets the variant's name and its value, which is an empty map if there
+    /// is only a name.
     pub fn variant<T>(
         &mut self,
         read: impl FnOnce(&str, &mut Reader<'_>) -> Decoded<T>,

@@ -123,7 +123,8 @@ impl<T: Clone> List<T> {
         self.0.retain(keep);
     }
 
-    /// Sorts the items, keeping the order of equal ones. Clients see each place that changes as replaced.
+    /// Sorts the items, keeping the order of equal ones. Clients see each place that changes as
+    /// replaced.
     pub fn sort_by_key<K: Ord>(&mut self, mut key: impl FnMut(&T) -> K) {
         let before = self.clone();
         let mut sorted: Vec<_> = before.iter().enumerate().collect();

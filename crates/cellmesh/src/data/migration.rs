@@ -64,7 +64,8 @@ impl<Old: Data, New: Data> Migration<Old, New> {
         }
     }
 
-    /// A save cannot fail, so a `back` that panics writes nil. The older version then refuses the value.
+    /// A save cannot fail, so a `back` that panics writes nil. The older version then refuses the
+    /// value.
     fn write_value(&self, new: &New, writer: &mut Writer) {
         match self.old(new) {
             Some(old) => old.encode(writer),

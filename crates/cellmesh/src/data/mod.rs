@@ -23,10 +23,12 @@ pub use shapes::Shapes;
 pub use tree::Iter;
 pub(crate) use unknown::Unknown;
 
-/// A value that can be a field, an argument or a reply. Derive it, with `Clone`, for your own structs and enums.
+/// A value that can be a field, an argument or a reply. Derive it, with `Clone`, for your own
+/// structs and enums.
 ///
-/// It is there for `bool`, every integer and float, `String`, [`Bytes`], `Duration`, the ids and mailboxes of this
-/// crate, [`Vec3`](crate::Vec3), and `Option`, `Box`, `Vec`, [`List`] and [`Map`] of these. A type may contain itself.
+/// `Data` is implemented for `bool`, every integer and float, `String`, [`Bytes`], `Duration`, the
+/// ids and mailboxes of this crate, [`Vec3`](crate::Vec3), and `Option`, `Box`, `Vec`, [`List`] and
+/// [`Map`] of these. A type may contain itself.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be stored or sent",
     note = "derive `Data` for your own types, and use `cellmesh::Map` or `cellmesh::List` for collections"
@@ -52,7 +54,8 @@ pub trait Data: Wire + Clone + Send + Sync {
     note = "derive `Data` for your own types, and use `cellmesh::Map` or `cellmesh::List` for collections"
 )]
 pub trait Wire: Sized + 'static {
-    /// Whether some value is written as nil, which an `Option` around it could not tell from `None`.
+    /// Whether some value is written as nil, which an `Option` around it could not tell from
+    /// `None`.
     const NULLABLE: bool = false;
     /// The type's name, if it is one of the game's own types.
     const STORED_AS: Option<&'static str> = None;

@@ -20,7 +20,8 @@ fn fit(text: &str) -> String {
     text[..text.floor_char_boundary(TEXT_BYTES_MAX)].to_owned()
 }
 
-/// A leaderboard, which exists once someone [scores](crate::Ctx::score) on it. A higher score is better.
+/// A leaderboard, which exists once someone [scores](crate::Ctx::score) on it. A higher score is
+/// better.
 ///
 /// Its name, its season and each label are cut to 128 bytes.
 #[derive(Clone, Debug)]

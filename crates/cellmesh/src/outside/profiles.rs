@@ -134,6 +134,7 @@ fn public_shape<C: Component + Data>(shapes: &mut Shapes) -> Shape {
     shape
         .members
         .retain(|member| names.contains(&&*member.name));
+
     unfold(&mut shape, &whole);
     shape
 }

@@ -11,8 +11,9 @@ use crate::Data;
 /// From a base part: claims a key for this entity, if the key is free. The claim is decided in the
 /// SQL transaction of the entity's commit.
 ///
-/// The reply is `()`, or [`Taken`](super::Denied::Taken) or [`AlreadyOwn`](super::Denied::AlreadyOwn). The key is free
-/// again when the entity [releases](crate::Ctx::release_claim) it or is destroyed.
+/// The reply is `()`, or [`Taken`](super::Denied::Taken) or
+/// [`AlreadyOwn`](super::Denied::AlreadyOwn). The key is free again when the entity
+/// [releases](crate::Ctx::release_claim) it or is destroyed.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Claim(pub(crate) external_request::Key);
@@ -53,7 +54,8 @@ impl DurableRequest for Claim {}
 pub struct Redeem<Reward>(String, PhantomData<Reward>);
 
 impl<Reward: Data> Redeem<Reward> {
-    /// A code as a player has typed it. Case, spaces and dashes do not matter, nor `O` for `0` and `I` or `L` for `1`.
+    /// A code as a player has typed it. Case, spaces and dashes do not matter, nor `O` for `0` and
+    /// `I` or `L` for `1`.
     pub fn new(code: &str) -> Self {
         Self(plain_code(code), PhantomData)
     }
