@@ -1,4 +1,12 @@
 //! A session with a game, over one connection after another.
+//!
+//! | State | Calls | Leaves the state |
+//! |---|---|---|
+//! | Connected | Sent at once | When the connection fails |
+//! | Away | Kept, and none times out | At a `Welcome`, or when the resume window ends |
+//!
+//! The replica keeps each call until the server confirms it. After a resume the client sends the
+//! unconfirmed calls again with the same numbers, so that none is lost or runs twice.
 
 use std::{
     collections::VecDeque,
@@ -17,12 +25,15 @@ use crate::{
 };
 
 const PING_PERIOD: Duration = Duration::from_secs(1);
-/// The wait before an attempt to resume doubles from the first of these to the second, less up to a half by chance.
+/// The wait before an attempt to resume doubles from the first of these to the second. Jitter takes
+/// off up to a half.
 const RESUME_DELAYS: [Duration; 2] = [Duration::from_millis(50), Duration::from_secs(1)];
-/// What may wait for a resume. A gate takes 1,024 calls, and 1 MiB, for a part.
+/// Limits on the unconfirmed calls that are kept for a resume. They stay below what a gate takes
+/// for one part: 1,024 calls and 1 MiB.
 const UNCONFIRMED_MAX: usize = 1000;
 const UNCONFIRMED_BYTES_MAX: usize = 900_000;
-/// What a gate takes in one message, less room for all but a call's name and arguments.
+/// The limit on a call's name and arguments: a gate's message limit, less room for the other
+/// fields.
 const CALL_BYTES_MAX: usize = (64 << 10) - 64;
 /// An [`ask`](Client::ask) that has kept this many events for later gives up.
 const KEPT_EVENTS_MAX: usize = 1 << 20;
@@ -32,7 +43,7 @@ const KEPT_EVENTS_MAX: usize = 1 << 20;
 pub struct Ticket<C>((Part, u64), PhantomData<C>);
 
 impl<C: Call> Ticket<C> {
-    /// The call's outcome, if this event is that.
+    /// The call's outcome, if `event` is its reply.
     pub fn outcome(&self, event: &Event) -> Option<Result<C::Reply, Refusal>> {
         let Event::Reply {
             part,
@@ -56,9 +67,10 @@ impl<C: Call> Ticket<C> {
     }
 }
 
-/// A player who is logged in. When the connection breaks it resumes by itself, and no call is lost or repeated.
+/// A player who is logged in. When the connection breaks it resumes by itself, and no call is lost
+/// or repeated.
 ///
-/// Dropping it only breaks the connection, and the game waits for the player to return.
+/// Dropping the client only breaks the connection, and the game waits for the player to return.
 pub struct Client {
     gate: GateAddress,
     login: Login,
@@ -67,17 +79,19 @@ pub struct Client {
     clock: Clock,
     pace: Pace,
     deadlines: Deadlines,
-    /// Bots draw nothing, and have none.
+    /// Recent poses, for interpolation. `None` for bots, which draw nothing.
     pub(crate) trails: Option<Trails>,
-    /// What has come while an `ask` waited.
+    /// The events that arrived while an `ask` waited, kept for `next`.
     kept: VecDeque<Event>,
     ping_at: Instant,
-    /// Since when it has been without a session's connection, and how often it has tried for one.
+    /// While the client is resuming: when it lost its connection, and how many attempts it has
+    /// made.
     away: Option<(Instant, u32)>,
 }
 
 impl Client {
-    /// Connects and logs in. The replica is empty until [`next`](Self::next) has taken in the first frames.
+    /// Connects and logs in. The replica is empty until [`next`](Self::next) has taken in the first
+    /// frames.
     pub async fn connect(gate: &GateAddress, login: Login) -> Result<Self, Error> {
         let mut client = Self {
             gate: gate.clone(),
@@ -113,7 +127,7 @@ impl Client {
         &self.replica
     }
 
-    /// Whether it is connected, and not trying to resume.
+    /// Whether the client is connected, rather than trying to resume.
     pub fn is_connected(&self) -> bool {
         self.away.is_none()
     }
@@ -128,12 +142,14 @@ impl Client {
         self.clock.round_trip()
     }
 
-    /// Where to draw an entity that is in view: between two frames, and two ticks behind the server.
+    /// Where to draw an entity that is in view: between two frames, and two ticks behind the
+    /// server.
     pub fn pose_at(&mut self, entity: EntityId, now: std::time::Instant) -> Option<Pose> {
         self.trails.as_mut()?.pose_at(entity, now)
     }
 
-    /// Sends a call, now or after a resume, and waits for its reply. [`next`](Self::next) then returns all else that has come.
+    /// Sends a call, now or after a resume, and waits for its reply. The events that arrive
+    /// meanwhile are kept for [`next`](Self::next).
     pub async fn ask<C: Call>(&mut self, call: &C) -> Result<C::Reply, Error> {
         let ticket = self.call(call).await?;
         while self.kept.len() < KEPT_EVENTS_MAX {
@@ -168,9 +184,10 @@ impl Client {
         ))
     }
 
-    /// As [`call`](Self::call), without generated types. Returns the part and number that its [`Event::Reply`] will have.
+    /// As [`call`](Self::call), without generated types. Returns the part and number that its
+    /// [`Event::Reply`] will have.
     ///
-    /// An argument that the game lacks is an error, for it is most likely misspelt.
+    /// An argument that the game lacks is an error, because it is most likely misspelt.
     pub async fn call_by_name(&mut self, name: &str, args: &Value) -> Result<(Part, u64), Error> {
         self.check_names(name, args)?;
         self.submit(name, args, true).await
@@ -182,7 +199,7 @@ impl Client {
         self.submit(name, args, false).await
     }
 
-    /// Leaves out what an older or a newer game lacks.
+    /// The call's arguments, without those that the running version of the game lacks.
     fn typed_arguments<C: Call>(&self, call: &C) -> Value {
         let mut args = call.to_value();
         if let Some(shape) = self.replica.arguments_of(C::NAME) {
@@ -209,6 +226,7 @@ impl Client {
             .replica
             .part_for(name)
             .ok_or_else(|| Error::UnknownCall(name.to_owned()))?;
+
         let bytes: usize = self
             .replica
             .unconfirmed()
@@ -224,6 +242,7 @@ impl Client {
         } else if name.len() + cellmesh_replica::encode(args).len() > CALL_BYTES_MAX {
             return Err(Error::TooLarge);
         }
+
         let call = self.replica.call(part, name, args, wants_reply);
         let number = call.number;
         if wants_reply {
@@ -236,7 +255,8 @@ impl Client {
         Ok((part, number))
     }
 
-    /// Takes in the next message. Keep calling it, for it also keeps the connection alive. It is safe to cancel.
+    /// Takes in the next message. Keep calling this method, because it also keeps the connection
+    /// alive. It is safe to cancel.
     pub async fn next(&mut self) -> Result<Vec<Event>, Error> {
         if self.kept.is_empty() {
             self.take_in().await
@@ -268,13 +288,14 @@ impl Client {
         timeouts
     }
 
-    /// Leaves for good, and waits until the gate has heard that.
+    /// Logs out for good, and waits until the gate has received the logout.
     pub async fn log_out(mut self) -> Result<(), Error> {
         while !self.is_connected() {
             self.next().await?;
         }
         self.connection.push(Body::Logout(Logout {}));
-        // Closing a socket with unread input resets it, which could destroy the logout on its way.
+        // Read until the gate closes. Closing a socket with unread input resets it, which could
+        // destroy the logout on its way.
         while self.connection.receive().await.is_ok() {}
         Ok(())
     }
@@ -295,6 +316,7 @@ impl Client {
                 }
             }
         }
+
         let unconfirmed = self.replica.unconfirmed_count();
         let events = self
             .replica
@@ -308,13 +330,14 @@ impl Client {
         Ok(events)
     }
 
-    /// Begins the next attempt to resume, or gives the error back.
+    /// Begins the next attempt to resume, or returns `error` if the session cannot be resumed.
     fn reconnect(&mut self, error: Error) -> Result<(), Error> {
         let (since, attempts) = self.away.unwrap_or((Instant::now(), 0));
         let may_try = error.is_passing() && since.elapsed() < self.login.resume_window;
         let Some(resume) = self.replica.resume().filter(|_| may_try) else {
             return Err(error);
         };
+
         let account = self.replica.account().map(|account| account.id());
         let chance =
             BuildHasherDefault::<DefaultHasher>::new().hash_one((account, resume.attempt)) as u8;
@@ -339,6 +362,7 @@ impl Client {
                     ..self.replica.ping()
                 }));
             }
+
             let deadline = self.deadlines.next_at().filter(|_| self.is_connected());
             let wake_at = deadline.map_or(self.ping_at, |deadline| deadline.min(self.ping_at));
             match time::timeout_at(wake_at, self.connection.receive()).await {

@@ -1,4 +1,5 @@
-//! The server's time.
+//! Estimates the server's time from pings. The recent sample with the shortest round trip wins,
+//! since it has the least error.
 
 use std::{
     collections::VecDeque,
@@ -12,7 +13,7 @@ const SAMPLES_MAX: usize = 8;
 
 pub(crate) struct Clock {
     started: Instant,
-    /// Each is a round trip, and what the server's clock showed at the start by that measure.
+    /// Newest first: a round trip, and the server's time at `started` as estimated from it.
     samples: VecDeque<(Micros, Micros)>,
 }
 
@@ -24,12 +25,14 @@ impl Clock {
         }
     }
 
-    /// What a ping carries, and so what its pong brings back.
+    /// The local time since `started`. A ping carries it and the pong echoes it, which gives the
+    /// round trip.
     pub(crate) fn nonce(&self) -> Micros {
         self.started.elapsed().as_micros() as Micros
     }
 
-    /// Another gate has another clock.
+    /// Starts afresh from a `Welcome`, since the new connection may be to a gate with another
+    /// clock.
     pub(crate) fn take_welcome(&mut self, server_micros: Micros) {
         self.samples = [(Micros::MAX, server_micros.saturating_sub(self.nonce()))].into();
     }

@@ -90,7 +90,8 @@ impl Connection {
         }
     }
 
-    /// If writing fails, reading gives the server's reason.
+    /// Writes what the socket takes. A failure only stops further writes, because the next read
+    /// gives the server's reason for closing.
     fn try_write(&mut self, context: &mut Context<'_>) {
         self.can_write = self.can_write && !matches!(self.poll_write(context), Poll::Ready(Err(_)));
     }

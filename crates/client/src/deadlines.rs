@@ -40,14 +40,15 @@ impl Deadlines {
         self.calls.pop_front_if(|deadline| deadline.at <= now)
     }
 
-    /// Gives every call its whole time again, since no reply could come while the client was away.
+    /// Restarts every call's timeout, since no reply could come while the client was away.
     pub(crate) fn restart(&mut self, now: Instant) {
         for Deadline { part, number, .. } in std::mem::take(&mut self.calls) {
             self.add(part, number, now);
         }
     }
 
-    /// After a handover, the calls to the other parts are numbered from 1 again.
+    /// Forgets the deadlines of all calls but the account's. After a handover, the calls to the
+    /// other parts are numbered from 1 again.
     pub(crate) fn keep_only_account(&mut self) {
         self.calls.retain(|deadline| deadline.part == Part::Base);
     }

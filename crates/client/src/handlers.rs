@@ -4,7 +4,8 @@ use crate::{Change, Entity, EntityId, Event, Replica, ServerCall};
 
 type Handler<S> = Box<dyn FnMut(&mut S, &Replica, &Event) + Send>;
 
-/// Callbacks that each get the game's own state, an `S`. They run in [`dispatch`](Self::dispatch), and nowhere else.
+/// Callbacks that each get the game's own state, an `S`. They run in [`dispatch`](Self::dispatch),
+/// and nowhere else.
 pub struct Handlers<S>(Vec<Handler<S>>);
 
 impl<S> Default for Handlers<S> {
@@ -49,7 +50,8 @@ impl<S> Handlers<S> {
         })
     }
 
-    /// One follows each [`on_enter`](Self::on_enter), also when a view starts afresh.
+    /// An entity is gone from view. One call follows each [`on_enter`](Self::on_enter), even when a
+    /// view starts afresh.
     #[must_use]
     pub fn on_leave(self, mut handler: impl FnMut(&mut S, EntityId) + Send + 'static) -> Self {
         self.on_event(move |state, _, event| {
@@ -59,7 +61,7 @@ impl<S> Handlers<S> {
         })
     }
 
-    /// A field has changed, or something in one.
+    /// A field has changed, or something inside a field.
     #[must_use]
     pub fn on_change(self, mut handler: impl FnMut(&mut S, &Change) + Send + 'static) -> Self {
         self.on_event(move |state, _, event| {

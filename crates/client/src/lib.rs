@@ -1,4 +1,5 @@
-//! A Rust client for any Cellmesh game, and [`bots`] that play one and check the engine's guarantees.
+//! A Rust client for any Cellmesh game, and [`bots`] that play one and check the engine's
+//! guarantees.
 //!
 //! `cellmesh codegen --lang rust` writes a game's types for it. docs/rust-client.md has an example.
 
@@ -45,14 +46,14 @@ pub enum Error {
     /// Nothing that the client controls exposes such a call.
     #[error("the game exposes no call `{0}`")]
     UnknownCall(String),
-    /// The call was not sent, for its arguments have a name that the game lacks. The client goes on.
+    /// The call was not sent, because it has an argument that the game lacks. The client goes on.
     #[error("{0}")]
     BadArguments(String),
-    /// The call was not sent: calls come faster than the gate takes them, or 1,000 or 900 kB of them are not known to have
-    /// run yet. The client goes on.
+    /// The call was not sent: calls come faster than the gate takes them, or the unconfirmed calls
+    /// have reached 1,000 or 900 kB. The client goes on.
     #[error("calls come too fast, or too many wait for the game")]
     TooManyCalls,
-    /// The call was not sent, for it is over the gate's 64 KiB. The client goes on.
+    /// The call was not sent, because it is over the gate's 64 KiB. The client goes on.
     #[error("the call is too large")]
     TooLarge,
     /// The game has refused a call that was [asked](Client::ask). The client goes on.
@@ -74,7 +75,7 @@ impl Error {
         }
     }
 
-    /// Whether another connection may do better.
+    /// Whether the error is transient, so that a new connection may succeed.
     fn is_passing(&self) -> bool {
         match self {
             Self::Connect(..) | Self::Broken(_) => true,

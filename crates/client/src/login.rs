@@ -42,8 +42,9 @@ impl Login {
         }
     }
 
-    /// The guest that [`Client::guest_token`](crate::Client::guest_token) gave this token for. With an
-    /// [`identity`](Self::identity), it makes that guest's account the identity's for good.
+    /// Logs in as the guest that [`Client::guest_token`](crate::Client::guest_token) gave this
+    /// token for. With an [`identity`](Self::identity), links that guest's account to the identity
+    /// for good.
     #[must_use]
     pub fn with_token(self, guest_token: impl Into<String>) -> Self {
         Self {
@@ -52,7 +53,8 @@ impl Login {
         }
     }
 
-    /// How long the client tries to resume when its connection breaks. The default is 60 s, and zero never tries.
+    /// How long the client tries to resume when its connection breaks. The default is 60 s, and
+    /// zero never tries.
     #[must_use]
     pub fn resume_for(self, resume_window: Duration) -> Self {
         Self {
@@ -61,8 +63,9 @@ impl Login {
         }
     }
 
-    /// How long a call waits for its reply before it is refused with `timeout`. The default is 30 s. That starts afresh at
-    /// each resume, and does not run while the client is away. `Duration::MAX` waits for as long as the session lasts.
+    /// How long a call waits for its reply before it is refused with `timeout`. The default is 30
+    /// s. The timeout starts afresh at each resume, and does not run while the client is away.
+    /// `Duration::MAX` waits for as long as the session lasts.
     #[must_use]
     pub fn call_timeout(self, call_timeout: Duration) -> Self {
         Self {
@@ -71,13 +74,14 @@ impl Login {
         }
     }
 
-    /// Is given the position each second while the login waits in a gate's queue.
+    /// Sets a callback that gets the login's position each second while it waits in a gate's queue.
     #[must_use]
     pub fn on_queued(self, on_queued: fn(u32)) -> Self {
         Self { on_queued, ..self }
     }
 
-    /// A resume has a token of its own.
+    /// The first message of a connection. A resume has a token of its own, so the login's tokens
+    /// are left out.
     pub(crate) fn hello(&self, resume: Option<Resume>) -> Hello {
         let [guest_token, id_token] = [&self.guest_token, &self.id_token]
             .map(|it| if resume.is_some() { "" } else { it }.to_owned());

@@ -1,7 +1,8 @@
 //! Keeping a client's calls within the gate's rate, beyond which the gate ends the session.
 //!
-//! This is the gate's own token bucket, but a call is charged only once it is confirmed, and holds a token until then. The
-//! gate has charged it earlier, so no delay in the network can make the gate's bucket the emptier of the two.
+//! This mirrors the gate's token bucket, except that a call is charged only once it is confirmed,
+//! and reserves a token until then. The gate has always charged the call earlier, so no network
+//! delay can leave the gate's bucket emptier than this one.
 
 use std::time::Duration;
 
@@ -15,12 +16,14 @@ const RATE_MIN: f64 = 0.1;
 
 pub(crate) struct Pace {
     gap: Duration,
-    /// When the confirmed calls would all have gone, at the rate allowed.
+    /// When the confirmed calls would all have been sent, at the allowed rate. The bucket is full
+    /// from then on.
     paid_until: Instant,
 }
 
 impl Pace {
-    /// For a new connection, with the rate in its `Welcome`. One message a second is a ping.
+    /// A bucket for a new connection, with the rate in its `Welcome`. One message a second is
+    /// reserved for pings.
     pub(crate) fn new(messages_per_second: u32, now: Instant) -> Self {
         let messages_per_second = if messages_per_second == 0 {
             CALLS_PER_SECOND

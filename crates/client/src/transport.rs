@@ -36,7 +36,8 @@ use crate::Error;
 
 const MESSAGE_BYTES_MAX: usize = 64 << 20;
 const READ_BUFFER_BYTES: usize = 16 << 10;
-/// How long an attempt to connect may hang before a further one joins it. A game's own way to dial may include a handshake.
+/// How long an attempt to connect may hang before another starts beside it. A custom dialler gets
+/// longer, since it may include a handshake.
 const CONNECT_STAGGER: Duration = Duration::from_millis(250);
 const DIAL_STAGGER: Duration = Duration::from_secs(1);
 
@@ -49,7 +50,8 @@ pub struct GateAddress(String, Option<Dial>);
 type Dial = Arc<dyn Fn() -> BoxFuture<'static, io::Result<Pin<Box<dyn Transport>>>> + Send + Sync>;
 
 impl GateAddress {
-    /// A gate's TCP port, over streams that `dial` opens: through a proxy or a TLS of your own, or to one gate after another.
+    /// A gate's TCP port, over streams that `dial` opens: through a proxy or a TLS of your own, or
+    /// to one gate after another.
     pub fn dialled<F, S>(name: &str, dial: impl Fn() -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = io::Result<S>> + Send + 'static,
@@ -102,7 +104,8 @@ fn broken(error: impl fmt::Display) -> Error {
     Error::Broken(error.to_string())
 }
 
-/// `HTTP`, read as a length, is over a gigabyte.
+/// Explains a framing error. The usual cause is the wrong port: `HTTP`, read as a length, is over a
+/// gigabyte.
 fn unframed(error: io::Error) -> Error {
     error.downcast::<LengthDelimitedCodecError>().map_or_else(broken, |_| {
         broken("that is no gate's plain TCP port; does it need tls://, or is it the WebSocket port?")
@@ -119,8 +122,8 @@ fn framed(socket: impl AsyncRead + AsyncWrite + Send + 'static) -> Pin<Box<dyn T
     ))
 }
 
-/// Starts one attempt after another, and takes the first that ends. A load balancer goes on sending connections to a gate
-/// whose node has vanished, and those hang.
+/// Starts a further attempt every `stagger`, and returns the first to finish. A load balancer goes
+/// on sending connections to a gate whose node has vanished, and those connections hang.
 async fn first_to_end<F: Future>(stagger: Duration, attempt: impl Fn() -> F) -> F::Output {
     let mut attempts = FuturesUnordered::new();
     loop {
@@ -149,6 +152,7 @@ async fn open(uri: &Uri) -> io::Result<Either<TcpStream, Box<TlsStream<TcpStream
         )
         .into()
     });
+
     let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
     let has_tls = matches!(uri.scheme_str(), Some("wss" | "tls"));
     let port = uri.port_u16().unwrap_or(if has_tls { 443 } else { 80 });
@@ -168,11 +172,13 @@ pub(crate) async fn connect(gate: &GateAddress) -> Result<Pin<Box<dyn Transport>
             .await
             .map_err(|error| failed(&error));
     }
+
     let uri = gate.0.parse::<Uri>().map_err(|error| failed(&error))?;
     let socket = open(&uri).await.map_err(|error| failed(&error))?;
     if matches!(uri.scheme_str(), Some("tcp" | "tls")) {
         return Ok(framed(socket));
     }
+
     let config = WebSocketConfig::default()
         .read_buffer_size(READ_BUFFER_BYTES)
         .max_frame_size(Some(MESSAGE_BYTES_MAX));
@@ -187,6 +193,7 @@ pub(crate) async fn connect(gate: &GateAddress) -> Result<Pin<Box<dyn Transport>
         }
         other => failed(&other),
     })?;
+
     let socket = socket
         .sink_map_err(broken)
         .with(|message: Bytes| ready(Ok(Message::Binary(message))));

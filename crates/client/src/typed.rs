@@ -7,18 +7,19 @@ use cellmesh_proto::extensions::{WIDE_INT, WIDE_UINT};
 
 use crate::{Entity, EntityId, Value};
 
-/// A value of a game's.
+/// A type of the game's that converts to and from a dynamic value.
 pub trait Data: Sized + Default {
-    /// As it goes to the server.
+    /// The value to send to the server.
     fn to_value(&self) -> Value;
 
-    /// `None` if it has another type. A field that is missing or has another type gets its default.
+    /// `None` if `value` has another type. A field that is missing or has another type gets its
+    /// default.
     fn from_value(value: &Value) -> Option<Self>;
 }
 
 /// A call from a client.
 pub trait Call: Data {
-    /// On the wire.
+    /// The call's name on the wire.
     const NAME: &'static str;
     /// What the game answers.
     type Reply: Data;
@@ -26,16 +27,17 @@ pub trait Call: Data {
 
 /// A call from the server.
 pub trait ServerCall: Data {
-    /// On the wire.
+    /// The call's name on the wire.
     const NAME: &'static str;
 }
 
 /// The fields of a component that clients may see.
 pub trait Component: Data {
-    /// On the wire.
+    /// The component's name on the wire.
     const NAME: &'static str;
 
-    /// As this client sees it in one part of an entity, if it sees any of its fields. The others have their defaults.
+    /// The component as this client sees it in one part of an entity, or `None` if the client sees
+    /// none of its fields. Hidden fields have their defaults.
     fn of(entity: &Entity) -> Option<Self> {
         let own = entity
             .fields()
@@ -151,7 +153,7 @@ macro_rules! define {
         #[allow(dead_code, missing_docs, unreachable_pub, clippy::large_enum_variant)]
         pub enum $type {
             $($variant $(($its))?,)*
-            /// One that a newer version of the game has. The server refuses it.
+            /// A variant that only a newer version of the game has. The server refuses it.
             #[default]
             Unknown,
         }

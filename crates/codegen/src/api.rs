@@ -1,4 +1,4 @@
-//! What a client can see of a game, with one name for each type. No language is in it.
+//! A language-neutral model of what a client can see of a game, with a unique name for each type.
 
 use cellmesh_proto::{
     client::Shape,
@@ -10,7 +10,7 @@ use heck::ToUpperCamelCase;
 pub(crate) enum Type {
     Unit,
     Bool,
-    /// As on the wire: `u8` to `i128`.
+    /// The type's name on the wire: `u8` to `i128`.
     Integer(String),
     F32,
     F64,
@@ -29,7 +29,7 @@ pub(crate) enum Type {
 /// A struct's field, or an enum's variant with its value.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Member {
-    /// As on the wire.
+    /// The name on the wire.
     pub(crate) name: String,
     pub(crate) r#type: Type,
 }
@@ -38,9 +38,9 @@ pub(crate) struct Member {
 pub(crate) enum Role {
     Struct,
     Enum,
-    /// Its members are the fields that some client may see.
+    /// A component, whose members are the fields that some client may see.
     Component,
-    /// From a client, with the type of its reply.
+    /// A call from a client, with the type of its reply.
     Call(Type),
     ServerCall,
 }
@@ -49,7 +49,8 @@ pub(crate) enum Role {
 pub(crate) struct Definition {
     /// An identifier in upper camel case that no other definition has.
     pub(crate) ident: String,
-    /// As on the wire. Two calls have the same if two kinds take them in different shapes.
+    /// The name on the wire. Two definitions share one if two kinds take the same call in different
+    /// shapes.
     pub(crate) name: String,
     pub(crate) role: Role,
     pub(crate) members: Vec<Member>,
@@ -62,7 +63,8 @@ pub struct Api {
     /// The names of its kinds of entity.
     pub(crate) kinds: Vec<String>,
     pub(crate) definitions: Vec<Definition>,
-    /// For each definition, what tells it from a namesake.
+    /// Each definition's name, role and members as text, to tell a repeat from another type of the
+    /// same name.
     outlines: Vec<String>,
 }
 
@@ -73,7 +75,8 @@ fn members(shape: &Shape) -> impl Iterator<Item = (&str, &Shape)> + Clone {
         .filter_map(|member| Some((&*member.name, member.shape.as_ref()?)))
 }
 
-/// A type that contains itself is spelt out differently in different places, so named types count by their names alone.
+/// A shape as text, for comparison. Named types appear by name alone, because a recursive type's
+/// shape differs with where it is met.
 fn outline(shape: &Shape) -> String {
     if !shape.name.is_empty() && matches!(&*shape.r#type, "struct" | "enum" | "ref") {
         return shape.name.clone();
@@ -97,7 +100,7 @@ pub(crate) fn identifier(name: &str) -> String {
     }
 }
 
-/// Makes each name differ from those before it, and from some that are taken.
+/// Appends underscores until each name differs from the names before it and from those in `taken`.
 pub(crate) fn distinct(names: impl IntoIterator<Item = String>, taken: &[&str]) -> Vec<String> {
     names.into_iter().fold(Vec::new(), |mut given, mut name| {
         while given.contains(&name) || taken.contains(&&*name) {
@@ -117,6 +120,7 @@ impl Api {
             kinds: kinds.clone().map(|kind| kind.name.clone()).collect(),
             ..Self::default()
         };
+
         for kind in kinds {
             for fields in kind.fields.chunk_by(|a, b| a.component == b.component) {
                 let members = fields
@@ -137,6 +141,7 @@ impl Api {
                 );
             }
         }
+
         for call in manifest
             .declarations
             .iter()
@@ -163,6 +168,7 @@ impl Api {
         if let Some(known) = self.outlines.iter().position(|known| *known == outline) {
             return Type::Named(known);
         }
+
         let suffix = match role {
             Role::Struct | Role::Enum => "Data",
             Role::Component => "Component",
@@ -176,6 +182,7 @@ impl Api {
         let ident = idents
             .find(|ident| self.definitions.iter().all(|known| known.ident != *ident))
             .unwrap_or_default();
+
         self.outlines.push(outline);
         self.definitions.push(Definition {
             ident: ident.clone(),
@@ -183,6 +190,7 @@ impl Api {
             role,
             members: Vec::new(),
         });
+
         let enclosing = [enclosing, &[(name, Type::Named(index))]].concat();
         for (name, shape) in members {
             let r#type = self.r#type(shape, &format!("{ident}{}", identifier(name)), &enclosing);
@@ -194,7 +202,8 @@ impl Api {
         Type::Named(index)
     }
 
-    /// `nameless` is for the struct of an enum's variant.
+    /// Converts a shape, and defines the named types in it. `nameless` is the name for a struct
+    /// that has none, such as that of an enum's variant.
     fn r#type(&mut self, shape: &Shape, nameless: &str, enclosing: &[(&str, Type)]) -> Type {
         let name = if shape.name.is_empty() {
             nameless
@@ -236,7 +245,8 @@ impl Api {
         }
     }
 
-    /// Whether some type that a value of this one is made of, or this one, is as wanted. `enters` says where to look.
+    /// Whether `wanted` holds for a type or for any type inside it. The search descends only into
+    /// the types for which `enters` holds.
     pub(crate) fn contains(
         &self,
         r#type: &Type,

@@ -5,7 +5,8 @@ use crate::{
     api::{Definition, Role, Type, distinct, identifier},
 };
 
-/// What every generated class has, from `object` or from the SDK. No type or member of a game's can have these names.
+/// The members that every generated class inherits from `object` or from the SDK. A game's types
+/// and members must avoid these names.
 const INHERITED: [&str; 9] = [
     "Equals",
     "Finalize",
@@ -17,7 +18,8 @@ const INHERITED: [&str; 9] = [
     "ToString",
     "ToValue",
 ];
-/// In full, like all other types, because a game may have its own of the same name.
+/// Fully qualified, like all other types here, because a game may have its own type of the same
+/// name.
 const VALUE: &str = "global::Cellmesh.Value";
 const BIG_INTEGER: &str = "global::System.Numerics.BigInteger";
 const COLLECTIONS: &str = "global::System.Collections.Generic";
@@ -62,7 +64,7 @@ pub fn write(api: &Api) -> Vec<File> {
 struct Writer<'a> {
     api: &'a Api,
     namespace: &'a str,
-    /// For each definition.
+    /// The C# identifier of each definition.
     idents: Vec<String>,
 }
 
@@ -127,6 +129,7 @@ impl Writer<'_> {
                 self.write(r#type, &format!("this.{ident}"))
             )
         });
+
         let reads = String::from_iter(reads);
         let writes = Vec::from_iter(writes).join(",");
         let mut parts = vec![
@@ -134,6 +137,7 @@ impl Writer<'_> {
             format!("public static {own} FromValue({VALUE} value) => new {own}\n{{{reads}\n}};\n"),
             format!("public override {VALUE} ToValue() => {VALUE}.Map({writes});\n"),
         ];
+
         let mut head = format!(
             "public sealed partial class {} : global::Cellmesh.Data",
             self.idents[index]
@@ -148,6 +152,7 @@ impl Writer<'_> {
                 "{spelt} {call}.ReadReply({VALUE} reply) => {read};\n"
             ));
         }
+
         parts.retain(|part| !part.is_empty());
         block(&head, &parts.join("\n"))
     }
@@ -162,6 +167,7 @@ impl Writer<'_> {
         let variants = lines(&|variant, _| format!("{variant},\n"));
         let reads = lines(&|variant, name| format!("    {name} => {own}.{variant},\n"));
         let writes = lines(&|variant, name| format!("    {own}.{variant} => {name},\n"));
+
         let conversions = format!(
             "public static {own} To{ident}_({VALUE} value) => Variant(value) switch\n{{\n{reads}    _ => {own}.Unknown,\n}};\n\n\
              public static {VALUE} From({own} value) => value switch\n{{\n{writes}    _ => \"\",\n}};\n"
@@ -176,7 +182,8 @@ impl Writer<'_> {
         )
     }
 
-    /// An enum with data is a class for each variant, to be told apart by a pattern.
+    /// Writes an enum with data as one class for each variant, which clients tell apart by pattern
+    /// matching.
     fn variants(&self, index: usize, members: &[Member]) -> String {
         let ident = &self.idents[index];
         let own = self.spell(&Type::Named(index));
@@ -188,6 +195,7 @@ impl Writer<'_> {
             };
             format!("    {name} => new {own}.{variant}({data}),\n")
         }));
+
         let class = |variant: &str, data: String, value: &str| {
             let body = format!("{data}public override {VALUE} ToValue() => {value};\n");
             block(&format!("public sealed class {variant} : {own}"), &body)
@@ -201,6 +209,7 @@ impl Writer<'_> {
                 format!("public {variant}({spelt} value) => Value = value;\n\npublic {spelt} Value {{ get; }}\n\n");
             class(variant, data, &format!("{VALUE}.Map(({name}, {}))", self.write(r#type, "this.Value")))
         });
+
         let first = [
             format!("private {ident}() {{ }}\n"),
             format!(
@@ -267,7 +276,7 @@ let name = quote(&it.name);
         }
     }
 
-    /// What a property starts with, where C#'s own default would be a null.
+    /// A property's initial value, for the types whose default in C# would be null.
     fn initial(&self, r#type: &Type) -> Option<String> {
         match plain(r#type) {
             Type::Text => Some("\"\"".to_owned()),
@@ -282,7 +291,8 @@ let name = quote(&it.name);
         }
     }
 
-    /// An expression of the type, from one of a `Value`. What is missing or does not fit gets its default.
+    /// A C# expression that converts the `Value` expression `value` to the type. A value that is
+    /// missing or does not fit gives the type's default.
     fn read(&self, r#type: &Type, value: &str) -> String {
         let wire = self.wire();
         let spelt = self.spell(r#type);
@@ -316,7 +326,7 @@ let name = quote(&it.name);
         }
     }
 
-    /// An expression of a `Value`, from one of the type.
+    /// A C# expression that converts `data`, an expression of the type, to a `Value`.
     fn write(&self, r#type: &Type, data: &str) -> String {
         let wire = self.wire();
         match plain(r#type) {
@@ -361,7 +371,9 @@ fn is_plain_enum(it: &Definition) -> bool {
     it.role == Role::Enum && it.members.iter().all(|member| member.r#type == Type::Unit)
 }
 
-/// C# has no option of an option, and a dictionary takes no null key and tells collections apart by identity.
+/// Simplifies the types that C# cannot express. A nested option becomes one option. A map becomes
+/// untyped if its keys are options or collections, since a dictionary takes no null key and
+/// compares collections by identity.
 fn plain(r#type: &Type) -> &Type {
     match r#type {
         Type::Option(item) if matches!(**item, Type::Option(_)) => plain(item),
@@ -391,7 +403,8 @@ fn integer(name: &str) -> &'static str {
     }
 }
 
-/// The conversions that all games share. They are here so that the SDK need not have them in its public API.
+/// The conversions that all games share. They are generated, so that the SDK need not have them in
+/// its public API.
 fn wire() -> String {
     let func = "global::System.Func";
     let list = format!("{COLLECTIONS}.List<T>");
@@ -442,7 +455,8 @@ fn block(head: &str, body: &str) -> String {
     format!("{head}\n{{\n{}}}\n", String::from_iter(lines))
 }
 
-/// A string literal in ASCII, which no editor's encoding and no line break in a name can spoil.
+/// A string literal, escaped to ASCII so that neither an editor's encoding nor a line break in a
+/// name can break it.
 fn quote(text: &str) -> String {
     let units = text.encode_utf16().map(|unit| match u8::try_from(unit) {
         Ok(byte @ b' '..=b'~') if !matches!(byte, b'"' | b'\\') => char::from(byte).to_string(),

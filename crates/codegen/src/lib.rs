@@ -1,4 +1,5 @@
-//! Writes a game's types for its clients: its calls, their replies, the server's calls, and the components that clients see.
+//! Writes a game's types for its clients: its calls, their replies, the server's calls, and the
+//! components that clients see.
 
 mod api;
 mod csharp;
@@ -12,7 +13,7 @@ pub use typescript::write as typescript;
 
 /// One file to write.
 pub struct File {
-    /// Without a folder.
+    /// The file's name, without a folder.
     pub name: String,
     /// Its contents.
     pub text: String,

@@ -30,6 +30,7 @@ pub fn write(api: &Api) -> Vec<File> {
         text += &format!("    pub const {ident}: &str = {kind:?};\n");
     }
     text += "}\n";
+
     text.extend((0..api.definitions.len()).map(|index| definition(api, index)));
     vec![File {
         name: format!("{}.rs", identifier(&api.game).to_snake_case()),
@@ -53,6 +54,7 @@ fn definition(api: &Api, index: usize) -> String {
             &Vec::from_iter(KEYWORDS.split(' ')),
         )
     };
+
     let members = idents.iter().zip(&it.members).map(|(ident, member)| {
         let name = &member.name;
         let r#type = spell(api, &member.r#type, Some(&own));
@@ -62,6 +64,7 @@ fn definition(api: &Api, index: usize) -> String {
             _ => format!("        {name:?} => {ident}: {type},\n"),
         }
     });
+
     let derives = if is_ordered(api, &own) {
         "    #[derive(Eq, Hash, Ord, PartialOrd)]\n"
     } else {
@@ -80,6 +83,7 @@ fn definition(api: &Api, index: usize) -> String {
         ),
         Role::ServerCall => ("struct", format!(" is server_call {name:?}")),
     };
+
     format!(
         "\n::cellmesh_client::define! {{\n{derives}    {keyword} {ident} {{\n{members}    }}{role}\n}}\n"
     )
@@ -93,7 +97,9 @@ fn is_ordered(api: &Api, r#type: &Type) -> bool {
     )
 }
 
-/// A game may have a type named `Option` or `Vec`. What holds its `owner` with nothing in between needs a box.
+/// The Rust spelling of a type. A standard type gets its full path if the game has a type of the
+/// same name. A type that contains `owner` without a list or a map in between is boxed, so that its
+/// size is finite.
 fn spell(api: &Api, r#type: &Type, owner: Option<&Type>) -> String {
     let path = |name: &str, path: &str| {
         if api

@@ -9,7 +9,7 @@ use crate::{
     api::{Definition, Role, Type, distinct, identifier},
 };
 
-/// What the module itself refers to, and a game's type must not hide.
+/// The names that the generated module itself uses, which a game's types must not shadow.
 const TAKEN: [&str; 4] = ["EntityId", "Map", "Uint8Array", "Unshaped"];
 
 const UNSHAPED: &str = "
@@ -21,7 +21,8 @@ export type Unshaped<T> = T extends Uint8Array
     : { [Name in keyof T]: Unshaped<T[Name]> };
 ";
 
-/// One module, which imports nothing. Its one value tells a client that its calls are typed.
+/// One module, which imports nothing. It exports one value, which gives a `Client` the game's
+/// types.
 pub fn write(api: &Api) -> Vec<File> {
     let names = iter::once(identifier(&api.game)).chain(
         api.definitions
@@ -31,6 +32,7 @@ pub fn write(api: &Api) -> Vec<File> {
     let mut idents = distinct(names, &TAKEN);
     let game = idents.remove(0);
     let module = Module { api, idents };
+
     let mut text = format!(
         "// The game {}, as `cellmesh codegen` has written it. Do not edit.\n",
         quoted(&api.game)
@@ -42,6 +44,7 @@ pub fn write(api: &Api) -> Vec<File> {
     );
     text += &format!("\nexport type {game} = {};\n", module.game());
     text += "\n/** 32 hex digits. */\nexport type EntityId = string;\n";
+
     if (0..api.definitions.len()).any(|index| module.is_unshaped(index)) {
         text += UNSHAPED;
     }
@@ -51,6 +54,7 @@ pub fn write(api: &Api) -> Vec<File> {
             module.definition(definition)
         );
     }
+
     vec![File {
         name: format!("{}.ts", identifier(&api.game).to_kebab_case()),
         text,
@@ -59,7 +63,7 @@ pub fn write(api: &Api) -> Vec<File> {
 
 struct Module<'a> {
     api: &'a Api,
-    /// One for each definition.
+    /// The TypeScript identifier of each definition.
     idents: Vec<String>,
 }
 
@@ -82,6 +86,7 @@ impl Module<'_> {
             };
             table.entry(&it.name).or_default().push(entry);
         }
+
         let kinds = String::from_iter(
             self.api
                 .kinds
@@ -105,7 +110,8 @@ impl Module<'_> {
         text + "}"
     }
 
-    /// Aliases, because an interface does not pass for the SDK's `Record<string, unknown>`.
+    /// The right-hand side of a type alias. Aliases are used because an interface is not assignable
+    /// to the SDK's `Record<string, unknown>`.
     fn definition(&self, it: &Definition) -> String {
         let members =
             String::from_iter(
@@ -151,7 +157,7 @@ impl Module<'_> {
         }
     }
 
-    /// The index signature of a map with such keys, if the SDK makes an object of it.
+    /// The index signature of a map with such keys, if the SDK decodes that map as an object.
     fn object_key(&self, key: &Type) -> Option<String> {
         let is_plain = |it: &Definition| {
             it.role == Role::Enum && it.members.iter().all(|member| member.r#type == Type::Unit)
@@ -168,7 +174,8 @@ impl Module<'_> {
         }
     }
 
-    /// Whether it is a server call in which the SDK may give an object for a `Map`.
+    /// Whether a definition is a server call in which the SDK may give an object in place of a
+    /// `Map`.
     fn is_unshaped(&self, index: usize) -> bool {
         let is_map = |it: &Type| matches!(it, Type::Map(key, _) if self.object_key(key).is_none());
         self.api.definitions[index].role == Role::ServerCall
@@ -193,7 +200,7 @@ fn key(name: &str) -> String {
     }
 }
 
-/// Rust's escapes are all JavaScript's too.
+/// A string literal. Every escape that Rust writes is also valid in JavaScript.
 fn quoted(text: &str) -> String {
     format!("'{}'", text.escape_default())
 }

@@ -10,7 +10,7 @@ pub use shaped::{example, pack_as};
 /// The largest integer that every reader of JSON takes exactly.
 const EXACT_MAX: u64 = 1 << 53;
 
-/// Null if the bytes are no value.
+/// Converts MessagePack to JSON. Returns null if the bytes are not valid.
 pub fn unpack(mut bytes: &[u8]) -> Value {
     rmpv::decode::read_value(&mut bytes).map_or(Value::Null, |value| to_json(&value))
 }
@@ -25,13 +25,13 @@ fn to_json(value: &Packed) -> Value {
                 .filter(|number| number.unsigned_abs() <= EXACT_MAX);
             exact.map_or_else(|| number.to_string().into(), Value::from)
         }
-        // By way of its shortest digits, or 0.1 would come out as 0.10000000149.
+        // Convert through the shortest decimal digits, or 0.1 would come out as 0.10000000149.
         Packed::F32(number) => number
             .to_string()
             .parse::<f64>()
             .map_or(Value::Null, Value::from),
         Packed::F64(number) => (*number).into(),
-        // PostgreSQL takes no zero in a text.
+        // PostgreSQL refuses NUL in a text.
         Packed::String(text) => String::from_utf8_lossy(text.as_bytes())
             .replace('\0', "\u{fffd}")
             .into(),
@@ -69,7 +69,8 @@ fn to_json(value: &Packed) -> Value {
     }
 }
 
-/// JSON of which no shape is known. Empty if the text is not JSON.
+/// Converts JSON to MessagePack without a shape to guide it. Returns no bytes if the text is not
+/// JSON.
 pub fn pack_text(text: &[u8]) -> Vec<u8> {
     serde_json::from_slice(text)
         .map(|value| encode(&plain(&value)))

@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use crate::{ENTITY, WIDE_INT, WIDE_UINT, encode};
 
-/// Says where and how the value does not fit, if it does not. Unlike a client, it may name no unknown field: that is a
-/// slip of the hand, and the field that was meant would get its default.
+/// Converts JSON to MessagePack of the given shape, or says where and how it does not fit. Unlike a
+/// client's call, the JSON may have no unknown field: that is most likely a typo, and the intended
+/// field would silently get its default.
 pub fn pack_as(shape: &Shape, value: &Value, name: &str) -> Result<Vec<u8>, String> {
     lower(shape, value, name, &[]).map(|value| encode(&value))
 }
@@ -111,7 +112,8 @@ fn lower(shape: &Shape, value: &Value, path: &str, enclosing: &[&Shape]) -> Resu
     }
 }
 
-/// It may be given as text, as a map's key and a large one must be.
+/// Converts an integer of the named type. It may be given as a string, as map keys and large
+/// integers must be.
 fn integer(r#type: &str, value: &Value) -> Option<Packed> {
     let spare = 128u32
         .checked_sub(r#type.strip_prefix(['u', 'i'])?.parse().ok()?)

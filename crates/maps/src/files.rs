@@ -6,7 +6,7 @@ use crate::{Error, Source};
 
 pub(crate) enum Files<'a> {
     OnDisk,
-    /// Each by its path from the map's folder.
+    /// Files in memory, each with its path relative to the map's folder.
     Given {
         folder: &'a Path,
         files: &'a [(&'a str, &'a str)],

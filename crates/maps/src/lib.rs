@@ -1,4 +1,5 @@
-//! Reads grids from map files: Moving AI's `.map`, and Tiled's `.tmx` and `.tmj`. docs/pathfinding.md has the rules.
+//! Reads grids from map files: Moving AI's `.map`, and Tiled's `.tmx` and `.tmj`.
+//! docs/pathfinding.md has the rules.
 //!
 //! ```
 //! let map = cellmesh_maps::parse("yard.map", "type octile\nheight 1\nwidth 2\nmap\n.@\n")?;
@@ -20,25 +21,26 @@ pub use source::Error;
 
 use self::{files::Files, source::Source};
 
-/// What a map file says of walking.
+/// A map's walkable tiles and spawn points.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Map {
     #[doc(hidden)]
     pub grid: Grid,
-    /// The places that the file marks, in its order.
+    /// The places that the file marks, in the file's order.
     pub spawns: Vec<Spawn>,
-    /// Where the file has the tile that is (0, 0) here. An infinite map may reach to the left of its own origin, or above it.
+    /// The file's coordinates of the tile that is (0, 0) here. An infinite map may reach to the
+    /// left of its own origin, or above it.
     pub origin: (i32, i32),
 }
 
 impl Map {
-    /// In tiles.
+    /// The width in tiles.
     pub fn width(&self) -> u32 {
         self.grid.width()
     }
 
-    /// In tiles.
+    /// The height in tiles.
     pub fn height(&self) -> u32 {
         self.grid.height()
     }
@@ -55,21 +57,23 @@ impl Map {
 pub struct Spawn {
     /// The name of its object, or else the object's class, or else the name of its layer.
     pub name: String,
-    /// The tile that its centre is on.
+    /// The tile under the object's centre.
     pub tile: (i32, i32),
 }
 
-/// Reads a map, in the format that its extension names, with the tilesets and templates that it names.
+/// Reads a map, in the format that its extension names, with the tilesets and templates that it
+/// names.
 pub fn load(path: &Path) -> Result<Map, Error> {
     reader(path)?(&Source::open(path)?, &Files::OnDisk)
 }
 
-/// As [`load`], for a file whose text is at hand, as from `include_str!` in a game.
+/// As [`load`], for text that is already in memory, as from `include_str!` in a game.
 pub fn parse(path: impl AsRef<Path>, text: &str) -> Result<Map, Error> {
     parse_with(path, text, &[])
 }
 
-/// As [`parse`], with the tilesets and templates that the map names: each one's path from the map's folder, and its text.
+/// As [`parse`], with the tilesets and templates that the map names. Each is given as its path
+/// relative to the map's folder, and its text.
 pub fn parse_with(
     path: impl AsRef<Path>,
     text: &str,

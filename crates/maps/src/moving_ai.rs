@@ -46,6 +46,7 @@ pub(crate) fn read(source: &Source) -> Result<Map, Error> {
     let [Some(width), Some(height)] = sides else {
         return Err(source.fault(at, "the header lacks a width or a height"));
     };
+
     let mut rows = Vec::new();
     for (number, row) in lines {
         at = number;
@@ -76,6 +77,7 @@ pub(crate) fn read(source: &Source) -> Result<Map, Error> {
             format!("the map ends after {} of its {height} rows", rows.len()),
         ));
     }
+
     let grid = Grid::from_fn(width, height, |(x, y)| {
         OPEN.as_bytes().contains(&rows[y as usize][x as usize])
     });
@@ -93,7 +95,7 @@ pub fn load_scenarios(path: &Path, grid: &Grid) -> Result<Vec<Scenario>, Error> 
         .lines()
         .filter(|(_, line)| !line.is_empty() && !line.starts_with("version"));
     let scenarios = queries.map(|(at, line)| {
-        // The map's name comes before these, and may have spaces in it.
+        // The bucket and the map's name come before these fields, and the name may contain spaces.
         let [_, .., width, height, from_x, from_y, to_x, to_y, length] =
             line.split_whitespace().collect::<Vec<_>>()[..]
         else {
@@ -116,6 +118,7 @@ pub fn load_scenarios(path: &Path, grid: &Grid) -> Result<Vec<Scenario>, Error> 
                 format!("this is for a map of {width} by {height}, and the map is {size}"),
             ));
         }
+
         let from = (whole(from_x)?, whole(from_y)?);
         let to = (whole(to_x)?, whole(to_y)?);
         Ok(Scenario {
@@ -124,6 +127,7 @@ pub fn load_scenarios(path: &Path, grid: &Grid) -> Result<Vec<Scenario>, Error> 
             length: length.parse().map_err(|_| not_a_number(length))?,
         })
     });
+
     let scenarios: Vec<_> = scenarios.collect::<Result<_, _>>()?;
     if scenarios.is_empty() {
         Err(source.fault(1, "the file has no scenario"))

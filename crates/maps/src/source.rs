@@ -84,12 +84,12 @@ impl Source {
         }
     }
 
-    /// Numbered from 1, without their ends or the blanks before those.
+    /// The lines, numbered from 1, without trailing whitespace.
     pub(crate) fn lines(&self) -> impl Iterator<Item = (usize, &str)> {
         (1..).zip(self.text.trim_end().lines().map(str::trim_end))
     }
 
-    /// The first line that has this in it, or else the first of all.
+    /// The number of the first line that contains `needle`, or else 1.
     pub(crate) fn line_of(&self, needle: &str) -> usize {
         1 + self.text[..self.text.find(needle).unwrap_or(0)]
             .matches('\n')

@@ -13,11 +13,12 @@ pub struct Collider {
     pub x: f32,
     /// Its centre's distance from the grid's top edge.
     pub y: f32,
-    /// Its size.
+    /// Its radius.
     pub radius: f32,
 }
 
-/// Where the centre of an agent must not be. Here the centres of tiles are whole numbers.
+/// The area that an agent's centre must stay out of. In its coordinates, the centres of tiles are
+/// whole numbers.
 #[derive(Clone, Copy)]
 pub(crate) struct Circle {
     x: f64,
@@ -26,7 +27,8 @@ pub(crate) struct Circle {
 }
 
 impl Collider {
-    /// One that the agent overlaps from the start is made just so much smaller that it does not, so that it can walk away.
+    /// This collider, grown by the agent's radius. If the agent starts inside, the circle shrinks
+    /// until the start is just outside, so that the agent can walk away.
     pub(crate) fn circle(self, agent_radius: f32, (start_x, start_y): Tile) -> Option<Circle> {
         let x = f64::from(self.x) - 0.5;
         let y = f64::from(self.y) - 0.5;
@@ -65,9 +67,10 @@ impl Circle {
         }
     }
 
-    /// The first and last tile inside, for each row that has any.
+    /// `(first, last, y)` for each row that has tiles inside the circle.
     fn spans(self, width: i32, height: i32) -> impl Iterator<Item = (i32, i32, i32)> {
-        // The square root only narrows the search. The test itself is the same for rows and for columns, to the bit.
+        // The square root only narrows the search. `is_inside` decides, and gives bit-identical
+        // answers for rows and for columns, so the two planes agree.
         let around = |centre: f64, squared: f64, end: i32| {
             let reach = squared.max(0.0).sqrt();
             ((centre - reach) as i32).max(0)

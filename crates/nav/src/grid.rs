@@ -4,12 +4,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::{Tile, plane::Plane, regions::Regions};
 
-/// A map of open and closed tiles. All outside it is closed.
+/// A map of open and closed tiles. Everything outside it is closed.
 #[derive(Clone, Debug)]
 pub struct Grid {
     pub(crate) tiles: Tiles,
     pub(crate) regions: Regions,
-    /// Two grids with one version are equal.
+    /// Unique to each state of a grid, so two grids with the same version are equal.
     pub(crate) version: u64,
 }
 
@@ -22,7 +22,7 @@ pub(crate) struct Tiles {
     pub(crate) columns: Plane,
 }
 
-/// The words of the rows and of the columns that have changed, each as it was.
+/// An undo log for the rows and one for the columns: each changed word's index and old bits.
 pub(crate) type Changes = [Vec<(usize, u64)>; 2];
 
 impl Grid {
@@ -57,12 +57,12 @@ impl Grid {
         grid
     }
 
-    /// Its columns.
+    /// The number of columns.
     pub fn width(&self) -> u32 {
         self.tiles.width.cast_unsigned()
     }
 
-    /// Its rows.
+    /// The number of rows.
     pub fn height(&self) -> u32 {
         self.tiles.height.cast_unsigned()
     }
@@ -72,9 +72,10 @@ impl Grid {
         self.tiles.is_open(tile)
     }
 
-    /// Opens and closes tiles, as for a door or a building. Those outside the grid are passed over.
+    /// Opens and closes tiles, as for a door or a building. Tiles outside the grid are ignored.
     ///
-    /// It finds the connected regions anew, so make all the changes of one moment in one call.
+    /// Each call recomputes the connected regions, so make all the changes of one moment in one
+    /// call.
     pub fn set(&mut self, tiles: impl IntoIterator<Item = (Tile, bool)>) {
         static VERSIONS: AtomicU64 = AtomicU64::new(0);
         let Tiles {
@@ -83,6 +84,7 @@ impl Grid {
             rows,
             columns,
         } = &mut self.tiles;
+
         let mut changes = Changes::default();
         for ((x, y), open) in tiles
             .into_iter()
@@ -98,16 +100,18 @@ impl Grid {
                     open,
                     changed,
                 );
-                // So many changes have all stops refreshed, whichever they are.
+                // Bound the log. With this many entries, `refresh` recomputes every word anyway.
                 changed.truncate((*width as usize + 64) * (*height as usize + 64) / 64);
             }
         }
+
         self.tiles.refresh(&changes);
         self.regions.find(&self.tiles);
         self.version = VERSIONS.fetch_add(1, Ordering::Relaxed);
     }
 
-    /// The tiles at whose centres a disc overlaps no closed tile. Its size is the square of its diameter, rounded up.
+    /// The grid for an agent that is a disc: a tile is open if the disc, centred there, overlaps no
+    /// closed tile. `size` is the square of the disc's diameter, rounded up.
     pub(crate) fn for_disc(&self, size: u32) -> Self {
         // Twice the gap from a tile's centre to another tile, along one axis.
         let gap = |offset: i32| (2 * offset.unsigned_abs()).saturating_sub(1);

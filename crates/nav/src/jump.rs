@@ -1,20 +1,27 @@
 //! Jump Point Search.
 //!
-//! Among equally short paths it follows only those that go diagonally first. Such a path turns only just past the end of a
-//! wall, at a *jump point*. From one jump point to the next it is a diagonal and then a straight run; where those two meet
-//! is never a node.
+//! Among equally short paths, the search follows only those that go diagonally first. Such a path
+//! turns only just past the end of a wall, at a *jump point*. From one jump point to the next it is
+//! a diagonal run and then a straight run. The tile where those runs meet is never a node.
+//!
+//! The rest is A* over jump points, with the octile distance as its heuristic:
+//! 1. Take the open node with the lowest estimate.
+//! 2. Jump straight on. On each side where a wall has just ended, also jump sideways and
+//!    diagonally.
+//! 3. Add each jump point that is reached, or the goal, to the open list.
 
 use crate::{Tile, grid::Tiles, queue::Queue};
 
-/// Costs are whole numbers, whose ratio is within 4e-10 of the square root of two. Two paths are then ranked rightly
-/// unless one has 33,461 more diagonal steps than the other.
+/// Step costs are whole numbers whose ratio is within 4e-10 of the square root of two. Two paths
+/// are then ranked correctly unless one has 33,461 more diagonal steps than the other.
 const STRAIGHT: u64 = 33_461;
 const DIAGONAL: u64 = 47_321;
 
 #[derive(Default)]
 pub(crate) struct Jumper {
-    /// By row and column. Those of earlier searches are told apart by their round. As plain numbers they come zeroed
-    /// from the system, so only the pages that searches reach take memory.
+    /// A packed `Node` for each tile, row by row. A node counts only if its round is the current
+    /// one, so nothing is cleared between searches. Plain numbers come zeroed from the system, so
+    /// only the pages that searches reach take memory.
     nodes: Vec<[u64; 2]>,
     round: u32,
     open: Queue,
@@ -61,6 +68,7 @@ impl Jumper {
             self.round = 1;
         }
         self.open.clear();
+
         let Self { nodes, round, open } = self;
         let mut search = Search {
             tiles,
@@ -88,7 +96,8 @@ struct Search<'a> {
     parent: u32,
 }
 
-/// A tile, with its spots in the rows and in the columns, and the cost of the way to it.
+/// A tile, with its bit index in the row plane and in the column plane, and the cost of the path to
+/// it.
 #[derive(Clone, Copy)]
 struct Cursor {
     x: i32,
@@ -112,7 +121,7 @@ impl Search<'_> {
         }
     }
 
-    /// Notes that a tile is reached from the node that is being expanded.
+    /// Records that a tile is reached from the node that is being expanded.
     fn record(&mut self, tile: Tile, cost: u64) {
         self.nodes[self.index(tile)] = [cost, u64::from(self.round) << 32 | u64::from(self.parent)];
     }
@@ -132,6 +141,7 @@ impl Search<'_> {
         if from == self.goal {
             return true;
         }
+
         let start = self.cursor(from, 0);
         let [east, west] = [
             self.along_row::<true>(start),
@@ -152,9 +162,11 @@ impl Search<'_> {
             if tile == self.goal {
                 return true;
             } else if cost + octile(tile, self.goal) != estimate {
-                // It was reached again by a shorter way, and has been expanded for that.
+                // A stale entry: the tile was reached again by a shorter path, and has been
+                // expanded for that path.
                 continue;
             }
+
             let at = self.cursor(tile, cost);
             let parent = unpack(parent);
             let dx = tile.0 - parent.0;
@@ -170,7 +182,8 @@ impl Search<'_> {
         false
     }
 
-    /// Goes straight on, and round the end of the wall on either side.
+    /// Expands a node that was reached along a row: jumps straight on, and round the end of the
+    /// wall on either side.
     fn expand_in_row<const EAST: bool>(&mut self, at: Cursor) {
         let rows = &self.tiles.rows;
         let ahead = self.along_row::<EAST>(at);
@@ -203,7 +216,8 @@ impl Search<'_> {
         }
     }
 
-    /// Steps diagonally for as long as both tiles beside the step are open, and jumps straight on from each tile.
+    /// Steps diagonally for as long as both tiles beside the step are open, and jumps straight on
+    /// from each tile.
     #[inline(always)]
     fn diagonally<const EAST: bool, const SOUTH: bool>(
         &mut self,
@@ -301,7 +315,8 @@ impl Search<'_> {
     }
 }
 
-/// How many steps a straight jump takes, to the goal or else to a jump point; none if it ends at a wall.
+/// How many steps a straight jump takes, to the goal or else to a jump point. `None` if the jump
+/// ends at a wall.
 #[inline(always)]
 fn landing((steps, is_open): (usize, bool), in_line_with_goal: bool, to_goal: i32) -> Option<i32> {
     if in_line_with_goal && (1..steps as i32).contains(&to_goal) {

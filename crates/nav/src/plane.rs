@@ -1,6 +1,11 @@
 //! The tiles as bits, line by line, with the places where a straight jump must stop.
+//!
+//! - A closed rim surrounds the tiles, so every scan stops within its own line.
+//! - A word's stops follow from its own open bits and those of the eight words around it. They are
+//!   stale after `set` or `undo`, until `refresh`.
 
-/// Lines of tiles, with a closed rim of one tile. A *spot* is the index of a tile's bit, rim included.
+/// Lines of tiles, with a closed rim of one tile. A *spot* is the index of a tile's bit, rim
+/// included.
 #[derive(Clone, Debug)]
 pub(crate) struct Plane {
     words: Vec<Word>,
@@ -10,12 +15,13 @@ pub(crate) struct Plane {
 #[derive(Clone, Copy, Debug, Default)]
 struct Word {
     open: u64,
-    /// For a scan towards lower and towards higher spots: the closed tiles, and those beside which a wall has just ended.
+    /// Where a scan must stop, going towards lower spots and towards higher spots: at closed tiles,
+    /// and at tiles beside which a wall has just ended.
     stops: [u64; 2],
 }
 
 impl Plane {
-    /// All closed.
+    /// A plane in which every tile is closed.
     pub(crate) fn new(length: usize, lines: usize) -> Self {
         let words_in_line = (length + 2).div_ceil(64);
         Self {
@@ -30,12 +36,12 @@ impl Plane {
         }
     }
 
-    /// From a spot to the same place in the next line.
+    /// The distance from a spot to the same place in the next line.
     pub(crate) fn stride(&self) -> usize {
         self.words_in_line * 64
     }
 
-    /// For a tile, or a place on the rim.
+    /// The spot of a tile, or of a place on the rim.
     pub(crate) fn spot(&self, along: i32, line: i32) -> usize {
         (line + 1) as usize * self.stride() + (along + 1) as usize
     }
@@ -78,7 +84,8 @@ impl Plane {
         )
     }
 
-    /// The first spot from here on that is open, or that is closed. The search for an open one ends at `end`.
+    /// The first spot at or after `from` whose state is `open`, or `end` if there is none before
+    /// that.
     pub(crate) fn next(&self, from: usize, open: bool, end: usize) -> usize {
         let flip = if open { 0 } else { u64::MAX };
         let mut index = from / 64;
@@ -90,7 +97,8 @@ impl Plane {
         (index * 64 + found.trailing_zeros() as usize).min(end)
     }
 
-    /// Opens or closes the spots from `first` to `last`, in one line. Notes each word that this changes, as it was.
+    /// Opens or closes the spots from `first` to `last`, in one line. Logs the old value of each
+    /// word that changes in `changed`.
     pub(crate) fn set(
         &mut self,
         first: usize,
@@ -107,14 +115,15 @@ impl Plane {
         }
     }
 
-    /// Takes back changes, but not yet their stops.
+    /// Restores the open bits from a log of changes. The stops still need a `refresh`.
     pub(crate) fn undo(&mut self, changed: &[(usize, u64)]) {
         for &(index, old) in changed.iter().rev() {
             self.words[index].open = old;
         }
     }
 
-    /// Brings the stops up to date with changes. Each word's bits reach nine words, unless it is cheaper to do all.
+    /// Recomputes the stops after changes. Each changed word affects the nine words around it, so
+    /// with many changes it is cheaper to recompute every word.
     pub(crate) fn refresh(&mut self, changed: &[(usize, u64)]) {
         let line = self.words_in_line;
         let inner = self.words_in_line..self.words.len() - self.words_in_line;
@@ -134,7 +143,8 @@ impl Plane {
         }
     }
 
-    /// Bits that come in from another line land on the rim, which stops a scan anyway.
+    /// Recomputes one word's stops. Bits that are shifted in from another line land on the rim,
+    /// which stops a scan anyway.
     fn refresh_word(&mut self, index: usize) {
         let open = |index: usize| self.words.get(index).map_or(0, |word| word.open);
         let mut stops = [!self.words[index].open; 2];

@@ -2,14 +2,16 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
-/// That leaves 40 bits of a key, which hold the cost of any path on the largest grid.
+/// A key is an estimate followed by a packed tile. The 40 bits left for the estimate hold the cost
+/// of any path on the largest grid.
 const TILE_BITS: u32 = 24;
 
 #[derive(Default)]
 pub(crate) struct Queue {
     heap: BinaryHeap<Reverse<u64>>,
-    /// Those whose estimate is that of the last one taken. None can be lower, so they need no sorting; and taking the
-    /// newest first heads straight for the goal among paths of one length.
+    /// The keys whose estimate equals that of the last key taken. No estimate can be lower, so
+    /// these need no sorting. Taking the newest first heads straight for the goal among paths of
+    /// equal length.
     level: Vec<u64>,
     last: u64,
 }

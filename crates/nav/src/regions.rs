@@ -1,4 +1,6 @@
-//! Which tiles are connected. As no corner is cut, that is by their four sides.
+//! Connected regions, by union-find over the runs of open tiles in each row.
+//!
+//! Paths cut no corners, so tiles connect only by their four sides.
 
 use crate::{Tile, grid::Tiles};
 
@@ -6,7 +8,7 @@ use crate::{Tile, grid::Tiles};
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Regions {
     runs: Vec<Run>,
-    /// Where each row's runs begin, and where the last row's end.
+    /// The index in `runs` at which each row begins, and lastly the end of the last row.
     rows: Vec<u32>,
 }
 
@@ -14,7 +16,8 @@ pub(crate) struct Regions {
 struct Run {
     first: i32,
     last: i32,
-    /// Never a later run than itself.
+    /// The run's parent in the union-find, never a later run than itself. After `find`, it is the
+    /// first run of the region.
     leader: u32,
 }
 
@@ -23,7 +26,7 @@ fn squared(a: Tile, b: Tile) -> u128 {
 }
 
 impl Regions {
-    /// Starts afresh, in the memory that it has.
+    /// Recomputes the regions, reusing the memory.
     pub(crate) fn find(&mut self, tiles: &Tiles) {
         self.runs.clear();
         self.rows.clear();
@@ -31,6 +34,7 @@ impl Regions {
             let mut above = self.rows.last().map_or(0, |start| *start as usize);
             let row_start = self.runs.len();
             self.rows.push(row_start as u32);
+
             let origin = tiles.rows.spot(0, y);
             let end = tiles.rows.spot(tiles.width, y);
             let mut from = tiles.rows.next(origin, true, end);
@@ -44,6 +48,8 @@ impl Regions {
                     last,
                     leader: own,
                 });
+
+                // Join the new run to each run that it touches in the row above.
                 above += self.runs[above..row_start]
                     .iter()
                     .take_while(|run| run.last < first)
@@ -55,10 +61,13 @@ impl Regions {
                 for other in above..above + touching {
                     self.join(own, other as u32);
                 }
+
                 from = tiles.rows.next(to, true, end);
             }
         }
         self.rows.push(self.runs.len() as u32);
+
+        // Leaders point backwards, so one pass in order takes each run to its root.
         for index in 0..self.runs.len() {
             self.runs[index].leader = self.runs[self.runs[index].leader as usize].leader;
         }
@@ -88,7 +97,8 @@ impl Regions {
             .map(|run| run.leader)
     }
 
-    /// The open tile that is nearest to a closed one, in whatever region. Of several, it is the one nearest to a goal.
+    /// The open tile that is nearest to the closed tile `from`, in any region. A tie goes to the
+    /// tile nearest to `goal`.
     pub(crate) fn way_out(&self, from: Tile, goal: Tile) -> Option<Tile> {
         let rank = |tile: &Tile| (squared(*tile, from), squared(*tile, goal));
         let mut best: Option<Tile> = None;
@@ -112,14 +122,15 @@ impl Regions {
         best
     }
 
-    /// The tile that is nearest to a goal as the crow flies, of those connected to an open tile. Of several, it is the one
-    /// nearest to that tile.
+    /// The tile that is nearest to `goal` in a straight line, among those connected to the open
+    /// tile `from`. A tie goes to the tile nearest to `from`.
     pub(crate) fn nearest(&self, from: Tile, goal: Tile) -> Option<Tile> {
         let rank = |tile: Tile| (squared(tile, goal), squared(tile, from));
         let region = self.of(from)?;
         let height = self.rows.len() as i32 - 1;
         let mut best = from;
         let middle = goal.1.clamp(0, height - 1);
+
         for rows in [
             &mut (middle..height) as &mut dyn Iterator<Item = i32>,
             &mut (0..middle).rev(),

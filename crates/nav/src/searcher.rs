@@ -1,4 +1,4 @@
-//! Answering queries, in memory that is kept from one to the next.
+//! Answers path queries, reusing memory from one to the next.
 
 use crate::{
     Collider, Grid, Tile,
@@ -9,10 +9,11 @@ use crate::{
     smooth::smooth,
 };
 
-/// The grids that a searcher keeps its own copy of, each for one size of agent.
+/// How many private copies of grids a searcher keeps. Each is for one version of a grid and one
+/// size of agent.
 const COPIES_MAX: usize = 8;
 
-/// A way to find.
+/// A request for a path.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Query<'a> {
@@ -20,12 +21,13 @@ pub struct Query<'a> {
     pub from: Tile,
     /// The goal, which may be closed or outside the grid.
     pub to: Tile,
-    /// The agent's radius in tiles, up to [`RADIUS_MAX`](Self::RADIUS_MAX). It may touch walls, and not overlap them.
+    /// The agent's radius in tiles, up to [`RADIUS_MAX`](Self::RADIUS_MAX). The agent may touch
+    /// walls, but not overlap them.
     pub radius: f32,
     /// Other units. The path uses only tiles at whose centres the agent overlaps none of them.
     pub colliders: &'a [Collider],
-    /// If the goal cannot be reached, go to the nearest tile that can. If the start is in a wall, leave that by the
-    /// nearest open tile.
+    /// If the goal cannot be reached, go to the nearest tile that can. If the start is in a wall,
+    /// leave the wall by the nearest open tile.
     pub nearest: bool,
     /// Leave out waypoints where a straight line at any angle crosses no wall and no collider.
     pub smooth: bool,
@@ -35,7 +37,7 @@ impl Query<'_> {
     /// A larger radius counts as this.
     pub const RADIUS_MAX: f32 = 32.0;
 
-    /// For a point, with nothing in its way but walls.
+    /// A query for an agent of no size, with nothing in its way but walls.
     pub fn new(from: Tile, to: Tile) -> Self {
         Self {
             from,
@@ -50,16 +52,17 @@ impl Query<'_> {
 
 /// Finds paths, one at a time, on any grids.
 ///
-/// A query neither allocates nor clears anything the size of a grid, except the first on a larger grid than before, and
-/// the first with colliders or a new radius on each version of a grid.
+/// A query neither allocates nor clears anything the size of a grid. The exceptions are the first
+/// query on a larger grid than before, and the first with colliders or a new radius on each version
+/// of a grid.
 #[derive(Default)]
 pub struct Searcher {
     jumper: Jumper,
-    /// The most recently used is last.
+    /// Private copies of grids, on which colliders can be stamped. The most recently used is last.
     copies: Vec<OwnGrid>,
     circles: Vec<Circle>,
     changes: Changes,
-    /// Of a grid with colliders on it.
+    /// Scratch space for the regions of a grid with colliders on it.
     regions: Regions,
     path: Vec<Tile>,
 }
@@ -100,6 +103,7 @@ impl Searcher {
         };
         // Up to half a tile, an agent fits wherever a point does.
         let size = ((2.0 * f64::from(radius)).powi(2).ceil() as u32).max(1);
+
         circles.clear();
         circles.extend(
             query
@@ -136,6 +140,7 @@ impl Searcher {
             }
             Some(())
         };
+
         let found = if size == 1 && circles.is_empty() {
             search(&grid.tiles, &grid.regions)
         } else {

@@ -22,8 +22,9 @@ pub(crate) fn smooth(path: &mut Vec<Tile>, tiles: &Tiles, has_radius: bool, circ
 
 /// Whether each tile that the line between two centres touches is open, even at a corner.
 ///
-/// An agent with a radius is known to fit only at the centres of open tiles, and so anywhere between four of those. For
-/// it, all centres less than a whole tile from the line, along each axis, must be open.
+/// An agent with a radius is known to fit only at the centres of open tiles, and therefore anywhere
+/// between four such centres. So for that agent, every centre less than a whole tile from the line,
+/// along each axis, must be open.
 fn is_clear(tiles: &Tiles, from: Tile, to: Tile, has_radius: bool) -> bool {
     let margin = if has_radius { 1.0 - 1e-9 } else { 0.5 + 1e-9 };
     let (top, bottom) = if from.1 <= to.1 {

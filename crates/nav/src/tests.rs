@@ -1,4 +1,5 @@
-//! The searcher against Dijkstra's algorithm, on tiles that plain geometry has judged.
+//! Tests the searcher against Dijkstra's algorithm, with plain geometry deciding where an agent
+//! fits.
 
 use std::collections::HashMap;
 
@@ -125,7 +126,8 @@ fn the_far_corner_of_the_largest_grid_is_reached() {
     }
 }
 
-/// The distance from a point to the nearest closed tile within a few tiles. Centres are whole numbers.
+/// The distance from a point to the nearest closed tile within a few tiles. Centres are whole
+/// numbers.
 fn clearance(grid: &Grid, x: f64, y: f64) -> f64 {
     let near = (-4..=4)
         .flat_map(|dx| (-4..=4).map(move |dy| (x.round() as i32 + dx, y.round() as i32 + dy)));
@@ -218,11 +220,12 @@ fn check_smooth(smooth: &[Tile], plain: &[Tile], grid: &Grid, query: &Query) {
 #[test]
 fn agrees_with_dijkstra_on_changing_maps_with_radii_and_colliders() {
     let seeds = std::env::var("CELLMESH_SEEDS").map_or(60, |seeds| seeds.parse().unwrap());
-    // One for all, so that what it keeps from one query to the next is tested too.
+    // One searcher for all cases, so that the state it keeps between queries is tested too.
     let mut searcher = Searcher::default();
     let mut reached = 0;
     let mut unreachable = 0;
     let mut shortened = 0;
+
     for seed in 0..seeds {
         let mut random = Rng::with_seed(seed);
         let long = [61, 62, 63, 64, 65, 66, 126, 127, 129][seed as usize % 9];
@@ -236,6 +239,7 @@ fn agrees_with_dijkstra_on_changing_maps_with_radii_and_colliders() {
         let mut grid = Grid::from_fn(width, height, |_| random.u8(..100) >= walls);
         let anywhere =
             |random: &mut Rng| (random.i32(0..width as i32), random.i32(0..height as i32));
+
         for round in 0..6 {
             grid.set(Vec::from_iter(
                 (0..random.u8(..4)).map(|_| (anywhere(&mut random), random.bool())),
@@ -258,6 +262,7 @@ fn agrees_with_dijkstra_on_changing_maps_with_radii_and_colliders() {
                 colliders: &colliders,
                 ..Query::new(anywhere(&mut random), (0, 0))
             };
+
             let all = (0..height as i32).flat_map(|y| (0..width as i32).map(move |x| (x, y)));
             let fitting: std::collections::HashSet<Tile> = all
                 .clone()
@@ -278,6 +283,7 @@ fn agrees_with_dijkstra_on_changing_maps_with_radii_and_colliders() {
                     expected.contains_key(&to),
                     "{case}"
                 );
+
                 let query = Query {
                     nearest: true,
                     ..query
@@ -286,6 +292,7 @@ fn agrees_with_dijkstra_on_changing_maps_with_radii_and_colliders() {
                     assert!(expected.is_empty(), "{case}");
                     continue;
                 };
+
                 if !grid.is_open(query.from) {
                     let away = |tile: Tile| {
                         (tile.0 - query.from.0).pow(2) + (tile.1 - query.from.1).pow(2)
@@ -299,6 +306,7 @@ fn agrees_with_dijkstra_on_changing_maps_with_radii_and_colliders() {
                     check_legs(&path[1..], &|tile| grid.is_open(tile));
                     continue;
                 }
+
                 let end = path[path.len() - 1];
                 let crow = |tile: &Tile| (tile.0 - to.0).pow(2) + (tile.1 - to.1).pow(2);
                 assert_eq!(
@@ -308,6 +316,7 @@ fn agrees_with_dijkstra_on_changing_maps_with_radii_and_colliders() {
                 );
                 assert!((length(&path) - expected[&end]).abs() < 1e-6, "{case}");
                 check_legs(&path, &fits);
+
                 let smooth = searcher
                     .find(
                         &grid,
@@ -318,6 +327,7 @@ fn agrees_with_dijkstra_on_changing_maps_with_radii_and_colliders() {
                     )
                     .unwrap();
                 check_smooth(smooth, &path, &grid, &query);
+
                 *(if end == to {
                     &mut reached
                 } else {

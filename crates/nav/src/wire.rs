@@ -12,7 +12,8 @@ impl Grid {
         Self::from_fn(grid.width, grid.height, |(x, y)| grid.is_open(x, y))
     }
 
-    /// A copy in which the tiles at these places, counted row by row, are the opposite.
+    /// A copy with these tiles flipped between open and closed. `places` are indexes, counted row
+    /// by row.
     #[doc(hidden)]
     #[must_use]
     pub fn toggled(&self, places: &[u32]) -> Self {

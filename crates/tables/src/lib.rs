@@ -1,7 +1,9 @@
-//! Reads designers' tables from CSV, xlsx, JSON, XML and RON, checks them, and writes their Rust types.
+//! Reads designers' tables from CSV, xlsx, JSON, XML and RON, checks them, and writes their Rust
+//! types.
 //!
-//! Each format becomes a [`Sheet`](sheet::Sheet) of untyped rows. One set of rules then gives those their types, so a
-//! table means the same in whichever format it is saved. `docs/guide/tables.md` has the rules.
+//! Each format becomes a [`Sheet`](sheet::Sheet) of untyped rows. One set of rules then gives the
+//! rows their types, so a table means the same in whichever format it is saved.
+//! `docs/guide/tables.md` has the rules.
 
 mod formats;
 mod number;
@@ -42,7 +44,7 @@ pub fn sources(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     let mut files = fs::read_dir(folder)?
         .map(|entry| Ok(entry?.path()))
         .collect::<std::io::Result<Vec<_>>>()?;
-    // Hidden files, and those that a spreadsheet keeps beside an open one.
+    // Hidden files, and the lock files that a spreadsheet program keeps beside an open file.
     let is_hidden = |file: &Path| {
         file.file_name()
             .is_some_and(|name| name.to_string_lossy().starts_with(['.', '~']))
@@ -57,6 +59,7 @@ impl Tables {
     pub fn read_folder(folder: &Path) -> Result<Self, Problems> {
         let files = sources(folder).map_err(|error| Place::file(folder).problem(error))?;
         let options = Options::read(folder)?;
+
         let mut problems = Vec::new();
         let mut sheets = BTreeMap::<_, Sheet>::new();
         for file in files.iter().filter(|file| !file.ends_with(options::FILE)) {
@@ -70,6 +73,7 @@ impl Tables {
                 sheets.insert(sheet.name.clone(), sheet);
             }
         }
+
         if problems.is_empty() && sheets.is_empty() {
             problems.push(
                 Place::file(folder)
@@ -78,6 +82,7 @@ impl Tables {
         } else if problems.is_empty() {
             problems.extend(options.unknown_tables(|name| sheets.contains_key(name)));
         }
+
         let keys = sheets.values().filter_map(|sheet| {
             Some((
                 sheet.name.clone(),
@@ -88,6 +93,7 @@ impl Tables {
         problems.extend(
             options.references_to(|name| sheets.contains_key(name) && !keys.contains_key(name)),
         );
+
         let tables = sheets
             .values()
             .map(|sheet| Table::new(sheet, &options.of(&sheet.name), &keys, &mut problems));
@@ -96,7 +102,8 @@ impl Tables {
         Problems::unless_any(problems, Self(tables))
     }
 
-    /// Reads one file, with the options of its folder and these on top. References are not followed.
+    /// Reads one file, with its folder's options overridden by `reading`. References are not
+    /// checked.
     pub fn read_file(file: &Path, reading: Reading) -> Result<Self, Problems> {
         let options = Options::read(file.parent().unwrap_or(Path::new("")))?.overridden_by(reading);
         let mut problems = Vec::new();
@@ -120,7 +127,7 @@ impl Tables {
             .map(|table| (table.name.as_str(), table.rows.len()))
     }
 
-    /// The list of rows; of several tables, each one's list by its name.
+    /// The rows as a JSON list. With several tables, an object of such lists by the tables' names.
     pub fn to_json(&self) -> String {
         let value = if let [table] = &self.0[..] {
             Value::List(table.rows.clone())

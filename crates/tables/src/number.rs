@@ -2,32 +2,33 @@
 
 use crate::{Decimal, value::Value};
 
-/// What stands between thousands wherever the decimal sign is either.
+/// Thousands separators that are allowed with either decimal sign.
 const GAPS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '\u{2019}'];
 
-/// What a text is with a decimal point, and what with a decimal comma.
+/// A text's value when read with a decimal point, and when read with a decimal comma.
 fn readings(text: &str) -> [Option<Value>; 2] {
     let text = String::from_iter(text.chars().map(narrow));
     [Decimal::Point, Decimal::Comma].map(|decimal| parse(&text, decimal))
 }
 
-/// Whether a text is a number with either sign.
+/// Whether a text is a number with either decimal sign.
 pub(crate) fn is_number(text: &str) -> bool {
     readings(text) != [None, None]
 }
 
-/// How the numbers of one column are written. No other column has a say in it.
+/// How the numbers of one column are written. Each column is judged by its own cells alone.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Notation {
     decimal: Option<Decimal>,
-    /// That of the file's format.
+    /// The decimal sign that is usual for the file's format.
     usual: Decimal,
-    /// The column is known to hold single numbers, so a comma separates no items.
+    /// The column is known to hold single numbers, so a comma cannot be a list's separator.
     is_declared: bool,
 }
 
 impl Notation {
-    /// `given` is from tables.ron, and `is_numeric` says that the column has been given a number's type.
+    /// Works out a column's notation. The decimal sign is `given`, from tables.ron, or else the
+    /// sign that most cells show. `is_numeric` says that the column is declared as a number.
     pub(crate) fn of<'a>(
         texts: impl Iterator<Item = &'a str>,
         given: Option<Decimal>,
@@ -56,7 +57,7 @@ impl Notation {
         notation
     }
 
-    /// `None` if the text is no number, and an error if it is not clear which number it is.
+    /// `None` if the text is not a number, and an error if it is not clear which number it is.
     pub(crate) fn read(self, text: &str) -> Option<Result<Value, String>> {
         let [with_point, with_comma] = readings(text);
         let is_point_usual = self.usual == Decimal::Point && !text.contains(',');
@@ -85,7 +86,8 @@ impl Notation {
         })
     }
 
-    /// Whether a text reads as a number, and just as well as a list of whole numbers: `1001,1002` or `101 102 103`.
+    /// Whether a text reads as a number, and just as well as a list of whole numbers: `1001,1002`
+    /// or `101 102 103`.
     fn may_be_list(self, text: &str) -> bool {
         let items = Vec::from_iter(text.trim_start_matches('-').split([',', ' ']));
         let is_whole =
@@ -99,7 +101,7 @@ impl Notation {
     }
 }
 
-/// The decimal sign that a text must have, if it is a number with only one of the two.
+/// The decimal sign that a text must have, if it is a number with only one of the two signs.
 fn evidence(text: &str) -> Option<Decimal> {
     match readings(text) {
         [Some(_), None] => Some(Decimal::Point),
@@ -108,7 +110,8 @@ fn evidence(text: &str) -> Option<Decimal> {
     }
 }
 
-/// An East Asian keyboard types digits and signs in their full-width forms. Its comma is for lists.
+/// Narrows the full-width digits and signs that East Asian keyboards type. The full-width comma
+/// stays, since it separates a list's items.
 fn narrow(sign: char) -> char {
     const WIDE_TO_NARROW: u32 = 0xfee0;
     match sign {
@@ -136,6 +139,7 @@ fn parse(text: &str, decimal: Decimal) -> Option<Value> {
     let (text, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
     let exponent = i32::from(exponent.parse::<i16>().ok()?) + shift;
     let (whole, fraction) = text.split_once(point).unwrap_or((text, ""));
+
     let groups =
         Vec::from_iter(whole.split(|sign: char| sign == thousands || GAPS.contains(&sign)));
     let is_grouped_well = match &groups[..] {
@@ -145,6 +149,7 @@ fn parse(text: &str, decimal: Decimal) -> Option<Value> {
         _ => true,
     };
     let whole = groups.concat();
+
     // 007 is a name, and would not be the same without its zeros.
     let is_padded = whole.len() > 1 && whole.starts_with('0');
     if !is_grouped_well
@@ -157,6 +162,7 @@ fn parse(text: &str, decimal: Decimal) -> Option<Value> {
     } else if exponent == 0 && !whole.is_empty() && fraction.bytes().all(|digit| digit == b'0') {
         return format!("{sign}{whole}").parse().ok().map(Value::Int);
     }
+
     format!("{sign}{whole}.{fraction}e{exponent}")
         .parse()
         .ok()

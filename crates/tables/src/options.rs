@@ -18,7 +18,7 @@ pub enum Decimal {
     Comma,
 }
 
-/// How to read a file, where that cannot be told from it.
+/// How to read a file, where that cannot be told from the file itself.
 #[derive(Clone, Debug, Default)]
 pub struct Reading {
     /// Such as `gb18030` or `euc-kr`.
@@ -40,10 +40,11 @@ pub(crate) struct TableOptions {
     pub(crate) data: Option<usize>,
     pub(crate) separator: Option<Separator>,
     pub(crate) key: Option<Key>,
-    /// The name of its Rust type.
+    /// The name of the Rust type for the table's rows.
     pub(crate) row: Option<String>,
-    /// Both by column.
+    /// Each column's declared type.
     pub(crate) types: BTreeMap<String, String>,
+    /// The table that each column refers to.
     pub(crate) references: BTreeMap<String, String>,
 }
 
@@ -132,7 +133,8 @@ impl Options {
         }
     }
 
-    /// A reference is one cell, so it cannot name a row of a table whose key is not one column.
+    /// Reports references to tables whose key is not a single column. A reference is one cell, so
+    /// it cannot name a row of such a table.
     pub(crate) fn references_to(&self, lacks_one_key: impl Fn(&str) -> bool) -> Vec<Problem> {
         let targets = self
             .by_table

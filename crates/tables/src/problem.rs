@@ -5,14 +5,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// Further problems are only counted.
+/// The most problems that are printed. Further ones are only counted.
 const SHOWN_MAX: usize = 1000;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Place {
     file: PathBuf,
     sheet: Option<String>,
-    /// As a spreadsheet counts them. In JSON, XML and RON, which entry it is.
+    /// The row's number as a spreadsheet shows it. In JSON, XML and RON, the entry's number.
     row: Option<usize>,
     column: Option<String>,
 }

@@ -38,7 +38,8 @@ pub fn all() -> cellmesh::Tables {{
     )
 }
 
-/// Types that cannot have the names that they would get.
+/// Reports generated types whose names are invalid, or clash with each other or with a standard
+/// type.
 pub(crate) fn clashes(tables: &[Table]) -> Vec<Problem> {
     let mut counts =
         BTreeMap::from_iter(["Option", "Self", "String", "Vec"].map(|name| (name.to_owned(), 1)));
@@ -106,11 +107,13 @@ impl Item<'_> {
         let mut text = format!(
             "\n#[derive(cellmesh::Data, Clone, Debug, Default, PartialEq)]\npub struct {name} {{\n{fields}}}\n"
         );
+
         let mut methods = Vec::from_iter(
             members
                 .iter()
                 .filter_map(|(member, r#type)| follower(member, r#type, tables)),
         );
+
         if *name == row_name(table) {
             let key = Vec::from_iter(
                 table
@@ -142,6 +145,7 @@ impl cellmesh::Row for {name} {{
                 methods.push(finder(&key));
             }
         }
+
         if methods.is_empty() {
             text
         } else {
@@ -186,6 +190,7 @@ fn follower(member: &str, r#type: &Type, tables: &[Table]) -> Option<String> {
     else {
         return None;
     };
+
     let row = row_name(tables.iter().find(|table| table.name == *target)?);
     let field = field_name(member);
     let table = format!("ctx.table::<{row}>()");

@@ -7,22 +7,23 @@ use crate::{Decimal, number, problem::Place, type_names::TypeName};
 pub(crate) struct Sheet {
     pub(crate) name: String,
     pub(crate) place: Place,
-    /// The decimal sign of the countries that save its format.
+    /// The decimal sign that is usual for the file's format: a comma in CSV with semicolons, and
+    /// otherwise a point.
     pub(crate) usual_decimal: Decimal,
     pub(crate) contents: Contents,
 }
 
 #[derive(Default)]
 pub(crate) struct Contents {
-    /// Each with its number.
+    /// Each row with its number in the file.
     pub(crate) rows: Vec<(usize, Node)>,
-    /// What its row of types says, by the column's path.
+    /// What the sheet's row of types says, by the column's path.
     pub(crate) types: BTreeMap<String, TypeName>,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) enum Node {
-    /// In a spreadsheet, with what its column is called there.
+    /// A cell. In a spreadsheet it also has its column's label, for error messages.
     Leaf(Cell, Option<Arc<str>>),
     List(Vec<Node>),
     Struct(Vec<(String, Node)>),
@@ -33,20 +34,22 @@ pub(crate) enum Cell {
     Empty,
     /// Text that may stand for a number or a bool.
     Typed(String),
-    /// Text in a format that has other ways to write those.
+    /// Text from a format that has its own syntax for numbers and bools, and so is only text.
     Quoted(String),
     Bool(bool),
     Int(i64),
     Float(f64),
     /// A number that a spreadsheet shows with zeros in front, to this many digits.
     Padded(u64, usize),
-    /// A number that a spreadsheet shows with commas. In a list's cell, it has been typed as a list.
+    /// A number that a spreadsheet shows with commas. In a list's cell, the designer typed a list
+    /// such as `100,200`, which the spreadsheet took for one number.
     Grouped(u64),
-    /// Why it has no value.
+    /// A cell that cannot be read, with the reason.
     Broken(String),
 }
 
-/// The name of a table or a column, whatever its case, spaces and signs.
+/// Normalises the name of a table or a column to snake case, so that case, spaces and punctuation
+/// do not matter.
 pub(crate) fn name_of(text: &str) -> String {
     let words = text
         .split(|sign: char| !sign.is_alphanumeric())
@@ -89,7 +92,7 @@ impl Cell {
         }
     }
 
-    /// Whether it is text that nobody has meant as a number.
+    /// Whether the cell is text that was not meant as a number.
     pub(crate) fn is_words(&self) -> bool {
         matches!(self, Self::Typed(text) if !text.trim_start_matches(['-', '+', '.']).starts_with(char::is_numeric))
     }

@@ -1,4 +1,5 @@
-//! The names of types that studios write in a row of their tables: `int`, `string?`, `float[]`, `list<int>` and so on.
+//! The names of types that studios write in a row of their tables: `int`, `string?`, `float[]`,
+//! `list<int>` and so on.
 
 use crate::typing::Scalar;
 
@@ -7,7 +8,7 @@ pub(crate) struct TypeName {
     pub(crate) item: ItemType,
     pub(crate) is_optional: bool,
     pub(crate) is_list: bool,
-    /// What stands between a list's items, if the name says that.
+    /// The separator of a list's items, if the type's name gives one.
     pub(crate) separator: Option<char>,
 }
 
@@ -33,6 +34,7 @@ impl TypeName {
             Some((container, rest)) => format!("{container},{}", rest.rsplit_once("),")?.1),
             None => text,
         };
+
         let name = text.split(['#', '&', '!']).next()?;
         let (name, is_optional) = name
             .strip_suffix('?')

@@ -42,7 +42,7 @@ impl Value {
         bytes.into_vec()
     }
 
-    /// Writing to memory cannot fail.
+    /// The results are ignored, because writing to memory cannot fail.
     fn write(&self, bytes: &mut ByteBuf) {
         match self {
             Self::Null => _ = encode::write_nil(bytes),

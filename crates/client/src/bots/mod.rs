@@ -1,7 +1,8 @@
 //! Many real clients that play a game and check that no call is lost, repeated or reordered.
 //!
-//! A [`Script`] plays one game. Every call that it makes must get one reply, in order. It can also number calls that
-//! travel further, and report what it finds wrong with its replica.
+//! A [`Script`] plays one game. Every call that it makes must get one reply, in order. A script can
+//! also number calls that travel beyond the entity that it calls, and report what it finds wrong
+//! with its replica.
 
 mod ledger;
 mod player;
@@ -32,7 +33,8 @@ pub struct Run {
 }
 
 impl Run {
-    /// So many bots, each with a `script` of its own, who play for `duration` after the last has begun to log in.
+    /// A run of `players` bots, each with a `script` of its own. They play for `duration` after the
+    /// last bot has begun to log in.
     pub fn new(
         gate: GateAddress,
         players: u32,
@@ -47,7 +49,8 @@ impl Run {
         }
     }
 
-    /// Plays until the time is up or `interrupt` ends, and waits for the last replies. Calls `progress` each second.
+    /// Plays until the time is up or `interrupt` ends, and waits for the last replies. Calls
+    /// `progress` each second.
     pub async fn play(
         self,
         interrupt: impl Future<Output = ()>,
@@ -72,6 +75,7 @@ impl Run {
                 }
             });
         }
+
         let mut end = std::pin::pin!(time::timeout(
             (LOGIN_GAP * self.players).saturating_add(self.duration),
             interrupt

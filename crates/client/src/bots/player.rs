@@ -22,7 +22,8 @@ use crate::{Client, EntityId, Error, Event, GateAddress, Login, Part, Replica, V
 const ACT_PERIOD: Duration = Duration::from_millis(100);
 /// How long a login may take, and how long a cell may send nothing.
 const SILENCE_MAX: Duration = Duration::from_secs(35);
-/// How long a gate is tried again that cannot be reached. Kubernetes routes a new Service only a moment after its pod is ready.
+/// How long to keep retrying a gate that cannot be reached. Kubernetes routes a new Service only a
+/// moment after its pod is ready.
 const CONNECT_PATIENCE: Duration = Duration::from_secs(5);
 const CONNECT_RETRY_DELAY: Duration = Duration::from_millis(250);
 /// At the end, a call counts as lost when no call at all has been answered for this long.
@@ -52,7 +53,7 @@ impl Series {
     }
 }
 
-/// What is to come of a call.
+/// The reply that a call must get.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Expected {
     ReplyInOrder,
@@ -60,12 +61,13 @@ enum Expected {
     Nothing,
 }
 
-/// A cell's last frame.
+/// Which space the last cell frame came from, and when.
 #[derive(Clone, Copy)]
 struct Framed {
     space: EntityId,
     at: Instant,
-    /// A resume or a new version has come since, and starts the view afresh.
+    /// A resume or a new version has come since that frame, so the next reset of the view is not a
+    /// fault.
     expects_reset: bool,
 }
 
@@ -88,7 +90,7 @@ pub struct Bot {
     calls: Vec<(&'static str, Value, Expected)>,
     unordered: BTreeSet<(Part, u64)>,
     companions: Vec<Box<dyn Script>>,
-    /// It counts among the players, and has not been in a space yet.
+    /// This bot counts as a player, and has not been in a space yet.
     is_awaited: bool,
     ledgers: BTreeMap<Series, Ledger>,
     answered_at: Instant,
@@ -108,7 +110,8 @@ impl Bot {
         self.calls.push((name, args, Expected::Reply));
     }
 
-    /// Makes a call that asks for no reply, and so is not checked. Make no other sort to the same part.
+    /// Makes a call that asks for no reply, and so is not checked. Do not mix this with calls that
+    /// want a reply from the same part: it would put their numbers out of step.
     pub fn send(&mut self, name: &'static str, args: Value) {
         self.calls.push((name, args, Expected::Nothing));
     }
@@ -118,17 +121,19 @@ impl Bot {
         self.tally().report.players
     }
 
-    /// Opens a further connection, as a guest with no name. It is checked like a bot, and not counted as a player.
+    /// Opens a further connection, as a guest with no name. It is checked like a bot, and not
+    /// counted as a player.
     pub fn connect_companion(&mut self, script: Box<dyn Script>) {
         self.companions.push(script);
     }
 
-    /// Adds to a figure that stands in the report beside the engine's own.
+    /// Adds to a figure at the top level of the report, beside the engine's own figures.
     pub fn score(&mut self, figure: &'static str, amount: u64) {
         *self.tally().report.scores.entry(figure).or_default() += amount;
     }
 
-    /// The next number in one of the script's own series. It must come back, through [`answered`](Self::answered).
+    /// The next number in one of the script's own series. The number must come back through
+    /// [`answered`](Self::answered).
     pub fn number(&mut self, series: u8) -> u64 {
         self.ledgers
             .entry(Series::Script(series))
@@ -141,7 +146,7 @@ impl Bot {
         self.answer(Series::Script(series), number);
     }
 
-    /// Reports something in the replica that cannot be.
+    /// Reports an impossible state in the replica.
     pub fn complain(&mut self, problem: String) {
         let mut tally = self.tally();
         tally.report.replica_errors += 1;
@@ -193,12 +198,14 @@ impl Bot {
             Err(error) => return self.tally().note(error.to_string()),
         };
         client.trails = None;
+
         let mut companions = JoinSet::new();
         let result = self
             .play_until((gate, stop), &mut client, &mut *script, &mut companions)
             .await;
         let _ = time::timeout(LAST_REPLY_TIMEOUT, client.log_out()).await;
         companions.join_all().await;
+
         let mut tally = self.tally();
         if let Err(error) = result {
             match error {
@@ -217,7 +224,8 @@ impl Bot {
         }
     }
 
-    /// Boxed, since it is what starts it.
+    /// Plays a companion bot. The future is boxed because this is recursion: `play` starts
+    /// companions, which call `play`.
     fn companion(
         &self,
         gate: GateAddress,
@@ -261,6 +269,7 @@ impl Bot {
                     }
                 }
             }
+
             for script in std::mem::take(&mut self.companions) {
                 companions.spawn(self.companion(gate.clone(), script, stop.clone()));
             }

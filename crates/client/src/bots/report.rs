@@ -18,7 +18,7 @@ pub struct Report {
     pub players: u32,
     /// Bots that logged in and got into a space.
     pub players_connected: u32,
-    /// Since the first login.
+    /// The time since the first login.
     pub seconds: f64,
     /// Calls that the bots made.
     pub calls_sent: u64,
@@ -30,20 +30,22 @@ pub struct Report {
     pub calls_reordered: u64,
     /// Sessions that ended before the run did.
     pub disconnects: u64,
-    /// Times that a bot went on over a new connection. That is no fault.
+    /// Times that a bot resumed over a new connection. A resume is not a fault.
     pub resumes: u64,
-    /// Times that a part started a client afresh without a change of space, as it does after a crash.
+    /// Times that a part started a client afresh without a change of space, as it does after a
+    /// crash.
     pub resyncs: u64,
-    /// Things seen that cannot be, by the protocol or by the game's rules.
+    /// States seen that the protocol or the game's rules do not allow.
     pub replica_errors: u64,
-    /// The time between two frames of one space, also across a resume or a resync: the 99th percentile.
+    /// The 99th percentile of the time between two frames of one space, including across a resume
+    /// or a resync.
     pub frame_gap_ms_p99: u64,
-    /// The longest such time.
+    /// The longest time between two such frames.
     pub frame_gap_ms_max: u64,
     /// The script's own main figures.
     #[serde(flatten)]
     pub scores: BTreeMap<&'static str, u64>,
-    /// What else it counted.
+    /// The script's other counters.
     pub counters: BTreeMap<&'static str, u64>,
     /// The first few things that went wrong, in words.
     pub problems: Vec<String>,
@@ -65,12 +67,13 @@ pub(super) struct Faults {
     pub(super) reordered: u64,
 }
 
-/// What all bots add to.
+/// The counts that all bots of a run share.
 pub(super) struct Tally {
     pub(super) report: Report,
-    /// As the protocol's replies show them, and as the script's own numbers do. One fault may show in both.
+    /// The faults seen in the protocol's replies, and the faults seen in the script's own series.
+    /// One fault may show in both, so the report takes the larger count.
     pub(super) faults: [Faults; 2],
-    /// How often each gap came, by milliseconds.
+    /// A histogram of the gaps between frames: milliseconds to count.
     pub(super) gaps: BTreeMap<u64, u64>,
     started: Instant,
 }

@@ -1,4 +1,4 @@
-//! What a map's author has said of walls: by properties, and by shapes on a tileset's tiles.
+//! How a map's author marks walls: by properties, and by collision shapes on a tileset's tiles.
 
 use tiled::{ObjectAlignment, Properties, PropertyValue, TileId, TileRenderSize, Tileset};
 
@@ -22,7 +22,8 @@ const BLOCKING_WORDS: [&str; 14] = [
 ];
 const OPEN_WORDS: [&str; 3] = ["walkable", "passable", "walk"];
 
-/// Whether a name says that something blocks or that it is open, whatever its case, signs, number and plural.
+/// `Some(true)` if a name means "blocks", and `Some(false)` if it means "open". Case, punctuation,
+/// digits and plurals are ignored.
 pub(super) fn meaning(name: &str) -> Option<bool> {
     let letters = String::from_iter(
         name.to_lowercase()
@@ -42,7 +43,8 @@ pub(super) fn meaning(name: &str) -> Option<bool> {
     }
 }
 
-/// Whether the properties say that something blocks, in whatever type the author has given them.
+/// Whether the properties say that something blocks, or `None` if they do not say. A value may be a
+/// bool, a number or a text. If they disagree, blocking wins.
 pub(super) fn blocks(properties: &Properties) -> Result<Option<bool>, String> {
     let mut verdict = None;
     for (name, value) in properties {
@@ -82,11 +84,11 @@ pub(super) fn is_called_wall(name: &str) -> bool {
 pub(super) enum TileCollision {
     Open,
     Whole,
-    /// In the pixels of the tile's image.
+    /// Collision shapes, in the pixels of the tile's image.
     Shapes(Vec<Outline>),
 }
 
-/// A tile as it is placed.
+/// A tile of a tileset, with the flips that it is placed with.
 #[derive(Clone, Copy)]
 pub(super) struct Placed<'map> {
     pub(super) tileset: &'map Tileset,
@@ -134,7 +136,7 @@ impl Placed<'_> {
         })
     }
 
-    /// The size of its image, as it is placed.
+    /// The size of the tile's image, after flipping.
     pub(super) fn size(self) -> Point {
         let own = self
             .tileset
@@ -172,7 +174,8 @@ impl Placed<'_> {
         (self.tileset.offset_x.into(), self.tileset.offset_y.into())
     }
 
-    /// A shape of the tile, from the top left corner of its cell in a layer. The image stands on the cell's lower edge.
+    /// Places one of the tile's shapes relative to the top left corner of its cell in a layer. The
+    /// image stands on the cell's lower edge.
     pub(super) fn in_cell(self, shape: Outline, cell: Point) -> Outline {
         let size = if self.tileset.tile_render_size == TileRenderSize::Grid {
             cell
@@ -184,7 +187,8 @@ impl Placed<'_> {
             .moved(self.offset())
     }
 
-    /// The whole image, as [`in_cell`](Self::in_cell). A tile whose size is not known fills its cell.
+    /// The outline of the whole image, placed as by [`in_cell`](Self::in_cell). A tile whose size
+    /// is not known fills its cell.
     pub(super) fn image_in_cell(self, cell: Point) -> Outline {
         let (width, height) = self.size();
         if width <= 1.0 || height <= 1.0 {
@@ -193,12 +197,14 @@ impl Placed<'_> {
         self.in_cell(Outline::rectangle((width, height)), cell)
     }
 
-    /// A shape of the tile, from the position of an object that shows the tile at a size.
+    /// Places one of the tile's shapes relative to the position of an object that shows the tile at
+    /// `size`.
     pub(super) fn in_object(self, shape: Outline, size: Point) -> Outline {
         self.aligned(self.stretched(shape, size), size)
     }
 
-    /// Moves what hangs from the top left corner of such an object to where the tileset has the object's position.
+    /// Shifts an outline from a tile object's top left corner to its anchor, which the tileset's
+    /// object alignment gives.
     pub(super) fn aligned(self, outline: Outline, (width, height): Point) -> Outline {
         let (across, down) = match self.tileset.object_alignment {
             ObjectAlignment::TopLeft => (0.0, 0.0),

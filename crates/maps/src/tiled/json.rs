@@ -1,4 +1,5 @@
-//! As much of Tiled's JSON as bears on walking, rewritten in its XML. The two name their values alike.
+//! Rewrites Tiled's JSON as Tiled's XML, as far as it affects walking. The two formats use the same
+//! names for their values.
 
 use serde_json::Value;
 
@@ -13,12 +14,14 @@ pub(super) fn map_to_xml(source: &Source) -> Result<String, Error> {
     {
         source.check_side(header, side, map[side].as_u64().unwrap_or_default())?;
     }
+
     let mut body = String::from_iter(list(&map["tilesets"]).map(tileset));
     if body.is_empty() {
-        // The map does not say what its tiles are, and the crate would take them for none.
+        // The map has no tileset, and without one the tiled crate would read every tile as empty.
         body += r#"<tileset firstgid="1" name="" tilewidth="1" tileheight="1"/>"#;
     }
     body += &layers(source, &map["layers"])?;
+
     let attributes = attributes(
         &map,
         &[
@@ -33,7 +36,7 @@ pub(super) fn map_to_xml(source: &Source) -> Result<String, Error> {
     Ok(format!(r#"<map version="1.10"{attributes}>{body}</map>"#))
 }
 
-/// A tileset or a template.
+/// Converts a tileset file or a template file.
 pub(super) fn named_file_to_xml(source: &Source) -> Result<String, Error> {
     let file = parse(source)?;
     let Some(own) = file.get("object") else {
@@ -63,7 +66,8 @@ fn text_of(value: &Value) -> String {
         .replace('"', "&quot;")
 }
 
-/// Those of the names that a value has. One that it lacks must stay absent, so that a template's holds.
+/// XML attributes for those of `names` that `of` has. A missing one must stay absent, so that the
+/// template's value applies.
 fn attributes(of: &Value, names: &[&str]) -> String {
     let mut xml = String::new();
     for name in names {
@@ -85,7 +89,8 @@ fn element(tag: &str, of: &Value, names: &[&str], body: &str) -> String {
     )
 }
 
-/// Each becomes text. Before Tiled 1.2 they were an object, and not a list.
+/// Writes each property with its value as text. Before Tiled 1.2, properties were an object and not
+/// a list.
 fn properties(all: &Value) -> String {
     let listed = list(all).map(|property| (text_of(&property["name"]), &property["value"]));
     let by_name = all
@@ -125,6 +130,7 @@ fn tileset(set: &Value) -> String {
         own.insert("properties".to_owned(), set["tileproperties"][id].clone());
         tiles.push(own.into());
     }
+
     for tile in &tiles {
         let mut inner = String::new();
         if let (Some(width), Some(height)) =
@@ -140,6 +146,7 @@ fn tileset(set: &Value) -> String {
         }
         body += &element("tile", tile, &["id", "type", "class"], &inner);
     }
+
     let names = [
         "firstgid",
         "source",
@@ -179,6 +186,7 @@ fn tile_data(source: &Source, layer: &Value) -> Result<String, Error> {
             format!("the layer `{name}` {problem}"),
         )
     };
+
     let mut encoding = "csv";
     let mut text_in = |sized: &Value| {
         let size = sized["width"]
@@ -199,6 +207,7 @@ fn tile_data(source: &Source, layer: &Value) -> Result<String, Error> {
             _ => Err(fault("must have a list of tile numbers, or base64 text")),
         }
     };
+
     let mut body = String::new();
     if layer.get("chunks").is_none() {
         body = text_in(layer)?;
@@ -210,6 +219,7 @@ fn tile_data(source: &Source, layer: &Value) -> Result<String, Error> {
             text_in(chunk)?
         );
     }
+
     let compression = if encoding == "base64" {
         attributes(layer, &["compression"])
     } else {
@@ -239,6 +249,7 @@ fn object(object: &Value) -> String {
     if object["text"].is_object() {
         shape = "<point/>".to_owned();
     }
+
     let names = [
         "name", "type", "class", "gid", "template", "x", "y", "width", "height", "rotation",
     ];

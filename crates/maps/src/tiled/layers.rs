@@ -1,4 +1,4 @@
-//! A map's layers without their groups, and the places of their tiles.
+//! Flattens a map's groups of layers, and visits a layer's tiles.
 
 use std::panic::{self, AssertUnwindSafe};
 
@@ -7,16 +7,17 @@ use tiled::{ChunkData, LayerTileData, LayerType, TileLayer};
 
 use super::{collision, shapes::Point};
 
-/// A layer with what it has from the groups that it is in.
+/// A layer, with the offset and the collision setting that it inherits from its groups.
 pub(super) struct Layer<'map> {
     pub(super) own: tiled::Layer<'map>,
     /// In pixels.
     pub(super) offset: Point,
-    /// `None` leaves it to each tile and object.
+    /// Whether the whole layer blocks. `None` leaves that to each tile and object.
     pub(super) collides: Option<bool>,
 }
 
-/// An error has the layer's name, and what is wrong with it.
+/// Replaces each group with its layers. An error is a layer's name and what is wrong with that
+/// layer.
 pub(super) fn flatten<'map>(
     layers: Vec<tiled::Layer<'map>>,
     group_offset: Point,
@@ -53,13 +54,15 @@ fn names_walls(name: &str) -> bool {
         || collision::is_called_wall(&name)
 }
 
-/// Whether a name such as `walls_top` or `Tile Collision` leaves it open whether its layer blocks.
+/// Whether a name, such as `walls_top` or `Tile Collision`, hints that its layer blocks without
+/// saying so clearly.
 pub(super) fn mentions_walls(name: &str) -> bool {
     name.split(|sign: char| !sign.is_alphabetic())
         .any(collision::is_called_wall)
 }
 
-/// Visits each place that has a tile, row by row within a chunk. Returns `None` if the layer lacks a finite map's size.
+/// Visits each place that has a tile, row by row within a chunk. Returns `None` if a finite layer
+/// does not have the map's size.
 pub(super) fn for_each_tile(
     layer: &TileLayer<'_>,
     size: (u32, u32),
@@ -70,7 +73,8 @@ pub(super) fn for_each_tile(
     };
     match layer {
         TileLayer::Finite(layer) => {
-            // The crate checks a place against the layer's stated size, and not against the base64 data that it has.
+            // The tiled crate checks a place against the layer's stated size, and panics if the
+            // base64 data is shorter. Probe the last tile to find that out.
             let last = || {
                 layer
                     .get_tile_data(size.0.cast_signed() - 1, size.1.cast_signed() - 1)

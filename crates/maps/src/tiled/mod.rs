@@ -44,6 +44,7 @@ fn interpret(source: &Source, files: &Files<'_>, map: &tiled::Map) -> Result<Map
     } else if map.tile_width == 0 || map.tile_height == 0 {
         return Err(source.fault(header, "the tiles have no size"));
     }
+
     let in_layer = |name: &str, fault: String| {
         source.fault(
             source.line_of(&format!("\"{name}\"")),
@@ -52,6 +53,7 @@ fn interpret(source: &Source, files: &Files<'_>, map: &tiled::Map) -> Result<Map
     };
     let layers = layers::flatten(map.layers().collect(), (0.0, 0.0), None)
         .map_err(|(name, fault)| in_layer(&name, fault))?;
+
     let tile_size = (map.tile_width.into(), map.tile_height.into());
     let (origin, size) = extent(map, &layers, tile_size);
     let width = source.check_side(header, "width", size.0)?;
@@ -76,10 +78,12 @@ fn interpret(source: &Source, files: &Files<'_>, map: &tiled::Map) -> Result<Map
         };
         read.map_err(|fault| in_layer(&layer.own.name, fault))?;
     }
+
     if !survey.closed.contains(&true) && layers.iter().all(|layer| layer.collides != Some(true)) {
         let advice = "name one `collisions`, or give it or some tiles of its tileset the property `collides`";
         return Err(source.fault(header, format!("no layer blocks: {advice}")));
     }
+
     let grid = Grid::from_fn(width, height, |(x, y)| {
         !survey.closed[y as usize * width as usize + x as usize]
     });
@@ -90,7 +94,8 @@ fn interpret(source: &Source, files: &Files<'_>, map: &tiled::Map) -> Result<Map
     })
 }
 
-/// The first tile and the size. An infinite map reaches over its stated size, and over all its tiles and objects.
+/// The map's top left tile and its size. An infinite map covers its stated size, and all its tiles
+/// and objects.
 fn extent(map: &tiled::Map, layers: &[Layer<'_>], tile_size: Point) -> (Tile, (u64, u64)) {
     let mut min = (0.0, 0.0);
     let mut max = (f64::from(map.width), f64::from(map.height));
@@ -129,7 +134,7 @@ fn extent(map: &tiled::Map, layers: &[Layer<'_>], tile_size: Point) -> (Tile, (u
     )
 }
 
-/// The tile that an object shows, and the size at which it does.
+/// The tile that an object shows, and the size at which it shows it.
 fn shown_tile<'map>(object: &Object<'map>) -> Option<(Placed<'map>, Point)> {
     let tile = object.get_tile()?;
     let flips = Flips {
@@ -146,12 +151,12 @@ fn shown_tile<'map>(object: &Object<'map>) -> Option<(Placed<'map>, Point)> {
         ObjectShape::Rect { width, height } if width != 0.0 && height != 0.0 => {
             Some((placed, (width.into(), height.into())))
         }
-        // An old Tiled wrote no size.
+        // Old versions of Tiled wrote no size.
         _ => Some((placed, placed.size())),
     }
 }
 
-/// From the object's own position.
+/// An object's outline, relative to the object's own position.
 fn outline_of(object: &Object<'_>) -> Outline {
     match shown_tile(object) {
         Some((tile, size)) => tile.aligned(Outline::rectangle(size), size),
@@ -159,7 +164,7 @@ fn outline_of(object: &Object<'_>) -> Outline {
     }
 }
 
-/// What the layers have shown so far.
+/// The closed tiles and the spawns that the layers have yielded so far.
 struct Survey<'a> {
     map: &'a tiled::Map,
     files: &'a Files<'a>,
@@ -194,6 +199,7 @@ impl Survey<'_> {
         if layer.collides == Some(false) && !marks_spawns {
             return Ok(());
         }
+
         let size = (self.map.width, self.map.height);
         let spawn_offset = Outline::rectangle(self.tile_size)
             .moved(layer.offset)
@@ -203,6 +209,7 @@ impl Survey<'_> {
         let mut fault = None;
         let mut has_tiles = false;
         let mut has_walls = false;
+
         let visited = layers::for_each_tile(tiles, size, |(x, y), tile| {
             let x = x.saturating_sub(self.origin.0);
             let y = y.saturating_sub(self.origin.1);
@@ -232,6 +239,7 @@ impl Survey<'_> {
                 self.close((x.saturating_add(*across), y.saturating_add(*down)));
             }
         });
+
         visited.ok_or_else(|| format!("does not have the map's {} by {} tiles", size.0, size.1))?;
         if let Some(fault) = fault {
             return Err(fault);
@@ -249,7 +257,7 @@ impl Survey<'_> {
         Ok(())
     }
 
-    /// The tiles that one tile of a layer closes, from its own place.
+    /// The tiles that one tile of a layer closes, relative to its own place.
     fn footprint(&self, layer: &Layer<'_>, tile: &LayerTileData) -> Result<Vec<Tile>, String> {
         /// How far from its place a tile's shapes may reach.
         const REACH: i32 = 64;
@@ -259,6 +267,7 @@ impl Survey<'_> {
             id: tile.id(),
             flips: flips_of(tile),
         };
+
         let collision = if layer.collides == Some(true) {
             TileCollision::Whole
         } else if layer.collides == Some(false) {
@@ -269,6 +278,7 @@ impl Survey<'_> {
                 .collision()
                 .map_err(|fault| format!("cannot be read: {fault}"))?
         };
+
         let outlines = match collision {
             TileCollision::Open => Vec::new(),
             TileCollision::Whole => {
@@ -284,7 +294,8 @@ impl Survey<'_> {
                 .collect(),
         };
 
-        // `cover` gives no negative tiles, so each shape is drawn around the middle of a square, and then shifted back.
+        // `cover` gives no negative tiles, so each shape is drawn around the middle of a square,
+        // and then shifted back.
         let offset = (
             layer.offset.0 / self.tile_size.0,
             layer.offset.1 / self.tile_size.1,
@@ -310,6 +321,7 @@ impl Survey<'_> {
                 ))
             });
         }
+
         footprint.sort_unstable();
         footprint.dedup();
         Ok(footprint)
@@ -330,12 +342,14 @@ impl Survey<'_> {
                     .moved(origin)
             };
             let outline = on_grid(outline_of(&object));
+
             let label = [&object.name, &object.user_type]
                 .into_iter()
                 .find(|label| !label.is_empty());
             let own = collision::blocks(&object.properties)
                 .map_err(|fault| format!("has an object that {fault}"))?;
-            // Where walls are named as such, a small object of another name marks a place among them.
+            // In a layer whose walls are named as walls, a small object with another name is a
+            // spawn marker.
             let is_marker = names_walls && label.is_some() && outline.fits_in_a_tile();
             let verdict = if own.is_some() {
                 own
@@ -346,6 +360,7 @@ impl Survey<'_> {
             } else {
                 None
             };
+
             let mut walls = Vec::from_iter((verdict == Some(true)).then(|| outline.clone()));
             if let Some((tile, size)) = shown_tile(&object).filter(|_| verdict != Some(false)) {
                 self.require(tile)?;
@@ -362,6 +377,7 @@ impl Survey<'_> {
                     ),
                 }
             }
+
             walls.retain(|wall| !wall.is_point());
             if walls.is_empty() {
                 self.spawns.push(Spawn {

@@ -11,7 +11,7 @@ const SLACK: f64 = 1e-4;
 
 pub(super) type Point = (f64, f64);
 
-/// In pixels until it is [scaled](Self::in_tiles).
+/// A polygon or a polyline. It is in pixels until it is [scaled](Self::in_tiles) to tiles.
 #[derive(Clone)]
 pub(super) struct Outline {
     corners: Vec<Point>,
@@ -27,7 +27,7 @@ impl Outline {
         }
     }
 
-    /// An object's shape, hanging from the origin.
+    /// An object's shape, relative to the object's position and before its rotation.
     pub(super) fn of(shape: &ObjectShape) -> Self {
         let widen = |points: &[(f32, f32)]| {
             points
@@ -79,7 +79,7 @@ impl Outline {
         self.map(|(x, y)| (x + by.0, y + by.1))
     }
 
-    /// Turned and moved as an object is.
+    /// Applies an object's rotation and position.
     pub(super) fn placed(self, object: &ObjectData) -> Self {
         let (sin, cos) = f64::from(object.rotation).to_radians().sin_cos();
         self.map(|(x, y)| (x * cos - y * sin, x * sin + y * cos))
@@ -90,7 +90,7 @@ impl Outline {
         self.map(|(x, y)| (x / tile_size.0, y / tile_size.1))
     }
 
-    /// Its least and its greatest coordinates.
+    /// The least and the greatest corner of the bounding box.
     pub(super) fn bounds(&self) -> (Point, Point) {
         let join = |(min, max): (Point, Point), it: &Point| {
             (
@@ -108,8 +108,9 @@ impl Outline {
         max.0 - min.0 <= 1.0 + SLACK && max.1 - min.1 <= 1.0 + SLACK
     }
 
-    /// The tiles of its bounds, with each side moved to the nearest line of the grid. An image that overhangs by a few
-    /// pixels then closes no further tile. `None` if a side is longer than `side_max`.
+    /// The tiles of the bounding box, with each side rounded to the nearest grid line, so that an
+    /// image that overhangs by a few pixels closes no further tile. `None` if a side is longer than
+    /// `side_max`.
     pub(super) fn nearest_tiles(&self, side_max: i32) -> Option<Vec<Tile>> {
         let (min, max) = self.bounds();
         let span = |low: f64, high: f64| {
@@ -139,7 +140,8 @@ impl Outline {
         )
     }
 
-    /// Gives each tile that it overlaps, perhaps more than once. A line along an edge takes the tile below or to the right.
+    /// Calls `close` for each tile that the outline overlaps, perhaps more than once. A line along
+    /// a tile's edge takes the tile below it or to its right.
     pub(super) fn cover(&self, width: u32, height: u32, close: &mut impl FnMut(Tile)) {
         let closing = self
             .corners
@@ -163,6 +165,8 @@ impl Outline {
         let x_at = |(a, b): ((f64, f64), (f64, f64)), y: f64| {
             a.0 + (b.0 - a.0) * ((y - a.1) / (b.1 - a.1)).clamp(0.0, 1.0)
         };
+
+        // The tiles that the edges pass through.
         for &edge @ (a, b) in &edges {
             for y in tiles(a.1.min(b.1), a.1.max(b.1), height) {
                 let [enters, leaves] = if a.1 == b.1 {
@@ -175,6 +179,8 @@ impl Outline {
                 }
             }
         }
+
+        // The interior, by one scan line through the middle of each row.
         let ((_, top), (_, bottom)) = self.bounds();
         for y in tiles(top, bottom, height).filter(|_| self.is_area) {
             let middle = f64::from(y) + 0.5;

@@ -11,7 +11,8 @@ use std::{
 use super::json;
 use crate::{Error, Files, Source};
 
-/// Stands in for a tileset that is missing. That is an error only if one of its tiles could be a wall.
+/// Stands in for a missing tileset. A missing tileset is an error only if one of its tiles could be
+/// a wall.
 const MISSING_TILESET: &str =
     r#"<tileset name="" tilewidth="0" tileheight="0" tilecount="0" columns="0"></tileset>"#;
 
@@ -19,7 +20,8 @@ pub(super) fn is_missing(tileset: &tiled::Tileset) -> bool {
     tileset.tile_width == 0
 }
 
-/// Hands out a line at a time, so that the parser never has more than it has looked at.
+/// Feeds the parser one line at a time and counts the lines, so that the count is the line of a
+/// parse error.
 struct Lines {
     text: Vec<u8>,
     position: usize,
@@ -44,7 +46,8 @@ impl Read for Lines {
     }
 }
 
-/// The crate does not count a layer's numbers, and reports a bad one at the layer's end.
+/// Checks the numbers of each CSV layer. The tiled crate does not count them, and reports a bad
+/// number at the layer's last line.
 pub(super) fn check_csv_layers(source: &Source) -> Result<(), Error> {
     let document = document(&source.text).map_err(|error| {
         use roxmltree::Error::{UnclosedRootNode, UnexpectedEndOfStream};
@@ -56,6 +59,7 @@ pub(super) fn check_csv_layers(source: &Source) -> Result<(), Error> {
         };
         source.fault(line, format!("this is not XML: {error}"))
     })?;
+
     let line_of =
         |node: roxmltree::Node<'_, '_>| document.text_pos_at(node.range().start).row as usize;
     let is_csv = |node: &roxmltree::Node<'_, '_>| node.attribute("encoding") == Some("csv");
@@ -69,6 +73,7 @@ pub(super) fn check_csv_layers(source: &Source) -> Result<(), Error> {
             Some(parent) if is_csv(&parent) => (data, parent.parent().unwrap_or(parent)),
             _ => continue,
         };
+
         let Some(text) = data.text() else { continue };
         let mut count = 0;
         for (offset, row) in text.lines().enumerate() {
@@ -87,6 +92,7 @@ pub(super) fn check_csv_layers(source: &Source) -> Result<(), Error> {
                 count += 1;
             }
         }
+
         let side = |name| sized.attribute(name)?.parse::<u32>().ok().map(u64::from);
         if let Some((width, height)) = side("width")
             .zip(side("height"))
@@ -121,8 +127,9 @@ pub(super) fn parse(path: &Path, text: &str, files: &Files<'_>) -> Result<tiled:
             line,
         })
     };
+
     let mut loader = tiled::Loader::with_reader(reader);
-    // The crate indexes into a layer's data without checking its length.
+    // The tiled crate indexes into a layer's data without checking its length, and so may panic.
     let loaded = panic::catch_unwind(AssertUnwindSafe(|| loader.load_tmx_map(path)));
     let fault = |problem: String| Error::new(path, Some(line.get().max(1)), problem);
     loaded
@@ -133,7 +140,7 @@ pub(super) fn parse(path: &Path, text: &str, files: &Files<'_>) -> Result<tiled:
         })
 }
 
-/// A tileset or a template, as XML.
+/// Reads a tileset or a template that the map names, as XML.
 fn named_file(path: &Path, files: &Files<'_>) -> Result<String, String> {
     let extension = path
         .extension()
@@ -148,9 +155,10 @@ fn named_file(path: &Path, files: &Files<'_>) -> Result<String, String> {
         }
         Some(source) => source.text,
     };
+
     let document =
         document(&xml).map_err(|error| format!("`{}` is not XML: {error}", path.display()))?;
-    // The crate would follow a template that names itself for ever.
+    // The tiled crate would follow a template that names itself for ever.
     if document
         .descendants()
         .any(|node| node.has_attribute("template"))
@@ -173,10 +181,11 @@ fn document(text: &str) -> Result<roxmltree::Document<'_>, roxmltree::Error> {
     )
 }
 
-/// Rewrites the tilesets' tags to what the crate can read.
+/// Rewrites the tilesets' tags to what the tiled crate can read.
 ///
-/// The crate takes the end tag of an external tileset for its parent's. It also insists on a count of tiles, which an old
-/// Tiled did not write, and reserves memory for that. The count can be zero, since only tiles with properties matter here.
+/// The crate mistakes the end tag of an external tileset for its parent's. It also requires a
+/// `tilecount`, which old versions of Tiled did not write, and reserves memory for that many tiles.
+/// The count can be zero, since only tiles with properties matter here.
 fn with_plain_tilesets(mut text: String) -> String {
     let mut edits = Vec::new();
     if let Ok(document) = document(&text) {
@@ -201,6 +210,7 @@ fn with_plain_tilesets(mut text: String) -> String {
             }
         }
     }
+
     // A damaged file may have one tileset within another.
     edits.dedup_by(|later, earlier| later.0.start < earlier.0.end);
     for (range, replacement) in edits.into_iter().rev() {

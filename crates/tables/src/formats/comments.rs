@@ -6,7 +6,9 @@ use super::{
 };
 use crate::{Problem, options::TableOptions, problem::Place, sheet::Cell};
 
-/// A row that begins with `#` or `//`, and that would be good data too, is a problem. `data` in tables.ron makes it data.
+/// Removes the comment rows and section titles from `data`. A row that begins with `#` or `//` but
+/// would also be valid data is ambiguous, and is reported. The `data` option in tables.ron makes
+/// such rows data.
 pub(super) fn remove(
     data: &mut Grid,
     head: &Head,
@@ -17,7 +19,7 @@ pub(super) fn remove(
 ) {
     let first_text = |cells: &Cells| cells.get(&0).map(Cell::text).unwrap_or_default();
     let has_sign = |text: &str| text.starts_with('#') || text.starts_with("//");
-    // Such as colours.
+    // If most keys begin with a sign, as colours do, the sign does not mark a comment.
     let signed_keys = data.values().map(first_text).filter(|text| {
         has_sign(text) && !text.starts_with("##") && !text.starts_with("# ") && text != "#"
     });

@@ -7,7 +7,8 @@ use csv::{ReaderBuilder, StringRecord};
 use super::grid::Grid;
 use crate::{Problem, problem::Place, sheet::Cell};
 
-/// Of two that split a file equally well, the later wins: decimal commas split a file too.
+/// If two delimiters split a file equally well, the later one wins, because decimal commas also
+/// split a file evenly.
 const DELIMITERS: [u8; 4] = *b"|,;\t";
 const SAMPLE_ROWS: usize = 50;
 
@@ -25,12 +26,14 @@ pub(super) fn read(text: &str, place: &Place) -> Result<(Grid, u8), Problem> {
     let delimiter = named
         .or_else(|| best().filter(|it| evenness(text, *it).0 > 0))
         .unwrap_or(b',');
+
     let mut grid = Grid::new();
     let mut row = 0;
-    // A mark after the last row ends up in a cell if a quote is left open, which the reader takes without a word.
+    // The reader accepts an unclosed quote silently. To detect one, add a NUL after the last row:
+    // it then ends up inside a cell.
     let text = format!("{text}\n\0");
     for record in records(&text, delimiter) {
-        // The reader passes over blank lines, and a spreadsheet counts them.
+        // The reader skips blank lines, but a spreadsheet counts them in its row numbers.
         let start = record
             .position()
             .map_or(0, |position| position.byte() as usize);
@@ -68,7 +71,8 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = StringRecord> {
         .flatten()
 }
 
-/// The most rows that a delimiter splits into the same number of cells, and that number.
+/// How evenly a delimiter splits the file: the greatest number of rows that have the same number of
+/// cells, and that number of cells.
 fn evenness(text: &str, delimiter: u8) -> (usize, usize) {
     let mut counts = BTreeMap::<usize, usize>::new();
     for record in records(text, delimiter).take(SAMPLE_ROWS) {

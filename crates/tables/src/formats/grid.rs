@@ -14,7 +14,7 @@ use crate::{
     type_names::TypeName,
 };
 
-/// Cells in one sheet. A workbook is packed, so its size does not bound this.
+/// The most cells in one sheet. A workbook is compressed, so its file size does not bound this.
 pub(super) const CELLS_MAX: usize = 5_000_000;
 
 /// The cells that hold something, by the row's number from 1 and the column's from 0.
@@ -30,7 +30,7 @@ pub(super) struct Area {
 /// What a part of the header stands for.
 enum Group {
     Unset,
-    /// With its place and its label.
+    /// One column, with its index and its label for error messages.
     Column(usize, Arc<str>),
     /// `tags[]`: a list in one cell.
     Packed(usize, Arc<str>, Packing),
@@ -38,7 +38,7 @@ enum Group {
     Struct(Vec<(String, Group)>),
 }
 
-/// How the items of a list stand in one cell.
+/// How the items of a list are separated within one cell.
 #[derive(Clone, Copy)]
 struct Packing {
     separator: Option<char>,
@@ -63,6 +63,7 @@ pub(super) fn rows(
     let Some(head) = search.find(place)? else {
         return Ok(Contents::default());
     };
+
     let header_cells = grid[&head.row].clone();
     let mut data = grid.split_off(&head.first_data_row);
     data.retain(|row, _| !markers.contains_key(row));
@@ -92,7 +93,7 @@ pub(super) fn rows(
     Ok(contents)
 }
 
-/// A merged cell holds for each of its rows and columns.
+/// Copies a merged cell's value into each row and column that it spans.
 fn fill_merged(data: &mut Grid, merged: &[Area], head: &Head) -> Result<(), &'static str> {
     let mut room = 0..CELLS_MAX;
     for area in merged {
@@ -114,7 +115,8 @@ fn fill_merged(data: &mut Grid, merged: &[Area], head: &Head) -> Result<(), &'st
     Ok(())
 }
 
-/// Also notes the type that the head gives each column.
+/// Builds the tree of structs and lists that the titles describe. Also records each column's
+/// declared type in `contents`.
 fn group_columns(
     head: &Head,
     options: &TableOptions,
@@ -135,6 +137,7 @@ fn group_columns(
                 .map(name_of)
                 .filter(|step| !step.is_empty()),
         );
+
         let is_item = steps.last().is_some_and(|step| step.parse::<u32>().is_ok());
         let leaf = if title.ends_with("[]")
             || declared.is_some_and(|declared| declared.is_list) && !is_item
@@ -153,6 +156,7 @@ fn group_columns(
         } else {
             Group::Column(*column, label.as_str().into())
         };
+
         let names = steps.iter().filter(|step| step.parse::<u32>().is_err());
         let path = Vec::from_iter(names.map(String::as_str)).join(".");
         match root.add(steps, leaf) {
@@ -172,7 +176,7 @@ impl Packing {
             .is_some_and(|declared| declared.item.is_number());
         let mut items = text;
         for (open, close) in [('[', ']'), ('{', '}')] {
-            // Brackets around text may be a part of it.
+            // Strip brackets only around numbers, since around text they may be part of the text.
             if holds_numbers
                 && let Some(inner) = text
                     .strip_prefix(open)
@@ -181,6 +185,7 @@ impl Packing {
                 items = inner;
             }
         }
+
         match self.separator.or_else(|| self.separator_in(items)) {
             Some(separator) => items.split(separator).map(Cell::typed).collect(),
             None => vec![Cell::Broken(format!(
@@ -223,7 +228,7 @@ fn letters(column: usize) -> String {
 }
 
 impl Group {
-    /// Takes the steps of a title such as `hp`, `stats.hp` or `drops[1].item`.
+    /// Adds a column under the steps of its title, such as `hp`, `stats.hp` or `drops[1].item`.
     fn add(&mut self, steps: Vec<String>, leaf: Self) -> Result<(), String> {
         if steps
             .first()

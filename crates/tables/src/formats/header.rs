@@ -27,7 +27,7 @@ const HEAD_ROWS_MAX: usize = 12;
 pub(super) struct Head {
     /// The row that names the columns.
     pub(super) row: usize,
-    /// By column, such as `hp`, `damage.min` or `rewards[2]`.
+    /// Each column's title, such as `hp`, `damage.min` or `rewards[2]`.
     pub(super) titles: BTreeMap<usize, String>,
     pub(super) types: BTreeMap<usize, TypeName>,
     /// Columns that have neither a name nor a type, and so hold remarks.
@@ -36,7 +36,8 @@ pub(super) struct Head {
     pub(super) numeric_columns: BTreeSet<usize>,
 }
 
-/// Takes out a first column that has only markers such as `##type` or `#`, and returns those by their rows.
+/// Removes a first column that has only markers such as `##type` or `#`, and returns the markers by
+/// row.
 pub(super) fn take_markers(grid: &mut Grid) -> BTreeMap<usize, String> {
     let Some(column) = grid
         .values()
@@ -65,7 +66,8 @@ fn begins_with_comment_sign(cells: &Cells) -> bool {
     first == "#" || first.starts_with("# ") || first.starts_with("##")
 }
 
-/// What speaks against a row as the header, the weightiest first.
+/// What speaks against a row as the header. The fields compare in order, so the weightiest comes
+/// first, and the row with the least flaws wins.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Flaws {
     is_unmarked: bool,
@@ -86,6 +88,14 @@ pub(super) struct Search<'a> {
 }
 
 impl Search<'_> {
+    /// Finds the rows above the data, in four steps:
+    /// 1. The first row that fills most columns, which is the header or near it.
+    /// 2. The row of types, if there is one, and so which columns hold numbers.
+    /// 3. The first row of data.
+    /// 4. The header: the row above the data that has the least flaws.
+    ///
+    /// The `header` and `data` options override the guesses. A doubtful case is a problem that
+    /// names the option to set.
     pub(super) fn find(&self, place: &Place) -> Result<Option<Head>, Problem> {
         let Some(first) = self
             .options
@@ -115,6 +125,7 @@ impl Search<'_> {
                 .collect(),
             None => self.numeric_columns_below(first),
         };
+
         let last_known = type_row.map_or(first, |row| row.max(first));
         let first_data_row = self.find_data(first, last_known, &numeric, type_row.is_some());
         let row = match self.options.header {
@@ -123,6 +134,7 @@ impl Search<'_> {
                 .choose_header(first_data_row, type_row)
                 .map_err(|why| advice(first, &why))?,
         };
+
         if self.options.data.is_none()
             && type_row.is_none()
             && self
@@ -182,7 +194,7 @@ impl Search<'_> {
             .map_or("", |marker| marker.trim_start_matches('#').trim())
     }
 
-    /// The last column that a cell is merged with, or else its own.
+    /// The last column that a cell is merged with, or else the cell's own column.
     fn merged_to(&self, row: usize, column: usize) -> usize {
         let area = self
             .merged
@@ -191,7 +203,8 @@ impl Search<'_> {
         area.map_or(column, |area| *area.columns.end())
     }
 
-    /// A title fills few of the columns, even if it is merged across all of them.
+    /// Whether a row fills most columns. A sheet's title counts as one cell, even if it is merged
+    /// across all columns.
     fn is_full(&self, row: usize) -> bool {
         let cells = &self.grid[&row];
         let width = self.grid.values().map(Cells::len).max().unwrap_or(0);
@@ -205,7 +218,8 @@ impl Search<'_> {
         2 * filled > width || self.marker(row) == "var"
     }
 
-    /// Finds the row of types. `first` is the first row that fills most columns, which is the header or stands near it.
+    /// Finds the row of types. `first` is the first row that fills most columns, which is the
+    /// header or stands near it.
     fn find_type_row(&self, first: usize) -> Option<usize> {
         let is_marked = |row: &usize| ["type", "types"].contains(&self.marker(*row));
         if let Some(row) = self.head_rows().find(is_marked) {
@@ -234,7 +248,8 @@ impl Search<'_> {
             return has_only_types && types.len() > 1
                 || fits_the_data && (has_only_types || has_mostly_types(cells));
         }
-        // A header such as `number,text` has only the names of types too, but data follows it at once.
+        // A header such as `number,text` also consists of type names, but data follows a header at
+        // once.
         let next = self.grid.range(row + 1..).next();
         let precedes_header = next.is_some_and(|(next, _)| !self.has_number(*next));
         has_only_types && precedes_header && (fits_the_data || row < first && types.len() > 1)
@@ -267,7 +282,8 @@ impl Search<'_> {
             .collect()
     }
 
-    /// The first row of data below `last_known`. A doubtful row counts as data, so that its cells get their errors.
+    /// The first row of data below `last_known`. A doubtful row counts as data, so that its cells
+    /// are reported rather than silently dropped.
     fn find_data(
         &self,
         first: usize,
@@ -293,6 +309,7 @@ impl Search<'_> {
             };
             captions.len() == in_numeric.len() && is_conclusive
         };
+
         for (row, cells) in self.grid.range(last_known + 1..) {
             let is_head = self.markers.contains_key(row)
                 || self.is_second_level(first, *row)
@@ -305,7 +322,7 @@ impl Search<'_> {
         usize::MAX
     }
 
-    /// Chooses among the rows above the data. An error says why there is no one best.
+    /// Chooses the header among the rows above the data. An error says why no single row is best.
     fn choose_header(
         &self,
         first_data_row: usize,
@@ -356,7 +373,8 @@ impl Search<'_> {
         names(one).eq(names(other))
     }
 
-    /// Whether a row has the names of members below a header's titles: `min` and `max` below `damage`.
+    /// Whether a row has the names of members below a header's titles: `min` and `max` below
+    /// `damage`.
     fn is_second_level(&self, header: usize, row: usize) -> bool {
         let (Some(upper), Some(lower)) = (self.grid.get(&header), self.grid.get(&row)) else {
             return false;
@@ -381,7 +399,8 @@ impl Search<'_> {
             let last = self.merged_to(header, *column);
             if last == *column {
                 let title = cell.text();
-                // `#id` marks the whole row as the header, and not its first column as a remark.
+                // In `#id`, the `#` marks the whole row as the header. It does not make the first
+                // column a remark.
                 let is_marked_key =
                     titles.is_empty() && ["id", "key", "name"].contains(&name_of(&title).as_str());
                 titles.insert(
@@ -399,6 +418,7 @@ impl Search<'_> {
                 titles.insert(column, format!("{}[{item}]", name.trim_end_matches("[]")));
             }
         }
+
         let mut below = self.grid.range(header + 1..first_data_row.max(header + 1));
         let lower =
             below.find(|(row, _)| Some(**row) != type_row && self.is_second_level(header, **row));
@@ -423,7 +443,7 @@ fn has_mostly_types(cells: &Cells) -> bool {
     types > 1 && 2 * types >= cells.len()
 }
 
-/// Whether a row such as `c,s,cs` says who needs each column.
+/// Whether a row, such as `c,s,cs`, says which columns are for the client and which for the server.
 fn names_audiences(cells: &Cells) -> bool {
     const AUDIENCES: [&str; 8] = ["c", "s", "cs", "sc", "all", "both", "client", "server"];
     cells.len() > 1

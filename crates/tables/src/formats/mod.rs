@@ -23,7 +23,7 @@ const FILE_BYTES_MAX: u64 = 32 << 20;
 /// How deep columns may be grouped.
 const DEPTH_MAX: usize = 16;
 const READ: [&str; 7] = ["csv", "tsv", "xlsx", "xlsm", "json", "xml", "ron"];
-/// Refused, and not passed over: someone has meant them as tables.
+/// These formats are refused rather than ignored, because someone meant the files as tables.
 const NOT_READ: [&str; 4] = ["xls", "xlsb", "ods", "numbers"];
 
 fn extension(file: &Path) -> String {
@@ -70,6 +70,7 @@ fn try_read(
     {
         return Err(place.problem(format!("it is larger than {} MiB", FILE_BYTES_MAX >> 20)));
     }
+
     let bytes = fs::read(file).map_err(|error| place.problem(error))?;
     let name = name_of(&file.file_stem().unwrap_or_default().to_string_lossy());
     let own = options.of(&name);
@@ -79,6 +80,7 @@ fn try_read(
         rows: (1..).zip(rows).collect(),
         ..Contents::default()
     };
+
     let contents = match format.as_str() {
         "xlsx" | "xlsm" => return xlsx::read(&bytes, &place, &name, options, problems),
         "csv" | "tsv" => {
@@ -104,7 +106,7 @@ fn try_read(
     }])
 }
 
-/// Goes by the byte order mark, or else by the name that is given, or else takes UTF-8.
+/// Decodes a file by its byte order mark, or else in the encoding `named`, or else as UTF-8.
 pub(crate) fn text(bytes: &[u8], named: Option<&str>, place: &Place) -> Result<String, Problem> {
     let known = |name: &str| Encoding::for_label_no_replacement(name.as_bytes());
     let unknown = |name: &str| {

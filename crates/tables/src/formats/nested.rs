@@ -1,4 +1,5 @@
-//! JSON and RON: a list of rows, or an object of rows by their keys; alone or as the only member of an object.
+//! JSON and RON: a list of rows, or an object of rows by their keys; alone or as the only member of
+//! an object.
 
 use std::fmt;
 
@@ -12,10 +13,11 @@ use crate::sheet::{Cell, Node, name_of};
 const EXPECTED: &str =
     "expected a list of rows, or an object of rows by their keys, each with named members";
 
-/// Any value, with its members in their order and under their names as they were written.
+/// Any value, with its members in the order and under the names that the file has.
 struct Raw(Node);
 
-/// Through serde's buffer RON keeps a bare name, as in `slot: Head`. Without it, that is lost.
+/// An untagged enum makes serde buffer the value. Only through that buffer does RON keep a bare
+/// name, as in `slot: Head`.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Buffered {
@@ -59,7 +61,7 @@ fn rows(root: Node, has_type_names: bool) -> Result<Vec<Node>, String> {
     }
 }
 
-/// Whether an object's only member is the table, and not the table's only row.
+/// Whether an object's only member is the table itself, rather than the table's only row.
 fn holds_rows(node: &Node) -> bool {
     let first_name = |node: &Node| match node {
         Node::Struct(members) => members.first().map(|(name, _)| name.clone()),
@@ -81,7 +83,8 @@ fn holds_rows(node: &Node) -> bool {
     }
 }
 
-/// Each row gets its key as a first column: `id`, or `key` if the rows have an `id` that is something else.
+/// Each row gets its key as a first column: `id`, or `key` if the rows have an `id` that is
+/// something else.
 fn rows_by_key(members: Vec<(String, Node)>, has_type_names: bool) -> Result<Vec<Node>, String> {
     let rows = Vec::from_iter(
         members
@@ -98,6 +101,7 @@ fn rows_by_key(members: Vec<(String, Node)>, has_type_names: bool) -> Result<Vec
         .into_iter()
         .find(is_free)
         .ok_or("its rows have keys, and other values as `id` and `key`")?;
+
     let are_numbers = rows.iter().all(|(key, _)| {
         key.parse::<i64>()
             .is_ok_and(|number| number.to_string() == *key)
@@ -117,7 +121,8 @@ fn rows_by_key(members: Vec<(String, Node)>, has_type_names: bool) -> Result<Vec
     Ok(rows.into_iter().map(with_key).collect())
 }
 
-/// Gives members their usual names. In RON, `Item(hp: 1)` is `(hp: 1)`.
+/// Normalises the members' names, and drops members that begin with `#`. In RON, `Item(hp: 1)`
+/// becomes `(hp: 1)`.
 fn tidy(node: Node, has_type_names: bool) -> Node {
     let is_type = |(name, node): &(String, Node)| {
         name.starts_with(char::is_uppercase) && matches!(node, Node::Struct(_))

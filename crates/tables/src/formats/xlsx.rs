@@ -16,7 +16,8 @@ use crate::{
 
 const TOO_LARGE: XlsxError = XlsxError::Unexpected("a sheet may have 5,000,000 cells at most");
 
-/// A workbook's only sheet is named after the file, and several each after themselves.
+/// Reads each visible sheet as a table. A workbook's only table is named after the file, and
+/// several tables are each named after their sheet.
 pub(super) fn read(
     bytes: &[u8],
     file: &Place,
@@ -42,6 +43,7 @@ pub(super) fn read(
             }
         }
     }
+
     let is_alone = grids.len() == 1;
     let mut sheets = Vec::new();
     if grids.is_empty() {
@@ -104,7 +106,7 @@ fn cells(workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str) -> Result<Grid, XlsxEr
 }
 
 fn area_of(Dimensions { start, end }: &Dimensions) -> Area {
-    // A sheet has 16,384 columns, whatever a damaged file says.
+    // A sheet has at most 16,384 columns, whatever a damaged file says.
     let last_column = end.1.min(1 << 14).max(start.1);
     Area {
         rows: start.0 as usize + 1..=end.0.max(start.0) as usize + 1,
@@ -154,7 +156,8 @@ impl Format {
         if code == "#,##0" {
             return Some(Self::Grouped);
         }
-        // Quotes hold plain text, and brackets a colour or a country.
+        // Look for hours only outside quotes, which hold plain text, and brackets, which hold a
+        // colour or a locale.
         let mut unquoted = code.split(['"', '[', ']']).step_by(2);
         unquoted
             .any(|part| part.contains(['h', 'H']))

@@ -7,7 +7,8 @@ use roxmltree::{Document, Node as Element};
 use super::DEPTH_MAX;
 use crate::sheet::{Cell, Node, name_of};
 
-/// What the declaration at the top of a file names. One that can be read here is not UTF-16, whatever it says.
+/// The encoding that the XML declaration names. A declaration that can be read as ASCII is not
+/// UTF-16, whatever it says.
 pub(super) fn declared_encoding(bytes: &[u8]) -> Option<&str> {
     let declaration = str::from_utf8(
         bytes
@@ -46,7 +47,8 @@ pub(super) fn read(text: &str) -> Result<Vec<Node>, String> {
         .collect())
 }
 
-/// Parents and children of which some parent has several. Such a child is a list, also where it stands alone.
+/// The `(parent, child)` names for which some parent has several such children. Such a child is a
+/// list everywhere, even where there is only one.
 type Repeated = HashSet<(String, String)>;
 
 fn name(element: Element<'_, '_>) -> String {
@@ -94,7 +96,7 @@ fn members(element: Element<'_, '_>, repeated: &Repeated) -> Vec<(String, Node)>
     members
 }
 
-/// `<drops><drop/></drops>` is the list itself.
+/// An element's value. A wrapper such as `<drops><drop/></drops>` becomes the list itself.
 fn value(element: Element<'_, '_>, repeated: &Repeated) -> Node {
     let is_plural_of = |child: &str| {
         name(element)

@@ -9,11 +9,13 @@ use crate::{
     value::Value,
 };
 
-/// A first column whose name ends with one of these words is the key, so a value that it repeats is a mistake.
+/// A first column whose name ends with one of these words is always the key, so a repeated value in
+/// it is a mistake.
 const NAMES_OF_KEYS: [&str; 3] = ["id", "key", "name"];
 const GUESSED_COLUMNS_MAX: usize = 3;
 
-/// The first column, unless tables.ron says otherwise or the table is plainly one of combinations.
+/// The key's columns: the first column, unless tables.ron says otherwise or the table is plainly
+/// keyed by a combination.
 pub(super) fn columns(sheet: &Sheet, options: &TableOptions) -> Vec<String> {
     if let Some(key) = &options.key {
         return key.columns();
@@ -24,7 +26,7 @@ pub(super) fn columns(sheet: &Sheet, options: &TableOptions) -> Vec<String> {
         }
         _ => return vec![String::new()],
     };
-    // A program that sorts an object's members has not put the key first.
+    // If a program has sorted an object's members by name, the first member need not be the key.
     let is_sorted_object = names.is_sorted() && !sheet.contents.rows[0].1.is_from_spreadsheet();
     if is_sorted_object && names.iter().any(|name| name == "id") {
         return vec!["id".to_owned()];
@@ -33,7 +35,8 @@ pub(super) fn columns(sheet: &Sheet, options: &TableOptions) -> Vec<String> {
     names.into_iter().take(count).collect()
 }
 
-/// How many of the first columns each repeat their values, and never do so together: an attacker and a defender.
+/// The number of leading columns that make a composite key, such as an attacker and a defender:
+/// each repeats its values, but together they are unique.
 fn combination(sheet: &Sheet, names: &[String]) -> Option<usize> {
     let rows = &sheet.contents.rows;
     let is_unique = |columns: &[String]| {
@@ -51,7 +54,7 @@ fn combination(sheet: &Sheet, names: &[String]) -> Option<usize> {
     if NAMES_OF_KEYS.contains(&names.first()?.rsplit('_').next()?) {
         return None;
     }
-    // The last column is what the combination is looked up for.
+    // The last column is the value that is looked up, so it is never part of the key.
     let repeating = names[..names.len() - 1]
         .chunks(1)
         .take(GUESSED_COLUMNS_MAX)
@@ -74,6 +77,7 @@ impl Typing<'_> {
             );
             return;
         }
+
         let Some(first_column) = key.first() else {
             return;
         };
@@ -98,7 +102,8 @@ impl Typing<'_> {
         }
     }
 
-    /// The encoded value of one of a key's columns, or `None` after a complaint.
+    /// The encoded value of one of a key's columns, or `None` if a problem with it has been
+    /// reported.
     fn part_of_key(
         &mut self,
         column: &str,
@@ -114,7 +119,7 @@ impl Typing<'_> {
                 "the row has no key"
             }
             Some(value @ (Value::Int(_) | Value::Text(_))) => return Some(value.encode()),
-            // It has had its complaint.
+            // The cell's problem was reported when its column was typed.
             Some(Value::Null) => return None,
             _ => {
                 "a key is a whole number or text; name another column as `key` in tables.ron, or give it `key: []` for none"

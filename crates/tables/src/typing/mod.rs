@@ -40,20 +40,21 @@ pub(crate) struct Table {
     pub(crate) rows: Vec<Value>,
 }
 
-/// What a reference to a table may be.
+/// A table's keys, which are the values that a reference to the table may have.
 pub(crate) struct Keys {
     scalar: Scalar,
-    /// Encoded.
+    /// The keys, encoded.
     values: BTreeSet<Vec<u8>>,
 }
 
-/// The same place in each row, with that row's number.
+/// One column's node in each row, with that row's number.
 type Column<'a> = [(usize, &'a Node)];
 
 struct Typing<'a> {
     sheet: &'a Sheet,
     decimal: Option<Decimal>,
-    /// By column. Each is taken out when it is used.
+    /// The types and references from tables.ron, by column. Each is removed when it is used, so any
+    /// that are left name no column.
     types: BTreeMap<String, &'a str>,
     references: BTreeMap<String, &'a str>,
     keys: &'a BTreeMap<String, Keys>,
@@ -165,7 +166,8 @@ impl<'a> Typing<'a> {
         }
     }
 
-    /// A value that stands alone is a list of one. A spreadsheet's empty items are left out, since its columns are fixed.
+    /// Types a column of lists. A single value counts as a list of one. A spreadsheet's empty items
+    /// are left out, since every row has the same columns whatever its list's length.
     fn lists(&mut self, path: &str, nodes: &Column<'_>) -> (Type, Vec<Value>) {
         let mut items = Vec::new();
         let mut lengths = Vec::new();
@@ -184,12 +186,14 @@ impl<'a> Typing<'a> {
             }
             lengths.push(items.len() - before);
         }
+
         let (item_type, values) = self.column(path, &items);
         for (item, value) in items.iter().zip(&values) {
             if *value == Value::Null && item.1.cells().eq([&Cell::Quoted(String::new())]) {
                 self.complain(path, *item, "a list of numbers or bools has no empty item");
             }
         }
+
         let mut values = values.into_iter();
         let lists = lengths
             .into_iter()
@@ -205,6 +209,7 @@ impl<'a> Typing<'a> {
                 format!("{path}.{name}")
             }
         };
+
         let mut names = Vec::<&str>::new();
         for &(row, node) in nodes {
             let Node::Struct(members) = node else {
@@ -230,6 +235,7 @@ impl<'a> Typing<'a> {
                 }
             }
         }
+
         let mut types = Vec::new();
         let mut structs = vec![Vec::new(); nodes.len()];
         for name in names {

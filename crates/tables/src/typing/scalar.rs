@@ -11,14 +11,14 @@ pub(crate) enum Scalar {
     Text,
 }
 
-/// No cell is above the greatest `i64`.
+/// Cells are held as `i64`, so the range of `u64` is cut at `i64::MAX`.
 macro_rules! integers {
     ($($type:ident)*) => {
         [$(Scalar::Int(stringify!($type), $type::MIN as i64, ($type::MAX as u64 & i64::MAX as u64) as i64)),*]
     };
 }
 
-/// A column that is not told its type takes the first that fits.
+/// In order of preference: a column with no declared type takes the first that fits.
 const INTEGERS: [Scalar; 8] = integers!(u32 i32 i64 u8 u16 u64 i8 i16);
 const FLOATS: [Scalar; 2] = [Scalar::Float("f32"), Scalar::Float("f64")];
 
@@ -44,7 +44,8 @@ impl Scalar {
         }
     }
 
-    /// What at least half of the cells are. The others are then errors: a slip must not turn a column into text.
+    /// Infers the type that at least half of the cells have. The other cells are then errors, so
+    /// that one typo cannot turn a column into text.
     pub(super) fn infer(cells: &[&Cell], notation: Notation) -> Self {
         let cells = Vec::from_iter(cells.iter().filter(|cell| !cell.text().is_empty()));
         let is_most = |count: usize| count > 0 && 2 * count >= cells.len();
@@ -146,7 +147,7 @@ fn bool_of(cell: &Cell) -> Option<bool> {
     }
 }
 
-/// An error if it is a number, and it is not clear which.
+/// A cell as a number. An error if the cell is a number but its value is not clear.
 fn number_of(cell: &Cell, notation: Notation) -> Option<Result<Value, String>> {
     match cell {
         Cell::Int(value) => Some(Ok(Value::Int(*value))),
