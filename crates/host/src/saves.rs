@@ -3,12 +3,12 @@
 //! A save holds every change since the last version that its store confirmed, so the records of a
 //! failed save go with the next one. The `schedule` module decides when saves start.
 //!
-//! | Outcome                        | Meaning                         | The runner                  |
-//! |--------------------------------|---------------------------------|-----------------------------|
-//! | Success                        | The store has this version      | Notes the version           |
-//! | `FAILED_PRECONDITION`          | The shard is fenced             | Stops                       |
-//! | `OUT_OF_RANGE` of a checkpoint | The cache has lost earlier ones | Resends all that SQL lacks  |
-//! | Any other error                | The store is unavailable        | Retries later               |
+//! | Outcome               | Meaning                         | The runner                 |
+//! |-----------------------|---------------------------------|----------------------------|
+//! | Success               | The store has this version      | Notes the version          |
+//! | `FAILED_PRECONDITION` | The shard is fenced             | Stops                      |
+//! | `OUT_OF_RANGE`        | The cache has lost a checkpoint | Resends all that SQL lacks |
+//! | Any other error       | The store is unavailable        | Retries later              |
 
 use std::{ops::ControlFlow, time::Duration};
 
