@@ -15,7 +15,7 @@ use sqlx::Result;
 use crate::sql::{Database, Transaction, id_of, row};
 
 const BANS_LISTED_MAX: i64 = 1000;
-/// Gates keep this many banned addresses, the newest first, to check resumes against.
+/// The most address bans that gates keep in memory, newest first, to check resumes against.
 const ADDRESS_BANS_MAX: i64 = 100_000;
 
 impl Database {
@@ -26,7 +26,8 @@ impl Database {
         Ok(outcome)
     }
 
-    /// Returns what a banned client is told, or why the ban would cut a longer one short.
+    /// Returns the message for the banned client, or an error if the ban would shorten an existing
+    /// one without `may_shorten`.
     pub(crate) async fn add_ban(&self, request: AddBanRequest) -> Result<Result<Close, String>> {
         let Ban {
             target,
@@ -36,6 +37,7 @@ impl Database {
             until,
         } = request.ban.unwrap_or_default();
         let mut transaction = self.begin().await?;
+
         let upsert = "INSERT INTO bans (target, reason, operator, since, until) VALUES ($1, $2, $3, $4, $5)
                       ON CONFLICT (target) DO UPDATE SET reason = $2, operator = $3, since = $4, until = $5
                       WHERE $6 = 1 OR excluded.until IS NULL OR bans.until <= excluded.until";
@@ -47,6 +49,7 @@ impl Database {
             until,
             i64::from(request.may_shorten)
         ];
+
         let outcome = if transaction.execute(upsert, cells).await? == 1 {
             Ok(verdict(&reason, until.map(u64::cast_signed)))
         } else {
@@ -100,6 +103,7 @@ impl Database {
             .into_iter()
             .map(ban)
             .collect();
+
         let list = AddressBans { digest: 0, bans };
         Ok(AddressBans {
             digest: u64::from_be_bytes(digest(&[&list.encode_to_vec()])),
@@ -108,6 +112,7 @@ impl Database {
     }
 }
 
+/// Decides which account a login gets, and links a new identity to the proposed account.
 async fn admit(transaction: &mut Transaction, request: AdmitRequest) -> Result<Outcome> {
     let AdmitRequest {
         account,
@@ -123,12 +128,14 @@ async fn admit(transaction: &mut Transaction, request: AdmitRequest) -> Result<O
     } else {
         account_of(transaction, &issuer, &subject).await?
     };
-    // Before a link, or a banned guest would take an identity down with it.
+
+    // Check bans before linking, or a banned guest would get the identity banned too.
     if let Some(close) = ban_against(transaction, known.unwrap_or(proposed), &address, now).await? {
         return Ok(Outcome::Refusal(close));
     }
 
     let refuse = |code, reason| Ok(Outcome::Refusal(Close::new(code, reason)));
+    // A login with no subject is a guest's.
     if subject.is_empty() {
         let select = "SELECT subject FROM identities WHERE account = $1";
         return match transaction
@@ -142,6 +149,7 @@ async fn admit(transaction: &mut Transaction, request: AdmitRequest) -> Result<O
             None => Ok(Outcome::Account(proposed)),
         };
     }
+
     if known.is_none() {
         let link = "INSERT INTO identities (issuer, subject, account) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
         transaction
@@ -149,6 +157,7 @@ async fn admit(transaction: &mut Transaction, request: AdmitRequest) -> Result<O
             .await?;
         known = account_of(transaction, &issuer, &subject).await?;
     }
+
     match known {
         Some(account) if account == proposed || !is_guest => Ok(Outcome::Account(account)),
         Some(_) => refuse("already_linked", "that identity has another account"),

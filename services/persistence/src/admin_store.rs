@@ -1,4 +1,4 @@
-//! The Office gRPC service.
+//! The `AdminStore` gRPC service: the SQL behind the admin API.
 
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ fn count(rows: u64) -> Count {
     Count { count: rows as u32 }
 }
 
-/// Each method is one piece of work in SQL.
+/// Implements the service. Each method runs one piece of SQL work in the queries' workload.
 macro_rules! methods {
     ($($method:ident($db:ident, $request:ident: $input:ty) -> $output:ty = $work:expr;)*) => {
         #[tonic::async_trait]

@@ -1,4 +1,4 @@
-//! A whole world in a file. `archive.proto` has the format.
+//! Exports a whole world to a file, and imports one. `archive.proto` defines the format.
 
 use std::{fmt::Display, path::Path};
 
@@ -24,19 +24,19 @@ use crate::{
 
 const MAGIC: &[u8; 15] = b"cellmesh world\n";
 const FORMAT: u32 = 1;
-/// Records that one write takes, at most.
+/// The most records in one write during an import.
 const BATCH_MAX: usize = 64;
 
-/// What a file holds.
+/// A summary of an archive.
 #[derive(Debug, Default)]
 pub struct Contents {
     /// The game's name, if one has run.
     pub game: Option<String>,
     /// The number of base shards, which the persistence service must be given.
     pub base_shards: u32,
-    /// Parts of entities, and shards' own states.
+    /// The number of records: parts of entities, and shards' own states.
     pub records: u64,
-    /// Durable calls that are under way.
+    /// The number of pending durable calls.
     pub calls: u64,
 }
 
@@ -51,7 +51,7 @@ fn digest(hash: &mut Sha256, entry: &[u8]) {
     hash.update(entry);
 }
 
-/// Writes what SQL holds at one moment to a new file. The world may be running.
+/// Writes a consistent snapshot of SQL to a new file. The world may be running.
 pub async fn export(database_url: &str, path: &Path) -> Result<Contents> {
     let database = Database::open(database_url, Purpose::Export).await?;
     let file = File::create_new(path)
@@ -69,6 +69,8 @@ async fn write_world(database: &Database, mut file: File) -> Result<Contents> {
     file.write_all(MAGIC).await?;
     let mut file = FramedWrite::new(file, codec());
     let mut hash = Sha256::new();
+
+    // Writes one entry. `None` writes the closing seal: the checksum of all earlier entries.
     let mut put = async |body: Option<Body>| {
         let body = body.unwrap_or_else(|| {
             Body::Seal(Seal {
@@ -79,6 +81,7 @@ async fn write_world(database: &Database, mut file: File) -> Result<Contents> {
         digest(&mut hash, &entry);
         file.feed(bytes::Bytes::from(entry)).await
     };
+
     let mut transaction = database.begin_as(Mode::Export).await?;
     let (game,): (Option<String>,) = transaction.fetch_one("SELECT game FROM world", []).await?;
     let mut contents = Contents {
@@ -122,6 +125,7 @@ async fn write_world(database: &Database, mut file: File) -> Result<Contents> {
         contents.records += 1;
     }
     drop(rows);
+
     let mut rows = transaction.rows(
         "SELECT id, holder, data, due, timer_of FROM calls ORDER BY id",
         [],
@@ -144,17 +148,20 @@ async fn write_world(database: &Database, mut file: File) -> Result<Contents> {
         contents.calls += 1;
     }
     drop(rows);
+
     let mut rows = transaction.rows("SELECT replaces, digest, data FROM pushed_tables", []);
     while let Some(row) = rows.next().await? {
         put(Some(Body::Tables(tables::pushed(row)))).await?;
     }
     drop(rows);
+
     for (table, columns) in rows::TABLES {
         let mut rows = transaction.rows(rows::select(table, columns), []);
         while let Some(row) = rows.next_untyped().await? {
             put(Some(Body::Row(rows::read(table, columns, &row)))).await?;
         }
     }
+
     transaction.commit().await?;
     put(None).await?;
     SinkExt::<bytes::Bytes>::flush(&mut file).await?;
@@ -162,7 +169,7 @@ async fn write_world(database: &Database, mut file: File) -> Result<Contents> {
     Ok(contents)
 }
 
-/// Fills a database that holds no world yet, wholly or not at all.
+/// Imports an archive into a database that holds no world yet, in one transaction.
 pub async fn import(database_url: &str, path: &Path) -> Result<Contents> {
     let cannot = || format!("cannot import {}", path.display());
     let mut reader = Reader::open(path).await.with_context(cannot)?;
@@ -175,6 +182,7 @@ pub async fn import(database_url: &str, path: &Path) -> Result<Contents> {
         "{} has format {format}, and this version of Cellmesh reads up to {FORMAT}",
         path.display()
     );
+
     let database = Database::open(database_url, Purpose::Import).await?;
     let mut transaction = database.begin_as(Mode::Import).await?;
     let contents = read_world(&mut transaction, header, reader)
@@ -282,7 +290,7 @@ impl Reader {
         })
     }
 
-    /// A seal comes only if it fits all before it.
+    /// Reads the next entry. A seal is returned only if its checksum matches the earlier entries.
     async fn next(&mut self) -> Result<Body> {
         let entry = self
             .entries

@@ -1,7 +1,10 @@
 //! Leaderboards.
 //!
-//! Counting the scores above one would take as long as the board is. So each board also keeps a tree of counts, with a
-//! level for each byte of a score, and a rank is a sum of at most 255 nodes on each level.
+//! Counting the scores above a given score would take time linear in the board's size. So each
+//! board also keeps a tree of counts, with a level for each byte of a score, and a rank is a sum of
+//! at most 255 nodes on each level.
+//!
+//! A row's `place` is its sort key: the score, then the time it was reached, then the entity.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,11 +21,12 @@ use sqlx::Result;
 
 use crate::sql::{Cell, Transaction, clean, id_of, row};
 
-/// Bytes that sort the highest score first.
+/// Encodes a score as bytes that sort the highest score first.
 fn digits(score: i64) -> [u8; 8] {
     (score.cast_unsigned() ^ (u64::MAX >> 1)).to_be_bytes()
 }
 
+/// The keys of the eight nodes that count a score: the level, then that many bytes of the score.
 fn nodes(score: i64) -> impl Iterator<Item = Vec<u8>> {
     (1..=8).map(move |level| [&[level], &digits(score)[..level.into()]].concat())
 }
@@ -49,7 +53,7 @@ pub(crate) async fn of(transaction: &mut Transaction, entity: Id) -> Result<Vec<
         .collect())
 }
 
-/// Makes changes in their order. The transaction holds each of their boards.
+/// Applies changes of score in order. The transaction must have locked each of their boards.
 pub(crate) async fn score(
     transaction: &mut Transaction,
     changes: Vec<(Id, Micros, Scoring)>,
@@ -64,6 +68,7 @@ pub(crate) async fn score(
     };
     let mut scores: BTreeMap<Key, (i64, Vec<u8>, String)> = rows.into_iter().map(entry).collect();
 
+    // Apply the changes in memory, and total their effect on the tree of counts.
     let mut changed = BTreeSet::new();
     let mut counts = BTreeMap::<_, i64>::new();
     for (entity, at, scoring) in changes {
@@ -139,7 +144,7 @@ pub(crate) async fn score(
         .map(drop)
 }
 
-/// The transaction sees one moment.
+/// Reads the top of a board, or the entries around an entity. The transaction must be a snapshot.
 pub(crate) async fn rank(
     transaction: &mut Transaction,
     Ranking {
@@ -162,6 +167,7 @@ pub(crate) async fn rank(
     let window = |place: &[u8], count: i64| row![&*board.name, &*board.season, place, count];
     let onwards = select!("place >= $3 ORDER BY place");
     let before = select!("place < $3 ORDER BY place DESC");
+
     let mut rows: Vec<(Vec<u8>, i64, String)> = Vec::new();
     if let Some(entity) = around {
         let select = "SELECT place FROM scores WHERE entity = $1 AND board = $2 AND season = $3";
@@ -181,7 +187,8 @@ pub(crate) async fn rank(
         rows = transaction.fetch(onwards, window(&[0], count)).await?;
     }
 
-    // Only the first score here can have equals that are not.
+    // Only the page's first score can have ties that rank before the page, so one tally is enough
+    // to rank every entry.
     let first = rows.first().map_or(0, |row| row.1);
     let [total, above, equal] = tally(transaction, &board, first).await?;
     let shown = rows.partition_point(|row| row.1 == first);
@@ -207,7 +214,7 @@ pub(crate) async fn rank(
     })
 }
 
-/// How many scores a board has: in all, above one, and equal to it.
+/// Counts a board's scores: `[all, above score, equal to score]`.
 async fn tally(transaction: &mut Transaction, board: &Board, score: i64) -> Result<[u64; 3]> {
     let sum = |from: usize| {
         let select = "SELECT CAST(COALESCE(SUM(count), 0) AS BIGINT) FROM score_counts";
@@ -216,11 +223,15 @@ async fn tally(transaction: &mut Transaction, board: &Board, score: i64) -> Resu
     };
     let above = Vec::from_iter((0..8).map(|level| sum(7 + 2 * level))).join(" + ");
     let select = sqlx::AssertSqlSafe(format!("SELECT {}, {above}, {}", sum(3), sum(5)));
+
+    // Each sum covers a range of nodes: all of level 1 for the total, the score's own leaf for the
+    // ties, and on each level the siblings that sort before the score's node.
     let own = nodes(score).last().unwrap_or_default();
     let earlier_siblings = nodes(score).flat_map(|node| [node[..node.len() - 1].to_vec(), node]);
     let bounds = [vec![1], vec![2], own.clone(), [own, vec![0]].concat()]
         .into_iter()
         .chain(earlier_siblings);
+
     let mut cells = Vec::from(row![&*board.name, &*board.season]);
     cells.extend(bounds.map(|bound| Cell::from(&bound[..])));
     let sums: (i64, i64, i64) = transaction.fetch_one(select, cells).await?;

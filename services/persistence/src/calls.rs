@@ -1,4 +1,15 @@
 //! The rows of durable calls.
+//!
+//! A row's `holder` and `due` give its state:
+//!
+//! | `holder`           | `due`  | Meaning                                                   |
+//! |--------------------|--------|-----------------------------------------------------------|
+//! | A shard            | Passed | That shard must run the call, or pass it or its answer on |
+//! | A shard            | Future | A durable timer, which fetches do not return yet          |
+//! | `ShardId::OUTSIDE` | Any    | An HTTP request, which `maintenance` sends when it is due |
+//!
+//! A shard changes rows only in its fenced save, together with the handler's effects, so a call
+//! takes effect exactly once. The rows of a closed instance pass to its fallback home.
 
 use cellmesh_proto::{
     Micros, ShardId,
@@ -8,7 +19,7 @@ use sqlx::Result;
 
 use crate::sql::{Cell, Database, Transaction, id_of, row};
 
-/// What one fetch returns, at most, unless a single call is larger.
+/// A fetch stops at this many calls, or at the call that reaches `FETCHED_BYTES_MAX`.
 const FETCHED_MAX: usize = 256;
 const FETCHED_BYTES_MAX: usize = 4 << 20;
 
@@ -38,6 +49,7 @@ impl Database {
         Ok(fetched)
     }
 
+    /// The shards that hold a due call. Reassigns the calls of instances that are not open.
     pub(crate) async fn call_holders(&self, now: Micros) -> Result<Vec<u64>> {
         let select =
             "SELECT DISTINCT holder, shards.id FROM calls LEFT JOIN shards ON shards.id = holder AND closed_at IS NULL
@@ -50,7 +62,7 @@ impl Database {
             let mut shard = ShardId(holder.cast_unsigned());
             if shard.is_instance() && open.is_none() {
                 shard = shard.fallback_home(self.base_shards);
-                // A space that has opened since may have fetched them already.
+                // Check again: a space that has opened meanwhile may have fetched the calls.
                 let reassign = "UPDATE calls SET holder = $2
                                 WHERE holder = $1 AND NOT EXISTS (SELECT 1 FROM shards WHERE id = $1 AND closed_at IS NULL)";
                 self.execute(reassign, row![holder, shard.0]).await?;
@@ -61,7 +73,8 @@ impl Database {
     }
 }
 
-/// Changes to rows that are gathered, so that any number of them takes few statements. No two are to one row.
+/// Collects changes to rows, so that any number of them takes few statements. A batch must not have
+/// two changes to the same row.
 #[derive(Default)]
 pub(crate) struct Batch {
     kept: Vec<[Cell; 6]>,
@@ -89,7 +102,7 @@ impl Batch {
         }
     }
 
-    /// Writes what has gathered, and leaves the batch empty.
+    /// Writes the collected changes, and leaves the batch empty.
     pub(crate) async fn flush(&mut self, transaction: &mut Transaction) -> Result<()> {
         let Self {
             kept,

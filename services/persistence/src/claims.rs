@@ -1,4 +1,8 @@
-//! Unique claims.
+//! Unique claims: keys, such as names or receipts, that only one entity can own.
+//!
+//! The `claims` table has one row for each key's digest, and the first insert wins. An ordinary
+//! claim ends when its owner releases it or is destroyed. A `for_ever` claim never ends. The claims
+//! of hand-offs are unrelated, and are in `records`.
 
 use cellmesh_proto::{
     digest,
@@ -8,6 +12,7 @@ use sqlx::Result;
 
 use crate::sql::{Transaction, id_of, row};
 
+/// How much of a key is stored as text for people to read. Only the digest decides uniqueness.
 const SHOWN_BYTES_MAX: usize = 256;
 
 pub(crate) fn digest_of(key: &Key) -> [u8; 32] {
@@ -35,6 +40,7 @@ pub(crate) async fn claim(
     if transaction.execute_bulk(insert, vec![row]).await? == 1 {
         return Ok(ExternalResult::granted());
     }
+
     let owner = transaction
         .fetch("SELECT entity FROM claims WHERE digest = $1", row![digest])
         .await?;
@@ -66,7 +72,8 @@ pub(crate) async fn release_all(transaction: &mut Transaction, entity: Id) -> Re
             row![entity],
         )
         .await?;
-    // A namesake must not take those that stay for its own.
+    // Permanent claims stay, but lose their owner: a later entity with the same id must not find
+    // them to be its own.
     transaction
         .execute(
             "UPDATE claims SET entity = NULL WHERE entity = $1",

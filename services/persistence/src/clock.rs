@@ -1,10 +1,15 @@
-//! Deciding the world's time.
+//! Decides the world's time.
 //!
-//! It is the database server's clock, plus an offset that is zero unless that clock has jumped. A jump goes into the offset, so
-//! the world's time runs on evenly. The offset returns to zero once most pods' clocks agree with the server's. So no one
-//! clock moves the world's time, and a correction of them all is followed.
+//! The world's time is the database server's clock plus an offset. Timers use the world's time plus
+//! a lead. Both numbers are in the single row of the `clock` table.
 //!
-//! Where a correction takes the time back, the lead grows by as much. Timers go by the time plus the lead, and never go back.
+//! | Event                                   | Offset           | Lead                            |
+//! |-----------------------------------------|------------------|---------------------------------|
+//! | The server's clock jumps                | Cancels the jump | Unchanged                       |
+//! | Most pods' clocks agree with the server | Returns to zero  | Absorbs any step back in time   |
+//!
+//! So no single clock can move the world's time, a correction of all clocks is followed, and the
+//! timers' time never goes back.
 
 use std::sync::atomic::AtomicU64;
 
@@ -18,7 +23,7 @@ use crate::sql::{Transaction, row};
 
 const TOLERANCE: i64 = CLOCK_TOLERANCE.cast_signed();
 
-/// One look at the server's clock and at the row of `clock`.
+/// One reading of the server's clock and of the `clock` row.
 #[derive(Clone, Copy)]
 pub(crate) struct Reading {
     asked_at: Instant,
@@ -30,7 +35,7 @@ pub(crate) struct Reading {
 }
 
 impl Reading {
-    /// The time that never goes back.
+    /// The timers' time, which never goes back.
     pub(crate) fn steady(&self) -> Micros {
         (self.server_time + self.offset + self.lead).cast_unsigned()
     }
@@ -44,7 +49,8 @@ impl Reading {
         if jump.abs() > TOLERANCE { jump } else { 0 }
     }
 
-    /// Takes the server's clock for right if most pods do, each of which says how far its own is ahead of the world's.
+    /// Clears the offset if most pods' clocks agree with the server's. `skews` says how far each
+    /// pod's clock is ahead of the world's time.
     fn follow_majority(&mut self, skews: &[i64]) {
         let agreeing = skews
             .iter()
@@ -71,18 +77,19 @@ impl Timekeeper {
         }
     }
 
-    /// Reads the time, and changes the row if the server's clock has jumped or has turned out to be right.
+    /// Reads the time, and updates the row if the server's clock has jumped or has been confirmed.
     pub(crate) async fn read(&self, transaction: &mut Transaction, view: &View) -> Result<Reading> {
         loop {
             let found = select(transaction).await?;
             let mut wanted = found;
             match self.last {
-                // Another replica may have dealt with the same jump.
+                // Only if the row is unchanged: another replica may have handled the same jump.
                 Some(last) if last.revision == found.revision => {
                     wanted.offset -= found.jump_since(&last)
                 }
                 Some(_) => {}
                 None => {
+                    // On the first reading, the heartbeats show whether the clock was set back.
                     let select = "SELECT COALESCE(max(at), 0) FROM heartbeats";
                     let (latest,): (i64,) = transaction.fetch_one(select, []).await?;
                     let set_back = latest - found.steady().cast_signed();
@@ -91,6 +98,7 @@ impl Timekeeper {
                     }
                 }
             }
+
             wanted.follow_majority(&Vec::from_iter(
                 view.all()
                     .iter()
@@ -116,7 +124,7 @@ impl Timekeeper {
         }
     }
 
-    /// Goes by a reading whose transaction has committed.
+    /// Sets this pod's clock from a reading. The reading's transaction must have committed.
     pub(crate) fn adopt(&mut self, reading: Reading, clock: &Clock) {
         let seconds = -reading.offset as f64 / SECOND as f64;
         if self.last.map_or(0, |last| last.offset) != reading.offset {
@@ -129,7 +137,8 @@ impl Timekeeper {
             }
         }
         self.server_skew.set(seconds);
-        // The reading was made before the commit, which has taken its time.
+
+        // Add the time that has passed since the reading, which includes the commit.
         let waited = reading.answered_at.elapsed();
         let utc =
             (reading.server_time + reading.offset).cast_unsigned() + waited.as_micros() as Micros;

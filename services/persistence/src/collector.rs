@@ -1,4 +1,4 @@
-//! Behaviour events, and what is counted of them and of players.
+//! Analytics events, their daily counts, and counts of active and online players.
 
 use std::{
     collections::BTreeMap,
@@ -21,10 +21,11 @@ use crate::sql::{Database, Transaction, row};
 
 const MINUTE: Micros = 60 * SECOND;
 pub(crate) const DAY: Micros = 24 * 60 * MINUTE;
+/// Each daily count is split over this many rows, so that shards' saves rarely contend for one.
 const STRIPES: u64 = 16;
-/// Points in the plot of players online, at most.
+/// The most points in the plot of players online.
 const POINTS_MAX: u64 = 1440;
-/// One sweep deletes the old rows of at most this much time.
+/// One sweep deletes at most this time span of old events, to keep its transaction short.
 const SWEPT_SPAN: Micros = 10 * MINUTE;
 
 pub(crate) struct Event {
@@ -62,7 +63,7 @@ fn date(day: u64) -> String {
         .to_string()
 }
 
-/// Takes the events of one save, and the accounts that have logged in, each with the time.
+/// Writes the analytics events of one save, and its logins as `(account, time)`.
 pub(crate) async fn write(
     transaction: &mut Transaction,
     shard: u64,
@@ -87,6 +88,7 @@ pub(crate) async fn write(
             rows,
         )
         .await?;
+
     let mut counts = BTreeMap::<(u64, &str), u64>::new();
     for event in events {
         *counts.entry((event.at / DAY, &event.name)).or_default() += 1;
@@ -99,6 +101,7 @@ pub(crate) async fn write(
         .map(|(account, at)| row![account, at / DAY])
         .collect();
     let first_visits: Vec<(i64,)> = transaction.fetch_bulk(insert, visits).await?;
+    // The count with the empty name is that of the day's active accounts.
     for (day,) in first_visits {
         *counts.entry((day.cast_unsigned(), "")).or_default() += 1;
     }
@@ -121,18 +124,21 @@ impl Database {
             .map(drop)
     }
 
-    /// Deletes some of what is older than so many days. The daily counts stay.
+    /// Deletes a batch of the rows that are older than `days`. The daily counts stay.
     pub(crate) async fn sweep(&self, days: u32, now: Micros) -> Result<()> {
         let oldest = now.saturating_sub(u64::from(days) * DAY);
         let events = "DELETE FROM events WHERE at < $1 AND at < (SELECT min(at) FROM events) + $2";
         self.execute(events, row![oldest, SWEPT_SPAN]).await?;
         let actives = "DELETE FROM actives WHERE (account, day) IN (SELECT account, day FROM actives WHERE day < $1 LIMIT 10000)";
         self.execute(actives, row![oldest / DAY]).await?;
+
         self.execute(
             "DELETE FROM online WHERE minute < $1",
             row![now.saturating_sub(366 * DAY) / MINUTE],
         )
         .await?;
+
+        // Events of an erased account may have reached SQL after the erasure.
         let late = "DELETE FROM events WHERE account IN (SELECT account FROM erasures)
                       AND at <= (SELECT at FROM erasures WHERE erasures.account = events.account)";
         self.execute(late, []).await?;
@@ -155,6 +161,7 @@ impl Database {
         let online = online.map(|(minute, players)| {
             json!({ "at": timestamp(minute.cast_unsigned() * MINUTE).to_string(), "players": players })
         });
+
         let select = "SELECT day, name, CAST(SUM(count) AS BIGINT) FROM daily_counts WHERE day > $1
                       GROUP BY day, name ORDER BY day, name";
         let mut actives = Vec::new();
@@ -168,11 +175,12 @@ impl Database {
                 day => events.push(json!({ "day": day, "name": name, "count": count })),
             }
         }
+
         Ok(json!({ "online": Value::from_iter(online), "actives": actives, "events": events }))
     }
 }
 
-/// JSON Lines: one file for each pod and day.
+/// Appends analytics events to JSON Lines files, one for each pod and day.
 pub(crate) struct Files {
     folder: Mutex<PathBuf>,
     pod: String,
@@ -204,6 +212,7 @@ impl Files {
                 .or_default()
                 .extend([&*line.to_string(), "\n"]);
         }
+
         let folder = lock(&self.folder);
         days.into_iter().try_for_each(|(day, lines)| {
             let path = folder.join(format!("events-{}-{}.jsonl", date(day), self.pod));

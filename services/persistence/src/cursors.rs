@@ -1,13 +1,15 @@
-//! Encrypting the cursors of an index on private fields. A cursor is the last entry's key, and games hand it to clients.
+//! Encrypts the cursors of an index on private fields. A cursor is the last entry's index key, and
+//! games hand cursors to clients.
 
 use bytes::Bytes;
 use cellmesh_mesh::random_bytes;
 use cellmesh_proto::digest;
 use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 
-/// A key is padded to a multiple of this, for its length would tell the size of a number or a text.
+/// An index key is padded to a multiple of this, so that its length does not reveal the size of a
+/// number or a text.
 const PADDING: usize = 256;
-/// Stands between a key and its padding of zeros.
+/// Separates an index key from its padding of zeros.
 const END_OF_KEY: u8 = 0x80;
 
 pub(crate) struct CursorCipher(LessSafeKey);
@@ -33,7 +35,7 @@ impl CursorCipher {
         [&nonce[..], &sealed].concat().into()
     }
 
-    /// `None` if it is no cursor of this index.
+    /// Returns `None` if the cursor was not made for this index.
     pub(crate) fn decrypt(&self, cursor: &[u8]) -> Option<Bytes> {
         let (nonce, sealed) = cursor.split_first_chunk::<NONCE_LEN>()?;
         let mut sealed = sealed.to_vec();

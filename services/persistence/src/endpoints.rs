@@ -1,4 +1,4 @@
-//! The only addresses that a game can reach, and their secrets.
+//! HTTP requests to the studio's endpoints, which are the only addresses that a game can reach.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -19,11 +19,12 @@ use reqwest::{
 };
 use tokio::sync::Semaphore;
 
-/// Requests of one pod to one endpoint, at most, so that a slow one holds up no other.
+/// The most requests in flight from one pod to one endpoint, so that a slow endpoint holds up no
+/// other.
 const UNDER_WAY_MAX: usize = 256;
 const DEADLINE_MAX: Duration = Duration::from_secs(30);
 
-/// One that the operator has named.
+/// A base URL, with its secret, that the operator has made available to the game under a name.
 pub struct Endpoint {
     name: String,
     url: Url,
@@ -32,7 +33,7 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    /// A secret is sent as a bearer token, or as it is in the named header.
+    /// The secret is sent verbatim in `header`, or as a bearer token if no header is given.
     pub fn new(
         name: &str,
         url: &str,
@@ -44,11 +45,13 @@ impl Endpoint {
             !name.is_empty() && name.bytes().all(is_fit),
             "an endpoint's name is lower-case letters, digits and _"
         );
+
         let url = Url::parse(url)
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"));
         let url =
             url.with_context(|| format!("the endpoint `{name}` needs an http:// or https:// URL"))?;
+
         let mut headers = HeaderMap::new();
         if let Some(secret) = secret.as_ref().map(|secret| secret.expose().trim_end()) {
             let (header, value) = match header {
@@ -61,6 +64,7 @@ impl Endpoint {
             value.set_sensitive(true);
             headers.insert(header, value);
         }
+
         Ok(Self {
             name: name.to_owned(),
             url,
@@ -71,7 +75,7 @@ impl Endpoint {
 }
 
 pub(crate) struct Endpoints {
-    /// Absent if there is no endpoint: making one reads the system's certificates.
+    /// `None` if there are no endpoints, because building a client reads the system's certificates.
     client: Option<Client>,
     by_name: BTreeMap<String, Endpoint>,
     requests: Family<[(&'static str, String); 2], Counter>,
@@ -116,6 +120,7 @@ impl Endpoints {
         if let Some(fault) = request.fault() {
             return fault;
         }
+
         let (external_result, failure) = match endpoint.turns.try_acquire() {
             Err(_) => (
                 ExternalResult::denial(Cause::Overloaded, ""),
@@ -126,13 +131,15 @@ impl Endpoints {
                     let failure = failure_in(&external_result);
                     (external_result, failure)
                 }
-                // The URL may hold a secret, and the cause is no player's business.
+                // The URL may hold a secret, so it is not logged. The game is not told the cause,
+                // which could reach a player.
                 Err(error) => {
                     let cause = format!("{:#}", anyhow::Error::new(error.without_url()));
                     (ExternalResult::denial(Cause::Unreachable, ""), Some(cause))
                 }
             },
         };
+
         let outcome = if failure.is_some() {
             "failed"
         } else {
@@ -151,7 +158,8 @@ impl Endpoints {
     }
 }
 
-/// What an operator must look into. Any other 4xx may be the right answer to a player's input.
+/// Describes a result that an operator should look into. Other 4xx statuses may be the right answer
+/// to a player's input.
 fn failure_in(external_result: &ExternalResult) -> Option<String> {
     match external_result.body {
         Some(Body::Http(Http {
@@ -192,6 +200,7 @@ async fn exchange(
             .iter()
             .map(|[name, value]| (name, value)),
     );
+
     let request = client
         .request(method.parse().unwrap_or(Method::GET), url)
         .query(&query)
@@ -206,6 +215,7 @@ async fn exchange(
         .timeout(Duration::from_millis(deadline_millis.into()).min(DEADLINE_MAX))
         .send()
         .await?;
+
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         body.extend(chunk);
@@ -216,6 +226,7 @@ async fn exchange(
             ));
         }
     }
+
     let status = response.status().as_u16().into();
     let packed = cellmesh_json::pack_text(&body).into();
     Ok(Body::Http(Http {

@@ -1,4 +1,11 @@
-//! External requests: those that only read, and those that are done in the transaction of their save.
+//! Carries out external requests.
+//!
+//! | Request                         | Runs                                 | Its result           |
+//! |---------------------------------|--------------------------------------|----------------------|
+//! | Query, profile lookup, ranking  | At once, on a snapshot               | Is returned          |
+//! | Claim, gift code                | In the transaction of its save       | Is a durable call    |
+//! | Release, score, analytics event | In the transaction of its save       | None                 |
+//! | Durable HTTP request            | Later, from its row in `calls`       | Is a durable call    |
 
 use std::collections::BTreeSet;
 
@@ -22,18 +29,20 @@ use crate::{
     submissions,
 };
 
-/// PostgreSQL's advisory locks that are ours: so many, from "cellmesh" on.
+/// We use this many PostgreSQL advisory locks, numbered from `LOCKS_FROM`.
 const LOCKS: i64 = 1024;
 const LOCKS_FROM: i64 = i64::from_be_bytes(*b"cellmesh");
 
-/// What follows from a save, once it is committed.
+/// Work that is left for after a save has committed.
 #[derive(Default)]
 pub(crate) struct Done {
     pub(crate) events: Vec<Event>,
+    /// Whether the save has left durable requests to be sent.
     pub(crate) has_requests: bool,
 }
 
-/// The external requests of a row that is for the outside, unless it is an answer to an operator.
+/// Decodes the external requests in a change whose holder is `OUTSIDE`. Returns `None` for an
+/// ordinary durable call, and for the answer to an operator's call.
 fn external_requests_in(change: &CallChange) -> Option<(DurableCall, Vec<ExternalRequest>)> {
     let call = (change.holder == Some(ShardId::OUTSIDE.0))
         .then(|| DurableCall::from_row(&change.data))??;
@@ -90,7 +99,7 @@ impl Database {
     }
 }
 
-/// Does what one save does to durable calls, in the order in which its shard did.
+/// Applies one save's changes to durable calls, in the order in which the shard made them.
 pub(crate) async fn change_calls(
     transaction: &mut Transaction,
     shard: u64,
@@ -114,7 +123,8 @@ pub(crate) async fn change_calls(
     let mut visits = Vec::new();
     for (external_requests, mut change) in changes {
         let Some((call, external_requests)) = external_requests else {
-            // An answer to an operator leaves its row for that of the submission.
+            // The answer to an operator's call goes into `submissions`. Clearing the holder deletes
+            // the call's row.
             if change
                 .holder
                 .take_if(|holder| *holder == ShardId::OUTSIDE.0)
@@ -127,6 +137,7 @@ pub(crate) async fn change_calls(
             rows.add(&change);
             continue;
         };
+
         let mut must_wait = false;
         for external_request in external_requests {
             let entity = external_request.entity.unwrap_or_default();
@@ -167,13 +178,15 @@ pub(crate) async fn change_calls(
                             .map(leave),
                     );
                     claims::release_all(transaction, entity).await?;
-                    // Timers that were set before this must go too, and a namesake's later ones must stay.
+                    // Flush first, so that the entity's earlier timers are deleted too, while those
+                    // of a later entity with the same id stay.
                     rows.flush(transaction).await?;
                     transaction
                         .execute("DELETE FROM calls WHERE timer_of = $1", row![entity])
                         .await?;
                 }
-                // A request to an endpoint, or an external request that only a later release knows. It waits in its row.
+                // An HTTP request, or a request that only a later release knows. Either waits in
+                // its row.
                 _ => {
                     must_wait = true;
                     done.has_requests = true;
@@ -192,13 +205,15 @@ pub(crate) async fn change_calls(
             rows.add(&change);
         }
     }
+
     rows.flush(transaction).await?;
     boards::score(transaction, scores).await?;
     collector::write(transaction, shard, &done.events, visits).await?;
     Ok(done)
 }
 
-/// Locks all that external requests contend for, in one order, so that two saves never wait for each other.
+/// Takes the advisory locks for everything that the requests contend for. Locking in sorted order
+/// keeps two saves from deadlocking.
 async fn lock_contended(
     transaction: &mut Transaction,
     external_requests: Vec<&ExternalRequest>,
@@ -228,6 +243,7 @@ async fn lock_contended(
             _ => {}
         }
     }
+
     let locks = BTreeSet::from_iter(
         locks
             .into_iter()

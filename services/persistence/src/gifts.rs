@@ -14,10 +14,11 @@ use crate::sql::{Database, Transaction, row};
 
 const LISTED_MAX: i64 = 1000;
 
-/// A code, its batch, its reward and its expiry; the uses that are left of it, and for the account; and the account's uses of it.
+/// A code, its batch, its reward and its expiry; then the code's remaining uses, the account's
+/// remaining uses in the batch, and how often the account has used this code.
 type Offer = (String, String, Vec<u8>, Option<i64>, i64, i64, i64);
 
-/// The transaction holds the code, and the account's gifts.
+/// Redeems a code. The transaction must have locked the code and the account.
 pub(crate) async fn redeem(
     transaction: &mut Transaction,
     by: &ExternalRequest,
@@ -31,6 +32,7 @@ pub(crate) async fn redeem(
     let found: Option<Offer> = transaction
         .fetch_optional(select, row![plain, account])
         .await?;
+
     let cause = match found {
         None => Cause::NoSuchCode,
         Some((_, _, _, Some(expires_at), ..)) if expires_at.cast_unsigned() <= by.at => {
@@ -56,7 +58,7 @@ pub(crate) async fn redeem(
 }
 
 impl Database {
-    /// Adds all of a batch or none, and says what is taken if it cannot.
+    /// Adds a whole batch or nothing. The inner error says whether the name or a code is taken.
     pub(crate) async fn add_gifts(&self, batch: Gifts) -> Result<Result<(), String>> {
         let mut transaction = self.begin().await?;
         let Gifts {
@@ -77,7 +79,7 @@ impl Database {
             i64::from(batch.per_player)
         ];
         if transaction.execute(insert, cells).await? == 0 {
-            // It may be this very request that made it, and its answer that was lost.
+            // This may be a retry of the request that made the batch, whose answer was lost.
             let select = "SELECT made_at FROM gift_batches WHERE name = $1 AND made_at = $2";
             let is_other = transaction
                 .fetch_optional::<(i64,)>(select, row![name, made_at])
@@ -89,6 +91,7 @@ impl Database {
                 Ok(())
             });
         }
+
         let insert = "INSERT INTO gift_codes (plain, code, batch, uses) VALUES {rows} ON CONFLICT DO NOTHING";
         let rows = batch
             .codes
@@ -114,6 +117,7 @@ impl Database {
                 row![only, LISTED_MAX],
             )
             .await?;
+
         let codes = self
             .fetch(
                 "SELECT code, uses FROM gift_codes WHERE batch = $1 ORDER BY code",
@@ -124,6 +128,7 @@ impl Database {
             code,
             uses: uses as u32,
         }));
+
         let batches = rows.into_iter().map(
             |(name, reward, made_at, expires_at, per_code, per_player, size, redeemed)| Gifts {
                 name,

@@ -1,10 +1,13 @@
-//! A write to SQL each second. It shows that SQL takes writes, and whether SQL has gone back.
+//! A write to SQL each second, which shows that SQL takes writes and detects a rollback.
 //!
-//! Each process counts up a row of its own. A database that lacks a beat which it once committed has been restored from a
-//! backup, or has failed over to a standby that was behind. Nothing from after that beat may then be mixed with what it has:
+//! Each process counts up a row of its own. A database that lacks a beat which it once committed
+//! has been restored from a backup, or has failed over to a standby that was behind. State from
+//! after that beat must not be mixed with what the database now has:
 //!
-//! - A checkpoint carries the [`Stamp`] of its writer, and a recovery ignores one whose stamp SQL lacks.
-//! - A process that finds its own beat missing fences every shard and announces that, so that all start again from SQL.
+//! - A checkpoint carries the [`Stamp`] of its writer, and a recovery ignores a checkpoint whose
+//!   stamp SQL lacks.
+//! - A process that finds its own beat missing fences every shard and announces the rollback, so
+//!   that all shards restart from SQL.
 //!
 //! A loss of less than one beat goes unnoticed, so a standby must be synchronous.
 
@@ -27,9 +30,10 @@ const RETRY_DELAY: Duration = Duration::from_millis(250);
 const BEAT_TIMEOUT: Duration = Duration::from_secs(7);
 /// Without a beat for this long, the pod is not ready.
 const OUTAGE_AFTER: Duration = Duration::from_secs(3);
-/// Rows outlast every checkpoint that may carry their stamp.
+/// Longer than a checkpoint's expiry, so that a row outlasts every checkpoint with its stamp.
 const ROW_LIFETIME: Micros = 31 * 24 * 3600 * SECOND;
-/// More changes of owner, and more recoveries, than a shard is likely to have had since a backup.
+/// After a rollback, epochs and generations jump by more than a shard is likely to have used since
+/// the backup, so that no number is reused.
 const EPOCHS_SKIPPED: u64 = 1 << 20;
 const GENERATIONS_SKIPPED: u64 = 1 << 10;
 
@@ -40,7 +44,7 @@ pub(crate) struct Stamp {
     pub(crate) beat: u64,
 }
 
-/// This process's row.
+/// The last beat of this process's row.
 pub(crate) struct Heartbeat(Mutex<Stamp>);
 
 impl Heartbeat {
@@ -58,6 +62,7 @@ impl Heartbeat {
     async fn beat(&self, store: &Store, node: &Node, timekeeper: &mut Timekeeper) -> Result<()> {
         let mut transaction = store.sql.database.begin().await?;
         let reading = timekeeper.read(&mut transaction, &node.view()).await?;
+
         let Stamp { writer, beat } = self.stamp();
         let update = "UPDATE heartbeats SET beat = beat + 1, at = $3 WHERE writer = $1 AND beat >= $2 RETURNING beat";
         let stamp = match transaction
@@ -77,6 +82,7 @@ impl Heartbeat {
             }
         };
         transaction.commit().await?;
+
         *lock(&self.0) = stamp;
         if stamp.writer != writer {
             store.sql_rollbacks.inc();
@@ -88,7 +94,8 @@ impl Heartbeat {
 }
 
 async fn insert_writer(transaction: &mut Transaction) -> Result<Stamp> {
-    // 48 bits: Redis's scripts hold those exactly, and they have fewer digits than any record of a checkpoint has bytes.
+    // 48 bits, so that Redis's Lua numbers hold the id exactly, and so that its at most 15 digits
+    // are too short to be taken for a record in a checkpoint's hash.
     let writer = random_id() >> 16;
     transaction
         .execute(
@@ -99,7 +106,8 @@ async fn insert_writer(transaction: &mut Transaction) -> Result<Stamp> {
     Ok(Stamp { writer, beat: 0 })
 }
 
-/// With no settled generation, no checkpoint counts.
+/// Takes every shard from its owner. Clearing `settled_generation` makes recoveries ignore all
+/// checkpoints.
 async fn fence_all(transaction: &mut Transaction) -> Result<()> {
     let update =
         "UPDATE shards SET owner = NULL, epoch = epoch + $1, generation = generation + $2, settled_generation = 0
@@ -119,7 +127,7 @@ impl Database {
             .is_some())
     }
 
-    /// A row whose process has not beaten yet has no time, and stays.
+    /// Deletes old rows. A row whose process has not beaten yet has `at = 0`, and stays.
     pub(crate) async fn sweep_heartbeats(&self, now: Micros) -> Result<()> {
         let delete = "DELETE FROM heartbeats WHERE at > 0 AND at < $1";
         self.execute(delete, row![now.saturating_sub(ROW_LIFETIME)])
@@ -139,6 +147,7 @@ pub(crate) async fn keep_beating(node: &Node, store: &Store) -> Infallible {
             Ok(Err(error)) => Some(format!("SQL: {}", sql::cause(&error))),
             Err(_) => Some(format!("SQL: no answer within {BEAT_TIMEOUT:?}")),
         };
+
         let delay = if failure.is_none() {
             PERIOD
         } else {
@@ -147,6 +156,7 @@ pub(crate) async fn keep_beating(node: &Node, store: &Store) -> Infallible {
         if failure.is_none() {
             beaten_at = Instant::now();
         }
+
         let outage = failure.filter(|_| beaten_at.elapsed() >= OUTAGE_AFTER);
         is_up.set(outage.is_none().into());
         store.sql.set_outage(outage.clone());

@@ -1,7 +1,9 @@
-//! The records of entities that have gone idle, so that loading them again needs no SQL.
+//! An in-memory cache of idle entities' records, so that loading them again needs no SQL.
 //!
-//! A replica sees only the saves that go through it. Each says which version SQL had before, so a replica knows when it
-//! has missed one, and then forgets all of that shard.
+//! A replica sees only the saves that go through it. Each save reports the version that SQL had
+//! before, so the replica can tell when it has missed one, and then forgets all of that shard. A
+//! load is answered only if the replica has followed the shard up to the version that the loader
+//! knows SQL to have.
 
 use std::collections::HashMap;
 
@@ -20,15 +22,17 @@ use crate::records::Saved;
 const ENTRY_OVERHEAD_BYTES: usize = 128;
 
 pub(crate) struct Idle {
-    /// Encoded records, by their shard's stamp and their entity.
+    /// Encoded records, keyed by the shard's current stamp and the entity.
     entries: LruCache<(u64, Id), Bytes>,
     bytes: usize,
     bytes_max: usize,
     shards: HashMap<u64, Seen>,
+    /// The last stamp given out.
     stamps: u64,
 }
 
-/// How far a shard's saves have been followed without a gap. A gap changes the stamp.
+/// How far this replica has followed a shard's saves. A gap gives the shard a new stamp, which
+/// makes its older entries unreachable.
 #[derive(Default)]
 struct Seen {
     generation: u64,
@@ -55,10 +59,12 @@ impl Idle {
         Records::decode(self.entries.get(&(stamp, load.entity?))?.clone()).ok()
     }
 
+    /// Applies a save that has reached SQL: drops the changed entities and adds the idle ones.
     pub(crate) fn follow(&mut self, shard: u64, generation: u64, saved: Saved) {
         if ShardId(shard).is_cell() {
             return;
         }
+
         let seen = self.shards.entry(shard).or_default();
         if (generation, saved.version) < (seen.generation, seen.version) {
             return;
@@ -68,10 +74,12 @@ impl Idle {
         }
         seen.generation = generation;
         seen.version = saved.version;
+
         let stamp = seen.stamp;
         for id in saved.changed {
             self.bytes -= self.entries.pop(&(stamp, id)).as_ref().map_or(0, weight);
         }
+
         let id = |record: &Record| record.address.unwrap_or_default().id();
         for records in saved.idle.chunk_by(|a, b| id(a) == id(b)) {
             let entry = Bytes::from(
@@ -88,6 +96,7 @@ impl Idle {
                 .as_ref()
                 .map_or(0, weight);
         }
+
         while self.bytes > self.bytes_max
             && let Some((_, entry)) = self.entries.pop_lru()
         {

@@ -1,4 +1,5 @@
-//! The persistence service: the only one that talks to SQL, to Redis and to a studio's endpoints. It keeps only copies, and knows no game.
+//! The persistence service: the only one that talks to SQL, to Redis and to a studio's endpoints.
+//! Its memory holds only copies, and it knows no game.
 
 mod access;
 mod accounts;
@@ -55,9 +56,9 @@ use crate::{
     sql::{Database, OpenError, Purpose},
 };
 
-/// Beyond the others' wait for a replacement, how long their last saves may take.
+/// How long a stopping pod waits for the hosts' last saves, on top of the drain time.
 const LAST_SAVES: Duration = Duration::from_secs(22);
-/// How long a pod that has been replaced goes on answering callers who have not heard yet.
+/// How long a replaced pod goes on answering callers that have not yet learned of the replacement.
 const LINGER: Duration = Duration::from_secs(1);
 const RETRY_DELAY: Duration = Duration::from_millis(500);
 
@@ -67,15 +68,16 @@ pub struct Config {
     pub database_url: String,
     /// Where checkpoints go. Without Redis there are none, and a crash goes back to the last write to SQL.
     pub redis: Option<RedisConfig>,
-    /// Fixed when the world is made.
+    /// The number of base shards, which is fixed when the world is made.
     pub base_shards: u32,
-    /// The last migration that the operator has accepted though earlier releases cannot run after it.
+    /// The latest breaking migration that the operator has accepted. Earlier releases cannot run
+    /// after such a migration.
     pub accepted_migration: usize,
     /// How much memory the records of idle entities may take.
     pub cache_bytes: usize,
-    /// Whether each base shard fills its share of that when it starts.
+    /// Whether each base shard fills its share of `cache_bytes` when it starts.
     pub preload: bool,
-    /// What a game may reach, and what becomes of its events.
+    /// The game's endpoints, and where its analytics events go.
     pub outside: Outside,
 }
 
@@ -94,18 +96,18 @@ impl Config {
     }
 }
 
-/// The world beyond the database.
+/// Settings for endpoints and analytics events.
 #[derive(Default)]
 pub struct Outside {
     /// The only addresses that a game can send requests to.
     pub endpoints: Vec<Endpoint>,
-    /// Where events also go, as JSON Lines.
+    /// A folder that also gets the analytics events, as JSON Lines.
     pub events_folder: Option<PathBuf>,
-    /// How long SQL keeps an event.
+    /// How many days SQL keeps an analytics event.
     pub event_days: u32,
 }
 
-/// The service on no node, and with nothing that runs by itself: for a simulator and for tests.
+/// The service without a node or background tasks, for the simulator and for tests.
 pub struct Standalone(Arc<Store>);
 
 impl Standalone {
@@ -119,12 +121,12 @@ impl Standalone {
         )))
     }
 
-    /// Its gRPC service.
+    /// The gRPC service.
     pub fn service(&self) -> PersistenceServer<impl Persistence + use<>> {
         PersistenceServer::from_arc(Arc::clone(&self.0))
     }
 
-    /// Deletes the tombstones whose hand-offs are settled, and from before this time.
+    /// Deletes the tombstones whose hand-offs are all acknowledged and older than `before`.
     pub async fn sweep_tombstones(&self, before: Micros) -> Result<()> {
         while self.0.sql.database.sweep_tombstones(before).await? {}
         Ok(())
@@ -142,6 +144,7 @@ pub async fn run(listening: Listening, config: Config) -> Result<()> {
     else {
         return Ok(());
     };
+
     let cache = redis.map(|redis| Cache::new(redis, database.world_id));
     let event_days = config.outside.event_days;
     let store = Arc::new(
@@ -154,6 +157,7 @@ pub async fn run(listening: Listening, config: Config) -> Result<()> {
         )
         .await?,
     );
+
     let admin_store = AdminStoreServer::new(admin_store::Service(Arc::clone(&store)))
         .max_decoding_message_size(MESSAGE_BYTES_MAX);
     listening
@@ -177,6 +181,7 @@ pub async fn run(listening: Listening, config: Config) -> Result<()> {
             OptionFuture::from(store.cache.as_ref().map(|cache| cache.keep_probing(&node))),
         )
     };
+
     tokio::select! {
         biased;
         () = serve_until_unneeded(&node) => {}
@@ -187,6 +192,7 @@ pub async fn run(listening: Listening, config: Config) -> Result<()> {
     Ok(())
 }
 
+/// Returns once this pod is draining, and either another replica serves or no host is left.
 async fn serve_until_unneeded(node: &Node) {
     let patience = node.drain().await;
     let linger = LINGER.min(patience);
@@ -199,7 +205,8 @@ async fn serve_until_unneeded(node: &Node) {
                 .iter()
                 .all(|service| view.members(*service).next().is_none())
     };
-    // Checked twice, for the replacement may turn out to be stopping too.
+
+    // Check again after lingering, because the replacement may turn out to be stopping too.
     let wait = async {
         loop {
             node.until(can_go).await;
@@ -209,6 +216,7 @@ async fn serve_until_unneeded(node: &Node) {
             }
         }
     };
+
     if time::timeout(patience + LAST_SAVES, wait).await.is_err() {
         tracing::warn!(
             "stopping while base or game-cell pods still run; they cannot save until a replica is back"

@@ -1,4 +1,14 @@
-//! What each replica does by itself: sending durable requests, counting players, reading bans, and deleting what is old.
+//! Each replica's background tasks: sending durable requests, counting players, reading bans, and
+//! deleting old rows.
+//!
+//! A durable request is a row in `calls` whose holder is `ShardId::OUTSIDE`:
+//!
+//! 1. A replica leases a due row, by moving `due` into the future, and sends the request.
+//! 2. After a transient failure, the replica sets `due` to the time of the next attempt.
+//! 3. After a final result, or once the time for retries is up, the row becomes the answer, held by
+//!    the sender's home shard.
+//!
+//! A request is thus sent at least once, and answered exactly once.
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
@@ -27,9 +37,9 @@ const COUNT_PERIOD: Duration = Duration::from_secs(5);
 const SWEEP_PERIOD: Duration = Duration::from_secs(60);
 const TOMBSTONE_PERIOD: Duration = Duration::from_secs(10);
 const BAN_PERIOD: Duration = Duration::from_secs(2);
-/// Durable requests that one pod has under way, at most.
+/// The most durable requests that one pod has in flight.
 const SENDING_MAX: usize = 128;
-/// If the pod that has taken a request dies, another sends it after this long.
+/// If a pod dies while sending a request, another pod sends the request after this long.
 const LEASE: Micros = 40 * SECOND;
 
 pub(crate) async fn keep_sending(node: &Node, store: &Arc<Store>) -> Infallible {
@@ -42,6 +52,7 @@ pub(crate) async fn keep_sending(node: &Node, store: &Arc<Store>) -> Infallible 
             Some(_) = sending.join_next() => {}
             () = time::sleep(POLL_PERIOD) => {}
         }
+
         let room = SENDING_MAX - sending.len();
         let now = node.now();
         for (call, attempts) in store
@@ -78,9 +89,11 @@ async fn send(
     else {
         return;
     };
+
     let id = call.id.unwrap_or_default();
     let external_result = store.endpoints.send(request).await;
     let now = node.now();
+
     // If SQL fails here, the lease runs out and the request is sent again.
     if external_result.is_passing() && now < at + HTTP_PATIENCE {
         let _ = store
@@ -110,6 +123,7 @@ async fn send(
 pub(crate) async fn keep_counting(node: &Node, store: &Store) -> Infallible {
     loop {
         time::sleep(COUNT_PERIOD).await;
+
         let count = async |channel| {
             GateClient::new(channel)
                 .list_players(ListPlayersRequest::default())
@@ -132,6 +146,7 @@ pub(crate) async fn keep_counting(node: &Node, store: &Store) -> Infallible {
             .flatten()
             .map(|it| u64::from(it.get_ref().total))
             .sum();
+
         let now = node.now();
         let _ = store
             .sql
@@ -185,7 +200,7 @@ pub(crate) async fn keep_sweeping_tombstones(node: &Node, store: &Store) -> Infa
     }
 }
 
-/// Keeps the list in memory fresh. The last one holds while SQL is away.
+/// Refreshes the in-memory list of address bans. The last list stays in use while SQL is down.
 pub(crate) async fn keep_reading_bans(node: &Node, store: &Store) -> Infallible {
     loop {
         time::sleep(BAN_PERIOD).await;
@@ -232,7 +247,8 @@ impl Database {
             .map(drop)
     }
 
-    /// Of two attempts that overlap, the first answer counts.
+    /// Turns a request's row into its answer, and returns the shard that now holds the row. If two
+    /// attempts overlap, the first answer wins.
     async fn answer_request(&self, call: DurableCall) -> sqlx::Result<ShardId> {
         let id = call.id;
         let holder = call.from.unwrap_or_default().id().home(self.base_shards);

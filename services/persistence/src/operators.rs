@@ -1,4 +1,4 @@
-//! Operators' tokens, and the log of what they have done.
+//! Operators' tokens, and the audit log.
 
 use cellmesh_proto::operations::{AuditEntry, ReadAuditRequest, Token};
 use sqlx::Result;
@@ -44,7 +44,8 @@ impl Database {
         &self,
         ReadAuditRequest { before, limit }: ReadAuditRequest,
     ) -> Result<Vec<AuditEntry>> {
-        // The next page begins below the last time on this one, so a page has all the entries of that time.
+        // The next page starts below this page's last time, so this page must include every entry
+        // with that time, even beyond the limit.
         let select = "SELECT at, nonce, operator, action, request, outcome, trace FROM audit
                       WHERE at < $1
                         AND at >= (SELECT min(at) FROM (SELECT at FROM audit WHERE at < $1 ORDER BY at DESC LIMIT $2) page)
@@ -93,7 +94,7 @@ impl Database {
             .await
     }
 
-    /// The one with this digest, or with none given all.
+    /// Lists the token with this digest, or all tokens if the digest is empty.
     pub(crate) async fn list_tokens(&self, sha256: &[u8]) -> Result<Vec<Token>> {
         let rows = if sha256.is_empty() {
             self.fetch("SELECT name, scopes, made_at FROM tokens ORDER BY name", [])

@@ -1,4 +1,4 @@
-//! What queries and people see of entities: their persisted fields, their profiles, and their keys in indexes.
+//! Projections: the queryable copy of each entity's persisted fields, profile and index keys.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,7 +19,7 @@ use crate::sql::{Transaction, id_of, row};
 /// A page ends early when its profiles have this many bytes.
 const PAGE_BYTES_MAX: usize = 1 << 20;
 
-/// Takes records that have just been written.
+/// Updates the projections and index keys of records that have just been written.
 pub(crate) async fn write(transaction: &mut Transaction, records: Vec<&Record>) -> Result<()> {
     let mut gone = Vec::new();
     let mut rows = Vec::new();
@@ -57,12 +57,14 @@ pub(crate) async fn write(transaction: &mut Transaction, records: Vec<&Record>) 
             keys.extend((is_base && it.replaces_keys).then_some((id, it.keys)));
         }
     }
+
     transaction
         .execute_bulk(
             "DELETE FROM projections WHERE (entity, part) IN (VALUES {rows})",
             gone,
         )
         .await?;
+
     let upsert =
         "INSERT INTO projections (entity, part, digest, kind, name, account, online, fields, public) VALUES {rows}
                   ON CONFLICT (entity, part) DO UPDATE SET digest = excluded.digest, kind = excluded.kind,
@@ -74,6 +76,8 @@ pub(crate) async fn write(transaction: &mut Transaction, records: Vec<&Record>) 
         .await?
         .into_iter()
         .map(|(entity,)| id_of(entity));
+
+    // Index keys are rewritten only for the entities whose projection has changed.
     let keys = Vec::from_iter(changed.filter_map(|id| keys.remove_entry(&id)));
     unindexed.extend(keys.iter().map(|(id, _)| *id));
 
@@ -84,6 +88,7 @@ pub(crate) async fn write(transaction: &mut Transaction, records: Vec<&Record>) 
             unindexed,
         )
         .await?;
+
     let keys = keys
         .iter()
         .flat_map(|(id, keys)| keys.iter().map(|key| row![key.index, &key.key[..], *id]))
@@ -97,7 +102,7 @@ pub(crate) async fn write(transaction: &mut Transaction, records: Vec<&Record>) 
         .map(drop)
 }
 
-/// Whether every base shard has given these indexes and public fields to all of its entities.
+/// Whether every base shard has backfilled these indexes and public fields for all its entities.
 pub(crate) async fn are_complete(transaction: &mut Transaction, needs: &[i64]) -> Result<bool> {
     if needs.is_empty() {
         return Ok(true);
@@ -135,7 +140,7 @@ pub(crate) async fn look_up(transaction: &mut Transaction, entities: &[Id]) -> R
 }
 
 pub(crate) async fn find(transaction: &mut Transaction, find: Find) -> Result<Profiles> {
-    // The limit is inside, so that no plan joins more than one page.
+    // The limit is in the subquery, so that no query plan joins more than one page.
     macro_rules! select {
         ($order:literal) => {
             concat!(
@@ -153,6 +158,7 @@ pub(crate) async fn find(transaction: &mut Transaction, find: Find) -> Result<Pr
     } else {
         select!("ASC")
     };
+
     let limit = find.limit.clamp(1, PAGE_MAX);
     let rows: Vec<(Vec<u8>, _, _, Vec<u8>)> = transaction
         .fetch(
@@ -165,6 +171,7 @@ pub(crate) async fn find(transaction: &mut Transaction, find: Find) -> Result<Pr
             ],
         )
         .await?;
+
     let mut page = Profiles::default();
     let mut last = Vec::new();
     let mut bytes = 0;

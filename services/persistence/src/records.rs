@@ -1,4 +1,15 @@
-//! The records' rows. Every write locks and checks its shard's row in the same transaction.
+//! The records' rows: saves, loads, and the claims that decide hand-offs.
+//!
+//! A record's row names its holder, and its hop, which rises with each hand-off. Invariants:
+//!
+//! - A save or a claim locks its shard's row and checks the epoch in the same transaction, so a
+//!   replaced owner writes nothing.
+//! - A save updates a record only if the holder and the hop still match. Only a claim changes
+//!   those.
+//! - A claim wins only if it raises the hop and its source's offer still stands. So at most one
+//!   claim wins each hop.
+//! - Saves and claims can be retried: a save applies only the call changes that are newer than
+//!   SQL's version, and a winning claim is recognised by its token.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,7 +29,7 @@ use crate::{
 
 /// Entities in one page of a scan.
 const SCANNED_MAX: u64 = 128;
-/// Entities that one save reads back for the cache, at most.
+/// The most idle entities that one save reads back for the cache.
 const IDLE_READ_BACK_MAX: usize = 32;
 
 /// The writer's epoch is out of date, or SQL lacks the version that its records build on.
@@ -26,6 +37,7 @@ pub(crate) struct Stale;
 
 /// A shard's changes, on their way to SQL.
 pub(crate) struct Save {
+    /// The shard, and the epoch in which the writer owns it.
     pub(crate) fence: Fence,
     /// The version that the writer knows SQL to have.
     pub(crate) base: u64,
@@ -40,7 +52,7 @@ pub(crate) struct Saved {
     pub(crate) prior_version: u64,
     pub(crate) version: u64,
     pub(crate) changed: Vec<Id>,
-    /// All parts of each entity of which one has gone idle, entity by entity.
+    /// All parts of each entity that has a newly idle part, grouped by entity.
     pub(crate) idle: Vec<Record>,
     pub(crate) done: Done,
 }
@@ -67,6 +79,7 @@ fn key(record: &Record) -> (Id, i64) {
 }
 
 impl Database {
+    /// Writes a save in one transaction. Any depth but `Store` also gives up the ownership.
     pub(crate) async fn store(
         &self,
         Save {
@@ -101,6 +114,7 @@ impl Database {
         else {
             return transaction.commit().await.map(|()| Err(Stale));
         };
+
         let prior_version = prior_version.cast_unsigned();
         let mut saved = Saved {
             prior_version,
@@ -108,7 +122,7 @@ impl Database {
             ..Saved::default()
         };
 
-        // Otherwise a save that timed out has arrived after the one that replaced it.
+        // Skip a save that timed out and has now arrived after its replacement.
         if prior_version <= records.version {
             let id = |record: &Record| record.address.unwrap_or_default().id();
             let idle = records
@@ -118,7 +132,9 @@ impl Database {
             let idle = BTreeSet::from_iter(idle.map(id).take(IDLE_READ_BACK_MAX));
             saved.changed = records.records.iter().map(id).collect();
             write(&mut transaction, fence.shard, records.records).await?;
-            // An earlier save may have landed unheard, and its calls have run since.
+
+            // An earlier save may have landed without the writer hearing of it. Its calls may have
+            // run since, and must not be filed again.
             let changes = records
                 .calls
                 .into_iter()
@@ -128,6 +144,7 @@ impl Database {
                     .await?;
             saved.idle = read(&mut transaction, fence.shard, idle).await?;
         }
+
         if depth == Depth::Close {
             spaces::close(&mut transaction, fence.shard, now).await?;
         }
@@ -142,7 +159,7 @@ impl Database {
         Ok(records)
     }
 
-    /// The entities that a shard does not start with, each with all its parts, up to a size.
+    /// All parts of the entities that a shard does not start with, up to about `bytes_max`.
     pub(crate) async fn idle_records(
         &self,
         shard: ShardId,
@@ -176,7 +193,8 @@ impl Database {
         Ok(rows.into_iter().map(|(entity,)| id_of(entity)).collect())
     }
 
-    /// All that a shard starts with: each part that it holds of each entity that has a live one there.
+    /// The records that a shard starts with: for each entity with a live part in the shard, all the
+    /// parts that the shard holds.
     pub(crate) async fn live_records(&self, shard: u64) -> Result<Vec<Record>> {
         let select = "SELECT entity, part, hop, residence, data FROM records
                       WHERE holder = $1 AND residence <> $3
@@ -191,6 +209,7 @@ impl Database {
         Ok(rows.into_iter().map(record).collect())
     }
 
+    /// Decides hand-off claims for the shard in `fence`, and returns whether each has won.
     pub(crate) async fn claim(
         &self,
         fence: Fence,
@@ -198,7 +217,8 @@ impl Database {
         now: Micros,
     ) -> Result<Result<Vec<bool>, Stale>> {
         let mut transaction = self.begin().await?;
-        // Shards, then records, each in the order of their keys: the same order as in every other transaction.
+        // Lock shards and then records, each in key order, as every transaction does, to avoid
+        // deadlocks.
         let mut held = BTreeMap::new();
         for shard in claims
             .iter()
@@ -218,8 +238,9 @@ impl Database {
         let mut taken = Vec::new();
         for index in order {
             let claim = &claims[index];
-            // A source that has been recovered since its offer has read this record, and runs it. One that has settled the
-            // hand-off no longer offers anything.
+            // An offer is void if its source has been recovered since, because the source then runs
+            // the record itself. It is also void once the source has acknowledged the hand-off's
+            // outcome.
             let source = &held[&claim.source];
             let offer_stands = source.generation == claim.source_generation
                 && source.settled_version < claim.source_version;
@@ -230,12 +251,13 @@ impl Database {
                 won[index] = has_won_before(&mut transaction, claim).await?;
             }
         }
+
         tombstones::note_handoffs(&mut transaction, taken, now).await?;
         transaction.commit().await.map(|()| Ok(won))
     }
 }
 
-/// The parts that a shard holds of some entities, entity by entity.
+/// The parts that a shard holds of some entities, grouped by entity.
 async fn read(
     transaction: &mut Transaction,
     shard: u64,
@@ -252,7 +274,7 @@ async fn read(
     Ok(rows.into_iter().filter_map(own).collect())
 }
 
-/// Gives a record to a shard, unless it has reached the claim's hop already.
+/// Gives a record to a shard, unless the record has already reached the claim's hop.
 async fn take(transaction: &mut Transaction, holder: u64, claim: &Claim) -> Result<bool> {
     let Some(record) = &claim.record else {
         return Ok(false);
@@ -275,7 +297,7 @@ async fn take(transaction: &mut Transaction, holder: u64, claim: &Claim) -> Resu
     Ok(transaction.execute(upsert, cells).await? == 1)
 }
 
-/// It may be this very claim that won, and its answer that was lost.
+/// Whether this is a retry of a claim that won, and whose answer was lost.
 async fn has_won_before(transaction: &mut Transaction, claim: &Claim) -> Result<bool> {
     let Some((entity, part)) = claim.record.as_ref().map(key) else {
         return Ok(false);
@@ -288,7 +310,7 @@ async fn has_won_before(transaction: &mut Transaction, claim: &Claim) -> Result<
         .is_some())
 }
 
-/// Writes a shard's records, but none that another shard has claimed since.
+/// Writes a shard's records, except those that another shard has claimed since.
 pub(crate) async fn write(
     transaction: &mut Transaction,
     holder: u64,
@@ -298,10 +320,12 @@ pub(crate) async fn write(
         .into_iter()
         .map(|record| (record.address, record))
         .collect();
+
     // A record that never left its first shard has no copy that could come back, so it needs no tombstone.
     let (erased, kept): (Vec<_>, Vec<_>) = sorted
         .values()
         .partition(|record| record.residence() == Residence::Gone && record.hop == 0);
+
     let upsert = "INSERT INTO records (entity, part, holder, hop, residence, data) VALUES {rows}
                   ON CONFLICT (entity, part) DO UPDATE SET residence = excluded.residence, data = excluded.data
                   WHERE records.holder = excluded.holder AND records.hop = excluded.hop RETURNING entity, part";
@@ -317,12 +341,14 @@ pub(crate) async fn write(
         ]
     });
     let mut written = transaction.fetch_bulk(upsert, rows.collect()).await?;
+
     let delete = "DELETE FROM records WHERE hop = 0 AND (entity, part, holder) IN (VALUES {rows}) RETURNING entity, part";
     let rows = erased
         .into_iter()
         .map(key)
         .map(|(entity, part)| row![entity, part, holder]);
     written.append(&mut transaction.fetch_bulk(delete, rows.collect()).await?);
+
     let address = |(entity, part): (Vec<u8>, i64)| {
         Some(Address {
             entity: Some(id_of(entity)),

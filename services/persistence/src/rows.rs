@@ -1,4 +1,4 @@
-//! The tables that go into an archive as they are.
+//! The SQL tables that an archive copies row by row.
 
 use anyhow::{Context, Result};
 use cellmesh_proto::archive::{
@@ -9,7 +9,8 @@ use sqlx::{AssertSqlSafe, Row as _, any::AnyRow};
 
 use crate::sql::{Cell, Transaction};
 
-/// Each with its columns. Only these names go into a statement, whatever a file says.
+/// Each table with its columns. Only these names ever go into a statement, so an archive cannot
+/// inject SQL.
 pub(crate) const TABLES: [(&str, &[&str]); 18] = [
     ("identities", &["issuer", "subject", "account"]),
     ("bans", &["target", "reason", "operator", "since", "until"]),
@@ -64,7 +65,7 @@ pub(crate) fn select(table: &'static str, columns: &[&'static str]) -> AssertSql
     AssertSqlSafe(format!("SELECT {} FROM {table}", columns.join(", ")))
 }
 
-/// One of that statement's rows, as it stands in an archive.
+/// Converts a row from `select` to its form in an archive.
 pub(crate) fn read(table: &str, columns: &[&str], row: &AnyRow) -> Row {
     let values = columns.iter().filter_map(|name| {
         Some((
@@ -106,6 +107,7 @@ pub(crate) async fn write(transaction: &mut Transaction, Row { table, values }: 
         .iter()
         .find(|(name, columns)| *name == table && values.keys().all(|it| columns.contains(&&**it)));
     let (table, _) = known.context("the file has a table or a column from a newer Cellmesh")?;
+
     let (columns, values): (Vec<_>, Vec<_>) = values
         .into_iter()
         .filter_map(|(name, it)| Some((name, it.value?)))
@@ -116,6 +118,7 @@ pub(crate) async fn write(transaction: &mut Transaction, Row { table, values }: 
         columns.join(", "),
         places.join(", ")
     );
+
     let cells = values.into_iter().map(|value| match value {
         value::Value::Integer(number) => Cell::from(number),
         value::Value::Text(text) => Cell::from(&*text),

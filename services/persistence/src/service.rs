@@ -1,4 +1,4 @@
-//! The Persistence gRPC service.
+//! The `Persistence` gRPC service.
 
 use std::{
     path::PathBuf,
@@ -44,7 +44,8 @@ use crate::{
 };
 
 const TRIM_TIMEOUT: Duration = Duration::from_millis(500);
-/// After a trim has failed, commits do not wait for another for this long.
+/// After a trim has failed, trims are skipped for this long, so that a Redis outage does not slow
+/// every commit.
 const TRIM_REST: Duration = Duration::from_secs(10);
 
 type Answer<T> = Result<Response<T>, Status>;
@@ -56,10 +57,12 @@ pub(crate) struct Store {
     pub(crate) address_bans: Mutex<AddressBans>,
     files: Option<Arc<Files>>,
     pub(crate) endpoints: Endpoints,
+    /// Wakes the task that sends durable requests.
     pub(crate) has_requests: Notify,
+    /// Trims are skipped until this time.
     trim_from: Mutex<Instant>,
     idle: Mutex<Idle>,
-    /// What each base shard puts there when it starts.
+    /// How many bytes of records each base shard preloads into `idle` when it starts.
     preload_bytes: usize,
     idle_hits: Counter,
     pub(crate) sql_rollbacks: Counter,
@@ -105,7 +108,8 @@ impl Store {
         })
     }
 
-    /// What follows a save goes on even if its caller has given up, for a repetition would find nothing left to do.
+    /// Saves to SQL, and then appends the save's analytics events to their file. The append runs
+    /// even if the caller has given up, because a retry of the save would find no events left.
     async fn store(&self, workload: Workload, save: Save) -> Result<Saved, Status> {
         let files = self.files.clone();
         let store = |db: Database| async move {
@@ -121,6 +125,7 @@ impl Store {
             }
             Ok(saved)
         };
+
         let saved = self.sql.run(workload, store).await??;
         if saved.done.has_requests {
             self.has_requests.notify_one();
@@ -128,7 +133,8 @@ impl Store {
         Ok(saved)
     }
 
-    /// What the last owner has written to Redis since its last save in SQL, if that still fits SQL.
+    /// The changes that the last owner checkpointed after its last save in SQL. Empty if Redis
+    /// fails, or if SQL has rolled back to before the checkpoint.
     async fn checkpoint_of(&self, fenced: &Fenced, trace: &Trace) -> Result<Records, Status> {
         let shard = ShardId(fenced.row.id);
         let nothing = Records {
@@ -142,6 +148,7 @@ impl Store {
         else {
             return Ok(nothing);
         };
+
         let key = Key {
             shard: shard.0,
             generation: fenced.settled_generation,
@@ -158,6 +165,7 @@ impl Store {
                 return Ok(nothing);
             }
         };
+
         if base <= fenced.saved_version
             && self
                 .sql
@@ -169,12 +177,14 @@ impl Store {
         {
             return Ok(records);
         }
+
         self.sql_rollbacks.inc();
         tracing::warn!(%shard, trace_id = trace.id(), "recovering from SQL alone, which has gone back to before the checkpoint");
         Ok(nothing)
     }
 
-    /// A failure costs only memory: a recovery ignores what is no newer than SQL.
+    /// Drops from Redis what SQL now has. A failure costs only memory, because a recovery ignores
+    /// changes that are no newer than SQL.
     async fn trim(&self, key: Key, version: u64) {
         let Some(cache) = self
             .cache
@@ -262,6 +272,7 @@ impl Persistence for Store {
         }))
     }
 
+    /// Fences the last owner, writes its checkpoint into SQL, and returns the shard's live records.
     async fn recover(&self, request: Request<RecoverRequest>) -> Answer<Self::RecoverStream> {
         let trace = Trace::of(&request);
         let RecoverRequest { from, owner, name } = request.into_inner();
@@ -272,7 +283,9 @@ impl Persistence for Store {
             })
             .await?
             .ok_or(Stale)?;
+
         let shard = fenced.row.id;
+        // Save even an empty checkpoint: that makes the new generation the settled one.
         let checkpoint = self.checkpoint_of(&fenced, &trace).await?;
         let version = checkpoint.version;
         let epoch = fenced.row.epoch;
@@ -352,6 +365,7 @@ impl Persistence for Store {
             generation: request.generation,
         };
         let base = request.stored_version;
+
         match depth {
             Depth::Unspecified => return Err(Status::invalid_argument("a save needs a depth")),
             Depth::Checkpoint => {

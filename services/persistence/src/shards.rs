@@ -1,4 +1,15 @@
-//! The shards' rows. A compare-and-swap on one is the only way that a shard changes owner.
+//! The shards' rows. A compare-and-swap on its row is the only way that a shard changes owner.
+//!
+//! | Column               | Meaning                                                            |
+//! |----------------------|--------------------------------------------------------------------|
+//! | `epoch`              | Rises at each change of owner. A write with another epoch is stale |
+//! | `generation`         | Rises at each recovery, but not in a move                          |
+//! | `settled_generation` | The generation of the last save, whose checkpoint a recovery reads |
+//! | `saved_version`      | The shard's version at its last save                               |
+//! | `settled_version`    | The shard's hand-offs up to this version are acknowledged          |
+//!
+//! A move uses `swap`, and a recovery uses `fence_off`. Each names the epoch that it expects, so of
+//! several attempts from one epoch exactly one wins.
 
 use cellmesh_proto::{
     ShardId,
@@ -28,7 +39,7 @@ pub(crate) struct Fenced {
     pub(crate) saved_version: u64,
 }
 
-/// What a claim checks of a shard. All zero if it has no row.
+/// The columns of a shard's row that a claim checks. All zero if the shard has no row.
 #[derive(Default)]
 pub(crate) struct Held {
     pub(crate) epoch: u64,
@@ -62,8 +73,9 @@ impl Database {
             .collect())
     }
 
+    /// Gives the shard to `owner` if its epoch is still `from.epoch`. Returns the row either way.
     pub(crate) async fn swap(&self, from: Fence, owner: u64) -> Result<Shard> {
-        // The row is written even by a swap that loses, so that it waits for one that is under way.
+        // Even a losing swap writes the row, so that it waits for any swap that is in progress.
         let swap = "UPDATE shards SET owner = CASE WHEN epoch = $2 THEN $3 ELSE owner END,
                                       epoch = CASE WHEN epoch = $2 THEN epoch + 1 ELSE epoch END
                     WHERE id = $1 RETURNING id, owner, epoch, generation";
@@ -74,7 +86,8 @@ impl Database {
             .unwrap_or_default())
     }
 
-    /// Starts a new generation, unless the epoch has moved on. An instance must have a row, and be open.
+    /// Gives the shard to `owner` in a new generation. Returns `None` if the epoch has changed, or
+    /// if the shard is an instance that is not open.
     pub(crate) async fn fence_off(
         &self,
         from: Fence,
@@ -112,7 +125,7 @@ impl Database {
     }
 }
 
-/// Reads a row, and keeps it from changing until the transaction ends.
+/// Reads a shard's row, and locks it against changes until the transaction ends.
 pub(crate) async fn hold(transaction: &mut Transaction, id: u64) -> Result<Held> {
     let select = if transaction.is_sqlite() {
         "SELECT epoch, generation, settled_version FROM shards WHERE id = $1"

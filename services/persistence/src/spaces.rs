@@ -11,7 +11,7 @@ use crate::{
     sql::{Database, Transaction, row},
 };
 
-/// How long the row of a closed space stays. Until then a late request cannot open it again.
+/// How long a closed space's row stays, to keep a late request from opening the space again.
 const CLOSED_ROW_SECONDS: u64 = 24 * 3600;
 
 impl Database {
@@ -53,7 +53,8 @@ impl Database {
     }
 }
 
-/// The tombstones of entities that died there stay until they are [swept](crate::tombstones).
+/// Marks a space closed, and purges the rows of long-closed spaces. The tombstones of entities that
+/// died in the space stay until they are [swept](crate::tombstones).
 pub(crate) async fn close(transaction: &mut Transaction, shard: u64, now: Micros) -> Result<()> {
     let seconds = now / SECOND;
     transaction

@@ -1,4 +1,5 @@
-//! Calls from outside. Each becomes a durable call, and its outcome is kept for whoever asks again.
+//! Calls submitted through the admin API. Each becomes a durable call, and its outcome is kept so
+//! that a repeated submission gets the same answer.
 
 use cellmesh_proto::{
     Micros, SECOND,
@@ -24,6 +25,7 @@ impl Database {
         let call = call.unwrap_or_default();
         let id = call.id.unwrap_or_default();
         let mut transaction = self.begin().await?;
+
         let insert =
             "INSERT INTO submissions (id, sha256, at) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
         if transaction
@@ -40,11 +42,13 @@ impl Database {
             };
             calls::keep(&mut transaction, &change).await?;
             transaction.commit().await?;
+
             let forget = "DELETE FROM submissions WHERE at < $1 AND response IS NOT NULL";
             self.execute(forget, row![now.saturating_sub(MEMORY)])
                 .await?;
             return Ok(Submitted::default());
         }
+
         let select = "SELECT sha256, response, at FROM submissions WHERE id = $1";
         let (first, response, at): (Vec<u8>, Option<Vec<u8>>, i64) =
             transaction.fetch_one(select, row![id]).await?;
@@ -57,6 +61,7 @@ impl Database {
     }
 }
 
+/// Stores the response to a submitted call.
 pub(crate) async fn settle(
     transaction: &mut Transaction,
     id: Id,

@@ -1,21 +1,28 @@
-//! Deleting the records of destroyed entities, once nothing can bring them back.
+//! Deletes the tombstones of destroyed entities, once no stale copy can bring the entities back.
 //!
-//! A shard that has handed an entity off keeps a frozen copy until it hears the outcome, and its checkpoint may hold one for
-//! longer. While the entity has a record, even a tombstone, the hop in that keeps such a copy out. So each claim that wins
-//! notes its source in `handoffs`, and the note goes when the source has saved without the copy, has been recovered, or has
-//! closed. A tombstone goes when its entity has no note left. An offer that is still on its way is void by then, for its
-//! version is no later than its source's `settled_version`.
+//! A shard that hands an entity off keeps a frozen copy until it hears the outcome, and its
+//! checkpoint may hold the copy for longer. While the entity has a record, even a tombstone, the
+//! record's hop keeps such a copy out. So:
+//!
+//! 1. Each winning claim records its source in a `handoffs` row.
+//! 2. That row is deleted once the source has saved without the copy, has been recovered, or has
+//!    closed, and `GRACE` has passed.
+//! 3. A tombstone is deleted once its entity has no `handoffs` row left.
+//!
+//! An offer that is still in transit is void by then, because its version is no later than its
+//! source's `settled_version`.
 
 use cellmesh_proto::{Micros, SECOND, shard::Claim};
 use sqlx::Result;
 
 use crate::sql::{Database, Transaction, row};
 
-/// A note stays at least this long, so that no mail about an entity is still on its way when a namesake starts at hop 0.
+/// The least time that a `handoffs` row stays, so that no mail about an entity is still in transit
+/// when a new entity with the same id starts at hop 0.
 pub(crate) const GRACE: Micros = 120 * SECOND;
-/// A tombstone that a note has held back for this long is reported.
+/// A tombstone that a `handoffs` row has held back for this long is reported.
 const OVERDUE_AFTER: Micros = 600 * SECOND;
-/// Rows that one statement deletes, at most.
+/// The most rows that one statement deletes.
 const BATCH_MAX: u64 = 10_000;
 
 pub(crate) async fn note_handoffs(
@@ -46,16 +53,18 @@ pub(crate) async fn note_handoffs(
 }
 
 impl Database {
-    /// Deletes the settled notes from before a time, and the tombstones that none holds back. Says whether there may be more.
+    /// Deletes the acknowledged `handoffs` rows older than `before`, and the tombstones that no row
+    /// holds back. Returns whether there may be more to delete.
     pub(crate) async fn sweep_tombstones(&self, before: Micros) -> Result<bool> {
-        // `at` is checked twice, for a claim may renew the note while this waits for its lock.
+        // `at` is checked twice, because a claim may renew the row while this waits for its lock.
         let notes = "DELETE FROM handoffs WHERE at < $1 AND (entity, source) IN (
                          SELECT entity, source FROM handoffs LEFT JOIN shards ON shards.id = source AND closed_at IS NULL
                          WHERE at < $1 AND (shards.id IS NULL OR settled_generation > handoffs.generation
                                             OR settled_generation = handoffs.generation AND settled_version >= version)
                          LIMIT $2)";
         let notes = self.execute(notes, row![before, BATCH_MAX]).await?;
-        // The residence is a literal, so that the partial index is used.
+
+        // 3 is `Residence::Gone`. It is a literal so that the partial index is used.
         let tombstones = "DELETE FROM records WHERE residence = 3 AND (entity, part, hop) IN (
                               SELECT entity, part, hop FROM records WHERE residence = 3
                                  AND NOT EXISTS (SELECT 1 FROM handoffs WHERE handoffs.entity = records.entity)

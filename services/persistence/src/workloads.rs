@@ -1,4 +1,4 @@
-//! Sharing out the connections to SQL, so that no sort of work waits behind another.
+//! Divides the SQL connections among workloads, so that no kind of work waits behind another.
 
 use std::sync::{Arc, Mutex};
 
@@ -9,27 +9,28 @@ use tonic::Status;
 
 use crate::sql::{self, Database};
 
-/// A sort of work, with connections of its own.
+/// A kind of work, with connections of its own.
 #[derive(Clone, Copy)]
 pub(crate) enum Workload {
     /// Changes of owner, recoveries, and the lists that placement reads.
     Ownership,
-    /// What a commit or a login waits for.
+    /// Work that a commit or a login waits for.
     Saves,
     /// A game's queries, operators, and maintenance.
     Queries,
 }
 
-/// By workload.
+/// The number of connections, indexed by `Workload`.
 const WORKLOAD_CONNECTIONS: [usize; 3] = [3, 6, 2];
-/// With one for the heartbeat.
+/// The size of the pool: the workloads' connections, plus one for the heartbeat.
 pub(crate) const CONNECTIONS: usize =
     WORKLOAD_CONNECTIONS[0] + WORKLOAD_CONNECTIONS[1] + WORKLOAD_CONNECTIONS[2] + 1;
 
 pub(crate) struct Workloads {
     pub(crate) database: Database,
     permits: [Arc<Semaphore>; 3],
-    /// Why SQL cannot be used, while the heartbeat says so. Callers then go to another replica without waiting.
+    /// Set while the heartbeat finds SQL unusable, with the reason. Calls then fail at once, so
+    /// that callers try another replica.
     outage: Mutex<Option<String>>,
     seconds: Histogram,
     timeouts: Counter,
@@ -57,8 +58,9 @@ impl Workloads {
         *lock(&self.outage) = outage;
     }
 
-    /// A caller that gives up leaves the queue, but work that has begun is finished. Cancelling it would cost its
-    /// connection, and a slow database would then spend all its time on new ones.
+    /// Runs `work` once the workload has a free connection. A caller that gives up leaves the
+    /// queue, but work that has begun is finished: cancelling would close its connection, and a
+    /// slow database would then spend all its time reconnecting.
     pub(crate) async fn run<T, F>(
         &self,
         workload: Workload,
@@ -71,10 +73,12 @@ impl Workloads {
         if let Some(outage) = lock(&self.outage).clone() {
             return Err(Status::unavailable(outage));
         }
+
         let started = Instant::now();
         let permit = Arc::clone(&self.permits[workload as usize])
             .acquire_owned()
             .await;
+
         let work = work(self.database.clone());
         let timeouts = self.timeouts.clone();
         let task = tokio::spawn(async move {
@@ -88,6 +92,7 @@ impl Workloads {
         let result = task
             .await
             .map_err(|panic| Status::internal(panic.to_string()))?;
+
         self.seconds.observe(started.elapsed().as_secs_f64());
         result.map_err(|error| Status::unavailable(format!("SQL: {}", sql::cause(&error))))
     }

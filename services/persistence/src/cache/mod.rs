@@ -1,6 +1,5 @@
-//! Checkpoints in Redis: one hash for each generation of each shard, holding the records and calls that SQL does not have yet.
-//!
-//! Redis never fences. An owner that has been replaced writes to its own generation's hash, which nobody reads again.
+//! Checkpoints in Redis: one hash for each generation of each shard, holding the records and calls
+//! that SQL does not have yet.
 //!
 //! Besides a field for each record and call, a hash has these numbers:
 //!
@@ -9,6 +8,14 @@
 //! | `version` | The shard's version at the last checkpoint |
 //! | `base` | The version in SQL that the hash builds on |
 //! | `writer`, `beat` | The [`Stamp`] of the last checkpoint |
+//!
+//! Invariants:
+//!
+//! - SQL at `base`, plus the hash, is the whole shard at `version`. A checkpoint that would leave a
+//!   gap is refused.
+//! - A checkpoint that arrives late never replaces a newer one.
+//! - Redis never fences. An owner that has been replaced writes to its own generation's hash, which
+//!   nobody reads again.
 
 mod primary;
 
@@ -25,13 +32,15 @@ pub(crate) use self::primary::Redis;
 pub use self::primary::RedisConfig;
 use crate::heartbeat::Stamp;
 
-/// Only a hash that is abandoned lives this long.
+/// Each write renews the expiry, so only an abandoned hash expires.
 const EXPIRY_SECONDS: u64 = 30 * 24 * 3600;
-/// A record's or a call's value is its version in this many decimal digits, and then `Records` with just that in it.
+/// The value of a record's or a call's field is its version, in this many decimal digits, followed
+/// by an encoded `Records` with only that item.
 const VERSION_DIGITS: usize = 15;
 const PROBE_PERIOD: Duration = Duration::from_secs(1);
 
-/// A checkpoint that arrives late must not replace a newer one, and one whose forerunner is lost must not be taken.
+/// Adds a checkpoint to a hash, unless the hash has a newer one. Returns 0 if the checkpoint's
+/// predecessor is lost, and otherwise 1.
 static WRITE: LazyLock<Script> = LazyLock::new(|| {
     Script::new(
         "local version, expiry, needed, base, writer, beat = unpack(ARGV, 1, 6)
@@ -48,7 +57,8 @@ static WRITE: LazyLock<Script> = LazyLock::new(|| {
     )
 });
 
-/// Usually the whole hash is in SQL now. If a checkpoint came meanwhile, what that wrote stays.
+/// Removes from a hash what SQL now has. That is usually all of it, but the fields of a newer
+/// checkpoint stay.
 static TRIM: LazyLock<Script> = LazyLock::new(|| {
     Script::new(
         "local saved, digits = tonumber(ARGV[1]), tonumber(ARGV[2])
@@ -61,7 +71,7 @@ static TRIM: LazyLock<Script> = LazyLock::new(|| {
     )
 });
 
-/// Which hash.
+/// Identifies a hash.
 #[derive(Clone, Copy)]
 pub(crate) struct Key {
     pub(crate) shard: u64,
@@ -90,7 +100,8 @@ impl Cache {
         format!("cellmesh:{:016x}:{shard:x}:{generation}", self.world_id)
     }
 
-    /// Adds what has changed after a version. Says whether it was taken: only if the hash or SQL has that version.
+    /// Writes the changes since `since_version`. Returns false if neither the hash nor SQL has that
+    /// version.
     pub(crate) async fn write(
         &self,
         key: Key,
@@ -108,6 +119,7 @@ impl Cache {
             0
         };
         let version = format!("{:0VERSION_DIGITS$}", records.version);
+
         let mut write = WRITE.key(self.name(key));
         write
             .arg(&version)
@@ -116,6 +128,7 @@ impl Cache {
             .arg(base)
             .arg(stamp.writer)
             .arg(stamp.beat);
+
         let value = |item: Records| [version.as_bytes(), &item.encode_to_vec()].concat();
         for record in records.records {
             write.arg(record.address.unwrap_or_default().encode_to_vec());
@@ -131,12 +144,13 @@ impl Cache {
                 ..Records::default()
             }));
         }
+
         self.redis
             .run(|mut redis| async move { write.invoke_async(&mut redis).await })
             .await
     }
 
-    /// Forgets what is no newer than a version that SQL has.
+    /// Removes the changes up to `version`, which SQL now has.
     pub(crate) async fn trim(&self, key: Key, version: u64) -> RedisResult<()> {
         let mut trim = TRIM.key(self.name(key));
         trim.arg(version).arg(VERSION_DIGITS);
@@ -145,7 +159,7 @@ impl Cache {
             .await
     }
 
-    /// The records that are newer than a version, if there are any.
+    /// Reads the changes after `after_version`, if there are any.
     pub(crate) async fn read(
         &self,
         key: Key,
@@ -155,11 +169,12 @@ impl Cache {
             self.redis
                 .run(|mut redis| async move { redis.hgetall(self.name(key)).await })
         };
-        // The first use of a broken connection fails, and the second makes a new one.
+        // Retry once: the first use of a broken connection fails, and the second reconnects.
         let fields: HashMap<Vec<u8>, Vec<u8>> = match read().await {
             Err(_) => read().await?,
             Ok(fields) => fields,
         };
+
         let field = |name: &str| number(fields.get(name.as_bytes())?);
         let (Some(base), Some(writer), Some(beat)) =
             (field("base"), field("writer"), field("beat"))

@@ -1,7 +1,7 @@
-//! The way to the Redis that takes writes.
+//! The connection to the Redis primary.
 //!
-//! A connection is thrown away at its first error, READONLY among them, so the next request finds the primary anew: by its
-//! name, or by asking the sentinels.
+//! A connection is dropped at its first error, including READONLY. The next request then finds the
+//! primary again, by its host name or by asking the sentinels.
 
 use std::{sync::Mutex, time::Duration};
 
@@ -14,22 +14,22 @@ use redis::{
 };
 
 const TIMEOUT: Duration = Duration::from_secs(2);
-/// A silent sentinel holds up each new connection for this long.
+/// An unresponsive sentinel delays each new connection by this long.
 const SENTINEL_TIMEOUT: Duration = Duration::from_millis(500);
 const SENTINEL_PORT: u16 = 26379;
 const URL_FORMS: &str = "the Redis URL must be redis:// or rediss://[USER@]HOST:PORT, \
                          or redis+sentinel:// or rediss+sentinel://[USER@]HOST:PORT,HOST:PORT/NAME";
 
-/// The way to Redis.
+/// How to connect to Redis.
 #[derive(Clone, Debug)]
 pub struct RedisConfig {
     /// `redis://` or `rediss://`, or either with `+sentinel`.
     pub url: Secret,
-    /// Wins over one in the URL.
+    /// Overrides a password in the URL.
     pub password: Option<Secret>,
-    /// That of the sentinels themselves.
+    /// The password for logging in to the sentinels.
     pub sentinel_password: Option<Secret>,
-    /// For `rediss://`.
+    /// Certificates for `rediss://`.
     pub tls: tls::Files,
 }
 
@@ -44,9 +44,9 @@ impl From<String> for RedisConfig {
     }
 }
 
-/// Connects on first use, for Redis may start later and the world runs without it.
+/// Connects on first use, because Redis may start later and the world can run without it.
 pub(crate) struct Redis {
-    /// With sentinels, they say what its address is.
+    /// With sentinels, the address here is a placeholder for the one that they report.
     server: ConnectionInfo,
     sentinels: Option<Sentinels>,
     certificates: Option<TlsCertificates>,
@@ -55,7 +55,7 @@ pub(crate) struct Redis {
 
 struct Sentinels {
     clients: Vec<Client>,
-    /// What they call the primary.
+    /// The name under which the sentinels monitor the primary.
     name: String,
 }
 
@@ -110,7 +110,9 @@ impl Redis {
                 )
             }
         };
+
         let server = parse(&url, config.password.as_ref())?;
+        // Build a client only to report bad TLS settings at start-up.
         client(server.clone(), certificates.clone()).context(tls_needs)?;
         Ok(Self {
             server,
@@ -139,7 +141,8 @@ impl Redis {
             .inspect_err(|_| *lock(&self.current) = None)
     }
 
-    /// Leaves a server that the sentinels have replaced. One that is cut off from them would go on taking writes.
+    /// Drops the connection if the sentinels name another primary. An old primary that is cut off
+    /// from the sentinels would go on accepting writes.
     pub(crate) async fn follow_sentinels(&self) {
         if self.sentinels.is_some()
             && let Ok(primary) = self.primary().await
@@ -161,12 +164,14 @@ impl Redis {
             .clone())
     }
 
-    /// With sentinels, the address that most of them name: one that has been cut off still names the old.
+    /// The primary's address. With sentinels, takes the address that most of them report, because
+    /// an isolated sentinel still reports the old primary.
     async fn primary(&self) -> RedisResult<ConnectionAddr> {
         let mut address = self.server.addr().clone();
         let Some(Sentinels { clients, name }) = &self.sentinels else {
             return Ok(address);
         };
+
         let answers = join_all(clients.iter().map(|sentinel| ask_sentinel(sentinel, name))).await;
         let named = Vec::from_iter(answers.iter().flatten());
         let Some(chosen) = named

@@ -1,8 +1,8 @@
-//! The values that statements take.
+//! The parameters of SQL statements.
 
 use cellmesh_proto::shard::Id;
 
-/// One parameter. A null has a type too, for PostgreSQL needs that.
+/// One parameter. Nulls are typed, because PostgreSQL requires it.
 #[derive(Clone)]
 pub(crate) enum Cell {
     Integer(Option<i64>),
@@ -32,13 +32,14 @@ cells! {
     Option<Id>: |id| Self::Bytes(id.map(|id| id.to_bytes().to_vec()));
 }
 
-/// An array of cells.
+/// Builds an array of `Cell`s from values.
 macro_rules! row {
     ($($value:expr),* $(,)?) => { [$($crate::sql::Cell::from($value)),*] };
 }
 pub(crate) use row;
 
-/// PostgreSQL takes no zero in a text, and a save that had one would fail for ever.
+/// Replaces NUL characters. PostgreSQL rejects them in text, so a save with one would fail for
+/// ever.
 pub(crate) fn clean(text: &str) -> String {
     text.replace('\0', "\u{fffd}")
 }

@@ -17,7 +17,8 @@ use super::Cell;
 
 /// The server ends a transaction whose client is silent for this long, and so frees the locks of a pod that has vanished.
 pub(super) const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
-/// Shorter than that, so that a vanished pod's other transactions give up and do not inherit its locks one after another.
+/// Shorter than `IDLE_TIMEOUT`, so that a vanished pod's other transactions give up instead of
+/// inheriting its locks one after another.
 pub(super) const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 pub(super) const STATEMENT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -31,10 +32,11 @@ pub(super) enum Address {
 impl Address {
     pub(super) fn parse(url: &Url) -> Result<Self> {
         if url.scheme() == "sqlite" {
-            // Or what is erased would stay in the file's free pages.
+            // Without `secure_delete`, erased data would stay in the file's free pages.
             let options = SqliteConnectOptions::from_url(url)?.pragma("secure_delete", "ON");
             return Ok(Self::Sqlite(Box::new(options.disable_statement_logging())));
         }
+
         // PgBouncer refuses a client that sets `extra_float_digits`.
         let mut options = PgConnectOptions::from_url(url)?
             .extra_float_digits(None)
@@ -42,6 +44,8 @@ impl Address {
         if options.get_application_name().is_none() {
             options = options.application_name("cellmesh");
         }
+
+        // Verify a remote server's certificate, unless the operator has chosen a mode.
         let names_mode = url
             .query_pairs()
             .any(|(key, _)| key == "sslmode" || key == "ssl-mode");
@@ -84,7 +88,8 @@ fn is_local(options: &PgConnectOptions) -> bool {
             .is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
-/// Whether the server has had this client's own startup message. A pooler sends its own, and sets the name afterwards.
+/// Whether the connection reaches the server without a pooler. Only then does the application name
+/// come from the startup message; a pooler sets the name afterwards.
 async fn is_direct(connection: &mut PgConnection, name: &str) -> Result<bool> {
     let select =
         "SELECT setting FROM pg_settings WHERE name = 'application_name' AND source = 'client'";
@@ -97,7 +102,8 @@ async fn is_direct(connection: &mut PgConnection, name: &str) -> Result<bool> {
 }
 
 pub(super) enum Connection {
-    /// Behind a pooler each transaction may reach another server process, so no statement stays prepared.
+    /// Statements stay prepared only if `is_direct`. Behind a pooler, each transaction may reach
+    /// another server process.
     Postgres {
         connection: PgConnection,
         is_direct: bool,

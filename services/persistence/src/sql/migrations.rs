@@ -1,8 +1,9 @@
-//! Bringing a database's tables up to date. Never edit a migration that is released.
+//! Brings a database's schema up to date. Never edit a migration that has been released.
 //!
-//! A migration leaves the release before it able to run, so that a rollback works: a release ignores the migrations that it
-//! does not know. One that cannot do so has a description that starts with [`BREAKING`]. It runs only if the operator has
-//! accepted it, and earlier releases then refuse the database.
+//! A migration must leave the previous release able to run, so that a rollback works: a release
+//! ignores the migrations that it does not know. A migration that cannot do so has a description
+//! that starts with [`BREAKING`]. Such a migration runs only if the operator has accepted it, and
+//! earlier releases then refuse the database.
 
 use std::borrow::Cow;
 
@@ -15,10 +16,11 @@ use sqlx::{
 use super::connection::{Address, IDLE_TIMEOUT, LOCK_TIMEOUT};
 
 const BREAKING: &str = "breaking";
-/// The first release refuses a database whose `_sqlx_migrations` lists more than its own, so later ones are listed apart.
+/// The first release refuses a database whose `_sqlx_migrations` lists more than its own
+/// migrations, so later ones are recorded in `LATER_TABLE`.
 const FIRST_RELEASE_COUNT: usize = 3;
 const LATER_TABLE: &str = "migrations";
-/// PostgreSQL's advisory lock for migrating. It is just below those of the external requests.
+/// The PostgreSQL advisory lock for migrating, just below the external requests' locks.
 const LOCK: i64 = i64::from_be_bytes(*b"cellmesh") - 1;
 
 /// A migration's text for each database.
@@ -90,7 +92,8 @@ impl From<MigrateError> for Error {
     }
 }
 
-/// Runs what is missing, all or nothing. `accepted` is the last breaking migration that the operator has agreed to.
+/// Runs the missing migrations, all or nothing. `accepted` is the last breaking migration that the
+/// operator has agreed to.
 pub(super) async fn run(address: &Address, steps: &[Step], accepted: usize) -> Result<(), Error> {
     match address {
         Address::Sqlite(options) => {
@@ -101,7 +104,8 @@ pub(super) async fn run(address: &Address, steps: &[Step], accepted: usize) -> R
             transaction.commit().await?;
             Ok(connection.close().await?)
         }
-        // One transaction, with its own lock and no prepared statement, is all that a pooler keeps together.
+        // A pooler keeps only a transaction on one server process. So use a single transaction, a
+        // lock scoped to it, and no prepared statements.
         Address::Postgres(options) => {
             let mut connection = options
                 .clone()
@@ -154,6 +158,7 @@ where
         .fetch_all(&mut *connection)
         .await?;
     check_known(&applied, steps)?;
+
     let is_new = connection
         .list_applied_migrations(first_table)
         .await?

@@ -1,7 +1,7 @@
-//! The way to the database. The statements elsewhere are the same for PostgreSQL and SQLite.
+//! Access to the database. Other modules use the same statements for PostgreSQL and SQLite.
 //!
-//! Every statement runs in a transaction, which is what gives it deadlines at the server, checks that the server is the primary,
-//! and keeps it on one server process behind a pooler.
+//! Every statement runs in a transaction. The transaction sets deadlines at the server, checks that
+//! the server is the primary, and keeps the statement on one server process behind a pooler.
 
 mod cell;
 mod connection;
@@ -23,7 +23,7 @@ pub(crate) use self::{
 };
 use self::{connection::Address, pool::Pool};
 
-/// Building an index on a large table takes its time.
+/// Generous, because building an index on a large table is slow.
 const MIGRATION_TIMEOUT: Duration = Duration::from_secs(900);
 
 /// PostgreSQL's error codes.
@@ -54,7 +54,7 @@ pub(crate) enum Purpose {
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum OpenError {
-    /// Waiting may help.
+    /// The database is unreachable, so a retry may succeed.
     #[error("{0}")]
     Away(String),
     #[error("{0}")]
@@ -80,6 +80,7 @@ impl Database {
         })?;
         let opening = Opening { url, purpose };
         let address = Address::parse(&opening.url).map_err(|error| opening.failed(error))?;
+
         let connections = match purpose {
             Purpose::Serve { connections, .. } if !address.is_sqlite() => connections,
             _ => 1,
@@ -99,6 +100,7 @@ impl Database {
                 accepted_migration, ..
             } => opening.migrate(&database, accepted_migration).await?,
         }
+
         database
             .read_world(purpose)
             .await
@@ -141,6 +143,7 @@ impl Database {
                 )
                 .await?;
         }
+
         let world = transaction
             .fetch_optional("SELECT id, base_shards, key FROM world", [])
             .await?;
@@ -200,7 +203,7 @@ impl Database {
     }
 }
 
-/// The steps of opening a database, whose errors name it.
+/// The steps of opening a database. Keeps the URL, so that errors can name the database.
 struct Opening {
     url: Url,
     purpose: Purpose,
@@ -208,7 +211,7 @@ struct Opening {
 
 impl Opening {
     async fn migrate(&self, database: &Database, accepted: usize) -> Result<(), OpenError> {
-        // First an empty transaction, which fails quickly if the server is away or is not the primary.
+        // An empty transaction fails quickly if the server is down or is not the primary.
         let probe = async { database.begin().await?.commit().await };
         probe.await.map_err(|error| self.failed(error))?;
         let migrating = migrations::run(&database.pool.address, &migrations::STEPS, accepted);
@@ -220,7 +223,8 @@ impl Opening {
         }
     }
 
-    /// An export only reads, so that a backup needs no other right and never migrates a world under its services.
+    /// Checks the schema without migrating. An export only reads, so that a backup needs no write
+    /// access and never migrates a world while its services run.
     async fn check_exportable(&self, database: &Database) -> Result<(), OpenError> {
         if self
             .read_if_there::<(i64,)>(database, "SELECT id FROM world")
@@ -235,7 +239,7 @@ impl Opening {
         migrations::check_known(&applied, &migrations::STEPS).map_err(|error| self.unusable(error))
     }
 
-    /// A table that is missing counts as empty.
+    /// Runs a query, treating a missing table as empty.
     async fn read_if_there<T: Columns>(
         &self,
         database: &Database,
@@ -251,7 +255,7 @@ impl Opening {
         }
     }
 
-    /// The URL itself may hold a password.
+    /// Names the database for an error message. The full URL may hold a password.
     fn place(&self) -> String {
         let port = self
             .url
@@ -279,6 +283,7 @@ impl Opening {
             message += "; a server on another host must show a certificate that the system or ?sslrootcert=FILE vouches \
                         for, unless the URL sets sslmode";
         }
+
         if is_sqlite || matches!(error, sqlx::Error::Configuration(_)) {
             OpenError::Unusable(message)
         } else {
@@ -287,7 +292,7 @@ impl Opening {
     }
 }
 
-/// What has gone wrong, without the line of PostgreSQL's own source that its errors name.
+/// An error's message, without the location in PostgreSQL's source that sqlx appends.
 pub(crate) fn cause(error: &sqlx::Error) -> String {
     match error {
         sqlx::Error::Database(error) => error.message().to_owned(),
@@ -303,7 +308,7 @@ fn has_code(error: &sqlx::Error, codes: &[&str]) -> bool {
         .is_some_and(|code| codes.contains(&&*code))
 }
 
-/// Whether a deadline has passed, at either end.
+/// Whether the error is a timeout, at the client or at the server.
 pub(crate) fn is_timeout(error: &sqlx::Error) -> bool {
     matches!(error, sqlx::Error::Io(error) if error.kind() == io::ErrorKind::TimedOut)
         || has_code(
@@ -312,7 +317,7 @@ pub(crate) fn is_timeout(error: &sqlx::Error) -> bool {
         )
 }
 
-/// Whether the same statement may well succeed later.
+/// Whether the error is transient, so that the same statement may succeed later.
 fn is_passing(error: &sqlx::Error) -> bool {
     is_timeout(error) || matches!(error, sqlx::Error::Io(_))
 }

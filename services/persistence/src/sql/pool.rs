@@ -1,7 +1,8 @@
-//! The connections that are not in use.
+//! The connection pool.
 //!
-//! A connection comes back only after a commit. One whose transaction has failed, timed out or been abandoned is closed,
-//! which also rolls that transaction back. So whatever has gone wrong, the next attempt finds the server anew.
+//! A connection returns to the pool only after a commit. If its transaction fails, times out or is
+//! abandoned, the connection is closed, which also rolls the transaction back. So after any
+//! failure, the next attempt finds the server afresh.
 
 use std::{
     io,
@@ -22,18 +23,19 @@ use super::{
     connection::{Address, Connection, IDLE_TIMEOUT, LOCK_TIMEOUT, STATEMENT_TIMEOUT},
 };
 
-/// For a new connection, and for the start of a transaction. Neither waits for a lock or the disk.
+/// The deadline for connecting and for starting a transaction. It is short, because neither waits
+/// for a lock or the disk.
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-/// An export or an import waits for its file between two statements.
+/// Longer than `IDLE_TIMEOUT`, because an export or import waits for its file between statements.
 const ARCHIVE_IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What a transaction is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Mode {
     Ordinary,
-    /// It only reads, and sees one moment.
+    /// Only reads, from a consistent snapshot.
     Snapshot,
-    /// As a snapshot, and takes as long as the world is large. It may run on a standby.
+    /// Like `Snapshot`, but with no deadline for statements, and allowed on a standby.
     Export,
     Import,
 }
@@ -46,10 +48,10 @@ pub(super) struct Pool {
 
 #[derive(Default)]
 struct State {
-    /// The last one in is the first one out. They are kept for good: by the last saves of an uninstall, the database's
-    /// name is gone from DNS.
+    /// A stack of unused connections. They never expire, because during an uninstall the database's
+    /// name leaves DNS before the last saves, so reconnecting would fail.
     idle: Vec<Connection>,
-    /// Is cancelled when the server has stopped answering, which ends every transaction that waits for it.
+    /// Cancelled when the server stops answering, to fail every transaction that is waiting for it.
     server_lost: CancellationToken,
 }
 
@@ -79,10 +81,12 @@ impl Pool {
         if let Some(mut connection) = kept {
             match self.start(&mut connection, mode).await {
                 Ok(()) => return Ok(self.lend(connection, permit)),
-                // The server has restarted or failed over, so the others are no better.
+                // The server has restarted or failed over, so the other idle connections are dead
+                // too.
                 Err(_) => lock(&self.state).idle.clear(),
             }
         }
+
         let connecting = time::timeout(CONNECT_TIMEOUT, self.address.connect());
         let mut connection = connecting.await.map_err(|_| timed_out(CONNECT_TIMEOUT))??;
         self.start(&mut connection, mode).await?;
@@ -105,6 +109,7 @@ impl Pool {
                 .await
                 .map(drop);
         }
+
         let Ok(rows) = time::timeout(
             CONNECT_TIMEOUT,
             connection.run_script(postgres_prologue(mode)),
@@ -114,7 +119,8 @@ impl Pool {
             std::mem::take(&mut lock(&self.state).server_lost).cancel();
             return Err(timed_out(CONNECT_TIMEOUT));
         };
-        // Even a read must not go to a former primary, for it would get records that are out of date.
+
+        // Even a read must not go to a former primary, whose records may be stale.
         let is_read_only = rows?
             .last()
             .map(|row| row.try_get::<bool, _>(0))
@@ -141,8 +147,8 @@ impl Pool {
     }
 }
 
-/// Begins a transaction, sets its deadlines at the server's end, and asks whether that is read-only. The settings are local,
-/// for behind a pooler the session belongs to others too.
+/// The script that begins a transaction, sets its deadlines at the server, and asks whether the
+/// server is read-only. The settings are `LOCAL`, because a pooler shares the session.
 fn postgres_prologue(mode: Mode) -> SqlStr {
     let isolation = if matches!(mode, Mode::Snapshot | Mode::Export) {
         " ISOLATION LEVEL REPEATABLE READ"
@@ -156,6 +162,7 @@ fn postgres_prologue(mode: Mode) -> SqlStr {
         Mode::Export | Mode::Import => (ARCHIVE_IDLE_TIMEOUT.as_millis(), 0),
     };
     let lock = LOCK_TIMEOUT.as_millis();
+
     // `tcp_user_timeout` covers a client that vanishes while the server is sending to it.
     AssertSqlSafe(format!(
         "BEGIN{isolation}; SET LOCAL idle_in_transaction_session_timeout = {idle}; SET LOCAL tcp_user_timeout = {idle};

@@ -1,4 +1,4 @@
-//! Running statements. Each has a deadline at this end too.
+//! Transactions and their statements, each with a client-side deadline.
 
 use std::{io, sync::Arc, time::Duration};
 
@@ -13,17 +13,17 @@ use super::{
     pool::{Pool, timed_out},
 };
 
-/// Later than the server's own deadline, which says more.
+/// Longer than the server's own deadline, whose error is more informative.
 const ANSWER_TIMEOUT: Duration = STATEMENT_TIMEOUT.saturating_add(Duration::from_secs(5));
-/// Rows in one statement, at most.
+/// The most rows in one bulk statement.
 const ROWS_MAX: usize = 64;
 
-/// What a row can be read as: a tuple.
+/// A tuple that a row can be decoded into.
 pub(crate) trait Columns: for<'r> FromRow<'r, AnyRow> + Send {}
 
 impl<T: for<'r> FromRow<'r, AnyRow> + Send> Columns for T {}
 
-/// Dropping it rolls it back, and costs its connection.
+/// An open transaction. Dropping it without a commit rolls it back by closing its connection.
 pub(crate) struct Transaction {
     pool: Arc<Pool>,
     connection: Connection,
@@ -178,7 +178,8 @@ async fn in_time<T>(
     }
 }
 
-/// Cuts rows into statements. Their sizes are powers of two, so that few different ones need preparing.
+/// Splits rows into statements whose sizes are powers of two, so that few distinct statements need
+/// preparing.
 fn batches<const N: usize>(
     statement: &'static str,
     rows: Vec<[Cell; N]>,
