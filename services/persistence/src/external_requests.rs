@@ -1,11 +1,11 @@
 //! Carries out external requests.
 //!
-//! | Request                         | Runs                                 | Its result           |
-//! |---------------------------------|--------------------------------------|----------------------|
-//! | Query, profile lookup, ranking  | At once, on a snapshot               | Is returned          |
-//! | Claim, gift code                | In the transaction of its save       | Is a durable call    |
-//! | Release, score, analytics event | In the transaction of its save       | None                 |
-//! | Durable HTTP request            | Later, from its row in `calls`       | Is a durable call    |
+//! | Request                         | Runs                           | Its result        |
+//! |---------------------------------|--------------------------------|-------------------|
+//! | Query, profile lookup, ranking  | At once, on a snapshot         | Is returned       |
+//! | Claim, gift code                | In the transaction of its save | Is a durable call |
+//! | Release, score, analytics event | In the transaction of its save | None              |
+//! | Durable HTTP request            | Later, from its row in `calls` | Is a durable call |
 
 use std::collections::BTreeSet;
 

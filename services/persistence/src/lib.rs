@@ -66,7 +66,8 @@ const RETRY_DELAY: Duration = Duration::from_millis(500);
 pub struct Config {
     /// A `postgres://` or `sqlite://` URL.
     pub database_url: String,
-    /// Where checkpoints go. Without Redis there are none, and a crash goes back to the last write to SQL.
+    /// Where checkpoints go. Without Redis there are none, and a crash goes back to the last write
+    /// to SQL.
     pub redis: Option<RedisConfig>,
     /// The number of base shards, which is fixed when the world is made.
     pub base_shards: u32,

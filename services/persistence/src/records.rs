@@ -321,7 +321,8 @@ pub(crate) async fn write(
         .map(|record| (record.address, record))
         .collect();
 
-    // A record that never left its first shard has no copy that could come back, so it needs no tombstone.
+    // A record that never left its first shard has no copy that could come back, so it needs no
+    // tombstone.
     let (erased, kept): (Vec<_>, Vec<_>) = sorted
         .values()
         .partition(|record| record.residence() == Residence::Gone && record.hop == 0);

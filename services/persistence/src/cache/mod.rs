@@ -208,7 +208,8 @@ impl Cache {
         }))
     }
 
-    /// Writes a key each second, so that a failover is followed and an outage is reported even in an idle world.
+    /// Writes a key each second, so that a failover is followed and an outage is reported even in
+    /// an idle world.
     pub(crate) async fn keep_probing(&self, node: &Node) -> Infallible {
         let is_up = node.health().store_up("redis");
         let key = &format!("cellmesh:{:016x}:probe", self.world_id);

@@ -15,7 +15,8 @@ use sqlx::{
 
 use super::Cell;
 
-/// The server ends a transaction whose client is silent for this long, and so frees the locks of a pod that has vanished.
+/// The server ends a transaction whose client is silent for this long, and so frees the locks of a
+/// pod that has vanished.
 pub(super) const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 /// Shorter than `IDLE_TIMEOUT`, so that a vanished pod's other transactions give up instead of
 /// inheriting its locks one after another.

@@ -51,7 +51,8 @@ impl Transaction {
         self.pool.address.is_sqlite()
     }
 
-    /// Runs a statement with these cells for `$1` and so on, and returns how many rows it has changed.
+    /// Runs a statement with these cells for `$1` and so on, and returns how many rows it has
+    /// changed.
     pub(crate) async fn execute(
         &mut self,
         statement: impl SqlSafeStr,
@@ -105,7 +106,8 @@ impl Transaction {
             .ok_or(Error::RowNotFound)
     }
 
-    /// As [`execute`](Self::execute), for a statement that has `{rows}` in the place of a `VALUES` list.
+    /// As [`execute`](Self::execute), for a statement that has `{rows}` in the place of a `VALUES`
+    /// list.
     pub(crate) async fn execute_bulk<const N: usize>(
         &mut self,
         statement: &'static str,
@@ -118,7 +120,8 @@ impl Transaction {
         Ok(changed)
     }
 
-    /// As [`fetch`](Self::fetch), for a statement that has `{rows}` in the place of a `VALUES` list.
+    /// As [`fetch`](Self::fetch), for a statement that has `{rows}` in the place of a `VALUES`
+    /// list.
     pub(crate) async fn fetch_bulk<T: Columns, const N: usize>(
         &mut self,
         statement: &'static str,
