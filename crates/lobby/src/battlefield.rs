@@ -1,10 +1,10 @@
-//! The lobby's part in a match.
+//! The lobby's side of a match: who plays in it, and reporting its result to the hub.
 
 use cellmesh::prelude::*;
 
 use crate::hub::{Hub, MatchFinished};
 
-/// The module for the own entity of the template that matches are played in.
+/// Adds a `Roster` to a space's own entity. Use it for the template that matches are played in.
 pub fn battlefield(parts: &mut Parts) {
     parts.cell().with::<Roster>().on(vacate).on(abandon);
 }
@@ -12,22 +12,23 @@ pub fn battlefield(parts: &mut Parts) {
 /// Who plays a match.
 #[derive(Component, Default)]
 pub struct Roster {
-    /// Those who came as a party are next to each other, and computers are last.
+    /// Members of a party sit together, larger parties first. Among those who came together, or
+    /// among those who came alone, computers are last.
     #[sync(all_clients)]
     pub seats: Vec<Seat>,
     room: u64,
     is_finished: bool,
 }
 
-/// One who plays.
+/// A player or a computer in a match.
 #[derive(Data, Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Seat {
     /// `None` for a computer.
     pub player: Option<EntityId>,
-    /// What to call it.
+    /// The name to show.
     pub nickname: String,
-    /// Whether its player has left the room, and so will not come back.
+    /// Whether the player has left the room, and so will not come back.
     pub has_left: bool,
 }
 
@@ -52,8 +53,9 @@ impl Roster {
             .position(|seat| seat.player == Some(player))
     }
 
-    /// Ends the match, with the indexes of the seats that have won. Each player's [`Record`](crate::Record) gets the
-    /// result once, all return to the hub, and the space closes. Only the first call counts.
+    /// Ends the match. `winners` holds indexes into `seats`. Each player's
+    /// [`Record`](crate::Record) gets the result exactly once, all players leave the space, and the
+    /// space closes. Only the first call counts.
     pub fn finish(&mut self, ctx: &mut Ctx, winners: impl IntoIterator<Item = usize>) {
         if !std::mem::replace(&mut self.is_finished, true) {
             let seats = self.seats.clone();
@@ -77,6 +79,7 @@ fn vacate(SeatLeft { player }: SeatLeft, roster: &mut Roster) {
     }
 }
 
+/// A space that closes before its match has finished ends the match with no winner.
 #[handler]
 fn abandon(_: Destroyed, ctx: &mut Ctx, roster: &mut Roster) {
     roster.finish(ctx, []);

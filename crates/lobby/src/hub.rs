@@ -1,4 +1,24 @@
-//! The hub: one service that holds every room. So a seat is given once, and a room that closes takes no one with it.
+//! The hub: one service entity that holds every room. It handles one request at a time, so no seat
+//! is given twice, and no player joins a room that is closing.
+//!
+//! A room's life:
+//!
+//! | State   | Begins when                                     | Ends when                        |
+//! |---------|-------------------------------------------------|----------------------------------|
+//! | Party   | A player forms it                               | Its host asks for a quick match  |
+//! | Waiting | A player creates it, or no quick room has space | Its match starts                 |
+//! | Playing | Its host starts it, or a quick room is full     | The battlefield reports a result |
+//!
+//! A party or a waiting room also ends when its last player leaves.
+//!
+//! Invariants:
+//!
+//! - A player is in at most one room, and `by_player` says which.
+//! - A room is playing exactly when its `battlefield` is set. It then admits nobody.
+//! - The start of a match is committed before players are told, and results travel by durable
+//!   calls, so a crash neither repeats a match nor loses its result.
+//! - Everything else may be lost in a crash. The hub therefore resends its state every
+//!   `REPEAT_PERIOD`, and players and pages take that as the truth.
 
 use std::cmp::Reverse;
 
@@ -11,7 +31,7 @@ use crate::{
     player::{Seated, Settle},
 };
 
-/// No two of these are easily taken for each other.
+/// The characters of party codes, chosen so that no two look alike.
 const CODE_LETTERS: &[u8] = b"ACDEFHJKMNPRTWXY3479";
 
 pub(crate) struct Hub;
@@ -43,12 +63,14 @@ pub(crate) struct LobbyRequest {
     pub(crate) wish: Wish,
 }
 
+/// What a player asks of the hub.
 #[derive(Data, Clone, Default)]
 pub(crate) enum Wish {
-    /// To be told its room.
+    /// Asks the hub which room the player is in.
     #[default]
     Greet,
-    /// It has logged out or stays away, and keeps only a seat in a match.
+    /// The player has logged out or stayed disconnected. Leaves the room, unless its match has
+    /// started.
     Depart,
     Create {
         name: String,
@@ -72,6 +94,7 @@ pub(crate) struct MatchFinished {
     pub(crate) winners: Vec<u32>,
 }
 
+/// Tells a room's members of their battlefield, once the start of the match is committed.
 #[derive(Call)]
 struct Announce {
     room: u64,
@@ -80,7 +103,8 @@ struct Announce {
 #[derive(Call)]
 struct Repeat;
 
-/// Each method checks before it changes anything, and returns the room that has changed.
+/// A method that carries out a request checks everything before it changes anything, and returns
+/// the id of the room that it changed.
 impl Rooms {
     fn grant(
         &mut self,
@@ -197,6 +221,7 @@ impl Rooms {
                 most: rules.rooms_max,
             });
         }
+
         self.last_id += 1;
         self.by_id.insert(
             self.last_id,
@@ -233,7 +258,8 @@ impl Rooms {
         Ok(self.seat(room.id, [member]))
     }
 
-    /// A party is seated whole, or stays as it is.
+    /// Seats a player, or the player's whole party, in a quick room. A party that cannot be seated
+    /// together stays as it is.
     fn quick_match(
         &mut self,
         rules: &Rules,
@@ -249,6 +275,7 @@ impl Rooms {
             Ok(_) => return Err(LobbyError::InARoom),
             Err(_) => (None, vec![member]),
         };
+
         let fits = |room: &&Room| {
             (room.entry, room.capacity) == (Entry::Quick, capacity)
                 && room.check_seats(members.len()).is_ok()
@@ -267,6 +294,7 @@ impl Rooms {
                 },
             )?,
         };
+
         party.map(|party| self.by_id.remove(&party));
         Ok(self.seat(
             id,
@@ -278,7 +306,8 @@ impl Rooms {
         ))
     }
 
-    /// A room goes with its last player, unless its battlefield has yet to report.
+    /// Removes a player, and the room too if no player is left. A playing room stays until its
+    /// battlefield reports.
     fn unseat(&mut self, player: EntityId) -> Result<u64, LobbyError> {
         let id = self.by_player.remove(&player).ok_or(LobbyError::InNoRoom)?;
         let room = self.by_id.get_or_default(id);
@@ -290,7 +319,8 @@ impl Rooms {
     }
 }
 
-/// Nobody is sent to the battlefield before SQL has the start, so a crash cannot start a room twice.
+/// Opens a room's battlefield. Members are told only after the commit, so a crash cannot start the
+/// match twice.
 fn start(ctx: &mut Ctx, rules: &Rules, room: &mut Room) {
     let mut members = Vec::from_iter(room.members.iter().cloned());
     let size = |party: u64| {
@@ -299,6 +329,7 @@ fn start(ctx: &mut Ctx, rules: &Rules, room: &mut Room) {
             .filter(|member| member.party == Some(party))
             .count()
     };
+    // Seat each party together, larger parties first.
     members.sort_by_key(|member| {
         (
             Reverse(member.party.map_or(1, size)),
@@ -306,6 +337,7 @@ fn start(ctx: &mut Ctx, rules: &Rules, room: &mut Room) {
             member.player.is_none(),
         )
     });
+
     let seat = |Member {
                     player, nickname, ..
                 }| Seat {
@@ -350,6 +382,7 @@ fn serve(
     let room = rooms.room_of(player).ok().cloned();
     let battlefield = room.as_ref().and_then(|room| room.battlefield);
     let was_playing = battlefield.is_some();
+
     match wish {
         Wish::Greet => {
             ctx.send(player.base(), Seated { room });
@@ -358,7 +391,8 @@ fn serve(
         Wish::Depart if was_playing => return Ok(()),
         _ => {}
     }
-    // Ids go on from the time, so that none means another room after a rollback.
+
+    // Room ids continue from the current time, so that no id is reused after a rollback.
     rooms.last_id = rooms.last_id.max(ctx.now().as_millis() as u64);
     let leaves = matches!(wish, Wish::Leave);
     let id = rooms.grant(
@@ -372,12 +406,16 @@ fn serve(
         },
         wish,
     )?;
+
     if leaves {
         ctx.send(player.base(), Seated { room: None });
         if let Some(space) = battlefield {
             ctx.send_durably(space.cell(), SeatLeft { player });
         }
     }
+
+    // A full quick room starts. The members of a room that has just started hear of it from
+    // `announce`, after the commit.
     match rooms.by_id.get_mut(&id) {
         Some(room)
             if room.entry == Entry::Quick && room.check_seats(1) == Err(LobbyError::RoomFull) =>
@@ -398,6 +436,7 @@ fn announce(call: Announce, ctx: &mut Ctx, rooms: &Rooms) {
     }
 }
 
+/// Gives each player the result, and closes the room and its battlefield.
 #[handler]
 fn finish(
     MatchFinished {
@@ -409,10 +448,12 @@ fn finish(
     rooms: &mut Rooms,
     published: &mut Published,
 ) {
+    // Only the room's own battlefield may finish the match.
     let is_its = |room: &&Room| room.battlefield.map(SpaceId::cell) == ctx.caller().mailbox();
     let Some(room) = rooms.by_id.get(&room).filter(is_its).cloned() else {
         return;
     };
+
     let names = Vec::from_iter(
         winners
             .iter()
@@ -429,6 +470,7 @@ fn finish(
         };
         ctx.send_durably(player.base(), Settle { result });
     }
+
     for player in room.players() {
         rooms.by_player.remove(&player);
         ctx.send(player.base(), Seated { room: None });
@@ -440,6 +482,7 @@ fn finish(
     published.refresh(ctx, rooms);
 }
 
+/// Resends the list and the waiting rooms, to repair what a crash may have left out of step.
 #[handler]
 fn repeat(
     _: Repeat,

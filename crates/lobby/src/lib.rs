@@ -1,4 +1,5 @@
-//! Rooms, a live list, parties and quick matches for a Cellmesh game. `docs/guide/lobby.md` shows how to use it.
+//! Rooms, a live room list, parties and quick matches for a Cellmesh game. `docs/guide/lobby.md`
+//! shows how to use them.
 #![cfg_attr(doctest, doc = include_str!("../../../docs/guide/lobby.md"))]
 
 mod battlefield;
@@ -32,7 +33,8 @@ impl Default for Rules {
 }
 
 impl Rules {
-    /// Matches are played in instances of this template, by two to four players, in up to 1,000 rooms.
+    /// Rules for matches in instances of `template`. The defaults are two to four players, and up
+    /// to 1,000 rooms.
     pub fn new(template: &str) -> Self {
         Self {
             template: template.to_owned(),
@@ -43,13 +45,13 @@ impl Rules {
         }
     }
 
-    /// How many rooms there may be, counting parties and matches under way.
+    /// Sets the most rooms there may be, counting parties and matches in progress.
     #[must_use]
     pub fn rooms_max(self, rooms_max: u32) -> Self {
         Self { rooms_max, ..self }
     }
 
-    /// How many players a match has, at least and at most.
+    /// Sets the least and the most players in a match.
     ///
     /// # Panics
     /// Unless `1 <= least <= most`.
@@ -66,7 +68,7 @@ impl Rules {
         }
     }
 
-    /// Lets a host fill seats with computer players, which the game then plays.
+    /// Lets a host fill seats with computer players. The game must supply their behaviour.
     #[must_use]
     pub fn with_computers(self) -> Self {
         Self {
@@ -76,5 +78,6 @@ impl Rules {
     }
 }
 
-/// The hub and each player repeat what they believe this often, so that they agree again after a crash of either.
+/// How often the hub resends its state and each player asks for its room, so that the two agree
+/// again after either has crashed.
 const REPEAT_PERIOD: Duration = Duration::from_secs(5);

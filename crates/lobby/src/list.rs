@@ -1,4 +1,5 @@
-//! The list of rooms. Each page is an entity that clients watch, so a change is encoded once however many look on.
+//! The list of rooms. Each page is an entity that clients watch, so a change is encoded once
+//! however many clients see it.
 
 use cellmesh::prelude::*;
 
@@ -16,19 +17,19 @@ impl Kind for Page {
     }
 }
 
-/// One page of the list, which a player who is in no room watches.
+/// One page of the room list. A player watches a page while not in a room.
 #[derive(Component, Default)]
 #[non_exhaustive]
 pub struct RoomList {
-    /// Counts from 0.
+    /// The page's number, counting from 0.
     #[sync(all_clients)]
     #[persist]
     pub page: u32,
-    /// How many pages have rooms; 0 on a page beyond those, unless it is the first.
+    /// The number of pages in use, at least 1. A page beyond the last one in use has 0 here.
     #[sync(all_clients)]
     #[persist]
     pub pages: u32,
-    /// Up to ten, by id, which is oldest first.
+    /// Up to ten rooms by id, and so oldest first.
     #[sync(all_clients)]
     #[persist]
     pub rooms: Map<u64, Listing>,
@@ -46,13 +47,15 @@ pub struct Listing {
     pub playing: bool,
 }
 
-/// What the hub has told the pages.
+/// What the hub last sent to each page.
 #[derive(Component, Default)]
 pub(crate) struct Published {
+    /// The number of page entities that have been created.
     made: u32,
     pages: Vec<Sheet>,
 }
 
+/// The contents of one page.
 #[derive(Data, Clone, Default, PartialEq)]
 struct Sheet {
     pages: u32,
@@ -104,7 +107,7 @@ impl Published {
         self.made = self.made.max(count);
     }
 
-    /// Tells the pages that have changed.
+    /// Sends new contents to each page that has changed.
     pub(crate) fn refresh(&mut self, ctx: &mut Ctx, rooms: &Rooms) {
         let listed = Vec::from_iter(
             rooms
@@ -113,6 +116,7 @@ impl Published {
                 .filter(|room| room.entry == Entry::Listed),
         );
         let pages = pages_for(listed.len());
+
         self.pages
             .resize(self.pages.len().max(pages as usize), Sheet::default());
         for (number, shown) in (0..).zip(&mut self.pages) {
@@ -133,7 +137,8 @@ impl Published {
         }
     }
 
-    /// Tells every page that has had rooms and the one after, any of which may be ahead or behind after a crash.
+    /// Resends every page that has ever had rooms, plus the next one, because a crash may have left
+    /// any of them ahead of or behind the hub.
     pub(crate) fn repeat(&mut self, ctx: &mut Ctx, rooms: &Rooms) {
         self.refresh(ctx, rooms);
         for (page, sheet) in
@@ -148,6 +153,7 @@ impl Published {
     }
 }
 
+/// Changes only the listings that differ, so that clients get small edits.
 #[handler]
 fn show(ShowRooms { sheet }: ShowRooms, list: &mut RoomList) {
     list.pages = sheet.pages;

@@ -1,4 +1,5 @@
-//! The lobby's part in a player.
+//! The lobby's side of a player: it passes the client's calls to the hub, and follows the hub's
+//! `Seated` messages into and out of matches.
 
 use cellmesh::prelude::*;
 
@@ -9,10 +10,12 @@ use crate::{
     list, room,
 };
 
-/// Long enough for a client to resume at another gate.
+/// How long a disconnected player keeps a seat in a waiting room. Long enough for the client to
+/// resume at another gate.
 const ABSENCE_MAX: Duration = Duration::from_secs(5);
 
-/// The module for the kind that plays: an account, or an avatar. Its cell part enters each battlefield at the origin.
+/// Adds the lobby to the kind that plays, whether an account or an avatar. The player's cell part
+/// enters each battlefield at the origin.
 pub fn player(parts: &mut Parts) {
     let base = parts.uses::<Hub>().base().with::<Lobby>().with::<Record>();
     base.on(log_in)
@@ -37,22 +40,24 @@ pub fn player(parts: &mut Parts) {
         .on(start_match);
 }
 
-/// Where a player stands in the lobby.
+/// A player's state in the lobby.
 #[derive(Component, Default)]
 pub struct Lobby {
-    /// Empty until it has one.
+    /// Empty until the player has chosen one.
     #[sync(owner)]
     #[persist]
     pub nickname: String,
-    /// Its room, if it is in one.
+    /// The player's room, if any.
     #[sync(owner)]
     pub room: Option<Room>,
-    /// The page of the list that it watches while it is in none.
+    /// The page of the room list that the player watches while not in a room.
     #[sync(owner)]
     pub page: u32,
+    /// The page that is being watched now.
     watched: Option<u32>,
-    /// The battlefield that it has been sent to.
+    /// The battlefield that the player has been sent to.
     entered: Option<SpaceId>,
+    /// The timer that gives up the seat after a disconnect.
     absence: Option<TimerId>,
 }
 
@@ -60,15 +65,15 @@ pub struct Lobby {
 #[derive(Component, Default)]
 #[non_exhaustive]
 pub struct Record {
-    /// Matches that have ended.
+    /// The number of matches finished.
     #[sync(owner)]
     #[persist]
     pub played: u32,
-    /// Those of them that it won.
+    /// The number of matches won.
     #[sync(owner)]
     #[persist]
     pub won: u32,
-    /// The last of them.
+    /// The result of the latest match.
     #[sync(owner)]
     #[persist]
     pub last: Option<LastMatch>,
@@ -82,11 +87,11 @@ pub struct LastMatch {
     pub room: String,
     /// Whether the player is among the winners.
     pub won: bool,
-    /// Their nicknames. Empty if all had left.
+    /// The winners' nicknames. Empty if nobody won, as when all players left.
     pub winners: Vec<String>,
 }
 
-/// What a client can call. Each is answered with nothing, or refused with a [`LobbyError`].
+/// The calls that a client can make. Each gets an empty reply, or is refused with a [`LobbyError`].
 #[allow(missing_docs, reason = "the crate's page has a table of them")]
 pub mod calls {
     macro_rules! calls {
@@ -120,11 +125,13 @@ pub mod calls {
     }
 }
 
+/// From the hub: the player's current room, or `None`.
 #[derive(Call)]
 pub(crate) struct Seated {
     pub(crate) room: Option<Room>,
 }
 
+/// From the hub, durably: the result of a match.
 #[derive(Call)]
 pub(crate) struct Settle {
     pub(crate) result: LastMatch,
@@ -171,7 +178,8 @@ impl Lobby {
         Ok(())
     }
 
-    /// Watching a page again changes nothing, unless the page did not exist yet the last time.
+    /// Watches the right page of the room list, or none. Watching the same page again is harmless,
+    /// and helps if the page did not exist the last time.
     fn watch(&mut self, ctx: &mut Ctx) {
         let page = Some(self.page).filter(|_| self.room.is_none() && !self.nickname.is_empty());
         let old = std::mem::replace(&mut self.watched, page).filter(|old| Some(*old) != page);
@@ -187,10 +195,11 @@ impl Lobby {
 /// A name in the client's hello becomes the nickname.
 #[handler]
 fn log_in(login: Login, ctx: &mut Ctx, lobby: &mut Lobby) -> Result<(), LobbyError> {
-    // A stored nickname may be older than the rules for names.
+    // An unchanged nickname is not checked again, because it may predate the rules for names.
     if !login.name.is_empty() && login.name.trim() != lobby.nickname {
         lobby.nickname = room::name(&login.name)?;
     }
+
     tell_hub(ctx, Wish::Greet);
     ctx.every(REPEAT_PERIOD, RepeatToLobby);
     Ok(())
@@ -227,12 +236,14 @@ fn repeat(_: RepeatToLobby, ctx: &mut Ctx, lobby: &Lobby) {
 
 #[handler]
 fn take_seat(Seated { room }: Seated, ctx: &mut Ctx, lobby: &mut Lobby) {
+    // The player has logged out, so the hub should not still have it in a waiting room.
     if ctx.account().is_none() {
         if room.is_some() {
             tell_hub(ctx, Wish::Depart);
         }
         return;
     }
+
     let battlefield = room.as_ref().and_then(|room| room.battlefield);
     match (
         std::mem::replace(&mut lobby.entered, battlefield),
@@ -242,11 +253,12 @@ fn take_seat(Seated { room }: Seated, ctx: &mut Ctx, lobby: &mut Lobby) {
         (entered, Some(space)) if entered != battlefield => ctx.enter_space(space, Vec3::default()),
         _ => {}
     }
+
     lobby.room = room;
     lobby.watch(ctx);
 }
 
-/// It tries again when the hub next says that the match goes on.
+/// Forgets the battlefield, so that the next `Seated` makes the player try to enter again.
 #[handler]
 fn fail_to_enter(_: TeleportFailed, lobby: &mut Lobby) {
     lobby.entered = None;
@@ -291,7 +303,7 @@ fn browse(
     Ok(())
 }
 
-/// Handlers that pass a wish on to the hub.
+/// Defines handlers that pass a client's call on to the hub.
 macro_rules! wishes {
     ($($handler:ident($call:tt: $type:ty) => $wish:expr;)*) => {$(
         #[handler]

@@ -1,4 +1,4 @@
-//! A room, and the rules within one.
+//! A room, and the rules that apply within one room.
 
 use cellmesh::{Name, NameError, prelude::*};
 
@@ -10,15 +10,15 @@ const NAME_CHARS_MAX: usize = 32;
 #[derive(Data, Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Room {
-    /// What it is joined by.
+    /// The id that `JoinRoom` takes.
     pub id: u64,
-    /// Its name in the list, or a party's code.
+    /// The room's name in the list, or a party's code.
     pub name: String,
     /// How players get in.
     pub entry: Entry,
-    /// Its seats.
+    /// The number of seats.
     pub capacity: u32,
-    /// In the order of joining. The first who is no computer is the host.
+    /// In order of joining. The first member who is not a computer is the host.
     pub members: List<Member>,
     /// Set once the match has started.
     pub battlefield: Option<SpaceId>,
@@ -31,23 +31,23 @@ pub enum Entry {
     /// From the list. The host starts the match.
     #[default]
     Listed,
-    /// By its code. The host takes all of it to a quick match.
+    /// By the party's code. The host takes the whole party to a quick match.
     Party,
     /// By asking for a quick match, which starts when the room is full.
     Quick,
 }
 
-/// One who has a seat.
+/// A player or a computer in a room.
 #[derive(Data, Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Member {
     /// `None` for a computer.
     pub player: Option<EntityId>,
-    /// What to call it.
+    /// The name to show.
     pub nickname: String,
-    /// Whether the match may start.
+    /// Whether this member is ready for the match to start.
     pub ready: bool,
-    /// The same for all who came in as one party.
+    /// The party that the member came with, if any.
     pub party: Option<u64>,
 }
 
