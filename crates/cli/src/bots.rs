@@ -10,7 +10,7 @@ use crate::{Bundled, args::Bots, games};
 
 type NewScript = fn() -> Box<dyn Script>;
 
-/// Those that are not named after a bundled game.
+/// The scenarios that are not named after a bundled game.
 const SCENARIOS: [(&str, NewScript); 2] = [
     ("roam", cellmesh_realm_bot::roaming_script),
     ("starter", cellmesh_starter_bot::script),
@@ -41,6 +41,7 @@ pub(crate) async fn run(
     } else {
         script.context("that game has no bots")?
     };
+
     let run = Run::new(
         args.gate,
         args.players,
@@ -50,6 +51,7 @@ pub(crate) async fn run(
     let report = run
         .play(stop.cancelled(), |report| eprintln!("{}", progress(report)))
         .await;
+
     for problem in report.problems.iter() {
         eprintln!("problem: {problem}");
     }
@@ -59,6 +61,7 @@ pub(crate) async fn run(
             "problem: {absent} bots never began to play. Does the server run the game that `--scenario {name}` is for?"
         );
     }
+
     if args.json {
         println!("{}", serde_json::to_string(&report)?);
     } else {
@@ -114,6 +117,7 @@ fn print_summary(report: &Report) {
         "frame gaps  {} ms at p99, {} ms at most",
         report.frame_gap_ms_p99, report.frame_gap_ms_max
     );
+
     let counters: Vec<_> = report
         .scores
         .iter()

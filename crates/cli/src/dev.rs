@@ -1,4 +1,5 @@
-//! All five services in one process: the same code over loopback gRPC, with SQLite and a registry in memory.
+//! All five services in one process: the same code over loopback gRPC, with SQLite and a registry
+//! in memory.
 
 use std::{
     fs::{self, File, TryLockError},
@@ -27,7 +28,7 @@ use crate::{
 };
 
 pub(crate) const DATABASE_FILE: &str = "world.sqlite";
-/// Short, for there is no Redis to checkpoint to.
+/// How often shards save to SQL. It is short, because there is no Redis to checkpoint to.
 const WRITE_BEHIND: Duration = Duration::from_secs(1);
 /// After this long, a world that has not opened is taken to be stuck.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -36,7 +37,7 @@ struct World {
     registry: Registry,
     signer: Signer,
     metrics: Metrics,
-    /// In the order of stopping.
+    /// In the order in which they are stopped.
     nodes: Vec<Node>,
     running: JoinSet<Result<()>>,
 }
@@ -53,6 +54,7 @@ pub(crate) async fn run(
     let traces_url = args.admin.traces_url()?;
     let has_tls = policy.tls.is_some();
     let has_page = page.folder.is_some() || page.embedded.contains_key("index.html");
+
     let port = |offset: u16| {
         loopback(if args.port == 0 {
             0
@@ -69,6 +71,7 @@ pub(crate) async fn run(
     let addresses = [web.local_addr()?, tcp.local_addr()?, admin.local_addr()?];
     let tls = args.admin.tls()?;
     let admin_scheme = if tls.is_some() { "https" } else { "http" };
+
     let _lock = lock_folder(&args.data)?;
     let token = Some(
         args.admin
@@ -76,6 +79,7 @@ pub(crate) async fn run(
             .map_or_else(|| own_token(&args.data), Ok)?,
     );
     let database_url = cellmesh_persistence::sqlite_url(&args.data.join(DATABASE_FILE))?;
+
     let mut reloader = Reloader::new(source, args.tables.clone(), &args.data);
     let Some(library) = stop
         .run_until_cancelled(reloader.load())
@@ -116,6 +120,7 @@ pub(crate) async fn run(
         preload: false,
         outside: args.outside.config()?,
     };
+
     world
         .start(Service::Gate, |node| {
             cellmesh_gate::run(
@@ -147,6 +152,7 @@ pub(crate) async fn run(
             cellmesh_persistence::run(node, storage)
         })
         .await?;
+
     let nodes = world.nodes.clone();
     let metrics = world.metrics.clone();
     cellmesh_admin::serve(
@@ -183,12 +189,14 @@ pub(crate) async fn run(
             has_page,
         );
     };
+
     let play = async { tokio::join!(announce, reloader.follow(gate, &library)) };
     tokio::select! {
         () = stop.cancelled() => {}
         _ = play => {}
         Some(ended) = world.running.join_next() => return ended?,
     }
+
     // The gate goes first so that the logouts are saved, and persistence last.
     for pods in world.nodes.chunk_by(|a, b| a.service() == b.service()) {
         for pod in pods.iter() {
@@ -219,6 +227,7 @@ impl World {
                 (name.clone(), self.metrics.of_twin(&name))
             }
         };
+
         let config = NodeConfig {
             name,
             listen: loopback(0),
@@ -227,6 +236,7 @@ impl World {
             signer: self.signer.clone(),
             cpus: available_cpus(),
         };
+
         let listening = Listening::bind(service, config, self.registry.clone(), &metrics).await?;
         let node = listening.node();
         let running = run(listening);
@@ -244,7 +254,8 @@ fn loopback(port: u16) -> SocketAddr {
     SocketAddr::new(Ipv4Addr::LOCALHOST.into(), port)
 }
 
-/// Two processes with a registry each would take the shards from each other for ever.
+/// Locks the data folder. Two processes, each with its own registry, would take the shards from
+/// each other for ever.
 fn lock_folder(folder: &Path) -> Result<File> {
     let unusable = || format!("cannot keep the world in {}", folder.display());
     fs::create_dir_all(folder).with_context(unusable)?;
@@ -261,7 +272,7 @@ fn lock_folder(folder: &Path) -> Result<File> {
     }
 }
 
-/// It is made once, and only this user can read it.
+/// The admin token in the data folder. It is made on first use, and only this user can read it.
 fn own_token(folder: &Path) -> Result<Secret> {
     let path = folder.join("admin-token");
     let mut options = File::options();

@@ -14,7 +14,7 @@ use crate::project;
 
 /// A game that is linked into the binary, with what belongs to it.
 pub struct Bundled {
-    /// For `--game` and `--scenario`.
+    /// The game's name, for `--game` and `--scenario`.
     pub name: &'static str,
     /// Its rules.
     pub game: fn() -> cellmesh::Game,
@@ -22,7 +22,7 @@ pub struct Bundled {
     pub page: Option<Dir<'static>>,
     /// How its bots play.
     pub script: Option<fn() -> Box<dyn Script>>,
-    /// How they play with `--unit-connections`.
+    /// How its bots play with `--unit-connections`.
     pub unit_script: Option<fn() -> Box<dyn Script>>,
 }
 
@@ -77,7 +77,8 @@ impl Source {
         })
     }
 
-    /// Builds it if need be. A file that may change while it runs needs a folder for `copies`.
+    /// Loads the game, building it first if it is a project. A library that may change while it
+    /// runs needs a folder, `copies`, to be loaded from.
     pub(crate) async fn load(&self, copies: Option<&Path>) -> Result<Arc<dyn Library>> {
         match self {
             Self::Bundled(game) => {

@@ -1,4 +1,5 @@
-//! The `cellmesh` command. This library exists for the project's own tests and benchmarks, and is not a supported API.
+//! The `cellmesh` command. This library exists for the project's own tests and benchmarks, and is
+//! not a supported API.
 #![doc(hidden)]
 
 mod args;
@@ -26,7 +27,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::args::{Cli, Command};
 
-/// A tick allocates for each frame and call.
+/// A fast allocator matters, because a tick allocates for each frame and call.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -70,7 +71,7 @@ async fn dispatch(command: Command, games: &'static [Bundled]) -> Result<ExitCod
     Ok(ExitCode::SUCCESS)
 }
 
-/// Is cancelled by SIGTERM or Ctrl-C. A second Ctrl-C ends the process at once.
+/// A token that SIGTERM or Ctrl-C cancels. A second Ctrl-C ends the process at once.
 fn stop_signal() -> Result<CancellationToken> {
     let stop = CancellationToken::new();
     #[cfg(unix)]

@@ -11,7 +11,8 @@ static TEMPLATE: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/template");
 static PAGE: Dir<'_> = include_dir!("$WEB_FOLDER/starter");
 /// What the template calls its game.
 const PLACEHOLDER: &str = "mygame";
-/// Under their own names these would act on the template itself.
+/// Files that the template stores under other names, because Cargo, Git and Docker would otherwise
+/// apply them to the template itself.
 const RENAMED: [(&str, &str); 3] = [
     ("Cargo.toml.in", "Cargo.toml"),
     ("gitignore", ".gitignore"),
@@ -41,8 +42,10 @@ pub(crate) fn run(New { folder, engine }: New) -> Result<()> {
         "{} is there already, and is not an empty folder",
         folder.display()
     );
+
     let engine = dependency(engine.as_deref())?;
-    // A build in Docker sees nothing outside the project.
+    // A build in Docker sees nothing outside the project, so with a local engine the image takes a
+    // prebuilt library.
     let source = if engine.contains("path =") || engine.contains("file://") {
         "prebuilt"
     } else {
@@ -76,6 +79,7 @@ pub(crate) fn run(New { folder, engine }: New) -> Result<()> {
         });
         written.with_context(|| format!("cannot write {}", path.display()))?;
     }
+
     println!(
         "Made {name}, with cellmesh = {engine}. To play it:\n\n  cd {}\n  cellmesh dev",
         folder.display()
@@ -83,7 +87,8 @@ pub(crate) fn run(New { folder, engine }: New) -> Result<()> {
     Ok(())
 }
 
-/// The engine as Cargo.toml names it. By default that is the source which this program was built from, if it is still there.
+/// The engine's dependency line for Cargo.toml. The default is the checkout that this program was
+/// built from, or its version if that checkout is gone.
 fn dependency(engine: Option<&str>) -> Result<String> {
     let quoted = |text: &str| serde_json::Value::from(text).to_string();
     let by_path = |folder: &Path| {

@@ -21,8 +21,10 @@ pub(crate) fn run(args: &args::Path) -> Result<()> {
         .as_ref()
         .map(|path| cellmesh_maps::load_scenarios(path, &map.grid))
         .transpose()?;
+
     let is_on_map = |(x, y): Tile| x.cast_unsigned() < width && y.cast_unsigned() < height;
-    // The command speaks in the file's own coordinates.
+    // Arguments and output are in the file's own coordinates, whose origin may differ from the
+    // grid's.
     let on_grid = |(x, y): Tile| {
         (
             x.saturating_sub(map.origin.0),
@@ -39,6 +41,7 @@ pub(crate) fn run(args: &args::Path) -> Result<()> {
             "{x},{y} is outside the map, which is {width} by {height}"
         );
     }
+
     let ends = scenarios
         .into_iter()
         .flatten()
@@ -52,6 +55,7 @@ pub(crate) fn run(args: &args::Path) -> Result<()> {
         query.smooth = args.smooth;
         searcher.find(&map.grid, &query).map(<[Tile]>::to_vec)
     }));
+
     if let Some(file) = &args.svg {
         let is_read = |input: &PathBuf| {
             input
@@ -66,7 +70,8 @@ pub(crate) fn run(args: &args::Path) -> Result<()> {
         std::fs::write(file, draw(&map, &paths))
             .with_context(|| format!("cannot write {}", file.display()))?;
     }
-    // A reader such as `head` may have had enough.
+
+    // Ignore a closed pipe: a reader such as `head` may have read enough.
     print(&paths, map.origin).or_else(|error| {
         if error.kind() == io::ErrorKind::BrokenPipe {
             Ok(())
@@ -107,6 +112,7 @@ fn draw(Map { grid, spawns, .. }: &Map, paths: &[Option<Vec<Tile>>]) -> String {
             let _ = write!(walls, "M{} {y}h{1}v1h-{1}z", run[0], run.len());
         }
     }
+
     let longest = width.max(height);
     let pen = (f64::from(width.max(height)) / 300.0).max(0.15);
     let dot = |(x, y): Tile, colour: &str| {
@@ -132,6 +138,7 @@ fn draw(Map { grid, spawns, .. }: &Map, paths: &[Option<Vec<Tile>>]) -> String {
                 .chain(path.last().map(|end| dot(*end, "#dc2626"))),
         );
     }
+
     let scale = 1024u32.div_ceil(longest);
     format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{}" height="{}">

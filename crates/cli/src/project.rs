@@ -18,7 +18,7 @@ struct Artifact {
     filenames: Vec<PathBuf>,
 }
 
-/// Returns the library's file. Cargo prints its own errors.
+/// Builds the project, and returns its library's file. Cargo prints its own errors.
 pub(crate) async fn build(folder: &Path) -> Result<PathBuf> {
     let mut cargo = Command::new("cargo");
     cargo
@@ -34,6 +34,7 @@ pub(crate) async fn build(folder: &Path) -> Result<PathBuf> {
         .wait_with_output()
         .await?;
     ensure!(output.status.success(), "the game does not build");
+
     let manifest = fs::canonicalize(folder.join("Cargo.toml"))?;
     let artifacts = output
         .stdout
@@ -53,7 +54,8 @@ pub(crate) async fn build(folder: &Path) -> Result<PathBuf> {
     })
 }
 
-/// The files that a library was built from, in its own crate and in those that it names by a path.
+/// The files that a library was built from, by Cargo's dep-info file. They include the files of its
+/// path dependencies.
 pub(crate) fn sources(library: &Path) -> Vec<PathBuf> {
     let rule = fs::read_to_string(library.with_extension("d"))
         .unwrap_or_default()

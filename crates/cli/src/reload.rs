@@ -1,4 +1,5 @@
-//! Following a game's files in `cellmesh dev`, and swapping it under its players.
+//! Hot reload for `cellmesh dev`: watches a game's files, and swaps new versions in while players
+//! stay connected.
 
 use std::{
     collections::BTreeMap,
@@ -30,7 +31,7 @@ pub(crate) struct Reloader {
     copies: PathBuf,
     /// The last library that was loaded, with its file's stamp.
     loaded: Option<(Stamps, Arc<dyn Library>)>,
-    /// As they were when the last build began.
+    /// The stamps of the watched files when the last build began.
     stamps: Stamps,
     built_from: Vec<PathBuf>,
 }
@@ -47,7 +48,8 @@ fn stamps(files: impl IntoIterator<Item = PathBuf>) -> Stamps {
         .collect()
 }
 
-/// A file that a failed build was about to read is in no list of cargo's.
+/// Every `.rs` file in a folder, at any depth. Cargo's list of sources is not enough, since it
+/// lacks a new file that a failed build was about to read.
 fn files_in(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let files = entries.flat_map(|it| {
@@ -85,6 +87,7 @@ impl Reloader {
             .as_deref()
             .map(Tables::read_folder)
             .transpose()?;
+
         let file = match &self.source {
             Source::Bundled(_) => None,
             Source::Library(file) => Some(file.clone()),
@@ -95,6 +98,7 @@ impl Reloader {
                 Some(project::build(folder).await?)
             }
         };
+
         if let (Source::Project(_), Some(file)) = (&self.source, &file) {
             let is_generated =
                 |file: &PathBuf| file.file_stem().is_some_and(|stem| stem == "generated");
@@ -102,12 +106,15 @@ impl Reloader {
                 .into_iter()
                 .filter(|file| !is_generated(file))
                 .collect();
+            // Watch the sources that the build has revealed. Known files keep their stamps from
+            // before the build, so that an edit made during it causes another reload.
             let before = std::mem::take(&mut self.stamps);
             self.stamps = self.look();
             for (file, stamp) in self.stamps.iter_mut() {
                 *stamp = before.get(file).copied().unwrap_or(*stamp);
             }
         }
+
         let stamp = stamps(file.clone());
         let library = match (self.loaded.take_if(|(known, _)| *known == stamp), file) {
             (Some((_, library)), _) => library,
@@ -124,15 +131,17 @@ impl Reloader {
         })
     }
 
-    /// Gives the hosts each new version that can take over, for ever.
+    /// Watches the files for ever, and gives the hosts each new version that can take over.
     pub(crate) async fn follow(&mut self, node: &Node, hosts: &watch::Sender<Arc<dyn Library>>) {
         let mut has_refused = false;
         loop {
             let mut seen = self.stamps.clone();
-            // An editor or a linker may be half-way through a file, so wait until it has stood still.
+            // An editor or a linker may be half-way through a file, so wait until the files have
+            // changed and then stayed the same for one poll.
             while std::mem::replace(&mut seen, self.look()) != seen || seen == self.stamps {
                 time::sleep(POLL_PERIOD).await;
             }
+
             let started = Instant::now();
             let swapped = self.swap(node, hosts).await;
             let had_refused = std::mem::replace(&mut has_refused, swapped.is_err());
@@ -165,9 +174,12 @@ impl Reloader {
         if (&version, tables) == (&running.version, running.tables) {
             return Ok(None);
         }
+
         try_out(node, &library, BASE_SHARDS, Takeover::AtOnce).await?;
         hosts.send_replace(library);
-        // Tables that were pushed outlast a change of code.
+
+        // Tables that were pushed outlast a change of code, so wait for new tables only if they
+        // changed here.
         let is_done = |view: &View| {
             view.holdings().all(|(_, it)| {
                 it.version == version && (it.tables == tables || tables == running.tables)

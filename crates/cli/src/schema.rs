@@ -11,12 +11,13 @@ pub(crate) async fn run(
     Schema::Check { old, new, strict }: Schema,
     games: &'static [Bundled],
 ) -> Result<ExitCode> {
-    // Two projects may build into one file.
+    // Load from copies, because two projects may build into the same file.
     let copies = tempfile::tempdir()?;
     let manifest = async |game: &str| {
         manifest_of(&*Source::find(games, game)?.load(Some(copies.path())).await?)
     };
     let findings = compare(&manifest(&old).await?, &manifest(&new).await?);
+
     for finding in &findings {
         let label = match finding.severity {
             Severity::Breaks => "breaks",
@@ -25,6 +26,7 @@ pub(crate) async fn run(
         };
         println!("{label}: {finding}");
     }
+
     let (verdict, passes) = match findings.first().map(|finding| finding.severity) {
         Some(Severity::Breaks) => ("Not safe: the new version would not take over.", false),
         Some(Severity::Warning) => ("The new version can take over; mind the warnings.", !strict),

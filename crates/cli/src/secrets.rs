@@ -1,6 +1,7 @@
 //! `cellmesh make-secrets`, which the chart runs before an install or an upgrade.
 //!
-//! A Secret that is made in the cluster is in no manifest, so no render and no rollback can replace it under a running world.
+//! A Secret that is made in the cluster is in no manifest, so no `helm template` and no rollback
+//! can replace it under a running world.
 
 use std::{
     collections::BTreeMap, env, fs, net::SocketAddr, path::Path, str::FromStr, time::Duration,
@@ -19,7 +20,8 @@ pub(crate) struct Args {
     /// For each new Secret
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
     labels: Vec<(String, String)>,
-    /// A Secret, the key of its one value, and a volume claim whose data only the old value would open
+    /// A Secret, the key of its one value, and a volume claim whose data only the old value would
+    /// open
     #[arg(value_name = "NAME:KEY[:CLAIM]", required = true)]
     secrets: Vec<Wanted>,
 }
@@ -52,7 +54,8 @@ fn label(text: &str) -> Result<(String, String), &'static str> {
 pub(crate) async fn run(Args { labels, secrets }: Args) -> Result<()> {
     let api = Api::in_cluster().context("this runs in a pod with a service account")?;
     let labels = BTreeMap::from_iter(labels);
-    // Helm and Argo CD would delete a Secret that an earlier version of the chart had in its manifest.
+    // Without these annotations, Helm and Argo CD would delete a Secret that an earlier version of
+    // the chart had in its manifest.
     let annotations = json!({ "helm.sh/resource-policy": "keep", "argocd.argoproj.io/sync-options": "Prune=false,Delete=false", "argocd.argoproj.io/compare-options": "IgnoreExtraneous" });
 
     for Wanted { name, key, claim } in secrets {
@@ -69,6 +72,7 @@ pub(crate) async fn run(Args { labels, secrets }: Args) -> Result<()> {
             println!("kept {name}");
             continue;
         }
+
         if let Some(claim) = claim {
             ensure!(
                 !api.exists(&format!("persistentvolumeclaims/{claim}"))
@@ -92,7 +96,7 @@ pub(crate) async fn run(Args { labels, secrets }: Args) -> Result<()> {
     Ok(())
 }
 
-/// The pod's namespace in Kubernetes' API.
+/// A client for the pod's namespace in Kubernetes' API.
 struct Api {
     client: Client,
     url: String,

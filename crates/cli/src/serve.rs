@@ -37,6 +37,7 @@ pub(crate) async fn run(
          give every service the same secret to bind {}",
         mesh.bind
     );
+
     let host = async |args: &Host| {
         let library = Source::find(games, &args.game.game)?.load(None).await?;
         anyhow::Ok(
@@ -145,6 +146,7 @@ async fn serve(
         enable_auth,
         tls,
     })?;
+
     let admin = listen(SocketAddr::new(mesh.bind, mesh.admin_port), "admin HTTP").await?;
     let config = NodeConfig {
         name: mesh
@@ -160,6 +162,7 @@ async fn serve(
     let listening = Listening::bind(role, config, registry, &metrics).await?;
     let node = listening.node();
     tracing::info!(service = role.name(), member = %node.id(), admin = %admin.local_addr()?, "starting");
+
     let tls = mesh.admin.tls()?;
     let nodes = vec![node.clone()];
     let traces_url = mesh.admin.traces_url()?;

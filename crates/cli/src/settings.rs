@@ -1,6 +1,7 @@
-//! Settings from a RON file. A flag wins over its variable, that over the file, and the file over the default.
+//! Settings from a RON file. In order of precedence: a flag, its environment variable, the file,
+//! and the default.
 //!
-//! The file's values become the flags' defaults, so each is read by the one parser that its flag has.
+//! The file's values become the flags' defaults, so each value goes through its flag's own parser.
 
 use std::{collections::BTreeMap, env, ffi::OsString, fmt, fs, path::PathBuf};
 
@@ -14,7 +15,8 @@ const DEFAULT_FILE: &str = "cellmesh.ron";
 
 type Settings = BTreeMap<String, Vec<String>>;
 
-/// Exits, as clap does, if the command line itself is wrong.
+/// Parses the command line, with defaults from the settings file. Exits, as clap does, if the
+/// command line itself is wrong.
 pub(crate) fn parse() -> Result<Cli> {
     let (command, flags) = (Cli::command(), Flags::of(&Cli::command()));
     let settings = match file(&command) {
@@ -34,6 +36,7 @@ pub(crate) fn parse() -> Result<Cli> {
         }
         None => Settings::new(),
     };
+
     let matches = with_defaults(command, &settings)
         .try_get_matches()
         .or_else(|error| match flags.bad_variable() {
@@ -80,7 +83,7 @@ fn with_defaults(command: Command, settings: &Settings) -> Command {
     command.mut_subcommands(|subcommand| with_defaults(subcommand, settings))
 }
 
-/// The flags that have a variable, by their keys in the file.
+/// The flags that have an environment variable, by their keys in the settings file.
 struct Flags(BTreeMap<String, Arg>);
 
 impl Flags {
@@ -98,7 +101,8 @@ impl Flags {
         )
     }
 
-    /// clap would blame the flag, which nobody has typed.
+    /// An error for the first environment variable with a bad value. clap would blame the flag,
+    /// which nobody has typed.
     fn bad_variable(&self) -> Option<anyhow::Error> {
         self.0.values().find_map(|arg| {
             let variable = arg.get_env()?;
@@ -164,7 +168,7 @@ impl<'de> Visitor<'de> for &Flags {
     }
 }
 
-/// Checks a value while the reader is still on its line.
+/// Checks a value during deserialization, so that an error has the value's line number.
 struct Setting<'a>(&'a Arg);
 
 impl<'de> DeserializeSeed<'de> for Setting<'_> {

@@ -62,14 +62,15 @@ pub(crate) fn run(command: TablesCommand) -> Result<()> {
                 },
             )?
             .to_json();
-            // A reader such as `head` may have had enough.
+            // Ignore a closed pipe: a reader such as `head` may have read enough.
             let _ = writeln!(std::io::stdout(), "{rows}");
         }
     }
     Ok(())
 }
 
-/// Leaves alone a file that is up to date, so that cargo builds nothing for it.
+/// Writes the generated files. A file that is up to date is left alone, so that cargo does not
+/// rebuild for it.
 pub(crate) fn generate(tables: &Tables, folder: &Path) -> Result<()> {
     for (file, bytes) in tables
         .generated()
@@ -89,7 +90,7 @@ pub(crate) fn summary(tables: &Tables) -> String {
     Vec::from_iter(tables.sizes().map(size)).join(", ")
 }
 
-/// Git may have given a text file other line ends.
+/// Whether a file has these contents. Line ends are ignored, since Git may have changed them.
 fn holds(file: &Path, bytes: &[u8]) -> bool {
     let as_text = || {
         fs::read_to_string(file).is_ok_and(|text| text.replace("\r\n", "\n").as_bytes() == bytes)

@@ -1,4 +1,4 @@
-//! The way to an admin port.
+//! The HTTP client for an admin port.
 
 use std::{fmt, fs, net::IpAddr, time::Duration};
 
@@ -54,8 +54,9 @@ impl Api {
             },
             Ok,
         )?;
+
         let mut client = http::client().redirect(Policy::none()).timeout(DEADLINE);
-        // A proxy could not reach a port-forward, and would see the token.
+        // Bypass any proxy on loopback: it could not reach a port-forward, and would see the token.
         if is_loopback(admin) {
             client = client.no_proxy();
         }
@@ -64,9 +65,11 @@ impl Api {
                 file,
             )?)?);
         } else if admin.scheme() != "https" {
-            // Without this, a machine that trusts no certificate at all could not even speak plain HTTP.
+            // Plain HTTP needs no certificates. Without this, building the client fails on a
+            // machine that trusts none.
             client = client.tls_certs_only([]);
         }
+
         Ok(Self {
             client: client.build()?,
             admin: admin.clone(),
@@ -79,11 +82,12 @@ impl Api {
         link.query_pairs_mut()
             .clear()
             .append_pair("token", self.token.expose());
-        // A fragment goes to no server, and so into no log.
+        // The token goes in the fragment, which reaches no server and so no log.
         link.to_string().replacen('?', "#", 1)
     }
 
-    /// Tells this operator's requests from another's, and shows nothing of the token.
+    /// A digest of a request and the token. It differs between operators, and reveals nothing of
+    /// the token.
     pub(super) fn digest_of(&self, request: &Value) -> [u8; 16] {
         digest(&[
             self.token.expose().as_bytes(),
@@ -127,6 +131,7 @@ impl Api {
             .await
             .map_err(reqwest::Error::without_url)
             .with_context(unreachable)?;
+
         let status = response.status();
         let answer = response.json::<Value>().await.ok();
         match answer.as_ref().map(|answer| answer["error"].as_str()) {

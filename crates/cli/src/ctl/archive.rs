@@ -38,6 +38,7 @@ pub(super) async fn copy_world(
             .clone()
             .context("name the world with --data or --database-url")?,
     };
+
     let done = if exports {
         archive::export(&url, file).await?
     } else {
@@ -49,6 +50,7 @@ pub(super) async fn copy_world(
         records,
         calls,
     } = done;
+
     let verb = if exports { "Exported" } else { "Imported" };
     let name = game.as_deref().unwrap_or("no game");
     let words = format!(

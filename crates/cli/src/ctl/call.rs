@@ -1,7 +1,13 @@
-//! Making an admin call so that running the command again after a lost answer cannot double it.
+//! Sends an admin call so that running the command again after a lost answer cannot run it twice.
 //!
-//! A call without `--key` gets a random key, which stays in a file until an answer has come. An equal call that finds the file
-//! takes its key. The file is locked while its command runs, so equal calls at the same time stay separate calls.
+//! A call without `--key` gets a random idempotency key, which is kept in a file until the outcome
+//! is known.
+//!
+//! | The file for an equal call is | The command |
+//! |---|---|
+//! | Missing | Makes a new key and file |
+//! | There and unlocked: an earlier run had no answer | Reuses that key |
+//! | There and locked: another run is under way | Is a separate call, with a new key and file |
 
 use std::{
     fs::{self, File},
@@ -18,7 +24,7 @@ use serde_json::Value;
 
 use super::api::{Api, Rejected};
 
-/// The server remembers a key for 30 days.
+/// How long a key's file is kept. The server remembers a key for 30 days.
 const KEY_LIFETIME: Duration = Duration::from_hours(29 * 24);
 
 pub(super) async fn send(api: &Api, mut call: Value, given_key: Option<String>) -> Result<Value> {
@@ -40,7 +46,7 @@ pub(super) async fn send(api: &Api, mut call: Value, given_key: Option<String>) 
     }
 
     let answer = api.send(request.header("idempotency-key", &key)).await;
-    // That this request was turned down says nothing of the earlier one.
+    // A rejected retry settles nothing, because the earlier attempt may still have run.
     let is_settled = answer
         .as_ref()
         .map_or_else(|error| error.is::<Rejected>() && !is_retry, |_| true);
@@ -64,7 +70,7 @@ struct KeptKey {
 }
 
 impl KeptKey {
-    /// Takes the key of an equal call that is unsettled and not running, or else keeps the new one.
+    /// Adopts the key of an equal call that is unsettled and not running, or else stores `new_key`.
     fn open(call: [u8; 16], new_key: &str) -> io::Result<Self> {
         let folders = etcetera::choose_base_strategy().map_err(io::Error::other)?;
         let folder = folders
@@ -92,7 +98,8 @@ impl KeptKey {
         })
     }
 
-    /// Also deletes a file whose key the server has forgotten.
+    /// Locks and reads a key's file, if its name starts with `prefix`. Deletes any file that is so
+    /// old that the server may have forgotten its key.
     fn adopt(path: PathBuf, prefix: &str) -> io::Result<Option<Self>> {
         if fs::metadata(&path)?
             .modified()?
@@ -107,11 +114,13 @@ impl KeptKey {
         {
             return Ok(None);
         }
+
         let mut file = File::open(&path)?;
         file.try_lock()?;
         let mut key = String::new();
         file.read_to_string(&mut key)?;
-        // The file is empty until its maker has locked it, and gone if that has settled the call since it was opened.
+        // Two races: the file is empty until its creator has locked it, and it is gone if its
+        // creator settled the call after it was opened here.
         Ok((!key.is_empty() && path.exists()).then_some(Self {
             key,
             path,

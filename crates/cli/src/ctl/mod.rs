@@ -25,7 +25,7 @@ use crate::{
     tables,
 };
 
-/// For scripts, and for people.
+/// A command's result, as JSON for scripts and as text for people.
 struct Answer {
     value: Value,
     words: String,
@@ -48,7 +48,8 @@ pub(crate) async fn run(Ctl { remote, command }: Ctl) -> Result<ExitCode> {
         CtlCommand::Import(args) => archive::copy_world(&args, false).await?,
         command => ask(&Api::new(&remote)?, command).await?,
     };
-    // A reader such as `head` may have had enough.
+
+    // Ignore a closed pipe: a reader such as `head` may have read enough.
     let written = writeln!(
         io::stdout(),
         "{}",
@@ -65,6 +66,7 @@ pub(crate) async fn run(Ctl { remote, command }: Ctl) -> Result<ExitCode> {
             Err(error)
         }
     })?;
+
     Ok(if value.get("refusal").is_some() {
         ExitCode::FAILURE
     } else {

@@ -3,13 +3,13 @@
 use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 
-/// Whether a terminal would act on the character, or turn the text after it round.
+/// Whether a terminal would act on the character, or reverse the text after it.
 fn is_harmful(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Players choose their names, so each such character is spelt out.
+/// Escapes each harmful character, since players choose the names that are printed.
 pub(super) fn harmless(text: &str) -> String {
     text.chars()
         .map(|it| {
@@ -22,7 +22,7 @@ pub(super) fn harmless(text: &str) -> String {
         .collect()
 }
 
-/// The same value, for any reader of JSON.
+/// Indented JSON with harmful characters escaped. It parses to the same value.
 pub(super) fn json(value: &Value) -> String {
     Vec::from_iter(format!("{value:#}").split('\n').map(harmless)).join("\n")
 }
@@ -52,6 +52,7 @@ pub(super) fn table(rows: &Value, columns: &[&str]) -> String {
         .into_iter()
         .chain(rows),
     );
+
     let widths = Vec::from_iter(
         (0..columns.len()).map(|column| rows.iter().map(|row| row[column].width()).max()),
     );
