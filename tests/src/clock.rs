@@ -1,4 +1,5 @@
-//! A wall clock that a test can set, for the processes that it is given to. Their monotonic clocks stay true.
+//! A wall clock that a test can set, for the processes that it is given to. Their monotonic clocks
+//! stay true.
 
 use std::fs;
 
@@ -26,7 +27,8 @@ impl FakeClock {
         fs::rename(draft, self.0.path().join("offset")).unwrap();
     }
 
-    /// The variables that make a process go by it, within a second of each change.
+    /// The environment variables that make a process use this clock. It follows each change within
+    /// a second.
     pub fn env(&self) -> Vec<(&'static str, String)> {
         let libraries = fs::read_dir("/usr/lib")
             .unwrap()

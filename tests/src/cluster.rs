@@ -88,8 +88,9 @@ impl Cluster {
         pod
     }
 
-    /// Starts one pod of each service, and waits until every base shard and every cell of Realm or the bazaar runs: gate, base,
-    /// game-cell, pathfinding and persistence.
+    /// Starts one pod of each service, and waits until every base shard and every cell of Realm or
+    /// the bazaar runs. Returns the pods in this order: gate, base, game-cell, pathfinding and
+    /// persistence.
     pub async fn add_all(&self) -> [Pod; 5] {
         use Service::{Base, GameCell, Gate, Pathfinding, Persistence};
         let pods =
@@ -163,7 +164,7 @@ impl Pod {
         eventually(&format!("{} to be ready", self.name), ready).await;
     }
 
-    /// Waits until `/readyz` fails with this in its reason.
+    /// Waits until `/readyz` fails with a body that contains `reason`.
     pub async fn unready(&self, reason: &str) {
         let unready = async || {
             self.admin("/readyz")
@@ -177,7 +178,7 @@ impl Pod {
         .await;
     }
 
-    /// The sum of the samples whose line starts with this.
+    /// The sum of the samples whose line starts with `start`.
     pub async fn metric(&self, start: &str) -> f64 {
         let (_, text) = self.admin("/metrics").await.unwrap();
         let samples = text.lines().filter(|line| line.starts_with(start));

@@ -1,4 +1,5 @@
-//! What production puts around the stores: several members of etcd, Redis's sentinel, and PgBouncer.
+//! What production puts around the stores: several members of etcd, Redis's sentinel, and
+//! PgBouncer.
 
 use std::{fs, net::SocketAddr, process::Command};
 
@@ -68,7 +69,7 @@ pub struct Sentinel {
 }
 
 impl Sentinel {
-    /// Returns when it knows a replica to fail over to.
+    /// Returns when the sentinel knows a replica to fail over to.
     pub async fn watch(primary: &Redis) -> Self {
         let folder = TempDir::new().unwrap();
         let host = primary.address.ip();
@@ -85,7 +86,7 @@ impl Sentinel {
             Command::new("redis-server").arg(file).arg("--sentinel"),
         );
         process.logs("+slave").await;
-        // The first address is one that nothing listens on.
+        // Nothing listens on the first address, so a client has to try the second.
         Self {
             url: format!(
                 "redis+sentinel://{host}:{},{host}:{port}/world",
@@ -97,7 +98,8 @@ impl Sentinel {
     }
 }
 
-/// In transaction mode, with few connections to the server, and otherwise with its defaults.
+/// A PgBouncer in transaction mode, with few connections to the server, and otherwise with its
+/// defaults.
 pub struct PgBouncer {
     pub url: String,
     pub process: Process,

@@ -1,4 +1,4 @@
-//! A client of the bazaar that does all that the gate's limits allow.
+//! A client of the bazaar that makes as much work as the gate's limits allow.
 
 use std::time::Duration;
 
@@ -8,11 +8,11 @@ use tokio::time::{self, Instant};
 /// Just within the default limit of 200 messages a second, with the pings.
 const CALL_PERIOD: Duration = Duration::from_micros(1_000_000 / 190);
 const PADDING_BYTES: usize = 60_000;
-/// What the SDK keeps of calls that the server has not confirmed, with a margin.
+/// The SDK's limits on unconfirmed calls, less a margin.
 const UNCONFIRMED_MAX: usize = 900;
 const UNCONFIRMED_BYTES_MAX: usize = 700_000;
 
-/// What it asks for.
+/// What a greedy client floods the server with.
 #[derive(Clone, Copy, Debug)]
 pub enum Greed {
     Commits,
@@ -44,7 +44,8 @@ impl Greed {
         }
     }
 
-    /// Calls for so long. Returns how many calls were answered, and how many of those were refused as `overloaded`.
+    /// Makes calls for `time`. Returns how many were answered, and how many of those were refused
+    /// as `overloaded`.
     pub async fn indulge(self, client: &mut Client, time: Duration) -> Result<(u64, u64), Error> {
         let (name, args) = self.call();
         let window = if matches!(self, Self::LargeArguments) {
@@ -63,7 +64,8 @@ impl Greed {
                 if unconfirmed < window {
                     client.call_by_name(name, &args).await?;
                 } else if unconfirmed == window {
-                    // Its reply comes at once, in a frame that confirms all before it.
+                    // The window is full. This call's reply comes at once, in a frame that confirms
+                    // all earlier calls.
                     client.call_by_name("CountInBase", &named([])).await?;
                 }
                 continue;

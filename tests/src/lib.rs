@@ -1,6 +1,8 @@
-//! Real processes for tests and benchmarks: etcd, Redis, PostgreSQL and the services, all on free loopback ports.
+//! Real processes for tests and benchmarks: etcd, Redis, PostgreSQL and the services, all on free
+//! loopback ports.
 //!
-//! Whatever is started here stops when its handle is dropped. After a panic, the end of its log is printed.
+//! Whatever is started here stops when its handle is dropped. After a panic, the end of its log is
+//! printed.
 #![allow(
     missing_docs,
     clippy::unwrap_used,

@@ -16,7 +16,8 @@ use tonic::{Code, Status};
 
 use crate::eventually;
 
-/// That of the cluster which this runs in, or else that of all pods that tests start.
+/// The secret of the cluster that this process runs in, or else the one that all pods started by
+/// tests have.
 pub fn mesh_secret() -> String {
     std::env::var("CELLMESH_MESH_SECRET").unwrap_or_else(|_| "the-secret-of-the-mesh".to_owned())
 }
@@ -27,7 +28,8 @@ pub struct Observer {
 }
 
 impl Observer {
-    /// With a service, the node can announce itself as one. It answers no call unless the listener is served.
+    /// Starts a node. Given a service, it can announce itself as a pod of that service. It answers
+    /// no call unless the caller serves the returned listener.
     pub async fn start(etcd: &str, cluster: &str, service: Service) -> (Self, Listening) {
         let registry = Registry::etcd(EtcdConfig {
             endpoints: etcd.split(',').map(str::to_owned).collect(),
@@ -140,6 +142,7 @@ impl Observer {
             }],
             ..Mail::default()
         };
+
         let transport = Transport::new(&self.node);
         let send = async || {
             for batch in mail.clone().into_batches(Destination::Shard(cell)) {
@@ -158,7 +161,8 @@ impl Observer {
             let target = view
                 .members(owner.service())
                 .find(|other| other.id != owner.id && !other.draining)?;
-            // The view may lag behind the last move, and so may its source. Placement makes moves of its own, too.
+            // Retry if the view, or the source pod, has not caught up with the last move. Placement
+            // also makes moves of its own.
             let is_early = |status: &Status| {
                 status.code() == Code::NotFound || status.message().contains("already")
             };

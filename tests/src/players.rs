@@ -170,7 +170,8 @@ impl Player {
         self.until(kind, find).await
     }
 
-    /// The goal must be a multiple of the zone's precision, or the client could not tell when it is there.
+    /// The goal must be a multiple of the zone's precision, or the client could not tell when the
+    /// hero has arrived.
     pub async fn walk_to(&mut self, x: f32, z: f32) {
         self.ask("WalkTo", named([("x", x.into()), ("z", z.into())]))
             .await

@@ -24,7 +24,7 @@ pub struct Process {
     stop_signal: Signal,
 }
 
-/// Processes that stand still.
+/// Processes that are paused until this guard is dropped.
 pub struct Paused(Vec<Pid>);
 
 impl Paused {
@@ -46,12 +46,12 @@ impl Drop for Paused {
 pub struct Server {
     process: Process,
     command: Command,
-    /// What it logs when it serves.
+    /// The text that the server logs when it is ready.
     ready: &'static str,
 }
 
-/// For a server that cannot take a port from the system itself. It is below those that Linux hands out, so no other socket gets it
-/// before the server has started.
+/// A free port, for a server that cannot ask the system for one. The port is below Linux's
+/// ephemeral range, so no other socket gets it before the server has started.
 pub fn free_port() -> u16 {
     const PORTS: Range<u32> = 10_000..32_000;
     static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| AtomicU32::new(fastrand::u32(PORTS)));
@@ -86,7 +86,7 @@ impl Process {
         String::from_utf8_lossy(&std::fs::read(self.log.path()).unwrap()).into_owned()
     }
 
-    /// Waits for a whole line of the log that contains this.
+    /// Waits for a whole line of the log that contains `text`.
     pub async fn logs(&self, text: &str) -> String {
         let is_wanted = |line: &&str| line.contains(text) && line.ends_with('\n');
         let find = async || {
@@ -98,7 +98,7 @@ impl Process {
         eventually(&format!("{} to log `{text}`", self.name), find).await
     }
 
-    /// Does something, and waits for a new line of the log that contains this.
+    /// Runs `action`, and waits for new lines of the log that contain `text`.
     pub async fn logs_after(&self, text: &str, action: impl FnOnce()) -> String {
         let seen = self.log().len();
         action();
@@ -113,11 +113,11 @@ impl Process {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
-    /// The processor time that it and its children have used, in the kernel too.
+    /// The processor time that the process and its children have used, in the kernel too.
     pub fn cpu(&self) -> Duration {
         let ticks = |process: &str| {
             let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
-            // Its own two, and those of the children that have ended.
+            // utime and stime, and the same two for the children that have ended.
             let ticks = stat
                 .rsplit(')')
                 .next()
@@ -140,7 +140,8 @@ impl Process {
         )
     }
 
-    /// Stops it and its children, until the guard is dropped. Those of PostgreSQL are in process groups of their own.
+    /// Pauses the process and its children until the guard is dropped. Each child is signalled by
+    /// itself, since PostgreSQL's children are in process groups of their own.
     #[must_use]
     pub fn pause(&self) -> Paused {
         self.signal(Signal::STOP);

@@ -19,7 +19,7 @@ use tokio::{
 pub struct Relay {
     pub address: SocketAddr,
     settings: watch::Sender<Settings>,
-    /// Its own, for tests block theirs while `psql` runs.
+    /// The relay has its own runtime, because tests block theirs while `psql` runs.
     runtime: Option<Runtime>,
 }
 
@@ -63,7 +63,7 @@ impl Relay {
         }
     }
 
-    /// A URL of the target's, with this address in its place.
+    /// Rewrites a URL of the target so that it goes through the relay.
     pub fn stand_in(&self, url: &str) -> String {
         url.replace(
             &self.settings.borrow().target.to_string(),
@@ -71,18 +71,19 @@ impl Relay {
         )
     }
 
-    /// For new connections. Those that are open stay where they are, as when a name is pointed elsewhere.
+    /// Sends new connections to another target. Open connections stay where they are, as when a DNS
+    /// name changes.
     pub fn retarget(&self, target: SocketAddr) {
         self.settings
             .send_modify(|settings| settings.target = target);
     }
 
-    /// Each way.
+    /// Delays the traffic by this much in each direction.
     pub fn set_delay(&self, delay: Duration) {
         self.settings.send_modify(|settings| settings.delay = delay);
     }
 
-    /// While it is frozen nothing passes, not even the end of a connection.
+    /// While the relay is frozen nothing passes, not even the end of a connection.
     pub fn set_frozen(&self, is_frozen: bool) {
         self.settings
             .send_modify(|settings| settings.is_frozen = is_frozen);

@@ -117,7 +117,7 @@ impl Redis {
         }
     }
 
-    /// Makes it a replica, and waits until it has caught up.
+    /// Makes this server a replica of `primary`, and waits until it has caught up.
     pub async fn follow(&self, primary: &Self) {
         self.command(&[
             "REPLICAOF",
@@ -155,7 +155,7 @@ pub struct Postgres {
     data: TempDir,
 }
 
-/// PostgreSQL refuses to run as root.
+/// The user to run as, since PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65534;
 
 /// Debian keeps the server's programs off the path.
@@ -219,7 +219,7 @@ impl Postgres {
         command
             .args(["-h", host, "-p", &port.to_string(), "-k", ""])
             .envs(env.iter().cloned());
-        // Unlike SIGKILL, SIGQUIT ends its children too.
+        // Unlike SIGKILL, SIGQUIT also ends the server's children.
         let process = Server::start("postgres", command, "ready to accept", Signal::QUIT).await;
         Self {
             url: Self::url_at(port).replace(LOOPBACK, host),
@@ -229,7 +229,7 @@ impl Postgres {
         }
     }
 
-    /// The same data on a server that has these further variables.
+    /// Restarts the server on the same data, with these further environment variables.
     pub async fn restart_with(mut self, env: &[(&str, String)]) -> Self {
         self.process.stop();
         Self::run(
@@ -300,7 +300,7 @@ impl Postgres {
         );
     }
 
-    /// Runs a query with `psql`, past the services.
+    /// Runs a query with `psql`, bypassing the services.
     pub fn query(&self, sql: &str) -> String {
         let output = Command::new(postgres_program("psql"))
             .args(["-XAt", "-c", sql, &self.url])

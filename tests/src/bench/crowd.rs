@@ -1,4 +1,5 @@
-//! A game that exists to be measured: one cell with many busy entities, one that can be filled with bytes, and idle rooms.
+//! A game that exists to be measured: one cell with many busy entities, one that can be filled with
+//! bytes, and idle rooms.
 
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use cellmesh::{
 };
 
 pub(crate) const WALKERS: u32 = 2000;
-/// The variable that gives another number.
+/// The environment variable that overrides `WALKERS`.
 pub(crate) const WALKERS_VARIABLE: &str = "CELLMESH_CROWD_WALKERS";
 pub(crate) const CRATES: u32 = 1024;
 const CRATE_BYTES: usize = 64 << 10;
@@ -164,7 +165,7 @@ fn fill(_: Fill, ctx: &mut Ctx, stock: &mut Stock) {
 #[derive(Call)]
 struct OpenRooms;
 
-/// A hundred a second.
+/// Opens a hundred rooms a second, until there are `ROOMS`.
 #[handler]
 fn open_rooms(_: OpenRooms, ctx: &mut Ctx, stock: &mut Stock) {
     if stock.rooms < ROOMS {
@@ -218,7 +219,7 @@ fn furnish(_: Ready, ctx: &mut Ctx) {
     }
 }
 
-/// Nobody lights it, so its system runs in every tick and changes nothing.
+/// Nobody lights a torch, so its system runs in every tick and changes nothing.
 struct Torch;
 
 impl Kind for Torch {

@@ -1,6 +1,8 @@
-//! How a paged query and a rank grow with the data: two databases in one PostgreSQL, one ten times the other, asked in turn.
+//! Measures how the time of a paged query and of a rank grows with the data. Two databases in one
+//! PostgreSQL, one ten times the size of the other, are queried in turn.
 //!
-//! They are filled by saves, and asked by external requests, through the persistence service's own code. Every answer is checked.
+//! The databases are filled by saves and queried by external requests, through the persistence
+//! service's own code. Every answer is checked.
 
 use std::time::Instant;
 
@@ -43,7 +45,8 @@ fn id(number: u64) -> Id {
     Id::hashed(digest(&[&number.to_be_bytes()]))
 }
 
-/// Spread evenly below ten million, with some ties. It is also the entity's price.
+/// An entity's score, which is also its price. Scores are spread evenly below ten million, and some
+/// are equal.
 fn score(number: u64) -> i64 {
     (id(number).low % 10_000_000).cast_signed()
 }
@@ -128,7 +131,7 @@ fn scores(numbers: &[u64], version: u64) -> CallChange {
 
 struct World<P> {
     client: PersistenceClient<PersistenceServer<P>>,
-    /// The highest first.
+    /// Every score, the highest first.
     scores: Vec<i64>,
     /// The microseconds of each query, and of each rank.
     times: [Vec<f64>; 2],
@@ -151,6 +154,7 @@ async fn fill(postgres: &Postgres, entities: u64) -> Result<World<impl Persisten
             .await?
             .service(),
     );
+
     let fill_shard = async |shard: u64| {
         let mut client = client.clone();
         client
@@ -189,6 +193,7 @@ async fn fill(postgres: &Postgres, entities: u64) -> Result<World<impl Persisten
         anyhow::Ok(())
     };
     futures_util::future::try_join_all((0..SHARDS).map(fill_shard)).await?;
+
     let mut scores = Vec::from_iter((0..entities).map(score));
     scores.sort_unstable_by(|a, b| b.cmp(a));
     Ok(World {
@@ -234,6 +239,7 @@ impl<P: Persistence> World<P> {
             matches!(page, Some(external_result::Body::Page(page)) if page.profiles.len() == PAGE as usize),
             "a page is not full"
         );
+
         let ranking = Body::Ranking(Ranking {
             board: board(),
             count: 3,
@@ -272,10 +278,12 @@ pub(crate) async fn run(args: &Args) -> Result<Value> {
         fill(&postgres, args.entities).await?,
     ];
     let fill_seconds = started.elapsed().as_secs();
+
     let mut random = fastrand::Rng::with_seed(0);
     for turn in 0..2 * args.queries {
         worlds[turn % 2].ask(&mut random).await?;
     }
+
     let [query, rank] =
         [0, 1].map(|sort| worlds.each_mut().map(|world| world.median(sort).round()));
     let growth = |[small, large]: [f64; 2]| (large / small * 100.0).round() / 100.0;

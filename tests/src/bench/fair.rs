@@ -1,11 +1,12 @@
-//! A game that asks SQL and an endpoint whatever its client says. Its stalls have an index only in its later version.
+//! A game that queries SQL and an endpoint as its client asks. Its stalls have an index only in its
+//! later version.
 
 use cellmesh::{
     outside::{Cursor, Find, Http, HttpResponse, Page},
     prelude::*,
 };
 
-/// Set, it makes the later version.
+/// If this environment variable is set, the game is the later version.
 const INDEXED_VARIABLE: &str = "CELLMESH_FAIR_INDEXED";
 
 pub(crate) fn game() -> Game {
@@ -70,7 +71,7 @@ struct OldWares {
     price: i32,
 }
 
-/// One stall for each price.
+/// Creates one stall for each price.
 #[derive(Call)]
 #[call(exposed)]
 struct Build {
@@ -78,7 +79,7 @@ struct Build {
     prices: Vec<i32>,
 }
 
-/// Fish from -150 to 150.
+/// Finds the fish whose price is from -150 to 150.
 #[derive(Call)]
 #[call(exposed, reply = Page<Wares>)]
 struct Search {
@@ -86,7 +87,7 @@ struct Search {
     after: Option<Cursor>,
 }
 
-/// The text goes into the path, a parameter and any body.
+/// Makes an HTTP request with `text` in its path, in a parameter and in any body.
 #[derive(Call)]
 #[call(exposed, reply = HttpResponse)]
 struct Fetch {

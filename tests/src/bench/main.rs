@@ -1,4 +1,5 @@
-//! `cellmesh` with the tests' games linked in, and with the benchmarks, the simulator and the chaos run as further commands.
+//! `cellmesh` with the tests' games linked in, and with the benchmarks, the simulator and the chaos
+//! run as further commands.
 #![allow(
     clippy::unwrap_used,
     reason = "a harness that cannot go on fails its run"
@@ -48,7 +49,8 @@ static GAMES: [Bundled; 7] = [
     bare("menagerie", menagerie::game),
 ];
 
-/// Each of these prints its report as JSON. Any other command is that of `cellmesh`, with the tests' games.
+/// Each of these prints its report as JSON. Any other command is that of `cellmesh`, with the
+/// tests' games.
 #[derive(Parser)]
 #[command(name = "cellmesh-bench")]
 enum Job {
@@ -71,7 +73,8 @@ enum Job {
     Seams(seams::Args),
     /// Simulates a cluster under faults, by seeds
     Sim(sim::Args),
-    /// Trades in a bazaar that runs elsewhere, through a failure that the caller causes, and audits it
+    /// Trades in a bazaar that runs elsewhere, through a failure that the caller causes, and audits
+    /// it
     Traders(traders::Args),
     /// Counts the gold in a bazaar's database
     Gold(traders::Database),

@@ -1,4 +1,5 @@
-//! The rare branches that a simulation must reach. One seed runs on one thread.
+//! Coverage marks: the rare branches that a simulation must reach. The counts are thread-local,
+//! since each seed runs on one thread.
 
 use std::{cell::RefCell, collections::BTreeMap};
 

@@ -91,7 +91,7 @@ struct Kept {
     beast: Beast,
 }
 
-/// Its name is taken in most languages. It is always refused.
+/// A call whose name is taken in most languages. It is always refused.
 #[derive(Call)]
 #[call(exposed)]
 struct Object;

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use crate::crowd::{CRATES, WALKERS, WALKERS_VARIABLE};
 
-/// Between two moves the cell ticks about twice. It is no multiple of the tick, so moves fall in every phase of it.
+/// The time between two moves, in which the cell ticks about twice. It is not a multiple of the
+/// tick, so moves fall in every phase of a tick.
 const GAP: Duration = Duration::from_millis(107);
 
 #[derive(clap::Args)]
@@ -84,7 +85,7 @@ async fn measure(observer: &Observer, walkers: u32, moves: u16) -> Result<Value>
 
     let is_full = async || observer.holding(warehouse).await.1.entities > CRATES;
     observer.call_space(warehouse, "Fill", is_full).await;
-    // The second snapshot is of what the first one restored.
+    // Move there and back, so that the second snapshot is of what the first one restored.
     let there = observer.move_elsewhere(warehouse).await?;
     let back = observer.move_elsewhere(warehouse).await?;
     ensure!(

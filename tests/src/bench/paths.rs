@@ -1,4 +1,5 @@
-//! Jump Point Search side by side with the `pathfinding` crate's A*, on maps with Moving AI scenarios.
+//! Jump Point Search side by side with the `pathfinding` crate's A*, on maps with Moving AI
+//! scenarios.
 
 use std::{
     hint::black_box,
@@ -60,6 +61,7 @@ fn measure(path: &Path, wanted: usize) -> Result<Value> {
             .copied(),
     );
     ensure!(!scenarios.is_empty(), "{} has no scenario", path.display());
+
     let width = grid.width().cast_signed();
     let height = grid.height().cast_signed();
     let flags = Vec::from_iter(
@@ -98,6 +100,7 @@ fn measure(path: &Path, wanted: usize) -> Result<Value> {
             lengths.iter().flatten().count() as f64,
         ]);
     }
+
     let [theirs, ours, crowded, reached] = [0, 1, 2, 3].map(|column| {
         rounds.sort_by(|a, b| a[column].total_cmp(&b[column]));
         rounds[ROUNDS / 2][column]
@@ -115,7 +118,7 @@ fn measure(path: &Path, wanted: usize) -> Result<Value> {
     }))
 }
 
-/// The mean microseconds of a search, and what each found.
+/// The mean time of a search in microseconds, and the length of each path found.
 fn time(
     scenarios: &[Scenario],
     search: impl FnMut(&Scenario) -> Option<f64>,
@@ -163,7 +166,7 @@ fn a_star(
     astar(&from, steps, octile, |tile| *tile == to).map(|(_, cost)| cost as f64 / STRAIGHT as f64)
 }
 
-/// Units a tile in radius, on open ground.
+/// Colliders with a radius of one tile, scattered on open ground.
 fn scatter(grid: &Grid) -> Vec<Collider> {
     let mut random = fastrand::Rng::with_seed(0);
     let places = std::iter::repeat_with(|| {

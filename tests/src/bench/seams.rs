@@ -1,4 +1,5 @@
-//! What it costs to run one space as four cells and not as one: real processes and stores, under evenly spread players.
+//! What it costs to run one space as four cells and not as one: real processes and stores, under
+//! evenly spread players.
 
 use std::time::Duration;
 
@@ -19,7 +20,8 @@ pub(crate) struct Args {
     seconds: u64,
 }
 
-/// The same players go on through one cell, four, one and four, so that both see the same machine.
+/// Keeps the same players through one cell, four, one and four, so that both layouts are measured
+/// under the same conditions.
 pub(crate) async fn run(args: &Args) -> Value {
     let mut cluster = Cluster::start(std::env::current_exe().unwrap(), "plaza").await;
     cluster.env.extend([
@@ -35,6 +37,7 @@ pub(crate) async fn run(args: &Args) -> Value {
         cellmesh_plaza_bot::script,
     )
     .await;
+
     let mut rows = Vec::new();
     for cells in [1, 4, 1, 4] {
         cluster
@@ -57,6 +60,7 @@ pub(crate) async fn run(args: &Args) -> Value {
         rows.push(measure(args, cells, &host, &others, &mut bots).await);
         eprintln!("{}", rows[rows.len() - 1]);
     }
+
     let ratio = |key: &str| {
         let sum = |cells: usize| {
             rows.iter()
@@ -71,7 +75,7 @@ pub(crate) async fn run(args: &Args) -> Value {
     json!({ "players": args.players, "game_cell_cpu_ratio": game_cell, "all_services_cpu_ratio": all, "rows": rows, "bots": bots.finish().await })
 }
 
-/// By the frame that a client has had, so that a tick which is skipped gains nothing.
+/// Measures the cost for each frame that a client receives, so that skipping a tick gains nothing.
 async fn measure(args: &Args, cells: usize, host: &Pod, others: &[Pod], bots: &mut Bots) -> Value {
     let mut sample = async || {
         let report = bots.report().await;

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::bazaar::{self, Habits, Ledger, Trader};
 
-/// Before the failure and after it.
+/// How long the bots play before the failure, and again after it.
 const PLAY_TIME: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
@@ -28,7 +28,8 @@ pub(crate) struct Database {
     database_url: String,
 }
 
-/// It prints `trading` on standard error, and then reads the time of the failure, in Unix milliseconds, from standard input.
+/// It prints `trading` on standard error, and then reads the time of the failure, in Unix
+/// milliseconds, from standard input.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[arg(long)]
@@ -95,6 +96,7 @@ pub(crate) async fn run(
         (bazaar::calls_under_way(&mut sql).await == 0).then_some(())
     })
     .await;
+
     let ledger = std::mem::take(&mut *lock(&ledger));
     let audit = bazaar::audit(&mut sql, &ledger).await;
     Ok(json!({
@@ -108,7 +110,8 @@ pub(crate) async fn run(
     }))
 }
 
-/// Gold that is in escrow for a trade is not found until that has ended.
+/// Counts the gold in SQL. Gold that is in escrow for a trade is not found until the trade has
+/// ended.
 pub(crate) async fn count_gold(database: &Database) -> Value {
     let mut sql = bazaar::connect(&database.database_url).await;
     let audit = bazaar::audit(&mut sql, &Ledger::default()).await;

@@ -1,4 +1,10 @@
 //! The players' own ledger, and its comparison with the rows in SQL. No service takes part.
+//!
+//! The audit checks that:
+//! - each trade has paid both sides once or neither side, and an acknowledged trade has paid both;
+//! - each merchant has the gold that its trades imply, and the total has not changed;
+//! - no mule and no coin was lost or copied, and no mayfly died twice;
+//! - no numbered call ran out of order.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -22,18 +28,20 @@ pub(crate) struct Ledger {
     pub(crate) resumes: u64,
     /// By merchant: when each of its plain commits was sent, and when it was acknowledged.
     pub(crate) commits: BTreeMap<u64, Vec<(Instant, Instant)>>,
-    /// Why each ended.
+    /// The reason for each lost session.
     pub(crate) sessions_lost: Vec<String>,
     pub(crate) calls_answered: u64,
     pub(crate) calls_lost: u64,
     pub(crate) calls_repeated: u64,
     pub(crate) disorders: Vec<String>,
-    /// When a part was found to have gone back, and over how long the calls that it forgot had been sent.
+    /// For each rollback of a part: when it was noticed, and the span of time over which the
+    /// forgotten calls had been sent.
     pub(crate) rollbacks: Vec<(Instant, Duration)>,
 }
 
 impl Ledger {
-    /// When every merchant had had a commit acknowledged that it sent after a moment, if all have.
+    /// The time by which every merchant had an acknowledgement for a commit sent after `moment`.
+    /// `None` if some merchant has none yet.
     pub(crate) fn all_committed_after(&self, moment: Instant) -> Option<Instant> {
         let first_of = |merchant| {
             self.commits
@@ -47,7 +55,7 @@ impl Ledger {
         })
     }
 
-    /// The longest that a commit has waited of those sent after a moment.
+    /// The longest wait for an acknowledgement among the commits sent after `moment`.
     pub(crate) fn slowest_commit_after(&self, moment: Instant) -> Duration {
         let commits = self
             .commits
@@ -75,11 +83,13 @@ pub(crate) struct Audit {
     pub(crate) trades_lost: u64,
     pub(crate) gold_expected: u64,
     pub(crate) gold_found: u64,
-    /// The part of that which is in durable calls.
+    /// The part of `gold_found` that is in durable calls.
     pub(crate) gold_under_way: u64,
-    /// The cells that have been added to a space, and those of them that have closed; and the mules' crossings.
+    /// The number of cells that have been added to a space.
     pub(crate) splits: u64,
+    /// The number of added cells that have closed.
     pub(crate) merges: u64,
+    /// The number of times that mules have changed cells.
     pub(crate) handoffs: u64,
     pub(crate) problems: Vec<String>,
 }
@@ -97,7 +107,7 @@ pub(crate) async fn connect(url: &str) -> AnyConnection {
     AnyConnection::connect(url).await.unwrap()
 }
 
-/// But for tolls and obituaries, which never end.
+/// The number of durable calls in SQL, not counting tolls and obituaries, which never stop coming.
 pub(crate) async fn calls_under_way(sql: &mut AnyConnection) -> usize {
     let calls: Vec<Vec<u8>> = sqlx::query_scalar("SELECT data FROM calls")
         .fetch_all(sql)
@@ -113,7 +123,8 @@ fn is_call(data: &[u8], name: &str) -> bool {
     matches!(Stored::decode(data).unwrap().body, Some(Body::Call(call)) if call.call.as_ref().unwrap().name == name)
 }
 
-/// Whose gold a row of `calls` carries, and how much. Pockets go on sending coins home after their players have left.
+/// The merchant and the gold of an unpaid `Credit` in `calls`. These may remain at the audit,
+/// because pockets go on sending coins home after their players have left.
 fn credit_under_way(data: &[u8]) -> Option<(EntityId, u64)> {
     let Body::Call(row) = Stored::decode(data).unwrap().body? else {
         return None;
@@ -130,11 +141,13 @@ fn credit_under_way(data: &[u8]) -> Option<(EntityId, u64)> {
 }
 
 pub(crate) async fn audit(sql: &mut AnyConnection, ledger: &Ledger) -> Audit {
-    // One statement, so that it sees one moment. A record in a cell that has closed is lost.
+    // One statement, so that it sees one consistent moment. A record in a cell that has closed
+    // counts as lost.
     let select = sqlx::query_as::<_, (Vec<u8>, i64, Vec<u8>)>(
         "SELECT entity, hop, data FROM records JOIN shards ON shards.id = holder WHERE residence <> $1 AND closed_at IS NULL \
          UNION ALL SELECT id, holder, data FROM calls",
     );
+
     let mut books = BTreeMap::<EntityId, Books>::new();
     let mut mules = 0;
     let mut coins = 0;
@@ -179,6 +192,7 @@ pub(crate) async fn audit(sql: &mut AnyConnection, ledger: &Ledger) -> Audit {
             .trades
             .extend(trades.map(|(trade, times)| (number(trade), number(times))));
     }
+
     let cells = sqlx::query_as::<_, (i64, i64)>(
         "SELECT count(*), count(closed_at) FROM shards WHERE name LIKE '%+%'",
     );
@@ -190,6 +204,7 @@ pub(crate) async fn audit(sql: &mut AnyConnection, ledger: &Ledger) -> Audit {
         gold_under_way,
         ..compare(ledger, &books)
     };
+
     if revenants > 0 {
         audit.problems.push(format!(
             "mules: {revenants} mayflies have come back from the dead"
@@ -204,7 +219,7 @@ pub(crate) async fn audit(sql: &mut AnyConnection, ledger: &Ledger) -> Audit {
     audit
 }
 
-/// A cell part that is on its way is inside a departure.
+/// The entity in a record. A cell part that is being handed off is nested inside a departure.
 fn state(data: &[u8]) -> Option<EntityState> {
     match Stored::decode(data).unwrap().body? {
         Body::Entity(state) => Some(state),
@@ -228,6 +243,7 @@ fn compare(ledger: &Ledger, books: &BTreeMap<EntityId, Books>) -> Audit {
             .keys()
             .map(|merchant| (*merchant, GOLD_AT_START.cast_signed())),
     );
+
     for (number, deal) in (0..).zip(&ledger.deals) {
         let payouts = [deal.seller, deal.buyer].map(|it| {
             books_of(it)
@@ -247,6 +263,7 @@ fn compare(ledger: &Ledger, books: &BTreeMap<EntityId, Books>) -> Audit {
             ));
         }
     }
+
     for (merchant, expected) in worth {
         let found = books_of(merchant).map_or(0, |books| books.gold);
         if found.cast_signed() != expected {
@@ -255,6 +272,7 @@ fn compare(ledger: &Ledger, books: &BTreeMap<EntityId, Books>) -> Audit {
             ));
         }
     }
+
     if gold_found != gold_expected {
         audit.problems.push(format!(
             "gold: there is {gold_found}, and there was {gold_expected}"

@@ -1,5 +1,6 @@
-//! The bazaar's first space splits. All who are in it wander over its borders, and mules pay tolls on the way.
-//! Mayflies die there, each just once, which shows that no swept tombstone lets one come back.
+//! The bazaar's first space, which splits into cells. Everyone in it wanders over the borders, and
+//! mules pay tolls on the way. Mayflies are short-lived entities that must each die just once,
+//! which shows that sweeping a tombstone never lets an entity come back.
 
 use cellmesh::prelude::*;
 
@@ -61,7 +62,7 @@ struct Wings {
 
 #[derive(Component, Default)]
 struct Graves {
-    /// The last to have died.
+    /// The mayflies that died most recently.
     mayflies: Vec<EntityId>,
     /// How many have died twice.
     revenants: u64,

@@ -1,4 +1,5 @@
-//! Merchants trade gold for gold, and carry it between their two parts. Only a trade changes what a merchant is worth.
+//! Merchants trade gold for gold, and carry it between their two parts. Only a trade changes what a
+//! merchant is worth.
 
 use cellmesh::{
     TradeId,
@@ -117,9 +118,9 @@ calls! {
     #[call(exposed)] Offer { to: EntityId, number: u64, gold: u64, price: u64 }
     #[call(exposed)] FillPocket { gold: u64 }
     #[call(exposed)] EmptyPocket {}
-    /// To one who does not exist, so it comes back.
+    /// Sends gold to an entity that does not exist, so that the gold comes back.
     #[call(exposed)] Donate { gold: u64 }
-    /// To a space, or else to a new instance.
+    /// Teleports to one of `SPACES`, or to a new instance if the index is past their end.
     #[call(exposed)] Travel { space: u32 }
     /// Withdraws all offers, and commits.
     #[call(exposed)] SettleUp {}
@@ -127,7 +128,7 @@ calls! {
     /// Sends its padding to itself, durably.
     #[call(exposed)] Hoard { padding: String }
     Stow { padding: String }
-    /// Each replies with the number before it.
+    /// Each of these two calls replies with the `count` of the call that ran before it.
     #[call(exposed, reply = u64)] CountInBase { count: u64 }
     #[call(exposed, reply = u64)] CountInCell { count: u64 }
     #[call(client)] Traded { number: u64 }
@@ -287,7 +288,7 @@ struct Lend {
     gold: u64,
 }
 
-/// Gold that the outcome of a claim brings back. All merchants contend for few keys.
+/// Gold that comes back with the outcome of a claim. All merchants contend for a few keys.
 #[derive(Call)]
 #[call(exposed)]
 struct Pledge {
@@ -328,7 +329,7 @@ fn empty_pocket(_: EmptyPocket, ctx: &mut Ctx, pocket: &mut Pocket) {
     );
 }
 
-/// So that commits fall into each step of a crossing.
+/// Makes durable calls at random, so that commits fall into each step of a crossing.
 #[system]
 fn send_a_coin_home(ctx: &mut Ctx, pocket: &mut Pocket) {
     if ctx.space_name() == SPACES[0] && pocket.gold > 0 && ctx.random() < 0.02 {

@@ -1,4 +1,4 @@
-//! A real client that plays the bazaar, and writes what it is told into the ledger.
+//! A real client that plays the bazaar, and records in the ledger what the game tells it.
 
 use std::{
     collections::BTreeMap,
@@ -14,16 +14,17 @@ use tokio_util::sync::CancellationToken;
 use super::{Ledger, SPACES, audit::Deal};
 
 const PERIOD: Duration = Duration::from_millis(50);
-/// A call that a crash has lost is never answered. Only the answer to a later one shows that.
+/// How long to wait for replies before asking again. A call that a crash has lost is never
+/// answered, and only the answer to a later call shows that.
 const REPLY_PATIENCE: Duration = Duration::from_secs(3);
 
-/// What it does, as chances in each twentieth of a second.
+/// What a trader does, as the chance of each action in each twentieth of a second.
 #[derive(Clone, Copy)]
 pub(crate) struct Habits {
     pub(crate) acts: f32,
     pub(crate) counts: f32,
     pub(crate) logs_out: f32,
-    /// Between two plain commits, which show whether the world makes progress.
+    /// The time between two plain commits, which show whether the world makes progress.
     pub(crate) commit_period: Duration,
 }
 
@@ -32,7 +33,7 @@ pub(crate) struct Trader {
     habits: Habits,
     random: fastrand::Rng,
     ledger: Arc<Mutex<Ledger>>,
-    /// For its base part and its cell part.
+    /// One counter for the base part, and one for the cell part.
     counters: [Counter; 2],
     /// When each commit that is not answered yet was sent, by its call's number.
     open_commits: BTreeMap<u64, Instant>,
@@ -42,7 +43,7 @@ pub(crate) struct Trader {
 /// Numbered calls to one part, each of which replies with the number that ran before it.
 #[derive(Default)]
 struct Counter {
-    /// By count, from 1.
+    /// When each call was sent. Count 1 is at index 0.
     sent_at: Vec<Instant>,
     /// The count in each call that is not answered yet, by the call's own number.
     open: BTreeMap<u64, u64>,
@@ -64,7 +65,8 @@ impl Trader {
         }
     }
 
-    /// Returns when it has been told to stop, and the game has committed that it has no offer open.
+    /// Plays until `stop` is cancelled and the game has committed that this trader has no offer
+    /// open.
     pub(crate) async fn run(mut self, gate: GateAddress, stop: CancellationToken) {
         loop {
             let login = Login::guest("")
@@ -89,7 +91,8 @@ impl Trader {
         }
     }
 
-    /// Says whether it has settled up, or only logs out for a while.
+    /// Plays one session. Returns true if the trader has settled up, and false if it only logs out
+    /// for a while.
     async fn play(&mut self, client: &mut Client, stop: &CancellationToken) -> Result<bool, Error> {
         let mut next_at = Instant::now();
         let mut leave_by = None;
@@ -111,6 +114,7 @@ impl Trader {
                 }
                 continue;
             }
+
             next_at = Instant::now() + PERIOD;
             let Some(account) = client.replica().account() else {
                 continue;
@@ -123,6 +127,7 @@ impl Trader {
             {
                 leave_by = Some(Instant::now() + REPLY_PATIENCE);
             }
+
             let is_counting = self.counters.iter().any(|counter| !counter.open.is_empty());
             match leave_by {
                 None => self.act(client).await?,
@@ -147,7 +152,8 @@ impl Trader {
         }
     }
 
-    /// It goes on while it is away, up to the client's limit.
+    /// Makes this period's calls. The trader goes on calling while disconnected, up to the client's
+    /// limit of unconfirmed calls.
     async fn act(&mut self, client: &mut Client) -> Result<(), Error> {
         if client.replica().unconfirmed().count() > 900 {
             return Ok(());
@@ -268,9 +274,11 @@ impl Counter {
         let Some(count) = self.open.remove(&number) else {
             return ledger.calls_repeated += u64::from(before.is_some());
         };
+
         let later = self.open.split_off(&number);
         ledger.calls_lost += std::mem::replace(&mut self.open, later).len() as u64;
         ledger.calls_answered += 1;
+
         let Some(before) = before else { return };
         if before >= count {
             ledger

@@ -1,4 +1,4 @@
-//! What can be done to the cluster, and the order in which it is.
+//! The faults of the chaos run, and their order.
 
 use cellmesh_proto::mesh::Service::{self, Base, GameCell, Gate, Pathfinding, Persistence};
 use cellmesh_tests::Greed;
@@ -17,14 +17,16 @@ const SERVICES: [Service; 5] = [Gate, Base, GameCell, Persistence, Pathfinding];
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Incident {
     Kill(Service),
-    /// All of its servers are away for a while.
+    /// All of the store's servers are down for a while.
     Restart(Store),
-    /// Its leader or primary crashes, and another takes over.
+    /// The store's leader or primary crashes, and another takes over.
     FailOver(Store),
     WipeRedis,
-    /// A pod of each service vanishes without a word, and is replaced later.
+    /// One pod each of gate, base, game-cell and persistence vanishes silently, and is replaced
+    /// later.
     LoseNode,
-    /// A gate cannot reach one game-cell pod, until it has said so and passed its clients on.
+    /// A gate cannot reach one game-cell pod, until the gate has reported that and passed its
+    /// clients on.
     StrandGate,
     Greedy(Greed),
 }
@@ -33,16 +35,16 @@ pub(super) enum Incident {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Condition {
     Stop(Service),
-    /// Its leader or primary is stopped.
+    /// The store's leader or primary is paused.
     Hang(Store),
-    /// From everything.
+    /// The pod is cut off from everything.
     Isolate(Service),
-    /// From etcd, Redis, PostgreSQL and the bots.
+    /// The pod is cut off from etcd, Redis, PostgreSQL and the bots.
     CutFromStores(Service),
     /// Packets from the pod to one store vanish.
     BlackHole(Service, Store),
     Cut(Service, Service),
-    /// Packets from the second to the first vanish, and those the other way arrive.
+    /// Packets from the second pod to the first vanish, and packets the other way arrive.
     CutOneWay(Service, Service),
     /// The pod's clock is ahead by so many seconds.
     StepClock(Service, i64),
@@ -51,14 +53,15 @@ pub(super) enum Condition {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Fault {
     pub(super) condition: Option<Condition>,
-    /// With a condition, it happens while that holds.
+    /// If there is also a condition, the incident happens while the condition holds.
     pub(super) incident: Option<Incident>,
 }
 
-/// Rounds of each sort of fault, in an order by chance. Each begins with the two whose recovery is measured.
-/// Only those whose description contains `only` are dealt.
+/// Deals `count` faults whose description contains `only`. They come in shuffled rounds that have
+/// every sort of fault. Each round begins with the kills of a base pod and a game-cell pod, whose
+/// recovery is measured.
 pub(super) fn deal(count: usize, only: &str, random: &mut fastrand::Rng) -> Vec<Fault> {
-    // No more rounds than faults, in case none fits.
+    // At most `count` rounds, so that this ends even if no fault matches.
     let faults = std::iter::repeat_with(|| round(random))
         .take(count)
         .flatten();

@@ -1,4 +1,5 @@
-//! A network namespace for each pod, all on one bridge. The stores and the bots are on the bridge itself.
+//! A network namespace for each pod, all on one bridge. The stores and the bots are on the bridge
+//! itself.
 
 use std::process::Command;
 
@@ -22,7 +23,8 @@ fn run(line: &str) {
 }
 
 pub(super) fn make_bridge() {
-    // The names of the namespaces go there, and this process has mounts of its own.
+    // `ip netns` keeps its names in /run/netns. Mount a fresh one, which only this process sees,
+    // since it has its own mount namespace.
     std::fs::create_dir_all("/run/netns").unwrap();
     run("mount -t tmpfs none /run/netns");
     run("ip link set lo up");
@@ -51,7 +53,7 @@ impl Host {
         format!("10.77.0.{}", 10 + self.0)
     }
 
-    /// This program, to be run there.
+    /// A command that runs this program in the namespace.
     pub(super) fn command(self) -> Command {
         let mut command = Command::new("ip");
         command
@@ -60,7 +62,7 @@ impl Host {
         command
     }
 
-    /// Takes it off the bridge, so that packets vanish without a word, or puts it back.
+    /// Takes the host off the bridge, so that its packets vanish silently, or puts it back.
     pub(super) fn set_isolated(self, is_isolated: bool) {
         run(&format!(
             "ip link set pod{} {}",
@@ -73,7 +75,7 @@ impl Host {
         ));
     }
 
-    /// Silently drops the packets that match on one of nftables' hooks, or drops none any more.
+    /// Starts to drop the packets that match on one of nftables' hooks, or stops dropping any.
     pub(super) fn set_dropping(self, hook: &str, matching: &str, is_dropping: bool) {
         let nft = format!("ip netns exec pod{} nft", self.0);
         if is_dropping {

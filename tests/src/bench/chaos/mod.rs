@@ -1,5 +1,5 @@
-//! Real processes and real stores under seeded faults, while bots trade gold. After each fault, logins and commits
-//! must work again. An audit of PostgreSQL follows.
+//! Real processes and real stores under seeded faults, while bots trade gold. After each fault,
+//! logins and commits must work again. An audit of PostgreSQL follows.
 
 mod faults;
 mod hosts;
@@ -37,7 +37,7 @@ const TRADING: Habits = Habits {
     logs_out: 0.0,
     commit_period: Duration::from_secs(2),
 };
-/// These make numbered calls twenty times a second, which show how far a crash goes back.
+/// Witnesses make numbered calls twenty times a second, which show how far a crash rolls back.
 const WITNESSES: u64 = 8;
 const WITNESSING: Habits = Habits {
     acts: 0.0,
@@ -45,9 +45,10 @@ const WITNESSING: Habits = Habits {
     logs_out: 0.0,
     commit_period: Duration::from_secs(2),
 };
-/// Between faults, so that each is measured by itself.
+/// The pause between faults, so that each is measured by itself.
 const CALM: Duration = Duration::from_secs(3);
-/// From the end of a fault until a login has worked and every bot has committed again.
+/// The time allowed from the end of a fault until a login has worked and every bot has committed
+/// again.
 const PROGRESS_TIME_MAX: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
@@ -66,8 +67,8 @@ pub(crate) struct Args {
     reports: PathBuf,
 }
 
-/// Starts itself again as the first process of new namespaces. So it touches no network of the machine's, and all that it
-/// starts ends with it.
+/// Starts this program again as the first process of new namespaces. The run then touches none of
+/// the machine's networks, and everything that it starts ends with it.
 pub(crate) fn run(args: &Args) -> Result<Value> {
     if std::process::id() != 1 {
         ensure!(
@@ -80,6 +81,7 @@ pub(crate) fn run(args: &Args) -> Result<Value> {
             .arg(std::env::current_exe()?);
         return Err(unshare.args(std::env::args_os().skip(1)).exec().into());
     }
+
     let path = args.reports.join("chaos.json");
     let logs = args.reports.join("chaos-logs");
     let _ = (std::fs::remove_file(&path), std::fs::remove_dir_all(&logs));
@@ -128,6 +130,7 @@ async fn play(args: &Args, logs: PathBuf) -> Value {
         let recovery = site.suffer(fault, &mut random).await;
         let ended = Instant::now();
         let slowest_commit = lock(&ledger).slowest_commit_after(began);
+
         site.visit().await;
         let logged_in = Instant::now();
         let committed = eventually("every bot to commit", async || {
@@ -140,6 +143,7 @@ async fn play(args: &Args, logs: PathBuf) -> Value {
                 "progress: logins and commits took {progress:?} to work after {fault}"
             ));
         }
+
         time::sleep_until(ended + CALM).await;
         let rollback = lock(&ledger)
             .rollbacks
@@ -182,17 +186,21 @@ async fn play(args: &Args, logs: PathBuf) -> Value {
         (bazaar::calls_under_way(&mut sql).await == 0).then_some(())
     })
     .await;
-    // No pod gets to save anything more. If a pocket still sends coins home, one is caught on its way.
+
+    // Kill every pod, so that none saves anything more. First wait for a durable call, so that the
+    // audit catches gold under way if a pocket still sends coins home.
     let _ = time::timeout(CALM, async {
         while bazaar::calls_under_way(&mut sql).await == 0 {}
     })
     .await;
     site.kill_all();
+
     let mut ledger = std::mem::take(&mut *lock(&ledger));
     ledger
         .merchants
         .extend(visitor.map(|visitor| (VISITOR, visitor)));
     let audit = bazaar::audit(&mut sql, &ledger).await;
+
     let of_kills = |key: &str| {
         rows.iter()
             .filter(|row| !row["recovery_ms"].is_null())

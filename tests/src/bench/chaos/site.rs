@@ -1,4 +1,4 @@
-//! The cluster, and what is done to it.
+//! The chaos run's cluster, and how each fault is applied to it.
 
 use std::{
     path::PathBuf,
@@ -41,7 +41,8 @@ const SERVICES: [Service; 9] = [
 ];
 const BASE_SHARDS: usize = 32;
 const GATE_PORT: u16 = 7701;
-/// A merchant that takes no part in the trading. It shows that logins work, and is the greedy client.
+/// A merchant that takes no part in the trading. It shows that logins work, and is the greedy
+/// client.
 pub(super) const VISITOR: u64 = 9999;
 /// Long enough for clients to have given up on their gate.
 const NODE_REPLACED_AFTER: Duration = Duration::from_secs(12);
@@ -90,7 +91,8 @@ impl Site {
         &self.stores.cluster
     }
 
-    /// As a load balancer with no health checks would, it gives each connection to the next gate.
+    /// An address that gives each connection to the next gate, as a load balancer with no health
+    /// checks would.
     pub(super) fn gates(&self) -> GateAddress {
         static TURN: AtomicUsize = AtomicUsize::new(0);
         let gates = [0, 1].map(|slot| (self.pods[slot].0.address(), GATE_PORT));
@@ -146,7 +148,8 @@ impl Site {
         player
     }
 
-    /// Returns when it is over. For the kill of a base or game-cell pod alone, it says how long its shards took to run again.
+    /// Applies a fault, and returns when the cluster is whole again. If the fault only kills a base
+    /// or game-cell pod, returns how long that pod's shards took to run again.
     pub(super) async fn suffer(
         &mut self,
         fault: Fault,
@@ -161,10 +164,12 @@ impl Site {
                 remedy();
             }));
         }
+
         let mut recovery = None;
         if let Some(incident) = fault.incident {
             recovery = self.undergo(incident, random).await;
         }
+
         if let Some(lasting) = lasting {
             lasting.await.unwrap();
             recovery = None;
@@ -289,9 +294,11 @@ impl Site {
                 .filter(|(owner, _)| owner.name == victim.name)
                 .map(|(_, it)| it),
         );
+
         let killed_at = Instant::now();
         self.replace(slot).await;
-        // An instance may have closed at the last moment, or close as soon as it is back.
+        // Instances are left out: one may have closed at the last moment, or may close as soon as
+        // it is back.
         let is_back = |view: &View| {
             let mut permanent = held.iter().filter(|it| !ShardId(it.shard).is_instance());
             permanent.all(|it| {
@@ -303,6 +310,7 @@ impl Site {
             .observer
             .until("the shards to be back", is_back)
             .await;
+
         let recovery = killed_at.elapsed();
         self.await_health().await;
         (!held.is_empty()).then_some(recovery)

@@ -1,4 +1,5 @@
-//! The stores as production has them: three members of etcd, and Redis and PostgreSQL behind addresses that can fail over.
+//! The stores as production has them: three members of etcd, and Redis and PostgreSQL behind
+//! addresses that can fail over.
 
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use tokio::time;
 use super::{faults::Store, hosts::BRIDGE};
 
 pub(super) struct Stores {
-    /// Its Redis and its PostgreSQL are the present primaries.
+    /// The cluster's `redis` and `postgres` are the current primaries.
     pub(super) cluster: Cluster,
     etcd: EtcdCluster,
     redis_address: Relay,
@@ -102,7 +103,8 @@ impl Stores {
         }
     }
 
-    /// For `confusion`, the old server is dead or read-only and the address still leads to it.
+    /// Fails a store over. During `confusion`, the old server is dead or read-only and the address
+    /// still leads to it.
     pub(super) async fn fail_over(&mut self, store: Store, confusion: Duration) {
         match store {
             Store::Etcd => {

@@ -1,4 +1,5 @@
-//! What a player costs, on Cellmesh, on Colyseus and on bare sockets. Each measurement is one row of the report.
+//! What a player costs, on Cellmesh, on Colyseus and on bare sockets. Each measurement is one row
+//! of the report.
 
 use std::{path::Path, process::Command, time::Duration};
 
@@ -59,11 +60,13 @@ async fn measure(
 ) -> Result<Value> {
     time::sleep(SETTLING_TIME).await;
     let _ = walkers.take()?;
+
     let before = cpu();
     let started = Instant::now();
     time::sleep(time).await;
     let mut totals = walkers.take()?;
     let player_seconds = started.elapsed().as_secs_f64() * f64::from(players);
+
     let cost = |((name, after), (_, before)): ((_, Duration), (_, Duration))| {
         (
             name,

@@ -1,4 +1,5 @@
-//! What Plaza's sockets alone cost: a server that reads what comes, and writes one ready-made frame to each, twenty times a second.
+//! A baseline for what Plaza's sockets alone cost: a server that discards its input, and writes one
+//! ready-made frame to each socket twenty times a second.
 
 use std::time::Duration;
 
@@ -66,6 +67,7 @@ pub(crate) async fn serve() -> Result<std::convert::Infallible> {
         moves: moves.finish().into(),
         ..Frame::default()
     }));
+
     let mut writers = Vec::new();
     let mut ticks = time::interval(TICK);
     loop {

@@ -17,10 +17,11 @@ use super::{
 };
 use crate::crowd::{ROOMS, WALKERS_VARIABLE};
 
-/// Longer than the write-behind interval, so that what the rooms' opening has changed is in SQL.
+/// Longer than the write-behind interval, so that the changes from opening the rooms are in SQL
+/// before the measurement.
 const SAVING_TIME: Duration = Duration::from_secs(35);
 
-/// Of the gate's resident memory. The kernel's buffers are not in that.
+/// The gate's resident memory for each idle connection. It excludes the kernel's buffers.
 pub(super) async fn connection_kib(connections: u32) -> Result<f64> {
     let world = World::start("plaza", &[]).await?;
     let gate = world.pod(Gate);

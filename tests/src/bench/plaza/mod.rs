@@ -17,7 +17,7 @@ use serde_json::{Map, Value, json};
 
 use crate::moves;
 
-/// From the last login until a measurement.
+/// The time from the last login until a measurement.
 const SETTLING_TIME: Duration = Duration::from_secs(3);
 /// A run holds 20 Hz if its players get this many frames a second.
 const HOLDING_HZ: f64 = 19.8;
@@ -101,6 +101,7 @@ async fn players(args: &Args, time: Duration) -> Result<Value> {
         "{} is missing; check --colyseus, and run `npm ci` there",
         modules.display()
     );
+
     let mut rows = Vec::new();
     let mut add = |row: Value| eprintln!("{}", rows.push_mut(row));
     for _ in 0..args.rounds {
@@ -111,6 +112,7 @@ async fn players(args: &Args, time: Duration) -> Result<Value> {
         add(cost::cellmesh(250, time).await?);
         add(cost::cellmesh(2500, time).await?);
     }
+
     let values = |server: &str, players: u32, key: &str| {
         let rows = rows
             .iter()

@@ -7,9 +7,9 @@ use plotters::{coord::Shift, prelude::*};
 use serde_json::Value;
 
 const SIZE: (u32, u32) = (1000, 380);
-/// The legend stands above the highest point.
+/// How far the y axis reaches beyond the highest point, to leave room for the legend.
 const HEADROOM: f64 = 1.9;
-/// They differ to the colour-blind too.
+/// Colours that colour-blind readers can also tell apart.
 const COLOURS: [RGBColor; 5] = [
     RGBColor(0, 114, 178),
     RGBColor(213, 94, 0),

@@ -16,13 +16,14 @@ use super::world::World;
 
 const PLAYERS: u64 = 300;
 const SIDE: f32 = 245.0;
-/// A visit has from the first of these to the second of waypoints, at ten a second.
+/// How many waypoints a visit has. They are sent at ten a second.
 const WAYPOINTS: std::ops::Range<u32> = 50..150;
 const MOVE_GAP: Duration = Duration::from_secs(1);
 const SAMPLES: u32 = 60;
 
 pub(super) async fn run(time: Duration) -> Result<Value> {
-    // The cache of idle entities grows to its limit by design, so the limit is one that it reaches early.
+    // The cache of idle entities grows to its limit by design. A small limit is reached early, so
+    // that growth does not look like a leak.
     let mut world = World::start("plaza", &[("CELLMESH_CACHE_MIB", "1")]).await?;
     world.add(Base).await;
     world.add(GameCell).await;
@@ -75,7 +76,7 @@ pub(super) async fn run(time: Duration) -> Result<Value> {
     }))
 }
 
-/// Returns how many guests have had the seat.
+/// Logs in one guest after another until `end`, and returns how many there were.
 async fn keep_visiting(gate: &GateAddress, seat: u64, end: Instant) -> Result<u64> {
     let mut random = fastrand::Rng::with_seed(seat);
     let mut visits = 0;

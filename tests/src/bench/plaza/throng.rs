@@ -1,5 +1,5 @@
-//! The players who only count their updates. One thread has them all, and each reads its socket when it is its turn to send, so
-//! that they leave the server most of two cores.
+//! The cheap players, who only count their updates. One thread runs them all, and each reads its
+//! socket only on its turn to send, so that they leave most of two cores to the server.
 
 use std::{
     io::{self, ErrorKind, Read, Write},
@@ -15,10 +15,11 @@ use tokio_tungstenite::tungstenite::{self, WebSocket};
 
 use super::walkers::{PERIOD, Route, Totals, config, hello, open, wrap};
 
-/// The turns are spread evenly over the period, in so many groups.
+/// The players' turns are spread evenly over the period, in this many groups.
 const GROUPS: usize = 100;
 
-/// A read that does not fill the buffer has emptied the socket, which saves asking the kernel again in that turn.
+/// A stream that saves a system call: a read that does not fill the buffer has emptied the socket,
+/// so further reads in that turn do not ask the kernel.
 #[derive(Debug)]
 struct Socket {
     stream: TcpStream,
@@ -54,7 +55,7 @@ pub(super) struct Member {
 }
 
 impl Member {
-    /// Blocks until it is logged in.
+    /// Blocks until the player is logged in.
     pub(super) fn log_in(url: &str, number: u32, route: Route) -> Result<Self> {
         let stream = TcpStream::connect(url.split('/').nth(2).context("a URL has no host")?)?;
         stream.set_nodelay(true)?;
@@ -98,7 +99,7 @@ impl Member {
     }
 }
 
-/// Plays those that come, until the sender is dropped.
+/// Runs the players that arrive on `newcomers`, until its sender is dropped.
 pub(super) fn play(newcomers: &mpsc::Receiver<Member>, totals: &Mutex<Totals>) -> Result<()> {
     let mut members = Vec::new();
     let mut due_at = Instant::now();

@@ -1,4 +1,5 @@
-//! Plaza's players. All count their updates; a sample keeps replicas too, and times its turns.
+//! Plaza's players. All of them count their updates. A sample also keeps replicas, and times how
+//! long a change of course takes to show.
 
 use std::{
     sync::{Arc, Mutex, mpsc},
@@ -31,16 +32,16 @@ use super::throng::{self, Member};
 
 const SAMPLE: u32 = 10;
 pub(super) const PERIOD: Duration = Duration::from_millis(100);
-/// In metres, in one period.
+/// The metres walked in one period.
 const STRIDE: f32 = 0.5;
 const LOGINS_AT_ONCE: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Manner {
     Playing,
-    /// As playing, against a server that knows no game.
+    /// Like `Playing`, but against a server that knows no game, so no player keeps a replica.
     Blind,
-    /// It logs in, and only pings.
+    /// The player logs in, and then only pings.
     Idle,
 }
 
@@ -49,16 +50,17 @@ pub(super) struct Totals {
     pub(super) calls: u64,
     pub(super) frames: u64,
     pub(super) updates: u64,
-    /// With WebSocket's framing.
+    /// The bytes received, including WebSocket's framing.
     pub(super) bytes: u64,
-    /// The others in view, summed over the frames.
+    /// The other players in view, summed over the frames.
     pub(super) sightings: u64,
-    /// From a change of course until the frame that shows it.
+    /// The times from a change of course until the frame that shows it.
     pub(super) delays: Vec<Duration>,
 }
 
 impl Totals {
-    /// Counts a message of a player, and keeps the number of entities that it has in view.
+    /// Counts one message to a player, and updates `in_view`, the number of entities that the
+    /// player sees.
     pub(super) fn count(
         &mut self,
         message: &server_message::Body,
@@ -76,7 +78,7 @@ impl Totals {
             );
             *in_view =
                 if frame.reset { 0 } else { *in_view } + frame.enters.len() - frame.leaves.len();
-            // It sees itself and the square too.
+            // Leave out the player itself and the square's own entity.
             self.sightings += in_view.saturating_sub(2) as u64;
         }
         Ok(())
@@ -91,7 +93,7 @@ impl Totals {
     }
 }
 
-/// Dropping it disconnects them.
+/// A group of connected players. Dropping it disconnects them.
 pub(super) struct Walkers {
     totals: Arc<Mutex<Totals>>,
     running: JoinSet<Result<()>>,
@@ -108,6 +110,7 @@ impl Walkers {
             running: JoinSet::new(),
             throng,
         };
+
         let watchful = match manner {
             Manner::Playing => SAMPLE.min(players),
             Manner::Blind => 0,
@@ -124,6 +127,7 @@ impl Walkers {
                 ),
             };
         }
+
         let totals = Arc::clone(&walkers.totals);
         if watchful < players {
             walkers
@@ -143,7 +147,7 @@ impl Walkers {
         Ok(walkers)
     }
 
-    /// Fails if one has dropped out.
+    /// Takes the totals since the last call. Fails if a player has dropped out.
     pub(super) fn take(&mut self) -> Result<Totals> {
         self.running.try_join_next().transpose()?.transpose()?;
         Ok(std::mem::take(&mut lock(&self.totals)))
@@ -169,7 +173,7 @@ pub(super) fn wrap(body: Body) -> Message {
     Message::binary(ClientMessage { body: Some(body) }.encode_to_vec())
 }
 
-/// With its size on the wire.
+/// Decodes a server's message, and returns it with its size on the wire.
 pub(super) fn open(message: Message) -> Result<(server_message::Body, u64)> {
     let bytes = message.into_data();
     let size = bytes.len() as u64 + if bytes.len() < 126 { 2 } else { 4 };
@@ -209,7 +213,7 @@ impl Route {
         self.call(Part::Base, 1, "Arrive")
     }
 
-    /// Picks the next waypoint just before it reaches the last, by its own reckoning.
+    /// Picks the next waypoint just before the player reaches the current one, by dead reckoning.
     pub(super) fn wander(&mut self) {
         self.strides_left -= 1.0;
         if self.strides_left <= 0.0 {
@@ -221,7 +225,7 @@ impl Route {
         }
     }
 
-    /// The waypoint, and once a second a ping, as the SDKs send.
+    /// A call to walk to the waypoint, and once a second a ping, as the SDKs send.
     pub(super) fn next_messages(&mut self) -> impl Iterator<Item = Body> + use<> {
         self.calls += 1;
         let ping = self
@@ -247,7 +251,7 @@ impl Route {
     }
 }
 
-/// One that reads each message as it comes.
+/// A player that reads each message as it arrives, and keeps a replica.
 struct Walker {
     socket: WebSocketStream<MaybeTlsStream<TcpStream>>,
     replica: Replica,
@@ -292,13 +296,13 @@ impl Walker {
         }
     }
 
-    /// It paces to and fro along x, and times each turn.
+    /// Paces to and fro along x, and times how long each change of course takes to show.
     async fn walk(mut self, mut route: Route, totals: Arc<Mutex<Totals>>) -> Result<()> {
         self.socket.send(wrap(route.arrival())).await?;
         let mut turns =
             time::interval_at(Instant::now() + PERIOD.mul_f32(route.random.f32()), PERIOD);
         turns.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        // It has turned round at this time, and waits to see itself go this way.
+        // When the player last turned round, and the direction that it waits to see itself go.
         let mut turned: Option<(Instant, f32)> = None;
         loop {
             tokio::select! {
@@ -312,7 +316,8 @@ impl Walker {
                 }
                 _ = turns.tick() => {
                     if let Some(x) = self.x().filter(|_| turned.is_none() && route.calls.is_multiple_of(5)) {
-                        // At no fixed moment of the server's tick.
+                        // Sleep at random, so that turns fall at no fixed moment of the server's
+                        // tick.
                         time::sleep(PERIOD.mul_f32(route.random.f32() / 2.0)).await;
                         let way = if route.goal[0] > x { -1.0 } else { 1.0 };
                         (route.goal[0], turned) = (x + way * 20.0, Some((Instant::now(), way)));

@@ -1,4 +1,5 @@
-//! A world as the chart runs it by default: five services, three stores, 128 base shards and sampled traces.
+//! A world as the chart runs it by default: five services, three stores, 128 base shards and
+//! sampled traces.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! What goes wrong.
+//! The simulator's faults.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -24,13 +24,13 @@ pub(super) enum Fault {
     KillBaseAndCell,
     Drain(Service),
     Pause(Service),
-    /// From one other pod.
+    /// The pod is cut off from one other pod.
     Cut(Service),
-    /// From etcd alone, so that it plays on while it is taken for dead.
+    /// The pod is cut off from etcd alone, so that it plays on while it is taken for dead.
     CutFromEtcd(Service),
-    /// The answers from one other pod do not reach it.
+    /// The pod's calls reach one other pod, but the answers do not come back.
     CutOneWay(Service),
-    /// Its wall clock jumps a day ahead, or back to where it should be.
+    /// The pod's wall clock jumps a day ahead, or back to where it should be.
     StepClock(Service),
     BadNetwork,
     BreakSockets,
@@ -40,10 +40,11 @@ pub(super) enum Fault {
     LostAnswers,
     WipeRedis,
     SlowSwaps,
+    /// Kills one end of the next hand-off or move, as the mark says.
     Ambush(Mark),
 }
 
-/// None of these takes a shard back, so each call must arrive exactly once.
+/// The faults that roll no shard back, so that each call must arrive exactly once.
 const GENTLE: [Fault; 17] = [
     Fault::CutOneWay(Base),
     Fault::StepClock(Base),
@@ -83,7 +84,7 @@ const HARSH: [Fault; 16] = [
     Fault::Ambush(Mark::TargetDiesInMove),
 ];
 
-/// Until when each lasting fault holds.
+/// The faults in force. Each time is when that fault ends.
 #[derive(Default)]
 pub(super) struct Weather {
     pub(super) bad_network: Millis,
@@ -98,7 +99,8 @@ pub(super) struct Weather {
 }
 
 impl Weather {
-    /// Looks at a call that has just been sent. An ambush strikes a moment later, at any step of what the call is part of.
+    /// Inspects a call that has just been sent, to delay a swap or to trigger an ambush. An ambush
+    /// kills its pod a random moment later, so that it can hit any step of the hand-off or move.
     pub(super) fn watch(
         &mut self,
         call: &mut Call,

@@ -1,7 +1,19 @@
 //! A deterministic simulator of a whole cluster.
 //!
-//! The gates, hosts, persistence service and clients are the production code, each on a runtime of its own with a paused
-//! clock. SQLite and Redis are real, and answer in no time. Only the network and etcd are stand-ins. A seed decides all.
+//! The gates, hosts, persistence service and clients are the production code, each on a runtime of
+//! its own with a paused clock. SQLite and Redis are real, and answer in no simulated time. Only
+//! the network and etcd are stand-ins. A seed decides everything.
+//!
+//! A seed plays calmly, then suffers faults, then settles, and is then audited. These checkers
+//! judge it:
+//!
+//! | Checker | What must hold |
+//! |---|---|
+//! | `owner` | Only a shard's current owner writes it to SQL |
+//! | `order` | Calls run in order, and without a recovery none is lost or repeated |
+//! | `gold` | Each trade pays both sides once or neither, and no gold appears or vanishes |
+//! | `mules` | Entities that cross borders are neither lost nor copied, and the dead stay dead |
+//! | `session` | No session is lost, unless a crash has undone its login |
 
 mod faults;
 mod pod;
@@ -32,7 +44,8 @@ pub(crate) struct Args {
     /// The first of them
     #[arg(long, default_value_t = 0)]
     first: u64,
-    /// Plant a bug: let the writes of a replaced owner through. The run then succeeds only if that is found
+    /// Plant a bug: let the writes of a replaced owner through. The run then succeeds only if that
+    /// is found
     #[arg(long)]
     without_fencing: bool,
     /// Print each fault, and the services' logs
@@ -40,16 +53,17 @@ pub(crate) struct Args {
     verbose: bool,
 }
 
-/// With so many seeds, each rare branch must be reached. With fewer, one must.
+/// With at least this many seeds, every rare branch must be reached. With fewer, one must.
 const SEEDS_FOR_ALL_MARKS: u64 = 50;
 
 pub(crate) fn run(args: &Args) -> Result<Value> {
     if args.verbose {
         cellmesh_mesh::telemetry::start_logging(false, "info")?;
     }
+
     let next = AtomicU64::new(0);
     let threads = thread::available_parallelism()?.get();
-    // The first seed runs again at the end, to show that it does the same.
+    // The first seed runs again at the end, to check that it is deterministic.
     let work = || {
         let stores = Stores::start();
         let jobs = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
@@ -66,6 +80,7 @@ pub(crate) fn run(args: &Args) -> Result<Value> {
             .flat_map(|worker| worker.join().unwrap())
             .collect()
     });
+
     let again = outcomes.remove(&args.seeds).unwrap_or_default();
     ensure!(
         again.digest == outcomes[&0].digest,
@@ -106,6 +121,7 @@ pub(crate) fn run(args: &Args) -> Result<Value> {
         "handoffs": sum(|it| it.handoffs),
         "rare_branches": BTreeMap::from_iter(marks::ALL.iter().map(|mark| (format!("{mark:?}"), reached(mark)))),
     });
+
     if args.without_fencing {
         ensure!(
             caught_by("owner") > 0 && caught_by("gold") > 0,

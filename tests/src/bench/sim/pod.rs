@@ -28,12 +28,12 @@ use crate::bazaar;
 /// Milliseconds since the simulation began.
 pub(super) type Millis = u64;
 
-/// How far all clocks go at once.
+/// The step by which all clocks advance together.
 pub(super) const QUANTUM: Millis = 10;
 /// The first of January 2030.
 const START: Duration = Duration::from_secs(1_893_456_000);
 
-/// A runtime whose clock goes only when it is told to.
+/// A runtime whose clock advances only when it is told to.
 pub(super) struct Clockwork {
     pub(super) runtime: Runtime,
     now: Millis,
@@ -51,7 +51,8 @@ impl Clockwork {
         }
     }
 
-    /// Runs the quantum that ends then. The time before that has passed in a pause.
+    /// Runs the quantum that ends at `now`. Any earlier time since the last run is skipped in one
+    /// jump, since the pod was paused then.
     pub(super) fn run_until(&mut self, now: Millis) {
         let paused = (now - std::mem::replace(&mut self.now, now)).saturating_sub(QUANTUM);
         self.runtime.block_on(async {
@@ -72,14 +73,15 @@ pub(super) struct Pod {
     pub(super) clients: mpsc::Sender<DuplexStream>,
     pub(super) announced: watch::Receiver<Option<Member>>,
     pub(super) members: watch::Sender<Vec<Member>>,
-    /// The milliseconds by which its wall clock is ahead.
+    /// The milliseconds by which the pod's wall clock is ahead.
     pub(super) clock_error: Arc<AtomicU64>,
     pub(super) paused_until: Millis,
     pub(super) cut_from_etcd_until: Millis,
 }
 
 impl Pod {
-    /// Its wall clock is `skew` ahead. A persistence pod's reading of the world's time is ahead by a tenth of that.
+    /// Starts a pod whose wall clock is `skew` ahead. A persistence pod's reading of the world's
+    /// time is ahead by a tenth of `skew`.
     pub(super) fn start(service: Service, port: Arc<Port>, now: Millis, skew: Millis) -> Self {
         let clockwork = Clockwork::new(now);
         let MemberId(id) = port.id;
@@ -96,6 +98,7 @@ impl Pod {
             cpus: NonZeroUsize::MIN,
         };
         let (clients, pipes) = mpsc::channel(1024);
+
         let entered = clockwork.runtime.enter();
         let clock_error = Arc::new(AtomicU64::new(skew));
         let error = Arc::clone(&clock_error);
@@ -111,6 +114,7 @@ impl Pod {
             wall_clock,
             network: Some(Arc::clone(&port) as _),
         };
+
         let listening =
             Listening::simulated(service, config, Registry::relayed(own, view), environment);
         let node = listening.node();
@@ -120,6 +124,7 @@ impl Pod {
             node.clock().adjust(WorldTime { utc, lead: 0 }, started);
         }
         drop(entered);
+
         Self {
             service,
             node,
@@ -150,7 +155,8 @@ async fn serve(listening: Listening, pipes: mpsc::Receiver<DuplexStream>) -> any
         Service::Gate => cellmesh_gate::run_on_pipes(listening, pipes).await?,
         Service::Base => cellmesh_base::run(listening, host).await?,
         Service::GameCell => cellmesh_game_cell::run(listening, host).await?,
-        // The wire takes its calls to the store.
+        // A persistence pod only serves the clock, since the wire takes storage calls straight to
+        // the store.
         _ => {
             listening.with(clock_service(&node)).serve()?;
             node.join().await;

@@ -1,4 +1,5 @@
-//! The checker for one owner. It follows the calls to the persistence service, and knows nothing of how that keeps its rule.
+//! Checks that each shard has one owner. The referee follows the calls to the persistence service,
+//! and knows nothing of how the service enforces that rule.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,7 +15,7 @@ use tonic::Code;
 use super::wire::{Answer, Call};
 use crate::marks::{Mark, mark};
 
-/// Before each gRPC message: a flag and its length.
+/// The size of the prefix of each gRPC message: a flag and a length.
 const PREFIX_BYTES: usize = 5;
 
 #[derive(Default)]
@@ -29,7 +30,7 @@ pub(super) fn message<M: Message + Default>(body: &[u8]) -> M {
     M::decode(&body[PREFIX_BYTES..]).unwrap()
 }
 
-/// No shard here is larger than one chunk.
+/// Decodes a message that is sent in chunks. No shard here is larger than one chunk.
 pub(super) fn chunked<M: Message + Default>(body: &[u8]) -> M {
     M::decode(message::<Chunk>(body).data).unwrap()
 }
@@ -39,7 +40,7 @@ impl Referee {
         self.rows.get(&shard)?.owner.map(MemberId)
     }
 
-    /// The planted bug: a save as if its sender had the present epoch.
+    /// The planted bug: rewrites a save as if its sender had the current epoch.
     pub(super) fn unfenced(&self, call: &Call) -> Bytes {
         let mut save: SaveRequest = chunked(&call.body);
         for fence in save.fence.iter_mut() {

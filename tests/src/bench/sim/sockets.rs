@@ -1,4 +1,5 @@
-//! Connections between clients and gates. The bytes pass through here, so that they pass in an order that a seed decides.
+//! Connections between clients and gates. The bytes pass through here, so that the seed decides
+//! their order.
 
 use std::{
     io,
@@ -13,14 +14,14 @@ use tokio::io::{AsyncRead, AsyncWrite, DuplexStream, ReadBuf, duplex};
 
 use super::pod::Pod;
 
-/// More than a client or a gate ever has under way here.
+/// More than a client or a gate ever has in flight here, so that a write never blocks.
 const BUFFER_BYTES: usize = 16 << 20;
 
 #[derive(Default)]
 pub(super) struct Sockets {
     dialled: Arc<Mutex<Vec<DuplexStream>>>,
     open: Vec<[DuplexStream; 2]>,
-    /// Those that carry nothing any more, without either end being told.
+    /// Connections that carry nothing any more, without either end being told.
     silent: Vec<[DuplexStream; 2]>,
 }
 
@@ -49,14 +50,14 @@ impl Sockets {
             .retain_mut(|[client, gate]| pump(client, gate) & pump(gate, client));
     }
 
-    /// Breaks about half of them, with what is on its way.
+    /// Breaks about half of the connections, and loses the bytes in flight.
     pub(super) fn cut(&mut self, silently: bool, random: &mut fastrand::Rng) {
         let cut = Vec::from_iter(self.open.extract_if(.., |_| random.bool()));
         self.silent.extend(cut.into_iter().filter(|_| silently));
     }
 }
 
-/// Says whether the writer is still there.
+/// Copies the waiting bytes across, and returns whether `from` is still open.
 fn pump(from: &mut DuplexStream, to: &mut DuplexStream) -> bool {
     let mut context = Context::from_waker(Waker::noop());
     let mut bytes = [0; 1024];

@@ -36,7 +36,7 @@ impl Stores {
 
     pub(super) fn open(&self) -> Database {
         self.wipe_redis();
-        // In memory where that can be had, for SQLite waits for the disk at each commit.
+        // In memory if possible, because SQLite waits for the disk at each commit.
         let folder = TempDir::new_in("/dev/shm")
             .or_else(|_| TempDir::new())
             .unwrap();

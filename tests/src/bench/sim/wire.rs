@@ -1,4 +1,13 @@
-//! gRPC calls between pods. Each is a packet there and a packet back. Each batch of mail is a packet of its own.
+//! The simulated network for gRPC calls between pods.
+//!
+//! A call is one packet there and one packet back. Each batch of mail is a packet of its own, which
+//! has no answer and may be lost or repeated.
+//!
+//! | Stage | The call | Next |
+//! |---|---|---|
+//! | `There` | Travels to its target | `Served`, or `Back` if the store has answered it |
+//! | `Served` | Runs on the target's runtime | `Back` |
+//! | `Back` | Has an answer, which travels to the caller | Done |
 
 use std::{
     collections::BTreeMap,
@@ -18,7 +27,7 @@ use tower::ServiceExt;
 
 use super::pod::{Millis, Pod};
 
-/// When a real connection's pings would have given a silent peer up.
+/// How long a real connection's pings would take to give up on a silent peer.
 const KEEPALIVE: Millis = 7000;
 
 type Caller = oneshot::Sender<Result<Response<Body>, Status>>;
@@ -145,18 +154,19 @@ pub(super) enum Stored {
     Answered(Answer),
     /// The caller hears of a failure, whether or not the call has run.
     Failed,
-    /// It waits, and runs later, unless its caller has given up by then.
+    /// The call waits and runs later, unless its caller has given up by then.
     Hangs,
 }
 
 #[derive(Default)]
 pub(super) struct Wire {
     calls: Vec<Call>,
-    /// Until when nothing passes between two pods, the lower id first.
+    /// For each pair of pods that is cut off, the lower id first: until when nothing passes.
     pub(super) cuts: BTreeMap<(MemberId, MemberId), Millis>,
     /// Until when calls from one pod to another arrive, and their answers do not.
     pub(super) one_way_cuts: BTreeMap<(MemberId, MemberId), Millis>,
-    /// The chance that mail is lost, the same that it is repeated, and that any packet is late.
+    /// The chance of each mishap: that mail is lost, that mail is repeated, and that a packet is
+    /// late.
     pub(super) trouble: f32,
 }
 
@@ -169,7 +179,7 @@ impl Wire {
         }
     }
 
-    /// Takes what a pod has sent, and returns it for a look.
+    /// Puts what a pod has sent on the wire, and returns the new calls for inspection.
     pub(super) fn collect(
         &mut self,
         pod: &Pod,
@@ -230,11 +240,13 @@ impl Wire {
                 }
             }
         }
+
         lock(&pod.port.calls).splice(..0, open);
         &mut self.calls[before..]
     }
 
-    /// Moves each call on. One that waits at a cut or a paused pod still lands later, when its caller has long given up.
+    /// Advances each call by a stage. A call that waits at a cut or a paused pod still lands later,
+    /// even when its caller has long given up.
     pub(super) fn carry(
         &mut self,
         pods: &BTreeMap<MemberId, Pod>,
@@ -255,6 +267,7 @@ impl Wire {
                     .one_way_cuts
                     .get(&(call.from, call.to))
                     .is_some_and(|until| now < *until);
+
             if is_cut || is_answer_cut || now < pod.paused_until {
                 call.caller.take_if(|_| now >= call.sent_at + KEEPALIVE);
             } else if now >= call.due_at {

@@ -48,15 +48,15 @@ const LEASE: Millis = 5000;
 const SWEEP_PERIOD: Millis = 1000;
 const CALM_UNTIL: Millis = 3000;
 const FAULTS_UNTIL: Millis = 35_000;
-/// By then all must have settled.
+/// The time by which everything must have settled.
 const DEADLINE: Millis = 200_000;
 
 #[derive(Default)]
 pub(super) struct Outcome {
-    /// Each begins with the name of its checker.
+    /// Each problem begins with the name of its checker.
     pub(super) problems: Vec<String>,
     pub(super) marks: BTreeMap<Mark, u64>,
-    /// Of all that went over the wire, and when.
+    /// A hash of everything that went over the wire, and when. Two runs of one seed must agree.
     pub(super) digest: u64,
     pub(super) faults: u64,
     pub(super) recoveries: u64,
@@ -77,7 +77,7 @@ pub(super) struct World<'a> {
     pub(super) weather: Weather,
     pub(super) referee: Referee,
     database: Database,
-    /// The members in the order of joining, each with the end of its lease.
+    /// The simulated etcd: the members in the order of joining, each with the end of its lease.
     etcd: Vec<(Member, Millis)>,
     players: Clockwork,
     started_pods: u64,
@@ -107,6 +107,7 @@ pub(super) fn simulate(stores: &Stores, seed: u64, args: &Args) -> Outcome {
         digest: Default::default(),
         without_fencing,
     };
+
     let ledger = Arc::<Mutex<Ledger>>::default();
     let stop = CancellationToken::new();
     let play = |number| {
@@ -126,6 +127,7 @@ pub(super) fn simulate(stores: &Stores, seed: u64, args: &Args) -> Outcome {
         }
         world.run(gap);
     }
+
     world.weather.ambush = None;
     stop.cancel();
     let is_settled = |world: &mut World| {
@@ -160,6 +162,7 @@ impl World<'_> {
             ..
         } = std::mem::take(&mut self.referee);
         problems.extend(audit.problems);
+
         let Ledger {
             calls_lost,
             calls_repeated,
@@ -170,6 +173,7 @@ impl World<'_> {
                 "order: with no crash, {calls_lost} calls are lost and {calls_repeated} repeated, or a part went back"
             ));
         }
+
         // A crash may undo a login that has only just happened.
         let is_excused = |reason: &&String| {
             recoveries > 0 && (reason.ends_with("(expired)") || reason.ends_with("(replaced)"))
@@ -181,6 +185,7 @@ impl World<'_> {
                 .filter(|it| !is_excused(it))
                 .map(|reason| format!("session: {reason}")),
         );
+
         for _ in 0..ledger.resumes {
             marks::mark(Mark::ClientResumes);
         }
@@ -193,7 +198,8 @@ impl World<'_> {
             handoffs,
             ..
         } = audit;
-        // Its connections close on the runtime that opened them.
+
+        // The database's connections must close on the runtime that opened them.
         let _real = self.stores.runtime.enter();
         drop(self.database);
         Outcome {
@@ -228,7 +234,9 @@ impl World<'_> {
                 &mut self.random,
             );
             self.carry_calls();
-            // With no grace at all, so that only the bookkeeping keeps the dead from coming back.
+
+            // Sweep tombstones with no grace period, so that only the hand-off bookkeeping keeps
+            // destroyed entities from coming back.
             if self.now.is_multiple_of(SWEEP_PERIOD) {
                 self.stores
                     .runtime
@@ -242,7 +250,8 @@ impl World<'_> {
         }
     }
 
-    /// What Kubernetes does, a little later.
+    /// Does the job of Kubernetes: removes pods that are killed or have exited, and replaces them
+    /// after a random delay.
     fn keep_replicas(&mut self) {
         for (_, id) in self
             .weather
@@ -251,13 +260,16 @@ impl World<'_> {
         {
             self.pods.remove(&id);
         }
+
         for (_, mut pod) in
             Vec::from_iter(self.pods.extract_if(.., |_, pod| pod.main.is_finished()))
         {
             self.etcd.retain(|(member, _)| member.id != pod.port.id.0);
-            // A drain that SQL outlasts ends with an error, and its shards are recovered.
+            // Ignore the result: a drain that an SQL outage outlasts ends with an error, and its
+            // shards are then recovered.
             let _ = (&mut pod.main).now_or_never().unwrap().unwrap();
         }
+
         for service in SERVICES {
             let is_staying = |pod: &&Pod| {
                 pod.service == service
@@ -287,6 +299,7 @@ impl World<'_> {
             }
             return;
         }
+
         let connected = || {
             self.pods
                 .values()
@@ -305,6 +318,7 @@ impl World<'_> {
                 (_, None) => {}
             }
         }
+
         self.etcd.retain(|(_, lease)| now < *lease);
         let members = || self.etcd.iter().map(|(member, _)| member);
         for pod in connected().filter(|pod| !members().eq(pod.members.borrow().iter())) {
@@ -317,6 +331,7 @@ impl World<'_> {
         for pod in self.pods.values_mut().filter(|pod| now >= pod.paused_until) {
             pod.clockwork.run_until(now);
         }
+
         for pod in self.pods.values().filter(|pod| now >= pod.paused_until) {
             for call in
                 self.wire
@@ -340,6 +355,7 @@ impl World<'_> {
                 } else if self.without_fencing && call.method() == "Save" {
                     call.body = self.referee.unfenced(call);
                 }
+
                 let answer = self
                     .stores
                     .runtime
