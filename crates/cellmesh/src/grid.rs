@@ -4,8 +4,8 @@ use cellmesh_proto::pathfinding::{self, Tile};
 
 use crate::Vec3;
 
-/// Open and blocked tiles of one square metre. Tile `(x, z)` covers the square from `(x, z)` to `(x
-/// + 1, z + 1)`.
+/// Open and blocked tiles of one square metre. Tile `(x, z)` covers the square from `(x, z)` to
+/// `(x + 1, z + 1)`.
 #[derive(Clone, Debug)]
 pub struct Grid {
     pub(crate) walkable: pathfinding::Grid,
