@@ -11,7 +11,7 @@ use crate::{
 const BATCH_BYTES_TARGET: usize = 1 << 20;
 
 impl Mail {
-    /// Whether it holds nothing but receipts for frames.
+    /// Whether the mail holds nothing but frame receipts.
     pub fn is_routine(&self) -> bool {
         let Self {
             sender: _,
@@ -58,6 +58,7 @@ impl Mail {
                 .flat_map(|half| half.into_batches(to))
                 .collect();
         }
+
         let traced = self
             .envelopes
             .iter()

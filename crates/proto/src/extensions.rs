@@ -4,5 +4,5 @@
 pub const ENTITY: i8 = 1;
 /// An unsigned integer beyond 64 bits.
 pub const WIDE_UINT: i8 = 2;
-/// A signed one.
+/// A signed integer beyond 64 bits.
 pub const WIDE_INT: i8 = 3;

@@ -13,14 +13,14 @@ use crate::{
     },
 };
 
-/// Of a request to an endpoint, and of its response.
+/// The size limit of a request to an endpoint, and of the response.
 pub const HTTP_BODY_BYTES_MAX: usize = 256 << 10;
-/// How long a durable request is tried again.
+/// For how long a durable request is retried.
 pub const HTTP_PATIENCE: Micros = 72 * 3600 * SECOND;
 /// Profiles or standings in one answer, at most.
 pub const PAGE_MAX: u32 = 200;
 
-/// What a gift code is known by, however a player types it.
+/// Normalises a gift code, so that case, punctuation and look-alike letters do not matter.
 pub fn plain_code(typed: &str) -> String {
     let plain = |letter: char| match letter.to_ascii_uppercase() {
         'O' => '0',
@@ -35,13 +35,14 @@ pub fn plain_code(typed: &str) -> String {
         .collect()
 }
 
-/// How long a durable request rests after so many attempts: from a second, doubling up to four minutes.
+/// The backoff before a durable request's next attempt: one second, doubling up to about four
+/// minutes.
 pub fn http_rest(attempts: u32) -> Micros {
     SECOND << attempts.saturating_sub(1).min(8)
 }
 
 impl ExternalResult {
-    /// That something is refused.
+    /// The result of a refused request.
     pub fn denial(cause: Cause, detail: impl Into<String>) -> Self {
         Body::Denial(Denial {
             cause: cause.into(),
@@ -50,12 +51,12 @@ impl ExternalResult {
         .into()
     }
 
-    /// That a claim holds.
+    /// The result of a successful claim: MessagePack's nil.
     pub fn granted() -> Self {
         Body::Value(Bytes::from_static(&[0xc0])).into()
     }
 
-    /// Whether another attempt at a request may fare better.
+    /// Whether the result is a transient failure, which is worth a retry.
     pub fn is_passing(&self) -> bool {
         match &self.body {
             Some(Body::Denial(denial)) => {
@@ -74,14 +75,14 @@ impl From<Body> for ExternalResult {
 }
 
 impl DurableCall {
-    /// The account that its external request is for.
+    /// The account that this call's external request is for.
     pub fn account(&self) -> Option<Id> {
         ExternalRequest::decode(self.external_request.clone())
             .ok()?
             .account
     }
 
-    /// This external request on its way back.
+    /// Attaches the result of this call's external request, for the way back to the sender.
     pub fn answered(self, external_result: &ExternalResult) -> Self {
         let outcome = Some(Outcome::Value(external_result.encode_to_vec().into()));
         Self {
@@ -95,13 +96,14 @@ impl DurableCall {
 }
 
 impl CallChange {
-    /// Sorts the changes of one save as they were made.
+    /// A key that sorts the changes of one save in the order in which they were made.
     pub fn order(&self) -> (u64, u64) {
         (self.version, self.id.unwrap_or_default().low)
     }
 }
 
-/// Whether a shard's [complete projections](crate::shard::Records::complete_projections) have all that a query needs.
+/// Whether a shard's [complete projections](crate::shard::Records::complete_projections) have all
+/// that a query needs.
 pub fn has_projections(complete: &[u8], needs: &[i64]) -> bool {
     needs
         .iter()
@@ -109,7 +111,7 @@ pub fn has_projections(complete: &[u8], needs: &[i64]) -> bool {
 }
 
 impl ExternalRequest {
-    /// The indexes and public fields that it reads.
+    /// The ids of the indexes and public fields that the request reads.
     pub fn needs(&self) -> &[i64] {
         match &self.body {
             Some(external_request::Body::Find(find)) => &find.needs,
@@ -120,7 +122,8 @@ impl ExternalRequest {
 }
 
 impl external_request::Find {
-    /// Narrows its keys to those after its cursor, which must not be encrypted. Whatever that holds, the filters stay.
+    /// Narrows the key range to the keys after the cursor, which must already be decrypted. No
+    /// cursor can widen the range, so a forged one cannot get past the query's filters.
     #[must_use]
     pub fn past_cursor(mut self) -> Self {
         match self.after.take() {
@@ -133,7 +136,7 @@ impl external_request::Find {
 }
 
 impl external_request::Scoring {
-    /// The score that follows another.
+    /// The new score, given the old one. `None` removes the entity from the board.
     pub fn after(&self, old: Option<i64>) -> Option<i64> {
         Some(match self.change? {
             Change::Set(score) => score,
@@ -144,9 +147,9 @@ impl external_request::Scoring {
 }
 
 impl external_request::Http {
-    /// Why it may not be sent, if it may not.
+    /// The denial for a request that may not be sent: its path is unsafe, or it is too large.
     pub fn fault(&self) -> Option<ExternalResult> {
-        // A server may decode a slash, and then follow the dots.
+        // A server may decode an escaped slash and then follow `..` out of the endpoint's path.
         let climbs = |segment: &String| {
             segment
                 .split(['/', '\\'])
@@ -159,6 +162,7 @@ impl external_request::Http {
             .map(String::len)
             .sum::<usize>()
             + self.body.len();
+
         if self
             .path
             .iter()

@@ -10,7 +10,8 @@ use crate::shard::{Address, Id, Part, Route, route};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct MemberId(pub u64);
 
-/// A base shard (its index) or a cell (bit 62 set; bit 61 too if it was opened at run time). Bit 63 is always clear.
+/// A base shard (its index) or a cell (bit 62 set; bit 61 too if it was opened at run time). Bit 63
+/// is always clear.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ShardId(pub u64);
 
@@ -19,10 +20,10 @@ const CELL_BIT: u64 = 1 << 62;
 const BASE_BIT: u64 = 1 << 63;
 
 impl ShardId {
-    /// Holds the rows of durable calls that are for no shard.
+    /// The pseudo-shard that holds the rows of durable calls to the outside.
     pub const OUTSIDE: Self = Self(u32::MAX as u64);
 
-    /// The cell of the space with this name, by FNV-1a.
+    /// The first cell of the space with this name. The id is an FNV-1a hash of the name.
     pub fn of_space(name: &str) -> Self {
         let hash = name.bytes().fold(0xcbf2_9ce4_8422_2325, |hash: u64, byte| {
             (hash ^ u64::from(byte)).wrapping_mul(0x0000_0100_0000_01b3)
@@ -40,7 +41,8 @@ impl ShardId {
         self.0 & (BASE_BIT | CELL_BIT | INSTANCE_BIT) == CELL_BIT | INSTANCE_BIT
     }
 
-    /// The base shard that is home to the entities that were made in this space, once it has closed.
+    /// The base shard that becomes the home of the entities made in this space, once the space has
+    /// closed.
     pub fn fallback_home(self, base_shards: u32) -> Self {
         Self(self.0 % u64::from(base_shards))
     }
@@ -51,7 +53,8 @@ impl ShardId {
     }
 }
 
-/// The start of a SHA-256 of parts, in which none can run into the next.
+/// The first `N` bytes of a SHA-256 of `parts`. Each part is prefixed with its length, so that
+/// moving a boundary changes the hash.
 pub fn digest<const N: usize>(parts: &[&[u8]]) -> [u8; N] {
     let framed = |hash: Sha256, part: &&[u8]| {
         hash.chain_update((part.len() as u64).to_be_bytes())
@@ -62,12 +65,12 @@ pub fn digest<const N: usize>(parts: &[&[u8]]) -> [u8; N] {
 }
 
 impl Id {
-    /// The entity of a kind that is made with a name.
+    /// The id of the entity of this kind that was created with this name.
     pub fn named(kind: &str, name: &str) -> Self {
         Self::hashed(digest(&[b"named", kind.as_bytes(), name.as_bytes()]))
     }
 
-    /// The one entity of a kind that is a service.
+    /// The id of the single entity of a service kind.
     pub fn of_service(kind: &str) -> Self {
         Self::hashed(digest(&[b"service", kind.as_bytes()]))
     }
@@ -85,7 +88,7 @@ impl Id {
         Self::from_bytes(hash).with_base()
     }
 
-    /// This id, for an entity with a base part.
+    /// This id, with the bit set that marks an entity with a base part.
     pub fn with_base(self) -> Self {
         Self {
             high: self.high | BASE_BIT,
@@ -106,7 +109,8 @@ impl Id {
         self.high & BASE_BIT != 0
     }
 
-    /// The shard that always knows where the entity is: its base shard, or else the cell that made it.
+    /// The shard that always knows where the entity is: its base shard, or else the cell that made
+    /// it.
     pub fn home(self, base_shards: u32) -> ShardId {
         ShardId(if self.has_base() {
             self.low % u64::from(base_shards)
@@ -115,7 +119,7 @@ impl Id {
         })
     }
 
-    /// One part of this entity.
+    /// The address of one part of this entity.
     pub fn part(self, part: Part) -> Address {
         Address {
             entity: Some(self),
@@ -123,7 +127,7 @@ impl Id {
         }
     }
 
-    /// As clients and the database see it.
+    /// The id as clients and the database see it: 16 big-endian bytes.
     pub fn to_bytes(self) -> [u8; 16] {
         (u128::from(self.high) << 64 | u128::from(self.low)).to_be_bytes()
     }
@@ -139,7 +143,7 @@ impl Id {
 }
 
 impl Address {
-    /// Whatever is no shard.
+    /// The address of anything outside the shards: an operator, a studio's service, or storage.
     pub fn outside() -> Self {
         Id::of_shard(ShardId::OUTSIDE).part(Part::Outside)
     }
@@ -203,7 +207,7 @@ impl Destination {
         })
     }
 
-    /// As a message holds it.
+    /// The destination as a message's route.
     pub fn route(self) -> Option<Route> {
         let to = match self {
             Self::Shard(shard) => route::To::Shard(shard.0),

@@ -1,4 +1,5 @@
-//! The messages, ids and numbering that the parts of Cellmesh share. Games do not import this crate.
+//! The messages, ids and numbering that the parts of Cellmesh share. Games do not import this
+//! crate.
 
 mod batch;
 pub mod extensions;
@@ -36,10 +37,12 @@ pub const STORED_FORMAT: u32 = 1;
 /// The capability of a client that acknowledges events and can resume.
 pub const CAN_RESUME: u64 = 1;
 
-/// How many messages a second a gate takes from one connection, unless its operator sets another rate.
+/// How many messages a second a gate takes from one connection, unless its operator sets another
+/// rate.
 pub const CALLS_PER_SECOND: u32 = 200;
 
-/// How many messages a gate takes at once, beyond that rate. A resume sends up to a thousand calls.
+/// How many messages a gate takes in a burst, beyond `CALLS_PER_SECOND`. A resume sends up to a
+/// thousand calls at once.
 pub const CALLS_BURST: u32 = 2000;
 
 /// Every proto file, for gRPC reflection.

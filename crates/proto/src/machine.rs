@@ -1,4 +1,4 @@
-//! The line between a game and its host. Only bytes cross it.
+//! The interface between a game and its host. Only bytes cross it.
 
 use std::sync::Arc;
 
@@ -9,20 +9,22 @@ pub trait Library: Send + Sync {
     /// An encoded [`Manifest`](crate::shard::Manifest).
     fn manifest(&self) -> Bytes;
 
-    /// The same game with other rows in its tables. An error says why they do not fit.
+    /// The same game with other rows in its tables. An error says why the rows do not fit.
     fn with_tables(&self, rows: Bytes) -> Result<Arc<dyn Library>, String>;
 
-    /// Says why the game does not take a reward, in MessagePack, for a gift code.
+    /// Checks a gift code's reward, given as MessagePack. An error says why the game refuses it.
     fn check_gift(&self, reward: Bytes) -> Result<(), String>;
 
-    /// Starts a shard from an encoded [`Seed`](crate::shard::Seed) and [`Records`](crate::shard::Records): none for a
-    /// new shard, those in storage for a recovery, or a snapshot. An error says why the records cannot be used.
+    /// Starts a shard from an encoded [`Seed`](crate::shard::Seed) and
+    /// [`Records`](crate::shard::Records): none for a new shard, those in storage for a recovery,
+    /// or a snapshot. An error says why the records cannot be used.
     fn open(&self, seed: Bytes, records: Bytes) -> Result<Box<dyn Machine>, String>;
 }
 
 /// A shard: a state machine with no I/O and no clock.
 pub trait Machine: Send {
-    /// Turns encoded [`Inputs`](crate::shard::Inputs) into encoded [`Outputs`](crate::shard::Outputs).
+    /// Turns encoded [`Inputs`](crate::shard::Inputs) into encoded
+    /// [`Outputs`](crate::shard::Outputs).
     fn step(&mut self, inputs: Bytes) -> Bytes;
 
     /// The encoded [`Records`](crate::shard::Records) that changed after a version.
@@ -31,15 +33,17 @@ pub trait Machine: Send {
     /// Encoded [`Records`](crate::shard::Records) from which [`Library::open`] continues exactly.
     fn snapshot(&self) -> Bytes;
 
-    /// Turns an encoded [`Inspection`](crate::shard::Inspection) into an encoded [`InspectionResult`](crate::shard::InspectionResult).
+    /// Turns an encoded [`Inspection`](crate::shard::Inspection) into an encoded
+    /// [`InspectionResult`](crate::shard::InspectionResult).
     fn inspect(&self, inspection: Bytes) -> Bytes;
 
-    /// A way to look at this shard from another thread while it steps.
+    /// A handle through which another thread can see what this shard is running during a step.
     fn activity(&self) -> Arc<dyn Activity>;
 }
 
 /// What a shard is doing.
 pub trait Activity: Send + Sync {
-    /// The game's functions that are running and their entities, in words. `None` if there are none.
+    /// Describes the game's functions that are running, and their entities. `None` if none is
+    /// running.
     fn running(&self) -> Option<String>;
 }

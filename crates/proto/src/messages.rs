@@ -33,7 +33,7 @@ impl client::Refusal {
 }
 
 impl shard::Relation {
-    /// A tie to a part that has this role for the holder.
+    /// A relation to the part `other`, which has this role for the holder.
     pub fn new(role: shard::Role, name: &str, other: shard::Address) -> Self {
         Self {
             role: role.into(),

@@ -12,7 +12,7 @@ const FACING: u64 = 8;
 pub struct Delta {
     mask: u8,
     len: u8,
-    /// Three varints and a facing, at most.
+    /// At most three varints and a facing byte.
     body: [u8; 16],
 }
 
@@ -27,6 +27,7 @@ impl Delta {
             to.y.wrapping_sub(from.y),
             to.z.wrapping_sub(from.z),
         ];
+
         for (axis, change) in changes
             .into_iter()
             .enumerate()
@@ -38,10 +39,12 @@ impl Delta {
                 &mut rest,
             );
         }
+
         if to.facing != from.facing {
             mask |= FACING as u8;
             rest.put_u8(to.facing as u8);
         }
+
         Self {
             mask,
             len: 16 - rest.len() as u8,
@@ -49,7 +52,8 @@ impl Delta {
         }
     }
 
-    /// What it adds to a frame, if its short id follows closely on the one before.
+    /// The bytes that this delta adds to a frame, assuming that its short id is close enough to the
+    /// previous one for a one-byte head.
     #[inline]
     pub fn packed_len(&self) -> usize {
         usize::from(self.len + self.mask.min(1))
@@ -64,7 +68,7 @@ pub struct Packer {
 }
 
 impl Packer {
-    /// With room for so many entities that walk.
+    /// A packer with room for this many walking entities.
     pub fn with_capacity(entities: usize) -> Self {
         Self {
             next_id: 0,
@@ -80,7 +84,7 @@ impl Packer {
                 head @ ..0x80 => self.bytes.push(head as u8),
                 head => encode_varint(head, &mut self.bytes),
             }
-            // A copy of a fixed size is one instruction.
+            // Copy the whole body and then truncate, because a fixed-size copy is one instruction.
             let end = self.bytes.len() + usize::from(delta.len);
             self.bytes.extend_from_slice(&delta.body);
             self.bytes.truncate(end);
@@ -97,7 +101,7 @@ impl Packer {
 /// One entry of packed movement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Move {
-    /// Who moved.
+    /// The short id of the entity that moved.
     pub short_id: u32,
     change: [i32; 3],
     facing: Option<u8>,
@@ -122,6 +126,7 @@ pub fn unpack(mut bytes: &[u8]) -> Option<Vec<Move>> {
     while !bytes.is_empty() {
         let head = decode_varint(&mut bytes).ok()?;
         let next_id = moves.last().map_or(0, |last| u64::from(last.short_id) + 1);
+
         let mut change = [0; 3];
         for (_, change) in change
             .iter_mut()
@@ -131,11 +136,13 @@ pub fn unpack(mut bytes: &[u8]) -> Option<Vec<Move>> {
             let zigzag = u32::try_from(decode_varint(&mut bytes).ok()?).ok()?;
             *change = (zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed();
         }
+
         let facing = if head & FACING == 0 {
             None
         } else {
             Some(bytes.try_get_u8().ok()?)
         };
+
         moves.push(Move {
             short_id: u32::try_from(next_id + (head >> 4)).ok()?,
             change,

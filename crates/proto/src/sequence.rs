@@ -1,6 +1,21 @@
-//! Once and in order over a mesh that loses, repeats and reorders: go-back-N, with no clock or socket of its own.
+//! Delivery exactly once and in order, over a mesh that loses, repeats and reorders. This is
+//! go-back-N, with no clock or socket of its own.
 //!
-//! Envelopes between entities, calls from a gate and frames to a gate all use this pair.
+//! Envelopes between entities, calls from a gate and frames to a gate all use an `Outbox` at the
+//! sender and an `Inbox` at the receiver. Items are numbered from 1. In an outbox, each is in one
+//! of three states:
+//!
+//! | Numbers | State |
+//! |---|---|
+//! | Below `floor` | Acknowledged, and dropped |
+//! | The next `sent` | In flight, until a receipt, a reported gap or a timeout |
+//! | The rest | Waiting for a poll, or for room in the window |
+//!
+//! Invariants:
+//!
+//! - At most `WINDOW` items are in flight.
+//! - An inbox accepts only the number after `delivered`, and buffers nothing.
+//! - An inbox never waits for a number below the sender's floor, which could not be sent again.
 
 use std::collections::VecDeque;
 
@@ -16,9 +31,12 @@ const RETRY_DOUBLINGS_MAX: u32 = 3;
 pub struct Outbox<T> {
     floor: u64,
     queue: VecDeque<T>,
+    /// How many items at the front of `queue` are in flight.
     sent: usize,
     retry_at: Micros,
+    /// Timeouts since the last progress. Each doubles the retry delay, up to a limit.
     timeouts: u32,
+    /// The window has already been sent again for the gap that the receiver reports.
     gap_answered: bool,
 }
 
@@ -29,7 +47,7 @@ impl<T> Default for Outbox<T> {
 }
 
 impl<T> Outbox<T> {
-    /// Continues a saved outbox. All that it holds is sent again.
+    /// Continues a saved outbox. All of its items are sent again.
     pub fn resume(floor: u64, items: impl IntoIterator<Item = T>) -> Self {
         let queue = items.into_iter().collect();
         Self {
@@ -42,7 +60,7 @@ impl<T> Outbox<T> {
         }
     }
 
-    /// The number of the oldest item held, or of the next one if there is none.
+    /// The number of the oldest unacknowledged item, or of the next item if the outbox is empty.
     pub fn floor(&self) -> u64 {
         self.floor
     }
@@ -57,7 +75,7 @@ impl<T> Outbox<T> {
         self.queue.push_back(item);
     }
 
-    /// Takes in the other end's progress, and says whether there was any.
+    /// Applies the receiver's progress. Returns whether any item was newly acknowledged.
     pub fn acknowledge(&mut self, progress: Progress, now: Micros) -> bool {
         let done = (progress
             .delivered
@@ -72,7 +90,9 @@ impl<T> Outbox<T> {
             self.timeouts = 0;
             self.gap_answered = false;
         }
-        // Each item after a gap reports it again; going back for each report would multiply the traffic.
+
+        // Every item after a gap reports the gap again. Going back for each report would multiply
+        // the traffic.
         if progress.gap && !self.gap_answered {
             self.sent = 0;
             self.gap_answered = true;
@@ -80,13 +100,14 @@ impl<T> Outbox<T> {
         done > 0
     }
 
-    /// Sends all again at the next poll, because the other end is now somewhere else.
+    /// Makes the next poll send the whole window again. Call this when the receiver has moved.
     pub fn rewind(&mut self) {
         self.sent = 0;
         self.timeouts = 0;
     }
 
-    /// Whether the oldest item went unanswered for so long that the route to the other end is in doubt.
+    /// Whether the oldest item went unanswered for so long that the route to the other end is in
+    /// doubt.
     pub fn is_overdue(&self, now: Micros) -> bool {
         self.retry_at().is_some_and(|at| at <= now)
     }
@@ -103,8 +124,9 @@ impl<T> Outbox<T> {
 
     /// The items to send now, with their numbers.
     ///
-    /// After a timeout only the oldest and the newest go again, and the answer tells whether those between are missing. The
-    /// other end is more often behind than gone, and a whole window of copies would put it further behind.
+    /// After a timeout only the oldest and the newest item are sent again, and the receipt tells
+    /// whether the items between are missing. The receiver is more often slow than gone, and a
+    /// whole window of copies would slow it further.
     pub fn poll(&mut self, now: Micros) -> impl Iterator<Item = (u64, &T)> {
         let is_overdue = self.is_overdue(now);
         let end = self.queue.len().min(WINDOW);
@@ -115,6 +137,7 @@ impl<T> Outbox<T> {
         if is_overdue || self.sent == 0 {
             self.retry_at = now + (RETRY_MIN << self.timeouts);
         }
+
         let start = std::mem::replace(&mut self.sent, end);
         let (oldest, start) = if is_overdue {
             (Some(0), start.min(end - 1).max(1))
@@ -144,9 +167,10 @@ impl Inbox {
         }
     }
 
-    /// Whether this item is the next in order. If so, it counts as delivered.
+    /// Whether this item is the next in order. If so, the item counts as delivered.
     ///
-    /// The sender no longer has anything below `floor`, so an inbox that is new or was rolled back skips to there.
+    /// The sender no longer has any item below `floor`, so an inbox that is new or was rolled back
+    /// skips ahead to `floor`.
     pub fn accept(&mut self, number: u64, floor: u64) -> bool {
         self.delivered = self.delivered.max(floor.saturating_sub(1));
         let next = self.delivered + 1;

@@ -18,7 +18,7 @@ impl shard::DurableCall {
         }
     }
 
-    /// As its row holds it.
+    /// Encodes the call for its row in SQL.
     pub fn into_row(self) -> bytes::Bytes {
         let body = Some(shard::stored::Body::Call(self.into()));
         prost::Message::encode_to_vec(&shard::Stored {
@@ -39,7 +39,7 @@ impl shard::DurableCall {
 }
 
 impl shard::Stored {
-    /// The entity in a record's data, even if that is frozen on its way to another shard.
+    /// Decodes the entity in a record's data, even if the entity is frozen for a hand-off.
     pub fn entity_in(data: bytes::Bytes) -> Option<shard::EntityState> {
         match <Self as prost::Message>::decode(data).ok()?.body? {
             shard::stored::Body::Entity(state) => Some(state),
