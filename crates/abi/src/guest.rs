@@ -1,4 +1,4 @@
-//! The game's side.
+//! The game's side of the C interface.
 
 use std::{
     panic::{self, AssertUnwindSafe},
@@ -14,7 +14,7 @@ use crate::{Exports, Handle, Linking, Log, Sink, Slice, VERSION};
 
 /// The game that a library exports.
 pub trait Guest {
-    /// Makes it ready to run, with the host's name for this build.
+    /// Makes the game ready to run. `build` is the host's name for this build.
     fn link(build: &str) -> Linking;
 }
 
@@ -106,16 +106,17 @@ extern "C" fn start<G: Guest>(build: Slice<'_>, log: Log, level: u32, sink: Sink
 }
 
 unsafe extern "C" fn release<T>(handle: Handle) {
-    // SAFETY: `give_handle` has made it from a `T`, and the host gives it back once.
+    // SAFETY: `give_handle` made this handle from a `Box<T>`, and the host releases it only once.
     let value = unsafe { Box::from_raw(handle.cast::<T>()) };
     let _ = panic::catch_unwind(AssertUnwindSafe(|| drop(value)));
 }
 
-/// Defines exports whose first parameter is a handle, and borrows what that stands for.
+/// Defines exports whose first parameter is a handle, and borrows the value behind the handle.
 macro_rules! methods {
     ($(fn $name:ident($this:ident: $borrow:ident $type:ty $(, $parameter:ident: $its:ty)*) -> $output:ty $body:block)*) => {$(
         unsafe extern "C" fn $name($this: Handle $(, $parameter: $its)*) -> $output {
-            // SAFETY: the host passes only a live handle of this type, and keeps to the trait's rules of borrowing.
+            // SAFETY: the host passes only a live handle of this type, and keeps to the trait's
+            // rules of borrowing.
             let $this = unsafe { $this.cast::<$type>().$borrow().unwrap_unchecked() };
             $body
         }

@@ -1,4 +1,4 @@
-//! The host's side.
+//! The host's side of the C interface.
 
 use std::{ffi::c_void, fs, marker::PhantomData, path::Path, sync::Arc};
 
@@ -10,16 +10,19 @@ use sha2::{Digest, Sha256};
 
 use crate::{Exports, Handle, Linking, Sink, Slice, VERSION};
 
-/// What the game's log lines are filtered by.
+/// The log target of the game's log lines, for filtering.
 const LOG_TARGET: &str = "game";
 
-/// Loads a game's library, which then stays in memory for good: its threads and destructors may outlive any handle.
+/// Loads a game's library, which then stays in memory for good: its threads and destructors may
+/// outlive any handle.
 ///
-/// A file that changes under a process crashes it. Give `copies` if this one may: a copy in that folder is loaded.
+/// Overwriting a loaded library crashes the process. If the file may change, pass a folder as
+/// `copies`, and a copy in that folder is loaded instead.
 pub fn load(path: &Path, copies: Option<&Path>) -> Linking {
     let cannot = |reason: String| format!("cannot load {}: {reason}", path.display());
     let bytes = fs::read(path).map_err(|error| cannot(error.to_string()))?;
     check_whole(&bytes).map_err(cannot)?;
+
     let hash = String::from_iter(
         Sha256::digest(&bytes)
             .iter()
@@ -27,7 +30,8 @@ pub fn load(path: &Path, copies: Option<&Path>) -> Linking {
     );
     let exports = match copies {
         Some(folder) => {
-            // The system's loader goes by name, and would hand out the old code for a name that it has seen.
+            // The system's loader caches by file name, so name the copy after its hash. A reused
+            // name would give the old code.
             let copy = folder
                 .join(&hash)
                 .with_extension(std::env::consts::DLL_EXTENSION);
@@ -39,10 +43,12 @@ pub fn load(path: &Path, copies: Option<&Path>) -> Linking {
         None => open(path),
     };
     let exports = exports.map_err(cannot)?;
+
     let level = Level::iter()
         .filter(|level| log::log_enabled!(target: LOG_TARGET, *level))
         .count() as u32;
-    // SAFETY: `open` has checked the version, so the table's functions are as `Exports` declares them.
+    // SAFETY: `open` has checked the version, so the table's functions are as `Exports` declares
+    // them.
     let start = |sink: Sink<'_>| unsafe {
         (exports.start)(Slice::of(&hash.as_bytes()[..8]), forward, level, sink)
     };
@@ -51,7 +57,8 @@ pub fn load(path: &Path, copies: Option<&Path>) -> Linking {
     )))
 }
 
-/// The system's loader maps a file that is cut short without a word, and the process dies at the first missing page.
+/// Refuses a truncated library. The system's loader would map it without complaint, and the process
+/// would die at the first missing page.
 fn check_whole(bytes: &[u8]) -> Result<(), String> {
     let damaged = |error: object::Error| format!("it is cut short, or is no library ({error})");
     object::File::parse(bytes)
@@ -62,18 +69,21 @@ fn check_whole(bytes: &[u8]) -> Result<(), String> {
 
 fn open(path: &Path) -> Result<&'static Exports, String> {
     let path = std::path::absolute(path).map_err(|error| error.to_string())?;
-    // SAFETY: loading runs the library's own code, which whoever named it trusts as they do this program.
+    // SAFETY: loading runs the library's own code, which the operator trusts as much as this
+    // program.
     let library = unsafe { libloading::Library::new(&path) }.map_err(|error| {
         std::error::Error::source(&error)
             .unwrap_or(&error)
             .to_string()
     })?;
+
     // SAFETY: only the symbol's address is taken.
     let exports = *unsafe { Box::leak(Box::new(library)).get::<*const Exports>(c"CELLMESH_GAME") }
         .map_err(|_| "it exports no game; add `cellmesh::export!(game);` to its lib.rs")?;
-    // SAFETY: every version of the table begins with its number.
+
+    // SAFETY: every version of `Exports` begins with its version number.
     match unsafe { *exports.cast::<u32>() } {
-        // SAFETY: that version has this layout, and the library is never unloaded.
+        // SAFETY: the version matches, so the layout does too, and the library is never unloaded.
         VERSION => Ok(unsafe { &*exports }),
         other => Err(format!(
             "it has ABI version {other}, and this program loads version {VERSION}; build both from one Cellmesh"
@@ -90,7 +100,7 @@ extern "C" fn forward(level: u32, message: Slice<'_>) {
 
 fn with_sink<T>(call: impl FnOnce(Sink<'_>) -> T) -> (T, Vec<u8>) {
     unsafe extern "C" fn put(buffer: *mut c_void, bytes: Slice<'_>) {
-        // SAFETY: it is the `Vec` below, which nothing else touches during the call.
+        // SAFETY: `buffer` points to the `Vec` below, which nothing else touches during the call.
         unsafe { &mut *buffer.cast::<Vec<u8>>() }.extend_from_slice(bytes.get());
     }
     let mut buffer = Vec::<u8>::new();
@@ -104,7 +114,8 @@ fn with_sink<T>(call: impl FnOnce(Sink<'_>) -> T) -> (T, Vec<u8>) {
     )
 }
 
-/// A panic in the game's engine goes on as one here, as it would if the game were linked in.
+/// Runs an export and returns its bytes. If the library panicked, this panics too, as it would if
+/// the game were linked in.
 fn bytes_of(call: impl FnOnce(Sink<'_>) -> bool) -> Bytes {
     let (is_done, bytes) = with_sink(call);
     assert!(is_done, "{}", String::from_utf8_lossy(&bytes));
@@ -142,7 +153,8 @@ impl Owned {
 
 impl Drop for Owned {
     fn drop(&mut self) {
-        // SAFETY: the handle is live until here, and this is the function for its type.
+        // SAFETY: the handle is live until here, and `release` is the function for the handle's
+        // type.
         unsafe { (self.release)(self.handle) }
     }
 }
@@ -156,10 +168,11 @@ unsafe impl Sync for Loaded {}
 // SAFETY: an `Activity` is `Sync`.
 unsafe impl Sync for LoadedActivity {}
 
-/// The call of an export on a wrapper's own handle, waiting for its sink.
+/// Makes a closure that takes a sink, and calls an export on the wrapper's handle.
 macro_rules! call {
     ($wrapper:ident.$export:ident($($argument:expr),*)) => {
-        // SAFETY: the handle is live and of the wrapper's type, and is borrowed as the trait's method borrows it.
+        // SAFETY: the handle is live and of the wrapper's type, and is borrowed as the trait's
+        // method borrows it.
         |sink| unsafe { ($wrapper.0.exports.$export)($wrapper.0.handle, $($argument,)* sink) }
     };
 }

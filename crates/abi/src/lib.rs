@@ -1,7 +1,8 @@
 //! The C interface between a host and a game that it loads. Games do not import this crate.
 //!
-//! No Rust type crosses it, so the two sides may come from different compilers. Each copies the bytes that it is shown
-//! and frees only its own memory, and no panic unwinds across it.
+//! No Rust type crosses the interface, so the two sides may come from different compilers. Each
+//! side copies the bytes that it is lent and frees only its own memory, and no panic unwinds
+//! across.
 
 mod guest;
 #[cfg(feature = "host")]
@@ -17,16 +18,19 @@ pub use host::load;
 /// A game that is ready to run, or why it is not.
 pub type Linking = Result<Arc<dyn Library>, String>;
 
-/// A later version only adds to the end of [`Exports`], so that a host can go on loading older libraries.
+/// A later version only adds to the end of [`Exports`], so that a host can go on loading older
+/// libraries.
 const VERSION: u32 = 2;
 
 /// What a library exports as `CELLMESH_GAME`: the methods of [`cellmesh_proto::machine`].
 ///
-/// A function that fails returns null or false, and gives its sink the reason. Otherwise the sink gets the result.
+/// A function that fails returns null or false, and writes the reason to its sink. On success the
+/// sink gets the result.
 #[repr(C)]
 pub struct Exports {
     version: u32,
-    /// Takes a name for this build, where to log, and the most verbose level that is wanted there.
+    /// Takes the build's name, the host's log function, and the most verbose level to log. Returns
+    /// the library's handle.
     start: unsafe extern "C" fn(Slice<'_>, Log, u32, Sink<'_>) -> Handle,
 
     manifest: unsafe extern "C" fn(Handle, Sink<'_>) -> bool,
@@ -72,7 +76,7 @@ impl<'a> Slice<'a> {
     }
 
     fn get(self) -> &'a [u8] {
-        // SAFETY: either side makes one only by `of`, from a slice that outlives the call.
+        // SAFETY: both sides make a `Slice` only through `of`, from bytes that outlive the call.
         unsafe { std::slice::from_raw_parts(self.start, self.len) }
     }
 }
@@ -87,7 +91,8 @@ struct Sink<'a> {
 
 impl Sink<'_> {
     fn put(self, bytes: &[u8]) {
-        // SAFETY: the host has paired this buffer with this function, and lends it for the whole call.
+        // SAFETY: the host has paired this buffer with this function, and lends it for the whole
+        // call.
         unsafe { (self.put)(self.buffer, Slice::of(bytes)) }
     }
 }

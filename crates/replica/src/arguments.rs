@@ -6,10 +6,11 @@ use cellmesh_proto::client::Shape;
 
 use crate::Value;
 
-/// A name in a call's arguments that the game's type lacks. The server would pass over it, and use a default.
+/// A name in a call's arguments that the game's type lacks. The server would silently ignore the
+/// name, and use a default for the field that was meant.
 #[derive(Debug, PartialEq, Eq)]
 pub struct UnknownName {
-    /// The steps that lead to it, ending with the name.
+    /// The path from the arguments' root, ending with the unknown name.
     path: Vec<String>,
     /// The names that the type has.
     known: Vec<String>,
@@ -30,8 +31,8 @@ impl fmt::Display for UnknownName {
     }
 }
 
-/// Takes out every name that a shape lacks, at any depth, and returns the first. A value of the wrong type stays as it is,
-/// for the server to refuse.
+/// Removes every name that `shape` lacks from `args`, at any depth, and returns the first one
+/// found. A value of the wrong type is left for the server to refuse.
 pub fn remove_unknown_names(shape: &Shape, args: &mut Value) -> Option<UnknownName> {
     let mut walk = Walk::default();
     walk.visit(shape, args);
@@ -96,7 +97,8 @@ impl<'s> Walk<'s> {
         if shape.r#type != "ref" {
             return Some(shape);
         }
-        // An option takes no step into the value, so one that holds only itself would be followed for ever.
+        // Visiting an option does not descend into the value, so an option that holds only itself
+        // would recurse for ever.
         let mut options = self
             .enclosing
             .iter()
@@ -111,7 +113,7 @@ impl<'s> Walk<'s> {
             .copied()
     }
 
-    /// Says whether the struct has the field.
+    /// Visits one field's value. Returns false if the struct has no such field.
     fn visit_field(&mut self, of_struct: &'s Shape, name: &Value, value: &mut Value) -> bool {
         let Some(name) = name.as_str() else {
             return true;

@@ -24,15 +24,15 @@ pub enum ChangeKind {
 #[derive(Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Change {
-    /// Whose field it is.
+    /// The entity whose field changed.
     pub entity: EntityId,
     /// What has happened.
     pub kind: ChangeKind,
-    /// The way into the field's value: indexes, keys, and names of fields and variants.
+    /// The path into the field's value: indexes, keys, and names of fields and variants.
     pub path: Vec<Value>,
-    /// What was there, unless it has been added.
+    /// The value before the change. `None` for an addition.
     pub old: Option<Value>,
-    /// What is there, unless it has been removed.
+    /// The value after the change. `None` for a removal.
     pub new: Option<Value>,
     schema: Arc<Kind>,
     number: usize,
@@ -79,6 +79,8 @@ impl Entity {
                 ChangeKind::Modified,
             ][head % 4];
             let number = head / 4;
+
+            // Replacing a whole field is a refresh: compare the values to find out what changed.
             let is_refresh = kind == ChangeKind::Replaced && path.len() <= 1;
             let new = path.pop_if(|_| kind != ChangeKind::Removed);
             let field = self
@@ -92,6 +94,7 @@ impl Entity {
                 (_, None) => ChangeKind::Removed,
                 _ => ChangeKind::Modified,
             };
+
             let old = apply(field, kind, &path, new.clone())
                 .ok_or_else(|| broken("an edit does not fit its field"))?;
             changed(Change {
@@ -108,7 +111,8 @@ impl Entity {
     }
 }
 
-/// Returns what was there, or fails if what the edit takes for granted is not so.
+/// Applies one edit. Returns the previous value, if there was one, or the outer `None` if the edit
+/// does not fit the field.
 fn apply(
     field: &mut Option<Value>,
     kind: ChangeKind,

@@ -7,7 +7,7 @@ use cellmesh_proto::extensions::ENTITY;
 
 use crate::{Broken, Value, broken};
 
-/// An entity, as the server knows it.
+/// The id of an entity.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct EntityId(pub [u8; 16]);
 
@@ -53,17 +53,17 @@ pub struct Entity {
     pub(crate) kind: Arc<Kind>,
     pub(crate) pose: Pose,
     pub(crate) precision: f32,
-    /// By their numbers in the kind. `None` where the client is not shown one.
+    /// Indexed by the field's number in the kind. `None` for a field that the client is not shown.
     pub(crate) fields: Vec<Option<Value>>,
 }
 
 impl Entity {
-    /// Which entity it is.
+    /// The entity's id.
     pub fn id(&self) -> EntityId {
         self.id
     }
 
-    /// The name of its kind.
+    /// The name of the entity's kind.
     pub fn kind(&self) -> &str {
         &self.kind.name
     }

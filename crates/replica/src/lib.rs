@@ -1,4 +1,5 @@
-//! What a client of any Cellmesh game knows of the world, built up from the server's messages. It has no socket.
+//! A client's copy of the world, for any Cellmesh game, built up from the server's messages. This
+//! crate has no socket.
 
 mod arguments;
 mod edits;
@@ -26,7 +27,7 @@ fn read(bytes: &mut &[u8]) -> Result<Value, Broken> {
         .map_err(|error| Broken(format!("a value cannot be read: {error}")))
 }
 
-/// Named values, as a call's arguments or a struct.
+/// Builds a map from names to values, for a call's arguments or a struct.
 pub fn named<const N: usize>(fields: [(&str, Value); N]) -> Value {
     Value::Map(
         fields

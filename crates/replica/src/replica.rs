@@ -1,4 +1,20 @@
 //! The series of frames that a client gets, and the calls that it has under way.
+//!
+//! Each part (the account, the avatar, the cell part and each watched entity) has its own `Series`.
+//!
+//! | Message | Effect |
+//! |---|---|
+//! | `Welcome` | Renews the resume token. After a resume, hides the watched entities |
+//! | `Control` | Drops the avatar's and the cell part's series, and refuses their open calls |
+//! | `Frame` with `reset` | Drops the entities of one series, and then applies the frame |
+//! | Any other `Frame` | Updates one series |
+//!
+//! Invariants:
+//!
+//! - No frame precedes the first `Welcome`, and between resets a space's ticks rise by one.
+//! - Short id 0 of a series is the entity that its frames are from.
+//! - A call is kept until a frame shows that it has run, so that a resume can send it again.
+//! - A numbered event is reported once, even if a resume repeats it.
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
@@ -15,7 +31,8 @@ use cellmesh_proto::{
 
 use crate::{Broken, Change, Entity, EntityId, Part, Refusal, Value, broken, decode, encode};
 
-/// How many calls to one part are remembered as given up, so that their late replies can be dropped.
+/// How many calls to one part are remembered as given up, so that their late replies can be
+/// dropped.
 const GIVEN_UP_MAX: usize = 4096;
 
 /// Something that a message from the server has brought.
@@ -23,19 +40,24 @@ const GIVEN_UP_MAX: usize = 4096;
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Event {
-    /// The client has been handed to this entity. All that the cell and avatar parts had shown is gone.
+    /// The client has been handed to this entity. All that the cell and avatar parts had shown is
+    /// gone.
     Control(EntityId),
-    /// The entity in control has been seen for the first time, and takes calls: after the login, and each `Control`.
+    /// The entity in control has been seen for the first time, and takes calls: after the login,
+    /// and each `Control`.
     Ready(EntityId),
-    /// The client is back on a new connection. Each part starts afresh, and watched entities leave until they have.
+    /// The client is back on a new connection. Each part starts afresh, and each watched entity
+    /// leaves until its next frame.
     Resumed,
     /// The part has started afresh, and all that it had shown is gone.
     Reset(Part),
-    /// Another version of the game has taken the part over. Its `Reset` comes next, and nothing was lost.
+    /// Another version of the game has taken the part over. The part's `Reset` comes next, and
+    /// nothing was lost.
     Upgraded(Part),
     /// An entity has come into view, or is watched from now on.
     Entered(EntityId),
-    /// One follows each `Entered`. Those of a `Reset` or a `Control` come just before that.
+    /// An entity has left the view, or is no longer watched. Every `Entered` has a matching `Left`.
+    /// If a `Reset` or a `Control` is the cause, the `Left` events come just before it.
     Left(EntityId),
     Changed(Change),
     #[non_exhaustive]
@@ -49,7 +71,7 @@ pub enum Event {
         name: String,
         args: Value,
     },
-    /// An operator's words to all players.
+    /// An operator's announcement to all players.
     Notice(String),
     /// The last event of each frame.
     Frame(Part),
@@ -60,11 +82,11 @@ pub enum Event {
 pub struct Replica {
     logged_in_as: Option<EntityId>,
     account: Series,
-    /// Present while the client is with another entity than the one that logged in.
+    /// Present while the client controls an entity other than the one that logged in.
     avatar: Option<Series>,
     cell: Series,
     watched: BTreeMap<EntityId, Series>,
-    /// What the next resume will say, but for the number of its attempt.
+    /// The next resume's message. Its attempt number is raised just before each use.
     resume: Resume,
     /// The `Welcome` of the last attempt has come.
     is_welcomed: bool,
@@ -72,18 +94,21 @@ pub struct Replica {
     tick: u64,
 }
 
+/// The state built from one part's frames, and the calls under way to that part.
 #[derive(Debug, Default)]
 struct Series {
     kinds: Vec<Arc<Kind>>,
     /// By short id.
     entities: BTreeMap<u32, Entity>,
+    /// The number of the last call that was made.
     calls: u64,
     unanswered: BTreeSet<u64>,
     given_up: BTreeSet<u64>,
     /// The calls that the part is not known to have run.
     unconfirmed: VecDeque<Call>,
-    /// The numbers of the next event to come, and of the last that was new.
+    /// The number of the next event to arrive, or 0 if events are not numbered.
     next_event: u64,
+    /// The highest event number seen, so that repeats after a resume are skipped.
     last_event: u64,
 }
 
@@ -128,7 +153,7 @@ impl Replica {
         EntityId::read(&self.space.as_ref()?.entity).ok()
     }
 
-    /// How many ticks a second that space has.
+    /// How many ticks a second the player's space runs.
     pub fn tick_hz(&self) -> Option<u32> {
         self.space.as_ref().map(|space| space.tick_hz)
     }
@@ -138,7 +163,8 @@ impl Replica {
         self.tick
     }
 
-    /// The part that takes a call: one of the entity in control, or else the account's base part.
+    /// The part that handles the named call: a part of the entity in control, or else the account's
+    /// base part.
     #[doc(hidden)]
     pub fn part_for(&self, call: &str) -> Option<Part> {
         let part_in = |entity: Option<&Entity>| {
@@ -161,7 +187,8 @@ impl Replica {
             .as_ref()
     }
 
-    /// Ends the wait for a call's reply, if that has not come. A later reply is dropped.
+    /// Stops waiting for a call's reply, and returns a timeout in its place. `None` if the call is
+    /// not waiting for one. A later reply is dropped.
     #[doc(hidden)]
     pub fn give_up(&mut self, part: Part, number: u64) -> Option<Event> {
         let series = self.series_for_calls(part);
@@ -191,7 +218,8 @@ impl Replica {
         }
     }
 
-    /// Numbers a call, which must then be sent. One [`Event::Reply`] will have its part and number, if the game answers.
+    /// Numbers a call, which the caller must then send. If the game answers, one [`Event::Reply`]
+    /// will have the call's part and number.
     #[doc(hidden)]
     pub fn call(&mut self, part: Part, name: &str, args: &Value, wants_reply: bool) -> Call {
         let turn = self.turn();
@@ -254,13 +282,13 @@ impl Replica {
         }
     }
 
-    /// Whether the gate has given it a token to resume with.
+    /// Whether the gate has given the client a resume token.
     #[doc(hidden)]
     pub fn can_resume(&self) -> bool {
         !self.resume.token.is_empty()
     }
 
-    /// What to put in the `Hello` of the next attempt to resume, if this session can be.
+    /// The `Resume` for the `Hello` of the next attempt. `None` if this session cannot be resumed.
     #[doc(hidden)]
     pub fn resume(&mut self) -> Option<Resume> {
         self.resume.attempt += 1;
@@ -282,7 +310,8 @@ impl Replica {
             .chain(avatar)
     }
 
-    /// Takes in a message. Those that are only about the connection change nothing.
+    /// Applies a message from the server. `Pong`, `Queued` and `Close` concern only the connection,
+    /// and change nothing.
     #[doc(hidden)]
     pub fn apply(&mut self, message: server_message::Body) -> Result<Vec<Event>, Broken> {
         use server_message::Body;
@@ -314,7 +343,9 @@ impl Replica {
             .logged_in_as
             .replace(EntityId::read(&welcome.entity)?)
             .map(|_| Event::Resumed);
-        // A watch may have ended meanwhile. One that has not comes back, and goes on with its events' numbers.
+
+        // A watch may have ended while the client was away, so hide every watched entity. A live
+        // watch shows its entity again, and keeps its series so that event numbers continue.
         let left = self
             .watched
             .values_mut()
@@ -342,8 +373,10 @@ impl Replica {
                 .values()
                 .map(|entity| Event::Left(entity.id)),
         );
+
         self.resume.control = Some(control.clone());
         self.space = None;
+
         let refusal = Refusal::new(
             "not_in_control",
             "The client has been handed to another entity.",
@@ -375,6 +408,7 @@ impl Replica {
         let watched = (part == Part::Watched)
             .then(|| EntityId::read(&frame.entity))
             .transpose()?;
+
         if part == Part::Cell {
             if frame.reset {
                 self.space = frame.space.clone();
@@ -386,6 +420,7 @@ impl Replica {
             }
             self.tick = frame.tick;
         }
+
         let series = match (part, watched) {
             (_, Some(entity)) => self.watched.entry(entity).or_default(),
             (Part::Avatar, _) => self
@@ -428,6 +463,7 @@ impl Series {
         if let Some(schema) = frame.schema {
             self.kinds = schema.kinds.into_iter().map(Arc::new).collect();
         }
+
         let unknown = || broken("a short id is not in view");
         for short_id in frame.leaves {
             events.push(Event::Left(
@@ -440,6 +476,7 @@ impl Series {
                 events.push(Event::Entered(id));
             }
         }
+
         for step in
             movement::unpack(&frame.moves).ok_or_else(|| broken("movement cannot be read"))?
         {
@@ -451,6 +488,7 @@ impl Series {
                     .pose,
             );
         }
+
         for update in frame.updates {
             let entity = self
                 .entities
@@ -458,11 +496,13 @@ impl Series {
                 .ok_or_else(unknown)?;
             entity.edit(&update.edits, |change| events.push(Event::Changed(change)))?;
         }
+
         while self
             .unconfirmed
             .pop_front_if(|call| call.number <= frame.last_call)
             .is_some()
         {}
+
         for event in frame.events {
             if let (true, Some(body)) = (self.count_event(), event.body) {
                 if matches!(&body, event::Body::Reply(reply) if self.given_up.contains(&reply.number))
@@ -472,11 +512,13 @@ impl Series {
                 events.push(self.read_event(part, body)?);
             }
         }
+
         events.push(Event::Frame(part));
         Ok(events)
     }
 
-    /// Says whether the next event is new. Those of a session that cannot resume have no numbers.
+    /// Counts the next event, and returns whether it is new. In a session that cannot resume,
+    /// events have no numbers and are always new.
     fn count_event(&mut self) -> bool {
         let number = self.next_event;
         if number == 0 {

@@ -1,4 +1,4 @@
-//! The traffic with one part that the client controls.
+//! The traffic between a gate and one part that the client controls: payloads out, and frames in.
 
 use std::collections::VecDeque;
 
@@ -11,7 +11,7 @@ use prost::Message;
 
 use crate::Traced;
 
-/// What may wait for one part to take it.
+/// Limits on the calls, and their bytes, that may wait for one part to acknowledge them.
 const CALLS_MAX: usize = 1024;
 const CALL_BYTES_MAX: usize = 1 << 20;
 const RETIRED_STREAMS_MAX: usize = 8;
@@ -19,16 +19,21 @@ const RETIRED_STREAMS_MAX: usize = 8;
 #[derive(Default)]
 pub(crate) struct PartChannel<T> {
     payloads: Outbox<(Payload, T)>,
+    /// The encoded size of all of `payloads`.
     note_bytes: usize,
-    /// The number of the client's last call, and whether the next may have any: a resumed client starts where it must.
+    /// The number of the client's last call.
     pub(crate) calls: u64,
+    /// The next call may have any number, because a resumed client starts at its oldest unconfirmed
+    /// call.
     pub(crate) is_resumed: bool,
     /// The last event that the client has acknowledged.
     pub(crate) event: u64,
+    /// The shard that last answered for the part, which is where envelopes go.
     last_seen_in: Option<ShardId>,
     frames: Inbox,
-    /// The stream of frames, and those before it. A part starts a new one after a recovery.
+    /// The current stream of frames. A part starts a new stream after a recovery.
     stream: Option<Id>,
+    /// Recently replaced streams, so that a late frame cannot bring one back.
     retired: VecDeque<Id>,
 }
 
@@ -66,7 +71,8 @@ impl<T: Traced> PartChannel<T> {
         }
     }
 
-    /// Says whether the frame is the next, and what to answer; or nothing, if its stream has been replaced.
+    /// Returns whether the frame is the next in order, and the progress to report. `None` if the
+    /// frame's stream has been replaced.
     pub(crate) fn take_frame(
         &mut self,
         frame: &NumberedFrame,
@@ -83,6 +89,7 @@ impl<T: Traced> PartChannel<T> {
             self.retired.truncate(RETIRED_STREAMS_MAX);
             self.frames = Inbox::default();
         }
+
         let fresh = self.frames.accept(frame.number, 1);
         if fresh {
             self.seen_in(sender);
@@ -94,7 +101,8 @@ impl<T: Traced> PartChannel<T> {
         self.payloads.has_due(now)
     }
 
-    /// Hands over each envelope that is due, with the shard that last had the part, unless that has stopped answering.
+    /// Calls `send` for each envelope that is due, with the shard that last had the part. Passes
+    /// `None` if no shard is known, or the last one has stopped answering.
     pub(crate) fn poll(
         &mut self,
         envelope: &Envelope,
@@ -116,7 +124,8 @@ impl<T: Traced> PartChannel<T> {
         }
     }
 
-    /// What was sent to where the part no longer is goes again at once.
+    /// Records which shard has the part. If the part has moved, unacknowledged payloads are sent
+    /// again at once.
     fn seen_in(&mut self, shard: ShardId) {
         if self
             .last_seen_in

@@ -1,6 +1,26 @@
 //! A gate's end of one client's session, as a state machine with no socket or clock.
 //!
-//! The gate runs one for each connection, and `cellmesh::testing` one for each fake client.
+//! The gate runs a `Session` for each connection, and `cellmesh::testing` runs one for each fake
+//! client.
+//!
+//! | State | Shown by | Begins when |
+//! |---|---|---|
+//! | Logging in | `!is_welcome()` | `log_in` queues the login or resume for the account |
+//! | Playing | `is_welcome()` | The first frame arrives, which releases the `Welcome` |
+//! | Closing | `close` is set | The client is kicked or too slow, or either side is silent |
+//!
+//! When the connection ends, the caller calls `disconnect`, unless the client was kicked, and keeps
+//! polling until `is_settled`.
+//!
+//! Invariants:
+//!
+//! - The `Welcome` precedes every frame, and a `Control` precedes every frame of its turn.
+//! - Each stream's frames reach the client once and in order. A replaced stream's frames are
+//!   dropped.
+//! - A frame from a higher turn hands control to its entity. From then on, calls and frames of the
+//!   avatar and cell parts from earlier turns are dropped.
+//! - A call is sent again until its part acknowledges it, or its turn ends.
+//! - Waiting calls and unread messages are bounded. A client that passes a limit is closed.
 
 mod channel;
 #[cfg(test)]
@@ -24,20 +44,22 @@ use prost::Message;
 pub use self::voiding::VOIDING_PERIOD;
 use self::{channel::PartChannel, voiding::Voiding};
 
-/// What may wait for the client to read it.
+/// How many bytes may wait for the client to read them.
 const UNREAD_BYTES_MAX: usize = 4 << 20;
 /// What a waiting message costs besides its bytes.
 const MESSAGE_OVERHEAD_BYTES: usize = 64;
-/// A base part sends a frame every few seconds, and a client a ping.
+/// How long either side may be silent. A base part sends a frame every few seconds, and a client
+/// sends a ping.
 const SILENCE_MAX: Micros = 30 * SECOND;
-/// A cell sends a frame each tick, and gets no two receipts within this time. It is well short of its wait for one.
+/// The least time between two receipts for a cell's in-order frames, which come every tick. Well
+/// below the cell's retry timeout.
 const RECEIPT_GAP: Micros = 75_000;
-/// A watch that has ended is remembered for this long, for copies of its frames that are still on their way.
+/// How long an ended watch is remembered, so that late copies of its frames are dropped.
 const WATCH_MEMORY: Micros = 60 * SECOND;
 
-/// What is kept with a note until its part has it.
+/// Tracing state that is kept with a payload until the receiving part acknowledges the payload.
 pub trait Traced: Default {
-    /// The trace context that the note carries.
+    /// The trace context that the payload carries.
     fn context(&self) -> Bytes;
 }
 
@@ -47,7 +69,7 @@ impl Traced for () {
     }
 }
 
-/// One session.
+/// One client's session, for the life of one connection.
 pub struct Session<T> {
     id: Id,
     /// The session that logged in, if the client can resume.
@@ -55,24 +77,28 @@ pub struct Session<T> {
     voiding: Voiding,
     account: Id,
     base_shards: u32,
-    /// The entity in control, the turn in which it got that, and how many turns the client has been told of.
+    /// The entity in control: the account, or its avatar.
     subject: Id,
+    /// The server's turn in which `subject` got control. The client knows it as `Control::stamp`.
     turn: u64,
+    /// How many `Control` messages the client has been sent. The client knows it as its turn.
     controls: u32,
-    /// To the account's base part, and to the subject's base and cell parts.
+    /// The channels to the account's base part and to the subject's base and cell parts, indexed by
+    /// `BASE`, `AVATAR` and `CELL`.
     channels: [PartChannel<T>; 3],
     watched: BTreeMap<Id, Watched>,
     /// Sent with the first frame, which shows that the game has accepted the login.
     welcome: Option<Box<Welcome>>,
     unread: Vec<Bytes>,
     unread_bytes: usize,
-    /// When the last frame came, and the client's last message; or when the session began.
+    /// When the last frame arrived, or else when the session began.
     framed_at: Micros,
+    /// When the client's last message arrived, or else when the session began.
     heard_at: Micros,
     receipt_due_at: Micros,
     /// Why the connection must close.
     pub close: Option<Close>,
-    /// The account has ended the session, and needs no goodbye.
+    /// The account has ended the session itself, so it needs no `Disconnect`.
     pub kicked: bool,
 }
 
@@ -133,9 +159,11 @@ impl<T: Traced> Session<T> {
         }
     }
 
-    /// Asks the game to let the client in, or to go on with it from its last `Control`.
+    /// Asks the account to log the client in, or to resume the session from the client's last
+    /// `Control`.
     ///
-    /// That takes the client's word for where it was. A part that has not been given this session ignores its calls.
+    /// The client's `control` is not verified. Trusting it is safe, because a part that has not
+    /// been given this session ignores the session's calls.
     pub fn log_in(
         &mut self,
         login: Login,
@@ -160,6 +188,7 @@ impl<T: Traced> Session<T> {
             self.controls = turn;
             self.turn = stamp;
         }
+
         self.origin = login.origin;
         self.voiding = Voiding::after(&login);
         for channel in self.channels.iter_mut() {
@@ -185,7 +214,8 @@ impl<T: Traced> Session<T> {
         self.welcome.is_none()
     }
 
-    /// Answers a ping. Its acknowledgements go to the parts with the receipts for their next frames.
+    /// Answers a ping. Its acknowledgements go to the parts with the receipts for their next
+    /// frames.
     pub fn ping(&mut self, ping: &Ping, server_micros: Micros) {
         self.acknowledge(ping);
         self.say(server_message::Body::Pong(Pong {
@@ -194,7 +224,7 @@ impl<T: Traced> Session<T> {
         }));
     }
 
-    /// Takes a ping's acknowledgements alone.
+    /// Applies a ping's acknowledgements, without sending a `Pong`.
     pub fn acknowledge(&mut self, ping: &Ping) {
         if ping.welcomed && self.is_welcome() {
             self.voiding.start();
@@ -211,7 +241,7 @@ impl<T: Traced> Session<T> {
         }
     }
 
-    /// Notes that no crash can bring back the resume tokens from before this session.
+    /// Records that SQL has voided the earlier resume tokens, so no crash can bring them back.
     pub fn confirm_voiding(&mut self) {
         self.voiding = Voiding::Done;
     }
@@ -226,7 +256,7 @@ impl<T: Traced> Session<T> {
         })
     }
 
-    /// Tells the game that the connection is gone, and whether the player meant that.
+    /// Tells the account that the connection is gone, and whether the player logged out.
     pub fn disconnect(&mut self, logout: bool) {
         self.channels[BASE].push(
             payload::Body::Disconnect(Disconnect { logout }),
@@ -255,6 +285,7 @@ impl<T: Traced> Session<T> {
             client::Part::Avatar => AVATAR,
             _ => CELL,
         };
+
         let channel = &mut self.channels[channel];
         if !std::mem::take(&mut channel.is_resumed) && call.number != channel.calls.wrapping_add(1)
         {
@@ -269,6 +300,7 @@ impl<T: Traced> Session<T> {
                 "calls come faster than the game takes them",
             ));
         }
+
         channel.calls = call.number;
         let client::Call {
             name,
@@ -300,7 +332,8 @@ impl<T: Traced> Session<T> {
         }
     }
 
-    /// Takes a frame, and returns what to tell its sender, unless the receipt for the next one will do.
+    /// Takes a frame, and returns the receipt for its sender. `None` if a later frame's receipt
+    /// will cover this one.
     pub fn take_frame(
         &mut self,
         frame: NumberedFrame,
@@ -316,6 +349,7 @@ impl<T: Traced> Session<T> {
             }
             self.receipt_due_at = now + RECEIPT_GAP;
         }
+
         let event = self
             .last_event(part, receipt.entity)
             .map_or(0, |event| *event);
@@ -327,7 +361,8 @@ impl<T: Traced> Session<T> {
         })
     }
 
-    /// Says whether the frame is the next, and the progress; or nothing, if its stream or turn has been replaced.
+    /// Queues the frame for the client if it is the next in order. Returns whether it was, and the
+    /// progress to report. `None` if the frame's stream or turn has been replaced.
     fn sort_frame(
         &mut self,
         frame: NumberedFrame,
@@ -348,6 +383,7 @@ impl<T: Traced> Session<T> {
                 stamp: self.turn,
             }));
         }
+
         let (fresh, progress) = match frame.part() {
             client::Part::Watched => self.take_watched(entity, &frame, now)?,
             client::Part::Base => self.channels[BASE].take_frame(&frame, sender)?,
@@ -355,6 +391,7 @@ impl<T: Traced> Session<T> {
             client::Part::Avatar => self.channels[AVATAR].take_frame(&frame, sender)?,
             _ => self.channels[CELL].take_frame(&frame, sender)?,
         };
+
         if fresh {
             self.framed_at = now;
             self.greet();
@@ -363,7 +400,8 @@ impl<T: Traced> Session<T> {
         Some((fresh, progress))
     }
 
-    /// An entity's base part never changes shard, so the ids of its streams rise.
+    /// Takes a watched entity's frame. A base part never changes shard, so its stream ids only
+    /// rise, and a higher id replaces a lower one.
     fn take_watched(
         &mut self,
         entity: Id,
@@ -386,6 +424,7 @@ impl<T: Traced> Session<T> {
                 },
             );
         }
+
         let watched = self
             .watched
             .get_mut(&entity)
@@ -415,7 +454,8 @@ impl<T: Traced> Session<T> {
             });
         } else {
             self.unread_bytes += message.len() + MESSAGE_OVERHEAD_BYTES;
-            // A frame points into its whole batch, which one client that does not read must not keep alive.
+            // A frame is a slice of its whole batch. Copy frames that have to wait, so that a slow
+            // client does not keep many batches in memory.
             self.unread.push(if self.unread.is_empty() {
                 message
             } else {
@@ -435,7 +475,7 @@ impl<T: Traced> Session<T> {
         std::mem::take(&mut self.unread)
     }
 
-    /// Hands over each envelope to send now, with the shard that it goes to.
+    /// Calls `send` for each envelope that is due, with the shard that the envelope goes to.
     pub fn poll(&mut self, now: Micros, mut send: impl FnMut(ShardId, Envelope)) {
         if let Some(payload) = self.voiding.poll(now) {
             send(
@@ -446,10 +486,12 @@ impl<T: Traced> Session<T> {
                 },
             );
         }
+
         for channel in [BASE, AVATAR, CELL] {
             if self.channels[channel].has_due(now) {
                 let envelope = self.envelope(channel);
-                // The home shard knows where the part is, even if the last shard to have it is gone.
+                // The home shard knows where the part is, even if the last shard to have it is
+                // gone.
                 let home = envelope.to.unwrap_or_default().id().home(self.base_shards);
                 self.channels[channel].poll(&envelope, now, |last_seen_in, envelope| {
                     send(last_seen_in.unwrap_or(home), envelope)
@@ -458,7 +500,7 @@ impl<T: Traced> Session<T> {
         }
     }
 
-    /// Notes that the client has sent something.
+    /// Records that the client has sent something, which restarts its silence timer.
     pub fn hear(&mut self, now: Micros) {
         self.heard_at = now;
     }
@@ -485,17 +527,17 @@ impl<T: Traced> Session<T> {
         retries.fold(self.framed_at.min(self.heard_at) + SILENCE_MAX, Micros::min)
     }
 
-    /// Whether every part has all that the client sent.
+    /// Whether every part has acknowledged all that the client sent. Always true after a kick.
     pub fn is_settled(&self) -> bool {
         self.kicked || self.channels.iter().all(PartChannel::is_empty)
     }
 
-    /// Whether it still repeats that the earlier resume tokens are void.
+    /// Whether the session is still repeating its request to void the earlier resume tokens.
     pub fn is_voiding(&self) -> bool {
         self.voiding.due_at().is_some()
     }
 
-    /// An envelope to a channel's part, with no note or number yet.
+    /// An envelope to a channel's part, with no payload or number yet.
     fn envelope(&self, channel: usize) -> Envelope {
         let (to, turn) = self.target(channel);
         Envelope {

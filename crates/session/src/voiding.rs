@@ -1,7 +1,14 @@
 //! Voiding the resume token that a client has used.
 //!
-//! The account voids it once the client has its new one. A crash of the account's pod could undo that, so the gate repeats
-//! it until SQL has it. An account that has been recovered takes no resume until the repetitions have had time to arrive.
+//! The account voids the old token once the client has its new one. A crash of the account's pod
+//! could undo the voiding, so the gate repeats its request until SQL has it. A recovered account
+//! takes no resume until the repeated requests have had time to arrive.
+//!
+//! | State | Ends when |
+//! |---|---|
+//! | `AwaitingClient` | A ping says that the client has the `Welcome`, and so the new token |
+//! | `Repeating` | The account confirms that SQL has the voiding |
+//! | `Done` | Never. A fresh login starts here, since it used no token |
 
 use cellmesh_proto::{
     Micros, SECOND,
@@ -32,7 +39,7 @@ impl Voiding {
         }
     }
 
-    /// The client has its new token.
+    /// Starts voiding, now that the client has its new token.
     pub(crate) fn start(&mut self) {
         if let Self::AwaitingClient(tokens) = *self {
             *self = Self::Repeating { tokens, due_at: 0 };
@@ -46,7 +53,7 @@ impl Voiding {
         }
     }
 
-    /// The note to send to the account now, if one is due.
+    /// The payload to send to the account now, if one is due.
     pub(crate) fn poll(&mut self, now: Micros) -> Option<Payload> {
         let Self::Repeating { tokens, due_at } = self else {
             return None;
