@@ -9,18 +9,18 @@ use maxminddb::{PathElement::Key, Reader};
 use ppp::{HeaderResult, v1, v2};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-/// The shortest header of the PROXY protocol, and the longest that is taken.
+/// The size of the shortest PROXY protocol header, and of the longest that is accepted.
 const PROXY_BYTES_MIN: usize = "PROXY UNKNOWN\r\n".len();
 const PROXY_BYTES_MAX: usize = 4096;
 /// The fixed part of a binary header, which ends with the length of the rest.
 const BINARY_HEAD_BYTES: usize = 16;
 
-/// The proxies whose word on a client's address counts.
+/// The proxies that are trusted to report a client's address.
 #[derive(Clone, Debug, Default)]
 pub struct Proxies {
-    /// Where they connect from.
+    /// The networks that the proxies connect from.
     pub trusted: Vec<IpNet>,
-    /// Whether each of their connections begins with a header of the PROXY protocol.
+    /// Whether each connection from a proxy begins with a PROXY protocol header.
     pub send_header: bool,
 }
 
@@ -31,7 +31,9 @@ impl Proxies {
             .any(|network| network.contains(&address))
     }
 
-    /// Each proxy appends the address that it saw, so the last one that is no proxy's is the last that is sure.
+    /// The client's address according to `X-Forwarded-For`. Each proxy appends the address that it
+    /// saw, so this walks back from the end and stops at the first address that is not a trusted
+    /// proxy's. Earlier entries could be forged.
     pub fn client_of(&self, peer: IpAddr, headers: &HeaderMap) -> IpAddr {
         let lists = headers.get_all("x-forwarded-for").into_iter().rev();
         let mut hops = lists
@@ -45,7 +47,7 @@ impl Proxies {
     }
 }
 
-/// Some proxies add the port.
+/// Parses one entry of `X-Forwarded-For`. Some proxies add the port.
 fn hop(text: &[u8]) -> Option<IpAddr> {
     let text = str::from_utf8(text).ok()?.trim();
     let with_port = || {
@@ -59,7 +61,8 @@ fn hop(text: &[u8]) -> Option<IpAddr> {
         .map(|address: IpAddr| address.to_canonical())
 }
 
-/// Reads a header of the PROXY protocol, and no byte more. A proxy's own health check names no address.
+/// Reads a PROXY protocol header, and no byte more. `None` if the header names no address, as in a
+/// proxy's own health check.
 pub async fn read_proxy_header(
     socket: &mut (impl AsyncRead + Unpin),
 ) -> io::Result<Option<IpAddr>> {
@@ -69,6 +72,7 @@ pub async fn read_proxy_header(
             "a trusted proxy has sent no valid PROXY header",
         )
     };
+
     let mut header = vec![0; PROXY_BYTES_MIN];
     socket.read_exact(&mut header).await?;
     if header.starts_with(v2::PROTOCOL_PREFIX) {
@@ -91,6 +95,7 @@ pub async fn read_proxy_header(
     {
         header.push(socket.read_u8().await?);
     }
+
     let address: Option<IpAddr> = match HeaderResult::parse(&header) {
         HeaderResult::V1(Ok(header)) => match header.addresses {
             v1::Addresses::Tcp4(pair) => Some(pair.source_address.into()),
@@ -108,7 +113,7 @@ pub async fn read_proxy_header(
     Ok(address.map(|address| address.to_canonical()))
 }
 
-/// The countries of addresses. The default knows none.
+/// A database that maps addresses to countries. The default is empty.
 #[derive(Default)]
 pub struct Regions(Option<Reader<Vec<u8>>>);
 
@@ -121,7 +126,8 @@ impl Regions {
         })?)))
     }
 
-    /// MaxMind and DB-IP nest the country's code, and other makers do not.
+    /// The address's country code. MaxMind and DB-IP nest the code under `country`, and other
+    /// vendors do not.
     pub(crate) fn of(&self, address: IpAddr) -> Option<String> {
         let found = self.0.as_ref()?.lookup(address).ok()?;
         [

@@ -1,7 +1,8 @@
-//! The bans that a gate knows by itself.
+//! The bans that a gate can enforce without asking storage.
 //!
-//! A login is checked against SQL. A resume must work without that, so each gate keeps a copy of the banned addresses. It is
-//! also told of each ban and each lifting at once, which covers the time until that copy is next read.
+//! A login is checked against SQL. A resume must work without SQL, so each gate keeps a copy of the
+//! banned addresses. A gate is also told at once when a ban is added or lifted, which covers the
+//! time until the copy is refreshed.
 
 use std::{collections::HashMap, convert::Infallible, net::IpAddr, sync::Mutex, time::Duration};
 
@@ -16,9 +17,9 @@ use tokio::time::{self, Instant};
 
 use crate::{Gate, connection::Connection};
 
-/// Longer than any login that storage has let pass before the ban can still be under way.
+/// How long a new ban is remembered. Outlasts any login that storage admitted just before the ban.
 const BAN_MEMORY: Duration = Duration::from_secs(60);
-/// Longer than a list that is read from storage can be out of date.
+/// How long a lifted ban is remembered. Outlasts any stale copy of storage's list.
 const LIFT_MEMORY: Duration = Duration::from_secs(10);
 const READ_PERIOD: Duration = Duration::from_secs(2);
 const RETRY_DELAY: Duration = Duration::from_millis(200);
@@ -31,7 +32,8 @@ struct State {
     /// The copy of storage's list, by address.
     addresses: HashMap<String, Ban>,
     digest: u64,
-    /// By target: what an operator has just done, and until when that is remembered. `None` is a lifting.
+    /// Operators' latest actions by target, each with the time to forget it. `None` means that the
+    /// ban was lifted. These override `addresses`.
     recent: HashMap<String, (Option<Close>, Instant)>,
 }
 
@@ -49,7 +51,7 @@ fn targets(connection: &Connection) -> [String; 2] {
 }
 
 impl Bans {
-    /// Waits until storage has answered.
+    /// Fetches the banned addresses, retrying until storage answers.
     pub(crate) async fn fetch(storage: &Storage) -> Self {
         loop {
             if let Ok(list) = storage.address_bans(0).await {
@@ -101,7 +103,7 @@ impl Bans {
 }
 
 impl Gate {
-    /// Closes the connections of an account or an address, and returns how many there were.
+    /// Bans an account or an address, closes its connections, and returns how many were closed.
     pub(crate) fn ban(&self, target: &str, seconds: Option<u64>, close: &Close) -> usize {
         let until = Instant::now()
             + seconds
@@ -118,7 +120,8 @@ impl Gate {
         connections.len()
     }
 
-    /// Follows storage's list, and closes the connections of any ban that this gate was not told of.
+    /// Follows storage's list, and closes the connections of any ban that this gate was not told
+    /// of.
     pub(crate) async fn keep_bans(&self) -> Infallible {
         loop {
             time::sleep(READ_PERIOD).await;

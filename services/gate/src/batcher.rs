@@ -1,6 +1,7 @@
 //! Gathering what all sessions send to one shard into one batch.
 //!
-//! A message between pods costs about as much as fifty envelopes in it. What waits here is bounded by the sessions' windows.
+//! A message between pods costs about as much as fifty of the envelopes in it. The sessions' send
+//! windows bound how much can wait here.
 
 use std::{collections::BTreeMap, convert::Infallible, sync::Mutex, time::Duration};
 
@@ -11,14 +12,16 @@ use cellmesh_proto::{
 };
 use tokio::{sync::Notify, time};
 
-/// How long mail for a cell waits for more. The cell reads it only at its next tick.
+/// How long mail for a cell waits for more to join it. The delay costs little, because a cell reads
+/// mail only at its next tick.
 const GATHERING_TIME: Duration = Duration::from_millis(5);
 
 #[derive(Default)]
 pub(crate) struct Batcher {
     mail: Mutex<BTreeMap<ShardId, Mail>>,
     has_mail: Notify,
-    /// An envelope waits for a base shard, which would run it at once.
+    /// Cuts the wait short for an envelope to a base shard, which handles mail as soon as it
+    /// arrives.
     is_urgent: Notify,
 }
 

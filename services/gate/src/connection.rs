@@ -1,8 +1,8 @@
 //! A session and its wire, under one lock.
 //!
-//! Whoever gives a session something for its client writes that to the socket there and then. The connection's own task is
-//! woken only to read, to finish a write that found the socket full, or to close. Waking it for each frame would cost as
-//! much as the write.
+//! Whichever task gives a session a message for its client also writes the message to the socket.
+//! The connection's own task is woken only to read, to finish a write that found the socket full,
+//! or to close. Waking that task for each frame would cost as much as the write.
 
 use std::{
     future::poll_fn,
@@ -26,7 +26,7 @@ use crate::{Gate, wire::Wire};
 
 pub(crate) type Session = cellmesh_session::Session<UnderWay>;
 
-/// A span that ends when the part has the note that it is for.
+/// A span that ends when the receiving part acknowledges the payload.
 #[derive(Default)]
 pub(crate) struct UnderWay(pub(crate) Span);
 
@@ -40,17 +40,18 @@ pub(crate) struct Connection {
     pub(crate) state: Mutex<State>,
     pub(crate) player: Box<Player>,
     pub(crate) address: IpAddr,
-    /// The socket is gone, and only the goodbye is left.
+    /// The socket is closed or closing, and the session lives on only to tell the account.
     pub(crate) is_closing: AtomicBool,
-    /// That of the session.
+    /// When the session next needs polling. Copied here so that the timer scan does not lock each
+    /// session.
     due_at: AtomicU64,
 }
 
 pub(crate) struct State {
     pub(crate) session: Session,
-    /// From just after the login is sent until the line closes.
+    /// Present from just after the login is sent until the connection closes.
     pub(crate) wire: Option<Wire>,
-    /// Of the connection's task.
+    /// Wakes the connection's task.
     pub(crate) waker: Waker,
 }
 
@@ -78,7 +79,9 @@ impl Connection {
         read(&lock(&self.state).session)
     }
 
-    /// For the connection's task: waits for the session to be let in, or, when it is closing, to be settled.
+    /// Waits until a condition holds for the session. Only the connection's own task may call this,
+    /// and only for changes that `act_at` wakes it for: the session is welcomed or must close, or,
+    /// while closing, it settles or stops voiding.
     pub(crate) async fn until(&self, holds: impl Fn(&Session) -> bool) {
         poll_fn(|context| {
             let mut state = lock(&self.state);
@@ -94,7 +97,8 @@ impl Connection {
 }
 
 impl Gate {
-    /// Changes a session, and does what follows from that.
+    /// Changes a session. Then sends its mail, writes its messages to the client, and wakes the
+    /// connection's task if that task has work to do.
     pub(crate) fn act_on<T>(
         &self,
         connection: &Connection,
@@ -120,8 +124,10 @@ impl Gate {
             )
         };
         let before = standing(&state.session);
+
         let result = act(&mut state.session);
         self.send_mail(connection, &mut state.session, now);
+
         let is_broken = state.session.has_unread() && self.write(state).is_err();
         if is_broken || before != standing(&state.session) {
             state.waker.wake_by_ref();
@@ -129,7 +135,7 @@ impl Gate {
         result
     }
 
-    /// Closes a session for this reason, unless it has one already.
+    /// Closes a session for this reason, unless the session already has a reason to close.
     pub(crate) fn close(&self, connection: &Connection, close: &Close) {
         self.act_on(connection, |session| {
             _ = session.close.get_or_insert_with(|| close.clone())
@@ -144,7 +150,8 @@ impl Gate {
         connection.due_at.store(session.due_at(), Relaxed);
     }
 
-    /// Writes as much as the socket takes. The rest stays in the session, which limits it.
+    /// Writes as much as the socket takes. Until the wire's buffer is flushed, further messages
+    /// stay in the session, which limits their size.
     pub(crate) fn write(
         &self,
         State {
@@ -159,7 +166,7 @@ impl Gate {
             self.queue_for(wire, &session.take_unread());
             wire.poll_flush(context)
         });
-        // One task writes a whole tick's frames, which are far more than its budget allows.
+        // One task writes a whole tick's frames, which would exhaust Tokio's cooperative budget.
         match pin!(coop::unconstrained(writing)).poll(&mut Context::from_waker(waker)) {
             Poll::Ready(result) => result,
             Poll::Pending => Ok(()),

@@ -1,6 +1,7 @@
 //! Where one message ends and the next begins: a length on TCP, or WebSocket's frames.
 //!
-//! The WebSocket library reads and writes the headers. Its streams are not used, for they keep buffers for each connection.
+//! The WebSocket library only parses and formats frame headers. Its stream types are not used,
+//! because they keep buffers for each connection.
 
 use std::io::Cursor;
 
@@ -19,7 +20,7 @@ pub(crate) const HEADER_BYTES_MAX: usize = 10;
 
 pub(crate) enum Framing {
     Length,
-    /// With the start of a message that comes in several frames.
+    /// Holds the fragments so far of a message that comes in several frames.
     WebSocket(Option<Vec<u8>>),
 }
 
@@ -33,7 +34,7 @@ pub(crate) enum Piece {
 }
 
 impl Framing {
-    /// Takes the next piece off the front, if all of it is there.
+    /// Takes the next piece off the front of `received`, if the whole piece has arrived.
     pub(crate) fn take(&mut self, received: &mut BytesMut) -> Result<Option<Piece>, Close> {
         match self {
             Self::Length => {
@@ -86,6 +87,7 @@ fn take_frame(
     let mask = header
         .mask
         .ok_or_else(|| malformed("a WebSocket frame from a client must be masked"))?;
+
     let room = match (header.opcode, &begun) {
         _ if header.rsv1 || header.rsv2 || header.rsv3 => {
             return Err(malformed("no WebSocket extension was agreed"));
@@ -109,6 +111,7 @@ fn take_frame(
             ));
         }
     };
+
     let header_bytes = cursor.position() as usize;
     let Some(mut payload) = cut(received, header_bytes, length, room)? else {
         return Ok(None);
@@ -116,6 +119,7 @@ fn take_frame(
     for (place, byte) in payload.iter_mut().enumerate() {
         *byte ^= mask[place % 4];
     }
+
     Ok(Some(match header.opcode {
         OpCode::Control(Control::Ping) => Piece::Ping(payload),
         OpCode::Control(Control::Close) => Piece::End,
@@ -132,7 +136,8 @@ fn take_frame(
     }))
 }
 
-/// The payload is a copy, so that a call that waits keeps nothing else alive.
+/// Takes a header and its payload off the front of `received`, once both have arrived. The payload
+/// is copied, so that a waiting call does not keep the read buffer alive.
 fn cut(
     received: &mut BytesMut,
     header_bytes: usize,

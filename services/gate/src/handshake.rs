@@ -1,4 +1,16 @@
 //! From a connection's first message to its session: the hello, the queue, and the bans.
+//!
+//! A login goes through these steps in order. A resume checks its token and the gate's own list of
+//! banned addresses, and then skips to step 5.
+//!
+//! 1. Read the `Hello`.
+//! 2. Check the guest token or the JWT.
+//! 3. Wait in the login queue.
+//! 4. Ask storage for the account. Storage refuses a banned account or address.
+//! 5. Register the connection, check the recent bans, and send the login to the account.
+//!
+//! During steps 2 to 4 the client may send only pings, which are answered. The connection is
+//! registered before the last check of the bans, so that no concurrent ban can miss it.
 
 use std::{net::IpAddr, pin::pin, sync::Arc, time::Duration};
 
@@ -27,9 +39,9 @@ use crate::{
     wire::{Incoming, Wire},
 };
 
-/// From the moment that a socket is accepted, or becomes a WebSocket, until its `Hello`.
+/// The time allowed for the `Hello`, from when a socket is accepted or upgraded to a WebSocket.
 const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
-/// For the identity provider's keys, and again for storage.
+/// How long a login waits for the identity provider's keys, and then again for storage.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Where and when a connection came from.
@@ -48,9 +60,10 @@ impl Arrival {
     }
 }
 
-/// A login's place among those that the game works on.
+/// A login's permit from the login queue. `None` for a resume, and for a login that took too long.
 pub(crate) type Turn<'a> = Option<SemaphorePermit<'a>>;
-/// `None` if the client has gone.
+/// The result of a handshake step. The error is the `Close` to send, or `None` if the client has
+/// gone.
 type Entering<T> = Result<T, Option<Close>>;
 
 pub(crate) struct Handshake<'a, 'b> {
@@ -60,13 +73,15 @@ pub(crate) struct Handshake<'a, 'b> {
 }
 
 impl<'a> Handshake<'a, '_> {
-    /// A client that resumes is in the game already, and needs neither a turn nor storage.
+    /// Logs the client in, or resumes its session. A resuming client is in the game already, so it
+    /// skips the login queue and storage.
     pub(crate) async fn enter(
         mut self,
         hello: Hello,
     ) -> Entering<(u64, Arc<Connection>, Turn<'a>)> {
         let gate = self.gate;
         login::check(&hello)?;
+
         if let Some(resume) = &hello.resume {
             gate.metrics.resumes.inc();
             if hello.capabilities & CAN_RESUME == 0 || resume.attempt == 0 {
@@ -90,10 +105,12 @@ impl<'a> Handshake<'a, '_> {
             )?;
             return Ok((number, connection, None));
         }
+
         let (request, guest_token) = self
             .attend(gate.policy.logins.identify(&hello, gate.node.now()))
             .await??;
         let mut turn = Some(self.queue().await?);
+
         let span = gate.node.tracer().always("login");
         let time = gate.node.clock().read();
         let logged_in_at = time.utc + time.lead;
@@ -115,6 +132,7 @@ impl<'a> Handshake<'a, '_> {
             Outcome::Account(account) => Some(account),
             Outcome::Refusal(close) => return Err(Some(close)),
         };
+
         let pass = ResumeToken {
             account,
             origin: None,
@@ -141,13 +159,14 @@ impl<'a> Handshake<'a, '_> {
         }
     }
 
-    /// Answers pings while something is done.
+    /// Awaits `work`, and answers the client's pings meanwhile.
     async fn attend<T>(&mut self, work: impl Future<Output = T>) -> Entering<T> {
         let mut work = pin!(time::timeout(ANSWER_TIMEOUT, work));
         loop {
             tokio::select! {
                 biased;
-                // First: a client that gave up while this gate stood still may be playing through another by now.
+                // Check the socket first. A client that gave up while this gate was stalled may be
+                // playing through another gate by now, and a stale login would displace it.
                 message = self.wire.next() => self.answer(message).await?,
                 done = &mut work => return done.map_err(|_| Some(Close::new("unavailable", "the login cannot be checked now"))),
             }
@@ -239,6 +258,7 @@ impl<'a> Handshake<'a, '_> {
             server_micros: gate.node.now(),
             calls_per_second: gate.policy.limits.calls_per_second,
         };
+
         let region = gate.policy.regions.of(address).unwrap_or_default();
         let visitor = Some(Visitor {
             subject: pass.subject,
@@ -259,6 +279,7 @@ impl<'a> Handshake<'a, '_> {
         let connection = gate
             .registry
             .insert(id.low, Connection::new(session, player, address));
+
         let token_attempt = pass.attempt;
         let logged_in_at = pass.logged_in_at;
         let login = Login {
@@ -270,7 +291,9 @@ impl<'a> Handshake<'a, '_> {
             turn: 0,
             logged_in_at,
         };
-        // After the line is plugged in, so that a ban either finds it or is found here.
+
+        // Checked after the connection is registered, so that a concurrent ban either finds the
+        // connection or is found here.
         let banned = gate.bans.recent_against(&connection).map_or(Ok(()), Err);
         let asked = banned.and_then(|()| {
             gate.act_on(&connection, |session| {

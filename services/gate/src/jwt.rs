@@ -19,7 +19,8 @@ const SUBJECT_BYTES_MAX: usize = 255;
 const LEEWAY_SECONDS: f64 = 30.0;
 const KEY_SET_BYTES_MAX: usize = 1 << 20;
 const FETCH_DEADLINE: Duration = Duration::from_secs(5);
-/// Keys are fetched again this often. An unknown key has that happen sooner, but no sooner than the gap.
+/// How often the keys are refreshed. A token with an unknown key triggers an earlier fetch, but
+/// fetches stay at least `FETCH_GAP` apart.
 const FETCH_PERIOD: Duration = Duration::from_secs(300);
 const FETCH_GAP: Duration = Duration::from_secs(2);
 
@@ -45,9 +46,9 @@ pub struct Provider {
 
 #[derive(Default)]
 struct Keys {
-    /// Each with its id, if it has one.
+    /// Each key, with its key id if it has one.
     known: Vec<(Option<String>, Arc<DecodingKey>)>,
-    /// The last fetch has failed, so there may be others.
+    /// The last fetch failed, so the provider may have keys that are not in `known`.
     is_stale: bool,
 }
 
@@ -65,7 +66,8 @@ pub(crate) struct Identity {
     pub(crate) subject: String,
 }
 
-/// Checks a token against the keys of its issuer's provider alone, so that no provider can speak for another.
+/// Checks a token against the keys of its issuer's provider alone, so that no provider can speak
+/// for another.
 pub(crate) async fn verify(
     providers: &[Provider],
     token: &str,
@@ -79,6 +81,7 @@ pub(crate) async fn verify(
         Value::Null => return Err(refusal(&ErrorKind::MissingRequiredClaim("iss".to_owned()))),
         issuer => std::slice::from_ref(issuer),
     };
+
     for provider in providers {
         if let Some(issuer) = provider
             .issuers
@@ -134,6 +137,7 @@ impl Provider {
                 (None, Some(url))
             }
         };
+
         let keys = Keys {
             known: Vec::from_iter(key.map(|key| (None, Arc::new(key)))),
             is_stale: false,
@@ -147,12 +151,13 @@ impl Provider {
         })
     }
 
-    /// The issuers whose tokens it checks.
+    /// The issuers whose tokens this provider checks.
     pub fn issuers(&self) -> &[String] {
         &self.issuers
     }
 
-    /// Google writes its issuer with and without `https://`, and a player must have one account under both.
+    /// The first configured spelling of an issuer. Google writes its issuer with and without
+    /// `https://`, and a player must have the same account under both.
     fn first_spelling<'a>(&'a self, issuer: &'a str) -> &'a str {
         let bare = |issuer: &'a str| issuer.strip_prefix("https://").unwrap_or(issuer);
         self.issuers
@@ -161,7 +166,7 @@ impl Provider {
             .map_or(issuer, String::as_str)
     }
 
-    /// Returns the token's subject.
+    /// Verifies a token, and returns its subject.
     async fn verify(&self, token: &str, now: Micros) -> Result<String, Close> {
         let header = jsonwebtoken::decode_header(token).map_err(|error| refusal(error.kind()))?;
         let mut keys = self.keys.subscribe();
@@ -177,6 +182,7 @@ impl Provider {
                     .map(|(_, key)| Arc::clone(key)),
             )
         };
+
         if self.key_set.is_some() && find(&keys.borrow_and_update()).is_empty() {
             self.wanted.notify_one();
             let _ = keys.changed().await;
@@ -194,7 +200,8 @@ impl Provider {
         validation.set_issuer(&self.issuers);
         validation.set_audience(&self.audiences);
         validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
-        // The library would go by this pod's clock, and not by the world's time.
+        // Expiry is checked below, against the world's time. The library would use this pod's
+        // clock.
         validation.validate_exp = false;
         let mut verdicts = candidates
             .iter()
@@ -210,6 +217,7 @@ impl Provider {
             exp,
             nbf,
         } = verdict.map_err(|error| refusal(error.kind()))?.claims;
+
         let seconds = (now / SECOND) as f64;
         if exp.is_none_or(|exp| exp + LEEWAY_SECONDS < seconds) {
             return Err(refusal(&ErrorKind::ExpiredSignature));
@@ -217,6 +225,7 @@ impl Provider {
         if nbf.is_some_and(|nbf| nbf - LEEWAY_SECONDS > seconds) {
             return Err(refusal(&ErrorKind::ImmatureSignature));
         }
+
         let is_fit =
             (1..=SUBJECT_BYTES_MAX).contains(&subject.len()) && !subject.contains(char::is_control);
         is_fit
@@ -224,7 +233,8 @@ impl Provider {
             .ok_or_else(|| refusal(&ErrorKind::InvalidSubject))
     }
 
-    /// Follows the provider's keys. Those of the last good fetch hold while it is away.
+    /// Keeps the provider's keys up to date. While the provider is down, the last fetched keys stay
+    /// valid.
     pub(crate) async fn keep_current(&self) {
         let Some(url) = &self.key_set else { return };
         loop {
@@ -266,6 +276,7 @@ async fn fetch(url: &Url) -> Result<Vec<(Option<String>, Arc<DecodingKey>)>> {
         .await
         .and_then(reqwest::Response::error_for_status)
         .map_err(hide_url)?;
+
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(hide_url)? {
         body.extend(chunk);
@@ -274,7 +285,9 @@ async fn fetch(url: &Url) -> Result<Vec<(Option<String>, Arc<DecodingKey>)>> {
             "the answer is over {KEY_SET_BYTES_MAX} bytes"
         );
     }
-    // A key of a sort that is not known must not spoil the others. A published secret would let anyone sign.
+
+    // Parse each key on its own, so that one of an unknown type does not spoil the rest. Drop HMAC
+    // keys, because a published secret would let anyone sign.
     let keys = serde_json::from_slice::<KeySet>(&body)
         .context("the answer is no JWKS")?
         .keys

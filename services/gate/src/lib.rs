@@ -1,4 +1,8 @@
-//! The gate: it holds clients' connections, logs them in, and carries their calls and frames. It knows no game.
+//! The gate: it holds clients' connections, logs them in, and carries their calls and frames. It
+//! knows no game.
+//!
+//! A socket passes through `listener` and `handshake`, and `lifecycle` serves it until it closes.
+//! Calls go out to the shards through `batcher`, and frames come back through `registry`.
 
 mod address;
 mod bans;
@@ -63,37 +67,38 @@ use crate::{
     wire::{Socket, Wire},
 };
 
-/// How long the last logouts may take.
+/// How long a stopping gate waits for its last connections to close, beyond `HANDOVER_TIME`.
 const CLOSING_TIME: Duration = Duration::from_secs(4);
 /// Over how long a draining gate spreads its clients' moves to other gates.
 const HANDOVER_TIME: Duration = Duration::from_secs(4);
 
 const PLAYERS_MAX: usize = 50_000;
-/// One in so many sockets is kept from the players: for pages, and to tell a client that the gate is full.
+/// One in this many sockets is reserved: to serve pages, and to tell a client that the gate is
+/// full.
 const SPARE_SOCKET_SHARE: usize = 8;
 
 /// Where the gate listens.
 pub struct Config {
-    /// For the page, and WebSocket at `/ws`.
+    /// The listener for the web page, and for WebSocket at `/ws`.
     pub web: TcpListener,
-    /// For clients on plain TCP.
+    /// The listener for clients on plain TCP.
     pub tcp: TcpListener,
-    /// What browsers get.
+    /// The files that browsers get.
     pub page: Page,
-    /// Whom it lets in.
+    /// Whom the gate lets in.
     pub policy: Policy,
 }
 
 /// Whom a gate lets in, and how.
 #[derive(Default)]
 pub struct Policy {
-    /// For both ports.
+    /// The certificate for both ports. `None` serves plain text.
     pub tls: Option<Certificate>,
     /// Guests, identities or both.
     pub logins: Logins,
-    /// On each address and each connection.
+    /// The limits on each address and each connection.
     pub limits: Limits,
-    /// What stands in front of it.
+    /// The trusted proxies in front of the gate.
     pub proxies: Proxies,
     /// The countries of addresses.
     pub regions: Regions,
@@ -105,11 +110,11 @@ struct Gate {
     storage: Storage,
     resume_signer: Signer,
     bans: Bans,
-    /// Of both ports.
+    /// The open sockets of both ports.
     sockets: Sockets,
     /// A permit for each further player that there is room for.
     player_room: Semaphore,
-    /// Whether it cannot reach the game, and so sends its clients to other gates.
+    /// Whether this gate cannot reach the game, and so sends its clients to other gates.
     is_cut_off: watch::Sender<bool>,
     sockets_by_address: AddressCounts,
     players_by_address: AddressCounts,
@@ -119,7 +124,8 @@ struct Gate {
     queue: Queue,
     connections: TaskTracker,
     closing: CancellationToken,
-    /// Set before `closing`.
+    /// The time over which clients are sent to other gates. Set before `closing` is cancelled, and
+    /// only if another gate can take them.
     handover_time: OnceLock<Duration>,
     metrics: Metrics,
 }
@@ -178,7 +184,8 @@ pub async fn run_on_pipes(
 }
 
 impl Gate {
-    /// Returns when it is a connection's turn to leave a gate that is stopping.
+    /// Returns when a connection should leave a stopping gate. Multiples of the golden ratio spread
+    /// the connections evenly over the handover time.
     async fn turn_to_leave(&self, connection: u64) {
         self.closing.cancelled().await;
         let share = (connection as f64 * std::f64::consts::GOLDEN_RATIO).fract();
@@ -192,7 +199,8 @@ impl Gate {
         .await;
     }
 
-    /// Returns when the gate has been told to stop, and its clients have another to go to or can wait no longer.
+    /// Returns once the gate has been told to stop, and then another gate can take its clients, the
+    /// whole world is stopping, or the drain time is up.
     async fn await_relief(&self) {
         let patience = self.node.drain().await;
         let own = self.node.id().0;
@@ -200,7 +208,7 @@ impl Gate {
             view.members(Service::Gate)
                 .any(|gate| !gate.draining && gate.id != own)
         };
-        // When the whole world stops, nothing is left to play.
+        // When every base pod drains, the whole world is stopping, and waiting helps nobody.
         let is_over = |view: &View| view.members(Service::Base).all(|base| base.draining);
         if !self.connections.is_empty() {
             let _ = time::timeout(
@@ -233,6 +241,7 @@ async fn serve<F: Future<Output = ()>>(
     let Some(bans) = node.unless_stopped(Bans::fetch(&storage)).await else {
         return Ok(());
     };
+
     let metrics = node.metrics();
     let sockets_max = Budget::of_process().clients;
     let players_max = PLAYERS_MAX.min(sockets_max - sockets_max / SPARE_SOCKET_SHARE);
@@ -249,6 +258,7 @@ async fn serve<F: Future<Output = ()>>(
         Gauge::default(),
     );
     room.set(players_max as i64);
+
     let gate = Arc::new(Gate {
         policy,
         storage,
@@ -297,6 +307,7 @@ async fn serve<F: Future<Output = ()>>(
         },
         node: node.clone(),
     });
+
     let receiver = Arc::clone(&gate);
     let clerk = Arc::clone(&gate);
     let maintenance = async move {
@@ -309,13 +320,15 @@ async fn serve<F: Future<Output = ()>>(
         )
     };
     let _maintenance = AbortOnDropHandle::new(tokio::spawn(maintenance));
+
     let operator = GateServer::new(operator::Service(Arc::clone(&gate)));
     listening
         .with(mail_service(&node, move |batch| receiver.receive(batch)))
         .with(operator)
         .serve()?;
 
-    // Shards can answer only a gate that they see.
+    // Join the registry before accepting clients, because shards can answer only a gate that they
+    // see there.
     if node.unless_stopped(node.join()).await.is_some() {
         tokio::select! {
             biased;
@@ -323,6 +336,7 @@ async fn serve<F: Future<Output = ()>>(
             () = accept(Arc::clone(&gate)) => {}
         }
     }
+
     gate.closing.cancel();
     gate.connections.close();
     let _ = time::timeout(HANDOVER_TIME + CLOSING_TIME, gate.connections.wait()).await;

@@ -1,4 +1,14 @@
 //! The life of one connection, whatever its transport.
+//!
+//! | Stage | Function | Ends when |
+//! |---|---|---|
+//! | Handshake | `Handshake::enter` | The login is sent or refused, or the socket breaks |
+//! | Open | `converse` | The client logs out, the socket breaks, or the server closes |
+//! | Closing | `part` | The socket is shut and the account has been told, or time is up |
+//!
+//! The connection is in the registry from the end of the handshake until closing is over, so that
+//! receipts for its last calls still reach the session. The `Disconnect` is sent only after those
+//! calls are acknowledged or have timed out.
 
 use std::{
     future::{pending, poll_fn},
@@ -24,13 +34,15 @@ use crate::{
     wire::{Incoming, Wire},
 };
 
-/// How long the last calls, and then the goodbye, are each sent again after the client has gone.
+/// How long the client's last calls, and then the `Disconnect`, are each retried after the client
+/// has gone.
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(10);
-/// How long a client has to read its `Close`. Closing a socket with unread input resets it, and may destroy that.
+/// How long a client has to read its `Close`. Closing a socket with unread input resets the
+/// connection, which may discard the `Close`.
 pub(crate) const LINGER: Duration = Duration::from_secs(1);
 
 enum Ending {
-    /// By the server, with its reason.
+    /// The server closes the connection, for this reason.
     Closed(Close),
     Logout,
     Broken,
@@ -42,8 +54,9 @@ impl From<Close> for Ending {
     }
 }
 
-/// Serves a connection in a task of its own, which has no room for a handshake, and keeps `held` until the end. A pipe has
-/// no slot.
+/// Serves a connection in a new task, so that the listener's larger task, which holds the TLS and
+/// HTTP handshake state, can be freed. `held` is dropped when the connection ends. `slot` is `None`
+/// for a pipe.
 pub(crate) fn spawn(
     gate: Arc<Gate>,
     arrival: Arrival,
@@ -69,7 +82,9 @@ async fn serve(gate: &Gate, arrival: Arrival, mut wire: Wire, slot: Option<&Arc<
     let counted = gate
         .players_by_address
         .count(arrival.address, connections_max);
-    // Only a client that has said Hello takes a player's room, and from then on its socket makes way for no other.
+
+    // A client counts as a player only after its `Hello`. From then on its socket cannot be
+    // evicted.
     let mut room = None;
     let opened = if counted.is_none() {
         Err(Some(Close::new(
@@ -77,7 +92,7 @@ async fn serve(gate: &Gate, arrival: Arrival, mut wire: Wire, slot: Option<&Arc<
             format!("an address has at most {connections_max} connections"),
         )))
     } else {
-        // Boxed, so that what a login needs is freed afterwards.
+        // Boxed, so that the handshake's state is freed once the login is done.
         let entering = Box::pin(async {
             let mut entrant = Handshake {
                 gate,
@@ -100,6 +115,7 @@ async fn serve(gate: &Gate, arrival: Arrival, mut wire: Wire, slot: Option<&Arc<
             .await
             .unwrap_or_else(|| Err(Some(shutting_down())))
     };
+
     match opened {
         Err(close) => hang_up(gate, wire, close).await,
         Ok((number, connection, turn)) => {
@@ -134,14 +150,16 @@ pub(crate) fn encode(body: server_message::Body) -> Bytes {
     ServerMessage { body: Some(body) }.encode_to_vec().into()
 }
 
-/// Gives up the login's turn once the game has answered.
+/// Releases the login queue's permit once the game has answered, or after `TURN_TIME_MAX`. Never
+/// returns.
 async fn hold(turn: Turn<'_>, connection: &Connection) {
     let _ = time::timeout(TURN_TIME_MAX, connection.until(Session::is_welcome)).await;
     drop(turn);
     pending().await
 }
 
-/// Reads what has come, and writes what waits.
+/// Reads the client's messages, sends their mail, and writes what waits for the client. Ready when
+/// the connection ends.
 fn converse(gate: &Gate, connection: &Connection, context: &mut Context<'_>) -> Poll<Ending> {
     let state = &mut *lock(&connection.state);
     let now = gate.registry.now();
@@ -190,7 +208,7 @@ fn take(gate: &Gate, session: &mut Session, message: Incoming) -> Result<(), End
     Ok(())
 }
 
-/// Takes leave of the client and of the game.
+/// Ends a connection: closes the socket, and tells the account.
 async fn part(gate: &Gate, connection: &Connection, ending: Ending) {
     let logout = matches!(ending, Ending::Logout);
     let close = if let Ending::Closed(close) = ending {
@@ -199,6 +217,7 @@ async fn part(gate: &Gate, connection: &Connection, ending: Ending) {
         None
     };
     let logout = logout || close.as_ref().is_some_and(|close| close.code == "banned");
+
     connection.is_closing.store(true, Relaxed);
     let wire = {
         let State { session, wire, .. } = &mut *lock(&connection.state);
@@ -226,6 +245,7 @@ async fn hang_up(gate: &Gate, mut wire: Wire, close: Option<Close>) {
             .inc();
         gate.queue_for(&mut wire, &[encode(server_message::Body::Close(close))]);
     }
+
     let farewell = async {
         let _ = wire.end().await;
         if lingers {
@@ -235,7 +255,8 @@ async fn hang_up(gate: &Gate, mut wire: Wire, close: Option<Close>) {
     let _ = time::timeout(LINGER, farewell).await;
 }
 
-/// Lets the client's last calls run, and then tells the account that it has gone.
+/// Waits for the client's last calls to be acknowledged, and then tells the account that the client
+/// has gone.
 async fn say_goodbye(gate: &Gate, connection: &Connection, logout: bool) {
     let _ = time::timeout(GOODBYE_TIMEOUT, connection.until(Session::is_settled)).await;
     if !connection.look(|session| session.kicked) {

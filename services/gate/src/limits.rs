@@ -10,17 +10,18 @@ use cellmesh_mesh::lock;
 use cellmesh_proto::{CALLS_BURST, Micros, SECOND, network_of};
 use ipnet::Ipv4Net;
 
-/// For a public address. Many players may stand behind a private one, such as that of a node or a load balancer.
+/// The default limit for a public address. A private address has none, because many players may be
+/// behind one node or load balancer.
 const CONNECTIONS_PER_ADDRESS: u32 = 256;
-/// The addresses that providers and some clusters use among themselves.
+/// The shared address space of RFC 6598, which ISPs and some clusters use internally.
 const SHARED: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(100, 64, 0, 0), 10);
 
-/// What an operator may set.
+/// The limits that an operator may set.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// For every address, in place of the default for public ones.
+    /// If set, applies to every address. Otherwise only public addresses have a limit.
     pub connections_per_address: Option<u32>,
-    /// From one connection, in the long run.
+    /// The sustained rate of messages that one connection may send.
     pub calls_per_second: u32,
 }
 
@@ -58,7 +59,7 @@ impl Default for Limits {
 #[derive(Clone, Default)]
 pub(crate) struct AddressCounts(Arc<Mutex<HashMap<String, u32>>>);
 
-/// Counts until it is dropped.
+/// One unit of an address's count, which is given back on drop.
 pub(crate) struct Counted(AddressCounts, String);
 
 impl AddressCounts {
@@ -83,11 +84,11 @@ impl Drop for Counted {
     }
 }
 
-/// The rate of one connection's messages.
+/// Limits the rate of one connection's messages, by the generic cell rate algorithm.
 pub(crate) struct Pace {
     pub(crate) per_second: u32,
     gap: Micros,
-    /// When the messages so far would all have come, at the rate allowed.
+    /// When the messages so far would all have arrived, had they come at the allowed rate.
     paid_until: Micros,
 }
 

@@ -1,4 +1,5 @@
-//! From an accepted socket to a wire: a proxy's header, the limit on sockets, TLS, HTTP and WebSocket's handshake.
+//! From an accepted socket to a wire: a proxy's header, the limit on sockets, TLS, HTTP and
+//! WebSocket's handshake.
 
 use std::{io, net::IpAddr, sync::Arc, time::Duration};
 
@@ -33,13 +34,15 @@ use crate::{
     wire::{Socket, Wire},
 };
 
-/// For the head of each HTTP request, with the wait for it.
+/// How long to wait for the complete head of each HTTP request, including idle time before it.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
 const HEAD_BYTES_MAX: usize = 64 << 10;
-/// Beyond twice its players' connections, an address may have this many sockets: for pages, and to be told no.
+/// An address may have twice as many sockets as player connections, plus this many: to load pages,
+/// and to be told of a refusal.
 const SPARE_SOCKETS: u32 = 16;
 
-/// What the routes learn of a request's socket. It counts for as long as a clone is kept.
+/// What the HTTP routes know about a request's socket. The socket counts against the limits for as
+/// long as any clone lives.
 #[derive(Clone)]
 pub(crate) struct Peer {
     address: IpAddr,
@@ -47,7 +50,8 @@ pub(crate) struct Peer {
     _counted: Arc<Counted>,
 }
 
-/// Serves HTTP with these routes, or without them the plain protocol.
+/// Accepts sockets for ever. Serves HTTP if `routes` is given, and otherwise the plain TCP
+/// protocol.
 pub(crate) async fn accept(gate: &Arc<Gate>, listener: TcpListener, routes: Option<Router>) {
     loop {
         let (socket, address, slot) = gate.sockets.accept(&listener).await;
@@ -79,11 +83,13 @@ async fn admit(
             return;
         }
     };
+
     let Some(routes) = routes else {
         let wire = Wire::new(socket, Framing::Length, &[], gate.policy.limits);
         lifecycle::spawn(gate, arrival, wire, Some(slot), counted);
         return;
     };
+
     let routes = Extension(Peer {
         address: arrival.address,
         slot,
@@ -100,13 +106,14 @@ async fn admit(
         .await;
 }
 
-/// The route `/ws`.
+/// Handles `/ws`: upgrades the request to a WebSocket, and starts its connection.
 pub(crate) async fn upgrade(
     State(gate): State<Arc<Gate>>,
     Extension(peer): Extension<Peer>,
     request: Request,
 ) -> Response {
-    // The time starts anew, for a proxy may have opened its socket long ago, for other requests.
+    // Restart the `Hello` deadline, because a proxy may have opened this socket long ago for other
+    // requests.
     let arrival = Arrival::now(
         gate.policy
             .proxies
@@ -116,6 +123,7 @@ pub(crate) async fn upgrade(
         Ok(response) => response,
         Err(error) => return (StatusCode::BAD_REQUEST, error.to_string()).into_response(),
     };
+
     tokio::spawn(async move {
         if let Ok(Ok(parts)) = hyper::upgrade::on(request)
             .await
@@ -143,6 +151,7 @@ async fn open(
     if proxies.send_header && proxies.trusts(*address) {
         *address = read_proxy_header(&mut socket).await?.unwrap_or(*address);
     }
+
     let sockets_max = limits
         .connections_of(*address)
         .saturating_mul(2)
@@ -158,6 +167,7 @@ async fn open(
     let counted = counted.ok_or_else(|| {
         io::Error::other(format!("the address has {sockets_max} sockets already"))
     })?;
+
     Ok(match &gate.policy.tls {
         Some(tls) => (
             Either::Right(Box::new(tls.acceptor().accept(socket).await?)),

@@ -1,4 +1,4 @@
-//! Who a client is.
+//! Identifying a client: guest tokens, JWTs and resume tokens.
 
 use bytes::Bytes;
 use cellmesh_mesh::{SIGNATURE_BYTES, Signer, random_bytes};
@@ -19,9 +19,9 @@ const RESUME: &str = "resume";
 
 /// Who may log in.
 pub struct Logins {
-    /// Whether a player needs no identity.
+    /// Whether players may log in without an identity.
     pub guests: bool,
-    /// Who vouches for identities.
+    /// The identity providers whose JWTs are accepted.
     pub providers: Vec<Provider>,
 }
 
@@ -55,7 +55,8 @@ pub(crate) fn check(hello: &Hello) -> Result<(), Close> {
 }
 
 impl Logins {
-    /// Checks the tokens of a login. Returns whom to ask storage for, and the guest token to give the client.
+    /// Checks the tokens of a login. Returns the admission request for storage, and the guest token
+    /// to give the client.
     pub(crate) async fn identify(
         &self,
         hello: &Hello,
@@ -75,6 +76,7 @@ impl Logins {
                 )));
             }
         };
+
         let request = AdmitRequest {
             account: Some(guest(&token)),
             is_guest: true,
@@ -104,7 +106,8 @@ impl Logins {
     }
 }
 
-/// A guest's entity id is a hash of its token. So no token is stored, and an id, which others see, gives none away.
+/// A guest's entity id is a hash of its token. So no token needs storing, and the id, which other
+/// players see, does not reveal the token.
 fn guest(token: &str) -> Id {
     let hash = Sha256::digest(format!("guest:{token}"));
     Id::hashed(std::array::from_fn(|index| hash[index]))

@@ -37,6 +37,7 @@ impl gate_server::Gate for Service {
                 players.push((connection, playing));
             }
         }
+
         players.sort_by_key(|(connection, _)| std::cmp::Reverse(connection.player.since));
         let first = players
             .iter()

@@ -14,9 +14,10 @@ use bytes::Bytes;
 /// The files that the gate serves to browsers. `/` is `index.html`.
 #[derive(Debug, Default)]
 pub struct Page {
-    /// Read for each request, and first. Hidden files are not served.
+    /// A folder that is read on each request, and overrides `embedded`. Hidden files are not
+    /// served.
     pub folder: Option<PathBuf>,
-    /// By path, without a leading slash.
+    /// Files that are built into the binary, keyed by path without a leading slash.
     pub embedded: HashMap<String, &'static [u8]>,
 }
 
@@ -48,6 +49,7 @@ async fn serve(State(page): State<Arc<Page>>, path: Option<Path<String>>) -> Res
     let Some(file) = page.read(path).await else {
         return (StatusCode::NOT_FOUND, "no such file\n").into_response();
     };
+
     let media_type = match path.rsplit('.').next() {
         Some("html") => "text/html; charset=utf-8",
         Some("js" | "mjs") => "text/javascript; charset=utf-8",

@@ -1,4 +1,5 @@
-//! The queue for logins. A storm of them would otherwise crowd out the saves of those who play.
+//! The login queue. Without it, a storm of logins would crowd out the saves of players who are
+//! already in the game.
 
 use std::{
     sync::atomic::{AtomicU32, Ordering::Relaxed},
@@ -13,14 +14,16 @@ use tokio::{
 
 /// Logins that the game works on at once for one gate.
 const UNDER_WAY_MAX: usize = 32;
-/// A login that takes longer gives up its place, so that one dead shard does not stop the queue.
+/// A login that takes longer than this gives up its permit, so that one dead shard does not stall
+/// the queue.
 pub(crate) const TURN_TIME_MAX: Duration = Duration::from_secs(2);
 const NEWS_PERIOD: Duration = Duration::from_secs(1);
 
 pub(crate) struct Queue {
     places: Semaphore,
-    /// How many have come, and the number of the last whose turn came.
+    /// The number of the last ticket that was issued.
     issued: AtomicU32,
+    /// The number of the last ticket that got a permit.
     served: AtomicU32,
 }
 
@@ -53,7 +56,7 @@ pub(crate) struct Ticket<'a> {
 }
 
 impl<'a> Ticket<'a> {
-    /// The turn, or the position after a second of waiting.
+    /// Waits up to a second for a permit. The error is the ticket's position in the queue.
     pub(crate) async fn wait(&mut self) -> Result<SemaphorePermit<'a>, u32> {
         let Ok(Ok(place)) = time::timeout(NEWS_PERIOD, &mut self.place).await else {
             return Err(self

@@ -1,8 +1,14 @@
 //! Noticing that a gate cannot reach the game, and passing its clients on to one that can.
 //!
-//! A gate is impaired while a base or game-cell pod, or all of persistence, does not answer it. It says so in the registry at
-//! once. If that lasts, it is cut off, but only if another gate is not impaired, or if it reaches nothing at all: a pod that
-//! no gate reaches must not make all of them unready.
+//! | State | Condition | Effect |
+//! |---|---|---|
+//! | Sound | Every base and game-cell pod answers, and some persistence pod | None |
+//! | Impaired | One of those probes fails | Announced in the registry at once |
+//! | Cut off | Impaired for `PATIENCE`, and another gate is sound | Unready; sheds its clients |
+//!
+//! Cutting off needs a sound gate, because a pod that no gate reaches must not make all gates
+//! unready. While the registry is down, a gate is cut off only if it reaches no base or game-cell
+//! pod at all.
 
 use std::{convert::Infallible, time::Duration};
 
@@ -14,7 +20,8 @@ use tokio::time::{self, Instant};
 use crate::{Gate, HANDOVER_TIME, lifecycle::shutting_down};
 
 const PROBE_PERIOD: Duration = Duration::from_secs(1);
-/// Long enough for every other gate to have found a pod that has died, and to have said so.
+/// How long a gate is impaired before it may be cut off. If the cause is a dead pod, every other
+/// gate has reported being impaired by then too.
 const PATIENCE: Duration = Duration::from_secs(4);
 const HANDOVER_ROUNDS: u32 = 20;
 
@@ -50,16 +57,18 @@ async fn probe(node: &Node, view: &View) -> Reach {
 
 async fn another_gate_does_better(node: &Node, any_host_answers: bool) -> bool {
     let view = node.view();
-    // Without the registry, what the other gates last said is out of date.
+    // While the registry is down, the other gates' entries are out of date.
     if view.outage().is_some() {
         return !any_host_answers;
     }
+
     let is_sound = |gate: &&Member| gate.id != node.id().0 && !gate.draining && !gate.impaired;
     let sound_gates = Vec::from_iter(view.members(Service::Gate).filter(is_sound));
     if !any_host_answers {
         return !sound_gates.is_empty();
     }
-    // A gate that hangs never reports that it is impaired, so its entry counts only if it answers.
+    // A hung gate never reports that it is impaired, so trust a gate's entry only if the gate
+    // answers a probe.
     let answers = join_all(sound_gates.into_iter().map(|gate| node.probe(gate))).await;
     answers.iter().any(Result::is_ok)
 }
@@ -88,7 +97,8 @@ impl Gate {
         }
     }
 
-    /// While this gate is cut off, or an operator has drained it, sends its clients to the others, a few at a time.
+    /// While this gate is cut off, or an operator has drained it, sends its clients to the others,
+    /// a few at a time.
     pub(crate) async fn keep_passing_on(&self) -> Infallible {
         let cordoned = self.node.cordoned();
         let mut rounds_left = HANDOVER_ROUNDS;

@@ -1,4 +1,4 @@
-//! Sorting the mail from shards onto the sessions that it is for.
+//! The gate's connections by number, and the dispatch of mail from shards to their sessions.
 
 use std::{
     convert::Infallible,
@@ -24,7 +24,8 @@ use crate::{
     connection::{Connection, Session},
 };
 
-/// How often it looks for sessions that are due. A timer for each would have to be set with every call.
+/// How often the gate scans for sessions that are due. A timer for each session would have to be
+/// reset on every call.
 const ROUND_PERIOD: Duration = Duration::from_millis(100);
 
 pub(crate) struct SessionRegistry {
@@ -58,7 +59,7 @@ impl SessionRegistry {
         connection
     }
 
-    /// Those whose sockets are open.
+    /// The connections whose sockets are still open.
     pub(crate) fn open_connections(&self) -> Vec<Arc<Connection>> {
         lock(&self.connections)
             .values()
@@ -88,6 +89,7 @@ impl Gate {
                 session.take_receipt(receipt, sender, now)
             });
         }
+
         let mut frame_receipts = Vec::with_capacity(mail.frames.len());
         for frame in mail.frames {
             let refusal = refuse_frame(&frame, self.node.id().0);
@@ -96,6 +98,7 @@ impl Gate {
             });
             frame_receipts.extend(receipt.unwrap_or(Some(refusal)));
         }
+
         for number in mail.voided {
             self.with_session(number, now, Session::confirm_voiding);
         }
@@ -105,12 +108,14 @@ impl Gate {
                 session.close = session.close.take().or(kick.close);
             });
         }
+
         if !frame_receipts.is_empty() {
             self.batcher.add_receipts(sender, frame_receipts);
         }
     }
 
-    /// Sends again what is not acknowledged, and closes the sessions that have gone silent.
+    /// Polls the sessions that are due, which resends unacknowledged calls and closes silent
+    /// sessions.
     pub(crate) async fn keep_time(&self) -> Infallible {
         loop {
             time::sleep(ROUND_PERIOD).await;

@@ -1,4 +1,5 @@
-//! A client's socket, in whole messages. It holds a buffer only while something is half read or half written.
+//! A client's socket, in whole messages. It holds a buffer only while something is half read or
+//! half written.
 
 use std::{
     future::poll_fn,
@@ -30,10 +31,11 @@ const PINGS_BURST: u64 = 100;
 pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
 
-/// Plain, or else TLS or a pipe.
+/// A plain TCP stream, or a boxed TLS stream or pipe.
 pub(crate) type Socket = Either<TcpStream, Box<dyn Duplex>>;
 
-/// An error is the client's fault. `None` is a socket that has ended or broken.
+/// The next message from a client. An error is the client's fault. `None` means that the socket has
+/// ended or broken.
 pub(crate) type Incoming = Option<Result<Bytes, Close>>;
 
 pub(crate) struct Wire {
@@ -47,7 +49,7 @@ pub(crate) struct Wire {
 }
 
 impl Wire {
-    /// `received` has been read from the socket already.
+    /// `received` holds any bytes that have already been read from the socket.
     pub(crate) fn new(socket: Socket, framing: Framing, received: &[u8], limits: Limits) -> Self {
         let opened = Instant::now();
         let pace = Pace::new(limits);
@@ -91,6 +93,7 @@ impl Wire {
         let Some(piece) = self.framing.take(&mut self.received)? else {
             return Ok(None);
         };
+
         let age = self.opened.elapsed();
         self.pings += u64::from(matches!(piece, Piece::Ping(_)));
         if self.pings > PINGS_BURST + age.as_secs() {

@@ -29,7 +29,8 @@ impl Default for Grids {
 }
 
 impl Grids {
-    /// May take as long as reading the whole grid does.
+    /// Finds or builds a grid with the given tiles toggled. Building reads the whole grid, so call
+    /// this on a pool thread.
     pub(crate) fn get(
         &self,
         digest: Bytes,

@@ -15,9 +15,9 @@ use tonic::{Request, Response, Status};
 
 use crate::{grids::Grids, pool::Pool};
 
-/// How long a stopping pod goes on answering callers who have not heard yet.
+/// How long a stopping pod keeps answering, for callers that have not yet seen it drain.
 const LINGER: Duration = Duration::from_millis(500);
-/// The largest grid and a full batch.
+/// Enough for the largest grid and a full batch of queries.
 const REQUEST_BYTES_MAX: usize = 8 << 20;
 
 /// Runs the service until its node is told to stop.
@@ -58,12 +58,14 @@ impl Pathfinding for Service {
             toggled,
             queries,
         } = request.into_inner();
+
         if queries
             .iter()
             .any(|query| query.from.is_none() || query.to.is_none())
         {
             return Err(Status::invalid_argument("a query needs a start and a goal"));
         }
+
         let grids = self.grids.clone();
         let prepare = move || grids.get(grid_digest, grid, toggled);
         let paths = self

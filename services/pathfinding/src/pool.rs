@@ -1,4 +1,4 @@
-//! The threads that search, and the queue before them.
+//! The threads that search, and the queue of batches that wait for one.
 
 use std::sync::{Arc, Mutex};
 
@@ -7,13 +7,14 @@ use cellmesh_nav::Searcher;
 use tokio::sync::{Semaphore, oneshot};
 use tonic::Status;
 
-/// Queries that run or wait, at most. A batch that would pass this is refused, and its caller tries another pod.
+/// The most queries that may run or wait. A batch that would exceed this is refused, and its caller
+/// tries another pod.
 const ADMITTED_MAX: usize = 4096;
 
 pub(crate) struct Pool {
     admitted: Semaphore,
     threads: Arc<Semaphore>,
-    /// One for each thread that has run and is free, with the memory that it has grown.
+    /// Searchers that are not in use, kept so that their buffers are reused.
     idle: Arc<Mutex<Vec<Searcher>>>,
 }
 
@@ -26,7 +27,8 @@ impl Pool {
         }
     }
 
-    /// Runs a batch on one thread. Dropping this gives up its place in the queue, or stops it before its next query.
+    /// Runs a batch on one thread. Dropping the future takes the batch out of the queue, or stops
+    /// it before its next query.
     pub(crate) async fn run<Grid, Query: Send + 'static, Path: Send + 'static>(
         &self,
         prepare: impl FnOnce() -> Result<Grid, Status> + Send + 'static,
@@ -38,6 +40,7 @@ impl Pool {
             .try_acquire_many(queries.len().clamp(1, ADMITTED_MAX + 1) as u32);
         let _admitted =
             admitted.map_err(|_| Status::resource_exhausted("too many searches wait"))?;
+
         let thread = Arc::clone(&self.threads).acquire_owned().await;
         let idle = Arc::clone(&self.idle);
         let (caller, answer) = oneshot::channel();
@@ -53,6 +56,7 @@ impl Pool {
             drop(thread);
             let _ = caller.send(paths);
         });
+
         answer
             .await
             .map_err(|_| Status::internal("a search has panicked"))?
