@@ -19,11 +19,12 @@ use crate::{Admin, Answer, State, failure::Failure, request::Body, timestamp};
 
 const ROOT: &str = "admin";
 const ROOT_BYTES_MIN: usize = 16;
-/// Marks the tokens that are in SQL.
+/// The prefix of the tokens that are stored in SQL. Any other token is refused without a query.
 const PREFIX: &str = "cellmesh_";
 const NAME_BYTES_MAX: usize = 64;
 
-/// Only digests are compared, so the time that a comparison takes tells nothing of a token.
+/// Hashes a token. Only hashes are compared, so a comparison's timing reveals nothing about the
+/// token.
 fn digest(token: &str) -> Bytes {
     Sha256::digest(token).to_vec().into()
 }
@@ -42,7 +43,7 @@ impl RootToken {
     }
 }
 
-/// Whoever has shown a valid token.
+/// A caller who has presented a valid token.
 pub(crate) struct Operator {
     pub(crate) name: String,
     pub(crate) scopes: Vec<String>,
@@ -63,6 +64,7 @@ impl Operator {
             .map(|(_, token)| token.trim());
         let token =
             shown.ok_or_else(|| refuse("this needs a token, as `Authorization: Bearer TOKEN`"))?;
+
         let wanted = &ListTokensRequest {
             sha256: digest(token),
         };
@@ -72,6 +74,7 @@ impl Operator {
                 scopes: ["read", "operate", "tokens"].map(str::to_owned).into(),
             });
         }
+
         let found = if token.starts_with(PREFIX) {
             admin
                 .admin_store(|mut admin_store| async move {
@@ -83,6 +86,7 @@ impl Operator {
         } else {
             None
         };
+
         let Token {
             name, mut scopes, ..
         } = found.ok_or_else(|| refuse("that token is wrong, or has been revoked"))?;
@@ -117,7 +121,7 @@ impl FromRequestParts<Arc<Admin>> for Operator {
     }
 }
 
-/// An operator who may look.
+/// An operator with the scope `read`.
 pub(crate) struct Reader(pub(crate) Operator);
 
 impl FromRequestParts<Arc<Admin>> for Reader {
@@ -181,6 +185,7 @@ pub(crate) async fn create(
             "a token needs scopes, each `read`, `operate` or `call:NAME`",
         ));
     }
+
     admin
         .change(
             operator,

@@ -30,6 +30,7 @@ pub(crate) async fn export(
                 for id in [account].into_iter().chain(admin.owned(account).await?) {
                     entities.extend(admin.describe(id).await?);
                 }
+
                 let mut all = Value::Null;
                 let mut events = Vec::new();
                 while all["events"].as_array().is_none_or(|page| !page.is_empty()) {
@@ -48,6 +49,7 @@ pub(crate) async fn export(
                         .map_err(|_| Failure::unavailable("storage has answered with no JSON"))?;
                     events.extend(all["events"].as_array().into_iter().flatten().cloned());
                 }
+
                 all["account"] = account.to_string().into();
                 all["entities"] = entities.into();
                 all["events"] = events.into();
@@ -57,7 +59,8 @@ pub(crate) async fn export(
         .await
 }
 
-/// Each step can be repeated, so an erasure that fails half way is finished by another.
+/// Erases an account. Each step is idempotent, so repeating the request finishes an erasure that
+/// failed half way.
 pub(crate) async fn erase(admin: State, operator: Operator, Path(account): Path<String>) -> Answer {
     let account = read_account(&account)?;
     admin
@@ -78,7 +81,9 @@ pub(crate) async fn erase(admin: State, operator: Operator, Path(account): Path<
                         .await?;
                     entities += admin.destroy(account, &trace).await?;
                 }
-                // One of them may be making another just now.
+
+                // Repeat until none is left, because an owned entity may be creating another right
+                // now.
                 loop {
                     let before = entities;
                     for id in admin.owned(account).await? {
@@ -88,6 +93,7 @@ pub(crate) async fn erase(admin: State, operator: Operator, Path(account): Path<
                         break;
                     }
                 }
+
                 let erasure = Erasure {
                     account: Some(account),
                     now: admin.node.now(),
@@ -116,7 +122,7 @@ impl Admin {
             .entities)
     }
 
-    /// Counts 1 if the entity was there.
+    /// Destroys an entity. Returns 1 if the entity existed, and otherwise 0.
     async fn destroy(&self, id: Id, trace: &Trace) -> Result<u32, Failure> {
         let erasure = Call {
             purpose: Purpose::Erasure.into(),

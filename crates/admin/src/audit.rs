@@ -1,4 +1,4 @@
-//! The log of changes. Nothing is changed unless its entry is in SQL first.
+//! The audit log. No change is made until its entry is in SQL.
 
 use std::sync::Arc;
 
@@ -18,18 +18,18 @@ use crate::{
 
 const PAGE: u32 = 100;
 const PAGE_MAX: u32 = 1000;
-/// Of a longer request, the log keeps the start.
+/// The log keeps only this much of a longer request.
 const REQUEST_BYTES_MAX: usize = 16 << 10;
 
 /// A change that has been carried out.
 pub(crate) struct Done {
     pub(crate) answer: Value,
-    /// What the log says of it.
+    /// The outcome to record in the audit log.
     pub(crate) outcome: String,
 }
 
 impl Admin {
-    /// Does what needs the scope `operate`.
+    /// Carries out an audited action that needs the scope `operate`.
     pub(crate) async fn change<F>(
         self: &Arc<Self>,
         operator: Operator,
@@ -50,7 +50,8 @@ impl Admin {
         self.audited(operator, action, request, act).await
     }
 
-    /// It goes on to its end, and has its outcome logged, even if the caller hangs up.
+    /// Logs an action, carries it out, and logs its outcome. The work runs in its own task, so it
+    /// finishes even if the caller hangs up.
     pub(crate) async fn audited<F>(
         self: &Arc<Self>,
         operator: Operator,
@@ -68,6 +69,7 @@ impl Admin {
                 json!({ "start": &request[..request.floor_char_boundary(REQUEST_BYTES_MAX)] })
                     .to_string();
         }
+
         let work = async move {
             let mut span = admin
                 .node
@@ -86,6 +88,7 @@ impl Admin {
                 outcome: None,
                 trace,
             };
+
             let unlogged = |failure: Failure| {
                 format!(
                     "nothing has changed, for the audit log cannot be written: {}",
@@ -105,6 +108,7 @@ impl Admin {
             if result.is_err() {
                 span.fail(&outcome);
             }
+
             tracing::info!(
                 operator = entry.operator,
                 action,

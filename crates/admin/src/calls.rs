@@ -1,4 +1,5 @@
-//! The game's own admin calls. Each is a durable call, so it runs once whatever moves or dies meanwhile.
+//! The game's own admin calls. Each is a durable call, so it runs exactly once even if shards move
+//! or pods die meanwhile.
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
@@ -27,14 +28,14 @@ use crate::{
 };
 
 const ANSWER_DEADLINE: Duration = Duration::from_secs(20);
-/// The wait for an outcome doubles from the first of these to the second.
+/// The first and the longest delay between polls for an outcome. The delay doubles each time.
 const POLL_DELAYS: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(500)];
 const KEY_BYTES_MAX: usize = 255;
 
-/// What has come of a call from outside.
+/// The outcome of a durable call from outside the game.
 pub(crate) struct Settled {
     pub(crate) outcome: Outcome,
-    /// An earlier request with the same key has made the call.
+    /// An earlier request with the same idempotency key made the call.
     is_repeat: bool,
 }
 
@@ -60,6 +61,7 @@ pub(crate) async fn world(admin: State, Reader(operator): Reader) -> Answer {
         let reply = find(Sort::Reply, &call.owner, &call.name).and_then(example);
         json!({ "name": call.name, "kind": kind, "part": part, "service": service, "args": example(call), "reply": reply })
     });
+
     Ok(Json(json!({
         "game": manifest.game,
         "versions": BTreeSet::from_iter(view.hosts().map(|pod| &pod.version)),
@@ -114,7 +116,8 @@ impl Admin {
         Ok(self.ask(&self.newest_host()?, describe).await?)
     }
 
-    /// A key belongs to the name of its token. Without one, each request is a call of its own.
+    /// Makes an admin call. An idempotency `key` is scoped to the name of the operator's token.
+    /// With an empty key, each request is a new call.
     pub(crate) async fn call(
         self: &Arc<Self>,
         operator: Operator,
@@ -129,6 +132,7 @@ impl Admin {
                 "an idempotency key has at most {KEY_BYTES_MAX} bytes"
             )));
         }
+
         let id = Id::hashed(if key.is_empty() {
             random_bytes()
         } else {
@@ -170,6 +174,7 @@ impl Admin {
                     .is_none_or(|(kind, _)| kind != found.state.kind)
             });
         }
+
         let Some(taker) = takers.first() else {
             let all = Vec::from_iter(BTreeSet::from_iter(
                 admin_calls(&manifest).map(|call| &*call.name),
@@ -180,7 +185,8 @@ impl Admin {
                 "the game has no admin call `{name:.80}`; it has: {all}"
             )));
         };
-        // In one order, so that a repetition is known however its sender writes it.
+
+        // Sort the keys, so that a retry has the same hash whatever order its JSON is written in.
         let mut args = args.unwrap_or_else(|| json!({}));
         args.sort_all_objects();
         let args = cellmesh_json::pack_as(&taker.shape.clone().unwrap_or_default(), &args, "args");
@@ -199,7 +205,7 @@ impl Admin {
         ))
     }
 
-    /// Files a durable call, and waits for what comes of it.
+    /// Files a durable call, and waits for its outcome.
     pub(crate) async fn submit(
         &self,
         id: Id,
@@ -219,6 +225,7 @@ impl Admin {
             sha256,
             now: self.node.now(),
         };
+
         let home = Destination::Shard(to.id().home(self.base_shards().await?));
         let deadline = Instant::now() + ANSWER_DEADLINE;
         let mut delay = POLL_DELAYS[0];
@@ -238,6 +245,7 @@ impl Admin {
                     is_repeat: submitted.is_repeat,
                 });
             }
+
             let reminder = Mail {
                 calls_wait: true,
                 ..Mail::default()

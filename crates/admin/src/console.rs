@@ -1,4 +1,4 @@
-//! The console's files. They hold nothing of a world, and so need no token.
+//! The console's files. They hold no data of the world, so they need no token.
 
 use axum::{
     http::{Method, Uri, header},
@@ -7,7 +7,8 @@ use axum::{
 
 use crate::{State, failure::Failure};
 
-/// Even if a player's text did become markup, it could run nothing and fetch nothing.
+/// The content security policy. Even if a player's text became markup, it could run no inline
+/// script and fetch nothing from another origin.
 const POLICY: &str =
     "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
@@ -22,6 +23,7 @@ pub(crate) async fn file(admin: State, method: Method, uri: Uri) -> Result<Respo
         .filter(|_| matches!(method, Method::GET | Method::HEAD));
     let file = *file
         .ok_or_else(|| Failure::not_found("there is no such path; docs/admin.md lists them"))?;
+
     let media_type = match path.rsplit('.').next() {
         Some("html") => "text/html; charset=utf-8",
         Some("js") => "text/javascript; charset=utf-8",

@@ -1,4 +1,4 @@
-//! Looking into shards.
+//! Inspecting entities, and the maps of spaces.
 
 use std::time::Duration;
 
@@ -46,6 +46,7 @@ pub(crate) async fn map(admin: State, _: Reader, Parameters(wanted): Parameters<
             .iter()
             .map(|(pod, holding)| admin.inspect(pod, ShardId(holding.shard), None)),
     );
+
     let cells = cells.iter().zip(join_all(surveys).await).filter_map(|((pod, holding), survey)| {
         let InspectionResult { marks, total, .. } = survey.ok()?;
         let metres = |axis: f32| (f64::from(axis) * 100.0).round() / 100.0;
@@ -59,7 +60,7 @@ pub(crate) async fn map(admin: State, _: Reader, Parameters(wanted): Parameters<
     Ok(Json(json!({ "cells": Value::from_iter(cells) })))
 }
 
-/// An id's digits, a service's kind, or `KIND:NAME`.
+/// Parses an entity's name: 32 hex digits, a service's kind, or `KIND:NAME`.
 pub(crate) fn read_id(text: &str) -> Id {
     text.parse().unwrap_or_else(|_| {
         text.split_once(':').map_or_else(
@@ -151,7 +152,7 @@ impl Admin {
         .await
     }
 
-    /// Asks the part's home, and follows it from there.
+    /// Finds a part by asking its home shard, and following redirects from there.
     pub(crate) async fn find(&self, part: Address) -> Result<Option<Found>, Failure> {
         let id = part.id();
         let base_shards = self.base_shards().await?;
@@ -160,6 +161,7 @@ impl Admin {
         if !id.has_base() && (part.part() == Part::Base || !home.is_cell()) {
             return Ok(None);
         }
+
         let mut shard = home;
         while Instant::now() < deadline {
             let view = self.node.view();
@@ -168,6 +170,7 @@ impl Admin {
             } else if shard == home && home.is_cell() && view.route(shard).is_none() {
                 return Ok(None);
             }
+
             let holder = view
                 .holdings()
                 .find(|(_, holding)| holding.shard == shard.0);
@@ -186,6 +189,7 @@ impl Admin {
                 shard = home;
                 continue;
             };
+
             let (is_live, data) = match seen.part {
                 Some(inspection_result::Part::Elsewhere(other)) => {
                     shard = ShardId(other);

@@ -48,7 +48,8 @@ pub(crate) fn area(holding: &Holding) -> Option<[f32; 4]> {
         .map(|rect| [rect.min_x, rect.min_z, rect.max_x, rect.max_z])
 }
 
-/// The name of the first cell of a cell's space.
+/// The name of the space that a cell belongs to, taken from the name of the space's first cell.
+/// `None` for a base shard.
 pub(crate) fn space<'a>(view: &'a View, holding: &'a Holding) -> Option<&'a str> {
     let first = holding
         .area
@@ -60,7 +61,8 @@ pub(crate) fn space<'a>(view: &'a View, holding: &'a Holding) -> Option<&'a str>
             .flat_map(|pod| &pod.shards)
             .find(|it| it.shard == first)
     });
-    // A further cell that has not ticked yet, or whose first is moving, still has its space in its name.
+    // The first cell may be unknown: this cell has not ticked yet, or the first cell is moving. The
+    // space's name is then the part of this cell's name before the `+`.
     let name = &*first.unwrap_or(holding).name;
     ShardId(holding.shard)
         .is_cell()
@@ -187,6 +189,7 @@ impl Admin {
             .holdings()
             .find(|(_, holding)| holding.name == name)
             .ok_or_else(unknown)?;
+
         let mut others = view
             .members(from.service())
             .filter(|pod| pod.id != from.id && !pod.draining);
@@ -206,6 +209,7 @@ impl Admin {
                 .ok_or_else(|| format!("there is no other {service} pod")),
         };
         let to = to.map_err(Failure::conflict)?;
+
         let shard = ShardId(holding.shard);
         let mut host = HostClient::new(self.node.channel(from)?);
         let request = MoveRequest {
@@ -217,6 +221,7 @@ impl Admin {
         let moved = moved
             .map_err(|_| Failure::unavailable(format!("{} does not answer", from.name)))??
             .into_inner();
+
         let is_shown = |view: &View| {
             view.route(shard)
                 .is_some_and(|(epoch, _)| epoch > holding.epoch)
@@ -257,11 +262,13 @@ pub(crate) async fn drain(admin: State, operator: Operator, Body(request): Body<
                         pod.service().name()
                     )));
                 }
+
                 admin
                     .ask(pod, |channel| async move {
                         PodClient::new(channel).drain(DrainRequest { undo }).await
                     })
                     .await?;
+
                 let is_shown = |view: &View| {
                     view.all()
                         .iter()

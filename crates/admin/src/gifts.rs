@@ -1,4 +1,5 @@
-//! Batches of gift codes. A code is worth money, so only `operate` sees any, and the audit log has none.
+//! Batches of gift codes. A code is worth money, so only the scope `operate` can see codes, and
+//! they never appear in the audit log.
 
 use axum::{Json, extract::Path};
 use bytes::Bytes;
@@ -22,7 +23,7 @@ use crate::{
 };
 
 const CODES_MAX: u32 = 100_000;
-/// Crockford's, which has no two letters that look alike.
+/// Crockford's base 32, which has no two characters that look alike.
 const ALPHABET: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
 
 #[derive(Deserialize, Serialize)]
@@ -38,7 +39,7 @@ pub(crate) struct NewBatch {
     expires: Option<String>,
 }
 
-/// Eighty random bits.
+/// A code with 80 random bits, as four groups of four characters.
 fn new_code() -> String {
     let letters = random_bytes::<16>().map(|byte| char::from(ALPHABET[usize::from(byte % 32)]));
     Vec::from_iter(letters.chunks(4).map(String::from_iter)).join("-")
@@ -69,6 +70,7 @@ impl NewBatch {
                 )));
             }
         };
+
         let [per_code, per_player] =
             [self.per_code, self.per_player].map(|limit| limit.unwrap_or(1));
         if per_code == 0 || per_player == 0 {
@@ -76,6 +78,7 @@ impl NewBatch {
                 "`per_code` and `per_player` are at least 1",
             ));
         }
+
         let expires_at = self.expires.as_ref().map(|text| {
             let time = text
                 .parse::<jiff::Timestamp>()
@@ -88,6 +91,7 @@ impl NewBatch {
             };
             time.filter(|time| *time > now).ok_or_else(unfit)
         });
+
         let name = self.name.clone();
         let codes = codes
             .into_iter()
@@ -177,6 +181,7 @@ pub(crate) async fn create(
                     .map_err(Failure::bad_input)?
                     .into();
                 admin.check_reward(&reward).await?;
+
                 let batch = &Gifts {
                     reward,
                     size: batch.codes.len() as u64,

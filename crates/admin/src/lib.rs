@@ -1,4 +1,5 @@
-//! The admin port: probes and metrics for anyone, and behind a token the API of docs/admin.md and the console.
+//! The admin port: probes and metrics for anyone, and behind a token the API of docs/admin.md and
+//! the console.
 
 mod access;
 mod accounts;
@@ -42,9 +43,9 @@ use tonic::{Response, Status};
 
 use crate::{access::RootToken, failure::Failure};
 
-/// For each question to another pod.
+/// The deadline for each request to another pod.
 const DEADLINE: Duration = Duration::from_secs(5);
-/// For one that has many rows.
+/// The deadline for a request that reads or writes many rows.
 const BULK_DEADLINE: Duration = Duration::from_secs(50);
 const BODY_BYTES_MAX: usize = 1 << 20;
 
@@ -53,15 +54,16 @@ pub const PROTOCOLS: &[&str] = &["h2", "http/1.1"];
 
 /// What the admin port of one process serves.
 pub struct Config {
-    /// The process is ready when all of these are. The first speaks to the mesh.
+    /// The process's nodes. The process is ready when all of them are. The admin API reaches the
+    /// mesh through the first.
     pub nodes: Vec<Node>,
     /// The process's metrics.
     pub metrics: Metrics,
-    /// The token that may do anything. Without it, the API is closed.
+    /// The root token, which may do anything. Without one, the API is closed.
     pub token: Option<Secret>,
-    /// With it, the port takes only TLS.
+    /// If set, the port accepts only TLS.
     pub tls: Option<Certificate>,
-    /// Where people reach Jaeger.
+    /// The URL at which people reach Jaeger.
     pub traces_url: Option<String>,
     /// The console's files, by their paths.
     pub console: HashMap<String, &'static [u8]>,
@@ -94,6 +96,7 @@ pub fn serve(mut config: Config, listener: TcpListener) -> Result<()> {
         transport,
         base_shards: OnceCell::new(),
     });
+
     let routes = Router::new()
         .route_service("/cellmesh.studio.v1.Studio/Call", studio::service(&admin))
         .route("/healthz", get(probes::healthy))
@@ -137,6 +140,7 @@ pub fn serve(mut config: Config, listener: TcpListener) -> Result<()> {
         })
         .fallback(console::file)
         .layer(DefaultBodyLimit::max(BODY_BYTES_MAX));
+
     tokio::spawn(port::serve(
         admin.node.clone(),
         listener,
@@ -162,7 +166,7 @@ impl Admin {
         Ok(*self.base_shards.get_or_try_init(ask).await?)
     }
 
-    /// Asks any persistence pod.
+    /// Calls the admin store on any persistence pod.
     async fn admin_store<T, F>(
         &self,
         ask: impl Fn(AdminStoreClient<Channel>) -> F,
@@ -197,7 +201,7 @@ impl Admin {
             .into_inner())
     }
 
-    /// Asks each pod of some services at once.
+    /// Calls every pod of the given services, concurrently.
     async fn ask_each<T, F>(
         &self,
         services: &[Service],

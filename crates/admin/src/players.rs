@@ -61,6 +61,7 @@ pub(crate) async fn list(
         );
     }
     players.sort_by_key(|(_, player)| std::cmp::Reverse(player.since));
+
     let row = |(gate, player): (String, Player)| {
         let visitor = player.visitor.unwrap_or_default();
         let given = |text: String| Some(text).filter(|it| !it.is_empty());
@@ -172,6 +173,7 @@ pub(crate) async fn ban(admin: State, operator: Operator, Body(request): Body<Ba
             "a ban lasts from a second to a hundred years, or for ever",
         ));
     }
+
     admin
         .change(
             operator,
@@ -182,6 +184,7 @@ pub(crate) async fn ban(admin: State, operator: Operator, Body(request): Body<Ba
                 if let Some(account) = account {
                     admin.check_account(account).await?;
                 }
+
                 let since = admin.node.now();
                 let until = seconds.map(|seconds| since + seconds * SECOND);
                 let ban = operations::Ban {
@@ -200,6 +203,7 @@ pub(crate) async fn ban(admin: State, operator: Operator, Body(request): Body<Ba
                         |mut admin_store| async move { admin_store.add_ban(ban.clone()).await },
                     )
                     .await?;
+
                 let kicked = admin
                     .expel(Expulsion {
                         target: target.clone(),
@@ -207,7 +211,9 @@ pub(crate) async fn ban(admin: State, operator: Operator, Body(request): Body<Ba
                         seconds,
                     })
                     .await;
-                // A player who is away has no connection to close, and could resume.
+
+                // A disconnected player has no connection to close but could still resume, so end
+                // the session too.
                 if let Some(account) = account {
                     admin.log_out(account, &close, &trace).await?;
                 }
@@ -303,7 +309,7 @@ fn sum(answers: Vec<(Member, Result<Count, Status>)>) -> Result<u32, Failure> {
 }
 
 impl Admin {
-    /// An avatar's id in place of its account's would ban nobody.
+    /// Checks that an id is an account's. Banning an avatar's id by mistake would ban nobody.
     pub(crate) async fn check_account(&self, id: Id) -> Result<(), Failure> {
         let (found, manifest) = tokio::try_join!(self.find(id.part(Part::Base)), self.manifest())?;
         let kind = found
@@ -325,7 +331,7 @@ impl Admin {
         sum(self.ask_each(&[Service::Gate], expel).await)
     }
 
-    /// Says whether the account was logged in.
+    /// Ends an account's session. Returns whether the account was logged in.
     pub(crate) async fn log_out(
         &self,
         account: Id,

@@ -1,4 +1,5 @@
-//! The admin port's sockets. One counts as in use only while a request on it is being answered, so silent ones make room.
+//! The admin port's sockets. A socket counts as in use only while one of its requests is being
+//! answered, so silent sockets can be evicted.
 
 use std::{sync::Arc, time::Duration};
 
@@ -24,9 +25,10 @@ use tokio::{
     time,
 };
 
-/// For TLS's handshake, and for the head of each request with the wait for it.
+/// The timeout for the TLS handshake, and for the head of each request, including idle time before
+/// it.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
-/// A request that takes longer, such as one whose body never comes, no longer keeps its socket from making room.
+/// A request protects its socket from eviction for at most this long, in case its body never comes.
 const IN_USE_MAX: Duration = Duration::from_secs(1);
 const PING_PERIOD: Duration = Duration::from_secs(20);
 
@@ -80,6 +82,7 @@ async fn serve_http(
             answering.await
         }
     });
+
     let mut http = auto::Builder::new(TokioExecutor::new());
     http.http1()
         .timer(TokioTimer::new())

@@ -1,4 +1,4 @@
-//! What Kubernetes and Prometheus ask.
+//! Kubernetes' liveness and readiness probes, and Prometheus' scrape.
 
 use axum::{
     http::{StatusCode, header},

@@ -1,4 +1,4 @@
-//! What the collector has counted.
+//! Analytics statistics, from the events that persistence has collected.
 
 use axum::Json;
 use cellmesh_proto::operations::ReadStatsRequest;

@@ -50,6 +50,7 @@ impl Studio for Service {
             .then(|| serde_json::from_str(&args_json))
             .transpose();
         let args = args.map_err(|error| Status::invalid_argument(format!("args_json: {error}")))?;
+
         let answer = self
             .0
             .call(
@@ -59,6 +60,7 @@ impl Studio for Service {
             )
             .await
             .map_err(status)?;
+
         let text = |key: &str| answer["refusal"][key].as_str().map(str::to_owned);
         let outcome = match text("code").zip(text("reason")) {
             Some((code, reason)) => Outcome::Refusal(Refusal { code, reason }),

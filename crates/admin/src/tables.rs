@@ -27,8 +27,8 @@ pub(crate) async fn put(admin: State, operator: Operator, rows: Bytes) -> Answer
         .await
 }
 
-/// Has each running version of the game check the rows, stores them, and waits until every shard runs with them.
-/// Returns their digest.
+/// Has each running version of the game check the rows, stores the rows, and waits until every
+/// shard uses them. Returns the rows' digest.
 async fn push(node: &Node, rows: Bytes) -> Result<u64, Status> {
     let view = node.view();
     let mut tables = PushedTables {
@@ -64,12 +64,14 @@ async fn push(node: &Node, rows: Bytes) -> Result<u64, Status> {
         tables.replaces.push(checked.built_in);
         tables.digest = checked.checked;
     }
+
     if tables.replaces.is_empty() {
         return Err(Status::unavailable(
             "nothing has changed: no base or game-cell pod is running",
         ));
     }
     Storage::new(node).store_tables(&tables).await?;
+
     let behind = |view: &View| {
         view.holdings()
             .filter(|(_, holding)| holding.tables != tables.digest)

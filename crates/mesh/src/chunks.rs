@@ -35,7 +35,7 @@ pub async fn join<M: Message + Default>(stream: Streaming<Chunk>) -> Result<M, S
         .map_err(|error| Status::invalid_argument(error.to_string()))
 }
 
-/// As [`join`], and leaves it encoded.
+/// As [`join`], but leaves the message encoded.
 pub async fn join_bytes(mut stream: Streaming<Chunk>) -> Result<Bytes, Status> {
     let mut bytes = BytesMut::new();
     while let Some(chunk) = stream.message().await? {

@@ -1,7 +1,8 @@
 //! The world's time.
 //!
-//! Persistence learns it from the database, and every other node from persistence. Between two readings it advances by the
-//! monotonic clock. A node's own wall clock is only compared with it, so that a wrong one is reported.
+//! Persistence reads the time from the database, and every other node reads it from persistence.
+//! Between two readings the time advances by the monotonic clock. A node's own wall clock is only
+//! compared with the world's time, so that a wrong wall clock is reported.
 
 use std::{sync::atomic::AtomicU64, time::Duration};
 
@@ -28,13 +29,14 @@ pub const CLOCK_TOLERANCE: Micros = 2 * SECOND;
 const READ_PERIOD: Duration = Duration::from_secs(2);
 const FIRST_READ_PERIOD: Duration = Duration::from_millis(50);
 const READ_DEADLINE: Duration = Duration::from_secs(2);
-/// A host that has heard from no persistence pod for this long can save nothing, and says that it is not ready.
+/// A base or game-cell pod that has heard from no persistence pod for this long can save nothing,
+/// so it reports that it is not ready.
 const SILENCE_MAX: Duration = Duration::from_secs(10);
 
 /// A node's copy of the world's clock.
 pub struct Clock {
     wall_clock: Box<dyn Fn() -> Duration + Send + Sync>,
-    /// The world's time at one moment, from the first reading on.
+    /// The world's time at one monotonic instant. `None` until the first reading.
     anchor: watch::Sender<Option<(Instant, WorldTime)>>,
 }
 
@@ -59,7 +61,8 @@ impl Clock {
         })
     }
 
-    /// The world's time. Until that is known the machine's own stands in, and no shard runs.
+    /// The world's time. Until the first reading this falls back on the machine's clock, and no
+    /// shard runs.
     pub fn read(&self) -> WorldTime {
         self.known().unwrap_or_else(|| WorldTime {
             utc: self.own_time(),
@@ -72,10 +75,11 @@ impl Clock {
         let _ = self.anchor.subscribe().wait_for(Option::is_some).await;
     }
 
-    /// Takes a reading that was asked for at `asked_at`, and has just come.
+    /// Applies a reading that was requested at `asked_at`, and has just arrived.
     ///
-    /// The true time lies between the reading and one round trip later. The clock moves only as far as it must to lie there
-    /// too, so a slow answer never disturbs it.
+    /// The true time lies between the reading and the reading plus one round trip. The clock moves
+    /// only as far as it must to be in that interval, so a slow answer never disturbs a correct
+    /// clock.
     pub fn adjust(&self, reading: WorldTime, asked_at: Instant) {
         let latest = reading.utc + asked_at.elapsed().as_micros() as Micros;
         let utc = self
@@ -118,6 +122,7 @@ pub(crate) async fn keep_time(node: Node) {
         if failure.is_none() {
             heard_at = Instant::now();
         }
+
         if matches!(node.service(), Service::Base | Service::GameCell) {
             let lasting = failure.filter(|_| heard_at.elapsed() > SILENCE_MAX);
             node.health().set_fault(
@@ -125,6 +130,7 @@ pub(crate) async fn keep_time(node: Node) {
                 lasting.map(|_| "no persistence pod answers".to_owned()),
             );
         }
+
         time::sleep(if node.clock().known().is_some() {
             READ_PERIOD
         } else {
@@ -146,7 +152,7 @@ pub(crate) async fn keep_comparing(node: Node) {
     loop {
         let skew = node.clock().skew();
         gauge.set(skew as f64 / SECOND as f64);
-        // Only a change by a whole second is announced, for each announcement goes to every pod.
+        // Announce only changes of more than a second, because each announcement goes to every pod.
         if skew.abs_diff(reported) > SECOND {
             reported = skew;
             let seconds = (skew as f64 / SECOND as f64).round() as i64;
@@ -164,7 +170,7 @@ pub(crate) async fn keep_comparing(node: Node) {
     }
 }
 
-/// The gRPC service that tells other nodes this one's time.
+/// The gRPC service that tells other nodes the world's time.
 pub fn clock_service(node: &Node) -> ClockServer<impl clock_server::Clock> {
     ClockServer::new(ClockService(node.clone()))
 }

@@ -1,4 +1,5 @@
-//! Telling the mail of a shard's present owner from that of one which was only paused, and has been replaced.
+//! Detecting stale mail: mail from a shard's former owner, which was only paused when the shard was
+//! recovered elsewhere.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -7,7 +8,8 @@ use tokio::time::Instant;
 
 use crate::View;
 
-/// Long enough for the registry to catch up with the mail. No longer, for a restored database takes generations back.
+/// How long a generation seen in mail is remembered. Long enough for the registry to catch up, but
+/// no longer, because restoring the database lowers generations.
 const MEMORY: Duration = Duration::from_secs(10);
 
 /// The generation of each shard that mail has lately come from.

@@ -22,13 +22,13 @@ pub struct Health {
     evictions: Evictions,
 }
 
-/// Whether each store takes a node's writes.
+/// A gauge for each store that says whether the store accepts this node's writes.
 pub(crate) type Stores = Family<[(&'static str, &'static str); 1], Gauge>;
 
 pub(crate) struct Readiness {
     /// An error while the node starts or drains.
     phase: Result<(), String>,
-    /// Why it cannot do its job, by what it lacks.
+    /// Why the node cannot do its job, keyed by the dependency that it lacks.
     faults: BTreeMap<&'static str, String>,
 }
 
@@ -66,7 +66,7 @@ impl Health {
         self.change(|state| state.phase = phase);
     }
 
-    /// Says why the node lacks something that its job needs, or that it has it again.
+    /// Reports that a dependency is unavailable and why, or with `None` that it is back.
     pub fn set_fault(&self, need: &'static str, fault: Option<String>) {
         self.change(|state| {
             match fault {
@@ -112,7 +112,7 @@ impl Health {
         self.stores.get_or_create(&[("store", store)]).clone()
     }
 
-    /// Keeps a port to so many sockets, and counts those that must make room.
+    /// Limits a port to `capacity` sockets, and counts its evictions in a metric.
     pub fn sockets(&self, port: &'static str, capacity: usize) -> Sockets {
         Sockets::new(
             capacity,
@@ -120,7 +120,8 @@ impl Health {
         )
     }
 
-    /// Says what is stuck so badly that only a restart helps, if anything is.
+    /// Reports what is stuck so badly that only a restart helps, which fails the liveness probe.
+    /// `None` clears the report.
     pub fn set_stuck(&self, what: Option<String>) {
         let before = std::mem::replace(&mut *lock(&self.stuck), what.clone());
         if let Some(what) = what.filter(|what| Some(what) != before.as_ref()) {

@@ -2,7 +2,7 @@
 
 use reqwest::{Client, ClientBuilder};
 
-/// Some services refuse a request that has none.
+/// The `User-Agent` of outgoing requests. Some services refuse a request without one.
 pub const USER_AGENT: &str = concat!("cellmesh/", env!("CARGO_PKG_VERSION"));
 
 /// A client that names itself, and follows `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`.

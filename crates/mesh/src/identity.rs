@@ -1,7 +1,8 @@
 //! Mutual TLS between members, with no certificates.
 //!
-//! Each of the mesh's secrets yields one Ed25519 key. A member shows the key of its first secret as a raw public key
-//! (RFC 7250), and accepts that of any of its secrets. So the secret can change one pod at a time, and no clock matters.
+//! An Ed25519 key is derived from each of the mesh's secrets. A member presents the key of its
+//! first secret as a raw public key (RFC 7250), and accepts the key of any of its secrets. So the
+//! secret can be rotated one pod at a time, and no clock matters.
 
 use std::{io, sync::Arc};
 
@@ -26,12 +27,12 @@ use tokio_rustls::{TlsAcceptor, TlsConnector, client, server};
 
 use crate::{Signer, tls};
 
-/// What stands before the seed of an Ed25519 key in PKCS #8 (RFC 8410).
+/// The bytes that precede the seed of an Ed25519 key in PKCS #8 (RFC 8410).
 const PKCS8_PREFIX: [u8; 16] = [
     0x30, 0x2e, 2, 1, 0, 0x30, 5, 6, 3, 0x2b, 0x65, 0x70, 4, 0x22, 4, 0x20,
 ];
 
-/// A member's proof that it has the mesh's secret, and its check that a peer has.
+/// Proves that this member has the mesh's secret, and checks that its peers do.
 #[derive(Clone)]
 pub(crate) struct Identity {
     acceptor: TlsAcceptor,
@@ -62,6 +63,7 @@ impl Identity {
                 Arc::clone(&own),
             )));
         server.send_tls13_tickets = 0;
+
         let mut client = ClientConfig::builder_with_provider(provider)
             .with_protocol_versions(&[&TLS13])
             .expect("ring has TLS 1.3")
@@ -69,6 +71,7 @@ impl Identity {
             .with_custom_certificate_verifier(verifier)
             .with_client_cert_resolver(Arc::new(AlwaysResolvesClientRawPublicKeys::new(own)));
         client.resumption = Resumption::disabled();
+
         Some(Self {
             acceptor: Arc::new(server).into(),
             connector: Arc::new(client).into(),

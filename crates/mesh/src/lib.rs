@@ -1,7 +1,7 @@
 //! How Cellmesh services find, reach and observe each other.
 //!
-//! Each service runs on a [`Node`]: a member of the mesh, with a gRPC port, a view of the other members, and its
-//! health, metrics and traces.
+//! Each service runs on a [`Node`]: a member of the mesh, with a gRPC port, a view of the other
+//! members, and its health, metrics and traces.
 
 pub mod chunks;
 mod clock;
@@ -38,10 +38,12 @@ pub use storage::Storage;
 pub use transport::{Transport, mail_service};
 pub use view::View;
 
-/// The largest gRPC message. Snapshots and saves go in [`chunks`], so this bounds only a single entity.
+/// The largest gRPC message. Snapshots and saves go in [`chunks`], so this bounds only a single
+/// entity.
 pub const MESSAGE_BYTES_MAX: usize = 64 << 20;
 
-/// Locks a table that is whole between any two statements, so that a panic elsewhere leaves it usable.
+/// Locks a mutex, and ignores poisoning. Use this only for data that is consistent between any two
+/// statements, so that a panic elsewhere leaves the data usable.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -12,24 +12,26 @@ use tower::{ServiceExt, service_fn, util::BoxCloneSyncService};
 use crate::{Signer, identity::Identity};
 
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
-/// A peer that does not answer a ping loses its connection, and with it every call that waits on it.
+/// A peer that does not answer a ping loses its connection, which fails every call that waits on
+/// that connection.
 const PING_PERIOD: Duration = Duration::from_secs(2);
 const PING_TIMEOUT: Duration = Duration::from_secs(5);
 pub(crate) const WINDOW_BYTES: u32 = 8 << 20;
 
-/// The way to one member.
+/// A gRPC channel to one member.
 pub type Channel = BoxCloneSyncService<Request<Body>, Response<Body>, Status>;
 
-/// What stands in for one node's sockets.
+/// A simulated network, which replaces one node's sockets.
 pub trait Network: Send + Sync {
-    /// The way to a member.
+    /// Opens a channel to a member.
     fn connect(&self, member: &Member) -> Channel;
 
-    /// Takes the services that this node answers with.
+    /// Starts serving this node's gRPC services.
     fn serve(&self, routes: Routes);
 }
 
-/// The header in which a caller names the member that it wants, for a dead pod's address may have passed to another.
+/// The header in which a caller names the member that it wants, because a dead pod's address may
+/// have passed to another pod.
 pub(crate) const CALLEE: &str = "cellmesh-callee";
 
 /// Makes a node's connections to other members.
@@ -53,6 +55,7 @@ impl Connector {
         if let Some(network) = &self.network {
             return Ok(network.connect(member));
         }
+
         let endpoint = Endpoint::from_shared(format!("http://{}", member.address))
             .map_err(|_| Status::unavailable(format!("{} announces a bad address", member.name)))?
             .connect_timeout(CONNECT_TIMEOUT)
@@ -72,6 +75,7 @@ impl Connector {
                 }
             })),
         };
+
         let callee = HeaderValue::from(member.id);
         Ok(boxed(channel.map_request(
             move |mut request: Request<Body>| {
@@ -82,7 +86,7 @@ impl Connector {
     }
 }
 
-/// Hides what sort of tonic channel it is.
+/// Erases the type of a tonic channel.
 pub(crate) fn boxed<S>(channel: S) -> Channel
 where
     S: tower::Service<

@@ -26,11 +26,11 @@ use crate::{
 
 /// All that a node takes from its machine.
 pub struct Environment {
-    /// Its member id.
+    /// The node's member id.
     pub id: MemberId,
     /// Reads the machine's own clock, as the time since the Unix epoch.
     pub wall_clock: Box<dyn Fn() -> Duration + Send + Sync>,
-    /// What stands in for its sockets, if anything does.
+    /// A simulated network to use instead of sockets.
     pub network: Option<Arc<dyn Network>>,
 }
 
@@ -48,17 +48,17 @@ impl Environment {
 /// How a node joins the mesh.
 #[derive(Clone, Debug)]
 pub struct NodeConfig {
-    /// For people: the pod's name.
+    /// The pod's name, for people to read.
     pub name: String,
-    /// Where its gRPC server listens.
+    /// Where the node's gRPC server listens.
     pub listen: SocketAddr,
-    /// The address at which peers reach it, if that is not the one it listens on.
+    /// The address at which peers reach the node, if it differs from `listen`.
     pub advertise: Option<IpAddr>,
-    /// How long it waits, once told to stop, for others to take over its work.
+    /// How long the node waits, once told to stop, for others to take over its work.
     pub drain: Duration,
     /// The mesh's secret.
     pub signer: Signer,
-    /// How many cores its pod has been given.
+    /// How many cores the pod has been given.
     pub cpus: NonZeroUsize,
 }
 
@@ -86,7 +86,7 @@ struct Inner {
 
 struct Membership {
     member: Member,
-    /// Both are taken on leaving.
+    /// `announcer` and `registry` become `None` when the node leaves.
     announcer: Option<watch::Sender<Option<Member>>>,
     registry: Option<JoinHandle<()>>,
 }
@@ -124,6 +124,7 @@ impl Node {
             address: address.to_string(),
             ..Member::default()
         };
+
         let metrics = metrics.of(service);
         let connector = Connector::new(network, &config.signer);
         let health = Health::new(service, &metrics);
@@ -139,6 +140,7 @@ impl Node {
             metrics: metrics.clone(),
             stores: health.stores(),
         }));
+
         Self(Arc::new(Inner {
             id,
             service,
@@ -162,12 +164,12 @@ impl Node {
         }))
     }
 
-    /// This member.
+    /// This node's member id.
     pub fn id(&self) -> MemberId {
         self.0.id
     }
 
-    /// What people call it.
+    /// The pod's name.
     pub fn name(&self) -> String {
         lock(&self.0.membership).member.name.clone()
     }
@@ -177,17 +179,17 @@ impl Node {
         self.0.clock.read().utc
     }
 
-    /// Its copy of the world's clock.
+    /// This node's copy of the world's clock.
     pub fn clock(&self) -> &Clock {
         &self.0.clock
     }
 
-    /// How many cores its pod has been given.
+    /// How many cores the pod has been given.
     pub fn cpus(&self) -> usize {
         self.0.cpus.get()
     }
 
-    /// What its probes report.
+    /// The node's readiness and liveness.
     pub fn health(&self) -> &Health {
         &self.0.health
     }
@@ -200,17 +202,17 @@ impl Node {
         &self.0.upstream
     }
 
-    /// What it does.
+    /// The service that this node runs.
     pub fn service(&self) -> Service {
         self.0.service
     }
 
-    /// Its source of spans.
+    /// The node's source of spans.
     pub fn tracer(&self) -> &Tracer {
         &self.0.tracer
     }
 
-    /// Where it registers its metrics.
+    /// Where the node registers its metrics.
     pub fn metrics(&self) -> &Metrics {
         &self.0.metrics
     }
@@ -225,14 +227,15 @@ impl Node {
         self.0.view.clone()
     }
 
-    /// Waits until something holds of the view.
+    /// Waits until a condition holds for the view.
     pub async fn until(&self, holds: impl Fn(&View) -> bool) {
         if self.watch().wait_for(|view| holds(view)).await.is_err() {
             std::future::pending().await
         }
     }
 
-    /// Changes what this member says of itself, or will say once it has joined.
+    /// Changes this member's registry entry without joining. Before the node has joined, the change
+    /// is only kept for later.
     pub fn amend(&self, change: impl FnOnce(&mut Member)) {
         let mut membership = lock(&self.0.membership);
         change(&mut membership.member);
@@ -245,14 +248,14 @@ impl Node {
         }
     }
 
-    /// Changes what this member says of itself. The first call joins the mesh.
+    /// Changes this member's registry entry, and publishes it. The first call joins the mesh.
     pub fn announce(&self, change: impl FnOnce(&mut Member)) {
         let mut membership = lock(&self.0.membership);
         change(&mut membership.member);
         membership.publish();
     }
 
-    /// Joins the mesh, and turns ready once the registry shows that.
+    /// Joins the mesh, and becomes ready once the registry shows this member.
     pub async fn join(&self) {
         self.announce(|_| {});
         self.until(|view| view.member(self.id()).is_some()).await;
@@ -264,7 +267,8 @@ impl Node {
         self.0.health.set_phase(state);
     }
 
-    /// Whether the node is ready, or why not. Once it is, losing the registry alone does not change that.
+    /// Whether the node is ready, or why not. Losing the registry alone does not make a ready node
+    /// unready.
     pub fn readiness(&self) -> Result<(), String> {
         self.0
             .health
@@ -272,7 +276,8 @@ impl Node {
             .map_err(|reason| self.view().obstacle().unwrap_or(reason))
     }
 
-    /// Has the node give its work away and take none, as if it were stopping; or undoes that.
+    /// With `true`, the node gives its work away and takes none, as if it were stopping. `false`
+    /// undoes the cordon.
     pub(crate) fn cordon(&self, cordoned: bool) {
         if !self.0.stop.is_cancelled() && self.0.cordoned.send_replace(cordoned) != cordoned {
             self.set_ready(if cordoned {
@@ -284,7 +289,7 @@ impl Node {
         }
     }
 
-    /// Whether an operator has drained it, and each change to that.
+    /// Watches whether an operator has drained this node.
     pub fn cordoned(&self) -> watch::Receiver<bool> {
         self.0.cordoned.subscribe()
     }
@@ -299,7 +304,8 @@ impl Node {
         self.0.stop.run_until_cancelled(future).await
     }
 
-    /// Waits to be told to stop, announces that it takes no new work, and returns how long it may wait for others.
+    /// Waits until the node is told to stop, and announces that it is draining. Returns how long
+    /// the node may wait for others to take over.
     pub async fn drain(&self) -> Duration {
         self.0.stop.cancelled().await;
         self.set_ready(Err("draining".to_owned()));
@@ -320,7 +326,7 @@ impl Node {
         self.0.tracer.flush().await;
     }
 
-    /// The connection to a member, once it has answered a call.
+    /// Sends a member a health check, and returns the channel if the member answers.
     pub async fn probe(&self, member: &Member) -> Result<Channel, tonic::Status> {
         let channel = self.channel(member)?;
         let mut health = HealthClient::new(channel.clone());
@@ -341,6 +347,7 @@ impl Node {
         if let Some(channel) = channels.get(&MemberId(member.id)) {
             return Ok(channel.clone());
         }
+
         let view = self.view();
         channels.retain(|id, _| view.member(*id).is_some());
         let channel = self.0.connector.connect(member)?;

@@ -18,16 +18,17 @@ use crate::{Channel, Node, lock};
 const ATTEMPTS_MAX: usize = 3;
 /// A replica that failed is the last choice for this long.
 const SUSPICION: Duration = Duration::from_secs(10);
-/// How often a call that waits looks whether its replica is still a member. A watch would wake the calls in a random order,
-/// which the simulator could not replay.
+/// How often a waiting call checks that its replica is still a member. It polls because a watch
+/// would wake the calls in a random order, which the simulator could not replay.
 const MEMBERSHIP_CHECK_PERIOD: Duration = Duration::from_millis(250);
 
-/// Spreads calls over a service's replicas in turn, and takes a failed call to the next.
+/// Spreads calls over a service's replicas round-robin, and retries a failed call on the next
+/// replica.
 #[derive(Clone)]
 pub struct Pool {
     node: Node,
     service: Service,
-    /// Stands in for the turn.
+    /// If set, picks the replica instead of the round-robin counter.
     key: Option<usize>,
     state: Arc<Mutex<State>>,
 }
@@ -49,7 +50,7 @@ impl Pool {
         }
     }
 
-    /// This pool, for calls that should all go to one replica while that answers.
+    /// This pool, for calls that should all go to the same replica for as long as it answers.
     #[must_use]
     pub fn keyed(&self, key: u64) -> Self {
         Self {
@@ -114,6 +115,7 @@ impl Pool {
             .suspect_until
             .retain(|_, until| *until > Instant::now());
         state.turn = state.turn.wrapping_add(1);
+
         let rank = |member: &Member| {
             (
                 state.suspect_until.contains_key(&member.id),
@@ -121,13 +123,15 @@ impl Pool {
             )
         };
         let mut members: Vec<&Member> = view.members(self.service).collect();
-        // An old leader of etcd that wakes can end the leases of pods that are alive, and they take a moment to rejoin.
+        // When a paused etcd leader wakes, it can end the leases of live pods, which take a moment
+        // to rejoin.
         if members.is_empty() {
             members.extend(
                 view.just_departed()
                     .filter(|member| member.service() == self.service && !member.draining),
             );
         }
+
         members.sort_by_key(|member| rank(member));
         if let Some(best) = members.chunk_by_mut(|a, b| rank(a) == rank(b)).next() {
             best.rotate_left(self.key.unwrap_or(state.turn) % best.len());
@@ -136,7 +140,8 @@ impl Pool {
     }
 }
 
-/// Whether the failure is one of the peer or the way there, and not an answer.
+/// Whether the status means that the peer or the network failed, rather than being the peer's
+/// answer.
 pub(crate) fn is_outage(status: &Status) -> bool {
     use Code::{Cancelled, DeadlineExceeded, Internal, Unavailable, Unknown};
     matches!(

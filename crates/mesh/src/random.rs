@@ -1,4 +1,4 @@
-//! What nobody can guess.
+//! Cryptographically secure random values.
 
 /// 64 bits from the system's source of randomness.
 pub fn random_id() -> u64 {

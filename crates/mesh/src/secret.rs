@@ -21,7 +21,7 @@ impl Secret {
     }
 }
 
-/// A file that holds a secret often ends with a line break, which is no part of it.
+/// Strips trailing line breaks, which a file that holds a secret often has.
 impl From<String> for Secret {
     fn from(text: String) -> Self {
         Self(text.trim_end_matches(['\r', '\n']).to_owned())
@@ -34,13 +34,13 @@ impl fmt::Debug for Secret {
     }
 }
 
-/// Signs with its first key and accepts any, so that a key can be changed one pod at a time. The default has no key,
-/// and accepts everything.
+/// Signs with its first key and accepts any, so that a key can be changed one pod at a time. The
+/// default has no key, and accepts everything.
 #[derive(Clone, Default)]
 pub struct Signer(Arc<[Hmac<Sha256>]>);
 
 impl Signer {
-    /// Fails if a key is too short. `what` names them for that.
+    /// Fails if a key is too short. `what` names the keys in the error.
     pub fn new<'a>(what: &str, keys: impl IntoIterator<Item = &'a [u8]>) -> Result<Self> {
         let prepare = |key: &[u8]| {
             ensure!(
@@ -55,12 +55,13 @@ impl Signer {
             .map(Self)
     }
 
-    /// Whether it has a key.
+    /// Whether the signer has a key.
     pub fn is_keyed(&self) -> bool {
         !self.0.is_empty()
     }
 
-    /// A signature that holds for this purpose alone. Empty without a key.
+    /// Signs a message. The signature is valid only for this `purpose`, and is empty if the signer
+    /// has no key.
     pub fn sign(&self, purpose: &str, message: &[u8]) -> Vec<u8> {
         self.macs(purpose, message)
             .next()
@@ -68,7 +69,7 @@ impl Signer {
             .unwrap_or_default()
     }
 
-    /// Takes as long for any wrong signature.
+    /// Verifies a signature against every key. The comparison takes constant time.
     pub fn accepts(&self, purpose: &str, message: &[u8], signature: &[u8]) -> bool {
         !self.is_keyed()
             || self
@@ -76,7 +77,7 @@ impl Signer {
                 .any(|mac| mac.verify_slice(signature).is_ok())
     }
 
-    /// A further key for each of its own, which is of use for this purpose alone.
+    /// Derives a subkey for this `purpose` from each of the signer's keys.
     pub(crate) fn derive(&self, purpose: &str) -> impl Iterator<Item = [u8; SIGNATURE_BYTES]> {
         self.macs(purpose, &[])
             .map(|mac| mac.finalize().into_bytes().into())

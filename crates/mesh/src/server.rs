@@ -1,6 +1,7 @@
 //! A node's gRPC server.
 //!
-//! In a mesh with a secret, a caller that has done the TLS handshake is a member. Any other gets only health and reflection.
+//! In a mesh with a secret, a caller that completes the TLS handshake is a member. Any other caller
+//! gets only health and reflection.
 
 use std::{convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
 
@@ -42,7 +43,7 @@ use crate::{
     telemetry::{Metrics, TraceLayer, Tracer},
 };
 
-/// HTTP/2's default would cut a tick's mail into dozens of writes.
+/// The largest HTTP/2 frame. The default would cut a tick's mail into dozens of writes.
 const FRAME_BYTES_MAX: u32 = 1 << 20;
 /// How often the server asks whether a caller is still there, and how long it waits for the answer.
 const PING_PERIOD: Duration = Duration::from_secs(10);
@@ -77,6 +78,7 @@ impl Listening {
             !address.ip().is_unspecified(),
             "peers cannot reach {address}; give this pod's address with --advertise"
         );
+
         let telemetry = (metrics, Tracer::from_env(service, &config.name).await?);
         let node = Node::start(
             service,
@@ -228,6 +230,7 @@ impl Server {
         ) {
             return;
         }
+
         match &self.node.connector().identity {
             None => {
                 let _in_use = slot.in_use();
@@ -261,7 +264,7 @@ async fn serve_http2(socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'stati
     }
 }
 
-/// To a peer this is an outage, and so it tries another pod.
+/// Refuses with `UNAVAILABLE`, which a peer takes for an outage, so that it tries another pod.
 fn refusal(reason: &str) -> Response {
     Status::unavailable(reason).into_http()
 }
@@ -278,7 +281,7 @@ async fn check_callee(State(node): State<Node>, request: extract::Request, next:
     }
 }
 
-/// Passes on a request of a peer that cannot reach etcd itself.
+/// Relays a request from a peer that cannot reach etcd itself.
 async fn relay_to_etcd(State(node): State<Node>, request: extract::Request) -> Response {
     let Some(etcd) = node.upstream().get() else {
         return refusal("this pod cannot reach etcd either");

@@ -1,7 +1,14 @@
-//! Listening, and sharing out the files that a process may have open.
+//! Listening, and dividing a process's limit on open files among its ports.
 //!
-//! Each port has a budget of sockets. When that is used up, a new socket takes the place of one that has not shown that it
-//! is in use, so silent sockets can never shut a port.
+//! Each port has a budget of sockets. When the budget is used up, a new socket evicts an idle one,
+//! so silent sockets can never block a port.
+//!
+//! | A socket is | While | Can be evicted |
+//! |---|---|---|
+//! | Idle | No `InUse` guard exists, as just after it is accepted | Once idle for `GRACE` |
+//! | In use | At least one `InUse` guard exists | No |
+//!
+//! If every socket is in use, the new socket is dropped.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -28,7 +35,8 @@ const BACKLOG: i32 = 4096;
 const OPEN_FILES_WANTED: u64 = 1 << 20;
 /// The limit that is assumed where the system does not tell.
 const OPEN_FILES_USUAL: u64 = 1024;
-/// A new socket is not closed before it has had this long to speak.
+/// A socket is not evicted until it has been idle for this long, so that a new one has time to
+/// speak.
 const GRACE: Duration = Duration::from_millis(100);
 const DELAY_AFTER_ACCEPT_FAILS: Duration = Duration::from_millis(250);
 
@@ -44,7 +52,7 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// The first call raises the process's soft limit on open files as far as it goes.
+    /// This process's budget. The first call raises the soft limit on open files as far as it goes.
     pub fn of_process() -> Self {
         static LIMIT: LazyLock<u64> = LazyLock::new(|| {
             rlimit::increase_nofile_limit(OPEN_FILES_WANTED).unwrap_or(OPEN_FILES_USUAL)
@@ -55,7 +63,7 @@ impl Budget {
     fn within(open_files: usize) -> Self {
         let admin = (open_files / 16).clamp(4, 1024);
         let peers = (open_files / 8).clamp(8, 4096);
-        // For files, and for connections to peers and stores.
+        // Reserved for the process's own files, and its connections to peers and stores.
         let own = peers.max(32);
         Self {
             admin,
@@ -65,7 +73,8 @@ impl Budget {
     }
 }
 
-/// Binds a port, or says which and why not. `::` stands for every address of both families.
+/// Binds a port. An error names the address and its `purpose`. `::` stands for every address of
+/// both families.
 pub async fn listen(address: SocketAddr, purpose: &str) -> Result<TcpListener> {
     bind(address).with_context(|| format!("cannot listen on {address} for {purpose}"))
 }
@@ -77,6 +86,7 @@ fn bind(address: SocketAddr) -> io::Result<TcpListener> {
         Err(_) if is_dual_stack => return bind((Ipv4Addr::UNSPECIFIED, address.port()).into()),
         socket => socket?,
     };
+
     if is_dual_stack {
         socket.set_only_v6(false)?;
     }
@@ -106,7 +116,7 @@ struct Idle {
     count: u64,
 }
 
-/// Since when a socket has been idle, and a number that makes that unique.
+/// Since when a socket has been idle, and a serial number to break ties.
 type IdleKey = (Instant, u64);
 
 impl Idle {
@@ -129,7 +139,8 @@ impl Idle {
         removed
     }
 
-    /// The longest idle socket of the network that has the most, so that a flood from one place closes only its own.
+    /// The longest-idle socket of the network with the most idle sockets, so that a flood from one
+    /// address evicts only its own sockets.
     fn next_victim(&self) -> Option<(String, IdleKey)> {
         let oldest = |sockets: &BTreeMap<IdleKey, _>| sockets.keys().next().copied();
         let (network, sockets) = self
@@ -149,7 +160,8 @@ impl Sockets {
         }
     }
 
-    /// The next socket for which there is room, with its peer's address. It starts out idle.
+    /// Accepts the next socket for which there is room, and returns it with its peer's address and
+    /// its slot. The socket starts out idle.
     pub async fn accept(&self, listener: &TcpListener) -> (TcpStream, IpAddr, Arc<Slot>) {
         loop {
             let (socket, peer) = match listener.accept().await {
@@ -170,7 +182,7 @@ impl Sockets {
         }
     }
 
-    /// `None` if every socket is in use.
+    /// Takes a permit, evicting an idle socket if necessary. `None` if every socket is in use.
     async fn make_room(&self) -> Option<OwnedSemaphorePermit> {
         loop {
             if let Ok(permit) = Arc::clone(&self.room).try_acquire_owned() {
@@ -190,7 +202,7 @@ impl Sockets {
     }
 }
 
-/// One socket's place in its port's budget. It is free again when this is dropped.
+/// One socket's place in its port's budget, which is freed on drop.
 pub struct Slot {
     idle: Arc<Mutex<Idle>>,
     network: String,
@@ -201,11 +213,11 @@ pub struct Slot {
 
 enum Usage {
     Idle(IdleKey),
-    /// By so many guards.
+    /// The number of `InUse` guards.
     InUse(usize),
 }
 
-/// Keeps a socket from being closed to make room.
+/// A guard that protects a socket from eviction.
 pub struct InUse(Arc<Slot>);
 
 impl Slot {
@@ -222,7 +234,7 @@ impl Slot {
         }
     }
 
-    /// Runs the work of the socket until that ends, or the socket must make room.
+    /// Runs the socket's work until it finishes. Returns `None` if the socket is evicted first.
     pub async fn unless_evicted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         self.evicted.run_until_cancelled(work).await
     }

@@ -1,4 +1,4 @@
-//! The persistence service, as the others call it.
+//! The client side of the persistence service.
 
 use std::time::Duration;
 
@@ -24,7 +24,7 @@ use tonic::Status;
 use crate::{Channel, Node, Pool, chunks, pool::is_outage, telemetry::Trace};
 
 const DEADLINE: Duration = Duration::from_secs(3);
-/// For calls that carry a whole shard.
+/// The deadline for calls that carry a whole shard.
 const BULK_DEADLINE: Duration = Duration::from_secs(30);
 const RETRY_DELAY: Duration = Duration::from_millis(200);
 
@@ -48,8 +48,8 @@ impl Storage {
         }
     }
 
-    /// Waits for as long as it takes, also for the world's time, and says so in the node's readiness. Fails if the world
-    /// is another game's.
+    /// Opens the world, retrying through outages, and waits until the world's time is known. An
+    /// outage shows in the node's readiness. Fails if the world belongs to another game.
     pub async fn open_world(&self, game: &str) -> anyhow::Result<World> {
         loop {
             let open = |channel| async {
@@ -73,7 +73,7 @@ impl Storage {
         }
     }
 
-    /// Finds the account of a login. It tries until storage answers.
+    /// Finds the account of a login, retrying until storage answers.
     pub async fn admit(&self, request: &AdmitRequest, trace: &Trace) -> Admission {
         loop {
             let admit = |channel| async move {
@@ -86,7 +86,7 @@ impl Storage {
         }
     }
 
-    /// The banned addresses, unless the caller has the list with this digest.
+    /// The banned addresses. The list comes back empty if `known` is the current digest.
     pub async fn address_bans(&self, known: u64) -> Result<AddressBans, Status> {
         let list = |channel| async move {
             client(channel)
@@ -129,9 +129,12 @@ impl Storage {
             .await
     }
 
-    /// Tries to take the shard's next epoch, until the outcome is known. Returns that epoch if it is this node's.
+    /// Competes for the shard's next epoch, retrying until the outcome is known. Returns the new
+    /// epoch if this node won. Otherwise the error holds the shard's epoch and owner, if it has an
+    /// owner.
     ///
-    /// A swap that timed out may still land, so reading the row would settle nothing. Repeating the swap does.
+    /// A swap that timed out may still land, so reading the row would settle nothing. Repeating the
+    /// swap does settle it.
     pub async fn swap(&self, from: Fence, trace: &Trace) -> Result<u64, Option<(u64, MemberId)>> {
         let owner = self.node.id().0;
         loop {
@@ -258,13 +261,13 @@ impl Storage {
         Ok(self.pool.call(BULK_DEADLINE, scan).await?.into_inner())
     }
 
-    /// Keeps rows that replace those which the game was built with.
+    /// Stores table rows that replace the game's built-in rows.
     pub async fn store_tables(&self, tables: &PushedTables) -> Result<(), Status> {
         let store = |channel| async move { client(channel).store_tables(tables.clone()).await };
         self.pool.call(BULK_DEADLINE, store).await.map(drop)
     }
 
-    /// The rows that were pushed, unless the caller has them.
+    /// The pushed table rows. `None` if there are none, or the caller already has them.
     pub async fn fetch_tables(
         &self,
         request: FetchTablesRequest,
@@ -274,7 +277,7 @@ impl Storage {
             .filter(|tables| !tables.rows.is_empty()))
     }
 
-    /// Gives a new space its row and its first records, unless it has had them.
+    /// Creates a new space's row and first records, unless the space has been opened before.
     pub async fn open_space(
         &self,
         opening: &Opening,
@@ -308,7 +311,7 @@ impl Storage {
             .instance_status())
     }
 
-    /// Claims records for a shard, and says of each whether it won.
+    /// Claims records for a shard. Returns, for each claim, whether it won.
     pub async fn claim(
         &self,
         fence: Fence,

@@ -1,4 +1,4 @@
-//! Certificates in files: those that a client of a store needs, and those that a port shows.
+//! TLS certificates in files: for connecting to a store, and for serving a port.
 
 use std::{
     fs,
@@ -19,12 +19,13 @@ use crate::lock;
 
 const RENEWAL_PERIOD: Duration = Duration::from_secs(2);
 
-/// Chooses the cryptography for every library in the process that speaks TLS. It must come before any of them starts.
+/// Installs the crypto provider for every library in the process that speaks TLS. Call this before
+/// any of those libraries starts.
 pub fn install() {
     let _ = provider().install_default();
 }
 
-/// That cryptography.
+/// The crypto provider that `install` installs.
 #[allow(
     deprecated,
     reason = "ring has no post-quantum key exchange, but builds wherever a C compiler does"
@@ -33,22 +34,22 @@ pub fn provider() -> CryptoProvider {
     ring::default_provider()
 }
 
-/// PEM files.
+/// The PEM files that a TLS client needs.
 #[derive(Clone, Debug, Default)]
 pub struct Files {
-    /// What has signed the server's certificate, if the system does not trust that.
+    /// The certificate authority of the server's certificate, if the system does not trust it.
     pub authority: Option<PathBuf>,
     /// The client's own certificate and key, for a server that asks for one.
     pub identity: Option<(PathBuf, PathBuf)>,
 }
 
 impl Files {
-    /// The contents of the first.
+    /// Reads the authority's certificate.
     pub fn read_authority(&self) -> Result<Option<Vec<u8>>> {
         self.authority.as_deref().map(read_certificates).transpose()
     }
 
-    /// The contents of the other two.
+    /// Reads the client's certificate and key.
     pub fn read_identity(&self) -> Result<Option<(Vec<u8>, Vec<u8>)>> {
         self.identity
             .as_ref()
@@ -57,7 +58,7 @@ impl Files {
     }
 }
 
-/// Reads a file, or says which and why not.
+/// Reads a file. An error names the file.
 pub fn read(file: &Path) -> Result<Vec<u8>> {
     fs::read(file).with_context(|| format!("cannot read {}", file.display()))
 }
@@ -73,7 +74,7 @@ pub fn read_certificates(file: &Path) -> Result<Vec<u8>> {
     Ok(pem)
 }
 
-/// A port's chain of certificates and its key, each in a PEM file that may be renewed under it.
+/// A port's certificate chain and key, from PEM files that may be renewed while the port runs.
 pub struct Certificate {
     chain: PathBuf,
     key: PathBuf,
@@ -82,7 +83,7 @@ pub struct Certificate {
 }
 
 impl Certificate {
-    /// Reads the files. `protocols` are those to offer by ALPN.
+    /// Reads the files. `protocols` are offered by ALPN.
     pub fn read(chain: PathBuf, key: PathBuf, protocols: &'static [&'static str]) -> Result<Self> {
         let acceptor = Mutex::new(acceptor(&chain, &key, protocols)?);
         Ok(Self {
@@ -93,7 +94,7 @@ impl Certificate {
         })
     }
 
-    /// Takes the server's part in a handshake, with the files as they last were.
+    /// An acceptor for the server's side of a handshake, with the last valid certificate.
     pub fn acceptor(&self) -> TlsAcceptor {
         lock(&self.acceptor).clone()
     }
@@ -127,10 +128,12 @@ fn acceptor(certificate: &Path, key: &Path, protocols: &[&str]) -> Result<TlsAcc
     let chain =
         CertificateDer::pem_slice_iter(&read_certificates(certificate)?).collect::<Result<_, _>>();
     let chain = chain.with_context(|| format!("{} is damaged", certificate.display()))?;
-    // The library's own error may quote the key.
+
+    // Discard the library's error, which may quote the key.
     let secret = PrivateKeyDer::from_pem_slice(&read(key)?).ok();
     let secret =
         secret.with_context(|| format!("{} holds no private key in PEM", key.display()))?;
+
     let config = ServerConfig::builder_with_provider(provider().into())
         .with_safe_default_protocol_versions()?;
     let config = config.with_no_client_auth().with_single_cert(chain, secret);

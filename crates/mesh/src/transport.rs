@@ -1,6 +1,6 @@
-//! Carrying batches between pods, in batches, on one long-lived stream to each peer.
+//! Carrying mail batches between pods, several to a request, on one long-lived stream to each peer.
 //!
-//! Delivery is best effort. Whatever is dropped here is still held by its sender, which sends it again.
+//! Delivery is best effort. The sender still holds whatever is dropped here, and sends it again.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -28,11 +28,11 @@ use tonic::{Request, Response, Status, Streaming};
 
 use crate::{Node, chunks::TOTAL_BYTES_MAX, generations::Generations, lock};
 
-/// What may wait for one peer.
+/// Limits on the batches, and their bytes, that may wait for one peer.
 const QUEUE_BATCHES_MAX: usize = 8192;
 const QUEUE_BYTES_MAX: usize = 32 << 20;
 const DELIVERY_BATCHES_MAX: usize = 256;
-/// The registry never catches up with a hint about a space that has closed.
+/// Hints expire, because the registry never catches up with a hint about a space that has closed.
 const HINT_LIFETIME: Duration = Duration::from_secs(600);
 const RECONNECT_DELAY: Duration = Duration::from_millis(100);
 
@@ -42,7 +42,7 @@ pub struct Transport {
     node: Node,
     state: Arc<Mutex<State>>,
     dropped: Counter,
-    /// Streams run here, whichever thread sends.
+    /// The runtime on which the streams run, whichever thread sends.
     io: tokio::runtime::Handle,
 }
 
@@ -72,7 +72,7 @@ impl Transport {
         }
     }
 
-    /// A further transport of a node, for reminders whose loss does not count.
+    /// A transport that does not count its dropped batches, for reminders whose loss is harmless.
     pub fn unmetered(node: &Node) -> Self {
         Self {
             node: node.clone(),
@@ -82,7 +82,7 @@ impl Transport {
         }
     }
 
-    /// Notes where a shard has gone.
+    /// Records a shard's new owner, so that mail goes there before the registry shows the move.
     pub fn hint(&self, shard: ShardId, epoch: u64, owner: MemberId) {
         let view = self.node.view();
         let mut state = lock(&self.state);
@@ -112,6 +112,7 @@ impl Transport {
                     .1
             }
         };
+
         if state
             .links
             .get(&peer)
@@ -120,8 +121,9 @@ impl Transport {
             state.links.retain(|peer, _| view.member(*peer).is_some());
             state.links.insert(peer, self.connect(view.member(peer)?)?);
         }
+
         let link = state.links.get(&peer)?;
-        // A batch that is larger than the whole queue goes when that is empty.
+        // A batch that is larger than the queue's limit is admitted only when the queue is empty.
         let room = Arc::clone(&link.bytes)
             .try_acquire_many_owned(batch.mail.len().min(QUEUE_BYTES_MAX) as u32)
             .ok()?;
@@ -133,7 +135,9 @@ impl Transport {
         let (queue, receiver) = mpsc::channel(QUEUE_BATCHES_MAX);
         let mut client = MailDeliveryClient::new(self.node.channel(peer).ok()?);
         let name = peer.name.clone();
-        // The task holds the receiver too, so that the queue closes just when the task ends.
+
+        // The task shares the receiver with the stream, so that the queue closes only when the task
+        // ends. After a failure, that delays the reconnect.
         let receiver = Arc::new(Mutex::new(
             ReceiverStream::new(receiver).ready_chunks(DELIVERY_BATCHES_MAX),
         ));
@@ -143,6 +147,7 @@ impl Transport {
                 .map(|queued| DeliverRequest {
                     batches: queued.into_iter().map(|(batch, _room)| batch).collect(),
                 });
+
         tokio::spawn(async move {
             if let Err(status) = client.deliver(deliveries).await {
                 tracing::debug!(
@@ -161,8 +166,8 @@ impl Transport {
     }
 }
 
-/// The gRPC service that hands each batch from a peer to `receive`, which must not block. Batches from an owner that has
-/// been replaced are dropped.
+/// The gRPC service that hands each batch from a peer to `receive`, which must not block. Batches
+/// from an owner that has been replaced are dropped.
 pub fn mail_service(
     node: &Node,
     receive: impl Fn(MailBatch) + Send + Sync + 'static,
@@ -174,6 +179,7 @@ pub fn mail_service(
         .add("stale_parcels", help, Counter::default());
     let generations = Mutex::new(Generations::default());
     let node = node.clone();
+
     let receive_current = move |batch: MailBatch| {
         if batch
             .origin

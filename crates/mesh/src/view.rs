@@ -8,9 +8,10 @@ use cellmesh_proto::{
 };
 use tokio::time::Instant;
 
-/// How long a route outlasts the last announcement of a space that can close.
+/// How long the route to an instance is kept after its last announcement. The instance may have
+/// closed.
 const INSTANCE_GAP_MAX: Duration = Duration::from_secs(30);
-/// How long a member whose lease has run out may be about to take a new one.
+/// How long a member whose lease has run out is given to rejoin with a new lease.
 const REJOIN_TIME: Duration = Duration::from_secs(3);
 
 /// The members and who runs each shard, by their own announcements.
@@ -18,17 +19,18 @@ const REJOIN_TIME: Duration = Duration::from_secs(3);
 pub struct View {
     /// In the order of joining.
     members: Vec<Member>,
-    /// Pods of another version of the protocol. They are no members.
+    /// Pods of another protocol version, which do not count as members.
     foreign: Vec<Member>,
-    /// The members that have lately gone, each with the time.
+    /// The members that have recently left, each with the time when it left.
     departed: Vec<(Member, Instant)>,
-    /// The highest generation that is announced of each shard.
+    /// The highest announced generation of each shard.
     generations: HashMap<ShardId, u64>,
     /// The epoch and owner of each shard.
     routes: HashMap<ShardId, (u64, MemberId)>,
-    /// Since when each of those that nobody announces has been so.
+    /// The shards in `routes` that no member announces, and since when.
     gaps: HashMap<ShardId, Instant>,
-    /// From when on a member that is missing may be taken for dead, or why the registry cannot be followed.
+    /// From when on a member that is missing may be taken for dead, or why the registry cannot be
+    /// followed.
     trusted_from: Result<Instant, String>,
 }
 
@@ -47,11 +49,12 @@ impl Default for View {
 }
 
 impl View {
-    /// Takes in the members as they are now, in the order of joining.
+    /// Replaces the members with the current list, which is in the order of joining.
     pub(crate) fn update(&mut self, mut members: Vec<Member>) {
         self.foreign = members
             .extract_if(.., |member| member.protocol != MESH_PROTOCOL)
             .collect();
+
         self.generations.clear();
         let mut routes = HashMap::new();
         for member in &members {
@@ -63,6 +66,7 @@ impl View {
                 *generation = holding.generation.max(*generation);
             }
         }
+
         self.departed
             .retain(|(_, left_at)| left_at.elapsed() < REJOIN_TIME);
         for before in std::mem::replace(&mut self.members, members) {
@@ -71,7 +75,8 @@ impl View {
             }
         }
 
-        // In a move nobody may announce a shard for a moment. Its last owner knows where it went.
+        // During a move, a shard may briefly be announced by nobody. Keep routing to its last
+        // owner, which knows where it went.
         let mut gaps = HashMap::new();
         for (&shard, &route) in self
             .routes
@@ -104,8 +109,9 @@ impl View {
         self.trusted_from.as_ref().err().map(String::as_str)
     }
 
-    /// Whether a pod that is no member may be taken for dead: each has had the time to show itself since the registry was
-    /// last out of reach, and none speaks another version of the protocol.
+    /// Whether a pod that is missing from the view may be taken for dead. True once every pod has
+    /// had time to announce itself since the registry's last outage, and no pod speaks another
+    /// protocol version.
     pub fn is_complete(&self) -> bool {
         self.foreign.is_empty()
             && self
@@ -132,7 +138,7 @@ impl View {
         ))
     }
 
-    /// The members that have gone so lately that they may only have lost their lease.
+    /// The members that left so recently that they may only have lost their lease.
     pub fn just_departed(&self) -> impl Iterator<Item = &Member> {
         self.departed
             .iter()
@@ -140,7 +146,7 @@ impl View {
             .map(|(member, _)| member)
     }
 
-    /// The highest generation that a member announces of a shard, or zero.
+    /// The highest generation of a shard that any member announces, or zero.
     pub(crate) fn generation(&self, shard: ShardId) -> u64 {
         self.generations.get(&shard).copied().unwrap_or_default()
     }
@@ -175,7 +181,7 @@ impl View {
             .map(|member| MemberId(member.id))
     }
 
-    /// The highest epoch that is known of a shard, and its owner then.
+    /// A shard's highest known epoch, and its owner in that epoch.
     pub fn route(&self, shard: ShardId) -> Option<(u64, MemberId)> {
         self.routes.get(&shard).copied()
     }

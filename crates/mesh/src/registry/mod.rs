@@ -16,20 +16,20 @@ use crate::{
     tls,
 };
 
-/// The way to etcd.
+/// How to connect to etcd.
 #[derive(Clone, Debug, Default)]
 pub struct EtcdConfig {
-    /// `http://` or `https://`.
+    /// URLs that begin with `http://` or `https://`.
     pub endpoints: Vec<String>,
-    /// Keeps worlds that share an etcd apart.
+    /// A name that keeps apart the worlds that share an etcd.
     pub cluster: String,
     /// How long a member may be silent before it is taken for dead.
     pub lease: Duration,
     /// A user's name and password.
     pub user: Option<(String, Secret)>,
-    /// Turns etcd's authentication on if it is off, with that user as its root.
+    /// Turns etcd's authentication on if it is off, with `user` as its root.
     pub enable_auth: bool,
-    /// For `https://`.
+    /// The certificates for `https://` endpoints.
     pub tls: tls::Files,
 }
 
@@ -37,7 +37,7 @@ pub struct EtcdConfig {
 #[cfg_attr(not(feature = "etcd"), expect(dead_code))]
 pub(crate) struct Participant {
     pub(crate) signer: Signer,
-    /// What to announce, if anything. When its sender is dropped, the announcement is withdrawn.
+    /// The entry to announce, if any. Dropping the sender withdraws the announcement.
     pub(crate) own: watch::Receiver<Option<Member>>,
     pub(crate) view: watch::Sender<Arc<View>>,
     pub(crate) connector: Connector,
@@ -46,7 +46,8 @@ pub(crate) struct Participant {
     pub(crate) stores: Stores,
 }
 
-/// A node's own connection to etcd, while it has one. Peers that cannot reach etcd send their requests through it.
+/// A node's own connection to etcd, while it has one. Peers that cannot reach etcd send their
+/// requests through it.
 #[derive(Clone, Default)]
 pub(crate) struct Upstream(Arc<Mutex<Option<Channel>>>);
 
@@ -79,7 +80,8 @@ impl Registry {
         Self(Backend::Memory(watch::Sender::default()))
     }
 
-    /// One node's end of a registry that a simulator keeps: it reads the announcement, and writes the members.
+    /// One node's end of a registry that a simulator keeps. The simulator reads the node's
+    /// announcement from `own`, and supplies `members`.
     pub fn relayed(
         own: watch::Sender<Option<Member>>,
         members: watch::Receiver<Vec<Member>>,
@@ -100,7 +102,7 @@ impl Registry {
         }
     }
 
-    /// Keeps a node's view and its announcement up to date, until that is withdrawn.
+    /// Keeps a node's view and announcement up to date, until the announcement is withdrawn.
     pub(crate) async fn run(self, node: Participant) {
         match self.0 {
             Backend::Memory(members) => run_in_memory(members, node.own, node.view).await,

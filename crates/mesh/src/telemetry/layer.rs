@@ -54,6 +54,7 @@ where
         let method = request.uri().path().rsplit('.').next().unwrap_or_default();
         let mut span = self.tracer.child(&parent.unwrap_or_default(), method);
         request.extensions_mut().insert(span.trace());
+
         let response = self.inner.call(request);
         Box::pin(async move {
             let response = response.await?;

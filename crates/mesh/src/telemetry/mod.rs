@@ -32,7 +32,7 @@ pub fn start_logging(json: bool, default_filter: &str) -> anyhow::Result<()> {
         .filter(|directives| !directives.is_empty());
     let filter = EnvFilter::try_new(directives.as_deref().unwrap_or(default_filter))
         .context("RUST_LOG is not valid")?;
-    // At their finer levels these print the bytes on the wire, tokens and passwords among them.
+    // At verbose levels these crates log the bytes on the wire, including tokens and passwords.
     let wire_loggers = [
         "tungstenite",
         "tokio_tungstenite",
@@ -43,10 +43,12 @@ pub fn start_logging(json: bool, default_filter: &str) -> anyhow::Result<()> {
         "reqwest",
         "redis",
     ];
+
     let filter = wire_loggers
         .iter()
         .flat_map(|name| format!("{name}=warn").parse())
         .fold(filter, EnvFilter::add_directive);
+
     let logs = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(std::io::stderr);
@@ -76,7 +78,8 @@ impl Metrics {
         }
     }
 
-    /// For a further node of one service in this process. Its metrics have this as their `pod`.
+    /// The metrics for an extra node of the same service in this process. They are labelled with
+    /// `name` as their `pod`.
     #[must_use]
     pub fn of_twin(&self, name: &str) -> Self {
         Self {
@@ -113,11 +116,13 @@ impl Metrics {
         )
     }
 
-    /// The text for a scrape. Services in one process share some metrics, and each may be described only once.
+    /// The text for a scrape. Services in one process register some of the same metrics, and a
+    /// scrape may describe each only once, so their samples are merged.
     pub fn encode(&self) -> String {
         let mut text = String::new();
         prometheus_client::encoding::text::encode_registry(&mut text, &lock(&self.registry))
             .expect("a String takes any text");
+
         let mut families: std::collections::BTreeMap<&str, String> =
             std::collections::BTreeMap::new();
         for family in text.split("# HELP ").skip(1) {
@@ -128,6 +133,7 @@ impl Metrics {
                 .and_modify(|known| known.push_str(samples.unwrap_or_default()));
             known.or_insert_with(|| format!("# HELP {family}"));
         }
+
         families
             .into_values()
             .chain(["# EOF\n".to_owned()])

@@ -15,13 +15,14 @@ use crate::http::USER_AGENT;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-/// An exporter as the standard variables describe it.
+/// An exporter that is configured by the standard `OTEL_EXPORTER_OTLP_*` variables.
 pub(super) fn exporter() -> Result<SpanExporter> {
     let setting = |name: &str| {
         variable(&format!("OTEL_EXPORTER_OTLP_TRACES_{name}"))
             .or(variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
     };
-    // The exporter for HTTP follows the proxy variables by itself, and the one for gRPC does not.
+    // The HTTP exporter honours the proxy variables by itself, but the gRPC exporter needs a
+    // tunnel.
     if setting("PROTOCOL").as_deref() == Some("grpc")
         && let Some(url) = setting("ENDPOINT")
         && let Some(proxy) = Matcher::from_env().intercept(&url.parse()?)

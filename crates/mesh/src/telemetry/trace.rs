@@ -1,4 +1,4 @@
-//! A trace's context as it travels, and a span of it.
+//! Trace contexts, as they travel between pods, and spans.
 
 use bytes::Bytes;
 use opentelemetry::{
@@ -8,7 +8,8 @@ use opentelemetry::{
 
 pub(super) const HEADER: &str = "traceparent";
 
-/// A place in a sampled trace, or nothing: the trace id, the span id and the flags, as mail carries them.
+/// A trace context as mail carries it: the trace id, the span id and the flags. Empty if the trace
+/// is not sampled.
 #[derive(Clone, Debug, Default)]
 pub struct Trace(pub Bytes);
 

@@ -34,7 +34,7 @@ pub(super) fn variable(name: &str) -> Option<String> {
 impl Tracer {
     pub(crate) async fn from_env(service: Service, instance: &str) -> Result<Self> {
         let instance = instance.to_owned();
-        // A blocking HTTP client cannot be made on a runtime's thread.
+        // A blocking HTTP client cannot be built on an async runtime's thread.
         tokio::task::spawn_blocking(move || Self::build(service, instance)).await?
     }
 
@@ -59,6 +59,7 @@ impl Tracer {
             ))?),
             Some(other) => bail!("OTEL_TRACES_EXPORTER is `{other}`; use otlp, zipkin or none"),
         };
+
         let resource = Resource::builder().with_service_name(name);
         let resource = resource
             .with_attribute(KeyValue::new("service.instance.id", instance))
@@ -78,7 +79,8 @@ impl Tracer {
         self.start(&Context::new(), SpanKind::Server, name, None)
     }
 
-    /// Starts a trace of something rare, such as a login or a move, unless sampling is off altogether.
+    /// Starts a trace of something rare, such as a login or a move, unless sampling is off
+    /// altogether.
     pub fn always(&self, name: impl Display) -> Span {
         self.start(
             &Context::new(),
@@ -106,7 +108,8 @@ impl Tracer {
         let Some(Exporting { tracer, .. }) = &self.0 else {
             return Span::default();
         };
-        // Named afterwards, since most calls are not sampled.
+        // The span is named only once it is known to be sampled, which saves formatting a name for
+        // most calls.
         let mut span = tracer
             .span_builder("")
             .with_kind(kind)
@@ -128,7 +131,7 @@ impl Tracer {
 
 const PRIORITY: &str = "sampling.priority";
 
-/// The configured sampler decides at a trace's root, and the rest of the trace follows that.
+/// The configured sampler decides at a trace's root span, and child spans follow that decision.
 #[derive(Clone, Debug)]
 struct Sampling(Sampler);
 

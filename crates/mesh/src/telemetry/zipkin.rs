@@ -1,4 +1,5 @@
-//! Exporting spans as Zipkin's JSON. The opentelemetry-zipkin crate leaves out the service's name, which Jaeger needs.
+//! Exporting spans as Zipkin's JSON. The opentelemetry-zipkin crate leaves out the service's name,
+//! which Jaeger needs.
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -54,6 +55,7 @@ impl ZipkinExporter {
         if let Status::Error { description } = &span.status {
             tags.insert("error".to_owned(), json!(description));
         }
+
         json!({
             "traceId": span.span_context.trace_id().to_string(),
             "id": span.span_context.span_id().to_string(),

@@ -1,6 +1,7 @@
 //! Keeping a node's announcements from filling an etcd that does not compact its history by itself.
 //!
-//! Compaction holds for all users of an etcd, so a node asks for no more of it than its own writes call for.
+//! Compaction affects every user of an etcd, so a node compacts only as often as its own writes
+//! call for.
 
 use std::time::Duration;
 
@@ -9,7 +10,8 @@ use tokio::time::Instant;
 
 use super::in_time;
 
-/// A node sets a mark after writing this much, or at its first write after this long. It then compacts up to the mark before.
+/// A node marks the current revision after writing this many bytes, or at its first write after
+/// `TIME_BETWEEN_MARKS`. It then compacts up to the previous mark.
 const BYTES_BETWEEN_MARKS: usize = 512 << 10;
 const TIME_BETWEEN_MARKS: Duration = Duration::from_secs(3600);
 
@@ -35,7 +37,7 @@ impl Compactor {
         let mut client = client.clone();
         tokio::spawn(async move {
             match in_time(client.compact(marked, None)).await {
-                // Another node, or etcd itself, has come first.
+                // Another node, or etcd itself, has already compacted this far.
                 Err(error) if error.to_string().contains("has been compacted") => {}
                 Err(error) => tracing::warn!(
                     "cannot compact etcd's history, which must not grow for ever: {error:#}"

@@ -1,7 +1,8 @@
-//! Finding a way to etcd.
+//! Connecting to etcd, directly or through a peer.
 //!
-//! Every address of every endpoint is tried at once, and the first member to answer a read wins. If none is quick to,
-//! peers are asked to relay, so that a node which has lost only etcd stays a member and goes on seeing the others.
+//! Every address of every endpoint is tried at once, and the first member to answer a read wins. If
+//! none is quick to, peers are asked to relay, so that a node which has lost only etcd stays a
+//! member and goes on seeing the others.
 
 use std::{
     net::SocketAddr,
@@ -26,13 +27,14 @@ use crate::{
     registry::EtcdConfig,
 };
 
-/// The head start that etcd's own members have over the peers.
+/// The head start that direct connections have over relays through peers.
 const RELAY_DELAY: Duration = Duration::from_millis(500);
-/// Peers are asked one after another, without waiting for an answer. The first few may have lost etcd too.
+/// The gap between asking one peer and the next, without waiting for an answer. The first few peers
+/// may have lost etcd too.
 const RELAY_STAGGER: Duration = Duration::from_millis(60);
 const RELAYS_TRIED: usize = 16;
 const LOOKUP_TIMEOUT: Duration = Duration::from_millis(500);
-/// For a name that has no known address to fall back on.
+/// The DNS timeout for a name that has no cached address to fall back on.
 const FIRST_LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 /// etcd closes a connection that pings more often than every 5 s.
 const PING_PERIOD: Duration = Duration::from_secs(10);
@@ -82,6 +84,7 @@ impl Settings {
             })
         };
         let endpoints = endpoints.iter().map(parse).collect::<Result<_>>()?;
+
         ensure!(
             !cluster.is_empty() && !cluster.contains('/'),
             "a cluster's name cannot be empty or contain a slash"
@@ -104,6 +107,7 @@ impl Settings {
         if let Some((certificate, key)) = tls.read_identity()? {
             trust = trust.identity(Identity::from_pem(certificate, key));
         }
+
         let prefix = format!("/cellmesh/{cluster}/members/");
         Ok(Self {
             endpoints,
@@ -115,7 +119,7 @@ impl Settings {
         })
     }
 
-    /// For messages.
+    /// The endpoints as one string, for log and error messages.
     pub(super) fn endpoints(&self) -> String {
         let shown = self
             .endpoints
@@ -124,13 +128,14 @@ impl Settings {
         Vec::from_iter(shown).join(",")
     }
 
-    /// Makes the configured user etcd's root, and turns authentication on. Several nodes may do so at once.
+    /// Makes the configured user etcd's root, and turns authentication on. Several nodes may do so
+    /// at once.
     pub(super) async fn enable_auth(&self, mut client: Client) -> Result<()> {
         let password = self
             .user
             .as_ref()
             .map_or("", |(_, password)| password.expose());
-        // If either fails for another reason than that it exists, so does the grant.
+        // The user and the role may exist already. Any other failure also fails the grant below.
         let _ = in_time(client.user_add(ROOT, password, None)).await;
         let _ = in_time(client.role_add(ROOT)).await;
         in_time(client.user_grant_role(ROOT, ROOT)).await?;
@@ -151,7 +156,8 @@ impl Settings {
         Ok(network::boxed(builder.connect_lazy()))
     }
 
-    /// Logs in, and reads a key: only a member that is in touch with a quorum can answer that.
+    /// Logs in, and reads a key to test the connection: only an etcd member with a quorum can
+    /// answer a read.
     async fn open(&self, channel: Channel, is_direct: bool) -> Result<Connection> {
         let client = |options: ConnectOptions| {
             let channel = BoxCloneSyncService::new(channel.clone().map_err(Into::into));
@@ -160,12 +166,14 @@ impl Settings {
                 Some(options.with_require_leader(true)),
             ))
         };
+
         let mut options = ConnectOptions::new();
         if let Some((name, password)) = &self.user {
             options = options
                 .with_user(name, password.expose())
                 .with_auto_token_refresh(true);
         }
+
         let (mut client, lacks_auth) = match client(options).await {
             Err(error)
                 if self.enables_auth
@@ -188,10 +196,10 @@ fn host(endpoint: &Uri) -> &str {
     endpoint.host().unwrap_or_default().trim_matches(['[', ']'])
 }
 
-/// A way to etcd that has just worked.
+/// A connection to etcd that has just answered a read.
 pub(super) struct Connection {
     pub(super) client: Client,
-    /// Absent if it goes through a peer.
+    /// The channel to etcd. `None` if the connection goes through a peer.
     pub(super) direct: Option<Channel>,
     /// Authentication is off, and this node is to turn it on.
     pub(super) lacks_auth: bool,
@@ -200,7 +208,7 @@ pub(super) struct Connection {
 pub(super) struct Dialler {
     settings: Arc<Settings>,
     connector: Connector,
-    /// What each endpoint's name last resolved to. That holds while DNS is away.
+    /// What each endpoint's name last resolved to, for use while DNS is down.
     addresses: Vec<Mutex<Vec<SocketAddr>>>,
 }
 
@@ -218,7 +226,8 @@ impl Dialler {
         }
     }
 
-    /// A failure is that of one of etcd's own members, which says more than a peer's.
+    /// Races direct and relayed connections. If all fail, returns a direct attempt's error, which
+    /// says more than a relay's.
     pub(super) async fn connect(&self, peers: &[Member]) -> Result<Connection> {
         let mut attempts = FuturesUnordered::new();
         for index in 0..self.addresses.len() {
@@ -228,6 +237,7 @@ impl Dialler {
                     .boxed(),
             );
         }
+
         let first = random_id() as usize % peers.len().max(1);
         let relays = peers
             .iter()
@@ -284,6 +294,7 @@ impl Dialler {
         {
             *lock(known) = found.collect();
         }
+
         let known = lock(known);
         ensure!(
             !known.is_empty(),
@@ -313,6 +324,7 @@ impl Dialler {
                 Err(_) => unresolved += 1,
             }
         }
+
         let all = probes.len() + unresolved;
         (
             join_all(probes)

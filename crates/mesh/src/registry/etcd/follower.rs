@@ -10,7 +10,8 @@ use prost::Message;
 use super::{explain, in_time};
 use crate::{SIGNATURE_BYTES, Signer};
 
-/// The key and length of the field that a signature is in, so that an announcement stays a `Member`.
+/// The protobuf tag and length of the signature's field. Appending the signature as a field keeps
+/// the announcement a valid `Member`.
 const SIGNATURE_HEAD: [u8; 2] = [15 << 3 | 2, SIGNATURE_BYTES as u8];
 
 /// The key and the value with which a member announces itself.
@@ -28,9 +29,10 @@ pub struct Follower {
     client: Client,
     prefix: String,
     signer: Signer,
-    /// The keys that hold no member of this mesh.
+    /// The keys whose values are unsigned or undecodable, so that each is logged only once.
     strangers: HashSet<Vec<u8>>,
-    /// By key, with the revision that made the key.
+    /// The members by key, each with the revision that created the key, which gives the order of
+    /// joining.
     members: HashMap<Vec<u8>, (i64, Member)>,
     revision: i64,
     watch: Option<WatchStream>,
@@ -66,7 +68,8 @@ impl Follower {
             .collect()
     }
 
-    /// Waits for the next changes since the listing, and lists again if etcd has compacted them away.
+    /// Waits for the next changes since the listing, and lists again if etcd has compacted them
+    /// away.
     pub async fn changed(&mut self) -> Result<()> {
         let watch = match &mut self.watch {
             Some(watch) => watch,
@@ -78,6 +81,7 @@ impl Follower {
                     .insert(in_time(self.client.watch(self.prefix.as_str(), Some(options))).await?)
             }
         };
+
         let response = watch
             .message()
             .await
@@ -112,6 +116,7 @@ impl Follower {
             signed,
             trailer.strip_prefix(&SIGNATURE_HEAD).unwrap_or_default(),
         );
+
         let complaint = match Member::decode(value) {
             Ok(member) if is_signed => {
                 self.members

@@ -1,7 +1,21 @@
 //! The registry in etcd: one key for each member, under its lease.
 //!
-//! A node uses one connection at a time, and leaves it at the first request that fails or is slow. Its lease outlives the
-//! connection, so nobody notices a switch. [`connect`] finds the next connection.
+//! A node uses one connection at a time, and drops it at the first request that fails or is slow.
+//! The lease outlives the connection, so other nodes do not notice a switch. [`connect`] finds the
+//! next connection.
+//!
+//! | State | Meaning |
+//! |---|---|
+//! | Direct | Connected to etcd, and relays for peers |
+//! | Relayed | Connected through a peer, until a survey finds that etcd answers again |
+//! | Reconnecting | Without a connection for less than `OUTAGE_AFTER`; the view is still trusted |
+//! | Outage | Never connected, or unable to connect or write for longer; the view is distrusted |
+//!
+//! Invariants:
+//!
+//! - After an outage or a new lease, the view is not complete for one further lease, so that other
+//!   pods can rejoin before they are taken for dead.
+//! - A node does not join while any pod of another protocol version is registered.
 
 mod compaction;
 mod connect;
@@ -30,11 +44,12 @@ use crate::View;
 /// Short enough to find another member of etcd within the default lease.
 const REQUEST_TIMEOUT: Duration = Duration::from_millis(1500);
 const RECONNECT_DELAY: Duration = Duration::from_millis(250);
-/// Longer than an election in etcd. Until then a lost connection is no outage.
+/// How long a connection may be lost before that counts as an outage. Longer than an election in
+/// etcd.
 const OUTAGE_AFTER: Duration = Duration::from_secs(3);
 /// Announcements are at least this far apart, so that a burst of moves is one write.
 const ANNOUNCE_GAP: Duration = Duration::from_millis(10);
-/// How often every member of etcd is asked whether it is there.
+/// How often every etcd address is probed.
 const SURVEY_PERIOD: Duration = Duration::from_secs(5);
 
 pub(super) async fn run(settings: Arc<Settings>, node: Participant) {
@@ -64,10 +79,12 @@ pub(super) async fn run(settings: Arc<Settings>, node: Participant) {
         settings,
         node,
     };
+
     tokio::select! {
         never = session.keep_trying() => match never {},
         () = async { while withdrawn.changed().await.is_ok() {} } => {}
     }
+
     if let Some((mut client, lease)) = session.lease
         && let Err(error) = in_time(client.lease_revoke(lease)).await
     {
@@ -80,7 +97,7 @@ struct Session {
     node: Participant,
     dialler: Dialler,
     announcer: Announcer,
-    /// With the last client that has renewed it.
+    /// The lease's id, with the client that last used it, through which it is revoked on leaving.
     lease: Option<(Client, i64)>,
     is_up: Gauge,
     unreachable: Gauge,
@@ -101,6 +118,7 @@ impl Session {
                 }
                 Err(error) => error,
             };
+
             let reason = format!(
                 "cannot use etcd at {}: {error:#}",
                 self.settings.endpoints()
@@ -143,13 +161,14 @@ impl Session {
             Follower::list(client, &self.settings.prefix, self.node.signer.clone()).await?;
 
         self.node.upstream.set(connection.direct.clone());
-        // An etcd that answers reads and refuses writes is not back.
+        // An etcd that answers reads but refuses writes is still in an outage.
         let is_outage = self.node.view.borrow().outage().is_some();
         if is_outage && self.announcer.is_stuck() {
             return Ok((connection, lease, follower));
         }
 
-        // What has cost this node its lease may have cost the others theirs.
+        // Whatever cost this node its lease may have cost the other pods theirs, so give them time
+        // to rejoin.
         if is_new || is_outage {
             edit(&self.node.view, |view| view.trust_after(ttl));
         }
@@ -165,7 +184,9 @@ impl Session {
         Ok((connection, lease, follower))
     }
 
-    /// Returns when the connection has failed, or when a better one can be had.
+    /// Follows the members, renews the lease and announces this node. Returns an error when the
+    /// connection fails, or `Ok` when the caller should reconnect at once, as when a direct
+    /// connection is possible again.
     async fn take_part(
         &mut self,
         connection: Connection,
@@ -186,6 +207,7 @@ impl Session {
                 follower.changed().await?;
             }
         };
+
         let survey = async {
             loop {
                 time::sleep(SURVEY_PERIOD).await;
@@ -196,13 +218,16 @@ impl Session {
                 }
             }
         };
-        // Pods of another version may have no password, and would lose their leases.
+
+        // Wait for a complete view first: pods of another version may have no password, and would
+        // lose their leases.
         let enable_auth = async {
             while !view.borrow().is_complete() {
                 time::sleep(RECONNECT_DELAY).await;
             }
             self.settings.enable_auth(client.clone()).await
         };
+
         tokio::select! {
             biased;
             failure = follow => failure,
@@ -232,7 +257,8 @@ async fn keep_alive(mut client: Client, lease: i64, ttl: Duration) -> Result<()>
 struct Announcer {
     own: watch::Receiver<Option<Member>>,
     has_joined: bool,
-    /// When the first write began that has not been followed by a success.
+    /// When the first of the writes since the last success began. `None` if the last write
+    /// succeeded.
     unwritten_since: Option<Instant>,
     compactor: Compactor,
 }
@@ -275,6 +301,7 @@ impl Announcer {
                     return Ok(());
                 }
             }
+
             time::sleep(ANNOUNCE_GAP).await;
             if self.own.changed().await.is_err() {
                 std::future::pending::<()>().await;
@@ -300,7 +327,8 @@ async fn in_time<T>(request: impl Future<Output = Result<T, etcd_client::Error>>
         .map_err(explain)
 }
 
-/// A gRPC status keeps the cause, such as a refused connection, at the end of its chain of sources.
+/// Adds the root cause, such as a refused connection, to an error's message. A gRPC status keeps
+/// the cause at the end of its chain of sources.
 fn explain(error: etcd_client::Error) -> anyhow::Error {
     let etcd_client::Error::GRpcStatus(status) = &error else {
         return error.into();
