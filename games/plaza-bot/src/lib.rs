@@ -14,12 +14,14 @@ pub fn script() -> Box<dyn Script> {
 #[derive(Default)]
 struct Walker {
     waypoint: Option<[f32; 2]>,
-    /// Since it last reported them: frames, and the others that were in view in each.
+    /// The frames received since the last report.
     frames: u64,
+    /// The number of other players in view, summed over those frames.
     sightings: u64,
 }
 
-/// A point in a square in which each player sees about 50 others: 319 m wide for 500 players, and 455 m for 1,000.
+/// A random point in a square sized so that each player sees about 50 others: 319 m wide for 500
+/// players, and 455 m for 1,000.
 fn anywhere(bot: &mut Bot) -> [f32; 2] {
     let side = 14.68 * (bot.players() as f32).sqrt() - 9.3;
     [(); 2].map(|()| bot.random(1 << 16) as f32 / 65_536.0 * side)
@@ -52,7 +54,7 @@ impl Script for Walker {
 
     fn observe(&mut self, event: &Event, replica: &Replica, _: &mut Bot) {
         if *event == Event::Frame(Part::Cell) {
-            // It sees itself and the square too.
+            // Do not count the bot itself or the square's own entity.
             self.sightings += replica.entities().size_hint().0.saturating_sub(2) as u64;
             self.frames += 1;
         }

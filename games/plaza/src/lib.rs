@@ -1,8 +1,9 @@
-//! Plaza: players walk about one square. It is the workload of the benchmarks, on Cellmesh's public API alone.
+//! Plaza: players walk about one square. It is the benchmarks' workload, written on Cellmesh's
+//! public API alone.
 
 use cellmesh::prelude::*;
 
-/// In metres a second.
+/// A player's walking speed, in metres a second.
 const SPEED: f32 = 5.0;
 
 /// The whole game.
@@ -55,7 +56,8 @@ struct Route {
     waypoint: Option<Vec3>,
 }
 
-/// The players choose where they start, and so how large the square is.
+/// Enters the square at a point. Clients choose the points, and so decide how crowded the square
+/// is.
 #[derive(Call)]
 #[call(exposed)]
 struct Arrive {

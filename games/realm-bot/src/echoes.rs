@@ -1,4 +1,5 @@
-//! Numbered calls by each way that mail can travel.
+//! Sends numbered calls by each route that mail can take, to detect lost, repeated or reordered
+//! ones.
 
 use cellmesh_client::{Event, Value, bots::Bot, named};
 
@@ -16,7 +17,7 @@ pub(crate) struct Echoes {
 }
 
 impl Echoes {
-    /// Two in a row by one way, so that there is an order to get wrong.
+    /// Sends two calls in a row by one route, so that a reordering would show.
     pub(crate) fn act(&mut self, bot: &mut Bot) {
         self.sent += 1;
         if self.sent.is_multiple_of(2) {

@@ -1,4 +1,5 @@
-//! Checking the replica against the game's rules. A move that lost or repeated anything would break one of them.
+//! Checks the replica against the game's rules. A shard move that lost or repeated anything would
+//! break one of the rules.
 
 use std::collections::HashMap;
 
@@ -8,7 +9,7 @@ use crate::{distance, is_open, of_kind};
 
 /// A monster ages every 20 ticks. A late tick and the one that catches up can add a little.
 const TICKS_BETWEEN_BIRTHDAYS_MAX: u64 = 23;
-/// A hero's stride in one tick, with room for the precision of positions.
+/// The furthest a hero or a monster moves in one tick, with a margin for rounded positions.
 const STRIDE_MAX: f32 = 0.3;
 const PRECISION: f32 = 0.02;
 
@@ -16,9 +17,10 @@ const PRECISION: f32 = 0.02;
 pub(crate) struct Inspector {
     monsters: HashMap<EntityId, Monster>,
     position: Option<[f32; 3]>,
-    /// What the purse must hold.
+    /// The gold that the purse should hold.
     gold: Option<u64>,
-    /// A monster in another cell is seen a little late, so its pace is not checked there.
+    /// Whether the space may have several cells. A monster in another cell is seen a little late,
+    /// so its timer and speed are then not checked.
     pub(crate) is_across_cells: bool,
 }
 

@@ -1,4 +1,5 @@
-//! A bot that plays Realm and checks what it sees. It knows the game only by names on the wire, as any client does.
+//! A bot that plays Realm and checks what it sees. Like any client, it knows the game only by the
+//! names on the wire.
 
 mod echoes;
 mod inspector;
@@ -50,7 +51,7 @@ fn distance([ax, _, az]: [f32; 3], [bx, _, bz]: [f32; 3]) -> f32 {
     (ax - bx).hypot(az - bz)
 }
 
-/// Whether the zone's map lets one stand at a point.
+/// Whether a point is walkable on the zone's map.
 fn is_open(replica: &Replica, x: f32, z: f32) -> bool {
     let rows = replica
         .space_entity()

@@ -1,4 +1,4 @@
-//! Playing: walk, fight, loot, and take a portal now and then.
+//! How the bot plays: it walks, fights, loots, and takes a portal now and then.
 
 use cellmesh_client::{Entity, EntityId, Event, Part, Replica, bots::Bot, named};
 
@@ -6,9 +6,9 @@ use crate::{distance, is_open, of_kind};
 
 #[derive(Default)]
 pub(crate) struct Player {
-    /// What it is after, until that is gone.
+    /// The entity that the bot is heading for.
     goal: Option<EntityId>,
-    /// Acts until it decides anew.
+    /// How many more calls of `act` pass before the bot picks a new goal.
     patience: usize,
     zones: u64,
 }
@@ -22,6 +22,7 @@ impl Player {
             self.patience -= 1;
             return;
         }
+
         let away = |entity: &&Entity| distance(here, entity.position());
         let nearest = |kind| of_kind(replica, kind).min_by(|a, b| away(a).total_cmp(&away(b)));
         let portals = of_kind(replica, "Portal");
@@ -35,12 +36,14 @@ impl Player {
             (None, 3..7) => nearest("Monster").map(|monster| ("Attack", "target", monster)),
             _ => None,
         };
+
         self.goal = errand.map(|(.., entity)| entity.id());
         if let Some((call, argument, entity)) = errand {
             self.patience = 100;
             bot.call(call, named([(argument, entity.id().into())]));
             return;
         }
+
         let [x, z] =
             [here[0], here[2]].map(|axis| (axis + bot.random(25) as f32 - 12.0).floor() + 0.5);
         if is_open(replica, x, z) {
@@ -60,7 +63,7 @@ impl Player {
                 self.zones += 1;
             }
             Event::Call { name, .. } if name == "Struck" => bot.count("hits_seen", 1),
-            // All open ground is joined, so a path fails only when no pathfinding pod answers.
+            // All open ground is connected, so a search fails only when no pathfinding pod answers.
             Event::Call { name, .. } if name == "NoPath" => {
                 bot.complain("no path was found to open ground".to_owned())
             }

@@ -1,4 +1,4 @@
-//! Roaming the Frontier, across whatever borders its cells have, and watching for any sign of them.
+//! A bot that roams the Frontier, and checks that the borders between cells are invisible to it.
 
 use std::collections::HashMap;
 
@@ -12,20 +12,22 @@ use crate::{distance, echoes, inspector::Inspector, is_open, of_kind};
 
 const FRONTIER: &str = "frontier";
 const SIZE: [usize; 2] = [224, 160];
-/// An entity this near is well within a view of 24 m, on either side of any lag.
+/// An entity this near is well within the view radius of 24 m, even allowing for lag.
 const NEAR: f32 = 20.0;
-/// One that comes back later than this may have walked in again.
+/// An entity that reappears after more ticks than this may really have left and walked back.
 const FLICKER_TICKS_MAX: u64 = 100;
 
 #[derive(Default)]
 pub(crate) struct Roamer {
-    /// What it is after, until that is gone; and the acts until it decides anew.
+    /// The entity that the bot is heading for.
     goal: Option<EntityId>,
+    /// How many more calls of `act` pass before the bot picks a new goal.
     patience: usize,
     echoes: echoes::Echoes,
     inspector: Inspector,
-    /// Where each entity in view was, and when each that was near has left it.
+    /// The last position of each entity in view.
     positions: HashMap<EntityId, [f32; 3]>,
+    /// The tick at which each entity left the view while still near.
     vanished: HashMap<EntityId, u64>,
 }
 
@@ -38,6 +40,7 @@ impl Script for Roamer {
         if self.patience > 0 && self.goal.is_none_or(|goal| replica.entity(goal).is_some()) {
             return self.patience -= 1;
         }
+
         let away = |entity: &&Entity| distance(here, entity.position());
         let nearest = |kind| of_kind(replica, kind).min_by(|a, b| away(a).total_cmp(&away(b)));
         let errand = match nearest("Loot").filter(|loot| away(loot) < 6.0) {
@@ -49,6 +52,7 @@ impl Script for Roamer {
                 .filter(|_| bot.random(2) == 0)
                 .map(|monster| ("Attack", "target", monster)),
         };
+
         self.goal = errand.map(|(.., entity)| entity.id());
         self.patience = 40 + bot.random(60);
         let [x, z] = SIZE.map(|side| bot.random(side) as f32 + 0.5);
@@ -73,6 +77,7 @@ impl Script for Roamer {
                 .me()
                 .is_some_and(|me| distance(me.position(), position) < NEAR)
         };
+
         match event {
             Event::Reset(Part::Cell) => {
                 (self.positions, self.vanished, self.patience) = Default::default();

@@ -1,4 +1,5 @@
-//! What a player logs in as. It keeps the player's heroes, and hands the client to one of them.
+//! The entity that a player logs in as. An account lists the player's heroes, and hands the client
+//! to one of them.
 
 use cellmesh::prelude::*;
 
@@ -39,18 +40,20 @@ pub(crate) struct Roster {
     pub(crate) playing: Option<EntityId>,
 }
 
+/// What the hero selection screen shows of a hero.
 #[derive(Data, Clone, Default)]
 pub(crate) struct Card {
     pub(crate) name: String,
     hue: u16,
 }
 
+/// Tracks the heroes whose creation has been requested but not yet answered.
 #[derive(Component, Default)]
 struct Nursery {
-    /// Heroes that are being made, by their keys. It is persisted, for the answer may come after a logout.
+    /// By the key of the hero's name. Persisted, because the answer may come after a logout.
     #[persist]
     expected: Map<String, Card>,
-    /// The name of a login that plays the first hero to be made.
+    /// The name given at login, if the player is to play the next new hero at once.
     shortcut: Option<String>,
 }
 
@@ -81,11 +84,13 @@ pub(crate) struct Play {
     pub(crate) hero: EntityId,
 }
 
+/// Stops playing the current hero, and returns to the selection screen.
 #[derive(Call)]
 #[call(exposed)]
 pub(crate) struct Retire;
 
 impl Roster {
+    /// Hands the client to a hero, or with `None` back to the account.
     fn play(&mut self, ctx: &mut Ctx, hero: Option<EntityId>) {
         self.playing = hero;
         ctx.give_client(hero.unwrap_or(ctx.id()));
@@ -93,6 +98,7 @@ impl Roster {
 }
 
 impl Nursery {
+    /// Requests a new hero. Its id comes from its name, so creation fails if the name is taken.
     fn order(&mut self, ctx: &mut Ctx, name: &str, hue: u16, responder: Responder<CreateHero>) {
         let key = text::key(name);
         let name = name.to_owned();
@@ -115,7 +121,8 @@ impl Nursery {
     }
 }
 
-/// A login with a name skips the selection: it plays the hero of that name, or else the first, or else a new one.
+/// A login with a name skips the selection screen. It plays the account's hero of that name, or
+/// else the account's first hero, or else a new hero.
 #[handler]
 fn log_in(
     login: Login,
@@ -126,6 +133,7 @@ fn log_in(
     if login.name.is_empty() {
         return Ok(());
     }
+
     let namesake = Some(EntityId::named::<Hero>(&text::key(text::known_name(
         &login.name,
     )?)))
@@ -157,10 +165,12 @@ fn create_hero(
     } else if nursery.expected.contains_key(&text::key(name)) {
         return Err(Fault::NameTaken.into());
     }
+
     nursery.order(ctx, name, call.hue % 360, responder);
     Ok(())
 }
 
+/// Adds a new hero to the roster. If a login's name was taken, tries again with a number added.
 #[handler]
 fn enrol(created: Created<Hero>, ctx: &mut Ctx, roster: &mut Roster, nursery: &mut Nursery) {
     let card = nursery.expected.remove(&created.name).unwrap_or_default();
@@ -198,7 +208,8 @@ fn retire(_: Retire, ctx: &mut Ctx, roster: &mut Roster) {
     roster.play(ctx, None);
 }
 
-/// A hero that refuses is not this account's. A crash can undo one end of a deletion, and leave that.
+/// Handles the client's return from a hero. A hero that refused the client is not this account's,
+/// so it leaves the roster. That happens when a crash undoes only the account's half of a deletion.
 #[handler]
 fn return_to_selection(returned: ClientReturned, roster: &mut Roster) {
     roster.playing = None;

@@ -1,5 +1,17 @@
-//! The auction house. Each auction is an entity that holds the item and the best bid, and a durable timer closes it, so
-//! nobody need be online. All that changes hands goes by durable calls.
+//! The auction house.
+//!
+//! Each auction is an entity that holds the item and the best bid. A durable timer closes it, so
+//! nobody needs to be online.
+//!
+//! | Step          | What moves                                                          |
+//! |---------------|---------------------------------------------------------------------|
+//! | Sell          | The item, from the seller's bag to a new auction                    |
+//! | Bid           | The gold, from the bidder to the auction, and back if it is refused |
+//! | Outbid        | The earlier bid's gold, back to its bidder                          |
+//! | Close, sold   | The item to the best bidder, and the gold to the seller             |
+//! | Close, unsold | The item, back to the seller                                        |
+//!
+//! Every transfer is durable, so no crash loses or duplicates gold or an item.
 
 use cellmesh::{
     outside::{Cursor, Find, Page},
@@ -32,6 +44,7 @@ impl Kind for Auction {
     }
 }
 
+/// An auction's state. `Browse` searches its indexes and returns its public fields.
 #[derive(Component, Data, Clone, Default)]
 #[index(ByPrice: sort, price)]
 #[index(ByEnd: ends)]
@@ -42,7 +55,7 @@ pub(crate) struct Lot {
     #[persist]
     #[public]
     pub(crate) item: Item,
-    /// The least that the next bid may be.
+    /// The lowest bid that the auction will accept next.
     #[persist]
     #[public]
     pub(crate) price: u64,
@@ -55,7 +68,8 @@ pub(crate) struct Lot {
     best: Option<Offer>,
 }
 
-/// A hero's id comes from its name, which another account can take once the hero is deleted.
+/// A seller or a bidder. The account is included because a hero's id comes from its name, and
+/// another account can take the name once the hero is deleted.
 #[derive(Data, Clone, Copy, Default, PartialEq)]
 struct Party {
     hero: EntityId,
@@ -91,7 +105,7 @@ struct Offer {
 
 #[derive(Component, Default)]
 pub(crate) struct Dealings {
-    /// The hero's own auctions that have not closed.
+    /// The number of the hero's own auctions that are still open.
     #[sync(owner)]
     #[persist]
     pub(crate) selling: u32,
@@ -119,7 +133,8 @@ pub(crate) struct Sell {
     pub(crate) seconds: u32,
 }
 
-/// One sort of item with the cheapest first, or else all with the soonest to close first.
+/// Lists auctions: those of one `sort` of item, cheapest first, or else all of them, soonest to
+/// close first.
 #[derive(Call)]
 #[call(exposed, reply = Page<Lot>)]
 pub(crate) struct Browse {
@@ -134,17 +149,18 @@ pub(crate) struct Bid {
     pub(crate) gold: u64,
 }
 
+/// Carries a bid's gold from the bidder to the auction.
 #[derive(Call)]
 struct Raise {
     offer: Offer,
-    /// It comes back with the reply.
+    /// Comes back with the reply, so that the bidder can then answer its client.
     bidder: Responder<Bid>,
 }
 
 #[derive(Call)]
 struct Close;
 
-/// A bid that has been beaten, or what an auction has brought.
+/// A payment from an auction: the refund of a beaten bid, the seller's gold, or the item.
 #[derive(Call)]
 struct Proceeds {
     account: EntityId,
@@ -167,6 +183,7 @@ fn sell(
     } else if dealings.selling >= OPEN_MAX {
         return Err(AuctionError::TooManyAuctions.into());
     }
+
     let item = bag.take(call.item)?;
     let ends = ctx.utc() + Duration::from_secs(call.seconds.into());
     let sort = item.sort.clone();
@@ -179,6 +196,7 @@ fn sell(
         seller,
         best: None,
     };
+
     ctx.create::<Auction>()
         .with(lot)
         .durably()
@@ -222,6 +240,7 @@ fn bid(
     Ok(())
 }
 
+/// Answers the client's bid, and refunds the gold if the auction refused it.
 #[handler]
 fn take_back(reply: Reply<Raise>, ctx: &mut Ctx, purse: &mut Purse) {
     let result = reply.result.map_err(|refusal| {
@@ -235,7 +254,8 @@ fn take_back(reply: Reply<Raise>, ctx: &mut Ctx, purse: &mut Purse) {
     ctx.respond(reply.call.bidder, result);
 }
 
-/// The auction may be gone, so nothing can be refused: a full bag takes the item, and gold that does not fit waits in a letter.
+/// Takes a payment from an auction. The auction may be gone, so nothing can be refused: even a full
+/// bag takes the item, and gold that would overflow the purse waits in a letter.
 #[handler]
 fn collect(
     proceeds: Proceeds,
@@ -245,9 +265,11 @@ fn collect(
     bag: &mut Bag,
     inbox: &mut Inbox,
 ) {
+    // The payment was for a deleted hero whose name another account has taken.
     if proceeds.account != identity.account {
         return;
     }
+
     match purse.gold.checked_add(proceeds.gold) {
         Some(sum) => purse.gold = sum,
         None => inbox.add(Letter {
@@ -256,6 +278,7 @@ fn collect(
             ..Letter::default()
         }),
     }
+
     if let Some(item) = proceeds.item {
         bag.add(item);
     }
@@ -280,6 +303,7 @@ fn take_bid(Raise { offer, .. }: Raise, ctx: &mut Ctx, lot: &mut Lot) -> Result<
     } else if offer.gold < lot.price {
         return Err(AuctionError::BidTooLow { least: lot.price });
     }
+
     lot.price = offer.gold.saturating_add(1);
     if let Some(Offer { bidder, gold }) = lot.best.replace(offer) {
         bidder.pay(ctx, gold, None, false);

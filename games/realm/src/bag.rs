@@ -1,4 +1,5 @@
-//! A hero's bag, with pouches in pouches. It is in the base part, which stays put while the hero travels.
+//! A hero's bag, which can hold nested pouches. The bag is in the base part, which does not move
+//! when the hero travels.
 
 use cellmesh::prelude::*;
 
@@ -45,6 +46,7 @@ pub(crate) enum BagError {
     NotAPotion,
 }
 
+/// Moves an item into a pouch, or with `None` to the top level of the bag.
 #[derive(Call)]
 #[call(exposed)]
 pub(crate) struct Stow {
@@ -64,7 +66,7 @@ pub(crate) struct Discard {
     pub(crate) item: u32,
 }
 
-/// From loot that the hero picks up.
+/// Sent by loot to the hero who picks it up.
 #[derive(Call)]
 #[call(reply = Collected)]
 pub(crate) struct Collect {
@@ -119,12 +121,13 @@ impl Bag {
         }
     }
 
-    /// Puts an item on top, whether or not there is room. It and all in it get new keys.
+    /// Adds an item at the top level, even if the bag is full.
     pub(crate) fn add(&mut self, item: Item) {
         let (key, item) = self.label(item);
         self.items.insert(key, item);
     }
 
+    /// Gives new keys to an item and to everything inside it.
     fn label(&mut self, item: Item) -> (u32, Item) {
         self.last_key += 1;
         (
@@ -154,6 +157,7 @@ impl Bag {
         search(&self.items, key).ok_or(BagError::NoSuchItem)
     }
 
+    /// The contents of the innermost pouch of a path from `way_to`.
     fn open(&mut self, pouches: &[u32]) -> &mut Items {
         pouches.iter().fold(&mut self.items, |items, pouch| {
             &mut items.get_or_default(*pouch).contents
@@ -161,6 +165,7 @@ impl Bag {
     }
 }
 
+/// Gives a new hero its starting items.
 #[handler]
 fn pack(ready: Ready, bag: &mut Bag) {
     if ready.first {
@@ -183,6 +188,7 @@ fn stow(Stow { item, pouch }: Stow, bag: &mut Bag) -> Result<(), BagError> {
             return Err(BagError::TooDeep);
         }
     }
+
     let taken = bag.take(item)?;
     bag.open(&pouches).insert(item, taken);
     Ok(())
@@ -212,6 +218,7 @@ fn collect(
         purse.gold += u64::from(gold);
         ctx.tell(ctx.client(), Looted { gold });
     }
+
     let Some(item) = item else {
         return Collected::All;
     };
@@ -219,6 +226,7 @@ fn collect(
         ctx.tell(ctx.client(), BagFull);
         return Collected::GoldAlone;
     }
+
     ctx.tell(
         ctx.client(),
         Found {

@@ -1,8 +1,8 @@
-//! Blows and health, for heroes and monsters alike.
+//! Attacks and health, for heroes and monsters alike.
 
 use cellmesh::prelude::*;
 
-/// How near a blow must be, in metres.
+/// How near a target must be to be struck, in metres.
 pub(crate) const REACH: f32 = 1.5;
 
 pub(crate) fn module(parts: &mut Parts) {
@@ -21,6 +21,7 @@ pub(crate) struct Vitals {
 pub(crate) struct Fighter {
     #[sync(all_clients)]
     pub(crate) target: Option<EntityId>,
+    /// Whether the pause after the last strike is still running.
     winded: bool,
 }
 
@@ -50,7 +51,8 @@ impl Vitals {
         self.hp = self.hp.saturating_add(hp).min(self.hp_max);
     }
 
-    /// Takes a blow for all to see, and says whether it was deadly. No armour stops all of it.
+    /// Takes a hit, tells the viewers, and returns whether the hit was fatal. Armour never reduces
+    /// the damage below 1.
     pub(crate) fn suffer(&mut self, ctx: &mut Ctx, hit: &Hit, armour: u32) -> bool {
         let damage = hit.damage.saturating_sub(armour).max(1);
         self.hp = self.hp.saturating_sub(damage);
@@ -67,7 +69,8 @@ impl Vitals {
 }
 
 impl Fighter {
-    /// Strikes for between `strength` and twice that, unless the last blow was too recent.
+    /// Strikes for between `strength` and twice `strength`, then waits for `pause`. Does nothing
+    /// while waiting.
     pub(crate) fn strike(
         &mut self,
         ctx: &mut Ctx,

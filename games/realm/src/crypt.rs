@@ -1,4 +1,5 @@
-//! The dungeon. Each is a space of its own, which closes a little after its last monster has died.
+//! The crypt: an instanced dungeon. Each crypt is a space of its own, which closes shortly after
+//! its last monster has died.
 
 use cellmesh::prelude::*;
 
@@ -33,10 +34,13 @@ impl Kind for Crypt {
     }
 }
 
+/// The progress through a crypt.
 #[derive(Component, Default)]
 pub(crate) struct Delve {
+    /// The number of monsters still alive.
     #[sync(all_clients)]
     pub(crate) remaining: u32,
+    /// The seconds until the crypt closes, once it is cleared.
     #[sync(all_clients)]
     pub(crate) closes_in: Option<u32>,
 }
@@ -57,6 +61,7 @@ fn open(_: Ready, ctx: &mut Ctx, terrain: &mut Terrain, delve: &mut Delve) {
     let beside = Vec3::new(0.0, 0.0, 1.5);
     ctx.spawn::<Portal>(CENTRE - Vec3::new(2.0, 0.0, 0.0))
         .with(Gateway::to(&ZONES[0], STAIRS + beside));
+
     for number in 0..MONSTERS {
         monster::spawn(
             ctx,

@@ -1,4 +1,5 @@
-//! Numbered calls that come back by each way that mail can travel. `cellmesh bots` counts them.
+//! Test calls that return to the client by each route that mail can take. `cellmesh bots` numbers
+//! them to detect lost, repeated or reordered calls. A real game needs none of this.
 
 use cellmesh::prelude::*;
 
@@ -16,13 +17,14 @@ pub(crate) fn module(hero: &mut Parts) {
         .on(hand_to_client);
 }
 
-/// The zone that the hero logged in to. It stays the same, so that echoes by way of it cross cells and keep one order.
+/// The zone that the hero logged in to. `RelayByZone` always goes through this zone, so that its
+/// calls cross cells once the hero travels, yet stay in one order.
 #[derive(Component, Default)]
 struct Anchor {
     zone: EntityId,
 }
 
-/// The client's own label for a way, and the number of this call on it.
+/// The client's label for a route, and this call's number on that route.
 #[derive(Data, Clone, Copy, Default)]
 struct Tag {
     way: u8,
@@ -43,21 +45,21 @@ struct EchoCell {
     tag: Tag,
 }
 
-/// Base, cell, client.
+/// Travels to the base part, then the cell part, then the client.
 #[derive(Call)]
 #[call(exposed)]
 struct RelayFromBase {
     tag: Tag,
 }
 
-/// Cell, base, client.
+/// Travels to the cell part, then the base part, then the client.
 #[derive(Call)]
 #[call(exposed)]
 struct RelayFromCell {
     tag: Tag,
 }
 
-/// Cell, a zone's entity on any pod, cell, client.
+/// Travels to the cell part, a zone's entity on any pod, the cell part again, then the client.
 #[derive(Call)]
 #[call(exposed)]
 struct RelayByZone {

@@ -1,4 +1,5 @@
-//! What a hero wears. The base part owns the items, and the cell part shows them and fights with them.
+//! What a hero wears. The base part owns the items. The cell part has a copy, which other players
+//! see and which combat uses.
 
 use cellmesh::prelude::*;
 
@@ -24,6 +25,7 @@ pub(crate) struct Equipment {
     pub(crate) worn: Map<Slot, Item>,
 }
 
+/// The cell part's copy of what is worn.
 #[derive(Component, Default)]
 pub(crate) struct Outfit {
     #[sync(all_clients)]
@@ -59,6 +61,7 @@ struct Wear {
 }
 
 impl Equipment {
+    /// Tells the cell part what is now in a slot.
     fn show(&self, ctx: &mut Ctx, slot: Slot) {
         let gear = self.worn.get(&slot).map(|item| Gear {
             sort: item.sort.clone(),
@@ -85,6 +88,7 @@ impl Outfit {
     }
 }
 
+/// `Outfit` is not persisted, so the base part sends it again at each login.
 #[handler]
 fn dress_at_login(_: Login, ctx: &mut Ctx, equipment: &Equipment) {
     for slot in equipment.worn.keys() {

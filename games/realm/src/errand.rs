@@ -1,4 +1,4 @@
-//! What a player can tell a hero to do in a zone.
+//! A player's orders to a hero: walk, attack, pick up loot, or use a portal.
 
 use cellmesh::prelude::*;
 
@@ -17,7 +17,7 @@ use crate::{
 
 const STRENGTH: u32 = 7;
 const STRIKE_PAUSE: Duration = Duration::from_millis(600);
-/// How near a hero must be to loot or a portal.
+/// How near a hero must be to pick up loot or use a portal, in metres.
 const TOUCH: f32 = 0.8;
 
 pub(crate) fn module(parts: &mut Parts) {
@@ -80,6 +80,7 @@ pub(crate) struct UsePortal {
 #[call(client)]
 struct NoPath;
 
+/// Tells the client why its hero could not travel.
 #[derive(Call)]
 #[call(client)]
 struct Barred {
@@ -87,6 +88,7 @@ struct Barred {
 }
 
 impl Errand {
+    /// Sets a new goal. If the goal does not exist, refuses with the message `or`.
     fn begin(
         &mut self,
         route: &mut Route,
@@ -174,6 +176,7 @@ fn give_up(_: Revived, errand: &mut Errand, route: &mut Route) {
     route.stop();
 }
 
+/// Walks the hero to its goal, and then attacks it, picks it up, or travels through it.
 #[system]
 fn pursue(
     ctx: &mut Ctx,
@@ -194,18 +197,22 @@ fn pursue(
         };
         return;
     };
+
     let (beast, gateway) = *goal;
     fighter.target = beast.map(|_| goal.id());
     errand.doing = beast.map_or(
         gateway.map_or(Doing::Looting, |_| Doing::Travelling),
         |_| Doing::Fighting,
     );
+
+    // Walk until the goal is in reach.
     if goal.position().distance(pose.position) > if beast.is_some() { REACH } else { TOUCH } {
         if route.is_idle() {
             route.head_for(ctx, pose, goal.position());
         }
         return;
     }
+
     route.stop();
     pose.face(goal.position());
     if beast.is_some() {
@@ -217,6 +224,8 @@ fn pursue(
         );
         return;
     }
+
+    // The goal is a portal or loot, and is used once.
     errand.goal = None;
     match gateway {
         Some(stairs) if stairs.to == CRYPT.name => find_crypt(ctx, None),
@@ -239,6 +248,7 @@ fn find_crypt(ctx: &mut Ctx, closed: Option<SpaceId>) {
     );
 }
 
+/// Enters the crypt that the warden has named.
 #[handler]
 fn descend(reply: Reply<FindCrypt>, ctx: &mut Ctx) {
     match reply.result {
@@ -255,7 +265,7 @@ fn descend(reply: Reply<FindCrypt>, ctx: &mut Ctx) {
 #[handler]
 fn be_barred(failed: TeleportFailed, ctx: &mut Ctx) {
     match failed.refusal.cause() {
-        // No other space closes.
+        // Only crypts close, so this was one. Ask the warden for a new crypt.
         Some(Fault::NoSuchSpace) => find_crypt(ctx, Some(failed.space)),
         _ => ctx.tell(
             ctx.client(),

@@ -1,4 +1,5 @@
-//! What others can learn of a hero, online or not: a leaderboard of kills, and a profile with a title that no other has.
+//! What other players can learn of a hero, even an offline one: a weekly leaderboard of kills, and
+//! a profile with a unique title.
 
 use cellmesh::{
     Reset, Weekday,
@@ -37,13 +38,14 @@ pub(crate) struct Fame {
     pub(crate) title: String,
 }
 
+/// Sent by a dying monster to the hero who killed it.
 #[derive(Call)]
 pub(crate) struct Slew {
     pub(crate) species: String,
     pub(crate) level: u32,
 }
 
-/// This week's best ten, or those around the hero.
+/// Asks for this week's top ten, or for the ranks around the hero.
 #[derive(Call)]
 #[call(exposed, reply = Standings)]
 pub(crate) struct Ranks {
@@ -124,6 +126,7 @@ fn ask_for_title(
     Ok(())
 }
 
+/// Once the new title has been claimed, releases the old one.
 #[handler]
 fn take_title(reply: Reply<TakeTitle>, ctx: &mut Ctx, fame: &mut Fame) {
     if reply.result.is_ok() {

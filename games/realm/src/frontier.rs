@@ -33,6 +33,7 @@ impl Kind for Frontier {
     }
 }
 
+/// The Frontier's cells, so that clients can draw their borders.
 #[derive(Component, Default)]
 pub(crate) struct Survey {
     #[sync(all_clients)]
@@ -64,6 +65,7 @@ fn open(_: Ready, ctx: &mut Ctx, terrain: &mut Terrain) {
             add_monster(ctx, corner);
         }
     }
+
     ctx.every(Duration::from_secs(1), Resurvey);
 }
 
@@ -100,6 +102,7 @@ fn add_monster(ctx: &mut Ctx, corner: Vec3) {
     let species = &all[ctx.random_below(all.len())];
     let level = 1 + ctx.random_below(4) as u32;
     monster::spawn(ctx, corner, &species.species, level);
-    // It may go to another cell at once, and a crash of this one must not make it a second time.
+    // The monster may cross into another cell at once. Commit, so that a crash of this cell cannot
+    // spawn the monster a second time.
     ctx.commit();
 }

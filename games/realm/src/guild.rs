@@ -1,4 +1,5 @@
-//! A guild: a base part alone, reached by its name. Its members are its children, and their clients watch it.
+//! A guild: an entity with only a base part, addressed by its name. Its members are its children in
+//! the `Membership` hierarchy, and their clients watch the guild.
 
 use cellmesh::prelude::*;
 
@@ -56,7 +57,7 @@ pub(crate) struct Admit {
     pub(crate) name: String,
 }
 
-/// A member has come or gone. The reply is the guild's name.
+/// Says that a member has logged in or out. The reply is the guild's name.
 #[derive(Call)]
 #[call(reply = String)]
 pub(crate) struct Presence {
@@ -102,6 +103,7 @@ fn admit(
     Ok(())
 }
 
+/// Removes a member who has left. Another member replaces a leader, and an empty guild ends.
 #[handler]
 fn strike_off(left: ChildLeft<Membership>, ctx: &mut Ctx, charter: &mut Charter) {
     charter.members.remove(&left.child.entity());

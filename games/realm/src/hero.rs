@@ -71,6 +71,7 @@ pub(crate) struct Look {
 #[refusal("That hero is another player's.")]
 struct NotYours;
 
+/// Sent by the account to delete the hero.
 #[derive(Call)]
 pub(crate) struct Perish;
 
@@ -92,7 +93,7 @@ struct Regenerate;
 #[call(client)]
 struct Fell;
 
-/// The hero has died, and come back at the centre.
+/// Published when the hero has died and come back to life at the centre of the map's patch.
 #[derive(Event)]
 pub(crate) struct Revived;
 
@@ -101,6 +102,7 @@ fn log_in(login: Login, ctx: &mut Ctx, identity: &Identity) -> Result<(), NotYou
     if login.account != identity.account {
         return Err(NotYours);
     }
+
     let scatter = Vec3::new(ctx.random() - 0.5, 0.0, ctx.random() - 0.5) * 3.0;
     ctx.enter_world(ZONES[0].name, CENTRE + scatter);
     ctx.send(

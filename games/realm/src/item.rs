@@ -4,7 +4,7 @@ use cellmesh::prelude::*;
 
 use crate::tables::ItemSort;
 
-/// The one sort of item that holds others.
+/// The only sort of item that can hold other items.
 pub(crate) const POUCH: &str = "Pouch";
 
 #[derive(Data, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,7 +15,7 @@ pub(crate) enum Slot {
     Offhand,
 }
 
-/// Items by keys, which are unique in a whole bag.
+/// Items by key. A key is unique in the whole bag, including its pouches.
 pub(crate) type Items = Map<u32, Item>;
 
 #[derive(Data, Clone, Debug, Default, PartialEq)]
@@ -23,7 +23,7 @@ pub(crate) struct Item {
     /// A key of the table `items`.
     pub(crate) sort: String,
     pub(crate) power: u32,
-    /// Only a pouch has any.
+    /// Empty unless the item is a pouch.
     pub(crate) contents: Items,
 }
 
@@ -36,7 +36,7 @@ impl Item {
         }
     }
 
-    /// Where it is worn, if it can be.
+    /// The slot that the item is worn in, if it can be worn.
     pub(crate) fn slot(&self, ctx: &Ctx) -> Option<Slot> {
         let name = ctx.table::<ItemSort>().get(&self.sort)?.slot.as_deref()?;
         [Slot::Weapon, Slot::Head, Slot::Offhand]
@@ -44,7 +44,7 @@ impl Item {
             .find(|slot| format!("{slot:?}") == name)
     }
 
-    /// What drinking it restores, if it can be drunk.
+    /// The health that drinking the item restores, if it can be drunk.
     pub(crate) fn healing(&self, ctx: &Ctx) -> Option<u32> {
         Some(
             ctx.table::<ItemSort>()
@@ -54,12 +54,12 @@ impl Item {
         )
     }
 
-    /// Itself and all that is in it.
+    /// The number of items, counting this one and everything inside it.
     pub(crate) fn count(&self) -> usize {
         1 + self.contents.values().map(Self::count).sum::<usize>()
     }
 
-    /// How many pouches deep it goes, counting itself.
+    /// How many levels of pouches the item has, counting itself.
     pub(crate) fn depth(&self) -> usize {
         usize::from(self.sort == POUCH) + self.contents.values().map(Self::depth).max().unwrap_or(0)
     }

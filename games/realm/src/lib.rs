@@ -1,7 +1,10 @@
 //! Realm: a small online RPG, written on Cellmesh's public API alone.
 //!
-//! An account has heroes. They walk eight zones that portals join, fight the monsters there, keep and wear what those
-//! drop, form guilds, write to each other, trade, hold auctions, climb a leaderboard, go down into a crypt of their own, and roam one large open world.
+//! An account has heroes. Heroes walk eight zones joined by portals, fight monsters, and keep and
+//! wear the loot. They form guilds, send letters, trade, hold auctions and climb a leaderboard.
+//! They can also enter an instanced crypt, or roam one large open world.
+//!
+//! Start with `account` and `hero`. Most other modules add one feature to the hero.
 
 mod account;
 mod auction;

@@ -1,6 +1,7 @@
-//! Gold on the ground, and now and then an item with it.
+//! Loot: gold on the ground, sometimes with an item.
 //!
-//! A pick-up is a durable call, so no crash loses or repeats it. The loot stays, reserved, until the hero has said what it took.
+//! A pick-up is a durable call, so no crash loses or repeats it. The loot stays on the ground,
+//! reserved, until the hero replies with what it took.
 
 use cellmesh::prelude::*;
 
@@ -35,6 +36,7 @@ pub(crate) struct Coins {
     pub(crate) gold: u32,
 }
 
+/// The item in a pile of loot.
 #[derive(Component, Default)]
 pub(crate) struct Find {
     #[sync(all_clients)]
@@ -59,7 +61,8 @@ fn land(_: Ready, ctx: &mut Ctx) {
     ctx.after(LIFETIME, Fade);
 }
 
-/// Of two heroes who reach for it at once, the second gets nothing.
+/// Offers the loot to the calling hero. If two heroes reach for it at once, the second gets
+/// nothing.
 #[handler]
 fn take(_: Take, ctx: &mut Ctx, coins: &Coins, find: Option<&Find>, reservation: &mut Reservation) {
     let Some(hero) = ctx.caller().mailbox().map(Mailbox::entity) else {
@@ -68,6 +71,7 @@ fn take(_: Take, ctx: &mut Ctx, coins: &Coins, find: Option<&Find>, reservation:
     if reservation.is_taken {
         return;
     }
+
     reservation.is_taken = true;
     let item = find.map(|find| Item::new(&find.sort, find.power));
     ctx.send_durably(
@@ -89,6 +93,7 @@ fn settle(reply: Reply<Collect>, ctx: &mut Ctx, coins: &mut Coins, reservation: 
     }
 }
 
+/// Removes old loot, unless a pick-up is in progress.
 #[handler]
 fn fade(_: Fade, ctx: &mut Ctx, reservation: &Reservation) {
     if reservation.is_taken {

@@ -1,5 +1,10 @@
-//! Letters between heroes, with gold and an item. The receiver need not be online: the call loads it. It is
-//! durable, so no crash loses or doubles what a letter carries.
+//! Letters between heroes, which can carry gold and an item.
+//!
+//! 1. `send` takes the gold and the item from the sender, and sends `Deliver` durably.
+//! 2. `deliver` puts the letter in the receiver's inbox. An offline receiver is loaded for this.
+//! 3. `settle` answers the sender's client, and refunds the sender if the letter was refused.
+//!
+//! Because the call is durable, no crash loses or duplicates what a letter carries.
 
 use cellmesh::prelude::*;
 
@@ -32,13 +37,13 @@ pub(crate) struct Inbox {
     pub(crate) letters: Map<u32, Letter>,
     #[persist]
     last_key: u32,
-    /// The keys of the last letters that this hero has sent.
+    /// The `SendMail::key`s of the latest letters that this hero has sent, to detect retries.
     #[persist]
     sent: Vec<u64>,
 }
 
 impl Inbox {
-    /// Adds a letter, whether or not there is room.
+    /// Adds a letter, even if the inbox is full.
     pub(crate) fn add(&mut self, letter: Letter) {
         self.last_key += 1;
         self.letters.insert(self.last_key, letter);
@@ -74,7 +79,8 @@ pub(crate) struct SendMail {
     pub(crate) text: String,
     pub(crate) gold: u64,
     pub(crate) item: Option<u32>,
-    /// The same in each attempt to send one letter, so that a client which has had no answer can try again. Zero is none.
+    /// An idempotency key. A client that got no answer can retry with the same key, and the letter
+    /// is sent only once. Zero means no key.
     pub(crate) key: u64,
 }
 
@@ -87,7 +93,7 @@ pub(crate) struct TakeMail {
 #[derive(Call)]
 struct Deliver {
     letter: Letter,
-    /// It comes back with the reply.
+    /// Comes back with the reply, so that the sender can then answer its client.
     sender: Responder<SendMail>,
     key: u64,
 }
@@ -105,14 +111,18 @@ fn send(
     if inbox.sent.contains(&call.key) {
         return Err(MailError::AlreadySent.into());
     }
+
     let to = EntityId::named::<Hero>(&text::key(text::known_name(&call.to)?));
     let text = text::within(&call.text, 0, TEXT_CHARS_MAX)?.to_owned();
+
+    // A refusal does not undo changes, so the purse is charged only once nothing can fail.
     let gold_left = purse
         .gold
         .checked_sub(call.gold)
         .ok_or(MailError::TooPoor)?;
     let item = call.item.map(|key| bag.take(key)).transpose()?;
     purse.gold = gold_left;
+
     let letter = Letter {
         from: identity.name.clone(),
         text,
@@ -127,6 +137,7 @@ fn send(
             key: call.key,
         },
     );
+
     if call.key != 0 {
         inbox.sent.insert(0, call.key);
         inbox.sent.truncate(SENT_KEYS_MAX);

@@ -1,4 +1,16 @@
 //! Trades between heroes: gold and an item, for a price in gold.
+//!
+//! The engine's `trade` module holds the goods in escrow, so no crash loses or duplicates them.
+//! This module moves goods in and out of the purse and the bag, and keeps the clients informed.
+//!
+//! | Handler    | Runs in  | Does                                                |
+//! |------------|----------|-----------------------------------------------------|
+//! | `offer`    | Seller   | Puts the goods in escrow                            |
+//! | `list`     | Buyer    | Shows the offer                                     |
+//! | `accept`   | Buyer    | Pays the price                                      |
+//! | `cancel`   | Either   | Calls the trade off                                 |
+//! | `settle`   | Both     | Collects what the trade has brought, or a refund    |
+//! | `announce` | Both     | Tells the client, once the outcome is committed     |
 
 use cellmesh::{
     TradeId,
@@ -14,7 +26,7 @@ use crate::{
     text,
 };
 
-/// Of the trades that end while a hero is not played, it is told the last so many.
+/// The most outcomes that are kept for a hero whose client is not connected.
 const UNTOLD_MAX: usize = 16;
 
 pub(crate) fn module(parts: &mut Parts) {
@@ -34,6 +46,7 @@ pub(crate) struct Market {
     #[sync(owner)]
     #[persist]
     pub(crate) offers: Map<TradeId, Listing>,
+    /// Outcomes that the client has not been told yet, oldest first.
     #[persist]
     untold: Vec<Outcome>,
 }
@@ -92,13 +105,13 @@ struct Announce {
     outcome: Outcome,
 }
 
-/// No crash undoes what this says.
+/// Tells the client how a trade ended. Sent after the commit, so no crash undoes the outcome.
 #[derive(Call)]
 #[call(client)]
 pub(crate) struct TradeEnded {
     trade: TradeId,
     with: String,
-    /// Why it has not happened.
+    /// Why the trade failed, or `None` if it succeeded.
     pub(crate) failure: Option<String>,
 }
 
@@ -141,6 +154,7 @@ fn offer(
         price: *price,
         with,
     };
+
     let to = EntityId::named::<Hero>(&text::key(&listing.with));
     let id = trades.offer(
         ctx,
@@ -218,6 +232,7 @@ fn settle(
     if let Some(item) = goods.item {
         bag.add(item);
     }
+
     let failure = ended.refusal.map(|refusal| match refusal.cause() {
         Some(Fault::NoSuchEntity) => "No hero has that name.".to_owned(),
         _ => refusal.reason().to_owned(),

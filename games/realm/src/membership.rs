@@ -36,13 +36,14 @@ pub(crate) struct Affiliation {
     pub(crate) guild: Option<EntityId>,
 }
 
-/// The call to found or join a guild that is under way.
+/// The client's pending call to found or join a guild, kept until the guild answers.
 #[derive(Component, Default)]
 struct Application {
     founding: Option<Responder<FoundGuild>>,
     joining: Option<Responder<JoinGuild>>,
 }
 
+/// The guild's name, as other players see it on the hero.
 #[derive(Component, Default)]
 pub(crate) struct Badge {
     #[sync(all_clients)]
@@ -81,6 +82,7 @@ pub(crate) struct SayToGuild {
     pub(crate) text: String,
 }
 
+/// Tells the cell part the hero's guild, which sets its badge and its team.
 #[derive(Call)]
 struct Pin {
     guild: Option<EntityId>,
@@ -107,6 +109,7 @@ fn found(
     let name = &text::new_name(&call.name)?;
     let leader = ctx.id();
     application.check_free(ctx)?;
+
     let members = [(
         leader,
         Member {
@@ -209,6 +212,7 @@ fn come_online(_: Login, ctx: &mut Ctx, affiliation: &Affiliation) {
     report(ctx, affiliation);
 }
 
+/// If the hero is being played, watches its guild and tells the guild that the hero is online.
 fn report(ctx: &mut Ctx, affiliation: &Affiliation) {
     if let Some(guild) = affiliation.guild.filter(|_| ctx.account().is_some()) {
         ctx.watch(guild);
@@ -223,6 +227,7 @@ fn go_offline(_: Logout, ctx: &mut Ctx, affiliation: &Affiliation) {
     }
 }
 
+/// Shows the guild's name, unless the hero has changed guilds since asking.
 #[handler]
 fn learn_name(reply: Reply<Presence>, ctx: &mut Ctx, affiliation: &Affiliation) {
     if let Some(name) = reply

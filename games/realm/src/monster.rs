@@ -12,10 +12,11 @@ use crate::{
 };
 
 const ROAM_SPEED: f32 = 1.2;
-/// How far from its lair a monster roams, and how far it chases.
+/// How far from its lair a monster roams, in metres.
 const ROAM_RANGE: f32 = 3.0;
+/// How far from its lair a monster chases a hero, in metres.
 const CHASE_RANGE: f32 = 10.0;
-/// Heroes this near the centre are left alone, for they come back to life there.
+/// Monsters ignore heroes this near the centre, because heroes come back to life there.
 const SANCTUARY: f32 = 3.0;
 /// From this level on, a monster attacks a hero who comes near.
 const FIERCE_LEVEL: u32 = 3;
@@ -44,23 +45,24 @@ pub(crate) struct Beast {
     species: String,
     #[sync(all_clients)]
     level: u32,
-    /// In seconds, counted by a timer. Bots watch it to see that timers survive a move.
+    /// In seconds, counted by a timer. Bots watch the age to check that timers survive a move.
     #[sync(all_clients)]
     age: u32,
     lair: Vec3,
+    /// Where the monster is wandering to.
     stroll: Option<Vec3>,
 }
 
 #[derive(Call)]
 struct Think;
 
-/// To the own entity of its space.
+/// Sent by a dying monster to its space's own entity.
 #[derive(Call)]
 pub(crate) struct MonsterDied {
     pub(crate) position: Vec3,
 }
 
-/// Makes one on open ground in a patch, away from its centre.
+/// Spawns a monster on open ground, away from the centre of the patch at `corner`.
 pub(crate) fn spawn(ctx: &mut Ctx, corner: Vec3, species: &str, level: u32) {
     let hp = &ctx.table::<Species>()[species].hp;
     let lair = loop {
@@ -69,6 +71,7 @@ pub(crate) fn spawn(ctx: &mut Ctx, corner: Vec3, species: &str, level: u32) {
             break corner + point;
         }
     };
+
     let beast = Beast {
         species: species.to_owned(),
         level,
@@ -101,12 +104,14 @@ fn think(
             .find(|hero| ctx.has_line_of_sight(pose.position, hero.position()))
             .map(|hero| hero.id());
     }
+
     if beast.stroll.is_none() && ctx.random() < 0.3 {
         let offset = Vec3::new(ctx.random() - 0.5, 0.0, ctx.random() - 0.5);
         beast.stroll = Some(beast.lair + offset * (2.0 * ROAM_RANGE));
     }
 }
 
+/// Takes a hit. A monster that dies drops loot, and tells its killer and its space.
 #[handler]
 fn bleed(
     hit: Hit,
@@ -131,6 +136,7 @@ fn bleed(
                 power: beast.level,
             });
         }
+
         ctx.send(
             hit.attacker.base(),
             Slew {
@@ -138,20 +144,24 @@ fn bleed(
                 level: beast.level,
             },
         );
+
         let space = ctx.space().cell();
         let died = MonsterDied {
             position: pose.position,
         };
         if ctx.cells().len() > 1 {
-            // A crash of this cell could otherwise bring back a monster that the first cell has replaced.
+            // The space's entity may be in another cell. Without a durable call, a crash here could
+            // bring back a monster that the space has already replaced.
             ctx.send_durably(space, died);
         } else {
             ctx.send(space, died);
         }
+
         ctx.destroy();
     }
 }
 
+/// Strikes or chases the target, or else wanders.
 #[system]
 fn prowl(ctx: &mut Ctx, pose: &mut Pose, beast: &mut Beast, fighter: &mut Fighter, others: Query) {
     let species = &ctx.table::<Species>()[&beast.species];
@@ -159,6 +169,7 @@ fn prowl(ctx: &mut Ctx, pose: &mut Pose, beast: &mut Beast, fighter: &mut Fighte
         at.distance(beast.lair) <= CHASE_RANGE
             && at.distance(terrain::corner(at) + CENTRE) > SANCTUARY
     };
+
     match fighter
         .target
         .and_then(|target| others.get(target))
@@ -183,7 +194,7 @@ fn prowl(ctx: &mut Ctx, pose: &mut Pose, beast: &mut Beast, fighter: &mut Fighte
     }
 }
 
-/// Goes straight for a point, or slides along what is in the way. Says whether that got it anywhere.
+/// Steps towards a goal, sliding along any obstacle. Returns whether the monster moved.
 fn step(ctx: &Ctx, pose: &mut Pose, goal: Vec3, speed: f32) -> bool {
     let here = pose.position;
     let next = here.towards(goal, speed * ctx.tick_seconds());

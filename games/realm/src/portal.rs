@@ -24,7 +24,7 @@ impl Kind for Stairs {
     }
 }
 
-/// The way to the Frontier, and back.
+/// A portal to the Frontier, or back from it.
 pub(crate) struct Waystone;
 
 impl Kind for Waystone {
@@ -35,6 +35,7 @@ impl Kind for Waystone {
     }
 }
 
+/// Where a portal leads: the name and title of a space, and the point of arrival.
 #[derive(Component, Default)]
 pub(crate) struct Gateway {
     #[sync(all_clients)]

@@ -1,4 +1,4 @@
-//! A hero's gold. It is in the base part, which stays put while the hero travels.
+//! A hero's gold. The purse is in the base part, which does not move when the hero travels.
 
 use cellmesh::prelude::*;
 
@@ -13,7 +13,8 @@ pub(crate) struct Purse {
     pub(crate) gold: u64,
 }
 
-/// For support: gives a hero gold, or takes some away. The reply is what the hero has then.
+/// An admin call for support staff: gives a hero gold, or takes some away. The reply is the new
+/// balance.
 #[derive(Call)]
 #[call(admin, reply = u64)]
 pub(crate) struct GrantGold {

@@ -1,4 +1,10 @@
-//! Gold from outside the fight: a daily reward, gift codes, and purchases that the studio's shop vouches for.
+//! Rewards from outside combat: a daily reward, gift codes, and purchases.
+//!
+//! A purchase takes three durable steps, so a receipt pays exactly once despite crashes:
+//!
+//! 1. `buy` asks the studio's shop to verify the receipt.
+//! 2. `spend_receipt` claims the shop's order id for ever. Only one claim of an id can win.
+//! 3. `pay_out` adds the gold if the claim has won.
 
 use cellmesh::{
     LiveTables, Reset,
@@ -49,13 +55,14 @@ pub(crate) fn check_gift(gift: &Gift, tables: &LiveTables<'_>) -> Result<(), Ref
     Ok(())
 }
 
-/// What the shop is asked, and what it answers.
+/// The request that is sent to the shop.
 #[derive(Data, Clone)]
 struct Proof {
     receipt: String,
     hero: EntityId,
 }
 
+/// The shop's answer to a valid receipt.
 #[derive(Data, Clone, Default)]
 struct Order {
     order: String,
@@ -84,7 +91,7 @@ pub(crate) struct RedeemCode {
     pub(crate) code: String,
 }
 
-/// The reply is the gold that the purchase has brought.
+/// Redeems a receipt from the shop. The reply is the gold that was bought.
 #[derive(Call)]
 #[call(exposed, reply = u32)]
 pub(crate) struct Buy {
@@ -94,7 +101,8 @@ pub(crate) struct Buy {
 #[derive(Call)]
 #[call(reply = HttpResponse)]
 struct Verify {
-    /// The hero may be deleted, and its name taken, before the shop answers.
+    /// The buyer's account. Before the shop answers, the hero may be deleted and another account
+    /// may take its name.
     account: EntityId,
     buyer: Responder<Buy>,
 }
@@ -121,8 +129,10 @@ fn claim_daily(
     if ctx.utc() < daily.next {
         return Err(RewardError::NotYet { next: daily.next });
     }
+
     daily.next = DAY.next(ctx.utc());
     purse.gold += DAILY_GOLD;
+    // The reply waits for the commit, so a crash cannot take back a reward that was confirmed.
     ctx.commit();
     Ok(DAILY_GOLD)
 }
@@ -163,7 +173,8 @@ fn buy(
     Ok(())
 }
 
-/// It is the shop's own id that is claimed, for one receipt may be written in several ways.
+/// Claims the shop's order id rather than the receipt, because one receipt can be written in
+/// several ways.
 #[handler]
 fn spend_receipt(reply: Reply<Verify>, ctx: &mut Ctx, identity: &Identity) {
     let Verify { account, buyer } = reply.call;

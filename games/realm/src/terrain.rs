@@ -1,12 +1,13 @@
-//! Each zone's map, grown from a seed. It is one patch of land or several, and all open ground is joined to the centre.
+//! Generates each zone's map from a seed. A map is a square of one or more patches of land, and all
+//! open ground is connected to the centre.
 
 use cellmesh::{Grid, Vec3};
 
-/// Of a patch.
+/// The size of a patch, in tiles of one metre.
 const WIDTH: usize = 56;
 const DEPTH: usize = 40;
 pub(crate) const CENTRE: Vec3 = Vec3::new(28.5, 0.0, 20.5);
-/// West, east, north and south: where the portal stands, and where one comes out of it.
+/// For west, east, north and south: the portal's position, and the point of arrival next to it.
 pub(crate) const GATES: [(Vec3, Vec3); 4] = [
     (Vec3::new(3.5, 0.0, 20.5), Vec3::new(6.5, 0.0, 20.5)),
     (Vec3::new(52.5, 0.0, 20.5), Vec3::new(49.5, 0.0, 20.5)),
@@ -22,7 +23,7 @@ const TREE: u8 = b'T';
 const ROCK: u8 = b'o';
 const LIQUID: u8 = b'~';
 
-/// How much of each thing a zone has.
+/// The settings that a zone's map is generated from.
 pub(crate) struct Climate {
     pub(crate) seed: u32,
     pub(crate) liquid: f32,
@@ -30,11 +31,11 @@ pub(crate) struct Climate {
     pub(crate) ruins: u32,
 }
 
-/// By row.
+/// Tiles, indexed as `[z][x]`.
 pub(crate) struct Map(Vec<Vec<u8>>);
 
 impl Map {
-    /// With so many patches along each side.
+    /// Generates a map with `side` patches along each side.
     pub(crate) fn grow(climate: &Climate, side: usize) -> Self {
         let row = |z| {
             (0..side * WIDTH)
@@ -60,7 +61,7 @@ impl Map {
                 map.pave(corner + portal, 2.0);
             }
             map.pave(corner + CENTRE, 3.2);
-            // The roads go on into the patches to the west and the north.
+            // Connect the roads to the patches to the west and the north.
             for (_, axis) in [
                 (corner.x, Vec3::new(1.0, 0.0, 0.0)),
                 (corner.z, Vec3::new(0.0, 0.0, 1.0)),
@@ -74,6 +75,7 @@ impl Map {
                 }
             }
         }
+
         map.fill_pockets();
         map
     }
@@ -98,12 +100,12 @@ impl Map {
         .see_over(|x, z| tile(x, z) == LIQUID)
     }
 
-    /// Four walls, with doors in two of them.
+    /// Builds four walls, with doors in two of them.
     fn build_ruin(&mut self, corner: Vec3, seed: u32, ruin: u32) {
         let pick = |salt: u32, count: usize| (hash(seed + 7, ruin, salt) * count as f32) as usize;
         let width = 6 + pick(0, 3);
         let depth = 5 + pick(1, 2);
-        // One quarter of the map after another, clear of the roads.
+        // Each ruin goes in a different quarter of the patch, clear of the roads.
         let left = if ruin.is_multiple_of(2) {
             6 + pick(2, 9)
         } else {
@@ -114,6 +116,7 @@ impl Map {
         } else {
             25 + pick(3, 3)
         };
+
         for (x, z) in (0..=width + 2).flat_map(|x| (0..=depth + 2).map(move |z| (x, z))) {
             let inside = (1..=width + 1).contains(&x) && (1..=depth + 1).contains(&z);
             let on_wall = inside && (x == 1 || x == width + 1 || z == 1 || z == depth + 1);
@@ -134,7 +137,7 @@ impl Map {
         let sideways = Vec3::new(along.z, 0.0, -along.x) * (1.0 / end.distance(CENTRE));
         for step in 0..=60 {
             let t = step as f32 / 60.0;
-            // A cubic and not a sine, so that every machine grows the same map.
+            // A cubic rather than a sine, whose result can differ between machines.
             let wave = 10.0 * t * (1.0 - t) * (1.0 - 2.0 * t);
             self.pave(corner + CENTRE + along * t + sideways * (bend * wave), 1.1);
         }
@@ -149,15 +152,17 @@ impl Map {
         }
     }
 
+    /// Plants trees on all open ground that cannot be reached from the centre.
     fn fill_pockets(&mut self) {
         let mut reached = vec![vec![false; self.0[0].len()]; self.0.len()];
         let mut frontier = vec![(CENTRE.x as usize, CENTRE.z as usize)];
         while let Some((x, z)) = frontier.pop() {
-            // The rim is closed, so an open tile has four neighbours.
+            // The map's rim is a wall, so every open tile has four neighbours.
             if is_open(self.0[z][x]) && !std::mem::replace(&mut reached[z][x], true) {
                 frontier.extend([(x - 1, z), (x + 1, z), (x, z - 1), (x, z + 1)]);
             }
         }
+
         for (x, z) in self.tiles() {
             if is_open(self.0[z][x]) && !reached[z][x] {
                 self.0[z][x] = TREE;
@@ -166,7 +171,7 @@ impl Map {
     }
 }
 
-/// A point anywhere on the first patch, from two numbers between 0 and 1.
+/// The centre of a tile in the first patch, chosen by two numbers between 0 and 1.
 pub(crate) fn point(across: f32, down: f32) -> Vec3 {
     Vec3::new(
         (across * WIDTH as f32).floor() + 0.5,
@@ -186,7 +191,7 @@ pub(crate) fn patches(side: usize) -> impl Iterator<Item = Vec3> {
     })
 }
 
-/// That of the patch that a point is in.
+/// The north-west corner of the patch that contains a point.
 pub(crate) fn corner(point: Vec3) -> Vec3 {
     Vec3::new(
         point.x - point.x.rem_euclid(WIDTH as f32),
@@ -215,7 +220,7 @@ fn wild_tile(climate: &Climate, side: usize, x: usize, z: usize) -> u8 {
     }
 }
 
-/// Smooth hills between 0 and 1, about `scale` tiles wide.
+/// Smooth noise between 0 and 1, with features about `scale` tiles wide.
 fn noise(seed: u32, x: usize, z: usize, scale: f32) -> f32 {
     let x = x as f32 / scale;
     let z = z as f32 / scale;
@@ -228,6 +233,7 @@ fn noise(seed: u32, x: usize, z: usize, scale: f32) -> f32 {
     )
 }
 
+/// A repeatable pseudo-random number between 0 and 1.
 fn hash(seed: u32, x: u32, z: u32) -> f32 {
     let mix = |state: u32, input: u32| {
         let state = (state ^ input).wrapping_mul(0x9e37_79b1);

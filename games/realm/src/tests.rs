@@ -26,7 +26,7 @@ use crate::{
 };
 
 const SECOND: Duration = Duration::from_secs(1);
-/// The keys of what a new hero has.
+/// The keys of a new hero's starting items.
 const SWORD: u32 = 1;
 const POUCH: u32 = 2;
 const POTION: u32 = 3;
@@ -624,7 +624,7 @@ fn a_letter_that_is_sent_again_with_its_key_goes_once() {
     );
 }
 
-/// A hero whose first kill has left loot with an item.
+/// A world in which a hero has fought until a monster dropped loot with an item.
 fn beside_loot() -> (World, ClientId, EntityId) {
     let (mut world, [ada]) = realm(["Ada"]);
     loop {

@@ -1,4 +1,4 @@
-//! What players may write.
+//! Checks of the names and texts that players write.
 
 use cellmesh::{Name, NameError, prelude::*};
 
@@ -10,28 +10,31 @@ pub(crate) enum TextError {
     BadText { least: usize, most: usize },
 }
 
-/// Checks the name of something new.
+/// Checks the name of a new hero, guild or title.
 pub(crate) fn new_name(text: &str) -> Result<String, NameError> {
     Name::new(text).map(String::from)
 }
 
-/// A name that is looked up. It is not checked as a new one is, for it may be older than that check.
+/// Checks a name that is being looked up. Only the length is checked, because an existing name may
+/// predate the rules for new names.
 pub(crate) fn known_name(text: &str) -> Result<&str, NameError> {
     within(text, 1, NAME_CHARS_MAX).map_err(|_| NameError::BadName)
 }
 
-/// What an entity is known by, so that names which differ only in case are one. Stored heroes have their ids from this.
+/// The key that a named entity's id is made from, so that names differing only in case are the
+/// same. Do not change this: the ids of stored heroes depend on it.
 pub(crate) fn key(name: &str) -> String {
     name.trim().to_lowercase()
 }
 
+/// Trims a text, and checks that it has from `least` to `most` characters.
 pub(crate) fn within(text: &str, least: usize, most: usize) -> Result<&str, TextError> {
     Some(text.trim())
         .filter(|text| (least..=most).contains(&text.chars().count()))
         .ok_or(TextError::BadText { least, most })
 }
 
-/// The name with a number at its end, cut to make room for that.
+/// Appends a number to a name, shortening the name if needed.
 pub(crate) fn numbered(name: &str, number: usize) -> String {
     let suffix = format!(" {number}");
     name.chars()

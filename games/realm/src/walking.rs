@@ -2,7 +2,7 @@
 
 use cellmesh::prelude::*;
 
-/// Metres in a second.
+/// A hero's walking speed, in metres a second.
 const SPEED: f32 = 5.0;
 
 pub(crate) fn module(parts: &mut Parts) {
@@ -11,13 +11,14 @@ pub(crate) fn module(parts: &mut Parts) {
 
 #[derive(Component, Default)]
 pub(crate) struct Route {
-    /// The goal comes first, and the next point last.
+    /// The remaining waypoints in reverse order, so that the next one is popped from the end.
     ahead: Vec<Vec3>,
     search: Option<PathId>,
 }
 
 impl Route {
-    /// Stands still until the way is known, since the way starts from here.
+    /// Requests a path to a goal. The hero stands still meanwhile, because the path starts from
+    /// here.
     pub(crate) fn head_for(&mut self, ctx: &mut Ctx, pose: &Pose, goal: Vec3) {
         *self = Self {
             ahead: Vec::new(),
@@ -25,7 +26,7 @@ impl Route {
         };
     }
 
-    /// Says whether these waypoints answer the latest search.
+    /// Follows the waypoints if they answer the latest search, and returns whether they do.
     pub(crate) fn follow(&mut self, search: PathId, waypoints: &[Vec3]) -> bool {
         let is_latest = self.search.take_if(|latest| *latest == search).is_some();
         if is_latest {

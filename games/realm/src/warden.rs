@@ -1,4 +1,4 @@
-//! The service that gives each guild, and each hero without one, a crypt of its own.
+//! The service that gives a crypt to each guild, and to each hero without a guild.
 
 use cellmesh::prelude::*;
 
@@ -19,7 +19,7 @@ impl Kind for Warden {
     }
 }
 
-/// The warden's children are the crypts' own entities, so it hears when one has closed.
+/// The warden adopts each crypt's own entity as a child, so that it hears when the crypt closes.
 struct Crypts;
 
 impl Hierarchy for Crypts {
@@ -35,7 +35,8 @@ struct Ledger {
 #[call(reply = SpaceId)]
 pub(crate) struct FindCrypt {
     pub(crate) party: Team,
-    /// One that the asker has found closed. The warden may not have heard yet, or never, if a crash undid the adoption.
+    /// A crypt that the caller has found closed. The warden may not have heard yet, and never will
+    /// if a crash undid the adoption.
     pub(crate) closed: Option<SpaceId>,
 }
 

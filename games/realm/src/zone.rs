@@ -1,4 +1,5 @@
-//! The zones. A zone's own entity shows its map, sets up its portals and keeps it stocked with monsters.
+//! The zones. A zone's own entity shows the map, sets up the portals, and keeps the zone stocked
+//! with monsters.
 
 use cellmesh::prelude::*;
 
@@ -11,11 +12,13 @@ use crate::{
 
 const MONSTERS: u32 = 24;
 pub(crate) const RESPAWN_DELAY: Duration = Duration::from_secs(8);
-/// Where the first zone has the way down to the crypt.
+/// The position of the stairs to the crypt, in the first zone.
 pub(crate) const STAIRS: Vec3 = Vec3::new(31.5, 0.0, 20.5);
-/// And the way to the Frontier.
+/// The position of the waystone to the Frontier in the first zone, and of the waystone back in each
+/// of the Frontier's patches.
 pub(crate) const WAYSTONE: Vec3 = Vec3::new(25.5, 0.0, 20.5);
 
+/// The fixed description of a zone.
 pub(crate) struct Design {
     pub(crate) name: &'static str,
     pub(crate) title: &'static str,
@@ -132,7 +135,8 @@ pub(crate) const ZONES: [Design; 8] = [
     ),
 ];
 
-/// For the portal in the west, east, north and south: how many zones further on it leads. Each pair cancels out.
+/// For the west, east, north and south portals: how many places further on in `ZONES` each leads.
+/// Opposite portals add up to a full circle, so each leads back from where the other arrives.
 const PORTAL_STEPS: [usize; 4] = [7, 1, 5, 3];
 
 pub(crate) const CRYPT: Design = design(
@@ -231,16 +235,19 @@ fn open(_: Ready, ctx: &mut Ctx, terrain: &mut Terrain) {
     *terrain = Terrain::of(&ZONES[index]);
     for (side, step) in PORTAL_STEPS.into_iter().enumerate() {
         let to = &ZONES[(index + step) % ZONES.len()];
+        // Arrive at the opposite gate: `side ^ 1` swaps west with east, and north with south.
         let (_, arrival) = GATES[side ^ 1];
         ctx.spawn::<Portal>(GATES[side].0)
             .with(Gateway::to(to, arrival));
     }
+
     if index == 0 {
         ctx.spawn::<Stairs>(STAIRS)
             .with(Gateway::to(&CRYPT, CENTRE));
         ctx.spawn::<Waystone>(WAYSTONE)
             .with(Gateway::to(&FRONTIER, CENTRE));
     }
+
     for _ in 0..MONSTERS {
         add_monster(ctx);
     }

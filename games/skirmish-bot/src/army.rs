@@ -1,4 +1,5 @@
-//! Playing a match: spend all supply, send most units straight at the other core, and let the rest fight their way there.
+//! How the bot plays a match: it spends all its supply, sends most units straight at the enemy
+//! core, and lets the rest fight their way there.
 
 use cellmesh_client::{Entity, Replica, Value, bots::Bot, named};
 
@@ -26,7 +27,7 @@ pub(crate) fn own_units(replica: &Replica) -> impl Iterator<Item = &Entity> {
         .filter(|unit| unit.field("Troop", "seat").as_u64() == commander(replica, "seat"))
 }
 
-/// Orders those of these units that have nothing to do.
+/// Gives an order to each of the units that is idle.
 pub(crate) fn command<'a>(
     replica: &Replica,
     units: impl Iterator<Item = &'a Entity>,

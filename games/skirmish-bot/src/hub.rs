@@ -1,10 +1,10 @@
-//! Between matches: asking for the next, and counting the last.
+//! Between matches: the bot asks for the next match, and counts the finished ones.
 
 use cellmesh_client::{Event, Part, Replica, bots::Bot, named};
 
 use crate::commander;
 
-/// Acts after which a host that waits for players takes a computer.
+/// How many calls of `act` a host waits for other players before it adds a computer.
 const PATIENCE: u32 = 30;
 
 #[derive(Default)]
@@ -12,7 +12,7 @@ pub(crate) struct Hub {
     is_asking: bool,
     waited: u32,
     played: u64,
-    /// One bot of each match counts it.
+    /// Only the bot in the first seat counts a match, so that each match is counted once.
     has_first_seat: bool,
 }
 

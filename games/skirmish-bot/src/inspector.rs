@@ -1,12 +1,12 @@
-//! Checking the replica against the game's rules.
+//! Checks the replica against the game's rules.
 
 use cellmesh_client::{Entity, Event, Part, Replica, bots::Bot};
 
 use crate::{commander, is_friend, of_kind};
 
-/// Two positions, each rounded to 2 cm.
+/// The margin for the distance between two positions that are each rounded to 2 cm.
 const ROUNDING: f32 = 0.03;
-/// A foe's last step, and one of the unit that saw it.
+/// The margin for one tick's movement of both a foe and the unit that saw it.
 const STRIDES: f32 = 0.5;
 
 fn distance([ax, _, az]: [f32; 3], [bx, _, bz]: [f32; 3]) -> f32 {
@@ -44,10 +44,12 @@ pub(crate) fn observe(event: &Event, replica: &Replica, bot: &mut Bot) {
     }
 }
 
-/// Checks that a friend could see each foe that comes into view. That friend may have fallen in the same tick.
+/// Checks that each foe that comes into view is within a friend's sight. The previous frame counts
+/// too, because the friend may have died in the same tick.
 #[derive(Default)]
 pub(crate) struct Fog {
-    /// Each friend's place and sight in the frame before, unless the bot had no side then.
+    /// Each friend's position and sight range in the previous frame. `None` if the bot had no side
+    /// then.
     lookouts: Option<Vec<([f32; 3], f32)>>,
 }
 

@@ -1,4 +1,5 @@
-//! A bot that plays whole matches of Skirmish and checks what it sees. It knows the game only by names on the wire.
+//! A bot that plays whole matches of Skirmish and checks what it sees. Like any client, it knows
+//! the game only by the names on the wire.
 
 mod army;
 mod hub;
@@ -15,7 +16,7 @@ pub fn script() -> Box<dyn Script> {
     Box::<SkirmishBot>::default()
 }
 
-/// As [`script`], for a bot that gives each unit a connection of its own.
+/// Like [`script`], but the bot gives each unit a connection of its own.
 pub fn script_with_unit_connections() -> Box<dyn Script> {
     Box::new(SkirmishBot {
         pilots: Some(pilot::Pilots::default()),

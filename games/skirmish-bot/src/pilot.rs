@@ -1,4 +1,4 @@
-//! Units with connections of their own. A connection whose unit has fallen is used again.
+//! Gives each unit a connection of its own, called a pilot. A pilot whose unit has died is reused.
 
 use std::{
     collections::BTreeMap,
@@ -13,14 +13,14 @@ use cellmesh_client::{
 
 use crate::{army, inspector, of_kind};
 
-/// Acts for which a connection that has been given a unit is left alone.
+/// For how many calls of `act` a pilot counts as busy after it has been given a unit.
 const BOARDING_ACTS: u32 = 10;
 
 #[derive(Default)]
 pub(crate) struct Pilots {
     /// Each connection's account, once it has volunteered.
     accounts: Vec<Arc<OnceLock<EntityId>>>,
-    /// By pilot: its unit, and the acts since it was given that.
+    /// For each pilot that has just been given a unit: the unit, and the calls of `act` since then.
     boarding: BTreeMap<EntityId, (EntityId, u32)>,
 }
 
@@ -44,10 +44,12 @@ impl Pilots {
                 fog: inspector::Fog::default(),
             }));
         }
+
         for (_, acts) in self.boarding.values_mut() {
             *acts += 1;
         }
         self.boarding.retain(|_, (_, acts)| *acts < BOARDING_ACTS);
+
         let is_free = |pilot: &&EntityId| {
             !self.boarding.contains_key(pilot)
                 && units.iter().all(|unit| pilot_of(unit) != Some(**pilot))

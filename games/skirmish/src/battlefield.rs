@@ -1,4 +1,12 @@
 //! A match: its sides, their supplies and cores, and its end.
+//!
+//! The battlefield is the space's own entity. A match goes through three states:
+//!
+//! | State    | Begins when                      | Then                                          |
+//! |----------|----------------------------------|-----------------------------------------------|
+//! | Running  | The space opens                  | Seats spend supply on units                   |
+//! | Decided  | A core falls, or a side gives up | `winner` is set, and never changes            |
+//! | Finished | `EPILOGUE` has passed            | The lobby stores results and closes the space |
 
 use cellmesh::prelude::*;
 use cellmesh_lobby::{self as lobby, Roster};
@@ -17,7 +25,7 @@ const SUPPLY_MAX: u32 = 40;
 pub(crate) const UNITS_MAX: usize = 20;
 const CORE_HP: u32 = 1200;
 const CORE_RADIUS: f32 = 1.4;
-/// How long the field stays in view once the match is decided.
+/// How long players can still see the field after the match is decided.
 const EPILOGUE: Duration = Duration::from_secs(3);
 
 pub(crate) struct Battlefield;
@@ -59,7 +67,7 @@ pub(crate) struct Battle {
     rows: Vec<String>,
     #[sync(all_clients)]
     classes: Vec<Stats>,
-    /// By seat.
+    /// The side, 0 or 1, of each seat.
     #[sync(all_clients)]
     pub(crate) sides: Vec<u8>,
     #[sync(all_clients)]
@@ -68,7 +76,8 @@ pub(crate) struct Battle {
     pub(crate) winner: Option<u8>,
 }
 
-/// By seat. It is here, and not with the players, so that it outlasts their logouts.
+/// Each seat's supply, and whether it has surrendered. The battlefield keeps these, so that they
+/// survive a player's logout.
 #[derive(Component, Default)]
 pub(crate) struct Depot {
     pub(crate) supplies: Vec<u32>,
@@ -91,6 +100,7 @@ pub(crate) enum BattleError {
     MatchOver,
 }
 
+/// Sent by a commander to the battlefield, to recruit a unit.
 #[derive(Call)]
 #[call(reply = EntityId)]
 pub(crate) struct Muster {
@@ -134,12 +144,14 @@ impl Battle {
         }
     }
 
+    /// The seats on a side.
     fn allies(&self, side: u8) -> impl Iterator<Item = usize> {
         (0..self.sides.len()).filter(move |seat| self.sides[*seat] == side)
     }
 }
 
 impl Depot {
+    /// Spends a seat's supply on a new unit. Players and computers both recruit through this.
     pub(crate) fn recruit(
         &mut self,
         ctx: &mut Ctx,
@@ -163,7 +175,8 @@ impl Depot {
         {
             return Err(BattleError::TooManyUnits);
         }
-        // In front of the core, and two allies each to one side.
+
+        // Spawn in front of the core. Two allies each get one flank.
         let flank = battle
             .allies(side)
             .map(|ally| (seat as f32 - ally as f32) * 3.0)
@@ -209,6 +222,7 @@ fn set_up(
             .collect(),
         conceded: vec![false; seats],
     };
+
     for (side, position) in (0..).zip(field::CORES) {
         let body = Body {
             side: Some(side),
@@ -224,15 +238,17 @@ fn set_up(
             CORE_RADIUS,
         );
     }
+
     ctx.every(Duration::from_secs(1), Supply);
 }
 
-/// One who stands alone against two gets the supply of two.
+/// A seat's supply for each second. A player who is alone against two gets double.
 fn income(battle: &Battle, seat: usize) -> u32 {
     let side = battle.sides[seat];
     (battle.allies(1 - side).count() / battle.allies(side).count()).max(1) as u32
 }
 
+/// Tells a player who enters the space its side, its seat and its supply.
 #[handler]
 fn enlist(entered: EnteredSpace, ctx: &mut Ctx, roster: &Roster, battle: &Battle, depot: &Depot) {
     if let Some(seat) = roster.seat_of(entered.entity) {
@@ -264,6 +280,7 @@ fn supply(
 ) {
     battle.take_surrenders(ctx, roster, depot);
     battle.seconds += u32::from(battle.winner.is_none());
+
     for (seat, supply) in depot.supplies.iter_mut().enumerate() {
         *supply = SUPPLY_MAX.min(*supply + income(battle, seat));
         if let Some(player) = roster.seats[seat]
@@ -313,7 +330,7 @@ fn concede(
     Ok(())
 }
 
-/// A core is also destroyed when its space closes.
+/// Reports a lost core. Checks the health, because a core is also destroyed when its space closes.
 #[handler]
 fn shatter(_: Destroyed, ctx: &mut Ctx, body: &Body) {
     if let (0, Some(side)) = (body.hp, body.side) {

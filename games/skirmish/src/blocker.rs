@@ -1,4 +1,4 @@
-//! Blockers: bodies that only stand in the way, to watch detours with.
+//! Blockers: obstacles that a player can place, to watch units find detours.
 
 use cellmesh::prelude::*;
 use cellmesh_lobby::Roster;

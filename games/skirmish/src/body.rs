@@ -1,4 +1,4 @@
-//! What takes up room, and can be hit: units, cores and blockers.
+//! Bodies: things that take up room and can be hit. Units, cores and blockers each have one.
 
 use cellmesh::prelude::*;
 
@@ -22,15 +22,16 @@ pub(crate) struct Body {
     pub(crate) hp: u32,
     #[sync(all_clients)]
     pub(crate) hp_max: u32,
-    /// How far it lifts the fog.
+    /// How far the body sees through the fog, in metres.
     #[sync(all_clients)]
     pub(crate) sight: f32,
-    /// The fog hides it from the other side.
+    /// Whether the fog hides the body from the other side.
     #[public]
     pub(crate) is_hidden: bool,
 }
 
-/// Where each body is at this moment. A query shows the last tick, and by that two could step onto one spot.
+/// The current position of every body. A `Query` shows the previous tick, so two units that relied
+/// on one could step onto the same spot.
 #[derive(Data, Clone, Default)]
 pub(crate) struct Crowd {
     discs: Map<EntityId, Disc>,
@@ -48,7 +49,8 @@ pub(crate) struct Hit {
 }
 
 impl Crowd {
-    /// Whether a body would touch no wall and no other body there. Only one of up to a tile's width is kept off walls.
+    /// Whether a body at `centre` would be clear of walls and of other bodies. The wall check tests
+    /// four corners, so it works only for a body up to one tile wide.
     pub(crate) fn has_room(&self, ctx: &Ctx, centre: Vec3, radius: f32) -> bool {
         let corners =
             [(1.0, 1.0), (1.0, -1.0), (-1.0, 1.0), (-1.0, -1.0)].map(|(x, z)| Vec3::new(x, 0.0, z));
@@ -58,7 +60,7 @@ impl Crowd {
             && self.around(ctx, centre, radius).next().is_none()
     }
 
-    /// The other bodies that reach into a circle, each with its radius.
+    /// The centre and radius of each body that overlaps a circle, except the calling entity's own.
     pub(crate) fn around(
         &self,
         ctx: &Ctx,

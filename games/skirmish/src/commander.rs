@@ -1,4 +1,5 @@
-//! A player, and what it can do in a match. Its cell part has no body: it only looks on and gives orders.
+//! A player, and what the player can do in a match. The player's cell part has no body: it only
+//! watches and gives orders.
 
 use cellmesh::prelude::*;
 use cellmesh_lobby as lobby;
@@ -36,9 +37,10 @@ pub(crate) struct Commander {
     #[sync(owner)]
     #[public]
     pub(crate) side: Option<u8>,
-    /// A player has a seat. A unit's own connection has that unit.
+    /// Set for a player, but not for a pilot.
     #[sync(owner)]
     pub(crate) seat: Option<u8>,
+    /// Set for a pilot: the one unit that it controls.
     #[sync(owner)]
     pub(crate) unit: Option<EntityId>,
     #[sync(owner)]
@@ -59,7 +61,7 @@ pub(crate) struct Recruit {
     pub(crate) class: String,
 }
 
-/// Units that have fallen meanwhile are passed over.
+/// Gives a command to some units. Units that have died meanwhile are skipped.
 #[derive(Call)]
 #[call(exposed)]
 pub(crate) struct Order {
@@ -102,7 +104,7 @@ fn enlist(Enlist { side, seat, unit }: Enlist, ctx: &mut Ctx, commander: &mut Co
     ctx.set_team(Some(body::team(side)));
 }
 
-/// A side means nothing in the next match.
+/// Clears the player's side, so that it does not carry over into the next match.
 #[handler]
 fn stand_down(_: LeftSpace, ctx: &mut Ctx, commander: &mut Commander) {
     *commander = Commander::default();

@@ -1,4 +1,5 @@
-//! The computer opponent. It spends all that it has, gathers a wave, and sends that at the other core by one of three ways.
+//! The computer opponent. It spends its supply, gathers a wave of units, and sends the wave at the
+//! enemy core by one of three routes.
 
 use cellmesh::prelude::*;
 use cellmesh_lobby::Roster;
@@ -45,7 +46,7 @@ fn think(
     #[resource] crowd: &mut Crowd,
 ) {
     for seat in (0..roster.seats.len()).filter(|seat| roster.seats[*seat].player.is_none()) {
-        // It saves up for the dearest class, or it would only ever afford the cheapest.
+        // Wait until every class is affordable, or only the cheapest would ever be bought.
         let classes = ctx.table::<Stats>().rows();
         if classes
             .iter()
@@ -54,6 +55,8 @@ fn think(
             let class = &classes[ctx.random_below(classes.len())];
             let _ = depot.recruit(ctx, battle, crowd, troops, (seat, class));
         }
+
+        // Each wave first marches to the middle, and then turns towards the enemy core.
         let side = usize::from(battle.sides[seat]);
         let own = troops
             .iter()

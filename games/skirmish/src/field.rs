@@ -4,10 +4,11 @@ use cellmesh::prelude::*;
 
 pub(crate) const WIDTH: f32 = 48.0;
 pub(crate) const DEPTH: f32 = 32.0;
-/// By side.
+/// The position of each side's core.
 pub(crate) const CORES: [Vec3; 2] = [Vec3::new(5.0, 0.0, 16.0), Vec3::new(43.0, 0.0, 16.0)];
 
-/// Rock, trees and water. The southern half is this turned round, so neither side has the better ground.
+/// The northern half of the map: `#` is rock, `T` trees and `~` water. The southern half is the
+/// same, rotated by 180 degrees, so that neither side has better ground.
 const NORTH: [&str; 16] = [
     "################################################",
     "#TT.........TTT.........~~~~.........##......TT#",
@@ -44,7 +45,7 @@ pub(crate) fn grid() -> Grid {
         .see_over(|x, z| tile(x, z) == b'~')
 }
 
-/// The nearest point on the map's ground.
+/// The nearest point inside the map's border.
 pub(crate) fn clamp(point: Vec3) -> Vec3 {
     Vec3::new(
         point.x.clamp(1.5, WIDTH - 1.5),
@@ -53,7 +54,7 @@ pub(crate) fn clamp(point: Vec3) -> Vec3 {
     )
 }
 
-/// A point at a distance, where an angle of 0 is towards +z.
+/// The point `metres` away from `centre`, in the direction `angle`. An angle of 0 points to +z.
 pub(crate) fn beside(centre: Vec3, angle: f32, metres: f32) -> Vec3 {
     centre + Vec3::new(angle.sin(), 0.0, angle.cos()) * metres
 }

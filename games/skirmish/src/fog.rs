@@ -1,4 +1,4 @@
-//! The fog of war. What it hides is not sent at all.
+//! The fog of war. The server does not send hidden units to a client at all.
 
 use cellmesh::{Sight, prelude::*};
 
@@ -6,7 +6,7 @@ use crate::{body::Body, commander::Commander};
 
 pub(crate) const SIGHT: f32 = 8.0;
 
-/// For units. Cores and blockers are never hidden.
+/// Hides a unit that no foe can see. Cores and blockers do not run this, so they are never hidden.
 #[system]
 pub(crate) fn hide(pose: &Pose, body: &mut Body, others: Query<Body>) {
     let mut foes = others
@@ -15,6 +15,7 @@ pub(crate) fn hide(pose: &Pose, body: &mut Body, others: Query<Body>) {
     body.is_hidden = !foes.any(|foe| foe.position().distance(pose.position) <= *foe.sight);
 }
 
+/// The space's visibility rule: a viewer with a side sees its own side's bodies, and unhidden ones.
 pub(crate) fn is_visible(sight: &Sight<'_>) -> bool {
     let is_enlisted = sight
         .viewer::<Commander>()

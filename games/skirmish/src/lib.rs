@@ -1,7 +1,7 @@
 //! Skirmish: a small real-time strategy game, written on Cellmesh's public API alone.
 //!
-//! Two to four players meet in a lobby, and form two sides. Each recruits units and orders them about, and the side that
-//! destroys the other's core wins.
+//! Two to four players meet in a lobby, and form two sides. Each player recruits and commands
+//! units, and the side that destroys the other's core wins.
 
 mod battlefield;
 mod blocker;
@@ -25,7 +25,7 @@ const TEMPLATE: &str = "battlefield";
 
 /// The whole game.
 pub fn game() -> Game {
-    // Every player looks on from the origin, and only the fog limits what it sees.
+    // Every player watches from the origin, with the whole map in range. Only the fog hides things.
     let space = Space::new::<battlefield::Battlefield>(TEMPLATE)
         .grid(field::grid())
         .view_radius(field::WIDTH + field::DEPTH);

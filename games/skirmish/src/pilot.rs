@@ -1,7 +1,9 @@
-//! A unit with a connection of its own.
+//! Pilots: extra connections that each control a single unit.
 //!
-//! That connection logs in as a guest, and names the player that it will serve. The player then gives it one of its units.
-//! It sees what its side sees, orders that unit alone, and is free again when the unit falls.
+//! 1. The pilot logs in as a guest, and calls `Volunteer` to name the player that it will serve.
+//! 2. That player calls `GiveConnection` with one of its units.
+//! 3. The pilot enters the match. It sees what its side sees, and can order only that unit.
+//! 4. When the unit dies, the pilot leaves the match, and can be given another unit.
 
 use cellmesh::prelude::*;
 use cellmesh_lobby::{Lobby, LobbyError};
@@ -23,6 +25,7 @@ pub(crate) fn module(parts: &mut Parts) {
     parts.cell().on(give_connection);
 }
 
+/// A pilot's assignment: the player that it serves, and the unit that it controls.
 #[derive(Component, Default)]
 struct Service {
     owner: Option<EntityId>,
@@ -103,6 +106,7 @@ fn board(
     if service.owner != caller || service.unit.is_some() || lobby.room.is_some() {
         return Err(NoPilot);
     }
+
     service.unit = Some(unit);
     ctx.enter_space(space, Vec3::default());
     ctx.send(
@@ -113,12 +117,14 @@ fn board(
             unit: Some(unit),
         },
     );
-    // The unit dismisses it when it falls. One that has fallen already cannot.
+    // A unit dismisses its pilot when it dies. If the unit is dead already, this call fails, and
+    // `fail_to_board` releases the pilot.
     ctx.ask(unit.cell(), TakePilot { pilot: ctx.id() });
     Ok(())
 }
 
 impl Service {
+    /// Releases the pilot, if `unit` is still the unit that it controls.
     fn end(&mut self, ctx: &mut Ctx, lobby: &Lobby, unit: Mailbox) {
         if self.unit.take_if(|own| own.cell() == unit).is_some() && lobby.room.is_none() {
             ctx.leave_world();

@@ -1,4 +1,5 @@
-//! Walking. A unit edges past what is in its way, and asks the pathfinding service for a detour when that gets it nowhere.
+//! Walking. A unit sidesteps whatever is in its way. If it makes no progress, it asks the
+//! pathfinding service for a detour.
 
 use cellmesh::prelude::*;
 
@@ -9,29 +10,33 @@ use crate::{
     unit::Troop,
 };
 
-/// A waypoint counts as passed, and a step as progress, at this many metres.
+/// In metres. A waypoint this near counts as reached, and getting this much nearer counts as
+/// progress.
 const NEAR: f32 = 0.3;
 const STUCK_AFTER: Duration = Duration::from_millis(600);
-/// A goal that has moved less than this needs no new route.
+/// A goal that has moved by less than this many metres needs no new route.
 const DRIFT_MAX: f32 = 1.0;
+/// A detour avoids the bodies within this many metres.
 const DETOUR_HORIZON: f32 = 10.0;
-/// In radians from straight ahead. All try the same hand first, so two that meet pass each other.
+/// The directions to try, in radians from straight ahead. Every unit tries the same side first, so
+/// that two units that meet pass each other.
 const SWERVES: [f32; 5] = [0.0, 0.6, -0.6, 1.2, -1.2];
 
 #[derive(Component, Default)]
 pub(crate) struct Route {
-    /// The next comes first.
+    /// The next waypoint comes first.
     #[sync(team)]
     pub(crate) waypoints: List<Vec3>,
-    /// How often it has been stuck.
+    /// How many times the unit has been stuck.
     #[sync(team)]
     pub(crate) detours: u32,
     goal: Option<Vec3>,
     search: Option<PathId>,
     searched_at: Duration,
     is_detour: bool,
-    /// How near it has been to the next waypoint, and when.
+    /// The nearest that the unit has been to the next waypoint.
     nearest: f32,
+    /// When the unit last made progress.
     progress_at: Duration,
 }
 
@@ -53,11 +58,12 @@ impl Route {
         } else {
             return;
         }
+
         self.goal = Some(goal);
         self.is_detour = false;
     }
 
-    /// Whether it has come as near to a goal as it can.
+    /// Whether the unit has come as near to `goal` as its route takes it.
     pub(crate) fn has_reached(&self, goal: Vec3) -> bool {
         self.is_over() && self.goal == Some(goal)
     }
@@ -85,8 +91,9 @@ pub(crate) fn take_path(path: PathFound, ctx: &Ctx, route: &mut Route) {
     if route.search != Some(path.id) {
         return;
     }
+
     let mut waypoints = path.waypoints;
-    // The centre of the goal's tile may lie beyond the goal.
+    // Skip the centre of the goal's tile, which may lie beyond the goal.
     if let [.., before, centre, last] = waypoints[..]
         && route.goal == Some(last)
         && centre.distance(last) < DRIFT_MAX
@@ -94,9 +101,11 @@ pub(crate) fn take_path(path: PathFound, ctx: &Ctx, route: &mut Route) {
     {
         waypoints.remove(waypoints.len() - 2);
     }
-    // With no answer it tries the straight line, and asks again when it is stuck.
+
+    // If no path was found, try a straight line. The unit searches again when it gets stuck.
     let straight = route.goal.filter(|_| waypoints.is_empty());
-    // The first waypoint is the centre of its own tile. One that is stuck goes there, for the way is free only from there.
+    // The first waypoint is the centre of the unit's own tile, and is normally skipped. A stuck
+    // unit does go there, because the detour is clear only from that point.
     let skipped = usize::from(!route.is_detour);
     route.follow(ctx, waypoints.into_iter().skip(skipped).chain(straight));
 }
@@ -113,6 +122,7 @@ pub(crate) fn march(
     let Some((&next, goal)) = route.waypoints.get(0).zip(route.goal) else {
         return;
     };
+
     pose.face(next);
     let stride = (ctx.table::<Stats>()[&troop.class].speed * ctx.tick_seconds())
         .min(pose.position.distance(next));
@@ -127,7 +137,8 @@ pub(crate) fn march(
 
     let distance = pose.position.distance(next);
     let is_stuck = route.search.is_none() && ctx.now() >= route.progress_at + STUCK_AFTER;
-    // A goal may be too near to a wall or another body to stand on.
+    // A goal may be too near a wall or another body to stand on, so being stuck beside the goal
+    // counts as arriving.
     if distance < NEAR || is_stuck && route.waypoints.len() == 1 && distance < DRIFT_MAX {
         route.waypoints.remove(0);
         route.nearest = f32::MAX;

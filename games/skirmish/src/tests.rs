@@ -21,7 +21,7 @@ use crate::{
 
 const SECOND: Duration = Duration::from_secs(1);
 
-/// A match of two or four, with computers in the seats that are left.
+/// A match of two or four seats. A lone player gets a computer as the opponent.
 fn battle<const N: usize>(seed: u64) -> (World, [ClientId; N]) {
     let mut world = World::with_seed(crate::game(), seed);
     let clients = std::array::from_fn(|number| world.log_in(&format!("P{number}")));
@@ -228,7 +228,7 @@ fn the_fog_keeps_a_foe_off_the_wire_and_ranges_decide_the_fight() {
         ("not_yours".to_owned(), "not_alone".to_owned())
     );
 
-    // Into the archer's chase range, and not its own.
+    // Move the knight into the archer's chase range, but not into its attack range.
     let here = world.position(archer).unwrap();
     assert_eq!(
         order(

@@ -10,7 +10,8 @@ use crate::{
     tables::Stats,
 };
 
-/// An order to move is carried out this near to its goal. From further away the unit keeps trying.
+/// A move counts as done if its route ends this near the goal, in metres. Further away, the unit
+/// keeps trying.
 const ARRIVAL_MAX: f32 = 4.0;
 
 pub(crate) struct Unit;
@@ -37,12 +38,12 @@ impl Kind for Unit {
 
 #[derive(Data, Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Command {
-    /// Stand, but go for any foe that comes within the chase range.
+    /// Stand still, but attack any foe that comes within the chase range.
     #[default]
     Guard,
     /// Walk, and fight no one.
     Move(Vec3),
-    /// Walk, and fight whoever is met.
+    /// Walk, and fight any foe on the way.
     Advance(Vec3),
     Attack(EntityId),
 }
@@ -54,17 +55,19 @@ pub(crate) struct Troop {
     pub(crate) class: String,
     #[sync(all_clients)]
     pub(crate) seat: u8,
-    /// Whom it has last struck, and how many blows it has dealt.
+    /// The last target that the unit struck.
     #[sync(all_clients)]
     pub(crate) victim: Option<EntityId>,
+    /// The number of blows that the unit has dealt.
     #[sync(all_clients)]
     strikes: u32,
     #[sync(team)]
     pub(crate) command: Command,
-    /// The account whose connection is this unit's own.
+    /// The account of the unit's pilot, if it has one.
     #[sync(team)]
     #[public]
     pub(crate) pilot: Option<EntityId>,
+    /// When the unit can strike again.
     ready_at: Duration,
 }
 
@@ -81,7 +84,7 @@ pub(crate) struct TakePilot {
 #[derive(Call)]
 pub(crate) struct LosePilot;
 
-/// Puts a unit on the free ground nearest to a point, if there is any.
+/// Spawns a unit on the free ground nearest to `near`. Returns `None` if there is no room.
 pub(crate) fn spawn(
     ctx: &mut Ctx,
     crowd: &mut Crowd,
@@ -114,7 +117,8 @@ pub(crate) fn spawn(
     Some(id)
 }
 
-/// Gives each unit a goal of its own around that of the command.
+/// Sends a command to units. Each unit gets its own spot around the goal, so that they do not crowd
+/// onto one point.
 pub(crate) fn order(ctx: &mut Ctx, units: impl IntoIterator<Item = EntityId>, command: Command) {
     for (unit, offset) in units.into_iter().zip(field::spiral(Vec3::default())) {
         let command = match command {
@@ -155,6 +159,7 @@ fn fall(_: Destroyed, ctx: &mut Ctx, troop: &Troop) {
     }
 }
 
+/// Picks a foe according to the unit's command. Then strikes it, chases it, or walks on.
 #[system]
 fn fight(
     ctx: &mut Ctx,
@@ -177,6 +182,7 @@ fn fight(
             .filter(is_foe)
             .min_by(|a, b| gap(a).total_cmp(&gap(b)))
     };
+
     let foe = match troop.command {
         Command::Move(_) => None,
         Command::Attack(target) => others.get(target).filter(is_foe),
@@ -184,6 +190,7 @@ fn fight(
             nearest().filter(|foe| gap(foe) <= stats.chase_range)
         }
     };
+
     match (foe, troop.command) {
         (Some(foe), _)
             if gap(&foe) <= stats.attack_range && ctx.has_line_of_sight(here, foe.position()) =>

@@ -1,4 +1,5 @@
-//! A bot that plays the game which `cellmesh new` writes. It knows the first version, as an older client would.
+//! A bot that plays the game that `cellmesh new` writes. It knows only the game's first version, as
+//! an older client would.
 
 use cellmesh_client::{
     Entity, Event, Replica,
@@ -13,7 +14,7 @@ pub fn script() -> Box<dyn Script> {
 
 #[derive(Default)]
 struct Hunter {
-    /// Acts until its next call.
+    /// How many more calls of `act` pass before the bot's next call.
     pause: usize,
     gold: u64,
 }
@@ -28,6 +29,7 @@ impl Script for Hunter {
             self.pause = self.pause.saturating_sub(1);
             return;
         };
+
         let away = |[to_x, _, to_z]: &[f32; 3]| (to_x - x).hypot(to_z - z);
         let monsters = replica
             .entities()
@@ -51,6 +53,7 @@ impl Script for Hunter {
             bot.count("strikes", 1);
             bot.count("damage", damage);
         }
+
         let Some(gold) = replica
             .base()
             .and_then(|base| base.field("Purse", "gold").as_u64())

@@ -1,4 +1,7 @@
 //! Players hunt monsters in a field, and keep their gold.
+//!
+//! The game has three kinds of entity: `Player`, `Monster` and `Field`. Each lists its components
+//! (its state), its handlers (which run on a call) and its systems (which run every tick).
 
 #[path = "../tables/generated.rs"]
 mod tables;
@@ -8,10 +11,11 @@ mod tests;
 use cellmesh::prelude::*;
 use tables::Species;
 
-/// In metres.
+/// The length of the square field's side, in metres.
 const FIELD_SIDE: f32 = 100.0;
+/// How near a monster must be to be struck, in metres.
 const REACH: f32 = 3.0;
-/// In metres a second.
+/// A player's running speed, in metres a second.
 const SPEED: f32 = 6.0;
 const RESPAWN_DELAY: Duration = Duration::from_secs(5);
 
@@ -19,14 +23,15 @@ cellmesh::export!(game);
 
 /// The whole game.
 pub fn game() -> Game {
-    // `restock` counts all monsters, which it can only while the field is one cell.
+    // `restock` counts all the monsters, which works only while the field is a single cell.
     let field = Space::new::<Field>("field").view_radius(20.0).never_split();
     Game::new::<Player>("mygame")
         .tables(tables::all())
         .space(field)
 }
 
-/// Its base part keeps what it owns, and its cell part is in the field.
+/// A player has two parts. The base part keeps what the player owns, and the cell part runs about
+/// in the field.
 struct Player;
 
 impl Kind for Player {
@@ -43,6 +48,7 @@ impl Kind for Player {
     }
 }
 
+/// The player's gold. It is sent to the player's own client, and kept after a logout.
 #[derive(Component, Default)]
 struct Purse {
     #[sync(owner)]
@@ -55,6 +61,7 @@ struct Runner {
     goal: Option<Vec3>,
 }
 
+/// Sets the point to run to. `exposed` lets a client make this call.
 #[derive(Call)]
 #[call(exposed)]
 struct RunTo {
@@ -62,7 +69,7 @@ struct RunTo {
     z: f32,
 }
 
-/// Hits the nearest monster, and answers with the damage.
+/// Hits the nearest monster. The reply is the damage dealt.
 #[derive(Call)]
 #[call(exposed, reply = u32)]
 struct Strike;
@@ -71,6 +78,7 @@ struct Strike;
 #[refusal("No monster is within reach.")]
 struct OutOfReach;
 
+/// Sent by a dying monster to the player who killed it.
 #[derive(Call)]
 struct Bounty {
     gold: u32,
@@ -141,6 +149,7 @@ struct Beast {
     hp: u32,
 }
 
+/// Sent by a player to a monster. An entity changes only itself, so the monster takes the damage.
 #[derive(Call)]
 struct Hit {
     by: EntityId,
@@ -160,7 +169,7 @@ fn bleed(hit: Hit, ctx: &mut Ctx, beast: &mut Beast) {
     }
 }
 
-/// The space's own entity.
+/// The space's own entity, which keeps the field stocked with monsters.
 struct Field;
 
 impl Kind for Field {
@@ -174,12 +183,14 @@ impl Kind for Field {
 #[derive(Call)]
 struct Restock;
 
+/// Stocks the field now, and again every `RESPAWN_DELAY`.
 #[handler]
 fn open(_: Ready, ctx: &mut Ctx) {
     ctx.send(ctx.mailbox(), Restock);
     ctx.every(RESPAWN_DELAY, Restock);
 }
 
+/// Spawns monsters until each species has the count that the table gives it.
 #[handler]
 fn restock(_: Restock, ctx: &mut Ctx, monsters: Query<Beast>) {
     for species in ctx.table::<Species>() {
