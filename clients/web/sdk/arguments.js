@@ -1,13 +1,10 @@
 import { fromHex, toHex } from './bytes.js';
 import { Refusal } from './errors.js';
 import { EntityId, pack } from './msgpack.js';
+import { Limit } from './protocol.js';
 import { memberOf } from './shapes.js';
 
-/** @import { Shape } from './messages.js' */
-
-/** The server's limit. It also stops a value that contains itself. */
-const DEPTH_MAX = 32;
-const ITEMS_MAX = 4096;
+/** @import { Shape } from './protocol.js' */
 
 /**
  * What to do with a name that a struct's shape lacks. The server would skip it, and run the call with a default.
@@ -161,12 +158,12 @@ function lowerVariant(variants, value, place) {
 
 /** @param {number} count @param {string} path */
 function checkCount(count, path) {
-  if (count > ITEMS_MAX) refuse(path, `at most ${ITEMS_MAX} items long`);
+  if (count > Limit.ARGUMENT_ITEMS) refuse(path, `at most ${Limit.ARGUMENT_ITEMS} items long`);
 }
 
 /** @param {Place} place Of a list or a map. @returns {Place} */
 function inside(place) {
-  if (place.depth >= DEPTH_MAX) refuse(place.path, `nested at most ${DEPTH_MAX} deep`);
+  if (place.depth >= Limit.ARGUMENT_DEPTH) refuse(place.path, `nested at most ${Limit.ARGUMENT_DEPTH} deep`);
   return { ...place, depth: place.depth + 1 };
 }
 

@@ -1,9 +1,10 @@
 import { Deadline } from './deadline.js';
 import { Refusal } from './errors.js';
+import { Outcome as WireOutcome } from './protocol.js';
 import { decodeValue } from './values.js';
 
 /** @import { Outcome } from './errors.js' */
-/** @import { Refused, Reply, Shape } from './messages.js' */
+/** @import { Refusal as WireRefusal, Reply, Shape } from './protocol.js' */
 
 /** @typedef {{ timeoutMs?: number, resolve(value: unknown): void, reject(error: Error): void }} Waiter */
 /**
@@ -14,8 +15,8 @@ import { decodeValue } from './values.js';
  * @property {Waiter} [waiter] A one-way call has none.
  */
 
-/** @type {Outcome[]} By the values of `Refusal.outcome` in the protocol. */
-const OUTCOMES = ['unknown', 'ran', 'not_run'];
+/** @type {Record<number, Outcome>} */
+const OUTCOMES = { [WireOutcome.RAN]: 'ran', [WireOutcome.NOT_RUN]: 'not_run' };
 /** A call that a crash has lost is never answered, so the numbers of those that timed out would pile up. */
 const TIMED_OUT_MAX = 1000;
 
@@ -113,7 +114,7 @@ export class Calls {
   }
 }
 
-/** @param {Refused} refused */
+/** @param {WireRefusal} refused */
 function toRefusal({ code, reason, outcome, cause, detail }) {
   return new Refusal(code, reason, {
     outcome: OUTCOMES[outcome] ?? 'unknown',

@@ -5,7 +5,8 @@ import { Clock, nowMicros } from './clock.js';
 import { Closed, Refusal } from './errors.js';
 import { Link } from './link.js';
 import { Listeners } from './listeners.js';
-import { PARTS, PART_AVATAR, PART_BASE, PART_CELL, encodeCall } from './messages.js';
+import { encodeCall } from './messages.js';
+import { Limit, Part } from './protocol.js';
 import { RateLimit } from './rate.js';
 import { Replicas } from './replicas.js';
 import { Tally } from './tally.js';
@@ -17,7 +18,7 @@ import { decodeArguments } from './values.js';
 /** @import { Replica } from './entity.js' */
 /** @import { Outcome } from './errors.js' */
 /** @import { Arguments, Game, GeneratedGame } from './game.js' */
-/** @import { Frame, ServerMessage, Welcome } from './messages.js' */
+/** @import { Frame, ServerMessage, Welcome } from './protocol.js' */
 /** @import { Report, Space } from './replicas.js' */
 /** @import { Transport } from './socket.js' */
 
@@ -49,8 +50,7 @@ import { decodeArguments } from './values.js';
  */
 
 const RESUME_FOR_MS = 60_000;
-/** A gate closes the connection for a longer one. */
-const MESSAGE_BYTES_MAX = 64 * 1024;
+const KNOWN_PARTS = Object.values(Part);
 /** A resume sends these all at once, and a gate closes the connection beyond 1,024 calls or 1 MiB. */
 const UNCONFIRMED_MAX = 1000;
 const UNCONFIRMED_BYTES_MAX = 1_000_000;
@@ -63,7 +63,7 @@ export class Client {
   #replicas = new Replicas();
   #events = new Listeners();
   #handlers = new Listeners();
-  #calls = new Map([PART_BASE, PART_CELL, PART_AVATAR].map((part) => [part, new Calls()]));
+  #calls = new Map([Part.BASE, Part.CELL, Part.AVATAR].map((part) => [part, new Calls()]));
   #rateLimit = new RateLimit();
   #tally = new Tally();
   #clock = new Clock();
@@ -226,8 +226,8 @@ export class Client {
 
   /** @param {Uint8Array} message */
   #checkRoom(message) {
-    if (message.length > MESSAGE_BYTES_MAX) {
-      throw notSent('too_large', `the call has ${message.length} bytes, and ${MESSAGE_BYTES_MAX} are allowed`);
+    if (message.length > Limit.MESSAGE_BYTES) {
+      throw notSent('too_large', `the call has ${message.length} bytes, and ${Limit.MESSAGE_BYTES} are allowed`);
     }
     const waiting = [...this.#calls.values()].flatMap(({ unconfirmed }) => unconfirmed);
     const bytes = waiting.reduce((sum, call) => sum + call.message.length, message.length);
@@ -247,7 +247,7 @@ export class Client {
     if (welcome) this.#welcome(welcome);
     if (control) this.#handOver(toId(control.entity));
     // A newer server may have parts that this client does not know.
-    if (frame && PARTS.includes(frame.part)) this.#apply(frame);
+    if (frame && KNOWN_PARTS.includes(frame.part)) this.#apply(frame);
   }
 
   /** @param {Welcome} welcome */
@@ -273,7 +273,7 @@ export class Client {
   /** @param {string} playerId */
   #handOver(playerId) {
     this.#tally.handOver();
-    const abandoned = [PART_CELL, PART_AVATAR].flatMap((part) => this.#calls.get(part)?.abandon(notInControl) ?? []);
+    const abandoned = [Part.CELL, Part.AVATAR].flatMap((part) => this.#calls.get(part)?.abandon(notInControl) ?? []);
     this.#rateLimit.charge(abandoned.length, nowMicros());
     this.#tell(this.#replicas.handOver(playerId));
 

@@ -2,7 +2,8 @@ import { nowMicros } from './clock.js';
 import { Closed } from './errors.js';
 import { decodeServerMessage, encodePing } from './messages.js';
 
-/** @import { Receipt, ServerMessage } from './messages.js' */
+/** @import { AckState } from './messages.js' */
+/** @import { ServerMessage } from './protocol.js' */
 /** @import { Socket } from './socket.js' */
 
 const PING_EVERY_MS = 1000;
@@ -34,7 +35,7 @@ export class Connection {
    * @param {Socket} socket
    * @param {Uint8Array<ArrayBuffer>} hello
    * @param {number} openTimeoutMs
-   * @param {{ message(message: ServerMessage): void, receipt(): Receipt, close(cause: Closed): void }} listener
+   * @param {{ message(message: ServerMessage): void, receipt(): AckState, close(cause: Closed): void }} listener
    *   `message` throws if the message breaks the protocol.
    */
   constructor(socket, hello, openTimeoutMs, listener) {

@@ -1,7 +1,8 @@
 import { unpackEach } from './msgpack.js';
+import { EditKind, HeadBits } from './protocol.js';
 import { isRecord, keyShapeOf, lift, shapeAt } from './values.js';
 
-/** @import { Field, Kind } from './messages.js' */
+/** @import { Field, Kind } from './protocol.js' */
 
 /**
  * @typedef {object} Change
@@ -14,8 +15,14 @@ import { isRecord, keyShapeOf, lift, shapeAt } from './values.js';
  */
 /** @typedef {Map<Field, unknown>} Values */
 
-/** @type {Change['type'][]} */
-const TYPES = ['added', 'removed', 'replaced', 'modified'];
+/** @type {Record<number, Change['type']>} */
+const CHANGE_TYPES = {
+  [EditKind.ADDED]: 'added',
+  [EditKind.REMOVED]: 'removed',
+  [EditKind.REPLACED]: 'replaced',
+  [EditKind.MODIFIED]: 'modified',
+};
+const EDIT_KIND_COUNT = 2 ** HeadBits.EDIT_KIND;
 
 /**
  * A `Map` compares keys by identity, so each that is edited gets an index of its keys by their contents.
@@ -34,9 +41,9 @@ export function applyEdits(values, kind, bytes) {
   return [...unpackEach(bytes)].flatMap((edit) => {
     if (!Array.isArray(edit) || !Number.isInteger(edit[0])) throw new RangeError('an edit is not [number, ...]');
     const [head, ...steps] = edit;
-    const field = kind.fields[Math.floor(head / 4)];
-    if (!field) throw new RangeError(`field ${Math.floor(head / 4)} of ${kind.name} is not in the schema`);
-    const type = TYPES[head % 4];
+    const field = kind.fields[Math.floor(head / EDIT_KIND_COUNT)];
+    if (!field) throw new RangeError(`field ${Math.floor(head / EDIT_KIND_COUNT)} of ${kind.name} is not in the schema`);
+    const type = CHANGE_TYPES[head % EDIT_KIND_COUNT];
     if (type === 'replaced' && steps.length <= 1) return refresh(values, field, steps);
     if (type !== 'removed' && steps.length === 0) throw new RangeError(`an edit to ${nameOf(field)} has no value`);
     const value = type === 'removed' ? undefined : steps.pop();

@@ -1,7 +1,7 @@
 /** @import { Values } from './edits.js' */
 /** @import { FieldName, FieldValue, Game } from './game.js' */
 /** @import { Position, Track } from './interpolation.js' */
-/** @import { Kind } from './messages.js' */
+/** @import { Kind } from './protocol.js' */
 
 /**
  * An entity as this client sees it. One that it sees no more keeps its last values.

@@ -1,4 +1,4 @@
-/** @import { Pose, Space } from './messages.js' */
+/** @import { Pose, Space } from './protocol.js' */
 
 /**
  * In metres, with y up. `facing` is in radians: 0 faces +z and a quarter turn faces +x.

@@ -3,14 +3,15 @@ import { Closed } from './errors.js';
 import { encodeHello, encodeLogout } from './messages.js';
 import { openSocket } from './socket.js';
 
-/** @import { Control, Receipt, ServerMessage } from './messages.js' */
+/** @import { AckState } from './messages.js' */
+/** @import { Control, ServerMessage } from './protocol.js' */
 /** @import { Transport } from './socket.js' */
 
 /** @typedef {{ name: string, guestToken?: string, idToken?: string, resumeForMs: number } & Transport} Login */
 /**
  * @typedef {object} Listener
  * @property {(message: ServerMessage) => void} message Throws if the message breaks the protocol.
- * @property {() => Receipt} receipt What the next ping acknowledges.
+ * @property {() => AckState} receipt What the next ping acknowledges.
  * @property {(cause: Closed) => void} interrupt Once for each absence, however many attempts it takes.
  * @property {(cause: Closed) => void} close
  */

@@ -1,8 +1,6 @@
 import { ByteReader, ByteWriter, fromUtf8, toHex, toUtf8 } from './bytes.js';
+import { ValueExtension } from './protocol.js';
 
-const EXT_ENTITY = 1;
-const EXT_UNSIGNED = 2;
-const EXT_SIGNED = 3;
 /** Every extension in the protocol has 16 bytes. */
 const FIXEXT_16 = 0xd8;
 /** Deeper values would overflow the stack. */
@@ -102,9 +100,9 @@ function readMap(reader, length, depth) {
 function readExtension(reader) {
   const type = reader.byte();
   const hex = toHex(reader.take(16));
-  if (type === EXT_ENTITY) return hex;
-  if (type === EXT_UNSIGNED) return narrow(BigInt(`0x${hex}`));
-  if (type === EXT_SIGNED) return narrow(BigInt.asIntN(128, BigInt(`0x${hex}`)));
+  if (type === ValueExtension.ENTITY) return hex;
+  if (type === ValueExtension.WIDE_UINT) return narrow(BigInt(`0x${hex}`));
+  if (type === ValueExtension.WIDE_INT) return narrow(BigInt.asIntN(128, BigInt(`0x${hex}`)));
   throw new RangeError(`MessagePack extension ${type} is not in the protocol`);
 }
 
@@ -129,7 +127,7 @@ function write(writer, value) {
     writer.append(value);
   } else if (value instanceof EntityId) {
     writer.byte(FIXEXT_16);
-    writer.byte(EXT_ENTITY);
+    writer.byte(ValueExtension.ENTITY);
     writer.append(value.bytes);
   } else if (Array.isArray(value)) {
     if (value.length < 16) writer.byte(0x90 + value.length);
@@ -160,7 +158,7 @@ function writeInteger(writer, value) {
     writeTagged(writer, tag + step, 1 << step, value);
   } else {
     writer.byte(FIXEXT_16);
-    writeTagged(writer, value < 0n ? EXT_SIGNED : EXT_UNSIGNED, 16, value);
+    writeTagged(writer, value < 0n ? ValueExtension.WIDE_INT : ValueExtension.WIDE_UINT, 16, value);
   }
 }
 

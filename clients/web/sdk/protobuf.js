@@ -1,82 +1,60 @@
+// A protobuf codec for the few field types that client.proto uses. It follows the generated layouts in protocol.js.
 import { ByteReader, ByteWriter, fromUtf8, toUtf8 } from './bytes.js';
+import { LAYOUTS } from './protocol.js';
+import { readBigVarint, readVarint, readZigzag, writeVarint } from './varint.js';
 
-/** @typedef {'uint' | 'bigint' | 'sint' | 'bool' | 'float' | 'string' | 'bytes'} Scalar */
 /**
- * A message's fields by number. An absent `optional` field or message is undefined; any other has its zero value.
- * @typedef {{ [number: number]: [name: string, type: Scalar | Layout, rule?: 'repeated' | 'optional'] }} Layout
+ * @typedef {object} FieldLayout
+ * @property {string} name
+ * @property {string} type A key of `ZERO_VALUES` for a scalar, or of `LAYOUTS` for a message.
+ * @property {'plain' | 'optional' | 'repeated'} rule Decides what an absent field decodes to: the zero value of its
+ *   type, undefined, or an empty array.
  */
+/** @typedef {Record<number, FieldLayout>} Layout The fields of a message, by number. */
 
+// The wire types.
 const VARINT = 0;
 const FIXED64 = 1;
 const DELIMITED = 2;
 const FIXED32 = 5;
+/** A tag is `field number * 8 + wire type`. */
+const WIRE_TYPE_COUNT = 8;
 
-/** A shape takes two levels for each of its own. */
+/** Guards the stack. Each level of a nested `Shape` takes two messages: the `Shape` and its `Member`. */
 const DEPTH_MAX = 256;
 
-const ZERO = { uint: 0, bigint: 0n, sint: 0, bool: false, float: 0, string: '', bytes: new Uint8Array() };
+/** @type {Record<string, unknown>} */
+const ZERO_VALUES = { uint: 0, bigint: 0n, sint: 0, bool: false, float: 0, string: '', bytes: new Uint8Array() };
 
 /**
- * Exact up to 2^53. It multiplies because JavaScript's shifts stop at 32 bits.
- * @param {ByteReader} reader
- */
-export function readVarint(reader) {
-  let value = 0;
-  for (let index = 0, scale = 1; index < 10; index++, scale *= 128) {
-    const byte = reader.byte();
-    value += (byte & 0x7f) * scale;
-    if (byte < 0x80) return value;
-  }
-  throw new RangeError('a varint is longer than 10 bytes');
-}
-
-/** @param {ByteReader} reader */
-function readBigVarint(reader) {
-  let value = 0n;
-  for (let shift = 0n; shift < 70n; shift += 7n) {
-    const byte = reader.byte();
-    value |= BigInt(byte & 0x7f) << shift;
-    if (byte < 0x80) return BigInt.asUintN(64, value);
-  }
-  throw new RangeError('a varint is longer than 10 bytes');
-}
-
-/** @param {ByteReader} reader */
-export function readZigzag(reader) {
-  const value = readVarint(reader);
-  return (value >>> 1) ^ -(value & 1);
-}
-
-/**
- * @param {Layout} layout
+ * @param {string} messageType A key of `LAYOUTS`.
  * @param {Uint8Array} bytes
- * @param {number} [depth] How many messages enclose it.
+ * @param {number} [depth] How many messages enclose this one.
  * @returns {unknown}
  */
-export function decode(layout, bytes, depth = 0) {
+export function decode(messageType, bytes, depth = 0) {
   if (depth > DEPTH_MAX) throw new RangeError(`messages nest deeper than ${DEPTH_MAX}`);
-  /** @type {Record<string, any>} */
-  const message = {};
-  for (const [name, type, rule] of Object.values(layout)) {
-    if (rule === 'repeated') message[name] = [];
-    else if (typeof type === 'string' && rule !== 'optional') message[name] = ZERO[type];
-  }
+
+  const layout = LAYOUTS[messageType];
+  const message = emptyMessage(layout);
   const reader = new ByteReader(bytes);
   while (!reader.done) {
     const tag = readVarint(reader);
-    const wireType = tag % 8;
-    const field = layout[Math.floor(tag / 8)];
+    const wireType = tag % WIRE_TYPE_COUNT;
+    const field = layout[Math.floor(tag / WIRE_TYPE_COUNT)];
     if (!field) {
       skip(reader, wireType);
       continue;
     }
-    const [name, type, rule] = field;
+
+    const { name, type, rule } = field;
     if (wireType === wireTypeOf(type)) {
-      if (rule === 'repeated') message[name].push(read(reader, type, depth));
-      else message[name] = read(reader, type, depth);
+      const value = readValue(reader, type, depth);
+      if (rule === 'repeated') message[name].push(value);
+      else message[name] = value;
     } else if (rule === 'repeated' && wireType === DELIMITED) {
-      const packed = new ByteReader(reader.take(readVarint(reader)));
-      while (!packed.done) message[name].push(read(packed, type, depth));
+      const packed = new ByteReader(readDelimited(reader));
+      while (!packed.done) message[name].push(readValue(packed, type, depth));
     } else {
       throw new RangeError(`field ${name} has wire type ${wireType}`);
     }
@@ -85,58 +63,88 @@ export function decode(layout, bytes, depth = 0) {
 }
 
 /**
- * Encodes fields by number: all that a client sends is unsigned integers, booleans, strings, bytes and messages.
- * An array is a repeated field, and undefined is an absent one.
- * @param {Record<number, number | bigint | boolean | string | Uint8Array | Uint8Array[] | undefined>} fields
+ * Encodes each field that is not undefined. No message from a client has a signed integer or a float, so those types
+ * are not supported.
+ * @param {string} messageType A key of `LAYOUTS`.
+ * @param {Record<string, any>} message
  */
-export function encode(fields) {
+export function encode(messageType, message) {
   const writer = new ByteWriter();
-  for (const [number, value] of Object.entries(fields)) {
-    if (typeof value === 'number' || typeof value === 'bigint' || typeof value === 'boolean') {
-      writeVarint(writer, Number(number) * 8 + VARINT);
-      writeVarint(writer, BigInt(value));
-    } else if (value !== undefined) {
-      for (const item of Array.isArray(value) ? value : [value]) {
-        const bytes = typeof item === 'string' ? toUtf8(item) : item;
-        writeVarint(writer, Number(number) * 8 + DELIMITED);
-        writeVarint(writer, bytes.length);
-        writer.append(bytes);
-      }
+  for (const [number, { name, type, rule }] of Object.entries(LAYOUTS[messageType])) {
+    if (message[name] === undefined) continue;
+
+    const values = rule === 'repeated' ? message[name] : [message[name]];
+    for (const value of values) {
+      writeVarint(writer, Number(number) * WIRE_TYPE_COUNT + wireTypeOf(type));
+      writeValue(writer, type, value);
     }
   }
   return writer.finish();
 }
 
-/** @param {Scalar | Layout} type */
+/** @param {Layout} layout */
+function emptyMessage(layout) {
+  /** @type {Record<string, any>} */
+  const message = {};
+  for (const { name, type, rule } of Object.values(layout)) {
+    if (rule === 'repeated') message[name] = [];
+    else if (rule === 'plain') message[name] = ZERO_VALUES[type];
+  }
+  return message;
+}
+
+/** @param {string} type */
 function wireTypeOf(type) {
   if (type === 'uint' || type === 'bigint' || type === 'sint' || type === 'bool') return VARINT;
   return type === 'float' ? FIXED32 : DELIMITED;
 }
 
-/** @param {ByteReader} reader @param {Scalar | Layout} type @param {number} depth */
-function read(reader, type, depth) {
-  if (type === 'bigint') return readBigVarint(reader);
-  if (type === 'uint') return readVarint(reader);
-  if (type === 'sint') return readZigzag(reader);
-  if (type === 'bool') return readVarint(reader) !== 0;
-  if (type === 'float') return reader.view(4).getFloat32(0, true);
-  const bytes = reader.take(readVarint(reader));
-  if (type === 'bytes') return bytes;
-  return type === 'string' ? fromUtf8(bytes) : decode(type, bytes, depth + 1);
+/** @param {ByteReader} reader @param {string} type @param {number} depth */
+function readValue(reader, type, depth) {
+  switch (type) {
+    case 'uint':
+      return readVarint(reader);
+    case 'bigint':
+      return readBigVarint(reader);
+    case 'sint':
+      return readZigzag(reader);
+    case 'bool':
+      return readVarint(reader) !== 0;
+    case 'float':
+      return reader.view(4).getFloat32(0, true);
+    case 'bytes':
+      return readDelimited(reader);
+    case 'string':
+      return fromUtf8(readDelimited(reader));
+    default:
+      return decode(type, readDelimited(reader), depth + 1);
+  }
+}
+
+/** @param {ByteReader} reader */
+function readDelimited(reader) {
+  return reader.take(readVarint(reader));
 }
 
 /** @param {ByteReader} reader @param {number} wireType */
 function skip(reader, wireType) {
   if (wireType === VARINT) readVarint(reader);
   else if (wireType === FIXED64) reader.take(8);
-  else if (wireType === DELIMITED) reader.take(readVarint(reader));
+  else if (wireType === DELIMITED) readDelimited(reader);
   else if (wireType === FIXED32) reader.take(4);
   else throw new RangeError(`unknown wire type ${wireType}`);
 }
 
-/** @param {ByteWriter} writer @param {number | bigint} value */
-function writeVarint(writer, value) {
-  let rest = BigInt(value);
-  for (; rest >= 0x80n; rest >>= 7n) writer.byte(Number(rest & 0x7fn) | 0x80);
-  writer.byte(Number(rest));
+/** @param {ByteWriter} writer @param {string} type @param {any} value */
+function writeValue(writer, type, value) {
+  if (wireTypeOf(type) === VARINT) writeVarint(writer, value);
+  else if (type === 'bytes') writeDelimited(writer, value);
+  else if (type === 'string') writeDelimited(writer, toUtf8(value));
+  else writeDelimited(writer, encode(type, value));
+}
+
+/** @param {ByteWriter} writer @param {Uint8Array} bytes */
+function writeDelimited(writer, bytes) {
+  writeVarint(writer, bytes.length);
+  writer.append(bytes);
 }

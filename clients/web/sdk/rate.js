@@ -1,7 +1,7 @@
-/** The rate of a gate whose `Welcome` names none. */
-const DEFAULT_PER_SECOND = 200;
-/** A gate's burst is 2,000 messages, of which the hello and the pings need some. */
-const BURST_MAX = 1900;
+import { Limit } from './protocol.js';
+
+/** The size of the bucket. The gate's burst counts all messages, so some of it is left for the hello and the pings. */
+const BURST_MAX = Limit.CALLS_BURST - 100;
 
 /**
  * A token bucket that keeps a client's calls within the gate's rate, beyond which the gate would end the session.
@@ -17,7 +17,7 @@ export class RateLimit {
   /** @param {number} perSecond As in the `Welcome`. */
   constructor(perSecond = 0) {
     // One message a second is a ping.
-    const callsPerSecond = Math.max((perSecond || DEFAULT_PER_SECOND) - 1, 0.1);
+    const callsPerSecond = Math.max((perSecond || Limit.DEFAULT_CALLS_PER_SECOND) - 1, 0.1);
     this.#gapMicros = Math.ceil(1e6 / callsPerSecond);
   }
 

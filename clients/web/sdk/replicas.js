@@ -2,12 +2,13 @@ import { toId } from './bytes.js';
 import { applyEdits } from './edits.js';
 import { Entity } from './entity.js';
 import { Timeline, Track } from './interpolation.js';
-import { PART_AVATAR, PART_BASE, PART_CELL, PART_WATCHED, decodeMoves } from './messages.js';
+import { decodeMoves } from './moves.js';
+import { Part } from './protocol.js';
 import { linkSchema } from './shapes.js';
 
 /** @import { Change } from './edits.js' */
 /** @import { Replica, Sighting } from './entity.js' */
-/** @import { Enter, ExposedCall, Frame, Schema } from './messages.js' */
+/** @import { Enter, ExposedCall, Frame, Schema } from './protocol.js' */
 
 /**
  * `entity` is the id of the space's own entity, which tells spaces of one name apart.
@@ -114,7 +115,7 @@ export class Replicas {
       const { entity, kind, values } = series.sighting(shortId);
       for (const change of applyEdits(values, kind, edits)) reports.push(['change', entity, change]);
     }
-    if (frame.part === PART_WATCHED) this.#applyWatch(series, frame, reports);
+    if (frame.part === Part.WATCHED) this.#applyWatch(series, frame, reports);
     return [...this.#findPlayer(), ...reports];
   }
 
@@ -127,17 +128,17 @@ export class Replicas {
     const handedOver = this.#playerId !== this.#accountId;
     const [ofBase, ofCell] = [handedOver ? this.#avatar : this.#base, this.#cell].map((own) => own.exposedCall(name));
     // The part that takes a call has the last word on it, since the two may run different versions of the game.
-    const call = ofBase?.part !== PART_BASE && ofCell?.part === PART_CELL ? ofCell : (ofBase ?? ofCell);
-    if (call) return handedOver && call.part === PART_BASE ? { ...call, part: PART_AVATAR } : call;
+    const call = ofBase?.part !== Part.BASE && ofCell?.part === Part.CELL ? ofCell : (ofBase ?? ofCell);
+    if (call) return handedOver && call.part === Part.BASE ? { ...call, part: Part.AVATAR } : call;
     const ofAccount = this.#base.exposedCall(name);
-    return ofAccount?.part === PART_BASE ? ofAccount : undefined;
+    return ofAccount?.part === Part.BASE ? ofAccount : undefined;
   }
 
   /** @param {Frame} frame */
   #seriesOf({ part, entity }) {
-    if (part === PART_BASE) return this.#base;
-    if (part === PART_CELL) return this.#cell;
-    if (part === PART_AVATAR) {
+    if (part === Part.BASE) return this.#base;
+    if (part === Part.CELL) return this.#cell;
+    if (part === Part.AVATAR) {
       if (this.#playerId === this.#accountId) throw new RangeError('it is from an avatar, and there is none');
       return this.#avatar;
     }

@@ -1,4 +1,4 @@
-/** @import { Schema, Shape } from './messages.js' */
+/** @import { Schema, Shape } from './protocol.js' */
 
 /** @param {Shape | undefined} shape @param {unknown} name */
 export const memberOf = (shape, name) => shape?.members.find((member) => member.name === name)?.shape;

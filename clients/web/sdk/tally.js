@@ -1,7 +1,7 @@
 import { toHex } from './bytes.js';
-import { PART_AVATAR, PART_CELL, PART_WATCHED } from './messages.js';
+import { Part } from './protocol.js';
 
-/** @import { Ack, Frame } from './messages.js' */
+/** @import { Ack, Frame } from './protocol.js' */
 
 /** Counts the events of each series of frames, so that those which a resume brings again are taken only once. */
 export class Tally {
@@ -14,10 +14,10 @@ export class Tally {
 
   /** @param {Frame} frame @returns {Frame['events']} Those that the client has not had yet. */
   take({ part, entity, reset, firstEvent, leaves, enters, events }) {
-    const key = part === PART_WATCHED ? toHex(entity) : part;
+    const key = part === Part.WATCHED ? toHex(entity) : part;
     // A copy, or the id would keep its whole message alive.
     const series = this.#series.get(key) ?? { part, entity: entity.slice(), event: 0, next: 0 };
-    const ends = part === PART_WATCHED && (reset || leaves.includes(0)) && !enters.some(({ shortId }) => shortId === 0);
+    const ends = part === Part.WATCHED && (reset || leaves.includes(0)) && !enters.some(({ shortId }) => shortId === 0);
     if (ends) this.#series.delete(key);
     else this.#series.set(key, series);
 
@@ -30,7 +30,7 @@ export class Tally {
   }
 
   handOver() {
-    for (const part of [PART_CELL, PART_AVATAR]) this.#series.delete(part);
+    for (const part of [Part.CELL, Part.AVATAR]) this.#series.delete(part);
   }
 
   /** @param {ReadonlyMap<string, unknown>} watched A watch that a resume has not brought back may never return. */

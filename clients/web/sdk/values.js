@@ -2,7 +2,7 @@
 import { unpack } from './msgpack.js';
 import { memberOf } from './shapes.js';
 
-/** @import { Shape } from './messages.js' */
+/** @import { Shape } from './protocol.js' */
 
 /**
  * No bytes at all, which is protobuf's default, is nil.

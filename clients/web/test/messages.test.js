@@ -1,13 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import {
-  decodeMoves,
-  decodeServerMessage,
-  encodeCall,
-  encodeHello,
-  encodeLogout,
-  encodePing,
-} from '../sdk/messages.js';
+import { decodeServerMessage, encodeCall, encodeHello, encodeLogout, encodePing } from '../sdk/messages.js';
+import { decodeMoves } from '../sdk/moves.js';
 import { CELL, SCHEMA, SPACE, WATCHED, clientMessage, idBytes, serverBytes } from './support/wire.js';
 
 test("the client's messages are those of client.proto", () => {
@@ -52,6 +46,7 @@ test('a frame of client.proto decodes whole', () => {
     ],
     entity: idBytes(2),
     firstEvent: 2 ** 53 - 1,
+    upgraded: true,
   };
   assert.deepEqual(decodeServerMessage(serverBytes({ frame })), { frame });
 });
