@@ -1,5 +1,6 @@
+// Checks a call's arguments against the schema, and encodes them. What the server would refuse is refused here first.
 import { fromHex, toHex } from './bytes.js';
-import { Refusal } from './errors.js';
+import { notSent } from './errors.js';
 import { EntityId, pack } from './msgpack.js';
 import { Limit } from './protocol.js';
 import { memberOf } from './shapes.js';
@@ -11,8 +12,8 @@ import { memberOf } from './shapes.js';
  * @typedef {'refuse' | 'omit'} UnknownNames
  */
 /**
- * Where a value lies in the arguments. `depth` counts the lists and maps that enclose it.
- * @typedef {{ path: string, depth: number, unknownNames: UnknownNames }} Place
+ * Where a value lies in the arguments. `path` is for error messages, and `depth` counts the enclosing lists and maps.
+ * @typedef {{ path: string, depth: number, unknownNames: UnknownNames }} Context
  */
 
 /**
@@ -23,20 +24,21 @@ import { memberOf } from './shapes.js';
  * @throws {Refusal} `bad_arguments`, as the server would.
  */
 export function encodeArguments(shape, args, unknownNames = 'refuse') {
-  return pack(lowerStruct(shape?.members ?? [], args, { path: 'args', depth: 0, unknownNames }));
+  return pack(structToWire(shape?.members ?? [], args, { path: 'args', depth: 0, unknownNames }));
 }
 
 /**
  * Turns a value into the form that `pack` takes.
  * @param {Shape | undefined} shape
  * @param {unknown} value
- * @param {Place} place
+ * @param {Context} context
  * @returns {unknown}
  */
-function lower(shape, value, place) {
-  const { path } = place;
+function toWire(shape, value, context) {
+  const { path } = context;
   const { type, members } = shape ?? { type: 'unit', members: [] };
-  if (/^[ui](8|16|32|64|128)$/.test(type)) return lowerInteger(type, value, path);
+  if (/^[ui](8|16|32|64|128)$/.test(type)) return integerToWire(type, value, path);
+
   switch (type) {
     case 'unit':
       return value === null || value === undefined ? null : refuse(path, 'null');
@@ -56,69 +58,70 @@ function lower(shape, value, place) {
         ? new EntityId(fromHex(value))
         : refuse(path, '32 hex digits');
     case 'enum':
-      return lowerVariant(members, value, place);
+      return variantToWire(members, value, context);
     case 'option':
-      return value === null || value === undefined ? null : lower(memberOf(shape, 'item'), value, place);
+      return value === null || value === undefined ? null : toWire(memberOf(shape, 'item'), value, context);
     case 'list':
-      return lowerList(memberOf(shape, 'item'), value, place);
+      return listToWire(memberOf(shape, 'item'), value, context);
     case 'map':
-      return lowerMap(memberOf(shape, 'key'), memberOf(shape, 'value'), value, place);
+      return mapToWire(memberOf(shape, 'key'), memberOf(shape, 'value'), value, context);
     case 'struct':
-      return lowerStruct(members, value, place);
+      return structToWire(members, value, context);
     default:
       throw badArguments(`${path} has the type ${type}, which this client does not know`);
   }
 }
 
-/** @param {Shape | undefined} itemShape @param {unknown} value @param {Place} place */
-function lowerList(itemShape, value, place) {
-  const { path } = place;
+/** @param {Shape | undefined} itemShape @param {unknown} value @param {Context} context */
+function listToWire(itemShape, value, context) {
+  const { path } = context;
   if (!Array.isArray(value)) return refuse(path, 'an array');
   checkCount(value.length, path);
-  const inner = inside(place);
-  return Array.from(value, (item, index) => lower(itemShape, item, { ...inner, path: `${path}[${index}]` }));
+
+  const inner = descend(context);
+  return Array.from(value, (item, index) => toWire(itemShape, item, { ...inner, path: `${path}[${index}]` }));
 }
 
 /**
  * @param {Shape | undefined} keyShape
  * @param {Shape | undefined} valueShape
  * @param {unknown} value
- * @param {Place} place
+ * @param {Context} context
  */
-function lowerMap(keyShape, valueShape, value, place) {
-  const { path } = place;
-  const inner = inside(place);
+function mapToWire(keyShape, valueShape, value, context) {
+  const { path } = context;
+  const inner = descend(context);
   const entries = entriesOf(value, path);
   checkCount(entries.length, path);
 
-  const lowered = new Map();
+  const wireMap = new Map();
   const packedKeys = new Set();
   for (const [index, [key, item]] of entries.entries()) {
-    const loweredKey = lower(keyShape, parseKey(keyShape, key), { ...inner, path: `a key of ${path}` });
+    const wireKey = toWire(keyShape, parseKey(keyShape, key), { ...inner, path: `a key of ${path}` });
     const itemPath = `${path}[${typeof key === 'object' ? `entry ${index}` : key}]`;
-    lowered.set(loweredKey, lower(valueShape, item, { ...inner, path: itemPath }));
+    wireMap.set(wireKey, toWire(valueShape, item, { ...inner, path: itemPath }));
 
     // Keys that differ here may be equal on the wire, where one entry would replace the other.
-    const packedKey = toHex(pack(loweredKey));
+    const packedKey = toHex(pack(wireKey));
     if (packedKeys.has(packedKey)) throw badArguments(`${itemPath} has the same key as an earlier entry`);
     packedKeys.add(packedKey);
   }
-  return lowered;
+  return wireMap;
 }
 
-/** @param {Shape['members']} members @param {unknown} value @param {Place} place */
-function lowerStruct(members, value, place) {
-  const { path } = place;
-  const inner = inside(place);
+/** @param {Shape['members']} members @param {unknown} value @param {Context} context */
+function structToWire(members, value, context) {
+  const { path } = context;
+  const inner = descend(context);
   const given = new Map(entriesOf(value, path));
-  if (place.unknownNames === 'refuse') checkNames(members, given, path);
+  if (context.unknownNames === 'refuse') checkNames(members, given, path);
 
-  const lowered = new Map();
+  const wireMap = new Map();
   for (const { name, shape } of members) {
-    const field = given.has(name) ? given.get(name) : inherited(value, name);
-    if (field !== undefined) lowered.set(name, lower(shape, field, { ...inner, path: `${path}.${name}` }));
+    const field = given.has(name) ? given.get(name) : inheritedField(value, name);
+    if (field !== undefined) wireMap.set(name, toWire(shape, field, { ...inner, path: `${path}.${name}` }));
   }
-  return lowered;
+  return wireMap;
 }
 
 /** @param {Shape['members']} members @param {Map<unknown, unknown>} given @param {string} path */
@@ -131,27 +134,28 @@ function checkNames(members, given, path) {
 }
 
 /**
- * A field that an instance has from its class, as through a getter. What every object or `Map` inherits is no field.
+ * Reads a field that an instance gets from its class, such as a getter. The members of `Object` and `Map` do not count.
  * @param {any} struct
  * @param {string} name
  * @returns {unknown}
  */
-function inherited(struct, name) {
+function inheritedField(struct, name) {
   if (struct instanceof Map || name in Object.prototype) return undefined;
   return struct[name];
 }
 
-/** @param {Shape['members']} variants @param {unknown} value @param {Place} place */
-function lowerVariant(variants, value, place) {
-  const { path } = place;
+/** @param {Shape['members']} variants @param {unknown} value @param {Context} context */
+function variantToWire(variants, value, context) {
+  const { path } = context;
   const entries = typeof value === 'object' && value !== null ? entriesOf(value, path) : [];
   for (const { name, shape } of variants) {
     if (shape?.type === 'unit') {
       if (value === name) return name;
     } else if (entries.length === 1 && entries[0][0] === name) {
-      return new Map([[name, lower(shape, entries[0][1], { ...inside(place), path: `${path}.${name}` })]]);
+      return new Map([[name, toWire(shape, entries[0][1], { ...descend(context), path: `${path}.${name}` })]]);
     }
   }
+
   const forms = variants.map(({ name, shape }) => (shape?.type === 'unit' ? name : `{ ${name} }`));
   return refuse(path, `one of ${forms.join(', ')}`);
 }
@@ -161,14 +165,18 @@ function checkCount(count, path) {
   if (count > Limit.ARGUMENT_ITEMS) refuse(path, `at most ${Limit.ARGUMENT_ITEMS} items long`);
 }
 
-/** @param {Place} place Of a list or a map. @returns {Place} */
-function inside(place) {
-  if (place.depth >= Limit.ARGUMENT_DEPTH) refuse(place.path, `nested at most ${Limit.ARGUMENT_DEPTH} deep`);
-  return { ...place, depth: place.depth + 1 };
+/**
+ * Gives the context for the items of a list or a map. The limit on depth also stops a value that contains itself.
+ * @param {Context} context
+ * @returns {Context}
+ */
+function descend(context) {
+  if (context.depth >= Limit.ARGUMENT_DEPTH) refuse(context.path, `nested at most ${Limit.ARGUMENT_DEPTH} deep`);
+  return { ...context, depth: context.depth + 1 };
 }
 
 /** @param {string} type @param {unknown} value @param {string} path */
-function lowerInteger(type, value, path) {
+function integerToWire(type, value, path) {
   if (typeof value === 'bigint' || (typeof value === 'number' && Number.isSafeInteger(value))) {
     const integer = BigInt(value);
     const truncate = type[0] === 'u' ? BigInt.asUintN : BigInt.asIntN;
@@ -178,7 +186,7 @@ function lowerInteger(type, value, path) {
 }
 
 /**
- * An object's keys are strings whatever they stand for.
+ * Converts a key back to the type that the map's shape asks for, because an object turns all its keys into strings.
  * @param {Shape | undefined} shape
  * @param {unknown} key
  */
@@ -210,5 +218,5 @@ function refuse(path, expected) {
 
 /** @param {string} reason */
 function badArguments(reason) {
-  return new Refusal('bad_arguments', reason, { outcome: 'not_run' });
+  return notSent('bad_arguments', reason);
 }

@@ -11,7 +11,7 @@ export const fromUtf8 = (bytes) => decoder.decode(bytes);
 /** @param {Uint8Array} bytes */
 export const toHex = (bytes) => Array.from(bytes, (byte) => byte.toString(16).padStart(2, '0')).join('');
 
-/** @param {Uint8Array} bytes */
+/** @param {Uint8Array} bytes An entity's id, which the SDK shows as 32 hex digits. */
 export function toId(bytes) {
   if (bytes.length !== 16) throw new RangeError('an entity id is not 16 bytes');
   return toHex(bytes);

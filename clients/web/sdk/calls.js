@@ -1,124 +1,121 @@
-import { Deadline } from './deadline.js';
-import { Refusal } from './errors.js';
-import { Outcome as WireOutcome } from './protocol.js';
-import { decodeValue } from './values.js';
+// A client's calls, from `Client.call` or `Client.send` until their outcome is known.
+//
+// | State       | The call                                      | If it is abandoned now, its outcome is |
+// |-------------|-----------------------------------------------|----------------------------------------|
+// | queued      | Has a number, and waits for a connection      | `not_run`                              |
+// | written     | Has been given to a socket                    | `unknown`                              |
+// | confirmed   | Has run, says `Frame.last_call`               | `unknown`                              |
+// | settled     | Has had its reply, or the server's refusal    |                                        |
+// | timed out   | Has failed as `unknown`; its reply is dropped |                                        |
+//
+// Queued and written calls are "unconfirmed". The end of the session abandons every call, and a handover abandons
+// those to the cell and avatar parts. A one-way call is forgotten once it is confirmed.
+//
+// Invariants:
+// - The calls to each part are numbered 1, 2, 3 and so on, with no gap, or the gate would close the connection. So
+//   every check that may refuse a call comes before the call takes its number.
+// - A resume sends the unconfirmed calls again, with the same numbers, before any new call. The server skips those
+//   that it has run, so each call runs at most once.
+// - The unconfirmed calls always fit within what a gate takes at once.
+import { nowMicros } from './clock.js';
+import { notSent } from './errors.js';
+import { encodeCall } from './messages.js';
+import { PartCalls } from './part-calls.js';
+import { Limit, Part } from './protocol.js';
+import { RateLimit } from './rate.js';
 
 /** @import { Outcome } from './errors.js' */
-/** @import { Refusal as WireRefusal, Reply, Shape } from './protocol.js' */
+/** @import { Waiter } from './part-calls.js' */
+/** @import { ExposedCall, Reply } from './protocol.js' */
 
-/** @typedef {{ timeoutMs?: number, resolve(value: unknown): void, reject(error: Error): void }} Waiter */
-/**
- * @typedef {object} Call
- * @property {string} name
- * @property {Uint8Array<ArrayBuffer>} message
- * @property {Shape} [replyShape]
- * @property {Waiter} [waiter] A one-way call has none.
- */
+/** The parts that take calls. A watched part takes none. */
+export const CALLABLE_PARTS = [Part.BASE, Part.CELL, Part.AVATAR];
 
-/** @type {Record<number, Outcome>} */
-const OUTCOMES = { [WireOutcome.RAN]: 'ran', [WireOutcome.NOT_RUN]: 'not_run' };
-/** A call that a crash has lost is never answered, so the numbers of those that timed out would pile up. */
-const TIMED_OUT_MAX = 1000;
+/** A resume sends all unconfirmed calls at once, and a gate closes the connection when over 1 MiB of calls wait. */
+const UNCONFIRMED_BYTES_MAX = 1_000_000;
 
-/** The calls to one part: their numbers, those to send again after a resume, and who waits for a reply. */
+/** The calls to all parts, and the limits that they share. */
 export class Calls {
-  /** @type {Call[]} The newest calls, which the part is not known to have run. */
-  unconfirmed = [];
-  #lastNumber = 0;
-  /** No socket has been given a call with a higher number, so such a call cannot have run. */
-  #lastWritten = 0;
-  /** @type {Map<number, { waiter: Waiter, replyShape?: Shape, deadline: Deadline }>} */
-  #pending = new Map();
-  /** @type {Set<number>} Oldest first. Kept so that a late refusal is not taken for that of a one-way call. */
-  #timedOut = new Set();
+  #byPart = new Map(CALLABLE_PARTS.map((part) => [part, new PartCalls()]));
+  #rateLimit = new RateLimit();
 
-  get nextNumber() {
-    return this.#lastNumber + 1;
+  /**
+   * Numbers a call, and keeps it until it is confirmed.
+   * @param {ExposedCall} exposed
+   * @param {Uint8Array} args
+   * @param {Waiter | undefined} waiter Undefined for a one-way call.
+   * @param {{ turn: number, connected: boolean }} connection
+   * @returns The message to send.
+   * @throws {import('./errors.js').Refusal} If the call would break one of the gate's limits.
+   */
+  begin({ name, part, reply }, args, waiter, { turn, connected }) {
+    const partCalls = /** @type {PartCalls} */ (this.#byPart.get(part));
+    const number = partCalls.nextNumber;
+    const message = encodeCall({ part, number, name, args, wantsReply: waiter !== undefined, turn });
+    this.#checkLimits(message);
+
+    partCalls.begin({ name, message, replyShape: reply, waiter }, connected);
+    return message;
   }
 
-  /** @param {Call} call It has `nextNumber`. @param {boolean} connected Whether it goes to a socket now. */
-  begin(call, connected) {
-    const { name, waiter, replyShape } = call;
-    const number = ++this.#lastNumber;
-    this.unconfirmed.push(call);
-    if (connected) this.#lastWritten = number;
-    if (!waiter) return;
-
-    const deadline = new Deadline(waiter.timeoutMs, connected, (timeoutMs) => {
-      this.#timeOut(number);
-      waiter.reject(new Refusal('timeout', `${name} was not answered within ${timeoutMs} ms`, { outcome: 'unknown' }));
-    });
-    this.#pending.set(number, { waiter, replyShape, deadline });
+  /**
+   * Call this at each `Welcome`, because the gate counts each connection's messages from zero.
+   * @param {number} callsPerSecond
+   */
+  resetRateLimit(callsPerSecond) {
+    this.#rateLimit = new RateLimit(callsPerSecond);
   }
 
   interrupt() {
-    for (const { deadline } of this.#pending.values()) deadline.interrupt();
+    for (const partCalls of this.#byPart.values()) partCalls.interrupt();
   }
 
-  /** @returns {Uint8Array<ArrayBuffer>[]} The messages to send on the new connection. */
+  /** @returns The messages to send first on the new connection. */
   resume() {
-    for (const { deadline } of this.#pending.values()) deadline.resume();
-    this.#lastWritten = this.#lastNumber;
-    return this.unconfirmed.map(({ message }) => message);
+    return [...this.#byPart.values()].flatMap((partCalls) => partCalls.resume());
+  }
+
+  /** @param {number} part @param {number} lastCall The number of the last call that the part has run. */
+  confirm(part, lastCall) {
+    const partCalls = this.#byPart.get(part);
+    if (partCalls) this.#rateLimit.charge(partCalls.confirm(lastCall), nowMicros());
   }
 
   /**
-   * @param {number} lastCall The last that the part has run. After a crash it may be lower than before.
-   * @returns {number} How many calls are newly confirmed.
+   * @param {number} part
+   * @param {Reply} reply
+   * @returns The refusal, if it is of a one-way call, which has no promise to reject.
    */
-  confirm(lastCall) {
-    const remaining = this.#lastNumber - lastCall;
-    return this.unconfirmed.splice(0, this.unconfirmed.length - remaining).length;
-  }
-
-  /** @param {Reply} reply @returns {Refusal | undefined} The refusal of a call that asked for no reply. */
-  settle({ number, value, refusal }) {
-    if (this.#timedOut.delete(number)) return undefined;
-    const error = refusal && toRefusal(refusal);
-    const pending = this.#pending.get(number);
-    if (!pending) return error;
-
-    // The call stays pending until its reply is decoded, so that a bad reply fails it with the session.
-    if (error) pending.waiter.reject(error);
-    else pending.waiter.resolve(decodeValue(value, pending.replyShape));
-    pending.deadline.cancel();
-    this.#pending.delete(number);
-    return undefined;
+  settle(part, reply) {
+    return this.#byPart.get(part)?.settle(reply);
   }
 
   /**
-   * Fails all calls that wait for a reply, and numbers from 1 again.
+   * Gives up on the calls to these parts, and fails those that wait for a reply.
+   * @param {number[]} parts
    * @param {(outcome: Outcome) => Error} errorFor
-   * @returns {Call[]} The calls that were unconfirmed.
+   * @returns The calls that were unconfirmed.
    */
-  abandon(errorFor) {
-    for (const [number, { waiter, deadline }] of this.#pending) {
-      deadline.cancel();
-      waiter.reject(errorFor(number > this.#lastWritten ? 'not_run' : 'unknown'));
-    }
-    this.#pending.clear();
-    this.#timedOut.clear();
-    this.#lastNumber = 0;
-    this.#lastWritten = 0;
-    return this.unconfirmed.splice(0);
+  abandon(parts, errorFor) {
+    const unconfirmed = parts.flatMap((part) => this.#byPart.get(part)?.abandon(errorFor) ?? []);
+    this.#rateLimit.charge(unconfirmed.length, nowMicros());
+    return unconfirmed;
   }
 
-  /** @param {number} number */
-  #timeOut(number) {
-    this.#pending.delete(number);
-    this.#timedOut.add(number);
-    if (this.#timedOut.size > TIMED_OUT_MAX) {
-      const [oldest] = this.#timedOut;
-      this.#timedOut.delete(oldest);
+  /** @param {Uint8Array} message */
+  #checkLimits(message) {
+    if (message.length > Limit.MESSAGE_BYTES) {
+      throw notSent('too_large', `the call has ${message.length} bytes, and ${Limit.MESSAGE_BYTES} are allowed`);
+    }
+
+    const unconfirmed = [...this.#byPart.values()].flatMap((partCalls) => partCalls.unconfirmed);
+    const bytes = unconfirmed.reduce((sum, call) => sum + call.message.length, message.length);
+    if (unconfirmed.length >= Limit.UNCONFIRMED_CALLS || bytes > UNCONFIRMED_BYTES_MAX) {
+      throw notSent('too_many_calls', 'too many calls wait for the game, so this one was not sent');
+    }
+
+    if (!this.#rateLimit.allowsCall(unconfirmed.length, nowMicros())) {
+      throw notSent('too_many_calls', 'calls come faster than the gate allows, so this one was not sent');
     }
   }
-}
-
-/** @param {WireRefusal} refused */
-function toRefusal({ code, reason, outcome, cause, detail }) {
-  return new Refusal(code, reason, {
-    outcome: OUTCOMES[outcome] ?? 'unknown',
-    cause: cause || undefined,
-    detail: detail.length > 0 ? decodeValue(detail) : undefined,
-  });
 }

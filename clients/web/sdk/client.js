@@ -1,25 +1,23 @@
 import { encodeArguments } from './arguments.js';
 import { toId } from './bytes.js';
-import { Calls } from './calls.js';
+import { CALLABLE_PARTS, Calls } from './calls.js';
 import { Clock, nowMicros } from './clock.js';
-import { Closed, Refusal } from './errors.js';
-import { Link } from './link.js';
+import { EventDeduplicator } from './deduplicator.js';
+import { Closed, Refusal, notSent } from './errors.js';
 import { Listeners } from './listeners.js';
-import { encodeCall } from './messages.js';
-import { Limit, Part } from './protocol.js';
-import { RateLimit } from './rate.js';
+import { Part } from './protocol.js';
 import { Replicas } from './replicas.js';
-import { Tally } from './tally.js';
+import { ResumableConnection } from './resumable.js';
 import { decodeArguments } from './values.js';
 
 /** @import { UnknownNames } from './arguments.js' */
-/** @import { Waiter } from './calls.js' */
 /** @import { Change } from './edits.js' */
 /** @import { Replica } from './entity.js' */
 /** @import { Outcome } from './errors.js' */
 /** @import { Arguments, Game, GeneratedGame } from './game.js' */
+/** @import { Waiter } from './part-calls.js' */
 /** @import { Frame, ServerMessage, Welcome } from './protocol.js' */
-/** @import { Report, Space } from './replicas.js' */
+/** @import { Space, WorldEvent } from './replicas.js' */
 /** @import { Transport } from './socket.js' */
 
 /**
@@ -42,7 +40,7 @@ import { decodeArguments } from './values.js';
  * @property {(entity: Replica<G>) => void} unwatch
  * @property {(entity: Replica<G>, change: Change) => void} change
  * @property {(refusal: Refusal) => void} refusal A one-way call was refused, or a handover may have dropped it.
- * @property {(text: string) => void} notice An operator's words to all players.
+ * @property {(text: string) => void} notice An operator's message to all players.
  * @property {(position: number) => void} queued The login waits its turn. The first in the queue is 1.
  * @property {(cause: Closed) => void} interrupt The connection broke. `resume` or `close` follows.
  * @property {() => void} resume The session goes on, and each part is about to start afresh.
@@ -51,36 +49,33 @@ import { decodeArguments } from './values.js';
 
 const RESUME_FOR_MS = 60_000;
 const KNOWN_PARTS = Object.values(Part);
-/** A resume sends these all at once, and a gate closes the connection beyond 1,024 calls or 1 MiB. */
-const UNCONFIRMED_MAX = 1000;
-const UNCONFIRMED_BYTES_MAX = 1_000_000;
 
 /**
- * One player's session in a game, which outlasts a broken connection. After `close`, make another to come back.
+ * One player's session in a game. It resumes by itself when the connection breaks. A client logs in only once, so after
+ * `close`, make a new one.
  * @template {Game} [G=Game] The game's types, from `cellmesh codegen`.
  */
 export class Client {
   #replicas = new Replicas();
   #events = new Listeners();
   #handlers = new Listeners();
-  #calls = new Map([Part.BASE, Part.CELL, Part.AVATAR].map((part) => [part, new Calls()]));
-  #rateLimit = new RateLimit();
-  #tally = new Tally();
+  #calls = new Calls();
+  #deduplicator = new EventDeduplicator();
   #clock = new Clock();
   #welcomed = false;
-  /** @type {Link | undefined} */
-  #link;
+  /** @type {ResumableConnection | undefined} */
+  #connection;
   /** @type {string | undefined} */
   #guestToken;
-  /** @type {Waiter | undefined} */
+  /** @type {Waiter | undefined} Settles the promise from `connect`. Undefined once the login is complete. */
   #login;
   /** @type {UnknownNames} */
   #unknownNames;
 
   /**
-   * @param {GeneratedGame<G>} [game] From `cellmesh codegen`. With it the compiler has checked the names of arguments,
-   *   so one that the server lacks is from another version of the game, and is left out. Without it, such a name may
-   *   be misspelt, and the call is refused.
+   * @param {GeneratedGame<G>} [game] From `cellmesh codegen`. It decides what happens to an argument that the server's
+   *   game lacks. With generated types the compiler has checked the name, so the argument is from another version of
+   *   the game, and is left out. Without them the name may be misspelt, so the call is refused.
    */
   constructor(game) {
     this.#unknownNames = game ? 'omit' : 'refuse';
@@ -117,11 +112,11 @@ export class Client {
 
   /** False before the login, while it tries to resume, and after the end. */
   get connected() {
-    return this.#link?.connected ?? false;
+    return this.#connection?.connected ?? false;
   }
 
   get roundTripMs() {
-    return this.#link?.roundTripMs;
+    return this.#connection?.roundTripMs;
   }
 
   /** The server's clock, in milliseconds since the Unix epoch. Undefined before the login. */
@@ -139,10 +134,11 @@ export class Client {
   connect(url, options = {}) {
     const login = { ...options, name: options.name ?? '', resumeForMs: options.resumeForMs ?? RESUME_FOR_MS };
     return new Promise((resolve, reject) => {
-      if (this.#link) throw new Error('a Client connects once; make a new one');
-      this.#link = new Link(url, login, {
+      if (this.#connection) throw new Error('a Client connects once; make a new one');
+
+      this.#connection = new ResumableConnection(url, login, {
         message: (message) => this.#receive(message),
-        receipt: () => ({ acks: this.#tally.acks(this.watched), turn: this.#link?.turn ?? 0 }),
+        ackState: () => ({ acks: this.#deduplicator.acks(this.watched), turn: this.#connection?.turn ?? 0 }),
         interrupt: (cause) => this.#interrupt(cause),
         close: (cause) => this.#end(cause),
       });
@@ -201,42 +197,24 @@ export class Client {
 
   /** Logs out, so that the game does not wait for the player to come back. */
   close() {
-    this.#link?.logOut();
+    this.#connection?.logOut();
   }
 
   /** @param {string} name @param {Record<string, unknown>} values @param {Waiter | undefined} waiter */
   #transmit(name, values, waiter) {
-    const link = this.#link;
-    if (link?.closed) throw closedCall(link.closed, 'not_run');
-    if (!link || (this.#login && !this.player)) throw new Error('wait for connect() before making a call');
+    const connection = this.#connection;
+    if (connection?.closed) throw closedCall(connection.closed, 'not_run');
+    if (!connection || (this.#login && !this.player)) throw new Error('wait for connect() before making a call');
+
     const call = this.#replicas.exposedCall(name);
     if (!call && !this.player) throw notInControl('not_run');
-    const calls = call && this.#calls.get(call.part);
-    if (!calls) throw notSent('unknown_call', `the player has no exposed call ${name}`);
+    if (!call || !CALLABLE_PARTS.includes(call.part)) {
+      throw notSent('unknown_call', `the player has no exposed call ${name}`);
+    }
 
-    // All that may throw comes before it takes its number: a gap in the numbers would close the connection.
     const args = encodeArguments(call.args, values, this.#unknownNames);
-    const number = calls.nextNumber;
-    const message = encodeCall({ part: call.part, number, name, args, wantsReply: !!waiter, turn: link.turn });
-    this.#checkRoom(message);
-
-    calls.begin({ name, message, replyShape: call.reply, waiter }, link.connected);
-    link.send(message);
-  }
-
-  /** @param {Uint8Array} message */
-  #checkRoom(message) {
-    if (message.length > Limit.MESSAGE_BYTES) {
-      throw notSent('too_large', `the call has ${message.length} bytes, and ${Limit.MESSAGE_BYTES} are allowed`);
-    }
-    const waiting = [...this.#calls.values()].flatMap(({ unconfirmed }) => unconfirmed);
-    const bytes = waiting.reduce((sum, call) => sum + call.message.length, message.length);
-    if (waiting.length >= UNCONFIRMED_MAX || bytes > UNCONFIRMED_BYTES_MAX) {
-      throw notSent('too_many_calls', 'too many calls wait for the game, so this one was not sent');
-    }
-    if (!this.#rateLimit.allowsCall(waiting.length, nowMicros())) {
-      throw notSent('too_many_calls', 'calls come faster than the gate allows, so this one was not sent');
-    }
+    const message = this.#calls.begin(call, args, waiter, connection);
+    connection.send(message);
   }
 
   /** @param {ServerMessage} message */
@@ -252,31 +230,34 @@ export class Client {
 
   /** @param {Welcome} welcome */
   #welcome({ guestToken, entity, serverMicros, callsPerSecond }) {
-    // The gate counts each connection's messages afresh.
-    this.#rateLimit = new RateLimit(callsPerSecond);
+    this.#calls.resetRateLimit(callsPerSecond);
     this.#clock.welcome(serverMicros, nowMicros());
     if (this.#welcomed) {
-      // Before any listener runs, for its calls must come after these.
-      for (const calls of this.#calls.values()) {
-        for (const message of calls.resume()) this.#link?.send(message);
-      }
-      const reports = this.#replicas.resume();
-      this.#events.emit('resume', []);
-      this.#tell(reports);
-    } else {
-      this.#replicas.welcome(toId(entity));
-      this.#guestToken = guestToken || undefined;
-      this.#welcomed = true;
+      this.#resume();
+      return;
     }
+
+    this.#replicas.welcome(toId(entity));
+    this.#guestToken = guestToken || undefined;
+    this.#welcomed = true;
+  }
+
+  #resume() {
+    // A listener may make new calls, and those must follow the old ones. So the old ones are sent first.
+    for (const message of this.#calls.resume()) this.#connection?.send(message);
+
+    const events = this.#replicas.resume();
+    this.#events.emit('resume', []);
+    this.#emitAll(events);
   }
 
   /** @param {string} playerId */
   #handOver(playerId) {
-    this.#tally.handOver();
-    const abandoned = [Part.CELL, Part.AVATAR].flatMap((part) => this.#calls.get(part)?.abandon(notInControl) ?? []);
-    this.#rateLimit.charge(abandoned.length, nowMicros());
-    this.#tell(this.#replicas.handOver(playerId));
+    this.#deduplicator.handOver();
+    const abandoned = this.#calls.abandon([Part.CELL, Part.AVATAR], notInControl);
+    this.#emitAll(this.#replicas.handOver(playerId));
 
+    // A one-way call has no promise to reject, so its loss is reported as an event.
     for (const { name, waiter } of abandoned) {
       if (waiter) continue;
       const reason = `the game handed the client to another entity before it confirmed ${name}`;
@@ -286,18 +267,19 @@ export class Client {
 
   /** @param {Frame} frame */
   #apply(frame) {
-    const reports = this.#replicas.apply(frame, performance.now());
-    const calls = this.#calls.get(frame.part);
-    if (calls) this.#rateLimit.charge(calls.confirm(frame.lastCall), nowMicros());
+    const events = this.#replicas.apply(frame, performance.now());
+    this.#calls.confirm(frame.part, frame.lastCall);
+
     if (this.#login && this.account) {
       this.#login.resolve(undefined);
       this.#login = undefined;
     }
-    this.#tell(reports);
-    for (const { reply, call } of this.#tally.take(frame)) {
+
+    this.#emitAll(events);
+    for (const { reply, call } of this.#deduplicator.takeNew(frame)) {
       // A listener may have closed the client, which has already failed the call that this reply is for.
-      if (reply && !this.#link?.closed) {
-        const refusal = calls?.settle(reply);
+      if (reply && !this.#connection?.closed) {
+        const refusal = this.#calls.settle(frame.part, reply);
         if (refusal) this.#reportRefusal(refusal);
       }
       if (call) this.#handlers.emit(call.name, [decodeArguments(call.args)]);
@@ -310,36 +292,31 @@ export class Client {
     else console.warn(`Cellmesh: a send was refused, and nothing listens for 'refusal': ${refusal.message}`);
   }
 
-  /** @param {Report[]} reports */
-  #tell(reports) {
-    for (const [event, ...args] of reports) this.#events.emit(event, args);
+  /** @param {WorldEvent[]} events */
+  #emitAll(events) {
+    for (const [event, ...args] of events) this.#events.emit(event, args);
   }
 
   /** @param {Closed} cause */
   #interrupt(cause) {
-    for (const calls of this.#calls.values()) calls.interrupt();
+    this.#calls.interrupt();
     this.#events.emit('interrupt', [cause]);
   }
 
   /** @param {Closed} cause */
   #end(cause) {
     this.#login?.reject(cause);
-    for (const calls of this.#calls.values()) calls.abandon((outcome) => closedCall(cause, outcome));
+    this.#calls.abandon(CALLABLE_PARTS, (outcome) => closedCall(cause, outcome));
     this.#events.emit('close', [cause]);
   }
 }
 
 /**
- * Replicas follow the schema that the server sends, and the game's types are taken on trust.
+ * Casts replicas to the game's generated types. Nothing checks that those types match the schema that the server sent.
  * @param {unknown} replicas
  * @returns {any}
  */
 const typed = (replicas) => replicas;
-
-/** @param {string} code @param {string} reason */
-function notSent(code, reason) {
-  return new Refusal(code, reason, { outcome: 'not_run' });
-}
 
 /** @param {Outcome} outcome */
 function notInControl(outcome) {

@@ -1,6 +1,6 @@
 const SAMPLES_MAX = 8;
 
-/** Tells the server's time from this client's monotonic clock. */
+/** Estimates how far the server's clock is ahead of this client's monotonic one, from the last few pongs. */
 export class Clock {
   /** @type {number | undefined} The server's clock minus the client's. */
   offsetMicros;
@@ -17,7 +17,9 @@ export class Clock {
     const roundTripMicros = Math.max(0, receivedMicros - sentMicros);
     const offsetMicros = serverMicros + roundTripMicros / 2 - receivedMicros;
     this.#samples = [...this.#samples, { roundTripMicros, offsetMicros }].slice(-SAMPLES_MAX);
-    // The shortest trip had the least room to be longer one way than the other.
+
+    // The estimate assumes that both ways took equally long. Its error is at most half the round trip, so the
+    // shortest round trip gives the best estimate.
     const best = this.#samples.reduce((a, b) => (a.roundTripMicros < b.roundTripMicros ? a : b));
     this.offsetMicros = best.offsetMicros;
   }

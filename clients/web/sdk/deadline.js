@@ -1,10 +1,10 @@
 const DEFAULT_TIMEOUT_MS = 30_000;
-/** `setTimeout` takes any longer delay for none at all. */
+/** `setTimeout` fires at once for a longer delay, so a longer timeout is treated as none. */
 const DELAY_MS_MAX = 2 ** 31 - 1;
 
 /**
- * The timeout of one call. An explicit timeout runs from the call on. The default one runs only while the client is
- * connected, and afresh after a resume, so that an outage does not fail a call that the resume will deliver.
+ * The timeout of one call. An explicit timeout starts with the call, and never pauses. The default one stops during an
+ * outage and restarts at the resume, so that the outage does not fail a call that the resume will deliver.
  */
 export class Deadline {
   #isDefault;

@@ -1,6 +1,7 @@
+// Applies the edits of a frame to an entity's fields. "Edits" in docs/protocol.md gives the format.
 import { unpackEach } from './msgpack.js';
 import { EditKind, HeadBits } from './protocol.js';
-import { isRecord, keyShapeOf, lift, shapeAt } from './values.js';
+import { fromWire, isRecord, keyShapeOf, shapeAt } from './values.js';
 
 /** @import { Field, Kind } from './protocol.js' */
 
@@ -25,44 +26,66 @@ const CHANGE_TYPES = {
 const EDIT_KIND_COUNT = 2 ** HeadBits.EDIT_KIND;
 
 /**
- * A `Map` compares keys by identity, so each that is edited gets an index of its keys by their contents.
+ * For each `Map` that has been edited, its keys by fingerprint. An edit names a key by its contents, but a `Map`
+ * compares objects by identity.
  * @type {WeakMap<Map<unknown, unknown>, Map<string, unknown>>}
  */
 const keyIndices = new WeakMap();
 
 /**
- * Applies edits in place, so that each costs its own size and not that of its field.
+ * Changes the values in place, so that a small edit to a large field is cheap.
  * @param {Values} values
  * @param {Kind} kind
  * @param {Uint8Array} bytes
  * @returns {Change[]}
  */
 export function applyEdits(values, kind, bytes) {
-  return [...unpackEach(bytes)].flatMap((edit) => {
-    if (!Array.isArray(edit) || !Number.isInteger(edit[0])) throw new RangeError('an edit is not [number, ...]');
-    const [head, ...steps] = edit;
-    const field = kind.fields[Math.floor(head / EDIT_KIND_COUNT)];
-    if (!field) throw new RangeError(`field ${Math.floor(head / EDIT_KIND_COUNT)} of ${kind.name} is not in the schema`);
-    const type = CHANGE_TYPES[head % EDIT_KIND_COUNT];
-    if (type === 'replaced' && steps.length <= 1) return refresh(values, field, steps);
-    if (type !== 'removed' && steps.length === 0) throw new RangeError(`an edit to ${nameOf(field)} has no value`);
-    const value = type === 'removed' ? undefined : steps.pop();
-    return applyEdit(values, field, type, steps, value);
-  });
+  const edits = [...unpackEach(bytes)];
+  const changes = [];
+  for (const edit of edits) {
+    const { field, type, steps, value } = parseEdit(edit, kind);
+    const replacesField = type === 'replaced' && steps.length === 0;
+    const change = replacesField ? replaceField(values, field, value) : applyEdit(values, field, type, steps, value);
+    if (change) changes.push(change);
+  }
+  return changes;
 }
 
 /**
- * Takes the whole value of a field, or none, which may be what the client has already.
+ * Takes `[head, ...steps, value]` apart. A removal has no value, and the replacement of a whole field may have none.
+ * @param {unknown} edit
+ * @param {Kind} kind
+ */
+function parseEdit(edit, kind) {
+  if (!Array.isArray(edit) || !Number.isInteger(edit[0])) throw new RangeError('an edit is not [number, ...]');
+
+  const [head, ...steps] = edit;
+  const fieldIndex = Math.floor(head / EDIT_KIND_COUNT);
+  const field = kind.fields[fieldIndex];
+  if (!field) throw new RangeError(`field ${fieldIndex} of ${kind.name} is not in the schema`);
+
+  const type = CHANGE_TYPES[head % EDIT_KIND_COUNT];
+  const needsValue = type === 'added' || type === 'modified';
+  if (needsValue && steps.length === 0) throw new RangeError(`an edit to ${nameOf(field)} has no value`);
+
+  const value = type === 'removed' ? undefined : steps.pop();
+  return { field, type, steps, value };
+}
+
+/**
+ * Sets a whole field. The server does not know what the client had, so the type of the change is worked out here.
  * @param {Values} values
  * @param {Field} field
- * @param {unknown[]} given
- * @returns {Change[]}
+ * @param {unknown} value Undefined hides the field.
+ * @returns {Change | undefined} Undefined if the field was like that already.
  */
-function refresh(values, field, given) {
-  if (given.length === 0) return values.has(field) ? [applyEdit(values, field, 'removed', [], undefined)] : [];
-  if (!values.has(field)) return [applyEdit(values, field, 'added', [], given[0])];
-  const isSame = fingerprint(values.get(field)) === fingerprint(lift(field.shape, given[0]));
-  return isSame ? [] : [applyEdit(values, field, 'modified', [], given[0])];
+function replaceField(values, field, value) {
+  const isShown = values.has(field);
+  if (value === undefined) return isShown ? applyEdit(values, field, 'removed', [], undefined) : undefined;
+  if (!isShown) return applyEdit(values, field, 'added', [], value);
+
+  const isSame = fingerprint(values.get(field)) === fingerprint(fromWire(field.shape, value));
+  return isSame ? undefined : applyEdit(values, field, 'modified', [], value);
 }
 
 /**
@@ -74,6 +97,7 @@ function refresh(values, field, given) {
  * @returns {Change}
  */
 function applyEdit(values, field, type, steps, value) {
+  // Follow the steps to the container and the key that the edit is for.
   const path = [];
   let { shape } = field;
   /** @type {unknown} */
@@ -82,14 +106,17 @@ function applyEdit(values, field, type, steps, value) {
   let key = field;
   for (const step of steps) {
     container = itemOf(container, key);
-    key = container instanceof Map ? ownKey(container, lift(keyShapeOf(shape), step)) : step;
+    key = container instanceof Map ? internKey(container, fromWire(keyShapeOf(shape), step)) : step;
     shape = shapeAt(shape, step);
     path.push(key);
   }
+
+  // An insertion into a list moves the item at its index along, and so replaces nothing.
   const inserts = type === 'added';
   const before = inserts && Array.isArray(container) ? undefined : itemOf(container, key);
-  const after = lift(shape, value);
-  if (inserts !== (before === undefined) || !put(container, key, after, inserts)) {
+  const after = fromWire(shape, value);
+  const fits = inserts ? before === undefined : before !== undefined;
+  if (!fits || !put(container, key, after, inserts)) {
     throw new RangeError(`an edit to ${nameOf(field)} does not fit its value: nothing can be ${type} there`);
   }
   return { type, component: field.component, field: field.name, path, before, after };
@@ -107,15 +134,21 @@ function itemOf(container, key) {
  * @param {unknown} key
  * @param {unknown} item Undefined removes it.
  * @param {boolean} inserts
- * @returns {boolean} Whether there is such a place.
+ * @returns {boolean} False if the container cannot hold such a key.
  */
 function put(container, key, item, inserts) {
   if (container instanceof Map) {
-    if (item !== undefined) container.set(key, item);
-    else if (container.delete(key)) keyIndices.get(container)?.delete(fingerprint(key));
+    if (item === undefined) {
+      container.delete(key);
+      keyIndices.get(container)?.delete(fingerprint(key));
+    } else {
+      container.set(key, item);
+    }
   } else if (Array.isArray(container)) {
     if (typeof key !== 'number' || !Number.isInteger(key) || key < 0 || key > container.length) return false;
-    container.splice(key, inserts ? 0 : 1, ...(item === undefined ? [] : [item]));
+    if (inserts) container.splice(key, 0, item);
+    else if (item === undefined) container.splice(key, 1);
+    else container[key] = item;
   } else if (isRecord(container)) {
     if (item === undefined) delete container[String(key)];
     else container[String(key)] = item;
@@ -126,24 +159,30 @@ function put(container, key, item, inserts) {
 }
 
 /**
- * The key of the map that equals this one. A new key stands for itself from now on.
+ * Returns the map's own key object that has the same contents as `key`. If there is none, `key` becomes that object.
  * @param {Map<unknown, unknown>} map
  * @param {unknown} key
  */
-function ownKey(map, key) {
+function internKey(map, key) {
   const index = keyIndices.get(map) ?? new Map(Array.from(map.keys(), (known) => [fingerprint(known), known]));
   keyIndices.set(map, index);
-  const print = fingerprint(key);
-  if (!index.has(print)) index.set(print, key);
-  return index.get(print);
+
+  const keyFingerprint = fingerprint(key);
+  if (!index.has(keyFingerprint)) index.set(keyFingerprint, key);
+  return index.get(keyFingerprint);
 }
 
-/** @param {unknown} value @returns {string} The same for equal values of one shape, and for no others. */
+/**
+ * Two values of one shape have the same fingerprint exactly if their contents are equal.
+ * @param {unknown} value
+ * @returns {string}
+ */
 function fingerprint(value) {
   if (typeof value === 'string') return JSON.stringify(value);
   if (isRecord(value)) return `{${Object.entries(value).map(fingerprint).sort()}}`;
   if (value instanceof Map) return `{${Array.from(value, fingerprint).sort()}}`;
-  return Array.isArray(value) || value instanceof Uint8Array ? `[${Array.from(value, fingerprint)}]` : String(value);
+  if (Array.isArray(value) || value instanceof Uint8Array) return `[${Array.from(value, fingerprint)}]`;
+  return String(value);
 }
 
 /** @param {Field} field */

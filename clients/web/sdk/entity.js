@@ -4,7 +4,7 @@
 /** @import { Kind } from './protocol.js' */
 
 /**
- * An entity as this client sees it. One that it sees no more keeps its last values.
+ * An entity as this client sees it. After the client stops seeing the entity, the replica keeps its last values.
  * @template {Game} [G=Game]
  * @typedef {object} Replica
  * @property {string} id 32 hex digits.
@@ -16,14 +16,14 @@
  * @property {(nowMs: number) => Position | undefined} positionAt For drawing, at a time from `performance.now()`.
  */
 /**
- * What one series of frames has told of one entity.
- * @typedef {{ entity: Entity, kind: Kind, values: Values, track?: Track }} Sighting
+ * One part of an entity, as one series of frames shows it. `kind` is from the schema of that series.
+ * @typedef {{ entity: Entity, kind: Kind, values: Values, track?: Track }} PartState
  */
 
-/** An entity may be in several series at once, as the player is, and is one replica all the same. */
+/** Implements `Replica`. It joins the parts of an entity that several series show, such as the player's two. */
 export class Entity {
-  /** @type {Sighting[]} */
-  sightings = [];
+  /** @type {PartState[]} */
+  parts = [];
 
   /** @param {string} id @param {string} kind */
   constructor(id, kind) {
@@ -33,7 +33,7 @@ export class Entity {
 
   /** @param {string} component @param {string} field */
   get(component, field) {
-    for (const { kind, values } of this.sightings) {
+    for (const { kind, values } of this.parts) {
       const known = kind.fields.find((candidate) => candidate.name === field && candidate.component === component);
       if (known && values.has(known)) return values.get(known);
     }
@@ -50,6 +50,6 @@ export class Entity {
   }
 
   get #track() {
-    return this.sightings.find(({ track }) => track)?.track;
+    return this.parts.find(({ track }) => track)?.track;
   }
 }

@@ -40,3 +40,12 @@ export class Closed extends Error {
     this.outcome = options.outcome ?? 'unknown';
   }
 }
+
+/**
+ * The SDK's own refusal of a call that it has not sent.
+ * @param {string} code
+ * @param {string} reason
+ */
+export function notSent(code, reason) {
+  return new Refusal(code, reason, { outcome: 'not_run' });
+}

@@ -1,4 +1,4 @@
-// Types alone: how a game's own types, from `cellmesh codegen`, reach the client's members.
+// This module has only types. They apply a game's own types, from `cellmesh codegen`, to the methods of `Client`.
 
 /**
  * What all games have in common. It is also the type of a client that is given none.
@@ -16,13 +16,14 @@
  */
 
 /**
- * The arguments of a call, which may be left out if it needs none, and what follows them.
+ * The parameters of `call` and `send` after the name. `args` is optional if the call has no required argument.
  * @template Args
  * @template {unknown[]} [Rest=[]]
  * @typedef {{} extends Args ? [args?: Args, ...Rest] : [args: Args, ...Rest]} Arguments
  */
 
-// Two kinds may show different fields of one component, which is then a union.
+// Two kinds may show different fields of one component, whose type is then a union. `extends unknown` makes each of
+// these types apply to every member of that union.
 /**
  * @template Component
  * @typedef {Component extends unknown ? keyof Component & string : never} FieldName

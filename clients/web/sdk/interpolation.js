@@ -1,3 +1,7 @@
+// Smooths movement for drawing. Each entity keeps its recent poses by tick, and is drawn between two of them, a little
+// behind the newest frame. Nothing is extrapolated.
+
+/** @import { Move } from './moves.js' */
 /** @import { Pose, Space } from './protocol.js' */
 
 /**
@@ -7,10 +11,14 @@
 
 /** Playback trails the newest frame by this much, so that a frame that is a tick late goes unseen. */
 const DELAY_TICKS = 2;
+/** The weight of each new frame in the moving average of arrival times, which evens out the network's jitter. */
 const SMOOTHING = 0.1;
 /** A frame this far off its expected time is a stall or a rollback, which smoothing would take too long to follow. */
 const RESYNC_MS = 500;
 const SAMPLES_MAX = 32;
+/** `Pose.facing` is in 256ths of a turn. */
+const FULL_TURN = 256;
+const HALF_TURN = FULL_TURN / 2;
 
 /** Maps local time to the ticks of one space. */
 export class Timeline {
@@ -35,7 +43,8 @@ export class Timeline {
   }
 
   /**
-   * The fractional tick to show. It waits for a late frame rather than guess, and does not run backwards after one.
+   * The fractional tick to draw. It stops at the newest tick while a frame is late, and does not go back when the late
+   * frame arrives.
    * @param {number} nowMs
    */
   tickAt(nowMs) {
@@ -57,17 +66,21 @@ export class Track {
     this.#samples = [{ tick: timeline.newest, pose }];
   }
 
-  /** @param {{ dx: number, dy: number, dz: number, facing?: number }} move At the timeline's newest tick. */
+  /** @param {Move} move What the entity did in the timeline's newest tick. */
   move({ dx, dy, dz, facing }) {
     const tick = this.#timeline.newest;
-    const { tick: tickBefore, pose } = this.#samples[this.#samples.length - 1];
-    if (tick < tickBefore) this.#samples = [];
-    // An entity that stood still sent nothing, and its first step must not be spread over that wait.
-    else if (tick > tickBefore + 1) this.#samples.push({ tick: tick - 1, pose });
-    this.#samples.push({
-      tick,
-      pose: { x: (pose.x + dx) | 0, y: (pose.y + dy) | 0, z: (pose.z + dz) | 0, facing: facing ?? pose.facing },
-    });
+    const { tick: previousTick, pose } = this.#samples[this.#samples.length - 1];
+    if (tick < previousTick) {
+      // The space has been rolled back, so the samples are from ticks that were undone.
+      this.#samples = [];
+    } else if (tick > previousTick + 1) {
+      // The entity stood still until the last tick. Without this sample, its step would be spread over the whole wait.
+      this.#samples.push({ tick: tick - 1, pose });
+    }
+
+    // `| 0` wraps at 32 bits, as the server does.
+    const moved = { x: (pose.x + dx) | 0, y: (pose.y + dy) | 0, z: (pose.z + dz) | 0, facing: facing ?? pose.facing };
+    this.#samples.push({ tick, pose: moved });
     this.#samples.splice(0, Math.max(0, this.#samples.length - SAMPLES_MAX));
   }
 
@@ -85,11 +98,30 @@ export class Track {
     const index = this.#samples.findLastIndex((sample) => sample.tick <= tick);
     const from = this.#samples[Math.max(index, 0)];
     const to = this.#samples[index + 1] ?? from;
-    const share = from === to ? 0 : (tick - from.tick) / (to.tick - from.tick);
-    const along = (/** @type {'x' | 'y' | 'z'} */ axis) =>
-      (from.pose[axis] + (to.pose[axis] - from.pose[axis]) * share) * this.#timeline.precision;
-    const turn = ((to.pose.facing - from.pose.facing + 384) % 256) - 128;
-    const facing = (from.pose.facing + turn * share + 256) % 256;
-    return { x: along('x'), y: along('y'), z: along('z'), facing: (facing / 128) * Math.PI };
+    const fraction = from === to ? 0 : (tick - from.tick) / (to.tick - from.tick);
+
+    const { precision } = this.#timeline;
+    return {
+      x: lerp(from.pose.x, to.pose.x, fraction) * precision,
+      y: lerp(from.pose.y, to.pose.y, fraction) * precision,
+      z: lerp(from.pose.z, to.pose.z, fraction) * precision,
+      facing: (lerpFacing(from.pose.facing, to.pose.facing, fraction) / HALF_TURN) * Math.PI,
+    };
   }
+}
+
+/** @param {number} from @param {number} to @param {number} fraction */
+function lerp(from, to, fraction) {
+  return from + (to - from) * fraction;
+}
+
+/**
+ * Turns the short way round.
+ * @param {number} from
+ * @param {number} to
+ * @param {number} fraction
+ */
+function lerpFacing(from, to, fraction) {
+  const shortestTurn = ((to - from + FULL_TURN + HALF_TURN) % FULL_TURN) - HALF_TURN;
+  return (from + shortestTurn * fraction + FULL_TURN) % FULL_TURN;
 }

@@ -6,8 +6,12 @@ export class Listeners {
   /** @param {string} name @param {Function} listener @returns {() => void} Removes the listener. */
   add(name, listener) {
     const listeners = this.#byName.get(name) ?? new Set();
-    this.#byName.set(name, listeners.add(listener));
-    return () => void listeners.delete(listener);
+    listeners.add(listener);
+    this.#byName.set(name, listeners);
+
+    return () => {
+      listeners.delete(listener);
+    };
   }
 
   /** @param {string} name */
@@ -17,11 +21,13 @@ export class Listeners {
 
   /** @param {string} name @param {unknown[]} args */
   emit(name, args) {
-    for (const listener of [...(this.#byName.get(name) ?? [])]) {
+    // The set is copied, because a listener may add or remove listeners.
+    const listeners = [...(this.#byName.get(name) ?? [])];
+    for (const listener of listeners) {
       try {
         listener(...args);
       } catch (error) {
-        // A bug in the game shows as an uncaught error, and costs neither the frame nor the connection.
+        // Thrown later, as an uncaught error, so that a bug in a listener aborts neither the frame nor the connection.
         queueMicrotask(() => {
           throw error;
         });

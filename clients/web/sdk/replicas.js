@@ -1,48 +1,35 @@
+// The client's copy of the world, kept up to date from frames. "Frames" in docs/protocol.md gives the rules.
+//
+// Frames come in independent series: one from the account's base part, one from the avatar's base part, one from the
+// player's cell part, and one from each watched entity.
+//
+// Invariants:
+// - An entity that several series show is one `Entity`, with a `PartState` from each.
+// - `inView` holds what the cell series shows, and `watched` holds the source of each watched series.
+// - No method calls a listener. Each returns the events to emit, so that no listener sees half a frame.
 import { toId } from './bytes.js';
 import { applyEdits } from './edits.js';
 import { Entity } from './entity.js';
 import { Timeline, Track } from './interpolation.js';
 import { decodeMoves } from './moves.js';
 import { Part } from './protocol.js';
-import { linkSchema } from './shapes.js';
+import { SOURCE_SHORT_ID, Series, sourceOf } from './series.js';
+import { resolveRefs } from './shapes.js';
 
 /** @import { Change } from './edits.js' */
-/** @import { Replica, Sighting } from './entity.js' */
-/** @import { Enter, ExposedCall, Frame, Schema } from './protocol.js' */
+/** @import { PartState, Replica } from './entity.js' */
+/** @import { Enter, ExposedCall, Frame } from './protocol.js' */
 
 /**
  * `entity` is the id of the space's own entity, which tells spaces of one name apart.
  * @typedef {{ name: string, entity: string, tickHz: number, precision: number, viewRadius: number }} Space
  */
 /**
+ * The name of one of the client's events, and then its arguments.
  * @typedef {['space', Space | undefined] | ['ready' | 'enter' | 'leave' | 'watch' | 'unwatch', Replica]
- *   | ['change', Replica, Change]} Report
+ *   | ['change', Replica, Change]} WorldEvent
  */
 
-/** The frames from one part of one entity. */
-class Series {
-  /** @type {Schema | undefined} */
-  schema;
-  /** @type {Map<number, Sighting>} */
-  sightings = new Map();
-
-  /** @param {number} shortId */
-  sighting(shortId) {
-    const sighting = this.sightings.get(shortId);
-    if (!sighting) throw new RangeError(`short id ${shortId} is not in view`);
-    return sighting;
-  }
-
-  /** @param {string} name */
-  exposedCall(name) {
-    return this.sightings.get(0)?.kind.calls.find((call) => call.name === name);
-  }
-}
-
-/**
- * All that a client sees, kept up to date from frames. Its methods return what happened rather than call listeners, so
- * that none of those sees half a frame.
- */
 export class Replicas {
   /** @type {Map<string, Entity>} */
   inView = new Map();
@@ -54,84 +41,122 @@ export class Replicas {
   player;
   #accountId = '';
   #playerId = '';
-  /** @type {Map<string, Entity>} */
+  /** @type {Map<string, Entity>} Every entity that some series shows. */
   #known = new Map();
   /** @type {Timeline | undefined} */
   #timeline;
   #base = new Series();
   #avatar = new Series();
   #cell = new Series();
-  /** @type {Map<string, Series>} */
+  /** @type {Map<string, Series>} By the id of the watched entity. */
   #watches = new Map();
 
   get account() {
-    return this.#base.sightings.get(0)?.entity;
+    return this.#base.source;
   }
 
   /** @param {string} accountId */
   welcome(accountId) {
-    this.#accountId = this.#playerId = accountId;
+    this.#accountId = accountId;
+    this.#playerId = accountId;
   }
 
-  /** A watch may have ended while the client was away. One that has not comes back with its next frame. */
+  /**
+   * Ends every watch, because the server does not say which ones ended during the outage. The others start again with
+   * their next frames.
+   */
   resume() {
-    /** @type {Report[]} */
-    const reports = [];
-    const gone = [...this.#watches.values()].flatMap(({ sightings }) => [...sightings.values()]);
-    this.#forget(gone, reports);
-    for (const entity of this.watched.values()) reports.push(['unwatch', entity]);
+    /** @type {WorldEvent[]} */
+    const events = [];
+    const removed = [...this.#watches.values()].flatMap((series) => series.states);
+    this.#forget(removed, events);
+    for (const entity of this.watched.values()) events.push(['unwatch', entity]);
+
     this.#watches.clear();
     this.watched.clear();
-    return reports;
+    return events;
   }
 
   /** @param {string} playerId The entity that the client has been handed to. */
   handOver(playerId) {
-    /** @type {Report[]} */
-    const reports = [];
-    const [avatar, cell] = [this.#avatar, this.#cell].map(({ sightings }) => [...sightings.values()]);
-    this.#leaveView(cell, reports);
-    this.#forget([...avatar, ...cell], reports);
-    if (this.space) reports.push(['space', undefined]);
+    /** @type {WorldEvent[]} */
+    const events = [];
+    this.#leaveView(this.#cell.states, events);
+    this.#forget([...this.#avatar.states, ...this.#cell.states], events);
+    if (this.space) events.push(['space', undefined]);
+
     this.#avatar = new Series();
     this.#cell = new Series();
-    this.space = this.#timeline = this.player = undefined;
+    this.space = undefined;
+    this.#timeline = undefined;
+    this.player = undefined;
     this.#playerId = playerId;
-    return [...reports, ...this.#findPlayer()];
+    return [...events, ...this.#updatePlayer()];
   }
 
-  /** @param {Frame} frame Of a part that this client knows. @param {number} nowMs */
+  /** @param {Frame} frame Its part must be one that this client knows. @param {number} nowMs */
   apply(frame, nowMs) {
-    /** @type {Report[]} */
-    const reports = [];
+    /** @type {WorldEvent[]} */
+    const events = [];
     const series = this.#seriesOf(frame);
 
-    this.#applyLeaves(series, frame, reports);
-    if (frame.schema) linkSchema((series.schema = frame.schema));
-    if (series === this.#cell) this.#applySpace(frame, nowMs, reports);
-    for (const enter of frame.enters) this.#enter(series, enter, reports);
-    for (const move of decodeMoves(frame.moves)) series.sighting(move.shortId).track?.move(move);
-    for (const { shortId, edits } of frame.updates) {
-      const { entity, kind, values } = series.sighting(shortId);
-      for (const change of applyEdits(values, kind, edits)) reports.push(['change', entity, change]);
+    this.#applyLeaves(series, frame, events);
+    if (frame.schema) {
+      series.schema = frame.schema;
+      resolveRefs(series.schema);
     }
-    if (frame.part === Part.WATCHED) this.#applyWatch(series, frame, reports);
-    return [...this.#findPlayer(), ...reports];
+    if (series === this.#cell) this.#applySpace(frame, nowMs, events);
+
+    for (const enter of frame.enters) this.#applyEnter(series, enter, events);
+    for (const move of decodeMoves(frame.moves)) series.get(move.shortId).track?.move(move);
+    for (const { shortId, edits } of frame.updates) {
+      const { entity, kind, values } = series.get(shortId);
+      for (const change of applyEdits(values, kind, edits)) events.push(['change', entity, change]);
+    }
+
+    if (frame.part === Part.WATCHED) this.#updateWatched(series, frame, events);
+    return [...this.#updatePlayer(), ...events];
   }
 
   /**
-   * Finds a call, and the part to send it to.
+   * Finds a call of the player, or else of the account's base part. The result's `part` is where to send it.
    * @param {string} name
    * @returns {ExposedCall | undefined}
    */
   exposedCall(name) {
-    const handedOver = this.#playerId !== this.#accountId;
-    const [ofBase, ofCell] = [handedOver ? this.#avatar : this.#base, this.#cell].map((own) => own.exposedCall(name));
-    // The part that takes a call has the last word on it, since the two may run different versions of the game.
-    const call = ofBase?.part !== Part.BASE && ofCell?.part === Part.CELL ? ofCell : (ofBase ?? ofCell);
-    if (call) return handedOver && call.part === Part.BASE ? { ...call, part: Part.AVATAR } : call;
-    const ofAccount = this.#base.exposedCall(name);
-    return ofAccount?.part === Part.BASE ? ofAccount : undefined;
+    const playerCall = this.#playerCall(name);
+    if (playerCall) {
+      const goesToAvatar = this.#hasAvatar && playerCall.part === Part.BASE;
+      return goesToAvatar ? { ...playerCall, part: Part.AVATAR } : playerCall;
+    }
+
+    const accountCall = this.#base.exposedCall(name);
+    return accountCall?.part === Part.BASE ? accountCall : undefined;
+  }
+
+  /** Whether the client controls another entity than the one that logged in. */
+  get #hasAvatar() {
+    return this.#playerId !== this.#accountId;
+  }
+
+  /** The series from the base part of the entity in control. */
+  get #playerBase() {
+    return this.#hasAvatar ? this.#avatar : this.#base;
+  }
+
+  /**
+   * The schemas of both of the player's parts list all its calls, but during an upgrade they may be from different
+   * versions of the game. So a call is looked up first in the schema of the part that would run it.
+   * @param {string} name
+   */
+  #playerCall(name) {
+    const fromBase = this.#playerBase.exposedCall(name);
+    if (fromBase?.part === Part.BASE) return fromBase;
+
+    const fromCell = this.#cell.exposedCall(name);
+    if (fromCell?.part === Part.CELL) return fromCell;
+
+    return fromBase ?? fromCell;
   }
 
   /** @param {Frame} frame */
@@ -139,109 +164,117 @@ export class Replicas {
     if (part === Part.BASE) return this.#base;
     if (part === Part.CELL) return this.#cell;
     if (part === Part.AVATAR) {
-      if (this.#playerId === this.#accountId) throw new RangeError('it is from an avatar, and there is none');
+      if (!this.#hasAvatar) throw new RangeError('it is from an avatar, and there is none');
       return this.#avatar;
     }
+
     const id = toId(entity);
     const series = this.#watches.get(id) ?? new Series();
     this.#watches.set(id, series);
     return series;
   }
 
-  /** @returns {Report[]} */
-  #findPlayer() {
-    const before = this.player;
-    const base = this.#playerId === this.#accountId ? this.#base : this.#avatar;
-    this.player = (base.sightings.get(0) ?? this.#cell.sightings.get(0))?.entity;
-    return this.player && this.player !== before ? [['ready', this.player]] : [];
+  /** @returns {WorldEvent[]} `ready`, if the player has just appeared. */
+  #updatePlayer() {
+    const previous = this.player;
+    this.player = this.#playerBase.source ?? this.#cell.source;
+    return this.player && this.player !== previous ? [['ready', this.player]] : [];
   }
 
-  /** @param {Series} series @param {Frame} frame @param {Report[]} reports */
-  #applyLeaves(series, frame, reports) {
-    const gone = [...(frame.reset ? series.sightings.keys() : []), ...frame.leaves].map((shortId) => {
-      const sighting = series.sighting(shortId);
-      series.sightings.delete(shortId);
-      return sighting;
-    });
-    if (series === this.#cell) this.#leaveView(gone, reports);
-    // A program holds on to the entity that a series is from, so a reset must not make that another replica.
-    const source = frame.enters.find(({ shortId }) => shortId === 0);
-    this.#forget(gone, reports, source && toId(source.entity));
+  /** @param {Series} series @param {Frame} frame @param {WorldEvent[]} events */
+  #applyLeaves(series, frame, events) {
+    const shortIds = frame.reset ? [...series.byShortId.keys(), ...frame.leaves] : frame.leaves;
+    const removed = shortIds.map((shortId) => series.remove(shortId));
+    if (series === this.#cell) this.#leaveView(removed, events);
+
+    // A game keeps references to its player and its account, so the source must stay the same object through a reset.
+    const source = sourceOf(frame);
+    const returningId = source ? toId(source.entity) : undefined;
+    this.#forget(removed, events, returningId);
   }
 
-  /** @param {Frame} frame @param {number} nowMs @param {Report[]} reports */
-  #applySpace({ reset, space, tick }, nowMs, reports) {
+  /** @param {Frame} frame @param {number} nowMs @param {WorldEvent[]} events */
+  #applySpace({ reset, space, tick }, nowMs, events) {
     if (reset || space) {
-      this.space = space && { ...space, entity: toId(space.entity) };
-      this.#timeline = space && new Timeline(space);
-      reports.push(['space', this.space]);
+      this.space = space ? { ...space, entity: toId(space.entity) } : undefined;
+      this.#timeline = space ? new Timeline(space) : undefined;
+      events.push(['space', this.space]);
     } else if (this.#timeline && tick !== this.#timeline.newest + 1 && Number.isSafeInteger(tick)) {
       throw new RangeError(`tick ${tick} follows tick ${this.#timeline.newest}`);
     }
     this.#timeline?.observe(tick, nowMs);
   }
 
-  /** @param {Series} series @param {Frame} frame @param {Report[]} reports */
-  #applyWatch(series, frame, reports) {
-    const id = toId(frame.entity);
-    const [before, now] = [this.watched.get(id), series.sightings.get(0)?.entity];
-    if (now) this.watched.set(id, now);
-    else this.watched.delete(id);
-    if (now && !before) reports.unshift(['watch', now]);
-    if (before && !now) reports.push(['unwatch', before]);
-    if (!now && frame.leaves.includes(0)) this.#watches.delete(id);
-  }
-
-  /** @param {Series} series @param {Enter} enter @param {Report[]} reports */
-  #enter(series, enter, reports) {
+  /** @param {Series} series @param {Enter} enter @param {WorldEvent[]} events */
+  #applyEnter(series, enter, events) {
     const kind = series.schema?.kinds[enter.kind];
     if (!kind) throw new RangeError(`kind ${enter.kind} is not in the schema`);
-    if (series.sightings.has(enter.shortId)) throw new RangeError(`short id ${enter.shortId} is already in view`);
+    if (series.byShortId.has(enter.shortId)) throw new RangeError(`short id ${enter.shortId} is already in view`);
+
     const id = toId(enter.entity);
     const known = this.#known.get(id);
     const entity = known ?? new Entity(id, kind.name);
-    const track = enter.pose && this.#timeline && new Track(this.#timeline, enter.pose);
-    const sighting = { entity, kind, values: new Map(), track };
-    series.sightings.set(enter.shortId, sighting);
-    entity.sightings.push(sighting);
+    const track = enter.pose && this.#timeline ? new Track(this.#timeline, enter.pose) : undefined;
+    const state = { entity, kind, values: new Map(), track };
+
+    series.byShortId.set(enter.shortId, state);
+    entity.parts.push(state);
     this.#known.set(id, entity);
     if (series === this.#cell) {
       this.inView.set(id, entity);
-      reports.push(['enter', entity]);
+      events.push(['enter', entity]);
     }
-    const changes = applyEdits(sighting.values, kind, enter.edits);
-    if (known) for (const change of changes) reports.push(['change', entity, change]);
+
+    // The first values of a new entity are not reported as changes.
+    const changes = applyEdits(state.values, kind, enter.edits);
+    if (!known) return;
+    for (const change of changes) events.push(['change', entity, change]);
   }
 
-  /** @param {Sighting[]} gone @param {Report[]} reports */
-  #leaveView(gone, reports) {
-    for (const { entity } of gone) {
+  /** @param {Series} series @param {Frame} frame @param {WorldEvent[]} events */
+  #updateWatched(series, frame, events) {
+    const id = toId(frame.entity);
+    const previous = this.watched.get(id);
+
+    if (series.source) {
+      this.watched.set(id, series.source);
+      if (!previous) events.unshift(['watch', series.source]);
+    } else {
+      this.watched.delete(id);
+      if (previous) events.push(['unwatch', previous]);
+      if (frame.leaves.includes(SOURCE_SHORT_ID)) this.#watches.delete(id);
+    }
+  }
+
+  /** @param {PartState[]} removed @param {WorldEvent[]} events */
+  #leaveView(removed, events) {
+    for (const { entity } of removed) {
       this.inView.delete(entity.id);
-      reports.push(['leave', entity]);
+      events.push(['leave', entity]);
     }
   }
 
   /**
-   * An entity that is still seen otherwise loses these sightings' fields. Any other keeps them, as its last values.
-   * @param {Sighting[]} gone
-   * @param {Report[]} reports
-   * @param {string} [returningId] An entity that is about to be seen again.
+   * Deals with the parts that their series no longer show. An entity that another series still shows loses the fields
+   * of those parts. An entity that is gone altogether keeps them, so that a game can still read its last values.
+   * @param {PartState[]} removed
+   * @param {WorldEvent[]} events
+   * @param {string} [returningId] An entity that enters again in this frame, and so counts as still shown.
    */
-  #forget(gone, reports, returningId) {
-    const ended = new Set(gone);
-    for (const { entity, values } of gone) {
-      const left = entity.sightings.filter((sighting) => !ended.has(sighting));
-      if (left.length === 0 && entity.id !== returningId) {
+  #forget(removed, events, returningId) {
+    const removedSet = new Set(removed);
+    for (const { entity, values } of removed) {
+      const remaining = entity.parts.filter((state) => !removedSet.has(state));
+      if (remaining.length === 0 && entity.id !== returningId) {
         this.#known.delete(entity.id);
         continue;
       }
-      entity.sightings = left;
+
+      entity.parts = remaining;
       for (const [{ component, name }, before] of values) {
-        reports.push([
-          'change',
-          entity,
-          { type: 'removed', component, field: name, path: [], before, after: undefined },
-        ]);
+        /** @type {Change} */
+        const change = { type: 'removed', component, field: name, path: [], before, after: undefined };
+        events.push(['change', entity, change]);
       }
     }
   }

@@ -4,19 +4,24 @@
 export const memberOf = (shape, name) => shape?.members.find((member) => member.name === name)?.shape;
 
 /**
- * Puts the shape that each `ref` stands for in its place, so that nothing else needs to know of refs.
+ * Replaces each `ref` with the enclosing shape that it names, so that no other code needs to handle refs. The shape of
+ * a recursive type then contains itself.
  * @param {Schema} schema
  */
-export function linkSchema({ kinds }) {
+export function resolveRefs({ kinds }) {
   for (const { fields, calls } of kinds) {
-    for (const { shape } of fields) link(shape, []);
-    for (const { args, reply } of calls) for (const shape of [args, reply]) link(shape, []);
+    for (const { shape } of fields) resolveRefsIn(shape, []);
+    for (const { args, reply } of calls) {
+      resolveRefsIn(args, []);
+      resolveRefsIn(reply, []);
+    }
   }
 }
 
 /** @param {Shape | undefined} shape @param {Shape[]} enclosing */
-function link(shape, enclosing) {
+function resolveRefsIn(shape, enclosing) {
   if (!shape) return;
+
   const scope = shape.name ? [...enclosing, shape] : enclosing;
   for (const member of shape.members) {
     if (member.shape?.type === 'ref') {
@@ -24,7 +29,7 @@ function link(shape, enclosing) {
       member.shape = scope.findLast((candidate) => candidate.name === name);
       if (!member.shape) throw new RangeError(`no shape named ${name} encloses its ref`);
     } else {
-      link(member.shape, scope);
+      resolveRefsIn(member.shape, scope);
     }
   }
 }

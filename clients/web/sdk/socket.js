@@ -26,7 +26,9 @@ import { StreamSocket } from './stream.js';
  */
 export function openSocket(url, { WebSocket = globalThis.WebSocket, tls }) {
   if (/^(tcp|tls):/i.test(url)) return new StreamSocket(url, tls);
-  if (!WebSocket)
+
+  if (!WebSocket) {
     throw new TypeError(`there is no WebSocket for ${url}: pass one to connect(), or use tcp:// or tls://`);
+  }
   return new WebSocket(url);
 }

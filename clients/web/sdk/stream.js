@@ -1,4 +1,4 @@
-import { Framer, framed } from './framing.js';
+import { Deframer, withLengthPrefix } from './framing.js';
 
 /** @import { Socket } from './socket.js' */
 
@@ -12,13 +12,16 @@ import { Framer, framed } from './framing.js';
  * @property {() => void} destroy
  */
 
-/** Long enough for a `Logout` to leave, and no dead peer keeps the process alive for longer. */
+/** How long a closed socket may go on sending. That lets a `Logout` leave, but no dead peer keep the process alive. */
 const LINGER_MS = 1000;
 
-/** @param {string} name A variable, so that neither a browser nor a bundler looks for the module. */
+/**
+ * Imports one of Node's modules. The specifier is computed, so that neither a browser nor a bundler tries to load it.
+ * @param {string} name
+ */
 const nodeModule = (name) => import(/* webpackIgnore: true */ /* @vite-ignore */ `node:${name}`);
 
-/** Messages over TCP or TLS in Node, with the face of a WebSocket. */
+/** Carries messages over TCP or TLS in Node, behind the interface of a WebSocket. */
 export class StreamSocket {
   binaryType = 'arraybuffer';
   /** @type {Socket['onopen']} */
@@ -31,7 +34,7 @@ export class StreamSocket {
   onclose = null;
   /** @type {Stream | undefined} */
   #stream;
-  #framer = new Framer();
+  #deframer = new Deframer();
   /** @type {'opening' | 'open' | 'closed'} */
   #state = 'opening';
 
@@ -40,25 +43,32 @@ export class StreamSocket {
     if (!('process' in globalThis)) throw new TypeError(`a browser cannot reach ${url}: use ws:// or wss://`);
     const { protocol, hostname, port } = new URL(url);
     if (!hostname || !port) throw new TypeError(`${url} needs a host and a port`);
+
     this.url = url;
+    // A URL has brackets around an IPv6 address, and `net.connect` takes none.
     const address = { host: hostname.replace(/^\[|\]$/g, ''), port: Number(port) };
-    this.#connect(address, protocol === 'tls:' ? (tls ?? {}) : undefined).catch((error) => this.onerror?.(error));
+    const tlsOptions = protocol === 'tls:' ? (tls ?? {}) : undefined;
+    this.#connect(address, tlsOptions).catch((error) => this.onerror?.(error));
   }
 
   /** @param {Uint8Array} bytes */
   send(bytes) {
-    this.#stream?.write(framed(bytes));
+    this.#stream?.write(withLengthPrefix(bytes));
   }
 
   close() {
-    const [stream, wasOpen] = [this.#stream, this.#state === 'open'];
+    const stream = this.#stream;
+    const wasOpen = this.#state === 'open';
     this.#state = 'closed';
     if (!wasOpen) {
       stream?.destroy();
       return;
     }
+
     stream?.end();
-    /** @type {any} */ (setTimeout(() => stream?.destroy(), LINGER_MS)).unref();
+    /** @type {any} Node's timers have `unref`, which the DOM's types lack. */
+    const lingerTimer = setTimeout(() => stream?.destroy(), LINGER_MS);
+    lingerTimer.unref();
   }
 
   /** @param {{ host: string, port: number }} address @param {object | undefined} tls */
@@ -66,11 +76,14 @@ export class StreamSocket {
     const net = await nodeModule('net');
     const { connect } = tls ? await nodeModule('tls') : net;
     if (this.#state === 'closed') return;
-    // Node sends no server name by itself, and a load balancer picks its certificate by that.
+
+    // A load balancer picks its certificate by the server name (SNI), and Node sends none unless it is given one.
     const servername = net.isIP(address.host) ? undefined : address.host;
     /** @type {Stream} */
-    const stream = (this.#stream = connect({ servername, ...tls, ...address }));
+    const stream = connect({ servername, ...tls, ...address });
+    this.#stream = stream;
     stream.setNoDelay(true);
+
     stream.on(tls ? 'secureConnect' : 'connect', () => {
       this.#state = 'open';
       this.onopen?.({});
@@ -84,8 +97,9 @@ export class StreamSocket {
   #receive(chunk) {
     if (this.#state !== 'open') return;
     try {
-      for (const message of this.#framer.take(chunk)) this.onmessage?.({ data: message.buffer });
+      for (const message of this.#deframer.take(chunk)) this.onmessage?.({ data: message.buffer });
     } catch (error) {
+      // Passed on as a message, not to `onerror`, so that the session ends as `bad_message` instead of resuming.
       this.onmessage?.({ data: error });
     }
   }

@@ -5,11 +5,14 @@ import { memberOf } from './shapes.js';
 /** @import { Shape } from './protocol.js' */
 
 /**
- * No bytes at all, which is protobuf's default, is nil.
+ * Decodes one MessagePack value. An absent or empty field counts as nil.
  * @param {Uint8Array | undefined} bytes
  * @param {Shape} [shape]
  */
-export const decodeValue = (bytes, shape) => (bytes?.length ? lift(shape, unpack(bytes)) : null);
+export function decodeValue(bytes, shape) {
+  if (!bytes?.length) return null;
+  return fromWire(shape, unpack(bytes));
+}
 
 /**
  * The arguments of a call from the server, for which the schema has no shape.
@@ -26,21 +29,25 @@ export function decodeArguments(bytes) {
 export const isRecord = (value) => typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === null;
 
 /**
- * Turns what `unpack` gave into what a program gets.
+ * Converts a result of `unpack` to the form that a game gets. A struct, or a map with scalar keys, becomes an object.
+ * Any other map stays a `Map`.
  * @param {Shape | undefined} shape Without it, a map's own keys decide whether it is an object or a `Map`.
  * @param {unknown} value
  * @returns {unknown}
  */
-export function lift(shape, value) {
-  if (Array.isArray(value)) return value.map((item) => lift(shapeAt(shape, 0), item));
+export function fromWire(shape, value) {
+  if (Array.isArray(value)) return value.map((item) => fromWire(shapeAt(shape, 0), item));
   if (!(value instanceof Map)) return value;
+
   const keyShape = keyShapeOf(shape);
-  if (keyShape ? !isScalar(keyShape) : [...value.keys()].some((key) => typeof key === 'object')) {
-    return new Map(Array.from(value, ([key, item]) => [lift(keyShape, key), lift(shapeAt(shape, key), item)]));
+  const hasScalarKeys = keyShape ? isScalar(keyShape) : [...value.keys()].every((key) => typeof key !== 'object');
+  if (!hasScalarKeys) {
+    return new Map(Array.from(value, ([key, item]) => [fromWire(keyShape, key), fromWire(shapeAt(shape, key), item)]));
   }
+
   // With no prototype, "__proto__" and "constructor" are keys like any other.
   const record = Object.create(null);
-  for (const [key, item] of value) record[String(key)] = lift(shapeAt(shape, key), item);
+  for (const [key, item] of value) record[String(key)] = fromWire(shapeAt(shape, key), item);
   return record;
 }
 
@@ -50,19 +57,19 @@ export function lift(shape, value) {
  * @param {unknown} step
  */
 export function shapeAt(shape, step) {
-  const container = present(shape);
+  const container = unwrapOption(shape);
   if (container?.type === 'list') return memberOf(container, 'item');
   return memberOf(container, container?.type === 'map' ? 'value' : step);
 }
 
 /** @param {Shape | undefined} shape */
 export function keyShapeOf(shape) {
-  const container = present(shape);
+  const container = unwrapOption(shape);
   return container?.type === 'map' ? memberOf(container, 'key') : undefined;
 }
 
 /** @param {Shape | undefined} shape */
-function present(shape) {
+function unwrapOption(shape) {
   return shape?.type === 'option' ? memberOf(shape, 'item') : shape;
 }
 

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { decode } from '@msgpack/msgpack';
 import { encodeArguments } from '../sdk/arguments.js';
-import { linkSchema } from '../sdk/shapes.js';
+import { resolveRefs } from '../sdk/shapes.js';
 import { idBytes, idHex, idValue, pack, shape } from './support/wire.js';
 
 const bytesOf = (member, value) => encodeArguments(shape('struct', { a: member }), { a: value });
@@ -57,7 +57,7 @@ test('a variant is its name, or an object of one entry if it has data', () => {
 
 test('a recursive shape is followed as deep as the server allows', () => {
   const args = shape('struct', { next: shape('option', { item: shape('ref', {}, 'Link') }), id: 'entity' }, 'Link');
-  linkSchema({ kinds: [{ fields: [], calls: [{ args }] }] });
+  resolveRefs({ kinds: [{ fields: [], calls: [{ args }] }] });
   const chain = (length, id) => (length === 1 ? { id } : { next: chain(length - 1, id) });
   assert.deepEqual(decode(encodeArguments(args, chain(32, idHex(1)))), chain(32, idValue(1)));
   assert.throws(() => encodeArguments(args, chain(33, idHex(1))), { code: 'bad_arguments', reason: /at most 32 deep/ });
@@ -121,7 +121,7 @@ for (const [where, member, value, known, reason] of [
 ]) {
   test(`an unknown name in ${where} is refused, or else left out`, () => {
     const args = shape('struct', { a: member });
-    linkSchema({ kinds: [{ fields: [], calls: [{ args }] }] });
+    resolveRefs({ kinds: [{ fields: [], calls: [{ args }] }] });
     assert.throws(() => encodeArguments(args, { a: value }), { code: 'bad_arguments', outcome: 'not_run', reason });
     assert.deepEqual(encodeArguments(args, { a: value }, 'omit'), pack({ a: known }));
   });

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { applyEdits } from '../sdk/edits.js';
-import { linkSchema } from '../sdk/shapes.js';
+import { resolveRefs } from '../sdk/shapes.js';
 import { ADDED, MODIFIED, REMOVED, REPLACED, edits, kind, record, shape } from './support/wire.js';
 
 const LIST = shape('list', { item: 'string' });
@@ -9,7 +9,7 @@ const LIST = shape('list', { item: 'string' });
 /** One field with this value. `edit` gives each change as [type, path, before, after]. */
 function field(fieldShape, value) {
   const hero = kind('Hero', { 'Bag.items': fieldShape });
-  linkSchema({ kinds: [hero] });
+  resolveRefs({ kinds: [hero] });
   const values = new Map();
   const edit = (...list) =>
     applyEdits(values, hero, edits(...list.map((one) => [0, ...one]))).map(({ type, path, before, after }) => [

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Closed, Refusal } from '../sdk/index.js';
-import { Framer, framed } from '../sdk/framing.js';
-import { linkSchema } from '../sdk/shapes.js';
+import { Deframer, withLengthPrefix } from '../sdk/framing.js';
+import { resolveRefs } from '../sdk/shapes.js';
 import { decodeValue } from '../sdk/values.js';
 import { Stage, unhex, vectors } from './support/vectors.js';
 
@@ -54,7 +54,7 @@ function assertBothOutcomes(refused) {
 
 test('a mutated value decodes, or is refused cleanly', () => {
   const [dice, cases] = [new Dice(), vectors('values')];
-  linkSchema({ kinds: [{ fields: cases, calls: [] }] });
+  resolveRefs({ kinds: [{ fields: cases, calls: [] }] });
   let refused = 0;
   for (let round = 0; round < ROUNDS; round++) {
     const bytes = dice.mutate(unhex(dice.pick(dice.pick(cases).encodings)));
@@ -109,9 +109,9 @@ test('a stream gives the same messages wherever it is cut', () => {
     const messages = Array.from({ length: 8 }, () =>
       Uint8Array.from({ length: dice.pick([0, 1, 5, 300]) }, () => dice.below(256)),
     );
-    const [stream, framer, taken] = [Buffer.concat(messages.map(framed)), new Framer(), []];
+    const [stream, deframer, taken] = [Buffer.concat(messages.map(withLengthPrefix)), new Deframer(), []];
     for (let start = 0; start < stream.length;)
-      taken.push(...framer.take(stream.subarray(start, (start += dice.pick([0, 1, 3, 400])))));
+      taken.push(...deframer.take(stream.subarray(start, (start += dice.pick([0, 1, 3, 400])))));
     assert.deepEqual(taken, messages);
   }
 });

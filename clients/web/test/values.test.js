@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { linkSchema } from '../sdk/shapes.js';
+import { resolveRefs } from '../sdk/shapes.js';
 import { decodeArguments, decodeValue } from '../sdk/values.js';
 import { idHex, idValue, kind, pack, record, shape } from './support/wire.js';
 
@@ -34,8 +34,8 @@ test('arguments are a map, or nothing', () => {
 
 test('a ref stands for the nearest enclosing shape of its name, which must be there', () => {
   const inner = shape('list', { item: shape('ref', {}, 'Node') }, 'Node');
-  linkSchema({ kinds: [kind('Tree', { 'Tree.root': shape('struct', { inner }, 'Node') })] });
+  resolveRefs({ kinds: [kind('Tree', { 'Tree.root': shape('struct', { inner }, 'Node') })] });
   assert.equal(inner.members[0].shape, inner);
   const stray = kind('Tree', { 'Tree.root': shape('list', { item: shape('ref', {}, 'Node') }) });
-  assert.throws(() => linkSchema({ kinds: [stray] }), /no shape named Node/);
+  assert.throws(() => resolveRefs({ kinds: [stray] }), /no shape named Node/);
 });

@@ -7,7 +7,7 @@ import { FILES, FOLDER } from '../scripts/vectors/files.js';
 import { hex, pack } from '../scripts/vectors/notation.js';
 import { encodeArguments } from '../sdk/arguments.js';
 import { Clock } from '../sdk/clock.js';
-import { linkSchema } from '../sdk/shapes.js';
+import { resolveRefs } from '../sdk/shapes.js';
 import { decodeValue } from '../sdk/values.js';
 import { Stage, native, unhex, vectors } from './support/vectors.js';
 import { clientMessage } from './support/wire.js';
@@ -25,7 +25,7 @@ function independently(bytes) {
 
 for (const { name, shape, value, encodings } of vectors('values')) {
   test(`values: ${name}`, () => {
-    linkSchema({ kinds: [{ fields: [{ shape }], calls: [] }] });
+    resolveRefs({ kinds: [{ fields: [{ shape }], calls: [] }] });
     for (const encoding of encodings) assert.deepEqual(decodeValue(unhex(encoding), shape), native(value));
     // The arguments are a map of one entry, whose head and key take three bytes.
     const own = encodeArguments({ members: [{ name: 'v', shape }] }, { v: native(value) }).subarray(3);
@@ -50,7 +50,7 @@ const mapValues = (object, change) => Object.fromEntries(Object.entries(object).
 const byId = (a, b) => a.id.localeCompare(b.id);
 
 function describeEntity(entity) {
-  const fields = entity.sightings
+  const fields = entity.parts
     .flatMap(({ kind }) => kind.fields)
     .map(({ component, name }) => [`${component}.${name}`, entity.get(component, name)])
     .filter(([, value]) => value !== undefined);
