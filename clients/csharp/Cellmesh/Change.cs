@@ -9,20 +9,27 @@ namespace Cellmesh
     public enum ChangeKind
     {
         /// <summary>An item was inserted, or the field is shown from now on.</summary>
-        Added,
+        Added = EditKind.Added,
         /// <summary>An item was removed, or the field is hidden from now on.</summary>
-        Removed,
+        Removed = EditKind.Removed,
         /// <summary>Another item took an item's place.</summary>
-        Replaced,
+        Replaced = EditKind.Replaced,
         /// <summary>The same item or field has a new value.</summary>
-        Modified,
+        Modified = EditKind.Modified,
     }
 
     /// <summary>One change to an entity that the client already saw.</summary>
     public sealed class Change
     {
-        internal Change(ChangeKind kind, Field field, IReadOnlyList<Value> path, Value? before, Value? after) =>
-            (Kind, Component, Field, Path, Before, After) = (kind, field.Component, field.Name, path, before, after);
+        internal Change(ChangeKind kind, Field field, IReadOnlyList<Value> path, Value? before, Value? after)
+        {
+            Kind = kind;
+            Component = field.Component;
+            Field = field.Name;
+            Path = path;
+            Before = before;
+            After = after;
+        }
 
         /// <summary>What has happened at the end of <see cref="Path"/>.</summary>
         public ChangeKind Kind { get; }

@@ -4,15 +4,14 @@ namespace Cellmesh
 {
     using System;
     using System.Collections.Generic;
-    using System.Diagnostics;
     using System.Threading.Tasks;
     using Cellmesh.Net;
     using Cellmesh.State;
     using Cellmesh.Wire;
 
     /// <summary>
-    /// One player's session in a game, which outlasts a broken connection. Use it from one thread. Its events, its handlers
-    /// and the completions of its tasks all run inside <see cref="Poll"/>, and what it shows of the world changes only there.
+    /// One player's session in a game. It resumes by itself when the connection breaks. Use it from one thread. Events, handlers
+    /// and the completions of tasks all run inside <see cref="Poll"/>, and the replicas change only there.
     /// The one exception is <see cref="Dispose"/>, which fails the tasks that are still pending.
     /// </summary>
     public sealed class Client : IDisposable
@@ -20,21 +19,22 @@ namespace Cellmesh
         private readonly Callbacks callbacks = new Callbacks();
         private readonly Dictionary<string, Action<Value>?> handlers = new Dictionary<string, Action<Value>?>();
         private readonly Func<long> now;
-        private readonly Func<Gate, byte[], IConnection> dial;
+        private readonly Func<GateEndpoint, byte[], IConnection> dial;
         private readonly World world;
         private Session? session;
         private bool isPolling;
 
-        /// <summary>Add listeners to it, and then <see cref="Connect"/>.</summary>
-        public Client() : this(MonotonicMicros, (gate, hello) => new Connection(gate, hello, MonotonicMicros, TimeSpan.FromSeconds(1)))
+        /// <summary>Makes a client that is not connected yet. Add its listeners, and then call <see cref="Connect"/>.</summary>
+        public Client() : this(Micros.Now, (gate, hello) => new Connection(gate, hello, Micros.Now, TimeSpan.FromSeconds(1)))
         {
         }
 
-        internal Client(Func<long> now, Func<Gate, byte[], IConnection> dial)
+        internal Client(Func<long> now, Func<GateEndpoint, byte[], IConnection> dial)
         {
-            (this.now, this.dial) = (now, dial);
+            this.now = now;
+            this.dial = dial;
             world = new World(
-                (sight, replica) => callbacks.Add(() => ListenersOf(sight)?.Invoke(replica)),
+                (replicaEvent, replica) => callbacks.Add(() => ListenersOf(replicaEvent)?.Invoke(replica)),
                 (replica, change) => callbacks.Add(() => Changed?.Invoke(replica, change)),
                 space => callbacks.Add(() => SpaceChanged?.Invoke(space)));
         }
@@ -42,7 +42,7 @@ namespace Cellmesh
         /// <summary>The entity in control has been seen for the first time: after the login, and after each handover.</summary>
         public event Action<Replica>? Ready;
 
-        /// <summary>The view has started afresh, in this space or in none. All that was in it has left first.</summary>
+        /// <summary>The view has started afresh, in this space or in none. Every entity in the old view has left first.</summary>
         public event Action<SpaceInfo?>? SpaceChanged;
 
         /// <summary>An entity has joined <see cref="Entities"/>.</summary>
@@ -63,7 +63,7 @@ namespace Cellmesh
         /// <summary>The server has refused a call that asked for no reply, or a handover may have dropped one.</summary>
         public event Action<RefusalException>? Refused;
 
-        /// <summary>An operator's words, to be shown to the player.</summary>
+        /// <summary>An operator's message, to be shown to the player.</summary>
         public event Action<string>? Notice;
 
         /// <summary>The login waits its turn. The first in the queue is 1.</summary>
@@ -97,7 +97,7 @@ namespace Cellmesh
         public string? GuestToken => session?.GuestToken;
 
         /// <summary>False before the login, while it tries to resume, and after the end.</summary>
-        public bool IsConnected => session?.Link.IsConnected ?? false;
+        public bool IsConnected => session?.Connection.IsConnected ?? false;
 
         /// <summary>The time by the server's clock. Until the login it is this device's.</summary>
         public DateTimeOffset ServerTime => session is { IsWelcomed: true } ? session.Clock.At(now()) : DateTimeOffset.UtcNow;
@@ -111,8 +111,9 @@ namespace Cellmesh
         public Task Connect(string url, Login? login = null)
         {
             if (session is not null) throw new InvalidOperationException("A Client connects once. Make another.");
+
             login = login?.Copy() ?? new Login();
-            var gate = new Gate(url, login.TrustedCertificate);
+            var gate = new GateEndpoint(url, login.TrustedCertificate);
             var listeners = new Session.Listeners
             {
                 Queued = position => Queued?.Invoke(position),
@@ -128,12 +129,13 @@ namespace Cellmesh
         }
 
         /// <summary>
-        /// Takes in what has come, and runs the callbacks. Call it in each turn of the game's loop; it never waits.
-        /// If callbacks throw, it finishes its work and then throws the same.
+        /// Applies the messages that have arrived, and runs the callbacks. Call it in each turn of the game's loop; it never
+        /// blocks. If a callback throws, Poll finishes its work and then rethrows that exception.
         /// </summary>
         public void Poll()
         {
             if (isPolling) throw new InvalidOperationException("Poll was called from one of its own callbacks.");
+
             isPolling = true;
             try
             {
@@ -154,20 +156,21 @@ namespace Cellmesh
         /// <param name="call">A type from <c>cellmesh codegen</c>. Arguments that the server's game lacks are left out.</param>
         /// <param name="timeout">Without one, the call times out after 30 s of being connected.</param>
         public Task<TReply> Call<TReply>(ICall<TReply> call, TimeSpan? timeout = null) =>
-            Ask(call.Name, call.ToValue(), UnknownNames.Omit, call.ReadReply, timeout);
+            CallForReply(call.Name, call.ToValue(), UnknownNames.Omit, call.ReadReply, timeout);
 
         /// <summary>
-        /// The same without a generated type. The arguments are a <see cref="Value.Map"/> by name, and a name that the server's
-        /// game lacks is refused.
+        /// Makes a call without a generated type. The arguments are a <see cref="Value.Map"/> by name, and a name that the
+        /// server's game lacks is refused.
         /// </summary>
         public Task<Value> Call(string name, Value args, TimeSpan? timeout = null) =>
-            Ask(name, args, UnknownNames.Refuse, reply => reply, timeout);
+            CallForReply(name, args, UnknownNames.Refuse, reply => reply, timeout);
 
         /// <summary>Makes a call and asks for no reply. The server's refusal comes as <see cref="Refused"/>.</summary>
-        public void Send<TReply>(ICall<TReply> call) => Started().Call(call.Name, call.ToValue(), UnknownNames.Omit, null, now());
+        public void Send<TReply>(ICall<TReply> call) =>
+            RequireSession().Call(call.Name, call.ToValue(), UnknownNames.Omit, null, now());
 
-        /// <summary>The same without a generated type.</summary>
-        public void Send(string name, Value args) => Started().Call(name, args, UnknownNames.Refuse, null, now());
+        /// <summary>Makes a call without a generated type, and asks for no reply.</summary>
+        public void Send(string name, Value args) => RequireSession().Call(name, args, UnknownNames.Refuse, null, now());
 
         /// <summary>Handles a call from the server, until the result is disposed of. A call with no handler is dropped.</summary>
         public IDisposable Handle(string name, Action<Value> handler)
@@ -177,7 +180,7 @@ namespace Cellmesh
         }
 
         /// <summary>Leaves for good. <see cref="Closed"/> comes when the gate has heard that, or after two seconds.</summary>
-        public void LogOut() => session?.Link.LogOut(now());
+        public void LogOut() => session?.Connection.LogOut(now());
 
         /// <summary>
         /// Fails the pending tasks, and drops the connection unless it is logging out. Without a logout, the game keeps the
@@ -185,15 +188,15 @@ namespace Cellmesh
         /// </summary>
         public void Dispose() => session?.Dispose(now());
 
-        private static long MonotonicMicros() => (long)(Stopwatch.GetTimestamp() * (1e6 / Stopwatch.Frequency));
+        private Session RequireSession() =>
+            session ?? throw new InvalidOperationException("Wait for Connect before making a call.");
 
-        private Session Started() => session ?? throw new InvalidOperationException("Wait for Connect before making a call.");
-
-        private Task<TReply> Ask<TReply>(
+        private Task<TReply> CallForReply<TReply>(
             string name, Value args, UnknownNames unknownNames, Func<Value, TReply> read, TimeSpan? timeout)
         {
             var result = new TaskCompletionSource<TReply>();
-            void Answer(Value reply)
+
+            void Resolve(Value reply)
             {
                 try
                 {
@@ -201,30 +204,30 @@ namespace Cellmesh
                 }
                 catch (Exception error)
                 {
-                    // The call is off the books by now, so nothing else would end its task.
+                    // The session has already forgotten this call, so no timeout would end its task.
                     result.TrySetException(error);
                 }
             }
 
-            var waiter = new Waiter(Answer, error => result.TrySetException(error), timeout, now());
-            Started().Call(name, args, unknownNames, waiter, now());
+            var waiter = new Waiter(Resolve, error => result.TrySetException(error), timeout, now());
+            RequireSession().Call(name, args, unknownNames, waiter, now());
             return result.Task;
         }
 
         /// <summary>A call that asked for no reply has no task to fail, and its refusal must not pass unnoticed.</summary>
         private void ReportRefusal(RefusalException refusal)
         {
-            const string Unheard = "Cellmesh: a Send was refused, and nothing listens to Refused";
+            const string Warning = "Cellmesh: a Send was refused, and nothing listens to Refused";
             if (Refused is not null) Refused(refusal);
-            else Console.Error.WriteLine($"{Unheard}: {refusal.Code}: {refusal.Message}");
+            else Console.Error.WriteLine($"{Warning}: {refusal.Code}: {refusal.Message}");
         }
 
-        private Action<Replica>? ListenersOf(Sight sight) => sight switch
+        private Action<Replica>? ListenersOf(ReplicaEvent replicaEvent) => replicaEvent switch
         {
-            Sight.Ready => Ready,
-            Sight.Entered => Entered,
-            Sight.Left => Left,
-            Sight.WatchStarted => WatchStarted,
+            ReplicaEvent.Ready => Ready,
+            ReplicaEvent.Entered => Entered,
+            ReplicaEvent.Left => Left,
+            ReplicaEvent.WatchStarted => WatchStarted,
             _ => WatchEnded,
         };
 

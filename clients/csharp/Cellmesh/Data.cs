@@ -5,7 +5,7 @@ namespace Cellmesh
     /// <summary>A type from <c>cellmesh codegen</c>. Two are equal if their contents are.</summary>
     public abstract class Data
     {
-        /// <summary>As it goes to the server.</summary>
+        /// <summary>Converts it to the value that is sent to the server.</summary>
         public abstract Value ToValue();
 
         /// <inheritdoc/>
@@ -23,13 +23,13 @@ namespace Cellmesh
     /// <typeparam name="TReply">What the game answers.</typeparam>
     public interface ICall<out TReply>
     {
-        /// <summary>As the game has it.</summary>
+        /// <summary>The call's name in the game.</summary>
         string Name { get; }
 
-        /// <summary>Its arguments.</summary>
+        /// <summary>The call's arguments.</summary>
         Value ToValue();
 
-        /// <summary>Gives the reply its type.</summary>
+        /// <summary>Converts the server's reply to its generated type.</summary>
         TReply ReadReply(Value reply);
     }
 }

@@ -7,13 +7,17 @@ namespace Cellmesh
     using System.Globalization;
     using System.IO;
 
-    /// <summary>Names one entity for good.</summary>
+    /// <summary>The permanent id of one entity.</summary>
     public readonly struct EntityId : IEquatable<EntityId>
     {
         private readonly ulong high;
         private readonly ulong low;
 
-        private EntityId(ulong high, ulong low) => (this.high, this.low) = (high, low);
+        private EntityId(ulong high, ulong low)
+        {
+            this.high = high;
+            this.low = low;
+        }
 
         /// <summary>Reads the 32 hex digits that <see cref="ToString"/> writes.</summary>
         /// <exception cref="FormatException">The text is anything else.</exception>
@@ -42,9 +46,11 @@ namespace Cellmesh
         /// <summary>32 hex digits.</summary>
         public override string ToString() => FormattableString.Invariant($"{high:x16}{low:x16}");
 
-        internal static EntityId Read(ReadOnlySpan<byte> bytes) => bytes.Length == 16
-            ? new EntityId(BinaryPrimitives.ReadUInt64BigEndian(bytes), BinaryPrimitives.ReadUInt64BigEndian(bytes[8..]))
-            : throw new InvalidDataException("an entity id is not 16 bytes");
+        internal static EntityId Read(ReadOnlySpan<byte> bytes)
+        {
+            if (bytes.Length != 16) throw new InvalidDataException("an entity id is not 16 bytes");
+            return new EntityId(BinaryPrimitives.ReadUInt64BigEndian(bytes), BinaryPrimitives.ReadUInt64BigEndian(bytes[8..]));
+        }
 
         internal byte[] ToBytes()
         {

@@ -7,8 +7,13 @@ namespace Cellmesh
     /// <summary>Where an entity is, in metres with y up.</summary>
     public readonly struct Position
     {
-        internal Position(double x, double y, double z, double facing) =>
-            (X, Y, Z, Facing) = ((float)x, (float)y, (float)z, (float)facing);
+        internal Position(double x, double y, double z, double facing)
+        {
+            X = (float)x;
+            Y = (float)y;
+            Z = (float)z;
+            Facing = (float)facing;
+        }
 
         /// <summary>Along the ground.</summary>
         public float X { get; }

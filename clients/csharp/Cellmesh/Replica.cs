@@ -5,10 +5,14 @@ namespace Cellmesh
     using System.Collections.Generic;
     using Cellmesh.State;
 
-    /// <summary>An entity, with all that this client sees of its parts. One that it sees no more keeps its last values.</summary>
+    /// <summary>An entity as this client sees it. After the client stops seeing the entity, it keeps its last values.</summary>
     public sealed class Replica
     {
-        internal Replica(EntityId id, string kind) => (Id, Kind) = (id, kind);
+        internal Replica(EntityId id, string kind)
+        {
+            Id = id;
+            Kind = kind;
+        }
 
         /// <summary>Its id.</summary>
         public EntityId Id { get; }
@@ -16,22 +20,23 @@ namespace Cellmesh
         /// <summary>The name of its kind.</summary>
         public string Kind { get; }
 
-        /// <summary>The newest that the server has sent. Null outside a space.</summary>
+        /// <summary>The newest position that the server has sent. Null outside a space.</summary>
         public Position? Position => Track?.Newest;
 
         /// <summary>Where to draw it, as of the last poll: between two frames, and two ticks behind. Null outside a space.</summary>
         public Position? SmoothPosition => Track?.Shown;
 
-        internal List<Sighting> Sightings { get; } = new List<Sighting>(1);
+        /// <summary>One for each series of frames that shows this entity.</summary>
+        internal List<PartState> Parts { get; } = new List<PartState>(1);
 
-        private Track? Track => Sightings.Find(sighting => sighting.Track is not null)?.Track;
+        private Track? Track => Parts.Find(state => state.Track is not null)?.Track;
 
         /// <summary>A field, or null if this client does not see it. Later polls edit its lists and maps in place.</summary>
         public Value? Get(string component, string field)
         {
-            foreach (var sighting in Sightings)
+            foreach (var state in Parts)
             {
-                foreach (var (known, value) in sighting.Values)
+                foreach (var (known, value) in state.Values)
                 {
                     if (known.Name == field && known.Component == component) return value;
                 }
@@ -43,11 +48,14 @@ namespace Cellmesh
         public Value? Get(string component)
         {
             Dictionary<Value, Value>? fields = null;
-            foreach (var sighting in Sightings)
+            foreach (var state in Parts)
             {
-                foreach (var (known, value) in sighting.Values)
+                foreach (var (known, value) in state.Values)
                 {
-                    if (known.Component == component) (fields ??= new Dictionary<Value, Value>()).TryAdd(known.Name, value);
+                    if (known.Component != component) continue;
+
+                    fields ??= new Dictionary<Value, Value>();
+                    fields.TryAdd(known.Name, value);
                 }
             }
             return fields is null ? null : new Value(fields);

@@ -115,11 +115,21 @@ namespace Cellmesh
             var hash = 0;
             switch (Content)
             {
-                case byte[] bytes: foreach (var next in bytes) hash = HashCode.Combine(hash, next); break;
-                case List<Value> items: foreach (var item in items) hash = HashCode.Combine(hash, item); break;
-                case Dictionary<Value, Value> map: foreach (var (key, value) in map) hash += HashCode.Combine(key, value); break;
-                case float single: return ((double)single).GetHashCode();
-                case object other: return other.GetHashCode();
+                case byte[] bytes:
+                    foreach (var next in bytes) hash = HashCode.Combine(hash, next);
+                    break;
+                case List<Value> items:
+                    foreach (var item in items) hash = HashCode.Combine(hash, item);
+                    break;
+                case Dictionary<Value, Value> map:
+                    // A sum, because equal maps may list their entries in different orders.
+                    foreach (var (key, value) in map) hash += HashCode.Combine(key, value);
+                    break;
+                case float single:
+                    // A float equals the double of the same value, so both must have one hash.
+                    return ((double)single).GetHashCode();
+                case object other:
+                    return other.GetHashCode();
             }
             return hash;
         }
@@ -142,9 +152,10 @@ namespace Cellmesh
             _ => null,
         };
 
+        /// <summary>This value as an index, if it is an integer from 0 to just below <paramref name="end"/>.</summary>
         internal int? IndexBelow(int end) => Content is BigInteger index && index >= 0 && index < end ? (int)index : null;
 
-        /// <summary>One that edits to this value do not reach. No edit leads into a key.</summary>
+        /// <summary>A deep copy, which later edits to this value do not change. Keys are shared, since no edit changes one.</summary>
         internal Value Copy() => Content switch
         {
             List<Value> items => new Value(items.ConvertAll(item => item.Copy())),

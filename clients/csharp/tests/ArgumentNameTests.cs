@@ -42,7 +42,7 @@ internal static class ArgumentNameTests
     private static Value Args(Value only) => Value.Map(("a", only));
 
     private static IEnumerable<Value> Sent(Script script) =>
-        script.Line.Sent.Select(message => Unpacker.Whole(new Fields(message).Message(2).Bytes(4)));
+        script.Connection.Sent.Select(message => Unpacker.Unpack(new Fields(message).Message(2).Bytes(4)));
 
     private static string Reason(Action call)
     {

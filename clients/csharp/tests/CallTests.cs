@@ -79,7 +79,7 @@ internal static class CallTests
         // It has not been written, but the resume will send it.
         Check.Equal("refused timeout Unknown", State(hasty));
         script.Receive(Messages.Welcome());
-        Check.Equal(2, script.Line.Sent.Count);
+        Check.Equal(2, script.Connection.Sent.Count);
         script.Wait(2.5);
         Check.Equal("pending", State(patient));
         script.Wait(0.5);

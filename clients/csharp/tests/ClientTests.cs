@@ -53,7 +53,7 @@ internal static class ClientTests
             Value.List(Enumerable.Repeat(Value.Nil, 4097))];
         foreach (var value in bad) Check.Equal("bad_arguments", Refusal(script, Args(value)));
         script.Client.Send("Do", NoArgs);
-        Check.Equal(1ul, new Fields(script.Line.Sent.Single()).Message(2).Number(2));
+        Check.Equal(1ul, new Fields(script.Connection.Sent.Single()).Message(2).Number(2));
     }
 
     private static void UnconfirmedCallsAreBounded()
@@ -83,7 +83,7 @@ internal static class ClientTests
     {
         using var script = Script.Ready();
         script.Client.Handle("Boom", _ => script.Client.Poll());
-        script.Line.Unread.Enqueue((Messages.Call("Boom"), 0));
+        script.Connection.Unread.Enqueue((Messages.Call("Boom"), 0));
         Check.Throws<InvalidOperationException>(() => script.Receive(Messages.Notice("after")));
         Check.That(script.Game.Heard.Contains("notice after") && script.Client.IsConnected);
         script.Game.Poll();
@@ -136,10 +136,10 @@ internal static class ClientTests
         using var script = Script.Ready();
         script.Client.LogOut();
         script.Client.Dispose();
-        Check.That(new Fields(script.Line.Sent.Single()).Has(4) && !script.Line.IsDisposed);
+        Check.That(new Fields(script.Connection.Sent.Single()).Has(4) && !script.Connection.IsDisposed);
         Check.Throws<ClosedException>(() => script.Client.Send("Do", NoArgs));
         script.Wait(2);
-        Check.That(script.Game.End?.Code == "closed" && script.Line.IsDisposed);
+        Check.That(script.Game.End?.Code == "closed" && script.Connection.IsDisposed);
     }
 
     private static void Misuse()

@@ -19,7 +19,7 @@ internal sealed class ConnectionTests : IDisposable
     {
         using var listener = new TcpListener(IPAddress.Loopback, 0);
         listener.Start();
-        connection = new Connection(new Gate($"tcp://{listener.LocalEndpoint}", null), [1], () => Volatile.Read(ref nowMicros), beat);
+        connection = new Connection(new GateEndpoint($"tcp://{listener.LocalEndpoint}", null), [1], () => Volatile.Read(ref nowMicros), beat);
         gate = new NetworkStream(listener.AcceptSocket(), ownsSocket: true) { ReadTimeout = (int)Check.Patience.TotalMilliseconds };
         Check.Same<byte>([1], Read()!);
     }
@@ -59,7 +59,7 @@ internal sealed class ConnectionTests : IDisposable
 
     private void PingsAtTheWelcome()
     {
-        connection.Acknowledge(new Receipt([], 3, true));
+        connection.Acknowledge(new AckState([], 3, true));
         var ping = new Fields(Read()).Message(3);
         Check.Equal((3ul, 1ul), (ping.Number(3), ping.Number(4)));
     }

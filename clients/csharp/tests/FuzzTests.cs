@@ -55,7 +55,7 @@ internal static class FuzzTests
         {
             try
             {
-                value = Unpacker.Whole(input);
+                value = Unpacker.Unpack(input);
             }
             catch (InvalidDataException)
             {
@@ -71,7 +71,8 @@ internal static class FuzzTests
         var sessions = VectorTests.FilesWithSteps.Where(file => file != "broken").SelectMany(file => Vectors.Cases(root, file))
             .Select(vector => vector["steps"].Items().Where(step => step["receive"] is not null)
                 .Select(step => step["receive"].Hex()).ToList()).ToList();
-        var (chance, rejected) = (new Random(1), 0);
+        var chance = new Random(1);
+        var rejected = 0;
         const int Rounds = 10_000;
         for (var round = 0; round < Rounds; round++)
         {

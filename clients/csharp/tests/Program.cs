@@ -1,7 +1,10 @@
 using System.Diagnostics;
 using Cellmesh.Tests;
 
-var (root, cellmesh, bench, filter) = (args[0], args[1], args[2], args[3]);
+var root = args[0];
+var cellmesh = args[1];
+var bench = args[2];
+var filter = args[3];
 using var realm = new Server(cellmesh, "--cell-pods", "2", "--guests", "true", "--jwt-issuer", Jwt.Issuer, "--jwt-audience",
     Jwt.Audience, "--jwt-secret", Jwt.Secret);
 using var menagerie = new Server(bench, "--game", "menagerie", "--calls-per-second", "5") { HasTls = true };
@@ -22,7 +25,8 @@ IEnumerable<Test>[] suites =
     LoginTests.All(realm, menagerie),
     MenagerieTests.All(menagerie),
 ];
-var (passed, failed) = (0, 0);
+var passed = 0;
+var failed = 0;
 foreach (var test in suites.SelectMany(suite => suite).Where(test => test.Name.Contains(filter, StringComparison.Ordinal)))
 {
     var watch = Stopwatch.StartNew();

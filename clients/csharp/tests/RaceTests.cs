@@ -19,7 +19,7 @@ internal sealed class RaceTests : IDisposable
     private RaceTests()
     {
         listener.Start();
-        connection = new Connection(new Gate($"ws://{listener.LocalEndpoint}/ws", null), Hello, () => 0, TimeSpan.FromSeconds(1));
+        connection = new Connection(new GateEndpoint($"ws://{listener.LocalEndpoint}/ws", null), Hello, () => 0, TimeSpan.FromSeconds(1));
     }
 
     public static IEnumerable<Test> All() =>

@@ -36,7 +36,7 @@ internal static class RateTests
     }
 
     private static void ConfirmLast(Script script) =>
-        script.Receive(Messages.Ran(new Fields(script.Line.Sent[^1]).Message(2).Number(2)));
+        script.Receive(Messages.Ran(new Fields(script.Connection.Sent[^1]).Message(2).Number(2)));
 
     private static void Rate(uint gate, int? own, int allowed)
     {

@@ -16,7 +16,8 @@ internal sealed class RealmTests : IDisposable
 
     private RealmTests(Server server, string transport)
     {
-        (this.server, proxy) = (server, new Proxy(server.Url(transport)));
+        this.server = server;
+        proxy = new Proxy(server.Url(transport));
         game = Game.LogIn(proxy.Url);
         Client.OnEchoed(call =>
         {
@@ -75,7 +76,9 @@ internal sealed class RealmTests : IDisposable
     private void KeepTime()
     {
         game.Until(() => Client.RoundTrip is not null);
-        var (before, server, after) = (DateTimeOffset.UtcNow, Client.ServerTime, DateTimeOffset.UtcNow);
+        var before = DateTimeOffset.UtcNow;
+        var server = Client.ServerTime;
+        var after = DateTimeOffset.UtcNow;
         // The server has this machine's clock, and the estimate is off by at most half a round trip.
         var slack = Client.RoundTrip!.Value + TimeSpan.FromMilliseconds(50);
         Check.That(server > before - slack && server < after + slack, $"{server:O} is near {before:O}");
@@ -84,7 +87,8 @@ internal sealed class RealmTests : IDisposable
     private void Walk()
     {
         var start = Hero.Position!.Value;
-        var (sent, drawn) = (new HashSet<float>(), new List<float>());
+        var sent = new HashSet<float>();
+        var drawn = new List<float>();
         game.Ask(new WalkTo { X = start.X + 2, Z = start.Z });
         game.Until(() =>
         {
@@ -107,7 +111,9 @@ internal sealed class RealmTests : IDisposable
     /// <summary>A reply shows that a call ran, and a relay, which comes back as a server's call, how often.</summary>
     private void Echo()
     {
-        var (ofBase, ofCell) = (new Tag { Way = 0, Number = ++rounds }, new Tag { Way = 1, Number = rounds });
+        rounds++;
+        var ofBase = new Tag { Way = 0, Number = rounds };
+        var ofCell = new Tag { Way = 1, Number = rounds };
         asked.AddRange([ofBase, ofCell]);
         replies.Add(game.Watch(Client.Call(new EchoBase { Tag = ofBase })));
         replies.Add(game.Watch(Client.Call(new EchoCell { Tag = ofCell })));
@@ -131,7 +137,8 @@ internal sealed class RealmTests : IDisposable
 
     private void EchoThroughAMove()
     {
-        var (pod, hero) = (PodOfTheMeadow(), Hero);
+        var pod = PodOfTheMeadow();
+        var hero = Hero;
         game.Heard.Clear();
         var move = server.Ctl("move", "cell/meadow");
         do EchoAndCheckAll();
@@ -145,7 +152,8 @@ internal sealed class RealmTests : IDisposable
 
     private void EchoThroughAResume()
     {
-        var (hero, token) = (Hero, Client.GuestToken);
+        var hero = Hero;
+        var token = Client.GuestToken;
         game.Heard.Clear();
         proxy.LoseWhatTheGateSends();
         Echo();

@@ -31,7 +31,7 @@ internal sealed class VectorPlayer : IDisposable
     public void Take(JsonNode step)
     {
         caused.Clear();
-        script.Line.Sent.Clear();
+        script.Connection.Sent.Clear();
         foreach (var name in step["expect"]?["calls"].Items().Select(call => (string)call["name"]!).Where(handled.Add) ?? [])
         {
             Client.Handle(name, args => caused.Add(("calls", Value.Map(("name", name), ("args", args)))));
@@ -42,9 +42,9 @@ internal sealed class VectorPlayer : IDisposable
         else script.Receive((step["receive"] ?? step["reject"]).Hex());
         if (step["reject"] is not null) Check.Equal("bad_message", script.Game.End?.Code);
 
-        var sent = script.Line.Sent.Select(message => new Fields(message).Message(2)).OrderBy(each => each.Number(1));
+        var sent = script.Connection.Sent.Select(message => new Fields(message).Message(2)).OrderBy(each => each.Number(1));
         caused.AddRange(sent.Select(each => ("sent", Value.Map(
-            ("part", each.Number(1)), ("number", each.Number(2)), ("name", each.Text(3)), ("args", Unpacker.Whole(each.Bytes(4))),
+            ("part", each.Number(1)), ("number", each.Number(2)), ("name", each.Text(3)), ("args", Unpacker.Unpack(each.Bytes(4))),
             ("wants_reply", each.Number(5) == 1), ("turn", each.Number(6))))));
     }
 
@@ -88,7 +88,7 @@ internal sealed class VectorPlayer : IDisposable
 
     private static Value Describe(Replica replica)
     {
-        var shown = replica.Sightings.SelectMany(sighting => sighting.Values.Keys);
+        var shown = replica.Parts.SelectMany(state => state.Values.Keys);
         var fields = shown.Select(field => ((Value)$"{field.Component}.{field.Name}", replica.Get(field.Component, field.Name)!));
         var pose = replica.Position is { } at
             ? Value.Map(("x", at.X), ("y", at.Y), ("z", at.Z), ("facing", (int)Math.Round(at.Facing / Math.PI * 128)))
@@ -111,7 +111,7 @@ internal sealed class VectorPlayer : IDisposable
         "watched" => Value.List(Sorted(Client.Watched.Values).Select(Id)),
         "entities" => Value.List(Sorted([Client.Account, Client.Player, .. Client.Entities.Values, .. Client.Watched.Values])
             .Select(Describe)),
-        "ping" => Ping(new Fields(ClientMessage.Ping(1, script.Line.Receipt)).Message(3)),
+        "ping" => Ping(new Fields(ClientMessage.Ping(1, script.Connection.AckState)).Message(3)),
         _ when Singles.Contains(key) => caused.SingleOrDefault(each => each.Key == key).Value ?? Value.Nil,
         _ when Lists.Contains(key) || key == "changes" => Value.List(caused.Where(each => each.Key == key).Select(each => each.Value)),
         _ => throw new CheckFailedException($"this test does not know the key {key}"),
@@ -137,7 +137,7 @@ internal sealed class VectorPlayer : IDisposable
     {
         script.Break();
         caused.RemoveAll(each => each.Key == "close");
-        var hello = new Fields(script.Line.Hello).Message(1);
+        var hello = new Fields(script.Connection.Hello).Message(1);
         Check.That(!hello.Has(3) && !hello.Has(6));
         var resume = hello.Message(5);
         var control = resume.Messages(3).Select(last =>

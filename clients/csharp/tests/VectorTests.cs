@@ -20,8 +20,8 @@ internal static class VectorTests
         var expected = vector["value"].ToValue();
         foreach (var encoding in vector["encodings"].Items().Select(Vectors.Hex).Append(Packer.Pack(expected)))
         {
-            Check.Equal(expected, Unpacker.Whole(encoding));
-            Check.Equal(expected.GetHashCode(), Unpacker.Whole(encoding).GetHashCode());
+            Check.Equal(expected, Unpacker.Unpack(encoding));
+            Check.Equal(expected.GetHashCode(), Unpacker.Unpack(encoding).GetHashCode());
         }
     }
 

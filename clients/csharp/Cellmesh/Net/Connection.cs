@@ -9,171 +9,200 @@ namespace Cellmesh.Net
     using System.Threading.Tasks;
     using Cellmesh.Wire;
 
-    /// <summary>The only part of the SDK that runs on other threads. It queues bytes both ways, and pings.</summary>
+    /// <summary>
+    /// One socket to a gate, and the only part of the SDK that runs on other threads. A read loop and a write loop move messages
+    /// between the socket and two queues, and a timer pings, so the session lives on while the game's thread is busy. One lock
+    /// guards all mutable state. The first failure ends the connection, and is the one that is reported.
+    /// </summary>
     internal sealed class Connection : IConnection
     {
         public const int MessageBytesMax = 32 << 20;
 
-        /// <summary>Beyond this the connection is dropped, and the resume brings the state afresh in place of its history.</summary>
+        /// <summary>Beyond this backlog the connection is dropped. The resume then sends the present state instead.</summary>
         private const int UnreadBytesMax = 32 << 20;
+
+        /// <summary>Counted for each unread message, so that a flood of empty ones also reaches the limit.</summary>
         private const int MessageOverheadBytes = 64;
 
         /// <summary>Long enough to load a scene. A game that hangs must not keep its player in the world for ever.</summary>
         private const long UnpolledMicrosMax = 60_000_000;
 
-        /// <summary>A gate answers each ping by itself. Counting beats, not time, spares it the blame for a suspended process.</summary>
-        private const int SilentBeatsMax = 8;
+        /// <summary>
+        /// A gate answers pings however busy the game is, so a long silence means that it is gone. The silence is counted in
+        /// heartbeats, not in time, so that a process that was suspended does not take a healthy gate for dead.
+        /// </summary>
+        private const int SilentHeartbeatsMax = 8;
 
-        private readonly object guard = new object();
+        private readonly object sync = new object();
         private readonly Queue<(byte[], long)> unread = new Queue<(byte[], long)>();
 
-        /// <summary>The limit on unconfirmed calls bounds it.</summary>
+        /// <summary>This queue needs no limit of its own, because the limit on unconfirmed calls bounds it.</summary>
         private readonly Queue<byte[]> unsent = new Queue<byte[]>();
         private readonly CancellationTokenSource ended = new CancellationTokenSource();
-        private readonly Gate gate;
+        private readonly GateEndpoint gate;
         private readonly Func<long> now;
-        private readonly Timer heart;
-        private TaskCompletionSource<bool>? idleWriter;
-        private Receipt receipt = Receipt.BeforeWelcome;
-        private ClosedException? loss;
+        private readonly Timer heartbeatTimer;
+
+        /// <summary>What the write loop awaits while it has nothing to send.</summary>
+        private TaskCompletionSource<bool>? writerWakeup;
+        private AckState ackState = AckState.BeforeWelcome;
+        private ClosedException? failure;
         private bool isOpen;
         private bool isPingDue;
         private int unreadBytes;
-        private int silentBeats;
+        private int silentHeartbeats;
         private long polledAtMicros;
 
-        public Connection(Gate gate, byte[] hello, Func<long> now, TimeSpan beat)
+        public Connection(GateEndpoint gate, byte[] hello, Func<long> now, TimeSpan heartbeatPeriod)
         {
-            (this.gate, this.now, polledAtMicros) = (gate, now, now());
+            this.gate = gate;
+            this.now = now;
+            polledAtMicros = now();
             unsent.Enqueue(hello);
-            heart = new Timer(_ => Beat(), null, beat, beat);
-            _ = Task.Run(Run);
+
+            heartbeatTimer = new Timer(_ => OnHeartbeat(), null, heartbeatPeriod, heartbeatPeriod);
+            _ = Task.Run(ReadLoop);
         }
 
         public ClosedException? Take(Queue<(byte[] Bytes, long ArrivalMicros)> messages)
         {
-            lock (guard)
+            lock (sync)
             {
                 while (unread.TryDequeue(out var message)) messages.Enqueue(message);
-                (unreadBytes, polledAtMicros) = (0, now());
-                return loss;
+                unreadBytes = 0;
+                polledAtMicros = now();
+                return failure;
             }
         }
 
         public void Send(byte[] message)
         {
-            lock (guard)
+            lock (sync)
             {
                 unsent.Enqueue(message);
-                idleWriter?.TrySetResult(true);
+                WakeWriter();
             }
         }
 
-        public void Acknowledge(Receipt receipt)
+        public void Acknowledge(AckState ackState)
         {
-            lock (guard)
+            lock (sync)
             {
-                if (receipt.Welcomed && !this.receipt.Welcomed) PingSoon();
-                this.receipt = receipt;
+                // The previous resume token stays valid until the gate gets a ping with Welcomed, so that ping goes at once.
+                if (ackState.Welcomed && !this.ackState.Welcomed) PingSoon();
+                this.ackState = ackState;
             }
         }
 
-        public void Dispose() => Lose(new ClosedException("closed", "The client closed the connection."));
+        public void Dispose() => Fail(new ClosedException("closed", "The client closed the connection."));
 
-        private async Task Run()
+        private async Task ReadLoop()
         {
             try
             {
                 using var transport = await gate.Connect(ended.Token).ConfigureAwait(false);
-                // Not every platform lets a token interrupt a socket.
+                // Not every platform lets a cancellation token interrupt a socket, but disposal always does.
                 using var interruption = ended.Token.Register(transport.Dispose);
-                lock (guard)
+                lock (sync)
                 {
                     isOpen = true;
-                    silentBeats = 0;
+                    silentHeartbeats = 0;
                 }
-                _ = Write(transport);
-                while (await transport.Read(MessageBytesMax, ended.Token).ConfigureAwait(false) is byte[] message) Keep(message);
-                Lose(Broken("the gate hung up"));
+
+                _ = WriteLoop(transport);
+                while (await transport.Read(MessageBytesMax, ended.Token).ConfigureAwait(false) is byte[] message)
+                {
+                    Receive(message);
+                }
+                Fail(NetworkFailure("the gate hung up"));
             }
             catch (InvalidDataException error)
             {
-                Lose(Link.BadMessage(error));
+                Fail(ClosedException.BadMessage(error));
             }
             catch (Exception error)
             {
-                Lose(Broken(error.GetBaseException().Message, error));
+                Fail(NetworkFailure(error.GetBaseException().Message, error));
             }
         }
 
-        private async Task Write(ITransport transport)
+        private async Task WriteLoop(ITransport transport)
         {
             try
             {
                 while (true)
                 {
-                    var (message, work) = NextToWrite();
+                    var (message, wakeup) = NextToWrite();
                     if (message is not null) await transport.Write(message, ended.Token).ConfigureAwait(false);
-                    else if (work is not null) await work.ConfigureAwait(false);
+                    else if (wakeup is not null) await wakeup.ConfigureAwait(false);
                     else return;
                 }
             }
             catch (Exception)
             {
-                // The reader finds out too, and may first get the gate's own reason.
+                // The read loop reports the failure. It may first receive a Close, which gives a better reason than this error.
             }
         }
 
-        private (byte[]? Message, Task? Work) NextToWrite()
+        /// <summary>Gives a message to write, or else a task to wait for. It gives neither once the connection has ended.</summary>
+        private (byte[]? Message, Task? Wakeup) NextToWrite()
         {
-            lock (guard)
+            lock (sync)
             {
-                if (loss is not null) return (null, null);
+                if (failure is not null) return (null, null);
                 if (unsent.TryDequeue(out var message)) return (message, null);
                 if (isPingDue)
                 {
                     isPingDue = false;
-                    return (ClientMessage.Ping((ulong)now(), receipt), null);
+                    return (ClientMessage.Ping((ulong)now(), ackState), null);
                 }
-                idleWriter = new TaskCompletionSource<bool>(TaskCreationOptions.RunContinuationsAsynchronously);
-                return (null, idleWriter.Task);
+
+                writerWakeup = new TaskCompletionSource<bool>(TaskCreationOptions.RunContinuationsAsynchronously);
+                return (null, writerWakeup.Task);
             }
         }
 
-        private void Keep(byte[] message)
+        private void Receive(byte[] message)
         {
-            lock (guard)
+            lock (sync)
             {
-                if (loss is not null) return;
+                if (failure is not null) return;
+
                 unread.Enqueue((message, now()));
-                silentBeats = 0;
+                silentHeartbeats = 0;
                 unreadBytes += message.Length + MessageOverheadBytes;
                 if (unreadBytes <= UnreadBytesMax) return;
             }
-            Lose(new ClosedException("not_polled", "Over 32 MiB waited for Poll."));
+            Fail(new ClosedException("not_polled", "Over 32 MiB waited for Poll."));
         }
 
-        private void Beat()
+        private void OnHeartbeat()
         {
-            bool isSilent, isUnpolled;
-            lock (guard)
+            bool isSilent;
+            bool isUnpolled;
+            lock (sync)
             {
-                (isSilent, isUnpolled) = (++silentBeats > SilentBeatsMax, now() - polledAtMicros > UnpolledMicrosMax);
+                silentHeartbeats++;
+                isSilent = silentHeartbeats > SilentHeartbeatsMax;
+                isUnpolled = now() - polledAtMicros > UnpolledMicrosMax;
                 PingSoon();
             }
-            if (isSilent) Lose(Broken("the gate does not answer"));
-            else if (isUnpolled) Lose(new ClosedException("not_polled", "Poll was not called for a minute."));
+
+            if (isSilent) Fail(NetworkFailure("the gate does not answer"));
+            else if (isUnpolled) Fail(new ClosedException("not_polled", "Poll was not called for a minute."));
         }
 
         private void PingSoon()
         {
             isPingDue = true;
-            idleWriter?.TrySetResult(true);
+            WakeWriter();
         }
 
-        private ClosedException Broken(string why, Exception? inner = null)
+        private void WakeWriter() => writerWakeup?.TrySetResult(true);
+
+        private ClosedException NetworkFailure(string why, Exception? inner = null)
         {
-            lock (guard)
+            lock (sync)
             {
                 return isOpen
                     ? new ClosedException("connection_lost", $"The connection was lost: {why}", inner)
@@ -181,15 +210,16 @@ namespace Cellmesh.Net
             }
         }
 
-        private void Lose(ClosedException cause)
+        private void Fail(ClosedException cause)
         {
-            lock (guard)
+            lock (sync)
             {
-                if (loss is not null) return;
-                loss = cause;
-                idleWriter?.TrySetResult(true);
+                if (failure is not null) return;
+
+                failure = cause;
+                WakeWriter();
             }
-            heart.Dispose();
+            heartbeatTimer.Dispose();
             ended.Cancel();
         }
     }

@@ -9,12 +9,12 @@ namespace Cellmesh.Net
     /// <summary>One connection to a gate, as the game's thread sees it. Nothing here blocks or calls back.</summary>
     internal interface IConnection : IDisposable
     {
-        /// <summary>Moves what has come to <paramref name="messages"/>, and says why no more will, if that is so.</summary>
+        /// <summary>Moves the received messages into the queue. Returns why the connection ended, or null if it has not.</summary>
         ClosedException? Take(Queue<(byte[] Bytes, long ArrivalMicros)> messages);
 
         void Send(byte[] message);
 
-        /// <summary>What the pings say from now on. The first with <c>Welcomed</c> goes at once.</summary>
-        void Acknowledge(Receipt receipt);
+        /// <summary>Sets what pings acknowledge from now on. When <c>Welcomed</c> first becomes true, a ping goes at once.</summary>
+        void Acknowledge(AckState ackState);
     }
 }

@@ -9,7 +9,7 @@ namespace Cellmesh.Net
     /// <summary>Carries whole messages. One read and one write may be under way at once, and disposal ends both.</summary>
     internal interface ITransport : IDisposable
     {
-        /// <summary>Disposal ends this too.</summary>
+        /// <summary>Connects. It takes no cancellation token: dispose of the transport to give up.</summary>
         Task Open();
 
         /// <summary>Null when the other side has hung up.</summary>

@@ -10,20 +10,23 @@ namespace Cellmesh.Net
     using System.Threading;
     using System.Threading.Tasks;
 
+    /// <summary>Messages over TCP or TLS. Each follows its length, which is big-endian.</summary>
     internal sealed class TcpTransport : ITransport
     {
-        private readonly Gate gate;
+        private const int HeaderBytes = 4;
+        private readonly GateEndpoint gate;
         private readonly TcpClient socket = new TcpClient { NoDelay = true };
         private readonly byte[] chunk = new byte[16 << 10];
         private Stream stream = Stream.Null;
 
-        public TcpTransport(Gate gate) => this.gate = gate;
+        public TcpTransport(GateEndpoint gate) => this.gate = gate;
 
         public async Task Open()
         {
             await socket.ConnectAsync(gate.Url.IdnHost, gate.Url.Port).ConfigureAwait(false);
             stream = socket.GetStream();
             if (gate.Url.Scheme != "tls") return;
+
             var secure = new SslStream(stream, leaveInnerStreamOpen: false, gate.CertificateCheck);
             stream = secure;
             await secure.AuthenticateAsClientAsync(gate.Url.IdnHost).ConfigureAwait(false);
@@ -31,7 +34,8 @@ namespace Cellmesh.Net
 
         public async Task<byte[]?> Read(int bytesMax, CancellationToken cancel)
         {
-            if (await ReadExactly(4, cancel).ConfigureAwait(false) is not byte[] head) return null;
+            if (await ReadExactly(HeaderBytes, cancel).ConfigureAwait(false) is not byte[] head) return null;
+
             var length = BinaryPrimitives.ReadUInt32BigEndian(head);
             if (length > bytesMax) throw new InvalidDataException($"it has {length} bytes");
             return await ReadExactly((int)length, cancel).ConfigureAwait(false);
@@ -39,9 +43,9 @@ namespace Cellmesh.Net
 
         public Task Write(byte[] message, CancellationToken cancel)
         {
-            var framed = new byte[4 + message.Length];
+            var framed = new byte[HeaderBytes + message.Length];
             BinaryPrimitives.WriteInt32BigEndian(framed, message.Length);
-            message.CopyTo(framed, 4);
+            message.CopyTo(framed, HeaderBytes);
             return stream.WriteAsync(framed, 0, framed.Length, cancel);
         }
 
@@ -51,7 +55,7 @@ namespace Cellmesh.Net
             stream.Dispose();
         }
 
-        /// <summary>It takes memory as the bytes come, not on the word of a length.</summary>
+        /// <summary>The buffer grows as bytes arrive, so that a false length allocates little.</summary>
         private async Task<byte[]?> ReadExactly(int length, CancellationToken cancel)
         {
             using var whole = new MemoryStream(Math.Min(length, chunk.Length));

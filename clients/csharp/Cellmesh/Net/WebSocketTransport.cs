@@ -10,14 +10,14 @@ namespace Cellmesh.Net
 
     internal sealed class WebSocketTransport : ITransport
     {
-        private readonly Gate gate;
+        private readonly GateEndpoint gate;
         private readonly ClientWebSocket socket = new ClientWebSocket();
 
-        /// <summary>Disposing of the socket alone leaves a handshake that hangs open.</summary>
+        /// <summary>Cancels the handshake. Disposing of the socket does not end a handshake that hangs.</summary>
         private readonly CancellationTokenSource disposed = new CancellationTokenSource();
         private readonly byte[] chunk = new byte[16 << 10];
 
-        public WebSocketTransport(Gate gate) => this.gate = gate;
+        public WebSocketTransport(GateEndpoint gate) => this.gate = gate;
 
         public async Task Open()
         {
@@ -35,6 +35,8 @@ namespace Cellmesh.Net
                 if (piece.MessageType == WebSocketMessageType.Close) return null;
                 if (piece.MessageType == WebSocketMessageType.Text) throw new InvalidDataException("it is text");
                 if (whole.Length + piece.Count > bytesMax) throw new InvalidDataException($"it has over {bytesMax} bytes");
+
+                // Most messages come in one piece, and need only one copy.
                 if (piece.EndOfMessage && whole.Length == 0) return chunk.AsSpan(0, piece.Count).ToArray();
                 whole.Write(chunk, 0, piece.Count);
                 if (piece.EndOfMessage) return whole.ToArray();

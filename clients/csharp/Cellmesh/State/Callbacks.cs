@@ -6,7 +6,10 @@ namespace Cellmesh.State
     using System.Collections.Generic;
     using System.Runtime.ExceptionServices;
 
-    /// <summary>Holds the game's callbacks back until a whole message has been applied, and keeps their exceptions apart.</summary>
+    /// <summary>
+    /// Queues the game's callbacks until a whole message has been applied, so that none sees half a frame. It also collects their
+    /// exceptions, so that a bug in one callback stops neither the others nor the poll.
+    /// </summary>
     internal sealed class Callbacks
     {
         private readonly Queue<Action> due = new Queue<Action>();
@@ -34,6 +37,7 @@ namespace Cellmesh.State
         public void Rethrow()
         {
             if (thrown.Count == 0) return;
+
             var error = thrown.Count == 1 ? thrown[0] : new AggregateException(thrown);
             thrown.Clear();
             ExceptionDispatchInfo.Throw(error);

@@ -7,12 +7,31 @@ namespace Cellmesh.State
     using System.Linq;
     using Cellmesh.Wire;
 
-    /// <summary>The client's calls to all parts, with the limits and the timeouts that they share.</summary>
+    // A client's calls to all parts, from Client.Call or Client.Send until their outcome is known.
+    //
+    // | State     | The call                                    | If it is abandoned now, its outcome is |
+    // |-----------|---------------------------------------------|----------------------------------------|
+    // | queued    | Has a number, and waits for a connection    | NotRun                                 |
+    // | written   | Has been given to a connection              | Unknown                                |
+    // | confirmed | Has run, says Frame.LastCall                | Unknown                                |
+    // | settled   | Has had its reply, or the server's refusal  |                                        |
+    // | timed out | Has failed as Unknown; its reply is dropped |                                        |
+    //
+    // Queued and written calls are "unconfirmed". The end of the session abandons every call, and a handover abandons those to
+    // the cell and avatar parts. A call that asks for no reply is forgotten once it is confirmed.
+    //
+    // Invariants:
+    // - The calls to each part are numbered 1, 2, 3 and so on, with no gap, or the gate would close the connection. So every
+    //   check that may refuse a call comes before the call takes its number.
+    // - A resume sends the unconfirmed calls again, with the same numbers, before any new call. The server skips those that it
+    //   has run, so each call runs at most once.
+    // - The unconfirmed calls always fit within what a gate takes at once.
     internal sealed class Calls
     {
-        /// <summary>A resume sends these all at once, and a gate closes the connection beyond 1,024 calls or 1 MiB.</summary>
-        private const int UnconfirmedMax = 1000;
+        /// <summary>A resume sends all unconfirmed calls at once, and a gate closes the connection when over 1 MiB waits.</summary>
         private const int UnconfirmedBytesMax = 900_000;
+
+        /// <summary>For the base, cell and avatar parts, in that order. A watched part takes no calls.</summary>
         private readonly PartCalls[] parts = { new PartCalls(), new PartCalls(), new PartCalls() };
         private readonly int? ownPerSecond;
         private RateLimit rateLimit;
@@ -29,12 +48,12 @@ namespace Cellmesh.State
 
         private IEnumerable<Waiter> Waiters => parts.SelectMany(calls => calls.Waiters.Values);
 
-        /// <summary>All that may throw comes before the call takes its number, for a gap would close the connection.</summary>
+        /// <summary>Numbers a call, and keeps it until it is confirmed. Returns the message to send.</summary>
         public byte[] Begin(Part part, uint turn, string name, Value args, Waiter? waiter, long nowMicros)
         {
             var calls = CallsTo(part);
             var message = ClientMessage.Call(part, calls.NextNumber, name, Packer.Pack(args), waiter is not null, turn);
-            CheckRoom(name, message, nowMicros);
+            CheckLimits(name, message, nowMicros);
 
             calls.Add(new OutgoingCall(calls.NextNumber, name, message, waiter));
             if (isConnected)
@@ -46,11 +65,13 @@ namespace Cellmesh.State
             return message;
         }
 
-        /// <summary>Returns the messages that a new connection begins with. The gate counts its rate afresh.</summary>
+        /// <summary>Call this at each Welcome. Returns the messages to send first on the new connection.</summary>
         public IEnumerable<byte[]> Connect(uint gatePerSecond, long nowMicros)
         {
             isConnected = true;
+            // The gate counts each connection's messages from zero.
             rateLimit = new RateLimit(gatePerSecond, ownPerSecond);
+
             foreach (var calls in parts) calls.MarkAllWritten();
             foreach (var waiter in Waiters) waiter.StartDefaultTimeout(nowMicros);
             FindNextDeadline();
@@ -78,6 +99,7 @@ namespace Cellmesh.State
         public Waiter[] TakeOverdue(long nowMicros)
         {
             if (nowMicros < nextDeadlineMicros) return Array.Empty<Waiter>();
+
             var overdue = parts.SelectMany(calls => calls.TakeOverdue(nowMicros)).ToArray();
             FindNextDeadline();
             return overdue;
@@ -92,15 +114,20 @@ namespace Cellmesh.State
             return abandoned;
         }
 
-        private void CheckRoom(string name, byte[] message, long nowMicros)
+        private void CheckLimits(string name, byte[] message, long nowMicros)
         {
-            if (message.Length > ClientMessage.BytesMax) throw RefusalException.NotSent("too_large", $"{name} is over 64 KiB.");
+            if (message.Length > Limit.MessageBytes)
+            {
+                throw RefusalException.NotSent("too_large", $"{name} is over {Limit.MessageBytes / 1024} KiB.");
+            }
+
             var unconfirmed = parts.Sum(calls => calls.Unconfirmed.Count);
             var bytes = parts.Sum(calls => calls.UnconfirmedBytes) + message.Length;
-            if (unconfirmed >= UnconfirmedMax || bytes > UnconfirmedBytesMax)
+            if (unconfirmed >= Limit.UnconfirmedCalls || bytes > UnconfirmedBytesMax)
             {
                 throw RefusalException.NotSent("too_many_calls", "Too many calls wait for the game.");
             }
+
             if (!rateLimit.AllowsCall(unconfirmed, nowMicros))
             {
                 throw RefusalException.NotSent("too_many_calls", "Calls come faster than the gate allows.");

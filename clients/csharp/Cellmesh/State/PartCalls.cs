@@ -22,19 +22,19 @@ namespace Cellmesh.State
         }
     }
 
-    /// <summary>The calls to one part: their numbers, those to send again after a resume, and who waits for a reply.</summary>
+    /// <summary>The calls to one part. <see cref="Calls"/> lists the states of a call, and the invariants.</summary>
     internal sealed class PartCalls
     {
-        /// <summary>A call that a crash has lost is never answered, so the numbers of those that timed out would pile up.</summary>
+        /// <summary>Bounds <see cref="timedOut"/>. A number leaves it when its reply comes, which a crash may prevent.</summary>
         private const int TimedOutMax = 1000;
         private readonly Queue<OutgoingCall> unconfirmed = new Queue<OutgoingCall>();
         private readonly SortedDictionary<ulong, Waiter> waiters = new SortedDictionary<ulong, Waiter>();
 
-        /// <summary>Kept so that a late refusal is not taken for that of a call with no reply.</summary>
+        /// <summary>The calls that timed out. Their late refusals must not be reported again.</summary>
         private readonly SortedSet<ulong> timedOut = new SortedSet<ulong>();
         private ulong lastNumber;
 
-        /// <summary>No connection has been given a call with a higher number, so such a call cannot have run.</summary>
+        /// <summary>The number of the last call that was given to a connection. No later call can have run.</summary>
         private ulong lastWritten;
 
         public ulong NextNumber => lastNumber + 1;
@@ -61,7 +61,8 @@ namespace Cellmesh.State
             var before = unconfirmed.Count;
             while (unconfirmed.TryPeek(out var call) && call.Number <= lastCall)
             {
-                UnconfirmedBytes -= unconfirmed.Dequeue().Message.Length;
+                unconfirmed.Dequeue();
+                UnconfirmedBytes -= call.Message.Length;
             }
             return before - unconfirmed.Count;
         }
@@ -70,7 +71,8 @@ namespace Cellmesh.State
         public bool Settle(ulong number, out Waiter? waiter)
         {
             waiters.Remove(number, out waiter);
-            return !timedOut.Remove(number);
+            var hadTimedOut = timedOut.Remove(number);
+            return !hadTimedOut;
         }
 
         public List<Waiter> TakeOverdue(long nowMicros)

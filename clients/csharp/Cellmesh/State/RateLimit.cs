@@ -3,36 +3,46 @@
 namespace Cellmesh.State
 {
     using System;
+    using Cellmesh.Wire;
 
-    /// <summary>
-    /// A token bucket that keeps a client's calls within the gate's rate, beyond which the gate would end the session.
-    /// The network may hold a call back, so that it reaches the gate together with later ones. A call is therefore charged
-    /// only when it is confirmed, by which time the gate has counted it. Until then it keeps a token reserved.
-    /// </summary>
+    // Paces calls with a token bucket, because a gate ends the session of a client that exceeds its rate.
+    //
+    // | State of a call        | Its token                                |
+    // |------------------------|------------------------------------------|
+    // | unconfirmed            | Is reserved, and does not refill         |
+    // | confirmed or abandoned | Is spent, and refills at the gate's rate |
+    //
+    // A token is not spent when its call is sent, because the network may delay that call until it reaches the gate together
+    // with later ones. Once the call is confirmed, the gate has certainly counted it.
+    //
+    // Invariant: reserved tokens, and spent ones that have not refilled, add up to at most BurstMax.
     internal sealed class RateLimit
     {
-        /// <summary>The rate of a gate whose welcome names none.</summary>
-        private const uint DefaultPerSecond = 200;
+        /// <summary>The size of the bucket. It leaves some of the gate's burst for the hello and the pings.</summary>
+        private const int BurstMax = Limit.CallsBurst - 100;
 
-        /// <summary>A gate's burst is 2,000 messages, of which the hello and the pings need some.</summary>
-        private const int BurstMax = 1900;
-        private readonly long gapMicros;
+        /// <summary>How long one token takes to refill.</summary>
+        private readonly long microsPerToken;
 
-        /// <summary>When the bucket will be full again.</summary>
-        private long paidUntilMicros = long.MinValue;
+        /// <summary>When all spent tokens will have refilled.</summary>
+        private long refilledAtMicros = long.MinValue;
 
         public RateLimit(uint gatePerSecond, int? ownPerSecond)
         {
-            double perSecond = gatePerSecond == 0 ? DefaultPerSecond : gatePerSecond;
+            double perSecond = gatePerSecond == 0 ? Limit.DefaultCallsPerSecond : gatePerSecond;
             if (ownPerSecond is int own) perSecond = Math.Min(perSecond, own);
 
-            // One message a second is a ping.
-            gapMicros = (long)Math.Ceiling(1e6 / Math.Max(perSecond - 1, 0.1));
+            // The gate's rate counts pings too, and those take one message a second.
+            microsPerToken = (long)Math.Ceiling(1e6 / Math.Max(perSecond - 1, 0.1));
         }
 
-        public void Charge(int calls, long nowMicros) => paidUntilMicros = Math.Max(paidUntilMicros, nowMicros) + gapMicros * calls;
+        public void Charge(int calls, long nowMicros) =>
+            refilledAtMicros = Math.Max(refilledAtMicros, nowMicros) + microsPerToken * calls;
 
-        public bool AllowsCall(int unconfirmed, long nowMicros) =>
-            Math.Max(paidUntilMicros, nowMicros) + gapMicros * (unconfirmed + 1) <= nowMicros + gapMicros * BurstMax;
+        public bool AllowsCall(int unconfirmed, long nowMicros)
+        {
+            var refillMicros = Math.Max(refilledAtMicros, nowMicros) - nowMicros;
+            return refillMicros + microsPerToken * (unconfirmed + 1) <= microsPerToken * BurstMax;
+        }
     }
 }

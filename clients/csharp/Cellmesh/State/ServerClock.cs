@@ -6,7 +6,7 @@ namespace Cellmesh.State
     using System.Collections.Generic;
     using System.Linq;
 
-    /// <summary>How far the gate's clock is ahead of the local, monotonic one.</summary>
+    /// <summary>Estimates how far the gate's clock is ahead of the local monotonic one, from the last few pongs.</summary>
     internal sealed class ServerClock
     {
         private const int PongsMax = 8;
@@ -17,11 +17,15 @@ namespace Cellmesh.State
 
         public DateTimeOffset At(long nowMicros)
         {
-            var last = (DateTimeOffset.MaxValue - DateTimeOffset.UnixEpoch).Ticks / 10;
-            return DateTimeOffset.UnixEpoch.AddTicks(Math.Clamp(nowMicros + offsetMicros, 0, last) * 10);
+            // The gate could claim any time, and a DateTimeOffset throws beyond its range.
+            var microsMax = Micros.Of(DateTimeOffset.MaxValue - DateTimeOffset.UnixEpoch);
+            return DateTimeOffset.UnixEpoch + Micros.ToTimeSpan(Math.Clamp(nowMicros + offsetMicros, 0, microsMax));
         }
 
-        /// <summary>Earlier pongs may be from another gate, or from before the device slept and the local clock stood still.</summary>
+        /// <summary>
+        /// Starts the estimate afresh. Earlier pongs may be from another gate, or from before the device slept, which stops the
+        /// local clock.
+        /// </summary>
         public void TakeWelcome(ulong serverMicros, long arrivalMicros)
         {
             pongs.Clear();
@@ -31,11 +35,15 @@ namespace Cellmesh.State
         public void TakePong(ulong serverMicros, long sentMicros, long arrivalMicros)
         {
             if (sentMicros < 0 || sentMicros > arrivalMicros) return;
+
             var roundTrip = arrivalMicros - sentMicros;
             if (pongs.Count == PongsMax) pongs.Dequeue();
             pongs.Enqueue((roundTrip, (long)serverMicros + roundTrip / 2 - arrivalMicros));
+
+            // The estimate assumes that both ways took equally long. Its error is at most half the round trip, so the shortest
+            // round trip gives the best estimate.
             offsetMicros = pongs.Aggregate((best, next) => next.RoundTrip <= best.RoundTrip ? next : best).Offset;
-            RoundTrip = TimeSpan.FromTicks(roundTrip * 10);
+            RoundTrip = Micros.ToTimeSpan(roundTrip);
         }
     }
 }

@@ -8,13 +8,16 @@ namespace Cellmesh.State
     using Cellmesh.Net;
     using Cellmesh.Wire;
 
-    /// <summary>Gives each message to the part of the client that it concerns. It has no socket, thread or clock.</summary>
+    /// <summary>
+    /// Routes each message from the server to the world, the calls or the clock, and queues the game's callbacks. It has no
+    /// socket or thread of its own and is told the time, so tests can drive it step by step.
+    /// </summary>
     internal sealed class Session
     {
-        public readonly Link Link;
+        public readonly ResumableConnection Connection;
         public readonly ServerClock Clock = new ServerClock();
         private readonly TaskCompletionSource<bool> loggedIn = new TaskCompletionSource<bool>();
-        private readonly Tally tally = new Tally();
+        private readonly EventDeduplicator deduplicator = new EventDeduplicator();
         private readonly Calls calls;
         private readonly World world;
         private readonly Callbacks callbacks;
@@ -24,8 +27,11 @@ namespace Cellmesh.State
 
         public Session(Login login, Func<byte[], IConnection> dial, World world, Callbacks callbacks, Listeners listeners)
         {
-            (this.world, this.callbacks, this.listeners, calls) = (world, callbacks, listeners, new Calls(login.CallsPerSecond));
-            Link = new Link(login, dial, Interrupt);
+            this.world = world;
+            this.callbacks = callbacks;
+            this.listeners = listeners;
+            calls = new Calls(login.CallsPerSecond);
+            Connection = new ResumableConnection(login, dial, Interrupt);
         }
 
         public Task LoggedIn => loggedIn.Task;
@@ -35,21 +41,23 @@ namespace Cellmesh.State
         public void Poll(long nowMicros)
         {
             if (isOver) return;
-            Link.Collect();
-            while (TakeNext(nowMicros)) callbacks.Run();
+
+            Connection.Collect();
+            while (HandleNext(nowMicros)) callbacks.Run();
             world.Advance(nowMicros);
-            Link.Maintain(nowMicros);
+
+            Connection.Maintain(nowMicros);
             foreach (var waiter in calls.TakeOverdue(nowMicros))
             {
-                Tell(waiter.Fail, new RefusalException("timeout", "The call was not answered in time.", CallOutcome.Unknown));
+                Post(waiter.Fail, new RefusalException("timeout", "The call was not answered in time.", CallOutcome.Unknown));
             }
-            if (Link.End is ClosedException cause) End(cause, nowMicros);
+            if (Connection.End is ClosedException cause) End(cause, nowMicros);
             callbacks.Run();
         }
 
         public void Call(string name, Value args, UnknownNames unknownNames, Waiter? waiter, long nowMicros)
         {
-            if (Link.NoMoreCalls is ClosedException cause) throw cause.ForCall(CallOutcome.NotRun);
+            if (Connection.ClosedToCalls is ClosedException cause) throw cause.ForCall(CallOutcome.NotRun);
             if (world.Account is null && world.Player is null)
             {
                 throw new InvalidOperationException("Wait for Connect before making a call.");
@@ -61,59 +69,64 @@ namespace Cellmesh.State
             }
 
             var checkedArgs = ArgumentNames.Check(call.Args, args, unknownNames);
-            Link.Send(calls.Begin(call.Part, Link.Turn, name, checkedArgs, waiter, nowMicros));
+            Connection.Send(calls.Begin(call.Part, Connection.Turn, name, checkedArgs, waiter, nowMicros));
         }
 
-        /// <summary>Fails the tasks here and now, because nobody need poll a client that has been disposed of.</summary>
+        /// <summary>Fails the tasks here and now, because the game may never poll a disposed client again.</summary>
         public void Dispose(long nowMicros)
         {
             isDisposed = true;
-            Link.Drop();
-            FailTasks(Link.End ?? Link.ByClient(), nowMicros);
+            Connection.StopUnlessLoggingOut();
+            FailTasks(Connection.End ?? ClosedException.ByClient(), nowMicros);
         }
 
         private static RefusalException NotInControl(CallOutcome outcome) =>
             new RefusalException("not_in_control", "The game has handed the client to another entity.", outcome);
 
-        private bool TakeNext(long nowMicros)
+        private bool HandleNext(long nowMicros)
         {
             try
             {
-                if (!Link.Next(nowMicros, out var message, out var arrivalMicros)) return false;
+                if (!Connection.TryNext(nowMicros, out var message, out var arrivalMicros)) return false;
+
                 switch (message)
                 {
-                    case Welcome welcome: Take(welcome, arrivalMicros, nowMicros); break;
-                    case Control control: Take(control, nowMicros); break;
-                    case Frame { Part: >= Part.Base and <= Part.Watched } frame: Take(frame, arrivalMicros, nowMicros); break;
+                    case Welcome welcome: OnWelcome(welcome, arrivalMicros, nowMicros); break;
+                    case Control control: OnControl(control, nowMicros); break;
+                    case Frame { HasKnownPart: true } frame: OnFrame(frame, arrivalMicros, nowMicros); break;
                     case Pong pong: Clock.TakePong(pong.ServerMicros, (long)pong.Nonce, arrivalMicros); break;
-                    case Queued queued: Tell(listeners.Queued, (int)queued.Position); break;
-                    case Notice notice: Tell(listeners.Notice, notice.Text); break;
+                    case Queued queued: Post(listeners.Queued, (int)queued.Position); break;
+                    case Notice notice: Post(listeners.Notice, notice.Text); break;
                 }
                 return true;
             }
             catch (InvalidDataException error)
             {
+                // The message was only partly applied, so the game is told nothing of it.
                 callbacks.Discard();
-                Link.Stop(Link.BadMessage(error));
+                Connection.Stop(ClosedException.BadMessage(error));
                 return false;
             }
         }
 
-        private void Take(Welcome welcome, long arrivalMicros, long nowMicros)
+        private void OnWelcome(Welcome welcome, long arrivalMicros, long nowMicros)
         {
             Clock.TakeWelcome(welcome.ServerMicros, arrivalMicros);
-            // Before any callback runs, for its calls must come after these.
-            foreach (var call in calls.Connect(welcome.CallsPerSecond, nowMicros)) Link.Send(call);
+
+            // A callback may make new calls, and those must follow the old ones. So the old ones are sent first.
+            foreach (var call in calls.Connect(welcome.CallsPerSecond, nowMicros)) Connection.Send(call);
+
             if (IsWelcomed) callbacks.Add(listeners.Resumed);
             else if (welcome.GuestToken.Length > 0) GuestToken = welcome.GuestToken;
             IsWelcomed = true;
+
             world.Welcome(welcome.Entity);
             Acknowledge();
         }
 
-        private void Take(Control control, long nowMicros)
+        private void OnControl(Control control, long nowMicros)
         {
-            tally.HandOver();
+            deduplicator.HandOver();
             RefuseAtHandover(calls.Abandon(Part.Avatar, nowMicros));
             RefuseAtHandover(calls.Abandon(Part.Cell, nowMicros));
             world.HandOver(control.Entity);
@@ -122,48 +135,54 @@ namespace Cellmesh.State
 
         private void RefuseAtHandover(PartCalls abandoned)
         {
-            foreach (var (number, waiter) in abandoned.Waiters) Tell(waiter.Fail, NotInControl(abandoned.OutcomeOf(number)));
+            foreach (var (number, waiter) in abandoned.Waiters) Post(waiter.Fail, NotInControl(abandoned.OutcomeOf(number)));
+
+            // A call that asked for no reply has no task to fail, so its loss is reported as an event.
             foreach (var call in abandoned.Unconfirmed)
             {
                 if (call.Waiter is not null) continue;
+
                 var reason = $"The game handed the client to another entity before it confirmed {call.Name}.";
-                Tell(listeners.Refused, new RefusalException("not_in_control", reason, abandoned.OutcomeOf(call.Number)));
+                Post(listeners.Refused, new RefusalException("not_in_control", reason, abandoned.OutcomeOf(call.Number)));
             }
         }
 
-        private void Take(Frame frame, long arrivalMicros, long nowMicros)
+        private void OnFrame(Frame frame, long arrivalMicros, long nowMicros)
         {
             world.Apply(frame, arrivalMicros);
             if (!LoggedIn.IsCompleted && world.Account is not null) callbacks.Add(() => loggedIn.TrySetResult(true));
             calls.Confirm(frame.Part, frame.LastCall, nowMicros);
-            foreach (var body in tally.Take(frame))
+
+            foreach (var body in deduplicator.TakeNew(frame))
             {
-                if (body is ServerCall call) Tell(listeners.Called, call);
-                else if (body is Reply reply) Take(reply, frame.Part);
+                if (body is ServerCall call) Post(listeners.Called, call);
+                else if (body is Reply reply) OnReply(reply, frame.Part);
             }
+
             if (frame.Events.Count > 0 || frame.Reset || frame.EndsWatch) Acknowledge();
         }
 
-        private void Take(Reply reply, Part part)
+        private void OnReply(Reply reply, Part part)
         {
             // A logout may still be polled after Dispose, which has already failed the call that this reply is for.
             if (isDisposed) return;
             if (!calls.Settle(part, reply.Number, out var waiter)) return;
-            if (reply.Refusal is not null) Tell(waiter?.Fail ?? listeners.Refused, reply.Refusal);
-            else if (waiter is not null) Tell(waiter.Answer, reply.Value ?? Value.Nil);
+
+            if (reply.Refusal is not null) Post(waiter?.Fail ?? listeners.Refused, reply.Refusal);
+            else if (waiter is not null) Post(waiter.Resolve, reply.Value ?? Value.Nil);
         }
 
         private void Interrupt(ClosedException cause)
         {
             calls.Interrupt();
-            Tell(listeners.Interrupted, cause);
+            Post(listeners.Interrupted, cause);
         }
 
         private void End(ClosedException cause, long nowMicros)
         {
             isOver = true;
             callbacks.Add(() => FailTasks(cause, nowMicros));
-            Tell(listeners.Closed, cause);
+            Post(listeners.Closed, cause);
         }
 
         private void FailTasks(ClosedException cause, long nowMicros)
@@ -176,9 +195,10 @@ namespace Cellmesh.State
             }
         }
 
-        private void Acknowledge() => Link.Acknowledge(tally.Acks(world.Watched));
+        private void Acknowledge() => Connection.Acknowledge(deduplicator.Acks(world.Watched));
 
-        private void Tell<T>(Action<T> listener, T news) => callbacks.Add(() => listener(news));
+        /// <summary>Queues a call of one of the game's listeners.</summary>
+        private void Post<T>(Action<T> listener, T argument) => callbacks.Add(() => listener(argument));
 
         internal struct Listeners
         {

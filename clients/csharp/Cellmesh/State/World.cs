@@ -8,9 +8,17 @@ namespace Cellmesh.State
     using System.Linq;
     using Cellmesh.Wire;
 
-    internal enum Sight { Ready, Entered, Left, WatchStarted, WatchEnded }
+    internal enum ReplicaEvent { Ready, Entered, Left, WatchStarted, WatchEnded }
 
-    /// <summary>All that a client sees, kept up to date from frames.</summary>
+    // The client's copy of the world, kept up to date from frames. "Frames" in docs/protocol.md gives the rules.
+    //
+    // Frames come in independent series: one from the account's base part, one from the avatar's base part, one from the
+    // player's cell part, and one from each watched entity.
+    //
+    // Invariants:
+    // - An entity that several series show is one Replica, with a PartState from each.
+    // - InView holds what the cell series shows, and Watched holds the source of each watched series.
+    // - The report functions only queue callbacks, so no game code runs while a frame is half applied.
     internal sealed class World
     {
         public readonly Dictionary<EntityId, Replica> InView = new Dictionary<EntityId, Replica>();
@@ -18,29 +26,39 @@ namespace Cellmesh.State
         private readonly Dictionary<EntityId, Replica> known = new Dictionary<EntityId, Replica>();
         private readonly Dictionary<EntityId, Series> watches = new Dictionary<EntityId, Series>();
         private readonly Series account = new Series();
-        private readonly Action<Sight, Replica> report;
+        private readonly Action<ReplicaEvent, Replica> report;
         private readonly Action<Replica, Change> reportChange;
         private readonly Action<SpaceInfo?> reportSpace;
 
-        /// <summary>Present while the client is with another entity than the one that logged in.</summary>
+        /// <summary>Null unless the client controls another entity than the one that logged in.</summary>
         private Series? avatar;
         private Series cell = new Series();
         private Timeline? timeline;
         private EntityId accountId;
 
-        public World(Action<Sight, Replica> report, Action<Replica, Change> reportChange, Action<SpaceInfo?> reportSpace) =>
-            (this.report, this.reportChange, this.reportSpace) = (report, reportChange, reportSpace);
+        public World(Action<ReplicaEvent, Replica> report, Action<Replica, Change> reportChange, Action<SpaceInfo?> reportSpace)
+        {
+            this.report = report;
+            this.reportChange = reportChange;
+            this.reportSpace = reportSpace;
+        }
 
         public Replica? Account => account.Source;
         public Replica? Player { get; private set; }
         public SpaceInfo? Space { get; private set; }
 
-        /// <summary>A watch may have ended while the client was away. One that has not comes back with its next frame.</summary>
+        /// <summary>The series from the base part of the entity in control.</summary>
+        private Series PlayerBase => avatar ?? account;
+
+        /// <summary>
+        /// After a resume this ends every watch, because the server does not say which ones ended during the outage. The others
+        /// start again with their next frames.
+        /// </summary>
         public void Welcome(EntityId entity)
         {
             accountId = entity;
             foreach (var series in watches.Values) Clear(series, null);
-            foreach (var replica in Watched.Values) report(Sight.WatchEnded, replica);
+            foreach (var replica in Watched.Values) report(ReplicaEvent.WatchEnded, replica);
             watches.Clear();
             Watched.Clear();
         }
@@ -48,24 +66,33 @@ namespace Cellmesh.State
         public void HandOver(EntityId entity)
         {
             Player = null;
-            var gone = cell.Sightings.Values.Concat(avatar?.Sightings.Values ?? Enumerable.Empty<Sighting>()).ToList();
-            LeaveView(cell.Sightings.Values);
-            Forget(gone, null);
+            var removed = cell.ByShortId.Values.ToList();
+            LeaveView(removed);
+            if (avatar is not null) removed.AddRange(avatar.ByShortId.Values);
+            Forget(removed, null);
             if (Space is not null) reportSpace(null);
-            (avatar, cell, Space, timeline) = (entity == accountId ? null : new Series(), new Series(), null, null);
-            if (avatar is null && Account is not null) report(Sight.Ready, Player = Account);
+
+            avatar = entity == accountId ? null : new Series();
+            cell = new Series();
+            Space = null;
+            timeline = null;
+
+            // The account's series goes on through a handover, so after one back to the account it is ready at once.
+            if (avatar is null && Account is not null) SetPlayer(Account);
         }
 
         public void Apply(Frame frame, long arrivalMicros)
         {
             var series = SeriesOf(frame);
             if (frame.Reset) Clear(series, frame.Source);
-            if (frame.Leaves.Count > 0) Drop(series, frame.Leaves, frame.Source);
+            if (frame.Leaves.Count > 0) Remove(series, frame.Leaves, frame.Source);
             series.Schema = frame.Schema ?? series.Schema;
             if (series == cell) ApplyTick(frame, arrivalMicros);
-            foreach (var enter in frame.Enters) Enter(series, enter);
+
+            foreach (var enter in frame.Enters) ApplyEnter(series, enter);
             foreach (var move in Move.ReadAll(frame.Moves)) series[move.ShortId].Track?.Add(move);
             foreach (var update in frame.Updates) Edits.Apply(series[update.ShortId], update.Edits, reportChange);
+
             if (frame.EndsWatch) EndWatch(frame.Entity);
         }
 
@@ -74,17 +101,27 @@ namespace Cellmesh.State
         /// <summary>Finds a call and the part that takes it: one of the entity in control, or else the account's base part.</summary>
         public (Part Part, Shape? Args)? FindCall(string name)
         {
-            var ofBase = (avatar ?? account).FindCall(name);
-            var ofCell = cell.FindCall(name);
+            var playerCall = FindPlayerCall(name);
+            if (playerCall?.Part == Part.Cell) return (Part.Cell, playerCall.Args);
+            if (playerCall is not null) return (avatar is null ? Part.Base : Part.Avatar, playerCall.Args);
 
-            // The part that takes a call has the last word on it, since the two may run different versions of the game.
-            var call = ofBase ?? ofCell;
-            if (ofBase?.Part != Part.Base && ofCell?.Part == Part.Cell) call = ofCell;
-            if (call?.Part == Part.Cell) return (Part.Cell, call.Args);
-            if (call is not null) return (avatar is null ? Part.Base : Part.Avatar, call.Args);
+            var accountCall = account.FindCall(name);
+            return accountCall?.Part == Part.Base ? (Part.Base, accountCall.Args) : null;
+        }
 
-            var ofAccount = account.FindCall(name);
-            return ofAccount?.Part == Part.Base ? (Part.Base, ofAccount.Args) : null;
+        /// <summary>
+        /// The schemas of both of the player's parts list all its calls, but during an upgrade they may be from different
+        /// versions of the game. So a call is looked up first in the schema of the part that would run it.
+        /// </summary>
+        private ExposedCall? FindPlayerCall(string name)
+        {
+            var fromBase = PlayerBase.FindCall(name);
+            if (fromBase?.Part == Part.Base) return fromBase;
+
+            var fromCell = cell.FindCall(name);
+            if (fromCell?.Part == Part.Cell) return fromCell;
+
+            return fromBase ?? fromCell;
         }
 
         private Series SeriesOf(Frame frame) => frame.Part switch
@@ -92,14 +129,30 @@ namespace Cellmesh.State
             Part.Base => account,
             Part.Cell => cell,
             Part.Avatar => avatar ?? throw new InvalidDataException("a frame is from an avatar, and there is none"),
-            _ => watches.GetValueOrDefault(frame.Entity) ?? (watches[frame.Entity] = new Series()),
+            _ => WatchOf(frame.Entity),
         };
+
+        private Series WatchOf(EntityId entity)
+        {
+            if (watches.TryGetValue(entity, out var series)) return series;
+
+            series = new Series();
+            watches.Add(entity, series);
+            return series;
+        }
+
+        private void SetPlayer(Replica replica)
+        {
+            Player = replica;
+            report(ReplicaEvent.Ready, replica);
+        }
 
         private void ApplyTick(Frame frame, long arrivalMicros)
         {
             if (frame.Reset)
             {
-                (Space, timeline) = (frame.Space, frame.Space is null ? null : new Timeline(frame.Space));
+                Space = frame.Space;
+                timeline = Space is null ? null : new Timeline(Space);
                 reportSpace(Space);
             }
             else if (timeline is not null && frame.Tick != timeline.Newest + 1)
@@ -109,80 +162,87 @@ namespace Cellmesh.State
             timeline?.Observe(frame.Tick, arrivalMicros);
         }
 
-        private void Enter(Series series, Enter enter)
+        private void ApplyEnter(Series series, Enter enter)
         {
             if (series.Schema is null || enter.Kind >= series.Schema.Kinds.Count)
             {
                 throw new InvalidDataException($"kind {enter.Kind} is not in the schema");
             }
+
             var kind = series.Schema.Kinds[(int)enter.Kind];
             var isNew = !known.ContainsKey(enter.Entity);
-            var replica = isNew ? known[enter.Entity] = new Replica(enter.Entity, kind.Name) : known[enter.Entity];
+            if (isNew) known.Add(enter.Entity, new Replica(enter.Entity, kind.Name));
+            var replica = known[enter.Entity];
+
             var track = series == cell && timeline is not null ? new Track(timeline, enter.Pose) : null;
-            var sighting = new Sighting(replica, kind, track);
-            if (!series.Sightings.TryAdd(enter.ShortId, sighting))
+            var state = new PartState(replica, kind, track);
+            if (!series.ByShortId.TryAdd(enter.ShortId, state))
             {
                 throw new InvalidDataException($"short id {enter.ShortId} is taken");
             }
-            replica.Sightings.Add(sighting);
+            replica.Parts.Add(state);
 
-            if (enter.ShortId == 0 && Player is null && (series == cell || series == (avatar ?? account)))
-            {
-                report(Sight.Ready, Player = replica);
-            }
-            if (series == cell && InView.TryAdd(replica.Id, replica)) report(Sight.Entered, replica);
+            var isPlayer = enter.ShortId == Frame.SourceShortId && (series == cell || series == PlayerBase);
+            if (isPlayer && Player is null) SetPlayer(replica);
+            if (series == cell && InView.TryAdd(replica.Id, replica)) report(ReplicaEvent.Entered, replica);
             if (series == watches.GetValueOrDefault(replica.Id) && Watched.TryAdd(replica.Id, replica))
             {
-                report(Sight.WatchStarted, replica);
+                report(ReplicaEvent.WatchStarted, replica);
             }
-            Edits.Apply(sighting, enter.Edits, isNew ? null : reportChange);
+
+            // The first values of a new entity are not reported as changes.
+            Edits.Apply(state, enter.Edits, isNew ? null : reportChange);
         }
 
         private void EndWatch(EntityId entity)
         {
             watches.Remove(entity);
-            if (Watched.Remove(entity, out var replica)) report(Sight.WatchEnded, replica);
+            if (Watched.Remove(entity, out var replica)) report(ReplicaEvent.WatchEnded, replica);
         }
 
-        private void Clear(Series series, EntityId? returning) => Drop(series, series.Sightings.Keys.ToList(), returning);
+        private void Clear(Series series, EntityId? returning) => Remove(series, series.ByShortId.Keys.ToList(), returning);
 
-        private void Drop(Series series, List<uint> shortIds, EntityId? returning)
+        private void Remove(Series series, List<uint> shortIds, EntityId? returning)
         {
-            var gone = new List<Sighting>();
+            var removed = new List<PartState>();
             foreach (var shortId in shortIds)
             {
-                gone.Add(series[shortId]);
-                series.Sightings.Remove(shortId);
+                removed.Add(series[shortId]);
+                series.ByShortId.Remove(shortId);
             }
-            if (series == cell) LeaveView(gone);
-            Forget(gone, returning);
+
+            if (series == cell) LeaveView(removed);
+            Forget(removed, returning);
         }
 
-        private void LeaveView(IEnumerable<Sighting> gone)
+        private void LeaveView(IEnumerable<PartState> removed)
         {
-            foreach (var sighting in gone)
+            foreach (var state in removed)
             {
-                if (InView.Remove(sighting.Replica.Id)) report(Sight.Left, sighting.Replica);
+                if (InView.Remove(state.Replica.Id)) report(ReplicaEvent.Left, state.Replica);
             }
         }
 
         /// <summary>
-        /// An entity that is still seen otherwise loses these sightings' fields. Any other keeps them, as its last values.
-        /// A game holds on to the player and to the entity that a series is from, so a reset does not make those new replicas.
+        /// Deals with the parts that their series no longer show. An entity that another series still shows loses the fields of
+        /// those parts. An entity that is gone altogether keeps them, so that a game can still read its last values.
+        /// The player and the <paramref name="returning"/> entity, which enters again in this frame, count as still shown: a
+        /// game keeps references to them, so they must stay the same objects through a reset.
         /// </summary>
-        private void Forget(List<Sighting> gone, EntityId? returning)
+        private void Forget(List<PartState> removed, EntityId? returning)
         {
-            var ended = new HashSet<Sighting>(gone);
-            foreach (var sighting in gone)
+            var removedSet = new HashSet<PartState>(removed);
+            foreach (var state in removed)
             {
-                var replica = sighting.Replica;
-                if (replica != Player && replica.Id != returning && replica.Sightings.TrueForAll(ended.Contains))
+                var replica = state.Replica;
+                if (replica != Player && replica.Id != returning && replica.Parts.TrueForAll(removedSet.Contains))
                 {
                     known.Remove(replica.Id);
                     continue;
                 }
-                replica.Sightings.Remove(sighting);
-                foreach (var (field, before) in sighting.Values)
+
+                replica.Parts.Remove(state);
+                foreach (var (field, before) in state.Values)
                 {
                     reportChange(replica, new Change(ChangeKind.Removed, field, Array.Empty<Value>(), before, null));
                 }

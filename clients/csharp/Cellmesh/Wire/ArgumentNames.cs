@@ -29,7 +29,7 @@ namespace Cellmesh.Wire
         public static Value Check(Shape? shape, Value args, UnknownNames unknownNames) =>
             new ArgumentNames(unknownNames).Check(shape, args, "args", 0);
 
-        private static RefusalException Unknown(Shape shape, Value name, string path)
+        private static RefusalException UnknownName(Shape shape, Value name, string path)
         {
             var names = shape.Members.Count == 0 ? "no fields" : string.Join(", ", shape.Members.Select(member => member.Name));
             return RefusalException.NotSent("bad_arguments", $"{path}.{Step(name)} does not exist: {path} has {names}.");
@@ -41,7 +41,8 @@ namespace Cellmesh.Wire
         private Value Check(Shape? shape, Value? value, string path, int depth)
         {
             if (value is null) return Value.Nil;
-            if (shape is null || depth >= Packer.DepthMax) return value;
+            if (shape is null || depth >= Limit.ArgumentDepth) return value;
+
             return (shape.Type, value.Content) switch
             {
                 ("option", not null) => CheckOption(shape, value, path, depth),
@@ -49,14 +50,14 @@ namespace Cellmesh.Wire
                 ("map", Dictionary<Value, Value> entries) => CheckMap(shape, entries, path, depth),
                 ("struct", Dictionary<Value, Value> fields) => CheckStruct(shape, fields, path, depth),
                 ("enum", Dictionary<Value, Value> { Count: 1 } variant) => CheckVariant(shape, variant.First(), path, depth),
-                ("enum", string variant) when shape.Find(variant) is null => throw Unknown(shape, value, path),
+                ("enum", string variant) when shape.Find(variant) is null => throw UnknownName(shape, value, path),
                 _ => value,
             };
         }
 
         private Value CheckOption(Shape shape, Value value, string path, int depth)
         {
-            // An option takes no level of the value, so one that is its own item would never end.
+            // Unwrapping an option does not add to the depth, so a shape that is an option of itself needs its own guard.
             var seen = new HashSet<Shape>();
             Shape? item = shape;
             while (item is { Type: "option" })
@@ -96,15 +97,15 @@ namespace Cellmesh.Wire
             {
                 var member = shape.Find(name.AsString);
                 if (member is not null) kept.Add(name, Check(member.Shape, field, $"{path}.{member.Name}", depth + 1));
-                else if (unknownNames == UnknownNames.Refuse) throw Unknown(shape, name, path);
+                else if (unknownNames == UnknownNames.Refuse) throw UnknownName(shape, name, path);
             }
             return new Value(kept);
         }
 
-        /// <summary>An unknown variant cannot be left out, for it is the whole value.</summary>
+        /// <summary>An unknown variant cannot be left out, because it is the whole value.</summary>
         private Value CheckVariant(Shape shape, KeyValuePair<Value, Value> variant, string path, int depth)
         {
-            var member = shape.Find(variant.Key.AsString) ?? throw Unknown(shape, variant.Key, path);
+            var member = shape.Find(variant.Key.AsString) ?? throw UnknownName(shape, variant.Key, path);
             return Value.Map((variant.Key, Check(member.Shape, variant.Value, $"{path}.{member.Name}", depth + 1)));
         }
     }

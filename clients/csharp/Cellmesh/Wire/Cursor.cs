@@ -6,7 +6,7 @@ namespace Cellmesh.Wire
     using System.IO;
     using System.Text;
 
-    /// <summary>The unread rest of some bytes from the server. Every fault in them is an <see cref="InvalidDataException"/>.</summary>
+    /// <summary>Reads bytes from the server in order. Malformed bytes throw only <see cref="InvalidDataException"/>.</summary>
     internal struct Cursor
     {
         private static readonly UTF8Encoding Utf8 = new UTF8Encoding(false, throwOnInvalidBytes: true);
@@ -28,11 +28,13 @@ namespace Cellmesh.Wire
             }
         }
 
+        /// <summary>Decodes a signed integer, for which 0, 1, 2, 3 stand for 0, -1, 1, -2.</summary>
         public static int Unzigzag(ulong number) => (int)((uint)number >> 1) ^ -(int)(number & 1);
 
         public ReadOnlyMemory<byte> Take(ulong count)
         {
             if (count > (ulong)rest.Length) throw new InvalidDataException("it ends too soon");
+
             var taken = rest[..(int)count];
             rest = rest[(int)count..];
             return taken;
@@ -53,7 +55,9 @@ namespace Cellmesh.Wire
             for (var shift = 0; shift < 64; shift += 7)
             {
                 var next = Byte();
+                // The tenth byte has room for only one more bit.
                 if (shift == 63 && next > 1) break;
+
                 number |= (ulong)(next & 0x7f) << shift;
                 if (next < 0x80) return number;
             }

@@ -4,15 +4,20 @@ namespace Cellmesh.Wire
 {
     using System.IO;
 
+    /// <summary>A reply, or a call from the server.</summary>
     internal abstract class Event
     {
-        public static Event? Read(ProtoReader field)
+        /// <summary>Null for an event from a newer Cellmesh.</summary>
+        public static Event? Read(ProtoReader reader)
         {
             Event? body = null;
-            while (field.Next())
+            while (reader.Next())
             {
-                if (field.Number == 1) body = new Reply(field.Message);
-                else if (field.Number == 2) body = new ServerCall(field.Message);
+                switch (reader.FieldNumber)
+                {
+                    case EventFields.Reply: body = new Reply(reader.Message); break;
+                    case EventFields.Call: body = new ServerCall(reader.Message); break;
+                }
             }
             return body;
         }
@@ -24,39 +29,54 @@ namespace Cellmesh.Wire
         public readonly Value? Value;
         public readonly RefusalException? Refusal;
 
-        public Reply(ProtoReader field)
+        public Reply(ProtoReader reader)
         {
-            while (field.Next())
+            while (reader.Next())
             {
-                if (field.Number == 1) Number = field.UInt64;
-                else if (field.Number == 2) (Value, Refusal) = (Unpacker.Whole(field.Bytes), null);
-                else if (field.Number == 3) (Value, Refusal) = (null, ReadRefusal(field.Message));
+                switch (reader.FieldNumber)
+                {
+                    case ReplyFields.Number:
+                        Number = reader.UInt64;
+                        break;
+                    // These two are a oneof, so the later one counts.
+                    case ReplyFields.Value:
+                        Value = Unpacker.Unpack(reader.Bytes);
+                        Refusal = null;
+                        break;
+                    case ReplyFields.Refusal:
+                        Refusal = ReadRefusal(reader.Message);
+                        Value = null;
+                        break;
+                }
             }
             if (Value is null && Refusal is null) throw new InvalidDataException("a reply has no outcome");
         }
 
-        private static RefusalException ReadRefusal(ProtoReader field)
+        private static RefusalException ReadRefusal(ProtoReader reader)
         {
             var code = "";
             var reason = "";
             var cause = "";
             var detail = Value.Nil;
             var outcome = CallOutcome.Unknown;
-            while (field.Next())
+            while (reader.Next())
             {
-                if (field.Number == 1) code = field.String;
-                else if (field.Number == 2) reason = field.String;
-                else if (field.Number == 3) cause = field.String;
-                else if (field.Number == 4 && !field.Bytes.IsEmpty) detail = Unpacker.Whole(field.Bytes);
-                else if (field.Number == 5) outcome = ToOutcome(field.UInt64);
+                switch (reader.FieldNumber)
+                {
+                    case RefusalFields.Code: code = reader.String; break;
+                    case RefusalFields.Reason: reason = reader.String; break;
+                    case RefusalFields.Cause: cause = reader.String; break;
+                    case RefusalFields.Detail when !reader.Bytes.IsEmpty: detail = Unpacker.Unpack(reader.Bytes); break;
+                    case RefusalFields.Outcome: outcome = ToOutcome(reader.UInt64); break;
+                }
             }
             return new RefusalException(code, reason, outcome, cause.Length == 0 ? null : cause, detail);
         }
 
         private static CallOutcome ToOutcome(ulong number) => number switch
         {
-            1 => CallOutcome.Ran,
-            2 => CallOutcome.NotRun,
+            (ulong)Outcome.Ran => CallOutcome.Ran,
+            (ulong)Outcome.NotRun => CallOutcome.NotRun,
             _ => CallOutcome.Unknown,
         };
     }
@@ -66,12 +86,15 @@ namespace Cellmesh.Wire
         public readonly string Name = "";
         public readonly Value Args = Value.Nil;
 
-        public ServerCall(ProtoReader field)
+        public ServerCall(ProtoReader reader)
         {
-            while (field.Next())
+            while (reader.Next())
             {
-                if (field.Number == 1) Name = field.String;
-                else if (field.Number == 2) Args = Unpacker.Whole(field.Bytes);
+                switch (reader.FieldNumber)
+                {
+                    case ServerCallFields.Name: Name = reader.String; break;
+                    case ServerCallFields.Args: Args = Unpacker.Unpack(reader.Bytes); break;
+                }
             }
         }
     }

@@ -8,6 +8,9 @@ namespace Cellmesh.Wire
 
     internal sealed class Frame : ServerMessage
     {
+        /// <summary>The short id of a series' source: the entity that its frames come from.</summary>
+        public const uint SourceShortId = 0;
+
         public readonly Part Part;
         public readonly ulong Tick;
         public readonly ulong LastCall;
@@ -19,53 +22,60 @@ namespace Cellmesh.Wire
         public readonly ReadOnlyMemory<byte> Moves;
         public readonly List<Update> Updates = new List<Update>();
 
-        /// <summary>Null stands for an event from a newer Cellmesh, which has a number all the same.</summary>
+        /// <summary>Null stands for an event from a newer Cellmesh, which still takes up an event number.</summary>
         public readonly List<Event?> Events = new List<Event?>();
         public readonly EntityId Entity;
         public readonly ulong FirstEvent;
 
-        public Frame(ProtoReader field)
+        public Frame(ProtoReader reader)
         {
             var entity = ReadOnlyMemory<byte>.Empty;
-            while (field.Next())
+            while (reader.Next())
             {
-                switch (field.Number)
+                switch (reader.FieldNumber)
                 {
-                    case 1: Part = (Part)field.UInt32; break;
-                    case 2: Tick = field.UInt64; break;
-                    case 3: LastCall = field.UInt64; break;
-                    case 4: Reset = field.Bool; break;
-                    case 5: Schema = new Schema(field.Message); break;
-                    case 6: Space = ReadSpace(field.Message); break;
-                    case 7: field.AddTo(Leaves); break;
-                    case 8: Enters.Add(new Enter(field.Message)); break;
-                    case 9: Moves = field.Bytes; break;
-                    case 10: Updates.Add(new Update(field.Message)); break;
-                    case 11: Events.Add(Event.Read(field.Message)); break;
-                    case 12: entity = field.Bytes; break;
-                    case 13: FirstEvent = field.UInt64; break;
+                    case FrameFields.Part: Part = (Part)reader.UInt32; break;
+                    case FrameFields.Tick: Tick = reader.UInt64; break;
+                    case FrameFields.LastCall: LastCall = reader.UInt64; break;
+                    case FrameFields.Reset: Reset = reader.Bool; break;
+                    case FrameFields.Schema: Schema = new Schema(reader.Message); break;
+                    case FrameFields.Space: Space = ReadSpace(reader.Message); break;
+                    case FrameFields.Leaves: reader.AddTo(Leaves); break;
+                    case FrameFields.Enters: Enters.Add(new Enter(reader.Message)); break;
+                    case FrameFields.Moves: Moves = reader.Bytes; break;
+                    case FrameFields.Updates: Updates.Add(new Update(reader.Message)); break;
+                    case FrameFields.Events: Events.Add(Event.Read(reader.Message)); break;
+                    case FrameFields.Entity: entity = reader.Bytes; break;
+                    case FrameFields.FirstEvent: FirstEvent = reader.UInt64; break;
                 }
             }
             if (Part == Part.Watched) Entity = EntityId.Read(entity.Span);
         }
 
-        /// <summary>The entity that the series is from, if this frame brings it.</summary>
-        public EntityId? Source => Enters.Find(enter => enter.ShortId == 0)?.Entity;
+        /// <summary>A newer server may have parts that this client does not know.</summary>
+        public bool HasKnownPart => Part is Part.Base or Part.Cell or Part.Avatar or Part.Watched;
 
-        public bool EndsWatch => Part == Part.Watched && (Reset || Leaves.Contains(0)) && Source is null;
+        /// <summary>The series' source, if it enters in this frame.</summary>
+        public EntityId? Source => Enters.Find(enter => enter.ShortId == SourceShortId)?.Entity;
 
-        private static SpaceInfo ReadSpace(ProtoReader field)
+        public bool EndsWatch => Part == Part.Watched && (Reset || Leaves.Contains(SourceShortId)) && Source is null;
+
+        private static SpaceInfo ReadSpace(ProtoReader reader)
         {
             var space = new SpaceInfo();
-            while (field.Next())
+            while (reader.Next())
             {
-                if (field.Number == 1) space.Name = field.String;
-                else if (field.Number == 2) space.TickHz = (int)field.UInt32;
-                else if (field.Number == 3) space.Precision = field.Float;
-                else if (field.Number == 4) space.ViewRadius = field.Float;
-                else if (field.Number == 5) space.Entity = field.Entity;
+                switch (reader.FieldNumber)
+                {
+                    case SpaceFields.Name: space.Name = reader.String; break;
+                    case SpaceFields.TickHz: space.TickHz = (int)reader.UInt32; break;
+                    case SpaceFields.Precision: space.Precision = reader.Float; break;
+                    case SpaceFields.ViewRadius: space.ViewRadius = reader.Float; break;
+                    case SpaceFields.Entity: space.Entity = reader.Entity; break;
+                }
             }
-            return space.TickHz > 0 ? space : throw new InvalidDataException("a space has no tick rate");
+            if (space.TickHz <= 0) throw new InvalidDataException("a space has no tick rate");
+            return space;
         }
     }
 
@@ -77,16 +87,19 @@ namespace Cellmesh.Wire
         public readonly Pose Pose;
         public readonly ReadOnlyMemory<byte> Edits;
 
-        public Enter(ProtoReader field)
+        public Enter(ProtoReader reader)
         {
             var entity = ReadOnlyMemory<byte>.Empty;
-            while (field.Next())
+            while (reader.Next())
             {
-                if (field.Number == 1) ShortId = field.UInt32;
-                else if (field.Number == 2) entity = field.Bytes;
-                else if (field.Number == 3) Kind = field.UInt32;
-                else if (field.Number == 4) Pose = Pose.Read(field.Message);
-                else if (field.Number == 5) Edits = field.Bytes;
+                switch (reader.FieldNumber)
+                {
+                    case EnterFields.ShortId: ShortId = reader.UInt32; break;
+                    case EnterFields.Entity: entity = reader.Bytes; break;
+                    case EnterFields.Kind: Kind = reader.UInt32; break;
+                    case EnterFields.Pose: Pose = Pose.Read(reader.Message); break;
+                    case EnterFields.Edits: Edits = reader.Bytes; break;
+                }
             }
             Entity = EntityId.Read(entity.Span);
         }
@@ -97,12 +110,15 @@ namespace Cellmesh.Wire
         public readonly uint ShortId;
         public readonly ReadOnlyMemory<byte> Edits;
 
-        public Update(ProtoReader field) : this()
+        public Update(ProtoReader reader) : this()
         {
-            while (field.Next())
+            while (reader.Next())
             {
-                if (field.Number == 1) ShortId = field.UInt32;
-                else if (field.Number == 2) Edits = field.Bytes;
+                switch (reader.FieldNumber)
+                {
+                    case UpdateFields.ShortId: ShortId = reader.UInt32; break;
+                    case UpdateFields.Edits: Edits = reader.Bytes; break;
+                }
             }
         }
     }

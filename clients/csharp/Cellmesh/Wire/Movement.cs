@@ -9,48 +9,61 @@ namespace Cellmesh.Wire
     /// <summary>In units of the space's precision, and in 256ths of a turn.</summary>
     internal struct Pose
     {
-        public int X, Y, Z;
+        public int X;
+        public int Y;
+        public int Z;
         public byte Facing;
 
-        public static Pose Read(ProtoReader field)
+        public static Pose Read(ProtoReader reader)
         {
             var pose = default(Pose);
-            while (field.Next())
+            while (reader.Next())
             {
-                if (field.Number == 1) pose.X = field.SInt32;
-                else if (field.Number == 2) pose.Y = field.SInt32;
-                else if (field.Number == 3) pose.Z = field.SInt32;
-                else if (field.Number == 4) pose.Facing = (byte)field.UInt32;
+                switch (reader.FieldNumber)
+                {
+                    case PoseFields.X: pose.X = reader.SInt32; break;
+                    case PoseFields.Y: pose.Y = reader.SInt32; break;
+                    case PoseFields.Z: pose.Z = reader.SInt32; break;
+                    case PoseFields.Facing: pose.Facing = (byte)reader.UInt32; break;
+                }
             }
             return pose;
         }
     }
 
+    /// <summary>How far one entity moved in one tick. "Movement" in docs/protocol.md gives the format.</summary>
     internal struct Move
     {
         public uint ShortId;
-        public int X, Y, Z;
+        public int X;
+        public int Y;
+        public int Z;
+
+        /// <summary>The new facing, or null if the entity did not turn.</summary>
         public byte? Facing;
 
         public static IEnumerable<Move> ReadAll(ReadOnlyMemory<byte> bytes)
         {
-            var next = 0ul;
-            for (var cursor = new Cursor(bytes); !cursor.IsEmpty; next++)
+            var cursor = new Cursor(bytes);
+            var nextShortId = 0ul;
+            while (!cursor.IsEmpty)
             {
                 var head = cursor.Varint();
-                next += head >> 4;
-                yield return new Move
-                {
-                    ShortId = next <= uint.MaxValue ? (uint)next : throw new InvalidDataException("a short id is over 32 bits"),
-                    X = (head & 1) == 0 ? 0 : Cursor.Unzigzag(cursor.Varint()),
-                    Y = (head & 2) == 0 ? 0 : Cursor.Unzigzag(cursor.Varint()),
-                    Z = (head & 4) == 0 ? 0 : Cursor.Unzigzag(cursor.Varint()),
-                    Facing = (head & 8) == 0 ? null : cursor.Byte(),
-                };
+                var gap = head >> HeadBits.MoveFlags;
+                var shortId = nextShortId + gap;
+                if (shortId > uint.MaxValue) throw new InvalidDataException("a short id is over 32 bits");
+                nextShortId = shortId + 1;
+
+                var move = new Move { ShortId = (uint)shortId };
+                if ((head & MoveFlag.X) != 0) move.X = Cursor.Unzigzag(cursor.Varint());
+                if ((head & MoveFlag.Y) != 0) move.Y = Cursor.Unzigzag(cursor.Varint());
+                if ((head & MoveFlag.Z) != 0) move.Z = Cursor.Unzigzag(cursor.Varint());
+                if ((head & MoveFlag.Facing) != 0) move.Facing = cursor.Byte();
+                yield return move;
             }
         }
 
-        public readonly Pose From(Pose pose) =>
+        public readonly Pose ApplyTo(Pose pose) =>
             new Pose { X = pose.X + X, Y = pose.Y + Y, Z = pose.Z + Z, Facing = Facing ?? pose.Facing };
     }
 }

@@ -7,11 +7,9 @@ namespace Cellmesh.Wire
     using System.Numerics;
     using System.Text;
 
-    /// <summary>Writes a call's arguments as MessagePack, and refuses what the server would.</summary>
+    /// <summary>Writes a call's arguments as MessagePack, and refuses what the server would refuse.</summary>
     internal sealed class Packer
     {
-        public const int DepthMax = 32;
-        private const int ItemsMax = 4096;
         private readonly List<byte> written = new List<byte>();
 
         public static byte[] Pack(Value value)
@@ -21,96 +19,132 @@ namespace Cellmesh.Wire
             return packer.written.ToArray();
         }
 
-        private static RefusalException Bad(string reason) => RefusalException.NotSent("bad_arguments", reason);
+        private static RefusalException BadArguments(string reason) => RefusalException.NotSent("bad_arguments", reason);
 
         private void Write(Value value, int depth)
         {
             switch (value?.Content)
             {
-                case null: written.Add(0xc0); break;
-                case bool flag: written.Add((byte)(flag ? 0xc3 : 0xc2)); break;
-                case BigInteger integer: Integer(integer); break;
-                case float single when float.IsFinite(single): Head(0xca, (uint)BitConverter.SingleToInt32Bits(single), 4); break;
-                case double number when double.IsFinite(number): Head(0xcb, (ulong)BitConverter.DoubleToInt64Bits(number), 8); break;
-                case string text: Text(Encoding.UTF8.GetBytes(text)); break;
-                case byte[] bytes: Counted(0xc4, bytes); break;
-                case EntityId entity: Extension(1, entity.ToBytes()); break;
+                case null:
+                    written.Add(Marker.Nil);
+                    break;
+                case bool flag:
+                    written.Add(flag ? Marker.True : Marker.False);
+                    break;
+                case BigInteger integer:
+                    WriteInteger(integer);
+                    break;
+                case float single when float.IsFinite(single):
+                    WriteMarked(Marker.Float32, (uint)BitConverter.SingleToInt32Bits(single), 4);
+                    break;
+                case double number when double.IsFinite(number):
+                    WriteMarked(Marker.Float64, (ulong)BitConverter.DoubleToInt64Bits(number), 8);
+                    break;
+                case string text:
+                    WriteString(text);
+                    break;
+                case byte[] bytes:
+                    WriteLength(Marker.Bin8, bytes.Length);
+                    written.AddRange(bytes);
+                    break;
+                case EntityId entity:
+                    WriteExtension(ValueExtension.Entity, entity.ToBytes());
+                    break;
                 case List<Value> items:
-                    Collection(0x90, 0xdc, items.Count, depth);
+                    StartCollection(Marker.FixArray, Marker.Array16, items.Count, depth);
                     foreach (var item in items) Write(item, depth + 1);
                     break;
                 case Dictionary<Value, Value> map:
-                    Collection(0x80, 0xde, map.Count, depth);
+                    StartCollection(Marker.FixMap, Marker.Map16, map.Count, depth);
                     foreach (var (key, item) in map)
                     {
                         Write(key, depth + 1);
                         Write(item, depth + 1);
                     }
                     break;
-                default: throw Bad($"{value} is not a finite number.");
+                default:
+                    throw BadArguments($"{value} is not a finite number.");
             }
         }
 
-        private void Collection(int shortMarker, int longMarker, int count, int depth)
+        private void StartCollection(byte fixMarker, byte marker16, int count, int depth)
         {
-            if (depth == DepthMax) throw Bad($"The arguments nest deeper than {DepthMax}.");
-            if (count > ItemsMax) throw Bad($"{count} items are more than {ItemsMax}.");
-            if (count < 16) written.Add((byte)(shortMarker | count));
-            else Head(longMarker, (ulong)count, 2);
+            if (depth == Limit.ArgumentDepth) throw BadArguments($"The arguments nest deeper than {Limit.ArgumentDepth}.");
+            if (count > Limit.ArgumentItems) throw BadArguments($"{count} items are more than {Limit.ArgumentItems}.");
+
+            if (count < 16) written.Add((byte)(fixMarker + count));
+            else WriteMarked(marker16, (ulong)count, 2);
         }
 
-        private void Integer(BigInteger integer)
+        private void WriteInteger(BigInteger integer)
         {
-            if (integer >= -32 && integer < 128) written.Add((byte)(int)integer);
-            else if (integer > 0 && integer <= ulong.MaxValue) Narrowest(0xcc, (ulong)integer, (ulong)integer);
-            else if (integer < 0 && integer >= long.MinValue) Narrowest(0xd0, (ulong)(long)integer, (ulong)~(long)integer << 1);
-            else Wide(integer);
+            if (integer >= -32 && integer < 128)
+            {
+                written.Add((byte)(int)integer);
+            }
+            else if (integer > 0 && integer <= ulong.MaxValue)
+            {
+                WriteNarrowest(Marker.UInt8, (ulong)integer, (ulong)integer);
+            }
+            else if (integer < 0 && integer >= long.MinValue)
+            {
+                // A negative number needs the bits of its complement, and one more for the sign.
+                var bits = (ulong)(long)integer;
+                WriteNarrowest(Marker.Int8, bits, ~bits << 1);
+            }
+            else
+            {
+                WriteWideInteger(integer);
+            }
         }
 
-        private void Wide(BigInteger integer)
+        private void WriteWideInteger(BigInteger integer)
         {
             var isNegative = integer.Sign < 0;
-            var digits = integer.ToByteArray(isUnsigned: !isNegative, isBigEndian: true);
-            if (digits.Length > 16) throw Bad("An integer is over 128 bits.");
+            var significant = integer.ToByteArray(isUnsigned: !isNegative, isBigEndian: true);
+            if (significant.Length > 16) throw BadArguments("An integer is over 128 bits.");
+
+            // Extend the sign to the full width.
             var bytes = new byte[16];
             if (isNegative) Array.Fill(bytes, byte.MaxValue);
-            digits.CopyTo(bytes, 16 - digits.Length);
-            Extension(isNegative ? 3u : 2u, bytes);
+            significant.CopyTo(bytes, bytes.Length - significant.Length);
+
+            WriteExtension(isNegative ? ValueExtension.WideInt : ValueExtension.WideUint, bytes);
         }
 
-        private void Extension(uint type, byte[] bytes)
+        private void WriteExtension(int type, byte[] bytes)
         {
-            Head(0xd8, type, 1);
+            WriteMarked(Marker.FixExt16, (ulong)type, 1);
             written.AddRange(bytes);
         }
 
-        private void Text(byte[] bytes)
+        private void WriteString(string text)
         {
-            if (bytes.Length >= 32)
+            var bytes = Encoding.UTF8.GetBytes(text);
+            if (bytes.Length < 32) written.Add((byte)(Marker.FixStr + bytes.Length));
+            else WriteLength(Marker.Str8, bytes.Length);
+            written.AddRange(bytes);
+        }
+
+        private void WriteLength(byte firstOfFamily, int length) => WriteNarrowest(firstOfFamily, (ulong)length, (ulong)length);
+
+        /// <summary>Writes the bits in the narrowest format of a family that has room for the magnitude.</summary>
+        private void WriteNarrowest(byte firstOfFamily, ulong bits, ulong magnitude)
+        {
+            var place = magnitude switch
             {
-                Counted(0xd9, bytes);
-                return;
-            }
-            written.Add((byte)(0xa0 | bytes.Length));
-            written.AddRange(bytes);
+                <= byte.MaxValue => 0,
+                <= ushort.MaxValue => 1,
+                <= uint.MaxValue => 2,
+                _ => 3,
+            };
+            WriteMarked((byte)(firstOfFamily + place), bits, 1 << place);
         }
 
-        private void Counted(int firstMarker, byte[] bytes)
+        /// <summary>Writes a marker, and then the lowest <paramref name="width"/> bytes of a number, big-endian.</summary>
+        private void WriteMarked(byte marker, ulong bits, int width)
         {
-            Narrowest(firstMarker, (ulong)bytes.Length, (ulong)bytes.Length);
-            written.AddRange(bytes);
-        }
-
-        /// <summary>The markers for 1, 2, 4 and 8 bytes follow one another. The magnitude decides among them.</summary>
-        private void Narrowest(int firstMarker, ulong bits, ulong magnitude)
-        {
-            var step = magnitude <= byte.MaxValue ? 0 : magnitude <= ushort.MaxValue ? 1 : magnitude <= uint.MaxValue ? 2 : 3;
-            Head(firstMarker + step, bits, 1 << step);
-        }
-
-        private void Head(int marker, ulong bits, int width)
-        {
-            written.Add((byte)marker);
+            written.Add(marker);
             for (var shift = (width - 1) * 8; shift >= 0; shift -= 8) written.Add((byte)(bits >> shift));
         }
     }

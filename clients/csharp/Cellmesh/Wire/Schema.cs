@@ -4,16 +4,16 @@ namespace Cellmesh.Wire
 {
     using System.Collections.Generic;
 
-    /// <summary>Only the shapes of arguments are read: the server's values describe themselves.</summary>
+    /// <summary>What a client can see and call. Only arguments need their shapes read, since MessagePack describes itself.</summary>
     internal sealed class Schema
     {
         public readonly List<Kind> Kinds = new List<Kind>();
 
-        public Schema(ProtoReader field)
+        public Schema(ProtoReader reader)
         {
-            while (field.Next())
+            while (reader.Next())
             {
-                if (field.Number == 2) Kinds.Add(new Kind(field.Message));
+                if (reader.FieldNumber == SchemaFields.Kinds) Kinds.Add(new Kind(reader.Message));
             }
         }
     }
@@ -24,13 +24,16 @@ namespace Cellmesh.Wire
         public readonly List<Field> Fields = new List<Field>();
         public readonly Dictionary<string, ExposedCall> Calls = new Dictionary<string, ExposedCall>();
 
-        public Kind(ProtoReader field)
+        public Kind(ProtoReader reader)
         {
-            while (field.Next())
+            while (reader.Next())
             {
-                if (field.Number == 1) Name = field.String;
-                else if (field.Number == 2) Fields.Add(new Field(field.Message));
-                else if (field.Number == 3) AddCall(new ExposedCall(field.Message));
+                switch (reader.FieldNumber)
+                {
+                    case KindFields.Name: Name = reader.String; break;
+                    case KindFields.Fields: Fields.Add(new Field(reader.Message)); break;
+                    case KindFields.Calls: AddCall(new ExposedCall(reader.Message)); break;
+                }
             }
         }
 
@@ -46,13 +49,16 @@ namespace Cellmesh.Wire
         public readonly Part Part;
         public readonly Shape? Args;
 
-        public ExposedCall(ProtoReader field)
+        public ExposedCall(ProtoReader reader)
         {
-            while (field.Next())
+            while (reader.Next())
             {
-                if (field.Number == 1) Name = field.String;
-                else if (field.Number == 2) Part = (Part)field.UInt32;
-                else if (field.Number == 3) Args = Shape.Read(field.Message);
+                switch (reader.FieldNumber)
+                {
+                    case ExposedCallFields.Name: Name = reader.String; break;
+                    case ExposedCallFields.Part: Part = (Part)reader.UInt32; break;
+                    case ExposedCallFields.Args: Args = Shape.Read(reader.Message); break;
+                }
             }
         }
     }
@@ -62,12 +68,15 @@ namespace Cellmesh.Wire
         public readonly string Component = "";
         public readonly string Name = "";
 
-        public Field(ProtoReader field)
+        public Field(ProtoReader reader)
         {
-            while (field.Next())
+            while (reader.Next())
             {
-                if (field.Number == 1) Component = field.String;
-                else if (field.Number == 2) Name = field.String;
+                switch (reader.FieldNumber)
+                {
+                    case FieldFields.Component: Component = reader.String; break;
+                    case FieldFields.Name: Name = reader.String; break;
+                }
             }
         }
     }

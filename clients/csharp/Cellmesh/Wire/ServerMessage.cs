@@ -10,17 +10,18 @@ namespace Cellmesh.Wire
         public static ServerMessage? Read(ReadOnlyMemory<byte> bytes)
         {
             ServerMessage? body = null;
-            for (var field = new ProtoReader(bytes); field.Next();)
+            var reader = new ProtoReader(bytes);
+            while (reader.Next())
             {
-                body = field.Number switch
+                body = reader.FieldNumber switch
                 {
-                    1 => new Welcome(field.Message),
-                    2 => new Frame(field.Message),
-                    3 => new Pong(field.Message),
-                    4 => new Close(field.Message),
-                    5 => new Control(field.Message),
-                    6 => new Queued(field.Message),
-                    7 => new Notice(field.Message),
+                    ServerMessageFields.Welcome => new Welcome(reader.Message),
+                    ServerMessageFields.Frame => new Frame(reader.Message),
+                    ServerMessageFields.Pong => new Pong(reader.Message),
+                    ServerMessageFields.Close => new Close(reader.Message),
+                    ServerMessageFields.Control => new Control(reader.Message),
+                    ServerMessageFields.Queued => new Queued(reader.Message),
+                    ServerMessageFields.Notice => new Notice(reader.Message),
                     _ => body,
                 };
             }
@@ -36,16 +37,19 @@ namespace Cellmesh.Wire
         public readonly ulong ServerMicros;
         public readonly uint CallsPerSecond;
 
-        public Welcome(ProtoReader field)
+        public Welcome(ProtoReader reader)
         {
             var entity = ReadOnlyMemory<byte>.Empty;
-            while (field.Next())
+            while (reader.Next())
             {
-                if (field.Number == 3) GuestToken = field.String;
-                else if (field.Number == 4) entity = field.Bytes;
-                else if (field.Number == 5) ResumeToken = field.Bytes.ToArray();
-                else if (field.Number == 6) ServerMicros = field.UInt64;
-                else if (field.Number == 7) CallsPerSecond = field.UInt32;
+                switch (reader.FieldNumber)
+                {
+                    case WelcomeFields.GuestToken: GuestToken = reader.String; break;
+                    case WelcomeFields.Entity: entity = reader.Bytes; break;
+                    case WelcomeFields.ResumeToken: ResumeToken = reader.Bytes.ToArray(); break;
+                    case WelcomeFields.ServerMicros: ServerMicros = reader.UInt64; break;
+                    case WelcomeFields.CallsPerSecond: CallsPerSecond = reader.UInt32; break;
+                }
             }
             Entity = EntityId.Read(entity.Span);
         }
@@ -56,12 +60,15 @@ namespace Cellmesh.Wire
         public readonly ulong Nonce;
         public readonly ulong ServerMicros;
 
-        public Pong(ProtoReader field)
+        public Pong(ProtoReader reader)
         {
-            while (field.Next())
+            while (reader.Next())
             {
-                if (field.Number == 1) Nonce = field.UInt64;
-                else if (field.Number == 2) ServerMicros = field.UInt64;
+                switch (reader.FieldNumber)
+                {
+                    case PongFields.Nonce: Nonce = reader.UInt64; break;
+                    case PongFields.ServerMicros: ServerMicros = reader.UInt64; break;
+                }
             }
         }
     }
@@ -71,12 +78,15 @@ namespace Cellmesh.Wire
         public readonly string Code = "";
         public readonly string Reason = "";
 
-        public Close(ProtoReader field)
+        public Close(ProtoReader reader)
         {
-            while (field.Next())
+            while (reader.Next())
             {
-                if (field.Number == 1) Code = field.String;
-                else if (field.Number == 2) Reason = field.String;
+                switch (reader.FieldNumber)
+                {
+                    case CloseFields.Code: Code = reader.String; break;
+                    case CloseFields.Reason: Reason = reader.String; break;
+                }
             }
         }
     }
@@ -87,14 +97,17 @@ namespace Cellmesh.Wire
         public readonly EntityId Entity;
         public readonly ulong Stamp;
 
-        public Control(ProtoReader field)
+        public Control(ProtoReader reader)
         {
             var entity = ReadOnlyMemory<byte>.Empty;
-            while (field.Next())
+            while (reader.Next())
             {
-                if (field.Number == 1) Turn = field.UInt32;
-                else if (field.Number == 2) entity = field.Bytes;
-                else if (field.Number == 3) Stamp = field.UInt64;
+                switch (reader.FieldNumber)
+                {
+                    case ControlFields.Turn: Turn = reader.UInt32; break;
+                    case ControlFields.Entity: entity = reader.Bytes; break;
+                    case ControlFields.Stamp: Stamp = reader.UInt64; break;
+                }
             }
             Entity = EntityId.Read(entity.Span);
         }
@@ -104,11 +117,11 @@ namespace Cellmesh.Wire
     {
         public readonly uint Position;
 
-        public Queued(ProtoReader field)
+        public Queued(ProtoReader reader)
         {
-            while (field.Next())
+            while (reader.Next())
             {
-                if (field.Number == 1) Position = field.UInt32;
+                if (reader.FieldNumber == QueuedFields.Position) Position = reader.UInt32;
             }
         }
     }
@@ -117,11 +130,11 @@ namespace Cellmesh.Wire
     {
         public readonly string Text = "";
 
-        public Notice(ProtoReader field)
+        public Notice(ProtoReader reader)
         {
-            while (field.Next())
+            while (reader.Next())
             {
-                if (field.Number == 1) Text = field.String;
+                if (reader.FieldNumber == NoticeFields.Text) Text = reader.String;
             }
         }
     }

@@ -5,7 +5,7 @@ namespace Cellmesh.Wire
     using System.Collections.Generic;
     using System.IO;
 
-    /// <summary>The type of a value, as the schema describes it. No member is a <c>ref</c>, so a shape may contain itself.</summary>
+    /// <summary>The type of a value, as the schema describes it. Refs are resolved, so a shape may contain itself.</summary>
     internal sealed class Shape
     {
         /// <summary>Reading is recursive, and a stack overflow cannot be caught.</summary>
@@ -14,20 +14,23 @@ namespace Cellmesh.Wire
         public readonly List<Member> Members = new List<Member>();
         private readonly string name = "";
 
-        private Shape(ProtoReader field, int depth)
+        private Shape(ProtoReader reader, int depth)
         {
             if (depth > DepthMax) throw new InvalidDataException($"a shape nests deeper than {DepthMax}");
-            while (field.Next())
+            while (reader.Next())
             {
-                if (field.Number == 1) Type = field.String;
-                else if (field.Number == 2) name = field.String;
-                else if (field.Number == 3) Members.Add(ReadMember(field.Message, depth));
+                switch (reader.FieldNumber)
+                {
+                    case ShapeFields.Type: Type = reader.String; break;
+                    case ShapeFields.Name: name = reader.String; break;
+                    case ShapeFields.Members: Members.Add(ReadMember(reader.Message, depth)); break;
+                }
             }
         }
 
-        public static Shape Read(ProtoReader field)
+        public static Shape Read(ProtoReader reader)
         {
-            var shape = new Shape(field, 1);
+            var shape = new Shape(reader, 1);
             shape.ResolveRefs(new List<Shape>());
             return shape;
         }
@@ -41,18 +44,21 @@ namespace Cellmesh.Wire
             return null;
         }
 
-        private static Member ReadMember(ProtoReader field, int depth)
+        private static Member ReadMember(ProtoReader reader, int depth)
         {
             var member = new Member();
-            while (field.Next())
+            while (reader.Next())
             {
-                if (field.Number == 1) member.Name = field.String;
-                else if (field.Number == 2) member.Shape = new Shape(field.Message, depth + 1);
+                switch (reader.FieldNumber)
+                {
+                    case MemberFields.Name: member.Name = reader.String; break;
+                    case MemberFields.Shape: member.Shape = new Shape(reader.Message, depth + 1); break;
+                }
             }
             return member;
         }
 
-        /// <summary>Puts the nearest enclosing shape of its name in the place of each ref.</summary>
+        /// <summary>Replaces each ref with the nearest enclosing shape that has its name.</summary>
         private void ResolveRefs(List<Shape> enclosing)
         {
             enclosing.Add(this);

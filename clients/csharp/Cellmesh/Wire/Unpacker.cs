@@ -10,22 +10,27 @@ namespace Cellmesh.Wire
     /// <summary>Reads MessagePack. A list or a map grows as its items come, so a false count allocates nothing.</summary>
     internal static class Unpacker
     {
-        /// <summary>All that walks a value is recursive, and a stack overflow cannot be caught.</summary>
+        /// <summary>Reading, comparing and copying a value are all recursive, and .NET cannot catch a stack overflow.</summary>
         public const int DepthMax = 256;
 
-        public static Value Whole(ReadOnlyMemory<byte> bytes)
+        /// <summary>Every extension in the protocol has this size.</summary>
+        private const int ExtensionBytes = 16;
+
+        /// <summary>Reads one value, which must take all of the bytes.</summary>
+        public static Value Unpack(ReadOnlyMemory<byte> bytes)
         {
             var cursor = new Cursor(bytes);
             var value = Read(ref cursor, DepthMax);
-            return cursor.IsEmpty ? value : throw new InvalidDataException("bytes follow a value");
+            if (!cursor.IsEmpty) throw new InvalidDataException("bytes follow a value");
+            return value;
         }
 
-        /// <summary>The count of the array that comes next.</summary>
-        public static ulong ArrayHead(ref Cursor cursor) => cursor.Byte() switch
+        /// <summary>Reads the start of an array. The caller reads its items.</summary>
+        public static ulong ReadArrayLength(ref Cursor cursor) => cursor.Byte() switch
         {
-            var marker and >= 0x90 and <= 0x9f => marker & 0xfu,
-            0xdc => cursor.BigEndian(2),
-            0xdd => cursor.BigEndian(4),
+            var marker and >= Marker.FixArray and < Marker.FixStr => (ulong)(marker - Marker.FixArray),
+            Marker.Array16 => cursor.BigEndian(2),
+            Marker.Array32 => cursor.BigEndian(4),
             _ => throw new InvalidDataException("an array is missing"),
         };
 
@@ -34,52 +39,78 @@ namespace Cellmesh.Wire
             var marker = cursor.Byte();
             switch (marker)
             {
-                case <= 0x7f or >= 0xe0: return (int)(sbyte)marker;
-                case <= 0x8f: return Map(ref cursor, marker & 0xfu, depthLeft);
-                case <= 0x9f: return List(ref cursor, marker & 0xfu, depthLeft);
-                case <= 0xbf: return Cursor.Text(cursor.Take(marker & 0x1fu));
-                case 0xc0: return Value.Nil;
-                case 0xc2 or 0xc3: return marker == 0xc3;
-                case >= 0xc4 and <= 0xc6: return new Value(cursor.Take(cursor.BigEndian(1 << (marker - 0xc4))).ToArray());
-                case >= 0xc7 and <= 0xc9 when cursor.BigEndian(1 << (marker - 0xc7)) == 16: return Extension(ref cursor);
-                case 0xca: return BitConverter.Int32BitsToSingle((int)cursor.BigEndian(4));
-                case 0xcb: return BitConverter.Int64BitsToDouble((long)cursor.BigEndian(8));
-                case >= 0xcc and <= 0xcf: return cursor.BigEndian(1 << (marker - 0xcc));
-                case 0xd0: return (int)(sbyte)cursor.BigEndian(1);
-                case 0xd1: return (int)(short)cursor.BigEndian(2);
-                case 0xd2: return (int)cursor.BigEndian(4);
-                case 0xd3: return (long)cursor.BigEndian(8);
-                case 0xd8: return Extension(ref cursor);
-                case >= 0xd9 and <= 0xdb: return Cursor.Text(cursor.Take(cursor.BigEndian(1 << (marker - 0xd9))));
-                case 0xdc or 0xdd: return List(ref cursor, cursor.BigEndian(2 << (marker - 0xdc)), depthLeft);
-                case 0xde or 0xdf: return Map(ref cursor, cursor.BigEndian(2 << (marker - 0xde)), depthLeft);
-                default: throw new InvalidDataException($"no value of the protocol begins with 0x{marker:x2}");
+                case < Marker.FixMap or >= Marker.NegativeFixInt: return (int)(sbyte)marker;
+                case < Marker.FixArray: return ReadMap(ref cursor, (ulong)(marker - Marker.FixMap), depthLeft);
+                case < Marker.FixStr: return ReadList(ref cursor, (ulong)(marker - Marker.FixArray), depthLeft);
+                case < Marker.Nil: return Cursor.Text(cursor.Take((ulong)(marker - Marker.FixStr)));
+
+                case Marker.Nil: return Value.Nil;
+                case Marker.False: return false;
+                case Marker.True: return true;
+                case Marker.Float32: return BitConverter.Int32BitsToSingle((int)cursor.BigEndian(4));
+                case Marker.Float64: return BitConverter.Int64BitsToDouble((long)cursor.BigEndian(8));
+                case Marker.Int8: return (int)(sbyte)cursor.BigEndian(1);
+                case Marker.Int16: return (int)(short)cursor.BigEndian(2);
+                case Marker.Int32: return (int)cursor.BigEndian(4);
+                case Marker.Int64: return (long)cursor.BigEndian(8);
+                case >= Marker.UInt8 and <= Marker.UInt64: return ReadUnsigned(ref cursor, marker, Marker.UInt8);
+
+                case Marker.Array16: return ReadList(ref cursor, cursor.BigEndian(2), depthLeft);
+                case Marker.Array32: return ReadList(ref cursor, cursor.BigEndian(4), depthLeft);
+                case Marker.Map16: return ReadMap(ref cursor, cursor.BigEndian(2), depthLeft);
+                case Marker.Map32: return ReadMap(ref cursor, cursor.BigEndian(4), depthLeft);
+                case >= Marker.Str8 and <= Marker.Str32:
+                    return Cursor.Text(cursor.Take(ReadUnsigned(ref cursor, marker, Marker.Str8)));
+                case >= Marker.Bin8 and <= Marker.Bin32:
+                    return new Value(cursor.Take(ReadUnsigned(ref cursor, marker, Marker.Bin8)).ToArray());
+
+                case Marker.FixExt16:
+                    return ReadExtension(ref cursor);
+                case >= Marker.Ext8 and <= Marker.Ext32:
+                    var length = ReadUnsigned(ref cursor, marker, Marker.Ext8);
+                    if (length == ExtensionBytes) return ReadExtension(ref cursor);
+                    break;
             }
+            throw new InvalidDataException($"no value of the protocol begins with 0x{marker:x2}");
         }
 
-        private static Value Extension(ref Cursor cursor) => cursor.Byte() switch
+        /// <summary>Reads a number of 1, 2, 4 or 8 bytes. The marker's place in its family gives the width.</summary>
+        private static ulong ReadUnsigned(ref Cursor cursor, byte marker, byte firstOfFamily) =>
+            cursor.BigEndian(1 << (marker - firstOfFamily));
+
+        private static Value ReadExtension(ref Cursor cursor) => cursor.Byte() switch
         {
-            1 => EntityId.Read(cursor.Take(16).Span),
-            2 => new BigInteger(cursor.Take(16).Span, isUnsigned: true, isBigEndian: true),
-            3 => new BigInteger(cursor.Take(16).Span, isUnsigned: false, isBigEndian: true),
+            ValueExtension.Entity => EntityId.Read(cursor.Take(ExtensionBytes).Span),
+            ValueExtension.WideUint => new BigInteger(cursor.Take(ExtensionBytes).Span, isUnsigned: true, isBigEndian: true),
+            ValueExtension.WideInt => new BigInteger(cursor.Take(ExtensionBytes).Span, isUnsigned: false, isBigEndian: true),
             var type => throw new InvalidDataException($"the protocol has no extension type {type}"),
         };
 
-        private static Value List(ref Cursor cursor, ulong count, int depthLeft)
+        private static Value ReadList(ref Cursor cursor, ulong count, int depthLeft)
         {
-            var (items, inside) = (new List<Value>(), Deeper(depthLeft));
-            for (; count > 0; count--) items.Add(Read(ref cursor, inside));
+            CheckDepth(depthLeft);
+
+            var items = new List<Value>();
+            for (var index = 0ul; index < count; index++) items.Add(Read(ref cursor, depthLeft - 1));
             return new Value(items);
         }
 
-        private static Value Map(ref Cursor cursor, ulong count, int depthLeft)
+        private static Value ReadMap(ref Cursor cursor, ulong count, int depthLeft)
         {
-            var (map, inside) = (new Dictionary<Value, Value>(), Deeper(depthLeft));
-            for (; count > 0; count--) map[Read(ref cursor, inside)] = Read(ref cursor, inside);
+            CheckDepth(depthLeft);
+
+            var map = new Dictionary<Value, Value>();
+            for (var index = 0ul; index < count; index++)
+            {
+                var key = Read(ref cursor, depthLeft - 1);
+                map[key] = Read(ref cursor, depthLeft - 1);
+            }
             return new Value(map);
         }
 
-        private static int Deeper(int depthLeft) =>
-            depthLeft > 0 ? depthLeft - 1 : throw new InvalidDataException($"a value nests deeper than {DepthMax}");
+        private static void CheckDepth(int depthLeft)
+        {
+            if (depthLeft <= 0) throw new InvalidDataException($"a value nests deeper than {DepthMax}");
+        }
     }
 }

@@ -24,7 +24,8 @@ internal static class Check
     public static void Same<T>(IEnumerable<T> expected, IEnumerable<T> actual,
         [CallerArgumentExpression(nameof(actual))] string what = "")
     {
-        var (wanted, got) = (expected.ToList(), actual.ToList());
+        var wanted = expected.ToList();
+        var got = actual.ToList();
         if (!wanted.SequenceEqual(got))
         {
             throw new CheckFailedException($"{what}\n  expected {string.Join(", ", wanted)}\n  but got  {string.Join(", ", got)}");

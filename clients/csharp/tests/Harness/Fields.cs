@@ -24,7 +24,7 @@ internal sealed class Fields(ReadOnlyMemory<byte> message)
         var found = new List<ProtoReader>();
         for (var field = new ProtoReader(message); field.Next();)
         {
-            if (field.Number == number) found.Add(field);
+            if (field.FieldNumber == number) found.Add(field);
         }
         return found;
     }

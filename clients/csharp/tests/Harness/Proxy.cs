@@ -56,7 +56,8 @@ internal sealed class Proxy : IDisposable
 
     private async Task Carry(Pair pair, bool toGate)
     {
-        var (from, to) = toGate ? (pair.Client.GetStream(), pair.Gate.GetStream()) : (pair.Gate.GetStream(), pair.Client.GetStream());
+        var from = (toGate ? pair.Client : pair.Gate).GetStream();
+        var to = (toGate ? pair.Gate : pair.Client).GetStream();
         var buffer = new byte[1 << 16];
         for (int count; (count = await from.ReadAsync(buffer)) > 0;)
         {

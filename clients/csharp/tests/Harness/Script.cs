@@ -8,14 +8,14 @@ internal sealed class Script : IDisposable
 {
     public Script(Login? login = null)
     {
-        Game = new Game(new Client(() => NowMicros, (_, hello) => Line = new FakeConnection(hello)));
+        Game = new Game(new Client(() => NowMicros, (_, hello) => Connection = new FakeConnection(hello)));
         LoggedIn = Client.Connect("tcp://127.0.0.1:1", login);
     }
 
     public Game Game { get; }
     public Client Client => Game.Client;
     public Task LoggedIn { get; }
-    public FakeConnection Line { get; private set; } = null!;
+    public FakeConnection Connection { get; private set; } = null!;
     public long NowMicros { get; set; }
 
     /// <summary>Logged in, as an entity whose base part takes the call <c>Do</c>.</summary>
@@ -29,7 +29,7 @@ internal sealed class Script : IDisposable
 
     public void Receive(byte[] message)
     {
-        Line.Unread.Enqueue((message, NowMicros));
+        Connection.Unread.Enqueue((message, NowMicros));
         Game.Poll();
     }
 
@@ -42,7 +42,7 @@ internal sealed class Script : IDisposable
     /// <summary>Breaks the connection, and waits as long as the next attempt may take.</summary>
     public void Break()
     {
-        Line.Loss = new ClosedException("connection_lost", "");
+        Connection.Loss = new ClosedException("connection_lost", "");
         Game.Poll();
         Wait(1);
     }
@@ -55,7 +55,7 @@ internal sealed class FakeConnection(byte[] hello) : IConnection
     public byte[] Hello => hello;
     public Queue<(byte[], long)> Unread { get; } = new();
     public List<byte[]> Sent { get; } = [];
-    public Receipt Receipt { get; private set; } = Receipt.BeforeWelcome;
+    public AckState AckState { get; private set; } = AckState.BeforeWelcome;
     public ClosedException? Loss { get; set; }
     public bool IsDisposed { get; private set; }
 
@@ -67,7 +67,7 @@ internal sealed class FakeConnection(byte[] hello) : IConnection
 
     public void Send(byte[] message) => Sent.Add(message);
 
-    public void Acknowledge(Receipt receipt) => Receipt = receipt;
+    public void Acknowledge(AckState ackState) => AckState = ackState;
 
     public void Dispose() => IsDisposed = true;
 }

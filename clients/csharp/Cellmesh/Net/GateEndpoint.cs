@@ -10,12 +10,12 @@ namespace Cellmesh.Net
     using System.Threading;
     using System.Threading.Tasks;
 
-    /// <summary>Where a client connects, and whom it believes to be there.</summary>
-    internal sealed class Gate
+    /// <summary>A gate's URL, and the certificate to trust there. It opens transports to that gate.</summary>
+    internal sealed class GateEndpoint
     {
         private readonly byte[]? trusted;
 
-        public Gate(string url, X509Certificate? trustedCertificate)
+        public GateEndpoint(string url, X509Certificate? trustedCertificate)
         {
             if (!Uri.TryCreate(url, UriKind.Absolute, out var parsed) || parsed.Scheme is not ("ws" or "wss" or "tcp" or "tls")
                 || parsed.Port < 0)
@@ -23,20 +23,23 @@ namespace Cellmesh.Net
                 throw new ArgumentException("A gate's URL is ws://HOST/ws, wss://HOST/ws, tcp://HOST:PORT or tls://HOST:PORT.",
                     nameof(url));
             }
-            (Url, trusted) = (parsed, trustedCertificate?.GetRawCertData());
+
+            Url = parsed;
+            trusted = trustedCertificate?.GetRawCertData();
         }
 
         public Uri Url { get; }
 
-        /// <summary>Null leaves the platform's own checks alone.</summary>
+        /// <summary>Null if there is no certificate to trust, so that only the platform's own checks apply.</summary>
         public RemoteCertificateValidationCallback? CertificateCheck => trusted is null ? null : Trusts;
 
-        /// <summary>How long an attempt may take before a further one joins it. A TLS handshake needs more round trips.</summary>
+        /// <summary>How long to wait before starting one more attempt. A TLS handshake needs more round trips.</summary>
         private TimeSpan Stagger => TimeSpan.FromMilliseconds(Url.Scheme is "wss" or "tls" ? 500 : 250);
 
         /// <summary>
         /// Starts one attempt after another, takes the first that opens or fails, and closes the rest. A load balancer goes on
-        /// sending connections to a gate whose node has vanished, and those hang. Earlier attempts go on, for a slow link's sake.
+        /// sending connections to a gate whose node has vanished, and those hang. Earlier attempts are kept running, because
+        /// on a slow link none would succeed within one stagger.
         /// </summary>
         public async Task<ITransport> Connect(CancellationToken cancel)
         {
@@ -67,7 +70,8 @@ namespace Cellmesh.Net
         private static void Abandon(Task opening, ITransport transport)
         {
             transport.Dispose();
-            // Disposal fails the task, and a game may log each exception that nobody has looked at.
+
+            // Disposal fails the task. Its exception is observed here, because a game may log every unobserved one.
             _ = opening.ContinueWith(task => task.Exception, TaskScheduler.Default);
         }
 
