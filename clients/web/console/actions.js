@@ -1,4 +1,4 @@
-// The changes that an operator can make to pods, shards and players, each behind its question.
+// The changes that an operator can make to pods, shards and players. Most ask for confirmation first.
 import { ApiError } from './api.js';
 import { ask, toast } from './dialog.js';
 import { html } from './dom.js';
@@ -14,8 +14,8 @@ const UNIT_SECONDS = new Map(Object.entries({ s: 1, m: 60, h: 3600, d: 86_400 })
 
 /** @param {Session} session @param {Shard} shard @param {Pod[]} pods */
 export function move(session, shard, pods) {
-  const takers = pods.filter((pod) => pod.service === shard.service && pod.name !== shard.owner && !pod.draining);
-  const choices = options(takers.map(({ name, load }) => [name, `${name} (${percent(load)} load)`]));
+  const candidates = pods.filter((pod) => pod.service === shard.service && pod.name !== shard.owner && !pod.draining);
+  const choices = options(candidates.map(({ name, load }) => [name, `${name} (${percent(load)} load)`]));
   const to = html('select', {}, options([['', 'The least loaded other pod']]), choices);
   const effect = `It leaves ${shard.owner} with a short pause. Balancing then lets it be for 10 minutes.`;
   const body = [html('p', {}, effect), field('To', to)];
@@ -27,13 +27,19 @@ export function move(session, shard, pods) {
 
 /** @param {Session} session @param {Pod} pod */
 export function drain(session, pod) {
-  const held = pod.players === null ? pod.shards > 0 && counted(pod.shards, 'shard') : counted(pod.players, 'player');
+  const held = describeHeld(pod);
   const effect = held ? `It gives away its ${held}, and takes no more` : 'It takes no new work';
   const body = [html('p', {}, `${effect} until the drain is undone or the pod restarts.`)];
   ask({ title: `Drain ${pod.name}?`, body, verb: 'Drain', isHarmful: true }, async () => {
     await session.change('drain', { pod: pod.name });
     return `${pod.name} is draining.`;
   });
+}
+
+/** @param {Pod} pod A gate holds players, and a host holds shards. */
+function describeHeld({ players, shards }) {
+  if (players !== null) return counted(players, 'player');
+  return shards > 0 ? counted(shards, 'shard') : undefined;
 }
 
 /** @param {Session} session @param {Pod} pod */
@@ -60,7 +66,7 @@ export function kick(session, player) {
   });
 }
 
-/** @param {string} text Empty for ever. */
+/** @param {string} text A duration such as `30m`. Empty text means for ever, and gives undefined. */
 function readSeconds(text) {
   if (text.trim() === '') return undefined;
   const [, amount, unit] = text.match(/^\s*(\d{1,10})\s*([smhd])\s*$/) ?? [];
@@ -76,7 +82,8 @@ export function ban(session, player) {
     html('option', { value: player.address }, `Everyone at ${player.address}`),
   ];
   const target = known ? html('select', {}, known) : html('input', { required: true, spellcheck: 'false' });
-  const [time, reason] = [html('input', { placeholder: 'For ever' }), html('input', { maxlength: TEXT_CHARS_MAX })];
+  const time = html('input', { placeholder: 'For ever' });
+  const reason = html('input', { maxlength: TEXT_CHARS_MAX });
   const body = [
     html('p', {}, 'Whoever it covers is logged out, and kept out.'),
     field('Account or IP address', target),
@@ -90,8 +97,10 @@ export function ban(session, player) {
       return await sendBan(session, request);
     } catch (error) {
       if (!(error instanceof ApiError) || error.status !== 409) throw error;
+
+      // The conflict is with a longer ban on the same target.
       const present = await findBan(session, request.target);
-      // After this question has closed and given the focus back, so that the next returns it to the same place.
+      // Deferred until this dialog has closed and restored the focus, so that the next dialog restores it there too.
       setTimeout(() => askToShorten(session, request, time.value.trim(), present ?? error));
       return undefined;
     }
@@ -110,7 +119,7 @@ function banEnd(until) {
 }
 
 /**
- * Gives nothing if the list cannot be read or lacks the target, for it has only the newest bans.
+ * Returns undefined if the list of bans cannot be read, or if the ban is too old to be in that list.
  * @param {Session} session @param {string} target
  */
 async function findBan(session, target) {

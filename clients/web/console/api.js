@@ -1,4 +1,4 @@
-/** Beyond the server's own deadlines, so that its reason is heard: 5 s for each question, and 60 s for a move. */
+/** Longer than the server's deadlines (5 s for each query, 60 s for a move), so that its own error arrives first. */
 const READ_MS_MAX = 12_000;
 const CHANGE_MS_MAX = 75_000;
 
@@ -9,7 +9,7 @@ export class ApiError extends Error {
     this.status = status;
   }
 
-  /** Whether a change that failed so may have been made all the same. */
+  /** Whether the server may have made the change in spite of this error. */
   get isInDoubt() {
     return this.status === 0 || this.status >= 500;
   }
@@ -46,10 +46,13 @@ export class Api {
     const response = await fetch(`v1/${path}`, { ...options, headers, cache: 'no-store' }).catch(() => undefined);
     const answer = await response?.json().catch(() => undefined);
     if (response?.ok && answer !== undefined) return answer;
+
+    // Every error from the API has a JSON reason. Any other response is from a proxy on the way.
     if (!response || typeof answer?.error !== 'string') {
       const hint = response && !response.ok ? ` (a proxy says ${response.status})` : '';
       throw new ApiError(0, `the pod cannot be reached${hint}`);
     }
+
     const error = new ApiError(response.status, answer.error);
     if (response.status === 401) this.#onRefused(error);
     throw error;

@@ -42,9 +42,10 @@ function askCall(session, call, given) {
     const { reply, refusal, isRepeat } = await submit(session, readRequest()).finally(showWarning);
     if (refusal) throw new Error(`Refused (${refusal.code}): ${refusal.reason}`);
     if (reply === null) return [`${call.name} is done.`, isRepeat && ` ${ONLY_ONCE}`];
+
     const tree = new Tree();
     tree.show({ reply });
-    // After the question has closed and given the focus back, so that this dialog returns it to the same place.
+    // Deferred until the first dialog has closed and restored the focus, so that this one restores it there too.
     setTimeout(() => openDialog(`${call.name} is done`, [isRepeat && html('p', {}, ONLY_ONCE), tree.element]));
     return undefined;
   });
@@ -67,7 +68,7 @@ function isJson(text) {
 }
 
 /**
- * The arguments go as they were typed, for parsing would round an integer beyond 2^53.
+ * The arguments are sent as they were typed, because parsing would round an integer beyond 2^53.
  * @param {string} entity @param {string} name @param {string} args
  */
 function requestBody(entity, name, args) {
@@ -76,7 +77,8 @@ function requestBody(entity, name, args) {
   } catch (error) {
     throw new Error(`The arguments are not JSON: ${/** @type {Error} */ (error).message}`);
   }
-  // An id means the same in either case, and so must find the same key.
+
+  // An id is the same in upper and lower case, so both spellings must get the same idempotency key.
   const target = isId(entity.toLowerCase()) ? entity.toLowerCase() : entity;
   return `{"entity":${JSON.stringify(target)},"name":${JSON.stringify(name)},"args":${args.trim()}}`;
 }
@@ -90,7 +92,7 @@ function unsettledWarning(session, body) {
 }
 
 /**
- * Sends a call with a key that stays its own until an answer settles it.
+ * Sends a call with an idempotency key. The same call gets the same key until the server has given a definite answer.
  * @param {Session} session @param {string} body
  */
 async function submit(session, body) {
@@ -98,6 +100,7 @@ async function submit(session, body) {
   const call = fingerprint(body);
   const isRepeat = unsettled.find(call) !== undefined;
   const attempt = unsettled.begin(call);
+
   try {
     const { reply, refusal } = await session.change('call', body, { 'Idempotency-Key': attempt.key });
     unsettled.settle(call, attempt);
@@ -112,7 +115,7 @@ async function submit(session, body) {
       unsettled.settle(call, attempt);
       throw new Error(`${sentence(error)} So the earlier call did arrive, and sending this again makes a second one.`);
     }
-    // Any other error says nothing of the earlier request.
+    // This request did not run. An earlier one with the same key still may have, so a repeat keeps its key.
     if (!isRepeat) unsettled.settle(call, attempt);
     throw error;
   }

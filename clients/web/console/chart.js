@@ -18,7 +18,10 @@ const STEPS = 4;
 const MARK_SECONDS = [5, 15, 30, 60, 600, 1800, 3600, 4 * 3600, ...[1, 2, 7, 14, 60].map((days) => days * 86_400)];
 const MARKS_MAX = 7;
 
-/** Leaves out those at the very ends, whose labels would not fit. @param {[number, number]} span */
+/**
+ * Round times at which to mark the time axis. None is at the very ends, where a label would not fit.
+ * @param {[number, number]} span
+ */
 function roundTimes([from, to]) {
   const step = 1000 * (MARK_SECONDS.find((seconds) => (to - from) / seconds <= 1000 * MARKS_MAX) ?? 365 * 86_400);
   const margin = (to - from) / 25;
@@ -26,7 +29,7 @@ function roundTimes([from, to]) {
   return Array.from({ length: Math.floor((to - margin) / step) - first + 1 }, (_, at) => (first + at) * step);
 }
 
-/** The least round step of which four reach `peak`. @param {number} peak */
+/** The smallest round step for the value axis, such that `STEPS` of them reach the peak. @param {number} peak */
 function stepFor(peak) {
   const power = 10 ** Math.floor(Math.log10(peak / STEPS));
   return power * ([1, 2, 3, 5].find((factor) => factor * power * STEPS >= peak) ?? 10);
@@ -58,7 +61,9 @@ export class Chart {
       'aria-label': `${label}. Arrow keys move in time.`,
     };
     this.element = html('div', attributes, empty('Loading…'));
-    this.element.onpointerleave = this.element.onblur = () => this.#choose(undefined);
+
+    this.element.onpointerleave = () => this.#choose(undefined);
+    this.element.onblur = () => this.#choose(undefined);
     this.element.onpointermove = ({ clientX }) => {
       const box = this.element.querySelector('.plot')?.getBoundingClientRect();
       const [from, to] = this.#plot?.span ?? [0, 0];
@@ -93,16 +98,21 @@ export class Chart {
   /** @param {Plot} plot */
   #draw(plot) {
     const { times, series, span, barMs, timeText, valueText } = plot;
+
+    // The series are stacked, so each lies between one level and the next.
     const levels = [times.map(() => 0)];
     for (const { values } of series) levels.push(levels[levels.length - 1].map((below, at) => below + values[at]));
     const step = stepFor(Math.max(...levels[series.length], plot.isWhole ? STEPS : 0.004));
     const x = (/** @type {number} */ ms) => ((ms - span[0]) / (span[1] - span[0])) * SIDE;
     const y = (/** @type {number} */ value) => SIDE - (value / (step * STEPS)) * SIDE;
+
     const shapes = series.map(({ colour }, index) => {
-      const [lows, highs] = [levels[index].map(y), levels[index + 1].map(y)];
+      const lows = levels[index].map(y);
+      const highs = levels[index + 1].map(y);
       const paths = barMs ? bars(times.map(x), lows, highs, x(span[0] + barMs)) : areas(plot, x, lows, highs);
       return svg('g', { color: colour }, paths);
     });
+
     const chosen = this.#chosenIndex(plot);
     const readings = series.map(({ name, colour, values }) =>
       html(
@@ -112,11 +122,13 @@ export class Chart {
         html('b', {}, valueText(values[chosen])),
       ),
     );
+
     const place = (/** @type {number} */ ms) => ({ left: `${(x(ms) / SIDE) * 100}%` });
     const marks = barMs
       ? times.filter((_, at) => (times.length - 1 - at) % Math.ceil(times.length / MARKS_MAX) === 0)
       : roundTimes(span);
     const ticks = Array.from({ length: STEPS + 1 }, (_, at) => html('span', {}, valueText(step * (STEPS - at))));
+
     update(
       this.element,
       html('p', { class: 'readings' }, html('time', {}, timeText(times[chosen])), readings),
@@ -141,13 +153,18 @@ function bars(xs, lows, highs, pitch) {
 
 /** @param {Plot} plot @param {(ms: number) => number} x @param {number[]} lows @param {number[]} highs */
 function areas({ times, gapMs = Infinity }, x, lows, highs) {
-  /** @type {number[][]} */
+  /** @type {number[][]} The indices of each run of points that has no gap in it. */
   const runs = [];
-  times.forEach((time, at) => (at > 0 && time - times[at - 1] <= gapMs ? runs.at(-1)?.push(at) : runs.push([at])));
+  for (const [at, time] of times.entries()) {
+    const continuesRun = at > 0 && time - times[at - 1] <= gapMs;
+    if (continuesRun) runs[runs.length - 1].push(at);
+    else runs.push([at]);
+  }
+
   const trace = (/** @type {number[]} */ run, /** @type {number[]} */ ys) =>
     run.map((at) => `${x(times[at]).toFixed(1)},${ys[at].toFixed(1)}`).join('L');
   const fill = runs.map((run) => `M${trace(run, highs)}L${trace(run.toReversed(), lows)}z`).join('');
-  // `h0` has a lone point drawn, as a dot.
+  // `h0` is a segment of no length, which makes a run of one point show as a dot.
   const line = runs.map((run) => `M${trace(run, highs)}h0`).join('');
   return [svg('path', { class: 'area', d: fill }), svg('path', { class: 'line', d: line })];
 }

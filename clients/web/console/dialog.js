@@ -41,16 +41,18 @@ export function openDialog(title, body, confirm) {
  * @param {Child[]} question.body
  * @param {string} question.verb
  * @param {boolean} [question.isHarmful]
- * @param {() => Promise<Child | Child[]>} act Gives the words that report it done.
+ * @param {() => Promise<Child | Child[]>} act Makes the change, and resolves to the text that reports it.
  */
 export function ask({ title, body, verb, isHarmful }, act) {
   const problem = html('p', { class: 'problem', role: 'alert' });
   // It starts disabled, so that the gesture which opened the dialog cannot confirm it. `disabled` would take the focus.
   const confirm = html('button', { class: isHarmful ? 'danger' : 'primary', 'aria-disabled': 'true' }, verb);
   setTimeout(() => (confirm.ariaDisabled = null), REPEAT_MS);
+
   const dialog = openDialog(title, [body, problem], confirm);
   dialog.addEventListener('submit', async () => {
     if (confirm.ariaDisabled) return;
+
     confirm.ariaDisabled = 'true';
     problem.textContent = '';
     try {

@@ -33,10 +33,10 @@ export function fromNow(time) {
 /** @param {number} ms */
 export const clock = (ms) => new Date(ms).toLocaleTimeString('en-GB');
 
-/** In the operator's time zone. @param {string | number} time */
+/** In the operator's time zone. The Swedish locale writes dates as ISO 8601 does. @param {string | number} time */
 export const moment = (time) => new Date(time).toLocaleString('sv');
 
-/** @param {unknown} error The API's reasons are fragments. */
+/** Makes a sentence of an error, because the API's reasons have no capital and no full stop. @param {unknown} error */
 export function sentence(error) {
   const text = error instanceof Error ? error.message : String(error);
   // A reason may begin with a name, such as a pod's, which must keep its case.
@@ -46,7 +46,7 @@ export function sentence(error) {
   return /[.!?]$/.test(opened) ? opened : `${opened}.`;
 }
 
-/** Keeps the end of an id, for ids from one shard begin alike. @param {string} name */
+/** Shortens each id in the name to its end, because ids made by one shard begin alike. @param {string} name */
 export const shortShard = (name) => name.replace(/^cell\//, '').replace(/([+#])[0-9a-f]{12}([0-9a-f]{4})/g, '$1$2');
 
 export const byName = new Intl.Collator('en', { numeric: true }).compare;

@@ -10,7 +10,7 @@ const STORAGE_KEY = 'cellmesh.token';
 const RETRY_MS = 3000;
 
 const input = /** @type {HTMLInputElement} */ (byId('token'));
-/** Ends the present sign-in, and all that it started. */
+/** Aborting this ends the present sign-in, with all its requests and polls. */
 let attempt = new AbortController();
 
 /** @param {string} problem */
@@ -30,25 +30,34 @@ function signOut(problem = '') {
 /** @param {string} token */
 async function signIn(token) {
   if (!/^[!-~]+$/.test(token)) return signOut('A token is in ASCII, and has no spaces.');
+
   attempt.abort();
-  const { signal } = (attempt = new AbortController());
+  attempt = new AbortController();
+  const { signal } = attempt;
   sessionStorage.setItem(STORAGE_KEY, token);
-  const api = new Api(token, (error) => signal.aborted || signOut(sentence(error)));
+  const api = new Api(token, (error) => {
+    if (!signal.aborted) signOut(sentence(error));
+  });
+
   try {
     const world = await api.get('world', signal);
     if (signal.aborted) return;
-    [byId('sign-in').hidden, input.value] = [true, ''];
+    byId('sign-in').hidden = true;
+    input.value = '';
     openShell(new Session(api, world), signal);
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     if (signal.aborted) return;
     if (!error.isInDoubt) return signOut(sentence(error));
+
     showSignIn(`${sentence(error)} Trying again…`);
-    setTimeout(() => signal.aborted || signIn(token), RETRY_MS);
+    setTimeout(() => {
+      if (!signal.aborted) signIn(token);
+    }, RETRY_MS);
   }
 }
 
-/** Takes it out of the address, and so out of the tab's history and of any link that is copied from there. */
+/** Reads a token from the address and removes it there, so that it stays out of the history and of copied links. */
 function takeLinkedToken() {
   const token = location.hash.startsWith('#/') ? null : new URLSearchParams(location.hash.slice(1)).get('token');
   if (token !== null) history.replaceState(null, '', location.pathname + location.search);

@@ -8,7 +8,7 @@ import { UnsettledCalls } from './unsettled.js';
 /** What lasts from a sign-in to the sign-out. */
 export class Session {
   fleet = new Fleet();
-  /** Has the open page read its data again. */
+  /** Makes the open page read its data again. Each page replaces this function. */
   refresh = () => {};
 
   /** @param {Api} api @param {World} world */

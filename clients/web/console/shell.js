@@ -54,6 +54,7 @@ export function openShell(session, signal) {
     closeDialogs();
     openPage(session, visit.signal);
   };
+
   addEventListener('hashchange', route, { signal });
   addEventListener('keydown', focusSearch, { signal });
   byId('skip').onclick = () => byId('page').focus();
@@ -63,6 +64,7 @@ export function openShell(session, signal) {
     byId('shell').hidden = true;
     for (const id of ['page', 'toasts']) byId(id).replaceChildren();
   });
+
   byId('shell').hidden = false;
   route();
 }
@@ -85,7 +87,9 @@ function focusSearch(event) {
 function openPage(session, signal) {
   const [, name, search] = location.hash.match(/^#\/(\w*)\??(.*)/) ?? [];
   const pages = PAGES.filter(({ scope }) => !scope || session.may(scope));
-  const [page, query] = [pages.find((it) => it.name === name) ?? pages[0], new URLSearchParams(search)];
+  const page = pages.find((it) => it.name === name) ?? pages[0];
+  const query = new URLSearchParams(search);
+
   const links = pages.map((it) =>
     html(
       'a',
@@ -106,6 +110,7 @@ function openPage(session, signal) {
     if (error && !(error instanceof ApiError)) reportError(error);
   };
   showState(session, undefined, 0);
+
   const content = page.open({
     session,
     query,
@@ -115,12 +120,13 @@ function openPage(session, signal) {
     remember(name, value) {
       if (value) query.set(name, value);
       else query.delete(name);
-      // A link changes the address a moment before `hashchange` ends this page, and must not be undone meanwhile.
+      // A link changes the address a moment before `hashchange` ends this page. Do not overwrite that new address.
       if (signal.aborted || location.hash !== ownHash) return;
       history.replaceState(null, '', href(page.name, Object.fromEntries(query)));
       ownHash = location.hash;
     },
   });
+
   byId('page').replaceChildren(...content);
   byId('page').focus({ preventScroll: true });
   byId('nav').querySelector('[aria-current]')?.scrollIntoView({ block: 'nearest', inline: 'nearest' });
@@ -130,12 +136,18 @@ function openPage(session, signal) {
 /** @param {Session} session @param {unknown} error @param {number} freshMs When the page's data was read, or 0. */
 function showState(session, error, freshMs) {
   const { game, versions, operator, scopes } = session.world;
-  const isLost = error instanceof ApiError && error.status === 0;
   const age = freshMs ? ` What is shown is from ${clock(freshMs)}.` : '';
   const limit = scopes.some((scope) => scope.startsWith('call:')) ? 'Read and call' : 'Read only';
+
   update(byId('trouble'), Boolean(error) && `${sentence(error)}${age} Trying again…`);
-  update(byId('connection'), isLost ? 'Unreachable' : error ? 'Failing' : 'Live');
+  update(byId('connection'), connectionLabel(error));
   update(byId('game'), `${game} ${versions.join(', ')}`);
   update(byId('operator'), html('span', {}, operator), !session.may('operate') && badge(limit, 'warn'));
   byId('shell').classList.toggle('stale', Boolean(error));
+}
+
+/** @param {unknown} error From the last poll. */
+function connectionLabel(error) {
+  if (!error) return 'Live';
+  return error instanceof ApiError && error.status === 0 ? 'Unreachable' : 'Failing';
 }

@@ -35,17 +35,20 @@ export class Table {
 
   /** @param {Row[]} rows @param {string} whenEmpty */
   show(rows, whenEmpty) {
-    [this.#rows, this.#whenEmpty] = [rows, whenEmpty];
+    this.#rows = rows;
+    this.#whenEmpty = whenEmpty;
     this.#draw();
   }
 
   #draw() {
     if (this.#rows.length === 0) return update(this.element, empty(this.#whenEmpty));
+
     const cells = (/** @type {Row} */ row) => this.#columns.map((it) => html('td', { class: it.class }, it.show(row)));
     const rows = this.#sorted()
       .slice(0, this.#rowsMax)
       .map((row) => html('tr', { 'data-key': this.#key(row) }, cells(row)));
     const titles = this.#columns.map((column) => this.#title(column));
+
     const left = this.#rows.length - rows.length;
     const showMore = () => {
       this.#rowsMax += ROWS_STEP;
@@ -63,7 +66,8 @@ export class Table {
     if (!this.#sorting || !order) return this.#rows;
     const { sign } = this.#sorting;
     return this.#rows.toSorted((one, other) => {
-      const [a, b] = [order(one), order(other)];
+      const a = order(one);
+      const b = order(other);
       return sign * (typeof a === 'number' && typeof b === 'number' ? a - b : byName(String(a), String(b)));
     });
   }
@@ -72,7 +76,9 @@ export class Table {
   #title(column) {
     const sign = this.#sorting?.column === column ? this.#sorting.sign : 0;
     const onclick = () => {
-      this.#sorting = { column, sign: -sign || (column.class?.includes('number') ? -1 : 1) };
+      // The first click puts the highest number or the first name on top, and each further click reverses the order.
+      const firstSign = column.class?.includes('number') ? -1 : 1;
+      this.#sorting = { column, sign: sign === 0 ? firstSign : -sign };
       this.#draw();
     };
     return html(

@@ -14,15 +14,18 @@ export class Timings {
 
   /** @param {SystemTime[]} rows @param {number} atMs */
   take(rows, atMs) {
-    const [last, totals] = [this.#last, new Map(rows.map((row) => [JSON.stringify([row.pod, row.system]), row]))];
+    const last = this.#last;
+    const totals = new Map(rows.map((row) => [JSON.stringify([row.pod, row.system]), row]));
     this.#last = { atMs, totals };
     if (!last || atMs <= last.atMs) return;
+
     const spent = [...totals].flatMap(([key, row]) => {
       const before = last.totals.get(key);
       // A pod that is new, or has restarted, has nothing to be compared with.
       if (!before || row.runs < before.runs || row.seconds < before.seconds) return [];
       return { ...row, runs: row.runs - before.runs, seconds: row.seconds - before.seconds };
     });
+
     const recent = this.intervals.filter((it) => atMs - it.atMs <= HISTORY_MS);
     this.intervals = [...recent, { atMs, seconds: (atMs - last.atMs) / 1000, spent }];
   }
@@ -30,8 +33,10 @@ export class Timings {
 
 /** `cores` is the share of one core. @param {Interval[]} intervals @param {(row: SystemTime) => boolean} matches */
 export function rates(intervals, matches) {
-  const [rows, elapsed] = [intervals.flatMap(({ spent }) => spent.filter(matches)), sum(intervals, (it) => it.seconds)];
-  const [runs, seconds] = [sum(rows, (row) => row.runs), sum(rows, (row) => row.seconds)];
+  const rows = intervals.flatMap(({ spent }) => spent.filter(matches));
+  const elapsed = sum(intervals, (it) => it.seconds);
+  const runs = sum(rows, (row) => row.runs);
+  const seconds = sum(rows, (row) => row.seconds);
   return {
     cores: seconds / (elapsed || 1),
     runsPerSecond: runs / (elapsed || 1),

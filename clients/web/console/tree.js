@@ -22,9 +22,9 @@ export class Tree {
   element = html('div', { class: 'tree' });
   /** @type {unknown} */
   #value;
-  /** @type {Map<string, boolean>} By path, as is the next. */
+  /** @type {Map<string, boolean>} Whether the operator has opened or closed a branch, by its path. */
   #opened = new Map();
-  /** @type {Map<string, number>} */
+  /** @type {Map<string, number>} How many entries of a branch are shown, by its path. */
   #entriesMax = new Map();
 
   /** @param {unknown} value */
@@ -35,7 +35,8 @@ export class Tree {
 
   /** @param {object} value @param {string[]} path @returns {HTMLElement} */
   #list(value, path) {
-    const [entries, id] = [Object.entries(value), JSON.stringify(path)];
+    const entries = Object.entries(value);
+    const id = JSON.stringify(path);
     const shown = this.#entriesMax.get(id) ?? ENTRIES_STEP;
     const onclick = () => {
       this.#entriesMax.set(id, shown + ENTRIES_STEP);
@@ -54,7 +55,9 @@ export class Tree {
   #entry(key, value, path) {
     const label = html('span', { class: 'key' }, isId(key) ? entityLink(key) : foreign(key));
     if (!isBranch(value)) return html('div', { class: 'entry' }, label, leaf(value));
-    const [id, size] = [JSON.stringify(path), Object.keys(value).length];
+
+    const id = JSON.stringify(path);
+    const size = Object.keys(value).length;
     const open = this.#opened.get(id) ?? (path.length <= OPEN_DEPTH_MAX && size <= OPEN_ENTRIES_MAX);
     /** @param {MouseEvent} event */
     const onclick = (event) => {

@@ -7,7 +7,7 @@
 /** @typedef {{ key: string, sentMs: number }} Attempt `sentMs` is when the key was first used. */
 
 const PREFIX = 'cellmesh.unsettled.';
-/** Beyond this, new keys are not stored. To drop an old one would break the promise that was made for it. */
+/** Beyond this, new keys are not stored. Old ones are never evicted, since their calls were declared safe to repeat. */
 const STORED_MAX = 100;
 /** A day less than the server remembers a key. */
 export const KEPT_DAYS = 29;

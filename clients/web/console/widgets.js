@@ -65,7 +65,7 @@ export const field = (label, control, hint) =>
 export const options = (choices) =>
   choices.map(([value, label]) => html('option', { value, 'data-key': value }, label));
 
-/** The key `/` goes to it. @param {string} label @param {Attributes} attributes */
+/** The key `/` focuses this box. @param {string} label @param {Attributes} attributes */
 export const searchBox = (label, attributes) =>
   html('input', {
     type: 'search',

@@ -1,8 +1,9 @@
 const MARGIN = 0.05;
 const METRES_MIN = 16;
 const ZOOM_MAX = 64;
+const FRAME_STEP_METRES = 8;
 
-/** Between metres and the stage's pixels. The API gives no size for a space, so it frames all that has been seen. */
+/** Converts metres to pixels. The API gives no size for a space, so the camera frames all that has been seen in it. */
 export class Camera {
   width = 1;
   height = 1;
@@ -13,8 +14,9 @@ export class Camera {
   /** @param {number} x @param {number} z */
   include(x, z) {
     const [left, top, right, bottom] = this.#seen;
-    // In steps, so that the frame does not creep after each wanderer.
-    const [down, up] = [Math.floor, Math.ceil].map((round) => (/** @type {number} */ it) => round(it / 8) * 8);
+    // The frame grows in steps, so that it does not creep outwards with every entity that walks at its edge.
+    const down = (/** @type {number} */ metres) => Math.floor(metres / FRAME_STEP_METRES) * FRAME_STEP_METRES;
+    const up = (/** @type {number} */ metres) => Math.ceil(metres / FRAME_STEP_METRES) * FRAME_STEP_METRES;
     this.#seen = [Math.min(left, down(x)), Math.min(top, down(z)), Math.max(right, up(x)), Math.max(bottom, up(z))];
   }
 
@@ -24,14 +26,17 @@ export class Camera {
 
   get pixelsPerMetre() {
     const [left, top, right, bottom] = this.#box;
-    const [across, down] = [Math.max(right - left, METRES_MIN), Math.max(bottom - top, METRES_MIN)];
+    const across = Math.max(right - left, METRES_MIN);
+    const down = Math.max(bottom - top, METRES_MIN);
     return Math.min(this.width / across, this.height / down) * (1 - 2 * MARGIN) * this.zoom;
   }
 
   /** @returns {(x: number, z: number) => [number, number]} */
   projection() {
-    const [[left, top, right, bottom], scale] = [this.#box, this.pixelsPerMetre];
-    const [midX, midZ] = [(left + right) / 2 + this.#pan.x, (top + bottom) / 2 + this.#pan.z];
+    const [left, top, right, bottom] = this.#box;
+    const scale = this.pixelsPerMetre;
+    const midX = (left + right) / 2 + this.#pan.x;
+    const midZ = (top + bottom) / 2 + this.#pan.z;
     return (x, z) => [(x - midX) * scale + this.width / 2, (z - midZ) * scale + this.height / 2];
   }
 
@@ -40,7 +45,7 @@ export class Camera {
     this.#pan = { x: this.#pan.x - right / this.pixelsPerMetre, z: this.#pan.z - down / this.pixelsPerMetre };
   }
 
-  /** What is at the given pixel stays there. @param {number} factor */
+  /** Zooms about the given pixel. @param {number} factor */
   magnify(factor, x = this.width / 2, y = this.height / 2) {
     this.drag(this.width / 2 - x, this.height / 2 - y);
     this.zoom = Math.min(Math.max(this.zoom * factor, 1), ZOOM_MAX);

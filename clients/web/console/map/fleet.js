@@ -16,23 +16,30 @@ const NEWS_MS = 6000;
 const LATE_MS = 10_000;
 const FAR = 1e9;
 
-/** @param {Area | null} area @returns {number[]} */
-export const edges = (area, far = Infinity) => [0, 1, 2, 3].map((side) => area?.[side] ?? (side < 2 ? -far : far));
+/** The area's left, top, right and bottom. An unbounded side is put at `far`. @param {Area | null} area */
+export function edges(area, far = Infinity) {
+  return [area?.[0] ?? -far, area?.[1] ?? -far, area?.[2] ?? far, area?.[3] ?? far];
+}
 
 /** @param {Shard} cell @param {Shard} other */
 function coversMiddle(cell, other) {
-  const [[left, top, right, bottom], inner] = [edges(cell.area), edges(other.area, FAR)];
-  const [x, z] = [(inner[0] + inner[2]) / 2, (inner[1] + inner[3]) / 2];
+  const [left, top, right, bottom] = edges(cell.area);
+  const inner = edges(other.area, FAR);
+  const x = (inner[0] + inner[2]) / 2;
+  const z = (inner[1] + inner[3]) / 2;
   return cell.space === other.space && left <= x && x < right && top <= z && z < bottom;
 }
 
-/** The API names a cell as its own space while it has no area, or while its space's first cell has no pod. */
+/**
+ * Corrects a cell's `space`. The API gives the cell's own name there while the cell has no area, or while the first
+ * cell of its space has no pod.
+ */
 function withSpace(/** @type {Shard} */ shard) {
   return { ...shard, space: shard.space?.replace(/\+[0-9a-f]+$/, '') ?? null };
 }
 
-/** Leaves out a cell that is starting or ending in a split space: it has no area, but is not the whole. */
-function placed(/** @type {Shard[]} */ shards) {
+/** A cell that is starting or ending in a split space has no area. It would be drawn as the whole space. */
+function withoutUnplacedCells(/** @type {Shard[]} */ shards) {
   const split = new Set(shards.filter(({ area }) => area?.some((edge) => edge !== null)).map(({ space }) => space));
   return shards.filter(({ name, space, area }) => !space || area || (name === space && !split.has(space)));
 }
@@ -48,43 +55,59 @@ export class Fleet {
 
   /** @param {Shard[]} listed @param {number} nowMs */
   observe(listed, nowMs) {
-    const [before, shards] = [this.#shards, placed(listed.map(withSpace))];
+    const before = this.#shards;
+    const shards = withoutUnplacedCells(listed.map(withSpace));
     const spaces = new Set([...before.values()].map(({ space }) => space));
     /** @type {Map<string, Shard[]>} */
     const baseMoves = new Map();
     this.#shards = new Map();
+
     for (const shard of shards) {
-      const [old, what, to] = [before.get(shard.name), shortShard(shard.name), shard.owner];
+      const old = before.get(shard.name);
+      const what = shortShard(shard.name);
+      const to = shard.owner;
       let news = old?.news && nowMs - old.news.atMs < NEWS_MS ? old.news : undefined;
       if (old && old.owner !== to) {
         news = { text: `from ${old.owner}`, atMs: nowMs };
-        const way = `${old.owner} ${to}`;
-        if (shard.space) this.#note({ atMs: nowMs, verb: 'moved', what, from: old.owner, to });
-        else baseMoves.set(way, [...(baseMoves.get(way) ?? []), shard]);
+        const route = `${old.owner} ${to}`;
+        if (shard.space) this.#record({ atMs: nowMs, verb: 'moved', what, from: old.owner, to });
+        else baseMoves.set(route, [...(baseMoves.get(route) ?? []), shard]);
       } else if (!old && shard.space && shard.space !== shard.name && spaces.has(shard.space)) {
         news = { text: 'split off', atMs: nowMs };
-        this.#note({ atMs: nowMs, verb: 'split off', what, to });
+        this.#record({ atMs: nowMs, verb: 'split off', what, to });
       }
       this.#shards.set(shard.name, { ...shard, seenMs: nowMs, isAway: false, news });
     }
+
+    // Base shards that moved between the same two pods are reported as one change.
     for (const moved of baseMoves.values()) {
       const [{ name, owner }] = moved;
       const what = moved.length > 1 ? counted(moved.length, 'base shard') : name;
-      this.#note({ atMs: nowMs, verb: 'moved', what, from: before.get(name)?.owner, to: owner });
+      this.#record({ atMs: nowMs, verb: 'moved', what, from: before.get(name)?.owner, to: owner });
     }
-    for (const old of before.values()) if (!this.#shards.has(old.name)) this.#miss(old, shards, nowMs);
+
+    for (const old of before.values()) {
+      if (!this.#shards.has(old.name)) this.#onMissing(old, shards, nowMs);
+    }
     this.#observedMs = nowMs;
   }
 
-  /** @param {Tracked} old @param {Shard[]} shards @param {number} nowMs */
-  #miss(old, shards, nowMs) {
-    const heir = old.space && old.name !== old.space && shards.find((cell) => coversMiddle(cell, old));
-    if (heir) this.#note({ atMs: nowMs, verb: 'merged', what: shortShard(old.name), from: old.owner, to: heir.owner });
-    else if (nowMs - old.seenMs < AWAY_MS_MAX) this.#shards.set(old.name, { ...old, isAway: true, news: undefined });
+  /**
+   * A cell that has left the list has merged if another cell now covers its area. Any other shard may be between pods.
+   * @param {Tracked} old @param {Shard[]} shards @param {number} nowMs
+   */
+  #onMissing(old, shards, nowMs) {
+    const canMerge = old.space && old.name !== old.space;
+    const absorber = canMerge ? shards.find((cell) => coversMiddle(cell, old)) : undefined;
+    if (absorber) {
+      this.#record({ atMs: nowMs, verb: 'merged', what: shortShard(old.name), from: old.owner, to: absorber.owner });
+    } else if (nowMs - old.seenMs < AWAY_MS_MAX) {
+      this.#shards.set(old.name, { ...old, isAway: true, news: undefined });
+    }
   }
 
   /** @param {Omit<Change, 'id' | 'isLate'>} change */
-  #note(change) {
+  #record(change) {
     const isLate = change.atMs - this.#observedMs > LATE_MS;
     this.changes = [{ id: this.#nextId++, isLate, ...change }, ...this.changes].slice(0, CHANGES_MAX);
   }

@@ -31,7 +31,8 @@ function scaleOf(/** @type {number[]} */ borders) {
 /** @param {string} name @param {Tracked[]} cells @param {boolean} isChosen @param {() => void} onclick */
 export function spaceTile(name, cells, isChosen, onclick) {
   const boxes = cells.map(({ area }) => edges(area));
-  const [x, z] = [0, 1].map((axis) => scaleOf(boxes.flatMap((box) => [box[axis], box[axis + 2]])));
+  const x = scaleOf(boxes.flatMap(([left, , right]) => [left, right]));
+  const z = scaleOf(boxes.flatMap(([, top, , bottom]) => [top, bottom]));
   const patches = boxes.map(([left, top, right, bottom], index) => {
     const inset = [z(top), 1 - x(right), 1 - z(bottom), x(left)].map(percent).join(' ');
     return html('i', patch(cells[index], { inset }));
@@ -46,7 +47,7 @@ export function spaceTile(name, cells, isChosen, onclick) {
   );
 }
 
-/** The table of shards is the keyboard's way to these. @param {Tracked[]} shards */
+/** These links take no focus, since the table of shards offers the same to a keyboard. @param {Tracked[]} shards */
 export const basePatches = (shards) =>
   shards
     .toSorted((a, b) => byName(a.name, b.name))
@@ -57,7 +58,8 @@ export function legend(pods, shards, highlight) {
   const hosts = ['game-cell', 'base'].flatMap((service) => pods.filter((pod) => pod.service === service));
   return hosts.map(({ name, service, draining }) => {
     const held = shards.filter(({ owner, isAway }) => owner === name && !isAway);
-    const [on, off] = [() => highlight(name), () => highlight()];
+    const on = () => highlight(name);
+    const off = () => highlight();
     const handlers = { onpointerenter: on, onfocus: on, onpointerleave: off, onblur: off };
     const holds = `${counted(held.length, service === 'base' ? 'shard' : 'cell')} · ${count(sum(held, (it) => it.entities))} entities`;
     return html(

@@ -7,6 +7,7 @@ import { Dots } from './dots.js';
 import { edges } from './fleet.js';
 
 /** @import { Survey } from '../types.js' */
+/** @import { Dot } from './dots.js' */
 /** @import { Tracked } from './fleet.js' */
 
 const DRAG_PIXELS_MIN = 4;
@@ -33,17 +34,21 @@ export class Stage {
     const observer = new ResizeObserver(() => this.#reframe());
     observer.observe(this.element);
     signal.addEventListener('abort', () => observer.disconnect());
+
     this.#followPointer();
     this.#canvas.onkeydown = (event) => this.#press(event);
-    this.#canvas.onblur = this.#canvas.onpointerleave = () => this.#choose(undefined);
+    this.#canvas.onblur = () => this.#choose(undefined);
+    this.#canvas.onpointerleave = () => this.#choose(undefined);
   }
 
   clear() {
-    [this.#camera, this.#dots, this.#cells] = [new Camera(), new Dots(), []];
+    this.#camera = new Camera();
+    this.#dots = new Dots();
+    this.#cells = [];
     this.#reframe();
   }
 
-  /** Shows new owners and borders at once, for a survey waits on the slowest pod. @param {Tracked[]} cells */
+  /** Shows new owners and borders at once, because a survey waits for the slowest pod. @param {Tracked[]} cells */
   outline(cells) {
     if (this.#cells.length === 0) return;
     this.#cells = cells;
@@ -56,11 +61,15 @@ export class Stage {
   show(cells, surveys) {
     this.#cells = cells;
     this.#dots.take(surveys, cells);
+
     const dots = this.#dots.all;
     for (const { x, z } of dots) this.#camera.include(x, z);
     // A cell without entities must be in the picture too.
     const { x, z } = dots[0] ?? { x: 0, z: 0 };
-    for (const { area } of cells) if (area) this.#camera.include(area[0] ?? area[2] ?? x, area[1] ?? area[3] ?? z);
+    for (const { area } of cells) {
+      if (area) this.#camera.include(area[0] ?? area[2] ?? x, area[1] ?? area[3] ?? z);
+    }
+
     this.#boxes.classList.add('easing');
     this.#draw();
   }
@@ -68,7 +77,8 @@ export class Stage {
   /** The boxes ease to a new border, but follow the camera at once. */
   #reframe() {
     this.#boxes.classList.remove('easing');
-    [this.#camera.width, this.#camera.height] = [this.element.clientWidth || 1, this.element.clientHeight || 1];
+    this.#camera.width = this.element.clientWidth || 1;
+    this.#camera.height = this.element.clientHeight || 1;
     this.#draw();
   }
 
@@ -77,21 +87,24 @@ export class Stage {
       this.#boxes,
       this.#cells.map((cell) => this.#box(cell)),
     );
+    this.#drawRuler();
+    this.#paint();
+  }
+
+  /** The ruler is the longest round distance that fits in 100 pixels. */
+  #drawRuler() {
     const scale = this.#camera.pixelsPerMetre;
     const power = 10 ** Math.floor(Math.log10(100 / scale));
     const metres = power * ([5, 2].find((factor) => factor * power * scale <= 100) ?? 1);
     this.#ruler.textContent = `${Number(metres.toPrecision(1))} m`;
     this.#ruler.style.width = `${metres * scale}px`;
-    this.#paint();
   }
 
   /** @param {Tracked} cell */
   #box({ name, owner, area, entities, load, pinned, isAway, news }) {
-    const [project, { width, height }, [minX, minZ, maxX, maxZ]] = [
-      this.#camera.projection(),
-      this.#camera,
-      edges(area),
-    ];
+    const project = this.#camera.projection();
+    const { width, height } = this.#camera;
+    const [minX, minZ, maxX, maxZ] = edges(area);
     const [left, top, right, bottom] = [...project(minX, minZ), ...project(maxX, maxZ)].map((pixels, side) =>
       Math.min(Math.max(pixels, 0), side % 2 ? height : width),
     );
@@ -119,8 +132,11 @@ export class Stage {
 
   #paint() {
     cancelAnimationFrame(this.#frame);
-    const [pen, { width, height }, project] = [this.#canvas.getContext('2d'), this.#camera, this.#camera.projection()];
+    const pen = this.#canvas.getContext('2d');
+    const { width, height } = this.#camera;
+    const project = this.#camera.projection();
     if (!pen || !this.element.isConnected) return;
+
     const size = { width: Math.round(width * devicePixelRatio), height: Math.round(height * devicePixelRatio) };
     if (this.#canvas.width !== size.width || this.#canvas.height !== size.height) Object.assign(this.#canvas, size);
     pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
@@ -130,17 +146,25 @@ export class Stage {
     const dot = this.#dots.get(this.#chosen);
     this.#tip.hidden = !dot;
     this.#canvas.classList.toggle('pointing', Boolean(dot));
-    if (dot) {
-      const [x, y] = project(...this.#dots.place(dot));
-      pen.beginPath();
-      pen.arc(x, y, 9, 0, 2 * Math.PI);
-      pen.stroke();
-      update(this.#tip, html('strong', {}, dot.kind), dot.player && ' (player)', html('small', {}, dot.id));
-      const [across, down] = [this.#tip.offsetWidth, this.#tip.offsetHeight];
-      const left = Math.max(Math.min(x - across / 2, width - across - 4), 4);
-      this.#tip.style.translate = `${left}px ${y > down + 20 ? y - down - 14 : y + 14}px`;
-    }
-    if (this.#dots.isGliding) this.#frame = requestAnimationFrame(() => this.#paint());
+    if (dot) this.#highlight(pen, dot, project(...this.#dots.place(dot)));
+
+    if (this.#dots.isAnimating) this.#frame = requestAnimationFrame(() => this.#paint());
+  }
+
+  /**
+   * Draws a ring around the chosen entity, and puts its tooltip above it, or below if there is no room.
+   * @param {CanvasRenderingContext2D} pen @param {Dot} dot @param {[number, number]} pixel
+   */
+  #highlight(pen, dot, [x, y]) {
+    pen.beginPath();
+    pen.arc(x, y, 9, 0, 2 * Math.PI);
+    pen.stroke();
+
+    update(this.#tip, html('strong', {}, dot.kind), dot.player && ' (player)', html('small', {}, dot.id));
+    const { offsetWidth, offsetHeight } = this.#tip;
+    const left = Math.max(Math.min(x - offsetWidth / 2, this.#camera.width - offsetWidth - 4), 4);
+    const top = y > offsetHeight + 20 ? y - offsetHeight - 14 : y + 14;
+    this.#tip.style.translate = `${left}px ${top}px`;
   }
 
   /** @param {string | undefined} id */
@@ -193,13 +217,16 @@ export class Stage {
       canvas.setPointerCapture(event.pointerId);
     };
     canvas.onpointermove = (event) => {
-      if (event.buttons === 0) return this.#choose(under(event));
-      travel += Math.hypot(event.movementX, event.movementY);
-      return this.#drag(event.movementX, event.movementY);
+      if (event.buttons === 0) {
+        this.#choose(under(event));
+      } else {
+        travel += Math.hypot(event.movementX, event.movementY);
+        this.#drag(event.movementX, event.movementY);
+      }
     };
     canvas.onclick = (event) => {
       if (travel >= DRAG_PIXELS_MIN) return;
-      // The entity that the tip names, though it may have walked from under the pointer.
+      // Inspect the entity that the tooltip names, although it may have walked from under the pointer.
       this.#chosen ??= under(event);
       this.#inspect();
     };

@@ -7,7 +7,7 @@ import { entityLink, faint, foreign, heading, isId, relativeTime, searchBox } fr
 /** @import { Page } from '../shell.js' */
 /** @import { Ban } from '../types.js' */
 
-/** The API lists no more. */
+/** The API lists at most this many bans. */
 const BANS_MAX = 1000;
 
 /** @type {Page} */

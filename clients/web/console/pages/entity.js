@@ -1,6 +1,6 @@
 import { ApiError } from '../api.js';
 import { callButton } from '../call.js';
-import { dealColours } from '../colours.js';
+import { assignColours } from '../colours.js';
 import { html, update } from '../dom.js';
 import { duration, sentence } from '../format.js';
 import { entityTracesLink } from '../traces.js';
@@ -70,8 +70,10 @@ export function entityPage({ session, query, get, watch }) {
   };
   const top = heading('Inspector', html('form', { onsubmit }, box, html('button', {}, 'Inspect')));
   if (!wanted) {
-    // Nothing here changes, but a revoked token or a lost pod must still show.
-    watch(15_000, async () => void (session.world = await get('world')));
+    // The empty page has no data to refresh. It polls so that a revoked token or a lost pod still shows.
+    watch(15_000, async () => {
+      session.world = await get('world');
+    });
     const help = 'Give an entity’s 32 hex digits, a service’s kind, or KIND:NAME. Or click one on the map.';
     return [top, html('div', { class: 'card' }, empty(help))];
   }
@@ -80,7 +82,7 @@ export function entityPage({ session, query, get, watch }) {
   const cards = Object.entries({ base: new PartCard(), cell: new PartCard() });
   let hasColours = false;
   watch(2000, async () => {
-    if (!hasColours) dealColours(await get('pods'));
+    if (!hasColours) assignColours(await get('pods'));
     hasColours = true;
     try {
       /** @type {Entity} */

@@ -1,4 +1,4 @@
-import { dealColours } from '../colours.js';
+import { assignColours } from '../colours.js';
 import { html, update } from '../dom.js';
 import { byName, count, counted, shortShard, sum } from '../format.js';
 import { basePatches, changeItem, legend, spaceTile } from '../map/overview.js';
@@ -10,7 +10,7 @@ import { card, empty, faint, figures, heading, searchBox } from '../widgets.js';
 /** @import { Pod, Shard, Survey } from '../types.js' */
 
 const TILES_MAX = 60;
-/** The list of pods asks every gate, and changes seldom. */
+/** The list of pods is fetched less often than the shards, because it queries every gate and seldom changes. */
 const ROUNDS_PER_POD_LIST = 3;
 
 /** @param {Map<string, Tracked[]>} spaces */
@@ -22,7 +22,8 @@ function busiest(spaces) {
 /** @param {Tracked[]} cells @param {Survey[]} surveys */
 function describe(cells, surveys) {
   if (cells.length === 0) return 'It is not running.';
-  const [marks, total] = [surveys.flatMap(({ entities }) => entities), sum(surveys, (it) => it.total)];
+  const marks = surveys.flatMap(({ entities }) => entities);
+  const total = sum(surveys, (it) => it.total);
   return [
     `${counted(cells.length, 'cell')} on ${counted(new Set(cells.map(({ owner }) => owner)).size, 'pod')}`,
     counted(total, 'entity', 'entities') + (marks.length < total ? ` (${count(marks.length)} drawn)` : ''),
@@ -34,11 +35,17 @@ function describe(cells, surveys) {
 export function mapPage({ session, query, signal, get, watch, remember }) {
   const { fleet } = session;
   const stage = new Stage(signal);
-  const [totals, title, facts] = [html('dl', { class: 'figures' }), html('h2', {}, 'Loading…'), faint('')];
-  const [tiles, bases] = [html('div', { id: 'spaces' }), html('div', { id: 'bases', 'aria-hidden': 'true' })];
-  const [key, changes] = [html('div', { id: 'legend' }), html('ol', { id: 'changes', tabindex: 0 })];
+  const totals = html('dl', { class: 'figures' });
+  const title = html('h2', {}, 'Loading…');
+  const facts = faint('');
+  const tiles = html('div', { id: 'spaces' });
+  const bases = html('div', { id: 'bases', 'aria-hidden': 'true' });
+  const key = html('div', { id: 'legend' });
+  const changes = html('ol', { id: 'changes', tabindex: 0 });
   const filter = searchBox('Filter spaces', { oninput: () => draw() });
-  let [space, round, highlighted] = [query.get('space') ?? '', 0, ''];
+  let space = query.get('space') ?? '';
+  let round = 0;
+  let highlighted = '';
   /** @type {Pod[]} */
   let pods = [];
 
@@ -74,6 +81,7 @@ export function mapPage({ session, query, signal, get, watch, remember }) {
     const left = found.length - TILES_MAX;
     const note = found.length === 0 ? 'No spaces.' : left > 0 && `${count(left)} more: use the filter.`;
     update(tiles, found.slice(0, TILES_MAX).map(tile), note && empty(note));
+
     update(title, shortShard(space) || 'No space is running');
     update(bases, basePatches(baseShards));
     update(key, legend(pods, shards, highlight));
@@ -83,6 +91,7 @@ export function mapPage({ session, query, signal, get, watch, remember }) {
       fleet.changes.length === 0 &&
         html('li', { class: 'empty' }, 'Moves, splits and merges appear here as you watch.'),
     );
+
     const counts = {
       Players: count(sum(pods, ({ players }) => players ?? 0)),
       Entities: count(sum(shards, ({ entities }) => entities)),
@@ -96,16 +105,25 @@ export function mapPage({ session, query, signal, get, watch, remember }) {
   watch(1000, async () => {
     /** @type {Shard[]} */
     const shards = await get('shards');
-    const hasStranger = shards.some(({ owner }) => pods.every(({ name }) => name !== owner));
-    if (round++ % ROUNDS_PER_POD_LIST === 0 || hasStranger) dealColours((pods = await get('pods')));
+    const hasUnknownPod = shards.some(({ owner }) => pods.every(({ name }) => name !== owner));
+    const isPodListDue = round % ROUNDS_PER_POD_LIST === 0;
+    round++;
+    if (isPodListDue || hasUnknownPod) {
+      pods = await get('pods');
+      assignColours(pods);
+    }
+
     fleet.observe(shards, Date.now());
     if (!space) choose(busiest(fleet.spaces));
     stage.outline(fleet.spaces.get(space) ?? []);
     draw();
+
+    // The operator may choose another space while this survey is under way.
     const asked = space;
     /** @type {Survey[]} */
     const surveys = asked ? (await get(`map?${new URLSearchParams({ space })}`)).cells : [];
     if (asked !== space) return;
+
     const cells = fleet.spaces.get(space) ?? [];
     stage.show(cells, surveys);
     update(facts, space && describe(cells, surveys));

@@ -1,5 +1,5 @@
 import { drain, undoDrain } from '../actions.js';
-import { colourOf, dealColours } from '../colours.js';
+import { colourOf, assignColours } from '../colours.js';
 import { html, update } from '../dom.js';
 import { count, sum } from '../format.js';
 import { Table } from '../table.js';
@@ -10,6 +10,12 @@ import { badge, faint, figures, heading, href, meter, podChip } from '../widgets
 
 /** @param {Pod} pod */
 const isHost = ({ service }) => service === 'base' || service === 'game-cell';
+
+/** @param {Pod} pod Only a gate has players, so a gate without a count has failed to answer. */
+function playerCount({ players, service }) {
+  if (players !== null) return count(players);
+  return service === 'gate' ? badge('no answer', 'bad') : undefined;
+}
 
 /** @type {Page} */
 export function podsPage({ session, get, watch }) {
@@ -26,8 +32,7 @@ export function podsPage({ session, get, watch }) {
       {
         title: 'Players',
         class: 'number minor',
-        show: (pod) =>
-          pod.players === null ? pod.service === 'gate' && badge('no answer', 'bad') : count(pod.players),
+        show: playerCount,
         order: (pod) => pod.players ?? -1,
       },
       {
@@ -61,9 +66,10 @@ export function podsPage({ session, get, watch }) {
   watch(2000, async () => {
     /** @type {Pod[]} */
     const pods = await get('pods');
-    dealColours(pods);
+    assignColours(pods);
     table.show(pods, 'No pods.');
-    const [draining, cores] = [pods.filter((pod) => pod.draining).length, sum(pods, (pod) => pod.load)];
+    const draining = pods.filter((pod) => pod.draining).length;
+    const cores = sum(pods, (pod) => pod.load);
     update(totals, figures({ Pods: count(pods.length), Draining: count(draining), 'Cores busy': cores.toFixed(2) }));
   });
   return [heading('Pods', totals), table.element];

@@ -1,5 +1,5 @@
 import { move } from '../actions.js';
-import { colourOf, dealColours } from '../colours.js';
+import { colourOf, assignColours } from '../colours.js';
 import { html, update } from '../dom.js';
 import { byName, count, counted } from '../format.js';
 import { Table } from '../table.js';
@@ -17,7 +17,7 @@ function areaText([minX, minZ, maxX, maxZ]) {
   return [range('x', minX, maxX), range('z', minZ, maxZ)].flat().join(', ');
 }
 
-/** A whole name finds just that, for `base/1` is also the start of `base/10`. */
+/** An exact match hides the partial ones. Otherwise a search for `base/1` would also find `base/10`. */
 function search(/** @type {Shard[]} */ shards, /** @type {string} */ text) {
   const exact = shards.filter(({ name, owner, space }) => [name, owner, space].includes(text));
   const mentions = (/** @type {Shard} */ it) => `${it.name} ${it.owner}`.toLowerCase().includes(text.toLowerCase());
@@ -75,7 +75,9 @@ export function shardsPage({ session, query, get, watch, remember }) {
   };
   const box = searchBox('Filter by shard or pod', { value: query.get('search'), oninput });
   watch(2000, async () => {
-    dealColours((pods = await get('pods')));
+    pods = await get('pods');
+    assignColours(pods);
+
     shards = await get('shards');
     shards.sort((a, b) => Number(!a.space) - Number(!b.space) || byName(a.name, b.name));
     draw();

@@ -21,10 +21,8 @@ const minuteText = (ms) => dayText(ms) + (ms % DAY_MS === 0 ? '' : ` ${new Date(
 
 /** The start of each day in the range, and of any beyond it that the server's clock has put in the answer. */
 function daysOf(/** @type {Stats} */ { actives, events }, /** @type {number} */ days) {
-  const [today, named] = [
-    Math.floor(Date.now() / DAY_MS) * DAY_MS,
-    new Set([...actives, ...events].map((it) => it.day)),
-  ];
+  const today = Math.floor(Date.now() / DAY_MS) * DAY_MS;
+  const named = new Set([...actives, ...events].map((it) => it.day));
   const known = [today, today - (days - 1) * DAY_MS, ...[...named].map(Date.parse)];
   const first = Math.min(...known);
   return Array.from({ length: (Math.max(...known) - first) / DAY_MS + 1 }, (_, at) => first + at * DAY_MS);
@@ -48,7 +46,8 @@ function eventRows(events, days) {
 function plotOnline(chart, online, fromMs) {
   const times = online.map(({ at }) => Date.parse(at));
   const gaps = times.slice(1).map((time, at) => time - times[at]);
-  const usualMs = gaps.sort((a, b) => a - b)[gaps.length >> 2] ?? 0;
+  // The lower quartile of the gaps is taken for the sampling interval, since outages only make gaps longer.
+  const usualMs = gaps.sort((a, b) => a - b)[Math.floor(gaps.length / 4)] ?? 0;
   const series = [{ name: 'players', colour: ONLINE, values: online.map(({ players }) => players) }];
   /** @type {[number, number]} */
   const span = [Math.min(fromMs, ...times), Math.max(Date.now(), ...times)];
@@ -67,9 +66,9 @@ function plotDays(chart, days, line) {
 
 /** @type {Page} */
 export function statsPage({ session, query, get, watch, remember }) {
-  const [online, actives, events] = ['Players online', 'Daily active accounts', 'Events a day'].map(
-    (it) => new Chart(it),
-  );
+  const online = new Chart('Players online');
+  const actives = new Chart('Daily active accounts');
+  const events = new Chart('Events a day');
   const totals = html('dl', { class: 'figures' });
   const onchange = () => {
     remember('days', range.value);

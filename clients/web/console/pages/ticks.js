@@ -1,5 +1,5 @@
 import { Chart, sparkline } from '../chart.js';
-import { PALETTE, colourOf, dealColours } from '../colours.js';
+import { PALETTE, colourOf, assignColours } from '../colours.js';
 import { html, update } from '../dom.js';
 import { byName, clock, count, millis, percent, sum } from '../format.js';
 import { Table } from '../table.js';
@@ -43,13 +43,16 @@ const rateTable = (title, run) =>
 
 /** @type {Page} */
 export function ticksPage({ query, get, watch, remember }) {
-  const [timings, chart] = [new Timings(), new Chart('The share of a core that each system takes')];
-  const [bySystem, byPod] = [rateTable('System', 'run'), rateTable('Pod', 'step')];
+  const timings = new Timings();
+  const chart = new Chart('The share of a core that each system takes');
+  const bySystem = rateTable('System', 'run');
+  const byPod = rateTable('Pod', 'step');
   let pod = query.get('pod') ?? '';
   /** @type {SystemTime[]} */
   let totals = [];
   const onchange = () => {
-    remember('pod', (pod = choice.value));
+    pod = choice.value;
+    remember('pod', pod);
     draw();
   };
   const choice = html('select', { 'aria-label': 'Pod', onchange });
@@ -71,20 +74,24 @@ export function ticksPage({ query, get, watch, remember }) {
       .filter(({ name }) => totals.some((row) => isChosen(row) && row.system === name));
     const steps = measure('', '', (row) => isChosen(row) && row.system === null);
     const rest = steps.history.map((whole, at) => Math.max(whole - sum(systems, (it) => it.history[at]), 0));
+
     const times = timings.intervals.map(({ atMs }) => atMs);
-    const [isReady, nowMs] = [times.length > 0, times.at(-1) ?? 0];
+    const isReady = times.length > 0;
+    const nowMs = times.at(-1) ?? 0;
     const series = [
       ...systems.map(({ name, colour, history }) => ({ name, colour, values: history })),
       { name: 'the rest of the step', colour: '#8590a0', values: rest },
     ];
     const spanMs = Math.min(Math.max(nowMs - times[0], 10 * PAUSE_MS), HISTORY_MS);
     chart.show({ times, series, span: [nowMs - spanMs, nowMs], timeText: clock, valueText: percent }, WAITING);
+
     bySystem.show(
       isReady ? systems.sort((a, b) => b.cores - a.cores) : [],
       isReady ? 'No system has run here.' : WAITING,
     );
     const wholes = pods.map((name) => measure(name, colourOf(name), (it) => it.pod === name && it.system === null));
     byPod.show(isReady ? wholes : [], WAITING);
+
     update(choice, options([...new Set(['', ...pods, pod])].map((name) => [name, name || 'All pods'])));
     choice.value = pod;
   }
@@ -93,7 +100,7 @@ export function ticksPage({ query, get, watch, remember }) {
     /** @type {SystemTime[]} */
     const rows = await get('systems');
     timings.take(rows, Date.now());
-    if (rows.some((row) => totals.every((known) => known.pod !== row.pod))) dealColours(await get('pods'));
+    if (rows.some((row) => totals.every((known) => known.pod !== row.pod))) assignColours(await get('pods'));
     totals = rows;
     draw();
   });

@@ -30,7 +30,7 @@ function create(session) {
     const secret = html('input', { class: 'code', readonly: true, value: made.token });
     secret.onfocus = () => secret.select();
     const shown = field('Token', secret, 'Copy it now: it is shown this once.');
-    // After the question has closed and given the focus back, so that this dialog returns it to the same place.
+    // Deferred until the first dialog has closed and restored the focus, so that this one restores it there too.
     setTimeout(() => openDialog(`The token of ${made.name}`, [shown]));
     return undefined;
   });
