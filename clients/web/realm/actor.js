@@ -26,7 +26,7 @@ export class Actor {
   z = 0;
   /** 1 when it faces east, -1 when west. */
   side = 1;
-  /** Its health as a share of the most, trailing the truth so that a blow shows on the bar. */
+  /** Its health as a share of the maximum. It lags behind the real value, so that a blow shows on the bar. */
   healthShown;
   /** @type {number | undefined} */
   leftMs;

@@ -61,7 +61,9 @@ export class Bag extends Panel {
   #pouch(entry, entries) {
     const properties = { className: 'pouch', role: 'group', ariaLabel: entry.name };
     const box = make('div', properties, this.#tile(entry), ...this.#contents(entries, entry.key));
-    this.#acceptDrops(box, (item) => item !== entry.key && this.#stow(item, entry.key));
+    this.#acceptDrops(box, (item) => {
+      if (item !== entry.key) this.#stow(item, entry.key);
+    });
     return box;
   }
 
@@ -127,7 +129,7 @@ export class Bag extends Panel {
     };
     target.ondrop = (event) => {
       event.preventDefault();
-      // The innermost pouch takes it, and leaves nothing for those around it.
+      // The innermost pouch takes the dropped item, so the pouches around it must not take it too.
       if (this.#dragged !== undefined) drop(this.#dragged);
       this.#dragged = undefined;
     };

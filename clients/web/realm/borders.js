@@ -24,15 +24,22 @@ export function drawBorders(ctx, scene, area, scale, textSize) {
   ctx.save();
   Object.assign(ctx, { font: `bold ${textSize}px system-ui`, textAlign: 'center', lineJoin: 'round' });
   for (const { min, max, pod } of plots) {
-    const [left, top] = [Math.max(min.x, area.left) * scale, Math.max(min.z, area.top) * scale];
-    const [width, height] = [Math.min(max.x, area.right) * scale - left, Math.min(max.z, area.bottom) * scale - top];
+    const left = Math.max(min.x, area.left) * scale;
+    const top = Math.max(min.z, area.top) * scale;
+    const width = Math.min(max.x, area.right) * scale - left;
+    const height = Math.min(max.z, area.bottom) * scale - top;
     if (width <= 0 || height <= 0) continue;
     const hue = HUES[pods.indexOf(pod) % HUES.length];
     Object.assign(ctx, { fillStyle: `hsl(${hue} 90% 55% / 0.22)`, strokeStyle: '#fff', lineWidth: textSize / 6 });
     ctx.fillRect(left, top, width, height);
     ctx.strokeRect(left, top, width, height);
-    // A pod's name ends with what tells it from the others. It stands above the middle, where the hero is.
-    const label = /** @type {const} */ ([pod.length > 16 ? `…${pod.slice(-10)}` : pod, left + width / 2, top + height / 3, width]);
+    // Only the end of a pod's name differs from the others. The label is raised, so that it does not cover the hero.
+    const label = /** @type {const} */ ([
+      pod.length > 16 ? `…${pod.slice(-10)}` : pod,
+      left + width / 2,
+      top + height / 3,
+      width,
+    ]);
     Object.assign(ctx, { fillStyle: `hsl(${hue} 100% 85%)`, strokeStyle: '#000c', lineWidth: textSize / 4 });
     ctx.strokeText(...label);
     ctx.fillText(...label);

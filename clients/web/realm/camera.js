@@ -3,12 +3,12 @@ import { clamp } from './noise.js';
 /** @import { Area } from './contour.js' */
 /** @import { Terrain } from './terrain.js' */
 
-/** From corner to corner of the screen. Half of it is well inside the view radius, so nothing is seen to appear. */
+/** The screen's diagonal. Half of it is well inside the view radius, so entities enter the view off screen. */
 const DIAGONAL_METRES = 33;
-const CSS_PIXELS_A_METRE_MIN = 34;
+const CSS_PIXELS_PER_METRE_MIN = 34;
 /** How much of the world beyond the zone's edge may show. */
 const MARGIN_METRES = 4;
-/** Beyond this a screen looks no sharper, and costs much more to fill. */
+/** A higher pixel ratio looks no sharper, and costs much more to draw. */
 const PIXEL_RATIO_MAX = 2;
 
 /** The part of the zone that is on the canvas. All of its measures are in device pixels. */
@@ -26,7 +26,7 @@ export class Camera {
     this.ratio = Math.min(pixelRatio, PIXEL_RATIO_MAX);
     this.width = Math.max(1, Math.round(cssWidth * this.ratio));
     this.height = Math.max(1, Math.round(cssHeight * this.ratio));
-    const cssScale = Math.max(CSS_PIXELS_A_METRE_MIN, Math.hypot(cssWidth, cssHeight) / DIAGONAL_METRES);
+    const cssScale = Math.max(CSS_PIXELS_PER_METRE_MIN, Math.hypot(cssWidth, cssHeight) / DIAGONAL_METRES);
     this.scale = Math.ceil((cssScale * this.ratio) / 2) * 2;
   }
 

@@ -48,7 +48,7 @@ export class Composer extends Panel {
   /** @param {Session} session */
   render({ client: { player } }) {
     element('mail-doubt', HTMLElement).hidden = !this.#isInDoubt;
-    // An earlier try may have taken the gold, which must not stop the player from finding that out.
+    // An earlier try may have taken the gold already. A limit would then block the retry that finds this out.
     this.#gold.max = this.#isInDoubt ? '' : String(player?.get('Purse', 'gold') ?? 0);
     this.#item.list(/** @type {Items} */ (player?.get('Bag', 'items') ?? {}));
   }
@@ -81,7 +81,7 @@ export class Composer extends Panel {
     } else if (result.outcome !== 'unknown') {
       session.notify(asSentence(result.reason));
     } else if (this.#form.offsetParent === null || !session.client.connected) {
-      // The form says so itself, but the player cannot see it.
+      // The form shows this warning too, but it is closed or covered now.
       showDoubt(`No answer came, but your letter to ${to} may have been sent. Open your mail to make sure.`);
     }
   }

@@ -12,7 +12,9 @@ const CORNER_Y = [0, 0, 1, 1];
 
 /** @param {Area} area @param {(column: number, row: number) => void} visit North to south, for overlaps. */
 export function eachTile({ left, top, right, bottom }, visit) {
-  for (let row = top; row < bottom; row++) for (let column = left; column < right; column++) visit(column, row);
+  for (let row = top; row < bottom; row++) {
+    for (let column = left; column < right; column++) visit(column, row);
+  }
 }
 
 /** @param {Area} area @param {number} by @returns {Area} */
@@ -68,7 +70,8 @@ export function contours(area, field) {
     const isAbove = (/** @type {number} */ height) => (height > level ? 1 : 0);
     for (let row = 0; row < rows; row++) {
       const y = area.top * UNITS + row * size;
-      const [north, south] = [samples[row], samples[row + 1]];
+      const north = samples[row];
+      const south = samples[row + 1];
       let run = 0;
       for (let column = 0; column <= columns; column++) {
         const x = area.left * UNITS + column * size;

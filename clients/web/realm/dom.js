@@ -34,7 +34,9 @@ export function asSentence(text) {
 export function make(tag, properties, ...children) {
   const made = document.createElement(tag);
   Object.assign(made, properties);
-  for (const child of children) if (child) made.append(child);
+  for (const child of children) {
+    if (child) made.append(child);
+  }
   return made;
 }
 
@@ -78,7 +80,7 @@ export function onSubmit(id, submit) {
 function setLocked(form, locked) {
   form.classList.toggle('busy', locked);
   for (const control of form.elements) {
-    // What can submit the form may have the focus, which `disabled` would take away.
+    // A text field may have the focus, which `disabled` would take away. So it is made read-only instead.
     if (control.matches('input, textarea')) control.toggleAttribute('readonly', locked);
     if (control.matches('select, [type=button]')) control.toggleAttribute('disabled', locked);
   }

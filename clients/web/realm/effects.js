@@ -58,7 +58,8 @@ export class Effects {
   /** @param {Point} point */
   puff(point) {
     this.#add('air', point, 500, (pen, share) => {
-      const [spread, size] = [8 + Math.sqrt(share) * 20, 8 * (1 - share)];
+      const spread = 8 + Math.sqrt(share) * 20;
+      const size = 8 * (1 - share);
       for (let cloud = 0; cloud < 8; cloud++) {
         const angle = (cloud / 8) * TURN;
         pen.oval(Math.cos(angle) * spread, Math.sin(angle) * spread * 0.6 - 12 - share * 10, size, size, '#ffffffb3');
@@ -78,7 +79,7 @@ export class Effects {
   /** @param {Layer} layer @param {Point} point @param {number} lifeMs @param {Draw} draw */
   #add(layer, { x, z }, lifeMs, draw) {
     const startMs = performance.now();
-    // Here too, because a hidden tab is never drawn.
+    // A hidden tab is never drawn, so finished effects would pile up unless they were also removed here.
     this.#expire(startMs);
     this.#live.push({ layer, x, z, startMs, lifeMs, draw });
   }

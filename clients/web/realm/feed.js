@@ -10,7 +10,8 @@ const LINE_MS = 9000;
  */
 export function post(className, ...parts) {
   const feed = element('feed', HTMLElement);
-  const line = feed.appendChild(make('p', { className }, ...parts));
+  const line = make('p', { className }, ...parts);
+  feed.append(line);
   flash(line, LINE_MS).onfinish = () => line.remove();
   if (feed.children.length > LINES_MAX) feed.firstElementChild?.remove();
 }

@@ -79,7 +79,9 @@ export function drawPortal(pen, time, colour) {
   pen.at(-1.2, -1.2, 0, () => pen.line(frame, '#aaa6ba', 5));
   pen.line('M-30-14h10M-30-28h10M-29-43l9 2M-22-58l7 6M30-14h-10M30-28h-10M29-43l-9 2M22-58l-7 6', '#4a465e', 1.2);
   pen.faded(0.7 + Math.sin(time * 3) * 0.3, () => {
-    for (const x of [-25, 25]) for (const y of [-7, -21, -35]) pen.sparkle(x, y, 4, colour);
+    for (const x of [-25, 25]) {
+      for (const y of [-7, -21, -35]) pen.sparkle(x, y, 4, colour);
+    }
   });
   pen.shape('M0-76L7-66L0-57L-7-66Z', colour, INK);
   pen.shape('M0-76V-66H-7Z', '#ffffffb3');

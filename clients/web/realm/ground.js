@@ -13,7 +13,7 @@ import { paintCliffs } from './walls.js';
 
 /** @param {Pen} pen In art units, with the zone's corner at the origin. @param {Terrain} terrain @param {Area} chunk */
 export function paintGround(pen, terrain, chunk) {
-  // What stands just outside the chunk reaches into it.
+  // The area is widened, because what stands just outside the chunk reaches into it.
   const area = grow(chunk, 1);
   paintSoil(pen, terrain, area);
   paintRoads(pen, terrain, area);
@@ -35,7 +35,8 @@ function scatter(pen, area, count, salt, draw) {
   eachTile(area, (column, row) => {
     const roll = dice(column, row, salt);
     for (let index = 0; index < count; index++) {
-      const [x, z] = [column + roll(), row + roll()];
+      const x = column + roll();
+      const z = row + roll();
       pen.at(x * UNITS, z * UNITS, 0, () => draw(roll, x, z));
     }
   });
@@ -48,7 +49,8 @@ function paintSoil(pen, terrain, area) {
     area,
     (x, z) => noise(x / 5, z / 4) + noise(x / 1.4, z / 1.1, 1) * 0.3 + noise(x * 2.5, z * 3, 2) * 0.07,
   );
-  [-2, -0.42, 0.15, 0.62].forEach((level, index) => pen.shape(patches(level), theme.ground[index]));
+  const levels = [-2, -0.42, 0.15, 0.62];
+  for (const [index, level] of levels.entries()) pen.shape(patches(level), theme.ground[index]);
   scatter(pen, area, 2, 1, (roll) => TEXTURES[theme.texture](pen, theme, roll));
   const woods = coverage(area, (column, row) => terrain.tile(column, row) === TREE);
   if (!woods) return;
@@ -77,7 +79,8 @@ function paintRoads(pen, terrain, area) {
         [0.75, 0.5],
       ]) {
         if (road(column + dx + 0.25, row + dz + 0.25) < 0.5 || roll() < 0.1) continue;
-        const [x, y] = [(column + dx) * UNITS, (row + dz) * UNITS];
+        const x = (column + dx) * UNITS;
+        const y = (row + dz) * UNITS;
         pen.box(x + 1, y + 2.5, 18, 17, '#00000026', 4);
         pen.faded(0.5 + roll() * 0.5, () => pen.box(x + 1, y + 1, 18, 17, stone, 4));
       }
@@ -187,7 +190,8 @@ function paintShadows(pen, terrain, area) {
   eachTile(area, (column, row) => {
     const prop = propAt(terrain, column, row);
     if (!prop) return;
-    const [x, y] = [prop.x * UNITS, prop.z * UNITS];
+    const x = prop.x * UNITS;
+    const y = prop.z * UNITS;
     if (terrain.tile(column, row) === WALL) {
       shade.rect(x - 20, y - 32, 54, 43);
       return;

@@ -24,7 +24,7 @@ export class Guild extends Panel {
       const call = submitter?.id === 'found-guild' ? 'FoundGuild' : 'JoinGuild';
       if (await this.session?.ask(call, { name: this.#name.value.trim() })) this.#name.value = '';
     });
-    // Never locked, so that a quick second line is not lost.
+    // Unlike other forms, the chat is never locked, so that a quick second line is not lost.
     element('say', HTMLFormElement).addEventListener('submit', async (event) => {
       event.preventDefault();
       const text = this.#text.value.trim();
@@ -71,7 +71,8 @@ export class Guild extends Panel {
     const members = Object.entries(/** @type {Record<string, Member>} */ (guild?.get('Charter', 'members') ?? {}));
     members.sort(([, a], [, b]) => Number(b.online) - Number(a.online) || a.name.localeCompare(b.name));
     element('enlist', HTMLElement).hidden = Boolean(id);
-    element('hall', HTMLElement).hidden = this.#leave.hidden = !id;
+    element('hall', HTMLElement).hidden = !id;
+    this.#leave.hidden = !id;
     setText('guild-title', String(guild?.get('Charter', 'name') ?? 'Guild'));
     setText('guild-count', guild ? `${members.filter(([, { online }]) => online).length} online` : '');
     refill(

@@ -28,12 +28,12 @@ const composer = new Composer();
 const panels = [new Roster(), new Bag(), new Guild(), new Mail(composer), composer, new Trade()];
 const scenery = backdrop();
 
-// Exported for the console and the tests: `await import('/main.js')`.
+// Exported for the browser's console and the tests: `await import('/main.js')`.
 export const { camera } = renderer;
 /** @type {Session | undefined} */
 export let session;
 
-/** @type {Session | undefined} One that is logging in, while the page still shows the last. */
+/** @type {Session | undefined} The session that is logging in. Meanwhile the page still shows the previous one. */
 let starting;
 /** @type {{ x: number, y: number } | undefined} */
 let pointer;
@@ -42,11 +42,14 @@ let lastFrameMs = performance.now();
 /** @param {string} name @param {(cause: Closed) => void} showFailure */
 async function signIn(name, showFailure) {
   if (starting) return;
-  const next = (starting = new Session(name, (text) => hud.notify(text)));
+
+  const next = new Session(name, (text) => hud.notify(text));
+  starting = next;
   for (const panel of panels) panel.follow(next);
   followStatus(next.client);
   next.client.on('ready', () => drawers.show(undefined));
   next.client.handle('Announced', ({ text }) => post('announcement', String(text)));
+
   banner.classList.add('busy');
   try {
     await next.start();
@@ -73,9 +76,11 @@ function showBanner(cause) {
 /** @param {Closed} [cause] Why the last attempt failed. */
 function showLogin(cause) {
   nameInput.value ||= lastName();
-  for (const open of [session, starting]) open?.client.close();
+  session?.client.close();
+  starting?.client.close();
   session = undefined;
   signOut();
+
   setText('login-error', cause ? asSentence(cause.reason) : '');
   banner.hidden = true;
   showScreen('login');
@@ -97,6 +102,7 @@ function frame() {
   const nowMs = performance.now();
   const seconds = (nowMs - lastFrameMs) / 1000;
   lastFrameMs = nowMs;
+
   if (session) {
     showScreen(session.screen);
     for (const panel of panels) panel.update();
@@ -105,6 +111,7 @@ function frame() {
     renderer.drawBackdrop(scenery.terrain, scenery.centre, nowMs);
     return;
   }
+
   const { scene, client } = session;
   scene.update(nowMs, seconds);
   const hovered = pointer && scene.actorAt(camera.toWorld(pointer.x, pointer.y));
@@ -127,7 +134,7 @@ canvas.addEventListener('pointerdown', (event) => {
 canvas.addEventListener('pointermove', (event) => (pointer = { x: event.clientX, y: event.clientY }));
 canvas.addEventListener('pointerleave', () => (pointer = undefined));
 
-// After a reload the game is still keeping the hero's place, for a short while.
+// After a reload, sign in again at once: the game keeps the hero's place only for a short while.
 nameInput.value = signedInName();
 if (nameInput.value) {
   showScreen('waiting');

@@ -44,7 +44,8 @@ export class Minimap {
     pen.ctx.lineWidth = 2;
     pen.ctx.strokeRect(camera.left * zoom, camera.top * zoom, camera.width * zoom, camera.height * zoom);
     for (const actor of actors.values()) {
-      const [x, y] = [actor.x * TILE, actor.z * TILE];
+      const x = actor.x * TILE;
+      const y = actor.z * TILE;
       const dot = DOTS.get(actor.kind);
       if (dot) pen.oval(x, y, 4.5, 4.5, dot, INK);
       else pen.polygon([x, y - 12, x + 10, y, x, y + 12, x - 10, y], themeOf(actor.text('Gateway', 'to')).accent, INK);

@@ -28,7 +28,9 @@ function slime(pen, { time, step }) {
 
 /** @type {Species['draw']} */
 function wolf(pen, { time, step, swing }) {
-  const [dark, fur, pale] = ['#555b70', '#838aa0', '#d9dde6'];
+  const dark = '#555b70';
+  const fur = '#838aa0';
+  const pale = '#d9dde6';
   for (const [x, side] of [
     [-9, 1],
     [10, -1],
@@ -53,7 +55,8 @@ function wolf(pen, { time, step, swing }) {
 
 /** @type {Species['draw']} */
 function toad(pen, { time, step, swing }) {
-  const [dark, hide] = ['#6b4790', '#9468b8'];
+  const dark = '#6b4790';
+  const hide = '#9468b8';
   pen.at(0, -Math.abs(step) * 8, step * -0.1, () => {
     pen.shape('M-17-4Q-18-20-1-23Q15-26 19-13Q19-1 5 0H-10Z', hide, INK);
     pen.oval(9, -6, 8.5, 5 + Math.sin(time * 3) * 1.1, '#f0dc9a');
@@ -77,7 +80,9 @@ function toad(pen, { time, step, swing }) {
 
 /** @type {Species['draw']} */
 function scorpion(pen, { time, step, swing }) {
-  const [dark, shell, shine] = ['#7a2626', '#c0432f', '#f08a5a'];
+  const dark = '#7a2626';
+  const shell = '#c0432f';
+  const shine = '#f08a5a';
   for (let leg = 0; leg < 4; leg++) {
     const x = leg * 5 - 10;
     pen.limb([x, -7, x - 4, -4, x - 4 + (leg % 2 ? step : -step) * 3, 2], dark, 1.8, INK);
@@ -150,7 +155,10 @@ function bat(pen, { time }) {
 
 /** @type {Species['draw']} */
 function yeti(pen, { time, step, swing }) {
-  const [edge, shade, fur, skin] = ['#33436b', '#b4c8e6', '#f7fbff', '#6c93cc'];
+  const edge = '#33436b';
+  const shade = '#b4c8e6';
+  const fur = '#f7fbff';
+  const skin = '#6c93cc';
   const arm = (/** @type {number} */ x, /** @type {number} */ angle) =>
     pen.at(x, -34, angle, () => {
       pen.oval(0, 22, 5, 4.6, skin, edge);
@@ -175,7 +183,8 @@ function yeti(pen, { time, step, swing }) {
 
 /** @type {Species['draw']} */
 function imp(pen, { time, step, swing }) {
-  const [dark, hide] = ['#a12335', '#f04e3e'];
+  const dark = '#a12335';
+  const hide = '#f04e3e';
   pen.glow(0, -20, 34, '#ff5a2a', 0.3);
   pen.at(0, Math.sin(time * 5) * 1.5 - 3, 0, () => {
     pen.limb([-4, -10, -13, -7, -18, -13], dark, 1.8, INK);

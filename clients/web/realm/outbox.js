@@ -1,7 +1,7 @@
 // Sends a letter at most once, however often the player tries.
 //
 // The server refuses a key that the hero has lately sent a letter with. So a letter keeps its key for as long as its
-// outcome is unknown. The tab stores it from before the call, for the page may be reloaded in the middle.
+// outcome is unknown. The key is stored before the call is made, because the page may be reloaded during the call.
 import { read, write } from './storage.js';
 
 /** @import { Closed, Refusal } from '../sdk/index.js' */
@@ -20,7 +20,7 @@ export function unsettledLetter(hero) {
 }
 
 /** @param {string} hero @param {Unsettled | undefined} letter */
-function keep(hero, letter) {
+function storeUnsettled(hero, letter) {
   write('sessionStorage', `realm.letter.${hero}`, letter ? JSON.stringify(letter) : '');
 }
 
@@ -34,27 +34,28 @@ export async function sendLetter(session, hero, draft) {
   const earlier = unsettledLetter(hero);
   const letter = { key: randomKey(), draft, isEdited: false };
   if (earlier) {
-    // An edited letter keeps the key too, or mending a typo would send the gold twice.
+    // An edited letter keeps the key too, or else fixing a typo would send the gold twice.
     letter.key = earlier.key;
     letter.isEdited = earlier.isEdited || JSON.stringify(draft) !== JSON.stringify(earlier.draft);
   }
-  keep(hero, letter);
+  storeUnsettled(hero, letter);
 
   const failure = await session.attempt('SendMail', { ...draft, key: letter.key });
   if (!failure) {
-    keep(hero, undefined);
+    storeUnsettled(hero, undefined);
     return 'sent';
   }
   if (failure.code === 'already_sent') {
-    keep(hero, undefined);
+    storeUnsettled(hero, undefined);
     return letter.isEdited ? 'earlier version sent' : 'sent';
   }
-  // A refusal settles this try alone, so any earlier one stays as unknown as it was.
-  if (failure.outcome !== 'unknown') keep(hero, earlier);
+
+  // A refusal says only that this try failed. An earlier try may still have been sent, so its record is put back.
+  if (failure.outcome !== 'unknown') storeUnsettled(hero, earlier);
   return failure;
 }
 
-/** From 1, since the server takes 0 for no key, and within what a number holds exactly. */
+/** The key is at least 1, because 0 means no key to the server, and small enough for a number to hold exactly. */
 function randomKey() {
   return 1 + Math.floor(Math.random() * Number.MAX_SAFE_INTEGER);
 }

@@ -13,7 +13,7 @@ export class Panel {
     this.#components = components;
   }
 
-  /** @param {Session} session One that has not started. */
+  /** @param {Session} session It must not have started yet, or the panel would miss its first events. */
   follow(session) {
     this.session = session;
     session.client.on('change', (_, { component }) => (this.stale ||= this.#components.includes(component)));

@@ -10,7 +10,7 @@ const paths = new Map();
 /** @type {Map<string, HTMLCanvasElement>} */
 const glows = new Map();
 
-/** Short strokes for a canvas. */
+/** Wraps a canvas's context, so that one call draws one shape. */
 export class Pen {
   /** @param {HTMLCanvasElement} canvas @param {CanvasRenderingContext2DSettings} [settings] */
   constructor(canvas, settings) {
@@ -110,7 +110,7 @@ export class Pen {
   /** @param {number} top @param {number} bottom @param {string[]} colours */
   fade(top, bottom, ...colours) {
     const gradient = this.ctx.createLinearGradient(0, top, 0, bottom);
-    colours.forEach((colour, index) => gradient.addColorStop(index / (colours.length - 1), colour));
+    for (const [index, colour] of colours.entries()) gradient.addColorStop(index / (colours.length - 1), colour);
     return gradient;
   }
 
@@ -159,7 +159,8 @@ export class Pen {
   #stroke(paint, width) {
     this.ctx.strokeStyle = paint;
     this.ctx.lineWidth = width;
-    this.ctx.lineCap = this.ctx.lineJoin = 'round';
+    this.ctx.lineCap = 'round';
+    this.ctx.lineJoin = 'round';
   }
 }
 
@@ -177,7 +178,8 @@ function glowOf(colour) {
   if (known) return known;
   const pen = Pen.offscreen(128, 128);
   const gradient = pen.ctx.createRadialGradient(64, 64, 0, 64, 64, 64);
-  ['ff', '99', '44', '14', '00'].forEach((alpha, index) => gradient.addColorStop(index / 4, colour + alpha));
+  const alphas = ['ff', '99', '44', '14', '00'];
+  for (const [index, alpha] of alphas.entries()) gradient.addColorStop(index / 4, colour + alpha);
   pen.box(0, 0, 128, 128, gradient);
   glows.set(colour, pen.canvas);
   return pen.canvas;

@@ -30,7 +30,9 @@ export class ItemPicker {
       new Option('Nothing', ''),
       ...inventory(items).map(({ key, name, within }) => new Option('\u2003'.repeat(within.length) + name, `${key}`)),
     ];
-    // An item that was sent and came back has a new key, and the next try must not quietly go without it.
+
+    // A chosen item that has left the bag stays selected, so that the form is not silently sent without it. This
+    // happens when an item is sent and comes back, because it then has a new key.
     if (!options.some((option) => option.value === value)) {
       options.push(make('option', { value, className: 'gone', hidden: true }, 'Not in bag'));
     }

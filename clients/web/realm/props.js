@@ -47,7 +47,8 @@ function crown(pen, roll, leaves, y, squash) {
     if (x * 0.8 + cy - y < -8) pen.oval(x * 0.85 - 3, cy - 4.5, radius * 0.46, radius * 0.34, leaves[3]);
   }
   for (let leaf = 0; leaf < 14; leaf++) {
-    const [x, dy] = [roll() * 48 - 24, roll() * 38 - 19];
+    const x = roll() * 48 - 24;
+    const dy = roll() * 38 - 19;
     pen.at(x, y + dy * squash, 0, () => pen.line('M-2.5 0q2.5 2.5 5 0', leaves[x + dy < 4 ? 3 : 2], 1.3));
   }
 }
@@ -73,12 +74,13 @@ function willow(pen, _theme, roll, leaves) {
 function pine(pen, theme, roll, leaves) {
   const tier = 'M0-34Q-10-14-27-2Q-20 2-14-1Q-8 5 0 1Q8 5 14-1Q20 2 27-2Q10-14 0-34';
   trunk(pen);
-  [
+  const tiers = [
     [-14, 1.05],
     [-32, 0.88],
     [-49, 0.68],
     [-64, 0.48],
-  ].forEach(([y, size]) => {
+  ];
+  for (const [y, size] of tiers) {
     pen.at(0, y, roll() * 0.1 - 0.05, () => {
       pen.ctx.scale(size, size * 0.5 + 0.45);
       pen.shape(tier, leaves[1], leaves[0]);
@@ -87,20 +89,23 @@ function pine(pen, theme, roll, leaves) {
         pen.shape('M0-35Q-9-16-23-6Q-16-3-12-8Q-6-1 0-7Q7-3 11-9Q16-6 19-9Q8-19 0-35', '#f3f8fd');
       else pen.line('M-8-16Q-13-9-20-5M-6-9l-3 5', leaves[3], 1.6);
     });
-  });
+  }
 }
 
 /** @type {TreePainter} */
 function cactus(pen, _theme, roll, leaves) {
-  const [left, right] = [-16 - roll() * 10, -20 - roll() * 12];
+  const left = -16 - roll() * 10;
+  const right = -20 - roll() * 12;
   const stems = [
     [0, left, -11, left, -14, left - 4, -14, left - 16],
     [0, right, 11, right, 14, right - 4, 14, right - 14],
     [0, -3, 0, -50],
   ];
-  stems.forEach((stem, index) => pen.limb(stem, leaves[0], index === 2 ? 15.5 : 10.5));
-  stems.forEach((stem, index) => pen.limb(stem, leaves[1], index === 2 ? 13 : 8));
-  pen.at(-1.6, -0.6, 0, () => stems.forEach((stem, index) => pen.limb(stem, leaves[2], index === 2 ? 8 : 4)));
+  for (const [index, stem] of stems.entries()) pen.limb(stem, leaves[0], index === 2 ? 15.5 : 10.5);
+  for (const [index, stem] of stems.entries()) pen.limb(stem, leaves[1], index === 2 ? 13 : 8);
+  pen.at(-1.6, -0.6, 0, () => {
+    for (const [index, stem] of stems.entries()) pen.limb(stem, leaves[2], index === 2 ? 8 : 4);
+  });
   pen.line('M-3-6V-50', leaves[3], 1.2);
   if (roll() < 0.5) pen.sparkle(1, -57, 6, '#ff7fa8');
 }
@@ -217,7 +222,7 @@ export function propAt(terrain, column, row) {
   }
 
   const outside = !terrain.contains(column, row);
-  // Crowns are two tiles wide, so half as many close the canopy.
+  // Crowns are two tiles wide, so a tree on every other tile is enough for a closed canopy.
   if (outside && (column + row) % 2 !== 0) return undefined;
   const play = outside ? 0.7 : 0.24;
   const x = column + 0.5 + (hash(column, row, 12) - 0.5) * play;

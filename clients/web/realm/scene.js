@@ -90,7 +90,7 @@ export class Scene {
   /** @param {Replica} replica */
   #leave(replica) {
     const nowMs = performance.now();
-    // Here too, because a hidden tab is never updated.
+    // A hidden tab never calls `update`, so departed actors would pile up unless they were also swept here.
     this.#sweep(nowMs);
     const actor = this.actors.get(replica.id);
     if (actor) actor.leftMs = nowMs;
@@ -108,11 +108,15 @@ export class Scene {
   /** @param {string} attackerId @param {string} targetId @param {number} damage */
   #struck(attackerId, targetId, damage) {
     const nowMs = performance.now();
-    const [attacker, target] = [this.actors.get(attackerId), this.actors.get(targetId)];
+    const attacker = this.actors.get(attackerId);
+    const target = this.actors.get(targetId);
     attacker?.swing(nowMs);
     if (!target) return;
     target.struckMs = nowMs;
-    const colour = target.kind === 'Hero' ? '#ff7566' : attacker === this.hero ? '#ffe45e' : '#ffffff';
+
+    let colour = '#ffffff';
+    if (target.kind === 'Hero') colour = '#ff7566';
+    else if (attacker === this.hero) colour = '#ffe45e';
     this.effects.blow(target, damage, colour, Math.sign(target.x - (attacker?.x ?? 0)));
   }
 }

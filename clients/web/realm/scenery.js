@@ -60,7 +60,8 @@ export class Scenery {
   /** @param {Pen} pen In device pixels. @param {Camera} camera @param {Prop} prop */
   drawProp(pen, camera, prop) {
     const zoom = this.scale / UNITS;
-    const [footX, footY] = [Math.ceil(prop.reach * zoom), Math.ceil(prop.height * zoom)];
+    const footX = Math.ceil(prop.reach * zoom);
+    const footY = Math.ceil(prop.height * zoom);
     let sprite = this.#sprites.get(prop.look);
     if (!sprite) {
       const painter = Pen.offscreen(footX * 2, footY + Math.ceil(PROP_DEPTH * zoom));
@@ -69,7 +70,8 @@ export class Scenery {
       sprite = painter.canvas;
       this.#sprites.set(prop.look, sprite);
     }
-    const [x, y] = [Math.round(prop.x * this.scale), Math.round(prop.z * this.scale)];
+    const x = Math.round(prop.x * this.scale);
+    const y = Math.round(prop.z * this.scale);
     pen.ctx.drawImage(sprite, x - footX - camera.left, y - footY - camera.top);
   }
 
@@ -82,7 +84,8 @@ export class Scenery {
     const zoom = this.scale / UNITS;
     const pen = Pen.offscreen(size, size, { alpha: false });
     pen.ctx.setTransform(zoom, 0, 0, zoom, -column * size, -row * size);
-    const [left, top] = [column * CHUNK_TILES, row * CHUNK_TILES];
+    const left = column * CHUNK_TILES;
+    const top = row * CHUNK_TILES;
     paintGround(pen, this.terrain, { left, top, right: left + CHUNK_TILES, bottom: top + CHUNK_TILES });
     this.#chunks.set(key, { column, row, image: pen.canvas });
     return pen.canvas;

@@ -6,15 +6,15 @@ import { showDoubt } from './status.js';
 
 /** What a click on each kind does: the call, and its argument that names the entity. */
 const ACTIONS = new Map([
-  ['Monster', ['Attack', 'target']],
-  ['Loot', ['PickUp', 'loot']],
-  ['Portal', ['UsePortal', 'portal']],
-  ['Stairs', ['UsePortal', 'portal']],
-  ['Waystone', ['UsePortal', 'portal']],
+  ['Monster', { call: 'Attack', argument: 'target' }],
+  ['Loot', { call: 'PickUp', argument: 'loot' }],
+  ['Portal', { call: 'UsePortal', argument: 'portal' }],
+  ['Stairs', { call: 'UsePortal', argument: 'portal' }],
+  ['Waystone', { call: 'UsePortal', argument: 'portal' }],
 ]);
 
-/** The world or the screen shows what became of these calls, so an answer that is lost needs no words. */
-const SELF_EVIDENT = new Set(['WalkTo', 'Attack', 'PickUp', 'UsePortal', 'Play', 'Retire']);
+/** The player can see whether these calls ran, so a lost answer to one needs no warning. */
+const VISIBLE_OUTCOME_CALLS = new Set(['WalkTo', 'Attack', 'PickUp', 'UsePortal', 'Play', 'Retire']);
 
 /** One account's time in the game, from login until the client closes. */
 export class Session {
@@ -22,7 +22,7 @@ export class Session {
   scene = new Scene(this.client);
   #arrived = false;
 
-  /** @param {string} name Known to this browser alone. @param {(text: string) => void} notify */
+  /** @param {string} name The key of the stored guest token. @param {(text: string) => void} notify */
   constructor(name, notify) {
     this.name = name;
     this.notify = notify;
@@ -73,18 +73,19 @@ export class Session {
    * Makes a call, and tells the player if it is refused or its outcome is unknown.
    * @param {string} name
    * @param {Record<string, unknown>} [args]
-   * @param {(reason: string) => void} [complain]
+   * @param {(reason: string) => void} [showError]
    * @returns {Promise<boolean>} Whether it is known to be done.
    */
-  async ask(name, args = {}, complain = this.notify) {
+  async ask(name, args = {}, showError = this.notify) {
     const failure = await this.attempt(name, args);
     if (!failure) return true;
 
     if (failure.outcome === 'unknown') {
-      if (!SELF_EVIDENT.has(name)) showDoubt('No answer came, but it may have happened. Check before you try again.');
+      if (!VISIBLE_OUTCOME_CALLS.has(name))
+        showDoubt('No answer came, but it may have happened. Check before you try again.');
     } else if (failure instanceof Refusal && failure.code !== 'not_in_control') {
-      // For a close or a handover the screen itself changes, and says more than a notice would.
-      complain(asSentence(failure.reason));
+      // A closed session and a handover get no notice, because the whole screen changes for those.
+      showError(asSentence(failure.reason));
     }
     return false;
   }
@@ -93,10 +94,11 @@ export class Session {
   act(point) {
     const { scene } = this;
     if (!scene.terrain) return;
+
     const actor = scene.actorAt(point);
     const action = actor && ACTIONS.get(actor.kind);
     if (action) {
-      this.ask(action[0], { [action[1]]: actor.replica.id });
+      this.ask(action.call, { [action.argument]: actor.replica.id });
     } else {
       scene.effects.marker(point, scene.terrain.isOpen(point.x, point.z) ? '#ffffff' : '#ff5d52');
       this.ask('WalkTo', point);

@@ -5,7 +5,7 @@ import { element, setText } from './dom.js';
 /** @param {string} text Empty to show nothing. */
 const showStatus = (text) => setText('status', text);
 
-/** @param {string} text An operator's. It stays until the player has dismissed it. */
+/** @param {string} text An operator's notice. It stays until the player has dismissed it. */
 function showBroadcast(text) {
   const banner = element('broadcast', HTMLElement);
   banner.hidden = false;
@@ -13,7 +13,7 @@ function showBroadcast(text) {
   element('broadcast-close', HTMLButtonElement).onclick = () => (banner.hidden = true);
 }
 
-/** @param {string} text That a call may or may not have run. It stays until the player has dismissed it. */
+/** @param {string} text A warning that a call may or may not have run. It stays until it is dismissed. */
 export function showDoubt(text) {
   element('doubt', HTMLElement).hidden = false;
   setText('doubt-text', text);
@@ -26,7 +26,7 @@ export function hideDoubt() {
 
 /**
  * Says, over any screen, why the game keeps the player waiting, and what its operators announce.
- * @param {Client} client One that has not connected.
+ * @param {Client} client It must not have connected yet, or its place in the queue would be missed.
  */
 export function followStatus(client) {
   client.on('queued', (position) => showStatus(`You are number ${position.toLocaleString('en')} in the queue`));

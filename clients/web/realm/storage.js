@@ -1,6 +1,6 @@
 // The browser's storage, for text.
 
-/** Stands in where the browser forbids storage or has no room, so that a value lasts at least as long as the page. */
+/** The values that the browser refused to store, as it may by policy or when full. They last as long as the page. */
 const unsaved = new Map();
 
 /** @param {'localStorage' | 'sessionStorage'} store @param {string} key @returns {string} Empty if there is none. */

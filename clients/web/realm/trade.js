@@ -37,7 +37,7 @@ export class Trade extends Panel {
       const offer = /** @type {Offer} */ (after);
       if (!offer.is_own) post('announcement', `${offer.with} offers you a trade.`);
     });
-    // An offer leaves the list sooner, but only this says that no crash can undo the outcome.
+    // The offer leaves the list earlier, but only this call comes after the commit, when no crash can undo the trade.
     session.client.handle('TradeEnded', ({ with: other, failure }) => {
       const why = failure !== null && asSentence(String(failure));
       const text = why ? `No trade with ${other}. ${why}` : `Your trade with ${other} is done.`;
@@ -68,9 +68,10 @@ export class Trade extends Panel {
 
   /** @param {string} trade @param {Offer} offer */
   #offer(trade, { with: other, is_own: isOwn, gold, item, price }) {
-    const [goods, payment] = [share(gold, item), share(price, null)];
+    const goods = share(gold, item);
+    const payment = share(price, null);
     const cancel = () => this.session?.ask('CancelTrade', { trade });
-    // A second click, because the other hero can change the list under the pointer.
+    // Accepting takes a second click, because the other hero can change the list under the pointer.
     const accept = waryButton('Accept', () => this.session?.ask('AcceptTrade', { trade }));
     accept.classList.remove('quiet');
     return make(
@@ -95,7 +96,9 @@ export class Trade extends Panel {
   }
 
   async #send() {
-    const [item, gold, price] = [this.#item.chosen, Number(this.#gold.value), Number(this.#price.value)];
+    const item = this.#item.chosen;
+    const gold = Number(this.#gold.value);
+    const price = Number(this.#price.value);
     if (this.#item.isGone) this.session?.notify('Choose the item again.');
     else if (item === null && gold === 0 && price === 0) this.session?.notify('Offer something, or name a price.');
     else if (await this.session?.ask('OfferTrade', { to: this.#to.value.trim(), gold, item, price })) this.reset();

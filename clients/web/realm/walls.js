@@ -21,18 +21,19 @@ export function paintMasonry(pen, { stone, cap }, [north, east, south, west], ro
   const top = -UNITS - MASONRY_HEIGHT;
   if (!south) {
     pen.box(-20, -MASONRY_HEIGHT, 40, MASONRY_HEIGHT, stone[0]);
-    [
+    const courses = [
       [-20, 0, 20],
       [-20, -10, 10, 20],
       [-20, 0, 20],
-    ].forEach((joints, course) => {
+    ];
+    for (const [course, joints] of courses.entries()) {
       for (let index = 1; index < joints.length; index++) {
         const width = joints[index] - joints[index - 1] - 1.2;
         pen.faded(0.95 - course * 0.14 - roll() * 0.2, () =>
           pen.box(joints[index - 1] + 0.6, 1.5 - MASONRY_HEIGHT + course * 8, width, 7, stone[1], 1.5),
         );
       }
-    });
+    }
   }
   pen.box(-20, top, 40, 40.5, stone[1]);
   for (const y of [top, top + 20]) {
@@ -46,7 +47,8 @@ export function paintMasonry(pen, { stone, cap }, [north, east, south, west], ro
     }
   }
   if (cap && roll() < 0.5) {
-    const [x, y] = [roll() * 16 - 8, south ? top + 12 + roll() * 16 : -MASONRY_HEIGHT - 3];
+    const x = roll() * 16 - 8;
+    const y = south ? top + 12 + roll() * 16 : -MASONRY_HEIGHT - 3;
     for (let tuft = 0; tuft < 6; tuft++) pen.oval(x + roll() * 14 - 7, y + roll() * 10 - 5, 2 + roll() * 3, 2.6, cap);
   }
   if (!north) pen.box(-20, top, 40, 1.3, stone[0]);

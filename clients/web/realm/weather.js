@@ -7,7 +7,7 @@ import { LIQUID } from './terrain.js';
 /** @import { Pen } from './pen.js' */
 /** @import { Terrain } from './terrain.js' */
 
-/** Motes wrap around a patch of this many metres, which covers the screen, so that they keep still as it scrolls. */
+/** The particles repeat every so many metres. They are placed in the world, so they do not move with the camera. */
 const PATCH = 40;
 
 /** @param {Pen} pen In art units. @param {Terrain} terrain @param {Area} area @param {number} time */
@@ -18,7 +18,8 @@ export function drawRipples(pen, terrain, area, time) {
     const life = (time * 0.3 + hash(column, row, 20)) % 1;
     if (life > 0.6) return;
     const swell = Math.sin((life / 0.6) * Math.PI);
-    const [x, y] = [(column + 0.35 + hash(column, row, 21) * 0.3) * UNITS, (row + hash(column, row, 22) * 0.6) * UNITS];
+    const x = (column + 0.35 + hash(column, row, 21) * 0.3) * UNITS;
+    const y = (row + hash(column, row, 22) * 0.6) * UNITS;
     if (liquid === 'ice') pen.sparkle(x, y, swell * 4, '#ffffff');
     else if (liquid === 'lava') pen.faded(swell, () => pen.ring(x, y, 1 + life * 11, 1 + life * 7, '#ffe98a', 1.4));
     else

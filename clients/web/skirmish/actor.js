@@ -46,7 +46,8 @@ export class Actor {
       // The margin keeps one that walks north or south from flickering.
       const east = Math.sin(position.facing);
       if (Math.abs(east) > 0.2) this.heading = Math.sign(east);
-      [this.x, this.z] = [position.x, position.z];
+      this.x = position.x;
+      this.z = position.z;
     }
     const hp = read(this.entity, 'Body', 'hp') ?? this.hp;
     if (hp < this.hp) this.hurtAtMs = nowMs;

@@ -56,7 +56,7 @@ export class Battle {
     return this.army.filter(({ id }) => this.selection.has(id));
   }
 
-  /** Those that lift the fog. */
+  /** The actors of the player's side, whose sight lifts the fog. */
   get friends() {
     return [...this.actors.values()].filter(({ side }) => side === this.side);
   }
@@ -67,14 +67,14 @@ export class Battle {
   }
 
   /**
-   * The game still names a pilot that went with a reload, so of its own units this page knows better.
+   * After a reload the game still names the lost pilots, so the player's own units are looked up locally.
    * @param {Actor} actor
    */
   isPiloted({ id, seat, entity }) {
     return seat === this.seat ? !!this.pilots.of(id) : !!read(entity, 'Troop', 'pilot');
   }
 
-  /** The view starts afresh, and those that left it have not died. */
+  /** Drops all actors when the view is reset, so that they are not shown dying. */
   forget() {
     this.actors.clear();
   }
@@ -90,13 +90,17 @@ export class Battle {
     this.winner = read(field, 'Battle', 'winner') ?? undefined;
 
     for (const entity of client.entities.values()) {
-      if (actors.get(entity.id)?.entity !== entity && read(entity, 'Body', 'radius')) this.#admit(entity);
+      if (actors.get(entity.id)?.entity !== entity && read(entity, 'Body', 'radius')) this.#addActor(entity);
     }
     const blows = [...actors.values()].map((actor) => ({ actor, victim: actors.get(actor.update(nowMs) ?? '') }));
-    for (const { actor, victim } of blows) if (victim) this.effects.strike(actor, victim, nowMs);
+    for (const { actor, victim } of blows) {
+      if (victim) this.effects.strike(actor, victim, nowMs);
+    }
     const gone = [...actors.values()].filter(({ id }) => !client.entities.has(id));
     for (const { id } of gone) actors.delete(id);
-    for (const actor of gone) if (this.#hasDied(actor)) this.effects.death(actor, nowMs);
+    for (const actor of gone) {
+      if (this.#hasDied(actor)) this.effects.death(actor, nowMs);
+    }
     if (gone.length > 0) this.pilots.keepOnly((unit) => actors.has(unit));
   }
 
@@ -131,8 +135,9 @@ export class Battle {
       return;
     }
     this.#order((place) => {
-      // The game spreads the units of one order along this spiral. Those with orders of their own continue it.
-      const [angle, metres] = [place * GOLDEN_ANGLE, 0.68 * Math.sqrt(place)];
+      // The game spreads the units of one order along this spiral. Piloted units take the next places.
+      const angle = place * GOLDEN_ANGLE;
+      const metres = 0.68 * Math.sqrt(place);
       const goal = { x: point.x + Math.sin(angle) * metres, y: 0, z: point.z + Math.cos(angle) * metres };
       return manner === 'Move' ? { Move: goal } : { Advance: goal };
     });
@@ -156,15 +161,17 @@ export class Battle {
   }
 
   /** @param {Replica} entity */
-  #admit(entity) {
-    const [seat, side] = [read(entity, 'Troop', 'seat'), read(entity, 'Body', 'side')];
+  #addActor(entity) {
+    const seat = read(entity, 'Troop', 'seat');
+    const side = read(entity, 'Body', 'side');
     const colours = this.seats[seat ?? -1]?.livery ?? (typeof side === 'number' ? livery(side) : NEUTRAL);
     const stats = this.classes.find((stats) => stats.class === read(entity, 'Troop', 'class'));
     this.actors.set(entity.id, new Actor(entity, colours, stats));
   }
 
   /**
-   * The game does not say why a body left the view. A foe that was well within sight cannot be in the fog.
+   * The game does not say why a body left the view. A foe that was well within sight cannot have gone into the fog,
+   * so it has died.
    * @param {Actor} actor
    */
   #hasDied(actor) {

@@ -1,4 +1,4 @@
-// What does not walk, each about the centre of its collider.
+// Draws the bodies that do not move. The origin of each is the centre of its collider.
 
 /** @import { Actor } from './actor.js' */
 /** @import { Pen } from './pen.js' */

@@ -10,11 +10,11 @@ export const gateUrl = () => `${location.protocol === 'https:' ? 'wss' : 'ws'}:/
 /** @param {unknown} error Shown with its reason if it is the game's or the gate's, and thrown again if it is a bug. */
 export function report(error) {
   if (!(error instanceof Refusal || error instanceof Closed)) throw error;
-  // The page itself closed it, so there is no news in that.
+  // The code `closed` means that this page closed the client, which the player need not be told.
   if (error.code !== 'closed') toast(error.reason);
 }
 
-/** @param {unknown} error That of a call. */
+/** @param {unknown} error What a call was rejected with. */
 function mayHaveRun(error) {
   return (error instanceof Refusal || error instanceof Closed) && error.outcome === 'unknown';
 }

@@ -26,11 +26,13 @@ export class Controls {
     };
     /** @type {Record<string, (battle: Battle) => void>} By the id of the button, which also shows the key. */
     const commands = {
-      move: (battle) => (battle.aiming = battle.aiming === 'Move' ? undefined : 'Move'),
-      advance: (battle) => (battle.aiming = battle.aiming === 'Advance' ? undefined : 'Advance'),
+      move: (battle) => toggleAiming(battle, 'Move'),
+      advance: (battle) => toggleAiming(battle, 'Advance'),
       guard: (battle) => battle.guard(),
       'select-all': (battle) => battle.select(battle.army),
-      connect: ({ selected, pilots }) => selected.length === 1 && pilots.give(selected[0].id),
+      connect: ({ selected, pilots }) => {
+        if (selected.length === 1) pilots.give(selected[0].id);
+      },
       debug: () => (this.debug = !this.debug),
     };
     for (const [id, command] of Object.entries(commands)) button(id).onclick = inBattle(command);
@@ -40,7 +42,8 @@ export class Controls {
     canvas.onpointerdown = inBattle((battle, event) => this.#press(battle, event));
     canvas.onpointermove = inBattle((battle, event) => (this.pointer = this.#toField(battle, event)));
     canvas.onpointerup = inBattle((battle, event) => this.#release(battle, event));
-    canvas.onpointerleave = canvas.onpointercancel = () => (this.pointer = this.#pressed = undefined);
+    canvas.onpointerleave = () => this.#forgetPointer();
+    canvas.onpointercancel = () => this.#forgetPointer();
     canvas.ondblclick = inBattle((battle, event) => {
       const actor = battle.actorAt(this.#toField(battle, event));
       const alike = battle.army.filter(({ stats }) => stats === actor?.stats);
@@ -51,15 +54,23 @@ export class Controls {
 
   /** The corners of the selection box, while one is dragged. */
   get box() {
-    const [from, to] = [this.#pressed, this.pointer];
+    const from = this.#pressed;
+    const to = this.pointer;
     return from && to && distance(from, to) > DRAG_MIN ? { from, to } : undefined;
+  }
+
+  #forgetPointer() {
+    this.pointer = undefined;
+    this.#pressed = undefined;
   }
 
   /** @param {Battle} battle @param {PointerEvent} event */
   #press(battle, event) {
-    const point = (this.pointer = this.#toField(battle, event));
+    const point = this.#toField(battle, event);
+    this.pointer = point;
     const aiming = battle.selected.length > 0 && battle.aiming;
     battle.aiming = undefined;
+
     if (event.button === 2) {
       battle.sendTo('Move', point);
     } else if (event.button === 0 && aiming) {
@@ -73,9 +84,12 @@ export class Controls {
   /** @param {Battle} battle @param {PointerEvent} event */
   #release(battle, event) {
     if (!this.#pressed) return;
-    const point = (this.pointer = this.#toField(battle, event));
+
+    const point = this.#toField(battle, event);
+    this.pointer = point;
     const { box } = this;
     this.#pressed = undefined;
+
     const actor = battle.actorAt(point);
     if (box) {
       const { from, to } = box;
@@ -84,7 +98,8 @@ export class Controls {
       );
       battle.select(caught, event.shiftKey);
     } else if (actor?.seat === battle.seat) {
-      if (!(event.shiftKey && battle.selection.delete(actor.id))) battle.select([actor], event.shiftKey);
+      if (event.shiftKey && battle.selection.has(actor.id)) battle.selection.delete(actor.id);
+      else battle.select([actor], event.shiftKey);
     } else if (this.debug) {
       const { x, z } = actor?.kind === 'Blocker' ? actor : point;
       ask(battle.client, 'PlaceBlocker', { x, z });
@@ -100,6 +115,11 @@ export class Controls {
   }
 }
 
+/** @param {Battle} battle @param {'Move' | 'Advance'} command */
+function toggleAiming(battle, command) {
+  battle.aiming = battle.aiming === command ? undefined : command;
+}
+
 /**
  * A key presses the button that shows it, so the two cannot disagree.
  * @param {Battle} battle
@@ -112,11 +132,13 @@ function pressKey(battle, event, commands) {
     if (!battle.aiming) battle.select([]);
     battle.aiming = undefined;
   }
-  // Some layouts have the digits on shift.
+
+  // Digits are read from the physical key, because some keyboard layouts need Shift for them.
   const key = event.code.match(/^Digit(\d)$/)?.[1] ?? event.key.toUpperCase();
   const label = [...document.querySelectorAll('#battle kbd')].find(({ textContent }) => textContent === key);
   const target = label?.closest('button');
-  // A command's button is only enabled in the frame after a selection, and a quick hand is sooner.
+
+  // A command is run directly, because its button stays disabled until the frame after a selection is made.
   if (target && target.id in commands) commands[target.id](battle);
   else target?.click();
 }

@@ -3,8 +3,11 @@ import { read } from './fields.js';
 /** @import { Battle } from './battle.js' */
 /** @import { Pen } from './pen.js' */
 
-// The legend in battle.css has the same.
-const [CHASE, ATTACK, COLLIDER, PATH] = ['#ffe14d', '#ff3b30', '#ffffff', '#5ff2ff'];
+// The legend in battle.css has the same colours.
+const CHASE = '#ffe14d';
+const ATTACK = '#ff3b30';
+const COLLIDER = '#ffffff';
+const PATH = '#5ff2ff';
 
 /**
  * Ranges, colliders and paths, as the game has them.
@@ -16,7 +19,9 @@ export function drawDebug(pen, { rows, actors, selected }) {
   pen.context.lineWidth = 0.04;
   pen.context.beginPath();
   for (const [z, row] of rows.entries()) {
-    for (let x = 0; x < row.length; x++) if (row[x] !== '.') pen.context.rect(x, z, 1, 1);
+    for (let x = 0; x < row.length; x++) {
+      if (row[x] !== '.') pen.context.rect(x, z, 1, 1);
+    }
   }
   pen.context.stroke();
 

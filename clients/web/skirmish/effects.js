@@ -8,7 +8,7 @@ import { drawFigure } from './figures.js';
 
 const ARROW_MS = 240;
 
-/** What is only there to be seen, for a moment. */
+/** Short animations that have no effect on the game. */
 export class Effects {
   /** @type {{ layer: 'ground' | 'air', startMs: number, forMs: number, draw: Draw }[]} */
   #running = [];
@@ -18,9 +18,11 @@ export class Effects {
     const shoots = (stats?.attack_range ?? 0) > 2;
     this.#burst(victim.x, victim.z - 0.7, '#ffe9a8', 0.55, nowMs + (shoots ? ARROW_MS : 0), 260);
     this.#add('air', nowMs, ARROW_MS, (pen, progress) => {
-      const [dx, dz] = [victim.x - x, victim.z - z];
+      const dx = victim.x - x;
+      const dz = victim.z - z;
       if (shoots) {
-        const [rise, slope] = [Math.sin(progress * Math.PI) * 0.6, Math.cos(progress * Math.PI) * 0.6 * Math.PI];
+        const rise = Math.sin(progress * Math.PI) * 0.6;
+        const slope = Math.cos(progress * Math.PI) * 0.6 * Math.PI;
         pen.at(x + dx * progress, z + dz * progress - 0.7 - rise, () => arrow(pen), Math.atan2(dz - slope, dx));
       } else {
         pen.context.globalAlpha = 1 - progress;
@@ -48,7 +50,7 @@ export class Effects {
   }
 
   /**
-   * Answers an order at once, before the game has.
+   * Marks an order on the field at once, before the game has answered.
    * @param {Point} point
    * @param {boolean} hostile
    * @param {number} nowMs
@@ -78,13 +80,16 @@ export class Effects {
    * @param {number} forMs
    */
   #burst(x, y, colour, reach, startMs, forMs) {
-    const [turn, rays] = [Math.random() * Math.PI, Math.round(5 + reach * 2)];
+    const turn = Math.random() * Math.PI;
+    const rays = Math.round(5 + reach * 2);
     this.#add('air', startMs, forMs, (pen, progress) => {
       pen.context.globalAlpha = 1 - progress ** 2;
-      const [near, far] = [reach * (0.15 + progress * 0.8), reach * (0.45 + progress * 0.55)];
+      const near = reach * (0.15 + progress * 0.8);
+      const far = reach * (0.45 + progress * 0.55);
       for (let ray = 0; ray < rays; ray++) {
         const angle = turn + (ray / rays) * 2 * Math.PI;
-        const [dx, dy] = [Math.cos(angle), Math.sin(angle)];
+        const dx = Math.cos(angle);
+        const dy = Math.sin(angle);
         pen.line(colour, 0.06 + reach * 0.03, x + dx * near, y + dy * near, x + dx * far, y + dy * far);
       }
     });

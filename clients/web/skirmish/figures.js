@@ -7,7 +7,12 @@ import { INK, Pen, contextOf } from './pen.js';
 
 /** @typedef {{ livery: Livery, heading: number, stride: number, swing: number }} Pose */
 
-const [STEEL, IRON, SKIN, WOOD, BOOT, GOLD] = ['#dfe6ee', '#8794a6', '#f3c9a0', '#b98347', '#4a382c', '#f5c451'];
+const STEEL = '#dfe6ee';
+const IRON = '#8794a6';
+const SKIN = '#f3c9a0';
+const WOOD = '#b98347';
+const BOOT = '#4a382c';
+const GOLD = '#f5c451';
 /** Larger than their colliders, to be told apart when the whole map is in view. */
 const SIZE = 1.15;
 
@@ -82,7 +87,8 @@ function archer(pen, { livery, stride, swing }) {
 
 /** @param {Pen} pen @param {Pose} pose */
 function knight(pen, { livery, stride, swing }) {
-  const [coat, step] = ['#e8ddcb', Math.sin(stride * 0.7) * 0.2];
+  const coat = '#e8ddcb';
+  const step = Math.sin(stride * 0.7) * 0.2;
   pen.line(BOOT, 0.1, -0.48, -0.68, -0.64, -0.58, -0.68, -0.32);
   for (const [hip, way] of [
     [-0.36, 1],

@@ -3,10 +3,10 @@ import { contextOf } from './pen.js';
 
 /** @import { Battle } from './battle.js' */
 
-/** The browser stretches it over the field, which also blurs it for free. */
-const PIXELS_A_METRE = 4;
+/** The fog's canvas is small. The browser stretches it over the field, which also blurs it for free. */
+const PIXELS_PER_METRE = 4;
 
-/** Shades what the side does not see. It hides nothing, for the game does not send what is in there. */
+/** Shades what the side does not see. This hides nothing, because the game sends nothing that is in the fog. */
 export class Fog {
   #canvas = element('fog', HTMLCanvasElement);
   #drawnFor = '';
@@ -17,10 +17,10 @@ export class Fog {
     const key = `${rows.length} ${lights}`;
     if (key === this.#drawnFor) return;
     this.#drawnFor = key;
-    // This also clears it, and resets its context.
-    Object.assign(this.#canvas, { width: rows[0].length * PIXELS_A_METRE, height: rows.length * PIXELS_A_METRE });
+    // Setting a canvas's size also clears it, and resets its context.
+    Object.assign(this.#canvas, { width: rows[0].length * PIXELS_PER_METRE, height: rows.length * PIXELS_PER_METRE });
     const context = contextOf(this.#canvas);
-    context.scale(PIXELS_A_METRE, PIXELS_A_METRE);
+    context.scale(PIXELS_PER_METRE, PIXELS_PER_METRE);
     context.fillStyle = '#0c162c8c';
     context.fillRect(0, 0, rows[0].length, rows.length);
     context.globalCompositeOperation = 'destination-out';

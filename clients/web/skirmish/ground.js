@@ -2,18 +2,14 @@ import { make } from './dom.js';
 import { blend, mix, noise } from './noise.js';
 import { contextOf } from './pen.js';
 
-const PIXELS_A_METRE = 14;
-const [GRASS, MEADOW, DIRT, SAND] = [
-  [74, 128, 62],
-  [122, 166, 76],
-  [176, 150, 102],
-  [214, 196, 142],
-];
-const [FOAM, SHALLOW, DEEP] = [
-  [196, 232, 226],
-  [84, 176, 196],
-  [44, 116, 170],
-];
+const PIXELS_PER_METRE = 14;
+const GRASS = [74, 128, 62];
+const MEADOW = [122, 166, 76];
+const DIRT = [176, 150, 102];
+const SAND = [214, 196, 142];
+const FOAM = [196, 232, 226];
+const SHALLOW = [84, 176, 196];
+const DEEP = [44, 116, 170];
 
 /**
  * Metres to the nearest road: one through the middle, and one around. They are only paint.
@@ -38,7 +34,8 @@ export function roadDistance(rows, x, z) {
  * @param {string[]} rows
  */
 export function groundOf(rows) {
-  const [width, height] = [rows[0].length * PIXELS_A_METRE, rows.length * PIXELS_A_METRE];
+  const width = rows[0].length * PIXELS_PER_METRE;
+  const height = rows.length * PIXELS_PER_METRE;
   const canvas = make('canvas', { width, height });
   const image = new ImageData(width, height);
   const isWater = (/** @type {number} */ x, /** @type {number} */ z) => Number(rows[z]?.[x] === '~');
@@ -49,8 +46,8 @@ export function groundOf(rows) {
       image.data[offset + part] = mix(image.data[offset + part], colour[part], share);
   };
   for (; offset < image.data.length; offset += 4) {
-    const x = ((offset / 4) % width) / PIXELS_A_METRE;
-    const z = Math.floor(offset / 4 / width) / PIXELS_A_METRE;
+    const x = ((offset / 4) % width) / PIXELS_PER_METRE;
+    const z = Math.floor(offset / 4 / width) / PIXELS_PER_METRE;
     const grain = noise(x * 2.3, z * 2.3) - 0.5;
     image.data[offset + 3] = 255;
     coat(GRASS, 1);

@@ -1,10 +1,8 @@
 // Tokens are kept by name, so that two tabs can be two players and each can come back another day.
+import { read, write } from './storage.js';
 
 const LAST_NAME = 'skirmish.name';
 const SIGNED_IN = 'skirmish.signedIn';
-
-/** Stands in where the browser forbids storage, so that reconnecting still finds the same account. */
-const unsaved = new Map();
 
 /** @param {string} name */
 export const tokenOf = (name) => read('localStorage', `skirmish.guest.${name}`);
@@ -22,22 +20,4 @@ export function remember(name, token) {
   write('localStorage', `skirmish.guest.${name}`, token);
   write('localStorage', LAST_NAME, name);
   write('sessionStorage', SIGNED_IN, name);
-}
-
-/** @param {'localStorage' | 'sessionStorage'} store @param {string} key @returns {string} */
-function read(store, key) {
-  try {
-    return unsaved.get(key) ?? window[store].getItem(key) ?? '';
-  } catch {
-    return '';
-  }
-}
-
-/** @param {'localStorage' | 'sessionStorage'} store @param {string} key @param {string} value */
-function write(store, key, value) {
-  try {
-    window[store].setItem(key, value);
-  } catch {
-    unsaved.set(key, value);
-  }
 }

@@ -7,7 +7,9 @@ import { read } from './fields.js';
 
 /** @param {Ask} ask */
 export function setUpHub(ask) {
-  const [name, code] = ['new-name', 'party-code'].map((id) => element(id, HTMLInputElement));
+  const name = element('new-name', HTMLInputElement);
+  const code = element('party-code', HTMLInputElement);
+
   onSubmit('create-room', async () => {
     const capacity = Number(element('new-capacity', HTMLSelectElement).value);
     if (await ask('CreateRoom', { name: name.value, capacity })) name.value = '';
@@ -27,7 +29,8 @@ export function setUpHub(ask) {
 /** @param {Client} client */
 export function showHub({ account, watched }) {
   setText('own-name', read(account, 'Lobby', 'nickname') ?? '');
-  const [played, won] = [read(account, 'Record', 'played') ?? 0, read(account, 'Record', 'won') ?? 0];
+  const played = read(account, 'Record', 'played') ?? 0;
+  const won = read(account, 'Record', 'won') ?? 0;
   setText('record', played > 0 ? `${played} played, ${won} won` : 'No matches yet');
   const last = read(account, 'Record', 'last');
   refill('last-result', [last], () => {
@@ -41,11 +44,11 @@ export function showHub({ account, watched }) {
 
   const page = read(account, 'Lobby', 'page') ?? 0;
   const list = [...watched.values()].find((entity) => read(entity, 'RoomList', 'page') === page);
-  // A page that has emptied says that there are none.
+  // A page that has become empty reports 0 pages, but the page on show must still count.
   const pages = Math.max(read(list, 'RoomList', 'pages') ?? 0, page + 1);
   setText('page', `Page ${page + 1} of ${pages}`);
-  pointAt('page-back', page - 1, pages);
-  pointAt('page-next', page + 1, pages);
+  setPageButton('page-back', page - 1, pages);
+  setPageButton('page-next', page + 1, pages);
   const rooms = Object.entries(read(list, 'RoomList', 'rooms') ?? {}).sort(([a], [b]) => Number(a) - Number(b));
   refill('rooms', rooms, () =>
     rooms.length > 0 ? rooms.map(row) : [make('li', { className: 'empty' }, 'No rooms here. Create one below.')],
@@ -53,14 +56,17 @@ export function showHub({ account, watched }) {
 }
 
 /** @param {string} id @param {number} page @param {number} pages */
-function pointAt(id, page, pages) {
+function setPageButton(id, page, pages) {
   button(id).dataset.page = String(page);
   button(id).disabled = page < 0 || page >= pages;
 }
 
 /** @param {[string, Listing]} entry */
 function row([id, { name, host, players, capacity, playing }]) {
-  const label = playing ? 'Playing' : players < capacity ? 'Join' : 'Full';
+  let label = 'Join';
+  if (playing) label = 'Playing';
+  else if (players >= capacity) label = 'Full';
+
   const join = make('button', { id: `join-${id}`, disabled: label !== 'Join' }, label);
   join.dataset.room = id;
   return make(

@@ -51,12 +51,12 @@ export class Hud {
     setText('hint', hint(battle, debug));
     const ping = client.roundTripMs === undefined ? '' : `${Math.round(client.roundTripMs)} ms`;
     setText('link', pilots.size > 0 ? `${ping} · ${pilots.size + 1} connections` : ping);
-    setText('surrender', this.#armed ? 'Sure?' : battle.surrendered ? 'Leave' : 'Surrender');
+    setText('surrender', surrenderLabel(battle, this.#armed));
     button('surrender').classList.toggle('armed', this.#armed);
     button('surrender').disabled = winner !== undefined;
 
     show('outcome', winner !== undefined);
-    setText('outcome-title', winner === undefined ? '' : winner === battle.side ? 'Victory' : 'Defeat');
+    setText('outcome-title', outcomeTitle(battle));
     element('outcome-title', HTMLElement).className = winner === battle.side ? 'won' : 'lost';
   }
 
@@ -90,7 +90,7 @@ export class Hud {
   }
 
   /**
-   * One that is too dear stays enabled, so that the game can say why not.
+   * The button stays enabled when the unit costs too much, so that the game's refusal can tell the player why.
    * @param {Battle} battle
    */
   #showRecruits({ classes, seats, seat, supply }) {
@@ -154,6 +154,18 @@ function describe(battle, unit) {
   ];
 }
 
+/** @param {Battle} battle @param {boolean} isArmed */
+function surrenderLabel({ surrendered }, isArmed) {
+  if (isArmed) return 'Sure?';
+  return surrendered ? 'Leave' : 'Surrender';
+}
+
+/** @param {Battle} battle */
+function outcomeTitle({ winner, side }) {
+  if (winner === undefined) return '';
+  return winner === side ? 'Victory' : 'Defeat';
+}
+
 /** @param {Battle} battle @param {boolean} debug */
 function hint({ winner, surrendered, aiming, army, selected, seats, seconds, friends, nowMs }, debug) {
   if (winner !== undefined) return '';
@@ -162,7 +174,8 @@ function hint({ winner, surrendered, aiming, army, selected, seats, seconds, fri
   if (friends.some(({ kind, hurtAtMs }) => kind === 'Core' && nowMs - hurtAtMs < 2000)) {
     return 'Your core is under attack!';
   }
-  if (debug && seats.filter(({ player }) => player).length === 1) return 'Click the ground to place a blocker, or a blocker to remove it.';
+  if (debug && seats.filter(({ player }) => player).length === 1)
+    return 'Click the ground to place a blocker, or a blocker to remove it.';
   if (army.length === 0) return 'Recruit units with the keys 1, 2 and 3.';
   if (seconds > 20) return '';
   return selected.length === 0

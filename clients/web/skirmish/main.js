@@ -16,7 +16,7 @@ import { Session } from './session.js';
 
 const SCREENS = ['login', 'waiting', 'hub', 'room', 'battle'];
 
-// Exported for the console and the tests: `await import('/main.js')`.
+// Exported for the browser's console and the tests: `await import('/main.js')`.
 /** @type {Session | undefined} */
 export let session;
 let signingIn = false;
@@ -33,11 +33,14 @@ const hud = new Hud(ask);
 /** @param {string} name @param {(cause: Closed) => void} showFailure */
 async function signIn(name, showFailure) {
   if (signingIn) return;
+
   signingIn = true;
   const next = new Session(name);
   try {
     await next.start();
-    next.client.on('close', (cause) => cause.code !== 'closed' && showClosed(cause));
+    next.client.on('close', (cause) => {
+      if (cause.code !== 'closed') showClosed(cause);
+    });
     session = next;
     show('closed', false);
   } catch (error) {
@@ -76,6 +79,7 @@ function showScreen(shown) {
 function frame() {
   requestAnimationFrame(frame);
   if (!session) return;
+
   session.update();
   const { battle, client, room, screen } = session;
   showScreen(screen);
@@ -96,9 +100,12 @@ onSubmit('login', () => lockLobby(() => signIn(nameInput.value.trim(), showLogin
 button('play-computer').onclick = () => lockLobby(async () => session?.playComputer());
 button('leave-room').onclick = () => askLobby('LeaveRoom');
 button('sign-out').onclick = () => showLogin();
-button('reconnect').onclick = () => session && signIn(session.name, showClosed);
-// The player only drops, and so keeps its seat. Nothing comes back for the units' connections.
-addEventListener('pagehide', () => session?.pilots.keepOnly(() => false));
+button('reconnect').onclick = () => {
+  if (session) signIn(session.name, showClosed);
+};
+// The player is not logged out, so that it keeps its seat through a reload. The units' own connections are logged out,
+// because a reloaded page cannot take them up again.
+addEventListener('pagehide', () => session?.pilots.closeAll());
 
 nameInput.value = signedInName();
 if (nameInput.value) {

@@ -85,7 +85,8 @@ export class Pen {
     const { context } = this;
     context.strokeStyle = colour;
     context.lineWidth = width;
-    context.lineCap = context.lineJoin = 'round';
+    context.lineCap = 'round';
+    context.lineJoin = 'round';
     context.stroke();
   }
 }

@@ -17,27 +17,34 @@ export class Pilots {
     return this.#clients.size;
   }
 
-  /** @param {string} unit Counts from the moment that its connection is asked for. */
+  /** @param {string} unit It has a connection from the moment that one is asked for. */
   has(unit) {
     return this.#clients.has(unit);
   }
 
   /**
-   * A unit's connection, while the game would take its orders from there. Otherwise the owner's still serves.
+   * The unit's own connection, if the game takes the unit's orders from it now. Otherwise they go through the owner.
    * @param {string} unit
    */
   of(unit) {
     const pilot = this.#clients.get(unit);
-    const aboard = pilot?.connected && read(pilot.player, 'Commander', 'unit') === unit;
-    return aboard && read(this.#owner.entities.get(unit), 'Troop', 'pilot') === pilot.account?.id ? pilot : undefined;
+    if (!pilot?.connected) return undefined;
+
+    const commandsUnit = read(pilot.player, 'Commander', 'unit') === unit;
+    const isUnitsPilot = read(this.#owner.entities.get(unit), 'Troop', 'pilot') === pilot.account?.id;
+    return commandsUnit && isUnitsPilot ? pilot : undefined;
   }
 
   /** @param {string} unit */
   async give(unit) {
     if (this.has(unit)) return;
+
     const pilot = new Client();
     this.#clients.set(unit, pilot);
-    pilot.on('close', () => this.#clients.get(unit) === pilot && this.#clients.delete(unit));
+    pilot.on('close', () => {
+      if (this.#clients.get(unit) === pilot) this.#clients.delete(unit);
+    });
+
     try {
       await pilot.connect(gateUrl());
       await pilot.call('Volunteer', { owner: this.#owner.account?.id });
@@ -46,6 +53,10 @@ export class Pilots {
       pilot.close();
       report(error);
     }
+  }
+
+  closeAll() {
+    this.keepOnly(() => false);
   }
 
   /** @param {(unit: string) => boolean} isWanted */

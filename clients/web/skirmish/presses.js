@@ -1,3 +1,5 @@
+// Generated from clients/web/realm/presses.js by `npm run generate` in clients/web. Do not edit.
+
 // Tells a deliberate press of a button from the rest of a double click, a double tap, or a key that is held or struck
 // twice. Such a repeat would send a call again, confirm a question unread, or hit whatever has moved under the pointer.
 

@@ -46,7 +46,9 @@ export class Renderer {
     }
 
     const aims = battle.aiming || (hovered && battle.isFoe(hovered) && battle.selected.length > 0);
-    const cursor = aims ? 'aim' : hovered?.seat === battle.seat ? 'select' : '';
+    let cursor = '';
+    if (aims) cursor = 'aim';
+    else if (hovered?.seat === battle.seat) cursor = 'select';
     if (this.#field.dataset.cursor !== cursor) this.#field.dataset.cursor = cursor;
   }
 
@@ -59,8 +61,9 @@ export class Renderer {
     const key = `${id} ${scale} ${devicePixelRatio}`;
     if (key === this.#fittedFor) return;
     this.#fittedFor = key;
-    // Even, so that centring leaves it on whole pixels.
-    const [width, height] = [rows[0].length, rows.length].map((metres) => 2 * Math.floor((metres * scale) / 2));
+    // The size is even, so that centring leaves the canvas on whole pixels.
+    const width = 2 * Math.floor((rows[0].length * scale) / 2);
+    const height = 2 * Math.floor((rows.length * scale) / 2);
     Object.assign(element('layers', HTMLElement).style, { width: `${width}px`, height: `${height}px` });
     const density = Math.min(2, devicePixelRatio);
     for (const canvas of [this.#ground, this.#field]) {
@@ -73,7 +76,8 @@ export class Renderer {
 /** @param {Pen} pen @param {Actor} actor @param {boolean} selected @param {boolean} hovered */
 function drawFooting(pen, { x, z, radius, stats, livery }, selected, hovered) {
   if (!stats) return;
-  const [rx, rz] = [radius + 0.18, (radius + 0.18) * 0.6];
+  const rx = radius + 0.18;
+  const rz = (radius + 0.18) * 0.6;
   pen.oval('#0004', x, z, rx, rz);
   pen.ring(selected || hovered ? SELECTED : livery.side, selected ? 0.11 : 0.06, x, z, rx, rz);
 }

@@ -18,24 +18,41 @@ export function showRoom(room, ownId, ask) {
     Array.from({ length: room.capacity }, (_, index) => {
       const member = room.members[index];
       if (!member) return make('li', { className: 'empty' }, 'Open seat');
-      const waits = room.entry === 'Listed' && !member.ready;
-      const [state, className] =
-        member === host ? ['Host', 'muted'] : waits ? ['Not ready', 'lost'] : ['Ready', 'ready'];
-      return make(
-        'li',
-        { className: member === own ? 'own' : '' },
-        portrait(member === host ? 'Knight' : member.player ? 'Soldier' : 'Archer', NEUTRAL),
-        make('b', { title: member.nickname }, member.nickname),
-        make('span', { className }, state),
-      );
+      return seat(room, member, { isHost: member === host, isOwn: member === own });
     }),
   );
+
   const offered = own && !room.battlefield ? actions(room, own, own === host) : [];
   refill('room-actions', offered, () =>
     offered.map(({ id, label, call, args, primary }) =>
       make('button', { id, className: primary ? 'primary' : '', onclick: () => ask(call, args) }, label),
     ),
   );
+}
+
+/** @param {Room} room @param {Member} member @param {{ isHost: boolean, isOwn: boolean }} role */
+function seat(room, member, { isHost, isOwn }) {
+  const { label, className } = readiness(room, member, isHost);
+  return make(
+    'li',
+    { className: isOwn ? 'own' : '' },
+    portrait(figureFor(member, isHost), NEUTRAL),
+    make('b', { title: member.nickname }, member.nickname),
+    make('span', { className }, label),
+  );
+}
+
+/** @param {Room} room @param {Member} member @param {boolean} isHost */
+function readiness({ entry }, { ready }, isHost) {
+  if (isHost) return { label: 'Host', className: 'muted' };
+  if (entry === 'Listed' && !ready) return { label: 'Not ready', className: 'lost' };
+  return { label: 'Ready', className: 'ready' };
+}
+
+/** @param {Member} member A computer has no `player`. @param {boolean} isHost */
+function figureFor({ player }, isHost) {
+  if (isHost) return 'Knight';
+  return player ? 'Soldier' : 'Archer';
 }
 
 /** @param {Room} room @param {boolean} isHost */
@@ -60,20 +77,23 @@ function actions({ entry, members, capacity }, { ready }, isHost) {
       ? [{ id: 'ready', label, call: 'SetReady', args: { ready: !ready }, primary: !ready }]
       : [];
   }
-  return [
-    members.length < capacity && { id: 'add-computer', label: 'Add a computer', call: 'AddComputer' },
-    members.some(({ player }) => !player) && {
-      id: 'remove-computer',
-      label: 'Remove a computer',
-      call: 'RemoveComputer',
-    },
-    entry === 'Listed' && { id: 'start', label: 'Start', call: 'StartMatch', primary: true },
-    ...(entry === 'Party' ? [1, 2] : []).map((each) => ({
-      id: `party-${each}v${each}`,
-      label: `Play ${each} v ${each}`,
-      call: 'QuickMatch',
-      args: { capacity: each * 2 },
-      primary: true,
-    })),
-  ].flatMap((action) => action || []);
+
+  const offered = [];
+  if (members.length < capacity) offered.push({ id: 'add-computer', label: 'Add a computer', call: 'AddComputer' });
+  if (members.some(({ player }) => !player)) {
+    offered.push({ id: 'remove-computer', label: 'Remove a computer', call: 'RemoveComputer' });
+  }
+  if (entry === 'Listed') offered.push({ id: 'start', label: 'Start', call: 'StartMatch', primary: true });
+  if (entry === 'Party') {
+    for (const teamSize of [1, 2]) {
+      offered.push({
+        id: `party-${teamSize}v${teamSize}`,
+        label: `Play ${teamSize} v ${teamSize}`,
+        call: 'QuickMatch',
+        args: { capacity: teamSize * 2 },
+        primary: true,
+      });
+    }
+  }
+  return offered;
 }

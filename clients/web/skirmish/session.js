@@ -18,7 +18,7 @@ export class Session {
     this.name = name;
     followStatus(this.client);
     this.client.on('space', () => this.battle?.forget());
-    this.client.on('close', () => this.pilots.keepOnly(() => false));
+    this.client.on('close', () => this.pilots.closeAll());
   }
 
   async start() {
@@ -36,13 +36,15 @@ export class Session {
     return this.room ? 'room' : 'hub';
   }
 
-  /** A resume empties the view for a moment, so it is the lobby that says when a battle is over. */
+  /** Starts and ends the battle. The room says when one is over, since a resume also empties the view briefly. */
   update() {
     const { client, room } = this;
     const arrived = Battle.isInView(client);
-    if (room === null || (room && !room.battlefield) || (arrived && this.battle?.id !== client.space?.entity)) {
+    const isInLobby = room === null || (room !== undefined && !room.battlefield);
+    const isOtherBattle = arrived && this.battle?.id !== client.space?.entity;
+    if (isInLobby || isOtherBattle) {
       this.battle = undefined;
-      this.pilots.keepOnly(() => false);
+      this.pilots.closeAll();
     }
     if (room?.battlefield && arrived) this.battle ??= new Battle(client, this.pilots);
   }
@@ -53,7 +55,9 @@ export class Session {
   }
 
   async playComputer() {
-    // As a full party, so that no one who is looking for a match takes the other seat.
-    if ((await this.ask('FormParty')) && (await this.ask('AddComputer'))) await this.ask('QuickMatch', { capacity: 2 });
+    // The player and the computer queue as a full party, so that no other player takes the other seat.
+    if (!(await this.ask('FormParty'))) return;
+    if (!(await this.ask('AddComputer'))) return;
+    await this.ask('QuickMatch', { capacity: 2 });
   }
 }

@@ -25,8 +25,9 @@ export function paintTerrain(canvas, rows) {
     if (tile === '#' || tile === 'T') pen.oval('#10200f55', x + 0.68, z + 0.78, 0.72, 0.45);
   }
   for (const { tile, x, z, luck } of tiles) {
-    // A little off their tiles, or they would stand in rows.
-    const [east, south] = [hash(x + 3, z + 57), hash(x + 41, z + 5)].map((share) => 0.38 + share * 0.24);
+    // Each is drawn a little off its tile, or they would all stand in rows.
+    const east = 0.38 + hash(x + 3, z + 57) * 0.24;
+    const south = 0.38 + hash(x + 41, z + 5) * 0.24;
     if (tile === 'T') pen.at(x + east, z + south, () => tree(pen, luck));
     if (tile === '#') pen.at(x + east, z + south, () => rock(pen, luck), (east - south) * 1.6);
   }
@@ -50,7 +51,8 @@ function litter(pen, luck, onRoad) {
 
 /** @param {Pen} pen @param {number} luck */
 function rock(pen, luck) {
-  const [top, lean] = [-0.5 - luck * 0.35, (((luck * 17) % 1) - 0.5) * 0.4];
+  const top = -0.5 - luck * 0.35;
+  const lean = (((luck * 17) % 1) - 0.5) * 0.4;
   const shade = (/** @type {number} */ light) => `hsl(215 9% ${light + ((luck * 53) % 1) * 8}%)`;
   pen.outline = 0.035;
   pen.shape(
@@ -82,7 +84,8 @@ function tree(pen, luck) {
   pen.context.scale(0.95 + luck * 0.2, 0.9 + luck * 0.3);
   pen.line('#553a22', 0.2, 0, 0.35, 0, 0);
   for (const tier of [0, 1, 2]) {
-    const [half, foot] = [0.68 - tier * 0.15, 0.12 - tier * 0.42];
+    const half = 0.68 - tier * 0.15;
+    const foot = 0.12 - tier * 0.42;
     pen.outline = 0.035;
     pen.shape(green(20 + tier * 3), -half, foot, 0, foot - 0.8, half, foot, 0, foot + 0.13);
     pen.outline = 0;

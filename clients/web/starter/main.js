@@ -1,8 +1,11 @@
 // The gate serves the SDK beside this page.
 import { Client } from '../sdk/index.js';
 
-const PIXELS_A_METRE = 22;
+/** @import { Replica } from '../sdk/index.js' */
+
+const PIXELS_PER_METRE = 22;
 const FIELD_SIDE = 100;
+const TILE_SIDE = 5;
 
 const canvas = /** @type {HTMLCanvasElement} */ (document.querySelector('canvas'));
 const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
@@ -10,62 +13,107 @@ const client = new Client();
 
 /** @param {string} id @param {string} text */
 function show(id, text) {
-  /** @type {HTMLElement} */ (document.getElementById(id)).textContent = text;
+  const element = /** @type {HTMLElement} */ (document.getElementById(id));
+  element.textContent = text;
 }
 
 /** @param {Error & { reason?: string }} error */
-const complain = (error) => show('status', error.reason ?? error.message);
+function showError(error) {
+  show('status', error.reason ?? error.message);
+}
 
-canvas.addEventListener('click', ({ clientX, clientY }) => {
+/** @param {MouseEvent} click */
+function runTo(click) {
   const here = client.player?.position;
   if (!here) return;
-  const x = here.x + (clientX - innerWidth / 2) / PIXELS_A_METRE;
-  const z = here.z + (clientY - innerHeight / 2) / PIXELS_A_METRE;
-  client.call('RunTo', { x, z }).catch(complain);
-});
 
-addEventListener('keydown', ({ code }) => {
-  if (code === 'Space') client.call('Strike', {}).then((damage) => show('status', `You hit for ${damage}.`), complain);
-});
+  // The player is always in the middle of the window.
+  const x = here.x + (click.clientX - innerWidth / 2) / PIXELS_PER_METRE;
+  const z = here.z + (click.clientY - innerHeight / 2) / PIXELS_PER_METRE;
+  client.call('RunTo', { x, z }).catch(showError);
+}
+
+function strike() {
+  client
+    .call('Strike', {})
+    .then((damage) => show('status', `You hit for ${damage}.`))
+    .catch(showError);
+}
 
 /** @param {number} now */
 function draw(now) {
   requestAnimationFrame(draw);
   const here = client.player?.positionAt(now);
   if (!here) return;
+
   show('purse', `${client.player?.get('Purse', 'gold') ?? 0} gold`);
-  [canvas.width, canvas.height] = [innerWidth, innerHeight];
+
+  // Setting the size also clears the canvas. After that, draw in metres, with the player in the middle.
+  canvas.width = innerWidth;
+  canvas.height = innerHeight;
   pen.translate(innerWidth / 2, innerHeight / 2);
-  pen.scale(PIXELS_A_METRE, PIXELS_A_METRE);
+  pen.scale(PIXELS_PER_METRE, PIXELS_PER_METRE);
   pen.translate(-here.x, -here.z);
-  for (let x = 0; x < FIELD_SIDE; x += 5) {
-    for (let z = 0; z < FIELD_SIDE; z += 5) {
-      pen.fillStyle = (x + z) % 10 ? '#35603f' : '#3a6844';
-      pen.fillRect(x, z, 5, 5);
-    }
-  }
-  Object.assign(pen, { font: '0.6px system-ui', textAlign: 'center' });
+
+  drawGround();
   for (const entity of client.entities.values()) {
-    const at = entity.positionAt(now);
-    if (!at || entity.kind === 'Field') continue;
-    const isMonster = entity.kind === 'Monster';
-    pen.fillStyle = isMonster ? '#e8705a' : entity === client.player ? '#ffd75e' : '#8cc7ff';
-    pen.beginPath();
-    pen.arc(at.x, at.z, 0.6, 0, 2 * Math.PI);
-    pen.fill();
-    pen.fillStyle = '#eef5e9';
-    if (isMonster) pen.fillText(`${entity.get('Beast', 'species')} ${entity.get('Beast', 'hp')}`, at.x, at.z - 0.9);
+    if (entity.kind !== 'Field') drawEntity(entity, now);
   }
 }
+
+function drawGround() {
+  for (let x = 0; x < FIELD_SIDE; x += TILE_SIDE) {
+    for (let z = 0; z < FIELD_SIDE; z += TILE_SIDE) {
+      const isLight = (x + z) % (2 * TILE_SIDE) === 0;
+      pen.fillStyle = isLight ? '#3a6844' : '#35603f';
+      pen.fillRect(x, z, TILE_SIDE, TILE_SIDE);
+    }
+  }
+}
+
+/** @param {Replica} entity @param {number} now */
+function drawEntity(entity, now) {
+  const at = entity.positionAt(now);
+  if (!at) return;
+
+  pen.fillStyle = colourOf(entity);
+  pen.beginPath();
+  pen.arc(at.x, at.z, 0.6, 0, 2 * Math.PI);
+  pen.fill();
+
+  if (entity.kind === 'Monster') {
+    pen.font = '0.6px system-ui';
+    pen.textAlign = 'center';
+    pen.fillStyle = '#eef5e9';
+    pen.fillText(`${entity.get('Beast', 'species')} ${entity.get('Beast', 'hp')}`, at.x, at.z - 0.9);
+  }
+}
+
+/** @param {Replica} entity */
+function colourOf(entity) {
+  if (entity.kind === 'Monster') return '#e8705a';
+  if (entity === client.player) return '#ffd75e';
+  return '#8cc7ff';
+}
+
+async function logIn() {
+  // The guest token brings back the same player after a reload.
+  const url = `${location.origin.replace('http', 'ws')}/ws`;
+  await client.connect(url, { guestToken: localStorage['mygame-token'] });
+  localStorage['mygame-token'] = client.guestToken;
+
+  show('status', 'Click to run. Space strikes a monster that is near.');
+  requestAnimationFrame(draw);
+}
+
+canvas.addEventListener('click', runTo);
+addEventListener('keydown', (event) => {
+  if (event.code === 'Space') strike();
+});
 
 client.on('interrupt', () => show('status', 'Reconnecting…'));
 client.on('resume', () => show('status', 'Back again.'));
 client.on('notice', (text) => show('status', text));
-client.on('close', complain);
+client.on('close', showError);
 
-const url = `${location.origin.replace('http', 'ws')}/ws`;
-client.connect(url, { guestToken: localStorage['mygame-token'] }).then(() => {
-  localStorage['mygame-token'] = client.guestToken;
-  show('status', 'Click to run. Space strikes a monster that is near.');
-  requestAnimationFrame(draw);
-}, complain);
+logIn().catch(showError);

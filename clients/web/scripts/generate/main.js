@@ -1,5 +1,5 @@
-// Writes the generated files of both SDKs. With --check it writes nothing, and fails if a file is stale.
-// The files are committed, because the SDKs are used as sources, with no build step.
+// Writes the generated files under clients/. With --check it writes nothing, and fails if a file is stale.
+// The files are committed, because the SDKs and the pages are used as sources, with no build step.
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { generateCSharp } from './csharp.js';
 import { generateJavaScript } from './javascript.js';
@@ -10,10 +10,19 @@ const REPOSITORY = new URL('../../../../', import.meta.url);
 /** A checkout on Windows may have changed the line endings. */
 const read = (path) => readFileSync(new URL(path, REPOSITORY), 'utf8').replaceAll('\r\n', '\n');
 
+/** The server embeds each page as a folder of its own, so pages cannot import from one another, and get copies. */
+function copy(from, to) {
+  const source = `clients/web/${from}`;
+  return { path: `clients/web/${to}`, source, body: read(source) };
+}
+
 const proto = readProto(REPOSITORY);
 const outputs = [
   { path: 'clients/web/sdk/protocol.js', source: PROTO_PATH, body: generateJavaScript(proto) },
   { path: 'clients/csharp/Cellmesh/Wire/Protocol.g.cs', source: PROTO_PATH, body: generateCSharp(proto) },
+  copy('realm/presses.js', 'console/presses.js'),
+  copy('realm/presses.js', 'skirmish/presses.js'),
+  copy('realm/storage.js', 'skirmish/storage.js'),
 ];
 
 for (const { path, source, body } of outputs) {

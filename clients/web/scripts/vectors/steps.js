@@ -6,7 +6,14 @@ export { AVATAR, BASE, CELL, WATCHED };
 export { ADDED, MODIFIED, REMOVED, REPLACED } from '../../test/support/wire.js';
 
 /** The first bytes of ids. */
-export const [ANN, HERO, WOLF, BEAR, GUILD, CLUB, MEADOW, CRYPT] = [0xa1, 0xb1, 0xc1, 0xc2, 0xd1, 0xd2, 0xe1, 0xe2];
+export const ANN = 0xa1;
+export const HERO = 0xb1;
+export const WOLF = 0xc1;
+export const BEAR = 0xc2;
+export const GUILD = 0xd1;
+export const CLUB = 0xd2;
+export const MEADOW = 0xe1;
+export const CRYPT = 0xe2;
 /** A server starts its event numbers from the time in microseconds. */
 export const FIRST = 1_900_000_000_000_001;
 
