@@ -14,13 +14,14 @@ const cell = (suffix, owner, area = null) => ({ name: `cell/plain${suffix}`, spa
 /** A fleet that has seen these lists, a second apart. */
 function after(...lists) {
   const fleet = new Fleet();
-  lists.forEach((shards, index) => fleet.observe(shards, 1000 * index));
+  for (const [index, shards] of lists.entries()) fleet.observe(shards, 1000 * index);
   return fleet;
 }
 const told = (fleet) => fleet.changes.map(({ what, verb, from, to }) => [what, verb, from, to]).reverse();
 
 test('a cell splits off once it has an area, and merges once another covers that', () => {
-  const [whole, starting] = [[cell('', 'a')], [cell('', 'a'), { ...cell('+1', 'b'), space: 'cell/plain+1' }]];
+  const whole = [cell('', 'a')];
+  const starting = [cell('', 'a'), { ...cell('+1', 'b'), space: 'cell/plain+1' }];
   assert.deepEqual(
     [...after(whole, starting).spaces.values()].flat().map(({ name }) => name),
     ['cell/plain'],
@@ -47,7 +48,8 @@ test('base shards that go the same way are one change', () => {
 });
 
 test('tick time comes from differences, without a pod that is new or has restarted', () => {
-  const [timings, row] = [new Timings(), (pod, runs, seconds) => ({ pod, system: 'walk', runs, seconds })];
+  const timings = new Timings();
+  const row = (pod, runs, seconds) => ({ pod, system: 'walk', runs, seconds });
   timings.take([row('a', 1000, 50), row('b', 1000, 50)], 0);
   timings.take([row('a', 1040, 50.5), row('b', 3, 1), row('c', 900, 70)], 2000);
   assert.deepEqual(
@@ -73,7 +75,8 @@ test('two calls are the same whatever their layout, and differ by any digit or t
 test('a poll never overlaps itself, rests in a hidden tab, and ends with its page', async (t) => {
   t.mock.timers.enable({ apis: ['setTimeout'] });
   globalThis.document = Object.assign(new EventTarget(), { hidden: false });
-  const [page, runs] = [new AbortController(), []];
+  const page = new AbortController();
+  const runs = [];
   const options = { pauseMs: 1000, signal: page.signal, report() {} };
   const refresh = poll(options, () => new Promise((finish) => runs.push(finish)));
   const runsAfter = async (ms) => {

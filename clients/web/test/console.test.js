@@ -239,7 +239,8 @@ consoleTest('the map shows cells in their pods’ colours, and follows a drain',
         name,
       );
   const showsTruth = async () => {
-    const [cells, legend] = [await world.cellsOf(FRONTIER), new Map(await drawn('#legend a', '.pod'))];
+    const cells = await world.cellsOf(FRONTIER);
+    const legend = new Map(await drawn('#legend a', '.pod'));
     const wanted = cells.map(({ owner }) => [owner, legend.get(owner)]);
     return (
       cells.length > 1 && isDeepStrictEqual((await drawn('.cell', 'strong')).sort(), wanted.sort()) && { cells, legend }
@@ -278,10 +279,12 @@ consoleTest('an entity on the map opens the inspector, by mouse or by keyboard',
   // The middle of a solid dot, which no label covers.
   const spot = await until('a dot', () =>
     canvas.evaluate((canvas) => {
-      const [{ width, height }, { left, top }] = [canvas, canvas.getBoundingClientRect()];
+      const { width, height } = canvas;
+      const { left, top } = canvas.getBoundingClientRect();
       const { data } = canvas.getContext('2d').getImageData(0, 0, width, height);
       for (let at = (width * height) >> 1; at < width * height; at++) {
-        const [x, y] = [left + (at % width), top + Math.floor(at / width)];
+        const x = left + (at % width);
+        const y = top + Math.floor(at / width);
         if (data[4 * at + 3] === 255 && document.elementFromPoint(x, y) === canvas) return { x, y };
       }
       return undefined;

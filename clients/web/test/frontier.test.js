@@ -20,14 +20,19 @@ test('a hero plays on in the Frontier while that splits, and can be shown its ce
   const waystone = await until('the waystone', () => player.nearest((actor) => actor.kind === 'Waystone'));
   await player.insist(waystone, (view) => view.space === 'frontier');
 
-  const cells = () => player.page.evaluate(async () => (await import('/main.js')).session.scene.zone.get('Survey', 'cells'));
+  const cells = () =>
+    player.page.evaluate(async () => (await import('/main.js')).session.scene.zone.get('Survey', 'cells'));
   await until('four cells', async () => (await cells()).filter(({ pod }) => pod === 'game-cell').length === 4);
-  const corner = () => player.page.evaluate(() => String(document.querySelector('#minimap').getContext('2d').getImageData(20, 20, 1, 1).data));
+  const corner = () =>
+    player.page.evaluate(() =>
+      String(document.querySelector('#minimap').getContext('2d').getImageData(20, 20, 1, 1).data),
+    );
   const plain = await corner();
   await player.page.check('#show-cells');
   await until('the cells to be drawn', async () => (await corner()) !== plain);
   if (process.env.CELLMESH_PICTURE) {
-    const [{ hero }, plots] = [await player.look(), await cells()];
+    const { hero } = await player.look();
+    const plots = await cells();
     const border = (axis) => plots.map(({ min }) => min[axis]).find((at) => at > 0) ?? hero[axis];
     const goal = { x: border('x') - 3, z: border('z') - 1 };
     for (let walks = 0; walks < 12 && distance(await player.walkTo(goal), goal) > 3; walks++);

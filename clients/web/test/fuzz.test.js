@@ -16,7 +16,8 @@ class Dice {
 
   /** Mulberry32. */
   below(bound) {
-    let mixed = (this.#state = (this.#state + 0x6d2b79f5) | 0);
+    this.#state = (this.#state + 0x6d2b79f5) | 0;
+    let mixed = this.#state;
     mixed = Math.imul(mixed ^ (mixed >>> 15), mixed | 1);
     mixed ^= mixed + Math.imul(mixed ^ (mixed >>> 7), mixed | 61);
     return ((mixed ^ (mixed >>> 14)) >>> 0) % bound;
@@ -30,7 +31,8 @@ class Dice {
   mutate(original) {
     const bytes = [...original];
     for (let count = 1 + this.below(3); count > 0; count--) {
-      const [at, way] = [this.below(bytes.length + 1), this.below(12)];
+      const at = this.below(bytes.length + 1);
+      const way = this.below(12);
       if (way < 5) bytes[at] ^= 1 << this.below(8);
       else if (way < 8) bytes[at] = this.pick(TELLING);
       else if (way < 10) bytes[at] = this.below(256);
@@ -53,7 +55,8 @@ function assertBothOutcomes(refused) {
 }
 
 test('a mutated value decodes, or is refused cleanly', () => {
-  const [dice, cases] = [new Dice(), vectors('values')];
+  const dice = new Dice();
+  const cases = vectors('values');
   resolveRefs({ kinds: [{ fields: cases, calls: [] }] });
   let refused = 0;
   for (let round = 0; round < ROUNDS; round++) {
@@ -70,7 +73,8 @@ test('a mutated value decodes, or is refused cleanly', () => {
 
 test('a session with a mutated message goes on, or ends with bad_message', async (t) => {
   t.mock.timers.enable({ apis: ['setInterval', 'setTimeout'] });
-  const [dice, cases] = [new Dice(), ['edits', 'moves', 'sessions', 'broken'].flatMap(vectors)];
+  const dice = new Dice();
+  const cases = ['edits', 'moves', 'sessions', 'broken'].flatMap(vectors);
   let refused = 0;
   for (let round = 0; round < ROUNDS; round++) {
     const { steps } = dice.pick(cases);
@@ -109,9 +113,15 @@ test('a stream gives the same messages wherever it is cut', () => {
     const messages = Array.from({ length: 8 }, () =>
       Uint8Array.from({ length: dice.pick([0, 1, 5, 300]) }, () => dice.below(256)),
     );
-    const [stream, deframer, taken] = [Buffer.concat(messages.map(withLengthPrefix)), new Deframer(), []];
-    for (let start = 0; start < stream.length;)
-      taken.push(...deframer.take(stream.subarray(start, (start += dice.pick([0, 1, 3, 400])))));
+    const stream = Buffer.concat(messages.map(withLengthPrefix));
+    const deframer = new Deframer();
+    const taken = [];
+    let start = 0;
+    while (start < stream.length) {
+      const end = start + dice.pick([0, 1, 3, 400]);
+      taken.push(...deframer.take(stream.subarray(start, end)));
+      start = end;
+    }
     assert.deepEqual(taken, messages);
   }
 });

@@ -15,7 +15,8 @@ async function playBySdk(t, profile, name, options) {
   await page.evaluate(
     async ([name, options]) => {
       const { Client } = await import('/sdk/index.js');
-      const [client, told] = [new Client(), []];
+      const client = new Client();
+      const told = [];
       Object.assign(window, { client, told });
       for (const event of ['interrupt', 'resume']) client.on(event, () => told.push(event));
       client.on('close', ({ code }) => told.push(code));
@@ -37,7 +38,8 @@ realmTest('no numbered call is lost or repeated, in either direction', async ({ 
   await page.evaluate(() => {
     const { client } = window;
     const ways = ['EchoBase', 'EchoCell', 'RelayFromBase', 'RelayFromCell', 'RelayByZone'];
-    const run = (window.run = { sent: 0, back: ways.map(() => []), refusals: [] });
+    const run = { sent: 0, back: ways.map(() => []), refusals: [] };
+    window.run = run;
     const note = ({ way, number }) => run.back[way].push(number);
     client.handle('Echoed', ({ tag }) => note(tag));
     client.on('refusal', ({ code }) => run.refusals.push(code));
@@ -45,10 +47,10 @@ realmTest('no numbered call is lost or repeated, in either direction', async ({ 
       // Keeps under the limit on unconfirmed calls, however slow the machine.
       if (run.back.some(({ length }) => run.sent - length >= 150)) return;
       const number = ++run.sent;
-      ways.forEach((name, way) => {
+      for (const [way, name] of ways.entries()) {
         if (name.startsWith('Echo')) client.call(name, { tag: { way, number } }).then(note);
         else client.send(name, { tag: { way, number } });
-      });
+      }
     }, 20);
   });
   const run = () => page.evaluate(() => window.run);

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { checkNotice } from './support/browser.js';
 import { Player, distance } from './support/player.js';
 import { realmTest, server } from './support/realm.js';
 import { until } from './support/until.js';
@@ -173,9 +174,5 @@ realmTest("the SDK follows a handover, and gets the server's replies, refusals a
 
 realmTest("an operator's notice shows as text until it is dismissed", async ({ join }) => {
   const { page } = await join('Noa');
-  await server.ctl('broadcast', 'Back at <b>six</b>.');
-  await page.waitForSelector('#broadcast');
-  assert.equal(await page.textContent('#broadcast-text'), 'Back at <b>six</b>.');
-  await page.click('#broadcast-close');
-  await page.waitForSelector('#broadcast', { state: 'hidden' });
+  await checkNotice(page, server);
 });

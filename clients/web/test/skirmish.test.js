@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { launchBrowser, logInElsewhere, openProfile } from './support/browser.js';
+import { checkNotice, launchBrowser, logInElsewhere, openProfile } from './support/browser.js';
 import { Commander } from './support/commander.js';
 import { GESTURE_OPTIONS, HASTY, SINGLE, perform, twoQuickClicks } from './support/gestures.js';
 import { FaultyProxy } from './support/proxy.js';
@@ -37,7 +37,8 @@ function skirmishTest(title, body, profileOptions) {
 }
 
 skirmishTest('two players go from a room through a match to the hub, and their markup stays text', async ({ join }) => {
-  const [name, room] = ['<img src=x onerror=alert(1)>', '<img src=y>"&amp;</b>'];
+  const name = '<img src=x onerror=alert(1)>';
+  const room = '<img src=y>"&amp;</b>';
   const ann = await join(name);
   const bob = await join('Bob');
   const assertNoMarkup = async () => {
@@ -253,9 +254,5 @@ skirmishTest('the lobby takes no second call during an outage, and says that it 
 
 skirmishTest("an operator's notice shows as text until it is dismissed", async ({ join }) => {
   const { page } = await join('Noa');
-  await server.ctl('broadcast', 'Back at <b>six</b>.');
-  await page.waitForSelector('#broadcast');
-  assert.equal(await page.textContent('#broadcast-text'), 'Back at <b>six</b>.');
-  await page.click('#broadcast-close');
-  await page.waitForSelector('#broadcast', { state: 'hidden' });
+  await checkNotice(page, server);
 });

@@ -103,7 +103,8 @@ class Effects {
 
   clear() {
     Object.assign(this, { replies: [], refused_sends: [], calls: [], changes: [], notices: [] });
-    this.queued = this.close = undefined;
+    this.queued = undefined;
+    this.close = undefined;
   }
 
   follow({ part, number }, promise) {

@@ -1,3 +1,4 @@
+import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { chromium } from 'playwright-core';
@@ -16,6 +17,16 @@ export function logInElsewhere(page, server) {
     const { session } = await import('/main.js');
     await new Client().connect(url, { guestToken: session.client.guestToken });
   }, server.webSocketUrl);
+}
+
+/** Checks that a game's page shows an operator's notice as text, and hides it when the player dismisses it. */
+export async function checkNotice(page, server) {
+  await server.ctl('broadcast', 'Back at <b>six</b>.');
+  await page.waitForSelector('#broadcast');
+  assert.equal(await page.textContent('#broadcast-text'), 'Back at <b>six</b>.');
+
+  await page.click('#broadcast-close');
+  await page.waitForSelector('#broadcast', { state: 'hidden' });
 }
 
 /**

@@ -14,7 +14,8 @@ export class Consumer {
 
   /** Fails with the compiler's words if anything does not compile. */
   async build() {
-    const folder = (this.#folder = await mkdtemp(join(tmpdir(), 'cellmesh-consumer-')));
+    const folder = await mkdtemp(join(tmpdir(), 'cellmesh-consumer-'));
+    this.#folder = folder;
     await cp(join(WEB, 'test/typescript'), folder, { recursive: true });
     await writeFile(join(folder, 'package.json'), '{ "type": "module" }');
     await writeFile(join(folder, 'sdk.js'), "export * from '@cellmesh/client';");

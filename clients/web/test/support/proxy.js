@@ -61,7 +61,10 @@ export class FaultyProxy {
       ['up', client, server],
       ['down', server, client],
     ]) {
-      from.on('data', (bytes) => (pair.lost.has(way) ? (this.swallowed += bytes.length) : to.write(bytes)));
+      from.on('data', (bytes) => {
+        if (pair.lost.has(way)) this.swallowed += bytes.length;
+        else to.write(bytes);
+      });
       from.on('end', () => pair.lost.has(way) || to.end());
       from.on('error', end);
     }

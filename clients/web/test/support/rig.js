@@ -11,7 +11,8 @@ export const callsOf = (socket) => socket.sentOf('call').map(({ part, number }) 
 
 /** The first frame of a series. */
 export function afresh(part, byte, more) {
-  const [entity, enters] = [idBytes(byte), [{ entity: idBytes(byte), kind: part === WATCHED ? 3 : 0 }]];
+  const entity = idBytes(byte);
+  const enters = [{ entity: idBytes(byte), kind: part === WATCHED ? 3 : 0 }];
   const frame = { part, reset: true, schema: SCHEMA, firstEvent: FIRST, enters, ...more };
   return { frame: part === WATCHED ? { ...frame, entity } : frame };
 }
@@ -30,7 +31,11 @@ export class Rig {
     for (const event of ['interrupt', 'close']) this.client.on(event, ({ code }) => this.told.push(`${event} ${code}`));
     this.client.on('resume', () => this.told.push('resume'));
     this.client.handle('Said', ({ text }) => this.heard.push(text));
-    this.connected = this.client.connect('ws://gate.invalid/ws', { name: 'Ann', WebSocket: ScriptedSocket, ...options });
+    this.connected = this.client.connect('ws://gate.invalid/ws', {
+      name: 'Ann',
+      WebSocket: ScriptedSocket,
+      ...options,
+    });
     if (opens) this.socket.onopen();
   }
 

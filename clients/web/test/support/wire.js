@@ -14,7 +14,10 @@ export const CELL = 2;
 export const AVATAR = 3;
 export const WATCHED = 4;
 
-export const [ADDED, REMOVED, REPLACED, MODIFIED] = [0, 1, 2, 3];
+export const ADDED = 0;
+export const REMOVED = 1;
+export const REPLACED = 2;
+export const MODIFIED = 3;
 
 export const serverBytes = (message) =>
   Uint8Array.from(ServerMessage.encode(ServerMessage.fromObject(message)).finish());
