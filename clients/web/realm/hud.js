@@ -46,7 +46,8 @@ export class Hud {
 
   /** @param {Scene} scene */
   #showDelve({ zone }) {
-    const [remaining, closesIn] = ['remaining', 'closes_in'].map((field) => zone?.get('Delve', field));
+    const remaining = zone?.get('Delve', 'remaining');
+    const closesIn = zone?.get('Delve', 'closes_in');
     element('delve', HTMLElement).hidden = remaining === undefined;
     const left = `${remaining} ${remaining === 1 ? 'monster' : 'monsters'} left`;
     setText('delve', typeof closesIn === 'number' ? `Cleared! It closes in ${closesIn} s` : left);

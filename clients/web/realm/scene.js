@@ -80,7 +80,9 @@ export class Scene {
   /** @param {Replica} replica */
   #enter(replica) {
     if (replica === this.zone) {
-      const [title, theme, rows] = ['title', 'theme', 'rows'].map((field) => replica.get('Terrain', field));
+      const title = replica.get('Terrain', 'title');
+      const theme = replica.get('Terrain', 'theme');
+      const rows = replica.get('Terrain', 'rows');
       if (Array.isArray(rows) && rows.length > 0) this.terrain = new Terrain(String(title), String(theme), rows);
     } else if (Actor.shows(replica.kind) && replica.position) {
       this.actors.set(replica.id, new Actor(replica, performance.now()));
