@@ -31,8 +31,11 @@ import { RateLimit } from './rate.js';
 /** The parts that take calls. A watched part takes none. */
 export const CALLABLE_PARTS = [Part.BASE, Part.CELL, Part.AVATAR];
 
-/** A resume sends all unconfirmed calls at once, and a gate closes the connection when over 1 MiB of calls wait. */
-const UNCONFIRMED_BYTES_MAX = 1_000_000;
+/**
+ * A resume sends all unconfirmed calls at once, and a gate closes the connection when over 1 MiB of calls wait.
+ * The gate also counts each call's wrapper, so this leaves room for those.
+ */
+const UNCONFIRMED_BYTES_MAX = 900_000;
 
 /** The calls to all parts, and the limits that they share. */
 export class Calls {

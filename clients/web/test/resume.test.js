@@ -121,7 +121,7 @@ test('unconfirmed calls stay under the bytes that a gate takes', async (t) => {
   const calls = [{ name: 'Write', part: BASE, args: shape('struct', { text: 'string' }) }];
   rig.deliver(afresh(BASE, 1, { schema: { kinds: [kind('Hero', {}, calls)] } }));
   const write = () => rig.client.send('Write', { text: 'x'.repeat(60_000) });
-  for (let count = 0; count < 16; count++) write();
+  for (let count = 0; count < 14; count++) write();
   assert.throws(write, { code: 'too_many_calls' });
 });
 

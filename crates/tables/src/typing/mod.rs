@@ -187,7 +187,11 @@ impl<'a> Typing<'a> {
             lengths.push(items.len() - before);
         }
 
-        let (item_type, values) = self.column(path, &items);
+        let (mut item_type, values) = self.column(path, &items);
+        // An optional list is one that may be empty. Its items are optional only if one is null.
+        if let Type::Scalar { is_optional, .. } = &mut item_type {
+            *is_optional = values.contains(&Value::Null);
+        }
         for (item, value) in items.iter().zip(&values) {
             if *value == Value::Null && item.1.cells().eq([&Cell::Quoted(String::new())]) {
                 self.complain(path, *item, "a list of numbers or bools has no empty item");
@@ -301,7 +305,7 @@ impl<'a> Typing<'a> {
                 _ => String::new(),
             };
             let text = cell.text();
-let name = scalar.name();
+            let name = scalar.name();
             let fault = match (scalar.read(cell, notation), target) {
                 (Err(fault), _) => fault,
                 (Ok(Some(Value::Null)), _) if is_optional => return Value::Null,
