@@ -567,8 +567,8 @@ fn a_list_keeps_its_items_as_they_were_written() {
     let gaps = json!([{"id": 1, "slots": [5, null, 7], "waves": [[1, 2], [], [3]]}]);
     assert_eq!(rows(&[("t.json", gaps.to_string().as_bytes())]), gaps);
     let types = types_of(&folder(&[("t.json", gaps.to_string().as_bytes())]).unwrap());
-    assert!(types.contains("pub slots: Vec<Option<i32>>,"), "{types}");
-    assert!(types.contains("pub waves: Vec<Vec<i32>>,"), "{types}");
+    assert!(types.contains("pub slots: Vec<Option<u32>>,"), "{types}");
+    assert!(types.contains("pub waves: Vec<Vec<u32>>,"), "{types}");
     let typed_in_excel = rows(&[("t.xlsx", include_bytes!("cases/list-as-number.xlsx"))]);
     assert_eq!(typed_in_excel[0]["drops"], json!([101, 102, 103]));
 }
