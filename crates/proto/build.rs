@@ -48,9 +48,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     for public in ["Close", "Outcome", "Part", "Refusal"] {
         config.type_attribute(format!(".cellmesh.client.v1.{public}"), "#[non_exhaustive]");
     }
-    config
-        .boxed(".cellmesh.shard.v1.Payload.body.border")
-        .boxed(".cellmesh.shard.v1.Payload.body.durable");
+    config.boxed(".cellmesh.shard.v1.Payload.body.border");
     // Most entities have none of these, and a move copies each state several times.
     for field in [
         "path",

@@ -7,6 +7,7 @@ use cellmesh_proto::{Micros, client::Shape};
 use crate::{
     Data,
     data::{Decoded, Edits, Reader, Shapes, Writer},
+    shard::{Column, Scope},
 };
 
 /// A group of fields in one part of an entity. Derive it.
@@ -23,12 +24,20 @@ pub trait Component: Fields + Default {
     const NAME: &'static str;
     #[doc(hidden)]
     const FIELDS: &'static [FieldSpec];
-    /// The places of each index's fields.
+    /// For each index, the positions of its fields in `FIELDS`.
     #[doc(hidden)]
     const INDEXES: &'static [&'static [usize]];
 
     #[doc(hidden)]
     fn public(&self) -> Self::Public<'_>;
+
+    /// A bit for each field that is not the same in `other`.
+    #[doc(hidden)]
+    fn changed_fields(&self, other: &Self) -> u64;
+
+    /// Takes the fields that have a bit in `which` from `other`.
+    #[doc(hidden)]
+    fn copy_fields(&mut self, other: &Self, which: u64);
 }
 
 /// A component, resource or state whose type is known only at run time.
@@ -116,7 +125,7 @@ fn wrong_type<T>() -> ! {
     )
 }
 
-/// For an index that `FIELDS` does not have.
+/// Panics for an index that `FIELDS` does not have.
 pub fn no_field(index: usize) -> ! {
     unreachable!("the component has no field {index}")
 }
@@ -139,7 +148,7 @@ impl<T: Data> Fields for Single<T> {
     }
 }
 
-/// What the derive says of one field.
+/// One field's attributes, as the derive has read them.
 #[derive(Debug)]
 #[allow(missing_docs)]
 pub struct FieldSpec {
@@ -171,65 +180,34 @@ pub(crate) fn read_fields(
     reader: &mut Reader<'_>,
 ) -> Decoded<()> {
     let whole = reader.clone();
-    let mut is_read = 0u64;
-    reader.fields(
-        |name, reader| match specs.iter().position(|field| field.name == name) {
-            Some(index) => into
-                .field_mut(index)
-                .read(reader)
-                .map(|()| is_read |= 1 << index),
-            None if specs
-                .iter()
-                .flat_map(|field| field.former)
-                .any(|former| former.name == name) =>
-            {
-                reader.skip()
+    let mut read_bits = 0u64;
+    reader.fields(|name, reader| {
+        if let Some(index) = specs.iter().position(|field| field.name == name) {
+            read_bits |= 1 << index;
+            return into.field_mut(index).read(reader);
+        }
+        let mut formers = specs.iter().flat_map(|field| field.former);
+        if formers.any(|former| former.name == name) {
+            reader.skip()
+        } else {
+            reader.skip_unknown()
+        }
+    })?;
+
+    // A migration must know whether the new field is there too, so former fields are read last.
+    for (index, field) in specs.iter().enumerate() {
+        let mut has_value = read_bits & (1 << index) != 0;
+        for former in field.former {
+            if let Some(old) = whole.clone().member(former.name)? {
+                (former.read)(into.field_mut(index), has_value, old)?;
+                has_value = true;
             }
-            None => reader.skip_unknown(),
-        },
-    )?;
-    for (index, former) in specs
-        .iter()
-        .enumerate()
-        .flat_map(|(index, it)| it.former.iter().map(move |it| (index, it)))
-    {
-        if let Some(old) = whole.clone().member(former.name)? {
-            (former.read)(into.field_mut(index), is_read >> index & 1 == 1, old)?;
-            is_read |= 1 << index;
         }
     }
     Ok(())
 }
 
-/// What a client is to an entity.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Audience {
-    Owner,
-    Teammate,
-    Other,
-}
-
-impl Audience {
-    pub(crate) const ALL: [Self; 3] = [Self::Owner, Self::Teammate, Self::Other];
-}
-
-/// For each audience, whether it sees a field.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Scope([bool; 3]);
-
-#[allow(missing_docs)]
-impl Scope {
-    pub const NOBODY: Self = Self([false, false, false]);
-    pub const OWNER: Self = Self([true, false, false]);
-    pub const TEAM: Self = Self([true, true, false]);
-    pub const OTHER_CLIENTS: Self = Self([false, true, true]);
-    pub const ALL_CLIENTS: Self = Self([true, true, true]);
-
-    pub(crate) fn includes(self, audience: Audience) -> bool {
-        self.0[audience as usize]
-    }
-}
-
+/// A component's type, as the engine knows it at run time.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct ComponentSpec {
     pub(crate) name: &'static str,
@@ -237,6 +215,7 @@ pub(crate) struct ComponentSpec {
     pub(crate) fields: &'static [FieldSpec],
     pub(crate) indexes: &'static [&'static [usize]],
     pub(crate) new: fn() -> Box<dyn Fields>,
+    pub(crate) new_column: fn() -> Box<dyn Column>,
     /// An entity starts without it.
     pub(crate) optional: bool,
     /// A bit for each field that some client sees, that other entities see, and that is persisted.
@@ -248,9 +227,11 @@ pub(crate) struct ComponentSpec {
 impl ComponentSpec {
     pub(crate) fn of<C: Component>(optional: bool) -> Self {
         let bits = |has: fn(&FieldSpec) -> bool| {
-            C::FIELDS
-                .iter()
-                .rfold(0, |bits, it| bits << 1 | u64::from(has(it)))
+            let mut bits = 0;
+            for (index, field) in C::FIELDS.iter().enumerate() {
+                bits |= u64::from(has(field)) << index;
+            }
+            bits
         };
         Self {
             name: C::NAME,
@@ -258,6 +239,7 @@ impl ComponentSpec {
             fields: C::FIELDS,
             indexes: C::INDEXES,
             new: || Box::<C>::default(),
+            new_column: || Box::<Vec<C>>::default(),
             optional,
             synced: bits(|field| field.scope != Scope::NOBODY),
             public: bits(|field| field.public),

@@ -5,10 +5,10 @@ use std::fmt;
 pub(crate) use cellmesh_proto::digest;
 use cellmesh_proto::{
     ShardId,
-    shard::{self, Address, Id},
+    shard::{self, Id},
 };
 
-use crate::{Data, Kind};
+use crate::{Data, Kind, shard::Address};
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident)*) => {$(
@@ -174,12 +174,12 @@ impl Mailbox {
     }
 
     pub(crate) fn address(self) -> Address {
-        self.entity.0.part(self.part.part())
+        Address::new(self.entity.0, self.part.part())
     }
 
     pub(crate) fn of(address: Address) -> Self {
-        let entity = EntityId(address.id());
-        if address.part() == shard::Part::Cell {
+        let entity = EntityId(address.id);
+        if address.part == shard::Part::Cell {
             entity.cell()
         } else {
             entity.base()

@@ -102,11 +102,14 @@ pub mod __private {
 
     pub use crate::{
         blueprint::{check_overflow, link},
-        component::{Field, FieldSpec, Fields, FormerField, Scope, no_field},
+        component::{Field, FieldSpec, Fields, FormerField, no_field},
         data::{DataError, Decoded, Edits, Migration, Reader, Shapes, Wire, Writer, shape_of},
-        function::{Failure, Insertion, Lender, Need, Outcome, Param, Shared},
+        function::{
+            Current, Failure, Inserter, Insertion, Invocation, Need, Outcome, Param, Shared, Source,
+        },
         message::{LinkedClientCall, Topic},
         query::Subject,
+        shard::Scope,
     };
 }
 

@@ -23,6 +23,7 @@ pub struct Pose {
 
 impl Pose {
     /// Turns towards a point, unless it stands on it.
+    #[inline]
     pub fn face(&mut self, point: Vec3) {
         let offset = point - self.position;
         if offset.x != 0.0 || offset.z != 0.0 {
@@ -31,12 +32,14 @@ impl Pose {
     }
 
     /// Turns towards a goal and goes up to `metres` straight at it. Says whether it has arrived.
+    #[inline]
     pub fn step_towards(&mut self, goal: Vec3, metres: f32) -> bool {
         self.face(goal);
         self.position = self.position.towards(goal, metres);
         self.position == goal
     }
 
+    #[inline]
     pub(crate) fn is_finite(self) -> bool {
         self.position.is_finite() && self.facing.is_finite()
     }
@@ -72,6 +75,7 @@ impl Vec3 {
     }
 
     /// The straight-line distance to another point.
+    #[inline]
     pub fn distance(self, other: Self) -> f32 {
         let Self { x, y, z } = self - other;
         (x * x + y * y + z * z).sqrt()
@@ -79,6 +83,7 @@ impl Vec3 {
 
     /// The point `step` metres towards `goal`, or `goal` itself if that is nearer.
     #[must_use]
+    #[inline]
     pub fn towards(self, goal: Self, step: f32) -> Self {
         let distance = self.distance(goal);
         if distance <= step.max(0.0) {
@@ -88,6 +93,7 @@ impl Vec3 {
         }
     }
 
+    #[inline]
     pub(crate) fn is_finite(self) -> bool {
         self.x.is_finite() && self.y.is_finite() && self.z.is_finite()
     }
@@ -116,6 +122,7 @@ impl Vec3 {
 impl Add for Vec3 {
     type Output = Self;
 
+    #[inline]
     fn add(self, other: Self) -> Self {
         Self::new(self.x + other.x, self.y + other.y, self.z + other.z)
     }
@@ -124,6 +131,7 @@ impl Add for Vec3 {
 impl Sub for Vec3 {
     type Output = Self;
 
+    #[inline]
     fn sub(self, other: Self) -> Self {
         Self::new(self.x - other.x, self.y - other.y, self.z - other.z)
     }
@@ -132,6 +140,7 @@ impl Sub for Vec3 {
 impl Mul<f32> for Vec3 {
     type Output = Self;
 
+    #[inline]
     fn mul(self, factor: f32) -> Self {
         Self::new(self.x * factor, self.y * factor, self.z * factor)
     }

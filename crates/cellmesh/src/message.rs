@@ -3,15 +3,13 @@
 use std::marker::PhantomData;
 
 use bytes::Bytes;
-use cellmesh_proto::{
-    client::Shape,
-    shard::{self, Asker, Purpose},
-};
+use cellmesh_proto::{client::Shape, shard as wire};
 use prost::Message as _;
 
 use crate::{
     AskId, Data, EntityId, Kind, Mailbox, Refusal,
     data::{self, DataError, Decoded, Reader, Shapes, Wire, Writer},
+    shard::Asker,
 };
 
 /// What a handler can take: a [`Call`], an [`Event`], a [`Reply`], a [`Created`], or one of the [`hooks`](crate::hooks).
@@ -31,7 +29,7 @@ pub trait Message: Sized + 'static {
     const EXPOSED: bool = false;
     #[doc(hidden)]
     const ADMIN: bool = false;
-    /// That of its arguments, if it is one of the game's own types.
+    /// The shape of its arguments, if it is one of the game's own types.
     #[doc(hidden)]
     const SHAPE: Option<fn() -> Shape> = None;
 
@@ -87,19 +85,6 @@ pub struct LinkedClientCall {
 }
 
 inventory::collect!(LinkedClientCall);
-
-pub(crate) fn encode(name: &str, purpose: Purpose, message: &impl Wire) -> shard::Call {
-    shard::Call {
-        name: name.to_owned(),
-        args: data::encode(message),
-        purpose: purpose.into(),
-        ..Default::default()
-    }
-}
-
-pub(crate) fn encode_call<C: Call>(call: &C) -> shard::Call {
-    encode(C::NAME, Purpose::Unspecified, call)
-}
 
 /// Where the message that is being handled came from. The engine vouches for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -179,10 +164,10 @@ impl Settled {
     }
 
     fn result<T: Data>(&mut self) -> Decoded<Result<T, Refusal>> {
-        self.refusal.take().map_or_else(
-            || data::decode(&self.value).map(Ok),
-            |refusal| Ok(Err(refusal)),
-        )
+        match self.refusal.take() {
+            Some(refusal) => Ok(Err(refusal)),
+            None => data::decode(&self.value).map(Ok),
+        }
     }
 }
 
@@ -259,16 +244,17 @@ impl<C: 'static> Wire for Responder<C> {
     }
 
     fn encode(&self, writer: &mut Writer) {
-        writer.bin(&self.asker.unwrap_or_default().encode_to_vec());
+        let asker = self.asker.map(wire::Asker::from).unwrap_or_default();
+        writer.bin(&asker.encode_to_vec());
     }
 
     fn decode(reader: &mut Reader<'_>) -> Decoded<Self> {
         if reader.is_untrusted() {
             return Err(DataError::new("a client cannot send a responder"));
         }
-        let asker =
-            Asker::decode(reader.bin()?).map_err(|error| DataError::new(error.to_string()))?;
-        Ok(Self::new(asker.part.map(|_| asker)))
+        let asker = wire::Asker::decode(reader.bin()?)
+            .map_err(|error| DataError::new(error.to_string()))?;
+        Ok(Self::new(Asker::try_from(asker).ok()))
     }
 }
 

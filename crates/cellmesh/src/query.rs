@@ -2,11 +2,9 @@
 
 use std::{any::TypeId, marker::PhantomData, ops::Deref};
 
-use cellmesh_proto::shard::Id;
-
 use crate::{
     Component, Data, EntityId, Team, Vec3,
-    shard::{Entity, World},
+    shard::{EntityRef, Key, World},
 };
 
 /// The other entities in this space that have `Q`: a component, a tuple of components and `Option`s of them, or `()` for
@@ -16,7 +14,8 @@ use crate::{
 /// difference. To change another entity, send it a call.
 pub struct Query<'w, Q = ()> {
     world: &'w World,
-    except: Id,
+    /// The running entity.
+    except: Option<Key>,
     lookup: PhantomData<fn() -> Q>,
 }
 
@@ -29,7 +28,7 @@ impl<Q> Clone for Query<'_, Q> {
 impl<Q> Copy for Query<'_, Q> {}
 
 impl<'w, Q: Lookup> Query<'w, Q> {
-    pub(crate) fn new(world: &'w World, except: Id) -> Self {
+    pub(crate) fn new(world: &'w World, except: Option<Key>) -> Self {
         Self {
             world,
             except,
@@ -39,13 +38,16 @@ impl<'w, Q: Lookup> Query<'w, Q> {
 
     /// One of them.
     pub fn get(self, entity: EntityId) -> Option<Other<'w, Q>> {
-        self.at(self.world.find(entity.0)?)
+        self.look_at(self.world.entities.find(entity.0)?)
     }
 
     /// All of them, with the space's own entity if that has `Q`. In a space of several cells, that is all in this one
     /// and those within a view's radius of it; so is what [`get`](Self::get) finds.
     pub fn iter(self) -> impl Iterator<Item = Other<'w, Q>> {
-        self.world.indexes().filter_map(move |index| self.at(index))
+        let tables = self.world.entities.tables().iter();
+        tables
+            .flat_map(|table| table.iter())
+            .filter_map(move |entity| self.look_at(entity))
     }
 
     /// Those that were within `radius` of a point, on the ground plane, at the end of the last tick. It asks a grid,
@@ -53,10 +55,10 @@ impl<'w, Q: Lookup> Query<'w, Q> {
     ///
     /// In a space that has split, it reaches only as far as this entity's view is sure to.
     pub fn within(self, centre: Vec3, radius: f32) -> impl Iterator<Item = Other<'w, Q>> {
-        self.world
-            .proximity
+        let entities = &self.world.entities;
+        entities
             .within(centre, radius)
-            .filter_map(move |index| self.at(index))
+            .filter_map(move |key| self.look_at(entities.at(key)))
     }
 
     /// The nearest of those [`within`](Self::within) a radius.
@@ -68,41 +70,36 @@ impl<'w, Q: Lookup> Query<'w, Q> {
         })
     }
 
-    fn at(self, index: usize) -> Option<Other<'w, Q>> {
-        let (id, entity) = self.world.at(index)?;
-        Other::new(self.world, id, entity).filter(|_| id != self.except && entity.is_present())
+    #[inline]
+    fn look_at(self, entity: EntityRef<'w>) -> Option<Other<'w, Q>> {
+        let public = Q::find(Subject(entity))?;
+        if Some(entity.key()) == self.except || !entity.is_present() {
+            return None;
+        }
+        Some(Other { entity, public })
     }
 }
 
 /// An entity that a [`Query`] has found. It dereferences to references to the public fields of `Q`.
 pub struct Other<'w, Q: Lookup> {
-    id: Id,
-    entity: &'w Entity,
+    entity: EntityRef<'w>,
     public: Q::Public<'w>,
 }
 
-impl<'w, Q: Lookup> Other<'w, Q> {
-    fn new(world: &'w World, id: Id, entity: &'w Entity) -> Option<Self> {
-        Some(Self {
-            id,
-            entity,
-            public: Q::find(Subject { world, entity })?,
-        })
-    }
-
+impl<Q: Lookup> Other<'_, Q> {
     /// Which entity it is.
     pub fn id(&self) -> EntityId {
-        EntityId(self.id)
+        EntityId(self.entity.id())
     }
 
     /// Where it is.
     pub fn position(&self) -> Vec3 {
-        self.entity.pose.position
+        self.entity.pose().position
     }
 
     /// Which way it faces, as in [`Pose`](crate::Pose).
     pub fn facing(&self) -> f32 {
-        self.entity.pose.facing
+        self.entity.pose().facing
     }
 
     /// Its team.
@@ -122,25 +119,25 @@ impl<'w, Q: Lookup> Deref for Other<'w, Q> {
 /// What a space's [visibility rule](crate::Space::visibility) decides on: a viewer, and a target within its radius.
 pub struct Sight<'w> {
     pub(crate) world: &'w World,
-    pub(crate) viewer: usize,
-    pub(crate) target: usize,
+    pub(crate) viewer: EntityRef<'w>,
+    pub(crate) target: EntityRef<'w>,
 }
 
 impl<'w> Sight<'w> {
     /// The viewer, if it has `Q`.
     pub fn viewer<Q: Lookup>(&self) -> Option<Other<'w, Q>> {
-        self.all().at(self.viewer)
+        self.all().look_at(self.viewer)
     }
 
     /// The target, if it has `Q`.
     pub fn target<Q: Lookup>(&self) -> Option<Other<'w, Q>> {
-        self.all().at(self.target)
+        self.all().look_at(self.target)
     }
 
     /// Every entity in the space that has `Q`, such as the scouts that lift a fog of war. In a space that has split,
     /// those of this cell and its ghosts.
     pub fn all<Q: Lookup>(&self) -> Query<'w, Q> {
-        Query::new(self.world, Id::default())
+        Query::new(self.world, None)
     }
 
     /// A resource of this cell, if the game has one of that type.
@@ -152,28 +149,20 @@ impl<'w> Sight<'w> {
 
     /// Whether the two are on one team.
     pub fn are_teammates(&self) -> bool {
-        self.world
-            .at(self.target)
-            .is_some_and(|(_, target)| self.world.entities[self.viewer].is_teammate_of(target))
+        self.viewer.is_teammate_of(&self.target)
     }
 
     /// Whether no wall stands between the two.
     pub fn has_line_of_sight(&self) -> bool {
-        let from = self.world.entities[self.viewer].pose.position;
-        let to = self.world.at(self.target);
-        self.world
-            .grid()
-            .zip(to)
-            .is_none_or(|(grid, (_, to))| grid.can_see(from, to.pose.position))
+        let from = self.viewer.pose().position;
+        let to = self.target.pose().position;
+        self.world.grid().is_none_or(|grid| grid.can_see(from, to))
     }
 }
 
 /// An entity that is being looked at.
 #[derive(Clone, Copy)]
-pub struct Subject<'w> {
-    world: &'w World,
-    entity: &'w Entity,
-}
+pub struct Subject<'w>(EntityRef<'w>);
 
 /// What a [`Query`] can ask for: a component, an `Option` of one, a tuple of up to four of these, or `()`.
 #[diagnostic::on_unimplemented(
@@ -198,14 +187,10 @@ impl<C: Component> Lookup for C {
         vec![TypeId::of::<C>()]
     }
 
-    fn find(Subject { world, entity }: Subject<'_>) -> Option<C::Public<'_>> {
-        Some(
-            entity
-                .components
-                .get(world.layout(entity.kind).slot_of(TypeId::of::<C>())?)?
-                .get::<C>()
-                .public(),
-        )
+    #[inline]
+    fn find(Subject(entity): Subject<'_>) -> Option<C::Public<'_>> {
+        let slot = entity.layout().slot_of(TypeId::of::<C>())?;
+        Some(entity.components().get(slot)?.get::<C>().public())
     }
 }
 

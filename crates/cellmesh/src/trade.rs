@@ -141,7 +141,7 @@ impl Trades {
         }
         self.check_room()?;
 
-        let id = TradeId(ctx.mint.id());
+        let id = TradeId(ctx.ids.id());
         let goods = data::encode(&take()?);
         let price = data::encode(price);
         ctx.ask(

@@ -78,6 +78,18 @@ pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
                 fn public(&self) -> #view<'_> {
                     #view { #(#public_idents: &self.#public_idents,)* _component: ::core::marker::PhantomData }
                 }
+
+                #[inline]
+                fn changed_fields(&self, _other: &Self) -> u64 {
+                    0 #(| u64::from(!::cellmesh::Data::same(&self.#idents, &_other.#idents)) << #indexes)*
+                }
+
+                #[inline]
+                fn copy_fields(&mut self, _other: &Self, _which: u64) {
+                    #(if _which & (1 << #indexes) != 0 {
+                        ::core::clone::Clone::clone_from(&mut self.#idents, &_other.#idents);
+                    })*
+                }
             }
 
             impl ::cellmesh::__private::Fields for #ident {
@@ -94,8 +106,7 @@ pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
                     }
                 }
                 fn differences(&self, other: &dyn ::cellmesh::__private::Fields) -> u64 {
-                    let _other: &Self = other.get();
-                    0 #(| u64::from(!::cellmesh::Data::same(&self.#idents, &_other.#idents)) << #indexes)*
+                    ::cellmesh::Component::changed_fields(self, other.get())
                 }
             }
         };

@@ -92,6 +92,7 @@ pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
         #[automatically_derived]
         #[allow(unreachable_patterns, unused_variables)]
         impl ::cellmesh::Data for #ident {
+            #[inline]
             fn same(&self, other: &Self) -> bool {
                 match (self, other) {
                     #(#pairs => #sames,)*

@@ -1,7 +1,7 @@
 //! `#[handler]` and `#[system]`. Each wraps the function in one of the same name that describes it to the engine.
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{
     Error, FnArg, GenericArgument, ItemFn, Pat, PatType, PathArguments, Result, ReturnType, Type,
     spanned::Spanned,
@@ -19,7 +19,12 @@ pub(crate) fn handler(function: &ItemFn) -> Result<TokenStream> {
             "a handler's first parameter is the call, by value",
         ));
     };
-    let (needs, arguments) = lend(rest, &quote!(#message))?;
+    let Wiring {
+        needs,
+        sources,
+        pattern,
+        arguments,
+    } = wire(rest, &quote!(#message))?;
     let defers = rest
         .iter()
         .any(|parameter| argument_of("Responder", &parameter.ty).is_some());
@@ -33,8 +38,12 @@ pub(crate) fn handler(function: &ItemFn) -> Result<TokenStream> {
     let output = output(function);
     let finish = quote_spanned!(output.span()=> <#output as ::cellmesh::__private::Outcome<#reply>>::into_reply);
     let description = quote! {
-        ::cellmesh::Handler::new::<#message, __Identity>(#name, ::std::vec![#(#needs),*], |__lender| {
-            #finish(#ident(__lender.message()?, #(#arguments),*))
+        ::cellmesh::Handler::new::<#message, __Identity>(#name, ::std::vec![#(#needs),*], |__invocation| {
+            let __message = __invocation.message()?;
+            let __sources = #sources;
+            __invocation.run_handler(__sources, |#pattern, __current| {
+                #finish(#ident(__message, #(#arguments),*))
+            })
         })
     };
     Ok(wrap(function, &quote!(Handler), &description))
@@ -42,7 +51,12 @@ pub(crate) fn handler(function: &ItemFn) -> Result<TokenStream> {
 
 pub(crate) fn system(function: &ItemFn) -> Result<TokenStream> {
     let parameters = parameters(function)?;
-    let (needs, arguments) = lend(&parameters, &quote!(()))?;
+    let Wiring {
+        needs,
+        sources,
+        pattern,
+        arguments,
+    } = wire(&parameters, &quote!(()))?;
     let ident = &function.sig.ident;
     let name = name_of(&function.sig.ident);
     let output = output(function);
@@ -59,9 +73,9 @@ pub(crate) fn system(function: &ItemFn) -> Result<TokenStream> {
         return Err(Error::new_spanned(both, rule));
     }
     let description = quote! {
-        ::cellmesh::System::new::<#output, __Identity>(#name, ::std::vec![#(#needs),*], |__lender| {
-            let __output = #ident(#(#arguments),*);
-            __lender.insert(__output)
+        ::cellmesh::System::new::<#output, __Identity>(#name, ::std::vec![#(#needs),*], |__invocation| {
+            let __sources = #sources;
+            __invocation.run_system(__sources, |#pattern, __current| #ident(#(#arguments),*))
         })
     };
     Ok(wrap(function, &quote!(System), &description))
@@ -115,48 +129,81 @@ fn parameters(function: &ItemFn) -> Result<Vec<&PatType>> {
     parameters.collect()
 }
 
-/// For each parameter, what tells the engine that it is needed, and what takes it.
-fn lend(
-    parameters: &[&PatType],
-    message: &TokenStream,
-) -> Result<(Vec<TokenStream>, Vec<TokenStream>)> {
+/// The code that connects a function's parameters to the engine.
+struct Wiring {
+    /// For each parameter, an expression that tells the engine what it needs.
+    needs: Vec<TokenStream>,
+    /// An expression for the list `(first, (second, ()))` of the parameters' sources.
+    sources: TokenStream,
+    /// A pattern that names each source in that list.
+    pattern: TokenStream,
+    /// For each parameter, an expression that takes one entity's argument from its source.
+    arguments: Vec<TokenStream>,
+}
+
+fn wire(parameters: &[&PatType], message: &TokenStream) -> Result<Wiring> {
+    let mut needs = Vec::new();
+    let mut arguments = Vec::new();
+    let mut links = Vec::new();
     let mut taken = Vec::new();
-    let lend_one = |parameter @ PatType { attrs, pat, ty, .. }: &PatType| {
-        let shared = quote_spanned!(ty.span()=> <#ty as ::cellmesh::__private::Shared>);
-        let own = quote_spanned!(ty.span()=> <#ty as ::cellmesh::__private::Param<#message>>);
-        let (need, source) = match (flag(attrs, "resource")?, flag(attrs, "state")?, &**pat) {
-            (true, true, _) => {
-                return Err(Error::new_spanned(
-                    parameter,
-                    "this is a resource or a state, not both",
-                ));
-            }
-            (false, true, Pat::Ident(pat)) => {
-                let name = name_of(&pat.ident);
-                return Ok((
-                    quote!(#shared::need(::core::option::Option::Some(#name))),
-                    quote!(#shared::take(__lender)),
-                ));
-            }
-            (false, true, _) => {
+    for (index, parameter) in parameters.iter().enumerate() {
+        let PatType { attrs, pat, ty, .. } = parameter;
+        let is_resource = flag(attrs, "resource")?;
+        let is_state = flag(attrs, "state")?;
+        if is_resource && is_state {
+            return Err(Error::new_spanned(
+                parameter,
+                "this is a resource or a state, not both",
+            ));
+        }
+
+        let as_trait = if is_resource || is_state {
+            quote_spanned!(ty.span()=> <#ty as ::cellmesh::__private::Shared>)
+        } else {
+            quote_spanned!(ty.span()=> <#ty as ::cellmesh::__private::Param<#message>>)
+        };
+        if is_state {
+            let Pat::Ident(pat) = &**pat else {
                 return Err(Error::new_spanned(
                     pat,
                     "a state is stored by its name, so it needs one",
                 ));
+            };
+            let name = name_of(&pat.ident);
+            needs.push(quote!(#as_trait::need(::core::option::Option::Some(#name))));
+        } else {
+            // States are told apart by their names, so only they may repeat a type.
+            if taken.contains(&core(ty)) {
+                return Err(Error::new_spanned(
+                    ty,
+                    format!("`{}` is a parameter already", core(ty)),
+                ));
             }
-            (true, false, _) => (quote!(#shared::need(::core::option::Option::None)), shared),
-            (false, false, _) => (quote!(#own::need()), own),
-        };
-        if taken.contains(&core(ty)) {
-            return Err(Error::new_spanned(
-                ty,
-                format!("`{}` is a parameter already", core(ty)),
-            ));
+            taken.push(core(ty));
+            needs.push(if is_resource {
+                quote!(#as_trait::need(::core::option::Option::None))
+            } else {
+                quote!(#as_trait::need())
+            });
         }
-        taken.push(core(ty));
-        Ok((need, quote!(#source::take(__lender))))
-    };
-    parameters.iter().copied().map(lend_one).collect()
+
+        let source = format_ident!("__source{index}");
+        arguments.push(quote!(#as_trait::get(#source, __current)));
+        links.push((source, as_trait));
+    }
+
+    let mut sources = quote!(());
+    let mut pattern = quote!(());
+    for (source, as_trait) in links.iter().rev() {
+        sources = quote!((#as_trait::source(__invocation), #sources));
+        pattern = quote!((#source, #pattern));
+    }
+    Ok(Wiring {
+        needs,
+        sources,
+        pattern,
+        arguments,
+    })
 }
 
 /// A type as text, without the references and options around it.

@@ -12,7 +12,6 @@ mod data;
 mod fair;
 mod marks;
 mod menagerie;
-mod model;
 mod moves;
 mod paths;
 mod plaza;
@@ -61,8 +60,6 @@ enum Job {
     /// Serves bare sockets, for `plaza`
     #[command(hide = true)]
     Floor,
-    /// Times systems that run at once, and a change to a large collection
-    Model,
     /// Times the pause of a cell that moves between two pods
     Moves(moves::Args),
     /// Times the path search against A*
@@ -94,7 +91,6 @@ fn main() -> anyhow::Result<ExitCode> {
             .enable_all()
             .build()?
             .block_on(plaza::floor::serve())? {},
-        Job::Model => model::run(),
         Job::Moves(args) => Runtime::new()?.block_on(moves::run(args))?,
         Job::Paths(args) => paths::run(&args)?,
         Job::Plaza(args) => Runtime::new()?.block_on(plaza::run(&args))?,

@@ -1,6 +1,6 @@
 //! Each function, resource and state of a game, once, however many kinds have it.
 
-use std::any::TypeId;
+use std::{any::TypeId, ops::Deref};
 
 use crate::{
     component::ComponentSpec,
@@ -14,12 +14,21 @@ pub(super) struct Catalog {
     pub(super) shared: SharedTable,
 }
 
-/// A function in one part of one kind.
-#[derive(Clone, Debug)]
+/// Where a function finds what it needs, in one part of one kind.
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Binding {
+    /// An index into the blueprint's functions.
     pub(crate) function: usize,
-    /// For each need, the slot of its component or the place of its resource.
+    /// For each need, the slot of its component or the index of its resource.
     pub(crate) places: Vec<Option<usize>>,
+    /// The optional components that an entity must have for the function to run.
+    pub(crate) required_slots: Vec<usize>,
+    /// The components that it returns, which an entity must lack for it to run.
+    pub(crate) returned_slots: Vec<usize>,
+    /// For each component that it may change, the slot, unless the kind lacks the component.
+    pub(crate) changed_slots: Vec<Option<usize>>,
+    pub(crate) changed_resources: Vec<usize>,
+    pub(crate) changes_pose: bool,
 }
 
 impl Catalog {
@@ -30,94 +39,145 @@ impl Catalog {
         slots: &[ComponentSpec],
     ) -> Result<Binding, String> {
         let name = function.name;
-        let mut taken = Vec::new();
         let slot_of =
             |wanted: &ComponentSpec| slots.iter().position(|slot| slot.type_id == wanted.type_id);
-        let place_of = |access: &Access| {
+        let mut binding = Binding {
+            function: self.index_of(function),
+            ..Binding::default()
+        };
+        let mut taken = Vec::new();
+
+        for access in function.accesses() {
             let (what, place) = match access {
                 Access::Pose { .. } | Access::Query(_) if side == Side::Base => {
                     return Err(format!(
                         "`{name}` takes a Pose or a Query, which only a cell part has"
                     ));
                 }
-                Access::Query(_) => return Ok(None),
+                Access::Query(_) => {
+                    binding.places.push(None);
+                    continue;
+                }
                 Access::Ctx => ("Ctx", None),
                 Access::Responder => ("Responder", None),
-                Access::Pose { .. } => ("Pose", None),
+                Access::Pose { writes } => {
+                    binding.changes_pose = *writes;
+                    ("Pose", None)
+                }
                 Access::Component {
                     spec,
-                    required: true,
-                    ..
-                } if slot_of(spec).is_none() => {
-                    return Err(format!(
-                        "`{name}` needs {0}; add `.with::<{0}>()`",
-                        spec.name
-                    ));
+                    writes,
+                    required,
+                } => {
+                    let slot = slot_of(spec);
+                    if *required {
+                        let Some(slot) = slot else {
+                            return Err(format!(
+                                "`{name}` needs {0}; add `.with::<{0}>()`",
+                                spec.name
+                            ));
+                        };
+                        if slots[slot].optional {
+                            binding.required_slots.push(slot);
+                        }
+                    }
+                    if *writes {
+                        binding.changed_slots.push(slot);
+                    }
+                    (spec.name, slot)
                 }
-                Access::Component { spec, .. } | Access::Returned(spec) => {
+                Access::Returned(spec) => {
+                    binding.returned_slots.extend(slot_of(spec));
                     (spec.name, slot_of(spec))
                 }
-                Access::Shared { spec, .. } => (
-                    spec.type_name,
-                    Some(self.shared.place_of(spec, Some(function))?),
-                ),
+                Access::Shared { spec, writes } => {
+                    let index = self.shared.add(spec, Some(function))?;
+                    if *writes {
+                        binding.changed_resources.push(index);
+                    }
+                    (spec.type_name, Some(index))
+                }
             };
+
             // The attribute has compared the types' names, but not what aliases stand for.
             if taken.contains(&(what, place)) {
                 return Err(format!("`{name}` takes `{what}` twice"));
             }
             taken.push((what, place));
-            Ok(place)
-        };
-        let places = function
-            .accesses()
-            .map(place_of)
-            .collect::<Result<_, String>>()?;
-        let known = self
+            binding.places.push(place);
+        }
+        Ok(binding)
+    }
+
+    /// Adds the function if it is new.
+    fn index_of(&mut self, function: &Function) -> usize {
+        if let Some(index) = self
             .functions
             .iter()
-            .position(|known| known.identity == function.identity);
-        let function = known.unwrap_or_else(|| {
-            self.functions.push(function.clone());
-            self.functions.len() - 1
-        });
-        Ok(Binding { function, places })
+            .position(|known| known.identity == function.identity)
+        {
+            return index;
+        }
+        self.functions.push(function.clone());
+        self.functions.len() - 1
     }
 }
 
-/// The resources and states, each with the name that it is stored by.
+/// The game's resources and states.
 #[derive(Debug, Default)]
-pub(crate) struct SharedTable(pub(crate) Vec<(String, SharedSpec, Option<TypeId>)>);
+pub(crate) struct SharedTable(Vec<SharedEntry>);
+
+#[derive(Debug)]
+pub(crate) struct SharedEntry {
+    /// The name that it is stored by.
+    pub(crate) name: String,
+    pub(crate) spec: SharedSpec,
+    /// The identity of the function whose state it is.
+    owner: Option<TypeId>,
+}
+
+impl Deref for SharedTable {
+    type Target = [SharedEntry];
+
+    fn deref(&self) -> &[SharedEntry] {
+        &self.0
+    }
+}
 
 impl SharedTable {
+    /// The index of the resource of a type.
     pub(crate) fn resource(&self, type_id: TypeId) -> Option<usize> {
-        self.0
-            .iter()
-            .position(|(_, spec, _)| spec.type_id == type_id && spec.state.is_none())
+        self.iter()
+            .position(|entry| entry.spec.type_id == type_id && entry.spec.state.is_none())
     }
 
-    pub(super) fn place_of(
+    /// Adds a resource or a state if it is new, and gives its index.
+    pub(super) fn add(
         &mut self,
         spec: &SharedSpec,
         user: Option<&Function>,
     ) -> Result<usize, String> {
-        let (name, owner) = match spec.state.zip(user) {
-            Some((state, user)) => (format!("{}.{state}", user.name), Some(user.identity)),
-            None => (
-                spec.stored_as
-                    .map_or_else(|| without_paths(spec.type_name), str::to_owned),
-                None,
-            ),
+        let (name, owner) = match (spec.state, user, spec.stored_as) {
+            (Some(state), Some(user), _) => (format!("{}.{state}", user.name), Some(user.identity)),
+            (_, _, Some(stored_as)) => (stored_as.to_owned(), None),
+            _ => (without_paths(spec.type_name), None),
         };
-        let Some(place) = self.0.iter().position(|(known, ..)| *known == name) else {
-            self.0.push((name, spec.clone(), owner));
-            return Ok(self.0.len() - 1);
+        let Some(index) = self.iter().position(|known| known.name == name) else {
+            self.0.push(SharedEntry {
+                name,
+                spec: spec.clone(),
+                owner,
+            });
+            return Ok(self.len() - 1);
         };
-        let (_, known, known_owner) = &self.0[place];
-        let is_same = known.type_id == spec.type_id && *known_owner == owner;
-        is_same
-            .then_some(place)
-            .ok_or_else(|| format!("two resources or states would be stored as `{name}`"))
+
+        let known = &self[index];
+        if known.spec.type_id != spec.type_id || known.owner != owner {
+            return Err(format!(
+                "two resources or states would be stored as `{name}`"
+            ));
+        }
+        Ok(index)
     }
 }
 

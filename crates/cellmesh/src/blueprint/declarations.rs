@@ -9,9 +9,9 @@ use cellmesh_proto::{
 
 use super::{Blueprint, Layout};
 use crate::{
-    component::Scope,
     data::Shapes,
     message::{LinkedClientCall, Topic},
+    shard::Scope,
 };
 
 fn declare(sort: Sort, owner: &str, name: &str, shape: Option<Shape>) -> Declaration {
@@ -34,22 +34,21 @@ fn origin(path: &str) -> &str {
 
 impl Blueprint {
     pub(super) fn declarations(&self) -> Vec<Declaration> {
-        let mut all = Vec::from_iter(
-            self.spaces
-                .iter()
-                .map(|space| declare(Sort::Space, "", &space.name, None)),
-        );
-        all.extend(
-            self.shared
-                .0
-                .iter()
-                .map(|(name, spec, _)| declare(Sort::Resource, "", name, Some((spec.shape)()))),
-        );
-        all.extend(
-            self.gift
-                .as_ref()
-                .map(|gift| declare(Sort::Gift, "", "reward", Some(gift.shape.clone()))),
-        );
+        let mut all = Vec::new();
+        for space in &self.spaces {
+            all.push(declare(Sort::Space, "", &space.name, None));
+        }
+        for shared in self.shared.iter() {
+            all.push(declare(
+                Sort::Resource,
+                "",
+                &shared.name,
+                Some((shared.spec.shape)()),
+            ));
+        }
+        if let Some(gift) = &self.gift {
+            all.push(declare(Sort::Gift, "", "reward", Some(gift.shape.clone())));
+        }
         for kind in &self.kinds {
             all.push(Declaration {
                 is_service: kind.is_service,
@@ -66,7 +65,7 @@ impl Blueprint {
         all
     }
 
-    /// Those of each crate that has a function or a call in this game. A program may hold several games.
+    /// The client calls of each crate that has a function or a call in this game. A program may hold several games.
     fn client_calls(&self) -> impl Iterator<Item = &'static LinkedClientCall> {
         let layouts = self.kinds.iter().flat_map(|kind| &kind.layouts);
         let calls = layouts.flat_map(|layout| {
@@ -87,30 +86,25 @@ impl Blueprint {
 
 impl Layout {
     fn declare(&self, owner: &str, all: &mut Vec<Declaration>) {
-        for (component, field) in self
-            .components
-            .iter()
-            .flat_map(|component| component.fields.iter().map(|field| (component.name, field)))
-        {
-            let stored = |name: &str, shape: Shape| Declaration {
-                persisted: field.persist,
-                ..declare(
-                    Sort::Field,
-                    owner,
-                    &format!("{component}.{name}"),
-                    Some(shape),
-                )
-            };
-            all.push(Declaration {
-                for_clients: field.scope != Scope::NOBODY,
-                ..stored(field.name, (field.shape)())
-            });
-            all.extend(
-                field
-                    .former
-                    .iter()
-                    .map(|former| stored(former.name, (former.shape)(&mut Shapes::default()))),
-            );
+        for component in &self.components {
+            for field in component.fields {
+                let stored = |name: &str, shape: Shape| Declaration {
+                    persisted: field.persist,
+                    ..declare(
+                        Sort::Field,
+                        owner,
+                        &format!("{}.{name}", component.name),
+                        Some(shape),
+                    )
+                };
+                all.push(Declaration {
+                    for_clients: field.scope != Scope::NOBODY,
+                    ..stored(field.name, (field.shape)())
+                });
+                for former in field.former {
+                    all.push(stored(former.name, (former.shape)(&mut Shapes::default())));
+                }
+            }
         }
         for ((topic, name), [args, reply]) in &self.messages {
             let for_clients =

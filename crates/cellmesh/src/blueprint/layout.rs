@@ -7,25 +7,30 @@ use rustc_hash::FxHashMap;
 use super::{Binding, catalog::Catalog, distinct};
 use crate::{
     Caller, Message, Part,
-    component::{ComponentSpec, FieldSpec, Scope},
-    function::{Access, Signature},
+    component::{ComponentSpec, FieldSpec},
+    function::{Access, Handler, Signature},
     hooks::{
         ClientReturned, EnteredSpace, EnteredView, Evicted, LeftSpace, LeftView, Login, PathFound,
     },
     ids::Side,
     message::Topic,
     outside::keys,
+    shard::Scope,
 };
 
 #[derive(Debug)]
 pub(crate) struct Layout {
+    pub(crate) kind_name: &'static str,
+    /// A component's position here is its *slot*.
     pub(crate) components: Vec<ComponentSpec>,
     /// The fields that some client sees, in the schema's order.
     pub(crate) synced: Vec<SyncedField>,
-    /// The slot and index of each field that has a revision: those, and then the other public ones.
-    pub(crate) revised: Vec<(usize, usize)>,
+    /// The fields that have a revision: the synced ones, and then the other public ones.
+    pub(crate) revised: Vec<RevisedField>,
+    /// By the name of their message.
     handlers: FxHashMap<&'static str, Vec<BoundHandler>>,
     pub(super) systems: Vec<Binding>,
+    /// The calls that a client may send.
     pub(super) exposed: Vec<(&'static str, Signature)>,
     /// The calls and events that it handles.
     pub(super) messages: Vec<((Topic, &'static str), Signature)>,
@@ -33,8 +38,28 @@ pub(crate) struct Layout {
     pub(crate) indexes: Vec<BoundIndex>,
 }
 
-/// Its id, the slot of its component, and the places of its fields.
-type BoundIndex = (i64, usize, &'static [usize]);
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RevisedField {
+    pub(crate) slot: usize,
+    /// Its position in its component.
+    pub(crate) index: usize,
+}
+
+impl RevisedField {
+    /// Its bit in a set of its component's fields.
+    pub(crate) fn bit(self) -> u64 {
+        1 << self.index
+    }
+}
+
+/// An `#[index]` of one of the components.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct BoundIndex {
+    pub(crate) id: i64,
+    pub(crate) slot: usize,
+    /// The positions of its fields in the component.
+    pub(crate) fields: &'static [usize],
+}
 
 #[derive(Debug)]
 pub(crate) struct SyncedField {
@@ -66,103 +91,44 @@ impl BoundHandler {
 }
 
 impl Layout {
+    /// `first_number` is the schema's number for the part's first synced field.
     pub(super) fn new(
+        kind_name: &'static str,
         part: &mut Part,
         side: Side,
         first_number: usize,
         catalog: &mut Catalog,
     ) -> Result<Self, String> {
-        let accesses = part
-            .systems
-            .iter()
-            .flat_map(|system| system.0.accesses().cloned());
-        for access in accesses.collect::<Vec<_>>() {
-            if let Access::Returned(spec) = access {
-                if part
-                    .components
-                    .iter()
-                    .any(|known| known.type_id == spec.type_id && !known.optional)
-                {
-                    return Err(format!(
-                        "a system returns {}, which no entity lacks; make it `.optional()`",
-                        spec.name
-                    ));
-                }
-                part.declare(spec);
+        declare_returned_components(part)?;
+        let components = &part.components;
+        let handlers = bind_handlers(&part.handlers, side, components, catalog)?;
+        let mut systems = Vec::new();
+        for system in &part.systems {
+            systems.push(catalog.bind(&system.0, side, components)?);
+        }
+
+        let mut exposed = Vec::new();
+        let mut messages = Vec::new();
+        for handler in &part.handlers {
+            let Some(signature) = handler.signature else {
+                continue;
+            };
+            messages.push(((handler.topic, handler.message), signature));
+            if handler.is_exposed {
+                exposed.push((handler.message, signature));
             }
         }
-        let Part {
-            components,
+
+        let synced = synced_fields(components, side, first_number)?;
+        let mut layout = Self {
+            kind_name,
+            components: components.clone(),
+            revised: revised_fields(components, &synced),
+            synced,
             handlers,
             systems,
-        } = part;
-        let calls = handlers
-            .iter()
-            .filter(|handler| handler.topic == Topic::Call);
-        distinct("handled calls", calls.map(|handler| handler.message))?;
-        let mut by_name = FxHashMap::<_, Vec<BoundHandler>>::default();
-        for handler in handlers.iter() {
-            let topic = handler.topic;
-            let message_type = handler.message_type;
-            if topic == Topic::Hook && hooks_never_for(side).contains(&handler.message) {
-                return Err(format!(
-                    "`{}` is handled, which only the other part gets",
-                    handler.message
-                ));
-            }
-            let named = by_name.entry(handler.message).or_default();
-            if named
-                .iter()
-                .any(|known| known.topic == topic && known.message_type != message_type)
-            {
-                return Err(format!(
-                    "two different messages are named `{}`",
-                    handler.message
-                ));
-            }
-            let binding = catalog.bind(&handler.function, side, components)?;
-            let message_path = handler.message_path;
-            let exposed = handler.is_exposed;
-            let admin = handler.is_admin;
-            named.push(BoundHandler {
-                topic,
-                message_type,
-                message_path,
-                exposed,
-                admin,
-                binding,
-            });
-        }
-        let systems = systems
-            .iter()
-            .map(|system| catalog.bind(&system.0, side, components));
-        let synced = synced_fields(components, side, first_number)?;
-        let unsynced = components.iter().enumerate().flat_map(|(slot, component)| {
-            let is_only_public =
-                |index: &usize| (component.public & !component.synced) >> index & 1 == 1;
-            (0..component.fields.len())
-                .filter(is_only_public)
-                .map(move |index| (slot, index))
-        });
-        let mut layout = Self {
-            revised: synced
-                .iter()
-                .map(|field| (field.slot, field.index))
-                .chain(unsynced)
-                .collect(),
-            systems: systems.collect::<Result<_, _>>()?,
-            synced,
-            components: components.clone(),
-            handlers: by_name,
-            exposed: handlers
-                .iter()
-                .filter(|handler| handler.is_exposed)
-                .filter_map(|handler| Some((handler.message, handler.signature?)))
-                .collect(),
-            messages: handlers
-                .iter()
-                .filter_map(|handler| Some(((handler.topic, handler.message), handler.signature?)))
-                .collect(),
+            exposed,
+            messages,
             has_view_hooks: false,
             indexes: indexes(components, side)?,
         };
@@ -197,6 +163,90 @@ impl Layout {
     }
 }
 
+/// Adds each component that a system returns to the part, as an optional one.
+fn declare_returned_components(part: &mut Part) -> Result<(), String> {
+    let accesses = Vec::from_iter(
+        part.systems
+            .iter()
+            .flat_map(|system| system.0.accesses().cloned()),
+    );
+    for access in accesses {
+        let Access::Returned(spec) = access else {
+            continue;
+        };
+        if part
+            .components
+            .iter()
+            .any(|known| known.type_id == spec.type_id && !known.optional)
+        {
+            return Err(format!(
+                "a system returns {}, which no entity lacks; make it `.optional()`",
+                spec.name
+            ));
+        }
+        part.declare(spec);
+    }
+    Ok(())
+}
+
+fn bind_handlers(
+    handlers: &[Handler],
+    side: Side,
+    components: &[ComponentSpec],
+    catalog: &mut Catalog,
+) -> Result<FxHashMap<&'static str, Vec<BoundHandler>>, String> {
+    let calls = handlers
+        .iter()
+        .filter(|handler| handler.topic == Topic::Call);
+    distinct("handled calls", calls.map(|handler| handler.message))?;
+
+    let mut by_name = FxHashMap::<_, Vec<BoundHandler>>::default();
+    for handler in handlers {
+        let Handler {
+            topic,
+            message,
+            message_type,
+            ..
+        } = *handler;
+        if topic == Topic::Hook && hooks_never_for(side).contains(&message) {
+            return Err(format!(
+                "`{message}` is handled, which only the other part gets"
+            ));
+        }
+        let named = by_name.entry(message).or_default();
+        if named
+            .iter()
+            .any(|known| known.topic == topic && known.message_type != message_type)
+        {
+            return Err(format!("two different messages are named `{message}`"));
+        }
+        named.push(BoundHandler {
+            topic,
+            message_type,
+            message_path: handler.message_path,
+            exposed: handler.is_exposed,
+            admin: handler.is_admin,
+            binding: catalog.bind(&handler.function, side, components)?,
+        });
+    }
+    Ok(by_name)
+}
+
+fn revised_fields(components: &[ComponentSpec], synced: &[SyncedField]) -> Vec<RevisedField> {
+    let mut revised = Vec::from_iter(synced.iter().map(|field| RevisedField {
+        slot: field.slot,
+        index: field.index,
+    }));
+    for (slot, component) in components.iter().enumerate() {
+        for (index, field) in component.fields.iter().enumerate() {
+            if field.public && field.scope == Scope::NOBODY {
+                revised.push(RevisedField { slot, index });
+            }
+        }
+    }
+    revised
+}
+
 fn hooks_never_for(side: Side) -> &'static [&'static str] {
     match side {
         Side::Base => &[
@@ -217,12 +267,10 @@ fn synced_fields(
 ) -> Result<Vec<SyncedField>, String> {
     let mut synced = Vec::new();
     for (slot, component) in components.iter().enumerate() {
-        for (index, spec) in component
-            .fields
-            .iter()
-            .enumerate()
-            .filter(|(_, field)| field.scope != Scope::NOBODY)
-        {
+        for (index, spec) in component.fields.iter().enumerate() {
+            if spec.scope == Scope::NOBODY {
+                continue;
+            }
             if side == Side::Base && spec.scope == Scope::TEAM {
                 return Err(format!(
                     "`{}.{}` is for a team, which only a cell part has",
@@ -240,7 +288,7 @@ fn synced_fields(
     Ok(synced)
 }
 
-/// A cell part may have an indexed component too, and is in no index.
+/// Only base parts are indexed, though a cell part may have the same component.
 fn indexes(components: &[ComponentSpec], side: Side) -> Result<Vec<BoundIndex>, String> {
     let mut all = Vec::new();
     for (slot, spec) in components.iter().enumerate().filter(|_| side == Side::Base) {
@@ -252,7 +300,11 @@ fn indexes(components: &[ComponentSpec], side: Side) -> Result<Vec<BoundIndex>, 
                     spec.name, field.name
                 ));
             }
-            all.push((keys::index_id(spec.name, spec.fields, places), slot, places));
+            all.push(BoundIndex {
+                id: keys::index_id(spec.name, spec.fields, places),
+                slot,
+                fields: places,
+            });
         }
     }
     all.sort_unstable();

@@ -1,4 +1,4 @@
-//! A game that has been checked.
+//! A game that has been checked, and indexed for the shard to run.
 
 mod catalog;
 mod declarations;
@@ -15,7 +15,7 @@ use self::catalog::Catalog;
 pub use self::library::{check_overflow, link};
 pub(crate) use self::{
     catalog::{Binding, SharedTable},
-    layout::Layout,
+    layout::{Layout, SyncedField},
     schedule::{Planned, Schedule},
 };
 use crate::{
@@ -60,7 +60,7 @@ pub(crate) struct KindPlan {
     type_id: TypeId,
     pub(crate) is_service: bool,
     /// By side.
-    layouts: [Layout; 2],
+    layouts: [Arc<Layout>; 2],
 }
 
 /// The own entity of a space that this version of the game lacks. It is never made.
@@ -113,7 +113,7 @@ impl Blueprint {
             .iter()
             .chain(spaces.iter().flat_map(|space| &space.presets))
         {
-            catalog.shared.place_of(&preset.spec, None)?;
+            catalog.shared.add(&preset.spec, None)?;
         }
         let kinds = specs.iter_mut().map(|spec| {
             KindPlan::new(spec, &mut catalog)
@@ -208,9 +208,15 @@ impl Blueprint {
 
 impl KindPlan {
     fn new(spec: &mut KindSpec, catalog: &mut Catalog) -> Result<Self, String> {
-        let base = Layout::new(&mut spec.parts.base, Side::Base, 0, catalog);
+        let base = Layout::new(spec.name, &mut spec.parts.base, Side::Base, 0, catalog);
         let base = base.map_err(|fault| format!("in the base part, {fault}"))?;
-        let cell = Layout::new(&mut spec.parts.cell, Side::Cell, base.synced.len(), catalog);
+        let cell = Layout::new(
+            spec.name,
+            &mut spec.parts.cell,
+            Side::Cell,
+            base.synced.len(),
+            catalog,
+        );
         let cell = cell.map_err(|fault| format!("in the cell part, {fault}"))?;
         distinct(
             "components",
@@ -230,11 +236,11 @@ impl KindPlan {
             name: spec.name,
             type_id: spec.type_id,
             is_service: spec.parts.is_service,
-            layouts: [base, cell],
+            layouts: [Arc::new(base), Arc::new(cell)],
         })
     }
 
-    pub(crate) fn layout(&self, side: Side) -> &Layout {
+    pub(crate) fn layout(&self, side: Side) -> &Arc<Layout> {
         &self.layouts[side as usize]
     }
 }
@@ -243,13 +249,14 @@ pub(crate) fn micros(duration: Duration) -> Micros {
     duration.as_micros().try_into().unwrap_or(Micros::MAX)
 }
 
-fn distinct<'a>(what: &str, mut names: impl Iterator<Item = &'a str>) -> Result<(), String> {
+fn distinct<'a>(what: &str, names: impl Iterator<Item = &'a str>) -> Result<(), String> {
     let mut seen = BTreeSet::new();
-    names
-        .find(|name| !seen.insert(*name))
-        .map_or(Ok(()), |name| {
-            Err(format!("`{name}` is twice among its {what}"))
-        })
+    for name in names {
+        if !seen.insert(name) {
+            return Err(format!("`{name}` is twice among its {what}"));
+        }
+    }
+    Ok(())
 }
 
 fn check_space(space: &Space, account: &KindSpec) -> Result<(), String> {

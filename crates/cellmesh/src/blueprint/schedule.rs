@@ -1,6 +1,6 @@
 //! The order of a game's systems, and which of them can run at once.
 
-use std::any::TypeId;
+use std::{any::TypeId, collections::BTreeSet};
 
 use super::{Binding, KindPlan, distinct};
 use crate::{
@@ -9,48 +9,53 @@ use crate::{
     ids::Side,
 };
 
-/// Runs of systems, in order, none of which changes what another in its run takes.
+/// Stages of systems, in order. No system changes what another in its stage takes.
 pub(crate) type Schedule = Vec<Vec<Planned>>;
 
 #[derive(Debug)]
 pub(crate) struct Planned {
+    /// An index into the blueprint's functions.
     pub(crate) function: usize,
-    pub(crate) by_kind: Vec<Option<Binding>>,
+    /// The kinds that have the system.
+    pub(crate) kinds: Vec<(usize, Binding)>,
 }
 
+/// The schedules of base shards and of cells.
 pub(super) fn plan(
     kinds: &[KindPlan],
     orders: &[Vec<System>],
     functions: &[Function],
 ) -> Result<[Schedule; 2], String> {
-    let number = |System(system): &System| {
-        let number = functions
-            .iter()
-            .position(|function| function.identity == system.identity);
-        number.ok_or_else(|| {
-            format!(
-                "the system `{}` is given an order, but no kind has it",
-                system.name
-            )
-        })
-    };
-    let mut lists: Vec<Vec<usize>> = (kinds.iter().flat_map(|kind| &kind.layouts))
-        .map(|layout| {
+    // Each part lists its systems in an order, and the game can give more.
+    let mut lists: Vec<Vec<usize>> = Vec::new();
+    for layout in kinds.iter().flat_map(|kind| &kind.layouts) {
+        lists.push(
             layout
                 .systems
                 .iter()
                 .map(|binding| binding.function)
-                .collect()
-        })
-        .collect();
-    for order in orders {
-        lists.push(order.iter().map(number).collect::<Result<_, _>>()?);
+                .collect(),
+        );
     }
+    for order in orders {
+        let mut list = Vec::new();
+        for System(system) in order {
+            let Some(index) = functions
+                .iter()
+                .position(|function| function.identity == system.identity)
+            else {
+                return Err(format!(
+                    "the system `{}` is given an order, but no kind has it",
+                    system.name
+                ));
+            };
+            list.push(index);
+        }
+        lists.push(list);
+    }
+
     let order = merge(&lists).map_err(|stuck| {
-        let names: Vec<_> = stuck
-            .into_iter()
-            .map(|system| functions[system].name)
-            .collect();
+        let names = Vec::from_iter(stuck.into_iter().map(|system| functions[system].name));
         format!(
             "the orders given for the systems `{}` contradict each other",
             names.join("`, `")
@@ -60,113 +65,129 @@ pub(super) fn plan(
         "systems",
         order.iter().map(|system| functions[*system].name),
     )?;
-    Ok([Side::Base, Side::Cell].map(|side| {
-        let mut schedule = Schedule::new();
-        for &function in &order {
-            let binding = |kind: &KindPlan| {
-                kind.layout(side)
-                    .systems
-                    .iter()
-                    .find(|system| system.function == function)
-                    .cloned()
-            };
-            let next = Planned {
-                function,
-                by_kind: kinds.iter().map(binding).collect(),
-            };
-            match schedule.last_mut() {
-                _ if next.by_kind.iter().all(Option::is_none) => {}
-                Some(run) if !run.iter().any(|other| conflict(other, &next, functions)) => {
-                    run.push(next)
-                }
-                _ => schedule.push(vec![next]),
-            }
-        }
-        schedule
-    }))
+    Ok([Side::Base, Side::Cell].map(|side| into_stages(&order, kinds, side, functions)))
 }
 
-/// One order that keeps each of these, taking from the earliest list that can go on. An error has what waits for itself.
+/// One order that keeps each of these, taking from the earliest list that can go on. An error has
+/// the systems that wait for each other.
 fn merge(lists: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
-    let (mut rests, mut order): (Vec<&[usize]>, _) =
-        (lists.iter().map(Vec::as_slice).collect(), Vec::new());
+    let mut rests = Vec::from_iter(lists.iter().map(Vec::as_slice));
+    let mut order = Vec::new();
     loop {
         rests.retain(|rest| !rest.is_empty());
-        let Some(next) = rests
-            .iter()
-            .map(|rest| rest[0])
-            .find(|head| rests.iter().all(|rest| !rest[1..].contains(head)))
-        else {
-            let stuck: std::collections::BTreeSet<_> = rests.iter().map(|rest| rest[0]).collect();
-            return if stuck.is_empty() {
-                Ok(order)
-            } else {
-                Err(stuck.into_iter().collect())
-            };
+        if rests.is_empty() {
+            return Ok(order);
+        }
+
+        let heads = rests.iter().map(|rest| rest[0]);
+        let waits = |head: &usize| rests.iter().any(|rest| rest[1..].contains(head));
+        let Some(next) = heads.clone().find(|head| !waits(head)) else {
+            return Err(BTreeSet::from_iter(heads).into_iter().collect());
         };
-        for rest in rests.iter_mut().filter(|rest| rest[0] == next) {
-            *rest = &rest[1..];
+        for rest in &mut rests {
+            if rest[0] == next {
+                *rest = &rest[1..];
+            }
         }
         order.push(next);
     }
 }
 
-/// Something that a system takes.
+fn into_stages(
+    order: &[usize],
+    kinds: &[KindPlan],
+    side: Side,
+    functions: &[Function],
+) -> Schedule {
+    let mut schedule = Schedule::new();
+    for &function in order {
+        let mut next = Planned {
+            function,
+            kinds: Vec::new(),
+        };
+        for (index, kind) in kinds.iter().enumerate() {
+            if let Some(binding) = kind
+                .layout(side)
+                .systems
+                .iter()
+                .find(|system| system.function == function)
+            {
+                next.kinds.push((index, binding.clone()));
+            }
+        }
+        if next.kinds.is_empty() {
+            continue;
+        }
+
+        match schedule.last_mut() {
+            Some(stage) if !stage.iter().any(|other| conflict(other, &next, functions)) => {
+                stage.push(next)
+            }
+            _ => schedule.push(vec![next]),
+        }
+    }
+    schedule
+}
+
+/// Something that a system reads or writes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Thing {
+enum Target {
     /// A component or the pose, of the entities that it runs for.
     Own(TypeId),
     /// The same, of any entity.
     Any(TypeId),
+    /// A resource or a state, by its index.
     Shared(usize),
 }
 
-/// What it takes, and whether it changes that. What it asks of its `Ctx` or returns waits until all systems have run.
-fn things(system: &Planned, functions: &[Function]) -> Vec<(Thing, bool)> {
+/// A system's targets, each with whether it writes there. Its effects and the components that it
+/// returns are not among them, since those wait until all systems have run.
+fn targets(system: &Planned, functions: &[Function]) -> Vec<(Target, bool)> {
     let pose = TypeId::of::<Pose>();
-    let places = system
-        .by_kind
-        .iter()
-        .flatten()
-        .take(1)
-        .flat_map(|it| &it.places);
-    let things = functions[system.function]
-        .accesses()
-        .zip(places)
-        .flat_map(|(access, place)| match access {
-            Access::Pose { writes } => vec![(Thing::Own(pose), *writes)],
-            Access::Component { spec, writes, .. } => vec![(Thing::Own(spec.type_id), *writes)],
-            Access::Query(types) => types
-                .iter()
-                .chain([&pose])
-                .map(|type_id| (Thing::Any(*type_id), false))
-                .collect(),
-            Access::Shared { writes, .. } => place
-                .iter()
-                .map(|place| (Thing::Shared(*place), *writes))
-                .collect(),
-            Access::Ctx | Access::Responder | Access::Returned(_) => Vec::new(),
-        });
-    things.collect()
+    let (_, binding) = &system.kinds[0];
+    let mut targets = Vec::new();
+    for (access, place) in functions[system.function].accesses().zip(&binding.places) {
+        match access {
+            Access::Pose { writes } => targets.push((Target::Own(pose), *writes)),
+            Access::Component { spec, writes, .. } => {
+                targets.push((Target::Own(spec.type_id), *writes))
+            }
+            Access::Query(types) => {
+                for type_id in types.iter().chain([&pose]) {
+                    targets.push((Target::Any(*type_id), false));
+                }
+            }
+            Access::Shared { writes, .. } => {
+                targets.extend(place.map(|index| (Target::Shared(index), *writes)))
+            }
+            Access::Ctx | Access::Responder | Access::Returned(_) => {}
+        }
+    }
+    targets
 }
 
-fn conflict(a: &Planned, b: &Planned, functions: &[Function]) -> bool {
-    let share_a_kind = a
-        .by_kind
+/// Whether one of two systems writes what the other reads or writes.
+fn conflict(first: &Planned, second: &Planned, functions: &[Function]) -> bool {
+    let share_a_kind = first
+        .kinds
         .iter()
-        .zip(&b.by_kind)
-        .any(|(a, b)| a.is_some() && b.is_some());
-    let overlap = |a: Thing, b: Thing| match (a, b) {
-        (Thing::Own(a), Thing::Own(b)) => a == b && share_a_kind,
-        (Thing::Own(a) | Thing::Any(a), Thing::Own(b) | Thing::Any(b)) => a == b,
-        _ => a == b,
-    };
-    let others = things(b, functions);
-    things(a, functions).into_iter().any(|(a, a_writes)| {
-        others
-            .iter()
-            .any(|&(b, b_writes)| (a_writes || b_writes) && overlap(a, b))
-    })
+        .any(|(kind, _)| second.kinds.iter().any(|(other, _)| kind == other));
+    let others = targets(second, functions);
+    for (target, writes) in targets(first, functions) {
+        for &(other, other_writes) in &others {
+            let overlap = match (target, other) {
+                (Target::Own(one), Target::Own(other)) => one == other && share_a_kind,
+                (Target::Own(one) | Target::Any(one), Target::Own(other) | Target::Any(other)) => {
+                    one == other
+                }
+                _ => target == other,
+            };
+            if overlap && (writes || other_writes) {
+                return true;
+            }
+        }
+    }
+    false
 }
 
 #[cfg(test)]

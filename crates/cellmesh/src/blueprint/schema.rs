@@ -90,7 +90,7 @@ pub(super) fn projection_digest(kinds: &[KindPlan]) -> u64 {
             layout
                 .indexes
                 .iter()
-                .map(|(index, ..)| ids::digest::<8>(&[kind, &index.to_be_bytes()])),
+                .map(|index| ids::digest::<8>(&[kind, &index.id.to_be_bytes()])),
         );
     }
     all.sort_unstable();
@@ -101,7 +101,7 @@ pub(super) fn projection_digest(kinds: &[KindPlan]) -> u64 {
 pub(super) fn projections(kinds: &[KindPlan]) -> Vec<i64> {
     let mut ids = BTreeSet::new();
     for layout in kinds.iter().map(|kind| kind.layout(Side::Base)) {
-        ids.extend(layout.indexes.iter().map(|(index, ..)| *index));
+        ids.extend(layout.indexes.iter().map(|index| index.id));
         ids.extend(
             layout
                 .components

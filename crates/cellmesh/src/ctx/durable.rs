@@ -2,10 +2,12 @@
 
 use std::marker::PhantomData;
 
-use bytes::Bytes;
-use cellmesh_proto::shard::{Address, DurableCall, Id, Purpose};
+use cellmesh_proto::shard::Id;
 
-use crate::{AskId, Call, Ctx, Mailbox, Responder, message, shard::Effect};
+use crate::{
+    AskId, Call, Ctx, Mailbox, Responder,
+    shard::{self, Address, DurableCall, DurableKind, Effect},
+};
 
 /// What no crash may undo. Without these, a pod that dies takes its entities back by up to a second.
 ///
@@ -17,45 +19,35 @@ impl Ctx<'_> {
     /// Changed fields reach clients, and other calls go out, without waiting. The transaction holds all else that has
     /// changed in the shard, so it is dearer in a busy cell than in a base part.
     pub fn commit(&mut self) {
-        self.effects.push(Effect::Commit(None));
+        self.effects.push(Effect::Commit);
     }
 
     /// [Commits](Self::commit), and calls this part when that is done.
     pub fn after_commit<C: Call>(&mut self, call: C) {
-        self.effects.push(Effect::Commit(Some(message::encode(
-            C::NAME,
-            Purpose::Sequel,
-            &call,
-        ))));
+        self.effects
+            .push(Effect::AfterCommit(shard::Call::of(&call)));
     }
 
     /// [Commits](Self::commit) a call together with this function's changes. It then runs exactly once, and is committed
     /// together with what its handler does, which must not take a [`Responder`]. Durable calls keep no order.
     ///
     /// The outcome comes back just as surely, as a [`Reply`](crate::Reply) that holds the call: give back there what a
-    /// refused call carried. It never times out. It comes to this entity's base part if there is one, also after a logout.
+    /// refused call carried. It never times out. It comes to this part, or to the other if only that
+    /// handles it, also after a logout.
     pub fn send_durably<C: Call>(&mut self, to: Mailbox, call: C) -> Sending<'_, C> {
-        let id = self.mint.id();
-        self.file(id, to.address(), &call, Bytes::new())
+        let id = self.ids.id();
+        self.push_durable_call(id, to.address(), DurableKind::Call, &call)
     }
 
-    pub(super) fn file<C: Call>(
+    pub(super) fn push_durable_call<C: Call>(
         &mut self,
         id: Id,
         to: Address,
+        kind: DurableKind,
         call: &C,
-        external_request: Bytes,
     ) -> Sending<'_, C> {
-        let id = Some(id);
-        let to = Some(to);
-        let call = Some(message::encode_call(call));
-        self.effects.push(Effect::SendDurably(Box::new(DurableCall {
-            id,
-            to,
-            call,
-            external_request,
-            ..DurableCall::default()
-        })));
+        let row = DurableCall::new(id, self.address(), to, kind, shard::Call::of(call));
+        self.effects.push(Effect::SendDurably(Box::new(row)));
         let Some(Effect::SendDurably(row)) = self.effects.last_mut() else {
             unreachable!("it was just pushed")
         };
@@ -82,6 +74,6 @@ impl<C: Call> Sending<'_, C> {
 
     /// What the reply will carry.
     pub fn id(&self) -> AskId {
-        AskId(self.row.id.unwrap_or_default())
+        AskId(self.row.id)
     }
 }

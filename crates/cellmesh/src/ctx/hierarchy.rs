@@ -1,8 +1,11 @@
 //! Parents and children.
 
-use cellmesh_proto::shard::{Relation, Role};
+use cellmesh_proto::shard::Role;
 
-use crate::{Ctx, Mailbox, shard::Effect};
+use crate::{
+    Ctx, Mailbox,
+    shard::{Effect, Relation},
+};
 
 /// A way in which parts are parents and children, such as a guild and its members. A part has at most one parent in
 /// each hierarchy, and the two may be on any pods.
@@ -22,8 +25,8 @@ pub trait Hierarchy: 'static {
     const CHILDREN_DIE_WITH_PARENT: bool = false;
 }
 
-/// Hierarchies. A change holds here at once, and at the other end when the mail arrives. Between base parts a tie lasts
-/// through logouts and restarts; a cell part's ties end when it leaves the world. Nothing stops a cycle.
+/// Hierarchies. A change holds here at once, and at the other end when the mail arrives. Between base parts a relation lasts
+/// through logouts and restarts; a cell part's relations end when it leaves the world. Nothing stops a cycle.
 impl Ctx<'_> {
     /// Makes a part this one's child. It leaves any other parent, and gets
     /// [`ParentChanged`](crate::hooks::ParentChanged).
@@ -37,32 +40,37 @@ impl Ctx<'_> {
         } else {
             Role::Child
         };
-        self.effects.push(Effect::Relation(
-            Relation::new(role, H::NAME, child.address()),
-            true,
-        ));
+        self.effects.push(Effect::Relate(Relation::new(
+            role,
+            H::NAME,
+            child.address(),
+        )));
     }
 
     /// Lets a child go, unharmed.
     pub fn release<H: Hierarchy>(&mut self, child: Mailbox) {
-        self.effects.push(Effect::Relation(
-            Relation::new(Role::Child, H::NAME, child.address()),
-            false,
-        ));
+        self.effects.push(Effect::Unrelate(Relation::new(
+            Role::Child,
+            H::NAME,
+            child.address(),
+        )));
     }
 
     /// Leaves this part's parent, which gets [`ChildLeft`](crate::hooks::ChildLeft).
     pub fn leave_parent<H: Hierarchy>(&mut self) {
-        let relation = self
-            .parent::<H>()
-            .map(|parent| Relation::new(Role::Parent, H::NAME, parent.address()));
-        self.effects
-            .extend(relation.map(|relation| Effect::Relation(relation, false)));
+        if let Some(parent) = self.parent::<H>() {
+            self.effects.push(Effect::Unrelate(Relation::new(
+                Role::Parent,
+                H::NAME,
+                parent.address(),
+            )));
+        }
     }
 
     /// This part's parent.
     pub fn parent<H: Hierarchy>(&self) -> Option<Mailbox> {
-        self.entity
+        self.entity()
+            .state()
             .relations
             .others(Role::Parent, H::NAME)
             .next()
@@ -73,7 +81,7 @@ impl Ctx<'_> {
     pub fn children<H: Hierarchy>(&self) -> Vec<Mailbox> {
         let roles = [Role::Child, Role::Dependant].into_iter();
         roles
-            .flat_map(|role| self.entity.relations.others(role, H::NAME))
+            .flat_map(|role| self.entity().state().relations.others(role, H::NAME))
             .map(Mailbox::of)
             .collect()
     }

@@ -2,14 +2,14 @@
 
 use std::marker::PhantomData;
 
-use cellmesh_proto::shard::{Id, payload};
+use cellmesh_proto::shard::Id;
 
 use super::{slot_of, space::finite};
 use crate::{
     Call, Component, Ctx, EntityId, Kind, Responder, SpaceId, Vec3,
     blueprint::{ACCOUNT, Layout},
     ids::Side,
-    shard::{Birth, Effect, Entity, Origin},
+    shard::{Creation, Effect, NewEntity, Origin, Payload},
 };
 
 /// Making and destroying. A new entity's id can be used at once: calls to it run after its `Ready`.
@@ -20,9 +20,9 @@ impl Ctx<'_> {
     /// closing makes none.
     pub fn spawn<K: Kind>(&mut self, position: Vec3) -> Making<'_> {
         self.only_in(Side::Cell, "spawn");
-        let id = self.mint.id();
+        let id = self.ids.id();
         let making = self.make(id, self.ordinary_kind::<K>(), Side::Cell, Origin::Spawn);
-        making.birth.entity.pose.position = finite(position);
+        making.creation.entity.pose.position = finite(position);
         making
     }
 
@@ -30,12 +30,15 @@ impl Ctx<'_> {
     ///
     /// This part gets [`Created`](crate::Created), if it handles that.
     pub fn create<K: Kind>(&mut self) -> Making<'_> {
-        let id = self.mint.id().with_base();
+        let id = self.ids.id().with_base();
         self.make(
             id,
             self.ordinary_kind::<K>(),
             Side::Base,
-            Origin::Create(String::new()),
+            Origin::Create {
+                name: String::new(),
+                owner: None,
+            },
         )
     }
 
@@ -48,14 +51,17 @@ impl Ctx<'_> {
             EntityId::named::<K>(name).0,
             self.ordinary_kind::<K>(),
             Side::Base,
-            Origin::Create(name.to_owned()),
+            Origin::Create {
+                name: name.to_owned(),
+                owner: None,
+            },
         )
     }
 
     /// From a base part: the name that it was created with, or nothing.
     pub fn name(&self) -> &str {
         self.only_in(Side::Base, "name");
-        &self.entity.base().name
+        &self.entity().state().base().name
     }
 
     /// Destroys this entity, with both its parts and what is stored of it. It handles nothing more but
@@ -65,7 +71,7 @@ impl Ctx<'_> {
     /// If it is a service, or the own entity of a permanent space.
     pub fn destroy(&mut self) {
         assert!(
-            self.world.can_destroy(self.id, self.entity),
+            self.world.can_destroy(self.entity()),
             "a service or a permanent space cannot be destroyed"
         );
         self.effects.push(Effect::Destroy);
@@ -81,12 +87,12 @@ impl Ctx<'_> {
         let index = blueprint
             .template(template)
             .unwrap_or_else(|| panic!("the game has no template `{template}`"));
-        let shard = self.mint.cell();
+        let shard = self.ids.cell();
         self.make(
             Id::of_shard(shard),
             blueprint.kind_of_space(&blueprint.spaces[index]),
             Side::Cell,
-            Origin::Open(index),
+            Origin::Open { template: index },
         )
     }
 
@@ -95,10 +101,8 @@ impl Ctx<'_> {
     /// Each entity in it goes back to where it last left a permanent space. Of those that never were in one, an entity
     /// with a base part leaves the world and gets [`Evicted`](crate::hooks::Evicted), and any other is destroyed.
     pub fn close_space(&mut self, space: SpaceId) {
-        self.effects.push(Effect::Send(
-            space.cell().address(),
-            payload::Body::CloseSpace(Default::default()),
-        ));
+        self.effects
+            .push(Effect::Send(space.cell().address(), Payload::CloseSpace));
     }
 
     fn ordinary_kind<K: Kind>(&self) -> usize {
@@ -118,21 +122,21 @@ impl Ctx<'_> {
 
     fn make<T>(&mut self, id: Id, kind: usize, side: Side, origin: Origin) -> Making<'_, T> {
         let layout = self.world.blueprint.kinds[kind].layout(side);
-        let account = self.entity.account(self.id);
-        self.effects.push(Effect::Make(Box::new(Birth {
+        let account = self.entity().account();
+        self.effects.push(Effect::Create(Box::new(Creation {
             id,
-            entity: Entity::new(kind, layout),
+            entity: NewEntity::new(kind, layout),
             origin,
             relay: None,
             is_durable: false,
             is_paid: false,
         })));
-        let Some(Effect::Make(birth)) = self.effects.last_mut() else {
+        let Some(Effect::Create(creation)) = self.effects.last_mut() else {
             unreachable!("it was just pushed")
         };
         Making {
             layout,
-            birth,
+            creation,
             account,
             id: PhantomData,
         }
@@ -142,7 +146,7 @@ impl Ctx<'_> {
 /// An entity or a space that is about to be made. Components that are not given have their defaults.
 pub struct Making<'a, T = EntityId> {
     layout: &'a Layout,
-    birth: &'a mut Birth,
+    creation: &'a mut Creation,
     account: Option<Id>,
     id: PhantomData<T>,
 }
@@ -153,10 +157,10 @@ impl<T> Making<'_, T> {
     /// # Panics
     /// If that part has no such component.
     pub fn with<C: Component>(self, component: C) -> Self {
-        self.birth
+        self.creation
             .entity
             .components
-            .start_with(slot_of::<C>(self.layout), Box::new(component));
+            .set(slot_of::<C>(self.layout), Box::new(component));
         self
     }
 
@@ -164,13 +168,13 @@ impl<T> Making<'_, T> {
     /// other. For an entity with a base part it is a [durable call](Ctx::send_durably), whose outcome is
     /// [`Created`](crate::Created).
     pub fn durably(self) -> Self {
-        self.birth.is_durable = true;
+        self.creation.is_durable = true;
         self
     }
 
     /// Answers a call with the new id, or with the reason why nothing was made.
     pub fn answering<C: Call<Reply = T>>(self, responder: Responder<C>) -> Self {
-        self.birth.relay = responder.asker;
+        self.creation.relay = responder.asker;
         self
     }
 }
@@ -182,23 +186,22 @@ impl Making<'_, EntityId> {
     /// # Panics
     /// If it is spawned, or if the maker is no account, is not owned, and has no player.
     pub fn owned(self) -> Self {
-        assert!(
-            self.birth.id.has_base() && self.account.is_some(),
-            "only what an account creates can be owned"
-        );
-        self.birth.entity.base_mut().owner = self.account;
+        match &mut self.creation.origin {
+            Origin::Create { owner, .. } if self.account.is_some() => *owner = self.account,
+            _ => panic!("only what an account creates can be owned"),
+        }
         self
     }
 
     /// The new entity.
     pub fn id(&self) -> EntityId {
-        EntityId(self.birth.id)
+        EntityId(self.creation.id)
     }
 }
 
 impl Making<'_, SpaceId> {
     /// The new space.
     pub fn id(&self) -> SpaceId {
-        SpaceId(self.birth.id)
+        SpaceId(self.creation.id)
     }
 }

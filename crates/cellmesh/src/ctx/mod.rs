@@ -13,7 +13,6 @@ mod timers;
 use std::{any::TypeId, time::Duration};
 
 pub use calls::Asking;
-use cellmesh_proto::shard::Id;
 pub use durable::Sending;
 pub use hierarchy::Hierarchy;
 pub use life::Making;
@@ -23,7 +22,7 @@ use crate::{
     Caller, Component, EntityId, Mailbox, Row, Table, Time,
     blueprint::Layout,
     ids::Side,
-    shard::{Effect, Entity, Mint, World},
+    shard::{self, Effect, EntityRef, IdGenerator, World},
 };
 
 /// The running entity's way to the rest of the world.
@@ -32,23 +31,25 @@ use crate::{
 /// for a system when all systems have run, and not at all if it panics. A method that is for one part panics in the other.
 pub struct Ctx<'w> {
     pub(crate) world: &'w World,
-    pub(crate) id: Id,
-    pub(crate) entity: &'w Entity,
+    /// The running entity is a row of this table.
+    pub(crate) table: &'w shard::Table,
+    pub(crate) row: usize,
     pub(crate) caller: Caller,
-    pub(crate) mint: &'w mut Mint,
+    pub(crate) ids: &'w mut IdGenerator,
     pub(crate) effects: Vec<Effect>,
 }
 
-/// Itself.
+/// The running entity, time and chance.
 impl<'w> Ctx<'w> {
     /// The running entity.
+    #[inline]
     pub fn id(&self) -> EntityId {
-        EntityId(self.id)
+        EntityId(self.entity().id())
     }
 
     /// The running part.
     pub fn mailbox(&self) -> Mailbox {
-        Mailbox::of(self.id.part(self.world.side().part()))
+        self.address().mailbox()
     }
 
     /// Where the message that is being handled came from.
@@ -57,6 +58,7 @@ impl<'w> Ctx<'w> {
     }
 
     /// The time since the Unix epoch. It stands still during a tick and never goes back in a shard.
+    #[inline]
     pub fn now(&self) -> Duration {
         Duration::from_micros(self.world.now)
     }
@@ -68,25 +70,27 @@ impl<'w> Ctx<'w> {
     }
 
     /// The time from one run of this part's systems to the next, in seconds.
+    #[inline]
     pub fn tick_seconds(&self) -> f32 {
-        self.world
-            .space()
-            .map_or(self.world.blueprint.base_tick as f32 / 1e6, |space| {
-                1.0 / space.tick_hz as f32
-            })
+        match self.world.space() {
+            Some(space) => 1.0 / space.tick_hz as f32,
+            None => self.world.blueprint.base_tick as f32 / 1e6,
+        }
     }
 
     /// A random number from 0 up to 1, without 1. It is not fit for secrets.
+    #[inline]
     pub fn random(&mut self) -> f32 {
-        self.mint.random.f32()
+        self.ids.random.f32()
     }
 
     /// A random number from 0 up to `bound`, without it.
     ///
     /// # Panics
     /// If `bound` is zero.
+    #[inline]
     pub fn random_below(&mut self, bound: usize) -> usize {
-        self.mint.random.u64(..bound as u64) as usize
+        self.ids.random.u64(..bound as u64) as usize
     }
 
     /// One of the game's tables.
@@ -102,10 +106,10 @@ impl<'w> Ctx<'w> {
     /// # Panics
     /// If the part was not defined with it.
     pub fn insert<C: Component>(&mut self, component: C) {
-        self.effects.push(Effect::SetComponent(
-            slot_of::<C>(self.layout()),
-            Some(Box::new(component)),
-        ));
+        self.effects.push(Effect::SetComponent {
+            slot: slot_of::<C>(self.layout()),
+            value: Some(Box::new(component)),
+        });
     }
 
     /// Takes an [optional](crate::Part::optional) component away, if this part has it.
@@ -119,11 +123,21 @@ impl<'w> Ctx<'w> {
             "{} is not optional, so it cannot be removed",
             C::NAME
         );
-        self.effects.push(Effect::SetComponent(slot, None));
+        self.effects
+            .push(Effect::SetComponent { slot, value: None });
+    }
+
+    #[inline]
+    fn entity(&self) -> EntityRef<'w> {
+        self.table.entity(self.row)
+    }
+
+    fn address(&self) -> shard::Address {
+        self.world.address(self.entity().id())
     }
 
     fn layout(&self) -> &'w Layout {
-        self.world.layout(self.entity.kind)
+        self.table.layout()
     }
 
     fn only_in(&self, side: Side, method: &str) {

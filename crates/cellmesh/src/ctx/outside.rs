@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use cellmesh_proto::shard::{
-    Address, ExternalRequest, Id, external_request::AnalyticsEvent, external_request::Body,
+    ExternalRequest, Id, external_request::AnalyticsEvent, external_request::Body,
 };
 use prost::Message;
 
@@ -11,7 +11,7 @@ use crate::{
     Asking, Call, Ctx, Event, Sending, data,
     ids::{Side, digest},
     outside::{Board, Claim, DurableRequest, Request, Score},
-    shard::{ASK_TIMEOUT, Effect},
+    shard::{ASK_TIMEOUT, Address, DurableKind, Effect},
 };
 
 /// Stored data and the [`outside`](crate::outside) world.
@@ -25,16 +25,16 @@ impl Ctx<'_> {
         request: R,
         call: C,
     ) -> Asking<'_, C> {
-        let id = self.mint.id();
+        let id = self.ids.id();
         let body = request.external_request();
-        let longer = if let Body::Http(http) = &body {
+        let extra_millis = if let Body::Http(http) = &body {
             http.deadline_millis.into()
         } else {
             0
         };
         let external_request = self.external_request(body, Some(id)).encode_to_vec().into();
-        self.wait_for(id, Address::outside(), &call, external_request)
-            .timeout(ASK_TIMEOUT + Duration::from_millis(longer))
+        self.wait_for(id, Address::outside(), &call, Some(external_request))
+            .timeout(ASK_TIMEOUT + Duration::from_millis(extra_millis))
     }
 
     /// As [`request`](Self::request), with the promises of a [durable call](Self::send_durably): it is committed with this
@@ -44,7 +44,7 @@ impl Ctx<'_> {
         request: R,
         call: C,
     ) -> Sending<'_, C> {
-        let id = self.mint.id();
+        let id = self.ids.id();
         let body = request.external_request();
         if !matches!(body, Body::Http(_)) {
             assert!(
@@ -53,17 +53,25 @@ impl Ctx<'_> {
             );
         }
         let external_request = self.external_request(body, Some(id)).encode_to_vec().into();
-        self.file(id, Address::outside(), &call, external_request)
+        self.push_durable_call(
+            id,
+            Address::outside(),
+            DurableKind::External(external_request),
+            &call,
+        )
     }
 
     /// From a base part: frees a key that this entity has claimed, unless for ever, and [commits](Self::commit).
     pub fn release_claim(&mut self, claim: Claim) {
         self.only_in(Side::Base, "release_claim");
-        let id = self.mint.id();
+        let id = self.ids.id();
         let external_request = self.external_request(Body::Release(claim.0), None);
         self.effects.extend([
-            Effect::ExternalRequest(id, Box::new(external_request)),
-            Effect::Commit(None),
+            Effect::Unanswered {
+                order: id,
+                request: Box::new(external_request),
+            },
+            Effect::Commit,
         ]);
     }
 
@@ -78,26 +86,26 @@ impl Ctx<'_> {
 
     /// Records an event for analysts, with the time, this entity and its account. No handler gets it.
     ///
-    /// One of more than 4 KiB is dropped and logged.
+    /// A function that records one of more than 4 KiB is undone.
     pub fn record<E: Event>(&mut self, event: E) {
-        let happening = AnalyticsEvent {
+        let event = AnalyticsEvent {
             name: E::NAME.to_owned(),
             fields: data::encode(&event),
         };
         self.effects.push(Effect::Journal(Box::new(
-            self.external_request(Body::Record(happening), None),
+            self.external_request(Body::Record(event), None),
         )));
     }
 
     fn external_request(&self, mut body: Body, key: Option<Id>) -> ExternalRequest {
         if let Body::Http(http) = &mut body {
-            // An id alone is the same in every world.
+            // The key goes to a service that other worlds may use too, and they issue the same ids.
             http.key = key
                 .map(|id| Id::from_bytes(digest(&[&id.to_bytes(), &self.world.now.to_be_bytes()])));
         }
         ExternalRequest {
-            entity: Some(self.id),
-            account: self.entity.account(self.id),
+            entity: Some(self.entity().id()),
+            account: self.entity().account(),
             at: self.world.utc(),
             body: Some(body),
         }

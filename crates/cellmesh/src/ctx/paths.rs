@@ -2,11 +2,15 @@
 
 use cellmesh_proto::{
     pathfinding::{Collider, Options},
-    shard::PathQuery,
+    shard::Id,
 };
 
 use super::space::finite;
-use crate::{Ctx, PathId, Vec3, ids::Side, shard::Effect};
+use crate::{
+    Ctx, PathId, Vec3,
+    ids::Side,
+    shard::{Effect, PathSearch},
+};
 
 const RADIUS_MAX: f32 = cellmesh_nav::Query::RADIUS_MAX;
 const COLLIDERS_MAX: usize = 4096;
@@ -22,24 +26,25 @@ impl Ctx<'_> {
     /// If a position is not finite.
     pub fn find_path(&mut self, from: Vec3, goal: Vec3) -> Searching<'_> {
         self.only_in(Side::Cell, "find_path");
-        let ticket = Some(self.mint.id());
-        let from = finite(from).stored();
-        let to = finite(goal).stored();
-        self.effects.push(Effect::FindPath(PathQuery {
-            ticket,
-            from,
-            to,
+        let search = PathSearch {
+            from: finite(from),
+            goal: finite(goal),
             options: None,
-        }));
-        let Some(Effect::FindPath(query)) = self.effects.last_mut() else {
+        };
+        let ticket = self.ids.id();
+        self.effects.push(Effect::FindPath { ticket, search });
+        let Some(Effect::FindPath { search, .. }) = self.effects.last_mut() else {
             unreachable!("it was just pushed")
         };
-        Searching(query)
+        Searching { ticket, search }
     }
 }
 
 /// A path search that is being [asked for](Ctx::find_path).
-pub struct Searching<'a>(&'a mut PathQuery);
+pub struct Searching<'a> {
+    ticket: Id,
+    search: &'a mut PathSearch,
+}
 
 impl Searching<'_> {
     /// Keeps this far from walls, and from what it avoids. There is no path from a tile whose centre is nearer to a wall.
@@ -84,11 +89,11 @@ impl Searching<'_> {
 
     /// What the answer will carry.
     pub fn id(&self) -> PathId {
-        PathId(self.0.ticket.unwrap_or_default())
+        PathId(self.ticket)
     }
 
     fn with(self, change: impl FnOnce(&mut Options)) -> Self {
-        change(self.0.options.get_or_insert_default());
+        change(self.search.options.get_or_insert_default());
         self
     }
 }

@@ -1,8 +1,10 @@
 //! The space around a cell part, and the ways into and out of one.
 
-use cellmesh_proto::shard::{Entry, Place};
-
-use crate::{Cell, Ctx, Fault, Grid, SpaceId, Team, ToSpace, Vec3, ids::Side, shard::Effect};
+use crate::{
+    Cell, Ctx, Fault, Grid, SpaceId, Team, ToSpace, Vec3,
+    ids::Side,
+    shard::{Effect, Entry, Place},
+};
 
 /// The space. These are for a cell part, and panic on a position that is not finite, unless they only ask about it.
 impl Ctx<'_> {
@@ -53,8 +55,10 @@ impl Ctx<'_> {
             self.world.grid().is_some(),
             "the space has no grid to change"
         );
-        self.effects
-            .push(Effect::SetWalkable(Grid::tile(finite(position)), walkable));
+        self.effects.push(Effect::SetWalkable {
+            tile: Grid::tile(finite(position)),
+            walkable,
+        });
     }
 
     /// Sets how far this entity sees, in any space, until it leaves the world. `None` takes the space's radius.
@@ -93,7 +97,7 @@ impl Ctx<'_> {
     /// This entity's team.
     pub fn team(&self) -> Option<Team> {
         self.only_in(Side::Cell, "team");
-        self.entity.presence.team.map(Team)
+        self.entity().presence.team.map(Team)
     }
 
     /// Puts this entity on a team, in any space, until it leaves the world. Teammates see its `#[sync(team)]` fields.
@@ -111,10 +115,12 @@ impl Ctx<'_> {
     pub fn teleport(&mut self, space: impl ToSpace, position: Vec3) {
         self.only_in(Side::Cell, "teleport");
         assert!(
-            self.id != self.world.space_id(),
+            self.entity().id() != self.world.space_id(),
             "a space's own entity cannot teleport"
         );
-        self.go(&space, position, Effect::Teleport);
+        if let Some(place) = self.destination(&space, position) {
+            self.effects.push(Effect::Teleport(place));
+        }
     }
 }
 
@@ -138,36 +144,31 @@ impl Ctx<'_> {
     /// Takes the cell part out of the world, as a logout does. It keeps its persisted fields and its place.
     pub fn leave_world(&mut self) {
         self.only_in(Side::Base, "leave_world");
-        self.effects.push(Effect::Enter(None));
+        self.effects.push(Effect::LeaveWorld);
     }
 
     fn enter(&mut self, space: &dyn ToSpace, position: Vec3, resumes: bool) {
-        let id = Some(self.mint.id());
-        self.go(space, position, |place| {
-            Effect::Enter(Some(Entry {
-                id,
-                place: Some(place),
-                resumes,
-            }))
-        });
+        let id = self.ids.id();
+        if let Some(place) = self.destination(space, position) {
+            self.effects
+                .push(Effect::EnterWorld(Entry { id, place, resumes }));
+        }
     }
 
-    fn go(&mut self, space: &dyn ToSpace, position: Vec3, effect: impl FnOnce(Place) -> Effect) {
+    /// The place to go to. If there can be no such space, the entity is told so.
+    fn destination(&mut self, space: &dyn ToSpace, position: Vec3) -> Option<Place> {
         let (space, name) = space.to_space();
-        let position = finite(position).stored();
-        self.effects
-            .push(if self.world.blueprint.may_have_cell(space.shard()) {
-                effect(Place {
-                    space: space.shard().0,
-                    position,
-                    facing: 0.0,
-                })
-            } else {
-                Effect::FailTeleport(
-                    space,
-                    Fault::NoSuchSpace.because(format!("There is no space `{name:.64}`.")),
-                )
-            });
+        let position = finite(position);
+        if !self.world.blueprint.may_have_cell(space.shard()) {
+            let refusal = Fault::NoSuchSpace.because(format!("There is no space `{name:.64}`."));
+            self.effects.push(Effect::FailTeleport(space, refusal));
+            return None;
+        }
+        Some(Place {
+            space: space.shard(),
+            position,
+            facing: 0.0,
+        })
     }
 }
 

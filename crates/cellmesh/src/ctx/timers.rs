@@ -2,9 +2,14 @@
 
 use std::time::Duration;
 
-use cellmesh_proto::{Micros, shard::Timer};
+use cellmesh_proto::Micros;
 
-use crate::{Call, Ctx, Time, TimerId, blueprint::micros, ids::Side, message, shard::Effect};
+use crate::{
+    Call, Ctx, Time, TimerId,
+    blueprint::micros,
+    ids::Side,
+    shard::{self, Effect, Timer, TimerKind},
+};
 
 const PERIOD_MIN: Micros = 1000;
 
@@ -15,7 +20,8 @@ const PERIOD_MIN: Micros = 1000;
 impl Ctx<'_> {
     /// Calls this part once, after a delay. Until then a base part stays awake.
     pub fn after(&mut self, delay: Duration, call: impl Call) -> TimerId {
-        self.start_timer(delay, 0, &call)
+        let call = shard::Call::of(&call);
+        self.start_timer(delay, TimerKind::Once { call, sender: None })
     }
 
     /// Calls this part again and again, first after one period. It ends when an idle base part goes to sleep.
@@ -30,7 +36,9 @@ impl Ctx<'_> {
         period: Duration,
         call: impl Call,
     ) -> TimerId {
-        self.start_timer(first, micros(period).max(PERIOD_MIN), &call)
+        let call = shard::Call::of(&call);
+        let period = micros(period).max(PERIOD_MIN);
+        self.start_timer(first, TimerKind::Repeating { call, period })
     }
 
     /// As [`after`](Self::after), at a moment. One that has passed is due at once.
@@ -44,11 +52,13 @@ impl Ctx<'_> {
     /// which must not take a [`Responder`](crate::Responder). If that panics or is missing, it is tried again each minute.
     pub fn at_durably(&mut self, time: Time, call: impl Call) -> TimerId {
         self.only_in(Side::Base, "at_durably");
-        let id = self.mint.id().with_base();
-        self.effects.push(Effect::DurableTimer(
-            id,
-            Some((time.0, message::encode_call(&call))),
-        ));
+        // The mark in the id is how `cancel` knows a durable timer.
+        let id = self.ids.id().with_base();
+        self.effects.push(Effect::StartDurableTimer {
+            timer: id,
+            due: time.0,
+            call: shard::Call::of(&call),
+        });
         TimerId(id)
     }
 
@@ -56,23 +66,17 @@ impl Ctx<'_> {
     pub fn cancel(&mut self, TimerId(timer): TimerId) {
         let is_durable = timer.has_base() && self.world.side() == Side::Base;
         self.effects.push(if is_durable {
-            Effect::DurableTimer(timer, None)
+            Effect::CancelDurableTimer(timer)
         } else {
             Effect::CancelTimer(timer)
         });
     }
 
-    fn start_timer(&mut self, delay: Duration, period: Micros, call: &impl Call) -> TimerId {
-        let id = self.mint.id();
+    fn start_timer(&mut self, delay: Duration, kind: TimerKind) -> TimerId {
+        let id = self.ids.id();
         let due = self.world.after(delay);
-        let call = Some(message::encode_call(call));
-        self.effects.push(Effect::StartTimer(Timer {
-            id: Some(id),
-            due,
-            period,
-            call,
-            ..Timer::default()
-        }));
+        self.effects
+            .push(Effect::StartTimer(Timer { id, due, kind }));
         TimerId(id)
     }
 }

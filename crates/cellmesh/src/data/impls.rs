@@ -28,6 +28,7 @@ macro_rules! scalar {
         }
 
         impl Data for $type {
+            #[inline]
             fn same(&self, other: &Self) -> bool {
                 $key(self) == $key(other)
             }

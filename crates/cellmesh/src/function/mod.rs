@@ -1,6 +1,6 @@
 //! Handlers and systems, as the attributes describe them to the engine.
 
-mod lender;
+mod invocation;
 mod outcome;
 mod params;
 
@@ -8,8 +8,8 @@ use std::any::{TypeId, type_name};
 
 use bytes::Bytes;
 use cellmesh_proto::client::Shape;
-pub use lender::Lender;
-pub(crate) use lender::{Input, Loan};
+pub use invocation::{Current, Inserter, Invocation, Source};
+pub(crate) use invocation::{Input, Loan};
 pub use outcome::{Failure, Insertion, Outcome};
 pub use params::{Param, Shared};
 
@@ -22,7 +22,8 @@ use crate::{
 
 /// The shapes of a call's arguments and of its reply.
 pub(crate) type Signature = [fn() -> Shape; 2];
-type Run = fn(&mut Lender<'_, '_>) -> Result<Bytes, Failure>;
+/// A function's compiled code. A handler's gives its encoded reply.
+type Run = fn(&mut Invocation<'_>) -> Result<Bytes, Failure>;
 
 /// What [`#[handler]`](macro@crate::handler) makes of a function.
 #[derive(Debug)]
@@ -33,7 +34,7 @@ pub struct Handler {
     pub(crate) message_path: &'static str,
     pub(crate) is_exposed: bool,
     pub(crate) is_admin: bool,
-    /// Of one of the game's own calls or events.
+    /// Absent for a hook or a reply.
     pub(crate) signature: Option<Signature>,
     pub(crate) function: Function,
 }
@@ -77,7 +78,7 @@ impl System {
 #[derive(Clone, Debug)]
 pub(crate) struct Function {
     pub(crate) name: &'static str,
-    /// The same wherever the function is added.
+    /// Tells functions apart, however many kinds each is added to.
     pub(crate) identity: TypeId,
     pub(crate) path: &'static str,
     /// One for each parameter, in their order, and then one for each component that it returns.
@@ -137,6 +138,7 @@ impl Function {
         self.needs.iter().map(|need| &need.0)
     }
 
+    /// Whether it takes a `Responder`, and so replies later.
     pub(crate) fn defers(&self) -> bool {
         self.accesses()
             .any(|access| matches!(access, Access::Responder))

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{Access, Lender, Need};
+use super::{Access, Inserter, Need};
 use crate::{
     Component, Data, Refusal,
     component::ComponentSpec,
@@ -14,9 +14,12 @@ use crate::{
 #[derive(Debug)]
 #[allow(missing_docs)]
 pub enum Failure {
+    /// The entity is not here.
     Absent,
+    /// It has no handler that is open to the caller.
     Unknown,
     BadArguments(DataError),
+    /// The entity lacks this optional component.
     Missing(&'static str),
     Refused(Refusal),
     Panicked,
@@ -59,7 +62,7 @@ impl<R: Data, E: Into<Refusal>> Outcome<R> for Result<R, E> {
 )]
 pub trait Insertion {
     fn needs(needs: &mut Vec<Need>);
-    fn insert(self, lender: &mut Lender<'_, '_>);
+    fn insert(self, inserter: &mut Inserter<'_>);
 }
 
 #[diagnostic::do_not_recommend]
@@ -68,8 +71,8 @@ impl<C: Component> Insertion for C {
         needs.push(Need(Access::Returned(ComponentSpec::of::<C>(true))));
     }
 
-    fn insert(self, lender: &mut Lender<'_, '_>) {
-        Some(self).insert(lender);
+    fn insert(self, inserter: &mut Inserter<'_>) {
+        Some(self).insert(inserter);
     }
 }
 
@@ -79,11 +82,13 @@ impl<C: Component> Insertion for Option<C> {
         C::needs(needs);
     }
 
-    fn insert(self, lender: &mut Lender<'_, '_>) {
-        if let Some((slot, component)) = lender.next_place().zip(self) {
-            lender
-                .insertions
-                .push(Effect::SetComponent(slot, Some(Box::new(component))));
+    fn insert(self, inserter: &mut Inserter<'_>) {
+        let slot = inserter.slots.next().copied().flatten();
+        if let (Some(slot), Some(component)) = (slot, self) {
+            inserter.effects.push(Effect::SetComponent {
+                slot,
+                value: Some(Box::new(component)),
+            });
         }
     }
 }
@@ -96,8 +101,9 @@ macro_rules! tuples {
                 $($type::needs(_needs);)*
             }
 
-            fn insert(self, _lender: &mut Lender<'_, '_>) {
-                $(self.$index.insert(_lender);)*
+            #[inline]
+            fn insert(self, _inserter: &mut Inserter<'_>) {
+                $(self.$index.insert(_inserter);)*
             }
         }
     )*};

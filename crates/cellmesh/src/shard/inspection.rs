@@ -1,80 +1,83 @@
 //! What an operator may see of a shard. Looking changes nothing, and wakes nothing.
 
-use cellmesh_proto::shard::{Address, InspectionResult, Part, inspection_result, stored::Body};
+use cellmesh_proto::shard::{
+    Inspection, InspectionResult, Part,
+    inspection_result::{self, Mark},
+};
 
 use super::{
     Shard,
-    delivery::Whereabouts,
-    records::{self, Detail},
+    domain::Address,
+    mail::{self, Route},
+    storage::{self, Detail},
 };
 
 const MARKS_MAX: usize = 2000;
 
-impl Shard {
-    pub(super) fn sight(&self, address: Address) -> InspectionResult {
-        let stowed = self
-            .residence
-            .stowed
-            .get(&address.id())
-            .filter(|_| address.part() == Part::Cell);
-        let part = match (self.world.resident(address), stowed, self.locate(address)) {
-            (Some(entity), ..) => {
-                let state = self.entity_state(entity, Detail::Checkpoint);
-                Some(inspection_result::Part::Running(records::encode(
-                    Body::Entity(state),
-                    0,
-                )))
-            }
-            (_, Some(stowed), _) => Some(inspection_result::Part::Resting(records::encode(
-                Body::Entity(stowed.state.clone()),
-                0,
-            ))),
-            (.., Whereabouts::Elsewhere(shard)) => {
-                Some(inspection_result::Part::Elsewhere(shard.0))
-            }
-            (.., Whereabouts::InTransit) => Some(inspection_result::Part::InTransit(true)),
-            (.., Whereabouts::Unloaded) => Some(inspection_result::Part::Unloaded(true)),
-            // A cell part that is in no space is stored with its base part.
-            _ if address.part() == Part::Cell
-                && matches!(
-                    self.locate(address.id().part(Part::Base)),
-                    Whereabouts::Unloaded
-                ) =>
-            {
-                Some(inspection_result::Part::Unloaded(true))
-            }
-            (.., Whereabouts::Here | Whereabouts::Nowhere) => None,
-        };
-        InspectionResult {
-            part,
-            ..InspectionResult::default()
-        }
+pub(super) fn inspect(shard: &Shard, inspection: Inspection) -> InspectionResult {
+    let Some(part) = inspection.part else {
+        return survey(shard);
+    };
+    let part = Address::try_from(part)
+        .ok()
+        .and_then(|address| find(shard, address));
+    InspectionResult {
+        part,
+        ..InspectionResult::default()
+    }
+}
+
+fn find(shard: &Shard, address: Address) -> Option<inspection_result::Part> {
+    use inspection_result::Part::{Elsewhere, InTransit, Resting, Running, Unloaded};
+
+    if let Some(entity) = shard.world.resident(address) {
+        let state = storage::entity_state(&shard.world, entity, Detail::Checkpoint);
+        return Some(Running(storage::encode_entity(state)));
+    }
+    let is_cell = address.part == Part::Cell;
+    if is_cell
+        && let Some(offline) = shard
+            .role
+            .as_base()
+            .and_then(|base| base.offline_part(address.id))
+    {
+        return Some(Resting(storage::encode_entity(offline.state.clone())));
     }
 
-    pub(super) fn survey(&self) -> InspectionResult {
-        let placed = || {
-            self.world
-                .entities
-                .iter()
-                .filter(|(id, _)| **id != self.world.space_id())
-        };
-        let [players, others] = [true, false]
-            .map(|it| placed().filter(move |(_, entity)| entity.control.is_some() == it));
-        let marks =
-            players
-                .chain(others)
-                .take(MARKS_MAX)
-                .map(|(id, entity)| inspection_result::Mark {
-                    entity: Some(*id),
-                    kind: self.world.blueprint.kinds[entity.kind].name.to_owned(),
-                    x: entity.pose.position.x,
-                    z: entity.pose.position.z,
-                    player: entity.control.is_some(),
-                });
-        InspectionResult {
-            part: None,
-            marks: marks.collect(),
-            total: placed().count() as u32,
+    match mail::route(shard, address) {
+        Route::Elsewhere(other) => Some(Elsewhere(other.0)),
+        Route::InTransit => Some(InTransit(true)),
+        Route::Unloaded => Some(Unloaded(true)),
+        // A cell part that is in no space is stored with its base part.
+        _ if is_cell && mail::route(shard, Address::base(address.id)) == Route::Unloaded => {
+            Some(Unloaded(true))
         }
+        Route::Here | Route::Nowhere => None,
+    }
+}
+
+/// Where a cell's entities stand, the players first.
+fn survey(shard: &Shard) -> InspectionResult {
+    let world = &shard.world;
+    let placed = world
+        .entities
+        .iter()
+        .filter(|entity| entity.id() != world.space_id());
+    let (players, others): (Vec<_>, Vec<_>) = placed.partition(|entity| entity.control.is_some());
+    let marks = players
+        .iter()
+        .chain(&others)
+        .take(MARKS_MAX)
+        .map(|entity| Mark {
+            entity: Some(entity.id()),
+            kind: entity.layout().kind_name.to_owned(),
+            x: entity.pose().position.x,
+            z: entity.pose().position.z,
+            player: entity.control.is_some(),
+        });
+    InspectionResult {
+        part: None,
+        marks: marks.collect(),
+        total: (players.len() + others.len()) as u32,
     }
 }

@@ -2,21 +2,34 @@
 
 use std::collections::BTreeMap;
 
-use bytes::Bytes;
 use cellmesh_proto::{
     Destination, MemberId, ShardId,
     client::Close,
     shard::{Id, Kick, Log, Mail, Outputs, Receipt, Repartitioning, Request, Timing, request},
 };
 
+use super::domain::{Address, Trace};
+
 #[derive(Default)]
-pub(super) struct Outgoing {
+pub(crate) struct Outgoing {
     mail: BTreeMap<Destination, Mail>,
-    /// Only the last receipt for a stream matters. The key is the stream, its turn, and the part that received on it.
-    receipts: BTreeMap<(Id, u64, i32), (Destination, Receipt)>,
+    /// Only the last receipt for a stream matters, so each replaces the one before.
+    receipts: BTreeMap<ReceiptKey, (Destination, Receipt)>,
     requests: Vec<Request>,
     logs: Vec<Log>,
-    timings: Vec<Timing>,
+    pub(super) metrics: StepMetrics,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct ReceiptKey {
+    pub(super) stream: Id,
+    pub(super) turn: u64,
+    pub(super) receiver: Address,
+}
+
+#[derive(Default)]
+pub(super) struct StepMetrics {
+    pub(super) timings: Vec<Timing>,
     pub(super) repartitioning: Repartitioning,
     pub(super) overloaded_calls: u32,
 }
@@ -26,33 +39,31 @@ impl Outgoing {
         self.mail.entry(Destination::Shard(shard)).or_default()
     }
 
+    /// A session's id is its gate's member id and its connection's number.
     pub(super) fn mail_for_gate_of(&mut self, session: Id) -> &mut Mail {
         self.mail
             .entry(Destination::Gate(MemberId(session.high)))
             .or_default()
     }
 
-    pub(super) fn receipt(&mut self, to: Destination, receipt: Receipt) {
-        let key = (
-            receipt.stream.unwrap_or_default(),
-            receipt.turn,
-            receipt.to.unwrap_or_default().part,
-        );
+    pub(super) fn receipt(&mut self, key: ReceiptKey, to: Destination, receipt: Receipt) {
         self.receipts.insert(key, (to, receipt));
     }
 
     pub(super) fn kick(&mut self, session: Id, close: Close) {
-        self.mail_for_gate_of(session).kicks.push(Kick {
+        let kick = Kick {
             connection: session.low,
             close: Some(close),
-        });
+        };
+        self.mail_for_gate_of(session).kicks.push(kick);
     }
 
+    /// Asks the host for something. Its answer will carry the entity and the ticket.
     pub(super) fn request(
         &mut self,
         entity: Id,
         ticket: Option<Id>,
-        trace: &Bytes,
+        trace: &Trace,
         body: request::Body,
     ) {
         self.requests.push(Request {
@@ -63,16 +74,12 @@ impl Outgoing {
         });
     }
 
-    pub(super) fn log(&mut self, entity: Option<Id>, trace: &Bytes, message: String) {
+    pub(super) fn log_error(&mut self, entity: Option<Id>, trace: &Trace, message: String) {
         self.logs.push(Log {
             message,
             entity,
             trace: trace.clone(),
         });
-    }
-
-    pub(super) fn timing(&mut self, timing: Timing) {
-        self.timings.push(timing);
     }
 
     pub(super) fn finish(&mut self, sender: ShardId) -> Outputs {
@@ -81,27 +88,24 @@ impl Outgoing {
             receipts,
             requests,
             logs,
-            timings,
-            repartitioning,
-            overloaded_calls,
+            metrics,
         } = std::mem::take(self);
         for (to, receipt) in receipts.into_values() {
             mail.entry(to).or_default().receipts.push(receipt);
         }
-        let batches = mail.into_iter().flat_map(|(to, mail)| {
-            Mail {
-                sender: Destination::Shard(sender).route(),
-                ..mail
-            }
-            .into_batches(to)
-        });
+
+        let mut batches = Vec::new();
+        for (to, mut mail) in mail {
+            mail.sender = Destination::Shard(sender).route();
+            batches.extend(mail.into_batches(to));
+        }
         Outputs {
-            batches: batches.collect(),
+            batches,
             requests,
             logs,
-            timings,
-            repartitioning: Some(repartitioning),
-            overloaded_calls,
+            timings: metrics.timings,
+            repartitioning: Some(metrics.repartitioning),
+            overloaded_calls: metrics.overloaded_calls,
             ..Outputs::default()
         }
     }

@@ -4,12 +4,13 @@ use std::{sync::Arc, time::Duration};
 
 use cellmesh_proto::{
     Micros, ShardId,
-    shard::{Address, Id},
+    shard::{Id, Part},
 };
-use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
 
-use super::{Entity, ghosts::Ghost, proximity::Proximity, resources::Resources, tiles::Tiles};
+use super::{
+    domain::{Address, Generation, Version},
+    entities::{Entities, EntityRef, Resources},
+};
 use crate::{
     Cell, Grid, Space,
     blueprint::{Blueprint, Layout, micros},
@@ -17,36 +18,28 @@ use crate::{
     table::Contents,
 };
 
-/// Added to a ghost's place to make its index.
-pub(super) const GHOST: usize = 1 << 31;
-
 pub(crate) struct World {
     pub(crate) blueprint: Arc<Blueprint>,
     pub(crate) tables: Arc<Contents>,
     pub(crate) shard: ShardId,
-    /// The cell that has the space's own entity, and gives the space its id. Elsewhere, this shard.
+    /// The cell that has the space's own entity and gives the space its id. Outside a split
+    /// space, that is this shard.
     pub(crate) first_cell: ShardId,
     pub(crate) base_shards: u32,
-    /// An index into the blueprint's spaces; a base shard has none, and a [vacant](Self::is_vacant) cell one past them.
+    /// An index into the blueprint's spaces. A base shard has none, and a
+    /// [vacant](Self::is_vacant) cell has the one past the last.
     pub(crate) space: Option<usize>,
+    /// The time of this step. It never goes back.
     pub(crate) now: Micros,
-    /// Base parts in a base shard, cell parts in a cell. A cell's indexes hold from the end of one step until the end
-    /// of the next, for nothing is removed in between.
-    pub(crate) entities: IndexMap<Id, Entity, FxBuildHasher>,
-    /// The entities of the space's other cells that are near this one. Their indexes hold for as long.
-    pub(super) ghosts: IndexMap<Id, Ghost, FxBuildHasher>,
-    pub(crate) cells: Vec<Cell>,
-    pub(crate) proximity: Proximity,
-    pub(crate) resources: Resources,
-    pub(super) tiles: Tiles,
-    /// So much waits for SQL that calls which commit are refused.
-    pub(super) is_backlogged: bool,
-    /// So many bytes wait for SQL that no event can be recorded.
-    pub(super) is_journal_full: bool,
-    /// The client whose call is running has too much waiting already.
-    pub(super) is_caller_over_budget: bool,
     /// How far UTC is behind `now`. Zero unless a clock that was ahead has been corrected.
     pub(super) utc_lag: Micros,
+    pub(crate) entities: Entities,
+    pub(crate) resources: Resources,
+    pub(crate) ids: IdGenerator,
+    /// The space's grid, once the game has opened or closed a tile of it.
+    pub(super) changed_grid: Option<Grid>,
+    /// The space's cells, for [`Ctx::cells`](crate::Ctx::cells).
+    pub(crate) cells: Vec<Cell>,
 }
 
 impl World {
@@ -55,23 +48,37 @@ impl World {
         self.now.saturating_sub(self.utc_lag)
     }
 
+    /// The time after a delay, which is later than now even for a delay of zero.
+    pub(crate) fn after(&self, delay: Duration) -> Micros {
+        self.now.saturating_add(micros(delay).max(1))
+    }
+
+    pub(super) fn version(&self) -> Version {
+        self.entities.version()
+    }
+
     pub(crate) fn space(&self) -> Option<&Space> {
-        self.space.map(|index| {
+        let index = self.space?;
+        Some(
             self.blueprint
                 .spaces
                 .get(index)
-                .unwrap_or(&self.blueprint.vacant)
-        })
+                .unwrap_or(&self.blueprint.vacant),
+        )
     }
 
-    /// Whether this is the cell of a space that only another version of the game has. It sends its players away, and
-    /// keeps all else as it is.
+    /// Whether this is the cell of a space that only another version of the game has. Such a cell
+    /// sends its players away, and keeps all else as it is.
     pub(crate) fn is_vacant(&self) -> bool {
         self.space == Some(self.blueprint.spaces.len())
     }
 
+    pub(super) fn is_first_cell(&self) -> bool {
+        self.shard == self.first_cell
+    }
+
     pub(crate) fn grid(&self) -> Option<&Grid> {
-        self.tiles.grid().or(self.space()?.grid.as_ref())
+        self.changed_grid.as_ref().or(self.space()?.grid.as_ref())
     }
 
     /// Which part of its entities this shard runs.
@@ -83,99 +90,110 @@ impl World {
         }
     }
 
-    pub(crate) fn layout(&self, kind: usize) -> &Layout {
+    pub(crate) fn layout(&self, kind: usize) -> &Arc<Layout> {
         self.blueprint.kinds[kind].layout(self.side())
     }
 
+    /// The id of this shard's own record.
     pub(crate) fn own_id(&self) -> Id {
         Id::of_shard(self.shard)
     }
 
-    /// The space's own entity.
+    /// The id of the space's own entity.
     pub(crate) fn space_id(&self) -> Id {
         Id::of_shard(self.first_cell)
     }
 
-    /// The index of an entity, or else of its ghost.
-    pub(crate) fn find(&self, id: Id) -> Option<usize> {
-        self.entities
-            .get_index_of(&id)
-            .or_else(|| Some(GHOST + self.ghosts.get_index_of(&id)?))
+    /// The address of the part of an entity that this shard runs.
+    pub(crate) fn address(&self, id: Id) -> Address {
+        Address::new(id, self.side().part())
     }
 
-    /// The index of each entity, and of each ghost whose entity has not come.
-    pub(crate) fn indexes(&self) -> impl Iterator<Item = usize> {
-        let ghosts = self
-            .ghosts
-            .values()
-            .enumerate()
-            .filter(|(_, ghost)| !ghost.has_come);
-        (0..self.entities.len()).chain(ghosts.map(|(place, _)| GHOST + place))
+    /// The sender of answers on behalf of parts that are not here.
+    pub(super) fn stand_in(&self) -> Address {
+        Address::new(self.own_id(), Part::Home)
     }
 
-    pub(crate) fn at(&self, index: usize) -> Option<(Id, &Entity)> {
-        let Some(place) = index.checked_sub(GHOST) else {
-            return self
-                .entities
-                .get_index(index)
-                .map(|(id, entity)| (*id, entity));
-        };
-        let (&id, ghost) = self.ghosts.get_index(place)?;
-        Some((
-            id,
-            if ghost.has_come {
-                self.entities.get(&id)?
-            } else {
-                &ghost.entity
-            },
-        ))
-    }
-
+    /// The shard that always knows where an entity is.
     pub(crate) fn home(&self, id: Id) -> ShardId {
         id.home(self.base_shards)
     }
 
-    /// A time that is later than now, by this much.
-    pub(crate) fn after(&self, delay: Duration) -> Micros {
-        self.now.saturating_add(micros(delay).max(1))
+    pub(super) fn is_home_of(&self, id: Id) -> bool {
+        self.home(id) == self.shard
     }
 
-    pub(crate) fn resident(&self, address: Address) -> Option<&Entity> {
-        self.entities
-            .get(&address.id())
-            .filter(|_| address.part() == self.side().part())
+    /// The part at an address, if it is in this shard's memory.
+    pub(crate) fn resident(&self, address: Address) -> Option<EntityRef<'_>> {
+        if address.part == self.side().part() {
+            self.entities.get(address.id)
+        } else {
+            None
+        }
     }
 
-    pub(crate) fn resident_mut(&mut self, address: Address) -> Option<&mut Entity> {
-        let here = address.part() == self.side().part();
-        self.entities.get_mut(&address.id()).filter(|_| here)
-    }
-
-    /// Whether the part is here and still takes mail.
+    /// Whether a part is here and still takes mail.
     pub(crate) fn is_present(&self, address: Address) -> bool {
-        self.resident(address).is_some_and(Entity::is_present)
+        self.resident(address)
+            .is_some_and(|entity| entity.is_present())
     }
 
-    pub(crate) fn can_destroy(&self, id: Id, entity: &Entity) -> bool {
-        !self.blueprint.kinds[entity.kind].is_service
-            && (id != self.space_id() || self.shard.is_instance())
+    /// Notes that the record with an address's streams must be saved again. That is its part's
+    /// record, or else the shard's own.
+    pub(super) fn mark_streams_changed(&mut self, address: Address) {
+        if self.resident(address).is_some() {
+            self.entities.change(address.id);
+        } else {
+            self.mark_changed();
+        }
+    }
+
+    /// Notes that something outside the entities must be saved again.
+    pub(super) fn mark_changed(&mut self) {
+        self.entities.mark_shard_changed();
+    }
+
+    pub(crate) fn can_destroy(&self, entity: EntityRef<'_>) -> bool {
+        let is_permanent_space = entity.id() == self.space_id() && !self.shard.is_instance();
+        !self.blueprint.kinds[entity.kind()].is_service && !is_permanent_space
     }
 }
 
 /// The source of new ids and random numbers.
-pub(crate) struct Mint {
-    pub(crate) shard: ShardId,
-    pub(crate) generation: u64,
-    /// The count of the next id, and how many are passed over for the sake of other mints.
-    pub(crate) next: u64,
-    pub(crate) stride: u64,
+#[derive(Clone)]
+pub(crate) struct IdGenerator {
+    shard: ShardId,
+    generation: Generation,
+    /// The count in the next id.
+    next: u64,
+    /// How far the count goes on with each id. The counts between belong to other shares.
+    stride: u64,
     pub(crate) random: fastrand::Rng,
 }
 
-impl Mint {
+impl IdGenerator {
+    pub(super) fn new(shard: ShardId, generation: Generation, issued: u64, seed: u64) -> Self {
+        Self {
+            shard,
+            generation,
+            next: issued + 1,
+            stride: 1,
+            random: fastrand::Rng::with_seed(seed),
+        }
+    }
+
+    pub(super) fn generation(&self) -> Generation {
+        self.generation
+    }
+
+    pub(super) fn issued(&self) -> u64 {
+        self.next - 1
+    }
+
     pub(crate) fn id(&mut self) -> Id {
+        let id = Id::minted(self.shard, self.generation.0, self.next);
         self.next += self.stride;
-        Id::minted(self.shard, self.generation, self.next - self.stride)
+        id
     }
 
     /// The id of a cell that is opened at run time.
@@ -183,18 +201,19 @@ impl Mint {
         ShardId::of_instance(u64::from_be_bytes(ids::digest(&[&self.id().to_bytes()])))
     }
 
-    /// One of several mints whose ids never meet, and whose output does not depend on when the others are used.
-    pub(super) fn share(&mut self, index: usize, of: usize) -> Self {
+    /// One of `count` generators whose ids never meet. What each gives does not depend on when the
+    /// others are used, so systems can run in any order or at once.
+    pub(super) fn share(&mut self, index: usize, count: usize) -> Self {
         Self {
             next: self.next + index as u64,
-            stride: of as u64,
+            stride: count as u64,
             random: self.random.fork(),
             ..*self
         }
     }
 
-    /// Goes on after all ids that a share has given out.
-    pub(super) fn pass(&mut self, share: &Self) {
+    /// Goes on after all the ids that a share has given out.
+    pub(super) fn skip_past(&mut self, share: &Self) {
         self.next = self.next.max((share.next + 1).saturating_sub(share.stride));
     }
 }

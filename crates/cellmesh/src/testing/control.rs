@@ -6,7 +6,11 @@ use cellmesh_proto::ShardId;
 use prost::Message;
 
 use super::{World, check};
-use crate::{Game, Mailbox, blueprint::micros, shard::Extent};
+use crate::{
+    Game, Mailbox,
+    blueprint::micros,
+    shard::{Extent, Version},
+};
 
 /// A base shard or a cell: what moves between pods as one.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -124,7 +128,7 @@ impl World {
         {
             let records = host
                 .shard
-                .records(Extent::Since(host.inputs.stored_version));
+                .records(Extent::Since(Version(host.inputs.stored_version)));
             host.inputs.stored_version = records.version;
             self.store.save(shard, records);
         }

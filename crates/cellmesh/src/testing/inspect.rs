@@ -1,34 +1,29 @@
 //! The server's own state.
 
-use std::any::{Any, TypeId};
+use std::{any::TypeId, collections::BTreeSet};
 
 use cellmesh_proto::shard::{Record, Residence};
 
 use super::{BASE_SHARDS, World};
 use crate::{
     Component, EntityId, Kind, SpaceId, Vec3,
-    component::{ComponentSpec, read_fields},
+    component::read_fields,
     data::{Decoded, Reader},
-    shard::{self, Extent, decode_entity},
+    shard::{self, EntityRef, Extent, decode_entity},
 };
 
 /// What the server knows.
 impl World {
     /// A copy of an entity's component, with all its fields: from a part that runs, or else from one that is stored.
     pub fn get<C: Component>(&self, entity: EntityId) -> Option<C> {
-        let running = self.parts(entity).find_map(|(world, entity)| {
-            let component = entity
-                .components
-                .get(world.layout(entity.kind).slot_of(TypeId::of::<C>())?);
-            Some(
-                component
-                    .map(|component| ComponentSpec::of::<C>(false).copy_of(component, u64::MAX)),
-            )
-        });
-        match running {
-            Some(copy) => (copy? as Box<dyn Any>).downcast().ok().map(|copy| *copy),
-            None => self.stored(entity),
+        for (_, part) in self.parts(entity) {
+            if let Some(slot) = part.layout().slot_of(TypeId::of::<C>()) {
+                let mut copy = C::default();
+                copy.copy_fields(part.components().get(slot)?.get(), u64::MAX);
+                return Some(copy);
+            }
         }
+        self.stored(entity)
     }
 
     /// The space that an entity's cell part is in, unless it is on its way to one.
@@ -42,21 +37,17 @@ impl World {
     pub fn position(&self, entity: EntityId) -> Option<Vec3> {
         self.parts(entity)
             .find(|(world, _)| world.space.is_some())
-            .map(|(_, entity)| entity.pose.position)
+            .map(|(_, entity)| entity.pose().position)
     }
 
     /// The entities of a kind that have a part in memory.
     pub fn entities<K: Kind>(&self) -> Vec<EntityId> {
         let kind = self.blueprint.kind_of::<K>();
-        let all = self
-            .hosts
-            .values()
-            .flat_map(|host| &host.shard.world.entities);
-        let ids: std::collections::BTreeSet<_> = all
-            .filter(|(_, it)| it.kind == kind)
-            .map(|(id, _)| EntityId(*id))
-            .collect();
-        ids.into_iter().collect()
+        let mut ids = BTreeSet::new();
+        for host in self.hosts.values() {
+            ids.extend(host.shard.world.entities.tables()[kind].ids());
+        }
+        ids.into_iter().map(EntityId).collect()
     }
 
     /// The spaces that run: the permanent ones, and the instances that are open.
@@ -68,10 +59,10 @@ impl World {
         firsts.map(|(shard, _)| SpaceId::of(*shard)).collect()
     }
 
-    fn parts(&self, id: EntityId) -> impl Iterator<Item = (&shard::World, &shard::Entity)> {
-        self.hosts.values().filter_map(move |host| {
-            Some((&host.shard.world, host.shard.world.entities.get(&id.0)?))
-        })
+    fn parts(&self, id: EntityId) -> impl Iterator<Item = (&shard::World, EntityRef<'_>)> {
+        self.hosts
+            .values()
+            .filter_map(move |host| Some((&host.shard.world, host.shard.world.entities.get(id.0)?)))
     }
 
     /// What its home has in memory is newer than what is in the store.

@@ -13,7 +13,7 @@ use cellmesh_proto::{
 };
 
 use super::{BASE_SHARDS, World, store::Store};
-use crate::{Call, Data, Mailbox, Refusal, data, ids, message};
+use crate::{Call, Data, Mailbox, Refusal, data, ids};
 
 /// One past the base shards, so that no entity is at home there.
 pub(super) const SHARD: ShardId = ShardId(BASE_SHARDS as u64);
@@ -31,9 +31,9 @@ impl World {
     pub fn send(&mut self, to: Mailbox, call: impl Call) {
         self.operator
             .outboxes
-            .entry(to.address())
+            .entry(to.address().into())
             .or_default()
-            .push(message::encode_call(&call));
+            .push(encode(&call));
     }
 
     /// Sends a call as the server would, and lets time pass until it is answered.
@@ -43,11 +43,11 @@ impl World {
         let ticket = Id::minted(SHARD, 1, self.operator.asked);
         let call = shard::Call {
             ticket: Some(ticket),
-            ..message::encode_call(&call)
+            ..encode(&call)
         };
         self.operator
             .outboxes
-            .entry(to.address())
+            .entry(to.address().into())
             .or_default()
             .push(call);
         read(self.wait_for(|world| world.operator.outcomes.get(&ticket).cloned()))
@@ -60,11 +60,15 @@ impl World {
         let id = Id::hashed(ids::digest(&[key.as_bytes()]));
         self.store.submit(DurableCall::from_outside(
             id,
-            to.address(),
-            message::encode_call(&call),
+            to.address().into(),
+            encode(&call),
         ));
         read(self.wait_for(|world| world.store.outcome(id)))
     }
+}
+
+fn encode(call: &impl Call) -> shard::Call {
+    crate::shard::Call::of(call).into()
 }
 
 fn read<T: Data>(outcome: Outcome) -> Result<T, Refusal> {

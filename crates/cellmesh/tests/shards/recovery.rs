@@ -1,7 +1,7 @@
 //! Shards that start again from storage.
 
 use cellmesh::{prelude::*, testing::World};
-use cellmesh_proto::shard::{Records, Seed, Stored};
+use cellmesh_proto::shard::{Record, Records, Seed, Stored};
 use prost::Message;
 
 use crate::{game::*, probe::*};
@@ -107,7 +107,8 @@ fn records_that_cannot_be_read_are_refused_with_the_cause() {
     let snapshot = world.snapshot(world.shard_of(world[ada].entity().cell()).unwrap());
     let open = |edit: &dyn Fn(Vec<u8>) -> Vec<u8>| {
         let mut records = Records::decode(&snapshot[..]).unwrap();
-        let player = records.records.last_mut().unwrap();
+        let is_player = |record: &&mut Record| record.address.unwrap().id().has_base();
+        let player = records.records.iter_mut().find(is_player).unwrap();
         player.data = edit(player.data.to_vec()).into();
         let seed = Seed {
             shard: cellmesh_proto::ShardId::of_space("a").0,

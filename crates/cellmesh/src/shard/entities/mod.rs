@@ -1,0 +1,536 @@
+//! The store of a shard's entities, and of its ghosts of other cells' entities.
+//!
+//! Each kind has a [`Table`] with a row for each entity and a typed column for each component.
+//! Nothing scans all rows in a step, because whoever takes an entity to alter it also marks it:
+//!
+//! | Taken by | May alter | Is saved again | Is *visited* |
+//! |---|---|---|---|
+//! | [`change`](Entities::change) | All of it | Yes | Yes |
+//! | [`visit`](Entities::visit) | Its [`Runtime`] | No | Yes |
+//! | A handler or a system | Components, pose | If they differ | If others can see the field |
+//!
+//! The later phases of a step look only at the visited entities: for leaving, for frames, and for
+//! their next [`Deadlines`].
+//!
+//! Invariants:
+//!
+//! - Rows are dense, and a removal moves the last row. A [`Key`] therefore holds only until the
+//!   next removal from its table, and none happens while game code runs.
+//! - A snapshot keeps the order of the rows. All that game code can observe is in that order, and
+//!   never in the order of marking, so a shard goes on in the same way whether or not it has moved.
+
+mod column;
+mod components;
+mod dirty;
+mod entity;
+mod proximity;
+mod resources;
+mod table;
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use cellmesh_proto::{Micros, shard::Id};
+use rustc_hash::FxHashMap;
+
+use self::proximity::Proximity;
+pub(crate) use self::{
+    column::{ChangeLog, Column},
+    components::{Components, ComponentsRef, Selection, write_field},
+    entity::{Entity, Exit, HooksRun, NewEntity, Presence, Runtime},
+    resources::{Resource, Resources},
+    table::{Drafts, EntityRef, Table},
+};
+use super::domain::Version;
+use crate::{Pose, Space, Vec3, blueprint::Blueprint, component::Fields, ids::Side};
+
+/// Where an entity or a ghost is in the store.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Key {
+    table: u32,
+    row: u32,
+}
+
+impl Key {
+    pub(crate) fn new(table: usize, row: usize) -> Self {
+        Self {
+            table: table as u32,
+            row: row as u32,
+        }
+    }
+
+    pub(crate) fn table(self) -> usize {
+        self.table as usize
+    }
+
+    pub(crate) fn row(self) -> usize {
+        self.row as usize
+    }
+}
+
+/// When an entity must be visited although nothing has touched it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Deadlines {
+    /// In the first upkeep from this time on.
+    pub(crate) upkeep_at: Option<Micros>,
+    /// In a step at this time, for which a base shard wakes.
+    pub(crate) wake_at: Option<Micros>,
+}
+
+pub(crate) struct Entities {
+    /// One for each kind. A cell has as many again, for the ghosts.
+    tables: Vec<Table>,
+    kinds: usize,
+    keys: FxHashMap<Id, Key>,
+    ghost_keys: FxHashMap<Id, Key>,
+    /// How many of the entities have a base part.
+    with_base: usize,
+    /// The entities that have a link to a client.
+    linked: BTreeSet<Id>,
+    upkeep_queue: BTreeSet<(Micros, Id)>,
+    wake_queue: BTreeSet<(Micros, Id)>,
+    /// Only a cell has one.
+    proximity: Option<Proximity>,
+    version: Version,
+    /// The last version that changed any of the shard's records.
+    last_change: Version,
+}
+
+/// Reading.
+impl Entities {
+    pub(crate) fn new(
+        blueprint: &Blueprint,
+        space: Option<&Space>,
+        space_id: Id,
+        version: Version,
+    ) -> Self {
+        let (side, copies) = if space.is_some() {
+            (Side::Cell, 2)
+        } else {
+            (Side::Base, 1)
+        };
+        let kinds = blueprint.kinds.len();
+        let table = |index: usize| {
+            let kind = index % kinds;
+            Table::new(index, kind, Arc::clone(blueprint.kinds[kind].layout(side)))
+        };
+        Self {
+            tables: (0..copies * kinds).map(table).collect(),
+            kinds,
+            keys: FxHashMap::default(),
+            ghost_keys: FxHashMap::default(),
+            with_base: 0,
+            linked: BTreeSet::new(),
+            upkeep_queue: BTreeSet::new(),
+            wake_queue: BTreeSet::new(),
+            proximity: space.map(|space| Proximity::new(space.view_radius / 2.0, space_id)),
+            version,
+            last_change: Version::default(),
+        }
+    }
+
+    pub(crate) fn version(&self) -> Version {
+        self.version
+    }
+
+    pub(crate) fn last_change(&self) -> Version {
+        self.last_change
+    }
+
+    /// How many entities there are, without the ghosts.
+    pub(crate) fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    pub(crate) fn count_with_base(&self) -> usize {
+        self.with_base
+    }
+
+    pub(crate) fn contains(&self, id: Id) -> bool {
+        self.keys.contains_key(&id)
+    }
+
+    pub(crate) fn get(&self, id: Id) -> Option<EntityRef<'_>> {
+        self.keys.get(&id).map(|key| self.at(*key))
+    }
+
+    /// An entity that the caller knows to be here.
+    #[track_caller]
+    pub(crate) fn of(&self, id: Id) -> EntityRef<'_> {
+        self.at(self.key(id))
+    }
+
+    pub(crate) fn ghost(&self, id: Id) -> Option<EntityRef<'_>> {
+        self.ghost_keys.get(&id).map(|key| self.at(*key))
+    }
+
+    /// An entity, or else its ghost.
+    pub(crate) fn find(&self, id: Id) -> Option<EntityRef<'_>> {
+        self.get(id).or_else(|| self.ghost(id))
+    }
+
+    #[inline]
+    pub(crate) fn at(&self, key: Key) -> EntityRef<'_> {
+        self.tables[key.table()].entity(key.row())
+    }
+
+    #[track_caller]
+    fn key(&self, id: Id) -> Key {
+        match self.keys.get(&id) {
+            Some(key) => *key,
+            None => panic!("the entity {id} is not in this shard"),
+        }
+    }
+
+    /// The tables of the entities, by kind, and then those of the ghosts.
+    pub(crate) fn tables(&self) -> &[Table] {
+        &self.tables
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = EntityRef<'_>> {
+        self.tables[..self.kinds].iter().flat_map(Table::iter)
+    }
+
+    pub(crate) fn ghosts(&self) -> impl Iterator<Item = EntityRef<'_>> {
+        self.tables[self.kinds..].iter().flat_map(Table::iter)
+    }
+
+    pub(crate) fn is_ghost(&self, key: Key) -> bool {
+        key.table() >= self.kinds
+    }
+
+    pub(crate) fn changed_since(&self, version: Version) -> impl Iterator<Item = EntityRef<'_>> {
+        self.tables[..self.kinds]
+            .iter()
+            .flat_map(move |table| table.changed_since(version))
+    }
+
+    /// The entities and ghosts within `radius` of a point on the ground plane, as of the last
+    /// [indexing](Self::index_positions).
+    pub(crate) fn within(&self, centre: Vec3, radius: f32) -> impl Iterator<Item = Key> {
+        self.near(centre, radius)
+            .flatten()
+            .copied()
+            .filter(move |key| self.is_within(*key, centre, radius))
+    }
+
+    /// Runs of keys that include all those [`within`](Self::within) a radius.
+    pub(crate) fn near(&self, centre: Vec3, radius: f32) -> impl Iterator<Item = &[Key]> {
+        self.proximity
+            .iter()
+            .flat_map(move |proximity| proximity.buckets_around(centre, radius))
+    }
+
+    #[inline]
+    pub(crate) fn is_within(&self, key: Key, centre: Vec3, radius: f32) -> bool {
+        let position = self.tables[key.table()].indexed[key.row()];
+        position.is_some_and(|position| position.ground_distance_squared(centre) <= radius * radius)
+    }
+}
+
+/// Changing.
+impl Entities {
+    /// Takes an entity to change what is saved of it.
+    #[track_caller]
+    pub(crate) fn change(&mut self, id: Id) -> &mut Entity {
+        self.change_at(self.key(id))
+    }
+
+    pub(crate) fn change_at(&mut self, key: Key) -> &mut Entity {
+        self.last_change = self.version;
+        self.tables[key.table()].change(key.row(), self.version)
+    }
+
+    /// Takes an entity to change what needs no save.
+    #[track_caller]
+    pub(crate) fn visit(&mut self, id: Id) -> &mut Runtime {
+        self.visit_at(self.key(id)).1
+    }
+
+    /// As [`visit`](Self::visit), with the entity's components to read meanwhile.
+    pub(crate) fn visit_at(&mut self, key: Key) -> (ComponentsRef<'_>, &mut Runtime) {
+        self.tables[key.table()].visit(key.row())
+    }
+
+    pub(crate) fn mark_shard_changed(&mut self) {
+        self.last_change = self.version;
+    }
+
+    pub(crate) fn set_pose(&mut self, key: Key, pose: Pose) {
+        self.last_change = self.version;
+        self.tables[key.table()].set_pose(key.row(), pose, self.version);
+    }
+
+    /// Gives an entity a component, or takes an optional one away.
+    pub(crate) fn set_component(&mut self, key: Key, slot: usize, value: Option<Box<dyn Fields>>) {
+        self.change_at(key);
+        self.tables[key.table()].set_component(key.row(), slot, value);
+    }
+
+    /// Sets all fields that are not persisted to their defaults.
+    pub(crate) fn keep_only_persisted(&mut self, id: Id) {
+        let key = self.key(id);
+        self.change_at(key);
+        self.tables[key.table()].keep_only_persisted(key.row());
+    }
+
+    /// Takes the drafts that a function will change out of a kind's table.
+    pub(crate) fn lend_drafts(
+        &mut self,
+        kind: usize,
+        slots: impl Iterator<Item = Option<usize>>,
+        poses: bool,
+    ) -> Drafts {
+        self.tables[kind].lend_drafts(slots, poses)
+    }
+
+    /// Takes drafts back, and keeps what has changed in these rows of them.
+    pub(crate) fn commit_drafts(
+        &mut self,
+        kind: usize,
+        drafts: Drafts,
+        rows: &[std::ops::Range<usize>],
+    ) {
+        if self.tables[kind].commit_drafts(drafts, rows, self.version) {
+            self.last_change = self.version;
+        }
+    }
+
+    pub(crate) fn insert(&mut self, id: Id, entity: NewEntity) -> Key {
+        let key = self.tables[entity.kind].push(id, entity, self.version);
+        assert!(
+            self.keys.insert(id, key).is_none(),
+            "the entity {id} is in this shard twice"
+        );
+        self.with_base += usize::from(id.has_base());
+        self.last_change = self.version;
+        key
+    }
+
+    pub(crate) fn remove(&mut self, id: Id) -> Option<Entity> {
+        let key = self.keys.remove(&id)?;
+        let entity = self.remove_row(key);
+        self.with_base -= usize::from(id.has_base());
+        self.linked.remove(&id);
+        reschedule(
+            &mut self.upkeep_queue,
+            id,
+            entity.runtime.deadlines.upkeep_at,
+            None,
+        );
+        reschedule(
+            &mut self.wake_queue,
+            id,
+            entity.runtime.deadlines.wake_at,
+            None,
+        );
+        Some(entity)
+    }
+
+    pub(crate) fn insert_ghost(&mut self, id: Id, ghost: NewEntity) -> Key {
+        assert!(
+            !self.contains(id),
+            "the entity {id} would have a ghost in its own cell"
+        );
+        let key = self.tables[self.kinds + ghost.kind].push(id, ghost, self.version);
+        assert!(
+            self.ghost_keys.insert(id, key).is_none(),
+            "the entity {id} has two ghosts"
+        );
+        key
+    }
+
+    pub(crate) fn remove_ghost(&mut self, id: Id) -> Option<Entity> {
+        let key = self.ghost_keys.remove(&id)?;
+        Some(self.remove_row(key))
+    }
+
+    /// Removes the ghost of an entity that has just come. Until the end of the tick, viewers and
+    /// queries know the entity where they knew the ghost.
+    pub(crate) fn replace_ghost(&mut self, id: Id) -> Option<Entity> {
+        let ghost = *self.ghost_keys.get(&id)?;
+        let key = self.key(id);
+        let shown_pose = self.at(ghost).shown_pose();
+        let indexed = self.tables[ghost.table()].indexed[ghost.row()];
+
+        self.tables[key.table()].shown_poses[key.row()] = shown_pose;
+        if let (Some(proximity), Some(position)) = (&mut self.proximity, indexed) {
+            proximity.place(&mut self.tables[key.table()], key.row(), position);
+        }
+        self.remove_ghost(id)
+    }
+
+    fn remove_row(&mut self, key: Key) -> Entity {
+        let is_ghost = self.is_ghost(key);
+        let table = &mut self.tables[key.table()];
+        let last = Key::new(key.table(), table.len() - 1);
+        if let Some(proximity) = &mut self.proximity {
+            proximity.remove(key, table.indexed[key.row()]);
+            if last != key {
+                proximity.rekey(last, key, table.indexed[last.row()]);
+            }
+        }
+
+        let entity = table.swap_remove(key.row());
+        if last != key {
+            let keys = if is_ghost {
+                &mut self.ghost_keys
+            } else {
+                &mut self.keys
+            };
+            keys.insert(table.entity(key.row()).id(), key);
+        }
+        entity
+    }
+
+    /// Sets the version that changed an entity last, as its record in a snapshot gives it.
+    pub(crate) fn restore_changed_version(&mut self, id: Id, version: Version) {
+        let key = self.key(id);
+        self.tables[key.table()]
+            .versions
+            .restore(key.row(), version);
+    }
+
+    pub(crate) fn restore_versions(&mut self, version: Version, last_change: Version) {
+        self.version = version;
+        self.last_change = last_change;
+    }
+}
+
+/// Following up what has been marked.
+impl Entities {
+    /// Counts a step, and visits the entities that are due to wake.
+    pub(crate) fn begin_step(&mut self, now: Micros) {
+        self.version = self.version.next();
+        while let Some(id) = pop_due(&mut self.wake_queue, now) {
+            self.visit(id).deadlines.wake_at = None;
+        }
+    }
+
+    /// The keys of the visited entities and ghosts, in the order of their rows.
+    pub(crate) fn visited(&self) -> Vec<Key> {
+        let mut keys = Vec::from_iter(self.tables.iter().flat_map(Table::visited));
+        keys.sort_unstable();
+        keys.dedup();
+        keys
+    }
+
+    /// The visited entities for which a condition holds, in the order of their rows.
+    pub(crate) fn visited_where(&self, holds: impl Fn(&Entity) -> bool) -> Vec<Id> {
+        let visited = self.tables[..self.kinds].iter().flat_map(Table::visited);
+        let mut keys = Vec::from_iter(visited.filter(|key| holds(&self.at(*key))));
+        keys.sort_unstable();
+        keys.dedup();
+        keys.into_iter().map(|key| self.at(key).id()).collect()
+    }
+
+    /// Visits the entities whose upkeep is due, and returns all visited ones.
+    pub(crate) fn take_due_for_upkeep(&mut self, now: Micros) -> Vec<Id> {
+        while let Some(id) = pop_due(&mut self.upkeep_queue, now) {
+            self.visit(id).deadlines.upkeep_at = None;
+        }
+        self.visited_where(|_| true)
+    }
+
+    pub(crate) fn next_wake_at(&self) -> Option<Micros> {
+        self.wake_queue.first().map(|(at, _)| *at)
+    }
+
+    /// Brings each table's set of running rows up to date.
+    pub(crate) fn update_running(&mut self) {
+        for table in &mut self.tables[..self.kinds] {
+            table.update_running();
+        }
+    }
+
+    /// The entities that have a link to a client.
+    pub(crate) fn linked(&mut self) -> Vec<Key> {
+        self.update_linked();
+        self.linked.iter().map(|id| self.key(*id)).collect()
+    }
+
+    fn update_linked(&mut self) {
+        for table in &self.tables[..self.kinds] {
+            for key in table.visited() {
+                let entity = table.entity(key.row());
+                if entity.runtime.links.any() {
+                    self.linked.insert(entity.id());
+                } else {
+                    self.linked.remove(&entity.id());
+                }
+            }
+        }
+    }
+
+    /// Lets queries and views find the entities that have moved where they are now.
+    pub(crate) fn index_positions(&mut self) {
+        if let Some(proximity) = &mut self.proximity {
+            for table in &mut self.tables {
+                proximity.update(table);
+            }
+        }
+    }
+
+    /// Notes that viewers have been shown all moves.
+    pub(crate) fn mark_poses_shown(&mut self) {
+        self.index_positions();
+        for table in &mut self.tables {
+            table.mark_poses_shown();
+        }
+    }
+
+    /// Files the next deadlines of each visited entity, and forgets all marks.
+    pub(crate) fn end_step(&mut self, deadlines_of: impl Fn(EntityRef<'_>) -> Deadlines) {
+        self.update_running();
+        self.mark_poses_shown();
+        if self.proximity.is_some() {
+            self.update_linked();
+        }
+
+        for (index, table) in self.tables.iter_mut().enumerate() {
+            while let Some(row) = table.pop_visited() {
+                if index >= self.kinds {
+                    continue;
+                }
+                let id = table.entity(row).id();
+                let mut new = deadlines_of(table.entity(row));
+                let old = &mut table.entities[row].runtime.deadlines;
+                // An upkeep that comes early is harmless, and a busy entity then stays where it is in the queue.
+                if old
+                    .upkeep_at
+                    .is_some_and(|filed| new.upkeep_at.is_none_or(|wanted| filed <= wanted))
+                {
+                    new.upkeep_at = old.upkeep_at;
+                }
+                reschedule(&mut self.upkeep_queue, id, old.upkeep_at, new.upkeep_at);
+                reschedule(&mut self.wake_queue, id, old.wake_at, new.wake_at);
+                *old = new;
+            }
+        }
+    }
+}
+
+fn reschedule(
+    queue: &mut BTreeSet<(Micros, Id)>,
+    id: Id,
+    old: Option<Micros>,
+    new: Option<Micros>,
+) {
+    if old == new {
+        return;
+    }
+    if let Some(at) = old {
+        queue.remove(&(at, id));
+    }
+    if let Some(at) = new {
+        queue.insert((at, id));
+    }
+}
+
+fn pop_due(queue: &mut BTreeSet<(Micros, Id)>, now: Micros) -> Option<Id> {
+    let (at, id) = *queue.first()?;
+    if at > now {
+        return None;
+    }
+    queue.pop_first();
+    Some(id)
+}

@@ -1,0 +1,348 @@
+//! The target of a hand-off: taking an offer, claiming it, and running the part.
+
+use cellmesh_proto::{
+    Micros, SECOND, ShardId,
+    shard::{self as wire, Claim, EntityState, HandoffReason, Id, Record, Residence, request},
+};
+
+use super::{Arrival, Deferred, HandoffFailure, Offer, SourceState, TargetState, source};
+use crate::{
+    Fault, SpaceId,
+    ids::Side,
+    shard::{
+        Shard, base, cell,
+        domain::{Address, Continuity, Hop, Malformed, NO_TRACE, Trace, Version},
+        execution, mail,
+        storage::{self, Decoded, Unreadable},
+    },
+};
+
+/// An entity whose crossing was refused waits this long before it tries again.
+const CROSSING_RETRY_DELAY: Micros = 10 * SECOND;
+
+pub(crate) fn take_offer(
+    shard: &mut Shard,
+    sender: ShardId,
+    transfer: wire::Transfer,
+) -> Result<(), Malformed> {
+    let is_passed_on = transfer.on_behalf_of.is_some();
+    let offer = Offer::from_wire(transfer, sender)?;
+    if shard.handoffs.arrivals.contains_key(&offer.entity) {
+        return Ok(());
+    }
+
+    // Once claimed, a record that cannot be read would be lost. Unclaimed, it is safe with its source.
+    let state = read(shard, &offer);
+    let is_crossing = state.as_ref().is_ok_and(|state| state.crossing.is_some());
+    let is_shut = !cell::takes_entities(shard, is_crossing);
+    if is_passed_on && (is_shut || cell::is_retired(shard)) {
+        // The source offers it to the first cell again, which by then knows better.
+        return Ok(());
+    }
+
+    match state {
+        _ if is_shut => refuse(shard, &offer, Fault::NoSuchSpace),
+        Ok(state) => accept(shard, offer, state),
+        Err(error) => {
+            shard.out.log_error(
+                Some(offer.entity),
+                &offer.trace,
+                format!("an entity cannot enter: {error}"),
+            );
+            refuse(shard, &offer, Fault::InternalError);
+        }
+    }
+    Ok(())
+}
+
+fn read(shard: &Shard, offer: &Offer) -> Result<EntityState, Unreadable> {
+    let state = storage::decode_entity(offer.data.clone())?;
+    if shard.world.side() == Side::Cell {
+        Decoded::new(&shard.world.blueprint, Side::Cell, &state)?;
+    }
+    Ok(state)
+}
+
+fn refuse(shard: &mut Shard, offer: &Offer, fault: Fault) {
+    shard
+        .out
+        .mail_for(offer.source)
+        .handoff_acks
+        .push(offer.ack(Some(fault.into())));
+}
+
+fn accept(shard: &mut Shard, offer: Offer, state: EntityState) {
+    // One who enters a split space starts in the right cell, so its first hooks find its surroundings.
+    if state.crossing.is_none()
+        && let Some(other) = state
+            .place
+            .and_then(|place| cell::cell_to_enter(shard, place.into()))
+    {
+        shard
+            .out
+            .mail_for(other)
+            .transfers
+            .push(offer.into_wire(shard.world.shard));
+        return;
+    }
+
+    let (id, hop) = (offer.entity, offer.hop);
+    let runs_at_once = state.crossing.as_ref().is_some_and(|crossing| {
+        cell::may_run_unclaimed(
+            shard,
+            id,
+            hop,
+            offer.source,
+            offer.source_generation,
+            crossing,
+        )
+    });
+    let token = shard.world.ids.id();
+    if runs_at_once {
+        claim(
+            shard,
+            Arrival {
+                offer,
+                token,
+                state: TargetState::RunningUnclaimed(Deferred::default()),
+            },
+        );
+        run_unclaimed(shard, id, hop, state);
+        mail::deliver_local(shard);
+    } else {
+        claim(
+            shard,
+            Arrival {
+                offer,
+                token,
+                state: TargetState::Claiming,
+            },
+        );
+    }
+}
+
+pub(super) fn claim(shard: &mut Shard, arrival: Arrival) {
+    let Arrival { offer, token, .. } = &arrival;
+    let record = Record {
+        address: Some(Address::cell(offer.entity).into()),
+        hop: offer.hop.0,
+        residence: Residence::Live.into(),
+        data: offer.data.clone(),
+        ..Record::default()
+    };
+    let claim = Claim {
+        record: Some(record),
+        token: Some(*token),
+        source: offer.source.0,
+        source_generation: offer.source_generation.0,
+        source_version: offer.source_version.0,
+    };
+    shard.out.request(
+        offer.entity,
+        Some(*token),
+        &offer.trace,
+        request::Body::Claim(claim),
+    );
+
+    let id = offer.entity;
+    assert!(
+        shard.handoffs.arrivals.insert(id, arrival).is_none(),
+        "there are two claims for {id}"
+    );
+}
+
+fn run_unclaimed(shard: &mut Shard, id: Id, hop: Hop, mut state: EntityState) {
+    let crossing = state
+        .crossing
+        .take()
+        .expect("only a crossing runs before its claim");
+    // The part has been elsewhere since it left here, whether or not that acknowledgement has come.
+    shard.handoffs.departures.remove(&id);
+
+    let arrived = arrive(shard, id, hop, state, None, Continuity::Exact, &NO_TRACE);
+    if let Err(error) = arrived.and_then(|()| Ok(cell::admit_crossing(shard, id, hop, *crossing)?))
+    {
+        shard.out.log_error(
+            Some(id),
+            &NO_TRACE,
+            format!("an entity that has crossed cannot be run: {error}"),
+        );
+    }
+}
+
+pub(crate) fn take_claim_result(shard: &mut Shard, id: Id, token: Id, has_won: bool) {
+    // An answer to a claim from before a move can come as well as that to its repeat.
+    if shard
+        .handoffs
+        .arrivals
+        .get(&id)
+        .is_none_or(|arrival| arrival.token != token)
+    {
+        return;
+    }
+    let Some(Arrival { offer, state, .. }) = shard.handoffs.arrivals.remove(&id) else {
+        return;
+    };
+    if offer.source == shard.world.shard {
+        source::take_ack(shard, offer.ack(None)).expect("an offer names its entity");
+    } else {
+        shard
+            .out
+            .mail_for(offer.source)
+            .handoff_acks
+            .push(offer.ack(None));
+    }
+
+    match (state, has_won) {
+        (TargetState::Claiming, true) => run_claimed(shard, offer),
+        (TargetState::Claiming, false) => {}
+        (TargetState::RunningUnclaimed(deferred), true) => confirm(shard, id, offer.hop, deferred),
+        (TargetState::RunningUnclaimed(_), false) => drop_unclaimed(shard, id),
+    }
+}
+
+fn run_claimed(
+    shard: &mut Shard,
+    Offer {
+        entity: id,
+        hop,
+        data,
+        trace,
+        ..
+    }: Offer,
+) {
+    // The part has been elsewhere since it left here, whether or not that acknowledgement has come.
+    shard.handoffs.departures.remove(&id);
+
+    let arrived = storage::decode_entity(data).and_then(|state| {
+        // A crossing that has had to wait for its claim may have run elsewhere meanwhile.
+        let continuity = if state.crossing.is_some() {
+            Continuity::RolledBack
+        } else {
+            Continuity::Exact
+        };
+        arrive(shard, id, hop, state, None, continuity, &trace)
+    });
+    match arrived {
+        Err(error) => shard.out.log_error(
+            Some(id),
+            &trace,
+            format!("an entity that has entered cannot be run: {error}"),
+        ),
+        Ok(()) if !shard.world.is_home_of(id) => mail::report_location(shard, id, &trace),
+        Ok(()) => base::renew_offline_link(shard, id),
+    }
+}
+
+/// The part is this shard's in SQL. It may have left again, or have been destroyed, meanwhile.
+fn confirm(shard: &mut Shard, id: Id, hop: Hop, deferred: Deferred) {
+    let version = shard.world.version();
+    let commits =
+        deferred.commits || !deferred.durable_calls.is_empty() || !deferred.held.is_empty();
+    for message in deferred.held {
+        shard.storage.hold(version, message);
+    }
+    for call in deferred.durable_calls {
+        storage::file_at_home(shard, call);
+    }
+    if commits {
+        storage::save_soon(shard);
+    }
+
+    shard.world.mark_changed();
+    if shard.world.entities.contains(id) {
+        shard.world.entities.change(id).runtime.committed_version =
+            if commits { version } else { Version::default() };
+        if !shard.world.is_home_of(id) {
+            mail::report_location(shard, id, &NO_TRACE);
+        }
+    } else if let Some(departure) = shard.handoffs.departures.get_mut(&id) {
+        debug_assert!(
+            matches!(departure.state, SourceState::AwaitingCommit(_)),
+            "{id} was offered on before it was claimed"
+        );
+        departure.frozen_in = version;
+        departure.state = SourceState::AwaitingCommit(shard.storage.last_commit());
+    } else {
+        storage::add_tombstone(shard, Address::cell(id), hop);
+    }
+    fetch_deferred_calls(shard);
+}
+
+/// The source has crashed, and has the part as it was a moment before it left.
+fn drop_unclaimed(shard: &mut Shard, id: Id) {
+    execution::take_out(shard, id);
+    shard.mail.take_streams(Address::cell(id));
+    shard.handoffs.departures.remove(&id);
+    shard.storage.remove_tombstone(Address::cell(id));
+}
+
+pub(super) fn fetch_deferred_calls(shard: &mut Shard) {
+    if std::mem::take(&mut shard.handoffs.has_deferred_durable_calls) {
+        storage::fetch_calls(shard);
+    }
+}
+
+/// Takes in a cell part: from a claim, from a snapshot or from storage. `decoded` has its
+/// components, if those have been read already.
+pub(crate) fn arrive(
+    shard: &mut Shard,
+    id: Id,
+    hop: Hop,
+    mut state: EntityState,
+    decoded: Option<Decoded>,
+    continuity: Continuity,
+    trace: &Trace,
+) -> Result<(), Unreadable> {
+    shard
+        .mail
+        .restore_streams(state.streams.take(), continuity, shard.world.now)?;
+    shard.world.mark_changed();
+    let failure = state
+        .failure
+        .take()
+        .map(|failure| HandoffFailure::from(*failure));
+    if shard
+        .mail
+        .directory
+        .remove(id)
+        .is_some_and(|entry| entry.is_base_destroyed)
+    {
+        storage::add_tombstone(shard, Address::cell(id), hop);
+        return Ok(());
+    }
+    if shard.world.side() == Side::Base {
+        base::take_in_cell_part(shard, id, hop, state, failure, continuity, trace);
+        return Ok(());
+    }
+
+    let reason = state.reason();
+    let stored_components = state.components.clone();
+    let mut entity = storage::build_entity(shard, state, decoded, continuity)?;
+    entity.state.hop = hop;
+    if reason == HandoffReason::Crossing && failure.is_some() {
+        entity.state.runtime.stays_until = shard.world.now + CROSSING_RETRY_DELAY;
+    }
+    execution::insert(shard, id, entity);
+    cell::replace_ghost(shard, id);
+
+    // A record has no reason if its part was running in this shard when it was saved.
+    if matches!(
+        reason,
+        HandoffReason::Unspecified | HandoffReason::Teleport | HandoffReason::Crossing
+    ) {
+        execution::queue_installed_hooks(shard, id, &stored_components);
+    }
+    if !matches!(reason, HandoffReason::Unspecified | HandoffReason::Crossing) {
+        execution::queue_arrival_hooks(shard, id, reason, trace);
+    }
+    if reason != HandoffReason::Crossing
+        && let Some(HandoffFailure {
+            space,
+            refusal: Some(refusal),
+        }) = failure
+    {
+        source::fail_teleport(shard, id, SpaceId::of(space), refusal, trace);
+    }
+    Ok(())
+}
