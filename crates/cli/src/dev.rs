@@ -224,7 +224,7 @@ impl World {
             0 => (service.name().to_owned(), self.metrics.clone()),
             before => {
                 let name = format!("{}-{}", service.name(), before + 1);
-                (name.clone(), self.metrics.of_twin(&name))
+                (name.clone(), self.metrics.of_extra_node(&name))
             }
         };
 

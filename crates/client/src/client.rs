@@ -55,13 +55,13 @@ impl<C: Call> Ticket<C> {
             return None;
         };
         let read = |reply: Value| {
-            let misfit = || {
+            let mismatch = || {
                 Refusal::new(
                     "bad_reply",
                     "The reply has another type; run `cellmesh codegen`.",
                 )
             };
-            Data::from_value(&reply).ok_or_else(|| misfit().with_outcome(Outcome::Ran))
+            Data::from_value(&reply).ok_or_else(|| mismatch().with_outcome(Outcome::Ran))
         };
         ((*part, *number) == self.0).then(|| outcome.clone().and_then(read))
     }

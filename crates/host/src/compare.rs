@@ -89,7 +89,7 @@ pub fn compare(old: &Manifest, new: &Manifest) -> Vec<Finding> {
         let [before, after] = pair.map(|pair| pair?.shape.as_ref());
         let narrows = before
             .zip(after)
-            .is_some_and(|(old, new)| misfit(old, new).is_some() && misfit(new, old).is_none());
+            .is_some_and(|(old, new)| mismatch(old, new).is_some() && mismatch(new, old).is_none());
         let finding = |(severity, what)| Finding {
             severity,
             is_stored,
@@ -100,14 +100,14 @@ pub fn compare(old: &Manifest, new: &Manifest) -> Vec<Finding> {
         match *pair {
             // The server writes a client call and older clients read it, so the check is reversed.
             [Some(_), Some(_)] if *sort == Sort::ClientCall => {
-                let misfit = before.zip(after).and_then(|(old, new)| misfit(new, old));
-                let warn = |misfit| {
+                let mismatch = before.zip(after).and_then(|(old, new)| mismatch(new, old));
+                let warn = |mismatch| {
                     (
                         Severity::Warning,
-                        format!("may hold what older clients cannot read: {misfit}"),
+                        format!("may hold what older clients cannot read: {mismatch}"),
                     )
                 };
-                findings.extend(misfit.map(warn).map(finding));
+                findings.extend(mismatch.map(warn).map(finding));
             }
             [Some(old), Some(new)] => findings.extend(changes(old, new).into_iter().map(finding)),
             _ if *sort == Sort::Reply => {}
@@ -139,15 +139,15 @@ fn removal(old: &Declaration) -> &'static str {
 fn changes(old: &Declaration, new: &Declaration) -> Vec<(Severity, String)> {
     let mut changes = Vec::new();
     if let Some((before, after)) = old.shape.as_ref().zip(new.shape.as_ref()) {
-        if let Some(misfit) = misfit(before, after) {
+        if let Some(mismatch) = mismatch(before, after) {
             changes.push((
                 Severity::Breaks,
-                format!("has changed its type: {misfit}. Use a new field with #[migrate]"),
+                format!("has changed its type: {mismatch}. Use a new field with #[migrate]"),
             ));
-        } else if let Some(misfit) = misfit(after, before) {
+        } else if let Some(mismatch) = mismatch(after, before) {
             changes.push((
                 Severity::Warning,
-                format!("may hold what the old version cannot read: {misfit}"),
+                format!("may hold what the old version cannot read: {mismatch}"),
             ));
         }
         let gone = lost_member(before, after)
@@ -191,7 +191,7 @@ fn integer(r#type: &str) -> Option<(bool, u32)> {
 }
 
 /// Explains why some value of the type `written` cannot be read as `read`. `None` if all can.
-fn misfit(written: &Shape, read: &Shape) -> Option<String> {
+fn mismatch(written: &Shape, read: &Shape) -> Option<String> {
     let from = written.r#type.as_str();
     let to = read.r#type.as_str();
     let fits = match (from, to, integer(from), integer(to)) {
@@ -201,13 +201,13 @@ fn misfit(written: &Shape, read: &Shape) -> Option<String> {
         _ if from == to => {
             return members(written).find_map(|(name, written)| match member(read, name) {
                 Some(read) if matches!(from, "struct" | "enum") => {
-                    Some(format!("in `{name}`, {}", misfit(written, read)?))
+                    Some(format!("in `{name}`, {}", mismatch(written, read)?))
                 }
-                Some(read) => misfit(written, read),
+                Some(read) => mismatch(written, read),
                 None => (from == "enum").then(|| format!("there is no variant `{name}`")),
             });
         }
-        (_, "option", ..) => return misfit(written, member(read, "item")?),
+        (_, "option", ..) => return mismatch(written, member(read, "item")?),
         _ => false,
     };
     (!fits).then(|| format!("{from} cannot be read as {to}"))

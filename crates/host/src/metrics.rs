@@ -20,7 +20,7 @@ pub(crate) struct Metrics {
     pub(crate) shards: Gauge,
     pub(crate) entities: Gauge,
     pub(crate) tick_load: Gauge<f64, AtomicU64>,
-    pub(crate) retilings: Family<[(&'static str, &'static str); 1], Counter>,
+    pub(crate) repartitions: Family<[(&'static str, &'static str); 1], Counter>,
     pub(crate) handoffs: Counter,
     step_seconds: Histogram,
     system_seconds: Histograms,
@@ -48,7 +48,7 @@ impl Metrics {
                 "The time that shards step here, as a share of one core for each cell that a pod may have",
                 Gauge::default(),
             ),
-            retilings: metrics.add(
+            repartitions: metrics.add(
                 "cell_changes",
                 "Splits, merges and shifts of the spaces whose first cell is here",
                 Family::default(),
@@ -68,7 +68,7 @@ impl Metrics {
             save_failures: counter("save_failures", "Saves that failed; their records go with the next one"),
             game_errors: counter("game_errors", "Panics, unhandled calls and overflows in shards"),
             overloaded_calls: counter("overloaded_calls", "Calls that were refused because too much waits"),
-            overflows: counter("inbox_overflows", "Parcels that found a shard's inbox full; they are sent again"),
+            overflows: counter("inbox_overflows", "Batches of mail that found a shard's inbox full; they are sent again"),
         }
     }
 

@@ -39,7 +39,7 @@ const DELAY_AFTER_FAILURE: Duration = Duration::from_secs(1);
 const STEP_DEADLINE: Duration = Duration::from_secs(60);
 const STEPS_AT_ONCE: usize = 4;
 /// How often the leader reads the shards' rows, to find spaces whose opener could not start them.
-const CENSUS_PERIOD: Duration = Duration::from_secs(2);
+const LISTING_PERIOD: Duration = Duration::from_secs(2);
 /// How long a pod whose lease has expired has to answer a probe. If the pod is dead, this delays
 /// the recovery of its shards.
 const LAST_CALL_DEADLINE: Duration = Duration::from_millis(300);
@@ -73,7 +73,7 @@ impl WantedShards {
 }
 
 pub(crate) async fn lead(host: &Host) {
-    let mut census = WantedShards {
+    let mut wanted = WantedShards {
         names: host.permanent_shards(),
         due_at: Instant::now(),
     };
@@ -89,7 +89,7 @@ pub(crate) async fn lead(host: &Host) {
         let outcome = tokio::select! {
             biased;
             () = host.node.until(|view| members.iter().any(|id| view.member(*id).is_none())) => continue,
-            outcome = round(host, &mut census) => outcome,
+            outcome = round(host, &mut wanted) => outcome,
         };
 
         let failed = outcome
@@ -149,19 +149,19 @@ pub(crate) async fn start_new(
     }
 }
 
-async fn round(host: &Host, census: &mut WantedShards) -> Result<(), Status> {
+async fn round(host: &Host, wanted: &mut WantedShards) -> Result<(), Status> {
     let service = host.node.service();
     let leads =
         |view: &View| view.outage().is_none() && view.leader(service) == Some(host.node.id());
-    if leads(&host.node.view()) && host.runs_cells() && census.due_at <= Instant::now() {
-        census.due_at = Instant::now() + CENSUS_PERIOD;
+    if leads(&host.node.view()) && host.runs_cells() && wanted.due_at <= Instant::now() {
+        wanted.due_at = Instant::now() + LISTING_PERIOD;
         // A failure is ignored here. If there is work, the rows are read again below.
         if let Ok(rows) = host.storage.list_shards().await {
-            census.take(host, &rows);
+            wanted.take(host, &rows);
         }
     }
 
-    census.names.extend(
+    wanted.names.extend(
         host.loaded_game()
             .cells
             .clone()
@@ -171,7 +171,7 @@ async fn round(host: &Host, census: &mut WantedShards) -> Result<(), Status> {
 
     // Most rounds end here: the registry alone shows that there is nothing to do.
     let view = host.node.view();
-    if !leads(&view) || plan(pods(service, &view), &census.unannounced(&view)).is_empty() {
+    if !leads(&view) || plan(pods(service, &view), &wanted.unannounced(&view)).is_empty() {
         return Ok(());
     }
 
@@ -179,7 +179,7 @@ async fn round(host: &Host, census: &mut WantedShards) -> Result<(), Status> {
     // Reading the rows also proves that SQL is up, so no shard is paused for a swap that would have
     // to wait.
     let rows = host.storage.list_shards().await?;
-    census.take(host, &rows);
+    wanted.take(host, &rows);
     let rows: HashMap<_, _> = rows.into_iter().map(|row| (ShardId(row.id), row)).collect();
 
     // The probes took time. Start over if the leader has changed or a member has left meanwhile.
@@ -194,7 +194,7 @@ async fn round(host: &Host, census: &mut WantedShards) -> Result<(), Status> {
 
     let mut steps = Vec::new();
     let mut orphans = Vec::new();
-    for shard in census.unannounced(&view) {
+    for shard in wanted.unannounced(&view) {
         match rows.get(&shard).and_then(|row| row.owner).map(MemberId) {
             // Either the owner's announcement is late, or the owner has lost the shard. Only the
             // owner knows which, and adopting a shard that it has does nothing.
@@ -217,9 +217,9 @@ async fn round(host: &Host, census: &mut WantedShards) -> Result<(), Status> {
     // Recoveries go before moves, because their shards are not running at all.
     steps.sort_by_key(|step| matches!(step, Step::Move { .. }));
 
-    let census = &*census;
+    let wanted = &*wanted;
     let results = stream::iter(steps)
-        .map(|step| take(host, census, &rows, step))
+        .map(|step| take(host, wanted, &rows, step))
         .buffer_unordered(STEPS_AT_ONCE);
     results.collect::<Vec<_>>().await.into_iter().collect()
 }
@@ -282,7 +282,7 @@ fn pods(service: Service, view: &View) -> Vec<Pod> {
 /// Asks a pod to carry out one step of a plan.
 async fn take(
     host: &Host,
-    census: &WantedShards,
+    wanted: &WantedShards,
     rows: &HashMap<ShardId, Shard>,
     step: Step,
 ) -> Result<(), Status> {
@@ -292,7 +292,7 @@ async fn take(
             .ok_or_else(|| Status::unavailable(format!("the member {id} has gone")))
     };
     let (Step::Adopt { shard, to } | Step::Move { shard, to, .. }) = step;
-    let name = census
+    let name = wanted
         .names
         .get(&shard)
         .map_or_else(|| shard.to_string(), String::clone);

@@ -49,15 +49,15 @@ pub(crate) fn plan(pods: Vec<Pod>, orphans: &[ShardId]) -> Vec<Step> {
     let leaving = draining
         .iter()
         .flat_map(|pod| pod.shards.iter().map(|&shard| (shard, Some(pod.id))));
-    let mut homeless: Vec<_> = orphans
+    let mut unplaced: Vec<_> = orphans
         .iter()
         .map(|&shard| ((shard, 0), None))
         .chain(leaving)
         .collect();
-    homeless.sort_by_key(|((_, load), _)| std::cmp::Reverse(*load));
+    unplaced.sort_by_key(|((_, load), _)| std::cmp::Reverse(*load));
 
     let mut steps = Vec::new();
-    for ((shard, load), from) in homeless {
+    for ((shard, load), from) in unplaced {
         let Some(pod) = pods
             .iter_mut()
             .min_by_key(|pod| (pod.is_outdated, pod.weight()))

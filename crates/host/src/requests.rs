@@ -91,7 +91,7 @@ impl Requests {
                 Some(request::Body::Path(search)) => searches.push((search, answer)),
                 Some(request::Body::Load(_)) => {
                     let load = async move {
-                        let records = insist(&trace, || {
+                        let records = retry(&trace, || {
                             host.storage.load(LoadRequest { entity, ..loading }, &trace)
                         })
                         .await;
@@ -104,7 +104,7 @@ impl Requests {
                 }
                 Some(request::Body::Fetch(fetch)) => {
                     let fetch = async move {
-                        let fetched = insist(&trace, || {
+                        let fetched = retry(&trace, || {
                             host.storage
                                 .fetch_calls(ShardId(loading.shard), fetch.after)
                         })
@@ -118,7 +118,7 @@ impl Requests {
                 }
                 Some(request::Body::Scan(scan)) => {
                     let scan = async move {
-                        let scanned = insist(&trace, || {
+                        let scanned = retry(&trace, || {
                             host.storage.scan(ShardId(loading.shard), scan.after)
                         })
                         .await;
@@ -143,7 +143,7 @@ impl Requests {
                 Some(request::Body::Open(opening)) => {
                     let open = async move {
                         let instance_status =
-                            insist(&trace, || host.storage.open_space(&opening, &trace)).await;
+                            retry(&trace, || host.storage.open_space(&opening, &trace)).await;
                         placement::start_new(&host, opening, &trace).await;
                         vec![Answer {
                             body: Some(answer::Body::InstanceStatus(instance_status.into())),
@@ -159,7 +159,7 @@ impl Requests {
                         let instance_status = if is_running {
                             InstanceStatus::Open
                         } else {
-                            insist(&trace, || host.storage.find_space(space)).await
+                            retry(&trace, || host.storage.find_space(space)).await
                         };
                         vec![Answer {
                             body: Some(answer::Body::InstanceStatus(instance_status.into())),
@@ -216,7 +216,7 @@ async fn claim_all(
     trace: Trace,
 ) -> Vec<Answer> {
     let (claims, answers): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
-    let won = insist(&trace, || {
+    let won = retry(&trace, || {
         host.storage.claim(*fence.borrow(), &claims, &trace)
     })
     .await;
@@ -247,14 +247,14 @@ async fn run_external_request(
     let external_request = ExternalRequest::decode(external_request).ok()?;
     time::timeout(
         EXTERNAL_REQUEST_PATIENCE,
-        insist(trace, || host.storage.ask(&external_request, trace)),
+        retry(trace, || host.storage.ask(&external_request, trace)),
     )
     .await
     .ok()
 }
 
 /// Retries until storage answers, and logs only the first failure.
-async fn insist<T, F: Future<Output = Result<T, Status>>>(
+async fn retry<T, F: Future<Output = Result<T, Status>>>(
     trace: &Trace,
     attempt: impl Fn() -> F,
 ) -> T {

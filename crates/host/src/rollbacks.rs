@@ -15,10 +15,10 @@ const RETRY_DELAY: Duration = Duration::from_millis(250);
 
 /// The id of each persistence pod that has seen SQL roll back, with its count of rollbacks.
 fn announced(view: &View) -> BTreeSet<(u64, u32)> {
-    let witnesses = view
+    let reporters = view
         .members(Service::Persistence)
         .filter(|member| member.sql_rollbacks > 0);
-    witnesses
+    reporters
         .map(|member| (member.id, member.sql_rollbacks))
         .collect()
 }

@@ -330,7 +330,7 @@ impl Runner {
         {
             tracing::info!(shard = self.slot.name, change, "changing the space's cells");
             host.metrics
-                .retilings
+                .repartitions
                 .get_or_create(&[("change", change)])
                 .inc_by(count.into());
         }

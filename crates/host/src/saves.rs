@@ -145,7 +145,7 @@ impl Runner {
     }
 
     fn save_request(&mut self, depth: Depth) -> SaveRequest {
-        let since_version = self.saves.schedule.lane(depth).saved;
+        let since_version = self.saves.schedule.of_depth(depth).saved;
         let stored_version = self.saves.schedule.sql.saved;
         let fence = Some(self.fence());
         let records = self.machine.changes(since_version);

@@ -56,7 +56,7 @@ impl Schedule {
     /// `phase`, from 0 to 1, delays the first saves by that share of their period, so that many
     /// shards do not save at once.
     pub(crate) fn new(has_cache: bool, write_behind: Duration, phase: f64, now: Instant) -> Self {
-        let lane = |period: Option<Duration>| SaveSchedule {
+        let of_depth = |period: Option<Duration>| SaveSchedule {
             saved: 0,
             is_busy: false,
             period,
@@ -66,12 +66,12 @@ impl Schedule {
         Self {
             changed: 0,
             committed: 0,
-            cache: lane(has_cache.then_some(CHECKPOINT_PERIOD)),
-            sql: lane(Some(write_behind)),
+            cache: of_depth(has_cache.then_some(CHECKPOINT_PERIOD)),
+            sql: of_depth(Some(write_behind)),
         }
     }
 
-    pub(crate) fn lane(&mut self, depth: Depth) -> &mut SaveSchedule {
+    pub(crate) fn of_depth(&mut self, depth: Depth) -> &mut SaveSchedule {
         if depth == Depth::Checkpoint {
             &mut self.cache
         } else {
@@ -82,17 +82,17 @@ impl Schedule {
     /// The time and depth of the next save, if a store is idle and lacks a change.
     pub(crate) fn next(&self) -> Option<(Instant, Depth)> {
         let lanes = [(&self.sql, Depth::Store), (&self.cache, Depth::Checkpoint)].into_iter();
-        let needed = lanes.filter(|(lane, _)| {
-            lane.period.is_some() && !lane.is_busy && lane.saved < self.changed
+        let needed = lanes.filter(|(of_depth, _)| {
+            of_depth.period.is_some() && !of_depth.is_busy && of_depth.saved < self.changed
         });
         let is_urgent = |depth: Depth| depth == Depth::Store && self.awaits_commit();
         needed
-            .map(|(lane, depth)| {
+            .map(|(of_depth, depth)| {
                 (
                     if is_urgent(depth) {
-                        lane.free_at
+                        of_depth.free_at
                     } else {
-                        lane.due_at
+                        of_depth.due_at
                     },
                     depth,
                 )
@@ -118,22 +118,22 @@ impl Schedule {
     }
 
     pub(crate) fn begin(&mut self, depth: Depth, now: Instant) {
-        let lane = self.lane(depth);
-        (lane.is_busy, lane.due_at) = (true, now + lane.period.unwrap_or_default());
+        let of_depth = self.of_depth(depth);
+        (of_depth.is_busy, of_depth.due_at) = (true, now + of_depth.period.unwrap_or_default());
     }
 
     /// Notes the end of a save. `saved` is the version that it held, or `None` if it failed.
     pub(crate) fn end(&mut self, depth: Depth, saved: Option<u64>, now: Instant) {
-        let lane = self.lane(depth);
-        lane.is_busy = false;
+        let of_depth = self.of_depth(depth);
+        of_depth.is_busy = false;
         match saved {
             Some(version) => {
-                lane.saved = lane.saved.max(version);
+                of_depth.saved = of_depth.saved.max(version);
                 self.cache.saved = self.cache.saved.max(version);
             }
             None => {
-                lane.due_at = now + lane.period.unwrap_or_default().min(RETRY_DELAY_MAX);
-                lane.free_at = now + COMMIT_RETRY_DELAY;
+                of_depth.due_at = now + of_depth.period.unwrap_or_default().min(RETRY_DELAY_MAX);
+                of_depth.free_at = now + COMMIT_RETRY_DELAY;
             }
         }
     }

@@ -37,7 +37,7 @@ impl<'a> Spans<'a> {
                 Some(payload::Body::Login(_)) => "Login",
                 Some(payload::Body::Attach(_)) => "Attach",
                 Some(payload::Body::Response(_)) => "reply",
-                Some(payload::Body::Location(_)) => "Whereabouts",
+                Some(payload::Body::Location(_)) => "Location",
                 _ => "mail",
             };
             self.begin(

@@ -229,7 +229,7 @@ mod tests {
     }
 
     #[test]
-    fn a_misfit_is_named() {
+    fn a_mismatch_is_named() {
         for (value, fault) in [
             (
                 json!({"gld": 1}),

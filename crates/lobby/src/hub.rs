@@ -60,12 +60,12 @@ pub(crate) struct Rooms {
 #[derive(Call)]
 pub(crate) struct LobbyRequest {
     pub(crate) nickname: String,
-    pub(crate) wish: Wish,
+    pub(crate) wish: Intent,
 }
 
 /// What a player asks of the hub.
 #[derive(Data, Clone, Default)]
-pub(crate) enum Wish {
+pub(crate) enum Intent {
     /// Asks the hub which room the player is in.
     #[default]
     Greet,
@@ -111,11 +111,11 @@ impl Rooms {
         ctx: &mut Ctx,
         rules: &Rules,
         member: Member,
-        wish: Wish,
+        wish: Intent,
     ) -> Result<u64, LobbyError> {
         let player = member.player.unwrap_or_default();
         match wish {
-            Wish::Create { name, capacity } => {
+            Intent::Create { name, capacity } => {
                 if self
                     .by_id
                     .values()
@@ -134,7 +134,7 @@ impl Rooms {
                 )
                 .map(|room| self.seat(room, [member]))
             }
-            Wish::FormParty => {
+            Intent::FormParty => {
                 self.check_free(player)?;
                 let party = Room {
                     name: self.new_code(ctx),
@@ -145,29 +145,29 @@ impl Rooms {
                 self.open(rules, party)
                     .map(|room| self.seat(room, [member]))
             }
-            Wish::Join(id) => {
+            Intent::Join(id) => {
                 self.join(member, |room| room.id == id && room.entry == Entry::Listed)
             }
-            Wish::JoinParty(code) => self.join(member, |room| room.is_named(Entry::Party, &code)),
-            Wish::QuickMatch(capacity) => self.quick_match(rules, member, capacity),
-            Wish::Leave | Wish::Depart => self.unseat(player),
-            Wish::Greet => self.room_of(player).map(|room| room.id),
-            Wish::Ready(ready) => self.change(player, |room| {
+            Intent::JoinParty(code) => self.join(member, |room| room.is_named(Entry::Party, &code)),
+            Intent::QuickMatch(capacity) => self.quick_match(rules, member, capacity),
+            Intent::Leave | Intent::Depart => self.unseat(player),
+            Intent::Greet => self.room_of(player).map(|room| room.id),
+            Intent::Ready(ready) => self.change(player, |room| {
                 room.check_waiting().map(|()| {
                     if let Some(it) = room.member_mut(player) {
                         it.ready = ready;
                     }
                 })
             }),
-            Wish::AddComputer => self.change(player, |room| {
+            Intent::AddComputer => self.change(player, |room| {
                 room.check_host(player)
                     .and_then(|()| room.add_computer(rules))
             }),
-            Wish::RemoveComputer => self.change(player, |room| {
+            Intent::RemoveComputer => self.change(player, |room| {
                 room.check_host(player)
                     .and_then(|()| room.remove_computer())
             }),
-            Wish::Start => self.change(player, |room| {
+            Intent::Start => self.change(player, |room| {
                 room.check_start(player, rules)
                     .map(|()| start(ctx, rules, room))
             }),
@@ -384,17 +384,17 @@ fn serve(
     let was_playing = battlefield.is_some();
 
     match wish {
-        Wish::Greet => {
+        Intent::Greet => {
             ctx.send(player.base(), Seated { room });
             return Ok(());
         }
-        Wish::Depart if was_playing => return Ok(()),
+        Intent::Depart if was_playing => return Ok(()),
         _ => {}
     }
 
     // Room ids continue from the current time, so that no id is reused after a rollback.
     rooms.last_id = rooms.last_id.max(ctx.now().as_millis() as u64);
-    let leaves = matches!(wish, Wish::Leave);
+    let leaves = matches!(wish, Intent::Leave);
     let id = rooms.grant(
         ctx,
         rules,

@@ -6,7 +6,7 @@ use cellmesh::prelude::*;
 use self::calls::*;
 use crate::{
     LobbyError, REPEAT_PERIOD, Room, Rules,
-    hub::{Hub, LobbyRequest, Wish},
+    hub::{Hub, LobbyRequest, Intent},
     list, room,
 };
 
@@ -147,7 +147,7 @@ fn hub() -> Mailbox {
     EntityId::service::<Hub>().base()
 }
 
-fn tell_hub(ctx: &mut Ctx, wish: Wish) {
+fn tell_hub(ctx: &mut Ctx, wish: Intent) {
     ctx.send(
         hub(),
         LobbyRequest {
@@ -161,7 +161,7 @@ impl Lobby {
     fn ask<C: Call<Reply = ()>>(
         &self,
         ctx: &mut Ctx,
-        wish: Wish,
+        wish: Intent,
         responder: Responder<C>,
     ) -> Result<(), LobbyError> {
         if self.nickname.is_empty() {
@@ -200,14 +200,14 @@ fn log_in(login: Login, ctx: &mut Ctx, lobby: &mut Lobby) -> Result<(), LobbyErr
         lobby.nickname = room::name(&login.name)?;
     }
 
-    tell_hub(ctx, Wish::Greet);
+    tell_hub(ctx, Intent::Greet);
     ctx.every(REPEAT_PERIOD, RepeatToLobby);
     Ok(())
 }
 
 #[handler]
 fn log_out(_: Logout, ctx: &mut Ctx) {
-    tell_hub(ctx, Wish::Depart);
+    tell_hub(ctx, Intent::Depart);
 }
 
 #[handler]
@@ -221,7 +221,7 @@ fn drop_out(_: Disconnect, ctx: &mut Ctx, lobby: &mut Lobby) {
 #[handler]
 fn stay_away(_: AwayFromLobby, ctx: &mut Ctx, lobby: &Lobby) {
     if !ctx.is_connected() && lobby.room.is_some() {
-        for wish in [Wish::Depart, Wish::Greet] {
+        for wish in [Intent::Depart, Intent::Greet] {
             tell_hub(ctx, wish);
         }
     }
@@ -230,7 +230,7 @@ fn stay_away(_: AwayFromLobby, ctx: &mut Ctx, lobby: &Lobby) {
 #[handler]
 fn repeat(_: RepeatToLobby, ctx: &mut Ctx, lobby: &Lobby) {
     if !lobby.nickname.is_empty() {
-        tell_hub(ctx, Wish::Greet);
+        tell_hub(ctx, Intent::Greet);
     }
 }
 
@@ -239,7 +239,7 @@ fn take_seat(Seated { room }: Seated, ctx: &mut Ctx, lobby: &mut Lobby) {
     // The player has logged out, so the hub should not still have it in a waiting room.
     if ctx.account().is_none() {
         if room.is_some() {
-            tell_hub(ctx, Wish::Depart);
+            tell_hub(ctx, Intent::Depart);
         }
         return;
     }
@@ -314,14 +314,14 @@ macro_rules! wishes {
 }
 
 wishes! {
-    create_room(call: CreateRoom) => Wish::Create { name: room::name(&call.name)?, capacity: call.capacity };
-    join_room(call: JoinRoom) => Wish::Join(call.room);
-    form_party(_: FormParty) => Wish::FormParty;
-    join_party(call: JoinParty) => Wish::JoinParty(room::name(&call.code).map_err(|_| LobbyError::NoSuchRoom)?);
-    quick_match(call: QuickMatch) => Wish::QuickMatch(call.capacity);
-    leave_room(_: LeaveRoom) => Wish::Leave;
-    set_ready(call: SetReady) => Wish::Ready(call.ready);
-    add_computer(_: AddComputer) => Wish::AddComputer;
-    remove_computer(_: RemoveComputer) => Wish::RemoveComputer;
-    start_match(_: StartMatch) => Wish::Start;
+    create_room(call: CreateRoom) => Intent::Create { name: room::name(&call.name)?, capacity: call.capacity };
+    join_room(call: JoinRoom) => Intent::Join(call.room);
+    form_party(_: FormParty) => Intent::FormParty;
+    join_party(call: JoinParty) => Intent::JoinParty(room::name(&call.code).map_err(|_| LobbyError::NoSuchRoom)?);
+    quick_match(call: QuickMatch) => Intent::QuickMatch(call.capacity);
+    leave_room(_: LeaveRoom) => Intent::Leave;
+    set_ready(call: SetReady) => Intent::Ready(call.ready);
+    add_computer(_: AddComputer) => Intent::AddComputer;
+    remove_computer(_: RemoveComputer) => Intent::RemoveComputer;
+    start_match(_: StartMatch) => Intent::Start;
 }

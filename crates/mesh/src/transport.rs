@@ -63,7 +63,7 @@ impl Transport {
     pub fn new(node: &Node) -> Self {
         let dropped = node.metrics().add(
             "parcels_dropped",
-            "Parcels with no route or no room; they are sent again",
+            "Batches of mail with no route or no room; they are sent again",
             Counter::default(),
         );
         Self {
@@ -173,7 +173,7 @@ pub fn mail_service(
     receive: impl Fn(MailBatch) + Send + Sync + 'static,
 ) -> MailDeliveryServer<impl MailDelivery> {
     let help =
-        "Parcels that were dropped because their sender's shard has been recovered elsewhere";
+        "Batches of mail that were dropped because their sender's shard has been recovered elsewhere";
     let stale: Counter = node
         .metrics()
         .add("stale_parcels", help, Counter::default());

@@ -24,7 +24,7 @@ impl Mail {
             kicks,
             calls_wait,
             location_reports,
-            doubted,
+            wanted_locations,
             voided,
         } = self;
         let counts = [
@@ -35,7 +35,7 @@ impl Mail {
             frames.len(),
             kicks.len(),
             location_reports.len(),
-            doubted.len(),
+            wanted_locations.len(),
             voided.len(),
         ];
         counts == [0; 9] && !calls_wait

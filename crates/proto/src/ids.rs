@@ -76,7 +76,7 @@ impl Id {
     }
 
     /// The id that a shard gives to the `count`th thing that it makes in a generation.
-    pub fn minted(shard: ShardId, generation: u64, count: u64) -> Self {
+    pub fn issued(shard: ShardId, generation: u64, count: u64) -> Self {
         Self {
             high: shard.0,
             low: generation << 40 | count,
@@ -230,7 +230,7 @@ mod tests {
     #[test]
     fn an_entity_is_at_home_in_its_base_shard_or_its_first_cell() {
         let cell = ShardId::of_space("yard");
-        assert_eq!(Id::minted(cell, 3, 9).home(128), cell);
+        assert_eq!(Id::issued(cell, 3, 9).home(128), cell);
         assert_eq!(Id::hashed(130u128.to_be_bytes()).home(128), ShardId(2));
     }
 }

@@ -53,7 +53,7 @@ impl Vitals {
 
     /// Takes a hit, tells the viewers, and returns whether the hit was fatal. Armour never reduces
     /// the damage below 1.
-    pub(crate) fn suffer(&mut self, ctx: &mut Ctx, hit: &Hit, armour: u32) -> bool {
+    pub(crate) fn take_damage(&mut self, ctx: &mut Ctx, hit: &Hit, armour: u32) -> bool {
         let damage = hit.damage.saturating_sub(armour).max(1);
         self.hp = self.hp.saturating_sub(damage);
         ctx.tell(

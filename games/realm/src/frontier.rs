@@ -26,7 +26,7 @@ impl Kind for Frontier {
             .with::<Terrain>()
             .with::<Survey>();
         cell.on(open)
-            .on(mourn)
+            .on(schedule_respawn)
             .on(restock)
             .on(survey)
             .on(echo::bounce);
@@ -70,7 +70,7 @@ fn open(_: Ready, ctx: &mut Ctx, terrain: &mut Terrain) {
 }
 
 #[handler]
-fn mourn(died: MonsterDied, ctx: &mut Ctx) {
+fn schedule_respawn(died: MonsterDied, ctx: &mut Ctx) {
     ctx.after(
         RESPAWN_DELAY,
         Restock {

@@ -108,7 +108,7 @@ fn admit(
 fn strike_off(left: ChildLeft<Membership>, ctx: &mut Ctx, charter: &mut Charter) {
     charter.members.remove(&left.child.entity());
     match charter.members.keys().next() {
-        Some(heir) if charter.leader == left.child.entity() => charter.leader = *heir,
+        Some(successor) if charter.leader == left.child.entity() => charter.leader = *successor,
         Some(_) => {}
         None => ctx.destroy(),
     }

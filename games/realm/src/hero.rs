@@ -27,7 +27,7 @@ impl Kind for Hero {
             .on(take_look)
             .on(regenerate)
             .on(heal)
-            .on(bleed);
+            .on(take_hit);
         parts
             .add(combat::module)
             .add(walking::module)
@@ -144,14 +144,14 @@ fn heal(call: Heal, vitals: &mut Vitals) {
 }
 
 #[handler]
-fn bleed(
+fn take_hit(
     hit: Hit,
     ctx: &mut Ctx,
     pose: &mut Pose,
     vitals: &mut Vitals,
     outfit: Option<&equipment::Outfit>,
 ) {
-    if vitals.suffer(ctx, &hit, outfit.map_or(0, equipment::Outfit::armour)) {
+    if vitals.take_damage(ctx, &hit, outfit.map_or(0, equipment::Outfit::armour)) {
         *vitals = Vitals::full(HP_MAX);
         pose.position = terrain::corner(pose.position) + CENTRE;
         ctx.tell(ctx.client(), Fell);

@@ -33,7 +33,7 @@ impl Kind for Monster {
             .with::<Beast>()
             .on(wake)
             .on(think)
-            .on(bleed)
+            .on(take_hit)
             .system(prowl);
     }
 }
@@ -113,7 +113,7 @@ fn think(
 
 /// Takes a hit. A monster that dies drops loot, and tells its killer and its space.
 #[handler]
-fn bleed(
+fn take_hit(
     hit: Hit,
     ctx: &mut Ctx,
     pose: &Pose,
@@ -122,7 +122,7 @@ fn bleed(
     fighter: &mut Fighter,
 ) {
     fighter.target.get_or_insert(hit.attacker);
-    if vitals.suffer(ctx, &hit, 0) {
+    if vitals.take_damage(ctx, &hit, 0) {
         let species = &ctx.table::<Species>()[&beast.species];
         let coins = Coins {
             gold: species.gold_per_level * beast.level + ctx.random_below(5) as u32,

@@ -193,7 +193,7 @@ impl Kind for Zone {
             .cell()
             .with::<Terrain>()
             .on(open)
-            .on(mourn)
+            .on(schedule_respawn)
             .on(restock)
             .on(echo::bounce);
     }
@@ -254,7 +254,7 @@ fn open(_: Ready, ctx: &mut Ctx, terrain: &mut Terrain) {
 }
 
 #[handler]
-fn mourn(_: MonsterDied, ctx: &mut Ctx) {
+fn schedule_respawn(_: MonsterDied, ctx: &mut Ctx) {
     ctx.after(RESPAWN_DELAY, Restock);
 }
 

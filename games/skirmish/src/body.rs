@@ -7,7 +7,7 @@ pub(crate) fn module(parts: &mut Parts) {
         .cell()
         .with::<Body>()
         .on(take_side)
-        .on(suffer)
+        .on(take_hit)
         .on(make_room);
 }
 
@@ -91,7 +91,7 @@ fn take_side(_: Ready, ctx: &mut Ctx, body: &Body) {
 }
 
 #[handler]
-fn suffer(hit: Hit, ctx: &mut Ctx, body: &mut Body) {
+fn take_hit(hit: Hit, ctx: &mut Ctx, body: &mut Body) {
     body.hp = body.hp.saturating_sub(hit.damage);
     if body.hp == 0 {
         ctx.destroy();

@@ -61,7 +61,7 @@ impl Arrival {
 }
 
 /// A login's permit from the login queue. `None` for a resume, and for a login that took too long.
-pub(crate) type Turn<'a> = Option<SemaphorePermit<'a>>;
+pub(crate) type LoginPermit<'a> = Option<SemaphorePermit<'a>>;
 /// The result of a handshake step. The error is the `Close` to send, or `None` if the client has
 /// gone.
 type Entering<T> = Result<T, Option<Close>>;
@@ -78,7 +78,7 @@ impl<'a> Handshake<'a, '_> {
     pub(crate) async fn enter(
         mut self,
         hello: Hello,
-    ) -> Entering<(u64, Arc<Connection>, Turn<'a>)> {
+    ) -> Entering<(u64, Arc<Connection>, LoginPermit<'a>)> {
         let gate = self.gate;
         login::check(&hello)?;
 

@@ -309,14 +309,14 @@ async fn serve<F: Future<Output = ()>>(
     });
 
     let receiver = Arc::clone(&gate);
-    let clerk = Arc::clone(&gate);
+    let background = Arc::clone(&gate);
     let maintenance = async move {
         tokio::join!(
-            clerk.batcher.keep_sending(&clerk.node),
-            clerk.keep_time(),
-            clerk.keep_bans(),
-            clerk.keep_checking_reach(),
-            clerk.keep_passing_on()
+            background.batcher.keep_sending(&background.node),
+            background.keep_time(),
+            background.keep_bans(),
+            background.keep_checking_reach(),
+            background.keep_passing_on()
         )
     };
     let _maintenance = AbortOnDropHandle::new(tokio::spawn(maintenance));

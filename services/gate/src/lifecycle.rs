@@ -3,7 +3,7 @@
 //! | Stage | Function | Ends when |
 //! |---|---|---|
 //! | Handshake | `Handshake::enter` | The login is sent or refused, or the socket breaks |
-//! | Open | `converse` | The client logs out, the socket breaks, or the server closes |
+//! | Open | `poll_connection` | The client logs out, the socket breaks, or the server closes |
 //! | Closing | `part` | The socket is shut and the account has been told, or time is up |
 //!
 //! The connection is in the registry from the end of the handshake until closing is over, so that
@@ -29,7 +29,7 @@ use tokio::time;
 use crate::{
     Gate,
     connection::{Connection, Session, State, UnderWay},
-    handshake::{Arrival, Handshake, Turn},
+    handshake::{Arrival, Handshake, LoginPermit},
     queue::TURN_TIME_MAX,
     wire::{Incoming, Wire},
 };
@@ -122,7 +122,7 @@ async fn serve(gate: &Gate, arrival: Arrival, mut wire: Wire, slot: Option<&Arc<
             lock(&connection.state).wire = Some(wire);
             let ending = tokio::select! {
                 biased;
-                ending = poll_fn(|context| converse(gate, &connection, context)) => ending,
+                ending = poll_fn(|context| poll_connection(gate, &connection, context)) => ending,
                 () = hold(turn, &connection) => unreachable!("it never returns"),
                 () = gate.turn_to_leave(number) => Ending::Closed(shutting_down()),
             };
@@ -152,7 +152,7 @@ pub(crate) fn encode(body: server_message::Body) -> Bytes {
 
 /// Releases the login queue's permit once the game has answered, or after `TURN_TIME_MAX`. Never
 /// returns.
-async fn hold(turn: Turn<'_>, connection: &Connection) {
+async fn hold(permit: LoginPermit<'_>, connection: &Connection) {
     let _ = time::timeout(TURN_TIME_MAX, connection.until(Session::is_welcome)).await;
     drop(turn);
     pending().await
@@ -160,7 +160,7 @@ async fn hold(turn: Turn<'_>, connection: &Connection) {
 
 /// Reads the client's messages, sends their mail, and writes what waits for the client. Ready when
 /// the connection ends.
-fn converse(gate: &Gate, connection: &Connection, context: &mut Context<'_>) -> Poll<Ending> {
+fn poll_connection(gate: &Gate, connection: &Connection, context: &mut Context<'_>) -> Poll<Ending> {
     let state = &mut *lock(&connection.state);
     let now = gate.registry.now();
     state.waker.clone_from(context.waker());
@@ -209,7 +209,7 @@ fn take(gate: &Gate, session: &mut Session, message: Incoming) -> Result<(), End
 }
 
 /// Ends a connection: closes the socket, and tells the account.
-async fn part(gate: &Gate, connection: &Connection, ending: Ending) {
+async fn disconnect(gate: &Gate, connection: &Connection, ending: Ending) {
     let logout = matches!(ending, Ending::Logout);
     let close = if let Ending::Closed(close) = ending {
         Some(close)
@@ -246,13 +246,13 @@ async fn hang_up(gate: &Gate, mut wire: Wire, close: Option<Close>) {
         gate.queue_for(&mut wire, &[encode(server_message::Body::Close(close))]);
     }
 
-    let farewell = async {
+    let close = async {
         let _ = wire.end().await;
         if lingers {
             pending::<()>().await;
         }
     };
-    let _ = time::timeout(LINGER, farewell).await;
+    let _ = time::timeout(LINGER, close).await;
 }
 
 /// Waits for the client's last calls to be acknowledged, and then tells the account that the client

@@ -122,12 +122,12 @@ mod tests {
 
     #[test]
     fn one_ipv6_subscriber_counts_as_one_and_private_addresses_are_free() {
-        let census = AddressCounts::default();
+        let counts = AddressCounts::default();
         let limit = |address: &str| Limits::default().connections_of(address.parse().unwrap());
-        let first = census.count("2001:db8::1".parse().unwrap(), 1);
-        assert!(first.is_some() && census.count("2001:db8::2".parse().unwrap(), 1).is_none());
+        let first = counts.count("2001:db8::1".parse().unwrap(), 1);
+        assert!(first.is_some() && counts.count("2001:db8::2".parse().unwrap(), 1).is_none());
         drop(first);
-        assert!(lock(&census.0).is_empty());
+        assert!(lock(&counts.0).is_empty());
         let addresses = [
             "203.0.113.9",
             "100.128.0.1",

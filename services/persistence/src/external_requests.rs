@@ -155,8 +155,8 @@ pub(crate) async fn change_calls(
                 Some(Body::Score(scoring)) => {
                     scores.push((entity, external_request.at, scoring.clone()))
                 }
-                Some(Body::Record(happening)) => {
-                    done.events.push(Event::new(&external_request, happening))
+                Some(Body::Record(event)) => {
+                    done.events.push(Event::new(&external_request, event))
                 }
                 Some(Body::Visit(_)) => visits.push((entity, external_request.at)),
                 Some(Body::Forget(_)) => {

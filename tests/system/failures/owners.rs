@@ -41,7 +41,7 @@ async fn the_calls_of_an_owner_that_has_been_replaced_are_dropped() {
         let envelope = Envelope {
             from: Some(id.part(Part::Base)),
             to: Some(id.part(Part::Cell)),
-            stream: Some(Id::minted(ShardId(0), generation, 1 << 30)),
+            stream: Some(Id::issued(ShardId(0), generation, 1 << 30)),
             number: 1,
             floor: 1,
             payload: Some(Payload {

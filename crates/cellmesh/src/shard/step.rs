@@ -176,7 +176,7 @@ fn take_mail(shard: &mut Shard, mail: Mail) {
         for report in mail.location_reports {
             malformed.extend(mail::check_location(shard, sender, report).err());
         }
-        for id in mail.doubted {
+        for id in mail.wanted_locations {
             mail::report_location_again(shard, id);
         }
         for receipt in mail.receipts {

@@ -191,7 +191,7 @@ impl IdGenerator {
     }
 
     pub(crate) fn id(&mut self) -> Id {
-        let id = Id::minted(self.shard, self.generation.0, self.next);
+        let id = Id::issued(self.shard, self.generation.0, self.next);
         self.next += self.stride;
         id
     }

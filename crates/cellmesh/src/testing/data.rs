@@ -78,7 +78,7 @@ impl Tables {
                 self.scores.insert(key, (score, at, scoring.label));
             }
             Body::Visit(_) => {}
-            Body::Record(happening) => self.events.push((external_request, happening)),
+            Body::Record(event) => self.events.push((external_request, event)),
             Body::Journal(journal) => {
                 for external_request in journal.external_requests {
                     drop(self.run(external_request));

@@ -198,8 +198,8 @@ impl World {
         let now = self.now;
         let mut sent = Vec::new();
         for (_, batch) in self.network.extract_if(.., |(at, _)| *at <= now) {
-            let mail = || Mail::decode(batch.mail.clone()).expect("a parcel holds mail");
-            match Destination::of(batch.route).expect("a parcel has a route") {
+            let mail = || Mail::decode(batch.mail.clone()).expect("a batch holds mail");
+            match Destination::of(batch.route).expect("a batch has a route") {
                 Destination::Gate(gate) => {
                     sent.extend(self.clients[gate.0 as usize].receive(mail(), now))
                 }

@@ -40,7 +40,7 @@ impl World {
     #[track_caller]
     pub fn ask<C: Call>(&mut self, to: Mailbox, call: C) -> Result<C::Reply, Refusal> {
         self.operator.asked += 1;
-        let ticket = Id::minted(SHARD, 1, self.operator.asked);
+        let ticket = Id::issued(SHARD, 1, self.operator.asked);
         let call = shard::Call {
             ticket: Some(ticket),
             ..encode(&call)
@@ -91,7 +91,7 @@ impl Operator {
                     trace: Bytes::new(),
                     body: Some(payload::Body::Call(call.clone())),
                 });
-                let stream = Some(Id::minted(SHARD, 0, to.part as u64));
+                let stream = Some(Id::issued(SHARD, 0, to.part as u64));
                 Envelope {
                     from,
                     to: Some(to),

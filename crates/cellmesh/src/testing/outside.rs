@@ -144,7 +144,7 @@ impl World {
     }
 
     pub(super) fn run_external_request(&mut self, external_request: Bytes) -> ExternalResult {
-        match ExternalRequest::decode(external_request).expect("a shard sends an Errand") {
+        match ExternalRequest::decode(external_request).expect("a shard sends an ExternalRequest") {
             ExternalRequest {
                 body: Some(Body::Http(request)),
                 ..

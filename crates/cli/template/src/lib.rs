@@ -136,7 +136,7 @@ impl Kind for Monster {
     const NAME: &str = "Monster";
 
     fn define(parts: &mut Parts) {
-        parts.cell().with::<Beast>().on(bleed);
+        parts.cell().with::<Beast>().on(take_hit);
     }
 }
 
@@ -157,7 +157,7 @@ struct Hit {
 }
 
 #[handler]
-fn bleed(hit: Hit, ctx: &mut Ctx, beast: &mut Beast) {
+fn take_hit(hit: Hit, ctx: &mut Ctx, beast: &mut Beast) {
     beast.hp = beast.hp.saturating_sub(hit.damage);
     if beast.hp == 0 {
         let gold = ctx

@@ -67,7 +67,7 @@ pub fn start_logging(json: bool, default_filter: &str) -> anyhow::Result<()> {
 pub struct Metrics {
     registry: Arc<Mutex<Registry>>,
     service: Option<Service>,
-    twin: Option<String>,
+    extra_node: Option<String>,
 }
 
 impl Metrics {
@@ -81,9 +81,9 @@ impl Metrics {
     /// The metrics for an extra node of the same service in this process. They are labelled with
     /// `name` as their `pod`.
     #[must_use]
-    pub fn of_twin(&self, name: &str) -> Self {
+    pub fn of_extra_node(&self, name: &str) -> Self {
         Self {
-            twin: Some(name.to_owned()),
+            extra_node: Some(name.to_owned()),
             ..self.clone()
         }
     }
@@ -94,9 +94,9 @@ impl Metrics {
             .service
             .map(|service| (Cow::Borrowed("service"), Cow::Borrowed(service.name())));
         let labels = label.into_iter().chain(
-            self.twin
+            self.extra_node
                 .clone()
-                .map(|twin| (Cow::Borrowed("pod"), Cow::Owned(twin))),
+                .map(|extra_node| (Cow::Borrowed("pod"), Cow::Owned(extra_node))),
         );
         let mut registry = lock(&self.registry);
         registry.sub_registry_with_labels(labels).register(

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use cellmesh_proto::{
     Micros, SECOND, ShardId,
-    shard::{Border, GhostRemoval, Id, Standing},
+    shard::{Border, GhostRemoval, Id, CellStatus},
 };
 
 use super::{
@@ -33,7 +33,7 @@ pub(super) fn send(shard: &mut Shard, crossings: &Crossings) {
         return;
     };
     let neighbours = &shard.role.cell_mut().neighbours;
-    let own_status = Standing {
+    let own_status = CellStatus {
         generation: shard.world.ids.generation().0,
         plan_version: neighbours.plan.version,
         reach: Some(own_reach(neighbours, &shard.world, space, crossings).rect()),
@@ -47,7 +47,7 @@ pub(super) fn send(shard: &mut Shard, crossings: &Crossings) {
         let to = Address::shard(other);
         let is_offering = crossings.values().any(|target| *target == other)
             || shard.handoffs.is_offering_to(other);
-        let status = Standing {
+        let status = CellStatus {
             is_offering,
             ..own_status
         };
@@ -86,7 +86,7 @@ pub(super) fn send(shard: &mut Shard, crossings: &Crossings) {
         tiles::add_news(shard, other, report_is_due, may_know_nothing, &mut border);
 
         if status_is_new || border != Border::default() {
-            border.standing = Some(status);
+            border.cell_status = Some(status);
             mail::send(
                 shard,
                 from,

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use cellmesh_proto::{
     Micros, SECOND, ShardId,
     shard::{
-        Border, Id, Plan, Standing,
+        Border, Id, Plan, CellStatus,
         border::Load,
         shard_state::{self, Admission},
     },
@@ -63,11 +63,11 @@ pub(super) struct Neighbours {
 #[derive(Default)]
 pub(super) struct Neighbour {
     /// What it last said of itself.
-    pub(super) status: Option<Standing>,
+    pub(super) status: Option<CellStatus>,
     pub(super) load: Option<Load>,
     heard_at: Micros,
     /// What it was last told of this cell.
-    pub(super) told: Option<Standing>,
+    pub(super) told: Option<CellStatus>,
     /// When it is next due a report of this cell's load. `None` if it may know nothing of this cell.
     pub(super) report_at: Option<Micros>,
     /// The entities of this cell that it has a ghost of.
@@ -87,7 +87,7 @@ pub(super) struct Subscription {
 }
 
 impl Neighbours {
-    pub(super) fn status_of(&self, cell: ShardId) -> Option<Standing> {
+    pub(super) fn status_of(&self, cell: ShardId) -> Option<CellStatus> {
         self.by_cell.get(&cell)?.status
     }
 
@@ -137,7 +137,7 @@ impl Neighbours {
         self.recently_gone.retain(|_, at| now < *at + GONE_MEMORY);
 
         let offers_are_new = now >= self.planned_at + STALE_OFFER_TIME;
-        let has_moved_on = |status: Standing| {
+        let has_moved_on = |status: CellStatus| {
             status.plan_version == self.plan.version && (offers_are_new || !status.is_offering)
         };
         if self
@@ -212,7 +212,7 @@ pub(crate) fn take_border(shard: &mut Shard, sender: ShardId, mut border: Border
     let Some(cell) = shard.role.as_cell() else {
         return;
     };
-    let status = border.standing.unwrap_or_default();
+    let status = border.cell_status.unwrap_or_default();
     let known_generation = cell
         .neighbours
         .status_of(sender)
@@ -363,7 +363,7 @@ pub(super) fn save(
     for (id, neighbour) in &neighbours.by_cell {
         saved.peers.push(shard_state::Peer {
             cell: id.0,
-            standing: neighbour.status,
+            cell_status: neighbour.status,
             load: neighbour.load.clone(),
             subscriptions: neighbour
                 .subscriptions
@@ -389,7 +389,7 @@ pub(super) fn restore(shard: &mut Shard, saved: shard_state::Neighbours) -> Resu
     let cell = shard.role.cell_mut();
     for peer in saved.peers {
         let mut neighbour = Neighbour {
-            status: peer.standing,
+            status: peer.cell_status,
             load: peer.load,
             heard_at: now,
             ..Neighbour::default()

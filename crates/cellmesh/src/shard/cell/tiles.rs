@@ -337,7 +337,7 @@ pub(super) fn take_news(shard: &mut Shard, sender: ShardId, border: &mut Border)
     let cell = shard.role.cell_mut();
     let mut must_save = false;
     if let Some(log) = border.tile_log.take() {
-        let generation = border.standing.map_or(0, |status| status.generation);
+        let generation = border.cell_status.map_or(0, |status| status.generation);
         let is_unsaved = cell
             .tiles
             .apply_log(&mut shard.world, sender, generation, &log);

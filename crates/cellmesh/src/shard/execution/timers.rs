@@ -321,7 +321,7 @@ pub(crate) fn save_timers(timers: &[Timer], state: &mut wire::EntityState) {
             TimerKind::Unhandled { call, sender } => {
                 saved.call = Some(call.into());
                 saved.sender = sender.map(Into::into);
-                saved.shelved = true;
+                saved.is_unhandled = true;
             }
             TimerKind::Wait(wait) => {
                 let purpose = if wait.topic == Topic::Created {
@@ -375,7 +375,7 @@ pub(crate) fn restore_timers(
                 call,
                 period: saved.period,
             }
-        } else if !saved.shelved {
+        } else if !saved.is_unhandled {
             TimerKind::Once { call, sender }
         } else if layout.handles(Topic::Call, &call.name) {
             due = position;

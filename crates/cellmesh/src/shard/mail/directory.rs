@@ -163,7 +163,7 @@ pub(crate) fn check_location(
             entry: attach.entry,
         })
     {
-        shard.out.mail_for(cell).doubted.push(id);
+        shard.out.mail_for(cell).wanted_locations.push(id);
     }
     Ok(())
 }

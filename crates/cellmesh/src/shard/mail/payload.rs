@@ -86,7 +86,7 @@ impl Payload {
                 ticket,
                 ..call.into()
             }),
-            Self::AfterCommit(call) => Body::Call(call.into_wire(Purpose::Sequel)),
+            Self::AfterCommit(call) => Body::Call(call.into_wire(Purpose::AfterCommit)),
             Self::Event(call) => Body::Call(call.into_wire(Purpose::Event)),
             Self::Hook(call) => Body::Call(call.into_wire(Purpose::Hook)),
             Self::Create { order, ticket } => Body::Call(wire::Call {
@@ -105,7 +105,7 @@ impl Payload {
             }),
             Self::Watch(watch) => Body::Watch(watch.into()),
             Self::Broadcast(call) => Body::Broadcast(call.into()),
-            Self::BroadcastToAll(call) => Body::Proclaim(call.into()),
+            Self::BroadcastToAll(call) => Body::BroadcastToAll(call.into()),
             Self::Location(location) => Body::Location((*location).into()),
             Self::DirectoryTransfer(id, location) => {
                 Body::DirectoryTransfer(wire::LocationReport {
@@ -131,7 +131,7 @@ impl TryFrom<Body> for Payload {
     fn try_from(body: Body) -> Result<Self, Malformed> {
         Ok(match body {
             Body::Call(call) => match call.purpose() {
-                Purpose::Sequel => Self::AfterCommit(call.into()),
+                Purpose::AfterCommit => Self::AfterCommit(call.into()),
                 Purpose::Event => Self::Event(call.into()),
                 Purpose::Hook => Self::Hook(call.into()),
                 Purpose::Creation => Self::Create {
@@ -157,7 +157,7 @@ impl TryFrom<Body> for Payload {
             },
             Body::Watch(watch) => Self::Watch(watch.into()),
             Body::Broadcast(call) => Self::Broadcast(call.into()),
-            Body::Proclaim(call) => Self::BroadcastToAll(call.into()),
+            Body::BroadcastToAll(call) => Self::BroadcastToAll(call.into()),
             Body::Location(location) => Self::Location(Box::new(location.try_into()?)),
             Body::DirectoryTransfer(report) => Self::DirectoryTransfer(
                 required(report.entity, "a report's entity")?,

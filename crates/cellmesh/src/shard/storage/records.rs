@@ -355,7 +355,7 @@ fn shard_state(shard: &Shard, extent: Extent) -> ShardState {
         generation: world.ids.generation().0,
         version: world.version().0,
         now: world.now,
-        minted: world.ids.issued(),
+        issued: world.ids.issued(),
         random: world.ids.random.get_seed(),
         resources: world.resources.encode(&world.blueprint),
         first_cell: (!world.is_first_cell()).then_some(world.first_cell.0),

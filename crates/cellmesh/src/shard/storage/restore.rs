@@ -181,7 +181,7 @@ fn empty_shard(
 
     let generation = Generation(seed.generation);
     let ids = match continuity {
-        Continuity::Exact => IdGenerator::new(shard, generation, state.minted, state.random),
+        Continuity::Exact => IdGenerator::new(shard, generation, state.issued, state.random),
         Continuity::RolledBack => IdGenerator::new(shard, generation, 0, shard.0 ^ seed.now),
     };
     let role = if shard.is_cell() {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use etcd_client::Client;
 use tokio::time::Instant;
 
-use super::in_time;
+use super::with_timeout;
 
 /// A node marks the current revision after writing this many bytes, or at its first write after
 /// `TIME_BETWEEN_MARKS`. It then compacts up to the previous mark.
@@ -36,7 +36,7 @@ impl Compactor {
 
         let mut client = client.clone();
         tokio::spawn(async move {
-            match in_time(client.compact(marked, None)).await {
+            match with_timeout(client.compact(marked, None)).await {
                 // Another node, or etcd itself, has already compacted this far.
                 Err(error) if error.to_string().contains("has been compacted") => {}
                 Err(error) => tracing::warn!(

@@ -19,7 +19,7 @@ use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity, Uri};
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 use tower::{ServiceExt, util::BoxCloneSyncService};
 
-use super::{REQUEST_TIMEOUT, in_time};
+use super::{REQUEST_TIMEOUT, with_timeout};
 use crate::{
     Channel, Secret, lock,
     network::{self, Connector},
@@ -136,10 +136,10 @@ impl Settings {
             .as_ref()
             .map_or("", |(_, password)| password.expose());
         // The user and the role may exist already. Any other failure also fails the grant below.
-        let _ = in_time(client.user_add(ROOT, password, None)).await;
-        let _ = in_time(client.role_add(ROOT)).await;
-        in_time(client.user_grant_role(ROOT, ROOT)).await?;
-        in_time(client.auth_enable()).await?;
+        let _ = with_timeout(client.user_add(ROOT, password, None)).await;
+        let _ = with_timeout(client.role_add(ROOT)).await;
+        with_timeout(client.user_grant_role(ROOT, ROOT)).await?;
+        with_timeout(client.auth_enable()).await?;
         tracing::info!("etcd asks for a password from now on");
         Ok(())
     }
@@ -161,7 +161,7 @@ impl Settings {
     async fn open(&self, channel: Channel, is_direct: bool) -> Result<Connection> {
         let client = |options: ConnectOptions| {
             let channel = BoxCloneSyncService::new(channel.clone().map_err(Into::into));
-            in_time(Client::from_channel(
+            with_timeout(Client::from_channel(
                 etcd_client::Channel::Custom(channel),
                 Some(options.with_require_leader(true)),
             ))
@@ -183,7 +183,7 @@ impl Settings {
             }
             opened => (opened?, false),
         };
-        in_time(client.get(self.prefix.as_str(), None)).await?;
+        with_timeout(client.get(self.prefix.as_str(), None)).await?;
         Ok(Connection {
             client,
             direct: is_direct.then_some(channel),

@@ -7,7 +7,7 @@ use cellmesh_proto::mesh::Member;
 use etcd_client::{Client, EventType, GetOptions, KeyValue, WatchOptions, WatchStream};
 use prost::Message;
 
-use super::{explain, in_time};
+use super::{explain, with_timeout};
 use crate::{SIGNATURE_BYTES, Signer};
 
 /// The protobuf tag and length of the signature's field. Appending the signature as a field keeps
@@ -30,7 +30,7 @@ pub struct Follower {
     prefix: String,
     signer: Signer,
     /// The keys whose values are unsigned or undecodable, so that each is logged only once.
-    strangers: HashSet<Vec<u8>>,
+    unsigned_keys: HashSet<Vec<u8>>,
     /// The members by key, each with the revision that created the key, which gives the order of
     /// joining.
     members: HashMap<Vec<u8>, (i64, Member)>,
@@ -41,13 +41,13 @@ pub struct Follower {
 impl Follower {
     /// Lists the members.
     pub async fn list(mut client: Client, prefix: &str, signer: Signer) -> Result<Self> {
-        let listing = in_time(client.get(prefix, Some(GetOptions::new().with_prefix()))).await?;
+        let listing = with_timeout(client.get(prefix, Some(GetOptions::new().with_prefix()))).await?;
         let revision = listing.header().map_or(0, |header| header.revision());
         let mut follower = Self {
             client,
             prefix: prefix.to_owned(),
             signer,
-            strangers: HashSet::new(),
+            unsigned_keys: HashSet::new(),
             members: HashMap::new(),
             revision,
             watch: None,
@@ -78,7 +78,7 @@ impl Follower {
                     .with_prefix()
                     .with_start_revision(self.revision + 1);
                 self.watch
-                    .insert(in_time(self.client.watch(self.prefix.as_str(), Some(options))).await?)
+                    .insert(with_timeout(self.client.watch(self.prefix.as_str(), Some(options))).await?)
             }
         };
 
@@ -95,7 +95,7 @@ impl Follower {
                 (EventType::Put, Some(pair)) => self.put(pair),
                 (EventType::Delete, Some(pair)) => {
                     self.members.remove(pair.key());
-                    self.strangers.remove(pair.key());
+                    self.unsigned_keys.remove(pair.key());
                 }
                 (_, None) => {}
             }
@@ -129,7 +129,7 @@ impl Follower {
             ),
             Err(error) => format!("not a member; ignored: {error}"),
         };
-        let is_new = self.strangers.insert(pair.key().to_vec());
+        let is_new = self.unsigned_keys.insert(pair.key().to_vec());
         if is_new {
             tracing::warn!(%key, "{complaint}");
         }

@@ -86,7 +86,7 @@ pub(super) async fn run(settings: Arc<Settings>, node: Participant) {
     }
 
     if let Some((mut client, lease)) = session.lease
-        && let Err(error) = in_time(client.lease_revoke(lease)).await
+        && let Err(error) = with_timeout(client.lease_revoke(lease)).await
     {
         tracing::warn!(%error, "cannot leave etcd; the lease will run out instead");
     }
@@ -145,12 +145,12 @@ impl Session {
         let ttl = self.settings.lease;
         let (lease, is_new) = match self.lease {
             Some((_, lease))
-                if in_time(client.lease_time_to_live(lease, None)).await?.ttl() >= 0 =>
+                if with_timeout(client.lease_time_to_live(lease, None)).await?.ttl() >= 0 =>
             {
                 (lease, false)
             }
             _ => (
-                in_time(client.lease_grant(ttl.as_secs().cast_signed(), None))
+                with_timeout(client.lease_grant(ttl.as_secs().cast_signed(), None))
                     .await?
                     .id(),
                 true,
@@ -240,10 +240,10 @@ impl Session {
 }
 
 async fn keep_alive(mut client: Client, lease: i64, ttl: Duration) -> Result<()> {
-    let (mut keeper, mut answers) = in_time(client.lease_keep_alive(lease)).await?;
+    let (mut keeper, mut answers) = with_timeout(client.lease_keep_alive(lease)).await?;
     loop {
-        in_time(keeper.keep_alive()).await?;
-        if in_time(answers.message())
+        with_timeout(keeper.keep_alive()).await?;
+        if with_timeout(answers.message())
             .await?
             .is_none_or(|answer| answer.ttl() <= 0)
         {
@@ -288,7 +288,7 @@ impl Announcer {
                 let was_stuck = self.is_stuck();
                 self.unwritten_since.get_or_insert_with(Instant::now);
                 let written =
-                    in_time(client.put(key, value, Some(PutOptions::new().with_lease(lease))))
+                    with_timeout(client.put(key, value, Some(PutOptions::new().with_lease(lease))))
                         .await?;
                 self.has_joined = true;
                 self.unwritten_since = None;
@@ -319,7 +319,7 @@ async fn await_own_protocol(mut view: watch::Receiver<Arc<View>>) {
     }
 }
 
-async fn in_time<T>(request: impl Future<Output = Result<T, etcd_client::Error>>) -> Result<T> {
+async fn with_timeout<T>(request: impl Future<Output = Result<T, etcd_client::Error>>) -> Result<T> {
     let answer = time::timeout(REQUEST_TIMEOUT, request).await;
     answer
         .ok()
