@@ -11,7 +11,8 @@ use crate::{
     shard::{self, ASK_TIMEOUT, Address, Effect, Payload, Relation, Timer, TimerKind, Wait, World},
 };
 
-/// Calls and events. Those from one part to another run once each, in order, wherever the two are.
+/// Calls and events. Messages from one part to another are handled once each and in order, wherever
+/// the two parts run.
 impl Ctx<'_> {
     /// Sends a call one way. A refusal is dropped, and so is a call to a part that does not exist.
     pub fn send(&mut self, to: Mailbox, call: impl Call) {
@@ -24,15 +25,17 @@ impl Ctx<'_> {
         ));
     }
 
-    /// Sends a call, whose outcome this part then handles as a [`Reply`](crate::Reply). It times out after 10 s.
+    /// Sends a call, whose outcome this part then handles as a [`Reply`](crate::Reply). The ask
+    /// times out after 10 s.
     ///
-    /// The wait goes wherever the part goes. A cell part stops waiting when it leaves the world.
+    /// A pending ask moves with its part. A cell part stops waiting when it leaves the world.
     pub fn ask<C: Call>(&mut self, to: Mailbox, call: C) -> Asking<'_, C> {
         let id = self.ids.id();
         self.wait_for(id, to.address(), &call, None)
     }
 
-    /// Asks a part, or with an encoded `request` the outside.
+    /// Queues an ask and its timeout. If `request` holds an encoded external request, that request
+    /// is sent instead of `call`.
     pub(super) fn wait_for<C: Call>(
         &mut self,
         id: Id,
@@ -62,7 +65,7 @@ impl Ctx<'_> {
         }
     }
 
-    /// Stops waiting for a reply: the ask times out now. One that has ended is ignored.
+    /// Stops waiting for a reply: the ask times out now. Does nothing if the ask has already ended.
     pub fn give_up(&mut self, ask: AskId) {
         self.effects.push(Effect::GiveUp { ask: ask.0 });
     }
@@ -75,7 +78,7 @@ impl Ctx<'_> {
         }
     }
 
-    /// Sends a call to clients. One whose connection is broken gets it when it resumes.
+    /// Sends a call to clients. A client whose connection is broken gets the call when it resumes.
     pub fn tell<C: ClientCall>(&mut self, clients: Clients, call: C) {
         self.effects
             .push(Effect::Tell(clients, shard::Call::new(C::NAME, &call)));
@@ -86,20 +89,22 @@ impl Ctx<'_> {
         self.id().client()
     }
 
-    /// This entity's own client, with all that have this cell part in view or that watch this base part.
+    /// This entity's own client, plus every client that has this cell part in view or watches this
+    /// base part.
     pub fn viewers(&self) -> Clients {
         Clients::Seeing(self.mailbox())
     }
 
-    /// Sends an event to every handler of it in both parts of this entity, and to this part's subscribers.
+    /// Sends an event to its handlers in both parts of this entity, and to this part's subscribers.
     pub fn publish<E: Event>(&mut self, event: E) {
         self.effects
             .push(Effect::Publish(shard::Call::new(E::NAME, &event)));
     }
 
-    /// Has this part's handlers get each `E` that another part publishes, on whatever pod.
+    /// Subscribes this part's handlers to each `E` that `publisher` publishes, on any pod.
     ///
-    /// It lasts until this part logs out or sleeps, or either part is destroyed or leaves the world.
+    /// The subscription lasts until this part logs out or sleeps, or either part is destroyed or
+    /// leaves the world.
     pub fn subscribe<E: Event>(&mut self, publisher: Mailbox) {
         self.effects.push(Effect::Relate(Relation::new(
             Role::Publisher,
@@ -126,15 +131,16 @@ pub struct Asking<'a, C> {
 }
 
 impl<C: Call> Asking<'_, C> {
-    /// How long to wait. `Duration::MAX` waits until the reply comes or this part [gives up](Ctx::give_up). None comes if the
-    /// other drops its [`Responder`], or if a pod dies with the call.
+    /// Sets how long to wait. `Duration::MAX` waits until the reply comes or this part [gives
+    /// up](Ctx::give_up). No reply comes if the receiver drops its [`Responder`], or if a pod dies
+    /// while it holds the call.
     pub fn timeout(self, timeout: Duration) -> Self {
         self.timer.due = self.world.after(timeout);
         self
     }
 
-    /// Makes the outcome of this call the answer to another, once this part has handled the [`Reply`](crate::Reply), if it
-    /// does.
+    /// Forwards this call's outcome to `responder`, as the answer to another call. If this part
+    /// handles the [`Reply`](crate::Reply), that handler runs first.
     pub fn answering<Other: Call<Reply = C::Reply>>(self, responder: Responder<Other>) -> Self {
         if let Some(wait) = self.timer.wait_mut() {
             wait.relay = responder.asker;
@@ -142,7 +148,7 @@ impl<C: Call> Asking<'_, C> {
         self
     }
 
-    /// What the reply will carry.
+    /// The id that the [`Reply`](crate::Reply) will carry.
     pub fn id(&self) -> AskId {
         AskId(self.timer.id)
     }

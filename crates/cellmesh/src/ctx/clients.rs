@@ -14,12 +14,12 @@ impl Ctx<'_> {
         self.entity().session().is_some()
     }
 
-    /// From an account that is logged in: hands the client to the base part of another entity, which gets
-    /// [`Login`](crate::hooks::Login). An avatar that had it gets [`Logout`](crate::hooks::Logout).
+    /// From an account that is logged in: hands the client to the base part of another entity,
+    /// which gets [`Login`](crate::hooks::Login). The previous avatar, if any, gets
+    /// [`Logout`](crate::hooks::Logout).
     ///
-    /// The client still sees and calls the account's base part. If the avatar refuses, or has no handler for
-    /// `Login`, the account gets
-    /// [`ClientReturned`](crate::hooks::ClientReturned).
+    /// The client still sees and calls the account's base part. If the avatar refuses, or has no
+    /// handler for `Login`, the account gets [`ClientReturned`](crate::hooks::ClientReturned).
     pub fn give_client(&mut self, avatar: EntityId) {
         self.only_in_account("give_client");
         let avatar = if avatar == self.id() {
@@ -30,13 +30,14 @@ impl Ctx<'_> {
         self.effects.push(Effect::GiveClient { avatar });
     }
 
-    /// From an account: takes the client back from its avatar, which gets [`Logout`](crate::hooks::Logout).
+    /// From an account: takes the client back from its avatar, which gets
+    /// [`Logout`](crate::hooks::Logout).
     pub fn take_client(&mut self) {
         self.only_in_account("take_client");
         self.effects.push(Effect::GiveClient { avatar: None });
     }
 
-    /// From an account: the entity that it has handed its client to.
+    /// From an account: the entity that the account has handed its client to.
     pub fn avatar(&self) -> Option<EntityId> {
         self.only_in_account("avatar");
         self.entity().base().avatar().map(EntityId)
@@ -50,10 +51,11 @@ impl Ctx<'_> {
         });
     }
 
-    /// From a base part: shows another entity's base part to this one's client, until the logout or this part's sleep.
+    /// From a base part: shows another entity's base part to this entity's client, until the player
+    /// logs out or this part sleeps.
     ///
-    /// The client sees its `all_clients` and `other_clients` fields, and is among its [`viewers`](Self::viewers). It cannot
-    /// call it. A watched entity stays awake.
+    /// The client sees the watched part's `all_clients` and `other_clients` fields, and is among
+    /// its [`viewers`](Self::viewers), but cannot call it. A watched entity stays awake.
     pub fn watch(&mut self, entity: EntityId) {
         self.only_in(Side::Base, "watch");
         self.effects.push(Effect::Watch(entity.0));

@@ -9,31 +9,37 @@ use crate::{
     shard::{self, Address, DurableCall, DurableKind, Effect},
 };
 
-/// What no crash may undo. Without these, a pod that dies takes its entities back by up to a second.
+/// Changes that must survive a crash. Without these methods, the entities of a pod that dies roll
+/// back by up to a second.
 ///
-/// Play never waits for a commit. While SQL is away commits gather, and when 16,384 wait in a shard, a call whose
-/// handler commits is undone and refused as [`Overloaded`](crate::Fault::Overloaded).
+/// The simulation never waits for a commit. During an SQL outage commits queue up. Once 16,384 are
+/// waiting in a shard, a call whose handler commits is undone and refused as
+/// [`Overloaded`](crate::Fault::Overloaded).
 impl Ctx<'_> {
-    /// Saves all that this function does to SQL at once, in one transaction. Its replies wait until that is done.
+    /// Saves all of this function's changes to SQL at once, in one transaction. The function's
+    /// replies wait until the transaction has committed.
     ///
-    /// Changed fields reach clients, and other calls go out, without waiting. The transaction holds all else that has
-    /// changed in the shard, so it is dearer in a busy cell than in a base part.
+    /// Changed fields reach clients, and other calls go out, without waiting. The transaction
+    /// includes every other change in the shard, so a commit costs more in a busy cell than in a
+    /// base part.
     pub fn commit(&mut self) {
         self.effects.push(Effect::Commit);
     }
 
-    /// [Commits](Self::commit), and calls this part when that is done.
+    /// [Commits](Self::commit), and sends `call` to this part once the commit is done.
     pub fn after_commit<C: Call>(&mut self, call: C) {
         self.effects
             .push(Effect::AfterCommit(shard::Call::of(&call)));
     }
 
-    /// [Commits](Self::commit) a call together with this function's changes. It then runs exactly once, and is committed
-    /// together with what its handler does, which must not take a [`Responder`]. Durable calls keep no order.
+    /// [Commits](Self::commit) a call together with this function's changes. The call then runs
+    /// exactly once, and is committed together with its handler's changes. That handler must not
+    /// take a [`Responder`]. Durable calls are not ordered.
     ///
-    /// The outcome comes back just as surely, as a [`Reply`](crate::Reply) that holds the call: give back there what a
-    /// refused call carried. It never times out. It comes to this part, or to the other if only that
-    /// handles it, also after a logout.
+    /// The outcome comes back with the same guarantee, as a [`Reply`](crate::Reply) that holds the
+    /// call. If the call was refused, refund what it carried in the reply's handler. The reply
+    /// never times out, and arrives even after a logout. It goes to this part, or to the entity's
+    /// other part if only that part has a handler for it.
     pub fn send_durably<C: Call>(&mut self, to: Mailbox, call: C) -> Sending<'_, C> {
         let id = self.ids.id();
         self.push_durable_call(id, to.address(), DurableKind::Call, &call)
@@ -65,14 +71,14 @@ pub struct Sending<'a, C> {
 }
 
 impl<C: Call> Sending<'_, C> {
-    /// Makes the outcome of this call the answer to another, once this entity has handled the [`Reply`](crate::Reply), if
-    /// it does.
+    /// Forwards this call's outcome to `responder`, as the answer to another call. If this entity
+    /// handles the [`Reply`](crate::Reply), that handler runs first.
     pub fn answering<Other: Call<Reply = C::Reply>>(self, responder: Responder<Other>) -> Self {
         self.row.relay = responder.asker;
         self
     }
 
-    /// What the reply will carry.
+    /// The id that the [`Reply`](crate::Reply) will carry.
     pub fn id(&self) -> AskId {
         AskId(self.row.id)
     }

@@ -7,8 +7,8 @@ use crate::{
     shard::{Effect, Relation},
 };
 
-/// A way in which parts are parents and children, such as a guild and its members. A part has at most one parent in
-/// each hierarchy, and the two may be on any pods.
+/// A parent-child relation between parts, such as a guild and its members. A part has at most one
+/// parent in each hierarchy, and parent and child may be on different pods.
 ///
 /// ```
 /// struct Pets;
@@ -19,20 +19,22 @@ use crate::{
 /// }
 /// ```
 pub trait Hierarchy: 'static {
-    /// Its name in storage.
+    /// The hierarchy's name in storage.
     const NAME: &'static str;
-    /// Whether children are destroyed when their parent is, or leaves the world. Otherwise they only lose it.
+    /// Whether children are destroyed when their parent is destroyed or leaves the world. Otherwise
+    /// they are only orphaned.
     const CHILDREN_DIE_WITH_PARENT: bool = false;
 }
 
-/// Hierarchies. A change holds here at once, and at the other end when the mail arrives. Between base parts a relation lasts
-/// through logouts and restarts; a cell part's relations end when it leaves the world. Nothing stops a cycle.
+/// Hierarchies. A change applies to this part at once, and to the other part when the message
+/// reaches it. A relation between base parts lasts through logouts and restarts; a cell part's
+/// relations end when it leaves the world. Cycles are not prevented.
 impl Ctx<'_> {
-    /// Makes a part this one's child. It leaves any other parent, and gets
+    /// Makes a part the child of this one. The child leaves any other parent, and gets
     /// [`ParentChanged`](crate::hooks::ParentChanged).
     ///
     /// # Panics
-    /// If it is this part.
+    /// If `child` is this part.
     pub fn adopt<H: Hierarchy>(&mut self, child: Mailbox) {
         assert!(child != self.mailbox(), "a part cannot adopt itself");
         let role = if H::CHILDREN_DIE_WITH_PARENT {
@@ -47,7 +49,7 @@ impl Ctx<'_> {
         )));
     }
 
-    /// Lets a child go, unharmed.
+    /// Detaches a child without destroying it.
     pub fn release<H: Hierarchy>(&mut self, child: Mailbox) {
         self.effects.push(Effect::Unrelate(Relation::new(
             Role::Child,

@@ -12,12 +12,14 @@ use crate::{
     shard::{Creation, Effect, NewEntity, Origin, Payload},
 };
 
-/// Making and destroying. A new entity's id can be used at once: calls to it run after its `Ready`.
+/// Creation and destruction. A new entity's id can be used at once: calls to the entity run after
+/// its `Ready` hook.
 ///
-/// The methods that take a kind panic if the game does not have it, or if it is the account's or a service.
+/// The methods that take a kind panic if the game lacks that kind, or if it is the account kind or
+/// a service.
 impl Ctx<'_> {
-    /// From a cell part: makes an entity in this space that has a cell part alone, such as a monster. A space that is
-    /// closing makes none.
+    /// From a cell part: makes an entity in this space that has only a cell part, such as a
+    /// monster. Nothing is spawned in a space that is closing.
     pub fn spawn<K: Kind>(&mut self, position: Vec3) -> Making<'_> {
         self.only_in(Side::Cell, "spawn");
         let id = self.ids.id();
@@ -26,9 +28,10 @@ impl Ctx<'_> {
         making
     }
 
-    /// Makes an entity with a base part, on the pod that its id falls to. It is stored until it is destroyed.
+    /// Makes an entity with a base part, on the pod that its id maps to. The entity is stored until
+    /// it is destroyed.
     ///
-    /// This part gets [`Created`](crate::Created), if it handles that.
+    /// This part gets [`Created`](crate::Created), if it has a handler for that message.
     pub fn create<K: Kind>(&mut self) -> Making<'_> {
         let id = self.ids.id().with_base();
         self.make(
@@ -42,10 +45,11 @@ impl Ctx<'_> {
         )
     }
 
-    /// As [`create`](Self::create), for an entity that everyone can reach as [`EntityId::named`].
+    /// Like [`create`](Self::create), for an entity that everyone can reach as [`EntityId::named`].
     ///
-    /// A name is compared byte for byte. If an entity of this kind has it, none is made, [`Created`](crate::Created) says
-    /// so, and calls to the id reach the one that exists.
+    /// Names are compared byte for byte. If an entity of this kind already has the name, nothing is
+    /// created, [`Created`](crate::Created) reports that, and calls to the id reach the existing
+    /// entity.
     pub fn create_named<K: Kind>(&mut self, name: &str) -> Making<'_> {
         self.make(
             EntityId::named::<K>(name).0,
@@ -58,17 +62,18 @@ impl Ctx<'_> {
         )
     }
 
-    /// From a base part: the name that it was created with, or nothing.
+    /// From a base part: the name that this entity was created with, or an empty string.
     pub fn name(&self) -> &str {
         self.only_in(Side::Base, "name");
         &self.entity().state().base().name
     }
 
-    /// Destroys this entity, with both its parts and what is stored of it. It handles nothing more but
-    /// [`Destroyed`](crate::hooks::Destroyed). For the own entity of an instance, this closes the space.
+    /// Destroys this entity: both its parts and its stored data. From then on it handles only
+    /// [`Destroyed`](crate::hooks::Destroyed). Destroying an instance's own entity closes that
+    /// space.
     ///
     /// # Panics
-    /// If it is a service, or the own entity of a permanent space.
+    /// If this entity is a service, or a permanent space's own entity.
     pub fn destroy(&mut self) {
         assert!(
             self.world.can_destroy(self.entity()),
@@ -77,8 +82,9 @@ impl Ctx<'_> {
         self.effects.push(Effect::Destroy);
     }
 
-    /// Opens a new space from a [template](crate::Game::template), on the least loaded pod. The components that are given
-    /// are those of the space's own entity. Calls and teleports to it wait until it runs.
+    /// Opens a new space from a [template](crate::Game::template), on the least loaded pod.
+    /// Components given to [`Making::with`] go to the space's own entity. Calls and teleports to
+    /// the space wait until it runs.
     ///
     /// # Panics
     /// If the game has no such template.
@@ -96,10 +102,11 @@ impl Ctx<'_> {
         )
     }
 
-    /// Closes a space that was opened. A permanent one ignores this.
+    /// Closes a space that was [opened](Self::open_space). A permanent space ignores this.
     ///
-    /// Each entity in it goes back to where it last left a permanent space. Of those that never were in one, an entity
-    /// with a base part leaves the world and gets [`Evicted`](crate::hooks::Evicted), and any other is destroyed.
+    /// Each entity in the space goes back to where it last left a permanent space. An entity that
+    /// was never in a permanent space leaves the world and gets [`Evicted`](crate::hooks::Evicted)
+    /// if it has a base part, and is destroyed otherwise.
     pub fn close_space(&mut self, space: SpaceId) {
         self.effects
             .push(Effect::Send(space.cell().address(), Payload::CloseSpace));
@@ -143,7 +150,8 @@ impl Ctx<'_> {
     }
 }
 
-/// An entity or a space that is about to be made. Components that are not given have their defaults.
+/// An entity or a space that is about to be made. Components that are not given have their
+/// defaults.
 pub struct Making<'a, T = EntityId> {
     layout: &'a Layout,
     creation: &'a mut Creation,
@@ -152,10 +160,11 @@ pub struct Making<'a, T = EntityId> {
 }
 
 impl<T> Making<'_, T> {
-    /// Gives a component of the new part its first value. An optional one is inserted.
+    /// Sets the initial value of one of the new part's components. An optional component is
+    /// inserted.
     ///
     /// # Panics
-    /// If that part has no such component.
+    /// If the new part has no such component.
     pub fn with<C: Component>(self, component: C) -> Self {
         self.creation
             .entity
@@ -164,9 +173,9 @@ impl<T> Making<'_, T> {
         self
     }
 
-    /// [Commits](Ctx::commit) the making together with this function's changes, so that no crash keeps one without the
-    /// other. For an entity with a base part it is a [durable call](Ctx::send_durably), whose outcome is
-    /// [`Created`](crate::Created).
+    /// [Commits](Ctx::commit) the creation together with this function's changes, so that no crash
+    /// keeps one without the other. For an entity with a base part, the creation is a [durable
+    /// call](Ctx::send_durably) whose outcome is [`Created`](crate::Created).
     pub fn durably(self) -> Self {
         self.creation.is_durable = true;
         self
@@ -180,11 +189,13 @@ impl<T> Making<'_, T> {
 }
 
 impl Making<'_, EntityId> {
-    /// Makes it a possession of the maker's account, as an avatar is: it is exported and erased with that, and counts as
-    /// that for gift codes and events.
+    /// Makes the creator's account the owner of the new entity, as for an avatar. The entity is
+    /// exported and erased with that account, and counts as that account for gift codes and
+    /// analytics events.
     ///
     /// # Panics
-    /// If it is spawned, or if the maker is no account, is not owned, and has no player.
+    /// If the entity is spawned, or if its creator is neither an account, nor owned by one, nor
+    /// controlled by a player.
     pub fn owned(self) -> Self {
         match &mut self.creation.origin {
             Origin::Create { owner, .. } if self.account.is_some() => *owner = self.account,

@@ -25,10 +25,12 @@ use crate::{
     shard::{self, Effect, EntityRef, IdGenerator, World},
 };
 
-/// The running entity's way to the rest of the world.
+/// The running entity's access to the rest of the world.
 ///
-/// Reads show things as they were before the function began. What it asks for happens in that order when it returns, or
-/// for a system when all systems have run, and not at all if it panics. A method that is for one part panics in the other.
+/// Reads see the state from before the handler or system began. Changes and calls are queued, and
+/// applied in order when the handler returns or, for a system, when all systems have run. They are
+/// discarded if the function panics. A method meant for a base part panics in a cell part, and vice
+/// versa.
 pub struct Ctx<'w> {
     pub(crate) world: &'w World,
     /// The running entity is a row of this table.
@@ -39,7 +41,7 @@ pub struct Ctx<'w> {
     pub(crate) effects: Vec<Effect>,
 }
 
-/// The running entity, time and chance.
+/// Identity, time, random numbers, tables and optional components.
 impl<'w> Ctx<'w> {
     /// The running entity.
     #[inline]
@@ -47,7 +49,7 @@ impl<'w> Ctx<'w> {
         EntityId(self.entity().id())
     }
 
-    /// The running part.
+    /// The mailbox of the running part.
     pub fn mailbox(&self) -> Mailbox {
         self.address().mailbox()
     }
@@ -57,14 +59,16 @@ impl<'w> Ctx<'w> {
         self.caller
     }
 
-    /// The time since the Unix epoch. It stands still during a tick and never goes back in a shard.
+    /// The time since the Unix epoch. This clock stands still during a tick and never goes back in
+    /// a shard.
     #[inline]
     pub fn now(&self) -> Duration {
         Duration::from_micros(self.world.now)
     }
 
-    /// The same, as a moment that has a date. If the world's clock was ahead and is corrected, this goes back with it, and
-    /// [`now`](Self::now) stays ahead by as much.
+    /// The current time, as a calendar [`Time`]. If the world's clock was ahead and is corrected,
+    /// this value goes back with the clock, while [`now`](Self::now) stays ahead by the size of the
+    /// correction.
     pub fn utc(&self) -> Time {
         Time(self.world.utc())
     }
@@ -78,13 +82,13 @@ impl<'w> Ctx<'w> {
         }
     }
 
-    /// A random number from 0 up to 1, without 1. It is not fit for secrets.
+    /// A random number in `0.0..1.0`. Not cryptographically secure.
     #[inline]
     pub fn random(&mut self) -> f32 {
         self.ids.random.f32()
     }
 
-    /// A random number from 0 up to `bound`, without it.
+    /// A random number in `0..bound`.
     ///
     /// # Panics
     /// If `bound` is zero.
@@ -96,15 +100,16 @@ impl<'w> Ctx<'w> {
     /// One of the game's tables.
     ///
     /// # Panics
-    /// If the game was not given it, with [`Game::tables`](crate::Game::tables).
+    /// If the table was not added with [`Game::tables`](crate::Game::tables).
     pub fn table<R: Row>(&self) -> &'w Table<R> {
         self.world.tables.table()
     }
 
-    /// Gives this part an [optional](crate::Part::optional) component, or a new value for one that it has.
+    /// Inserts an [optional](crate::Part::optional) component into this part, or replaces the value
+    /// of a component that the part already has.
     ///
     /// # Panics
-    /// If the part was not defined with it.
+    /// If the part's definition does not include the component.
     pub fn insert<C: Component>(&mut self, component: C) {
         self.effects.push(Effect::SetComponent {
             slot: slot_of::<C>(self.layout()),
@@ -112,10 +117,10 @@ impl<'w> Ctx<'w> {
         });
     }
 
-    /// Takes an [optional](crate::Part::optional) component away, if this part has it.
+    /// Removes an [optional](crate::Part::optional) component, if this part has it.
     ///
     /// # Panics
-    /// If the part was not defined with it as optional.
+    /// If the part's definition does not include the component as optional.
     pub fn remove<C: Component>(&mut self) {
         let slot = slot_of::<C>(self.layout());
         assert!(

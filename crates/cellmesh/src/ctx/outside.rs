@@ -16,10 +16,11 @@ use crate::{
 
 /// Stored data and the [`outside`](crate::outside) world.
 ///
-/// What a request reads is what SQL has: all commits, and other changes after at most 30 s.
+/// A request reads from SQL, so it sees every commit, and other changes after at most 30 s.
 impl Ctx<'_> {
-    /// Makes a request. `call` goes nowhere: it comes back in the [`Reply`](crate::Reply), as if it had been
-    /// [asked](Self::ask) and the request's outcome were its own.
+    /// Makes an external request. `call` is not sent anywhere: it comes back in the
+    /// [`Reply`](crate::Reply), with the request's outcome as its result, as if it had been
+    /// [asked](Self::ask).
     pub fn request<R: Request, C: Call<Reply = R::Reply>>(
         &mut self,
         request: R,
@@ -37,8 +38,9 @@ impl Ctx<'_> {
             .timeout(ASK_TIMEOUT + Duration::from_millis(extra_millis))
     }
 
-    /// As [`request`](Self::request), with the promises of a [durable call](Self::send_durably): it is committed with this
-    /// function's changes, and its outcome is handled exactly once.
+    /// Like [`request`](Self::request), with the guarantees of a [durable
+    /// call](Self::send_durably): the request is committed with this function's changes, and its
+    /// outcome is handled exactly once.
     pub fn request_durably<R: DurableRequest, C: Call<Reply = R::Reply>>(
         &mut self,
         request: R,
@@ -61,7 +63,8 @@ impl Ctx<'_> {
         )
     }
 
-    /// From a base part: frees a key that this entity has claimed, unless for ever, and [commits](Self::commit).
+    /// From a base part: frees a key that this entity has claimed, and [commits](Self::commit). A
+    /// key that was claimed [for ever](Claim::for_ever) stays claimed.
     pub fn release_claim(&mut self, claim: Claim) {
         self.only_in(Side::Base, "release_claim");
         let id = self.ids.id();
@@ -75,8 +78,9 @@ impl Ctx<'_> {
         ]);
     }
 
-    /// From a base part: changes this entity's score on a leaderboard, and gives it a label there. That is saved together
-    /// with this function's other changes, so [commit](Self::commit) if it must show at once.
+    /// From a base part: changes this entity's score and label on a leaderboard. The change is
+    /// saved together with this function's other changes, so [commit](Self::commit) if it must show
+    /// at once.
     pub fn score(&mut self, board: Board, score: Score, label: &str) {
         self.only_in(Side::Base, "score");
         self.effects.push(Effect::Journal(Box::new(
@@ -84,9 +88,10 @@ impl Ctx<'_> {
         )));
     }
 
-    /// Records an event for analysts, with the time, this entity and its account. No handler gets it.
+    /// Records an analytics event, with the time, this entity and its account. No handler receives
+    /// the event.
     ///
-    /// A function that records one of more than 4 KiB is undone.
+    /// A function that records an event of more than 4 KiB is undone.
     pub fn record<E: Event>(&mut self, event: E) {
         let event = AnalyticsEvent {
             name: E::NAME.to_owned(),
@@ -99,7 +104,8 @@ impl Ctx<'_> {
 
     fn external_request(&self, mut body: Body, key: Option<Id>) -> ExternalRequest {
         if let Body::Http(http) = &mut body {
-            // The key goes to a service that other worlds may use too, and they issue the same ids.
+            // Other worlds issue the same ids and may use the same service, so the time is hashed
+            // into the idempotency key.
             http.key = key
                 .map(|id| Id::from_bytes(digest(&[&id.to_bytes(), &self.world.now.to_be_bytes()])));
         }

@@ -17,10 +17,12 @@ const COLLIDERS_MAX: usize = 4096;
 
 /// Paths.
 impl Ctx<'_> {
-    /// From a cell part: asks the pathfinding service for the shortest way over the grid as it is now.
+    /// From a cell part: asks the pathfinding service for the shortest path over the grid as it is
+    /// now.
     ///
-    /// The answer comes as [`PathFound`](crate::hooks::PathFound), also if the cell moves meanwhile, but not after a
-    /// teleport or a later search by the same entity. In a space without a grid it is the goal alone, whatever is asked.
+    /// The answer comes as [`PathFound`](crate::hooks::PathFound), even if the cell moves
+    /// meanwhile, but not after a teleport or a later search by the same entity. In a space without
+    /// a grid, the path is just the goal, whatever the options.
     ///
     /// # Panics
     /// If a position is not finite.
@@ -47,10 +49,11 @@ pub struct Searching<'a> {
 }
 
 impl Searching<'_> {
-    /// Keeps this far from walls, and from what it avoids. There is no path from a tile whose centre is nearer to a wall.
+    /// Keeps the path this far from walls and from [avoided](Self::avoiding) units. There is no
+    /// path from a tile whose centre is nearer than this to a wall.
     ///
     /// # Panics
-    /// If it is not between 0 and 32.
+    /// If `metres` is not between 0 and 32.
     pub fn radius(self, metres: f32) -> Self {
         assert!(
             (0.0..=RADIUS_MAX).contains(&metres),
@@ -59,10 +62,11 @@ impl Searching<'_> {
         self.with(|options| options.radius = metres)
     }
 
-    /// Goes round other units, each given by its position and radius. It may walk away from one that it overlaps.
+    /// Routes around other units, each given by its position and radius. The path may lead away
+    /// from a unit that its start overlaps.
     ///
     /// # Panics
-    /// If there are more than 4,096.
+    /// If there are more than 4,096 units.
     pub fn avoiding(self, units: impl IntoIterator<Item = (Vec3, f32)>) -> Self {
         self.with(|Options { colliders, .. }| {
             colliders.extend(
@@ -77,17 +81,17 @@ impl Searching<'_> {
         })
     }
 
-    /// If the goal cannot be reached, ends at the centre of the nearest tile that can.
+    /// If the goal is unreachable, ends the path at the centre of the nearest reachable tile.
     pub fn or_nearest(self) -> Self {
         self.with(|options| options.nearest = true)
     }
 
-    /// Lets legs run at any angle, where that crosses no wall and nothing that it avoids.
+    /// Lets path segments run at any angle, where they cross no wall and no avoided unit.
     pub fn smooth(self) -> Self {
         self.with(|options| options.smooth = true)
     }
 
-    /// What the answer will carry.
+    /// The id that [`PathFound`](crate::hooks::PathFound) will carry.
     pub fn id(&self) -> PathId {
         PathId(self.ticket)
     }

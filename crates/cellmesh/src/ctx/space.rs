@@ -6,7 +6,8 @@ use crate::{
     shard::{Effect, Entry, Place},
 };
 
-/// The space. These are for a cell part, and panic on a position that is not finite, unless they only ask about it.
+/// The current space. These methods are for a cell part. They panic on a position that is not
+/// finite, except for the read-only queries.
 impl Ctx<'_> {
     /// The space that this entity is in.
     pub fn space(&self) -> SpaceId {
@@ -14,7 +15,7 @@ impl Ctx<'_> {
         SpaceId::of(self.world.first_cell)
     }
 
-    /// The name of that space, or of its template.
+    /// The name of this entity's space, or of the space's template.
     pub fn space_name(&self) -> &str {
         self.only_in(Side::Cell, "space_name");
         self.world.space().map_or("", |space| &space.name)
@@ -28,7 +29,7 @@ impl Ctx<'_> {
             .map_or(position.is_finite(), |grid| grid.is_walkable(position))
     }
 
-    /// Whether the straight line between two points runs over open tiles alone, and cuts no corner.
+    /// Whether the straight line between two points runs only over open tiles, and cuts no corner.
     pub fn can_walk(&self, from: Vec3, to: Vec3) -> bool {
         self.only_in(Side::Cell, "can_walk");
         self.world
@@ -38,14 +39,16 @@ impl Ctx<'_> {
             })
     }
 
-    /// Whether no wall stands between two points. Unlike a walk, sight passes what the grid [sees over](crate::Grid::see_over).
+    /// Whether no wall stands between two points. Unlike walking, sight crosses the tiles that the
+    /// grid [sees over](crate::Grid::see_over).
     pub fn has_line_of_sight(&self, from: Vec3, to: Vec3) -> bool {
         self.only_in(Side::Cell, "has_line_of_sight");
         self.world.grid().is_none_or(|grid| grid.can_see(from, to))
     }
 
-    /// Opens or closes the tile under a point in this space, as for a door or a building. A tile that is closed blocks sight
-    /// too. It stays so through moves and restarts. A point outside the grid is passed over.
+    /// Opens or closes the tile under a point in this space, as for a door or a building. A closed
+    /// tile also blocks sight. The change lasts through moves and restarts. A point outside the
+    /// grid is ignored.
     ///
     /// # Panics
     /// If the space has no grid.
@@ -61,7 +64,8 @@ impl Ctx<'_> {
         });
     }
 
-    /// Sets how far this entity sees, in any space, until it leaves the world. `None` takes the space's radius.
+    /// Sets how far this entity sees, in any space, until it leaves the world. `None` uses the
+    /// space's radius.
     ///
     /// # Panics
     /// If the radius is negative or not a number.
@@ -74,11 +78,12 @@ impl Ctx<'_> {
         self.effects.push(Effect::SetViewRadius(metres));
     }
 
-    /// Sets how much sooner this entity is sent to a client that is [over its budget](crate::Space::bytes_per_second), until
-    /// it leaves the world. The default is 1.
+    /// Sets this entity's priority for updates to a client that is [over its
+    /// budget](crate::Space::bytes_per_second): the higher, the sooner they are sent. The default
+    /// is 1. The setting lasts until the entity leaves the world.
     ///
     /// # Panics
-    /// If that is not between 0.01 and 100.
+    /// If `importance` is not between 0.01 and 100.
     pub fn set_importance(&mut self, importance: f32) {
         self.only_in(Side::Cell, "set_importance");
         assert!(
@@ -88,7 +93,8 @@ impl Ctx<'_> {
         self.effects.push(Effect::SetImportance(importance));
     }
 
-    /// The cells that this space has at present, for a debug view. Nothing else should depend on them.
+    /// The cells that this space has at present, for a debug view. Nothing else should depend on
+    /// them.
     pub fn cells(&self) -> &[Cell] {
         self.only_in(Side::Cell, "cells");
         &self.world.cells
@@ -100,18 +106,20 @@ impl Ctx<'_> {
         self.entity().presence.team.map(Team)
     }
 
-    /// Puts this entity on a team, in any space, until it leaves the world. Teammates see its `#[sync(team)]` fields.
+    /// Puts this entity on a team, in any space, until it leaves the world. Teammates see its
+    /// `#[sync(team)]` fields.
     pub fn set_team(&mut self, team: Option<Team>) {
         self.only_in(Side::Cell, "set_team");
         self.effects.push(Effect::SetTeam(team.map(|team| team.0)));
     }
 
-    /// Takes this cell part to a space on any pod at the end of the tick, with its fields, timers, subscriptions, pending
-    /// replies and mail. If that fails it stays where it was, and gets [`TeleportFailed`](crate::hooks::TeleportFailed).
-    /// Of several in one tick, the last holds.
+    /// Moves this cell part to a space on any pod at the end of the tick, with its fields, timers,
+    /// subscriptions, pending replies and mail. If the teleport fails, the part stays where it was
+    /// and gets [`TeleportFailed`](crate::hooks::TeleportFailed). Of several teleports in one tick,
+    /// the last wins.
     ///
     /// # Panics
-    /// If it is the space's own entity.
+    /// If this entity is the space's own entity.
     pub fn teleport(&mut self, space: impl ToSpace, position: Vec3) {
         self.only_in(Side::Cell, "teleport");
         assert!(
@@ -124,24 +132,26 @@ impl Ctx<'_> {
     }
 }
 
-/// Entering and leaving the world. These are for a base part, which gets
+/// Entering and leaving the world. These methods are for a base part, which gets
 /// [`TeleportFailed`](crate::hooks::TeleportFailed) if its cell part cannot enter.
 impl Ctx<'_> {
-    /// Brings the cell part back to where it left the world. The first time, or if it cannot go back, it starts at the
-    /// place given here. If it is in the world, nothing happens.
+    /// Brings the cell part back to where it left the world. The first time, or if it cannot go
+    /// back, the part starts at the place given here. Does nothing if the part is already in the
+    /// world.
     pub fn enter_world(&mut self, first_space: impl ToSpace, first_position: Vec3) {
         self.only_in(Side::Base, "enter_world");
         self.enter(&first_space, first_position, true);
     }
 
-    /// Brings the cell part to just this place. If it is in the world, it is sent word to [`teleport`](Self::teleport), and
-    /// is itself the part that hears of a failure.
+    /// Brings the cell part to exactly this place. A cell part that is already in the world is told
+    /// to [`teleport`](Self::teleport), and any failure is then reported to the cell part.
     pub fn enter_space(&mut self, space: impl ToSpace, position: Vec3) {
         self.only_in(Side::Base, "enter_space");
         self.enter(&space, position, false);
     }
 
-    /// Takes the cell part out of the world, as a logout does. It keeps its persisted fields and its place.
+    /// Takes the cell part out of the world, as a logout does. The part keeps its persisted fields
+    /// and its place.
     pub fn leave_world(&mut self) {
         self.only_in(Side::Base, "leave_world");
         self.effects.push(Effect::LeaveWorld);
@@ -155,7 +165,8 @@ impl Ctx<'_> {
         }
     }
 
-    /// The place to go to. If there can be no such space, the entity is told so.
+    /// Resolves a destination. If the space cannot exist, queues `TeleportFailed` for the entity
+    /// and returns `None`.
     fn destination(&mut self, space: &dyn ToSpace, position: Vec3) -> Option<Place> {
         let (space, name) = space.to_space();
         let position = finite(position);

@@ -13,10 +13,11 @@ use crate::{
 
 const PERIOD_MIN: Micros = 1000;
 
-/// Timers. Each goes wherever its part goes, and ends at a logout unless it is [durable](Self::at_durably).
+/// Timers. A timer moves with its part, and ends at a logout unless it is
+/// [durable](Self::at_durably).
 ///
-/// After a long pause, such as a stop of the whole world, each overdue timer fires once, earliest first. A repeating one
-/// does not catch up: it goes on a whole period later.
+/// After a long pause, such as a stop of the whole world, each overdue timer fires once, earliest
+/// first. A repeating timer does not catch up: it next fires a whole period later.
 impl Ctx<'_> {
     /// Calls this part once, after a delay. Until then a base part stays awake.
     pub fn after(&mut self, delay: Duration, call: impl Call) -> TimerId {
@@ -24,12 +25,13 @@ impl Ctx<'_> {
         self.start_timer(delay, TimerKind::Once { call, sender: None })
     }
 
-    /// Calls this part again and again, first after one period. It ends when an idle base part goes to sleep.
+    /// Calls this part repeatedly, first after one period. The timer ends when an idle base part
+    /// goes to sleep.
     pub fn every(&mut self, period: Duration, call: impl Call) -> TimerId {
         self.after_then_every(period, period, call)
     }
 
-    /// As [`every`](Self::every), with a first delay of its own.
+    /// Like [`every`](Self::every), but the first call comes after `first`.
     pub fn after_then_every(
         &mut self,
         first: Duration,
@@ -41,18 +43,22 @@ impl Ctx<'_> {
         self.start_timer(first, TimerKind::Repeating { call, period })
     }
 
-    /// As [`after`](Self::after), at a moment. One that has passed is due at once.
+    /// Like [`after`](Self::after), but at a given time. If that time has passed, the timer is due
+    /// at once.
     pub fn at(&mut self, time: Time, call: impl Call) -> TimerId {
         self.after(time.since(self.utc()), call)
     }
 
-    /// From a base part: [commits](Self::commit) a timer that outlives a logout and keeps nothing awake.
+    /// From a base part: [commits](Self::commit) a timer that outlives a logout and does not keep
+    /// the entity awake.
     ///
-    /// Within about 2 s of its time it loads the entity and runs exactly once, committed with what its handler does,
-    /// which must not take a [`Responder`](crate::Responder). If that panics or is missing, it is tried again each minute.
+    /// Within about 2 s of `time`, the timer loads the entity and runs exactly once, committed
+    /// together with its handler's changes. That handler must not take a
+    /// [`Responder`](crate::Responder). If the handler panics or is missing, the timer is retried
+    /// each minute.
     pub fn at_durably(&mut self, time: Time, call: impl Call) -> TimerId {
         self.only_in(Side::Base, "at_durably");
-        // The mark in the id is how `cancel` knows a durable timer.
+        // `cancel` recognises a durable timer by the base flag in its id.
         let id = self.ids.id().with_base();
         self.effects.push(Effect::StartDurableTimer {
             timer: id,
@@ -62,7 +68,8 @@ impl Ctx<'_> {
         TimerId(id)
     }
 
-    /// Stops one of this part's timers. One that has ended is ignored. For a durable one, this commits.
+    /// Stops one of this part's timers. Does nothing if the timer has already ended. Cancelling a
+    /// durable timer commits.
     pub fn cancel(&mut self, TimerId(timer): TimerId) {
         let is_durable = timer.has_base() && self.world.side() == Side::Base;
         self.effects.push(if is_durable {
