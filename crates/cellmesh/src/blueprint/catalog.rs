@@ -1,4 +1,4 @@
-//! Each function, resource and state of a game, once, however many kinds have it.
+//! A game's functions, resources and states, each listed once however many kinds use it.
 
 use std::{any::TypeId, ops::Deref};
 
@@ -14,7 +14,7 @@ pub(super) struct Catalog {
     pub(super) shared: SharedTable,
 }
 
-/// Where a function finds what it needs, in one part of one kind.
+/// Where a function's arguments are found, in one part of one kind.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Binding {
     /// An index into the blueprint's functions.
@@ -23,9 +23,9 @@ pub(crate) struct Binding {
     pub(crate) places: Vec<Option<usize>>,
     /// The optional components that an entity must have for the function to run.
     pub(crate) required_slots: Vec<usize>,
-    /// The components that it returns, which an entity must lack for it to run.
+    /// The components that the function returns. It runs only for entities that lack them all.
     pub(crate) returned_slots: Vec<usize>,
-    /// For each component that it may change, the slot, unless the kind lacks the component.
+    /// The slot of each component that the function may change, or `None` if the kind lacks it.
     pub(crate) changed_slots: Vec<Option<usize>>,
     pub(crate) changed_resources: Vec<usize>,
     pub(crate) changes_pose: bool,
@@ -99,7 +99,7 @@ impl Catalog {
                 }
             };
 
-            // The attribute has compared the types' names, but not what aliases stand for.
+            // The macro rejects repeated type names, but cannot see through type aliases.
             if taken.contains(&(what, place)) {
                 return Err(format!("`{name}` takes `{what}` twice"));
             }
@@ -109,7 +109,7 @@ impl Catalog {
         Ok(binding)
     }
 
-    /// Adds the function if it is new.
+    /// Returns the function's index, adding the function if it is new.
     fn index_of(&mut self, function: &Function) -> usize {
         if let Some(index) = self
             .functions
@@ -129,10 +129,10 @@ pub(crate) struct SharedTable(Vec<SharedEntry>);
 
 #[derive(Debug)]
 pub(crate) struct SharedEntry {
-    /// The name that it is stored by.
+    /// The name under which the value is stored.
     pub(crate) name: String,
     pub(crate) spec: SharedSpec,
-    /// The identity of the function whose state it is.
+    /// For a state, the identity of the function that owns it. `None` for a resource.
     owner: Option<TypeId>,
 }
 
@@ -151,7 +151,7 @@ impl SharedTable {
             .position(|entry| entry.spec.type_id == type_id && entry.spec.state.is_none())
     }
 
-    /// Adds a resource or a state if it is new, and gives its index.
+    /// Adds a resource or a state if it is new, and returns its index.
     pub(super) fn add(
         &mut self,
         spec: &SharedSpec,
@@ -181,7 +181,8 @@ impl SharedTable {
     }
 }
 
-/// `List<Wave>` for `cellmesh::List<game::waves::Wave>`, so that a type can move to another module.
+/// Strips module paths, so that a type can move to another module and keep its stored name:
+/// `cellmesh::List<game::waves::Wave>` becomes `List<Wave>`.
 fn without_paths(type_name: &str) -> String {
     let words = type_name.split_inclusive(|letter: char| "<>,() ".contains(letter));
     words.filter_map(|word| word.rsplit("::").next()).collect()

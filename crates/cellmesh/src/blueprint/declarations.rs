@@ -1,4 +1,5 @@
-//! All that a game stores or sends by name, so that two versions of it can be compared.
+//! Everything that a game stores or sends by name, so that two versions of the game can be
+//! compared.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -24,7 +25,8 @@ fn declare(sort: Sort, owner: &str, name: &str, shape: Option<Shape>) -> Declara
     }
 }
 
-/// The crate of a path. This crate's modules count apart, for a game plugs in only some.
+/// The crate that a path belongs to. Each module of `cellmesh` counts as a crate of its own,
+/// because a game plugs in only some of them.
 fn origin(path: &str) -> &str {
     let depth = usize::from(path.starts_with("cellmesh::"));
     path.match_indices("::")
@@ -65,7 +67,8 @@ impl Blueprint {
         all
     }
 
-    /// The client calls of each crate that has a function or a call in this game. A program may hold several games.
+    /// The client calls of each crate that has a function or a call in this game. Other crates are
+    /// left out, because one program may link several games.
     fn client_calls(&self) -> impl Iterator<Item = &'static LinkedClientCall> {
         let layouts = self.kinds.iter().flat_map(|kind| &kind.layouts);
         let calls = layouts.flat_map(|layout| {

@@ -27,12 +27,12 @@ pub(crate) struct Layout {
     pub(crate) synced: Vec<SyncedField>,
     /// The fields that have a revision: the synced ones, and then the other public ones.
     pub(crate) revised: Vec<RevisedField>,
-    /// By the name of their message.
+    /// Keyed by message name.
     handlers: FxHashMap<&'static str, Vec<BoundHandler>>,
     pub(super) systems: Vec<Binding>,
     /// The calls that a client may send.
     pub(super) exposed: Vec<(&'static str, Signature)>,
-    /// The calls and events that it handles.
+    /// The calls and events that this part handles.
     pub(super) messages: Vec<((Topic, &'static str), Signature)>,
     pub(crate) has_view_hooks: bool,
     pub(crate) indexes: Vec<BoundIndex>,
@@ -41,12 +41,12 @@ pub(crate) struct Layout {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct RevisedField {
     pub(crate) slot: usize,
-    /// Its position in its component.
+    /// The field's position in its component.
     pub(crate) index: usize,
 }
 
 impl RevisedField {
-    /// Its bit in a set of its component's fields.
+    /// The field's bit in a mask of its component's fields.
     pub(crate) fn bit(self) -> u64 {
         1 << self.index
     }
@@ -57,7 +57,7 @@ impl RevisedField {
 pub(crate) struct BoundIndex {
     pub(crate) id: i64,
     pub(crate) slot: usize,
-    /// The positions of its fields in the component.
+    /// The positions of the indexed fields in the component.
     pub(crate) fields: &'static [usize],
 }
 
@@ -65,7 +65,7 @@ pub(crate) struct BoundIndex {
 pub(crate) struct SyncedField {
     pub(crate) slot: usize,
     pub(crate) index: usize,
-    /// In the schema, which lists a kind's base fields before its cell fields.
+    /// The field's number in the schema, which lists a kind's base fields before its cell fields.
     pub(crate) number: usize,
     pub(crate) spec: &'static FieldSpec,
 }

@@ -1,4 +1,4 @@
-//! The host's way into a game.
+//! The interface through which the host loads a game and opens its shards.
 
 use std::{panic, sync::Arc};
 
@@ -24,7 +24,8 @@ pub fn link(game: Game, version: &str) -> Linking {
     }))
 }
 
-/// Logs an error unless a sum that overflows panics.
+/// Logs an error if the game was compiled without overflow checks, which shows in `overflowing_sum`
+/// not panicking.
 pub fn check_overflow(overflowing_sum: fn() -> u8) {
     let hook = panic::take_hook();
     panic::set_hook(Box::new(|_| {}));

@@ -41,12 +41,12 @@ pub(crate) struct Blueprint {
     pub(crate) functions: Vec<Function>,
     pub(crate) shared: SharedTable,
     pub(crate) presets: Vec<Preset>,
-    /// By side.
+    /// Indexed by `Side`.
     schedules: [Schedule; 2],
     pub(crate) schema: Schema,
     pub(crate) schema_digest: u64,
     pub(crate) projection_digest: u64,
-    /// The ids of the indexes and the public fields that it projects, in order.
+    /// The sorted ids of the game's indexes and public profile fields.
     pub(crate) projections: Vec<i64>,
     gift: Option<GiftSpec>,
     pub(crate) reconnect_window: Micros,
@@ -59,11 +59,12 @@ pub(crate) struct KindPlan {
     pub(crate) name: &'static str,
     type_id: TypeId,
     pub(crate) is_service: bool,
-    /// By side.
+    /// Indexed by `Side`.
     layouts: [Arc<Layout>; 2],
 }
 
-/// The own entity of a space that this version of the game lacks. It is never made.
+/// The kind of the own entity of a space that this version of the game lacks. No entity of this
+/// kind is ever made.
 struct Absent;
 
 impl Kind for Absent {
@@ -200,7 +201,7 @@ impl Blueprint {
         self.spaces.iter().position(|space| space.name == name)
     }
 
-    /// Whether this is the cell of a permanent space, or could be that of an instance.
+    /// Whether `shard` is the cell of a permanent space, or could be the cell of an instance.
     pub(crate) fn may_have_cell(&self, shard: ShardId) -> bool {
         shard.is_instance() || self.permanent_space(shard).is_some()
     }

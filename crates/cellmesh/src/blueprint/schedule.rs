@@ -9,14 +9,14 @@ use crate::{
     ids::Side,
 };
 
-/// Stages of systems, in order. No system changes what another in its stage takes.
+/// Stages of systems, in order. No system changes what another system in its stage reads or writes.
 pub(crate) type Schedule = Vec<Vec<Planned>>;
 
 #[derive(Debug)]
 pub(crate) struct Planned {
     /// An index into the blueprint's functions.
     pub(crate) function: usize,
-    /// The kinds that have the system.
+    /// The index of each kind that has the system, with the system's binding in that kind.
     pub(crate) kinds: Vec<(usize, Binding)>,
 }
 
@@ -26,7 +26,7 @@ pub(super) fn plan(
     orders: &[Vec<System>],
     functions: &[Function],
 ) -> Result<[Schedule; 2], String> {
-    // Each part lists its systems in an order, and the game can give more.
+    // Each part orders its own systems, and the game can add further ordering constraints.
     let mut lists: Vec<Vec<usize>> = Vec::new();
     for layout in kinds.iter().flat_map(|kind| &kind.layouts) {
         lists.push(
@@ -68,8 +68,8 @@ pub(super) fn plan(
     Ok([Side::Base, Side::Cell].map(|side| into_stages(&order, kinds, side, functions)))
 }
 
-/// One order that keeps each of these, taking from the earliest list that can go on. An error has
-/// the systems that wait for each other.
+/// Merges the lists into one order that respects them all, always taking from the first list whose
+/// head is not blocked. On a cycle, the error holds the blocked systems.
 fn merge(lists: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
     let mut rests = Vec::from_iter(lists.iter().map(Vec::as_slice));
     let mut order = Vec::new();
@@ -132,16 +132,16 @@ fn into_stages(
 /// Something that a system reads or writes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Target {
-    /// A component or the pose, of the entities that it runs for.
+    /// A component or the pose of the entities that the system runs for.
     Own(TypeId),
-    /// The same, of any entity.
+    /// A component or the pose of any entity, read through a query.
     Any(TypeId),
     /// A resource or a state, by its index.
     Shared(usize),
 }
 
-/// A system's targets, each with whether it writes there. Its effects and the components that it
-/// returns are not among them, since those wait until all systems have run.
+/// A system's targets, each with whether the system writes to it. Effects and returned components
+/// are left out, because they are applied only after all systems have run.
 fn targets(system: &Planned, functions: &[Function]) -> Vec<(Target, bool)> {
     let pose = TypeId::of::<Pose>();
     let (_, binding) = &system.kinds[0];

@@ -1,4 +1,4 @@
-//! What clients are told of a game.
+//! The schema that describes a game to clients, and digests that detect changes between versions.
 
 use std::{collections::BTreeSet, hash::BuildHasher};
 
@@ -12,7 +12,8 @@ use crate::{
     outside::keys,
 };
 
-/// Covers all that a client's replica rests on. A client that has seen another starts afresh.
+/// A digest of everything that a client's replica depends on. A client that has seen a different
+/// digest starts afresh.
 pub(super) fn digest(schema: &Schema, kinds: &[KindPlan], spaces: &[Space]) -> u64 {
     let fields = kinds
         .iter()
@@ -58,7 +59,7 @@ pub(super) fn describe(kind: &KindPlan) -> Kind {
 }
 
 impl Blueprint {
-    /// The schema of a base part, in which its own kind is the only one.
+    /// The schema that is sent for a base part, which lists only that part's kind.
     pub(crate) fn schema_of(&self, kind: usize) -> Schema {
         Schema {
             game: self.schema.game.clone(),
@@ -67,7 +68,7 @@ impl Blueprint {
     }
 }
 
-/// Covers the indexes and the public profiles.
+/// A digest of the definitions of the indexes and the public profiles.
 pub(super) fn projection_digest(kinds: &[KindPlan]) -> u64 {
     let mut all = Vec::new();
     for (kind, layout) in kinds

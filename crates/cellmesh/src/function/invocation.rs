@@ -1,8 +1,9 @@
-//! Running a function for rows of a table. All of this is compiled into the game, once for each
-//! function, so a system's loop has no dynamic calls.
+//! Runs a handler or a system for rows of a table. This code is compiled into the game once for
+//! each function, so a system's loop has no dynamic calls.
 //!
-//! The attribute's code first takes a [`Source`] for each parameter from the [`Invocation`], such
-//! as a column. It then gives the invocation a closure that takes one row's arguments from those.
+//! The code that `#[handler]` or `#[system]` generates first takes a [`Source`], such as a column,
+//! for each parameter from the [`Invocation`]. It then gives the invocation a closure that takes
+//! one row's arguments from those sources.
 
 use std::{ops::Range, slice};
 
@@ -15,14 +16,15 @@ use crate::{
     shard::{Asker, Column, Effect, Probe, Resource},
 };
 
-/// The message that a function is run for. A system's is empty.
+/// The message that a function is run for. A system gets an empty input.
 #[derive(Clone, Copy)]
 pub(crate) struct Input<'a> {
     pub(crate) args: &'a [u8],
     pub(crate) caller: Caller,
     /// Who waits for the reply.
     pub(crate) asker: Option<Asker>,
-    /// The caller is a client that has too much waiting already.
+    /// Whether the caller is a client that already has too much queued work. A handler that would
+    /// queue more is undone.
     pub(crate) is_over_budget: bool,
 }
 
@@ -41,7 +43,8 @@ impl<'a> Input<'a> {
     }
 }
 
-/// What a function may change, each in the order of its parameters.
+/// The data that is lent to a function to change. Components and resources are each in parameter
+/// order.
 pub(crate) struct Loan<'w> {
     pub(crate) components: slice::IterMut<'w, Option<(usize, Box<dyn Column>)>>,
     pub(crate) poses: Option<&'w mut [Pose]>,
@@ -50,7 +53,7 @@ pub(crate) struct Loan<'w> {
 
 /// One entry into a function's compiled code.
 pub struct Invocation<'w> {
-    /// Its row is the one that runs, or that the code has stopped at.
+    /// `ctx.row` is the row that is running, or the row at which the function stopped.
     pub(super) ctx: Ctx<'w>,
     pub(super) input: Input<'w>,
     pub(super) loan: Loan<'w>,
@@ -92,7 +95,7 @@ impl<First: Source, Rest: Source> Source for (First, Rest) {
 /// The entity that a function is about to run for.
 pub struct Current<'a, 'w> {
     pub(super) row: usize,
-    /// The one parameter that wants it takes it.
+    /// Taken by the function's `Ctx` parameter, of which there is at most one.
     pub(super) ctx: Option<&'a mut Ctx<'w>>,
 }
 
@@ -117,12 +120,13 @@ impl<'w> Invocation<'w> {
         }
     }
 
-    /// The row that the code has stopped at, with its effects. `None` if a system has done all rows.
+    /// The row at which the function stopped, and that row's effects. `None` if a system has
+    /// finished all rows.
     pub(crate) fn into_stop(self) -> Option<(usize, Vec<Effect>)> {
         (!self.is_finished).then_some((self.ctx.row, self.ctx.effects))
     }
 
-    /// Decodes the message. No bytes at all stand for no arguments.
+    /// Decodes the message. Empty input means no arguments.
     pub fn message<M: Message>(&self) -> Result<M, Failure> {
         const EMPTY_MAP: &[u8] = &[rmp::Marker::FixMap(0).to_u8()];
 
@@ -154,7 +158,7 @@ impl<'w> Invocation<'w> {
         )
     }
 
-    /// Runs a system for row after row. It stops at a row that the engine must look at: one with
+    /// Runs a system for each row in turn. Stops at a row that the engine must look at: one with
     /// effects, or with a pose that is not finite. The engine then enters again at the next row.
     #[inline]
     pub fn run_system<S: Source, O: Insertion>(
@@ -190,7 +194,7 @@ impl<'w> Invocation<'w> {
         Ok(Bytes::new())
     }
 
-    /// Moves on to the next need.
+    /// Advances to the next need, and returns its component slot or resource index, if it has one.
     pub(super) fn next_place(&mut self) -> Option<usize> {
         *self
             .places
@@ -199,7 +203,7 @@ impl<'w> Invocation<'w> {
     }
 }
 
-/// Takes the components that a system returns.
+/// Turns the components that a system returns into effects that insert them.
 pub struct Inserter<'a> {
     pub(super) slots: slice::Iter<'a, Option<usize>>,
     pub(super) effects: &'a mut Vec<Effect>,

@@ -22,7 +22,7 @@ use crate::{
 
 /// The shapes of a call's arguments and of its reply.
 pub(crate) type Signature = [fn() -> Shape; 2];
-/// A function's compiled code. A handler's gives its encoded reply.
+/// A function's compiled code. For a handler, it returns the encoded reply.
 type Run = fn(&mut Invocation<'_>) -> Result<Bytes, Failure>;
 
 /// What [`#[handler]`](macro@crate::handler) makes of a function.
@@ -81,12 +81,12 @@ pub(crate) struct Function {
     /// Tells functions apart, however many kinds each is added to.
     pub(crate) identity: TypeId,
     pub(crate) path: &'static str,
-    /// One for each parameter, in their order, and then one for each component that it returns.
+    /// One need for each parameter, in order, and then one for each returned component.
     pub(crate) needs: Vec<Need>,
     pub(crate) run: Run,
 }
 
-/// What a function takes or gives.
+/// One parameter of a function, or one component that it returns.
 #[derive(Clone, Debug)]
 pub struct Need(pub(crate) Access);
 
@@ -102,7 +102,7 @@ pub(crate) enum Access {
         writes: bool,
         required: bool,
     },
-    /// The poses of other entities, and these components of theirs.
+    /// The poses of other entities, and these components of those entities.
     Query(Vec<TypeId>),
     Shared {
         spec: SharedSpec,
@@ -111,14 +111,14 @@ pub(crate) enum Access {
     Returned(ComponentSpec),
 }
 
-/// A resource or a state.
+/// Describes a `#[resource]` or a `#[state]`.
 #[derive(Clone, Debug)]
 pub(crate) struct SharedSpec {
     pub(crate) type_name: &'static str,
     pub(crate) stored_as: Option<&'static str>,
     pub(crate) type_id: TypeId,
     pub(crate) shape: fn() -> Shape,
-    /// The name of a state's parameter.
+    /// For a state, the name of its parameter. `None` for a resource.
     pub(crate) state: Option<&'static str>,
     pub(crate) new: fn() -> Box<dyn Fields>,
 }
@@ -138,7 +138,7 @@ impl Function {
         self.needs.iter().map(|need| &need.0)
     }
 
-    /// Whether it takes a `Responder`, and so replies later.
+    /// Whether the function takes a `Responder`, and so replies later.
     pub(crate) fn defers(&self) -> bool {
         self.accesses()
             .any(|access| matches!(access, Access::Responder))

@@ -10,22 +10,22 @@ use crate::{
     shard::Effect,
 };
 
-/// Why a message has no reply. Only a handler that has `Refused` has had any effect.
+/// Why a message produced no reply. In every case but `Refused`, the handler has had no effect.
 #[derive(Debug)]
 #[allow(missing_docs)]
 pub enum Failure {
-    /// The entity is not here.
+    /// The entity is not in this shard.
     Absent,
-    /// It has no handler that is open to the caller.
+    /// The entity has no handler for the message that the caller may use.
     Unknown,
     BadArguments(DataError),
     /// The entity lacks this optional component.
     Missing(&'static str),
     Refused(Refusal),
     Panicked,
-    /// With the limit that it reached, in words.
+    /// The function exceeded a limit, which the string describes.
     OverLimit(String),
-    /// Too much waits for SQL.
+    /// Too much is already queued: commits that wait for SQL, or work for the calling client.
     Backlogged,
 }
 

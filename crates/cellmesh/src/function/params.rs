@@ -125,7 +125,8 @@ fn component<C: Component>(writes: bool, required: bool) -> Need {
     })
 }
 
-/// A column of an optional component, with the rows that have it. `None` if the kind has no such column.
+/// The column of an optional component, and the set of rows that have the component. `None` if the
+/// kind has no such column.
 pub struct Optional<'w, Slice>(Option<(Slice, &'w FixedBitSet)>);
 
 impl<Slice> Source for Optional<'_, Slice> {}
