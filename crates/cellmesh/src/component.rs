@@ -18,7 +18,8 @@ use crate::{
     note = "derive `Component` for it"
 )]
 pub trait Component: Fields + Default {
-    /// What other entities can read of it: a struct with a reference to each public field.
+    /// What other entities can read of the component: a struct with a reference to each public
+    /// field.
     type Public<'a>: Copy;
     #[doc(hidden)]
     const NAME: &'static str;
@@ -31,11 +32,11 @@ pub trait Component: Fields + Default {
     #[doc(hidden)]
     fn public(&self) -> Self::Public<'_>;
 
-    /// A bit for each field that is not the same in `other`.
+    /// A mask with a bit set for each field that differs in `other`.
     #[doc(hidden)]
     fn changed_fields(&self, other: &Self) -> u64;
 
-    /// Takes the fields that have a bit in `which` from `other`.
+    /// Copies from `other` the fields whose bits are set in `which`.
     #[doc(hidden)]
     fn copy_fields(&mut self, other: &Self, which: u64);
 }
@@ -45,12 +46,12 @@ pub trait Component: Fields + Default {
 pub trait Fields: Any + Send + Sync {
     fn field(&self, index: usize) -> &dyn Field;
     fn field_mut(&mut self, index: usize) -> &mut dyn Field;
-    /// A bit for each field that is not the same in another of this type.
+    /// A mask with a bit set for each field that differs in `other`, which must have the same type.
     fn differences(&self, other: &dyn Fields) -> u64;
 }
 
 impl dyn Fields {
-    /// The value, which the blueprint has shown to be a `T`.
+    /// Downcasts to `T`. The blueprint guarantees the type, so a mismatch panics.
     pub fn get<T: Fields>(&self) -> &T {
         (self as &dyn Any)
             .downcast_ref()
@@ -63,7 +64,7 @@ impl dyn Fields {
             .unwrap_or_else(|| wrong_type::<T>())
     }
 
-    /// Takes the fields that have a bit in `which` from another of its type.
+    /// Copies the fields whose bits are set in `which`. `from` must have the same type.
     pub(crate) fn copy(&mut self, from: &dyn Fields, mut which: u64) {
         while which != 0 {
             let index = which.trailing_zeros() as usize;
@@ -73,7 +74,8 @@ impl dyn Fields {
     }
 }
 
-/// A field whose type is known only at run time. Another field that is passed in has the same type.
+/// A field whose type is known only at run time. A field that is passed to its methods must have
+/// the same type.
 #[allow(missing_docs)]
 pub trait Field: Any {
     fn write(&self, writer: &mut Writer);
@@ -154,12 +156,12 @@ impl<T: Data> Fields for Single<T> {
 pub struct FieldSpec {
     pub name: &'static str,
     pub scope: Scope,
-    /// The least time between two of its updates.
+    /// The least time between two updates of the field to clients.
     pub period: Micros,
     pub persist: bool,
     pub public: bool,
     pub shape: fn() -> Shape,
-    /// The fields that it has replaced, the newest first.
+    /// The fields that this field has replaced, newest first.
     pub former: &'static [FormerField],
 }
 
@@ -216,9 +218,10 @@ pub(crate) struct ComponentSpec {
     pub(crate) indexes: &'static [&'static [usize]],
     pub(crate) new: fn() -> Box<dyn Fields>,
     pub(crate) new_column: fn() -> Box<dyn Column>,
-    /// An entity starts without it.
+    /// Whether an entity starts without the component.
     pub(crate) optional: bool,
-    /// A bit for each field that some client sees, that other entities see, and that is persisted.
+    /// This mask and the next two have a bit for each field that some client sees, that other
+    /// entities see, and that is persisted, respectively.
     pub(crate) synced: u64,
     pub(crate) public: u64,
     pub(crate) persisted: u64,
@@ -247,7 +250,7 @@ impl ComponentSpec {
         }
     }
 
-    /// A component with these fields of another, and defaults for the rest.
+    /// A new component with the fields in `which` copied from `other`, and defaults for the rest.
     pub(crate) fn copy_of(&self, other: &dyn Fields, which: u64) -> Box<dyn Fields> {
         let mut copy = (self.new)();
         let different = copy.differences(other);

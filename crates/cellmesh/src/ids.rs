@@ -1,4 +1,4 @@
-//! What names an entity, a part of one, its clients, a space, a team, and things that are under way.
+//! Identifiers for entities, their parts and clients, spaces, teams, and pending operations.
 
 use std::fmt;
 
@@ -31,24 +31,25 @@ macro_rules! ids {
 }
 
 ids! {
-    /// An entity, wherever it is. The default stands for none that exists.
+    /// An entity, wherever it is. The default id refers to no entity.
     EntityId
     /// A space: a permanent one, or an instance that was [opened](crate::Ctx::open_space).
     SpaceId
     /// A side that entities are on, made from a number or from an entity such as a party.
     Team
-    /// A timer, to [cancel](crate::Ctx::cancel) it by.
+    /// A timer's id, used to [cancel](crate::Ctx::cancel) the timer.
     TimerId
-    /// A path search, to know its answer by.
+    /// A path search's id, used to match the search with its answer.
     PathId
-    /// A call that was [asked](crate::Ctx::ask), to know its reply by.
+    /// The id of a call that was [asked](crate::Ctx::ask), used to match the call with its reply.
     AskId
     /// An offer to [trade](crate::trade).
     TradeId
 }
 
 impl EntityId {
-    /// The entity that [`create_named`](crate::Ctx::create_named) makes for a name, whether or not it has.
+    /// The id that [`create_named`](crate::Ctx::create_named) gives an entity of this name, whether
+    /// or not that entity exists yet.
     pub fn named<K: Kind>(name: &str) -> Self {
         Self(Id::named(K::NAME, name))
     }
@@ -62,7 +63,7 @@ impl EntityId {
         Self(Id::of_service(kind))
     }
 
-    /// Its base part. Mail loads that if it is offline.
+    /// The entity's base part. A message to an offline base part loads it.
     pub fn base(self) -> Mailbox {
         Mailbox {
             entity: self,
@@ -70,7 +71,7 @@ impl EntityId {
         }
     }
 
-    /// Its cell part, in whatever space and on whatever pod.
+    /// The entity's cell part, in whatever space and on whatever pod.
     pub fn cell(self) -> Mailbox {
         Mailbox {
             entity: self,
@@ -78,7 +79,7 @@ impl EntityId {
         }
     }
 
-    /// Its client, if it has one.
+    /// The entity's client, if it has one.
     pub fn client(self) -> Clients {
         Clients::Of(self)
     }
@@ -111,7 +112,7 @@ impl SpaceId {
 
 /// A [`SpaceId`], or the name of a permanent space.
 pub trait ToSpace {
-    /// The space, and what to call it if there is none.
+    /// The space's id, and a name for the error message if there is no such space.
     #[doc(hidden)]
     fn to_space(&self) -> (SpaceId, &dyn fmt::Display);
 }
@@ -160,7 +161,8 @@ impl Side {
     }
 }
 
-/// One part of one entity, to send calls to. It holds no address, so it can be stored and sent, and never goes stale.
+/// One part of one entity, to send calls to. A mailbox holds no location, so it can be stored and
+/// sent, and never goes stale.
 #[derive(Data, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Mailbox {
     entity: EntityId,
@@ -168,7 +170,7 @@ pub struct Mailbox {
 }
 
 impl Mailbox {
-    /// The entity that it is a part of.
+    /// The entity that this part belongs to.
     pub fn entity(self) -> EntityId {
         self.entity
     }
@@ -187,22 +189,24 @@ impl Mailbox {
     }
 }
 
-/// Clients, to [tell](crate::Ctx::tell) something. Like a [`Mailbox`], it can be stored and sent.
+/// A set of clients to [tell](crate::Ctx::tell) something. Like a [`Mailbox`], it can be stored and
+/// sent.
 #[derive(Data, Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Clients {
-    /// The one that controls an entity.
+    /// The client that controls an entity.
     Of(EntityId),
-    /// A part's own client, with all that have a cell part in view or that watch a base part: a view, or a group.
+    /// A part's own client, plus every client that has the cell part in view or watches the base
+    /// part.
     Seeing(Mailbox),
-    /// All that are in a space.
+    /// Every client in a space.
     In(SpaceId),
-    /// All that are logged in.
+    /// Every client that is logged in.
     Everyone,
 }
 
 impl Default for Clients {
-    /// None at all.
+    /// No clients.
     fn default() -> Self {
         Self::Of(EntityId::default())
     }

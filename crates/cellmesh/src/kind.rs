@@ -6,13 +6,14 @@ use crate::{Component, Handler, System, component::ComponentSpec};
 
 /// A kind of entity.
 ///
-/// Which parts an entity has follows from how it is made: [`spawn`](crate::Ctx::spawn) makes a cell part alone, and
-/// [`create`](crate::Ctx::create) a base part, which can then enter the world and be given a client.
+/// Which parts an entity has follows from how it is made: [`spawn`](crate::Ctx::spawn) makes only a
+/// cell part, and [`create`](crate::Ctx::create) a base part, which can then enter the world and be
+/// given a client.
 pub trait Kind: 'static {
-    /// Its name for clients and in storage.
+    /// The kind's name, for clients and in storage.
     const NAME: &'static str;
 
-    /// Says what its parts are made of.
+    /// Declares the components, handlers and systems of the kind's parts.
     fn define(parts: &mut Parts);
 }
 
@@ -26,7 +27,7 @@ pub struct Parts {
 }
 
 impl Parts {
-    /// The part without a position, which stays put while the other travels.
+    /// The part without a position, which stays put while the cell part travels.
     pub fn base(&mut self) -> &mut Part {
         &mut self.base
     }
@@ -36,23 +37,25 @@ impl Parts {
         &mut self.cell
     }
 
-    /// Plugs in a module: a function that adds its own components, handlers and systems to these parts.
+    /// Plugs in a module: a function that adds its own components, handlers and systems to these
+    /// parts.
     ///
-    /// What two modules both add is there once. Without this line the game still opens what was stored with it: the
-    /// module's components, kinds and repeating timers are kept as they are, for when it returns.
+    /// Anything that two modules both add is added once. If a module is later removed, the game
+    /// still opens data that was stored with it: the module's components, kinds and repeating
+    /// timers are kept unchanged, in case the module is added again.
     pub fn add(&mut self, module: impl FnOnce(&mut Self)) -> &mut Self {
         module(self);
         self
     }
 
-    /// Adds another kind to the game, which this one makes or calls.
+    /// Adds to the game another kind, which this kind creates or calls.
     pub fn uses<K: Kind>(&mut self) -> &mut Self {
         self.uses.push(KindSpec::of::<K>);
         self
     }
 
-    /// Makes this kind a service: one entity that exists from the first start on, and never sleeps. Everyone reaches it
-    /// as [`EntityId::service`](crate::EntityId::service).
+    /// Makes this kind a service: one entity that exists from the first start on, and never sleeps.
+    /// Everyone reaches it as [`EntityId::service`](crate::EntityId::service).
     pub fn service(&mut self) -> &mut Self {
         self.is_service = true;
         self
@@ -79,13 +82,15 @@ impl Part {
         self.declare(ComponentSpec::of::<C>(false))
     }
 
-    /// Adds a component that an entity has only once it is [inserted](crate::Ctx::insert). Until then, the systems and
-    /// hooks that take it pass the entity over, and the calls that take it are refused.
+    /// Adds a component that an entity has only once it is [inserted](crate::Ctx::insert). Until
+    /// then, the systems and hooks that take the component skip the entity, and the calls that take
+    /// it are refused.
     pub fn optional<C: Component>(&mut self) -> &mut Self {
         self.declare(ComponentSpec::of::<C>(true))
     }
 
-    /// Adds a [`#[handler]`](macro@crate::handler). The handlers of an event or a hook run in the order of adding.
+    /// Adds a [`#[handler]`](macro@crate::handler). The handlers of an event or a hook run in the
+    /// order in which they were added.
     pub fn on(&mut self, handler: fn() -> Handler) -> &mut Self {
         let handler = handler();
         if self
@@ -98,7 +103,8 @@ impl Part {
         self
     }
 
-    /// Adds a [`#[system]`](macro@crate::system). It runs after those added before it, for all kinds that have it.
+    /// Adds a [`#[system]`](macro@crate::system). The system runs after the systems added before
+    /// it, for all kinds that have it.
     pub fn system(&mut self, system: fn() -> System) -> &mut Self {
         let system = system();
         if self

@@ -1,11 +1,12 @@
 //! Write a game for the Cellmesh server engine. The guide is in the repository, under `docs/guide`.
 //!
-//! A [`Game`] has [`Kind`]s of entity and [`Space`]s. Each kind has a base [`Part`] and a cell part, made of
-//! [`Component`](macro@Component)s, [`handler`]s and [`system`]s. Those functions reach the rest of the world through a
-//! [`Ctx`], and hear from it by [`Call`](macro@Call)s, [`Event`](macro@Event)s and [`hooks`].
+//! A [`Game`] has [`Kind`]s of entity and [`Space`]s. Each kind has a base [`Part`] and a cell
+//! part, made of [`Component`](macro@Component)s, [`handler`]s and [`system`]s. Handlers and
+//! systems act on the rest of the world through a [`Ctx`]. Handlers receive [`Call`](macro@Call)s,
+//! [`Event`](macro@Event)s and [`hooks`].
 //!
-//! A game has no sockets, threads, clock or SQL, so the engine can stop it between two ticks and carry it to another pod.
-//! [`testing`] runs it in a unit test, and shows a whole small game.
+//! A game has no sockets, threads, clock or SQL, so the engine can stop it between two ticks and
+//! move it to another pod. [`testing`] runs a game in a unit test, and shows a whole small game.
 
 mod blueprint;
 mod component;
@@ -55,9 +56,11 @@ pub use space::{Cell, Space};
 pub use table::{LiveTables, Row, Table, Tables};
 pub use time::{Reset, Time, Weekday};
 
-/// Makes a `cdylib` crate a game that `cellmesh` can load: `cellmesh::export!(game);`, for a `fn game() -> Game`.
+/// Makes a `cdylib` crate a game that `cellmesh` can load: `cellmesh::export!(game);`, for a
+/// `fn game() -> Game`.
 ///
-/// The crate's version, with a hash of the library's file, becomes the version that each shard shows.
+/// The crate's version, with a hash of the library's file, becomes the version that each shard
+/// shows.
 #[macro_export]
 macro_rules! export {
     ($game:path) => {
@@ -66,7 +69,7 @@ macro_rules! export {
 
             impl $crate::__private::Guest for Exported {
                 fn link(build: &str) -> $crate::__private::Linking {
-                    // The sum is compiled with the game's own settings, and not with the engine's.
+                    // The closure is compiled with the game's overflow settings, not the engine's.
                     $crate::__private::check_overflow(|| ::std::hint::black_box(u8::MAX) + 1);
                     $crate::__private::link(
                         $game(),

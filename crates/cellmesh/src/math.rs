@@ -11,7 +11,8 @@ use crate::Data;
 
 /// Where a cell part is and which way it faces. Take it as a parameter, like a component.
 ///
-/// Walls are the game's to check. A function that leaves it with a number that is not finite is undone, as by a panic.
+/// The engine does not check a pose against walls; the game must. A function that leaves a
+/// non-finite number in the pose is undone, as if it had panicked.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Pose {
@@ -22,7 +23,7 @@ pub struct Pose {
 }
 
 impl Pose {
-    /// Turns towards a point, unless it stands on it.
+    /// Turns towards a point, unless the pose is already at that point on the ground.
     #[inline]
     pub fn face(&mut self, point: Vec3) {
         let offset = point - self.position;
@@ -31,7 +32,8 @@ impl Pose {
         }
     }
 
-    /// Turns towards a goal and goes up to `metres` straight at it. Says whether it has arrived.
+    /// Turns towards a goal and moves up to `metres` straight at it. Returns whether the goal was
+    /// reached.
     #[inline]
     pub fn step_towards(&mut self, goal: Vec3, metres: f32) -> bool {
         self.face(goal);

@@ -12,7 +12,8 @@ use crate::{
     shard::Asker,
 };
 
-/// What a handler can take: a [`Call`], an [`Event`], a [`Reply`], a [`Created`], or one of the [`hooks`](crate::hooks).
+/// What a handler can take: a [`Call`], an [`Event`], a [`Reply`], a [`Created`], or one of the
+/// [`hooks`](crate::hooks).
 #[diagnostic::on_unimplemented(
     message = "a handler cannot take `{Self}`",
     note = "derive `Call` or `Event` for it; a `#[call(client)]` is handled by clients"
@@ -24,12 +25,12 @@ pub trait Message: Sized + 'static {
     const TOPIC: Topic;
     #[doc(hidden)]
     const NAME: &'static str;
-    /// Whether a client may send it, and whether an operator may.
+    /// Whether a client may send the message. `ADMIN` says the same of an operator.
     #[doc(hidden)]
     const EXPOSED: bool = false;
     #[doc(hidden)]
     const ADMIN: bool = false;
-    /// The shape of its arguments, if it is one of the game's own types.
+    /// The shape of the arguments, if the message is one of the game's own types.
     #[doc(hidden)]
     const SHAPE: Option<fn() -> Shape> = None;
 
@@ -37,7 +38,8 @@ pub trait Message: Sized + 'static {
     fn read(reader: &mut Reader<'_>) -> Decoded<Self>;
 }
 
-/// Keeps names apart, so that no name in a game can meet that of a hook, even one added later.
+/// The namespace of a message's name, so that a game's names cannot collide with a hook's, even a
+/// hook that is added later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub enum Topic {
@@ -58,7 +60,7 @@ pub enum Topic {
 )]
 pub trait Call: Message + Wire {}
 
-/// News of an entity, for its own components and for its subscribers. Derive it.
+/// A notification that an entity publishes to its own handlers and to its subscribers. Derive it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an event",
     note = "derive `Event` for it"
@@ -75,7 +77,8 @@ pub trait ClientCall: Wire {
     const NAME: &'static str;
 }
 
-/// A call to clients that is linked into this program. No kind lists those, for any function may send any.
+/// A call to clients that is linked into this program. These calls are collected at link time,
+/// because any function may send any of them and no kind lists them.
 #[derive(Debug)]
 #[allow(missing_docs)]
 pub struct LinkedClientCall {
@@ -111,12 +114,12 @@ impl Caller {
     }
 }
 
-/// What came of a call that this part [asked](crate::Ctx::ask). Exactly one comes for each, unless the asker is
-/// destroyed, or is a cell part that leaves the world.
+/// The outcome of a call that this part [asked](crate::Ctx::ask). Each ask gets exactly one reply,
+/// unless the asker is destroyed, or is a cell part that leaves the world.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Reply<C: Call> {
-    /// What `ask` gave.
+    /// The ask's id, as returned by [`Asking::id`](crate::Asking::id).
     pub id: AskId,
     /// Who was asked.
     pub from: Mailbox,
@@ -126,18 +129,20 @@ pub struct Reply<C: Call> {
     pub result: Result<C::Reply, Refusal>,
 }
 
-/// What came of [creating](crate::Ctx::create) an entity of the kind `K`.
+/// The outcome of [creating](crate::Ctx::create) an entity of the kind `K`.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Created<K> {
-    /// The name that it was given, if any.
+    /// The name that the entity was given, or an empty string.
     pub name: String,
-    /// The entity, once it has run its `Ready`; or a [`Fault`](crate::Fault), such as that the name is taken.
+    /// The entity, once it has run its `Ready`; or a [`Fault`](crate::Fault), such as that the name
+    /// is taken.
     pub result: Result<EntityId, Refusal>,
     kind: PhantomData<K>,
 }
 
-/// A reply or a creation's outcome, before a handler gives its types.
+/// A [`Reply`] or a [`Created`] with its values still encoded, because only the handler knows their
+/// types.
 #[derive(Data, Clone, Default)]
 pub(crate) struct Settled {
     pub(crate) id: AskId,
@@ -202,10 +207,12 @@ impl<K: Kind> Message for Created<K> {
     }
 }
 
-/// The right to answer a call later. A handler that takes one sends no reply when it returns, unless it refuses.
+/// The right to answer a call later. A handler that takes one sends no reply when it returns,
+/// unless it refuses.
 ///
-/// Keep it in a field, send it to another entity, or hand it to [`Asking::answering`](crate::Asking::answering). Then
-/// [`respond`](crate::Ctx::respond) once. The default answers nobody.
+/// Keep the responder in a field, send it to another entity, or hand it to
+/// [`Asking::answering`](crate::Asking::answering). Then [`respond`](crate::Ctx::respond) once. The
+/// default responder answers nobody.
 pub struct Responder<C> {
     pub(crate) asker: Option<Asker>,
     call: PhantomData<fn(C)>,

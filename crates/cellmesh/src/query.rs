@@ -7,14 +7,14 @@ use crate::{
     shard::{EntityRef, Key, World},
 };
 
-/// The other entities in this space that have `Q`: a component, a tuple of components and `Option`s of them, or `()` for
-/// all. Take it as a parameter of a handler or a system in a cell part.
+/// The other entities in this space that have `Q`: a component, a tuple of components and `Option`s
+/// of them, or `()` for all. Take it as a parameter of a handler or a system in a cell part.
 ///
-/// It shows their public fields as they were before this handler or system began, so the order of entities makes no
-/// difference. To change another entity, send it a call.
+/// A query shows their public fields as they were before this handler or system began, so the order
+/// of entities makes no difference. To change another entity, send it a call.
 pub struct Query<'w, Q = ()> {
     world: &'w World,
-    /// The running entity.
+    /// The running entity, which the query leaves out.
     except: Option<Key>,
     lookup: PhantomData<fn() -> Q>,
 }
@@ -36,13 +36,14 @@ impl<'w, Q: Lookup> Query<'w, Q> {
         }
     }
 
-    /// One of them.
+    /// The entity with this id, if it matches the query.
     pub fn get(self, entity: EntityId) -> Option<Other<'w, Q>> {
         self.look_at(self.world.entities.find(entity.0)?)
     }
 
-    /// All of them, with the space's own entity if that has `Q`. In a space of several cells, that is all in this one
-    /// and those within a view's radius of it; so is what [`get`](Self::get) finds.
+    /// All matching entities, including the space's own entity if it has `Q`. In a space of several
+    /// cells, this method and [`get`](Self::get) find only the entities in this cell or within a
+    /// view radius of it.
     pub fn iter(self) -> impl Iterator<Item = Other<'w, Q>> {
         let tables = self.world.entities.tables().iter();
         tables
@@ -50,10 +51,11 @@ impl<'w, Q: Lookup> Query<'w, Q> {
             .filter_map(move |entity| self.look_at(entity))
     }
 
-    /// Those that were within `radius` of a point, on the ground plane, at the end of the last tick. It asks a grid,
-    /// and so costs only what it finds.
+    /// The matching entities that were within `radius` of a point, on the ground plane, at the end
+    /// of the last tick. The search uses a spatial grid, so its cost depends only on what it finds.
     ///
-    /// In a space that has split, it reaches only as far as this entity's view is sure to.
+    /// In a space that has split, the search reaches only as far as this entity's view is
+    /// guaranteed to.
     pub fn within(self, centre: Vec3, radius: f32) -> impl Iterator<Item = Other<'w, Q>> {
         let entities = &self.world.entities;
         entities
@@ -61,7 +63,7 @@ impl<'w, Q: Lookup> Query<'w, Q> {
             .filter_map(move |key| self.look_at(entities.at(key)))
     }
 
-    /// The nearest of those [`within`](Self::within) a radius.
+    /// The nearest matching entity [`within`](Self::within) a radius.
     pub fn nearest(self, centre: Vec3, radius: f32) -> Option<Other<'w, Q>> {
         self.within(centre, radius).min_by(|a, b| {
             a.position()
@@ -87,22 +89,22 @@ pub struct Other<'w, Q: Lookup> {
 }
 
 impl<Q: Lookup> Other<'_, Q> {
-    /// Which entity it is.
+    /// The entity's id.
     pub fn id(&self) -> EntityId {
         EntityId(self.entity.id())
     }
 
-    /// Where it is.
+    /// The entity's position.
     pub fn position(&self) -> Vec3 {
         self.entity.pose().position
     }
 
-    /// Which way it faces, as in [`Pose`](crate::Pose).
+    /// Which way the entity faces, as in [`Pose`](crate::Pose).
     pub fn facing(&self) -> f32 {
         self.entity.pose().facing
     }
 
-    /// Its team.
+    /// The entity's team.
     pub fn team(&self) -> Option<Team> {
         self.entity.presence.team.map(Team)
     }
@@ -116,7 +118,8 @@ impl<'w, Q: Lookup> Deref for Other<'w, Q> {
     }
 }
 
-/// What a space's [visibility rule](crate::Space::visibility) decides on: a viewer, and a target within its radius.
+/// The input to a space's [visibility rule](crate::Space::visibility): a viewer, and a target
+/// within the viewer's radius.
 pub struct Sight<'w> {
     pub(crate) world: &'w World,
     pub(crate) viewer: EntityRef<'w>,
@@ -134,8 +137,8 @@ impl<'w> Sight<'w> {
         self.all().look_at(self.target)
     }
 
-    /// Every entity in the space that has `Q`, such as the scouts that lift a fog of war. In a space that has split,
-    /// those of this cell and its ghosts.
+    /// Every entity in the space that has `Q`, such as the scouts that lift a fog of war. In a
+    /// space that has split, only this cell's entities and its ghosts.
     pub fn all<Q: Lookup>(&self) -> Query<'w, Q> {
         Query::new(self.world, None)
     }
@@ -147,12 +150,12 @@ impl<'w> Sight<'w> {
             .get(self.world.blueprint.shared.resource(TypeId::of::<T>())?)
     }
 
-    /// Whether the two are on one team.
+    /// Whether the viewer and the target are on the same team.
     pub fn are_teammates(&self) -> bool {
         self.viewer.is_teammate_of(&self.target)
     }
 
-    /// Whether no wall stands between the two.
+    /// Whether no wall stands between the viewer and the target.
     pub fn has_line_of_sight(&self) -> bool {
         let from = self.viewer.pose().position;
         let to = self.target.pose().position;
@@ -160,17 +163,18 @@ impl<'w> Sight<'w> {
     }
 }
 
-/// An entity that is being looked at.
+/// An entity that a query is matching against its [`Lookup`].
 #[derive(Clone, Copy)]
 pub struct Subject<'w>(EntityRef<'w>);
 
-/// What a [`Query`] can ask for: a component, an `Option` of one, a tuple of up to four of these, or `()`.
+/// What a [`Query`] can ask for: a component, an `Option` of one, a tuple of up to four of these,
+/// or `()`.
 #[diagnostic::on_unimplemented(
     message = "a query cannot ask for `{Self}`",
     note = "name components without `&`, as in `Query<(Vitals, Option<Shield>)>`; other entities are read-only"
 )]
 pub trait Lookup {
-    /// What it finds: for each component, a struct with a reference to each public field.
+    /// What the query yields: for each component, a struct with a reference to each public field.
     type Public<'w>: Copy;
 
     #[doc(hidden)]
