@@ -25,7 +25,7 @@ pub(crate) struct Form<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Style {
     Named,
-    /// It has one unnamed field, and is written as that.
+    /// Has one unnamed field, and is encoded as that field's value.
     Wrapper,
     /// A variant that is written as its name alone.
     Bare,
@@ -202,7 +202,8 @@ impl<'a> Form<'a> {
             .collect()
     }
 
-    /// For each field that another has replaced: its name, that other's index, and the migration between them.
+    /// For each replaced field: its name, the index of the field that replaces it, and the
+    /// migration between the two.
     fn former(&self) -> impl Iterator<Item = (&str, usize, TokenStream)> {
         self.histories.iter().zip(&self.types).enumerate().flat_map(|(index, (history, ty))| {
             history.migrations.iter().map(move |Migration { from, with, back }| {
@@ -211,7 +212,8 @@ impl<'a> Form<'a> {
         })
     }
 
-    /// Each has its field's span, so that an error about the field's type points there.
+    /// A variable name for each field. Each has the span of its field's type, so that an error
+    /// about the type points there.
     fn bindings(&self, prefix: &str) -> Vec<Ident> {
         self.types
             .iter()

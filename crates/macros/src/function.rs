@@ -1,4 +1,5 @@
-//! `#[handler]` and `#[system]`. Each wraps the function in one of the same name that describes it to the engine.
+//! `#[handler]` and `#[system]`. Each attribute wraps the function in another of the same name,
+//! which describes it to the engine.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote, quote_spanned};

@@ -5,9 +5,9 @@ use syn::{Attribute, Error, Expr, Field, Ident, LitStr, Result};
 use crate::syntax::{distinct, stored_name};
 
 pub(crate) struct History {
-    /// What it is stored and sent by. Empty for an unnamed field.
+    /// The name under which the field is stored and sent. Empty for an unnamed field.
     pub(crate) name: String,
-    /// The newest comes first.
+    /// The field's migrations, newest first.
     pub(crate) migrations: Vec<Migration>,
 }
 

@@ -11,9 +11,9 @@ use crate::syntax::flag;
 const FIELDS_MAX: usize = 4;
 
 pub(crate) struct Index {
-    /// The type that names it.
+    /// The declaration of the type that names the index.
     pub(crate) item: TokenStream,
-    /// The places of its fields in the component.
+    /// The positions of the indexed fields in the component.
     pub(crate) places: TokenStream,
 }
 

@@ -12,12 +12,12 @@ mod syntax;
 use proc_macro::TokenStream;
 use syn::parse::{Nothing, Parse};
 
-/// Makes a struct or an enum usable in components, calls and replies. It needs `Clone`.
+/// Makes a struct or an enum usable in components, calls and replies. The type needs `Clone`.
 ///
-/// Fields are stored by name, and each needs `Default`, which fills in those that older data lacks. A struct or a
-/// variant may instead wrap one unnamed value.
+/// Fields are stored by name, and each needs `Default`, which fills in the fields that older data
+/// lacks. A struct or a variant may instead wrap one unnamed value.
 ///
-/// These work in every derive of this crate:
+/// These attributes work in every derive of this crate:
 ///
 /// | Attribute | Meaning |
 /// |---|---|
@@ -50,14 +50,15 @@ pub fn derive_event(input: TokenStream) -> TokenStream {
 
 /// Makes a struct or an enum a cause of refusals, which `?` turns into a `Refusal`.
 ///
-/// The struct, or each variant, has a `#[refusal("reason")]`, which can name its fields as `format!` does. Its code is
-/// its name in snake case.
+/// The struct, or each variant, has a `#[refusal("reason")]`, which can name its fields as
+/// `format!` does. The refusal's code is the struct's or variant's name in snake case.
 #[proc_macro_derive(Refusal, attributes(refusal, was, migrate))]
 pub fn derive_refusal(input: TokenStream) -> TokenStream {
     expand(input, refusal::derive)
 }
 
-/// Makes a struct a component. It needs `Default`, and at most 64 fields, each of them `Data`.
+/// Makes a struct a component. The struct needs `Default`, and at most 64 fields, each of them
+/// `Data`.
 ///
 /// Every field moves with its entity and is checkpointed.
 ///
@@ -71,7 +72,8 @@ pub fn derive_refusal(input: TokenStream) -> TokenStream {
 /// | `#[sync(all_clients)]` | Its own client and those that see or watch the entity see it. It is public |
 /// | `#[sync(.., hz = 2)]` | Its changes are sent at most so many times a second |
 ///
-/// On the struct, `#[index(ByPrice: sort, price)]` declares the type `ByPrice`, by which `outside::Find` finds entities.
+/// On the struct, `#[index(ByPrice: sort, price)]` declares the type `ByPrice`, by which
+/// `outside::Find` finds entities.
 #[proc_macro_derive(Component, attributes(index, sync, persist, public, was, migrate))]
 pub fn derive_component(input: TokenStream) -> TokenStream {
     expand(input, component::derive)
@@ -79,15 +81,17 @@ pub fn derive_component(input: TokenStream) -> TokenStream {
 
 /// Turns a function into a handler, to be passed to `Part::on`.
 ///
-/// Its first parameter is the call, event or hook. The others are those of a [`macro@system`], and perhaps the call's
-/// `Responder`. It returns the call's reply, or a `Result` of that and a refusal.
+/// The first parameter is the call, event or hook. The other parameters are the same as for a
+/// [`macro@system`], plus optionally the call's `Responder`. The function returns the call's reply,
+/// or a `Result` of that reply and a refusal.
 #[proc_macro_attribute]
 pub fn handler(arguments: TokenStream, item: TokenStream) -> TokenStream {
     syn::parse_macro_input!(arguments as Nothing);
     expand(item, function::handler)
 }
 
-/// Turns a function into a system, to be passed to `Part::system`. It runs for each entity in each tick.
+/// Turns a function into a system, to be passed to `Part::system`. A system runs for each entity in
+/// each tick.
 ///
 /// | Parameter | Is |
 /// |---|---|
@@ -99,8 +103,8 @@ pub fn handler(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// | `#[state] name: &mut T` | This function's own value in the shard |
 /// | `&Ctx`, `&mut Ctx` | All else |
 ///
-/// It may return a component, an `Option` of one, or a tuple of these. It then runs only for the entities that have none
-/// of them, and what it returns is inserted.
+/// A system may return a component, an `Option` of one, or a tuple of these. The system then runs
+/// only for the entities that have none of those components, and what it returns is inserted.
 #[proc_macro_attribute]
 pub fn system(arguments: TokenStream, item: TokenStream) -> TokenStream {
     syn::parse_macro_input!(arguments as Nothing);

@@ -8,7 +8,8 @@ pub(crate) fn name_of(ident: &Ident) -> String {
     ident.unraw().to_string()
 }
 
-/// The name that it is stored and sent by: the one in `#[was("..")]`, or else its own.
+/// The name under which an item is stored and sent: the one in `#[was("..")]`, or else its
+/// identifier.
 pub(crate) fn stored_name(ident: &Ident, attrs: &[Attribute]) -> Result<String> {
     let Some(attr) = attribute(attrs, "was")? else {
         return Ok(name_of(ident));
@@ -63,7 +64,7 @@ pub(crate) fn named_fields(input: &DeriveInput) -> Result<Vec<(&Ident, &Field)>>
     }
 }
 
-/// The attribute of this name, of which there may be one.
+/// The attribute of this name, if any. A second occurrence is an error.
 pub(crate) fn attribute<'a>(attrs: &'a [Attribute], name: &str) -> Result<Option<&'a Attribute>> {
     let mut found = attrs.iter().filter(|attr| attr.path().is_ident(name));
     match (found.next(), found.next()) {
