@@ -17,11 +17,11 @@ const DEADLINE: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// For each new Secret
+    /// A label to put on each new Secret
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
     labels: Vec<(String, String)>,
-    /// A Secret, the key of its one value, and a volume claim whose data only the old value would
-    /// open
+    /// A Secret's name, the key of its one value, and optionally a volume claim whose data only the
+    /// old value would open
     #[arg(value_name = "NAME:KEY[:CLAIM]", required = true)]
     secrets: Vec<Wanted>,
 }

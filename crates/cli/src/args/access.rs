@@ -1,4 +1,4 @@
-//! The flags about who gets in, and with what the services prove themselves.
+//! The flags for authenticating players, operators and services.
 
 use std::{env, net::IpAddr, path::PathBuf};
 
@@ -16,10 +16,10 @@ use reqwest::Url;
 #[derive(Args)]
 #[command(next_help_heading = "Players")]
 pub(crate) struct Access {
-    /// Whether players may log in without an identity [default: true, unless JWTs are taken]
+    /// Whether players may log in without an identity [default: true, unless JWTs are accepted]
     #[arg(long, env = "CELLMESH_GUESTS", value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
     guests: Option<bool>,
-    /// Take JWTs whose `iss` is this, or one of several with commas between them
+    /// Accept JWTs whose `iss` is this, or one of several with commas between them
     #[arg(
         long,
         env = "CELLMESH_JWT_ISSUER",
@@ -27,7 +27,7 @@ pub(crate) struct Access {
         value_delimiter = ','
     )]
     jwt_issuer: Vec<String>,
-    /// What their `aud` must be, or one of several
+    /// The `aud` that a JWT must have, or one of several with commas between them
     #[arg(
         long,
         env = "CELLMESH_JWT_AUDIENCE",
@@ -35,7 +35,7 @@ pub(crate) struct Access {
         value_delimiter = ','
     )]
     jwt_audience: Vec<String>,
-    /// The secret that they are signed with
+    /// The secret that JWTs are signed with
     #[arg(
         long,
         env = "CELLMESH_JWT_SECRET",
@@ -43,14 +43,14 @@ pub(crate) struct Access {
         hide_env_values = true
     )]
     jwt_secret: Option<Secret>,
-    /// Or their public key, in PEM
+    /// The public key that verifies JWTs, in PEM, instead of --jwt-secret
     #[arg(long, env = "CELLMESH_JWT_KEY", value_name = "FILE")]
     jwt_key: Option<PathBuf>,
-    /// Or where their issuer publishes its keys
+    /// Where the issuer publishes its keys, instead of --jwt-secret or --jwt-key
     #[arg(long, env = "CELLMESH_JWT_JWKS", value_name = "URL")]
     jwt_jwks: Option<Url>,
-    /// Further providers with keys of their own, with commas between them. Each is described by CELLMESH_JWT_<NAME>_ISSUER,
-    /// _AUDIENCE, and one of _SECRET, _KEY and _JWKS
+    /// Further JWT providers with keys of their own, with commas between them. Each is described by
+    /// CELLMESH_JWT_<NAME>_ISSUER, _AUDIENCE, and one of _SECRET, _KEY and _JWKS
     #[arg(
         long,
         env = "CELLMESH_JWT_PROVIDERS",
@@ -58,23 +58,25 @@ pub(crate) struct Access {
         value_delimiter = ','
     )]
     jwt_providers: Vec<String>,
-    /// Take clients only over TLS, with this chain of certificates in PEM. A renewed file is picked up
+    /// Accept clients only over TLS, with this chain of certificates in PEM. A renewed file is
+    /// picked up
     #[arg(long, env = "CELLMESH_TLS_CERT", value_name = "FILE")]
     tls_cert: Option<PathBuf>,
-    /// Its private key
+    /// The private key for --tls-cert
     #[arg(long, env = "CELLMESH_TLS_KEY", value_name = "FILE")]
     tls_key: Option<PathBuf>,
-    /// At one gate [default: 256 for a public address, and no limit for a private one]
+    /// The most connections from one address to one gate [default: 256 for a public address, and no
+    /// limit for a private one]
     #[arg(long, env = "CELLMESH_CONNECTIONS_PER_ADDRESS", value_name = "N", value_parser = value_parser!(u32).range(1..))]
     connections_per_address: Option<u32>,
-    /// From one connection, beyond a burst of 2,000
+    /// The most calls a second from one connection, beyond a burst of 2,000
     #[arg(long, env = "CELLMESH_CALLS_PER_SECOND", value_name = "N", default_value_t = Limits::CALLS_PER_SECOND)]
     #[arg(value_parser = value_parser!(u32).range(2..=1_000_000))]
     calls_per_second: u32,
-    /// The networks of the proxies whose X-Forwarded-For is believed, with commas between them
+    /// The networks of the proxies whose X-Forwarded-For is trusted, with commas between them
     #[arg(long, env = "CELLMESH_TRUSTED_PROXIES", value_name = "CIDR", value_delimiter = ',', value_parser = network)]
     trusted_proxies: Vec<IpNet>,
-    /// Those proxies begin each connection with a header of the PROXY protocol
+    /// The trusted proxies begin each connection with a header of the PROXY protocol
     #[arg(long, env = "CELLMESH_PROXY_PROTOCOL")]
     proxy_protocol: bool,
     /// A database in MaxMind's format, which gives each address its country
@@ -97,7 +99,8 @@ fn both<A, B>(first: Option<A>, second: Option<B>, flags: &str) -> Result<Option
     Ok(first.zip(second))
 }
 
-/// `None` if nothing of it is given. `needs` says what must be, in the words of the flags or the variables.
+/// Builds a JWT provider, or returns `None` if none of its settings is given. `needs` is the error
+/// for an incomplete or ambiguous set, and names the flags or variables to give.
 fn provider(
     issuers: &[String],
     audiences: &[String],
@@ -249,7 +252,8 @@ impl Access {
 #[derive(Args)]
 #[command(next_help_heading = "Operators")]
 pub(crate) struct AdminArgs {
-    /// What `cellmesh ctl` and the console must show. Without it they are refused; `cellmesh dev` makes one
+    /// The token that `cellmesh ctl` and the console must present. Without it they are refused;
+    /// `cellmesh dev` makes one
     #[arg(
         long,
         env = "CELLMESH_ADMIN_TOKEN",
@@ -260,10 +264,11 @@ pub(crate) struct AdminArgs {
     /// Where people reach Jaeger, for the console's links
     #[arg(long, env = "CELLMESH_TRACES_URL", value_name = "URL")]
     traces_url: Option<Url>,
-    /// Serve the admin port only over TLS, with this chain of certificates in PEM. A renewed file is picked up
+    /// Serve the admin port only over TLS, with this chain of certificates in PEM. A renewed file
+    /// is picked up
     #[arg(long, env = "CELLMESH_ADMIN_TLS_CERT", value_name = "FILE")]
     admin_tls_cert: Option<PathBuf>,
-    /// Its private key
+    /// The private key for --admin-tls-cert
     #[arg(long, env = "CELLMESH_ADMIN_TLS_KEY", value_name = "FILE")]
     admin_tls_key: Option<PathBuf>,
 }
@@ -299,10 +304,10 @@ impl AdminArgs {
 
 #[derive(Args)]
 pub(crate) struct EtcdAccess {
-    /// For an etcd that asks who calls
+    /// The user name, for an etcd that requires authentication
     #[arg(long, env = "CELLMESH_ETCD_USER", value_name = "NAME")]
     etcd_user: Option<String>,
-    /// That user's
+    /// The password of --etcd-user
     #[arg(
         long,
         env = "CELLMESH_ETCD_PASSWORD",
@@ -310,16 +315,17 @@ pub(crate) struct EtcdAccess {
         hide_env_values = true
     )]
     etcd_password: Option<Secret>,
-    /// For an etcd of this world's own: if it asks for no password yet, give its user `root` this one and have it ask
+    /// For an etcd dedicated to this world: if authentication is off, give the user `root` the
+    /// password in --etcd-password and turn authentication on
     #[arg(long, env = "CELLMESH_ETCD_ENABLE_AUTH")]
     pub(crate) etcd_enable_auth: bool,
-    /// What has signed etcd's certificate, in PEM [default: whatever the system trusts]
+    /// The CA that signed etcd's certificate, in PEM [default: whatever the system trusts]
     #[arg(long, env = "CELLMESH_ETCD_CA", value_name = "FILE")]
     etcd_ca: Option<PathBuf>,
-    /// A certificate to show etcd
+    /// A client certificate to present to etcd
     #[arg(long, env = "CELLMESH_ETCD_CERT", value_name = "FILE")]
     etcd_cert: Option<PathBuf>,
-    /// Its private key
+    /// The private key for --etcd-cert
     #[arg(long, env = "CELLMESH_ETCD_KEY", value_name = "FILE")]
     etcd_key: Option<PathBuf>,
 }
@@ -343,7 +349,8 @@ impl EtcdAccess {
 
 #[derive(Args)]
 pub(crate) struct RedisAccess {
-    /// redis://[USER@]HOST:PORT or rediss://, for checkpoints. Without it, a crash can lose 30 s instead of 1 s
+    /// The Redis for checkpoints: redis://[USER@]HOST:PORT or rediss://. Without Redis, a crash can
+    /// lose 30 s instead of 1 s
     #[arg(
         long,
         env = "CELLMESH_REDIS_URL",
@@ -359,7 +366,7 @@ pub(crate) struct RedisAccess {
         hide_env_values = true
     )]
     redis_password: Option<Secret>,
-    /// The sentinels' own, for redis+sentinel://HOST:PORT,HOST:PORT/NAME
+    /// The sentinels' password, for redis+sentinel://HOST:PORT,HOST:PORT/NAME
     #[arg(
         long,
         env = "CELLMESH_REDIS_SENTINEL_PASSWORD",
@@ -367,13 +374,13 @@ pub(crate) struct RedisAccess {
         hide_env_values = true
     )]
     redis_sentinel_password: Option<Secret>,
-    /// What has signed Redis's certificate, in PEM [default: whatever the system trusts]
+    /// The CA that signed Redis's certificate, in PEM [default: whatever the system trusts]
     #[arg(long, env = "CELLMESH_REDIS_CA", value_name = "FILE")]
     redis_ca: Option<PathBuf>,
-    /// A certificate to show Redis
+    /// A client certificate to present to Redis
     #[arg(long, env = "CELLMESH_REDIS_CERT", value_name = "FILE")]
     redis_cert: Option<PathBuf>,
-    /// Its private key
+    /// The private key for --redis-cert
     #[arg(long, env = "CELLMESH_REDIS_KEY", value_name = "FILE")]
     redis_key: Option<PathBuf>,
 }

@@ -24,7 +24,8 @@ pub(crate) struct Remote {
         global = true
     )]
     pub(crate) admin: reqwest::Url,
-    /// What has signed its certificate, in PEM [default: whatever the system trusts]
+    /// The CA that signed the admin port's certificate, in PEM [default: whatever the system
+    /// trusts]
     #[arg(long, env = "CELLMESH_ADMIN_CA", value_name = "FILE", global = true)]
     pub(crate) admin_ca: Option<PathBuf>,
     /// An operator's token. A flag shows in the list of processes, and the variable does not
@@ -37,7 +38,7 @@ pub(crate) struct Remote {
         global = true
     )]
     pub(crate) admin_token: Option<Secret>,
-    /// Or a file that holds one
+    /// A file that holds the token, instead of --admin-token
     #[arg(
         long,
         env = "CELLMESH_TOKEN_FILE",
@@ -59,36 +60,36 @@ pub(crate) enum CtlCommand {
     Shards,
     /// List the players who are connected, newest first
     Players {
-        /// Only those with this in their name, ids, subject, address or region
+        /// List only players with this in their name, ids, subject, address or region
         search: Option<String>,
-        /// Up to 1,000
+        /// The most rows to list, up to 1,000
         #[arg(long, value_name = "N", default_value_t = 100)]
         limit: u32,
     },
     /// Print one entity's state as JSON, without waking it
     Entity {
-        /// Its 32 hex digits, a service's kind, or KIND:NAME
+        /// The entity: its id of 32 hex digits, a service's kind, or KIND:NAME
         entity: String,
     },
     /// Move a shard to another pod, where balancing leaves it for ten minutes
     Move {
-        /// Such as cell/meadow or base/7
+        /// The shard, such as cell/meadow or base/7
         shard: String,
-        /// The pod [default: the least loaded other one]
+        /// The target pod [default: the least loaded other one]
         #[arg(long, value_name = "POD")]
         to: Option<String>,
     },
     /// Have a pod give its shards or its players away, and take no more
     Drain {
-        /// As `pods` names it
+        /// The pod, as `pods` names it
         pod: String,
-        /// Have it take work again
+        /// Let the pod take work again
         #[arg(long)]
         undo: bool,
     },
     /// Log a player out
     Kick {
-        /// As `players` shows it
+        /// The account, as `players` shows it
         account: String,
         /// What the player is told
         #[arg(
@@ -111,7 +112,7 @@ pub(crate) enum CtlCommand {
             hide_default_value = true
         )]
         reason: String,
-        /// Such as 90s, 30m, 12h or 7d [default: for ever]
+        /// How long the ban lasts, such as 90s, 30m, 12h or 7d [default: for ever]
         #[arg(long = "for", value_name = "TIME", value_parser = seconds)]
         seconds: Option<u64>,
         /// Replace a ban that would last longer
@@ -120,35 +121,36 @@ pub(crate) enum CtlCommand {
     },
     /// Lift a ban
     Unban {
-        /// As `bans` shows it
+        /// The account or address, as `bans` shows it
         target: String,
     },
-    /// List the bans that hold
+    /// List the active bans
     Bans,
     /// Show a notice to every player who is connected
     Broadcast {
-        /// Up to 1,000 characters
+        /// The notice, up to 1,000 characters
         text: String,
     },
     /// List the game's admin calls
     Calls,
     /// Make one of the game's admin calls, and print its reply
     Call {
-        /// Its 32 hex digits, a service's kind, or KIND:NAME
+        /// The entity: its id of 32 hex digits, a service's kind, or KIND:NAME
         entity: String,
-        /// As `calls` shows it
+        /// The call's name, as `calls` shows it
         name: String,
-        /// Such as '{"gold": 100}'
+        /// The arguments as JSON, such as '{"gold": 100}'
         #[arg(default_value = "{}", value_parser = json)]
         args: serde_json::Value,
-        /// A call with a key that has been used does not run again, and gets the first one's answer [default: a new
-        /// one, or that of an equal call from this machine which has had no answer]
+        /// The idempotency key. A call with a used key does not run again, and gets the first
+        /// call's answer [default: a new key, or the key of an equal, unanswered call from this
+        /// machine]
         #[arg(long, value_name = "TEXT")]
         key: Option<String>,
     },
     /// List what operators have changed, newest first
     Audit {
-        /// Up to 1,000
+        /// The most rows to list, up to 1,000
         #[arg(long, value_name = "N", default_value_t = 100)]
         limit: u32,
         /// Only entries below this number
@@ -166,7 +168,7 @@ pub(crate) enum CtlCommand {
     Account(CtlAccount),
     /// Print active accounts and counts of events, by day
     Stats {
-        /// Up to 365
+        /// How many days to print, up to 365
         #[arg(long, value_name = "N", default_value_t = 7)]
         days: u32,
     },
@@ -175,9 +177,10 @@ pub(crate) enum CtlCommand {
     /// Change a running world's tables
     #[command(subcommand)]
     Tables(CtlTables),
-    /// Write a whole world to a new file. A running one is taken as SQL has it, with all commits
+    /// Write a whole world to a new file. A running world is exported as SQL has it, with all
+    /// commits
     Export(Archive),
-    /// Fill a new database from such a file
+    /// Fill a new database from an exported file
     Import(Archive),
 }
 
@@ -185,17 +188,18 @@ pub(crate) enum CtlCommand {
 pub(crate) enum CtlTokens {
     /// Make a token, and print it this once
     Create {
-        /// What the audit log calls its holder
+        /// What the audit log calls the token's holder
         name: String,
-        /// read, operate, or call:NAME for one admin call; with commas between them
+        /// What the token allows: read, operate, or call:NAME for one admin call; with commas
+        /// between them
         #[arg(long, value_name = "SCOPE", value_delimiter = ',', required = true)]
         scopes: Vec<String>,
     },
     /// List the tokens
     List,
-    /// Void a token at once
+    /// Revoke a token at once
     Revoke {
-        /// As `list` shows it
+        /// The token's name, as `list` shows it
         name: String,
     },
 }
@@ -204,12 +208,12 @@ pub(crate) enum CtlTokens {
 pub(crate) enum CtlGifts {
     /// Make a batch of codes
     Create {
-        /// What `list` and `export` call it
+        /// The batch's name, for `list` and `export`
         name: String,
         /// What each code pays, such as '{"gold": 100}'
         #[arg(value_parser = json)]
         reward: serde_json::Value,
-        /// So many random codes, up to 100,000
+        /// Make this many random codes, up to 100,000
         #[arg(
             long,
             value_name = "N",
@@ -217,7 +221,7 @@ pub(crate) enum CtlGifts {
             conflicts_with = "code"
         )]
         count: Option<u32>,
-        /// Or this one code
+        /// Make just this code, instead of random ones
         #[arg(long, value_name = "TEXT")]
         code: Option<String>,
         /// How many accounts may redeem one code
@@ -226,7 +230,7 @@ pub(crate) enum CtlGifts {
         /// How many of the codes one account may redeem
         #[arg(long, value_name = "N", default_value_t = 1)]
         per_player: u32,
-        /// Such as 2031-03-01T09:00:00Z [default: never]
+        /// When the codes expire, such as 2031-03-01T09:00:00Z [default: never]
         #[arg(long, value_name = "TIME")]
         expires: Option<String>,
     },
@@ -234,28 +238,28 @@ pub(crate) enum CtlGifts {
     List,
     /// Print a batch's codes as CSV, each with how often it has been used
     Export {
-        /// As `list` shows it
+        /// The batch's name, as `list` shows it
         name: String,
     },
     /// Void a batch's codes at once
     Expire {
-        /// As `list` shows it
+        /// The batch's name, as `list` shows it
         name: String,
     },
 }
 
 #[derive(Subcommand)]
 pub(crate) enum CtlAccount {
-    /// Print an account, the entities that it owns, and all else that is kept of it, as JSON
+    /// Print an account, the entities that it owns, and all other data kept about it, as JSON
     Export {
-        /// As `players` shows it
+        /// The account, as `players` shows it
         account: String,
     },
-    /// Delete all of that for good
+    /// Permanently delete an account, the entities that it owns, and all other data kept about it
     Erase {
-        /// As `players` shows it
+        /// The account, as `players` shows it
         account: String,
-        /// There is no way back
+        /// Confirm the erasure, which cannot be undone
         #[arg(long, required = true)]
         yes: bool,
     },
@@ -277,7 +281,7 @@ pub(crate) struct Archive {
     /// The folder of `cellmesh dev`, in place of a URL
     #[arg(long, value_name = "DIR")]
     pub(crate) data: Option<PathBuf>,
-    /// As for `cellmesh persistence`
+    /// The database's URL, as for `cellmesh persistence`
     #[arg(
         long,
         env = "CELLMESH_DATABASE_URL",

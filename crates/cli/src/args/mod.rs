@@ -17,7 +17,8 @@ pub(crate) use self::{ctl::*, services::*};
 #[derive(Parser)]
 #[command(name = "cellmesh", version)]
 pub(crate) struct Cli {
-    /// Settings, which variables and flags win over [default: cellmesh.ron, if it is there]
+    /// The settings file. Environment variables and flags override it [default: cellmesh.ron, if it
+    /// is there]
     #[arg(long, env = "CELLMESH_CONFIG", value_name = "FILE", global = true)]
     config: Option<PathBuf>,
     #[command(subcommand)]
@@ -42,9 +43,9 @@ pub(crate) enum Command {
     /// Compare versions of a game
     #[command(subcommand)]
     Schema(Schema),
-    /// Look after a world
+    /// Administer a world
     Ctl(Box<Ctl>),
-    /// In a pod: make those of the chart's Secrets that do not exist yet
+    /// In a pod: create the chart's Secrets that do not exist yet
     #[command(hide = true)]
     MakeSecrets(crate::secrets::Args),
     #[command(flatten)]
@@ -53,7 +54,7 @@ pub(crate) enum Command {
 
 #[derive(Args)]
 pub(crate) struct New {
-    /// Its folder, whose name it takes
+    /// The folder to create the game in, which also gives the game its name
     #[arg(value_name = "DIR")]
     pub(crate) folder: PathBuf,
     /// The Cellmesh to build on [default: the source of this program]
@@ -68,10 +69,10 @@ pub(crate) struct Codegen {
     /// The client's language
     #[arg(long)]
     pub(crate) lang: Language,
-    /// Where to write
+    /// The folder to write the types to
     #[arg(long, value_name = "DIR")]
     pub(crate) out: PathBuf,
-    /// Write nothing, and fail if what is there is out of date
+    /// Write nothing, and fail if the existing files are out of date
     #[arg(long)]
     pub(crate) check: bool,
 }
@@ -90,11 +91,11 @@ pub(crate) enum TablesCommand {
         #[arg(value_name = "DIR")]
         folder: PathBuf,
     },
-    /// Write their Rust types and their rows into that folder, as generated.rs and generated.bin
+    /// Write the tables' Rust types and rows into their folder, as generated.rs and generated.bin
     Gen {
         #[arg(value_name = "DIR")]
         folder: PathBuf,
-        /// Write nothing, and fail if those files are out of date
+        /// Write nothing, and fail if the generated files are out of date
         #[arg(long)]
         check: bool,
     },
@@ -102,10 +103,11 @@ pub(crate) enum TablesCommand {
     Show {
         /// A .csv, .tsv, .xlsx, .json, .xml or .ron
         file: PathBuf,
-        /// Such as gb18030 or euc-kr. These four flags win over tables.ron
+        /// The file's encoding, such as gb18030 or euc-kr. This flag, --decimal, --header and
+        /// --data override tables.ron
         #[arg(long, value_name = "NAME")]
         encoding: Option<String>,
-        /// The sign before a number's fraction
+        /// The decimal separator
         #[arg(long, value_name = "SIGN")]
         decimal: Option<DecimalSign>,
         /// The row that names the columns
@@ -127,7 +129,7 @@ pub(crate) enum DecimalSign {
 pub(crate) enum Schema {
     /// Say whether one version can follow another, and exit with 1 if it cannot
     Check {
-        /// The version that runs: a library's file, a Cargo project's folder, or a bundled game
+        /// The running version: a library's file, a Cargo project's folder, or a bundled game
         old: String,
         /// The version that is to follow
         new: String,
@@ -139,7 +141,7 @@ pub(crate) enum Schema {
 
 #[derive(Args)]
 pub(crate) struct Bots {
-    /// ws://HOST:PORT/ws or tcp://HOST:PORT; with TLS, wss:// or tls://
+    /// The gate's address: ws://HOST:PORT/ws or tcp://HOST:PORT; with TLS, wss:// or tls://
     #[arg(
         long,
         env = "CELLMESH_GATE",
@@ -147,7 +149,8 @@ pub(crate) struct Bots {
         default_value = "ws://127.0.0.1:7700/ws"
     )]
     pub(crate) gate: GateAddress,
-    /// What the bots play: a bundled game, `roam` for Realm's open world, or `starter` for a game from `cellmesh new`
+    /// What the bots play: a bundled game, `roam` for Realm's open world, or `starter` for a game
+    /// from `cellmesh new`
     #[arg(
         long,
         env = "CELLMESH_SCENARIO",
@@ -158,7 +161,7 @@ pub(crate) struct Bots {
     /// How many bots play. Each is a new guest, who stays in the world's database
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = value_parser!(u32).range(1..=100_000))]
     pub(crate) players: u32,
-    /// How long they play. Ctrl-C or SIGTERM ends the run early, with its report
+    /// How long the bots play. Ctrl-C or SIGTERM ends the run early, with its report
     #[arg(long, value_name = "S", default_value_t = 30, value_parser = value_parser!(u32).range(1..))]
     pub(crate) seconds: u32,
     /// In skirmish, give each unit a connection of its own
@@ -180,7 +183,7 @@ pub(crate) struct Path {
     /// The start of one query, counted from 0,0 at the top left
     #[arg(long, value_name = "X,Y", value_parser = tile, allow_hyphen_values = true, requires = "to")]
     pub(crate) from: Option<Tile>,
-    /// Its goal
+    /// The goal of that query
     #[arg(long, value_name = "X,Y", value_parser = tile, allow_hyphen_values = true, requires = "from")]
     pub(crate) to: Option<Tile>,
     /// The agent's radius, in tiles
@@ -189,10 +192,10 @@ pub(crate) struct Path {
     /// Where the goal cannot be reached, go to the nearest tile that can
     #[arg(long)]
     pub(crate) nearest: bool,
-    /// Let legs run at any angle
+    /// Let path segments run at any angle
     #[arg(long)]
     pub(crate) smooth: bool,
-    /// Draw the map and the paths
+    /// Draw the map and the paths into this SVG file
     #[arg(long, value_name = "FILE")]
     pub(crate) svg: Option<PathBuf>,
 }

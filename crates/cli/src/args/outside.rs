@@ -10,8 +10,9 @@ use clap::{Args, value_parser};
 #[derive(Args)]
 #[command(next_help_heading = "The outside world")]
 pub(crate) struct OutsideArgs {
-    /// What the game may send requests to, with commas between them. CELLMESH_ENDPOINT_<NAME>_SECRET is sent as a bearer
-    /// token, or in the header that CELLMESH_ENDPOINT_<NAME>_HEADER names
+    /// The endpoints that the game may send requests to, with commas between them.
+    /// CELLMESH_ENDPOINT_<NAME>_SECRET is sent as a bearer token, or in the header that
+    /// CELLMESH_ENDPOINT_<NAME>_HEADER names
     #[arg(
         long,
         env = "CELLMESH_ENDPOINTS",
@@ -23,7 +24,7 @@ pub(crate) struct OutsideArgs {
     /// Also write the game's events here, as one file of JSON Lines a day
     #[arg(long, env = "CELLMESH_EVENTS_DIR", value_name = "DIR")]
     events_dir: Option<PathBuf>,
-    /// How long SQL keeps an event
+    /// How many days SQL keeps an event
     #[arg(long, env = "CELLMESH_EVENT_DAYS", value_name = "N", default_value_t = 90, value_parser = value_parser!(u32).range(1..=36500))]
     event_days: u32,
 }

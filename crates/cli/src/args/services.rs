@@ -29,10 +29,12 @@ pub(crate) struct Dev {
     /// Use the tables in this folder, and reload them [default: `tables` in the game's project]
     #[arg(long, env = "CELLMESH_TABLES", value_name = "DIR")]
     pub(crate) tables: Option<PathBuf>,
-    /// For the page and WebSocket; TCP is on the next port and admin HTTP on the one after. 0 takes any free ports
+    /// The port for the page and WebSocket; TCP is on the next port and admin HTTP on the one
+    /// after. 0 takes any free ports
     #[arg(long, env = "CELLMESH_PORT", value_name = "N", default_value_t = 7700, value_parser = value_parser!(u16).range(..=65533))]
     pub(crate) port: u16,
-    /// How many game-cell pods to run. With several, cells move between them as they do in a cluster
+    /// How many game-cell pods to run. With several, cells move between them as they do in a
+    /// cluster
     #[arg(long, env = "CELLMESH_CELL_PODS", value_name = "N", default_value_t = 1, value_parser = value_parser!(u8).range(1..=8))]
     pub(crate) cell_pods: u8,
     #[command(flatten)]
@@ -49,10 +51,10 @@ pub(crate) enum Service {
     Gate {
         #[command(flatten)]
         page: PageArgs,
-        /// For the page and WebSocket
+        /// The port for the page and WebSocket
         #[arg(long, env = "CELLMESH_PORT", default_value_t = 7700)]
         port: u16,
-        /// For clients on plain TCP
+        /// The port for clients on plain TCP
         #[arg(
             long,
             env = "CELLMESH_TCP_PORT",
@@ -73,7 +75,8 @@ pub(crate) enum Service {
     Pathfinding(Mesh),
     /// Run the service that talks to SQL and Redis
     Persistence {
-        /// postgres://USER@HOST:PORT/NAME, with the password in it or in PGPASSWORD, or sqlite://FILE?mode=rwc
+        /// The database: postgres://USER@HOST:PORT/NAME, with the password in the URL or in
+        /// PGPASSWORD, or sqlite://FILE?mode=rwc
         #[arg(
             long,
             env = "CELLMESH_DATABASE_URL",
@@ -83,17 +86,18 @@ pub(crate) enum Service {
         database_url: String,
         #[command(flatten)]
         redis: RedisAccess,
-        /// Fixed when the world is made
+        /// The number of base shards, which is fixed when the world is created
         #[arg(long, env = "CELLMESH_BASE_SHARDS", value_name = "N", default_value_t = BASE_SHARDS)]
         #[arg(value_parser = value_parser!(u32).range(1..=4096))]
         base_shards: u32,
-        /// Run this migration though no earlier release can run after it. The service says when one needs this
+        /// Run this migration even though no earlier release can run after it. The service says
+        /// when a migration needs this flag
         #[arg(long, env = "CELLMESH_ACCEPT_MIGRATION", value_name = "N")]
         accept_migration: Option<usize>,
         /// Memory for the records of idle entities, which then load without SQL
         #[arg(long, env = "CELLMESH_CACHE_MIB", value_name = "N", default_value_t = CACHE_MIB)]
         cache_mib: u16,
-        /// Fill that memory from SQL as the base shards start
+        /// Fill the cache of idle entities from SQL as the base shards start
         #[arg(long, env = "CELLMESH_PRELOAD")]
         preload: bool,
         #[command(flatten)]
@@ -198,7 +202,8 @@ pub(crate) struct Mesh {
     pub(crate) etcd: Vec<String>,
     #[command(flatten)]
     pub(crate) etcd_access: EtcdAccess,
-    /// What every service of this world must know. To change it, give the old and the new with a comma between them
+    /// The secret that every service of this world must know. To change it, give the old and the
+    /// new with a comma between them
     #[arg(
         long,
         env = "CELLMESH_MESH_SECRET",
@@ -207,7 +212,7 @@ pub(crate) struct Mesh {
         hide_env_values = true
     )]
     pub(crate) mesh_secret: Vec<Secret>,
-    /// Keeps worlds that share an etcd apart
+    /// A name that keeps apart the worlds that share an etcd
     #[arg(
         long,
         env = "CELLMESH_CLUSTER",
@@ -218,7 +223,8 @@ pub(crate) struct Mesh {
     /// What logs and traces call this process [default: the service and the process id]
     #[arg(long, env = "CELLMESH_NAME")]
     pub(crate) name: Option<String>,
-    /// The address that every port listens on. `::` is every address of IPv4 and IPv6. Any but loopback needs --mesh-secret
+    /// The address that every port listens on. `::` is every address of IPv4 and IPv6. Any address
+    /// but loopback needs --mesh-secret
     #[arg(
         long,
         env = "CELLMESH_BIND",
@@ -229,7 +235,7 @@ pub(crate) struct Mesh {
     /// The address at which other services reach this one [default: --bind]
     #[arg(long, env = "CELLMESH_ADVERTISE", value_name = "IP")]
     pub(crate) advertise: Option<IpAddr>,
-    /// For other services
+    /// The gRPC port, for other services
     #[arg(
         long,
         env = "CELLMESH_GRPC_PORT",
@@ -237,7 +243,7 @@ pub(crate) struct Mesh {
         default_value_t = 7710
     )]
     pub(crate) grpc_port: u16,
-    /// For probes, metrics, `cellmesh ctl` and the console
+    /// The port for probes, metrics, `cellmesh ctl` and the console
     #[arg(
         long,
         env = "CELLMESH_ADMIN_PORT",
@@ -245,7 +251,7 @@ pub(crate) struct Mesh {
         default_value_t = 7702
     )]
     pub(crate) admin_port: u16,
-    /// How long this process may be silent before it is taken for dead
+    /// How long this process may be silent before it is considered dead
     #[arg(
         long,
         env = "CELLMESH_LEASE_SECONDS",
@@ -262,13 +268,15 @@ pub(crate) struct Mesh {
         default_value_t = 20
     )]
     pub(crate) drain_seconds: u32,
-    /// The whole cores that this pod has been given, which its threads are sized by [default: all that it may use]
+    /// The whole cores that this pod has been given, which set the size of its thread pools
+    /// [default: all that it may use]
     #[arg(long, env = "CELLMESH_CPUS", value_name = "N")]
     cpus: Option<NonZeroUsize>,
-    /// For network traffic. Shards and path searches have their own [default: half of --cpus]
+    /// The number of threads for network traffic. Shards and path searches have their own threads
+    /// [default: half of --cpus]
     #[arg(long, env = "CELLMESH_THREADS", value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
-    /// Logs go to standard error. RUST_LOG sets their level
+    /// The format of the logs, which go to standard error. RUST_LOG sets their level
     #[arg(
         long,
         env = "CELLMESH_LOG_FORMAT",
@@ -296,7 +304,8 @@ impl Mesh {
         self.cpus.unwrap_or_else(available_cpus)
     }
 
-    /// Threads that are mostly idle spend more on waking each other than on their work.
+    /// The number of network threads. The default is half of the cores, because mostly idle threads
+    /// spend more on waking each other than on their work.
     pub(crate) fn threads(&self) -> usize {
         self.threads
             .map_or(self.cpus().get().div_ceil(2), usize::from)
