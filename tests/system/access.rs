@@ -193,7 +193,8 @@ async fn a_banned_address_cannot_resume_at_a_gate_that_started_later_even_with_s
     let mut witness = Raw::open(&gate.tcp().await, &from("203.0.113.9")).await;
     witness.hello("", None).await.unwrap();
 
-    // No gate is told of this ban. When one closes the witness, persistence has read it.
+    // The ban is written straight to SQL, so no gate is told. Once a gate closes the witness's
+    // connection, persistence must have read the ban.
     cluster
         .postgres
         .query("INSERT INTO bans VALUES ('203.0.113.9', 'Cheating', 'test', 0, NULL)");
@@ -310,7 +311,7 @@ impl Raw {
     }
 
     async fn send(&mut self, body: Body) {
-        // A gate that has had enough closes the socket.
+        // Sending may fail, because the gate closes the socket of a client that it refuses.
         let _ = self
             .0
             .send(Bytes::from(
@@ -494,7 +495,7 @@ async fn a_client_that_is_too_slow_too_fast_or_nowhere_is_refused() {
     assert_eq!(silent.verdict().await.unwrap_err(), "timeout");
 }
 
-/// A database in MaxMind's format of one node: the upper half of IPv4 is in Korea.
+/// A one-node database in MaxMind's format, which puts the upper half of IPv4 in Korea.
 fn regions() -> Vec<u8> {
     let text = |text: &str| [&[0x40 | text.len() as u8], text.as_bytes()].concat();
     let data = [

@@ -12,7 +12,7 @@ use crate::{BINARY, dev::Dev, stores};
 const TOKEN: &str = "000102030405060708090a0b0c0d0e0f";
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/format-1.cellmesh");
 
-/// What it prints, or its error.
+/// Runs `cellmesh ctl`, and returns its output or its error message.
 fn ctl(
     verb: &str,
     file: impl AsRef<Path>,
@@ -35,7 +35,7 @@ fn ctl(
     }
 }
 
-/// The hero has walked, and sent itself its sword.
+/// Checks that the hero has walked, and has mailed its sword to itself.
 async fn check_hero(mut player: Player) {
     assert_eq!(
         (&*player.state().0, player.state().1),
@@ -95,7 +95,7 @@ async fn a_world_goes_from_sqlite_to_postgresql_and_back() {
             .unwrap_err()
             .contains("File exists")
     );
-    // For the fixture of a new format.
+    // Setting this variable saves the export as the fixture for a new format.
     std::env::var_os("CELLMESH_NEW_FIXTURE").map(|fixture| fs::copy(&file, fixture).unwrap());
 
     let mut cluster = stores().await;

@@ -1,4 +1,5 @@
-//! `cellmesh bots` must notice a server that breaks the promise. A proxy makes one out of a sound server.
+//! `cellmesh bots` must notice a server that loses, duplicates or reorders calls. A proxy injects
+//! those faults in front of a correct server.
 
 use std::{
     io::ErrorKind,
@@ -32,14 +33,14 @@ enum Fault {
     Kick,
 }
 
-/// Does a fault to the first victim that passes.
+/// Applies a fault to the first targeted item that passes through.
 struct Tamper<T> {
     fault: Fault,
     held: Option<T>,
 }
 
 impl<T: Clone> Tamper<T> {
-    /// What goes on in the item's place, or `None` to end the session.
+    /// Returns the items to forward in place of `item`, or `None` to end the session.
     fn pass(&mut self, item: T, is_victim: bool) -> Option<Vec<T>> {
         if !is_victim {
             return Some(vec![item]);
@@ -54,8 +55,9 @@ impl<T: Clone> Tamper<T> {
     }
 }
 
-/// Serves one client, and does the fault to a call of this name, whichever way it goes. The gate gets calls that are
-/// numbered in order, and the client gets replies with its own numbers, so neither sees a broken protocol.
+/// Serves one client, and applies the fault to a call named `victim`, in either direction. Calls
+/// are renumbered in order for the gate, and replies get the client's numbers back, so neither side
+/// sees a broken protocol.
 async fn proxy(gate: &GateAddress, victim: &'static str, fault: Fault) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = format!("tcp://{}", listener.local_addr().unwrap());
@@ -76,7 +78,8 @@ async fn proxy(gate: &GateAddress, victim: &'static str, fault: Fault) -> String
                 bytes = client.next() => {
                     let bytes = bytes?.ok()?.freeze();
                     let mut message = ClientMessage::decode(bytes).unwrap();
-                    // A client that can resume counts its events, and would miscount the tampered ones.
+                    // A client that can resume counts its events, and would miscount the tampered
+                    // ones.
                     if let Some(Body::Hello(hello)) = &mut message.body {
                         hello.capabilities = 0;
                     }
@@ -115,7 +118,8 @@ async fn proxy(gate: &GateAddress, victim: &'static str, fault: Fault) -> String
     address
 }
 
-/// Whether it succeeded, and its counts of lost, duplicated and reordered calls and of disconnects.
+/// Runs `cellmesh bots`. Returns whether it succeeded, and its counts of lost, duplicated and
+/// reordered calls and of disconnects.
 async fn bots(gate: String) -> (bool, Value) {
     let mut command = tokio::process::Command::new(BINARY);
     command.args([

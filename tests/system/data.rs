@@ -1,4 +1,5 @@
-//! A game's data and the outside world, through Realm. Each test runs on SQLite, and on PostgreSQL with Redis.
+//! A game's data and the outside world, through Realm. Each test runs on SQLite, and on PostgreSQL
+//! with Redis.
 
 use std::{
     sync::{Arc, Mutex},
@@ -37,7 +38,8 @@ async fn ask<const N: usize>(
         .map_err(|refusal| refusal.code)
 }
 
-/// Has all of them make one call at once, and returns the codes in order, with an empty one for each success.
+/// Has all players make the same call at once. Returns the refusal codes, sorted, with an empty
+/// code for each success.
 async fn race(players: &mut [Player], call: &str, name: &str, text: &str) -> Vec<String> {
     let answers = join_all(
         players
@@ -63,7 +65,7 @@ async fn gold(stage: &Stage) -> Vec<String> {
         .await
 }
 
-/// The shop fails while it is closed. It notes each request's receipt and key.
+/// A fake shop that fails while it is closed, and records each request's receipt and key.
 #[derive(Default)]
 struct Shop {
     is_closed: bool,

@@ -104,7 +104,7 @@ async fn each_replica_of_a_stateless_service_gets_work() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_peer_that_accepts_and_never_answers_costs_a_deadline_and_stops_nothing() {
     let cluster = stores().await;
-    // The system accepts connections for a listener that is bound, although nothing serves it.
+    // The kernel accepts connections for a listener that is bound, although nothing serves it.
     let mute = async |service: Service| {
         let (peer, listening) = Observer::start(&cluster.etcd.url, "cellmesh", service).await;
         peer.node.join().await;

@@ -1,4 +1,5 @@
-//! The decoders that are our own, on damaged copies of good input. None may panic, and each must get through some.
+//! Fuzzes our own decoders with damaged copies of good input. No decoder may panic, and each must
+//! accept some copies and refuse others.
 //!
 //! `make fuzz` runs more rounds, from other seeds.
 
@@ -13,7 +14,7 @@ use tempfile::TempDir;
 
 use crate::vectors::{bytes, cases};
 
-/// What lengths, markers and limits are made of.
+/// Boundary values for lengths, markers and limits.
 const EDGES: [&[u8]; 12] = [
     b"\0",
     b"\x7f",
@@ -53,7 +54,7 @@ fn damage(random: &mut Rng, good: &[u8]) -> Vec<u8> {
     bytes
 }
 
-/// `accepts` is given a seed's place among the seeds, and a damaged copy of it.
+/// `accepts` is given a seed's index and a damaged copy of that seed.
 fn fuzz(seeds: &[impl AsRef<[u8]>], rounds: u64, accepts: impl Fn(usize, &[u8]) -> bool) {
     let setting = |name, default| env::var(name).map_or(default, |number| number.parse().unwrap());
     let mut random = Rng::with_seed(setting("CELLMESH_FUZZ_SEED", 0));

@@ -1,4 +1,5 @@
-//! The game model on real pods: spaces that open and close, watches, and mail to entities in storage.
+//! The game model on real pods: spaces that open and close, watches, and mail to entities in
+//! storage.
 
 use cellmesh_client::{Event, Replica, named};
 use cellmesh_proto::{
@@ -106,7 +107,7 @@ async fn guild_chat_loses_nothing_while_base_scales_and_mail_loads_a_hero_from_s
             ada.ask("SayToGuild", named([("text", said.to_string().into())]))
                 .await
                 .unwrap();
-            // To stay within the gate's limit on calls.
+            // The pause keeps the client within the gate's limit on calls.
             tokio::time::sleep(std::time::Duration::from_millis(6)).await;
         }
     };

@@ -15,7 +15,7 @@ use tonic::{Code, Request, Response, Status, Streaming};
 
 use crate::{BINARY, stores};
 
-/// Only a recovery starts a generation.
+/// Only a crash recovery starts a new generation, so every shard must still be in its first.
 fn assert_never_recovered(cluster: &Cluster) {
     assert_eq!(
         cluster.postgres.query("SELECT max(generation) FROM shards"),
@@ -141,7 +141,7 @@ async fn clients_that_drop_while_their_shards_move_leave_no_orphans() {
             }
             tokens.push(client.guest_token().to_owned());
         }
-        // Cell parts of players that are held by base shards.
+        // Counts the cell parts of offline players, which base shards hold.
         let stowed = format!(
             "SELECT count(*) FROM records WHERE part = 2 AND holder < {}",
             Cluster::BASE_SHARDS
@@ -210,7 +210,7 @@ async fn a_cell_of_2000_entities_and_one_of_64_mib_move() {
     assert!(report["large_snapshot_bytes"].as_u64().unwrap() > 64 << 20);
 }
 
-/// A target that takes a whole snapshot and then fails in the way that it is told.
+/// A move target that accepts a whole snapshot and then fails with the given code.
 struct FailingTarget(Code);
 
 #[tonic::async_trait]
@@ -243,7 +243,8 @@ async fn a_failed_move_resumes_the_source_and_a_late_swap_loses() {
     let mut bots = Bots::start(gate.tcp().await, 5).await;
     let meadow = ShardId::of_space("meadow");
 
-    // Only a refusal shows that no swap is on its way. Otherwise the source takes the next epoch itself.
+    // Only a refusal proves that the target will not swap the owner later. After any other failure,
+    // the source takes the next epoch itself, so that a late swap loses.
     for (failure, epoch) in [
         (Code::Aborted, 1),
         (Code::Unavailable, 2),

@@ -68,7 +68,7 @@ async fn checkpoints_are_whole_again_after_redis_is_wiped() {
     player.ask("Discard", discard(1)).await.unwrap();
     player.wait_ticks(40).await;
     cluster.redis.wipe();
-    // Any change brings the next checkpoint, whether or not it is to the bag.
+    // Any change triggers the next checkpoint, even if the bag is unchanged.
     for _ in 0..3 {
         player.ask("RelayFromBase", named([])).await.unwrap();
         player.wait_ticks(20).await;

@@ -38,7 +38,7 @@ impl Project {
                 .unwrap()
                 .success()
         );
-        // The dependencies are then those that the rest is tested with.
+        // The engine's lock file pins the dependencies to the versions that the other tests use.
         fs::copy(
             Path::new(ENGINE).join("Cargo.lock"),
             project.folder.join("Cargo.lock"),
@@ -47,7 +47,7 @@ impl Project {
         project
     }
 
-    /// All runs share one folder of builds, which saves a minute.
+    /// All runs share one target folder, which saves a minute.
     fn command(&self, program: &str, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
         command
@@ -92,7 +92,7 @@ fn purse(replica: &Replica, field: &str) -> Option<u64> {
     replica.base()?.field("Purse", field).as_u64()
 }
 
-/// Goes after monsters until it has more gold, and returns the damage of its last strike.
+/// Hunts monsters until the player gains gold, and returns the damage of the last strike.
 async fn hunt(player: &mut Player) -> u64 {
     let before = purse(player.0.replica(), "gold");
     let mut damage = 0;
@@ -172,7 +172,7 @@ async fn a_new_game_takes_good_code_under_load_and_refuses_bad() {
     assert_eq!(purse(player.0.replica(), "kills"), Some(1));
     dev.logs("a kill").await;
 
-    // A number is widened, and that is undone.
+    // A field's integer type is widened, and then narrowed again.
     save(RELOADED, "src/lib.rs", &[("kills: u32", "kills: u64")]).await;
     save(RELOADED, "src/lib.rs", &[("kills: u64", "kills: u32")]).await;
 
@@ -217,7 +217,7 @@ async fn a_new_game_takes_good_code_under_load_and_refuses_bad() {
         fs::write(project.folder.join(file), good).unwrap();
     }
 
-    // Monsters come by a timer that the first version has started.
+    // Monsters are spawned by a timer that the first version started.
     save(
         RELOADED,
         "tables/monsters.csv",
@@ -241,7 +241,7 @@ async fn a_new_game_takes_good_code_under_load_and_refuses_bad() {
     )
     .await;
 
-    // A field goes, and a handler panics.
+    // A field is removed, and a handler panics.
     let edits = [
         ("#[sync(owner)] kills: u32,", ""),
         ("purse.kills += 1;", ""),

@@ -12,7 +12,7 @@ use tokio::net::TcpStream;
 
 use crate::stores;
 
-/// Gives each connection to the next of the gates.
+/// Starts a round-robin load balancer in front of the gates.
 async fn balanced(gates: &[&Pod]) -> GateAddress {
     let addresses =
         futures_util::future::join_all(gates.iter().map(|gate| gate.logged("tcp"))).await;
@@ -33,7 +33,7 @@ async fn players_lose_nothing_when_their_gate_is_killed_hangs_or_drains() {
     killed.signal(Signal::KILL);
     hung.signal(Signal::STOP);
     bots.until(|report| report.resumes >= 4).await;
-    // The old sockets are still open there, and their end must not end the new ones.
+    // The hung gate still holds the old sockets. Closing them must not end the resumed sessions.
     hung.signal(Signal::CONT);
     drained.terminate().await;
     bots.until(|report| report.resumes >= 6).await;

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use crate::{BINARY, stores};
 
-/// Writes a new authority, and a certificate for this machine with its key.
+/// Writes a new CA certificate, and a certificate for this machine with its key.
 fn certify(folder: &Path, name: &str) -> [String; 3] {
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
@@ -128,7 +128,8 @@ async fn every_link_has_tls_or_a_secret_and_no_secret_is_logged() {
     root.user_grant_role("root", "root").await.unwrap();
     root.auth_enable().await.unwrap();
 
-    // PostgreSQL takes only a key that is its own and that nobody else can read, as its configuration is.
+    // PostgreSQL accepts only a key file that it owns and that nobody else can read, so the server
+    // copies the files itself.
     for (from, to) in [(&crt, "server.crt"), (&key, "server.key")] {
         cluster.postgres.query(&format!(
             "COPY (SELECT 1) TO PROGRAM 'umask 77; cp {from} {to}'"

@@ -1,4 +1,5 @@
-//! A game, Realm unless the settings name another, in one process on SQLite, or in five on PostgreSQL and Redis.
+//! A stage runs a game either in one process on SQLite, or in five on PostgreSQL and Redis. The
+//! game is Realm unless the settings name another.
 
 use std::process::Command;
 
@@ -11,7 +12,8 @@ use tempfile::TempDir;
 
 use crate::{BINARY, dev::url, stores};
 
-/// Makes two tests of each function that takes a way to start a stage.
+/// Makes two tests of each function, one for each kind of stage. The function's argument starts the
+/// stage.
 macro_rules! on_both {
     ($($test:ident)*) => {$(
         mod $test {
@@ -98,12 +100,13 @@ impl Stage {
         }
     }
 
-    /// Kills all that holds base parts or talks to SQL, wipes Redis, and starts them again.
+    /// Kills the processes that hold base parts or talk to SQL, wipes Redis, and restarts the
+    /// processes.
     pub(crate) async fn crash(self) -> Self {
         self.crash_into(Settings::new()).await
     }
 
-    /// The same, and what starts has further settings.
+    /// Like `crash`, but the new processes also get the `further` settings.
     pub(crate) async fn crash_into(mut self, further: Settings) -> Self {
         match self.cast {
             Cast::Dev(process, data, settings) => {
@@ -132,7 +135,8 @@ impl Stage {
         }
     }
 
-    /// The hero of this name, which is also its account's.
+    /// Logs in as the hero of this name, and waits until it is in a zone. The same name always gets
+    /// the same account.
     pub(crate) async fn play(&self, name: &str) -> Player {
         let token = name
             .bytes()
@@ -153,7 +157,7 @@ impl Stage {
         player
     }
 
-    /// What it prints as JSON, or its error.
+    /// Runs `cellmesh ctl`, and returns its JSON output or its error message.
     pub(crate) async fn ctl(&self, arguments: &[&str]) -> Result<Value, String> {
         self.ctl_as(ADMIN_TOKEN, arguments).await
     }

@@ -249,7 +249,7 @@ async fn a_tombstone_is_swept_once_its_source_has_settled_and_a_late_offer_bring
         .await
         .unwrap();
 
-    // As if the hand-offs were long ago.
+    // Backdate the hand-offs, so that they are old enough to be swept.
     cluster.postgres.query("UPDATE handoffs SET at = 1");
     let count = || cluster.postgres.query("SELECT count(*) FROM records");
     eventually("a sweep", async || {
@@ -480,7 +480,7 @@ async fn idle_records_load_on_demand_and_destroyed_ones_never(owner: Owner) {
     );
 }
 
-/// A save at a version, with a change to one call's row that was made at another.
+/// A save at `version` that holds one change to a durable call's row, made at version `changed`.
 fn filing(version: u64, changed: u64, holder: Option<u64>) -> Records {
     let call = CallChange {
         id: Some(id(1)),

@@ -1,4 +1,5 @@
-//! The Rust client's replica, against the vectors that all SDKs share. clients/vectors/README.md has their form.
+//! The Rust client's replica, against the vectors that all SDKs share. clients/vectors/README.md
+//! describes their format.
 
 use std::{collections::BTreeMap, fs};
 
@@ -74,7 +75,7 @@ fn from_json(json: &Json) -> Value {
     }
 }
 
-/// With every number a float and every map in one order, so that equal values compare equal.
+/// Makes every number a float and puts every map in one order, so that equal values compare equal.
 fn plain(json: &Json) -> Json {
     match json {
         Json::Number(number) => json!(number.as_f64()),
@@ -173,7 +174,7 @@ fn describe(call: &Call) -> Json {
     json!({ "part": part, "number": number, "turn": turn, "name": name, "wants_reply": wants_reply, "args": to_json(&decode(&call.args).unwrap()) })
 }
 
-/// What the events say, in the vectors' words. `asked` has the calls that want a reply.
+/// Converts events to the vectors' format. `asked` holds the calls that expect a reply.
 fn effects(events: &[Event], asked: &[Json]) -> Json {
     let mut all =
         json!({ "replies": [], "refused_sends": [], "calls": [], "changes": [], "notices": [] });
@@ -220,7 +221,7 @@ fn changed(change: &Change) -> Json {
     json!({ "entity": entity, "field": format!("{component}.{field}"), "type": kind, "path": path, "before": before, "after": after })
 }
 
-/// Whether something has all that is expected of it. It may have more keys.
+/// Whether `found` contains everything in `expected`. Extra keys are allowed.
 fn fits(found: &Json, expected: &Json) -> bool {
     match (found, expected) {
         (Json::Array(found), Json::Array(all)) => {
@@ -307,7 +308,8 @@ fn every_session_is_played_as_the_other_clients_play_it() {
                 .as_object_mut()
                 .unwrap()
                 .extend(step["expect"].as_object().cloned().unwrap_or_default());
-            // Those two are the connection's business, and the gate's tests have them.
+            // `queued` and `close` concern the connection, not the replica, and the gate's tests
+            // cover them.
             for (key, expected) in expected
                 .as_object()
                 .unwrap()

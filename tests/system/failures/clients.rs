@@ -1,4 +1,4 @@
-//! One client, or many silent ones.
+//! Clients that could harm others: a single abusive one, or many silent ones.
 
 use std::{net::TcpStream, process::Command, time::Duration};
 
@@ -10,7 +10,8 @@ use tokio::time::{self, Instant};
 use super::{bazaar, commit, count, merchant};
 use crate::{BINARY, stage::refusal};
 
-/// Five times what docs/guarantees.md gives, for a test shares its machine. Unlimited, a commit waits for tens of seconds.
+/// Five times the bound in docs/guarantees.md, because a test shares its machine. Without a limit
+/// on the greedy client, a commit waits for tens of seconds.
 const COMMIT_TIME_MAX: Duration = Duration::from_secs(5);
 
 #[tokio::test(flavor = "multi_thread")]
@@ -157,7 +158,7 @@ async fn nothing_stays_of_a_new_guest_that_the_game_refuses() {
     for _ in 0..3 {
         assert_eq!(refusal(&address, Login::guest("thief")).await, "refused");
     }
-    // One who has an account keeps it through a refusal.
+    // A refused login leaves an existing account intact.
     let mut player = merchant(&address, 1).await;
     count(&mut player, "CountInBase", 7).await;
     player.0.log_out().await.unwrap();

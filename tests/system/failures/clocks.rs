@@ -20,7 +20,7 @@ async fn until_skewed(pod: &Pod, metric: &str, seconds: i64) {
     .await;
 }
 
-/// Days by which the world's time, as a player hears it, is ahead of this machine's.
+/// Days by which the world's time, as reported to a player, is ahead of this machine's.
 async fn days_ahead(gate: &Pod, number: u32) -> i64 {
     let since_epoch = |time: SystemTime| {
         time.duration_since(SystemTime::UNIX_EPOCH)
@@ -96,7 +96,8 @@ async fn the_world_follows_a_step_of_the_databases_clock_only_when_most_pods_agr
         (days_ahead(gate, 4).await == 0).then_some(())
     })
     .await;
-    // A durable timer is for a date, so one that the base pod set before it has followed would be due tomorrow.
+    // A durable timer is set for a date, so one set before the base pod has followed the clock's
+    // correction would be due tomorrow.
     player.wait_ticks(30).await;
     until_skewed(base, "cellmesh_clock_skew_seconds", 0).await;
     lend(&cluster, &mut player).await;

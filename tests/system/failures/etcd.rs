@@ -1,4 +1,4 @@
-//! Members of etcd fail, and pods lose their way to it.
+//! Members of etcd fail, and pods lose their connection to it.
 
 use std::{fs, net::TcpListener, time::Duration};
 
@@ -53,7 +53,7 @@ async fn nobody_notices_a_dead_follower_a_dead_leader_or_a_silent_member() {
         time::sleep(OBSERVATION).await;
         silent.signal(Signal::CONT);
     }
-    // A leader that wakes may still end the leases that it has missed the renewals of.
+    // A leader that wakes may still expire the leases whose renewals it missed.
     time::sleep(OBSERVATION / 2).await;
 
     bots.play_on().await;
@@ -158,7 +158,7 @@ async fn an_etcd_that_answers_reads_and_refuses_writes_is_an_outage_until_it_tak
     let cluster = bazaar().await;
     let (observer, _listening) =
         Observer::start(&cluster.etcd.url, "cellmesh", Service::Pathfinding).await;
-    // More than etcd takes in one request.
+    // This announcement is larger than etcd accepts in one request.
     observer
         .node
         .announce(|member| member.version = "x".repeat(1600 << 10));

@@ -1,4 +1,5 @@
-//! Things that hang, fail over or half die. Most of these play the bazaar, under default settings.
+//! Services and stores that hang, fail over or partly fail. Most of these tests run the game
+//! `bazaar`, with default settings.
 
 mod clients;
 mod clocks;
@@ -18,14 +19,14 @@ use tokio::time::Instant;
 
 use crate::BINARY;
 
-/// The stores, for a world with one base shard, so that all players share it.
+/// Starts the stores for a world with one base shard, so that all players share that shard.
 async fn bazaar() -> Cluster {
     let mut cluster = Cluster::start(BINARY, "bazaar").await;
     cluster.env.push(("CELLMESH_BASE_SHARDS", "1".to_owned()));
     cluster
 }
 
-/// Returns when the merchant is in a space.
+/// Logs in as the merchant of this number, and waits until it is in a space.
 async fn merchant(gate: &GateAddress, number: u32) -> Player {
     let login = Login::guest("").with_token(format!("{number:032x}"));
     let mut player = Player(Client::connect(gate, login).await.unwrap());
@@ -39,7 +40,7 @@ async fn commit(player: &mut Player) {
     player.ask("Commit", named([])).await.unwrap();
 }
 
-/// Has a part of a merchant keep a number, which is not committed. Returns the number that it had.
+/// Stores a number in one of a merchant's parts, without a commit. Returns the previous number.
 async fn count(player: &mut Player, call: &str, number: u64) -> u64 {
     player
         .ask(call, named([("count", number.into())]))
@@ -49,7 +50,8 @@ async fn count(player: &mut Player, call: &str, number: u64) -> u64 {
         .unwrap()
 }
 
-/// For the bounds that docs/guarantees.md gives. They follow from deadlines, and not from the machine's speed.
+/// Asserts that `work` meets a time bound from docs/guarantees.md. Those bounds follow from
+/// deadlines, not from the machine's speed.
 async fn within<T>(seconds: u64, what: &str, work: impl Future<Output = T>) -> T {
     let started = Instant::now();
     let result = work.await;

@@ -13,7 +13,8 @@ use futures_util::future::join_all;
 
 use super::{bazaar, commit, count, merchant, within};
 
-/// A real owner that wakes has only a moment before it finds itself fenced, so this sends what it would.
+/// A real owner that wakes has only a moment before it finds itself fenced, so the test sends the
+/// stale owner's calls itself.
 #[tokio::test(flavor = "multi_thread")]
 async fn the_calls_of_an_owner_that_has_been_replaced_are_dropped() {
     let cluster = bazaar().await;

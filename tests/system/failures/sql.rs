@@ -28,7 +28,8 @@ async fn a_persistence_pod_that_vanishes_inside_a_transaction_keeps_no_lock() {
     cluster.env.pop();
     let _survivor = cluster.add(Persistence).await;
 
-    // A base shard's saves stay with the older pod. The delay makes it easy to stop one half-way.
+    // A base shard's saves stay with the older pod. The delay makes it easy to stop a save
+    // half-way.
     relay.set_delay(Duration::from_millis(150));
     let holds_the_row =
         "SELECT count(*) FROM (SELECT FROM shards WHERE id = 0 FOR UPDATE SKIP LOCKED) free";
@@ -104,7 +105,8 @@ async fn a_restored_dump_is_not_mixed_with_newer_checkpoints() {
     commit(&mut player).await;
     cluster.postgres.dump(&dump);
 
-    // The base shard saves nothing more to SQL, so its checkpoint builds on the very version that the dump has.
+    // The base shard saves nothing more to SQL, so its checkpoint builds on the very version that
+    // the dump has.
     player.wait_ticks(20).await;
     count(&mut player, "CountInBase", 2).await;
     player.wait_ticks(20).await;
@@ -174,7 +176,7 @@ async fn a_world_is_made_and_played_through_pgbouncer_in_transaction_mode() {
     cluster
         .env
         .push(("CELLMESH_DATABASE_URL", bouncer.url.clone()));
-    // Two migrate at once.
+    // Two persistence pods migrate at once.
     let pods =
         [Persistence, Persistence, Gate, Base, GameCell].map(|service| cluster.spawn(service));
     for pod in &pods {
@@ -206,7 +208,7 @@ async fn a_world_is_made_and_played_through_pgbouncer_in_transaction_mode() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_server_on_another_host_must_show_a_certificate_unless_the_url_says_otherwise() {
     let cluster = bazaar().await;
-    // This is no loopback address, though Linux sends it to this machine.
+    // 0.0.0.0 is not a loopback address, though Linux sends it to this machine.
     let url = cluster.postgres.url.replace("127.0.0.1", "0.0.0.0");
     let strict = cluster.spawn_with(Persistence, &[("CELLMESH_DATABASE_URL", url.clone())]);
     strict.unready("unless the URL sets sslmode").await;

@@ -13,7 +13,7 @@ use super::{bazaar, commit, merchant};
 #[tokio::test(flavor = "multi_thread")]
 async fn a_world_runs_on_ipv6_and_a_gate_takes_both_families() {
     let mut cluster = bazaar().await;
-    // A kernel without IPv6 has only the other half to show.
+    // On a kernel without IPv6, only the IPv4 half is tested.
     let own = if TcpListener::bind("[::1]:0").is_ok() {
         "::1"
     } else {

@@ -109,7 +109,7 @@ async fn a_pod_waits_for_those_of_another_protocol_and_takes_none_of_their_shard
         .await
         .unwrap();
     let signer = Signer::new("the secret", [mesh_secret().as_bytes()]).unwrap();
-    // The first version names none.
+    // The first version announces no protocol, which reads as 0.
     for protocol in [0, MESH_PROTOCOL + 1] {
         let other = Member {
             id: 7,
