@@ -22,7 +22,10 @@ use syn::parse::{Nothing, Parse};
 /// | Attribute | Meaning |
 /// |---|---|
 /// | `#[was("hp")]` | A renamed type, variant or field is still stored and sent by this name |
-/// | `#[migrate(from = "gold", with = up, back = down)]` | This field replaces one of another type. `up(Old) -> New` reads old data, and `down(&New) -> Old` keeps the old field true for older versions |
+/// | `#[migrate(from = "gold", with = up, back = down)]` | This field replaces one of another type |
+///
+/// In a migration, `up(Old) -> New` reads old data, and `down(&New) -> Old` keeps the old field up
+/// to date for older versions.
 #[proc_macro_derive(Data, attributes(was, migrate))]
 pub fn derive_data(input: TokenStream) -> TokenStream {
     expand(input, data::derive)
@@ -60,16 +63,17 @@ pub fn derive_refusal(input: TokenStream) -> TokenStream {
 /// Makes a struct a component. The struct needs `Default`, and at most 64 fields, each of them
 /// `Data`.
 ///
-/// Every field moves with its entity and is checkpointed.
+/// Every field moves with its entity and is checkpointed. Below, viewers are the clients that see
+/// or watch the entity.
 ///
 /// | On a field | Effect |
 /// |---|---|
 /// | `#[persist]` | It outlives a logout, and an idle base part's sleep |
 /// | `#[public]` | Other entities can read it through a `Query` |
 /// | `#[sync(owner)]` | The entity's own client sees it |
-/// | `#[sync(team)]` | Its own client and its teammates' see it. It is public |
-/// | `#[sync(other_clients)]` | The clients that see or watch the entity see it, but not its own. It is public |
-/// | `#[sync(all_clients)]` | Its own client and those that see or watch the entity see it. It is public |
+/// | `#[sync(team)]` | The entity's own client and its teammates' clients see it. It is public |
+/// | `#[sync(other_clients)]` | Viewers see it, but not the entity's own client. It is public |
+/// | `#[sync(all_clients)]` | Viewers and the entity's own client see it. It is public |
 /// | `#[sync(.., hz = 2)]` | Its changes are sent at most so many times a second |
 ///
 /// On the struct, `#[index(ByPrice: sort, price)]` declares the type `ByPrice`, by which
