@@ -1,4 +1,4 @@
-//! A client and its gate in one.
+//! A simulated client, combined with the gate that serves it.
 
 use std::{collections::BTreeMap, marker::PhantomData};
 
@@ -14,21 +14,22 @@ use prost::Message;
 use super::{BASE_SHARDS, inspect};
 use crate::{Call, ClientCall, Component, EntityId, Refusal, SpaceId, Vec3, data, data::Reader};
 
-/// One connection to a [`World`](super::World). Index the world with it to see what it knows.
+/// One connection to a [`World`](super::World). Index the world with this id to get the [`Client`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ClientId(pub(super) usize);
 
-/// A call that a client has sent, to find its [reply](Client::reply) by.
+/// A handle to a call that a client has sent, used to look up the [reply](Client::reply).
 #[derive(Debug)]
 pub struct Ticket<C> {
     part: Part,
     number: u64,
-    /// The reply is not among this many events.
+    /// How many events the client had when the call was sent. The search for the reply starts
+    /// there.
     after: usize,
     call: PhantomData<C>,
 }
 
-/// What one connection has been told.
+/// A simulated client, with everything that the server has sent it.
 pub struct Client {
     account: EntityId,
     login: Login,
@@ -37,9 +38,10 @@ pub struct Client {
     replica: Replica,
     events: Vec<Event>,
     wire: Vec<u8>,
-    /// Its socket has closed. Once the game has its last calls, it is told, and whether that was a logout.
+    /// Set once the socket has closed. The game is told of the disconnect, and whether it was a
+    /// logout, after it has received the client's last calls.
     pub(super) goodbye: Option<Goodbye>,
-    /// Its gate does nothing at all.
+    /// Whether the client's gate is frozen, and so neither sends nor receives.
     pub(super) stalled: bool,
 }
 
@@ -50,12 +52,12 @@ pub(super) enum Goodbye {
 }
 
 impl Client {
-    /// The entity that it logged in as.
+    /// The entity that the client logged in as.
     pub fn account(&self) -> EntityId {
         self.account
     }
 
-    /// The entity that it controls: its avatar, or else its account.
+    /// The entity that the client controls: its avatar, or else its account.
     pub fn entity(&self) -> EntityId {
         self.replica
             .base()
@@ -63,19 +65,19 @@ impl Client {
             .map_or(self.account, |entity| entity.id().into())
     }
 
-    /// The space that it is in.
+    /// The space that the client is in.
     pub fn space(&self) -> Option<SpaceId> {
         self.replica
             .space_entity()
             .map(|entity| SpaceId(EntityId::from(entity).0))
     }
 
-    /// Whether an entity is in its view, or is one that it watches or controls.
+    /// Whether the client has an entity in view, watches it or controls it.
     pub fn sees(&self, entity: EntityId) -> bool {
         self.parts(entity).next().is_some()
     }
 
-    /// Where it sees an entity, to the space's precision.
+    /// Where the client sees an entity, to the space's precision.
     pub fn position(&self, entity: EntityId) -> Option<Vec3> {
         self.replica
             .entity(entity.into())
@@ -83,7 +85,8 @@ impl Client {
             .map(|[x, y, z]| Vec3::new(x, y, z))
     }
 
-    /// A component as this client sees it, if it sees any of its fields. The others have their defaults.
+    /// A component as this client sees it, if it sees any of its fields. The unseen fields have
+    /// their defaults.
     pub fn get<C: Component>(&self, entity: EntityId) -> Option<C> {
         let fields = self
             .parts(entity)
@@ -96,10 +99,10 @@ impl Client {
         Some(inspect::read(&mut Reader::new(&encoded)).expect("a field has its type"))
     }
 
-    /// A component of the entity that it controls, or else of its account.
+    /// A component of the entity that the client controls, or else of its account.
     ///
     /// # Panics
-    /// If it sees no such component.
+    /// If the client sees no such component.
     #[track_caller]
     pub fn own<C: Component>(&self) -> C {
         match self.get(self.entity()).or_else(|| self.get(self.account)) {
@@ -108,7 +111,7 @@ impl Client {
         }
     }
 
-    /// The calls of one type that it has received, oldest first.
+    /// The calls of one type that the client has received, oldest first.
     pub fn received<C: ClientCall>(&self) -> Vec<C> {
         let wanted = self.events.iter().filter_map(|event| match event {
             Event::Call { name, args, .. } if name == C::NAME => Some(decode(args)),
@@ -127,17 +130,17 @@ impl Client {
         self.session.close.as_ref()
     }
 
-    /// What it knows, by names, as a client in any language would.
+    /// The client's replica, which is read by names, as a client in any language would read it.
     pub fn replica(&self) -> &Replica {
         &self.replica
     }
 
-    /// All that it has been told, oldest first. Among it is each change to a field.
+    /// Every event that the client has received, oldest first, including each change to a field.
     pub fn events(&self) -> &[Event] {
         &self.events
     }
 
-    /// Every byte that it has been sent.
+    /// Every byte that the client has been sent.
     pub fn wire(&self) -> &[u8] {
         &self.wire
     }
@@ -152,7 +155,7 @@ impl Client {
     }
 }
 
-/// Its gate.
+/// The gate's side of the connection.
 impl Client {
     pub(super) fn new(gate: usize, account: EntityId, login: Login, now: Micros) -> Self {
         let id = Id {
@@ -176,7 +179,7 @@ impl Client {
         }
     }
 
-    /// Leaves the old connection without a word.
+    /// Opens a new connection, and abandons the old one without telling the game.
     pub(super) fn resume(&mut self, now: Micros) {
         self.id.low += 1;
         if !self.replica.can_resume() {
@@ -196,7 +199,8 @@ impl Client {
         self.stalled = false;
     }
 
-    /// A call that no part exposes goes to the entity in control all the same, for the server to refuse.
+    /// Sends a call. If no part exposes it, the call still goes to the controlled entity, so that
+    /// the server refuses it.
     #[track_caller]
     pub(super) fn call<C>(&mut self, name: &str, args: &Value) -> Ticket<C> {
         assert!(
@@ -335,7 +339,7 @@ impl Client {
     }
 }
 
-/// A resume token here is only the number of its attempt.
+/// Opens a session and logs in. In the test world, a resume token is just the attempt's number.
 fn open_session(
     id: Id,
     account: EntityId,

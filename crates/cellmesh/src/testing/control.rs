@@ -12,7 +12,7 @@ use crate::{
     shard::{Extent, Version},
 };
 
-/// A base shard or a cell: what moves between pods as one.
+/// A base shard or a cell: the unit that moves between pods.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Shard(pub(super) ShardId);
 
@@ -22,9 +22,9 @@ impl fmt::Debug for Shard {
     }
 }
 
-/// Pods. None of these lets time pass, and each passes over a shard whose space has closed.
+/// Pods. None of these methods lets time pass, and each ignores a shard whose space has closed.
 impl World {
-    /// All that run: the base shards, then the cells.
+    /// All running shards: the base shards, then the cells.
     pub fn shards(&self) -> Vec<Shard> {
         self.hosts.keys().copied().map(Shard).collect()
     }
@@ -37,10 +37,11 @@ impl World {
             .map(|(shard, _)| Shard(*shard))
     }
 
-    /// Moves a shard to another pod, by a snapshot. All that waited for it is lost, which is worse than a real move.
+    /// Moves a shard to another pod, by a snapshot. All input that was queued for the shard is
+    /// lost, which is worse than a real move.
     ///
     /// # Panics
-    /// If the restored shard is not what it was.
+    /// If the restored shard differs from the original.
     #[track_caller]
     pub fn move_shard(&mut self, Shard(shard): Shard) {
         // A shard that has only just been opened has hooks to run, which no snapshot holds.
@@ -77,8 +78,9 @@ impl World {
         }
     }
 
-    /// Makes another version of the game the one that new pods run. A shard takes it when it next moves or crashes, so a
-    /// test can mix two versions as a rolling upgrade does; [`move_all`](Self::move_all) completes the roll.
+    /// Makes another version of the game the one that new pods run. A shard switches to that
+    /// version when it next moves or crashes, so a test can mix two versions as a rolling upgrade
+    /// does; [`move_all`](Self::move_all) completes the roll.
     ///
     /// # Panics
     /// If that game is not valid.
@@ -98,23 +100,27 @@ impl World {
             .unwrap_or_default()
     }
 
-    /// Has each space split as if it were under a heavy load, into at most this many cells, or merge down to them. At first it
-    /// is 1. Each change takes a few seconds, and a space splits only where its entities are spread over two view radii.
+    /// Makes each space split, as if under heavy load, into at most this many cells, or merge down
+    /// to that many. The default is 1. Each change takes a few seconds, and a space splits only
+    /// where its entities are spread over two view radii.
     pub fn set_cells(&mut self, cells: u32) {
         self.cells = cells;
     }
 
-    /// Sets the chance, from 0 to 1, that a batch between pods is lost; and the same that it is repeated, or late.
+    /// Sets the chance, from 0 to 1, that a batch between pods is lost. The same chance applies to
+    /// a batch being duplicated, and to it being delayed.
     pub fn set_network_faults(&mut self, chance: f32) {
         self.faults = chance;
     }
 
-    /// Sets whether every shard is saved once a second, as it is at first. Commits are saved either way.
+    /// Sets whether every shard is saved once a second, which is the default. Commits are saved
+    /// either way.
     pub fn set_automatic_saves(&mut self, saves: bool) {
         self.saves = saves;
     }
 
-    /// Takes SQL away, or brings it back. Without it, automatic saves, commits, loads and teleports wait.
+    /// Starts or ends an SQL outage. During an outage, automatic saves, commits, loads and
+    /// teleports wait.
     pub fn set_storage_outage(&mut self, is_away: bool) {
         self.has_storage = !is_away;
     }
@@ -148,14 +154,15 @@ impl World {
             .and_modify(|host| host.paused_until = self.now.saturating_add(micros(time)));
     }
 
-    /// Kills a shard's pod. It starts again from its last save.
+    /// Kills a shard's pod. The shard restarts from its last save.
     #[track_caller]
     pub fn crash(&mut self, Shard(shard): Shard) {
         self.hosts.remove(&shard);
         self.open_missing();
     }
 
-    /// Saves and stops every shard, and after some time starts them with this game, which may be a new version.
+    /// Saves and stops every shard, and after `downtime` starts them with this game, which may be a
+    /// new version.
     ///
     /// # Panics
     /// If that game is not valid, or cannot read what is stored.

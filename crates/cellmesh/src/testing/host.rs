@@ -21,7 +21,7 @@ pub(super) struct Host {
     pub(super) paused_until: Micros,
     pub(super) changed_version: u64,
     commit_version: u64,
-    /// The stored version that the shard last heard of.
+    /// The stored version that was last reported to the shard.
     told_version: u64,
 }
 
@@ -58,7 +58,8 @@ impl World {
         self.hosts.insert(id, host);
     }
 
-    /// A cell takes its mail at its next tick, and a base shard at once.
+    /// Advances a shard if it is due. A cell takes its mail at its next tick, and a base shard at
+    /// once.
     #[track_caller]
     pub(super) fn step_shard(&mut self, shard: ShardId) -> Vec<MailBatch> {
         let Some(host) = self
@@ -113,7 +114,8 @@ impl World {
         outputs.batches
     }
 
-    /// On a faulty network, commits and answers come late and in any order.
+    /// Answers a shard's requests and saves its commits. On a faulty network, both come late and in
+    /// any order.
     pub(super) fn serve_requests(&mut self, shard: ShardId) {
         let Some(host) = self.hosts.get_mut(&shard) else {
             return;

@@ -14,7 +14,8 @@ use crate::{
 
 /// What the server knows.
 impl World {
-    /// A copy of an entity's component, with all its fields: from a part that runs, or else from one that is stored.
+    /// A copy of an entity's component, with all its fields: from a part that runs, or else from
+    /// one that is stored.
     pub fn get<C: Component>(&self, entity: EntityId) -> Option<C> {
         for (_, part) in self.parts(entity) {
             if let Some(slot) = part.layout().slot_of(TypeId::of::<C>()) {
@@ -33,7 +34,7 @@ impl World {
             .map(|(world, _)| SpaceId::of(world.first_cell))
     }
 
-    /// Where that cell part is.
+    /// The position of an entity's cell part, unless it is on its way to a space.
     pub fn position(&self, entity: EntityId) -> Option<Vec3> {
         self.parts(entity)
             .find(|(world, _)| world.space.is_some())
@@ -50,7 +51,7 @@ impl World {
         ids.into_iter().map(EntityId).collect()
     }
 
-    /// The spaces that run: the permanent ones, and the instances that are open.
+    /// The running spaces: the permanent ones, and the instances that are open.
     pub fn spaces(&self) -> Vec<SpaceId> {
         let firsts = self
             .hosts
@@ -65,7 +66,8 @@ impl World {
             .filter_map(move |host| Some((&host.shard.world, host.shard.world.entities.get(id.0)?)))
     }
 
-    /// What its home has in memory is newer than what is in the store.
+    /// Reads a component from an entity's records. The records in its home shard's memory take
+    /// precedence, because they are newer than the store's.
     fn stored<C: Component>(&self, EntityId(id): EntityId) -> Option<C> {
         let home = id.home(BASE_SHARDS);
         let mut records = self

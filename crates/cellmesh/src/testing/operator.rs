@@ -15,7 +15,8 @@ use cellmesh_proto::{
 use super::{BASE_SHARDS, World, store::Store};
 use crate::{Call, Data, Mailbox, Refusal, data, ids};
 
-/// One past the base shards, so that no entity is at home there.
+/// The shard that the test's calls come from. Its id is one past the base shards, so that it is no
+/// entity's home.
 pub(super) const SHARD: ShardId = ShardId(BASE_SHARDS as u64);
 
 #[derive(Default)]
@@ -27,7 +28,8 @@ pub(super) struct Operator {
 }
 
 impl World {
-    /// Sends a call as the server would, so it need not be exposed. It arrives as time passes.
+    /// Sends a call as the server would, so it need not be exposed. The call arrives as time
+    /// passes.
     pub fn send(&mut self, to: Mailbox, call: impl Call) {
         self.operator
             .outboxes
@@ -53,8 +55,9 @@ impl World {
         read(self.wait_for(|world| world.operator.outcomes.get(&ticket).cloned()))
     }
 
-    /// Makes a `#[call(admin)]` as an operator or a studio's service would, and lets time pass until it is answered.
-    /// Another with the same idempotency key does not run, and gets the first one's answer.
+    /// Makes a `#[call(admin)]` as an operator or a studio's service would, and lets time pass
+    /// until it is answered. A later call with the same idempotency key does not run, and gets the
+    /// first call's answer.
     #[track_caller]
     pub fn admin<C: Call>(&mut self, key: &str, to: Mailbox, call: C) -> Result<C::Reply, Refusal> {
         let id = Id::hashed(ids::digest(&[key.as_bytes()]));

@@ -8,12 +8,13 @@ use cellmesh_replica::Value;
 use super::{Client, ClientId, Ticket, World, client::Goodbye};
 use crate::{Call, EntityId, Refusal, data, hooks::Visitor, ids};
 
-/// Enough for an avatar to be loaded and to enter the world, on a sound network.
+/// Long enough for an avatar to load and enter the world, on a network without faults.
 const SETTLING_TIME: Duration = Duration::from_millis(500);
 
 /// Players.
 impl World {
-    /// Opens a connection for a user, with a name in its hello. One user is always one account.
+    /// Opens a connection for a user, with a name in its hello. The same user always gets the same
+    /// account.
     pub fn connect(&mut self, user: &str, name: &str) -> ClientId {
         self.connect_as(
             user,
@@ -25,7 +26,7 @@ impl World {
         )
     }
 
-    /// As [`connect`](Self::connect), with an identity, an address or a region.
+    /// Like [`connect`](Self::connect), with an identity, an address or a region.
     pub fn connect_as(&mut self, user: &str, name: &str, visitor: Visitor) -> ClientId {
         let account = EntityId(Id::hashed(ids::digest(&[b"test user", user.as_bytes()])));
         let [subject, region] = [visitor.subject, visitor.region].map(Option::unwrap_or_default);
@@ -45,10 +46,11 @@ impl World {
         ClientId(self.clients.len() - 1)
     }
 
-    /// Connects a user under its own name, and lets time pass until the game has let it in, and for half a second more.
+    /// Connects with `user` as the name too. Lets time pass until the game has accepted the login,
+    /// and then for half a second more.
     ///
     /// # Panics
-    /// If the game refuses.
+    /// If the game refuses the login.
     #[track_caller]
     pub fn log_in(&mut self, user: &str) -> ClientId {
         let client = self.connect(user, user);
@@ -64,15 +66,17 @@ impl World {
         client
     }
 
-    /// Sends a call from a client, and lets time pass until it is answered. By then the client has the changes that the
-    /// handler made to its own part. What follows in other parts may take a little longer.
+    /// Sends a call from a client, and lets time pass until it is answered. By then the client has
+    /// the changes that the handler made to its own part. Effects on other parts may take a little
+    /// longer.
     #[track_caller]
     pub fn call<C: Call>(&mut self, client: ClientId, call: C) -> Result<C::Reply, Refusal> {
         let ticket = self.send_from(client, call);
         self.wait_for(|world| world[client].reply(&ticket))
     }
 
-    /// As [`call`](Self::call), by name and with any arguments, as a client in another language might.
+    /// Like [`call`](Self::call), but by name and with any arguments, as a client in another
+    /// language might.
     #[track_caller]
     pub fn call_by_name(
         &mut self,
@@ -84,7 +88,7 @@ impl World {
         self.wait_for(|world| world[client].outcome(&ticket))
     }
 
-    /// Sends a call from a client. It arrives as time passes.
+    /// Sends a call from a client. The call arrives as time passes.
     ///
     /// # Panics
     /// If the client is closed.
@@ -94,7 +98,7 @@ impl World {
         self.clients[client.0].call(C::NAME, &args)
     }
 
-    /// Closes a connection for good. The game hears of it as time passes.
+    /// Closes a connection for good. The game learns of the logout as time passes.
     pub fn log_out(&mut self, client: ClientId) {
         self.clients[client.0]
             .goodbye
@@ -108,13 +112,13 @@ impl World {
             .get_or_insert(Goodbye::Due { logout: false });
     }
 
-    /// Brings a client back through another gate, as a real one comes back by itself. All that its old gate held is lost.
-    /// The game hears of it as time passes.
+    /// Reconnects a client through another gate, as a real client does by itself. Everything that
+    /// the old gate held is lost. The game learns of the resume as time passes.
     pub fn resume(&mut self, client: ClientId) {
         self.clients[client.0].resume(self.now);
     }
 
-    /// Makes a client's gate stop dead, without a word to the game, or go on again.
+    /// Freezes a client's gate without telling the game, or unfreezes it.
     pub fn set_stalled(&mut self, client: ClientId, stalled: bool) {
         self.clients[client.0].stalled = stalled;
     }
