@@ -22,7 +22,7 @@ use syn::parse::{Nothing, Parse};
 /// | Attribute | Meaning |
 /// |---|---|
 /// | `#[was("hp")]` | A renamed type, variant or field is still stored and sent by this name |
-/// | `#[migrate(from = "gold", with = up, back = down)]` | This field replaces one of another type |
+/// | `#[migrate(from = "gold", with = up, back = down)]` | Replaces a field of another type |
 ///
 /// In a migration, `up(Old) -> New` reads old data, and `down(&New) -> Old` keeps the old field up
 /// to date for older versions.
