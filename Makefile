@@ -10,6 +10,8 @@ SEED ?= 0
 TEST_PROFILE ?= dev
 LOAD_PROFILE ?= release
 BIN := $(CURDIR)/target/$(LOAD_PROFILE)
+# With the whole workspace selected, each dependency has the same features for every program, and is built once.
+BUILD := cargo build --workspace --locked
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 WEB := npm --prefix clients/web
 WEB_MODULES := clients/web/node_modules/.package-lock.json
@@ -17,7 +19,7 @@ WEB_MODULES := clients/web/node_modules/.package-lock.json
 .PHONY: build run test lint sim chaos cluster-test fuzz bench bench-data bench-model bench-move bench-path bench-seams test-maps with-bench test-tools
 
 build: $(PROTOX)
-	cargo build --release --locked -p cellmesh-cli --features etcd
+	$(BUILD) --release --bin cellmesh
 
 run: build
 	target/release/cellmesh dev
@@ -66,9 +68,10 @@ bench-data: with-bench test-tools
 	$(BIN)/cellmesh-bench data >target/reports/data.json
 	cat target/reports/data.json
 
-bench-model: with-bench
+bench-model:
+	$(BUILD) --profile $(LOAD_PROFILE) --bin cellmesh-bench-model
 	mkdir -p target/reports
-	$(BIN)/cellmesh-bench model >target/reports/model.json
+	$(BIN)/cellmesh-bench-model >target/reports/model.json
 	cat target/reports/model.json
 
 bench-move: with-bench test-tools
@@ -90,7 +93,7 @@ test-maps: $(PROTOX)
 	CELLMESH_MAPS=$(abspath $(MAPS)) cargo test --profile $(TEST_PROFILE) --workspace --locked --test files -- --ignored
 
 with-bench: $(PROTOX)
-	cargo build --profile $(LOAD_PROFILE) --locked -p cellmesh-cli -p cellmesh-tests --bins
+	$(BUILD) --profile $(LOAD_PROFILE) --bin cellmesh --bin cellmesh-bench
 
 test-tools:
 	scripts/install-test-tools
