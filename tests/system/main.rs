@@ -4,6 +4,7 @@
 mod access;
 mod archive;
 mod bots;
+mod conformance;
 mod ctl;
 mod data;
 mod dev;

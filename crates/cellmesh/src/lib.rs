@@ -113,6 +113,7 @@ pub mod __private {
         message::{LinkedClientCall, Topic},
         query::Subject,
         shard::Scope,
+        testing::store::{GiftBatch, Store as MemoryStore},
     };
 }
 

@@ -19,6 +19,8 @@ pub const HTTP_BODY_BYTES_MAX: usize = 256 << 10;
 pub const HTTP_PATIENCE: Micros = 72 * 3600 * SECOND;
 /// Profiles or standings in one answer, at most.
 pub const PAGE_MAX: u32 = 200;
+/// A page ends early when its profiles have this many bytes.
+pub const PAGE_BYTES_MAX: usize = 1 << 20;
 
 /// Normalises a gift code, so that case, punctuation and look-alike letters do not matter.
 pub fn plain_code(typed: &str) -> String {
@@ -37,7 +39,7 @@ pub fn plain_code(typed: &str) -> String {
 
 /// The backoff before a durable request's next attempt: one second, doubling up to about four
 /// minutes.
-pub fn http_rest(attempts: u32) -> Micros {
+pub fn http_backoff(attempts: u32) -> Micros {
     SECOND << attempts.saturating_sub(1).min(8)
 }
 
@@ -57,7 +59,7 @@ impl ExternalResult {
     }
 
     /// Whether the result is a transient failure, which is worth a retry.
-    pub fn is_passing(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         match &self.body {
             Some(Body::Denial(denial)) => {
                 matches!(denial.cause(), Cause::Unreachable | Cause::Overloaded)

@@ -26,7 +26,7 @@ pub use ids::{Destination, MemberId, ShardId, digest};
 pub use network::network_of;
 
 /// The version of the client protocol.
-pub const PROTOCOL_VERSION: u32 = 1;
+pub const PROTOCOL_VERSION: u32 = client::ProtocolVersion::Current as u32;
 
 /// The version of the protocol between pods. Pods of two versions never work together.
 pub const MESH_PROTOCOL: u32 = 2;
@@ -35,15 +35,15 @@ pub const MESH_PROTOCOL: u32 = 2;
 pub const STORED_FORMAT: u32 = 1;
 
 /// The capability of a client that acknowledges events and can resume.
-pub const CAN_RESUME: u64 = 1;
+pub const CAN_RESUME: u64 = client::Capability::Resume as u64;
 
 /// How many messages a second a gate takes from one connection, unless its operator sets another
 /// rate.
-pub const CALLS_PER_SECOND: u32 = 200;
+pub const CALLS_PER_SECOND: u32 = client::Limit::DefaultCallsPerSecond as u32;
 
 /// How many messages a gate takes in a burst, beyond `CALLS_PER_SECOND`. A resume sends up to a
 /// thousand calls at once.
-pub const CALLS_BURST: u32 = 2000;
+pub const CALLS_BURST: u32 = client::Limit::CallsBurst as u32;
 
 /// Every proto file, for gRPC reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

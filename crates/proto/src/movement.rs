@@ -3,9 +3,11 @@
 use bytes::{Buf, BufMut};
 use prost::encoding::{decode_varint, encode_varint};
 
-use crate::client::Pose;
+use crate::client::{HeadBits, MoveFlag, Pose};
 
-const FACING: u64 = 8;
+const AXES: [u8; 3] = [MoveFlag::X as u8, MoveFlag::Y as u8, MoveFlag::Z as u8];
+const FACING: u64 = MoveFlag::Facing as u64;
+const FLAG_BITS: u32 = HeadBits::MoveFlags as u32;
 
 /// How one entity moved in one tick, encoded once for all who see it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,12 +30,11 @@ impl Delta {
             to.z.wrapping_sub(from.z),
         ];
 
-        for (axis, change) in changes
-            .into_iter()
-            .enumerate()
-            .filter(|&(_, change)| change != 0)
-        {
-            mask |= 1 << axis;
+        for (axis, change) in AXES.into_iter().zip(changes) {
+            if change == 0 {
+                continue;
+            }
+            mask |= axis;
             encode_varint(
                 u64::from(((change << 1) ^ (change >> 31)).cast_unsigned()),
                 &mut rest,
@@ -80,7 +81,7 @@ impl Packer {
     #[inline]
     pub fn push(&mut self, short_id: u32, delta: &Delta) {
         if delta.mask != 0 {
-            match u64::from(short_id - self.next_id) << 4 | u64::from(delta.mask) {
+            match u64::from(short_id - self.next_id) << FLAG_BITS | u64::from(delta.mask) {
                 head @ ..0x80 => self.bytes.push(head as u8),
                 head => encode_varint(head, &mut self.bytes),
             }
@@ -128,11 +129,10 @@ pub fn unpack(mut bytes: &[u8]) -> Option<Vec<Move>> {
         let next_id = moves.last().map_or(0, |last| u64::from(last.short_id) + 1);
 
         let mut change = [0; 3];
-        for (_, change) in change
-            .iter_mut()
-            .enumerate()
-            .filter(|(axis, _)| head >> axis & 1 == 1)
-        {
+        for (axis, change) in AXES.into_iter().zip(&mut change) {
+            if head & u64::from(axis) == 0 {
+                continue;
+            }
             let zigzag = u32::try_from(decode_varint(&mut bytes).ok()?).ok()?;
             *change = (zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed();
         }
@@ -144,7 +144,7 @@ pub fn unpack(mut bytes: &[u8]) -> Option<Vec<Move>> {
         };
 
         moves.push(Move {
-            short_id: u32::try_from(next_id + (head >> 4)).ok()?,
+            short_id: u32::try_from(next_id + (head >> FLAG_BITS)).ok()?,
             change,
             facing,
         });

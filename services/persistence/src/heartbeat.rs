@@ -13,15 +13,15 @@
 
 use std::{convert::Infallible, sync::Mutex, time::Duration};
 
-use cellmesh_mesh::{Node, lock, random_id};
+use cellmesh_mesh::{Node, lock, random_id, telemetry::Metrics};
 use cellmesh_proto::{Micros, SECOND};
+use prometheus_client::metrics::counter::Counter;
 use sqlx::Result;
 use tokio::time::{self, Instant};
 
 use crate::{
     clock::Timekeeper,
-    service::Store,
-    sql::{self, Database, Transaction, row},
+    sql::{self, Database, Transaction, Workloads, row},
 };
 
 const PERIOD: Duration = Duration::from_secs(1);
@@ -44,23 +44,65 @@ pub(crate) struct Stamp {
     pub(crate) beat: u64,
 }
 
-/// The last beat of this process's row.
-pub(crate) struct Heartbeat(Mutex<Stamp>);
+pub(crate) struct Heartbeat {
+    /// The last beat of this process's row.
+    last: Mutex<Stamp>,
+    rollbacks: Counter,
+}
 
 impl Heartbeat {
-    pub(crate) async fn start(database: &Database) -> Result<Self> {
+    pub(crate) async fn start(database: &Database, metrics: &Metrics) -> Result<Self> {
         let mut transaction = database.begin().await?;
         let stamp = insert_writer(&mut transaction).await?;
         transaction.commit().await?;
-        Ok(Self(Mutex::new(stamp)))
+        let help = "Heartbeats that SQL has lost, and checkpoints that were ignored because it has gone back";
+        Ok(Self {
+            last: Mutex::new(stamp),
+            rollbacks: metrics.add("sql_setbacks", help, Counter::default()),
+        })
     }
 
     pub(crate) fn stamp(&self) -> Stamp {
-        *lock(&self.0)
+        *lock(&self.last)
     }
 
-    async fn beat(&self, store: &Store, node: &Node, timekeeper: &mut Timekeeper) -> Result<()> {
-        let mut transaction = store.sql.database.begin().await?;
+    pub(crate) fn count_rollback(&self) {
+        self.rollbacks.inc();
+    }
+
+    pub(crate) async fn keep_beating(&self, node: &Node, sql: &Workloads) -> Infallible {
+        let is_up = node.health().store_up("sql");
+        let mut timekeeper = Timekeeper::new(node.metrics());
+        let mut beaten_at = Instant::now();
+        loop {
+            let beat = self.beat(&sql.database, node, &mut timekeeper);
+            let failure = match time::timeout(BEAT_TIMEOUT, beat).await {
+                Ok(Ok(())) => None,
+                Ok(Err(error)) => Some(format!("SQL: {}", sql::cause(&error))),
+                Err(_) => Some(format!("SQL: no answer within {BEAT_TIMEOUT:?}")),
+            };
+
+            let mut delay = RETRY_DELAY;
+            if failure.is_none() {
+                delay = PERIOD;
+                beaten_at = Instant::now();
+            }
+
+            let outage = failure.filter(|_| beaten_at.elapsed() >= OUTAGE_AFTER);
+            is_up.set(outage.is_none().into());
+            sql.set_outage(outage.clone());
+            node.health().set_fault("sql", outage);
+            time::sleep(delay).await;
+        }
+    }
+
+    async fn beat(
+        &self,
+        database: &Database,
+        node: &Node,
+        timekeeper: &mut Timekeeper,
+    ) -> Result<()> {
+        let mut transaction = database.begin().await?;
         let reading = timekeeper.read(&mut transaction, &node.view()).await?;
 
         let Stamp { writer, beat } = self.stamp();
@@ -83,9 +125,9 @@ impl Heartbeat {
         };
         transaction.commit().await?;
 
-        *lock(&self.0) = stamp;
+        *lock(&self.last) = stamp;
         if stamp.writer != writer {
-            store.sql_rollbacks.inc();
+            self.count_rollback();
             node.announce(|member| member.sql_rollbacks += 1);
         }
         timekeeper.adopt(reading, node.clock());
@@ -133,34 +175,5 @@ impl Database {
         self.execute(delete, row![now.saturating_sub(ROW_LIFETIME)])
             .await
             .map(drop)
-    }
-}
-
-pub(crate) async fn keep_beating(node: &Node, store: &Store) -> Infallible {
-    let is_up = node.health().store_up("sql");
-    let mut timekeeper = Timekeeper::new(node.metrics());
-    let mut beaten_at = Instant::now();
-    loop {
-        let beat = store.heartbeat.beat(store, node, &mut timekeeper);
-        let failure = match time::timeout(BEAT_TIMEOUT, beat).await {
-            Ok(Ok(())) => None,
-            Ok(Err(error)) => Some(format!("SQL: {}", sql::cause(&error))),
-            Err(_) => Some(format!("SQL: no answer within {BEAT_TIMEOUT:?}")),
-        };
-
-        let delay = if failure.is_none() {
-            PERIOD
-        } else {
-            RETRY_DELAY
-        };
-        if failure.is_none() {
-            beaten_at = Instant::now();
-        }
-
-        let outage = failure.filter(|_| beaten_at.elapsed() >= OUTAGE_AFTER);
-        is_up.set(outage.is_none().into());
-        store.sql.set_outage(outage.clone());
-        node.health().set_fault("sql", outage);
-        time::sleep(delay).await;
     }
 }

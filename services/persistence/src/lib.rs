@@ -1,58 +1,49 @@
 //! The persistence service: the only one that talks to SQL, to Redis and to a studio's endpoints.
 //! Its memory holds only copies, and it knows no game.
+//!
+//! | Folder | Has |
+//! |---|---|
+//! | `shards` | Who owns each shard, its records, and its checkpoints |
+//! | `outbox` | Durable calls and requests |
+//! | `game_data` | Indexes, leaderboards, claims, gift codes, events and tables |
+//! | `admin` | Identities, bans, operators and the audit log |
+//! | `archive` | The export and import of a whole world |
+//! | `sql` | Connections, transactions and migrations, for PostgreSQL and SQLite alike |
 
-mod access;
-mod accounts;
-mod admin_store;
+mod admin;
 pub mod archive;
-mod boards;
-mod cache;
-mod calls;
-mod claims;
 mod clock;
-mod collector;
-mod cursors;
-mod endpoints;
-mod external_requests;
-mod gifts;
+mod game_data;
 mod heartbeat;
-mod idle;
 mod maintenance;
-mod operators;
-mod projections;
-mod records;
-mod rows;
+mod outbox;
 mod service;
 mod shards;
-mod spaces;
 mod sql;
-mod submissions;
-mod tables;
-mod tombstones;
-mod workloads;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::{Result, bail};
-pub use cache::RedisConfig;
+use anyhow::Result;
+use backon::Retryable;
 use cellmesh_mesh::{
-    Listening, MESSAGE_BYTES_MAX, Node, View, chunks::TOTAL_BYTES_MAX, clock_service,
+    Listening, MESSAGE_BYTES_MAX, Node, View, chunks::TOTAL_BYTES_MAX, clock_service, retry,
     telemetry::Metrics,
 };
 use cellmesh_proto::{
     Micros,
     mesh::Service,
-    operations::admin_store_server::AdminStoreServer,
+    operations::admin_store_server::{AdminStore, AdminStoreServer},
     persistence::persistence_server::{Persistence, PersistenceServer},
 };
-pub use endpoints::Endpoint;
-use futures_util::future::OptionFuture;
+use futures_util::future::BoxFuture;
+pub use outbox::Endpoint;
+pub use shards::RedisConfig;
 pub use sql::sqlite_url;
 use tokio::time;
 
 use crate::{
-    cache::{Cache, Redis},
     service::Store,
+    shards::Redis,
     sql::{Database, OpenError, Purpose},
 };
 
@@ -91,7 +82,7 @@ impl Config {
         } = *self;
         Purpose::Serve {
             base_shards,
-            connections: workloads::CONNECTIONS,
+            connections: sql::CONNECTIONS,
             accepted_migration,
         }
     }
@@ -116,15 +107,18 @@ impl Standalone {
     pub async fn open(config: Config) -> Result<Self> {
         let database = Database::open(&config.database_url, config.purpose()).await?;
         let redis = config.redis.as_ref().map(Redis::new).transpose()?;
-        let cache = redis.map(|redis| Cache::new(redis, database.world_id));
-        Ok(Self(Arc::new(
-            Store::open(&Metrics::default(), config, database, cache, "").await?,
-        )))
+        let store = Store::open(&Metrics::default(), config, database, redis, "").await?;
+        Ok(Self(Arc::new(store)))
     }
 
     /// The gRPC service.
     pub fn service(&self) -> PersistenceServer<impl Persistence + use<>> {
         PersistenceServer::from_arc(Arc::clone(&self.0))
+    }
+
+    /// The gRPC service behind the admin API.
+    pub fn admin_service(&self) -> AdminStoreServer<impl AdminStore + use<>> {
+        AdminStoreServer::new(admin::Service(Arc::clone(&self.0.sql)))
     }
 
     /// Deletes the tombstones whose hand-offs are all acknowledged and older than `before`.
@@ -135,7 +129,13 @@ impl Standalone {
 }
 
 /// Runs the service until its node is told to stop and nobody needs it any more.
-pub async fn run(listening: Listening, config: Config) -> Result<()> {
+///
+/// The future is boxed so that it is compiled here, once, and not in each program that awaits it.
+pub fn run(listening: Listening, config: Config) -> BoxFuture<'static, Result<()>> {
+    Box::pin(serve(listening, config))
+}
+
+async fn serve(listening: Listening, config: Config) -> Result<()> {
     let node = listening.node();
     let redis = config.redis.as_ref().map(Redis::new).transpose()?;
     let Some(database) = node
@@ -146,20 +146,12 @@ pub async fn run(listening: Listening, config: Config) -> Result<()> {
         return Ok(());
     };
 
-    let cache = redis.map(|redis| Cache::new(redis, database.world_id));
     let event_days = config.outside.event_days;
-    let store = Arc::new(
-        Store::open(
-            node.metrics(),
-            config,
-            database.clone(),
-            cache,
-            &node.name(),
-        )
-        .await?,
-    );
+    let pod = node.name();
+    let store = Store::open(node.metrics(), config, database.clone(), redis, &pod).await?;
+    let store = Arc::new(store);
 
-    let admin_store = AdminStoreServer::new(admin_store::Service(Arc::clone(&store)))
+    let admin_store = AdminStoreServer::new(admin::Service(Arc::clone(&store.sql)))
         .max_decoding_message_size(MESSAGE_BYTES_MAX);
     listening
         .with(
@@ -174,19 +166,19 @@ pub async fn run(listening: Listening, config: Config) -> Result<()> {
         node.clock().until_set().await;
         node.unless_stopped(node.join()).await;
         tokio::join!(
-            maintenance::keep_sending(&node, &store),
-            maintenance::keep_counting(&node, &store),
+            store.sender.keep_sending(&node),
+            maintenance::keep_counting(&node, &store.sql),
             maintenance::keep_reading_bans(&node, &store),
-            maintenance::keep_sweeping(&node, &store, event_days),
-            maintenance::keep_sweeping_tombstones(&node, &store),
-            OptionFuture::from(store.cache.as_ref().map(|cache| cache.keep_probing(&node))),
+            maintenance::keep_sweeping(&node, &store.sql, event_days),
+            maintenance::keep_sweeping_tombstones(&node, &store.sql),
+            store.shards.keep_probing_redis(&node),
         )
     };
 
     tokio::select! {
         biased;
         () = serve_until_unneeded(&node) => {}
-        never = heartbeat::keep_beating(&node, &store) => match never {},
+        never = store.heartbeat.keep_beating(&node, &store.sql) => match never {},
         (never, ..) = work => match never {},
     }
     let _ = time::timeout(LINGER, database.close()).await;
@@ -225,13 +217,11 @@ async fn serve_until_unneeded(node: &Node) {
     }
 }
 
+/// Waits for a database that is away, and says so in the node's readiness.
 async fn open(node: &Node, config: &Config) -> Result<Database> {
-    loop {
-        match Database::open(&config.database_url, config.purpose()).await {
-            Ok(database) => return Ok(database),
-            Err(OpenError::Away(reason)) => node.set_ready(Err(reason)),
-            Err(OpenError::Unusable(reason)) => bail!(reason),
-        }
-        time::sleep(RETRY_DELAY).await;
-    }
+    let database = (|| Database::open(&config.database_url, config.purpose()))
+        .retry(retry::for_ever(RETRY_DELAY))
+        .when(|error| matches!(error, OpenError::Away(_)))
+        .notify(|error, _| node.set_ready(Err(error.to_string())));
+    Ok(database.await?)
 }

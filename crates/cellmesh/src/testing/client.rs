@@ -272,70 +272,74 @@ impl Client {
 
     #[track_caller]
     pub(super) fn receive(&mut self, mail: Mail, now: Micros) -> Vec<MailBatch> {
-        let Some(to @ Destination::Shard(sender)) =
-            Destination::of(mail.sender).filter(|_| !self.stalled)
-        else {
+        let Some(to @ Destination::Shard(sender)) = Destination::of(mail.sender) else {
             return Vec::new();
         };
-        let receipts = mail
-            .receipts
-            .iter()
-            .filter(|receipt| receipt.stream == Some(self.id));
-        for receipt in receipts {
-            self.session.take_receipt(receipt, sender, now);
+        if self.stalled {
+            return Vec::new();
+        }
+
+        for receipt in &mail.receipts {
+            if receipt.stream == Some(self.id) {
+                self.session.take_receipt(receipt, sender, now);
+            }
         }
         if mail.voided.contains(&self.id.low) {
             self.session.confirm_voiding();
         }
-        let is_gone =
-            self.session.kicked || self.goodbye == Some(Goodbye::Said) && self.session.is_settled();
-        let frame_receipts = Vec::from_iter(mail.frames.into_iter().filter_map(|frame| {
+
+        let has_left = self.goodbye == Some(Goodbye::Said) && self.session.is_settled();
+        let is_gone = self.session.kicked || has_left;
+        let mut frame_receipts = Vec::new();
+        for frame in mail.frames {
             if is_gone || frame.connection != self.id.low {
-                Some(refuse_frame(&frame, self.id.high))
+                frame_receipts.push(refuse_frame(&frame, self.id.high));
             } else {
-                self.session.take_frame(frame, sender, now)
+                frame_receipts.extend(self.session.take_frame(frame, sender, now));
             }
-        }));
-        for message in self
-            .session
-            .take_unread()
-            .into_iter()
-            .filter(|_| self.goodbye.is_none())
-        {
+        }
+        self.read_messages();
+
+        for kick in mail.kicks {
+            if kick.connection == self.id.low {
+                self.session.kicked = true;
+                self.session.close = self.session.close.take().or(kick.close);
+            }
+        }
+        if frame_receipts.is_empty() {
+            return Vec::new();
+        }
+        Mail {
+            frame_receipts,
+            ..Mail::default()
+        }
+        .into_batches(to)
+    }
+
+    /// Does what the client's end of the socket would.
+    #[track_caller]
+    fn read_messages(&mut self) {
+        for message in self.session.take_unread() {
+            if self.goodbye.is_some() {
+                continue;
+            }
             self.wire.extend_from_slice(&message);
-            let body = ServerMessage::decode(message)
-                .ok()
-                .and_then(|message| message.body)
-                .expect("a gate sends messages");
+            let message = ServerMessage::decode(message).expect("a gate sends messages");
+            let body = message.body.expect("a message has a body");
             let is_welcome = matches!(body, server_message::Body::Welcome(_));
-            self.events.extend(
-                self.replica
-                    .apply(body)
-                    .expect("the server keeps to the protocol"),
-            );
-            for call in self.replica.unconfirmed().filter(|_| is_welcome) {
-                self.session.close = self.session.call(call.clone(), ()).err();
+            let events = self.replica.apply(body);
+            self.events
+                .extend(events.expect("the server keeps to the protocol"));
+
+            if is_welcome {
+                for call in self.replica.unconfirmed() {
+                    if let Err(close) = self.session.call(call.clone(), ()) {
+                        self.session.close = Some(close);
+                    }
+                }
             }
         }
         self.session.acknowledge(&self.replica.ping());
-        for kick in mail
-            .kicks
-            .into_iter()
-            .filter(|kick| kick.connection == self.id.low)
-        {
-            (self.session.kicked, self.session.close) =
-                (true, self.session.close.take().or(kick.close));
-        }
-        Some(frame_receipts)
-            .filter(|receipts| !receipts.is_empty())
-            .map(|frame_receipts| {
-                Mail {
-                    frame_receipts,
-                    ..Mail::default()
-                }
-                .into_batches(to)
-            })
-            .unwrap_or_default()
     }
 }
 

@@ -22,7 +22,7 @@ impl fmt::Debug for Shard {
     }
 }
 
-/// Pods. None of these methods lets time pass, and each ignores a shard whose space has closed.
+/// Pods. Only a restart lets time pass, and each method ignores a shard whose space has closed.
 impl World {
     /// All running shards: the base shards, then the cells.
     pub fn shards(&self) -> Vec<Shard> {
@@ -45,11 +45,10 @@ impl World {
     #[track_caller]
     pub fn move_shard(&mut self, Shard(shard): Shard) {
         // A shard that has only just been opened has hooks to run, which no snapshot holds.
-        let started = self
-            .hosts
-            .get(&shard)
-            .is_some_and(|host| host.wake_at == 0)
-            .then(|| self.step_shard(shard));
+        let mut batches = Vec::new();
+        if self.hosts.get(&shard).is_some_and(|host| !host.has_stepped) {
+            batches = self.step_shard(shard);
+        }
         let Some(old) = self.hosts.remove(&shard) else {
             return;
         };
@@ -66,8 +65,9 @@ impl World {
             is_upgrade || snapshot == restored,
             "a move has changed {shard}: {changed:#?}"
         );
-        let batches = started.into_iter().flatten().chain(self.step_shard(shard));
-        self.network.extend(batches.map(|batch| (self.now, batch)));
+        batches.extend(self.step_shard(shard));
+        self.network
+            .extend(batches.into_iter().map(|batch| (self.now, batch)));
     }
 
     /// Moves every shard.

@@ -4,8 +4,7 @@ use cellmesh_proto::{
     Micros, ShardId,
     pathfinding::Path,
     shard::{
-        Answer, Inputs, InstanceStatus, MailBatch, Records, Request, Search, Seed, Splitting,
-        answer, request,
+        Answer, Id, Inputs, MailBatch, Records, Request, Search, Seed, Splitting, answer, request,
     },
 };
 
@@ -17,6 +16,7 @@ pub(super) struct Host {
     pub(super) generation: u64,
     pub(super) inputs: Inputs,
     requests: Vec<Request>,
+    pub(super) has_stepped: bool,
     pub(super) wake_at: Micros,
     pub(super) paused_until: Micros,
     pub(super) changed_version: u64,
@@ -49,6 +49,7 @@ impl World {
             generation,
             inputs,
             requests: Vec::new(),
+            has_stepped: false,
             wake_at: 0,
             paused_until: 0,
             changed_version: 0,
@@ -90,6 +91,7 @@ impl World {
         host.wake_at = outputs
             .wake_after
             .map_or(Micros::MAX, |after| self.now.saturating_add(after));
+        host.has_stepped = true;
         host.changed_version = outputs.changed_version;
         host.commit_version = outputs.commit_version;
         host.told_version = host.inputs.stored_version;
@@ -108,7 +110,7 @@ impl World {
         }
         if outputs.closed {
             self.save(super::Shard(shard));
-            self.store.close(shard);
+            self.store.close_space(shard);
             self.hosts.remove(&shard);
         }
         outputs.batches
@@ -138,40 +140,40 @@ impl World {
             body,
         } in served
         {
-            let id = entity.unwrap_or_default();
-            let body = body.map(|body| match body {
-                request::Body::Path(search) => answer::Body::Path(self.search(search)),
-                request::Body::Load(_) => answer::Body::Loaded(self.store.load(shard, id)),
-                request::Body::Fetch(_) => {
-                    answer::Body::Fetched(self.store.fetch_calls(shard, self.now))
-                }
-                request::Body::ExternalRequest(external_request) => {
-                    answer::Body::ExternalResult(self.run_external_request(external_request))
-                }
-                request::Body::Scan(scan) => {
-                    answer::Body::Scanned(self.store.scan(shard, scan.after))
-                }
-                request::Body::Claim(claim) => {
-                    answer::Body::Claimed(self.store.claim(shard, claim))
-                }
-                request::Body::Inquire(_) => answer::Body::InstanceStatus(
-                    self.store.instance_status(ShardId(id.high)).into(),
-                ),
-                request::Body::Open(opening) => {
-                    let instance_status: InstanceStatus = self.store.open(opening);
-                    self.open_missing();
-                    answer::Body::InstanceStatus(instance_status.into())
-                }
-            });
-            let answer = Answer {
-                entity,
-                ticket,
-                trace,
-                body,
-            };
-            self.hosts
-                .entry(shard)
-                .and_modify(|host| host.inputs.answers.push(answer));
+            let body =
+                body.map(|body| self.answer_request(shard, entity.unwrap_or_default(), body));
+            if let Some(host) = self.hosts.get_mut(&shard) {
+                host.inputs.answers.push(Answer {
+                    entity,
+                    ticket,
+                    trace,
+                    body,
+                });
+            }
+        }
+    }
+
+    fn answer_request(&mut self, shard: ShardId, id: Id, request: request::Body) -> answer::Body {
+        use answer::Body as Answer;
+        use request::Body as Request;
+
+        match request {
+            Request::Path(search) => Answer::Path(self.search(search)),
+            Request::Load(_) => Answer::Loaded(self.store.load(shard, id)),
+            Request::Fetch(_) => Answer::Fetched(self.store.fetch_calls(shard, self.now)),
+            Request::ExternalRequest(request) => {
+                Answer::ExternalResult(self.run_external_request(request))
+            }
+            Request::Scan(scan) => Answer::Scanned(self.store.scan(shard, scan.after)),
+            Request::Claim(claim) => Answer::Claimed(self.store.claim(shard, claim)),
+            Request::Inquire(_) => {
+                Answer::InstanceStatus(self.store.find_space(ShardId(id.high)).into())
+            }
+            Request::Open(opening) => {
+                let status = self.store.open_space(opening);
+                self.open_missing();
+                Answer::InstanceStatus(status.into())
+            }
         }
     }
 

@@ -1,6 +1,9 @@
 //! The server's own state.
 
-use std::{any::TypeId, collections::BTreeSet};
+use std::{
+    any::TypeId,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use cellmesh_proto::shard::{Record, Residence};
 
@@ -70,42 +73,30 @@ impl World {
     /// precedence, because they are newer than the store's.
     fn stored<C: Component>(&self, EntityId(id): EntityId) -> Option<C> {
         let home = id.home(BASE_SHARDS);
-        let mut records = self
-            .hosts
-            .get(&home)?
-            .shard
-            .records(Extent::Snapshot)
-            .records;
-        records.retain(|record| record.address.unwrap_or_default().id() == id);
-        let is_known = |stored: &Record| {
-            records
-                .iter()
-                .any(|record| record.address == stored.address)
-        };
-        let stored = Vec::from_iter(
-            self.store
-                .load(home, id)
-                .records
-                .into_iter()
-                .filter(|record| !is_known(record)),
-        );
-        let mut existing = records
+        let in_memory = self.hosts.get(&home)?.shard.records(Extent::Snapshot);
+        let mut newest = BTreeMap::new();
+        for record in self
+            .store
+            .load(home, id)
+            .records
             .into_iter()
-            .chain(stored)
+            .chain(in_memory.records)
+        {
+            if record.address.unwrap_or_default().id() == id {
+                newest.insert(record.address, record);
+            }
+        }
+        let mut existing = newest
+            .into_values()
             .filter(|record| record.residence() != Residence::Gone);
-        existing.find_map(|record| {
-            let mut found = None;
-            let components = decode_entity(record.data).ok()?.components;
-            let wanted = |name: &str, reader: &mut Reader<'_>| {
-                if name == C::NAME {
-                    read(reader).map(|component| found = Some(component))
-                } else {
-                    reader.skip()
-                }
-            };
-            Reader::new(&components).fields(wanted).ok().and(found)
-        })
+        existing.find_map(read_from_record)
     }
+}
+
+fn read_from_record<C: Component>(record: Record) -> Option<C> {
+    let components = decode_entity(record.data).ok()?.components;
+    let mut component = Reader::new(&components).member(C::NAME).ok()??;
+    read(&mut component).ok()
 }
 
 /// Reads a component from a map of its fields by name.

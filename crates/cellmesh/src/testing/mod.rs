@@ -40,13 +40,12 @@
 
 mod client;
 mod control;
-mod data;
 mod host;
 mod inspect;
 mod operator;
 mod outside;
 mod players;
-mod store;
+pub(crate) mod store;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -237,9 +236,9 @@ impl World {
             sent.extend(self.store.call_holders(now).into_iter().flat_map(reminder));
         }
         for batch in sent {
-            for _ in 0..usize::from(self.random.f32() >= self.faults)
-                + usize::from(self.random.f32() < self.faults)
-            {
+            let is_lost = self.random.f32() < self.faults;
+            let is_repeated = self.random.f32() < self.faults;
+            for _ in 0..usize::from(!is_lost) + usize::from(is_repeated) {
                 let delay = if self.random.f32() < self.faults {
                     self.random.u64(..SECOND)
                 } else {

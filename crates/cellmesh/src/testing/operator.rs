@@ -106,7 +106,7 @@ impl Operator {
                     ..Envelope::default()
                 }
             }));
-            let home = if store.instance_status(home) == InstanceStatus::Closed {
+            let home = if store.find_space(home) == InstanceStatus::Closed {
                 home.fallback_home(BASE_SHARDS)
             } else {
                 home
@@ -145,16 +145,13 @@ impl Operator {
         } in mail.envelopes
         {
             let inbox = self.inboxes.entry(stream.unwrap_or_default()).or_default();
-            if let (true, Some(payload::Body::Response(response))) = (
-                inbox.accept(number, floor),
-                payload.and_then(|payload| payload.body),
-            ) {
-                self.outcomes.extend(
-                    response
-                        .asker
-                        .and_then(|asker| asker.ticket)
-                        .zip(response.outcome),
-                );
+            if inbox.accept(number, floor)
+                && let Some(payload::Body::Response(response)) =
+                    payload.and_then(|payload| payload.body)
+                && let Some(ticket) = response.asker.and_then(|asker| asker.ticket)
+                && let Some(outcome) = response.outcome
+            {
+                self.outcomes.insert(ticket, outcome);
             }
             let receipts = vec![Receipt {
                 from,

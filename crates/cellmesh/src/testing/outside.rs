@@ -1,11 +1,10 @@
-//! What stands in for a studio's servers, and for an operator's work on a game's data.
+//! Fakes for a studio's servers, and for an operator's work on a game's data.
 
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use cellmesh_proto::{
-    Micros,
-    external_requests::{HTTP_BODY_BYTES_MAX, HTTP_PATIENCE, http_rest, plain_code},
+    external_requests::{HTTP_BODY_BYTES_MAX, HTTP_PATIENCE, http_backoff, plain_code},
     shard::{
         Call, DurableCall, ExternalRequest, ExternalResult, Id, Part, Purpose,
         external_request::{self, Body},
@@ -14,7 +13,10 @@ use cellmesh_proto::{
 };
 use prost::Message;
 
-use super::{World, data::Batch};
+use super::{
+    World,
+    store::{GiftBatch, Outgoing},
+};
 use crate::{Data, EntityId, Event, Time, data, ids};
 
 type Endpoint = Box<dyn FnMut(HttpRequest) -> Option<(u16, String)> + Send>;
@@ -22,19 +24,19 @@ type Endpoint = Box<dyn FnMut(HttpRequest) -> Option<(u16, String)> + Send>;
 #[derive(Default)]
 pub(super) struct Endpoints(BTreeMap<String, Endpoint>);
 
-/// What a [fake endpoint](World::serve) is sent.
+/// A request that a [fake endpoint](World::serve) receives.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct HttpRequest {
-    /// Such as `POST`.
+    /// The HTTP method, such as `POST`.
     pub method: String,
-    /// Its segments.
+    /// The segments of the URL's path.
     pub path: Vec<String>,
-    /// Its parameters.
+    /// The query parameters, as names and values.
     pub query: Vec<(String, String)>,
-    /// JSON, unless the game gave bytes.
+    /// The body, which is JSON unless the game gave raw bytes.
     pub body: Bytes,
-    /// The same in each attempt at one request.
+    /// A key that stays the same across the retries of one request.
     pub idempotency_key: String,
 }
 
@@ -46,7 +48,7 @@ pub struct GiftLimits {
     pub per_code: usize,
     /// How many of the codes one account may redeem. The default is 1.
     pub per_player: usize,
-    /// The default is never.
+    /// When the codes expire. The default is never.
     pub expires: Option<Time>,
 }
 
@@ -62,7 +64,8 @@ impl Default for GiftLimits {
 
 /// The outside world.
 impl World {
-    /// Names an endpoint, or replaces it. It answers with a status and a body, or with `None` cannot be reached.
+    /// Adds or replaces a fake endpoint. The closure returns a status and a body, or `None` to act
+    /// as unreachable.
     pub fn serve(
         &mut self,
         name: &str,
@@ -91,22 +94,22 @@ impl World {
         }
         let codes = codes.iter().map(|code| plain_code(code)).collect();
         let expires_at = expires.map(|time| time.0);
-        self.store.tables.gifts.push(Batch {
+        self.store.add_gifts(GiftBatch {
             codes,
             reward,
             expires_at,
             per_code,
             per_player,
-            uses: Vec::new(),
         });
     }
 
-    /// The events of one type that were [recorded](crate::Ctx::record) and have been saved, each with its entity.
+    /// The events of one type that were [recorded](crate::Ctx::record) and have been saved, each
+    /// with its entity.
     pub fn recorded<E: Event>(&self) -> Vec<(EntityId, E)> {
         let events = self
             .store
-            .tables
-            .events
+            .game_data
+            .events()
             .iter()
             .filter(|(_, event)| event.name == E::NAME);
         let read = |fields| data::decode(fields).expect("an event has its type");
@@ -115,16 +118,12 @@ impl World {
             .collect()
     }
 
-    /// Erases an account with what it [owns](crate::Making::owned), as an operator would. Time passes until that is done.
+    /// Erases an account with what it [owns](crate::Making::owned), as an operator would. Time
+    /// passes until that is done.
     #[track_caller]
     pub fn erase(&mut self, EntityId(account): EntityId) {
-        let owned = self
-            .store
-            .tables
-            .projections
-            .iter()
-            .filter(|(_, it)| it.account == Some(account));
-        for entity in Vec::from_iter(owned.map(|(id, _)| *id).chain([account])) {
+        let owned = self.store.game_data.owned_by(account);
+        for entity in owned.into_iter().chain([account]) {
             let id = Id::hashed(ids::digest(&[&entity.to_bytes(), &self.now.to_be_bytes()]));
             let call = Call {
                 purpose: Purpose::Erasure.into(),
@@ -134,13 +133,10 @@ impl World {
                 .submit(DurableCall::from_outside(id, entity.part(Part::Base), call));
             self.wait_for(|world| world.store.outcome(id));
         }
-        self.store
-            .tables
-            .events
-            .retain(|(by, _)| by.account != Some(account));
+        self.store.game_data.erase_events(account);
         self.store
             .outgoing
-            .retain(|(.., call)| call.account() != Some(account));
+            .retain(|request| request.call.account() != Some(account));
     }
 
     pub(super) fn run_external_request(&mut self, external_request: Bytes) -> ExternalResult {
@@ -149,30 +145,32 @@ impl World {
                 body: Some(Body::Http(request)),
                 ..
             } => self.endpoints.send(request),
-            external_request if !self.store.has_projections(external_request.needs()) => {
-                ExternalResult::denial(Cause::NotIndexedYet, "")
-            }
-            external_request => self.store.tables.run(external_request).unwrap_or_default(),
+            request => self.store.ask(request),
         }
     }
 
     pub(super) fn send_durable_requests(&mut self) {
         let now = self.now;
-        for (_, attempts, call) in
-            Vec::from_iter(self.store.outgoing.extract_if(.., |(due, ..)| *due <= now))
-        {
-            let asked_at: Micros = ExternalRequest::decode(call.external_request.clone())
+        let due = Vec::from_iter(
+            self.store
+                .outgoing
+                .extract_if(.., |request| request.due <= now),
+        );
+        for Outgoing { call, attempts, .. } in due {
+            let request = call.external_request.clone();
+            let asked_at = ExternalRequest::decode(request.clone())
                 .unwrap_or_default()
                 .at;
-            match self.run_external_request(call.external_request.clone()) {
-                external_result
-                    if external_result.is_passing() && now < asked_at + HTTP_PATIENCE =>
-                {
-                    self.store
-                        .outgoing
-                        .push((now + http_rest(attempts + 1), attempts + 1, call));
-                }
-                external_result => self.store.answer(call, &external_result),
+            let result = self.run_external_request(request);
+            if result.is_transient() && now < asked_at + HTTP_PATIENCE {
+                let attempts = attempts + 1;
+                self.store.outgoing.push(Outgoing {
+                    call,
+                    due: now + http_backoff(attempts),
+                    attempts,
+                });
+            } else {
+                self.store.answer(call, &result);
             }
         }
     }

@@ -83,7 +83,7 @@ impl From<MigrateError> for Error {
     fn from(error: MigrateError) -> Self {
         match error {
             MigrateError::Execute(error) => Self::Sql(error),
-            MigrateError::ExecuteMigration(error, _) if super::is_passing(&error) => {
+            MigrateError::ExecuteMigration(error, _) if super::is_transient(&error) => {
                 Self::Sql(error)
             }
             MigrateError::VersionMissing(version) => Self::Newer(version),

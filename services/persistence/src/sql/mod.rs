@@ -8,6 +8,7 @@ mod connection;
 mod migrations;
 mod pool;
 mod transaction;
+mod workloads;
 
 use std::{io, path::Path, sync::Arc, time::Duration};
 
@@ -20,6 +21,7 @@ pub(crate) use self::{
     cell::{Cell, clean, id_of, row},
     pool::Mode,
     transaction::{Columns, Transaction},
+    workloads::{CONNECTIONS, Workload, Workloads},
 };
 use self::{connection::Address, pool::Pool};
 
@@ -318,7 +320,7 @@ pub(crate) fn is_timeout(error: &sqlx::Error) -> bool {
 }
 
 /// Whether the error is transient, so that the same statement may succeed later.
-fn is_passing(error: &sqlx::Error) -> bool {
+fn is_transient(error: &sqlx::Error) -> bool {
     is_timeout(error) || matches!(error, sqlx::Error::Io(_))
 }
 

@@ -7,7 +7,7 @@ use cellmesh_proto::{
 use sqlx::Result;
 
 use crate::{
-    records,
+    shards::records,
     sql::{Database, Transaction, row},
 };
 
@@ -54,7 +54,7 @@ impl Database {
 }
 
 /// Marks a space closed, and purges the rows of long-closed spaces. The tombstones of entities that
-/// died in the space stay until they are [swept](crate::tombstones).
+/// died in the space stay until they are [swept](crate::shards::tombstones).
 pub(crate) async fn close(transaction: &mut Transaction, shard: u64, now: Micros) -> Result<()> {
     let seconds = now / SECOND;
     transaction

@@ -10,7 +10,7 @@ use prost::Message;
 use sqlx::Result;
 
 use crate::{
-    calls,
+    outbox::calls,
     sql::{Database, Transaction, row},
 };
 

@@ -6,7 +6,7 @@
 //! |--------------------|--------|-----------------------------------------------------------|
 //! | A shard            | Passed | That shard must run the call, or pass it or its answer on |
 //! | A shard            | Future | A durable timer, which fetches do not return yet          |
-//! | `ShardId::OUTSIDE` | Any    | An HTTP request, which `maintenance` sends when it is due |
+//! | `ShardId::OUTSIDE` | Any    | An HTTP request, which the `sender` sends  when it is due |
 //!
 //! A shard changes rows only in its fenced save, together with the handler's effects, so a call
 //! takes effect exactly once. The rows of a closed instance pass to its fallback home.

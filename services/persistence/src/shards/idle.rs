@@ -16,7 +16,7 @@ use cellmesh_proto::{
 use lru::LruCache;
 use prost::Message;
 
-use crate::records::Saved;
+use crate::shards::records::Saved;
 
 /// What an entry costs besides its records.
 const ENTRY_OVERHEAD_BYTES: usize = 128;

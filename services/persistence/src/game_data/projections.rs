@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cellmesh_proto::{
     digest,
-    external_requests::{PAGE_MAX, has_projections},
+    external_requests::{PAGE_BYTES_MAX, PAGE_MAX, has_projections},
     shard::{
         Id, Part, Projection, Record, Residence,
         external_request::Find,
@@ -15,9 +15,6 @@ use prost::Message;
 use sqlx::Result;
 
 use crate::sql::{Transaction, id_of, row};
-
-/// A page ends early when its profiles have this many bytes.
-const PAGE_BYTES_MAX: usize = 1 << 20;
 
 /// Updates the projections and index keys of records that have just been written.
 pub(crate) async fn write(transaction: &mut Transaction, records: Vec<&Record>) -> Result<()> {

@@ -32,29 +32,27 @@ pub(crate) async fn redeem(
     let found: Option<Offer> = transaction
         .fetch_optional(select, row![plain, account])
         .await?;
-
-    let cause = match found {
-        None => Cause::NoSuchCode,
-        Some((_, _, _, Some(expires_at), ..)) if expires_at.cast_unsigned() <= by.at => {
-            Cause::CodeExpired
-        }
-        Some((.., ..=0, _) | (.., 1..)) => Cause::AlreadyRedeemed,
-        Some((.., ..=0, _, _)) => Cause::CodeUsedUp,
-        Some((code, batch, reward, ..)) => {
-            transaction
-                .execute(
-                    "UPDATE gift_codes SET uses = uses + 1 WHERE plain = $1",
-                    row![plain],
-                )
-                .await?;
-            let insert = "INSERT INTO gift_uses (account, batch, code, at) VALUES ($1, $2, $3, $4)";
-            transaction
-                .execute(insert, row![account, &*batch, &*code, by.at])
-                .await?;
-            return Ok(Body::Value(reward.into()).into());
-        }
+    let Some((code, batch, reward, expires_at, left_for_code, left_for_account, own_uses)) = found
+    else {
+        return Ok(ExternalResult::denial(Cause::NoSuchCode, ""));
     };
-    Ok(ExternalResult::denial(cause, ""))
+    if expires_at.is_some_and(|at| at.cast_unsigned() <= by.at) {
+        return Ok(ExternalResult::denial(Cause::CodeExpired, ""));
+    }
+    if left_for_account <= 0 || own_uses > 0 {
+        return Ok(ExternalResult::denial(Cause::AlreadyRedeemed, ""));
+    }
+    if left_for_code <= 0 {
+        return Ok(ExternalResult::denial(Cause::CodeUsedUp, ""));
+    }
+
+    let count = "UPDATE gift_codes SET uses = uses + 1 WHERE plain = $1";
+    transaction.execute(count, row![plain]).await?;
+    let insert = "INSERT INTO gift_uses (account, batch, code, at) VALUES ($1, $2, $3, $4)";
+    transaction
+        .execute(insert, row![account, &*batch, &*code, by.at])
+        .await?;
+    Ok(Body::Value(reward.into()).into())
 }
 
 impl Database {

@@ -1,5 +1,9 @@
 //! The `AdminStore` gRPC service: the SQL behind the admin API.
 
+mod access;
+mod accounts;
+mod operators;
+
 use std::sync::Arc;
 
 use cellmesh_proto::{
@@ -13,9 +17,9 @@ use cellmesh_proto::{
 };
 use tonic::{Request, Response, Status};
 
-use crate::{service::Store, workloads::Workload};
+use crate::sql::{Workload, Workloads};
 
-pub(crate) struct Service(pub(crate) Arc<Store>);
+pub(crate) struct Service(pub(crate) Arc<Workloads>);
 
 fn count(rows: u64) -> Count {
     Count { count: rows as u32 }
@@ -28,7 +32,7 @@ macro_rules! methods {
         impl AdminStore for Service {$(
             async fn $method(&self, request: Request<$input>) -> Result<Response<$output>, Status> {
                 let $request = request.into_inner();
-                self.0.sql.run(Workload::Queries, |$db| async move { Ok(Result::<_, Status>::Ok($work)) }).await?.map(Response::new)
+                self.0.run(Workload::Queries, |$db| async move { Ok(Result::<_, Status>::Ok($work)) }).await?.map(Response::new)
             }
         )*}
     };

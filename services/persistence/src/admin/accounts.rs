@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use sqlx::Result;
 
 use crate::{
-    collector::{DAY, timestamp},
+    game_data::analytics::{DAY, timestamp},
     sql::{Database, id_of, row},
 };
 

@@ -21,10 +21,12 @@ use cellmesh_proto::{
 use sqlx::Result;
 
 use crate::{
-    external_requests::{self, Done},
-    projections, shards, spaces,
+    game_data::projections,
+    outbox::{self, Done},
+    shards::instances,
+    shards::ownership,
+    shards::tombstones,
     sql::{Database, Transaction, id_of, row},
-    tombstones,
 };
 
 /// Entities in one page of a scan.
@@ -46,7 +48,7 @@ pub(crate) struct Save {
     pub(crate) now: Micros,
 }
 
-/// What a save has done, for the [cache of idle entities](crate::idle).
+/// What a save has done, for the [cache of idle entities](crate::shards::idle).
 #[derive(Default)]
 pub(crate) struct Saved {
     pub(crate) prior_version: u64,
@@ -140,13 +142,12 @@ impl Database {
                 .into_iter()
                 .filter(|change| change.version > prior_version);
             saved.done =
-                external_requests::change_calls(&mut transaction, fence.shard, changes.collect())
-                    .await?;
+                outbox::change_calls(&mut transaction, fence.shard, changes.collect()).await?;
             saved.idle = read(&mut transaction, fence.shard, idle).await?;
         }
 
         if depth == Depth::Close {
-            spaces::close(&mut transaction, fence.shard, now).await?;
+            instances::close(&mut transaction, fence.shard, now).await?;
         }
         transaction.commit().await.map(|()| Ok(saved))
     }
@@ -226,7 +227,7 @@ impl Database {
             .chain([fence.shard])
             .collect::<BTreeSet<_>>()
         {
-            held.insert(shard, shards::hold(&mut transaction, shard).await?);
+            held.insert(shard, ownership::hold(&mut transaction, shard).await?);
         }
         if held[&fence.shard].epoch != fence.epoch {
             return transaction.commit().await.map(|()| Err(Stale));

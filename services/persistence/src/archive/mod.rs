@@ -1,5 +1,7 @@
 //! Exports a whole world to a file, and imports one. `archive.proto` defines the format.
 
+mod rows;
+
 use std::{fmt::Display, path::Path};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -17,9 +19,10 @@ use tokio::{
 use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec};
 
 use crate::{
-    calls, records, rows,
+    game_data::tables,
+    outbox::calls,
+    shards::records,
     sql::{Database, Mode, Purpose, Transaction, id_of, row},
-    tables,
 };
 
 const MAGIC: &[u8; 15] = b"cellmesh world\n";

@@ -138,10 +138,13 @@ impl Database {
         )
         .await?;
 
-        // Events of an erased account may have reached SQL after the erasure.
+        // Events and logins of an erased account may have reached SQL after the erasure.
         let late = "DELETE FROM events WHERE account IN (SELECT account FROM erasures)
                       AND at <= (SELECT at FROM erasures WHERE erasures.account = events.account)";
         self.execute(late, []).await?;
+        let late = "DELETE FROM actives WHERE account IN (SELECT account FROM erasures)
+                      AND day <= (SELECT at FROM erasures WHERE erasures.account = actives.account) / $1";
+        self.execute(late, row![DAY]).await?;
         self.execute(
             "DELETE FROM erasures WHERE at < $1",
             row![now.saturating_sub(DAY)],
