@@ -142,12 +142,12 @@ async fn clients_that_drop_while_their_shards_move_leave_no_orphans() {
             tokens.push(client.guest_token().to_owned());
         }
         // Counts the cell parts of offline players, which base shards hold.
-        let stowed = format!(
+        let offline = format!(
             "SELECT count(*) FROM records WHERE part = 2 AND holder < {}",
             Cluster::BASE_SHARDS
         );
         eventually("every hero to go home", async || {
-            (cluster.postgres.query(&stowed) == "12").then_some(())
+            (cluster.postgres.query(&offline) == "12").then_some(())
         })
         .await;
     };
@@ -286,7 +286,10 @@ async fn a_failed_move_resumes_the_source_and_a_late_swap_loses() {
                 .await;
             assert_eq!(
                 swapped,
-                Err(Some((epoch, cellmesh_proto::MemberId(source.id))))
+                cellmesh_mesh::Swapped::Lost {
+                    epoch,
+                    owner: Some(cellmesh_proto::MemberId(source.id))
+                }
             );
         }
         cluster

@@ -105,11 +105,11 @@ impl Operator {
                 format!("the token `{}` lacks the scope `{scope:.80}`", self.name),
             )
         };
-        self.scopes
-            .iter()
-            .any(|held| held == scope)
-            .then_some(())
-            .ok_or_else(refuse)
+        if self.scopes.iter().any(|held| held == scope) {
+            Ok(())
+        } else {
+            Err(refuse())
+        }
     }
 }
 
@@ -151,11 +151,12 @@ pub(crate) fn check_name(what: &str, name: &str) -> Result<(), Failure> {
     let is_fit = (1..=NAME_BYTES_MAX).contains(&name.len())
         && name.bytes().all(is_fit)
         && !name.starts_with('.');
-    is_fit.then_some(()).ok_or_else(|| {
-        Failure::bad_input(format!(
+    if !is_fit {
+        return Err(Failure::bad_input(format!(
             "{what} is 1 to {NAME_BYTES_MAX} letters, digits and - _ . @, with no dot first"
-        ))
-    })
+        )));
+    }
+    Ok(())
 }
 
 pub(crate) async fn list(admin: State, operator: Operator) -> Answer {

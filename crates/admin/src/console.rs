@@ -1,9 +1,11 @@
 //! The console's files. They hold no data of the world, so they need no token.
 
 use axum::{
-    http::{Method, Uri, header},
-    response::{IntoResponse, Response},
+    Router,
+    http::{HeaderValue, Method, Uri, header},
+    response::Response,
 };
+use tower_http::set_header::SetResponseHeaderLayer;
 
 use crate::{State, failure::Failure};
 
@@ -13,30 +15,32 @@ const POLICY: &str =
     "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 pub(crate) async fn file(admin: State, method: Method, uri: Uri) -> Result<Response, Failure> {
-    let path = Some(uri.path().trim_start_matches('/'))
-        .filter(|path| !path.is_empty())
-        .unwrap_or("index.html");
-    let file = admin
-        .config
-        .console
-        .get(path)
-        .filter(|_| matches!(method, Method::GET | Method::HEAD));
-    let file = *file
-        .ok_or_else(|| Failure::not_found("there is no such path; docs/admin.md lists them"))?;
-
-    let media_type = match path.rsplit('.').next() {
-        Some("html") => "text/html; charset=utf-8",
-        Some("js") => "text/javascript; charset=utf-8",
-        Some("css") => "text/css; charset=utf-8",
-        Some("svg") => "image/svg+xml",
-        _ => "application/octet-stream",
+    let path = match uri.path().trim_start_matches('/') {
+        "" => "index.html",
+        path => path,
     };
+    match admin.config.console.get(path) {
+        Some(file) if matches!(method, Method::GET | Method::HEAD) => {
+            Ok(cellmesh_mesh::file_response(path, (*file).into()))
+        }
+        _ => Err(Failure::not_found(
+            "there is no such path; docs/admin.md lists them",
+        )),
+    }
+}
+
+/// Adds the headers that keep a browser safe to every response, the API's too.
+pub(crate) fn with_security_headers(mut routes: Router) -> Router {
     let headers = [
-        (header::CONTENT_TYPE, media_type),
         (header::CONTENT_SECURITY_POLICY, POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "no-referrer"),
-        (header::CACHE_CONTROL, "no-cache"),
     ];
-    Ok((headers, file).into_response())
+    for (name, value) in headers {
+        routes = routes.layer(SetResponseHeaderLayer::overriding(
+            name,
+            HeaderValue::from_static(value),
+        ));
+    }
+    routes
 }

@@ -145,7 +145,7 @@ pub fn serve(mut config: Config, listener: TcpListener) -> Result<()> {
         admin.node.clone(),
         listener,
         tls,
-        routes.with_state(admin),
+        console::with_security_headers(routes.with_state(admin)),
     ));
     Ok(())
 }

@@ -321,9 +321,12 @@ impl Admin {
             .and_then(|schema| schema.kinds.into_iter().next())
             .unwrap_or_default()
             .name;
-        (kind == accounts)
-            .then_some(())
-            .ok_or_else(|| Failure::bad_input(format!("{id} is a {kind}, and not an account")))
+        if kind != accounts {
+            return Err(Failure::bad_input(format!(
+                "{id} is a {kind}, and not an account"
+            )));
+        }
+        Ok(())
     }
 
     async fn expel(&self, expulsion: Expulsion) -> Result<u32, Failure> {

@@ -14,11 +14,12 @@ const TEXT_CHARS_MAX: usize = 1000;
 
 pub(crate) fn check_text(name: &str, text: &str) -> Result<(), Failure> {
     let is_fit = text.chars().count() <= TEXT_CHARS_MAX && !text.contains('\0');
-    is_fit.then_some(()).ok_or_else(|| {
-        Failure::bad_input(format!(
+    if !is_fit {
+        return Err(Failure::bad_input(format!(
             "`{name}` has at most {TEXT_CHARS_MAX} characters, and no zero"
-        ))
-    })
+        )));
+    }
+    Ok(())
 }
 
 /// A body in JSON, whatever its content type says.

@@ -137,7 +137,7 @@ pub(crate) async fn run(
     for _ in 0..args.cell_pods {
         world
             .start(Service::GameCell, |node| {
-                cellmesh_game_cell::run(node, host())
+                cellmesh_game_cell::run(node, host(), args.cells.split_above)
             })
             .await?;
     }

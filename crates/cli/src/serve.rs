@@ -82,7 +82,7 @@ pub(crate) async fn run(
         Service::GameCell(args) => {
             let config = host(&args).await?;
             serve(Role::GameCell, args.mesh, stop, |listening| {
-                cellmesh_game_cell::run(listening, config)
+                cellmesh_game_cell::run(listening, config, args.cells.split_above)
             })
             .await
         }

@@ -18,7 +18,8 @@ type Settings = BTreeMap<String, Vec<String>>;
 /// Parses the command line, with defaults from the settings file. Exits, as clap does, if the
 /// command line itself is wrong.
 pub(crate) fn parse() -> Result<Cli> {
-    let (command, flags) = (Cli::command(), Flags::of(&Cli::command()));
+    let command = Cli::command();
+    let flags = Flags::of(&Cli::command());
     let settings = match file(&command) {
         Some(file) => {
             let text = fs::read_to_string(&file)

@@ -14,7 +14,7 @@ use cellmesh_proto::{
 use prost::Message;
 use tonic::{Request, Response, Status};
 
-use crate::{Host, runner::Order};
+use crate::{Host, orders::Order};
 
 pub(crate) struct Service(pub(crate) Arc<Host>);
 

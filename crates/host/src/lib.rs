@@ -5,15 +5,18 @@ mod game;
 mod loaded_game;
 mod metrics;
 mod moves;
+mod orders;
 mod paths;
 mod placement;
 mod plan;
 mod requests;
+mod role;
 mod rollbacks;
 mod runner;
 mod saves;
 mod schedule;
 mod service;
+mod sleep;
 mod spans;
 mod table;
 mod throttle;
@@ -28,13 +31,15 @@ use cellmesh_proto::{
     machine::Library,
     mesh::{Service, game_server::GameServer, host_server::HostServer},
     persistence::World,
-    shard::{Seed, Splitting},
+    shard::Seed,
 };
+use futures_util::future::BoxFuture;
 use tokio::{runtime, sync::watch, time};
 
 pub use crate::{
     compare::{Finding, Severity, compare},
     loaded_game::manifest_of,
+    role::Role,
     trial::{Takeover, try_out},
 };
 use crate::{loaded_game::LoadedGame, metrics::Metrics, table::Table, throttle::Throttle};
@@ -56,10 +61,8 @@ pub struct Config {
     pub library: watch::Receiver<Arc<dyn Library>>,
     /// How often changed records go to SQL.
     pub write_behind: Duration,
-    /// The share of its period that a cell's tick may take before the cell splits.
-    pub split_above: f32,
-    /// A space has at most this many cells for each game-cell pod.
-    pub cells_per_pod: u32,
+    /// How many shards that are always busy the pod has room for. Its load is a share of that.
+    pub capacity: u32,
     /// Whether to log a client's call that has an argument unknown to the game. In production, such
     /// a call just comes from a client of another version.
     pub reports_unknown_arguments: bool,
@@ -68,6 +71,7 @@ pub struct Config {
 struct Host {
     node: Node,
     config: Config,
+    role: Box<dyn Role>,
     world: World,
     loaded_game: watch::Sender<Arc<LoadedGame>>,
     table: Table,
@@ -83,12 +87,22 @@ struct Host {
     metrics: Metrics,
 }
 
-/// Runs base shards or cells, depending on the node's service. Returns once the node has been told
+/// Runs the shards of a role. Returns once the node has been told
 /// to stop and its shards have moved away or been saved.
-pub async fn run(listening: Listening, config: Config) -> Result<()> {
+///
+/// The future is boxed so that it is compiled here, once, and not in each program that awaits it.
+pub fn run(
+    listening: Listening,
+    config: Config,
+    role: Box<dyn Role>,
+) -> BoxFuture<'static, Result<()>> {
+    Box::pin(run_with_threads(listening, config, role))
+}
+
+async fn run_with_threads(listening: Listening, config: Config, role: Box<dyn Role>) -> Result<()> {
     // On a single-threaded runtime, as in the simulator, the shards share the caller's thread.
     if runtime::Handle::current().runtime_flavor() == runtime::RuntimeFlavor::CurrentThread {
-        return serve(listening, config, runtime::Handle::current()).await;
+        return serve(listening, config, role, runtime::Handle::current()).await;
     }
 
     let threads = runtime::Builder::new_multi_thread()
@@ -98,7 +112,7 @@ pub async fn run(listening: Listening, config: Config) -> Result<()> {
         .build()?;
     let handle = threads.handle().clone();
     let _threads = Abandon(Some(threads));
-    serve(listening, config, handle).await
+    serve(listening, config, role, handle).await
 }
 
 /// Shuts a runtime down without waiting for its threads. A plain drop would block, which async code
@@ -107,14 +121,18 @@ struct Abandon(Option<runtime::Runtime>);
 
 impl Drop for Abandon {
     fn drop(&mut self) {
-        self.0
-            .take()
-            .into_iter()
-            .for_each(runtime::Runtime::shutdown_background);
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
     }
 }
 
-async fn serve(listening: Listening, mut config: Config, threads: runtime::Handle) -> Result<()> {
+async fn serve(
+    listening: Listening,
+    mut config: Config,
+    role: Box<dyn Role>,
+    threads: runtime::Handle,
+) -> Result<()> {
     let node = listening.node();
     let library = Arc::clone(&config.library.borrow_and_update());
     let storage = Storage::new(&node);
@@ -144,6 +162,7 @@ async fn serve(listening: Listening, mut config: Config, threads: runtime::Handl
         node: node.clone(),
         io: runtime::Handle::current(),
         config,
+        role,
         world,
         storage,
         threads,
@@ -211,33 +230,8 @@ fn seed(node: &Node, shard: ShardId, generation: u64, base_shards: u32) -> Seed 
 }
 
 impl Host {
-    fn runs_cells(&self) -> bool {
-        self.node.service() == Service::GameCell
-    }
-
-    /// When a space may split. Its cells are capped by the number of pods, because cells beyond the
-    /// available cores only add overhead.
-    fn splitting(&self) -> Splitting {
-        let pods = self
-            .node
-            .view()
-            .members(Service::GameCell)
-            .filter(|member| !member.draining)
-            .count()
-            .max(1);
-        Splitting {
-            above: self.config.split_above,
-            cells_max: self.config.cells_per_pod.saturating_mul(pods as u32),
-        }
-    }
-
-    /// The shards that this service must always run, by name, even before they have a row in SQL.
     fn permanent_shards(&self) -> BTreeMap<ShardId, String> {
-        let base_shard = |index: u32| (ShardId(index.into()), format!("base/{index}"));
-        if self.runs_cells() {
-            self.loaded_game().cells.clone()
-        } else {
-            (0..self.world.base_shards).map(base_shard).collect()
-        }
+        self.role
+            .permanent_shards(self.world.base_shards, &self.loaded_game().cells)
     }
 }

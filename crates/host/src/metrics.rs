@@ -87,7 +87,8 @@ impl Metrics {
     fn add_time(&self, system: &str, took: Duration) {
         let mut times = lock(&self.times);
         let total = times.systems.entry(system.to_owned()).or_default();
-        (total.runs, total.nanos) = (total.runs + 1, total.nanos + took.as_nanos() as u64);
+        total.runs += 1;
+        total.nanos += took.as_nanos() as u64;
     }
 
     pub(crate) fn times(&self) -> Times {

@@ -24,37 +24,32 @@ use std::{
     time::Duration,
 };
 
-use cellmesh_mesh::{Channel, chunks, telemetry::Trace};
+use cellmesh_mesh::{Channel, Storage, Swapped, chunks, telemetry::Trace};
 use cellmesh_proto::{
-    MemberId, ShardId,
-    mesh::{MoveResponse, Snapshot, host_client::HostClient},
+    MemberId,
+    mesh::{Snapshot, host_client::HostClient},
 };
 use prost::Message;
-use tokio::{
-    sync::oneshot,
-    time::{self, Instant},
-};
+use tokio::time;
 use tonic::{Code, Status};
-
-use crate::{Host, runner::Runner, saves::Saves};
 
 const DEADLINE_BASE: Duration = Duration::from_secs(3);
 const DEADLINE_PER_MIB: Duration = Duration::from_millis(250);
 
-/// An order to move a shard to the pod `target`.
-pub(crate) struct Move {
-    pub(crate) target: MemberId,
-    /// Whether balancing should leave the shard on the target for a while.
-    pub(crate) pin: bool,
-    pub(crate) channel: Channel,
-    pub(crate) trace: Trace,
-    pub(crate) outcome: oneshot::Sender<Result<MoveResponse, Status>>,
-}
-
-#[derive(PartialEq, Eq)]
+/// Where a shard is after an attempt to move it.
 pub(crate) enum Moved {
-    Away,
-    StillHere,
+    Arrived {
+        epoch: u64,
+    },
+    Stayed {
+        epoch: u64,
+        cause: Status,
+    },
+    /// A recovery came first. Its epoch and pod are here, if they are known.
+    Lost {
+        winner: Option<(u64, MemberId)>,
+        cause: Status,
+    },
 }
 
 /// What the source knows after sending a snapshot.
@@ -67,82 +62,36 @@ enum Sent {
     Unknown(Status),
 }
 
-impl Runner {
-    /// The source's side of a move. The shard is paused until this returns.
-    pub(crate) async fn move_away(
-        &mut self,
-        Move {
-            target,
-            pin,
-            channel,
-            trace,
-            outcome,
-        }: Move,
-    ) -> Moved {
-        // Do not pause the shard for a caller that has stopped waiting.
-        if outcome.is_closed() {
-            return Moved::StillHere;
+/// The source's side of a move: sends the snapshot, and finds out who owns the shard.
+pub(crate) async fn hand_over(
+    storage: Storage,
+    target: MemberId,
+    channel: Channel,
+    snapshot: Snapshot,
+    trace: Trace,
+) -> Moved {
+    let from = snapshot.from.unwrap_or_default();
+    let cause = match send(channel, snapshot, &trace).await {
+        Sent::Taken => {
+            return Moved::Arrived {
+                epoch: from.epoch + 1,
+            };
         }
-
-        let paused_at = Instant::now();
-        let host = self.slot.host.clone();
-        let from = self.fence();
-        let span = host.node.tracer().child(&trace, "snapshot");
-        let snapshot = Snapshot {
-            from: Some(from),
-            generation: self.generation,
-            checkpointed_version: self.saves.schedule.cache.saved,
-            stored_version: self.saves.schedule.sql.saved,
-            records: self.machine.snapshot(),
-            load: self.slot.load(),
-            name: self.slot.name.clone(),
-            pinned: pin,
-            checkpoint_in_micros: self.saves.schedule.cache.due_in(paused_at).as_micros() as u64,
-            store_in_micros: self.saves.schedule.sql.due_in(paused_at).as_micros() as u64,
-        };
-        let snapshot_bytes = snapshot.records.len() as u64;
-        drop(span.with("bytes", || snapshot_bytes.cast_signed()));
-
-        let storage = host.storage.clone();
-        let trace_id = trace.id();
-        // The owner is `Ok(epoch)` if the shard stays here, and otherwise `Err` with the new epoch
-        // and pod, if known.
-        let settle = async move {
-            match send(channel, snapshot, &trace).await {
-                Sent::Taken => (Err(Some((from.epoch + 1, target))), None),
-                Sent::Refused(status) => (Ok(from.epoch), Some(status)),
-                Sent::Unknown(status) => (storage.swap(from, &trace).await, Some(status)),
-            }
-        };
-        let (owner, failure) = host.io.spawn(settle).await.unwrap_or((Err(None), None));
-
-        let pause = paused_at.elapsed();
-        let arrived = owner.is_err_and(|winner| winner.is_some_and(|(_, winner)| winner == target));
-        host.metrics.pause_seconds.observe(pause.as_secs_f64());
-        host.metrics
-            .moves
-            .get_or_create(&[("outcome", if arrived { "moved" } else { "failed" })])
-            .inc();
-        let _ = outcome.send(if arrived {
-            let pause_ms = pause.as_secs_f64() * 1e3;
-            tracing::info!(shard = self.slot.name, to = %target, pause_ms, snapshot_bytes, trace_id, "moved");
-            Ok(MoveResponse { pause_micros: pause.as_micros() as u64, snapshot_bytes, entities: self.entities })
-        } else {
-            Err(failure.unwrap_or_else(|| Status::aborted("the shard has another owner")))
-        });
-
-        match owner {
-            Ok(epoch) => {
-                self.enter_epoch(epoch, 0);
-                Moved::StillHere
-            }
-            Err(winner) => {
-                if let Some((epoch, owner)) = winner {
-                    host.transport.hint(self.slot.shard, epoch, owner);
-                }
-                Moved::Away
-            }
+        Sent::Refused(cause) => {
+            return Moved::Stayed {
+                epoch: from.epoch,
+                cause,
+            };
         }
+        Sent::Unknown(cause) => cause,
+    };
+    match storage.swap(from, &trace).await {
+        Swapped::Won { epoch } => Moved::Stayed { epoch, cause },
+        Swapped::Lost { epoch, owner } if owner == Some(target) => Moved::Arrived { epoch },
+        Swapped::Lost { epoch, owner } => Moved::Lost {
+            winner: owner.map(|owner| (epoch, owner)),
+            cause,
+        },
     }
 }
 
@@ -159,64 +108,15 @@ async fn send(channel: Channel, snapshot: Snapshot, trace: &Trace) -> Sent {
         .take_while(move |chunk| !chunk.last || !gate.swap(true, Ordering::SeqCst));
 
     let mut client = HostClient::new(channel);
-    let answer = time::timeout(
-        deadline,
-        client.receive(trace.request(futures_util::stream::iter(chunks))),
-    )
-    .await;
-    match answer.unwrap_or_else(|_| {
-        Err(Status::deadline_exceeded(format!(
-            "no answer within {deadline:?}"
-        )))
-    }) {
-        Ok(_) => Sent::Taken,
-        Err(status) if status.code() == Code::Aborted || !decided.swap(true, Ordering::SeqCst) => {
-            Sent::Refused(status)
-        }
-        Err(status) => Sent::Unknown(status),
-    }
-}
-
-impl Host {
-    /// The target's side of a move. The status `ABORTED` promises that no swap was tried.
-    pub(crate) async fn take_over(
-        self: Arc<Self>,
-        snapshot: Snapshot,
-        trace: Trace,
-    ) -> Result<(), Status> {
-        let from = snapshot.from.unwrap_or_default();
-        let slot = self
-            .take_slot(ShardId(from.shard), snapshot.name)
-            .map_err(|why| Status::aborted(why.to_string()))?;
-        if snapshot.pinned {
-            slot.pin();
-        }
-
-        let span = self.node.tracer().child(&trace, "restore");
-        let mut saves = Saves::new(&self, slot.shard, 0);
-        let now = Instant::now();
-        saves.schedule.cache.carry_on(
-            snapshot.checkpointed_version,
-            Duration::from_micros(snapshot.checkpoint_in_micros),
-            now,
-        );
-        saves.schedule.sql.carry_on(
-            snapshot.stored_version,
-            Duration::from_micros(snapshot.store_in_micros),
-            now,
-        );
-
-        let opened = Runner::open(slot, snapshot.generation, snapshot.records, saves).await;
-        let runner = opened.map_err(|(_, reason)| {
-            Status::aborted(format!("the snapshot cannot be restored: {reason}"))
-        })?;
-        drop(span);
-
-        let swapped = self.storage.swap(from, &trace).await;
-        runner.start(
-            swapped.map_err(|_| Status::failed_precondition("another swap came first"))?,
-            snapshot.load,
-        );
-        Ok(())
+    let receiving = client.receive(trace.request(futures_util::stream::iter(chunks)));
+    let failure = match time::timeout(deadline, receiving).await {
+        Ok(Ok(_)) => return Sent::Taken,
+        Ok(Err(status)) => status,
+        Err(_) => Status::deadline_exceeded(format!("no answer within {deadline:?}")),
+    };
+    if failure.code() == Code::Aborted || !decided.swap(true, Ordering::SeqCst) {
+        Sent::Refused(failure)
+    } else {
+        Sent::Unknown(failure)
     }
 }

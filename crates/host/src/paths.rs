@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use backon::{ConstantBuilder, Retryable};
 use bytes::Bytes;
 use cellmesh_mesh::telemetry::Trace;
 use cellmesh_proto::{
@@ -10,13 +11,12 @@ use cellmesh_proto::{
 };
 use prost::Message;
 use sha2::{Digest, Sha256};
-use tokio::time;
 use tonic::{Code, Status};
 
 use crate::Host;
 
 const DEADLINE: Duration = Duration::from_secs(1);
-const ROUNDS: usize = 3;
+const RETRIES: usize = 2;
 const RETRY_DELAY: Duration = Duration::from_millis(200);
 
 /// A grid, with the digest under which the pathfinding service caches it.
@@ -75,16 +75,11 @@ pub(crate) async fn find(
         }
     };
 
-    for _ in 1..ROUNDS {
-        if let Ok(found) = host.pathfinding.call(DEADLINE, search).await {
-            return Ok(found.into_inner().paths);
-        }
-        time::sleep(RETRY_DELAY).await;
-    }
-    Ok(host
-        .pathfinding
-        .call(DEADLINE, search)
-        .await?
-        .into_inner()
-        .paths)
+    let retries = ConstantBuilder::new()
+        .with_delay(RETRY_DELAY)
+        .with_max_times(RETRIES);
+    let found = (|| host.pathfinding.call(DEADLINE, search))
+        .retry(retries)
+        .await?;
+    Ok(found.into_inner().paths)
 }

@@ -56,7 +56,7 @@ impl WantedShards {
     fn take(&mut self, host: &Host, rows: &[Shard]) {
         let cells = rows
             .iter()
-            .filter(|row| host.runs_cells() && ShardId(row.id).is_cell());
+            .filter(|row| host.role.runs_listed_cells() && ShardId(row.id).is_cell());
         self.names = cells
             .map(|row| (ShardId(row.id), row.name.clone()))
             .chain(host.permanent_shards())
@@ -153,7 +153,8 @@ async fn round(host: &Host, wanted: &mut WantedShards) -> Result<(), Status> {
     let service = host.node.service();
     let leads =
         |view: &View| view.outage().is_none() && view.leader(service) == Some(host.node.id());
-    if leads(&host.node.view()) && host.runs_cells() && wanted.due_at <= Instant::now() {
+    if leads(&host.node.view()) && host.role.runs_listed_cells() && wanted.due_at <= Instant::now()
+    {
         wanted.due_at = Instant::now() + LISTING_PERIOD;
         // A failure is ignored here. If there is work, the rows are read again below.
         if let Ok(rows) = host.storage.list_shards().await {
@@ -161,13 +162,8 @@ async fn round(host: &Host, wanted: &mut WantedShards) -> Result<(), Status> {
         }
     }
 
-    wanted.names.extend(
-        host.loaded_game()
-            .cells
-            .clone()
-            .into_iter()
-            .filter(|_| host.runs_cells()),
-    );
+    // A new version of the game may have added a space.
+    wanted.names.extend(host.permanent_shards());
 
     // Most rounds end here: the registry alone shows that there is nothing to do.
     let view = host.node.view();

@@ -72,6 +72,7 @@ impl Requests {
             body,
         } in requests
         {
+            let Some(body) = body else { continue };
             let answer = Answer {
                 entity,
                 ticket,
@@ -79,108 +80,28 @@ impl Requests {
                 body: None,
             };
             let trace = Trace(trace);
-            let io = &host.io;
-            let host = Arc::clone(host);
             match body {
-                Some(request::Body::Path(search)) if trace.is_sampled() => {
-                    self.under_way.spawn_on(
-                        search_all(host, vec![(search, answer)], is_crowded, trace),
-                        io,
-                    );
+                request::Body::Path(search) if !trace.is_sampled() => {
+                    searches.push((search, answer))
                 }
-                Some(request::Body::Path(search)) => searches.push((search, answer)),
-                Some(request::Body::Load(_)) => {
-                    let load = async move {
-                        let records = retry(&trace, || {
-                            host.storage.load(LoadRequest { entity, ..loading }, &trace)
-                        })
-                        .await;
-                        vec![Answer {
-                            body: Some(answer::Body::Loaded(records)),
-                            ..answer
-                        }]
-                    };
-                    self.under_way.spawn_on(load, io);
-                }
-                Some(request::Body::Fetch(fetch)) => {
-                    let fetch = async move {
-                        let fetched = retry(&trace, || {
-                            host.storage
-                                .fetch_calls(ShardId(loading.shard), fetch.after)
-                        })
-                        .await;
-                        vec![Answer {
-                            body: Some(answer::Body::Fetched(fetched)),
-                            ..answer
-                        }]
-                    };
-                    self.under_way.spawn_on(fetch, io);
-                }
-                Some(request::Body::Scan(scan)) => {
-                    let scan = async move {
-                        let scanned = retry(&trace, || {
-                            host.storage.scan(ShardId(loading.shard), scan.after)
-                        })
-                        .await;
-                        vec![Answer {
-                            body: Some(answer::Body::Scanned(scanned)),
-                            ..answer
-                        }]
-                    };
-                    self.under_way.spawn_on(scan, io);
-                }
-                Some(request::Body::ExternalRequest(external_request)) => {
-                    let ask = async move {
-                        let external_result =
-                            run_external_request(&host, external_request, is_crowded, &trace).await;
-                        Vec::from_iter(external_result.map(|external_result| Answer {
-                            body: Some(answer::Body::ExternalResult(external_result)),
-                            ..answer
-                        }))
-                    };
-                    self.under_way.spawn_on(ask, io);
-                }
-                Some(request::Body::Open(opening)) => {
-                    let open = async move {
-                        let instance_status =
-                            retry(&trace, || host.storage.open_space(&opening, &trace)).await;
-                        placement::start_new(&host, opening, &trace).await;
-                        vec![Answer {
-                            body: Some(answer::Body::InstanceStatus(instance_status.into())),
-                            ..answer
-                        }]
-                    };
-                    self.under_way.spawn_on(open, io);
-                }
-                Some(request::Body::Inquire(_)) => {
-                    let inquire = async move {
-                        let space = ShardId(entity.unwrap_or_default().high);
-                        let is_running = host.node.view().is_announced(space);
-                        let instance_status = if is_running {
-                            InstanceStatus::Open
-                        } else {
-                            retry(&trace, || host.storage.find_space(space)).await
-                        };
-                        vec![Answer {
-                            body: Some(answer::Body::InstanceStatus(instance_status.into())),
-                            ..answer
-                        }]
-                    };
-                    self.under_way.spawn_on(inquire, io);
-                }
-                // A traced claim goes alone to get its own span, and a large one to keep batches
-                // small.
-                Some(request::Body::Claim(claim))
-                    if trace.is_sampled()
-                        || claim.encoded_len() > CLAIM_BATCH_BYTES_MAX / CLAIM_BATCH_MAX =>
+                // A traced claim goes alone to get its own span, and a large one to keep batches small.
+                request::Body::Claim(claim)
+                    if !trace.is_sampled()
+                        && claim.encoded_len() <= CLAIM_BATCH_BYTES_MAX / CLAIM_BATCH_MAX =>
                 {
-                    self.under_way.spawn_on(
-                        claim_all(host, self.fence.subscribe(), vec![(claim, answer)], trace),
-                        io,
-                    );
+                    claims.push((claim, answer))
                 }
-                Some(request::Body::Claim(claim)) => claims.push((claim, answer)),
-                None => {}
+                body => {
+                    let alone = Alone {
+                        host: Arc::clone(host),
+                        fence: self.fence.subscribe(),
+                        loading,
+                        is_crowded,
+                        trace,
+                    };
+                    self.under_way
+                        .spawn_on(alone.carry_out(body, answer), &host.io);
+                }
             }
         }
 
@@ -206,6 +127,76 @@ impl Requests {
             );
             self.under_way.spawn_on(claims, &host.io);
         }
+    }
+}
+
+/// What a request needs that is in no batch.
+struct Alone {
+    host: Arc<Host>,
+    fence: watch::Receiver<Fence>,
+    loading: LoadRequest,
+    is_crowded: bool,
+    trace: Trace,
+}
+
+impl Alone {
+    /// `answer` has all but its body.
+    async fn carry_out(self, request: request::Body, answer: Answer) -> Vec<Answer> {
+        let Self {
+            host,
+            fence,
+            loading,
+            is_crowded,
+            trace,
+        } = self;
+        let storage = &host.storage;
+        let shard = ShardId(loading.shard);
+        let body = match request {
+            request::Body::Path(search) => {
+                return search_all(host, vec![(search, answer)], is_crowded, trace).await;
+            }
+            request::Body::Claim(claim) => {
+                return claim_all(host, fence, vec![(claim, answer)], trace).await;
+            }
+            request::Body::Load(_) => {
+                let load = LoadRequest {
+                    entity: answer.entity,
+                    ..loading
+                };
+                answer::Body::Loaded(retry(&trace, || storage.load(load, &trace)).await)
+            }
+            request::Body::Fetch(fetch) => answer::Body::Fetched(
+                retry(&trace, || storage.fetch_calls(shard, fetch.after)).await,
+            ),
+            request::Body::Scan(scan) => {
+                answer::Body::Scanned(retry(&trace, || storage.scan(shard, scan.after)).await)
+            }
+            request::Body::ExternalRequest(request) => {
+                match run_external_request(&host, request, is_crowded, &trace).await {
+                    Some(result) => answer::Body::ExternalResult(result),
+                    None => return Vec::new(),
+                }
+            }
+            request::Body::Open(opening) => {
+                let status = retry(&trace, || storage.open_space(&opening, &trace)).await;
+                placement::start_new(&host, opening, &trace).await;
+                answer::Body::InstanceStatus(status.into())
+            }
+            request::Body::Inquire(_) => {
+                let space = ShardId(answer.entity.unwrap_or_default().high);
+                let is_running = host.node.view().is_announced(space);
+                let status = if is_running {
+                    InstanceStatus::Open
+                } else {
+                    retry(&trace, || storage.find_space(space)).await
+                };
+                answer::Body::InstanceStatus(status.into())
+            }
+        };
+        vec![Answer {
+            body: Some(body),
+            ..answer
+        }]
     }
 }
 
@@ -258,23 +249,19 @@ async fn retry<T, F: Future<Output = Result<T, Status>>>(
     trace: &Trace,
     attempt: impl Fn() -> F,
 ) -> T {
-    let mut logged = false;
-    loop {
-        match attempt().await {
-            Ok(answer) => return answer,
-            // A fenced claim is no error: its shard is moving, and will make the claim again.
-            Err(status) if logged || status.code() == Code::FailedPrecondition => {}
-            Err(status) => {
-                tracing::warn!(
-                    trace_id = trace.id(),
-                    "an entity waits for storage: {}",
-                    status.message()
-                );
-                logged = true;
-            }
+    let mut has_logged = false;
+    let log = |status: &Status| {
+        // A fenced claim is no error: its shard is moving, and will make the claim again.
+        if !has_logged && status.code() != Code::FailedPrecondition {
+            has_logged = true;
+            tracing::warn!(
+                trace_id = trace.id(),
+                "an entity waits for storage: {}",
+                status.message()
+            );
         }
-        time::sleep(RETRY_DELAY).await;
-    }
+    };
+    cellmesh_mesh::retry::until_ok(RETRY_DELAY, attempt, log).await
 }
 
 async fn search_all(

@@ -12,26 +12,27 @@
 //!
 //! Orders, reloads and saves all happen between steps, so each sees a consistent shard.
 
-use std::{sync::Arc, time::Duration};
+use std::{ops::ControlFlow, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use cellmesh_mesh::telemetry::Trace;
 use cellmesh_proto::{
     machine::Machine,
-    persistence::{Depth, Fence, LoadRequest},
-    shard::{Answer, Inputs, Inspection, MailBatch, Outputs, Repartitioning, mail_batch::Origin},
+    mesh::{MoveResponse, Snapshot},
+    persistence::{Depth, Fence, LoadRequest, SaveRequest},
+    shard::{Answer, Inputs, MailBatch, Outputs, Repartitioning, mail_batch::Origin},
 };
 use prost::Message;
-use tokio::{
-    sync::{oneshot, watch},
-    time::{self, Instant},
-};
+use tokio::{sync::watch, time::Instant};
+use tonic::Status;
 
 use crate::{
     loaded_game::LoadedGame,
-    moves::{Move, Moved},
+    moves::{self, Moved},
+    orders::{Move, Order},
     requests::Requests,
-    saves::Saves,
+    saves::{self, Event, Finished, Saves},
+    sleep,
     spans::Spans,
     table::ShardSlot,
 };
@@ -40,32 +41,14 @@ use crate::{
 const STEP_BATCHES_MAX: usize = 4096;
 const FOR_EVER: Duration = Duration::from_secs(24 * 3600);
 
-/// Sleeps until `at`, with no timer if `at` has passed. Even an expired timer takes up to a
-/// millisecond, and a commit would pay that twice.
-pub(crate) async fn until(at: Instant) {
-    if at > Instant::now() {
-        time::sleep_until(at).await
-    } else {
-        tokio::task::coop::consume_budget().await
-    }
-}
-
-/// Something for a runner to do between two steps.
-pub(crate) enum Order {
-    Move(Move),
-    /// Asks for a snapshot.
-    Peek(oneshot::Sender<Bytes>),
-    Inspect(Inspection, oneshot::Sender<Bytes>),
-}
-
 pub(crate) struct Runner {
-    pub(crate) slot: ShardSlot,
-    pub(crate) machine: Box<dyn Machine>,
-    editions: watch::Receiver<Arc<LoadedGame>>,
+    slot: ShardSlot,
+    machine: Box<dyn Machine>,
+    loaded_game: watch::Receiver<Arc<LoadedGame>>,
     epoch: u64,
-    pub(crate) generation: u64,
-    pub(crate) saves: Saves,
-    pub(crate) entities: u32,
+    generation: u64,
+    saves: Saves,
+    entities: u32,
     requests: Requests,
     wake_at: Instant,
     step_time: Duration,
@@ -91,9 +74,9 @@ impl Runner {
         records: Bytes,
         saves: Saves,
     ) -> Result<Self, (ShardSlot, String)> {
-        let mut editions = slot.host.loaded_game.subscribe();
+        let mut versions = slot.host.loaded_game.subscribe();
         let seed = seed(&slot, generation);
-        let loaded_game = Arc::clone(&editions.borrow_and_update());
+        let loaded_game = Arc::clone(&versions.borrow_and_update());
         let library = Arc::clone(&loaded_game.library);
         let opening = slot
             .host
@@ -107,7 +90,7 @@ impl Runner {
                 Ok(Self {
                     slot,
                     machine,
-                    editions,
+                    loaded_game: versions,
                     epoch: 0,
                     generation,
                     saves,
@@ -128,13 +111,17 @@ impl Runner {
         self.slot.host.threads.clone().spawn(self.run());
     }
 
-    pub(crate) fn enter_epoch(&mut self, epoch: u64, load: u32) {
+    fn enter_epoch(&mut self, epoch: u64, load: u32) {
         self.epoch = epoch;
         self.requests.set_fence(self.fence());
         self.slot.announce(epoch, self.generation, load);
     }
 
-    pub(crate) fn fence(&self) -> Fence {
+    pub(crate) fn name(&self) -> &str {
+        &self.slot.name
+    }
+
+    fn fence(&self) -> Fence {
         Fence {
             shard: self.slot.shard.0,
             epoch: self.epoch,
@@ -142,8 +129,7 @@ impl Runner {
     }
 
     async fn run(mut self) {
-        // A cell takes its mail at its next tick. A base shard has no tick, so it steps on demand.
-        let on_demand = !self.slot.shard.is_cell();
+        let on_demand = self.slot.host.role.steps_on_demand();
         // The first step only resends unacknowledged mail. It gets no input, which would make a
         // cell tick early.
         self.feed(Vec::new(), Vec::new());
@@ -160,11 +146,10 @@ impl Runner {
                 release,
                 ..
             } = &mut self.slot;
-            let schedule = &self.saves.schedule;
             // Orders wait for a save in flight, which would lengthen a move's pause: a write to SQL
             // locks the row that the move swaps, and a cell's checkpoint competes for the CPU.
             let is_saving =
-                schedule.sql.is_busy || !on_demand && schedule.is_checkpointing(Instant::now());
+                self.saves.is_writing_to_sql() || (!on_demand && self.saves.is_checkpointing());
 
             tokio::select! {
                 biased;
@@ -176,20 +161,20 @@ impl Runner {
                 }
                 Some(order) = orders.recv(), if !is_saving => match order {
                     Order::Move(order) => {
-                        if self.move_away(order).await == Moved::Away {
+                        if self.move_away(order).await.is_break() {
                             return;
                         }
                     }
                     Order::Peek(answer) => drop(answer.send(self.machine.snapshot())),
                     Order::Inspect(what, answer) => drop(answer.send(self.machine.inspect(what.encode_to_vec().into()))),
                 },
-                Ok(()) = self.editions.changed() => self.reload(),
+                Ok(()) = self.loaded_game.changed() => self.reload(),
                 event = self.saves.next() => {
                     if self.on_save(event).is_break() {
                         break;
                     }
                 }
-                () = until(self.wake_at) => self.step(None, None),
+                () = sleep::until(self.wake_at) => self.step(None, None),
                 Some(answers) = self.requests.next(), if on_demand => self.step(None, Some(answers)),
                 Some((batch, _)) = inbox.recv(), if on_demand => self.step(Some(batch), None),
             }
@@ -203,7 +188,7 @@ impl Runner {
 
     /// Switches to new code or tables by snapshot and restore, like a move within this pod.
     fn reload(&mut self) {
-        let loaded_game = Arc::clone(&self.editions.borrow_and_update());
+        let loaded_game = Arc::clone(&self.loaded_game.borrow_and_update());
         match loaded_game
             .library
             .open(seed(&self.slot, self.generation), self.machine.snapshot())
@@ -221,10 +206,124 @@ impl Runner {
         }
     }
 
-    /// Makes a base shard step at once. A cell's next tick is soon enough.
-    pub(crate) fn wake_soon(&mut self) {
-        if !self.slot.shard.is_cell() {
-            self.wake_at = Instant::now();
+    /// Starts a save, or handles its outcome. Breaks if the shard is no longer this pod's.
+    fn on_save(&mut self, event: Event) -> ControlFlow<()> {
+        let host = &self.slot.host;
+        match event {
+            Event::Due(depth) => self.saves.start(host, self.save_request(depth)),
+            Event::Finished(depth, result) => {
+                match self.saves.finish(host, &self.slot.name, depth, result) {
+                    Finished::Fenced => return ControlFlow::Break(()),
+                    Finished::Committed if host.role.steps_on_demand() => {
+                        self.wake_at = Instant::now()
+                    }
+                    Finished::Committed | Finished::Other => {}
+                }
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn save_request(&self, depth: Depth) -> SaveRequest {
+        let since_version = self.saves.saved_version(depth);
+        SaveRequest {
+            fence: Some(self.fence()),
+            generation: self.generation,
+            depth: depth.into(),
+            records: self.machine.changes(since_version),
+            since_version,
+            stored_version: self.saves.saved_version(Depth::Store),
+            now: self.slot.host.node.now(),
+        }
+    }
+
+    /// Saves the shard to SQL and gives it up.
+    async fn let_go(self, depth: Depth) {
+        let host = Arc::clone(&self.slot.host);
+        let save = saves::save_last(
+            Arc::clone(&host),
+            self.slot.name.clone(),
+            self.save_request(depth),
+        );
+        let _ = host.io.spawn(save).await;
+    }
+
+    /// Pauses the shard for a [move](moves). Breaks if the shard is no longer this pod's.
+    async fn move_away(&mut self, order: Move) -> ControlFlow<()> {
+        let Move {
+            target,
+            pin,
+            channel,
+            trace,
+            outcome,
+        } = order;
+        // Do not pause the shard for a caller that has stopped waiting.
+        if outcome.is_closed() {
+            return ControlFlow::Continue(());
+        }
+
+        let paused_at = Instant::now();
+        let host = Arc::clone(&self.slot.host);
+        let span = host.node.tracer().child(&trace, "snapshot");
+        let snapshot = Snapshot {
+            from: Some(self.fence()),
+            generation: self.generation,
+            records: self.machine.snapshot(),
+            load: self.slot.load(),
+            name: self.slot.name.clone(),
+            pinned: pin,
+            ..self.saves.for_move(paused_at)
+        };
+        let snapshot_bytes = snapshot.records.len() as u64;
+        drop(span.with("bytes", || snapshot_bytes.cast_signed()));
+
+        let trace_id = trace.id();
+        let hand_over = moves::hand_over(host.storage.clone(), target, channel, snapshot, trace);
+        let moved = host
+            .io
+            .spawn(hand_over)
+            .await
+            .unwrap_or_else(|panic| Moved::Lost {
+                winner: None,
+                cause: Status::internal(panic.to_string()),
+            });
+
+        let pause = paused_at.elapsed();
+        let label = if let Moved::Arrived { .. } = moved {
+            "moved"
+        } else {
+            "failed"
+        };
+        host.metrics.pause_seconds.observe(pause.as_secs_f64());
+        host.metrics
+            .moves
+            .get_or_create(&[("outcome", label)])
+            .inc();
+
+        match moved {
+            Moved::Arrived { epoch } => {
+                let pause_ms = pause.as_secs_f64() * 1e3;
+                tracing::info!(shard = self.slot.name, to = %target, pause_ms, snapshot_bytes, trace_id, "moved");
+                host.transport.hint(self.slot.shard, epoch, target);
+                let _ = outcome.send(Ok(MoveResponse {
+                    pause_micros: pause.as_micros() as u64,
+                    snapshot_bytes,
+                    entities: self.entities,
+                }));
+                ControlFlow::Break(())
+            }
+            Moved::Stayed { epoch, cause } => {
+                self.enter_epoch(epoch, 0);
+                let _ = outcome.send(Err(cause));
+                ControlFlow::Continue(())
+            }
+            Moved::Lost { winner, cause } => {
+                if let Some((epoch, owner)) = winner {
+                    host.transport.hint(self.slot.shard, epoch, owner);
+                }
+                let _ = outcome.send(Err(cause));
+                ControlFlow::Break(())
+            }
         }
     }
 
@@ -256,9 +355,9 @@ impl Runner {
             .map(|answer| spans.answer(answer))
             .collect();
 
-        let stored_version = self.saves.schedule.sql.saved;
+        let stored_version = self.saves.saved_version(Depth::Store);
         let step_micros = self.step_time.as_micros() as u32;
-        let splitting = self.slot.shard.is_cell().then(|| host.splitting());
+        let splitting = host.role.splitting(&host.node.view());
         let time = host.node.clock().read();
         let inputs = Inputs {
             now: time.utc + time.lead,
@@ -274,13 +373,10 @@ impl Runner {
         let outputs = Outputs::decode(outputs).expect("a shard returns Outputs");
         drop(spans);
 
-        self.saves.schedule.changed = outputs.changed_version;
+        self.saves
+            .note_step(outputs.changed_version, outputs.commit_version, started);
         self.entities = outputs.entities;
-        self.saves.schedule.committed = outputs.commit_version;
         self.closed = outputs.closed;
-        if self.saves.schedule.awaits_commit() {
-            self.saves.committing_since.get_or_insert(started);
-        }
         self.wake_at = started
             + outputs
                 .wake_after
@@ -324,10 +420,10 @@ impl Runner {
             shifts,
             handoffs,
         } = outputs.repartitioning.unwrap_or_default();
-        for (change, count) in [("split", splits), ("merge", merges), ("shift", shifts)]
-            .into_iter()
-            .filter(|(_, count)| *count > 0)
-        {
+        for (change, count) in [("split", splits), ("merge", merges), ("shift", shifts)] {
+            if count == 0 {
+                continue;
+            }
             tracing::info!(shard = self.slot.name, change, "changing the space's cells");
             host.metrics
                 .repartitions

@@ -10,37 +10,41 @@
 //! | `OUT_OF_RANGE`        | The cache has lost a checkpoint | Resends all that SQL lacks |
 //! | Any other error       | The store is unavailable        | Retries later              |
 
-use std::{ops::ControlFlow, time::Duration};
+use std::{sync::Arc, time::Duration};
 
+use backon::Retryable;
+use cellmesh_mesh::retry;
 use cellmesh_proto::{
     ShardId,
+    mesh::Snapshot,
     persistence::{Depth, SaveRequest},
 };
-use tokio::{
-    task::JoinSet,
-    time::{self, Instant},
-};
+use tokio::{task::JoinSet, time::Instant};
 use tonic::{Code, Status};
 
-use crate::{
-    Host,
-    runner::{Runner, until},
-    schedule::Schedule,
-};
+use crate::{Host, schedule::Schedule, sleep};
 
 const RELEASE_RETRY_DELAY: Duration = Duration::from_millis(250);
 
 pub(crate) struct Saves {
-    pub(crate) schedule: Schedule,
+    schedule: Schedule,
     in_flight: JoinSet<Event>,
     /// When the oldest commit that is not yet in SQL was made, for the metrics.
-    pub(crate) committing_since: Option<Instant>,
+    committing_since: Option<Instant>,
 }
 
 pub(crate) enum Event {
     Due(Depth),
     /// A save has ended. On success, holds the version that was saved.
     Finished(Depth, Result<u64, Status>),
+}
+
+/// What the end of a save means for its shard.
+pub(crate) enum Finished {
+    Fenced,
+    /// SQL has a commit that the shard waits for.
+    Committed,
+    Other,
 }
 
 impl Saves {
@@ -62,10 +66,65 @@ impl Saves {
         }
     }
 
+    /// Goes on with the schedule of the shard's last host.
+    pub(crate) fn after_move(host: &Host, shard: ShardId, snapshot: &Snapshot) -> Self {
+        let mut saves = Self::new(host, shard, 0);
+        let now = Instant::now();
+        let checkpoint_in = Duration::from_micros(snapshot.checkpoint_in_micros);
+        let store_in = Duration::from_micros(snapshot.store_in_micros);
+        saves
+            .schedule
+            .cache
+            .carry_on(snapshot.checkpointed_version, checkpoint_in, now);
+        saves
+            .schedule
+            .sql
+            .carry_on(snapshot.stored_version, store_in, now);
+        saves
+    }
+
+    /// The fields of a snapshot that [`after_move`](Self::after_move) reads.
+    pub(crate) fn for_move(&self, now: Instant) -> Snapshot {
+        let Schedule { cache, sql, .. } = &self.schedule;
+        Snapshot {
+            checkpointed_version: cache.saved,
+            stored_version: sql.saved,
+            checkpoint_in_micros: cache.due_in(now).as_micros() as u64,
+            store_in_micros: sql.due_in(now).as_micros() as u64,
+            ..Snapshot::default()
+        }
+    }
+
+    /// The version that a store has confirmed.
+    pub(crate) fn saved_version(&self, depth: Depth) -> u64 {
+        if depth == Depth::Checkpoint {
+            self.schedule.cache.saved
+        } else {
+            self.schedule.sql.saved
+        }
+    }
+
+    pub(crate) fn is_writing_to_sql(&self) -> bool {
+        self.schedule.sql.is_busy
+    }
+
+    pub(crate) fn is_checkpointing(&self) -> bool {
+        self.schedule.is_checkpointing(Instant::now())
+    }
+
+    /// Takes the versions that a step has reported.
+    pub(crate) fn note_step(&mut self, changed: u64, committed: u64, started: Instant) {
+        self.schedule.changed = changed;
+        self.schedule.committed = committed;
+        if self.schedule.awaits_commit() {
+            self.committing_since.get_or_insert(started);
+        }
+    }
+
     pub(crate) async fn next(&mut self) -> Event {
         let due = async {
             let (at, depth) = self.schedule.next()?;
-            until(at).await;
+            sleep::until(at).await;
             Some(depth)
         };
         tokio::select! {
@@ -75,101 +134,72 @@ impl Saves {
             else => std::future::pending().await,
         }
     }
-}
 
-impl Runner {
-    /// Starts a save, or handles its outcome. Breaks if the shard is no longer this pod's.
-    pub(crate) fn on_save(&mut self, event: Event) -> ControlFlow<()> {
-        match event {
-            Event::Due(depth) => {
-                let request = self.save_request(depth);
-                let version = self.saves.schedule.changed;
-                let host = &self.slot.host;
-                let storage = host.storage.clone();
-                let save = async move {
-                    Event::Finished(depth, storage.save(request).await.map(|()| version))
-                };
-                self.saves.in_flight.spawn_on(save, &host.io);
-                self.saves.schedule.begin(depth, Instant::now());
-            }
-            Event::Finished(_, Err(status)) if status.code() == Code::FailedPrecondition => {
-                return ControlFlow::Break(());
-            }
-            Event::Finished(Depth::Checkpoint, Err(status))
-                if status.code() == Code::OutOfRange =>
-            {
-                self.saves.schedule.restart_cache(Instant::now());
-            }
-            Event::Finished(depth, result) => {
-                let saved = result
-                    .inspect_err(|status| self.report_failure(status))
-                    .ok();
-                self.saves.schedule.end(depth, saved, Instant::now());
-                if let Some(since) = self
-                    .saves
-                    .committing_since
-                    .take_if(|_| depth == Depth::Store && saved.is_some())
+    pub(crate) fn start(&mut self, host: &Host, request: SaveRequest) {
+        let depth = request.depth();
+        let version = self.schedule.changed;
+        let storage = host.storage.clone();
+        let save =
+            async move { Event::Finished(depth, storage.save(request).await.map(|()| version)) };
+        self.in_flight.spawn_on(save, &host.io);
+        self.schedule.begin(depth, Instant::now());
+    }
+
+    pub(crate) fn finish(
+        &mut self,
+        host: &Host,
+        shard_name: &str,
+        depth: Depth,
+        result: Result<u64, Status>,
+    ) -> Finished {
+        let now = Instant::now();
+        match result {
+            Ok(version) => {
+                self.schedule.end(depth, Some(version), now);
+                if depth == Depth::Store
+                    && let Some(since) = self.committing_since.take()
                 {
-                    self.slot
-                        .host
-                        .metrics
+                    host.metrics
                         .commit_seconds
                         .observe(since.elapsed().as_secs_f64());
-                    self.wake_soon();
+                    return Finished::Committed;
                 }
             }
-        }
-        ControlFlow::Continue(())
-    }
-
-    /// Saves the shard to SQL and gives it up. Retries until the save lands or is fenced; the only
-    /// deadline is that of the pod's shutdown.
-    pub(crate) async fn let_go(mut self, depth: Depth) {
-        let request = self.save_request(depth);
-        let host = self.slot.host.clone();
-        loop {
-            let storage = host.storage.clone();
-            let request = request.clone();
-            match host
-                .io
-                .spawn(async move { storage.save(request).await })
-                .await
-            {
-                Ok(Err(status)) if status.code() != Code::FailedPrecondition => {
-                    self.report_failure(&status)
-                }
-                _ => return,
+            Err(status) if is_fenced(&status) => return Finished::Fenced,
+            Err(status) if depth == Depth::Checkpoint && status.code() == Code::OutOfRange => {
+                self.schedule.restart_cache(now)
             }
-            time::sleep(RELEASE_RETRY_DELAY).await;
+            Err(status) => {
+                report_failure(host, shard_name, &status);
+                self.schedule.end(depth, None, now);
+            }
         }
+        Finished::Other
     }
+}
 
-    fn save_request(&mut self, depth: Depth) -> SaveRequest {
-        let since_version = self.saves.schedule.of_depth(depth).saved;
-        let stored_version = self.saves.schedule.sql.saved;
-        let fence = Some(self.fence());
-        let records = self.machine.changes(since_version);
-        SaveRequest {
-            fence,
-            generation: self.generation,
-            depth: depth.into(),
-            records,
-            since_version,
-            stored_version,
-            now: self.slot.host.node.now(),
-        }
-    }
+/// Makes a shard's last save. Retries until that lands or is fenced; the only deadline is that of
+/// the pod's shutdown.
+pub(crate) async fn save_last(host: Arc<Host>, shard_name: String, request: SaveRequest) {
+    let _ = (|| host.storage.save(request.clone()))
+        .retry(retry::for_ever(RELEASE_RETRY_DELAY))
+        .when(|status| !is_fenced(status))
+        .notify(|status, _| report_failure(&host, &shard_name, status))
+        .await;
+}
 
-    /// Counts a failed save. An outage fails every shard's saves, so logging is throttled.
-    fn report_failure(&self, status: &Status) {
-        let host = &self.slot.host;
-        host.metrics.save_failures.inc();
-        if host.save_failures.admits() {
-            tracing::warn!(
-                shard = self.slot.name,
-                "a save has failed; trying again: {}",
-                status.message()
-            );
-        }
+fn is_fenced(status: &Status) -> bool {
+    status.code() == Code::FailedPrecondition
+}
+
+/// Counts a failed save. An outage fails every shard's saves, so logging is throttled.
+fn report_failure(host: &Host, shard_name: &str, status: &Status) {
+    host.metrics.save_failures.inc();
+    if host.save_failures.admits() {
+        tracing::warn!(
+            shard = shard_name,
+            "a save has failed; trying again: {}",
+            status.message()
+        );
     }
 }

@@ -48,7 +48,8 @@ impl SaveSchedule {
 
     /// Continues the schedule of the shard's previous owner, after a move.
     pub(crate) fn carry_on(&mut self, saved: u64, due_in: Duration, now: Instant) {
-        (self.saved, self.due_at) = (saved, now + due_in.min(self.period.unwrap_or_default()));
+        self.saved = saved;
+        self.due_at = now + due_in.min(self.period.unwrap_or_default());
     }
 }
 
@@ -56,7 +57,7 @@ impl Schedule {
     /// `phase`, from 0 to 1, delays the first saves by that share of their period, so that many
     /// shards do not save at once.
     pub(crate) fn new(has_cache: bool, write_behind: Duration, phase: f64, now: Instant) -> Self {
-        let of_depth = |period: Option<Duration>| SaveSchedule {
+        let with_period = |period: Option<Duration>| SaveSchedule {
             saved: 0,
             is_busy: false,
             period,
@@ -66,12 +67,12 @@ impl Schedule {
         Self {
             changed: 0,
             committed: 0,
-            cache: of_depth(has_cache.then_some(CHECKPOINT_PERIOD)),
-            sql: of_depth(Some(write_behind)),
+            cache: with_period(has_cache.then_some(CHECKPOINT_PERIOD)),
+            sql: with_period(Some(write_behind)),
         }
     }
 
-    pub(crate) fn of_depth(&mut self, depth: Depth) -> &mut SaveSchedule {
+    fn of_depth(&mut self, depth: Depth) -> &mut SaveSchedule {
         if depth == Depth::Checkpoint {
             &mut self.cache
         } else {
@@ -81,23 +82,22 @@ impl Schedule {
 
     /// The time and depth of the next save, if a store is idle and lacks a change.
     pub(crate) fn next(&self) -> Option<(Instant, Depth)> {
-        let lanes = [(&self.sql, Depth::Store), (&self.cache, Depth::Checkpoint)].into_iter();
-        let needed = lanes.filter(|(of_depth, _)| {
-            of_depth.period.is_some() && !of_depth.is_busy && of_depth.saved < self.changed
-        });
-        let is_urgent = |depth: Depth| depth == Depth::Store && self.awaits_commit();
-        needed
-            .map(|(of_depth, depth)| {
-                (
-                    if is_urgent(depth) {
-                        of_depth.free_at
-                    } else {
-                        of_depth.due_at
-                    },
-                    depth,
-                )
-            })
-            .min_by_key(|(at, _)| *at)
+        let mut next: Option<(Instant, Depth)> = None;
+        for (store, depth) in [(&self.sql, Depth::Store), (&self.cache, Depth::Checkpoint)] {
+            if store.period.is_none() || store.is_busy || store.saved >= self.changed {
+                continue;
+            }
+            let is_urgent = depth == Depth::Store && self.awaits_commit();
+            let at = if is_urgent {
+                store.free_at
+            } else {
+                store.due_at
+            };
+            if next.is_none_or(|(earliest, _)| at < earliest) {
+                next = Some((at, depth));
+            }
+        }
+        next
     }
 
     pub(crate) fn awaits_commit(&self) -> bool {
@@ -118,22 +118,23 @@ impl Schedule {
     }
 
     pub(crate) fn begin(&mut self, depth: Depth, now: Instant) {
-        let of_depth = self.of_depth(depth);
-        (of_depth.is_busy, of_depth.due_at) = (true, now + of_depth.period.unwrap_or_default());
+        let store = self.of_depth(depth);
+        store.is_busy = true;
+        store.due_at = now + store.period.unwrap_or_default();
     }
 
     /// Notes the end of a save. `saved` is the version that it held, or `None` if it failed.
     pub(crate) fn end(&mut self, depth: Depth, saved: Option<u64>, now: Instant) {
-        let of_depth = self.of_depth(depth);
-        of_depth.is_busy = false;
+        let store = self.of_depth(depth);
+        store.is_busy = false;
         match saved {
             Some(version) => {
-                of_depth.saved = of_depth.saved.max(version);
+                store.saved = store.saved.max(version);
                 self.cache.saved = self.cache.saved.max(version);
             }
             None => {
-                of_depth.due_at = now + of_depth.period.unwrap_or_default().min(RETRY_DELAY_MAX);
-                of_depth.free_at = now + COMMIT_RETRY_DELAY;
+                store.due_at = now + store.period.unwrap_or_default().min(RETRY_DELAY_MAX);
+                store.free_at = now + COMMIT_RETRY_DELAY;
             }
         }
     }

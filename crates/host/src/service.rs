@@ -2,10 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
-use cellmesh_mesh::{chunks, telemetry::Trace};
+use cellmesh_mesh::{Swapped, chunks, telemetry::Trace};
 use cellmesh_proto::{
     MemberId, ShardId,
-    mesh::{AdoptRequest, AdoptResponse, MoveRequest, MoveResponse, ReceiveResponse, host_server},
+    mesh::{
+        AdoptRequest, AdoptResponse, MoveRequest, MoveResponse, ReceiveResponse, Snapshot,
+        host_server,
+    },
     persistence::{Chunk, Fence},
     shard::Records,
 };
@@ -15,8 +18,8 @@ use tonic::{Request, Response, Status, Streaming};
 
 use crate::{
     Host,
-    moves::Move,
-    runner::{Order, Runner},
+    orders::{Move, Order},
+    runner::Runner,
     saves::Saves,
     table::NoSlot,
 };
@@ -91,7 +94,7 @@ impl host_server::Host for Service {
         let snapshot = chunks::join(request.into_inner())
             .await
             .map_err(|status| Status::aborted(status.message()))?;
-        detached(Arc::clone(&self.0).take_over(snapshot, trace)).await?;
+        detached(take_over(Arc::clone(&self.0), snapshot, trace)).await?;
         Ok(Response::new(ReceiveResponse {}))
     }
 }
@@ -112,7 +115,7 @@ async fn adopt(host: Arc<Host>, from: Fence, name: String, trace: Trace) -> Resu
     match Runner::open(slot, row.generation, recovered.records, saves).await {
         Ok(runner) => {
             tracing::debug!(
-                shard = runner.slot.name,
+                shard = runner.name(),
                 row.generation,
                 trace_id = trace.id(),
                 "recovered"
@@ -128,12 +131,35 @@ async fn adopt(host: Arc<Host>, from: Fence, name: String, trace: Trace) -> Resu
             );
             // Holding the slot parks the shard: until it is dropped, adopting again does nothing.
             tokio::spawn(async move {
-                host.node
-                    .unless_stopped(time::sleep(PARKING_TIME))
-                    .await
-                    .map(|()| drop(slot))
+                host.node.unless_stopped(time::sleep(PARKING_TIME)).await;
+                drop(slot);
             });
             Err(Status::data_loss(message))
         }
     }
+}
+
+/// The target's side of a [move](crate::moves). The status `ABORTED` promises that no swap was tried.
+async fn take_over(host: Arc<Host>, snapshot: Snapshot, trace: Trace) -> Result<(), Status> {
+    let from = snapshot.from.unwrap_or_default();
+    let slot = host
+        .take_slot(ShardId(from.shard), snapshot.name.clone())
+        .map_err(|why| Status::aborted(why.to_string()))?;
+    if snapshot.pinned {
+        slot.pin();
+    }
+
+    let span = host.node.tracer().child(&trace, "restore");
+    let saves = Saves::after_move(&host, slot.shard, &snapshot);
+    let opened = Runner::open(slot, snapshot.generation, snapshot.records, saves).await;
+    let runner = opened.map_err(|(_, reason)| {
+        Status::aborted(format!("the snapshot cannot be restored: {reason}"))
+    })?;
+    drop(span);
+
+    let Swapped::Won { epoch } = host.storage.swap(from, &trace).await else {
+        return Err(Status::failed_precondition("another swap came first"));
+    };
+    runner.start(epoch, snapshot.load);
+    Ok(())
 }

@@ -34,7 +34,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
-use crate::{Host, loaded_game::LoadedGame, runner::Order};
+use crate::{Host, loaded_game::LoadedGame, orders::Order};
 
 /// With `INBOX_BYTES_MAX`, limits the mail that may wait for one shard.
 const INBOX_BATCHES_MAX: usize = 16_384;
@@ -69,7 +69,7 @@ struct SlotState {
     /// Smoothed step time, in microseconds a second. `holding.load` follows only its larger
     /// changes.
     load: u32,
-    seated_at: Instant,
+    taken_at: Instant,
     stepping_since: Option<Instant>,
     activity: Option<Arc<dyn Activity>>,
     inbox: mpsc::Sender<(MailBatch, OwnedSemaphorePermit)>,
@@ -169,7 +169,7 @@ impl Host {
         shard: ShardId,
         name: String,
     ) -> Result<ShardSlot, NoSlot> {
-        let unlisted = (self.runs_cells() && shard.is_cell()).then_some(name);
+        let unlisted = (self.role.runs_listed_cells() && shard.is_cell()).then_some(name);
         let name = self
             .permanent_shards()
             .remove(&shard)
@@ -195,7 +195,7 @@ impl Host {
             },
             busy: Duration::ZERO,
             load: 0,
-            seated_at: Instant::now(),
+            taken_at: Instant::now(),
             stepping_since: None,
             activity: None,
             inbox: inbox_sender,
@@ -299,7 +299,7 @@ impl Host {
             {
                 slot.holding.load = slot.load;
             }
-            slot.holding.pinned &= slot.seated_at.elapsed() < PIN_TIME;
+            slot.holding.pinned &= slot.taken_at.elapsed() < PIN_TIME;
         }
 
         let busy = slots
@@ -308,7 +308,7 @@ impl Host {
             .sum::<f64>();
         self.metrics
             .tick_load
-            .set(busy / f64::from(self.config.cells_per_pod));
+            .set(busy / f64::from(self.config.capacity));
         self.announce(&slots);
 
         let stuck = slots.values().find(|slot| {

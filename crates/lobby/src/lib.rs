@@ -5,16 +5,20 @@
 mod battlefield;
 mod hub;
 mod list;
+mod messages;
 mod player;
 mod room;
+mod rooms;
+mod roster;
 #[cfg(test)]
 mod tests;
 
-pub use battlefield::{Roster, Seat, battlefield};
+pub use battlefield::battlefield;
 use cellmesh::prelude::*;
 pub use list::{Listing, RoomList};
-pub use player::{LastMatch, Lobby, Record, calls, player};
+pub use player::{Lobby, Record, calls, player};
 pub use room::{Entry, LobbyError, Member, Room};
+pub use roster::{LastMatch, Roster, Seat};
 
 /// A game's settings for its lobby. Give them to [`Game::resource`].
 #[derive(Data, Clone, Debug)]

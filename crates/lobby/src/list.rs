@@ -3,7 +3,7 @@
 
 use cellmesh::prelude::*;
 
-use crate::{Entry, Room, hub::Rooms};
+use crate::{Entry, Room, rooms::Rooms};
 
 const PAGE_ROOMS: usize = 10;
 
@@ -111,7 +111,7 @@ impl Published {
     pub(crate) fn refresh(&mut self, ctx: &mut Ctx, rooms: &Rooms) {
         let listed = Vec::from_iter(
             rooms
-                .by_id
+                .all()
                 .values()
                 .filter(|room| room.entry == Entry::Listed),
         );

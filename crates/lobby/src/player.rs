@@ -6,8 +6,11 @@ use cellmesh::prelude::*;
 use self::calls::*;
 use crate::{
     LobbyError, REPEAT_PERIOD, Room, Rules,
-    hub::{Hub, LobbyRequest, Intent},
-    list, room,
+    hub::Hub,
+    list,
+    messages::{Intent, LobbyRequest, Seated, Settle},
+    room,
+    roster::LastMatch,
 };
 
 /// How long a disconnected player keeps a seat in a waiting room. Long enough for the client to
@@ -79,18 +82,6 @@ pub struct Record {
     pub last: Option<LastMatch>,
 }
 
-/// How a match has ended for one player.
-#[derive(Data, Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct LastMatch {
-    /// The room's name.
-    pub room: String,
-    /// Whether the player is among the winners.
-    pub won: bool,
-    /// The winners' nicknames. Empty if nobody won, as when all players left.
-    pub winners: Vec<String>,
-}
-
 /// The calls that a client can make. Each gets an empty reply, or is refused with a [`LobbyError`].
 #[allow(missing_docs, reason = "the crate's page has a table of them")]
 pub mod calls {
@@ -125,18 +116,6 @@ pub mod calls {
     }
 }
 
-/// From the hub: the player's current room, or `None`.
-#[derive(Call)]
-pub(crate) struct Seated {
-    pub(crate) room: Option<Room>,
-}
-
-/// From the hub, durably: the result of a match.
-#[derive(Call)]
-pub(crate) struct Settle {
-    pub(crate) result: LastMatch,
-}
-
 #[derive(Call)]
 struct RepeatToLobby;
 
@@ -147,12 +126,12 @@ fn hub() -> Mailbox {
     EntityId::service::<Hub>().base()
 }
 
-fn tell_hub(ctx: &mut Ctx, wish: Intent) {
+fn tell_hub(ctx: &mut Ctx, intent: Intent) {
     ctx.send(
         hub(),
         LobbyRequest {
             nickname: String::new(),
-            wish,
+            intent,
         },
     );
 }
@@ -161,7 +140,7 @@ impl Lobby {
     fn ask<C: Call<Reply = ()>>(
         &self,
         ctx: &mut Ctx,
-        wish: Intent,
+        intent: Intent,
         responder: Responder<C>,
     ) -> Result<(), LobbyError> {
         if self.nickname.is_empty() {
@@ -171,7 +150,7 @@ impl Lobby {
             hub(),
             LobbyRequest {
                 nickname: self.nickname.clone(),
-                wish,
+                intent,
             },
         )
         .answering(responder);
@@ -181,11 +160,14 @@ impl Lobby {
     /// Watches the right page of the room list, or none. Watching the same page again is harmless,
     /// and helps if the page did not exist the last time.
     fn watch(&mut self, ctx: &mut Ctx) {
-        let page = Some(self.page).filter(|_| self.room.is_none() && !self.nickname.is_empty());
-        let old = std::mem::replace(&mut self.watched, page).filter(|old| Some(*old) != page);
-        if let Some(old) = old {
+        let is_browsing = self.room.is_none() && !self.nickname.is_empty();
+        let page = is_browsing.then_some(self.page);
+        if let Some(old) = self.watched
+            && page != Some(old)
+        {
             ctx.unwatch(list::page(old));
         }
+        self.watched = page;
         if let Some(page) = page {
             ctx.watch(list::page(page));
         }
@@ -221,8 +203,8 @@ fn drop_out(_: Disconnect, ctx: &mut Ctx, lobby: &mut Lobby) {
 #[handler]
 fn stay_away(_: AwayFromLobby, ctx: &mut Ctx, lobby: &Lobby) {
     if !ctx.is_connected() && lobby.room.is_some() {
-        for wish in [Intent::Depart, Intent::Greet] {
-            tell_hub(ctx, wish);
+        for intent in [Intent::Depart, Intent::Greet] {
+            tell_hub(ctx, intent);
         }
     }
 }
@@ -245,13 +227,12 @@ fn take_seat(Seated { room }: Seated, ctx: &mut Ctx, lobby: &mut Lobby) {
     }
 
     let battlefield = room.as_ref().and_then(|room| room.battlefield);
-    match (
-        std::mem::replace(&mut lobby.entered, battlefield),
-        battlefield,
-    ) {
-        (Some(_), None) => ctx.leave_world(),
-        (entered, Some(space)) if entered != battlefield => ctx.enter_space(space, Vec3::default()),
-        _ => {}
+    if battlefield != lobby.entered {
+        match battlefield {
+            Some(space) => ctx.enter_space(space, Vec3::default()),
+            None => ctx.leave_world(),
+        }
+        lobby.entered = battlefield;
     }
 
     lobby.room = room;
@@ -280,10 +261,9 @@ fn settle(Settle { result }: Settle, record: &mut Record) {
 
 #[handler]
 fn set_nickname(call: SetNickname, ctx: &mut Ctx, lobby: &mut Lobby) -> Result<(), LobbyError> {
-    lobby
-        .room
-        .as_ref()
-        .map_or(Ok(()), |_| Err(LobbyError::InARoom))?;
+    if lobby.room.is_some() {
+        return Err(LobbyError::InARoom);
+    }
     lobby.nickname = room::name(&call.nickname)?;
     lobby.watch(ctx);
     Ok(())
@@ -296,24 +276,25 @@ fn browse(
     lobby: &mut Lobby,
     #[resource] rules: &Rules,
 ) -> Result<(), LobbyError> {
-    lobby.page = Some(call.page)
-        .filter(|page| *page < list::pages_for(rules.rooms_max as usize))
-        .ok_or(LobbyError::NoSuchPage)?;
+    if call.page >= list::pages_for(rules.rooms_max as usize) {
+        return Err(LobbyError::NoSuchPage);
+    }
+    lobby.page = call.page;
     lobby.watch(ctx);
     Ok(())
 }
 
 /// Defines handlers that pass a client's call on to the hub.
-macro_rules! wishes {
-    ($($handler:ident($call:tt: $type:ty) => $wish:expr;)*) => {$(
+macro_rules! forward_to_hub {
+    ($($handler:ident($call:tt: $type:ty) => $intent:expr;)*) => {$(
         #[handler]
         fn $handler($call: $type, ctx: &mut Ctx, lobby: &Lobby, responder: Responder<$type>) -> Result<(), LobbyError> {
-            lobby.ask(ctx, $wish, responder)
+            lobby.ask(ctx, $intent, responder)
         }
     )*};
 }
 
-wishes! {
+forward_to_hub! {
     create_room(call: CreateRoom) => Intent::Create { name: room::name(&call.name)?, capacity: call.capacity };
     join_room(call: JoinRoom) => Intent::Join(call.room);
     form_party(_: FormParty) => Intent::FormParty;

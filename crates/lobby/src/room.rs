@@ -117,8 +117,10 @@ impl Room {
     }
 
     pub(crate) fn check_waiting(&self) -> Result<(), LobbyError> {
-        self.battlefield
-            .map_or(Ok(()), |_| Err(LobbyError::MatchStarted))
+        if self.battlefield.is_some() {
+            return Err(LobbyError::MatchStarted);
+        }
+        Ok(())
     }
 
     pub(crate) fn check_seats(&self, count: usize) -> Result<(), LobbyError> {

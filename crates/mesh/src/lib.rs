@@ -5,6 +5,7 @@
 
 pub mod chunks;
 mod clock;
+mod files;
 mod generations;
 mod health;
 pub mod http;
@@ -14,6 +15,7 @@ mod node;
 mod pool;
 mod random;
 pub mod registry;
+pub mod retry;
 mod secret;
 mod server;
 pub mod sockets;
@@ -26,6 +28,7 @@ mod view;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use clock::{CLOCK_TOLERANCE, Clock, clock_service};
+pub use files::file_response;
 pub use health::Health;
 pub use network::{Channel, Network};
 pub use node::{Environment, Node, NodeConfig};
@@ -34,7 +37,7 @@ pub use random::{random_bytes, random_id};
 pub use secret::{SIGNATURE_BYTES, Secret, Signer};
 pub use server::Listening;
 pub use sockets::listen;
-pub use storage::Storage;
+pub use storage::{Storage, Swapped};
 pub use transport::{Transport, mail_service};
 pub use view::View;
 

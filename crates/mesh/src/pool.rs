@@ -70,9 +70,17 @@ impl Pool {
     {
         let mut failure = Status::unavailable(format!("no {} pod is running", self.service.name()));
         for member in self.candidates() {
+            let channel = match self.node.channel(&member) {
+                Ok(channel) => channel,
+                // One replica's unusable address must not keep a call from the others.
+                Err(status) => {
+                    failure = status;
+                    continue;
+                }
+            };
             let outcome = tokio::select! {
                 biased;
-                answer = attempt(self.node.channel(&member)?) => answer,
+                answer = attempt(channel) => answer,
                 status = self.give_up_on(&member, deadline) => Err(status),
             };
             match outcome {

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::bail;
+use anyhow::anyhow;
+use backon::Retryable;
 use bytes::Bytes;
 use cellmesh_proto::{
     MemberId, ShardId,
@@ -21,12 +22,20 @@ use cellmesh_proto::{
 use prost::Message;
 use tonic::Status;
 
-use crate::{Channel, Node, Pool, chunks, pool::is_outage, telemetry::Trace};
+use crate::{Channel, Node, Pool, chunks, pool::is_outage, retry, telemetry::Trace};
 
 const DEADLINE: Duration = Duration::from_secs(3);
 /// The deadline for calls that carry a whole shard.
 const BULK_DEADLINE: Duration = Duration::from_secs(30);
 const RETRY_DELAY: Duration = Duration::from_millis(200);
+
+/// How a [swap](Storage::swap) has ended, with the epoch that the shard is in now.
+#[allow(missing_docs)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Swapped {
+    Won { epoch: u64 },
+    Lost { epoch: u64, owner: Option<MemberId> },
+}
 
 /// A client of the persistence service. proto/cellmesh/persistence describes the calls.
 #[derive(Clone)]
@@ -51,39 +60,31 @@ impl Storage {
     /// Opens the world, retrying through outages, and waits until the world's time is known. An
     /// outage shows in the node's readiness. Fails if the world belongs to another game.
     pub async fn open_world(&self, game: &str) -> anyhow::Result<World> {
-        loop {
-            let open = |channel| async {
-                client(channel)
-                    .open_world(OpenWorldRequest {
-                        game: game.to_owned(),
-                    })
-                    .await
-            };
-            match self.pool.call(DEADLINE, open).await {
-                Ok(world) => {
-                    self.node.clock().until_set().await;
-                    return Ok(world.into_inner());
-                }
-                Err(status) if is_outage(&status) => self
-                    .node
-                    .set_ready(Err(format!("waiting: {}", status.message()))),
-                Err(status) => bail!("{}", status.message()),
-            }
-            tokio::time::sleep(RETRY_DELAY).await;
-        }
+        let open = |channel| async {
+            let game = game.to_owned();
+            client(channel).open_world(OpenWorldRequest { game }).await
+        };
+        let world = (|| self.pool.call(DEADLINE, open))
+            .retry(retry::for_ever(RETRY_DELAY))
+            .when(is_outage)
+            .notify(|status, _| {
+                self.node
+                    .set_ready(Err(format!("waiting: {}", status.message())))
+            })
+            .await
+            .map_err(|status| anyhow!("{}", status.message()))?;
+        self.node.clock().until_set().await;
+        Ok(world.into_inner())
     }
 
     /// Finds the account of a login, retrying until storage answers.
     pub async fn admit(&self, request: &AdmitRequest, trace: &Trace) -> Admission {
-        loop {
-            let admit = |channel| async move {
-                client(channel).admit(trace.request(request.clone())).await
-            };
-            match self.pool.call(DEADLINE, admit).await {
-                Ok(admission) => return admission.into_inner(),
-                Err(_) => tokio::time::sleep(RETRY_DELAY).await,
-            }
-        }
+        let admit =
+            |channel| async move { client(channel).admit(trace.request(request.clone())).await };
+        let attempt = || self.pool.call(DEADLINE, admit);
+        retry::until_ok(RETRY_DELAY, attempt, |_| {})
+            .await
+            .into_inner()
     }
 
     /// The banned addresses. The list comes back empty if `known` is the current digest.
@@ -129,40 +130,35 @@ impl Storage {
             .await
     }
 
-    /// Competes for the shard's next epoch, retrying until the outcome is known. Returns the new
-    /// epoch if this node won. Otherwise the error holds the shard's epoch and owner, if it has an
-    /// owner.
+    /// Competes for the shard's next epoch, retrying until the outcome is known.
     ///
     /// A swap that timed out may still land, so reading the row would settle nothing. Repeating the
     /// swap does settle it.
-    pub async fn swap(&self, from: Fence, trace: &Trace) -> Result<u64, Option<(u64, MemberId)>> {
+    pub async fn swap(&self, from: Fence, trace: &Trace) -> Swapped {
         let owner = self.node.id().0;
-        loop {
-            let swap = |channel| async move {
-                client(channel)
-                    .swap(trace.request(SwapRequest {
-                        from: Some(from),
-                        owner,
-                    }))
-                    .await
-            };
-            match self
-                .pool
-                .call(DEADLINE, swap)
-                .await
-                .map(tonic::Response::into_inner)
-            {
-                Ok(row) if row.owner == Some(owner) && row.epoch == from.epoch + 1 => {
-                    return Ok(row.epoch);
-                }
-                Ok(row) => return Err(row.owner.map(|winner| (row.epoch, MemberId(winner)))),
-                Err(status) => tracing::warn!(
-                    trace_id = trace.id(),
-                    "a move waits for SQL: {}",
-                    status.message()
-                ),
-            }
-            tokio::time::sleep(RETRY_DELAY).await;
+        let request = SwapRequest {
+            from: Some(from),
+            owner,
+        };
+        let swap = |channel| async move { client(channel).swap(trace.request(request)).await };
+        let warn = |status: &Status| {
+            tracing::warn!(
+                trace_id = trace.id(),
+                "a move waits for SQL: {}",
+                status.message()
+            );
+        };
+        let attempt = || self.pool.call(DEADLINE, swap);
+        let row = retry::until_ok(RETRY_DELAY, attempt, warn)
+            .await
+            .into_inner();
+
+        if row.owner == Some(owner) && row.epoch == from.epoch + 1 {
+            return Swapped::Won { epoch: row.epoch };
+        }
+        Swapped::Lost {
+            epoch: row.epoch,
+            owner: row.owner.map(MemberId),
         }
     }
 

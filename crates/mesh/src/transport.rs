@@ -172,8 +172,7 @@ pub fn mail_service(
     node: &Node,
     receive: impl Fn(MailBatch) + Send + Sync + 'static,
 ) -> MailDeliveryServer<impl MailDelivery> {
-    let help =
-        "Batches of mail that were dropped because their sender's shard has been recovered elsewhere";
+    let help = "Batches of mail that were dropped because their sender's shard has been recovered elsewhere";
     let stale: Counter = node
         .metrics()
         .add("stale_parcels", help, Counter::default());

@@ -6,7 +6,7 @@
 
 use std::{collections::HashMap, convert::Infallible, net::IpAddr, sync::Mutex, time::Duration};
 
-use cellmesh_mesh::{Storage, lock};
+use cellmesh_mesh::{Storage, lock, retry};
 use cellmesh_proto::{
     Micros,
     client::Close,
@@ -53,14 +53,10 @@ fn targets(connection: &Connection) -> [String; 2] {
 impl Bans {
     /// Fetches the banned addresses, retrying until storage answers.
     pub(crate) async fn fetch(storage: &Storage) -> Self {
-        loop {
-            if let Ok(list) = storage.address_bans(0).await {
-                let bans = Self::default();
-                bans.replace(list);
-                return bans;
-            }
-            time::sleep(RETRY_DELAY).await;
-        }
+        let list = retry::until_ok(RETRY_DELAY, || storage.address_bans(0), |_| {}).await;
+        let bans = Self::default();
+        bans.replace(list);
+        bans
     }
 
     fn replace(&self, AddressBans { digest, bans }: AddressBans) {

@@ -13,7 +13,7 @@ use tungstenite::protocol::frame::{
 };
 
 /// The largest message from a client.
-const MESSAGE_BYTES_MAX: usize = 64 << 10;
+const MESSAGE_BYTES_MAX: usize = cellmesh_proto::client::Limit::MessageBytes as usize;
 const CONTROL_BYTES_MAX: u64 = 125;
 const NORMAL_CLOSURE: u16 = 1000;
 pub(crate) const HEADER_BYTES_MAX: usize = 10;

@@ -35,7 +35,7 @@ use crate::{
     connection::{Connection, Session, UnderWay},
     lifecycle::{LINGER, decode, encode},
     login,
-    queue::TURN_TIME_MAX,
+    queue::PERMIT_TIME_MAX,
     wire::{Incoming, Wire},
 };
 
@@ -122,7 +122,7 @@ impl<'a> Handshake<'a, '_> {
         let admission = async {
             let trace = span.trace();
             let mut admitting = pin!(gate.storage.admit(&request, &trace));
-            if let Ok(admission) = time::timeout(TURN_TIME_MAX, &mut admitting).await {
+            if let Ok(admission) = time::timeout(PERMIT_TIME_MAX, &mut admitting).await {
                 return admission;
             }
             turn = None;

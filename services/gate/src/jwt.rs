@@ -132,7 +132,7 @@ impl Provider {
             KeySource::Set(url) => {
                 ensure!(
                     matches!(url.scheme(), "http" | "https"),
-                    "a JWKS needs an https:// URL"
+                    "a JWKS needs an https:// or http:// URL"
                 );
                 (None, Some(url))
             }

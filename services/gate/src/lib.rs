@@ -36,6 +36,7 @@ use cellmesh_mesh::{
     tls::Certificate,
 };
 use cellmesh_proto::{mesh::Service, operations::gate_server::GateServer};
+use futures_util::future::BoxFuture;
 use futures_util::future::{OptionFuture, join_all};
 use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge};
 use tokio::{
@@ -141,7 +142,13 @@ struct Metrics {
 }
 
 /// Runs the service until its node is told to stop and its clients have been told.
-pub async fn run(listening: Listening, config: Config) -> Result<()> {
+///
+/// The future is boxed so that it is compiled here, once, and not in each program that awaits it.
+pub fn run(listening: Listening, config: Config) -> BoxFuture<'static, Result<()>> {
+    Box::pin(run_on_sockets(listening, config))
+}
+
+async fn run_on_sockets(listening: Listening, config: Config) -> Result<()> {
     let Config {
         web,
         tcp,

@@ -30,7 +30,7 @@ use crate::{
     Gate,
     connection::{Connection, Session, State, UnderWay},
     handshake::{Arrival, Handshake, LoginPermit},
-    queue::TURN_TIME_MAX,
+    queue::PERMIT_TIME_MAX,
     wire::{Incoming, Wire},
 };
 
@@ -127,7 +127,7 @@ async fn serve(gate: &Gate, arrival: Arrival, mut wire: Wire, slot: Option<&Arc<
                 () = gate.turn_to_leave(number) => Ending::Closed(shutting_down()),
             };
             drop(counted);
-            Box::pin(part(gate, &connection, ending)).await;
+            Box::pin(disconnect(gate, &connection, ending)).await;
             gate.registry.remove(number);
         }
     }
@@ -150,17 +150,21 @@ pub(crate) fn encode(body: server_message::Body) -> Bytes {
     ServerMessage { body: Some(body) }.encode_to_vec().into()
 }
 
-/// Releases the login queue's permit once the game has answered, or after `TURN_TIME_MAX`. Never
+/// Releases the login queue's permit once the game has answered, or after `PERMIT_TIME_MAX`. Never
 /// returns.
 async fn hold(permit: LoginPermit<'_>, connection: &Connection) {
-    let _ = time::timeout(TURN_TIME_MAX, connection.until(Session::is_welcome)).await;
-    drop(turn);
+    let _ = time::timeout(PERMIT_TIME_MAX, connection.until(Session::is_welcome)).await;
+    drop(permit);
     pending().await
 }
 
 /// Reads the client's messages, sends their mail, and writes what waits for the client. Ready when
 /// the connection ends.
-fn poll_connection(gate: &Gate, connection: &Connection, context: &mut Context<'_>) -> Poll<Ending> {
+fn poll_connection(
+    gate: &Gate,
+    connection: &Connection,
+    context: &mut Context<'_>,
+) -> Poll<Ending> {
     let state = &mut *lock(&connection.state);
     let now = gate.registry.now();
     state.waker.clone_from(context.waker());
@@ -180,7 +184,9 @@ fn read(
 ) -> Result<(), Ending> {
     let wire = wire.as_mut().ok_or(Ending::Broken)?;
     loop {
-        session.close.clone().map_or(Ok(()), Err)?;
+        if let Some(close) = &session.close {
+            return Err(close.clone().into());
+        }
         let Poll::Ready(message) = wire.poll_next(context) else {
             return Ok(());
         };

@@ -5,7 +5,7 @@ use std::{collections::HashMap, path::PathBuf, sync::Arc};
 use axum::{
     Router,
     extract::{Path, State},
-    http::{StatusCode, header},
+    http::StatusCode,
     response::{IntoResponse, Response},
     routing::get,
 };
@@ -46,25 +46,8 @@ impl Page {
 
 async fn serve(State(page): State<Arc<Page>>, path: Option<Path<String>>) -> Response {
     let path = path.as_ref().map_or("index.html", |path| path.as_str());
-    let Some(file) = page.read(path).await else {
-        return (StatusCode::NOT_FOUND, "no such file\n").into_response();
-    };
-
-    let media_type = match path.rsplit('.').next() {
-        Some("html") => "text/html; charset=utf-8",
-        Some("js" | "mjs") => "text/javascript; charset=utf-8",
-        Some("css") => "text/css; charset=utf-8",
-        Some("json") => "application/json",
-        Some("svg") => "image/svg+xml",
-        Some("png") => "image/png",
-        Some("jpg" | "jpeg") => "image/jpeg",
-        Some("wasm") => "application/wasm",
-        _ => "application/octet-stream",
-    };
-    let headers = [
-        (header::CONTENT_TYPE, media_type),
-        (header::CACHE_CONTROL, "no-cache"),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    ];
-    (headers, file).into_response()
+    match page.read(path).await {
+        Some(file) => cellmesh_mesh::file_response(path, file),
+        None => (StatusCode::NOT_FOUND, "no such file\n").into_response(),
+    }
 }

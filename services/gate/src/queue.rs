@@ -16,7 +16,7 @@ use tokio::{
 const UNDER_WAY_MAX: usize = 32;
 /// A login that takes longer than this gives up its permit, so that one dead shard does not stall
 /// the queue.
-pub(crate) const TURN_TIME_MAX: Duration = Duration::from_secs(2);
+pub(crate) const PERMIT_TIME_MAX: Duration = Duration::from_secs(2);
 const NEWS_PERIOD: Duration = Duration::from_secs(1);
 
 pub(crate) struct Queue {

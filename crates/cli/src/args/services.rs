@@ -146,7 +146,7 @@ pub(crate) struct PageArgs {
 pub(crate) struct Cells {
     /// A cell splits when its tick takes this share of the time between two ticks
     #[arg(long, env = "CELLMESH_SPLIT_ABOVE", value_name = "SHARE", default_value_t = 0.5, value_parser = share)]
-    split_above: f32,
+    pub(crate) split_above: f32,
     /// The most cells that a space has, for each game-cell pod [default: --cpus]
     #[arg(long, env = "CELLMESH_CELLS_PER_POD", value_name = "N", value_parser = value_parser!(u32).range(1..=64))]
     cells_per_pod: Option<u32>,
@@ -159,12 +159,10 @@ impl Cells {
         write_behind: Duration,
         cpus: NonZeroUsize,
     ) -> cellmesh_host::Config {
-        let cells_per_pod = self.cells_per_pod.unwrap_or(cpus.get() as u32);
         cellmesh_host::Config {
             library,
             write_behind,
-            split_above: self.split_above,
-            cells_per_pod,
+            capacity: self.cells_per_pod.unwrap_or(cpus.get() as u32),
             reports_unknown_arguments: false,
         }
     }

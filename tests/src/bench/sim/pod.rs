@@ -147,14 +147,13 @@ async fn serve(listening: Listening, pipes: mpsc::Receiver<DuplexStream>) -> any
     let host = cellmesh_base::Config {
         library: watch::channel(library).1,
         write_behind: Duration::from_secs(5),
-        split_above: 0.0,
-        cells_per_pod: 2,
+        capacity: 2,
         reports_unknown_arguments: false,
     };
     match node.service() {
         Service::Gate => cellmesh_gate::run_on_pipes(listening, pipes).await?,
         Service::Base => cellmesh_base::run(listening, host).await?,
-        Service::GameCell => cellmesh_game_cell::run(listening, host).await?,
+        Service::GameCell => cellmesh_game_cell::run(listening, host, 0.0).await?,
         // A persistence pod only serves the clock, since the wire takes storage calls straight to
         // the store.
         _ => {

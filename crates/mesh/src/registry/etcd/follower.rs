@@ -41,7 +41,8 @@ pub struct Follower {
 impl Follower {
     /// Lists the members.
     pub async fn list(mut client: Client, prefix: &str, signer: Signer) -> Result<Self> {
-        let listing = with_timeout(client.get(prefix, Some(GetOptions::new().with_prefix()))).await?;
+        let listing =
+            with_timeout(client.get(prefix, Some(GetOptions::new().with_prefix()))).await?;
         let revision = listing.header().map_or(0, |header| header.revision());
         let mut follower = Self {
             client,
@@ -77,8 +78,9 @@ impl Follower {
                 let options = WatchOptions::new()
                     .with_prefix()
                     .with_start_revision(self.revision + 1);
-                self.watch
-                    .insert(with_timeout(self.client.watch(self.prefix.as_str(), Some(options))).await?)
+                self.watch.insert(
+                    with_timeout(self.client.watch(self.prefix.as_str(), Some(options))).await?,
+                )
             }
         };
 
@@ -129,6 +131,7 @@ impl Follower {
             ),
             Err(error) => format!("not a member; ignored: {error}"),
         };
+        self.members.remove(pair.key());
         let is_new = self.unsigned_keys.insert(pair.key().to_vec());
         if is_new {
             tracing::warn!(%key, "{complaint}");

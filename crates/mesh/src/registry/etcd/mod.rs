@@ -145,7 +145,10 @@ impl Session {
         let ttl = self.settings.lease;
         let (lease, is_new) = match self.lease {
             Some((_, lease))
-                if with_timeout(client.lease_time_to_live(lease, None)).await?.ttl() >= 0 =>
+                if with_timeout(client.lease_time_to_live(lease, None))
+                    .await?
+                    .ttl()
+                    >= 0 =>
             {
                 (lease, false)
             }
@@ -319,7 +322,9 @@ async fn await_own_protocol(mut view: watch::Receiver<Arc<View>>) {
     }
 }
 
-async fn with_timeout<T>(request: impl Future<Output = Result<T, etcd_client::Error>>) -> Result<T> {
+async fn with_timeout<T>(
+    request: impl Future<Output = Result<T, etcd_client::Error>>,
+) -> Result<T> {
     let answer = time::timeout(REQUEST_TIMEOUT, request).await;
     answer
         .ok()
