@@ -196,7 +196,8 @@ mod tests {
     proptest! {
         #[test]
         fn a_wall_blocks_just_the_segments_that_cross_it(ends in prop::array::uniform4(0f32..9.0)) {
-            let (from, to) = (at(ends[0], ends[1]), at(ends[2], ends[3]));
+            let from = at(ends[0], ends[1]);
+            let to = at(ends[2], ends[3]);
             let crosses = |margin: f32| (0..=2000).map(|n| from + (to - from) * (n as f32 / 2000.0)).any(|point| {
                 (point.x - 4.5).abs().max((point.z - 4.5).abs()) < 0.5 + margin
             });

@@ -89,7 +89,8 @@ pub struct Corrected {
 
 impl Stride {
     fn correct(&mut self, ctx: &mut Ctx<'_>, position: Vec3) {
-        (self.agreed, self.round) = (position, self.round.wrapping_add(1));
+        self.agreed = position;
+        self.round = self.round.wrapping_add(1);
         ctx.tell(
             ctx.client(),
             Corrected {

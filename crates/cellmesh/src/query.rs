@@ -63,7 +63,7 @@ impl<'w, Q: Lookup> Query<'w, Q> {
             .filter_map(move |key| self.look_at(entities.at(key)))
     }
 
-    /// The nearest matching entity [`within`](Self::within) a radius.
+    /// The nearest matching entity [`within`](Self::within) a radius, by straight-line distance.
     pub fn nearest(self, centre: Vec3, radius: f32) -> Option<Other<'w, Q>> {
         self.within(centre, radius).min_by(|a, b| {
             a.position()
@@ -194,7 +194,7 @@ impl<C: Component> Lookup for C {
     #[inline]
     fn find(Subject(entity): Subject<'_>) -> Option<C::Public<'_>> {
         let slot = entity.layout().slot_of(TypeId::of::<C>())?;
-        Some(entity.components().get(slot)?.get::<C>().public())
+        Some(entity.component::<C>(slot)?.public())
     }
 }
 

@@ -1,5 +1,6 @@
 //! What the game model costs, as ratios within one run. It prints a report as JSON.
 //!
+//! Arguments name the workloads to run, such as `npc` for a profile. The default is all.
 //! This is a program of its own so that no other build has bevy_ecs in it.
 
 mod bag;
@@ -14,18 +15,24 @@ mod untuned;
 
 use serde_json::{Map, Value};
 
+type Workload = (&'static str, fn() -> Value);
+
+const WORKLOADS: [Workload; 6] = [
+    ("npc", npc::run),
+    ("idle", idle::run),
+    ("base", base::run),
+    ("untuned", untuned::run),
+    ("parallel", parallel::run),
+    ("bag", bag::run),
+];
+
 fn main() {
-    let parts = [
-        npc::run(),
-        idle::run(),
-        base::run(),
-        untuned::run(),
-        parallel::run(),
-        bag::run(),
-    ];
+    let wanted = Vec::from_iter(std::env::args().skip(1));
     let mut report = Map::new();
-    for part in parts {
-        if let Value::Object(figures) = part {
+    for (name, run) in WORKLOADS {
+        if (wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))
+            && let Value::Object(figures) = run()
+        {
             report.extend(figures);
         }
     }

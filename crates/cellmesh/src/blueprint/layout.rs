@@ -136,6 +136,7 @@ impl Layout {
         Ok(layout)
     }
 
+    #[inline]
     pub(crate) fn slot_of(&self, component: TypeId) -> Option<usize> {
         self.components
             .iter()

@@ -9,10 +9,10 @@ use rmp::{Marker, encode};
 
 /// How deep a client may nest a value. Recursive types are decoded by recursion, so this bounds the
 /// stack.
-const UNTRUSTED_DEPTH_MAX: u32 = 32;
+const UNTRUSTED_DEPTH_MAX: u32 = cellmesh_proto::client::Limit::ArgumentDepth as u32;
 /// How many items a client's list or map may have. This bounds memory, since one byte on the wire
 /// can decode to a large struct of defaults.
-const UNTRUSTED_ITEMS_MAX: u32 = 4096;
+const UNTRUSTED_ITEMS_MAX: u32 = cellmesh_proto::client::Limit::ArgumentItems as u32;
 
 pub type Decoded<T> = Result<T, DataError>;
 

@@ -3,14 +3,10 @@
 
 use super::{Data, Wire, Writer};
 use crate::component::Field;
+use cellmesh_proto::client::{EditKind, HeadBits};
 
-#[derive(Clone, Copy)]
-enum Change {
-    Added,
-    Removed,
-    Replaced,
-    Modified,
-}
+/// The low bits of an edit's head are its kind, and the rest is the number of its field.
+const KIND_BITS: u32 = HeadBits::EditKind as u32;
 
 /// Collects encoded edits, and tracks the field and the path within it that the next edit is for.
 #[derive(Debug, Default)]
@@ -38,11 +34,11 @@ impl Edits {
     }
 
     pub(crate) fn modified_with(&mut self, value: impl FnOnce(&mut Writer)) {
-        value(self.begin(Change::Modified));
+        value(self.begin(EditKind::Modified));
     }
 
     pub(crate) fn added_with(&mut self, value: impl FnOnce(&mut Writer)) {
-        value(self.begin(Change::Added));
+        value(self.begin(EditKind::Added));
     }
 
     /// Writes a field's current value, or that the field is hidden, for a client that may already
@@ -50,27 +46,27 @@ impl Edits {
     pub(crate) fn refreshed(&mut self, value: Option<&dyn Field>) {
         self.written.array(1 + usize::from(value.is_some()));
         self.written
-            .uint(self.field as u64 * 4 + Change::Replaced as u64);
+            .uint((self.field as u64) << KIND_BITS | EditKind::Replaced as u64);
         if let Some(value) = value {
             value.write(&mut self.written);
         }
     }
 
     pub(crate) fn hidden(&mut self) {
-        self.begin(Change::Removed);
+        self.begin(EditKind::Removed);
     }
 
     pub(super) fn added(&mut self, at: &impl Wire, item: &impl Wire) {
         self.step(
             |path| at.encode(path),
-            |edits| item.encode(edits.begin(Change::Added)),
+            |edits| item.encode(edits.begin(EditKind::Added)),
         );
     }
 
     pub(super) fn replaced(&mut self, at: &impl Wire, item: &impl Wire) {
         self.step(
             |path| at.encode(path),
-            |edits| item.encode(edits.begin(Change::Replaced)),
+            |edits| item.encode(edits.begin(EditKind::Replaced)),
         );
     }
 
@@ -103,10 +99,11 @@ impl Edits {
         self.path.bytes().truncate(len);
     }
 
-    fn begin(&mut self, change: Change) -> &mut Writer {
+    fn begin(&mut self, change: EditKind) -> &mut Writer {
         self.written
-            .array(1 + self.steps + usize::from(!matches!(change, Change::Removed)));
-        self.written.uint(self.field as u64 * 4 + change as u64);
+            .array(1 + self.steps + usize::from(!matches!(change, EditKind::Removed)));
+        self.written
+            .uint((self.field as u64) << KIND_BITS | change as u64);
         self.written.raw(self.path.bytes());
         &mut self.written
     }

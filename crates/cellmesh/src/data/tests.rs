@@ -354,7 +354,8 @@ proptest! {
         let (mut list, mut model): (List<u16>, Vec<u16>) = ((0..len).collect(), (0..len).collect());
         let first = list.clone();
         for tick in ticks {
-            let (list_before, model_before) = (list.clone(), model.clone());
+            let list_before = list.clone();
+            let model_before = model.clone();
             for (operation, at, value) in tick {
                 let at = at.index(model.len() + 1);
                 match operation {

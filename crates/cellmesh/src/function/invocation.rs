@@ -169,9 +169,10 @@ impl<'w> Invocation<'w> {
         let ids = self.ctx.table.ids();
         let first_row = self.ctx.row;
         for range in self.rows {
-            for row in range.start.max(first_row)..range.end {
+            let rows = range.start.max(first_row)..range.end;
+            for (row, id) in rows.clone().zip(&ids[rows]) {
                 self.ctx.row = row;
-                self.probe.set_entity(ids[row]);
+                self.probe.set_entity(*id);
                 let output = system(
                     &mut sources,
                     &mut Current {

@@ -1,7 +1,8 @@
 //! The shard: a world of entities as a state machine, with no I/O or clock of its own.
 //!
-//! Start with [`step`], which lists what happens in one step. Each folder owns one field of
-//! [`Shard`] and keeps it private. A function that sends mail or runs game code can reach any
+//! Start with [`step`], which lists what happens in one step. Each folder owns one piece of state
+//! and keeps its inside private: a field of [`Shard`], a variant of [`Role`], or for [`entities`] a
+//! field of the [`World`] that game code reads. A function that sends mail or runs game code can reach any
 //! folder, so it takes the whole shard; all others take only what they change.
 //!
 //! | Folder | Owns |
@@ -12,7 +13,7 @@
 //! | [`replication`] | What clients see: sync scopes, interest, links and frames |
 //! | [`handoff`] | Moving a cell part to another shard, for whatever reason |
 //! | [`storage`] | Commits, durable calls and requests, and the shard as records |
-//! | [`base`] | What only a base shard does: sessions, watches, loading and sleep |
+//! | [`base`] | Players' sessions and their calls, and what only a base shard does: watches, loading and sleep |
 //! | [`cell`] | What only a cell does: the grid, ghosts, the partition, and closing an instance |
 
 mod base;

@@ -1,8 +1,9 @@
 //! The phases of a step, in order, and why they have that order. No other file knows it.
 //!
-//! A base shard steps whenever something comes or falls due. A cell changes only in whole ticks,
-//! so mail makes it tick early. After any step nothing waits in a queue and every change has its
-//! frame. A snapshot can therefore be taken between any two steps.
+//! A base shard steps whenever something comes or falls due. A cell changes only in whole ticks:
+//! its host holds its mail until the next one, and a step that does bring mail counts as a tick.
+//! After any step nothing waits in a queue and every change has its frame. A snapshot can
+//! therefore be taken between any two steps.
 
 use cellmesh_proto::{
     Micros, SECOND, ShardId,
@@ -25,19 +26,21 @@ const CLOCK_JITTER_MAX: Micros = 2 * SECOND;
 
 pub(super) fn run(shard: &mut Shard, inputs: Inputs) -> Outputs {
     begin(shard, &inputs);
-    let has_news =
+    let has_input =
         !inputs.mail.is_empty() || !inputs.answers.is_empty() || shard.execution.has_queued_work();
     let is_between_ticks =
         shard.world.side() == Side::Cell && shard.world.now < shard.schedule.next_tick_at;
-    if has_news || !is_between_ticks {
+    if has_input || !is_between_ticks {
         work(shard, inputs);
     }
     finish(shard)
 }
 
 fn work(shard: &mut Shard, inputs: Inputs) {
+    // Routine mail, such as a gate's receipts, is no reason to save a cell.
+    let mut needs_save = shard.execution.has_queued_work() || !inputs.answers.is_empty();
+
     // 1. A shard that was just opened has the hooks of its new entities to run.
-    let mut has_news = shard.execution.has_queued_work() || !inputs.answers.is_empty();
     mail::deliver_local(shard);
 
     // 2. Answers come before mail, since one may load or admit the entity that the mail is for.
@@ -62,7 +65,7 @@ fn work(shard: &mut Shard, inputs: Inputs) {
     for encoded in inputs.mail {
         match Mail::decode(encoded) {
             Ok(mail) => {
-                has_news |= !mail.is_routine();
+                needs_save |= !mail.is_routine();
                 take_mail(shard, mail);
             }
             Err(error) => {
@@ -99,7 +102,7 @@ fn work(shard: &mut Shard, inputs: Inputs) {
 
     // 9. An entity crosses a border after its frame, and so has one frame for every tick.
     match shard.role {
-        Role::Cell(_) => cell::end_tick(shard, has_news),
+        Role::Cell(_) => cell::end_tick(shard, needs_save),
         Role::Base(_) => base::continue_reprojection(shard),
     }
 
@@ -145,11 +148,8 @@ fn take_answer(shard: &mut Shard, answer: Answer) -> Result<(), Malformed> {
             Body::Claimed(won) => handoff::take_claim_result(shard, id, ticket?, won),
             Body::Fetched(fetched) => storage::take_fetched(shard, fetched),
             Body::InstanceStatus(status) => {
-                mail::take_instance_status(
-                    shard,
-                    ShardId(id.high),
-                    status.try_into().unwrap_or_default(),
-                );
+                let status = status.try_into().map_err(|_| Malformed("a known status"))?;
+                mail::take_instance_status(shard, ShardId(id.high), status);
             }
         }
         mail::deliver_local(shard);
@@ -254,7 +254,9 @@ fn finish(shard: &mut Shard) -> Outputs {
     replication::send_frames(shard);
 
     let world = &mut shard.world;
-    let (side, own_shard, base_shards) = (world.side(), world.shard, world.base_shards);
+    let side = world.side();
+    let own_shard = world.shard;
+    let base_shards = world.base_shards;
     let is_service = |kind: usize| world.blueprint.kinds[kind].is_service;
     world.entities.end_step(|entity| {
         let is_guest = entity.id().home(base_shards) != own_shard;

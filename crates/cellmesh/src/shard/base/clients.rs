@@ -39,7 +39,8 @@ pub(crate) fn take_from_client(shard: &mut Shard, envelope: Envelope) {
             return;
         }
         Body::Login(login) if is_for_account && !shard.storage.has_unknown_kind(to) => {
-            if !take_login(shard, to.id, session, login, trace) {
+            let is_accepted = take_login(shard, to.id, session, login, trace);
+            if !is_accepted {
                 return;
             }
         }

@@ -175,7 +175,8 @@ fn admit(shard: &mut Shard, id: Id, loaded: Records) -> Result<(), Unreadable> {
     let mut base_part = None;
     for record in loaded.records {
         let address: Address = required(record.address, "a record's address")?;
-        let (hop, residence) = (Hop(record.hop), record.residence());
+        let hop = Hop(record.hop);
+        let residence = record.residence();
         let is_gone = residence == Residence::Gone;
         let state = if is_gone {
             EntityState::default()

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use cellmesh_proto::{
     Micros, SECOND, ShardId,
-    shard::{Border, GhostRemoval, Id, CellStatus},
+    shard::{Border, CellStatus, GhostRemoval, Id},
 };
 
 use super::{
@@ -178,7 +178,8 @@ fn update_subscriptions(
     let mut border = Border::default();
     let mut moves = Vec::new();
     for entity in world.entities.iter() {
-        let (id, pose) = (entity.id(), entity.pose());
+        let id = entity.id();
+        let pose = entity.pose();
         let is_space = id == world.space_id();
         if !is_space && !outer_reach.contains(pose.position) {
             continue;

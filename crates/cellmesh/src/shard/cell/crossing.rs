@@ -100,7 +100,8 @@ fn cross_one(shard: &mut Shard, id: Id, target: ShardId) {
 
     // The entity leaves a ghost behind, so that its viewers here miss nothing.
     let entity = shard.world.entities.of(id);
-    let (kind, pose) = (entity.kind(), entity.pose());
+    let kind = entity.kind();
+    let pose = entity.pose();
     let public_fields = entity
         .runtime
         .replicated
@@ -109,9 +110,11 @@ fn cross_one(shard: &mut Shard, id: Id, target: ShardId) {
         .expect("a shard reads what it has written");
     let departed = handoff::cross(shard, id, target, crossing);
 
-    let mut state = Entity::default();
-    state.hop = departed.hop.next();
-    state.presence = departed.presence;
+    let mut state = Entity {
+        hop: departed.hop.next(),
+        presence: departed.presence,
+        ..Entity::default()
+    };
     state.runtime.replicated = departed.runtime.replicated.into_ghost();
     shard.role.cell_mut().ghosts.insert(
         &mut shard.world,

@@ -246,11 +246,9 @@ pub(super) fn restore(shard: &mut Shard, saved: Vec<shard_state::Ghost>) -> Resu
 }
 
 fn take_update(shard: &mut Shard, owner: ShardId, update: GhostUpdate) -> Result<(), Malformed> {
-    let (id, hop, pose) = (
-        decode_id(&update.entity)?,
-        Hop(update.hop),
-        decode_pose(&update.pose)?,
-    );
+    let id = decode_id(&update.entity)?;
+    let hop = Hop(update.hop);
+    let pose = decode_pose(&update.pose)?;
     let world = &mut shard.world;
     let ghosts = &mut shard.role.cell_mut().ghosts;
     if world.entities.contains(id) {
@@ -339,7 +337,8 @@ fn take_fields(entities: &mut Entities, key: Key, encoded: &[u8]) -> Decoded<()>
 }
 
 fn take_removal(shard: &mut Shard, removal: GhostRemoval) -> Result<(), Malformed> {
-    let (id, hop) = (decode_id(&removal.entity)?, Hop(removal.hop));
+    let id = decode_id(&removal.entity)?;
+    let hop = Hop(removal.hop);
     let Some(key) = shard
         .world
         .entities

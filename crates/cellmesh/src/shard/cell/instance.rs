@@ -125,7 +125,8 @@ pub(crate) fn evacuate_if_closing(shard: &mut Shard) {
     if !is_closing(&shard.role) && !shard.world.is_vacant() {
         return;
     }
-    let (own_id, space) = (shard.world.own_id(), shard.world.first_cell);
+    let own_id = shard.world.own_id();
+    let space = shard.world.first_cell;
     let is_alone =
         !shard.role.cell_mut().is_split() && shard.world.entities.len() + shard.handoffs.len() == 1;
 

@@ -143,8 +143,8 @@ pub(crate) fn upkeep(shard: &mut Shard) {
     }
 }
 
-/// `has_news` says whether the tick has had any mail but receipts for frames, or any answer.
-pub(crate) fn end_tick(shard: &mut Shard, has_news: bool) {
+/// `needs_save` says whether the tick has had any mail but receipts for frames, or any answer.
+pub(crate) fn end_tick(shard: &mut Shard, needs_save: bool) {
     let mut crossings = crossing::Crossings::new();
     if shard.role.cell_mut().is_split() && !shard.world.is_vacant() {
         crossings = crossing::choose(shard);
@@ -157,7 +157,7 @@ pub(crate) fn end_tick(shard: &mut Shard, has_news: bool) {
     crossing::cross(shard, &crossings);
 
     // Any other tick in which no entity has changed needs no save, so an idle room costs the stores nothing.
-    if has_news || shard.role.cell_mut().is_split() || is_closing(&shard.role) {
+    if needs_save || shard.role.cell_mut().is_split() || is_closing(&shard.role) {
         shard.world.mark_changed();
     }
 }

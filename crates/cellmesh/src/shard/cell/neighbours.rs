@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use cellmesh_proto::{
     Micros, SECOND, ShardId,
     shard::{
-        Border, Id, Plan, CellStatus,
+        Border, CellStatus, Id, Plan,
         border::Load,
         shard_state::{self, Admission},
     },

@@ -24,7 +24,7 @@ pub(crate) trait Column: Any + Send + Sync {
     fn swap_remove(&mut self, row: usize);
 
     /// Takes over the fields that differ in these rows of `drafts`. Says whether there were any.
-    fn commit(&mut self, drafts: &dyn Column, rows: &[Range<usize>], log: ChangeLog<'_>) -> bool;
+    fn apply(&mut self, drafts: &dyn Column, rows: &[Range<usize>], log: ChangeLog<'_>) -> bool;
 }
 
 impl dyn Column {
@@ -63,7 +63,7 @@ impl<C: Component> Column for Vec<C> {
         Vec::swap_remove(self, row);
     }
 
-    fn commit(
+    fn apply(
         &mut self,
         drafts: &dyn Column,
         rows: &[Range<usize>],

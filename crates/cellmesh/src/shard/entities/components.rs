@@ -14,10 +14,13 @@ use crate::{
 /// Enough for a small entity's components.
 const USUAL_BYTES: usize = 192;
 
+/// `None` for an optional component that the entity lacks.
+type BoxedComponent = Option<Box<dyn Fields>>;
+
 /// The components of an entity that is in no table.
 pub(crate) struct Components {
-    /// By slot. `None` for an optional component that the entity lacks.
-    values: Vec<Option<Box<dyn Fields>>>,
+    /// By slot.
+    values: Vec<BoxedComponent>,
     unknown: Option<Box<Unknown>>,
 }
 
@@ -67,7 +70,7 @@ impl Components {
         }
     }
 
-    pub(super) fn into_parts(self) -> (Vec<Option<Box<dyn Fields>>>, Option<Box<Unknown>>) {
+    pub(super) fn into_parts(self) -> (Vec<BoxedComponent>, Option<Box<Unknown>>) {
         (self.values, self.unknown)
     }
 }
@@ -82,7 +85,7 @@ pub(crate) struct ComponentsRef<'a> {
 #[derive(Clone, Copy)]
 enum Place<'a> {
     Row(&'a [ComponentColumns], usize),
-    Boxed(&'a [Option<Box<dyn Fields>>]),
+    Boxed(&'a [BoxedComponent]),
 }
 
 /// Which fields to encode.

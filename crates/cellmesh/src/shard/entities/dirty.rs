@@ -29,6 +29,11 @@ impl DirtyRows {
         }
     }
 
+    #[inline]
+    pub(super) fn contains(&self, row: usize) -> bool {
+        self.is_marked[row]
+    }
+
     pub(super) fn swap_remove(&mut self, row: usize) {
         let was_marked = self.is_marked.swap_remove(row);
         if !was_marked && self.is_marked.get(row) == Some(&true) {

@@ -43,27 +43,24 @@ pub(crate) use self::{
 use super::domain::Version;
 use crate::{Pose, Space, Vec3, blueprint::Blueprint, component::Fields, ids::Side};
 
-/// Where an entity or a ghost is in the store.
+/// Where an entity or a ghost is in the store: its table and its row, as one number that sorts fast.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Key {
-    table: u32,
-    row: u32,
-}
+pub(crate) struct Key(u64);
 
 impl Key {
+    #[inline]
     pub(crate) fn new(table: usize, row: usize) -> Self {
-        Self {
-            table: table as u32,
-            row: row as u32,
-        }
+        Self((table as u64) << 32 | row as u64)
     }
 
+    #[inline]
     pub(crate) fn table(self) -> usize {
-        self.table as usize
+        (self.0 >> 32) as usize
     }
 
+    #[inline]
     pub(crate) fn row(self) -> usize {
-        self.row as usize
+        self.0 as u32 as usize
     }
 }
 
@@ -284,13 +281,13 @@ impl Entities {
     }
 
     /// Takes drafts back, and keeps what has changed in these rows of them.
-    pub(crate) fn commit_drafts(
+    pub(crate) fn apply_drafts(
         &mut self,
         kind: usize,
         drafts: Drafts,
         rows: &[std::ops::Range<usize>],
     ) {
-        if self.tables[kind].commit_drafts(drafts, rows, self.version) {
+        if self.tables[kind].apply_drafts(drafts, rows, self.version) {
             self.last_change = self.version;
         }
     }

@@ -1,21 +1,20 @@
 //! Who is near a point: a grid of square buckets with no bounds, which only movers change.
 
-use std::collections::BTreeMap;
-
 use cellmesh_proto::shard::Id;
+use rustc_hash::FxHashMap;
 
 use super::{Key, Table};
 use crate::Vec3;
 
 pub(super) struct Proximity {
     buckets_per_metre: f32,
-    /// By row and column. No map or bucket is empty, and each bucket is sorted.
-    buckets: BTreeMap<i32, BTreeMap<i32, Vec<Key>>>,
+    /// No bucket is empty, and each is sorted.
+    buckets: FxHashMap<Bucket, Vec<Key>>,
     /// The space's own entity, which stands nowhere.
     space_id: Id,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Bucket {
     row: i32,
     column: i32,
@@ -25,19 +24,39 @@ impl Proximity {
     pub(super) fn new(bucket_side: f32, space_id: Id) -> Self {
         Self {
             buckets_per_metre: bucket_side.recip(),
-            buckets: BTreeMap::new(),
+            buckets: FxHashMap::default(),
             space_id,
         }
     }
 
-    /// The buckets that a circle's bounds touch.
-    pub(super) fn buckets_around(&self, centre: Vec3, radius: f32) -> impl Iterator<Item = &[Key]> {
+    /// The buckets that a circle's bounds touch, row by row.
+    pub(super) fn buckets_around(&self, centre: Vec3, radius: f32) -> Vec<&[Key]> {
         let reach = Vec3::new(radius, 0.0, radius);
         let first = self.bucket(centre - reach);
         let last = self.bucket(centre + reach);
-        let rows = self.buckets.range(first.row..=last.row.max(first.row));
-        rows.flat_map(move |(_, row)| row.range(first.column..=last.column.max(first.column)))
-            .map(|(_, keys)| keys.as_slice())
+        let rows = first.row..=last.row;
+        let columns = first.column..=last.column;
+
+        // A circle with more places than there are buckets is cheaper to test against each bucket.
+        let places = rows.size_hint().0.saturating_mul(columns.size_hint().0);
+        if places > self.buckets.len() {
+            let is_touched =
+                |bucket: &Bucket| rows.contains(&bucket.row) && columns.contains(&bucket.column);
+            let mut touched = Vec::from_iter(self.buckets.keys().copied().filter(is_touched));
+            touched.sort_unstable();
+            return touched
+                .iter()
+                .map(|bucket| self.buckets[bucket].as_slice())
+                .collect();
+        }
+
+        let mut found = Vec::with_capacity(places);
+        for row in rows {
+            for column in columns.clone() {
+                found.extend(self.buckets.get(&Bucket { row, column }).map(Vec::as_slice));
+            }
+        }
+        found
     }
 
     /// Indexes the rows of a table that have moved.
@@ -82,13 +101,7 @@ impl Proximity {
     }
 
     fn insert(&mut self, key: Key, position: Vec3) {
-        let Bucket { row, column } = self.bucket(position);
-        let keys = self
-            .buckets
-            .entry(row)
-            .or_default()
-            .entry(column)
-            .or_default();
+        let keys = self.buckets.entry(self.bucket(position)).or_default();
         keys.insert(keys.partition_point(|other| *other < key), key);
     }
 
@@ -96,16 +109,11 @@ impl Proximity {
         const INDEXED: &str = "a row is in the bucket of its indexed position";
 
         let Some(position) = indexed else { return };
-        let Bucket { row, column } = self.bucket(position);
-        let columns = self.buckets.get_mut(&row).expect(INDEXED);
-        let keys = columns.get_mut(&column).expect(INDEXED);
+        let bucket = self.bucket(position);
+        let keys = self.buckets.get_mut(&bucket).expect(INDEXED);
         keys.remove(keys.binary_search(&key).expect(INDEXED));
-
         if keys.is_empty() {
-            columns.remove(&column);
-        }
-        if columns.is_empty() {
-            self.buckets.remove(&row);
+            self.buckets.remove(&bucket);
         }
     }
 

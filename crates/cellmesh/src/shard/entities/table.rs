@@ -2,7 +2,7 @@
 //!
 //! Each component, and the pose, has two columns that are equal between functions. A function
 //! changes the *drafts*, while queries read the *values*. Afterwards the fields that differ are
-//! committed to the values. A panic is undone by copying one row back.
+//! copied to the values. A panic is undone by copying one row back.
 
 use std::{
     ops::{Deref, Range},
@@ -16,7 +16,7 @@ use super::{
     ChangeLog, Column, ComponentsRef, Entity, Key, NewEntity, Runtime,
     dirty::{self, DirtyRows, Versions},
 };
-use crate::{Pose, Vec3, blueprint::Layout, component::Fields, shard::domain::Version};
+use crate::{Component, Pose, Vec3, blueprint::Layout, component::Fields, shard::domain::Version};
 
 pub(crate) struct Table {
     /// Its place among the store's tables.
@@ -314,14 +314,13 @@ impl Table {
         slots: impl Iterator<Item = Option<usize>>,
         poses: bool,
     ) -> Drafts {
-        let lend = |slot: usize| {
+        let mut lend = |slot: usize| {
             let drafts = self.components[slot].drafts.take();
             (
                 slot,
                 drafts.expect("functions that change one component do not run at once"),
             )
         };
-        let mut lend = lend;
         Drafts {
             components: slots.map(|slot| slot.map(&mut lend)).collect(),
             poses: poses.then(|| std::mem::take(&mut self.pose_drafts)),
@@ -329,7 +328,7 @@ impl Table {
     }
 
     /// Says whether anything has changed.
-    pub(super) fn commit_drafts(
+    pub(super) fn apply_drafts(
         &mut self,
         drafts: Drafts,
         rows: &[Range<usize>],
@@ -347,7 +346,7 @@ impl Table {
                 visited: &mut self.visited,
                 entities: &mut self.entities,
             };
-            has_changed |= self.components[slot].values.commit(&*column, rows, log);
+            has_changed |= self.components[slot].values.apply(&*column, rows, log);
             self.components[slot].drafts = Some(column);
         }
 
@@ -404,6 +403,7 @@ impl<'a> EntityRef<'a> {
         self.table.ids[self.row]
     }
 
+    #[inline]
     pub(crate) fn key(self) -> Key {
         Key::new(self.table.index, self.row)
     }
@@ -412,6 +412,7 @@ impl<'a> EntityRef<'a> {
         self.table.kind
     }
 
+    #[inline]
     pub(crate) fn layout(self) -> &'a Arc<Layout> {
         &self.table.layout
     }
@@ -434,6 +435,25 @@ impl<'a> EntityRef<'a> {
 
     pub(crate) fn components(self) -> ComponentsRef<'a> {
         ComponentsRef::in_table(&self.table.layout, &self.table.components, self.row)
+    }
+
+    /// The component in a slot, unless it is an optional one that the entity lacks.
+    #[inline]
+    pub(crate) fn component<C: Component>(self, slot: usize) -> Option<&'a C> {
+        let columns = &self.table.components[slot];
+        columns
+            .present
+            .contains(self.row)
+            .then(|| &columns.values.as_slice()[self.row])
+    }
+
+    /// As [`Entity::is_present`]. An entity that runs and is not visited needs no look at its state,
+    /// which a query would otherwise have to fetch for each that it finds.
+    #[inline]
+    pub(crate) fn is_present(self) -> bool {
+        let is_untouched =
+            self.table.running.contains(self.row) && !self.table.visited.contains(self.row);
+        is_untouched || self.state().is_present()
     }
 
     pub(crate) fn changed_version(self) -> Version {

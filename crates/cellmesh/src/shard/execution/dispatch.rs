@@ -143,7 +143,8 @@ pub(crate) fn run_handler(
         }
     }
 
-    let (kind, key) = (entity.kind(), entity.key());
+    let kind = entity.kind();
+    let key = entity.key();
     let mut job = Job::new(function);
     job.add(
         &mut shard.world,

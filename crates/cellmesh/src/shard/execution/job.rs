@@ -4,7 +4,7 @@
 //!
 //! 1. It borrows the drafts and resources that the function may change.
 //! 2. It runs, and only reads the world. Jobs that borrow different things can thus run at once.
-//! 3. It gives them back, and the store commits what differs.
+//! 3. It gives them back, and the store keeps what differs.
 
 use std::{
     any::Any,
@@ -33,13 +33,13 @@ use crate::{
 
 pub(super) struct Job<'b> {
     function: &'b Function,
-    batches: Vec<Batch<'b>>,
+    groups: Vec<Group<'b>>,
     resources: Vec<Resource>,
     stops: Vec<Stop>,
 }
 
 /// The entities of one kind.
-struct Batch<'b> {
+struct Group<'b> {
     kind: usize,
     binding: &'b Binding,
     rows: Vec<Range<usize>>,
@@ -69,14 +69,14 @@ impl<'b> Job<'b> {
     pub(super) fn new(function: &'b Function) -> Self {
         Self {
             function,
-            batches: Vec::new(),
+            groups: Vec::new(),
             resources: Vec::new(),
             stops: Vec::new(),
         }
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.batches.is_empty()
+        self.groups.is_empty()
     }
 
     /// Adds rows of one kind, and borrows what the function may change for them.
@@ -87,7 +87,7 @@ impl<'b> Job<'b> {
         binding: &'b Binding,
         rows: Vec<Range<usize>>,
     ) {
-        if self.batches.is_empty() {
+        if self.groups.is_empty() {
             self.resources.extend(
                 binding
                     .changed_resources
@@ -100,7 +100,7 @@ impl<'b> Job<'b> {
             binding.changed_slots.iter().copied(),
             binding.changes_pose,
         );
-        self.batches.push(Batch {
+        self.groups.push(Group {
             kind,
             binding,
             rows,
@@ -117,10 +117,10 @@ impl<'b> Job<'b> {
     ) {
         let world = limits.world;
         let mut tiles_taken = 0;
-        for batch in &mut self.batches {
-            let table = &world.entities.tables()[batch.kind];
-            let probe = probes.of(batch.binding.function);
-            let mut rows = &batch.rows[..];
+        for group in &mut self.groups {
+            let table = &world.entities.tables()[group.kind];
+            let probe = probes.of(group.binding.function);
+            let mut rows = &group.rows[..];
             let mut next_row = 0;
 
             // One `catch_unwind` covers all rows up to the next stop.
@@ -135,14 +135,14 @@ impl<'b> Job<'b> {
                     effects: Vec::new(),
                 };
                 let loan = Loan {
-                    components: batch.drafts.components.iter_mut(),
-                    poses: batch.drafts.poses.as_deref_mut(),
+                    components: group.drafts.components.iter_mut(),
+                    poses: group.drafts.poses.as_deref_mut(),
                     resources: self.resources.iter_mut(),
                 };
                 let mut invocation =
-                    Invocation::new(ctx, input, loan, &batch.binding.places, rows, probe);
+                    Invocation::new(ctx, input, loan, &group.binding.places, rows, probe);
                 let run = AssertUnwindSafe(|| (self.function.run)(&mut invocation));
-                let returned = probe.during(batch.kind, table.ids()[row], || catch_unwind(run));
+                let returned = probe.during(group.kind, table.ids()[row], || catch_unwind(run));
                 let Some((row, effects)) = invocation.into_stop() else {
                     break;
                 };
@@ -152,7 +152,7 @@ impl<'b> Job<'b> {
                     Ok(reply) => check(
                         limits,
                         entity,
-                        &batch.drafts,
+                        &group.drafts,
                         input,
                         Kept { effects, reply },
                         &mut tiles_taken,
@@ -165,14 +165,14 @@ impl<'b> Job<'b> {
                         has_paid |= resource.keep();
                     }
                     if kept.effects.iter().any(Effect::commits)
-                        && (has_paid || batch.drafts.has_changed_fields(table, row))
+                        && (has_paid || group.drafts.has_changed_fields(table, row))
                     {
                         for effect in &mut kept.effects {
                             effect.mark_as_paid();
                         }
                     }
                 } else {
-                    batch.drafts.undo(table, row);
+                    group.drafts.undo(table, row);
                     for resource in &mut self.resources {
                         resource.undo();
                     }
@@ -196,10 +196,10 @@ impl<'b> Job<'b> {
         trace: &Trace,
         mut take: impl FnMut(Key, Kept),
     ) {
-        for batch in self.batches {
+        for group in self.groups {
             world
                 .entities
-                .commit_drafts(batch.kind, batch.drafts, &batch.rows);
+                .apply_drafts(group.kind, group.drafts, &group.rows);
         }
         for resource in self.resources {
             if world.resources.take_back(resource) {

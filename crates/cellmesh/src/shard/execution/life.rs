@@ -306,7 +306,8 @@ fn tell_space<M: Message + Wire>(shard: &mut Shard, about: Id, hook: &M, trace: 
             .layout(world.blueprint.kind_of_space(space))
             .takes::<M>()
     }) {
-        let (from, to) = (world.address(about), Address::cell(world.space_id()));
+        let from = world.address(about);
+        let to = Address::cell(world.space_id());
         mail::send(
             shard,
             from,

@@ -378,6 +378,7 @@ pub(crate) fn restore_timers(
         } else if !saved.is_unhandled {
             TimerKind::Once { call, sender }
         } else if layout.handles(Topic::Call, &call.name) {
+            // Any time that has passed will do. These keep the calls in their order.
             due = position;
             TimerKind::Once { call, sender }
         } else {

@@ -123,7 +123,9 @@ impl Handoffs {
             };
             let commit_version = match departure.state {
                 SourceState::AwaitingCommit(version) => version,
-                SourceState::Offered { .. } | SourceState::Reclaiming => Version::default(),
+                SourceState::Due | SourceState::Offered { .. } | SourceState::Reclaiming => {
+                    Version::default()
+                }
             };
             let saved = wire::Departure {
                 target: departure.target.0,

@@ -7,9 +7,11 @@
 //! | The [source] is | It waits for | And then |
 //! |---|---|---|
 //! | `AwaitingCommit` | SQL to have its last commit, since a claim would save one half of it | Is `Offered` |
-//! | `Offered` | An acknowledgement. It repeats the offer meanwhile | Drops its copy |
+//! | `Due` | The end of the step | Is `Offered` |
+//! | `Offered` | An acknowledgement. It repeats the offer meanwhile | Forgets the part |
+//! | `Offered` | News that the target has opened or closed | Is `Due` again |
 //! | `Offered` | A refusal, a closed space, or 15 s | Is `Reclaiming` |
-//! | `Reclaiming` | Its own claim for the same hop, since the target's may be on its way | Runs the part again if that wins, and drops its copy |
+//! | `Reclaiming` | Its own claim for the same hop, since the target's may be on its way | Runs the part again if that wins, and else forgets it |
 //!
 //! | The [target] is | If the claim wins | If it loses |
 //! |---|---|---|
@@ -91,6 +93,7 @@ enum Course {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum SourceState {
     AwaitingCommit(Version),
+    Due,
     Offered { again_at: Micros },
     Reclaiming,
 }
@@ -184,7 +187,7 @@ impl Handoffs {
         for departure in self.departures.values_mut() {
             if departure.target == target && matches!(departure.state, SourceState::Offered { .. })
             {
-                departure.state = SourceState::AwaitingCommit(Version::default());
+                departure.state = SourceState::Due;
             }
         }
     }
@@ -203,6 +206,7 @@ impl Departure {
     fn offer_at(&self, stored_version: Version) -> Option<Micros> {
         match self.state {
             SourceState::AwaitingCommit(version) => (version <= stored_version).then_some(0),
+            SourceState::Due => Some(0),
             SourceState::Offered { again_at } => Some(again_at),
             SourceState::Reclaiming => None,
         }

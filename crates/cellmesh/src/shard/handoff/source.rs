@@ -11,7 +11,7 @@ use crate::{
     hooks::TeleportFailed,
     shard::{
         Shard, base,
-        domain::{Address, Generation, Hop, Malformed, NO_TRACE, Place, Trace, Version, required},
+        domain::{Address, Generation, Hop, Malformed, NO_TRACE, Place, Trace, required},
         entities::{Entity, Exit, HooksRun, Presence},
         execution, mail,
         storage::{self, Detail},
@@ -30,7 +30,8 @@ pub(crate) fn request_teleport(world: &mut World, id: Id, place: Place) {
     if matches!(entity.runtime.exit(), Some(Exit::Destroyed | Exit::Home(_))) {
         return;
     }
-    let (key, facing) = (entity.key(), entity.pose().facing);
+    let key = entity.key();
+    let facing = entity.pose().facing;
     if place.space == world.first_cell && entity.runtime.hooks_run() == HooksRun::None {
         world.entities.visit(id).leaving = None;
         world.entities.set_pose(
@@ -219,10 +220,10 @@ fn depart(
         Course::Home
     };
     // An entity crosses only once its own commits are stored, so it waits for no other's.
-    let awaited = if course == Course::Crossing {
-        Version::default()
+    let source_state = if course == Course::Crossing {
+        SourceState::Due
     } else {
-        shard.storage.last_commit()
+        SourceState::AwaitingCommit(shard.storage.last_commit())
     };
 
     let departure = Departure {
@@ -233,7 +234,7 @@ fn depart(
         origin,
         frozen_in: shard.world.version(),
         trace: trace.clone(),
-        state: SourceState::AwaitingCommit(awaited),
+        state: source_state,
     };
     shard.handoffs.departures.insert(id, departure);
     if shard.world.is_home_of(id) {
@@ -246,21 +247,17 @@ fn depart(
 pub(crate) fn send_offers(shard: &mut Shard) {
     let now = shard.world.now;
     let stored_version = shard.storage.stored_version();
-    let is_due = |(id, departure): &(&Id, &Departure)| {
-        departure
+    let mut due = Vec::new();
+    for (&id, departure) in &shard.handoffs.departures {
+        let is_due = departure
             .offer_at(stored_version)
-            .is_some_and(|at| at <= now)
-            && !shard.handoffs.is_unclaimed(**id)
-    };
+            .is_some_and(|at| at <= now);
+        if is_due && !shard.handoffs.is_unclaimed(id) {
+            due.push(id);
+        }
+    }
 
-    for id in Vec::from_iter(
-        shard
-            .handoffs
-            .departures
-            .iter()
-            .filter(is_due)
-            .map(|(id, _)| *id),
-    ) {
+    for id in due {
         let departure = shard
             .handoffs
             .departures
@@ -335,9 +332,8 @@ fn reclaim(shard: &mut Shard, id: Id, refusal: Refusal) {
         return;
     }
     let mut offer = offer_of(shard, id);
-    let Ok(mut state) = storage::decode_entity(offer.data) else {
-        return;
-    };
+    let mut state =
+        storage::decode_entity(offer.data).expect("a shard can read what it has frozen");
     let departure = shard
         .handoffs
         .departures

@@ -86,7 +86,8 @@ fn accept(shard: &mut Shard, offer: Offer, state: EntityState) {
         return;
     }
 
-    let (id, hop) = (offer.entity, offer.hop);
+    let id = offer.entity;
+    let hop = offer.hop;
     let runs_at_once = state.crossing.as_ref().is_some_and(|crossing| {
         cell::may_run_unclaimed(
             shard,

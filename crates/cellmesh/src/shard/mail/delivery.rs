@@ -37,7 +37,8 @@ pub(crate) fn absence_of(part: Address) -> Fault {
 
 /// Within the shard, the message runs in this step, unless earlier ones to that part are in a stream.
 pub(crate) fn send(shard: &mut Shard, from: Address, to: Address, payload: Payload, trace: &Trace) {
-    let (world, mail) = (&mut shard.world, &mut shard.mail);
+    let world = &mut shard.world;
+    let mail = &mut shard.mail;
     if world.is_present(to) && mail.local_budget > 0 && mail.pending(from, to) == 0 {
         mail.local_budget -= 1;
         mail.local.push_back(Message {
@@ -209,15 +210,13 @@ pub(crate) fn deliver_local(shard: &mut Shard) {
 }
 
 /// Acts on the payloads that need no receiving part, and passes on the rest.
-fn deliver(
-    shard: &mut Shard,
-    Message {
+fn deliver(shard: &mut Shard, message: Message) {
+    let Message {
         from,
         to,
         payload,
         trace,
-    }: Message,
-) {
+    } = message;
     match (to.part, payload) {
         (_, Payload::End) => {}
         (_, Payload::Response(response)) => execution::take_response(shard, *response, &trace),
@@ -263,15 +262,13 @@ fn deliver(
     }
 }
 
-fn deliver_to_part(
-    shard: &mut Shard,
-    Message {
+fn deliver_to_part(shard: &mut Shard, message: Message) {
+    let Message {
         from,
         to,
         payload,
         trace,
-    }: Message,
-) {
+    } = message;
     let id = to.id;
     match payload {
         Payload::Call { call, ticket } => {
@@ -317,15 +314,13 @@ fn deliver_to_part(
 }
 
 /// Answers for a part that does not exist, so that nobody waits for it or stays related to it.
-fn bounce(
-    shard: &mut Shard,
-    Message {
+fn bounce(shard: &mut Shard, message: Message) {
+    let Message {
         from,
         to,
         payload,
         trace,
-    }: Message,
-) {
+    } = message;
     let fault = absence_of(to);
     match payload {
         Payload::Call {

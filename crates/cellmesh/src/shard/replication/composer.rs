@@ -368,7 +368,8 @@ impl Composer<'_, '_> {
     /// Kept out of line, so that the usual case stays a tight loop.
     #[inline(never)]
     fn review_closely(&mut self, short_id: usize) -> usize {
-        let (interest, viewer) = (self.scene.interest, self.viewer);
+        let interest = self.scene.interest;
+        let viewer = self.viewer;
         let Link { seen, events, .. } = &mut *self.link;
         let Some(seen) = &mut seen[short_id] else {
             return 0;

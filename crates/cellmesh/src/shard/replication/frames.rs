@@ -180,7 +180,8 @@ pub(crate) fn send_frames(shard: &mut Shard) {
         replication,
         ..
     } = shard;
-    let (side, now) = (world.side(), world.now);
+    let side = world.side();
+    let now = world.now;
     let watched = |id: Id, has_ended: bool| FrameSource {
         from: Address::base(id),
         part: client::Part::Watched,

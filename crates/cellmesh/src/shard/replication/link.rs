@@ -435,8 +435,10 @@ impl Link {
         for (short_id, seen) in (0..).zip(&self.seen) {
             ids.extend(seen.as_ref().map_or([0; 16], |seen| seen.id.to_bytes()));
             let Some(seen) = seen else { continue };
-            if seen.audience == Audience::Teammate {
-                saved.teammates.push(short_id);
+            match seen.audience {
+                Audience::Teammate => saved.teammates.push(short_id),
+                // `restore_view` tells these two apart by their short ids.
+                Audience::Owner | Audience::Other => {}
             }
             if let Some(lag) = &seen.lag {
                 saved.lags.push(wire::Lag {

@@ -151,7 +151,8 @@ pub(crate) fn start_durable_timer(
 }
 
 fn set_timer(shard: &mut Shard, row: DurableCall, due: Micros) {
-    let (owner, holder) = (row.to.id, shard.world.shard);
+    let owner = row.to.id;
+    let holder = shard.world.shard;
     let change = outbox::put(shard, row, holder);
     // SQL's integers are signed.
     change.due = due.min(i64::MAX.cast_unsigned());

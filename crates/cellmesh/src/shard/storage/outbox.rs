@@ -82,7 +82,7 @@ pub(crate) fn file_at_home(shard: &mut Shard, call: DurableCall) {
     let is_for_outside = call.is_for_outside();
     let change = put(shard, call, holder);
     if is_for_outside {
-        change.answered_at = Some(sender.0);
+        change.answer_holder = Some(sender.0);
     }
     commits::save_soon(shard);
 }
@@ -150,7 +150,7 @@ pub(super) fn announce_stored(shard: &mut Shard) {
         .changes
         .extract_if(.., |_, change| Version(change.version) <= stored_version)
     {
-        let Some(holder) = change.answered_at.or(change.holder).map(ShardId) else {
+        let Some(holder) = change.answer_holder.or(change.holder).map(ShardId) else {
             continue;
         };
         if change.due > shard.world.utc() || holder == ShardId::OUTSIDE {

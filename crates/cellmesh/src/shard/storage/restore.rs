@@ -131,7 +131,8 @@ pub(crate) fn open(
 
     // A cell part that has come home must find its base part there.
     others.sort_by_key(|record| part_of(record) != Some(Part::Base));
-    let (blueprint, side) = (Arc::clone(&shard.world.blueprint), shard.world.side());
+    let blueprint = Arc::clone(&shard.world.blueprint);
+    let side = shard.world.side();
     threads::map_in_order(
         &others,
         |record| ReadRecord::new(record, &blueprint, side),
@@ -355,18 +356,16 @@ pub(crate) fn build_entity(
         None => Decoded::new(&world.blueprint, world.side(), &state)?,
     };
 
-    let mut entity = Entity::default();
-    entity.timers = execution::restore_timers(&mut state, world.layout(kind))?;
-    entity.control = optional(state.control.map(|control| *control))?.map(Box::new);
-    entity.relations = Relations::restore(state.relations)?;
-    entity.presence = state.presence.map(Into::into).unwrap_or_default();
-    entity.view = state
-        .view
-        .as_chunks()
-        .0
-        .iter()
-        .map(|bytes| Id::from_bytes(*bytes))
-        .collect();
+    let timers = execution::restore_timers(&mut state, world.layout(kind))?;
+    let (view, _) = state.view.as_chunks();
+    let mut entity = Entity {
+        timers,
+        control: optional(state.control.map(|control| *control))?.map(Box::new),
+        relations: Relations::restore(state.relations)?,
+        presence: state.presence.map(Into::into).unwrap_or_default(),
+        view: view.iter().copied().map(Id::from_bytes).collect(),
+        ..Entity::default()
+    };
     if let Some(saved) = state.base {
         let mut base = BaseState::try_from(*saved)?;
         if continuity == Continuity::RolledBack && entity.control.is_some() {
