@@ -30,11 +30,11 @@ const PING_PERIOD: Duration = Duration::from_secs(1);
 const RESUME_DELAYS: [Duration; 2] = [Duration::from_millis(50), Duration::from_secs(1)];
 /// Limits on the unconfirmed calls that are kept for a resume. They stay below what a gate takes
 /// for one part: 1,024 calls and 1 MiB.
-const UNCONFIRMED_MAX: usize = 1000;
+const UNCONFIRMED_MAX: usize = cellmesh_proto::client::Limit::UnconfirmedCalls as usize;
 const UNCONFIRMED_BYTES_MAX: usize = 900_000;
 /// The limit on a call's name and arguments: a gate's message limit, less room for the other
 /// fields.
-const CALL_BYTES_MAX: usize = (64 << 10) - 64;
+const CALL_BYTES_MAX: usize = cellmesh_proto::client::Limit::MessageBytes as usize - 64;
 /// An [`ask`](Client::ask) that has kept this many events for later gives up.
 const KEPT_EVENTS_MAX: usize = 1 << 20;
 
@@ -333,7 +333,7 @@ impl Client {
     /// Begins the next attempt to resume, or returns `error` if the session cannot be resumed.
     fn reconnect(&mut self, error: Error) -> Result<(), Error> {
         let (since, attempts) = self.away.unwrap_or((Instant::now(), 0));
-        let may_try = error.is_passing() && since.elapsed() < self.login.resume_window;
+        let may_try = error.is_transient() && since.elapsed() < self.login.resume_window;
         let Some(resume) = self.replica.resume().filter(|_| may_try) else {
             return Err(error);
         };

@@ -102,9 +102,9 @@ impl Connection {
         };
         while !self.unsent.is_empty() {
             ready!(transport.poll_ready_unpin(context))?;
-            self.unsent
-                .pop_front()
-                .map_or(Ok(()), |message| transport.start_send_unpin(message))?;
+            if let Some(message) = self.unsent.pop_front() {
+                transport.start_send_unpin(message)?;
+            }
         }
         transport.poll_flush_unpin(context)
     }

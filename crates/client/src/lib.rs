@@ -76,7 +76,7 @@ impl Error {
     }
 
     /// Whether the error is transient, so that a new connection may succeed.
-    fn is_passing(&self) -> bool {
+    fn is_transient(&self) -> bool {
         match self {
             Self::Connect(..) | Self::Broken(_) => true,
             Self::Closed(close) => {

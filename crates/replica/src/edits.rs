@@ -1,5 +1,6 @@
 //! Applying edits, as docs/protocol.md describes them.
 
+use cellmesh_proto::client::{EditKind, HeadBits};
 use std::{fmt, mem, sync::Arc};
 
 use cellmesh_proto::client::Kind;
@@ -72,13 +73,16 @@ impl Entity {
                 .and_then(Value::as_u64)
                 .ok_or_else(|| broken("an edit has no head"))? as usize;
             path.remove(0);
-            let kind = [
-                ChangeKind::Added,
-                ChangeKind::Removed,
-                ChangeKind::Replaced,
-                ChangeKind::Modified,
-            ][head % 4];
-            let number = head / 4;
+            let kinds = 1 << HeadBits::EditKind as u32;
+            let kind = match EditKind::try_from((head % kinds) as i32)
+                .expect("each value of the low bits is a kind")
+            {
+                EditKind::Added => ChangeKind::Added,
+                EditKind::Removed => ChangeKind::Removed,
+                EditKind::Replaced => ChangeKind::Replaced,
+                EditKind::Modified => ChangeKind::Modified,
+            };
+            let number = head / kinds;
 
             // Replacing a whole field is a refresh: compare the values to find out what changed.
             let is_refresh = kind == ChangeKind::Replaced && path.len() <= 1;

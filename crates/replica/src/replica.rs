@@ -504,7 +504,9 @@ impl Series {
         {}
 
         for event in frame.events {
-            if let (true, Some(body)) = (self.count_event(), event.body) {
+            if self.count_event()
+                && let Some(body) = event.body
+            {
                 if matches!(&body, event::Body::Reply(reply) if self.given_up.contains(&reply.number))
                 {
                     continue;

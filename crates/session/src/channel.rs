@@ -13,6 +13,10 @@ use crate::Traced;
 
 /// Limits on the calls, and their bytes, that may wait for one part to acknowledge them.
 const CALLS_MAX: usize = 1024;
+const _: () = assert!(
+    CALLS_MAX > cellmesh_proto::client::Limit::UnconfirmedCalls as usize,
+    "a resume sends all unconfirmed calls at once"
+);
 const CALL_BYTES_MAX: usize = 1 << 20;
 const RETIRED_STREAMS_MAX: usize = 8;
 

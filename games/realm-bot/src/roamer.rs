@@ -80,7 +80,9 @@ impl Script for Roamer {
 
         match event {
             Event::Reset(Part::Cell) => {
-                (self.positions, self.vanished, self.patience) = Default::default();
+                self.positions.clear();
+                self.vanished = Default::default();
+                self.patience = Default::default();
                 bot.score("view_flickers", 0);
                 bot.count(
                     "in_the_frontier",

@@ -134,19 +134,19 @@ fn log_in(
         return Ok(());
     }
 
-    let namesake = Some(EntityId::named::<Hero>(&text::key(text::known_name(
-        &login.name,
-    )?)))
-    .filter(|hero| roster.heroes.contains_key(hero));
-    let hero = namesake.or(roster.heroes.keys().next().copied());
-    if hero.is_some() {
-        roster.play(ctx, hero);
+    let key = text::key(text::known_name(&login.name)?);
+    let namesake = EntityId::named::<Hero>(&key);
+    let first = roster.heroes.keys().next().copied();
+    if roster.heroes.contains_key(&namesake) {
+        roster.play(ctx, Some(namesake));
+    } else if first.is_some() {
+        roster.play(ctx, first);
     } else {
-        let name = &text::new_name(&login.name)?;
-        nursery.shortcut = Some(name.clone());
+        let name = text::new_name(&login.name)?;
         if nursery.expected.is_empty() {
-            nursery.order_for_shortcut(ctx, name);
+            nursery.order_for_shortcut(ctx, &name);
         }
+        nursery.shortcut = Some(name);
     }
     Ok(())
 }
@@ -162,7 +162,8 @@ fn create_hero(
     let name = &text::new_name(&call.name)?;
     if roster.heroes.len() + nursery.expected.len() >= HEROES_MAX {
         return Err(RosterError::RosterFull.into());
-    } else if nursery.expected.contains_key(&text::key(name)) {
+    }
+    if nursery.expected.contains_key(&text::key(name)) {
         return Err(Fault::NameTaken.into());
     }
 
@@ -198,7 +199,9 @@ fn delete_hero(
 
 #[handler]
 fn play(Play { hero }: Play, ctx: &mut Ctx, roster: &mut Roster) -> Result<(), Refusal> {
-    roster.heroes.get(&hero).ok_or(RosterError::NotYours)?;
+    if !roster.heroes.contains_key(&hero) {
+        return Err(RosterError::NotYours.into());
+    }
     roster.play(ctx, Some(hero));
     Ok(())
 }

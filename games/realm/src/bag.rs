@@ -101,10 +101,11 @@ struct BagFull;
 
 impl Bag {
     pub(crate) fn get(&self, key: u32) -> Result<&Item, BagError> {
-        let pouches = self.way_to(key)?;
-        Ok(&pouches
-            .iter()
-            .fold(&self.items, |items, pouch| &items[pouch].contents)[&key])
+        let mut items = &self.items;
+        for pouch in self.way_to(key)? {
+            items = &items[&pouch].contents;
+        }
+        Ok(&items[&key])
     }
 
     pub(crate) fn take(&mut self, key: u32) -> Result<Item, BagError> {
@@ -130,39 +131,42 @@ impl Bag {
     /// Gives new keys to an item and to everything inside it.
     fn label(&mut self, item: Item) -> (u32, Item) {
         self.last_key += 1;
-        (
-            self.last_key,
-            Item {
-                contents: item
-                    .contents
-                    .values()
-                    .map(|inner| self.label(inner.clone()))
-                    .collect(),
-                ..item
-            },
-        )
+        let key = self.last_key;
+        let mut contents = Items::default();
+        for inner in item.contents.values() {
+            let (inner_key, inner) = self.label(inner.clone());
+            contents.insert(inner_key, inner);
+        }
+        (key, Item { contents, ..item })
     }
 
     /// The pouches that an item is in, outermost first.
     fn way_to(&self, key: u32) -> Result<Vec<u32>, BagError> {
-        fn search(items: &Items, key: u32) -> Option<Vec<u32>> {
-            let inside = |(pouch, item): (&u32, &Item)| {
-                Some([vec![*pouch], search(&item.contents, key)?].concat())
-            };
-            items
-                .contains_key(&key)
-                .then(Vec::new)
-                .or_else(|| items.iter().find_map(inside))
-        }
         search(&self.items, key).ok_or(BagError::NoSuchItem)
     }
 
     /// The contents of the innermost pouch of a path from `way_to`.
     fn open(&mut self, pouches: &[u32]) -> &mut Items {
-        pouches.iter().fold(&mut self.items, |items, pouch| {
-            &mut items.get_or_default(*pouch).contents
-        })
+        let mut items = &mut self.items;
+        for pouch in pouches {
+            items = &mut items.get_or_default(*pouch).contents;
+        }
+        items
     }
+}
+
+/// The pouches among `items` that an item is in, outermost first.
+fn search(items: &Items, key: u32) -> Option<Vec<u32>> {
+    if items.contains_key(&key) {
+        return Some(Vec::new());
+    }
+    for (pouch, item) in items.iter() {
+        if let Some(mut pouches) = search(&item.contents, key) {
+            pouches.insert(0, *pouch);
+            return Some(pouches);
+        }
+    }
+    None
 }
 
 /// Gives a new hero its starting items.
@@ -181,10 +185,12 @@ fn pack(ready: Ready, bag: &mut Bag) {
 fn stow(Stow { item, pouch }: Stow, bag: &mut Bag) -> Result<(), BagError> {
     let mut pouches = Vec::new();
     if let Some(pouch) = pouch {
-        pouches = [bag.way_to(pouch)?, vec![pouch]].concat();
+        pouches = bag.way_to(pouch)?;
+        pouches.push(pouch);
         if bag.get(pouch)?.sort != POUCH || pouches.contains(&item) {
             return Err(BagError::NotAPouch);
-        } else if pouches.len() + bag.get(item)?.depth() > POUCH_DEPTH_MAX {
+        }
+        if pouches.len() + bag.get(item)?.depth() > POUCH_DEPTH_MAX {
             return Err(BagError::TooDeep);
         }
     }

@@ -26,10 +26,10 @@ pub(crate) fn module(parts: &mut Parts) {
         .on(attack)
         .on(pick_up)
         .on(use_portal)
-        .on(set_out)
+        .on(follow_path)
         .on(give_up)
-        .on(descend)
-        .on(be_barred)
+        .on(enter_crypt)
+        .on(handle_failed_teleport)
         .system(pursue);
 }
 
@@ -88,18 +88,12 @@ struct Barred {
 }
 
 impl Errand {
-    /// Sets a new goal. If the goal does not exist, refuses with the message `or`.
-    fn begin(
-        &mut self,
-        route: &mut Route,
-        goal: Option<EntityId>,
-        or: &str,
-    ) -> Result<(), Refusal> {
-        let goal = goal.ok_or_else(|| Refusal::new("not_there", or))?;
-        if self.goal.replace(goal) != Some(goal) {
+    /// Sets a new goal. Choosing the same one again does not interrupt the walk.
+    fn begin(&mut self, route: &mut Route, goal: EntityId) {
+        if self.goal != Some(goal) {
+            self.goal = Some(goal);
             route.stop();
         }
-        Ok(())
     }
 }
 
@@ -127,11 +121,11 @@ fn attack(
     route: &mut Route,
     monsters: Query<Beast>,
 ) -> Result<(), Refusal> {
-    errand.begin(
-        route,
-        monsters.get(call.target).map(|monster| monster.id()),
-        "That monster is gone.",
-    )
+    if monsters.get(call.target).is_none() {
+        return Err(Refusal::new("not_there", "That monster is gone."));
+    }
+    errand.begin(route, call.target);
+    Ok(())
 }
 
 #[handler]
@@ -141,11 +135,11 @@ fn pick_up(
     route: &mut Route,
     loot: Query<Coins>,
 ) -> Result<(), Refusal> {
-    errand.begin(
-        route,
-        loot.get(call.loot).map(|loot| loot.id()),
-        "That gold is gone.",
-    )
+    if loot.get(call.loot).is_none() {
+        return Err(Refusal::new("not_there", "That gold is gone."));
+    }
+    errand.begin(route, call.loot);
+    Ok(())
 }
 
 #[handler]
@@ -155,15 +149,15 @@ fn use_portal(
     route: &mut Route,
     portals: Query<Gateway>,
 ) -> Result<(), Refusal> {
-    errand.begin(
-        route,
-        portals.get(call.portal).map(|portal| portal.id()),
-        "There is no such portal here.",
-    )
+    if portals.get(call.portal).is_none() {
+        return Err(Refusal::new("not_there", "There is no such portal here."));
+    }
+    errand.begin(route, call.portal);
+    Ok(())
 }
 
 #[handler]
-fn set_out(path: PathFound, ctx: &mut Ctx, errand: &mut Errand, route: &mut Route) {
+fn follow_path(path: PathFound, ctx: &mut Ctx, errand: &mut Errand, route: &mut Route) {
     if route.follow(path.id, &path.waypoints) && path.waypoints.is_empty() {
         errand.goal = None;
         ctx.tell(ctx.client(), NoPath);
@@ -199,14 +193,19 @@ fn pursue(
     };
 
     let (beast, gateway) = *goal;
-    fighter.target = beast.map(|_| goal.id());
-    errand.doing = beast.map_or(
-        gateway.map_or(Doing::Looting, |_| Doing::Travelling),
-        |_| Doing::Fighting,
-    );
+    let mut reach = TOUCH;
+    fighter.target = None;
+    if beast.is_some() {
+        errand.doing = Doing::Fighting;
+        fighter.target = Some(goal.id());
+        reach = REACH;
+    } else if gateway.is_some() {
+        errand.doing = Doing::Travelling;
+    } else {
+        errand.doing = Doing::Looting;
+    }
 
-    // Walk until the goal is in reach.
-    if goal.position().distance(pose.position) > if beast.is_some() { REACH } else { TOUCH } {
+    if goal.position().distance(pose.position) > reach {
         if route.is_idle() {
             route.head_for(ctx, pose, goal.position());
         }
@@ -216,62 +215,57 @@ fn pursue(
     route.stop();
     pose.face(goal.position());
     if beast.is_some() {
-        fighter.strike(
-            ctx,
-            goal.id(),
-            STRENGTH + outfit.map_or(0, Outfit::strength),
-            STRIKE_PAUSE,
-        );
+        let strength = STRENGTH + outfit.map_or(0, Outfit::strength);
+        fighter.strike(ctx, goal.id(), strength, STRIKE_PAUSE);
         return;
     }
 
     // The goal is a portal or loot, and is used once.
     errand.goal = None;
     match gateway {
-        Some(stairs) if stairs.to == CRYPT.name => find_crypt(ctx, None),
-        Some(stone) if stone.to == FRONTIER.name => {
-            let patch = terrain::patches(FRONTIER.side)
-                .nth(ctx.random_below(FRONTIER.side.pow(2)))
-                .unwrap_or_default();
-            ctx.teleport(stone.to, patch + *stone.arrival);
-        }
-        Some(portal) => ctx.teleport(portal.to, *portal.arrival),
+        Some(portal) => travel(ctx, portal.to, *portal.arrival),
         None => ctx.send(goal.id().cell(), Take),
+    }
+}
+
+fn travel(ctx: &mut Ctx, zone: &str, arrival: Vec3) {
+    if zone == CRYPT.name {
+        find_crypt(ctx, None);
+    } else if zone == FRONTIER.name {
+        let index = ctx.random_below(FRONTIER.side.pow(2));
+        let patch = terrain::patches(FRONTIER.side).nth(index);
+        ctx.teleport(zone, patch.unwrap_or_default() + arrival);
+    } else {
+        ctx.teleport(zone, arrival);
     }
 }
 
 fn find_crypt(ctx: &mut Ctx, closed: Option<SpaceId>) {
     let party = ctx.team().unwrap_or(ctx.id().into());
-    ctx.ask(
-        EntityId::service::<Warden>().base(),
-        FindCrypt { party, closed },
-    );
+    let warden = EntityId::service::<Warden>().base();
+    ctx.ask(warden, FindCrypt { party, closed });
 }
 
 /// Enters the crypt that the warden has named.
 #[handler]
-fn descend(reply: Reply<FindCrypt>, ctx: &mut Ctx) {
+fn enter_crypt(reply: Reply<FindCrypt>, ctx: &mut Ctx) {
     match reply.result {
         Ok(crypt) => ctx.teleport(crypt, terrain::CENTRE),
-        Err(refusal) => ctx.tell(
-            ctx.client(),
-            Barred {
-                reason: refusal.reason().to_owned(),
-            },
-        ),
+        Err(refusal) => tell_barred(ctx, &refusal),
     }
 }
 
 #[handler]
-fn be_barred(failed: TeleportFailed, ctx: &mut Ctx) {
-    match failed.refusal.cause() {
+fn handle_failed_teleport(failed: TeleportFailed, ctx: &mut Ctx) {
+    if failed.refusal.cause() == Some(Fault::NoSuchSpace) {
         // Only crypts close, so this was one. Ask the warden for a new crypt.
-        Some(Fault::NoSuchSpace) => find_crypt(ctx, Some(failed.space)),
-        _ => ctx.tell(
-            ctx.client(),
-            Barred {
-                reason: failed.refusal.reason().to_owned(),
-            },
-        ),
+        find_crypt(ctx, Some(failed.space));
+    } else {
+        tell_barred(ctx, &failed.refusal);
     }
+}
+
+fn tell_barred(ctx: &mut Ctx, refusal: &Refusal) {
+    let reason = refusal.reason().to_owned();
+    ctx.tell(ctx.client(), Barred { reason });
 }

@@ -167,19 +167,20 @@ fn settle(
         sender,
         key,
     } = reply.call;
-    let result = reply.result.map_err(|refusal| {
-        inbox.sent.retain(|sent| *sent != key);
-        purse.gold += letter.gold;
-        if let Some(item) = letter.item {
-            bag.add(item);
-        }
-        if refusal.cause() == Some(Fault::NoSuchEntity) {
-            MailError::NoSuchHero.into()
-        } else {
-            refusal
-        }
-    });
-    ctx.respond(sender, result);
+    let Err(mut refusal) = reply.result else {
+        ctx.respond(sender, Ok(()));
+        return;
+    };
+
+    inbox.sent.retain(|sent| *sent != key);
+    purse.gold += letter.gold;
+    if let Some(item) = letter.item {
+        bag.add(item);
+    }
+    if refusal.cause() == Some(Fault::NoSuchEntity) {
+        refusal = MailError::NoSuchHero.into();
+    }
+    ctx.respond(sender, Err(refusal));
 }
 
 #[handler]

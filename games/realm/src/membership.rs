@@ -94,7 +94,10 @@ impl Application {
         let is_free = ctx.parent::<Membership>().is_none()
             && self.founding.is_none()
             && self.joining.is_none();
-        is_free.then_some(()).ok_or(MembershipError::AlreadyAMember)
+        if !is_free {
+            return Err(MembershipError::AlreadyAMember);
+        }
+        Ok(())
     }
 }
 

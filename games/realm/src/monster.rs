@@ -122,42 +122,48 @@ fn take_hit(
     fighter: &mut Fighter,
 ) {
     fighter.target.get_or_insert(hit.attacker);
-    if vitals.take_damage(ctx, &hit, 0) {
-        let species = &ctx.table::<Species>()[&beast.species];
-        let coins = Coins {
-            gold: species.gold_per_level * beast.level + ctx.random_below(5) as u32,
-        };
-        let is_lucky = ctx.random() < species.item_chance && !species.drops.is_empty();
-        let sort = is_lucky.then(|| species.drops[ctx.random_below(species.drops.len())].clone());
-        let loot = ctx.spawn::<Loot>(pose.position).with(coins);
-        if let Some(sort) = sort {
-            loot.with(Find {
-                sort,
-                power: beast.level,
-            });
-        }
+    let has_died = vitals.take_damage(ctx, &hit, 0);
+    if !has_died {
+        return;
+    }
 
-        ctx.send(
-            hit.attacker.base(),
-            Slew {
-                species: beast.species.clone(),
-                level: beast.level,
-            },
-        );
+    drop_loot(ctx, pose.position, beast);
+    let slew = Slew {
+        species: beast.species.clone(),
+        level: beast.level,
+    };
+    ctx.send(hit.attacker.base(), slew);
 
-        let space = ctx.space().cell();
-        let died = MonsterDied {
-            position: pose.position,
-        };
-        if ctx.cells().len() > 1 {
-            // The space's entity may be in another cell. Without a durable call, a crash here could
-            // bring back a monster that the space has already replaced.
-            ctx.send_durably(space, died);
-        } else {
-            ctx.send(space, died);
-        }
+    let space = ctx.space().cell();
+    let died = MonsterDied {
+        position: pose.position,
+    };
+    if ctx.cells().len() > 1 {
+        // The space's entity may be in another cell. Without a durable call, a crash here could
+        // bring back a monster that the space has already replaced.
+        ctx.send_durably(space, died);
+    } else {
+        ctx.send(space, died);
+    }
+    ctx.destroy();
+}
 
-        ctx.destroy();
+/// Drops gold, and with luck an item.
+fn drop_loot(ctx: &mut Ctx, position: Vec3, beast: &Beast) {
+    let species = &ctx.table::<Species>()[&beast.species];
+    let gold = species.gold_per_level * beast.level + ctx.random_below(5) as u32;
+    let mut find = None;
+    if ctx.random() < species.item_chance && !species.drops.is_empty() {
+        let sort = species.drops[ctx.random_below(species.drops.len())].clone();
+        find = Some(Find {
+            sort,
+            power: beast.level,
+        });
+    }
+
+    let loot = ctx.spawn::<Loot>(position).with(Coins { gold });
+    if let Some(find) = find {
+        loot.with(find);
     }
 }
 
@@ -170,27 +176,23 @@ fn prowl(ctx: &mut Ctx, pose: &mut Pose, beast: &mut Beast, fighter: &mut Fighte
             && at.distance(terrain::corner(at) + CENTRE) > SANCTUARY
     };
 
-    match fighter
-        .target
-        .and_then(|target| others.get(target))
-        .filter(|prey| is_fair_game(prey.position()))
-    {
-        Some(prey) if prey.position().distance(pose.position) <= REACH => {
-            pose.face(prey.position());
-            fighter.strike(
-                ctx,
-                prey.id(),
-                1 + beast.level,
-                Duration::from_millis(species.strike_pause_ms.into()),
-            );
+    let target = fighter.target.and_then(|target| others.get(target));
+    let Some(prey) = target.filter(|prey| is_fair_game(prey.position())) else {
+        fighter.target = None;
+        if let Some(goal) = beast.stroll
+            && !step(ctx, pose, goal, ROAM_SPEED)
+        {
+            beast.stroll = None;
         }
-        Some(prey) => drop(step(ctx, pose, prey.position(), species.chase_speed)),
-        None => {
-            fighter.target = None;
-            beast.stroll = beast
-                .stroll
-                .filter(|goal| step(ctx, pose, *goal, ROAM_SPEED));
-        }
+        return;
+    };
+
+    if prey.position().distance(pose.position) <= REACH {
+        let pause = Duration::from_millis(species.strike_pause_ms.into());
+        pose.face(prey.position());
+        fighter.strike(ctx, prey.id(), 1 + beast.level, pause);
+    } else {
+        step(ctx, pose, prey.position(), species.chase_speed);
     }
 }
 
@@ -199,8 +201,11 @@ fn step(ctx: &Ctx, pose: &mut Pose, goal: Vec3, speed: f32) -> bool {
     let here = pose.position;
     let next = here.towards(goal, speed * ctx.tick_seconds());
     let ways = [next, Vec3 { z: here.z, ..next }, Vec3 { x: here.x, ..next }];
-    let way = ways
-        .into_iter()
-        .find(|way| ctx.is_walkable(*way) && way.distance(here) > 0.02);
-    way.is_some_and(|way| pose.step_towards(way, f32::INFINITY))
+    for way in ways {
+        if ctx.is_walkable(way) && way.distance(here) > 0.02 {
+            pose.step_towards(way, f32::INFINITY);
+            return true;
+        }
+    }
+    false
 }

@@ -333,7 +333,9 @@ fn concede(
 /// Reports a lost core. Checks the health, because a core is also destroyed when its space closes.
 #[handler]
 fn shatter(_: Destroyed, ctx: &mut Ctx, body: &Body) {
-    if let (0, Some(side)) = (body.hp, body.side) {
+    if body.hp == 0
+        && let Some(side) = body.side
+    {
         ctx.send(ctx.space().cell(), CoreLost { side });
     }
 }

@@ -47,36 +47,32 @@ fn toggle(
     #[resource] crowd: &mut Crowd,
 ) -> Result<(), Refusal> {
     seat_of_caller(ctx, roster)?;
-    let blockers = || bodies.iter().filter(|body| body.side.is_none());
-    if roster
-        .seats
-        .iter()
-        .filter(|seat| seat.player.is_some())
-        .count()
-        > 1
-    {
+    let players = roster.seats.iter().filter(|seat| seat.player.is_some());
+    if players.count() > 1 {
         return Err(BlockerError::NotAlone.into());
-    } else if let Some(blocker) =
-        blockers().find(|blocker| blocker.position().distance(at) < RADIUS)
-    {
-        ctx.send(blocker.id().cell(), Hit { damage: 1 });
-    } else if blockers().count() >= BLOCKERS_MAX {
+    }
+
+    let blockers = Vec::from_iter(bodies.iter().filter(|body| body.side.is_none()));
+    for blocker in &blockers {
+        if blocker.position().distance(at) < RADIUS {
+            ctx.send(blocker.id().cell(), Hit { damage: 1 });
+            return Ok(());
+        }
+    }
+
+    if blockers.len() >= BLOCKERS_MAX {
         return Err(BlockerError::TooManyBlockers.into());
-    } else if crowd.has_room(ctx, at, RADIUS) {
-        crowd.put(
-            ctx.spawn::<Blocker>(at)
-                .with(Body {
-                    radius: RADIUS,
-                    hp: 1,
-                    hp_max: 1,
-                    ..Body::default()
-                })
-                .id(),
-            at,
-            RADIUS,
-        );
-    } else {
+    }
+    if !crowd.has_room(ctx, at, RADIUS) {
         return Err(BattleError::NoRoom.into());
     }
+    let body = Body {
+        radius: RADIUS,
+        hp: 1,
+        hp_max: 1,
+        ..Body::default()
+    };
+    let blocker = ctx.spawn::<Blocker>(at).with(body).id();
+    crowd.put(blocker, at, RADIUS);
     Ok(())
 }

@@ -132,24 +132,29 @@ pub(crate) fn order(ctx: &mut Ctx, units: impl IntoIterator<Item = EntityId>, co
 
 #[handler]
 fn obey(Obey { command }: Obey, troop: &mut Troop, route: &mut Route) {
-    if std::mem::replace(&mut troop.command, command) != command {
+    if troop.command != command {
+        troop.command = command;
         route.stop();
     }
 }
 
 #[handler]
 fn take_pilot(TakePilot { pilot }: TakePilot, ctx: &mut Ctx, troop: &mut Troop) {
-    let old = troop.pilot.replace(pilot).filter(|old| *old != pilot);
-    if let Some(old) = old {
+    if let Some(old) = troop.pilot
+        && old != pilot
+    {
         ctx.send(old.base(), Dismiss);
     }
+    troop.pilot = Some(pilot);
 }
 
 #[handler]
 fn lose_pilot(_: LosePilot, ctx: &Ctx, troop: &mut Troop) {
-    troop
-        .pilot
-        .take_if(|pilot| ctx.caller().mailbox() == Some(pilot.base()));
+    if let Some(pilot) = troop.pilot
+        && ctx.caller().mailbox() == Some(pilot.base())
+    {
+        troop.pilot = None;
+    }
 }
 
 #[handler]
@@ -191,33 +196,35 @@ fn fight(
         }
     };
 
-    match (foe, troop.command) {
-        (Some(foe), _)
-            if gap(&foe) <= stats.attack_range && ctx.has_line_of_sight(here, foe.position()) =>
-        {
-            route.stop();
-            pose.face(foe.position());
-            if ctx.now() >= troop.ready_at {
-                ctx.send(
-                    foe.id().cell(),
-                    Hit {
-                        damage: stats.damage,
-                    },
-                );
-                troop.victim = Some(foe.id());
-                troop.strikes += 1;
-                troop.ready_at = ctx.now() + Duration::from_millis(stats.pause_ms.into());
-            }
-        }
-        (Some(foe), _) => route.head_for(ctx, here, foe.position(), body.radius),
-        (None, Command::Move(goal) | Command::Advance(goal))
-            if !(route.has_reached(goal) && here.distance(goal) < ARRIVAL_MAX) =>
-        {
-            route.head_for(ctx, here, goal, body.radius);
-        }
-        (None, _) => {
-            troop.command = Command::Guard;
-            route.stop();
+    let Some(foe) = foe else {
+        walk_on(ctx, here, body.radius, troop, route);
+        return;
+    };
+    if gap(&foe) > stats.attack_range || !ctx.has_line_of_sight(here, foe.position()) {
+        route.head_for(ctx, here, foe.position(), body.radius);
+        return;
+    }
+
+    route.stop();
+    pose.face(foe.position());
+    if ctx.now() >= troop.ready_at {
+        let damage = stats.damage;
+        ctx.send(foe.id().cell(), Hit { damage });
+        troop.victim = Some(foe.id());
+        troop.strikes += 1;
+        troop.ready_at = ctx.now() + Duration::from_millis(stats.pause_ms.into());
+    }
+}
+
+/// Heads for the command's goal. A unit that has none, or has arrived, stands guard.
+fn walk_on(ctx: &mut Ctx, here: Vec3, radius: f32, troop: &mut Troop, route: &mut Route) {
+    if let Command::Move(goal) | Command::Advance(goal) = troop.command {
+        let has_arrived = route.has_reached(goal) && here.distance(goal) < ARRIVAL_MAX;
+        if !has_arrived {
+            route.head_for(ctx, here, goal, radius);
+            return;
         }
     }
+    troop.command = Command::Guard;
+    route.stop();
 }

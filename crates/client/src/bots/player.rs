@@ -296,6 +296,12 @@ impl Bot {
         for event in events {
             match event {
                 Event::Reply { part, number, .. } => self.answer(Series::Replies(*part), *number),
+                // Calls to the new avatar and its cell part are numbered from the start.
+                Event::Control(_) => {
+                    for part in [Part::Avatar, Part::Cell] {
+                        self.ledgers.remove(&Series::Replies(part));
+                    }
+                }
                 Event::Resumed => {
                     self.tally().report.resumes += 1;
                     self.bases.clear();
