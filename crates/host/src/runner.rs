@@ -112,6 +112,7 @@ impl Runner {
     }
 
     fn enter_epoch(&mut self, epoch: u64, load: u32) {
+        assert!(epoch >= self.epoch, "a shard's epoch never falls");
         self.epoch = epoch;
         self.requests.set_fence(self.fence());
         self.slot.announce(epoch, self.generation, load);
@@ -182,7 +183,7 @@ impl Runner {
 
         tracing::warn!(
             shard = self.slot.name,
-            "another pod has taken over; dropping this copy"
+            "another pod has taken over, or SQL has gone back; dropping this copy"
         );
     }
 

@@ -119,6 +119,7 @@ impl Schedule {
 
     pub(crate) fn begin(&mut self, depth: Depth, now: Instant) {
         let store = self.of_depth(depth);
+        assert!(!store.is_busy, "a store has at most one save in flight");
         store.is_busy = true;
         store.due_at = now + store.period.unwrap_or_default();
     }

@@ -13,6 +13,8 @@ use crate::{
 /// Changes are tracked as the bits of a `u64`.
 const FIELDS_MAX: usize = 64;
 const SCOPES: [&str; 4] = ["owner", "team", "other_clients", "all_clients"];
+/// The scopes whose fields other entities can read too.
+const PUBLIC_SCOPES: [&str; 3] = ["team", "other_clients", "all_clients"];
 
 /// What a field's attributes say.
 struct Options {
@@ -136,8 +138,10 @@ impl Options {
                 .as_ref()
                 .ok_or_else(|| Error::new_spanned(attr, &expected))?;
         }
-        let public =
-            flag(&field.attrs, "public")? || scope.as_ref().is_some_and(|scope| scope != "owner");
+        let public = flag(&field.attrs, "public")?
+            || scope
+                .as_deref()
+                .is_some_and(|scope| PUBLIC_SCOPES.contains(&scope));
         Ok(Self {
             scope,
             period_micros,

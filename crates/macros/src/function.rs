@@ -143,6 +143,9 @@ struct Wiring {
 }
 
 fn wire(parameters: &[&PatType], message: &TokenStream) -> Result<Wiring> {
+    // Each call has its parameter's span, so that a wrong type is reported there.
+    let invocation = format_ident!("__invocation");
+    let current = format_ident!("__current");
     let mut needs = Vec::new();
     let mut arguments = Vec::new();
     let mut links = Vec::new();
@@ -189,14 +192,17 @@ fn wire(parameters: &[&PatType], message: &TokenStream) -> Result<Wiring> {
         }
 
         let source = format_ident!("__source{index}");
-        arguments.push(quote!(#as_trait::get(#source, __current)));
-        links.push((source, as_trait));
+        arguments.push(quote_spanned!(ty.span()=> #as_trait::get(#source, #current)));
+        links.push((
+            source,
+            quote_spanned!(ty.span()=> #as_trait::source(#invocation)),
+        ));
     }
 
     let mut sources = quote!(());
     let mut pattern = quote!(());
-    for (source, as_trait) in links.iter().rev() {
-        sources = quote!((#as_trait::source(__invocation), #sources));
+    for (source, take) in links.iter().rev() {
+        sources = quote!((#take, #sources));
         pattern = quote!((#source, #pattern));
     }
     Ok(Wiring {

@@ -60,7 +60,17 @@ async fn answers(store: &mut Store, seed: u64) -> Vec<String> {
                     source_generation: generations[&source] - u64::from(random.u8(..4) == 0),
                     source_version: store.version(source),
                 };
-                format!("claimed {}", store.claim(shard, claim).await)
+                let has_won = store.claim(shard, claim).await;
+                if has_won {
+                    // Both ends of a hand-off go on to save the part. SQL ignores this stale hop,
+                    // but the service's cache of idle entities counts on the saves.
+                    let stale = record(some_entity, Part::Cell, 0, Residence::Live);
+                    for end in [A, B] {
+                        let version = store.version(end) + 1;
+                        store.save(end, with_records(version, [&stale])).await;
+                    }
+                }
+                format!("claimed {has_won}")
             }
             3..=10 => {
                 let save = save(&mut random, number, store.version(shard));

@@ -43,6 +43,10 @@ impl Version {
 }
 
 impl Hop {
+    pub(crate) fn previous(self) -> Self {
+        Self(self.0.saturating_sub(1))
+    }
+
     pub(crate) fn next(self) -> Self {
         Self(self.0 + 1)
     }

@@ -1,4 +1,4 @@
-//! The phases of a step, in order, and why they have that order. No other file knows it.
+//! The phases of a step, in order, and why they have that order.
 //!
 //! A base shard steps whenever something comes or falls due. A cell changes only in whole ticks:
 //! its host holds its mail until the next one, and a step that does bring mail counts as a tick.
@@ -100,25 +100,28 @@ fn work(shard: &mut Shard, inputs: Inputs) {
     // 8. With no more changes to come, each is encoded once for all clients.
     replication::make_frames(shard);
 
-    // 9. An entity crosses a border after its frame, and so has one frame for every tick.
+    // 9. An entity crosses a border after its frame, and so has one frame for every tick. That
+    //    frame and its mail are sent first, so that they do not wait in the hand-off.
     match shard.role {
         Role::Cell(_) => cell::end_tick(shard, needs_save),
         Role::Base(_) => base::continue_reprojection(shard),
     }
 
-    // 10. Scores and events must be in the same commit as the functions that made them.
+    // 10. Scores and events must be in the same commit as the functions that made them. A cell
+    //     that is closing may have no later upkeep to file them in.
     if shard.storage.last_commit() == shard.world.version() || cell::is_closing(&shard.role) {
         storage::file_journal(shard);
     }
 }
 
 fn begin(shard: &mut Shard, inputs: &Inputs) {
-    let clock_lead = shard.schedule.clock_lead;
-    shard.world.now = shard.world.now.max(inputs.now + clock_lead);
+    let lead_over_host = shard.schedule.lead_over_host;
+    shard.world.now = shard.world.now.max(inputs.now + lead_over_host);
     shard.world.utc_lag = inputs.clock_lead;
-    if clock_lead > CLOCK_JITTER_MAX {
-        // So large a lead comes from a clock that was wrong. Timers go on from it, and dates do not.
-        shard.world.utc_lag += clock_lead;
+    if lead_over_host > CLOCK_JITTER_MAX {
+        // So large a lead means that an earlier host's clock was wrong. `now` keeps the lead, since it
+        // never goes back, but the date that games see is corrected.
+        shard.world.utc_lag += lead_over_host;
     }
 
     shard.world.entities.begin_step(shard.world.now);
@@ -318,7 +321,7 @@ fn wake_at(shard: &mut Shard) -> Option<Micros> {
 /// When ticks and upkeep fall due.
 pub(super) struct Schedule {
     /// Added to the host's clock, which may be behind that of the shard's last host.
-    clock_lead: Micros,
+    lead_over_host: Micros,
     tick: u64,
     next_tick_at: Micros,
     upkept_at: Micros,
@@ -327,7 +330,7 @@ pub(super) struct Schedule {
 impl Schedule {
     pub(super) fn restore(state: &ShardState, host_time: Micros) -> Self {
         Self {
-            clock_lead: state.now.saturating_sub(host_time),
+            lead_over_host: state.now.saturating_sub(host_time),
             tick: state.tick,
             next_tick_at: state.next_tick_at,
             upkept_at: state.upkept_at,

@@ -447,6 +447,29 @@ fn two_worlds_share_no_idempotency_key() {
 }
 
 #[test]
+fn a_stranger_cannot_make_the_owners_cancellation_vanish() {
+    let (mut world, _, stalls) = fair::<true>(0, 16);
+    let at = Time::from_unix(world.now()) + 20 * SECOND;
+    let timer = world.ask(stalls[0], Alarm { at }).unwrap();
+    world.run(5 * SECOND);
+
+    world.set_storage_outage(true);
+    for stranger in &stalls[1..] {
+        world.send(*stranger, Snooze { timer });
+    }
+    world.run(SECOND);
+    world.expect_errors();
+    let refusal = world.ask(stalls[0], Snooze { timer }).unwrap_err();
+    assert_eq!(refusal.cause(), Some(Fault::Overloaded));
+
+    world.set_storage_outage(false);
+    world.run(SECOND / 10);
+    world.ask(stalls[0], Snooze { timer }).unwrap();
+    world.run(30 * SECOND);
+    assert_eq!(world.get::<Log>(stalls[0].entity()).unwrap().rings, 0);
+}
+
+#[test]
 fn a_namesake_inherits_no_timer_and_no_claim() {
     let (mut world, visitor, stalls) = fair::<true>(0, 1);
     world

@@ -43,7 +43,8 @@ pub(crate) struct Done {
 enum Change {
     /// A call between entities is filed, passed on or deleted.
     Row(CallChange),
-    /// An operator's call has its answer.
+    /// An operator's call has its answer, and its row is deleted. A row for the outside that holds no
+    /// request can be nothing else.
     Answer(CallChange),
     Requests(CallChange, Box<DurableCall>, Vec<ExternalRequest>),
 }
@@ -227,7 +228,16 @@ async fn lock_contended(
             Some(Body::Forget(_)) => {
                 locks.extend(boards::of(transaction, entity).await?.iter().map(board))
             }
-            _ => {}
+            Some(
+                Body::Find(_)
+                | Body::Lookup(_)
+                | Body::Ranking(_)
+                | Body::Http(_)
+                | Body::Record(_)
+                | Body::Journal(_)
+                | Body::Visit(_),
+            )
+            | None => {}
         }
     }
 

@@ -19,8 +19,8 @@ use reqwest::{
 };
 use tokio::sync::Semaphore;
 
-/// The most requests in flight from one pod to one endpoint, so that a slow endpoint holds up no
-/// other.
+/// The most requests in flight from one pod to one endpoint, so that a slow endpoint cannot
+/// take all of the pod's sockets.
 const UNDER_WAY_MAX: usize = 256;
 const DEADLINE_MAX: Duration = Duration::from_secs(30);
 

@@ -154,7 +154,8 @@ pub(crate) fn may_run_unclaimed(
         return false;
     };
     let world = &shard.world;
-    // Then the admissions go back far enough to tell.
+    // An admission is this cell's note that it has taken an offer. Its absence proves something only
+    // if the cell has not been recovered since, and the offer is not so old that it was forgotten.
     let remembers = Generation(crossing.target_generation) == world.ids.generation()
         && world.now < crossing.left_at + ADMISSION_MEMORY / 2;
     let is_first_copy = cell

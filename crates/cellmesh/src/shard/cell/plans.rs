@@ -4,6 +4,12 @@
 //! do the rest. A split takes two plans: one names the new cell, and the next gives it its part once
 //! it runs. A cell that is in no plan empties itself and closes. A crash at any step therefore
 //! leaves nothing to undo.
+//!
+//! | In the plan, a cell is | And |
+//! |---|---|
+//! | Named, with no part | Is being opened |
+//! | Given a part of the space | Runs the entities there |
+//! | Absent | Hands its entities on, and closes |
 
 use std::collections::BTreeMap;
 

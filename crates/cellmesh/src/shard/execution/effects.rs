@@ -172,7 +172,7 @@ fn apply(shard: &mut Shard, id: Id, key: Key, effect: Effect, commits: bool, tra
         Effect::Relate(relation) => mail::set_relation(shard, id, &relation, true, trace),
         Effect::Unrelate(relation) => mail::set_relation(shard, id, &relation, false, trace),
         Effect::StartTimer(timer) => timers::start(shard, id, timer),
-        Effect::CancelTimer(timer) => drop(timers::take(shard, id, timer)),
+        Effect::CancelTimer(timer) => timers::cancel(shard, id, timer),
         Effect::FindPath { ticket, search } => paths::find(shard, id, ticket, search, trace),
 
         Effect::Commit => storage::commit(shard),

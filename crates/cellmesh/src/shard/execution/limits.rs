@@ -94,6 +94,14 @@ impl Demand<'_> {
             | Effect::Publish(call)
             | Effect::StartDurableTimer { call, .. } => check_size(&call.name, call.args.len()),
             Effect::Respond(_, Ok(reply)) => check_size("a reply", reply.len()),
+            Effect::CancelDurableTimer(timer)
+                if self
+                    .limits
+                    .storage
+                    .is_cancelled_by_another(*timer, self.entity.id()) =>
+            {
+                Err("another entity's attempt to cancel the timer still waits for SQL".to_owned())
+            }
             Effect::Journal(request) => match &request.body {
                 Some(Body::Record(event)) if event.fields.len() > EVENT_BYTES_MAX => Err(format!(
                     "the event {} has more than {EVENT_BYTES_MAX} bytes",

@@ -170,6 +170,22 @@ pub(super) fn take(shard: &mut Shard, id: Id, timer: Id) -> Option<Timer> {
     Some(timer)
 }
 
+/// Ends a timer that the game has started. The id may have come from a client, and be that of a
+/// wait or a search, which must still get its outcome.
+pub(super) fn cancel(shard: &mut Shard, id: Id, timer: Id) {
+    let timers = &shard.world.entities.of(id).state().timers;
+    let is_started_by_game = |other: &Timer| {
+        other.id == timer
+            && matches!(
+                other.kind,
+                TimerKind::Once { .. } | TimerKind::Repeating { .. }
+            )
+    };
+    if timers.iter().any(is_started_by_game) {
+        take(shard, id, timer);
+    }
+}
+
 /// Cancels all but the waits, since what was asked may have cost something that only the reply gives back.
 pub(crate) fn cancel_timers(shard: &mut Shard, id: Id) {
     let timers = &mut shard.world.entities.change(id).timers;
@@ -199,8 +215,8 @@ pub(super) fn resume(shard: &mut Shard, id: Id) {
     }
 }
 
-/// Keeps a call that nobody waits for, if no handler takes it. The next version of the game may
-/// have one, or the last.
+/// Keeps a call that nobody waits for, if no handler takes it. In a rolling deploy, the entity
+/// may soon run in a version of the game that has the handler.
 pub(super) fn keep_if_unhandled(shard: &mut Shard, id: Id, call: Call, sender: Option<Address>) {
     let Some(entity) = shard.world.entities.get(id) else {
         return;
@@ -400,4 +416,42 @@ pub(crate) fn restore_timers(
         });
     }
     Ok(timers)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{prelude::*, testing::World};
+
+    struct Player;
+
+    impl Kind for Player {
+        const NAME: &str = "Player";
+
+        fn define(parts: &mut Parts) {
+            parts.base().on(ask_and_cancel).on(ping);
+        }
+    }
+
+    #[derive(Call)]
+    #[call(exposed)]
+    struct AskAndCancel;
+
+    #[derive(Call)]
+    struct Ping;
+
+    #[handler]
+    fn ask_and_cancel(_: AskAndCancel, ctx: &mut Ctx, responder: Responder<AskAndCancel>) {
+        let ask = ctx.ask(ctx.mailbox(), Ping).answering(responder).id();
+        ctx.cancel(TimerId(ask.0));
+    }
+
+    #[handler]
+    fn ping(_: Ping) {}
+
+    #[test]
+    fn an_ask_cannot_be_cancelled_as_if_it_were_a_timer() {
+        let mut world = World::new(Game::new::<Player>("timers"));
+        let client = world.log_in("ada");
+        assert_eq!(world.call(client, AskAndCancel), Ok(()));
+    }
 }

@@ -23,7 +23,7 @@
 //!
 //! | After a crash of | What happens |
 //! |---|---|
-//! | The source | It has a new generation, so claims for its old offers lose. It offers again, or still runs the part |
+//! | The source | A claim that has won stands. Any later one loses to the source's new generation, and the source offers again or still runs the part |
 //! | The target | A claim that won has put the record among its own. Any other offer comes again |
 //!
 //! Invariants:

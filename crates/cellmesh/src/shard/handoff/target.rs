@@ -198,7 +198,7 @@ pub(crate) fn take_claim_result(shard: &mut Shard, id: Id, token: Id, has_won: b
         (TargetState::Claiming, true) => run_claimed(shard, offer),
         (TargetState::Claiming, false) => {}
         (TargetState::RunningUnclaimed(deferred), true) => confirm(shard, id, offer.hop, deferred),
-        (TargetState::RunningUnclaimed(_), false) => drop_unclaimed(shard, id),
+        (TargetState::RunningUnclaimed(_), false) => drop_unclaimed(shard, &offer),
     }
 }
 
@@ -259,7 +259,10 @@ fn confirm(shard: &mut Shard, id: Id, hop: Hop, deferred: Deferred) {
         }
     } else if let Some(departure) = shard.handoffs.departures.get_mut(&id) {
         debug_assert!(
-            matches!(departure.state, SourceState::AwaitingCommit(_)),
+            matches!(
+                departure.state,
+                SourceState::AwaitingCommit(_) | SourceState::Due
+            ),
             "{id} was offered on before it was claimed"
         );
         departure.frozen_in = version;
@@ -271,7 +274,16 @@ fn confirm(shard: &mut Shard, id: Id, hop: Hop, deferred: Deferred) {
 }
 
 /// The source has crashed, and has the part as it was a moment before it left.
-fn drop_unclaimed(shard: &mut Shard, id: Id) {
+fn drop_unclaimed(shard: &mut Shard, offer: &Offer) {
+    let id = offer.entity;
+    if shard.world.is_home_of(id) {
+        // The part's arrival has taken it out of the directory.
+        shard
+            .mail
+            .directory
+            .insert(id, offer.source, offer.hop.previous());
+        shard.world.mark_changed();
+    }
     execution::take_out(shard, id);
     shard.mail.take_streams(Address::cell(id));
     shard.handoffs.departures.remove(&id);
@@ -327,15 +339,17 @@ pub(crate) fn arrive(
     execution::insert(shard, id, entity);
     cell::replace_ghost(shard, id);
 
-    // A record has no reason if its part was running in this shard when it was saved.
-    if matches!(
-        reason,
-        HandoffReason::Unspecified | HandoffReason::Teleport | HandoffReason::Crossing
-    ) {
-        execution::queue_installed_hooks(shard, id, &stored_components);
-    }
-    if !matches!(reason, HandoffReason::Unspecified | HandoffReason::Crossing) {
-        execution::queue_arrival_hooks(shard, id, reason, trace);
+    match reason {
+        // It was running in this shard when it was saved, or it goes on in the same space.
+        HandoffReason::Unspecified | HandoffReason::Crossing => {
+            execution::queue_installed_hooks(shard, id, &stored_components)
+        }
+        HandoffReason::Teleport => {
+            execution::queue_installed_hooks(shard, id, &stored_components);
+            execution::queue_arrival_hooks(shard, id, reason, trace);
+        }
+        // It enters the world.
+        _ => execution::queue_arrival_hooks(shard, id, reason, trace),
     }
     if reason != HandoffReason::Crossing
         && let Some(HandoffFailure {

@@ -121,6 +121,10 @@ impl Streams {
         now: Micros,
     ) {
         let streams = self.outbound.entry(pair).or_default();
+        debug_assert!(
+            streams.iter().rev().skip(1).all(|stream| stream.is_sealed),
+            "only the newest stream may be open"
+        );
         if streams.back().is_none_or(|stream| stream.is_sealed) {
             streams.push_back(Outbound {
                 id: ids.id(),
@@ -318,6 +322,11 @@ impl Streams {
     }
 
     pub(super) fn take(&mut self, owner: Address) -> wire::Streams {
+        debug_assert!(
+            self.outbound_from(owner)
+                .all(|(pair, _)| self.busy.contains(pair) || self.pending(pair.from, pair.to) == 0),
+            "mail waits in a stream that no step polls"
+        );
         let saved = self.save(owner);
         for pair in Vec::from_iter(self.outbound_from(owner).map(|(pair, _)| *pair)) {
             self.outbound.remove(&pair);

@@ -1,7 +1,11 @@
 //! A durable call's way to its receiver: sending it, and running it.
 
 use bytes::Bytes;
-use cellmesh_proto::{Micros, SECOND, client::Close, shard::Id};
+use cellmesh_proto::{
+    Micros, SECOND,
+    client::Close,
+    shard::{CallChange, Id},
+};
 use prost::Message;
 
 use super::{DurableCall, DurableKind, commits, outbox, outcomes};
@@ -11,7 +15,7 @@ use crate::{
     message::Topic,
     shard::{
         Shard, base,
-        domain::{Address, Call, Trace},
+        domain::{Address, Call, Trace, Version},
         execution::{self, CallResult},
         mail,
     },
@@ -162,12 +166,14 @@ fn set_timer(shard: &mut Shard, row: DurableCall, due: Micros) {
 /// The timer's id may have come from a client, and be that of another entity's row. The deletion
 /// names the owner, so SQL leaves such a row alone.
 pub(crate) fn cancel_durable_timer(shard: &mut Shard, id: Id, timer: Id) {
-    if shard
-        .storage
-        .outbox
-        .get(timer)
-        .is_none_or(|change| change.timer_of == Some(id))
-    {
+    let stored_version = shard.storage.stored_version();
+    let may_replace = |change: &CallChange| {
+        let is_stored_cancellation = change.holder.is_none()
+            && change.timer_of.is_some()
+            && Version(change.version) <= stored_version;
+        change.timer_of == Some(id) || is_stored_cancellation
+    };
+    if shard.storage.outbox.get(timer).is_none_or(may_replace) {
         shard.storage.budget.charge_row(0, false);
         outbox::change(shard, timer, None, Bytes::new()).timer_of = Some(id);
     }

@@ -6,7 +6,7 @@
 //! | File | Has |
 //! |---|---|
 //! | [`commits`] | Commits, and the messages that wait for them |
-//! | [`durable_call`] | What a row in SQL can carry. A new kind of durable request is a [`DurableKind`] |
+//! | [`durable_call`] | What a row in SQL can carry. A durable request that a shard carries out is a [`DurableKind`]; one for persistence is `External` |
 //! | [`outbox`] | What this shard has done to rows, and fetching those that it holds |
 //! | [`durable`], [`outcomes`] | A durable call's way there, and its way back |
 //! | [`journal`] | Requests that get no answer |
@@ -27,7 +27,7 @@ mod restore;
 
 use std::collections::{BTreeMap, VecDeque};
 
-use cellmesh_proto::shard::{EntityState, ExternalRequest, Part, Residence};
+use cellmesh_proto::shard::{EntityState, ExternalRequest, Id, Part, Residence};
 
 pub(crate) use self::{
     budget::{is_over_budget, on_account_of},
@@ -99,6 +99,16 @@ impl Storage {
 
     pub(crate) fn commit_count(&self) -> u64 {
         self.commit_count
+    }
+
+    /// The outbox has one change for each row, and only SQL knows which entity owns a timer. A
+    /// second entity's cancellation therefore has no place until the first is stored.
+    pub(crate) fn is_cancelled_by_another(&self, timer: Id, entity: Id) -> bool {
+        self.outbox.get(timer).is_some_and(|change| {
+            let is_pending =
+                change.holder.is_none() && Version(change.version) > self.stored_version;
+            is_pending && change.timer_of.is_some_and(|other| other != entity)
+        })
     }
 
     pub(crate) fn is_journal_full(&self) -> bool {
