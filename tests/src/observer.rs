@@ -134,7 +134,9 @@ impl Observer {
         });
         let mail = Mail {
             envelopes: vec![Envelope {
+                from: Some(Id::of_shard(ShardId::OUTSIDE).part(Part::Outside)),
                 to,
+                stream: Some(Id::issued(ShardId::OUTSIDE, 1, 1)),
                 number: 1,
                 floor: 1,
                 payload,
