@@ -451,7 +451,9 @@ fn a_stranger_cannot_make_the_owners_cancellation_vanish() {
     let (mut world, _, stalls) = fair::<true>(0, 16);
     let at = Time::from_unix(world.now()) + 20 * SECOND;
     let timer = world.ask(stalls[0], Alarm { at }).unwrap();
-    world.run(5 * SECOND);
+    // After a restart only SQL knows whose timer it is.
+    world.restart(game::<true>(), SECOND);
+    world.run(SECOND);
 
     world.set_storage_outage(true);
     for stranger in &stalls[1..] {
