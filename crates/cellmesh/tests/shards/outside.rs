@@ -455,12 +455,12 @@ fn a_stranger_cannot_make_the_owners_cancellation_vanish() {
     world.restart(game::<true>(), SECOND);
     world.run(SECOND);
 
+    world.expect_errors();
     world.set_storage_outage(true);
     for stranger in &stalls[1..] {
         world.send(*stranger, Snooze { timer });
     }
     world.run(SECOND);
-    world.expect_errors();
     let refusal = world.ask(stalls[0], Snooze { timer }).unwrap_err();
     assert_eq!(refusal.cause(), Some(Fault::Overloaded));
 
