@@ -452,15 +452,15 @@ fn a_stranger_cannot_make_the_owners_cancellation_vanish() {
     let at = Time::from_unix(world.now()) + 20 * SECOND;
     let timer = world.ask(stalls[0], Alarm { at }).unwrap();
     // After a restart only SQL knows whose timer it is.
-    world.restart(game::<true>(), SECOND);
-    world.run(SECOND);
+    world.restart(game::<true>(), Duration::ZERO);
+    world.run(SECOND / 10);
 
     world.expect_errors();
     world.set_storage_outage(true);
     for stranger in &stalls[1..] {
         world.send(*stranger, Snooze { timer });
     }
-    world.run(SECOND);
+    world.run(SECOND / 10);
     let refusal = world.ask(stalls[0], Snooze { timer }).unwrap_err();
     assert_eq!(refusal.cause(), Some(Fault::Overloaded));
 
