@@ -1,7 +1,8 @@
 //! The phases of a step, in order, and why they have that order.
 //!
 //! A base shard steps whenever something comes or falls due. A cell changes only in whole ticks:
-//! its host holds its mail until the next one, and a step that does bring mail counts as a tick.
+//! its host holds its mail until the next one. An early step counts as a tick if it brings mail,
+//! answers or queued hooks, and otherwise only sends what is due.
 //! After any step nothing waits in a queue and every change has its frame. A snapshot can
 //! therefore be taken between any two steps.
 
@@ -101,7 +102,8 @@ fn work(shard: &mut Shard, inputs: Inputs) {
     replication::make_frames(shard);
 
     // 9. An entity crosses a border after its frame, and so has one frame for every tick. That
-    //    frame and its mail are sent first, so that they do not wait in the hand-off.
+    //    frame and its mail are sent first, so that they do not wait in the hand-off. A base shard
+    //    has no borders, and goes on adding stored entities to any new index.
     match shard.role {
         Role::Cell(_) => cell::end_tick(shard, needs_save),
         Role::Base(_) => base::continue_reprojection(shard),

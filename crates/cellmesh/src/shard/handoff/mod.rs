@@ -2,7 +2,8 @@
 //! teleports, crossing a border, and leaving the world.
 //!
 //! The source freezes the part and offers it. The target then *claims* the part's record in SQL.
-//! That compare-and-swap is the only commit point: whoever wins the claim for a hop has the part.
+//! That compare-and-swap checks the record's *hop*, which each hand-off raises, and the source's
+//! *generation*, which each recovery raises. It is the only commit point: whoever wins has the part.
 //!
 //! | The [source] is | It waits for | And then |
 //! |---|---|---|
@@ -10,7 +11,7 @@
 //! | `Due` | The end of the step | Is `Offered` |
 //! | `Offered` | An acknowledgement. It repeats the offer meanwhile | Forgets the part |
 //! | `Offered` | News that the target has opened or closed | Is `Due` again |
-//! | `Offered` | A refusal, a closed space, or 15 s | Is `Reclaiming` |
+//! | `Offered` | A refusal, unless it leaves the world. A closed space. 15 s, for a teleport or an entry | Is `Reclaiming` |
 //! | `Reclaiming` | Its own claim for the same hop, since the target's may be on its way | Runs the part again if that wins, and else forgets it |
 //!
 //! | The [target] is | If the claim wins | If it loses |
